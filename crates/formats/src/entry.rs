@@ -1,0 +1,136 @@
+//! The rules that turn named values into a reading: which is the time, which the thing.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use series::{
+    Fields, Flaw, Place, Value, Zone, is_field_name, quote,
+    time::{Precision, TimeError, parse_epoch, parse_instant},
+};
+
+use crate::limits;
+
+/// In a `time` or `ts` key, a number below this (2000-01-01) is an uptime or a measurement.
+const PLAUSIBLE: Timestamp = Timestamp::constant(946_684_800, 0);
+const THING_KEYS: [&str; 4] = ["thing", "device_id", "DeviceId", "device"];
+
+#[derive(Debug, Default)]
+pub struct Options {
+    /// For times with no offset.
+    pub zone: Zone,
+    pub precision: Option<Precision>,
+    pub time_field: Option<String>,
+    pub thing_field: Option<String>,
+    /// Whether readings name their thing. If not, only a key called `thing` does.
+    pub many_things: bool,
+}
+
+/// One reading as it was sent.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Entry {
+    pub place: Place,
+    pub thing: Option<String>,
+    /// `None` stands for the time of arrival.
+    pub at: Option<Timestamp>,
+    /// Empty if every value was null.
+    pub fields: Fields,
+}
+
+/// A body's readings, each with its own result.
+pub type Parsed = Vec<Result<Entry, Flaw>>;
+
+impl Entry {
+    /// `values` is flat and may hold nulls.
+    pub fn new(place: Place, mut values: BTreeMap<String, Value>, options: &Options) -> Result<Self, Flaw> {
+        let at = take_time(&mut values, options)?;
+        let thing = take_thing(&mut values, options)?;
+        if values.is_empty() {
+            return Err(Flaw::new("the reading has no fields"));
+        }
+        values.retain(|_, value| *value != Value::Null);
+        if values.len() > limits::FIELDS {
+            return Err(too_many_fields());
+        }
+        match values.keys().find(|name| !is_field_name(name)) {
+            Some(name) => Err(Flaw::of(
+                name,
+                "a field's name cannot be empty, start with `$`, or be `timestamp`, `thing` or `domain.thing`",
+            )),
+            None => Ok(Self { place, thing, at, fields: values }),
+        }
+    }
+
+    /// The key that might have been meant as the time, in a reading that has none.
+    pub fn doubtful_time(&self) -> Option<&'static str> {
+        ["time", "ts"].into_iter().find(|key| self.at.is_none() && self.fields.contains_key(*key))
+    }
+}
+
+pub(crate) fn too_many_fields() -> Flaw {
+    Flaw::new(format!("a reading has at most {} fields; send the rest in another with the same time", limits::FIELDS))
+}
+
+fn take_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<Timestamp>, Flaw> {
+    if let Some(key) = &options.time_field {
+        let value = values.remove(key).filter(|value| *value != Value::Null);
+        let value = value.ok_or_else(|| Flaw::of(key, "`time_field` names this key, but the reading lacks it"))?;
+        return instant(&value, options).map(Some).map_err(|error| Flaw::of(key, error));
+    }
+    let stamps = values.extract_if(.., |key, _| key.eq_ignore_ascii_case("timestamp"));
+    let stamps: Vec<_> = stamps.filter(|(_, value)| *value != Value::Null).collect();
+    match stamps.as_slice() {
+        [] => take_likely_time(values, options),
+        [(key, value)] => instant(value, options).map(Some).map_err(|error| Flaw::of(key, error)),
+        [(key, _), (other, _), ..] => {
+            Err(Flaw::of(key, format!("{} could be the time too; choose one with `time_field`", quote(other))))
+        }
+    }
+}
+
+/// `time` and `ts` are the time only if they hold an instant.
+fn take_likely_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<Timestamp>, Flaw> {
+    for key in ["time", "ts"] {
+        let Some(value) = values.get(key) else { continue };
+        let is_guess = options.precision.is_none()
+            && match value {
+                Value::Text(text) => text.trim().parse::<f64>().is_ok(),
+                _ => true,
+            };
+        match instant(value, options) {
+            Ok(at) if is_guess && at < PLAUSIBLE => {}
+            Ok(at) => {
+                values.remove(key);
+                return Ok(Some(at));
+            }
+            Err(TimeError::Syntax(_)) => {}
+            Err(TimeError::Range(_)) if is_guess => {}
+            Err(error) => return Err(Flaw::of(key, error)),
+        }
+    }
+    Ok(None)
+}
+
+fn instant(value: &Value, options: &Options) -> Result<Timestamp, TimeError> {
+    match value {
+        Value::Text(text) => parse_instant(text, &options.zone, options.precision),
+        Value::Number(number) => parse_epoch(&number.to_string(), options.precision),
+        other => Err(TimeError::Syntax(quote(&serde_json::to_string(other).unwrap_or_default()))),
+    }
+}
+
+fn take_thing(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<String>, Flaw> {
+    let chosen = options.thing_field.as_deref();
+    let usual = if options.many_things { &THING_KEYS[..] } else { &THING_KEYS[..1] };
+    for key in chosen.as_ref().map_or(usual, std::slice::from_ref) {
+        match values.remove(*key) {
+            None | Some(Value::Null) => {}
+            Some(Value::Text(name)) => return Ok(Some(name)),
+            Some(Value::Number(number)) => return Ok(Some(number.to_string())),
+            Some(_) => return Err(Flaw::of(key, "a thing's name is text or a number")),
+        }
+    }
+    match chosen {
+        Some(key) => Err(Flaw::of(key, "`thing_field` names this key, but the reading lacks it")),
+        None => Ok(None),
+    }
+}

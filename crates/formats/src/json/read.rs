@@ -1,0 +1,180 @@
+//! Splits a body into readings: one object, an array of them, or one after another.
+
+use std::fmt;
+
+use serde::de::{Deserializer as _, IgnoredAny, SeqAccess, Visitor};
+use serde_json::{Deserializer, value::RawValue};
+use series::{Flaw, Place};
+
+use super::value::flatten;
+use crate::{BodyError, Entry, Options, Parsed, limits};
+
+type Pieces<'a> = Vec<(Place, Result<&'a RawValue, Flaw>)>;
+
+/// Reads a JSON or NDJSON body, whichever it is.
+///
+/// A line of NDJSON that does not parse fails the body, unless `skip_broken_lines` makes it that
+/// line's own result. `declared_ndjson` matters only when the first line is such a one.
+pub fn parse(
+    text: &str,
+    options: &Options,
+    declared_ndjson: bool,
+    skip_broken_lines: bool,
+) -> Result<Parsed, BodyError> {
+    let pieces = match split_values(text) {
+        Ok(pieces) => pieces,
+        // In any other layout, going on after an error could take a nested object for a reading.
+        Err(_) if skip_broken_lines && (declared_ndjson || starts_with_object_line(text)) => split_lines(text),
+        Err(whole) => {
+            // An unfinished line is only noticed on the next, so name the line itself.
+            let by_line = (declared_ndjson || starts_with_object_line(text)).then(|| split_lines(text));
+            let broken = by_line.into_iter().flatten().find_map(|(place, piece)| Some(piece.err()?.at(place)));
+            return Err(BodyError::Malformed(broken.unwrap_or(whole)));
+        }
+    };
+    if pieces.len() > limits::READINGS {
+        let detail = format!("a request has at most {} readings; send them in several", limits::READINGS);
+        return Err(BodyError::TooLarge(detail));
+    }
+    let (mut parsed, mut name_bytes) = (Vec::with_capacity(pieces.len()), 0);
+    for (place, piece) in pieces {
+        let entry = piece.and_then(|raw| entry(place, raw, options)).map_err(|flaw| flaw.at(place));
+        name_bytes += entry.as_ref().map_or(0, |entry| entry.fields.keys().map(String::len).sum());
+        if name_bytes > limits::NAME_BYTES {
+            let detail = "once flattened, the field names take more than 32 MiB; send fewer readings at a time";
+            return Err(BodyError::TooLarge(detail.into()));
+        }
+        parsed.push(entry);
+    }
+    Ok(parsed)
+}
+
+fn entry(place: Place, raw: &RawValue, options: &Options) -> Result<Entry, Flaw> {
+    if !raw.get().starts_with('{') {
+        return Err(Flaw::new(r#"a reading is a JSON object, such as {"temperature": 21.5}"#));
+    }
+    if raw.get().len() > limits::READING_TEXT_BYTES {
+        return Err(Flaw::new("a reading takes at most 1 MiB of JSON"));
+    }
+    Entry::new(place, flatten(raw)?, options)
+}
+
+/// Stops one past the limit.
+fn split_values(text: &str) -> Result<Pieces<'_>, Flaw> {
+    let flaw = |error| syntax_flaw(text, &error);
+    if text.trim_start().starts_with('[') {
+        let mut deserializer = Deserializer::from_str(text);
+        let elements = deserializer.deserialize_seq(Elements).map_err(flaw)?;
+        deserializer.end().map_err(flaw)?;
+        return Ok(elements.into_iter().enumerate().map(|(index, raw)| (Place::Index(index), Ok(raw))).collect());
+    }
+    let mut values = Deserializer::from_str(text).into_iter::<&RawValue>();
+    let (mut pieces, mut line, mut counted) = (Vec::new(), 1, 0);
+    while pieces.len() <= limits::READINGS
+        && let Some(raw) = values.next()
+    {
+        let raw = raw.map_err(flaw)?;
+        let start = values.byte_offset() - raw.get().len();
+        line += text[counted..start].bytes().filter(|byte| *byte == b'\n').count();
+        counted = start;
+        pieces.push((Place::Line(line), Ok(raw)));
+    }
+    if pieces.is_empty() {
+        return Err(Flaw::new(r#"the body is empty; send a reading such as {"temperature": 21.5}"#));
+    }
+    Ok(pieces)
+}
+
+fn split_lines(text: &str) -> Pieces<'_> {
+    let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()).take(limits::READINGS + 1);
+    let piece = |line| serde_json::from_str(line).map_err(|error| syntax_flaw(line, &error));
+    lines.map(|(line, number)| (Place::Line(number), piece(line))).collect()
+}
+
+fn starts_with_object_line(text: &str) -> bool {
+    let first = text.trim_start().lines().next().unwrap_or_default();
+    first.starts_with('{') && serde_json::from_str::<IgnoredAny>(first).is_ok()
+}
+
+/// Says where `text` stops being JSON, and shows the spot.
+pub fn syntax_flaw(text: &str, error: &serde_json::Error) -> Flaw {
+    let message = error.to_string();
+    let cause = message.split(" at line ").next().unwrap_or_default();
+    let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let near: String = line[line.floor_char_boundary(error.column().saturating_sub(12))..].chars().take(32).collect();
+    let hint = if ["NaN", "nan", "Infinity", "inf"].iter().any(|word| near.contains(word)) {
+        "; JSON has no NaN or infinity, so send null"
+    } else if near.contains('\0') {
+        "; if this is UTF-16, save it as UTF-8"
+    } else {
+        ""
+    };
+    Flaw::new(format!("not valid JSON: {cause} at column {}, near `{near}`{hint}", error.column()))
+        .at(Place::Line(error.line().max(1)))
+}
+
+/// An array's elements, unparsed, up to one past the limit.
+struct Elements;
+
+impl<'de> Visitor<'de> for Elements {
+    type Value = Vec<&'de RawValue>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Self::Value, A::Error> {
+        let mut elements = Vec::new();
+        while let Some(element) = array.next_element()? {
+            if elements.len() <= limits::READINGS {
+                elements.push(element);
+            }
+        }
+        Ok(elements)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Parsed, BodyError> {
+        parse(text, &Options::default(), false, false)
+    }
+
+    #[test]
+    fn layouts_differ_only_in_place() {
+        for (text, second) in [
+            ("[{\"a\":1},{\"a\":2}]", Place::Index(1)),
+            ("{\"a\":1}\r\n\r\n{\"a\":2}\r\n", Place::Line(3)),
+            ("{\n \"a\": 1\n}\n{\n \"a\": 2\n}", Place::Line(4)),
+        ] {
+            let entries: Vec<_> = read(text).unwrap().into_iter().map(Result::unwrap).collect();
+            assert_eq!((entries.len(), entries[1].place, &entries[1].fields["a"]), (2, second, &2.0.into()));
+        }
+    }
+
+    #[test]
+    fn an_unfinished_line_is_named_itself() {
+        let Err(BodyError::Malformed(flaw)) = read("{\"a\":1}\n{\"a\":\n{\"a\":3}\n{\"a\":4}") else { panic!() };
+        assert_eq!(flaw.place, Some(Place::Line(2)));
+    }
+
+    #[test]
+    fn a_broken_document_yields_no_nested_object_as_a_reading() {
+        assert!(parse("{\"outer\":\n{\"a\":1}\n", &Options::default(), false, true).is_err());
+    }
+
+    #[test]
+    fn time_and_ts_are_the_time_only_if_they_hold_an_instant() {
+        for (text, is_time) in [
+            (r#"{"ts":1750000000,"v":1}"#, true),
+            (r#"{"time":"1970-01-01T00:00:07Z","v":1}"#, true),
+            (r#"{"ts":21.5,"v":1}"#, false),
+            (r#"{"time":"noon","v":1}"#, false),
+        ] {
+            let entry = read(text).unwrap().remove(0).unwrap();
+            assert_eq!((entry.at.is_some(), entry.fields.len() == 1), (is_time, is_time), "{text}");
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! JSON text to values, with every digit kept and no repeated key passed over.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+use series::{Flaw, Value};
+
+use crate::{entry::too_many_fields, limits};
+
+/// An object's members in order, unparsed, repeats included.
+struct Members<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Members(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Members<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(member) = map.next_entry()? {
+            self.0.push(member);
+        }
+        Ok(self)
+    }
+}
+
+fn parse<'a, T: Deserialize<'a>>(raw: &'a RawValue, name: &str) -> Result<T, Flaw> {
+    serde_json::from_str(raw.get()).map_err(|error| Flaw::of(name, error))
+}
+
+fn deeper(depth: usize, name: &str) -> Result<usize, Flaw> {
+    if depth < limits::NESTING {
+        Ok(depth + 1)
+    } else {
+        Err(Flaw::of(name, format!("this is nested deeper than {} levels", limits::NESTING)))
+    }
+}
+
+fn join(outer: &str, key: String) -> String {
+    if outer.is_empty() { key } else { format!("{outer}.{key}") }
+}
+
+/// Any JSON value, as it stands.
+pub fn exact(raw: &RawValue) -> Result<Value, Flaw> {
+    value(raw, "", 0)
+}
+
+fn value(raw: &RawValue, name: &str, depth: usize) -> Result<Value, Flaw> {
+    let text = raw.get();
+    Ok(match text.as_bytes().first() {
+        Some(b'n') => Value::Null,
+        Some(b't') => Value::Bool(true),
+        Some(b'f') => Value::Bool(false),
+        Some(b'"') => Value::Text(parse(raw, name)?),
+        Some(b'[') => {
+            let depth = deeper(depth, name)?;
+            let elements = parse::<Vec<&RawValue>>(raw, name)?;
+            Value::List(elements.into_iter().map(|raw| value(raw, name, depth)).collect::<Result<_, _>>()?)
+        }
+        Some(b'{') => {
+            let (depth, mut map) = (deeper(depth, name)?, BTreeMap::new());
+            for (key, raw) in parse::<Members>(raw, name)?.0 {
+                let inner = checked(join(name, key.clone()))?;
+                if key.is_empty() {
+                    return Err(Flaw::of(name, "a key cannot be empty"));
+                }
+                if map.insert(key, value(raw, &inner, depth)?).is_some() {
+                    return Err(Flaw::of(&inner, "this key is given twice"));
+                }
+            }
+            Value::Map(map)
+        }
+        _ => Value::Number(text.parse().map_err(|error| Flaw::of(name, error))?),
+    })
+}
+
+fn checked(name: String) -> Result<String, Flaw> {
+    if name.len() > limits::FIELD_NAME_BYTES {
+        return Err(Flaw::of(&name, format!("a name has at most {} bytes", limits::FIELD_NAME_BYTES)));
+    }
+    Ok(name)
+}
+
+/// An object's values by name, those of nested objects as `a.b`.
+pub(super) fn flatten(raw: &RawValue) -> Result<BTreeMap<String, Value>, Flaw> {
+    let mut flat = BTreeMap::new();
+    flatten_into(&mut flat, raw, "", 0)?;
+    Ok(flat)
+}
+
+fn flatten_into(flat: &mut BTreeMap<String, Value>, raw: &RawValue, outer: &str, depth: usize) -> Result<(), Flaw> {
+    let depth = deeper(depth, outer)?;
+    for (key, raw) in parse::<Members>(raw, outer)?.0 {
+        let name = checked(join(outer, key))?;
+        if raw.get().starts_with('{') && !name.is_empty() {
+            flatten_into(flat, raw, &name, depth)?;
+        } else if flat.contains_key(&name) {
+            return Err(Flaw::of(&name, "this name is given twice, counting nested objects as `a.b`"));
+        } else if flat.len() > 16 * limits::FIELDS {
+            // Nulls are not fields, so the exact count comes later. This only bounds the work.
+            return Err(too_many_fields());
+        } else {
+            let value = value(raw, &name, depth)?;
+            flat.insert(name, value);
+        }
+    }
+    Ok(())
+}

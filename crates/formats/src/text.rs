@@ -1,0 +1,18 @@
+//! Bytes to text.
+
+use std::borrow::Cow;
+
+use series::{Flaw, Place};
+
+use crate::BodyError;
+
+/// UTF-8, or UTF-16 behind a byte order mark.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, BodyError> {
+    let (text, encoding, broken) = encoding_rs::UTF_8.decode(bytes);
+    if !broken {
+        return Ok(text);
+    }
+    let line = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default().split('\n').count();
+    let flaw = Flaw::new(format!("the text is not valid {}; save it as UTF-8", encoding.name()));
+    Err(BodyError::Malformed(flaw.at(Place::Line(line))))
+}

@@ -1,0 +1,40 @@
+//! A sum that carries its own rounding error, so that it does not drift and integers stay exact.
+
+use crate::{Number, number::EXACT_IN_DOUBLE};
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Sum {
+    rounded: f64,
+    error: f64,
+}
+
+impl Sum {
+    /// Knuth's two-sum.
+    pub fn add(&mut self, value: f64) {
+        let total = self.rounded + value;
+        let arrived = total - self.rounded;
+        self.error += (self.rounded - (total - arrived)) + (value - arrived);
+        self.rounded = total;
+    }
+
+    pub fn add_number(&mut self, number: &Number) {
+        let nearest = number.to_f64();
+        self.add(nearest);
+        if let Number::Int(int) = number {
+            self.error += (int - nearest as i128) as f64;
+        }
+    }
+
+    pub fn to_f64(self) -> f64 {
+        self.rounded + self.error
+    }
+
+    pub fn to_number(self) -> Number {
+        let beyond_doubles = (EXACT_IN_DOUBLE as f64..1e30).contains(&self.rounded.abs());
+        if beyond_doubles && self.error.fract() == 0.0 {
+            Number::Int(self.rounded as i128 + self.error as i128)
+        } else {
+            Number::from_f64(self.to_f64())
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Buckets that follow the calendar and the wall clock of a time zone.
+
+use jiff::{
+    SignedDuration, Timestamp,
+    civil::{Date, date},
+};
+
+use crate::{
+    Period, Range, Unit, Zone,
+    time::{floor_second, from_second, just_after},
+};
+
+const EPOCH: Date = date(1970, 1, 1);
+
+/// Cuts time into buckets of one size, with no gap and no overlap.
+///
+/// Multiples count from 1970 in local time (weeks from a Monday, months and years from year 0), so
+/// a bucket is the same whatever range is asked for.
+#[derive(Debug, Clone)]
+pub struct Buckets {
+    every: Period,
+    zone: Zone,
+}
+
+impl Buckets {
+    /// `None` for a size of zero.
+    pub fn new(every: Period, zone: Zone) -> Option<Self> {
+        (every.count() > 0).then_some(Self { every, zone })
+    }
+
+    pub fn containing(&self, at: Timestamp) -> Range {
+        if matches!(self.every.unit(), Unit::Second | Unit::Minute | Unit::Hour) {
+            let second = floor_second(at);
+            return Range { from: from_second(self.clock_start(second)), to: from_second(self.clock_end(second)) };
+        }
+        let count = self.every.count();
+        let mut index = self.index(self.zone.tz().to_datetime(at).date()).div_euclid(count) * count;
+        // Clocks that go back across midnight show yesterday's date again.
+        while self.calendar_start(index + count) <= at && at < Timestamp::MAX {
+            index += count;
+        }
+        Range { from: self.calendar_start(index), to: self.calendar_start(index + count) }
+    }
+
+    /// The number of the day, week, month or year that holds `day`.
+    fn index(&self, day: Date) -> i64 {
+        let days = || day.duration_since(EPOCH).as_hours() / 24;
+        match self.every.unit() {
+            Unit::Year => day.year().into(),
+            Unit::Month => i64::from(day.year()) * 12 + i64::from(day.month()) - 1,
+            Unit::Week => (days() + 3).div_euclid(7),
+            _ => days(),
+        }
+    }
+
+    fn calendar_start(&self, index: i64) -> Timestamp {
+        let first = |year: i64, month: i64| Date::new(year.try_into().ok()?, month as i8, 1).ok();
+        let nth = |days: i64| EPOCH.checked_add(SignedDuration::from_hours(days * 24)).ok();
+        let day = match self.every.unit() {
+            Unit::Year => first(index, 1),
+            Unit::Month => first(index.div_euclid(12), index.rem_euclid(12) + 1),
+            Unit::Week => nth(index * 7 - 3),
+            _ => nth(index),
+        };
+        let start = day.and_then(|day| self.zone.tz().to_timestamp(day.into()).ok());
+        start.unwrap_or(if index < 0 { Timestamp::MIN } else { Timestamp::MAX })
+    }
+
+    fn offset(&self, second: i64) -> i64 {
+        self.zone.tz().to_offset(from_second(second)).seconds().into()
+    }
+
+    /// Whether a bucket starts at a clock change: the clock lands on a multiple, or jumps over one.
+    fn starts_at_change(&self, change: i64) -> bool {
+        let into_bucket = (change + self.offset(change)).rem_euclid(self.every.seconds());
+        into_bucket <= (self.offset(change) - self.offset(change - 1)).max(0)
+    }
+
+    fn clock_start(&self, mut second: i64) -> i64 {
+        loop {
+            let start = second - (second + self.offset(second)).rem_euclid(self.every.seconds());
+            let change = self.zone.tz().preceding(just_after(from_second(second))).next();
+            match change.map(|change| change.timestamp().as_second()).filter(|change| *change > start) {
+                None => return start,
+                Some(change) if self.starts_at_change(change) => return change,
+                Some(change) => second = change - 1,
+            }
+        }
+    }
+
+    fn clock_end(&self, mut second: i64) -> i64 {
+        let step = self.every.seconds();
+        loop {
+            let end = second + step - (second + self.offset(second)).rem_euclid(step);
+            let change = self.zone.tz().following(from_second(second)).next();
+            match change.map(|change| change.timestamp().as_second()).filter(|change| *change <= end) {
+                None => return end,
+                Some(change) if self.starts_at_change(change) => return change,
+                Some(change) => second = change,
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bucket(every: &str, zone: &str, at: &str) -> String {
+        let zone: Zone = zone.parse().unwrap();
+        let range = Buckets::new(every.parse().unwrap(), zone.clone()).unwrap().containing(at.parse().unwrap());
+        format!("{} {}", zone.format(range.from), range.to.duration_since(range.from).as_mins())
+    }
+
+    #[test]
+    fn buckets_follow_the_local_calendar_and_clock() {
+        for (every, zone, at, start_and_minutes) in [
+            ("1d", "Europe/Berlin", "2024-03-31T12:00Z", "2024-03-31T00:00:00+01:00 1380"),
+            ("1d", "America/Sao_Paulo", "2018-11-04T12:00Z", "2018-11-04T01:00:00-02:00 1380"),
+            ("1w", "UTC", "2025-08-17T23:59Z", "2025-08-11T00:00:00Z 10080"),
+            ("3mo", "UTC", "2025-08-17T00:00Z", "2025-07-01T00:00:00Z 132480"),
+            ("1y", "Asia/Tokyo", "2024-12-31T15:00Z", "2025-01-01T00:00:00+09:00 525600"),
+            ("1h", "Asia/Kathmandu", "2025-01-01T00:00Z", "2025-01-01T05:00:00+05:45 60"),
+            ("1h", "Europe/Berlin", "2024-10-27T00:30Z", "2024-10-27T02:00:00+02:00 60"),
+            ("1h", "Europe/Berlin", "2024-10-27T01:30Z", "2024-10-27T02:00:00+01:00 60"),
+            ("6h", "Europe/Berlin", "2024-10-27T03:00Z", "2024-10-27T00:00:00+02:00 420"),
+            ("2h", "Europe/Berlin", "2024-03-31T01:30Z", "2024-03-31T03:00:00+02:00 60"),
+        ] {
+            assert_eq!(bucket(every, zone, at), start_and_minutes, "{every} {zone} {at}");
+        }
+    }
+
+    #[test]
+    fn buckets_tile_time_around_every_kind_of_clock_change() {
+        let mut random = fastrand::Rng::with_seed(2);
+        let zones = ["Europe/Lisbon", "Australia/Lord_Howe", "America/St_Johns", "Pacific/Apia", "America/Havana"];
+        for zone in zones.map(|zone| zone.parse::<Zone>().unwrap()) {
+            for change in zone.tz().following("2005-01-01T00:00Z".parse().unwrap()).take(20) {
+                for every in ["7s", "45m", "1h", "2h", "5h", "24h", "1d", "3d", "1w", "1mo"] {
+                    let buckets = Buckets::new(every.parse().unwrap(), zone.clone()).unwrap();
+                    let at = from_second(change.timestamp().as_second() + random.i64(-7_200..7_200));
+                    let range = buckets.containing(at);
+                    let last = from_second(range.to.as_second() - 1);
+                    assert!(range.contains(at), "{every} {zone} {at}");
+                    assert_eq!(buckets.containing(range.from), range, "{every} {zone} {at}");
+                    assert_eq!(buckets.containing(last), range, "{every} {zone} {at}");
+                    assert_eq!(buckets.containing(range.to).from, range.to, "{every} {zone} {at}");
+                }
+            }
+        }
+    }
+}

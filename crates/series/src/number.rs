@@ -1,0 +1,218 @@
+//! Numbers that keep every digit, within what DynamoDB can hold.
+
+use std::{cmp::Ordering, fmt, str::FromStr};
+
+use serde::{Serialize, Serializer, ser::Error as _};
+use serde_json::value::RawValue;
+
+/// DynamoDB's precision.
+const MOST_DIGITS: usize = 38;
+/// What it takes to write any double.
+const DOUBLE_DIGITS: usize = 17;
+/// Up to here a double holds every integer.
+pub(crate) const EXACT_IN_DOUBLE: i128 = 1 << 53;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Number {
+    Int(i128),
+    Float(f64),
+    /// More digits than a double has, as the text of a JSON number.
+    Decimal(Box<str>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum NumberError {
+    #[error("this is not a number")]
+    Syntax,
+    #[error("DynamoDB holds only numbers from 1e-130 to below 1e126 in size, and 0")]
+    Range,
+    #[error("DynamoDB holds at most 38 significant digits; round it, or send it as text")]
+    Digits,
+}
+
+/// A decimal number as `digits × 10^exponent`, with no zero at either end of `digits`.
+pub(crate) struct Digits {
+    pub negative: bool,
+    pub digits: String,
+    pub exponent: i64,
+}
+
+impl Digits {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let (negative, rest) = text.strip_prefix('-').map_or((false, text), |rest| (true, rest));
+        let (mantissa, exponent) = match rest.split_once(['e', 'E']) {
+            Some((mantissa, exponent)) => (mantissa, exponent.parse::<i32>().ok()?),
+            None => (rest, 0),
+        };
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let all = [whole, fraction].concat();
+        if all.is_empty() || !all.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        let kept = all.trim_end_matches('0');
+        let exponent = i64::from(exponent) - fraction.len() as i64 + (all.len() - kept.len()) as i64;
+        Some(Self { negative, digits: kept.trim_start_matches('0').to_owned(), exponent })
+    }
+
+    /// The number times `10^shift`, cut to an integer. `None` if that overflows.
+    pub(crate) fn scaled(&self, shift: i64) -> Option<i128> {
+        let exponent = self.exponent + shift;
+        let kept = (self.digits.len() as i64 + exponent.min(0)).max(0) as usize;
+        if kept == 0 {
+            return Some(0);
+        }
+        let scale = 10_i128.checked_pow(u32::try_from(exponent.max(0)).ok()?)?;
+        let size = self.digits[..kept].parse::<i128>().ok()?.checked_mul(scale)?;
+        Some(if self.negative { -size } else { size })
+    }
+}
+
+impl FromStr for Number {
+    type Err = NumberError;
+
+    fn from_str(text: &str) -> Result<Self, NumberError> {
+        // Short and plain, as nearly all are: no limit can be in the way.
+        if text.len() <= DOUBLE_DIGITS && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'-' | b'.')) {
+            let number = if text.contains('.') {
+                text.parse().ok().map(Self::Float)
+            } else {
+                text.parse::<i64>().ok().map(|int| Self::Int(int.into()))
+            };
+            return number.ok_or(NumberError::Syntax);
+        }
+        let parts = Digits::parse(text).ok_or(NumberError::Syntax)?;
+        let count = parts.digits.len();
+        let magnitude = count as i64 + parts.exponent;
+        if count == 0 {
+            return Ok(Self::Int(0));
+        }
+        if !(-129..=126).contains(&magnitude) {
+            return Err(NumberError::Range);
+        }
+        if count > MOST_DIGITS {
+            return Err(NumberError::Digits);
+        }
+        if let Some(int) = parts.scaled(0).filter(|_| parts.exponent >= 0) {
+            return Ok(Self::Int(int));
+        }
+        let double: f64 = text.parse().map_err(|_| NumberError::Syntax)?;
+        // Just below the limit, the nearest double can be the limit itself.
+        if count <= DOUBLE_DIGITS && double.abs() < 1e126 {
+            return Ok(Self::Float(double));
+        }
+        Ok(Self::Decimal(plain(&parts).into()))
+    }
+}
+
+/// One spelling for each value, with no exponent.
+fn plain(Digits { negative, digits, exponent }: &Digits) -> String {
+    let sign = if *negative { "-" } else { "" };
+    let point = digits.len() as i64 + exponent;
+    if *exponent >= 0 {
+        format!("{sign}{digits}{}", "0".repeat(*exponent as usize))
+    } else if point > 0 {
+        let (whole, fraction) = digits.split_at(point as usize);
+        format!("{sign}{whole}.{fraction}")
+    } else {
+        format!("{sign}0.{}{digits}", "0".repeat(-point as usize))
+    }
+}
+
+impl Number {
+    /// A computed result: an integer where it is one, as DynamoDB would return it.
+    pub fn from_f64(value: f64) -> Self {
+        if value.fract() == 0.0 && value.abs() <= EXACT_IN_DOUBLE as f64 {
+            Self::Int(value as i128)
+        } else {
+            Self::Float(value)
+        }
+    }
+
+    /// The nearest double.
+    pub fn to_f64(&self) -> f64 {
+        match self {
+            Self::Int(int) => *int as f64,
+            Self::Float(float) => *float,
+            Self::Decimal(text) => text.parse().unwrap_or(f64::NAN),
+        }
+    }
+
+    /// Orders by value; integers exactly, also beyond 2^53.
+    pub fn compare(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Self::Int(a), Self::Int(b)) => a.cmp(b),
+            _ => self.to_f64().total_cmp(&other.to_f64()),
+        }
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Int(int) => int.fmt(f),
+            Self::Float(float) => float.fmt(f),
+            Self::Decimal(text) => f.write_str(text),
+        }
+    }
+}
+
+impl Serialize for Number {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Int(int) => serializer.serialize_i128(*int),
+            Self::Float(float) => serializer.serialize_f64(*float),
+            Self::Decimal(text) => {
+                RawValue::from_string(text.to_string()).map_err(S::Error::custom)?.serialize(serializer)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_digit_comes_back() {
+        for text in [
+            "9007199254740993",
+            "18446744073709551615",
+            "-9223372036854775808",
+            "0.1",
+            "-0.000001",
+            "74.93588199999998",
+            "3.14159265358979323846264338327950288",
+            "0.000123456789012345678901",
+            "99999999999999999999999999999999999999",
+        ] {
+            assert_eq!(text.parse::<Number>().unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn any_double_in_range_survives_as_text() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let double = f64::from_bits(random.u64(..));
+            let parsed = format!("{double:e}").parse::<Number>();
+            if (1e-130..1e126).contains(&double.abs()) {
+                let stored = parsed.unwrap().to_string();
+                assert_eq!(stored.parse::<Number>().unwrap().to_f64(), double);
+            } else {
+                assert!(parsed.is_err(), "{double:e}");
+            }
+        }
+    }
+
+    #[test]
+    fn what_dynamodb_cannot_hold_is_refused() {
+        let refusal = |text: &str| text.parse::<Number>().err();
+        assert_eq!(refusal("1e126"), Some(NumberError::Range));
+        assert_eq!(refusal("-9e-131"), Some(NumberError::Range));
+        assert_eq!(refusal(&"1".repeat(39)), Some(NumberError::Digits));
+        assert_eq!(refusal("1-2"), Some(NumberError::Syntax));
+        assert_eq!(refusal("1e-130"), None);
+        assert_eq!(refusal("0e999"), None);
+        assert!(matches!("9.9999999999999999e125".parse(), Ok(Number::Decimal(_))));
+    }
+}

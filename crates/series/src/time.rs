@@ -1,0 +1,289 @@
+//! Instants, time zones and ranges, as people and devices write them.
+
+use std::{fmt, str::FromStr};
+
+use jiff::{
+    Timestamp,
+    civil::{Date, Time},
+    fmt::temporal::{DateTimeParser, Pieces},
+    tz::{AmbiguousOffset, TimeZone},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{Period, number::Digits, quote};
+
+/// The first instant handled: before it a year has no four digits, and keys would not sort.
+pub const FIRST: Timestamp = Timestamp::constant(-62_135_596_800, 0);
+/// The end of time handled, a whole UTC day that leaves room for any zone's offset.
+pub const END: Timestamp = Timestamp::constant(253_370_764_800, 0);
+
+/// An IANA time zone or a fixed offset.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Zone(TimeZone);
+
+impl Zone {
+    pub const UTC: Self = Self(TimeZone::UTC);
+
+    pub fn tz(&self) -> &TimeZone {
+        &self.0
+    }
+
+    /// RFC 3339 with the zone's offset at that instant, or `Z` for UTC itself.
+    pub fn format(&self, at: Timestamp) -> String {
+        let offset = self.0.to_offset(at);
+        // RFC 3339 has no seconds in an offset, which some zones had until the 1970s.
+        if self.0 == TimeZone::UTC || offset.seconds() % 60 != 0 {
+            at.to_string()
+        } else {
+            at.display_with_offset(offset).to_string()
+        }
+    }
+}
+
+impl Default for Zone {
+    fn default() -> Self {
+        Self::UTC
+    }
+}
+
+impl FromStr for Zone {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        // A `+` that was not escaped in a query arrives as a space.
+        let name = text.replace(' ', "+");
+        let zone = if name.starts_with(['+', '-']) {
+            DateTimeParser::new().parse_time_zone(&name)
+        } else {
+            TimeZone::get(&name)
+        };
+        zone.ok().filter(|zone| !zone.is_unknown()).map(Self).ok_or_else(|| {
+            format!(
+                "{} is not a time zone; write a name such as Europe/Berlin, or an offset such as +02:00",
+                quote(text)
+            )
+        })
+    }
+}
+
+impl fmt::Display for Zone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.iana_name() {
+            Some(name) => f.write_str(name),
+            None => {
+                let offset = self.0.to_offset(Timestamp::UNIX_EPOCH).seconds();
+                let (sign, size) = (if offset < 0 { '-' } else { '+' }, offset.abs());
+                write!(f, "{sign}{:02}:{:02}", size / 3_600, size / 60 % 60)?;
+                if size % 60 == 0 { Ok(()) } else { write!(f, ":{:02}", size % 60) }
+            }
+        }
+    }
+}
+
+crate::serde_as_text!(Zone);
+
+/// The unit of an epoch number.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    S,
+    Ms,
+    Us,
+    Ns,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum TimeError {
+    #[error(
+        "{0} is not a time; write RFC 3339 such as 2025-08-11T15:00:00Z, a local date and time, or an epoch number"
+    )]
+    Syntax(String),
+    #[error("{0} is outside the years 1 to 9998; if it is an epoch number, check `precision`")]
+    Range(String),
+    #[error(
+        "{0} happens twice in {1}, where the clocks go back; add the offset, or give the zone of the sender as `tz`"
+    )]
+    Twice(String, String),
+    #[error(
+        "{0} does not exist in {1}, where the clocks skip it; add the offset, or give the zone of the sender as `tz`"
+    )]
+    Skipped(String, String),
+}
+
+/// A number since 1970. With no precision, its size tells the unit: that is right from 1973 to 5138.
+pub fn parse_epoch(text: &str, precision: Option<Precision>) -> Result<Timestamp, TimeError> {
+    let number = Digits::parse(text).ok_or_else(|| TimeError::Syntax(quote(text)))?;
+    let precision = precision.unwrap_or(match number.digits.len() as i64 + number.exponent {
+        ..=11 => Precision::S,
+        12..=14 => Precision::Ms,
+        15..=17 => Precision::Us,
+        _ => Precision::Ns,
+    });
+    let shift = match precision {
+        Precision::S => 9,
+        Precision::Ms => 6,
+        Precision::Us => 3,
+        Precision::Ns => 0,
+    };
+    let nanos = number.scaled(shift).filter(|nanos| (FIRST.as_nanosecond()..END.as_nanosecond()).contains(nanos));
+    nanos.and_then(|nanos| Timestamp::from_nanosecond(nanos).ok()).ok_or_else(|| TimeError::Range(quote(text)))
+}
+
+/// The time of a reading: an epoch number, or a date and time that is local to `zone` unless it
+/// has an offset. A local time that a clock change repeats or skips is refused.
+pub fn parse_instant(text: &str, zone: &Zone, precision: Option<Precision>) -> Result<Timestamp, TimeError> {
+    let text = text.trim();
+    if Digits::parse(text).is_some() { parse_epoch(text, precision) } else { parse_calendar(text, zone, true) }
+}
+
+fn parse_calendar(text: &str, zone: &Zone, strict: bool) -> Result<Timestamp, TimeError> {
+    let utc = Zone::UTC;
+    let (rest, zone) = text.strip_suffix(" UTC").map_or((text, zone), |rest| (rest, &utc));
+    let pieces = Pieces::parse(rest).map_err(|_| TimeError::Syntax(quote(text)))?;
+    let local = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
+    let at = if let Some(offset) = pieces.to_numeric_offset() {
+        offset.to_timestamp(local)
+    } else {
+        let named = pieces.to_time_zone().map_err(|_| TimeError::Syntax(quote(text)))?.map(Zone);
+        let zone = named.as_ref().unwrap_or(zone);
+        let candidates = zone.0.to_ambiguous_timestamp(local);
+        // A bare date means the start of that day, whenever that is.
+        let strict = strict && pieces.time().is_some();
+        match candidates.offset() {
+            AmbiguousOffset::Fold { .. } if strict => return Err(TimeError::Twice(quote(text), zone.to_string())),
+            AmbiguousOffset::Gap { .. } if strict => return Err(TimeError::Skipped(quote(text), zone.to_string())),
+            _ => candidates.compatible(),
+        }
+    };
+    at.ok().filter(|at| (FIRST..END).contains(at)).ok_or_else(|| TimeError::Range(quote(text)))
+}
+
+/// An end of a query's range: an instant, a date or local time, an epoch number, `now` or `-24h`.
+/// A local time that happens twice means the first.
+pub fn parse_bound(text: &str, zone: &Zone, now: Timestamp) -> Result<Timestamp, String> {
+    let relative = text.strip_prefix("now").unwrap_or(text);
+    if text == "now" {
+        return Ok(now);
+    }
+    if let Some(period) = relative.strip_prefix(['-', '+', ' ']).and_then(|rest| rest.parse::<Period>().ok()) {
+        let at = if relative.starts_with('-') { period.before(now, zone) } else { period.after(now, zone) };
+        return Ok(at.clamp(FIRST, END));
+    }
+    if Digits::parse(text).is_some() {
+        let is_year = text.len() == 4 && ("1900".."2200").contains(&text);
+        if is_year || (text.len() == 8 && text.parse::<Date>().is_ok()) {
+            return Err(format!("{} could be a date or seconds since 1970; write a date as 2025-08-11", quote(text)));
+        }
+        return parse_epoch(text, None).map_err(|error| error.to_string());
+    }
+    // The `+` of an offset that was not escaped arrives as a space.
+    let repaired = text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}"));
+    parse_calendar(text, zone, false)
+        .or_else(|error| parse_calendar(&repaired.ok_or(error.clone())?, zone, false).map_err(|_| error))
+        .map_err(|error| match error {
+            TimeError::Syntax(_) => format!("{error}; `now` and offsets such as -24h work too"),
+            _ => error.to_string(),
+        })
+}
+
+/// From `from`, inclusive, to `to`, exclusive.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Range {
+    pub from: Timestamp,
+    pub to: Timestamp,
+}
+
+impl Range {
+    pub const ALL: Self = Self { from: FIRST, to: END };
+
+    pub fn contains(&self, at: Timestamp) -> bool {
+        self.from <= at && at < self.to
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.from >= self.to
+    }
+
+    /// The part from `at` on.
+    #[must_use]
+    pub fn since(self, at: Timestamp) -> Self {
+        Self { from: self.from.max(at), ..self }
+    }
+
+    /// The part before `at`.
+    #[must_use]
+    pub fn before(self, at: Timestamp) -> Self {
+        Self { to: self.to.min(at), ..self }
+    }
+}
+
+/// The next instant.
+pub fn just_after(at: Timestamp) -> Timestamp {
+    at.checked_add(jiff::SignedDuration::from_nanos(1)).unwrap_or(at)
+}
+
+/// Whole seconds since 1970, rounded down also before it.
+pub fn floor_second(at: Timestamp) -> i64 {
+    at.as_second() - i64::from(at.subsec_nanosecond() < 0)
+}
+
+/// The instant of a second since 1970, or the nearer end of time.
+pub fn from_second(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap_or(if second < 0 { Timestamp::MIN } else { Timestamp::MAX })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn berlin() -> Zone {
+        "Europe/Berlin".parse().unwrap()
+    }
+
+    #[test]
+    fn instants_are_read_exactly() {
+        for (text, expected) in [
+            ("1750000000.123456789", "2025-06-15T15:06:40.123456789Z"),
+            ("1.75e12", "2025-06-15T15:06:40Z"),
+            ("1750000000000000001", "2025-06-15T15:06:40.000000001Z"),
+            ("2025-06-15 17:06:40", "2025-06-15T15:06:40Z"),
+            ("2025-06-15 17:06:40 UTC", "2025-06-15T17:06:40Z"),
+            ("2025-06-15T17:06-0330", "2025-06-15T20:36:00Z"),
+            ("2025-01-15", "2025-01-14T23:00:00Z"),
+        ] {
+            assert_eq!(parse_instant(text, &berlin(), None).unwrap().to_string(), expected);
+        }
+    }
+
+    #[test]
+    fn a_clock_change_makes_local_times_unclear() {
+        assert!(matches!(parse_instant("2024-10-27T02:30", &berlin(), None), Err(TimeError::Twice(..))));
+        assert!(matches!(parse_instant("2024-03-31T02:30", &berlin(), None), Err(TimeError::Skipped(..))));
+    }
+
+    #[test]
+    fn bounds_take_every_form() {
+        let now = "2024-03-31T12:00:00Z".parse().unwrap();
+        for (text, expected) in [
+            ("now", "2024-03-31T12:00:00Z"),
+            ("-24h", "2024-03-30T12:00:00Z"),
+            ("now-1d", "2024-03-30T13:00:00Z"),
+            (" 1h", "2024-03-31T13:00:00Z"),
+            ("0", "1970-01-01T00:00:00Z"),
+            ("2025-06-15T17:00:00 03:00", "2025-06-15T14:00:00Z"),
+            ("2025-06-15 17:00", "2025-06-15T15:00:00Z"),
+        ] {
+            assert_eq!(parse_bound(text, &berlin(), now).unwrap().to_string(), expected, "{text}");
+        }
+        for text in ["2025", "20250615", "yesterday", "", "1e99", "-000001-01-01"] {
+            assert!(parse_bound(text, &berlin(), now).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn zones_print_as_they_parse() {
+        for name in ["UTC", "Asia/Kathmandu", "+05:45", "-03:30", "Etc/GMT+2"] {
+            assert_eq!(name.parse::<Zone>().unwrap().to_string(), name);
+        }
+    }
+}
