@@ -1,0 +1,171 @@
+//! Proof that the caller may do one kind of thing in one domain.
+
+use std::marker::PhantomData;
+
+use jiff::Timestamp;
+
+use super::{Caller, Who, lookup::Lookup};
+use crate::{
+    Entity, Error, Name, Result, Store, Stored,
+    domains::{self, Domain},
+    entity,
+    memberships::{self, Membership, Role},
+    tokens::Secret,
+};
+
+/// What an operation asks of its caller.
+pub trait Need: Send + Sync + 'static {
+    const ROLE: Role;
+    /// Whether a thing key may, for its own thing.
+    const OWN_THING: bool = false;
+    /// Whether this takes readings: an `ingest` key may, and a suspended domain refuses.
+    const INGESTS: bool = false;
+}
+
+pub enum View {}
+pub enum Edit {}
+pub enum Admin {}
+pub enum ReadReadings {}
+pub enum WriteReadings {}
+
+impl Need for View {
+    const ROLE: Role = Role::Viewer;
+}
+
+impl Need for Edit {
+    const ROLE: Role = Role::Editor;
+}
+
+impl Need for Admin {
+    const ROLE: Role = Role::Admin;
+}
+
+impl Need for ReadReadings {
+    const ROLE: Role = Role::Viewer;
+    const OWN_THING: bool = true;
+}
+
+impl Need for WriteReadings {
+    const ROLE: Role = Role::Editor;
+    const OWN_THING: bool = true;
+    const INGESTS: bool = true;
+}
+
+pub struct Access<N> {
+    pub(crate) caller: Caller,
+    pub(crate) domain: Stored<Domain>,
+    role: Option<Role>,
+    need: PhantomData<N>,
+}
+
+impl<N: Need> Access<N> {
+    /// `thing` is the one in the request's path, if any.
+    pub async fn check(store: &Store, secret: &Secret, domain: &Name, thing: Option<&Name>) -> Result<Self> {
+        let thing = thing.filter(|_| N::OWN_THING);
+        let mut access = Lookup::twice(store, |mut lookup| async move {
+            let caller = Caller::identify(&mut lookup, secret, Some(domain), thing).await?;
+            let access = Self::place(&lookup, caller, domain).ok_or(Error::NotFound(Domain::KIND))?;
+            access.permit(thing).map(|()| access)
+        })
+        .await?;
+        access.caller.token.note_use(store).await;
+        Ok(access)
+    }
+
+    /// `None` if the domain does not exist or the caller has no part in it: the two must look alike.
+    fn place(lookup: &Lookup<'_>, caller: Caller, name: &Name) -> Option<Self> {
+        let (domain, role) = match &caller.who {
+            Who::User(user) if user.value.operator => (lookup.live(&domains::key(name))?, Some(Role::Admin)),
+            Who::User(user) => {
+                let domain = lookup.live(&domains::key(name))?;
+                let membership = lookup.live::<Membership>(&memberships::key(name, &user.value.username))?;
+                membership.binds(&domain, Some(user)).then_some((domain, Some(membership.value.role)))?
+            }
+            Who::DomainKey { domain, role } => (domain.clone(), role.as_role()),
+            Who::ThingKey { domain, .. } => (domain.clone(), None),
+        };
+        (domain.value.domain == *name).then_some(Self { caller, domain, role, need: PhantomData })
+    }
+
+    fn permit(&self, thing: Option<&Name>) -> Result<()> {
+        match (self.role, self.own_thing()) {
+            (Some(role), _) if role >= N::ROLE => {}
+            (Some(_), _) => return Err(too_low(N::ROLE)),
+            (None, Some(own)) if N::OWN_THING && thing.map_or(N::INGESTS, |thing| thing == own) => {}
+            (None, Some(own)) => return Err(only_for(own)),
+            (None, None) if N::INGESTS => {}
+            (None, None) => return Err(Error::forbidden("an `ingest` key only writes readings")),
+        }
+        if N::INGESTS && self.domain.value.suspended {
+            let detail = "the domain is suspended and takes no readings; ask an operator".into();
+            return Err(Error::Forbidden { code: "suspended", detail });
+        }
+        Ok(())
+    }
+}
+
+impl<N> Access<N> {
+    pub fn name(&self) -> &Name {
+        &self.domain.value.domain
+    }
+
+    /// The domain's settings, as of a few seconds ago at most.
+    pub fn domain(&self) -> &Domain {
+        &self.domain.value
+    }
+
+    /// Tells the domain from any other that has or had its name.
+    pub fn domain_id(&self) -> &str {
+        self.domain.id()
+    }
+
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.store().now()
+    }
+
+    /// Whether work that can end early should.
+    pub fn time_is_up(&self) -> bool {
+        self.store().time_is_up()
+    }
+
+    /// The thing of a thing key.
+    pub fn own_thing(&self) -> Option<&Name> {
+        if let Who::ThingKey { thing, .. } = &self.caller.who { Some(&thing.value.thing) } else { None }
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.caller.store
+    }
+
+    /// Keeps a thing key to its own thing.
+    pub(crate) fn reach(&self, thing: &Name) -> Result<()> {
+        self.own_thing().filter(|own| *own != thing).map_or(Ok(()), |own| Err(only_for(own)))
+    }
+
+    /// Asks for more than the proof shows. Like any refusal, this one rests on a consistent read.
+    pub(crate) async fn need(&self, role: Role) -> Result<()> {
+        if self.role >= Some(role) {
+            return Ok(());
+        }
+        if let Who::User(user) = &self.caller.who
+            && let key = memberships::key(self.name(), &user.value.username)
+            && let Some(now) = entity::find::<Membership>(self.store(), &key).await?
+            && now.value.role >= role
+        {
+            return Ok(());
+        }
+        Err(too_low(role))
+    }
+}
+
+fn too_low(role: Role) -> Error {
+    Error::forbidden(format!("this needs the `{role}` role in the domain; ask one of its admins"))
+}
+
+fn only_for(thing: &Name) -> Error {
+    Error::forbidden(format!("this key only writes and reads the readings of the thing `{thing}`"))
+}

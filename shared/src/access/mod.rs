@@ -1,0 +1,28 @@
+//! Proofs of access. Their fields are private to this crate, and only the checks here make them.
+
+mod caller;
+mod domain;
+mod lookup;
+
+pub(crate) use self::caller::Who;
+pub use self::{
+    caller::{Account, Caller, Identity, Operator},
+    domain::{Access, Admin, Edit, Need, ReadReadings, View, WriteReadings},
+};
+use crate::Store;
+
+/// The worker's and the installer's proof: they hold the store itself, which no handler is given.
+#[derive(Clone)]
+pub struct System {
+    pub(crate) store: Store,
+}
+
+impl System {
+    pub fn new(store: Store) -> Self {
+        Self { store }
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+}

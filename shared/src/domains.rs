@@ -1,0 +1,148 @@
+//! The domains table: one item for each tenant.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
+use series::{Flaw, Period, Unit, Zone, time::parse_instant};
+use utoipa::ToSchema;
+
+use crate::{
+    Change, Entity, Error, Extra, Listed, Name, Page, PageRequest, Result, Store, Stored, Username,
+    access::{Access, Admin, Caller, Operator, View, Who},
+    entity::{self, check_length},
+    jobs::Task,
+    list::{self, Source},
+    memberships::{self, Membership, Role},
+    schema::Table,
+    store::{Backoff, Key},
+    users,
+};
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Domain {
+    pub domain: Name,
+    /// The display name.
+    pub name: Option<String>,
+    /// The zone of local times and of calendar buckets, unless a request gives `tz`.
+    #[serde(default)]
+    #[schema(value_type = String, default = "UTC", example = "Europe/Berlin")]
+    pub timezone: Zone,
+    /// Whether a reading creates its thing.
+    #[serde(default = "yes")]
+    #[schema(default = true)]
+    pub auto_create_things: bool,
+    /// Readings before this date or instant are refused. The default catches clocks that were never set.
+    #[serde(default = "earliest", deserialize_with = "date_or_instant")]
+    #[schema(value_type = String, default = "2000-01-02T00:00:00Z")]
+    pub earliest: Timestamp,
+    /// Readings further ahead than this are refused.
+    #[serde(default = "max_future")]
+    #[schema(value_type = String, default = "1h")]
+    pub max_future: Period,
+    /// A suspended domain takes no readings. Only an operator changes this.
+    #[serde(default)]
+    pub suspended: bool,
+    /// Attributes that another tool put into the item.
+    #[serde(skip_deserializing, skip_serializing_if = "Extra::is_empty")]
+    #[schema(value_type = Object, read_only)]
+    pub extra: Extra,
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn earliest() -> Timestamp {
+    Timestamp::constant(946_771_200, 0)
+}
+
+fn max_future() -> Period {
+    Period::new(1, Unit::Hour)
+}
+
+fn date_or_instant<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
+    parse_instant(&String::deserialize(deserializer)?, &Zone::UTC, None).map_err(D::Error::custom)
+}
+
+impl Entity for Domain {
+    const TABLE: Table = Table::Domains;
+    const KIND: &'static str = "domain";
+    const FIXED: &'static [&'static str] = &["domain"];
+
+    fn extra(&mut self) -> &mut Extra {
+        &mut self.extra
+    }
+
+    fn check(&self) -> Result<(), Flaw> {
+        check_length("name", self.name.as_deref(), 256)
+    }
+}
+
+pub(crate) fn key(domain: &str) -> Key {
+    Key::new(Table::Domains, domain, "")
+}
+
+/// Creates the domain together with its first admin, by default the caller.
+pub async fn create(operator: &Operator, domain: Domain, admin: Option<Username>) -> Result<Stored<Domain>> {
+    insert(&operator.caller.store, domain, admin.as_ref().unwrap_or(&operator.username)).await
+}
+
+pub(crate) async fn insert(store: &Store, domain: Domain, admin: &Username) -> Result<Stored<Domain>> {
+    let (new, mut backoff) = (Stored::new(domain)?, Backoff::default());
+    loop {
+        if let Some(old) = entity::find::<Domain>(store, &new.key()).await? {
+            return Err(old.in_the_way(&new.value.domain));
+        }
+        let user = entity::find(store, &users::key(admin)).await?.filter(Stored::is_live);
+        let user =
+            user.ok_or_else(|| Error::invalid("admin", format!("there is no user `{admin}`; create it first")))?;
+        let membership = Membership::between(&new, &user, Role::Admin)?;
+        let left_over = entity::find(store, &membership.key()).await?;
+        let writes = vec![
+            new.put_over(None),
+            membership.put_over(left_over.as_ref()),
+            memberships::admins::note_grant(store, &user, &new.value.domain),
+        ];
+        if store.commit(writes).await? {
+            return Ok(new);
+        }
+        backoff.wait().await?;
+    }
+}
+
+/// The caller's domains. An operator's are all, in no particular order.
+pub async fn list(caller: &Caller, request: &PageRequest) -> Result<Page<Stored<Domain>>> {
+    match &caller.who {
+        Who::User(user) if user.value.operator => {
+            list::entities(&caller.store, Source::Scan(Table::Domains), request, |_| true).await
+        }
+        Who::User(user) => memberships::of_user(&caller.store, user, request, |_, domain| domain).await,
+        Who::DomainKey { domain, role } if role.as_role().is_some() => {
+            let only = Listed { position: domain.value.domain.to_string(), item: domain.clone() };
+            Ok(Page { items: vec![only], next: None, unreadable: 0 })
+        }
+        Who::DomainKey { .. } | Who::ThingKey { .. } => Err(Error::forbidden("this key is only for readings")),
+    }
+}
+
+pub async fn get(access: &Access<View>) -> Result<Stored<Domain>> {
+    entity::load(access.store(), &key(access.name())).await
+}
+
+pub async fn update(access: &Access<Admin>, change: impl Change<Domain>) -> Result<Stored<Domain>> {
+    let checked = |old: &Stored<Domain>| {
+        let new = change(old)?;
+        if new.suspended != old.value.suspended {
+            access.caller.need_operator("change `suspended`")?;
+        }
+        Ok(new)
+    };
+    entity::update(access.store(), &key(access.name()), checked).await
+}
+
+pub async fn delete(access: &Access<Admin>, allow: impl Fn(&Stored<Domain>) -> Result<()>) -> Result<()> {
+    let purge = |old: &Stored<Domain>| {
+        allow(old).map(|()| Task::PurgeDomain { domain: access.name().clone(), id: old.id().to_owned() })
+    };
+    entity::delete(access.store(), &key(access.name()), purge).await
+}

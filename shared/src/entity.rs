@@ -1,0 +1,237 @@
+//! What users, domains, memberships and things have in common: an identity, a version, a mark of
+//! deletion, and items that other tools may have written.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use aws_sdk_dynamodb::types::AttributeValue;
+use serde::{Serialize, de::DeserializeOwned};
+use series::{Flaw, Value};
+use sha2::{Digest, Sha256};
+
+use crate::{
+    Error, Result, Store,
+    jobs::{self, Task},
+    metrics::attribute::to_value,
+    random_id,
+    schema::Table,
+    store::{Backoff, Condition, Item, Key, Write, text, text_of},
+};
+
+const ID: &str = "$id";
+/// Random, not a counter, so that a write can recognise itself when the SDK sends it again.
+pub(crate) const VERSION: &str = "$version";
+pub(crate) const DELETED: &str = "$deleted";
+/// Entities are read to authorise requests, and DynamoDB charges by size.
+const MOST_BYTES: usize = 32 * 1024;
+
+/// Free-form JSON.
+pub type Attributes = serde_json::Map<String, serde_json::Value>;
+/// Attributes of the item that are no property of the entity, or do not read as one.
+pub type Extra = BTreeMap<String, Value>;
+
+pub trait Entity: Serialize + DeserializeOwned + Clone + Send + Sync {
+    const TABLE: Table;
+    const KIND: &'static str;
+    /// Properties that no request changes.
+    const FIXED: &'static [&'static str];
+
+    fn extra(&mut self) -> &mut Extra;
+
+    /// The rules that its types do not hold.
+    fn check(&self) -> Result<(), Flaw> {
+        Ok(())
+    }
+}
+
+/// Makes the next value from the stored one. It runs again if that changes meanwhile.
+pub trait Change<T>: Fn(&Stored<T>) -> Result<T> + Send + Sync {}
+impl<T, F: Fn(&Stored<T>) -> Result<T> + Send + Sync> Change<T> for F {}
+
+/// An entity with the item that it came from.
+#[derive(Debug, Clone)]
+pub struct Stored<T> {
+    pub value: T,
+    pub(crate) item: Arc<Item>,
+}
+
+impl<T: Entity> Stored<T> {
+    pub(crate) fn new(value: T) -> Result<Self> {
+        let mut item = encode(&value)?;
+        item.extend([(ID.into(), text(random_id())), (VERSION.into(), text(random_id()))]);
+        Ok(Self { value, item: Arc::new(item) })
+    }
+
+    /// `None` only if its key is no valid name.
+    pub(crate) fn decode(item: impl Into<Arc<Item>>) -> Option<Self> {
+        let item: Arc<Item> = item.into();
+        let read = |attributes: &Item| serde_dynamo::from_item::<_, T>(attributes.clone()).ok();
+        let visible = item.iter().filter(|(name, _)| !name.starts_with('$'));
+        let visible: Item = visible.map(|(name, value)| (name.clone(), value.clone())).collect();
+        if let Some(value) = read(&visible) {
+            return Some(Self { value, item });
+        }
+        let (mut known, mut extra) = (Key::of(T::TABLE, &item).encode(), Extra::new());
+        read(&known)?;
+        for (name, attribute) in visible {
+            known.insert(name.clone(), attribute);
+            if read(&known).is_none() {
+                extra.insert(name.clone(), to_value(known.remove(&name)?, &mut false));
+            }
+        }
+        let mut value = read(&known)?;
+        *value.extra() = extra;
+        Some(Self { value, item })
+    }
+
+    /// Tells it from an earlier or later entity of the same name. Empty if another tool made the item.
+    pub fn id(&self) -> &str {
+        text_of(&self.item, ID).unwrap_or_default()
+    }
+
+    pub fn etag(&self) -> String {
+        let content = serde_json::to_vec(&self.value).unwrap_or_default();
+        format!("\"{}\"", hex::encode(&Sha256::new().chain_update(self.id()).chain_update(content).finalize()[..10]))
+    }
+
+    pub(crate) fn key(&self) -> Key {
+        Key::of(T::TABLE, &self.item)
+    }
+
+    pub(crate) fn is_live(&self) -> bool {
+        !self.item.contains_key(DELETED)
+    }
+
+    /// Holds while the item is as it was read.
+    pub(crate) fn unchanged(&self) -> Condition {
+        match self.item.get(VERSION) {
+            Some(version) => Condition::Equals(VERSION, version.clone()),
+            None => {
+                Condition::All(vec![Condition::Exists(T::TABLE.spec().keys.partition), Condition::Missing(VERSION)])
+            }
+        }
+    }
+
+    /// Holds while this entity, and not a later one of its name, exists and is not deleted.
+    pub(crate) fn still_live(&self) -> Condition {
+        let same = self.item.get(ID).map_or(Condition::Missing(ID), |id| Condition::Equals(ID, id.clone()));
+        Condition::All(vec![Condition::Exists(T::TABLE.spec().keys.partition), same, Condition::Missing(DELETED)])
+    }
+
+    /// Writes this version over `old`, or where nothing is.
+    pub(crate) fn put_over(&self, old: Option<&Self>) -> Write {
+        let before = old.map_or(Condition::Missing(T::TABLE.spec().keys.partition), Self::unchanged);
+        Write::put(T::TABLE, Item::clone(&self.item)).when(Condition::Any(vec![before, self.unchanged()]))
+    }
+
+    /// The next version. Attributes that the change does not touch stay exactly as they are.
+    pub(crate) fn changed(&self, value: T) -> Result<Self> {
+        let (before, after) = (attributes(&self.value)?, encode(&value)?);
+        let mut item = Item::clone(&self.item);
+        item.retain(|name, _| after.contains_key(name) || !before.contains_key(name));
+        item.extend(after.into_iter().filter(|(name, attribute)| before.get(name) != Some(attribute)));
+        item.insert(VERSION.into(), text(random_id()));
+        Self::decode(item).ok_or_else(|| Error::storage("a change made an entity unreadable"))
+    }
+
+    #[must_use]
+    pub(crate) fn with(mut self, name: &str, value: AttributeValue) -> Self {
+        Arc::make_mut(&mut self.item).insert(name.to_owned(), value);
+        self
+    }
+
+    /// The writes that mark it as deleted and queue its purge.
+    pub(crate) fn doom(&self, store: &Store, purge: &Task) -> Result<Vec<Write>> {
+        let marked = self.clone().with(DELETED, text(store.now())).with(VERSION, text(random_id()));
+        Ok(vec![marked.put_over(Some(self)), jobs::queue(purge, store.now())?])
+    }
+
+    /// The refusal of a create that found this in its place.
+    pub(crate) fn in_the_way(&self, name: &str) -> Error {
+        if self.is_live() {
+            Error::Conflict { code: "exists", detail: format!("the {} `{name}` exists already", T::KIND) }
+        } else {
+            let detail = format!("the {} `{name}` is still being deleted; try again in a few minutes", T::KIND);
+            Error::Conflict { code: "being_deleted", detail }
+        }
+    }
+}
+
+impl<T: Serialize> Serialize for Stored<T> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.value.serialize(serializer)
+    }
+}
+
+fn attributes<T: Entity>(value: &T) -> Result<Item> {
+    let mut value = value.clone();
+    value.extra().clear();
+    let mut item: Item = serde_dynamo::to_item(value).map_err(Error::storage)?;
+    item.retain(|_, attribute| !attribute.is_null());
+    Ok(item)
+}
+
+fn encode<T: Entity>(value: &T) -> Result<Item> {
+    value.check().map_err(|flaw| Error::Invalid(vec![flaw]))?;
+    if serde_json::to_vec(value).map_err(Error::storage)?.len() > MOST_BYTES {
+        return Err(Error::TooLarge(format!("a {} takes at most 32 KiB as JSON", T::KIND)));
+    }
+    attributes(value)
+}
+
+pub(crate) fn check_length(field: &str, text: Option<&str>, most: usize) -> Result<(), Flaw> {
+    match text {
+        Some(text) if text.chars().count() > most => {
+            Err(Flaw::of(field, format!("this has at most {most} characters")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A consistent read that also finds what is marked as deleted.
+pub(crate) async fn find<T: Entity>(store: &Store, key: &Key) -> Result<Option<Stored<T>>> {
+    Ok(store.get(key).await?.and_then(Stored::decode))
+}
+
+pub(crate) async fn load<T: Entity>(store: &Store, key: &Key) -> Result<Stored<T>> {
+    find(store, key).await?.filter(Stored::is_live).ok_or(Error::NotFound(T::KIND))
+}
+
+pub(crate) async fn create<T: Entity>(store: &Store, value: T) -> Result<Stored<T>> {
+    let (new, mut backoff) = (Stored::new(value)?, Backoff::default());
+    while !store.write(new.put_over(None)).await? {
+        let key = new.key();
+        if let Some(old) = find::<T>(store, &key).await? {
+            return Err(old.in_the_way(&key.partition));
+        }
+        backoff.wait().await?;
+    }
+    Ok(new)
+}
+
+pub(crate) async fn update<T: Entity>(store: &Store, key: &Key, change: impl Change<T>) -> Result<Stored<T>> {
+    let mut backoff = Backoff::default();
+    loop {
+        let old = load(store, key).await?;
+        let new = old.changed(change(&old)?)?;
+        if store.write(new.put_over(Some(&old))).await? {
+            return Ok(new);
+        }
+        backoff.wait().await?;
+    }
+}
+
+/// Marks it as deleted and queues its purge, if `allow` has nothing against that.
+pub(crate) async fn delete<T: Entity>(
+    store: &Store,
+    key: &Key,
+    allow: impl Fn(&Stored<T>) -> Result<Task>,
+) -> Result<()> {
+    let mut backoff = Backoff::default();
+    loop {
+        let old = load(store, key).await?;
+        if store.commit(old.doom(store, &allow(&old)?)?).await? {
+            return Ok(());
+        }
+        backoff.wait().await?;
+    }
+}

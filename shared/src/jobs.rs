@@ -1,0 +1,111 @@
+//! The jobs table: one mechanism for all deferred work. Any job may run twice.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{
+    Error, Name, Result, Username,
+    access::System,
+    metrics::sort_key,
+    random_id,
+    schema::Table,
+    store::{Condition, Edit, Item, Key, Query, SortKeys, Write, text, text_of},
+};
+
+/// Spreads the index, which a single partition would limit to 1,000 writes a second.
+pub const SHARDS: u8 = 16;
+/// Outlasts the worker's timeout, so that a job has one runner at a time.
+pub const LEASE: SignedDuration = SignedDuration::from_mins(2);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Task {
+    PurgeUser { username: Username, id: String },
+    PurgeDomain { domain: Name, id: String },
+    PurgeThing { domain: Name, thing: Name, id: String },
+}
+
+impl Task {
+    /// `KIND#SUBJECT`. Queueing a task again replaces the one with its name.
+    pub fn name(&self) -> String {
+        match self {
+            Self::PurgeUser { username, .. } => format!("purge_user#{username}"),
+            Self::PurgeDomain { domain, .. } => format!("purge_domain#{domain}"),
+            Self::PurgeThing { domain, thing, .. } => format!("purge_thing#{domain}#{thing}"),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Job {
+    job: String,
+    /// Changes each time the job is queued or leased.
+    token: String,
+    pub task: Task,
+    /// Failures in a row.
+    #[serde(default)]
+    pub failures: u32,
+    /// Where its last run stopped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<String>,
+}
+
+/// For the transaction that makes the task necessary.
+pub(crate) fn queue(task: &Task, due: Timestamp) -> Result<Write> {
+    let job = Job { job: task.name(), token: random_id(), task: task.clone(), failures: 0, cursor: None };
+    job.put(due)
+}
+
+/// The names of up to `limit` jobs of one shard that are due, longest due first.
+pub async fn due(system: &System, shard: u8, limit: usize) -> Result<Vec<String>> {
+    let sort = SortKeys::AtMost(sort_key(system.store.now()));
+    let mut query = Query { sort, limit, ..Query::index(Table::Jobs, &shard.to_string()) };
+    loop {
+        let page = system.store.query(&query).await?;
+        if !page.items.is_empty() || page.next.is_none() {
+            return Ok(page.items.iter().filter_map(|item| text_of(item, "job").map(str::to_owned)).collect());
+        }
+        query.after = page.next;
+    }
+}
+
+/// Takes a job that is due, by moving its due time to the end of the lease. `None` if another worker has.
+pub async fn lease(system: &System, name: &str) -> Result<Option<Job>> {
+    let (store, key, token) = (&system.store, key(name), random_id());
+    let edits = vec![Edit::set("due", text(sort_key(store.now() + LEASE))), Edit::set("token", text(&token))];
+    let is_due = Condition::AtMost("due", text(sort_key(store.now())));
+    let is_free = Condition::Any(vec![is_due, Condition::Equals("token", text(&token))]);
+    if !store.write(Write::update(key.clone(), edits).when(is_free)).await? {
+        return Ok(None);
+    }
+    let job: Option<Job> = store.get(&key).await?.map(serde_dynamo::from_item).transpose().map_err(Error::storage)?;
+    Ok(job.filter(|job| job.token == token))
+}
+
+fn key(name: &str) -> Key {
+    Key::new(Table::Jobs, name, "")
+}
+
+impl Job {
+    fn put(&self, due: Timestamp) -> Result<Write> {
+        let mut item: Item = serde_dynamo::to_item(self).map_err(Error::storage)?;
+        item.insert("shard".into(), text(Sha256::digest(&self.job)[0] % SHARDS));
+        item.insert("due".into(), text(sort_key(due)));
+        Ok(Write::put(Table::Jobs, item))
+    }
+
+    /// Holds unless the job has been queued again meanwhile, in which case that run must still happen.
+    fn is_mine(&self) -> Condition {
+        Condition::Equals("token", text(&self.token))
+    }
+
+    pub async fn finish(self, system: &System) -> Result<()> {
+        system.store.write(Write::delete(key(&self.job)).when(self.is_mine())).await.map(drop)
+    }
+
+    /// Gives the job back with its `cursor` and `failures`, to go on at `due`.
+    pub async fn release(self, system: &System, due: Timestamp) -> Result<()> {
+        system.store.write(self.put(due)?.when(self.is_mine())).await.map(drop)
+    }
+}

@@ -1,0 +1,33 @@
+//! Models, keys, table access and proofs of access.
+//!
+//! The calls to DynamoDB are private to this crate. What it offers takes a proof from [`access`],
+//! and reads the domain from that proof, so a forgotten check does not compile.
+
+pub mod access;
+pub mod aws;
+mod clock;
+pub mod domains;
+mod entity;
+mod error;
+pub mod jobs;
+mod list;
+pub mod logs;
+pub mod memberships;
+pub mod metrics;
+mod name;
+pub mod purge;
+mod random;
+pub mod schema;
+pub mod setup;
+mod store;
+pub mod things;
+pub mod tokens;
+pub mod users;
+
+pub use clock::Clock;
+pub use entity::{Attributes, Change, Entity, Extra, Stored};
+pub use error::{Error, Result};
+pub use list::{Listed, Page, PageRequest};
+pub use name::{Name, Username};
+pub use random::random_id;
+pub use store::{Budget, Store, Usage};

@@ -1,0 +1,229 @@
+//! The memberships table: who has which role in which domain.
+
+pub(crate) mod admins;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    Entity, Error, Extra, Listed, Name, Page, PageRequest, Result, Store, Stored, Username,
+    access::{Access, Account, Admin, View},
+    domains::{self, Domain},
+    list::{Lister, Source},
+    schema::Table,
+    store::{Backoff, Freshness, Key, Query, Write, text, text_of},
+    users::{self, User},
+};
+
+const DOMAIN_ID: &str = "$domain_id";
+const USER_ID: &str = "$user_id";
+
+/// Each role may do all that those before it may.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    #[default]
+    Viewer,
+    Responder,
+    Editor,
+    Admin,
+}
+
+impl std::fmt::Display for Role {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Membership {
+    pub domain: Name,
+    pub username: Username,
+    #[serde(default)]
+    pub role: Role,
+    /// Attributes that another tool put into the item.
+    #[serde(skip_deserializing, skip_serializing_if = "Extra::is_empty")]
+    #[schema(value_type = Object, read_only)]
+    pub extra: Extra,
+}
+
+impl Entity for Membership {
+    const TABLE: Table = Table::Memberships;
+    const KIND: &'static str = "membership";
+    const FIXED: &'static [&'static str] = &["domain", "username"];
+
+    fn extra(&mut self) -> &mut Extra {
+        &mut self.extra
+    }
+}
+
+impl Membership {
+    pub(crate) fn between(domain: &Stored<Domain>, user: &Stored<User>, role: Role) -> Result<Stored<Self>> {
+        let (name, username) = (domain.value.domain.clone(), user.value.username.clone());
+        let new = Stored::new(Self { domain: name, username, role, extra: Extra::new() })?;
+        Ok(new.with(DOMAIN_ID, text(domain.id())).with(USER_ID, text(user.id())))
+    }
+}
+
+impl Stored<Membership> {
+    /// Whether it is of this very domain and user, not of deleted ones of their names. One that
+    /// another tool wrote carries no ids and goes by name, even for a user who has no item.
+    pub(crate) fn binds(&self, domain: &Stored<Domain>, user: Option<&Stored<User>>) -> bool {
+        let carries = |attribute, id: Option<&str>| text_of(&self.item, attribute).is_none_or(|own| Some(own) == id);
+        domain.is_live()
+            && user.is_none_or(Stored::is_live)
+            && carries(DOMAIN_ID, Some(domain.id()))
+            && carries(USER_ID, user.map(Stored::id))
+    }
+}
+
+pub(crate) fn key(domain: &str, username: &str) -> Key {
+    Key::new(Table::Memberships, domain, username)
+}
+
+/// A user's place in a domain, read consistently.
+struct Seat {
+    user: Option<Stored<User>>,
+    /// Whatever item has the key, even one left by a deleted user.
+    item: Option<Stored<Membership>>,
+    member: Option<Stored<Membership>>,
+}
+
+impl Seat {
+    async fn read(store: &Store, domain: &Stored<Domain>, username: &str) -> Result<Self> {
+        let (user, item) = (users::key(username), key(&domain.value.domain, username));
+        let mut found = store.get_many(vec![user.clone(), item.clone()], Freshness::Consistent).await?;
+        let user = found.remove(&user).and_then(Stored::decode);
+        let item = found.remove(&item).and_then(Stored::<Membership>::decode);
+        let member = item.clone().filter(|item| item.binds(domain, user.as_ref()));
+        Ok(Self { user: user.filter(Stored::is_live), item, member })
+    }
+}
+
+pub async fn get(access: &Access<View>, username: &Username) -> Result<Stored<Membership>> {
+    Seat::read(access.store(), &access.domain, username).await?.member.ok_or(Error::NotFound(Membership::KIND))
+}
+
+/// By username.
+pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<Stored<Membership>>> {
+    let store = access.store();
+    let mut lister = Lister::new(store, Source::Query(Query::new(Table::Memberships, access.name())), request);
+    while let Some(found) = lister.read_entities::<Membership>().await? {
+        let keys = found.iter().map(|listed| users::key(&listed.position)).collect();
+        let mut users = store.get_many(keys, Freshness::Consistent).await?;
+        lister.keep(found.into_iter().filter(|listed| {
+            let user = users.remove(&users::key(&listed.position)).and_then(Stored::decode);
+            listed.item.binds(&access.domain, user.as_ref())
+        }));
+    }
+    Ok(lister.finish())
+}
+
+/// By domain.
+pub async fn list_of_user(account: &Account, request: &PageRequest) -> Result<Page<Stored<Membership>>> {
+    of_user(&account.caller.store, &users::get(account).await?, request, |membership, _| membership).await
+}
+
+pub(crate) async fn of_user<T>(
+    store: &Store,
+    user: &Stored<User>,
+    request: &PageRequest,
+    pick: impl Fn(Stored<Membership>, Stored<Domain>) -> T,
+) -> Result<Page<T>> {
+    let source = Source::Query(Query::index(Table::Memberships, &user.value.username));
+    let mut lister = Lister::new(store, source, request);
+    while let Some(found) = lister.read().await? {
+        let names: Vec<String> = found.into_iter().map(|listed| listed.position).collect();
+        lister.keep(confirm(store, user, &names).await?.into_iter().map(|(membership, domain)| Listed {
+            position: domain.value.domain.to_string(),
+            item: pick(membership, domain),
+        }));
+    }
+    Ok(lister.finish())
+}
+
+/// Those of the named domains that the user is in now. The index only says where to look: it can lag.
+async fn confirm(
+    store: &Store,
+    user: &Stored<User>,
+    names: &[String],
+) -> Result<Vec<(Stored<Membership>, Stored<Domain>)>> {
+    let keys = |name: &String| [key(name, &user.value.username), domains::key(name)];
+    let mut found = store.get_many(names.iter().flat_map(keys).collect(), Freshness::Consistent).await?;
+    let pairs = names.iter().map(keys).filter_map(|[membership, domain]| {
+        Some((Stored::<Membership>::decode(found.remove(&membership)?)?, Stored::decode(found.remove(&domain)?)?))
+    });
+    Ok(pairs.filter(|(membership, domain)| membership.binds(domain, Some(user))).collect())
+}
+
+/// Sets a member's role; an operator can also add a member. Returns whether it was added.
+pub async fn put(
+    access: &Access<Admin>,
+    username: &Username,
+    role: Role,
+    allow: impl Fn(Option<&Stored<Membership>>) -> Result<()>,
+) -> Result<(Stored<Membership>, bool)> {
+    let (store, mut backoff) = (access.store(), Backoff::default());
+    loop {
+        let Seat { user, item, member } = Seat::read(store, &access.domain, username).await?;
+        if member.is_none() {
+            // Before anything that would tell whether the user exists.
+            access.caller.need_operator("add a user who is not yet a member")?;
+        }
+        allow(member.as_ref())?;
+        let new = match (&member, &user) {
+            (Some(old), _) => old.changed(Membership { role, ..old.value.clone() })?,
+            (None, Some(user)) => Membership::between(&access.domain, user, role)?,
+            (None, None) => return Err(Error::NotFound(User::KIND)),
+        };
+        let mut writes = vec![new.put_over(item.as_ref())];
+        match (member.as_ref().is_some_and(|old| old.value.role == Role::Admin), role == Role::Admin, &user) {
+            (true, false, _) => writes.push(admins::another_stays(store, &access.domain, username).await?),
+            (false, true, Some(user)) => writes.push(admins::note_grant(store, user, access.name())),
+            _ => {}
+        }
+        if store.commit(writes).await? {
+            return Ok((new, member.is_none()));
+        }
+        backoff.wait().await?;
+    }
+}
+
+/// Removes a member. Anyone may leave; only an admin removes another.
+pub async fn remove(
+    access: &Access<View>,
+    username: &Username,
+    allow: impl Fn(&Stored<Membership>) -> Result<()>,
+) -> Result<()> {
+    if !access.caller.is(username) {
+        access.need(Role::Admin).await?;
+    }
+    unseat(access.store(), &access.domain, username, allow)
+        .await?
+        .then_some(())
+        .ok_or(Error::NotFound(Membership::KIND))
+}
+
+/// Returns whether there was such a member.
+async fn unseat(
+    store: &Store,
+    domain: &Stored<Domain>,
+    username: &Username,
+    allow: impl Fn(&Stored<Membership>) -> Result<()>,
+) -> Result<bool> {
+    let (mut backoff, mut seen) = (Backoff::default(), false);
+    while let Some(member) = Seat::read(store, domain, username).await?.member {
+        seen = true;
+        allow(&member)?;
+        let mut writes = vec![Write::delete(member.key()).when(member.unchanged())];
+        if member.value.role == Role::Admin {
+            writes.push(admins::another_stays(store, domain, username).await?);
+        }
+        if store.commit(writes).await? {
+            break;
+        }
+        backoff.wait().await?;
+    }
+    Ok(seen)
+}

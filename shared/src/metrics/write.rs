@@ -1,0 +1,58 @@
+//! Writing and deleting rows.
+
+use series::Reading;
+
+use super::{Row, Series, attribute::from_value, sort_key};
+use crate::{
+    Error, Result,
+    access::{self, WriteReadings},
+    schema::Table,
+    store::{Edit, Item, Key, Write},
+};
+
+/// The fields of a row; the rest of DynamoDB's 400 KB is for its keys and bookkeeping.
+pub const MOST_ROW_BYTES: usize = 390 * 1024;
+/// The most rows of one [`Series::replace`].
+pub const REPLACE_BATCH: usize = 25;
+/// An update holds 300 operators and 4 KB of expression.
+const FIELDS_PER_UPDATE: usize = 256;
+
+impl Series<WriteReadings> {
+    /// Sets the reading's fields in its row, and leaves the others. Harmless to repeat.
+    pub async fn merge(&self, reading: &Reading) -> Result<()> {
+        let key = self.key.row(&sort_key(reading.at));
+        let mut edits: Vec<_> = reading.fields.iter().map(|(name, value)| Edit::set(name, from_value(value))).collect();
+        while !edits.is_empty() {
+            let part = edits.split_off(edits.len().saturating_sub(FIELDS_PER_UPDATE));
+            self.store.write(Write::update(key.clone(), part)).await.map_err(|error| match error {
+                Error::Invalid(_) => Error::invalid(
+                    "timestamp",
+                    format!(
+                        "with what `{}` has at {} the row would outgrow DynamoDB's 400 KB; use `mode=replace`. \
+                         Other readings of this request may have been stored",
+                        self.thing().thing,
+                        reading.at
+                    ),
+                ),
+                other => other,
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Overwrites whole rows, of distinct instants.
+    pub async fn replace(&self, readings: &[Reading]) -> Result<()> {
+        let item = |reading: &Reading| -> Item {
+            let fields = reading.fields.iter().map(|(name, value)| (name.clone(), from_value(value)));
+            fields.chain(self.key.row(&sort_key(reading.at)).encode()).collect()
+        };
+        self.store.put_batch(Table::Metrics, readings.iter().map(item).collect()).await
+    }
+}
+
+impl Series<access::Edit> {
+    pub async fn delete(&self, rows: &[Row]) -> Result<()> {
+        let keys: Vec<Key> = rows.iter().flat_map(|row| &row.keys).map(|sort| self.key.row(sort)).collect();
+        self.store.delete_many(Table::Metrics, &keys).await
+    }
+}

@@ -1,0 +1,126 @@
+//! Removing what belongs to a deleted user, domain or thing.
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::{
+    Budget, Entity, Name, Result, Store, Stored, Username,
+    access::System,
+    aws::CALL_TIMEOUT,
+    domains::{self, Domain},
+    entity::{self, DELETED},
+    metrics::SeriesKey,
+    schema::Table,
+    store::{CACHE_TIME, Key, Query, Write, text_of},
+    things::{self, Thing},
+    tokens,
+    users::{self, User},
+};
+
+/// By then no request that saw the entity alive is still running.
+pub const GRACE: SignedDuration = SignedDuration::from_secs(40);
+const _: () =
+    assert!(GRACE.as_secs() > CACHE_TIME.as_secs() + Budget::REQUEST.calls.as_secs() + CALL_TIMEOUT.as_secs() as i64);
+
+/// Proof that an entity is marked as deleted, and is the one that the job was queued for.
+pub struct Doomed<T> {
+    store: Store,
+    entity: Stored<T>,
+}
+
+impl<T: Entity> Doomed<T> {
+    async fn find(system: &System, key: &Key, id: &str) -> Result<Option<Self>> {
+        let entity = entity::find::<T>(&system.store, key).await?.filter(|found| !found.is_live() && found.id() == id);
+        Ok(entity.map(|entity| Self { store: system.store.clone(), entity }))
+    }
+
+    /// A pass that starts from here on is the last one needed.
+    pub fn quiet_from(&self) -> Timestamp {
+        let marked = text_of(&self.entity.item, DELETED).and_then(|at| at.parse::<Timestamp>().ok());
+        marked.unwrap_or_default() + GRACE
+    }
+
+    /// Frees the name.
+    pub async fn remove(self) -> Result<()> {
+        self.store.write(Write::delete(self.entity.key()).when(self.entity.unchanged())).await.map(drop)
+    }
+
+    fn tokens(&self) -> Query {
+        Query::index(Table::Tokens, &tokens::owner(&self.entity.key(), self.entity.id()))
+    }
+
+    /// Deletes what the queries find, one after another. Returns `false` if it stopped at `until`.
+    async fn clear(&self, queries: Vec<Query>, until: Timestamp) -> Result<bool> {
+        for mut query in queries {
+            loop {
+                let page = self.store.query(&query).await?;
+                let keys: Vec<Key> = page.items.iter().map(|item| Key::of(query.table, item)).collect();
+                self.store.delete_many(query.table, &keys).await?;
+                query.after = page.next;
+                if query.after.is_none() {
+                    break;
+                }
+                if self.store.now() >= until {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl Doomed<User> {
+    pub async fn user(system: &System, username: &Username, id: &str) -> Result<Option<Self>> {
+        Self::find(system, &users::key(username), id).await
+    }
+
+    /// Deletes memberships and tokens. Returns whether it got through them by `until`.
+    pub async fn sweep(&self, until: Timestamp) -> Result<bool> {
+        self.clear(vec![Query::index(Table::Memberships, &self.entity.value.username), self.tokens()], until).await
+    }
+}
+
+impl Doomed<Thing> {
+    pub async fn thing(system: &System, domain: &Name, thing: &Name, id: &str) -> Result<Option<Self>> {
+        Self::find(system, &things::key(domain, thing), id).await
+    }
+
+    /// Deletes rows and keys. Returns whether it got through them by `until`.
+    pub async fn sweep(&self, until: Timestamp) -> Result<bool> {
+        let series = SeriesKey::new(&self.entity.value.domain, &self.entity.value.thing);
+        self.clear(vec![Query::new(Table::Metrics, series.as_str()), self.tokens()], until).await
+    }
+}
+
+impl Doomed<Domain> {
+    pub async fn domain(system: &System, domain: &Name, id: &str) -> Result<Option<Self>> {
+        Self::find(system, &domains::key(domain), id).await
+    }
+
+    /// Deletes memberships and keys. Returns whether it got through them by `until`.
+    pub async fn sweep(&self, until: Timestamp) -> Result<bool> {
+        self.clear(vec![Query::new(Table::Memberships, &self.entity.value.domain), self.tokens()], until).await
+    }
+
+    /// Gives each of a page of things a purge of its own. Returns how many things are still there,
+    /// and where the next page starts.
+    pub async fn doom_things(&self, after: Option<&str>) -> Result<(usize, Option<String>)> {
+        let (store, domain) = (&self.store, &self.entity.value.domain);
+        let after = after.map(|thing| things::key(domain, thing).encode());
+        let page = store.query(&Query { after, limit: 200, ..Query::new(Table::Things, domain) }).await?;
+        let (count, mut commits) = (page.items.len(), Vec::new());
+        for item in page.items {
+            let key = Key::of(Table::Things, &item);
+            match Stored::<Thing>::decode(item) {
+                Some(thing) if thing.is_live() => {
+                    commits.push(store.commit(thing.doom(store, &things::purge_task(&thing))?))
+                }
+                Some(_) => {}
+                // No request can reach a thing whose name is not valid, nor its rows.
+                None => commits.push(store.commit(vec![Write::delete(key)])),
+            }
+        }
+        stream::iter(commits).buffer_unordered(8).try_collect::<Vec<_>>().await?;
+        Ok((count, page.next.map(|key| Key::of(Table::Things, &key).sort)))
+    }
+}

@@ -1,0 +1,12 @@
+//! Randomness that nobody can guess.
+
+/// 64 random bits as hex: the identity of an entity, a version or a lease.
+pub fn random_id() -> String {
+    random_hex::<8>()
+}
+
+pub(crate) fn random_hex<const BYTES: usize>() -> String {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).expect("the operating system provides random bytes");
+    hex::encode(bytes)
+}

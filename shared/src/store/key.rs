@@ -1,0 +1,46 @@
+//! Items and their keys.
+
+use std::collections::HashMap;
+
+use aws_sdk_dynamodb::types::AttributeValue;
+
+use crate::schema::Table;
+
+pub(crate) type Item = HashMap<String, AttributeValue>;
+
+pub(crate) fn text(value: impl ToString) -> AttributeValue {
+    AttributeValue::S(value.to_string())
+}
+
+pub(crate) fn number(value: impl ToString) -> AttributeValue {
+    AttributeValue::N(value.to_string())
+}
+
+pub(crate) fn text_of<'a>(item: &'a Item, attribute: &str) -> Option<&'a str> {
+    item.get(attribute)?.as_s().ok().map(String::as_str)
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Key {
+    pub table: Table,
+    pub partition: String,
+    /// Empty in a table that has no sort key.
+    pub sort: String,
+}
+
+impl Key {
+    pub fn new(table: Table, partition: &str, sort: &str) -> Self {
+        Self { table, partition: partition.to_owned(), sort: sort.to_owned() }
+    }
+
+    pub fn of(table: Table, item: &Item) -> Self {
+        let keys = table.spec().keys;
+        let part = |name: Option<&str>| name.and_then(|name| text_of(item, name)).unwrap_or_default();
+        Self::new(table, part(Some(keys.partition)), part(keys.sort))
+    }
+
+    pub fn encode(&self) -> Item {
+        let names = self.table.spec().keys.names();
+        names.zip([&self.partition, &self.sort]).map(|(name, value)| (name.to_owned(), text(value))).collect()
+    }
+}

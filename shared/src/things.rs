@@ -1,0 +1,229 @@
+//! The things table.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use series::{Flaw, Place, quote};
+use utoipa::ToSchema;
+
+use crate::{
+    Attributes, Change, Entity, Error, Extra, Name, Page, PageRequest, Result, Store, Stored,
+    access::{Access, Edit, View},
+    entity::{self, check_length},
+    jobs::Task,
+    list::{self, Source},
+    schema::Table,
+    store::{Backoff, Freshness, Key, Query, SortKeys},
+    tokens::{self, Holder, Secret},
+};
+
+const MOST_LABELS: usize = 64;
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Thing {
+    #[schema(value_type = String, read_only)]
+    pub domain: Name,
+    pub thing: Name,
+    /// The display name.
+    pub name: Option<String>,
+    /// Texts to select things by, as `label=key:value`.
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    pub attributes: Attributes,
+    /// The unit of each field, by its name.
+    #[serde(default)]
+    pub units: BTreeMap<String, String>,
+    pub location: Option<Location>,
+    /// A disabled thing keeps its history and takes no readings.
+    #[serde(default)]
+    pub disabled: bool,
+    /// Attributes that another tool put into the item.
+    #[serde(skip_deserializing, skip_serializing_if = "Extra::is_empty")]
+    #[schema(value_type = Object, read_only)]
+    pub extra: Extra,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Location {
+    #[schema(minimum = -90, maximum = 90)]
+    pub lat: f64,
+    #[schema(minimum = -180, maximum = 180)]
+    pub lon: f64,
+}
+
+impl Thing {
+    pub(crate) fn named(domain: Name, thing: Name) -> Self {
+        let (name, labels, attributes, units, location, disabled, extra) = Default::default();
+        Self { domain, thing, name, labels, attributes, units, location, disabled, extra }
+    }
+}
+
+impl Entity for Thing {
+    const TABLE: Table = Table::Things;
+    const KIND: &'static str = "thing";
+    const FIXED: &'static [&'static str] = &["domain", "thing"];
+
+    fn extra(&mut self) -> &mut Extra {
+        &mut self.extra
+    }
+
+    fn check(&self) -> Result<(), Flaw> {
+        check_length("name", self.name.as_deref(), 256)?;
+        if self.labels.len() > MOST_LABELS {
+            return Err(Flaw::of("labels", format!("a thing has at most {MOST_LABELS} labels")));
+        }
+        for (key, value) in &self.labels {
+            let field = format!("labels.{key}");
+            if key.contains(':') || key.chars().count() > 128 {
+                return Err(Flaw::of(&field, "a label's key has at most 128 characters, and no `:`"));
+            }
+            check_length(&field, Some(value), 256)?;
+        }
+        match self.location {
+            Some(Location { lat, lon }) if lat.abs() > 90.0 || lon.abs() > 180.0 => {
+                Err(Flaw::of("location", "`lat` is from -90 to 90, and `lon` from -180 to 180"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// `key:value`, which selects the things that have that label.
+#[derive(Debug, Clone)]
+pub struct Label {
+    key: String,
+    value: String,
+}
+
+impl Label {
+    pub fn is_on(&self, thing: &Thing) -> bool {
+        thing.labels.get(&self.key) == Some(&self.value)
+    }
+}
+
+impl std::str::FromStr for Label {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (key, value) = text.split_once(':').ok_or_else(|| format!("write {} as `key:value`", quote(text)))?;
+        Ok(Self { key: key.to_owned(), value: value.to_owned() })
+    }
+}
+
+impl std::fmt::Display for Label {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.key, self.value)
+    }
+}
+
+series::serde_as_text!(Label);
+
+pub(crate) fn key(domain: &str, thing: &str) -> Key {
+    Key::new(Table::Things, domain, thing)
+}
+
+/// Creates the things, with a key for each if asked. All are checked before any is written.
+pub async fn create(
+    access: &Access<Edit>,
+    things: Vec<Thing>,
+    with_keys: bool,
+) -> Result<Vec<(Stored<Thing>, Option<Secret>)>> {
+    let (store, several) = (access.store(), things.len() > 1);
+    let (mut new, mut flaws, mut names) = (Vec::new(), Vec::new(), BTreeSet::new());
+    for (index, thing) in things.into_iter().enumerate() {
+        if !names.insert(thing.thing.clone()) {
+            flaws.push(Flaw::of("thing", format!("`{}` is listed twice", thing.thing)).at(Place::Index(index)));
+        }
+        match Stored::new(Thing { domain: access.name().clone(), ..thing }) {
+            Ok(thing) => new.push((thing, with_keys.then(Secret::for_thing))),
+            Err(Error::Invalid(own)) if several => {
+                flaws.extend(own.into_iter().map(|flaw| flaw.at(Place::Index(index))))
+            }
+            Err(Error::TooLarge(detail)) if several => return Err(Error::TooLarge(format!("index {index}: {detail}"))),
+            Err(error) => return Err(error),
+        }
+    }
+    if !flaws.is_empty() {
+        return Err(Error::Invalid(flaws));
+    }
+    refuse_taken(store, &new).await?;
+    // A transaction holds 100 items, and a thing may come with its key.
+    for (done, batch) in new.chunks(50).enumerate().map(|(index, batch)| (index * 50, batch)) {
+        insert(access, batch).await.map_err(|error| match error {
+            _ if done == 0 => error,
+            Error::Conflict { code, detail } => Error::Conflict { code, detail: partly(&detail, done) },
+            Error::Unavailable(detail) => Error::Unavailable(partly(&detail, done)),
+            _ => error,
+        })?;
+    }
+    Ok(new)
+}
+
+fn partly(cause: &str, done: usize) -> String {
+    format!("{cause}. The first {done} things were created; any keys for them are lost, so issue new ones")
+}
+
+async fn insert(access: &Access<Edit>, batch: &[(Stored<Thing>, Option<Secret>)]) -> Result<()> {
+    let (store, mut writes) = (access.store(), Vec::new());
+    for (thing, secret) in batch {
+        writes.push(thing.put_over(None));
+        if let Some(secret) = secret {
+            writes
+                .push(tokens::Token::new(store, secret, Holder::thing(&access.domain, thing), None, None).put(store)?);
+        }
+    }
+    let mut backoff = Backoff::default();
+    while !store.commit(writes.clone()).await? {
+        refuse_taken(store, batch).await?;
+        backoff.wait().await?;
+    }
+    Ok(())
+}
+
+async fn refuse_taken(store: &Store, new: &[(Stored<Thing>, Option<Secret>)]) -> Result<()> {
+    let mut found = store.get_many(new.iter().map(|(thing, _)| thing.key()).collect(), Freshness::Consistent).await?;
+    let taken = new.iter().find_map(|(thing, _)| found.remove(&thing.key()).and_then(Stored::<Thing>::decode));
+    match taken.map(|old| old.in_the_way(&old.value.thing)) {
+        None => Ok(()),
+        Some(Error::Conflict { code, detail }) if !found.is_empty() => {
+            Err(Error::Conflict { code, detail: format!("{detail} (and {} more are taken)", found.len()) })
+        }
+        Some(error) => Err(error),
+    }
+}
+
+/// By name: those that start with `prefix` and have all of `labels`.
+pub async fn list(
+    access: &Access<View>,
+    prefix: Option<&Name>,
+    labels: &[Label],
+    request: &PageRequest,
+) -> Result<Page<Stored<Thing>>> {
+    let sort = prefix.map_or(SortKeys::All, |prefix| SortKeys::Prefix(prefix.to_string()));
+    if request.after.as_ref().zip(prefix).is_some_and(|(after, prefix)| !after.starts_with(&**prefix)) {
+        return Err(Error::malformed("cursor", "this cursor is of another list"));
+    }
+    let source = Source::Query(Query { sort, ..Query::new(Table::Things, access.name()) });
+    list::entities(access.store(), source, request, |thing| labels.iter().all(|label| label.is_on(thing))).await
+}
+
+pub async fn get(access: &Access<View>, thing: &Name) -> Result<Stored<Thing>> {
+    entity::load(access.store(), &key(access.name(), thing)).await
+}
+
+pub async fn update(access: &Access<Edit>, thing: &Name, change: impl Change<Thing>) -> Result<Stored<Thing>> {
+    entity::update(access.store(), &key(access.name(), thing), change).await
+}
+
+pub async fn delete(access: &Access<Edit>, thing: &Name, allow: impl Fn(&Stored<Thing>) -> Result<()>) -> Result<()> {
+    entity::delete(access.store(), &key(access.name(), thing), |old| allow(old).map(|()| purge_task(old))).await
+}
+
+pub(crate) fn purge_task(thing: &Stored<Thing>) -> Task {
+    let Thing { domain, thing: name, .. } = &thing.value;
+    Task::PurgeThing { domain: domain.clone(), thing: name.clone(), id: thing.id().to_owned() }
+}
