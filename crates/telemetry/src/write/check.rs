@@ -1,0 +1,92 @@
+//! Holds each reading against its domain's rules, and sorts the good ones by thing.
+
+use std::collections::BTreeMap;
+
+use formats::{Entry, Parsed};
+use jiff::{Timestamp, TimestampRound, Unit};
+use series::{Flaw, Place, Reading, quote};
+use shared::{
+    Name,
+    access::{Access, WriteReadings},
+    domains::Domain,
+};
+
+pub(super) type Placed = (Place, Reading);
+
+#[derive(Default)]
+pub(super) struct Checked {
+    /// In the order of the body.
+    pub by_thing: BTreeMap<Name, Vec<Placed>>,
+    pub errors: Vec<Flaw>,
+    pub warnings: Vec<String>,
+}
+
+pub(super) fn check(access: &Access<WriteReadings>, parsed: Parsed, path_thing: Option<&Name>) -> Checked {
+    let (domain, now) = (access.domain(), access.now());
+    let round_down = TimestampRound::new().smallest(Unit::Microsecond).mode(jiff::RoundMode::Floor);
+    let (arrival, latest) = (now.round(round_down).unwrap_or(now), domain.max_future.after(now, &domain.timezone));
+    let (mut checked, mut undated) = (Checked::default(), BTreeMap::<Name, Vec<Place>>::new());
+    let (mut empty, mut doubtful) = (0, None);
+    for entry in parsed {
+        let accepted = entry.and_then(|entry| {
+            let thing = thing_of(&entry, path_thing, access.own_thing());
+            let in_time = check_time(entry.at.unwrap_or(arrival), domain, latest);
+            in_time.and(thing).map_err(|flaw| flaw.at(entry.place)).map(|thing| (thing, entry))
+        });
+        match accepted {
+            Err(flaw) => checked.errors.push(flaw),
+            Ok((_, entry)) if entry.fields.is_empty() => empty += 1,
+            Ok((thing, entry)) => {
+                doubtful = doubtful.or(entry.doubtful_time());
+                if entry.at.is_none() {
+                    undated.entry(thing.clone()).or_default().push(entry.place);
+                }
+                let reading = Reading { at: entry.at.unwrap_or(arrival), fields: entry.fields };
+                checked.by_thing.entry(thing).or_default().push((entry.place, reading));
+            }
+        }
+    }
+    for (thing, places) in undated.into_iter().filter(|(_, places)| places.len() > 1) {
+        let detail = format!(
+            "{} readings of `{thing}` have no time, and would overwrite each other; give each a `timestamp`, \
+             or name the key that holds it with `time_field`",
+            places.len()
+        );
+        checked.errors.extend(places.iter().map(|place| Flaw::of("timestamp", &detail).at(*place)));
+        checked.by_thing.entry(thing).or_default().retain(|(place, _)| places.binary_search(place).is_err());
+    }
+    if empty > 0 {
+        checked.warnings.push(format!("readings not stored because all their values are null: {empty}"));
+    }
+    if let Some(key) = doubtful {
+        checked.warnings.push(format!("`{key}` holds no instant, so it is a field, and the time is that of arrival"));
+    }
+    checked
+}
+
+fn thing_of(entry: &Entry, path_thing: Option<&Name>, own_thing: Option<&Name>) -> Result<Name, Flaw> {
+    match (&entry.thing, path_thing) {
+        (Some(named), Some(path)) if named != &**path => Err(Flaw::of(
+            "thing",
+            format!("{} is not the thing of the path, and `thing` cannot be a field", quote(named)),
+        )),
+        (Some(named), _) => named.parse().map_err(|detail: String| Flaw::of("thing", detail)),
+        (None, _) => path_thing.or(own_thing).cloned().ok_or_else(|| {
+            Flaw::of("thing", "name the thing with `thing`, `device_id`, `DeviceId` or `device`, or set `thing_field`")
+        }),
+    }
+}
+
+fn check_time(at: Timestamp, domain: &Domain, latest: Timestamp) -> Result<(), Flaw> {
+    let detail = if at < domain.earliest {
+        format!("{at} is before the domain's `earliest`, {}", domain.earliest)
+    } else if at > latest {
+        format!("{at} is further ahead than the domain's `max_future`, {}", domain.max_future)
+    } else {
+        return Ok(());
+    };
+    Err(Flaw::of(
+        "timestamp",
+        format!("{detail}; check the sender's clock, `tz` and `precision`, or change the setting"),
+    ))
+}

@@ -1,0 +1,86 @@
+//! Writes checked readings, with bounded concurrency.
+
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use futures_util::{StreamExt, stream};
+use series::Reading;
+use shared::{
+    Error, Name, Result,
+    access::{Access, WriteReadings},
+    metrics::{REPLACE_BATCH, Series, Target},
+};
+
+use super::Mode;
+
+const IN_FLIGHT: usize = 32;
+
+pub(super) async fn store(
+    access: &Access<WriteReadings>,
+    batches: BTreeMap<Name, (Target, Vec<Reading>)>,
+    mode: Mode,
+) -> Result<()> {
+    let mut opening = Vec::new();
+    for (name, (target, readings)) in batches.into_iter().filter(|(_, (_, readings))| !readings.is_empty()) {
+        opening.push(open(access, name, target, readings));
+    }
+    let opened = all(access, opening).await?;
+
+    let size = if mode == Mode::Replace { REPLACE_BATCH } else { 1 };
+    let mut writes = Vec::new();
+    for (series, readings) in &opened {
+        writes.extend(readings.chunks(size).map(|rows| put(series, rows, mode)));
+    }
+    all(access, writes).await.map(drop)
+}
+
+async fn open(
+    access: &Access<WriteReadings>,
+    name: Name,
+    target: Target,
+    readings: Vec<Reading>,
+) -> Result<(Box<Series<WriteReadings>>, Vec<Reading>)> {
+    let target = if matches!(target, Target::Unknown) { Box::pin(access.register(&name)).await? } else { target };
+    match target {
+        Target::Open(series) => Ok((series, readings)),
+        _ => Err(Error::Unavailable(format!("the thing `{name}` changed during the request"))),
+    }
+}
+
+async fn put(series: &Series<WriteReadings>, rows: &[Reading], mode: Mode) -> Result<()> {
+    // Boxed, because thousands of these wait in a list and the SDK's futures are large.
+    match (mode, rows) {
+        (Mode::Merge, [row]) => Box::pin(series.merge(row)).await,
+        _ => Box::pin(series.replace(rows)).await,
+    }
+}
+
+/// After a failure nothing more starts, and what has started runs to its end: a write that was
+/// abandoned could land after the reply.
+async fn all<T>(access: &Access<WriteReadings>, work: Vec<impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
+    let failed = AtomicBool::new(false);
+    let guarded: Vec<_> = work.into_iter().map(|one| guard(access, &failed, one)).collect();
+    let results: Vec<_> = stream::iter(guarded).buffer_unordered(IN_FLIGHT).collect().await;
+    results.into_iter().flatten().collect::<Result<_>>().map_err(|error| match error {
+        Error::Unavailable(cause) => {
+            Error::Unavailable(format!("{cause}. Some readings may be stored; sending them again adds no duplicates"))
+        }
+        other => other,
+    })
+}
+
+async fn guard<T>(
+    access: &Access<WriteReadings>,
+    failed: &AtomicBool,
+    one: impl Future<Output = Result<T>>,
+) -> Option<Result<T>> {
+    if failed.load(Relaxed) {
+        return None;
+    }
+    let late = || Error::Unavailable("the request ran out of time; send fewer readings at once".into());
+    let result = if access.time_is_up() { Err(late()) } else { one.await };
+    failed.fetch_or(result.is_err(), Relaxed);
+    Some(result)
+}

@@ -1,0 +1,87 @@
+//! Request bodies: bounded, unpacked and decoded.
+
+use std::{borrow::Cow, io::Read};
+
+use axum::{
+    body::Bytes,
+    extract::{FromRequest, Request},
+    http::{HeaderMap, HeaderName, header},
+};
+use flate2::read::MultiGzDecoder;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use series::{Flaw, quote};
+use shared::Error;
+
+use crate::{Problem, Result};
+
+/// In base64 this still fits a Lambda's 6 MB event.
+const MOST_SENT: usize = 4 << 20;
+const MOST_UNPACKED: usize = 16 << 20;
+
+pub struct Body {
+    bytes: Bytes,
+    /// In lower case and without parameters. Empty if none was given.
+    pub media_type: String,
+}
+
+impl Body {
+    pub fn text(&self) -> Result<Cow<'_, str>> {
+        Ok(formats::decode(&self.bytes)?)
+    }
+
+    /// Refuses a type that promises something other than JSON. curl's default promises nothing.
+    pub fn expect_json(&self) -> Result<()> {
+        let media_type = self.media_type.as_str();
+        let is_silent =
+            ["", "application/x-www-form-urlencoded", "application/octet-stream", "text/plain"].contains(&media_type);
+        let is_json =
+            media_type.ends_with("json") || media_type.ends_with("jsonl") || media_type.ends_with("jsonlines");
+        if is_silent || (is_json && !media_type.contains("senml") && !media_type.contains("json-patch")) {
+            return Ok(());
+        }
+        Err(Problem::unsupported(format!("{} is not accepted here; send `application/json`", quote(media_type))))
+    }
+}
+
+/// The body as it was sent.
+pub(crate) async fn receive(body: axum::body::Body) -> Result<Bytes> {
+    match Limited::new(body, MOST_SENT).collect().await {
+        Ok(collected) => Ok(collected.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => {
+            Err(Error::TooLarge("a body has at most 4 MiB as sent; split it, or send it gzipped".into()).into())
+        }
+        Err(_) => Err(Error::Malformed(Flaw::new("the body broke off before its end")).into()),
+    }
+}
+
+fn first_token(headers: &HeaderMap, name: HeaderName) -> String {
+    let value = headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes())).unwrap_or_default();
+    value.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+}
+
+fn gunzip(packed: &[u8]) -> Result<Bytes, Error> {
+    let mut unpacked = Vec::new();
+    let read = MultiGzDecoder::new(packed).take(MOST_UNPACKED as u64 + 1).read_to_end(&mut unpacked);
+    read.map_err(|error| Error::Malformed(Flaw::new(format!("the body is not valid gzip: {error}"))))?;
+    if unpacked.len() > MOST_UNPACKED {
+        return Err(Error::TooLarge("a body has at most 16 MiB once unpacked; split it".into()));
+    }
+    Ok(unpacked.into())
+}
+
+impl<S: Sync> FromRequest<S> for Body {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        let (parts, body) = request.into_parts();
+        let sent = receive(body).await?;
+        let bytes = match first_token(&parts.headers, header::CONTENT_ENCODING).as_str() {
+            "" | "identity" if !sent.starts_with(&[0x1f, 0x8b]) => sent,
+            "" | "identity" | "gzip" | "x-gzip" => gunzip(&sent)?,
+            other => {
+                return Err(Problem::unsupported(format!("the encoding {} is not supported; use gzip", quote(other))));
+            }
+        };
+        Ok(Self { bytes, media_type: first_token(&parts.headers, header::CONTENT_TYPE) })
+    }
+}

@@ -1,0 +1,80 @@
+//! Entities over HTTP: `ETag`, `If-Match` and merge patches.
+
+use axum::{
+    Json,
+    extract::FromRequestParts,
+    http::{StatusCode, header, request::Parts},
+    response::{IntoResponse, Response},
+};
+use serde_json::Value;
+use shared::{Change, Entity, Error, Stored};
+
+use crate::{
+    Document, Problem, Result,
+    document::{read, refuse_unknown},
+};
+
+/// An entity with its `ETag`.
+pub struct Tagged<T>(pub StatusCode, pub Stored<T>);
+
+impl<T> Tagged<T> {
+    pub fn ok(entity: Stored<T>) -> Self {
+        Self(StatusCode::OK, entity)
+    }
+
+    pub fn created(entity: Stored<T>) -> Self {
+        Self(StatusCode::CREATED, entity)
+    }
+}
+
+impl<T: Entity> IntoResponse for Tagged<T> {
+    fn into_response(self) -> Response {
+        (self.0, [(header::ETAG, self.1.etag())], Json(self.1)).into_response()
+    }
+}
+
+/// The tags of `If-Match`. Empty if there is no such header.
+pub struct IfMatch(Vec<String>);
+
+impl IfMatch {
+    pub fn check<T: Entity>(&self, current: Option<&Stored<T>>) -> Result<(), Error> {
+        let is_listed = |tag: String| self.0.iter().any(|given| given == "*" || given == tag.trim_matches('"'));
+        if self.0.is_empty() || current.map(Stored::etag).is_some_and(is_listed) { Ok(()) } else { Err(Error::Stale) }
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for IfMatch {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let lists = parts.headers.get_all(header::IF_MATCH).iter().map(|value| value.to_str().unwrap_or_default());
+        // Proxies that compress a reply mark its tag as weak, and shells strip quotes.
+        let tags =
+            lists.flat_map(|list| list.split(',')).map(|tag| tag.trim().trim_start_matches("W/").trim_matches('"'));
+        Ok(Self(tags.map(str::to_owned).collect()))
+    }
+}
+
+/// The change that a JSON merge patch (RFC 7396) asks for. It may repeat what it cannot change, so
+/// that a reply can be edited and sent back.
+pub fn patch<T: Entity>(mut document: Document, if_match: IfMatch) -> Result<impl Change<T>> {
+    let mut changes = std::mem::take(document.object()?);
+    let extra = changes.remove("extra");
+    refuse_unknown::<T>(changes.clone())?;
+    let changes = Value::Object(changes);
+    Ok(move |old: &Stored<T>| {
+        if_match.check(Some(old))?;
+        let text = serde_json::to_string(old).map_err(|error| Error::Storage(error.to_string()))?;
+        let mut before: Value = serde_json::from_str(&text).map_err(|error| Error::Storage(error.to_string()))?;
+        let stored_extra = before.as_object_mut().and_then(|before| before.remove("extra"));
+        if extra.is_some() && extra != stored_extra {
+            return Err(Error::invalid("extra", "this shows what other tools stored, and cannot be changed here"));
+        }
+        let mut after = before.clone();
+        json_patch::merge(&mut after, &changes);
+        match T::FIXED.iter().find(|name| before[**name] != after[**name]) {
+            Some(name) => Err(Error::invalid(name, "this cannot be changed")),
+            None => read(after),
+        }
+    })
+}

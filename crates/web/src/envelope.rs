@@ -1,0 +1,118 @@
+//! What surrounds every operation: a request id, a budget, a check of the query, a cost and a log line.
+
+use std::{collections::HashMap, sync::Arc};
+
+use axum::{
+    Router,
+    extract::{MatchedPath, Request, State},
+    http::{Method, StatusCode},
+    middleware::{Next, from_fn_with_state},
+    response::{IntoResponse, Response},
+};
+use lambda_http::RequestExt;
+use series::Flaw;
+use shared::{Budget, Error, Store, Usage};
+use tracing::Instrument;
+use utoipa::openapi::{RefOr, Schema, path::ParameterIn};
+use utoipa_axum::router::OpenApiRouter;
+
+use crate::{Problem, Result, body, openapi};
+
+/// Private, so that a handler gets at the store only through a proof.
+#[derive(Clone)]
+pub(crate) struct RequestStore(pub Store);
+
+struct Parameter {
+    name: String,
+    repeats: bool,
+}
+
+struct Function {
+    store: Option<Store>,
+    /// The query parameters of each path's operations, as the OpenAPI document has them.
+    parameters: HashMap<String, HashMap<Method, Vec<Parameter>>>,
+}
+
+/// Makes one function's routes ready to serve, or to merge with others'. See [`crate::edge`].
+pub fn function(routes: OpenApiRouter, store: Option<Store>) -> Router {
+    let (router, mut document) = routes.split_for_parts();
+    let mut parameters: HashMap<String, HashMap<_, _>> = HashMap::new();
+    for (path, method, operation) in openapi::operations(&mut document) {
+        let declared = operation.parameters.take().into_iter().flatten();
+        let in_query = declared.filter_map(|parameter| match parameter {
+            RefOr::T(parameter) if parameter.parameter_in == ParameterIn::Query => {
+                let repeats = matches!(parameter.schema, Some(RefOr::T(Schema::Array(_))));
+                Some(Parameter { name: parameter.name, repeats })
+            }
+            _ => None,
+        });
+        parameters.entry(path.to_owned()).or_default().insert(method, in_query.collect());
+    }
+    let wrong_method = |method: Method| async move {
+        let detail = format!("this path does not take {method}; the `Allow` header lists what it takes");
+        Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", detail)
+    };
+    let function = Arc::new(Function { store, parameters });
+    router.method_not_allowed_fallback(wrong_method).route_layer(from_fn_with_state(function, envelope))
+}
+
+async fn envelope(State(function): State<Arc<Function>>, route: MatchedPath, request: Request, next: Next) -> Response {
+    let id = request.lambda_context_ref().map_or_else(shared::random_id, |context| context.request_id.clone());
+    // The route's pattern and never the request's path or query, which are the user's text.
+    let span = tracing::error_span!("request", request_id = id, method = %request.method(), route = route.as_str());
+    let served = async {
+        let served = function.serve(route.as_str(), request, next).await;
+        let (response, usage) = served.unwrap_or_else(|problem| (problem.into_response(), Usage::default()));
+        match response.status().as_u16() {
+            status @ 500.. => tracing::error!(status, "failed"),
+            status @ 400.. => tracing::info!(status, "refused"),
+            // A logged line costs nearly as much as a stored reading.
+            status => tracing::debug!(status, read = usage.read, write = usage.write, calls = usage.calls, "served"),
+        }
+        (response, usage)
+    };
+    let (response, Usage { read, write, calls }) = served.instrument(span).await;
+    // A refusal's cost would tell a hidden domain from a missing one.
+    let cost =
+        response.status().is_success().then(|| [("x-capacity", format!("read={read}, write={write}, calls={calls}"))]);
+    (cost, [("x-request-id", id)], response).into_response()
+}
+
+impl Function {
+    async fn serve(&self, route: &str, request: Request, next: Next) -> Result<(Response, Usage)> {
+        let (mut parts, body) = request.into_parts();
+        // As behind the gateway, the time allowed starts once the body is here.
+        let body = body::receive(body).await?;
+        let method = if parts.method == Method::HEAD { &Method::GET } else { &parts.method };
+        if let Some(known) = self.parameters.get(route).and_then(|methods| methods.get(method)) {
+            check_query(parts.uri.query().unwrap_or_default(), known)?;
+        }
+        let store = self.store.as_ref().map(|store| store.begin(Budget::REQUEST));
+        if let Some(store) = &store {
+            parts.extensions.insert(RequestStore(store.clone()));
+        }
+        let response = next.run(Request::from_parts(parts, body.into())).await;
+        Ok((response, store.map(|store| store.usage()).unwrap_or_default()))
+    }
+}
+
+fn check_query(query: &str, known: &[Parameter]) -> Result<(), Error> {
+    let mut seen = Vec::new();
+    for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+        let Some(parameter) = known.iter().find(|parameter| parameter.name == name) else {
+            let names: Vec<_> = known.iter().map(|parameter| parameter.name.as_str()).collect();
+            let takes = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+            return Err(Error::invalid(&name, format!("unknown parameter; this operation takes {takes}")));
+        };
+        if value.is_empty() && name != "cursor" {
+            return Err(Error::Malformed(Flaw::of(&name, "this has no value; give one, or leave it out")));
+        }
+        if !parameter.repeats && seen.contains(&name) {
+            return Err(Error::malformed(&name, "this is given twice"));
+        }
+        if !parameter.repeats {
+            seen.push(name);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,24 @@
+//! Runs one function's routes as a Lambda.
+
+use lambda_http::Error;
+use shared::Store;
+use utoipa_axum::router::OpenApiRouter;
+
+use crate::{Cors, edge, function};
+
+/// Serves until Lambda ends the process.
+pub async fn run(routes: OpenApiRouter) -> Result<(), Error> {
+    shared::logs::init();
+    serve(routes, Some(shared::aws::lambda_store().await?)).await
+}
+
+/// For a function that reads no table.
+pub async fn run_without_tables(routes: OpenApiRouter) -> Result<(), Error> {
+    shared::logs::init();
+    serve(routes, None).await
+}
+
+async fn serve(routes: OpenApiRouter, store: Option<Store>) -> Result<(), Error> {
+    let cors: Cors = std::env::var("THINGSTEAD_CORS_ORIGINS").unwrap_or_default().parse()?;
+    lambda_http::run(edge(function(routes, store), &cors)).await
+}

@@ -1,0 +1,25 @@
+//! The HTTP kit: extractors, problem replies, paging and middleware.
+
+mod body;
+mod document;
+mod edge;
+mod entity;
+mod envelope;
+pub mod lambda;
+mod list;
+pub mod openapi;
+mod paging;
+mod params;
+mod problem;
+mod proof;
+
+pub use body::Body;
+pub use document::Document;
+pub use edge::{Cors, edge};
+pub use entity::{IfMatch, Tagged, patch};
+pub use envelope::function;
+pub use list::{Format, List, ListWriter};
+pub use paging::{PageParams, Paging};
+pub use params::{DomainPath, Path, Query, ThingPath, TokenPath, UserPath};
+pub use problem::{ErrorEntry, MOST_ERRORS, Problem, Result};
+pub use proof::Proof;

@@ -1,0 +1,73 @@
+//! Path and query parameters, refused with our own problems.
+
+use axum::{extract::FromRequestParts, http::request::Parts};
+use serde::{Deserialize, de::DeserializeOwned};
+use series::Flaw;
+use shared::{Error, Name, Username};
+use utoipa::IntoParams;
+
+use crate::{Problem, Result};
+
+pub struct Path<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let path = axum::extract::Path::from_request_parts(parts, state).await;
+        Ok(Self(path.map_err(|rejection| Error::Malformed(Flaw::new(rejection.body_text())))?.0))
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct UserPath {
+    pub username: Username,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct DomainPath {
+    pub domain: Name,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct ThingPath {
+    pub domain: Name,
+    pub thing: Name,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct TokenPath {
+    /// The `id` of the token, not the token itself.
+    pub id: Name,
+}
+
+/// The parameters that `T` names. Those that the operation does not declare never get this far.
+pub struct Query<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let pairs = serde_html_form::Deserializer::from_bytes(parts.uri.query().unwrap_or_default().as_bytes());
+        serde_path_to_error::deserialize(pairs).map(Self).map_err(|error| Error::Malformed(flaw(&error)).into())
+    }
+}
+
+pub(crate) fn flaw<E: std::fmt::Display>(error: &serde_path_to_error::Error<E>) -> Flaw {
+    let detail = error
+        .inner()
+        .to_string()
+        .replace("unknown field", "unknown property")
+        .replace("unknown variant", "unknown value");
+    let missing = detail.strip_prefix("missing field `").map(|rest| rest.trim_end_matches('`'));
+    match (error.path().to_string().as_str(), missing) {
+        (".", None) => Flaw::new(detail),
+        (".", Some(name)) => Flaw::of(name, "this is required"),
+        (path, Some(name)) => Flaw::of(&format!("{path}.{name}"), "this is required"),
+        (path, None) => Flaw::of(path, detail),
+    }
+}

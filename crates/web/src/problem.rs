@@ -1,0 +1,109 @@
+//! Error replies, as RFC 9457 problems. Each error gets its status here and nowhere else.
+
+use axum::{
+    Json,
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use formats::BodyError;
+use serde::Serialize;
+use series::Flaw;
+use shared::Error;
+use utoipa::ToSchema;
+
+pub type Result<T, E = Problem> = std::result::Result<T, E>;
+
+/// How many `errors` a reply lists. Its `detail` or `rejected` counts them all.
+pub const MOST_ERRORS: usize = 100;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Problem {
+    status: u16,
+    title: &'static str,
+    /// Stable, for programs.
+    code: &'static str,
+    /// The cause and the way out.
+    detail: String,
+    /// The first 100 faults of the input.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<ErrorEntry>)]
+    errors: Vec<Flaw>,
+}
+
+/// One fault of the input.
+#[derive(ToSchema)]
+pub struct ErrorEntry {
+    /// From 1.
+    pub line: Option<usize>,
+    /// From 0, in an array.
+    pub index: Option<usize>,
+    pub field: Option<String>,
+    pub detail: String,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, code: &'static str, detail: impl ToString) -> Self {
+        let title = status.canonical_reason().unwrap_or_default();
+        Self { status: status.as_u16(), title, code, detail: detail.to_string(), errors: Vec::new() }
+    }
+
+    pub fn unsupported(detail: impl ToString) -> Self {
+        Self::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type", detail)
+    }
+
+    pub(crate) fn internal() -> Self {
+        let detail = "the server failed; its log has the cause, under this reply's `X-Request-Id`";
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", detail)
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let (status, code) = match &error {
+            Error::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
+            Error::Forbidden { code, .. } => (StatusCode::FORBIDDEN, *code),
+            Error::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),
+            Error::Conflict { code, .. } => (StatusCode::CONFLICT, *code),
+            Error::Stale => (StatusCode::PRECONDITION_FAILED, "stale"),
+            Error::Malformed(_) => (StatusCode::BAD_REQUEST, "malformed"),
+            Error::Invalid(_) => (StatusCode::UNPROCESSABLE_ENTITY, "invalid"),
+            Error::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
+            Error::TooMuch(_) => (StatusCode::UNPROCESSABLE_ENTITY, "too_much"),
+            Error::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+            Error::Storage(cause) => {
+                // SDK errors can name tables and accounts, so the cause goes only to the log.
+                tracing::error!(cause, "storage failed");
+                return Self::internal();
+            }
+        };
+        let problem = Self::new(status, code, &error);
+        match error {
+            Error::Malformed(flaw) => Self { errors: vec![flaw], ..problem },
+            Error::Invalid(flaws) => Self { errors: flaws.into_iter().take(MOST_ERRORS).collect(), ..problem },
+            _ => problem,
+        }
+    }
+}
+
+impl From<BodyError> for Problem {
+    fn from(error: BodyError) -> Self {
+        match error {
+            BodyError::Malformed(flaw) => Error::Malformed(flaw).into(),
+            BodyError::TooLarge(detail) => Error::TooLarge(detail).into(),
+        }
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let mut response = (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(self)).into_response();
+        let extra = match status {
+            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+            StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, HeaderValue::from_static("2"))),
+            _ => None,
+        };
+        response.headers_mut().extend(extra);
+        response
+    }
+}

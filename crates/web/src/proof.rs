@@ -1,0 +1,76 @@
+//! Proofs of access as extractors.
+
+use std::str::FromStr;
+
+use axum::{
+    extract::{FromRequestParts, RawPathParams},
+    http::{StatusCode, header, request::Parts},
+};
+use shared::{
+    Error, Store,
+    access::{Access, Account, Caller, Need, Operator},
+    tokens::Secret,
+};
+
+use crate::{Problem, Result, envelope::RequestStore};
+
+/// Checks the request's token, and yields the proof `P` or the refusal.
+pub struct Proof<P>(pub P);
+
+fn credentials(parts: &Parts) -> Result<(Store, Secret)> {
+    let store = parts.extensions.get::<RequestStore>().ok_or_else(Problem::internal)?.0.clone();
+    let mut headers = parts.headers.get_all(header::AUTHORIZATION).iter();
+    let bearer =
+        headers.next().filter(|_| headers.next().is_none()).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let Some((_, token)) = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+        let detail = "this needs a token, sent once as `Authorization: Bearer TOKEN`";
+        return Err(Problem::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail));
+    };
+    Ok((store, Secret::parse(token.trim()).ok_or(Error::Unauthenticated)?))
+}
+
+async fn segment<T: FromStr<Err = String>>(parts: &mut Parts, name: &str) -> Result<Option<T>> {
+    let segments = RawPathParams::from_request_parts(parts, &()).await;
+    let segments = segments.map_err(|rejection| Error::malformed(name, rejection.body_text()))?;
+    let value = segments.iter().find(|(key, _)| *key == name).map(|(_, value)| value.parse());
+    Ok(value.transpose().map_err(|detail| Error::malformed(name, detail))?)
+}
+
+impl<S: Sync> FromRequestParts<S> for Proof<Caller> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let (store, secret) = credentials(parts)?;
+        Ok(Self(Caller::check(&store, &secret).await?))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Proof<Operator> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let (store, secret) = credentials(parts)?;
+        Ok(Self(Operator::check(&store, &secret).await?))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Proof<Account> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let (store, secret) = credentials(parts)?;
+        let username = segment(parts, "username").await?.ok_or_else(Problem::internal)?;
+        Ok(Self(Account::check(&store, &secret, username).await?))
+    }
+}
+
+impl<S: Sync, N: Need> FromRequestParts<S> for Proof<Access<N>> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let (store, secret) = credentials(parts)?;
+        let domain = segment(parts, "domain").await?.ok_or_else(Problem::internal)?;
+        let thing = segment(parts, "thing").await?;
+        Ok(Self(Access::check(&store, &secret, &domain, thing.as_ref()).await?))
+    }
+}

@@ -1,0 +1,18 @@
+//! The console function: static files. It reads no table.
+
+use axum::{http::header, response::IntoResponse};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+/// Generated from all functions' routes. A test in `cli` keeps it current.
+pub const OPENAPI: &str = include_str!("../openapi.json");
+
+pub fn routes() -> OpenApiRouter {
+    OpenApiRouter::new().routes(routes!(get_openapi))
+}
+
+/// This document. It needs no token.
+#[utoipa::path(get, path = "/openapi.json", security(()),
+    responses((status = 200, description = "The OpenAPI document", body = Object)))]
+async fn get_openapi() -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "application/json")], OPENAPI)
+}

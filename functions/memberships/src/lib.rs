@@ -1,0 +1,79 @@
+//! The memberships function: who has which role in which domain.
+
+use axum::{http::StatusCode, response::Response};
+use serde::Deserialize;
+use shared::{
+    access::{Access, Account, Admin, View},
+    memberships::{self, Membership, Role},
+};
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+use web::{Document, DomainPath, IfMatch, List, PageParams, Paging, Path, Proof, Result, Tagged, UserPath};
+
+pub fn routes() -> OpenApiRouter {
+    OpenApiRouter::new()
+        .routes(routes!(list_members))
+        .routes(routes!(put_member, get_member, remove_member))
+        .routes(routes!(list_user_memberships))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Seat {
+    role: Role,
+}
+
+/// List a domain's members, by username.
+#[utoipa::path(get, path = "/v1/domains/{domain}/memberships", params(DomainPath, PageParams),
+    responses((status = 200, description = "A page of memberships", body = List<Membership>)))]
+async fn list_members(Proof(access): Proof<Access<View>>, paging: Paging) -> Result<Response> {
+    Ok(paging.reply(memberships::list(&access, &paging.request()?).await?))
+}
+
+/// Set a member's role. For admins; only an operator adds someone who is not yet a member.
+///
+/// Refused if the domain would lose its last admin.
+#[utoipa::path(put, path = "/v1/domains/{domain}/memberships/{username}", params(DomainPath, UserPath),
+    request_body = Seat,
+    responses((status = 200, description = "The changed membership", body = Membership),
+        (status = 201, description = "The new membership", body = Membership)))]
+async fn put_member(
+    Proof(access): Proof<Access<Admin>>,
+    Path(path): Path<UserPath>,
+    if_match: IfMatch,
+    mut body: Document,
+) -> Result<Tagged<Membership>> {
+    body.drop_repeated("domain", access.name())?;
+    body.drop_repeated("username", &path.username)?;
+    let Seat { role } = body.parse()?;
+    let (membership, is_new) = memberships::put(&access, &path.username, role, |old| if_match.check(old)).await?;
+    Ok(if is_new { Tagged::created(membership) } else { Tagged::ok(membership) })
+}
+
+/// Read a member's role.
+#[utoipa::path(get, path = "/v1/domains/{domain}/memberships/{username}", params(DomainPath, UserPath),
+    responses((status = 200, description = "The membership", body = Membership)))]
+async fn get_member(Proof(access): Proof<Access<View>>, Path(path): Path<UserPath>) -> Result<Tagged<Membership>> {
+    Ok(Tagged::ok(memberships::get(&access, &path.username).await?))
+}
+
+/// Remove a member. For admins, and for anyone who leaves.
+///
+/// Refused if the domain would lose its last admin.
+#[utoipa::path(delete, path = "/v1/domains/{domain}/memberships/{username}", params(DomainPath, UserPath),
+    responses((status = 204, description = "Their access ends within 5 seconds")))]
+async fn remove_member(
+    Proof(access): Proof<Access<View>>,
+    Path(path): Path<UserPath>,
+    if_match: IfMatch,
+) -> Result<StatusCode> {
+    memberships::remove(&access, &path.username, |old| if_match.check(Some(old))).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// List a user's memberships, by domain. For that user and for operators.
+#[utoipa::path(get, path = "/v1/users/{username}/memberships", params(UserPath, PageParams),
+    responses((status = 200, description = "A page of memberships", body = List<Membership>)))]
+async fn list_user_memberships(Proof(account): Proof<Account>, paging: Paging) -> Result<Response> {
+    Ok(paging.reply(memberships::list_of_user(&account, &paging.request()?).await?))
+}

@@ -1,0 +1,116 @@
+use axum::Json;
+use formats::Options;
+use serde::{Deserialize, Serialize};
+use series::{Flaw, Zone, time::Precision};
+use shared::{
+    Name,
+    access::{Access, WriteReadings},
+};
+use telemetry::{Mode, WriteOptions};
+use utoipa::{IntoParams, ToSchema};
+use web::{Body, DomainPath, ErrorEntry, MOST_ERRORS, Path, Proof, Query, Result, ThingPath};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct WriteParams {
+    /// The zone of times that have no offset. By default the domain's.
+    #[param(value_type = Option<String>, example = "Europe/Berlin")]
+    tz: Option<Zone>,
+    /// The unit of epoch numbers. By default their size tells.
+    #[param(value_type = Option<String>, pattern = "^(s|ms|us|ns)$")]
+    precision: Option<Precision>,
+    /// The key that holds the time. By default `timestamp` in any letter case, else `time` or `ts`.
+    time_field: Option<String>,
+    /// `merge` sets fields in the row of that thing and time; `replace` overwrites the row.
+    #[serde(default)]
+    #[param(inline)]
+    mode: Mode,
+    /// Store the good readings even if others are refused.
+    #[serde(default)]
+    partial: bool,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ThingFieldParams {
+    /// The key that names the thing. By default `thing`, `device_id`, `DeviceId` or `device`.
+    thing_field: Option<String>,
+}
+
+#[derive(ToSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it only describes the request")]
+enum Readings {
+    One(SentReading),
+    Many(Vec<SentReading>),
+}
+
+/// Fields by name, and optionally a `timestamp`.
+#[derive(ToSchema)]
+#[schema(example = json!({"timestamp": "2025-08-11T15:00:00Z", "temperature": 23.5}))]
+struct SentReading {}
+
+#[derive(Serialize, ToSchema)]
+pub struct Stored {
+    /// The readings accepted. All of them are in the table.
+    stored: usize,
+    /// With `partial=true`: the readings refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rejected: Option<usize>,
+    /// With `partial=true`: why, for the first 100.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Vec<ErrorEntry>>)]
+    errors: Option<Vec<Flaw>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+}
+
+/// Write one thing's readings: a JSON object, an array of them, or NDJSON.
+///
+/// Every key but the time is a field. If any reading is refused, none is stored.
+#[utoipa::path(post, path = "/v1/domains/{domain}/things/{thing}/metrics", params(ThingPath, WriteParams),
+    request_body(content((Readings = "application/json"), (String = "application/x-ndjson"))),
+    responses((status = 200, description = "The readings are stored", body = Stored)))]
+pub async fn write_thing_readings(
+    Proof(access): Proof<Access<WriteReadings>>,
+    Path(path): Path<ThingPath>,
+    Query(params): Query<WriteParams>,
+    body: Body,
+) -> Result<Json<Stored>> {
+    write(&access, Some(path.thing), None, params, body).await
+}
+
+/// Write readings of many things, each of which names its own.
+#[utoipa::path(post, path = "/v1/domains/{domain}/metrics", params(DomainPath, WriteParams, ThingFieldParams),
+    request_body(content((Readings = "application/json"), (String = "application/x-ndjson"))),
+    responses((status = 200, description = "The readings are stored", body = Stored)))]
+pub async fn write_domain_readings(
+    Proof(access): Proof<Access<WriteReadings>>,
+    Query(params): Query<WriteParams>,
+    Query(naming): Query<ThingFieldParams>,
+    body: Body,
+) -> Result<Json<Stored>> {
+    write(&access, None, naming.thing_field, params, body).await
+}
+
+async fn write(
+    access: &Access<WriteReadings>,
+    thing: Option<Name>,
+    thing_field: Option<String>,
+    WriteParams { tz, precision, time_field, mode, partial }: WriteParams,
+    body: Body,
+) -> Result<Json<Stored>> {
+    body.expect_json()?;
+    let zone = tz.unwrap_or_else(|| access.domain().timezone.clone());
+    let options = Options { zone, precision, time_field, thing_field, many_things: thing.is_none() };
+    let is_ndjson = body.media_type.contains("ndjson") || body.media_type.contains("jsonl");
+    let parsed = formats::json::parse(&body.text()?, &options, is_ndjson, partial)?;
+    drop(body);
+    let written = telemetry::write(access, parsed, &WriteOptions { thing, mode, partial }).await?;
+    Ok(Json(Stored {
+        stored: written.stored,
+        rejected: partial.then_some(written.errors.len()),
+        errors: partial.then(|| written.errors.into_iter().take(MOST_ERRORS).collect()),
+        warnings: written.warnings,
+    }))
+}

@@ -1,0 +1,31 @@
+use axum::{Json, http::StatusCode, response::Response};
+use shared::{
+    access::Account,
+    tokens::{IssuedToken, NewToken, Ring, TokenInfo},
+};
+use web::{Document, List, PageParams, Paging, Path, Proof, Result, TokenPath, UserPath};
+
+/// Issue a token that acts as the user.
+#[utoipa::path(post, path = "/v1/users/{username}/tokens", params(UserPath), request_body = Option<NewToken>,
+    responses((status = 201, description = "The token, shown this once", body = IssuedToken)))]
+pub async fn create_user_token(
+    Proof(account): Proof<Account>,
+    body: Document,
+) -> Result<(StatusCode, Json<IssuedToken>)> {
+    Ok((StatusCode::CREATED, Json(Ring::of_user(&account).await?.issue(body.parse()?).await?)))
+}
+
+/// List a user's tokens, with the day that each was last used.
+#[utoipa::path(get, path = "/v1/users/{username}/tokens", params(UserPath, PageParams),
+    responses((status = 200, description = "A page of tokens", body = List<TokenInfo>)))]
+pub async fn list_user_tokens(Proof(account): Proof<Account>, paging: Paging) -> Result<Response> {
+    Ok(paging.reply(Ring::of_user(&account).await?.list(&paging.request()?).await?))
+}
+
+/// Revoke one of a user's tokens.
+#[utoipa::path(delete, path = "/v1/users/{username}/tokens/{id}", params(UserPath, TokenPath),
+    responses((status = 204, description = "It stops working within 5 seconds")))]
+pub async fn revoke_user_token(Proof(account): Proof<Account>, Path(path): Path<TokenPath>) -> Result<StatusCode> {
+    Ring::of_user(&account).await?.revoke(&path.id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,48 @@
+use axum::{http::StatusCode, response::Response};
+use shared::{
+    access::{Account, Operator},
+    users::{self, User},
+};
+use web::{Document, IfMatch, List, PageParams, Paging, Path, Proof, Result, Tagged, UserPath};
+
+/// Create a user. For operators.
+#[utoipa::path(post, path = "/v1/users", request_body = User,
+    responses((status = 201, description = "The new user", body = User)))]
+pub async fn create_user(Proof(operator): Proof<Operator>, body: Document) -> Result<Tagged<User>> {
+    Ok(Tagged::created(users::create(&operator, body.parse()?).await?))
+}
+
+/// List all users, in no particular order. For operators.
+#[utoipa::path(get, path = "/v1/users", params(PageParams),
+    responses((status = 200, description = "A page of users", body = List<User>)))]
+pub async fn list_users(Proof(operator): Proof<Operator>, paging: Paging) -> Result<Response> {
+    Ok(paging.reply(users::list(&operator, &paging.request()?).await?))
+}
+
+/// Read a user. For that user and for operators.
+#[utoipa::path(get, path = "/v1/users/{username}", params(UserPath),
+    responses((status = 200, description = "The user", body = User)))]
+pub async fn get_user(Proof(account): Proof<Account>) -> Result<Tagged<User>> {
+    Ok(Tagged::ok(users::get(&account).await?))
+}
+
+/// Change a user by a JSON merge patch. Only another operator changes `operator`.
+#[utoipa::path(patch, path = "/v1/users/{username}", params(UserPath), request_body = Object,
+    responses((status = 200, description = "The changed user", body = User)))]
+pub async fn update_user(Proof(account): Proof<Account>, if_match: IfMatch, body: Document) -> Result<Tagged<User>> {
+    Ok(Tagged::ok(users::update(&account, web::patch(body, if_match)?).await?))
+}
+
+/// Delete a user with their tokens and memberships. For operators.
+///
+/// Refused while the user is the only admin of a domain.
+#[utoipa::path(delete, path = "/v1/users/{username}", params(UserPath),
+    responses((status = 202, description = "Gone; the name is free once the worker has purged it")))]
+pub async fn delete_user(
+    Proof(operator): Proof<Operator>,
+    Path(path): Path<UserPath>,
+    if_match: IfMatch,
+) -> Result<StatusCode> {
+    users::delete(&operator, &path.username, |user| if_match.check(Some(user))).await?;
+    Ok(StatusCode::ACCEPTED)
+}

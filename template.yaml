@@ -1,0 +1,732 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Thingstead, a multi-tenant IoT backend on Lambda and DynamoDB
+
+Parameters:
+  Architecture:
+    Type: String
+    Default: arm64
+    AllowedValues: [arm64, x86_64]
+    Description: Give the same value to `sam build` and to `sam deploy`.
+  TablePrefix:
+    Type: String
+    Default: iot-
+    AllowedPattern: "[A-Za-z0-9_.-]{1,100}"
+  ExistingTables:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: With true the stack makes no table, and uses those that `thingstead init` has prepared.
+  BillingMode:
+    Type: String
+    Default: PAY_PER_REQUEST
+    AllowedValues: [PAY_PER_REQUEST, PROVISIONED]
+  ReadCapacity:
+    Type: Number
+    Default: 5
+    MinValue: 1
+    Description: Of each table and index, when provisioned.
+  WriteCapacity:
+    Type: Number
+    Default: 5
+    MinValue: 1
+    Description: Of each table and index, when provisioned.
+  PointInTimeRecovery:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+  DomainName:
+    Type: String
+    Default: ""
+    Description: A host name for the API, such as iot.example.com. It needs CertificateArn.
+  CertificateArn:
+    Type: String
+    Default: ""
+    Description: An ACM certificate for DomainName, in this Region.
+  CorsOrigins:
+    Type: String
+    Default: ""
+    AllowedPattern: "|\\*|https?://[A-Za-z0-9.:-]+(, ?https?://[A-Za-z0-9.:-]+)*"
+    Description: Origins whose pages may call the API, with commas between them, or *.
+  ThrottleRate:
+    Type: Number
+    Default: 500
+    MinValue: 1
+    Description: Requests a second that each route takes, from all tenants together.
+  ThrottleBurst:
+    Type: Number
+    Default: 1000
+    MinValue: 1
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+    AllowedValues: [1, 3, 7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653]
+  AlarmEmail:
+    Type: String
+    Default: ""
+    Description: An address to send the alarms to.
+  LocalEndpoint:
+    Type: String
+    Default: ""
+    Description: Leave this empty on AWS. For `sam local` it is the URL of `thingstead serve --dynamodb-listen`.
+
+Rules:
+  DomainNeedsCertificate:
+    RuleCondition: !Not [!Equals [!Ref DomainName, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref CertificateArn, ""]]
+        AssertDescription: DomainName needs CertificateArn.
+
+Conditions:
+  CreateTables: !Equals [!Ref ExistingTables, "false"]
+  Provisioned: !Equals [!Ref BillingMode, PROVISIONED]
+  HasDomain: !Not [!Equals [!Ref DomainName, ""]]
+  HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  IsLocal: !Not [!Equals [!Ref LocalEndpoint, ""]]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    Architectures: [!Ref Architecture]
+    MemorySize: 256
+    # The gateway waits 30 seconds. The code starts no call after 23, and a call takes at most 5.
+    Timeout: 29
+    LoggingConfig: { LogFormat: JSON, ApplicationLogLevel: INFO, SystemLogLevel: WARN }
+    Environment:
+      Variables:
+        THINGSTEAD_TABLE_PREFIX: !Ref TablePrefix
+        THINGSTEAD_CORS_ORIGINS: !Ref CorsOrigins
+        AWS_ENDPOINT_URL: !If [IsLocal, !Ref LocalEndpoint, !Ref AWS::NoValue]
+
+Resources:
+  # The five resources. Routes take ANY method, so that the function itself answers CORS preflights
+  # and wrong methods, as it does locally.
+
+  UsersFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: users }
+    Properties:
+      Description: Users and their tokens
+      CodeUri: functions/users
+      LoggingConfig: { LogGroup: !Ref UsersLogs }
+      Policies:
+        - !Ref AuthorisePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Scan]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}users
+            - Effect: Allow
+              Action: [dynamodb:PutItem, dynamodb:DeleteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens
+            - Effect: Allow
+              Action: [dynamodb:Query, dynamodb:DeleteItem, dynamodb:ConditionCheckItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource:
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens/index/owner_index
+            - Effect: Allow
+              Action: [dynamodb:PutItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
+      Events:
+        Me:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/me" }
+        MyToken:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/me/token" }
+        Users:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users" }
+        User:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}" }
+        Tokens:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/tokens" }
+        Token:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/tokens/{id}" }
+
+  DomainsFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: domains }
+    Properties:
+      Description: Domains and their keys
+      CodeUri: functions/domains
+      LoggingConfig: { LogGroup: !Ref DomainsLogs }
+      Policies:
+        - !Ref AuthorisePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Scan]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}domains
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:UpdateItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}users
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships
+            - Effect: Allow
+              Action: [dynamodb:PutItem, dynamodb:DeleteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource:
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens/index/owner_index
+            - Effect: Allow
+              Action: [dynamodb:PutItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
+      Events:
+        Domains:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains" }
+        Domain:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}" }
+        Keys:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/keys" }
+        Key:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/keys/{id}" }
+
+  MembershipsFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: memberships }
+    Properties:
+      Description: Who has which role in which domain
+      CodeUri: functions/memberships
+      LoggingConfig: { LogGroup: !Ref MembershipsLogs }
+      Policies:
+        - !Ref AuthorisePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:Query, dynamodb:ConditionCheckItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:UpdateItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}users
+      Events:
+        Members:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/memberships" }
+        Member:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/memberships/{username}" }
+        OfUser:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/memberships" }
+
+  ThingsFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: things }
+    Properties:
+      Description: Things and their keys
+      CodeUri: functions/things
+      LoggingConfig: { LogGroup: !Ref ThingsLogs }
+      Policies:
+        - !Ref AuthorisePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
+            - Effect: Allow
+              Action: [dynamodb:PutItem, dynamodb:DeleteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens/index/owner_index
+            - Effect: Allow
+              Action: [dynamodb:PutItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
+      Events:
+        Things:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things" }
+        Thing:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}" }
+        Keys:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/keys" }
+        Key:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/keys/{id}" }
+
+  MetricsFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: metrics }
+    Properties:
+      Description: Readings in and out
+      CodeUri: functions/metrics
+      # Room for the largest request, 16 MiB of JSON, and the share of a CPU that comes with it.
+      MemorySize: 1024
+      LoggingConfig: { LogGroup: !Ref MetricsLogs }
+      Policies:
+        - !Ref AuthorisePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:UpdateItem, dynamodb:BatchWriteItem, dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
+      Events:
+        ThingMetrics:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics" }
+        ThingLatest:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics/latest" }
+        ThingAggregate:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics/aggregate" }
+        DomainMetrics:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/metrics" }
+        Health:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/health" }
+
+  # Their tables. `shared/src/schema.rs` declares the same, and a test holds the two together.
+
+  UsersTable:
+    Type: AWS::DynamoDB::Table
+    Condition: CreateTables
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Sub ${TablePrefix}users
+      AttributeDefinitions:
+        - { AttributeName: username, AttributeType: S }
+      KeySchema:
+        - { AttributeName: username, KeyType: HASH }
+      BillingMode: !Ref BillingMode
+      ProvisionedThroughput: !If
+        - Provisioned
+        - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+        - !Ref AWS::NoValue
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
+      Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
+
+  DomainsTable:
+    Type: AWS::DynamoDB::Table
+    Condition: CreateTables
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Sub ${TablePrefix}domains
+      AttributeDefinitions:
+        - { AttributeName: domain, AttributeType: S }
+      KeySchema:
+        - { AttributeName: domain, KeyType: HASH }
+      BillingMode: !Ref BillingMode
+      ProvisionedThroughput: !If
+        - Provisioned
+        - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+        - !Ref AWS::NoValue
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
+      Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
+
+  MembershipsTable:
+    Type: AWS::DynamoDB::Table
+    Condition: CreateTables
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Sub ${TablePrefix}memberships
+      AttributeDefinitions:
+        - { AttributeName: domain, AttributeType: S }
+        - { AttributeName: username, AttributeType: S }
+      KeySchema:
+        - { AttributeName: domain, KeyType: HASH }
+        - { AttributeName: username, KeyType: RANGE }
+      GlobalSecondaryIndexes:
+        - IndexName: username_index
+          KeySchema:
+            - { AttributeName: username, KeyType: HASH }
+            - { AttributeName: domain, KeyType: RANGE }
+          Projection: { ProjectionType: ALL }
+          ProvisionedThroughput: !If
+            - Provisioned
+            - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+            - !Ref AWS::NoValue
+      BillingMode: !Ref BillingMode
+      ProvisionedThroughput: !If
+        - Provisioned
+        - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+        - !Ref AWS::NoValue
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
+      Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
+
+  ThingsTable:
+    Type: AWS::DynamoDB::Table
+    Condition: CreateTables
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Sub ${TablePrefix}things
+      AttributeDefinitions:
+        - { AttributeName: domain, AttributeType: S }
+        - { AttributeName: thing, AttributeType: S }
+      KeySchema:
+        - { AttributeName: domain, KeyType: HASH }
+        - { AttributeName: thing, KeyType: RANGE }
+      BillingMode: !Ref BillingMode
+      ProvisionedThroughput: !If
+        - Provisioned
+        - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+        - !Ref AWS::NoValue
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
+      Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
+
+  MetricsTable:
+    Type: AWS::DynamoDB::Table
+    Condition: CreateTables
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Sub ${TablePrefix}metrics
+      AttributeDefinitions:
+        - { AttributeName: domain.thing, AttributeType: S }
+        - { AttributeName: timestamp, AttributeType: S }
+      KeySchema:
+        - { AttributeName: domain.thing, KeyType: HASH }
+        - { AttributeName: timestamp, KeyType: RANGE }
+      BillingMode: !Ref BillingMode
+      ProvisionedThroughput: !If
+        - Provisioned
+        - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+        - !Ref AWS::NoValue
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
+      Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
+
+  # The API.
+
+  Api:
+    Type: AWS::Serverless::HttpApi
+    Properties:
+      # The stage is $default: any other would put its name in front of every path.
+      DefaultRouteSettings:
+        ThrottlingRateLimit: !Ref ThrottleRate
+        ThrottlingBurstLimit: !Ref ThrottleBurst
+
+  ApiDomain:
+    Type: AWS::ApiGatewayV2::DomainName
+    Condition: HasDomain
+    Properties:
+      DomainName: !Ref DomainName
+      DomainNameConfigurations:
+        - { CertificateArn: !Ref CertificateArn, EndpointType: REGIONAL, SecurityPolicy: TLS_1_2 }
+
+  ApiMapping:
+    Type: AWS::ApiGatewayV2::ApiMapping
+    Condition: HasDomain
+    Properties:
+      ApiId: !Ref Api
+      DomainName: !Ref ApiDomain
+      Stage: !Ref Api.Stage
+
+  AuthorisePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Checks a request's token, and notes the day of its use
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:BatchGetItem]
+            Resource:
+              - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens
+              - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}users
+              - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}domains
+              - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships
+              - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
+          - Effect: Allow
+            Action: [dynamodb:UpdateItem]
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens
+
+  # Supporting functions and tables.
+
+  WorkerFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: worker }
+    Properties:
+      Description: Deferred work
+      CodeUri: functions/worker
+      # Shorter than a job's lease of 2 minutes.
+      Timeout: 60
+      EventInvokeConfig: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
+      LoggingConfig: { LogGroup: !Ref WorkerLogs }
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:DeleteItem]
+              Resource:
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}users
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}domains
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
+            - Effect: Allow
+              Action: [dynamodb:Query, dynamodb:BatchWriteItem]
+              Resource:
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics
+            - Effect: Allow
+              Action: [dynamodb:BatchWriteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource:
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs/index/due_index
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens/index/owner_index
+      Events:
+        Tick:
+          Type: ScheduleV2
+          Properties:
+            ScheduleExpression: rate(1 minute)
+            RetryPolicy: { MaximumRetryAttempts: 0 }
+
+  ConsoleFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: console }
+    Properties:
+      Description: The OpenAPI document, and the reply to unknown paths
+      CodeUri: functions/console
+      MemorySize: 128
+      LoggingConfig: { LogGroup: !Ref ConsoleLogs }
+      Events:
+        OpenApi:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/openapi.json" }
+        Default:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api }
+
+  TokensTable:
+    Type: AWS::DynamoDB::Table
+    Condition: CreateTables
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Sub ${TablePrefix}tokens
+      AttributeDefinitions:
+        - { AttributeName: id, AttributeType: S }
+        - { AttributeName: owner, AttributeType: S }
+      KeySchema:
+        - { AttributeName: id, KeyType: HASH }
+      GlobalSecondaryIndexes:
+        - IndexName: owner_index
+          KeySchema:
+            - { AttributeName: owner, KeyType: HASH }
+            - { AttributeName: id, KeyType: RANGE }
+          Projection: { ProjectionType: ALL }
+          ProvisionedThroughput: !If
+            - Provisioned
+            - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+            - !Ref AWS::NoValue
+      TimeToLiveSpecification: { AttributeName: $expires, Enabled: true }
+      BillingMode: !Ref BillingMode
+      ProvisionedThroughput: !If
+        - Provisioned
+        - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+        - !Ref AWS::NoValue
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
+      Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
+
+  JobsTable:
+    Type: AWS::DynamoDB::Table
+    Condition: CreateTables
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Sub ${TablePrefix}jobs
+      AttributeDefinitions:
+        - { AttributeName: job, AttributeType: S }
+        - { AttributeName: shard, AttributeType: S }
+        - { AttributeName: due, AttributeType: S }
+      KeySchema:
+        - { AttributeName: job, KeyType: HASH }
+      GlobalSecondaryIndexes:
+        - IndexName: due_index
+          KeySchema:
+            - { AttributeName: shard, KeyType: HASH }
+            - { AttributeName: due, KeyType: RANGE }
+          Projection: { ProjectionType: KEYS_ONLY }
+          ProvisionedThroughput: !If
+            - Provisioned
+            - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+            - !Ref AWS::NoValue
+      BillingMode: !Ref BillingMode
+      ProvisionedThroughput: !If
+        - Provisioned
+        - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+        - !Ref AWS::NoValue
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
+      Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
+
+  # Logs and alarms.
+
+  UsersLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { LogGroupName: !Sub "/thingstead/${AWS::StackName}/users", RetentionInDays: !Ref LogRetentionDays }
+
+  DomainsLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { LogGroupName: !Sub "/thingstead/${AWS::StackName}/domains", RetentionInDays: !Ref LogRetentionDays }
+
+  MembershipsLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { LogGroupName: !Sub "/thingstead/${AWS::StackName}/memberships", RetentionInDays: !Ref LogRetentionDays }
+
+  ThingsLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { LogGroupName: !Sub "/thingstead/${AWS::StackName}/things", RetentionInDays: !Ref LogRetentionDays }
+
+  MetricsLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { LogGroupName: !Sub "/thingstead/${AWS::StackName}/metrics", RetentionInDays: !Ref LogRetentionDays }
+
+  WorkerLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { LogGroupName: !Sub "/thingstead/${AWS::StackName}/worker", RetentionInDays: !Ref LogRetentionDays }
+
+  ConsoleLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { LogGroupName: !Sub "/thingstead/${AWS::StackName}/console", RetentionInDays: !Ref LogRetentionDays }
+
+  AlarmTopic:
+    Type: AWS::SNS::Topic
+
+  AlarmSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlarmEmail
+    Properties: { TopicArn: !Ref AlarmTopic, Protocol: email, Endpoint: !Ref AlarmEmail }
+
+  ApiErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Requests ended in a 5xx. Errors and throttles of every HTTP function, and of its tables, show here.
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{ Name: ApiId, Value: !Ref Api }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  WorkerErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The worker, or one of its jobs, failed.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{ Name: FunctionName, Value: !Ref WorkerFunction }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  MetricsThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Lambda turned requests for readings away. Raise the account's concurrency.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Dimensions: [{ Name: FunctionName, Value: !Ref MetricsFunction }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  WorkerThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Lambda turned the worker away. Raise the account's concurrency.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Dimensions: [{ Name: FunctionName, Value: !Ref WorkerFunction }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  WriteThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: DynamoDB throttled writes of readings.
+      Namespace: AWS/DynamoDB
+      MetricName: WriteThrottleEvents
+      Dimensions: [{ Name: TableName, Value: !Sub "${TablePrefix}metrics" }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  ReadThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: DynamoDB throttled reads of readings.
+      Namespace: AWS/DynamoDB
+      MetricName: ReadThrottleEvents
+      Dimensions: [{ Name: TableName, Value: !Sub "${TablePrefix}metrics" }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+Outputs:
+  Url:
+    Description: Where the API is
+    Value: !If [HasDomain, !Sub "https://${DomainName}", !Sub "https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}"]
+  DnsTarget:
+    Condition: HasDomain
+    Description: Point a CNAME or alias record for DomainName at this
+    Value: !GetAtt ApiDomain.RegionalDomainName
+  AlarmTopic:
+    Description: The SNS topic that the alarms go to
+    Value: !Ref AlarmTopic
