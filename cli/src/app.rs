@@ -1,0 +1,29 @@
+//! The HTTP functions, merged as the gateway merges them on AWS.
+
+use axum::Router;
+use shared::Store;
+use utoipa::openapi::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+use web::Cors;
+
+/// Each function's name, as in `functions/`, with its routes.
+pub fn functions() -> [(&'static str, OpenApiRouter); 6] {
+    [
+        ("users", thingstead_users::routes()),
+        ("domains", thingstead_domains::routes()),
+        ("memberships", thingstead_memberships::routes()),
+        ("things", thingstead_things::routes()),
+        ("metrics", thingstead_metrics::routes()),
+        ("console", thingstead_console::routes()),
+    ]
+}
+
+/// `store_of` gives each function its store, by name.
+pub fn router(store_of: impl Fn(&'static str) -> Store, cors: &Cors) -> Router {
+    let functions = functions().into_iter().map(|(name, routes)| web::function(routes, Some(store_of(name))));
+    web::edge(functions.fold(Router::new(), Router::merge), cors)
+}
+
+pub fn openapi() -> OpenApi {
+    web::openapi::document(functions().into_iter().map(|(name, routes)| (name, routes.into_openapi())).collect())
+}

@@ -1,0 +1,114 @@
+//! `serve --demo`: two domains of simulated things, fed through the public API.
+
+mod fleet;
+
+use std::{fs, path::Path, time::Duration};
+
+use anyhow::{Context, Result, bail, ensure};
+use axum::{
+    Router,
+    body::{Body, to_bytes},
+    http::{Request, StatusCode},
+};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use shared::access::System;
+use tower::ServiceExt;
+
+use self::fleet::{DOMAINS, Simulated};
+
+/// The token in `events/`. It is public, so its user is no operator and is in the demo domains alone.
+pub const TOKEN: &str = "tsu_public_demo_token_for_local_use_only";
+const USER: &str = "demo";
+const MARKER: &str = "demo";
+const HISTORY_SECONDS: i64 = 30 * 86_400;
+const HISTORY_STEP: i64 = 600;
+const LIVE_STEP: Duration = Duration::from_secs(5);
+
+/// Keeps the public token away from real data, and real data out of a folder that has that token.
+pub fn check_folder(folder: &Path, demo: bool) -> Result<()> {
+    let (is_demo, name) = (folder.join(MARKER).exists(), folder.display());
+    if !demo {
+        ensure!(!is_demo, "{name} holds demo data and its public token; add --demo, or choose another --data");
+    } else if !is_demo {
+        let is_empty = fs::read_dir(folder).map_or(true, |mut entries| entries.next().is_none());
+        ensure!(is_empty, "--demo keeps to a folder of its own, and {name} holds other data; choose another --data");
+        let mark =
+            fs::create_dir_all(folder).and_then(|()| fs::write(folder.join(MARKER), "Made by `serve --demo`.\n"));
+        mark.with_context(|| format!("cannot use the data folder {name}"))?;
+    }
+    Ok(())
+}
+
+pub fn advice(url: &str) -> String {
+    let path = "/v1/domains/demo-farm/things/greenhouse-1/metrics/aggregate?every=1d&from=-7d&fields=temperature";
+    format!("  curl -H 'Authorization: Bearer {TOKEN}' '{url}{path}'")
+}
+
+pub struct Demo(Router);
+
+impl Demo {
+    /// Adds whatever is missing, so a restart fills the time that the server was down.
+    pub async fn prepare(system: &System, router: Router) -> Result<Self> {
+        let demo = Self::accounts(system, router).await?;
+        let now = system.store().now().as_second();
+        for domain in &DOMAINS {
+            for thing in domain.things {
+                demo.fill_history(domain.name, thing, now).await?;
+            }
+        }
+        Ok(demo)
+    }
+
+    /// The user, the token, the domains and the things, without readings.
+    pub async fn accounts(system: &System, router: Router) -> Result<Self> {
+        let demo = Self(router);
+        let settings = DOMAINS.iter().map(|domain| serde_json::from_value(domain.settings()));
+        let user = USER.parse().map_err(anyhow::Error::msg)?;
+        shared::setup::guest(system, &user, TOKEN, settings.collect::<Result<_, _>>()?).await?;
+        for domain in &DOMAINS {
+            for thing in domain.things {
+                demo.send("POST", &format!("/v1/domains/{}/things", domain.name), &thing.description()).await?;
+            }
+        }
+        Ok(demo)
+    }
+
+    async fn fill_history(&self, domain: &str, thing: &Simulated, now: i64) -> Result<()> {
+        let path = format!("/v1/domains/{domain}/things/{}/metrics", thing.name);
+        let newest = self.send("GET", &format!("{path}?order=desc&limit=1"), &Value::Null).await?;
+        let newest = newest["items"][0]["timestamp"].as_str().and_then(|at| at.parse::<Timestamp>().ok());
+        let start = newest.map_or(0, Timestamp::as_second).max(now - HISTORY_SECONDS);
+        let steps = start / HISTORY_STEP + 1..=now / HISTORY_STEP;
+        let readings: Vec<Value> = steps.map(|step| thing.reading(step * HISTORY_STEP)).collect();
+        self.send("POST", &format!("{path}?mode=replace"), &json!(readings)).await.map(drop)
+    }
+
+    pub async fn keep_reporting(self, stop: impl Future<Output = ()>) -> Result<()> {
+        let mut stop = std::pin::pin!(stop);
+        while tokio::time::timeout(LIVE_STEP, &mut stop).await.is_err() {
+            let now = Timestamp::now().as_second();
+            for domain in &DOMAINS {
+                for thing in domain.things {
+                    let path = format!("/v1/domains/{}/things/{}/metrics", domain.name, thing.name);
+                    if let Err(error) = self.send("POST", &path, &thing.reading(now)).await {
+                        tracing::warn!(%error, "a simulated reading was lost");
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Refusals are no error: a thing may exist already, and whoever tries the demo may delete or disable one.
+    async fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
+        let request = Request::builder().method(method).uri(path).header("authorization", format!("Bearer {TOKEN}"));
+        let response = self.0.clone().oneshot(request.body(Body::from(body.to_string()))?).await?;
+        let status = response.status();
+        let reply = serde_json::from_slice(&to_bytes(response.into_body(), usize::MAX).await?)?;
+        if status.is_server_error() || status == StatusCode::BAD_REQUEST {
+            bail!("{method} {path}: {reply}");
+        }
+        Ok(reply)
+    }
+}

@@ -1,0 +1,33 @@
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// A multi-tenant IoT backend on DynamoDB.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run all functions and the worker in one process, on the embedded store
+    Serve(thingstead::serve::Args),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let cli = Cli::parse();
+    shared::logs::init();
+    let result = match cli.command {
+        Command::Serve(args) => thingstead::serve::run(args).await,
+    };
+    result.map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

@@ -1,0 +1,64 @@
+//! The flags of `serve`, and the combinations that it refuses.
+
+use std::{
+    net::{SocketAddr, ToSocketAddrs},
+    path::PathBuf,
+};
+
+use anyhow::{Result, ensure};
+use web::Cors;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where the API listens; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = address)]
+    pub(super) listen: SocketAddr,
+    /// The data folder [default: thingstead-data, or thingstead-demo with --demo]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// Add two domains of simulated things, with a month of history and new readings arriving
+    #[arg(long)]
+    pub(super) demo: bool,
+    /// Also serve the embedded store's DynamoDB protocol, which has no login
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub(super) dynamodb_listen: Option<SocketAddr>,
+    /// Allow --dynamodb-listen and --demo on an address other than loopback
+    #[arg(long)]
+    insecure: bool,
+    /// Run no background work; deleted names stay taken until a worker runs
+    #[arg(long)]
+    pub(super) no_worker: bool,
+    /// Origins whose pages may call the API, with commas between them, or *
+    #[arg(
+        long,
+        value_name = "ORIGINS",
+        env = "THINGSTEAD_CORS_ORIGINS",
+        default_value = "",
+        hide_default_value = true
+    )]
+    pub(super) cors_origins: Cors,
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let first = text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+    first.ok_or_else(|| "write an address and a port, such as 127.0.0.1:8080".to_owned())
+}
+
+impl Args {
+    pub(super) fn folder(&self) -> PathBuf {
+        self.data.clone().unwrap_or_else(|| if self.demo { "thingstead-demo" } else { "thingstead-data" }.into())
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let is_open = |address: SocketAddr| !self.insecure && !address.ip().is_loopback();
+        ensure!(
+            !self.dynamodb_listen.is_some_and(is_open),
+            "--dynamodb-listen has no login, so anyone who reaches it owns all data; keep it on loopback, or add --insecure"
+        );
+        ensure!(
+            !(self.demo && is_open(self.listen)),
+            "the token of --demo is public, so anyone who reaches it can write; keep --listen on loopback, or add --insecure"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,221 @@
+//! Every operation as every kind of caller.
+
+use std::collections::BTreeSet;
+
+use crate::support::*;
+
+/// `owner` is the user and the thing key that the paths name; `other` is a key of another thing.
+const CALLERS: [&str; 16] = [
+    "nobody",
+    "forged",
+    "outsider",
+    "foreign-key",
+    "other",
+    "own",
+    "ingest",
+    "owner",
+    "viewer",
+    "viewer-key",
+    "responder",
+    "editor",
+    "editor-key",
+    "admin",
+    "admin-key",
+    "operator",
+];
+
+/// One letter for each of [`CALLERS`]: `y` allowed, `u` 401, `f` 403, `n` 404.
+const OPEN: &str = "yyyyyyyyyyyyyyyy";
+const ANY_TOKEN: &str = "uuyyyyyyyyyyyyyy";
+const OPERATOR: &str = "uufffffffffffffy";
+const SELF: &str = "uufffffyfffffffy";
+const VIEW: &str = "uunnfffyyyyyyyyy";
+const EDIT: &str = "uunnfffffffyyyyy";
+const ADMIN: &str = "uunnfffffffffyyy";
+const READ: &str = "uunnfyfyyyyyyyyy";
+const WRITE: &str = "uunnfyyffffyyyyy";
+
+/// Method, path, query, body, the status when allowed, and who is.
+#[rustfmt::skip]
+pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
+    ("GET", "/health", "", "", 200, OPEN),
+    ("GET", "/openapi.json", "", "", 200, OPEN),
+    ("GET", "/v1/me", "", "", 200, ANY_TOKEN),
+    ("DELETE", "/v1/me/token", "", "", 204, ANY_TOKEN),
+    ("POST", "/v1/users", "", r#"{"username": "new"}"#, 201, OPERATOR),
+    ("GET", "/v1/users", "", "", 200, OPERATOR),
+    ("GET", "/v1/users/{username}", "", "", 200, SELF),
+    ("PATCH", "/v1/users/{username}", "", r#"{"name": "New"}"#, 200, SELF),
+    ("DELETE", "/v1/users/{username}", "", "", 202, OPERATOR),
+    ("POST", "/v1/users/{username}/tokens", "", "", 201, SELF),
+    ("GET", "/v1/users/{username}/tokens", "", "", 200, SELF),
+    ("DELETE", "/v1/users/{username}/tokens/{id}", "", "", 204, SELF),
+    ("GET", "/v1/users/{username}/memberships", "", "", 200, SELF),
+    ("POST", "/v1/domains", "", r#"{"domain": "new"}"#, 201, OPERATOR),
+    ("GET", "/v1/domains", "", "", 200, "uuyyfffyyyyyyyyy"),
+    ("GET", "/v1/domains/{domain}", "", "", 200, VIEW),
+    ("PATCH", "/v1/domains/{domain}", "", r#"{"name": "New"}"#, 200, ADMIN),
+    ("DELETE", "/v1/domains/{domain}", "", "", 202, ADMIN),
+    ("POST", "/v1/domains/{domain}/keys", "", r#"{"role": "viewer"}"#, 201, ADMIN),
+    ("GET", "/v1/domains/{domain}/keys", "", "", 200, ADMIN),
+    ("DELETE", "/v1/domains/{domain}/keys/{id}", "", "", 204, ADMIN),
+    ("GET", "/v1/domains/{domain}/memberships", "", "", 200, VIEW),
+    ("GET", "/v1/domains/{domain}/memberships/{username}", "", "", 200, VIEW),
+    ("PUT", "/v1/domains/{domain}/memberships/{username}", "", r#"{"role": "admin"}"#, 200, ADMIN),
+    ("DELETE", "/v1/domains/{domain}/memberships/{username}", "", "", 204, "uunnfffyfffffyyy"),
+    ("POST", "/v1/domains/{domain}/things", "", r#"{"thing": "new"}"#, 201, EDIT),
+    ("GET", "/v1/domains/{domain}/things", "", "", 200, VIEW),
+    ("GET", "/v1/domains/{domain}/things/{thing}", "", "", 200, VIEW),
+    ("PATCH", "/v1/domains/{domain}/things/{thing}", "", r#"{"name": "New"}"#, 200, EDIT),
+    ("DELETE", "/v1/domains/{domain}/things/{thing}", "", "", 202, EDIT),
+    ("POST", "/v1/domains/{domain}/things/{thing}/keys", "", "", 201, EDIT),
+    ("GET", "/v1/domains/{domain}/things/{thing}/keys", "", "", 200, EDIT),
+    ("DELETE", "/v1/domains/{domain}/things/{thing}/keys/{id}", "", "", 204, EDIT),
+    ("POST", "/v1/domains/{domain}/things/{thing}/metrics", "", r#"{"v": 1}"#, 200, WRITE),
+    ("GET", "/v1/domains/{domain}/things/{thing}/metrics", "", "", 200, READ),
+    ("DELETE", "/v1/domains/{domain}/things/{thing}/metrics", "?from=0&to=now", "", 200, EDIT),
+    ("GET", "/v1/domains/{domain}/things/{thing}/metrics/latest", "", "", 200, READ),
+    ("GET", "/v1/domains/{domain}/things/{thing}/metrics/aggregate", "", "", 200, READ),
+    ("POST", "/v1/domains/{domain}/metrics", "", r#"{"thing": "t1", "v": 1}"#, 200, WRITE),
+];
+
+pub struct World {
+    pub app: App,
+    callers: Vec<Client>,
+    /// Of a spare user token, domain key and thing key.
+    ids: [String; 3],
+}
+
+impl World {
+    pub async fn new() -> Self {
+        let app = App::with_domain().await;
+        app.post("/v1/domains", json!({"domain": "rival"})).await.is(201);
+        app.post("/v1/domains/acme/things", json!([{"thing": "t1"}, {"thing": "t2"}])).await.is(201);
+        app.post(METRICS, json!({"timestamp": "2025-11-01", "v": 0})).await.is(200);
+        let mut callers = Vec::new();
+        for caller in CALLERS {
+            callers.push(match caller {
+                "nobody" => app.nobody(),
+                "forged" => app.with_token(&format!("tsu_{}", "0".repeat(64))),
+                "outsider" => app.member("rival", caller, "admin").await,
+                "foreign-key" => app.key("/v1/domains/rival/keys", json!({"role": "admin"})).await,
+                "other" => app.key("/v1/domains/acme/things/t2/keys", json!({})).await,
+                "own" => app.key("/v1/domains/acme/things/t1/keys", json!({})).await,
+                "owner" => app.member("acme", caller, "viewer").await,
+                "viewer" | "responder" | "editor" | "admin" => {
+                    app.member("acme", &format!("an-{caller}"), caller).await
+                }
+                "operator" => app.root.clone(),
+                key => app.key("/v1/domains/acme/keys", json!({"role": key.trim_end_matches("-key")})).await,
+            });
+        }
+        let mut ids = Vec::new();
+        for (path, body) in [
+            ("/v1/users/owner/tokens", json!({})),
+            ("/v1/domains/acme/keys", json!({"role": "viewer"})),
+            ("/v1/domains/acme/things/t1/keys", json!({})),
+        ] {
+            ids.push(app.post(path, body).await["id"].as_str().unwrap().to_owned());
+        }
+        // On a new day every function has a token's use to note.
+        app.advance(86_400);
+        Self { app, callers, ids: ids.try_into().unwrap() }
+    }
+
+    pub fn path(&self, pattern: &str, domain: &str) -> String {
+        let id = &self.ids[usize::from(pattern.contains("{domain}")) + usize::from(pattern.contains("{thing}"))];
+        pattern.replace("{domain}", domain).replace("{thing}", "t1").replace("{username}", "owner").replace("{id}", id)
+    }
+}
+
+/// Returns the installations that it used, for what they recorded.
+pub async fn run_grid() -> Vec<App> {
+    let (mut world, mut used) = (World::new().await, Vec::new());
+    for &(method, pattern, query, body, allowed, who) in GRID {
+        assert_eq!(who.len(), CALLERS.len());
+        for (index, letter) in who.chars().enumerate() {
+            let reply = world.callers[index].send(method, &(world.path(pattern, "acme") + query), body).await;
+            let expected =
+                [('y', allowed), ('u', 401), ('f', 403), ('n', 404)].iter().find(|(l, _)| *l == letter).unwrap().1;
+            assert_eq!(reply.status, expected, "{method} {pattern} as {}: {}", CALLERS[index], reply.text());
+            assert_eq!(reply.headers.contains_key("x-capacity"), letter == 'y');
+            if letter == 'n' {
+                let missing = world.callers[index].send(method, &(world.path(pattern, "nowhere") + query), body).await;
+                assert_eq!(reply.json, missing.json, "a hidden domain must look like a missing one");
+            }
+            // What cannot be done twice, or changes who may do what, spoils the world for the next cell.
+            if letter == 'y' && (matches!(method, "DELETE" | "PUT") || body.contains("\"new\"")) {
+                used.push(std::mem::replace(&mut world, World::new().await).app);
+            }
+        }
+    }
+    used.push(world.app);
+    used
+}
+
+#[tokio::test]
+async fn every_caller_gets_its_status_for_every_operation() {
+    run_grid().await;
+}
+
+#[test]
+fn the_grid_has_exactly_the_operations_of_the_openapi_document() {
+    let mut document = thingstead::app::openapi();
+    let documented = web::openapi::operations(&mut document).map(|(path, method, _)| format!("{method} {path}"));
+    let (documented, tried) =
+        (BTreeSet::from_iter(documented), GRID.iter().map(|row| format!("{} {}", row.0, row.1)).collect());
+    assert_eq!(Vec::from_iter(documented.symmetric_difference(&tried)), Vec::<&String>::new());
+}
+
+#[tokio::test]
+async fn every_operation_refuses_an_unknown_parameter_by_name() {
+    let world = World::new().await;
+    for (method, pattern, _, body, ..) in GRID {
+        world.app.send(method, &(world.path(pattern, "acme") + "?colour=red"), *body).await.refuses(422, "`colour`");
+    }
+}
+
+#[tokio::test]
+async fn tenants_with_a_thing_of_one_name_see_only_their_own() {
+    let app = App::new().await;
+    for (domain, level) in [("a", 1), ("b", 2)] {
+        app.post("/v1/domains", json!({"domain": domain})).await.is(201);
+        app.post(&format!("/v1/domains/{domain}/things/pump-1/metrics"), json!({"level": level})).await.is(200);
+    }
+    let (both, only_a) = (app.member("a", "both", "viewer").await, app.member("a", "only-a", "admin").await);
+    app.put("/v1/domains/b/memberships/both", json!({"role": "viewer"})).await.is(201);
+
+    for user in [&both, &only_a] {
+        user.get("/v1/domains/a/things").await.has(json!({"items": [{"domain": "a", "thing": "pump-1"}]}));
+        user.get("/v1/domains/a/things/pump-1/metrics").await.has(json!({"items": [{"level": 1}]}));
+        user.get("/v1/domains/a/things/pump-1/metrics/aggregate?fn=sum")
+            .await
+            .has(json!({"items": [{"level.sum": 1}]}));
+    }
+    both.get("/v1/domains/b/things/pump-1/metrics").await.has(json!({"items": [{"level": 2}]}));
+    only_a.get("/v1/domains/b/things/pump-1/metrics").await.refuses(404, "no such domain");
+    assert_eq!(column(&only_a.all("/v1/domains").await, "domain"), json!(["a"]));
+    assert_eq!(column(&both.all("/v1/domains?limit=1").await, "domain"), json!(["a", "b"]));
+}
+
+#[tokio::test]
+async fn dots_in_names_never_join_two_tenants() {
+    let app = App::new().await;
+    for (domain, thing) in [("example.com", "s1"), ("example", "com.s1")] {
+        app.post("/v1/domains", json!({"domain": domain})).await.is(201);
+        let path = format!("/v1/domains/{domain}/things/{thing}/metrics");
+        app.post(&path, json!({"from": domain})).await.is(200);
+        app.get(&path).await.has(json!({"items": [{"from": domain}]}));
+    }
+    let keys = app.items("metrics").await.into_iter().map(|item| item["domain.thing"].as_s().unwrap().clone());
+    assert_eq!(BTreeSet::from_iter(keys), ["example.com%2Es1", "example.com.s1"].map(String::from).into());
+}
+
+#[tokio::test]
+async fn a_key_cannot_be_revoked_through_another_holder() {
+    let app = App::with_domain().await;
+    app.post("/v1/domains", json!({"domain": "rival"})).await.is(201);
+    let key = app.post("/v1/domains/acme/keys", json!({"role": "viewer"})).await.is(201);
+    app.delete(&format!("/v1/domains/rival/keys/{}", key["id"].as_str().unwrap())).await.is(404);
+    app.with_token(key["token"].as_str().unwrap()).get("/v1/domains/acme").await.is(200);
+}

@@ -1,0 +1,109 @@
+//! The committed descriptions of the product match its code.
+
+use std::collections::BTreeSet;
+
+use shared::schema::{EXPIRES, Keys, Table};
+
+use crate::support::{
+    template::{self, each},
+    *,
+};
+
+#[test]
+fn openapi_json_is_current() {
+    let generated = thingstead::app::openapi().to_pretty_json().unwrap() + "\n";
+    if std::env::var_os("UPDATE_OPENAPI").is_some() {
+        std::fs::write(repository("functions/console/openapi.json"), &generated).unwrap();
+    } else {
+        assert!(generated == thingstead_console::OPENAPI, "run the tests once with UPDATE_OPENAPI=1");
+    }
+    let document: Value = serde_json::from_str(&generated).unwrap();
+    for reference in generated.split("\"$ref\": \"#").skip(1).map(|rest| rest.split('"').next().unwrap()) {
+        assert!(document.pointer(reference).is_some(), "{reference} leads nowhere");
+    }
+}
+
+#[test]
+fn the_template_routes_exactly_the_documented_operations_to_their_functions() {
+    let mut routed = BTreeSet::new();
+    for (name, function) in template::functions() {
+        assert_eq!(function["CodeUri"], format!("functions/{name}"));
+        for event in function["Events"].as_object().unwrap().values().map(|event| &event["Properties"]) {
+            if let Some(path) = event["Path"].as_str() {
+                assert_eq!(event["Method"], "ANY");
+                routed.insert((name.to_owned(), path.to_owned()));
+            }
+        }
+    }
+    let mut document = thingstead::app::openapi();
+    let operations = web::openapi::operations(&mut document);
+    let documented = operations.map(|(path, _, operation)| (operation.tags.take().unwrap().remove(0), path.to_owned()));
+    assert_eq!(Vec::from_iter(routed.symmetric_difference(&documented.collect())), Vec::<&(String, String)>::new());
+}
+
+#[test]
+fn the_template_declares_the_tables_of_the_schema() {
+    let schema = |keys: Keys| -> Value {
+        keys.names()
+            .zip(["HASH", "RANGE"])
+            .map(|(name, kind)| json!({"AttributeName": name, "KeyType": kind}))
+            .collect()
+    };
+    let declared: Vec<_> = template::resources("AWS::DynamoDB::Table").collect();
+    assert_eq!(declared.len(), Table::ALL.len());
+    for spec in Table::ALL.map(Table::spec) {
+        let name = format!("${{TablePrefix}}{}", spec.name);
+        let resource = declared.iter().find(|table| table["Properties"]["TableName"] == name).expect(&name);
+        assert_eq!(resource["DeletionPolicy"], "RetainExceptOnCreate");
+        let table = &resource["Properties"];
+        let index = spec.index.map(|index| {
+            let projection = json!({"ProjectionType": if index.keys_only { "KEYS_ONLY" } else { "ALL" }});
+            json!([{"IndexName": index.name, "KeySchema": schema(index.keys), "Projection": projection}])
+        });
+        let expected = json!({
+            "KeySchema": schema(spec.keys),
+            "GlobalSecondaryIndexes": index,
+            "TimeToLiveSpecification": spec.ttl.then(|| json!({"AttributeName": EXPIRES, "Enabled": true})),
+            "StreamSpecification": spec.stream.then(|| json!({"StreamViewType": "NEW_IMAGE"})),
+        });
+        assert!(contains(table, &expected), "{name}: expected {expected}");
+        assert!(each(&table["AttributeDefinitions"]).iter().all(|attribute| attribute["AttributeType"] == "S"));
+    }
+}
+
+#[test]
+fn the_code_s_time_limits_fit_the_template_s() {
+    let call = shared::aws::CALL_TIMEOUT.as_secs() as i64;
+    let request = template::TEMPLATE["Globals"]["Function"]["Timeout"].as_i64().unwrap();
+    let worker = template::functions()["worker"]["Timeout"].as_i64().unwrap();
+    assert!(shared::Budget::REQUEST.calls.as_secs() + call < request);
+    assert!(shared::Budget::WORKER.calls.as_secs() + call < worker);
+    assert!(worker < shared::jobs::LEASE.as_secs());
+}
+
+/// That no call is denied is checked on every call of every test: see `support::wire`.
+#[tokio::test]
+async fn every_grant_of_the_template_is_used() {
+    let app = App::with_domain().await;
+    let members = "/v1/domains/acme/memberships";
+    for username in ["a", "b"] {
+        app.member("acme", username, "admin").await;
+    }
+    app.put(&format!("{members}/a"), json!({"role": "viewer"})).await.is(200);
+    app.delete("/v1/users/b").await.is(202);
+    app.delete("/v1/users/a").await.is(202);
+    app.settle().await;
+    // Two requests that create one thing at once.
+    let (first, second) = tokio::join!(app.post(METRICS, json!({"v": 1})), app.post(METRICS, json!({"v": 2})));
+    assert_eq!((first.status, second.status), (200, 200));
+    app.delete("/v1/domains/acme").await.is(202);
+    app.settle().await;
+
+    let used: BTreeSet<_> =
+        crate::access::run_grid().await.iter().chain([&app]).flat_map(|app| app.wire.used()).collect();
+    let granted = template::functions()
+        .into_keys()
+        .flat_map(|name| template::grants(name).iter().map(move |grant| (name, grant)));
+    let unused: Vec<_> = granted.filter(|(name, grant)| !used.contains(&(*name, (*grant).clone()))).collect();
+    assert!(unused.is_empty(), "never used: {unused:?}");
+}

@@ -1,0 +1,93 @@
+use crate::support::*;
+
+#[tokio::test]
+async fn every_way_to_read_2500_readings_totals_2500() {
+    let app = App::with_domain().await;
+    let body = readings("2025-11-01T00:00:00Z", 60, 2_500, |index| json!({"v": index}));
+    app.post(&format!("{METRICS}?mode=replace"), body).await.has(json!({"stored": 2_500}));
+    let first = app.get(METRICS).await;
+    assert!(first.items().len() == 1_000 && first["next"].is_string());
+    for query in ["", "?limit=1000", "?limit=10000", "?limit=499&from=-30d"] {
+        assert_eq!(column(&app.all(&format!("{METRICS}{query}")).await, "v"), (0..2_500).collect::<Value>(), "{query}");
+    }
+    assert_eq!(column(&app.all(&format!("{METRICS}?order=desc")).await, "v"), (0..2_500).rev().collect::<Value>());
+    app.get(&format!("{METRICS}/aggregate?fn=count")).await.has(json!({"items": [{"v.count": 2_500}]}));
+    app.get(&format!("{METRICS}?limit=2500")).await.has(json!({"next": null}));
+
+    let lines = app.with_header("accept", "application/x-ndjson").get(&format!("{METRICS}?limit=2000")).await;
+    let rest = lines.header("link").split(['<', '>']).nth(1).unwrap();
+    let rest = app.get(&format!("{rest}&format=ndjson")).await;
+    assert_eq!((lines.text().lines().count(), rest.text().lines().count()), (2_000, 500));
+    assert!(rest.text().ends_with("{\"timestamp\":\"2025-11-02T17:39:00Z\",\"v\":2499}\n"));
+}
+
+#[tokio::test]
+async fn from_is_inclusive_and_to_exclusive_in_every_spelling() {
+    let app = App::with_domain().await;
+    app.post(METRICS, readings("2025-06-15T14:00:00Z", 3_600, 10, |index| json!({"hour": 14 + index}))).await.is(200);
+    for (query, hours) in [
+        ("from=2025-06-15T17:00:00+02:00&to=2025-06-15T19:00:00%2B02:00", json!([15, 16])),
+        ("from=2025-06-15T15:00:00.000000001Z&to=2025-06-15T17:00:00.000000001Z", json!([16, 17])),
+        ("from=2025-06-16&tz=Europe/Berlin", json!([22, 23])),
+        ("to=2025-06-15+17:00&tz=+02:00", json!([14])),
+        ("from=1750024800000&to=now", json!([22, 23])),
+        ("from=-24h", json!([])),
+        ("from=1750024800&to=1750024800", json!([])),
+    ] {
+        assert_eq!(column(&app.all(&format!("{METRICS}?{query}")).await, "hour"), hours, "{query}");
+    }
+}
+
+#[tokio::test]
+async fn pages_can_end_within_a_second() {
+    let app = App::with_domain().await;
+    let burst =
+        (0..30).map(|index| json!({"timestamp": 1_750_000_000_000_000_000_i64 + index * 99_999_999, "v": index}));
+    app.post(METRICS, burst.collect::<Value>()).await.is(200);
+    assert_eq!(column(&app.all(&format!("{METRICS}?limit=4")).await, "v"), (0..30).collect::<Value>());
+    assert_eq!(column(&app.all(&format!("{METRICS}?limit=4&order=desc")).await, "v"), (0..30).rev().collect::<Value>());
+}
+
+#[tokio::test]
+async fn an_old_reading_never_displaces_a_newer_one() {
+    let app = App::with_domain().await;
+    let (noon, morning) = (json!({"timestamp": NOW, "t": 22}), json!({"timestamp": "2025-11-20T09:00:00Z", "t": 15}));
+    let ways = [vec![noon.clone(), morning.clone()], vec![json!([noon, morning])], vec![json!([morning, noon])]];
+    for (index, bodies) in ways.into_iter().enumerate() {
+        let path = format!("/v1/domains/acme/things/t{index}/metrics");
+        for body in bodies {
+            app.post(&path, body).await.is(200);
+        }
+        let expected =
+            json!({"thing": format!("t{index}"), "last_seen": NOW, "fields": {"t": {"value": 22, "timestamp": NOW}}});
+        assert_eq!(app.get(&format!("{path}/latest")).await.json, expected);
+        assert_eq!(column(&app.all(&path).await, "t"), json!([15, 22]));
+    }
+}
+
+#[tokio::test]
+async fn latest_keeps_a_rare_field_and_says_when_it_stopped_looking() {
+    let app = App::with_domain().await;
+    let (latest, replace) = (format!("{METRICS}/latest"), format!("{METRICS}?mode=replace"));
+    app.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
+    assert_eq!(app.get(&latest).await.json, json!({"thing": "t1", "last_seen": null, "fields": {}}));
+    app.post(METRICS, json!({"timestamp": "2025-11-20T08:00:00Z", "battery": 80})).await.is(200);
+    app.post(&replace, readings("2025-11-20T08:00:01Z", 1, 5_000, |index| json!({"t": index}))).await.is(200);
+    let battery = json!({"value": 80, "timestamp": "2025-11-20T08:00:00Z"});
+    app.get(&latest).await.has(json!({"fields": {"battery": battery, "t": {"value": 4_999}}, "warnings": null}));
+    app.get(&format!("{METRICS}?fields=battery&order=desc&limit=1")).await.has(json!({"items": [{"battery": 80}]}));
+
+    app.post(&replace, readings("2025-11-20T10:00:00Z", 1, 6_000, |index| json!({"t": index}))).await.is(200);
+    app.get(&latest).await.warns("may be missing");
+    assert_eq!(app.get(&format!("{latest}?fields=t")).await.has(json!({"warnings": null})).cost()[2], 1.0);
+}
+
+#[tokio::test]
+async fn a_range_delete_takes_exactly_its_range() {
+    let app = App::with_domain().await;
+    app.post(METRICS, readings("2025-11-01T00:00:00Z", 86_400, 5, |index| json!({"day": index + 1}))).await.is(200);
+    app.delete(&format!("{METRICS}?from=2025-11-02")).await.refuses(422, "`to`");
+    let deleted = app.delete(&format!("{METRICS}?from=2025-11-02&to=2025-11-04")).await.is(200);
+    assert_eq!(deleted.json, json!({"deleted": 2, "next": null}));
+    assert_eq!(column(&app.all(METRICS).await, "day"), json!([1, 4, 5]));
+}

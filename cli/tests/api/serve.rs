@@ -1,0 +1,155 @@
+//! The real program, as a process.
+
+use std::{
+    collections::BTreeSet,
+    io::{BufRead, BufReader, Lines},
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    process::{Child, ChildStdout, Command, Stdio},
+    sync::mpsc,
+};
+
+use crate::support::*;
+
+pub struct Server {
+    child: Child,
+    output: Lines<BufReader<ChildStdout>>,
+    pub url: String,
+    pub banner: String,
+}
+
+/// The program, with AWS settings that lead nowhere.
+pub fn program(args: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_thingstead"));
+    command.args(args).env_clear().envs([
+        ("AWS_ACCESS_KEY_ID", "dummy"),
+        ("AWS_SECRET_ACCESS_KEY", "dummy"),
+        ("AWS_REGION", "us-east-1"),
+        ("AWS_ENDPOINT_URL", "http://unused.invalid"),
+        ("AWS_EC2_METADATA_DISABLED", "true"),
+    ]);
+    command
+}
+
+fn serve(folder: &Path, flags: &[&str]) -> Command {
+    let mut command = program(&["serve", "--data", folder.to_str().unwrap()]);
+    command.args(flags).args(if flags.contains(&"--listen") { &[][..] } else { &["--listen", "127.0.0.1:0"] });
+    command
+}
+
+#[track_caller]
+pub fn refusal(mut command: Command) -> String {
+    let output = command.output().unwrap();
+    assert!(!output.status.success());
+    String::from_utf8(output.stderr).unwrap()
+}
+
+impl Server {
+    pub fn start(mut command: Command) -> Self {
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let output = BufReader::new(child.stdout.take().unwrap()).lines();
+        let mut server = Self { child, output, url: String::new(), banner: String::new() };
+        while !server.banner.contains("curl") {
+            server.banner += &(server.output.next().expect("the server ended").unwrap() + "\n");
+        }
+        server.url = server.after("listening on ");
+        server
+    }
+
+    pub fn after(&self, words: &str) -> String {
+        self.banner.split_once(words).unwrap().1.lines().next().unwrap().to_owned()
+    }
+
+    pub fn call(&self, token: &str, method: &str, path: &str, body: &Value) -> Option<Value> {
+        call(&self.url, token, method, path, body)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+    }
+}
+
+/// The body of a 2xx reply.
+fn call(url: &str, token: &str, method: &str, path: &str, body: &Value) -> Option<Value> {
+    let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).allow_non_standard_methods(true).build().into();
+    let request = ureq::http::Request::builder().method(method).uri(format!("{url}{path}"));
+    let request = request.header("authorization", format!("Bearer {token}")).body(body.to_string()).unwrap();
+    Some(serde_json::from_str(&agent.run(request).ok()?.body_mut().read_to_string().ok()?).unwrap_or_default())
+}
+
+fn admin_token(folder: &Path) -> String {
+    std::fs::read_to_string(folder.join("admin-token")).unwrap().trim().to_owned()
+}
+
+#[test]
+fn it_starts_keeps_its_folder_to_itself_and_stops_on_ctrl_c() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut server = Server::start(serve(folder.path(), &[]));
+    let token = admin_token(folder.path());
+    assert_eq!(folder.path().join("admin-token").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert!(!server.banner.contains(&token));
+    assert_eq!(server.call(&token, "GET", "/v1/me", &Value::Null).unwrap()["operator"], true);
+    assert!(refusal(serve(folder.path(), &[])).contains("in use"));
+
+    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", server.child.id())]).status().unwrap().success());
+    assert!(server.child.wait().unwrap().success());
+    assert_eq!(server.output.next().unwrap().unwrap(), "Stopped.");
+    let again = Server::start(serve(folder.path(), &["--no-worker"]));
+    assert!(again.call(&token, "GET", "/v1/me", &Value::Null).is_some());
+}
+
+#[test]
+fn every_acknowledged_reading_survives_kill_9() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut acknowledged = BTreeSet::new();
+    for round in 0..3 {
+        let (server, token) = (Server::start(serve(folder.path(), &[])), admin_token(folder.path()));
+        server.call(&token, "POST", "/v1/domains", &json!({"domain": "acme"}));
+        let (url, (sender, receiver)) = (server.url.clone(), mpsc::channel());
+        std::thread::scope(|scope| {
+            for writer in 0..4 {
+                let (sender, url, token) = (sender.clone(), &url, &token);
+                scope.spawn(move || {
+                    for first in (0..500).map(|batch| round * 100_000 + writer * 10_000 + batch * 3) {
+                        let batch: Value =
+                            (first..first + 3).map(|n| json!({"ts": 1_750_000_000 + n, "n": n})).collect();
+                        if call(url, token, "POST", METRICS, &batch).is_none() {
+                            break;
+                        }
+                        (first..first + 3).for_each(|n| sender.send(n).unwrap());
+                    }
+                });
+            }
+            drop(sender);
+            acknowledged.extend(receiver.iter().take(300));
+            drop(server);
+        });
+        acknowledged.extend(receiver);
+    }
+    let server = Server::start(serve(folder.path(), &[]));
+    let stored =
+        server.call(&admin_token(folder.path()), "GET", &format!("{METRICS}?limit=10000"), &Value::Null).unwrap();
+    let stored: BTreeSet<i64> =
+        stored["items"].as_array().unwrap().iter().map(|item| item["n"].as_i64().unwrap()).collect();
+    assert!(acknowledged.len() >= 900);
+    assert_eq!(Vec::from_iter(acknowledged.difference(&stored)), Vec::<&i64>::new());
+}
+
+#[test]
+fn what_has_no_login_or_a_public_one_stays_on_loopback_and_apart() {
+    let (real, demo) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    assert!(refusal(serve(real.path(), &["--dynamodb-listen", "0.0.0.0:0"])).contains("--insecure"));
+    assert!(refusal(serve(demo.path(), &["--demo", "--listen", "0.0.0.0:0"])).contains("--insecure"));
+    drop(Server::start(serve(real.path(), &[])));
+    assert!(refusal(serve(real.path(), &["--demo"])).contains("folder of its own"));
+
+    let server = Server::start(serve(demo.path(), &["--demo"]));
+    let path = "/v1/domains/demo-store/things/meter-1/metrics/aggregate?fn=count&from=-720h";
+    let month = server.call(thingstead::demo::TOKEN, "GET", path, &Value::Null).unwrap();
+    assert!(month["items"][0]["power.count"].as_u64().unwrap() >= 30 * 144 - 1);
+    drop(server);
+    assert!(refusal(serve(demo.path(), &[])).contains("--demo"));
+}

@@ -1,0 +1,161 @@
+//! An installation in memory, on a clock that the test moves.
+
+mod client;
+pub mod template;
+pub mod wire;
+
+use std::sync::{Arc, Mutex};
+
+use aws_sdk_dynamodb::types::AttributeValue;
+pub use client::{Client, contains};
+use jiff::{SignedDuration, Timestamp};
+pub use serde_json::{Value, json};
+use shared::{Budget, Clock, Store, access::System};
+use wire::Wire;
+
+pub const NOW: &str = "2025-11-20T12:00:00Z";
+/// The thing that most tests write to. [`App::with_domain`] makes its domain.
+pub const METRICS: &str = "/v1/domains/acme/things/t1/metrics";
+
+pub struct App {
+    /// Calls as the operator `admin`.
+    pub root: Client,
+    pub wire: Arc<Wire>,
+    /// Reaches the tables as another tool would.
+    pub dynamodb: aws_sdk_dynamodb::Client,
+    pub worker: Store,
+    now: Arc<Mutex<Timestamp>>,
+}
+
+impl std::ops::Deref for App {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.root
+    }
+}
+
+impl App {
+    pub async fn new() -> Self {
+        let mut app = Self::without_tables();
+        shared::setup::create_missing_tables(&app.system()).await.unwrap();
+        app.sign_in().await;
+        app
+    }
+
+    pub async fn with_domain() -> Self {
+        let app = Self::new().await;
+        app.post("/v1/domains", json!({"domain": "acme"})).await.is(201);
+        app
+    }
+
+    pub fn without_tables() -> Self {
+        let (wire, now) = (Wire::new(), Arc::new(Mutex::new(NOW.parse().unwrap())));
+        let (dynamodb, worker) = (wire.client("test"), store(&wire, &now, "worker"));
+        let mut app = Self { root: Client::new(axum::Router::new()), wire, dynamodb, worker, now };
+        app.restart();
+        app
+    }
+
+    pub async fn sign_in(&mut self) {
+        let token = shared::setup::operator_token(&self.system(), &"admin".parse().unwrap(), "tests").await.unwrap();
+        self.root = self.root.with_token(&token);
+    }
+
+    /// Fresh functions on the same tables. Each has a cache of its own, as on Lambda.
+    pub fn restart(&mut self) {
+        self.root.router =
+            thingstead::app::router(|name| self.store(name), &"https://app.example.com".parse().unwrap());
+    }
+
+    pub fn store(&self, function: &'static str) -> Store {
+        store(&self.wire, &self.now, function)
+    }
+
+    pub fn system(&self) -> System {
+        System::new(self.store("test"))
+    }
+
+    pub fn advance(&self, seconds: i64) {
+        self.mover()(seconds);
+    }
+
+    /// Moves the clock from inside a hook.
+    pub fn mover(&self) -> impl Fn(i64) + Send + Sync + use<> {
+        let now = self.now.clone();
+        move |seconds| *now.lock().unwrap() += SignedDuration::from_secs(seconds)
+    }
+
+    pub async fn tick(&self) -> thingstead_worker::Ticked {
+        thingstead_worker::tick(&System::new(self.worker.begin(Budget::WORKER))).await.unwrap()
+    }
+
+    /// Lets minutes pass until no job is left.
+    pub async fn settle(&self) {
+        for _ in 0..10 {
+            assert_eq!(self.tick().await.failed, 0);
+            if self.items("jobs").await.is_empty() {
+                return;
+            }
+            self.advance(60);
+        }
+        panic!("jobs are left: {:?}", self.items("jobs").await);
+    }
+
+    /// Creates a user, and calls as them.
+    pub async fn user(&self, username: &str) -> Client {
+        self.post("/v1/users", json!({"username": username})).await.is(201);
+        self.key(&format!("/v1/users/{username}/tokens"), json!({})).await
+    }
+
+    pub async fn member(&self, domain: &str, username: &str, role: &str) -> Client {
+        let user = self.user(username).await;
+        self.put(&format!("/v1/domains/{domain}/memberships/{username}"), json!({"role": role})).await.is(201);
+        user
+    }
+
+    /// Calls with the token that a POST to `path` issues.
+    pub async fn key(&self, path: &str, body: Value) -> Client {
+        self.with_token(self.post(path, body).await.is(201)["token"].as_str().unwrap())
+    }
+
+    pub fn table(&self, name: &str) -> String {
+        format!("{}{name}", self.wire.prefix)
+    }
+
+    pub async fn items(&self, table: &str) -> Vec<std::collections::HashMap<String, AttributeValue>> {
+        let pages = self.dynamodb.scan().table_name(self.table(table)).into_paginator().items();
+        pages.send().try_collect().await.unwrap()
+    }
+
+    /// Puts an item as another tool would.
+    pub async fn put_item(&self, table: &str, item: Value) {
+        let item = serde_dynamo::to_item(item).unwrap();
+        self.dynamodb.put_item().table_name(self.table(table)).set_item(Some(item)).send().await.unwrap();
+    }
+}
+
+fn store(wire: &Arc<Wire>, now: &Arc<Mutex<Timestamp>>, function: &'static str) -> Store {
+    let now = now.clone();
+    Store::new(wire.client(function), &wire.prefix, Clock::new(move || *now.lock().unwrap()))
+}
+
+/// `count` readings `step` seconds apart, with the fields that `fields` gives for each index.
+pub fn readings(start: &str, step: i64, count: i64, fields: impl Fn(i64) -> Value) -> Value {
+    let start = start.parse::<Timestamp>().unwrap().as_second();
+    let reading = |index| {
+        let mut reading = fields(index);
+        reading["timestamp"] = json!(start + index * step);
+        reading
+    };
+    (0..count).map(reading).collect()
+}
+
+/// One property of each item.
+pub fn column(items: &[Value], name: &str) -> Value {
+    items.iter().map(|item| item[name].clone()).collect()
+}
+
+pub fn repository(path: &str) -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}

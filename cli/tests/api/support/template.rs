@@ -1,0 +1,63 @@
+//! What template.yaml says. Its `!Ref` and `!Sub` tags are dropped, which leaves their text.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
+
+use serde_json::Value;
+
+/// An action without `dynamodb:`, and a table or index without the prefix.
+pub type Grant = (String, String);
+
+pub static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
+    let text = std::fs::read_to_string(super::repository("template.yaml")).unwrap();
+    let tags = ["!Ref", "!Sub", "!If", "!Not", "!Equals", "!GetAtt"];
+    serde_saphyr::from_str(&tags.iter().fold(text, |text, tag| text.replace(tag, ""))).unwrap()
+});
+
+pub fn resources(kind: &str) -> impl Iterator<Item = &'static Value> {
+    TEMPLATE["Resources"].as_object().unwrap().values().filter(move |resource| resource["Type"] == kind)
+}
+
+/// Each function's properties, by the name of its binary.
+pub fn functions() -> BTreeMap<&'static str, &'static Value> {
+    let named = |function: &'static Value| {
+        (function["Metadata"]["BuildProperties"]["Binary"].as_str().unwrap(), &function["Properties"])
+    };
+    resources("AWS::Serverless::Function").map(named).collect()
+}
+
+/// A value that may be missing, one, or a list.
+pub fn each(value: &Value) -> &[Value] {
+    match value {
+        Value::Null => &[],
+        Value::Array(list) => list,
+        one => std::slice::from_ref(one),
+    }
+}
+
+pub fn grants(function: &str) -> &'static BTreeSet<Grant> {
+    static GRANTS: LazyLock<BTreeMap<&str, BTreeSet<Grant>>> =
+        LazyLock::new(|| functions().into_iter().map(|(name, function)| (name, read_grants(function))).collect());
+    &GRANTS[function]
+}
+
+fn read_grants(function: &Value) -> BTreeSet<Grant> {
+    let mut grants = BTreeSet::new();
+    for policy in each(&function["Policies"]) {
+        let document =
+            policy.as_str().map_or(policy, |name| &TEMPLATE["Resources"][name]["Properties"]["PolicyDocument"]);
+        for statement in document["Statement"].as_array().expect("only statements of our own can be checked") {
+            assert_eq!(statement["Effect"], "Allow");
+            for action in each(&statement["Action"]) {
+                for resource in each(&statement["Resource"]) {
+                    let action = action.as_str().unwrap().strip_prefix("dynamodb:").unwrap();
+                    let (_, resource) = resource.as_str().unwrap().split_once(":table/${TablePrefix}").unwrap();
+                    grants.insert((action.to_owned(), resource.to_owned()));
+                }
+            }
+        }
+    }
+    grants
+}

@@ -1,0 +1,69 @@
+//! Takes the place of the network under the SDK client.
+
+use aws_smithy_runtime_api::{
+    client::{
+        http::{HttpConnector, HttpConnectorFuture},
+        orchestrator::{HttpRequest, HttpResponse},
+        result::ConnectorError,
+    },
+    http::StatusCode,
+};
+use dynoxide::{Database, DynoxideError};
+use serde::{Serialize, de::DeserializeOwned};
+
+pub struct Connector(pub Database);
+
+impl std::fmt::Debug for Connector {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("embedded store")
+    }
+}
+
+impl HttpConnector for Connector {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let database = self.0.clone();
+        let answer = move || {
+            let target = request.headers().get("x-amz-target").unwrap_or_default();
+            let operation = target.rsplit('.').next().unwrap_or_default();
+            match dispatch(&database, operation, request.body().bytes().unwrap_or_default()) {
+                Ok(body) => (200, body),
+                Err(error) => (error.status_code(), error.to_json().into_bytes()),
+            }
+        };
+        HttpConnectorFuture::new(async move {
+            let failed = |error| ConnectorError::other(error, None);
+            let (status, body) = tokio::task::spawn_blocking(answer).await.map_err(|error| failed(error.into()))?;
+            Ok(HttpResponse::new(StatusCode::try_from(status).map_err(|error| failed(error.into()))?, body.into()))
+        })
+    }
+}
+
+fn dispatch(database: &Database, operation: &str, body: &[u8]) -> dynoxide::Result<Vec<u8>> {
+    match operation {
+        "GetItem" => run(body, |request| database.get_item(request)),
+        "PutItem" => run(body, |request| database.put_item(request)),
+        "UpdateItem" => run(body, |request| database.update_item(request)),
+        "DeleteItem" => run(body, |request| database.delete_item(request)),
+        "Query" => run(body, |request| database.query(request)),
+        "Scan" => run(body, |request| database.scan(request)),
+        "BatchGetItem" => run(body, |request| database.batch_get_item(request)),
+        "BatchWriteItem" => run(body, |request| database.batch_write_item(request)),
+        "TransactWriteItems" => run(body, |request| database.transact_write_items(request)),
+        "CreateTable" => run(body, |request| database.create_table(request)),
+        "DescribeTable" => run(body, |request| database.describe_table(request)),
+        "UpdateTable" => run(body, |request| database.update_table(request)),
+        "DescribeTimeToLive" => run(body, |request| database.describe_time_to_live(request)),
+        "UpdateTimeToLive" => run(body, |request| database.update_time_to_live(request)),
+        "ListTagsOfResource" => run(body, |request| database.list_tags_of_resource(request)),
+        _ => Err(DynoxideError::ValidationException(format!("{operation} is not wired to the embedded store"))),
+    }
+}
+
+fn run<I: DeserializeOwned, O: Serialize>(
+    body: &[u8],
+    action: impl FnOnce(I) -> dynoxide::Result<O>,
+) -> dynoxide::Result<Vec<u8>> {
+    let input =
+        serde_json::from_slice(body).map_err(|error| DynoxideError::SerializationException(error.to_string()))?;
+    serde_json::to_vec(&action(input)?).map_err(|error| DynoxideError::InternalServerError(error.to_string()))
+}
