@@ -1,0 +1,167 @@
+"""Starts the product and other servers on loopback, and calls them."""
+
+import http.client
+import json
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
+DEMO_TOKEN: str = json.loads((ROOT / "events/users/get-me.json").read_text())["headers"]["authorization"].split()[1]
+
+Command = Sequence[str | Path]
+
+
+def program(profile: str = "debug") -> Path:
+    return TARGET / profile / "thingstead"
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def aws_env(endpoint: str) -> dict[str, str]:
+    """An environment in which no AWS tool can reach anything but `endpoint`."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    return kept | {
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "AWS_REGION": "us-east-1",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_ENDPOINT_URL": endpoint,
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "SAM_CLI_TELEMETRY": "0",
+    }
+
+
+def run(command: Command, env: Mapping[str, str] | None = None, cwd: Path = ROOT) -> str:
+    """The output of a command that must succeed."""
+    done = subprocess.run(command, env=env, cwd=cwd, text=True, capture_output=True, stdin=subprocess.DEVNULL)
+    if done.returncode != 0:
+        raise AssertionError(f"{command} exited with {done.returncode}\n{done.stdout[-4000:]}\n{done.stderr[-4000:]}")
+    return done.stdout
+
+
+def wait_until(is_ready: Callable[[], object], what: str, seconds: float = 60, pause: float = 0.05) -> None:
+    deadline = time.monotonic() + seconds
+    while not is_ready():
+        if time.monotonic() > deadline:
+            raise AssertionError(f"waited {seconds} s for {what}")
+        time.sleep(pause)
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@dataclass
+class Process:
+    pid: int
+    log: Path
+
+
+@contextmanager
+def background(command: Command, port: int, env: Mapping[str, str] | None = None, cwd: Path = ROOT) -> Iterator[Process]:
+    """Runs a server that listens on `port`, and ends it with its children."""
+    with tempfile.NamedTemporaryFile() as log:
+        child = subprocess.Popen(
+            command, env=env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+        )
+        try:
+            wait_until(lambda: child.poll() is not None or is_listening(port), f"{command[0]} to listen", pause=0.01)
+            assert child.poll() is None, f"{command[0]} ended"
+            yield Process(child.pid, Path(log.name))
+        except BaseException:
+            print(Path(log.name).read_text(errors="replace")[-4000:])
+            raise
+        finally:
+            if child.poll() is None:
+                os.killpg(child.pid, signal.SIGINT)
+                try:
+                    child.wait(15)
+                except subprocess.TimeoutExpired:
+                    os.killpg(child.pid, signal.SIGKILL)
+                    child.wait()
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def json(self) -> Any:
+        return json.loads(self.body)
+
+
+def request(port: int, method: str, path: str, body: str | None = None, token: str | None = None) -> Reply:
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=900)
+    try:
+        connection.request(method, path, body and body.encode(), {"authorization": f"Bearer {token}"} if token else {})
+        response = connection.getresponse()
+        return Reply(response.status, response.headers, response.read())
+    finally:
+        connection.close()
+
+
+@dataclass
+class Api:
+    port: int
+    token: str
+
+    def call(self, method: str, path: str, body: object = None) -> Reply:
+        """A request that must succeed. A body that is not text is sent as JSON."""
+        text = body if body is None or isinstance(body, str) else json.dumps(body)
+        reply = request(self.port, method, path, text, self.token)
+        assert reply.status < 300, f"{method} {path}: {reply.status} {reply.body[:600]!r}"
+        return reply
+
+    def get(self, path: str) -> Any:
+        return self.call("GET", path).json
+
+
+@dataclass
+class Server(Api):
+    dynamodb: str
+    process: Process
+
+
+@contextmanager
+def serve(*flags: str, profile: str = "debug", data: Path | None = None) -> Iterator[Server]:
+    """`thingstead serve` with its DynamoDB port, by default on a new data folder."""
+    port, dynamodb = free_port(), free_port()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = data or Path(scratch)
+        listen = ["--listen", f"127.0.0.1:{port}", "--dynamodb-listen", f"127.0.0.1:{dynamodb}"]
+        with background([program(profile), "serve", "--data", folder, *listen, *flags], port) as process:
+            assert request(port, "GET", "/health").status == 200
+            yield Server(port, (folder / "admin-token").read_text().strip(), f"http://127.0.0.1:{dynamodb}", process)
+
+
+def contains(whole: Any, part: Any) -> bool:
+    """Whether `whole` is `part`, but for further properties of objects."""
+    if isinstance(whole, dict) and isinstance(part, dict):
+        return all(contains(whole.get(name), value) for name, value in part.items())
+    if isinstance(whole, list) and isinstance(part, list):
+        return len(whole) == len(part) and all(map(contains, whole, part))
+    return bool(whole == part)
+
+
+def expect(whole: Any, part: Any, what: str) -> None:
+    assert contains(whole, part), f"{what}: expected {part}, got {str(whole)[:2000]}"
+    print(f"ok: {what}", flush=True)
