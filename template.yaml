@@ -80,7 +80,7 @@ Rules:
 Conditions:
   CreateTables: !Equals [!Ref ExistingTables, "false"]
   Provisioned: !Equals [!Ref BillingMode, PROVISIONED]
-  HasDomain: !Not [!Equals [!Ref DomainName, ""]]
+  HasDomain: !And [!Not [!Equals [!Ref DomainName, ""]], !Not [!Equals [!Ref CertificateArn, ""]]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   IsLocal: !Not [!Equals [!Ref LocalEndpoint, ""]]
 
@@ -116,7 +116,7 @@ Resources:
         - !Ref AuthorisePolicy
         - Statement:
             - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Scan]
+              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Scan, dynamodb:ConditionCheckItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}users
             - Effect: Allow
               Action: [dynamodb:PutItem, dynamodb:DeleteItem]
@@ -286,7 +286,7 @@ Resources:
               Action: [dynamodb:UpdateItem, dynamodb:BatchWriteItem, dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics
             - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:PutItem]
+              Action: [dynamodb:PutItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
       Events:
         ThingMetrics:

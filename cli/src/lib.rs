@@ -2,6 +2,7 @@
 
 pub mod app;
 pub mod demo;
+pub mod init;
 pub mod serve;
 
 /// Prints a line. Unlike `println!` it does not end a server whose output was closed.

@@ -14,6 +14,8 @@ struct Cli {
 enum Command {
     /// Run all functions and the worker in one process, on the embedded store
     Serve(thingstead::serve::Args),
+    /// With AWS credentials: add what the tables lack, and print a token for the operator
+    Init(thingstead::init::Args),
 }
 
 #[tokio::main]
@@ -22,6 +24,7 @@ async fn main() -> ExitCode {
     shared::logs::init();
     let result = match cli.command {
         Command::Serve(args) => thingstead::serve::run(args).await,
+        Command::Init(args) => thingstead::init::run(args).await,
     };
     result.map_or_else(
         |error| {

@@ -137,7 +137,7 @@ pub async fn update(access: &Access<Admin>, change: impl Change<Domain>) -> Resu
         }
         Ok(new)
     };
-    entity::update(access.store(), &key(access.name()), checked).await
+    entity::update(access.store(), &key(access.name()), checked, |_, _| Ok(Vec::new())).await
 }
 
 pub async fn delete(access: &Access<Admin>, allow: impl Fn(&Stored<Domain>) -> Result<()>) -> Result<()> {

@@ -89,7 +89,11 @@ impl<T: Entity> Stored<T> {
     }
 
     pub fn etag(&self) -> String {
-        let content = serde_json::to_vec(&self.value).unwrap_or_default();
+        // Of the item's values, which are the same before and after DynamoDB has dropped spare zeros.
+        let visible = self.item.iter().filter(|(name, _)| !name.starts_with('$'));
+        let content: BTreeMap<_, _> =
+            visible.map(|(name, value)| (name, to_value(value.clone(), &mut false))).collect();
+        let content = serde_json::to_vec(&content).unwrap_or_default();
         format!("\"{}\"", hex::encode(&Sha256::new().chain_update(self.id()).chain_update(content).finalize()[..10]))
     }
 
@@ -208,12 +212,20 @@ pub(crate) async fn create<T: Entity>(store: &Store, value: T) -> Result<Stored<
     Ok(new)
 }
 
-pub(crate) async fn update<T: Entity>(store: &Store, key: &Key, change: impl Change<T>) -> Result<Stored<T>> {
+/// `complete` can amend the next version, and returns what must be written along with it.
+pub(crate) async fn update<T: Entity>(
+    store: &Store,
+    key: &Key,
+    change: impl Change<T>,
+    complete: impl Fn(&Stored<T>, &mut Stored<T>) -> Result<Vec<Write>>,
+) -> Result<Stored<T>> {
     let mut backoff = Backoff::default();
     loop {
         let old = load(store, key).await?;
-        let new = old.changed(change(&old)?)?;
-        if store.write(new.put_over(Some(&old))).await? {
+        let mut new = old.changed(change(&old)?)?;
+        let mut writes = complete(&old, &mut new)?;
+        writes.push(new.put_over(Some(&old)));
+        if store.commit(writes).await? {
             return Ok(new);
         }
         backoff.wait().await?;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use series::{Flaw, Place, quote};
 use utoipa::ToSchema;
 
@@ -36,6 +36,7 @@ pub struct Thing {
     /// The unit of each field, by its name.
     #[serde(default)]
     pub units: BTreeMap<String, String>,
+    #[serde(default, deserialize_with = "by_name")]
     pub location: Option<Location>,
     /// A disabled thing keeps its history and takes no readings.
     #[serde(default)]
@@ -53,6 +54,12 @@ pub struct Location {
     pub lat: f64,
     #[schema(minimum = -180, maximum = 180)]
     pub lon: f64,
+}
+
+/// Serde would also take a pair, and GeoJSON's has the longitude first.
+fn by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Location>, D::Error> {
+    let object = Option::<Attributes>::deserialize(deserializer)?;
+    object.map(|object| serde_json::from_value(object.into()).map_err(serde::de::Error::custom)).transpose()
 }
 
 impl Thing {
@@ -216,7 +223,7 @@ pub async fn get(access: &Access<View>, thing: &Name) -> Result<Stored<Thing>> {
 }
 
 pub async fn update(access: &Access<Edit>, thing: &Name, change: impl Change<Thing>) -> Result<Stored<Thing>> {
-    entity::update(access.store(), &key(access.name(), thing), change).await
+    entity::update(access.store(), &key(access.name(), thing), change, |_, _| Ok(Vec::new())).await
 }
 
 pub async fn delete(access: &Access<Edit>, thing: &Name, allow: impl Fn(&Stored<Thing>) -> Result<()>) -> Result<()> {

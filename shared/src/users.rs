@@ -1,18 +1,19 @@
 //! The users table.
 
+use aws_sdk_dynamodb::types::AttributeValue;
 use serde::{Deserialize, Serialize};
 use series::Flaw;
 use utoipa::ToSchema;
 
 use crate::{
     Attributes, Change, Entity, Error, Extra, Page, PageRequest, Result, Store, Stored, Username,
-    access::{Account, Operator},
+    access::{Account, Caller, Operator, Who},
     entity::{self, check_length},
     jobs::Task,
     list::{self, Source},
     memberships,
     schema::Table,
-    store::{Backoff, Key},
+    store::{Backoff, Condition, Key, Write},
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -103,7 +104,10 @@ pub async fn update(account: &Account, change: impl Change<User>) -> Result<Stor
         }
         Ok(new)
     };
-    entity::update(&caller.store, &key(&account.username), checked).await
+    let guard = |old: &Stored<User>, new: &mut Stored<User>| {
+        Ok(Vec::from_iter(still_operator(caller).filter(|_| old.value.operator && !new.value.operator)))
+    };
+    entity::update(&caller.store, &key(&account.username), checked, guard).await
 }
 
 /// Refused while the user is some domain's only admin.
@@ -122,11 +126,20 @@ pub async fn delete(
         memberships::admins::resign_everywhere(store, &user).await?;
         // Becoming an admin changes the user's version, so this fails if that happened meanwhile.
         let purge = Task::PurgeUser { username: username.clone(), id: user.id().to_owned() };
-        if store.commit(user.doom(store, &purge)?).await? {
+        let mut writes = user.doom(store, &purge)?;
+        writes.extend(still_operator(&operator.caller));
+        if store.commit(writes).await? {
             return Ok(());
         }
         backoff.wait().await?;
     }
+}
+
+/// Of two operators who remove each other at once, one fails on this.
+fn still_operator(caller: &Caller) -> Option<Write> {
+    let Who::User(user) = &caller.who else { return None };
+    let is_operator = Condition::Equals("operator", AttributeValue::Bool(true));
+    Some(Write::check(user.key(), Condition::All(vec![user.still_live(), is_operator])))
 }
 
 fn lockout(what: &str) -> Error {

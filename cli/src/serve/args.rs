@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use shared::schema::DEFAULT_PREFIX;
 use web::Cors;
 
 #[derive(clap::Args)]
@@ -22,6 +23,12 @@ pub struct Args {
     /// Also serve the embedded store's DynamoDB protocol, which has no login
     #[arg(long, value_name = "ADDR", value_parser = address)]
     pub(super) dynamodb_listen: Option<SocketAddr>,
+    /// Use the DynamoDB that the usual AWS settings name, not the embedded store
+    #[arg(long, conflicts_with_all = ["data", "demo", "dynamodb_listen"])]
+    pub(super) aws: bool,
+    /// What the tables' names start with
+    #[arg(long, value_name = "PREFIX", env = "THINGSTEAD_TABLE_PREFIX", default_value = DEFAULT_PREFIX)]
+    pub(super) table_prefix: String,
     /// Allow --dynamodb-listen and --demo on an address other than loopback
     #[arg(long)]
     insecure: bool,

@@ -2,6 +2,7 @@
 
 mod admin;
 mod args;
+mod backend;
 mod stop;
 mod worker;
 
@@ -9,12 +10,11 @@ use std::{net::SocketAddr, time::Duration};
 
 use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
-use embedded::Embedded;
-use shared::{Clock, Store, access::System, schema::DEFAULT_PREFIX};
+use shared::access::System;
 use tokio::{net::TcpListener, task::JoinSet};
 
 pub use self::args::Args;
-use self::stop::Stop;
+use self::{backend::Backend, stop::Stop};
 use crate::{app, demo, say};
 
 /// How long running requests get to finish after Ctrl-C.
@@ -23,22 +23,14 @@ const GRACE: Duration = Duration::from_secs(10);
 pub async fn run(args: Args) -> Result<()> {
     let stop = Stop::on_signal()?;
     args.check()?;
-    let folder = args.folder();
-    demo::check_folder(&folder, args.demo)?;
-    let embedded = Embedded::open(&folder)?;
+    let Backend { store, embedded, place, admin } = Backend::open(&args).await?;
     let listener = bind(args.listen, "--listen").await?;
     let url = url_of(&listener)?;
-
-    let client = shared::aws::client(embedded::config(embedded.connector()));
-    let store = Store::new(client, DEFAULT_PREFIX, Clock::system());
-    let system = System::new(store.clone());
-    shared::setup::create_missing_tables(&system).await?;
-    let admin = admin::Token::load(&system, &folder).await?;
     let router = app::router(|_| store.clone(), &args.cors_origins);
 
     let mut tasks = JoinSet::<Result<()>>::new();
-    let mut lines = vec![format!("  data: {}", folder.display())];
-    if let Some(address) = args.dynamodb_listen {
+    let mut lines = vec![format!("  {place}")];
+    if let (Some(address), Some(embedded)) = (args.dynamodb_listen, &embedded) {
         let listener = bind(address, "--dynamodb-listen").await?;
         lines.push(format!("  DynamoDB protocol: {}", url_of(&listener)?));
         let serving = embedded.clone().serve(listener, stop.requested());
@@ -46,7 +38,7 @@ pub async fn run(args: Args) -> Result<()> {
     }
     if args.demo {
         say!("Preparing the demo...");
-        let demo = demo::Demo::prepare(&system, router.clone()).await?;
+        let demo = demo::Demo::prepare(&System::new(store.clone()), router.clone()).await?;
         tasks.spawn(demo.keep_reporting(stop.requested()));
     }
     if !args.no_worker {
@@ -56,7 +48,9 @@ pub async fn run(args: Args) -> Result<()> {
     let serving = axum::serve(listener, router).with_graceful_shutdown(stop.requested());
     tasks.spawn(async { Ok(serving.await?) });
 
-    lines.push(admin.advice(&url));
+    let without_token =
+        || format!("Try, with the token of `thingstead init` for the other paths:\n  curl {url}/health");
+    lines.push(admin.map_or_else(without_token, |admin| admin.advice(&url)));
     lines.extend(args.demo.then(|| demo::advice(&url)));
     say!("Thingstead is listening on {url}\n{}", lines.join("\n"));
 

@@ -11,7 +11,8 @@ async fn bad_readings_name_their_cause_and_store_nothing() {
     let app = App::with_domain().await;
     let nested = |depth| format!("{}1{}", "{\"a\":".repeat(depth), "}".repeat(depth));
     let wide = (0..257).map(|index| (format!("f{index}"), json!(1))).collect::<Value>().to_string();
-    let cases: [(&str, u16, &str); 26] = [
+    let cases: [(&str, u16, &str); _] = [
+        ("{\"timestamp\": {\"$date\": \"2025-08-11T15:00:00Z\"}, \"v\": 1}", 422, "`time_field`"),
         ("", 400, "empty"),
         ("{\"v\": 1", 400, "not valid JSON"),
         ("{\"v\": NaN}", 400, "send null"),
@@ -31,7 +32,7 @@ async fn bad_readings_name_their_cause_and_store_nothing() {
         ("{\"domain.thing\": \"rival.t1\"}", 422, "`domain.thing`"),
         ("{\"thing\": \"t2\", \"v\": 1}", 422, "not the thing of the path"),
         ("{\"timestamp\": \"31/12/2025\", \"v\": 1}", 422, "RFC 3339"),
-        ("{\"timestamp\": 1e30, \"v\": 1}", 422, "`precision`"),
+        ("{\"timestamp\": 1e30, \"v\": 1}", 422, "check its unit"),
         ("{\"timestamp\": 1750000000, \"Timestamp\": 1750000001, \"v\": 1}", 422, "`time_field`"),
         (&nested(17), 422, "16 levels"),
         (&nested(100_000), 422, "16 levels"),
@@ -73,6 +74,7 @@ async fn bad_parameters_are_named() {
         ("?limit=0", 422, "`limit`"),
         ("?limit=10001", 422, "10000"),
         ("?limit=1&limit=2", 400, "twice"),
+        ("?from=-24", 400, "-24h"),
         ("?from=", 400, "`from`"),
         ("?from=yesterday", 400, "`from`"),
         ("?from=now&to=-1h", 422, "after `to`"),
@@ -105,12 +107,13 @@ async fn bad_entities_are_named() {
         ("/v1/users/admin/tokens", r#"{"expires_in": "soon"}"#, 422, "`expires_in`"),
         ("/v1/domains", r#"{"domain": "d", "timezone": "CEST"}"#, 422, "`timezone`"),
         ("/v1/domains/acme/keys", r#"{"role": "owner"}"#, 422, "`ingest`"),
+        (things, r#"{"thing": "t", "location": [4.9, 52.37]}"#, 422, "`location`"),
         (things, r#"{"thing": "a@b"}"#, 422, "not a valid name"),
         (things, r#"{"thing": "t", "domain": "rival"}"#, 422, "the path says"),
         (things, r#"{"thing": "t", "labels": {"floor": 3}}"#, 422, "`labels.floor`"),
         (things, r#"{"thing": "t", "labels": {"a:b": "c"}}"#, 422, "no `:`"),
         (things, r#"{"thing": "t", "attributes": {"": 1}}"#, 422, "empty"),
-        (things, r#"{"thing": "t", "attributes": {"iccid": 89012345678901234567}}"#, 422, "as text"),
+        (things, r#"{"thing": "t", "attributes": {"iccid": 89012345678901234567}}"#, 422, "`attributes.iccid`"),
         (things, r#"{"thing": "t", "location": {"lat": 91, "lon": 0}}"#, 422, "`lat`"),
         (things, &json!({"thing": "t", "attributes": {"a": "x".repeat(40_000)}}).to_string(), 413, "32 KiB"),
     ] {

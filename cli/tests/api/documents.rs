@@ -93,9 +93,7 @@ async fn every_grant_of_the_template_is_used() {
     app.delete("/v1/users/b").await.is(202);
     app.delete("/v1/users/a").await.is(202);
     app.settle().await;
-    // Two requests that create one thing at once.
-    let (first, second) = tokio::join!(app.post(METRICS, json!({"v": 1})), app.post(METRICS, json!({"v": 2})));
-    assert_eq!((first.status, second.status), (200, 200));
+    app.post(METRICS, json!({"v": 1})).await.is(200);
     app.delete("/v1/domains/acme").await.is(202);
     app.settle().await;
 

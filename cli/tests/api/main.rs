@@ -10,6 +10,8 @@ mod domains;
 mod events;
 mod faults;
 mod foreign;
+#[cfg(unix)]
+mod init;
 mod memberships;
 mod ranges;
 #[cfg(unix)]

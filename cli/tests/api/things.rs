@@ -7,11 +7,12 @@ async fn a_thing_keeps_what_it_is_given() {
     let app = App::with_domain().await;
     let thing = json!({
         "thing": "t1", "name": "Kühlhaus <1>", "labels": {"kind": "freezer"}, "units": {"t": "°C"},
-        "attributes": {"serial": 18446744073709551615_u64, "gain": 0.1, "spare": null, "parts": [{"a": ""}]},
+        "attributes": {"serial": 18446744073709551615_u64, "gain": 0.1, "whole": 1, "spare": null, "parts": [{"a": ""}]},
         "location": {"lat": 52.52, "lon": -13.0},
     });
-    app.post(THINGS, &thing).await.is(201).has(thing.clone());
+    let created = app.post(THINGS, thing.to_string().replace("\"whole\":1", "\"whole\":1.0")).await.is(201);
     let stored = app.get(&format!("{THINGS}/t1")).await.has(thing);
+    assert_eq!(created.header("etag"), stored.header("etag"));
     app.patch(&format!("{THINGS}/t1"), &stored.json).await.is(200);
     let changed =
         app.patch(&format!("{THINGS}/t1"), json!({"labels": {"kind": null, "site": "a"}, "location": null})).await;

@@ -83,3 +83,14 @@ async fn a_token_of_any_kind_revokes_itself_everywhere_within_five_seconds() {
         caller.get(METRICS).await.is(401);
     }
 }
+
+#[tokio::test]
+async fn of_two_operators_who_demote_each_other_at_once_one_stays() {
+    let app = App::new().await;
+    let other = app.user("other").await;
+    app.patch("/v1/users/other", json!({"operator": true})).await.is(200);
+    let demote = json!({"operator": false});
+    let (first, second) = tokio::join!(app.patch("/v1/users/other", &demote), other.patch("/v1/users/admin", &demote));
+    assert!((first.status == 200) != (second.status == 200));
+    assert_eq!(app.items("users").await.iter().filter(|user| user["operator"].as_bool() == Ok(&true)).count(), 1);
+}

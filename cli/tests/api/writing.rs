@@ -41,8 +41,13 @@ async fn every_way_to_write_a_time_means_the_same_instant() {
 #[tokio::test]
 async fn a_reading_without_a_time_gets_that_of_arrival() {
     let app = App::with_domain().await;
-    app.post(METRICS, json!({"ts": 86400, "v": 1})).await.is(200).warns("`ts` holds no instant");
+    app.post(METRICS, json!({"ts": 86400, "v": 1})).await.is(200).warns("`ts` was not taken as the time");
     assert_eq!(app.all(METRICS).await, [json!({"timestamp": NOW, "ts": 86400, "v": 1})]);
+    app.post(METRICS, json!({"Time": "2025-08-11T15:00:00", "v": 1})).await.warns("`Time` was not taken as the time");
+    app.post(METRICS, json!({"readings": [{"timestamp": 1750000000}]})).await.warns("`readings` was not taken");
+    app.post(METRICS, json!([{"ts": 1750000000, "v": 1}, {"tz": 1750000060, "v": 2}]))
+        .await
+        .warns("index 1 has no time");
     app.post(METRICS, json!([{"v": 2}, {"v": 3}])).await.refuses(422, "have no time");
     app.post(ACROSS, json!([{"thing": "a", "v": 2}, {"thing": "b", "v": 3}])).await.has(json!({"stored": 2}));
 }
@@ -61,7 +66,9 @@ async fn wrong_clocks_are_refused_with_the_setting_named() {
     app.patch("/v1/domains/acme", json!({"earliest": "1900-01-01"})).await.is(200);
     app.advance(5);
     app.post(METRICS, json!({"timestamp": "1969-12-31T23:59:59.5Z", "t": 1})).await.is(200);
-    app.get(&format!("{METRICS}?from=-1&to=0")).await.has(json!({"items": [{"timestamp": "1969-12-31T23:59:59.5Z"}]}));
+    app.get(&format!("{METRICS}?from=1969-12-31T23:59:59Z&to=0"))
+        .await
+        .has(json!({"items": [{"timestamp": "1969-12-31T23:59:59.5Z"}]}));
 }
 
 #[tokio::test]
@@ -135,6 +142,7 @@ async fn readings_name_their_things_at_the_domain_s_path() {
     assert_eq!(column(&app.all("/v1/domains/acme/things").await, "thing"), json!(["42", "a", "c", "d", "e"]));
     assert_eq!(app.all("/v1/domains/acme/things/a/metrics").await, [json!({"timestamp": NOW, "device": "x"})]);
     app.post(ACROSS, json!({"v": 1})).await.refuses(422, "`thing_field`");
+    app.post(ACROSS, r#"{"device": 1.10, "v": 1}"#).await.refuses(422, "whole number");
 }
 
 #[tokio::test]

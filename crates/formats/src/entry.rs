@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use series::{
-    Fields, Flaw, Place, Value, Zone, is_field_name, quote,
+    Fields, Flaw, Number, Place, Value, Zone, is_field_name, quote,
     time::{Precision, TimeError, parse_epoch, parse_instant},
 };
 
@@ -60,9 +60,18 @@ impl Entry {
         }
     }
 
-    /// The key that might have been meant as the time, in a reading that has none.
-    pub fn doubtful_time(&self) -> Option<&'static str> {
-        ["time", "ts"].into_iter().find(|key| self.at.is_none() && self.fields.contains_key(*key))
+    /// In a reading with no time, a field that looks as if it holds the time, or whole readings.
+    pub fn doubtful_field(&self) -> Option<&str> {
+        let is_time_key = |key: &str| ["time", "ts", "timestamp"].iter().any(|name| key.eq_ignore_ascii_case(name));
+        let is_doubtful = |value: &Value| match value {
+            Value::Text(text) => text.contains(':') && parse_instant(text, &Zone::UTC, None).is_ok(),
+            Value::List(list) => {
+                matches!(list.first(), Some(Value::Map(inner)) if inner.keys().any(|key| is_time_key(key)))
+            }
+            _ => false,
+        };
+        let mut fields = self.fields.iter().filter(|_| self.at.is_none());
+        fields.find(|(key, value)| is_time_key(key) || is_doubtful(value)).map(|(key, _)| key.as_str())
     }
 }
 
@@ -79,12 +88,19 @@ fn take_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<
     let stamps = values.extract_if(.., |key, _| key.eq_ignore_ascii_case("timestamp"));
     let stamps: Vec<_> = stamps.filter(|(_, value)| *value != Value::Null).collect();
     match stamps.as_slice() {
-        [] => take_likely_time(values, options),
+        [] => match (take_likely_time(values, options)?, values.keys().find(|key| is_inside_timestamp(key))) {
+            (None, Some(key)) => Err(Flaw::of(key, "the time is an object; name the key within it with `time_field`")),
+            (at, _) => Ok(at),
+        },
         [(key, value)] => instant(value, options).map(Some).map_err(|error| Flaw::of(key, error)),
         [(key, _), (other, _), ..] => {
             Err(Flaw::of(key, format!("{} could be the time too; choose one with `time_field`", quote(other))))
         }
     }
+}
+
+fn is_inside_timestamp(key: &str) -> bool {
+    key.split_once('.').is_some_and(|(outer, _)| outer.eq_ignore_ascii_case("timestamp"))
 }
 
 /// `time` and `ts` are the time only if they hold an instant.
@@ -125,8 +141,8 @@ fn take_thing(values: &mut BTreeMap<String, Value>, options: &Options) -> Result
         match values.remove(*key) {
             None | Some(Value::Null) => {}
             Some(Value::Text(name)) => return Ok(Some(name)),
-            Some(Value::Number(number)) => return Ok(Some(number.to_string())),
-            Some(_) => return Err(Flaw::of(key, "a thing's name is text or a number")),
+            Some(Value::Number(Number::Int(number))) => return Ok(Some(number.to_string())),
+            Some(_) => return Err(Flaw::of(key, "a thing's name is text or a whole number")),
         }
     }
     match chosen {

@@ -98,7 +98,7 @@ pub enum TimeError {
         "{0} is not a time; write RFC 3339 such as 2025-08-11T15:00:00Z, a local date and time, or an epoch number"
     )]
     Syntax(String),
-    #[error("{0} is outside the years 1 to 9998; if it is an epoch number, check `precision`")]
+    #[error("{0} is outside the years 1 to 9998; if it is an epoch number, check its unit")]
     Range(String),
     #[error(
         "{0} happens twice in {1}, where the clocks go back; add the offset, or give the zone of the sender as `tz`"
@@ -139,7 +139,9 @@ pub fn parse_instant(text: &str, zone: &Zone, precision: Option<Precision>) -> R
 fn parse_calendar(text: &str, zone: &Zone, strict: bool) -> Result<Timestamp, TimeError> {
     let utc = Zone::UTC;
     let (rest, zone) = text.strip_suffix(" UTC").map_or((text, zone), |rest| (rest, &utc));
-    let pieces = Pieces::parse(rest).map_err(|_| TimeError::Syntax(quote(text)))?;
+    // Ruby and git put a space before the offset.
+    let rest = rest.replace(" +", "+").replace(" -", "-");
+    let pieces = Pieces::parse(&rest).map_err(|_| TimeError::Syntax(quote(text)))?;
     let local = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
     let at = if let Some(offset) = pieces.to_numeric_offset() {
         offset.to_timestamp(local)
@@ -170,6 +172,9 @@ pub fn parse_bound(text: &str, zone: &Zone, now: Timestamp) -> Result<Timestamp,
         return Ok(at.clamp(FIRST, END));
     }
     if Digits::parse(text).is_some() {
+        if text.starts_with('-') {
+            return Err(format!("{} needs a unit, such as -24h; write a time before 1970 as a date", quote(text)));
+        }
         let is_year = text.len() == 4 && ("1900".."2200").contains(&text);
         if is_year || (text.len() == 8 && text.parse::<Date>().is_ok()) {
             return Err(format!("{} could be a date or seconds since 1970; write a date as 2025-08-11", quote(text)));
@@ -249,6 +254,7 @@ mod tests {
             ("2025-06-15 17:06:40", "2025-06-15T15:06:40Z"),
             ("2025-06-15 17:06:40 UTC", "2025-06-15T17:06:40Z"),
             ("2025-06-15T17:06-0330", "2025-06-15T20:36:00Z"),
+            ("2025-06-15 17:06:40 +0200", "2025-06-15T15:06:40Z"),
             ("2025-01-15", "2025-01-14T23:00:00Z"),
         ] {
             assert_eq!(parse_instant(text, &berlin(), None).unwrap().to_string(), expected);
@@ -275,7 +281,7 @@ mod tests {
         ] {
             assert_eq!(parse_bound(text, &berlin(), now).unwrap().to_string(), expected, "{text}");
         }
-        for text in ["2025", "20250615", "yesterday", "", "1e99", "-000001-01-01"] {
+        for text in ["-24", "2025", "20250615", "yesterday", "", "1e99", "-000001-01-01"] {
             assert!(parse_bound(text, &berlin(), now).is_err(), "{text}");
         }
     }

@@ -38,7 +38,9 @@ fn check_numbers(value: &series::Value, name: &str) -> Result<(), Flaw> {
             Err(Flaw::of(name, "this number has more digits than 64 bits hold; send it as text"))
         }
         series::Value::List(list) => list.iter().try_for_each(|value| check_numbers(value, name)),
-        series::Value::Map(map) => map.iter().try_for_each(|(key, value)| check_numbers(value, key)),
+        series::Value::Map(map) => map
+            .iter()
+            .try_for_each(|(key, value)| check_numbers(value, format!("{name}.{key}").trim_start_matches('.'))),
         _ => Ok(()),
     }
 }

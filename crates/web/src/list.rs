@@ -1,13 +1,13 @@
 //! List replies that stay within Lambda's size limit.
 
 use axum::{
-    http::{HeaderMap, HeaderValue, header},
+    http::{HeaderMap, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::Paging;
+use crate::{Paging, Problem, Result};
 
 /// Lambda returns at most 6 MB, with the body either escaped as a JSON string or in base64.
 const MOST_ESCAPED_BYTES: usize = 4 << 20;
@@ -32,15 +32,19 @@ pub enum Format {
 }
 
 impl Format {
-    /// The first type in `Accept` that is one of ours, or JSON.
-    pub fn accepted(headers: &HeaderMap) -> Self {
+    /// The first type in `Accept` that is one of ours, or else JSON, unless it asks for CSV alone.
+    pub fn accepted(headers: &HeaderMap) -> Result<Self> {
         let accept = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let known = |entry: &str| match entry.split(';').next()?.trim() {
             "application/json" => Some(Self::Json),
             "application/x-ndjson" | "application/ndjson" | "application/jsonl" => Some(Self::Ndjson),
             _ => None,
         };
-        accept.split(',').find_map(known).unwrap_or(Self::Json)
+        if accept == "text/csv" {
+            let detail = "ask for `application/json` or `application/x-ndjson`";
+            return Err(Problem::new(StatusCode::NOT_ACCEPTABLE, "not_acceptable", detail));
+        }
+        Ok(accept.split(',').find_map(known).unwrap_or(Self::Json))
     }
 }
 

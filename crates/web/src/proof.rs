@@ -31,7 +31,7 @@ fn credentials(parts: &Parts) -> Result<(Store, Secret)> {
 
 async fn segment<T: FromStr<Err = String>>(parts: &mut Parts, name: &str) -> Result<Option<T>> {
     let segments = RawPathParams::from_request_parts(parts, &()).await;
-    let segments = segments.map_err(|rejection| Error::malformed(name, rejection.body_text()))?;
+    let segments = segments.map_err(|rejection| Error::Malformed(series::Flaw::new(rejection.body_text())))?;
     let value = segments.iter().find(|(key, _)| *key == name).map(|(_, value)| value.parse());
     Ok(value.transpose().map_err(|detail| Error::malformed(name, detail))?)
 }

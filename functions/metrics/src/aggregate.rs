@@ -61,7 +61,7 @@ pub async fn aggregate_thing(
         functions: params.functions()?,
         limit: paging.limit(10_000, 10_000)?,
     };
-    let mut writer = format.writer(&headers);
+    let mut writer = format.writer(&headers)?;
     let take = |bucket: &Bucket| {
         let values = bucket.values.iter().map(|(name, value)| (name, value));
         writer.push(&Flat { head: &[("timestamp", &zone.format(bucket.start))], values })

@@ -72,7 +72,7 @@ pub struct FormatParams {
 }
 
 impl FormatParams {
-    pub fn writer(&self, headers: &HeaderMap) -> ListWriter {
-        ListWriter::new(self.format.unwrap_or_else(|| Format::accepted(headers)))
+    pub fn writer(&self, headers: &HeaderMap) -> Result<ListWriter> {
+        self.format.map_or_else(|| Format::accepted(headers), Ok).map(ListWriter::new)
     }
 }

@@ -42,7 +42,7 @@ pub async fn read_thing_range(
 ) -> Result<Response> {
     let (range, limit) = (range.range(&access, &paging)?, paging.limit(1_000, 10_000)?);
     let query = RangeQuery { range, order: order.order, fields: fields.selection(), limit };
-    let mut writer = format.writer(&headers);
+    let mut writer = format.writer(&headers)?;
     let take = |reading: &Reading| {
         writer.push(&Flat { head: &[("timestamp", &reading.at.to_string())], values: &reading.fields })
     };

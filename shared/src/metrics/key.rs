@@ -17,6 +17,17 @@ impl SeriesKey {
         Self(format!("{domain}.{}", thing.replace('.', "%2E")))
     }
 
+    /// Every domain and thing that a key could stand for, had its writer not escaped the thing's dots.
+    pub fn readings_of(key: &str) -> Vec<(Name, Name)> {
+        let reading = |dot: usize| Some((key[..dot].parse().ok()?, key[dot + 1..].replace("%2E", ".").parse().ok()?));
+        key.match_indices('.').filter_map(|(dot, _)| reading(dot)).collect()
+    }
+
+    /// The domain and thing whose key this is.
+    pub fn split(key: &str) -> Option<(Name, Name)> {
+        Self::readings_of(key).pop().filter(|(domain, thing)| Self::new(domain, thing).0 == key)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

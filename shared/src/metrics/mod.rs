@@ -6,7 +6,7 @@ mod proof;
 mod read;
 mod write;
 
-pub(crate) use self::key::{SeriesKey, sort_key};
+pub(crate) use self::key::{SeriesKey, parse_sort_key, sort_key};
 pub use self::{
     proof::{Series, Target},
     read::{Oddities, Order, Row, Rows},

@@ -6,7 +6,6 @@ use super::SeriesKey;
 use crate::{
     Entity, Error, Name, Result, Store, Stored,
     access::{Access, WriteReadings},
-    entity,
     store::Freshness,
     things::{self, Thing},
 };
@@ -82,7 +81,7 @@ impl Access<WriteReadings> {
         if self.store().write(new.put_over(None)).await? {
             return Ok(self.target(Some(new)));
         }
-        Ok(self.target(entity::find(self.store(), &new.key()).await?))
+        Ok(self.target(self.things(std::slice::from_ref(name), |_| false).await?.remove(name)))
     }
 
     fn target(&self, thing: Option<Stored<Thing>>) -> Target {

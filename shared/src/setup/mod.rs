@@ -1,16 +1,46 @@
-//! Preparing an installation: its tables and its first operator.
+//! Preparing an installation: its tables, what other tools put into them, and its first operator.
 
+mod adopt;
+mod survey;
 mod tables;
 
-pub use self::tables::create_missing_tables;
+use std::time::Duration;
+
+pub use self::{
+    survey::{Move, Survey},
+    tables::{Addition, STACK_TAG, Step, TablePlan, complete_tables, stream_arn},
+};
 use crate::{
     Error, Result, Stored, Username,
     access::System,
     domains::{self, Domain},
     entity,
+    schema::Table,
     tokens::{Holder, NewToken, Ring, Secret},
     users::{self, User},
 };
+
+/// Waits out throttling, for a quarter of an hour at most: a 5/5 table takes a minute to earn one page.
+async fn patiently<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
+    for _ in 0..90 {
+        match call().await {
+            Err(Error::Unavailable(_)) => tokio::time::sleep(Duration::from_secs(5)).await,
+            result => return result,
+        }
+    }
+    call().await
+}
+
+/// What [`operator_token`] would change, besides issuing a token.
+pub async fn operator_change(system: &System, plan: &TablePlan, username: &Username) -> Result<Option<String>> {
+    let key = users::key(username);
+    let user =
+        if plan.creates(Table::Users) { None } else { patiently(|| entity::find::<User>(&system.store, &key)).await? };
+    Ok(match user {
+        None => Some(format!("create the operator `{username}`")),
+        Some(user) => (!user.value.operator).then(|| format!("make the user `{username}` an operator")),
+    })
+}
 
 /// Makes sure that `username` is an operator, and issues a token for them.
 pub async fn operator_token(system: &System, username: &Username, token_name: &str) -> Result<String> {
@@ -20,7 +50,13 @@ pub async fn operator_token(system: &System, username: &Username, token_name: &s
         Some(user) if !user.is_live() => return Err(user.in_the_way(username)),
         Some(user) if user.value.operator => user,
         Some(_) => {
-            entity::update(store, &key, |old: &Stored<User>| Ok(User { operator: true, ..old.value.clone() })).await?
+            entity::update(
+                store,
+                &key,
+                |old: &Stored<User>| Ok(User { operator: true, ..old.value.clone() }),
+                |_, _| Ok(Vec::new()),
+            )
+            .await?
         }
     };
     let ring = Ring { store: store.clone(), holder: Holder::user(&user), secret: Secret::for_user() };

@@ -38,7 +38,7 @@ impl std::ops::Deref for App {
 impl App {
     pub async fn new() -> Self {
         let mut app = Self::without_tables();
-        shared::setup::create_missing_tables(&app.system()).await.unwrap();
+        shared::setup::complete_tables(&app.system()).await.unwrap();
         app.sign_in().await;
         app
     }

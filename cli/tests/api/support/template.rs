@@ -12,7 +12,7 @@ pub type Grant = (String, String);
 
 pub static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
     let text = std::fs::read_to_string(super::repository("template.yaml")).unwrap();
-    let tags = ["!Ref", "!Sub", "!If", "!Not", "!Equals", "!GetAtt"];
+    let tags = ["!Ref", "!Sub", "!If", "!Not", "!And", "!Or", "!Equals", "!GetAtt"];
     serde_saphyr::from_str(&tags.iter().fold(text, |text, tag| text.replace(tag, ""))).unwrap()
 });
 

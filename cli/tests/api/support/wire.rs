@@ -10,6 +10,7 @@ use aws_smithy_runtime_api::client::{
     http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector},
     orchestrator::{HttpRequest, HttpResponse},
 };
+use embedded::Embedded;
 use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::{Value, json};
 
@@ -22,6 +23,7 @@ type Hook = Arc<dyn Fn(Call) -> BoxFuture<'static, Answer> + Send + Sync>;
 
 pub struct Wire {
     pub prefix: String,
+    pub embedded: Embedded,
     inner: SharedHttpConnector,
     endpoint: String,
     hook: Mutex<Option<Hook>>,
@@ -88,20 +90,22 @@ impl Call {
     }
 }
 
+pub fn http() -> SharedHttpConnector {
+    SharedHttpConnector::new(aws_smithy_http_client::Connector::builder().build_http())
+}
+
 impl Wire {
     pub fn new() -> Arc<Self> {
+        let embedded = Embedded::in_memory().unwrap();
         let (prefix, inner, endpoint) = match std::env::var(ENDPOINT) {
             Ok(endpoint) => {
                 let port = endpoint.strip_prefix("http://127.0.0.1:").and_then(|port| port.parse::<u16>().ok());
                 assert!(port.is_some(), "{ENDPOINT} must be http://127.0.0.1:PORT");
-                let http = SharedHttpConnector::new(aws_smithy_http_client::Connector::builder().build_http());
-                (format!("t{}-", shared::random_id()), http, endpoint)
+                (format!("t{}-", shared::random_id()), http(), endpoint)
             }
-            Err(_) => {
-                ("iot-".into(), embedded::Embedded::in_memory().unwrap().connector(), "http://test.invalid".into())
-            }
+            Err(_) => ("iot-".into(), embedded.connector(), "http://test.invalid".into()),
         };
-        Arc::new(Self { prefix, inner, endpoint, hook: Mutex::default(), used: Mutex::default() })
+        Arc::new(Self { prefix, embedded, inner, endpoint, hook: Mutex::default(), used: Mutex::default() })
     }
 
     /// A client whose calls count as `function`'s. Those of `test` are neither checked nor hooked.

@@ -9,6 +9,8 @@ use series::{Flaw, Place};
 use super::value::flatten;
 use crate::{BodyError, Entry, Options, Parsed, limits};
 
+const NOT_NUMBERS: [&str; 4] = ["NaN", "nan", "Infinity", "inf"];
+
 type Pieces<'a> = Vec<(Place, Result<&'a RawValue, Flaw>)>;
 
 /// Reads a JSON or NDJSON body, whichever it is.
@@ -102,7 +104,7 @@ pub fn syntax_flaw(text: &str, error: &serde_json::Error) -> Flaw {
     let cause = message.split(" at line ").next().unwrap_or_default();
     let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
     let near: String = line[line.floor_char_boundary(error.column().saturating_sub(12))..].chars().take(32).collect();
-    let hint = if ["NaN", "nan", "Infinity", "inf"].iter().any(|word| near.contains(word)) {
+    let hint = if near.split(|c: char| !c.is_alphanumeric() && c != '"').any(|word| NOT_NUMBERS.contains(&word)) {
         "; JSON has no NaN or infinity, so send null"
     } else if near.contains('\0') {
         "; if this is UTF-16, save it as UTF-8"

@@ -26,7 +26,7 @@ pub(super) fn check(access: &Access<WriteReadings>, parsed: Parsed, path_thing: 
     let round_down = TimestampRound::new().smallest(Unit::Microsecond).mode(jiff::RoundMode::Floor);
     let (arrival, latest) = (now.round(round_down).unwrap_or(now), domain.max_future.after(now, &domain.timezone));
     let (mut checked, mut undated) = (Checked::default(), BTreeMap::<Name, Vec<Place>>::new());
-    let (mut empty, mut doubtful) = (0, None);
+    let (mut empty, mut doubtful, mut has_dated) = (0, None, false);
     for entry in parsed {
         let accepted = entry.and_then(|entry| {
             let thing = thing_of(&entry, path_thing, access.own_thing());
@@ -37,7 +37,8 @@ pub(super) fn check(access: &Access<WriteReadings>, parsed: Parsed, path_thing: 
             Err(flaw) => checked.errors.push(flaw),
             Ok((_, entry)) if entry.fields.is_empty() => empty += 1,
             Ok((thing, entry)) => {
-                doubtful = doubtful.or(entry.doubtful_time());
+                doubtful = doubtful.or_else(|| entry.doubtful_field().map(quote));
+                has_dated |= entry.at.is_some();
                 if entry.at.is_none() {
                     undated.entry(thing.clone()).or_default().push(entry.place);
                 }
@@ -45,6 +46,9 @@ pub(super) fn check(access: &Access<WriteReadings>, parsed: Parsed, path_thing: 
                 checked.by_thing.entry(thing).or_default().push((entry.place, reading));
             }
         }
+    }
+    if let Some(place) = undated.values().filter(|places| has_dated && places.len() == 1).flatten().min() {
+        checked.warnings.push(format!("{place} has no time, though other readings do; it got the time of arrival"));
     }
     for (thing, places) in undated.into_iter().filter(|(_, places)| places.len() > 1) {
         let detail = format!(
@@ -59,7 +63,7 @@ pub(super) fn check(access: &Access<WriteReadings>, parsed: Parsed, path_thing: 
         checked.warnings.push(format!("readings not stored because all their values are null: {empty}"));
     }
     if let Some(key) = doubtful {
-        checked.warnings.push(format!("`{key}` holds no instant, so it is a field, and the time is that of arrival"));
+        checked.warnings.push(format!("{key} was not taken as the time: it is a field, and the reading got the time of arrival. `time_field` names the time"));
     }
     checked
 }

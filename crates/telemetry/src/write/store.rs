@@ -64,9 +64,9 @@ async fn all<T>(access: &Access<WriteReadings>, work: Vec<impl Future<Output = R
     let guarded: Vec<_> = work.into_iter().map(|one| guard(access, &failed, one)).collect();
     let results: Vec<_> = stream::iter(guarded).buffer_unordered(IN_FLIGHT).collect().await;
     results.into_iter().flatten().collect::<Result<_>>().map_err(|error| match error {
-        Error::Unavailable(cause) => {
-            Error::Unavailable(format!("{cause}. Some readings may be stored; sending them again adds no duplicates"))
-        }
+        Error::Unavailable(cause) => Error::Unavailable(format!(
+            "{cause}. Some readings may be stored; those with a time can be sent again without duplicates"
+        )),
         other => other,
     })
 }

@@ -1,0 +1,47 @@
+//! Where the tables are: in the embedded store, or on AWS.
+
+use anyhow::{Result, bail};
+use embedded::Embedded;
+use shared::{
+    Clock, Store,
+    access::System,
+    setup::{self, TablePlan},
+};
+
+use super::{Args, admin};
+use crate::demo;
+
+pub struct Backend {
+    pub store: Store,
+    pub embedded: Option<Embedded>,
+    /// For people.
+    pub place: String,
+    pub admin: Option<admin::Token>,
+}
+
+impl Backend {
+    pub async fn open(args: &Args) -> Result<Self> {
+        if args.aws { Self::aws(args).await } else { Self::embedded(args).await }
+    }
+
+    async fn aws(args: &Args) -> Result<Self> {
+        let (store, place) = shared::aws::configured_store(&args.table_prefix).await?;
+        let plan = TablePlan::read(&System::new(store.clone())).await?;
+        if !plan.steps.is_empty() || !plan.obstacles.is_empty() {
+            bail!("the tables {place} are not ready; run `thingstead init`");
+        }
+        Ok(Self { store, embedded: None, place: format!("tables: {place}"), admin: None })
+    }
+
+    async fn embedded(args: &Args) -> Result<Self> {
+        let folder = args.folder();
+        demo::check_folder(&folder, args.demo)?;
+        let embedded = Embedded::open(&folder)?;
+        let client = shared::aws::client(embedded::config(embedded.connector()));
+        let store = Store::new(client, &args.table_prefix, Clock::system());
+        let system = System::new(store.clone());
+        setup::complete_tables(&system).await?;
+        let admin = Some(admin::Token::load(&system, &folder).await?);
+        Ok(Self { store, embedded: Some(embedded), place: format!("data: {}", folder.display()), admin })
+    }
+}

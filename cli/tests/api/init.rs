@@ -1,0 +1,132 @@
+//! `thingstead init` and `serve --aws`, as processes, on the embedded store's DynamoDB port.
+
+use std::process::Command;
+
+use aws_sdk_dynamodb::types::{
+    AttributeDefinition, KeySchemaElement, KeyType, ProvisionedThroughput, ScalarAttributeType, Tag,
+};
+use shared::schema::Table;
+
+use crate::{
+    serve::{Server, program, refusal},
+    support::*,
+};
+
+struct Account {
+    app: App,
+    endpoint: String,
+}
+
+impl Account {
+    /// The five tables, with only their keys and 5/5 capacity.
+    async fn hand_made() -> Self {
+        let app = App::without_tables();
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let endpoint = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(app.wire.embedded.clone().serve(listener, std::future::pending()));
+        let account = Self { app, endpoint };
+        for spec in Table::ALL[..5].iter().map(|table| table.spec()) {
+            account.create(spec.name, &Vec::from_iter(spec.keys.names())).await;
+        }
+        account
+    }
+
+    async fn create(&self, table: &str, keys: &[&str]) {
+        let capacity = ProvisionedThroughput::builder().read_capacity_units(5).write_capacity_units(5).build().unwrap();
+        let mut create =
+            self.app.dynamodb.create_table().table_name(self.app.table(table)).provisioned_throughput(capacity);
+        for (name, kind) in keys.iter().zip([KeyType::Hash, KeyType::Range]) {
+            let definition =
+                AttributeDefinition::builder().attribute_name(*name).attribute_type(ScalarAttributeType::S);
+            create =
+                create.key_schema(KeySchemaElement::builder().attribute_name(*name).key_type(kind).build().unwrap());
+            create = create.attribute_definitions(definition.build().unwrap());
+        }
+        create.send().await.unwrap();
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
+        let mut command = program(args);
+        command.env("AWS_ENDPOINT_URL", &self.endpoint);
+        command
+    }
+
+    fn init(&self, flags: &[&str]) -> String {
+        let output = self.command(&["init"]).args(flags).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// For the operations that only the emulator's server has.
+    fn port(&self) -> aws_sdk_dynamodb::Client {
+        shared::aws::client(embedded::config(wire::http()).endpoint_url(&self.endpoint))
+    }
+
+    async fn table_count(&self) -> usize {
+        self.port().list_tables().send().await.unwrap().table_names().len()
+    }
+}
+
+#[track_caller]
+fn says(output: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(output.contains(part), "expected {part:?} in\n{output}"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn hand_made_tables_lose_nothing_and_read_through_the_api() {
+    let account = Account::hand_made().await;
+    let app = &account.app;
+    app.put_item("users", json!({"username": "u", "team": "field"})).await;
+    app.put_item("domains", json!({"domain": "example.com"})).await;
+    app.put_item("memberships", json!({"domain": "example.com", "username": "u"})).await;
+    app.put_item("things", json!({"domain": "acme", "thing": "pump.1", "model": "P"})).await;
+    for (key, timestamp) in [
+        ("example.com.s1", "2025-08-11T15:00:00Z"),
+        ("example.com.s1", "11/08/2025 15:05"),
+        ("acme.pump.1", "2025-08-11T15:00:00Z"),
+        ("orphan.s2", "2025-08-11T15:00:00.123Z"),
+        ("nodot", "2025-08-11T15:00:00Z"),
+    ] {
+        app.put_item("metrics", json!({"domain.thing": key, "timestamp": timestamp, "t": 23.5})).await;
+    }
+    let rows = app.items("metrics").await;
+    assert!(refusal(account.command(&["serve", "--aws", "--listen", "127.0.0.1:0"])).contains("thingstead init"));
+
+    let changes =
+        ["add the index username_index", "create the table iot-tokens", "`s1` in `example.com`", "the domain `orphan`"];
+    let findings = ["`acme.pump.1` is ambiguous", "such as `11/08/2025 15:05`", "`nodot` is not DOMAIN.THING"];
+    says(&account.init(&["--dry-run"]), &[&changes[..], &findings].concat());
+    assert_eq!((account.table_count().await, app.items("things").await.len()), (5, 1));
+    says(&account.init(&[]), &changes);
+    let again = account.init(&[]);
+    says(&again, &["Nothing to change", findings[0]]);
+    assert_eq!(app.items("metrics").await, rows);
+
+    says(&account.init(&["--assign", "acme.pump.1=acme"]), &["move the rows of `acme.pump.1`"]);
+    assert!(!account.init(&[]).contains("ambiguous"));
+    assert_eq!(app.items("metrics").await.len(), rows.len());
+    let server = Server::start(account.command(&["serve", "--aws", "--listen", "127.0.0.1:0"]));
+    let get = |path: &str| server.call(again.lines().last().unwrap(), "GET", path, &Value::Null).unwrap();
+    for thing in ["example.com/things/s1", "acme/things/pump.1", "orphan/things/s2"] {
+        assert!(contains(&get(&format!("/v1/domains/{thing}/metrics")), &json!({"items": [{"t": 23.5}]})), "{thing}");
+    }
+    assert!(contains(
+        &get("/v1/users/u/memberships"),
+        &json!({"items": [{"domain": "example.com", "role": "viewer"}]})
+    ));
+    assert_eq!(get("/v1/users/u")["extra"]["team"], "field");
+    assert_eq!(get("/v1/domains/acme/things/pump.1")["extra"]["model"], "P");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn tables_of_a_stack_or_with_other_keys_are_left_alone() {
+    let account = Account::hand_made().await;
+    let dynamodb = &account.app.dynamodb;
+    let arn = dynamodb.describe_table().table_name("iot-users").send().await.unwrap().table.unwrap().table_arn;
+    let tag = Tag::builder().key(shared::setup::STACK_TAG).value("production").build().unwrap();
+    account.port().tag_resource().set_resource_arn(arn).tags(tag).send().await.unwrap();
+    account.create("jobs", &["name"]).await;
+    says(&refusal(account.command(&["init"])), &["the stack `production` owns", "the keys of iot-jobs must be `job`"]);
+    assert_eq!(account.table_count().await, 6);
+    assert!(refusal(account.command(&["serve", "--aws", "--demo"])).contains("--demo"));
+}
