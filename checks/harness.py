@@ -75,7 +75,9 @@ class Process:
 
 
 @contextmanager
-def background(command: Command, port: int, env: Mapping[str, str] | None = None, cwd: Path = ROOT) -> Iterator[Process]:
+def background(
+    command: Command, port: int, env: Mapping[str, str] | None = None, cwd: Path = ROOT
+) -> Iterator[Process]:
     """Runs a server that listens on `port`, and ends it with its children."""
     with tempfile.NamedTemporaryFile() as log:
         child = subprocess.Popen(

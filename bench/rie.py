@@ -1,0 +1,65 @@
+"""Runs a function under `aws-lambda-rie`, the Lambda emulator that SAM ships."""
+
+import http.client
+import json
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from checks.harness import ROOT, Command, aws_env, background, free_port
+
+METRICS = ROOT / ".aws-sam/build/MetricsFunction/bootstrap"
+
+
+def event(name: str, token: str, path: str) -> dict[str, Any]:
+    """One of events/metrics, for another path and token."""
+    loaded: dict[str, Any] = json.loads((ROOT / "events/metrics" / name).read_text())
+    loaded["headers"]["authorization"] = f"Bearer {token}"
+    loaded["rawPath"], _, loaded["rawQueryString"] = path.partition("?")
+    parts = path.split("/")
+    loaded["pathParameters"] = {"domain": parts[3], "thing": parts[5]}
+    return loaded
+
+
+@dataclass
+class Function:
+    connection: http.client.HTTPConnection
+    emulator: int
+
+    def invoke(self, event: dict[str, Any]) -> tuple[float, Any]:
+        """Milliseconds and the reply's body. The emulator starts the process on the first call."""
+        body = json.dumps(event).encode()
+        start = time.perf_counter()
+        self.connection.request("POST", "/2015-03-31/functions/function/invocations", body)
+        reply = self.connection.getresponse().read()
+        took = (time.perf_counter() - start) * 1000
+        assert json.loads(reply).get("statusCode") == 200, reply[:600]
+        return took, json.loads(json.loads(reply)["body"])
+
+    def peak_megabytes(self) -> float:
+        statuses = []
+        for file in Path("/proc").glob("[0-9]*/status"):
+            try:
+                statuses.append(file.read_text())
+            except OSError:
+                continue
+        (status,) = (status for status in statuses if f"\nPPid:\t{self.emulator}\n" in status)
+        return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) * 1024 / 1e6
+
+
+@contextmanager
+def function(command: Command, endpoint: str) -> Iterator[Function]:
+    sam = Path(str(shutil.which("sam"))).resolve().parent.parent
+    (emulator,) = sam.glob("lib/*/site-packages/samcli/local/rapid/aws-lambda-rie-x86_64")
+    port = free_port()
+    addresses = ["--runtime-interface-emulator-address", f"127.0.0.1:{port}"]
+    addresses += ["--runtime-api-address", f"127.0.0.1:{free_port()}"]
+    with background([emulator, "--log-level", "error", *addresses, *command], port, aws_env(endpoint)) as process:
+        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+        connection.connect()
+        yield Function(connection, process.pid)

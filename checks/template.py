@@ -1,0 +1,49 @@
+"""`sam validate --lint` and cfn-lint, for each switch of the template alone and for all together."""
+
+import re
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from checks.harness import ROOT, aws_env, run, serve
+
+CERTIFICATE = "arn:aws:acm:us-east-1:123456789012:certificate/00000000-0000-0000-0000-000000000000"
+STREAM = "arn:aws:dynamodb:us-east-1:123456789012:table/iot-metrics/stream/2025-08-11T15:00:00.000"
+SWITCHES = [
+    {"Architecture": "x86_64"},
+    {"ExistingTables": "true"},
+    {"BillingMode": "PROVISIONED"},
+    {"PointInTimeRecovery": "false"},
+    {"DomainName": "iot.example.com", "CertificateArn": CERTIFICATE},
+    {"CorsOrigins": "https://app.example.com", "AlarmEmail": "ops@example.com", "LocalEndpoint": "http://store:8000"},
+]
+
+
+def with_defaults(template: str, settings: dict[str, str]) -> str:
+    """`sam validate` takes no parameters, so each setting becomes a template of its own."""
+    for name, value in settings.items():
+        template, count = re.subn(rf"(\n  {name}:\n    Type: \w+\n    Default: ).*", rf'\1"{value}"', template)
+        assert count == 1, f"the template has no parameter {name}"
+    return template.replace("CodeUri: ", f"CodeUri: {ROOT}/")
+
+
+def main() -> None:
+    template = (ROOT / "template.yaml").read_text()
+    everything = {name: value for switch in SWITCHES for name, value in switch.items()}
+    conditions = template.split("\nConditions:\n")[1].split("\n\n")[0]
+    untried = set(re.findall(r"!Ref (\w+)", conditions)) - everything.keys()
+    assert not untried, f"add these switches to the check: {untried}"
+
+    settings = [{}, *SWITCHES, everything]
+    with tempfile.TemporaryDirectory() as scratch, serve() as server, ThreadPoolExecutor(2) as pool:
+        files = [Path(scratch) / f"{'-'.join(setting)[:100] or 'defaults'}.yaml" for setting in settings]
+        for file, setting in zip(files, settings, strict=True):
+            file.write_text(with_defaults(template, setting))
+        commands: list[list[str | Path]] = [["sam", "validate", "--lint", "--template", file] for file in files]
+        commands.append(["cfn-lint", ROOT / "template.yaml", *files])
+        list(pool.map(lambda command: run(command, aws_env(server.dynamodb)), commands))
+    print(f"ok: both linters accept {len(settings)} settings")
+
+
+if __name__ == "__main__":
+    main()
