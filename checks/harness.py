@@ -1,8 +1,10 @@
 """Starts the product and other servers on loopback, and calls them."""
 
+import atexit
 import http.client
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -11,6 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +34,15 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+@cache
+def sam_folder() -> str:
+    """Settings of SAM's own, by which it has just asked PyPI for a newer version, and so does not."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    (Path(folder) / "metadata.json").write_text(json.dumps({"lastVersionCheck": time.time()}))
+    return folder
+
+
 def aws_env(endpoint: str) -> dict[str, str]:
     """An environment in which no AWS tool can reach anything but `endpoint`."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
@@ -44,6 +56,9 @@ def aws_env(endpoint: str) -> dict[str, str]:
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "AWS_EC2_METADATA_DISABLED": "true",
         "SAM_CLI_TELEMETRY": "0",
+        "__SAM_CLI_APP_DIR": sam_folder(),
+        # cargo lambda links with the Zig that pip put beside it, whichever Python is first on the path.
+        "CARGO_ZIGBUILD_PYTHON_PATH": str(Path(shutil.which("cargo-lambda") or "").parent / "python3"),
     }
 
 

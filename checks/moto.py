@@ -1,28 +1,26 @@
 """A second emulator: the API tests, and `init` and `serve --aws` on tables that were made by hand."""
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from checks.harness import Api, aws_env, background, expect, free_port, program, run
 
-# Left out: tests that count capacity units, which moto does not work out; that inject faults or races;
-# and that need thousands of rows, since moto reads its whole table for each page.
-SKIPPED = [
-    "faults::",
-    "serve::",
-    "init::",
-    "documents::",
-    "access::every_",
-    "bad_input::no_odd",
-    "costs_",
-    "_at_once",
-    "at_the_same_time",
-    "_2500_",
-    "a_long_purge",
-    "latest_keeps_a_rare",
-    "leaves_nothing_and_touches",
-]
+SKIPPED = {
+    "serve::": "they start the program on the embedded store",
+    "init::": "they use the embedded store's DynamoDB port; `hand_made_tables` below stands in for them",
+    "documents::every_grant_of_the_template_is_used": "it repeats the access grid, moto's slowest test",
+    "faults::unprocessed_items_are_sent_again": "it names `iot-metrics`, and here each test has its own prefix",
+    "writing::a_thing_key_s_reading_costs": "moto reports fixed capacity units",
+    "writing::readings_of_one_instant_can_add_up": "moto overflows its stack on an update of 256 fields",
+}
+# `moto_server` has threads and no locks, so its conditions and transactions are not atomic. With one thread they are.
+SERVER = """
+import sys
+from moto.server import DomainDispatcherApplication, create_backend_app, run_simple
+run_simple("127.0.0.1", int(sys.argv[1]), DomainDispatcherApplication(create_backend_app), threaded=False)
+"""
 KEYS = {
     "users": ["username"],
     "domains": ["domain"],
@@ -37,7 +35,7 @@ def moto() -> Iterator[dict[str, str]]:
     """The environment that points AWS tools at a new moto."""
     port = free_port()
     env = aws_env(f"http://127.0.0.1:{port}") | {"MOTO_IAM_LOAD_MANAGED_POLICIES": "true"}
-    with background(["moto_server", "--host", "127.0.0.1", "--port", str(port)], port, env):
+    with background([sys.executable, "-c", SERVER, str(port)], port, env):
         yield env
 
 
@@ -50,9 +48,13 @@ def serve_aws(env: dict[str, str], token: str) -> Iterator[Api]:
 
 def api_tests() -> None:
     with moto() as env:
+        test = ["cargo", "test", "--locked", "--workspace", "--test", "api", "--"]
+        names = run([*test, "--list"], env)
+        expect([name for name in SKIPPED if name not in names], [], "each skip names a test")
         skips = [word for name in SKIPPED for word in ("--skip", name)]
-        command = ["cargo", "test", "--locked", "--test", "api", "--", "--test-threads", "1", *skips]
-        output = run(command, env | {"THINGSTEAD_TEST_ENDPOINT": env["AWS_ENDPOINT_URL"]})
+        output = run(
+            [*test, "--test-threads", "1", *skips], env | {"THINGSTEAD_TEST_ENDPOINT": env["AWS_ENDPOINT_URL"]}
+        )
         tables = json.loads(run(["aws", "dynamodb", "list-tables"], env))["TableNames"]
         expect(len(tables) > 100, True, f"on moto: {output.strip().splitlines()[-1]}")
 
