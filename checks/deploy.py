@@ -1,12 +1,16 @@
-"""`sam deploy` and `thingstead init` against moto, and `cargo lambda build`, `deploy`, `watch` and `invoke`.
+"""`sam deploy --guided` and `thingstead init` against moto, and `cargo lambda build`, `deploy`, `watch` and `invoke`.
 
 moto makes the template's tables and skips its serverless functions, so of `sam deploy` this shows only
 that it packages and uploads, and that `init` and the code accept the tables that the template makes.
 """
 
 import json
+import re
+import tempfile
+from typing import Any
 
-from checks.harness import TARGET, aws_env, background, expect, free_port, program, run, serve
+from checks.build import BUILT
+from checks.harness import ROOT, TARGET, aws_env, background, expect, free_port, program, run, serve
 from checks.moto import moto, serve_aws
 from checks.sam_local import cases, check_reply
 
@@ -17,11 +21,16 @@ TRUST = {
 
 
 def sam_deploy(env: dict[str, str]) -> None:
-    run(["aws", "s3", "mb", "s3://artifacts"], env)
-    stack = ["--stack-name", "thingstead", "--s3-bucket", "artifacts", "--capabilities", "CAPABILITY_IAM"]
-    run(["sam", "deploy", *stack, "--parameter-overrides", "Architecture=x86_64"], env)
+    template = (ROOT / "template.yaml").read_text()
+    parameters = re.findall(r"^  \w+:$", template.split("\nParameters:\n")[1].split("\n\n")[0], re.MULTILINE)
+    # The stack's name; defaults for the Region, the parameters and three questions; yes for each route; save nothing.
+    answers = ["thingstead", *[""] * (len(parameters) + 4), *["y"] * template.count("Type: HttpApi"), "n", ""]
+    with tempfile.NamedTemporaryFile(suffix=".toml") as config:
+        guided = ["sam", "deploy", "--guided", "--config-file", config.name]
+        run([*guided, "--parameter-overrides", "Architecture=x86_64"], env, typed="\n".join(answers))
     output = run([program(), "init"], env)
-    expect("Nothing to change" in output, True, "init finds the template's tables complete")
+    changes = re.findall(r"  - (.*)", output)
+    expect(changes, ["create the operator `admin`"], "init finds the tables of sam deploy complete")
     with serve_aws(env, output.split()[-1]) as api:
         api.call("POST", "/v1/domains", {"domain": "acme"})
         expect(
@@ -30,30 +39,40 @@ def sam_deploy(env: dict[str, str]) -> None:
 
 
 def cargo_lambda_deploy(env: dict[str, str]) -> None:
+    binary = TARGET / "lambda/metrics/bootstrap"
+    binary.unlink()
     run(["cargo", "lambda", "build", "--release", "--x86-64", "--package", "thingstead-metrics"], env)
+    same = binary.read_bytes() == (BUILT / "MetricsFunction/bootstrap").read_bytes()
+    expect(same, True, "cargo lambda build makes the binary that sam build made")
+
     create_role = ["aws", "iam", "create-role", "--role-name", "metrics", "--assume-role-policy-document"]
     role = json.loads(run([*create_role, json.dumps(TRUST)], env))["Role"]["Arn"]
     settings = ["--role", role, "--timeout", "29", "--memory", "1024", "--env-var", "THINGSTEAD_TABLE_PREFIX=iot-"]
-    run(["cargo", "lambda", "deploy", "--binary-name", "metrics", *settings, "thingstead-metrics"], env)
-    # Again with no settings, as when it replaces the code of a function that the stack made.
-    run(["cargo", "lambda", "deploy", "--binary-name", "metrics", "thingstead-metrics"], env)
-    function = json.loads(run(["aws", "lambda", "get-function", "--function-name", "thingstead-metrics"], env))
-    variables = {"THINGSTEAD_TABLE_PREFIX": "iot-"}
-    expected = {"Runtime": "provided.al2023", "Role": role, "Timeout": 29, "Environment": {"Variables": variables}}
-    expect(function["Configuration"], expected, "cargo lambda deploy creates a function, and keeps its settings")
-    assert function["Configuration"]["CodeSize"] > (TARGET / "lambda/metrics/bootstrap").stat().st_size / 5
+    expected = {"Runtime": "provided.al2023", "Architectures": ["x86_64"], "Role": role, "Timeout": 29}
+    expected |= {"MemorySize": 1024, "Environment": {"Variables": {"THINGSTEAD_TABLE_PREFIX": "iot-"}}}
+
+    def deploy(binary_name: str, *flags: str) -> Any:
+        endpoint = ["--endpoint-url", env["AWS_ENDPOINT_URL"]]
+        run(["cargo", "lambda", "deploy", *endpoint, "--binary-name", binary_name, *flags, "tried"], env)
+        return json.loads(run(["aws", "lambda", "get-function", "--function-name", "tried"], env))["Configuration"]
+
+    created = deploy("metrics", *settings)
+    expect(created, expected, "cargo lambda deploy creates a function")
+    # Other code and no settings, as when it replaces the code of a function that the stack made.
+    replaced = deploy("things")
+    is_new = replaced["CodeSha256"] != created["CodeSha256"]
+    expect([replaced, is_new], [expected, True], "cargo lambda deploy replaces the code, and keeps role and settings")
 
 
 def cargo_lambda_watch() -> None:
-    with serve("--demo") as server:
+    with serve("--demo", "--no-worker") as server:
         env, port = aws_env(server.dynamodb), free_port()
         address = ["--invoke-address", "127.0.0.1", "--invoke-port", str(port)]
-        with background(["cargo", "lambda", "watch", "--ignore-changes", *address], port, env):
+        with background(["cargo", "lambda", "watch", *address], port, env):
             for case in cases():
                 function = case["event"].split("/")[0]
-                if function in ("things", "metrics"):
-                    command = ["cargo", "lambda", "invoke", function, "--data-file", f"events/{case['event']}"]
-                    check_reply(case, json.loads(run([*command, *address], env)), "cargo lambda invoke")
+                command = ["cargo", "lambda", "invoke", function, "--data-file", f"events/{case['event']}"]
+                check_reply(case, json.loads(run([*command, *address], env)), "cargo lambda invoke")
 
 
 def main() -> None:

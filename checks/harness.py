@@ -28,9 +28,9 @@ def program(profile: str = "debug") -> Path:
     return TARGET / profile / "thingstead"
 
 
-def free_port() -> int:
+def free_port(host: str = "127.0.0.1") -> int:
     with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+        probe.bind((host, 0))
         return int(probe.getsockname()[1])
 
 
@@ -62,9 +62,9 @@ def aws_env(endpoint: str) -> dict[str, str]:
     }
 
 
-def run(command: Command, env: Mapping[str, str] | None = None, cwd: Path = ROOT) -> str:
+def run(command: Command, env: Mapping[str, str] | None = None, cwd: Path = ROOT, typed: str = "") -> str:
     """The output of a command that must succeed."""
-    done = subprocess.run(command, env=env, cwd=cwd, text=True, capture_output=True, stdin=subprocess.DEVNULL)
+    done = subprocess.run(command, env=env, cwd=cwd, text=True, capture_output=True, input=typed)
     if done.returncode != 0:
         raise AssertionError(f"{command} exited with {done.returncode}\n{done.stdout[-4000:]}\n{done.stderr[-4000:]}")
     return done.stdout
@@ -159,15 +159,17 @@ class Server(Api):
 
 
 @contextmanager
-def serve(*flags: str, profile: str = "debug", data: Path | None = None) -> Iterator[Server]:
+def serve(
+    *flags: str, profile: str = "debug", data: Path | None = None, dynamodb_host: str = "127.0.0.1"
+) -> Iterator[Server]:
     """`thingstead serve` with its DynamoDB port, by default on a new data folder."""
-    port, dynamodb = free_port(), free_port()
+    port, dynamodb = free_port(), f"{dynamodb_host}:{free_port(dynamodb_host)}"
     with tempfile.TemporaryDirectory() as scratch:
         folder = data or Path(scratch)
-        listen = ["--listen", f"127.0.0.1:{port}", "--dynamodb-listen", f"127.0.0.1:{dynamodb}"]
+        listen = ["--listen", f"127.0.0.1:{port}", "--dynamodb-listen", dynamodb]
         with background([program(profile), "serve", "--data", folder, *listen, *flags], port) as process:
             assert request(port, "GET", "/health").status == 200
-            yield Server(port, (folder / "admin-token").read_text().strip(), f"http://127.0.0.1:{dynamodb}", process)
+            yield Server(port, (folder / "admin-token").read_text().strip(), f"http://{dynamodb}", process)
 
 
 def contains(whole: Any, part: Any) -> bool:

@@ -1,7 +1,7 @@
 """The real `sam local invoke` and `start-api`, in Docker, on what `sam build` made.
 
-It pulls no image: the base is a shell and a C library copied from this machine. The store runs in a
-container too, on a network of its own, since the functions' containers cannot reach our loopback.
+It pulls no image: the base is a shell and a C library copied from this machine. The store listens on
+this machine's address on Docker's bridge, since the functions' containers cannot reach our loopback.
 """
 
 import json
@@ -12,7 +12,8 @@ import subprocess
 import tarfile
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from ipaddress import ip_network
 from typing import Any
 
 from checks.harness import (
@@ -23,48 +24,34 @@ from checks.harness import (
     background,
     expect,
     free_port,
-    program,
     request,
     run,
     serve,
-    wait_until,
 )
 
-NAME = f"thingstead-check-{os.getpid()}"
-FLAGS = [
-    *("--invoke-image", f"{NAME}:base", "--skip-pull-image", "--docker-network", NAME),
-    *("--parameter-overrides", "Architecture=x86_64 LocalEndpoint=http://store:8000"),
-]
 
-
-def import_base_image() -> None:
-    tools = {f"bin/{name}": str(shutil.which(name)) for name in ["sh", "mv", "chmod"]}
-    linked = run(["ldd", *tools.values(), program(), *(ROOT / ".aws-sam/build").glob("*/bootstrap")])
+@contextmanager
+def base_image() -> Iterator[str]:
+    name = f"thingstead-check-{os.getpid()}"
+    tools = {f"bin/{tool}": str(shutil.which(tool)) for tool in ["sh", "mv", "chmod"]}
+    linked = run(["ldd", *tools.values(), *(ROOT / ".aws-sam/build").glob("*/bootstrap")])
     libraries = {path.lstrip("/"): path for path in re.findall(r"(/\S+) \(0x", linked)}
     with tempfile.NamedTemporaryFile(suffix=".tar") as file:
         with tarfile.open(file.name, "w", dereference=True) as archive:
             for inside, path in (tools | libraries).items():
                 archive.add(path, inside)
-        run(["docker", "import", "--change", "WORKDIR /var/task", file.name, f"{NAME}:base"])
+        run(["docker", "import", "--change", "WORKDIR /var/task", file.name, f"{name}:base"])
+    try:
+        yield f"{name}:base"
+    finally:
+        # SAM has built its own image on this one, under the same name.
+        run(["docker", "rmi", *run(["docker", "images", "--format", "{{.Repository}}:{{.Tag}}", name]).split()])
 
 
-def remove_images() -> None:
-    run(["docker", "rmi", "--force", *run(["docker", "images", "--quiet", NAME]).split()])
-
-
-@contextmanager
-def store() -> Iterator[None]:
-    with ExitStack() as cleanup:
-        import_base_image()
-        cleanup.callback(remove_images)
-        run(["docker", "network", "create", NAME])
-        cleanup.callback(run, ["docker", "network", "rm", NAME])
-        container = ["--name", NAME, "--network", NAME, "--network-alias", "store", "-v", f"{program()}:/thingstead:ro"]
-        demo = ["/thingstead", "serve", "--demo", "--no-worker", "--dynamodb-listen", "0.0.0.0:8000", "--insecure"]
-        run(["docker", "run", "--detach", *container, f"{NAME}:base", *demo])
-        cleanup.callback(run, ["docker", "rm", "--force", NAME])
-        wait_until(lambda: "listening" in run(["docker", "logs", NAME]), "the store", pause=0.5)
-        yield
+def bridge_address() -> str:
+    """An engine that has only just made its bridge reports no gateway, and holds the subnet's first address."""
+    config = json.loads(run(["docker", "network", "inspect", "bridge"]))[0]["IPAM"]["Config"][0]
+    return str(config.get("Gateway") or ip_network(config["Subnet"])[1])
 
 
 def check_reply(case: dict[str, Any], reply: Any, tool: str) -> None:
@@ -77,24 +64,28 @@ def cases() -> Any:
     return json.loads((ROOT / "events/expected.json").read_text())
 
 
-def invoke_all(env: dict[str, str]) -> None:
+def invoke_all(flags: list[str], env: dict[str, str]) -> None:
     logs = ""
     for case in cases():
         function = case["event"].split("/")[0].capitalize() + "Function"
-        command = ["sam", "local", "invoke", function, "--event", f"events/{case['event']}", *FLAGS]
+        command = ["sam", "local", "invoke", function, "--event", f"events/{case['event']}", *flags]
         done = subprocess.run(command, env=env, cwd=ROOT, text=True, capture_output=True)
         assert done.returncode == 0, done.stderr
-        check_reply(case, json.loads(done.stdout), "sam local invoke")
+        try:
+            check_reply(case, json.loads(done.stdout), "sam local invoke")
+        except (AssertionError, ValueError):
+            print(done.stderr)
+            raise
         logs += done.stderr
     refusals = [json.loads(line) for line in logs.splitlines() if '"refused"' in line]
     expect([bool(line["span"]["request_id"]) for line in refusals], [True, True], "logs are JSON with a request id")
     expect(re.findall(r"ts[udt]_\w+", logs), [], "logs hold no token")
 
 
-def through_the_routes(env: dict[str, str]) -> None:
+def through_the_routes(flags: list[str], env: dict[str, str]) -> None:
     port = free_port()
     command = ["sam", "local", "start-api", "--host", "127.0.0.1", "--port", str(port), "--warm-containers", "LAZY"]
-    with background([*command, *FLAGS], port, env):
+    with background([*command, *flags], port, env):
         api, things = Api(port, DEMO_TOKEN), "/v1/domains/demo-store/things"
         device = Api(port, api.call("POST", f"{things}?keys=true", {"thing": "door.1"}).json["token"])
         device.call("POST", f"{things}/door.1/metrics", {"timestamp": "2025-08-11T15:00:00Z", "open": True})
@@ -109,10 +100,15 @@ def through_the_routes(env: dict[str, str]) -> None:
 
 
 def main() -> None:
-    with serve() as unused, store():
-        env = aws_env(unused.dynamodb)
-        invoke_all(env)
-        through_the_routes(env)
+    with serve("--demo", "--no-worker", "--insecure", dynamodb_host=bridge_address()) as store, base_image() as image:
+        parameters = f"Architecture=x86_64 LocalEndpoint={store.dynamodb}"
+        flags = ["--invoke-image", image, "--skip-pull-image", "--parameter-overrides", parameters]
+        # A function that lost its endpoint would call AWS. This keeps such a call inside its container.
+        flags += ["--add-host", "dynamodb.us-east-1.amazonaws.com:127.0.0.1"]
+        # SAM itself gets an empty store, so that the demo's replies prove LocalEndpoint.
+        with serve() as empty:
+            invoke_all(flags, aws_env(empty.dynamodb))
+            through_the_routes(flags, aws_env(empty.dynamodb))
 
 
 if __name__ == "__main__":
