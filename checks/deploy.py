@@ -18,16 +18,33 @@ TRUST = {
     "Version": "2012-10-17",
     "Statement": [{"Effect": "Allow", "Principal": {"Service": "lambda.amazonaws.com"}, "Action": "sts:AssumeRole"}],
 }
+BUCKET = {
+    "Resources": {"Bucket": {"Type": "AWS::S3::Bucket"}},
+    "Outputs": {"SourceBucket": {"Value": {"Ref": "Bucket"}}},
+}
 
 
 def sam_deploy(env: dict[str, str]) -> None:
+    # As in an account that has used SAM before: moto loses the tag when SAM makes this stack itself.
+    stack = ["--stack-name", "aws-sam-cli-managed-default", "--tags", "Key=ManagedStackSource,Value=AwsSamCli"]
+    run(["aws", "cloudformation", "create-stack", *stack, "--template-body", json.dumps(BUCKET)], env)
+
     template = (ROOT / "template.yaml").read_text()
     parameters = re.findall(r"^  \w+:$", template.split("\nParameters:\n")[1].split("\n\n")[0], re.MULTILINE)
     # The stack's name; defaults for the Region, the parameters and three questions; yes for each route; save nothing.
     answers = ["thingstead", *[""] * (len(parameters) + 4), *["y"] * template.count("Type: HttpApi"), "n", ""]
+    # moto finds the bucket in the uploaded template's URL only if the host is spelled so.
+    by_name = aws_env(env["AWS_ENDPOINT_URL"].replace("127.0.0.1", "localhost"))
     with tempfile.NamedTemporaryFile(suffix=".toml") as config:
         guided = ["sam", "deploy", "--guided", "--config-file", config.name]
-        run([*guided, "--parameter-overrides", "Architecture=x86_64"], env, typed="\n".join(answers))
+        run([*guided, "--parameter-overrides", "Architecture=x86_64"], by_name, typed="\n".join(answers))
+
+    # moto's CloudFormation ignores TimeToLiveSpecification, so that is done here, for the tables that have one.
+    for resource in template.split("\n\n"):
+        for attribute in re.findall(r"TimeToLiveSpecification: \{ AttributeName: (\S+), Enabled: true", resource):
+            (table,) = re.findall(r"TableName: !Sub \$\{TablePrefix}(\w+)", resource)
+            ttl = ["--time-to-live-specification", f"Enabled=true,AttributeName={attribute}"]
+            run(["aws", "dynamodb", "update-time-to-live", "--table-name", f"iot-{table}", *ttl], env)
     output = run([program(), "init"], env)
     changes = re.findall(r"  - (.*)", output)
     expect(changes, ["create the operator `admin`"], "init finds the tables of sam deploy complete")
