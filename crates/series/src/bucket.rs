@@ -11,6 +11,15 @@ use crate::{
 };
 
 const EPOCH: Date = date(1970, 1, 1);
+const ROUND: [(Unit, &[u16]); 7] = [
+    (Unit::Second, &[1, 2, 5, 10, 15, 30]),
+    (Unit::Minute, &[1, 2, 5, 10, 15, 30]),
+    (Unit::Hour, &[1, 2, 3, 6, 12]),
+    (Unit::Day, &[1, 2]),
+    (Unit::Week, &[1, 2]),
+    (Unit::Month, &[1, 3, 6]),
+    (Unit::Year, &[1, 2, 5, 10, 100, 1_000]),
+];
 
 /// Cuts time into buckets of one size, with no gap and no overlap.
 ///
@@ -26,6 +35,23 @@ impl Buckets {
     /// `None` for a size of zero.
     pub fn new(every: Period, zone: Zone) -> Option<Self> {
         (every.count() > 0).then_some(Self { every, zone })
+    }
+
+    /// The smallest round size that cuts `range` into at most `most` buckets, if there is one.
+    pub fn size_for(range: Range, most: usize, zone: &Zone) -> Option<Period> {
+        let seconds = range.to.duration_since(range.from).as_secs();
+        let fits = |every: &Period| {
+            // The estimate spares counting for sizes that are far too small.
+            seconds / every.seconds() <= 2 * most as i64
+                && Self { every: *every, zone: zone.clone() }.over(range).nth(most).is_none()
+        };
+        ROUND.iter().flat_map(|(unit, counts)| counts.iter().map(|count| Period::new(*count, *unit))).find(fits)
+    }
+
+    /// Each bucket that has a part of `range`.
+    pub fn over(&self, range: Range) -> impl Iterator<Item = Range> {
+        let from = move |at: Timestamp| (at < range.to).then(|| self.containing(at));
+        std::iter::successors(from(range.from), move |bucket| from(bucket.to))
     }
 
     pub fn containing(&self, at: Timestamp) -> Range {

@@ -74,7 +74,7 @@ impl FromStr for Number {
         // Short and plain, as nearly all are: no limit can be in the way.
         if text.len() <= DOUBLE_DIGITS && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'-' | b'.')) {
             let number = if text.contains('.') {
-                text.parse().ok().map(Self::Float)
+                text.parse().ok().map(Self::from_f64)
             } else {
                 text.parse::<i64>().ok().map(|int| Self::Int(int.into()))
             };
@@ -135,6 +135,11 @@ impl Number {
             Self::Float(float) => *float,
             Self::Decimal(text) => text.parse().unwrap_or(f64::NAN),
         }
+    }
+
+    /// The double from which [`Self::from_f64`] gives back exactly this.
+    pub fn as_double(&self) -> Option<f64> {
+        Some(self.to_f64()).filter(|double| Self::from_f64(*double) == *self)
     }
 
     /// Orders by value; integers exactly, also beyond 2^53.

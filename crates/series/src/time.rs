@@ -215,6 +215,12 @@ impl Range {
         Self { from: self.from.max(at), ..self }
     }
 
+    /// The part that `other` has too.
+    #[must_use]
+    pub fn within(self, other: Self) -> Self {
+        self.since(other.from).before(other.to)
+    }
+
     /// The part before `at`.
     #[must_use]
     pub fn before(self, at: Timestamp) -> Self {
@@ -225,6 +231,11 @@ impl Range {
 /// The next instant.
 pub fn just_after(at: Timestamp) -> Timestamp {
     at.checked_add(jiff::SignedDuration::from_nanos(1)).unwrap_or(at)
+}
+
+/// The instant of a nanosecond since 1970, or the nearer end of time.
+pub fn from_nanos(nanos: i128) -> Timestamp {
+    Timestamp::from_nanosecond(nanos.clamp(FIRST.as_nanosecond(), END.as_nanosecond())).unwrap_or(END)
 }
 
 /// Whole seconds since 1970, rounded down also before it.

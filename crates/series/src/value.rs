@@ -28,6 +28,11 @@ impl Value {
         }
     }
 
+    /// See [`Number::as_double`].
+    pub fn as_double(&self) -> Option<f64> {
+        if let Self::Number(number) = self { number.as_double() } else { None }
+    }
+
     /// An upper bound on the bytes that DynamoDB counts for it.
     pub fn stored_size(&self) -> usize {
         match self {

@@ -25,6 +25,17 @@ impl Sum {
         }
     }
 
+    pub fn subtract_number(&mut self, number: &Number) {
+        let mut other = Self::default();
+        other.add_number(number);
+        self.merge(Self { rounded: -other.rounded, error: -other.error });
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.add(other.rounded);
+        self.error += other.error;
+    }
+
     pub fn to_f64(self) -> f64 {
         self.rounded + self.error
     }

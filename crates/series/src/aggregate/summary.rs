@@ -1,9 +1,9 @@
 //! What is kept of one field's values in one bucket.
 
-use super::{Function, sum::Sum};
-use crate::{Number, Value};
+use super::{Function, Plan, Trail, pairs::Pairs, spread::Spread, sum::Sum};
+use crate::{Number, Value, frame::Cells};
 
-/// Takes values in time order, in constant memory.
+/// Takes one thing's values in time order. Only percentiles make it grow.
 #[derive(Debug, Default)]
 pub struct Summary {
     count: u64,
@@ -11,25 +11,69 @@ pub struct Summary {
     sum: Sum,
     min: Option<Number>,
     max: Option<Number>,
-    first: Option<Value>,
-    last: Option<Value>,
+    /// With their times.
+    first: Option<(i128, Value)>,
+    last: Option<(i128, Value)>,
+    spread: Spread,
+    ranked: Vec<f64>,
+    pairs: Option<Box<Pairs>>,
 }
 
 impl Summary {
-    pub fn add(&mut self, value: Value) {
-        self.count += 1;
-        if let Some(number) = value.numeric() {
-            self.numbers += 1;
-            self.sum.add_number(&number);
-            if self.min.as_ref().is_none_or(|min| number.compare(min).is_lt()) {
-                self.min = Some(number.clone());
+    /// The result does not depend on how the values are cut into calls, or on how they were stored.
+    /// A plan with pairs needs the field's `trail`.
+    pub fn add(&mut self, cells: &Cells<'_>, plan: &Plan, mut trail: Option<&mut Trail>) {
+        self.count += cells.iter().len() as u64;
+        self.first = self.first.take().or_else(|| cells.iter().next());
+        self.last = cells.iter().next_back();
+        if let Some(doubles) = cells.doubles().filter(|_| trail.is_none()) {
+            let (mut sum, mut min, mut max) = (self.sum, f64::INFINITY, f64::NEG_INFINITY);
+            for &double in doubles {
+                sum.add(double);
+                // Not `f64::min`, whose care for NaN would be most of this loop's time.
+                (min, max) = (if double < min { double } else { min }, if double > max { double } else { max });
             }
-            if self.max.as_ref().is_none_or(|max| number.compare(max).is_gt()) {
-                self.max = Some(number);
-            }
+            self.sum = sum;
+            self.widen(Some(Number::from_f64(min)), Some(Number::from_f64(max)));
+            return self.note(doubles, plan);
         }
-        self.first.get_or_insert_with(|| value.clone());
-        self.last = Some(value);
+        for (time, number) in cells.iter().filter_map(|(time, value)| Some((time, value.numeric()?))) {
+            self.sum.add_number(&number);
+            self.note(&[number.to_f64()], plan);
+            if let Some(trail) = &mut trail {
+                self.pairs.get_or_insert_default().add(trail, time, &number, plan.threshold);
+            }
+            self.widen(Some(number.clone()), Some(number));
+        }
+    }
+
+    fn note(&mut self, doubles: &[f64], plan: &Plan) {
+        self.numbers += doubles.len() as u64;
+        if plan.spread {
+            doubles.iter().for_each(|double| self.spread.add(*double));
+        }
+        if plan.ranks {
+            self.ranked.extend(doubles);
+        }
+    }
+
+    fn widen(&mut self, min: Option<Number>, max: Option<Number>) {
+        self.min = self.min.take().into_iter().chain(min).min_by(Number::compare);
+        self.max = self.max.take().into_iter().chain(max).max_by(Number::compare);
+    }
+
+    /// Pools it with another thing's. At one instant this thing counts as the earlier.
+    pub fn merge(&mut self, mut other: Self) {
+        (self.count, self.numbers) = (self.count + other.count, self.numbers + other.numbers);
+        self.sum.merge(other.sum);
+        self.widen(other.min, other.max);
+        self.first = self.first.take().into_iter().chain(other.first).min_by_key(|(time, _)| *time);
+        self.last = self.last.take().into_iter().chain(other.last).max_by_key(|(time, _)| *time);
+        self.spread.merge(other.spread);
+        self.ranked.append(&mut other.ranked);
+        if let Some(pairs) = other.pairs {
+            self.pairs.get_or_insert_default().merge(&pairs);
+        }
     }
 
     /// How many of the values were text or lists.
@@ -37,18 +81,40 @@ impl Summary {
         self.count - self.numbers
     }
 
-    /// `None` where the function has nothing to work on.
-    pub fn result(&self, function: Function) -> Option<Value> {
-        let any = self.numbers > 0;
+    /// Of its first value, in nanoseconds since 1970.
+    pub fn first_time(&self) -> Option<i128> {
+        self.first.as_ref().map(|(time, _)| *time)
+    }
+
+    /// About the bytes that it takes.
+    pub fn weight(&self) -> usize {
+        let ends = self.first.iter().chain(&self.last).map(|(_, value)| value.stored_size());
+        size_of::<Self>() + size_of_val(self.ranked.as_slice()) + ends.sum::<usize>()
+    }
+
+    /// `None` where the function has nothing to work on. It must be one of the plan's.
+    pub fn result(&mut self, function: Function) -> Option<Value> {
         match function {
             Function::Count => Some(self.count.into()),
-            Function::Sum => any.then(|| Value::Number(self.sum.to_number())),
+            Function::Sum => (self.numbers > 0).then(|| Value::Number(self.sum.to_number())),
             Function::Mean => self.mean(),
             Function::Min => self.min.clone().map(Value::Number),
             Function::Max => self.max.clone().map(Value::Number),
-            Function::First => self.first.clone(),
-            Function::Last => self.last.clone(),
+            Function::First => self.first.clone().map(|(_, value)| value),
+            Function::Last => self.last.clone().map(|(_, value)| value),
+            Function::Stddev => self.spread.deviation().map(Value::from),
+            Function::Median => self.percentile(50.0),
+            Function::Percentile(rank) => self.percentile(rank),
+            _ => self.pairs.as_ref()?.result(function),
         }
+    }
+
+    /// Linear between the two nearest values, as in spreadsheets and NumPy.
+    fn percentile(&mut self, rank: f64) -> Option<Value> {
+        let place = self.ranked.len().checked_sub(1)? as f64 * rank / 100.0;
+        let (_, low, higher) = self.ranked.select_nth_unstable_by(place as usize, f64::total_cmp);
+        let high = higher.iter().copied().min_by(f64::total_cmp).unwrap_or(*low);
+        Some((*low + (high - *low) * place.fract()).into())
     }
 
     fn mean(&self) -> Option<Value> {
@@ -64,11 +130,43 @@ impl Summary {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{Reading, frame::Frame, time::from_second};
 
+    /// Of values that are an hour apart.
     fn result(values: &[&str], function: Function) -> String {
-        let mut summary = Summary::default();
-        values.iter().for_each(|value| summary.add(Value::Number(value.parse().unwrap())));
+        let reading = |(hour, value): (i64, &&str)| Reading {
+            at: from_second(hour * 3_600),
+            fields: [("v".into(), Value::Number(value.parse().unwrap()))].into(),
+        };
+        let (frame, mut summary) = (Frame::from_iter((0..).zip(values).map(reading)), Summary::default());
+        for (_, cells) in frame.cells(0..values.len()) {
+            let plan = Plan::new(&[function], Some(5.0));
+            summary.add(&cells, &plan, plan.pairs.then(Trail::default).as_mut());
+        }
         serde_json::to_string(&summary.result(function)).unwrap()
+    }
+
+    #[test]
+    fn each_function_gives_its_textbook_value() {
+        let values = ["2", "9", "4", "5", "10"];
+        for (function, expected) in [
+            ("stddev", 11.5_f64.sqrt().to_string().as_str()),
+            ("median", "5"),
+            ("p0", "2"),
+            ("p87.5", "9.5"),
+            ("p100", "10"),
+            ("increase", "17"),
+            ("integral", "24"),
+            ("time_above", "3600"),
+            ("time_below", "7200"),
+            ("max_gap", "3600"),
+        ] {
+            assert_eq!(result(&values, function.parse().unwrap()), expected, "{function}");
+        }
+        assert_eq!(result(&["1000000001", "1000000002", "1000000003"], Function::Stddev), "1");
+        assert_eq!(result(&["1"], Function::Stddev), "null");
+        assert_eq!(result(&["100", "90", "95"], Function::Increase), "95", "a fall by a tenth is a reset");
+        assert_eq!(result(&["18446744073709551610", "18446744073709551615"], Function::Increase), "5");
     }
 
     #[test]

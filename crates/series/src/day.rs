@@ -1,0 +1,77 @@
+//! Days in UTC, the unit in which readings are packed.
+
+use std::{fmt, str::FromStr};
+
+use jiff::{SignedDuration, Timestamp, civil::Date, tz::Offset};
+
+use crate::{
+    Range,
+    time::{floor_second, from_second},
+};
+
+const SECONDS: i64 = 86_400;
+/// How long after its end a day still expects readings.
+const OPEN_AFTER_END: SignedDuration = SignedDuration::from_hours(1);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Day(i64);
+
+impl Day {
+    pub fn of(at: Timestamp) -> Self {
+        Self(floor_second(at).div_euclid(SECONDS))
+    }
+
+    /// The day of the last instant before `end`.
+    pub fn before(end: Timestamp) -> Self {
+        Self::of(end.checked_sub(SignedDuration::from_nanos(1)).unwrap_or(end))
+    }
+
+    /// The earliest day that is not closed at `now`.
+    pub fn first_open(now: Timestamp) -> Self {
+        Self::of(now - OPEN_AFTER_END)
+    }
+
+    pub fn start(self) -> Timestamp {
+        from_second(self.0 * SECONDS)
+    }
+
+    pub fn end(self) -> Timestamp {
+        Self(self.0 + 1).start()
+    }
+
+    pub fn range(self) -> Range {
+        Range { from: self.start(), to: self.end() }
+    }
+
+    pub fn closes(self) -> Timestamp {
+        self.end() + OPEN_AFTER_END
+    }
+
+    /// The calendar month that it is in.
+    pub fn month(self) -> Range {
+        let first = self.0 - i64::from(self.date().day() - 1);
+        Range { from: Self(first).start(), to: Self(first + i64::from(self.date().days_in_month())).start() }
+    }
+
+    fn date(self) -> Date {
+        Offset::UTC.to_datetime(self.start()).date()
+    }
+}
+
+impl fmt::Display for Day {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.date().fmt(f)
+    }
+}
+
+impl FromStr for Day {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let start = text.parse::<Date>().and_then(|date| Offset::UTC.to_timestamp(date.into())).ok();
+        let day = start.filter(|start| Range::ALL.contains(*start)).map(Self::of);
+        day.filter(|day| day.to_string() == text).ok_or_else(|| format!("{text} is not a day"))
+    }
+}
+
+crate::serde_as_text!(Day);

@@ -1,0 +1,131 @@
+//! Readings by column. Rows and blocks both become frames, so that one code path works out all figures.
+
+use std::{collections::BTreeMap, ops};
+
+use crate::{Fields, Range, Reading, Value, time::from_nanos};
+
+/// Readings of one thing, oldest first.
+#[derive(Debug, Default)]
+pub struct Frame {
+    /// Nanoseconds since 1970.
+    pub times: Vec<i128>,
+    pub columns: BTreeMap<String, Column>,
+}
+
+#[derive(Debug)]
+pub struct Column {
+    /// The rows that have a value. `None` stands for the first rows, without a gap.
+    pub(crate) rows: Option<Vec<u32>>,
+    pub(crate) values: Values,
+}
+
+#[derive(Debug)]
+pub(crate) enum Values {
+    /// Numbers that [`crate::Number::as_double`] takes.
+    Doubles(Vec<f64>),
+    Mixed(Vec<Value>),
+}
+
+/// The values that one column has in a run of rows.
+#[derive(Debug, Clone)]
+pub struct Cells<'a> {
+    times: &'a [i128],
+    column: &'a Column,
+    places: ops::Range<usize>,
+}
+
+impl Values {
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Doubles(doubles) => doubles.len(),
+            Self::Mixed(values) => values.len(),
+        }
+    }
+
+    fn push(&mut self, value: Value) {
+        match self {
+            Self::Mixed(values) => values.push(value),
+            Self::Doubles(doubles) => match value.as_double() {
+                Some(double) => doubles.push(double),
+                None => *self = Self::Mixed(doubles.iter().map(|double| (*double).into()).chain([value]).collect()),
+            },
+        }
+    }
+}
+
+impl Frame {
+    /// `reading` must be later than all that are there.
+    pub fn push(&mut self, reading: Reading) {
+        let row = self.times.len() as u32;
+        self.times.push(reading.at.as_nanosecond());
+        for (name, value) in reading.fields {
+            let column =
+                self.columns.entry(name).or_insert_with(|| Column { rows: None, values: Values::Doubles(Vec::new()) });
+            let count = column.values.len() as u32;
+            if count != row {
+                column.rows.get_or_insert_with(|| (0..count).collect()).push(row);
+            }
+            column.values.push(value);
+        }
+    }
+
+    pub fn rows_in(&self, range: Range) -> ops::Range<usize> {
+        let first_from = |at: i128| self.times.partition_point(|time| *time < at);
+        first_from(range.from.as_nanosecond())..first_from(range.to.max(range.from).as_nanosecond())
+    }
+
+    /// Each field that has a value in those rows.
+    pub fn cells(&self, rows: ops::Range<usize>) -> impl Iterator<Item = (&String, Cells<'_>)> {
+        self.columns.iter().filter_map(move |(name, column)| {
+            let place = |row: usize| match &column.rows {
+                Some(rows) => rows.partition_point(|other| (*other as usize) < row),
+                None => row.min(column.values.len()),
+            };
+            let places = place(rows.start)..place(rows.end);
+            (!places.is_empty()).then_some((name, Cells { times: &self.times, column, places }))
+        })
+    }
+
+    pub fn readings(&self, rows: ops::Range<usize>) -> Vec<Reading> {
+        let empty = |time: &i128| Reading { at: from_nanos(*time), fields: Fields::new() };
+        let mut readings: Vec<_> = self.times[rows.clone()].iter().map(empty).collect();
+        for (name, cells) in self.cells(rows.clone()) {
+            for place in cells.places.clone() {
+                readings[cells.row(place) - rows.start].fields.insert(name.clone(), cells.get(place).1);
+            }
+        }
+        readings
+    }
+}
+
+impl FromIterator<Reading> for Frame {
+    fn from_iter<I: IntoIterator<Item = Reading>>(readings: I) -> Self {
+        let mut frame = Self::default();
+        readings.into_iter().for_each(|reading| frame.push(reading));
+        frame
+    }
+}
+
+impl<'a> Cells<'a> {
+    fn row(&self, place: usize) -> usize {
+        self.column.rows.as_ref().map_or(place, |rows| rows[place] as usize)
+    }
+
+    fn get(&self, place: usize) -> (i128, Value) {
+        let value = match &self.column.values {
+            Values::Doubles(doubles) => doubles[place].into(),
+            Values::Mixed(values) => values[place].clone(),
+        };
+        (self.times[self.row(place)], value)
+    }
+
+    /// Each value with its time. There is at least one.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (i128, Value)> + ExactSizeIterator {
+        self.places.clone().map(|place| self.get(place))
+    }
+
+    /// The fast way through, where all are plain numbers.
+    pub fn doubles(&self) -> Option<&'a [f64]> {
+        if let Values::Doubles(doubles) = &self.column.values { Some(&doubles[self.places.clone()]) } else { None }
+    }
+}
