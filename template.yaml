@@ -17,6 +17,10 @@ Parameters:
     Default: "false"
     AllowedValues: ["true", "false"]
     Description: With true the stack makes no table, and uses those that `thingstead init` has prepared.
+  MetricsStreamArn:
+    Type: String
+    Default: ""
+    Description: With ExistingTables, the stream of the metrics table, as `thingstead init` prints it.
   BillingMode:
     Type: String
     Default: PAY_PER_REQUEST
@@ -76,13 +80,17 @@ Rules:
     Assertions:
       - Assert: !Not [!Equals [!Ref CertificateArn, ""]]
         AssertDescription: DomainName needs CertificateArn.
+  ExistingTablesNeedStream:
+    RuleCondition: !Equals [!Ref ExistingTables, "true"]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref MetricsStreamArn, ""]]
+        AssertDescription: ExistingTables needs MetricsStreamArn, which `thingstead init` prints.
 
 Conditions:
   CreateTables: !Equals [!Ref ExistingTables, "false"]
   Provisioned: !Equals [!Ref BillingMode, PROVISIONED]
   HasDomain: !And [!Not [!Equals [!Ref DomainName, ""]], !Not [!Equals [!Ref CertificateArn, ""]]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
-  IsLocal: !Not [!Equals [!Ref LocalEndpoint, ""]]
 
 Globals:
   Function:
@@ -97,7 +105,8 @@ Globals:
       Variables:
         THINGSTEAD_TABLE_PREFIX: !Ref TablePrefix
         THINGSTEAD_CORS_ORIGINS: !Ref CorsOrigins
-        AWS_ENDPOINT_URL: !If [IsLocal, !Ref LocalEndpoint, !Ref AWS::NoValue]
+        # Empty means AWS. No condition here: `sam local` drops one that has AWS::NoValue in it.
+        AWS_ENDPOINT_URL_DYNAMODB: !Ref LocalEndpoint
 
 Resources:
   # The five resources. Routes take ANY method, so that the function itself answers CORS preflights
@@ -286,8 +295,17 @@ Resources:
               Action: [dynamodb:UpdateItem, dynamodb:BatchWriteItem, dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics
             - Effect: Allow
-              Action: [dynamodb:PutItem]
+              Action: [dynamodb:PutItem, dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics/index/timestamp_index
+            - Effect: Allow
+              Action: [dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:BatchWriteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}digests
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
       Events:
         ThingMetrics:
           Type: HttpApi
@@ -298,9 +316,18 @@ Resources:
         ThingAggregate:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics/aggregate" }
+        ThingRebuild:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics/rebuild" }
         DomainMetrics:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/metrics" }
+        DomainLatest:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/metrics/latest" }
+        DomainAggregate:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/metrics/aggregate" }
         Health:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/health" }
@@ -407,9 +434,23 @@ Resources:
       AttributeDefinitions:
         - { AttributeName: domain.thing, AttributeType: S }
         - { AttributeName: timestamp, AttributeType: S }
+        - { AttributeName: $slot, AttributeType: S }
       KeySchema:
         - { AttributeName: domain.thing, KeyType: HASH }
         - { AttributeName: timestamp, KeyType: RANGE }
+      GlobalSecondaryIndexes:
+        # Sparse: only the rows of domains with `time_index` are in it, and cost a second write.
+        - IndexName: timestamp_index
+          KeySchema:
+            - { AttributeName: $slot, KeyType: HASH }
+            - { AttributeName: timestamp, KeyType: RANGE }
+          Projection: { ProjectionType: ALL }
+          ProvisionedThroughput: !If
+            - Provisioned
+            - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+            - !Ref AWS::NoValue
+      StreamSpecification: { StreamViewType: NEW_IMAGE }
+      TimeToLiveSpecification: { AttributeName: $expires, Enabled: true }
       BillingMode: !Ref BillingMode
       ProvisionedThroughput: !If
         - Provisioned
@@ -471,8 +512,10 @@ Resources:
       BuildMethod: rust-cargolambda
       BuildProperties: { Binary: worker }
     Properties:
-      Description: Deferred work
+      Description: Day blocks, latest values and deferred work
       CodeUri: functions/worker
+      # Room to pack eight of the largest days at once.
+      MemorySize: 512
       # Shorter than a job's lease of 2 minutes.
       Timeout: 60
       EventInvokeConfig: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
@@ -484,17 +527,22 @@ Resources:
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
             - Effect: Allow
               Action: [dynamodb:GetItem, dynamodb:DeleteItem]
-              Resource:
-                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}users
-                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}domains
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}users
             - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:Query]
+              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:DeleteItem, dynamodb:ConditionCheckItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}domains
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
             - Effect: Allow
               Action: [dynamodb:Query, dynamodb:BatchWriteItem]
-              Resource:
-                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships
-                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships
+            - Effect: Allow
+              Action: [dynamodb:Query, dynamodb:UpdateItem, dynamodb:BatchWriteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics
+            - Effect: Allow
+              Action: [dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:BatchWriteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}digests
             - Effect: Allow
               Action: [dynamodb:BatchWriteItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens
@@ -510,6 +558,46 @@ Resources:
           Properties:
             ScheduleExpression: rate(1 minute)
             RetryPolicy: { MaximumRetryAttempts: 0 }
+
+  # Spelled out, because SAM's DynamoDB event cannot choose between two streams.
+  WorkerStream:
+    Type: AWS::Lambda::EventSourceMapping
+    DependsOn: WorkerStreamPolicy
+    Properties:
+      FunctionName: !Ref WorkerFunction
+      EventSourceArn: !If [CreateTables, !GetAtt MetricsTable.StreamArn, !Ref MetricsStreamArn]
+      StartingPosition: TRIM_HORIZON
+      BatchSize: 1000
+      MaximumBatchingWindowInSeconds: 5
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      BisectBatchOnFunctionError: true
+      MaximumRetryAttempts: 100
+      DestinationConfig:
+        OnFailure: { Destination: !GetAtt StreamFailures.Arn }
+
+  # For Lambda's own reading of the stream. The worker's code makes none of these calls.
+  WorkerStreamPolicy:
+    Type: AWS::IAM::RolePolicy
+    Properties:
+      RoleName: !Ref WorkerFunctionRole
+      PolicyName: stream
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:DescribeStream, dynamodb:GetRecords, dynamodb:GetShardIterator]
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics/stream/*
+          - Effect: Allow
+            # This action has no resource to be narrowed to.
+            Action: [dynamodb:ListStreams]
+            Resource: "*"
+          - Effect: Allow
+            Action: [sqs:SendMessage]
+            Resource: !GetAtt StreamFailures.Arn
+
+  StreamFailures:
+    Type: AWS::SQS::Queue
+    Properties: { MessageRetentionPeriod: 1209600, SqsManagedSseEnabled: true }
 
   ConsoleFunction:
     Type: AWS::Serverless::Function
@@ -558,6 +646,28 @@ Resources:
         - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
         - !Ref AWS::NoValue
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
+      Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
+
+  # All of it can be derived again from the metrics table, so it has no backups.
+  DigestsTable:
+    Type: AWS::DynamoDB::Table
+    Condition: CreateTables
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Sub ${TablePrefix}digests
+      AttributeDefinitions:
+        - { AttributeName: domain.thing, AttributeType: S }
+        - { AttributeName: digest, AttributeType: S }
+      KeySchema:
+        - { AttributeName: domain.thing, KeyType: HASH }
+        - { AttributeName: digest, KeyType: RANGE }
+      TimeToLiveSpecification: { AttributeName: $expires, Enabled: true }
+      BillingMode: !Ref BillingMode
+      ProvisionedThroughput: !If
+        - Provisioned
+        - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+        - !Ref AWS::NoValue
       Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
 
   JobsTable:
@@ -652,6 +762,36 @@ Resources:
       MetricName: Errors
       Dimensions: [{ Name: FunctionName, Value: !Ref WorkerFunction }]
       Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  StreamAgeAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The worker is over 10 minutes behind the stream, which keeps records for 24 hours.
+      Namespace: AWS/Lambda
+      MetricName: IteratorAge
+      Dimensions: [{ Name: FunctionName, Value: !Ref WorkerFunction }]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 600000
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  StreamFailuresAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The worker has missed stream records. Run `thingstead rebuild`, then empty the queue.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{ Name: QueueName, Value: !GetAtt StreamFailures.QueueName }]
+      Statistic: Maximum
       Period: 300
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanThreshold

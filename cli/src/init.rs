@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use shared::{
     Name, Username,
     access::System,
-    schema::DEFAULT_PREFIX,
+    schema::{DEFAULT_PREFIX, Table},
     setup::{self, Survey, TablePlan},
 };
 
@@ -78,6 +78,12 @@ pub async fn run(args: Args) -> Result<()> {
     let left = survey.adopt(&system).await?;
     if left > 0 {
         say!("Rows not moved, because their thing has another row with that timestamp: {left}");
+    }
+    if let Some(arn) = setup::stream_arn(&system).await?.filter(|_| !plan.is_stack_owned) {
+        say!("Deploy with the parameters ExistingTables=true MetricsStreamArn={arn}");
+    }
+    if survey.rows > 0 && plan.creates(Table::Digests) {
+        say!("Then run `thingstead rebuild`, which makes queries over the existing readings fast and cheap.");
     }
     let token = setup::operator_token(&system, &args.operator, "thingstead init").await?;
     say!("A new token for the operator `{}`, shown only now:\n{token}", args.operator);

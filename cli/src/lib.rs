@@ -1,8 +1,10 @@
 //! The `thingstead` program: every function in one process, and the commands around that.
 
 pub mod app;
+mod client;
 pub mod demo;
 pub mod init;
+pub mod rebuild;
 pub mod serve;
 
 /// Prints a line. Unlike `println!` it does not end a server whose output was closed.

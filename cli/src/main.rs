@@ -16,6 +16,8 @@ enum Command {
     Serve(thingstead::serve::Args),
     /// With AWS credentials: add what the tables lack, and print a token for the operator
     Init(thingstead::init::Args),
+    /// Derive day blocks and latest values anew, for rows that the worker has not seen
+    Rebuild(thingstead::rebuild::Args),
 }
 
 #[tokio::main]
@@ -25,6 +27,7 @@ async fn main() -> ExitCode {
     let result = match cli.command {
         Command::Serve(args) => thingstead::serve::run(args).await,
         Command::Init(args) => thingstead::init::run(args).await,
+        Command::Rebuild(args) => thingstead::rebuild::run(args),
     };
     result.map_or_else(
         |error| {

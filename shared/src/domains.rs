@@ -12,6 +12,7 @@ use crate::{
     jobs::Task,
     list::{self, Source},
     memberships::{self, Membership, Role},
+    retention::{self, Retention},
     schema::Table,
     store::{Backoff, Key},
     users,
@@ -27,6 +28,9 @@ pub struct Domain {
     #[serde(default)]
     #[schema(value_type = String, default = "UTC", example = "Europe/Berlin")]
     pub timezone: Zone,
+    /// How long readings are kept, such as `90d`; by default for ever. What has once been past it never returns.
+    #[schema(value_type = Option<String>, example = "90d")]
+    pub retention: Option<Retention>,
     /// Whether a reading creates its thing.
     #[serde(default = "yes")]
     #[schema(default = true)]
@@ -39,6 +43,9 @@ pub struct Domain {
     #[serde(default = "max_future")]
     #[schema(value_type = String, default = "1h")]
     pub max_future: Period,
+    /// Indexes readings by time for `via=time_index`, which doubles the cost of writing them. It cannot change.
+    #[serde(default)]
+    pub time_index: bool,
     /// A suspended domain takes no readings. Only an operator changes this.
     #[serde(default)]
     pub suspended: bool,
@@ -67,7 +74,7 @@ fn date_or_instant<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timesta
 impl Entity for Domain {
     const TABLE: Table = Table::Domains;
     const KIND: &'static str = "domain";
-    const FIXED: &'static [&'static str] = &["domain"];
+    const FIXED: &'static [&'static str] = &["domain", "time_index"];
 
     fn extra(&mut self) -> &mut Extra {
         &mut self.extra
@@ -137,7 +144,10 @@ pub async fn update(access: &Access<Admin>, change: impl Change<Domain>) -> Resu
         }
         Ok(new)
     };
-    entity::update(access.store(), &key(access.name()), checked, |_, _| Ok(Vec::new())).await
+    entity::update(access.store(), &key(access.name()), checked, |old, new| {
+        retention::change_domain(old, new, access.now())
+    })
+    .await
 }
 
 pub async fn delete(access: &Access<Admin>, allow: impl Fn(&Stored<Domain>) -> Result<()>) -> Result<()> {

@@ -2,10 +2,11 @@
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use series::{Day, Range};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Error, Name, Result, Username,
+    Error, Name, Result, Store, Username,
     access::System,
     metrics::sort_key,
     random_id,
@@ -21,9 +22,37 @@ pub const LEASE: SignedDuration = SignedDuration::from_mins(2);
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Task {
-    PurgeUser { username: Username, id: String },
-    PurgeDomain { domain: Name, id: String },
-    PurgeThing { domain: Name, thing: Name, id: String },
+    PurgeUser {
+        username: Username,
+        id: String,
+    },
+    PurgeDomain {
+        domain: Name,
+        id: String,
+    },
+    PurgeThing {
+        domain: Name,
+        thing: Name,
+        id: String,
+    },
+    /// Gives the closed ones of these whole days their blocks.
+    Pack {
+        domain: Name,
+        thing: Name,
+        days: Range,
+    },
+    /// Brings the checkpoint of latest values forward.
+    Checkpoint {
+        domain: Name,
+        thing: Name,
+    },
+    RestampDomain {
+        domain: Name,
+    },
+    RestampThing {
+        domain: Name,
+        thing: Name,
+    },
 }
 
 impl Task {
@@ -33,6 +62,12 @@ impl Task {
             Self::PurgeUser { username, .. } => format!("purge_user#{username}"),
             Self::PurgeDomain { domain, .. } => format!("purge_domain#{domain}"),
             Self::PurgeThing { domain, thing, .. } => format!("purge_thing#{domain}#{thing}"),
+            Self::Pack { domain, thing, days } => {
+                format!("pack#{domain}#{thing}#{}#{}", Day::of(days.from), Day::before(days.to))
+            }
+            Self::Checkpoint { domain, thing } => format!("checkpoint#{domain}#{thing}"),
+            Self::RestampDomain { domain } => format!("restamp_domain#{domain}"),
+            Self::RestampThing { domain, thing } => format!("restamp_thing#{domain}#{thing}"),
         }
     }
 }
@@ -55,6 +90,19 @@ pub struct Job {
 pub(crate) fn queue(task: &Task, due: Timestamp) -> Result<Write> {
     let job = Job { job: task.name(), token: random_id(), task: task.clone(), failures: 0, cursor: None };
     job.put(due)
+}
+
+/// Queues a task that keeps no cursor, unless it is due by then anyway. So a flood of requests for it
+/// costs reads and not writes, and cannot put it off.
+///
+/// A job that is running is due at the end of its lease. With `due` at most a minute away it is queued
+/// again, since it may be past the change that called for it.
+pub(crate) async fn queue_by(store: &Store, task: &Task, due: Timestamp) -> Result<()> {
+    let (queued, wanted) = (store.get(&key(&task.name())).await?, sort_key(due));
+    if queued.as_ref().and_then(|job| text_of(job, "due")).is_none_or(|queued| *queued > *wanted) {
+        store.write(queue(task, due)?).await?;
+    }
+    Ok(())
 }
 
 /// The names of up to `limit` jobs of one shard that are due, longest due first.

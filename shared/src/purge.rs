@@ -85,10 +85,11 @@ impl Doomed<Thing> {
         Self::find(system, &things::key(domain, thing), id).await
     }
 
-    /// Deletes rows and keys. Returns whether it got through them by `until`.
+    /// Deletes rows, keys and, last so that none is built anew from a row, digests. Returns whether it got through them by `until`.
     pub async fn sweep(&self, until: Timestamp) -> Result<bool> {
         let series = SeriesKey::new(&self.entity.value.domain, &self.entity.value.thing);
-        self.clear(vec![Query::new(Table::Metrics, series.as_str()), self.tokens()], until).await
+        let [rows, digests] = [Table::Metrics, Table::Digests].map(|table| Query::new(table, series.as_str()));
+        self.clear(vec![rows, self.tokens(), digests], until).await
     }
 }
 

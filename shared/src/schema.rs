@@ -3,6 +3,8 @@
 pub const DEFAULT_PREFIX: &str = "iot-";
 /// The attribute that DynamoDB's TTL reads, in epoch seconds.
 pub const EXPIRES: &str = "$expires";
+/// On the rows of a domain with `time_index`: the domain and a shard.
+pub(crate) const SLOT: &str = "$slot";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Table {
@@ -12,6 +14,7 @@ pub enum Table {
     Things,
     Metrics,
     Tokens,
+    Digests,
     Jobs,
 }
 
@@ -55,8 +58,16 @@ pub struct Spec {
 }
 
 impl Table {
-    pub const ALL: [Self; 7] =
-        [Self::Users, Self::Domains, Self::Memberships, Self::Things, Self::Metrics, Self::Tokens, Self::Jobs];
+    pub const ALL: [Self; 8] = [
+        Self::Users,
+        Self::Domains,
+        Self::Memberships,
+        Self::Things,
+        Self::Metrics,
+        Self::Tokens,
+        Self::Digests,
+        Self::Jobs,
+    ];
 
     pub const fn spec(self) -> Spec {
         const fn plain(name: &'static str, keys: Keys) -> Spec {
@@ -70,7 +81,13 @@ impl Table {
                 ..plain("memberships", Keys::two("domain", "username"))
             },
             Self::Things => plain("things", Keys::two("domain", "thing")),
-            Self::Metrics => plain("metrics", Keys::two("domain.thing", "timestamp")),
+            Self::Metrics => Spec {
+                index: Some(Index { name: "timestamp_index", keys: Keys::two(SLOT, "timestamp"), keys_only: false }),
+                ttl: true,
+                stream: true,
+                ..plain("metrics", Keys::two("domain.thing", "timestamp"))
+            },
+            Self::Digests => Spec { ttl: true, ..plain("digests", Keys::two("domain.thing", "digest")) },
             Self::Tokens => Spec {
                 index: Some(Index { name: "owner_index", keys: Keys::two("owner", "id"), keys_only: false }),
                 ttl: true,

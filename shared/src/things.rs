@@ -9,9 +9,11 @@ use utoipa::ToSchema;
 use crate::{
     Attributes, Change, Entity, Error, Extra, Name, Page, PageRequest, Result, Store, Stored,
     access::{Access, Edit, View},
+    domains::Domain,
     entity::{self, check_length},
     jobs::Task,
     list::{self, Source},
+    retention::{self, Retention},
     schema::Table,
     store::{Backoff, Freshness, Key, Query, SortKeys},
     tokens::{self, Holder, Secret},
@@ -38,6 +40,9 @@ pub struct Thing {
     pub units: BTreeMap<String, String>,
     #[serde(default, deserialize_with = "by_name")]
     pub location: Option<Location>,
+    /// How long its readings are kept, such as `90d` or `forever`. By default as long as the domain says.
+    #[schema(value_type = Option<String>, example = "90d")]
+    pub retention: Option<Retention>,
     /// A disabled thing keeps its history and takes no readings.
     #[serde(default)]
     pub disabled: bool,
@@ -64,8 +69,8 @@ fn by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Location
 
 impl Thing {
     pub(crate) fn named(domain: Name, thing: Name) -> Self {
-        let (name, labels, attributes, units, location, disabled, extra) = Default::default();
-        Self { domain, thing, name, labels, attributes, units, location, disabled, extra }
+        let (name, labels, attributes, units, location, retention, disabled, extra) = Default::default();
+        Self { domain, thing, name, labels, attributes, units, location, retention, disabled, extra }
     }
 }
 
@@ -145,7 +150,7 @@ pub async fn create(
         if !names.insert(thing.thing.clone()) {
             flaws.push(Flaw::of("thing", format!("`{}` is listed twice", thing.thing)).at(Place::Index(index)));
         }
-        match Stored::new(Thing { domain: access.name().clone(), ..thing }) {
+        match retention::new_thing(&access.domain, Thing { domain: access.name().clone(), ..thing }) {
             Ok(thing) => new.push((thing, with_keys.then(Secret::for_thing))),
             Err(Error::Invalid(own)) if several => {
                 flaws.extend(own.into_iter().map(|flaw| flaw.at(Place::Index(index))))
@@ -223,7 +228,11 @@ pub async fn get(access: &Access<View>, thing: &Name) -> Result<Stored<Thing>> {
 }
 
 pub async fn update(access: &Access<Edit>, thing: &Name, change: impl Change<Thing>) -> Result<Stored<Thing>> {
-    entity::update(access.store(), &key(access.name(), thing), change, |_, _| Ok(Vec::new())).await
+    // Not the cached domain: the floor that a change of retention leaves is there for good.
+    let domains = access.store().get_many(vec![access.domain.key()], Freshness::Consistent).await?;
+    let domain = domains.into_values().find_map(Stored::<Domain>::decode).ok_or(Error::NotFound(Domain::KIND))?;
+    let complete = |old: &_, new: &mut _| retention::change_thing(&domain, old, new, access.now());
+    entity::update(access.store(), &key(access.name(), thing), change, complete).await
 }
 
 pub async fn delete(access: &Access<Edit>, thing: &Name, allow: impl Fn(&Stored<Thing>) -> Result<()>) -> Result<()> {

@@ -32,7 +32,7 @@ pub struct Args {
     /// Allow --dynamodb-listen and --demo on an address other than loopback
     #[arg(long)]
     insecure: bool,
-    /// Run no background work; deleted names stay taken until a worker runs
+    /// Run no background work: no day blocks, and deleted names stay taken until a worker runs
     #[arg(long)]
     pub(super) no_worker: bool,
     /// Origins whose pages may call the API, with commas between them, or *

@@ -1,10 +1,11 @@
 //! Where the tables are: in the embedded store, or on AWS.
 
 use anyhow::{Result, bail};
-use embedded::Embedded;
+use embedded::{Embedded, Stream};
 use shared::{
     Clock, Store,
     access::System,
+    schema::Table,
     setup::{self, TablePlan},
 };
 
@@ -14,6 +15,7 @@ use crate::demo;
 pub struct Backend {
     pub store: Store,
     pub embedded: Option<Embedded>,
+    pub stream: Option<Stream>,
     /// For people.
     pub place: String,
     pub admin: Option<admin::Token>,
@@ -30,7 +32,7 @@ impl Backend {
         if !plan.steps.is_empty() || !plan.obstacles.is_empty() {
             bail!("the tables {place} are not ready; run `thingstead init`");
         }
-        Ok(Self { store, embedded: None, place: format!("tables: {place}"), admin: None })
+        Ok(Self { store, embedded: None, stream: None, place: format!("tables: {place}"), admin: None })
     }
 
     async fn embedded(args: &Args) -> Result<Self> {
@@ -42,6 +44,7 @@ impl Backend {
         let system = System::new(store.clone());
         setup::complete_tables(&system).await?;
         let admin = Some(admin::Token::load(&system, &folder).await?);
-        Ok(Self { store, embedded: Some(embedded), place: format!("data: {}", folder.display()), admin })
+        let stream = Some(embedded.stream(&store.table_name(Table::Metrics))?);
+        Ok(Self { store, embedded: Some(embedded), stream, place: format!("data: {}", folder.display()), admin })
     }
 }

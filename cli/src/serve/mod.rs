@@ -13,7 +13,10 @@ use axum::serve::ListenerExt;
 use shared::access::System;
 use tokio::{net::TcpListener, task::JoinSet};
 
-pub use self::args::Args;
+pub use self::{
+    args::Args,
+    worker::{Batch, next_batch},
+};
 use self::{backend::Backend, stop::Stop};
 use crate::{app, demo, say};
 
@@ -23,7 +26,7 @@ const GRACE: Duration = Duration::from_secs(10);
 pub async fn run(args: Args) -> Result<()> {
     let stop = Stop::on_signal()?;
     args.check()?;
-    let Backend { store, embedded, place, admin } = Backend::open(&args).await?;
+    let Backend { store, embedded, stream, place, admin } = Backend::open(&args).await?;
     let listener = bind(args.listen, "--listen").await?;
     let url = url_of(&listener)?;
     let router = app::router(|_| store.clone(), &args.cors_origins);
@@ -42,7 +45,11 @@ pub async fn run(args: Args) -> Result<()> {
         tasks.spawn(demo.keep_reporting(stop.requested()));
     }
     if !args.no_worker {
-        tasks.spawn(worker::run(store, stop.clone()));
+        // On AWS the stream has one consumer, the deployed worker.
+        if let Some(stream) = stream {
+            tasks.spawn(worker::follow_stream(store.clone(), stream, stop.clone()));
+        }
+        tasks.spawn(worker::run_jobs(store, embedded, stop.clone()));
     }
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let serving = axum::serve(listener, router).with_graceful_shutdown(stop.requested());

@@ -77,6 +77,10 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("GET", "/v1/domains/{domain}/things/{thing}/metrics/latest", "", "", 200, READ),
     ("GET", "/v1/domains/{domain}/things/{thing}/metrics/aggregate", "", "", 200, READ),
     ("POST", "/v1/domains/{domain}/metrics", "", r#"{"thing": "t1", "v": 1}"#, 200, WRITE),
+    ("POST", "/v1/domains/{domain}/things/{thing}/metrics/rebuild", "", "", 200, EDIT),
+    ("GET", "/v1/domains/{domain}/metrics", "", "", 200, VIEW),
+    ("GET", "/v1/domains/{domain}/metrics/latest", "", "", 200, VIEW),
+    ("GET", "/v1/domains/{domain}/metrics/aggregate", "", "", 200, VIEW),
 ];
 
 pub struct World {

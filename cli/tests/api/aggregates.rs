@@ -51,3 +51,95 @@ async fn each_function_takes_what_it_can_of_each_type() {
     );
     assert!(buckets(&app, "from=2025-11-20").await.is_empty());
 }
+
+#[tokio::test]
+async fn a_counter_s_increase_is_the_same_for_every_bucket_size_and_page() {
+    let app = App::with_domain().await;
+    for (name, values, total) in [
+        ("reset", json!([900, 910, 3, 8]), 18.0),
+        ("missing", json!([700, null, 702]), 2.0),
+        ("zero", json!([700, 0, 702]), 2.0),
+        ("outage", json!([700, 0, 0, 0, 702]), 2.0),
+        ("dip", json!([700, 699.9, 702]), 2.0),
+        ("slow-dip", json!([700, 650, 660, 670, 702]), 2.0),
+    ] {
+        let count = values.as_array().unwrap().len() as i64;
+        let body = readings("2025-11-19T22:10:00Z", 2_400, count, |index| json!({name: values[index as usize]}));
+        app.post(METRICS, body).await.is(200);
+        for size in ["", "every=1m", "every=1h", "every=1h&limit=1", "every=1m&limit=1", "every=1d", "points=3"] {
+            let items = buckets(&app, &format!("fn=increase&fields={name}&{size}")).await;
+            let sum: f64 = items.iter().map(|item| item[format!("{name}.increase")].as_f64().unwrap()).sum();
+            assert_eq!(sum, total, "{name} {size}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn pairs_reach_across_from_and_go_to_the_later_bucket() {
+    let app = App::with_domain().await;
+    let body = json!([{"ts": "2025-11-17T22:00Z", "t": 10}, {"ts": "2025-11-18T23:00Z", "other": 1},
+        {"ts": "2025-11-19T02:00Z", "t": 2}, {"ts": "2025-11-19T02:30Z", "t": 6}]);
+    app.post(METRICS, body).await.is(200);
+    let expected = json!({
+        "timestamp": "2025-11-19T00:00:00Z", "t.integral": 170, "t.time_above": 28 * 3_600, "t.time_below": 1_800,
+        "t.max_gap": 28 * 3_600, "t.median": 4, "t.p25": 3, "t.stddev": 8_f64.sqrt(),
+    });
+    let functions = "fn=integral,time_above,time_below,max_gap,median,p25,stddev&threshold=8";
+    assert_eq!(buckets(&app, &format!("from=2025-11-19&{functions}")).await, std::slice::from_ref(&expected));
+    assert_eq!(buckets(&app, &format!("every=1d&fields=t&{functions}")).await[1], expected);
+}
+
+#[tokio::test]
+async fn fills_are_the_same_however_the_pages_are_cut() {
+    let app = App::with_domain().await;
+    let body = json!([{"ts": "2025-11-19T01:10Z", "a": 1, "b": 5}, {"ts": "2025-11-19T03:10Z", "a": 2}]);
+    app.post(METRICS, body).await.is(200);
+    for limit in [1, 2, 100] {
+        let query = format!("every=1h&from=2025-11-19&to=2025-11-19T05:00&fn=mean,count&limit={limit}");
+        let previous = buckets(&app, &format!("{query}&fill=previous")).await;
+        assert_eq!(column(&previous, "a.mean"), json!([null, 1, 1, 2, 2]));
+        assert_eq!(column(&previous, "b.mean"), json!([null, 5, 5, 5, 5]));
+        let null = buckets(&app, &format!("{query}&fill=null&fields=a")).await;
+        assert_eq!(null[2], json!({"timestamp": "2025-11-19T02:00:00Z", "a.mean": null, "a.count": 0}));
+        assert_eq!(column(&null, "a.mean"), json!([null, 1, null, 2, null]));
+    }
+    assert_eq!(column(&buckets(&app, "every=1h&fill=null").await, "a.mean"), json!([1, null, 2]));
+    assert_eq!(buckets(&app, "every=1h&fill=null&from=-3h&fields=a").await.len(), 3);
+    let endless = app.get(&format!("{METRICS}/aggregate?every=1s&fill=null&from=1971-01-01&to=now")).await.is(200);
+    assert!(endless.items().len() == 10_000 && endless["next"].is_string());
+}
+
+#[tokio::test]
+async fn points_picks_the_smallest_round_size_that_gives_no_more() {
+    let app = App::with_domain().await;
+    app.post(METRICS, readings("2025-11-19T00:00:00Z", 600, 144, |_| json!({"v": 1}))).await.is(200);
+    for (query, every, count) in [
+        ("points=24", "1h", 24),
+        ("points=23", "2h", 12),
+        ("points=1", "1d", 1),
+        ("points=1&tz=Asia/Tokyo", "1w", 1),
+        ("points=400&from=2025-01-01&to=2026-01-01&fill=null", "1d", 365),
+    ] {
+        let reply = app.get(&format!("{METRICS}/aggregate?{query}")).await.has(json!({"every": every, "next": null}));
+        assert_eq!(reply.items().len(), count, "{query}");
+    }
+}
+
+#[tokio::test]
+async fn parameters_that_do_not_go_together_are_refused_by_name() {
+    let app = App::with_domain().await;
+    for (query, status, cause) in [
+        ("fn=time_above", 422, "`threshold`"),
+        ("threshold=1", 422, "only for"),
+        ("fn=time_below&threshold=NaN", 400, "`threshold`"),
+        ("fn=p101", 400, "p0 to p100"),
+        ("points=0", 422, "1 to 10000"),
+        ("points=5&every=1h", 422, "not both"),
+        ("fill=zero", 400, "previous"),
+        ("by=colour", 400, "label:KEY"),
+        ("things=a,,b", 400, "not a valid name"),
+        ("label=kind", 400, "key:value"),
+    ] {
+        app.get(&format!("/v1/domains/acme/metrics/aggregate?{query}")).await.refuses(status, cause);
+    }
+}

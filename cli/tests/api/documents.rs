@@ -93,7 +93,13 @@ async fn every_grant_of_the_template_is_used() {
     app.delete("/v1/users/b").await.is(202);
     app.delete("/v1/users/a").await.is(202);
     app.settle().await;
-    app.post(METRICS, json!({"v": 1})).await.is(200);
+    app.put_row("2025-11-01T00:00:00Z", json!({"v": 1})).await;
+    app.work().await;
+    app.post("/v1/domains/acme/things/t2/metrics", json!({"timestamp": "2025-11-01", "v": 1})).await.is(200);
+    app.patch("/v1/domains/acme/things/t1", json!({"retention": "1y"})).await.is(200);
+    app.work().await;
+    app.post("/v1/domains", json!({"domain": "indexed", "time_index": true})).await.is(201);
+    app.get("/v1/domains/indexed/metrics?via=time_index").await.is(200);
     app.delete("/v1/domains/acme").await.is(202);
     app.settle().await;
 

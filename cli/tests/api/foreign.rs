@@ -2,21 +2,16 @@
 
 use crate::support::*;
 
-async fn put_row(app: &App, timestamp: &str, mut fields: Value) {
-    (fields["domain.thing"], fields["timestamp"]) = (json!("acme.t1"), json!(timestamp));
-    app.put_item("metrics", fields).await;
-}
-
 #[tokio::test]
 async fn rows_with_other_spellings_of_time_come_in_true_order() {
     let app = App::with_domain().await;
     let ours =
         json!([{"ts": "2025-08-11T15:00:00.1Z", "n": 2}, {"ts": "2025-08-11T15:00:00.5Z", "n": 4, "ours": true}]);
     app.post(METRICS, ours).await.is(200);
-    put_row(&app, "2025-08-11T15:00:00Z", json!({"n": 1})).await;
-    put_row(&app, "2025-08-11T15:00:00.123Z", json!({"n": 3})).await;
-    put_row(&app, "2025-08-11T15:00:00.5Z", json!({"n": 99, "theirs": {"a": 1}})).await;
-    put_row(&app, "2025-08-11T15:00:01+00:00", json!({"n": 5, "thing": "t1"})).await;
+    app.put_row("2025-08-11T15:00:00Z", json!({"n": 1})).await;
+    app.put_row("2025-08-11T15:00:00.123Z", json!({"n": 3})).await;
+    app.put_row("2025-08-11T15:00:00.5Z", json!({"n": 99, "theirs": {"a": 1}})).await;
+    app.put_row("2025-08-11T15:00:01+00:00", json!({"n": 5, "thing": "t1"})).await;
     for (query, expected) in [
         ("", json!([1, 2, 3, 4, 5])),
         ("limit=1", json!([1, 2, 3, 4, 5])),
@@ -44,7 +39,7 @@ async fn rows_whose_key_is_no_utc_instant_are_skipped_and_counted() {
     for timestamp in
         ["1754924400", "2025-08-11 15:00:00Z", "2025-08-11T15:00:00+02:00", "2025-08-11T15:00:00", "später"]
     {
-        put_row(&app, timestamp, json!({"n": 2})).await;
+        app.put_row(timestamp, json!({"n": 2})).await;
     }
     app.get(METRICS).await.has(json!({"items": [{"n": 1}]})).warns("Z: 5");
     app.get(&format!("{METRICS}/aggregate?from=2025-08-11&to=2025-08-12")).await.warns("Z: 3");

@@ -3,19 +3,26 @@
 mod access;
 mod aggregates;
 mod bad_input;
+mod blocks;
 mod conventions;
+mod costs;
 mod deletes;
 mod documents;
 mod domains;
 mod events;
 mod faults;
+mod fleets;
 mod foreign;
 #[cfg(unix)]
 mod init;
+mod latest;
 mod memberships;
+mod model;
 mod ranges;
+mod retention;
 #[cfg(unix)]
 mod serve;
+mod stream;
 mod support;
 mod things;
 mod users;

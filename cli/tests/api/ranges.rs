@@ -49,40 +49,6 @@ async fn pages_can_end_within_a_second() {
 }
 
 #[tokio::test]
-async fn an_old_reading_never_displaces_a_newer_one() {
-    let app = App::with_domain().await;
-    let (noon, morning) = (json!({"timestamp": NOW, "t": 22}), json!({"timestamp": "2025-11-20T09:00:00Z", "t": 15}));
-    let ways = [vec![noon.clone(), morning.clone()], vec![json!([noon, morning])], vec![json!([morning, noon])]];
-    for (index, bodies) in ways.into_iter().enumerate() {
-        let path = format!("/v1/domains/acme/things/t{index}/metrics");
-        for body in bodies {
-            app.post(&path, body).await.is(200);
-        }
-        let expected =
-            json!({"thing": format!("t{index}"), "last_seen": NOW, "fields": {"t": {"value": 22, "timestamp": NOW}}});
-        assert_eq!(app.get(&format!("{path}/latest")).await.json, expected);
-        assert_eq!(column(&app.all(&path).await, "t"), json!([15, 22]));
-    }
-}
-
-#[tokio::test]
-async fn latest_keeps_a_rare_field_and_says_when_it_stopped_looking() {
-    let app = App::with_domain().await;
-    let (latest, replace) = (format!("{METRICS}/latest"), format!("{METRICS}?mode=replace"));
-    app.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
-    assert_eq!(app.get(&latest).await.json, json!({"thing": "t1", "last_seen": null, "fields": {}}));
-    app.post(METRICS, json!({"timestamp": "2025-11-20T08:00:00Z", "battery": 80})).await.is(200);
-    app.post(&replace, readings("2025-11-20T08:00:01Z", 1, 5_000, |index| json!({"t": index}))).await.is(200);
-    let battery = json!({"value": 80, "timestamp": "2025-11-20T08:00:00Z"});
-    app.get(&latest).await.has(json!({"fields": {"battery": battery, "t": {"value": 4_999}}, "warnings": null}));
-    app.get(&format!("{METRICS}?fields=battery&order=desc&limit=1")).await.has(json!({"items": [{"battery": 80}]}));
-
-    app.post(&replace, readings("2025-11-20T10:00:00Z", 1, 6_000, |index| json!({"t": index}))).await.is(200);
-    app.get(&latest).await.warns("may be missing");
-    assert_eq!(app.get(&format!("{latest}?fields=t")).await.has(json!({"warnings": null})).cost()[2], 1.0);
-}
-
-#[tokio::test]
 async fn a_range_delete_takes_exactly_its_range() {
     let app = App::with_domain().await;
     app.post(METRICS, readings("2025-11-01T00:00:00Z", 86_400, 5, |index| json!({"day": index + 1}))).await.is(200);

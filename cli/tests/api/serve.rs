@@ -139,6 +139,30 @@ fn every_acknowledged_reading_survives_kill_9() {
 }
 
 #[test]
+fn it_follows_the_stream_also_of_an_earlier_run_and_rebuilds_on_request() {
+    let folder = tempfile::tempdir().unwrap();
+    let (server, token) = (Server::start(serve(folder.path(), &["--no-worker"])), admin_token(folder.path()));
+    server.call(&token, "POST", "/v1/domains", &json!({"domain": "acme"})).unwrap();
+    // `old` is further back than a read without a checkpoint looks.
+    server.call(&token, "POST", METRICS, &json!({"timestamp": "2024-01-01", "old": 1})).unwrap();
+    for start in ["2025-01-01T00:00:00Z", "2025-01-02T00:00:00Z", "2025-01-03T00:00:00Z"] {
+        server.call(&token, "POST", METRICS, &readings(start, 1, 50, |_| json!({"v": "x".repeat(40_000)}))).unwrap();
+    }
+    let old = |server: &Server| {
+        server.call(&token, "GET", &format!("{METRICS}/latest"), &Value::Null).unwrap()["fields"]["old"].clone()
+    };
+    assert!(old(&server).is_null());
+    drop(server);
+
+    let server = Server::start(serve(folder.path(), &[]));
+    let mut tries = (0..600).inspect(|_| std::thread::sleep(std::time::Duration::from_millis(100)));
+    assert!(tries.any(|_| !old(&server).is_null()));
+    let output = program(&["rebuild", "--url", &server.url, "--token", &token]).output().unwrap();
+    assert!(output.status.success());
+    assert!(String::from_utf8(output.stdout).unwrap().ends_with("Things rebuilt: 1\n"));
+}
+
+#[test]
 fn what_has_no_login_or_a_public_one_stays_on_loopback_and_apart() {
     let (real, demo) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     assert!(refusal(serve(real.path(), &["--dynamodb-listen", "0.0.0.0:0"])).contains("--insecure"));

@@ -4,6 +4,7 @@
 
 mod connector;
 mod folder;
+mod stream;
 
 use std::{path::Path, sync::Arc};
 
@@ -11,6 +12,8 @@ use aws_sdk_dynamodb::config::{Builder, Credentials, Region};
 use aws_smithy_runtime_api::client::http::{SharedHttpConnector, http_client_fn};
 use dynoxide::Database;
 use tokio::net::TcpListener;
+
+pub use self::stream::{Record, Stream};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -20,6 +23,10 @@ pub enum Error {
     Folder(String, std::io::Error),
     #[error("the embedded store failed: {0}")]
     Store(#[from] dynoxide::DynoxideError),
+    #[error("the embedded store's stream failed: {0}")]
+    Stream(#[from] rusqlite::Error),
+    #[error("the embedded store was interrupted: {0}")]
+    Interrupted(#[from] tokio::task::JoinError),
     #[error("{0}")]
     Serve(String),
 }
@@ -27,7 +34,7 @@ pub enum Error {
 #[derive(Clone)]
 pub struct Embedded {
     database: Database,
-    _folder: Option<Arc<folder::Folder>>,
+    folder: Arc<folder::Folder>,
 }
 
 impl Embedded {
@@ -37,11 +44,18 @@ impl Embedded {
         let database = Database::new(&folder.database())?;
         // SQLite's `synchronous=NORMAL`: a killed process loses nothing, a power cut may lose the last writes.
         database.disable_bulk_loading()?;
-        Ok(Self { database, _folder: Some(Arc::new(folder)) })
+        Ok(Self { database, folder: Arc::new(folder) })
     }
 
-    pub fn in_memory() -> Result<Self, Error> {
-        Ok(Self { database: Database::memory()?, _folder: None })
+    /// Open it even if nothing reads it: writes to the table slow down until it has been opened once.
+    pub fn stream(&self, table: &str) -> Result<Stream, Error> {
+        Stream::open(&self.folder.database(), table)
+    }
+
+    /// Removes the items whose TTL is up. It reads every item of every table that has a TTL.
+    pub async fn sweep_ttl(&self) -> Result<(), Error> {
+        let database = self.database.clone();
+        Ok(tokio::task::spawn_blocking(move || database.sweep_ttl()).await?.map(drop)?)
     }
 
     /// Answers the SDK's requests within the process, with no port.

@@ -1,17 +1,21 @@
-//! The write pipeline and the queries.
+//! The write pipeline, the queries, and the digests that make them cheap.
 
 mod aggregate;
 mod delete;
+pub mod digest;
+mod fleet;
 mod latest;
 mod range;
+mod scan;
 mod selection;
 mod warnings;
 mod write;
 
-pub use aggregate::{AggregateQuery, Bucket, aggregate};
+pub use aggregate::{AggregateQuery, Bucket, Fill, Resume, Size, Split, aggregate};
 pub use delete::{Deleted, delete};
-pub use latest::{Latest, Newest, latest};
-pub use range::{RangeQuery, range};
+pub use fleet::Fleet;
+pub use latest::{Latest, Newest, latest, latest_of_each};
+pub use range::{Position, RangeQuery, range, range_by_index};
 pub use selection::Selection;
 pub use write::{Mode, WriteOptions, Written, write};
 
@@ -19,9 +23,9 @@ pub use write::{Mode, WriteOptions, Written, write};
 const PAGE: usize = 2_000;
 
 /// How a query's reply ended.
-#[derive(Debug, Default)]
-pub struct Ending {
-    /// The part of the range that it did not get to.
-    pub rest: Option<series::Range>,
+#[derive(Debug)]
+pub struct Ending<P> {
+    /// Where the next page starts.
+    pub next: Option<P>,
     pub warnings: Vec<String>,
 }

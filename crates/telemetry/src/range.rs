@@ -1,48 +1,204 @@
-//! A thing's readings in a range.
+//! Readings in a range, of one thing or of many, by time and then by thing.
+//!
+//! Each source offers its readings to one page, which keeps the earliest. Once that is full, its
+//! horizon tells the other sources where to stop, so each reads little more than it contributes.
 
-use series::{Range, Reading, time::just_after};
-use shared::{
-    Result,
-    metrics::{Order, Series},
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use crate::{Ending, PAGE, Selection, warnings};
+use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use series::{Range, Reading, time::from_nanos};
+use shared::{
+    Error, Result,
+    access::{Access, View},
+    metrics::{Choice, History, Oddities, Order, Slot},
+};
+
+use crate::{
+    Ending, Fleet, PAGE, Selection,
+    fleet::{AT_ONCE, end_of_turn},
+    scan::Scan,
+    warnings,
+};
+
+/// More than a reply holds.
+const MOST_BYTES: usize = 8 << 20;
+
+/// What is left of a range.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Position {
+    pub range: Range,
+    /// At its first instant, the things before this one are done.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub thing: String,
+}
 
 pub struct RangeQuery {
-    pub range: Range,
+    pub start: Position,
     pub order: Order,
     pub fields: Selection,
     pub limit: usize,
 }
 
-/// Hands the readings to `take`, until it declines one, the limit is reached or time is up.
-pub async fn range<N>(
-    series: &Series<N>,
-    query: &RangeQuery,
-    mut take: impl FnMut(&Reading) -> bool,
-) -> Result<Ending> {
-    let (mut rows, mut rest, mut taken) = (series.rows(query.range, query.order), query.range, 0);
-    let mut want = query.limit.min(PAGE);
-    let rest = 'reading: loop {
-        let Some(page) = rows.next(want).await? else { break None };
-        let (found, before) = (page.len(), taken);
-        for mut reading in page.into_iter().map(|row| row.reading) {
-            if query.fields.narrow(&mut reading.fields) {
-                if taken == query.limit || !take(&reading) {
-                    break 'reading Some(rest);
-                }
-                taken += 1;
+/// Is handed each reading with its thing, and says whether the reply had room for it.
+type Take<'a> = &'a mut (dyn FnMut(&str, &Reading) -> bool + Send);
+
+/// The time in nanoseconds, negative for newest first, and the thing.
+type Rank = (i128, String);
+
+impl RangeQuery {
+    fn rank(&self, at: Timestamp) -> i128 {
+        if self.order == Order::Asc { at.as_nanosecond() } else { -at.as_nanosecond() }
+    }
+
+    fn first_rank(&self) -> Rank {
+        let Position { range, thing } = &self.start;
+        (if self.order == Order::Asc { self.rank(range.from) } else { self.rank(range.to) + 1 }, thing.clone())
+    }
+
+    /// The parts of the range before a rank's instant, and from it on.
+    fn split(&self, time: i128) -> (Range, Range) {
+        let (range, cut) = (self.start.range, from_nanos(if self.order == Order::Asc { time } else { 1 - time }));
+        let (earlier, later) = (range.before(cut), range.since(cut));
+        if self.order == Order::Asc { (earlier, later) } else { (later, earlier) }
+    }
+}
+
+struct Page<'a> {
+    query: &'a RangeQuery,
+    readings: BTreeMap<Rank, Reading>,
+    bytes: usize,
+    /// From here on, readings are left for the next page.
+    horizon: Option<Rank>,
+    oddities: Oddities,
+}
+
+fn lock<'a, 'b>(page: &'a Mutex<Page<'b>>) -> MutexGuard<'a, Page<'b>> {
+    page.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<'a> Page<'a> {
+    fn new(query: &'a RangeQuery) -> Mutex<Self> {
+        Mutex::new(Self { query, readings: BTreeMap::new(), bytes: 0, horizon: None, oddities: Oddities::default() })
+    }
+
+    fn offer(&mut self, thing: &str, reading: Reading) {
+        let rank = (self.query.rank(reading.at), thing.to_owned());
+        let is_wanted = self.query.fields.is_all() || !reading.fields.is_empty();
+        if is_wanted && rank >= self.query.first_rank() && self.horizon.as_ref().is_none_or(|horizon| rank < *horizon) {
+            self.bytes += reading.stored_size();
+            self.readings.insert(rank, reading);
+        }
+        while (self.readings.len() > self.query.limit || self.bytes > MOST_BYTES)
+            && let Some((rank, dropped)) = self.readings.pop_last()
+        {
+            (self.bytes, self.horizon) = (self.bytes - dropped.stored_size(), Some(rank));
+        }
+    }
+
+    /// A source has offered all that it has before the instant `time`. Returns whether it should go on.
+    fn goes_on(&mut self, time: i128, is_late: bool) -> bool {
+        if self.horizon.as_ref().is_some_and(|(horizon, _)| *horizon < time) {
+            return false;
+        }
+        // With a selection, the next reading of interest may be far off: a full page does not wait for it.
+        let is_full = self.readings.len() == self.query.limit
+            && self.readings.last_key_value().is_some_and(|((last, _), _)| *last < time && !self.query.fields.is_all());
+        let stops = is_full || (is_late && time > self.query.first_rank().0);
+        if stops {
+            self.horizon = Some((time, String::new()));
+        }
+        !stops
+    }
+
+    fn finish(self, take: Take<'_>) -> Ending<Position> {
+        let mut horizon = self.horizon;
+        for (rank, reading) in self.readings {
+            if horizon.as_ref().is_some_and(|horizon| rank >= *horizon) {
+                break;
             }
-            rest = match query.order {
-                Order::Asc => rest.since(just_after(reading.at)),
-                Order::Desc => rest.before(reading.at),
-            };
+            if !take(&rank.1, &reading) {
+                horizon = Some(rank);
+            }
         }
-        let is_sparse = taken - before < found;
-        if !rows.is_done() && rest != query.range && (series.time_is_up() || taken == query.limit) {
-            break Some(rest);
-        }
-        want = if is_sparse || found == 0 { (want * 4).min(PAGE) } else { (query.limit - taken).min(PAGE) };
+        let next = horizon.map(|(time, thing)| Position { range: self.query.split(time).1, thing });
+        Ending { next, warnings: warnings::of_rows(self.oddities) }
+    }
+}
+
+/// Goes on until `take` declines a reading, the limit is reached or time is up.
+pub async fn range(fleet: Fleet, query: &RangeQuery, take: Take<'_>) -> Result<Ending<Position>> {
+    let (page, count) = (Page::new(query), fleet.things.len());
+    let reads: Vec<_> =
+        (fleet.things.iter().enumerate()).map(|(done, thing)| read(thing, &page, done, count)).collect();
+    stream::iter(reads).buffer_unordered(AT_ONCE).try_collect::<()>().await?;
+    let mut ending = page.into_inner().unwrap_or_else(PoisonError::into_inner).finish(take);
+    ending.warnings.extend(fleet.warnings);
+    Ok(ending)
+}
+
+async fn read(thing: &History, page: &Mutex<Page<'_>>, done: usize, count: usize) -> Result<()> {
+    if done >= AT_ONCE && thing.time_is_up() {
+        return Err(Error::TooMuch(format!(
+            "only {done} of {count} things could be read in time; select fewer with `things` or `label`, \
+             or read a domain that has `time_index` with `via=time_index`"
+        )));
+    }
+    let (query, horizon) = {
+        let page = lock(page);
+        (page.query, page.horizon.clone())
     };
-    Ok(Ending { rest, warnings: warnings::of_rows(rows.oddities) })
+    let range = horizon.map_or(query.start.range, |(time, _)| query.split(time + 1).0);
+    let mut scan = Box::new(Scan::new(thing, range.within(thing.kept()), query.order, &query.fields));
+    let (until, mut want) = (end_of_turn(thing, count - done), query.limit.div_ceil(count).min(PAGE));
+    let (mut reached, mut read) = (query.first_rank().0, 0);
+    while let Some(readings) = Box::pin(scan.readings(want)).await? {
+        let mut page = lock(page);
+        read += readings.len();
+        for reading in readings {
+            reached = query.rank(reading.at) + 1;
+            page.offer(&thing.thing().thing, reading);
+        }
+        if scan.is_done() || !page.goes_on(reached, thing.now() >= until) {
+            break;
+        }
+        let lacking = if query.fields.is_all() { query.limit.saturating_sub(read).max(16) } else { PAGE };
+        want = (want * 4).min(lacking).min(PAGE);
+    }
+    lock(page).oddities += scan.oddities();
+    Ok(())
+}
+
+/// As [`range`], from the time index, at a cost that does not grow with the number of things.
+pub async fn range_by_index(
+    access: &Access<View>,
+    choice: &Choice,
+    query: &RangeQuery,
+    take: Take<'_>,
+) -> Result<Ending<Position>> {
+    let (page, slots) = (Page::new(query), access.slots(choice, query.start.range, query.order)?);
+    let want = query.limit.div_ceil(slots.len().max(1)) + 1;
+    let reads: Vec<_> = slots.into_iter().map(|slot| read_slot(access, slot, &page, want)).collect();
+    try_join_all(reads).await?;
+    Ok(page.into_inner().unwrap_or_else(PoisonError::into_inner).finish(take))
+}
+
+async fn read_slot(access: &Access<View>, mut slot: Slot<'_>, page: &Mutex<Page<'_>>, mut want: usize) -> Result<()> {
+    loop {
+        let readings = slot.next(want).await?;
+        let mut page = lock(page);
+        let query = page.query;
+        for (thing, mut reading) in readings {
+            reading.fields.retain(|name, _| query.fields.has(name));
+            page.offer(&thing, reading);
+        }
+        if slot.reached.is_none_or(|reached| !page.goes_on(query.rank(reached), access.time_is_up())) {
+            return Ok(());
+        }
+        want = (want * 2).min(PAGE);
+    }
 }

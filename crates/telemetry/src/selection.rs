@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use series::Fields;
-
 /// Some fields by name, or all if it names none.
 #[derive(Debug, Clone, Default)]
 pub struct Selection(BTreeSet<String>);
@@ -19,10 +17,13 @@ impl Selection {
         self.0.is_empty() || self.0.contains(name)
     }
 
-    /// Drops the other fields. Returns whether the reading is still of interest.
-    pub(crate) fn narrow(&self, fields: &mut Fields) -> bool {
-        fields.retain(|name, _| self.has(name));
-        self.0.is_empty() || !fields.is_empty()
+    /// Whether it names none, and so takes readings that have no field at all too.
+    pub(crate) fn is_all(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        self.0.iter()
     }
 
     /// Whether `count` distinct selected fields are all there can be.

@@ -1,6 +1,7 @@
 //! The words in which a reply owns up to what it left out.
 
-use shared::metrics::Oddities;
+use series::quote;
+use shared::metrics::{Chosen, Oddities};
 
 pub(crate) fn of_rows(Oddities { unreadable, altered }: Oddities) -> Vec<String> {
     let unreadable = (unreadable > 0).then(|| {
@@ -12,4 +13,22 @@ pub(crate) fn of_rows(Oddities { unreadable, altered }: Oddities) -> Vec<String>
         )
     });
     unreadable.into_iter().chain(altered).collect()
+}
+
+pub(crate) fn of_choice(chosen: &Chosen) -> Vec<String> {
+    let (unknown, unreadable) = (chosen.unknown.len(), chosen.unreadable);
+    let unknown = (unknown > 0).then(|| format!("names in `things` that no thing has: {}", some_of(&chosen.unknown)));
+    let unreadable =
+        (unreadable > 0).then(|| format!("things left out because their keys are not valid names: {unreadable}"));
+    unknown.into_iter().chain(unreadable).collect()
+}
+
+/// The first few names, and how many more there are.
+pub(crate) fn some_of(names: impl IntoIterator<Item = impl ToString>) -> String {
+    let mut names = names.into_iter();
+    let first = Vec::from_iter(names.by_ref().take(10).map(|name| quote(&name.to_string()))).join(", ");
+    match names.count() {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
 }

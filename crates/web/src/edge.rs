@@ -39,7 +39,7 @@ impl FromStr for Cors {
 impl Cors {
     fn layer(&self) -> CorsLayer {
         let any = self.0.iter().any(|origin| origin == "*");
-        let exposed = ["etag", "link", "retry-after", "x-capacity", "x-request-id", "x-warnings"];
+        let exposed = ["etag", "link", "retry-after", "x-capacity", "x-every", "x-request-id", "x-warnings"];
         CorsLayer::new()
             .allow_origin(if any { AllowOrigin::any() } else { AllowOrigin::list(self.0.clone()) })
             .allow_methods([Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE])

@@ -53,12 +53,14 @@ pub struct ListWriter {
     format: Format,
     body: Vec<u8>,
     escaped_bytes: usize,
+    /// The size of buckets that the server chose.
+    pub every: Option<series::Period>,
 }
 
 impl ListWriter {
     pub fn new(format: Format) -> Self {
         let body = if format == Format::Json { br#"{"items":["#.to_vec() } else { Vec::new() };
-        Self { format, body, escaped_bytes: 0 }
+        Self { format, body, escaped_bytes: 0, every: None }
     }
 
     /// Adds the item, unless the reply is full.
@@ -91,12 +93,16 @@ impl ListWriter {
         let media_type = match self.format {
             Format::Json => {
                 let warnings = warnings.map(|list| format!(r#","warnings":{list}"#)).unwrap_or_default();
-                self.body.extend(format!(r#"],"next":{}{warnings}}}"#, serde_json::json!(cursor)).bytes());
+                let every = self.every.map(|every| format!(r#","every":"{every}""#)).unwrap_or_default();
+                self.body.extend(format!(r#"],"next":{}{every}{warnings}}}"#, serde_json::json!(cursor)).bytes());
                 "application/json"
             }
             Format::Ndjson => {
                 if let Some(value) = warnings.and_then(|list| ascii(&list).parse().ok()) {
                     headers.insert("x-warnings", value);
+                }
+                if let Some(value) = self.every.and_then(|every| every.to_string().parse().ok()) {
+                    headers.insert("x-every", value);
                 }
                 "application/x-ndjson"
             }

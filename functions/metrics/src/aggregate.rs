@@ -1,19 +1,22 @@
 use axum::{http::HeaderMap, response::Response};
 use formats::json::Flat;
 use serde::Deserialize;
-use series::{Period, aggregate::Function, bucket::Buckets};
+use series::{Period, aggregate::Function, quote};
 use shared::{
     Error,
-    access::{Access, ReadReadings},
+    access::{Access, ReadReadings, View},
 };
-use telemetry::{AggregateQuery, Bucket};
+use telemetry::{AggregateQuery, Bucket, Fill, Fleet, Size, Split};
 use utoipa::IntoParams;
-use web::{List, PageParams, Paging, Path, Proof, Query, Result, ThingPath};
+use web::{DomainPath, List, ListWriter, PageParams, Paging, Path, Proof, Query, Result, ThingPath};
 
 use crate::{
-    params::{FieldParams, FormatParams, RangeParams},
-    read::Point,
+    params::{FieldParams, FormatParams, RangeParams, ThingsParams},
+    range::Point,
 };
+
+const MOST_BUCKETS: usize = 10_000;
+const MOST_FUNCTIONS: usize = 32;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -21,27 +24,109 @@ pub struct AggregateParams {
     /// The size of a bucket, such as `5m`, `1d` or `1mo`, by the calendar of `tz`. By default there is one bucket.
     #[param(value_type = Option<String>)]
     every: Option<Period>,
-    /// With commas between them: `count`, `sum`, `mean`, `min`, `max`, `first`, `last`. By default `mean`.
+    /// In place of `every`: picks a round size that gives at most this many buckets. The reply's `every` names it.
+    #[param(minimum = 1, maximum = 10_000)]
+    points: Option<i64>,
+    /// With commas between them: `count`, `sum`, `mean`, `min`, `max`, `first`, `last`, `stddev`, `median`,
+    /// `p0` to `p100`, `increase`, `integral`, `time_above`, `time_below`, `max_gap`. By default `mean`.
     #[serde(rename = "fn")]
     functions: Option<String>,
+    /// For `time_above` and `time_below`.
+    threshold: Option<f64>,
+    /// What a bucket shows for a field that it lacks. With `none`, empty buckets are left out.
+    #[serde(default)]
+    #[param(inline)]
+    fill: Fill,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct SplitParams {
+    /// `thing` or `label:KEY` splits the things, and items carry `thing` or `label`. By default they are pooled.
+    by: Option<String>,
 }
 
 impl AggregateParams {
-    fn functions(&self) -> Result<Vec<Function>> {
-        let mut functions = Vec::new();
+    fn functions(&self) -> Result<Vec<Function>, Error> {
+        let mut functions = Vec::<Function>::new();
         for name in self.functions.as_deref().unwrap_or("mean").split(',') {
             let function = name.trim().parse().map_err(|why: String| Error::malformed("fn", why))?;
             if !functions.contains(&function) {
                 functions.push(function);
             }
         }
-        Ok(functions)
+        match (functions.iter().find(|function| function.needs_threshold()), self.threshold) {
+            _ if functions.len() > MOST_FUNCTIONS => {
+                Err(Error::invalid("fn", format!("name at most {MOST_FUNCTIONS}")))
+            }
+            (Some(function), None) => Err(Error::invalid("threshold", format!("`{function}` needs this"))),
+            (None, Some(_)) => Err(Error::invalid("threshold", "this is only for `time_above` and `time_below`")),
+            (_, Some(threshold)) if !threshold.is_finite() => {
+                Err(Error::malformed("threshold", "this is not a number"))
+            }
+            _ => Ok(functions),
+        }
     }
+
+    fn size(&self) -> Result<Size, Error> {
+        match (self.every, self.points.map(usize::try_from)) {
+            (None, None) => Ok(Size::Whole),
+            (Some(every), None) => Ok(Size::Every(every)),
+            (None, Some(Ok(points @ 1..=MOST_BUCKETS))) => Ok(Size::Points(points)),
+            (None, Some(_)) => Err(Error::invalid("points", format!("this is from 1 to {MOST_BUCKETS}"))),
+            (Some(_), Some(_)) => Err(Error::invalid("points", "give `points` or `every`, not both")),
+        }
+    }
+}
+
+impl SplitParams {
+    fn split(&self) -> Result<Split, Error> {
+        match self.by.as_deref().map(|by| (by, by.strip_prefix("label:"))) {
+            None => Ok(Split::Pooled),
+            Some(("thing", _)) => Ok(Split::ByThing),
+            Some((_, Some(key))) if !key.contains(':') => Ok(Split::ByLabel(key.to_owned())),
+            Some((by, _)) => Err(Error::malformed("by", format!("{} is neither `thing` nor `label:KEY`", quote(by)))),
+        }
+    }
+}
+
+type Params = (Query<RangeParams>, Query<FieldParams>, Query<AggregateParams>);
+
+fn query<N>(access: &Access<N>, params: Params, split: Split, paging: &Paging) -> Result<AggregateQuery> {
+    let (Query(range), Query(fields), Query(params)) = params;
+    Ok(AggregateQuery {
+        range: range.range(access)?,
+        resume: paging.position()?,
+        size: params.size()?,
+        zone: range.zone(access),
+        split,
+        fields: fields.selection(),
+        functions: params.functions()?,
+        threshold: params.threshold,
+        fill: params.fill,
+        limit: paging.limit(MOST_BUCKETS, MOST_BUCKETS)?,
+    })
+}
+
+async fn reply(fleet: Fleet, query: &AggregateQuery, mut writer: ListWriter, paging: &Paging) -> Result<Response> {
+    let take = |bucket: &Bucket<'_>| {
+        let start = query.zone.format(bucket.start);
+        let mut head = vec![("timestamp", Some(start.as_str()))];
+        match query.split {
+            Split::Pooled => {}
+            Split::ByThing => head.push(("thing", bucket.group)),
+            Split::ByLabel(_) => head.push(("label", bucket.group)),
+        }
+        writer.push(&Flat { head: &head, values: bucket.values.iter().map(|(name, value)| (name, value)) })
+    };
+    let (ending, every) = telemetry::aggregate(fleet, query, take).await?;
+    writer.every = every.filter(|_| matches!(query.size, Size::Points(_)));
+    Ok(writer.finish(paging, ending.next.as_ref(), &ending.warnings))
 }
 
 /// Work out figures for a thing's fields, by bucket. Each is named `FIELD.FUNCTION`.
 ///
-/// Booleans count as 0 and 1, and text only for `count`, `first` and `last`. Empty buckets are left out.
+/// Booleans count as 0 and 1, and text only for `count`, `first` and `last`.
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/metrics/aggregate",
     params(ThingPath, RangeParams, FieldParams, AggregateParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of buckets, each with its start in `tz`",
@@ -49,23 +134,24 @@ impl AggregateParams {
 pub async fn aggregate_thing(
     Proof(access): Proof<Access<ReadReadings>>,
     Path(path): Path<ThingPath>,
-    (Query(range), Query(fields), Query(params)): (Query<RangeParams>, Query<FieldParams>, Query<AggregateParams>),
+    params: Params,
     (Query(format), headers, paging): (Query<FormatParams>, HeaderMap, Paging),
 ) -> Result<Response> {
-    let zone = range.zone(&access);
-    let zero = || Error::invalid("every", "this must be longer than zero");
-    let query = AggregateQuery {
-        range: range.range(&access, &paging)?,
-        buckets: params.every.map(|every| Buckets::new(every, zone.clone()).ok_or_else(zero)).transpose()?,
-        fields: fields.selection(),
-        functions: params.functions()?,
-        limit: paging.limit(10_000, 10_000)?,
-    };
-    let mut writer = format.writer(&headers)?;
-    let take = |bucket: &Bucket| {
-        let values = bucket.values.iter().map(|(name, value)| (name, value));
-        writer.push(&Flat { head: &[("timestamp", &zone.format(bucket.start))], values })
-    };
-    let ending = telemetry::aggregate(&access.series(&path.thing).await?, &query, take).await?;
-    Ok(writer.finish(&paging, ending.rest.as_ref(), &ending.warnings))
+    let (query, writer) = (query(&access, params, Split::Pooled, &paging)?, format.writer(&headers)?);
+    reply(access.series(&path.thing).await?.into_history().into(), &query, writer, &paging).await
+}
+
+/// Work out figures across things: pooled, or for each thing or value of a label.
+#[utoipa::path(get, path = "/v1/domains/{domain}/metrics/aggregate",
+    params(DomainPath, ThingsParams, SplitParams, RangeParams, FieldParams, AggregateParams, FormatParams, PageParams),
+    responses((status = 200, description = "A page of buckets, group by group and then by time",
+        content((List<Point> = "application/json"), (String = "application/x-ndjson")))))]
+pub async fn aggregate_domain(
+    Proof(access): Proof<Access<View>>,
+    (Query(things), Query(split)): (Query<ThingsParams>, Query<SplitParams>),
+    params: Params,
+    (Query(format), headers, paging): (Query<FormatParams>, HeaderMap, Paging),
+) -> Result<Response> {
+    let (query, writer) = (query(&access, params, split.split()?, &paging)?, format.writer(&headers)?);
+    reply(Fleet::choose(&access, &things.choice()?).await?, &query, writer, &paging).await
 }

@@ -1,5 +1,6 @@
 use axum::Json;
 use serde::Serialize;
+use series::Range;
 use shared::{
     Error,
     access::{Access, Edit},
@@ -32,7 +33,8 @@ pub async fn delete_thing_range(
     if let Some((name, _)) = [("from", &params.from), ("to", &params.to)].iter().find(|(_, bound)| bound.is_none()) {
         return Err(Error::invalid(name, "a delete needs both `from` and `to`").into());
     }
-    let range = params.range(&access, &paging)?;
+    let range =
+        paging.position::<Range>()?.map_or_else(|| params.range(&access), |rest| Ok(rest.within(Range::ALL)))?;
     let telemetry::Deleted { count, ending } = telemetry::delete(&access.series(&path.thing).await?, range).await?;
-    Ok(Json(Deleted { deleted: count, next: ending.rest.map(|rest| paging.cursor(&rest)), warnings: ending.warnings }))
+    Ok(Json(Deleted { deleted: count, next: ending.next.map(|rest| paging.cursor(&rest)), warnings: ending.warnings }))
 }

@@ -3,17 +3,22 @@
 mod aggregate;
 mod delete;
 mod health;
+mod latest;
 mod params;
-mod read;
+mod range;
+mod rebuild;
 mod write;
 
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
-        .routes(routes!(write::write_thing_readings, read::read_thing_range, delete::delete_thing_range))
-        .routes(routes!(read::read_thing_latest))
+        .routes(routes!(write::write_thing_readings, range::read_thing_range, delete::delete_thing_range))
+        .routes(routes!(latest::read_thing_latest))
         .routes(routes!(aggregate::aggregate_thing))
-        .routes(routes!(write::write_domain_readings))
+        .routes(routes!(rebuild::rebuild_thing))
+        .routes(routes!(write::write_domain_readings, range::read_domain_range))
+        .routes(routes!(latest::read_domain_latest))
+        .routes(routes!(aggregate::aggregate_domain))
         .routes(routes!(health::health))
 }

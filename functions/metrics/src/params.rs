@@ -3,10 +3,10 @@
 use axum::http::HeaderMap;
 use serde::Deserialize;
 use series::{Range, Zone, time::parse_bound};
-use shared::{Error, access::Access};
+use shared::{Error, access::Access, metrics::Choice, things::Label};
 use telemetry::Selection;
 use utoipa::IntoParams;
-use web::{Format, ListWriter, Paging, Result};
+use web::{Format, ListWriter, Result};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -25,15 +25,7 @@ impl RangeParams {
         self.tz.as_ref().unwrap_or(&access.domain().timezone).clone()
     }
 
-    /// A cursor holds what is left of the range, so `now` does not move between pages.
-    pub fn range<N>(&self, access: &Access<N>, paging: &Paging) -> Result<Range> {
-        match paging.position::<Range>()? {
-            Some(rest) => Ok(Range::ALL.since(rest.from).before(rest.to)),
-            None => self.whole(access),
-        }
-    }
-
-    pub fn whole<N>(&self, access: &Access<N>) -> Result<Range> {
+    pub fn range<N>(&self, access: &Access<N>) -> Result<Range> {
         let (zone, now) = (self.zone(access), access.now());
         let bound = |name, text: &Option<String>, default| {
             text.as_ref()
@@ -61,6 +53,25 @@ pub struct FieldParams {
 impl FieldParams {
     pub fn selection(self) -> Selection {
         self.fields.iter().flat_map(|list| list.split(',')).map(str::to_owned).chain(self.field).collect()
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ThingsParams {
+    /// Only these things, with commas between them.
+    #[serde(default)]
+    things: Vec<String>,
+    /// Only things with this label, as `key:value`. If it is repeated, they must have all.
+    #[serde(default)]
+    #[param(value_type = Vec<String>)]
+    label: Vec<Label>,
+}
+
+impl ThingsParams {
+    pub fn choice(self) -> Result<Choice> {
+        let names = self.things.iter().flat_map(|list| list.split(',')).map(str::parse).collect::<Result<_, String>>();
+        Ok(Choice { names: names.map_err(|why| Error::malformed("things", why))?, labels: self.label })
     }
 }
 

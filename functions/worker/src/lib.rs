@@ -1,18 +1,34 @@
-//! The worker function: the minute tick, which runs the jobs that are due.
+//! The worker function. It has two handlers: the metrics table's stream, and the minute tick, which
+//! runs the jobs that are due.
 
 mod purge;
+pub mod stream;
 mod tick;
+mod upkeep;
 
 use lambda_runtime::{Error, LambdaEvent};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use shared::{Budget, Store, access::System};
 pub use tick::{Ticked, tick};
 use tracing::Instrument;
 
-/// The Lambda's entry point. Any event is a tick.
-pub async fn handle(store: &Store, event: LambdaEvent<Value>) -> Result<Value, Error> {
+/// Any event without records is a tick.
+#[derive(Deserialize)]
+pub struct Event {
+    #[serde(rename = "Records")]
+    records: Option<Vec<stream::Record>>,
+}
+
+/// The Lambda's entry point.
+pub async fn handle(store: &Store, event: LambdaEvent<Event>) -> Result<Value, Error> {
     let span = tracing::error_span!("request", request_id = event.context.request_id);
     let system = System::new(store.begin(Budget::WORKER));
+    if let Some(records) = event.payload.records {
+        let failed = stream::handle(&system, &records).instrument(span).await;
+        let failures = failed.map(|index| json!({"itemIdentifier": records[index].sequence_number()}));
+        return Ok(json!({"batchItemFailures": Vec::from_iter(failures)}));
+    }
     let ticked = tick(&system).instrument(span).await?;
     // The jobs come back by themselves. Failing the invocation is what raises the alarm.
     if ticked.failed > 0 {

@@ -11,12 +11,12 @@ use shared::{
     jobs::{self, Job, SHARDS, Task},
 };
 
-use crate::purge;
+use crate::{purge, upkeep};
 
 const AT_ONCE: usize = 8;
 const PER_SHARD: usize = 32;
 /// How long a job runs before it goes to the back of the queue.
-const TURN: SignedDuration = SignedDuration::from_secs(3);
+pub(crate) const TURN: SignedDuration = SignedDuration::from_secs(3);
 
 /// What a job's turn came to.
 pub(crate) enum Step {
@@ -102,5 +102,11 @@ async fn run(system: &System, job: &mut Job, until: Timestamp) -> Result<Step> {
         Task::PurgeUser { username, id } => purge::user(system, username, id, until).await,
         Task::PurgeDomain { domain, id } => purge::domain(system, domain, id, &mut job.cursor, until).await,
         Task::PurgeThing { domain, thing, id } => purge::thing(system, domain, thing, id, until).await,
+        Task::Pack { domain, thing, days } => upkeep::pack(system, domain, thing, *days, until).await,
+        Task::Checkpoint { domain, thing } => upkeep::checkpoint(system, domain, thing, until).await,
+        Task::RestampDomain { domain } => upkeep::restamp_domain(system, domain, &mut job.cursor).await,
+        Task::RestampThing { domain, thing } => {
+            upkeep::restamp_thing(system, domain, thing, &mut job.cursor, until).await
+        }
     }
 }

@@ -23,18 +23,22 @@ impl SeriesKey {
         key.match_indices('.').filter_map(|(dot, _)| reading(dot)).collect()
     }
 
-    /// The domain and thing whose key this is.
-    pub fn split(key: &str) -> Option<(Name, Name)> {
-        Self::readings_of(key).pop().filter(|(domain, thing)| Self::new(domain, thing).0 == key)
-    }
-
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    pub fn digest(&self, sort: &str) -> Key {
+        Key::new(Table::Digests, &self.0, sort)
     }
 
     pub fn row(&self, sort: &str) -> Key {
         Key::new(Table::Metrics, &self.0, sort)
     }
+}
+
+/// The domain and thing whose key this is.
+pub fn split_partition_key(key: &str) -> Option<(Name, Name)> {
+    SeriesKey::readings_of(key).pop().filter(|(domain, thing)| SeriesKey::new(domain, thing).0 == key)
 }
 
 /// Fixed width, because string keys sort by bytes: `00Z` would follow `00.5Z`.
@@ -43,7 +47,7 @@ pub(crate) fn sort_key(at: Timestamp) -> String {
 }
 
 /// The instant of a sort key that is in UTC and so sorts with ours, to the second.
-pub(crate) fn parse_sort_key(sort: &str) -> Option<Timestamp> {
+pub fn parse_sort_key(sort: &str) -> Option<Timestamp> {
     let shape = sort.as_bytes().get(..20)?;
     let sorts_with_ours =
         [(4, b'-'), (7, b'-'), (10, b'T'), (13, b':'), (16, b':')].iter().all(|&(at, mark)| shape[at] == mark);

@@ -1,14 +1,21 @@
 //! The metrics table: one flat item for each reading.
 
 pub(crate) mod attribute;
+mod choice;
+mod history;
 mod key;
 mod proof;
 mod read;
+mod slots;
 mod write;
 
-pub(crate) use self::key::{SeriesKey, parse_sort_key, sort_key};
+pub(crate) use self::key::{SeriesKey, sort_key};
 pub use self::{
+    choice::{Choice, Chosen},
+    history::History,
+    key::{parse_sort_key, split_partition_key},
     proof::{Series, Target},
     read::{Oddities, Order, Row, Rows},
+    slots::Slot,
     write::{MOST_ROW_BYTES, REPLACE_BATCH},
 };

@@ -1,36 +1,57 @@
 //! Proof of access to one thing's readings.
 
-use std::{collections::BTreeMap, marker::PhantomData};
+use std::{collections::BTreeMap, marker::PhantomData, ops::Deref};
 
-use super::SeriesKey;
+use jiff::Timestamp;
+use series::{Range, time::just_after};
+
+use super::{History, Order, slots};
 use crate::{
     Entity, Error, Name, Result, Store, Stored,
-    access::{Access, WriteReadings},
-    store::Freshness,
+    access::{Access, Edit, System, WriteReadings},
+    digests::Digests,
+    domains::{self, Domain},
+    retention,
+    store::{Freshness, Write},
     things::{self, Thing},
 };
 
 /// One thing's rows, for what `N` allows. Any `N` may read them.
 pub struct Series<N> {
-    pub(crate) store: Store,
-    pub(crate) key: SeriesKey,
-    pub(crate) thing: Stored<Thing>,
+    history: History,
+    /// Its partition of the time index, if the domain has one.
+    pub(super) slot: Option<String>,
     need: PhantomData<N>,
 }
 
 impl<N> Series<N> {
-    fn new(store: &Store, thing: Stored<Thing>) -> Self {
-        let key = SeriesKey::new(&thing.value.domain, &thing.value.thing);
-        Self { store: store.clone(), key, thing, need: PhantomData }
+    fn new(store: &Store, domain: &Stored<Domain>, thing: Stored<Thing>) -> Self {
+        let slot = domain.value.time_index.then(|| slots::of(&thing.value));
+        Self { history: History::new(store, domain, thing), slot, need: PhantomData }
     }
 
-    pub fn thing(&self) -> &Thing {
-        &self.thing.value
+    pub fn into_history(self) -> History {
+        self.history
     }
+}
 
-    /// Whether work that can end early should.
-    pub fn time_is_up(&self) -> bool {
-        self.store.time_is_up()
+impl<N> Deref for Series<N> {
+    type Target = History;
+
+    fn deref(&self) -> &History {
+        &self.history
+    }
+}
+
+impl Series<Edit> {
+    pub fn digests(&self) -> Digests<'_> {
+        Digests(self)
+    }
+}
+
+impl Series<WriteReadings> {
+    pub fn digests(&self) -> Digests<'_> {
+        Digests(self)
     }
 }
 
@@ -44,7 +65,7 @@ pub enum Target {
 
 impl<N> Access<N> {
     /// Those of the things that have an item. Any that is not `usable` has been read consistently.
-    async fn things(
+    pub(super) async fn things(
         &self,
         names: &[Name],
         usable: fn(&Stored<Thing>) -> bool,
@@ -64,7 +85,7 @@ impl<N> Access<N> {
 
     pub async fn series(&self, thing: &Name) -> Result<Series<N>> {
         let found = self.things(std::slice::from_ref(thing), Stored::is_live).await?.remove(thing);
-        Ok(Series::new(self.store(), found.filter(Stored::is_live).ok_or(Error::NotFound(Thing::KIND))?))
+        Ok(Series::new(self.store(), &self.domain, found.filter(Stored::is_live).ok_or(Error::NotFound(Thing::KIND))?))
     }
 }
 
@@ -77,7 +98,7 @@ impl Access<WriteReadings> {
     /// Creates an unknown thing. If another request was first, the answer is that one's thing.
     pub async fn register(&self, name: &Name) -> Result<Target> {
         self.reach(name)?;
-        let new = Stored::new(Thing::named(self.name().clone(), name.clone()))?;
+        let new = retention::new_thing(&self.domain, Thing::named(self.name().clone(), name.clone()))?;
         if self.store().write(new.put_over(None)).await? {
             return Ok(self.target(Some(new)));
         }
@@ -89,7 +110,46 @@ impl Access<WriteReadings> {
             None => Target::Unknown,
             Some(thing) if !thing.is_live() => Target::BeingDeleted,
             Some(thing) if thing.value.disabled => Target::Disabled,
-            Some(thing) => Target::Open(Box::new(Series::new(self.store(), thing))),
+            Some(thing) => Target::Open(Box::new(Series::new(self.store(), &self.domain, thing))),
         }
     }
+}
+
+impl System {
+    /// The domain if it is live, and the thing in whatever state.
+    async fn find(
+        &self,
+        domain: &Name,
+        thing: &Name,
+        freshness: Freshness,
+    ) -> Result<(Option<Stored<Domain>>, Option<Stored<Thing>>)> {
+        let (domain, thing) = (domains::key(domain), things::key(domain, thing));
+        let mut found = self.store.get_many(vec![domain.clone(), thing.clone()], freshness).await?;
+        let domain = found.remove(&domain).and_then(Stored::decode).filter(Stored::is_live);
+        Ok((domain, found.remove(&thing).and_then(Stored::decode)))
+    }
+
+    /// `None` unless the thing and its domain are live. An unknown thing is registered if it
+    /// still has a row at one of the times `seen`.
+    pub async fn series(&self, domain: &Name, name: &Name, seen: &[Timestamp]) -> Result<Option<Series<Edit>>> {
+        let mut found = self.find(domain, name, Freshness::Recent).await?;
+        if !matches!(&found, (Some(_), Some(thing)) if thing.is_live()) {
+            found = self.find(domain, name, Freshness::Consistent).await?;
+        }
+        if let (Some(live), None) = &found {
+            let new = Stored::new(Thing::named(domain.clone(), name.clone()))?;
+            if has_any(&History::new(&self.store, live, new.clone()), seen).await? {
+                self.store.commit(vec![new.put_over(None), Write::check(live.key(), live.still_live())]).await?;
+                found = self.find(domain, name, Freshness::Consistent).await?;
+            }
+        }
+        let (domain, thing) = found;
+        Ok(domain.zip(thing.filter(Stored::is_live)).map(|(domain, thing)| Series::new(&self.store, &domain, thing)))
+    }
+}
+
+/// The stream also tells of rows that a purge has removed since. Those must not bring their thing back.
+async fn has_any(history: &History, times: &[Timestamp]) -> Result<bool> {
+    let Some((first, last)) = times.iter().min().zip(times.iter().max()) else { return Ok(false) };
+    Ok(history.first_row(Range { from: *first, to: just_after(*last) }, Order::Asc).await?.is_some())
 }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use series::{Range, Reading, time::floor_second};
 
 use super::{
-    Series,
+    History,
     attribute::to_fields,
     key::{bounds, parse_sort_key, sort_key},
 };
@@ -38,9 +38,15 @@ pub struct Oddities {
     pub altered: u64,
 }
 
+impl std::ops::AddAssign for Oddities {
+    fn add_assign(&mut self, other: Self) {
+        (self.unreadable, self.altered) = (self.unreadable + other.unreadable, self.altered + other.altered);
+    }
+}
+
 /// Reads a range page by page, consistently. It holds one page and one second of rows.
-pub struct Rows<'a, N> {
-    series: &'a Series<N>,
+pub struct Rows<'a> {
+    history: &'a History,
     range: Range,
     order: Order,
     low: Option<String>,
@@ -53,11 +59,11 @@ pub struct Rows<'a, N> {
     pub oddities: Oddities,
 }
 
-impl<N> Series<N> {
-    pub fn rows(&self, range: Range, order: Order) -> Rows<'_, N> {
+impl History {
+    pub fn rows(&self, range: Range, order: Order) -> Rows<'_> {
         let ((low, high), done) = (bounds(range), range.is_empty());
         Rows {
-            series: self,
+            history: self,
             range,
             order,
             low,
@@ -68,25 +74,32 @@ impl<N> Series<N> {
             oddities: Oddities::default(),
         }
     }
+
+    /// The oldest reading of `range`, or the newest.
+    pub async fn first_row(&self, range: Range, order: Order) -> Result<Option<Reading>> {
+        let (mut rows, mut want) = (self.rows(range, order), 1);
+        while let Some(page) = rows.next(want).await? {
+            if let Some(row) = page.into_iter().next() {
+                return Ok(Some(row.reading));
+            }
+            want = (want * 8).min(1_000);
+        }
+        Ok(None)
+    }
 }
 
-impl<N> Rows<'_, N> {
+impl Rows<'_> {
     /// The next readings, from one call for about `want` of them. May be empty; `None` is the end.
     pub async fn next(&mut self, want: usize) -> Result<Option<Vec<Row>>> {
         if self.done {
             return Ok(None);
         }
-        let sort = match (self.low.clone(), self.high.clone()) {
-            (Some(low), Some(high)) => SortKeys::Between(low, high),
-            (Some(low), None) => SortKeys::AtLeast(low),
-            (None, Some(high)) => SortKeys::AtMost(high),
-            (None, None) => SortKeys::All,
-        };
+        let sort = SortKeys::between(self.low.clone(), self.high.clone());
         // One more for the repeated row, and one to see that the last second is whole.
         let limit = want.max(self.held.len()) + 2;
-        let query = Query::new(Table::Metrics, self.series.key.as_str());
+        let query = Query::new(Table::Metrics, self.history.key.as_str());
         let page =
-            self.series.store.query(&Query { sort, limit, backward: self.order == Order::Desc, ..query }).await?;
+            self.history.store.query(&Query { sort, limit, backward: self.order == Order::Desc, ..query }).await?;
 
         let mut rows = std::mem::take(&mut self.held);
         rows.extend(page.items.into_iter().filter_map(|item| self.decode(item)));
@@ -119,7 +132,7 @@ impl<N> Rows<'_, N> {
             return None;
         };
         let mut altered = false;
-        let fields = to_fields(item, &self.series.thing().thing, &mut altered);
+        let fields = to_fields(item, &self.history.thing().thing, &mut altered);
         self.oddities.altered += u64::from(altered && self.range.contains(at));
         Some(Row { reading: Reading { at, fields }, keys: vec![sort] })
     }

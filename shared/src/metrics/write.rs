@@ -1,13 +1,14 @@
 //! Writing and deleting rows.
 
+use aws_sdk_dynamodb::types::AttributeValue;
 use series::Reading;
 
 use super::{Row, Series, attribute::from_value, sort_key};
 use crate::{
     Error, Result,
     access::{self, WriteReadings},
-    schema::Table,
-    store::{Edit, Item, Key, Write},
+    schema::{EXPIRES, SLOT, Table},
+    store::{Edit, Item, Key, Write, number, text},
 };
 
 /// The fields of a row; the rest of DynamoDB's 400 KB is for its keys and bookkeeping.
@@ -15,15 +16,16 @@ pub const MOST_ROW_BYTES: usize = 390 * 1024;
 /// The most rows of one [`Series::replace`].
 pub const REPLACE_BATCH: usize = 25;
 /// An update holds 300 operators and 4 KB of expression.
-const FIELDS_PER_UPDATE: usize = 256;
+const EDITS_PER_UPDATE: usize = 260;
 
 impl Series<WriteReadings> {
     /// Sets the reading's fields in its row, and leaves the others. Harmless to repeat.
     pub async fn merge(&self, reading: &Reading) -> Result<()> {
         let key = self.key.row(&sort_key(reading.at));
         let mut edits: Vec<_> = reading.fields.iter().map(|(name, value)| Edit::set(name, from_value(value))).collect();
+        edits.extend(self.stamps(reading).map(|(name, value)| Edit::Set(name, value)));
         while !edits.is_empty() {
-            let part = edits.split_off(edits.len().saturating_sub(FIELDS_PER_UPDATE));
+            let part = edits.split_off(edits.len().saturating_sub(EDITS_PER_UPDATE));
             self.store.write(Write::update(key.clone(), part)).await.map_err(|error| match error {
                 Error::Invalid(_) => Error::invalid(
                     "timestamp",
@@ -40,11 +42,16 @@ impl Series<WriteReadings> {
         Ok(())
     }
 
+    fn stamps(&self, reading: &Reading) -> impl Iterator<Item = (String, AttributeValue)> {
+        let expires = self.keep.expires(reading.at, self.now()).map(|second| (EXPIRES.to_owned(), number(second)));
+        expires.into_iter().chain(self.slot.as_ref().map(|slot| (SLOT.to_owned(), text(slot))))
+    }
+
     /// Overwrites whole rows, of distinct instants.
     pub async fn replace(&self, readings: &[Reading]) -> Result<()> {
         let item = |reading: &Reading| -> Item {
             let fields = reading.fields.iter().map(|(name, value)| (name.clone(), from_value(value)));
-            fields.chain(self.key.row(&sort_key(reading.at)).encode()).collect()
+            fields.chain(self.stamps(reading)).chain(self.key.row(&sort_key(reading.at)).encode()).collect()
         };
         self.store.put_batch(Table::Metrics, readings.iter().map(item).collect()).await
     }

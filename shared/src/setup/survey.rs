@@ -8,7 +8,7 @@ use super::{TablePlan, patiently};
 use crate::{
     Name, Result, Username,
     access::System,
-    metrics::{SeriesKey, parse_sort_key},
+    metrics::{SeriesKey, parse_sort_key, split_partition_key},
     schema::Table,
     store::{Item, Key, text_of},
 };
@@ -118,7 +118,7 @@ impl Survey {
 
     fn place(&mut self, seen: &mut Seen, key: &str, assigned: Option<&Name>) {
         let readings = SeriesKey::readings_of(key);
-        let Some(ours) = &SeriesKey::split(key) else {
+        let Some(ours) = &split_partition_key(key) else {
             return self.findings.push(format!(
                 "the key {} is not DOMAIN.THING with valid names, so no path leads to its rows",
                 quote(key)

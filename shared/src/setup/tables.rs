@@ -53,6 +53,7 @@ pub struct TablePlan {
     pub steps: Vec<Step>,
     /// Differences that no addition mends. With any of these, take no step.
     pub obstacles: Vec<String>,
+    pub is_stack_owned: bool,
 }
 
 impl From<BuildError> for Error {
@@ -116,6 +117,7 @@ impl TablePlan {
             };
             plan.steps.extend(additions.into_iter().map(|addition| Step { table, name: name.clone(), addition }));
         }
+        plan.is_stack_owned = stack.is_some();
         if let (Some(stack), Some(step)) = (stack, plan.steps.first()) {
             plan.obstacles.push(format!(
                 "the stack `{stack}` owns these tables, so it is the one to {step}: deploy the current template. \

@@ -22,6 +22,7 @@ pub(crate) enum Edit {
     Set(String, AttributeValue),
     /// Adds to a set or a number.
     Add(&'static str, AttributeValue),
+    Remove(&'static str),
 }
 
 impl Edit {
@@ -71,14 +72,16 @@ impl Placeholders {
     }
 
     pub fn update(&mut self, edits: &[Edit]) -> String {
-        let (mut sets, mut adds) = (Vec::new(), Vec::new());
+        let (mut sets, mut adds, mut removes) = (Vec::new(), Vec::new(), Vec::new());
         for edit in edits {
             match edit {
                 Edit::Set(name, value) => sets.push(format!("{}={}", self.name(name), self.value(value.clone()))),
                 Edit::Add(name, value) => adds.push(format!("{} {}", self.name(name), self.value(value.clone()))),
+                Edit::Remove(name) => removes.push(self.name(name)),
             }
         }
-        let clauses = [("SET", sets), ("ADD", adds)].into_iter().filter(|(_, parts)| !parts.is_empty());
+        let clauses =
+            [("SET", sets), ("ADD", adds), ("REMOVE", removes)].into_iter().filter(|(_, parts)| !parts.is_empty());
         clauses.map(|(verb, parts)| format!("{verb} {}", parts.join(","))).collect::<Vec<_>>().join(" ")
     }
 

@@ -15,7 +15,9 @@ impl<E: ProvideErrorMetadata + std::error::Error + 'static> From<SdkError<E>> fo
             "ProvisionedThroughputExceededException" | "ThrottlingException" | "RequestLimitExceeded" => {
                 "DynamoDB is throttling requests; try again shortly, or raise the tables' capacity"
             }
-            "TransactionInProgressException" => "DynamoDB is still applying this change; try again",
+            "TransactionInProgressException" | "TransactionConflictException" => {
+                "DynamoDB is still applying a change; try again"
+            }
             "ResourceNotFoundException" => "a table is missing or not ready; see the log",
             "ValidationException" if cause.contains("size") && cause.contains("exceeded the maximum") => {
                 return Self::Invalid(vec![Flaw::new("the item would outgrow DynamoDB's 400 KB")]);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use aws_sdk_dynamodb::types::AttributeValue;
+use aws_sdk_dynamodb::{primitives::Blob, types::AttributeValue};
 
 use crate::schema::Table;
 
@@ -18,6 +18,18 @@ pub(crate) fn number(value: impl ToString) -> AttributeValue {
 
 pub(crate) fn text_of<'a>(item: &'a Item, attribute: &str) -> Option<&'a str> {
     item.get(attribute)?.as_s().ok().map(String::as_str)
+}
+
+pub(crate) fn number_of<T: std::str::FromStr>(item: &Item, attribute: &str) -> Option<T> {
+    item.get(attribute)?.as_n().ok()?.parse().ok()
+}
+
+pub(crate) fn bytes(value: impl Into<Vec<u8>>) -> AttributeValue {
+    AttributeValue::B(Blob::new(value))
+}
+
+pub(crate) fn bytes_of<'a>(item: &'a Item, attribute: &str) -> Option<&'a [u8]> {
+    item.get(attribute)?.as_b().ok().map(Blob::as_ref)
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -19,7 +19,7 @@ use jiff::{SignedDuration, Timestamp};
 pub(crate) use self::{
     cache::CACHE_TIME,
     expression::{Condition, Edit},
-    key::{Item, Key, number, text, text_of},
+    key::{Item, Key, bytes, bytes_of, number, number_of, text, text_of},
     read::{Freshness, Query, SortKeys},
     write::Write,
 };
@@ -88,7 +88,12 @@ impl Store {
 
     /// Whether work that can end early should.
     pub fn time_is_up(&self) -> bool {
-        self.budget.is_some_and(|(start, budget)| self.now().duration_since(start) >= budget.work)
+        self.now() >= self.deadline()
+    }
+
+    /// When work that can end early should.
+    pub fn deadline(&self) -> Timestamp {
+        self.budget.map_or(Timestamp::MAX, |(start, budget)| start + budget.work)
     }
 
     pub fn table_name(&self, table: Table) -> String {
@@ -115,7 +120,7 @@ fn units<'a>(consumed: impl IntoIterator<Item = &'a ConsumedCapacity>) -> f64 {
 
 /// Waits between tries, a little longer each time, and gives up after about two seconds.
 #[derive(Default)]
-pub(crate) struct Backoff(u32);
+pub struct Backoff(u32);
 
 impl Backoff {
     pub async fn wait(&mut self) -> Result<()> {

@@ -29,6 +29,18 @@ pub(crate) enum SortKeys {
     AtMost(String),
 }
 
+impl SortKeys {
+    /// Both ends included; `None` is an open one.
+    pub fn between(low: Option<String>, high: Option<String>) -> Self {
+        match (low, high) {
+            (Some(low), Some(high)) => Self::Between(low, high),
+            (Some(low), None) => Self::AtLeast(low),
+            (None, Some(high)) => Self::AtMost(high),
+            (None, None) => Self::All,
+        }
+    }
+}
+
 /// One page of one partition. Consistent, unless it is of the table's index.
 #[derive(Debug, Clone)]
 pub(crate) struct Query {
@@ -83,7 +95,9 @@ impl Store {
         let batches: Vec<_> = wanted.chunks(100).map(|keys| self.get_batch(keys, freshness)).collect();
         for (key, item) in stream::iter(batches).buffer_unordered(8).try_concat().await? {
             let item = Arc::new(item);
-            cache.insert(key.clone(), item.clone(), now);
+            if key.table != Table::Digests {
+                cache.insert(key.clone(), item.clone(), now);
+            }
             found.insert(key, item);
         }
         Ok(found)

@@ -137,6 +137,13 @@ impl Store {
         }
     }
 
+    /// Independent writes, a few at a time. One whose condition fails is left out.
+    pub(crate) async fn write_each(&self, writes: Vec<Write>) -> Result<()> {
+        let writes: Vec<_> = writes.into_iter().map(|write| Box::pin(self.write(write))).collect();
+        let results: Vec<_> = stream::iter(writes).buffer_unordered(16).collect().await;
+        results.into_iter().try_for_each(|result| result.map(drop))
+    }
+
     async fn send_one(&self, write: &Write) -> Result<Outcome> {
         let (key, mut to) = (Some(write.key.encode()), Placeholders::default());
         macro_rules! send {

@@ -4,13 +4,17 @@ mod client;
 pub mod template;
 pub mod wire;
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex},
+};
 
 use aws_sdk_dynamodb::types::AttributeValue;
 pub use client::{Client, contains};
 use jiff::{SignedDuration, Timestamp};
 pub use serde_json::{Value, json};
 use shared::{Budget, Clock, Store, access::System};
+use thingstead::serve::{Batch, next_batch};
 use wire::Wire;
 
 pub const NOW: &str = "2025-11-20T12:00:00Z";
@@ -90,6 +94,38 @@ impl App {
         thingstead_worker::tick(&System::new(self.worker.begin(Budget::WORKER))).await.unwrap()
     }
 
+    /// Hands the worker all that is in the stream. Returns the write units that it used.
+    pub async fn drain(&self) -> f64 {
+        let mut written = 0.0;
+        loop {
+            let system = System::new(self.worker.begin(Budget::WORKER));
+            let batch = next_batch(&system, &self.wire.stream, false).await.unwrap();
+            assert_ne!(batch, Batch::Stuck);
+            written += system.store().usage().write;
+            if batch == Batch::Last {
+                return written;
+            }
+        }
+    }
+
+    /// Lets the worker catch up with the stream, and with the jobs of the next two minutes.
+    pub async fn work(&self) {
+        self.drain().await;
+        self.advance(120);
+        assert_eq!(self.tick().await.failed, 0);
+        self.drain().await;
+    }
+
+    /// The sort keys in the digests table that start with `prefix`.
+    pub async fn digests(&self, prefix: &str) -> Vec<String> {
+        let keys = self.items("digests").await.into_iter().map(|item| item["digest"].as_s().unwrap().clone());
+        Vec::from_iter(BTreeSet::from_iter(keys.filter(|key| key.starts_with(prefix))))
+    }
+
+    pub fn now(&self) -> Timestamp {
+        *self.now.lock().unwrap()
+    }
+
     /// Lets minutes pass until no job is left.
     pub async fn settle(&self) {
         for _ in 0..10 {
@@ -132,6 +168,17 @@ impl App {
     pub async fn put_item(&self, table: &str, item: Value) {
         let item = serde_dynamo::to_item(item).unwrap();
         self.dynamodb.put_item().table_name(self.table(table)).set_item(Some(item)).send().await.unwrap();
+    }
+
+    /// Puts a row of [`METRICS`] as another tool would.
+    pub async fn put_row(&self, timestamp: &str, mut fields: Value) {
+        (fields["domain.thing"], fields["timestamp"]) = (json!("acme.t1"), json!(timestamp));
+        self.put_item("metrics", fields).await;
+    }
+
+    pub async fn delete_item(&self, table: &str, key: Value) {
+        let key = serde_dynamo::to_item(key).unwrap();
+        self.dynamodb.delete_item().table_name(self.table(table)).set_key(Some(key)).send().await.unwrap();
     }
 }
 

@@ -6,11 +6,12 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use aws_sdk_dynamodb::config::timeout::TimeoutConfig;
 use aws_smithy_runtime_api::client::{
     http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector},
     orchestrator::{HttpRequest, HttpResponse},
 };
-use embedded::Embedded;
+use embedded::{Embedded, Stream};
 use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::{Value, json};
 
@@ -18,16 +19,20 @@ use super::template::{self, Grant};
 
 /// Runs the tests against another emulator, which must be on loopback.
 const ENDPOINT: &str = "THINGSTEAD_TEST_ENDPOINT";
+const HOUR: std::time::Duration = std::time::Duration::from_secs(3_600);
 
 type Hook = Arc<dyn Fn(Call) -> BoxFuture<'static, Answer> + Send + Sync>;
 
 pub struct Wire {
     pub prefix: String,
     pub embedded: Embedded,
+    /// Of the metrics table. Against another emulator it stays empty.
+    pub stream: Stream,
     inner: SharedHttpConnector,
     endpoint: String,
     hook: Mutex<Option<Hook>>,
     used: Mutex<BTreeSet<(&'static str, Grant)>>,
+    _folder: tempfile::TempDir,
 }
 
 pub struct Call {
@@ -96,7 +101,8 @@ pub fn http() -> SharedHttpConnector {
 
 impl Wire {
     pub fn new() -> Arc<Self> {
-        let embedded = Embedded::in_memory().unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let embedded = Embedded::open(folder.path()).unwrap();
         let (prefix, inner, endpoint) = match std::env::var(ENDPOINT) {
             Ok(endpoint) => {
                 let port = endpoint.strip_prefix("http://127.0.0.1:").and_then(|port| port.parse::<u16>().ok());
@@ -105,13 +111,20 @@ impl Wire {
             }
             Err(_) => ("iot-".into(), embedded.connector(), "http://test.invalid".into()),
         };
-        Arc::new(Self { prefix, embedded, inner, endpoint, hook: Mutex::default(), used: Mutex::default() })
+        let (stream, (hook, used)) = (embedded.stream("iot-metrics").unwrap(), Default::default());
+        Arc::new(Self { prefix, embedded, stream, inner, endpoint, hook, used, _folder: folder })
     }
 
     /// A client whose calls count as `function`'s. Those of `test` are neither checked nor hooked.
     pub fn client(self: &Arc<Self>, function: &'static str) -> aws_sdk_dynamodb::Client {
         let tap = SharedHttpConnector::new(Tap { function, wire: self.clone() });
-        shared::aws::client(embedded::config(tap).endpoint_url(&self.endpoint))
+        let client = shared::aws::client(embedded::config(tap).endpoint_url(&self.endpoint));
+        // A hook may hold a call for as long as it likes, and a busy machine must not fail a test.
+        let patient = client
+            .config()
+            .to_builder()
+            .timeout_config(TimeoutConfig::builder().operation_timeout(HOUR).operation_attempt_timeout(HOUR).build());
+        aws_sdk_dynamodb::Client::from_conf(patient.build())
     }
 
     /// From now on `hook` answers the functions' calls.

@@ -5,7 +5,7 @@ use series::Value;
 
 /// Leading text members such as `timestamp`, then the values.
 pub struct Flat<'a, V> {
-    pub head: &'a [(&'a str, &'a str)],
+    pub head: &'a [(&'a str, Option<&'a str>)],
     pub values: V,
 }
 

@@ -9,6 +9,7 @@ use shared::{
     Name,
     access::{Access, WriteReadings},
     domains::Domain,
+    retention::Keep,
 };
 
 pub(super) type Placed = (Place, Reading);
@@ -66,6 +67,21 @@ pub(super) fn check(access: &Access<WriteReadings>, parsed: Parsed, path_thing: 
         checked.warnings.push(format!("{key} was not taken as the time: it is a field, and the reading got the time of arrival. `time_field` names the time"));
     }
     checked
+}
+
+/// The rest go to `errors`.
+pub(super) fn within_retention(
+    mut entries: Vec<Placed>,
+    keep: Keep,
+    now: Timestamp,
+    errors: &mut Vec<Flaw>,
+) -> Vec<Placed> {
+    entries.retain(|(place, reading)| {
+        let refusal = keep.refusal(reading.at, now);
+        errors.extend(refusal.as_ref().map(|detail| Flaw::of("timestamp", detail).at(*place)));
+        refusal.is_none()
+    });
+    entries
 }
 
 fn thing_of(entry: &Entry, path_thing: Option<&Name>, own_thing: Option<&Name>) -> Result<Name, Flaw> {

@@ -1,4 +1,4 @@
-//! The one pipeline for readings of every format: check, merge, write.
+//! The one pipeline for readings of every format: check, merge, write, invalidate.
 
 mod check;
 mod merge;
@@ -13,6 +13,7 @@ use shared::{
     Error, Name, Result,
     access::{Access, WriteReadings},
     metrics::Target,
+    retention::Keep,
 };
 use utoipa::ToSchema;
 
@@ -57,6 +58,9 @@ pub async fn write(access: &Access<WriteReadings>, parsed: Parsed, options: &Wri
     for (name, entries) in by_thing {
         let Some(target) = targets.remove(&name) else { continue };
         let Some(refusal) = refusal(&name, &target) else {
+            let keep =
+                if let Target::Open(series) = &target { series.keep() } else { Keep::of_new_thing(access.domain()) };
+            let entries = check::within_retention(entries, keep, access.now(), &mut errors);
             batches.insert(name, (target, merge::merge(entries, &mut tally, &mut errors)));
             continue;
         };

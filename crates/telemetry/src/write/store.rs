@@ -1,4 +1,4 @@
-//! Writes checked readings, with bounded concurrency.
+//! Writes checked readings, with bounded concurrency, and invalidates what was derived from their days.
 
 use std::{
     collections::BTreeMap,
@@ -6,7 +6,7 @@ use std::{
 };
 
 use futures_util::{StreamExt, stream};
-use series::Reading;
+use series::{Day, Reading};
 use shared::{
     Error, Name, Result,
     access::{Access, WriteReadings},
@@ -14,6 +14,7 @@ use shared::{
 };
 
 use super::Mode;
+use crate::digest;
 
 const IN_FLIGHT: usize = 32;
 
@@ -33,7 +34,27 @@ pub(super) async fn store(
     for (series, readings) in &opened {
         writes.extend(readings.chunks(size).map(|rows| put(series, rows, mode)));
     }
-    all(access, writes).await.map(drop)
+    let written = all(access, writes).await;
+
+    // After the rows, and after a failure too, since some of them may be there.
+    let mut invalidations = Vec::new();
+    for (series, readings) in &opened {
+        invalidations.push(invalidate(series, readings, mode));
+    }
+    let invalidated: Vec<_> = stream::iter(invalidations).buffer_unordered(IN_FLIGHT).collect().await;
+    written?;
+    invalidated.into_iter().collect::<Result<_>>().map_err(partly)
+}
+
+/// `readings` are in time order. It makes no call for readings that are on time.
+async fn invalidate(series: &Series<WriteReadings>, readings: &[Reading], mode: Mode) -> Result<()> {
+    let days = readings.iter().map(|reading| Day::of(reading.at)).collect();
+    Box::pin(series.digests().invalidate(&days)).await?;
+    if let Some(first) = readings.first().filter(|_| mode == Mode::Replace) {
+        let is_replaced = |at| readings.binary_search_by_key(&at, |reading| reading.at).is_ok();
+        Box::pin(digest::forget(series.digests(), first.at, is_replaced)).await?;
+    }
+    Ok(())
 }
 
 async fn open(
@@ -63,12 +84,16 @@ async fn all<T>(access: &Access<WriteReadings>, work: Vec<impl Future<Output = R
     let failed = AtomicBool::new(false);
     let guarded: Vec<_> = work.into_iter().map(|one| guard(access, &failed, one)).collect();
     let results: Vec<_> = stream::iter(guarded).buffer_unordered(IN_FLIGHT).collect().await;
-    results.into_iter().flatten().collect::<Result<_>>().map_err(|error| match error {
+    results.into_iter().flatten().collect::<Result<_>>().map_err(partly)
+}
+
+fn partly(error: Error) -> Error {
+    match error {
         Error::Unavailable(cause) => Error::Unavailable(format!(
             "{cause}. Some readings may be stored; those with a time can be sent again without duplicates"
         )),
         other => other,
-    })
+    }
 }
 
 async fn guard<T>(

@@ -1,0 +1,51 @@
+//! `thingstead rebuild`.
+
+use anyhow::{Result, ensure};
+use shared::Name;
+
+use crate::{
+    client::{self, Client},
+    say,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this domain [default: all that the token reaches]
+    #[arg(long)]
+    domain: Option<Name>,
+    /// Only this thing
+    #[arg(long, requires = "domain")]
+    thing: Option<Name>,
+    #[command(flatten)]
+    client: client::Args,
+}
+
+/// One thing's failure stops no other.
+pub fn run(args: Args) -> Result<()> {
+    let client = Client::new(args.client)?;
+    let one_or_all = |one: &Option<Name>, list: &str, property| match one {
+        Some(name) => Ok(vec![name.to_string()]),
+        None => client.names(list, property),
+    };
+    let (mut done, mut failed) = (0, 0);
+    for domain in one_or_all(&args.domain, "/v1/domains", "domain")? {
+        let things = format!("/v1/domains/{domain}/things");
+        for thing in one_or_all(&args.thing, &things, "thing")? {
+            let mut blocks = 0;
+            let count = |page: &serde_json::Value| blocks += page["blocks"].as_u64().unwrap_or(0);
+            match client.pages("POST", &format!("{things}/{thing}/metrics/rebuild"), count) {
+                Ok(()) => {
+                    say!("{domain} {thing}: {blocks} day blocks");
+                    done += 1;
+                }
+                Err(error) => {
+                    eprintln!("{domain} {thing}: {error:#}");
+                    failed += 1;
+                }
+            }
+        }
+    }
+    say!("Things rebuilt: {done}");
+    ensure!(failed == 0, "things not rebuilt: {failed}");
+    Ok(())
+}

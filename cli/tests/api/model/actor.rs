@@ -1,0 +1,65 @@
+//! A request or a worker that moves on only when the test delivers one of its calls.
+
+use std::{
+    future::poll_fn,
+    sync::{Arc, Mutex},
+    task::Poll,
+};
+
+use futures_util::{FutureExt, future::LocalBoxFuture};
+use tokio::sync::oneshot;
+
+use crate::support::wire::{Answer, Call, Wire};
+
+type Waiting = Arc<Mutex<Vec<(Call, oneshot::Sender<Answer>)>>>;
+
+tokio::task_local! {
+    static WAITING: Waiting;
+}
+
+/// From now on, actors' calls for rows and digests wait.
+pub fn install(wire: &Wire) {
+    wire.hook(|call| async move {
+        match WAITING.try_with(Arc::clone).ok().filter(|_| call.body.to_string().contains("domain.thing")) {
+            None => call.pass().await,
+            Some(waiting) => {
+                let (sender, answer) = oneshot::channel();
+                waiting.lock().unwrap().push((call, sender));
+                answer.await.unwrap()
+            }
+        }
+    });
+}
+
+/// Dropping it is a crash.
+pub struct Actor {
+    future: LocalBoxFuture<'static, bool>,
+    waiting: Waiting,
+    /// Once it has ended: whether it succeeded.
+    pub outcome: Option<bool>,
+}
+
+impl Actor {
+    pub fn new(work: impl Future<Output = bool> + 'static) -> Self {
+        let waiting = Waiting::default();
+        Self { future: WAITING.scope(waiting.clone(), work).boxed_local(), waiting, outcome: None }
+    }
+
+    /// Runs it until it waits, and picks one of its calls. `None` if it has ended.
+    pub async fn next_call(&mut self, random: &mut fastrand::Rng) -> Option<(Call, oneshot::Sender<Answer>)> {
+        poll_fn(|context| {
+            if self.outcome.is_none()
+                && let Poll::Ready(outcome) = self.future.poll_unpin(context)
+            {
+                self.outcome = Some(outcome);
+            }
+            let mut waiting = self.waiting.lock().unwrap();
+            match (self.outcome, waiting.len()) {
+                (Some(_), _) => Poll::Ready(None),
+                (None, 0) => Poll::Pending,
+                (None, count) => Poll::Ready(Some(waiting.remove(random.u32(..) as usize % count))),
+            }
+        })
+        .await
+    }
+}

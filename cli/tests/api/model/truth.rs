@@ -1,0 +1,85 @@
+//! The plain model: rows in a map, and the answers that follow from them.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use crate::support::*;
+
+pub type Fields = BTreeMap<String, i64>;
+
+/// Seconds since 1970, and whether the sort key is spelled as ours are.
+pub type RowKey = (i64, bool);
+
+pub fn instant(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+pub fn sort_key((second, ours): RowKey) -> String {
+    if ours { format!("{:.9}", instant(second)) } else { instant(second).to_string() }
+}
+
+#[derive(Clone, Default)]
+pub struct Truth {
+    pub rows: BTreeMap<RowKey, Fields>,
+    /// The thing's and the domain's, in hours. `Some(None)` is `forever`.
+    pub retention: [Option<Option<i64>>; 2],
+    /// The highest that the cut-off has been.
+    pub floor: i64,
+}
+
+impl Truth {
+    pub fn cutoff(&self, now: i64) -> i64 {
+        let hours = self.retention[0].or(self.retention[1]).flatten();
+        hours.map_or(self.floor, |hours| self.floor.max(now - hours * 3_600))
+    }
+
+    fn readings(&self, now: i64) -> BTreeMap<i64, Fields> {
+        let mut readings = BTreeMap::<i64, Fields>::new();
+        for ((second, _), fields) in self.rows.range((self.cutoff(now), false)..) {
+            readings.entry(*second).or_default().extend(fields.clone());
+        }
+        readings
+    }
+
+    pub fn range(&self, now: i64) -> Vec<Value> {
+        let item = |(second, fields)| {
+            let mut item = json!(fields);
+            item["timestamp"] = json!(instant(second));
+            item
+        };
+        self.readings(now).into_iter().map(item).collect()
+    }
+
+    /// `every=6h&fn=count,sum,min,last`.
+    pub fn buckets(&self, now: i64) -> Vec<Value> {
+        let mut buckets = BTreeMap::<i64, BTreeMap<String, Vec<i64>>>::new();
+        for (second, fields) in self.readings(now) {
+            for (name, value) in fields {
+                buckets.entry(second - second % 21_600).or_default().entry(name).or_default().push(value);
+            }
+        }
+        let item = |(start, fields): (i64, BTreeMap<String, Vec<i64>>)| {
+            let mut item = json!({"timestamp": instant(start)});
+            for (name, values) in fields {
+                item[format!("{name}.count")] = json!(values.len());
+                item[format!("{name}.sum")] = json!(values.iter().sum::<i64>());
+                item[format!("{name}.min")] = json!(values.iter().min());
+                item[format!("{name}.last")] = json!(values.last());
+            }
+            item
+        };
+        buckets.into_iter().map(item).collect()
+    }
+
+    pub fn latest(&self, now: i64) -> Value {
+        let mut latest = json!({"thing": "t1", "last_seen": null, "fields": {}});
+        for (second, fields) in self.readings(now) {
+            latest["last_seen"] = json!(instant(second));
+            for (name, value) in fields {
+                latest["fields"][name] = json!({"value": value, "timestamp": instant(second)});
+            }
+        }
+        latest
+    }
+}

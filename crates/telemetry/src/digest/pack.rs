@@ -1,0 +1,91 @@
+//! Building day blocks: claim the day, read its rows, and store the block if the claim still stands.
+
+use jiff::Timestamp;
+use series::{Day, Range, block, frame::Frame};
+use shared::{
+    Result,
+    digests::{Content, Digests, StoredDay},
+    metrics::{Oddities, Order},
+};
+
+use crate::PAGE;
+
+/// Fewer rows fit one read unit anyway.
+const FEWEST_ROWS: usize = 16;
+
+#[derive(Debug, Default)]
+pub struct Packed {
+    pub blocks: usize,
+    /// The days that there was no time for.
+    pub rest: Option<Range>,
+}
+
+/// Gives a block to each of those whole `days` that is closed, is worth one and has none. It stops
+/// at `until`, but not before it has done a day.
+pub async fn pack(digests: Digests<'_>, days: Range, until: Timestamp) -> Result<Packed> {
+    let closed = Range { from: Day::of(digests.kept().from).start(), to: Day::first_open(digests.now()).start() };
+    let (mut left, mut packed) = (days.within(closed), Packed::default());
+    while !left.is_empty() {
+        let page = digests.days(left, Order::Asc, 400).await?;
+        let ends = page.days.iter().filter(|stored| is_settled(stored)).map(|stored| stored.day.range());
+        for settled in Vec::from_iter(ends.chain([page.rest.before(page.rest.from)])) {
+            while let Some(day) = next_worth_packing(digests, left.before(settled.from)).await? {
+                let unusable = page.days.iter().find(|stored| stored.day == day);
+                packed.blocks += usize::from(build(digests, day, unusable).await?);
+                left = left.since(day.end());
+                if digests.now() >= until && !left.is_empty() {
+                    return Ok(Packed { rest: Some(left), ..packed });
+                }
+            }
+            left = left.since(settled.to);
+        }
+    }
+    Ok(packed)
+}
+
+fn is_settled(stored: &StoredDay) -> bool {
+    match &stored.content {
+        Content::Nothing => false,
+        Content::InRows => true,
+        Content::Block(bytes) => block::decode(bytes, stored.day, |_| true).is_some(),
+    }
+}
+
+/// Counting comes before claiming, so that a thing that reports seldom costs no writes here.
+async fn next_worth_packing(digests: Digests<'_>, range: Range) -> Result<Option<Day>> {
+    let (mut rows, mut current, mut count) = (digests.rows(range, Order::Asc), None, 0);
+    while let Some(page) = rows.next(2 * FEWEST_ROWS).await? {
+        for day in page.iter().map(|row| Day::of(row.reading.at)) {
+            count = if current.replace(day) == Some(day) { count + 1 } else { 1 };
+            if count == FEWEST_ROWS {
+                return Ok(Some(day));
+            }
+        }
+    }
+    Ok(None)
+}
+
+async fn build(digests: Digests<'_>, day: Day, unusable: Option<&StoredDay>) -> Result<bool> {
+    let Some(claim) = digests.claim(day, unusable).await? else { return Ok(false) };
+    let frame = read_whole(digests, day).await?;
+    digests.settle(claim, frame.and_then(|frame| block::encode(frame, day))).await
+}
+
+/// `None` if the day is too large, or has rows that every reply must warn of.
+async fn read_whole(digests: Digests<'_>, day: Day) -> Result<Option<Frame>> {
+    let (mut rows, mut frame, mut weight) = (digests.rows(day.range(), Order::Asc), Frame::default(), 0);
+    while let Some(page) = rows.next(PAGE).await? {
+        for row in page {
+            weight += row.reading.fields.values().map(block::weight).sum::<usize>();
+            frame.push(row.reading);
+        }
+        let names = frame.columns.keys().map(|name| name.len() + 200).sum::<usize>();
+        if frame.times.len() > block::MOST_ROWS
+            || weight + names > block::MOST_WEIGHT
+            || rows.oddities != Oddities::default()
+        {
+            return Ok(None);
+        }
+    }
+    Ok(Some(frame).filter(|frame| !frame.times.is_empty()))
+}

@@ -1,0 +1,45 @@
+//! The things of one query, and its time shared out among them.
+
+use jiff::Timestamp;
+use shared::{
+    Error, PageRequest, Result,
+    access::{Access, View},
+    metrics::{Choice, History},
+};
+
+use crate::warnings;
+
+const MOST_THINGS: usize = 10_000;
+/// Things that are read at a time.
+pub(crate) const AT_ONCE: usize = 8;
+
+/// By name.
+pub struct Fleet {
+    pub(crate) things: Vec<History>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl From<History> for Fleet {
+    fn from(thing: History) -> Self {
+        Self { things: vec![thing], warnings: Vec::new() }
+    }
+}
+
+impl Fleet {
+    pub async fn choose(access: &Access<View>, choice: &Choice) -> Result<Self> {
+        let chosen = access.choose(choice, &PageRequest { limit: MOST_THINGS, after: None }).await?;
+        if chosen.next.is_some() {
+            return Err(Error::TooMuch(format!(
+                "a query takes at most {MOST_THINGS} things, out of a list of about 20,000; name some with `things`, \
+                 narrow it with `label`, or read a domain that has `time_index` with `via=time_index`"
+            )));
+        }
+        Ok(Self { warnings: warnings::of_choice(&chosen), things: chosen.things })
+    }
+}
+
+/// When a thing that starts now should stop if it can, so that the `left` things, itself included, all get a turn.
+pub(crate) fn end_of_turn(thing: &History, left: usize) -> Timestamp {
+    let (now, rounds) = (thing.now(), left.div_ceil(AT_ONCE).max(1));
+    now.checked_add(thing.deadline().duration_since(now) / rounds as i32).unwrap_or(now)
+}

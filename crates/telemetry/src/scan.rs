@@ -1,0 +1,190 @@
+//! One thing's readings in a range: from blocks where there are some, and from rows in between.
+
+use std::{collections::VecDeque, ops};
+
+use futures_util::future::try_join_all;
+use jiff::SignedDuration;
+use series::{Day, Range, Reading, block, frame::Frame};
+use shared::{
+    Result,
+    digests::Content,
+    metrics::{History, Oddities, Order, Row, Rows},
+};
+
+use crate::{PAGE, Selection};
+
+/// Up to this length, the rows are less to read than the whole day's block.
+const SHORT: SignedDuration = SignedDuration::from_hours(1);
+const MOST_DAYS: usize = 1_024;
+/// Stretches of rows whose first pages are read at once.
+const GAPS_AT_ONCE: usize = 8;
+
+enum Stretch<'a> {
+    /// With a page that was read ahead.
+    Rows(Rows<'a>, Option<Vec<Row>>),
+    Block(Day, Vec<u8>),
+    Decoded(Frame, ops::Range<usize>),
+}
+
+enum Piece {
+    Rows(Vec<Reading>),
+    Block(Frame, ops::Range<usize>),
+}
+
+/// Holds one page of blocks, and a few of rows.
+pub(crate) struct Scan<'a> {
+    history: &'a History,
+    fields: &'a Selection,
+    range: Range,
+    order: Order,
+    planned: VecDeque<Stretch<'a>>,
+    unplanned: Range,
+    /// How many blocks to ask for next. It starts small, since a reply may need only one.
+    days: usize,
+    oddities: Oddities,
+}
+
+impl<'a> Scan<'a> {
+    pub fn new(history: &'a History, range: Range, order: Order, fields: &'a Selection) -> Self {
+        let (planned, oddities) = Default::default();
+        Self { history, fields, range, order, planned, unplanned: range, days: 1, oddities }
+    }
+
+    /// For an oldest-first scan: a frame, and which of its rows are next. `None` is the end.
+    pub async fn frame(&mut self) -> Result<Option<(Frame, ops::Range<usize>)>> {
+        self.days = self.days.max(32);
+        Ok(self.piece(PAGE).await?.map(|piece| match piece {
+            Piece::Block(frame, rows) => (frame, rows),
+            Piece::Rows(readings) => {
+                let rows = 0..readings.len();
+                (readings.into_iter().collect(), rows)
+            }
+        }))
+    }
+
+    /// About `want` readings, those without a selected field too. May be empty; `None` is the end.
+    pub async fn readings(&mut self, want: usize) -> Result<Option<Vec<Reading>>> {
+        let (frame, rows) = match self.piece(want).await? {
+            None => return Ok(None),
+            Some(Piece::Rows(readings)) => return Ok(Some(readings)),
+            Some(Piece::Block(frame, rows)) => (frame, rows),
+        };
+        let count = rows.len().min(want + 1);
+        let (readings, rest) = match self.order {
+            Order::Asc => (frame.readings(rows.start..rows.start + count), rows.start + count..rows.end),
+            Order::Desc => {
+                let readings = frame.readings(rows.end - count..rows.end).into_iter().rev().collect();
+                (readings, rows.start..rows.end - count)
+            }
+        };
+        if !rest.is_empty() {
+            self.planned.push_front(Stretch::Decoded(frame, rest));
+        }
+        Ok(Some(readings))
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.planned.is_empty() && self.unplanned.is_empty()
+    }
+
+    /// Of the rows read so far. A day that has any gets no block.
+    pub fn oddities(&self) -> Oddities {
+        self.oddities
+    }
+
+    async fn piece(&mut self, want: usize) -> Result<Option<Piece>> {
+        loop {
+            if want >= PAGE {
+                self.read_ahead().await?;
+            }
+            match self.planned.pop_front() {
+                None if self.unplanned.is_empty() => return Ok(None),
+                None => self.plan().await?,
+                Some(Stretch::Decoded(frame, rows)) => return Ok(Some(Piece::Block(frame, rows))),
+                Some(Stretch::Block(day, bytes)) => {
+                    self.planned.push_front(match block::decode(&bytes, day, |name| self.fields.has(name)) {
+                        Some(frame) => {
+                            let rows = frame.rows_in(self.range);
+                            Stretch::Decoded(frame, rows)
+                        }
+                        None => self.rows(day.range().within(self.range)),
+                    });
+                }
+                Some(Stretch::Rows(mut rows, ahead)) => {
+                    let page = if ahead.is_some() { ahead } else { rows.next(want).await? };
+                    self.oddities += std::mem::take(&mut rows.oddities);
+                    if !rows.is_done() {
+                        self.planned.push_front(Stretch::Rows(rows, None));
+                    }
+                    let mut readings: Vec<_> = page.into_iter().flatten().map(|row| row.reading).collect();
+                    readings.iter_mut().for_each(|reading| reading.fields.retain(|name, _| self.fields.has(name)));
+                    return Ok(Some(Piece::Rows(readings)));
+                }
+            }
+        }
+    }
+
+    /// When the next stretch needs a call, makes those of the following ones with it.
+    async fn read_ahead(&mut self) -> Result<()> {
+        if !matches!(self.planned.front(), Some(Stretch::Rows(_, None))) {
+            return Ok(());
+        }
+        let gaps = self.planned.iter_mut().filter(|stretch| matches!(stretch, Stretch::Rows(..))).take(GAPS_AT_ONCE);
+        let calls: Vec<_> = gaps.map(Stretch::fetch).collect();
+        try_join_all(calls).await.map(drop)
+    }
+
+    fn rows(&self, range: Range) -> Stretch<'a> {
+        Stretch::Rows(self.history.rows(range, self.order), None)
+    }
+
+    /// Plans the next part of the range, by at most one read of blocks.
+    async fn plan(&mut self) -> Result<()> {
+        let (whole, closing) = (self.unplanned, self.history.closing());
+        let (closed, open) = (whole.within(closing), whole.since(closing.to));
+        let (mut days, mut rest) = (Vec::new(), whole.since(whole.to));
+        if closed.to.duration_since(closed.from) <= SHORT {
+            // All of it comes from rows.
+        } else if self.order == Order::Desc && !open.is_empty() {
+            rest = closed;
+        } else {
+            let page = self.history.days(closed, self.order, self.days).await?;
+            (days, self.days) = (page.days, (self.days * 4).min(MOST_DAYS));
+            if !page.rest.is_empty() {
+                rest = if self.order == Order::Asc { whole.since(page.rest.from) } else { page.rest };
+            }
+        }
+        let is_asc = self.order == Order::Asc;
+        let mut left = match rest.is_empty() {
+            true => whole,
+            false if is_asc => whole.before(rest.from),
+            false => whole.since(rest.to),
+        };
+        for stored in days {
+            if let Content::Block(bytes) = stored.content {
+                let (earlier, later) = (left.before(stored.day.start()), left.since(stored.day.end()));
+                self.plan_rows(if is_asc { earlier } else { later });
+                self.planned.push_back(Stretch::Block(stored.day, bytes));
+                left = if is_asc { later } else { earlier };
+            }
+        }
+        self.plan_rows(left);
+        self.unplanned = rest;
+        Ok(())
+    }
+
+    fn plan_rows(&mut self, range: Range) {
+        if !range.is_empty() {
+            self.planned.push_back(self.rows(range));
+        }
+    }
+}
+
+impl Stretch<'_> {
+    async fn fetch(&mut self) -> Result<()> {
+        if let Self::Rows(rows, ahead @ None) = self {
+            *ahead = rows.next(PAGE).await?;
+        }
+        Ok(())
+    }
+}

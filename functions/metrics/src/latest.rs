@@ -1,0 +1,34 @@
+use axum::{Json, http::HeaderMap, response::Response};
+use shared::access::{Access, ReadReadings, View};
+use telemetry::Latest;
+use web::{DomainPath, List, PageParams, Paging, Path, Proof, Query, Result, ThingPath};
+
+use crate::params::{FieldParams, FormatParams, ThingsParams};
+
+/// Read the newest value of each of a thing's fields, each with its own time.
+#[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/metrics/latest", params(ThingPath, FieldParams),
+    responses((status = 200, description = "The newest values", body = Latest)))]
+pub async fn read_thing_latest(
+    Proof(access): Proof<Access<ReadReadings>>,
+    Path(path): Path<ThingPath>,
+    Query(fields): Query<FieldParams>,
+) -> Result<Json<Latest>> {
+    let series = access.series(&path.thing).await?;
+    Ok(Json(telemetry::latest(&series, &fields.selection()).await?))
+}
+
+/// Read the newest values of many things, by name, 100 things at a time or up to 1,000.
+#[utoipa::path(get, path = "/v1/domains/{domain}/metrics/latest",
+    params(DomainPath, ThingsParams, FieldParams, FormatParams, PageParams),
+    responses((status = 200, description = "A page of things, those that have no reading too",
+        content((List<Latest> = "application/json"), (String = "application/x-ndjson")))))]
+pub async fn read_domain_latest(
+    Proof(access): Proof<Access<View>>,
+    (Query(things), Query(fields)): (Query<ThingsParams>, Query<FieldParams>),
+    (Query(format), headers, paging): (Query<FormatParams>, HeaderMap, Paging),
+) -> Result<Response> {
+    let (choice, request, mut writer) = (things.choice()?, paging.request()?, format.writer(&headers)?);
+    let take = |latest: &Latest| writer.push(latest);
+    let ending = telemetry::latest_of_each(&access, &choice, &request, &fields.selection(), take).await?;
+    Ok(writer.finish(&paging, ending.next.as_ref(), &ending.warnings))
+}

@@ -1,0 +1,36 @@
+//! The stream handler. Records can come twice, late, and to two workers at once.
+
+mod record;
+mod thing;
+
+use std::collections::BTreeMap;
+
+use futures_util::{StreamExt, stream};
+use shared::access::System;
+
+pub use self::record::Record;
+
+const THINGS_AT_ONCE: usize = 16;
+
+/// Returns the index of the first record that has to come again, with all after it.
+pub async fn handle(system: &System, records: &[Record]) -> Option<usize> {
+    let mut by_thing = BTreeMap::<&str, (usize, Vec<&Record>)>::new();
+    for (index, record) in records.iter().enumerate().filter(|(_, record)| !record.is_expiry()) {
+        by_thing.entry(record.partition()).or_insert((index, Vec::new())).1.push(record);
+    }
+    // The earliest first, so that a batch that runs out of time comes back shorter.
+    let mut things = Vec::from_iter(by_thing);
+    things.sort_by_key(|(_, (first, _))| *first);
+    let turns: Vec<_> = things.into_iter().map(|(key, (first, records))| turn(system, key, first, records)).collect();
+    let failed: Vec<_> = stream::iter(turns).buffer_unordered(THINGS_AT_ONCE).collect().await;
+    failed.into_iter().flatten().min()
+}
+
+async fn turn(system: &System, key: &str, first: usize, records: Vec<&Record>) -> Option<usize> {
+    if system.store().time_is_up() {
+        return Some(first);
+    }
+    let error = Box::pin(thing::follow(system, key, &records)).await.err()?;
+    tracing::error!(thing = key, %error, "stream records failed");
+    Some(first)
+}

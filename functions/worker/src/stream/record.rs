@@ -1,0 +1,89 @@
+//! A stream record, as Lambda delivers it. Only the names of its attributes are read, never their values.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, de::IgnoredAny};
+use series::{Day, is_field_name};
+use shared::{metrics::parse_sort_key, schema::EXPIRES};
+use telemetry::digest::Touch;
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    dynamodb: Change,
+    user_identity: Option<Identity>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Change {
+    keys: Keys,
+    /// Missing for a removal.
+    new_image: Option<BTreeMap<String, Attribute>>,
+    sequence_number: String,
+}
+
+#[derive(Debug, Deserialize)]
+struct Keys {
+    #[serde(rename = "domain.thing")]
+    partition: Text,
+    timestamp: Text,
+}
+
+#[derive(Debug, Deserialize)]
+struct Text {
+    #[serde(rename = "S")]
+    text: String,
+}
+
+#[derive(Debug, Deserialize)]
+struct Attribute {
+    #[serde(rename = "M")]
+    map: Option<IgnoredAny>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Identity {
+    principal_id: String,
+}
+
+impl Record {
+    pub fn sequence_number(&self) -> &str {
+        &self.dynamodb.sequence_number
+    }
+
+    pub(super) fn partition(&self) -> &str {
+        &self.dynamodb.keys.partition.text
+    }
+
+    pub(super) fn sort(&self) -> &str {
+        &self.dynamodb.keys.timestamp.text
+    }
+
+    /// Whether TTL removed the row, which no reply has shown for a week.
+    pub(super) fn is_expiry(&self) -> bool {
+        self.user_identity.as_ref().is_some_and(|identity| identity.principal_id == "dynamodb.amazonaws.com")
+    }
+
+    pub(super) fn is_removal(&self) -> bool {
+        self.dynamodb.new_image.is_none()
+    }
+
+    pub(super) fn lacks_ttl(&self) -> bool {
+        self.dynamodb.new_image.as_ref().is_some_and(|image| !image.contains_key(EXPIRES))
+    }
+
+    /// Also of a sort key that is no instant, since the queries of the day that it names must count it.
+    pub(super) fn day(&self) -> Option<Day> {
+        self.sort().get(..10)?.parse().ok()
+    }
+
+    pub(super) fn touch(&self) -> Option<Touch> {
+        let attributes = || self.dynamodb.new_image.iter().flatten();
+        // Another tool's map stands for fields of other names.
+        let is_flat = attributes().all(|(_, attribute)| attribute.map.is_none());
+        let names = attributes().map(|(name, _)| name).filter(|name| is_field_name(name));
+        Some(Touch { at: parse_sort_key(self.sort())?, fields: is_flat.then(|| names.cloned().collect()) })
+    }
+}

@@ -1,0 +1,48 @@
+//! The jobs that keep digests and TTLs up to date. Each works on whatever live thing has the name now.
+
+use jiff::Timestamp;
+use series::{Day, Range};
+use shared::{Name, Result, access::System, retention};
+use telemetry::digest::{self, LAG};
+
+use crate::tick::Step;
+
+pub async fn pack(system: &System, domain: &Name, thing: &Name, days: Range, until: Timestamp) -> Result<Step> {
+    let Some(series) = system.series(domain, thing, &[]).await? else { return Ok(Step::Done) };
+    // Writers already queue a day that is about to close, and this run would be too early for it.
+    let closing = Some(Day::first_open(series.now())).filter(|day| days.within(series.closing()).contains(day.start()));
+    Ok(match (digest::pack(series.digests(), days, until).await?.rest, closing) {
+        (Some(_), _) => Step::Again(series.now()),
+        (None, Some(day)) => Step::Again(day.closes()),
+        (None, None) => Step::Done,
+    })
+}
+
+pub async fn checkpoint(system: &System, domain: &Name, thing: &Name, until: Timestamp) -> Result<Step> {
+    let Some(series) = system.series(domain, thing, &[]).await? else { return Ok(Step::Done) };
+    digest::catch_up(series.digests(), until).await?;
+    let has_more = digest::has_long_tail(series.digests(), &series.status().await?, series.now()).await?;
+    Ok(if has_more { Step::Again(series.now() + LAG) } else { Step::Done })
+}
+
+pub async fn restamp_domain(system: &System, domain: &Name, cursor: &mut Option<String>) -> Result<Step> {
+    *cursor = retention::restamp_domain(system, domain, cursor.clone()).await?;
+    Ok(if cursor.is_some() { Step::Again(system.store().now()) } else { Step::Done })
+}
+
+pub async fn restamp_thing(
+    system: &System,
+    domain: &Name,
+    thing: &Name,
+    cursor: &mut Option<String>,
+    until: Timestamp,
+) -> Result<Step> {
+    let Some(series) = system.series(domain, thing, &[]).await? else { return Ok(Step::Done) };
+    while let Some(next) = series.digests().restamp(cursor.as_deref()).await? {
+        *cursor = Some(next);
+        if series.now() >= until {
+            return Ok(Step::Again(series.now()));
+        }
+    }
+    Ok(Step::Done)
+}

@@ -1,0 +1,82 @@
+//! The `status` item: the checkpoint of latest values, and what the worker needs to keep it true.
+
+use std::collections::BTreeSet;
+
+use aws_sdk_dynamodb::types::AttributeValue;
+use jiff::Timestamp;
+use series::{Day, checkpoint::Checkpoint};
+
+use super::Digests;
+use crate::{
+    Result,
+    jobs::{self, Task},
+    metrics::History,
+    random_id,
+    schema::Table,
+    store::{Condition, Freshness, Item, Write, bytes, bytes_of, text, text_of},
+};
+
+const STATUS: &str = "status";
+const CHECKPOINT: &str = "checkpoint";
+const ANNOUNCED: &str = "announced";
+const DAYS: &str = "days";
+const VERSION: &str = "version";
+
+#[derive(Debug, Clone, Default)]
+pub struct Status {
+    pub checkpoint: Option<Checkpoint>,
+    /// Set while a worker reads the rows before this instant.
+    pub announced: Option<Timestamp>,
+    /// Open days whose build is queued.
+    pub days: BTreeSet<Day>,
+    version: Option<AttributeValue>,
+}
+
+impl Status {
+    fn decode(item: &Item) -> Self {
+        Self {
+            checkpoint: bytes_of(item, CHECKPOINT).and_then(Checkpoint::decode),
+            announced: text_of(item, ANNOUNCED).and_then(|at| at.parse().ok()),
+            days: text_of(item, DAYS).unwrap_or_default().split(' ').filter_map(|day| day.parse().ok()).collect(),
+            version: item.get(VERSION).cloned(),
+        }
+    }
+
+    /// Each thing's, by consistent batch reads.
+    pub async fn of_each(things: &[History]) -> Result<Vec<Self>> {
+        let Some(first) = things.first() else { return Ok(Vec::new()) };
+        let keys: Vec<_> = things.iter().map(|thing| thing.key.digest(STATUS)).collect();
+        let found = first.store.get_many(keys.clone(), Freshness::Consistent).await?;
+        Ok(keys.iter().map(|key| found.get(key).map(|item| Self::decode(item)).unwrap_or_default()).collect())
+    }
+}
+
+impl History {
+    pub async fn status(&self) -> Result<Status> {
+        Ok(Status::of_each(std::slice::from_ref(self)).await?.pop().unwrap_or_default())
+    }
+}
+
+impl Digests<'_> {
+    /// Writes it, and returns `true`, if the item is still the one that it was read from or last saved as.
+    pub async fn save(&self, status: &mut Status) -> Result<bool> {
+        let (mut item, version) = (self.item(STATUS), text(random_id()));
+        item.extend(status.checkpoint.as_ref().and_then(Checkpoint::encode).map(|all| (CHECKPOINT.into(), bytes(all))));
+        item.extend(status.announced.map(|at| (ANNOUNCED.into(), text(at))));
+        item.insert(DAYS.into(), text(Vec::from_iter(status.days.iter().map(Day::to_string)).join(" ")));
+        item.insert(VERSION.into(), version.clone());
+        let before = status.version.replace(version.clone());
+        let unchanged = before.map_or(Condition::Missing(VERSION), |before| Condition::Equals(VERSION, before));
+        let or_resent = Condition::Any(vec![unchanged, Condition::Equals(VERSION, version)]);
+        self.store.write(Write::put(Table::Digests, item).when(or_resent)).await
+    }
+
+    pub async fn drop_status(&self) -> Result<()> {
+        self.store.delete_many(Table::Digests, &[self.key.digest(STATUS)]).await
+    }
+
+    pub async fn queue_checkpoint(&self, due: Timestamp) -> Result<()> {
+        let task = Task::Checkpoint { domain: self.thing().domain.clone(), thing: self.thing().thing.clone() };
+        jobs::queue_by(&self.store, &task, due).await
+    }
+}

@@ -1,0 +1,49 @@
+//! What every proof of access to a thing's readings comes down to.
+
+use jiff::Timestamp;
+use series::Range;
+
+use super::SeriesKey;
+use crate::{Store, Stored, domains::Domain, retention::Keep, things::Thing};
+
+/// One thing's rows and digests, to read.
+pub struct History {
+    pub(crate) store: Store,
+    pub(crate) key: SeriesKey,
+    pub(crate) keep: Keep,
+    thing: Stored<Thing>,
+}
+
+impl History {
+    pub(crate) fn new(store: &Store, domain: &Stored<Domain>, thing: Stored<Thing>) -> Self {
+        let key = SeriesKey::new(&thing.value.domain, &thing.value.thing);
+        Self { store: store.clone(), key, keep: Keep::of(domain, &thing), thing }
+    }
+
+    pub fn thing(&self) -> &Thing {
+        &self.thing.value
+    }
+
+    pub fn keep(&self) -> Keep {
+        self.keep
+    }
+
+    /// What is not past retention. A reply must keep to it; digests are made of all rows, so that
+    /// they depend on no setting.
+    pub fn kept(&self) -> Range {
+        Range::ALL.since(self.keep.cutoff(self.now()))
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.store.now()
+    }
+
+    /// When work that can end early should.
+    pub fn deadline(&self) -> Timestamp {
+        self.store.deadline()
+    }
+
+    pub fn time_is_up(&self) -> bool {
+        self.store.time_is_up()
+    }
+}

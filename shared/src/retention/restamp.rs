@@ -1,0 +1,77 @@
+//! Brings the TTL of what is stored in line with the retention. It never re-creates an item.
+
+use jiff::Timestamp;
+use series::time::floor_second;
+
+use super::WEEK;
+use crate::{
+    Name, PageRequest, Result,
+    access::System,
+    digests::{Digests, holds_until},
+    jobs::{self, Task},
+    list::{self, Source},
+    metrics::parse_sort_key,
+    schema::{EXPIRES, Table},
+    store::{Condition, Edit, Item, Key, Query, SortKeys, Write, number, number_of},
+    things::Thing,
+};
+
+const ROWS: &str = "rows:";
+const DIGESTS: &str = "digests:";
+
+pub(super) fn task(thing: &Thing) -> Task {
+    Task::RestampThing { domain: thing.domain.clone(), thing: thing.thing.clone() }
+}
+
+/// Gives each of a page of things that follow the domain a job of its own. Returns where the next page starts.
+pub async fn restamp_domain(system: &System, domain: &Name, after: Option<String>) -> Result<Option<String>> {
+    let (store, things) = (&system.store, Source::Query(Query::new(Table::Things, domain)));
+    let follows = |thing: &Thing| thing.retention.is_none();
+    let page = list::entities(store, things, &PageRequest { limit: 200, after }, follows).await?;
+    let jobs = page.items.iter().map(|thing| jobs::queue(&task(&thing.item.value), store.now()));
+    store.write_each(jobs.collect::<Result<_>>()?).await?;
+    Ok(page.next)
+}
+
+impl Digests<'_> {
+    pub async fn queue_restamp(&self) -> Result<()> {
+        self.store.write(jobs::queue(&task(self.thing()), self.store.now())?).await.map(drop)
+    }
+
+    /// One page: the rows oldest first, since those expire first, and then the digests. Returns the
+    /// cursor of the next page.
+    pub async fn restamp(&self, cursor: Option<&str>) -> Result<Option<String>> {
+        let cursor = cursor.unwrap_or(ROWS);
+        let (table, stage) =
+            if cursor.starts_with(DIGESTS) { (Table::Digests, DIGESTS) } else { (Table::Metrics, ROWS) };
+        let low = cursor.strip_prefix(stage).filter(|low| !low.is_empty()).map(str::to_owned);
+        let query = Query { sort: SortKeys::between(low, None), limit: 500, ..Query::new(table, self.key.as_str()) };
+        let page = self.store.query(&query).await?;
+        self.store.write_each(page.items.iter().filter_map(|item| self.correction(table, item)).collect()).await?;
+        Ok(match page.next {
+            Some(last) => Some(format!("{stage}{}", Key::of(table, &last).sort)),
+            None => (table == Table::Metrics).then(|| DIGESTS.to_owned()),
+        })
+    }
+
+    fn correction(&self, table: Table, item: &Item) -> Option<Write> {
+        let (key, now) = (Key::of(table, item), self.store.now());
+        let at = if table == Table::Metrics { parse_sort_key(&key.sort)? } else { holds_until(&key.sort, now) };
+        let (stamped, wanted) = (number_of::<i64>(item, EXPIRES), self.keep.expires(at, now));
+        let is_leaving =
+            at < self.keep.cutoff(now) && stamped.is_some_and(|stamped| stamped <= floor_second(now) + WEEK);
+        let edit = wanted.map_or(Edit::Remove(EXPIRES), |wanted| Edit::set(EXPIRES, number(wanted)));
+        (stamped != wanted && !is_leaving)
+            .then(|| Write::update(key, vec![edit]).when(Condition::Exists("domain.thing")))
+    }
+
+    /// Gives a TTL to rows that another tool wrote without one, each named by its time and sort key.
+    pub async fn stamp(&self, rows: Vec<(Timestamp, &str)>) -> Result<()> {
+        let stamp = |(at, sort): (Timestamp, &str)| {
+            let edit = Edit::set(EXPIRES, number(self.keep.expires(at, self.store.now())?));
+            let is_bare = Condition::All(vec![Condition::Exists("domain.thing"), Condition::Missing(EXPIRES)]);
+            Some(Write::update(self.key.row(sort), vec![edit]).when(is_bare))
+        };
+        self.store.write_each(rows.into_iter().filter_map(stamp).collect()).await
+    }
+}
