@@ -125,6 +125,10 @@ class Reply:
     def json(self) -> Any:
         return json.loads(self.body)
 
+    @property
+    def read_units(self) -> float:
+        return float(self.headers["x-capacity"].split(",")[0].removeprefix("read="))
+
 
 def request(port: int, method: str, path: str, body: str | None = None, token: str | None = None) -> Reply:
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=900)

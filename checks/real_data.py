@@ -1,4 +1,5 @@
-"""Sends real sensor files through the server, and compares with the check values in their SOURCES.md.
+"""Sends real sensor files through the server, and compares with the check values in their SOURCES.md:
+first from rows, and then from day blocks.
 
 Usage: python -m checks.real_data FOLDER
 """
@@ -10,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlencode
 
-from checks.harness import Api, expect, serve
+from checks.harness import Api, expect, program, run, serve
 
 FILES = ["nab_machine_temperature.csv", "nab_ambient_temperature.csv", "dsmr_hourly_energy.csv"]
 FUNCTIONS = ["count", "sum", "mean", "min", "max"]
@@ -60,6 +61,13 @@ def main() -> None:
         for file in FILES:
             load(api, folder / file)
             compare(api, sources, file, "rows")
+        paths = [f"{path_of(file)}/aggregate" for file in FILES]
+        from_rows = [api.call("GET", path).read_units for path in paths]
+        run([program(), "rebuild", "--url", f"http://127.0.0.1:{api.port}", "--token", api.token])
+        for file, path, units in zip(FILES, paths, from_rows, strict=True):
+            ratio = units / api.call("GET", path).read_units
+            expect(ratio > 3, True, f"{file} is read from blocks, for {ratio:.1f} times fewer units")
+            compare(api, sources, file, "blocks")
 
 
 if __name__ == "__main__":

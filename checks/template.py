@@ -11,7 +11,7 @@ CERTIFICATE = "arn:aws:acm:us-east-1:123456789012:certificate/00000000-0000-0000
 STREAM = "arn:aws:dynamodb:us-east-1:123456789012:table/iot-metrics/stream/2025-08-11T15:00:00.000"
 SWITCHES = [
     {"Architecture": "x86_64"},
-    {"ExistingTables": "true"},
+    {"ExistingTables": "true", "MetricsStreamArn": STREAM},
     {"BillingMode": "PROVISIONED"},
     {"PointInTimeRecovery": "false"},
     {"DomainName": "iot.example.com", "CertificateArn": CERTIFICATE},
