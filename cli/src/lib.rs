@@ -1,11 +1,21 @@
 //! The `thingstead` program: every function in one process, and the commands around that.
 
+mod admin;
 pub mod app;
+mod backup;
 mod client;
+pub mod command;
 pub mod demo;
+pub mod estimate;
+mod export;
+mod import;
 pub mod init;
+mod output;
+mod query;
 pub mod rebuild;
+mod selection;
 pub mod serve;
+mod upload;
 
 /// Prints a line. Unlike `println!` it does not end a server whose output was closed.
 macro_rules! say {

@@ -1,39 +1,13 @@
-use std::process::ExitCode;
+use std::{io, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::Parser;
+use thingstead::command::Cli;
 
-/// A multi-tenant IoT backend on DynamoDB.
-#[derive(Parser)]
-#[command(version)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Run all functions and the worker in one process, on the embedded store
-    Serve(thingstead::serve::Args),
-    /// With AWS credentials: add what the tables lack, and print a token for the operator
-    Init(thingstead::init::Args),
-    /// Derive day blocks and latest values anew, for rows that the worker has not seen
-    Rebuild(thingstead::rebuild::Args),
-}
-
-#[tokio::main]
-async fn main() -> ExitCode {
-    let cli = Cli::parse();
-    shared::logs::init();
-    let result = match cli.command {
-        Command::Serve(args) => thingstead::serve::run(args).await,
-        Command::Init(args) => thingstead::init::run(args).await,
-        Command::Rebuild(args) => thingstead::rebuild::run(args),
-    };
-    result.map_or_else(
-        |error| {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+fn main() -> ExitCode {
+    let Err(error) = Cli::parse().run() else { return ExitCode::SUCCESS };
+    // Whoever closed the pipe, such as `head`, has what they wanted.
+    if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+        eprintln!("error: {error:#}");
+    }
+    ExitCode::FAILURE
 }

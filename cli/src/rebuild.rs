@@ -4,7 +4,8 @@ use anyhow::{Result, ensure};
 use shared::Name;
 
 use crate::{
-    client::{self, Client},
+    client::{self, Client, Reply},
+    output::plain,
     say,
 };
 
@@ -22,17 +23,20 @@ pub struct Args {
 
 /// One thing's failure stops no other.
 pub fn run(args: Args) -> Result<()> {
-    let client = Client::new(args.client)?;
-    let one_or_all = |one: &Option<Name>, list: &str, property| match one {
+    let client = Client::new(&args.client)?;
+    let one_or_all = |one: &Option<Name>, list: &str, property: &str| match one {
         Some(name) => Ok(vec![name.to_string()]),
-        None => client.names(list, property),
+        None => client.list(list).map(|items| items.iter().map(|item| plain(&item[property])).collect()),
     };
     let (mut done, mut failed) = (0, 0);
     for domain in one_or_all(&args.domain, "/v1/domains", "domain")? {
         let things = format!("/v1/domains/{domain}/things");
         for thing in one_or_all(&args.thing, &things, "thing")? {
             let mut blocks = 0;
-            let count = |page: &serde_json::Value| blocks += page["blocks"].as_u64().unwrap_or(0);
+            let count = |page: &Reply| {
+                blocks += client.parse::<serde_json::Value>(&page.text)?["blocks"].as_u64().unwrap_or(0);
+                Ok(true)
+            };
             match client.pages("POST", &format!("{things}/{thing}/metrics/rebuild"), count) {
                 Ok(()) => {
                     say!("{domain} {thing}: {blocks} day blocks");

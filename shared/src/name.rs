@@ -3,6 +3,7 @@
 use std::{fmt, ops::Deref, str::FromStr};
 
 use series::quote;
+use sha2::{Digest, Sha256};
 use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 
 fn check(text: &str, marks: &str) -> Result<(), String> {
@@ -63,3 +64,16 @@ name!(
     "._:-"
 );
 name!(Username, "._:@+-");
+
+impl Name {
+    /// The text itself if it is a name. Otherwise one like it, which a hash of the text sets apart
+    /// from that of any other text.
+    pub fn like(text: &str) -> Self {
+        text.parse().unwrap_or_else(|_| {
+            let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+            let mut name: String = words.flat_map(|word| word.chars().chain(['-'])).take(100).collect();
+            name.push_str(&hex::encode(&Sha256::digest(text)[..4]));
+            Self(name)
+        })
+    }
+}

@@ -17,7 +17,7 @@ async fn bad_readings_name_their_cause_and_store_nothing() {
         ("{\"v\": 1", 400, "not valid JSON"),
         ("{\"v\": NaN}", 400, "send null"),
         ("{\"v\": 1}\n{v: 2}", 400, "line 2"),
-        ("time,v\n1750000000,1", 400, "not valid JSON"),
+        ("v=1&t=2", 400, "not valid JSON"),
         ("[1]", 422, "index 0"),
         ("{}", 422, "no fields"),
         ("{\"x\": 1e200}", 422, "`x`"),

@@ -12,9 +12,9 @@ use crate::limits;
 
 /// In a `time` or `ts` key, a number below this (2000-01-01) is an uptime or a measurement.
 const PLAUSIBLE: Timestamp = Timestamp::constant(946_684_800, 0);
-const THING_KEYS: [&str; 4] = ["thing", "device_id", "DeviceId", "device"];
+pub const THING_KEYS: [&str; 4] = ["thing", "device_id", "DeviceId", "device"];
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Options {
     /// For times with no offset.
     pub zone: Zone,
@@ -41,16 +41,22 @@ pub type Parsed = Vec<Result<Entry, Flaw>>;
 
 impl Entry {
     /// `values` is flat and may hold nulls.
-    pub fn new(place: Place, mut values: BTreeMap<String, Value>, options: &Options) -> Result<Self, Flaw> {
+    pub fn new(place: Place, values: BTreeMap<String, Value>, options: &Options) -> Result<Self, Flaw> {
+        let entry = Self::of_any_width(place, values, options)?;
+        if entry.fields.len() > limits::FIELDS { Err(too_many_fields()) } else { Ok(entry) }
+    }
+
+    pub(crate) fn of_any_width(
+        place: Place,
+        mut values: BTreeMap<String, Value>,
+        options: &Options,
+    ) -> Result<Self, Flaw> {
         let at = take_time(&mut values, options)?;
         let thing = take_thing(&mut values, options)?;
         if values.is_empty() {
             return Err(Flaw::new("the reading has no fields"));
         }
         values.retain(|_, value| *value != Value::Null);
-        if values.len() > limits::FIELDS {
-            return Err(too_many_fields());
-        }
         match values.keys().find(|name| !is_field_name(name)) {
             Some(name) => Err(Flaw::of(
                 name,

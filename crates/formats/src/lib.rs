@@ -1,12 +1,17 @@
-//! Readings in and out of text formats. Pure: no I/O, no SDK and no clock of its own.
+//! Readings in and out of text formats. Pure: it opens no file, and has no SDK and no clock of its own.
 //!
-//! A format's parser turns bytes into named values, and [`entry`] gives them their meaning, so that
-//! every format follows the same rules for time, thing and fields.
+//! [`json`] and [`entry`] read what devices send. [`file`] reads what people have saved, of any size.
 
 pub mod entry;
+pub mod file;
 pub mod json;
 pub mod limits;
+pub mod row;
+pub mod source;
+pub mod table;
 mod text;
+#[cfg(feature = "xlsx")]
+pub mod xlsx;
 
 pub use entry::{Entry, Options, Parsed};
 pub use text::decode;
@@ -18,6 +23,21 @@ use series::Flaw;
 pub enum BodyError {
     #[error("{0}")]
     Malformed(Flaw),
+    /// It can be read in more than one way, or not as readings.
+    #[error("{0}")]
+    Unclear(Flaw),
     #[error("{0}")]
     TooLarge(String),
+}
+
+impl BodyError {
+    pub(crate) fn unclear(detail: impl ToString) -> Self {
+        Self::Unclear(Flaw::new(detail))
+    }
+}
+
+impl From<std::io::Error> for BodyError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Malformed(Flaw::new(format!("it cannot be read to its end: {error}")))
+    }
 }

@@ -29,14 +29,30 @@ impl Body {
         Ok(formats::decode(&self.bytes)?)
     }
 
-    /// Refuses a type that promises something other than JSON. curl's default promises nothing.
+    /// The bytes, if the body is a table: by its type, or where that promises nothing, by having lines that are not JSON.
+    pub fn table(&self) -> Option<&[u8]> {
+        let is_declared =
+            ["csv", "tab-separated-values", "vnd.ms-excel"].iter().any(|end| self.media_type.ends_with(end));
+        let is_likely = || {
+            let head = self.bytes.iter().take(64 << 10).filter(|byte| (1..0x80).contains(*byte));
+            let head: String = head.map(|byte| char::from(*byte)).collect();
+            !formats::file::is_json(&head) && head.trim().contains(['\r', '\n']) && head.contains([',', ';', '\t', '|'])
+        };
+        (is_declared || (self.is_silent() && is_likely())).then_some(&self.bytes)
+    }
+
+    /// curl's default promises nothing.
+    fn is_silent(&self) -> bool {
+        ["", "application/x-www-form-urlencoded", "application/octet-stream", "text/plain"]
+            .contains(&self.media_type.as_str())
+    }
+
+    /// Refuses a type that promises something other than JSON.
     pub fn expect_json(&self) -> Result<()> {
         let media_type = self.media_type.as_str();
-        let is_silent =
-            ["", "application/x-www-form-urlencoded", "application/octet-stream", "text/plain"].contains(&media_type);
         let is_json =
             media_type.ends_with("json") || media_type.ends_with("jsonl") || media_type.ends_with("jsonlines");
-        if is_silent || (is_json && !media_type.contains("senml") && !media_type.contains("json-patch")) {
+        if self.is_silent() || (is_json && !media_type.contains("senml") && !media_type.contains("json-patch")) {
             return Ok(());
         }
         Err(Problem::unsupported(format!("{} is not accepted here; send `application/json`", quote(media_type))))

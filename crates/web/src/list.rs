@@ -1,13 +1,14 @@
 //! List replies that stay within Lambda's size limit.
 
 use axum::{
-    http::{HeaderMap, HeaderValue, StatusCode, header},
+    http::{HeaderMap, HeaderValue, header},
     response::{IntoResponse, Response},
 };
+use formats::table::write::Sheet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Paging, Problem, Result};
+use crate::Paging;
 
 /// Lambda returns at most 6 MB, with the body either escaped as a JSON string or in base64.
 const MOST_ESCAPED_BYTES: usize = 4 << 20;
@@ -29,30 +30,31 @@ pub struct List<T> {
 pub enum Format {
     Json,
     Ndjson,
+    Csv,
 }
 
 impl Format {
-    /// The first type in `Accept` that is one of ours, or else JSON, unless it asks for CSV alone.
-    pub fn accepted(headers: &HeaderMap) -> Result<Self> {
+    /// The first type in `Accept` that is one of ours, or else JSON.
+    pub fn accepted(headers: &HeaderMap) -> Self {
         let accept = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let known = |entry: &str| match entry.split(';').next()?.trim() {
             "application/json" => Some(Self::Json),
             "application/x-ndjson" | "application/ndjson" | "application/jsonl" => Some(Self::Ndjson),
+            "text/csv" => Some(Self::Csv),
             _ => None,
         };
-        if accept == "text/csv" {
-            let detail = "ask for `application/json` or `application/x-ndjson`";
-            return Err(Problem::new(StatusCode::NOT_ACCEPTABLE, "not_acceptable", detail));
-        }
-        Ok(accept.split(',').find_map(known).unwrap_or(Self::Json))
+        accept.split(',').find_map(known).unwrap_or(Self::Json)
     }
 }
 
 /// Writes a [`List`], or its items as lines, as they come.
 pub struct ListWriter {
-    format: Format,
+    pub format: Format,
+    /// For CSV it is NDJSON until the end, when all columns are known.
     body: Vec<u8>,
     escaped_bytes: usize,
+    sheet: Sheet,
+    rows: usize,
     /// The size of buckets that the server chose.
     pub every: Option<series::Period>,
 }
@@ -60,28 +62,53 @@ pub struct ListWriter {
 impl ListWriter {
     pub fn new(format: Format) -> Self {
         let body = if format == Format::Json { br#"{"items":["#.to_vec() } else { Vec::new() };
-        Self { format, body, escaped_bytes: 0, every: None }
+        Self { format, body, escaped_bytes: 0, sheet: Sheet::default(), rows: 0, every: None }
+    }
+
+    /// Columns that CSV starts with, whether or not an item has them.
+    #[must_use]
+    pub fn with_columns<'a>(mut self, names: impl IntoIterator<Item = &'a str>) -> Self {
+        names.into_iter().for_each(|name| _ = self.sheet.column(name));
+        self
     }
 
     /// Adds the item, unless the reply is full.
     pub fn push(&mut self, item: &impl Serialize) -> bool {
-        let start = self.body.len();
-        if self.format == Format::Json && self.escaped_bytes > 0 {
-            self.body.push(b',');
+        self.push_all([item])
+    }
+
+    /// Adds all the items, or none if they would overfill the reply.
+    pub fn push_all(&mut self, items: impl IntoIterator<Item = impl Serialize>) -> bool {
+        let (start, width, mut rows, mut written) = (self.body.len(), self.sheet.width(), self.rows, true);
+        for item in items {
+            self.body.extend((self.format == Format::Json && rows > 0).then_some(b','));
+            let line = self.body.len();
+            written &= serde_json::to_writer(&mut self.body, &item).is_ok();
+            written &=
+                self.format != Format::Csv || self.sheet.add(&String::from_utf8_lossy(&self.body[line..])).is_ok();
+            self.body.extend((self.format != Format::Json).then_some(b'\n'));
+            rows += 1;
         }
-        let written = serde_json::to_writer(&mut self.body, item).is_ok();
-        if self.format == Format::Ndjson {
-            self.body.push(b'\n');
-        }
+        // CSV doubles its quotes, and has a comma for each empty cell.
+        let (escape, commas) = if self.format == Format::Csv { (3, rows * self.sheet.width()) } else { (1, 0) };
         let added = &self.body[start..];
-        let size = added.len() + added.iter().filter(|byte| matches!(byte, b'"' | b'\\' | b'\n')).count();
-        let fits = written && self.escaped_bytes + size <= MOST_ESCAPED_BYTES;
+        let size = added.len() + escape * added.iter().filter(|byte| matches!(byte, b'"' | b'\\' | b'\n')).count();
+        let fits = written && (self.escaped_bytes + size + commas <= MOST_ESCAPED_BYTES);
         if fits {
-            self.escaped_bytes += size;
+            (self.escaped_bytes, self.rows) = (self.escaped_bytes + size, rows);
         } else {
             self.body.truncate(start);
+            self.sheet.truncate(width);
         }
         fits
+    }
+
+    fn csv(&self) -> Vec<u8> {
+        let mut csv = Vec::new();
+        self.sheet.write_header(&mut csv);
+        // Each line has parsed once already.
+        String::from_utf8_lossy(&self.body).lines().for_each(|line| _ = self.sheet.write_row(line, &mut csv));
+        csv
     }
 
     /// `next` is the position where the next page starts.
@@ -97,14 +124,19 @@ impl ListWriter {
                 self.body.extend(format!(r#"],"next":{}{every}{warnings}}}"#, serde_json::json!(cursor)).bytes());
                 "application/json"
             }
-            Format::Ndjson => {
+            Format::Ndjson | Format::Csv => {
                 if let Some(value) = warnings.and_then(|list| ascii(&list).parse().ok()) {
                     headers.insert("x-warnings", value);
                 }
                 if let Some(value) = self.every.and_then(|every| every.to_string().parse().ok()) {
                     headers.insert("x-every", value);
                 }
-                "application/x-ndjson"
+                if self.format == Format::Csv {
+                    self.body = self.csv();
+                    "text/csv; charset=utf-8"
+                } else {
+                    "application/x-ndjson"
+                }
             }
         };
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));

@@ -89,6 +89,7 @@ impl From<BodyError> for Problem {
     fn from(error: BodyError) -> Self {
         match error {
             BodyError::Malformed(flaw) => Error::Malformed(flaw).into(),
+            BodyError::Unclear(flaw) => Error::Invalid(vec![flaw]).into(),
             BodyError::TooLarge(detail) => Error::TooLarge(detail).into(),
         }
     }

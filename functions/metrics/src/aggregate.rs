@@ -130,14 +130,14 @@ async fn reply(fleet: Fleet, query: &AggregateQuery, mut writer: ListWriter, pag
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/metrics/aggregate",
     params(ThingPath, RangeParams, FieldParams, AggregateParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of buckets, each with its start in `tz`",
-        content((List<Point> = "application/json"), (String = "application/x-ndjson")))))]
+        content((List<Point> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn aggregate_thing(
     Proof(access): Proof<Access<ReadReadings>>,
     Path(path): Path<ThingPath>,
     params: Params,
     (Query(format), headers, paging): (Query<FormatParams>, HeaderMap, Paging),
 ) -> Result<Response> {
-    let (query, writer) = (query(&access, params, Split::Pooled, &paging)?, format.writer(&headers)?);
+    let (query, writer) = (query(&access, params, Split::Pooled, &paging)?, format.writer(&headers));
     reply(access.series(&path.thing).await?.into_history().into(), &query, writer, &paging).await
 }
 
@@ -145,13 +145,13 @@ pub async fn aggregate_thing(
 #[utoipa::path(get, path = "/v1/domains/{domain}/metrics/aggregate",
     params(DomainPath, ThingsParams, SplitParams, RangeParams, FieldParams, AggregateParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of buckets, group by group and then by time",
-        content((List<Point> = "application/json"), (String = "application/x-ndjson")))))]
+        content((List<Point> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn aggregate_domain(
     Proof(access): Proof<Access<View>>,
     (Query(things), Query(split)): (Query<ThingsParams>, Query<SplitParams>),
     params: Params,
     (Query(format), headers, paging): (Query<FormatParams>, HeaderMap, Paging),
 ) -> Result<Response> {
-    let (query, writer) = (query(&access, params, split.split()?, &paging)?, format.writer(&headers)?);
+    let (query, writer) = (query(&access, params, split.split()?, &paging)?, format.writer(&headers));
     reply(Fleet::choose(&access, &things.choice()?).await?, &query, writer, &paging).await
 }

@@ -1,7 +1,10 @@
 use axum::{Json, http::HeaderMap, response::Response};
+use jiff::Timestamp;
+use serde::Serialize;
+use series::Value;
 use shared::access::{Access, ReadReadings, View};
 use telemetry::Latest;
-use web::{DomainPath, List, PageParams, Paging, Path, Proof, Query, Result, ThingPath};
+use web::{DomainPath, Format, List, PageParams, Paging, Path, Proof, Query, Result, ThingPath};
 
 use crate::params::{FieldParams, FormatParams, ThingsParams};
 
@@ -18,17 +21,34 @@ pub async fn read_thing_latest(
 }
 
 /// Read the newest values of many things, by name, 100 things at a time or up to 1,000.
+///
+/// CSV has a row for each thing and field.
 #[utoipa::path(get, path = "/v1/domains/{domain}/metrics/latest",
     params(DomainPath, ThingsParams, FieldParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of things, those that have no reading too",
-        content((List<Latest> = "application/json"), (String = "application/x-ndjson")))))]
+        content((List<Latest> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn read_domain_latest(
     Proof(access): Proof<Access<View>>,
     (Query(things), Query(fields)): (Query<ThingsParams>, Query<FieldParams>),
     (Query(format), headers, paging): (Query<FormatParams>, HeaderMap, Paging),
 ) -> Result<Response> {
-    let (choice, request, mut writer) = (things.choice()?, paging.request()?, format.writer(&headers)?);
-    let take = |latest: &Latest| writer.push(latest);
+    let (choice, request, mut writer) = (things.choice()?, paging.request()?, format.writer(&headers));
+    let take = |latest: &Latest| {
+        if writer.format == Format::Csv { writer.push_all(rows(latest)) } else { writer.push(latest) }
+    };
     let ending = telemetry::latest_of_each(&access, &choice, &request, &fields.selection(), take).await?;
     Ok(writer.finish(&paging, ending.next.as_ref(), &ending.warnings))
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    timestamp: Timestamp,
+    thing: &'a str,
+    field: &'a str,
+    value: &'a Value,
+}
+
+fn rows(latest: &Latest) -> impl Iterator<Item = Row<'_>> {
+    let thing = &latest.thing;
+    latest.fields.iter().map(|(field, newest)| Row { timestamp: newest.timestamp, thing, field, value: &newest.value })
 }

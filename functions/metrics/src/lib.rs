@@ -7,6 +7,7 @@ mod latest;
 mod params;
 mod range;
 mod rebuild;
+mod table;
 mod write;
 
 use utoipa_axum::{router::OpenApiRouter, routes};

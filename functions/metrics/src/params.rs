@@ -78,12 +78,12 @@ impl ThingsParams {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct FormatParams {
-    /// By default `Accept` decides. NDJSON has its cursor in `Link` and its warnings in `X-Warnings`.
+    /// By default `Accept` decides. NDJSON and CSV have their cursor in `Link` and their warnings in `X-Warnings`.
     format: Option<Format>,
 }
 
 impl FormatParams {
-    pub fn writer(&self, headers: &HeaderMap) -> Result<ListWriter> {
-        self.format.map_or_else(|| Format::accepted(headers), Ok).map(ListWriter::new)
+    pub fn writer(&self, headers: &HeaderMap) -> ListWriter {
+        ListWriter::new(self.format.unwrap_or_else(|| Format::accepted(headers))).with_columns(["timestamp"])
     }
 }

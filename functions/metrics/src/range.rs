@@ -65,14 +65,15 @@ fn query<N>(
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/metrics",
     params(ThingPath, RangeParams, FieldParams, OrderParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of readings, with their times in UTC",
-        content((List<Point> = "application/json"), (String = "application/x-ndjson")))))]
+        content((List<Point> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn read_thing_range(
     Proof(access): Proof<Access<ReadReadings>>,
     Path(path): Path<ThingPath>,
     params: Params,
     (Query(format), headers, paging): (Query<FormatParams>, HeaderMap, Paging),
 ) -> Result<Response> {
-    let (query, mut writer) = (query(&access, params, &paging)?, format.writer(&headers)?);
+    let query = query(&access, params, &paging)?;
+    let mut writer = format.writer(&headers).with_columns(query.fields.names().map(String::as_str));
     let mut take = |_: &str, reading: &Reading| {
         writer.push(&Flat { head: &[("timestamp", Some(&reading.at.to_string()))], values: &reading.fields })
     };
@@ -84,14 +85,16 @@ pub async fn read_thing_range(
 #[utoipa::path(get, path = "/v1/domains/{domain}/metrics",
     params(DomainPath, ThingsParams, RangeParams, FieldParams, OrderParams, ViaParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of readings, each with its `thing`",
-        content((List<Point> = "application/json"), (String = "application/x-ndjson")))))]
+        content((List<Point> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn read_domain_range(
     Proof(access): Proof<Access<View>>,
     (Query(things), Query(via)): (Query<ThingsParams>, Query<ViaParams>),
     params: Params,
     (Query(format), headers, paging): (Query<FormatParams>, HeaderMap, Paging),
 ) -> Result<Response> {
-    let (query, choice, mut writer) = (query(&access, params, &paging)?, things.choice()?, format.writer(&headers)?);
+    let (query, choice) = (query(&access, params, &paging)?, things.choice()?);
+    let mut writer =
+        format.writer(&headers).with_columns(["thing"]).with_columns(query.fields.names().map(String::as_str));
     let mut take = |thing: &str, reading: &Reading| {
         let at = reading.at.to_string();
         writer.push(&Flat { head: &[("timestamp", Some(&at)), ("thing", Some(thing))], values: &reading.fields })

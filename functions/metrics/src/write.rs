@@ -3,12 +3,14 @@ use formats::Options;
 use serde::{Deserialize, Serialize};
 use series::{Flaw, Zone, time::Precision};
 use shared::{
-    Name,
+    Error, Name,
     access::{Access, WriteReadings},
 };
 use telemetry::{Mode, WriteOptions};
 use utoipa::{IntoParams, ToSchema};
 use web::{Body, DomainPath, ErrorEntry, MOST_ERRORS, Path, Proof, Query, Result, ThingPath};
+
+use crate::table::TableParams;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -65,32 +67,32 @@ pub struct Stored {
     warnings: Vec<String>,
 }
 
-/// Write one thing's readings: a JSON object, an array of them, or NDJSON.
+/// Write one thing's readings: a JSON object, an array of them, NDJSON or CSV.
 ///
 /// Every key but the time is a field. If any reading is refused, none is stored.
-#[utoipa::path(post, path = "/v1/domains/{domain}/things/{thing}/metrics", params(ThingPath, WriteParams),
-    request_body(content((Readings = "application/json"), (String = "application/x-ndjson"))),
+#[utoipa::path(post, path = "/v1/domains/{domain}/things/{thing}/metrics", params(ThingPath, WriteParams, TableParams),
+    request_body(content((Readings = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"))),
     responses((status = 200, description = "The readings are stored", body = Stored)))]
 pub async fn write_thing_readings(
     Proof(access): Proof<Access<WriteReadings>>,
     Path(path): Path<ThingPath>,
-    Query(params): Query<WriteParams>,
+    (Query(params), Query(table)): (Query<WriteParams>, Query<TableParams>),
     body: Body,
 ) -> Result<Json<Stored>> {
-    write(&access, Some(path.thing), None, params, body).await
+    write(&access, Some(path.thing), None, params, table, body).await
 }
 
 /// Write readings of many things, each of which names its own.
-#[utoipa::path(post, path = "/v1/domains/{domain}/metrics", params(DomainPath, WriteParams, ThingFieldParams),
-    request_body(content((Readings = "application/json"), (String = "application/x-ndjson"))),
+#[utoipa::path(post, path = "/v1/domains/{domain}/metrics", params(DomainPath, WriteParams, ThingFieldParams, TableParams),
+    request_body(content((Readings = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"))),
     responses((status = 200, description = "The readings are stored", body = Stored)))]
 pub async fn write_domain_readings(
     Proof(access): Proof<Access<WriteReadings>>,
-    Query(params): Query<WriteParams>,
+    (Query(params), Query(table)): (Query<WriteParams>, Query<TableParams>),
     Query(naming): Query<ThingFieldParams>,
     body: Body,
 ) -> Result<Json<Stored>> {
-    write(&access, None, naming.thing_field, params, body).await
+    write(&access, None, naming.thing_field, params, table, body).await
 }
 
 async fn write(
@@ -98,19 +100,28 @@ async fn write(
     thing: Option<Name>,
     thing_field: Option<String>,
     WriteParams { tz, precision, time_field, mode, partial }: WriteParams,
+    table: TableParams,
     body: Body,
 ) -> Result<Json<Stored>> {
-    body.expect_json()?;
-    let zone = tz.unwrap_or_else(|| access.domain().timezone.clone());
+    let (zone_is_given, zone) = (tz.is_some(), tz.unwrap_or_else(|| access.domain().timezone.clone()));
     let options = Options { zone, precision, time_field, thing_field, many_things: thing.is_none() };
-    let is_ndjson = body.media_type.contains("ndjson") || body.media_type.contains("jsonl");
-    let parsed = formats::json::parse(&body.text()?, &options, is_ndjson, partial)?;
+    let (parsed, notes) = if let Some(bytes) = body.table() {
+        formats::file::parse_table(bytes, &table.options(options, zone_is_given))?
+    } else if table == TableParams::default() {
+        body.expect_json()?;
+        let is_ndjson = body.media_type.contains("ndjson") || body.media_type.contains("jsonl");
+        (formats::json::parse(&body.text()?, &options, is_ndjson, partial)?, Vec::new())
+    } else {
+        return Err(
+            Error::Invalid(vec![Flaw::new("some parameters are for CSV, and this body is not `text/csv`")]).into()
+        );
+    };
     drop(body);
     let written = telemetry::write(access, parsed, &WriteOptions { thing, mode, partial }).await?;
     Ok(Json(Stored {
         stored: written.stored,
         rejected: partial.then_some(written.errors.len()),
         errors: partial.then(|| written.errors.into_iter().take(MOST_ERRORS).collect()),
-        warnings: written.warnings,
+        warnings: [notes, written.warnings].concat(),
     }))
 }

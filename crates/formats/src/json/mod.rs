@@ -1,9 +1,11 @@
 //! JSON and NDJSON.
 
 mod read;
+mod stream;
 mod value;
 mod write;
 
 pub use read::{parse, syntax_flaw};
-pub use value::exact;
+pub(crate) use stream::stream;
+pub use value::{exact, members};
 pub use write::Flat;

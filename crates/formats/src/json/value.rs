@@ -32,6 +32,11 @@ impl<'de> Visitor<'de> for Members<'de> {
     }
 }
 
+/// An object's members in order, each value as it is written.
+pub fn members(object: &str) -> serde_json::Result<Vec<(String, &RawValue)>> {
+    serde_json::from_str::<Members>(object).map(|members| members.0)
+}
+
 fn parse<'a, T: Deserialize<'a>>(raw: &'a RawValue, name: &str) -> Result<T, Flaw> {
     serde_json::from_str(raw.get()).map_err(|error| Flaw::of(name, error))
 }

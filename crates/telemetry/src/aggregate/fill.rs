@@ -18,12 +18,15 @@ pub enum Fill {
     Previous,
 }
 
+/// One for each function.
+type Results = Vec<Option<Value>>;
+
 /// For one group's buckets, in order.
 pub(super) struct Filler<'a> {
     fill: Fill,
     functions: &'a [Function],
     /// The fields to fill in for, each with the last bucket that had it and the results there.
-    fields: BTreeMap<String, Option<(Timestamp, Vec<Option<Value>>)>>,
+    fields: BTreeMap<String, Option<(Timestamp, Results)>>,
 }
 
 impl<'a> Filler<'a> {

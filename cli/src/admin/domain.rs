@@ -1,0 +1,92 @@
+use anyhow::Result;
+use serde_json::{Value, json};
+use shared::{Name, Username};
+
+use super::{Admin, confirm, settings};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the domains that the token reaches
+    List,
+    /// Show a domain's settings
+    Show { domain: Name },
+    /// Create a domain
+    Create {
+        #[command(flatten)]
+        settings: Settings,
+        /// Its first admin [default: you]
+        #[arg(long, value_name = "USERNAME")]
+        admin: Option<Username>,
+        /// Also index readings by time, which doubles the cost of writing them. It cannot change later
+        #[arg(long)]
+        time_index: bool,
+    },
+    /// Change a domain. An empty value clears a setting
+    Update(Settings),
+    /// Delete a domain, with its things and their readings
+    Delete {
+        domain: Name,
+        /// Do not ask
+        #[arg(long)]
+        yes: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Settings {
+    /// The domain's name in the API
+    domain: Name,
+    /// The display name
+    #[arg(long)]
+    name: Option<String>,
+    /// The zone of local times and calendar buckets, such as Europe/Berlin
+    #[arg(long, alias = "tz", allow_hyphen_values = true, value_name = "ZONE")]
+    timezone: Option<String>,
+    /// How long readings are kept, such as 90d or forever. Older ones are gone at once, for good
+    #[arg(long, value_name = "DURATION")]
+    retention: Option<String>,
+    /// Whether a reading creates its thing
+    #[arg(long)]
+    auto_create_things: Option<bool>,
+    /// Readings before this are refused
+    #[arg(long, value_name = "DATE")]
+    earliest: Option<String>,
+    /// Readings further ahead than this are refused
+    #[arg(long, value_name = "DURATION")]
+    max_future: Option<String>,
+    /// Whether it refuses all readings
+    #[arg(long, num_args = 0..=1, default_missing_value = "true")]
+    suspended: Option<bool>,
+}
+
+impl Settings {
+    fn body(&self) -> Value {
+        settings([
+            ("name", json!(self.name)),
+            ("timezone", json!(self.timezone)),
+            ("retention", json!(self.retention)),
+            ("auto_create_things", json!(self.auto_create_things)),
+            ("earliest", json!(self.earliest)),
+            ("max_future", json!(self.max_future)),
+            ("suspended", json!(self.suspended)),
+        ])
+    }
+}
+
+pub fn run(admin: &Admin, command: Command) -> Result<()> {
+    match command {
+        Command::List => admin.list("/v1/domains", &["domain", "name", "timezone", "retention", "suspended"]),
+        Command::Show { domain } => admin.show("GET", &format!("/v1/domains/{domain}"), &Value::Null),
+        Command::Create { settings, admin: first, time_index } => {
+            let mut body = settings.body();
+            (body["domain"], body["admin"], body["time_index"]) =
+                (json!(settings.domain), json!(first), json!(time_index));
+            admin.show("POST", "/v1/domains", &body)
+        }
+        Command::Update(settings) => admin.change(&format!("/v1/domains/{}", settings.domain), &settings.body()),
+        Command::Delete { domain, yes } => {
+            confirm("domain", &domain, yes)?;
+            admin.delete(&format!("/v1/domains/{domain}"), &format!("Deleted the domain {domain}."))
+        }
+    }
+}

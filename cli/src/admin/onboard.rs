@@ -1,0 +1,146 @@
+//! Many things at once: from a table, and their keys as one.
+
+use std::{collections::HashMap, io::Write, path::Path};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use formats::{
+    source::Text,
+    table::{self, write::Sheet},
+};
+use serde_json::{Value, json};
+use series::quote;
+use shared::Name;
+
+use super::{Admin, thing::COLUMNS};
+use crate::{
+    client::{Client, Refusal},
+    import::Input,
+    output::{count, plain, printable},
+};
+
+pub const HELP: &str = "The file has a header. The column `thing` is needed. `name`, `lat`, `lon`, `retention`,
+`disabled`, `units.FIELD` and `attributes.KEY` set those. Any other column is a label.
+
+Example:
+  thingstead thing create --domain acme --from things.csv --keys > keys.csv";
+
+const NAME_COLUMNS: [&str; 6] = ["thing", "device_id", "deviceid", "device", "id", "name"];
+const AT_ONCE: usize = 1_000;
+const MOST_BYTES: usize = 900_000;
+
+/// A thing to create, and where it is from.
+pub type New = (String, Value);
+
+pub fn named(name: &Name, settings: &Value) -> New {
+    let mut thing = settings.clone();
+    thing["thing"] = json!(name);
+    (name.to_string(), thing)
+}
+
+pub fn read(file: &Path, settings: &Value) -> Result<Vec<New>> {
+    let input = Input::new(file, None)?;
+    let lines = table::lines(Text::new(&input, None)?)?;
+    let position = |line: &table::Line| {
+        NAME_COLUMNS.iter().find_map(|name| line.cells.iter().position(|it| it.eq_ignore_ascii_case(name)))
+    };
+    let header = lines.iter().take(20).enumerate().find_map(|(at, line)| Some((at, position(line)?)));
+    let (at, name_column) = header.context("no column is called `thing`; the first line must name the columns")?;
+    let (header, mut things, mut seen) = (&lines[at].cells, Vec::new(), HashMap::new());
+    if let Some(name) = header.iter().enumerate().find(|(at, name)| !name.is_empty() && header[..*at].contains(name)) {
+        bail!("two columns are called {}", printable(&quote(name.1)));
+    }
+    for line in &lines[at + 1..] {
+        let place = format!("line {}", line.number);
+        let written = line.cells.get(name_column).map_or("", String::as_str);
+        let name: Name = written.parse().map_err(|why: String| anyhow!("{place}: {}", printable(&why)))?;
+        if let Some(first) = seen.insert(name.clone(), line.number) {
+            bail!("{place}: `{name}` is in line {first} too");
+        }
+        let (_, mut thing) = named(&name, settings);
+        for (column, cell) in line.cells.iter().enumerate().filter(|(at, cell)| *at != name_column && !cell.is_empty())
+        {
+            let set = set(&mut thing, header.get(column).map_or("", String::as_str), cell);
+            set.map_err(|why| anyhow!("{place}, column {}: {} {why}", column + 1, printable(&quote(cell))))?;
+        }
+        things.push((place, thing));
+    }
+    ensure!(!things.is_empty(), "the file has no things below its header");
+    Ok(things)
+}
+
+fn set(thing: &mut Value, column: &str, cell: &str) -> Result<(), &'static str> {
+    let degrees =
+        || cell.replace(',', ".").parse::<f64>().ok().filter(|it| it.is_finite()).ok_or("is not a number of degrees");
+    let in_group = column.split_once(['.', ':']).map(|(group, key)| (group.trim_end_matches('s'), key));
+    match (column.to_lowercase().as_str(), in_group) {
+        ("", _) => return Err("is in a column with no name"),
+        (own @ ("name" | "retention"), _) => thing[own] = json!(cell),
+        ("lat" | "latitude", _) => thing["location"]["lat"] = json!(degrees()?),
+        ("lon" | "lng" | "longitude", _) => thing["location"]["lon"] = json!(degrees()?),
+        ("disabled", _) => {
+            thing["disabled"] = json!(cell.to_lowercase().parse::<bool>().map_err(|_| "is neither true nor false")?)
+        }
+        ("token", _) => {
+            return Err("is a secret, and any viewer can read labels; `thingstead key create --adopt` takes it on");
+        }
+        (_, Some((group @ ("label" | "unit" | "attribute"), key))) => thing[format!("{group}s")][key] = json!(cell),
+        _ => thing["labels"][column] = json!(cell),
+    }
+    Ok(())
+}
+
+/// Hands each request's things to `created`. The server checks all of a request before it creates any.
+pub fn create_all(
+    client: &Client,
+    domain: &Name,
+    things: &[New],
+    keys: bool,
+    mut created: impl FnMut(&[Value]),
+) -> Result<()> {
+    let mut left = things;
+    while !left.is_empty() {
+        let sizes = left.iter().take(AT_ONCE).scan(0, |bytes, (_, thing)| {
+            *bytes += thing.to_string().len();
+            Some(*bytes)
+        });
+        let (batch, rest) = left.split_at(sizes.take_while(|bytes| *bytes < MOST_BYTES).count().max(1));
+        let body = batch.iter().map(|(_, thing)| thing.clone()).collect();
+        let reply =
+            client.call("POST", &format!("/v1/domains/{domain}/things?keys={keys}"), &body).map_err(|error| {
+                let faults = error.downcast_ref::<Refusal>().into_iter().flat_map(|refusal| &refusal.errors).take(10);
+                let named = faults.filter_map(|fault| {
+                    let field = fault.field.as_deref().map_or_else(String::new, |field| format!(", `{field}`"));
+                    Some(printable(&format!("{}{field}: {}", batch.get(fault.index?)?.0, fault.detail)))
+                });
+                let named = Vec::from_iter(named).join("\n");
+                let error = if named.is_empty() { error } else { anyhow!(named) };
+                match things.len() - left.len() {
+                    0 => error,
+                    done => error.context(format!("only the first {} things were created", count(done))),
+                }
+            })?;
+        created(reply["items"].as_array().context("the reply is not a list")?);
+        left = rest;
+    }
+    Ok(())
+}
+
+pub fn create(admin: &Admin, domain: &Name, things: &[New], keys: bool) -> Result<()> {
+    let mut all = Vec::new();
+    let outcome = create_all(&admin.client, domain, things, keys, |created| all.extend_from_slice(created));
+    // Also after a failure, since the keys of those that were created are shown only once.
+    if keys && !admin.json && !all.is_empty() {
+        let (mut sheet, mut csv) = (Sheet::default(), Vec::new());
+        ["thing", "token"].into_iter().for_each(|name| _ = sheet.column(name));
+        sheet.write_header(&mut csv);
+        for thing in &all {
+            sheet
+                .write_row(&json!({"thing": plain(&thing["thing"]), "token": thing["token"]}).to_string(), &mut csv)?;
+        }
+        std::io::stdout().write_all(&csv)?;
+        eprintln!("Things created: {}. Their keys are shown only this once.", count(all.len()));
+    } else if !all.is_empty() {
+        admin.print_list(&all, &COLUMNS);
+    }
+    outcome
+}

@@ -1,0 +1,129 @@
+//! Where an import goes, and what would be refused there. Known beforehand, so that a bad row stops it all.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, bail};
+use formats::row::Row;
+use jiff::Timestamp;
+use series::{Flaw, Zone, quote};
+use shared::{Name, domains::Domain, retention::Retention, things::Thing};
+
+use crate::client::{Client, status_of};
+
+struct Known {
+    name: Name,
+    retention: Option<Retention>,
+    /// Readings before this are past it.
+    cutoff: Timestamp,
+}
+
+pub struct Target<'a> {
+    server: Option<(&'a Client, &'a Name)>,
+    /// `None` for a key that may not read it. The server then checks each batch as it comes.
+    pub domain: Option<Domain>,
+    only: Option<&'a Name>,
+    now: Timestamp,
+    latest: Timestamp,
+    /// By the number of the name in the file, plus one.
+    things: Vec<Option<Result<Known, Flaw>>>,
+    /// The name in the file for each name that is used.
+    pub names: HashMap<Name, String>,
+}
+
+/// `None` where the token may not read it, or there is none.
+fn entity<T: serde::de::DeserializeOwned>(client: &Client, path: &str, absent: &[u16]) -> Result<Option<T>> {
+    match client.get(path) {
+        Ok(mut found) => {
+            found.as_object_mut().map(|found| found.remove("extra"));
+            Ok(serde_json::from_value(found).ok())
+        }
+        Err(error) if status_of(&error).is_some_and(|status| absent.contains(&status)) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+impl<'a> Target<'a> {
+    pub fn new(server: Option<(&'a Client, &'a Name)>, only: Option<&'a Name>) -> Result<Self> {
+        let found = server.map(|(client, name)| entity::<Domain>(client, &format!("/v1/domains/{name}"), &[403]));
+        let (domain, now) = (found.transpose()?.flatten(), Timestamp::now());
+        if let Some(domain) = domain.as_ref().filter(|domain| domain.suspended) {
+            bail!("the domain `{}` is `suspended` and takes no readings", domain.domain);
+        }
+        let latest = domain.as_ref().map_or(Timestamp::MAX, |domain| domain.max_future.after(now, &domain.timezone));
+        Ok(Self { server, domain, only, now, latest, things: Vec::new(), names: HashMap::new() })
+    }
+
+    pub fn zone(&self) -> Zone {
+        self.domain.as_ref().map_or(Zone::UTC, |domain| domain.timezone.clone())
+    }
+
+    /// The thing of a row that can be stored. The outer error ends the import.
+    pub fn admit(&mut self, row: &Row) -> Result<Result<&Name, Flaw>> {
+        let slot = row.thing.map_or(0, |thing| thing + 1);
+        if self.things.get(slot).is_none_or(Option::is_none) {
+            self.things.resize_with(self.things.len().max(slot + 1), || None);
+            self.things[slot] = Some(self.look_up(row.thing.map(|thing| &row.names[thing]))?);
+        }
+        let (at, hint) = (row.at, "check `tz`, `date_order` and `precision`, or change the setting");
+        let detail = match (&self.things[slot], &self.domain) {
+            (Some(Err(flaw)), _) => return Ok(Err(flaw.clone().at(row.place))),
+            (_, Some(domain)) if at < domain.earliest => {
+                format!("{at} is before the domain's `earliest`, {}; {hint}", domain.earliest)
+            }
+            (_, Some(domain)) if at > self.latest => {
+                format!("{at} is further ahead than the domain's `max_future`, {}; {hint}", domain.max_future)
+            }
+            (Some(Ok(Known { cutoff, retention: Some(retention), .. })), _) if at < *cutoff => {
+                format!("{at} is already past the `retention` of {retention}")
+            }
+            (Some(Ok(known)), _) => return Ok(Ok(&known.name)),
+            (None, _) => unreachable!("it was looked up above"),
+        };
+        Ok(Err(Flaw::new(detail).at(row.place)))
+    }
+
+    fn look_up(&mut self, written: Option<&str>) -> Result<Result<Known, Flaw>> {
+        let refuse = |detail: String| Ok(Err(Flaw::new(detail)));
+        let name = match (written, self.only) {
+            (Some(written), Some(only)) if written != &**only => {
+                return refuse(format!(
+                    "the row names the thing {}; leave out --thing, or give --ignore thing",
+                    quote(written)
+                ));
+            }
+            (_, Some(only)) => only.clone(),
+            (None, None) if self.server.is_none() => Name::like("thing"),
+            (None, None) => return refuse("no thing is named; give --thing, or its column as `thing_field`".into()),
+            (Some(written), None) => Name::like(written),
+        };
+        let written = written.unwrap_or(&name);
+        let first = self.names.entry(name.clone()).or_insert_with(|| written.to_owned());
+        if first != written {
+            return refuse(format!(
+                "{} and {} would both be the thing `{name}`; rename one",
+                quote(first),
+                quote(written)
+            ));
+        }
+        let mut retention = None;
+        if let (Some((client, _)), Some(domain)) = (self.server, &self.domain) {
+            let thing = entity::<Thing>(client, &format!("/v1/domains/{}/things/{name}", domain.domain), &[404])?;
+            match &thing {
+                Some(thing) if thing.disabled => {
+                    return refuse(format!("the thing `{name}` is `disabled` and takes no readings"));
+                }
+                None if !domain.auto_create_things => {
+                    return refuse(format!(
+                        "there is no thing `{name}`; create it, or turn on the domain's `auto_create_things`"
+                    ));
+                }
+                _ => retention = thing.and_then(|thing| thing.retention).or(domain.retention),
+            }
+        }
+        let cutoff = match retention {
+            Some(Retention::For(period)) => series::time::from_second(self.now.as_second() - period.seconds()),
+            _ => Timestamp::MIN,
+        };
+        Ok(Ok(Known { name, retention, cutoff }))
+    }
+}

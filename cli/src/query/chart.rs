@@ -1,0 +1,52 @@
+//! Figures over time, in block characters.
+
+use crate::output::printable;
+
+pub const WIDTH: usize = 64;
+const HEIGHT: usize = 6;
+const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+
+/// A chart for each group and column of numbers. `rows` has a header, and starts with the time and any group.
+pub fn draw(rows: &[Vec<String>]) -> Vec<String> {
+    let Some((header, rows)) = rows.split_first() else { return Vec::new() };
+    let first = if header.get(1).is_some_and(|name| name == "thing" || name == "label") { 2 } else { 1 };
+    let mut charts = Vec::new();
+    for group in rows.chunk_by(|a, b| a[1..first] == b[1..first]) {
+        for column in first..header.len() {
+            let values: Vec<_> =
+                group.iter().map(|row| row[column].parse().ok().filter(|it: &f64| it.is_finite())).collect();
+            let title = printable(&[&group[0][1..first], &header[column..=column]].concat().join(" "));
+            charts.extend(
+                bars(&values).map(|bars| format!("{title}, {} to {}\n{bars}", group[0][0], group[group.len() - 1][0])),
+            );
+        }
+    }
+    charts
+}
+
+/// A gap stays empty. Where buckets share a column, it shows the highest.
+fn bars(values: &[Option<f64>]) -> Option<String> {
+    let (low, high) =
+        (values.iter().flatten().copied().reduce(f64::min)?, values.iter().flatten().copied().reduce(f64::max)?);
+    let eighths = |value: f64| {
+        1 + if high > low { ((value - low) / (high - low) * (8 * HEIGHT - 1) as f64).round() as usize } else { 0 }
+    };
+    let columns = values
+        .chunks(values.len().div_ceil(WIDTH))
+        .map(|shared| shared.iter().flatten().copied().map(eighths).max().unwrap_or(0));
+    let columns: Vec<_> =
+        columns.flat_map(|height| std::iter::repeat_n(height, (WIDTH / values.len()).clamp(1, 4))).collect();
+    let [low, high] = [low, high].map(|end| if end.abs() < 0.01 { end } else { (end * 1e3).round() / 1e3 }.to_string());
+    let line = |level: usize| {
+        let label = if level == 0 {
+            &low
+        } else if level == HEIGHT - 1 {
+            &high
+        } else {
+            ""
+        };
+        let blocks: String = columns.iter().map(|height| BLOCKS[height.saturating_sub(8 * level).min(8)]).collect();
+        format!("{label:>width$} │{}", blocks.trim_end(), width = low.len().max(high.len()))
+    };
+    Some(Vec::from_iter((0..HEIGHT).rev().map(line)).join("\n"))
+}

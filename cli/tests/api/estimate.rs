@@ -1,0 +1,76 @@
+//! The estimate, held against what a simulated fleet consumes.
+
+use shared::{Budget, access::System};
+use thingstead::{estimate::Fleet, serve::next_batch};
+
+use crate::support::*;
+
+/// The read and write units of one day, after one that leaves it a whole day to pack.
+async fn consumed(fleet: Fleet) -> [f64; 2] {
+    let (app, mut keys, mut random) = (App::with_domain().await, Vec::new(), fastrand::Rng::with_seed(1));
+    app.patch("/v1/domains/acme", json!({"retention": fleet.has_retention.then_some("30d")})).await.is(200);
+    for thing in 0..fleet.things as usize {
+        let created =
+            app.post("/v1/domains/acme/things?keys=true", json!({"thing": format!("greenhouse-{thing:05}")})).await;
+        keys.push((
+            app.with_token(created["token"].as_str().unwrap()),
+            METRICS.replace("t1", created["thing"].as_str().unwrap()),
+        ));
+    }
+    app.advance(12 * 3_600);
+    let (period, mut units) = ((fleet.interval * fleet.batch) as i64, [0.0; 2]);
+    let (step, mut levels) = (period / keys.len() as i64, vec![2_000; fleet.fields as usize]);
+    for (second, (key, path)) in (-24 * 3_600..24 * 3_600).step_by(step as usize).zip(keys.iter().cycle()) {
+        let mut reading = |age: i64| {
+            levels.iter_mut().for_each(|level| *level += random.i32(-9..=9));
+            let values = levels
+                .iter()
+                .enumerate()
+                .map(|(field, level)| (format!("field{field:03}"), json!(f64::from(*level) / 100.0)));
+            Value::from_iter(
+                values.chain([("timestamp".into(), json!(app.now().as_second() - age * fleet.interval as i64))]),
+            )
+        };
+        let cost =
+            key.post(path, Value::from_iter((0..fleet.batch as i64).rev().map(&mut reading))).await.is(200).cost();
+        let worker = System::new(app.worker.begin(Budget::WORKER));
+        next_batch(&worker, &app.wire.stream, false).await.unwrap();
+        // Ticks that find nothing cost the same whatever the fleet, and are left out on both sides.
+        let ticks = second % 3_600 < step && second % 3_600 >= 0;
+        if ticks {
+            thingstead_worker::tick(&worker).await.unwrap();
+        }
+        if second >= 0 {
+            let used = worker.store().usage();
+            units = [units[0] + cost[0] + used.read - if ticks { 8.0 } else { 0.0 }, units[1] + cost[1] + used.write];
+        }
+        app.advance(step);
+    }
+    units
+}
+
+#[tokio::test]
+async fn its_units_are_within_a_tenth_of_what_a_fleet_consumes() {
+    let small =
+        Fleet { things: 2.0, interval: 300.0, fields: 3.0, batch: 1.0, has_retention: false, time_index: false };
+    let idle = Fleet { things: 0.0, ..small }.usage().read_units;
+    let app = App::new().await;
+    let worker = System::new(app.worker.begin(Budget::WORKER));
+    thingstead_worker::tick(&worker).await.unwrap();
+    assert_eq!(idle, 1_440.0 * worker.store().usage().read);
+
+    let mut misses = Vec::new();
+    for fleet in [
+        small,
+        Fleet { things: 1.0, interval: 60.0, batch: 10.0, fields: 8.0, has_retention: true, ..small },
+        Fleet { things: 1.0, interval: 600.0, fields: 120.0, ..small },
+        Fleet { things: 4.0, interval: 3_600.0, ..small },
+        Fleet { things: 1.0, interval: 30.0, batch: 120.0, ..small },
+    ] {
+        let ([read, write], usage) = (consumed(fleet).await, fleet.usage());
+        let ratios = [(usage.read_units - idle) / read, usage.write_units / write];
+        println!("{fleet:?}: {read} and {write} units; estimate / consumed {ratios:.3?}");
+        misses.extend(ratios.into_iter().filter(|ratio| (ratio - 1.0).abs() > 0.1));
+    }
+    assert!(misses.is_empty(), "{misses:?}");
+}

@@ -1,0 +1,83 @@
+//! A file of readings of any size, in whichever text format its content shows.
+
+use std::{
+    io::{BufRead, Read},
+    ops::ControlFlow,
+};
+
+use crate::{
+    BodyError, Parsed,
+    entry::too_many_fields,
+    json, limits,
+    row::{Row, Visit},
+    source::{Source, Text},
+    table::{FileOptions, Table},
+};
+
+/// How a file was read.
+#[derive(Debug)]
+pub struct Report {
+    pub format: String,
+    pub time: String,
+    /// Whether the zone in the options decided any time.
+    pub needs_zone: bool,
+    /// Whether each row is one value.
+    pub has_keys: bool,
+    /// What was left out, or decided on little evidence.
+    pub notes: Vec<String>,
+}
+
+pub enum Readings<'a> {
+    Table(Box<Table<'a>>),
+    Json(Text<'a>, &'a FileOptions),
+}
+
+/// Whether text starts as JSON does, and not as a header such as `[time],[°C]` would.
+pub fn is_json(start: &str) -> bool {
+    let mut marks = start.chars().filter(|c| !c.is_whitespace());
+    matches!((marks.next(), marks.next()), (Some('{'), _) | (Some('['), Some('{' | '[' | ']') | None))
+}
+
+impl<'a> Readings<'a> {
+    pub fn open(source: &'a dyn Source, options: &'a FileOptions) -> Result<Self, BodyError> {
+        let text = Text::new(source, options.encoding.as_deref())?;
+        if !is_json(&String::from_utf8_lossy(text.open()?.take(4_096).fill_buf()?)) {
+            return Ok(Self::Table(Box::new(Table::survey(text, options)?)));
+        }
+        match options.only_for_tables() {
+            Some(setting) => Err(BodyError::unclear(format!("this is JSON, and `{setting}` is for tables"))),
+            None => Ok(Self::Json(text, options)),
+        }
+    }
+
+    /// Each call goes through the same rows in the same order.
+    pub fn read(&self, visit: Visit) -> Result<Report, BodyError> {
+        match self {
+            Self::Table(table) => table.read(visit),
+            Self::Json(text, options) => json::stream(*text, options, visit),
+        }
+    }
+}
+
+/// A request's body as a table, within a request's limits.
+pub fn parse_table(body: &[u8], options: &FileOptions) -> Result<(Parsed, Vec<String>), BodyError> {
+    let table = Table::survey(Text::new(&body, options.encoding.as_deref())?, options)?;
+    let (mut parsed, mut missing, mut name_bytes) = (Parsed::new(), 0, 0);
+    let is_too_large = |parsed: &Parsed, name_bytes| parsed.len() > limits::READINGS || name_bytes > limits::NAME_BYTES;
+    let mut report = table.read(&mut |row: Result<&Row, _>| {
+        parsed.push(row.and_then(|row| {
+            missing += row.missing;
+            name_bytes += row.fields.iter().map(|(name, _)| row.names[*name].len()).sum::<usize>();
+            if row.fields.len() > limits::FIELDS { Err(too_many_fields().at(row.place)) } else { Ok(row.to_entry()) }
+        }));
+        if is_too_large(&parsed, name_bytes) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    if is_too_large(&parsed, name_bytes) {
+        return Err(BodyError::TooLarge(format!(
+            "a request has at most {} readings, and 32 MiB of their fields' names; send fewer, or use `thingstead import`",
+            limits::READINGS
+        )));
+    }
+    report.notes.extend((missing > 0).then(|| format!("Cells with no value: {missing}.")));
+    Ok((parsed, report.notes))
+}

@@ -1,0 +1,76 @@
+//! One reading of a file, in a form that is used again for the next.
+
+use std::{collections::HashMap, ops::ControlFlow};
+
+use jiff::Timestamp;
+use series::{Flaw, Place, Value};
+
+use crate::Entry;
+
+/// Names, each with a small number that stands for it.
+#[derive(Debug, Clone, Default)]
+pub struct Names {
+    names: Vec<String>,
+    ids: HashMap<String, usize>,
+    last: usize,
+}
+
+impl Names {
+    pub fn id(&mut self, name: &str) -> usize {
+        if self.names.get(self.last).is_none_or(|last| last != name) {
+            self.last = self.ids.get(name).copied().unwrap_or_else(|| {
+                self.names.push(name.to_owned());
+                self.ids.insert(name.to_owned(), self.names.len() - 1);
+                self.names.len() - 1
+            });
+        }
+        self.last
+    }
+}
+
+impl std::ops::Index<usize> for Names {
+    type Output = str;
+
+    fn index(&self, id: usize) -> &str {
+        &self.names[id]
+    }
+}
+
+/// Things and fields are numbers in `names`, and keep them for the whole file.
+#[derive(Debug)]
+pub struct Row {
+    pub place: Place,
+    pub thing: Option<usize>,
+    /// In a file of one value a row: the field that this row is about.
+    pub key: Option<usize>,
+    pub at: Timestamp,
+    /// Empty if every value is missing.
+    pub fields: Vec<(usize, Value)>,
+    /// How many values are missing.
+    pub missing: usize,
+    pub names: Names,
+}
+
+/// Is handed each row, or what is wrong with it.
+pub type Visit<'a> = &'a mut dyn FnMut(Result<&Row, Flaw>) -> ControlFlow<()>;
+
+impl Row {
+    pub(crate) fn new(names: Names) -> Self {
+        let (place, at) = (Place::Line(0), Timestamp::UNIX_EPOCH);
+        Self { place, thing: None, key: None, at, fields: Vec::new(), missing: 0, names }
+    }
+
+    /// As [`series::Reading::stored_size`].
+    pub fn stored_size(&self) -> usize {
+        self.fields.iter().map(|(name, value)| self.names[*name].len() + value.stored_size()).sum()
+    }
+
+    pub fn to_entry(&self) -> Entry {
+        Entry {
+            place: self.place,
+            thing: self.thing.map(|thing| self.names[thing].to_owned()),
+            at: Some(self.at),
+            fields: self.fields.iter().map(|(name, value)| (self.names[*name].to_owned(), value.clone())).collect(),
+        }
+    }
+}

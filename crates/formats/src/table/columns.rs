@@ -1,0 +1,94 @@
+//! What each column is for: the thing, the field's name, a value, or nothing.
+
+use series::{is_field_name, quote};
+
+use super::{FileOptions, layout::Layout};
+use crate::{BodyError, entry::THING_KEYS, limits};
+
+/// With only whole numbers, a column of such a name counts the rows.
+pub const ROW_NUMBERS: [&str; 3] = ["#", "entry_id", "Unnamed: 0"];
+
+pub struct Columns {
+    /// Each distinct, and none empty.
+    pub names: Vec<String>,
+    pub thing: Option<usize>,
+    pub key: Option<usize>,
+    pub values: Vec<usize>,
+    pub notes: Vec<String>,
+}
+
+pub fn no_such(setting: &str, name: &str, names: &[String]) -> BodyError {
+    let names: Vec<_> = names.iter().filter(|name| !name.is_empty()).take(12).map(|name| quote(name)).collect();
+    BodyError::unclear(format!("`{setting}` names {}, but the columns are {}", quote(name), names.join(", ")))
+}
+
+/// Why it cannot name a field.
+pub fn name_fault(name: &str) -> Option<String> {
+    (!is_field_name(name) || name.len() > limits::FIELD_NAME_BYTES).then(|| {
+        format!(
+            "{} cannot name a field, which has 1 to {} bytes, does not start with `$`, and is not `timestamp`, `thing` \
+             or `domain.thing`",
+            quote(name),
+            limits::FIELD_NAME_BYTES
+        )
+    })
+}
+
+impl Columns {
+    pub fn assign(layout: &Layout, options: &FileOptions) -> Result<Self, BodyError> {
+        let (mut names, mut notes) = (Vec::<String>::new(), Vec::new());
+        let mut taken: std::collections::HashSet<_> = layout.names.iter().cloned().collect();
+        for (at, name) in layout.names.iter().enumerate() {
+            if !name.is_empty() && !layout.names[..at].contains(name) {
+                names.push(name.clone());
+                continue;
+            }
+            let mut unique = format!("{}_{}", if name.is_empty() { "column" } else { name }, at + 1);
+            while !taken.insert(unique.clone()) {
+                unique.push('_');
+            }
+            notes.extend(
+                (!name.is_empty()).then(|| format!("Column {} repeats a name, and is {}.", at + 1, quote(&unique))),
+            );
+            names.push(unique);
+        }
+        let position = |name: &str| names.iter().position(|it| it == name);
+        let find = |setting, name: &String| position(name).ok_or_else(|| no_such(setting, name, &names));
+        let find_all =
+            |setting, list: &[String]| list.iter().map(|name| find(setting, name)).collect::<Result<Vec<_>, _>>();
+        let ignored = find_all("ignore", &options.ignore)?;
+        let usual = &THING_KEYS[..if options.entry.many_things { THING_KEYS.len() } else { 1 }];
+        let thing = match &options.entry.thing_field {
+            Some(name) => Some(find("thing_field", name)?),
+            None => usual.iter().filter_map(|name| position(name)).find(|at| !ignored.contains(at)),
+        };
+        let key = options.key_field.as_ref().map(|name| find("key_field", name)).transpose()?;
+        let is_free = |at: &usize| {
+            ![thing, key].contains(&Some(*at)) && !ignored.contains(at) && layout.time.all().all(|it| it != *at)
+        };
+        let mut values: Vec<_> = (0..names.len()).filter(is_free).collect();
+        if key.is_some() == options.value_field.is_empty() {
+            return Err(BodyError::unclear("give both `key_field` and `value_field`, or neither"));
+        } else if key.is_some() {
+            let chosen = find_all("value_field", &options.value_field)?;
+            let left: Vec<_> = values.iter().filter(|at| !chosen.contains(at)).map(|at| quote(&names[*at])).collect();
+            notes.extend(
+                (!left.is_empty()).then(|| format!("With one value a row, these are left out: {}.", left.join(", "))),
+            );
+            values = chosen;
+        } else {
+            find_all("text", &options.text).and(find_all("number", &options.number))?;
+            if let Some((at, fault)) = values.iter().find_map(|at| Some((at + 1, name_fault(&names[*at])?))) {
+                return Err(BodyError::unclear(format!(
+                    "column {at}: {fault}; rename it, or leave it out with `ignore`"
+                )));
+            }
+        }
+        if values.is_empty() {
+            return Err(BodyError::unclear(
+                "no column but the time's has values; if there are more, give the `delimiter`",
+            ));
+        }
+        Ok(Self { names, thing, key, values, notes })
+    }
+}

@@ -1,0 +1,111 @@
+//! What all cells of a column together say: whether it is text, and which mark is the decimal one.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use series::quote;
+
+use super::{
+    Decimal, Delimiter,
+    cell::{Cell, Shape},
+};
+use crate::BodyError;
+
+/// So few different words among numbers are error codes, however often they occur.
+const FEW_WORDS: usize = 3;
+
+/// Of one column, for one thing or key.
+#[derive(Clone, Default)]
+pub struct Tally {
+    numbers: u64,
+    words: u64,
+    distinct_words: Vec<u64>,
+    has_padded: bool,
+    pub has_fraction: bool,
+    pub has_other: bool,
+}
+
+impl Tally {
+    pub fn add(&mut self, cell: &Cell, text: &str) {
+        match cell {
+            Cell::Missing | Cell::NoNumber => {}
+            Cell::Number(shape) => {
+                self.numbers += 1;
+                self.has_padded |= *shape == Shape::Padded;
+                self.has_fraction |= matches!(shape, Shape::Only(_) | Shape::Either(_));
+            }
+            Cell::Infinite => self.numbers += 1,
+            Cell::Other(_) | Cell::Marked(_) => self.has_other = true,
+            Cell::Word => {
+                self.words += 1;
+                if self.distinct_words.len() <= FEW_WORDS {
+                    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(text);
+                    self.distinct_words.extend((!self.distinct_words.contains(&hash)).then_some(hash));
+                }
+            }
+        }
+    }
+
+    /// If not, a word in it is a bad cell.
+    pub fn is_text(&self) -> bool {
+        let is_codes = self.has_padded && !self.has_fraction;
+        is_codes
+            || (self.words > 0
+                && (self.numbers == 0 || (self.words > self.numbers && self.distinct_words.len() > FEW_WORDS)))
+    }
+
+    pub fn is_whole_numbers(&self) -> bool {
+        self.numbers > 0 && self.words == 0 && !self.has_fraction && !self.has_other
+    }
+}
+
+/// Of one column.
+#[derive(Clone, Default)]
+pub struct Marks {
+    /// Cells that are numbers only with a decimal point, and only with a decimal comma.
+    sure: [u64; 2],
+    /// A cell such as `1.234`, with its mark.
+    doubtful: Option<(Decimal, String)>,
+}
+
+impl Marks {
+    pub fn add(&mut self, cell: &Cell, text: &str) {
+        match cell {
+            Cell::Number(Shape::Only(mark)) => self.sure[*mark as usize] += 1,
+            Cell::Number(Shape::Either(mark)) if self.doubtful.is_none() => {
+                self.doubtful = Some((*mark, text.to_owned()))
+            }
+            _ => {}
+        }
+    }
+
+    pub fn own(&self) -> Option<Decimal> {
+        let [point, comma] = self.sure;
+        (point + comma > 0).then_some(if comma > point { Decimal::Comma } else { Decimal::Point })
+    }
+
+    /// `others` are the marks that the file's columns show beyond doubt.
+    pub fn decide(&self, name: &str, others: &[Decimal], delimiter: Delimiter) -> Result<Decimal, BodyError> {
+        let (None, Some((mark, example))) = (self.own(), &self.doubtful) else {
+            return Ok(self.own().unwrap_or(Decimal::Point));
+        };
+        let shown = [Decimal::Point, Decimal::Comma].map(|mark| others.contains(&mark));
+        match (mark, shown, delimiter) {
+            (_, [true, false], _) => Ok(Decimal::Point),
+            (Decimal::Comma, [false, true], _) | (Decimal::Comma, [false, false], Delimiter::Semicolon) => {
+                Ok(Decimal::Comma)
+            }
+            (Decimal::Point, [false, true], Delimiter::Semicolon) => Ok(Decimal::Comma),
+            (Decimal::Point, [false, false], Delimiter::Comma | Delimiter::Tab | Delimiter::Bar) => Ok(Decimal::Point),
+            _ => Err(BodyError::unclear(format!(
+                "the mark of {} in the column {} may be a decimal or a thousands mark; give `decimal` as point or comma",
+                quote(example),
+                quote(name)
+            ))),
+        }
+    }
+
+    /// A cell whose mark is taken for a thousands mark on the word of other columns.
+    pub fn thousands(&self, decimal: Decimal) -> Option<&str> {
+        self.doubtful.as_ref().filter(|(mark, _)| *mark != decimal && self.own().is_none()).map(|(_, it)| it.as_str())
+    }
+}

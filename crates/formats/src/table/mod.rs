@@ -1,0 +1,43 @@
+//! CSV and its kin.
+//!
+//! A sample settles the layout, a survey of all rows settles dates, types and decimal marks, and only
+//! then are rows read. So a row means the same wherever in the file it stands.
+
+mod cell;
+mod columns;
+mod kinds;
+mod layout;
+mod options;
+mod read;
+mod records;
+mod survey;
+#[cfg(test)]
+mod tests;
+pub(crate) mod time;
+pub mod write;
+
+pub use cell::Decimal;
+pub(crate) use columns::name_fault;
+pub use layout::{Line, lines};
+pub use options::{Delimiter, FileOptions};
+pub use time::written::DateOrder;
+
+use crate::{row::Names, source::Text};
+
+pub struct Table<'a> {
+    text: Text<'a>,
+    options: &'a FileOptions,
+    layout: layout::Layout,
+    columns: columns::Columns,
+    names: Names,
+    groups: survey::Groups,
+    /// For each group, one for each column of values.
+    is_text: Vec<bool>,
+    fields: Vec<survey::Field>,
+    clock: time::clock::Clock,
+    order: Option<DateOrder>,
+    zone_is_named: bool,
+    /// That of the last row with a time.
+    last_line: usize,
+    notes: Vec<String>,
+}

@@ -1,0 +1,74 @@
+//! What a user can say about a file where its content leaves a doubt.
+
+use serde::Deserialize;
+
+use super::{DateOrder, Decimal};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Delimiter {
+    #[serde(alias = ",")]
+    Comma,
+    #[serde(alias = ";")]
+    Semicolon,
+    #[serde(alias = "\t", alias = "\\t")]
+    Tab,
+    #[serde(alias = "|", alias = "pipe")]
+    Bar,
+}
+
+impl Delimiter {
+    pub(super) const ALL: [Self; 4] = [Self::Comma, Self::Semicolon, Self::Tab, Self::Bar];
+
+    pub(super) fn byte(self) -> u8 {
+        b",;\t|"[self as usize]
+    }
+
+    pub(super) fn plural(self) -> &'static str {
+        ["commas", "semicolons", "tabs", "bars"][self as usize]
+    }
+}
+
+/// Messages name these in backticks, as they are named here.
+#[derive(Debug, Default)]
+pub struct FileOptions {
+    pub entry: crate::Options,
+    /// Whether `entry.zone` was chosen for this file, and is not just the domain's.
+    pub zone_is_given: bool,
+    pub encoding: Option<String>,
+    pub delimiter: Option<Delimiter>,
+    pub decimal: Option<Decimal>,
+    pub date_order: Option<DateOrder>,
+    pub header_line: Option<usize>,
+    /// The names for a file that has no header.
+    pub columns: Vec<String>,
+    /// More spellings of a missing value.
+    pub missing: Vec<String>,
+    /// Columns to read as text, to read as numbers, and to leave out.
+    pub text: Vec<String>,
+    pub number: Vec<String>,
+    pub ignore: Vec<String>,
+    /// For one value a row: the column that names the field, and those of which the first filled has the value.
+    pub key_field: Option<String>,
+    pub value_field: Vec<String>,
+}
+
+impl FileOptions {
+    pub(crate) fn is_missing(&self, cell: &str) -> bool {
+        let number = |text: &str| text.replace(',', ".").parse::<f64>().ok();
+        self.missing.iter().any(|word| word == cell || number(word).is_some_and(|it| Some(it) == number(cell)))
+    }
+
+    /// A setting that was given, and that only a table has a use for.
+    pub fn only_for_tables(&self) -> Option<&'static str> {
+        let given = [
+            ("delimiter", self.delimiter.is_some()),
+            ("decimal", self.decimal.is_some()),
+            ("date_order", self.date_order.is_some()),
+            ("header_line", self.header_line.is_some()),
+            ("columns", !self.columns.is_empty()),
+            ("text", !self.text.is_empty()),
+        ];
+        given.into_iter().find(|(_, is_given)| *is_given).map(|(name, _)| name)
+    }
+}

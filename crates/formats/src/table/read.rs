@@ -1,0 +1,185 @@
+//! Rows to readings, once the survey has settled how.
+
+use series::{Flaw, NumberError, Place, Value, quote};
+
+use super::{
+    DateOrder, Decimal, Table,
+    cell::{self, Cell, classify},
+    columns::name_fault,
+    records::{Record, Records},
+    survey::Groups,
+    time::{clock::Progress, column::Style},
+};
+use crate::{
+    BodyError,
+    file::Report,
+    row::{Row, Visit},
+};
+
+const TOTALS: &str = "total totals totaal totale sum summe som gesamt average avg mean mittelwert gemiddelde moyenne \
+                      min max minimum maximum count";
+
+/// Lines of one kind: how many, and the first.
+#[derive(Default)]
+struct Lines(usize, usize);
+
+impl Lines {
+    fn add(&mut self, line: usize) {
+        *self = Self(self.0 + 1, if self.0 == 0 { line } else { self.1 });
+    }
+
+    fn note(&self, what: &str) -> Option<String> {
+        (self.0 > 0).then(|| format!("{what}: {} (the first is line {}).", self.0, self.1))
+    }
+}
+
+impl Table<'_> {
+    pub fn read(&self, visit: Visit) -> Result<Report, BodyError> {
+        let mut records = Records::new(self.text.open()?, self.layout.delimiter.byte());
+        let (mut row, mut joined, mut progress) = (Row::new(self.names.clone()), String::new(), Progress::default());
+        let (mut trailing, mut short) = (Lines::default(), Lines::default());
+        let width = self.layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        while let Some(record) = records.next()? {
+            if self.layout.passes_over(&record) {
+                continue;
+            }
+            (row.thing, row.key) = Groups::pair(&record, &self.columns, &mut row.names);
+            row.place = Place::Line(record.line);
+            let (group, time) = (self.groups.get((row.thing, row.key)), self.layout.time.text(&record, &mut joined));
+            let filled = match self.clock.instant(time, group, &mut progress) {
+                Ok(at) => {
+                    row.at = at;
+                    self.fill(&mut row, &record, group)
+                }
+                Err(_) if self.layout.is_filler(&record) => continue,
+                Err(_) if record.line > self.last_line && is_footer(&record, time) => {
+                    trailing.add(record.line);
+                    continue;
+                }
+                Err(cause) => Err(self.flaw(self.layout.time.date[0], &cause)),
+            };
+            if record.len() < width && filled.is_ok() {
+                short.add(record.line);
+            }
+            if visit(filled.map(|()| &row).map_err(|flaw| flaw.at(row.place))).is_break() {
+                break;
+            }
+        }
+        let mut notes = self.notes.clone();
+        notes.extend(trailing.note("Lines below the rows, left out"));
+        notes.extend(short.note("Rows with fewer cells than the header, whose last values count as missing"));
+        notes.extend((progress.twice > 0).then(|| {
+            format!(
+                "Local times in an hour that happens twice, told apart by the order of the rows: {}.",
+                progress.twice
+            )
+        }));
+        let needs_zone = progress.used_zone && !self.zone_is_named;
+        Ok(Report {
+            format: self.format(),
+            time: self.time(progress.used_zone),
+            needs_zone,
+            has_keys: self.columns.key.is_some(),
+            notes,
+        })
+    }
+
+    fn flaw(&self, column: usize, cause: &str) -> Flaw {
+        Flaw::of(&self.columns.names[column], format!("column {}: {cause}", column + 1))
+    }
+
+    fn fill(&self, row: &mut Row, record: &Record, group: usize) -> Result<(), Flaw> {
+        if let Some(column) = (self.columns.names.len()..record.len()).find(|at| !record.cell(*at).is_empty()) {
+            return Err(Flaw::new(format!(
+                "column {}: {} is past the last column of the header; a value with {} in it needs quotes",
+                column + 1,
+                quote(record.cell(column)),
+                self.layout.delimiter.plural()
+            )));
+        }
+        for (column, id) in [(self.columns.thing, row.thing), (self.columns.key, row.key)] {
+            if let (Some(column), None) = (column, id) {
+                return Err(self.flaw(column, "the name is missing"));
+            }
+        }
+        if let Some((column, fault)) = self.columns.key.zip(row.key.and_then(|key| name_fault(&row.names[key]))) {
+            return Err(self.flaw(column, &fault));
+        }
+        row.fields.clear();
+        row.missing = 0;
+        for field in &self.fields {
+            let (text, is_text) =
+                (record.cell(field.column), self.is_text[group * self.columns.values.len() + field.slot]);
+            match self.value(text, is_text, field.decimal).map_err(|cause| self.flaw(field.column, &cause))? {
+                Some(value) => row.fields.push((row.key.unwrap_or(field.name), value)),
+                None => row.missing += usize::from(field.is_named),
+            }
+        }
+        if row.key.is_some() {
+            row.fields.truncate(1);
+            row.missing = 1 - row.fields.len();
+        }
+        Ok(())
+    }
+
+    fn value(&self, text: &str, is_text: bool, decimal: Decimal) -> Result<Option<Value>, String> {
+        if !self.options.missing.is_empty() && self.options.is_missing(text) {
+            return Ok(None);
+        }
+        if !is_text && let Some(number) = cell::short_number(text, decimal) {
+            return Ok(Some(Value::Number(number)));
+        }
+        let way_out = "name it as `missing`, or the column as `text`";
+        Ok(Some(match classify(text) {
+            Cell::Missing => return Ok(None),
+            Cell::Marked(text) => Value::Text(text.to_owned()),
+            _ if is_text => Value::Text(text.to_owned()),
+            Cell::NoNumber => return Ok(None),
+            Cell::Other(value) => value,
+            Cell::Number(_) => Value::Number(cell::number(text, decimal).map_err(|error| match error {
+                NumberError::Syntax => format!("{} has another decimal mark than the rest of its column", quote(text)),
+                limit => format!("{}: {limit}; {way_out}", quote(text)),
+            })?),
+            Cell::Infinite => return Err(format!("{} is not a finite number; {way_out}", quote(text))),
+            Cell::Word => {
+                return Err(format!("{} is not a number, as others in its column are; {way_out}", quote(text)));
+            }
+        }))
+    }
+
+    fn format(&self) -> String {
+        let mut parts = vec![format!("CSV with {}", self.layout.delimiter.plural()), self.text.encoding.name().into()];
+        parts.extend(self.options.columns.is_empty().then(|| format!("header in line {}", self.layout.header.number)));
+        parts.extend(self.layout.units.iter().map(|line| format!("line {} left out", line.number)));
+        parts.extend(self.fields.iter().any(|it| it.decimal == Decimal::Comma).then(|| "decimal commas".into()));
+        parts.extend(self.columns.thing.map(|at| format!("things in {}", quote(&self.columns.names[at]))));
+        parts.extend(self.columns.key.map(|at| format!("fields named in {}", quote(&self.columns.names[at]))));
+        parts.join(", ")
+    }
+
+    fn time(&self, used_zone: bool) -> String {
+        let columns: Vec<_> = self.layout.time.all().map(|at| quote(&self.columns.names[at])).collect();
+        let style = match (self.layout.time.style, self.order) {
+            (Style::Epoch, _) => ", as epoch numbers",
+            (Style::Serial, _) => ", as spreadsheet dates",
+            (_, Some(DateOrder::Dmy)) => ", day first",
+            (_, Some(DateOrder::Mdy)) => ", month first",
+            (_, Some(DateOrder::Ymd)) => ", year first",
+            (_, None) => "",
+        };
+        let source = if self.zone_is_named { ", as the header says" } else { "" };
+        let zone = if used_zone { format!(", local to {}{source}", self.clock.zone) } else { String::new() };
+        format!("{}{style}{zone}", columns.join(" and "))
+    }
+}
+
+/// Of a line below the last row: whether it is a remark or a total, and not a row gone wrong.
+fn is_footer(record: &Record, time: &str) -> bool {
+    let is_total = |cell: &str| {
+        let word = cell.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+        TOTALS.split(' ').any(|total| word.eq_ignore_ascii_case(total))
+    };
+    let has_number = record.cells().any(|cell| matches!(classify(cell), Cell::Number(_)));
+    let is_cut_short = time.starts_with(|first: char| first.is_ascii_digit()) && !time.contains(char::is_lowercase);
+    record.cells().any(is_total) || !(has_number || is_cut_short)
+}

@@ -1,0 +1,102 @@
+//! Text to records of cells, each with the line that it starts on.
+
+use std::io::BufRead;
+
+use csv_core::{ReadRecordResult, ReaderBuilder};
+use series::{Flaw, Place};
+
+use crate::{BodyError, limits};
+
+const MOST_CELLS: usize = 16_384;
+
+pub struct Record<'a> {
+    pub line: usize,
+    text: &'a str,
+    ends: &'a [usize],
+}
+
+impl<'a> Record<'a> {
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Without the space around it, unless an apostrophe marks it as text. Empty past the end.
+    pub fn cell(&self, column: usize) -> &'a str {
+        let Some(end) = self.ends.get(column) else { return "" };
+        let cell = self.text.get(if column == 0 { 0 } else { self.ends[column - 1] }..*end).unwrap_or_default();
+        match cell.as_bytes() {
+            [] | [b'\'', ..] | [b'#'..=b'~', .., b'!'..=b'~'] => cell,
+            _ => tidy(cell),
+        }
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = &'a str> {
+        (0..self.len()).map(|column| self.cell(column))
+    }
+}
+
+/// Quotes are still there if a space came before them. A byte order mark is where files were joined.
+pub fn tidy(cell: &str) -> &str {
+    let trimmed = cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\0' | '\x1a'));
+    let unquoted = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    unquoted.filter(|_| !cell.starts_with('"')).unwrap_or(trimmed)
+}
+
+pub struct Records<R> {
+    input: R,
+    parser: csv_core::Reader,
+    text: Vec<u8>,
+    ends: Vec<usize>,
+    line: usize,
+    after_return: bool,
+}
+
+impl<R: BufRead> Records<R> {
+    pub fn new(input: R, delimiter: u8) -> Self {
+        let (parser, text) = (ReaderBuilder::new().delimiter(delimiter).build(), vec![0; limits::READING_TEXT_BYTES]);
+        Self { input, parser, text, ends: vec![0; MOST_CELLS], line: 1, after_return: false }
+    }
+
+    /// Empty lines are passed over. LF, CRLF and CR each end a line.
+    pub fn next(&mut self) -> Result<Option<Record<'_>>, BodyError> {
+        loop {
+            match self.input.fill_buf()?.first() {
+                None => return Ok(None),
+                Some(byte @ (b'\r' | b'\n')) => count_line(*byte, &mut self.line, &mut self.after_return),
+                Some(_) => break,
+            }
+            self.input.consume(1);
+        }
+        let (line, mut written, mut cells) = (self.line, 0, 0);
+        let malformed = |detail| Err(BodyError::Malformed(Flaw::new(detail).at(Place::Line(line))));
+        loop {
+            let bytes = self.input.fill_buf()?;
+            let is_end = bytes.is_empty();
+            let bytes = if is_end { b"\n" } else { bytes };
+            let (result, read, wrote, ended) =
+                self.parser.read_record(bytes, &mut self.text[written..], &mut self.ends[cells..]);
+            // With one byte less for each cell, there were no quotes, so only the last byte can end a line.
+            let unseen = if read == wrote + ended && written == 0 { read.saturating_sub(1) } else { 0 };
+            self.after_return &= unseen == 0;
+            bytes[unseen..read].iter().for_each(|byte| count_line(*byte, &mut self.line, &mut self.after_return));
+            self.input.consume(if is_end { 0 } else { read });
+            (written, cells) = (written + wrote, cells + ended);
+            match result {
+                ReadRecordResult::Record | ReadRecordResult::End => break,
+                ReadRecordResult::InputEmpty if !is_end => {}
+                ReadRecordResult::InputEmpty => return malformed("a quote opens here and never closes"),
+                ReadRecordResult::OutputFull => return malformed("a row takes at most 1 MiB; is a quote left open?"),
+                ReadRecordResult::OutputEndsFull => return malformed("a row has at most 16,384 cells"),
+            }
+        }
+        match std::str::from_utf8(&self.text[..written]) {
+            Ok(text) => Ok(Some(Record { line, text, ends: &self.ends[..cells] })),
+            Err(_) => malformed("the text changed while it was being read"),
+        }
+    }
+}
+
+fn count_line(byte: u8, line: &mut usize, after_return: &mut bool) {
+    *line += usize::from(byte == b'\r' || (byte == b'\n' && !*after_return));
+    *after_return = byte == b'\r';
+}

@@ -1,0 +1,330 @@
+use std::ops::ControlFlow;
+
+use super::{DateOrder, Decimal, FileOptions, write::Sheet};
+use crate::{file::Readings, json::Flat};
+
+fn options(change: impl FnOnce(&mut FileOptions)) -> FileOptions {
+    let mut options = FileOptions::default();
+    change(&mut options);
+    options
+}
+
+fn in_zone(zone: &str) -> FileOptions {
+    options(|it| (it.entry.zone, it.zone_is_given) = (zone.parse().unwrap(), true))
+}
+
+/// A line for each row, as `time thing {fields}` or its flaw, or the one error.
+fn read_with(bytes: impl AsRef<[u8]>, options: &FileOptions) -> Vec<String> {
+    let (bytes, mut lines) = (bytes.as_ref(), Vec::new());
+    let read = Readings::open(&bytes, options).and_then(|readings| {
+        readings.read(&mut |row| {
+            lines.push(row.map_or_else(
+                |flaw| flaw.to_string(),
+                |row| {
+                    let (entry, thing) = (row.to_entry(), row.thing.map_or("", |thing| &row.names[thing]));
+                    format!("{} {thing}{}", row.at, serde_json::to_string(&entry.fields).unwrap())
+                },
+            ));
+            ControlFlow::Continue(())
+        })
+    });
+    read.map_or_else(|error| vec![error.to_string()], |_| lines)
+}
+
+fn read(bytes: impl AsRef<[u8]>) -> Vec<String> {
+    read_with(bytes, &FileOptions::default())
+}
+
+fn times(lines: Vec<String>) -> Vec<String> {
+    lines.iter().map(|line| line.split(' ').next().unwrap().to_owned()).collect()
+}
+
+#[track_caller]
+fn says(lines: Vec<String>, parts: &[&str]) {
+    assert!(lines.iter().any(|line| parts.iter().all(|part| line.contains(part))), "{parts:?} in {lines:#?}");
+}
+
+const CLEAN: [&str; 2] = [r#"2025-04-25T13:05:00Z {"rh":1234.5,"t":18.5}"#, r#"2025-04-26T00:00:00Z {"rh":40,"t":-2}"#];
+
+#[test]
+fn every_layout_reads_like_the_clean_one() {
+    let (a, b) = ("2025-04-25 13:05:00", "2025-04-26 00:00:00");
+    for text in [
+        format!("time,t,rh\n{a},18.5,1234.5\n{b},-2,40"),
+        format!("\u{feff}time;t;rh;\r\n{a};18,5;1.234,5;\r\n{b};-2;40;\r\n"),
+        format!("sep=;\ntime;t;rh\n{a};18,5;1 234,5\n{b};−2;40\n;;\n;;\n"),
+        format!("time\tt\trh\r{a}\t18.5\t1,234.5\r{b}\t-2\t40\r\x1a"),
+        format!("time | t | rh\n{a} | 18.5 | 1234.5\n\n{b} | -2 | 40\n(2 rows)\n"),
+        format!("\"time\", \"t\", \"rh\"\n\"{a}\", \"18.5\", \"1234.5\"\n\"{b}\", \"-2\", \"+40\"\n"),
+        format!("time,t,rh\n{a},\"18,5\",\"1.234,5\"\n{b},-2,40\nTotal,16,1274\n"),
+        format!("Logger 7,,\nExported,{b},\n\n,when,t,rh\n0,{a},18.5,1234.5\n1,{b},-2,40\n"),
+        format!("{b}\nTime zone,UTC,\nDate,t,rh\n,°C,%\n{a},18.5,1234.5\n# paused\n{b},-2,40\nEnd of file\n"),
+        format!("TOA5,a,b\nTIMESTAMP,t,rh\nTS,Deg C,%\n,Avg,Smp\n{a},18.5,1234.5\n{b},-2,40\n"),
+        format!("# made by a logger, v2\n# time,t,rh\n{a},18.5,1234.5\n#{a},1,1\n{b},-2,40\n"),
+        format!("t,rh,when\n18.5,1234.5,{a}\nt,rh,when\n-2,40,{b}\n"),
+        format!("\"time\",\"t\",\"rh\"\n\"1\",{a},18.5,1.2345e3\n\"2\",{b},-2,40\n"),
+        "Datum;Uhrzeit;t;rh\n25.04.2025;13:05;18,5;1234,5\n25.04.2025;24:00;-2;40\n".into(),
+        "t,Time,Date,rh\n18.5,1:05 PM,4/25/25,1234.5\n-2,12:00 AM,4/26/25,40\n".into(),
+        "date,time,t,rh\n2025-04-25 00:00:00,13:05:00,18.5,1234.5\n2025-04-26 00:00:00,00:00:00,-2,40\n".into(),
+        "Year,Month,Day,Hour,Minute,t,rh\n2025,4,25,13,5,18.5,1234.5\n2025,4,26,0,0,-2,40\n".into(),
+        "t,x,rh\n18.5,1745586300,1234.5\n-2,1745625600,40\n".into(),
+        "ts;t;rh\n1745586300000;18,5;1234,5\n1745625600000;-2;40\n".into(),
+        "Date,t,rh\n45772.545139,18.5,1234.5\n45773,-2,40\n".into(),
+        "MESS_DATUM;t;rh\n202504251305;18.5;1234.5\n202504260000;-2;40\n".into(),
+        "#,\"Date Time, GMT-08:00\",t,rh\n1,04/25/25 05:05:00 AM,18.5,1234.5\n2,04/25/25 04:00:00 PM,-2,40\n".into(),
+        "time (Europe/Berlin),t,rh\n2025-04-25 15:05,18.5,1234.5\n2025-04-26 02:00,-2,40\n".into(),
+        "datetime,tz_cd,t,rh\n2025-04-25 09:05,EDT,18.5,1234.5\n2025-04-25 20:00,EDT,-2,40\n".into(),
+        format!(r#"[{{"created_at":"{a}","t":18.5,"rh":1234.5}},{{"created_at":"{b}","t":-2,"rh":40,"x":null}}]"#),
+        format!("{{\"ts\":\"{a}\",\"t\":18.5,\"rh\":1234.5}}\r\n\r\n{{\"ts\":\"{b}\",\"t\":-2,\"rh\":40}}"),
+        format!("{{\n\"ts\":\"{a}\",\"t\":18.5,\"rh\":1234.5}}\n{{\"ts\":\"{b}\",\n\"t\":-2,\"rh\":40}}"),
+    ] {
+        assert_eq!(read(&text), CLEAN, "{text}");
+    }
+}
+
+#[test]
+fn times_are_read_as_people_write_them() {
+    for text in [
+        "2025-04-25T15:05:00+02:00",
+        "2025-04-25 13:05:00 UTC",
+        "2025-04-25 15:05:00 +0200",
+        "2025-04-25 15:05:00.000 +0200 CEST",
+        "2025-04-25 08:05:00-05",
+        "2025-04-25 15:05 CEST",
+        "2025-04-25T15:05:00[Europe/Berlin]",
+        "2025/4/25 13:05",
+        "2025-04-25_13-05-00",
+        "20250425T130500Z",
+        "25.4.2025 13.05",
+        "25-Apr-25 1:05 p.m.",
+        "25. April 2025, 13:05 Uhr",
+        "25 avr. 2025 13:05",
+        "April 25th, 2025 at 1:05PM",
+        "Fri, 25 Apr 2025 13:05:00 GMT",
+        "Fri Apr 25 13:05:00 UTC 2025",
+        "Fri Apr 25 2025 15:05:00 GMT+0200 (Central European Summer Time)",
+        "25/Apr/2025:15:05:00 +0200",
+        "13:05 25/04/2025",
+        "2025年4月25日 13:05",
+    ] {
+        assert_eq!(times(read(format!("at|v\n{text}|1"))), ["2025-04-25T13:05:00Z"], "{text}");
+    }
+    for text in ["2025-02-30 10:00", "2025-04-25 25:00", "2025-04-25 13:05 AM", "2025-04-25 13:05 IST", "2025-04-2x"] {
+        says(read(format!("time,v\n2025-01-01 10:00,1\n{text},2\n2025-01-01 11:00,1")), &["line 3", "column 1"]);
+    }
+    says(read("time,v\n1750000000000,1\n1.75E+12,2\n"), &["line 3"]);
+    says(read("Date,Time,v\n2025-01-01,10:00,1\n2025-01-01,,2\n2025-01-01,11:00,3"), &["line 3"]);
+    assert_eq!(times(read("date,sunrise,v\n2025-01-01,08:10,1\n2025-01-02,08:09,2"))[0], "2025-01-01T00:00:00Z");
+}
+
+#[test]
+fn encodings_are_found() {
+    let text = "time;température °C\n2025-04-25 13:05;18,5\n";
+    let utf_16 =
+        |order: fn(u16) -> [u8; 2], mark: &str| Vec::from_iter((mark.to_owned() + text).encode_utf16().flat_map(order));
+    let windows = encoding_rs::WINDOWS_1252.encode(text).0.into_owned();
+    for bytes in
+        [utf_16(u16::to_le_bytes, "\u{feff}"), utf_16(u16::to_le_bytes, ""), utf_16(u16::to_be_bytes, ""), windows]
+    {
+        assert_eq!(read(bytes), read(text));
+    }
+    let russian = "Время;Температура воздуха;Влажность\n2025-04-25 13:05;18,5;40\n";
+    assert_eq!(read(encoding_rs::WINDOWS_1251.encode(russian).0), read(russian));
+    says(read(b"time,\xb0C\n2025-04-25,1\n"), &["°C"]);
+    says(read([text.as_bytes(), b"2025-04-26;\xff\n"].concat()), &["line 3", "UTF-8"]);
+}
+
+#[test]
+fn what_is_ambiguous_names_the_setting_that_settles_it() {
+    let dates = "date,v\n03/04/2025,1\n04/04/2025,2\n";
+    says(read(dates), &["`date_order`", "03/04/2025"]);
+    assert_eq!(times(read_with(dates, &options(|it| it.date_order = Some(DateOrder::Mdy))))[0], "2025-03-04T00:00:00Z");
+    let settled_late = format!("{dates}{}25/04/2025,3\n", "04/04/2025,2\n".repeat(500));
+    assert_eq!(times(read(settled_late))[0], "2025-04-03T00:00:00Z");
+    says(read("date,v\n25/04/2025,1\n04/26/2025,1\n"), &["`date_order`", "line 2", "line 3"]);
+    says(read("date,v\n25/04/13,1\n25/04/14,1\n25/04/15,1\n"), &["`date_order`", "year"]);
+
+    let marks = "time;kwh\n2025-04-25;1.234\n2025-04-26;987\n";
+    says(read(marks), &["`decimal`", "1.234"]);
+    says(read_with(marks, &options(|it| it.decimal = Some(Decimal::Comma))), &[":1234}"]);
+    says(read("time,kwh\n2025-04-25,\"1,234\"\n"), &["`decimal`"]);
+    says(read("time;kwh;t\n2025-04-25;1.234;18,5\n"), &[":1234,"]);
+
+    says(read("a,b\n1,2\n3,4\n"), &["`time_field`"]);
+    says(read("serial,v\n1234567890,2\n1234567890,4\n"), &["`time_field`"]);
+    says(read(r#"{"v": 1}"#), &["`time_field`"]);
+    says(read("time (CET),v\n2025-04-25 13:05,1\n"), &["`tz`"]);
+    says(read("2025-04-25,1\n2025-04-26,2\n"), &["`columns`"]);
+    let named = options(|it| it.columns = vec!["when".into(), "v".into()]);
+    assert_eq!(read_with("2025-04-25,1\n2025-04-26,2\n", &named).len(), 2);
+}
+
+#[test]
+fn a_bad_cell_is_named_by_line_and_column() {
+    for (cell, cause) in
+        [("Infinity", "finite"), ("1e999", "DynamoDB"), ("ERR", "`missing`"), ("\"2,5\"", "decimal mark")]
+    {
+        let text =
+            format!("note,time,v\r\n\"two\r\nlines\",2025-01-01,1.5\r\n\r\nx,2025-01-02,{cell}\r\nx,2025-01-03,2.5");
+        says(read(text), &["line 5", "`v`", "column 3", cause]);
+    }
+    says(read("time,v\n2025-01-01,18,5\n"), &["line 2", "column 3", "quotes"]);
+    says(read("time,v\n2025-01-01,1\n2025-01-02,\"2\n2025-01-03,3\n"), &["line 3", "never closes"]);
+    says(read("time,v\nsoon,1\n2025-01-02,2\n2025-01-03,2\n"), &["line 2", "`soon`"]);
+    says(read("time,v\n2025-01-01,1\n2025-01-02,2\nlater,3\n"), &["line 4", "`later`"]);
+    says(read("time,v\n2025-01-01 10:00,1\n2025-01-02 10:00,2\n2025-01-0"), &["line 4"]);
+    says(read("[{\"ts\":1750000000,\"v\":1},\n"), &["cut short"]);
+}
+
+#[test]
+fn a_column_has_one_type() {
+    let cells = |cells: &[&str], options: &FileOptions| {
+        let rows = cells.iter().zip(10..).map(|(cell, day)| format!("2025-01-{day},{cell}\n"));
+        let lines = read_with("time,v\n".to_owned() + &String::from_iter(rows), options);
+        Vec::from_iter(lines.iter().map(|line| line[21..].trim_start_matches("{\"v\":").trim_end_matches('}')))
+            .join(" ")
+    };
+    let plain = FileOptions::default();
+    assert_eq!(cells(&["4", "NaN", "NA", "", "-", "unavailable", "6"], &plain), "4 { { { { { 6");
+    assert_eq!(cells(&["007", "123"], &plain), r#""007" "123""#);
+    assert_eq!(cells(&["007", "123"], &options(|it| it.number = vec!["v".into()])), "7 123");
+    assert_eq!(cells(&["A1", "B2", "C3", "D4", "12", "none"], &plain), r#""A1" "B2" "C3" "D4" "12" "none""#);
+    assert_eq!(cells(&["TRUE", "false", "18446744073709551615"], &plain), "true false 18446744073709551615");
+    assert_eq!(cells(&["-9999.0", "1"], &options(|it| it.missing = vec!["-9999".into()])), "{ 1");
+}
+
+#[test]
+fn the_order_of_the_rows_tells_the_two_hours_of_a_clock_change_apart() {
+    let utc = |local: &[&str]| {
+        let rows = String::from_iter(local.iter().map(|time| format!("2024-10-27 {time},1\n")));
+        let lines = read_with("time,v\n".to_owned() + &rows, &in_zone("Europe/Amsterdam"));
+        Vec::from_iter(lines.iter().map(|line| if line.starts_with("line") { "?" } else { &line[11..16] })).join(" ")
+    };
+    assert_eq!(utc(&["02:00", "02:30", "02:00", "02:30"]), "00:00 00:30 01:00 01:30");
+    assert_eq!(utc(&["03:00", "02:30", "02:00", "02:30", "02:00", "01:30"]), "02:00 01:30 01:00 00:30 00:00 23:30");
+    assert_eq!(utc(&["01:00", "02:00", "02:00", "03:00"]), "23:00 00:00 01:00 02:00");
+    assert_eq!(utc(&["02:00", "02:00", "02:30", "02:30"]), "00:00 01:00 00:30 01:30");
+    assert_eq!(utc(&["02:10", "02:50", "02:05", "02:55", "02:20", "03:00"]), "00:10 00:50 01:05 01:55 ? 02:00");
+    let two_things = "time,thing,v\n2024-10-27 02:00,a,1\n2024-10-27 02:00,b,1\n2024-10-27 02:00,a,1\n";
+    assert_eq!(
+        times(read_with(two_things, &in_zone("Europe/Amsterdam"))),
+        ["00", "00", "01"].map(|it| format!("2024-10-27T{it}:00:00Z"))
+    );
+    says(read_with("time,v\n2024-03-31 02:30,1\n", &in_zone("Europe/Amsterdam")), &["line 2", "skipped", "`tz`"]);
+}
+
+#[test]
+fn one_value_a_row_has_a_type_for_each_key() {
+    let text =
+        "device,key,str_v,dbl_v,ts\na,t,,21.5,1750000000000\na,door,open,,1750000000000\nb,t,,unknown,1750000000000\n";
+    let long = options(|it| {
+        (it.entry.many_things, it.key_field, it.value_field) =
+            (true, Some("key".into()), vec!["str_v".into(), "dbl_v".into()]);
+    });
+    assert_eq!(
+        read_with(text, &long),
+        [r#"a{"t":21.5}"#, r#"a{"door":"open"}"#, "b{}"].map(|it| format!("2025-06-15T15:06:40Z {it}"))
+    );
+}
+
+#[test]
+fn whatever_is_written_reads_back_the_same() {
+    let texts = [
+        "",
+        " ",
+        "a",
+        " a ",
+        "=2+3",
+        "@home",
+        "+x",
+        "-4.5",
+        "007",
+        "1e5",
+        "1,5",
+        "NA",
+        "none",
+        "true",
+        "[1]",
+        "'",
+        "'a",
+        "\"q\"",
+        "a,b;c\td|e",
+        "l\r\nm",
+        "#",
+        "# c",
+        "inf",
+        "2025-01-01",
+        "12:30",
+        "PM",
+        "é",
+        "time",
+        "hour",
+        "entry_id",
+        "\u{feff}",
+        "device",
+    ];
+    let others =
+        ["-4.5", "1.234", "7", "1e-30", "18446744073709551615", "3.14159265358979323846", "true", r#"[1,"a,b",null]"#];
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..400 {
+        let names = Vec::from_iter((0..random.usize(1..5)).map(|_| random.choice(&texts[1..]).unwrap().to_string()));
+        let (mut sheet, mut csv, mut objects, mut expected) = (Sheet::default(), Vec::new(), Vec::new(), Vec::new());
+        for day in 10..random.usize(11..15) {
+            let mut fields = series::Fields::new();
+            for name in &names {
+                let json = if random.u8(..3) > 0 {
+                    serde_json::json!(random.choice(texts)).to_string()
+                } else {
+                    random.choice(others).unwrap().into()
+                };
+                fields.extend(
+                    (random.u8(..5) > 0)
+                        .then(|| (name.clone(), crate::json::exact(serde_json::from_str(&json).unwrap()).unwrap())),
+                );
+            }
+            fields.insert("v".into(), 1.0.into());
+            let at = format!("2025-01-{day}T00:00:00Z");
+            objects.push(serde_json::to_string(&Flat { head: &[("timestamp", Some(&at))], values: &fields }).unwrap());
+            expected.push(format!("{at} {}", serde_json::to_string(&fields).unwrap()));
+        }
+        objects.iter().for_each(|object| sheet.add(object).unwrap());
+        sheet.write_header(&mut csv);
+        objects.iter().for_each(|object| sheet.write_row(object, &mut csv).unwrap());
+        assert_eq!(read(&csv), expected, "{}", String::from_utf8_lossy(&csv));
+    }
+}
+
+#[test]
+fn no_bytes_make_it_panic() {
+    let pieces = [
+        "time",
+        "2025-01-01",
+        " 10:00",
+        "1",
+        ".",
+        ",",
+        ";",
+        "\n",
+        "\r",
+        "\"",
+        "'",
+        "#",
+        "é",
+        "-",
+        "1750000000",
+        "PM",
+        "GMT+",
+        "/",
+        "{",
+        "}",
+        "[",
+        ":",
+    ];
+    let mut random = fastrand::Rng::with_seed(2);
+    let readable = (0..3_000).filter(|round| {
+        let body = String::from_iter((0..random.usize(..24)).map(|_| random.choice(pieces).unwrap()));
+        let lines = read(["", "time,v\n2025-01-01,1\n"][round % 2].to_owned() + &body);
+        lines.first().is_some_and(|line| line.starts_with("2025"))
+    });
+    assert!(readable.count() > 300);
+}

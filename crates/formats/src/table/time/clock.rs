@@ -1,0 +1,187 @@
+//! From the text of a time to an instant, also across a clock change.
+
+use std::collections::HashMap;
+
+use jiff::{
+    SignedDuration, Timestamp,
+    civil::{DateTime, date},
+    tz::{AmbiguousOffset, Offset, TimeZone},
+};
+use series::{
+    Zone, quote,
+    time::{END, FIRST, Precision, parse_epoch},
+};
+
+use super::{
+    column::Style,
+    written::{self, DateOrder, Suffix, Written},
+};
+use crate::BodyError;
+
+/// Those that mean one offset everywhere, in hours.
+const ABBREVIATIONS: &str = "WET0 WEST1 CET1 MEZ1 CEST2 MESZ2 EET2 EEST3 JST9 AEST10 AEDT11 NZST12 NZDT13 \
+                             EDT-4 EST-5 CDT-5 MDT-6 MST-7 PDT-7 PST-8";
+
+fn abbreviation(name: &str) -> Option<i32> {
+    ABBREVIATIONS.split(' ').find_map(|entry| entry.strip_prefix(name)?.parse::<i32>().ok()).map(|hours| hours * 3_600)
+}
+
+/// The zone in a column's name or unit, as in `Date Time, GMT-08:00` or `time (Europe/Berlin)`.
+pub fn zone_in_name(name: &str, zone_is_given: bool) -> Result<Option<Zone>, BodyError> {
+    let capitals = name.to_ascii_uppercase();
+    let starts = capitals.match_indices("UTC").chain(capitals.match_indices("GMT")).map(|(at, _)| at);
+    let is_letter = |at: Option<usize>| at.and_then(|at| name.as_bytes().get(at)).is_some_and(u8::is_ascii_lowercase);
+    let mut whole =
+        starts.filter(|at| !(is_letter(Some(at + 3)) || (is_letter(Some(*at)) && is_letter(at.checked_sub(1)))));
+    let mut words = name.split(|c: char| !c.is_ascii_alphabetic() && c != '/' && c != '_');
+    if let Some(zone) = words.clone().filter(|word| word.contains('/')).find_map(|word| word.parse().ok()) {
+        return Ok(Some(zone));
+    }
+    if let Some(seconds) = whole.find_map(|at| written::leading_offset(&capitals[at..])) {
+        let text = format!(
+            "{}{:02}:{:02}",
+            if seconds < 0 { '-' } else { '+' },
+            seconds.abs() / 3_600,
+            seconds.abs() / 60 % 60
+        );
+        return Ok(if seconds == 0 { Some(Zone::UTC) } else { text.parse().ok() });
+    }
+    match words.find(|word| !word.is_empty() && (abbreviation(word).is_some() || ["CST", "BST", "IST"].contains(word)))
+    {
+        Some(word) if !zone_is_given => Err(BodyError::unclear(format!(
+            "the time column's name says {word}, which may or may not follow summer time; give `tz` as a zone such \
+             as Europe/Berlin, or as an offset such as +01:00"
+        ))),
+        _ => Ok(None),
+    }
+}
+
+/// How far one series has come through an hour that happens twice.
+struct Fold {
+    last: DateTime,
+    has_turned: bool,
+}
+
+pub struct Clock {
+    pub style: Style,
+    pub zone: Zone,
+    pub precision: Option<Precision>,
+    pub order: DateOrder,
+    pub is_newest_first: bool,
+}
+
+#[derive(Default)]
+pub struct Progress {
+    folds: HashMap<usize, Fold>,
+    /// Local times in an hour that happens twice.
+    pub twice: usize,
+    /// Whether any time had no zone of its own.
+    pub used_zone: bool,
+}
+
+impl Clock {
+    /// The rows of one `series` must come in the order of the file.
+    pub fn instant(&self, text: &str, series: usize, progress: &mut Progress) -> Result<Timestamp, String> {
+        if text.is_empty() {
+            return Err("the time is missing".into());
+        }
+        if self.style == Style::Epoch
+            && let Some(at) = self.epoch(text)
+        {
+            return Ok(at);
+        }
+        let not_a_time = || format!("{} is not a date and time", quote(text));
+        let days = (self.style == Style::Serial).then(|| text.replace(',', ".").parse::<f64>());
+        let (local, written) = match days {
+            Some(Ok(days)) => (serial(days), None),
+            _ => {
+                let written = written::parse(text).ok_or_else(not_a_time)?;
+                (self.local(&written), Some(written))
+            }
+        };
+        let local = local.ok_or_else(|| format!("{} is no date in the file's `date_order`", quote(text)))?;
+        let offset = match written.map_or(Suffix::None, |written| written.suffix) {
+            Suffix::Offset(seconds) => Offset::from_seconds(seconds).map_err(|_| not_a_time())?,
+            Suffix::Name(name) if !name.contains('/') => self.abbreviated(name, local).ok_or_else(|| {
+                format!("{} could be more than one zone; give the zone that uses it as `tz`", quote(name))
+            })?,
+            suffix => {
+                let named = if let Suffix::Name(name) = suffix { Some(name.parse::<Zone>()?) } else { None };
+                let zone = named.as_ref().unwrap_or(&self.zone);
+                progress.used_zone |= named.is_none();
+                let is_day = written.is_some_and(|written| written.time.is_none());
+                self.offset(zone.tz(), local, is_day, series, progress).map_err(|what| {
+                    format!("{} {what} in {zone}; give the zone or offset of the logger as `tz`", quote(text))
+                })?
+            }
+        };
+        offset.to_timestamp(local).ok().filter(|at| (FIRST..END).contains(at)).ok_or_else(not_a_time)
+    }
+
+    fn epoch(&self, text: &str) -> Option<Timestamp> {
+        match (text.len(), self.precision, text.parse::<u64>()) {
+            (10, None, Ok(seconds)) => Timestamp::from_second(seconds as i64).ok(),
+            (13, None, Ok(millis)) if !text.starts_with('0') => Timestamp::from_millisecond(millis as i64).ok(),
+            // A spreadsheet shortens a long number to `1.75E+12`, and the time is lost.
+            _ if text.find(['e', 'E']).is_some_and(|at| at < 11) => None,
+            _ => parse_epoch(&text.replace(',', "."), self.precision).ok(),
+        }
+    }
+
+    fn local(&self, written: &Written) -> Option<DateTime> {
+        let date = written.date.in_order(self.order)?;
+        Some(
+            if written.is_next_day { date.tomorrow().ok()? } else { date }
+                .to_datetime(written.time.unwrap_or_default()),
+        )
+    }
+
+    fn abbreviated(&self, name: &str, local: DateTime) -> Option<Offset> {
+        let candidates = self.zone.tz().to_ambiguous_timestamp(local);
+        let infos = [candidates.earlier(), candidates.later()]
+            .into_iter()
+            .flatten()
+            .map(|at| self.zone.tz().to_offset_info(at));
+        let own = infos.filter(|info| info.abbreviation() == name).map(|info| info.offset()).next();
+        own.or_else(|| Offset::from_seconds(abbreviation(name)?).ok())
+    }
+
+    fn offset(
+        &self,
+        zone: &TimeZone,
+        local: DateTime,
+        is_day: bool,
+        series: usize,
+        progress: &mut Progress,
+    ) -> Result<Offset, &'static str> {
+        let (first, second) = match zone.to_ambiguous_timestamp(local).offset() {
+            AmbiguousOffset::Unambiguous { offset } => return Ok(offset),
+            // A bare date means the start of that day, whenever that is.
+            AmbiguousOffset::Gap { before, .. } | AmbiguousOffset::Fold { before, .. } if is_day => return Ok(before),
+            AmbiguousOffset::Gap { .. } => return Err("is skipped by the clock change"),
+            AmbiguousOffset::Fold { before, after } if self.is_newest_first => (after, before),
+            AmbiguousOffset::Fold { before, after } => (before, after),
+        };
+        progress.twice += 1;
+        let fold = progress.folds.get_mut(&series).filter(|fold| fold.last.duration_until(local).abs().as_hours() < 24);
+        let Some(fold) = fold else {
+            progress.folds.insert(series, Fold { last: local, has_turned: false });
+            return Ok(first);
+        };
+        let last = std::mem::replace(&mut fold.last, local);
+        if local != last && (local < last) != self.is_newest_first && std::mem::replace(&mut fold.has_turned, true) {
+            return Err("happens twice, and the order of the rows does not tell which it is,");
+        }
+        // The same time again is the other one: the file has a row an hour, or is sorted by local time.
+        Ok(if fold.has_turned || local == last { second } else { first })
+    }
+}
+
+/// To the millisecond, which is all that a spreadsheet keeps, or to the second if it was printed shorter.
+pub fn serial(days: f64) -> Option<DateTime> {
+    let (millis, seconds) = ((days * 86_400_000.0).round(), (days * 86_400.0).round());
+    let is_rounded = [1e5, 1e6, 1e7, 1e8].iter().any(|scale| (seconds / 86_400.0 * scale).round() / scale == days);
+    let millis = if is_rounded { seconds * 1_000.0 } else { millis };
+    let since = SignedDuration::from_millis(millis as i64);
+    date(1899, 12, 30).at(0, 0, 0, 0).checked_add(since).ok().filter(|_| days.is_finite() && days > 60.0)
+}

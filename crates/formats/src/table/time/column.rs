@@ -1,0 +1,207 @@
+//! Which columns hold the time, found from a sample of rows and from their names.
+
+use series::{quote, time::parse_epoch};
+
+use super::written::{self, WrittenDate};
+use crate::{BodyError, Options, table::records::Record};
+
+const BEST_NAMES: [&str; 7] = ["time", "_time", "ts", "datetime", "date_time", "last_changed", "created_at"];
+const TIME_WORDS: &str = "timestamp time date datetime ts epoch unix unixtime utc day hour zeit uhrzeit zeitstempel \
+    zeitpunkt datum tijd tijdstip heure horodate fecha hora ora tid dato czas время дата 时间 日期 日時 時刻";
+const PART_NAMES: [&str; 6] = [
+    "year yyyy yr jahr jaar",
+    "month mo mm monat maand",
+    "day dd dy tag dag",
+    "hour hh hr stunde uur",
+    "minute min mn mi",
+    "second sec ss",
+];
+const ZONE_NAMES: [&str; 6] = ["tz", "tz_cd", "timezone", "time zone", "time_zone", "utc_offset"];
+/// The years 2000 to 2099.
+const LIKELY_SECONDS: std::ops::Range<i64> = 946_684_800..4_102_444_800;
+const LIKELY_SERIALS: std::ops::Range<f64> = 36_526.0..73_051.0;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    Calendar,
+    Epoch,
+    /// Days since the end of 1899, as spreadsheets count.
+    Serial,
+}
+
+#[derive(Debug, Clone)]
+pub struct TimeColumns {
+    pub style: Style,
+    /// One, or year, month and day.
+    pub date: Vec<usize>,
+    /// None, one, or hour, minute and second.
+    clock: Vec<usize>,
+    /// AM or PM, and the zone.
+    tail: Vec<usize>,
+}
+
+impl TimeColumns {
+    pub fn all(&self) -> impl Iterator<Item = usize> {
+        self.date.iter().chain(&self.clock).chain(&self.tail).copied()
+    }
+
+    /// The cells as one text.
+    pub fn text<'a>(&self, record: &Record<'a>, joined: &'a mut String) -> &'a str {
+        let first = record.cell(self.date[0]);
+        if first.is_empty() || self.date.len() + self.clock.len() + self.tail.len() == 1 {
+            return first;
+        }
+        joined.clear();
+        let midnight = first.find(" 00:00").or(first.find("T00:00")).filter(|_| !self.clock.is_empty());
+        joined.push_str(&first[..midnight.unwrap_or(first.len())]);
+        self.date[1..].iter().for_each(|column| joined.extend(["-", record.cell(*column)]));
+        for (index, column) in self.clock.iter().enumerate() {
+            // A time of day that is missing must not pass for midnight.
+            let cell = Some(record.cell(*column)).filter(|cell| !cell.is_empty()).unwrap_or("?");
+            joined.extend([if index == 0 { " " } else { ":" }, if cell.len() == 1 { "0" } else { "" }, cell]);
+        }
+        self.tail.iter().for_each(|column| joined.extend([" ", record.cell(*column)]));
+        joined
+    }
+}
+
+/// How much a name sounds like the time's.
+pub fn rank(name: &str) -> u8 {
+    let mut spaced = String::new();
+    for (before, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
+        spaced.extend((before.is_lowercase() && letter.is_uppercase()).then_some(' '));
+        spaced.extend(letter.to_lowercase());
+    }
+    match name.to_lowercase().as_str() {
+        "timestamp" => 3,
+        name if BEST_NAMES.contains(&name) => 2,
+        _ => spaced.split(|c: char| !c.is_alphabetic()).any(|word| TIME_WORDS.split(' ').any(|it| it == word)).into(),
+    }
+}
+
+fn is_likely_epoch(cell: &str) -> bool {
+    parse_epoch(&cell.replace(',', "."), None).is_ok_and(|at| LIKELY_SECONDS.contains(&at.as_second()))
+}
+
+fn is_date(cell: &str) -> bool {
+    let is_digits = cell.bytes().all(|byte| byte.is_ascii_digit());
+    (!is_digits || cell.starts_with("19") || cell.starts_with("20")) && written::parse(cell).is_some()
+}
+
+/// Whether a cell could be a time, whatever its column is called.
+pub fn is_time(cell: &str) -> bool {
+    cell.len() > 5 && (is_date(cell) || is_likely_epoch(cell))
+}
+
+/// The cells of a column that are not empty.
+struct Column<'a>(Vec<&'a str>);
+
+impl Column<'_> {
+    fn mostly(&self, fits: impl Fn(&str) -> bool) -> bool {
+        !self.0.is_empty() && 2 * self.0.iter().filter(|cell| fits(cell)).count() >= self.0.len()
+    }
+
+    fn varies(&self) -> bool {
+        self.0.len() == 1 || self.0.iter().any(|cell| *cell != self.0[0])
+    }
+
+    fn has_clock(&self) -> bool {
+        self.0
+            .iter()
+            .any(|cell| written::parse(cell).and_then(|it| it.time).is_some_and(|it| it != jiff::civil::Time::MIN))
+    }
+
+    /// `trust` is the rank of its name, or more if the user chose it.
+    fn style(&self, trust: u8, options: &Options) -> Option<Style> {
+        let number = |cell: &str| cell.replace(',', ".").parse::<f64>().ok().filter(|number| number.is_finite());
+        let is_numbers = self.mostly(|cell| number(cell).is_some());
+        // A few epochs spell a date by chance, so all cells of digits alone must.
+        let is_spelled = self.0.iter().all(|cell| number(cell).is_none() || is_date(cell));
+        let is_sure = |cell: &str| {
+            written::parse(cell).is_some_and(|it| it.time.is_some() || matches!(it.date, WrittenDate::Known(_)))
+        };
+        if is_numbers && options.precision.is_some() {
+            (trust > 0 || (self.varies() && self.mostly(is_likely_epoch))).then_some(Style::Epoch)
+        } else if self.mostly(is_date) && is_spelled {
+            (trust > 0 || self.varies() || (!is_numbers && self.mostly(is_sure))).then_some(Style::Calendar)
+        } else if self.mostly(is_likely_epoch) {
+            (trust > 0 || self.varies()).then_some(Style::Epoch)
+        } else if trust > 0 && self.mostly(|cell| number(cell).is_some_and(|days| LIKELY_SERIALS.contains(&days))) {
+            Some(Style::Serial)
+        } else {
+            (trust > 3).then_some(if is_numbers { Style::Epoch } else { Style::Calendar })
+        }
+    }
+}
+
+pub fn find(names: &[String], rows: &[&[String]], options: &Options) -> Result<TimeColumns, BodyError> {
+    let cells = |at: usize| rows.iter().filter_map(move |row| row.get(at)).map(String::as_str);
+    let columns: Vec<_> = (0..names.len()).map(|at| Column(cells(at).filter(|it| !it.is_empty()).collect())).collect();
+    let named = |words: &str| names.iter().position(|name| words.split(' ').any(|it| name.eq_ignore_ascii_case(it)));
+    let is_tail = |at: &usize| {
+        columns[*at].mostly(|cell| cell.eq_ignore_ascii_case("am") || cell.eq_ignore_ascii_case("pm"))
+            || (ZONE_NAMES.contains(&names[*at].to_lowercase().as_str())
+                && columns[*at].mostly(|cell| written::parse(&format!("2000-01-01 00:00 {cell}")).is_some()))
+    };
+    let hours = || {
+        let is_small = |at: &usize| columns[*at].mostly(|cell| cell.parse::<u8>().is_ok_and(|number| number <= 60));
+        PART_NAMES[3..].iter().map_while(|words| named(words).filter(is_small)).collect::<Vec<_>>()
+    };
+    let clock_of = |date: usize| {
+        let clocks: Vec<_> = (0..names.len()).filter(|at| columns[*at].mostly(written::is_clock)).collect();
+        let repeats = columns[date].0.windows(2).any(|pair| pair[0] == pair[1]);
+        let nearest = |least| {
+            clocks.iter().filter(|at| rank(&names[**at]) >= least).min_by_key(|at| (**at < date, at.abs_diff(date)))
+        };
+        let compact = || {
+            (0..names.len()).find(|at| {
+                rank(&names[*at]) > 0
+                    && *at != date
+                    && columns[*at].mostly(|cell| matches!(cell.len(), 4 | 6) && cell.parse::<u32>().is_ok())
+            })
+        };
+        // Beside one row a day, a time of day may be the sunrise.
+        let found = nearest(if repeats { 0 } else { 2 }).or(nearest(1).filter(|at| at.abs_diff(date) == 1));
+        found.copied().or_else(|| compact().filter(|_| repeats)).map_or_else(hours, |at| vec![at])
+    };
+    let complete = |date: Vec<usize>, style, clock: Option<Vec<usize>>| {
+        let is_local =
+            columns[date[0]].mostly(|cell| written::parse(cell).is_none_or(|it| it.suffix == written::Suffix::None));
+        let lacks_clock = style == Style::Calendar && is_local && !columns[date[0]].has_clock();
+        let clock = clock.unwrap_or_else(|| if lacks_clock { clock_of(date[0]) } else { Vec::new() });
+        let takes_tail = style == Style::Calendar && !(lacks_clock && clock.is_empty());
+        let tail = (0..names.len()).filter(|at| takes_tail && is_tail(at) && is_local).collect();
+        TimeColumns { style, date, clock, tail }
+    };
+
+    if let Some(chosen) = &options.time_field {
+        let position = |name: &str| names.iter().position(|it| it == name.trim());
+        let several = || chosen.split(',').map(position).collect::<Option<Vec<_>>>();
+        let Some(mut date) = position(chosen).map(|at| vec![at]).or_else(several) else {
+            return Err(crate::table::columns::no_such("time_field", chosen, names));
+        };
+        let clock = date.split_off(if date.len() < 3 { 1 } else { 3 });
+        let style = columns[date[0]].style(4, options).filter(|_| date.len() + clock.len() == 1);
+        return Ok(complete(date, style.unwrap_or(Style::Calendar), Some(clock).filter(|it| !it.is_empty())));
+    }
+    let candidates = (0..names.len()).rev().filter_map(|at| {
+        let rank = rank(&names[at]);
+        let found = complete(vec![at], columns[at].style(rank, options)?, None);
+        let is_number = columns[at].mostly(|cell| cell.parse::<f64>().is_ok());
+        let is_fine = found.style != Style::Calendar || !found.clock.is_empty() || columns[at].has_clock();
+        let varies = found.all().any(|at| columns[at].varies());
+        Some(((rank == 3, rank > 0 || !is_number, varies, is_fine, rank), found))
+    });
+    let in_parts = || {
+        let date = PART_NAMES[..3].iter().map(|words| named(words)).collect::<Option<_>>()?;
+        Some(complete(date, Style::Calendar, None))
+    };
+    candidates.max_by_key(|(score, _)| *score).map(|(_, found)| found).or_else(in_parts).ok_or_else(|| {
+        let names: Vec<_> = names.iter().take(12).map(|name| quote(name)).collect();
+        BodyError::unclear(format!(
+            "no column holds a date and time; name it with `time_field`, and the unit of a number with `precision`. \
+             The columns are {}",
+            names.join(", ")
+        ))
+    })
+}

@@ -1,0 +1,6 @@
+//! The time of each row.
+
+pub mod clock;
+pub mod column;
+pub mod order;
+pub mod written;

@@ -1,0 +1,91 @@
+//! What all dates of a file together say: which number is the day, and which way time runs.
+
+use jiff::civil::DateTime;
+use series::quote;
+
+use super::written::{DateOrder, Suffix, Written, WrittenDate};
+use crate::BodyError;
+
+const ORDERS: [DateOrder; 3] = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
+
+#[derive(Default)]
+struct Trial {
+    misfits: usize,
+    first_misfit: usize,
+    last: Option<DateTime>,
+    /// Steps forward, less steps back.
+    forward: i64,
+    /// Steps to another year.
+    leaps: usize,
+}
+
+#[derive(Default)]
+pub struct Evidence {
+    trials: [Trial; 3],
+    /// A date that needs the order, and whether it has dots.
+    example: Option<(String, bool)>,
+    /// Whether some date differs between day-first and month-first.
+    matters: bool,
+    /// Whether some time has no zone of its own.
+    pub has_local: bool,
+    last_number: String,
+}
+
+impl Evidence {
+    /// Numbers of days have as many digits before their mark, so they sort as text.
+    pub fn add_number(&mut self, text: &str) {
+        self.trials[0].forward += if self.last_number.is_empty() { 0 } else { text.cmp(&self.last_number) as i64 };
+        text.clone_into(&mut self.last_number);
+        self.has_local |= text.find(['.', ',']).unwrap_or(text.len()) == 5;
+    }
+
+    pub fn add(&mut self, written: &Written, text: &str, line: usize) {
+        self.has_local |= written.suffix == Suffix::None;
+        if let WrittenDate::Open { parts: [a, b, _], is_dotted } = written.date
+            && !self.matters
+        {
+            (self.example, self.matters) = (Some((text.to_owned(), is_dotted)), a != b);
+        }
+        let needed = if self.example.is_some() { ORDERS.len() } else { 1 };
+        for (trial, order) in self.trials.iter_mut().zip(ORDERS).take(needed) {
+            let Some(date) = written.date.in_order(order) else {
+                trial.first_misfit = if trial.misfits == 0 { line } else { trial.first_misfit };
+                trial.misfits += 1;
+                continue;
+            };
+            let now = date.to_datetime(written.time.unwrap_or_default());
+            if let Some(last) = trial.last.replace(now) {
+                trial.forward += now.cmp(&last) as i64;
+                trial.leaps += usize::from(now.year() != last.year());
+            }
+        }
+    }
+
+    /// `None` if no date needs one.
+    pub fn order(&self, given: Option<DateOrder>) -> Result<Option<DateOrder>, BodyError> {
+        let Some((example, is_dotted)) = &self.example else { return Ok(None) };
+        let ([dmy, mdy, ymd], example) = (&self.trials, quote(example));
+        let rival = if mdy.misfits < dmy.misfits { mdy } else { dmy };
+        let detail = match (dmy.misfits, mdy.misfits) {
+            _ if given.is_some() => return Ok(given),
+            _ if ymd.misfits == 0 && (rival.misfits > 0 || ymd.leaps < rival.leaps) => {
+                format!("dates such as {example} may start with the year; give `date_order` as ymd, dmy or mdy")
+            }
+            (0, 0) if self.matters && !is_dotted => format!(
+                "every date, such as {example}, fits both day-first and month-first; give `date_order` as dmy or mdy"
+            ),
+            (0, _) => return Ok(Some(DateOrder::Dmy)),
+            (_, 0) => return Ok(Some(DateOrder::Mdy)),
+            _ => format!(
+                "the date in line {} is not day-first, and that in line {} is not month-first; mend one, or give \
+                 `date_order` as dmy or mdy",
+                dmy.first_misfit, mdy.first_misfit
+            ),
+        };
+        Err(BodyError::unclear(detail))
+    }
+
+    pub fn is_newest_first(&self, order: Option<DateOrder>) -> bool {
+        self.trials[order.map_or(0, |order| order as usize)].forward < 0
+    }
+}

@@ -1,0 +1,299 @@
+//! A date and time as people and loggers write them, before any zone or date order is applied.
+
+use jiff::civil::{Date, Time};
+use serde::Deserialize;
+
+/// English, German, Dutch, French, Spanish, Italian and Portuguese. Three letters of one are enough.
+const MONTHS: [&str; 12] = [
+    "january januar jänner januari janvier enero gennaio janeiro",
+    "february februar februari février fevrier febrero febbraio fevereiro",
+    "march märz mrz maart mrt mars marzo março",
+    "april avril abril aprile",
+    "may mai mei mayo maggio maio",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august augustus août aout agosto",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember décembre decembre diciembre dicembre dezembro",
+];
+const FILLERS: &str = "t at of de um à uhr h st nd rd th 年 月 日 mo di mi do fr sa so ma wo vr za zo";
+const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday montag dienstag mittwoch donnerstag \
+                        freitag samstag sonntag maandag dinsdag woensdag donderdag vrijdag zaterdag zondag";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DateOrder {
+    Dmy,
+    Mdy,
+    Ymd,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum WrittenDate {
+    Known(Date),
+    /// Three numbers that the date order gives a meaning.
+    Open {
+        parts: [i16; 3],
+        is_dotted: bool,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Suffix<'a> {
+    None,
+    /// Seconds east of UTC.
+    Offset(i32),
+    /// Such as `CEST`, or `Europe/Berlin`.
+    Name(&'a str),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Written<'a> {
+    pub date: WrittenDate,
+    pub time: Option<Time>,
+    /// It said 24:00.
+    pub is_next_day: bool,
+    pub suffix: Suffix<'a>,
+}
+
+impl WrittenDate {
+    pub fn in_order(self, order: DateOrder) -> Option<Date> {
+        match (self, order) {
+            (Self::Known(date), _) => Some(date),
+            (Self::Open { parts: [day, month, year], .. }, DateOrder::Dmy)
+            | (Self::Open { parts: [month, day, year], .. }, DateOrder::Mdy)
+            | (Self::Open { parts: [year, month, day], .. }, DateOrder::Ymd) => date(year, month, day),
+        }
+    }
+}
+
+fn date(year: i16, month: i16, day: i16) -> Option<Date> {
+    let century = match year {
+        0..=68 => 2000,
+        69..=99 => 1900,
+        _ => 0,
+    };
+    Date::new(century + year, month.try_into().ok()?, day.try_into().ok()?).ok()
+}
+
+pub fn parse(text: &str) -> Option<Written<'_>> {
+    iso(text.as_bytes()).or_else(|| free_form(text))
+}
+
+/// Whether it is a time of day with no date.
+pub fn is_clock(text: &str) -> bool {
+    text.contains(':') && parse(text).is_none() && parse(&format!("2000-01-01 {text}")).is_some()
+}
+
+/// The commonest spelling, quickly.
+fn iso(text: &[u8]) -> Option<Written<'static>> {
+    let pair = |a: u8, b: u8| (a.is_ascii_digit() && b.is_ascii_digit()).then(|| ((a - b'0') * 10 + b - b'0') as i8);
+    let [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2, b'T' | b' ', ref clock @ ..] = *text else { return None };
+    let [h1, h2, b':', n1, n2, b':', s1, s2, ref rest @ ..] = *clock else { return None };
+    let digits = rest.strip_prefix(b".").map_or(0, |rest| rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    let (fraction, rest) = if digits == 0 { (&[][..], rest) } else { rest[1..].split_at(digits) };
+    let suffix = match *rest {
+        [] => Suffix::None,
+        [b'Z'] => Suffix::Offset(0),
+        [sign @ (b'+' | b'-'), a, b, b':', c, d] => offset(sign == b'-', pair(a, b)?.into(), pair(c, d)?.into())?,
+        _ => return None,
+    };
+    let date = Date::new(i16::from(pair(y1, y2)?) * 100 + i16::from(pair(y3, y4)?), pair(m1, m2)?, pair(d1, d2)?);
+    let time = Time::new(pair(h1, h2)?, pair(n1, n2)?, pair(s1, s2)?, nanoseconds(fraction));
+    Some(Written { date: WrittenDate::Known(date.ok()?), time: Some(time.ok()?), is_next_day: false, suffix })
+}
+
+fn nanoseconds(digits: &[u8]) -> i32 {
+    if digits.is_empty() {
+        return 0;
+    }
+    (0..9).fold(0, |sum, at| sum * 10 + digits.get(at).map_or(0, |digit| i32::from(digit - b'0')))
+}
+
+fn offset(is_west: bool, hours: i32, minutes: i32) -> Option<Suffix<'static>> {
+    (hours <= 15 && minutes < 60).then(|| Suffix::Offset((hours * 3_600 + minutes * 60) * if is_west { -1 } else { 1 }))
+}
+
+/// A run of digits or of letters, and the last mark before it.
+#[derive(Clone, Copy)]
+struct Token<'a> {
+    text: &'a str,
+    mark: char,
+}
+
+impl Token<'_> {
+    fn number(&self) -> Option<i16> {
+        self.text.parse().ok().filter(|_| self.text.len() <= 4)
+    }
+
+    fn is(&self, word: &str) -> bool {
+        self.text.eq_ignore_ascii_case(word)
+    }
+
+    fn is_digits(&self) -> bool {
+        self.text.starts_with(|c: char| c.is_ascii_digit())
+    }
+}
+
+fn tokens(text: &str) -> Option<Vec<Token<'_>>> {
+    let (mut tokens, mut rest, mut mark) = (Vec::<Token>::with_capacity(12), text, ' ');
+    while let Some(first) = rest.chars().next() {
+        let end = if first.is_ascii_digit() {
+            rest.find(|c: char| !c.is_ascii_digit())
+        } else if first.is_alphabetic() {
+            rest.find(|c: char| !c.is_alphabetic())
+        } else {
+            mark = if first.is_whitespace() { ' ' } else { " -+/.,:_".contains(first).then_some(first)? };
+            rest = &rest[first.len_utf8()..];
+            continue;
+        };
+        let (mut run, after) = rest.split_at(end.unwrap_or(rest.len()));
+        // 20250811, with its time after it, or in the next run.
+        let follows_date = tokens.iter().filter(|token| token.is_digits()).count() == 3 && mark != ':';
+        let sizes: &[(usize, char)] = match (first.is_ascii_digit(), run.len()) {
+            (true, 8 | 10 | 12 | 14) if tokens.is_empty() => {
+                &[(4, ' '), (2, '-'), (2, '-'), (2, ' '), (2, ':'), (2, ':')]
+            }
+            (true, 4 | 6) if follows_date && tokens[0].text.len() == 4 => &[(2, ' '), (2, ':'), (2, ':')],
+            _ => &[(usize::MAX, mark)],
+        };
+        for (size, mark) in sizes {
+            let (text, more) = run.split_at(run.len().min(*size));
+            tokens.extend((!text.is_empty()).then_some(Token { text, mark: *mark }));
+            run = more;
+        }
+        (rest, mark) = (after, ' ');
+    }
+    (mark == ' ' || mark == '.').then_some(tokens)
+}
+
+fn free_form(text: &str) -> Option<Written<'_>> {
+    if text.len() > 96 || !text.contains(|c: char| c.is_ascii_digit()) {
+        return None;
+    }
+    // RFC 9557 has the zone in brackets, and JavaScript its name.
+    let (text, bracketed) = match text.split_once(['[', '(']) {
+        Some((text, rest)) => (text, Suffix::Name(rest.strip_suffix([']', ')'])?)),
+        None => match text.rsplit_once(' ') {
+            Some((text, zone)) if zone.contains('/') && !zone.contains(char::is_numeric) => (text, Suffix::Name(zone)),
+            _ => (text, Suffix::None),
+        },
+    };
+    let mut tokens = tokens(text)?;
+    let (clock, suffix) = match clock_start(&tokens) {
+        Some(start) => {
+            let clock = take_clock(&mut tokens, start)?;
+            (Some(clock), take_suffix(&mut tokens, start)?)
+        }
+        None => (None, Suffix::None),
+    };
+    Some(Written {
+        date: written_date(&tokens)?,
+        time: clock.map(|(time, _)| time),
+        is_next_day: clock.is_some_and(|(_, is_next_day)| is_next_day),
+        suffix: if suffix == Suffix::None { bracketed } else { suffix },
+    })
+}
+
+fn clock_start(tokens: &[Token]) -> Option<usize> {
+    let is_hour = |at: usize| tokens[at].is_digits() && tokens[at].text.len() <= 2;
+    let pairs = || 0..tokens.len().saturating_sub(1);
+    let is_half = |token: &Token| token.is("am") || token.is("pm");
+    let after_date = || (0..tokens.len()).filter(|at| tokens[*at].is_digits()).nth(3).filter(|at| is_hour(*at));
+    // The colon of `13/Jan/17:01:00` belongs to the date.
+    (pairs().find(|at| is_hour(*at) && tokens[at + 1].mark == ':' && tokens[*at].mark != '/'))
+        .or_else(after_date)
+        .or_else(|| pairs().find(|at| is_hour(*at) && is_half(&tokens[at + 1])))
+}
+
+fn take<'a>(tokens: &mut Vec<Token<'a>>, at: usize, fits: impl Fn(&Token) -> bool) -> Option<Token<'a>> {
+    tokens.get(at).is_some_and(fits).then(|| tokens.remove(at))
+}
+
+fn take_clock(tokens: &mut Vec<Token>, at: usize) -> Option<(Time, bool)> {
+    let mut hour = tokens.remove(at).number()?;
+    let is_pair = |token: &Token| token.is_digits() && token.text.len() == 2;
+    let minute = take(tokens, at, |token| is_pair(token) && ":.-_".contains(token.mark));
+    let second = take(tokens, at, |token| is_pair(token) && minute.is_some_and(|minute| minute.mark == token.mark));
+    let is_fraction = |token: &Token| ".,".contains(token.mark) || (token.mark == ':' && token.text.len() == 3);
+    let fraction = take(tokens, at, |token| second.is_some() && token.is_digits() && is_fraction(token));
+    if let Some(half) = take(tokens, at, |token| ["am", "pm", "a", "p"].iter().any(|word| token.is(word))) {
+        take(tokens, at, |token| token.is("m"));
+        let is_pm = half.text.starts_with(['p', 'P']);
+        hour = if hour <= 12 { hour % 12 + 12 * i16::from(is_pm) } else { is_pm.then_some(hour)? };
+    }
+    let [minute, second] = [minute, second].map(|token| token.and_then(|token| token.number()).unwrap_or(0) as i8);
+    let nanos = nanoseconds(fraction.map_or(&[], |token| token.text.as_bytes()));
+    let is_next_day = (hour, minute, second, nanos) == (24, 0, 0, 0);
+    Some((Time::new(if is_next_day { 0 } else { hour as i8 }, minute, second, nanos).ok()?, is_next_day))
+}
+
+fn take_suffix<'a>(tokens: &mut Vec<Token<'a>>, at: usize) -> Option<Suffix<'a>> {
+    let is_zone = |token: &Token| {
+        let is_capitals = token.text.len() <= 5 && token.text.bytes().all(|byte| byte.is_ascii_uppercase());
+        token.is("z") || token.is("utc") || (is_capitals && token.text.len() > 2 && month(token.text).is_none())
+    };
+    let name = take(tokens, at, is_zone);
+    let is_utc = name.is_none_or(|name| ["z", "utc", "gmt"].iter().any(|word| name.is(word)));
+    let Some(size) = take(tokens, at, |token| token.is_digits() && "+-".contains(token.mark) && is_utc) else {
+        return Some(
+            name.map_or(Suffix::None, |name| if is_utc { Suffix::Offset(0) } else { Suffix::Name(name.text) }),
+        );
+    };
+    let number = i32::from(size.number()?);
+    let minutes = take(tokens, at, |token| token.mark == ':').map_or(Some(0), |token| token.number())?;
+    // Go writes the zone's name after its offset.
+    take(tokens, at, is_zone);
+    let (hours, minutes) = if size.text.len() > 2 { (number / 100, number % 100) } else { (number, minutes.into()) };
+    offset(size.mark == '-', hours, minutes)
+}
+
+/// Seconds east of UTC, from text such as `GMT-08:00` or `UTC+1`, whatever follows it.
+pub fn leading_offset(text: &str) -> Option<i32> {
+    let end = text.get(3..)?.find(|c: char| !c.is_ascii_digit() && !" +-:".contains(c)).map_or(text.len(), |at| at + 3);
+    let compact = text[..end].trim_end_matches([' ', '-', ':']).replace(' ', "");
+    match take_suffix(&mut tokens(&compact)?, 0)? {
+        Suffix::Offset(seconds) => Some(seconds),
+        _ => None,
+    }
+}
+
+fn starts_a_word(words: &str, start: &str) -> bool {
+    start.chars().count() >= 3 && words.split(' ').any(|word| word.starts_with(start))
+}
+
+fn month(word: &str) -> Option<i16> {
+    let word = word.to_lowercase();
+    let mut found = (1..).zip(MONTHS).filter(|(_, names)| starts_a_word(names, &word));
+    found.next().filter(|_| found.next().is_none()).map(|(month, _)| month)
+}
+
+fn written_date(tokens: &[Token]) -> Option<WrittenDate> {
+    let mut named = None;
+    for word in tokens.iter().filter(|token| !token.is_digits()).map(|token| token.text.to_lowercase()) {
+        let is_filler = FILLERS.split(' ').any(|filler| filler == word) || starts_a_word(WEEKDAYS, &word);
+        if !is_filler && named.replace(month(&word)?).is_some() {
+            return None;
+        }
+    }
+    let mut numbers = tokens.iter().filter(|token| token.is_digits());
+    let (first, second, third) = (numbers.next()?, numbers.next(), numbers.next());
+    let size = |token: Option<&Token>| token.map_or(0, |token| token.text.len());
+    let [a, b, c] = [Some(first), second, third].map(|token| token.and_then(Token::number).unwrap_or(0));
+    let known = match (named, first.text.len(), size(second), size(third) + 9 * size(numbers.next())) {
+        (Some(month), 4, 0, 0) => date(a, month, 1),
+        (Some(month), 4, 1..=2, 0) => date(a, month, b),
+        (Some(month), 1..=2, 2 | 4, 0) => date(b, month, a),
+        (None, 4, 2, 0) if second?.mark == '-' => date(a, b, 1),
+        (None, 4, 1..=2, 1..=2) if a >= 1000 => date(a, b, c),
+        (None, 1..=2, 1..=2, 2 | 4) => {
+            let open = WrittenDate::Open { parts: [a, b, c], is_dotted: second?.mark == '.' };
+            let orders = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
+            return orders.iter().any(|order| open.in_order(*order).is_some()).then_some(open);
+        }
+        _ => None,
+    };
+    known.map(WrittenDate::Known)
+}

@@ -1,0 +1,99 @@
+//! Flat JSON objects as CSV that is safe in a spreadsheet, and reads back to the same values.
+//!
+//! An apostrophe goes before text that a spreadsheet would run, or that would read back as something else.
+
+use std::{borrow::Cow, collections::HashMap};
+
+use super::{
+    cell::{Cell, classify},
+    columns::ROW_NUMBERS,
+    records::tidy,
+};
+use crate::json::members;
+
+#[derive(Default)]
+struct Column {
+    name: String,
+    /// Among other values, all text is marked as such.
+    has_other: bool,
+}
+
+/// The columns, in the order in which they were first seen. Every object is added before any is written.
+#[derive(Default)]
+pub struct Sheet {
+    columns: Vec<Column>,
+    positions: HashMap<String, usize>,
+}
+
+impl Sheet {
+    pub fn column(&mut self, name: &str) -> usize {
+        self.positions.get(name).copied().unwrap_or_else(|| {
+            self.positions.insert(name.to_owned(), self.columns.len());
+            self.columns.push(Column { name: name.to_owned(), has_other: false });
+            self.columns.len() - 1
+        })
+    }
+
+    pub fn width(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// Forgets the columns that were added after it had this width.
+    pub fn truncate(&mut self, width: usize) {
+        self.columns.truncate(width);
+        self.positions.retain(|_, position| *position < width);
+    }
+
+    pub fn add(&mut self, object: &str) -> serde_json::Result<()> {
+        for (name, value) in members(object)? {
+            let position = self.column(&name);
+            self.columns[position].has_other |= !value.get().starts_with(['"', 'n']);
+        }
+        Ok(())
+    }
+
+    pub fn write_header(&self, out: &mut Vec<u8>) {
+        let needs_mark = |name: &str| is_risky(name) || name.starts_with('#') || ROW_NUMBERS.contains(&name);
+        write_line(self.columns.iter().map(|column| marked(&column.name, needs_mark(&column.name))), out);
+    }
+
+    pub fn write_row(&self, object: &str, out: &mut Vec<u8>) -> serde_json::Result<()> {
+        let mut cells = vec![Cow::Borrowed(""); self.columns.len()];
+        for (name, value) in members(object)? {
+            let Some(&position) = self.positions.get(&name) else { continue };
+            cells[position] = match value.get() {
+                "null" => continue,
+                json if json.starts_with('"') => {
+                    let text: String = serde_json::from_str(json)?;
+                    // A thing's name is text to the reader anyway.
+                    let misreads =
+                        name != "thing" && (self.columns[position].has_other || classify(&text) != Cell::Word);
+                    marked(&text, misreads || is_risky(&text)).into_owned().into()
+                }
+                json => json.into(),
+            };
+        }
+        write_line(cells, out);
+        Ok(())
+    }
+}
+
+fn is_risky(text: &str) -> bool {
+    text.starts_with(['=', '+', '-', '@', '\'', '＝', '＋', '－', '＠']) || tidy(text) != text
+}
+
+fn marked(text: &str, needs_mark: bool) -> Cow<'_, str> {
+    if needs_mark { format!("'{text}").into() } else { text.into() }
+}
+
+fn write_line<'a>(cells: impl IntoIterator<Item = Cow<'a, str>>, out: &mut Vec<u8>) {
+    for (position, cell) in cells.into_iter().enumerate() {
+        out.extend((position > 0).then_some(b','));
+        if cell.bytes().any(|byte| b",;\t\"\r\n".contains(&byte)) {
+            out.extend(format!("\"{}\"", cell.replace('"', "\"\"")).bytes());
+        } else {
+            out.extend_from_slice(cell.as_bytes());
+        }
+    }
+    out.push(b'\n');
+}
