@@ -155,6 +155,10 @@ class Api:
     def get(self, path: str) -> Any:
         return self.call("GET", path).json
 
+    def command(self, *words: str | Path, binary: Path | None = None) -> Command:
+        """A client command that calls this server."""
+        return [binary or program(), *words, "--url", f"http://127.0.0.1:{self.port}", "--token", self.token]
+
 
 @dataclass
 class Server(Api):

@@ -9,9 +9,15 @@ from checks.harness import Api, aws_env, background, expect, free_port, program,
 
 SKIPPED = {
     "serve::": "they start the program on the embedded store",
+    "commands::": "they test the client, with more rows than moto takes in good time",
+    "tables::a_sparse_page": "it has more rows than moto takes in good time",
     "init::": "they use the embedded store's DynamoDB port; `hand_made_tables` below stands in for them",
     "documents::every_grant_of_the_template_is_used": "it repeats the access grid, moto's slowest test",
     "faults::unprocessed_items_are_sent_again": "it names `iot-metrics`, and here each test has its own prefix",
+    "costs::": "moto reports fixed capacity units",
+    "estimate::": "moto reports fixed capacity units",
+    "model::": "they read the embedded store's stream",
+    "stream::": "they read the embedded store's stream",
     "writing::a_thing_key_s_reading_costs": "moto reports fixed capacity units",
     "writing::readings_of_one_instant_can_add_up": "moto overflows its stack on an update of 256 fields",
 }

@@ -1,51 +1,55 @@
-"""Sends real sensor files through the server, and compares with the check values in their SOURCES.md:
-first from rows, and then from day blocks.
+"""Imports real sensor files, and compares with the check values in their SOURCES.md: from rows, from day blocks,
+after an export and an import, and sent as a request's body.
 
 Usage: python -m checks.real_data FOLDER
 """
 
-import csv
-import json
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlencode
 
-from checks.harness import Api, expect, program, run, serve
+from checks.harness import Api, expect, run, serve
 
-FILES = ["nab_machine_temperature.csv", "nab_ambient_temperature.csv", "dsmr_hourly_energy.csv"]
 FUNCTIONS = ["count", "sum", "mean", "min", "max"]
-BATCH = 2000
+# What SOURCES.md says that a file does not show. The others need no flag.
+FLAGS = {"energiemanager_daily_semicolon.csv": ["--tz", "Europe/Amsterdam", "--duplicates", "first"]}
+AS_BODY = ["dsmr_hourly_energy.csv", "hobo_u23_logger.csv"]
+PACKED = ["nab_machine_temperature.csv", "nab_ambient_temperature.csv", "dsmr_hourly_energy.csv"]
 
 
-def path_of(file: str) -> str:
-    return f"/v1/domains/real/things/{file}/metrics"
+def path_of(domain: str, file: str) -> str:
+    return f"/v1/domains/{domain}/things/{file}/metrics"
 
 
-def load(api: Api, file: Path) -> None:
-    """As NDJSON, with each number as the file spells it. The first column is the time."""
-    with file.open(newline="") as text:
-        header, *rows = csv.reader(text)
-    keys = [json.dumps(name) for name in header]
-    lines = ["{" + ",".join(map("{}:{}".format, keys, [json.dumps(row[0]), *row[1:]])) + "}" for row in rows]
-    path = f"{path_of(file.name)}?{urlencode({'time_field': header[0]})}"
-    batches = ("\n".join(lines[start : start + BATCH]) for start in range(0, len(lines), BATCH))
-    expect(sum(api.call("POST", path, batch).json["stored"] for batch in batches), len(rows), f"{file.name} is stored")
+def section_of(sources: str, file: str) -> str:
+    return sources.split(f"## {file}\n")[1].split("\n## ")[0]
+
+
+def load(api: Api, sources: str, file: Path) -> None:
+    summary = run(api.command("import", file, "--domain", "real", "--thing", file.name, *FLAGS.get(file.name, [])))
+    facts = re.search(r"([\d,]+) distinct timestamps, first (\S+), last (\S+)\.", section_of(sources, file.name))
+    assert facts
+    wanted = [f"Readings: {facts[1]} stored", f"Time span: {facts[2]} to {facts[3]}"]
+    expect([line for line in wanted if line in " ".join(summary.split())], wanted, f"{file.name}\n{summary}")
 
 
 def check_values(sources: str, file: str) -> Iterator[list[str]]:
-    section = sources.split(f"## {file}\n")[1].split("\n## ")[0]
-    table = [line.strip("| ").split(" | ") for line in section.splitlines() if line.startswith("| ")]
+    table = [line.strip("| ").split(" | ") for line in section_of(sources, file).splitlines() if line.startswith("| ")]
     assert table[0] == ["field", "zone", "period", *FUNCTIONS] and len(table) > 1
     yield from table[1:]
 
 
-def compare(api: Api, sources: str, file: str, label: str) -> None:
-    for field, zone, period, *expected in check_values(sources, file):
+def compare(api: Api, sources: str, domain: str, file: str, label: str) -> None:
+    fields = api.get(f"{path_of(domain, file)}/latest")["fields"]
+    for short, zone, period, *expected in check_values(sources, file):
+        # SOURCES.md has `Temp` for the column `Temp, °F (...)`.
+        (field,) = [name for name in fields if short in (name, name.split(",")[0])]
         query = {"field": field, "fn": ",".join(FUNCTIONS)}
         if period != "all":
             query |= {"tz": zone, "every": "1d" if len(period) == len("2024-03-31") else "1mo"}
-        reply = api.get(f"{path_of(file)}/aggregate?{urlencode(query)}")
+        reply = api.get(f"{path_of(domain, file)}/aggregate?{urlencode(query)}")
         assert reply["next"] is None
         buckets = [item for item in reply["items"] if period == "all" or item["timestamp"].startswith(period)]
         found = [[round(bucket[f"{field}.{name}"], 6) for name in FUNCTIONS] for bucket in buckets]
@@ -56,18 +60,26 @@ def compare(api: Api, sources: str, file: str, label: str) -> None:
 def main() -> None:
     folder = Path(sys.argv[1])
     sources = (folder / "SOURCES.md").read_text()
+    files = sorted(file.name for file in folder.glob("*.csv"))
     with serve("--no-worker") as api:
-        api.call("POST", "/v1/domains", {"domain": "real"})
-        for file in FILES:
-            load(api, folder / file)
-            compare(api, sources, file, "rows")
-        paths = [f"{path_of(file)}/aggregate" for file in FILES]
-        from_rows = [api.call("GET", path).read_units for path in paths]
-        run([program(), "rebuild", "--url", f"http://127.0.0.1:{api.port}", "--token", api.token])
-        for file, path, units in zip(FILES, paths, from_rows, strict=True):
-            ratio = units / api.call("GET", path).read_units
+        for domain in ["real", "copy", "body"]:
+            api.call("POST", "/v1/domains", {"domain": domain})
+        for file in files:
+            load(api, sources, folder / file)
+            compare(api, sources, "real", file, "rows")
+        from_rows = {file: api.call("GET", f"{path_of('real', file)}/aggregate").read_units for file in PACKED}
+        run(api.command("rebuild"))
+        for file, units in from_rows.items():
+            ratio = units / api.call("GET", f"{path_of('real', file)}/aggregate").read_units
             expect(ratio > 3, True, f"{file} is read from blocks, for {ratio:.1f} times fewer units")
-            compare(api, sources, file, "blocks")
+        exported = run(api.command("export", "--domain", "real"))
+        run(api.command("import", "-", "--domain", "copy", "--replace"), typed=exported)
+        expect(run(api.command("export", "--domain", "copy")) == exported, True, "the export imports back the same")
+        for file in files:
+            compare(api, sources, "real", file, "blocks")
+        for file in AS_BODY:
+            api.call("POST", f"{path_of('body', file)}?mode=replace", (folder / file).read_bytes().decode())
+            compare(api, sources, "body", file, "body")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,51 @@
+"""`cargo install` from a git URL and from packaged crates. Each program then serves and imports, outside the checkout.
+
+Both are debug builds, which share most of their dependencies with the tests.
+"""
+
+import json
+import tarfile
+import tempfile
+from pathlib import Path
+
+from checks.harness import ROOT, TARGET, Api, background, expect, free_port, run
+
+INSTALL = ["cargo", "install", "--debug", "--quiet", "--target-dir", str(TARGET / "install")]
+UNOPTIMISED = ["--config", "profile.dev.debug=false", "--config", 'profile.dev.package."*".opt-level=0']
+
+
+def from_git(folder: Path) -> None:
+    run([*INSTALL, *UNOPTIMISED, "--locked", "--root", folder, "--git", ROOT.as_uri(), "thingstead"], cwd=folder)
+
+
+def from_packages(folder: Path) -> None:
+    run(["cargo", "package", "--workspace", "--locked", "--no-verify", "--allow-dirty", "--target-dir", folder])
+    for package in (folder / "package").glob("*.crate"):
+        with tarfile.open(package) as archive:
+            archive.extractall(folder / "crates", filter="data")
+    crates = {crate.name.rsplit("-", 1)[0]: crate for crate in (folder / "crates").iterdir()}
+    main = crates.pop("thingstead")
+    # The workspace's lock has the same versions as the package's, and no registry for the crates that are patched in.
+    (main / "Cargo.lock").write_bytes((ROOT / "Cargo.lock").read_bytes())
+    patches = [f"--config=patch.crates-io.{name}.path={json.dumps(str(path))}" for name, path in crates.items()]
+    run(["cargo", "metadata", "--format-version", "1", *patches], cwd=main)
+    run([*INSTALL, *UNOPTIMISED, *patches, "--locked", "--root", folder, "--path", main], cwd=folder)
+
+
+def use(folder: Path, label: str) -> None:
+    binary, port = folder / "bin/thingstead", free_port()
+    (folder / "logger.csv").write_text("Datum;Temperatur\n25.04.2025 13:05;18,5\n")
+    with background([binary, "serve", "--listen", f"127.0.0.1:{port}"], port, cwd=folder):
+        expect(Api(port, "").get("/openapi.json"), {"info": {"title": "Thingstead"}}, f"{label}: it serves")
+        api = Api(port, (folder / "thingstead-data/admin-token").read_text().strip())
+        run(api.command("domain", "create", "acme", "--timezone", "Europe/Berlin", binary=binary), cwd=folder)
+        run(api.command("import", "logger.csv", "--domain", "acme", "--thing", "s1", binary=binary), cwd=folder)
+        reading = {"timestamp": "2025-04-25T11:05:00Z", "Temperatur": 18.5}
+        expect(api.get("/v1/domains/acme/things/s1/metrics"), {"items": [reading]}, f"{label}: it imports")
+
+
+if __name__ == "__main__":
+    for install in (from_git, from_packages):
+        with tempfile.TemporaryDirectory() as scratch:
+            install(Path(scratch))
+            use(Path(scratch), install.__name__)
