@@ -75,6 +75,7 @@ fn set(thing: &mut Value, column: &str, cell: &str) -> Result<(), &'static str> 
     match (column.to_lowercase().as_str(), in_group) {
         ("", _) => return Err("is in a column with no name"),
         (own @ ("name" | "retention"), _) => thing[own] = json!(cell),
+        ("lat" | "latitude" | "lon" | "lng" | "longitude", _) if table::is_no_number(cell) => {}
         ("lat" | "latitude", _) => thing["location"]["lat"] = json!(degrees()?),
         ("lon" | "lng" | "longitude", _) => thing["location"]["lon"] = json!(degrees()?),
         ("disabled", _) => {

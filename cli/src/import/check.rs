@@ -2,12 +2,12 @@
 
 use std::ops::ControlFlow;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use formats::{
     file::{Readings, Report},
     row::Row,
 };
-use series::Flaw;
+use series::{Flaw, quote};
 use shared::{Name, metrics::MOST_ROW_BYTES};
 
 use super::{
@@ -17,7 +17,7 @@ use super::{
     summary::Contents,
     target::Target,
 };
-use crate::output::count;
+use crate::output::{count, printable};
 
 const FLAWS_SHOWN: usize = 10;
 /// A column of text with such a word in its name may tell the rows of one time apart.
@@ -118,20 +118,32 @@ impl Checked {
         let repeats =
             format!("nothing was stored: {row} repeats the time of {first} (such rows: {})", count(self.repeats.count));
         ensure!(plan.duplicates != Some(Duplicates::Refuse), "{repeats}; --duplicates first or last would settle it");
-        let is_naming = |name: &&str| {
-            let name = name.to_lowercase();
-            NAMING_WORDS.split(' ').any(|word| {
-                name.split(|c: char| !c.is_alphabetic())
-                    .any(|part| part == word || part.strip_suffix("id") == Some(word))
-            })
+        // Many repeats are no accident.
+        let are_many = self.repeats.count * 4 >= self.contents.readings;
+        let cause = match self.naming_field().or(self.contents.varying_fields(true).next().filter(|_| are_many)) {
+            _ if plan.duplicates.is_some() => return Ok(()),
+            None if are_many && self.report.has_bare_dates => {
+                "If another column has the time of day, give --time-field DATE,TIME".into()
+            }
+            Some(name) => if_naming(name),
+            None => return Ok(()),
         };
-        match self.contents.varying_fields().find(is_naming).filter(|_| plan.duplicates.is_none()) {
-            Some(name) => Err(anyhow!(
-                "{repeats}. If {} names the thing, give it as --thing-field; if it names the field, as --key-field with \
-                 --value-field. Otherwise give --duplicates last or first",
-                crate::output::printable(&series::quote(name))
-            )),
-            None => Ok(()),
-        }
+        bail!("{repeats}. {cause}. Otherwise give --duplicates last or first")
     }
+
+    /// A field whose name says that it tells things or fields apart.
+    pub fn naming_field(&self) -> Option<&str> {
+        let is_naming =
+            |part: &str| NAMING_WORDS.split(' ').any(|word| part == word || part.strip_suffix("id") == Some(word));
+        self.contents
+            .varying_fields(self.repeats.count == 0)
+            .find(|name| name.to_lowercase().split(|c: char| !c.is_alphabetic()).any(is_naming))
+    }
+}
+
+pub fn if_naming(field: &str) -> String {
+    let field = printable(&quote(field));
+    format!(
+        "If {field} names the thing, give it as --thing-field; if it names the field, as --key-field with --value-field"
+    )
 }

@@ -48,6 +48,7 @@ impl Input {
         }
         let is_old_workbook = input.starts_with(&[0xd0, 0xcf, 0x11, 0xe0]).with_context(unreadable)?;
         ensure!(!is_old_workbook, "this is an xls file, or a workbook with a password; save it as xlsx or CSV");
+        ensure!(!input.starts_with(br#"{"thingstead_backup""#)?, "this is a backup; `thingstead restore` reads it");
         if !input.starts_with(b"PK\x03\x04")? {
             ensure!(sheet.is_none(), "--sheet is for workbooks, and this is none");
             return Ok(input);

@@ -4,7 +4,12 @@ use formats::row::Row;
 use jiff::Timestamp;
 use series::{Value, quote};
 
-use super::{Args, Duplicates, args::with_flags, check::Checked, target::Target};
+use super::{
+    Args, Duplicates,
+    args::with_flags,
+    check::{Checked, if_naming},
+    target::Target,
+};
 use crate::{
     estimate,
     output::{self, count, printable},
@@ -69,8 +74,12 @@ impl Contents {
         }
     }
 
-    pub fn varying_fields(&self) -> impl Iterator<Item = &str> {
-        self.fields.iter().flatten().filter(|field| field.varies).map(|field| field.name.as_str())
+    pub fn varying_fields(&self, only_text: bool) -> impl Iterator<Item = &str> {
+        self.fields
+            .iter()
+            .flatten()
+            .filter(move |field| field.varies && (field.kinds[1] || !only_text))
+            .map(|field| field.name.as_str())
     }
 
     fn print_fields(&self) {
@@ -140,6 +149,9 @@ pub fn print(plan: &Args, wrappers: &[String], target: &Target, checked: &Checke
     line("Fields", &count(contents.fields.iter().flatten().count()));
     contents.print_fields();
     report.notes.iter().for_each(|note| line("Note", &with_flags(note)));
+    if let Some(field) = checked.naming_field().filter(|_| !report.has_keys) {
+        line("Note", &(if_naming(field) + "."));
+    }
     if plan.dry_run {
         let days =
             contents.span.map_or(1, |(first, last)| 1 + (last.as_second() - first.as_second()) as usize / 86_400);

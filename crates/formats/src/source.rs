@@ -43,7 +43,9 @@ impl<'a> Text<'a> {
         let known = Encoding::for_bom(&head).map(|(marked, _)| marked).or(named.transpose()?).or(utf_16(&head));
         let mut text = Self { source, encoding: known.unwrap_or(UTF_8) };
         if ![UTF_16LE, UTF_16BE].contains(&text.encoding) && head.iter().filter(|byte| **byte < 9).count() > 4 {
-            return Err(BodyError::Malformed(Flaw::new("this is not text; save it as CSV, xlsx or JSON")));
+            return Err(BodyError::Malformed(Flaw::new(
+                "this is not text; save it as CSV. `thingstead import` also takes xlsx",
+            )));
         }
         let mut fault = text.first_fault()?;
         if fault.is_some()
@@ -60,7 +62,7 @@ impl<'a> Text<'a> {
     }
 
     /// As UTF-8, without a byte order mark.
-    pub fn open(&self) -> io::Result<impl BufRead + 'a> {
+    pub fn open(&self) -> io::Result<impl BufRead + use<'a>> {
         let mut decoder = DecodeReaderBytesBuilder::new();
         decoder.encoding(Some(self.encoding).filter(|encoding| *encoding != UTF_8)).utf8_passthru(true).strip_bom(true);
         Ok(BufReader::with_capacity(CHUNK, decoder.build(self.source.open()?)))

@@ -64,6 +64,7 @@ fn text(value: &DataRef) -> String {
         DataRef::SharedString(text) => quoted(text),
         DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => quoted(text),
         DataRef::DateTime(stamp) if stamp.is_duration() && stamp.as_f64() > 1.0 => stamp.as_f64().to_string(),
+        DataRef::DateTime(stamp) if stamp.as_f64() == 1.0 => "24:00:00".into(),
         DataRef::DateTime(stamp) => {
             let (year, month, day, hour, minute, second, millis) = stamp.to_ymd_hms_milli();
             let clock = format!(

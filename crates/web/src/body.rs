@@ -55,7 +55,8 @@ impl Body {
         if self.is_silent() || (is_json && !media_type.contains("senml") && !media_type.contains("json-patch")) {
             return Ok(());
         }
-        Err(Problem::unsupported(format!("{} is not accepted here; send `application/json`", quote(media_type))))
+        let way_out = "send `application/json`, or readings as `text/csv`; for a file, curl needs --data-binary";
+        Err(Problem::unsupported(format!("{} is not accepted here; {way_out}", quote(media_type))))
     }
 }
 

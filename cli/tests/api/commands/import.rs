@@ -47,6 +47,8 @@ async fn a_doubt_or_a_bad_row_anywhere_stores_nothing() {
         ("a,b\n1,2\n".into(), &["--time-field"]),
         (String::new(), &["no rows"]),
         ("entity_id,state,time\na,1,2025-01-01\nb,2,2025-01-01\n".into(), &["`entity_id`", "--key-field"]),
+        ("time,Register,v\n2025-01-01 10:00,in,1\n2025-01-01 10:00,out,0\n".into(), &["`Register`", "--duplicates"]),
+        ("Date,Period,v\n2025-01-01,1,1\n2025-01-01,2,0\n".into(), &["--time-field DATE,TIME"]),
         ("time,thing,v\n2025-01-01,other,1\n".into(), &["line 2", "--thing"]),
         (late("1750010000,Infinity\n"), &["line 9002", "column 2", "--partial"]),
         (late("86400,1\n"), &["line 9002", "`earliest`"]),

@@ -1,5 +1,6 @@
 //! JSON and NDJSON.
 
+mod objects;
 mod read;
 mod stream;
 mod value;

@@ -108,6 +108,8 @@ pub fn syntax_flaw(text: &str, error: &serde_json::Error) -> Flaw {
         "; JSON has no NaN or infinity, so send null"
     } else if near.contains('\0') {
         "; if this is UTF-16, save it as UTF-8"
+    } else if !crate::file::is_json(text) && text.contains([',', ';']) {
+        "; if this is CSV, its line ends are lost: give curl --data-binary in place of -d"
     } else {
         ""
     };

@@ -1,129 +1,64 @@
 //! A JSON file of any size, one reading at a time: an array of objects, or one object after another.
 
-use std::{
-    collections::BTreeMap,
-    io::{BufRead, Read},
-    ops::ControlFlow,
-};
+use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 use series::{Flaw, Place, Value, quote};
 
-use super::{syntax_flaw, value::flatten};
+use super::{objects::objects, syntax_flaw, value::flatten};
 use crate::{
     BodyError, Entry, Options,
     file::Report,
-    limits,
     row::{Names, Row, Visit},
     source::Text,
     table::{
-        FileOptions,
+        DateOrder, FileOptions, name_fault,
         time::{
-            column::{is_time, rank},
-            written::{self, Suffix},
+            clock::{Clock, Progress, zone_in_name},
+            column::{Style, is_time, rank},
+            written::{self, WrittenDate},
         },
     },
 };
 
-/// A stored row with every character escaped is still shorter.
-const MOST_BYTES: usize = 4 * limits::READING_TEXT_BYTES;
-
-/// Cuts out the objects by their brackets alone.
-struct Objects<R> {
-    input: R,
-    line: usize,
-    is_lines: bool,
-    open_arrays: usize,
-}
-
-impl<R: BufRead> Objects<R> {
-    /// Fills `object`, and returns the line that it starts on.
-    fn next(&mut self, object: &mut Vec<u8>) -> Result<Option<usize>, BodyError> {
-        let malformed = |detail: &str, line| Err(BodyError::Malformed(Flaw::new(detail).at(Place::Line(line))));
-        let too_long =
-            "a reading takes at most 4 MiB; if this object has the readings inside it, save just their array";
-        object.clear();
-        loop {
-            match self.input.fill_buf()?.first() {
-                None if self.open_arrays > 0 => {
-                    return malformed("the array never closes; is the file cut short?", self.line);
-                }
-                None => return Ok(None),
-                Some(b'\n') => self.line += 1,
-                Some(b' ' | b'\t' | b'\r' | b',') => {}
-                Some(_) if self.is_lines => break,
-                Some(b'[') if self.open_arrays == 0 => self.open_arrays = 1,
-                Some(b']') if self.open_arrays == 1 => self.open_arrays = 0,
-                Some(b'{') => break,
-                Some(_) => {
-                    return malformed(
-                        r#"a reading is a JSON object, such as {"timestamp": ..., "t": 21.5}"#,
-                        self.line,
-                    );
-                }
-            }
-            self.input.consume(1);
-        }
-        let start = self.line;
-        if self.is_lines {
-            self.line += 1;
-            let length = self.input.by_ref().take(MOST_BYTES as u64).read_until(b'\n', object)?;
-            return if length < MOST_BYTES { Ok(Some(start)) } else { malformed(too_long, start) };
-        }
-        let (mut depth, mut in_text, mut is_escaped) = (0_usize, false, false);
-        while object.len() < MOST_BYTES {
-            let bytes = self.input.fill_buf()?;
-            let end = bytes.iter().position(|byte| {
-                match (byte, in_text) {
-                    _ if std::mem::take(&mut is_escaped) => {}
-                    (b'\\', true) => is_escaped = true,
-                    (b'"', _) => in_text = !in_text,
-                    (b'{', false) => depth += 1,
-                    (b'}', false) => depth -= 1,
-                    (b'\n', _) => self.line += 1,
-                    _ => {}
-                }
-                depth == 0
-            });
-            let length = end.map_or(bytes.len(), |end| end + 1);
-            object.extend_from_slice(&bytes[..length]);
-            self.input.consume(length);
-            if end.is_some() || length == 0 {
-                return Ok(Some(start));
-            }
-        }
-        malformed(too_long, start)
-    }
-}
+type Values = BTreeMap<String, Value>;
 
 pub(crate) fn stream(text: Text, options: &FileOptions, visit: Visit) -> Result<Report, BodyError> {
-    let mut first = String::new();
-    for line in text.open()?.take(MOST_BYTES as u64).split(b'\n') {
-        first = String::from_utf8_lossy(&line?).trim().to_owned();
-        if !first.is_empty() {
-            break;
-        }
-    }
-    let is_lines = first.starts_with('{') && serde_json::from_str::<&RawValue>(&first).is_ok();
-    let (mut objects, mut object) = (Objects { input: text.open()?, line: 1, is_lines, open_arrays: 0 }, Vec::new());
-    let mut reader =
-        Reader { options, entry: options.entry.clone(), row: Row::new(Names::default()), needs_zone: false };
-    let (is_one_line, mut index) = (first.starts_with('[') && first.ends_with(']'), 0);
+    let (mut objects, mut object, mut index) = (objects(text)?, Vec::new(), 0);
+    let Options { zone, precision, .. } = options.entry.clone();
+    let order = options.date_order.unwrap_or(DateOrder::Dmy);
+    let clock = Clock { style: Style::Calendar, zone, precision, order, is_newest_first: false, has_spans: false };
+    let (row, unseen) = (Row::new(Names::default()), options.number.iter().chain(&options.ignore).collect());
+    let mut reader = Reader {
+        options,
+        entry: options.entry.clone(),
+        time_keys: Vec::new(),
+        clock,
+        progress: Progress::default(),
+        row,
+        unseen,
+    };
     while let Some(line) = objects.next(&mut object)? {
-        let place = if is_one_line { Place::Index(index) } else { Place::Line(line) };
+        let place = if objects.is_one_line { Place::Index(index) } else { Place::Line(line) };
         let filled = reader.fill(place, &String::from_utf8_lossy(&object));
-        if visit(filled.map(|()| &reader.row).map_err(|flaw| flaw.at(place))) == ControlFlow::Break(()) {
+        if visit(filled.map(|()| &reader.row).map_err(|flaw| flaw.at(place))).is_break() {
             break;
         }
         index += 1;
     }
-    let key = reader.entry.time_field.as_deref().map_or("`timestamp`, `time` or `ts`".into(), quote);
-    let zone = if reader.needs_zone { format!(", local to {}", options.entry.zone) } else { String::new() };
-    let format = format!("{}, {}", if is_lines { "NDJSON" } else { "JSON" }, text.encoding.name());
+    let Reader { time_keys, clock, progress, unseen, .. } = reader;
+    if let Some(name) = unseen.first() {
+        return Err(BodyError::unclear(format!(
+            "no reading has the key {} that `number` or `ignore` names",
+            quote(name)
+        )));
+    }
+    let zone = if progress.used_zone { format!(", local to {}", clock.zone) } else { String::new() };
     Ok(Report {
-        format,
-        time: key + &zone,
-        needs_zone: reader.needs_zone,
+        format: format!("{}, {}", if objects.is_lines { "NDJSON" } else { "JSON" }, text.encoding.name()),
+        time: Vec::from_iter(time_keys.iter().map(|key| quote(key))).join(" and ") + &zone,
+        needs_zone: progress.used_zone && clock.zone == options.entry.zone,
+        has_bare_dates: progress.days > 0,
         has_keys: options.key_field.is_some(),
         notes: Vec::new(),
     })
@@ -131,10 +66,14 @@ pub(crate) fn stream(text: Text, options: &FileOptions, visit: Visit) -> Result<
 
 struct Reader<'a> {
     options: &'a FileOptions,
-    /// With the key of the time, once one of an unusual name was found.
     entry: Options,
+    /// The key of the time, or those of the date and the time of day. The first reading that has them settles it.
+    time_keys: Vec<String>,
+    clock: Clock,
+    progress: Progress,
     row: Row,
-    needs_zone: bool,
+    /// Keys that the options name.
+    unseen: Vec<&'a String>,
 }
 
 impl Reader<'_> {
@@ -144,69 +83,117 @@ impl Reader<'_> {
             return Err(Flaw::new("a reading is a JSON object"));
         }
         let mut values = flatten(raw)?;
-        values.retain(|name, _| !self.options.ignore.contains(name));
-        self.look_at_time(&values);
         let key = self.options.key_field.as_ref().map(|key| match values.remove(key) {
-            Some(Value::Text(name)) => Ok(name),
+            Some(Value::Text(name)) => name_fault(&name).map_or(Ok(name), |fault| Err(Flaw::of(key, fault))),
             _ => Err(Flaw::of(key, "`key_field` names this key, but the reading has no text in it")),
         });
-        let (key, count) = (key.transpose()?, values.len());
-        let mut entry = Entry::of_any_width(place, values, &self.entry)?;
-        let Some(at) = entry.at else {
-            let list = entry
-                .fields
-                .iter()
-                .find(|(_, value)| matches!(value, Value::List(list) if matches!(list.first(), Some(Value::Map(_)))));
-            return Err(match list {
-                Some((name, _)) => Flaw::of(name, "the readings seem to be inside this key; save just its array"),
-                None => Flaw::new("no key holds a time; name it with `time_field`"),
-            });
-        };
-        if let Some(key) = &key {
-            if let Some(fault) = crate::table::name_fault(key) {
-                return Err(Flaw::new(fault));
-            }
-            let value = self.options.value_field.iter().find_map(|name| entry.fields.remove(name));
-            entry.fields = value.map(|value| (key.clone(), value)).into_iter().collect();
+        let key = key.transpose()?;
+        self.unseen.retain(|name| !values.contains_key(*name) && key.as_ref() != Some(name));
+        values.retain(|name, _| !self.options.ignore.contains(name));
+        self.settle_time(&mut values)?;
+        let (count, entry) = (values.len(), Entry::of_any_width(place, values, &self.entry)?);
+        let (row, mut fields) = (&mut self.row, entry.fields);
+        (row.place, row.at) = (place, entry.at.unwrap_or_default());
+        (row.thing, row.key) =
+            (entry.thing.map(|name| row.names.id(&name)), key.as_ref().map(|name| row.names.id(name)));
+        if key.is_some() {
+            fields = self.options.value_field.iter().find_map(|name| fields.remove_entry(name)).into_iter().collect();
         }
-        let row = &mut self.row;
-        (row.place, row.at) = (place, at);
-        (row.thing, row.key) = (entry.thing.map(|name| row.names.id(&name)), key.map(|name| row.names.id(&name)));
         row.fields.clear();
-        for (name, value) in entry.fields {
+        for (name, value) in fields {
+            let is_number = self.options.number.iter().any(|chosen| *chosen == name || Some(chosen) == key.as_ref());
             let value = match value {
                 Value::Text(text) if self.options.is_missing(&text) => continue,
-                Value::Number(number)
-                    if !self.options.missing.is_empty() && self.options.is_missing(&number.to_string()) =>
-                {
+                Value::Number(it) if !self.options.missing.is_empty() && self.options.is_missing(&it.to_string()) => {
                     continue;
                 }
-                Value::Text(text) if self.options.number.contains(&name) => Value::Number(
+                Value::Text(text) if is_number && crate::table::is_no_number(&text) => continue,
+                Value::Text(text) if is_number => Value::Number(
                     text.trim().parse().map_err(|why| Flaw::of(&name, format!("{}: {why}", quote(&text))))?,
                 ),
                 value => value,
             };
-            row.fields.push((row.names.id(&name), value));
+            row.fields.push((row.key.unwrap_or_else(|| row.names.id(&name)), value));
         }
         let expected = if row.key.is_some() { 1 } else { count.saturating_sub(1 + usize::from(row.thing.is_some())) };
         row.missing = expected.saturating_sub(row.fields.len());
         Ok(())
     }
 
-    fn look_at_time(&mut self, values: &BTreeMap<String, Value>) {
-        let is_usual = |name: &str| name.eq_ignore_ascii_case("timestamp") || name == "time" || name == "ts";
-        if self.entry.time_field.is_none() && !values.keys().any(|name| is_usual(name)) {
-            let holds_time = |(name, value): &(&String, &Value)| match value {
-                Value::Text(text) => is_time(text) && (rank(name) > 0 || text.contains(':')),
-                Value::Number(number) => rank(name) > 0 && is_time(&number.to_string()),
-                _ => false,
-            };
-            let best = values.iter().rev().filter(holds_time).max_by_key(|(name, _)| rank(name));
-            self.entry.time_field = best.map(|(name, _)| name.clone());
+    /// Leaves the time under its first key, in a form that the API takes.
+    fn settle_time(&mut self, values: &mut Values) -> Result<(), Flaw> {
+        if self.time_keys.is_empty() {
+            let keys = time_keys(values, self.options.entry.time_field.as_deref())?;
+            let zone = zone_in_name(&keys[0], self.options.zone_is_given).map_err(Flaw::new)?;
+            self.clock.zone = zone.unwrap_or_else(|| self.options.entry.zone.clone());
+            (self.entry.time_field, self.time_keys) = (Some(keys[0].clone()), keys);
         }
-        let is_key = |name: &str| self.entry.time_field.as_ref().map_or(is_usual(name), |key| key == name);
-        let is_local = |text: &str| written::parse(text).is_some_and(|time| time.suffix == Suffix::None);
-        self.needs_zone = self.needs_zone
-            || values.iter().any(|(name, value)| is_key(name) && matches!(value, Value::Text(text) if is_local(text)));
+        let first = &self.time_keys[0];
+        let mut text = match values.get(first) {
+            None | Some(Value::Null) => return Err(Flaw::of(first, "the time is missing")),
+            Some(Value::Text(text)) if written::parse(text).is_some() && text.parse::<f64>().is_err() => text.clone(),
+            Some(_) => return Ok(()),
+        };
+        for key in &self.time_keys[1..] {
+            text = match values.remove(key) {
+                Some(Value::Text(clock)) => format!("{text} {clock}"),
+                Some(Value::Number(hour)) => format!("{text} {hour}:00"),
+                _ => return Err(Flaw::of(key, "the time of day is missing")),
+            };
+        }
+        let is_open = |date| matches!(date, WrittenDate::Open { is_dotted: false, .. });
+        if self.options.date_order.is_none() && written::parse(&text).is_some_and(|it| is_open(it.date)) {
+            return Err(Flaw::of(first, format!("for dates such as {}, give `date_order`", quote(&text))));
+        }
+        let at = self.clock.instant(&text, 0, &mut self.progress).map_err(|cause| Flaw::of(first, cause))?;
+        if std::mem::take(&mut self.progress.twice) > 0 {
+            return Err(Flaw::of(
+                first,
+                format!("{} happens twice in {}; give the offset as `tz`", quote(&text), self.clock.zone),
+            ));
+        }
+        values.insert(first.clone(), Value::Text(at.to_string()));
+        Ok(())
     }
+}
+
+fn time_keys(values: &Values, chosen: Option<&str>) -> Result<Vec<String>, Flaw> {
+    match chosen {
+        Some(key) if values.contains_key(key) => return Ok(vec![key.to_owned()]),
+        Some(keys) if keys.split(',').all(|key| values.contains_key(key)) => {
+            return Ok(keys.split(',').map(str::to_owned).collect());
+        }
+        Some(key) => return Err(Flaw::of(key, "`time_field` names this key, but the reading lacks it")),
+        None if values.contains_key("timestamp") => return Ok(vec!["timestamp".into()]),
+        None => {}
+    }
+    let holds_objects =
+        |value: &Value| matches!(value, Value::List(list) if matches!(list.first(), Some(Value::Map(_))));
+    if let Some((name, _)) = values.iter().find(|(_, value)| holds_objects(value)) {
+        return Err(Flaw::of(
+            name,
+            "the readings seem to be inside this key; save just its array, or give `time_field`",
+        ));
+    }
+    let holds_time = |(name, value): &(&String, &Value)| match value {
+        // `time.0` is the first of a column of times.
+        _ if name.rsplit_once('.').is_some_and(|(_, last)| last.parse::<u64>().is_ok()) => false,
+        Value::Text(text) => is_time(text) && (rank(name) > 0 || text.contains(':')),
+        Value::Number(number) => rank(name) > 0 && is_time(&number.to_string()),
+        _ => false,
+    };
+    let best = values.iter().rev().filter(holds_time).max_by_key(|(name, _)| rank(name));
+    let (key, value) = best.ok_or_else(|| {
+        Flaw::new("each reading is an object with a time, and no key here holds one; name it with `time_field`")
+    })?;
+    let is_day = matches!(value, Value::Text(text) if written::parse(text).is_some_and(|it| it.time.is_none()));
+    let is_clock = |(name, value): &(&String, &Value)| match value {
+        Value::Text(text) => rank(name) > 0 && written::is_clock(text),
+        _ => name.eq_ignore_ascii_case("hour"),
+    };
+    Ok([key]
+        .into_iter()
+        .chain(values.iter().find(is_clock).filter(|_| is_day).map(|(name, _)| name))
+        .cloned()
+        .collect())
 }

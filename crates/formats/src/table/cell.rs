@@ -60,6 +60,11 @@ pub fn classify(text: &str) -> Cell<'_> {
     }
 }
 
+/// Whether it says that a number is missing.
+pub fn is_no_number(text: &str) -> bool {
+    matches!(classify(text), Cell::Missing | Cell::NoNumber)
+}
+
 fn list(text: &str) -> Option<Value> {
     crate::json::exact(serde_json::from_str(text).ok()?).ok()
 }

@@ -65,11 +65,13 @@ pub struct Marks {
     sure: [u64; 2],
     /// A cell such as `1.234`, with its mark.
     doubtful: Option<(Decimal, String)>,
+    has_whole: bool,
 }
 
 impl Marks {
     pub fn add(&mut self, cell: &Cell, text: &str) {
         match cell {
+            Cell::Number(Shape::Whole) => self.has_whole = true,
             Cell::Number(Shape::Only(mark)) => self.sure[*mark as usize] += 1,
             Cell::Number(Shape::Either(mark)) if self.doubtful.is_none() => {
                 self.doubtful = Some((*mark, text.to_owned()))
@@ -104,8 +106,11 @@ impl Marks {
         }
     }
 
-    /// A cell whose mark is taken for a thousands mark on the word of other columns.
-    pub fn thousands(&self, decimal: Decimal) -> Option<&str> {
-        self.doubtful.as_ref().filter(|(mark, _)| *mark != decimal && self.own().is_none()).map(|(_, it)| it.as_str())
+    /// What was made of a mark on the word of other columns or of the delimiter, where that may be wrong.
+    pub fn guess(&self, decimal: Decimal, delimiter: Delimiter) -> Option<String> {
+        let (mark, example) = self.doubtful.as_ref().filter(|_| self.own().is_none())?;
+        let role = if *mark == decimal { "is a decimal mark" } else { "counts thousands" };
+        let is_doubtful = *mark != decimal || (self.has_whole && delimiter != Delimiter::Comma);
+        is_doubtful.then(|| format!("the mark of {} {role}", quote(example)))
     }
 }

@@ -10,6 +10,8 @@ mod layout;
 mod options;
 mod read;
 mod records;
+mod sample;
+mod settle;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -17,9 +19,10 @@ pub(crate) mod time;
 pub mod write;
 
 pub use cell::Decimal;
+pub use cell::is_no_number;
 pub(crate) use columns::name_fault;
-pub use layout::{Line, lines};
 pub use options::{Delimiter, FileOptions};
+pub use sample::{Line, lines};
 pub use time::written::DateOrder;
 
 use crate::{row::Names, source::Text};
@@ -33,7 +36,7 @@ pub struct Table<'a> {
     groups: survey::Groups,
     /// For each group, one for each column of values.
     is_text: Vec<bool>,
-    fields: Vec<survey::Field>,
+    fields: Vec<settle::Field>,
     clock: time::clock::Clock,
     order: Option<DateOrder>,
     zone_is_named: bool,

@@ -64,7 +64,6 @@ impl FileOptions {
         let given = [
             ("delimiter", self.delimiter.is_some()),
             ("decimal", self.decimal.is_some()),
-            ("date_order", self.date_order.is_some()),
             ("header_line", self.header_line.is_some()),
             ("columns", !self.columns.is_empty()),
             ("text", !self.text.is_empty()),

@@ -7,6 +7,7 @@ use super::{
     cell::{self, Cell, classify},
     columns::name_fault,
     records::{Record, Records},
+    sample::is_comment,
     survey::Groups,
     time::{clock::Progress, column::Style},
 };
@@ -37,21 +38,27 @@ impl Table<'_> {
     pub fn read(&self, visit: Visit) -> Result<Report, BodyError> {
         let mut records = Records::new(self.text.open()?, self.layout.delimiter.byte());
         let (mut row, mut joined, mut progress) = (Row::new(self.names.clone()), String::new(), Progress::default());
-        let (mut trailing, mut short) = (Lines::default(), Lines::default());
+        let [mut trailing, mut short, mut comments]: [Lines; 3] = Default::default();
         let width = self.layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         while let Some(record) = records.next()? {
-            if self.layout.passes_over(&record) {
+            if self.layout.is_above_rows(&record) {
                 continue;
             }
             (row.thing, row.key) = Groups::pair(&record, &self.columns, &mut row.names);
             row.place = Place::Line(record.line);
             let (group, time) = (self.groups.get((row.thing, row.key)), self.layout.time.text(&record, &mut joined));
+            // `#2` before a time may be a name, and `# 2` is a row that was commented out.
+            let time = if record.cell(0).starts_with("# ") { "" } else { time };
             let filled = match self.clock.instant(time, group, &mut progress) {
                 Ok(at) => {
                     row.at = at;
                     self.fill(&mut row, &record, group)
                 }
-                Err(_) if self.layout.is_filler(&record) => continue,
+                Err(_) if self.layout.is_filler(&record)? => continue,
+                Err(_) if is_comment(record.cell(0)) => {
+                    comments.add(record.line);
+                    continue;
+                }
                 Err(_) if record.line > self.last_line && is_footer(&record, time) => {
                     trailing.add(record.line);
                     continue;
@@ -66,6 +73,7 @@ impl Table<'_> {
             }
         }
         let mut notes = self.notes.clone();
+        notes.extend(comments.note("Comments among the rows, left out"));
         notes.extend(trailing.note("Lines below the rows, left out"));
         notes.extend(short.note("Rows with fewer cells than the header, whose last values count as missing"));
         notes.extend((progress.twice > 0).then(|| {
@@ -79,6 +87,7 @@ impl Table<'_> {
             format: self.format(),
             time: self.time(progress.used_zone),
             needs_zone,
+            has_bare_dates: progress.days > 0,
             has_keys: self.columns.key.is_some(),
             notes,
         })
@@ -169,7 +178,8 @@ impl Table<'_> {
         };
         let source = if self.zone_is_named { ", as the header says" } else { "" };
         let zone = if used_zone { format!(", local to {}{source}", self.clock.zone) } else { String::new() };
-        format!("{}{style}{zone}", columns.join(" and "))
+        let span = if self.clock.has_spans { ", the start of each span" } else { "" };
+        format!("{}{style}{span}{zone}", columns.join(" and "))
     }
 }
 

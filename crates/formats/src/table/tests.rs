@@ -72,6 +72,15 @@ fn every_layout_reads_like_the_clean_one() {
         "Date,t,rh\n45772.545139,18.5,1234.5\n45773,-2,40\n".into(),
         "MESS_DATUM;t;rh\n202504251305;18.5;1234.5\n202504260000;-2;40\n".into(),
         "#,\"Date Time, GMT-08:00\",t,rh\n1,04/25/25 05:05:00 AM,18.5,1234.5\n2,04/25/25 04:00:00 PM,-2,40\n".into(),
+        "Zeit;t;rh\n25.04.2025 13:05-13:20;18,5;1234,5\n26.04.2025 00:00-00:15;-2;40\n".into(),
+        "Datum;Uhrzeit;t;rh\n25.04.2025;13:05 - 13:20;18,5;1234,5\n26.04.2025;00:00 - 00:15;-2;40\n".into(),
+        "MTU,t,rh\n25.04.2025 13:05 - 25.04.2025 14:05,18.5,1234.5\n26.04.2025 00:00 - 26.04.2025 01:00,-2,40\n".into(),
+        "time,t,rh\n2025-04-25 08:05-05:00,18.5,1234.5\n2025-04-25 19:00-05:00,-2,40\n".into(),
+        "time,Offset,t,rh\n2025-04-25 08:05,-05:00,18.5,1234.5\n2025-04-25 19:00,-05:00,-2,40\n".into(),
+        "Date,Time,t,rh\n2025-04-25,1305,18.5,1234.5\n2025-04-25,2400,-2,40\n".into(),
+        "Date,Time,t,rh\n2025-04-25,0.545138889,18.5,1234.5\n2025-04-25,1,-2,40\n".into(),
+        format!("#datatype,dateTime:RFC3339,double,double\n#default,,,\n,_time,t,rh\n,{a},18.5,1234.5\n,{b},-2,40\n"),
+        r#"[{"date":"25.04.2025","time":"13:05","t":18.5,"rh":1234.5},{"date":"26.04.2025","time":"0:00","t":-2,"rh":40}]"#.into(),
         "time (Europe/Berlin),t,rh\n2025-04-25 15:05,18.5,1234.5\n2025-04-26 02:00,-2,40\n".into(),
         "datetime,tz_cd,t,rh\n2025-04-25 09:05,EDT,18.5,1234.5\n2025-04-25 20:00,EDT,-2,40\n".into(),
         format!(r#"[{{"created_at":"{a}","t":18.5,"rh":1234.5}},{{"created_at":"{b}","t":-2,"rh":40,"x":null}}]"#),
@@ -327,4 +336,49 @@ fn no_bytes_make_it_panic() {
         lines.first().is_some_and(|line| line.starts_with("2025"))
     });
     assert!(readable.count() > 300);
+}
+
+#[test]
+fn a_zone_that_the_file_states_is_never_passed_over() {
+    let berlin = options(|it| it.entry.zone = "Europe/Berlin".parse().unwrap());
+    for text in
+        ["Local Time,UTC Time,v\n2025-07-25 08:00,2025-07-25 12:00,1", r#"[{"time_utc":"2025-07-25 12:00:00","v":1}]"#]
+    {
+        assert_eq!(times(read_with(text, &berlin)), ["2025-07-25T12:00:00Z"], "{text}");
+    }
+    for text in ["Date-Time (EST/EDT),v\n2025-07-25 08:00,1", "Time zone: UTC\ntime,v\n2025-07-25 08:00,1"] {
+        says(read_with(text, &berlin), &["`tz`"]);
+    }
+}
+
+#[test]
+fn no_row_is_taken_for_something_else() {
+    assert_eq!(read("t,time,v\n1.5,2025-01-25,1\n#N/A,2025-01-26,2\n# 1,2025-01-27,3\n").len(), 2);
+    says(read("thing,time,v\nA1,2025-01-25,1\n#2,2025-01-26,2\n"), &["#2{"]);
+    says(read("#time,t,rh\n2025-01-25,5,80\n#time,rh,t\n2025-01-26,81,5\n"), &["line 3", "header"]);
+    says(read("time,t,state\n2025-01-25 25:00,,open\n2025-01-26 10:00,1,shut\n"), &["line 2", "25:00"]);
+    says(read(r#"{"updated":"2025-01-26T00:00Z","data":[{"time":"2025-01-25T12:00Z","t":1}]}"#), &["`data`", "array"]);
+    says(read(r#"{"time":{"0":1737806400000,"1":1737806460000},"t":{"0":1,"1":2}}"#), &["`time_field`"]);
+    says(read(";Ertrag;Leistung\n;Counter;Analog\ndd.MM.yyyy;kWh;kW\n25.01.2025;18,5;2\n"), &[r#"{"Ertrag":18.5"#]);
+    says(read("uptime,meter_wh\n10,1234567890\n20,1234567999\n"), &["`time_field`"]);
+    says(read("Year,Month,Day,x\n2025,1,25,1234567890\n2025,1,26,1234567999\n"), &["2025-01-25T"]);
+    says(read("Date,hr,steps\n2025-01-25,7,10\n2025-01-26,8,11\n"), &[r#"2025-01-25T00:00:00Z {"hr":7"#]);
+    says(read("# STN,YYYYMMDD,H,T\n260,20250125,1,45\n260,20250125,2,44\n"), &[r#"2025-01-25T02:00:00Z {"STN":260"#]);
+}
+
+#[test]
+fn json_text_is_a_number_where_the_user_says_so() {
+    let text =
+        r#"[{"entity_id":"a","state":"21.5","ts":1750000000},{"entity_id":"a","state":"unknown","ts":1750000001}]"#;
+    let with_number = |name: &str| {
+        options(|it| {
+            (it.key_field, it.value_field, it.number) =
+                (Some("entity_id".into()), vec!["state".into()], vec![name.into()])
+        })
+    };
+    assert_eq!(
+        read_with(text, &with_number("state")),
+        [r#"2025-06-15T15:06:40Z {"a":21.5}"#, "2025-06-15T15:06:41Z {}"]
+    );
+    says(read_with(text, &with_number("stat")), &["`stat`"]);
 }

@@ -33,8 +33,8 @@ pub fn zone_in_name(name: &str, zone_is_given: bool) -> Result<Option<Zone>, Bod
     let is_letter = |at: Option<usize>| at.and_then(|at| name.as_bytes().get(at)).is_some_and(u8::is_ascii_lowercase);
     let mut whole =
         starts.filter(|at| !(is_letter(Some(at + 3)) || (is_letter(Some(*at)) && is_letter(at.checked_sub(1)))));
-    let mut words = name.split(|c: char| !c.is_ascii_alphabetic() && c != '/' && c != '_');
-    if let Some(zone) = words.clone().filter(|word| word.contains('/')).find_map(|word| word.parse().ok()) {
+    let words = name.split(|c: char| !c.is_ascii_alphabetic() && c != '/' && c != '_');
+    if let Some(zone) = words.filter(|word| word.contains('/')).find_map(|word| word.parse().ok()) {
         return Ok(Some(zone));
     }
     if let Some(seconds) = whole.find_map(|at| written::leading_offset(&capitals[at..])) {
@@ -46,6 +46,7 @@ pub fn zone_in_name(name: &str, zone_is_given: bool) -> Result<Option<Zone>, Bod
         );
         return Ok(if seconds == 0 { Some(Zone::UTC) } else { text.parse().ok() });
     }
+    let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
     match words.find(|word| !word.is_empty() && (abbreviation(word).is_some() || ["CST", "BST", "IST"].contains(word)))
     {
         Some(word) if !zone_is_given => Err(BodyError::unclear(format!(
@@ -68,6 +69,8 @@ pub struct Clock {
     pub precision: Option<Precision>,
     pub order: DateOrder,
     pub is_newest_first: bool,
+    /// Whether `00:00-01:00` is an hour, and not a time with its offset.
+    pub has_spans: bool,
 }
 
 #[derive(Default)]
@@ -77,6 +80,8 @@ pub struct Progress {
     pub twice: usize,
     /// Whether any time had no zone of its own.
     pub used_zone: bool,
+    /// Dates with no time of day.
+    pub days: usize,
 }
 
 impl Clock {
@@ -102,14 +107,18 @@ impl Clock {
         let local = local.ok_or_else(|| format!("{} is no date in the file's `date_order`", quote(text)))?;
         let offset = match written.map_or(Suffix::None, |written| written.suffix) {
             Suffix::Offset(seconds) => Offset::from_seconds(seconds).map_err(|_| not_a_time())?,
+            Suffix::Dash(minutes) if !self.has_spans => {
+                Offset::from_seconds(-60 * minutes).map_err(|_| not_a_time())?
+            }
             Suffix::Name(name) if !name.contains('/') => self.abbreviated(name, local).ok_or_else(|| {
                 format!("{} could be more than one zone; give the zone that uses it as `tz`", quote(name))
             })?,
             suffix => {
                 let named = if let Suffix::Name(name) = suffix { Some(name.parse::<Zone>()?) } else { None };
                 let zone = named.as_ref().unwrap_or(&self.zone);
-                progress.used_zone |= named.is_none();
                 let is_day = written.is_some_and(|written| written.time.is_none());
+                progress.used_zone |= named.is_none();
+                progress.days += usize::from(is_day);
                 self.offset(zone.tz(), local, is_day, series, progress).map_err(|what| {
                     format!("{} {what} in {zone}; give the zone or offset of the logger as `tz`", quote(text))
                 })?

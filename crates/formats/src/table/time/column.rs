@@ -2,21 +2,26 @@
 
 use series::{quote, time::parse_epoch};
 
-use super::written::{self, WrittenDate};
+use super::{
+    clock::zone_in_name,
+    written::{self, WrittenDate},
+};
 use crate::{BodyError, Options, table::records::Record};
 
 const BEST_NAMES: [&str; 7] = ["time", "_time", "ts", "datetime", "date_time", "last_changed", "created_at"];
 const TIME_WORDS: &str = "timestamp time date datetime ts epoch unix unixtime utc day hour zeit uhrzeit zeitstempel \
-    zeitpunkt datum tijd tijdstip heure horodate fecha hora ora tid dato czas время дата 时间 日期 日時 時刻";
+    zeitpunkt yyyymmdd datum tijd tijdstip heure horodate fecha hora ora tid dato czas время дата 时间 日期 日時 時刻";
 const PART_NAMES: [&str; 6] = [
     "year yyyy yr jahr jaar",
     "month mo mm monat maand",
     "day dd dy tag dag",
-    "hour hh hr stunde uur",
+    "hour hh hr h stunde uur",
     "minute min mn mi",
     "second sec ss",
 ];
-const ZONE_NAMES: [&str; 6] = ["tz", "tz_cd", "timezone", "time zone", "time_zone", "utc_offset"];
+const ZONE_NAMES: [&str; 7] = ["tz", "tz_cd", "timezone", "time zone", "time_zone", "utc_offset", "offset"];
+/// These grow as an epoch does.
+const COUNTER_WORDS: &str = "wh kwh energy meter count counter total pulses bytes serial id";
 /// The years 2000 to 2099.
 const LIKELY_SECONDS: std::ops::Range<i64> = 946_684_800..4_102_444_800;
 const LIKELY_SERIALS: std::ops::Range<f64> = 36_526.0..73_051.0;
@@ -36,8 +41,18 @@ pub struct TimeColumns {
     pub date: Vec<usize>,
     /// None, one, or hour, minute and second.
     clock: Vec<usize>,
+    clock_style: ClockStyle,
     /// AM or PM, and the zone.
     tail: Vec<usize>,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum ClockStyle {
+    Text,
+    /// `930` for 09:30, in so many digits.
+    Digits(usize),
+    /// Of a day, as spreadsheets count.
+    Fraction,
 }
 
 impl TimeColumns {
@@ -58,7 +73,14 @@ impl TimeColumns {
         for (index, column) in self.clock.iter().enumerate() {
             // A time of day that is missing must not pass for midnight.
             let cell = Some(record.cell(*column)).filter(|cell| !cell.is_empty()).unwrap_or("?");
-            joined.extend([if index == 0 { " " } else { ":" }, if cell.len() == 1 { "0" } else { "" }, cell]);
+            joined.push(if index == 0 { ' ' } else { ':' });
+            match (self.clock_style, number(cell).map(|days| (days * 86_400.0).round() as u32)) {
+                (ClockStyle::Digits(width), _) => joined.push_str(&format!("{cell:0>width$}")),
+                (ClockStyle::Fraction, Some(at)) => {
+                    joined.push_str(&format!("{}:{:02}:{:02}", at / 3_600, at / 60 % 60, at % 60))
+                }
+                _ => joined.extend([if cell.len() == 1 { "0" } else { "" }, cell]),
+            }
         }
         self.tail.iter().for_each(|column| joined.extend([" ", record.cell(*column)]));
         joined
@@ -77,6 +99,10 @@ pub fn rank(name: &str) -> u8 {
         name if BEST_NAMES.contains(&name) => 2,
         _ => spaced.split(|c: char| !c.is_alphabetic()).any(|word| TIME_WORDS.split(' ').any(|it| it == word)).into(),
     }
+}
+
+fn number(cell: &str) -> Option<f64> {
+    cell.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite())
 }
 
 fn is_likely_epoch(cell: &str) -> bool {
@@ -111,9 +137,21 @@ impl Column<'_> {
             .any(|cell| written::parse(cell).and_then(|it| it.time).is_some_and(|it| it != jiff::civil::Time::MIN))
     }
 
+    fn clock_style(&self) -> ClockStyle {
+        let numbers: Option<Vec<_>> = self.0.iter().map(|cell| number(cell)).collect();
+        let (numbers, width) = (numbers.unwrap_or_default(), self.0.iter().map(|cell| cell.len()).max().unwrap_or(0));
+        let most = numbers.iter().copied().fold(0.0, f64::max);
+        match numbers.iter().any(|number| number.fract() != 0.0) {
+            true if most <= 1.0 => ClockStyle::Fraction,
+            false if most > 24.0 || (width > 2 && !numbers.is_empty()) => {
+                ClockStyle::Digits(if width > 4 { 6 } else { 4 })
+            }
+            _ => ClockStyle::Text,
+        }
+    }
+
     /// `trust` is the rank of its name, or more if the user chose it.
     fn style(&self, trust: u8, options: &Options) -> Option<Style> {
-        let number = |cell: &str| cell.replace(',', ".").parse::<f64>().ok().filter(|number| number.is_finite());
         let is_numbers = self.mostly(|cell| number(cell).is_some());
         // A few epochs spell a date by chance, so all cells of digits alone must.
         let is_spelled = self.0.iter().all(|cell| number(cell).is_none() || is_date(cell));
@@ -138,10 +176,14 @@ pub fn find(names: &[String], rows: &[&[String]], options: &Options) -> Result<T
     let cells = |at: usize| rows.iter().filter_map(move |row| row.get(at)).map(String::as_str);
     let columns: Vec<_> = (0..names.len()).map(|at| Column(cells(at).filter(|it| !it.is_empty()).collect())).collect();
     let named = |words: &str| names.iter().position(|name| words.split(' ').any(|it| name.eq_ignore_ascii_case(it)));
+    let is_zone = |cell: &str, name: &str| {
+        written::parse(&format!("2000-01-01 00:00 {cell}")).is_some()
+            && (cell.contains(':') || !name.eq_ignore_ascii_case("offset"))
+    };
     let is_tail = |at: &usize| {
         columns[*at].mostly(|cell| cell.eq_ignore_ascii_case("am") || cell.eq_ignore_ascii_case("pm"))
             || (ZONE_NAMES.contains(&names[*at].to_lowercase().as_str())
-                && columns[*at].mostly(|cell| written::parse(&format!("2000-01-01 00:00 {cell}")).is_some()))
+                && columns[*at].mostly(|cell| is_zone(cell, &names[*at])))
     };
     let hours = || {
         let is_small = |at: &usize| columns[*at].mostly(|cell| cell.parse::<u8>().is_ok_and(|number| number <= 60));
@@ -155,14 +197,20 @@ pub fn find(names: &[String], rows: &[&[String]], options: &Options) -> Result<T
         };
         let compact = || {
             (0..names.len()).find(|at| {
+                let is_numbers = !matches!(columns[*at].clock_style(), ClockStyle::Text);
                 rank(&names[*at]) > 0
-                    && *at != date
-                    && columns[*at].mostly(|cell| matches!(cell.len(), 4 | 6) && cell.parse::<u32>().is_ok())
+                    && at.abs_diff(date) == 1
+                    && is_numbers
+                    && columns[*at].0.iter().all(|cell| !is_time(cell))
             })
         };
         // Beside one row a day, a time of day may be the sunrise.
         let found = nearest(if repeats { 0 } else { 2 }).or(nearest(1).filter(|at| at.abs_diff(date) == 1));
-        found.copied().or_else(|| compact().filter(|_| repeats)).map_or_else(hours, |at| vec![at])
+        let by_parts = || if repeats || named("hour hh").is_some() { hours() } else { Vec::new() };
+        found
+            .copied()
+            .or_else(|| compact().filter(|_| repeats && hours().is_empty()))
+            .map_or_else(by_parts, |at| vec![at])
     };
     let complete = |date: Vec<usize>, style, clock: Option<Vec<usize>>| {
         let is_local =
@@ -171,7 +219,8 @@ pub fn find(names: &[String], rows: &[&[String]], options: &Options) -> Result<T
         let clock = clock.unwrap_or_else(|| if lacks_clock { clock_of(date[0]) } else { Vec::new() });
         let takes_tail = style == Style::Calendar && !(lacks_clock && clock.is_empty());
         let tail = (0..names.len()).filter(|at| takes_tail && is_tail(at) && is_local).collect();
-        TimeColumns { style, date, clock, tail }
+        let clock_style = if let [only] = clock[..] { columns[only].clock_style() } else { ClockStyle::Text };
+        TimeColumns { style, date, clock, clock_style, tail }
     };
 
     if let Some(chosen) = &options.time_field {
@@ -184,18 +233,25 @@ pub fn find(names: &[String], rows: &[&[String]], options: &Options) -> Result<T
         let style = columns[date[0]].style(4, options).filter(|_| date.len() + clock.len() == 1);
         return Ok(complete(date, style.unwrap_or(Style::Calendar), Some(clock).filter(|it| !it.is_empty())));
     }
-    let candidates = (0..names.len()).rev().filter_map(|at| {
-        let rank = rank(&names[at]);
-        let found = complete(vec![at], columns[at].style(rank, options)?, None);
-        let is_number = columns[at].mostly(|cell| cell.parse::<f64>().is_ok());
-        let is_fine = found.style != Style::Calendar || !found.clock.is_empty() || columns[at].has_clock();
-        let varies = found.all().any(|at| columns[at].varies());
-        Some(((rank == 3, rank > 0 || !is_number, varies, is_fine, rank), found))
-    });
     let in_parts = || {
         let date = PART_NAMES[..3].iter().map(|words| named(words)).collect::<Option<_>>()?;
         Some(complete(date, Style::Calendar, None))
     };
+    let candidates = (0..names.len()).rev().filter_map(|at| {
+        let rank = rank(&names[at]);
+        let found = complete(vec![at], columns[at].style(rank, options)?, None);
+        let is_number = columns[at].mostly(|cell| cell.parse::<f64>().is_ok());
+        let lower = names[at].to_lowercase();
+        let counts =
+            lower.split(|c: char| !c.is_alphabetic()).any(|word| COUNTER_WORDS.split(' ').any(|it| it == word));
+        if is_number && rank == 0 && (counts || in_parts().is_some()) {
+            return None;
+        }
+        let is_fine = found.style != Style::Calendar || !found.clock.is_empty() || columns[at].has_clock();
+        let varies = found.all().any(|at| columns[at].varies());
+        let has_zone = is_fine && matches!(zone_in_name(&names[at], true), Ok(Some(_)));
+        Some(((rank == 3, rank > 0 || !is_number, varies, is_fine, has_zone, rank), found))
+    });
     candidates.max_by_key(|(score, _)| *score).map(|(_, found)| found).or_else(in_parts).ok_or_else(|| {
         let names: Vec<_> = names.iter().take(12).map(|name| quote(name)).collect();
         BodyError::unclear(format!(

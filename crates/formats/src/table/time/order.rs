@@ -29,6 +29,12 @@ pub struct Evidence {
     /// Whether some time has no zone of its own.
     pub has_local: bool,
     last_number: String,
+    /// Whether some date has its year first or its month by name.
+    has_plain: bool,
+    /// Times such as `00:00-01:00`: those that could be a span of up to an hour less the others, and their first few ends.
+    short_spans: i64,
+    ends: Vec<i32>,
+    has_until: bool,
 }
 
 impl Evidence {
@@ -40,7 +46,14 @@ impl Evidence {
     }
 
     pub fn add(&mut self, written: &Written, text: &str, line: usize) {
-        self.has_local |= written.suffix == Suffix::None;
+        self.has_local |= matches!(written.suffix, Suffix::None | Suffix::Until | Suffix::Dash(_));
+        self.has_until |= written.suffix == Suffix::Until;
+        self.has_plain |= matches!(written.date, WrittenDate::Known(_));
+        if let (Suffix::Dash(end), Some(time)) = (written.suffix, written.time) {
+            let length = (end - i32::from(time.hour()) * 60 - i32::from(time.minute())).rem_euclid(1_440);
+            self.short_spans += if length <= 60 { 1 } else { -1 };
+            self.ends.extend((self.ends.len() < 3 && !self.ends.contains(&end)).then_some(end));
+        }
         if let WrittenDate::Open { parts: [a, b, _], is_dotted } = written.date
             && !self.matters
         {
@@ -83,6 +96,20 @@ impl Evidence {
             ),
         };
         Err(BodyError::unclear(detail))
+    }
+
+    /// A zone has at most two offsets.
+    pub fn has_spans(&self) -> bool {
+        self.has_until || self.short_spans > 0 || self.ends.len() > 2
+    }
+
+    /// A spreadsheet that takes day-first dates for month-first converts only those up to the 12th.
+    pub fn note(&self) -> Option<String> {
+        let (example, _) = self.example.as_ref().filter(|_| self.has_plain)?;
+        Some(format!(
+            "Only some dates are written as {}. If a spreadsheet converted the others, check their day and month.",
+            quote(example)
+        ))
     }
 
     pub fn is_newest_first(&self, order: Option<DateOrder>) -> bool {

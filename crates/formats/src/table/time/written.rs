@@ -47,6 +47,10 @@ pub enum Suffix<'a> {
     Offset(i32),
     /// Such as `CEST`, or `Europe/Berlin`.
     Name(&'a str),
+    /// `-01:00` straight after hours and minutes: an offset, or the end of a span. In minutes.
+    Dash(i32),
+    /// After a dash between spaces: the end of a span.
+    Until,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -169,9 +173,27 @@ fn tokens(text: &str) -> Option<Vec<Token<'_>>> {
     (mark == ' ' || mark == '.').then_some(tokens)
 }
 
+/// The start of what may be a span of time, as meters write them.
+fn span(text: &str) -> Option<(&str, Suffix<'_>)> {
+    let spaced = [" - ", " – "].iter().flat_map(|dash| text.match_indices(dash)).map(|(at, _)| text.split_at(at));
+    if let Some((start, _)) = spaced.into_iter().find(|(start, end)| start.contains(':') && end.contains(':')) {
+        return Some((start, Suffix::Until));
+    }
+    let (start, end) = text.rsplit_once('-')?;
+    let minutes = |clock: &str| {
+        let (hours, minutes) = clock.split_once(':')?;
+        Some(i32::from(hours.parse::<u8>().ok()?) * 60 + i32::from(minutes.parse::<u8>().ok()?))
+    };
+    minutes(start.rsplit_once(' ')?.1).and(minutes(end)).map(|end| (start, Suffix::Dash(end)))
+}
+
 fn free_form(text: &str) -> Option<Written<'_>> {
     if text.len() > 96 || !text.contains(|c: char| c.is_ascii_digit()) {
         return None;
+    }
+    if let Some((start, suffix)) = span(text) {
+        return free_form(start)
+            .map(|start| if start.suffix == Suffix::None { Written { suffix, ..start } } else { start });
     }
     // RFC 9557 has the zone in brackets, and JavaScript its name.
     let (text, bracketed) = match text.split_once(['[', '(']) {
