@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 
 from bench.data import START, YEAR, write_csv
-from bench.measure import medians, peak_megabytes, read, show, wait_for_worker
+from bench.measure import medians, peak_megabytes, read, show
 from bench.year import DAILY, ROUNDS
-from checks.harness import Command, Server, program, serve
+from checks.harness import Command, Server, program, run, serve
 
 
 def peak_of_command(command: Command, output: Path) -> float:
@@ -41,10 +41,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         file, output, data = (Path(scratch) / name for name in ["readings.csv", "output", "data"])
         write_csv(file, years)
-        with serve(profile="release", data=data) as server:
+        with serve("--no-worker", profile="release", data=data) as server:
             server.call("POST", "/v1/domains", {"domain": "bench"})
             client(server, ["import", str(file), "--replace"], years * YEAR, output)
-            wait_for_worker(server)
+            run(server.command("rebuild", binary=program("release")))
             assert len(read(server, DAILY)[0]) == years * 365 + 1
             last_year = f"{DAILY}&from={START}"
             one, whole = medians([lambda: server.call("GET", last_year), lambda: server.call("GET", DAILY)], ROUNDS)

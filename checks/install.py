@@ -1,6 +1,6 @@
 """`cargo install` from a git URL and from packaged crates. Each program then serves and imports, outside the checkout.
 
-Both are debug builds, which share most of their dependencies with the tests.
+Both are unoptimised builds.
 """
 
 import json
@@ -8,10 +8,9 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from checks.harness import ROOT, TARGET, Api, background, expect, free_port, run
+from checks.harness import ROOT, UNOPTIMISED, Api, background, expect, free_port, run
 
-INSTALL = ["cargo", "install", "--debug", "--quiet", "--target-dir", str(TARGET / "install")]
-UNOPTIMISED = ["--config", "profile.dev.debug=false", "--config", 'profile.dev.package."*".opt-level=0']
+INSTALL = ["cargo", "install", "--debug", "--quiet"]
 
 
 def from_git(folder: Path) -> None:

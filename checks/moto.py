@@ -18,6 +18,11 @@ SKIPPED = {
     "estimate::": "moto reports fixed capacity units",
     "model::": "they read the embedded store's stream",
     "stream::": "they read the embedded store's stream",
+    "blocks::": "they read the embedded store's stream",
+    "latest::": "they read the embedded store's stream",
+    "retention::a_change_restamps": "it reads the embedded store's stream",
+    "retention::what_is_past_retention": "it reads the embedded store's stream",
+    "fleets::the_time_index_costs": "moto reports fixed capacity units",
     "writing::a_thing_key_s_reading_costs": "moto reports fixed capacity units",
     "writing::readings_of_one_instant_can_add_up": "moto overflows its stack on an update of 256 fields",
 }
