@@ -2,6 +2,10 @@ AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: Thingstead, a multi-tenant IoT backend on Lambda and DynamoDB
 
+Metadata:
+  # The linter tries MetricsStreamArn's empty default as an ARN, which a rule below forbids with ExistingTables.
+  cfn-lint: { config: { ignore_checks: [W1030] } }
+
 Parameters:
   Architecture:
     Type: String

@@ -10,7 +10,7 @@ import tempfile
 from typing import Any
 
 from checks.build import BUILT
-from checks.harness import ROOT, TARGET, UNOPTIMISED, aws_env, background, expect, free_port, program, run, serve
+from checks.harness import ROOT, TARGET, aws_env, background, expect, free_port, program, run, serve
 from checks.moto import moto, serve_aws
 from checks.sam_local import cases, check_reply
 
@@ -85,7 +85,9 @@ def cargo_lambda_watch() -> None:
     with serve("--demo", "--no-worker") as server:
         env, port = aws_env(server.dynamodb), free_port()
         address = ["--invoke-address", "127.0.0.1", "--invoke-port", str(port)]
-        with background(["cargo", "lambda", "watch", *address, *UNOPTIMISED], port, env):
+        # A function's own features differ from the tests', so its dependencies are built anew: at least quickly.
+        unoptimised = {"RUSTFLAGS": "-C opt-level=0", "CARGO_TARGET_DIR": str(TARGET / "watch")}
+        with background(["cargo", "lambda", "watch", *address], port, env | unoptimised):
             for case in cases():
                 function = case["event"].split("/")[0]
                 command = ["cargo", "lambda", "invoke", function, "--data-file", f"events/{case['event']}"]

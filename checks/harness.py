@@ -21,10 +21,6 @@ ROOT = Path(__file__).resolve().parent.parent
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
 DEMO_TOKEN: str = json.loads((ROOT / "events/users/get-me.json").read_text())["headers"]["authorization"].split()[1]
 
-# For builds that cannot use the tests' dependencies, since their features differ.
-UNOPTIMISED = ["--target-dir", str(TARGET / "unoptimised"), "--config", "profile.dev.debug=false"]
-UNOPTIMISED += ["--config", 'profile.dev.package."*".opt-level=0']
-
 Command = Sequence[str | Path]
 
 

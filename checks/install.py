@@ -8,9 +8,10 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from checks.harness import ROOT, UNOPTIMISED, Api, background, expect, free_port, run
+from checks.harness import ROOT, TARGET, Api, background, expect, free_port, run
 
-INSTALL = ["cargo", "install", "--debug", "--quiet"]
+INSTALL = ["cargo", "install", "--debug", "--quiet", "--target-dir", str(TARGET / "install")]
+UNOPTIMISED = ["--config", "profile.dev.debug=false", "--config", 'profile.dev.package."*".opt-level=0']
 
 
 def from_git(folder: Path) -> None:

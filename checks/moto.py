@@ -27,8 +27,12 @@ SKIPPED = {
     "writing::readings_of_one_instant_can_add_up": "moto overflows its stack on an update of 256 fields",
 }
 # `moto_server` has threads and no locks, so its conditions and transactions are not atomic. With one thread they are.
+# Its CloudFormation skips SAM's functions, so it is made to skip what is attached to them too.
 SERVER = """
 import sys
+from moto.cloudformation import parsing
+known, attached = parsing.resource_class_from_type, ["AWS::Lambda::EventSourceMapping", "AWS::IAM::RolePolicy"]
+parsing.resource_class_from_type = lambda kind: None if kind in attached else known(kind)
 from moto.server import DomainDispatcherApplication, create_backend_app, run_simple
 run_simple("127.0.0.1", int(sys.argv[1]), DomainDispatcherApplication(create_backend_app), threaded=False)
 """
