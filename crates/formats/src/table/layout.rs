@@ -44,8 +44,8 @@ impl Layout {
             None => Line { number: rows.first().map_or(0, |row| row.number - 1), cells: options.columns.clone() },
         };
         let is_between = |line: &&Line| {
-            let has_bad_time =
-                sample.time.is_some_and(|time| line.cell(time).starts_with(|c: char| c.is_ascii_digit()));
+            let time = sample.time.map_or("", |time| line.cell(time));
+            let has_bad_time = time.starts_with(|c: char| c.is_ascii_digit()) && time.contains(['-', '/', '.', ':']);
             first_data.is_some() && !sample.is_data(line) && line.numbers() == 0 && !has_bad_time
         };
         let units: Vec<_> = rows.drain(..rows.iter().take_while(is_between).count()).collect();

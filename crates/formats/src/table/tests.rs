@@ -61,6 +61,7 @@ fn every_layout_reads_like_the_clean_one() {
         format!("{b}\nTime zone,UTC,\nDate,t,rh\n,°C,%\n{a},18.5,1234.5\n# paused\n{b},-2,40\nEnd of file\n"),
         format!("TOA5,a,b\nTIMESTAMP,t,rh\nTS,Deg C,%\n,Avg,Smp\n{a},18.5,1234.5\n{b},-2,40\n"),
         format!("# made by a logger, v2\n# time,t,rh\n{a},18.5,1234.5\n#{a},1,1\n{b},-2,40\n"),
+        format!("datetime\tt\trh\n20d\t14n\t14n\n{a}\t18.5\t1234.5\n{b}\t-2\t40\n"),
         format!("t,rh,when\n18.5,1234.5,{a}\nt,rh,when\n-2,40,{b}\n"),
         format!("\"time\",\"t\",\"rh\"\n\"1\",{a},18.5,1.2345e3\n\"2\",{b},-2,40\n"),
         "Datum;Uhrzeit;t;rh\n25.04.2025;13:05;18,5;1234,5\n25.04.2025;24:00;-2;40\n".into(),
@@ -346,7 +347,11 @@ fn a_zone_that_the_file_states_is_never_passed_over() {
     {
         assert_eq!(times(read_with(text, &berlin)), ["2025-07-25T12:00:00Z"], "{text}");
     }
-    for text in ["Date-Time (EST/EDT),v\n2025-07-25 08:00,1", "Time zone: UTC\ntime,v\n2025-07-25 08:00,1"] {
+    for text in [
+        "Date-Time (EST/EDT),v\n2025-07-25 08:00,1",
+        "Time (UTC+01:00) Paris,v\n2025-07-25 08:00,1",
+        "Time zone: UTC\ntime,v\n2025-07-25 08:00,1",
+    ] {
         says(read_with(text, &berlin), &["`tz`"]);
     }
 }

@@ -37,6 +37,12 @@ pub fn zone_in_name(name: &str, zone_is_given: bool) -> Result<Option<Zone>, Bod
     if let Some(zone) = words.filter(|word| word.contains('/')).find_map(|word| word.parse().ok()) {
         return Ok(Some(zone));
     }
+    // Windows calls a zone `(UTC+01:00) Amsterdam, Berlin`, also in summer.
+    if let Some((_, places)) = name.split_once("(UTC").and_then(|(_, rest)| rest.split_once(") "))
+        && places.starts_with(char::is_uppercase)
+    {
+        return if zone_is_given { Ok(None) } else { Err(summer_time(places)) };
+    }
     if let Some(seconds) = whole.find_map(|at| written::leading_offset(&capitals[at..])) {
         let text = format!(
             "{}{:02}:{:02}",
@@ -49,12 +55,17 @@ pub fn zone_in_name(name: &str, zone_is_given: bool) -> Result<Option<Zone>, Bod
     let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
     match words.find(|word| !word.is_empty() && (abbreviation(word).is_some() || ["CST", "BST", "IST"].contains(word)))
     {
-        Some(word) if !zone_is_given => Err(BodyError::unclear(format!(
-            "the time column's name says {word}, which may or may not follow summer time; give `tz` as a zone such \
-             as Europe/Berlin, or as an offset such as +01:00"
-        ))),
+        Some(word) if !zone_is_given => Err(summer_time(word)),
         _ => Ok(None),
     }
+}
+
+fn summer_time(zone: &str) -> BodyError {
+    BodyError::unclear(format!(
+        "the time column's name says {}, which may or may not follow summer time; give `tz` as a zone such as \
+         Europe/Berlin, or as an offset such as +01:00",
+        quote(zone)
+    ))
 }
 
 /// How far one series has come through an hour that happens twice.
