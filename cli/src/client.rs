@@ -120,6 +120,10 @@ impl Client {
         Ok(Self { agent: config.build().into(), url, token: token.trim().to_owned() })
     }
 
+    pub fn odd_answer(&self) -> String {
+        format!("{} did not answer as Thingstead does", self.url)
+    }
+
     /// One try. The server tells gzip, JSON and NDJSON from the body.
     pub fn send(&self, method: &str, path: &str, body: &[u8]) -> Result<Reply> {
         let request = Request::builder().method(method).uri(format!("{}{path}", self.url));
@@ -138,7 +142,7 @@ impl Client {
             return Ok(Reply { headers: parts.headers, text });
         }
         let refusal = serde_json::from_str::<Refusal>(&text).ok().filter(|refusal| !refusal.detail.is_empty());
-        let detail = format!("{} did not answer as Thingstead does", self.url);
+        let detail = self.odd_answer();
         let retry_after = parts.headers.get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
         let refusal = refusal.unwrap_or(Refusal { detail, ..Refusal::default() });
         Err(Refusal { status: parts.status.as_u16(), retry_after, ..refusal }.into())
@@ -166,7 +170,7 @@ impl Client {
     }
 
     pub fn parse<'a, T: Deserialize<'a>>(&self, text: &'a str) -> Result<T> {
-        serde_json::from_str(text).with_context(|| format!("{} did not answer as Thingstead does", self.url))
+        serde_json::from_str(text).with_context(|| self.odd_answer())
     }
 
     /// Hands each page to `take`, for as long as it returns true and there is a next.
@@ -202,7 +206,7 @@ impl Client {
         let mut warned = std::collections::HashSet::new();
         self.pages("GET", path, |page| {
             let is_ndjson = page.headers.get("content-type").is_some_and(|it| it == "application/x-ndjson");
-            ensure!(is_ndjson, "{} did not answer as Thingstead does", self.url);
+            ensure!(is_ndjson, self.odd_answer());
             let warnings =
                 page.headers.get("x-warnings").and_then(|it| serde_json::from_slice::<Vec<String>>(it.as_bytes()).ok());
             for warning in warnings.into_iter().flatten().filter(|warning| warned.insert(warning.clone())) {

@@ -43,9 +43,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let (mut sheet, spool) = (Sheet::default(), tempfile::tempfile().context("no temporary file can be made")?);
     let first = ["timestamp"].into_iter().chain(selection.only_thing().is_none().then_some("thing"));
-    first
-        .chain(selection.field.iter().chain(&selection.fields).map(String::as_str))
-        .for_each(|name| _ = sheet.column(name));
+    sheet.add_columns(first.chain(selection.field.iter().chain(&selection.fields).map(String::as_str)));
     let mut spool = BufWriter::new(GzEncoder::new(spool, Compression::fast()));
     download(&mut |line| {
         sheet.add(line)?;

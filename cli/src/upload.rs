@@ -188,7 +188,7 @@ impl<'a> Upload<'a> {
     }
 
     fn note(&self, queue: &Queue, batch: &Range<usize>, stored: Stored) -> Result<()> {
-        anyhow::ensure!(stored.stored.is_some(), "{} did not answer as Thingstead does", self.client.url);
+        anyhow::ensure!(stored.stored.is_some(), self.client.odd_answer());
         let mut rejected = self.rejected.lock().unwrap_or_else(PoisonError::into_inner);
         rejected.count += stored.rejected;
         rejected.flaws.extend(stored.errors.first().map(|fault| queue.flaw(batch, fault)));

@@ -55,6 +55,16 @@ pub struct Domain {
     pub extra: Extra,
 }
 
+impl Domain {
+    /// Why a reading at that time is refused. `latest` is `max_future` from now.
+    pub fn refusal(&self, at: Timestamp, latest: Timestamp) -> Option<String> {
+        if at < self.earliest {
+            return Some(format!("{at} is before the domain's `earliest`, {}", self.earliest));
+        }
+        (at > latest).then(|| format!("{at} is further ahead than the domain's `max_future`, {}", self.max_future))
+    }
+}
+
 fn yes() -> bool {
     true
 }

@@ -132,7 +132,7 @@ pub fn create(admin: &Admin, domain: &Name, things: &[New], keys: bool) -> Resul
     // Also after a failure, since the keys of those that were created are shown only once.
     if keys && !admin.json && !all.is_empty() {
         let (mut sheet, mut csv) = (Sheet::default(), Vec::new());
-        ["thing", "token"].into_iter().for_each(|name| _ = sheet.column(name));
+        sheet.add_columns(["thing", "token"]);
         sheet.write_header(&mut csv);
         for thing in &all {
             sheet

@@ -6,15 +6,13 @@ use anyhow::{Result, bail};
 use formats::row::Row;
 use jiff::Timestamp;
 use series::{Flaw, Zone, quote};
-use shared::{Name, domains::Domain, retention::Retention, things::Thing};
+use shared::{Name, domains::Domain, retention::Keep, things::Thing};
 
 use crate::client::{Client, status_of};
 
 struct Known {
     name: Name,
-    retention: Option<Retention>,
-    /// Readings before this are past it.
-    cutoff: Timestamp,
+    keep: Keep,
 }
 
 pub struct Target<'a> {
@@ -64,22 +62,16 @@ impl<'a> Target<'a> {
             self.things.resize_with(self.things.len().max(slot + 1), || None);
             self.things[slot] = Some(self.look_up(row.thing.map(|thing| &row.names[thing]))?);
         }
-        let (at, hint) = (row.at, "check `tz`, `date_order` and `precision`, or change the setting");
-        let detail = match (&self.things[slot], &self.domain) {
-            (Some(Err(flaw)), _) => return Ok(Err(flaw.clone().at(row.place))),
-            (_, Some(domain)) if at < domain.earliest => {
-                format!("{at} is before the domain's `earliest`, {}; {hint}", domain.earliest)
-            }
-            (_, Some(domain)) if at > self.latest => {
-                format!("{at} is further ahead than the domain's `max_future`, {}; {hint}", domain.max_future)
-            }
-            (Some(Ok(Known { cutoff, retention: Some(retention), .. })), _) if at < *cutoff => {
-                format!("{at} is already past the `retention` of {retention}")
-            }
-            (Some(Ok(known)), _) => return Ok(Ok(&known.name)),
-            (None, _) => unreachable!("it was looked up above"),
+        let known = match &self.things[slot] {
+            Some(Ok(known)) => known,
+            Some(Err(flaw)) => return Ok(Err(flaw.clone().at(row.place))),
+            None => unreachable!("it was looked up above"),
         };
-        Ok(Err(Flaw::new(detail).at(row.place)))
+        let Some(domain) = &self.domain else { return Ok(Ok(&known.name)) };
+        let with_hint = |detail| format!("{detail}; check `tz`, `date_order` and `precision`, or change the setting");
+        let refusal =
+            domain.refusal(row.at, self.latest).map(with_hint).or_else(|| known.keep.refusal(row.at, self.now));
+        Ok(refusal.map_or(Ok(&known.name), |detail| Err(Flaw::new(detail).at(row.place))))
     }
 
     fn look_up(&mut self, written: Option<&str>) -> Result<Result<Known, Flaw>> {
@@ -120,10 +112,6 @@ impl<'a> Target<'a> {
                 _ => retention = thing.and_then(|thing| thing.retention).or(domain.retention),
             }
         }
-        let cutoff = match retention {
-            Some(Retention::For(period)) => series::time::from_second(self.now.as_second() - period.seconds()),
-            _ => Timestamp::MIN,
-        };
-        Ok(Ok(Known { name, retention, cutoff }))
+        Ok(Ok(Known { name, keep: Keep::without_floor(retention) }))
     }
 }

@@ -12,7 +12,7 @@ use crate::limits;
 
 /// In a `time` or `ts` key, a number below this (2000-01-01) is an uptime or a measurement.
 const PLAUSIBLE: Timestamp = Timestamp::constant(946_684_800, 0);
-pub const THING_KEYS: [&str; 4] = ["thing", "device_id", "DeviceId", "device"];
+const THING_KEYS: [&str; 4] = ["thing", "device_id", "DeviceId", "device"];
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
@@ -23,6 +23,13 @@ pub struct Options {
     pub thing_field: Option<String>,
     /// Whether readings name their thing. If not, only a key called `thing` does.
     pub many_things: bool,
+}
+
+impl Options {
+    /// The keys that name the thing unless `thing_field` does, the first before the others.
+    pub(crate) fn usual_thing_keys(&self) -> &'static [&'static str] {
+        if self.many_things { &THING_KEYS } else { &THING_KEYS[..1] }
+    }
 }
 
 /// One reading as it was sent.
@@ -142,7 +149,7 @@ fn instant(value: &Value, options: &Options) -> Result<Timestamp, TimeError> {
 
 fn take_thing(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<String>, Flaw> {
     let chosen = options.thing_field.as_deref();
-    let usual = if options.many_things { &THING_KEYS[..] } else { &THING_KEYS[..1] };
+    let usual = options.usual_thing_keys();
     for key in chosen.as_ref().map_or(usual, std::slice::from_ref) {
         match values.remove(*key) {
             None | Some(Value::Null) => {}

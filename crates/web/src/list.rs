@@ -68,7 +68,7 @@ impl ListWriter {
     /// Columns that CSV starts with, whether or not an item has them.
     #[must_use]
     pub fn with_columns<'a>(mut self, names: impl IntoIterator<Item = &'a str>) -> Self {
-        names.into_iter().for_each(|name| _ = self.sheet.column(name));
+        self.sheet.add_columns(names);
         self
     }
 

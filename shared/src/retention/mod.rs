@@ -86,8 +86,13 @@ impl Keep {
         Self { period, floor: floor.unwrap_or(FIRST.as_second()) }
     }
 
+    /// As if the retention had never changed.
+    pub fn without_floor(retention: Option<Retention>) -> Self {
+        Self::new(retention, None)
+    }
+
     pub fn of_new_thing(domain: &Domain) -> Self {
-        Self::new(domain.retention, None)
+        Self::without_floor(domain.retention)
     }
 
     pub(crate) fn of(domain: &Stored<Domain>, thing: &Stored<Thing>) -> Self {

@@ -60,6 +60,11 @@ pub fn classify(text: &str) -> Cell<'_> {
     }
 }
 
+/// A name, without the apostrophe that may mark it as text.
+pub fn unmarked(text: &str) -> &str {
+    text.strip_prefix('\'').unwrap_or(text)
+}
+
 /// Whether it says that a number is missing.
 pub fn is_no_number(text: &str) -> bool {
     matches!(classify(text), Cell::Missing | Cell::NoNumber)

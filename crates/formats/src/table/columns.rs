@@ -3,7 +3,7 @@
 use series::{is_field_name, quote};
 
 use super::{FileOptions, layout::Layout};
-use crate::{BodyError, entry::THING_KEYS, limits};
+use crate::{BodyError, limits};
 
 /// With only whole numbers, a column of such a name counts the rows.
 pub const ROW_NUMBERS: [&str; 3] = ["#", "entry_id", "Unnamed: 0"];
@@ -57,7 +57,7 @@ impl Columns {
         let find_all =
             |setting, list: &[String]| list.iter().map(|name| find(setting, name)).collect::<Result<Vec<_>, _>>();
         let ignored = find_all("ignore", &options.ignore)?;
-        let usual = &THING_KEYS[..if options.entry.many_things { THING_KEYS.len() } else { 1 }];
+        let usual = options.entry.usual_thing_keys();
         let thing = match &options.entry.thing_field {
             Some(name) => Some(find("thing_field", name)?),
             None => usual.iter().filter_map(|name| position(name)).find(|at| !ignored.contains(at)),

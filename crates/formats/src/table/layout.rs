@@ -4,6 +4,7 @@ use series::{Flaw, Place};
 
 use super::{
     Delimiter, FileOptions,
+    cell::unmarked,
     records::Record,
     sample::{Line, Sample},
     time::column::{self, TimeColumns, rank},
@@ -54,8 +55,7 @@ impl Layout {
         } else if header.cells.is_empty() {
             return Err(BodyError::unclear("no line above the rows names the columns; add one, or give `columns`"));
         }
-        let mut names: Vec<_> =
-            header.cells.iter().map(|name| name.strip_prefix('\'').unwrap_or(name).to_owned()).collect();
+        let mut names: Vec<_> = header.cells.iter().map(|name| unmarked(name).to_owned()).collect();
         if let Some(name) = header.cell(0).strip_prefix('#').filter(|name| name.starts_with(' ') || rank(name) > 0) {
             names[0] = name.trim().to_owned();
         }

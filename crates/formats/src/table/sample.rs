@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{
     Delimiter, FileOptions,
-    cell::{Cell, classify},
+    cell::{Cell, classify, unmarked},
     records::Records,
     time::column::{is_time, rank},
 };
@@ -93,10 +93,15 @@ impl Sample {
     }
 
     pub(super) fn best(text: Text, given: Option<Delimiter>) -> Result<Self, BodyError> {
+        Self::best_by(text, given, Self::score)
+    }
+
+    /// Of two delimiters that score the same, the earlier.
+    fn best_by<S: Ord>(text: Text, given: Option<Delimiter>, score: fn(&Self) -> S) -> Result<Self, BodyError> {
         let mut best = Self::take(text, given.unwrap_or(Delimiter::Comma))?;
         for delimiter in Delimiter::ALL.into_iter().skip(1).filter(|_| given.is_none()) {
             let other = Self::take(text, delimiter)?;
-            if other.score() > best.score() {
+            if score(&other) > score(&best) {
                 best = other;
             }
         }
@@ -150,16 +155,10 @@ impl Sample {
 
 /// Every row of a small table that need have no times, without its comments.
 pub fn lines(text: Text) -> Result<Vec<Line>, BodyError> {
-    let mut widest = Sample::take(text, Delimiter::Comma)?;
-    for delimiter in &Delimiter::ALL[1..] {
-        let other = Sample::take(text, *delimiter)?;
-        if other.score().1 > widest.score().1 {
-            widest = other;
-        }
-    }
+    let widest = Sample::best_by(text, None, |sample| sample.score().1)?;
     let (mut records, mut lines) = (Records::new(text.open()?, widest.delimiter.byte()), Vec::new());
     while let Some(record) = records.next()? {
-        let cells = record.cells().map(|cell| cell.strip_prefix('\'').unwrap_or(cell).to_owned()).collect();
+        let cells = record.cells().map(|cell| unmarked(cell).to_owned()).collect();
         let is_aside = record.cell(0).starts_with("# ") || record.cell(0).starts_with("sep=");
         lines.extend(Some(Line { number: record.line, cells }).filter(|it| !is_aside && it.filled().next().is_some()));
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{
     FileOptions,
-    cell::classify,
+    cell::{classify, unmarked},
     columns::Columns,
     kinds::{Marks, Tally},
     layout::Layout,
@@ -25,7 +25,7 @@ impl Groups {
     pub fn pair(record: &Record, columns: &Columns, names: &mut Names) -> (Option<usize>, Option<usize>) {
         let mut id = |column: Option<usize>| {
             let cell = record.cell(column?);
-            (!cell.is_empty()).then(|| names.id(cell.strip_prefix('\'').unwrap_or(cell)))
+            (!cell.is_empty()).then(|| names.id(unmarked(cell)))
         };
         (id(columns.thing), id(columns.key))
     }

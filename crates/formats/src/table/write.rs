@@ -26,7 +26,12 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    pub fn column(&mut self, name: &str) -> usize {
+    /// Columns that it has whether or not an object does.
+    pub fn add_columns<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) {
+        names.into_iter().for_each(|name| _ = self.column(name));
+    }
+
+    fn column(&mut self, name: &str) -> usize {
         self.positions.get(name).copied().unwrap_or_else(|| {
             self.positions.insert(name.to_owned(), self.columns.len());
             self.columns.push(Column { name: name.to_owned(), has_other: false });

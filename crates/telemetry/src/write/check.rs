@@ -98,13 +98,7 @@ fn thing_of(entry: &Entry, path_thing: Option<&Name>, own_thing: Option<&Name>) 
 }
 
 fn check_time(at: Timestamp, domain: &Domain, latest: Timestamp) -> Result<(), Flaw> {
-    let detail = if at < domain.earliest {
-        format!("{at} is before the domain's `earliest`, {}", domain.earliest)
-    } else if at > latest {
-        format!("{at} is further ahead than the domain's `max_future`, {}", domain.max_future)
-    } else {
-        return Ok(());
-    };
+    let Some(detail) = domain.refusal(at, latest) else { return Ok(()) };
     Err(Flaw::of(
         "timestamp",
         format!("{detail}; check the sender's clock, `tz` and `precision`, or change the setting"),

@@ -74,7 +74,8 @@ impl TimeColumns {
             // A time of day that is missing must not pass for midnight.
             let cell = Some(record.cell(*column)).filter(|cell| !cell.is_empty()).unwrap_or("?");
             joined.push(if index == 0 { ' ' } else { ':' });
-            match (self.clock_style, number(cell).map(|days| (days * 86_400.0).round() as u32)) {
+            let days = matches!(self.clock_style, ClockStyle::Fraction).then(|| number(cell)).flatten();
+            match (self.clock_style, days.map(|days| (days * 86_400.0).round() as u32)) {
                 (ClockStyle::Digits(width), _) => joined.push_str(&format!("{cell:0>width$}")),
                 (ClockStyle::Fraction, Some(at)) => {
                     joined.push_str(&format!("{}:{:02}:{:02}", at / 3_600, at / 60 % 60, at % 60))
