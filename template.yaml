@@ -43,6 +43,21 @@ Parameters:
     Type: String
     Default: "true"
     AllowedValues: ["true", "false"]
+  Adapters:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: The function for InfluxDB, Grafana, LoRaWAN, ThingsBoard and ThingSpeak clients.
+  Mqtt:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: An IoT Core rule and a device policy for MQTT. It needs Adapters.
+  MqttRuleName:
+    Type: String
+    Default: thingstead
+    AllowedPattern: "[A-Za-z0-9_]{1,128}"
+    Description: Devices publish to $aws/rules/THIS/DOMAIN/THING.
   DomainName:
     Type: String
     Default: ""
@@ -89,11 +104,18 @@ Rules:
     Assertions:
       - Assert: !Not [!Equals [!Ref MetricsStreamArn, ""]]
         AssertDescription: ExistingTables needs MetricsStreamArn, which `thingstead init` prints.
+  MqttNeedsAdapters:
+    RuleCondition: !Equals [!Ref Mqtt, "true"]
+    Assertions:
+      - Assert: !Equals [!Ref Adapters, "true"]
+        AssertDescription: Mqtt needs Adapters.
 
 Conditions:
   CreateTables: !Equals [!Ref ExistingTables, "false"]
   Provisioned: !Equals [!Ref BillingMode, PROVISIONED]
   HasDomain: !And [!Not [!Equals [!Ref DomainName, ""]], !Not [!Equals [!Ref CertificateArn, ""]]]
+  HasAdapters: !Equals [!Ref Adapters, "true"]
+  HasMqtt: !And [!Equals [!Ref Adapters, "true"], !Equals [!Ref Mqtt, "true"]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 Globals:
@@ -249,7 +271,7 @@ Resources:
       BuildMethod: rust-cargolambda
       BuildProperties: { Binary: things }
     Properties:
-      Description: Things and their keys
+      Description: Things, their keys and their state
       CodeUri: functions/things
       LoggingConfig: { LogGroup: !Ref ThingsLogs }
       Policies:
@@ -267,6 +289,9 @@ Resources:
             - Effect: Allow
               Action: [dynamodb:PutItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
       Events:
         Things:
           Type: HttpApi
@@ -280,6 +305,9 @@ Resources:
         Key:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/keys/{id}" }
+        State:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/state" }
 
   MetricsFunction:
     Type: AWS::Serverless::Function
@@ -299,7 +327,7 @@ Resources:
               Action: [dynamodb:UpdateItem, dynamodb:BatchWriteItem, dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics
             - Effect: Allow
-              Action: [dynamodb:PutItem, dynamodb:Query]
+              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
             - Effect: Allow
               Action: [dynamodb:Query]
@@ -556,6 +584,9 @@ Resources:
                 - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs/index/due_index
                 - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
                 - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens/index/owner_index
+            - Effect: Allow
+              Action: [dynamodb:Query, dynamodb:BatchWriteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
       Events:
         Tick:
           Type: ScheduleV2
@@ -602,6 +633,168 @@ Resources:
   StreamFailures:
     Type: AWS::SQS::Queue
     Properties: { MessageRetentionPeriod: 1209600, SqsManagedSseEnabled: true }
+
+  AdaptersFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasAdapters
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: adapters }
+    Properties:
+      Description: Other systems' protocols
+      CodeUri: functions/adapters
+      # As the metrics function, whose work it shares.
+      MemorySize: 1024
+      LoggingConfig: { LogGroup: !Ref AdaptersLogs }
+      Policies:
+        - !Ref AuthorisePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:UpdateItem, dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
+            - Effect: Allow
+              Action: [dynamodb:BatchGetItem, dynamodb:Query, dynamodb:BatchWriteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}digests
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
+            # For SHOW DATABASES.
+            - Effect: Allow
+              Action: [dynamodb:Scan]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}domains
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
+      Events:
+        WriteV1:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/write" }
+        WriteV2:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v2/write" }
+        WriteV3:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v3/write_lp" }
+        Query:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/query" }
+        Ping:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/ping" }
+        Ttn:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/integrations/ttn" }
+        TtnByPath:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/integrations/ttn/{event}" }
+        ChirpStack:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/integrations/chirpstack" }
+        Telemetry:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{key}/telemetry" }
+        Attributes:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{key}/attributes" }
+        AttributeUpdates:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{key}/attributes/updates" }
+        Update:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/update" }
+        UpdateJson:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/update.json" }
+        BulkUpdate:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/channels/{channel}/bulk_update.json" }
+
+  # With no FROM it is reached only by Basic Ingest, and `topic(1)` is what follows the rule's name.
+  MqttRule:
+    Type: AWS::IoT::TopicRule
+    Condition: HasMqtt
+    Properties:
+      RuleName: !Ref MqttRuleName
+      TopicRulePayload:
+        AwsIotSqlVersion: "2016-03-23"
+        Sql: SELECT encode(*, 'base64') AS payload, topic(1) AS domain, topic(2) AS thing, timestamp() AS received
+        Actions:
+          - Lambda: { FunctionArn: !GetAtt AdaptersFunction.Arn }
+        ErrorAction:
+          Sqs: { QueueUrl: !Ref MqttFailures, RoleArn: !GetAtt MqttRuleRole.Arn }
+
+  # The function trusts the topic, so this is what keeps tenants apart: a certificate may publish only under the
+  # attributes of the IoT thing that it is attached to.
+  MqttDevicePolicy:
+    Type: AWS::IoT::Policy
+    Condition: HasMqtt
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [iot:Connect]
+            Resource: !Sub arn:${AWS::Partition}:iot:${AWS::Region}:${AWS::AccountId}:client/${!iot:Connection.Thing.ThingName}
+            Condition: { Bool: { "iot:Connection.Thing.IsAttached": "true" } }
+          - Effect: Allow
+            Action: [iot:Publish]
+            Resource: !Sub arn:${AWS::Partition}:iot:${AWS::Region}:${AWS::AccountId}:topic/$aws/rules/${MqttRuleName}/${!iot:Connection.Thing.Attributes[domain]}/${!iot:Connection.Thing.Attributes[thing]}
+
+  MqttPermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasMqtt
+    Properties:
+      FunctionName: !Ref AdaptersFunction
+      Action: lambda:InvokeFunction
+      Principal: iot.amazonaws.com
+      SourceAccount: !Ref AWS::AccountId
+      SourceArn: !GetAtt MqttRule.Arn
+
+  # A device gets its PUBACK whatever happens next, so a message that could not be stored is kept here.
+  MqttFailures:
+    Type: AWS::SQS::Queue
+    Condition: HasMqtt
+    Properties: { MessageRetentionPeriod: 1209600, SqsManagedSseEnabled: true }
+
+  MqttRetries:
+    Type: AWS::Lambda::EventInvokeConfig
+    Condition: HasMqtt
+    DependsOn: MqttFailuresPolicy
+    Properties:
+      FunctionName: !Ref AdaptersFunction
+      Qualifier: $LATEST
+      MaximumRetryAttempts: 2
+      DestinationConfig:
+        OnFailure: { Destination: !GetAtt MqttFailures.Arn }
+
+  MqttFailuresPolicy:
+    Type: AWS::IAM::RolePolicy
+    Condition: HasMqtt
+    Properties:
+      RoleName: !Ref AdaptersFunctionRole
+      PolicyName: mqtt-failures
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: [sqs:SendMessage], Resource: !GetAtt MqttFailures.Arn }]
+
+  MqttRuleRole:
+    Type: AWS::IAM::Role
+    Condition: HasMqtt
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Principal: { Service: iot.amazonaws.com }, Action: [sts:AssumeRole] }]
+      Policies:
+        - PolicyName: mqtt-failures
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement: [{ Effect: Allow, Action: [sqs:SendMessage], Resource: !GetAtt MqttFailures.Arn }]
 
   ConsoleFunction:
     Type: AWS::Serverless::Function
@@ -705,6 +898,28 @@ Resources:
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
       Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
 
+  RecordsTable:
+    Type: AWS::DynamoDB::Table
+    Condition: CreateTables
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Sub ${TablePrefix}records
+      AttributeDefinitions:
+        - { AttributeName: domain, AttributeType: S }
+        - { AttributeName: record, AttributeType: S }
+      KeySchema:
+        - { AttributeName: domain, KeyType: HASH }
+        - { AttributeName: record, KeyType: RANGE }
+      TimeToLiveSpecification: { AttributeName: $expires, Enabled: true }
+      BillingMode: !Ref BillingMode
+      ProvisionedThroughput: !If
+        - Provisioned
+        - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+        - !Ref AWS::NoValue
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
+      Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
+
   # Logs and alarms.
 
   UsersLogs:
@@ -730,6 +945,10 @@ Resources:
   WorkerLogs:
     Type: AWS::Logs::LogGroup
     Properties: { LogGroupName: !Sub "/thingstead/${AWS::StackName}/worker", RetentionInDays: !Ref LogRetentionDays }
+
+  AdaptersLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { LogGroupName: !Sub "/thingstead/${AWS::StackName}/adapters", RetentionInDays: !Ref LogRetentionDays }
 
   ConsoleLogs:
     Type: AWS::Logs::LogGroup
@@ -795,6 +1014,22 @@ Resources:
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{ Name: QueueName, Value: !GetAtt StreamFailures.QueueName }]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  MqttFailuresAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasMqtt
+    Properties:
+      AlarmDescription: MQTT messages could not be stored. They are in the queue for 14 days.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{ Name: QueueName, Value: !GetAtt MqttFailures.QueueName }]
       Statistic: Maximum
       Period: 300
       EvaluationPeriods: 1
@@ -874,3 +1109,7 @@ Outputs:
   AlarmTopic:
     Description: The SNS topic that the alarms go to
     Value: !Ref AlarmTopic
+  MqttDevicePolicy:
+    Condition: HasMqtt
+    Description: The IoT policy to attach to each device's certificate
+    Value: !Ref MqttDevicePolicy

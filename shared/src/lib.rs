@@ -21,6 +21,7 @@ mod random;
 pub mod retention;
 pub mod schema;
 pub mod setup;
+pub mod state;
 mod store;
 pub mod things;
 pub mod tokens;

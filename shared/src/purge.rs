@@ -11,6 +11,7 @@ use crate::{
     entity::{self, DELETED},
     metrics::SeriesKey,
     schema::Table,
+    state,
     store::{CACHE_TIME, Key, Query, Write, text_of},
     things::{self, Thing},
     tokens,
@@ -85,11 +86,12 @@ impl Doomed<Thing> {
         Self::find(system, &things::key(domain, thing), id).await
     }
 
-    /// Deletes rows, keys and, last so that none is built anew from a row, digests. Returns whether it got through them by `until`.
+    /// Deletes rows, keys, state and, last so that none is built anew from a row, digests. Returns whether it got through them by `until`.
     pub async fn sweep(&self, until: Timestamp) -> Result<bool> {
         let series = SeriesKey::new(&self.entity.value.domain, &self.entity.value.thing);
         let [rows, digests] = [Table::Metrics, Table::Digests].map(|table| Query::new(table, series.as_str()));
-        self.clear(vec![rows, self.tokens(), digests], until).await
+        let state = Query::only(state::key(&self.entity.value.domain, &self.entity.value.thing));
+        self.clear(vec![rows, self.tokens(), state, digests], until).await
     }
 }
 
@@ -98,9 +100,11 @@ impl Doomed<Domain> {
         Self::find(system, &domains::key(domain), id).await
     }
 
-    /// Deletes memberships and keys. Returns whether it got through them by `until`.
+    /// Deletes memberships, records and keys. Returns whether it got through them by `until`.
     pub async fn sweep(&self, until: Timestamp) -> Result<bool> {
-        self.clear(vec![Query::new(Table::Memberships, &self.entity.value.domain), self.tokens()], until).await
+        let [members, records] =
+            [Table::Memberships, Table::Records].map(|table| Query::new(table, &self.entity.value.domain));
+        self.clear(vec![members, self.tokens(), records], until).await
     }
 
     /// Gives each of a page of things a purge of its own. Returns how many things are still there,

@@ -16,6 +16,7 @@ pub enum Table {
     Tokens,
     Digests,
     Jobs,
+    Records,
 }
 
 /// Key attributes. All are strings.
@@ -58,7 +59,7 @@ pub struct Spec {
 }
 
 impl Table {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Users,
         Self::Domains,
         Self::Memberships,
@@ -67,6 +68,7 @@ impl Table {
         Self::Tokens,
         Self::Digests,
         Self::Jobs,
+        Self::Records,
     ];
 
     pub const fn spec(self) -> Spec {
@@ -88,6 +90,7 @@ impl Table {
                 ..plain("metrics", Keys::two("domain.thing", "timestamp"))
             },
             Self::Digests => Spec { ttl: true, ..plain("digests", Keys::two("domain.thing", "digest")) },
+            Self::Records => Spec { ttl: true, ..plain("records", Keys::two("domain", "record")) },
             Self::Tokens => Spec {
                 index: Some(Index { name: "owner_index", keys: Keys::two("owner", "id"), keys_only: false }),
                 ttl: true,

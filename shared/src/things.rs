@@ -68,9 +68,26 @@ fn by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Location
 }
 
 impl Thing {
-    pub(crate) fn named(domain: Name, thing: Name) -> Self {
+    pub fn named(domain: Name, thing: Name) -> Self {
         let (name, labels, attributes, units, location, retention, disabled, extra) = Default::default();
         Self { domain, thing, name, labels, attributes, units, location, retention, disabled, extra }
+    }
+
+    /// Takes as a label the tag by which a sender names this thing. Returns whether the label then says
+    /// all that the tag did. It does not if another label has that value: `host=a` and `device=a` are two series.
+    pub fn adopt_label(&mut self, key: &str, value: &str) -> bool {
+        let is_free = self.labels.len() < MOST_LABELS && !self.labels.values().any(|other| other == value);
+        if is_free && check_label(key, value).is_ok() {
+            self.labels.entry(key.to_owned()).or_insert_with(|| value.to_owned());
+        }
+        self.labels.get(key).is_some_and(|own| own == value)
+    }
+
+    /// Takes what a sender calls this thing as its display name, unless it has one or that is its name.
+    pub fn adopt_name(&mut self, written: &str) {
+        if self.name.is_none() && written != &*self.thing {
+            self.name = Some(written.chars().take(256).collect());
+        }
     }
 }
 
@@ -88,13 +105,7 @@ impl Entity for Thing {
         if self.labels.len() > MOST_LABELS {
             return Err(Flaw::of("labels", format!("a thing has at most {MOST_LABELS} labels")));
         }
-        for (key, value) in &self.labels {
-            let field = format!("labels.{key}");
-            if key.contains(':') || key.chars().count() > 128 {
-                return Err(Flaw::of(&field, "a label's key has at most 128 characters, and no `:`"));
-            }
-            check_length(&field, Some(value), 256)?;
-        }
+        self.labels.iter().try_for_each(|(key, value)| check_label(key, value))?;
         match self.location {
             Some(Location { lat, lon }) if lat.abs() > 90.0 || lon.abs() > 180.0 => {
                 Err(Flaw::of("location", "`lat` is from -90 to 90, and `lon` from -180 to 180"))
@@ -102,6 +113,14 @@ impl Entity for Thing {
             _ => Ok(()),
         }
     }
+}
+
+fn check_label(key: &str, value: &str) -> Result<(), Flaw> {
+    let field = format!("labels.{key}");
+    if key.contains(':') || key.chars().count() > 128 {
+        return Err(Flaw::of(&field, "a label's key has at most 128 characters, and no `:`"));
+    }
+    check_length(&field, Some(value), 256)
 }
 
 /// `key:value`, which selects the things that have that label.

@@ -16,6 +16,9 @@ pub enum Command {
         /// For a domain's key. `ingest` writes any thing's readings and reads nothing
         #[arg(long, value_parser = ["ingest", "viewer", "responder", "editor", "admin"], conflicts_with_all = ["thing", "user"])]
         role: Option<String>,
+        /// For a domain's key: the tag that names the thing in line protocol
+        #[arg(long, requires = "role", value_name = "TAG")]
+        thing_tag: Option<String>,
         /// What it is for
         #[arg(long)]
         name: Option<String>,
@@ -65,11 +68,12 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
             let (path, own) = holder.keys();
             admin.list(&path, &Vec::from_iter(["created", "id", "name", "expires"].into_iter().chain(own)))
         }
-        Command::Create { holder, role, name, expires_in, adopt } => {
+        Command::Create { holder, role, thing_tag, name, expires_in, adopt } => {
             let (path, own) = holder.keys();
             ensure!(own != Some("role") || role.is_some(), "a domain's key needs --role; for a thing's, give --thing");
             let body = settings([
                 ("role", json!(role)),
+                ("thing_tag", json!(thing_tag)),
                 ("name", json!(name)),
                 ("expires_in", json!(expires_in)),
                 ("token", json!(adopt)),

@@ -91,7 +91,7 @@ pub struct FileFlags {
     /// For dates such as 03/04/2025
     #[arg(long, value_parser = word::<DateOrder>, value_name = "dmy|mdy|ymd")]
     date_order: Option<DateOrder>,
-    /// The column that names the thing [default without --thing: thing, device_id, DeviceId or device]
+    /// The column or tag that names the thing [default without --thing: thing, device_id, DeviceId or device]
     #[arg(long, value_name = "COLUMN")]
     thing_field: Option<String>,
     /// With one value a row: the column that names the field

@@ -59,8 +59,9 @@ pub struct Checked {
     pub contents: Contents,
     /// Rows with the thing and time, and any key, of an earlier one.
     pub repeats: Repeats,
-    /// Where rows have keys and replace: those with just the thing and time of an earlier one.
+    /// Where rows have keys and replace, or can share fields: those with just the thing and time of an earlier one.
     pub same_time: Repeats,
+    pub is_lines: bool,
     pub bad: usize,
     pub flaws: Vec<Flaw>,
 }
@@ -68,13 +69,14 @@ pub struct Checked {
 pub fn check(readings: &Readings, target: &mut Target, plan: &Args) -> Result<Checked> {
     let (mut contents, mut bad, mut flaws) = (Contents::default(), 0, Vec::new());
     let (mut repeats, mut same_time) = (Finder::default(), Finder::default());
+    let is_lines = matches!(readings, Readings::Lines(_));
     let no_room = "the temporary file cannot grow; set TMPDIR";
     let report = each_row(readings, target, |seen| {
         match seen {
             Seen::Reading(_, row, _) => {
                 contents.add(row);
                 repeats.add((row.thing.unwrap_or(0), row.key.unwrap_or(0)), row.at, row.place).context(no_room)?;
-                if row.key.is_some() && plan.replace {
+                if row.key.is_some() && (plan.replace || is_lines) {
                     same_time.add((row.thing.unwrap_or(0), 0), row.at, row.place).context(no_room)?;
                 }
             }
@@ -98,7 +100,7 @@ pub fn check(readings: &Readings, target: &mut Target, plan: &Args) -> Result<Ch
             Ok(())
         })?;
     }
-    Ok(Checked { report, contents, repeats, same_time, bad, flaws })
+    Ok(Checked { report, contents, repeats, same_time, is_lines, bad, flaws })
 }
 
 impl Checked {
@@ -121,7 +123,7 @@ impl Checked {
         // Many repeats are no accident.
         let are_many = self.repeats.count * 4 >= self.contents.readings;
         let cause = match self.naming_field().or(self.contents.varying_fields(true).next().filter(|_| are_many)) {
-            _ if plan.duplicates.is_some() => return Ok(()),
+            _ if plan.duplicates.is_some() || self.is_lines => return Ok(()),
             None if are_many && self.report.has_bare_dates => {
                 "If another column has the time of day, give --time-field DATE,TIME".into()
             }

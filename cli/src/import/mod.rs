@@ -3,6 +3,7 @@
 mod args;
 mod check;
 mod input;
+mod labels;
 mod repeats;
 mod resume;
 mod summary;
@@ -14,6 +15,7 @@ pub use args::{Args, EXAMPLES, with_flags};
 use check::{Checked, Seen, each_row};
 use formats::file::Readings;
 pub use input::Input;
+use labels::Labels;
 use resume::Bookmark;
 use target::Target;
 
@@ -37,7 +39,11 @@ pub fn run(args: Args) -> Result<()> {
         }
     };
     let options = args.file_flags.clone().options(target.zone(), args.thing.is_none());
-    let readings = Readings::open(&input, &options).map_err(|error| anyhow!(with_flags(&error)))?;
+    let mut readings = Readings::open(&input, &options).map_err(|error| anyhow!(with_flags(&error)))?;
+    let labels = match &mut readings {
+        Readings::Lines(file) => Labels::plan(file, &target, args.thing.as_ref())?,
+        _ => Labels::default(),
+    };
     let mut checked = check::check(&readings, &mut target, &args)?;
     checked.verdict(&args)?;
     let mut rejected = Rejected::default();
@@ -55,6 +61,7 @@ pub fn run(args: Args) -> Result<()> {
             let stored = count(bookmark.rows().unwrap_or(0));
             format!("the import stopped with the first {stored} rows stored, and perhaps some more; --resume goes on")
         })?;
+        labels.save(client, domain)?;
         bookmark.remove();
     }
     checked.flaws.extend(rejected.flaws.into_iter().take(10));

@@ -120,7 +120,8 @@ pub fn print(plan: &Args, wrappers: &[String], target: &Target, checked: &Checke
     let merged = if plan.duplicates == Some(Duplicates::First) { 0 } else { repeats.count };
     let readings = count(contents.readings.saturating_sub(merged + rejected));
     let fate = if plan.dry_run { "would be stored; this dry run stored nothing" } else { "stored" };
-    line(if report.has_keys { "Values" } else { "Readings" }, &format!("{readings} {fate}"));
+    let kind = if report.has_keys { "Values" } else { "Readings" };
+    line(if checked.is_lines { "Lines" } else { kind }, &format!("{readings} {fate}"));
     if let Some((first, last)) = contents.span {
         line("Time span", &format!("{first} to {last}"));
     }

@@ -55,6 +55,12 @@ impl<'a> Target<'a> {
         self.domain.as_ref().map_or(Zone::UTC, |domain| domain.timezone.clone())
     }
 
+    /// `None` if there is none, or no way to ask.
+    pub fn thing(&self, name: &Name) -> Result<Option<Thing>> {
+        let (Some((client, domain)), Some(_)) = (self.server, &self.domain) else { return Ok(None) };
+        entity(client, &format!("/v1/domains/{domain}/things/{name}"), &[404])
+    }
+
     /// The thing of a row that can be stored. The outer error ends the import.
     pub fn admit(&mut self, row: &Row) -> Result<Result<&Name, Flaw>> {
         let slot = row.thing.map_or(0, |thing| thing + 1);
@@ -98,8 +104,8 @@ impl<'a> Target<'a> {
             ));
         }
         let mut retention = None;
-        if let (Some((client, _)), Some(domain)) = (self.server, &self.domain) {
-            let thing = entity::<Thing>(client, &format!("/v1/domains/{}/things/{name}", domain.domain), &[404])?;
+        if let Some(domain) = &self.domain {
+            let thing = self.thing(&name)?;
             match &thing {
                 Some(thing) if thing.disabled => {
                     return refuse(format!("the thing `{name}` is `disabled` and takes no readings"));

@@ -3,13 +3,13 @@
 mod admin;
 mod args;
 mod backend;
+mod http;
 mod stop;
 mod worker;
 
 use std::{net::SocketAddr, time::Duration};
 
 use anyhow::{Context, Result};
-use axum::serve::ListenerExt;
 use shared::access::System;
 use tokio::{net::TcpListener, task::JoinSet};
 
@@ -51,9 +51,7 @@ pub async fn run(args: Args) -> Result<()> {
         }
         tasks.spawn(worker::run_jobs(store, embedded, stop.clone()));
     }
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let serving = axum::serve(listener, router).with_graceful_shutdown(stop.requested());
-    tasks.spawn(async { Ok(serving.await?) });
+    tasks.spawn(http::serve(listener, router, stop.clone()));
 
     let without_token =
         || format!("Try, with the token of `thingstead init` for the other paths:\n  curl {url}/health");

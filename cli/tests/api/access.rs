@@ -81,6 +81,37 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("GET", "/v1/domains/{domain}/metrics", "", "", 200, VIEW),
     ("GET", "/v1/domains/{domain}/metrics/latest", "", "", 200, VIEW),
     ("GET", "/v1/domains/{domain}/metrics/aggregate", "", "", 200, VIEW),
+    ("GET", "/v1/domains/{domain}/things/{thing}/state", "", "", 200, READ),
+    ("PATCH", "/v1/domains/{domain}/things/{thing}/state", "", r#"{"reported": {"on": true}}"#, 200, "uunnfyfffffyyyyy"),
+];
+
+/// A key acts in its own domain and for its own thing, whatever the request names.
+const LINES: &str = "uunyyyyffffyyyyy";
+const KEYS_THAT_WRITE: &str = "uufyyyyfffffyfyf";
+const THING_KEYS: &str = "uuffyyffffffffff";
+const SPEAKS: &str = "bbbbyybbbbbbbbbb";
+
+/// The same for other systems' protocols, where `b` is 400. `{key}` is the caller's.
+#[rustfmt::skip]
+const FOREIGN_GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
+    ("GET", "/ping", "", "", 204, OPEN),
+    ("POST", "/write", "?db={domain}", "t1 v=1", 204, LINES),
+    ("POST", "/api/v2/write", "?bucket={domain}/autogen", "t1 v=1", 204, LINES),
+    ("POST", "/api/v3/write_lp", "?db={domain}", "t1 v=1", 204, LINES),
+    ("GET", "/query", "?db={domain}&q=SHOW+DATABASES;SHOW+MEASUREMENTS", "", 200, "uunyyyfyyyyyyyyy"),
+    ("POST", "/query", "?db={domain}", "q=SELECT+v+FROM+metrics", 200, "uunyyyfyyyyyyyyy"),
+    ("POST", "/integrations/ttn", "", "{}", 200, KEYS_THAT_WRITE),
+    ("POST", "/integrations/ttn/{event}", "", "{}", 200, KEYS_THAT_WRITE),
+    ("POST", "/integrations/chirpstack", "?event=join", "{}", 200, KEYS_THAT_WRITE),
+    ("POST", "/api/v1/{key}/telemetry", "", r#"{"v": 1}"#, 200, THING_KEYS),
+    ("POST", "/api/v1/{key}/attributes", "", r#"{"v": 1}"#, 200, THING_KEYS),
+    ("GET", "/api/v1/{key}/attributes", "", "", 200, THING_KEYS),
+    ("GET", "/api/v1/{key}/attributes/updates", "?timeout=1", "", 408, THING_KEYS),
+    ("GET", "/update", "?api_key={key}&field1=1", "", 200, SPEAKS),
+    ("POST", "/update", "", "api_key={key}&field1=1", 200, SPEAKS),
+    ("GET", "/update.json", "?key={key}&field1=1", "", 200, SPEAKS),
+    ("POST", "/update.json", "", r#"{"api_key": "{key}", "field1": 1}"#, 200, SPEAKS),
+    ("POST", "/channels/{channel}/bulk_update.json", "", r#"{"write_api_key": "{key}", "updates": [{"field1": 1}]}"#, 202, KEYS_THAT_WRITE),
 ];
 
 pub struct World {
@@ -128,6 +159,7 @@ impl World {
 
     pub fn path(&self, pattern: &str, domain: &str) -> String {
         let id = &self.ids[usize::from(pattern.contains("{domain}")) + usize::from(pattern.contains("{thing}"))];
+        let pattern = pattern.replace("{event}", "up").replace("{channel}", "{thing}");
         pattern.replace("{domain}", domain).replace("{thing}", "t1").replace("{username}", "owner").replace("{id}", id)
     }
 }
@@ -135,17 +167,21 @@ impl World {
 /// Returns the installations that it used, for what they recorded.
 pub async fn run_grid() -> Vec<App> {
     let (mut world, mut used) = (World::new().await, Vec::new());
-    for &(method, pattern, query, body, allowed, who) in GRID {
+    for &(method, pattern, query, body, allowed, who) in GRID.iter().chain(FOREIGN_GRID) {
         assert_eq!(who.len(), CALLERS.len());
         for (index, letter) in who.chars().enumerate() {
-            let reply = world.callers[index].send(method, &(world.path(pattern, "acme") + query), body).await;
-            let expected =
-                [('y', allowed), ('u', 401), ('f', 403), ('n', 404)].iter().find(|(l, _)| *l == letter).unwrap().1;
+            let caller = &world.callers[index];
+            let fill = |text: &str| text.replace("{key}", caller.token.as_deref().unwrap_or("none"));
+            let send = async |domain| {
+                caller.send(method, &fill(&world.path(&format!("{pattern}{query}"), domain)), fill(body)).await
+            };
+            let reply = send("acme").await;
+            let statuses = [('y', allowed), ('b', 400), ('u', 401), ('f', 403), ('n', 404)];
+            let expected = statuses.iter().find(|(l, _)| *l == letter).unwrap().1;
             assert_eq!(reply.status, expected, "{method} {pattern} as {}: {}", CALLERS[index], reply.text());
-            assert_eq!(reply.headers.contains_key("x-capacity"), letter == 'y');
+            assert_eq!(reply.headers.contains_key("x-capacity"), expected < 300);
             if letter == 'n' {
-                let missing = world.callers[index].send(method, &(world.path(pattern, "nowhere") + query), body).await;
-                assert_eq!(reply.json, missing.json, "a hidden domain must look like a missing one");
+                assert_eq!(reply.json, send("nowhere").await.json, "a hidden domain must look like a missing one");
             }
             // What cannot be done twice, or changes who may do what, spoils the world for the next cell.
             if letter == 'y' && (matches!(method, "DELETE" | "PUT") || body.contains("\"new\"")) {
@@ -166,8 +202,10 @@ async fn every_caller_gets_its_status_for_every_operation() {
 fn the_grid_has_exactly_the_operations_of_the_openapi_document() {
     let mut document = thingstead::app::openapi();
     let documented = web::openapi::operations(&mut document).map(|(path, method, _)| format!("{method} {path}"));
-    let (documented, tried) =
-        (BTreeSet::from_iter(documented), GRID.iter().map(|row| format!("{} {}", row.0, row.1)).collect());
+    let (documented, tried) = (
+        BTreeSet::from_iter(documented),
+        GRID.iter().chain(FOREIGN_GRID).map(|row| format!("{} {}", row.0, row.1)).collect(),
+    );
     assert_eq!(Vec::from_iter(documented.symmetric_difference(&tried)), Vec::<&String>::new());
 }
 

@@ -96,6 +96,13 @@ async fn every_grant_of_the_template_is_used() {
     app.put_row("2025-11-01T00:00:00Z", json!({"v": 1})).await;
     app.work().await;
     app.post("/v1/domains/acme/things/t2/metrics", json!({"timestamp": "2025-11-01", "v": 1})).await.is(200);
+    app.post(METRICS, readings("2025-10-01T00:00:00Z", 60, 20, |_| json!({"v": 1}))).await.is(200);
+    app.work().await;
+    app.post("/write?db=acme&precision=s", "m,host=t1 v=1 1759276800").await.is(204);
+    app.get("/query?db=acme&q=SELECT+count(v)+FROM+m").await.is(200);
+    let senml = app.with_header("content-type", "application/senml+json");
+    senml.post(METRICS, json!([{"n": "v", "u": "A", "v": 1, "t": 1_761_955_200}])).await.is(200);
+    app.patch("/v1/domains/acme/things/t1/state", json!({"desired": {"on": true}})).await.is(200);
     app.patch("/v1/domains/acme/things/t1", json!({"retention": "1y"})).await.is(200);
     app.work().await;
     app.post("/v1/domains", json!({"domain": "indexed", "time_index": true})).await.is(201);

@@ -20,7 +20,16 @@ pub async fn invoke(app: &App, function: &str, event: &str) -> (Value, Value) {
     };
     let service = web::edge(web::function(routes, Some(app.store(name))), &web::Cors::default());
     let event = LambdaEvent::new(serde_json::from_str(event).unwrap(), Context::default());
-    let reply = serde_json::to_value(Adapter::from(service).oneshot(event).await.unwrap()).unwrap();
+    let reply = match name {
+        "adapters" => json!(thingstead_adapters::handle(&app.store(name), &service, event).await.unwrap()),
+        _ => {
+            let request = LambdaEvent::new(serde_json::from_str(event.payload.get()).unwrap(), event.context);
+            json!(Adapter::from(service).oneshot(request).await.unwrap())
+        }
+    };
+    if reply["statusCode"].is_null() {
+        return (Value::Null, reply);
+    }
     assert!(reply.to_string().len() < 6_000_000, "Lambda would refuse this reply");
     let body = reply["body"].as_str().unwrap_or_default();
     (reply["statusCode"].clone(), serde_json::from_str(body).unwrap_or_default())

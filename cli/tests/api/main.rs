@@ -1,6 +1,7 @@
 //! Every test here goes through the real routers, SDK client and emulator. One binary, to link once.
 
 mod access;
+mod adapters;
 mod aggregates;
 mod bad_input;
 mod blocks;
@@ -22,8 +23,10 @@ mod memberships;
 mod model;
 mod ranges;
 mod retention;
+mod senml;
 #[cfg(unix)]
 mod serve;
+mod state;
 mod stream;
 mod support;
 mod tables;

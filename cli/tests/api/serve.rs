@@ -177,3 +177,31 @@ fn what_has_no_login_or_a_public_one_stays_on_loopback_and_apart() {
     drop(server);
     assert!(refusal(serve(demo.path(), &[])).contains("--demo"));
 }
+
+#[test]
+fn keys_in_paths_and_queries_reach_no_log_and_headers_suit_the_thingspeak_library() {
+    use std::io::{Read, Write};
+    let folder = tempfile::tempdir().unwrap();
+    let (mut command, log) = (serve(&folder.path().join("data"), &[]), folder.path().join("log"));
+    command.env("THINGSTEAD_LOG", "trace").stderr(std::fs::File::create(&log).unwrap());
+    let (server, token) = (Server::start(command), admin_token(&folder.path().join("data")));
+    server.call(&token, "POST", "/v1/domains", &json!({"domain": "acme"})).unwrap();
+    let thing = server.call(&token, "POST", "/v1/domains/acme/things?keys=true", &json!({"thing": "t1"})).unwrap();
+    let key = thing["token"].as_str().unwrap();
+    let send = |method: &str, path: &str| {
+        let mut socket = std::net::TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
+        let head = "HTTP/1.1\r\nHost: api.thingspeak.com\r\nConnection: close\r\nContent-Length: 0\r\n\r\n";
+        write!(socket, "{method} {} {head}", path.replace("KEY", key)).unwrap();
+        let mut reply = String::new();
+        socket.read_to_string(&mut reply).unwrap();
+        reply
+    };
+    assert!(send("GET", "/update?api_key=KEY&field1=1").contains("\r\nContent-Length: "));
+    for path in
+        ["/api/v1/KEY/telemetry", "/api/v1/KEYx/attributes", "/api/v1/KEY/rpc", "/write?p=KEY", "/query?p=KEY&q=x"]
+    {
+        assert!(!send("POST", path).contains(key) && !send("PUT", path).contains(key));
+    }
+    let log = std::fs::read_to_string(log).unwrap();
+    assert!(log.contains("/api/v1/{key}/telemetry") && !log.contains(key), "{log}");
+}

@@ -1,14 +1,12 @@
 //! A file of readings of any size, in whichever text format its content shows.
 
-use std::{
-    io::{BufRead, Read},
-    ops::ControlFlow,
-};
+use std::{io::Read, ops::ControlFlow};
 
 use crate::{
     BodyError, Parsed,
     entry::too_many_fields,
     json, limits,
+    lines::{LineFile, is_lines},
     row::{Row, Visit},
     source::{Source, Text},
     table::{FileOptions, Table},
@@ -32,6 +30,7 @@ pub struct Report {
 pub enum Readings<'a> {
     Table(Box<Table<'a>>),
     Json(Text<'a>, &'a FileOptions),
+    Lines(LineFile<'a>),
 }
 
 /// Whether text starts as JSON does, and not as a header such as `[time],[°C]` would.
@@ -43,7 +42,13 @@ pub fn is_json(start: &str) -> bool {
 impl<'a> Readings<'a> {
     pub fn open(source: &'a dyn Source, options: &'a FileOptions) -> Result<Self, BodyError> {
         let text = Text::new(source, options.encoding.as_deref())?;
-        if !is_json(&String::from_utf8_lossy(text.open()?.take(4_096).fill_buf()?)) {
+        let mut start = Vec::new();
+        text.open()?.take(64 << 10).read_to_end(&mut start)?;
+        let start = String::from_utf8_lossy(&start);
+        if !is_json(&start) {
+            if is_lines(&start) {
+                return LineFile::new(text, options).map(Self::Lines);
+            }
             return Ok(Self::Table(Box::new(Table::survey(text, options)?)));
         }
         match options.only_for_tables() {
@@ -57,6 +62,7 @@ impl<'a> Readings<'a> {
         match self {
             Self::Table(table) => table.read(visit),
             Self::Json(text, options) => json::stream(*text, options, visit),
+            Self::Lines(file) => file.read(visit),
         }
     }
 }

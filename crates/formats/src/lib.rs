@@ -1,12 +1,14 @@
 //! Readings in and out of text formats. Pure: it opens no file, and has no SDK and no clock of its own.
 //!
-//! [`json`] and [`entry`] read what devices send. [`file`] reads what people have saved, of any size.
+//! [`json`], [`lines`], [`senml`] and [`entry`] read what devices send. [`file`] reads what people have saved, of any size.
 
 pub mod entry;
 pub mod file;
 pub mod json;
 pub mod limits;
+pub mod lines;
 pub mod row;
+pub mod senml;
 pub mod source;
 pub mod table;
 mod text;

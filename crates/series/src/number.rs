@@ -128,6 +128,15 @@ impl Number {
         }
     }
 
+    /// A double that was sent, if DynamoDB can hold it.
+    pub fn storable(value: f64) -> Result<Self, NumberError> {
+        match value.abs() {
+            0.0 | 1e-100..1e15 => Ok(Self::from_f64(value)),
+            _ if value.is_finite() => format!("{value:e}").parse(),
+            _ => Err(NumberError::Range),
+        }
+    }
+
     /// The nearest double.
     pub fn to_f64(&self) -> f64 {
         match self {

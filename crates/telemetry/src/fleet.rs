@@ -26,6 +26,11 @@ impl From<History> for Fleet {
 }
 
 impl Fleet {
+    /// Its things, and what a reply must say about their choice.
+    pub fn into_parts(self) -> (Vec<History>, Vec<String>) {
+        (self.things, self.warnings)
+    }
+
     pub async fn choose(access: &Access<View>, choice: &Choice) -> Result<Self> {
         let chosen = access.choose(choice, &PageRequest { limit: MOST_THINGS, after: None }).await?;
         if chosen.next.is_some() {

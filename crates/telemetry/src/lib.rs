@@ -11,13 +11,14 @@ mod selection;
 mod warnings;
 mod write;
 
-pub use aggregate::{AggregateQuery, Bucket, Fill, Resume, Size, Split, aggregate};
+pub use aggregate::{AggregateQuery, Bucket, Fill, Lookback, Resume, Size, Split, aggregate};
 pub use delete::{Deleted, delete};
 pub use fleet::Fleet;
 pub use latest::{Latest, Newest, latest, latest_of_each};
 pub use range::{Position, RangeQuery, range, range_by_index};
+pub use scan::Scan;
 pub use selection::Selection;
-pub use write::{Mode, WriteOptions, Written, write};
+pub use write::{Mode, Sketches, WriteOptions, Written, arrival, write};
 
 /// Rows asked for in one call, where many are needed. DynamoDB ends a page at 1 MB anyway.
 const PAGE: usize = 2_000;

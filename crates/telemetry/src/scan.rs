@@ -32,7 +32,7 @@ enum Piece {
 }
 
 /// Holds one page of blocks, and a few of rows.
-pub(crate) struct Scan<'a> {
+pub struct Scan<'a> {
     history: &'a History,
     fields: &'a Selection,
     range: Range,
@@ -90,6 +90,11 @@ impl<'a> Scan<'a> {
     /// Of the rows read so far. A day that has any gets no block.
     pub fn oddities(&self) -> Oddities {
         self.oddities
+    }
+
+    /// The words for [`Self::oddities`].
+    pub fn warnings(&self) -> Vec<String> {
+        crate::warnings::of_rows(self.oddities)
     }
 
     async fn piece(&mut self, want: usize) -> Result<Option<Piece>> {

@@ -1,33 +1,48 @@
 //! Which fields a query is about.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
-/// Some fields by name, or all if it names none.
-#[derive(Debug, Clone, Default)]
-pub struct Selection(BTreeSet<String>);
+type Test = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+
+/// Some fields by name or by a test, or all if it has neither.
+#[derive(Clone, Default)]
+pub struct Selection {
+    names: BTreeSet<String>,
+    test: Option<Test>,
+}
+
+impl std::fmt::Debug for Selection {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Selection").field("names", &self.names).finish_non_exhaustive()
+    }
+}
 
 impl FromIterator<String> for Selection {
     fn from_iter<I: IntoIterator<Item = String>>(names: I) -> Self {
-        Self(names.into_iter().collect())
+        Self { names: names.into_iter().collect(), test: None }
     }
 }
 
 impl Selection {
-    pub(crate) fn has(&self, name: &str) -> bool {
-        self.0.is_empty() || self.0.contains(name)
+    pub fn matching(test: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self { names: BTreeSet::new(), test: Some(Arc::new(test)) }
     }
 
-    /// Whether it names none, and so takes readings that have no field at all too.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.test.as_ref().map_or_else(|| self.names.is_empty() || self.names.contains(name), |test| test(name))
+    }
+
+    /// Whether it chooses none, and so takes readings that have no field at all too.
     pub(crate) fn is_all(&self) -> bool {
-        self.0.is_empty()
+        self.names.is_empty() && self.test.is_none()
     }
 
     pub fn names(&self) -> impl Iterator<Item = &String> {
-        self.0.iter()
+        self.names.iter()
     }
 
     /// Whether `count` distinct selected fields are all there can be.
     pub(crate) fn is_complete(&self, count: usize) -> bool {
-        !self.0.is_empty() && count == self.0.len()
+        !self.names.is_empty() && count == self.names.len()
     }
 }

@@ -25,6 +25,10 @@ pub struct Body {
 }
 
 impl Body {
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     pub fn text(&self) -> Result<Cow<'_, str>> {
         Ok(formats::decode(&self.bytes)?)
     }

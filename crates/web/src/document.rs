@@ -19,11 +19,16 @@ impl<S: Sync> FromRequest<S> for Document {
     async fn from_request(request: Request, state: &S) -> Result<Self> {
         let body = Body::from_request(request, state).await?;
         body.expect_json()?;
-        let text = body.text()?;
+        Self::new(&body.text()?)
+    }
+}
+
+impl Document {
+    pub fn new(text: &str) -> Result<Self> {
         if text.len() > MOST_BYTES {
             return Err(Error::TooLarge("this body has at most 1 MiB".into()).into());
         }
-        let text = if text.trim().is_empty() { "{}" } else { &text };
+        let text = if text.trim().is_empty() { "{}" } else { text };
         let malformed = |error| Error::Malformed(formats::json::syntax_flaw(text, &error));
         let exact = formats::json::exact(serde_json::from_str::<&RawValue>(text).map_err(malformed)?);
         exact.and_then(|value| check_numbers(&value, "")).map_err(|flaw| Error::Invalid(vec![flaw]))?;
@@ -60,7 +65,7 @@ pub(crate) fn read<T: DeserializeOwned>(value: Value) -> Result<T, Error> {
 }
 
 impl Document {
-    pub(crate) fn object(&mut self) -> Result<&mut Map<String, Value>, Error> {
+    pub fn object(&mut self) -> Result<&mut Map<String, Value>, Error> {
         self.0.as_object_mut().ok_or_else(|| Error::Invalid(vec![Flaw::new("this must be a JSON object")]))
     }
 

@@ -38,8 +38,12 @@ pub struct IfMatch(Vec<String>);
 
 impl IfMatch {
     pub fn check<T: Entity>(&self, current: Option<&Stored<T>>) -> Result<(), Error> {
-        let is_listed = |tag: String| self.0.iter().any(|given| given == "*" || given == tag.trim_matches('"'));
-        if self.0.is_empty() || current.map(Stored::etag).is_some_and(is_listed) { Ok(()) } else { Err(Error::Stale) }
+        if self.0.is_empty() { Ok(()) } else { self.check_tag(&current.ok_or(Error::Stale)?.etag()) }
+    }
+
+    pub fn check_tag(&self, tag: &str) -> Result<(), Error> {
+        let is_listed = self.0.iter().any(|given| given == "*" || given == tag.trim_matches('"'));
+        if self.0.is_empty() || is_listed { Ok(()) } else { Err(Error::Stale) }
     }
 }
 

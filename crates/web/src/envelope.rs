@@ -37,7 +37,7 @@ struct Function {
 pub fn function(routes: OpenApiRouter, store: Option<Store>) -> Router {
     let (router, mut document) = routes.split_for_parts();
     let mut parameters: HashMap<String, HashMap<_, _>> = HashMap::new();
-    for (path, method, operation) in openapi::operations(&mut document) {
+    for (path, method, operation) in openapi::operations(&mut document).filter(|(_, _, it)| !openapi::is_foreign(it)) {
         let declared = operation.parameters.take().into_iter().flatten();
         let in_query = declared.filter_map(|parameter| match parameter {
             RefOr::T(parameter) if parameter.parameter_in == ParameterIn::Query => {

@@ -19,6 +19,11 @@ pub async fn run_without_tables(routes: OpenApiRouter) -> Result<(), Error> {
 }
 
 async fn serve(routes: OpenApiRouter, store: Option<Store>) -> Result<(), Error> {
+    lambda_http::run(router(routes, store)?).await
+}
+
+/// The routes with all that surrounds them, as the environment sets it.
+pub fn router(routes: OpenApiRouter, store: Option<Store>) -> Result<axum::Router, Error> {
     let cors: Cors = std::env::var("THINGSTEAD_CORS_ORIGINS").unwrap_or_default().parse()?;
-    lambda_http::run(edge(function(routes, store), &cors)).await
+    Ok(edge(function(routes, store), &cors))
 }

@@ -22,4 +22,4 @@ pub use list::{Format, List, ListWriter};
 pub use paging::{PageParams, Paging};
 pub use params::{DomainPath, Path, Query, ThingPath, TokenPath, UserPath};
 pub use problem::{ErrorEntry, MOST_ERRORS, Problem, Result};
-pub use proof::Proof;
+pub use proof::{Gate, Proof};

@@ -5,12 +5,13 @@ use shared::{Name, Username};
 use utoipa::{
     PartialSchema, ToSchema,
     openapi::{
-        ComponentsBuilder, ContentBuilder, InfoBuilder, License, ObjectBuilder, OpenApi, Ref, RefOr, ResponseBuilder,
-        Schema, SecurityRequirement, Type,
+        ComponentsBuilder, ContentBuilder, InfoBuilder, License, ObjectBuilder, OpenApi, Ref, RefOr, Response,
+        ResponseBuilder, Schema, SecurityRequirement, Type,
         path::Operation,
         security::{Http, HttpAuthScheme, SecurityScheme},
     },
 };
+use utoipa_axum::router::OpenApiRouter;
 
 use crate::{ErrorEntry, Format, Problem};
 
@@ -28,12 +29,33 @@ pub fn operations(document: &mut OpenApi) -> impl Iterator<Item = (&str, Method,
     })
 }
 
+const FOREIGN: &str = "x-foreign-protocol";
+
+/// Marks routes that follow another system's protocol: they ignore unknown parameters, and have errors of their own.
+pub fn foreign(protocol: &str, mut routes: OpenApiRouter) -> OpenApiRouter {
+    for (_, _, operation) in operations(routes.get_openapi_mut()) {
+        operation.extensions.get_or_insert_default().insert(FOREIGN.into(), protocol.into());
+    }
+    routes
+}
+
+pub fn is_foreign(operation: &Operation) -> bool {
+    operation.extensions.as_ref().is_some_and(|extensions| extensions.contains_key(FOREIGN))
+}
+
 /// The schema of `T` with one more, optional, text property.
 pub fn with_text<T: PartialSchema>(name: &str, description: &str) -> RefOr<Schema> {
+    with_texts::<T>(&[(name, description)])
+}
+
+/// As [`with_text`], for several names with their descriptions.
+pub fn with_texts<T: PartialSchema>(properties: &[(&str, &str)]) -> RefOr<Schema> {
     let mut schema = T::schema();
     if let RefOr::T(Schema::Object(object)) = &mut schema {
-        let property = ObjectBuilder::new().schema_type(Type::String).description(Some(description));
-        object.properties.insert(name.to_owned(), property.into());
+        for (name, description) in properties {
+            let property = ObjectBuilder::new().schema_type(Type::String).description(Some(*description));
+            object.properties.insert((*name).to_owned(), property.into());
+        }
     }
     schema
 }
@@ -64,22 +86,23 @@ pub fn document(functions: Vec<(&str, OpenApi)>) -> OpenApi {
     for (name, mut part) in functions {
         for (_, _, operation) in operations(&mut part) {
             operation.tags = Some(vec![name.to_owned()]);
-            operation.responses.responses.insert("default".into(), refusal.clone().into());
+            let own = is_foreign(operation).then(|| Response::new("A refusal or a failure, as that protocol has it"));
+            operation.responses.responses.insert("default".into(), own.unwrap_or_else(|| refusal.clone()).into());
         }
         whole.merge(part);
     }
     whole
 }
 
-/// Declares a name for the schema of a body that is an entity with one more text property.
+/// Declares a name for the schema of a body that is an entity with more text properties.
 #[macro_export]
 macro_rules! schema_with {
-    ($name:ident = $base:ident + $property:literal: $description:expr) => {
+    ($name:ident = $base:ident + $($property:literal: $description:expr),+) => {
         enum $name {}
 
         impl utoipa::PartialSchema for $name {
             fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
-                $crate::openapi::with_text::<$base>($property, $description)
+                $crate::openapi::with_texts::<$base>(&[$(($property, $description)),+])
             }
         }
 

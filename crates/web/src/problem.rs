@@ -47,6 +47,19 @@ impl Problem {
         Self { status: status.as_u16(), title, code, detail: detail.to_string(), errors: Vec::new() }
     }
 
+    pub fn status(&self) -> StatusCode {
+        StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
+    }
+
+    pub fn detail(&self) -> &str {
+        &self.detail
+    }
+
+    /// The seconds to wait before trying again, where that can help.
+    pub fn retry_after(&self) -> HeaderValue {
+        HeaderValue::from_static("2")
+    }
+
     pub fn unsupported(detail: impl ToString) -> Self {
         Self::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type", detail)
     }
@@ -97,11 +110,11 @@ impl From<BodyError> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let (status, wait) = (self.status(), self.retry_after());
         let mut response = (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(self)).into_response();
         let extra = match status {
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
-            StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, HeaderValue::from_static("2"))),
+            StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, wait)),
             _ => None,
         };
         response.headers_mut().extend(extra);

@@ -7,7 +7,7 @@ use axum::{
     http::{StatusCode, header, request::Parts},
 };
 use shared::{
-    Error, Store,
+    Error, Name, Store,
     access::{Access, Account, Caller, Need, Operator},
     tokens::Secret,
 };
@@ -17,8 +17,34 @@ use crate::{Problem, Result, envelope::RequestStore};
 /// Checks the request's token, and yields the proof `P` or the refusal.
 pub struct Proof<P>(pub P);
 
+/// Checks a key that came in another place than `Authorization: Bearer`.
+pub struct Gate(Store);
+
+impl<S: Sync> FromRequestParts<S> for Gate {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        store(parts).map(Self)
+    }
+}
+
+impl Gate {
+    /// See [`Access::of_key`].
+    pub async fn access<N: Need>(&self, key: &Secret, domain: Option<&Name>) -> Result<Access<N>, Error> {
+        Access::of_key(&self.0, key, domain).await
+    }
+
+    pub async fn caller(&self, key: &Secret) -> Result<Caller, Error> {
+        Caller::check(&self.0, key).await
+    }
+}
+
+fn store(parts: &Parts) -> Result<Store> {
+    Ok(parts.extensions.get::<RequestStore>().ok_or_else(Problem::internal)?.0.clone())
+}
+
 fn credentials(parts: &Parts) -> Result<(Store, Secret)> {
-    let store = parts.extensions.get::<RequestStore>().ok_or_else(Problem::internal)?.0.clone();
+    let store = store(parts)?;
     let mut headers = parts.headers.get_all(header::AUTHORIZATION).iter();
     let bearer =
         headers.next().filter(|_| headers.next().is_none()).and_then(|value| value.to_str().ok()?.split_once(' '));

@@ -8,7 +8,8 @@ use web::{Document, DomainPath, List, PageParams, Paging, Path, Proof, Result, T
 
 const ROLES: &str = "`ingest`, `viewer`, `responder`, `editor` or `admin`";
 
-web::schema_with!(NewDomainKey = NewToken + "role": &format!("Required: {ROLES}."));
+web::schema_with!(NewDomainKey = NewToken + "role": &format!("Required: {ROLES}."),
+    "thing_tag": "The tag that names the thing in line protocol, tried before the usual ones.");
 
 /// Issue a key that acts in this domain alone. For admins.
 ///
@@ -19,9 +20,9 @@ pub async fn create_domain_key(
     Proof(access): Proof<Access<Admin>>,
     mut body: Document,
 ) -> Result<(StatusCode, Json<IssuedToken>)> {
-    let (role, new) = (body.take("role")?, body.parse()?);
+    let (role, thing_tag, new) = (body.take("role")?, body.take("thing_tag")?, body.parse()?);
     let role = role.ok_or_else(|| Error::invalid("role", format!("this is required: {ROLES}")))?;
-    Ok((StatusCode::CREATED, Json(Ring::of_domain(&access, role).issue(new).await?)))
+    Ok((StatusCode::CREATED, Json(Ring::of_domain(&access, role).with_thing_tag(thing_tag)?.issue(new).await?)))
 }
 
 /// List a domain's keys. For admins.

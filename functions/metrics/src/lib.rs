@@ -7,6 +7,7 @@ mod latest;
 mod params;
 mod range;
 mod rebuild;
+mod senml;
 mod table;
 mod write;
 

@@ -10,7 +10,7 @@ use telemetry::{Mode, WriteOptions};
 use utoipa::{IntoParams, ToSchema};
 use web::{Body, DomainPath, ErrorEntry, MOST_ERRORS, Path, Proof, Query, Result, ThingPath};
 
-use crate::table::TableParams;
+use crate::{senml, table::TableParams};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -67,11 +67,12 @@ pub struct Stored {
     warnings: Vec<String>,
 }
 
-/// Write one thing's readings: a JSON object, an array of them, NDJSON or CSV.
+/// Write one thing's readings: a JSON object, an array of them, NDJSON, CSV or SenML.
 ///
 /// Every key but the time is a field. If any reading is refused, none is stored.
 #[utoipa::path(post, path = "/v1/domains/{domain}/things/{thing}/metrics", params(ThingPath, WriteParams, TableParams),
-    request_body(content((Readings = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"))),
+    request_body(content((Readings = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"),
+        (Vec<Object> = "application/senml+json"), ("application/senml+cbor"))),
     responses((status = 200, description = "The readings are stored", body = Stored)))]
 pub async fn write_thing_readings(
     Proof(access): Proof<Access<WriteReadings>>,
@@ -84,7 +85,8 @@ pub async fn write_thing_readings(
 
 /// Write readings of many things, each of which names its own.
 #[utoipa::path(post, path = "/v1/domains/{domain}/metrics", params(DomainPath, WriteParams, ThingFieldParams, TableParams),
-    request_body(content((Readings = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"))),
+    request_body(content((Readings = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"),
+        (Vec<Object> = "application/senml+json"), ("application/senml+cbor"))),
     responses((status = 200, description = "The readings are stored", body = Stored)))]
 pub async fn write_domain_readings(
     Proof(access): Proof<Access<WriteReadings>>,
@@ -105,8 +107,19 @@ async fn write(
 ) -> Result<Json<Stored>> {
     let (zone_is_given, zone) = (tz.is_some(), tz.unwrap_or_else(|| access.domain().timezone.clone()));
     let options = Options { zone, precision, time_field, thing_field, many_things: thing.is_none() };
+    let mut sketches = None;
     let (parsed, notes) = if let Some(bytes) = body.table() {
         formats::file::parse_table(bytes, &table.options(options, zone_is_given))?
+    } else if senml::is_pack(&body) && table == TableParams::default() {
+        if options.precision.is_some() || options.time_field.is_some() || options.thing_field.is_some() {
+            return Err(Error::Invalid(vec![Flaw::new(
+                "SenML has no use for `precision`, `time_field` or `thing_field`",
+            )])
+            .into());
+        }
+        let (parsed, things) = senml::read(access, thing.as_ref(), &body).await?;
+        sketches = Some(things);
+        (parsed, Vec::new())
     } else if table == TableParams::default() {
         body.expect_json()?;
         let is_ndjson = body.media_type.contains("ndjson") || body.media_type.contains("jsonl");
@@ -117,7 +130,10 @@ async fn write(
         );
     };
     drop(body);
-    let written = telemetry::write(access, parsed, &WriteOptions { thing, mode, partial }).await?;
+    let mut written = telemetry::write(access, parsed, &WriteOptions { thing, mode, partial }).await?;
+    if let Some(sketches) = sketches {
+        written.warnings.extend(sketches.save(access).await?);
+    }
     Ok(Json(Stored {
         stored: written.stored,
         rejected: partial.then_some(written.errors.len()),

@@ -1,7 +1,8 @@
-//! The things function: devices and their keys.
+//! The things function: devices, their keys and their state.
 
 mod create;
 mod keys;
+mod state;
 mod things;
 
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -12,4 +13,5 @@ pub fn routes() -> OpenApiRouter {
         .routes(routes!(things::get_thing, things::update_thing, things::delete_thing))
         .routes(routes!(keys::create_thing_key, keys::list_thing_keys))
         .routes(routes!(keys::revoke_thing_key))
+        .routes(routes!(state::get_state, state::update_state))
 }

@@ -96,14 +96,27 @@ impl Caller {
     }
 
     pub fn identity(&self) -> Identity {
-        let (kind, domain, thing) = match &self.who {
-            Who::User(_) => ("user", None, None),
-            Who::DomainKey { domain, .. } => ("domain_key", Some(domain), None),
-            Who::ThingKey { domain, thing } => ("thing_key", Some(domain), Some(thing.value.thing.clone())),
+        let (kind, thing) = match &self.who {
+            Who::User(_) => ("user", None),
+            Who::DomainKey { .. } => ("domain_key", None),
+            Who::ThingKey { thing, .. } => ("thing_key", Some(thing.value.thing.clone())),
         };
-        let (token, domain) = (self.token.info(), domain.map(|domain| domain.value.domain.clone()));
+        let (token, domain) = (self.token.info(), self.domain().cloned());
         let username = self.user().map(|user| user.username.clone());
         Identity { kind, username, operator: self.is_operator(), domain, role: token.role, thing, token }
+    }
+
+    /// The domain of a key.
+    pub fn domain(&self) -> Option<&Name> {
+        match &self.who {
+            Who::User(_) => None,
+            Who::DomainKey { domain, .. } | Who::ThingKey { domain, .. } => Some(&domain.value.domain),
+        }
+    }
+
+    /// The tag by which this key's line protocol names things.
+    pub fn thing_tag(&self) -> Option<&str> {
+        self.token.thing_tag.as_deref()
     }
 
     fn user(&self) -> Option<&User> {

@@ -4,13 +4,13 @@ use std::marker::PhantomData;
 
 use jiff::Timestamp;
 
-use super::{Caller, Who, lookup::Lookup};
+use super::{Caller, System, Who, lookup::Lookup};
 use crate::{
     Entity, Error, Name, Result, Store, Stored,
     domains::{self, Domain},
     entity,
     memberships::{self, Membership, Role},
-    tokens::Secret,
+    tokens::{KeyRole, Secret, Token},
 };
 
 /// What an operation asks of its caller.
@@ -27,6 +27,7 @@ pub enum Edit {}
 pub enum Admin {}
 pub enum ReadReadings {}
 pub enum WriteReadings {}
+pub enum ChangeState {}
 
 impl Need for View {
     const ROLE: Role = Role::Viewer;
@@ -51,6 +52,11 @@ impl Need for WriteReadings {
     const INGESTS: bool = true;
 }
 
+impl Need for ChangeState {
+    const ROLE: Role = Role::Editor;
+    const OWN_THING: bool = true;
+}
+
 pub struct Access<N> {
     pub(crate) caller: Caller,
     pub(crate) domain: Stored<Domain>,
@@ -66,6 +72,24 @@ impl<N: Need> Access<N> {
             let caller = Caller::identify(&mut lookup, secret, Some(domain), thing).await?;
             let access = Self::place(&lookup, caller, domain).ok_or(Error::NotFound(Domain::KIND))?;
             access.permit(thing).map(|()| access)
+        })
+        .await?;
+        access.caller.token.note_use(store).await;
+        Ok(access)
+    }
+
+    /// For protocols that have no domain in their paths: a key acts in its own, and for its own thing.
+    /// Only a user's token needs `named`.
+    pub async fn of_key(store: &Store, secret: &Secret, named: Option<&Name>) -> Result<Self> {
+        let mut access = Lookup::twice(store, |mut lookup| async move {
+            let mut caller = Caller::identify(&mut lookup, secret, None, None).await?;
+            if caller.domain().is_none() {
+                caller = Caller::identify(&mut lookup, secret, named, None).await?;
+            }
+            let no_domain = || Error::forbidden("a user's token has no domain; use a key of the domain or the thing");
+            let domain = caller.domain().or(named).ok_or_else(no_domain)?.clone();
+            let access = Self::place(&lookup, caller, &domain).ok_or(Error::NotFound(Domain::KIND))?;
+            access.permit(access.own_thing()).map(|()| access)
         })
         .await?;
         access.caller.token.note_use(store).await;
@@ -101,6 +125,34 @@ impl<N: Need> Access<N> {
             return Err(Error::Forbidden { code: "suspended", detail });
         }
         Ok(())
+    }
+}
+
+impl Access<ReadReadings> {
+    /// `None` for a thing key. Anyone else who may read a thing may read them all.
+    pub fn to_view(&self) -> Option<Access<View>> {
+        self.role.map(|_| Access {
+            caller: self.caller.clone(),
+            domain: self.domain.clone(),
+            role: self.role,
+            need: PhantomData,
+        })
+    }
+}
+
+impl System {
+    /// For readings whose sender AWS has authenticated. It is what an `ingest` key called `name` would get.
+    pub async fn ingest(&self, domain: &Name, name: &str) -> Result<Access<WriteReadings>> {
+        Lookup::twice(&self.store, |mut lookup| async move {
+            lookup.fetch([domains::key(domain)]).await?;
+            let domain = lookup.live::<Domain>(&domains::key(domain)).ok_or(Error::NotFound(Domain::KIND))?;
+            let (token, role) = (Token::stand_in(&self.store, &domain, name), KeyRole::Ingest);
+            let caller =
+                Caller { store: self.store.clone(), token, who: Who::DomainKey { domain: domain.clone(), role } };
+            let access = Access { caller, domain, role: None, need: PhantomData };
+            access.permit(None).map(|()| access)
+        })
+        .await
     }
 }
 

@@ -24,6 +24,11 @@ impl History {
         &self.thing.value
     }
 
+    /// Tells the thing from any other that has or had its name.
+    pub fn id(&self) -> &str {
+        self.thing.id()
+    }
+
     pub fn keep(&self) -> Keep {
         self.keep
     }

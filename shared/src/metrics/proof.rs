@@ -11,7 +11,7 @@ use crate::{
     access::{Access, Edit, System, WriteReadings},
     digests::Digests,
     domains::{self, Domain},
-    retention,
+    entity, retention,
     store::{Freshness, Write},
     things::{self, Thing},
 };
@@ -103,6 +103,20 @@ impl Access<WriteReadings> {
             return Ok(self.target(Some(new)));
         }
         Ok(self.target(self.things(std::slice::from_ref(name), |_| false).await?.remove(name)))
+    }
+
+    /// Gives the stored thing the display name, labels and units of `sketch` that it lacks.
+    pub async fn describe(&self, sketch: &Thing) -> Result<()> {
+        self.reach(&sketch.thing)?;
+        let fill = |old: &Stored<Thing>| {
+            let (mut new, Thing { name, mut labels, mut units, .. }) = (old.value.clone(), sketch.clone());
+            labels.append(&mut new.labels);
+            units.append(&mut new.units);
+            Ok(Thing { name: new.name.clone().or(name), labels, units, ..new })
+        };
+        entity::update(self.store(), &things::key(self.name(), &sketch.thing), fill, |_, _| Ok(Vec::new()))
+            .await
+            .map(drop)
     }
 
     fn target(&self, thing: Option<Stored<Thing>>) -> Target {

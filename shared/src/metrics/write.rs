@@ -31,7 +31,7 @@ impl Series<WriteReadings> {
                     "timestamp",
                     format!(
                         "with what `{}` has at {} the row would outgrow DynamoDB's 400 KB; use `mode=replace`. \
-                         Other readings of this request may have been stored",
+                         The other readings of this request are stored",
                         self.thing().thing,
                         reading.at
                     ),

@@ -59,7 +59,7 @@ pub async fn operator_token(system: &System, username: &Username, token_name: &s
             .await?
         }
     };
-    let ring = Ring { store: store.clone(), holder: Holder::user(&user), secret: Secret::for_user() };
+    let ring = Ring::new(store, Holder::user(&user), Secret::for_user());
     Ok(ring.issue(NewToken { name: Some(token_name.to_owned()), expires_in: None }).await?.token)
 }
 
@@ -75,7 +75,7 @@ pub async fn guest(system: &System, username: &Username, token: &str, domains: V
     unless_there(users::insert(store, User::named(username.clone())).await)?;
     let user = entity::load(store, &users::key(username)).await?;
     let secret = Secret::parse(token).ok_or(Error::Unauthenticated)?;
-    unless_there(Ring { store: store.clone(), holder: Holder::user(&user), secret }.issue(NewToken::default()).await)?;
+    unless_there(Ring::new(store, Holder::user(&user), secret).issue(NewToken::default()).await)?;
     for domain in domains {
         unless_there(domains::insert(store, domain, username).await)?;
     }

@@ -59,6 +59,11 @@ impl Query {
         Self { table, by_index: false, partition, sort: SortKeys::All, after: None, backward: false, limit: 1_000 }
     }
 
+    /// Finds just the item with this key.
+    pub fn only(key: Key) -> Self {
+        Self { sort: SortKeys::Between(key.sort.clone(), key.sort), ..Self::new(key.table, &key.partition) }
+    }
+
     pub fn index(table: Table, partition: &str) -> Self {
         Self { by_index: true, ..Self::new(table, partition) }
     }

@@ -61,6 +61,10 @@ impl Holder {
         Self::User { username: user.value.username.clone(), user_id: user.id().to_owned() }
     }
 
+    pub fn domain(domain: &Stored<Domain>, role: KeyRole) -> Self {
+        Self::Domain { domain: domain.value.domain.clone(), domain_id: domain.id().to_owned(), role }
+    }
+
     pub fn thing(domain: &Stored<Domain>, thing: &Stored<Thing>) -> Self {
         Self::Thing {
             domain: domain.value.domain.clone(),
@@ -95,6 +99,7 @@ pub(crate) struct Token {
     created: Timestamp,
     expires: Option<Timestamp>,
     last_used: Option<Date>,
+    pub thing_tag: Option<String>,
 }
 
 /// A token without its secret.
@@ -113,6 +118,9 @@ pub struct TokenInfo {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, format = Date)]
     pub last_used: Option<Option<Date>>,
+    /// Of a domain key: the tag that names the thing in line protocol.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thing_tag: Option<String>,
 }
 
 pub(crate) fn key(id: &str) -> Key {
@@ -129,7 +137,13 @@ impl Token {
     ) -> Self {
         let whole = |at: Timestamp| series::time::from_second(at.as_second());
         let (id, owner, created) = (secret.id(), holder.owner(), whole(store.now()));
-        Self { id, owner, holder, name, created, expires: expires.map(whole), last_used: None }
+        Self { id, owner, holder, name, created, expires: expires.map(whole), last_used: None, thing_tag: None }
+    }
+
+    /// An `ingest` key that is stored nowhere, and that nobody can present.
+    pub fn stand_in(store: &Store, domain: &Stored<Domain>, name: &str) -> Self {
+        let holder = Holder::domain(domain, KeyRole::Ingest);
+        Self { id: name.to_owned(), ..Self::new(store, &Secret::for_domain(), holder, Some(name.to_owned()), None) }
     }
 
     /// `None` once it has expired, which TTL notices only days later.
@@ -157,6 +171,7 @@ impl Token {
             created: self.created,
             expires: self.expires,
             last_used: matches!(self.holder, Holder::User { .. }).then_some(self.last_used),
+            thing_tag: self.thing_tag.clone(),
         }
     }
 

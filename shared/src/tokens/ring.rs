@@ -36,27 +36,37 @@ pub struct IssuedToken {
 
 /// Proof that the caller may manage one holder's tokens.
 pub struct Ring {
-    pub(crate) store: Store,
-    pub(crate) holder: Holder,
-    pub(crate) secret: Secret,
+    store: Store,
+    holder: Holder,
+    secret: Secret,
+    thing_tag: Option<String>,
 }
 
 impl Ring {
+    pub(crate) fn new(store: &Store, holder: Holder, secret: Secret) -> Self {
+        Self { store: store.clone(), holder, secret, thing_tag: None }
+    }
+
     pub async fn of_user(account: &Account) -> Result<Self> {
-        let holder = Holder::user(&users::get(account).await?);
-        Ok(Self { store: account.caller.store.clone(), holder, secret: Secret::for_user() })
+        Ok(Self::new(&account.caller.store, Holder::user(&users::get(account).await?), Secret::for_user()))
     }
 
     /// A key issued from it has `role`. Listing and revoking cover every role.
     pub fn of_domain(access: &Access<Admin>, role: KeyRole) -> Self {
-        let holder = Holder::Domain { domain: access.name().clone(), domain_id: access.domain.id().to_owned(), role };
-        Self { store: access.store().clone(), holder, secret: Secret::for_domain() }
+        Self::new(access.store(), Holder::domain(&access.domain, role), Secret::for_domain())
     }
 
     pub async fn of_thing(access: &Access<Edit>, thing: &Name) -> Result<Self> {
         let thing = entity::load(access.store(), &things::key(access.name(), thing)).await?;
-        let holder = Holder::thing(&access.domain, &thing);
-        Ok(Self { store: access.store().clone(), holder, secret: Secret::for_thing() })
+        Ok(Self::new(access.store(), Holder::thing(&access.domain, &thing), Secret::for_thing()))
+    }
+
+    /// Makes the key take a point's thing from this tag of line protocol.
+    pub fn with_thing_tag(self, tag: Option<String>) -> Result<Self> {
+        if tag.as_ref().is_some_and(|tag| !(1..=128).contains(&tag.chars().count())) {
+            return Err(Error::invalid("thing_tag", "this is a tag's key, of 1 to 128 characters"));
+        }
+        Ok(Self { thing_tag: tag, ..self })
     }
 
     /// Makes [`Self::issue`] use a token that is already in firmware. Only for operators, since the
@@ -73,7 +83,10 @@ impl Ring {
             return Err(Error::invalid("expires_in", "this must be longer than zero"));
         }
         let expires = new.expires_in.map(|period| period.after(self.store.now(), &Zone::UTC).min(END));
-        let token = Token::new(&self.store, &self.secret, self.holder, new.name, expires);
+        let token = Token {
+            thing_tag: self.thing_tag,
+            ..Token::new(&self.store, &self.secret, self.holder, new.name, expires)
+        };
         if !self.store.write(token.put(&self.store)?).await? {
             return Err(Error::Conflict { code: "exists", detail: "this token is in use already".into() });
         }

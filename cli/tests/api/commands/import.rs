@@ -115,3 +115,16 @@ async fn a_key_that_only_writes_must_name_the_zone() {
     shell.file("f", "time,v\n2025-01-01T10:00Z,1\n1999-01-01T10:00Z,1\n");
     shell.fails(IMPORT, &["line 3", "`earliest`"]).await;
 }
+
+#[tokio::test]
+async fn line_protocol_is_imported_as_it_is_written_over_http() {
+    let dump = "# DDL\r\nCREATE DATABASE x\r\n# DML\r\ndisk,host=a,path=/ used=1i 1750000000\r\n\
+                disk,host=a,path=/var used=2i,note=\"two\nlines\" 1750000000\r\nair,device_id=b t=1.5 1750000060\r\n";
+    let shell = with_file(dump).await;
+    shell.ok("import f --domain acme", &["line protocol", "Things: 2"]).await;
+    let row = json!({"disk.used{path=/}": 1, "disk.used{path=/var}": 2, "disk.note{path=/var}": "two\nlines"});
+    shell.get("/v1/domains/acme/things/a/metrics").await.has(json!({"items": [row]}));
+    shell.get("/v1/domains/acme/things/b").await.has(json!({"labels": {"device_id": "b"}}));
+    shell.file("f", "air t=1 1750000000\nair t=2\n");
+    shell.fails("import f --domain acme", &["line 2"]).await;
+}

@@ -10,7 +10,7 @@ use std::{
 };
 
 use aws_sdk_dynamodb::types::AttributeValue;
-pub use client::{Client, contains};
+pub use client::{Client, Reply, contains};
 use jiff::{SignedDuration, Timestamp};
 pub use serde_json::{Value, json};
 use shared::{Budget, Clock, Store, access::System};

@@ -88,14 +88,14 @@ fn value(raw: &RawValue, name: &str, depth: usize) -> Result<Value, Flaw> {
 }
 
 fn checked(name: String) -> Result<String, Flaw> {
-    if name.len() > limits::FIELD_NAME_BYTES {
-        return Err(Flaw::of(&name, format!("a name has at most {} bytes", limits::FIELD_NAME_BYTES)));
+    if name.len() > limits::name_bytes(&name) {
+        return Err(Flaw::of(&name, format!("a name has at most {} bytes", limits::name_bytes(&name))));
     }
     Ok(name)
 }
 
 /// An object's values by name, those of nested objects as `a.b`.
-pub(super) fn flatten(raw: &RawValue) -> Result<BTreeMap<String, Value>, Flaw> {
+pub fn flatten(raw: &RawValue) -> Result<BTreeMap<String, Value>, Flaw> {
     let mut flat = BTreeMap::new();
     flatten_into(&mut flat, raw, "", 0)?;
     Ok(flat)

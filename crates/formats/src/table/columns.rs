@@ -24,7 +24,7 @@ pub fn no_such(setting: &str, name: &str, names: &[String]) -> BodyError {
 
 /// Why it cannot name a field.
 pub fn name_fault(name: &str) -> Option<String> {
-    (!is_field_name(name) || name.len() > limits::FIELD_NAME_BYTES).then(|| {
+    (!is_field_name(name) || name.len() > limits::name_bytes(name)).then(|| {
         format!(
             "{} cannot name a field, which has 1 to {} bytes, does not start with `$`, and is not `timestamp`, `thing` \
              or `domain.thing`",

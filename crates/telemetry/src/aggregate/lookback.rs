@@ -19,7 +19,7 @@ const MOST_READINGS: usize = 20_000;
 const MOST_VALUES: usize = 200_000;
 
 /// Reads backward only when asked, and only as far as needed.
-pub(super) struct Lookback<'a> {
+pub struct Lookback<'a> {
     scan: Scan<'a>,
     need: usize,
     /// Newest first.

@@ -20,7 +20,7 @@ use shared::{
     metrics::{History, Order},
 };
 
-pub use self::fill::Fill;
+pub use self::{fill::Fill, lookback::Lookback};
 use self::{
     fill::Filler,
     pool::{Notes, Pool, Recipe},

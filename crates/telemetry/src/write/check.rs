@@ -22,10 +22,14 @@ pub(super) struct Checked {
     pub warnings: Vec<String>,
 }
 
+/// The time that a reading gets which comes now without one.
+pub fn arrival(now: Timestamp) -> Timestamp {
+    now.round(TimestampRound::new().smallest(Unit::Microsecond).mode(jiff::RoundMode::Floor)).unwrap_or(now)
+}
+
 pub(super) fn check(access: &Access<WriteReadings>, parsed: Parsed, path_thing: Option<&Name>) -> Checked {
     let (domain, now) = (access.domain(), access.now());
-    let round_down = TimestampRound::new().smallest(Unit::Microsecond).mode(jiff::RoundMode::Floor);
-    let (arrival, latest) = (now.round(round_down).unwrap_or(now), domain.max_future.after(now, &domain.timezone));
+    let (arrival, latest) = (arrival(now), domain.max_future.after(now, &domain.timezone));
     let (mut checked, mut undated) = (Checked::default(), BTreeMap::<Name, Vec<Place>>::new());
     let (mut empty, mut doubtful, mut has_dated) = (0, None, false);
     for entry in parsed {

@@ -2,6 +2,7 @@
 
 mod check;
 mod merge;
+mod sketch;
 mod store;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,8 @@ use shared::{
     retention::Keep,
 };
 use utoipa::ToSchema;
+
+pub use self::{check::arrival, sketch::Sketches};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]

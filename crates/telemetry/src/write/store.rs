@@ -78,12 +78,13 @@ async fn put(series: &Series<WriteReadings>, rows: &[Reading], mode: Mode) -> Re
     }
 }
 
-/// After a failure nothing more starts, and what has started runs to its end: a write that was
-/// abandoned could land after the reply.
+/// After an outage nothing more starts, and what has started runs to its end: a write that was
+/// abandoned could land after the reply. A row that is refused stops no other, since nobody sends those again.
 async fn all<T>(access: &Access<WriteReadings>, work: Vec<impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
     let failed = AtomicBool::new(false);
     let guarded: Vec<_> = work.into_iter().map(|one| guard(access, &failed, one)).collect();
-    let results: Vec<_> = stream::iter(guarded).buffer_unordered(IN_FLIGHT).collect().await;
+    let mut results: Vec<_> = stream::iter(guarded).buffer_unordered(IN_FLIGHT).collect().await;
+    results.sort_by_key(|result| !matches!(result, Some(Err(error)) if error.is_outage()));
     results.into_iter().flatten().collect::<Result<_>>().map_err(partly)
 }
 
@@ -106,6 +107,6 @@ async fn guard<T>(
     }
     let late = || Error::Unavailable("the request ran out of time; send fewer readings at once".into());
     let result = if access.time_is_up() { Err(late()) } else { one.await };
-    failed.fetch_or(result.is_err(), Relaxed);
+    failed.fetch_or(result.as_ref().is_err_and(Error::is_outage), Relaxed);
     Some(result)
 }

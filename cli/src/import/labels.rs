@@ -1,0 +1,55 @@
+//! For line protocol: the tag that names a thing becomes its label, as it does over HTTP.
+
+use std::collections::{BTreeMap, btree_map::Entry};
+
+use anyhow::{Result, anyhow};
+use formats::lines::LineFile;
+use serde_json::json;
+use shared::{Name, things::Thing};
+
+use super::{target::Target, with_flags};
+use crate::client::{Client, status_of};
+
+/// The things as they should be after the import.
+#[derive(Default)]
+pub struct Labels(BTreeMap<Name, Thing>);
+
+impl Labels {
+    /// Also tells the file which tags cannot be labels.
+    pub fn plan(file: &mut LineFile, target: &Target, only: Option<&Name>) -> Result<Self> {
+        let mut things = BTreeMap::new();
+        file.naming.own_thing = only.map(Name::to_string);
+        for device in
+            file.devices().map_err(|error| anyhow!(with_flags(&error)))?.into_iter().filter(|_| only.is_none())
+        {
+            let thing = match things.entry(Name::like(&device.name)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    let name = new.key().clone();
+                    new.insert(target.thing(&name)?.unwrap_or_else(|| Thing::named(name.clone(), name)))
+                }
+            };
+            thing.adopt_name(&device.name);
+            if device.tag.as_ref().is_some_and(|tag| !thing.adopt_label(tag, &device.name)) {
+                file.naming.unlabelled.insert(device);
+            }
+        }
+        Ok(Self(things))
+    }
+
+    pub fn save(&self, client: &Client, domain: &Name) -> Result<()> {
+        for (name, thing) in &self.0 {
+            let changes = json!({"name": thing.name, "labels": thing.labels});
+            match client.call("PATCH", &format!("/v1/domains/{domain}/things/{name}"), &changes) {
+                Err(error) if status_of(&error) == Some(403) => {
+                    eprintln!("warning: this key may not label things, so InfluxQL knows them only by the tag `thing`");
+                    break;
+                }
+                // All its lines were refused.
+                Err(error) if status_of(&error) == Some(404) => {}
+                other => drop(other?),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,37 @@
+//! Other systems' protocols.
+
+mod influxql;
+mod lines;
+mod lorawan;
+mod mqtt;
+mod thingsboard;
+mod thingspeak;
+
+use crate::support::{wire::Answer, *};
+
+const THINGS: &str = "/v1/domains/acme/things";
+
+async fn ingest_key(app: &App) -> Client {
+    app.key("/v1/domains/acme/keys", json!({"role": "ingest"})).await
+}
+
+/// Creates `t1`.
+async fn thing_key(app: &App) -> String {
+    app.post(&format!("{THINGS}?keys=true"), json!({"thing": "t1"})).await["token"].as_str().unwrap().to_owned()
+}
+
+/// Makes the next `count` attempts to write a row fail, as a table that is over its capacity does.
+fn throttle(app: &App, count: usize) {
+    let left = std::sync::Arc::new(std::sync::Mutex::new(count));
+    app.wire.hook(move |call| {
+        let mut left = left.lock().unwrap();
+        let fails = call.is("UpdateItem", "metrics") && *left > 0;
+        *left -= usize::from(fails);
+        // The SDK pauses for a second after the real throttling error. This one ends in the same `Unavailable`.
+        async move { if fails { Answer::error(400, "TransactionInProgressException") } else { call.pass().await } }
+    });
+}
+
+async fn rows(app: &App, thing: &str) -> Value {
+    app.all(&format!("{THINGS}/{thing}/metrics")).await.into()
+}

@@ -1,0 +1,57 @@
+use base64::{Engine, engine::general_purpose::STANDARD};
+use lambda_http::{Context, LambdaEvent};
+
+use super::*;
+use crate::{events::invoke, support::template::TEMPLATE};
+
+fn message(domain: &str, payload: &str) -> String {
+    json!({"payload": STANDARD.encode(payload), "domain": domain, "thing": "t1", "received": 1_763_600_000_123_i64})
+        .to_string()
+}
+
+#[tokio::test]
+async fn a_message_is_stored_once_for_the_thing_of_its_topic() {
+    let app = App::with_domain().await;
+    for _ in 0..2 {
+        assert_eq!(
+            invoke(&app, "adapters", &message("acme", r#"{"v": 1, "domain": "x"}"#)).await.1,
+            json!({"stored": 1})
+        );
+        app.advance(60);
+    }
+    for (domain, payload) in [("acme", r#"{"thing": "t2", "v": 1}"#), ("acme", "21.5"), ("nowhere", r#"{"v": 1}"#)] {
+        assert!(contains(
+            &invoke(&app, "adapters", &message(domain, payload)).await.1,
+            &json!({"stored": 0, "errors": [{}]})
+        ));
+    }
+    assert_eq!(
+        app.all("/v1/domains/acme/metrics").await,
+        [json!({"thing": "t1", "timestamp": "2025-11-20T00:53:20.123Z", "v": 1, "domain": "x"})]
+    );
+
+    throttle(&app, usize::MAX);
+    let event = LambdaEvent::new(serde_json::from_str(&message("acme", r#"{"v": 2}"#)).unwrap(), Context::default());
+    assert!(
+        thingstead_adapters::handle(&app.store("adapters"), &app.router, event).await.is_err(),
+        "Lambda must retry"
+    );
+}
+
+#[test]
+fn the_rule_selects_what_the_sample_event_has_from_the_topic_that_the_policy_pins() {
+    let sql = TEMPLATE["Resources"]["MqttRule"]["Properties"]["TopicRulePayload"]["Sql"].as_str().unwrap();
+    let sample: Value =
+        serde_json::from_str(&std::fs::read_to_string(repository("events/adapters/mqtt.json")).unwrap()).unwrap();
+    let mut selected = Vec::from_iter(sql.split(" AS ").skip(1).map(|rest| rest.split(',').next().unwrap()));
+    selected.sort();
+    assert_eq!(selected, Vec::from_iter(sample.as_object().unwrap().keys()));
+
+    let publish =
+        &TEMPLATE["Resources"]["MqttDevicePolicy"]["Properties"]["PolicyDocument"]["Statement"][1]["Resource"];
+    let (_, topic) = publish.as_str().unwrap().split_once("${MqttRuleName}/").unwrap();
+    for (index, part) in topic.split('/').enumerate() {
+        let attribute = part.strip_prefix("${!iot:Connection.Thing.Attributes[").unwrap().strip_suffix("]}").unwrap();
+        assert!(sql.contains(&format!("topic({}) AS {attribute}", index + 1)));
+    }
+}

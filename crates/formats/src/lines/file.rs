@@ -1,0 +1,128 @@
+//! A file of line protocol of any size.
+
+use std::{
+    collections::BTreeSet,
+    io::{BufRead, Read},
+    ops::ControlFlow,
+};
+
+use series::{Flaw, Place, time::Precision};
+
+use super::{
+    Device, Naming, Point, Scale,
+    split::{Lines, parsed},
+};
+use crate::{
+    BodyError,
+    file::Report,
+    limits,
+    row::{Names, Row, Visit},
+    source::Text,
+    table::FileOptions,
+};
+
+/// So much text is always at hand after the start of a line, since its strings may go on in later ones.
+const AHEAD: usize = limits::READING_TEXT_BYTES;
+
+/// `influx_inspect export` starts with such statements.
+fn is_statement(line: &str) -> bool {
+    ["CREATE DATABASE ", "CREATE RETENTION POLICY "].iter().any(|start| line.starts_with(start))
+}
+
+/// Whether the start of a file is line protocol: at least half of its first lines are points.
+pub fn is_lines(start: &str) -> bool {
+    let lines = Lines { rest: start, number: 1 }.filter(|(_, line)| !is_statement(line));
+    let verdicts: Vec<_> = lines.take(4).map(|(_, line)| parsed(line, |_| Ok(())).is_ok()).collect();
+    verdicts.iter().filter(|is_point| **is_point).count() * 2 >= verdicts.len().max(1)
+}
+
+pub struct LineFile<'a> {
+    text: Text<'a>,
+    options: &'a FileOptions,
+    pub naming: Naming,
+}
+
+impl<'a> LineFile<'a> {
+    pub(crate) fn new(text: Text<'a>, options: &'a FileOptions) -> Result<Self, BodyError> {
+        let useless = [
+            ("time_field", options.entry.time_field.is_some()),
+            ("date_order", options.date_order.is_some()),
+            ("key_field", options.key_field.is_some()),
+            ("missing", !options.missing.is_empty()),
+            ("number", !options.number.is_empty()),
+            ("ignore", !options.ignore.is_empty()),
+        ];
+        if let Some(setting) = options.only_for_tables().or(useless.iter().find(|it| it.1).map(|it| it.0)) {
+            return Err(BodyError::unclear(format!("this is line protocol, which has no use for `{setting}`")));
+        }
+        Ok(Self { text, options, naming: Naming { thing_tag: options.entry.thing_field.clone(), ..Naming::default() } })
+    }
+
+    /// In the order in which they first occur.
+    pub fn devices(&self) -> Result<Vec<Device>, BodyError> {
+        let (mut seen, mut devices) = (BTreeSet::new(), Vec::new());
+        self.each(|point| {
+            devices.extend(point.ok().map(|point| point.device).filter(|device| seen.insert(device.clone())));
+            ControlFlow::Continue(())
+        })?;
+        Ok(devices)
+    }
+
+    /// A row's key stands for its set of fields, so only a line with the same ones repeats it.
+    pub(crate) fn read(&self, visit: Visit) -> Result<Report, BodyError> {
+        let mut row = Row::new(Names::default());
+        self.each(|point| {
+            let filled = point.and_then(|Point { line, device, at, fields }| {
+                row.place = Place::Line(line);
+                row.at = at.ok_or_else(|| Flaw::new("the line has no timestamp").at(row.place))?;
+                row.thing = Some(row.names.id(&device.name));
+                row.fields.clear();
+                fields.into_iter().for_each(|(name, value)| row.fields.push((row.names.id(&name), value)));
+                let ids: Vec<_> = row.fields.iter().map(|(id, _)| id).collect();
+                row.key = Some(row.names.id(&format!("${ids:?}")));
+                Ok(())
+            });
+            visit(filled.map(|()| &row))
+        })?;
+        let unit = self.options.entry.precision.map_or("told by its size", |_| "that was given");
+        Ok(Report {
+            format: format!("line protocol, {}", self.text.encoding.name()),
+            time: format!("each line's timestamp, in a unit {unit}"),
+            needs_zone: false,
+            has_bare_dates: false,
+            has_keys: true,
+            notes: Vec::new(),
+        })
+    }
+
+    fn each(&self, mut visit: impl FnMut(Result<Point, Flaw>) -> ControlFlow<()>) -> Result<(), BodyError> {
+        let scale = self.options.entry.precision.map_or(Scale::Auto, |precision| {
+            Scale::Nanoseconds(match precision {
+                Precision::S => 1_000_000_000,
+                Precision::Ms => 1_000_000,
+                Precision::Us => 1_000,
+                Precision::Ns => 1,
+            })
+        });
+        let (mut input, mut buffer, mut number, mut is_end) = (self.text.open()?, Vec::new(), 1, false);
+        while !is_end {
+            input.by_ref().take(2 * AHEAD as u64).read_to_end(&mut buffer)?;
+            let last = input.by_ref().take(AHEAD as u64).read_until(b'\n', &mut buffer)?;
+            if last == AHEAD {
+                return Err(BodyError::unclear(format!("a line after line {number} is longer than 1 MiB")));
+            }
+            is_end = input.fill_buf()?.is_empty();
+            let text = String::from_utf8_lossy(&buffer);
+            let mut lines = Lines { rest: &text, number };
+            while (is_end || lines.rest.len() > AHEAD)
+                && let Some((number, line)) = lines.next()
+            {
+                if !is_statement(line) && visit(self.naming.point(number, line, scale)).is_break() {
+                    return Ok(());
+                }
+            }
+            (number, buffer) = (lines.number, lines.rest.into());
+        }
+        Ok(())
+    }
+}

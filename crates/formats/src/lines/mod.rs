@@ -1,0 +1,12 @@
+//! InfluxDB's line protocol. InfluxData's crate parses a line; this cuts text into lines and maps points to readings.
+
+mod file;
+mod name;
+mod point;
+mod split;
+#[cfg(test)]
+mod tests;
+
+pub use file::{LineFile, is_lines};
+pub use name::{SeriesName, Tags};
+pub use point::{Device, Naming, Point, Scale, parse};

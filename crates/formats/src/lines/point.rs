@@ -1,0 +1,173 @@
+//! Which thing a point is of, and what its fields are called.
+
+use std::collections::BTreeSet;
+
+use influxdb_line_protocol::{FieldValue, ParsedLine};
+use jiff::Timestamp;
+use series::{
+    Fields, Flaw, Number, NumberError, Place, Value, quote,
+    time::{END, FIRST},
+};
+
+use super::{
+    name::Mould,
+    split::{Lines, parsed},
+};
+use crate::{BodyError, limits};
+
+const THING_TAGS: [&str; 6] = ["thing", "device_id", "sensor_id", "host", "device", "id"];
+const SECOND: i64 = 1_000_000_000;
+
+/// The unit of timestamps.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scale {
+    Nanoseconds(i64),
+    /// Each one's size tells.
+    Auto,
+}
+
+impl std::str::FromStr for Scale {
+    type Err = String;
+
+    /// Any version's spelling.
+    fn from_str(text: &str) -> Result<Self, String> {
+        Ok(Self::Nanoseconds(match text {
+            "auto" => return Ok(Self::Auto),
+            "n" | "ns" | "nanosecond" => 1,
+            "u" | "us" | "µ" | "µs" | "microsecond" => 1_000,
+            "ms" | "millisecond" => 1_000_000,
+            "s" | "second" => SECOND,
+            "m" => 60 * SECOND,
+            "h" => 3_600 * SECOND,
+            _ => return Err(format!("{} is not a unit of time; write ns, us, ms or s", quote(text))),
+        }))
+    }
+}
+
+impl Scale {
+    fn instant(self, count: i64) -> Result<Timestamp, String> {
+        let unit = match (self, count.unsigned_abs()) {
+            (Self::Nanoseconds(unit), _) => unit,
+            (Self::Auto, ..5_000_000_000) => SECOND,
+            (Self::Auto, ..5_000_000_000_000) => 1_000_000,
+            (Self::Auto, ..5_000_000_000_000_000) => 1_000,
+            (Self::Auto, _) => 1,
+        };
+        let nanos = Some(i128::from(count) * i128::from(unit));
+        let nanos = nanos.filter(|nanos| (FIRST.as_nanosecond()..END.as_nanosecond()).contains(nanos));
+        nanos
+            .map(series::time::from_nanos)
+            .ok_or_else(|| format!("the time {count} is out of range; check `precision`"))
+    }
+}
+
+/// A sender, as a point names it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Device {
+    pub name: String,
+    /// The tag that had the name, if it is left out of the fields' names. The thing must get it as a label.
+    pub tag: Option<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Naming {
+    /// The thing of every point.
+    pub own_thing: Option<String>,
+    /// Tried before the usual tags.
+    pub thing_tag: Option<String>,
+    /// Those whose tag cannot be a label, and so stays in the fields' names.
+    pub unlabelled: BTreeSet<Device>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Point {
+    pub line: usize,
+    pub device: Device,
+    pub at: Option<Timestamp>,
+    pub fields: Fields,
+}
+
+impl Naming {
+    fn device(&self, measurement: &str, tags: &[(&str, &str)]) -> Device {
+        if let Some(own) = &self.own_thing {
+            return Device { name: own.clone(), tag: None };
+        }
+        let mut keys = self.thing_tag.as_deref().into_iter().chain(THING_TAGS);
+        let Some((key, name)) = keys.find_map(|wanted| tags.iter().find(|(key, _)| *key == wanted)) else {
+            return Device { name: measurement.to_owned(), tag: None };
+        };
+        let device = Device { name: (*name).to_owned(), tag: Some((*key).to_owned()) };
+        // Without its tag, `a,host=a` would be the series `a`.
+        if *name == measurement || self.unlabelled.contains(&device) { Device { tag: None, ..device } } else { device }
+    }
+
+    pub(super) fn point(&self, number: usize, line: &str, scale: Scale) -> Result<Point, Flaw> {
+        let point = match line.len() {
+            ..=limits::READING_TEXT_BYTES => parsed(line, |parts| self.map(number, parts, scale)),
+            _ => Err("a line takes at most 1 MiB".into()),
+        };
+        point.map_err(|cause| Flaw::new(cause).at(Place::Line(number)))
+    }
+
+    fn map(&self, line: usize, parts: ParsedLine<'_>, scale: Scale) -> Result<Point, String> {
+        let tags = parts.series.tag_set.iter().flatten();
+        let mut tags: Vec<_> = tags.map(|(key, value)| (key.as_str(), value.as_str())).collect();
+        tags.sort_unstable();
+        if let Some(pair) = tags.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            return Err(format!("the tag {} is given twice", quote(pair[0].0)));
+        }
+        let device = self.device(&parts.series.measurement, &tags);
+        let says_own_name = |key, value| key == "thing" && self.own_thing.as_deref() == Some(value);
+        tags.retain(|&(key, value)| device.tag.as_deref() != Some(key) && !says_own_name(key, value));
+        let (mould, mut fields, mut name_bytes) = (Mould::new(&parts.series.measurement, tags), Fields::new(), 0);
+        for (key, value) in &parts.field_set {
+            let name = mould.name(key);
+            name_bytes += name.len();
+            if name.len() > limits::name_bytes(&name) {
+                return Err(format!(
+                    "with measurement and tags, {} has over {} bytes",
+                    quote(key),
+                    limits::name_bytes(&name)
+                ));
+            }
+            if name_bytes > limits::READING_TEXT_BYTES {
+                return Err("with measurement and tags, the names of a line's fields take at most 1 MiB".into());
+            }
+            fields.insert(name, to_value(value).map_err(|cause| format!("{}: {cause}", quote(key)))?);
+        }
+        Ok(Point { line, device, at: parts.timestamp.map(|count| scale.instant(count)).transpose()?, fields })
+    }
+}
+
+fn to_value(value: &FieldValue<'_>) -> Result<Value, NumberError> {
+    Ok(match value {
+        FieldValue::I64(int) => Value::Number(Number::Int((*int).into())),
+        FieldValue::U64(int) => (*int).into(),
+        FieldValue::F64(float) => Value::Number(Number::storable(*float)?),
+        FieldValue::String(text) => Value::Text(text.to_string()),
+        FieldValue::Boolean(flag) => Value::Bool(*flag),
+    })
+}
+
+/// A request's points, each with its own result. Bytes that are not UTF-8 spoil only their line.
+pub fn parse(body: &[u8], naming: &Naming, scale: Scale) -> Result<Vec<Result<Point, Flaw>>, BodyError> {
+    let text = String::from_utf8_lossy(body);
+    let is_garbled = matches!(text, std::borrow::Cow::Owned(_));
+    let (mut points, mut name_bytes) = (Vec::new(), 0);
+    for (number, line) in (Lines { rest: text.trim_start_matches('\u{feff}'), number: 1 }) {
+        let point = if is_garbled && line.contains(char::REPLACEMENT_CHARACTER) {
+            Err(Flaw::new("the line is not valid UTF-8").at(Place::Line(number)))
+        } else {
+            naming.point(number, line, scale)
+        };
+        name_bytes += point.as_ref().map_or(0, |point| point.fields.keys().map(String::len).sum());
+        if points.len() == limits::READINGS || name_bytes > limits::NAME_BYTES {
+            return Err(BodyError::TooLarge(format!(
+                "a request has at most {} lines, and 32 MiB of their fields' names; send smaller batches",
+                limits::READINGS
+            )));
+        }
+        points.push(point);
+    }
+    Ok(points)
+}

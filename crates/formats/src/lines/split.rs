@@ -1,0 +1,107 @@
+//! Cuts text into points. A string can hold line ends, and a broken line must not take the good ones after it along.
+
+use influxdb_line_protocol::{Error, ParsedLine, parse_lines, split_lines};
+
+pub(super) struct Lines<'a> {
+    pub rest: &'a str,
+    /// Of the first line of `rest`.
+    pub number: usize,
+}
+
+impl<'a> Iterator for Lines<'a> {
+    type Item = (usize, &'a str);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while !self.rest.is_empty() {
+            let (text, number) = (self.rest.trim_start_matches([' ', '\t']), self.number);
+            let first = text.split('\n').next().unwrap_or_default();
+            let is_point = !first.starts_with('#') && !first.trim().is_empty();
+            let line = if is_point { whole(text, first) } else { first };
+            self.rest = text.get(line.len() + 1..).unwrap_or_default();
+            self.number += 1 + if line.len() > first.len() { line.matches('\n').count() } else { 0 };
+            if is_point {
+                return Some((number, line.trim_end_matches([' ', '\t', '\r'])));
+            }
+        }
+        None
+    }
+}
+
+/// The point that starts with the line `first`.
+fn whole<'a>(text: &'a str, first: &'a str) -> &'a str {
+    let with_end = text.get(..=first.len()).filter(|_| first.contains(['"', '\\']));
+    if with_end.and_then(|line| split_lines(line).next()).is_none_or(|line| line.len() == first.len()) {
+        return first;
+    }
+    let longer = || split_lines(text).next().unwrap_or(first);
+    let after = &text[first.len()..];
+    // Arduino's client puts a backslash before a line end in a name.
+    if first.ends_with('\\') && !first.contains('"') {
+        let two = &text[..after[1..].find('\n').map_or(text.len(), |end| first.len() + 1 + end)];
+        let is_name = !first.replace("\\ ", "").split_once(' ').is_some_and(|(_, fields)| fields.contains('='));
+        return if is_name && two.len() > first.len() + 1 { longer() } else { first };
+    }
+    // A string that was never closed would end at the quote that opens the next one.
+    let is_escaped = |at: usize| after[..at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1;
+    let quote = after.match_indices('"').map(|(at, _)| at).find(|at| !is_escaped(*at));
+    let closes = |at: usize| after[at + 1..].chars().next().is_none_or(|next| ", \r\n".contains(next));
+    if quote.is_some_and(closes) { longer() } else { first }
+}
+
+/// Hands the parsed line to `read`.
+pub(super) fn parsed<T>(line: &str, read: impl FnOnce(ParsedLine<'_>) -> Result<T, String>) -> Result<T, String> {
+    if !line.contains(r"\\")
+        && let Some(Ok(point)) = parse_lines(line).next()
+    {
+        return read(point);
+    }
+    let line = respell(line);
+    let point = parse_lines(&line).next().unwrap_or(Err(Error::MeasurementValueInvalid));
+    read(point.map_err(|error| {
+        match error {
+            Error::FieldSetMissing | Error::GenericParsingError { .. } => {
+                "no valid field follows the name and tags; write one as in `room temp=21.5`, with text in double \
+             quotes. NaN and infinity are no values"
+                    .to_owned()
+            }
+            Error::CannotParseEntireLine { trailing_content } => {
+                format!("{} is neither a valid field nor a timestamp", series::quote(&trailing_content))
+            }
+            other => other.to_string(),
+        }
+    })?)
+}
+
+/// The crate reads InfluxDB 3's dialect. Versions 1 and 2 also take `.5` and `1.`, and keep `\\` in a name as it is.
+fn respell(line: &str) -> String {
+    let (mut out, mut chars) = (String::with_capacity(line.len() + 8), line.chars().peekable());
+    let (mut in_fields, mut in_value, mut in_string) = (false, false, false);
+    while let Some(c) = chars.next() {
+        match c {
+            '\\' => {
+                let next = chars.next();
+                out.push_str(if next == Some('\\') && !in_string { r"\\\" } else { r"\" });
+                out.extend(next);
+                continue;
+            }
+            '"' if in_value => in_string = !in_string,
+            _ if in_string => {}
+            ' ' => (in_fields, in_value) = (true, false),
+            ',' => in_value = false,
+            '=' if in_fields => in_value = true,
+            '.' if in_value => {
+                let (follows_digit, leads_digit) =
+                    (out.ends_with(|c: char| c.is_ascii_digit()), chars.peek().is_some_and(char::is_ascii_digit));
+                out.push_str(match (follows_digit, leads_digit) {
+                    (false, true) => "0.",
+                    (true, false) => ".0",
+                    _ => ".",
+                });
+                continue;
+            }
+            _ => {}
+        }
+        out.push(c);
+    }
+    out
+}

@@ -1,0 +1,69 @@
+//! A CBOR pack's records, with the labels and values that JSON would have.
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use ciborium::Value as Cbor;
+use series::{Flaw, Number, NumberError, Place, Value};
+
+use super::Labels;
+use crate::{BodyError, limits};
+
+/// From the key -6 on.
+const LABELS: [&str; 15] = ["bs", "bv", "bu", "bt", "bn", "bver", "n", "u", "v", "vs", "vb", "s", "t", "ut", "vd"];
+const DECIMAL_TAG: u64 = 4;
+
+pub(super) fn records(mut body: &[u8]) -> Result<Vec<Labels>, BodyError> {
+    let pack = ciborium::de::from_reader_with_recursion_limit(&mut body, limits::NESTING);
+    let (Ok(Cbor::Array(pack)), []) = (pack, body) else {
+        return Err(BodyError::Malformed(Flaw::new("this is not one CBOR array, nested at most 16 levels deep")));
+    };
+    let mut records = Vec::new();
+    for (index, record) in pack.into_iter().enumerate() {
+        let place = Place::Index(index);
+        let pairs = record.into_map().map_err(|_| BodyError::Malformed(Flaw::new("a record is a map").at(place)))?;
+        let mut labels = Labels::new();
+        for (label, value) in pairs.into_iter().filter_map(|(key, value)| Some((label(key)?, value))) {
+            let refusal = |cause: &dyn ToString| BodyError::Unclear(Flaw::of(&label, cause.to_string()).at(place));
+            if labels.insert(label.clone(), to_value(value).map_err(|cause| refusal(&cause))?).is_some() {
+                return Err(refusal(&"this label is given twice"));
+            }
+        }
+        records.push(labels);
+    }
+    Ok(records)
+}
+
+fn label(key: Cbor) -> Option<String> {
+    match key {
+        Cbor::Text(label) => Some(label),
+        Cbor::Integer(key) => LABELS.get(usize::try_from(i128::from(key) + 6).ok()?).map(|label| (*label).to_owned()),
+        _ => None,
+    }
+}
+
+fn to_value(value: Cbor) -> Result<Value, NumberError> {
+    Ok(match value {
+        Cbor::Integer(int) => Value::Number(Number::Int(int.into())),
+        // A single's 21.3 is 21.299999237060547 as a double. Short doubles such as whole seconds stay as they are.
+        Cbor::Float(float)
+            if f64::from(float as f32) == float
+                && float.is_finite()
+                && float.to_string().len() > 12
+                && float.abs() < 1e7 =>
+        {
+            Value::Number((float as f32).to_string().parse()?)
+        }
+        Cbor::Float(float) if float.is_finite() => Value::Number(Number::storable(float)?),
+        Cbor::Tag(DECIMAL_TAG, parts) => match parts.as_array().map(Vec::as_slice) {
+            Some([Cbor::Integer(exponent), Cbor::Integer(mantissa)]) => {
+                Value::Number(format!("{}e{}", i128::from(*mantissa), i128::from(*exponent)).parse()?)
+            }
+            _ => return Err(NumberError::Syntax),
+        },
+        Cbor::Text(text) => Value::Text(text),
+        Cbor::Bytes(bytes) => Value::Text(URL_SAFE_NO_PAD.encode(bytes)),
+        Cbor::Bool(flag) => Value::Bool(flag),
+        Cbor::Null => Value::Null,
+        // No label takes a list, so a known one refuses this for its own record, and an unknown one ignores it.
+        _ => Value::List(Vec::new()),
+    })
+}

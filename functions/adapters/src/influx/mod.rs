@@ -1,0 +1,56 @@
+//! InfluxDB's HTTP API: the writes of versions 1, 2 and 3, the probe, and InfluxQL.
+
+mod query;
+mod refusal;
+mod write;
+
+use axum::{
+    Json,
+    http::{HeaderMap, StatusCode},
+    middleware::map_response,
+    response::{IntoResponse, Response},
+};
+use serde_json::json;
+use shared::{
+    Error,
+    access::{Access, Need},
+    tokens::Secret,
+};
+use utoipa_axum::{router::OpenApiRouter, routes};
+use web::Gate;
+
+use crate::request::{Params, header_key};
+
+/// Clients choose their dialect by it. This one has InfluxQL, and the writes of versions 1 and 2.
+const VERSION: &str = "1.8.10";
+
+pub fn routes() -> OpenApiRouter {
+    let with_version = |response: Response| async { ([("x-influxdb-version", VERSION)], response) };
+    OpenApiRouter::new()
+        .routes(routes!(write::influx_write_v1))
+        .routes(routes!(write::influx_write_v2))
+        .routes(routes!(write::influx_write_v3))
+        .routes(routes!(query::influx_query, query::influx_query_by_form))
+        .routes(routes!(influx_ping))
+        .route_layer(map_response(with_version))
+}
+
+/// InfluxDB's probe. It needs no key.
+#[utoipa::path(get, path = "/ping", security(()), params(("verbose" = Option<bool>, Query)),
+    responses((status = 204, description = "It runs"), (status = 200, description = "With `verbose`", body = Object)))]
+async fn influx_ping(params: Params) -> Response {
+    match params.get("verbose") {
+        None | Some("0" | "false") => StatusCode::NO_CONTENT.into_response(),
+        Some(_) => Json(json!({"version": VERSION})).into_response(),
+    }
+}
+
+fn key(headers: &HeaderMap, params: &Params) -> Result<Secret, Error> {
+    header_key(headers).or_else(|| Secret::parse(params.get("p")?)).ok_or(Error::Unauthenticated)
+}
+
+/// A key has its domain. For a user's token the database names it, or the bucket, which may end in `/POLICY`.
+async fn open<N: Need>(gate: &Gate, key: &Secret, database: Option<&str>) -> Result<Access<N>, Error> {
+    let domain = database.and_then(|name| name.split('/').next()?.parse().ok());
+    gate.access(key, domain.as_ref()).await
+}

@@ -1,0 +1,240 @@
+//! Reads one thing, from blocks and rows alike, and sorts its fields into series.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use formats::lines::Tags;
+use series::{
+    Range, Reading, Value,
+    aggregate::Trail,
+    frame::Frame,
+    time::{FIRST, from_nanos},
+};
+use shared::metrics::{History, Order};
+use telemetry::{Lookback, Scan};
+
+use super::{
+    cell::Cell,
+    gather::{Gathered, Query, Row},
+};
+use crate::influxql::{
+    Failure,
+    catalog::{self, Series},
+    syntax::{Nanos, any_has},
+    too_much,
+};
+
+const PAGE: usize = 2_000;
+
+/// What a stored field's name stands for.
+struct Meaning {
+    /// An index into [`Reader::series`].
+    series: usize,
+    field: Arc<str>,
+    /// Not if only the condition reads it, or if its tags fail the condition.
+    is_selected: bool,
+}
+
+struct Known {
+    series: Arc<Series>,
+    group: Series,
+    /// `None` if the condition depends on each point's fields.
+    is_met: Option<bool>,
+}
+
+pub struct Reader<'a> {
+    query: &'a Query<'a>,
+    thing: &'a History,
+    tags: Tags,
+    meanings: HashMap<String, Meaning>,
+    series: Vec<Known>,
+    numbers: BTreeMap<Arc<Series>, usize>,
+    pub gathered: Gathered,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(query: &'a Query<'a>, thing: &'a History) -> Self {
+        let (meanings, series, numbers, gathered) = Default::default();
+        Self { query, thing, tags: catalog::tags_of(thing.thing()), meanings, series, numbers, gathered }
+    }
+
+    fn check_time(&self) -> Result<(), Failure> {
+        if self.thing.time_is_up() { Err(too_much("the query takes too long")) } else { Ok(()) }
+    }
+
+    fn learn(&mut self, stored: &str, is_numeric: bool) -> Result<(), Failure> {
+        if !self.meanings.contains_key(stored) {
+            self.check_time()?;
+            self.query.allowance.charge(3 * stored.len() as isize)?;
+            let (series, field) = Series::of(stored, &self.tags);
+            let series = self.numbers.get(&series).copied().unwrap_or_else(|| self.add_series(series));
+            let is_selected = self.series[series].is_met != Some(false) && any_has(&self.query.plan.fields, &field);
+            self.gathered.schema.fields.entry(field.clone()).or_default();
+            self.meanings.insert(stored.to_owned(), Meaning { series, field: field.into(), is_selected });
+        }
+        if is_numeric && let Some(seen) = self.gathered.schema.fields.get_mut(&*self.meanings[stored].field) {
+            *seen = true;
+        }
+        Ok(())
+    }
+
+    fn add_series(&mut self, series: Series) -> usize {
+        self.gathered.schema.tags.extend(series.tags.keys().cloned());
+        let (mut group, series) = (series.clone(), Arc::new(series));
+        group.tags.retain(|key, _| any_has(&self.query.plan.select.dimensions, key));
+        self.numbers.insert(series.clone(), self.series.len());
+        self.series.push(Known { is_met: series.meets(self.query.condition, &|_| None), series, group });
+        self.series.len() - 1
+    }
+
+    /// Leaves the selected fields of those series whose point meets the condition.
+    fn sift(&self, reading: &mut Reading) -> Result<(), Failure> {
+        let mut points = BTreeMap::<usize, HashMap<&str, &Value>>::new();
+        for (meaning, value) in reading.fields.iter().map(|(stored, value)| (&self.meanings[stored], value)) {
+            if self.series[meaning.series].is_met.is_none() {
+                points.entry(meaning.series).or_default().insert(&meaning.field, value);
+            }
+        }
+        let mut failed = Vec::new();
+        for (series, fields) in points {
+            self.check_time()?;
+            let field = |name: &str| Some(fields.get(name).map_or(Value::Null, |value| (*value).clone()));
+            failed.extend(
+                (self.series[series].series.meets(self.query.condition, &field) != Some(true)).then_some(series),
+            );
+        }
+        reading.fields.retain(|stored, _| {
+            let meaning = &self.meanings[stored];
+            meaning.is_selected && failed.binary_search(&meaning.series).is_err()
+        });
+        Ok(())
+    }
+
+    fn note(&mut self, warnings: impl IntoIterator<Item = String>) {
+        let thing = &self.thing.thing().thing;
+        self.gathered.warnings.extend(warnings.into_iter().map(|warning| format!("`{thing}`: {warning}")));
+    }
+
+    /// For a query of raw fields.
+    pub async fn rows(&mut self) -> Result<(), Failure> {
+        let (query, select) = (self.query, self.query.plan.select);
+        let most = if query.plan.has_transform { usize::MAX } else { select.rows.end() };
+        let order = if select.is_descending { Order::Desc } else { Order::Asc };
+        // Otherwise a group could turn up anywhere in the range.
+        let is_one_group = matches!(&select.measurements[..], [only] if only.one().is_some())
+            && select.dimensions.iter().all(|names| names.one().is_some_and(|key| self.tags.contains_key(key)));
+        let mut scan = Scan::new(self.thing, query.range.within(self.thing.kept()), order, &query.selection);
+        let mut want = most.min(PAGE);
+        while !(is_one_group && self.gathered.groups.values().any(|group| group.rows.len() >= most)) {
+            self.check_time()?;
+            let Some(readings) = scan.readings(want).await? else { break };
+            readings.into_iter().try_for_each(|reading| self.add_rows(reading, most))?;
+            want = (want * 4).min(PAGE);
+        }
+        self.note(scan.warnings());
+        Ok(())
+    }
+
+    fn add_rows(&mut self, mut reading: Reading, most: usize) -> Result<(), Failure> {
+        reading.fields.iter().try_for_each(|(stored, value)| self.learn(stored, matches!(value, Value::Number(_))))?;
+        self.sift(&mut reading)?;
+        let mut points = BTreeMap::<usize, Vec<_>>::new();
+        for (stored, value) in reading.fields {
+            let meaning = &self.meanings[&stored];
+            points.entry(meaning.series).or_default().push((meaning.field.clone(), value));
+        }
+        for (known, mut fields) in points.into_iter().map(|(series, fields)| (&self.series[series], fields)) {
+            if !self.gathered.groups.contains_key(&known.group) {
+                self.gathered.groups.insert(known.group.clone(), Default::default());
+            }
+            let Some(group) = self.gathered.groups.get_mut(&known.group).filter(|group| group.rows.len() < most) else {
+                continue;
+            };
+            let size: usize = fields.iter().map(|field| size_of_val(field) + field.1.stored_size()).sum();
+            self.query.allowance.charge((size + 2 * size_of::<Row>()) as isize)?;
+            fields.shrink_to_fit();
+            group.rows.push(Row { time: reading.at.as_nanosecond(), series: known.series.clone(), fields });
+        }
+        Ok(())
+    }
+
+    /// For the aggregates that start `lead` buckets early.
+    pub async fn cells(&mut self, lead: usize) -> Result<(), Failure> {
+        let (query, needs, kept) = (self.query, &self.query.plan.needs, self.thing.kept());
+        let from =
+            from_nanos(query.range.from.as_nanosecond() - query.grid.map_or(0, |grid| grid.length * lead as Nanos));
+        let range = Range { from, ..query.range }.within(kept);
+        // A condition on fields pairs only the points that meet it.
+        let before = kept.before(if query.condition.fields.is_empty() { range.from } else { FIRST });
+        let mut lookback = Lookback::new(self.thing, before, &query.selection, &needs.plan);
+        let mut scan = Scan::new(self.thing, range, Order::Asc, &query.selection);
+        let mut columns = BTreeMap::<String, Column>::new();
+        loop {
+            self.check_time()?;
+            let Some((frame, rows)) = scan.frame().await? else { break };
+            let (frame, rows) = self.sift_frame(frame, rows)?;
+            let names = Vec::from_iter(frame.cells(rows.clone()).map(|(stored, _)| stored.clone()));
+            for stored in names {
+                if self.meanings[&stored].is_selected && !columns.contains_key(&stored) {
+                    let trail = if needs.plan.pairs { Some(lookback.trail(&stored).await?) } else { None };
+                    columns.insert(stored, Column { trail, cells: BTreeMap::new() });
+                }
+            }
+            self.add_cells(&frame, rows, &mut columns)?;
+        }
+        let unknown = lookback
+            .unknown
+            .iter()
+            .map(|field| format!("the value of `{field}` before the range was too far back to find"));
+        self.note(Vec::from_iter(unknown.chain(scan.warnings())));
+        for (stored, column) in columns {
+            let meaning = &self.meanings[&stored];
+            let group = self.gathered.groups.entry(self.series[meaning.series].group.clone()).or_default();
+            group.add_cells((lead, meaning.field.clone()), column.cells, needs, &query.allowance)?;
+        }
+        Ok(())
+    }
+
+    fn sift_frame(&mut self, frame: Frame, rows: Rows) -> Result<(Frame, Rows), Failure> {
+        for (stored, cells) in frame.cells(rows.clone()) {
+            self.learn(stored, cells.iter().any(|(_, value)| matches!(value, Value::Number(_))))?;
+        }
+        if self.query.condition.fields.is_empty() {
+            return Ok((frame, rows));
+        }
+        let mut sifted = Frame::default();
+        for start in rows.clone().step_by(PAGE) {
+            for mut reading in frame.readings(start..rows.end.min(start + PAGE)) {
+                self.sift(&mut reading)?;
+                sifted.push(reading);
+            }
+        }
+        Ok((sifted, 0..rows.len()))
+    }
+
+    fn add_cells(&self, frame: &Frame, mut rows: Rows, columns: &mut BTreeMap<String, Column>) -> Result<(), Failure> {
+        while !rows.is_empty() {
+            let bucket = self.query.grid.map_or(0..Nanos::MAX, |grid| grid.containing(frame.times[rows.start]));
+            let end = rows.start + frame.times[rows.clone()].partition_point(|time| *time < bucket.end);
+            for (stored, cells) in frame.cells(rows.start..end) {
+                let Some(Column { trail, cells: buckets }) = columns.get_mut(stored) else { continue };
+                let before = buckets.get(&bucket.start).map_or(0, Cell::weight);
+                let cell = buckets.entry(bucket.start).or_default();
+                let text = cell.add(&cells, &self.query.plan.needs, trail.as_mut());
+                self.query.allowance.charge((cell.weight() + text) as isize - before as isize)?;
+            }
+            rows.start = end;
+        }
+        Ok(())
+    }
+}
+
+type Rows = std::ops::Range<usize>;
+
+/// One stored field's buckets.
+struct Column {
+    trail: Option<Trail>,
+    cells: BTreeMap<Nanos, Cell>,
+}

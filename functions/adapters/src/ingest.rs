@@ -1,0 +1,59 @@
+//! What the device protocols share on their way to the write pipeline.
+
+use std::time::Duration;
+
+use formats::{Entry, Parsed};
+use jiff::Timestamp;
+use series::{Fields, Place, Value, is_field_name};
+use shared::{
+    Error, Result,
+    access::{Access, WriteReadings},
+};
+use telemetry::{WriteOptions, Written};
+
+/// Together they stay under the 5 seconds that such clients wait.
+const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
+
+/// Tries again after an outage, on behalf of a client that never does.
+pub async fn insist<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+    for pause in PAUSES {
+        match attempt().await {
+            Err(Error::Unavailable(_)) => tokio::time::sleep(pause).await,
+            result => return result,
+        }
+    }
+    attempt().await
+}
+
+/// Stores the good readings, for a client that never resends. Each must have its time, so that a second try adds none.
+pub async fn store(access: &Access<WriteReadings>, readings: Parsed) -> Result<Written> {
+    let options = WriteOptions { partial: true, ..WriteOptions::default() };
+    insist(|| Box::pin(telemetry::write(access, readings.clone(), &options))).await
+}
+
+/// These protocols reserve no names, so one that cannot be a field's gets `_` in front.
+pub fn entry(index: usize, thing: Option<String>, at: Timestamp, mut fields: Fields) -> Entry {
+    fields.retain(|_, value| *value != Value::Null);
+    for (mut name, value) in Vec::from_iter(fields.extract_if(.., |name, _| !is_field_name(name))) {
+        while !is_field_name(&name) || fields.contains_key(&name) {
+            name.insert(0, '_');
+        }
+        fields.insert(name, value);
+    }
+    Entry { place: Place::Index(index), thing, at: Some(at), fields }
+}
+
+/// Whether the domain takes a reading of that time.
+pub fn is_plausible(access: &Access<WriteReadings>, at: Timestamp) -> bool {
+    let domain = access.domain();
+    domain.refusal(at, domain.max_future.after(access.now(), &domain.timezone)).is_none()
+}
+
+/// Text that is written as devices print numbers becomes a number. Codes such as `007` and `1e5` stay text.
+pub fn number_if_numeric(value: Value) -> Value {
+    let Value::Text(text) = &value else { return value };
+    let text = text.trim();
+    let has_bare_exponent = text.contains(['e', 'E']) && !text.trim_start_matches('-').contains(['+', '-']);
+    let is_json_number = serde_json::from_str::<f64>(text).is_ok();
+    text.parse().ok().filter(|_| is_json_number && !has_bare_exponent).map_or(value, Value::Number)
+}

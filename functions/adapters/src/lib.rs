@@ -1,0 +1,39 @@
+//! The adapters function: other systems' protocols, as their clients send them.
+//!
+//! Each follows its own protocol's replies, because the status decides whether a client keeps its data.
+
+mod influx;
+mod influxql;
+mod ingest;
+mod lorawan;
+mod mqtt;
+mod request;
+mod thingsboard;
+mod thingspeak;
+
+use axum::Router;
+use lambda_http::{Adapter, Error, LambdaEvent};
+use serde_json::value::{RawValue, to_raw_value};
+use shared::Store;
+use tower::ServiceExt;
+use utoipa_axum::router::OpenApiRouter;
+use web::openapi::foreign;
+
+pub fn routes() -> OpenApiRouter {
+    OpenApiRouter::new()
+        .merge(foreign("InfluxDB", influx::routes()))
+        .merge(foreign("LoRaWAN", lorawan::routes()))
+        .merge(foreign("ThingsBoard", thingsboard::routes()))
+        .merge(foreign("ThingSpeak", thingspeak::routes()))
+}
+
+/// The Lambda's entry point. An event is a message from IoT Core's rule, or a request from the gateway.
+pub async fn handle(store: &Store, router: &Router, event: LambdaEvent<Box<RawValue>>) -> Result<Box<RawValue>, Error> {
+    let LambdaEvent { payload, context } = event;
+    if let Ok(message) = serde_json::from_str(payload.get()) {
+        return Ok(to_raw_value(&mqtt::receive(store, message, &context.request_id).await?)?);
+    }
+    let request = LambdaEvent::new(serde_json::from_str(payload.get())?, context);
+    drop(payload);
+    Ok(to_raw_value(&Adapter::from(router.clone()).oneshot(request).await?)?)
+}

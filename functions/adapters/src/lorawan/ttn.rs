@@ -1,0 +1,65 @@
+//! The Things Stack v3.
+
+use axum::{Json, http::HeaderMap};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use series::Flaw;
+use web::{Body, Gate, Result};
+
+use super::{EventReceipt, Reception, Uplink, open, read};
+
+/// A field mask can remove any member.
+#[derive(Deserialize)]
+struct Event {
+    end_device_ids: Option<Ids>,
+    received_at: Option<String>,
+    uplink_message: Option<Message>,
+}
+
+#[derive(Deserialize)]
+struct Ids {
+    device_id: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    f_port: u64,
+    f_cnt: u64,
+    frm_payload: Option<String>,
+    decoded_payload: Option<Box<RawValue>>,
+    rx_metadata: Vec<Reception>,
+    /// The network server's clock, which is nearer to the device than the application server's.
+    received_at: Option<String>,
+}
+
+/// Take an event from a webhook of The Things Stack. An uplink is a reading of the thing `device_id`.
+#[utoipa::path(post, path = "/integrations/ttn", request_body = Object,
+    responses((status = 200, description = "The event is dealt with", body = EventReceipt)))]
+pub async fn ttn_event(gate: Gate, headers: HeaderMap, body: Body) -> Result<Json<EventReceipt>> {
+    let access = open(&gate, &headers).await?;
+    let event: Event = read(&body)?;
+    let Some(message) = event.uplink_message else { return Ok(Json(EventReceipt::default())) };
+    let Some(device) = event.end_device_ids.and_then(|ids| ids.device_id) else {
+        let flaw = Flaw::of("end_device_ids.device_id", "this names the thing; let the webhook's filter pass it");
+        return Err(shared::Error::Malformed(flaw).into());
+    };
+    let uplink = Uplink {
+        device,
+        display_name: None,
+        time: message.received_at.or(event.received_at),
+        decoded: message.decoded_payload,
+        payload: message.frm_payload,
+        frame_count: message.f_cnt,
+        port: message.f_port,
+        receptions: message.rx_metadata,
+    };
+    uplink.store(&access).await
+}
+
+/// The same, for a webhook that adds a path for each type of event.
+#[utoipa::path(post, path = "/integrations/ttn/{event}", params(("event" = String, Path, description = "Ignored")),
+    request_body = Object, responses((status = 200, description = "The event is dealt with", body = EventReceipt)))]
+pub async fn ttn_event_by_path(gate: Gate, headers: HeaderMap, body: Body) -> Result<Json<EventReceipt>> {
+    ttn_event(gate, headers, body).await
+}

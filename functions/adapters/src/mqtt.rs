@@ -1,0 +1,57 @@
+//! Messages that AWS IoT Core's rule hands over. IoT Core has checked that the device may use its topic.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use formats::Options;
+use serde::{Deserialize, Serialize};
+use series::{Flaw, time::from_nanos};
+use shared::{Budget, Error, Name, Result, Store, access::System};
+use telemetry::{WriteOptions, Written};
+
+/// What the rule in template.yaml selects. No request from the gateway has these members.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Message {
+    /// In base64.
+    payload: String,
+    #[serde(default)]
+    domain: String,
+    #[serde(default)]
+    thing: String,
+    /// In milliseconds since 1970.
+    received: i64,
+}
+
+#[derive(Serialize)]
+pub struct Receipt {
+    stored: usize,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    errors: Vec<Flaw>,
+}
+
+/// Fails only where trying again can help, since Lambda then does.
+pub async fn receive(store: &Store, message: Message, request_id: &str) -> Result<Receipt> {
+    let receipt = match write(&System::new(store.begin(Budget::REQUEST)), &message).await {
+        Ok(Written { stored, errors, .. }) => Receipt { stored, errors },
+        Err(error) if error.is_outage() => return Err(error),
+        Err(error) => Receipt { stored: 0, errors: vec![Flaw::new(error)] },
+    };
+    if let Some(first) = receipt.errors.first() {
+        tracing::warn!(request_id, domain = message.domain, thing = message.thing, cause = %first, "refused by MQTT");
+    }
+    Ok(receipt)
+}
+
+async fn write(system: &System, message: &Message) -> Result<Written> {
+    let name = |text: &str| text.parse::<Name>().map_err(|cause| Error::invalid("topic", cause));
+    let (access, thing) = (system.ingest(&name(&message.domain)?, "mqtt").await?, name(&message.thing)?);
+    let bytes = STANDARD.decode(&message.payload).map_err(|cause| Error::malformed("payload", cause))?;
+    let options = Options { zone: access.domain().timezone.clone(), ..Options::default() };
+    let parsed = formats::decode(&bytes).and_then(|text| formats::json::parse(&text, &options, false, true));
+    let mut readings = parsed.map_err(|cause| Error::malformed("payload", cause))?;
+    // The broker's time and not ours, so that a message that is handed over twice is stored once.
+    let mut undated = readings.iter_mut().flatten().filter(|reading| reading.at.is_none());
+    if let (Some(only), None) = (undated.next(), undated.next()) {
+        only.at = Some(from_nanos(i128::from(message.received) * 1_000_000));
+    }
+    telemetry::write(&access, readings, &WriteOptions { thing: Some(thing), partial: true, ..Default::default() }).await
+}

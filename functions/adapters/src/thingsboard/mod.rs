@@ -1,0 +1,80 @@
+//! ThingsBoard's device API over HTTP. The key in the path is a thing's.
+
+mod attributes;
+mod telemetry;
+
+use axum::{
+    extract::{FromRequestParts, Path},
+    http::{StatusCode, request::Parts},
+};
+use serde_json::value::{RawValue, to_raw_value};
+use shared::{
+    Error, Name,
+    access::{Access, Need},
+    tokens::Secret,
+};
+use utoipa::IntoParams;
+use utoipa_axum::{router::OpenApiRouter, routes};
+use web::{Body, Gate, Problem, Result};
+
+use crate::ingest;
+
+/// The lenient parser recurses without a limit of its own.
+const MOST_LENIENT_BRACKETS: usize = 256;
+
+pub fn routes() -> OpenApiRouter {
+    OpenApiRouter::new()
+        .routes(routes!(telemetry::thingsboard_telemetry))
+        .routes(routes!(attributes::thingsboard_report, attributes::thingsboard_attributes))
+        .routes(routes!(attributes::thingsboard_updates))
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Path)]
+#[expect(dead_code, reason = "it only describes the request")]
+struct KeyPath {
+    /// A thing's key.
+    key: String,
+}
+
+pub struct Device {
+    gate: Gate,
+    key: Secret,
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Device {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let key = Path::<String>::from_request_parts(parts, state).await.ok().and_then(|key| Secret::parse(&key));
+        Ok(Self { key: key.ok_or(Error::Unauthenticated)?, gate: Gate::from_request_parts(parts, state).await? })
+    }
+}
+
+impl Device {
+    async fn open<N: Need>(&self) -> Result<(Access<N>, Name)> {
+        let access = ingest::insist(|| self.gate.access::<N>(&self.key, None)).await?;
+        let detail = "this protocol has no other way to name the thing, so it takes a thing's key";
+        let thing = access.own_thing().ok_or_else(|| Problem::new(StatusCode::FORBIDDEN, "forbidden", detail))?.clone();
+        Ok((access, thing))
+    }
+}
+
+/// Also with bare keys and single quotes, as ThingsBoard's own examples have them.
+fn lenient_json(body: &Body) -> Result<Box<RawValue>> {
+    let text = body.text()?;
+    serde_json::from_str(&text).or_else(|strict| {
+        let is_small = text.len() <= 1 << 20 && text.matches(['{', '[']).count() <= MOST_LENIENT_BRACKETS;
+        let value = is_small.then(|| json5::from_str::<serde_json::Value>(&text).ok()).flatten();
+        let json = value.and_then(|value| to_raw_value(&value).ok());
+        Ok(json.ok_or_else(|| Error::Malformed(formats::json::syntax_flaw(&text, &strict)))?)
+    })
+}
+
+/// ThingsBoard has one status for every bad body.
+fn as_bad_request(problem: Problem) -> Problem {
+    match problem.status() {
+        StatusCode::UNPROCESSABLE_ENTITY => Problem::new(StatusCode::BAD_REQUEST, "invalid", problem.detail()),
+        _ => problem,
+    }
+}

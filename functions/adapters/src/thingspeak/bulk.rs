@@ -1,0 +1,99 @@
+use axum::{
+    Json,
+    http::{HeaderMap, StatusCode},
+};
+use formats::{Parsed, limits};
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use series::{Fields, Flaw, Place};
+use shared::{
+    Error, Name,
+    access::{Access, WriteReadings},
+};
+use utoipa::ToSchema;
+use web::{Body, ErrorEntry, Gate, MOST_ERRORS, Path, Result};
+
+use super::entry;
+use crate::{ingest, request::Params};
+
+#[derive(Deserialize)]
+struct Bulk<'a> {
+    write_api_key: Option<String>,
+    #[serde(borrow)]
+    updates: Vec<&'a RawValue>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct BulkReceipt {
+    success: bool,
+    /// Why updates were refused, for the first 100. The others are stored.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<ErrorEntry>)]
+    errors: Vec<Flaw>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+}
+
+struct Update {
+    fields: Result<Fields, Flaw>,
+    created: Option<Timestamp>,
+    /// Since the update before.
+    delta: SignedDuration,
+}
+
+/// Write readings as ThingSpeak's bulk update does: `{"write_api_key", "updates"}`.
+#[utoipa::path(post, path = "/channels/{channel}/bulk_update.json", request_body = Object, security(()),
+    params(("channel" = Name, Path, description = "The thing, unless the key is a thing's")),
+    responses((status = 202, description = "The good updates are stored", body = BulkReceipt)))]
+pub async fn thingspeak_bulk(
+    gate: Gate,
+    Path(channel): Path<Name>,
+    (headers, mut params): (HeaderMap, Params),
+    body: Body,
+) -> Result<(StatusCode, Json<BulkReceipt>)> {
+    let text = body.text()?;
+    let malformed = |error| Error::Malformed(formats::json::syntax_flaw(&text, &error));
+    let bulk: Bulk<'_> = serde_json::from_str(&text).map_err(malformed)?;
+    params.add("write_api_key".into(), bulk.write_api_key.unwrap_or_default());
+    let access = entry::open(&gate, &headers, &params).await?;
+    if bulk.updates.len() > limits::READINGS {
+        return Err(Error::TooLarge(format!("a request has at most {} updates", limits::READINGS)).into());
+    }
+    let updates = bulk.updates.iter().map(|update| read(&access, update)).collect();
+    let thing = access.own_thing().unwrap_or(&channel);
+    let mut written = ingest::store(&access, date(updates, thing, telemetry::arrival(access.now()))).await?;
+    if written.stored == 0 && !written.errors.is_empty() {
+        return Err(Error::Invalid(written.errors).into());
+    }
+    // Any other status would make the device send the whole batch again, at new times.
+    written.errors.truncate(MOST_ERRORS);
+    Ok((StatusCode::ACCEPTED, Json(BulkReceipt { success: true, errors: written.errors, warnings: written.warnings })))
+}
+
+fn read(access: &Access<WriteReadings>, update: &RawValue) -> Update {
+    let mut params = Params::default();
+    let read = entry::add_members(&mut params, update.get()).and_then(|()| entry::read(access, &params));
+    let seconds = |text: &str| SignedDuration::try_from_secs_f64(text.trim().parse().ok()?).ok();
+    let delta = params.get("delta_t").map_or(Some(SignedDuration::ZERO), seconds).filter(|delta| !delta.is_negative());
+    let created = read.as_ref().ok().and_then(|(_, created)| *created);
+    let fields = read.and_then(|(fields, _)| match (created, params.get("created_at"), delta) {
+        // In a batch, the time of arrival would pile such updates on each other.
+        (None, Some(_), _) => Err(Flaw::of("created_at", "this is no time, or none that the domain takes")),
+        (_, _, None) => Err(Flaw::of("delta_t", "this is the seconds since the update before")),
+        _ => Ok(fields),
+    });
+    Update { fields, created, delta: delta.unwrap_or_default() }
+}
+
+/// `delta_t` counts on from a `created_at`. With none before them, updates count back from the last, which is now.
+fn date(updates: Vec<Update>, thing: &Name, arrival: Timestamp) -> Parsed {
+    let leading = updates.iter().take_while(|update| update.created.is_none());
+    let mut at = leading.fold(arrival, |at, update| at.checked_sub(update.delta).unwrap_or(Timestamp::MIN));
+    let dated = updates.into_iter().enumerate().map(|(index, Update { fields, created, delta })| {
+        at = created.unwrap_or(at.checked_add(delta).unwrap_or(Timestamp::MAX));
+        let entry = fields.map(|fields| ingest::entry(index, Some(thing.to_string()), at, fields));
+        entry.map_err(|flaw| flaw.at(Place::Index(index)))
+    });
+    dated.collect()
+}

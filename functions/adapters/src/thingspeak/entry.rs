@@ -1,0 +1,70 @@
+//! One update, whose values are all untyped text.
+
+use axum::http::HeaderMap;
+use formats::json;
+use jiff::Timestamp;
+use series::{Fields, Flaw, Value, Zone, time::parse_instant};
+use shared::{
+    Error,
+    access::{Access, WriteReadings},
+    tokens::Secret,
+};
+use web::Gate;
+
+use crate::{ingest, request::Params};
+
+/// Each field, with the parameters that can carry it.
+pub const FIELDS: [&[&str]; 12] = [
+    &["field1", "1"],
+    &["field2", "2"],
+    &["field3", "3"],
+    &["field4", "4"],
+    &["field5", "5"],
+    &["field6", "6"],
+    &["field7", "7"],
+    &["field8", "8"],
+    &["latitude", "lat"],
+    &["longitude", "long"],
+    &["elevation"],
+    &["status"],
+];
+
+pub async fn open(gate: &Gate, headers: &HeaderMap, params: &Params) -> Result<Access<WriteReadings>, Error> {
+    let in_header =
+        ["x-thingspeakapikey", "thingspeakapikey"].iter().find_map(|name| headers.get(*name)?.to_str().ok());
+    let key = in_header.or_else(|| params.any(&["write_api_key", "api_key", "key", "apikey"]));
+    let key = key.and_then(|key| Secret::parse(key.trim())).ok_or(Error::Unauthenticated)?;
+    ingest::insist(|| gate.access(&key, None)).await
+}
+
+/// Adds the members of a JSON object as parameters.
+pub fn add_members(params: &mut Params, object: &str) -> Result<(), Flaw> {
+    for (name, value) in json::members(object).map_err(|error| json::syntax_flaw(object, &error))? {
+        let text = serde_json::from_str::<Option<String>>(value.get()).unwrap_or_else(|_| Some(value.get().to_owned()));
+        params.add(name, text.unwrap_or_default());
+    }
+    Ok(())
+}
+
+/// The fields, and the time if `created_at` gives one that the domain takes. Otherwise it is kept as a field.
+pub fn read(access: &Access<WriteReadings>, params: &Params) -> Result<(Fields, Option<Timestamp>), Flaw> {
+    let mut fields = Fields::new();
+    for names in FIELDS {
+        let Some(text) = params.any(names).map(|text| Value::Text(text.to_owned())) else { continue };
+        fields.insert(names[0].to_owned(), if names[0] == "status" { text } else { ingest::number_if_numeric(text) });
+    }
+    if fields.is_empty() {
+        return Err(Flaw::new("there is nothing to store; send `field1` to `field8`, a position or a `status`"));
+    }
+    let Some(written) = params.get("created_at") else { return Ok((fields, None)) };
+    let at = instant(written, params.get("timezone")).filter(|at| ingest::is_plausible(access, *at));
+    fields.extend(at.is_none().then(|| ("created_at".to_owned(), Value::Text(written.to_owned()))));
+    Ok((fields, at))
+}
+
+fn instant(text: &str, zone: Option<&str>) -> Option<Timestamp> {
+    let zone = zone.map_or(Ok(Zone::UTC), str::parse).ok()?;
+    // The Arduino library escapes nothing, so the `+` of an offset arrives as a space.
+    let repaired = || text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}"));
+    parse_instant(text, &zone, None).ok().or_else(|| parse_instant(&repaired()?, &zone, None).ok())
+}

@@ -1,0 +1,78 @@
+use axum::{
+    Json,
+    http::{HeaderMap, HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use shared::Error;
+use web::{Body, Gate, Problem, Result};
+
+use super::entry::{self, FIELDS};
+use crate::{ingest, request::Params};
+
+/// 2020-01-01. Counting entries would cost a write each, and libraries only ask for a positive 32-bit number.
+const FIRST_ENTRY: i64 = 1_577_836_800;
+
+/// Write a reading as to ThingSpeak: `api_key`, `field1` to `field8`, `lat`, `long`, `elevation`, `status`, `created_at`.
+#[utoipa::path(get, path = "/update", security(()),
+    responses((status = 200, description = "An entry number, or `0` if nothing is stored", body = String)))]
+pub async fn thingspeak_get(gate: Gate, headers: HeaderMap, params: Params, body: Result<Body>) -> Response {
+    match update(gate, headers, params, body).await {
+        Ok(entry) => entry["entry_id"].to_string().into_response(),
+        Err(problem) => zero(problem),
+    }
+}
+
+/// The same, with the parameters in a form or in JSON.
+#[utoipa::path(post, path = "/update", security(()), request_body(content = String, content_type = "application/x-www-form-urlencoded"),
+    responses((status = 200, description = "An entry number, or `0` if nothing is stored", body = String)))]
+pub async fn thingspeak_post(gate: Gate, headers: HeaderMap, params: Params, body: Result<Body>) -> Response {
+    thingspeak_get(gate, headers, params, body).await
+}
+
+/// As `/update`, answered with the entry.
+#[utoipa::path(get, path = "/update.json", security(()), responses((status = 200, description = "The entry", body = Object)))]
+pub async fn thingspeak_get_json(gate: Gate, headers: HeaderMap, params: Params, body: Result<Body>) -> Response {
+    update(gate, headers, params, body).await.map_or_else(zero, |entry| Json(entry).into_response())
+}
+
+/// The same, with the parameters in a form or in JSON.
+#[utoipa::path(post, path = "/update.json", security(()), request_body = Object,
+    responses((status = 200, description = "The entry", body = Object)))]
+pub async fn thingspeak_post_json(gate: Gate, headers: HeaderMap, params: Params, body: Result<Body>) -> Response {
+    thingspeak_get_json(gate, headers, params, body).await
+}
+
+async fn update(gate: Gate, headers: HeaderMap, mut params: Params, body: Result<Body>) -> Result<Value> {
+    match body?.text()?.trim() {
+        object if object.starts_with('{') => entry::add_members(&mut params, object).map_err(Error::Malformed)?,
+        form => params.add_form(form.as_bytes()),
+    }
+    let access = entry::open(&gate, &headers, &params).await?;
+    let not_a_things = || Error::invalid("api_key", "the key alone selects the channel, so it must be a thing's");
+    let channel = access.own_thing().ok_or_else(not_a_things)?.parse::<u32>().unwrap_or(0);
+    let (fields, at) = entry::read(&access, &params).map_err(Error::Malformed)?;
+    let arrival = telemetry::arrival(access.now());
+    let at: Timestamp = at.unwrap_or(arrival);
+    let written = ingest::store(&access, vec![Ok(ingest::entry(0, None, at, fields))]).await?;
+    if !written.errors.is_empty() {
+        return Err(Error::Invalid(written.errors).into());
+    }
+    let number = (arrival.as_second() - FIRST_ENTRY).max(1);
+    let mut entry = json!({"channel_id": channel, "entry_id": number, "created_at": format!("{at:.0}")});
+    FIELDS.iter().for_each(|names| entry[names[0]] = params.any(names).into());
+    Ok(entry)
+}
+
+/// The body is always `0`, so the cause goes into a header.
+fn zero(problem: Problem) -> Response {
+    let cause = HeaderValue::from_str(&problem.detail().escape_default().to_string()).ok();
+    let status = match problem.status() {
+        StatusCode::TOO_MANY_REQUESTS => StatusCode::OK,
+        status if status.is_server_error() => status,
+        _ => StatusCode::BAD_REQUEST,
+    };
+    let wait = status.is_server_error().then(|| [(header::RETRY_AFTER, problem.retry_after())]);
+    (status, wait, cause.map(|cause| [("x-error", cause)]), "0").into_response()
+}

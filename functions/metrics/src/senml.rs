@@ -1,0 +1,37 @@
+//! A SenML pack as readings, with its units kept on the things.
+
+use formats::{Parsed, senml};
+use shared::{
+    Name,
+    access::{Access, WriteReadings},
+};
+use telemetry::Sketches;
+use web::{Body, Result};
+
+pub fn is_pack(body: &Body) -> bool {
+    ["senml+json", "senml+cbor", "sensml+json", "sensml+cbor"].iter().any(|end| body.media_type.ends_with(end))
+}
+
+pub async fn read(
+    access: &Access<WriteReadings>,
+    path_thing: Option<&Name>,
+    body: &Body,
+) -> Result<(Parsed, Sketches)> {
+    let (only, now) = (path_thing.or(access.own_thing()).map(|name| &**name), telemetry::arrival(access.now()));
+    let mut measures = senml::parse(body.bytes(), body.media_type.ends_with("cbor"), only.is_none(), now)?;
+    let named = measures.iter().flatten().filter_map(|measure| measure.thing.as_deref());
+    let mut sketches = Sketches::read(access, named.chain(only).collect()).await?;
+    for measure in measures.iter_mut().flatten() {
+        if let (Some(thing), Some(unit)) =
+            (sketches.get(measure.thing.as_deref().or(only).unwrap_or_default()), &measure.unit)
+        {
+            // One name can stand for several quantities, as with `lat` and `lon`. A field has one unit.
+            if thing.units.get(&measure.field).is_some_and(|known| known != unit) {
+                measure.field = format!("{}{{unit={unit}}}", measure.field);
+            }
+            thing.units.entry(measure.field.clone()).or_insert_with(|| unit.clone());
+        }
+        measure.thing = measure.thing.as_deref().map(|written| Name::like(written).to_string());
+    }
+    Ok((senml::readings(measures)?, sketches))
+}

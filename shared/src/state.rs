@@ -1,0 +1,103 @@
+//! A thing's state: what people want of it and what it reports, with no history.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::{
+    Attributes, Error, Name, Result, Store,
+    access::{Access, ChangeState, ReadReadings},
+    entity::VERSION,
+    metrics::History,
+    random_id,
+    schema::Table,
+    store::{Backoff, Condition, Key, Write, text, text_of},
+};
+
+const MOST_BYTES: usize = 32 * 1024;
+/// JSON text, which keeps empty keys and the form of numbers.
+const STATE: &str = "state";
+const THING_ID: &str = "$thing_id";
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct State {
+    /// Set by editors, for the device to follow.
+    #[schema(value_type = Object)]
+    pub desired: Attributes,
+    /// Set by the device.
+    #[schema(value_type = Object)]
+    pub reported: Attributes,
+    /// Counts the changes.
+    pub version: u64,
+}
+
+impl State {
+    /// The part of `desired` that `reported` does not match.
+    pub fn delta(&self) -> Attributes {
+        unmet(&self.desired, &self.reported)
+    }
+}
+
+fn unmet(desired: &Attributes, reported: &Attributes) -> Attributes {
+    let differs = |(key, wanted): (&String, &Value)| match (wanted, reported.get(key)) {
+        (Value::Object(wanted), Some(Value::Object(has))) => {
+            Some(unmet(wanted, has)).filter(|left| !left.is_empty()).map(|left| (key.clone(), left.into()))
+        }
+        // 30 and 30.0 are one number.
+        (Value::Number(a), Some(Value::Number(b))) if (a.is_f64() || b.is_f64()) && a.as_f64() == b.as_f64() => None,
+        (_, has) => (has != Some(wanted)).then(|| (key.clone(), wanted.clone())),
+    };
+    desired.iter().filter_map(differs).collect()
+}
+
+pub(crate) fn key(domain: &str, thing: &str) -> Key {
+    Key::new(Table::Records, domain, &format!("state#{thing}"))
+}
+
+/// The state, and the condition that holds while its item is as it was read.
+async fn read(store: &Store, thing: &History) -> Result<(State, Condition)> {
+    let item = store.get(&key(&thing.thing().domain, &thing.thing().thing)).await?.unwrap_or_default();
+    let own = text_of(&item, STATE).filter(|_| text_of(&item, THING_ID) == Some(thing.id()));
+    let state = own.map(serde_json::from_str).transpose().map_err(Error::storage)?.unwrap_or_default();
+    Ok((state, item.get(VERSION).map_or(Condition::Missing(VERSION), |read| Condition::Equals(VERSION, read.clone()))))
+}
+
+pub async fn get(access: &Access<ReadReadings>, thing: &Name) -> Result<State> {
+    Ok(read(access.store(), &*access.series(thing).await?).await?.0)
+}
+
+/// `change` runs again if the state changes meanwhile. A change that changes nothing writes nothing.
+pub async fn update(
+    access: &Access<ChangeState>,
+    thing: &Name,
+    change: impl Fn(&mut State) -> Result<()>,
+) -> Result<State> {
+    let (store, series, mut backoff) = (access.store(), access.series(thing).await?, Backoff::default());
+    loop {
+        let (old, unchanged) = read(store, &series).await?;
+        let mut new = old.clone();
+        change(&mut new)?;
+        if access.own_thing().is_some() && new.desired != old.desired {
+            return Err(Error::forbidden("a thing's key sets only `reported`; `desired` needs the `editor` role"));
+        }
+        if new == old {
+            return Ok(old);
+        }
+        new.version = old.version + 1;
+        let (json, version) = (serde_json::to_string(&new).map_err(Error::storage)?, text(random_id()));
+        if json.len() > MOST_BYTES {
+            return Err(Error::TooLarge("a thing's state takes at most 32 KiB as JSON".into()));
+        }
+        let mut item = key(access.name(), thing).encode();
+        item.extend([
+            (STATE.into(), text(json)),
+            (THING_ID.into(), text(series.id())),
+            (VERSION.into(), version.clone()),
+        ]);
+        let or_resent = Condition::Any(vec![unchanged, Condition::Equals(VERSION, version)]);
+        if store.write(Write::put(Table::Records, item).when(or_resent)).await? {
+            return Ok(new);
+        }
+        backoff.wait().await?;
+    }
+}
