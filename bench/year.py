@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from bench.data import BATCH, FIELDS, START, YEAR, line_protocol, ndjson, walk
-from bench.influx import Influx, influx
 from bench.measure import medians, peak_megabytes, read, show, timed, wait_for_worker
 from checks.harness import Server, serve
+from checks.influx import Influx, influx
 
 ROUNDS = 21
 THINGS = 1_000

@@ -14,6 +14,8 @@ SWITCHES = [
     {"ExistingTables": "true", "MetricsStreamArn": STREAM},
     {"BillingMode": "PROVISIONED"},
     {"PointInTimeRecovery": "false"},
+    {"Adapters": "false"},
+    {"Adapters": "true", "Mqtt": "true"},
     {"DomainName": "iot.example.com", "CertificateArn": CERTIFICATE},
     {"CorsOrigins": "https://app.example.com", "AlarmEmail": "ops@example.com", "LocalEndpoint": "http://store:8000"},
 ]
