@@ -43,6 +43,20 @@ Parameters:
     Type: String
     Default: "true"
     AllowedValues: ["true", "false"]
+  Alerts:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: The function for rules, channels and alerts.
+  SmtpUrl:
+    Type: String
+    Default: ""
+    NoEcho: true
+    Description: The server for mail channels, as smtps://USER:PASSWORD@HOST. It needs MailFrom.
+  MailFrom:
+    Type: String
+    Default: ""
+    Description: The sender of that mail.
   Adapters:
     Type: String
     Default: "true"
@@ -104,6 +118,11 @@ Rules:
     Assertions:
       - Assert: !Not [!Equals [!Ref MetricsStreamArn, ""]]
         AssertDescription: ExistingTables needs MetricsStreamArn, which `thingstead init` prints.
+  SmtpNeedsSender:
+    RuleCondition: !Not [!Equals [!Ref SmtpUrl, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref MailFrom, ""]]
+        AssertDescription: SmtpUrl needs MailFrom.
   MqttNeedsAdapters:
     RuleCondition: !Equals [!Ref Mqtt, "true"]
     Assertions:
@@ -114,6 +133,7 @@ Conditions:
   CreateTables: !Equals [!Ref ExistingTables, "false"]
   Provisioned: !Equals [!Ref BillingMode, PROVISIONED]
   HasDomain: !And [!Not [!Equals [!Ref DomainName, ""]], !Not [!Equals [!Ref CertificateArn, ""]]]
+  HasAlerts: !Equals [!Ref Alerts, "true"]
   HasAdapters: !Equals [!Ref Adapters, "true"]
   HasMqtt: !And [!Equals [!Ref Adapters, "true"], !Equals [!Ref Mqtt, "true"]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
@@ -167,6 +187,9 @@ Resources:
             - Effect: Allow
               Action: [dynamodb:PutItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
+            - Effect: Allow
+              Action: [dynamodb:PutItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
       Events:
         Me:
           Type: HttpApi
@@ -193,7 +216,7 @@ Resources:
       BuildMethod: rust-cargolambda
       BuildProperties: { Binary: domains }
     Properties:
-      Description: Domains and their keys
+      Description: Domains, their keys and their audit logs
       CodeUri: functions/domains
       LoggingConfig: { LogGroup: !Ref DomainsLogs }
       Policies:
@@ -219,6 +242,9 @@ Resources:
             - Effect: Allow
               Action: [dynamodb:PutItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
+            - Effect: Allow
+              Action: [dynamodb:PutItem, dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
       Events:
         Domains:
           Type: HttpApi
@@ -232,6 +258,9 @@ Resources:
         Key:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/keys/{id}" }
+        Audit:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/audit" }
 
   MembershipsFunction:
     Type: AWS::Serverless::Function
@@ -254,6 +283,9 @@ Resources:
             - Effect: Allow
               Action: [dynamodb:GetItem, dynamodb:UpdateItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}users
+            - Effect: Allow
+              Action: [dynamodb:PutItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
       Events:
         Members:
           Type: HttpApi
@@ -338,6 +370,9 @@ Resources:
             - Effect: Allow
               Action: [dynamodb:GetItem, dynamodb:PutItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
+            - Effect: Allow
+              Action: [dynamodb:PutItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
       Events:
         ThingMetrics:
           Type: HttpApi
@@ -544,13 +579,15 @@ Resources:
       BuildMethod: rust-cargolambda
       BuildProperties: { Binary: worker }
     Properties:
-      Description: Day blocks, latest values and deferred work
+      Description: Day blocks, latest values, alerts and deferred work
       CodeUri: functions/worker
       # Room to pack eight of the largest days at once.
       MemorySize: 512
       # Shorter than a job's lease of 2 minutes.
       Timeout: 60
       EventInvokeConfig: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
+      Environment:
+        Variables: { THINGSTEAD_SMTP_URL: !Ref SmtpUrl, THINGSTEAD_MAIL_FROM: !Ref MailFrom }
       LoggingConfig: { LogGroup: !Ref WorkerLogs }
       Policies:
         - Statement:
@@ -558,16 +595,16 @@ Resources:
               Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
             - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:DeleteItem]
+              Action: [dynamodb:GetItem, dynamodb:DeleteItem, dynamodb:BatchGetItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}users
             - Effect: Allow
               Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:DeleteItem, dynamodb:ConditionCheckItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}domains
             - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:Query]
+              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:Query, dynamodb:ConditionCheckItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
             - Effect: Allow
-              Action: [dynamodb:Query, dynamodb:BatchWriteItem]
+              Action: [dynamodb:Query, dynamodb:BatchWriteItem, dynamodb:BatchGetItem, dynamodb:DeleteItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships
             - Effect: Allow
               Action: [dynamodb:Query, dynamodb:UpdateItem, dynamodb:BatchWriteItem]
@@ -585,7 +622,7 @@ Resources:
                 - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
                 - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens/index/owner_index
             - Effect: Allow
-              Action: [dynamodb:Query, dynamodb:BatchWriteItem]
+              Action: [dynamodb:Query, dynamodb:BatchWriteItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:DeleteItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
       Events:
         Tick:
@@ -633,6 +670,62 @@ Resources:
   StreamFailures:
     Type: AWS::SQS::Queue
     Properties: { MessageRetentionPeriod: 1209600, SqsManagedSseEnabled: true }
+
+  AlertsFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasAlerts
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: alerts }
+    Properties:
+      Description: Rules, channels and alerts
+      CodeUri: functions/alerts
+      Environment:
+        Variables: { THINGSTEAD_SMTP_URL: !Ref SmtpUrl, THINGSTEAD_MAIL_FROM: !Ref MailFrom }
+      LoggingConfig: { LogGroup: !Ref AlertsLogs }
+      Policies:
+        - !Ref AuthorisePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
+            - Effect: Allow
+              Action: [dynamodb:UpdateItem, dynamodb:Scan]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}domains
+            - Effect: Allow
+              Action: [dynamodb:PutItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
+      Events:
+        Rules:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/rules" }
+        Rule:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/rules/{name}" }
+        Channels:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/channels" }
+        Channel:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/channels/{name}" }
+        Test:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/channels/{name}/test" }
+        Alerts:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts" }
+        Alert:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts/{id}" }
+        Ack:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts/{id}/ack" }
+        Firing:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/alerts" }
 
   AdaptersFunction:
     Type: AWS::Serverless::Function
@@ -945,6 +1038,10 @@ Resources:
   WorkerLogs:
     Type: AWS::Logs::LogGroup
     Properties: { LogGroupName: !Sub "/thingstead/${AWS::StackName}/worker", RetentionInDays: !Ref LogRetentionDays }
+
+  AlertsLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { LogGroupName: !Sub "/thingstead/${AWS::StackName}/alerts", RetentionInDays: !Ref LogRetentionDays }
 
   AdaptersLogs:
     Type: AWS::Logs::LogGroup

@@ -18,6 +18,8 @@ SKIPPED = {
     "estimate::": "moto reports fixed capacity units",
     "model::": "they read the embedded store's stream",
     "stream::": "they read the embedded store's stream",
+    "alerts::": "they read the embedded store's stream",
+    "audit::every_change": "it builds the access grid's world anew for each operation",
     "blocks::": "they read the embedded store's stream",
     "latest::": "they read the embedded store's stream",
     "retention::a_change_restamps": "it reads the embedded store's stream",

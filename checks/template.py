@@ -14,6 +14,8 @@ SWITCHES = [
     {"ExistingTables": "true", "MetricsStreamArn": STREAM},
     {"BillingMode": "PROVISIONED"},
     {"PointInTimeRecovery": "false"},
+    {"Alerts": "false"},
+    {"Alerts": "true", "SmtpUrl": "smtps://user:word@mail.example.com", "MailFrom": "alerts@example.com"},
     {"Adapters": "false"},
     {"Adapters": "true", "Mqtt": "true"},
     {"DomainName": "iot.example.com", "CertificateArn": CERTIFICATE},

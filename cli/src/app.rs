@@ -7,13 +7,14 @@ use utoipa_axum::router::OpenApiRouter;
 use web::Cors;
 
 /// Each function's name, as in `functions/`, with its routes.
-pub fn functions() -> [(&'static str, OpenApiRouter); 7] {
+pub fn functions() -> [(&'static str, OpenApiRouter); 8] {
     [
         ("users", thingstead_users::routes()),
         ("domains", thingstead_domains::routes()),
         ("memberships", thingstead_memberships::routes()),
         ("things", thingstead_things::routes()),
         ("metrics", thingstead_metrics::routes()),
+        ("alerts", thingstead_alerts::routes()),
         ("adapters", thingstead_adapters::routes()),
         ("console", thingstead_console::routes()),
     ]

@@ -8,13 +8,15 @@ use utoipa::ToSchema;
 use crate::{
     Change, Entity, Error, Extra, Listed, Name, Page, PageRequest, Result, Store, Stored, Username,
     access::{Access, Admin, Caller, Operator, View, Who},
+    alerts,
+    audit::Log,
     entity::{self, check_length},
     jobs::Task,
     list::{self, Source},
     memberships::{self, Membership, Role},
     retention::{self, Retention},
     schema::Table,
-    store::{Backoff, Key},
+    store::{Backoff, Freshness, Key},
     users,
 };
 
@@ -43,10 +45,14 @@ pub struct Domain {
     #[serde(default = "max_future")]
     #[schema(value_type = String, default = "1h")]
     pub max_future: Period,
+    /// How many requests a thing's key may make in a minute, counted roughly. Only an operator changes this.
+    #[serde(default = "max_per_minute")]
+    #[schema(default = 600, minimum = 1)]
+    pub max_per_minute: u32,
     /// Indexes readings by time for `via=time_index`, which doubles the cost of writing them. It cannot change.
     #[serde(default)]
     pub time_index: bool,
-    /// A suspended domain takes no readings. Only an operator changes this.
+    /// A suspended domain takes no readings and raises no alerts. Only an operator changes this.
     #[serde(default)]
     pub suspended: bool,
     /// Attributes that another tool put into the item.
@@ -77,6 +83,10 @@ fn max_future() -> Period {
     Period::new(1, Unit::Hour)
 }
 
+fn max_per_minute() -> u32 {
+    600
+}
+
 fn date_or_instant<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
     parse_instant(&String::deserialize(deserializer)?, &Zone::UTC, None).map_err(D::Error::custom)
 }
@@ -91,6 +101,9 @@ impl Entity for Domain {
     }
 
     fn check(&self) -> Result<(), Flaw> {
+        if self.max_per_minute == 0 {
+            return Err(Flaw::of("max_per_minute", "this is at least 1; to stop all readings, set `suspended`"));
+        }
         check_length("name", self.name.as_deref(), 256)
     }
 }
@@ -99,12 +112,18 @@ pub(crate) fn key(domain: &str) -> Key {
     Key::new(Table::Domains, domain, "")
 }
 
-/// Creates the domain together with its first admin, by default the caller.
-pub async fn create(operator: &Operator, domain: Domain, admin: Option<Username>) -> Result<Stored<Domain>> {
-    insert(&operator.caller.store, domain, admin.as_ref().unwrap_or(&operator.username)).await
+/// By a consistent read. `None` unless it is live.
+pub(crate) async fn current(store: &Store, domain: &str) -> Result<Option<Stored<Domain>>> {
+    let found = store.get_many(vec![key(domain)], Freshness::Consistent).await?;
+    Ok(found.into_values().find_map(Stored::decode).filter(Stored::is_live))
 }
 
-pub(crate) async fn insert(store: &Store, domain: Domain, admin: &Username) -> Result<Stored<Domain>> {
+/// Creates the domain together with its first admin, by default the caller.
+pub async fn create(operator: &Operator, domain: Domain, admin: Option<Username>) -> Result<Stored<Domain>> {
+    insert(&operator.caller.store, domain, admin.as_ref().unwrap_or(&operator.username), &operator.username).await
+}
+
+pub(crate) async fn insert(store: &Store, domain: Domain, admin: &Username, actor: &str) -> Result<Stored<Domain>> {
     let (new, mut backoff) = (Stored::new(domain)?, Backoff::default());
     loop {
         if let Some(old) = entity::find::<Domain>(store, &new.key()).await? {
@@ -115,11 +134,14 @@ pub(crate) async fn insert(store: &Store, domain: Domain, admin: &Username) -> R
             user.ok_or_else(|| Error::invalid("admin", format!("there is no user `{admin}`; create it first")))?;
         let membership = Membership::between(&new, &user, Role::Admin)?;
         let left_over = entity::find(store, &membership.key()).await?;
-        let writes = vec![
+        let mut writes = vec![
             new.put_over(None),
             membership.put_over(left_over.as_ref()),
             memberships::admins::note_grant(store, &user, &new.value.domain),
         ];
+        let log = Log::by(actor, store, &new);
+        writes.extend(log.change("domain", &new.value.domain, None, Some(&new))?);
+        writes.extend(log.change("membership", admin, None, Some(&membership))?);
         if store.commit(writes).await? {
             return Ok(new);
         }
@@ -152,17 +174,23 @@ pub async fn update(access: &Access<Admin>, change: impl Change<Domain>) -> Resu
         if new.suspended != old.value.suspended {
             access.caller.need_operator("change `suspended`")?;
         }
+        if new.max_per_minute != old.value.max_per_minute {
+            access.caller.need_operator("change `max_per_minute`")?;
+        }
         Ok(new)
     };
     entity::update(access.store(), &key(access.name()), checked, |old, new| {
-        retention::change_domain(old, new, access.now())
+        let mut writes = retention::change_domain(old, new, access.now())?;
+        writes.extend(alerts::change_domain(old, new, access.now())?);
+        writes.extend(access.log().change("domain", access.name(), Some(old), Some(new))?);
+        Ok(writes)
     })
     .await
 }
 
 pub async fn delete(access: &Access<Admin>, allow: impl Fn(&Stored<Domain>) -> Result<()>) -> Result<()> {
     let purge = |old: &Stored<Domain>| {
-        allow(old).map(|()| Task::PurgeDomain { domain: access.name().clone(), id: old.id().to_owned() })
+        allow(old).map(|()| (Task::PurgeDomain { domain: access.name().clone(), id: old.id().to_owned() }, None))
     };
     entity::delete(access.store(), &key(access.name()), purge).await
 }

@@ -143,6 +143,11 @@ impl<T: Entity> Stored<T> {
         self
     }
 
+    /// An instant that is kept in a bookkeeping attribute.
+    pub(crate) fn time(&self, name: &str) -> Option<jiff::Timestamp> {
+        text_of(&self.item, name)?.parse().ok()
+    }
+
     /// The writes that mark it as deleted and queue its purge.
     pub(crate) fn doom(&self, store: &Store, purge: &Task) -> Result<Vec<Write>> {
         let marked = self.clone().with(DELETED, text(store.now())).with(VERSION, text(random_id()));
@@ -232,16 +237,18 @@ pub(crate) async fn update<T: Entity>(
     }
 }
 
-/// Marks it as deleted and queues its purge, if `allow` has nothing against that.
+/// Marks it as deleted and queues its purge, if `allow` has nothing against that. It returns the purge, and
+/// what must be written along with it.
 pub(crate) async fn delete<T: Entity>(
     store: &Store,
     key: &Key,
-    allow: impl Fn(&Stored<T>) -> Result<Task>,
+    allow: impl Fn(&Stored<T>) -> Result<(Task, Option<Write>)>,
 ) -> Result<()> {
     let mut backoff = Backoff::default();
     loop {
         let old = load(store, key).await?;
-        if store.commit(old.doom(store, &allow(&old)?)?).await? {
+        let (purge, along) = allow(&old)?;
+        if store.commit(old.doom(store, &purge)?.into_iter().chain(along).collect()).await? {
             return Ok(());
         }
         backoff.wait().await?;

@@ -28,6 +28,8 @@ pub enum Error {
     /// A query that cannot be answered within one reply.
     #[error("{0}")]
     TooMuch(String),
+    #[error("{detail}")]
+    TooFast { detail: String, wait: jiff::SignedDuration },
     /// Trying again may help.
     #[error("{0}")]
     Unavailable(String),

@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 use crate::{
     Error, Name, Result, Store, Username,
     access::System,
+    alerts::Delivery,
     metrics::sort_key,
     random_id,
     schema::Table,
@@ -53,6 +54,51 @@ pub enum Task {
         domain: Name,
         thing: Name,
     },
+    /// Applies a rule to all things after a change. For a rule of silence it goes on for ever.
+    Rule {
+        domain: Name,
+        rule: Name,
+    },
+    /// Applies every rule anew, to one thing or to all.
+    Review {
+        domain: Name,
+        thing: Option<Name>,
+    },
+    /// The timer of one rule on one thing.
+    Watch {
+        domain: Name,
+        rule: Name,
+        thing: Name,
+    },
+    Deliver(Box<Delivery>),
+}
+
+/// Each has shards of its own, so that a backlog in one stands in front of nothing in another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Lane {
+    Upkeep,
+    Rules,
+    Deliveries,
+}
+
+impl Lane {
+    /// Of a job, by its name.
+    pub fn of(job: &str) -> Self {
+        match job.split('#').next() {
+            Some("deliver") => Self::Deliveries,
+            Some("rule" | "review" | "watch") => Self::Rules,
+            _ => Self::Upkeep,
+        }
+    }
+
+    /// Where its jobs are queued. A job of any lane is run from any shard.
+    pub fn shards(self) -> std::ops::Range<u8> {
+        match self {
+            Self::Upkeep => 0..12,
+            Self::Rules => 12..14,
+            Self::Deliveries => 14..SHARDS,
+        }
+    }
 }
 
 impl Task {
@@ -68,6 +114,10 @@ impl Task {
             Self::Checkpoint { domain, thing } => format!("checkpoint#{domain}#{thing}"),
             Self::RestampDomain { domain } => format!("restamp_domain#{domain}"),
             Self::RestampThing { domain, thing } => format!("restamp_thing#{domain}#{thing}"),
+            Self::Rule { domain, rule } => format!("rule#{domain}#{rule}"),
+            Self::Review { domain, thing } => format!("review#{domain}#{}", thing.as_deref().unwrap_or_default()),
+            Self::Watch { domain, rule, thing } => format!("watch#{domain}#{rule}#{thing}"),
+            Self::Deliver(delivery) => delivery.job(delivery.notice.kind),
         }
     }
 }
@@ -131,14 +181,20 @@ pub async fn lease(system: &System, name: &str) -> Result<Option<Job>> {
     Ok(job.filter(|job| job.token == token))
 }
 
-fn key(name: &str) -> Key {
+/// The names of the jobs that `system` has queued since it was last asked, and that are due at once.
+pub fn take_urgent(system: &System) -> Vec<String> {
+    std::mem::take(&mut system.store.notes().urgent)
+}
+
+pub(crate) fn key(name: &str) -> Key {
     Key::new(Table::Jobs, name, "")
 }
 
 impl Job {
     fn put(&self, due: Timestamp) -> Result<Write> {
         let mut item: Item = serde_dynamo::to_item(self).map_err(Error::storage)?;
-        item.insert("shard".into(), text(Sha256::digest(&self.job)[0] % SHARDS));
+        let shards = Lane::of(&self.job).shards();
+        item.insert("shard".into(), text(shards.start + Sha256::digest(&self.job)[0] % (shards.end - shards.start)));
         item.insert("due".into(), text(sort_key(due)));
         Ok(Write::put(Table::Jobs, item))
     }

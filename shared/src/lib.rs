@@ -4,6 +4,8 @@
 //! and reads the domain from that proof, so a forgotten check does not compile.
 
 pub mod access;
+pub mod alerts;
+pub mod audit;
 pub mod aws;
 mod clock;
 pub mod digests;
@@ -18,6 +20,7 @@ pub mod metrics;
 mod name;
 pub mod purge;
 mod random;
+mod records;
 pub mod retention;
 pub mod schema;
 pub mod setup;

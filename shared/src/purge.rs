@@ -6,13 +6,15 @@ use jiff::{SignedDuration, Timestamp};
 use crate::{
     Budget, Entity, Name, Result, Store, Stored, Username,
     access::System,
+    alerts,
     aws::CALL_TIMEOUT,
     domains::{self, Domain},
     entity::{self, DELETED},
+    memberships,
     metrics::SeriesKey,
     schema::Table,
     state,
-    store::{CACHE_TIME, Key, Query, Write, text_of},
+    store::{CACHE_TIME, Key, Query, Write},
     things::{self, Thing},
     tokens,
     users::{self, User},
@@ -37,8 +39,7 @@ impl<T: Entity> Doomed<T> {
 
     /// A pass that starts from here on is the last one needed.
     pub fn quiet_from(&self) -> Timestamp {
-        let marked = text_of(&self.entity.item, DELETED).and_then(|at| at.parse::<Timestamp>().ok());
-        marked.unwrap_or_default() + GRACE
+        self.entity.time(DELETED).unwrap_or_default() + GRACE
     }
 
     /// Frees the name.
@@ -77,7 +78,14 @@ impl Doomed<User> {
 
     /// Deletes memberships and tokens. Returns whether it got through them by `until`.
     pub async fn sweep(&self, until: Timestamp) -> Result<bool> {
-        self.clear(vec![Query::index(Table::Memberships, &self.entity.value.username), self.tokens()], until).await
+        let seats = Query::index(Table::Memberships, &self.entity.value.username);
+        for member in self.store.query_all(seats.clone()).await?.into_iter().filter_map(Stored::decode) {
+            memberships::purge(&self.store, &member).await?;
+            if self.store.now() >= until {
+                return Ok(false);
+            }
+        }
+        self.clear(vec![seats, self.tokens()], until).await
     }
 }
 
@@ -86,12 +94,13 @@ impl Doomed<Thing> {
         Self::find(system, &things::key(domain, thing), id).await
     }
 
-    /// Deletes rows, keys, state and, last so that none is built anew from a row, digests. Returns whether it got through them by `until`.
+    /// Deletes alerts, rows, keys, state and, last so that none is built anew from a row, digests. Returns whether it got through them by `until`.
     pub async fn sweep(&self, until: Timestamp) -> Result<bool> {
         let series = SeriesKey::new(&self.entity.value.domain, &self.entity.value.thing);
         let [rows, digests] = [Table::Metrics, Table::Digests].map(|table| Query::new(table, series.as_str()));
         let state = Query::only(state::key(&self.entity.value.domain, &self.entity.value.thing));
-        self.clear(vec![rows, self.tokens(), state, digests], until).await
+        Ok(alerts::purge_thing(&self.store, &self.entity.value, until).await?
+            && self.clear(vec![rows, self.tokens(), state, digests], until).await?)
     }
 }
 

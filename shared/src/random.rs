@@ -6,7 +6,11 @@ pub fn random_id() -> String {
 }
 
 pub(crate) fn random_hex<const BYTES: usize>() -> String {
+    hex::encode(random_bytes::<BYTES>())
+}
+
+pub(crate) fn random_bytes<const BYTES: usize>() -> [u8; BYTES] {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes).expect("the operating system provides random bytes");
-    hex::encode(bytes)
+    bytes
 }

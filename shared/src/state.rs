@@ -95,7 +95,12 @@ pub async fn update(
             (VERSION.into(), version.clone()),
         ]);
         let or_resent = Condition::Any(vec![unchanged, Condition::Equals(VERSION, version)]);
-        if store.write(Write::put(Table::Records, item).when(or_resent)).await? {
+        let mut writes = vec![Write::put(Table::Records, item).when(or_resent)];
+        // What a device reports of itself is like its readings, and as frequent.
+        if access.own_thing().is_none() {
+            writes.extend(access.log().change("state", thing, Some(&old), Some(&new))?);
+        }
+        if store.commit(writes).await? {
             return Ok(new);
         }
         backoff.wait().await?;

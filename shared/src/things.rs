@@ -3,19 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Value, json};
 use series::{Flaw, Place, quote};
 use utoipa::ToSchema;
 
 use crate::{
     Attributes, Change, Entity, Error, Extra, Name, Page, PageRequest, Result, Store, Stored,
     access::{Access, Edit, View},
+    alerts,
     domains::Domain,
     entity::{self, check_length},
     jobs::Task,
     list::{self, Source},
     retention::{self, Retention},
     schema::Table,
-    store::{Backoff, Freshness, Key, Query, SortKeys},
+    store::{Backoff, Freshness, Key, Query, SortKeys, Write},
     tokens::{self, Holder, Secret},
 };
 
@@ -43,7 +45,7 @@ pub struct Thing {
     /// How long its readings are kept, such as `90d` or `forever`. By default as long as the domain says.
     #[schema(value_type = Option<String>, example = "90d")]
     pub retention: Option<Retention>,
-    /// A disabled thing keeps its history and takes no readings.
+    /// A disabled thing keeps its history, takes no readings and raises no alerts.
     #[serde(default)]
     pub disabled: bool,
     /// Attributes that another tool put into the item.
@@ -157,6 +159,11 @@ pub(crate) fn key(domain: &str, thing: &str) -> Key {
     Key::new(Table::Things, domain, thing)
 }
 
+/// The first version of a thing.
+pub(crate) fn fresh<N>(access: &Access<N>, thing: Thing) -> Result<Stored<Thing>> {
+    Ok(alerts::new_thing(retention::new_thing(&access.domain, thing)?, access.now()))
+}
+
 /// Creates the things, with a key for each if asked. All are checked before any is written.
 pub async fn create(
     access: &Access<Edit>,
@@ -169,7 +176,7 @@ pub async fn create(
         if !names.insert(thing.thing.clone()) {
             flaws.push(Flaw::of("thing", format!("`{}` is listed twice", thing.thing)).at(Place::Index(index)));
         }
-        match retention::new_thing(&access.domain, Thing { domain: access.name().clone(), ..thing }) {
+        match fresh(access, Thing { domain: access.name().clone(), ..thing }) {
             Ok(thing) => new.push((thing, with_keys.then(Secret::for_thing))),
             Err(Error::Invalid(own)) if several => {
                 flaws.extend(own.into_iter().map(|flaw| flaw.at(Place::Index(index))))
@@ -182,8 +189,9 @@ pub async fn create(
         return Err(Error::Invalid(flaws));
     }
     refuse_taken(store, &new).await?;
-    // A transaction holds 100 items, and a thing may come with its key.
-    for (done, batch) in new.chunks(50).enumerate().map(|(index, batch)| (index * 50, batch)) {
+    // A transaction holds 100 items. A thing comes with its entry in the log, and may come with a key.
+    let size = if with_keys { 33 } else { 50 };
+    for (done, batch) in new.chunks(size).enumerate().map(|(index, batch)| (index * size, batch)) {
         insert(access, batch).await.map_err(|error| match error {
             _ if done == 0 => error,
             Error::Conflict { code, detail } => Error::Conflict { code, detail: partly(&detail, done) },
@@ -201,6 +209,9 @@ fn partly(cause: &str, done: usize) -> String {
 async fn insert(access: &Access<Edit>, batch: &[(Stored<Thing>, Option<Secret>)]) -> Result<()> {
     let (store, mut writes) = (access.store(), Vec::new());
     for (thing, secret) in batch {
+        let mut created = json!(thing);
+        created["key"] = json!(secret.as_ref().map(Secret::id));
+        writes.push(access.log().note("thing.created", &thing.value.thing, &Value::Null, &created)?);
         writes.push(thing.put_over(None));
         if let Some(secret) = secret {
             writes
@@ -248,14 +259,32 @@ pub async fn get(access: &Access<View>, thing: &Name) -> Result<Stored<Thing>> {
 
 pub async fn update(access: &Access<Edit>, thing: &Name, change: impl Change<Thing>) -> Result<Stored<Thing>> {
     // Not the cached domain: the floor that a change of retention leaves is there for good.
-    let domains = access.store().get_many(vec![access.domain.key()], Freshness::Consistent).await?;
-    let domain = domains.into_values().find_map(Stored::<Domain>::decode).ok_or(Error::NotFound(Domain::KIND))?;
-    let complete = |old: &_, new: &mut _| retention::change_thing(&domain, old, new, access.now());
+    let domain = access.current().await?;
+    let complete = |old: &_, new: &mut _| {
+        let mut writes = retention::change_thing(&domain, old, new, access.now())?;
+        writes.extend(along_with_change(access, &domain, old, new)?);
+        Ok(writes)
+    };
     entity::update(access.store(), &key(access.name(), thing), change, complete).await
 }
 
+/// Amends a thing's next version, and returns what goes with any change to it.
+pub(crate) fn along_with_change<N>(
+    access: &Access<N>,
+    domain: &Stored<Domain>,
+    old: &Stored<Thing>,
+    new: &mut Stored<Thing>,
+) -> Result<Vec<Write>> {
+    let review = alerts::change_thing(domain, old, new, access.now())?;
+    Ok(review.into_iter().chain(access.log().change("thing", &old.value.thing, Some(old), Some(new))?).collect())
+}
+
 pub async fn delete(access: &Access<Edit>, thing: &Name, allow: impl Fn(&Stored<Thing>) -> Result<()>) -> Result<()> {
-    entity::delete(access.store(), &key(access.name(), thing), |old| allow(old).map(|()| purge_task(old))).await
+    let doom = |old: &Stored<Thing>| {
+        allow(old)?;
+        Ok((purge_task(old), Some(access.log().note("thing.deleted", thing, &Value::Null, &Value::Null)?)))
+    };
+    entity::delete(access.store(), &key(access.name(), thing), doom).await
 }
 
 pub(crate) fn purge_task(thing: &Stored<Thing>) -> Task {

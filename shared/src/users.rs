@@ -123,7 +123,7 @@ pub async fn delete(
     loop {
         let user = entity::load(store, &key(username)).await?;
         allow(&user)?;
-        memberships::admins::resign_everywhere(store, &user).await?;
+        memberships::admins::resign_everywhere(&operator.caller, &user).await?;
         // Becoming an admin changes the user's version, so this fails if that happened meanwhile.
         let purge = Task::PurgeUser { username: username.clone(), id: user.id().to_owned() };
         let mut writes = user.doom(store, &purge)?;

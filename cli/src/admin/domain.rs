@@ -54,6 +54,9 @@ pub struct Settings {
     /// Readings further ahead than this are refused
     #[arg(long, value_name = "DURATION")]
     max_future: Option<String>,
+    /// How many requests a thing's key may make in a minute
+    #[arg(long, value_name = "N")]
+    max_per_minute: Option<u32>,
     /// Whether it refuses all readings
     #[arg(long, num_args = 0..=1, default_missing_value = "true")]
     suspended: Option<bool>,
@@ -68,6 +71,7 @@ impl Settings {
             ("auto_create_things", json!(self.auto_create_things)),
             ("earliest", json!(self.earliest)),
             ("max_future", json!(self.max_future)),
+            ("max_per_minute", json!(self.max_per_minute)),
             ("suspended", json!(self.suspended)),
         ])
     }

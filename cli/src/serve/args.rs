@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use notify::{Courier, Mailer, guard::Reach};
 use shared::schema::DEFAULT_PREFIX;
 use web::Cors;
 
@@ -32,9 +33,18 @@ pub struct Args {
     /// Allow --dynamodb-listen and --demo on an address other than loopback
     #[arg(long)]
     insecure: bool,
-    /// Run no background work: no day blocks, and deleted names stay taken until a worker runs
+    /// Run no background work: no alerts, no day blocks, and deleted names stay taken until a worker runs
     #[arg(long)]
     pub(super) no_worker: bool,
+    /// Let channels reach private and loopback addresses. Link-local and metadata ones stay barred
+    #[arg(long)]
+    allow_private_webhooks: bool,
+    /// The server for mail channels, such as smtps://USER:PASSWORD@HOST
+    #[arg(long, value_name = "URL", env = "THINGSTEAD_SMTP_URL", hide_env_values = true, requires = "mail_from")]
+    smtp_url: Option<String>,
+    /// The sender of that mail
+    #[arg(long, value_name = "ADDRESS", env = "THINGSTEAD_MAIL_FROM")]
+    mail_from: Option<String>,
     /// Origins whose pages may call the API, with commas between them, or *
     #[arg(
         long,
@@ -54,6 +64,12 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 impl Args {
     pub(super) fn folder(&self) -> PathBuf {
         self.data.clone().unwrap_or_else(|| if self.demo { "thingstead-demo" } else { "thingstead-data" }.into())
+    }
+
+    pub(super) fn courier(&self) -> Result<Courier> {
+        let mailer = self.smtp_url.as_ref().zip(self.mail_from.as_ref()).map(|(url, from)| Mailer::new(url, from));
+        let reach = if self.allow_private_webhooks { Reach::Private } else { Reach::Public };
+        Ok(Courier { reach, mailer: mailer.transpose().map_err(anyhow::Error::msg)? })
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -20,16 +20,17 @@ pub use self::{
 use self::{backend::Backend, stop::Stop};
 use crate::{app, demo, say};
 
-/// How long running requests get to finish after Ctrl-C.
+/// How long running requests and deliveries get to finish after Ctrl-C.
 const GRACE: Duration = Duration::from_secs(10);
 
 pub async fn run(args: Args) -> Result<()> {
     let stop = Stop::on_signal()?;
     args.check()?;
+    let courier = args.courier()?;
     let Backend { store, embedded, stream, place, admin } = Backend::open(&args).await?;
     let listener = bind(args.listen, "--listen").await?;
     let url = url_of(&listener)?;
-    let router = app::router(|_| store.clone(), &args.cors_origins);
+    let router = app::router(|_| store.clone(), &args.cors_origins).layer(axum::Extension(courier.clone()));
 
     let mut tasks = JoinSet::<Result<()>>::new();
     let mut lines = vec![format!("  {place}")];
@@ -49,7 +50,7 @@ pub async fn run(args: Args) -> Result<()> {
         if let Some(stream) = stream {
             tasks.spawn(worker::follow_stream(store.clone(), stream, stop.clone()));
         }
-        tasks.spawn(worker::run_jobs(store, embedded, stop.clone()));
+        tasks.spawn(worker::run_jobs(store, courier, embedded, stop.clone()));
     }
     tasks.spawn(http::serve(listener, router, stop.clone()));
 

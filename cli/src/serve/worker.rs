@@ -4,8 +4,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use embedded::{Embedded, Stream};
+use notify::Courier;
 use shared::{Budget, Store, access::System};
-use tokio::time::{Instant, sleep};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep, timeout},
+};
 
 use super::Stop;
 
@@ -26,21 +30,28 @@ async fn pause(length: Duration, stop: &Stop) {
 }
 
 /// Ticks, and does for the embedded store what DynamoDB does by itself: remove what has expired.
-pub async fn run_jobs(store: Store, embedded: Option<Embedded>, stop: Stop) -> Result<()> {
-    let mut next_sweep = Instant::now() + SWEEP;
+pub async fn run_jobs(store: Store, courier: Courier, embedded: Option<Embedded>, stop: Stop) -> Result<()> {
+    let (mut next_sweep, mut overdue) = (Instant::now() + SWEEP, JoinSet::new());
     while !stop.is_requested() {
-        let started = Instant::now();
-        match (thingstead_worker::tick(&System::new(store.begin(TURN))).await, &embedded) {
-            (Err(error), _) => tracing::error!(%error, "the tick failed"),
+        let (started, system, courier) = (Instant::now(), System::new(store.begin(TURN)), courier.clone());
+        let mut tick = tokio::spawn(async move {
+            let ticked = thingstead_worker::tick_with(&system, &courier).await;
+            ticked.inspect_err(|error| tracing::error!(%error, "the tick failed")).ok()
+        });
+        match (timeout(TURN.work.unsigned_abs(), &mut tick).await, &embedded) {
+            // It starts no more jobs, and the next tick need not wait for its slowest.
+            (Err(_), _) => drop(overdue.spawn(tick)),
             // Not while jobs are waiting: after a long stop, one may be about to lengthen those TTLs.
-            (Ok(ticked), Some(embedded)) if ticked.ran == 0 && started >= next_sweep => {
+            (Ok(Ok(Some(ticked))), Some(embedded)) if ticked.ran == 0 && started >= next_sweep => {
                 next_sweep = started + SWEEP;
                 embedded.sweep_ttl().await.unwrap_or_else(|error| tracing::error!(%error, "the TTL sweep failed"));
             }
-            (Ok(_), _) => {}
+            _ => {}
         }
+        while overdue.try_join_next().is_some() {}
         pause(TICK.saturating_sub(started.elapsed()), &stop).await;
     }
+    overdue.join_all().await;
     Ok(())
 }
 

@@ -30,10 +30,15 @@ const ANY_TOKEN: &str = "uuyyyyyyyyyyyyyy";
 const OPERATOR: &str = "uufffffffffffffy";
 const SELF: &str = "uufffffyfffffffy";
 const VIEW: &str = "uunnfffyyyyyyyyy";
+const RESPOND: &str = "uunnffffffyyyyyy";
 const EDIT: &str = "uunnfffffffyyyyy";
 const ADMIN: &str = "uunnfffffffffyyy";
 const READ: &str = "uunnfyfyyyyyyyyy";
 const WRITE: &str = "uunnfyyffffyyyyy";
+
+const ALERT_ID: &str = "20251101T000000000000000Z-0";
+const ALERT: &str = r#"{"rule": "x", "thing": "t1", "state": "firing", "condition": "v above 1",
+    "since": "2025-11-01T00:00:00Z", "fired_at": "2025-11-01T00:00:00Z"}"#;
 
 /// Method, path, query, body, the status when allowed, and who is.
 #[rustfmt::skip]
@@ -83,6 +88,21 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("GET", "/v1/domains/{domain}/metrics/aggregate", "", "", 200, VIEW),
     ("GET", "/v1/domains/{domain}/things/{thing}/state", "", "", 200, READ),
     ("PATCH", "/v1/domains/{domain}/things/{thing}/state", "", r#"{"reported": {"on": true}}"#, 200, "uunnfyfffffyyyyy"),
+    ("GET", "/v1/domains/{domain}/audit", "", "", 200, ADMIN),
+    ("GET", "/v1/domains/{domain}/rules", "", "", 200, VIEW),
+    ("PUT", "/v1/domains/{domain}/rules/{name}", "", r#"{"silent_for": "1h"}"#, 200, EDIT),
+    ("GET", "/v1/domains/{domain}/rules/{name}", "", "", 200, VIEW),
+    ("DELETE", "/v1/domains/{domain}/rules/{name}", "", "", 202, EDIT),
+    ("GET", "/v1/domains/{domain}/channels", "", "", 200, ADMIN),
+    ("PUT", "/v1/domains/{domain}/channels/{name}", "", r#"{"kind": "slack", "url": "https://example.invalid/"}"#, 200, ADMIN),
+    ("GET", "/v1/domains/{domain}/channels/{name}", "", "", 200, ADMIN),
+    ("DELETE", "/v1/domains/{domain}/channels/{name}", "", "", 204, ADMIN),
+    // It is a mail channel, and this installation sends none.
+    ("POST", "/v1/domains/{domain}/channels/{name}/test", "", "", 422, ADMIN),
+    ("GET", "/v1/domains/{domain}/alerts", "", "", 200, VIEW),
+    ("PUT", "/v1/domains/{domain}/alerts/{id}", "", ALERT, 200, "uunnfffffffffffy"),
+    ("POST", "/v1/domains/{domain}/alerts/{id}/ack", "", "", 200, RESPOND),
+    ("GET", "/v1/alerts", "", "", 200, "uuyyfffyyyyyyyyy"),
 ];
 
 /// A key acts in its own domain and for its own thing, whatever the request names.
@@ -152,6 +172,10 @@ impl World {
         ] {
             ids.push(app.post(path, body).await["id"].as_str().unwrap().to_owned());
         }
+        app.patch("/v1/users/an-admin", json!({"email": "admin@example.com"})).await.is(200);
+        app.put("/v1/domains/acme/channels/x", json!({"kind": "email", "to": ["an-admin"]})).await.is(201);
+        app.put("/v1/domains/acme/rules/x", json!({"field": "v", "above": 1})).await.is(201);
+        app.put(&format!("/v1/domains/acme/alerts/{ALERT_ID}"), ALERT).await.is(201);
         // On a new day every function has a token's use to note.
         app.advance(86_400);
         Self { app, callers, ids: ids.try_into().unwrap() }
@@ -159,7 +183,11 @@ impl World {
 
     pub fn path(&self, pattern: &str, domain: &str) -> String {
         let id = &self.ids[usize::from(pattern.contains("{domain}")) + usize::from(pattern.contains("{thing}"))];
-        let pattern = pattern.replace("{event}", "up").replace("{channel}", "{thing}");
+        let pattern = pattern
+            .replace("alerts/{id}", &format!("alerts/{ALERT_ID}"))
+            .replace("{name}", "x")
+            .replace("{event}", "up")
+            .replace("{channel}", "{thing}");
         pattern.replace("{domain}", domain).replace("{thing}", "t1").replace("{username}", "owner").replace("{id}", id)
     }
 }

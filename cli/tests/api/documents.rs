@@ -78,6 +78,10 @@ fn the_code_s_time_limits_fit_the_template_s() {
     let worker = template::functions()["worker"]["Timeout"].as_i64().unwrap();
     assert!(shared::Budget::REQUEST.calls.as_secs() + call < request);
     assert!(shared::Budget::WORKER.calls.as_secs() + call < worker);
+    assert!(
+        shared::Budget::WORKER.work.as_secs() + (notify::TIMEOUT.as_secs() as i64)
+            < shared::Budget::WORKER.calls.as_secs()
+    );
     assert!(worker < shared::jobs::LEASE.as_secs());
 }
 
@@ -90,8 +94,19 @@ async fn every_grant_of_the_template_is_used() {
         app.member("acme", username, "admin").await;
     }
     app.put(&format!("{members}/a"), json!({"role": "viewer"})).await.is(200);
+    app.patch("/v1/users/a", json!({"email": "a@example.com"})).await.is(200);
+    app.put("/v1/domains/acme/channels/mail", json!({"kind": "email", "to": ["a"]})).await.is(201);
+    app.put("/v1/domains/acme/rules/r", json!({"field": "w", "above": 1, "channels": ["mail"]})).await.is(201);
+    for level in [2, 0] {
+        app.post("/v1/domains/acme/things/t3/metrics", json!({"w": level})).await.is(200);
+        app.work().await;
+    }
     app.delete("/v1/users/b").await.is(202);
     app.delete("/v1/users/a").await.is(202);
+    app.advance(86_400);
+    app.get("/query?q=SHOW+DATABASES").await.is(200);
+    app.tick().await;
+    app.advance(3_600);
     app.settle().await;
     app.put_row("2025-11-01T00:00:00Z", json!({"v": 1})).await;
     app.work().await;

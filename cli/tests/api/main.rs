@@ -3,6 +3,8 @@
 mod access;
 mod adapters;
 mod aggregates;
+mod alerts;
+mod audit;
 mod bad_input;
 mod blocks;
 mod commands;

@@ -38,7 +38,12 @@ pub struct IfMatch(Vec<String>);
 
 impl IfMatch {
     pub fn check<T: Entity>(&self, current: Option<&Stored<T>>) -> Result<(), Error> {
-        if self.0.is_empty() { Ok(()) } else { self.check_tag(&current.ok_or(Error::Stale)?.etag()) }
+        if self.0.is_empty() { Ok(()) } else { self.check_any(current.map(Stored::etag)) }
+    }
+
+    /// `None` is where there is nothing yet.
+    pub fn check_any(&self, tag: Option<String>) -> Result<(), Error> {
+        if self.0.is_empty() { Ok(()) } else { self.check_tag(&tag.ok_or(Error::Stale)?) }
     }
 
     pub fn check_tag(&self, tag: &str) -> Result<(), Error> {

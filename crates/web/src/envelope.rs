@@ -11,12 +11,12 @@ use axum::{
 };
 use lambda_http::RequestExt;
 use series::Flaw;
-use shared::{Budget, Error, Store, Usage};
+use shared::{Budget, Error, Store, Usage, audit};
 use tracing::Instrument;
 use utoipa::openapi::{RefOr, Schema, path::ParameterIn};
 use utoipa_axum::router::OpenApiRouter;
 
-use crate::{Problem, Result, body, openapi};
+use crate::{Cause, Problem, Result, body, openapi};
 
 /// Private, so that a handler gets at the store only through a proof.
 #[derive(Clone)]
@@ -92,6 +92,9 @@ impl Function {
             parts.extensions.insert(RequestStore(store.clone()));
         }
         let response = next.run(Request::from_parts(parts, body.into())).await;
+        if let Some(store) = &store {
+            audit::sample_refusal(store, response.extensions().get().map(|Cause(cause)| cause.as_str())).await;
+        }
         Ok((response, store.map(|store| store.usage()).unwrap_or_default()))
     }
 }

@@ -20,6 +20,6 @@ pub use entity::{IfMatch, Tagged, patch};
 pub use envelope::function;
 pub use list::{Format, List, ListWriter};
 pub use paging::{PageParams, Paging};
-pub use params::{DomainPath, Path, Query, ThingPath, TokenPath, UserPath};
-pub use problem::{ErrorEntry, MOST_ERRORS, Problem, Result};
+pub use params::{DomainPath, Path, Query, ThingPath, TimeParams, TokenPath, UserPath};
+pub use problem::{Cause, ErrorEntry, MOST_ERRORS, Problem, Result};
 pub use proof::{Gate, Proof};

@@ -2,8 +2,8 @@
 
 use axum::{extract::FromRequestParts, http::request::Parts};
 use serde::{Deserialize, de::DeserializeOwned};
-use series::Flaw;
-use shared::{Error, Name, Username};
+use series::{Flaw, Range, Zone, time::parse_bound};
+use shared::{Error, Name, Username, access::Access};
 use utoipa::IntoParams;
 
 use crate::{Problem, Result};
@@ -43,6 +43,38 @@ pub struct ThingPath {
 pub struct TokenPath {
     /// The `id` of the token, not the token itself.
     pub id: Name,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct TimeParams {
+    /// Inclusive: an RFC 3339 instant, a date or local time in `tz`, an epoch number, `now`, or an offset such as `-24h`.
+    pub from: Option<String>,
+    /// Exclusive, written as `from` is.
+    pub to: Option<String>,
+    /// The zone of local times and of buckets. By default the domain's.
+    #[param(value_type = Option<String>, example = "Europe/Berlin")]
+    tz: Option<Zone>,
+}
+
+impl TimeParams {
+    pub fn zone<N>(&self, access: &Access<N>) -> Zone {
+        self.tz.as_ref().unwrap_or(&access.domain().timezone).clone()
+    }
+
+    pub fn range<N>(&self, access: &Access<N>) -> Result<Range> {
+        let (zone, now) = (self.zone(access), access.now());
+        let bound = |name, text: &Option<String>, default| {
+            text.as_ref()
+                .map_or(Ok(default), |text| parse_bound(text, &zone, now).map_err(|why| Error::malformed(name, why)))
+        };
+        let range =
+            Range { from: bound("from", &self.from, Range::ALL.from)?, to: bound("to", &self.to, Range::ALL.to)? };
+        if range.from > range.to {
+            return Err(Error::invalid("from", format!("{} is after `to`, {}", range.from, range.to)).into());
+        }
+        Ok(range)
+    }
 }
 
 /// The parameters that `T` names. Those that the operation does not declare never get this far.

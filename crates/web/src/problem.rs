@@ -1,7 +1,7 @@
 //! Error replies, as RFC 9457 problems. Each error gets its status here and nowhere else.
 
 use axum::{
-    Json,
+    Extension, Json,
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
@@ -28,7 +28,13 @@ pub struct Problem {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(value_type = Vec<ErrorEntry>)]
     errors: Vec<Flaw>,
+    #[serde(skip)]
+    wait: Option<i64>,
 }
+
+/// On a reply that refuses a request, whatever its status and shape: why.
+#[derive(Clone)]
+pub struct Cause(pub(crate) String);
 
 /// One fault of the input.
 #[derive(ToSchema)]
@@ -44,7 +50,7 @@ pub struct ErrorEntry {
 impl Problem {
     pub fn new(status: StatusCode, code: &'static str, detail: impl ToString) -> Self {
         let title = status.canonical_reason().unwrap_or_default();
-        Self { status: status.as_u16(), title, code, detail: detail.to_string(), errors: Vec::new() }
+        Self { status: status.as_u16(), title, code, detail: detail.to_string(), errors: Vec::new(), wait: None }
     }
 
     pub fn status(&self) -> StatusCode {
@@ -57,7 +63,12 @@ impl Problem {
 
     /// The seconds to wait before trying again, where that can help.
     pub fn retry_after(&self) -> HeaderValue {
-        HeaderValue::from_static("2")
+        self.wait.unwrap_or(2).into()
+    }
+
+    /// For a reply of another shape that stands for this problem. `None` if the request was not to blame.
+    pub fn cause(&self) -> Option<Extension<Cause>> {
+        self.status().is_client_error().then(|| Extension(Cause(self.detail.clone())))
     }
 
     pub fn unsupported(detail: impl ToString) -> Self {
@@ -82,6 +93,7 @@ impl From<Error> for Problem {
             Error::Invalid(_) => (StatusCode::UNPROCESSABLE_ENTITY, "invalid"),
             Error::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
             Error::TooMuch(_) => (StatusCode::UNPROCESSABLE_ENTITY, "too_much"),
+            Error::TooFast { .. } => (StatusCode::TOO_MANY_REQUESTS, "too_fast"),
             Error::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
             Error::Storage(cause) => {
                 // SDK errors can name tables and accounts, so the cause goes only to the log.
@@ -93,6 +105,7 @@ impl From<Error> for Problem {
         match error {
             Error::Malformed(flaw) => Self { errors: vec![flaw], ..problem },
             Error::Invalid(flaws) => Self { errors: flaws.into_iter().take(MOST_ERRORS).collect(), ..problem },
+            Error::TooFast { wait, .. } => Self { wait: Some((wait.as_secs_f64().ceil() as i64).max(1)), ..problem },
             _ => problem,
         }
     }
@@ -110,11 +123,12 @@ impl From<BodyError> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let (status, wait) = (self.status(), self.retry_after());
-        let mut response = (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(self)).into_response();
+        let (status, wait, cause) = (self.status(), self.retry_after(), self.cause());
+        let mut response =
+            (status, cause, [(header::CONTENT_TYPE, "application/problem+json")], Json(self)).into_response();
         let extra = match status {
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
-            StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, wait)),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, wait)),
             _ => None,
         };
         response.headers_mut().extend(extra);

@@ -2,9 +2,10 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use formats::Options;
+use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 use series::{Flaw, time::from_nanos};
-use shared::{Budget, Error, Name, Result, Store, access::System};
+use shared::{Budget, Error, Name, Result, Store, access::System, audit};
 use telemetry::{WriteOptions, Written};
 
 /// What the rule in template.yaml selects. No request from the gateway has these members.
@@ -30,13 +31,15 @@ pub struct Receipt {
 
 /// Fails only where trying again can help, since Lambda then does.
 pub async fn receive(store: &Store, message: Message, request_id: &str) -> Result<Receipt> {
-    let receipt = match write(&System::new(store.begin(Budget::REQUEST)), &message).await {
+    let system = System::new(store.begin(Budget::REQUEST));
+    let receipt = match write(&system, &message).boxed().await {
         Ok(Written { stored, errors, .. }) => Receipt { stored, errors },
         Err(error) if error.is_outage() => return Err(error),
         Err(error) => Receipt { stored: 0, errors: vec![Flaw::new(error)] },
     };
     if let Some(first) = receipt.errors.first() {
         tracing::warn!(request_id, domain = message.domain, thing = message.thing, cause = %first, "refused by MQTT");
+        audit::sample_refusal(system.store(), Some(&format!("`{:.128}`: {first}", message.thing))).await;
     }
     Ok(receipt)
 }

@@ -40,7 +40,7 @@ pub async fn update_domain(
     Ok(Tagged::ok(domains::update(&access, web::patch(body, if_match)?).await?))
 }
 
-/// Delete a domain with its things, readings, keys and memberships. For admins.
+/// Delete a domain with its things, readings, keys, memberships, rules, alerts and audit log. For admins.
 #[utoipa::path(delete, path = "/v1/domains/{domain}", params(DomainPath),
     responses((status = 202, description = "Gone; the name is free once the worker has purged it")))]
 pub async fn delete_domain(Proof(access): Proof<Access<Admin>>, if_match: IfMatch) -> Result<StatusCode> {

@@ -1,5 +1,6 @@
-//! The domains function: tenants and their keys.
+//! The domains function: tenants, their keys and their audit logs.
 
+mod audit;
 mod domains;
 mod keys;
 
@@ -11,4 +12,5 @@ pub fn routes() -> OpenApiRouter {
         .routes(routes!(domains::get_domain, domains::update_domain, domains::delete_domain))
         .routes(routes!(keys::create_domain_key, keys::list_domain_keys))
         .routes(routes!(keys::revoke_domain_key))
+        .routes(routes!(audit::read_audit_log))
 }

@@ -8,10 +8,10 @@ use shared::{
 };
 use telemetry::{AggregateQuery, Bucket, Fill, Fleet, Size, Split};
 use utoipa::IntoParams;
-use web::{DomainPath, List, ListWriter, PageParams, Paging, Path, Proof, Query, Result, ThingPath};
+use web::{DomainPath, List, ListWriter, PageParams, Paging, Path, Proof, Query, Result, ThingPath, TimeParams};
 
 use crate::{
-    params::{FieldParams, FormatParams, RangeParams, ThingsParams},
+    params::{FieldParams, FormatParams, ThingsParams},
     range::Point,
 };
 
@@ -90,7 +90,7 @@ impl SplitParams {
     }
 }
 
-type Params = (Query<RangeParams>, Query<FieldParams>, Query<AggregateParams>);
+type Params = (Query<TimeParams>, Query<FieldParams>, Query<AggregateParams>);
 
 fn query<N>(access: &Access<N>, params: Params, split: Split, paging: &Paging) -> Result<AggregateQuery> {
     let (Query(range), Query(fields), Query(params)) = params;
@@ -128,7 +128,7 @@ async fn reply(fleet: Fleet, query: &AggregateQuery, mut writer: ListWriter, pag
 ///
 /// Booleans count as 0 and 1, and text only for `count`, `first` and `last`.
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/metrics/aggregate",
-    params(ThingPath, RangeParams, FieldParams, AggregateParams, FormatParams, PageParams),
+    params(ThingPath, TimeParams, FieldParams, AggregateParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of buckets, each with its start in `tz`",
         content((List<Point> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn aggregate_thing(
@@ -143,7 +143,7 @@ pub async fn aggregate_thing(
 
 /// Work out figures across things: pooled, or for each thing or value of a label.
 #[utoipa::path(get, path = "/v1/domains/{domain}/metrics/aggregate",
-    params(DomainPath, ThingsParams, SplitParams, RangeParams, FieldParams, AggregateParams, FormatParams, PageParams),
+    params(DomainPath, ThingsParams, SplitParams, TimeParams, FieldParams, AggregateParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of buckets, group by group and then by time",
         content((List<Point> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn aggregate_domain(

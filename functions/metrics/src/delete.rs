@@ -6,9 +6,7 @@ use shared::{
     access::{Access, Edit},
 };
 use utoipa::ToSchema;
-use web::{Paging, Path, Proof, Query, Result, ThingPath};
-
-use crate::params::RangeParams;
+use web::{Paging, Path, Proof, Query, Result, ThingPath, TimeParams};
 
 #[derive(Serialize, ToSchema)]
 pub struct Deleted {
@@ -22,12 +20,12 @@ pub struct Deleted {
 
 /// Delete a thing's readings in a range. For editors; `from` and `to` are required.
 #[utoipa::path(delete, path = "/v1/domains/{domain}/things/{thing}/metrics",
-    params(ThingPath, RangeParams, ("cursor" = Option<String>, Query, description = "The `next` of the reply before.")),
+    params(ThingPath, TimeParams, ("cursor" = Option<String>, Query, description = "The `next` of the reply before.")),
     responses((status = 200, description = "How many readings are gone", body = Deleted)))]
 pub async fn delete_thing_range(
     Proof(access): Proof<Access<Edit>>,
     Path(path): Path<ThingPath>,
-    Query(params): Query<RangeParams>,
+    Query(params): Query<TimeParams>,
     paging: Paging,
 ) -> Result<Json<Deleted>> {
     if let Some((name, _)) = [("from", &params.from), ("to", &params.to)].iter().find(|(_, bound)| bound.is_none()) {
@@ -35,6 +33,8 @@ pub async fn delete_thing_range(
     }
     let range =
         paging.position::<Range>()?.map_or_else(|| params.range(&access), |rest| Ok(rest.within(Range::ALL)))?;
-    let telemetry::Deleted { count, ending } = telemetry::delete(&access.series(&path.thing).await?, range).await?;
+    let series = access.series(&path.thing).await?;
+    access.log_deletion(&path.thing, range).await?;
+    let telemetry::Deleted { count, ending } = telemetry::delete(&series, range).await?;
     Ok(Json(Deleted { deleted: count, next: ending.next.map(|rest| paging.cursor(&rest)), warnings: ending.warnings }))
 }

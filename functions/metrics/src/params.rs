@@ -2,43 +2,10 @@
 
 use axum::http::HeaderMap;
 use serde::Deserialize;
-use series::{Range, Zone, time::parse_bound};
-use shared::{Error, access::Access, metrics::Choice, things::Label};
+use shared::{Error, metrics::Choice, things::Label};
 use telemetry::Selection;
 use utoipa::IntoParams;
 use web::{Format, ListWriter, Result};
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct RangeParams {
-    /// Inclusive: an RFC 3339 instant, a date or local time in `tz`, an epoch number, `now`, or an offset such as `-24h`.
-    pub from: Option<String>,
-    /// Exclusive, written as `from` is.
-    pub to: Option<String>,
-    /// The zone of local times and of buckets. By default the domain's.
-    #[param(value_type = Option<String>, example = "Europe/Berlin")]
-    tz: Option<Zone>,
-}
-
-impl RangeParams {
-    pub fn zone<N>(&self, access: &Access<N>) -> Zone {
-        self.tz.as_ref().unwrap_or(&access.domain().timezone).clone()
-    }
-
-    pub fn range<N>(&self, access: &Access<N>) -> Result<Range> {
-        let (zone, now) = (self.zone(access), access.now());
-        let bound = |name, text: &Option<String>, default| {
-            text.as_ref()
-                .map_or(Ok(default), |text| parse_bound(text, &zone, now).map_err(|why| Error::malformed(name, why)))
-        };
-        let range =
-            Range { from: bound("from", &self.from, Range::ALL.from)?, to: bound("to", &self.to, Range::ALL.to)? };
-        if range.from > range.to {
-            return Err(Error::invalid("from", format!("{} is after `to`, {}", range.from, range.to)).into());
-        }
-        Ok(range)
-    }
-}
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]

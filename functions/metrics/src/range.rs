@@ -8,9 +8,9 @@ use shared::{
 };
 use telemetry::{Fleet, Position, RangeQuery};
 use utoipa::{IntoParams, ToSchema};
-use web::{DomainPath, List, PageParams, Paging, Path, Proof, Query, Result, ThingPath};
+use web::{DomainPath, List, PageParams, Paging, Path, Proof, Query, Result, ThingPath, TimeParams};
 
-use crate::params::{FieldParams, FormatParams, RangeParams, ThingsParams};
+use crate::params::{FieldParams, FormatParams, ThingsParams};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -46,7 +46,7 @@ pub struct Point {
     thing: Option<String>,
 }
 
-type Params = (Query<RangeParams>, Query<FieldParams>, Query<OrderParams>);
+type Params = (Query<TimeParams>, Query<FieldParams>, Query<OrderParams>);
 
 fn query<N>(
     access: &Access<N>,
@@ -63,7 +63,7 @@ fn query<N>(
 
 /// Read a thing's readings in a range, 1,000 at a time or up to 10,000.
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/metrics",
-    params(ThingPath, RangeParams, FieldParams, OrderParams, FormatParams, PageParams),
+    params(ThingPath, TimeParams, FieldParams, OrderParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of readings, with their times in UTC",
         content((List<Point> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn read_thing_range(
@@ -83,7 +83,7 @@ pub async fn read_thing_range(
 
 /// Read many things' readings in a range, by time and then by thing.
 #[utoipa::path(get, path = "/v1/domains/{domain}/metrics",
-    params(DomainPath, ThingsParams, RangeParams, FieldParams, OrderParams, ViaParams, FormatParams, PageParams),
+    params(DomainPath, ThingsParams, TimeParams, FieldParams, OrderParams, ViaParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of readings, each with its `thing`",
         content((List<Point> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn read_domain_range(

@@ -1,16 +1,19 @@
 //! The worker function. It has two handlers: the metrics table's stream, and the minute tick, which
 //! runs the jobs that are due.
 
+mod alerts;
 mod purge;
+mod queue;
 pub mod stream;
 mod tick;
+mod turn;
 mod upkeep;
 
 use lambda_runtime::{Error, LambdaEvent};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use shared::{Budget, Store, access::System};
-pub use tick::{Ticked, tick};
+pub use tick::{Ticked, tick, tick_with};
 use tracing::Instrument;
 
 /// Any event without records is a tick.
@@ -29,7 +32,7 @@ pub async fn handle(store: &Store, event: LambdaEvent<Event>) -> Result<Value, E
         let failures = failed.map(|index| json!({"itemIdentifier": records[index].sequence_number()}));
         return Ok(json!({"batchItemFailures": Vec::from_iter(failures)}));
     }
-    let ticked = tick(&system).instrument(span).await?;
+    let ticked = tick_with(&system, &notify::Courier::from_env()).instrument(span).await?;
     // The jobs come back by themselves. Failing the invocation is what raises the alarm.
     if ticked.failed > 0 {
         return Err(format!("{} of {} jobs failed and will be tried again", ticked.failed, ticked.ran).into());

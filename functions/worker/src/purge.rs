@@ -4,7 +4,7 @@
 use jiff::{SignedDuration, Timestamp};
 use shared::{Entity, Name, Result, Username, access::System, purge::Doomed};
 
-use crate::tick::Step;
+use crate::{alerts, turn::Step};
 
 /// How often a domain looks whether its things are gone.
 const POLL: SignedDuration = SignedDuration::from_secs(5);
@@ -18,9 +18,11 @@ pub async fn user(system: &System, username: &Username, id: &str, until: Timesta
 
 pub async fn thing(system: &System, domain: &Name, thing: &Name, id: &str, until: Timestamp) -> Result<Step> {
     let started = system.store().now();
-    let Some(thing) = Doomed::thing(system, domain, thing, id).await? else { return Ok(Step::Done) };
-    let swept = thing.sweep(until).await?;
-    conclude(system, thing, started, swept).await
+    let Some(doomed) = Doomed::thing(system, domain, thing, id).await? else { return Ok(Step::Done) };
+    // Whoever heard of its alerts hears of their end, before the sweep takes them.
+    alerts::review_thing(system, domain, thing).await?;
+    let swept = doomed.sweep(until).await?;
+    conclude(system, doomed, started, swept).await
 }
 
 /// Each thing gets a purge of its own, and the domain goes when none is left.

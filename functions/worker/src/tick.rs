@@ -1,29 +1,29 @@
-//! Takes due jobs in turns, so that one bad job or one huge tenant holds up no other.
+//! Takes due jobs in turns, so that one bad job, one slow receiver or one huge tenant holds up no other.
 
-use std::collections::HashSet;
+use std::{collections::BTreeSet, time::Duration};
 
-use futures_util::{StreamExt, future::join_all, stream};
-use jiff::{SignedDuration, Timestamp};
+use futures_util::{
+    FutureExt, StreamExt,
+    future::{BoxFuture, join_all},
+    stream::FuturesUnordered,
+};
+use jiff::SignedDuration;
+use notify::Courier;
 use serde::Serialize;
 use shared::{
     Result,
     access::System,
-    jobs::{self, Job, SHARDS, Task},
+    jobs::{self, Lane},
 };
 
-use crate::{purge, upkeep};
+use crate::{queue::Queue, turn};
 
-const AT_ONCE: usize = 8;
 const PER_SHARD: usize = 32;
-/// How long a job runs before it goes to the back of the queue.
-pub(crate) const TURN: SignedDuration = SignedDuration::from_secs(3);
-
-/// What a job's turn came to.
-pub(crate) enum Step {
-    Done,
-    /// Go on then, from the job's cursor.
-    Again(Timestamp),
-}
+/// How far into a shard it reads to get past the deliveries that wait for slow channels.
+const DEEPEST: usize = 5_000;
+/// While jobs run, it looks for new ones this often.
+const POLL: SignedDuration = SignedDuration::from_secs(1);
+const LANES: [Lane; 3] = [Lane::Upkeep, Lane::Rules, Lane::Deliveries];
 
 #[derive(Debug, Default, Serialize)]
 pub struct Ticked {
@@ -32,81 +32,74 @@ pub struct Ticked {
     pub failed: usize,
 }
 
-/// Works until no job is due or the budget is spent. Fails only if the queue cannot be read.
+enum Event {
+    Found(Vec<(u8, Result<Vec<String>>)>),
+    Ended(String, Result<bool>),
+}
+
+/// As [`tick_with`], for public addresses and without mail.
 pub async fn tick(system: &System) -> Result<Ticked> {
-    let (mut ticked, mut unread) = (Ticked::default(), None);
-    // Jobs that could not be taken. A lagging index would offer them again and again.
-    let mut passed = HashSet::new();
-    let mut shards: Vec<u8> = (0..SHARDS).collect();
-    while !shards.is_empty() && !system.store().time_is_up() {
-        let found = join_all(shards.iter().map(|shard| jobs::due(system, *shard, PER_SHARD))).await;
-        let mut queue = Vec::new();
-        for (shard, names) in std::mem::take(&mut shards).into_iter().zip(found) {
-            let names = names.unwrap_or_else(|error| {
-                unread = Some(error);
-                Vec::new()
-            });
-            let before = queue.len();
-            queue.extend(names.into_iter().filter(|name| !passed.contains(name)).enumerate());
-            shards.extend((queue.len() > before).then_some(shard));
-        }
-        // Each shard's longest due job first, so that no shard waits for all of another's.
-        queue.sort();
-        let turns: Vec<_> = queue.into_iter().map(|(_, name)| turn(system, name)).collect();
-        for (name, outcome) in stream::iter(turns).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await {
-            ticked.ran += usize::from(!matches!(outcome, Ok(false)));
-            if let Err(error) = &outcome {
-                ticked.failed += 1;
-                tracing::error!(job = name, %error, "a job failed");
+    tick_with(system, &Courier::default()).await
+}
+
+/// Works until no job is due or the budget is spent. Fails only if the queue cannot be read.
+pub async fn tick_with(system: &System, courier: &Courier) -> Result<Ticked> {
+    let (store, mut queue, mut ticked, mut unread) = (system.store(), Queue::default(), Ticked::default(), None);
+    // The shards that had something when last asked, and so may have more.
+    let (mut busy, mut polled, mut is_polling) = (BTreeSet::new(), None, false);
+    let mut events = FuturesUnordered::<BoxFuture<'_, Event>>::new();
+    loop {
+        if !store.time_is_up() {
+            jobs::take_urgent(system).into_iter().for_each(|job| _ = queue.offer(job));
+            while let Some(job) = queue.start() {
+                events.push(Box::pin(async move {
+                    let outcome = turn::take(system, courier, &job).await;
+                    Event::Ended(job, outcome)
+                }));
             }
-            if !matches!(outcome, Ok(true)) {
-                passed.insert(name);
+            let is_time = polled.is_none_or(|polled| store.now() >= polled + POLL);
+            if !is_polling && if events.is_empty() { polled.is_none() || !busy.is_empty() } else { is_time } {
+                events.push(poll(system, &queue, |shard| is_time || busy.contains(&shard)));
+                (polled, is_polling) = (if is_time { Some(store.now()) } else { polled }, true);
             }
         }
-    }
-    unread.map_or(Ok(ticked), Err)
-}
-
-/// The result says whether the job ran.
-async fn turn(system: &System, name: String) -> (String, Result<bool>) {
-    let outcome = Box::pin(lease_and_run(system, &name)).await;
-    (name, outcome)
-}
-
-async fn lease_and_run(system: &System, name: &str) -> Result<bool> {
-    let store = system.store();
-    if store.time_is_up() {
-        return Ok(false);
-    }
-    let Some(mut job) = jobs::lease(system, name).await? else { return Ok(false) };
-    match run(system, &mut job, store.now() + TURN).await {
-        Ok(Step::Done) => job.finish(system).await?,
-        Ok(Step::Again(due)) => {
-            job.failures = 0;
-            job.release(system, due).await?;
-        }
-        Err(error) => {
-            // 10 seconds, doubling up to about an hour and a half.
-            let due = store.now() + SignedDuration::from_secs(10 << job.failures.min(9));
-            job.failures += 1;
-            // If this fails too, the end of the lease brings the job back.
-            job.release(system, due).await.ok();
-            return Err(error);
+        match tokio::time::timeout(Duration::from_millis(250), events.next()).await {
+            Err(_) => {}
+            Ok(None) => return unread.map_or(Ok(ticked), Err),
+            Ok(Some(Event::Found(shards))) => {
+                let mut found = Vec::new();
+                for (shard, jobs) in shards {
+                    let jobs = jobs.unwrap_or_else(|error| {
+                        unread = Some(error);
+                        Vec::new()
+                    });
+                    found.extend(jobs.into_iter().enumerate().map(|(rank, job)| (rank, job, shard)));
+                }
+                // Each shard's longest due job first, so that no shard waits for all of another's.
+                found.sort();
+                // A job that is running now may be due again when it ends.
+                busy.retain(|_| !events.is_empty());
+                busy.extend(found.into_iter().filter_map(|(_, job, shard)| queue.offer(job).then_some(shard)));
+                is_polling = false;
+            }
+            Ok(Some(Event::Ended(job, outcome))) => {
+                ticked.ran += usize::from(!matches!(outcome, Ok(false)));
+                if let Err(error) = &outcome {
+                    ticked.failed += 1;
+                    tracing::error!(job, %error, "a job failed");
+                }
+                queue.end(&job, matches!(outcome, Ok(true)));
+            }
         }
     }
-    Ok(true)
 }
 
-async fn run(system: &System, job: &mut Job, until: Timestamp) -> Result<Step> {
-    match &job.task {
-        Task::PurgeUser { username, id } => purge::user(system, username, id, until).await,
-        Task::PurgeDomain { domain, id } => purge::domain(system, domain, id, &mut job.cursor, until).await,
-        Task::PurgeThing { domain, thing, id } => purge::thing(system, domain, thing, id, until).await,
-        Task::Pack { domain, thing, days } => upkeep::pack(system, domain, thing, *days, until).await,
-        Task::Checkpoint { domain, thing } => upkeep::checkpoint(system, domain, thing, until).await,
-        Task::RestampDomain { domain } => upkeep::restamp_domain(system, domain, &mut job.cursor).await,
-        Task::RestampThing { domain, thing } => {
-            upkeep::restamp_thing(system, domain, thing, &mut job.cursor, until).await
-        }
+fn poll<'a>(system: &'a System, queue: &Queue, is_wanted: impl Fn(u8) -> bool) -> BoxFuture<'a, Event> {
+    let mut reads = Vec::new();
+    for (lane, backlog) in LANES.map(|lane| (lane, queue.backlog(lane))) {
+        let limit = if backlog == 0 { PER_SHARD } else { (PER_SHARD + 2 * backlog).min(DEEPEST) };
+        let shards = lane.shards().filter(|shard| is_wanted(*shard) && (backlog == 0 || lane == Lane::Deliveries));
+        reads.extend(shards.map(|shard| async move { (shard, jobs::due(system, shard, limit).await) }));
     }
+    join_all(reads).map(Event::Found).boxed()
 }

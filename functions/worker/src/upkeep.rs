@@ -5,7 +5,7 @@ use series::{Day, Range};
 use shared::{Name, Result, access::System, retention};
 use telemetry::digest::{self, LAG};
 
-use crate::tick::Step;
+use crate::turn::Step;
 
 pub async fn pack(system: &System, domain: &Name, thing: &Name, days: Range, until: Timestamp) -> Result<Step> {
     let Some(series) = system.series(domain, thing, &[]).await? else { return Ok(Step::Done) };

@@ -7,10 +7,12 @@ use jiff::Timestamp;
 use super::{Caller, System, Who, lookup::Lookup};
 use crate::{
     Entity, Error, Name, Result, Store, Stored,
+    audit::Log,
     domains::{self, Domain},
     entity,
     memberships::{self, Membership, Role},
-    tokens::{KeyRole, Secret, Token},
+    records::Shelf,
+    tokens::{self, KeyRole, Secret, Token},
 };
 
 /// What an operation asks of its caller.
@@ -23,6 +25,7 @@ pub trait Need: Send + Sync + 'static {
 }
 
 pub enum View {}
+pub enum Respond {}
 pub enum Edit {}
 pub enum Admin {}
 pub enum ReadReadings {}
@@ -31,6 +34,10 @@ pub enum ChangeState {}
 
 impl Need for View {
     const ROLE: Role = Role::Viewer;
+}
+
+impl Need for Respond {
+    const ROLE: Role = Role::Responder;
 }
 
 impl Need for Edit {
@@ -68,21 +75,20 @@ impl<N: Need> Access<N> {
     /// `thing` is the one in the request's path, if any.
     pub async fn check(store: &Store, secret: &Secret, domain: &Name, thing: Option<&Name>) -> Result<Self> {
         let thing = thing.filter(|_| N::OWN_THING);
-        let mut access = Lookup::twice(store, |mut lookup| async move {
-            let caller = Caller::identify(&mut lookup, secret, Some(domain), thing).await?;
+        let access = Lookup::twice(store, |mut lookup| async move {
+            let caller = Self::identify(&mut lookup, secret, Some(domain), thing).await?;
             let access = Self::place(&lookup, caller, domain).ok_or(Error::NotFound(Domain::KIND))?;
             access.permit(thing).map(|()| access)
         })
         .await?;
-        access.caller.token.note_use(store).await;
-        Ok(access)
+        access.admit().await
     }
 
     /// For protocols that have no domain in their paths: a key acts in its own, and for its own thing.
     /// Only a user's token needs `named`.
     pub async fn of_key(store: &Store, secret: &Secret, named: Option<&Name>) -> Result<Self> {
-        let mut access = Lookup::twice(store, |mut lookup| async move {
-            let mut caller = Caller::identify(&mut lookup, secret, None, None).await?;
+        let access = Lookup::twice(store, |mut lookup| async move {
+            let mut caller = Self::identify(&mut lookup, secret, None, None).await?;
             if caller.domain().is_none() {
                 caller = Caller::identify(&mut lookup, secret, named, None).await?;
             }
@@ -92,8 +98,41 @@ impl<N: Need> Access<N> {
             access.permit(access.own_thing()).map(|()| access)
         })
         .await?;
-        access.caller.token.note_use(store).await;
-        Ok(access)
+        access.admit().await
+    }
+
+    /// A key's refused writes go into its own domain's log, whichever domain it names, and also once it has expired.
+    async fn identify(
+        lookup: &mut Lookup<'_>,
+        secret: &Secret,
+        domain: Option<&Name>,
+        thing: Option<&Name>,
+    ) -> Result<Caller> {
+        let caller = Caller::identify(lookup, secret, domain, thing).await;
+        let witness = |token: &Token| token.log(lookup.store).map(|(log, own)| log.witness(own.or(thing)));
+        match (&caller, lookup.item(&tokens::key(&secret.id()))) {
+            (Ok(caller), _) if N::INGESTS => witness(&caller.token),
+            (Err(_), Some(item)) if N::INGESTS && Token::decode(item, lookup.store.now()).is_none() => {
+                Token::decode(item, Timestamp::MIN).and_then(|expired| witness(&expired))
+            }
+            _ => None,
+        };
+        caller
+    }
+
+    /// What each permitted request goes through once.
+    async fn admit(mut self) -> Result<Self> {
+        if self.own_thing().is_some() {
+            let most = self.domain.value.max_per_minute;
+            let why = || {
+                format!(
+                    "this key is past the domain's `max_per_minute` of {most} requests; send less often, in batches"
+                )
+            };
+            self.store().pace(&self.caller.token.actor(), most, why)?;
+        }
+        self.caller.token.note_use(&self.caller.store).await;
+        Ok(self)
     }
 
     /// `None` if the domain does not exist or the caller has no part in it: the two must look alike.
@@ -112,6 +151,9 @@ impl<N: Need> Access<N> {
     }
 
     fn permit(&self, thing: Option<&Name>) -> Result<()> {
+        if N::INGESTS && self.own_thing().is_none() {
+            self.log().witness(thing);
+        }
         match (self.role, self.own_thing()) {
             (Some(role), _) if role >= N::ROLE => {}
             (Some(_), _) => return Err(too_low(N::ROLE)),
@@ -191,6 +233,20 @@ impl<N> Access<N> {
 
     pub(crate) fn store(&self) -> &Store {
         &self.caller.store
+    }
+
+    pub(crate) fn shelf(&self) -> Shelf {
+        Shelf::of(self.store(), &self.domain)
+    }
+
+    pub(crate) fn log(&self) -> Log {
+        Log::of(&self.caller, &self.domain)
+    }
+
+    /// The domain as it is now, by a consistent read.
+    pub(crate) async fn current(&self) -> Result<Stored<Domain>> {
+        let found = domains::current(self.store(), self.name()).await?;
+        found.filter(|domain| domain.id() == self.domain.id()).ok_or(Error::NotFound(Domain::KIND))
     }
 
     /// Keeps a thing key to its own thing.

@@ -7,7 +7,7 @@ mod lookup;
 pub(crate) use self::caller::Who;
 pub use self::{
     caller::{Account, Caller, Identity, Operator},
-    domain::{Access, Admin, ChangeState, Edit, Need, ReadReadings, View, WriteReadings},
+    domain::{Access, Admin, ChangeState, Edit, Need, ReadReadings, Respond, View, WriteReadings},
 };
 use crate::Store;
 

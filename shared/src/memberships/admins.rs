@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Membership, Role, Seat, confirm, unseat};
 use crate::{
     Error, Name, Result, Store, Stored, Username,
+    access::Caller,
     domains::Domain,
     entity::VERSION,
     random_id,
@@ -65,8 +66,8 @@ pub(crate) fn note_grant(store: &Store, user: &Stored<User>, domain: &Name) -> W
 }
 
 /// Takes a user who is about to be deleted out of the domains where they are admin, or out of none.
-pub(crate) async fn resign_everywhere(store: &Store, user: &Stored<User>) -> Result<()> {
-    let username = &user.value.username;
+pub(crate) async fn resign_everywhere(caller: &Caller, user: &Stored<User>) -> Result<()> {
+    let (store, username) = (&caller.store, &user.value.username);
     let indexed = store.query_all(Query::index(Table::Memberships, username)).await?;
     let indexed = indexed.iter().filter_map(|item| text_of(item, "domain").map(str::to_owned));
     let names: BTreeSet<String> = indexed.chain(recent_grants(user).iter().cloned()).collect();
@@ -85,7 +86,7 @@ pub(crate) async fn resign_everywhere(store: &Store, user: &Stored<User>) -> Res
         return Err(last_admin(username, &alone_in.join(", ")));
     }
     for (_, domain) in &seats {
-        unseat(store, domain, username, |_| Ok(())).await?;
+        unseat(caller, domain, username, |_| Ok(())).await?;
     }
     Ok(())
 }

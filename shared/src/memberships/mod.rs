@@ -2,16 +2,20 @@
 
 pub(crate) mod admins;
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
     Entity, Error, Extra, Listed, Name, Page, PageRequest, Result, Store, Stored, Username,
-    access::{Access, Account, Admin, View},
+    access::{Access, Account, Admin, Caller, View},
+    audit::Log,
     domains::{self, Domain},
     list::{Lister, Source},
     schema::Table,
-    store::{Backoff, Freshness, Key, Query, Write, text, text_of},
+    store::{Backoff, Condition, Freshness, Key, Query, Write, text, text_of},
     users::{self, User},
 };
 
@@ -105,6 +109,17 @@ pub async fn get(access: &Access<View>, username: &Username) -> Result<Stored<Me
     Seat::read(access.store(), &access.domain, username).await?.member.ok_or(Error::NotFound(Membership::KIND))
 }
 
+/// The mail addresses of those of the users who are members now, and have one.
+pub(crate) async fn addresses(
+    store: &Store,
+    domain: &Stored<Domain>,
+    usernames: &BTreeSet<Username>,
+) -> Result<BTreeMap<Username, String>> {
+    let seats = try_join_all(usernames.iter().map(|username| Seat::read(store, domain, username))).await?;
+    let members = seats.into_iter().filter_map(|seat| seat.member.and(seat.user));
+    Ok(members.filter_map(|user| Some((user.value.username, user.value.email?))).collect())
+}
+
 /// By username.
 pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<Stored<Membership>>> {
     let store = access.store();
@@ -178,6 +193,7 @@ pub async fn put(
             (None, None) => return Err(Error::NotFound(User::KIND)),
         };
         let mut writes = vec![new.put_over(item.as_ref())];
+        writes.extend(access.log().change("membership", username, member.as_ref(), Some(&new))?);
         match (member.as_ref().is_some_and(|old| old.value.role == Role::Admin), role == Role::Admin, &user) {
             (true, false, _) => writes.push(admins::another_stays(store, &access.domain, username).await?),
             (false, true, Some(user)) => writes.push(admins::note_grant(store, user, access.name())),
@@ -199,7 +215,7 @@ pub async fn remove(
     if !access.caller.is(username) {
         access.need(Role::Admin).await?;
     }
-    unseat(access.store(), &access.domain, username, allow)
+    unseat(&access.caller, &access.domain, username, allow)
         .await?
         .then_some(())
         .ok_or(Error::NotFound(Membership::KIND))
@@ -207,16 +223,17 @@ pub async fn remove(
 
 /// Returns whether there was such a member.
 async fn unseat(
-    store: &Store,
+    caller: &Caller,
     domain: &Stored<Domain>,
     username: &Username,
     allow: impl Fn(&Stored<Membership>) -> Result<()>,
 ) -> Result<bool> {
-    let (mut backoff, mut seen) = (Backoff::default(), false);
+    let (store, mut backoff, mut seen) = (&caller.store, Backoff::default(), false);
     while let Some(member) = Seat::read(store, domain, username).await?.member {
         seen = true;
         allow(&member)?;
         let mut writes = vec![Write::delete(member.key()).when(member.unchanged())];
+        writes.extend(Log::of(caller, domain).change("membership", username, Some(&member), None)?);
         if member.value.role == Role::Admin {
             writes.push(admins::another_stays(store, domain, username).await?);
         }
@@ -226,4 +243,15 @@ async fn unseat(
         backoff.wait().await?;
     }
     Ok(seen)
+}
+
+/// Removes a membership of a deleted user, and says so in its domain's log.
+pub(crate) async fn purge(store: &Store, member: &Stored<Membership>) -> Result<()> {
+    let Membership { domain, username, .. } = &member.value;
+    // The index that showed it can lag.
+    let mut writes = vec![Write::delete(member.key()).when(Condition::Exists("username"))];
+    if let Some(domain) = domains::current(store, domain).await? {
+        writes.extend(Log::of_system(store, &domain).change("membership", username, Some(member), None)?);
+    }
+    store.commit(writes).await.map(drop)
 }

@@ -9,9 +9,11 @@ use super::{History, Order, slots};
 use crate::{
     Entity, Error, Name, Result, Store, Stored,
     access::{Access, Edit, System, WriteReadings},
+    alerts,
+    audit::Log,
     digests::Digests,
     domains::{self, Domain},
-    entity, retention,
+    entity,
     store::{Freshness, Write},
     things::{self, Thing},
 };
@@ -98,8 +100,9 @@ impl Access<WriteReadings> {
     /// Creates an unknown thing. If another request was first, the answer is that one's thing.
     pub async fn register(&self, name: &Name) -> Result<Target> {
         self.reach(name)?;
-        let new = retention::new_thing(&self.domain, Thing::named(self.name().clone(), name.clone()))?;
-        if self.store().write(new.put_over(None)).await? {
+        let new = things::fresh(self, Thing::named(self.name().clone(), name.clone()))?;
+        let entry = self.log().change("thing", name, None, Some(&new))?;
+        if self.store().commit(entry.into_iter().chain([new.put_over(None)]).collect()).await? {
             return Ok(self.target(Some(new)));
         }
         Ok(self.target(self.things(std::slice::from_ref(name), |_| false).await?.remove(name)))
@@ -114,9 +117,8 @@ impl Access<WriteReadings> {
             units.append(&mut new.units);
             Ok(Thing { name: new.name.clone().or(name), labels, units, ..new })
         };
-        entity::update(self.store(), &things::key(self.name(), &sketch.thing), fill, |_, _| Ok(Vec::new()))
-            .await
-            .map(drop)
+        let complete = |old: &_, new: &mut _| things::along_with_change(self, &self.domain, old, new);
+        entity::update(self.store(), &things::key(self.name(), &sketch.thing), fill, complete).await.map(drop)
     }
 
     fn target(&self, thing: Option<Stored<Thing>>) -> Target {
@@ -131,7 +133,7 @@ impl Access<WriteReadings> {
 
 impl System {
     /// The domain if it is live, and the thing in whatever state.
-    async fn find(
+    pub(crate) async fn find(
         &self,
         domain: &Name,
         thing: &Name,
@@ -151,9 +153,11 @@ impl System {
             found = self.find(domain, name, Freshness::Consistent).await?;
         }
         if let (Some(live), None) = &found {
-            let new = Stored::new(Thing::named(domain.clone(), name.clone()))?;
+            let new = alerts::new_thing(Stored::new(Thing::named(domain.clone(), name.clone()))?, self.store.now());
             if has_any(&History::new(&self.store, live, new.clone()), seen).await? {
-                self.store.commit(vec![new.put_over(None), Write::check(live.key(), live.still_live())]).await?;
+                let mut writes = vec![new.put_over(None), Write::check(live.key(), live.still_live())];
+                writes.extend(Log::of_system(&self.store, live).change("thing", name, None, Some(&new))?);
+                self.store.commit(writes).await?;
                 found = self.find(domain, name, Freshness::Consistent).await?;
             }
         }

@@ -77,7 +77,7 @@ pub async fn guest(system: &System, username: &Username, token: &str, domains: V
     let secret = Secret::parse(token).ok_or(Error::Unauthenticated)?;
     unless_there(Ring::new(store, Holder::user(&user), secret).issue(NewToken::default()).await)?;
     for domain in domains {
-        unless_there(domains::insert(store, domain, username).await)?;
+        unless_there(domains::insert(store, domain, username, username).await)?;
     }
     Ok(())
 }

@@ -5,11 +5,12 @@ mod cache;
 mod expression;
 mod failure;
 mod key;
+mod pace;
 mod read;
 mod write;
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -23,7 +24,7 @@ pub(crate) use self::{
     read::{Freshness, Query, SortKeys},
     write::Write,
 };
-use crate::{Clock, Error, Result, schema::Table};
+use crate::{Clock, Error, Result, audit::Attempt, schema::Table};
 
 /// How long one request or tick may use the store.
 #[derive(Debug, Clone, Copy)]
@@ -56,26 +57,37 @@ struct Connection {
     prefix: String,
     clock: Clock,
     cache: cache::Cache,
+    pace: pace::Pace,
+}
+
+/// What one request or tick gathers on its way.
+#[derive(Default)]
+pub(crate) struct Notes {
+    usage: Usage,
+    pub attempt: Option<Attempt>,
+    /// The names of jobs that it has queued, and that should not wait for the index to show them.
+    pub urgent: Vec<String>,
 }
 
 /// A handle on the tables. Clones share a meter and a budget; [`Store::begin`] starts new ones.
 #[derive(Clone)]
 pub struct Store {
     connection: Arc<Connection>,
-    usage: Arc<Mutex<Usage>>,
+    notes: Arc<Mutex<Notes>>,
     budget: Option<(Timestamp, Budget)>,
 }
 
 impl Store {
     pub fn new(client: Client, prefix: &str, clock: Clock) -> Self {
-        let connection = Connection { client, prefix: prefix.to_owned(), clock, cache: cache::Cache::default() };
-        Self { connection: Arc::new(connection), usage: Arc::default(), budget: None }
+        let (cache, pace) = Default::default();
+        let connection = Connection { client, prefix: prefix.to_owned(), clock, cache, pace };
+        Self { connection: Arc::new(connection), notes: Arc::default(), budget: None }
     }
 
     /// The handle for one request or tick.
     #[must_use]
     pub fn begin(&self, budget: Budget) -> Self {
-        Self { connection: self.connection.clone(), usage: Arc::default(), budget: Some((self.now(), budget)) }
+        Self { connection: self.connection.clone(), notes: Arc::default(), budget: Some((self.now(), budget)) }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -83,7 +95,25 @@ impl Store {
     }
 
     pub fn usage(&self) -> Usage {
-        *self.usage.lock().unwrap_or_else(PoisonError::into_inner)
+        self.notes().usage
+    }
+
+    pub(crate) fn notes(&self) -> MutexGuard<'_, Notes> {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// How often this process has been asked about `subject` in a window of that length, this time included.
+    pub(crate) fn count(&self, subject: &str, length: SignedDuration) -> u32 {
+        self.connection.pace.count(subject, length, self.now()).count
+    }
+
+    /// Refuses `subject` once this process has let it through `most` times within a minute.
+    pub(crate) fn pace(&self, subject: &str, most: u32, why: impl FnOnce() -> String) -> Result<()> {
+        let window = self.connection.pace.count(subject, SignedDuration::from_mins(1), self.now());
+        if window.count <= most {
+            return Ok(());
+        }
+        Err(Error::TooFast { detail: why(), wait: window.end.duration_since(self.now()) })
     }
 
     /// Whether work that can end early should.
@@ -110,7 +140,7 @@ impl Store {
     }
 
     fn meter(&self, change: impl FnOnce(&mut Usage)) {
-        change(&mut self.usage.lock().unwrap_or_else(PoisonError::into_inner));
+        change(&mut self.notes().usage);
     }
 }
 

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use aws_sdk_dynamodb::types::{KeysAndAttributes, ReturnConsumedCapacity::Total};
+use aws_sdk_dynamodb::types::{AttributeValue, KeysAndAttributes, ReturnConsumedCapacity::Total};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::{Backoff, Item, Key, Store, expression::Placeholders, text, units};
@@ -100,7 +100,7 @@ impl Store {
         let batches: Vec<_> = wanted.chunks(100).map(|keys| self.get_batch(keys, freshness)).collect();
         for (key, item) in stream::iter(batches).buffer_unordered(8).try_concat().await? {
             let item = Arc::new(item);
-            if key.table != Table::Digests {
+            if !matches!(key.table, Table::Digests | Table::Records) {
                 cache.insert(key.clone(), item.clone(), now);
             }
             found.insert(key, item);
@@ -180,6 +180,20 @@ impl Store {
                 return Ok(all);
             }
         }
+    }
+
+    /// As [`Self::query_all`], or from the cache. `stamp` must change whenever the items do.
+    pub(crate) async fn query_stamped(&self, query: Query, stamp: &str) -> Result<Vec<Item>> {
+        let (cache, now) = (&self.connection.cache, self.now());
+        let key = Key::new(query.table, &query.partition, &format!("${stamp}"));
+        if let Some(all) = cache.get(&key, now) {
+            let items = all.get("").and_then(|list| list.as_l().ok()).into_iter().flatten();
+            return Ok(items.filter_map(|item| item.as_m().ok().cloned()).collect());
+        }
+        let items = self.query_all(query).await?;
+        let list = AttributeValue::L(items.iter().cloned().map(AttributeValue::M).collect());
+        cache.insert(key, Arc::new(Item::from([(String::new(), list)])), now);
+        Ok(items)
     }
 
     /// One consistent page of a whole table.

@@ -8,7 +8,7 @@ use aws_sdk_dynamodb::{
         Update, WriteRequest,
     },
 };
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 
 use super::{Backoff, Condition, Edit, Item, Key, Store, expression::Placeholders, units};
 use crate::{Error, Result, schema::Table};
@@ -117,9 +117,10 @@ impl Store {
     pub(crate) async fn commit(&self, writes: Vec<Write>) -> Result<bool> {
         let mut backoff = Backoff::default();
         loop {
+            // Boxed, since the SDK's futures are large and nest deeper than the compiler allows under ours.
             let outcome = match writes.as_slice() {
-                [only] => self.send_one(only).await,
-                many => self.send_transaction(many).await,
+                [only] => self.send_one(only).boxed().await,
+                many => self.send_transaction(many).boxed().await,
             };
             writes.iter().for_each(|write| self.connection.cache.forget(&write.key));
             match outcome? {

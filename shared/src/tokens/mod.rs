@@ -5,6 +5,7 @@ mod secret;
 
 use jiff::{Timestamp, civil::Date, tz::Offset};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 pub use self::{
@@ -14,10 +15,12 @@ pub use self::{
 use crate::{
     Error, Name, Result, Store, Stored, Username,
     access::Caller,
+    audit::Log,
     domains::Domain,
     entity::VERSION,
     memberships::Role,
     random_id,
+    records::Shelf,
     schema::{EXPIRES, Table},
     store::{Condition, Edit, Item, Key, Write, number, text},
     things::Thing,
@@ -71,6 +74,13 @@ impl Holder {
             domain_id: domain.id().to_owned(),
             thing: thing.value.thing.clone(),
             thing_id: thing.id().to_owned(),
+        }
+    }
+
+    fn name(&self) -> &str {
+        match self {
+            Self::User { username, .. } => username,
+            Self::Domain { domain: name, .. } | Self::Thing { thing: name, .. } => name,
         }
     }
 
@@ -163,6 +173,26 @@ impl Token {
         Ok(Write::put(Table::Tokens, item).when(free))
     }
 
+    pub fn username(&self) -> Option<&Username> {
+        if let Holder::User { username, .. } = &self.holder { Some(username) } else { None }
+    }
+
+    /// Who it is, in a log.
+    pub fn actor(&self) -> String {
+        self.username().map_or_else(|| format!("key:{}", self.id), Username::to_string)
+    }
+
+    /// The log of a key's own domain, and its thing.
+    pub fn log(&self, store: &Store) -> Option<(Log, Option<&Name>)> {
+        let (domain, domain_id, thing) = match &self.holder {
+            Holder::User { .. } => return None,
+            Holder::Domain { domain, domain_id, .. } => (domain, domain_id, None),
+            Holder::Thing { domain, domain_id, thing, .. } => (domain, domain_id, Some(thing)),
+        };
+        let shelf = Shelf { store: store.clone(), domain: domain.clone(), domain_id: domain_id.clone() };
+        Some((Log::of_token(shelf, self), thing))
+    }
+
     pub fn info(&self) -> TokenInfo {
         TokenInfo {
             id: self.id.clone(),
@@ -189,5 +219,9 @@ impl Token {
 
 /// Revokes the token that the caller came with.
 pub async fn revoke_own(caller: &Caller) -> Result<()> {
-    caller.store.write(Write::delete(key(&caller.token.id))).await.map(drop)
+    let (token, mut writes) = (&caller.token, vec![Write::delete(key(&caller.token.id))]);
+    if let Some((log, _)) = token.log(&caller.store) {
+        writes.push(log.note("key.revoked", token.holder.name(), &json!({"id": token.id}), &Value::Null)?);
+    }
+    caller.store.commit(writes).await.map(drop)
 }

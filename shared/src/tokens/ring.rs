@@ -1,6 +1,7 @@
 //! Issuing, listing and revoking the tokens of one user, domain or thing.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use series::{Period, Zone, time::END};
 use utoipa::ToSchema;
 
@@ -8,6 +9,7 @@ use super::{Holder, KeyRole, Secret, Token, TokenInfo, key};
 use crate::{
     Error, Listed, Name, Page, PageRequest, Result, Store,
     access::{Access, Account, Admin, Caller, Edit},
+    audit::Log,
     entity::{self, check_length},
     list::{Lister, Source},
     schema::Table,
@@ -40,11 +42,13 @@ pub struct Ring {
     holder: Holder,
     secret: Secret,
     thing_tag: Option<String>,
+    /// Of a key's domain.
+    log: Option<Log>,
 }
 
 impl Ring {
     pub(crate) fn new(store: &Store, holder: Holder, secret: Secret) -> Self {
-        Self { store: store.clone(), holder, secret, thing_tag: None }
+        Self { store: store.clone(), holder, secret, thing_tag: None, log: None }
     }
 
     pub async fn of_user(account: &Account) -> Result<Self> {
@@ -53,12 +57,18 @@ impl Ring {
 
     /// A key issued from it has `role`. Listing and revoking cover every role.
     pub fn of_domain(access: &Access<Admin>, role: KeyRole) -> Self {
-        Self::new(access.store(), Holder::domain(&access.domain, role), Secret::for_domain())
+        Self {
+            log: Some(access.log()),
+            ..Self::new(access.store(), Holder::domain(&access.domain, role), Secret::for_domain())
+        }
     }
 
     pub async fn of_thing(access: &Access<Edit>, thing: &Name) -> Result<Self> {
         let thing = entity::load(access.store(), &things::key(access.name(), thing)).await?;
-        Ok(Self::new(access.store(), Holder::thing(&access.domain, &thing), Secret::for_thing()))
+        Ok(Self {
+            log: Some(access.log()),
+            ..Self::new(access.store(), Holder::thing(&access.domain, &thing), Secret::for_thing())
+        })
     }
 
     /// Makes the key take a point's thing from this tag of line protocol.
@@ -87,7 +97,11 @@ impl Ring {
             thing_tag: self.thing_tag,
             ..Token::new(&self.store, &self.secret, self.holder, new.name, expires)
         };
-        if !self.store.write(token.put(&self.store)?).await? {
+        let mut writes = vec![token.put(&self.store)?];
+        if let Some(log) = &self.log {
+            writes.push(log.note("key.created", token.holder.name(), &Value::Null, &json!(token.info()))?);
+        }
+        if !self.store.commit(writes).await? {
             return Err(Error::Conflict { code: "exists", detail: "this token is in use already".into() });
         }
         Ok(IssuedToken { token: self.secret.reveal().to_owned(), info: token.info() })
@@ -107,6 +121,10 @@ impl Ring {
 
     pub async fn revoke(&self, id: &Name) -> Result<()> {
         let delete = Write::delete(key(id)).when(Condition::Equals("owner", text(self.holder.owner())));
-        self.store.write(delete).await?.then_some(()).ok_or(Error::NotFound("token"))
+        let mut writes = vec![delete];
+        if let Some(log) = &self.log {
+            writes.push(log.note("key.revoked", self.holder.name(), &json!({"id": id}), &Value::Null)?);
+        }
+        self.store.commit(writes).await?.then_some(()).ok_or(Error::NotFound("token"))
     }
 }

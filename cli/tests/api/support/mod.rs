@@ -69,7 +69,8 @@ impl App {
     /// Fresh functions on the same tables. Each has a cache of its own, as on Lambda.
     pub fn restart(&mut self) {
         self.root.router =
-            thingstead::app::router(|name| self.store(name), &"https://app.example.com".parse().unwrap());
+            thingstead::app::router(|name| self.store(name), &"https://app.example.com".parse().unwrap())
+                .layer(axum::Extension(courier()));
     }
 
     pub fn store(&self, function: &'static str) -> Store {
@@ -91,7 +92,7 @@ impl App {
     }
 
     pub async fn tick(&self) -> thingstead_worker::Ticked {
-        thingstead_worker::tick(&System::new(self.worker.begin(Budget::WORKER))).await.unwrap()
+        thingstead_worker::tick_with(&System::new(self.worker.begin(Budget::WORKER)), &courier()).await.unwrap()
     }
 
     /// Hands the worker all that is in the stream. Returns the write units that it used.
@@ -180,6 +181,11 @@ impl App {
         let key = serde_dynamo::to_item(key).unwrap();
         self.dynamodb.delete_item().table_name(self.table(table)).set_key(Some(key)).send().await.unwrap();
     }
+}
+
+/// It reaches the receivers that tests start on loopback.
+pub fn courier() -> notify::Courier {
+    notify::Courier { reach: notify::guard::Reach::Private, mailer: None }
 }
 
 fn store(wire: &Arc<Wire>, now: &Arc<Mutex<Timestamp>>, function: &'static str) -> Store {

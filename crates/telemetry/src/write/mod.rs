@@ -48,6 +48,8 @@ pub struct Written {
 /// Nothing is stored, and no thing created, until every reading has been checked.
 pub async fn write(access: &Access<WriteReadings>, parsed: Parsed, options: &WriteOptions) -> Result<Written> {
     let only = options.thing.as_ref().or(access.own_thing());
+    let senders: Vec<_> =
+        parsed.iter().flatten().filter_map(|entry| Some((entry.place, entry.thing.clone()?))).collect();
     let check::Checked { by_thing, mut errors, mut warnings } = check::check(access, parsed, options.thing.as_ref());
     let names: Vec<Name> = by_thing.keys().chain(only.filter(|only| !by_thing.contains_key(only))).cloned().collect();
     let mut targets = access.targets(&names).await?;
@@ -73,6 +75,10 @@ pub async fn write(access: &Access<WriteReadings>, parsed: Parsed, options: &Wri
         }
     }
     errors.sort_by_key(|flaw| flaw.place);
+    if let Some(first) = errors.first() {
+        let sender = senders.iter().find(|(place, _)| Some(*place) == first.place).map(|(_, thing)| thing.as_str());
+        access.note_refusal(only.map(|only| &**only).or(sender), first.to_string());
+    }
     if !errors.is_empty() && !options.partial {
         return Err(disabled.filter(|_| disabled_readings == errors.len()).unwrap_or(Error::Invalid(errors)));
     }

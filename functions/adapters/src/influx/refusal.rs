@@ -29,7 +29,7 @@ impl Version {
             status => (status, problem.detail().to_owned()),
         };
         let wait = (status == StatusCode::SERVICE_UNAVAILABLE).then(|| [(header::RETRY_AFTER, problem.retry_after())]);
-        (status, wait, Json(self.body(status, text))).into_response()
+        (status, wait, problem.cause(), Json(self.body(status, text))).into_response()
     }
 
     fn body(self, status: StatusCode, text: String) -> Value {

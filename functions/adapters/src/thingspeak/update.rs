@@ -74,5 +74,5 @@ fn zero(problem: Problem) -> Response {
         _ => StatusCode::BAD_REQUEST,
     };
     let wait = status.is_server_error().then(|| [(header::RETRY_AFTER, problem.retry_after())]);
-    (status, wait, cause.map(|cause| [("x-error", cause)]), "0").into_response()
+    (status, wait, problem.cause(), cause.map(|cause| [("x-error", cause)]), "0").into_response()
 }

@@ -16,7 +16,7 @@ use shared::{
 use telemetry::digest::{LAG, Touch, has_long_tail, refresh};
 
 use super::Record;
-use crate::tick::TURN;
+use crate::{alerts, turn::TURN};
 
 /// The tail is measured at about one record in this many, since measuring costs a read.
 const SAMPLE: usize = 16;
@@ -33,8 +33,9 @@ pub(super) async fn follow(system: &System, key: &str, records: &[&Record]) -> R
     // Which days are open is asked first, so that a day that closes in between is treated both ways and not neither.
     let closing = digests.closing();
     let open_days = seen.iter().filter(|at| !closing.contains(**at)).map(|at| Day::of(*at)).collect();
-    // Before the checkpoint, which is made from blocks too.
+    // Before alerts and the checkpoint, which read blocks too.
     digests.invalidate(&records.iter().filter_map(|record| record.day()).collect()).await?;
+    alerts::wake(system, &series, &seen).await?;
     let bare = records.iter().filter(|record| record.lacks_ttl());
     digests.stamp(bare.filter_map(|record| Some((parse_sort_key(record.sort())?, record.sort()))).collect()).await?;
 

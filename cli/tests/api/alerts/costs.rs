@@ -1,0 +1,69 @@
+use shared::{Budget, access::System};
+
+use super::Site;
+use crate::support::*;
+
+/// Without the daily upkeep, which does not depend on rules. The next test has that too.
+#[tokio::test]
+async fn two_rules_over_300_things_add_next_to_nothing_to_a_reading() {
+    let site = Site::new(json!({"field": "temp", "above": 8, "for": "10m"})).await;
+    site.put("/v1/domains/acme/rules/quiet", json!({"silent_for": "15m", "channels": ["ops"]})).await.is(201);
+    let mut units = 0.0;
+    for minute in 0..35 {
+        let body =
+            Value::from_iter((0..60).map(|thing| json!({"thing": format!("t{}-{thing}", minute % 5), "temp": 4})));
+        let written = site.post("/v1/domains/acme/metrics", body).await.cost()[1] + site.drain().await;
+        site.advance(60);
+        let system = System::new(site.worker.begin(Budget::WORKER));
+        thingstead_worker::tick(&system).await.unwrap();
+        // The first two rounds create the things and their checkpoints.
+        units += if minute < 10 { 0.0 } else { written + system.store().usage().write };
+    }
+    site.has_heard(&[]);
+    assert!(units <= 1.05 * 25.0 * 60.0, "{units}");
+}
+
+/// Counts a whole day, with each thing's checkpoints and a block of the two hours before it. `THINGS` sets the fleet, 300 by default.
+#[tokio::test]
+#[ignore = "a benchmark: it takes minutes"]
+async fn all_in_cost_of_a_day_under_two_rules() {
+    let things: usize = std::env::var("THINGS").map_or(300, |count| count.parse().unwrap());
+    let site = Site::new(json!({"field": "temp", "above": 8, "for": "10m"})).await;
+    site.put("/v1/domains/acme/rules/quiet", json!({"silent_for": "15m", "channels": ["ops"]})).await.is(201);
+    let (mut read, mut written) = (0.0, 0.0);
+    site.advance(10 * 3_600);
+    for minute in 0..26 * 60 {
+        let reading =
+            |thing| json!({"thing": format!("t{thing}"), "temp": (minute + thing) % 70 / 10, "rh": 40 + thing % 9});
+        let body = Value::from_iter((minute % 5..things).step_by(5).map(reading));
+        let [request_read, request_written, _] = site.post("/v1/domains/acme/metrics", body).await.cost();
+        let system = System::new(site.worker.begin(Budget::WORKER));
+        while thingstead::serve::next_batch(&system, &site.wire.stream, false).await.unwrap()
+            != thingstead::serve::Batch::Last
+        {}
+        thingstead_worker::tick(&system).await.unwrap();
+        site.advance(60);
+        if minute >= 120 {
+            (read, written) = (
+                read + request_read + system.store().usage().read,
+                written + request_written + system.store().usage().write,
+            );
+        }
+    }
+    site.has_heard(&[]);
+    let count = (things * 288) as f64;
+    println!("{things} things: {:.3} write units and {:.2} read units a reading", written / count, read / count);
+    assert!(written <= 1.25 * count);
+}
+
+#[tokio::test]
+async fn a_reading_that_changes_nothing_costs_its_rules_reads_and_no_write() {
+    let site = Site::new(json!({"field": "temp", "above": 8, "for": "10m"})).await;
+    site.report(1, 300).await;
+    for (value, may_write) in [(1, true), (1, false), (9, true), (9, false), (1, false), (9, false)] {
+        site.advance(10);
+        site.post(METRICS, json!({"temp": value})).await.is(200);
+        let written = site.drain().await;
+        assert!(may_write || written == 0.0, "{written}");
+    }
+}

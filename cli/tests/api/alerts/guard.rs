@@ -1,0 +1,122 @@
+//! The address guard, as a function and with a stub resolver. Nothing here opens a connection.
+
+use std::{net::SocketAddr, sync::Arc};
+
+use notify::guard::{Barred, Guarded, Reach};
+use ureq::{
+    Agent, Error,
+    config::Config,
+    http::Uri,
+    unversioned::{
+        resolver::{ResolvedSocketAddrs, Resolver},
+        transport::{ConnectionDetails, Connector, NextTimeout},
+    },
+};
+
+use crate::support::*;
+
+#[test]
+fn addresses_are_public_private_or_barred_for_good() {
+    let public = "8.8.8.8 172.32.0.1 100.128.0.1 2606:4700::1111 ::ffff:8.8.8.8 64:ff9b::808:808";
+    let private =
+        "10.0.0.1 172.31.255.255 192.168.1.1 127.0.0.1 127.9.9.9 100.64.0.1 ::1 fd12::1 ::ffff:10.0.0.1 2002:7f00:1::";
+    let never = "169.254.169.254 169.254.170.2 100.100.100.200 168.63.129.16 192.0.0.192 0.0.0.0 224.0.0.1 255.255.255.255 \
+                 :: fe80::1 ff02::1 fd00:ec2::254 ::ffff:169.254.169.254 64:ff9b::a9fe:a9fe 2002:a9fe:a9fe:: ::a9fe:a9fe 2001::1";
+    for (addresses, verdicts) in
+        [(public, [Ok(()); 2]), (private, [Err(Barred::Private), Ok(())]), (never, [Err(Barred::Always); 2])]
+    {
+        for address in addresses.split(' ') {
+            assert_eq!(
+                [Reach::Public, Reach::Private].map(|reach| reach.check(address.parse().unwrap())),
+                verdicts,
+                "{address}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_url_is_judged_by_the_address_that_it_spells() {
+    for host in [
+        "2130706433",
+        "0x7f.1",
+        "0177.0.0.1",
+        "[::ffff:7f00:1]",
+        "LOCALHOST.",
+        "a.localhost",
+        "example.com@10.0.0.1",
+        "①0.0.0.1",
+    ] {
+        let url = format!("http://{host}/hook");
+        assert!(
+            Reach::Public.check_url(&url).unwrap_err().contains("private") && Reach::Private.check_url(&url).is_ok(),
+            "{host}"
+        );
+    }
+    for url in [
+        "http://0xa9fea9fe/",
+        "http://metadata.google.internal/",
+        "file:///etc/passwd",
+        "gopher://example.com",
+        "example.com",
+    ] {
+        assert!(Reach::Private.check_url(url).is_err(), "{url}");
+    }
+}
+
+#[derive(Debug)]
+struct Stub(Vec<SocketAddr>);
+
+impl Resolver for Stub {
+    fn resolve(&self, _: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, Error> {
+        let mut found = self.empty();
+        self.0.iter().for_each(|address| found.push(*address));
+        Ok(found)
+    }
+}
+
+/// Notes where it is asked to connect, and does not.
+#[derive(Debug, Default, Clone)]
+struct Dialled(Arc<std::sync::Mutex<Vec<SocketAddr>>>);
+
+impl Connector for Dialled {
+    type Out = ();
+
+    fn connect(&self, details: &ConnectionDetails, _: Option<()>) -> Result<Option<()>, Error> {
+        self.0.lock().unwrap().extend(details.addrs.iter());
+        Err(Error::ConnectionFailed)
+    }
+}
+
+#[test]
+fn a_name_is_judged_by_all_that_it_resolves_to_and_just_that_is_dialled() {
+    for (resolved, reach, is_dialled) in [
+        ("8.8.8.8:443", Reach::Public, true),
+        ("8.8.8.8:443 10.0.0.1:443", Reach::Public, false),
+        ("[::1]:443", Reach::Public, false),
+        ("10.0.0.1:443", Reach::Private, true),
+        ("169.254.169.254:443", Reach::Private, false),
+    ] {
+        let (addresses, dialled) =
+            (Vec::from_iter(resolved.split(' ').map(|text| text.parse().unwrap())), Dialled::default());
+        let config = Config::builder().proxy(None).build();
+        let agent = Agent::with_parts(config, dialled.clone(), Guarded(Stub(addresses.clone()), reach));
+        assert_eq!(matches!(agent.post("http://hook.invalid/").send(""), Err(Error::Other(_))), !is_dialled);
+        assert_eq!(*dialled.0.lock().unwrap(), if is_dialled { addresses } else { Vec::new() });
+    }
+}
+
+#[tokio::test]
+async fn without_the_flag_a_channel_is_neither_set_nor_tested_nor_delivered_to_on_loopback() {
+    let site = super::Site::new(json!({"field": "temp", "above": 8})).await;
+    let mut strict = site.root.clone();
+    strict.router = thingstead::app::router(|name| site.store(name), &Default::default());
+    let channel = json!({"kind": "ntfy", "url": site.receiver.url});
+    strict.put("/v1/domains/acme/channels/new", channel).await.refuses(422, "--allow-private-webhooks");
+    strict.post("/v1/domains/acme/channels/ops/test", "").await.refuses(422, "private or loopback");
+    site.post(METRICS, json!({"temp": 9})).await.is(200);
+    site.drain().await;
+    let system = shared::access::System::new(site.worker.begin(shared::Budget::WORKER));
+    assert_eq!(thingstead_worker::tick(&system).await.unwrap().ran, 1);
+    site.has_heard(&[]);
+}

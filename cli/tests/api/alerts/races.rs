@@ -1,0 +1,117 @@
+//! Each transition is recorded once and delivered at least once, whatever happens to records and workers.
+
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+};
+
+use shared::{Budget, access::System};
+use tokio::sync::Notify;
+
+use super::{ALERTS, Site};
+use crate::support::*;
+
+/// A minute apart. With the hold, the single 9 is too short.
+const VALUES: [i64; 14] = [1, 9, 9, 9, 7, 5, 5, 9, 1, 9, 9, 9, 5, 5];
+
+async fn prepare(has_hold: bool) -> (Site, Vec<String>) {
+    let hold = has_hold.then_some("90s");
+    let site = Site::new(json!({"field": "temp", "above": 8, "clear_at": 6, "for": hold, "clear_for": hold})).await;
+    site.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
+    site.pass(120).await;
+    site.advance(13 * 60);
+    let values = readings("2025-11-20T12:02:00Z", 60, 14, |index| json!({"temp": VALUES[index as usize]}));
+    site.post(METRICS, values).await.is(200);
+    let records = site.wire.stream.read(100).await.unwrap();
+    site.wire.stream.consume(records[13].position).await.unwrap();
+    (site, records.into_iter().map(|record| record.json).collect())
+}
+
+/// As a worker of its own.
+async fn handle(site: &Site, records: &[String]) {
+    let records = Vec::from_iter(records.iter().map(|record| serde_json::from_str(record).unwrap()));
+    let system = System::new(site.store("worker").begin(Budget::WORKER));
+    assert_eq!(thingstead_worker::stream::handle(&system, &records).await, None);
+}
+
+async fn check(site: &Site, has_hold: bool, what: &str) {
+    site.settle().await;
+    let alerts = site.all(ALERTS).await;
+    let clock = |at: &Value| at.as_str().unwrap_or_default().get(14..19).unwrap_or_default().to_owned();
+    let spans = Vec::from_iter(
+        alerts.iter().rev().map(|alert| format!("{}-{}", clock(&alert["fired_at"]), clock(&alert["resolved_at"]))),
+    );
+    let expected =
+        if has_hold { &["04:30-08:30", "12:30-15:30"][..] } else { &["03:00-07:00", "09:00-10:00", "11:00-14:00"] };
+    assert_eq!(spans, expected, "{what}");
+    let heard = site.receiver.heard();
+    let ids = BTreeSet::from_iter(heard.iter().map(|heard| heard.headers["webhook-id"].to_str().unwrap().to_owned()));
+    let owed = alerts
+        .iter()
+        .flat_map(|alert| ["fired0", "resolved0"].map(|kind| format!("msg_{}_{kind}", alert["id"].as_str().unwrap())));
+    assert_eq!(ids, owed.collect(), "{what}");
+}
+
+#[tokio::test]
+async fn records_repeated_out_of_order_and_split_over_two_workers() {
+    for seed in 0..12 {
+        let (has_hold, mut random) = (seed % 2 == 0, fastrand::Rng::with_seed(seed));
+        let (site, mut records) = prepare(has_hold).await;
+        records.extend(Vec::from_iter((0..8).map(|_| records[random.usize(..14)].clone())));
+        random.shuffle(&mut records);
+        let (first, second) = records.split_at(11);
+        let worker = async |records: &[String], size| {
+            for batch in records.chunks(size) {
+                handle(&site, batch).await;
+            }
+        };
+        tokio::join!(worker(first, random.usize(1..5)), worker(second, random.usize(1..5)), site.tick());
+        check(&site, has_hold, &format!("seed {seed}")).await;
+    }
+}
+
+/// A write is the only call after which dying differs from dying before it. So it dies before and after each.
+#[tokio::test]
+async fn the_worker_killed_at_each_step() {
+    for step in 0.. {
+        let ((site, records), count, died) =
+            (prepare(true).await, Arc::new(AtomicUsize::new(0)), Arc::new(Notify::new()));
+        let signal = died.clone();
+        site.wire.hook(move |call| {
+            let is_read = ["Query", "GetItem", "BatchGetItem"].contains(&call.operation.as_str());
+            let number = if is_read { count.load(SeqCst).min(step / 2 + 1) } else { count.fetch_add(1, SeqCst) };
+            let signal = signal.clone();
+            async move {
+                if number < step / 2 || (is_read && number == step / 2) {
+                    return call.pass().await;
+                }
+                if number == step / 2 {
+                    if step % 2 == 1 {
+                        call.pass().await;
+                    }
+                    signal.notify_one();
+                }
+                std::future::pending().await
+            }
+        });
+        let mut is_consumed = false;
+        let work = async {
+            handle(&site, &records).await;
+            is_consumed = true;
+            site.pass(120).await;
+        };
+        let survived = tokio::select! { () = work => true, () = died.notified() => false };
+        site.wire.unhook();
+        if !is_consumed {
+            handle(&site, &records).await;
+        }
+        check(&site, true, &format!("step {step}")).await;
+        if survived {
+            assert!(step > 30, "it took only {step} steps");
+            return;
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! One POST, to a checked address. It follows no redirect, uses no proxy and reads no reply's body.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use ureq::{
+    Agent, Error,
+    http::{Response, StatusCode},
+    tls::TlsConfig,
+    unversioned::{resolver::DefaultResolver, transport::DefaultConnector},
+};
+
+use crate::{
+    Failure, PAUSE, TIMEOUT,
+    guard::{Guarded, Reach},
+    payload::Payload,
+};
+
+const LONGEST_PAUSE: f64 = 3_600.0;
+const FOR_GOOD: SignedDuration = SignedDuration::from_hours(100 * 365 * 24);
+
+pub(crate) fn post(url: &str, payload: &Payload, reach: Reach) -> Result<(), Failure> {
+    let url = reach.check_url(url).map_err(Failure::new)?;
+    #[expect(deprecated, reason = "the AWS SDK uses ring too, and the other provider is a long C build")]
+    let crypto = Arc::new(rustls::crypto::ring::default_provider());
+    let config = Agent::config_builder()
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .proxy(None)
+        .timeout_global(Some(TIMEOUT))
+        .user_agent(concat!("Thingstead/", env!("CARGO_PKG_VERSION")))
+        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build());
+    let agent =
+        Agent::with_parts(config.build(), DefaultConnector::default(), Guarded(DefaultResolver::default(), reach));
+    let request =
+        payload.headers.iter().fold(agent.post(url.as_str()), |request, (name, value)| request.header(*name, value));
+    judge(&request.send(&payload.body).map_err(explain)?)
+}
+
+fn judge<B>(reply: &Response<B>) -> Result<(), Failure> {
+    let asked = reply.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse::<f64>().ok());
+    let asked = asked.and_then(|seconds| SignedDuration::try_from_secs_f64(seconds.clamp(0.0, LONGEST_PAUSE)).ok());
+    let (note, pause) = match reply.status() {
+        status if status.is_success() => return Ok(()),
+        status if status.is_redirection() => {
+            ("; redirects are not followed, so set the URL that it leads to", SignedDuration::ZERO)
+        }
+        StatusCode::GONE => ("; nothing more is sent until the channel is set again or passes its test", FOR_GOOD),
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => {
+            ("", asked.unwrap_or(PAUSE))
+        }
+        _ => ("", asked.unwrap_or_default()),
+    };
+    Err(Failure { cause: format!("the receiver answered {}{note}", reply.status()), pause })
+}
+
+/// In our own words, since the library's can quote the URL or the reply.
+fn explain(error: Error) -> Failure {
+    match error {
+        Error::Timeout(_) => Failure::timeout(),
+        Error::Other(barred) => Failure::new(barred),
+        Error::HostNotFound => Failure::new("the host's name does not resolve"),
+        Error::Io(error) if error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => {
+            Failure::new("TLS failed; the host needs a valid certificate from a public authority")
+        }
+        Error::Io(error) if error.to_string().contains("lookup") => Failure::new("the host's name does not resolve"),
+        Error::Io(error) => Failure::new(format!("the connection failed: {}", error.kind())),
+        Error::ConnectionFailed => Failure::new("the connection failed"),
+        _ => Failure::new("the host did not answer in HTTP"),
+    }
+}

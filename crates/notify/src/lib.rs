@@ -1,0 +1,92 @@
+//! Sends notices: to webhooks and chats over HTTP, and to people by mail.
+
+pub mod guard;
+mod http;
+mod mail;
+pub mod payload;
+
+use std::{collections::BTreeSet, time::Duration};
+
+use jiff::{SignedDuration, Timestamp};
+use shared::alerts::{Address, Notice};
+
+use self::guard::Reach;
+pub use self::mail::Mailer;
+
+/// How long a receiver has. With the worker's time for work it fits the function's timeout.
+pub const TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a receiver that did not answer is left alone, so that its backlog is put off unsent.
+const PAUSE: SignedDuration = SignedDuration::from_secs(5);
+
+/// The cause quotes neither the URL nor anything that the receiver said.
+#[derive(Debug)]
+pub struct Failure {
+    pub cause: String,
+    /// Nothing should go to this channel for so long.
+    pub pause: SignedDuration,
+}
+
+impl Failure {
+    fn new(cause: impl ToString) -> Self {
+        Self { cause: cause.to_string(), pause: SignedDuration::ZERO }
+    }
+
+    fn timeout() -> Self {
+        Self { pause: PAUSE, ..Self::new(format!("no answer within {} seconds", TIMEOUT.as_secs())) }
+    }
+}
+
+/// By default it reaches public addresses only, and sends no mail.
+#[derive(Clone, Default)]
+pub struct Courier {
+    pub reach: Reach,
+    pub mailer: Option<Mailer>,
+}
+
+impl Courier {
+    /// A Lambda's. A mail setting that is wrong shows as each mail channel's error, and stops nothing else.
+    pub fn from_env() -> Self {
+        let setting = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let from = setting("THINGSTEAD_MAIL_FROM").unwrap_or_default();
+        let mailer = setting("THINGSTEAD_SMTP_URL").and_then(|url| {
+            Mailer::new(&url, &from).inspect_err(|cause| tracing::error!(cause, "no mail can be sent")).ok()
+        });
+        Self { reach: Reach::Public, mailer }
+    }
+
+    /// One try. `reached` has the recipients of mail who need no further one, and gains those of this try.
+    pub async fn send(
+        &self,
+        address: &Address,
+        notice: &Notice,
+        now: Timestamp,
+        reached: &mut BTreeSet<String>,
+    ) -> Result<(), Failure> {
+        let (url, payload) = match address {
+            Address::Webhook { url, key } => (url, payload::webhook(notice, key, now)),
+            Address::Slack(url) => (url, payload::slack(notice)),
+            Address::Discord(url) => (url, payload::discord(notice)),
+            Address::Ntfy(url) => (url, payload::ntfy(notice)),
+            Address::Email(people) => {
+                let mailer = self.mailer.as_ref().ok_or_else(|| Failure::new(mail::NOT_SET_UP))?;
+                return mailer.send(people, notice, reached).await;
+            }
+        };
+        let (url, reach) = (url.clone(), self.reach);
+        aside(move || http::post(&url, &payload, reach)).await
+    }
+
+    /// What an admin should know of a new mail channel.
+    pub fn mail_warning(&self) -> Option<String> {
+        self.mailer.is_none().then(|| mail::NOT_SET_UP.to_owned())
+    }
+}
+
+/// On a thread of its own, so that a slow receiver holds up nothing else.
+async fn aside(work: impl FnOnce() -> Result<(), Failure> + Send + 'static) -> Result<(), Failure> {
+    match tokio::time::timeout(TIMEOUT, tokio::task::spawn_blocking(work)).await {
+        Ok(Ok(result)) => result,
+        Ok(Err(_)) => Err(Failure::new("sending failed within Thingstead; see its log")),
+        Err(_) => Err(Failure::timeout()),
+    }
+}

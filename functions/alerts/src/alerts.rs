@@ -1,0 +1,70 @@
+use axum::{Json, http::StatusCode, response::Response};
+use serde::Deserialize;
+use shared::{
+    Name,
+    access::{Access, Admin, Caller, Respond, View},
+    alerts::{
+        Alert,
+        history::{self, Filter, State},
+    },
+};
+use utoipa::IntoParams;
+use web::{Document, DomainPath, List, PageParams, Paging, Path, Proof, Query, Result, TimeParams};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct AlertPath {
+    id: Name,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct FilterParams {
+    #[param(inline)]
+    state: Option<State>,
+    rule: Option<Name>,
+    thing: Option<Name>,
+}
+
+/// List a domain's alerts, newest first. `from` and `to` bound `fired_at`.
+#[utoipa::path(get, path = "/v1/domains/{domain}/alerts", params(DomainPath, FilterParams, TimeParams, PageParams),
+    responses((status = 200, description = "A page of alerts", body = List<Alert>)))]
+pub async fn list_alerts(
+    Proof(access): Proof<Access<View>>,
+    Query(FilterParams { state, rule, thing }): Query<FilterParams>,
+    Query(time): Query<TimeParams>,
+    paging: Paging,
+) -> Result<Response> {
+    Ok(paging
+        .reply(history::list(&access, time.range(&access)?, &Filter { state, rule, thing }, &paging.request()?).await?))
+}
+
+/// List what is firing in all the caller's domains, domain by domain.
+#[utoipa::path(get, path = "/v1/alerts", params(PageParams),
+    responses((status = 200, description = "A page of alerts", body = List<Alert>)))]
+pub async fn list_firing(Proof(caller): Proof<Caller>, paging: Paging) -> Result<Response> {
+    Ok(paging.reply(history::firing_everywhere(&caller, &paging.request()?).await?))
+}
+
+/// Acknowledge an alert, which ends its reminders. For responders.
+#[utoipa::path(post, path = "/v1/domains/{domain}/alerts/{id}/ack", params(DomainPath, AlertPath),
+    responses((status = 200, description = "The alert, with whoever acknowledged it first", body = Alert)))]
+pub async fn acknowledge_alert(
+    Proof(access): Proof<Access<Respond>>,
+    Path(path): Path<AlertPath>,
+) -> Result<Json<Alert>> {
+    Ok(Json(history::acknowledge(&access, &path.id).await?))
+}
+
+/// Bring back an alert from a backup, without notifying anyone. For operators.
+#[utoipa::path(put, path = "/v1/domains/{domain}/alerts/{id}", params(DomainPath, AlertPath), request_body = Alert,
+    responses((status = 201, description = "It is restored"), (status = 200, description = "It is there already, and stays as it is")))]
+pub async fn restore_alert(
+    Proof(access): Proof<Access<Admin>>,
+    Path(path): Path<AlertPath>,
+    mut body: Document,
+) -> Result<StatusCode> {
+    body.fill_in("domain", access.name())?;
+    body.fill_in("id", &path.id)?;
+    Ok(crate::status(history::restore(&access, &body.parse()?).await?))
+}

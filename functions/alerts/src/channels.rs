@@ -1,0 +1,90 @@
+use axum::{Extension, Json, http::StatusCode, response::Response};
+use notify::Courier;
+use serde::Serialize;
+use shared::{
+    Error,
+    access::{Access, Admin},
+    alerts::{
+        Outlet,
+        channels::{self, Channel, ChannelStatus, Kind},
+    },
+};
+use utoipa::ToSchema;
+use web::{Document, DomainPath, IfMatch, List, PageParams, Paging, Path, Problem, Proof, Result};
+
+use crate::{NamePath, tagged};
+
+web::schema_with!(NewChannel = Channel + "secret": "For a webhook: sets its signing secret, `whsec_` and 24 to 64 bytes in base64.");
+
+#[derive(Serialize, ToSchema)]
+pub struct Tested {
+    delivered: bool,
+}
+
+/// List a domain's channels, by name. For admins.
+#[utoipa::path(get, path = "/v1/domains/{domain}/channels", params(DomainPath, PageParams),
+    responses((status = 200, description = "A page of channels", body = List<ChannelStatus>)))]
+pub async fn list_channels(Proof(access): Proof<Access<Admin>>, paging: Paging) -> Result<Response> {
+    Ok(paging.reply(channels::list(&access, &paging.request()?).await?))
+}
+
+/// Create or replace a channel. For admins.
+///
+/// A new webhook's reply has its signing `secret`, this once.
+#[utoipa::path(put, path = "/v1/domains/{domain}/channels/{name}", params(DomainPath, NamePath), request_body = NewChannel,
+    responses((status = 200, description = "The replaced channel", body = ChannelStatus), (status = 201, description = "The new channel", body = ChannelStatus)))]
+pub async fn put_channel(
+    Proof(access): Proof<Access<Admin>>,
+    Path(path): Path<NamePath>,
+    (if_match, courier): (IfMatch, Option<Extension<Courier>>),
+    mut body: Document,
+) -> Result<Response> {
+    body.fill_in("name", &path.name)?;
+    // So that a reply can be edited and sent back.
+    body.object()?.retain(|name, _| !["last_error", "last_error_at", "warnings"].contains(&name.as_str()));
+    let (secret, channel, courier) = (body.take("secret")?, body.parse::<Channel>()?, courier.unwrap_or_default());
+    if let Some(url) = &channel.url {
+        courier.reach.check_url(url).map_err(|why| Error::invalid("url", why))?;
+    }
+    let (mut status, is_new) = channels::put(&access, channel, secret, |old| if_match.check_any(old)).await?;
+    status.warnings.extend(courier.mail_warning().filter(|_| status.kind == Kind::Email));
+    Ok(tagged(is_new, status.etag.clone(), status))
+}
+
+/// Read a channel, with its last error. For admins.
+#[utoipa::path(get, path = "/v1/domains/{domain}/channels/{name}", params(DomainPath, NamePath),
+    responses((status = 200, description = "The channel", body = ChannelStatus)))]
+pub async fn get_channel(Proof(access): Proof<Access<Admin>>, Path(path): Path<NamePath>) -> Result<Response> {
+    let status = channels::get(&access, &path.name).await?;
+    Ok(tagged(false, status.etag.clone(), status))
+}
+
+/// Delete a channel. For admins; refused while a rule names it.
+#[utoipa::path(delete, path = "/v1/domains/{domain}/channels/{name}", params(DomainPath, NamePath),
+    responses((status = 204, description = "Gone, with what was waiting for it")))]
+pub async fn delete_channel(
+    Proof(access): Proof<Access<Admin>>,
+    Path(path): Path<NamePath>,
+    if_match: IfMatch,
+) -> Result<StatusCode> {
+    channels::delete(&access, &path.name, |old| if_match.check_any(old)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Send a test message now, once. For admins. If it does not arrive, the reply is a 422 with the cause.
+#[utoipa::path(post, path = "/v1/domains/{domain}/channels/{name}/test", params(DomainPath, NamePath),
+    responses((status = 200, description = "The receiver took it", body = Tested)))]
+pub async fn test_channel(
+    Proof(access): Proof<Access<Admin>>,
+    Path(path): Path<NamePath>,
+    courier: Option<Extension<Courier>>,
+) -> Result<Json<Tested>> {
+    let (outlet, notice) = Outlet::for_test(&access, &path.name).await?;
+    if let Err(failure) = courier.unwrap_or_default().send(&outlet.address, &notice, access.now(), &mut [].into()).await
+    {
+        outlet.failed(&failure.cause, access.now() + failure.pause).await?;
+        return Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "undeliverable", failure.cause));
+    }
+    outlet.succeeded().await?;
+    Ok(Json(Tested { delivered: true }))
+}

@@ -1,0 +1,74 @@
+//! Decides when alerts fire and resolve. Stream records and timers only say where to look: the rows decide.
+
+mod deliver;
+mod review;
+mod silence;
+mod threshold;
+mod wake;
+
+use jiff::{SignedDuration, Timestamp};
+use shared::{
+    Name, Result,
+    access::System,
+    alerts::{Case, Turn},
+};
+
+pub(crate) use self::{
+    deliver::deliver,
+    review::{review, review_thing, rule},
+    wake::wake,
+};
+use crate::turn::TURN;
+
+/// Older readings are history, and wake nobody.
+const NEWS: SignedDuration = SignedDuration::from_hours(6);
+const PAGE: usize = 1_000;
+
+enum Verdict {
+    Turn(Turn),
+    /// Nothing changes before this, if ever, unless a reading comes.
+    Stay(Option<Timestamp>),
+}
+
+/// Makes every transition that is due for one rule and thing, and sets the timer for the next.
+/// `touched` is the time of the earliest reading that has just been written.
+pub(crate) async fn settle(
+    system: &System,
+    domain: &Name,
+    rule: &Name,
+    thing: &Name,
+    touched: Option<Timestamp>,
+) -> Result<()> {
+    let until = system.store().now() + TURN;
+    // Reading again after a transition also finds a row whose record another worker passed over under the old state.
+    while let Some(case) = Case::read(system, domain, rule, thing).await? {
+        let covered = match case.covered() {
+            Ok(covered) => covered,
+            Err(reason) if case.close(reason).await? => continue,
+            Err(_) => break,
+        };
+        let verdict = match covered.rule.silence() {
+            Some(silence) => silence::judge(&covered, &case.watch, silence).await?,
+            None => threshold::judge(&covered, &case.watch, touched).await?,
+        };
+        let (now, reminder) = (system.store().now(), case.reminder(covered.rule));
+        let due = match verdict {
+            Verdict::Turn(_) if now >= until && case.watch.floor == Some(covered.ward.floor) => Some(now),
+            Verdict::Turn(turn) if case.watch.is_firing() => case.resolve(&covered, turn).await.map(|()| None)?,
+            Verdict::Turn(turn) => case.fire(&covered, turn).await.map(|()| None)?,
+            Verdict::Stay(_) if reminder.is_some_and(|due| due <= now) => {
+                case.remind(covered.rule).await.map(|()| None)?
+            }
+            Verdict::Stay(due) => match due.into_iter().chain(reminder).min() {
+                None => break,
+                due => due,
+            },
+        };
+        if let Some(due) = due
+            && case.wake_by(due).await?
+        {
+            break;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,217 @@
+//! One rule and one thing, read consistently, and the moves that can be made from there.
+//!
+//! A move is one transaction with its deliveries, on condition that the watch is as it was read. If another worker
+//! was first it changes nothing. Either way, read the case again.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{
+    Alert, Delivery, Notice, Occasion, Reason, Rule, Ward, Watch,
+    history::{self, Filed, State},
+    rules, watch,
+};
+use crate::{
+    Error, Name, Result, Stored,
+    access::System,
+    domains::{self, Domain},
+    jobs::{self, Task},
+    random::random_hex,
+    records::{self, Shelf, Slot},
+    schema::Table,
+    store::{Freshness, Key, Write},
+    things::{self, Thing},
+};
+
+/// An alert remembers this many channels, however often its rule's change.
+const MOST_TOLD: usize = 40;
+
+pub struct Case {
+    shelf: Shelf,
+    domain: Stored<Domain>,
+    names: (Name, Name),
+    thing: Option<Stored<Thing>>,
+    rule: Option<rules::Filed>,
+    pub watch: Watch,
+    slot: Slot<Watch>,
+    firing: Option<(Filed, Slot<Filed>)>,
+}
+
+pub struct Covered<'a> {
+    pub rule: &'a Rule,
+    pub ward: Ward,
+}
+
+/// The moment that a state changes.
+pub struct Turn {
+    /// When what led to it began.
+    pub since: Timestamp,
+    pub at: Timestamp,
+    pub value: Option<series::Value>,
+}
+
+impl Turn {
+    fn json(&self) -> Option<Value> {
+        self.value.as_ref().map(|value| serde_json::to_value(value).unwrap_or_default())
+    }
+}
+
+impl Case {
+    /// `None` if the domain is gone, whose purge takes all of it.
+    pub async fn read(system: &System, domain: &Name, rule: &Name, thing: &Name) -> Result<Option<Self>> {
+        let (store, sort) = (&system.store, watch::sort_key(rule, thing));
+        let records = [rules::sort_key(rule), sort.clone()].map(|sort| Key::new(Table::Records, domain, &sort));
+        let keys = [domains::key(domain), things::key(domain, thing), records[0].clone(), records[1].clone()];
+        let mut found = store.get_many(keys.to_vec(), Freshness::Consistent).await?;
+        let [domain, thing_item, rule_item, watch] = keys.map(|key| found.remove(&key));
+        let Some(domain) = domain.and_then(Stored::<Domain>::decode).filter(Stored::is_live) else { return Ok(None) };
+        let shelf = Shelf::of(store, &domain);
+        let slot = shelf.slot::<Watch>(&sort, watch.as_deref())?;
+        let (mut watch, mut firing) = (slot.value.clone().unwrap_or_default(), None);
+        if let Some(id) = &watch.alert {
+            let alert = shelf.get::<Filed>(history::sort_key(id)).await?;
+            firing = alert.value.clone().filter(|filed| filed.alert.state == State::Firing).map(|filed| (filed, alert));
+        }
+        watch.alert = watch.alert.filter(|_| firing.is_some());
+        Ok(Some(Self {
+            rule: rule_item.map(|item| shelf.decode(&item)).transpose()?.flatten(),
+            thing: thing_item.and_then(Stored::decode),
+            names: (rule.clone(), thing.clone()),
+            shelf,
+            domain,
+            watch,
+            slot,
+            firing,
+        }))
+    }
+
+    /// The rule and its thing, or why the one no longer applies to the other.
+    pub fn covered(&self) -> Result<Covered<'_>, Reason> {
+        let firing = self.firing.as_ref().map(|(filed, _)| filed);
+        let is_same =
+            |thing: &&Stored<Thing>| thing.is_live() && firing.is_none_or(|filed| filed.thing_id == thing.id());
+        let thing = self.thing.as_ref().filter(is_same).ok_or(Reason::ThingDeleted)?;
+        let rules::Filed { rule, changed } = self.rule.as_ref().ok_or(Reason::RuleDeleted)?;
+        let ends = [
+            (self.domain.value.suspended, Reason::DomainSuspended),
+            (thing.value.disabled, Reason::ThingDisabled),
+            (!rule.covers(&thing.value), Reason::NotCovered),
+            (firing.is_some_and(|filed| filed.alert.condition != rule.condition()), Reason::RuleChanged),
+        ];
+        match ends.into_iter().find(|(has_ended, _)| *has_ended) {
+            Some((_, reason)) => Err(reason),
+            None => Ok(Covered { rule, ward: Ward::new(&self.shelf, &self.domain, thing.clone(), *changed) }),
+        }
+    }
+
+    /// When the next reminder is due.
+    pub fn reminder(&self, rule: &Rule) -> Option<Timestamp> {
+        let (filed, _) = self.firing.as_ref().filter(|(filed, _)| filed.alert.acked_by.is_none())?;
+        Some(filed.told_at + rule.repeat()?)
+    }
+
+    pub async fn fire(&self, covered: &Covered<'_>, turn: Turn) -> Result<()> {
+        let (Covered { rule, ward }, store) = (covered, &self.shelf.store);
+        let id: Name = format!("{}-{}", records::stamp(turn.at), random_hex::<6>()).parse().map_err(Error::Storage)?;
+        let alert = Alert {
+            id: id.clone(),
+            domain: self.shelf.domain.clone(),
+            rule: self.names.0.clone(),
+            thing: self.names.1.clone(),
+            state: State::Firing,
+            condition: rule.condition(),
+            field: rule.field.clone(),
+            since: turn.since,
+            fired_at: turn.at,
+            value: turn.json().unwrap_or_default(),
+            resolved_at: None,
+            reason: None,
+            acked_by: None,
+            acked_at: None,
+        };
+        let thing_id = ward.history.id().to_owned();
+        let filed = Filed { alert, thing_id, told: rule.channels.clone(), told_at: store.now(), reminders: 0 };
+        let mut writes = filed.save(&self.shelf, &self.shelf.slot(&history::sort_key(&id), None)?)?;
+        // A thing's purge makes its last pass sooner than a worker must end.
+        writes.extend(self.thing.iter().map(|thing| Write::check(thing.key(), thing.still_live())));
+        let watch = Watch { alert: Some(id), from: Some(turn.at), floor: Some(ward.floor), ..self.watch.clone() };
+        writes.push(self.slot.put(&watch, None)?);
+        self.commit(writes, self.deliveries(Occasion::Fired, &filed, &rule.channels, None)).await
+    }
+
+    pub async fn resolve(&self, covered: &Covered<'_>, turn: Turn) -> Result<()> {
+        let watch = Watch { alert: None, from: Some(turn.at), floor: Some(covered.ward.floor), ..self.watch.clone() };
+        self.end(self.slot.put(&watch, None)?, turn, None).await
+    }
+
+    /// Ends any alert, and forgets the watch. Returns `false` if there was nothing to do.
+    pub async fn close(&self, reason: Reason) -> Result<bool> {
+        if self.slot.value.is_some() {
+            let now = self.shelf.store.now();
+            self.end(self.slot.delete(), Turn { since: now, at: now, value: None }, Some(reason)).await?;
+        }
+        Ok(self.slot.value.is_some())
+    }
+
+    async fn end(&self, watch: Write, turn: Turn, reason: Option<Reason>) -> Result<()> {
+        let Some((old, slot)) = &self.firing else { return self.commit(vec![watch], Vec::new()).await };
+        let resolved_at = Some(turn.at.max(old.alert.fired_at));
+        let filed =
+            Filed { alert: Alert { state: State::Resolved, resolved_at, reason, ..old.alert.clone() }, ..old.clone() };
+        // An alert from a backup has told no channel here.
+        let channels =
+            self.rule.as_ref().filter(|_| filed.told.is_empty()).map_or(&filed.told, |filed| &filed.rule.channels);
+        let deliveries = self.deliveries(Occasion::Resolved, &filed, channels, turn.json().as_ref());
+        self.commit([filed.save(&self.shelf, slot)?, vec![watch]].concat(), deliveries).await
+    }
+
+    pub async fn remind(&self, rule: &Rule) -> Result<()> {
+        let Some((old, slot)) = &self.firing else { return Ok(()) };
+        let told = rule.channels.iter().chain(&old.told).take(MOST_TOLD).cloned().collect();
+        let filed = Filed { told, told_at: self.shelf.store.now(), reminders: old.reminders + 1, ..old.clone() };
+        self.commit(filed.save(&self.shelf, slot)?, self.deliveries(Occasion::Reminder, &filed, &rule.channels, None))
+            .await
+    }
+
+    /// Has the case looked at again by `due`. Returns `false` if another worker has changed it meanwhile.
+    pub async fn wake_by(&self, due: Timestamp) -> Result<bool> {
+        let store = &self.shelf.store;
+        if self.watch.timer.is_some_and(|timer| store.now() < timer && timer <= due) {
+            return Ok(true);
+        }
+        let (rule, thing) = self.names.clone();
+        let job = jobs::queue(&Task::Watch { domain: self.shelf.domain.clone(), rule, thing }, due)?;
+        store.commit(vec![self.slot.put(&Watch { timer: Some(due), ..self.watch.clone() }, None)?, job]).await
+    }
+
+    fn deliveries<'a>(
+        &self,
+        occasion: Occasion,
+        filed: &Filed,
+        channels: impl IntoIterator<Item = &'a Name>,
+        latest: Option<&Value>,
+    ) -> Vec<Task> {
+        let Shelf { store, domain, domain_id } = &self.shelf;
+        let place = (&self.domain.value, self.thing.as_ref().map(|thing| &thing.value));
+        let notice = Notice::of(occasion, filed.reminders, &filed.alert, place, latest, store.now());
+        let delivery = |channel: &Name| Delivery {
+            domain: domain.clone(),
+            domain_id: domain_id.clone(),
+            channel: channel.clone(),
+            alert: filed.alert.id.to_string(),
+            notice: notice.clone(),
+        };
+        channels.into_iter().map(|channel| Task::Deliver(Box::new(delivery(channel)))).collect()
+    }
+
+    async fn commit(&self, mut writes: Vec<Write>, deliveries: Vec<Task>) -> Result<()> {
+        let store = &self.shelf.store;
+        for delivery in &deliveries {
+            writes.push(jobs::queue(delivery, store.now())?);
+        }
+        if store.commit(writes).await? {
+            store.notes().urgent.extend(deliveries.iter().map(Task::name));
+        }
+        Ok(())
+    }
+}

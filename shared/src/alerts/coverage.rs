@@ -1,0 +1,149 @@
+//! Which things a rule covers and since when, as things come, go and change.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::{Rule, Watch, rules, watch};
+use crate::{
+    Listed, Name, PageRequest, Result, Stored,
+    access::System,
+    domains::{self, Domain},
+    jobs::{self, Task},
+    list::{self, Source},
+    metrics::History,
+    records::Shelf,
+    schema::Table,
+    store::{Freshness, Query, Write, text},
+    things::{self, Thing},
+};
+
+/// On a thing or a domain: since when it has been able to take readings.
+const ENABLED: &str = "$enabled";
+/// On a thing: when its labels last changed.
+const LABELLED: &str = "$labelled";
+const PAGE: usize = 250;
+
+pub(crate) fn new_thing(thing: Stored<Thing>, now: Timestamp) -> Stored<Thing> {
+    thing.with(ENABLED, text(now))
+}
+
+/// Amends the thing's next version if rules may see it differently, and returns the job that has them look.
+pub(crate) fn change_thing(
+    domain: &Stored<Domain>,
+    old: &Stored<Thing>,
+    new: &mut Stored<Thing>,
+    now: Timestamp,
+) -> Result<Option<Write>> {
+    let (is_switched, is_relabelled) = (old.value.disabled != new.value.disabled, old.value.labels != new.value.labels);
+    for (name, _) in [(ENABLED, is_switched), (LABELLED, is_relabelled)].into_iter().filter(|(_, is_due)| *is_due) {
+        *new = new.clone().with(name, text(now));
+    }
+    let review = Task::Review { domain: old.value.domain.clone(), thing: Some(old.value.thing.clone()) };
+    ((is_switched || is_relabelled) && rules::has_any(domain)).then(|| jobs::queue(&review, now)).transpose()
+}
+
+/// As [`change_thing`], for a domain.
+pub(crate) fn change_domain(old: &Stored<Domain>, new: &mut Stored<Domain>, now: Timestamp) -> Result<Option<Write>> {
+    if old.value.suspended == new.value.suspended {
+        return Ok(None);
+    }
+    *new = new.clone().with(ENABLED, text(now));
+    let review = Task::Review { domain: old.value.domain.clone(), thing: None };
+    rules::has_any(old).then(|| jobs::queue(&review, now)).transpose()
+}
+
+/// A thing that a rule covers.
+pub struct Ward {
+    pub history: History,
+    /// It could not report before this.
+    pub enabled: Timestamp,
+    /// When the rule last changed.
+    pub changed: Timestamp,
+    /// The last of those, and of a change of labels. What was over by then is no news.
+    pub floor: Timestamp,
+}
+
+impl Ward {
+    pub(super) fn new(shelf: &Shelf, domain: &Stored<Domain>, thing: Stored<Thing>, changed: Timestamp) -> Self {
+        let enabled = thing.time(ENABLED).max(domain.time(ENABLED)).unwrap_or_default();
+        let floor = changed.max(enabled).max(thing.time(LABELLED).unwrap_or_default());
+        Self { history: History::new(&shelf.store, domain, thing), enabled, changed, floor }
+    }
+}
+
+/// One rule, for going through its things page by page.
+pub struct Wards {
+    shelf: Shelf,
+    domain: Stored<Domain>,
+    name: Name,
+    filed: Option<rules::Filed>,
+}
+
+impl System {
+    /// `None` if the domain is gone.
+    pub async fn wards(&self, domain: &Name, rule: &Name) -> Result<Option<Wards>> {
+        let Some(domain) = domains::current(&self.store, domain).await? else { return Ok(None) };
+        let shelf = Shelf::of(&self.store, &domain);
+        let filed = shelf.get(rules::sort_key(rule)).await?.value;
+        Ok(Some(Wards { shelf, domain, name: rule.clone(), filed }))
+    }
+
+    /// Has each of the domain's rules look at all its things.
+    pub async fn review_rules(&self, domain: &Name) -> Result<()> {
+        let tasks = self.rule_names(domain).await?.into_iter().map(|rule| Task::Rule { domain: domain.clone(), rule });
+        let tasks = Vec::from_iter(tasks);
+        self.store
+            .write_each(tasks.iter().map(|task| jobs::queue(task, self.store.now())).collect::<Result<_>>()?)
+            .await?;
+        self.store.notes().urgent.extend(tasks.iter().map(Task::name));
+        Ok(())
+    }
+}
+
+impl Wards {
+    /// `None` if it is deleted, or its domain is suspended.
+    pub fn rule(&self) -> Option<&Rule> {
+        self.filed.as_ref().filter(|_| !self.domain.value.suspended).map(|filed| &filed.rule)
+    }
+
+    /// The things that it has a watch on, covered or not, and where the next page starts.
+    pub async fn watched(&self, after: Option<&str>) -> Result<(Vec<(Name, Watch)>, Option<String>)> {
+        watch::page(&self.shelf, &self.name, (after, None), PAGE).await
+    }
+
+    /// The things that it covers and is not firing for, and where the next page starts.
+    pub async fn calm(&self, after: Option<&str>) -> Result<(Vec<Ward>, Option<String>)> {
+        let Some(rules::Filed { rule, changed }) = &self.filed else { return Ok((Vec::new(), None)) };
+        let (mut things, next) = self.things(rule, after).await?;
+        things.retain(|thing| thing.is_live() && !thing.value.disabled && rule.covers(&thing.value));
+        let (mut firing, mut from) = (BTreeSet::new(), after.map(str::to_owned));
+        while !things.is_empty() {
+            let (watches, more) =
+                watch::page(&self.shelf, &self.name, (from.as_deref(), next.as_deref()), 1_000).await?;
+            firing.extend(watches.into_iter().filter(|(_, watch)| watch.is_firing()).map(|(thing, _)| thing));
+            let Some(more) = more else { break };
+            from = Some(more);
+        }
+        let calm = things.into_iter().filter(|thing| !firing.contains(&thing.value.thing));
+        Ok((calm.map(|thing| Ward::new(&self.shelf, &self.domain, thing, *changed)).collect(), next))
+    }
+
+    async fn things(&self, rule: &Rule, after: Option<&str>) -> Result<(Vec<Stored<Thing>>, Option<String>)> {
+        let Shelf { store, domain, .. } = &self.shelf;
+        if rule.things.is_empty() {
+            let (source, after) = (Source::Query(Query::new(Table::Things, domain)), after.map(str::to_owned));
+            let page =
+                list::entities(store, source, &PageRequest { limit: PAGE, after }, |thing| rule.covers(thing)).await?;
+            return Ok((page.items.into_iter().map(|Listed { item, .. }| item).collect(), page.next));
+        }
+        let mut left = rule.things.iter().filter(|name| Some(&***name) > after);
+        let names = Vec::from_iter(left.by_ref().take(PAGE));
+        let found =
+            store.get_many(names.iter().map(|name| things::key(domain, name)).collect(), Freshness::Consistent).await?;
+        Ok((
+            found.into_values().filter_map(Stored::decode).collect(),
+            left.next().and(names.last()).map(|last| last.to_string()),
+        ))
+    }
+}

@@ -1,0 +1,257 @@
+//! Alerts: listing and acknowledging them, bringing them back from a backup, and purging them.
+
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use series::Range;
+use utoipa::ToSchema;
+
+use super::{Watch, rules, watch};
+use crate::{
+    Error, Listed, Name, Page, PageRequest, Result, Store, Stored,
+    access::{Access, Admin, Caller, Respond, View},
+    domains,
+    jobs::{self, Task},
+    records::{self, HISTORY, Shelf, Slot},
+    schema::Table,
+    store::{Backoff, Freshness, Key, Query, SortKeys, Write},
+    things::{self, Thing},
+};
+
+const ALERT: &str = "alert#";
+const FIRING: &str = "firing#";
+const RAISED: &str = "raised#";
+/// A restored alert that is firing ends after this, unless its rule has been restored too.
+const RULE_EXPECTED: SignedDuration = SignedDuration::from_hours(1);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[schema(as = AlertState)]
+pub enum State {
+    Firing,
+    Resolved,
+}
+
+/// Why an alert ended, other than by all being well.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = AlertReason)]
+pub enum Reason {
+    RuleChanged,
+    RuleDeleted,
+    NotCovered,
+    ThingDisabled,
+    ThingDeleted,
+    DomainSuspended,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Alert {
+    pub id: Name,
+    pub domain: Name,
+    pub rule: Name,
+    pub thing: Name,
+    pub state: State,
+    /// What the rule held to be wrong, such as `temp above 8`.
+    pub condition: String,
+    pub field: Option<String>,
+    /// The time of the first wrong value, or of the last reading before a silence.
+    #[schema(value_type = String, format = DateTime)]
+    pub since: Timestamp,
+    /// When it had lasted long enough.
+    #[schema(value_type = String, format = DateTime)]
+    pub fired_at: Timestamp,
+    /// The value when it fired. Null for a silence.
+    #[serde(default)]
+    pub value: Value,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub resolved_at: Option<Timestamp>,
+    pub reason: Option<Reason>,
+    /// A username, or `key:ID`.
+    pub acked_by: Option<String>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub acked_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Filed {
+    pub alert: Alert,
+    pub thing_id: String,
+    /// The channels that have heard of it, and so must hear of its end.
+    pub told: BTreeSet<Name>,
+    pub told_at: Timestamp,
+    pub reminders: u32,
+}
+
+pub(super) fn sort_key(id: &str) -> String {
+    format!("{ALERT}{id}")
+}
+
+impl Filed {
+    /// The writes that make this the alert in `slot`.
+    pub fn save(&self, shelf: &Shelf, slot: &Slot<Self>) -> Result<Vec<Write>> {
+        let Alert { id, thing, state, .. } = &self.alert;
+        let (firing, keep) = (format!("{FIRING}{id}"), (*state == State::Resolved).then_some(HISTORY));
+        let copy = if keep.is_none() { shelf.put(&firing, self, None)? } else { Write::delete(shelf.key(&firing)) };
+        Ok(vec![slot.put(self, keep)?, copy, shelf.put(&format!("{RAISED}{thing}#{id}"), &(), keep)?])
+    }
+}
+
+/// Without those of deleted things, which their purge may not have got to yet.
+async fn of_live_things(shelf: &Shelf, found: Vec<Listed<Filed>>) -> Result<Vec<Listed<Alert>>> {
+    let key = |filed: &Filed| things::key(&shelf.domain, &filed.alert.thing);
+    let things =
+        shelf.store.get_many(found.iter().map(|listed| key(&listed.item)).collect(), Freshness::Consistent).await?;
+    let is_shown = |filed: &Filed| {
+        let thing = things.get(&key(filed)).cloned().and_then(Stored::<Thing>::decode);
+        thing.is_some_and(|thing| thing.is_live() && thing.id() == filed.thing_id)
+    };
+    let shown = found.into_iter().filter(|listed| is_shown(&listed.item));
+    Ok(shown.map(|Listed { position, item }| Listed { position, item: item.alert }).collect())
+}
+
+#[derive(Default)]
+pub struct Filter {
+    pub state: Option<State>,
+    pub rule: Option<Name>,
+    pub thing: Option<Name>,
+}
+
+async fn page(shelf: &Shelf, range: Range, filter: &Filter, request: &PageRequest) -> Result<Page<Alert>> {
+    let kind = if filter.state == Some(State::Firing) { FIRING } else { ALERT };
+    let is_wanted = |alert: &Alert| {
+        filter.state.is_none_or(|state| state == alert.state)
+            && filter.rule.as_ref().is_none_or(|rule| *rule == alert.rule)
+            && filter.thing.as_ref().is_none_or(|thing| *thing == alert.thing)
+    };
+    let mut lister = shelf.lister(Query { backward: true, ..shelf.query(records::stamped(kind, range)) }, request)?;
+    while let Some(mut found) = shelf.read::<_, Filed>(&mut lister).await? {
+        found.retain(|listed| is_wanted(&listed.item.alert));
+        lister.keep(of_live_things(shelf, found).await?);
+    }
+    Ok(lister.finish())
+}
+
+/// Those that fired in `range`, newest first.
+pub async fn list(access: &Access<View>, range: Range, filter: &Filter, request: &PageRequest) -> Result<Page<Alert>> {
+    page(&access.shelf(), range, filter, request).await
+}
+
+/// What is firing, domain by domain. A position is `DOMAIN BEFORE/DOMAIN/POSITION IN IT`.
+pub async fn firing_everywhere(caller: &Caller, request: &PageRequest) -> Result<Page<Alert>> {
+    let mut parts = request.after.iter().flat_map(|after| after.splitn(3, '/')).map(str::to_owned);
+    let (mut before, within) = (parts.next().unwrap_or_default(), parts.next().zip(parts.next()));
+    let after = Some(before.clone()).filter(|before| !before.is_empty());
+    let domains = domains::list(caller, &PageRequest { limit: 1_000, after }).await?;
+    let (filter, mut items) = (Filter { state: Some(State::Firing), ..Filter::default() }, Vec::new());
+    for Listed { position: name, item: domain } in domains.items {
+        if items.len() >= request.limit || (caller.store.time_is_up() && !before.is_empty()) {
+            return Ok(Page { items, next: Some(before), unreadable: 0 });
+        }
+        if rules::has_any(&domain) {
+            let after = within.clone().filter(|(domain, _)| *domain == name).map(|(_, after)| after);
+            let request = PageRequest { limit: request.limit - items.len(), after };
+            let found = page(&Shelf::of(&caller.store, &domain), Range::ALL, &filter, &request).await?;
+            let place = |position: String| format!("{before}/{name}/{position}");
+            items.extend(
+                found.items.into_iter().map(|Listed { position, item }| Listed { position: place(position), item }),
+            );
+            if let Some(next) = found.next {
+                return Ok(Page { items, next: Some(place(next)), unreadable: 0 });
+            }
+        }
+        before = name;
+    }
+    Ok(Page { items, next: domains.next, unreadable: 0 })
+}
+
+/// Ends its reminders. The first to acknowledge stays on record.
+pub async fn acknowledge(access: &Access<Respond>, id: &Name) -> Result<Alert> {
+    let (shelf, mut backoff) = (access.shelf(), Backoff::default());
+    loop {
+        let slot = shelf.get::<Filed>(sort_key(id)).await?;
+        let mut filed = slot.value.clone().ok_or(Error::NotFound("alert"))?;
+        if of_live_things(&shelf, vec![Listed { position: String::new(), item: filed.clone() }]).await?.is_empty() {
+            return Err(Error::NotFound("alert"));
+        }
+        if filed.alert.acked_by.is_some() {
+            return Ok(filed.alert);
+        }
+        (filed.alert.acked_by, filed.alert.acked_at) = (Some(access.caller.token.actor()), Some(access.now()));
+        let mut writes = filed.save(&shelf, &slot)?;
+        let target = format!("{}: {} ({id})", filed.alert.thing, filed.alert.rule);
+        writes.push(access.log().note("alert.acknowledged", &target, &Value::Null, &Value::Null)?);
+        if access.store().commit(writes).await? {
+            return Ok(filed.alert);
+        }
+        backoff.wait().await?;
+    }
+}
+
+/// Stores an alert of a backup, and notifies nobody. Returns `false` if it is there already.
+pub async fn restore(access: &Access<Admin>, alert: &Alert) -> Result<bool> {
+    access.caller.need_operator("restore an alert")?;
+    let (shelf, now, mut backoff) = (access.shelf(), access.now(), Backoff::default());
+    if !Range::ALL.contains(alert.fired_at) || !alert.id.starts_with(&format!("{}-", records::stamp(alert.fired_at))) {
+        return Err(Error::invalid("id", "this is not the id of an alert with that `fired_at`"));
+    }
+    if (alert.state == State::Resolved) != alert.resolved_at.is_some() {
+        return Err(Error::invalid("resolved_at", "a resolved alert has this, and a firing one has not"));
+    }
+    if serde_json::to_vec(alert).map_err(Error::storage)?.len() > 32 * 1024 {
+        return Err(Error::TooLarge("an alert takes at most 32 KiB as JSON".into()));
+    }
+    let thing_id = access.series(&alert.thing).await?.id().to_owned();
+    let filed = Filed { alert: alert.clone(), thing_id, told: BTreeSet::new(), told_at: now, reminders: 0 };
+    loop {
+        let slot = shelf.get::<Filed>(sort_key(&alert.id)).await?;
+        if slot.value.is_some() {
+            return Ok(false);
+        }
+        let watched = shelf.get::<Watch>(watch::sort_key(&alert.rule, &alert.thing)).await?;
+        let (mut watch, mut writes) = (watched.value.clone().unwrap_or_default(), filed.save(&shelf, &slot)?);
+        watch.from = watch.from.max(Some(alert.resolved_at.unwrap_or(alert.fired_at).min(now)));
+        if alert.state == State::Firing {
+            if watch.alert.replace(alert.id.clone()).is_some() {
+                return Err(Error::Conflict {
+                    code: "exists",
+                    detail: "that rule is firing for that thing already".into(),
+                });
+            }
+            let timer =
+                Task::Watch { domain: alert.domain.clone(), rule: alert.rule.clone(), thing: alert.thing.clone() };
+            writes.push(jobs::queue(&timer, *watch.timer.insert(now + RULE_EXPECTED))?);
+        }
+        writes.extend([
+            watched.put(&watch, None)?,
+            access.log().note("alert.restored", &alert.id, &Value::Null, &Value::Null)?,
+        ]);
+        if access.store().commit(writes).await? {
+            return Ok(true);
+        }
+        backoff.wait().await?;
+    }
+}
+
+/// Deletes a thing's alerts. Returns whether it got through them by `until`.
+pub(crate) async fn purge_thing(store: &Store, thing: &Thing, until: Timestamp) -> Result<bool> {
+    let prefix = format!("{RAISED}{}#", thing.thing);
+    let mut query =
+        Query { sort: SortKeys::Prefix(prefix.clone()), limit: 200, ..Query::new(Table::Records, &thing.domain) };
+    loop {
+        let page = store.query(&query).await?;
+        let pointers: Vec<Key> = page.items.iter().map(|item| Key::of(Table::Records, item)).collect();
+        let copies = |pointer: &Key| {
+            [ALERT, FIRING].map(|kind| Key { sort: pointer.sort.replacen(&prefix, kind, 1), ..pointer.clone() })
+        };
+        store.delete_many(Table::Records, &Vec::from_iter(pointers.iter().flat_map(copies))).await?;
+        store.delete_many(Table::Records, &pointers).await?;
+        query.after = page.next;
+        if query.after.is_none() || store.now() >= until {
+            return Ok(query.after.is_none());
+        }
+    }
+}

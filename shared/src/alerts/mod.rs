@@ -1,0 +1,31 @@
+//! Rules, channels and alerts, as they are stored. The worker decides when an alert fires.
+//!
+//! | record | holds |
+//! |---|---|
+//! | `rule#NAME`, `channel#NAME` | what people set |
+//! | `watch#RULE#THING` | where a rule stands with a thing. Its version orders their transitions |
+//! | `alert#ID` | the history. `firing#ID` is a copy while it fires, and `raised#THING#ID` finds it for a purge |
+
+mod case;
+pub mod channels;
+mod coverage;
+pub mod history;
+mod notice;
+mod outlet;
+mod rule;
+pub mod rules;
+mod watch;
+
+pub use self::{
+    case::{Case, Covered, Turn},
+    coverage::{Ward, Wards},
+    history::{Alert, Reason},
+    notice::{Notice, Occasion},
+    outlet::{Address, Delivery, Outlet},
+    rule::Rule,
+    watch::{Lookout, Watch},
+};
+pub(crate) use self::{
+    coverage::{change_domain, change_thing, new_thing},
+    history::purge_thing,
+};

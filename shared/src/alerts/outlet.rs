@@ -1,0 +1,132 @@
+//! A channel, opened to send through it.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Notice, Occasion,
+    channels::{self, Filed, Kind, Trouble},
+};
+use crate::{
+    Error, Name, Result, Store, Stored, Username,
+    access::{Access, Admin, System},
+    audit::Log,
+    domains::{self, Domain},
+    jobs, memberships,
+    records::{Shelf, Slot},
+};
+
+const MOST_TESTS_A_MINUTE: u32 = 20;
+
+/// It has no `Debug`, since a URL is a password.
+#[derive(Clone)]
+pub enum Address {
+    Webhook {
+        url: String,
+        key: Vec<u8>,
+    },
+    Slack(String),
+    Discord(String),
+    Ntfy(String),
+    /// Those who are still members.
+    Email(BTreeMap<Username, String>),
+}
+
+/// One notice on its way to one channel.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Delivery {
+    pub domain: Name,
+    pub(super) domain_id: String,
+    pub channel: Name,
+    pub(super) alert: String,
+    pub notice: Notice,
+}
+
+impl Delivery {
+    /// Reminders share one name, so a new one replaces one that is still waiting.
+    pub(crate) fn job(&self, occasion: Occasion) -> String {
+        format!("deliver#{}#{}#{}#{}", self.domain, self.channel, self.alert, occasion.word())
+    }
+
+    /// Whether an earlier notice of its alert is still on its way to the channel.
+    pub async fn is_early(&self, system: &System) -> Result<bool> {
+        for earlier in [Occasion::Fired, Occasion::Reminder].into_iter().filter(|earlier| *earlier < self.notice.kind) {
+            if system.store.get(&jobs::key(&self.job(earlier))).await?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+pub struct Outlet {
+    pub address: Address,
+    store: Store,
+    domain: Stored<Domain>,
+    filed: Filed,
+    slot: Slot<Filed>,
+}
+
+impl Outlet {
+    async fn open(store: &Store, domain: Stored<Domain>, name: &Name) -> Result<Option<Self>> {
+        let slot = Shelf::of(store, &domain).get::<Filed>(channels::sort_key(name)).await?;
+        let Some(filed) = slot.value.clone() else { return Ok(None) };
+        let url = filed.channel.url.clone().unwrap_or_default();
+        let address = match filed.channel.kind {
+            Kind::Webhook => {
+                let key = filed.secret.as_deref().and_then(channels::signing_key);
+                Address::Webhook { url, key: key.ok_or_else(|| Error::storage("a webhook has no secret"))? }
+            }
+            Kind::Slack => Address::Slack(url),
+            Kind::Discord => Address::Discord(url),
+            Kind::Ntfy => Address::Ntfy(url),
+            Kind::Email => Address::Email(memberships::addresses(store, &domain, &filed.channel.to).await?),
+        };
+        Ok(Some(Self { address, store: store.clone(), domain, filed, slot }))
+    }
+
+    /// `None` once the channel or its domain is gone.
+    pub async fn for_delivery(system: &System, delivery: &Delivery) -> Result<Option<Self>> {
+        match domains::current(&system.store, &delivery.domain).await? {
+            Some(domain) if domain.id() == delivery.domain_id => {
+                Self::open(&system.store, domain, &delivery.channel).await
+            }
+            _ => Ok(None),
+        }
+    }
+
+    pub async fn for_test(access: &Access<Admin>, name: &Name) -> Result<(Self, Notice)> {
+        let outlet =
+            Self::open(access.store(), access.domain.clone(), name).await?.ok_or(Error::NotFound("channel"))?;
+        let why = || format!("a domain's channels take {MOST_TESTS_A_MINUTE} tests a minute");
+        access.store().pace(&format!("tests#{}", access.name()), MOST_TESTS_A_MINUTE, why)?;
+        Ok((outlet, Notice::test(access.domain(), name, access.now())))
+    }
+
+    /// Until when the receiver is to be left alone.
+    pub fn resume(&self) -> Option<Timestamp> {
+        self.filed.trouble.as_ref().map(|trouble| trouble.resume).filter(|resume| *resume > self.store.now())
+    }
+
+    pub async fn succeeded(&self) -> Result<()> {
+        if self.filed.trouble.is_some() { self.note(None).await } else { Ok(()) }
+    }
+
+    pub async fn failed(&self, cause: &str, resume: Timestamp) -> Result<()> {
+        self.note(Some(Trouble { cause: cause.to_owned(), at: self.store.now(), resume })).await
+    }
+
+    /// Left out if the channel has changed meanwhile: the news may be of its old address.
+    async fn note(&self, trouble: Option<Trouble>) -> Result<()> {
+        self.store.write(self.slot.put(&Filed { trouble, ..self.filed.clone() }, None)?).await.map(drop)
+    }
+
+    /// Says in the audit log that the notice never arrived.
+    pub async fn give_up(&self, notice: &Notice) -> Result<()> {
+        let cause = self.filed.trouble.as_ref().map_or("it waited behind other notices", |trouble| &trouble.cause);
+        let (log, reason) = (Log::of_system(&self.store, &self.domain), format!("{}: {cause}", notice.title));
+        self.store.write(log.explain("notification.dropped", &self.filed.channel.name, reason)?).await.map(drop)
+    }
+}

@@ -1,0 +1,90 @@
+//! Where a rule stands with a thing. It is written at transitions and for timers, never for a reading as such.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Rule, rules};
+use crate::{
+    Name, Result,
+    access::System,
+    domains,
+    records::Shelf,
+    schema::Table,
+    store::{Freshness, Key, Query, SortKeys},
+};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Watch {
+    /// The alert that is firing.
+    pub(super) alert: Option<Name>,
+    /// The time of the last transition. Rows before it no longer count.
+    pub from: Option<Timestamp>,
+    /// The [`super::Ward::floor`] under which the last transition was made.
+    pub floor: Option<Timestamp>,
+    /// When its job was last set to run.
+    pub timer: Option<Timestamp>,
+}
+
+impl Watch {
+    pub fn is_firing(&self) -> bool {
+        self.alert.is_some()
+    }
+}
+
+pub(super) fn sort_key(rule: &str, thing: &str) -> String {
+    format!("watch#{rule}#{thing}")
+}
+
+pub struct Lookout {
+    pub rule: Rule,
+    pub watch: Watch,
+}
+
+impl System {
+    /// The rules that cover a thing, as of a few seconds ago. It makes no call in a domain that has none.
+    pub async fn lookouts(&self, domain: &Name, name: &Name) -> Result<Vec<Lookout>> {
+        let (Some(domain), Some(thing)) = self.find(domain, name, Freshness::Recent).await? else {
+            return Ok(Vec::new());
+        };
+        let shelf = Shelf::of(&self.store, &domain);
+        let mut rules = rules::of(&shelf, &domain).await?;
+        rules.retain(|filed| filed.rule.covers(&thing.value));
+        let watches =
+            shelf.get_each(&Vec::from_iter(rules.iter().map(|filed| sort_key(&filed.rule.name, name)))).await?;
+        let pairs = rules.into_iter().zip(watches);
+        Ok(pairs.map(|(filed, slot)| Lookout { rule: filed.rule, watch: slot.value.unwrap_or_default() }).collect())
+    }
+
+    /// By a consistent read. There are none in a domain that is gone.
+    pub async fn rule_names(&self, domain: &Name) -> Result<Vec<Name>> {
+        let Some(domain) = domains::current(&self.store, domain).await? else { return Ok(Vec::new()) };
+        Ok(rules::of(&Shelf::of(&self.store, &domain), &domain)
+            .await?
+            .into_iter()
+            .map(|filed| filed.rule.name)
+            .collect())
+    }
+}
+
+/// A page of the things that a rule has a watch on, from `after` up to `last`, and where the next page starts.
+pub(super) async fn page(
+    shelf: &Shelf,
+    rule: &Name,
+    (after, last): (Option<&str>, Option<&str>),
+    limit: usize,
+) -> Result<(Vec<(Name, Watch)>, Option<String>)> {
+    // No name has a space or a tilde, which sort below and above all that names have.
+    let bounds =
+        [format!("{} ", after.unwrap_or_default()), last.unwrap_or("~").to_owned()].map(|thing| sort_key(rule, &thing));
+    let [low, high] = bounds;
+    if low > high {
+        return Ok((Vec::new(), None));
+    }
+    let found = shelf.store.query(&Query { limit, ..shelf.query(SortKeys::Between(low, high)) }).await?;
+    let thing = |item| Key::of(Table::Records, item).sort.rsplit('#').next().unwrap_or_default().to_owned();
+    let mut watches = Vec::new();
+    for item in &found.items {
+        watches.extend(thing(item).parse().ok().zip(shelf.decode(item)?));
+    }
+    Ok((watches, found.next.as_ref().map(thing)))
+}
