@@ -12,13 +12,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 use shared::{Name, Username, memberships::Role};
 
-pub const FORMAT: u32 = 1;
+/// Format 1 is the same without states, channels, rules and alerts.
+pub const FORMAT: u32 = 2;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counts {
     pub members: usize,
     pub things: usize,
     pub readings: usize,
+    /// States, channels, rules and alerts.
+    #[serde(default)]
+    pub records: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,7 +33,7 @@ pub struct Member {
     pub profile: Value,
 }
 
-/// In the order of the file. A thing's readings follow it.
+/// In the order of the file. A thing's state and readings follow it.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Line<'a> {
@@ -37,7 +41,11 @@ pub enum Line<'a> {
     Domain(Value),
     Member(Member),
     Thing(Value),
+    State(Value),
     Reading(#[serde(borrow)] &'a RawValue),
+    Channel(Value),
+    Rule(Value),
+    Alert(Value),
     End(Counts),
 }
 
@@ -54,7 +62,7 @@ pub fn read(path: &Path, mut visit: impl FnMut(usize, Line) -> Result<()>) -> Re
             continue;
         }
         match (serde_json::from_str(text.trim_start_matches('\u{feff}')).with_context(damaged)?, number) {
-            (Line::ThingsteadBackup(FORMAT), 1) => {}
+            (Line::ThingsteadBackup(1..=FORMAT), 1) => {}
             (Line::ThingsteadBackup(format), 1) => {
                 bail!("the backup has format {format}; restore it with a newer release")
             }
@@ -66,6 +74,8 @@ pub fn read(path: &Path, mut visit: impl FnMut(usize, Line) -> Result<()>) -> Re
                     Line::Member(_) => counts.members += 1,
                     Line::Thing(_) => counts.things += 1,
                     Line::Reading(_) if counts.things > 0 => counts.readings += 1,
+                    Line::State(_) if counts.things > 0 => counts.records += 1,
+                    Line::Channel(_) | Line::Rule(_) | Line::Alert(_) => counts.records += 1,
                     _ => bail!(damaged()),
                 }
                 visit(number, line)?;
@@ -77,5 +87,5 @@ pub fn read(path: &Path, mut visit: impl FnMut(usize, Line) -> Result<()>) -> Re
 }
 
 pub fn name(entity: &Value, kind: &str) -> Result<Name> {
-    Name::deserialize(&entity[kind]).with_context(|| format!("a {kind} has no valid name"))
+    Name::deserialize(&entity[kind]).with_context(|| format!("an entry has no valid `{kind}`"))
 }

@@ -1,5 +1,6 @@
 //! `thingstead backup`.
 
+mod alerting;
 mod file;
 pub mod restore;
 
@@ -58,12 +59,15 @@ pub fn run(args: &Args) -> Result<()> {
         .with_context(unwritable)?;
     whole.as_file().sync_all().and_then(|()| Ok(whole.persist(path)?)).with_context(unwritable)?;
     say!("Saved {} in {}. {}", args.domain, path.display(), describe(&counts));
-    say!("Keys are not in it: only their hashes are stored.");
+    say!("Keys and webhooks' secrets are not in it. Channels' URLs are, so keep it private.");
     Ok(())
 }
 
-fn describe(Counts { members, things, readings }: &Counts) -> String {
-    format!("Members: {}, things: {}, readings: {}.", count(*members), count(*things), count(*readings))
+fn describe(Counts { members, things, readings, records }: &Counts) -> String {
+    let [members, things, readings, records] = [members, things, readings, records].map(|number| count(*number));
+    format!(
+        "Members: {members}, things: {things}, readings: {readings}. States, channels, rules and alerts: {records}."
+    )
 }
 
 fn write(client: &Client, domain: &Name, put: &mut dyn FnMut(&Line) -> Result<()>) -> Result<Counts> {
@@ -85,12 +89,18 @@ fn write(client: &Client, domain: &Name, put: &mut dyn FnMut(&Line) -> Result<()
         let name = file::name(&thing, "thing")?;
         put(&Line::Thing(thing))?;
         counts.things += 1;
+        let state = client.get(&format!("{base}/things/{name}/state"))?;
+        if state["version"] != 0 {
+            put(&Line::State(json!({"desired": state["desired"], "reported": state["reported"]})))?;
+            counts.records += 1;
+        }
         client.lines(&format!("{base}/things/{name}/metrics?format=ndjson&limit=10000"), |line| {
             counts.readings += 1;
             bar.inc(1);
             put(&Line::Reading(client.parse(line)?)).map(|()| true)
         })?;
     }
+    counts.records += alerting::save(client, &base, put)?;
     put(&Line::End(counts))?;
     Ok(counts)
 }

@@ -9,6 +9,7 @@ use series::Place;
 use shared::{Name, memberships::Role};
 
 use super::{
+    alerting::Alerting,
     describe,
     file::{self, Counts, Line, Member},
 };
@@ -37,12 +38,13 @@ pub struct Args {
     client: client::Args,
 }
 
-/// All of a backup but its readings.
+/// All of a backup but its readings and states.
 #[derive(Default)]
 struct Entities {
     domain: Value,
     members: Vec<Member>,
     things: Vec<Value>,
+    alerting: Alerting,
 }
 
 /// Settings that would refuse readings which were stored before they were made. They are set last.
@@ -57,6 +59,9 @@ pub fn run(args: &Args) -> Result<()> {
             Line::Domain(domain) => saved.domain = domain,
             Line::Member(member) if !args.no_members => saved.members.push(member),
             Line::Thing(thing) => saved.things.push(thing),
+            Line::Channel(channel) => saved.alerting.channels.push(channel),
+            Line::Rule(rule) => saved.alerting.rules.push(rule),
+            Line::Alert(alert) => saved.alerting.alerts.push(alert),
             _ => {}
         }
         Ok(())
@@ -135,6 +140,13 @@ fn fill(client: &Client, args: &Args, domain: &Name, saved: &Entities, readings:
     file::read(&args.file, |number, line| {
         match line {
             Line::Thing(entity) => thing = Some(file::name(&entity, "thing")?),
+            Line::State(state) => {
+                client.call(
+                    "PATCH",
+                    &format!("{base}/things/{}/state", thing.as_deref().unwrap_or_default()),
+                    &state,
+                )?;
+            }
             Line::Reading(reading) => {
                 let (times, fields): (Vec<_>, Vec<_>) =
                     members(reading.get())?.into_iter().partition(|(name, _)| name == "timestamp");
@@ -162,6 +174,7 @@ fn fill(client: &Client, args: &Args, domain: &Name, saved: &Entities, readings:
             output::printable(&flaw.to_string())
         );
     }
+    saved.alerting.restore(client, domain)?;
     let last = open_settings()
         .as_object()
         .into_iter()
