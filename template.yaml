@@ -43,6 +43,24 @@ Parameters:
     Type: String
     Default: "true"
     AllowedValues: ["true", "false"]
+  Console:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: The function for the web console and /openapi.json.
+  OidcIssuer:
+    Type: String
+    Default: ""
+    AllowedPattern: "|https://.+"
+    Description: An OIDC provider that people can sign in through. It needs OidcClientId.
+  OidcClientId:
+    Type: String
+    Default: ""
+  OidcClientSecret:
+    Type: String
+    Default: ""
+    NoEcho: true
+    Description: Only if that client has one.
   Alerts:
     Type: String
     Default: "true"
@@ -118,6 +136,11 @@ Rules:
     Assertions:
       - Assert: !Not [!Equals [!Ref MetricsStreamArn, ""]]
         AssertDescription: ExistingTables needs MetricsStreamArn, which `thingstead init` prints.
+  OidcNeedsClient:
+    RuleCondition: !Not [!Equals [!Ref OidcIssuer, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref OidcClientId, ""]]
+        AssertDescription: OidcIssuer needs OidcClientId.
   SmtpNeedsSender:
     RuleCondition: !Not [!Equals [!Ref SmtpUrl, ""]]
     Assertions:
@@ -133,6 +156,7 @@ Conditions:
   CreateTables: !Equals [!Ref ExistingTables, "false"]
   Provisioned: !Equals [!Ref BillingMode, PROVISIONED]
   HasDomain: !And [!Not [!Equals [!Ref DomainName, ""]], !Not [!Equals [!Ref CertificateArn, ""]]]
+  HasConsole: !Equals [!Ref Console, "true"]
   HasAlerts: !Equals [!Ref Alerts, "true"]
   HasAdapters: !Equals [!Ref Adapters, "true"]
   HasMqtt: !And [!Equals [!Ref Adapters, "true"], !Equals [!Ref Mqtt, "true"]]
@@ -164,8 +188,13 @@ Resources:
       BuildMethod: rust-cargolambda
       BuildProperties: { Binary: users }
     Properties:
-      Description: Users and their tokens
+      Description: Users, their tokens, and signing in
       CodeUri: functions/users
+      Environment:
+        Variables:
+          THINGSTEAD_OIDC_ISSUER: !Ref OidcIssuer
+          THINGSTEAD_OIDC_CLIENT_ID: !Ref OidcClientId
+          THINGSTEAD_OIDC_CLIENT_SECRET: !Ref OidcClientSecret
       LoggingConfig: { LogGroup: !Ref UsersLogs }
       Policies:
         - !Ref AuthorisePolicy
@@ -177,7 +206,7 @@ Resources:
               Action: [dynamodb:PutItem, dynamodb:DeleteItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens
             - Effect: Allow
-              Action: [dynamodb:Query, dynamodb:DeleteItem, dynamodb:ConditionCheckItem]
+              Action: [dynamodb:Query, dynamodb:DeleteItem, dynamodb:ConditionCheckItem, dynamodb:GetItem, dynamodb:PutItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships
             - Effect: Allow
               Action: [dynamodb:Query]
@@ -209,6 +238,21 @@ Resources:
         Token:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/tokens/{id}" }
+        Sessions:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/sessions" }
+        SignInOptions:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/sessions/options" }
+        Password:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/password" }
+        ResetLink:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/reset-link" }
+        Identities:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/identities" }
 
   DomainsFunction:
     Type: AWS::Serverless::Function
@@ -281,11 +325,17 @@ Resources:
               Action: [dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
             - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:UpdateItem]
+              Action: [dynamodb:GetItem, dynamodb:UpdateItem, dynamodb:PutItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}users
             - Effect: Allow
               Action: [dynamodb:PutItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
+            - Effect: Allow
+              Action: [dynamodb:PutItem, dynamodb:DeleteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens/index/owner_index
       Events:
         Members:
           Type: HttpApi
@@ -296,6 +346,18 @@ Resources:
         OfUser:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/memberships" }
+        Invitations:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/invitations" }
+        Invitation:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/invitations/{id}" }
+        Preview:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/invitations/preview" }
+        Accept:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/invitations/accept" }
 
   ThingsFunction:
     Type: AWS::Serverless::Function
@@ -891,11 +953,12 @@ Resources:
 
   ConsoleFunction:
     Type: AWS::Serverless::Function
+    Condition: HasConsole
     Metadata:
       BuildMethod: rust-cargolambda
       BuildProperties: { Binary: console }
     Properties:
-      Description: The OpenAPI document, and the reply to unknown paths
+      Description: The web console, the OpenAPI document, and the reply to unknown paths
       CodeUri: functions/console
       MemorySize: 128
       LoggingConfig: { LogGroup: !Ref ConsoleLogs }
@@ -903,6 +966,12 @@ Resources:
         OpenApi:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/openapi.json" }
+        Page:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/" }
+        Asset:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/assets/{version}/{file}" }
         Default:
           Type: HttpApi
           Properties: { ApiId: !Ref Api }

@@ -23,6 +23,9 @@ pub struct Args {
     /// The user who is to be operator, and gets a token
     #[arg(long, value_name = "USERNAME", default_value = "admin")]
     operator: Username,
+    /// The stack's output `Url`, for the link that signs the operator in
+    #[arg(long, env = "THINGSTEAD_URL")]
+    url: Option<String>,
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -86,6 +89,10 @@ pub async fn run(args: Args) -> Result<()> {
         say!("Then run `thingstead rebuild`, which makes queries over the existing readings fast and cheap.");
     }
     let token = setup::operator_token(&system, &args.operator, "thingstead init").await?;
+    let link = shared::signin::links::for_terminal(&system, &args.operator).await?;
+    let (hint, url) =
+        args.url.as_ref().map_or((", with the stack's Url in front", ""), |url| ("", url.trim_end_matches('/')));
+    say!("Sign in to the console, once and within 15 minutes{hint}:\n  {url}/{link}");
     say!("A new token for the operator `{}`, shown only now:\n{token}", args.operator);
     Ok(())
 }

@@ -45,10 +45,14 @@ fn https(roots: TrustStore) -> Result<SharedHttpClient> {
     Ok(builder.tls_context(tls).build_https())
 }
 
+/// A variable of the environment. The template sets those that are not in use to empty text.
+pub fn setting(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
 /// The store of a Lambda. Lambda puts the region and the credentials into the environment, and
 /// looking no further keeps the SDK's other providers out of the binary and of the cold start.
 pub async fn lambda_store() -> Result<Store> {
-    let setting = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let region = EnvironmentVariableRegionProvider::new().region().await;
     let mut config = Builder::new()
         .region(region.ok_or_else(|| Error::storage("AWS_REGION is not set"))?)

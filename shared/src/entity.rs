@@ -205,8 +205,8 @@ pub(crate) async fn load<T: Entity>(store: &Store, key: &Key) -> Result<Stored<T
     find(store, key).await?.filter(Stored::is_live).ok_or(Error::NotFound(T::KIND))
 }
 
-pub(crate) async fn create<T: Entity>(store: &Store, value: T) -> Result<Stored<T>> {
-    let (new, mut backoff) = (Stored::new(value)?, Backoff::default());
+pub(crate) async fn create<T: Entity>(store: &Store, new: Stored<T>) -> Result<Stored<T>> {
+    let mut backoff = Backoff::default();
     while !store.write(new.put_over(None)).await? {
         let key = new.key();
         if let Some(old) = find::<T>(store, &key).await? {

@@ -79,8 +79,13 @@ pub async fn create(operator: &Operator, user: User) -> Result<Stored<User>> {
     insert(&operator.caller.store, user).await
 }
 
+/// The first version of a user.
+pub(crate) fn fresh(store: &Store, user: User) -> Result<Stored<User>> {
+    Stored::new(User { joined: Some(format!("{:.0}", store.now())), ..user })
+}
+
 pub(crate) async fn insert(store: &Store, user: User) -> Result<Stored<User>> {
-    entity::create(store, User { joined: Some(format!("{:.0}", store.now())), ..user }).await
+    entity::create(store, fresh(store, user)?).await
 }
 
 /// In no particular order.

@@ -4,6 +4,8 @@ use shared::{Name, Username};
 
 use super::Admin;
 
+const ROLES: [&str; 4] = ["viewer", "responder", "editor", "admin"];
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List a domain's members
@@ -18,7 +20,16 @@ pub enum Command {
         #[command(flatten)]
         member: Member,
         /// Each may do all that those before it may
-        #[arg(long, value_parser = ["viewer", "responder", "editor", "admin"])]
+        #[arg(long, value_parser = ROLES)]
+        role: String,
+    },
+    /// Print a link by which a person joins, once and within a week
+    Invite {
+        /// The domain
+        #[arg(long, short)]
+        domain: Name,
+        /// Each may do all that those before it may
+        #[arg(long, value_parser = ROLES)]
         role: String,
     },
     /// Take a user out of a domain
@@ -44,6 +55,9 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
     match command {
         Command::List { domain } => admin.list(&format!("/v1/domains/{domain}/memberships"), &["username", "role"]),
         Command::Set { member, role } => admin.show("PUT", &member.path(), &json!({"role": role})),
+        Command::Invite { domain, role } => {
+            admin.link(&format!("/v1/domains/{domain}/invitations"), &json!({"role": role}))
+        }
         Command::Remove(member) => {
             admin.delete(&member.path(), &format!("Removed {} from {}.", member.username, member.domain))
         }

@@ -71,6 +71,13 @@ impl Admin {
         Ok(())
     }
 
+    /// Has a one-time link issued, and prints it alone.
+    fn link(&self, path: &str, body: &Value) -> Result<()> {
+        let issued = self.client.call("POST", path, body)?;
+        say!("{}", if self.json { format!("{issued:#}") } else { output::printable(&plain(&issued["link"])) });
+        Ok(())
+    }
+
     fn change(&self, path: &str, patch: &Value) -> Result<()> {
         ensure!(
             patch.as_object().is_some_and(|patch| !patch.is_empty()),

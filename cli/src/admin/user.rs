@@ -14,6 +14,8 @@ pub enum Command {
     Create(Settings),
     /// Change a user. An empty value clears a setting
     Update(Settings),
+    /// Print a link that lets a user choose a password, once and within a day
+    Reset { username: Username },
     /// Delete a user, with their tokens and memberships
     Delete { username: Username },
 }
@@ -51,6 +53,7 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
         Command::Show { username: Some(username) } => admin.show("GET", &format!("/v1/users/{username}"), &Value::Null),
         Command::Create(user) => admin.show("POST", "/v1/users", &user.body(json!(user.username))),
         Command::Update(user) => admin.change(&format!("/v1/users/{}", user.username), &user.body(Value::Null)),
+        Command::Reset { username } => admin.link(&format!("/v1/users/{username}/reset-link"), &Value::Null),
         Command::Delete { username } => {
             admin.delete(&format!("/v1/users/{username}"), &format!("Deleted the user {username}."))
         }

@@ -50,6 +50,14 @@ pub static DOMAINS: [Site; 2] = [
 ];
 
 impl Site {
+    pub fn rules(&self) -> [(&'static str, Value); 2] {
+        let own = match self.things[0].kind {
+            Kind::Freezer => ("door-open", json!({"field": "door_open", "equals": true, "clear_for": "2m"})),
+            _ => ("tank-low", json!({"field": "level", "below": 60, "clear_at": 70, "labels": {"kind": "tank"}})),
+        };
+        [own, ("silent", json!({"silent_for": "15m"}))]
+    }
+
     pub fn settings(&self) -> Value {
         json!({"domain": self.name, "name": self.title, "timezone": self.timezone})
     }

@@ -56,6 +56,9 @@ impl Demo {
             for thing in domain.things {
                 demo.fill_history(domain.name, thing, now).await?;
             }
+            for (name, rule) in domain.rules() {
+                demo.send("PUT", &format!("/v1/domains/{}/rules/{name}", domain.name), &rule).await?;
+            }
         }
         Ok(demo)
     }

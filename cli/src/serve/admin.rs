@@ -8,47 +8,54 @@ use std::{
 
 use anyhow::{Context, Result, anyhow};
 use shared::{
+    Username,
     access::{Operator, System},
+    signin::links,
     tokens::Secret,
 };
 
 pub struct Token {
     file: PathBuf,
-    works: bool,
+    /// Into the console. `None` if the token no longer works.
+    link: Option<String>,
 }
 
 impl Token {
     /// With no file, makes `admin` an operator and issues a token. A token that was revoked stays so.
     pub async fn load(system: &System, folder: &Path) -> Result<Self> {
         let file = folder.join("admin-token");
-        let works = match fs::read_to_string(&file) {
+        let admin: Username = "admin".parse().map_err(|why: String| anyhow!(why))?;
+        let operator = match fs::read_to_string(&file) {
             Ok(text) => match Secret::parse(text.trim()) {
                 Some(secret) => match Operator::check(system.store(), &secret).await {
                     Err(error) if error.is_outage() => return Err(error.into()),
-                    proof => proof.is_ok(),
+                    proof => proof.ok().map(|operator| operator.username().clone()),
                 },
-                None => false,
+                None => None,
             },
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                let admin = "admin".parse().map_err(|why: String| anyhow!(why))?;
                 let token = shared::setup::operator_token(system, &admin, "admin-token").await?;
                 write_private(&file, &token).with_context(|| format!("cannot write {}", file.display()))?;
-                true
+                Some(admin)
             }
             Err(error) => return Err(error).with_context(|| format!("cannot read {}", file.display())),
         };
-        Ok(Self { file, works })
+        let Some(operator) = operator else { return Ok(Self { file, link: None }) };
+        Ok(Self { file, link: Some(links::for_terminal(system, &operator).await?) })
     }
 
     /// Names the file and never the token, since output ends up in logs.
     pub fn advice(&self, url: &str) -> String {
         let file = std::path::absolute(&self.file).unwrap_or_else(|_| self.file.clone()).display().to_string();
-        if !self.works {
+        let Some(link) = &self.link else {
             return format!(
                 "The token in {file} no longer works. For a new one, delete the file and restart.\n  curl {url}/health"
             );
-        }
-        format!("Try:\n  curl -H \"Authorization: Bearer $(cat '{}')\" {url}/v1/me", file.replace('\'', r"'\''"))
+        };
+        format!(
+            "Sign in to the console, once and within 15 minutes:\n  {url}/{link}\nTry:\n  curl -H \"Authorization: Bearer $(cat '{}')\" {url}/v1/me",
+            file.replace('\'', r"'\''")
+        )
     }
 }
 

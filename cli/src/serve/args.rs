@@ -8,6 +8,7 @@ use std::{
 use anyhow::{Result, ensure};
 use notify::{Courier, Mailer, guard::Reach};
 use shared::schema::DEFAULT_PREFIX;
+use thingstead_users::Provider;
 use web::Cors;
 
 #[derive(clap::Args)]
@@ -45,6 +46,15 @@ pub struct Args {
     /// The sender of that mail
     #[arg(long, value_name = "ADDRESS", env = "THINGSTEAD_MAIL_FROM")]
     mail_from: Option<String>,
+    /// An OIDC provider that people can sign in through, as its `issuer` names it
+    #[arg(long, value_name = "URL", env = "THINGSTEAD_OIDC_ISSUER", requires = "oidc_client_id")]
+    oidc_issuer: Option<String>,
+    /// The client at that provider. Its redirect URI is the console's address, with the closing slash
+    #[arg(long, value_name = "ID", env = "THINGSTEAD_OIDC_CLIENT_ID")]
+    oidc_client_id: Option<String>,
+    /// That client's secret, if it has one
+    #[arg(long, value_name = "SECRET", env = "THINGSTEAD_OIDC_CLIENT_SECRET", hide_env_values = true)]
+    oidc_client_secret: Option<String>,
     /// Origins whose pages may call the API, with commas between them, or *
     #[arg(
         long,
@@ -70,6 +80,14 @@ impl Args {
         let mailer = self.smtp_url.as_ref().zip(self.mail_from.as_ref()).map(|(url, from)| Mailer::new(url, from));
         let reach = if self.allow_private_webhooks { Reach::Private } else { Reach::Public };
         Ok(Courier { reach, mailer: mailer.transpose().map_err(anyhow::Error::msg)? })
+    }
+
+    pub(super) fn provider(&self) -> Result<Option<Provider>> {
+        let client = self.oidc_issuer.as_ref().zip(self.oidc_client_id.as_ref());
+        client
+            .map(|(issuer, id)| Provider::new(issuer, id, self.oidc_client_secret.clone()))
+            .transpose()
+            .map_err(anyhow::Error::msg)
     }
 
     pub(super) fn check(&self) -> Result<()> {

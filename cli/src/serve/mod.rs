@@ -10,6 +10,7 @@ mod worker;
 use std::{net::SocketAddr, time::Duration};
 
 use anyhow::{Context, Result};
+use axum::Extension;
 use shared::access::System;
 use tokio::{net::TcpListener, task::JoinSet};
 
@@ -26,11 +27,12 @@ const GRACE: Duration = Duration::from_secs(10);
 pub async fn run(args: Args) -> Result<()> {
     let stop = Stop::on_signal()?;
     args.check()?;
-    let courier = args.courier()?;
+    let (courier, provider) = (args.courier()?, args.provider()?);
     let Backend { store, embedded, stream, place, admin } = Backend::open(&args).await?;
     let listener = bind(args.listen, "--listen").await?;
     let url = url_of(&listener)?;
-    let router = app::router(|_| store.clone(), &args.cors_origins).layer(axum::Extension(courier.clone()));
+    let router =
+        app::router(|_| store.clone(), &args.cors_origins).layer((Extension(courier.clone()), Extension(provider)));
 
     let mut tasks = JoinSet::<Result<()>>::new();
     let mut lines = vec![format!("  {place}")];

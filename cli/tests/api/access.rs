@@ -102,6 +102,19 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("GET", "/v1/domains/{domain}/alerts", "", "", 200, VIEW),
     ("PUT", "/v1/domains/{domain}/alerts/{id}", "", ALERT, 200, "uunnfffffffffffy"),
     ("POST", "/v1/domains/{domain}/alerts/{id}/ack", "", "", 200, RESPOND),
+    ("GET", "/assets/{version}/{file}", "", "", 200, OPEN),
+    ("GET", "/v1/sessions/options", "", "", 200, OPEN),
+    // These need secrets of their own, and a token adds nothing: see `signin`.
+    ("POST", "/v1/sessions", "", r#"{"link": "unknown"}"#, 401, OPEN),
+    ("POST", "/v1/invitations/preview", "", r#"{"link": "unknown"}"#, 404, OPEN),
+    ("POST", "/v1/invitations/accept", "", r#"{"link": "unknown"}"#, 404, "uuyffffyyfyyfyfy"),
+    ("PUT", "/v1/users/{username}/password", "", r#"{"password": "long enough"}"#, 204, SELF),
+    ("POST", "/v1/users/{username}/reset-link", "", "", 201, OPERATOR),
+    ("POST", "/v1/users/{username}/identities", "", r#"{"id_token": "no provider"}"#, 422, SELF),
+    ("DELETE", "/v1/users/{username}/identities", "", "", 204, SELF),
+    ("POST", "/v1/domains/{domain}/invitations", "", r#"{"role": "viewer"}"#, 201, ADMIN),
+    ("GET", "/v1/domains/{domain}/invitations", "", "", 200, ADMIN),
+    ("DELETE", "/v1/domains/{domain}/invitations/{id}", "", "", 204, ADMIN),
     ("GET", "/v1/alerts", "", "", 200, "uuyyfffyyyyyyyyy"),
 ];
 
@@ -114,6 +127,7 @@ const SPEAKS: &str = "bbbbyybbbbbbbbbb";
 /// The same for other systems' protocols, where `b` is 400. `{key}` is the caller's.
 #[rustfmt::skip]
 const FOREIGN_GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
+    ("GET", "/", "?code=1&state=2", "", 200, OPEN),
     ("GET", "/ping", "", "", 204, OPEN),
     ("POST", "/write", "?db={domain}", "t1 v=1", 204, LINES),
     ("POST", "/api/v2/write", "?bucket={domain}/autogen", "t1 v=1", 204, LINES),
@@ -137,8 +151,8 @@ const FOREIGN_GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
 pub struct World {
     pub app: App,
     callers: Vec<Client>,
-    /// Of a spare user token, domain key and thing key.
-    ids: [String; 3],
+    /// Of a spare user token, domain key, thing key and invitation.
+    ids: [String; 4],
 }
 
 impl World {
@@ -169,6 +183,7 @@ impl World {
             ("/v1/users/owner/tokens", json!({})),
             ("/v1/domains/acme/keys", json!({"role": "viewer"})),
             ("/v1/domains/acme/things/t1/keys", json!({})),
+            ("/v1/domains/acme/invitations", json!({"role": "viewer"})),
         ] {
             ids.push(app.post(path, body).await["id"].as_str().unwrap().to_owned());
         }
@@ -182,7 +197,11 @@ impl World {
     }
 
     pub fn path(&self, pattern: &str, domain: &str) -> String {
-        let id = &self.ids[usize::from(pattern.contains("{domain}")) + usize::from(pattern.contains("{thing}"))];
+        let id = &self.ids[["{domain}", "{thing}", "invitations", "invitations/"]
+            .iter()
+            .filter(|part| pattern.contains(*part))
+            .count()];
+        let pattern = pattern.replace("{version}/{file}", "old/main.js");
         let pattern = pattern
             .replace("alerts/{id}", &format!("alerts/{ALERT_ID}"))
             .replace("{name}", "x")

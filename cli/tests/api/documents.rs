@@ -125,8 +125,14 @@ async fn every_grant_of_the_template_is_used() {
     app.delete("/v1/domains/acme").await.is(202);
     app.settle().await;
 
-    let used: BTreeSet<_> =
-        crate::access::run_grid().await.iter().chain([&app]).flat_map(|app| app.wire.used()).collect();
+    let signed_in = [crate::signin::invitations::join_both_ways().await, crate::signin::oidc::join_by_identity().await];
+    let used: BTreeSet<_> = crate::access::run_grid()
+        .await
+        .iter()
+        .chain([&app])
+        .chain(&signed_in)
+        .flat_map(|app| app.wire.used())
+        .collect();
     let granted = template::functions()
         .into_keys()
         .flat_map(|name| template::grants(name).iter().map(move |grant| (name, grant)));

@@ -8,6 +8,7 @@ mod audit;
 mod bad_input;
 mod blocks;
 mod commands;
+mod console;
 mod conventions;
 mod costs;
 mod deletes;
@@ -28,6 +29,7 @@ mod retention;
 mod senml;
 #[cfg(unix)]
 mod serve;
+mod signin;
 mod state;
 mod stream;
 mod support;

@@ -69,10 +69,30 @@ impl<'a> Readings<'a> {
 
 /// A request's body as a table, within a request's limits.
 pub fn parse_table(body: &[u8], options: &FileOptions) -> Result<(Parsed, Vec<String>), BodyError> {
+    parse_part(body, options, None).map(|part| (part.parsed, part.report.notes))
+}
+
+pub struct Part {
+    pub parsed: Parsed,
+    pub report: Report,
+    /// Whether the table has rows after these.
+    pub has_more: bool,
+}
+
+/// As [`parse_table`]. With `skip`, as many rows after those as a request takes, read as the whole table shows.
+pub fn parse_part(body: &[u8], options: &FileOptions, skip: Option<usize>) -> Result<Part, BodyError> {
+    let (mut passed, mut has_more) = (0, false);
     let table = Table::survey(Text::new(&body, options.encoding.as_deref())?, options)?;
     let (mut parsed, mut missing, mut name_bytes) = (Parsed::new(), 0, 0);
     let is_too_large = |parsed: &Parsed, name_bytes| parsed.len() > limits::READINGS || name_bytes > limits::NAME_BYTES;
     let mut report = table.read(&mut |row: Result<&Row, _>| {
+        if Some(passed) < skip {
+            passed += 1;
+            return ControlFlow::Continue(());
+        } else if skip.is_some() && (parsed.len() == limits::READINGS || name_bytes > limits::NAME_BYTES / 2) {
+            has_more = true;
+            return ControlFlow::Break(());
+        }
         parsed.push(row.and_then(|row| {
             missing += row.missing;
             name_bytes += row.fields.iter().map(|(name, _)| row.names[*name].len()).sum::<usize>();
@@ -87,5 +107,5 @@ pub fn parse_table(body: &[u8], options: &FileOptions) -> Result<(Parsed, Vec<St
         )));
     }
     report.notes.extend((missing > 0).then(|| format!("Cells with no value: {missing}.")));
-    Ok((parsed, report.notes))
+    Ok(Part { parsed, report, has_more })
 }

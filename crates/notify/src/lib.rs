@@ -8,7 +8,10 @@ pub mod payload;
 use std::{collections::BTreeSet, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
-use shared::alerts::{Address, Notice};
+use shared::{
+    alerts::{Address, Notice},
+    aws::setting,
+};
 
 use self::guard::Reach;
 pub use self::mail::Mailer;
@@ -46,7 +49,6 @@ pub struct Courier {
 impl Courier {
     /// A Lambda's. A mail setting that is wrong shows as each mail channel's error, and stops nothing else.
     pub fn from_env() -> Self {
-        let setting = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let from = setting("THINGSTEAD_MAIL_FROM").unwrap_or_default();
         let mailer = setting("THINGSTEAD_SMTP_URL").and_then(|url| {
             Mailer::new(&url, &from).inspect_err(|cause| tracing::error!(cause, "no mail can be sent")).ok()

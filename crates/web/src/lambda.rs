@@ -12,6 +12,15 @@ pub async fn run(routes: OpenApiRouter) -> Result<(), Error> {
     serve(routes, Some(shared::aws::lambda_store().await?)).await
 }
 
+/// With settings of the function's own, which its handlers find among a request's extensions.
+pub async fn run_with<T: Clone + Send + Sync + 'static>(
+    routes: OpenApiRouter,
+    settings: fn() -> T,
+) -> Result<(), Error> {
+    shared::logs::init();
+    serve(routes.layer(axum::Extension(settings())), Some(shared::aws::lambda_store().await?)).await
+}
+
 /// For a function that reads no table.
 pub async fn run_without_tables(routes: OpenApiRouter) -> Result<(), Error> {
     shared::logs::init();

@@ -8,7 +8,7 @@ use axum::{
 };
 use shared::{
     Error, Name, Store,
-    access::{Access, Account, Caller, Need, Operator},
+    access::{Access, Account, Caller, Need, Operator, Visitor},
     tokens::Secret,
 };
 
@@ -60,6 +60,14 @@ async fn segment<T: FromStr<Err = String>>(parts: &mut Parts, name: &str) -> Res
     let segments = segments.map_err(|rejection| Error::Malformed(series::Flaw::new(rejection.body_text())))?;
     let value = segments.iter().find(|(key, _)| *key == name).map(|(_, value)| value.parse());
     Ok(value.transpose().map_err(|detail| Error::malformed(name, detail))?)
+}
+
+impl<S: Sync> FromRequestParts<S> for Proof<Visitor> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        Ok(Self(Visitor::new(store(parts)?)))
+    }
 }
 
 impl<S: Sync> FromRequestParts<S> for Proof<Caller> {

@@ -1,6 +1,4 @@
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_http::Error> {
-    shared::logs::init();
-    let router = web::lambda::router(thingstead_alerts::routes(), Some(shared::aws::lambda_store().await?))?;
-    lambda_http::run(router.layer(axum::Extension(notify::Courier::from_env()))).await
+    web::lambda::run_with(thingstead_alerts::routes(), notify::Courier::from_env).await
 }

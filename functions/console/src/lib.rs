@@ -1,5 +1,7 @@
 //! The console function: static files. It reads no table.
 
+mod assets;
+
 use axum::{http::header, response::IntoResponse};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
@@ -7,7 +9,8 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 pub const OPENAPI: &str = include_str!("../openapi.json");
 
 pub fn routes() -> OpenApiRouter {
-    OpenApiRouter::new().routes(routes!(get_openapi))
+    let page = web::openapi::foreign("HTML", OpenApiRouter::new().routes(routes!(assets::get_console)));
+    page.routes(routes!(assets::get_console_file)).routes(routes!(get_openapi))
 }
 
 /// This document. It needs no token.

@@ -1,5 +1,7 @@
 //! The memberships function: who has which role in which domain.
 
+mod invitations;
+
 use axum::{http::StatusCode, response::Response};
 use serde::Deserialize;
 use shared::{
@@ -15,6 +17,10 @@ pub fn routes() -> OpenApiRouter {
         .routes(routes!(list_members))
         .routes(routes!(put_member, get_member, remove_member))
         .routes(routes!(list_user_memberships))
+        .routes(routes!(invitations::create_invitation, invitations::list_invitations))
+        .routes(routes!(invitations::revoke_invitation))
+        .routes(routes!(invitations::preview_invitation))
+        .routes(routes!(invitations::accept_invitation))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -5,6 +5,7 @@ mod delete;
 mod health;
 mod latest;
 mod params;
+mod preview;
 mod range;
 mod rebuild;
 mod senml;

@@ -38,6 +38,9 @@ pub struct TableParams {
     key_field: Option<String>,
     /// CSV with one value a row: the column that has it. If it is repeated, the first that is filled.
     value_field: Vec<String>,
+    /// CSV of over 10,000 rows: passes over so many, and takes what fits of the rest. Start at 0, and send the same
+    /// body again with each reply's `next_skip`.
+    pub skip: Option<usize>,
 }
 
 impl TableParams {

@@ -10,7 +10,7 @@ use telemetry::{Mode, WriteOptions};
 use utoipa::{IntoParams, ToSchema};
 use web::{Body, DomainPath, ErrorEntry, MOST_ERRORS, Path, Proof, Query, Result, ThingPath};
 
-use crate::{senml, table::TableParams};
+use crate::{preview::Preview, senml, table::TableParams};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -30,6 +30,9 @@ pub struct WriteParams {
     /// Store the good readings even if others are refused.
     #[serde(default)]
     partial: bool,
+    /// Store nothing, and say in `preview` how the body was read.
+    #[serde(default)]
+    dry_run: bool,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -65,6 +68,11 @@ pub struct Stored {
     errors: Option<Vec<Flaw>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
+    /// With `skip`, if there are more rows: its next value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_skip: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    preview: Option<Preview>,
 }
 
 /// Write one thing's readings: a JSON object, an array of them, NDJSON, CSV or SenML.
@@ -101,15 +109,20 @@ async fn write(
     access: &Access<WriteReadings>,
     thing: Option<Name>,
     thing_field: Option<String>,
-    WriteParams { tz, precision, time_field, mode, partial }: WriteParams,
+    WriteParams { tz, precision, time_field, mode, partial, dry_run }: WriteParams,
     table: TableParams,
     body: Body,
 ) -> Result<Json<Stored>> {
     let (zone_is_given, zone) = (tz.is_some(), tz.unwrap_or_else(|| access.domain().timezone.clone()));
     let options = Options { zone, precision, time_field, thing_field, many_things: thing.is_none() };
-    let mut sketches = None;
-    let (parsed, notes) = if let Some(bytes) = body.table() {
-        formats::file::parse_table(bytes, &table.options(options, zone_is_given))?
+    let (mut sketches, mut next_skip, skip) = (None, None, table.skip);
+    if dry_run {
+        access.expect_refusals();
+    }
+    let (parsed, report) = if let Some(bytes) = body.table() {
+        let part = formats::file::parse_part(bytes, &table.options(options, zone_is_given), skip)?;
+        next_skip = skip.filter(|_| part.has_more).map(|skip| skip + part.parsed.len());
+        (part.parsed, Some(part.report))
     } else if senml::is_pack(&body) && table == TableParams::default() {
         if options.precision.is_some() || options.time_field.is_some() || options.thing_field.is_some() {
             return Err(Error::Invalid(vec![Flaw::new(
@@ -119,25 +132,35 @@ async fn write(
         }
         let (parsed, things) = senml::read(access, thing.as_ref(), &body).await?;
         sketches = Some(things);
-        (parsed, Vec::new())
+        (parsed, None)
     } else if table == TableParams::default() {
         body.expect_json()?;
         let is_ndjson = body.media_type.contains("ndjson") || body.media_type.contains("jsonl");
-        (formats::json::parse(&body.text()?, &options, is_ndjson, partial)?, Vec::new())
+        (formats::json::parse(&body.text()?, &options, is_ndjson, partial)?, None)
     } else {
         return Err(
             Error::Invalid(vec![Flaw::new("some parameters are for CSV, and this body is not `text/csv`")]).into()
         );
     };
     drop(body);
-    let mut written = telemetry::write(access, parsed, &WriteOptions { thing, mode, partial }).await?;
-    if let Some(sketches) = sketches {
+    let (options, mut preview) =
+        (WriteOptions { thing, mode, partial }, dry_run.then(|| Preview::of(&parsed, report.as_ref())));
+    let mut written = if dry_run {
+        telemetry::rehearse(access, parsed, &options).await?
+    } else {
+        telemetry::write(access, parsed, &options).await?
+    };
+    if let Some(preview) = &mut preview {
+        preview.readings = std::mem::take(&mut written.stored);
+    } else if let Some(sketches) = sketches {
         written.warnings.extend(sketches.save(access).await?);
     }
     Ok(Json(Stored {
         stored: written.stored,
         rejected: partial.then_some(written.errors.len()),
         errors: partial.then(|| written.errors.into_iter().take(MOST_ERRORS).collect()),
-        warnings: [notes, written.warnings].concat(),
+        warnings: [report.map(|report| report.notes).unwrap_or_default(), written.warnings].concat(),
+        next_skip,
+        preview,
     }))
 }

@@ -1,11 +1,16 @@
-//! The users function: who the caller is, users, and their tokens.
+//! The users function: who the caller is, users, their tokens, and signing in.
 
+mod credentials;
 mod me;
+mod oidc;
+mod sessions;
 mod tokens;
 mod users;
 
+pub use oidc::Provider;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
+/// An `Option<Provider>` among a request's extensions turns OIDC on.
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(me::get_me))
@@ -14,4 +19,9 @@ pub fn routes() -> OpenApiRouter {
         .routes(routes!(users::get_user, users::update_user, users::delete_user))
         .routes(routes!(tokens::create_user_token, tokens::list_user_tokens))
         .routes(routes!(tokens::revoke_user_token))
+        .routes(routes!(sessions::sign_in))
+        .routes(routes!(sessions::get_sign_in_options))
+        .routes(routes!(credentials::set_password))
+        .routes(routes!(credentials::create_reset_link))
+        .routes(routes!(credentials::tie_identity, credentials::untie_identities))
 }

@@ -1,4 +1,4 @@
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_http::Error> {
-    web::lambda::run(thingstead_users::routes()).await
+    web::lambda::run_with(thingstead_users::routes(), thingstead_users::Provider::from_env).await
 }

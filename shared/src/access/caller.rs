@@ -7,7 +7,7 @@ use super::lookup::Lookup;
 use crate::{
     Error, Name, Result, Store, Stored, Username,
     domains::{self, Domain},
-    memberships,
+    memberships, signin,
     store::Key,
     things::{self, Thing},
     tokens::{self, Holder, KeyRole, Secret, Token, TokenInfo},
@@ -80,7 +80,11 @@ impl Caller {
             Holder::User { username, user_id } => {
                 let membership = domain.map(|domain| memberships::key(domain, username));
                 lookup.fetch(Vec::from_iter(membership.into_iter().chain([users::key(username)]))).await?;
-                Who::User(holder(lookup, &users::key(username), user_id)?)
+                let user = holder(lookup, &users::key(username), user_id)?;
+                if token.session.as_ref().is_some_and(|epoch| epoch != signin::epoch(&user)) {
+                    return Err(Error::Unauthenticated);
+                }
+                Who::User(user)
             }
             Holder::Domain { domain, domain_id, role } => {
                 lookup.fetch([domains::key(domain)]).await?;
@@ -147,6 +151,10 @@ pub struct Operator {
 }
 
 impl Operator {
+    pub fn username(&self) -> &Username {
+        &self.username
+    }
+
     pub async fn check(store: &Store, secret: &Secret) -> Result<Self> {
         let caller = Caller::check_that(store, secret, |caller| caller.need_operator("do this")).await?;
         let username = caller.user().ok_or(Error::Unauthenticated)?.username.clone();

@@ -26,3 +26,14 @@ impl System {
         &self.store
     }
 }
+
+/// Anyone at all. It reaches only what checks a secret of its own: signing in, and invitations.
+pub struct Visitor {
+    pub(crate) store: Store,
+}
+
+impl Visitor {
+    pub fn new(store: Store) -> Self {
+        Self { store }
+    }
+}

@@ -30,6 +30,11 @@ impl Log {
 }
 
 impl Access<WriteReadings> {
+    /// For a dry run, whose refusals are nobody's trouble.
+    pub fn expect_refusals(&self) {
+        self.store().notes().attempt = None;
+    }
+
     /// Says which reading was refused and why, also where the reply will be a success.
     pub fn note_refusal(&self, thing: Option<&str>, reason: String) {
         if let Some(Attempt { sender, .. }) = &mut self.store().notes().attempt {

@@ -65,6 +65,11 @@ pub(crate) fn note_grant(store: &Store, user: &Stored<User>, domain: &Name) -> W
     Write::update(user.key(), edits).when(condition)
 }
 
+/// As [`note_grant`], for a user who is created in that transaction.
+pub(crate) fn with_grant(store: &Store, user: Stored<User>, domain: &Name) -> Stored<User> {
+    user.with(GRANTS, AttributeValue::Ss(vec![domain.to_string()])).with(GRANTED, text(store.now()))
+}
+
 /// Takes a user who is about to be deleted out of the domains where they are admin, or out of none.
 pub(crate) async fn resign_everywhere(caller: &Caller, user: &Stored<User>) -> Result<()> {
     let (store, username) = (&caller.store, &user.value.username);

@@ -184,7 +184,7 @@ pub async fn put(
         let Seat { user, item, member } = Seat::read(store, &access.domain, username).await?;
         if member.is_none() {
             // Before anything that would tell whether the user exists.
-            access.caller.need_operator("add a user who is not yet a member")?;
+            access.caller.need_operator("add a user who is not yet a member; send them an invitation")?;
         }
         allow(member.as_ref())?;
         let new = match (&member, &user) {

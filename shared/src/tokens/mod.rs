@@ -2,12 +2,14 @@
 
 mod ring;
 mod secret;
+mod voucher;
 
 use jiff::{Timestamp, civil::Date, tz::Offset};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
+pub(crate) use self::voucher::Voucher;
 pub use self::{
     ring::{IssuedToken, NewToken, Ring},
     secret::Secret,
@@ -84,7 +86,7 @@ impl Holder {
         }
     }
 
-    fn owner(&self) -> String {
+    pub fn owner(&self) -> String {
         match self {
             Self::User { username, user_id } => owner(&crate::users::key(username), user_id),
             Self::Domain { domain, domain_id, .. } => owner(&crate::domains::key(domain), domain_id),
@@ -110,6 +112,8 @@ pub(crate) struct Token {
     expires: Option<Timestamp>,
     last_used: Option<Date>,
     pub thing_tag: Option<String>,
+    /// Of a session: its user's [`crate::signin::epoch`] when it began.
+    pub session: Option<String>,
 }
 
 /// A token without its secret.
@@ -147,7 +151,17 @@ impl Token {
     ) -> Self {
         let whole = |at: Timestamp| series::time::from_second(at.as_second());
         let (id, owner, created) = (secret.id(), holder.owner(), whole(store.now()));
-        Self { id, owner, holder, name, created, expires: expires.map(whole), last_used: None, thing_tag: None }
+        Self {
+            id,
+            owner,
+            holder,
+            name,
+            created,
+            expires: expires.map(whole),
+            last_used: None,
+            thing_tag: None,
+            session: None,
+        }
     }
 
     /// An `ingest` key that is stored nowhere, and that nobody can present.

@@ -107,13 +107,15 @@ impl Ring {
         Ok(IssuedToken { token: self.secret.reveal().to_owned(), info: token.info() })
     }
 
-    /// Those that have not expired. The index can lag by a moment.
+    /// Those that have not expired, and no sessions. The index can lag by a moment.
     pub async fn list(&self, request: &PageRequest) -> Result<Page<TokenInfo>> {
         let source = Source::Query(Query::index(Table::Tokens, &self.holder.owner()));
         let mut lister = Lister::new(&self.store, source, request);
         while let Some(found) = lister.read().await? {
             lister.keep(found.into_iter().filter_map(|Listed { position, item }| {
-                Token::decode(&item, self.store.now()).map(|token| Listed { position, item: token.info() })
+                Token::decode(&item, self.store.now())
+                    .filter(|token| token.session.is_none())
+                    .map(|token| Listed { position, item: token.info() })
             }));
         }
         Ok(lister.finish())

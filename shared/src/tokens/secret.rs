@@ -21,6 +21,10 @@ impl Secret {
         Self::random("tst")
     }
 
+    pub(crate) fn for_link() -> Self {
+        Self::random("tsl")
+    }
+
     fn random(prefix: &str) -> Self {
         Self(format!("{prefix}_{}", random_hex::<32>()))
     }

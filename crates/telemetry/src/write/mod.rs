@@ -47,6 +47,20 @@ pub struct Written {
 
 /// Nothing is stored, and no thing created, until every reading has been checked.
 pub async fn write(access: &Access<WriteReadings>, parsed: Parsed, options: &WriteOptions) -> Result<Written> {
+    let (batches, written) = prepare(access, parsed, options).await?;
+    store::store(access, batches, options.mode).await.map(|()| written)
+}
+
+/// What [`write`] would answer. It changes nothing.
+pub async fn rehearse(access: &Access<WriteReadings>, parsed: Parsed, options: &WriteOptions) -> Result<Written> {
+    Ok(prepare(access, parsed, options).await?.1)
+}
+
+async fn prepare(
+    access: &Access<WriteReadings>,
+    parsed: Parsed,
+    options: &WriteOptions,
+) -> Result<(store::Batches, Written)> {
     let only = options.thing.as_ref().or(access.own_thing());
     let senders: Vec<_> =
         parsed.iter().flatten().filter_map(|entry| Some((entry.place, entry.thing.clone()?))).collect();
@@ -82,9 +96,8 @@ pub async fn write(access: &Access<WriteReadings>, parsed: Parsed, options: &Wri
     if !errors.is_empty() && !options.partial {
         return Err(disabled.filter(|_| disabled_readings == errors.len()).unwrap_or(Error::Invalid(errors)));
     }
-    store::store(access, batches, options.mode).await?;
     warnings.extend(tally.warning());
-    Ok(Written { stored: tally.accepted, errors, warnings })
+    Ok((batches, Written { stored: tally.accepted, errors, warnings }))
 }
 
 fn refusal(name: &Name, target: &Target, auto_create: bool) -> Option<Error> {

@@ -18,11 +18,9 @@ use crate::digest;
 
 const IN_FLIGHT: usize = 32;
 
-pub(super) async fn store(
-    access: &Access<WriteReadings>,
-    batches: BTreeMap<Name, (Target, Vec<Reading>)>,
-    mode: Mode,
-) -> Result<()> {
+pub(super) type Batches = BTreeMap<Name, (Target, Vec<Reading>)>;
+
+pub(super) async fn store(access: &Access<WriteReadings>, batches: Batches, mode: Mode) -> Result<()> {
     let mut opening = Vec::new();
     for (name, (target, readings)) in batches.into_iter().filter(|(_, (_, readings))| !readings.is_empty()) {
         opening.push(open(access, name, target, readings));

@@ -1,0 +1,221 @@
+"""The console in real Chromium, from an operator's first link to a viewer on a phone."""
+
+import csv
+import json
+import time
+from pathlib import Path
+
+from playwright.sync_api import Page, expect
+
+from checks import harness
+from checks.browser import Visits, button, go, heading, printed_link, shown_once, submit, visits
+from checks.harness import Server, run, serve
+
+MARKUP = "<img src=x onerror=alert(1)><b>"
+DOMAIN = "/v1/domains/acme"
+THING = "/#/d/acme/things/f1"
+PAGES = ["Things", "Alerts", "Rules", "Channels", "Members", "Keys", "Audit log", "Settings", "Domains", "Users"]
+
+
+def ok(what: str) -> None:
+    print(f"ok: {what}", flush=True)
+
+
+def is_sound(page: Page) -> None:
+    """It has loaded, no user's markup became an element, and nothing sticks out sideways."""
+    expect(page.locator(".loading, .pending, [role=alert] .empty")).to_have_count(0)
+    expect(page.locator('img[src="x"]')).to_have_count(0)
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
+
+
+def first_thing(page: Page) -> None:
+    heading(page, "Domains")
+    button(page, "Create a domain").click()
+    submit(page, "Create", {"ID": "acme", "Display name": f"Acme {MARKUP}", "Time zone": "Asia/Tokyo"})
+    expect(page.get_by_text("No things yet")).to_be_visible()
+    button(page, "Add a thing").click()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    submit(page, "Add", {"ID": "f1", "Display name": MARKUP, "Labels": f"site: {MARKUP}"})
+    expect(page.get_by_text("Waiting for its first reading")).to_be_visible()
+    run(["bash", "-c", page.get_by_label("curl lines").inner_text()])
+    expect(page.get_by_text("Its first reading is here: temperature 21.5")).to_be_visible()
+    page.get_by_role("link", name="Open the thing").click()
+    heading(page, MARKUP)
+    expect(page.locator(".chart .series circle")).to_have_count(1)
+    page.locator(".chart").press("End")
+    expect(page.locator(".tip")).to_contain_text("21.5")
+    ok("a domain and a thing are created, and a reading posted with the shown line is charted")
+
+
+def upload_and_download(page: Page) -> None:
+    # Over 10,000 rows, so both go in parts. The last has a field of its own, and a spike follows a gap of a day.
+    start = 1_743_465_600
+    times = [start + 60 * row + (86_400 if row >= 5_000 else 0) for row in range(10_100)]
+    rows = [
+        f"{time.strftime('%d.%m.%Y %H:%M', time.gmtime(at))};{'99,5' if row == 7_000 else '4,5'};"
+        for row, at in enumerate(times)
+    ]
+    text = "Zeit;temperature;note\n" + "\n".join(rows) + f'"=1,{MARKUP}"\nkaputt;1;\n'
+    button(page, "Upload CSV").click()
+    page.get_by_label("File").set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": text.encode()})
+    for part in ["semicolons", "10,100, from 1 Apr 2025, 00:00:00", "1 row will be left out", "Line 10102"]:
+        expect(page.get_by_role("dialog")).to_contain_text(part)
+    button(page, "Store the readings").click()
+    expect(page.get_by_text("Stored 10,100 readings.")).to_be_visible(timeout=180_000)
+
+    button(page, "Download CSV").click()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    with page.expect_download(timeout=120_000) as download:
+        submit(page, "Download", {"From": "", "To": "2025-05-01T00:00"})
+    read = list(csv.reader(Path(download.value.path()).read_text().splitlines()))
+    expected = [10_101, ["timestamp", "temperature", "note"], ["2025-03-31T15:00:00Z", "4.5", ""], f"'=1,{MARKUP}"]
+    harness.expect([len(read), read[0], read[1], read[-1][2]], expected, "a CSV goes up with a preview, and comes down")
+
+
+def charts(page: Page, api: Server) -> None:
+    api.call("POST", f"{DOMAIN}/things/f2/metrics", {"timestamp": "2025-04-02T00:00:00Z", "temperature": 1})
+    page.goto(f"{THING}?from=2025-03-31T12:00:00Z&to=2025-04-09T00:00:00Z")
+    line, chart = page.locator(".c0 .line"), page.locator(".chart")
+    expect(chart.locator("text", has_text="100")).to_be_visible()
+    harness.expect((line.get_attribute("d") or "").count("M"), 2, "the band keeps the spike, and the gap is a gap")
+    day = chart.locator("text", has_text="1 Apr")
+    first = float((line.get_attribute("d") or "")[1:].split()[0])
+    harness.expect(abs(float(day.get_attribute("x") or 0) - first) < 3, True, "days start at the domain's midnight")
+
+    button(page, "Compare…").click()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    submit(page, "Compare", {"Thing": "f2"})
+    expect(page.locator(".legend")).to_have_text(f"{MARKUP}f2")
+    box, before = chart.bounding_box(), page.url
+    assert box
+    page.mouse.move(box["x"] + 100, box["y"] + 100)
+    expect(page.locator(".tip")).to_contain_text("4.5")
+    page.mouse.down()
+    page.mouse.move(box["x"] + 300, box["y"] + 100, steps=3)
+    page.mouse.up()
+    expect(chart.locator("text", has_text="100")).to_have_count(0)
+    caption = page.locator(".caption").inner_text()
+    page.reload()
+    expect(page.locator(".caption")).to_have_text(caption)
+    expect(page.locator(".series.c1")).to_have_count(1)
+    page.go_back()
+    expect(page).to_have_url(before)
+    expect(chart.locator("text", has_text="100")).to_be_visible()
+    ok("things are compared, a drag zooms, and the address holds the view")
+
+    button(page, "1h").click()
+    api.call("POST", f"{DOMAIN}/things/f1/metrics", {"temperature": 22.25, MARKUP: MARKUP})
+    expect(page.locator(".tile", has_text="22.25")).to_be_visible()
+    expect(page.locator(".tile", has_text=MARKUP + MARKUP)).to_be_visible()
+    is_sound(page)
+    ok("new readings show by themselves, and markup as text")
+
+
+def administer(page: Page, api: Server) -> None:
+    page.get_by_role("link", name="State").click()
+    page.get_by_label("Desired state").fill('{"serial": 9007199254740993}')
+    button(page, "Save").click()
+    expect(page.get_by_text("Waiting for serial")).to_be_visible()
+    harness.expect(api.get(f"{DOMAIN}/things/f1/state"), {"desired": {"serial": 2**53 + 1}}, "a state is set exactly")
+    go(page, "Channels")
+    button(page, "Add a channel").click()
+    page.get_by_label("Kind").select_option("webhook")
+    submit(page, "Save", {"Name": "ops", "URL": "https://hooks.invalid/secret"})
+    assert shown_once(page, "Signing secret").startswith("whsec_")
+    go(page, "Rules")
+    button(page, "Add a rule").click()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    submit(page, "Save", {"Name": "warm", "Field": "temperature", "Limit": "8", "Clears at": "6"})
+    expect(page.get_by_text("clears at 6")).to_be_visible()
+    go(page, "Alerts")
+    expect(button(page, "Acknowledge")).to_be_visible()
+    for name in PAGES:
+        go(page, name)
+        heading(page, name)
+        is_sound(page)
+    go(page, "API reference")
+    page.get_by_label("Search operations").fill("rules/{name}")
+    page.locator("summary", has_text="PUT").press("Enter")
+    expect(page.get_by_text("How long it must hold before it fires.").first).to_be_visible()
+    ok("every page of an operator opens")
+
+
+def invited_viewer(found: Visits, admin: Page, api: Server) -> None:
+    api.call("POST", "/v1/domains", {"domain": "rival"})
+    go(admin, "Members")
+    button(admin, "Invite someone").click()
+    submit(admin, "Create the link", {"For whom": MARKUP})
+    page = found.new(shown_once(admin, "Invitation link"), width=375, has_touch=True, color_scheme="dark")
+    heading(page, f"Join Acme {MARKUP}")
+    submit(page, "Create my account", {"Choose a username": "ada", "Choose a password": "correct horse"})
+    expect(page.get_by_label("Domain", exact=True).locator("option")).to_have_text([f"Acme {MARKUP}"])
+    expect(page.get_by_text("temperature above 8")).to_be_visible()
+    expect(page.locator(".menu a")).to_have_text(["Things", "Alerts", "Rules", "Members", "API reference", "ada"])
+    for path, buttons in [("things", []), ("alerts", []), ("rules", []), ("members", ["Leave"])]:
+        page.goto(f"/#/d/acme/{path}")
+        heading(page, path.capitalize())
+        is_sound(page)
+        expect(page.locator("main button")).to_have_text(buttons)
+    page.goto(THING)
+    expect(page.locator(".chart .series")).to_have_count(1)
+    expect(page.locator(".tabs a, .page-head button")).to_have_text(["Download CSV", "Charts", "State"])
+    is_sound(page)
+    for path in ["d/rival/things", "d/acme/keys", "users"]:
+        page.goto(f"/#/{path}")
+        expect(page.get_by_text("There is nothing here for you")).to_be_visible()
+    session = page.evaluate("localStorage['thingstead.token']")
+    patch = harness.request(api.port, "PATCH", f"{DOMAIN}/things/f1", json.dumps({"name": "x"}), session)
+    harness.expect(patch.status, 403, "an invited viewer sees only that domain, on a phone, and can change nothing")
+
+    button(page, "Menu").click()
+    button(page, "Sign out").click()
+    heading(page, "Sign in")
+    harness.expect(harness.request(api.port, "GET", "/v1/me", token=session).status, 401, "signing out ends it")
+    page.goto(THING)
+    with found.refused(401):
+        submit(page, "Sign in", {"Username": "ada", "Password": "wrong horse"})
+        expect(page.get_by_role("alert")).to_have_text("The username or the password is wrong")
+    submit(page, "Sign in", {"Password": "correct horse"})
+    heading(page, MARKUP)
+    ok("a shared address leads through the sign-in to its view")
+
+
+def acknowledge_and_delete(found: Visits, page: Page, api: Server) -> None:
+    go(page, "Alerts")
+    button(page, "Acknowledge").click()
+    expect(page.get_by_text("Acknowledged by admin")).to_be_visible()
+    page.goto("/#/d/acme/things/f2/settings")
+    button(page, "Delete…").click()
+    expect(page.get_by_role("dialog")).to_contain_text("All its readings, keys, state and alerts go with it")
+    submit(page, "Delete it", {"Type “f2” to go ahead": "f1"})
+    expect(page.get_by_text("Nothing was deleted.")).to_be_visible()
+    submit(page, "Delete it", {"Type “f2” to go ahead": "f2"})
+    heading(page, "Things")
+    harness.expect(api.get(f"{DOMAIN}/things"), {"items": [{"thing": "f1"}]}, "an alert is acknowledged; deleting asks")
+
+    page.route("**/rules?*", lambda route: route.fulfill(status=503, json={"detail": "try later"}), times=1)
+    with found.refused(503):
+        go(page, "Rules")
+        expect(page.get_by_role("alert")).to_contain_text("Try later")
+    button(page, "Try again").click()
+    heading(page, "Rules")
+    reset = found.new(api.call("POST", "/v1/users/ada/reset-link").json["link"])
+    submit(reset, "Set it and sign in", {"New password": "another horse"})
+    heading(reset, "Things")
+    ok("a failure can be tried again, and a reset link signs in")
+
+
+def main() -> None:
+    with serve() as api, visits(api) as found:
+        page = found.new(printed_link(api))
+        first_thing(page)
+        upload_and_download(page)
+        charts(page, api)
+        administer(page, api)
+        invited_viewer(found, page, api)
+        acknowledge_and_delete(found, page, api)
+    ok("no errors in the browser's console")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,104 @@
+//! ID tokens, right and wrong, from a provider on loopback. `checks.console` takes a real one through the code flow.
+
+use axum::{Extension, Json, Router, routing::get};
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use ring::{
+    rand::SystemRandom,
+    signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair},
+};
+
+use super::{holder, invitations::invite};
+use crate::support::*;
+
+struct Issuer {
+    url: String,
+    key: EcdsaKeyPair,
+}
+
+fn new_key() -> EcdsaKeyPair {
+    let (algorithm, random) = (&ECDSA_P256_SHA256_FIXED_SIGNING, SystemRandom::new());
+    EcdsaKeyPair::from_pkcs8(algorithm, EcdsaKeyPair::generate_pkcs8(algorithm, &random).unwrap().as_ref(), &random)
+        .unwrap()
+}
+
+impl Issuer {
+    async fn of(app: &mut App) -> Self {
+        let (listener, key) = (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), new_key());
+        let (url, point) = (format!("http://{}", listener.local_addr().unwrap()), key.public_key().as_ref());
+        let jwk = json!({"kty": "EC", "crv": "P-256", "x": URL_SAFE_NO_PAD.encode(&point[1..33]), "y": URL_SAFE_NO_PAD.encode(&point[33..])});
+        let document = json!({"issuer": url, "authorization_endpoint": url, "token_endpoint": url, "jwks_uri": url, "keys": [jwk]});
+        tokio::spawn(async { axum::serve(listener, Router::new().fallback(get(|| async { Json(document) }))).await });
+        app.restart();
+        app.root.router = app.router.clone().layer(Extension(thingstead_users::Provider::new(&url, "iot", None).ok()));
+        Self { url, key }
+    }
+
+    fn sign(&self, algorithm: &str, changes: Value) -> String {
+        let mut claims =
+            json!({"iss": self.url, "aud": "iot", "sub": "s1", "email": "ada@example.com", "exp": 4_000_000_000_u32});
+        claims.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        let text = [json!({"alg": algorithm}), claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+        format!("{text}.{}", URL_SAFE_NO_PAD.encode(self.key.sign(&SystemRandom::new(), text.as_bytes()).unwrap()))
+    }
+
+    async fn sign_in(&self, app: &App, changes: Value) -> Reply {
+        app.nobody().post("/v1/sessions", json!({"id_token": self.sign("ES256", changes)})).await
+    }
+}
+
+/// Returns the installation, for what it recorded.
+pub async fn join_by_identity() -> App {
+    let mut app = App::with_domain().await;
+    let issuer = Issuer::of(&mut app).await;
+    app.nobody().get("/v1/sessions/options").await.has(json!({"oidc": {"client_id": "iot"}}));
+    issuer.sign_in(&app, json!({})).await.refuses(403, "no user here has this identity");
+    let body = json!({"id_token": issuer.sign("ES256", json!({})), "invitation": invite(&app, "editor").await, "username": "ada"});
+    let ada = holder(&app, app.nobody().post("/v1/sessions", body).await);
+    ada.get("/v1/domains/acme/memberships/ada").await.has(json!({"role": "editor"}));
+    ada.patch("/v1/users/ada", json!({"email": "ada@example.com"})).await.is(200);
+    issuer.sign_in(&app, json!({"email": "new@example.com"})).await.has(json!({"username": "ada"}));
+    issuer.sign_in(&app, json!({"sub": "s2"})).await.is(403);
+    // Another issuer has the same subjects.
+    Issuer::of(&mut app).await.sign_in(&app, json!({})).await.is(403);
+    app
+}
+
+#[tokio::test]
+async fn an_identity_is_its_issuer_and_subject_and_never_its_email() {
+    join_by_identity().await;
+}
+
+#[tokio::test]
+async fn only_a_live_token_of_this_provider_for_this_client_counts() {
+    let mut app = App::new().await;
+    let issuer = Issuer::of(&mut app).await;
+    let (ada, bob, token) =
+        (app.user("ada").await, app.user("bob").await, json!({"id_token": issuer.sign("ES256", json!({}))}));
+    ada.post("/v1/users/ada/identities", &token).await.is(204);
+    bob.post("/v1/users/bob/identities", &token).await.refuses(409, "another user");
+    for changes in [
+        json!({"aud": "other"}),
+        json!({"aud": null}),
+        json!({"aud": ["iot", "other"], "azp": "other"}),
+        json!({"iss": "https://other.example.com"}),
+        json!({"exp": 1_000_000_000}),
+        json!({"exp": "never"}),
+        json!({"nbf": 3_900_000_000_u32}),
+        json!({"token_use": "access"}),
+    ] {
+        assert_eq!(issuer.sign_in(&app, changes.clone()).await.status, 401, "{changes}");
+    }
+    let forged = Issuer { url: issuer.url.clone(), key: new_key() }.sign("ES256", json!({}));
+    for token in
+        ["none", "HS256", "RS256"].map(|algorithm| issuer.sign(algorithm, json!({}))).into_iter().chain([forged])
+    {
+        app.nobody().post("/v1/sessions", json!({"id_token": token})).await.is(401);
+    }
+    app.nobody().post("/v1/sessions", json!({"id_token": token["id_token"], "nonce": "mine"})).await.is(401);
+    issuer.sign_in(&app, json!({})).await.is(201);
+    app.delete("/v1/users/ada").await.is(202);
+    issuer.sign_in(&app, json!({})).await.is(403);
+    bob.post("/v1/users/bob/identities", &token).await.is(204);
+    bob.delete("/v1/users/bob/identities").await.is(204);
+    issuer.sign_in(&app, json!({})).await.is(403);
+}

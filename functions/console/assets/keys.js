@@ -1,0 +1,69 @@
+// The keys of a domain or a thing, and the tokens of a user.
+
+import { all, call } from "./api.js";
+import { h } from "./dom.js";
+import { ago } from "./format.js";
+import { ask, confirm, field, input, select, showOnce } from "./forms.js";
+import { ROLES } from "./members.js";
+import { badge, button, card, empty, page, table } from "./ui.js";
+
+/** @param {Place} place @param {string} path @param {"key" | "token"} noun */
+export async function keyring(place, path, noun, hasRoles = false) {
+  /** @type {Key[]} */
+  const keys = await all(path);
+  const fields = () => [
+    field("What it is for", input("name")),
+    hasRoles &&
+      field("Role", select("role", [["ingest", "Ingest: writes any thing's readings, reads nothing"], ...ROLES])),
+    field(
+      "Expires",
+      select("expires_in", [
+        ["", "Never"],
+        ["30d", "In 30 days"],
+        ["90d", "In 90 days"],
+        ["1y", "In a year"],
+      ]),
+    ),
+  ];
+  /** @param {Values} values */
+  const issue = async ({ name, role, expires_in }) => {
+    /** @type {{token: string}} */
+    const issued = await call("POST", path, { name: name || null, role, expires_in: expires_in || null });
+    showOnce(`New ${noun}`, issued.token, "Send it as “Authorization: Bearer …”.");
+    await place.refresh();
+  };
+  /** @param {Key} key */
+  const revoke = ({ id, name }) =>
+    confirm(
+      `Revoke ${name ?? `this ${noun}`}?`,
+      "Whatever uses it is locked out within 5 seconds. Readings stay.",
+      "Revoke it",
+      () => call("DELETE", `${path}/${id}`).then(() => place.refresh()),
+    );
+  /** @type {import("./ui.js").Column<Key>[]} */
+  const columns = [
+    [
+      "Name",
+      (key) => [h("b", "", key.name ?? "Not named"), " ", key.role && badge(key.role), h("small", "block", key.id)],
+    ],
+    ["Created", (key) => ago(key.created)],
+    ["Expires", (key) => ago(key.expires)],
+    ["", (key) => button("Revoke", () => revoke(key), "small quiet")],
+  ];
+  keys.sort((a, b) => b.created.localeCompare(a.created));
+  return card(
+    noun === "key" ? "Keys in use" : "API tokens",
+    button(`New ${noun}`, () => ask(`New ${noun}`, fields(), "Create", issue), "primary"),
+    table(columns, keys, empty("keys", `No ${noun}s`, `A ${noun} lets a program or a device use the API.`)),
+  );
+}
+
+/** @param {Site} site */
+export async function view(site) {
+  return page(
+    "Keys",
+    "For gateways, dashboards and scripts. Each thing has keys of its own too.",
+    null,
+    await keyring(site, `${site.api}/keys`, "key", true),
+  );
+}

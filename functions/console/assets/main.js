@@ -1,0 +1,121 @@
+// Finds the view for the address, and draws it with its loading and error states.
+
+import { all, get, Problem, token } from "./api.js";
+import { fill, h } from "./dom.js";
+import { applyTheme, LAST_DOMAIN, SITE_PAGES, shell } from "./shell.js";
+import { empty, failure, loading } from "./ui.js";
+
+const ROLES = ["viewer", "responder", "editor", "admin"];
+const app = document.getElementById("app") ?? document.body;
+const main = h("main", { id: "main" });
+
+/** @type {{me: Me, domains: Domain[], roles: Map<string, Role>} | null} */
+let known = null;
+let leaving = new AbortController();
+
+async function identify() {
+  /** @type {[Me, Domain[]]} */
+  const [me, domains] = await Promise.all([get("/v1/me"), all("/v1/domains")]);
+  /** @type {{domain: string, role: Role}[]} */
+  const seats = me.username && !me.operator ? await all(`/v1/users/${me.username}/memberships`) : [];
+  domains.sort((a, b) => (a.name ?? a.domain).localeCompare(b.name ?? b.domain));
+  return { me, domains, roles: new Map(seats.map((seat) => [seat.domain, seat.role])) };
+}
+
+/** @param {Place} place @param {string | null} name @returns {Site | undefined} */
+function siteOf(place, name) {
+  const domain = place.domains.find((domain) => domain.domain === name);
+  if (!domain || !known) return;
+  const role = known.me.operator ? "admin" : (known.roles.get(domain.domain) ?? known.me.role ?? "viewer");
+  /** @param {Role} needed */
+  const can = (needed) => ROLES.indexOf(role) >= ROLES.indexOf(needed);
+  return { ...place, domain, api: `/v1/domains/${domain.domain}`, href: `#/d/${domain.domain}`, can };
+}
+
+/**
+ * Each view is a module, fetched when it is first needed.
+ * @param {string} module
+ * @param {Place} place
+ * @returns {Promise<Child>}
+ */
+async function open(module, place) {
+  const loaded = await import(`./${module}.js`).catch(() => {
+    throw new Problem(0, "A part of the console did not arrive. Reload the page.");
+  });
+  return loaded.view(place);
+}
+
+const nothing = () =>
+  empty("domains", "There is nothing here for you", "It does not exist, or your role does not reach it.");
+
+/** @param {Place} place @param {string} first @param {Site} [site] */
+function route(place, first, site) {
+  if (first === "api") return open("reference", place);
+  if (first === "account" && place.me?.username) return open("account", place);
+  if (["users", "domains"].includes(first) && place.me?.operator) return open(first, place);
+  if (!first) return open("domains", place);
+  const [, name = "things", ...rest] = place.rest;
+  const entry = SITE_PAGES.find((entry) => entry.name === name);
+  if (first !== "d" || !site || !entry || !site.can(entry.role)) return nothing();
+  return open(name === "things" ? (rest.length ? "thing" : "fleet") : name, { ...site, rest });
+}
+
+/** @param {boolean} isNew Whether the address has changed. */
+async function draw(isNew, forgets = false) {
+  leaving.abort();
+  leaving = new AbortController();
+  const { signal } = leaving;
+  const [path, query] = location.hash.replace(/^#\/?/, "").split(/\?(.*)/);
+  const [first, ...rest] = path.replaceAll("%3A", ":").split("/");
+  /** @param {boolean} [everything] */
+  const refresh = (everything) => draw(false, everything);
+  let target = main.isConnected ? main : app;
+  try {
+    if (isNew) fill(target, loading());
+    if (forgets || !token()) known = null;
+    const isEntry = ["signin", "reset", "join"].includes(first) || location.search.includes("state=");
+    if (token() && !isEntry) known ??= await identify();
+    if (signal.aborted) return;
+    /** @type {Place} */
+    const place = {
+      me: known?.me ?? null,
+      domains: known?.domains ?? [],
+      rest,
+      params: new URLSearchParams(query),
+      signal,
+      refresh,
+    };
+    const site = siteOf(place, first === "d" ? rest[0] : null);
+    const home = site ?? siteOf(place, localStorage.getItem(LAST_DOMAIN)) ?? siteOf(place, place.domains[0]?.domain);
+    if (!first && home && !isEntry) return location.replace(`${home.href}/things`);
+    const isOutside = isEntry || (!known && first !== "api");
+    target = isOutside ? app : main;
+    if (!isOutside && (isNew || forgets || !main.isConnected)) {
+      fill(app, shell(place, home, site ? (rest[1] ?? "things") : first, main));
+    }
+    const view = await (isOutside ? open("signin", { ...place, rest: [first, ...rest] }) : route(place, first, site));
+    if (signal.aborted) return;
+    const heading = fill(target, view).querySelector("h1");
+    document.title = [heading?.textContent, site?.domain.name ?? site?.domain.domain, "Thingstead"]
+      .filter(Boolean)
+      .join(" · ");
+    if (isNew) scrollTo(0, 0);
+    if (document.activeElement === document.body) heading?.focus({ preventScroll: true });
+  } catch (error) {
+    if (!signal.aborted)
+      fill(
+        target,
+        failure(error, () => draw(true, true)),
+      );
+  }
+}
+
+function arrive() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  draw(true);
+}
+
+applyTheme();
+addEventListener("hashchange", arrive);
+addEventListener("signedout", arrive);
+arrive();

@@ -1,0 +1,98 @@
+// A domain's members and invitations.
+
+import { all, call } from "./api.js";
+import { h } from "./dom.js";
+import { ago } from "./format.js";
+import { ask, confirm, field, input, select, showOnce } from "./forms.js";
+import { badge, button, card, empty, page, table } from "./ui.js";
+
+/** @typedef {{username: string, role: Role}} Member */
+/**
+ * @typedef {{id: string, name: string | null, role: Role, created_by: string, expires: string, link: string}}
+ * Invitation
+ */
+
+/** @type {[Role, string][]} */
+export const ROLES = [
+  ["viewer", "Viewer: sees everything, changes nothing"],
+  ["responder", "Responder: also acknowledges alerts"],
+  ["editor", "Editor: also manages things, readings and rules"],
+  ["admin", "Admin: also members, keys, channels and settings"],
+];
+
+/** @param {Site} site */
+function invite(site) {
+  const fields = [
+    field("Role", select("role", ROLES)),
+    field("For whom", input("name"), "Optional. Only admins see this."),
+  ];
+  ask("Invite someone", fields, "Create the link", async ({ role, name }) => {
+    /** @type {Invitation} */
+    const invitation = await call("POST", `${site.api}/invitations`, { role, name: name || null });
+    showOnce("Invitation link", invitation.link, "Send it to them yourself. It works once, within 7 days.");
+    await site.refresh();
+  });
+}
+
+/** @param {Site} site @param {Member} member */
+function actions(site, { username, role }) {
+  const [path, isMe] = [`${site.api}/memberships/${username}`, username === site.me?.username];
+  const change = () =>
+    ask(`The role of ${username}`, field("Role", select("role", ROLES, role)), "Save", (values) =>
+      call("PUT", path, values).then(() => site.refresh(isMe)),
+    );
+  const remove = async () => {
+    await call("DELETE", path);
+    if (isMe) history.replaceState(null, "", "#/");
+    await site.refresh(isMe);
+  };
+  const consequence = `${isMe ? "Your" : "Their"} access to this domain ends. Keys and invitations that were issued stay valid until they are revoked.`;
+  const [title, label] = isMe ? ["Leave this domain?", "Leave"] : [`Remove ${username}?`, "Remove"];
+  return [
+    site.can("admin") && button("Change role", change, "small"),
+    (isMe || site.can("admin")) && button(label, () => confirm(title, consequence, label, remove), "small quiet"),
+  ];
+}
+
+/** @param {Site} site */
+export async function view(site) {
+  /** @type {[Member[], Invitation[] | false]} */
+  const [members, invitations] = await Promise.all([
+    all(`${site.api}/memberships`),
+    site.can("admin") && all(`${site.api}/invitations`),
+  ]);
+  /** @type {import("./ui.js").Column<Member>[]} */
+  const columns = [
+    [
+      "Member",
+      ({ username }) => [h("b", "", username), username === site.me?.username && h("span", "muted", " (you)")],
+    ],
+    ["Role", (member) => badge(member.role)],
+    ["", (member) => actions(site, member)],
+  ];
+  /** @param {Invitation} invitation */
+  const revoke = ({ id }) =>
+    confirm("Revoke this invitation?", "Its link stops working.", "Revoke it", () =>
+      call("DELETE", `${site.api}/invitations/${id}`).then(() => site.refresh()),
+    );
+  /** @type {import("./ui.js").Column<Invitation>[]} */
+  const open = [
+    ["For", (invitation) => invitation.name ?? h("span", "muted", "Not named")],
+    ["Role", (invitation) => badge(invitation.role)],
+    ["By", (invitation) => invitation.created_by],
+    ["Expires", (invitation) => ago(invitation.expires, site.domain.timezone)],
+    ["", (invitation) => button("Revoke", () => revoke(invitation), "small quiet")],
+  ];
+  return page(
+    "Members",
+    "Who can see this domain.",
+    site.can("admin") && button("Invite someone", () => invite(site), "primary"),
+    h("div", "card", table(columns, members, empty("members", "No members", "Only operators can see this domain."))),
+    invitations &&
+      card(
+        "Open invitations",
+        null,
+        table(open, invitations, empty("channels", "None are open", "An invitation is a link that works once.")),
+      ),
+  );
+}

@@ -1,0 +1,100 @@
+// A domain's settings.
+
+import { call, get, mergePatch } from "./api.js";
+import { h } from "./dom.js";
+import { checkbox, confirm, field, form, input } from "./forms.js";
+import { button, card, page, toast } from "./ui.js";
+
+/** @param {string} zone */
+export function zoneField(zone) {
+  const zones = h(
+    "datalist",
+    { id: "zones" },
+    Intl.supportedValuesOf("timeZone").map((value) => h("option", { value })),
+  );
+  return [
+    field(
+      "Time zone",
+      input("timezone", zone, { list: "zones", required: true }),
+      "Days, charts and messages follow it.",
+    ),
+    zones,
+  ];
+}
+
+/** @param {Site} site */
+export async function view(site) {
+  /** @type {Domain} */
+  const domain = await get(site.api);
+  const isOperator = site.me?.operator;
+  const fields = [
+    h("div", "columns", field("Display name", input("name", domain.name)), zoneField(domain.timezone)),
+    field(
+      "Retention",
+      input("retention", domain.retention, { placeholder: "forever" }),
+      "How long readings are kept, such as 90d or 2y.",
+    ),
+    h(
+      "div",
+      "columns",
+      field(
+        "Refuse readings before",
+        input("earliest", domain.earliest, { required: true }),
+        "This catches clocks that were never set.",
+      ),
+      field("Refuse readings further ahead than", input("max_future", domain.max_future, { required: true })),
+    ),
+    checkbox("auto_create_things", "A reading of an unknown thing creates that thing", domain.auto_create_things),
+    isOperator && [
+      field(
+        "Requests a minute for each thing's key",
+        input("max_per_minute", domain.max_per_minute, { type: "number", min: 1, required: true }),
+      ),
+      checkbox("suspended", "Suspended: it takes no readings and raises no alerts", domain.suspended),
+    ],
+  ];
+  /** @param {Values} values */
+  const submit = (values) => {
+    const patch = mergePatch(
+      { ...domain },
+      {
+        ...domain,
+        ...values,
+        name: values.name || null,
+        retention: values.retention || null,
+        auto_create_things: "auto_create_things" in values,
+        ...(isOperator && { max_per_minute: Number(values.max_per_minute), suspended: "suspended" in values }),
+      },
+    );
+    const save = () =>
+      call("PATCH", site.api, patch)
+        .then(() => site.refresh(true))
+        .then(() => toast("Saved."));
+    if (!patch.retention || patch.retention === "forever") return save();
+    confirm(
+      "Change the retention?",
+      `Readings older than ${patch.retention} go at once and for good, in every thing that has no retention of its own.`,
+      "Change it",
+      save,
+    );
+  };
+  const remove = () =>
+    confirm(
+      `Delete ${domain.name ?? domain.domain}?`,
+      "All its things, readings, keys, memberships, rules, alerts and its audit log go with it, for good.",
+      "Delete it",
+      async () => {
+        await call("DELETE", site.api);
+        history.replaceState(null, "", "#/");
+        await site.refresh(true);
+      },
+      domain.domain,
+    );
+  return page(
+    "Settings",
+    h("code", "", domain.domain),
+    null,
+    h("div", "card card-body", form(fields, "Save", submit)),
+    card("Delete this domain", button("Delete…", remove, "danger")),
+  );
+}

@@ -1,0 +1,193 @@
+// Uploads a CSV file, after a dry run has shown how the server reads it.
+
+import { Problem, parse, send, withQuery } from "./api.js";
+import { fill, h } from "./dom.js";
+import { counted, dateTime, show } from "./format.js";
+import { dialog, field, form, input, select } from "./forms.js";
+import { button, loading, message, notice, table, toast } from "./ui.js";
+
+const [MOST_BYTES, MOST_SENT] = [16 << 20, 4 << 20];
+
+/** @param {File} file */
+async function pack(file) {
+  const body =
+    file.size > MOST_BYTES
+      ? file
+      : await new Response(new Response(file).body?.pipeThrough(new CompressionStream("gzip"))).blob();
+  if (body.size > MOST_SENT)
+    throw new Error(
+      "This file is too large for the console, which takes 16 MB. The command “thingstead import” takes any size.",
+    );
+  return body;
+}
+
+/**
+ * Sends the whole file for each part, so that every part is read alike.
+ * @param {string} path
+ * @param {Blob} body
+ * @param {(part: Written) => boolean} goesOn
+ */
+async function eachPart(path, body, goesOn) {
+  /** @type {number | undefined} */
+  let skip = 0;
+  for (let tries = 1; skip !== undefined; tries++) {
+    try {
+      const reply = await send(withQuery(path, { skip }), {
+        method: "POST",
+        body,
+        headers: { "content-type": "text/csv", "content-encoding": "gzip" },
+      });
+      /** @type {Written} */
+      const part = parse(await reply.text());
+      [skip, tries] = [goesOn(part) ? part.next_skip : undefined, 0];
+    } catch (error) {
+      if (!(error instanceof Problem && error.status === 503 && tries < 4)) throw error;
+      await new Promise((resolve) => setTimeout(resolve, 2000 * tries));
+    }
+  }
+}
+
+/** @param {Written[]} parts @param {string} zone */
+function summary(parts, zone) {
+  const previews = parts.flatMap((part) => part.preview ?? []);
+  const [{ first, format, time }, readings] = [
+    previews[0],
+    previews.reduce((sum, preview) => sum + preview.readings, 0),
+  ];
+  const times = previews.flatMap(({ earliest, latest }) =>
+    earliest && latest ? [Date.parse(earliest), Date.parse(latest)] : [],
+  );
+  const rejected = parts.reduce((sum, part) => sum + (part.rejected ?? 0), 0);
+  const errors = parts.flatMap((part) => part.errors ?? []).slice(0, 5);
+  /** @type {import("./ui.js").Column<typeof first[0]>[]} */
+  const columns = [[`Time (${zone})`, (row) => row.timestamp && dateTime(row.timestamp, zone)]];
+  if (first.some((row) => row.thing)) columns.push(["Thing", (row) => row.thing]);
+  for (const name of new Set(first.flatMap((row) => Object.keys(row.fields)))) {
+    columns.push([
+      name,
+      ({ fields }) =>
+        Object.hasOwn(fields, name) && (typeof fields[name] === "string" ? `“${fields[name]}”` : show(fields[name])),
+    ]);
+  }
+  const span = times.length
+    ? `, from ${dateTime(Math.min(...times), zone)} to ${dateTime(Math.max(...times), zone)}`
+    : "";
+  const facts = { "Read as": format, Time: time, Readings: readings.toLocaleString() + span };
+  const view = [
+    h(
+      "dl",
+      "",
+      Object.entries(facts).map(([name, text]) => [h("dt", "", name), h("dd", "", text)]),
+    ),
+    first.length > 0 && h("div", "card plain", table(columns, first)),
+    [...new Set(parts.flatMap((part) => part.warnings ?? []))].slice(0, 8).map((text) => notice(text, "warn")),
+    rejected > 0 &&
+      notice(
+        [
+          h("b", "", `${counted(rejected, "row")} will be left out.`),
+          errors.map(({ line, field, detail }) =>
+            h("div", "block", `Line ${line}: ${field ? `${field}: ` : ""}${detail}`),
+          ),
+        ],
+        "bad",
+      ),
+  ];
+  return { view, readings };
+}
+
+/**
+ * @param {Site} site
+ * @param {string} [thing] Without one, a column of the file names the things.
+ */
+export function upload(site, thing) {
+  const [result, file] = [
+    h("div", { class: "stack", "aria-live": "polite" }),
+    input("file", null, { type: "file", accept: ".csv,.tsv,.txt,.dat", required: true }),
+  ];
+  const zone = input("tz", site.domain.timezone);
+  const settings = [
+    select("date_order", [
+      ["", "As the file shows"],
+      ["dmy", "Day first"],
+      ["mdy", "Month first"],
+      ["ymd", "Year first"],
+    ]),
+    select("decimal", [
+      ["", "As the file shows"],
+      ["point", "Point: 1.5"],
+      ["comma", "Comma: 1,5"],
+    ]),
+    input("time_field", "", { placeholder: "As the file shows" }),
+  ];
+  /** @type {{path: string, body: Blob, readings: number} | null} */
+  let ready = null;
+  let turn = 0;
+
+  async function preview() {
+    const [chosen, own] = [file.files?.[0], ++turn];
+    ready = null;
+    fill(result, chosen && loading());
+    if (!chosen) return;
+    const params = Object.fromEntries(
+      [...settings, ...(zone.value === site.domain.timezone ? [] : [zone])].map(({ name, value }) => [name, value]),
+    );
+    const path = withQuery(`${site.api}${thing ? `/things/${thing}` : ""}/metrics`, { ...params, partial: true });
+    try {
+      /** @type {[Blob, Written[]]} */
+      const [body, parts] = [await pack(chosen), []];
+      await eachPart(withQuery(path, { dry_run: true }), body, (part) => parts.push(part) > 0 && own === turn);
+      if (own !== turn) return;
+      const { view, readings } = summary(parts, site.domain.timezone);
+      fill(result, view);
+      ready = { path, body, readings };
+    } catch (error) {
+      if (own === turn) fill(result, notice(message(error), "bad"));
+    }
+  }
+
+  /** @param {() => void} close */
+  async function store(close) {
+    if (!ready?.readings) throw new Error("There is nothing to store until the preview shows readings.");
+    const [bar, { path, body }] = [h("progress", { max: ready.readings, value: 0, "aria-label": "Stored" }), ready];
+    let stored = 0;
+    result.append(bar);
+    await eachPart(path, body, (part) => {
+      stored += part.stored;
+      bar.value = stored;
+      return opened.open;
+    }).catch((error) => {
+      bar.remove();
+      throw new Error(
+        `${message(error)} (${counted(stored, "reading")} stored so far. Sending it again adds no duplicates.)`,
+      );
+    });
+    toast(`Stored ${counted(stored, "reading")}.`);
+    close();
+    await site.refresh();
+  }
+
+  const choices = h(
+    "div",
+    { class: "stack", onchange: preview },
+    field(
+      "File",
+      file,
+      thing
+        ? "Nothing is stored until you have seen how it was read."
+        : "It needs a column “thing” or “device_id”. For one thing's file, go to that thing.",
+    ),
+    h(
+      "div",
+      "columns narrow",
+      field("Zone of local times", zone),
+      field("Dates", settings[0]),
+      field("Decimal mark", settings[1]),
+      field("Time column", settings[2]),
+    ),
+  );
+  const opened = dialog(
+    thing ? `Upload CSV to ${thing}` : "Upload CSV",
+    (close) => form([choices, result], "Store the readings", () => store(close), button("Cancel", close)),
+    "wide",
+  );
+}

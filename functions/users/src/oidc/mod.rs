@@ -1,0 +1,156 @@
+//! Signing in through one OIDC provider: the code flow with PKCE, or an ID token that the caller has got.
+
+mod remote;
+mod signature;
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{Extension, http::StatusCode};
+use jsonwebtoken::{Algorithm, Validation};
+use serde::{Deserialize, Serialize};
+use shared::{Error, aws::setting, signin::identities::Person};
+use utoipa::ToSchema;
+use web::{Document, Problem, Result};
+
+use self::remote::Remote;
+
+const KEYS_LAST: Duration = Duration::from_secs(3_600);
+/// A token that no known key has signed makes it look for new keys, at most this often.
+const REFETCH: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub struct Provider(Arc<Remote>);
+
+pub(crate) type Configured = Option<Extension<Option<Provider>>>;
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct OidcOptions {
+    issuer: String,
+    client_id: String,
+    authorization_endpoint: String,
+}
+
+pub(crate) struct Code {
+    code: String,
+    code_verifier: String,
+    redirect_uri: String,
+}
+
+enum Grant {
+    Code(Code),
+    IdToken(String),
+}
+
+/// What a request brings from the provider.
+pub(crate) struct Evidence {
+    grant: Grant,
+    nonce: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Claims {
+    sub: String,
+    nonce: Option<String>,
+    azp: Option<String>,
+    /// Cognito's.
+    token_use: Option<String>,
+}
+
+impl Provider {
+    pub fn new(issuer: &str, client_id: &str, client_secret: Option<String>) -> Result<Self, &'static str> {
+        let url = url::Url::parse(issuer).map_err(|_| "the OIDC issuer is a URL")?;
+        let is_loopback = matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]"));
+        if url.scheme() != "https" && !is_loopback {
+            return Err("the OIDC issuer is an https URL, unless it is on loopback");
+        }
+        signature::RING.install_default().ok();
+        Ok(Self(Arc::new(Remote::new(issuer, client_id, client_secret, is_loopback))))
+    }
+
+    /// A Lambda's. A setting that is wrong turns OIDC off, and stops nothing else.
+    pub fn from_env() -> Option<Self> {
+        let (issuer, client_id) = setting("THINGSTEAD_OIDC_ISSUER").zip(setting("THINGSTEAD_OIDC_CLIENT_ID"))?;
+        let provider = Self::new(&issuer, &client_id, setting("THINGSTEAD_OIDC_CLIENT_SECRET"));
+        provider.inspect_err(|cause| tracing::error!(cause, "OIDC is off")).ok()
+    }
+
+    async fn ask<T: Send + 'static>(self, work: impl FnOnce(&Remote) -> Result<T> + Send + 'static) -> Result<T> {
+        tokio::task::spawn_blocking(move || work(&self.0)).await.map_err(|error| Error::Storage(error.to_string()))?
+    }
+
+    pub(crate) async fn options(self) -> Result<OidcOptions> {
+        self.ask(|remote| {
+            let authorization_endpoint = remote.known(KEYS_LAST)?.authorization_endpoint.clone();
+            Ok(OidcOptions {
+                issuer: remote.issuer.clone(),
+                client_id: remote.client_id.clone(),
+                authorization_endpoint,
+            })
+        })
+        .await
+    }
+}
+
+fn refusal(detail: impl std::fmt::Display) -> Problem {
+    Problem::new(StatusCode::UNAUTHORIZED, "unauthenticated", format!("{detail}; sign in again"))
+}
+
+impl Evidence {
+    /// Takes its properties out of the body. `None` if it has neither `id_token` nor `code`.
+    pub fn take(body: &mut Document) -> Result<Option<Self>, Error> {
+        let grant = match (body.take("id_token")?, body.take("code")?) {
+            (None, None) => return Ok(None),
+            (Some(token), None) => Grant::IdToken(token),
+            (Some(_), Some(_)) => return Err(Error::invalid("code", "give this or `id_token`, not both")),
+            (None, Some(code)) => {
+                let mut needed = |name| body.take(name)?.ok_or_else(|| Error::invalid(name, "`code` needs this"));
+                Grant::Code(Code {
+                    code,
+                    code_verifier: needed("code_verifier")?,
+                    redirect_uri: needed("redirect_uri")?,
+                })
+            }
+        };
+        Ok(Some(Self { grant, nonce: body.take("nonce")? }))
+    }
+
+    pub async fn person(self, provider: Configured) -> Result<Person> {
+        let provider = provider.and_then(|provider| provider.0);
+        provider
+            .ok_or_else(|| Error::invalid("id_token", "this installation has no OIDC provider"))?
+            .ask(|remote| self.check(remote))
+            .await
+    }
+
+    fn check(self, remote: &Remote) -> Result<Person> {
+        let token = match self.grant {
+            Grant::IdToken(token) => token,
+            Grant::Code(code) => remote
+                .redeem(&*remote.known(KEYS_LAST)?, &code)?
+                .ok_or_else(|| refusal("the provider refuses the code"))?,
+        };
+        let algorithm = jsonwebtoken::decode_header(&token).ok().map(|header| header.alg);
+        let algorithm = algorithm.filter(|it| matches!(it, Algorithm::RS256 | Algorithm::ES256));
+        let mut rules =
+            Validation::new(algorithm.ok_or_else(|| refusal("this is no ID token signed with RS256 or ES256"))?);
+        rules.set_issuer(&[&remote.issuer]);
+        rules.set_audience(&[&remote.client_id]);
+        rules.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
+        rules.validate_nbf = true;
+        for age in [KEYS_LAST, REFETCH] {
+            let known = remote.known(age)?;
+            let Some(verified) =
+                known.keys.iter().find_map(|key| jsonwebtoken::decode::<Claims>(&token, key, &rules).ok())
+            else {
+                continue;
+            };
+            let Claims { sub, nonce, azp, token_use } = verified.claims;
+            let is_ours =
+                azp.is_none_or(|party| party == remote.client_id) && token_use.is_none_or(|kind| kind == "id");
+            if is_ours && !sub.is_empty() && (self.nonce.is_none() || self.nonce == nonce) {
+                return Ok(Person { issuer: remote.issuer.clone(), subject: sub });
+            }
+        }
+        Err(refusal("the ID token is expired, or is not this provider's for this client and this sign-in"))
+    }
+}

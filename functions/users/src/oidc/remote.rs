@@ -1,0 +1,108 @@
+//! The calls to an OIDC provider. They block.
+
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use jsonwebtoken::{DecodingKey, jwk::Jwk};
+use serde::{Deserialize, de::DeserializeOwned};
+use shared::Error;
+use ureq::{Agent, Body, http::Response, tls::TlsConfig};
+
+use super::Code;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct Remote {
+    pub issuer: String,
+    pub client_id: String,
+    client_secret: Option<String>,
+    agent: Agent,
+    known: Mutex<Option<(Instant, Arc<Known>)>>,
+}
+
+#[derive(Deserialize)]
+pub struct Known {
+    issuer: String,
+    pub authorization_endpoint: String,
+    token_endpoint: String,
+    jwks_uri: String,
+    #[serde(skip)]
+    pub keys: Vec<DecodingKey>,
+}
+
+fn outage(cause: impl std::fmt::Display) -> Error {
+    tracing::error!(%cause, "a call to the OIDC provider failed");
+    Error::Unavailable("the sign-in provider cannot be reached; the log has the cause".into())
+}
+
+fn read<T: DeserializeOwned>(reply: Result<Response<Body>, ureq::Error>) -> Result<T, Error> {
+    serde_json::from_str(&reply.and_then(|mut reply| reply.body_mut().read_to_string()).map_err(outage)?)
+        .map_err(outage)
+}
+
+impl Remote {
+    pub fn new(issuer: &str, client_id: &str, client_secret: Option<String>, is_loopback: bool) -> Self {
+        #[expect(deprecated, reason = "the AWS SDK uses ring too, and the other provider is a long C build")]
+        let tls =
+            TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let config =
+            Agent::config_builder().timeout_global(Some(TIMEOUT)).https_only(!is_loopback).tls_config(tls.build());
+        let agent = if is_loopback { config.proxy(None) } else { config }.build().into();
+        Self {
+            issuer: issuer.to_owned(),
+            client_id: client_id.to_owned(),
+            client_secret,
+            agent,
+            known: Mutex::default(),
+        }
+    }
+
+    /// The provider's endpoints and keys, fetched anew if they are older than `age`.
+    pub fn known(&self, age: Duration) -> Result<Arc<Known>, Error> {
+        #[derive(Deserialize)]
+        struct Keys {
+            keys: Vec<serde_json::Value>,
+        }
+        let cached = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, known)) = cached().as_ref().filter(|(at, _)| at.elapsed() < age) {
+            return Ok(known.clone());
+        }
+        let url = format!("{}/.well-known/openid-configuration", self.issuer.trim_end_matches('/'));
+        let mut known: Known = read(self.agent.get(url).call())?;
+        if known.issuer != self.issuer {
+            return Err(outage(format!("it calls itself {}; set exactly that as the issuer", known.issuer)));
+        }
+        let keys = read::<Keys>(self.agent.get(&known.jwks_uri).call())?.keys.into_iter();
+        known.keys =
+            keys.filter_map(|key| DecodingKey::from_jwk(&serde_json::from_value::<Jwk>(key).ok()?).ok()).collect();
+        Ok(cached().insert((Instant::now(), Arc::new(known))).1.clone())
+    }
+
+    /// The ID token for a code. `None` if the provider refuses the code.
+    pub fn redeem(&self, known: &Known, code: &Code) -> Result<Option<String>, Error> {
+        #[derive(Deserialize)]
+        struct Tokens {
+            id_token: String,
+        }
+        let mut request = self.agent.post(&known.token_endpoint);
+        if let Some(secret) = &self.client_secret {
+            let [id, secret] = [&self.client_id, secret]
+                .map(|part| String::from_iter(url::form_urlencoded::byte_serialize(part.as_bytes())));
+            request = request.header("authorization", format!("Basic {}", STANDARD.encode(format!("{id}:{secret}"))));
+        }
+        let form = [
+            ("grant_type", "authorization_code"),
+            ("client_id", &self.client_id),
+            ("code", &code.code),
+            ("code_verifier", &code.code_verifier),
+            ("redirect_uri", &code.redirect_uri),
+        ];
+        match request.send_form(form) {
+            Err(ureq::Error::StatusCode(400)) => Ok(None),
+            reply => read::<Tokens>(reply).map(|tokens| Some(tokens.id_token)),
+        }
+    }
+}
