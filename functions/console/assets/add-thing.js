@@ -45,20 +45,16 @@ function connect(site, thing, key) {
     choices.append(h("button", { type: "button", onclick }, name));
   }
   choices.querySelector("button")?.click();
-  repeat(
-    waiting.signal,
-    () => 2,
-    async () => {
-      /** @type {Latest} */
-      const latest = await get(`${path}/metrics/latest`);
-      if (!latest.last_seen) return;
-      const fields = Object.entries(latest.fields)
-        .slice(0, 4)
-        .map(([name, { value }]) => `${name} ${show(value)}`);
-      fill(progress, notice(`Its first reading is here: ${fields.join(", ")}`, "good"));
-      waiting.abort();
-    },
-  );
+  repeat(waiting.signal, 2, async () => {
+    /** @type {Latest} */
+    const latest = await get(`${path}/metrics/latest`);
+    if (!latest.last_seen) return;
+    const fields = Object.entries(latest.fields)
+      .slice(0, 4)
+      .map(([name, { value }]) => `${name} ${show(value)}`);
+    fill(progress, notice(`Its first reading is here: ${fields.join(", ")}`, "good"));
+    waiting.abort();
+  });
   const opened = dialog(
     `Connect ${thing}`,
     (close) => [

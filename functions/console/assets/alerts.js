@@ -60,7 +60,7 @@ export async function view(site) {
   ]);
   repeat(
     site.signal,
-    () => 10,
+    10,
     async () => JSON.stringify(await firing(site)) !== JSON.stringify(alerts) && !site.signal.aborted && site.refresh(),
   );
   const elsewhere = everywhere ? everywhere.items.filter((alert) => alert.domain !== site.domain.domain) : [];

@@ -80,7 +80,7 @@ export class Chart {
       : [];
     const left = Math.max(40, 14 + 7 * Math.max(...values.map(({ text }) => text.length)));
     this.#box = { left, width: whole - left - RIGHT, low: values[0]?.value ?? 0, high: values.at(-1)?.value ?? 1 };
-    const times = timeTicks(data.span, data.zone, Math.max(3, Math.floor(this.#box.width / 72)));
+    const times = timeTicks(data.span, data.zone, Math.max(5, Math.floor(this.#box.width / 72)));
     fill(
       this.#plot,
       values.map(({ value, text }) => [

@@ -17,6 +17,7 @@ class Explorer {
   /** @type {Map<string, Thing>} */
   things = new Map();
   fetching = new AbortController();
+  loaded = 0;
   tiles = h("div", { class: "tiles fields", role: "group", "aria-label": "Fields to chart" });
   toolbar = h("div", "toolbar bare");
   trouble = h("div", "trouble");
@@ -154,6 +155,7 @@ class Explorer {
   async load() {
     this.fetching.abort();
     this.fetching = new AbortController();
+    this.loaded = Date.now();
     const [{ signal }, { span, fields, zone }] = [this.fetching, this];
     const points = Math.min(800, Math.max(400, this.list.clientWidth || innerWidth));
     /** @param {string} name */
@@ -226,7 +228,9 @@ class Explorer {
   }
 
   async renew() {
-    if (!this.isLive || this.list.ariaBusy) return;
+    // Each refresh reads the range again, so a long one is refreshed less often.
+    const isDue = this.span.to - this.span.from <= 864e5 || Date.now() - this.loaded >= 120000;
+    if (!this.isLive || !isDue || this.list.ariaBusy) return;
     /** @type {Promise<Latest>} */
     const latest = get(`${this.site.api}/things/${this.thing.thing}/metrics/latest`);
     this.latest = await latest.catch(() => this.latest);
@@ -241,11 +245,6 @@ export function explorer(site, thing, latest) {
   view.drawControls();
   view.load();
   site.signal.addEventListener("abort", () => view.fetching.abort());
-  // Each refresh reads the range again, so a long one is refreshed less often.
-  repeat(
-    site.signal,
-    () => (view.span.to - view.span.from <= 864e5 ? 10 : 120),
-    () => view.renew(),
-  );
+  repeat(site.signal, 10, () => view.renew());
   return [view.tiles, view.toolbar, view.trouble, view.list];
 }

@@ -14,6 +14,7 @@ const LABELS_OFFERED = 200;
 function values(thing, latest) {
   if (!latest) return h("span", "pending");
   const fields = Object.entries(latest.fields);
+  if (!fields.length) return h("span", "muted", "No readings");
   const shown = fields
     .slice(0, VALUES_SHOWN)
     .map(([name, { value }]) => h("span", "value", h("small", "", name), h("b", "", show(value, unitOf(thing, name)))));
@@ -21,7 +22,7 @@ function values(thing, latest) {
 }
 
 /** @param {Thing} thing @param {Alert[]} alerts */
-export function status(thing, alerts) {
+function status(thing, alerts) {
   if (thing.disabled) return badge("Disabled", "warn");
   return alerts.length ? alerts.map((alert) => badge(alert.condition, "bad")) : badge("No alert", "good");
 }
@@ -172,14 +173,10 @@ export async function view(site) {
   }
 
   fetchLatest();
-  repeat(
-    site.signal,
-    () => 20,
-    async () => {
-      alerts = await firing(site).catch(() => alerts);
-      await fetchLatest();
-    },
-  );
+  repeat(site.signal, 20, async () => {
+    alerts = await firing(site).catch(() => alerts);
+    await fetchLatest();
+  });
   const suspended =
     site.domain.suspended && notice("This domain is suspended. It takes no readings and raises no alerts.", "warn");
   return page(

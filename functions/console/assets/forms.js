@@ -6,7 +6,7 @@ import { button, copyable, message, notice } from "./ui.js";
 
 let hints = 0;
 export const NAME = { required: true, pattern: "[A-Za-z0-9][A-Za-z0-9._:\\-]{0,127}", autocapitalize: "off" };
-export const NAME_HINT = "Letters, digits and . _ : - It cannot change later.";
+export const NAME_HINT = "Letters, digits, dots, dashes, colons and underscores. It cannot change later.";
 export const USERNAME = { ...NAME, pattern: "[A-Za-z0-9][A-Za-z0-9._:@+\\-]{0,127}" };
 export const NEW_PASSWORD = { type: "password", required: true, minlength: 8, autocomplete: "new-password" };
 
@@ -126,6 +126,7 @@ export function form(fields, label, action, beside = null, kind = "primary") {
 
 /** @param {string} title @param {(close: () => void) => Child} body */
 export function dialog(title, body, kind = "") {
+  /** @type {HTMLDialogElement} */
   const element = h("dialog", { class: kind, "aria-label": title, onclose: () => element.remove() });
   document.body.append(
     fill(

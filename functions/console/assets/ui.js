@@ -151,12 +151,12 @@ export function copyable(text, what) {
 /**
  * Runs `work` again and again while the tab is in sight, until `signal`.
  * @param {AbortSignal} signal
- * @param {() => number} seconds
+ * @param {number} seconds
  * @param {() => Promise<unknown>} work
  */
 export async function repeat(signal, seconds, work) {
   while (!signal.aborted) {
-    await new Promise((resolve) => setTimeout(resolve, seconds() * 1000));
+    await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
     if (!signal.aborted && !document.hidden) await work().catch(() => {});
   }
 }

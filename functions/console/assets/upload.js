@@ -107,17 +107,17 @@ export function upload(site, thing) {
   const zone = input("tz", site.domain.timezone);
   const settings = [
     select("date_order", [
-      ["", "As the file shows"],
+      ["", "Automatic"],
       ["dmy", "Day first"],
       ["mdy", "Month first"],
       ["ymd", "Year first"],
     ]),
     select("decimal", [
-      ["", "As the file shows"],
+      ["", "Automatic"],
       ["point", "Point: 1.5"],
       ["comma", "Comma: 1,5"],
     ]),
-    input("time_field", "", { placeholder: "As the file shows" }),
+    input("time_field", "", { placeholder: "Automatic" }),
   ];
   /** @type {{path: string, body: Blob, readings: number} | null} */
   let ready = null;

@@ -3,15 +3,21 @@ use shared::{Budget, access::System};
 use super::Site;
 use crate::support::*;
 
+/// 300, unless `THINGS` is set.
+fn fleet_size() -> usize {
+    std::env::var("THINGS").map_or(300, |count| count.parse().unwrap())
+}
+
 /// Without the daily upkeep, which does not depend on rules. The next test has that too.
 #[tokio::test]
-async fn two_rules_over_300_things_add_next_to_nothing_to_a_reading() {
+async fn two_rules_over_a_fleet_add_next_to_nothing_to_a_reading() {
     let site = Site::new(json!({"field": "temp", "above": 8, "for": "10m"})).await;
     site.put("/v1/domains/acme/rules/quiet", json!({"silent_for": "15m", "channels": ["ops"]})).await.is(201);
     let mut units = 0.0;
     for minute in 0..35 {
-        let body =
-            Value::from_iter((0..60).map(|thing| json!({"thing": format!("t{}-{thing}", minute % 5), "temp": 4})));
+        let body = Value::from_iter(
+            (0..fleet_size() / 5).map(|thing| json!({"thing": format!("t{}-{thing}", minute % 5), "temp": 4})),
+        );
         let written = site.post("/v1/domains/acme/metrics", body).await.cost()[1] + site.drain().await;
         site.advance(60);
         let system = System::new(site.worker.begin(Budget::WORKER));
@@ -20,14 +26,16 @@ async fn two_rules_over_300_things_add_next_to_nothing_to_a_reading() {
         units += if minute < 10 { 0.0 } else { written + system.store().usage().write };
     }
     site.has_heard(&[]);
-    assert!(units <= 1.05 * 25.0 * 60.0, "{units}");
+    let each = units / (5 * fleet_size()) as f64;
+    println!("{} things: {each:.4} write units a reading", fleet_size());
+    assert!(each <= 1.05);
 }
 
-/// Counts a whole day, with each thing's checkpoints and a block of the two hours before it. `THINGS` sets the fleet, 300 by default.
+/// Counts a whole day, with each thing's checkpoints and a block of the two hours before it.
 #[tokio::test]
 #[ignore = "a benchmark: it takes minutes"]
 async fn all_in_cost_of_a_day_under_two_rules() {
-    let things: usize = std::env::var("THINGS").map_or(300, |count| count.parse().unwrap());
+    let things = fleet_size();
     let site = Site::new(json!({"field": "temp", "above": 8, "for": "10m"})).await;
     site.put("/v1/domains/acme/rules/quiet", json!({"silent_for": "15m", "channels": ["ops"]})).await.is(201);
     let (mut read, mut written) = (0.0, 0.0);
