@@ -3,6 +3,7 @@
 import queue
 import random
 import time
+from itertools import islice
 from statistics import median
 
 from checks.harness import Api, serve
@@ -41,7 +42,8 @@ def silences(api: Api, posted: "queue.Queue[Posted]", count: int) -> list[float]
         time.sleep(0.7)
     time.sleep(15)
     report(api, range(SAMPLES, count), time.time())
-    return [post.at - due[post.json["data"]["thing"]] for post in (posted.get(timeout=120) for _ in range(SAMPLES))]
+    posts = (post for post in iter(lambda: posted.get(timeout=120), None) if post.json["data"]["rule"] == "quiet")
+    return [post.at - due[post.json["data"]["thing"]] for post in islice(posts, SAMPLES)]
 
 
 def main() -> None:
