@@ -20,6 +20,8 @@ pub const SHARDS: u8 = 16;
 /// Outlasts the worker's timeout, so that a job has one runner at a time.
 pub const LEASE: SignedDuration = SignedDuration::from_mins(2);
 
+const PARKED: &str = "parked";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Task {
@@ -117,7 +119,7 @@ impl Task {
             Self::Rule { domain, rule } => format!("rule#{domain}#{rule}"),
             Self::Review { domain, thing } => format!("review#{domain}#{}", thing.as_deref().unwrap_or_default()),
             Self::Watch { domain, rule, thing } => format!("watch#{domain}#{rule}#{thing}"),
-            Self::Deliver(delivery) => delivery.job(delivery.notice.kind),
+            Self::Deliver(delivery) => delivery.job(),
         }
     }
 }
@@ -134,11 +136,15 @@ pub struct Job {
     /// Where its last run stopped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cursor: Option<String>,
+    /// It only waits for another job, so [`hasten`] may make it due. A lease clears this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub parked: bool,
 }
 
 /// For the transaction that makes the task necessary.
 pub(crate) fn queue(task: &Task, due: Timestamp) -> Result<Write> {
-    let job = Job { job: task.name(), token: random_id(), task: task.clone(), failures: 0, cursor: None };
+    let job =
+        Job { job: task.name(), token: random_id(), task: task.clone(), failures: 0, cursor: None, parked: false };
     job.put(due)
 }
 
@@ -171,7 +177,11 @@ pub async fn due(system: &System, shard: u8, limit: usize) -> Result<Vec<String>
 /// Takes a job that is due, by moving its due time to the end of the lease. `None` if another worker has.
 pub async fn lease(system: &System, name: &str) -> Result<Option<Job>> {
     let (store, key, token) = (&system.store, key(name), random_id());
-    let edits = vec![Edit::set("due", text(sort_key(store.now() + LEASE))), Edit::set("token", text(&token))];
+    let edits = vec![
+        Edit::set("due", text(sort_key(store.now() + LEASE))),
+        Edit::set("token", text(&token)),
+        Edit::Remove(PARKED),
+    ];
     let is_due = Condition::AtMost("due", text(sort_key(store.now())));
     let is_free = Condition::Any(vec![is_due, Condition::Equals("token", text(&token))]);
     if !store.write(Write::update(key.clone(), edits).when(is_free)).await? {
@@ -179,6 +189,17 @@ pub async fn lease(system: &System, name: &str) -> Result<Option<Job>> {
     }
     let job: Option<Job> = store.get(&key).await?.map(serde_dynamo::from_item).transpose().map_err(Error::storage)?;
     Ok(job.filter(|job| job.token == token))
+}
+
+/// Makes a job due now, if it is parked.
+pub async fn hasten(system: &System, name: &str) -> Result<()> {
+    let store = &system.store;
+    let due =
+        Write::update(key(name), vec![Edit::set("due", text(sort_key(store.now())))]).when(Condition::Exists(PARKED));
+    if store.get(&key(name)).await?.is_some_and(|job| job.contains_key(PARKED)) && store.write(due).await? {
+        store.notes().urgent.push(name.to_owned());
+    }
+    Ok(())
 }
 
 /// The names of the jobs that `system` has queued since it was last asked, and that are due at once.

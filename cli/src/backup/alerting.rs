@@ -82,6 +82,8 @@ impl Alerting {
                 other => drop(other?),
             }
         }
+        // The stream dates its records to the second, and a rule takes the readings of its own second for news.
+        std::thread::sleep(std::time::Duration::from_millis(if self.rules.is_empty() { 0 } else { 1_100 }));
         for mut rule in self.rules.iter().cloned() {
             let name = name(&rule, "name")?;
             for lost in rule["channels"]

@@ -19,7 +19,7 @@ const PREPARE: &str = "
 const READ: &str = r#"
     SELECT CAST(sequence_number AS INTEGER),
         '{"dynamodb":{"Keys":' || keys_json || ',"NewImage":' || COALESCE(new_image, 'null')
-        || ',"SequenceNumber":"' || sequence_number || '"},"userIdentity":' || COALESCE(user_identity, 'null') || '}'
+        || ',"ApproximateCreationDateTime":' || created_at || ',"SequenceNumber":"' || sequence_number || '"},"userIdentity":' || COALESCE(user_identity, 'null') || '}'
     FROM _stream_records
     WHERE table_name = ?1 AND CAST(sequence_number AS INTEGER) >
         COALESCE((SELECT consumed FROM thingstead_stream_position WHERE table_name = ?1), 0)

@@ -167,6 +167,7 @@ class Explorer {
       return { thing, ...(await fetchRuns(path, fields, span, points, signal)) };
     };
     if (!fields.length) {
+      this.list.ariaBusy = null;
       const text = this.latest.last_seen
         ? "Its fields are all text, which the CSV has."
         : "They show here as soon as it reports.";

@@ -87,3 +87,15 @@ export const unitOf = (thing, field) => (Object.hasOwn(thing.units, field) ? thi
 
 /** @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+
+/**
+ * UTC for a zone that the server knows and this browser does not. Each view names the zone that it uses.
+ * @param {string} zone
+ */
+export function usableZone(zone) {
+  try {
+    return formatter(zone, {}) && zone;
+  } catch {
+    return "UTC";
+  }
+}

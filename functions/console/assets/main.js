@@ -2,6 +2,7 @@
 
 import { all, get, Problem, token } from "./api.js";
 import { fill, h } from "./dom.js";
+import { usableZone } from "./format.js";
 import { applyTheme, LAST_DOMAIN, SITE_PAGES, shell } from "./shell.js";
 import { empty, failure, loading } from "./ui.js";
 
@@ -9,7 +10,7 @@ const ROLES = ["viewer", "responder", "editor", "admin"];
 const app = document.getElementById("app") ?? document.body;
 const main = h("main", { id: "main" });
 
-/** @type {{me: Me, domains: Domain[], roles: Map<string, Role>} | null} */
+/** @type {{at: number, me: Me, domains: Domain[], roles: Map<string, Role>} | null} */
 let known = null;
 let leaving = new AbortController();
 
@@ -19,13 +20,14 @@ async function identify() {
   /** @type {{domain: string, role: Role}[]} */
   const seats = me.username && !me.operator ? await all(`/v1/users/${me.username}/memberships`) : [];
   domains.sort((a, b) => (a.name ?? a.domain).localeCompare(b.name ?? b.domain));
-  return { me, domains, roles: new Map(seats.map((seat) => [seat.domain, seat.role])) };
+  return { at: Date.now(), me, domains, roles: new Map(seats.map((seat) => [seat.domain, seat.role])) };
 }
 
 /** @param {Place} place @param {string | null} name @returns {Site | undefined} */
 function siteOf(place, name) {
-  const domain = place.domains.find((domain) => domain.domain === name);
-  if (!domain || !known) return;
+  const found = place.domains.find((domain) => domain.domain === name);
+  if (!found || !known) return;
+  const domain = { ...found, timezone: usableZone(found.timezone) };
   const role = known.me.operator ? "admin" : (known.roles.get(domain.domain) ?? known.me.role ?? "viewer");
   /** @param {Role} needed */
   const can = (needed) => ROLES.indexOf(role) >= ROLES.indexOf(needed);
@@ -72,7 +74,9 @@ async function draw(isNew, forgets = false) {
   let target = main.isConnected ? main : app;
   try {
     if (isNew) fill(target, loading());
-    if (forgets || !token()) known = null;
+    // A domain or a role may have been granted since.
+    const isUnknown = first === "d" && !known?.domains.some(({ domain }) => domain === rest[0]);
+    if (forgets || isUnknown || !token() || (known && Date.now() - known.at > 60000)) known = null;
     const isEntry = ["signin", "reset", "join"].includes(first) || location.search.includes("state=");
     if (token() && !isEntry) known ??= await identify();
     if (signal.aborted) return;

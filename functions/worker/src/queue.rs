@@ -26,6 +26,8 @@ pub(crate) struct Queue {
     deliveries: usize,
     /// Waiting, running, or not to be tried again: a lagging index would offer those again and again.
     known: HashSet<String>,
+    /// Known jobs that were made due again meanwhile.
+    recalled: HashSet<String>,
 }
 
 impl Queue {
@@ -34,6 +36,13 @@ impl Queue {
         let is_new = self.known.insert(job.clone());
         self.waiting.entry(track(&job)).or_default().extend(is_new.then_some(job));
         is_new
+    }
+
+    /// As [`Self::offer`], for a job that is certainly due. If it is running, it runs once more.
+    pub fn recall(&mut self, job: String) {
+        if !self.offer(job.clone()) {
+            self.recalled.insert(job);
+        }
     }
 
     pub fn backlog(&self, lane: Lane) -> usize {
@@ -56,8 +65,12 @@ impl Queue {
         let track = track(job);
         self.deliveries -= usize::from(track.0 == Lane::Deliveries);
         self.running.entry(track).and_modify(|running| *running -= 1);
-        if may_return {
+        let is_recalled = self.recalled.remove(job);
+        if may_return || is_recalled {
             self.known.remove(job);
+        }
+        if is_recalled {
+            self.offer(job.to_owned());
         }
     }
 }

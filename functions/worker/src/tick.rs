@@ -50,7 +50,7 @@ pub async fn tick_with(system: &System, courier: &Courier) -> Result<Ticked> {
     let mut events = FuturesUnordered::<BoxFuture<'_, Event>>::new();
     loop {
         if !store.time_is_up() {
-            jobs::take_urgent(system).into_iter().for_each(|job| _ = queue.offer(job));
+            jobs::take_urgent(system).into_iter().for_each(|job| queue.recall(job));
             while let Some(job) = queue.start() {
                 events.push(Box::pin(async move {
                     let outcome = turn::take(system, courier, &job).await;

@@ -18,6 +18,8 @@ pub(crate) enum Step {
     Done,
     /// Go on then, from the job's cursor.
     Again(Timestamp),
+    /// The same, or as soon as the delivery before it has ended.
+    Behind(Timestamp),
 }
 
 /// Returns whether the job ran.
@@ -27,8 +29,24 @@ pub(crate) async fn take(system: &System, courier: &Courier, name: &str) -> Resu
         return Ok(false);
     }
     let Some(mut job) = jobs::lease(system, name).await? else { return Ok(false) };
+    let delivery = if let Task::Deliver(delivery) = &job.task { Some(delivery.clone()) } else { None };
     match run(system, courier, &mut job, store.now() + TURN).await {
-        Ok(Step::Done) => job.finish(system).await?,
+        Ok(Step::Done) => {
+            job.finish(system).await?;
+            for follower in delivery.map(|delivery| delivery.followers()).unwrap_or_default() {
+                jobs::hasten(system, &follower).await?;
+            }
+        }
+        Ok(Step::Behind(due)) => {
+            job.parked = true;
+            job.release(system, due).await?;
+            // The one before it may have ended meanwhile, and found it not yet parked.
+            if let Some(delivery) = delivery
+                && !delivery.is_early(system).await?
+            {
+                jobs::hasten(system, name).await?;
+            }
+        }
         Ok(Step::Again(due)) => {
             job.failures = 0;
             job.release(system, due).await?;
@@ -55,7 +73,7 @@ async fn run(system: &System, courier: &Courier, job: &mut Job, until: Timestamp
         Task::Rule { domain, rule } => alerts::rule(system, domain, rule, &mut job.cursor, until).await,
         Task::Review { domain, thing } => alerts::review(system, domain, thing.as_ref(), &mut job.cursor).await,
         Task::Watch { domain, rule, thing } => {
-            alerts::settle(system, domain, rule, thing, None).await.map(|()| Step::Done)
+            alerts::settle(system, domain, rule, thing, &[]).await.map(|()| Step::Done)
         }
         Task::Deliver(delivery) => alerts::deliver(system, courier, delivery, &mut job.cursor).await,
         Task::RestampDomain { domain } => upkeep::restamp_domain(system, domain, &mut job.cursor).await,

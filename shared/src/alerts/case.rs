@@ -130,7 +130,14 @@ impl Case {
             acked_at: None,
         };
         let thing_id = ward.history.id().to_owned();
-        let filed = Filed { alert, thing_id, told: rule.channels.clone(), told_at: store.now(), reminders: 0 };
+        let filed = Filed {
+            alert,
+            thing_id,
+            previous: self.watch.previous.clone(),
+            told: rule.channels.clone(),
+            told_at: store.now(),
+            reminders: 0,
+        };
         let mut writes = filed.save(&self.shelf, &self.shelf.slot(&history::sort_key(&id), None)?)?;
         // A thing's purge makes its last pass sooner than a worker must end.
         writes.extend(self.thing.iter().map(|thing| Write::check(thing.key(), thing.still_live())));
@@ -140,17 +147,25 @@ impl Case {
     }
 
     pub async fn resolve(&self, covered: &Covered<'_>, turn: Turn) -> Result<()> {
-        let watch = Watch { alert: None, from: Some(turn.at), floor: Some(covered.ward.floor), ..self.watch.clone() };
-        self.end(self.slot.put(&watch, None)?, turn, None).await
+        self.end(self.calmed(turn.at, Some(covered.ward.floor))?, turn, None).await
     }
 
-    /// Ends any alert, and forgets the watch. Returns `false` if there was nothing to do.
+    fn calmed(&self, at: Timestamp, floor: Option<Timestamp>) -> Result<Write> {
+        self.slot.put(
+            &Watch { alert: None, previous: self.watch.alert.clone(), from: Some(at), floor, timer: self.watch.timer },
+            None,
+        )
+    }
+
+    /// Ends any alert, and forgets the watch if its rule or thing is gone. Returns `false` if there was nothing to do.
     pub async fn close(&self, reason: Reason) -> Result<bool> {
-        if self.slot.value.is_some() {
-            let now = self.shelf.store.now();
-            self.end(self.slot.delete(), Turn { since: now, at: now, value: None }, Some(reason)).await?;
-        }
-        Ok(self.slot.value.is_some())
+        let now = self.shelf.store.now();
+        let watch = match reason {
+            Reason::RuleDeleted | Reason::ThingDeleted if self.slot.value.is_some() => self.slot.delete(),
+            _ if self.firing.is_some() => self.calmed(now, None)?,
+            _ => return Ok(false),
+        };
+        self.end(watch, Turn { since: now, at: now, value: None }, Some(reason)).await.map(|()| true)
     }
 
     async fn end(&self, watch: Write, turn: Turn, reason: Option<Reason>) -> Result<()> {
@@ -198,7 +213,8 @@ impl Case {
             domain: domain.clone(),
             domain_id: domain_id.clone(),
             channel: channel.clone(),
-            alert: filed.alert.id.to_string(),
+            alert: filed.alert.id.clone(),
+            previous: filed.previous.clone(),
             notice: notice.clone(),
         };
         channels.into_iter().map(|channel| Task::Deliver(Box::new(delivery(channel)))).collect()

@@ -80,6 +80,8 @@ pub struct Alert {
 pub(super) struct Filed {
     pub alert: Alert,
     pub thing_id: String,
+    /// The alert before it, of the same rule and thing.
+    pub previous: Option<Name>,
     /// The channels that have heard of it, and so must hear of its end.
     pub told: BTreeSet<Name>,
     pub told_at: Timestamp,
@@ -205,7 +207,8 @@ pub async fn restore(access: &Access<Admin>, alert: &Alert) -> Result<bool> {
         return Err(Error::TooLarge("an alert takes at most 32 KiB as JSON".into()));
     }
     let thing_id = access.series(&alert.thing).await?.id().to_owned();
-    let filed = Filed { alert: alert.clone(), thing_id, told: BTreeSet::new(), told_at: now, reminders: 0 };
+    let filed =
+        Filed { alert: alert.clone(), thing_id, previous: None, told: BTreeSet::new(), told_at: now, reminders: 0 };
     loop {
         let slot = shelf.get::<Filed>(sort_key(&alert.id)).await?;
         if slot.value.is_some() {

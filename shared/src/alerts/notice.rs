@@ -11,8 +11,7 @@ use crate::{Name, domains::Domain, random_id, things::Thing};
 /// Of each piece of users' text, so that a message fits every kind of channel.
 const MOST_CHARS: usize = 80;
 
-/// In the order in which an alert's notices go out.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Occasion {
     Fired,

@@ -40,24 +40,55 @@ pub struct Delivery {
     pub domain: Name,
     pub(super) domain_id: String,
     pub channel: Name,
-    pub(super) alert: String,
+    pub(super) alert: Name,
+    /// The alert before it, of the same rule and thing.
+    pub(super) previous: Option<Name>,
     pub notice: Notice,
 }
 
+/// One rule's notices about one thing reach a channel in order, so that the last that arrives is the truth.
 impl Delivery {
-    /// Reminders share one name, so a new one replaces one that is still waiting.
-    pub(crate) fn job(&self, occasion: Occasion) -> String {
-        format!("deliver#{}#{}#{}#{}", self.domain, self.channel, self.alert, occasion.word())
+    fn job_of(&self, alert: &Name, step: &str) -> String {
+        format!("deliver#{}#{}#{alert}#{step}", self.domain, self.channel)
     }
 
-    /// Whether an earlier notice of its alert is still on its way to the channel.
+    /// A start is named after the alert before it, whose end can so find it. Reminders share one name, so a new one
+    /// replaces one that is still waiting.
+    fn job_at(&self, occasion: Occasion) -> String {
+        match (occasion, &self.previous) {
+            (Occasion::Fired, Some(previous)) => self.job_of(previous, "next"),
+            _ => self.job_of(&self.alert, occasion.word()),
+        }
+    }
+
+    pub(crate) fn job(&self) -> String {
+        self.job_at(self.notice.kind)
+    }
+
+    /// Whether the notice before it is still on its way.
     pub async fn is_early(&self, system: &System) -> Result<bool> {
-        for earlier in [Occasion::Fired, Occasion::Reminder].into_iter().filter(|earlier| *earlier < self.notice.kind) {
-            if system.store.get(&jobs::key(&self.job(earlier))).await?.is_some() {
+        let earlier = match self.notice.kind {
+            Occasion::Fired | Occasion::Test => {
+                Vec::from_iter(self.previous.iter().map(|alert| self.job_of(alert, Occasion::Resolved.word())))
+            }
+            Occasion::Reminder => vec![self.job_at(Occasion::Fired)],
+            Occasion::Resolved => vec![self.job_at(Occasion::Fired), self.job_at(Occasion::Reminder)],
+        };
+        for job in earlier {
+            if system.store.get(&jobs::key(&job)).await?.is_some() {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// The jobs that may be waiting for it.
+    pub fn followers(&self) -> Vec<String> {
+        match self.notice.kind {
+            Occasion::Fired => vec![self.job_at(Occasion::Reminder), self.job_at(Occasion::Resolved)],
+            Occasion::Reminder => vec![self.job_at(Occasion::Resolved)],
+            Occasion::Resolved | Occasion::Test => vec![self.job_of(&self.alert, "next")],
+        }
     }
 }
 

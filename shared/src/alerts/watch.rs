@@ -17,7 +17,9 @@ use crate::{
 pub struct Watch {
     /// The alert that is firing.
     pub(super) alert: Option<Name>,
-    /// The time of the last transition. Rows before it no longer count.
+    /// The last one that has ended.
+    pub(super) previous: Option<Name>,
+    /// The time of the last transition. Of the rows before it, only the value that still held then counts.
     pub from: Option<Timestamp>,
     /// The [`super::Ward::floor`] under which the last transition was made.
     pub floor: Option<Timestamp>,

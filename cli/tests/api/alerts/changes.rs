@@ -111,3 +111,16 @@ async fn a_deleted_domain_leaves_no_record_and_no_job() {
     site.post("/v1/domains", json!({"domain": "acme"})).await.is(201);
     assert!(site.all(ALERTS).await.is_empty() && site.all("/v1/domains/acme/rules").await.is_empty());
 }
+
+#[tokio::test]
+async fn a_reading_that_is_sent_again_after_a_pause_raises_nothing_again() {
+    let site = alarmed(rules()[0].clone()).await;
+    site.report(1, 60).await;
+    for disabled in [true, false] {
+        site.patch(THING, json!({"disabled": disabled})).await.is(200);
+        site.pass(90).await;
+    }
+    site.post(METRICS, json!({"timestamp": NOW, "temp": 9.5})).await.is(200);
+    site.pass(60).await;
+    site.has_heard(&["fired t1", "resolved t1"]);
+}

@@ -107,7 +107,7 @@ async fn a_receiver_that_is_gone_is_left_alone_until_it_passes_its_test() {
     assert_eq!(site.receiver.heard().len(), 1);
     site.post(&format!("{OPS}/test"), "").await.refuses(422, "404");
     site.post(&format!("{OPS}/test"), "").await.is(200);
-    site.pass(3_600).await;
+    site.pass(600).await;
     assert_eq!(site.receiver.heard()[3].json["type"], "alert.fired");
 }
 
@@ -153,4 +153,20 @@ async fn mail_goes_only_to_members_who_have_an_address() {
     site.put(OPS, json!({"kind": "email", "to": ["ada"]})).await.is(200).warns("sends no mail");
     site.report(9, 0).await;
     assert!(site.get(OPS).await["last_error"].as_str().unwrap().contains("sends no mail"));
+}
+
+#[tokio::test]
+async fn the_notices_of_a_flapping_thing_arrive_in_order_and_in_one_tick() {
+    for failures in [0, 6] {
+        let site = freezer().await;
+        site.receiver.statuses.lock().unwrap().extend([500].repeat(failures));
+        site.advance(60);
+        site.post(METRICS, readings(NOW, 1, 9, |index| json!({"temp": 9 - index % 2 * 4}))).await.is(200);
+        site.pass(0).await;
+        while site.receiver.heard().len() <= failures {
+            site.advance(60);
+            site.tick().await;
+        }
+        assert_eq!(site.receiver.news()[failures..], ["fired t1", "resolved t1"].repeat(5)[..9]);
+    }
 }

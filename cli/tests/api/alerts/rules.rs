@@ -255,3 +255,32 @@ async fn a_rule_that_cannot_work_is_refused_with_the_cause() {
         assert_eq!(reply.status, if number < 100 { 201 } else { 422 });
     }
 }
+
+#[tokio::test]
+async fn a_last_reading_that_arrives_just_after_a_timer_still_counts() {
+    let site = Site::new(json!({"field": "temp", "above": 8, "for": "1m", "clear_for": "1m"})).await;
+    site.report(9, 60).await;
+    for (value, heard) in [(5, 2), (9, 3)] {
+        site.post(METRICS, json!({"timestamp": site.now().as_second() - 2, "temp": value})).await.is(200);
+        site.pass(60).await;
+        site.has_heard(&["fired t1", "resolved t1", "fired t1"][..heard]);
+    }
+}
+
+#[tokio::test]
+async fn a_record_that_is_older_than_the_rule_tells_no_news() {
+    let site = Site::new(json!({"field": "temp", "above": 8})).await;
+    site.post(METRICS, readings("2025-11-20T11:00:00Z", 60, 2, |index| json!({"temp": 9 - 4 * index}))).await.is(200);
+    for (written, heard) in [(site.now().as_second() - 2, 0), (site.now().as_second(), 2)] {
+        let records = site.wire.stream.read(10).await.unwrap().into_iter().map(|record| {
+            let mut record: Value = serde_json::from_str(&record.json).unwrap();
+            assert!(
+                std::mem::replace(&mut record["dynamodb"]["ApproximateCreationDateTime"], json!(written)).is_number()
+            );
+            record
+        });
+        crate::events::invoke(&site, "worker", &json!({"Records": Value::from_iter(records)}).to_string()).await;
+        site.tick().await;
+        site.has_heard(&["fired t1", "resolved t1"][..heard]);
+    }
+}

@@ -27,7 +27,7 @@ pub(crate) async fn deliver(
     let (now, notice) = (system.store().now(), &delivery.notice);
     let age = now.duration_since(notice.at);
     if delivery.is_early(system).await? {
-        return Ok(Step::Again(now + (age / 4).clamp(SignedDuration::from_secs(1), LONGEST_WAIT)));
+        return Ok(Step::Behind(now + age.clamp(SHORTEST_WAIT, LONGEST_WAIT)));
     }
     let mut resume = outlet.resume();
     if resume.is_none() {
@@ -46,5 +46,7 @@ pub(crate) async fn deliver(
     }
     // Waiting as long as it has waited doubles the time between tries.
     let wait = age.clamp(SHORTEST_WAIT, LONGEST_WAIT).mul_f64(1.0 - fastrand::f64() / 4.0);
-    Ok(Step::Again((system.store().now() + wait).max(resume.unwrap_or(now).min(now + LONGEST_WAIT))))
+    let now = system.store().now();
+    // A longer pause is that of a receiver that is gone, which an admin can end at any time.
+    Ok(Step::Again((now + wait).max(resume.filter(|resume| *resume <= now + LONGEST_WAIT).unwrap_or(now))))
 }

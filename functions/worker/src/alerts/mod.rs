@@ -24,6 +24,14 @@ use crate::turn::TURN;
 const NEWS: SignedDuration = SignedDuration::from_hours(6);
 const PAGE: usize = 1_000;
 
+/// A row that the stream tells of.
+#[derive(Clone, Copy)]
+pub(crate) struct Written {
+    pub at: Timestamp,
+    /// It was written before this.
+    pub before: Timestamp,
+}
+
 enum Verdict {
     Turn(Turn),
     /// Nothing changes before this, if ever, unless a reading comes.
@@ -31,14 +39,7 @@ enum Verdict {
 }
 
 /// Makes every transition that is due for one rule and thing, and sets the timer for the next.
-/// `touched` is the time of the earliest reading that has just been written.
-pub(crate) async fn settle(
-    system: &System,
-    domain: &Name,
-    rule: &Name,
-    thing: &Name,
-    touched: Option<Timestamp>,
-) -> Result<()> {
+pub(crate) async fn settle(system: &System, domain: &Name, rule: &Name, thing: &Name, news: &[Written]) -> Result<()> {
     let until = system.store().now() + TURN;
     // Reading again after a transition also finds a row whose record another worker passed over under the old state.
     while let Some(case) = Case::read(system, domain, rule, thing).await? {
@@ -49,7 +50,7 @@ pub(crate) async fn settle(
         };
         let verdict = match covered.rule.silence() {
             Some(silence) => silence::judge(&covered, &case.watch, silence).await?,
-            None => threshold::judge(&covered, &case.watch, touched).await?,
+            None => threshold::judge(&covered, &case.watch, news).await?,
         };
         let (now, reminder) = (system.store().now(), case.reminder(covered.rule));
         let due = match verdict {

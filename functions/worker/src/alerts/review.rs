@@ -65,7 +65,7 @@ impl Pass {
         if !self.is_tidy {
             let (watched, next) = wards.watched(self.after.as_deref()).await?;
             let open = watched.iter().filter(|(_, watch)| watch.is_firing() || wards.rule().is_none());
-            each(open.map(|(thing, _)| Box::pin(settle(system, domain, name, thing, None))).collect()).await?;
+            each(open.map(|(thing, _)| Box::pin(settle(system, domain, name, thing, &[]))).collect()).await?;
             (self.is_tidy, self.after) = (next.is_none(), next);
             return Ok(false);
         }
@@ -92,7 +92,7 @@ async fn look(system: &System, rule: &Rule, ward: &Ward) -> Result<Option<Timest
     };
     let thing = ward.history.thing();
     if is_suspect {
-        settle(system, &thing.domain, &rule.name, &thing.thing, None).await?;
+        settle(system, &thing.domain, &rule.name, &thing.thing, &[]).await?;
     }
     Ok(None)
 }
@@ -100,7 +100,7 @@ async fn look(system: &System, rule: &Rule, ward: &Ward) -> Result<Option<Timest
 /// Applies every rule to one thing, which may be deleted.
 pub(crate) async fn review_thing(system: &System, domain: &Name, thing: &Name) -> Result<()> {
     let rules = system.rule_names(domain).await?;
-    each(rules.iter().map(|rule| Box::pin(settle(system, domain, rule, thing, None))).collect()).await.map(drop)
+    each(rules.iter().map(|rule| Box::pin(settle(system, domain, rule, thing, &[]))).collect()).await.map(drop)
 }
 
 pub(crate) async fn review(

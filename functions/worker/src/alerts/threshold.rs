@@ -1,30 +1,50 @@
 //! Rules on a field's value. A value holds until the next.
 
 use jiff::Timestamp;
-use series::{Range, time::just_after};
+use series::{Range, Value, time::just_after};
 use shared::{
     Result,
     alerts::{Covered, Rule, Turn, Ward, Watch},
-    metrics::Order,
+    metrics::{History, Order},
 };
 use telemetry::{Scan, Selection};
 
-use super::{NEWS, PAGE, Verdict};
+use super::{NEWS, PAGE, Verdict, Written};
 
 /// The rows that can bring about a transition which is still news.
 pub(super) fn window(rule: &Rule, watch: &Watch, now: Timestamp) -> Range {
-    Range::ALL.since(now - NEWS - rule.delay(watch.is_firing())).since(watch.from.unwrap_or_default())
+    Range::ALL.since(now - NEWS - rule.delay(watch.is_firing()))
+}
+
+/// The value that held at the end of `range`, and whether it speaks against the present state.
+async fn last_word(rule: &Rule, history: &History, is_firing: bool, range: Range) -> Result<Option<(bool, Value)>> {
+    let fields = Selection::from_iter(rule.field.clone());
+    let (mut scan, mut want) = (Scan::new(history, range, Order::Desc, &fields), 4);
+    while let Some(readings) = scan.readings(want).await? {
+        let mut values = readings.into_iter().flat_map(|reading| reading.fields.into_values());
+        if let Some(found) = values.find_map(|value| Some((rule.turns(is_firing, &value)?, value))) {
+            return Ok(Some(found));
+        }
+        want = (want * 8).min(PAGE);
+    }
+    Ok(None)
 }
 
 /// Replays the rows since the last transition, up to the next.
-pub(super) async fn judge(covered: &Covered<'_>, watch: &Watch, touched: Option<Timestamp>) -> Result<Verdict> {
+pub(super) async fn judge(covered: &Covered<'_>, watch: &Watch, news: &[Written]) -> Result<Verdict> {
     let Covered { rule, ward: Ward { history, floor, .. } } = covered;
     let (now, is_firing, delay) = (history.now(), watch.is_firing(), rule.delay(watch.is_firing()));
-    // What was over before the rule applied is no news, unless it has only just been written.
-    let floor = if watch.floor == Some(*floor) { Timestamp::MIN } else { touched.unwrap_or(now).min(*floor).min(now) };
+    // What was over before the rule applied is no news, unless it has been written since.
+    let fresh = news.iter().filter(|row| row.before > *floor).map(|row| row.at);
+    let floor = if watch.floor == Some(*floor) { Timestamp::MIN } else { fresh.fold(now.min(*floor), Timestamp::min) };
+    let (window, from) = (window(rule, watch, now).within(history.kept()), watch.from.unwrap_or_default());
+    let begin = |since: Timestamp, value| Turn { since, at: (since + delay).max(floor), value };
+    // A reading from just before a timer's transition can arrive after it, and be the last for a long time.
+    let held = last_word(rule, history, is_firing, window.before(just_after(from))).await?;
+    let (mut run, mut ahead, mut future) =
+        (held.and_then(|(turns, value)| turns.then(|| begin(from, Some(value)))), 0, None);
     let fields = Selection::from_iter(rule.field.clone());
-    let mut scan = Scan::new(history, window(rule, watch, now).within(history.kept()), Order::Asc, &fields);
-    let (mut run, mut ahead, mut future) = (None::<Turn>, 0, None);
+    let mut scan = Scan::new(history, window.since(from), Order::Asc, &fields);
     'rows: while let Some(readings) = scan.readings(PAGE).await? {
         for mut reading in readings {
             let value = reading.fields.pop_first().map(|(_, value)| value);
@@ -40,7 +60,7 @@ pub(super) async fn judge(covered: &Covered<'_>, watch: &Watch, touched: Option<
                 break 'rows;
             } else if let Some(turns) = turns {
                 let since = run.map_or(at, |run| run.since);
-                run = turns.then(|| Turn { since, at: (since + delay).max(floor), value });
+                run = turns.then(|| begin(since, value));
             }
         }
     }

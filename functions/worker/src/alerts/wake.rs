@@ -11,7 +11,7 @@ use shared::{
 };
 use telemetry::{Scan, Selection};
 
-use super::{NEWS, PAGE, settle, threshold};
+use super::{NEWS, PAGE, Written, settle, threshold};
 
 /// A timer this near may have run already, by another machine's clock.
 const SKEW: SignedDuration = SignedDuration::from_secs(2);
@@ -25,14 +25,14 @@ struct Sentry {
 }
 
 impl Sentry {
-    fn new(lookout: Lookout, written: &[Timestamp], now: Timestamp) -> Option<Self> {
+    fn new(lookout: Lookout, written: &[Written], now: Timestamp) -> Option<Self> {
         let Lookout { rule, watch } = &lookout;
         let window = match rule.silence() {
             None => threshold::window(rule, watch, now),
             Some(silence) if watch.is_firing() => Range::ALL.since(now - silence - rule.delay(true)),
             Some(_) => return None,
         };
-        let touched = written.iter().copied().filter(|at| window.contains(*at)).min()?;
+        let touched = written.iter().map(|row| row.at).filter(|at| window.contains(*at)).min()?;
         Some(Self { lookout, touched, found: None })
     }
 
@@ -53,11 +53,11 @@ impl Sentry {
     }
 }
 
-/// `written` are the times of the rows that the stream tells of.
-pub(crate) async fn wake(system: &System, history: &History, written: &[Timestamp]) -> Result<()> {
+pub(crate) async fn wake(system: &System, history: &History, written: &[Written]) -> Result<()> {
     let (thing, now) = (history.thing(), history.now());
     // Past the longest hold, as all of an import is.
-    let Some(last) = written.iter().max().filter(|last| **last >= now - NEWS - SignedDuration::from_hours(7 * 24))
+    let Some(last) =
+        written.iter().map(|row| row.at).max().filter(|last| *last >= now - NEWS - SignedDuration::from_hours(7 * 24))
     else {
         return Ok(());
     };
@@ -70,14 +70,14 @@ pub(crate) async fn wake(system: &System, history: &History, written: &[Timestam
         .collect::<Option<Selection>>()
         .unwrap_or_default();
     // Up to now, since the later rows' records may have come first, and meant nothing then.
-    let mut scan = Scan::new(history, Range { from, to: just_after(now.max(*last)) }, Order::Asc, &fields);
+    let mut scan = Scan::new(history, Range { from, to: just_after(now.max(last)) }, Order::Asc, &fields);
     while sentries.iter().any(|sentry| sentry.found.is_none())
         && let Some(readings) = scan.readings(PAGE).await?
     {
         readings.iter().for_each(|reading| sentries.iter_mut().for_each(|sentry| sentry.see(reading)));
     }
     for sentry in sentries.iter().filter(|sentry| sentry.is_alarmed(history.now())).collect::<Vec<_>>() {
-        settle(system, &thing.domain, &sentry.lookout.rule.name, &thing.thing, Some(sentry.touched)).boxed().await?;
+        settle(system, &thing.domain, &sentry.lookout.rule.name, &thing.thing, written).boxed().await?;
     }
     Ok(())
 }

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
 use series::{Day, is_field_name};
 use shared::{metrics::parse_sort_key, schema::EXPIRES};
 use telemetry::digest::Touch;
+
+use crate::alerts::Written;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,6 +24,8 @@ struct Change {
     /// Missing for a removal.
     new_image: Option<BTreeMap<String, Attribute>>,
     sequence_number: String,
+    /// Rounded down to the second.
+    approximate_creation_date_time: Option<f64>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -68,6 +73,17 @@ impl Record {
 
     pub(super) fn is_removal(&self) -> bool {
         self.dynamodb.new_image.is_none()
+    }
+
+    pub(super) fn written(&self) -> Option<Written> {
+        let before = self
+            .dynamodb
+            .approximate_creation_date_time
+            .and_then(|second| Timestamp::from_second(second as i64 + 1).ok());
+        Some(Written {
+            at: parse_sort_key(self.sort()).filter(|_| !self.is_removal())?,
+            before: before.unwrap_or(Timestamp::MAX),
+        })
     }
 
     pub(super) fn lacks_ttl(&self) -> bool {

@@ -25,8 +25,8 @@ const BURST: usize = 256;
 
 pub(super) async fn follow(system: &System, key: &str, records: &[&Record]) -> Result<()> {
     let Some((domain, thing)) = split_partition_key(key) else { return Ok(()) };
-    let written = || records.iter().filter(|record| !record.is_removal());
-    let seen: Vec<_> = written().filter_map(|record| parse_sort_key(record.sort())).collect();
+    let written: Vec<_> = records.iter().filter_map(|record| record.written()).collect();
+    let seen: Vec<_> = written.iter().map(|row| row.at).collect();
     let Some(series) = system.series(&domain, &thing, &seen).await? else { return Ok(()) };
     let digests = series.digests();
 
@@ -35,7 +35,7 @@ pub(super) async fn follow(system: &System, key: &str, records: &[&Record]) -> R
     let open_days = seen.iter().filter(|at| !closing.contains(**at)).map(|at| Day::of(*at)).collect();
     // Before alerts and the checkpoint, which read blocks too.
     digests.invalidate(&records.iter().filter_map(|record| record.day()).collect()).await?;
-    alerts::wake(system, &series, &seen).await?;
+    alerts::wake(system, &series, &written).await?;
     let bare = records.iter().filter(|record| record.lacks_ttl());
     digests.stamp(bare.filter_map(|record| Some((parse_sort_key(record.sort())?, record.sort()))).collect()).await?;
 
