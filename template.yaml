@@ -244,7 +244,7 @@ Resources:
         SignInOptions:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/sessions/options" }
-        Password:
+        Credential:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/password" }
         ResetLink:
