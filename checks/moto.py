@@ -21,6 +21,8 @@ SKIPPED = {
     "alerts::": "they read the embedded store's stream",
     "audit::every_change": "it builds the access grid's world anew for each operation",
     "console::a_long_file": "it has more rows than moto takes in good time",
+    "chaos::": "it reads the embedded store's stream",
+    "stored::": "they start the program on the embedded store",
     "blocks::": "they read the embedded store's stream",
     "latest::": "they read the embedded store's stream",
     "retention::a_change_restamps": "it reads the embedded store's stream",

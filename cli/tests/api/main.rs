@@ -7,6 +7,7 @@ mod alerts;
 mod audit;
 mod bad_input;
 mod blocks;
+mod chaos;
 mod commands;
 mod console;
 mod conventions;
@@ -31,6 +32,8 @@ mod senml;
 mod serve;
 mod signin;
 mod state;
+#[cfg(unix)]
+mod stored;
 mod stream;
 mod support;
 mod tables;

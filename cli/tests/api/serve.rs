@@ -31,7 +31,7 @@ pub fn program(args: &[&str]) -> Command {
     command
 }
 
-fn serve(folder: &Path, flags: &[&str]) -> Command {
+pub fn serve(folder: &Path, flags: &[&str]) -> Command {
     let mut command = program(&["serve", "--data", folder.to_str().unwrap()]);
     command.args(flags).args(if flags.contains(&"--listen") { &[][..] } else { &["--listen", "127.0.0.1:0"] });
     command
@@ -80,7 +80,7 @@ fn call(url: &str, token: &str, method: &str, path: &str, body: &Value) -> Optio
     Some(serde_json::from_str(&agent.run(request).ok()?.body_mut().read_to_string().ok()?).unwrap_or_default())
 }
 
-fn admin_token(folder: &Path) -> String {
+pub fn admin_token(folder: &Path) -> String {
     std::fs::read_to_string(folder.join("admin-token")).unwrap().trim().to_owned()
 }
 
@@ -101,11 +101,12 @@ fn it_starts_keeps_its_folder_to_itself_and_stops_on_ctrl_c() {
     assert!(again.call(&token, "GET", "/v1/me", &Value::Null).is_some());
 }
 
+/// `KILLS=100` runs it for longer.
 #[test]
 fn every_acknowledged_reading_survives_kill_9() {
     let folder = tempfile::tempdir().unwrap();
     let mut acknowledged = BTreeSet::new();
-    for round in 0..3 {
+    for round in 0..std::env::var("KILLS").map_or(3, |kills| kills.parse().unwrap()) {
         let (server, token) = (Server::start(serve(folder.path(), &[])), admin_token(folder.path()));
         server.call(&token, "POST", "/v1/domains", &json!({"domain": "acme"}));
         let (url, (sender, receiver)) = (server.url.clone(), mpsc::channel());
@@ -115,7 +116,7 @@ fn every_acknowledged_reading_survives_kill_9() {
                 scope.spawn(move || {
                     for first in (0..500).map(|batch| round * 100_000 + writer * 10_000 + batch * 3) {
                         let batch: Value =
-                            (first..first + 3).map(|n| json!({"ts": 1_750_000_000 + n, "n": n})).collect();
+                            (first..first + 3).map(|n| json!({"ts": 1_700_000_000 + n, "n": n})).collect();
                         if call(url, token, "POST", METRICS, &batch).is_none() {
                             break;
                         }
@@ -130,10 +131,15 @@ fn every_acknowledged_reading_survives_kill_9() {
         acknowledged.extend(receiver);
     }
     let server = Server::start(serve(folder.path(), &[]));
-    let stored =
-        server.call(&admin_token(folder.path()), "GET", &format!("{METRICS}?limit=10000"), &Value::Null).unwrap();
-    let stored: BTreeSet<i64> =
-        stored["items"].as_array().unwrap().iter().map(|item| item["n"].as_i64().unwrap()).collect();
+    let (mut stored, mut cursor) = (BTreeSet::new(), Some(String::new()));
+    while let Some(after) = cursor {
+        let page = server
+            .call(&admin_token(folder.path()), "GET", &format!("{METRICS}?limit=10000{after}"), &Value::Null)
+            .unwrap();
+        stored.extend(page["items"].as_array().unwrap().iter().map(|item| item["n"].as_i64().unwrap()));
+        cursor = page["next"].as_str().map(|next| format!("&cursor={next}"));
+    }
+    println!("{} readings were acknowledged", acknowledged.len());
     assert!(acknowledged.len() >= 900);
     assert_eq!(Vec::from_iter(acknowledged.difference(&stored)), Vec::<&i64>::new());
 }

@@ -1,0 +1,99 @@
+//! Data folders that releases have written. Each must open and read whole in every later one, so never change them.
+
+use std::{fs, io::Read, path::Path};
+
+use flate2::{Compression, read::GzDecoder, read::GzEncoder};
+
+use crate::{
+    serve::{Server, admin_token, serve},
+    support::*,
+};
+
+const DOMAIN: &str = "/v1/domains/acme";
+const PASSWORD: &str = "a stored password";
+
+fn folders() -> std::path::PathBuf {
+    repository("cli/tests/api/stored")
+}
+
+fn copy(from: &Path, to: &Path, packs: bool) {
+    for file in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let (name, source, mut bytes) =
+            (file.file_name().into_string().unwrap(), fs::File::open(file.path()).unwrap(), Vec::new());
+        if packs {
+            GzEncoder::new(source, Compression::best()).read_to_end(&mut bytes).unwrap();
+            fs::write(to.join(name + ".gz"), bytes).unwrap();
+        } else if let Some(name) = name.strip_suffix(".gz") {
+            GzDecoder::new(source).read_to_end(&mut bytes).unwrap();
+            fs::write(to.join(name), bytes).unwrap();
+        }
+    }
+}
+
+#[test]
+fn every_stored_folder_opens_and_reads_whole() {
+    let stored = Vec::from_iter(
+        fs::read_dir(folders()).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()),
+    );
+    assert!(!stored.is_empty());
+    for release in stored {
+        let folder = tempfile::tempdir().unwrap();
+        copy(&release, folder.path(), false);
+        let (server, token) = (Server::start(serve(folder.path(), &["--no-worker"])), admin_token(folder.path()));
+        let saved: Value = serde_json::from_slice(&fs::read(folder.path().join("replies.json")).unwrap()).unwrap();
+        for (path, expected) in saved["replies"].as_object().unwrap() {
+            let reply = server.call(&token, "GET", path, &Value::Null).unwrap_or_default();
+            assert!(contains(&reply, expected), "{}: {path} gives {reply}", release.display());
+        }
+        let written = server.call(saved["key"].as_str().unwrap(), "POST", METRICS, &json!({"v": 1}));
+        assert_eq!(written, Some(json!({"stored": 1})));
+        assert!(server.call("", "POST", "/v1/sessions", &json!({"username": "ada", "password": PASSWORD})).is_some());
+    }
+}
+
+/// `RELEASE=NAME cargo test write_a_folder -- --ignored`, for a release that stores anything in a new way.
+#[test]
+#[ignore = "it adds a folder to the repository"]
+fn write_a_folder() {
+    let (folder, target) = (tempfile::tempdir().unwrap(), folders().join(std::env::var("RELEASE").unwrap()));
+    let (server, token) = (Server::start(serve(folder.path(), &[])), admin_token(folder.path()));
+    let call = |method, path: &str, body: Value| server.call(&token, method, path, &body).expect(path);
+    let within = |method, path: &str, body| call(method, &format!("{DOMAIN}{path}"), body);
+    call("POST", "/v1/users", json!({"username": "ada", "email": "ada@example.com", "preferences": {"unit": "°C"}}));
+    call("PUT", "/v1/users/ada/password", json!({"password": PASSWORD}));
+    call(
+        "POST",
+        "/v1/domains",
+        json!({"domain": "acme", "admin": "ada", "timezone": "Asia/Kathmandu", "time_index": true}),
+    );
+    let key =
+        within("POST", "/things?keys=true", json!({"thing": "t1", "labels": {"a": "b"}, "retention": "900y"}))["token"]
+            .clone();
+    within(
+        "POST",
+        "/things/t1/metrics",
+        readings("2025-01-01T00:00:00Z", 3_600, 40, |n| json!({"v": n as f64 / 4.0, "on": n % 2 == 0})),
+    );
+    within(
+        "POST",
+        "/things/pump.1/metrics",
+        json!({"timestamp": "2025-01-01T00:00:00.000000001Z", "n": u64::MAX, "l": ["é", 1]}),
+    );
+    within("POST", "/things/t1/metrics/rebuild", json!({}));
+    within("PATCH", "/things/t1/state", json!({"desired": {"on": true}}));
+    within("PUT", "/channels/ops", json!({"kind": "webhook", "url": "https://example.invalid/hook"}));
+    within("PUT", "/rules/r", json!({"field": "w", "above": 8, "things": ["t1"]}));
+    within("POST", "/things/t1/metrics", json!({"w": 9}));
+    while within("GET", "/alerts", Value::Null)["items"] == json!([]) {
+        std::thread::sleep(std::time::Duration::from_millis(200));
+    }
+    let paths = "/memberships /things /things/t1/state /things/t1/keys /channels /rules /alerts /alerts?state=firing /audit \
+                 /metrics /metrics?via=time_index&things=t1 /metrics/latest /metrics/aggregate?every=1d&fn=sum,count&by=thing";
+    let paths =
+        paths.split(' ').map(|path| format!("{DOMAIN}{path}")).chain([DOMAIN, "/v1/users/ada"].map(String::from));
+    let replies = Value::from_iter(paths.map(|path| (path.clone(), call("GET", &path, Value::Null))));
+    drop(server);
+    fs::write(folder.path().join("replies.json"), json!({"key": key, "replies": replies}).to_string()).unwrap();
+    fs::create_dir(&target).expect("a stored folder is never written again");
+    copy(folder.path(), &target, true);
+}
