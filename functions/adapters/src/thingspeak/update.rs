@@ -25,7 +25,7 @@ pub async fn thingspeak_get(gate: Gate, headers: HeaderMap, params: Params, body
 }
 
 /// The same, with the parameters in a form or in JSON.
-#[utoipa::path(post, path = "/update", security(()), request_body(content = String, content_type = "application/x-www-form-urlencoded"),
+#[utoipa::path(post, path = "/update", security(()), request_body(content = Object, content_type = "application/x-www-form-urlencoded"),
     responses((status = 200, description = "An entry number, or `0` if nothing is stored", body = String)))]
 pub async fn thingspeak_post(gate: Gate, headers: HeaderMap, params: Params, body: Result<Body>) -> Response {
     thingspeak_get(gate, headers, params, body).await
