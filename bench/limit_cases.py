@@ -1,0 +1,363 @@
+"""For each documented limit, the most costly requests that go past it, with the reply that the docs promise."""
+
+import gzip
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from urllib.parse import urlencode
+
+from bench.data import START
+from checks.harness import Api
+
+MIB = 1 << 20
+DOMAIN = "/v1/domains/bench"
+THING = f"{DOMAIN}/things/t"
+CROWD = "/v1/domains/crowd"
+JSON, NDJSON, CSV = "application/json", "application/x-ndjson", "text/csv"
+SENML, CBOR = "application/senml+json", "application/senml+cbor"
+# The most memory for a byte of JSON: each level is a map of its own.
+MAPS = b'{"a":' * 12 + b"0" + b"}" * 12 + b","
+
+
+@dataclass
+class Case:
+    what: str
+    path: str
+    # Over 4 MiB, it is sent gzipped unless `as_is`.
+    body: bytes
+    # None for a request that is costly but within the limits, which may be answered or refused.
+    status: int | None
+    # A regular expression for the reply's body.
+    says: str = ""
+    media_type: str = JSON
+    method: str = "POST"
+    # By default the operator's.
+    token: str | None = None
+    as_is: bool = False
+    # How often it is sent before the one that is measured.
+    after: int = 0
+
+
+@dataclass
+class Scene:
+    thing_key: str
+    ingest_key: str
+    hook: str
+
+
+def set_up(api: Api, hook: str) -> Scene:
+    """A domain with all the rules and channels that it may have, and one with a thing too many for a query."""
+    for domain in ["bench", "crowd"]:
+        api.call("POST", "/v1/domains", {"domain": domain, "max_per_minute": 10})
+    key = api.call("POST", f"{DOMAIN}/things?keys=true", {"thing": "t"}).json["token"]
+    api.call("POST", f"{THING}/metrics", {"timestamp": START, "v": 1, "note": "a" * 5_000, "essay": "a" * 300_000})
+    wide = [{"timestamp": START + row} | {f"f{row}_{n}": 1 for n in range(256)} for row in range(20)]
+    api.call("POST", f"{DOMAIN}/things/wide/metrics", wide)
+    for n in range(100):
+        api.call("PUT", f"{DOMAIN}/channels/c{n}", {"kind": "webhook", "url": hook})
+        api.call("PUT", f"{DOMAIN}/rules/r{n}", {"field": "unsent", "above": n})
+    for first in range(0, 10_001, 1_000):
+        api.call("POST", f"{CROWD}/things", [{"thing": f"t{n}"} for n in range(first, min(first + 1_000, 10_001))])
+    return Scene(key, api.call("POST", f"{DOMAIN}/keys", {"role": "ingest"}).json["token"], hook)
+
+
+def filled(head: bytes, unit: bytes, tail: bytes = b"", size: int = 16 * MIB) -> bytes:
+    """As many of `unit` as fit, without a comma after the last."""
+    return head + (unit * ((size - len(head) - len(tail)) // len(unit))).removesuffix(b",") + tail
+
+
+def numbered(pattern: bytes, count: int, between: bytes = b",", first: int = 0) -> bytes:
+    return between.join(pattern % n for n in range(first, first + count))
+
+
+def dump(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def wide_object(fields: int) -> bytes:
+    return b"{%s}" % numbered(b'"%x":0', fields)
+
+
+def long_names(fields: int) -> bytes:
+    """Flattening repeats the outer name for each field."""
+    return b'{"%s":%s}' % (b"n" * 500, wide_object(fields))
+
+
+def bodies(scene: Scene) -> Iterator[Case]:
+    bomb = gzip.compress(bytes(MIB)) * 1_024
+    for what, path, status in [
+        ("JSON", f"{THING}/metrics", 413),
+        ("entity", f"{DOMAIN}/things", 413),
+        ("line protocol", "/write?db=bench", 413),
+        ("InfluxQL", "/query?db=bench", 413),
+        ("ThingsBoard", f"/api/v1/{scene.thing_key}/telemetry", 413),
+        ("ThingSpeak", f"/update?api_key={scene.thing_key}", 400),
+    ]:
+        yield Case(f"{what}: gzip of 1 GiB", path, bomb, status, "16 MiB|^0$")
+    yield Case("LoRaWAN: gzip of 1 GiB", "/integrations/ttn", bomb, 413, "16 MiB", token=scene.ingest_key)
+    yield Case("JSON: 64 MiB as sent", f"{THING}/metrics", b" " * 64 * MIB, 413, "4 MiB", as_is=True)
+    yield Case("JSON: 200,000 empty gzip members", f"{THING}/metrics", gzip.compress(b"") * 200_000, 400, "empty")
+
+
+def json_readings() -> Iterator[Case]:
+    path = f"{THING}/metrics"
+    for what, body, status, says in [
+        ("16 MiB of `[`", filled(b"", b"["), 400, "malformed"),
+        ("16 MiB of `0,`", filled(b"[", b"0,", b"]"), 413, "10000 readings"),
+        ("16 MiB of `{},`", filled(b"[", b"{},", b"]"), 413, "10000 readings"),
+        ("a reading of 16 MiB", filled(b'{"v":[', b"0,", b"]}"), 422, "1 MiB"),
+        ("500,000 levels", filled(b"[", b'{"v":%s%s},' % (b"[" * 500_000, b"]" * 500_000), b"]"), 422, "16 levels"),
+        ("100,000 fields a reading", filled(b"[", wide_object(100_000) + b",", b"]"), 422, "256 fields"),
+        ("257 fields a reading", filled(b"[", wide_object(257) + b",", b"]"), 422, "256 fields"),
+        ("1 GB of names once flattened", filled(b"[", long_names(256) + b",", b"]"), 413, "names"),
+        ("names of 1 MB", filled(b"[", b'{"%s":0},' % (b"n" * 1_000_000), b"]"), 422, "512 bytes"),
+        ("a million digits", filled(b"[", b'{"v":0.%s},' % (b"1" * 1_000_000), b"]"), 422, "38"),
+        ("a huge exponent", b'{"v":1e999999999999999999}', 422, "invalid"),
+    ]:
+        yield Case(f"JSON: {what}", path, body, status, says)
+    for what, unit in [("numbers", b"0,"), ("maps", MAPS)]:
+        rows = (filled(b'{"timestamp":%d,"v":[' % (START + n), unit, b"]}", MIB - 1) for n in range(16))
+        yield Case(f"NDJSON: rows of 1 MiB of {what}", path, b"\n".join(rows), 422, "390 KiB", NDJSON)
+    yield Case("NDJSON: 16 MiB of `{}`", path, filled(b"", b"{}\n"), 413, "10000 readings", NDJSON)
+    yield Case("NDJSON: broken lines", f"{path}?partial=true", filled(b"", b"{\n"), 413, "10000 readings", NDJSON)
+    yield Case("JSON: a thing's name of 1 MB", f"{DOMAIN}/metrics", dump({"thing": "t" * 10**6, "v": 1}), 422, "128")
+
+
+def tables() -> Iterator[Case]:
+    def header(columns: int) -> bytes:
+        return b"timestamp,%s\n" % numbered(b"c%05d", columns)
+
+    row, full = b"%d,1\n" % START, b"%d%s\n" % (START, b",1" * 256)
+    maps = filled(b"[", MAPS, b"]", 750_000).replace(b'"', b'""')
+    things = b"timestamp,thing,v\n" + numbered(row[:-2] + b"t%x,1", 800_000, b"\n")
+    for what, body, status, says in [
+        ("16 million columns", filled(b"timestamp", b",", b"\n"), 400, "cells"),
+        ("a quote that never closes", filled(b'timestamp,v\n%d,"' % START, b"a"), 400, "1 MiB"),
+        ("cells of 1 MiB of maps", filled(header(1), b'%d,"%s"\n' % (START, maps)), 422, "390 KiB"),
+        ("a million rows", filled(header(1), row), 413, "10000 readings"),
+        ("8 million empty rows", filled(header(1), b",\n"), 422, "no rows"),
+        ("5 million comments", filled(header(1), b"#a\n"), 422, "invalid"),
+        ("30,000 rows of 256 fields", filled(header(256), full), 413, "10000 readings"),
+        ("rows of 16,000 fields", filled(header(16_000), b"%d%s\n" % (START, b",1" * 16_000)), 413, "names"),
+        ("16,000 columns over a million short rows", filled(header(16_000), row), 413, "10000 readings"),
+        (
+            "16,000 columns over wide rows with no time",
+            filled(header(16_000) + row * 300, b"x%s\n" % (b",d00000" * 16_000), row),
+            422,
+            "invalid",
+        ),
+    ]:
+        yield Case(f"CSV: {what}", f"{THING}/metrics", body, status, says, CSV)
+    yield Case("CSV: 800,000 things", f"{DOMAIN}/metrics", things, 413, "too_large", CSV)
+
+
+def senml() -> Iterator[Case]:
+    def cbor(first: bytes, record: bytes) -> bytes:
+        return filled(b"\x9f" + first, record, b"\xff", 2 * MIB)
+
+    path, name = f"{THING}/metrics", b"n" * 470
+    based = b'[{"bn":"%s","bu":"%s","bs":1,"v":0},' % (name, name)
+    # The same first record in CBOR, whose labels are -2, -4, -6 and 2.
+    cbor_based = b"\xa4\x21\x79\x01\xd6" + name + b"\x23\x79\x01\xd6" + name + b"\x25\x01\x02\x00"
+    for what, body, media_type, status, says in [
+        ("JSON: 16 MiB", filled(b"[", b"{},", b"]"), SENML, 413, "2 MiB"),
+        ("JSON: 2 MiB of `[`", b"[" * 2 * MIB, SENML, 400, "malformed"),
+        ("JSON: a value of 2 MiB of maps", filled(b'[{"n":"a","v":[', MAPS, b"]}]", 2 * MIB), SENML, 422, "invalid"),
+        ("JSON: 260,000 records under long bases", filled(based, b'{"v":0},', b"]", 2 * MIB), SENML, 413, "10000"),
+        ("JSON: 257 fields", b"[%s]" % numbered(b'{"n":"f%d","v":0}', 257), SENML, 422, "256 fields"),
+        ("CBOR: 2 million levels", b"\x81" * 2 * MIB, CBOR, 400, "16 levels"),
+        ("CBOR: an array that claims 2^60 records", b"\x9b\x10" + bytes(7), CBOR, 400, "malformed"),
+        ("CBOR: 2 MiB of nested arrays", cbor(b"", b"\x81" * 14 + b"\x00"), CBOR, 400, "malformed"),
+        ("CBOR: 700,000 records under long bases", cbor(cbor_based, b"\xa1\x02\x00"), CBOR, 413, "10000"),
+    ]:
+        yield Case(f"SenML {what}", path, body, status, says, media_type)
+    things = b"[%s]" % numbered(b'{"bn":"%x","v":0}', 100_000)
+    yield Case("SenML JSON: 100,000 things", f"{DOMAIN}/metrics", things, 413, "10000", SENML)
+
+
+def lines() -> Iterator[Case]:
+    tagged = b"m,k=%s %s\n" % (b"v" * 4_000, numbered(b"%x=t", 250))
+    for what, body, status, says in [
+        ("2 million lines", filled(b"", b"m v=1\n"), 413, "10000 lines"),
+        ("11,000 lines of 256 fields", filled(b"", b"m %s\n" % numbered(b"%x=t", 256)), 413, "10000 lines"),
+        ("a line of 16 MiB", filled(b"m ", b"v=1,"), 400, "1 MiB"),
+        # 16 MiB of distinct keys would be over 4 MiB when gzipped.
+        ("rows of 100,000 fields", filled(b"", b"m %s\n" % numbered(b"%x=t", 100_000), size=10 * MIB), 400, "390 KiB"),
+        (
+            "100,000 tags a line",
+            filled(b"", b"m,%s v=1\n" % numbered(b"%x=t", 100_000), size=10 * MIB),
+            400,
+            "4096 bytes",
+        ),
+        ("3 GB of names with their tags", filled(b"", tagged), 413, "names"),
+        ("strings that never close", filled(b"", b'm v="a\n'), 413, "10000 lines"),
+        ("escaped quotes and line ends", filled(b"", b'm\\"\\\n'), 413, "10000 lines"),
+    ]:
+        yield Case(f"line protocol: {what}", "/write?db=bench", body, status, says, "text/plain")
+
+
+def devices(scene: Scene) -> Iterator[Case]:
+    maps = filled(b'{"v":[', MAPS, b"]}", MIB - 2)
+    for what, body, status, says in [
+        ("16 MiB of `[`", filled(b"", b"["), 400, "malformed"),
+        ("16 MiB of `0,`", filled(b"[", b"0,", b"]"), 413, "10000 readings"),
+        ("257 levels with bare keys", b"{a:" * 257 + b"0" + b"}" * 257, 400, "malformed"),
+        ("256 levels with bare keys", b"{a:" * 256 + b"0" + b"}" * 256, 400, "16 levels"),
+        ("1 MiB of `0,` with a bare key", filled(b"{v:[", b"0,", b"]}", MIB - 2), 400, "390 KiB"),
+        ("257 fields", wide_object(257), 400, "256 fields"),
+        ("1 GB of names once flattened", filled(b"[", long_names(4_000) + b",", b"]"), 400, "256 fields|390 KiB"),
+        ("rows of 1 MiB of maps", filled(b"[", maps + b",", b"]"), 400, "390 KiB"),
+    ]:
+        yield Case(f"ThingsBoard: {what}", f"/api/v1/{scene.thing_key}/telemetry", body, status, says)
+    yield Case("ThingsBoard: attributes of 1 MiB", f"/api/v1/{scene.thing_key}/attributes", maps, 413, "32 KiB")
+
+    update, bulk = f"/update?api_key={scene.thing_key}", f"/channels/1/bulk_update.json?api_key={scene.thing_key}"
+    yield Case("ThingSpeak: 3 million members, with no key", "/update", filled(b"{", b'"a":0,', b"}"), 400, "^0$")
+    yield Case("ThingSpeak: a form of 16 MiB", update, filled(b"", b"a=1&"), 400, "^0$")
+    yield Case("ThingSpeak: a field of 16 MiB", update, filled(b"field1=", b"1"), 400, "^0$")
+    yield Case("ThingSpeak: 8 million updates", bulk, filled(b'{"updates":[', b"0,", b"]}"), 413, "10000 updates")
+    yield Case("ThingSpeak: an update of 16 MiB", bulk, filled(b'{"updates":[{', b'"a":0,', b"}]}"), 422, "invalid")
+
+    ttn = b'{"end_device_ids":{"device_id":"d"},"uplink_message":{"decoded_payload":'
+    chirpstack = b'{"deviceInfo":{"devEui":"d","tags":{%s}},"object":' % numbered(b'"%x":""', 1_000_000)
+    for what, server, body, status, says in [
+        ("16 MiB of `[`", "ttn", filled(ttn, b"["), 400, "malformed"),
+        ("257 fields", "ttn", ttn + wide_object(257) + b"}}", 200, "256 fields"),
+        ("a decoder's 16 MiB of maps", "ttn", filled(ttn + b'{"v":[', MAPS, b"]}}}"), 200, "errors"),
+        ("a million tags and 17 levels", "chirpstack", chirpstack + b'{"a":' * 17 + b"0" + b"}" * 18, 200, "16 levels"),
+    ]:
+        yield Case(f"LoRaWAN: {what}", f"/integrations/{server}", body, status, says, token=scene.ingest_key)
+
+
+def influxql() -> Iterator[Case]:
+    def span(seconds: int) -> str:
+        return f"WHERE thing = 't' AND time >= {START}s AND time < {START + seconds}s GROUP BY time(1s)"
+
+    def matching(subject: str, pattern: str, count: int = 1) -> str:
+        return f"SELECT v FROM metrics WHERE {' OR '.join([f'{subject} =~ /{pattern}/'] * count)}"
+
+    terms = "mean(v)"
+    for _ in range(14):
+        terms = f"({terms}+{terms})"
+    for what, query, status, says in [
+        ("16 MB", "SHOW DATABASES;" * 1_000_000, 400, "256 KiB"),
+        ("17,000 statements", "SHOW DATABASES;" * 17_000, 400, "64 statements"),
+        ("250,000 levels", "SELECT " + "(" * 250_000, 400, "48 levels"),
+        ("a name of 130,000 parts", "SELECT a" + ".a" * 130_000, 400, "expected FROM"),
+        ("257 regular expressions", matching("thing", "a{500}", 257), 400, "256 regular"),
+        ("5 large regular expressions", matching("thing", "(?:a{200}){200}", 5), 400, "4 large"),
+        ("a regular expression of a billion states", matching("thing", "((a{1000}){1000}){1000}"), 400, "refused"),
+        ("a regular expression of 100,000 levels", matching("thing", "(" * 100_000 + ")" * 100_000), 400, "refused"),
+        ("a large regular expression on a field", matching("essay::field", "(?:a{200}){200}"), 200, "only on tags"),
+        ("a regular expression of 3,000 groups", matching("thing", "(a)" * 3_000), None, ""),
+        ("256 regular expressions of 100 groups", matching("thing", "(a)" * 100, 256), None, ""),
+        ("256 regular expressions on 300 KB of text", matching("essay::field", "a{500}b", 256), None, ""),
+        ("a billion empty buckets", f"SELECT mean(v) FROM metrics {span(10**9)} fill(0)", 200, "200000 are filled"),
+        ("10^16 buckets with no start", "SELECT mean(v) FROM metrics GROUP BY time(1ns)", 200, "200000 are filled"),
+        ("a billion buckets of lead", f"SELECT moving_average(mean(v), {10**9}) FROM metrics {span(9)}", 200, "error"),
+        ("4 MiB of results", f"SELECT mean(v){',max(v)' * 4} FROM metrics {span(200_000)}", 200, "4 MiB"),
+        ("6 billion values", f"SELECT mean(v){',max(v)' * 30_000} FROM metrics {span(200_000)}", 200, "many values"),
+        ("16,000 terms over 200,000 buckets", f"SELECT {terms} FROM metrics {span(200_000)}", 200, "error"),
+        ("1 GB of filled text", f"SELECT last(note) FROM metrics {span(200_000)} fill(previous)", 200, "many values"),
+        ("10,001 things", "SELECT v FROM crowd..metrics", 200, "10000 things"),
+    ]:
+        form = urlencode({"q": query}, safe="; ").encode()
+        yield Case(f"InfluxQL: {what}", "/query?db=bench", form, status, says, "application/x-www-form-urlencoded")
+
+
+def reads() -> Iterator[Case]:
+    buckets = f"{THING}/metrics/aggregate?every=1s&from={START}&to={START + 10**9}"
+    functions, fields = numbered(b"p%d", 32).decode(), numbered(b"%x", 10_000).decode()
+    for what, path, status, says in [
+        ("a billion empty buckets", f"{buckets}&fill=null&tz=Europe/Berlin&fields=v", 200, '"next":"'),
+        ("a billion buckets of 300 KB", f"{buckets}&fill=previous&fn=last", 200, '"next":"'),
+        (
+            "a billion buckets of 320,000 figures",
+            f"{buckets}&fill=null&fn={functions}&fields={fields}",
+            422,
+            "too_much",
+        ),
+        ("a billion points", f"{THING}/metrics/aggregate?points={10**9}", 422, "10000"),
+        ("33 functions", f"{THING}/metrics/aggregate?fn={functions},mean", 422, "32"),
+        ("5,120 fields in a bucket", f"{DOMAIN}/things/wide/metrics/aggregate", 422, "5000 fields"),
+        ("a page of a billion readings", f"{THING}/metrics?limit={10**9}", 422, "10000"),
+        ("a page of a billion things", f"{CROWD}/things?limit={10**9}", 422, "1000"),
+        ("a page of a billion latest", f"{CROWD}/metrics/latest?limit={10**9}", 422, "1000"),
+        ("a range of 10,001 things", f"{CROWD}/metrics", 422, "too_much"),
+        ("an aggregate of 10,001 things", f"{CROWD}/metrics/aggregate", 422, "too_much"),
+    ]:
+        yield Case(f"read: {what}", path, b"", status, says, method="GET")
+
+
+def entities(scene: Scene) -> Iterator[Case]:
+    def maps(head: bytes, tail: bytes) -> bytes:
+        return filled(head + b"[", MAPS, b"]" + tail, MIB)
+
+    def rule(**properties: object) -> bytes:
+        return dump({"field": "v", "above": 1} | properties)
+
+    things, rules, channels = f"{DOMAIN}/things", f"{DOMAIN}/rules", f"{DOMAIN}/channels"
+    names = [f"n{n}" for n in range(50_000)]
+    labels, hook = dict.fromkeys(names, "a"), {"kind": "webhook", "url": scene.hook}
+    for what, method, path, body, status, says in [
+        ("thing: 16 MiB", "POST", things, filled(b"[", b"{},", b"]"), 413, "1 MiB"),
+        ("thing: 500,000 levels", "POST", things, b"[" * 500_000 + b"]" * 500_000, 422, "16 levels"),
+        ("thing: 350,000 in one create", "POST", things, filled(b"[", b"{},", b"]", MIB), 413, "1000 elements"),
+        ("thing: a name of 1 MB", "POST", things, dump({"thing": "n" * 10**6}), 422, "128"),
+        ("thing: 50,000 labels", "POST", things, dump({"thing": "n", "labels": labels}), 422, "64 labels"),
+        ("thing: 1 MiB of maps", "POST", things, maps(b'{"thing":"n","attributes":{"a":', b"}}"), 413, "32 KiB"),
+        ("thing: a patch of 1 MiB of maps", "PATCH", THING, maps(b'{"attributes":{"a":', b"}}"), 413, "32 KiB"),
+        ("domain: a patch of 1 MiB of maps", "PATCH", DOMAIN, maps(b'{"name":', b"}"), 422, "name"),
+        (
+            "user: 1 MiB of maps",
+            "POST",
+            "/v1/users",
+            maps(b'{"username":"n","preferences":{"a":', b"}}"),
+            413,
+            "32 KiB",
+        ),
+        ("state: 1 MiB of maps", "PATCH", f"{THING}/state", maps(b'{"desired":{"a":', b"}}"), 413, "32 KiB"),
+        ("rule: the 101st", "PUT", f"{rules}/more", rule(), 422, "100 rules"),
+        ("rule: 50,000 things", "PUT", f"{rules}/r0", rule(things=names), 422, "1,000 things"),
+        ("rule: 50,000 channels", "PUT", f"{rules}/r0", rule(channels=names), 422, "10 channels"),
+        ("rule: 50,000 labels", "PUT", f"{rules}/r0", rule(labels=labels), 413, "32 KiB"),
+        ("rule: 1 MiB of maps", "PUT", f"{rules}/r0", maps(b'{"field":"v","equals":', b"}"), 422, "equals"),
+        ("rule: a wait of 8 days", "PUT", f"{rules}/r0", rule(clear_for="8d"), 422, "7d"),
+        ("rule: a silence of 2 years", "PUT", f"{rules}/r0", dump({"silent_for": "2y"}), 422, "1y"),
+        ("channel: the 101st", "PUT", f"{channels}/more", dump(hook), 422, "100 channels"),
+        ("channel: 50,000 recipients", "PUT", f"{channels}/c0", dump({"kind": "email", "to": names}), 422, "20"),
+        (
+            "channel: a URL of 1 MB",
+            "PUT",
+            f"{channels}/c0",
+            dump(hook | {"url": f"{scene.hook}/{'a' * 10**6}"}),
+            422,
+            "2,?048",
+        ),
+        (
+            "invitation: 31 days",
+            "POST",
+            f"{DOMAIN}/invitations",
+            dump({"role": "viewer", "expires_in": "31d"}),
+            422,
+            "30d",
+        ),
+        ("password: 1 MB", "PUT", "/v1/users/admin/password", dump({"password": "p" * 10**6}), 422, "256"),
+    ]:
+        yield Case(what, path, body, status, says, method=method)
+    yield Case("sign-in: 1 MiB of maps, with no token", "/v1/sessions", maps(b'{"link":', b"}"), 422, "link", token="")
+
+
+def rates(scene: Scene) -> Iterator[Case]:
+    key, guess = scene.thing_key, dump({"username": "nobody", "password": "not the password"})
+    yield Case("rate: a thing's key", f"{THING}/metrics", b'{"w":1}', 429, "too_fast", token=key, after=10)
+    yield Case("rate: a thing's key, as InfluxDB", "/write", b"m w=1", 503, "max_per_minute", token=key, after=10)
+    yield Case("rate: passwords", "/v1/sessions", guess, 429, "too_fast", token="", after=5)
+    yield Case("rate: channel tests", f"{DOMAIN}/channels/c0/test", b"", 429, "too_fast", after=20)
+
+
+def cases(scene: Scene) -> Iterator[Case]:
+    """Reads come first, so that a write which is wrongly taken cannot change what they find."""
+    writes = chain(bodies(scene), json_readings(), tables(), senml(), lines(), devices(scene))
+    return chain(reads(), influxql(), writes, entities(scene), rates(scene))
