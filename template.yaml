@@ -729,6 +729,19 @@ Resources:
             Action: [sqs:SendMessage]
             Resource: !GetAtt StreamFailures.Arn
 
+  # A tick that is behind passes shards of the jobs to more invocations.
+  WorkerRelayPolicy:
+    Type: AWS::IAM::RolePolicy
+    Properties:
+      RoleName: !Ref WorkerFunctionRole
+      PolicyName: relay
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [lambda:InvokeFunction]
+            Resource: !GetAtt WorkerFunction.Arn
+
   StreamFailures:
     Type: AWS::SQS::Queue
     Properties: { MessageRetentionPeriod: 1209600, SqsManagedSseEnabled: true }

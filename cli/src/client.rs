@@ -1,6 +1,6 @@
 //! Calls the API for the client commands.
 
-use std::{fmt, sync::Arc, thread::sleep, time::Duration};
+use std::{fmt, thread::sleep, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
@@ -8,7 +8,6 @@ use serde_json::Value;
 use ureq::{
     Agent,
     http::{HeaderMap, Request, Uri},
-    tls::TlsConfig,
 };
 
 const LOCAL_URL: &str = "http://127.0.0.1:8080";
@@ -107,13 +106,11 @@ impl Client {
         let url = url.as_deref().unwrap_or(LOCAL_URL).trim_end_matches('/').to_owned();
         let uri = url.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
         let uri = uri.with_context(|| format!("{url} is not a URL such as https://iot.example.com"))?;
-        #[expect(deprecated, reason = "the AWS SDK uses ring too, and the other provider is a long C build")]
-        let crypto = Arc::new(rustls::crypto::ring::default_provider());
         let mut config = Agent::config_builder()
             .http_status_as_error(false)
             .timeout_global(Some(Duration::from_secs(120)))
             .max_redirects(0)
-            .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build());
+            .tls_config(notify::tls());
         if matches!(uri.host(), Some("127.0.0.1" | "localhost" | "[::1]")) {
             config = config.proxy(None).accept_encoding("identity");
         }
@@ -195,6 +192,7 @@ impl Client {
         let mut items = Vec::new();
         self.pages("GET", path, |page| {
             let mut page = self.parse::<Value>(&page.text)?;
+            page["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str).for_each(warn);
             items.append(page["items"].as_array_mut().context("the reply is not a list")?);
             Ok(true)
         })?;
@@ -210,9 +208,13 @@ impl Client {
             let warnings =
                 page.headers.get("x-warnings").and_then(|it| serde_json::from_slice::<Vec<String>>(it.as_bytes()).ok());
             for warning in warnings.into_iter().flatten().filter(|warning| warned.insert(warning.clone())) {
-                eprintln!("warning: {}", crate::output::printable(&warning));
+                warn(&warning);
             }
             page.text.lines().try_fold(true, |goes_on, line| Ok(goes_on && take(line)?))
         })
     }
+}
+
+fn warn(warning: &str) {
+    eprintln!("warning: {}", crate::output::printable(warning));
 }

@@ -19,7 +19,7 @@ enum Command {
     Serve(serve::Args),
     /// With AWS credentials: add what the tables lack, and print a token for the operator
     Init(init::Args),
-    /// Load readings from a CSV, xlsx, JSON or NDJSON file of any size, gzipped or not
+    /// Load readings from a CSV, xlsx, JSON, NDJSON or line protocol file of any size, gzipped or not
     #[command(after_help = import::EXAMPLES)]
     Import(Box<import::Args>),
     /// Write readings to standard output, as CSV or NDJSON

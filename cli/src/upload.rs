@@ -191,7 +191,9 @@ impl<'a> Upload<'a> {
         anyhow::ensure!(stored.stored.is_some(), self.client.odd_answer());
         let mut rejected = self.rejected.lock().unwrap_or_else(PoisonError::into_inner);
         rejected.count += stored.rejected;
-        rejected.flaws.extend(stored.errors.first().map(|fault| queue.flaw(batch, fault)));
+        // The last too, since the oldest readings can all be past retention, and hide another cause.
+        let ends = stored.errors.iter().take(1).chain(stored.errors.iter().skip(1).next_back());
+        rejected.flaws.extend(ends.map(|fault| queue.flaw(batch, fault)));
         self.bar.inc(batch.len() as u64);
         Ok(())
     }

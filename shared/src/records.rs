@@ -80,7 +80,7 @@ impl Shelf {
             value: item.map(|item| self.decode(item)).transpose()?.flatten(),
             shelf: self.clone(),
             sort: sort.to_owned(),
-            unchanged: version.map_or(Condition::Missing(VERSION), |version| Condition::Equals(VERSION, version)),
+            unchanged: Condition::as_read(VERSION, version),
         })
     }
 

@@ -15,7 +15,7 @@ use crate::{
 };
 
 const MOST_BYTES: usize = 32 * 1024;
-/// JSON text, which keeps empty keys and the form of numbers.
+/// JSON text, which keeps the form of numbers.
 const STATE: &str = "state";
 const THING_ID: &str = "$thing_id";
 
@@ -59,7 +59,7 @@ async fn read(store: &Store, thing: &History) -> Result<(State, Condition)> {
     let item = store.get(&key(&thing.thing().domain, &thing.thing().thing)).await?.unwrap_or_default();
     let own = text_of(&item, STATE).filter(|_| text_of(&item, THING_ID) == Some(thing.id()));
     let state = own.map(serde_json::from_str).transpose().map_err(Error::storage)?.unwrap_or_default();
-    Ok((state, item.get(VERSION).map_or(Condition::Missing(VERSION), |read| Condition::Equals(VERSION, read.clone()))))
+    Ok((state, Condition::as_read(VERSION, item.get(VERSION).cloned())))
 }
 
 pub async fn get(access: &Access<ReadReadings>, thing: &Name) -> Result<State> {

@@ -5,13 +5,19 @@ use std::time::Duration;
 use anyhow::Result;
 use axum::Router;
 use hyper::server::conn::http1;
-use hyper_util::{rt::TokioIo, service::TowerToHyperService};
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
 use tokio::{
     net::{TcpListener, TcpStream},
     task::JoinSet,
 };
 
 use super::Stop;
+
+/// A connection that is silent for so long is closed, since a device that loses power never does that.
+const IDLE: Duration = Duration::from_secs(600);
 
 /// After the stop it takes no new request, and ends when the running ones have.
 pub async fn serve(listener: TcpListener, router: Router, stop: Stop) -> Result<()> {
@@ -37,6 +43,8 @@ async fn converse(socket: TcpStream, router: Router, stop: Stop) {
     // ThingSpeak's Arduino library looks for the exact bytes `Content-Length:`, and `axum::serve` writes lower case.
     let connection = http1::Builder::new()
         .title_case_headers(true)
+        .timer(TokioTimer::new())
+        .header_read_timeout(IDLE)
         .serve_connection(TokioIo::new(socket), TowerToHyperService::new(router));
     let mut connection = std::pin::pin!(connection);
     tokio::select! {

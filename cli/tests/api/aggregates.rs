@@ -143,3 +143,12 @@ async fn parameters_that_do_not_go_together_are_refused_by_name() {
         app.get(&format!("/v1/domains/acme/metrics/aggregate?{query}")).await.refuses(status, cause);
     }
 }
+
+#[tokio::test]
+async fn a_cursor_that_cannot_carry_all_previous_values_says_so() {
+    let app = App::with_domain().await;
+    app.post(METRICS, readings("2025-11-20T00:00:00Z", 60, 70, |index| json!({format!("f{index}"): 1}))).await.is(200);
+    let path = format!("{METRICS}/aggregate?every=1m&fill=previous&limit=");
+    assert!(app.get(&format!("{path}64")).await.is(200)["warnings"].is_null());
+    app.get(&format!("{path}65")).await.warns("`fill=previous` lacks");
+}

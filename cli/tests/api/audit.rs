@@ -160,3 +160,14 @@ async fn a_thing_key_past_max_per_minute_waits_and_no_other_does() {
     assert_eq!(app.all(METRICS).await.len(), 9);
     assert!(refusals(&app).await[0]["reason"].to_string().contains("max_per_minute"));
 }
+
+#[tokio::test]
+async fn a_request_counts_once_however_often_it_proves_its_access() {
+    let app = App::with_domain().await;
+    app.patch("/v1/domains/acme", json!({"max_per_minute": 2})).await.is(200);
+    app.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
+    let device = app.key(&format!("{THING}/keys"), json!({})).await;
+    device.get(&format!("/api/v1/{}/attributes/updates?timeout=1", device.token.as_ref().unwrap())).await.is(408);
+    device.post(METRICS, json!({"v": 1})).await.is(200);
+    device.post(METRICS, json!({"v": 1})).await.is(429);
+}

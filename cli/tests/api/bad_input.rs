@@ -176,3 +176,9 @@ async fn no_odd_value_of_any_parameter_or_property_is_a_500() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_title_that_is_wider_than_the_header_is_no_crash() {
+    let app = App::with_domain().await;
+    app.post(&format!("{METRICS}?header_line=2"), "a,b,c,d,2025-01-01\nx,y\n1,2,3\n").await.is(422);
+}

@@ -46,7 +46,9 @@ async fn a_range_is_by_time_and_then_by_thing_however_it_is_paged_or_read() {
             "{way}"
         );
     }
-    app.get(&format!("{ALL}?things=t.01,typo")).await.warns("`typo`");
+    for way in ["", "via=time_index"] {
+        app.get(&format!("{ALL}?things=t.01,typo&{way}")).await.warns("`typo`");
+    }
     app.delete("/v1/domains/acme/things/t.00").await.is(202);
     app.advance(5);
     for way in ["", "via=time_index"] {

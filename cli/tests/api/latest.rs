@@ -86,3 +86,17 @@ async fn a_burst_is_checkpointed_though_no_reading_follows_it() {
     let reply = app.get(&format!("{METRICS}/latest")).await.has(json!({"fields": {"v": {"value": 1_999}}}));
     assert!(reply.cost()[0] <= 6.0, "{:?}", reply.cost());
 }
+
+#[tokio::test]
+async fn csv_across_things_has_their_warnings_and_never_ends_early() {
+    let app = App::with_domain().await;
+    app.post(METRICS, json!({"v": 1})).await.is(200);
+    app.put_row("2025-11-20 noon", json!({"v": 2})).await;
+    let csv = "/v1/domains/acme/metrics/latest?format=csv";
+    assert!(app.get(csv).await.is(200).header("x-warnings").contains("`t1`: rows skipped"));
+
+    let wide = |index| Value::from_iter((0..250).map(|field| (format!("{:x}", index * 250 + field), json!(1))));
+    let path = format!("/v1/domains/acme/things/{}/metrics?mode=replace", "a".repeat(128));
+    app.post(&path, readings("2025-11-20T00:00:00Z", 60, 100, wide)).await.is(200);
+    app.get(csv).await.refuses(422, "do not fit a reply");
+}

@@ -49,6 +49,9 @@ impl<'a> Readings<'a> {
             if is_lines(&start) {
                 return LineFile::new(text, options).map(Self::Lines);
             }
+            if !start.trim_end().contains('\n') && is_lines(&start.replace('\r', "\n")) {
+                return Err(BodyError::unclear("this is line protocol whose lines end in CR alone; save it with LF"));
+            }
             return Ok(Self::Table(Box::new(Table::survey(text, options)?)));
         }
         match options.only_for_tables() {

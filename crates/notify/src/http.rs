@@ -19,17 +19,22 @@ use crate::{
 const LONGEST_PAUSE: f64 = 3_600.0;
 const FOR_GOOD: SignedDuration = SignedDuration::from_hours(100 * 365 * 24);
 
-pub(crate) fn post(url: &str, payload: &Payload, reach: Reach) -> Result<(), Failure> {
-    let url = reach.check_url(url).map_err(Failure::new)?;
+/// For any `ureq` agent.
+pub fn tls() -> TlsConfig {
     #[expect(deprecated, reason = "the AWS SDK uses ring too, and the other provider is a long C build")]
     let crypto = Arc::new(rustls::crypto::ring::default_provider());
+    TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build()
+}
+
+pub(crate) fn post(url: &str, payload: &Payload, reach: Reach) -> Result<(), Failure> {
+    let url = reach.check_url(url).map_err(Failure::new)?;
     let config = Agent::config_builder()
         .http_status_as_error(false)
         .max_redirects(0)
         .proxy(None)
         .timeout_global(Some(TIMEOUT))
         .user_agent(concat!("Thingstead/", env!("CARGO_PKG_VERSION")))
-        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build());
+        .tls_config(tls());
     let agent =
         Agent::with_parts(config.build(), DefaultConnector::default(), Guarded(DefaultResolver::default(), reach));
     let request =

@@ -14,7 +14,7 @@ use shared::{
 };
 
 use self::guard::Reach;
-pub use self::mail::Mailer;
+pub use self::{http::tls, mail::Mailer};
 
 /// How long a receiver has. With the worker's time for work it fits the function's timeout.
 pub const TIMEOUT: Duration = Duration::from_secs(10);

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use series::{Range, Value, checkpoint::Checkpoint};
 use shared::{
-    Name, PageRequest, Result,
+    Error, Name, PageRequest, Result,
     access::{Access, View},
     digests::Status,
     metrics::{Choice, History, Oddities, Order},
@@ -137,7 +137,8 @@ pub async fn latest_of_each(
         while let Some(latest) = answers.try_next().await? {
             // An answer that time cut short is better given whole, on the next page.
             if (last.is_some() && access.time_is_up()) || !take(&latest) {
-                return Ok(Ending { next: last, warnings });
+                let too_much = || format!("the values of `{}` do not fit a reply; choose `fields`", latest.thing);
+                return Ok(Ending { next: Some(last.ok_or_else(|| Error::TooMuch(too_much()))?), warnings });
             }
             last = Some(latest.thing.to_string());
         }

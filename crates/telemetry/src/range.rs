@@ -184,7 +184,11 @@ pub async fn range_by_index(
     let want = query.limit.div_ceil(slots.len().max(1)) + 1;
     let reads: Vec<_> = slots.into_iter().map(|slot| read_slot(access, slot, &page, want)).collect();
     try_join_all(reads).await?;
-    Ok(page.into_inner().unwrap_or_else(PoisonError::into_inner).finish(take))
+    let mut ending = page.into_inner().unwrap_or_else(PoisonError::into_inner).finish(take);
+    if !choice.names.is_empty() {
+        ending.warnings.extend(Fleet::choose(access, choice).await?.warnings);
+    }
+    Ok(ending)
 }
 
 async fn read_slot(access: &Access<View>, mut slot: Slot<'_>, page: &Mutex<Page<'_>>, mut want: usize) -> Result<()> {

@@ -8,6 +8,9 @@ use web::{DomainPath, Format, List, PageParams, Paging, Path, Proof, Query, Resu
 
 use crate::params::{FieldParams, FormatParams, ThingsParams};
 
+/// Of things, in CSV, where they go into a header.
+const MOST_WARNINGS: usize = 5;
+
 /// Read the newest value of each of a thing's fields, each with its own time.
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/metrics/latest", params(ThingPath, FieldParams),
     responses((status = 200, description = "The newest values", body = Latest)))]
@@ -33,10 +36,19 @@ pub async fn read_domain_latest(
     (Query(format), headers, paging): (Query<FormatParams>, HeaderMap, Paging),
 ) -> Result<Response> {
     let (choice, request, mut writer) = (things.choice()?, paging.request()?, format.writer(&headers));
+    let mut of_things = Vec::new();
     let take = |latest: &Latest| {
-        if writer.format == Format::Csv { writer.push_all(rows(latest)) } else { writer.push(latest) }
+        if writer.format != Format::Csv {
+            return writer.push(latest);
+        }
+        let fits = writer.push_all(rows(latest));
+        of_things.extend(latest.warnings.iter().filter(|_| fits).map(|what| format!("`{}`: {what}", latest.thing)));
+        fits
     };
-    let ending = telemetry::latest_of_each(&access, &choice, &request, &fields.selection(), take).await?;
+    let mut ending = telemetry::latest_of_each(&access, &choice, &request, &fields.selection(), take).await?;
+    let more = of_things.len().saturating_sub(MOST_WARNINGS);
+    ending.warnings.extend(of_things.into_iter().take(MOST_WARNINGS));
+    ending.warnings.extend((more > 0).then(|| format!("{more} more warnings about things; JSON has them all")));
     Ok(writer.finish(&paging, ending.next.as_ref(), &ending.warnings))
 }
 

@@ -4,16 +4,18 @@
 mod alerts;
 mod purge;
 mod queue;
+mod relay;
 pub mod stream;
 mod tick;
 mod turn;
 mod upkeep;
 
 use lambda_runtime::{Error, LambdaEvent};
+pub use relay::Relay;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use shared::{Budget, Store, access::System};
-pub use tick::{Ticked, tick, tick_with};
+pub use tick::{Share, Ticked, tick, tick_share, tick_with};
 use tracing::Instrument;
 
 /// Any event without records is a tick.
@@ -21,6 +23,8 @@ use tracing::Instrument;
 pub struct Event {
     #[serde(rename = "Records")]
     records: Option<Vec<stream::Record>>,
+    /// From a tick that is behind.
+    shard: Option<u8>,
 }
 
 /// The Lambda's entry point.
@@ -32,7 +36,9 @@ pub async fn handle(store: &Store, event: LambdaEvent<Event>) -> Result<Value, E
         let failures = failed.map(|index| json!({"itemIdentifier": records[index].sequence_number()}));
         return Ok(json!({"batchItemFailures": Vec::from_iter(failures)}));
     }
-    let ticked = tick_with(&system, &notify::Courier::from_env()).instrument(span).await?;
+    let relay = Relay::from_env();
+    let share = event.payload.shard.map_or(Share::All(relay.as_ref()), Share::One);
+    let ticked = tick_share(&system, &notify::Courier::from_env(), share).instrument(span).await?;
     // The jobs come back by themselves. Failing the invocation is what raises the alarm.
     if ticked.failed > 0 {
         return Err(format!("{} of {} jobs failed and will be tried again", ticked.failed, ticked.ran).into());

@@ -49,6 +49,11 @@ impl Queue {
         self.waiting.iter().filter(|((own, _), _)| *own == lane).map(|(_, jobs)| jobs.len()).sum()
     }
 
+    /// Whether its jobs wait for want of room, and not just for one slow channel.
+    pub fn is_overrun(&self, lane: Lane) -> bool {
+        self.backlog(lane) > 0 && (lane != Lane::Deliveries || self.deliveries >= MOST_DELIVERIES)
+    }
+
     pub fn start(&mut self) -> Option<String> {
         self.waiting.retain(|_, jobs| !jobs.is_empty());
         let has_room = |track: &Track| match (track.0, self.running.get(track).copied().unwrap_or(0)) {

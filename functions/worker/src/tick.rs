@@ -16,13 +16,15 @@ use shared::{
     jobs::{self, Lane},
 };
 
-use crate::{queue::Queue, turn};
+use crate::{Relay, queue::Queue, turn};
 
 const PER_SHARD: usize = 32;
 /// How far into a shard it reads to get past the deliveries that wait for slow channels.
 const DEEPEST: usize = 5_000;
 /// While jobs run, it looks for new ones this often.
 const POLL: SignedDuration = SignedDuration::from_secs(1);
+/// A lane whose jobs still wait for room after this is behind.
+const PATIENCE: SignedDuration = SignedDuration::from_secs(10);
 const LANES: [Lane; 3] = [Lane::Upkeep, Lane::Rules, Lane::Deliveries];
 
 #[derive(Debug, Default, Serialize)]
@@ -32,7 +34,17 @@ pub struct Ticked {
     pub failed: usize,
 }
 
+/// The shards that a tick works on.
+#[derive(Clone, Copy)]
+pub enum Share<'a> {
+    /// With a relay, each shard of a lane that is behind goes to an invocation of its own.
+    All(Option<&'a Relay>),
+    /// Such an invocation. It starts no other.
+    One(u8),
+}
+
 enum Event {
+    Passed(Vec<u8>),
     Found(Vec<(u8, Result<Vec<String>>)>),
     Ended(String, Result<bool>),
 }
@@ -42,8 +54,18 @@ pub async fn tick(system: &System) -> Result<Ticked> {
     tick_with(system, &Courier::default()).await
 }
 
-/// Works until no job is due or the budget is spent. Fails only if the queue cannot be read.
+/// As [`tick_share`], for all jobs.
 pub async fn tick_with(system: &System, courier: &Courier) -> Result<Ticked> {
+    tick_share(system, courier, Share::All(None)).await
+}
+
+/// Works until no job is due or the budget is spent. Fails only if the queue cannot be read.
+pub async fn tick_share(system: &System, courier: &Courier, share: Share<'_>) -> Result<Ticked> {
+    let (mut own, relay) = match share {
+        Share::All(relay) => (BTreeSet::from_iter(0..jobs::SHARDS), relay),
+        Share::One(shard) => (BTreeSet::from([shard]), None),
+    };
+    let (patient_until, mut kept_lanes) = (system.store().now() + PATIENCE, LANES.to_vec());
     let (store, mut queue, mut ticked, mut unread) = (system.store(), Queue::default(), Ticked::default(), None);
     // The shards that had something when last asked, and so may have more.
     let (mut busy, mut polled, mut is_polling) = (BTreeSet::new(), None, false);
@@ -57,15 +79,20 @@ pub async fn tick_with(system: &System, courier: &Courier) -> Result<Ticked> {
                     Event::Ended(job, outcome)
                 }));
             }
+            if let Some(relay) = relay.filter(|_| store.now() >= patient_until) {
+                let behind = kept_lanes.extract_if(.., |lane| queue.is_overrun(*lane));
+                events.extend(behind.map(|lane| pass_on(system, relay, lane)));
+            }
             let is_time = polled.is_none_or(|polled| store.now() >= polled + POLL);
             if !is_polling && if events.is_empty() { polled.is_none() || !busy.is_empty() } else { is_time } {
-                events.push(poll(system, &queue, |shard| is_time || busy.contains(&shard)));
+                events.push(poll(system, &queue, |shard| own.contains(&shard) && (is_time || busy.contains(&shard))));
                 (polled, is_polling) = (if is_time { Some(store.now()) } else { polled }, true);
             }
         }
         match tokio::time::timeout(Duration::from_millis(250), events.next()).await {
             Err(_) => {}
             Ok(None) => return unread.map_or(Ok(ticked), Err),
+            Ok(Some(Event::Passed(shards))) => own.retain(|shard| !shards.contains(shard)),
             Ok(Some(Event::Found(shards))) => {
                 let mut found = Vec::new();
                 for (shard, jobs) in shards {
@@ -102,4 +129,13 @@ fn poll<'a>(system: &'a System, queue: &Queue, is_wanted: impl Fn(u8) -> bool) -
         reads.extend(shards.map(|shard| async move { (shard, jobs::due(system, shard, limit).await) }));
     }
     join_all(reads).map(Event::Found).boxed()
+}
+
+/// Leases keep it right if both invocations go for one job. A shard that cannot be passed on stays here.
+fn pass_on<'a>(system: &'a System, relay: &'a Relay, lane: Lane) -> BoxFuture<'a, Event> {
+    let pass = move |shard| async move {
+        let has_work = jobs::due(system, shard, 1).await.is_ok_and(|due| !due.is_empty());
+        (has_work && relay.pass(shard).await).then_some(shard)
+    };
+    join_all(lane.shards().map(pass)).map(|passed| Event::Passed(passed.into_iter().flatten().collect())).boxed()
 }

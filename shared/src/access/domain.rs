@@ -122,7 +122,7 @@ impl<N: Need> Access<N> {
 
     /// What each permitted request goes through once.
     async fn admit(mut self) -> Result<Self> {
-        if self.own_thing().is_some() {
+        if self.own_thing().is_some() && !self.store().notes().is_paced {
             let most = self.domain.value.max_per_minute;
             let why = || {
                 format!(
@@ -130,6 +130,7 @@ impl<N: Need> Access<N> {
                 )
             };
             self.store().pace(&self.caller.token.actor(), most, why)?;
+            self.store().notes().is_paced = true;
         }
         self.caller.token.note_use(&self.caller.store).await;
         Ok(self)

@@ -22,7 +22,7 @@ pub use self::{
     history::{Alert, Reason},
     notice::{Notice, Occasion},
     outlet::{Address, Delivery, Outlet},
-    rule::Rule,
+    rule::{LONGEST_HOLD, Rule},
     watch::{Lookout, Watch},
 };
 pub(crate) use self::{

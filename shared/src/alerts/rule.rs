@@ -16,7 +16,8 @@ use crate::{Name, entity::check_length, things::Thing};
 const MOST_CHANNELS: usize = 10;
 const MOST_THINGS: usize = 1_000;
 /// A hold is worked out from the rows of its whole length.
-const LONGEST_HOLD: i64 = 7 * 86_400;
+/// In seconds.
+pub const LONGEST_HOLD: i64 = 7 * 86_400;
 const LONGEST_WAIT: i64 = 366 * 86_400;
 
 /// It has exactly one of `above`, `below`, `equals` and `silent_for`.

@@ -66,7 +66,7 @@ impl Digests<'_> {
         item.insert(DAYS.into(), text(Vec::from_iter(status.days.iter().map(Day::to_string)).join(" ")));
         item.insert(VERSION.into(), version.clone());
         let before = status.version.replace(version.clone());
-        let unchanged = before.map_or(Condition::Missing(VERSION), |before| Condition::Equals(VERSION, before));
+        let unchanged = Condition::as_read(VERSION, before);
         let or_resent = Condition::Any(vec![unchanged, Condition::Equals(VERSION, version)]);
         self.store.write(Write::put(Table::Digests, item).when(or_resent)).await
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_dynamodb::types::AttributeValue;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
 use super::{Membership, Role, Seat, confirm, unseat};
 use crate::{
@@ -53,7 +53,7 @@ fn recent_grants(user: &Stored<User>) -> &[String] {
 /// For the transaction that makes `user` an admin. It fails if the user has been deleted.
 pub(crate) fn note_grant(store: &Store, user: &Stored<User>, domain: &Name) -> Write {
     let (now, domain) = (store.now(), AttributeValue::Ss(vec![domain.to_string()]));
-    let last = text_of(&user.item, GRANTED).and_then(|last| last.parse::<Timestamp>().ok());
+    let last = user.time(GRANTED);
     let start_over =
         last.is_some_and(|last| now.duration_since(last) > INDEX_LAG) || recent_grants(user).len() >= MOST_GRANTS;
     let (note, condition) = if start_over {

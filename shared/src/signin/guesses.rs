@@ -48,9 +48,7 @@ impl Guess {
         ]);
         let wait = count.checked_sub(FREE).map(|over| SignedDuration::from_secs((2 << over.min(10)).min(LONGEST_WAIT)));
         item.extend(wait.map(|wait| ("next".into(), text(now + wait))));
-        let before = old
-            .and_then(|old| old.get(VERSION).cloned())
-            .map_or(Condition::Missing(VERSION), |old| Condition::Equals(VERSION, old));
+        let before = Condition::as_read(VERSION, old.and_then(|old| old.get(VERSION).cloned()));
         let put =
             Write::put(Table::Tokens, item).when(Condition::Any(vec![before, Condition::Equals(VERSION, version)]));
         store.write(put).await?.then_some(()).ok_or_else(|| too_fast(SignedDuration::from_secs(1)))

@@ -17,6 +17,13 @@ pub(crate) enum Condition {
     Any(Vec<Condition>),
 }
 
+impl Condition {
+    /// Holds while the attribute has the value that was read, or still has none.
+    pub fn as_read(name: &'static str, read: Option<AttributeValue>) -> Self {
+        read.map_or(Self::Missing(name), |read| Self::Equals(name, read))
+    }
+}
+
 #[derive(Debug, Clone)]
 pub(crate) enum Edit {
     Set(String, AttributeValue),

@@ -65,6 +65,8 @@ struct Connection {
 pub(crate) struct Notes {
     usage: Usage,
     pub attempt: Option<Attempt>,
+    /// A request that proves its access again and again counts once against `max_per_minute`.
+    pub is_paced: bool,
     /// The names of jobs that it has queued, and that should not wait for the index to show them.
     pub urgent: Vec<String>,
 }

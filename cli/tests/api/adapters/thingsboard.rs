@@ -16,7 +16,7 @@ async fn telemetry_comes_in_three_shapes_and_leniently() {
     let seconds = json!([{"ts": 1_763_600_000, "values": {"v": 1}}, {"good": 1}]);
     device.post(&path, seconds).await.refuses(400, "earliest");
     assert_eq!(rows(&app, "t1").await[1]["good"], 1);
-    for bad in ["{rpm", "7", &"[".repeat(100_000)] {
+    for bad in ["{rpm", "{a: 1, rpm: NaN}", "{a: 1, rpm: -Infinity}", "7", &"[".repeat(100_000)] {
         device.post(&path, bad).await.is(400);
     }
     throttle(&app, 1);
@@ -54,4 +54,12 @@ async fn attributes_go_both_ways_through_the_state() {
     let updates = format!("{path}/updates");
     let (update, _) = tokio::join!(device.get(&updates), change);
     assert_eq!(update.is(200).json, json!({"interval": 60, "deleted": ["old"]}));
+}
+
+#[tokio::test]
+async fn what_stands_beside_the_values_is_kept() {
+    let app = App::with_domain().await;
+    let path = format!("/api/v1/{}/telemetry", thing_key(&app).await);
+    app.nobody().post(&path, "{ts: 1763600000000, values: {a: {b: 'NaN'}}, temp: 1}").await.is(200);
+    assert_eq!(rows(&app, "t1").await, json!([{"timestamp": "2025-11-20T00:53:20Z", "a.b": "NaN", "temp": 1}]));
 }

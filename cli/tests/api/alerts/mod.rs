@@ -5,6 +5,7 @@ mod costs;
 mod delivery;
 mod guard;
 mod races;
+mod relay;
 mod rules;
 
 use std::{

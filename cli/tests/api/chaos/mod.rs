@@ -1,9 +1,10 @@
 //! Random requests by all kinds of callers, on a store that fails as DynamoDB may, against a plain model.
 //!
-//! `CHAOS_SEEDS=100 cargo test chaos -- --nocapture` runs it for longer. A seed fixes the requests' generator and the
+//! `CHAOS_SEEDS=0..100 cargo test chaos -- --nocapture` runs it for longer. A seed fixes the requests' generator and the
 //! faults' generator. Which of a request's parallel calls a fault strikes can still vary.
 
 mod moves;
+mod scenes;
 mod truth;
 mod weather;
 
@@ -13,6 +14,7 @@ use std::{
 };
 
 use fastrand::Rng;
+use futures_util::{StreamExt, stream};
 use shared::{Budget, access::System};
 
 use self::{
@@ -23,6 +25,8 @@ use self::{
 use crate::support::*;
 
 const STEPS: u64 = 500;
+/// Seeds run side by side, since much of their time is back-off.
+const AT_ONCE: usize = 48;
 
 struct Run {
     app: App,
@@ -37,9 +41,12 @@ struct Run {
 async fn send(client: &Client, step: &Move) -> (Reply, Value) {
     let (mut path, mut items) = (step.path.clone(), Vec::new());
     loop {
-        let reply = client
-            .send(step.method, &path, if step.body.is_null() { String::new() } else { step.body.to_string() })
-            .await;
+        let body = match &step.body {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            json => json.to_string(),
+        };
+        let reply = client.send(step.method, &path, body).await;
         items.extend(reply["items"].as_array().cloned().unwrap_or_default());
         let Some(cursor) = reply["next"].as_str() else { return (reply, json!(items)) };
         path = format!("{}&cursor={cursor}", step.path);
@@ -66,19 +73,24 @@ impl Run {
         self.weather.lock().unwrap().is_on = is_on;
     }
 
+    /// A 503 promises nothing, so it is sent again. The flag tells of that: the first try may have been carried out.
+    async fn insist(&mut self, client: &Client, step: &Move) -> (Reply, Value, bool) {
+        let (reply, items) = send(client, step).await;
+        *self.statuses.entry(reply.status).or_default() += 1;
+        if reply.status != 503 {
+            return (reply, items, false);
+        }
+        self.set_faults(false);
+        let (reply, items) = send(client, step).await;
+        self.set_faults(true);
+        (reply, items, true)
+    }
+
     async fn request(&mut self, number: u64) -> Result<(), String> {
         let index = if self.random.bool() { 0 } else { self.random.usize(..self.callers.len()) };
         let ((who, client), mut after) = (self.callers[index].clone(), self.truth.clone());
         let step = moves::pick(&mut self.random, who, &mut after, (self.app.now().as_second(), number));
-        let (mut reply, mut items) = send(&client, &step).await;
-        *self.statuses.entry(reply.status).or_default() += 1;
-        // A 503 promises nothing, so it is sent again. The first try may have been carried out.
-        let is_repeat = reply.status == 503;
-        if is_repeat {
-            self.set_faults(false);
-            (reply, items) = send(&client, &step).await;
-            self.set_faults(true);
-        }
+        let (reply, items, is_repeat) = self.insist(&client, &step).await;
         let was_done =
             is_repeat && step.status < 300 && step.method != "GET" && [200, 403, 404, 409].contains(&reply.status);
         let shown = if step.shows.is_array() { &items } else { &reply.json };
@@ -150,21 +162,32 @@ impl Run {
     }
 }
 
+async fn run_seed(seed: u64) -> Result<Run, String> {
+    let mut run = Run::new(seed).await;
+    for number in 1..=STEPS {
+        run.advance(1);
+        let outcome = if run.random.u8(..12) == 0 { run.scene(number).await } else { run.request(number).await };
+        outcome.map_err(|wrong| format!("seed {seed}, step {number}: {wrong}"))?;
+        if run.random.u8(..12) == 0 {
+            run.advance(20);
+            run.work().await;
+        }
+    }
+    run.check_at_rest().await.map_err(|wrong| format!("seed {seed}: {wrong}"))?;
+    Ok(run)
+}
+
 #[tokio::test]
 async fn no_reply_is_wrong_and_nothing_is_lost_or_returns_whatever_the_store_does() {
-    let seeds: u64 = std::env::var("CHAOS_SEEDS").map_or(2, |seeds| seeds.parse().unwrap());
-    let (mut struck, mut statuses) = (BTreeMap::new(), BTreeMap::new());
-    for seed in 0..seeds {
-        let mut run = Run::new(seed).await;
-        for number in 1..=STEPS {
-            run.advance(1);
-            assert_eq!(run.request(number).await, Ok(()), "seed {seed}, step {number}");
-            if run.random.u8(..12) == 0 {
-                run.advance(20);
-                run.work().await;
-            }
-        }
-        assert_eq!(run.check_at_rest().await, Ok(()), "seed {seed}");
+    let seeds = std::env::var("CHAOS_SEEDS").unwrap_or("0..2".into());
+    let (first, end) = seeds.split_once("..").expect("CHAOS_SEEDS is FIRST..END");
+    let mut runs = stream::iter(first.parse().unwrap()..end.parse().unwrap()).map(run_seed).buffer_unordered(AT_ONCE);
+    let (mut struck, mut statuses, mut wrong) = (BTreeMap::new(), BTreeMap::new(), 0);
+    while let Some(run) = runs.next().await {
+        let Ok(run) = run.inspect_err(|what| println!("{what}")) else {
+            wrong += 1;
+            continue;
+        };
         run.weather
             .lock()
             .unwrap()
@@ -173,8 +196,7 @@ async fn no_reply_is_wrong_and_nothing_is_lost_or_returns_whatever_the_store_doe
             .for_each(|(fault, count)| *struck.entry(*fault).or_insert(0) += count);
         run.statuses.iter().for_each(|(status, count)| *statuses.entry(*status).or_insert(0) += count);
     }
-    println!("{} requests: {statuses:?}\nfaults: {struck:?}", seeds * STEPS);
-    assert!(
-        struck.len() == 9 && [200, 201, 202, 401, 403, 404, 503].iter().all(|status| statuses.contains_key(status))
-    );
+    println!("{} requests: {statuses:?}\nfaults: {struck:?}", statuses.values().sum::<usize>());
+    assert_eq!((wrong, struck.len()), (0, 9));
+    assert!([200, 201, 202, 401, 403, 404, 503].iter().all(|status| statuses.contains_key(status)));
 }

@@ -20,6 +20,12 @@ pub struct Move {
     pub issues: Option<Who>,
 }
 
+impl Move {
+    pub fn new(method: &'static str, path: String, body: Value, status: u16) -> Self {
+        Self { method, path, body, status, shows: json!({}), issues: None }
+    }
+}
+
 /// `truth` becomes what it is once the move has succeeded. `fresh` has never been used before.
 pub fn pick(random: &mut Rng, who: Who, truth: &mut Truth, (now, fresh): (i64, u64)) -> Move {
     let is_own = |domain: &Domain| matches!(who, Who::Key { domain: id, .. } if id == domain.id);
@@ -27,7 +33,7 @@ pub fn pick(random: &mut Rng, who: Who, truth: &mut Truth, (now, fresh): (i64, u
     let (name, thing, user) =
         (own.unwrap_or(DOMAINS[random.usize(..3)]), THINGS[random.usize(..3)], USERS[random.usize(..3)]);
     let (base, at) = (format!("/v1/domains/{name}"), format!("/v1/domains/{name}/things/{thing}"));
-    let step = |method, path: String, body, status| Move { method, path, body, status, shows: json!({}), issues: None };
+    let step = Move::new;
     let get = |path, shows| Move { shows, ..step("GET", path, Value::Null, 200) };
     if matches!(who, Who::Operator) && !truth.contains_key(name) && random.bool() {
         truth.insert(name, Domain { id: fresh, ..Domain::default() });
@@ -36,7 +42,7 @@ pub fn pick(random: &mut Rng, who: Who, truth: &mut Truth, (now, fresh): (i64, u
     let mut domain = truth.get(name).cloned().unwrap_or_default();
     let old = domain.things.get(thing).cloned();
     let (exists, mut one) = (old.is_some(), old.unwrap_or(Thing { id: fresh, ..Thing::default() }));
-    let (hour, roll) = (now - now % 3_600, random.u8(..100));
+    let (hour, roll) = (now - now % 3_600, random.u8(..106));
     // The last says whether the thing must exist, or else whether it does afterwards.
     let (need, mut made, keeps) = match roll {
         0..30 => {
@@ -108,14 +114,7 @@ fn in_domain(
     (base, user): (&str, &'static str),
     roll: u8,
 ) -> (Need, Move) {
-    let step = |method, path: &str, body, status| Move {
-        method,
-        path: format!("{base}{path}"),
-        body,
-        status,
-        shows: json!({}),
-        issues: None,
-    };
+    let step = |method, path: &str, body, status| Move::new(method, format!("{base}{path}"), body, status);
     let (view, edit, admin) = (Need(0, false), Need(2, false), Need(3, false));
     match roll {
         75..77 => {
@@ -154,6 +153,21 @@ fn in_domain(
             let shows = members.map(|(username, role)| json!({"username": username, "role": ROLES[role]})).collect();
             (view, Move { shows, ..step("GET", "/memberships?limit=2", Value::Null, 200) })
         }
+        100 => {
+            let status = if std::mem::replace(&mut domain.has_channel, true) { 200 } else { 201 };
+            // No rule names it, so nothing is sent.
+            (admin, step("PUT", "/channels/c", json!({"kind": "ntfy", "url": "http://127.0.0.1/c"}), status))
+        }
+        101 => {
+            let status = if std::mem::take(&mut domain.has_channel) { 204 } else { 404 };
+            (admin, step("DELETE", "/channels/c", Value::Null, status))
+        }
+        102 => {
+            let shows = json!(Vec::from_iter(domain.has_channel.then(|| json!({"name": "c"}))));
+            (admin, Move { shows, ..step("GET", "/channels?limit=2", Value::Null, 200) })
+        }
+        103 => (admin, step("GET", "/audit?action=domain.created", Value::Null, 200)),
+        104.. => (view, Move { shows: domain.range(), ..step("GET", "/metrics?limit=100", Value::Null, 200) }),
         _ => {
             let shows =
                 domain.things.iter().map(|(name, thing)| json!({"thing": name, "disabled": thing.disabled})).collect();

@@ -25,6 +25,7 @@ pub struct Domain {
     pub members: BTreeMap<&'static str, usize>,
     pub things: BTreeMap<&'static str, Thing>,
     pub has_rule: bool,
+    pub has_channel: bool,
 }
 
 pub type Truth = BTreeMap<&'static str, Domain>;
@@ -71,6 +72,19 @@ impl Who {
 
 fn instant(second: i64) -> Value {
     json!(Timestamp::from_second(second).unwrap())
+}
+
+impl Domain {
+    pub fn range(&self) -> Value {
+        let mut items = BTreeMap::new();
+        for (name, thing) in &self.things {
+            for (second, mut item) in thing.rows.keys().zip(thing.range().as_array().unwrap().clone()) {
+                item["thing"] = json!(name);
+                items.insert((second, name), item);
+            }
+        }
+        items.into_values().collect()
+    }
 }
 
 impl Thing {

@@ -109,7 +109,8 @@ impl Weather {
 }
 
 fn is_weak(call: &Call) -> bool {
-    call.body.to_string().contains(r#""ConsistentRead":false"#)
+    let tables = call.body["RequestItems"].as_object().into_iter().flat_map(|tables| tables.values());
+    tables.chain([&call.body]).any(|part| part["ConsistentRead"] == false)
 }
 
 fn question(call: &Call) -> String {

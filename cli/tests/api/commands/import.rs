@@ -128,3 +128,8 @@ async fn line_protocol_is_imported_as_it_is_written_over_http() {
     shell.file("f", "air t=1 1750000000\nair t=2\n");
     shell.fails("import f --domain acme", &["line 2"]).await;
 }
+
+#[tokio::test]
+async fn line_protocol_with_bare_carriage_returns_is_told_so() {
+    with_file("m v=1 1750000000\rm v=2 1750000001\r").await.fails(IMPORT, &["end in CR alone"]).await;
+}

@@ -6,7 +6,7 @@ mod stream;
 mod value;
 mod write;
 
-pub use read::{parse, syntax_flaw};
+pub use read::{elements, parse, syntax_flaw};
 pub(crate) use stream::stream;
 pub use value::{exact, flatten, members};
 pub use write::Flat;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::de::{Deserializer as _, IgnoredAny, SeqAccess, Visitor};
+use serde::de::{IgnoredAny, SeqAccess, Visitor};
 use serde_json::{Deserializer, value::RawValue};
 use series::{Flaw, Place};
 
@@ -66,7 +66,7 @@ fn split_values(text: &str) -> Result<Pieces<'_>, Flaw> {
     let flaw = |error| syntax_flaw(text, &error);
     if text.trim_start().starts_with('[') {
         let mut deserializer = Deserializer::from_str(text);
-        let elements = deserializer.deserialize_seq(Elements).map_err(flaw)?;
+        let elements = elements(&mut deserializer).map_err(flaw)?;
         deserializer.end().map_err(flaw)?;
         return Ok(elements.into_iter().enumerate().map(|(index, raw)| (Place::Index(index), Ok(raw))).collect());
     }
@@ -117,7 +117,11 @@ pub fn syntax_flaw(text: &str, error: &serde_json::Error) -> Flaw {
         .at(Place::Line(error.line().max(1)))
 }
 
-/// An array's elements, unparsed, up to one past the limit.
+/// An array's elements, unparsed, up to one past [`limits::READINGS`].
+pub fn elements<'de, D: serde::Deserializer<'de>>(array: D) -> Result<Vec<&'de RawValue>, D::Error> {
+    array.deserialize_seq(Elements)
+}
+
 struct Elements;
 
 impl<'de> Visitor<'de> for Elements {

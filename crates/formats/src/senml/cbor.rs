@@ -16,6 +16,7 @@ pub(super) fn records(mut body: &[u8]) -> Result<Vec<Labels>, BodyError> {
     let (Ok(Cbor::Array(pack)), []) = (pack, body) else {
         return Err(BodyError::Malformed(Flaw::new("this is not one CBOR array, nested at most 16 levels deep")));
     };
+    super::check_count(pack.len())?;
     let mut records = Vec::new();
     for (index, record) in pack.into_iter().enumerate() {
         let place = Place::Index(index);

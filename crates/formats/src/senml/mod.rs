@@ -17,6 +17,7 @@ use crate::{BodyError, Entry, Parsed, json, limits};
 
 /// A pack is decoded whole, which takes many times its size.
 const MOST_BYTES: usize = 2 << 20;
+const MOST_RECORDS: usize = 100_000;
 const VERSION: i128 = 10;
 /// A time below this many seconds is relative to now.
 const RELATIVE: i128 = (1 << 28) * 1_000_000_000;
@@ -46,7 +47,7 @@ pub fn parse(
         return Err(BodyError::TooLarge("a SenML pack has at most 2 MiB; send several".into()));
     }
     let records = if is_cbor { cbor::records(body)? } else { json_records(&crate::decode(body)?)? };
-    let (mut base, mut version, mut measures) = (Labels::new(), None, Vec::new());
+    let (mut base, mut version, mut measures, mut name_bytes) = (Labels::new(), None, Vec::new(), 0);
     for (index, mut record) in records.into_iter().enumerate() {
         let refuse = |label: &str, detail| Err(BodyError::Unclear(Flaw::of(label, detail).at(Place::Index(index))));
         if let Some(label) = record.keys().find(|label| label.ends_with('_')) {
@@ -58,16 +59,31 @@ pub fn parse(
             _ => return refuse("bver", "a pack has one version, of at most 10"),
         }
         match (Record { base: &base, own: &record }).resolve(index, many_things, now) {
-            Ok(resolved) => measures.extend(resolved.into_iter().map(Ok)),
+            Ok(resolved) => {
+                let names = resolved.iter().flat_map(|one| [Some(&one.field), one.thing.as_ref(), one.unit.as_ref()]);
+                name_bytes += names.flatten().map(String::len).sum::<usize>();
+                measures.extend(resolved.into_iter().map(Ok));
+            }
             Err(flaw) => measures.push(Err(flaw.at(Place::Index(index)))),
+        }
+        if name_bytes > limits::NAME_BYTES {
+            return Err(BodyError::TooLarge(
+                "with their bases, the names and units take over 32 MiB; send fewer".into(),
+            ));
         }
     }
     Ok(measures)
 }
 
+fn check_count(records: usize) -> Result<(), BodyError> {
+    let refusal = || BodyError::TooLarge(format!("a SenML pack has at most {MOST_RECORDS} records; send several"));
+    (records <= MOST_RECORDS).then_some(()).ok_or_else(refusal)
+}
+
 fn json_records(text: &str) -> Result<Vec<Labels>, BodyError> {
     let pack: Vec<&RawValue> =
         serde_json::from_str(text).map_err(|error| BodyError::Malformed(json::syntax_flaw(text, &error)))?;
+    check_count(pack.len())?;
     let record = |(index, raw)| match json::exact(raw) {
         Ok(Value::Map(labels)) => Ok(labels),
         Ok(_) => Err(BodyError::Malformed(Flaw::new("a record is an object").at(Place::Index(index)))),

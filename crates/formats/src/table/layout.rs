@@ -62,7 +62,8 @@ impl Layout {
         // R names no column for its row numbers.
         if rows.iter().all(|row| row.cells.len() == names.len() + 1)
             && sample.time.is_some_and(|time| {
-                time > 0 && rank(&names[time - 1]) > 0 && names.get(time).is_none_or(|name| rank(name) == 0)
+                let is_time = |column: usize| names.get(column).is_some_and(|name| rank(name) > 0);
+                time > 0 && is_time(time - 1) && !is_time(time)
             })
         {
             names.insert(0, String::new());

@@ -240,11 +240,11 @@ impl<F: FnMut(&Bucket<'_>) -> bool> Output<'_, F> {
             None if query.fill != Fill::None && done == range && range.from != FIRST => vec![range.from],
             _ => pool.buckets.keys().copied().collect(),
         };
-        let resume = |from, sources: BTreeSet<Timestamp>| Resume {
-            range: whole,
-            group: name.map(str::to_owned),
-            from,
-            sources: sources.iter().skip(sources.len().saturating_sub(MOST_SOURCES)).map(|at| at.as_second()).collect(),
+        let resume = |from, sources: BTreeSet<Timestamp>, notes: &mut Notes| {
+            let left_out = sources.len().saturating_sub(MOST_SOURCES);
+            notes.forgets |= left_out > 0;
+            let sources = sources.iter().skip(left_out).map(|at| at.as_second()).collect();
+            Resume { range: whole, group: name.map(str::to_owned), from, sources }
         };
         for start in starts {
             let (summaries, sources) = (pool.buckets.remove(&start).unwrap_or_default(), filler.sources());
@@ -258,13 +258,13 @@ impl<F: FnMut(&Bucket<'_>) -> bool> Output<'_, F> {
             let values = filler.values(start, summaries);
             if !values.is_empty() || query.fill != Fill::None {
                 if self.taken == query.limit || !(self.take)(&Bucket { group: name, start: shown, values }) {
-                    return Some(resume(start, sources));
+                    return Some(resume(start, sources, &mut self.notes));
                 }
                 self.taken += 1;
             }
             self.progressed = true;
         }
         self.progressed |= pool.horizon >= range.to;
-        (pool.horizon < range.to).then(|| resume(pool.horizon, filler.sources()))
+        (pool.horizon < range.to).then(|| resume(pool.horizon, filler.sources(), &mut self.notes))
     }
 }

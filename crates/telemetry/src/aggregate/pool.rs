@@ -51,6 +51,8 @@ pub(super) struct Notes {
     oddities: Oddities,
     pub with_text: BTreeSet<String>,
     without_past: BTreeSet<String>,
+    /// The cursor cannot name all the buckets that `fill=previous` draws on.
+    pub forgets: bool,
 }
 
 impl Notes {
@@ -63,10 +65,15 @@ impl Notes {
         let mut all = warnings::of_rows(self.oddities);
         for (names, what) in [
             (self.with_text, "text and lists count only for count, first and last; there are some in"),
-            (self.without_past, "the 20,000 readings before the range have no value to pair the first one with, for"),
+            (
+                self.without_past,
+                "the 20,000 readings or 200,000 values before the range have none to pair the first with, for",
+            ),
         ] {
             all.extend((!names.is_empty()).then(|| format!("{what} {}", warnings::some_of(names))));
         }
+        let forgotten = "on later pages, `fill=previous` lacks the fields that were seen longest ago; choose `fields`";
+        all.extend(self.forgets.then(|| forgotten.to_owned()));
         all
     }
 }

@@ -72,7 +72,11 @@ impl Uplink {
     /// The decoder's fields keep their names. One of the frame's that has the same gets `lora.` in front.
     fn fields(&self, unused_time: Option<&str>, errors: &mut Vec<Flaw>) -> Fields {
         let decoded = self.decoded.as_deref().filter(|decoded| decoded.get().starts_with('{'));
-        let flat = decoded.and_then(|decoded| formats::json::flatten(decoded).map_err(|flaw| errors.push(flaw)).ok());
+        let flatten = |decoded: &RawValue| match decoded.get().len() {
+            ..=formats::limits::READING_TEXT_BYTES => formats::json::flatten(decoded),
+            _ => Err(Flaw::new("a decoded payload takes at most 1 MiB")),
+        };
+        let flat = decoded.and_then(|decoded| flatten(decoded).map_err(|flaw| errors.push(flaw)).ok());
         let mut fields = flat.unwrap_or_default();
         fields.retain(|_, value| *value != Value::Null);
 

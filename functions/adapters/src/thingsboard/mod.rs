@@ -65,7 +65,10 @@ fn lenient_json(body: &Body) -> Result<Box<RawValue>> {
     let text = body.text()?;
     serde_json::from_str(&text).or_else(|strict| {
         let is_small = text.len() <= 1 << 20 && text.matches(['{', '[']).count() <= MOST_LENIENT_BRACKETS;
-        let value = is_small.then(|| json5::from_str::<serde_json::Value>(&text).ok()).flatten();
+        let parse = |text: &str| json5::from_str::<serde_json::Value>(text).ok();
+        // It would turn NaN and Infinity into null. In lower case they fail it, unless they are text.
+        let is_finite = || parse(&text.replace("NaN", "nan").replace("Infinity", "inf")).is_some();
+        let value = (is_small && is_finite()).then(|| parse(&text)).flatten();
         let json = value.and_then(|value| to_raw_value(&value).ok());
         Ok(json.ok_or_else(|| Error::Malformed(formats::json::syntax_flaw(&text, &strict)))?)
     })

@@ -19,7 +19,7 @@ use crate::ingest;
 pub async fn thingsboard_telemetry(device: Device, body: Body) -> Result<()> {
     let (access, _) = device.open::<WriteReadings>().await?;
     let (json, arrival) = (lenient_json(&body)?, telemetry::arrival(access.now()));
-    let elements = serde_json::from_str::<Vec<&RawValue>>(json.get()).unwrap_or_else(|_| vec![&*json]);
+    let elements = json::elements(&mut serde_json::Deserializer::from_str(json.get())).unwrap_or_else(|_| vec![&*json]);
     if elements.len() > limits::READINGS {
         return Err(Error::TooLarge(format!("a request has at most {} readings", limits::READINGS)).into());
     }
@@ -35,13 +35,14 @@ fn reading(index: usize, element: &RawValue, arrival: Timestamp) -> Result<Entry
     }
     let members = json::members(element.get()).map_err(|_| Flaw::new("a reading is a JSON object"))?;
     let member = |name: &str| members.iter().find(|(key, _)| key == name).map(|(_, value)| *value);
-    let (at, values) = match member("ts").zip(member("values")) {
-        Some((ts, values)) => {
-            let at = parse_epoch(ts.get().trim_matches('"'), Some(Precision::Ms));
-            (at.map_err(|cause| Flaw::of("ts", cause))?, values)
-        }
-        None => (arrival, element),
-    };
-    let fields = json::flatten(values)?.into_iter().map(|(name, value)| (name, ingest::number_if_numeric(value)));
+    let mut fields = json::flatten(element)?;
+    let mut at = arrival;
+    if let Some((ts, values)) = member("ts").zip(member("values")) {
+        at = parse_epoch(ts.get().trim_matches('"'), Some(Precision::Ms)).map_err(|cause| Flaw::of("ts", cause))?;
+        // ThingsBoard ignores what stands beside these two. Here it is kept.
+        fields.retain(|name, _| name != "ts" && name.split('.').next() != Some("values"));
+        fields.extend(json::flatten(values)?);
+    }
+    let fields = fields.into_iter().map(|(name, value)| (name, ingest::number_if_numeric(value)));
     Ok(ingest::entry(index, None, at, fields.collect()))
 }

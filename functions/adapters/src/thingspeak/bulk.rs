@@ -20,13 +20,16 @@ use crate::{ingest, request::Params};
 #[derive(Deserialize)]
 struct Bulk<'a> {
     write_api_key: Option<String>,
-    #[serde(borrow)]
+    #[serde(borrow, deserialize_with = "formats::json::elements")]
     updates: Vec<&'a RawValue>,
 }
 
 #[derive(Serialize, ToSchema)]
 pub struct BulkReceipt {
     success: bool,
+    /// How many updates were refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rejected: Option<usize>,
     /// Why updates were refused, for the first 100. The others are stored.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(value_type = Vec<ErrorEntry>)]
@@ -67,8 +70,10 @@ pub async fn thingspeak_bulk(
         return Err(Error::Invalid(written.errors).into());
     }
     // Any other status would make the device send the whole batch again, at new times.
+    let rejected = Some(written.errors.len()).filter(|count| *count > 0);
     written.errors.truncate(MOST_ERRORS);
-    Ok((StatusCode::ACCEPTED, Json(BulkReceipt { success: true, errors: written.errors, warnings: written.warnings })))
+    let receipt = BulkReceipt { success: true, rejected, errors: written.errors, warnings: written.warnings };
+    Ok((StatusCode::ACCEPTED, Json(receipt)))
 }
 
 fn read(access: &Access<WriteReadings>, update: &RawValue) -> Update {

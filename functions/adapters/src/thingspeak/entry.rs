@@ -1,7 +1,7 @@
 //! One update, whose values are all untyped text.
 
 use axum::http::HeaderMap;
-use formats::json;
+use formats::{json, limits};
 use jiff::Timestamp;
 use series::{Fields, Flaw, Value, Zone, time::parse_instant};
 use shared::{
@@ -39,6 +39,9 @@ pub async fn open(gate: &Gate, headers: &HeaderMap, params: &Params) -> Result<A
 
 /// Adds the members of a JSON object as parameters.
 pub fn add_members(params: &mut Params, object: &str) -> Result<(), Flaw> {
+    if object.len() > limits::READING_TEXT_BYTES {
+        return Err(Flaw::new("an update takes at most 1 MiB"));
+    }
     for (name, value) in json::members(object).map_err(|error| json::syntax_flaw(object, &error))? {
         let text = serde_json::from_str::<Option<String>>(value.get()).unwrap_or_else(|_| Some(value.get().to_owned()));
         params.add(name, text.unwrap_or_default());

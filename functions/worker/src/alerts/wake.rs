@@ -6,7 +6,7 @@ use series::{Range, Reading, time::just_after};
 use shared::{
     Result,
     access::System,
-    alerts::Lookout,
+    alerts::{LONGEST_HOLD, Lookout},
     metrics::{History, Order},
 };
 use telemetry::{Scan, Selection};
@@ -56,8 +56,11 @@ impl Sentry {
 pub(crate) async fn wake(system: &System, history: &History, written: &[Written]) -> Result<()> {
     let (thing, now) = (history.thing(), history.now());
     // Past the longest hold, as all of an import is.
-    let Some(last) =
-        written.iter().map(|row| row.at).max().filter(|last| *last >= now - NEWS - SignedDuration::from_hours(7 * 24))
+    let Some(last) = written
+        .iter()
+        .map(|row| row.at)
+        .max()
+        .filter(|last| *last >= now - NEWS - SignedDuration::from_secs(LONGEST_HOLD))
     else {
         return Ok(());
     };

@@ -1,0 +1,32 @@
+"""One HTTP connection on loopback, light enough to load a server that shares its cores."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
+
+
+@dataclass
+class Connection:
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+
+    async def send(self, method: str, path: str, headers: str, body: str = "") -> int:
+        """Returns the status. `headers` are whole lines, and `body` is ASCII."""
+        head = f"{method} {path} HTTP/1.1\r\nhost: 127.0.0.1\r\n{headers}content-length: {len(body)}\r\n\r\n"
+        self.writer.write((head + body).encode("ascii"))
+        reply = await self.reader.readuntil(b"\r\n\r\n")
+        await self.reader.readexactly(int(LENGTH.findall(reply)[0]))
+        return int(reply[9:12])
+
+
+@asynccontextmanager
+async def connect(port: int) -> AsyncIterator[Connection]:
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    try:
+        yield Connection(reader, writer)
+    finally:
+        writer.close()

@@ -1,0 +1,107 @@
+//! Parsers behind a route. No input may get a 5xx, or anything of another domain.
+
+use std::sync::LazyLock;
+
+use axum::{
+    Router,
+    body::{Body, to_bytes},
+    extract::FromRequestParts,
+    http::Request,
+};
+use embedded::Embedded;
+use serde_json::{Value, json, value::RawValue};
+use shared::{Clock, Store, access::System, setup};
+use tokio::runtime::Runtime;
+use tower::ServiceExt;
+
+use crate::NOW;
+
+/// Only the other domain has this, in its names and in its values.
+const SECRET: &str = "x7q9secret";
+const PAGED: [&str; 12] = [
+    "things?limit=1",
+    "memberships?limit=1",
+    "keys?limit=1",
+    "rules?limit=1",
+    "alerts?limit=1",
+    "audit?limit=1",
+    "metrics/latest?limit=1",
+    "metrics?limit=5",
+    "metrics?limit=5&via=time_index&order=desc",
+    "things/t1/metrics?limit=5&order=desc",
+    "things/t1/metrics/aggregate?limit=5&every=1h&fill=previous&fn=mean,increase",
+    "metrics/aggregate?limit=5&every=1mo&by=thing&fill=null&tz=Pacific/Apia",
+];
+
+struct Site {
+    runtime: Runtime,
+    router: Router,
+    token: String,
+    _folder: tempfile::TempDir,
+}
+
+static SITE: LazyLock<Site> = LazyLock::new(|| {
+    let (runtime, folder) =
+        (tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(), tempfile::tempdir().unwrap());
+    let client = shared::aws::client(embedded::config(Embedded::open(folder.path()).unwrap().connector()));
+    let store = Store::new(client, "iot-", Clock::new(|| NOW));
+    let system = System::new(store.clone());
+    runtime.block_on(setup::complete_tables(&system)).unwrap();
+    let token = runtime.block_on(setup::operator_token(&system, &"admin".parse().unwrap(), "fuzz")).unwrap();
+    let router = thingstead::app::router(|_| store.clone(), &web::Cors::default());
+    let mut site = Site { runtime, router, token, _folder: folder };
+    for (domain, text) in [("acme.t1", SECRET), ("acme", "open")] {
+        site.create("/v1/domains", &json!({"domain": domain, "time_index": true}));
+        let point = |n: i64| {
+            let (thing, at) = (["t1", text][n as usize % 2], NOW.as_second() - n * n * 600);
+            json!({"thing": thing, "timestamp": at, "m.v": n * 7 % 5, "m.v{a=b}": 0.5, "m.door": text, "on": n > 4})
+        };
+        site.create(&format!("/v1/domains/{domain}/metrics"), &(0..10).map(point).collect());
+    }
+    site.token = site.create("/v1/domains/acme/keys", &json!({"role": "admin"}))["token"].as_str().unwrap().to_owned();
+    site
+});
+
+impl Site {
+    fn send(&self, method: &str, path: &str, body: String) -> (u16, String) {
+        let request =
+            Request::builder().method(method).uri(path).header("authorization", format!("Bearer {}", self.token));
+        self.runtime.block_on(async {
+            let reply = self.router.clone().oneshot(request.body(Body::from(body)).unwrap()).await.unwrap();
+            let (status, bytes) = (reply.status().as_u16(), to_bytes(reply.into_body(), usize::MAX).await.unwrap());
+            (status, String::from_utf8(bytes.into()).unwrap())
+        })
+    }
+
+    fn create(&self, path: &str, body: &Value) -> Value {
+        let (status, reply) = self.send("POST", path, body.to_string());
+        assert!(status < 300, "{reply}");
+        serde_json::from_str(&reply).unwrap()
+    }
+
+    fn withstands(&self, method: &str, path: &str, body: String, input: &[u8]) {
+        let (status, reply) = self.send(method, path, body);
+        assert!(status < 500, "{status} {reply}");
+        assert!(!reply.contains(SECRET) || String::from_utf8_lossy(input).contains(&SECRET[..4]), "{reply}");
+        serde_json::from_str::<&RawValue>(&reply).unwrap();
+    }
+}
+
+fn encoded(bytes: &[u8]) -> String {
+    form_urlencoded::byte_serialize(bytes).collect()
+}
+
+pub fn influxql(input: &[u8]) {
+    let bound = encoded(br#"{"n": 1, "s": "t1"}"#);
+    SITE.withstands("POST", &format!("/query?db=acme&params={bound}"), format!("q={}", encoded(input)), input);
+}
+
+/// The first byte chooses the route. A position that is JSON gets the right seal, which anybody can work out.
+pub fn cursors(input: &[u8]) {
+    let Some((choice, position)) = input.split_first() else { return };
+    let path = format!("/v1/domains/acme/{}", PAGED[usize::from(*choice) % PAGED.len()]);
+    let (mut parts, ()) = Request::get(&path).body(()).unwrap().into_parts();
+    let Ok(paging) = SITE.runtime.block_on(web::Paging::from_request_parts(&mut parts, &())) else { panic!("{path}") };
+    let cursor = serde_json::from_slice::<&RawValue>(position).map_or(encoded(position), |json| paging.cursor(&json));
+    SITE.withstands("GET", &format!("{path}&cursor={cursor}"), String::new(), input);
+}
