@@ -118,7 +118,7 @@ def json_readings() -> Iterator[Case]:
         yield Case(f"JSON: {what}", path, body, status, says)
     for what, unit in [("numbers", b"0,"), ("maps", MAPS)]:
         rows = (filled(b'{"timestamp":%d,"v":[' % (START + n), unit, b"]}", MIB - 1) for n in range(16))
-        yield Case(f"NDJSON: rows of 1 MiB of {what}", path, b"\n".join(rows), 422, "390 KiB", NDJSON)
+        yield Case(f"NDJSON: rows of 1 MiB of {what}", path, b"\n".join(rows), 413, "3 million", NDJSON)
     yield Case("NDJSON: 16 MiB of `{}`", path, filled(b"", b"{}\n"), 413, "10000 readings", NDJSON)
     yield Case("NDJSON: broken lines", f"{path}?partial=true", filled(b"", b"{\n"), 413, "10000 readings", NDJSON)
     yield Case("JSON: a thing's name of 1 MB", f"{DOMAIN}/metrics", dump({"thing": "t" * 10**6, "v": 1}), 422, "128")
@@ -134,7 +134,7 @@ def tables() -> Iterator[Case]:
     for what, body, status, says in [
         ("16 million columns", filled(b"timestamp", b",", b"\n"), 400, "cells"),
         ("a quote that never closes", filled(b'timestamp,v\n%d,"' % START, b"a"), 400, "1 MiB"),
-        ("cells of 1 MiB of maps", filled(header(1), b'%d,"%s"\n' % (START, maps)), 422, "390 KiB"),
+        ("cells of 1 MiB of maps", filled(header(1), b'%d,"%s"\n' % (START, maps)), 413, "3 million"),
         ("a million rows", filled(header(1), row), 413, "10000 readings"),
         ("8 million empty rows", filled(header(1), b",\n"), 422, "no rows"),
         ("5 million comments", filled(header(1), b"#a\n"), 422, "invalid"),
@@ -165,7 +165,7 @@ def senml() -> Iterator[Case]:
         ("JSON: 2 MiB of `[`", b"[" * 2 * MIB, SENML, 400, "malformed"),
         ("JSON: a value of 2 MiB of maps", filled(b'[{"n":"a","v":[', MAPS, b"]}]", 2 * MIB), SENML, 422, "invalid"),
         ("JSON: 260,000 records under long bases", filled(based, b'{"v":0},', b"]", 2 * MIB), SENML, 413, "10000"),
-        ("JSON: 257 fields", b"[%s]" % numbered(b'{"n":"f%d","v":0}', 257), SENML, 422, "256 fields"),
+        ("JSON: 90,000 fields", b"[%s]" % numbered(b'{"n":"f%x","v":0}', 90_000), SENML, 422, "390 KiB"),
         ("CBOR: 2 million levels", b"\x81" * 2 * MIB, CBOR, 400, "16 levels"),
         ("CBOR: an array that claims 2^60 records", b"\x9b\x10" + bytes(7), CBOR, 400, "malformed"),
         ("CBOR: 2 MiB of nested arrays", cbor(b"", b"\x81" * 14 + b"\x00"), CBOR, 400, "malformed"),
@@ -205,12 +205,12 @@ def devices(scene: Scene) -> Iterator[Case]:
         ("257 levels with bare keys", b"{a:" * 257 + b"0" + b"}" * 257, 400, "malformed"),
         ("256 levels with bare keys", b"{a:" * 256 + b"0" + b"}" * 256, 400, "16 levels"),
         ("1 MiB of `0,` with a bare key", filled(b"{v:[", b"0,", b"]}", MIB - 2), 400, "390 KiB"),
-        ("257 fields", wide_object(257), 400, "256 fields"),
-        ("1 GB of names once flattened", filled(b"[", long_names(4_000) + b",", b"]"), 400, "256 fields|390 KiB"),
-        ("rows of 1 MiB of maps", filled(b"[", maps + b",", b"]"), 400, "390 KiB"),
+        ("4,097 fields", wide_object(4_097), 400, "4096"),
+        ("1 GB of names once flattened", filled(b"[", long_names(4_000) + b",", b"]"), 413, "names"),
+        ("rows of 1 MiB of maps", filled(b"[", maps + b",", b"]"), 413, "3 million"),
     ]:
         yield Case(f"ThingsBoard: {what}", f"/api/v1/{scene.thing_key}/telemetry", body, status, says)
-    yield Case("ThingsBoard: attributes of 1 MiB", f"/api/v1/{scene.thing_key}/attributes", maps, 413, "32 KiB")
+    yield Case("ThingsBoard: attributes of 1 MiB", f"/api/v1/{scene.thing_key}/attributes", maps, 413, "40000")
 
     update, bulk = f"/update?api_key={scene.thing_key}", f"/channels/1/bulk_update.json?api_key={scene.thing_key}"
     yield Case("ThingSpeak: 3 million members, with no key", "/update", filled(b"{", b'"a":0,', b"}"), 400, "^0$")
@@ -223,7 +223,7 @@ def devices(scene: Scene) -> Iterator[Case]:
     chirpstack = b'{"deviceInfo":{"devEui":"d","tags":{%s}},"object":' % numbered(b'"%x":""', 1_000_000)
     for what, server, body, status, says in [
         ("16 MiB of `[`", "ttn", filled(ttn, b"["), 400, "malformed"),
-        ("257 fields", "ttn", ttn + wide_object(257) + b"}}", 200, "256 fields"),
+        ("4,097 fields", "ttn", ttn + wide_object(4_097) + b"}}", 200, "4096"),
         ("a decoder's 16 MiB of maps", "ttn", filled(ttn + b'{"v":[', MAPS, b"]}}}"), 200, "errors"),
         ("a million tags and 17 levels", "chirpstack", chirpstack + b'{"a":' * 17 + b"0" + b"}" * 18, 200, "16 levels"),
     ]:
@@ -250,9 +250,9 @@ def influxql() -> Iterator[Case]:
         ("a regular expression of a billion states", matching("thing", "((a{1000}){1000}){1000}"), 400, "refused"),
         ("a regular expression of 100,000 levels", matching("thing", "(" * 100_000 + ")" * 100_000), 400, "refused"),
         ("a large regular expression on a field", matching("essay::field", "(?:a{200}){200}"), 200, "only on tags"),
-        ("a regular expression of 3,000 groups", matching("thing", "(a)" * 3_000), None, ""),
-        ("256 regular expressions of 100 groups", matching("thing", "(a)" * 100, 256), None, ""),
-        ("256 regular expressions on 300 KB of text", matching("essay::field", "a{500}b", 256), None, ""),
+        ("a regular expression of 3,000 groups", matching("thing", "(a)" * 3_000), 400, "16 groups"),
+        ("256 regular expressions of 16 groups", matching("thing", "(a{50})" * 16, 256), None, ""),
+        ("256 regular expressions on 300 KB of text", matching("essay::field", "a{500}b", 256), 200, "too long"),
         ("a billion empty buckets", f"SELECT mean(v) FROM metrics {span(10**9)} fill(0)", 200, "200000 are filled"),
         ("10^16 buckets with no start", "SELECT mean(v) FROM metrics GROUP BY time(1ns)", 200, "200000 are filled"),
         ("a billion buckets of lead", f"SELECT moving_average(mean(v), {10**9}) FROM metrics {span(9)}", 200, "error"),
@@ -306,23 +306,24 @@ def entities(scene: Scene) -> Iterator[Case]:
         ("thing: 350,000 in one create", "POST", things, filled(b"[", b"{},", b"]", MIB), 413, "1000 elements"),
         ("thing: a name of 1 MB", "POST", things, dump({"thing": "n" * 10**6}), 422, "128"),
         ("thing: 50,000 labels", "POST", things, dump({"thing": "n", "labels": labels}), 422, "64 labels"),
-        ("thing: 1 MiB of maps", "POST", things, maps(b'{"thing":"n","attributes":{"a":', b"}}"), 413, "32 KiB"),
-        ("thing: a patch of 1 MiB of maps", "PATCH", THING, maps(b'{"attributes":{"a":', b"}}"), 413, "32 KiB"),
-        ("domain: a patch of 1 MiB of maps", "PATCH", DOMAIN, maps(b'{"name":', b"}"), 422, "name"),
+        ("thing: 1 MiB of maps", "POST", things, maps(b'{"thing":"n","attributes":{"a":', b"}}"), 413, "40000"),
+        ("thing: a patch of 1 MiB of maps", "PATCH", THING, maps(b'{"attributes":{"a":', b"}}"), 413, "40000"),
+        ("domain: a patch of 1 MiB of maps", "PATCH", DOMAIN, maps(b'{"name":', b"}"), 413, "40000"),
         (
             "user: 1 MiB of maps",
             "POST",
             "/v1/users",
             maps(b'{"username":"n","preferences":{"a":', b"}}"),
             413,
-            "32 KiB",
+            "40000",
         ),
-        ("state: 1 MiB of maps", "PATCH", f"{THING}/state", maps(b'{"desired":{"a":', b"}}"), 413, "32 KiB"),
+        ("state: 1 MiB of maps", "PATCH", f"{THING}/state", maps(b'{"desired":{"a":', b"}}"), 413, "40000"),
+        ("state: 39,000 maps", "PATCH", f"{THING}/state", b'{"desired":{"a":[%s0]}}' % (MAPS * 3_250), 413, "32 KiB"),
         ("rule: the 101st", "PUT", f"{rules}/more", rule(), 422, "100 rules"),
         ("rule: 50,000 things", "PUT", f"{rules}/r0", rule(things=names), 422, "1,000 things"),
         ("rule: 50,000 channels", "PUT", f"{rules}/r0", rule(channels=names), 422, "10 channels"),
         ("rule: 50,000 labels", "PUT", f"{rules}/r0", rule(labels=labels), 413, "32 KiB"),
-        ("rule: 1 MiB of maps", "PUT", f"{rules}/r0", maps(b'{"field":"v","equals":', b"}"), 422, "equals"),
+        ("rule: 1 MiB of maps", "PUT", f"{rules}/r0", maps(b'{"field":"v","equals":', b"}"), 413, "40000"),
         ("rule: a wait of 8 days", "PUT", f"{rules}/r0", rule(clear_for="8d"), 422, "7d"),
         ("rule: a silence of 2 years", "PUT", f"{rules}/r0", dump({"silent_for": "2y"}), 422, "1y"),
         ("channel: the 101st", "PUT", f"{channels}/more", dump(hook), 422, "100 channels"),
@@ -346,7 +347,7 @@ def entities(scene: Scene) -> Iterator[Case]:
         ("password: 1 MB", "PUT", "/v1/users/admin/password", dump({"password": "p" * 10**6}), 422, "256"),
     ]:
         yield Case(what, path, body, status, says, method=method)
-    yield Case("sign-in: 1 MiB of maps, with no token", "/v1/sessions", maps(b'{"link":', b"}"), 422, "link", token="")
+    yield Case("sign-in: 1 MiB of maps, with no token", "/v1/sessions", maps(b'{"link":', b"}"), 413, "40000", token="")
 
 
 def rates(scene: Scene) -> Iterator[Case]:

@@ -26,7 +26,8 @@ def write(api: Api, number: int) -> int:
 
 
 def check(disk: Path) -> None:
-    numbers, acknowledged = itertools.count(), set()
+    numbers = itertools.count()
+    acknowledged: set[int] = set()
 
     def write_some(api: Api, count: int) -> list[int]:
         statuses = {number: write(api, number) for number in itertools.islice(numbers, count)}

@@ -167,7 +167,9 @@ async fn a_request_counts_once_however_often_it_proves_its_access() {
     app.patch("/v1/domains/acme", json!({"max_per_minute": 2})).await.is(200);
     app.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
     let device = app.key(&format!("{THING}/keys"), json!({})).await;
-    device.get(&format!("/api/v1/{}/attributes/updates?timeout=1", device.token.as_ref().unwrap())).await.is(408);
-    device.post(METRICS, json!({"v": 1})).await.is(200);
-    device.post(METRICS, json!({"v": 1})).await.is(429);
+    let api = format!("/api/v1/{}", device.token.as_ref().unwrap());
+    device.get(&format!("{api}/attributes/updates?timeout=1")).await.is(408);
+    for status in [200, 429] {
+        device.post(&format!("{api}/telemetry"), json!({"v": 1})).await.is(status);
+    }
 }

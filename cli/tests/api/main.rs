@@ -36,6 +36,7 @@ mod state;
 mod stored;
 mod stream;
 mod support;
+mod swelling;
 mod tables;
 mod things;
 mod users;

@@ -85,7 +85,8 @@ pub struct Part {
 /// As [`parse_table`]. With `skip`, as many rows after those as a request takes, read as the whole table shows.
 pub fn parse_part(body: &[u8], options: &FileOptions, skip: Option<usize>) -> Result<Part, BodyError> {
     let (mut passed, mut has_more) = (0, false);
-    let table = Table::survey(Text::new(&body, options.encoding.as_deref())?, options)?;
+    let text = Text::new(&body, options.encoding.as_deref())?;
+    let table = Table::survey_within(text, options, Some(limits::Budget::default()))?;
     let (mut parsed, mut missing, mut name_bytes) = (Parsed::new(), 0, 0);
     let is_too_large = |parsed: &Parsed, name_bytes| parsed.len() > limits::READINGS || name_bytes > limits::NAME_BYTES;
     let mut report = table.read(&mut |row: Result<&Row, _>| {

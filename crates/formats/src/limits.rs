@@ -1,15 +1,59 @@
 //! What one request may carry.
 
+use series::{Fields, Value};
+
+use crate::BodyError;
+
 pub const READINGS: usize = 10_000;
 pub const FIELDS: usize = 256;
+/// Of ThingsBoard's and LoRaWAN's devices, which cannot be told to send fewer.
+pub const DEVICE_FIELDS: usize = 4_096;
 pub const NESTING: usize = 16;
 pub const FIELD_NAME_BYTES: usize = 512;
 /// One reading as text. Checked before it is parsed, which takes many times that in memory.
 pub const READING_TEXT_BYTES: usize = 1 << 20;
 /// The field names of a request once flattened, which repeats a long outer name for each inner one.
 pub const NAME_BYTES: usize = 32 << 20;
+/// The values in the lists of a request, which take about 100 MB of memory at that.
+const LIST_VALUES: usize = 3_000_000;
 
 /// The most bytes of this name. One that ends in line protocol's tags gets more, since Docker's alone can pass 512.
 pub fn name_bytes(name: &str) -> usize {
     if name.ends_with('}') { 8 * FIELD_NAME_BYTES } else { FIELD_NAME_BYTES }
+}
+
+/// Counts what takes far more memory than its text, over the readings of one request.
+#[derive(Default)]
+pub struct Budget {
+    name_bytes: usize,
+    list_values: usize,
+}
+
+impl Budget {
+    pub fn spend(&mut self, fields: &Fields) -> Result<(), BodyError> {
+        self.name_bytes += fields.keys().map(String::len).sum::<usize>();
+        if self.name_bytes > NAME_BYTES {
+            let detail = "once flattened, the field names take more than 32 MiB; send fewer readings at a time";
+            return Err(BodyError::TooLarge(detail.into()));
+        }
+        fields.values().try_for_each(|value| self.spend_on(value))
+    }
+
+    pub(crate) fn spend_on(&mut self, value: &Value) -> Result<(), BodyError> {
+        self.list_values += values_within(value);
+        if self.list_values > LIST_VALUES {
+            let detail = "the lists of a request have at most 3 million values, where an object counts as 20 and each \
+                          key as 3; send fewer readings at a time";
+            return Err(BodyError::TooLarge(detail.into()));
+        }
+        Ok(())
+    }
+}
+
+fn values_within(value: &Value) -> usize {
+    match value {
+        Value::List(list) => list.len() + list.iter().map(values_within).sum::<usize>(),
+        Value::Map(map) => 20 + 3 * map.len() + map.values().map(values_within).sum::<usize>(),
+        _ => 0,
+    }
 }

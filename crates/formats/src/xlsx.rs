@@ -146,7 +146,10 @@ mod tests {
         assert_ne!(lies, unpacks);
         assert!(to_csv(Cursor::new(lies), None, &mut io::sink()).is_err());
         let repeats = workbook(&"a".repeat(30_000), &format!("<row>{cell}</row>").repeat(1_000));
-        let is_far = workbook("", r#"<row r="999999999"><c r="A999999999"><v>1</v></c></row>"#);
+        let is_far = workbook(
+            "",
+            &String::from_iter((1..3_000).map(|row| format!(r#"<row r="{row}"><c r="XFD{row}"><v>1</v></c></row>"#))),
+        );
         for book in [unpacks, repeats, is_far] {
             assert_eq!(to_csv(Cursor::new(book), None, &mut io::sink()), Err(swollen()));
         }

@@ -9,6 +9,8 @@ use shared::Error;
 use crate::{Body, Problem, Result, params::flaw};
 
 const MOST_BYTES: usize = 1 << 20;
+/// Each takes over a kilobyte of memory, in a function that has 256 MB.
+const MOST_OBJECTS: usize = 40_000;
 
 /// Valid JSON that DynamoDB can hold without loss. An empty body is `{}`.
 pub struct Document(Value);
@@ -31,8 +33,19 @@ impl Document {
         let text = if text.trim().is_empty() { "{}" } else { text };
         let malformed = |error| Error::Malformed(formats::json::syntax_flaw(text, &error));
         let exact = formats::json::exact(serde_json::from_str::<&RawValue>(text).map_err(malformed)?);
-        exact.and_then(|value| check_numbers(&value, "")).map_err(|flaw| Error::Invalid(vec![flaw]))?;
+        let objects = exact.and_then(|value| check_numbers(&value, "").map(|()| objects(&value)));
+        if objects.map_err(|flaw| Error::Invalid(vec![flaw]))? > MOST_OBJECTS {
+            return Err(Error::TooLarge(format!("this body has at most {MOST_OBJECTS} objects")).into());
+        }
         Ok(Self(serde_json::from_str(text).map_err(malformed)?))
+    }
+}
+
+fn objects(value: &series::Value) -> usize {
+    match value {
+        series::Value::List(list) => list.iter().map(objects).sum(),
+        series::Value::Map(map) => 1 + map.values().map(objects).sum::<usize>(),
+        _ => 0,
     }
 }
 

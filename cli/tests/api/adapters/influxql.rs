@@ -134,3 +134,20 @@ async fn a_result_that_is_too_large_or_too_slow_fails_whole() {
     let slow = ask(&app, "SELECT count(text) FROM metrics").await.has(json!({"results": [{"series": null}]}));
     assert!(slow.text().contains("takes too long"));
 }
+
+#[tokio::test]
+async fn a_short_query_that_would_cost_much_is_refused() {
+    let app = App::with_domain().await;
+    app.post(METRICS, json!({"timestamp": "2025-11-01", "v": 1, "note": "a".repeat(100_000)})).await.is(200);
+    let day = "FROM metrics WHERE time >= '2025-11-01' AND time < '2025-11-02' GROUP BY time(1s)";
+    for (query, cause) in [
+        (format!("SELECT v FROM metrics WHERE thing =~ /{}/", "(a)".repeat(17)), "16 groups"),
+        ("SELECT v FROM metrics WHERE note::field =~ /a{500}b/".into(), "`note` has text too long"),
+        (format!("SELECT last(note) {day} fill(previous)"), "too many values"),
+        (format!("SELECT {} {day}", ["max(v)"; 20].join("+")), "too many values"),
+    ] {
+        let reply = ask(&app, &query).await;
+        assert!(reply.text().contains(cause), "{query}: {:.200}", reply.text());
+    }
+    assert_eq!(values(&app, "SELECT v FROM metrics WHERE note::field =~ /^a+$/").await[0][1], 1);
+}

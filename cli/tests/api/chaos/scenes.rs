@@ -122,9 +122,9 @@ impl Run {
 
     /// No TTL is ever carried out here.
     async fn outlive(&mut self, name: &str) -> Outcome {
-        let (path, end) = (format!("/v1/domains/{name}"), self.app.now() + jiff::SignedDuration::from_secs(10));
+        let path = format!("/v1/domains/{name}");
         let issued =
-            self.as_operator("POST", &format!("{path}/keys"), json!({"role": "viewer", "expires": end})).await?;
+            self.as_operator("POST", &format!("{path}/keys"), json!({"role": "viewer", "expires_in": "10s"})).await?;
         let client = self.app.with_token(issued["token"].as_str().unwrap());
         for (seconds, status) in [(9, 200), (1, 401)] {
             self.advance(seconds);

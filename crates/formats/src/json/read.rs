@@ -38,14 +38,10 @@ pub fn parse(
         let detail = format!("a request has at most {} readings; send them in several", limits::READINGS);
         return Err(BodyError::TooLarge(detail));
     }
-    let (mut parsed, mut name_bytes) = (Vec::with_capacity(pieces.len()), 0);
+    let (mut parsed, mut budget) = (Vec::with_capacity(pieces.len()), limits::Budget::default());
     for (place, piece) in pieces {
         let entry = piece.and_then(|raw| entry(place, raw, options)).map_err(|flaw| flaw.at(place));
-        name_bytes += entry.as_ref().map_or(0, |entry| entry.fields.keys().map(String::len).sum());
-        if name_bytes > limits::NAME_BYTES {
-            let detail = "once flattened, the field names take more than 32 MiB; send fewer readings at a time";
-            return Err(BodyError::TooLarge(detail.into()));
-        }
+        entry.iter().try_for_each(|entry| budget.spend(&entry.fields))?;
         parsed.push(entry);
     }
     Ok(parsed)

@@ -6,7 +6,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use series::{Flaw, Value};
 
-use crate::{entry::too_many_fields, limits};
+use crate::limits;
 
 /// An object's members in order, unparsed, repeats included.
 struct Members<'a>(Vec<(String, &'a RawValue)>);
@@ -109,9 +109,13 @@ fn flatten_into(flat: &mut BTreeMap<String, Value>, raw: &RawValue, outer: &str,
             flatten_into(flat, raw, &name, depth)?;
         } else if flat.contains_key(&name) {
             return Err(Flaw::of(&name, "this name is given twice, counting nested objects as `a.b`"));
-        } else if flat.len() > 16 * limits::FIELDS {
+        } else if flat.len() == limits::DEVICE_FIELDS {
             // Nulls are not fields, so the exact count comes later. This only bounds the work.
-            return Err(too_many_fields());
+            return Err(Flaw::new(format!(
+                "a reading has at most {} fields, or {} in a device's protocol; send the rest in another",
+                limits::FIELDS,
+                limits::DEVICE_FIELDS
+            )));
         } else {
             let value = value(raw, &name, depth)?;
             flat.insert(name, value);

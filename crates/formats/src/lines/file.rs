@@ -31,7 +31,7 @@ fn is_statement(line: &str) -> bool {
 
 /// Whether the start of a file is line protocol: at least half of its first lines are points.
 pub fn is_lines(start: &str) -> bool {
-    let lines = Lines { rest: start, number: 1 }.filter(|(_, line)| !is_statement(line));
+    let lines = Lines::new(start, 1).filter(|(_, line)| !is_statement(line));
     let verdicts: Vec<_> = lines.take(4).map(|(_, line)| parsed(line, |_| Ok(())).is_ok()).collect();
     verdicts.iter().filter(|is_point| **is_point).count() * 2 >= verdicts.len().max(1)
 }
@@ -113,7 +113,7 @@ impl<'a> LineFile<'a> {
             }
             is_end = input.fill_buf()?.is_empty();
             let text = String::from_utf8_lossy(&buffer);
-            let mut lines = Lines { rest: &text, number };
+            let mut lines = Lines::new(&text, number);
             while (is_end || lines.rest.len() > AHEAD)
                 && let Some((number, line)) = lines.next()
             {

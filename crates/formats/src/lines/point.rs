@@ -154,7 +154,7 @@ pub fn parse(body: &[u8], naming: &Naming, scale: Scale) -> Result<Vec<Result<Po
     let text = String::from_utf8_lossy(body);
     let is_garbled = matches!(text, std::borrow::Cow::Owned(_));
     let (mut points, mut name_bytes) = (Vec::new(), 0);
-    for (number, line) in (Lines { rest: text.trim_start_matches('\u{feff}'), number: 1 }) {
+    for (number, line) in Lines::new(text.trim_start_matches('\u{feff}'), 1) {
         let point = if is_garbled && line.contains(char::REPLACEMENT_CHARACTER) {
             Err(Flaw::new("the line is not valid UTF-8").at(Place::Line(number)))
         } else {

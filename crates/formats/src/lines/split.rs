@@ -6,6 +6,8 @@ pub(super) struct Lines<'a> {
     pub rest: &'a str,
     /// Of the first line of `rest`.
     pub number: usize,
+    /// How far from the end the quote is that was last looked for, so that no text is searched twice. 0 for none.
+    quote: usize,
 }
 
 impl<'a> Iterator for Lines<'a> {
@@ -16,7 +18,7 @@ impl<'a> Iterator for Lines<'a> {
             let (text, number) = (self.rest.trim_start_matches([' ', '\t']), self.number);
             let first = text.split('\n').next().unwrap_or_default();
             let is_point = !first.starts_with('#') && !first.trim().is_empty();
-            let line = if is_point { whole(text, first) } else { first };
+            let line = if is_point { self.whole(text, first) } else { first };
             self.rest = text.get(line.len() + 1..).unwrap_or_default();
             self.number += 1 + if line.len() > first.len() { line.matches('\n').count() } else { 0 };
             if is_point {
@@ -27,25 +29,34 @@ impl<'a> Iterator for Lines<'a> {
     }
 }
 
-/// The point that starts with the line `first`.
-fn whole<'a>(text: &'a str, first: &'a str) -> &'a str {
-    let with_end = text.get(..=first.len()).filter(|_| first.contains(['"', '\\']));
-    if with_end.and_then(|line| split_lines(line).next()).is_none_or(|line| line.len() == first.len()) {
-        return first;
+impl<'a> Lines<'a> {
+    pub fn new(rest: &'a str, number: usize) -> Self {
+        Self { rest, number, quote: usize::MAX }
     }
-    let longer = || split_lines(text).next().unwrap_or(first);
-    let after = &text[first.len()..];
-    // Arduino's client puts a backslash before a line end in a name.
-    if first.ends_with('\\') && !first.contains('"') {
-        let two = &text[..after[1..].find('\n').map_or(text.len(), |end| first.len() + 1 + end)];
-        let is_name = !first.replace("\\ ", "").split_once(' ').is_some_and(|(_, fields)| fields.contains('='));
-        return if is_name && two.len() > first.len() + 1 { longer() } else { first };
+
+    /// The point that starts with the line `first`.
+    fn whole(&mut self, text: &'a str, first: &'a str) -> &'a str {
+        let with_end = text.get(..=first.len()).filter(|_| first.contains(['"', '\\']));
+        if with_end.and_then(|line| split_lines(line).next()).is_none_or(|line| line.len() == first.len()) {
+            return first;
+        }
+        let longer = || split_lines(text).next().unwrap_or(first);
+        let after = &text[first.len()..];
+        // Arduino's client puts a backslash before a line end in a name.
+        if first.ends_with('\\') && !first.contains('"') {
+            let two = &text[..after[1..].find('\n').map_or(text.len(), |end| first.len() + 1 + end)];
+            let is_name = !first.replace("\\ ", "").split_once(' ').is_some_and(|(_, fields)| fields.contains('='));
+            return if is_name && two.len() > first.len() + 1 { longer() } else { first };
+        }
+        // A string that was never closed would end at the quote that opens the next one.
+        let is_escaped = |at: usize| after[..at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1;
+        if self.quote > after.len() {
+            let found = after.match_indices('"').map(|(at, _)| at).find(|at| !is_escaped(*at));
+            self.quote = found.map_or(0, |at| after.len() - at);
+        }
+        let closes = |at: usize| after[at + 1..].chars().next().is_none_or(|next| ", \r\n".contains(next));
+        if self.quote > 0 && closes(after.len() - self.quote) { longer() } else { first }
     }
-    // A string that was never closed would end at the quote that opens the next one.
-    let is_escaped = |at: usize| after[..at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1;
-    let quote = after.match_indices('"').map(|(at, _)| at).find(|at| !is_escaped(*at));
-    let closes = |at: usize| after[at + 1..].chars().next().is_none_or(|next| ", \r\n".contains(next));
-    if quote.is_some_and(closes) { longer() } else { first }
 }
 
 /// Hands the parsed line to `read`.

@@ -4,7 +4,7 @@ mod cbor;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde_json::value::RawValue;
@@ -72,7 +72,14 @@ pub fn parse(
             ));
         }
     }
+    // Before anything is read about the things.
+    check_readings(BTreeSet::from_iter(measures.iter().flatten().map(|one| (one.at, &one.thing))).len())?;
     Ok(measures)
+}
+
+fn check_readings(count: usize) -> Result<(), BodyError> {
+    let refusal = || BodyError::TooLarge(format!("a request has at most {} readings; send several", limits::READINGS));
+    (count <= limits::READINGS).then_some(()).ok_or_else(refusal)
 }
 
 fn check_count(records: usize) -> Result<(), BodyError> {
@@ -209,8 +216,5 @@ pub fn readings(measures: Vec<Result<Measure, Flaw>>) -> Result<Parsed, BodyErro
             }
         }
     }
-    if parsed.len() > limits::READINGS {
-        return Err(BodyError::TooLarge(format!("a request has at most {} readings; send several", limits::READINGS)));
-    }
-    Ok(parsed)
+    check_readings(parsed.len()).map(|()| parsed)
 }

@@ -1,8 +1,10 @@
 //! What each column is for: the thing, the field's name, a value, or nothing.
 
+use std::collections::HashSet;
+
 use series::{is_field_name, quote};
 
-use super::{FileOptions, layout::Layout};
+use super::{FileOptions, layout::Layout, records::Record};
 use crate::{BodyError, limits};
 
 /// With only whole numbers, a column of such a name counts the rows.
@@ -35,11 +37,16 @@ pub fn name_fault(name: &str) -> Option<String> {
 }
 
 impl Columns {
+    /// Whether the record can have this column of values or a later one. With a key, they are in the user's order.
+    pub fn may_reach(&self, column: usize, record: &Record) -> bool {
+        column < record.len() || self.key.is_some()
+    }
+
     pub fn assign(layout: &Layout, options: &FileOptions) -> Result<Self, BodyError> {
         let (mut names, mut notes) = (Vec::<String>::new(), Vec::new());
-        let mut taken: std::collections::HashSet<_> = layout.names.iter().cloned().collect();
+        let (mut taken, mut seen) = (layout.known.clone(), HashSet::new());
         for (at, name) in layout.names.iter().enumerate() {
-            if !name.is_empty() && !layout.names[..at].contains(name) {
+            if !name.is_empty() && seen.insert(name) {
                 names.push(name.clone());
                 continue;
             }

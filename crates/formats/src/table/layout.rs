@@ -1,5 +1,7 @@
 //! The header, the lines around it, and the columns of the time.
 
+use std::collections::HashSet;
+
 use series::{Flaw, Place};
 
 use super::{
@@ -19,6 +21,10 @@ pub struct Layout {
     pub units: Vec<Line>,
     /// As long as the widest of the first rows. Empty for a column with no name.
     pub names: Vec<String>,
+    /// The same names, to look up.
+    pub known: HashSet<String>,
+    /// The cells of the header and of the lines below it, which come again where files were joined.
+    headings: HashSet<Vec<String>>,
     pub time: TimeColumns,
     /// The lines above the header.
     pub titles: Vec<Line>,
@@ -70,7 +76,9 @@ impl Layout {
         }
         let cells = rows.iter().filter(|row| (!row.is_comment() || sample.is_data(row)) && row.cells != header.cells);
         let time = column::find(&names, &cells.map(|row| &row.cells[..]).collect::<Vec<_>>(), &options.entry)?;
-        Ok(Self { delimiter: sample.delimiter, header, units, names, time, titles: sample.lines })
+        let (known, headings) =
+            (names.iter().cloned().collect(), units.iter().chain([&header]).map(|line| line.cells.clone()).collect());
+        Ok(Self { delimiter: sample.delimiter, header, units, names, known, headings, time, titles: sample.lines })
     }
 
     pub fn is_above_rows(&self, record: &Record) -> bool {
@@ -79,13 +87,13 @@ impl Layout {
 
     /// Of a record with no time: whether it is empty, or the header again. It fails on another header.
     pub fn is_filler(&self, record: &Record) -> Result<bool, BodyError> {
-        let repeats = |line: &Line| record.cells().eq(line.cells.iter().map(String::as_str));
-        if record.cells().all(str::is_empty) || repeats(&self.header) || self.units.iter().any(repeats) {
+        if record.cells().all(str::is_empty)
+            || self.headings.contains(&Vec::from_iter(record.cells().map(str::to_owned)))
+        {
             return Ok(true);
         }
         let bare = |cell| str::trim_start_matches(cell, ['#', ' ']);
-        let known =
-            record.cells().filter(|cell| !bare(cell).is_empty() && self.names.iter().any(|name| name == bare(cell)));
+        let known = record.cells().filter(|cell| !bare(cell).is_empty() && self.known.contains(bare(cell)));
         if known.count() > 1 && record.cells().any(|cell| bare(cell) == self.names[self.time.date[0]]) {
             let flaw = Flaw::new("this header is not the first one; import each part of the file on its own");
             return Err(BodyError::Unclear(flaw.at(Place::Line(record.line))));

@@ -37,6 +37,7 @@ pub struct Table<'a> {
     /// For each group, one for each column of values.
     is_text: Vec<bool>,
     fields: Vec<settle::Field>,
+    named_fields: usize,
     clock: time::clock::Clock,
     order: Option<DateOrder>,
     zone_is_named: bool,

@@ -115,13 +115,15 @@ impl Table<'_> {
             return Err(self.flaw(column, &fault));
         }
         row.fields.clear();
-        row.missing = 0;
-        for field in &self.fields {
+        row.missing = self.named_fields;
+        for field in self.fields.iter().take_while(|field| self.columns.may_reach(field.column, record)) {
             let (text, is_text) =
                 (record.cell(field.column), self.is_text[group * self.columns.values.len() + field.slot]);
-            match self.value(text, is_text, field.decimal).map_err(|cause| self.flaw(field.column, &cause))? {
-                Some(value) => row.fields.push((row.key.unwrap_or(field.name), value)),
-                None => row.missing += usize::from(field.is_named),
+            if let Some(value) =
+                self.value(text, is_text, field.decimal).map_err(|cause| self.flaw(field.column, &cause))?
+            {
+                row.fields.push((row.key.unwrap_or(field.name), value));
+                row.missing -= usize::from(field.is_named);
             }
         }
         if row.key.is_some() {

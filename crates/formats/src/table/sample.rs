@@ -69,14 +69,15 @@ impl Sample {
         let (mut rows, mut bytes, mut error, mut times) = (0, 0, None, Vec::<usize>::new());
         while rows < SAMPLE_ROWS && (bytes < SAMPLE_BYTES || lines.len() < 8) {
             let Some(record) = records.next().unwrap_or_else(|cause| error.replace(cause).and(None)) else { break };
+            if record.cells().all(str::is_empty) {
+                continue;
+            }
             let line = Line { number: record.line, cells: record.cells().map(str::to_owned).collect() };
             times.resize(times.len().max(record.len()), 0);
             record.cells().zip(&mut times).for_each(|(cell, count)| *count += usize::from(is_time(cell)));
             bytes += line.cells.iter().map(|cell| cell.len() + 24).sum::<usize>();
-            if line.filled().next().is_some() {
-                rows += usize::from(!line.is_comment());
-                lines.push(line);
-            }
+            rows += usize::from(!line.is_comment());
+            lines.push(line);
         }
         // A date in a title is no column of times.
         let time = (0..times.len()).rev().max_by_key(|at| times[*at]).filter(|at| times[*at] > rows / 8);

@@ -13,7 +13,7 @@ use super::{
         written::DateOrder,
     },
 };
-use crate::{BodyError, source::Text};
+use crate::{BodyError, limits::Budget, source::Text};
 
 /// One column of values.
 pub struct Field {
@@ -28,9 +28,18 @@ pub struct Field {
 
 impl<'a> Table<'a> {
     pub fn survey(text: Text<'a>, options: &'a FileOptions) -> Result<Self, BodyError> {
+        Self::survey_within(text, options, None)
+    }
+
+    pub(crate) fn survey_within(
+        text: Text<'a>,
+        options: &'a FileOptions,
+        budget: Option<Budget>,
+    ) -> Result<Self, BodyError> {
         let layout = Layout::find(text, options)?;
         let mut columns = Columns::assign(&layout, options)?;
-        let Survey { mut names, groups, tallies, marks, dates, last_line } = scan(text, &layout, &columns, options)?;
+        let Survey { mut names, groups, tallies, marks, dates, last_line } =
+            scan(text, &layout, &columns, options, budget)?;
         let (width, mut notes) = (columns.values.len(), std::mem::take(&mut columns.notes));
 
         let mut keys = vec![None; tallies.len() / width];
@@ -93,6 +102,7 @@ impl<'a> Table<'a> {
             names,
             groups,
             is_text,
+            named_fields: fields.iter().filter(|field| field.is_named).count(),
             fields,
             clock,
             order,

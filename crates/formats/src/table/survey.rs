@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use super::{
     FileOptions,
-    cell::{classify, unmarked},
+    cell::{Cell, classify, unmarked},
     columns::Columns,
     kinds::{Marks, Tally},
     layout::Layout,
     records::{Record, Records},
     time::{column::Style, order::Evidence, written},
 };
-use crate::{BodyError, row::Names, source::Text};
+use crate::{BodyError, limits::Budget, row::Names, source::Text};
 
 /// Things or keys, times the columns.
 const MOST_TALLIES: usize = 500_000;
@@ -50,7 +50,13 @@ pub struct Survey {
     pub last_line: usize,
 }
 
-pub fn scan(text: Text, layout: &Layout, columns: &Columns, options: &FileOptions) -> Result<Survey, BodyError> {
+pub fn scan(
+    text: Text,
+    layout: &Layout,
+    columns: &Columns,
+    options: &FileOptions,
+    mut budget: Option<Budget>,
+) -> Result<Survey, BodyError> {
     let (width, (names, groups, dates)) = (columns.values.len(), Default::default());
     let (tallies, marks) = (vec![Tally::default(); width], vec![Marks::default(); width]);
     let mut survey = Survey { names, groups, tallies, marks, dates, last_line: 0 };
@@ -81,12 +87,14 @@ pub fn scan(text: Text, layout: &Layout, columns: &Columns, options: &FileOption
                 return Err(BodyError::TooLarge(detail));
             }
         }
-        for ((column, tally), marks) in
-            columns.values.iter().zip(&mut survey.tallies[group * width..]).zip(&mut survey.marks)
-        {
+        let values = columns.values.iter().take_while(|column| columns.may_reach(**column, &record));
+        for ((column, tally), marks) in values.zip(&mut survey.tallies[group * width..]).zip(&mut survey.marks) {
             let text = record.cell(*column);
             if options.missing.is_empty() || !options.is_missing(text) {
                 let cell = classify(text);
+                if let (Cell::Other(value), Some(budget)) = (&cell, &mut budget) {
+                    budget.spend_on(value)?;
+                }
                 tally.add(&cell, text);
                 marks.add(&cell, text);
             }

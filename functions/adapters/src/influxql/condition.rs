@@ -10,6 +10,9 @@ use series::{
 
 use super::syntax::{Cast, Expr, Names, Nanos, Operator, Relation};
 
+/// The compiled bytes of the regular expressions on fields, times the bytes of one text.
+const MOST_MATCHING: usize = 1 << 30;
+
 /// A value by its name, or `None` if that is not known yet.
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<Value>;
 
@@ -21,6 +24,8 @@ pub struct Condition {
     pub fields: BTreeSet<String>,
     /// Names without a cast that were taken for tags, since they are compared with text.
     pub doubtful: BTreeSet<String>,
+    /// The compiled size of the regular expressions on fields.
+    matching: usize,
 }
 
 /// What a statement's times are relative to.
@@ -58,7 +63,7 @@ impl Condition {
     /// `known_fields` are fields wherever they stand without a cast.
     pub fn new(expr: Option<&Expr>, clock: &Clock<'_>, known_fields: &BTreeSet<String>) -> Result<Self, String> {
         let (tests, fields, doubtful) = Default::default();
-        let mut condition = Self { range: Range::ALL, tests, fields, doubtful };
+        let mut condition = Self { range: Range::ALL, tests, fields, doubtful, matching: 0 };
         let mut left = Vec::from_iter(expr.cloned());
         while let Some(expr) = left.pop() {
             match expr {
@@ -100,8 +105,11 @@ impl Condition {
                     return Err("=~ and !~ take a regular expression, such as /^a/".into());
                 };
                 self.settle_value(subject, true, known)?;
-                if pattern.is_large && !matches!(subject, Expr::Names(_, Cast::Tag)) {
-                    return Err("so large a regular expression is supported only on tags".into());
+                if !matches!(subject, Expr::Names(_, Cast::Tag)) {
+                    if pattern.is_large {
+                        return Err("so large a regular expression is supported only on tags".into());
+                    }
+                    self.matching += pattern.size;
                 }
                 Ok(())
             }
@@ -136,6 +144,11 @@ impl Condition {
             }
         }
         Ok(())
+    }
+
+    /// Whether its regular expressions would take too long over this value.
+    pub fn is_too_long(&self, field: &str, value: &Value) -> bool {
+        matches!(value, Value::Text(text) if text.len() * self.matching > MOST_MATCHING) && self.fields.contains(field)
     }
 
     /// `None` if that depends on a value that is not known yet.

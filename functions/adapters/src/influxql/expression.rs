@@ -145,7 +145,7 @@ impl<'a> Parser<'a> {
             Names::One(mut name) => {
                 // InfluxDB reads `a.b` as one name, which suits flattened fields.
                 while self.scanner.mark(".") {
-                    name = format!("{name}.{}", self.scanner.identifier()?);
+                    name.extend([".", &self.scanner.identifier()?]);
                 }
                 Ok(Expr::Names(Names::One(name), self.cast()?))
             }

@@ -26,8 +26,11 @@ const UNITS: [(&str, Nanos); 10] = [
     ("y", 365 * 86_400 * SECOND),
 ];
 /// Compiled sizes. A large one is a template variable with thousands of values.
+const TINY_PATTERN: usize = 2 << 10;
 const SMALL_PATTERN: usize = 32 << 10;
 const LARGE_PATTERN: usize = 2 << 20;
+/// Each multiplies the memory that matching takes.
+const MOST_GROUPS: usize = 16;
 const MOST_PATTERNS: usize = 256;
 const MOST_LARGE_PATTERNS: usize = 4;
 
@@ -124,18 +127,21 @@ impl<'a> Scanner<'a> {
 
     pub fn pattern(&mut self) -> Parsed<Option<Pattern>> {
         let Some(text) = self.quoted('/')? else { return Ok(None) };
-        let build = |size| RegexBuilder::new(&text).size_limit(size).build();
-        let small = build(SMALL_PATTERN);
-        let is_large = small.is_err();
-        let regex = small.or_else(|_| build(LARGE_PATTERN));
-        let regex = regex.map_err(|cause| format!("the regular expression {} is refused: {cause}", quote(&text)))?;
+        let build = |size| RegexBuilder::new(&text).size_limit(size).build().map(|regex| (regex, size));
+        let built = build(TINY_PATTERN).or_else(|_| build(SMALL_PATTERN)).or_else(|_| build(LARGE_PATTERN));
+        let refusal = |cause| format!("the regular expression {} is refused: {cause}", quote(&text));
+        let (regex, size) = built.map_err(|cause| refusal(cause.to_string()))?;
+        if regex.captures_len() > MOST_GROUPS + 1 {
+            return Err(refusal(format!("it has over {MOST_GROUPS} groups that capture; write `(?:` for `(`")));
+        }
+        let is_large = size > SMALL_PATTERN;
         (self.patterns, self.large_patterns) = (self.patterns + 1, self.large_patterns + usize::from(is_large));
         if self.patterns > MOST_PATTERNS || self.large_patterns > MOST_LARGE_PATTERNS {
             return Err(format!(
                 "a query has at most {MOST_PATTERNS} regular expressions, and {MOST_LARGE_PATTERNS} large ones"
             ));
         }
-        Ok(Some(Pattern { regex, is_large }))
+        Ok(Some(Pattern { regex, is_large, size }))
     }
 
     /// A number, or a duration such as `1h30m`.

@@ -12,6 +12,8 @@ pub struct Pattern {
     pub regex: Regex,
     /// Too costly to run over a field's text, which can be far longer than a name or a tag.
     pub is_large: bool,
+    /// At least its compiled bytes. Matching takes time in proportion to this and to the text.
+    pub size: usize,
 }
 
 /// A name, `*` or a regular expression.

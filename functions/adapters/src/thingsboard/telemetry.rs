@@ -23,8 +23,12 @@ pub async fn thingsboard_telemetry(device: Device, body: Body) -> Result<()> {
     if elements.len() > limits::READINGS {
         return Err(Error::TooLarge(format!("a request has at most {} readings", limits::READINGS)).into());
     }
-    let read = |(index, element)| reading(index, element, arrival).map_err(|flaw| flaw.at(Place::Index(index)));
-    let readings = elements.into_iter().enumerate().map(read).collect();
+    let (mut readings, mut budget) = (Vec::new(), limits::Budget::default());
+    for (index, element) in elements.into_iter().enumerate() {
+        let entry = reading(index, element, arrival).map_err(|flaw| flaw.at(Place::Index(index)));
+        entry.iter().try_for_each(|entry| budget.spend(&entry.fields))?;
+        readings.push(entry);
+    }
     let written = ingest::store(&access, readings).await.map_err(|error| as_bad_request(error.into()))?;
     if written.errors.is_empty() { Ok(()) } else { Err(as_bad_request(Error::Invalid(written.errors).into())) }
 }

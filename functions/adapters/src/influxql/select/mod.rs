@@ -19,8 +19,9 @@ use shared::access::{Access, ReadReadings};
 use self::{
     gather::{Gathered, Group, Query},
     grid::Grid,
+    node::Node,
     plan::{Column, Plan, Schema},
-    track::{Slot, Tracker},
+    track::{Slot, Tracker, too_many_values},
 };
 use super::{
     Failure, Output,
@@ -34,6 +35,8 @@ use super::{
 /// Of one series. More would not fit a reply.
 const MOST_BUCKETS: Nanos = 200_000;
 const MOST_VALUES: usize = 1_000_000;
+/// The rows of a series, times the fields, functions and operators that are worked out for each.
+const MOST_STEPS: usize = 3_000_000;
 
 pub async fn select(access: &Access<ReadReadings>, select: &Select, output: &mut Output) -> Result<(), Failure> {
     let (plan, clock) = (Plan::new(select)?, Clock { now: access.now(), zone: &select.zone });
@@ -138,14 +141,18 @@ fn rows(
     let first = group.cells.values().filter_map(|cells| cells.keys().next().copied()).min().unwrap_or_default();
     let start = if query.range.from == FIRST { first } else { query.range.from.as_nanosecond() };
     let filled = count_buckets(query, start)?;
-    let mut tracker = Tracker { query, schema, group, span: start..query.range.to.as_nanosecond() };
-    let (mut rows, mut bytes) = (BTreeMap::new(), 0);
+    let length = group.cells.values().map(BTreeMap::len).chain([filled, group.rows.len()]).max().unwrap_or_default();
+    let nodes = columns.iter().flat_map(|column| column.node.all());
+    if length * nodes.filter(|node| !matches!(node, Node::Constant(_))).count() > MOST_STEPS {
+        return Err(too_many_values());
+    }
+    let span = start..query.range.to.as_nanosecond();
+    let (mut tracker, mut rows) = (Tracker { query, schema, group, span, bytes: 0 }, BTreeMap::new());
     for (place, column) in columns.iter().enumerate() {
-        for (slot, value) in tracker.track(column.node, column.subject) {
-            bytes += value.stored_size();
+        for (slot, value) in tracker.track(column.node, column.subject)? {
             rows.entry(slot).or_insert_with(|| vec![Value::Null; columns.len() + 1])[place + 1] = value;
-            if rows.len().max(filled) * columns.len() > MOST_VALUES || bytes > 32 * MOST_VALUES {
-                return Err(too_much("a series has too many values"));
+            if rows.len().max(filled) * columns.len() > MOST_VALUES {
+                return Err(too_many_values());
             }
         }
         if access.time_is_up() {

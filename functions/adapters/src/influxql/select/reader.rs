@@ -10,6 +10,7 @@ use series::{
     Range, Reading, Value,
     aggregate::Trail,
     frame::Frame,
+    quote,
     time::{FIRST, from_nanos},
 };
 use shared::metrics::{History, Order};
@@ -94,6 +95,10 @@ impl<'a> Reader<'a> {
         let mut points = BTreeMap::<usize, HashMap<&str, &Value>>::new();
         for (meaning, value) in reading.fields.iter().map(|(stored, value)| (&self.meanings[stored], value)) {
             if self.series[meaning.series].is_met.is_none() {
+                if self.query.condition.is_too_long(&meaning.field, value) {
+                    let field = quote(&meaning.field);
+                    return Err(too_much(&format!("{field} has text too long for these regular expressions")));
+                }
                 points.entry(meaning.series).or_default().insert(&meaning.field, value);
             }
         }

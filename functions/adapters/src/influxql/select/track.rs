@@ -11,9 +11,14 @@ use super::{
     plan::Schema,
 };
 use crate::influxql::{
+    Failure,
     math::{as_float, float},
     syntax::{Cast, Fill, Nanos, Operator},
+    too_much,
 };
+
+/// Of the values that are copied for one group. A fill repeats a text in each empty bucket.
+const MOST_BYTES: usize = 32_000_000;
 
 /// A row's time, and its place among the rows of that time.
 pub type Slot = (Nanos, usize);
@@ -25,6 +30,20 @@ pub struct Tracker<'a> {
     pub group: Group,
     /// What the rows of buckets cover. Without buckets, the one row has its start.
     pub span: Range<Nanos>,
+    /// Copied so far.
+    pub bytes: usize,
+}
+
+pub fn too_many_values() -> Failure {
+    too_much("a series has too many values")
+}
+
+fn copy(values: impl Iterator<Item = (Slot, Value)>, bytes: &mut usize) -> Result<Track, Failure> {
+    let counted = values.map(|(slot, value)| {
+        *bytes += value.stored_size();
+        if *bytes > MOST_BYTES { Err(too_many_values()) } else { Ok((slot, value)) }
+    });
+    counted.collect()
 }
 
 enum Worked {
@@ -34,21 +53,21 @@ enum Worked {
 
 impl Tracker<'_> {
     /// `subject` is what the node's `*` or regular expression stands for.
-    pub fn track(&mut self, node: &Node, subject: Option<(&str, Cast)>) -> Track {
-        if let Worked::Track(track) = self.work(node, subject) { track } else { Track::new() }
+    pub fn track(&mut self, node: &Node, subject: Option<(&str, Cast)>) -> Result<Track, Failure> {
+        Ok(if let Worked::Track(track) = self.work(node, subject)? { track } else { Track::new() })
     }
 
-    fn work(&mut self, node: &Node, subject: Option<(&str, Cast)>) -> Worked {
+    fn work(&mut self, node: &Node, subject: Option<(&str, Cast)>) -> Result<Worked, Failure> {
         let name = subject.map(|(name, _)| name).or_else(|| node.names()?.one()).unwrap_or_default();
-        match node {
+        Ok(match node {
             Node::Constant(value) => Worked::Constant(value.clone()),
-            Node::Raw(_, cast) => Worked::Track(self.raw(name, subject.map_or(*cast, |(_, cast)| cast))),
-            Node::Aggregate(aggregate) => Worked::Track(self.aggregate(aggregate, name)),
-            Node::Transform(transform, inner) => Worked::Track(transform.apply(self.track(inner, subject))),
+            Node::Raw(_, cast) => Worked::Track(self.raw(name, subject.map_or(*cast, |(_, cast)| cast))?),
+            Node::Aggregate(aggregate) => Worked::Track(self.aggregate(aggregate, name)?),
+            Node::Transform(transform, inner) => Worked::Track(transform.apply(self.track(inner, subject)?)),
             Node::Apply(function, inner) => self
-                .work(inner, subject)
+                .work(inner, subject)?
                 .map(|value| as_float(value).map_or(Value::Null, |number| float(function(number)))),
-            Node::Math(operator, sides) => match (self.work(&sides[0], subject), self.work(&sides[1], subject)) {
+            Node::Math(operator, sides) => match (self.work(&sides[0], subject)?, self.work(&sides[1], subject)?) {
                 (left, Worked::Constant(right)) => left.map(|left| operator.apply(left, &right)),
                 (Worked::Constant(left), right) => right.map(|right| operator.apply(&left, right)),
                 (Worked::Track(left), Worked::Track(right)) => {
@@ -59,10 +78,10 @@ impl Tracker<'_> {
                     )
                 }
             },
-        }
+        })
     }
 
-    fn raw(&self, name: &str, cast: Cast) -> Track {
+    fn raw(&mut self, name: &str, cast: Cast) -> Result<Track, Failure> {
         let is_tag = cast == Cast::Tag || (cast == Cast::Any && !self.schema.fields.contains_key(name));
         let values = self.group.rows.iter().enumerate().map(|(place, row)| {
             let value = match is_tag {
@@ -71,10 +90,10 @@ impl Tracker<'_> {
             };
             ((row.time, place), value.unwrap_or(Value::Null))
         });
-        values.collect()
+        copy(values, &mut self.bytes)
     }
 
-    fn aggregate(&mut self, Aggregate { figure, lead, .. }: &Aggregate, field: &str) -> Track {
+    fn aggregate(&mut self, Aggregate { figure, lead, .. }: &Aggregate, field: &str) -> Result<Track, Failure> {
         let (plan, mut found) = (self.query.plan, Track::new());
         for (start, cell) in self.group.cells.get_mut(&(*lead, field.into())).into_iter().flatten() {
             let start = if self.query.grid.is_some() { *start } else { self.span.start };
@@ -85,13 +104,13 @@ impl Tracker<'_> {
             Fill::Null if figure.is_count() && !found.is_empty() => &Fill::With(0_u64.into()),
             other => other,
         };
-        match self.query.grid.filter(|_| !figure.is_list()) {
+        match self.query.grid.filter(|_| !figure.is_list() && !matches!(fill, Fill::None)) {
             Some(grid) => {
                 let is_bounded = self.query.range.from != series::time::FIRST;
                 let lead = if is_bounded { grid.length * *lead as Nanos } else { 0 };
-                filled(found, fill, grid, self.span.start - lead..self.span.end)
+                copy(filled(&found, fill, grid, self.span.start - lead..self.span.end), &mut self.bytes)
             }
-            None => found,
+            None => copy(found.into_iter(), &mut self.bytes),
         }
     }
 }
@@ -105,11 +124,8 @@ impl Worked {
     }
 }
 
-fn filled(found: Track, fill: &Fill, grid: &Grid, span: Range<Nanos>) -> Track {
-    if matches!(fill, Fill::None) {
-        return found;
-    }
-    let stand_in = |slot: Slot| {
+fn filled(found: &Track, fill: &Fill, grid: &Grid, span: Range<Nanos>) -> impl Iterator<Item = (Slot, Value)> {
+    let stand_in = move |slot: Slot| {
         let (before, after) = (found.range(..slot).next_back(), found.range(slot..).next());
         match fill {
             Fill::With(value) => Some(value.clone()),
@@ -123,7 +139,7 @@ fn filled(found: Track, fill: &Fill, grid: &Grid, span: Range<Nanos>) -> Track {
         }
     };
     let slots = grid.starts(span).map(|start| (start, 0));
-    slots.map(|slot| (slot, found.get(&slot).cloned().or_else(|| stand_in(slot)).unwrap_or(Value::Null))).collect()
+    slots.map(move |slot| (slot, found.get(&slot).cloned().or_else(|| stand_in(slot)).unwrap_or(Value::Null)))
 }
 
 impl Transform {
