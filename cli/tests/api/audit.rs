@@ -6,7 +6,6 @@ use crate::{
 };
 
 const AUDIT: &str = "/v1/domains/acme/audit";
-const THING: &str = "/v1/domains/acme/things/t1";
 
 /// Requests that change nothing of a domain's, or after which it has no log to read.
 fn leaves_no_entry(method: &str, pattern: &str) -> bool {

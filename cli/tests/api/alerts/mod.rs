@@ -19,7 +19,6 @@ use tokio::sync::Semaphore;
 use crate::support::*;
 
 pub const ALERTS: &str = "/v1/domains/acme/alerts";
-const THING: &str = "/v1/domains/acme/things/t1";
 
 #[derive(Clone)]
 pub struct Heard {

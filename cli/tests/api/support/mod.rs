@@ -19,6 +19,7 @@ use wire::Wire;
 
 pub const NOW: &str = "2025-11-20T12:00:00Z";
 /// The thing that most tests write to. [`App::with_domain`] makes its domain.
+pub const THING: &str = "/v1/domains/acme/things/t1";
 pub const METRICS: &str = "/v1/domains/acme/things/t1/metrics";
 
 pub struct App {
