@@ -168,7 +168,7 @@ def senml() -> Iterator[Case]:
         ("JSON: 90,000 fields", b"[%s]" % numbered(b'{"n":"f%x","v":0}', 90_000), SENML, 422, "390 KiB"),
         ("CBOR: 2 million levels", b"\x81" * 2 * MIB, CBOR, 400, "16 levels"),
         ("CBOR: an array that claims 2^60 records", b"\x9b\x10" + bytes(7), CBOR, 400, "malformed"),
-        ("CBOR: 2 MiB of nested arrays", cbor(b"", b"\x81" * 14 + b"\x00"), CBOR, 400, "malformed"),
+        ("CBOR: 2 MiB of nested arrays", cbor(b"", b"\x81" * 14 + b"\x00"), CBOR, 413, "100000 records"),
         ("CBOR: 700,000 records under long bases", cbor(cbor_based, b"\xa1\x02\x00"), CBOR, 413, "10000"),
     ]:
         yield Case(f"SenML {what}", path, body, status, says, media_type)
@@ -303,7 +303,7 @@ def entities(scene: Scene) -> Iterator[Case]:
     for what, method, path, body, status, says in [
         ("thing: 16 MiB", "POST", things, filled(b"[", b"{},", b"]"), 413, "1 MiB"),
         ("thing: 500,000 levels", "POST", things, b"[" * 500_000 + b"]" * 500_000, 422, "16 levels"),
-        ("thing: 350,000 in one create", "POST", things, filled(b"[", b"{},", b"]", MIB), 413, "1000 elements"),
+        ("thing: 350,000 in one create", "POST", things, filled(b"[", b"{},", b"]", MIB), 413, "40000 objects"),
         ("thing: a name of 1 MB", "POST", things, dump({"thing": "n" * 10**6}), 422, "128"),
         ("thing: 50,000 labels", "POST", things, dump({"thing": "n", "labels": labels}), 422, "64 labels"),
         ("thing: 1 MiB of maps", "POST", things, maps(b'{"thing":"n","attributes":{"a":', b"}}"), 413, "40000"),

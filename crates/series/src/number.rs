@@ -96,8 +96,8 @@ impl FromStr for Number {
             return Ok(Self::Int(int));
         }
         let double: f64 = text.parse().map_err(|_| NumberError::Syntax)?;
-        // Just below the limit, the nearest double can be the limit itself.
-        if count <= DOUBLE_DIGITS && double.abs() < 1e126 {
+        // Just below the limit, the nearest double can be the limit itself. And no whole one is printed with a fraction.
+        if count <= DOUBLE_DIGITS && double.abs() < 1e126 && (parts.exponent >= 0 || double.fract() != 0.0) {
             return Ok(Self::Float(double));
         }
         Ok(Self::Decimal(plain(&parts).into()))
@@ -195,6 +195,8 @@ mod tests {
             "0.1",
             "-0.000001",
             "74.93588199999998",
+            "-8.0000000000000001",
+            "7777777777777777.1",
             "3.14159265358979323846264338327950288",
             "0.000123456789012345678901",
             "99999999999999999999999999999999999999",

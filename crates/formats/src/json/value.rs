@@ -49,12 +49,30 @@ fn deeper(depth: usize, name: &str) -> Result<usize, Flaw> {
     }
 }
 
+/// Each level is parsed anew, so a long text is first measured in one pass.
+fn check_nesting(raw: &RawValue, name: &str, mut depth: usize) -> Result<(), Flaw> {
+    let (mut bytes, mut in_text) = (raw.get().bytes(), false);
+    while raw.get().len() > 4_096
+        && let Some(byte) = bytes.next()
+    {
+        match byte {
+            b'"' => in_text = !in_text,
+            b'\\' => drop(bytes.next()),
+            b'[' | b'{' if !in_text => depth = deeper(depth, name)?,
+            b']' | b'}' if !in_text => depth -= 1,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 fn join(outer: &str, key: String) -> String {
     if outer.is_empty() { key } else { format!("{outer}.{key}") }
 }
 
 /// Any JSON value, as it stands.
 pub fn exact(raw: &RawValue) -> Result<Value, Flaw> {
+    check_nesting(raw, "", 0)?;
     value(raw, "", 0)
 }
 
@@ -105,6 +123,9 @@ fn flatten_into(flat: &mut BTreeMap<String, Value>, raw: &RawValue, outer: &str,
     let depth = deeper(depth, outer)?;
     for (key, raw) in parse::<Members>(raw, outer)?.0 {
         let name = checked(join(outer, key))?;
+        if outer.is_empty() {
+            check_nesting(raw, &name, depth)?;
+        }
         if raw.get().starts_with('{') && !name.is_empty() {
             flatten_into(flat, raw, &name, depth)?;
         } else if flat.contains_key(&name) {
@@ -122,4 +143,13 @@ fn flatten_into(flat: &mut BTreeMap<String, Value>, raw: &RawValue, outer: &str,
         }
     }
     Ok(())
+}
+
+#[test]
+fn brackets_in_a_long_text_are_no_levels() {
+    let nested = |levels: usize| {
+        let text = format!(r#"{{"v":{}"\"{}"{}}}"#, "[".repeat(levels), "[".repeat(5_000), "]".repeat(levels));
+        flatten(&RawValue::from_string(text).unwrap()).map(drop).map_err(|flaw| flaw.detail)
+    };
+    assert_eq!((nested(15), nested(16)), (Ok(()), Err("this is nested deeper than 16 levels".into())));
 }

@@ -154,18 +154,25 @@ pub fn parse(body: &[u8], naming: &Naming, scale: Scale) -> Result<Vec<Result<Po
     let text = String::from_utf8_lossy(body);
     let is_garbled = matches!(text, std::borrow::Cow::Owned(_));
     let (mut points, mut name_bytes) = (Vec::new(), 0);
-    for (number, line) in Lines::new(text.trim_start_matches('\u{feff}'), 1) {
+    let too_large = || {
+        BodyError::TooLarge(format!(
+            "a request has at most {} lines, and 32 MiB of their fields' names; send smaller batches",
+            limits::READINGS
+        ))
+    };
+    let lines = Vec::from_iter(Lines::new(text.trim_start_matches('\u{feff}'), 1).take(limits::READINGS + 1));
+    if lines.len() > limits::READINGS {
+        return Err(too_large());
+    }
+    for (number, line) in lines {
         let point = if is_garbled && line.contains(char::REPLACEMENT_CHARACTER) {
             Err(Flaw::new("the line is not valid UTF-8").at(Place::Line(number)))
         } else {
             naming.point(number, line, scale)
         };
         name_bytes += point.as_ref().map_or(0, |point| point.fields.keys().map(String::len).sum());
-        if points.len() == limits::READINGS || name_bytes > limits::NAME_BYTES {
-            return Err(BodyError::TooLarge(format!(
-                "a request has at most {} lines, and 32 MiB of their fields' names; send smaller batches",
-                limits::READINGS
-            )));
+        if name_bytes > limits::NAME_BYTES {
+            return Err(too_large());
         }
         points.push(point);
     }

@@ -65,9 +65,14 @@ pub fn unmarked(text: &str) -> &str {
     text.strip_prefix('\'').unwrap_or(text)
 }
 
+/// As [`classify`] would say, without the cost of reading a list.
+pub fn is_number(text: &str) -> bool {
+    shape(text).is_some()
+}
+
 /// Whether it says that a number is missing.
 pub fn is_no_number(text: &str) -> bool {
-    matches!(classify(text), Cell::Missing | Cell::NoNumber)
+    !text.starts_with('[') && matches!(classify(text), Cell::Missing | Cell::NoNumber)
 }
 
 fn list(text: &str) -> Option<Value> {

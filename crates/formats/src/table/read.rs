@@ -191,7 +191,7 @@ fn is_footer(record: &Record, time: &str) -> bool {
         let word = cell.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
         TOTALS.split(' ').any(|total| word.eq_ignore_ascii_case(total))
     };
-    let has_number = record.cells().any(|cell| matches!(classify(cell), Cell::Number(_)));
+    let has_number = record.cells().any(cell::is_number);
     let is_cut_short = time.starts_with(|first: char| first.is_ascii_digit()) && !time.contains(char::is_lowercase);
     record.cells().any(is_total) || !(has_number || is_cut_short)
 }

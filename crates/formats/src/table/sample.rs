@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{
     Delimiter, FileOptions,
-    cell::{Cell, classify, unmarked},
+    cell::{Cell, classify, is_number, unmarked},
     records::Records,
     time::column::{is_time, rank},
 };
@@ -36,7 +36,7 @@ impl Line {
     }
 
     pub(super) fn numbers(&self) -> usize {
-        self.filled().filter(|cell| matches!(classify(cell), Cell::Number(_)) && !is_time(cell)).count()
+        self.filled().filter(|cell| is_number(cell) && !is_time(cell)).count()
     }
 
     pub(super) fn is_comment(&self) -> bool {
