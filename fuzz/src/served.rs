@@ -43,7 +43,7 @@ struct Site {
 static SITE: LazyLock<Site> = LazyLock::new(|| {
     let (runtime, folder) =
         (tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(), tempfile::tempdir().unwrap());
-    let client = shared::aws::client(embedded::config(Embedded::open(folder.path()).unwrap().connector()));
+    let client = shared::aws::client(Embedded::open(folder.path()).unwrap().config());
     let store = Store::new(client, "iot-", Clock::new(|| NOW));
     let system = System::new(store.clone());
     runtime.block_on(setup::complete_tables(&system)).unwrap();

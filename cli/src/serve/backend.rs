@@ -39,7 +39,7 @@ impl Backend {
         let folder = args.folder();
         demo::check_folder(&folder, args.demo)?;
         let embedded = Embedded::open(&folder)?;
-        let client = shared::aws::client(embedded::config(embedded.connector()));
+        let client = shared::aws::client(embedded.config());
         let store = Store::new(client, &args.table_prefix, Clock::system());
         let system = System::new(store.clone());
         setup::complete_tables(&system).await?;

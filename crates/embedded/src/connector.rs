@@ -1,5 +1,10 @@
 //! Takes the place of the network under the SDK client.
 
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::mpsc,
+};
+
 use aws_smithy_runtime_api::{
     client::{
         http::{HttpConnector, HttpConnectorFuture},
@@ -10,8 +15,22 @@ use aws_smithy_runtime_api::{
 };
 use dynoxide::{Database, DynoxideError};
 use serde::{Serialize, de::DeserializeOwned};
+use tokio::sync::oneshot;
 
-pub struct Connector(pub Database);
+pub struct Connector {
+    database: Database,
+    calls: mpsc::Sender<Box<dyn FnOnce() + Send>>,
+}
+
+impl Connector {
+    /// The store takes one call at a time, so one thread makes them all. Several would spend their time waking each other.
+    pub fn new(database: Database) -> Self {
+        let (calls, queue) = mpsc::channel::<Box<dyn FnOnce() + Send>>();
+        // A call that panics drops its reply, and so fails alone.
+        std::thread::spawn(move || queue.into_iter().for_each(|call| drop(catch_unwind(AssertUnwindSafe(call)))));
+        Self { database, calls }
+    }
+}
 
 impl std::fmt::Debug for Connector {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -21,7 +40,7 @@ impl std::fmt::Debug for Connector {
 
 impl HttpConnector for Connector {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let database = self.0.clone();
+        let (database, calls) = (self.database.clone(), self.calls.clone());
         let answer = move || {
             let target = request.headers().get("x-amz-target").unwrap_or_default();
             let operation = target.rsplit('.').next().unwrap_or_default();
@@ -32,7 +51,9 @@ impl HttpConnector for Connector {
         };
         HttpConnectorFuture::new(async move {
             let failed = |error| ConnectorError::other(error, None);
-            let (status, body) = tokio::task::spawn_blocking(answer).await.map_err(|error| failed(error.into()))?;
+            let (reply, replied) = oneshot::channel();
+            calls.send(Box::new(move || drop(reply.send(answer())))).ok();
+            let (status, body) = replied.await.map_err(|error| failed(error.into()))?;
             Ok(HttpResponse::new(StatusCode::try_from(status).map_err(|error| failed(error.into()))?, body.into()))
         })
     }

@@ -60,7 +60,12 @@ impl Embedded {
 
     /// Answers the SDK's requests within the process, with no port.
     pub fn connector(&self) -> SharedHttpConnector {
-        SharedHttpConnector::new(connector::Connector(self.database.clone()))
+        SharedHttpConnector::new(connector::Connector::new(self.database.clone()))
+    }
+
+    /// As [`config`] for this store. It checks no signature, so none is worked out.
+    pub fn config(&self) -> Builder {
+        without_credentials(self.connector()).allow_no_auth()
     }
 
     /// Serves the DynamoDB protocol, with no login, until `stop`.
@@ -75,9 +80,12 @@ impl Embedded {
 
 /// SDK settings that send every call to `connector`, and take nothing from the environment.
 pub fn config(connector: SharedHttpConnector) -> Builder {
+    without_credentials(connector).credentials_provider(Credentials::new("local", "local", None, None, "embedded"))
+}
+
+fn without_credentials(connector: SharedHttpConnector) -> Builder {
     Builder::new()
         .region(Region::from_static("us-east-1"))
-        .credentials_provider(Credentials::new("local", "local", None, None, "embedded"))
         .endpoint_url("http://embedded.invalid")
         .http_client(http_client_fn(move |_, _| connector.clone()))
 }
