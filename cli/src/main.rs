@@ -3,6 +3,10 @@ use std::{io, process::ExitCode};
 use clap::Parser;
 use thingstead::command::Cli;
 
+/// Under load, `serve` spends a quarter of its time in the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let Err(error) = Cli::parse().run() else { return ExitCode::SUCCESS };
     // Whoever closed the pipe, such as `head`, has what they wanted.
