@@ -55,7 +55,7 @@ async fn a_tick_that_falls_behind_gives_each_shard_an_invocation() {
             headers["x-amz-invocation-type"] == "Event" && headers["authorization"].to_str().unwrap().contains(signed)
         );
         let is_its_own = |job: &&std::collections::HashMap<_, aws_sdk_dynamodb::types::AttributeValue>| {
-            *job["shard"].as_s().unwrap() == json["shard"].to_string()
+            job["shard"].as_s().unwrap().parse().ok() == json["shard"].as_u64()
         };
         let waiting = app.items("jobs").await.iter().filter(is_its_own).count();
         let event = LambdaEvent::new(serde_json::from_str(&text).unwrap(), Context::default());
