@@ -29,12 +29,14 @@ SKIPPED = {
     "retention::what_is_past_retention": "it reads the embedded store's stream",
     "fleets::the_time_index_costs": "moto reports fixed capacity units",
     "writing::a_thing_key_s_reading_costs": "moto reports fixed capacity units",
-    "writing::readings_of_one_instant_can_add_up": "moto overflows its stack on an update of 256 fields",
+    "swelling::a_thingsboard_reading": "it has more fields than moto takes in good time",
 }
 # `moto_server` has threads and no locks, so its conditions and transactions are not atomic. With one thread they are.
 # Its CloudFormation skips SAM's functions, so it is made to skip what is attached to them too.
+# It recurses for each field of an update.
 SERVER = """
 import sys
+sys.setrecursionlimit(100_000)
 from moto.cloudformation import parsing
 known, attached = parsing.resource_class_from_type, ["AWS::Lambda::EventSourceMapping", "AWS::IAM::RolePolicy"]
 parsing.resource_class_from_type = lambda kind: None if kind in attached else known(kind)
