@@ -56,11 +56,13 @@ Parameters:
   OidcClientId:
     Type: String
     Default: ""
+  # `sam deploy --guided` takes no empty answer for a hidden parameter, so those have a word for it.
   OidcClientSecret:
     Type: String
-    Default: ""
+    Default: none
+    MinLength: 1
     NoEcho: true
-    Description: Only if that client has one.
+    Description: That client's secret, or `none`.
   Alerts:
     Type: String
     Default: "true"
@@ -68,9 +70,10 @@ Parameters:
     Description: The function for rules, channels and alerts.
   SmtpUrl:
     Type: String
-    Default: ""
+    Default: none
+    MinLength: 1
     NoEcho: true
-    Description: The server for mail channels, as smtps://USER:PASSWORD@HOST. It needs MailFrom.
+    Description: The server for mail channels, as smtps://USER:PASSWORD@HOST, which needs MailFrom. Or `none`.
   MailFrom:
     Type: String
     Default: ""
@@ -142,10 +145,10 @@ Rules:
       - Assert: !Not [!Equals [!Ref OidcClientId, ""]]
         AssertDescription: OidcIssuer needs OidcClientId.
   SmtpNeedsSender:
-    RuleCondition: !Not [!Equals [!Ref SmtpUrl, ""]]
+    RuleCondition: !Not [!Equals [!Ref SmtpUrl, none]]
     Assertions:
       - Assert: !Not [!Equals [!Ref MailFrom, ""]]
-        AssertDescription: SmtpUrl needs MailFrom.
+        AssertDescription: SmtpUrl needs MailFrom. For no mail, give `none`.
   MqttNeedsAdapters:
     RuleCondition: !Equals [!Ref Mqtt, "true"]
     Assertions:
@@ -160,6 +163,8 @@ Conditions:
   HasAlerts: !Equals [!Ref Alerts, "true"]
   HasAdapters: !Equals [!Ref Adapters, "true"]
   HasMqtt: !And [!Equals [!Ref Adapters, "true"], !Equals [!Ref Mqtt, "true"]]
+  HasOidcSecret: !Not [!Equals [!Ref OidcClientSecret, none]]
+  HasSmtp: !Not [!Equals [!Ref SmtpUrl, none]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 Globals:
@@ -194,7 +199,7 @@ Resources:
         Variables:
           THINGSTEAD_OIDC_ISSUER: !Ref OidcIssuer
           THINGSTEAD_OIDC_CLIENT_ID: !Ref OidcClientId
-          THINGSTEAD_OIDC_CLIENT_SECRET: !Ref OidcClientSecret
+          THINGSTEAD_OIDC_CLIENT_SECRET: !If [HasOidcSecret, !Ref OidcClientSecret, ""]
       LoggingConfig: { LogGroup: !Ref UsersLogs }
       Policies:
         - !Ref AuthorisePolicy
@@ -649,7 +654,7 @@ Resources:
       Timeout: 60
       EventInvokeConfig: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
       Environment:
-        Variables: { THINGSTEAD_SMTP_URL: !Ref SmtpUrl, THINGSTEAD_MAIL_FROM: !Ref MailFrom }
+        Variables: { THINGSTEAD_SMTP_URL: !If [HasSmtp, !Ref SmtpUrl, ""], THINGSTEAD_MAIL_FROM: !Ref MailFrom }
       LoggingConfig: { LogGroup: !Ref WorkerLogs }
       Policies:
         - Statement:
@@ -756,7 +761,7 @@ Resources:
       Description: Rules, channels and alerts
       CodeUri: functions/alerts
       Environment:
-        Variables: { THINGSTEAD_SMTP_URL: !Ref SmtpUrl, THINGSTEAD_MAIL_FROM: !Ref MailFrom }
+        Variables: { THINGSTEAD_SMTP_URL: !If [HasSmtp, !Ref SmtpUrl, ""], THINGSTEAD_MAIL_FROM: !Ref MailFrom }
       LoggingConfig: { LogGroup: !Ref AlertsLogs }
       Policies:
         - !Ref AuthorisePolicy

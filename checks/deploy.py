@@ -30,14 +30,17 @@ def sam_deploy(env: dict[str, str]) -> None:
     run(["aws", "cloudformation", "create-stack", *stack, "--template-body", json.dumps(BUCKET)], env)
 
     template = (ROOT / "template.yaml").read_text()
-    parameters = re.findall(r"^  \w+:$", template.split("\nParameters:\n")[1].split("\n\n")[0], re.MULTILINE)
+    parameters = re.split(r"(?m)^  \w+:$", template.split("\nParameters:\n")[1].split("\n\n")[0])[1:]
+    defaults = ["none" if "NoEcho" in parameter else "" for parameter in parameters]
     # The stack's name; defaults for the Region, the parameters and three questions; yes for each route; save nothing.
-    answers = ["thingstead", *[""] * (len(parameters) + 4), *["y"] * template.count("Type: HttpApi"), "n", ""]
+    answers = ["thingstead", "", *defaults, "", "", "", *["y"] * template.count("Type: HttpApi"), "n", ""]
     # moto finds the bucket in the uploaded template's URL only if the host is spelled so.
     by_name = aws_env(env["AWS_ENDPOINT_URL"].replace("127.0.0.1", "localhost"))
     with tempfile.NamedTemporaryFile(suffix=".toml") as config:
         guided = ["sam", "deploy", "--guided", "--config-file", config.name]
         run([*guided, "--parameter-overrides", "Architecture=x86_64"], by_name, typed="\n".join(answers))
+    unasked = ["sam", "deploy", "--stack-name", "second", "--resolve-s3", "--capabilities", "CAPABILITY_IAM"]
+    run([*unasked, "--parameter-overrides", "Architecture=x86_64 TablePrefix=second-"], by_name)
 
     # moto's CloudFormation ignores TimeToLiveSpecification, so that is done here, for the tables that have one.
     for resource in template.split("\n\n"):

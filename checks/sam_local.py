@@ -44,8 +44,13 @@ def base_image() -> Iterator[str]:
     try:
         yield f"{name}:base"
     finally:
-        # SAM has built its own image on this one, under the same name.
-        run(["docker", "rmi", *run(["docker", "images", "--format", "{{.Repository}}:{{.Tag}}", name]).split()])
+        # SAM has built its own image on this one, under the same name, and may not have had time to end its containers.
+        images = run(["docker", "images", "--format", "{{.Repository}}:{{.Tag}}", name]).split()
+        if left := run(
+            ["docker", "ps", "--all", "--quiet", *(f"--filter=ancestor={image}" for image in images)]
+        ).split():
+            run(["docker", "rm", "--force", *left])
+        run(["docker", "rmi", *images])
 
 
 def bridge_address() -> str:
