@@ -88,9 +88,7 @@ def cargo_lambda_watch() -> None:
     with serve("--demo", "--no-worker") as server:
         env, port = aws_env(server.dynamodb), free_port()
         address = ["--invoke-address", "127.0.0.1", "--invoke-port", str(port)]
-        # A function's own features differ from the tests', so its dependencies are built anew: at least quickly.
-        unoptimised = {"RUSTFLAGS": "-C opt-level=0", "CARGO_TARGET_DIR": str(TARGET / "watch")}
-        with background(["cargo", "lambda", "watch", *address], port, env | unoptimised):
+        with background(["cargo", "lambda", "watch", *address], port, env):
             for case in cases():
                 function = case["event"].split("/")[0]
                 command = ["cargo", "lambda", "invoke", function, "--data-file", f"events/{case['event']}"]

@@ -1,6 +1,6 @@
 """`cargo install` from a git URL and from packaged crates. Each program then serves and imports, outside the checkout.
 
-Both are unoptimised builds.
+Both are debug builds, which reuse the dependencies that were compiled for the tests.
 """
 
 import json
@@ -11,11 +11,13 @@ from pathlib import Path
 from checks.harness import ROOT, TARGET, Api, background, expect, free_port, run
 
 INSTALL = ["cargo", "install", "--debug", "--quiet", "--target-dir", str(TARGET / "install")]
-UNOPTIMISED = ["--config", "profile.dev.debug=false", "--config", 'profile.dev.package."*".opt-level=0']
+INSTALL += ["--locked", f"--config=build.build-dir={json.dumps(str(TARGET))}"]
+# A packaged crate has lost the workspace's profile.
+PROFILE = ["--config=profile.dev.debug=false", '--config=profile.dev.package."*".opt-level=1']
 
 
 def from_git(folder: Path) -> None:
-    run([*INSTALL, *UNOPTIMISED, "--locked", "--root", folder, "--git", ROOT.as_uri(), "thingstead"], cwd=folder)
+    run([*INSTALL, "--root", folder, "--git", ROOT.as_uri(), "thingstead"], cwd=folder)
 
 
 def from_packages(folder: Path) -> None:
@@ -29,7 +31,8 @@ def from_packages(folder: Path) -> None:
     (main / "Cargo.lock").write_bytes((ROOT / "Cargo.lock").read_bytes())
     patches = [f"--config=patch.crates-io.{name}.path={json.dumps(str(path))}" for name, path in crates.items()]
     run(["cargo", "metadata", "--format-version", "1", *patches], cwd=main)
-    run([*INSTALL, *UNOPTIMISED, *patches, "--locked", "--root", folder, "--path", main], cwd=folder)
+    unoptimised = [f"--config=profile.dev.package.{name}.opt-level=0" for name in crates]
+    run([*INSTALL, *PROFILE, *unoptimised, *patches, "--root", folder, "--path", main], cwd=folder)
 
 
 def use(folder: Path, label: str) -> None:
