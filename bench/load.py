@@ -22,7 +22,7 @@ from checks.harness import Server, expect, serve, wait_until
 
 DOMAINS, THINGS_EACH = 100, 100
 THINGS = DOMAINS * THINGS_EACH
-WRITERS, READERS = 16, 2
+WRITERS, READERS = 32, 2
 BARE_SECONDS = 15
 RULES = {"warm": {"field": "temp", "above": 8}, "quiet": {"silent_for": "15m"}}
 READS = ["things/{}/metrics/latest", "things/{}/metrics?from=-1d", "things/{}/metrics/aggregate?from=-1d&every=1h"]
