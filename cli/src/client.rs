@@ -44,6 +44,8 @@ pub struct Fault {
     pub line: Option<usize>,
     pub index: Option<usize>,
     pub field: Option<String>,
+    #[serde(default)]
+    pub code: series::FlawCode,
     pub detail: String,
 }
 

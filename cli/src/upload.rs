@@ -58,11 +58,11 @@ impl Queue {
     }
 
     /// Names the reading that a line of the batch belongs to.
-    fn flaw(&self, batch: &Range<usize>, Fault { line, field, detail, .. }: &Fault) -> Flaw {
+    fn flaw(&self, batch: &Range<usize>, Fault { line, field, code, detail, .. }: &Fault) -> Flaw {
         let lines = self.bytes(batch).split_inclusive(|byte| *byte == b'\n').take(line.unwrap_or(1).saturating_sub(1));
         let at = self.start(batch.start) + lines.map(<[u8]>::len).sum::<usize>();
         let place = self.readings.get(self.readings.partition_point(|(_, end)| *end <= at)).map(|(place, _)| *place);
-        Flaw { place: place.filter(|_| line.is_some()), field: field.clone(), detail: detail.clone() }
+        Flaw { place: place.filter(|_| line.is_some()), field: field.clone(), code: *code, detail: detail.clone() }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What is wrong with one part of an input, and where.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Where in a body something stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -21,6 +21,30 @@ impl std::fmt::Display for Place {
     }
 }
 
+/// The kind of a [`Flaw`]. Programs match on these names, so they never change.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FlawCode {
+    /// The reading's time is past its thing's retention.
+    PastRetention,
+    /// The reading's time is before the domain's `earliest`.
+    TooEarly,
+    /// The reading's time is further ahead than the domain's `max_future`.
+    TooFarAhead,
+    /// The thing does not exist, and the domain creates none.
+    UnknownThing,
+    /// The thing is disabled.
+    Disabled,
+    /// An earlier thing of this name is still being deleted.
+    BeingDeleted,
+    /// The reading does not fit a row.
+    TooLarge,
+    /// Any other fault. A client also reads a code that it does not know as this one.
+    #[default]
+    #[serde(other)]
+    Invalid,
+}
+
 /// One entry of a reply's `errors`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Flaw {
@@ -28,12 +52,13 @@ pub struct Flaw {
     pub place: Option<Place>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
+    pub code: FlawCode,
     pub detail: String,
 }
 
 impl Flaw {
     pub fn new(detail: impl ToString) -> Self {
-        Self { place: None, field: None, detail: shorten(&detail.to_string(), 600) }
+        Self { place: None, field: None, code: FlawCode::Invalid, detail: shorten(&detail.to_string(), 600) }
     }
 
     pub fn of(field: &str, detail: impl ToString) -> Self {
@@ -43,6 +68,11 @@ impl Flaw {
     #[must_use]
     pub fn at(self, place: Place) -> Self {
         Self { place: Some(place), ..self }
+    }
+
+    #[must_use]
+    pub fn with_code(self, code: FlawCode) -> Self {
+        Self { code, ..self }
     }
 }
 

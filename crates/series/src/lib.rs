@@ -16,7 +16,7 @@ pub mod time;
 mod value;
 
 pub use day::Day;
-pub use flaw::{Flaw, Place, quote};
+pub use flaw::{Flaw, FlawCode, Place, quote};
 pub use number::{Number, NumberError};
 pub use period::{Period, Unit};
 pub use reading::{Fields, Reading, is_field_name};

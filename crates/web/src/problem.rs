@@ -44,6 +44,9 @@ pub struct ErrorEntry {
     /// From 0, in an array.
     pub index: Option<usize>,
     pub field: Option<String>,
+    /// Stable, for programs: `past_retention`, `too_early`, `too_far_ahead`, `unknown_thing`, `disabled`,
+    /// `being_deleted`, `too_large`, or `invalid` for any other fault.
+    pub code: String,
     pub detail: String,
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use formats::{Entry, Parsed};
 use jiff::{Timestamp, TimestampRound, Unit};
-use series::{Flaw, Place, Reading, quote};
+use series::{Flaw, FlawCode, Place, Reading, quote};
 use shared::{
     Name,
     access::{Access, WriteReadings},
@@ -82,7 +82,8 @@ pub(super) fn within_retention(
 ) -> Vec<Placed> {
     entries.retain(|(place, reading)| {
         let refusal = keep.refusal(reading.at, now);
-        errors.extend(refusal.as_ref().map(|detail| Flaw::of("timestamp", detail).at(*place)));
+        let flaw = refusal.as_ref().map(|detail| Flaw::of("timestamp", detail).with_code(FlawCode::PastRetention));
+        errors.extend(flaw.map(|flaw| flaw.at(*place)));
         refusal.is_none()
     });
     entries
@@ -103,8 +104,7 @@ fn thing_of(entry: &Entry, path_thing: Option<&Name>, own_thing: Option<&Name>) 
 
 fn check_time(at: Timestamp, domain: &Domain, latest: Timestamp) -> Result<(), Flaw> {
     let Some(detail) = domain.refusal(at, latest) else { return Ok(()) };
-    Err(Flaw::of(
-        "timestamp",
-        format!("{detail}; check the sender's clock, `tz` and `precision`, or change the setting"),
-    ))
+    let code = if at < domain.earliest { FlawCode::TooEarly } else { FlawCode::TooFarAhead };
+    let detail = format!("{detail}; check the sender's clock, `tz` and `precision`, or change the setting");
+    Err(Flaw::of("timestamp", detail).with_code(code))
 }

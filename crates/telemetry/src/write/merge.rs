@@ -1,7 +1,7 @@
 //! Merges one thing's readings of one instant, so that each row is written once.
 
 use jiff::Timestamp;
-use series::{Flaw, Place, Reading};
+use series::{Flaw, FlawCode, Place, Reading};
 use shared::metrics::MOST_ROW_BYTES;
 
 use super::check::Placed;
@@ -38,7 +38,8 @@ pub(super) fn merge(mut entries: Vec<Placed>, tally: &mut Tally, errors: &mut Ve
         });
         let size = kept + reading.stored_size();
         if size > MOST_ROW_BYTES {
-            errors.push(Flaw::new("the fields of one thing at one time take at most 390 KiB").at(place));
+            let flaw = Flaw::new("the fields of one thing at one time take at most 390 KiB");
+            errors.push(flaw.with_code(FlawCode::TooLarge).at(place));
             continue;
         }
         (row_size, tally.accepted) = (size, tally.accepted + 1);

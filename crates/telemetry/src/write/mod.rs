@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use formats::Parsed;
 use serde::Deserialize;
-use series::Flaw;
+use series::{Flaw, FlawCode};
 use shared::{
     Error, Name, Result,
     access::{Access, WriteReadings},
@@ -83,7 +83,12 @@ async fn prepare(
             batches.insert(name, (target, merge::merge(entries, &mut tally, &mut errors)));
             continue;
         };
-        errors.extend(entries.iter().map(|(place, _)| Flaw::of("thing", &refusal).at(*place)));
+        let code = match refusal {
+            Error::NotFound(_) => FlawCode::UnknownThing,
+            Error::Conflict { .. } => FlawCode::BeingDeleted,
+            _ => FlawCode::Disabled,
+        };
+        errors.extend(entries.iter().map(|(place, _)| Flaw::of("thing", &refusal).with_code(code).at(*place)));
         if matches!(target, Target::Disabled) {
             (disabled, disabled_readings) = (Some(refusal), disabled_readings + entries.len());
         }
