@@ -1,6 +1,10 @@
 //! What users, domains, memberships and things have in common: an identity, a version, a mark of
 //! deletion, and items that other tools may have written.
 
+pub(crate) mod confirmed;
+pub(crate) mod extra;
+mod mapping;
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use aws_sdk_dynamodb::types::AttributeValue;
@@ -8,6 +12,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use series::{Flaw, Value};
 use sha2::{Digest, Sha256};
 
+use self::mapping::Mapping;
 use crate::{
     Error, Result, Store,
     jobs::{self, Task},
@@ -26,7 +31,8 @@ const MOST_BYTES: usize = 32 * 1024;
 
 /// Free-form JSON.
 pub type Attributes = serde_json::Map<String, serde_json::Value>;
-/// Attributes of the item that are no property of the entity, or do not read as one.
+/// Attributes of the item that are no property of the entity, or do not read as one. In the value that
+/// a [`Change`] returns, a null entry removes that attribute, and other entries mean nothing.
 pub type Extra = BTreeMap<String, Value>;
 
 pub trait Entity: Serialize + DeserializeOwned + Clone + Send + Sync {
@@ -52,35 +58,42 @@ impl<T, F: Fn(&Stored<T>) -> Result<T> + Send + Sync> Change<T> for F {}
 pub struct Stored<T> {
     pub value: T,
     pub(crate) item: Arc<Item>,
+    mapping: Arc<Mapping>,
 }
 
 impl<T: Entity> Stored<T> {
     pub(crate) fn new(value: T) -> Result<Self> {
         let mut item = encode(&value)?;
         item.extend([(ID.into(), text(random_id())), (VERSION.into(), text(random_id()))]);
-        Ok(Self { value, item: Arc::new(item) })
+        confirmed::mark(T::TABLE, &mut item);
+        Ok(Self { value, item: Arc::new(item), mapping: Arc::default() })
     }
 
     /// `None` only if its key is no valid name.
     pub(crate) fn decode(item: impl Into<Arc<Item>>) -> Option<Self> {
-        let item: Arc<Item> = item.into();
-        let read = |attributes: &Item| serde_dynamo::from_item::<_, T>(attributes.clone()).ok();
-        let visible = item.iter().filter(|(name, _)| !name.starts_with('$'));
-        let visible: Item = visible.map(|(name, value)| (name.clone(), value.clone())).collect();
-        if let Some(value) = read(&visible) {
-            return Some(Self { value, item });
+        let mut item: Arc<Item> = item.into();
+        if confirmed::is_unmarked(&item) {
+            upgrade(T::TABLE, Arc::make_mut(&mut item));
         }
-        let (mut known, mut extra) = (Key::of(T::TABLE, &item).encode(), Extra::new());
-        read(&known)?;
-        for (name, attribute) in visible {
-            known.insert(name.clone(), attribute);
-            if read(&known).is_none() {
-                extra.insert(name.clone(), to_value(known.remove(&name)?, &mut false));
-            }
-        }
-        let mut value = read(&known)?;
-        *value.extra() = extra;
-        Some(Self { value, item })
+        let (value, mapping) = Mapping::read(&item)?;
+        Some(Self { value, item, mapping: Arc::new(mapping) })
+    }
+
+    /// The name under which the item has that property.
+    pub(crate) fn attribute_of<'a>(&'a self, property: &'a str) -> &'a str {
+        self.mapping.attribute_of(property)
+    }
+
+    /// What another tool stored for that property, if it does not read as one.
+    pub(crate) fn unread(&self, property: &str) -> Option<&Value> {
+        self.mapping.extra.get(self.attribute_of(property))
+    }
+
+    /// The same item, once the caller has made sense of an [unread](Self::unread) property.
+    pub(crate) fn read_as(mut self, property: &str, value: T) -> Self {
+        let name = self.attribute_of(property).to_owned();
+        Arc::make_mut(&mut self.mapping).extra.remove(&name);
+        Self { value, ..self }
     }
 
     /// Tells it from an earlier or later entity of the same name. Empty if another tool made the item.
@@ -91,8 +104,11 @@ impl<T: Entity> Stored<T> {
     pub fn etag(&self) -> String {
         // Of the item's values, which are the same before and after DynamoDB has dropped spare zeros.
         let visible = self.item.iter().filter(|(name, _)| !name.starts_with('$'));
-        let content: BTreeMap<_, _> =
-            visible.map(|(name, value)| (name, to_value(value.clone(), &mut false))).collect();
+        // Secrets go in masked, or a viewer could test guesses against the tag.
+        let shown = |name: &String, value: &AttributeValue| {
+            self.mapping.extra.get(name).cloned().unwrap_or_else(|| to_value(value.clone(), &mut false))
+        };
+        let content: BTreeMap<_, _> = visible.map(|(name, value)| (name, shown(name, value))).collect();
         let content = serde_json::to_vec(&content).unwrap_or_default();
         format!("\"{}\"", hex::encode(&Sha256::new().chain_update(self.id()).chain_update(content).finalize()[..10]))
     }
@@ -128,11 +144,17 @@ impl<T: Entity> Stored<T> {
     }
 
     /// The next version. Attributes that the change does not touch stay exactly as they are.
-    pub(crate) fn changed(&self, value: T) -> Result<Self> {
-        let (before, after) = (attributes(&self.value)?, encode(&value)?);
+    pub(crate) fn changed(&self, mut value: T) -> Result<Self> {
         let mut item = Item::clone(&self.item);
-        item.retain(|name, _| after.contains_key(name) || !before.contains_key(name));
-        item.extend(after.into_iter().filter(|(name, attribute)| before.get(name) != Some(attribute)));
+        for (name, entry) in std::mem::take(value.extra()) {
+            if entry == Value::Null && self.mapping.extra.contains_key(&name) {
+                extra::remove(&mut item, &name);
+            }
+        }
+        let before = attributes(&self.value)?;
+        let after = encode(&value)?;
+        self.mapping.write(&mut item, &before, &after)?;
+        confirmed::confirm_changes(T::TABLE, &mut item, &before, &after);
         item.insert(VERSION.into(), text(random_id()));
         Self::decode(item).ok_or_else(|| Error::storage("a change made an entity unreadable"))
     }
@@ -171,6 +193,16 @@ impl<T: Serialize> Serialize for Stored<T> {
     }
 }
 
+/// Brings an item that has no list of confirmed values up to date, in memory. Its next write stores that.
+fn upgrade(table: Table, item: &mut Item) {
+    // Release 0.1.0 left another tool's role word in place when an admin made that member a viewer.
+    let was_changed_by_admin = table == Table::Memberships && item.contains_key(VERSION) && !item.contains_key(ID);
+    if was_changed_by_admin && !matches!(text_of(item, "role"), Some("responder" | "editor" | "admin")) {
+        item.insert("role".into(), text("viewer"));
+    }
+    confirmed::mark(table, item);
+}
+
 fn attributes<T: Entity>(value: &T) -> Result<Item> {
     let mut value = value.clone();
     value.extra().clear();
@@ -181,10 +213,13 @@ fn attributes<T: Entity>(value: &T) -> Result<Item> {
 
 fn encode<T: Entity>(value: &T) -> Result<Item> {
     value.check().map_err(|flaw| Error::Invalid(vec![flaw]))?;
-    if serde_json::to_vec(value).map_err(Error::storage)?.len() > MOST_BYTES {
+    let encoded = attributes(value)?;
+    // A thing of the largest size must stay changeable when it is restored under a longer domain name.
+    let domain_length = text_of(&encoded, "domain").map_or(0, str::len);
+    if serde_json::to_vec(value).map_err(Error::storage)?.len() - domain_length > MOST_BYTES {
         return Err(Error::TooLarge(format!("a {} takes at most 32 KiB as JSON", T::KIND)));
     }
-    attributes(value)
+    Ok(encoded)
 }
 
 pub(crate) fn check_length(field: &str, text: Option<&str>, most: usize) -> Result<(), Flaw> {
@@ -227,11 +262,12 @@ pub(crate) async fn update<T: Entity>(
     let mut backoff = Backoff::default();
     loop {
         let old = load(store, key).await?;
-        let mut new = old.changed(change(&old)?)?;
-        let mut writes = complete(&old, &mut new)?;
+        // With `extra`, so that the audit log tells of a removal from it.
+        let mut new = old.changed(change(&old)?)?.showing_extra(true);
+        let mut writes = complete(&old.clone().showing_extra(true), &mut new)?;
         writes.push(new.put_over(Some(&old)));
         if store.commit(writes).await? {
-            return Ok(new);
+            return Ok(new.showing_extra(false));
         }
         backoff.wait().await?;
     }

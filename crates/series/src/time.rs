@@ -17,12 +17,21 @@ pub const FIRST: Timestamp = Timestamp::constant(-62_135_596_800, 0);
 /// The end of time handled, a whole UTC day that leaves room for any zone's offset.
 pub const END: Timestamp = Timestamp::constant(253_370_764_800, 0);
 
+/// The name that Unicode's CLDR reserves for a zone that is not known.
+const UNKNOWN_ZONE: &str = "Etc/Unknown";
+
 /// An IANA time zone or a fixed offset.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Zone(TimeZone);
 
 impl Zone {
     pub const UTC: Self = Self(TimeZone::UTC);
+    /// Stands for a stored zone that cannot be read, such as `PST`. Local times are refused in it.
+    pub const UNKNOWN: Self = Self(TimeZone::unknown());
+
+    pub fn is_unknown(&self) -> bool {
+        self.0.is_unknown()
+    }
 
     pub fn tz(&self) -> &TimeZone {
         &self.0
@@ -32,7 +41,7 @@ impl Zone {
     pub fn format(&self, at: Timestamp) -> String {
         let offset = self.0.to_offset(at);
         // RFC 3339 has no seconds in an offset, which some zones had until the 1970s.
-        if self.0 == TimeZone::UTC || offset.seconds() % 60 != 0 {
+        if self.0 == TimeZone::UTC || self.is_unknown() || offset.seconds() % 60 != 0 {
             at.to_string()
         } else {
             at.display_with_offset(offset).to_string()
@@ -50,6 +59,9 @@ impl FromStr for Zone {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        if text == UNKNOWN_ZONE {
+            return Ok(Self::UNKNOWN);
+        }
         // A `+` that was not escaped in a query arrives as a space.
         let name = text.replace(' ', "+");
         let zone = if name.starts_with(['+', '-']) {
@@ -70,6 +82,7 @@ impl fmt::Display for Zone {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0.iana_name() {
             Some(name) => f.write_str(name),
+            None if self.is_unknown() => f.write_str(UNKNOWN_ZONE),
             None => {
                 let offset = self.0.to_offset(Timestamp::UNIX_EPOCH).seconds();
                 let (sign, size) = (if offset < 0 { '-' } else { '+' }, offset.abs());
@@ -108,6 +121,8 @@ pub enum TimeError {
         "{0} does not exist in {1}, where the clocks skip it; add the offset, or give the zone of the sender as `tz`"
     )]
     Skipped(String, String),
+    #[error("{0} is a local time, and the domain's `timezone` is not a time zone; have an admin set one, or give `tz`")]
+    UnknownZone(String),
 }
 
 /// A number since 1970. With no precision, its size tells the unit: that is right from 1973 to 5138.
@@ -148,6 +163,9 @@ fn parse_calendar(text: &str, zone: &Zone, strict: bool) -> Result<Timestamp, Ti
     } else {
         let named = pieces.to_time_zone().map_err(|_| TimeError::Syntax(quote(text)))?.map(Zone);
         let zone = named.as_ref().unwrap_or(zone);
+        if zone.is_unknown() {
+            return Err(TimeError::UnknownZone(quote(text)));
+        }
         let candidates = zone.0.to_ambiguous_timestamp(local);
         // A bare date means the start of that day, whenever that is.
         let strict = strict && pieces.time().is_some();

@@ -7,7 +7,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde_json::Value;
-use shared::{Change, Entity, Error, Stored};
+use shared::{Change, Entity, Error, Extra, Stored};
 
 use crate::{
     Document, Problem, Result,
@@ -65,25 +65,48 @@ impl<S: Sync> FromRequestParts<S> for IfMatch {
 }
 
 /// The change that a JSON merge patch (RFC 7396) asks for. It may repeat what it cannot change, so
-/// that a reply can be edited and sent back.
-pub fn patch<T: Entity>(mut document: Document, if_match: IfMatch) -> Result<impl Change<T>> {
+/// that a reply can be edited and sent back. A caller who `sees_extra` may remove entries from that.
+pub fn patch<T: Entity>(mut document: Document, if_match: IfMatch, sees_extra: bool) -> Result<impl Change<T>> {
     let mut changes = std::mem::take(document.object()?);
     let extra = changes.remove("extra");
+    if extra.is_some() && !sees_extra {
+        let detail = "only an admin or an operator may change `extra`".to_owned();
+        return Err(Error::Forbidden { code: "forbidden", detail }.into());
+    }
     refuse_unknown::<T>(changes.clone())?;
     let changes = Value::Object(changes);
     Ok(move |old: &Stored<T>| {
         if_match.check(Some(old))?;
-        let text = serde_json::to_string(old).map_err(|error| Error::Storage(error.to_string()))?;
-        let mut before: Value = serde_json::from_str(&text).map_err(|error| Error::Storage(error.to_string()))?;
-        let stored_extra = before.as_object_mut().and_then(|before| before.remove("extra"));
-        if extra.is_some() && extra != stored_extra {
-            return Err(Error::invalid("extra", "this shows what other tools stored, and cannot be changed here"));
-        }
+        let before = as_json(old)?;
         let mut after = before.clone();
         json_patch::merge(&mut after, &changes);
-        match T::FIXED.iter().find(|name| before[**name] != after[**name]) {
-            Some(name) => Err(Error::invalid(name, "this cannot be changed")),
-            None => read(after),
+        if let Some(name) = T::FIXED.iter().find(|name| before[**name] != after[**name]) {
+            return Err(Error::invalid(name, "this cannot be changed"));
         }
+        let mut new: T = read(after)?;
+        if let Some(extra) = &extra {
+            *new.extra() = removals(extra, &as_json(old.extra())?)?;
+        }
+        Ok(new)
     })
+}
+
+/// The value as a client reads it from a reply.
+fn as_json(value: &impl serde::Serialize) -> Result<Value, Error> {
+    let parsed = serde_json::to_string(value).and_then(|text| serde_json::from_str(&text));
+    parsed.map_err(|error| Error::Storage(error.to_string()))
+}
+
+/// The entries that a patch of `extra` sets to null. It may only repeat the others as they are `shown`.
+fn removals(patch: &Value, shown: &Value) -> Result<Extra, Error> {
+    let refusal = || Error::invalid("extra", "this shows what other tools stored; set an entry to null to remove it");
+    let mut removals = Extra::new();
+    for (name, entry) in patch.as_object().ok_or_else(refusal)? {
+        if entry.is_null() {
+            removals.insert(name.clone(), series::Value::Null);
+        } else if *entry != shown[name] {
+            return Err(refusal());
+        }
+    }
+    Ok(removals)
 }

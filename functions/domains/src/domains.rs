@@ -19,14 +19,14 @@ pub async fn create_domain(Proof(operator): Proof<Operator>, mut body: Document)
 #[utoipa::path(get, path = "/v1/domains", params(PageParams),
     responses((status = 200, description = "A page of domains", body = List<Domain>)))]
 pub async fn list_domains(Proof(caller): Proof<Caller>, paging: Paging) -> Result<Response> {
-    Ok(paging.reply(domains::list(&caller, &paging.request()?).await?))
+    Ok(paging.reply(domains::list(&caller, &paging.request()?).await?.showing_extra(caller.sees_extra())))
 }
 
 /// Read a domain's settings.
 #[utoipa::path(get, path = "/v1/domains/{domain}", params(DomainPath),
     responses((status = 200, description = "The domain", body = Domain)))]
 pub async fn get_domain(Proof(access): Proof<Access<View>>) -> Result<Tagged<Domain>> {
-    Ok(Tagged::ok(domains::get(&access).await?))
+    Ok(Tagged::ok(domains::get(&access).await?.showing_extra(access.sees_extra())))
 }
 
 /// Change a domain's settings by a JSON merge patch, where null restores a default. For admins.
@@ -37,7 +37,7 @@ pub async fn update_domain(
     if_match: IfMatch,
     body: Document,
 ) -> Result<Tagged<Domain>> {
-    Ok(Tagged::ok(domains::update(&access, web::patch(body, if_match)?).await?))
+    Ok(Tagged::ok(domains::update(&access, web::patch(body, if_match, true)?).await?.showing_extra(true)))
 }
 
 /// Delete a domain with its things, readings, keys, memberships, rules, alerts and audit log. For admins.

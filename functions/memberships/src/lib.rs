@@ -33,7 +33,7 @@ struct Seat {
 #[utoipa::path(get, path = "/v1/domains/{domain}/memberships", params(DomainPath, PageParams),
     responses((status = 200, description = "A page of memberships", body = List<Membership>)))]
 async fn list_members(Proof(access): Proof<Access<View>>, paging: Paging) -> Result<Response> {
-    Ok(paging.reply(memberships::list(&access, &paging.request()?).await?))
+    Ok(paging.reply(memberships::list(&access, &paging.request()?).await?.showing_extra(access.sees_extra())))
 }
 
 /// Set a member's role. For admins; only an operator adds someone who is not yet a member.
@@ -53,6 +53,7 @@ async fn put_member(
     body.drop_repeated("username", &path.username)?;
     let Seat { role } = body.parse()?;
     let (membership, is_new) = memberships::put(&access, &path.username, role, |old| if_match.check(old)).await?;
+    let membership = membership.showing_extra(true);
     Ok(if is_new { Tagged::created(membership) } else { Tagged::ok(membership) })
 }
 
@@ -60,7 +61,7 @@ async fn put_member(
 #[utoipa::path(get, path = "/v1/domains/{domain}/memberships/{username}", params(DomainPath, UserPath),
     responses((status = 200, description = "The membership", body = Membership)))]
 async fn get_member(Proof(access): Proof<Access<View>>, Path(path): Path<UserPath>) -> Result<Tagged<Membership>> {
-    Ok(Tagged::ok(memberships::get(&access, &path.username).await?))
+    Ok(Tagged::ok(memberships::get(&access, &path.username).await?.showing_extra(access.sees_extra())))
 }
 
 /// Remove a member. For admins, and for anyone who leaves.
@@ -81,5 +82,5 @@ async fn remove_member(
 #[utoipa::path(get, path = "/v1/users/{username}/memberships", params(UserPath, PageParams),
     responses((status = 200, description = "A page of memberships", body = List<Membership>)))]
 async fn list_user_memberships(Proof(account): Proof<Account>, paging: Paging) -> Result<Response> {
-    Ok(paging.reply(memberships::list_of_user(&account, &paging.request()?).await?))
+    Ok(paging.reply(memberships::list_of_user(&account, &paging.request()?).await?.showing_extra(account.sees_extra())))
 }

@@ -27,17 +27,20 @@ pub async fn list_things(
     Query(filter): Query<Filter>,
     paging: Paging,
 ) -> Result<Response> {
-    Ok(paging.reply(things::list(&access, filter.prefix.as_ref(), &filter.label, &paging.request()?).await?))
+    let page = things::list(&access, filter.prefix.as_ref(), &filter.label, &paging.request()?).await?;
+    Ok(paging.reply(page.showing_extra(access.sees_extra())))
 }
 
 /// Read a thing.
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}", params(ThingPath),
     responses((status = 200, description = "The thing", body = Thing)))]
 pub async fn get_thing(Proof(access): Proof<Access<View>>, Path(path): Path<ThingPath>) -> Result<Tagged<Thing>> {
-    Ok(Tagged::ok(things::get(&access, &path.thing).await?))
+    Ok(Tagged::ok(things::get(&access, &path.thing).await?.showing_extra(access.sees_extra())))
 }
 
 /// Change a thing by a JSON merge patch. For editors.
+///
+/// An admin can remove an entry of `extra` by setting it to null.
 #[utoipa::path(patch, path = "/v1/domains/{domain}/things/{thing}", params(ThingPath), request_body = Object,
     responses((status = 200, description = "The changed thing", body = Thing)))]
 pub async fn update_thing(
@@ -46,7 +49,8 @@ pub async fn update_thing(
     if_match: IfMatch,
     body: Document,
 ) -> Result<Tagged<Thing>> {
-    Ok(Tagged::ok(things::update(&access, &path.thing, web::patch(body, if_match)?).await?))
+    let change = web::patch(body, if_match, access.sees_extra())?;
+    Ok(Tagged::ok(things::update(&access, &path.thing, change).await?.showing_extra(access.sees_extra())))
 }
 
 /// Delete a thing with its readings and keys. For editors.

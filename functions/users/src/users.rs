@@ -16,21 +16,24 @@ pub async fn create_user(Proof(operator): Proof<Operator>, body: Document) -> Re
 #[utoipa::path(get, path = "/v1/users", params(PageParams),
     responses((status = 200, description = "A page of users", body = List<User>)))]
 pub async fn list_users(Proof(operator): Proof<Operator>, paging: Paging) -> Result<Response> {
-    Ok(paging.reply(users::list(&operator, &paging.request()?).await?))
+    Ok(paging.reply(users::list(&operator, &paging.request()?).await?.showing_extra(true)))
 }
 
 /// Read a user. For that user and for operators.
 #[utoipa::path(get, path = "/v1/users/{username}", params(UserPath),
     responses((status = 200, description = "The user", body = User)))]
 pub async fn get_user(Proof(account): Proof<Account>) -> Result<Tagged<User>> {
-    Ok(Tagged::ok(users::get(&account).await?))
+    Ok(Tagged::ok(users::get(&account).await?.showing_extra(account.sees_extra())))
 }
 
 /// Change a user by a JSON merge patch. Only another operator changes `operator`.
+///
+/// An operator can remove an entry of `extra` by setting it to null.
 #[utoipa::path(patch, path = "/v1/users/{username}", params(UserPath), request_body = Object,
     responses((status = 200, description = "The changed user", body = User)))]
 pub async fn update_user(Proof(account): Proof<Account>, if_match: IfMatch, body: Document) -> Result<Tagged<User>> {
-    Ok(Tagged::ok(users::update(&account, web::patch(body, if_match)?).await?))
+    let change = web::patch(body, if_match, account.sees_extra())?;
+    Ok(Tagged::ok(users::update(&account, change).await?.showing_extra(account.sees_extra())))
 }
 
 /// Delete a user with their tokens and memberships. For operators.

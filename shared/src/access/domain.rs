@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use jiff::Timestamp;
+use series::Zone;
 
 use super::{Caller, System, Who, lookup::Lookup};
 use crate::{
@@ -77,7 +78,7 @@ impl<N: Need> Access<N> {
         let thing = thing.filter(|_| N::OWN_THING);
         let access = Lookup::twice(store, |mut lookup| async move {
             let caller = Self::identify(&mut lookup, secret, Some(domain), thing).await?;
-            let access = Self::place(&lookup, caller, domain).ok_or(Error::NotFound(Domain::KIND))?;
+            let access = Self::place(&lookup, caller, domain).await?.ok_or(Error::NotFound(Domain::KIND))?;
             access.permit(thing).map(|()| access)
         })
         .await?;
@@ -94,7 +95,7 @@ impl<N: Need> Access<N> {
             }
             let no_domain = || Error::forbidden("a user's token has no domain; use a key of the domain or the thing");
             let domain = caller.domain().or(named).ok_or_else(no_domain)?.clone();
-            let access = Self::place(&lookup, caller, &domain).ok_or(Error::NotFound(Domain::KIND))?;
+            let access = Self::place(&lookup, caller, &domain).await?.ok_or(Error::NotFound(Domain::KIND))?;
             access.permit(access.own_thing()).map(|()| access)
         })
         .await?;
@@ -137,18 +138,23 @@ impl<N: Need> Access<N> {
     }
 
     /// `None` if the domain does not exist or the caller has no part in it: the two must look alike.
-    fn place(lookup: &Lookup<'_>, caller: Caller, name: &Name) -> Option<Self> {
-        let (domain, role) = match &caller.who {
-            Who::User(user) if user.value.operator => (lookup.live(&domains::key(name))?, Some(Role::Admin)),
-            Who::User(user) => {
-                let domain = lookup.live(&domains::key(name))?;
-                let membership = lookup.live::<Membership>(&memberships::key(name, &user.value.username))?;
-                membership.binds(&domain, Some(user)).then_some((domain, Some(membership.value.role)))?
+    async fn place(lookup: &Lookup<'_>, caller: Caller, name: &Name) -> Result<Option<Self>> {
+        let placed = match &caller.who {
+            Who::User(user) if user.value.operator => {
+                lookup.live(&domains::key(name)).map(|domain| (domain, Some(Role::Admin)))
             }
-            Who::DomainKey { domain, role } => (domain.clone(), role.as_role()),
-            Who::ThingKey { domain, .. } => (domain.clone(), None),
+            Who::User(user) => {
+                let membership = lookup.live::<Membership>(&memberships::key(name, &user.value.username));
+                let membership = memberships::interpret(lookup.store, membership).await?;
+                let found = lookup.live::<Domain>(&domains::key(name)).zip(membership);
+                let bound = found.filter(|(domain, membership)| membership.binds(domain, Some(user)));
+                bound.map(|(domain, membership)| (domain, Some(membership.value.role)))
+            }
+            Who::DomainKey { domain, role } => Some((domain.clone(), role.as_role())),
+            Who::ThingKey { domain, .. } => Some((domain.clone(), None)),
         };
-        (domain.value.domain == *name).then_some(Self { caller, domain, role, need: PhantomData })
+        let placed = placed.filter(|(domain, _)| domain.value.domain == *name);
+        Ok(placed.map(|(domain, role)| Self { caller, domain, role, need: PhantomData }))
     }
 
     fn permit(&self, thing: Option<&Name>) -> Result<()> {
@@ -209,6 +215,25 @@ impl<N> Access<N> {
         &self.domain.value
     }
 
+    /// The domain's zone, for what cannot do without one.
+    pub fn timezone(&self) -> Result<&Zone> {
+        let zone = &self.domain.value.timezone;
+        if !zone.is_unknown() {
+            return Ok(zone);
+        }
+        let stored = self.domain.unread("timezone").and_then(|stored| serde_json::to_string(stored).ok());
+        let detail = format!(
+            "the domain's `timezone`, {}, is not a time zone; have an admin set a name such as Europe/Berlin, or give `tz`",
+            stored.unwrap_or_else(|| zone.to_string())
+        );
+        Err(Error::invalid("tz", detail))
+    }
+
+    /// Whether the caller is shown `extra` within the domain, and may remove from it.
+    pub fn sees_extra(&self) -> bool {
+        self.role == Some(Role::Admin)
+    }
+
     /// Tells the domain from any other that has or had its name.
     pub fn domain_id(&self) -> &str {
         self.domain.id()
@@ -263,7 +288,7 @@ impl<N> Access<N> {
         if let Who::User(user) = &self.caller.who
             && let key = memberships::key(self.name(), &user.value.username)
             && let Some(now) = entity::find::<Membership>(self.store(), &key).await?
-            && now.value.role >= role
+            && now.interpreted(self.store()).await?.value.role >= role
         {
             return Ok(());
         }

@@ -8,7 +8,6 @@ use crate::{
     Error, Listed, Name, Page, PageRequest, Result, Stored,
     access::{Access, Edit, View},
     domains::Domain,
-    entity::VERSION,
     jobs::{self, Task},
     random_id,
     records::{self, Shelf},
@@ -45,7 +44,7 @@ pub(super) async fn of(shelf: &Shelf, domain: &Stored<Domain>) -> Result<Vec<Fil
 /// Fails its condition if any rule or channel has changed since `domain` was read, which keeps them consistent.
 pub(super) fn restamp(domain: &Stored<Domain>, has_rules: bool) -> Write {
     let stamp = if has_rules { store::Edit::set(STAMP, text(random_id())) } else { store::Edit::Remove(STAMP) };
-    Write::update(domain.key(), vec![stamp, store::Edit::set(VERSION, text(random_id()))]).when(domain.unchanged())
+    Write::update(domain.key(), [vec![stamp], domain.version_edits()].concat()).when(domain.unchanged())
 }
 
 impl Rule {

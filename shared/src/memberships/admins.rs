@@ -10,8 +10,6 @@ use crate::{
     Error, Name, Result, Store, Stored, Username,
     access::Caller,
     domains::Domain,
-    entity::VERSION,
-    random_id,
     schema::Table,
     store::{Condition, Edit, Query, Write, text, text_of},
     users::User,
@@ -34,7 +32,8 @@ fn last_admin(username: &str, domains: &str) -> Error {
 pub(super) async fn another_stays(store: &Store, domain: &Stored<Domain>, leaving: &Username) -> Result<Write> {
     let members = store.query_all(Query::new(Table::Memberships, &domain.value.domain)).await?;
     let is_admin = |member: &Stored<Membership>| member.value.role == Role::Admin;
-    for other in members.into_iter().filter_map(Stored::decode).filter(is_admin) {
+    let may_be_admin = |member: &Stored<Membership>| is_admin(member) || member.unknown_word().is_some();
+    for other in members.into_iter().filter_map(Stored::decode).filter(may_be_admin) {
         if other.value.username != *leaving
             && let Seat { user: Some(_), member: Some(other), .. } =
                 Seat::read(store, domain, &other.value.username).await?
@@ -56,12 +55,12 @@ pub(crate) fn note_grant(store: &Store, user: &Stored<User>, domain: &Name) -> W
     let last = user.time(GRANTED);
     let start_over =
         last.is_some_and(|last| now.duration_since(last) > INDEX_LAG) || recent_grants(user).len() >= MOST_GRANTS;
-    let (note, condition) = if start_over {
+    let (note, condition) = if start_over || !user.has_version() {
         (Edit::set(GRANTS, domain), Condition::All(vec![user.still_live(), user.unchanged()]))
     } else {
         (Edit::Add(GRANTS, domain), user.still_live())
     };
-    let edits = vec![note, Edit::set(GRANTED, text(now)), Edit::set(VERSION, text(random_id()))];
+    let edits = [vec![note, Edit::set(GRANTED, text(now))], user.version_edits()].concat();
     Write::update(user.key(), edits).when(condition)
 }
 

@@ -1,6 +1,7 @@
 //! The memberships table: who has which role in which domain.
 
 pub(crate) mod admins;
+mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,6 +9,7 @@ use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub(crate) use self::words::interpret;
 use crate::{
     Entity, Error, Extra, Listed, Name, Page, PageRequest, Result, Store, Stored, Username,
     access::{Access, Account, Admin, Caller, View},
@@ -71,9 +73,14 @@ impl Membership {
 }
 
 impl Stored<Membership> {
+    /// Whether it gives this user a role in this domain. Another tool's word needs [`interpret`] first.
+    pub(crate) fn binds(&self, domain: &Stored<Domain>, user: Option<&Stored<User>>) -> bool {
+        self.is_between(domain, user) && self.unknown_word().is_none()
+    }
+
     /// Whether it is of this very domain and user, not of deleted ones of their names. One that
     /// another tool wrote carries no ids and goes by name, even for a user who has no item.
-    pub(crate) fn binds(&self, domain: &Stored<Domain>, user: Option<&Stored<User>>) -> bool {
+    fn is_between(&self, domain: &Stored<Domain>, user: Option<&Stored<User>>) -> bool {
         let carries = |attribute, id: Option<&str>| text_of(&self.item, attribute).is_none_or(|own| Some(own) == id);
         domain.is_live()
             && user.is_none_or(Stored::is_live)
@@ -99,7 +106,7 @@ impl Seat {
         let (user, item) = (users::key(username), key(&domain.value.domain, username));
         let mut found = store.get_many(vec![user.clone(), item.clone()], Freshness::Consistent).await?;
         let user = found.remove(&user).and_then(Stored::decode);
-        let item = found.remove(&item).and_then(Stored::<Membership>::decode);
+        let item = interpret(store, found.remove(&item).and_then(Stored::decode)).await?;
         let member = item.clone().filter(|item| item.binds(domain, user.as_ref()));
         Ok(Self { user: user.filter(Stored::is_live), item, member })
     }
@@ -127,10 +134,11 @@ pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<S
     while let Some(found) = lister.read_entities::<Membership>().await? {
         let keys = found.iter().map(|listed| users::key(&listed.position)).collect();
         let mut users = store.get_many(keys, Freshness::Consistent).await?;
-        lister.keep(found.into_iter().filter(|listed| {
-            let user = users.remove(&users::key(&listed.position)).and_then(Stored::decode);
-            listed.item.binds(&access.domain, user.as_ref())
-        }));
+        for Listed { position, item } in found {
+            let user = users.remove(&users::key(&position)).and_then(Stored::decode);
+            let item = item.interpreted(store).await?;
+            lister.keep(item.binds(&access.domain, user.as_ref()).then_some(Listed { position, item }));
+        }
     }
     Ok(lister.finish())
 }
@@ -169,7 +177,15 @@ async fn confirm(
     let pairs = names.iter().map(keys).filter_map(|[membership, domain]| {
         Some((Stored::<Membership>::decode(found.remove(&membership)?)?, Stored::decode(found.remove(&domain)?)?))
     });
-    Ok(pairs.filter(|(membership, domain)| membership.binds(domain, Some(user))).collect())
+    let pairs: Vec<_> = pairs.collect();
+    let mut confirmed = Vec::new();
+    for (membership, domain) in pairs {
+        let membership = membership.interpreted(store).await?;
+        if membership.binds(&domain, Some(user)) {
+            confirmed.push((membership, domain));
+        }
+    }
+    Ok(confirmed)
 }
 
 /// Sets a member's role; an operator can also add a member. Returns whether it was added.
@@ -187,8 +203,10 @@ pub async fn put(
             access.caller.need_operator("add a user who is not yet a member; send them an invitation")?;
         }
         allow(member.as_ref())?;
-        let new = match (&member, &user) {
-            (Some(old), _) => old.changed(Membership { role, ..old.value.clone() })?,
+        // An item whose role word gives nothing is no member, but its other attributes are kept.
+        let roleless = item.as_ref().filter(|item| user.is_some() && item.is_between(&access.domain, user.as_ref()));
+        let new = match (member.as_ref().or(roleless), &user) {
+            (Some(old), _) => old.with_role(role)?,
             (None, Some(user)) => Membership::between(&access.domain, user, role)?,
             (None, None) => return Err(Error::NotFound(User::KIND)),
         };

@@ -30,7 +30,7 @@ pub struct Chosen {
 
 impl Access<View> {
     pub async fn choose(&self, choice: &Choice, request: &PageRequest) -> Result<Chosen> {
-        let history = |thing| History::new(self.store(), &self.domain, thing);
+        let history = |thing| History::new(self.store(), &self.domain, thing).strict();
         if choice.names.is_empty() {
             let page = things::list(self, None, &choice.labels, request).await?;
             let things = page.items.into_iter().map(|listed| history(listed.item)).collect();

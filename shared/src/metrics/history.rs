@@ -11,13 +11,21 @@ pub struct History {
     pub(crate) store: Store,
     pub(crate) key: SeriesKey,
     pub(crate) keep: Keep,
-    thing: Stored<Thing>,
+    pub(crate) thing: Stored<Thing>,
+    /// Whether rows that cannot be placed in time are an error. They are for a reply, which would lack
+    /// them, and not for the worker, which must go on.
+    pub(super) is_strict: bool,
 }
 
 impl History {
     pub(crate) fn new(store: &Store, domain: &Stored<Domain>, thing: Stored<Thing>) -> Self {
         let key = SeriesKey::new(&thing.value.domain, &thing.value.thing);
-        Self { store: store.clone(), key, keep: Keep::of(domain, &thing), thing }
+        Self { store: store.clone(), key, keep: Keep::of(domain, &thing), thing, is_strict: false }
+    }
+
+    /// The same history, for a reply to a caller.
+    pub(super) fn strict(self) -> Self {
+        Self { is_strict: true, ..self }
     }
 
     pub fn thing(&self) -> &Thing {

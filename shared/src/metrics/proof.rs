@@ -87,7 +87,9 @@ impl<N> Access<N> {
 
     pub async fn series(&self, thing: &Name) -> Result<Series<N>> {
         let found = self.things(std::slice::from_ref(thing), Stored::is_live).await?.remove(thing);
-        Ok(Series::new(self.store(), &self.domain, found.filter(Stored::is_live).ok_or(Error::NotFound(Thing::KIND))?))
+        let found = found.filter(Stored::is_live).ok_or(Error::NotFound(Thing::KIND))?;
+        let series = Series::new(self.store(), &self.domain, found);
+        Ok(Series { history: series.history.strict(), ..series })
     }
 }
 

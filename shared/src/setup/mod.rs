@@ -1,12 +1,14 @@
 //! Preparing an installation: its tables, what other tools put into them, and its first operator.
 
 mod adopt;
+mod answers;
 mod survey;
 mod tables;
 
 use std::time::Duration;
 
 pub use self::{
+    answers::Answers,
     survey::{Move, Survey},
     tables::{Addition, STACK_TAG, Step, TablePlan, complete_tables, stream_arn},
 };

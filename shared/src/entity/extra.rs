@@ -1,0 +1,96 @@
+//! `extra`: what other tools stored in an item besides its properties. It may hold their secrets, so
+//! an entity is read without it, and only admins and operators are shown it, masked.
+
+use aws_sdk_dynamodb::types::AttributeValue;
+use series::Value;
+
+use super::{Entity, Extra, Stored};
+use crate::{Listed, Page, metrics::attribute::to_value, store::Item};
+
+/// What is shown in place of a value whose name suggests a secret.
+pub(crate) const MASK: &str = "(hidden)";
+
+/// Found anywhere in a name, in any case.
+const SECRET_PARTS: [&str; 14] = [
+    "pass",
+    "pwd",
+    "secret",
+    "token",
+    "key",
+    "credential",
+    "psk",
+    "hash",
+    "salt",
+    "private",
+    "authorization",
+    "cookie",
+    "session",
+    "bearer",
+];
+/// These are too short to be looked for inside other words.
+const SECRET_WORDS: [&str; 6] = ["pin", "puk", "pw", "otp", "auth", "jwt"];
+
+fn suggests_secret(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
+    SECRET_PARTS.iter().any(|part| name.contains(part)) || words.any(|word| SECRET_WORDS.contains(&word))
+}
+
+/// The attribute's value, with [`MASK`] wherever a name suggests a secret, at any depth.
+pub(super) fn masked(name: &str, attribute: &AttributeValue) -> Value {
+    match attribute {
+        _ if suggests_secret(name) => Value::Text(MASK.to_owned()),
+        AttributeValue::M(map) => {
+            Value::Map(map.iter().map(|(key, entry)| (key.clone(), masked(key, entry))).collect())
+        }
+        AttributeValue::L(list) => Value::List(list.iter().map(|entry| masked(name, entry)).collect()),
+        other => to_value(other.clone(), &mut false),
+    }
+}
+
+/// Removes from the item what `extra` shows under that name: an attribute, or an entry of a map.
+pub(super) fn remove(item: &mut Item, name: &str) {
+    if item.remove(name).is_none()
+        && let Some((attribute, entry)) = name.split_once('.')
+        && let Some(AttributeValue::M(map)) = item.get_mut(attribute)
+    {
+        map.remove(entry);
+    }
+}
+
+impl<T: Entity> Stored<T> {
+    /// What other tools stored in the item, masked.
+    pub fn extra(&self) -> &Extra {
+        &self.mapping.extra
+    }
+
+    /// The entity as a caller is to see it, with `extra` if `is_shown`.
+    #[must_use]
+    pub fn showing_extra(mut self, is_shown: bool) -> Self {
+        *self.value.extra() = if is_shown { self.mapping.extra.clone() } else { Extra::new() };
+        self
+    }
+}
+
+impl<T: Entity> Page<Stored<T>> {
+    /// As [`Stored::showing_extra`], for each item.
+    #[must_use]
+    pub fn showing_extra(self, is_shown: bool) -> Self {
+        let show = |listed: Listed<Stored<T>>| Listed { item: listed.item.showing_extra(is_shown), ..listed };
+        Self { items: self.items.into_iter().map(show).collect(), ..self }
+    }
+}
+
+impl crate::access::Caller {
+    /// Whether the caller is shown `extra` of users, and of domains in a list.
+    pub fn sees_extra(&self) -> bool {
+        self.is_operator()
+    }
+}
+
+impl crate::access::Account {
+    /// Whether the caller is shown the user's `extra`, and may remove from it.
+    pub fn sees_extra(&self) -> bool {
+        self.caller.is_operator()
+    }
+}
