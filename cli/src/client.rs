@@ -147,7 +147,8 @@ impl Client {
         Err(Refusal { status: parts.status.as_u16(), retry_after, ..refusal }.into())
     }
 
-    fn send_patiently(&self, method: &str, path: &str, body: &[u8]) -> Result<Reply> {
+    /// Tries again while the server is busy.
+    pub fn send_patiently(&self, method: &str, path: &str, body: &[u8]) -> Result<Reply> {
         let mut patience = Patience::default();
         loop {
             match self.send(method, path, body) {
