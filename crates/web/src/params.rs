@@ -62,6 +62,14 @@ impl TimeParams {
         self.tz.as_ref().unwrap_or(&access.domain().timezone).clone()
     }
 
+    /// As [`Self::zone`], but refused if the domain's zone would apply and is not known.
+    pub fn known_zone<N>(&self, access: &Access<N>) -> Result<Zone> {
+        match &self.tz {
+            Some(zone) if !zone.is_unknown() => Ok(zone.clone()),
+            _ => Ok(access.timezone()?.clone()),
+        }
+    }
+
     pub fn range<N>(&self, access: &Access<N>) -> Result<Range> {
         let (zone, now) = (self.zone(access), access.now());
         let bound = |name, text: &Option<String>, default| {

@@ -98,7 +98,7 @@ fn query<N>(access: &Access<N>, params: Params, split: Split, paging: &Paging) -
         range: range.range(access)?,
         resume: paging.position()?,
         size: params.size()?,
-        zone: range.zone(access),
+        zone: if matches!(params.size()?, Size::Whole) { range.zone(access) } else { range.known_zone(access)? },
         split,
         fields: fields.selection(),
         functions: params.functions()?,

@@ -147,6 +147,13 @@ impl System {
         Ok((domain, found.remove(&thing).and_then(Stored::decode)))
     }
 
+    /// Stores a thing that only another tool's rows name, unless there is one by now.
+    pub(super) async fn register(&self, domain: &Stored<Domain>, new: &Stored<Thing>) -> Result<()> {
+        let mut writes = vec![new.put_over(None), Write::check(domain.key(), domain.still_live())];
+        writes.extend(Log::of_system(&self.store, domain).change("thing", &new.value.thing, None, Some(new))?);
+        self.store.commit(writes).await.map(drop)
+    }
+
     /// `None` unless the thing and its domain are live. An unknown thing is registered if it
     /// still has a row at one of the times `seen`.
     pub async fn series(&self, domain: &Name, name: &Name, seen: &[Timestamp]) -> Result<Option<Series<Edit>>> {
@@ -157,9 +164,7 @@ impl System {
         if let (Some(live), None) = &found {
             let new = alerts::new_thing(Stored::new(Thing::named(domain.clone(), name.clone()))?, self.store.now());
             if has_any(&History::new(&self.store, live, new.clone()), seen).await? {
-                let mut writes = vec![new.put_over(None), Write::check(live.key(), live.still_live())];
-                writes.extend(Log::of_system(&self.store, live).change("thing", name, None, Some(&new))?);
-                self.store.commit(writes).await?;
+                self.register(live, &new).await?;
                 found = self.find(domain, name, Freshness::Consistent).await?;
             }
         }

@@ -26,7 +26,7 @@ pub enum Order {
 #[derive(Debug)]
 pub struct Row {
     pub reading: Reading,
-    pub(crate) keys: Vec<String>,
+    pub(crate) keys: Vec<Key>,
 }
 
 /// Counts of other tools' rows that a reply must own up to.
@@ -134,13 +134,13 @@ impl Rows<'_> {
         let mut altered = false;
         let fields = to_fields(item, &self.history.thing().thing, &mut altered);
         self.oddities.altered += u64::from(altered && self.range.contains(at));
-        Some(Row { reading: Reading { at, fields }, keys: vec![sort] })
+        Some(Row { reading: Reading { at, fields }, keys: vec![self.history.key.row(&sort)] })
     }
 }
 
 /// Sorts by time and merges the rows of one instant, where ours wins a field.
 fn arrange(mut rows: Vec<Row>, order: Order) -> Vec<Row> {
-    let rank = |row: &Row| (row.keys[0] == sort_key(row.reading.at), row.keys[0].clone());
+    let rank = |row: &Row| (row.keys[0].sort == sort_key(row.reading.at), row.keys[0].clone());
     rows.sort_by(|a, b| a.reading.at.cmp(&b.reading.at).then_with(|| rank(a).cmp(&rank(b))));
     rows.dedup_by(|later, kept| {
         let same = later.reading.at == kept.reading.at;

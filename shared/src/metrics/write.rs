@@ -59,7 +59,7 @@ impl Series<WriteReadings> {
 
 impl Series<access::Edit> {
     pub async fn delete(&self, rows: &[Row]) -> Result<()> {
-        let keys: Vec<Key> = rows.iter().flat_map(|row| &row.keys).map(|sort| self.key.row(sort)).collect();
+        let keys: Vec<Key> = rows.iter().flat_map(|row| &row.keys).cloned().collect();
         self.store.delete_many(Table::Metrics, &keys).await
     }
 }

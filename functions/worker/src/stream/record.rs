@@ -10,14 +10,14 @@ use telemetry::digest::Touch;
 
 use crate::alerts::Written;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     dynamodb: Change,
     user_identity: Option<Identity>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Change {
     keys: Keys,
@@ -28,26 +28,26 @@ struct Change {
     approximate_creation_date_time: Option<f64>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 struct Keys {
     #[serde(rename = "domain.thing")]
     partition: Text,
     timestamp: Text,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 struct Text {
     #[serde(rename = "S")]
     text: String,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 struct Attribute {
     #[serde(rename = "M")]
     map: Option<IgnoredAny>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Identity {
     principal_id: String,
@@ -64,6 +64,13 @@ impl Record {
 
     pub(super) fn sort(&self) -> &str {
         &self.dynamodb.keys.timestamp.text
+    }
+
+    /// The record as it would be if its row had this sort key.
+    pub(super) fn with_sort(&self, sort: String) -> Self {
+        let mut record = self.clone();
+        record.dynamodb.keys.timestamp.text = sort;
+        record
     }
 
     /// Whether TTL removed the row, which no reply has shown for a week.
