@@ -222,7 +222,7 @@ Resources:
               Action: [dynamodb:PutItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
             - Effect: Allow
-              Action: [dynamodb:PutItem]
+              Action: [dynamodb:PutItem, dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
       Events:
         Me:
@@ -307,6 +307,9 @@ Resources:
         Key:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/keys/{id}" }
+        Takeover:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/keys/{id}/takeover" }
         Audit:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/audit" }
@@ -333,7 +336,7 @@ Resources:
               Action: [dynamodb:GetItem, dynamodb:UpdateItem, dynamodb:PutItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}users
             - Effect: Allow
-              Action: [dynamodb:PutItem]
+              Action: [dynamodb:PutItem, dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
             - Effect: Allow
               Action: [dynamodb:PutItem, dynamodb:DeleteItem]
@@ -404,6 +407,9 @@ Resources:
         Key:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/keys/{id}" }
+        Certificates:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/certificates" }
         State:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/state" }
@@ -662,7 +668,7 @@ Resources:
               Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
             - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:DeleteItem, dynamodb:BatchGetItem]
+              Action: [dynamodb:GetItem, dynamodb:DeleteItem, dynamodb:BatchGetItem, dynamodb:Scan]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}users
             - Effect: Allow
               Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:DeleteItem, dynamodb:ConditionCheckItem]
@@ -680,7 +686,7 @@ Resources:
               Action: [dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:BatchWriteItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}digests
             - Effect: Allow
-              Action: [dynamodb:BatchWriteItem]
+              Action: [dynamodb:BatchWriteItem, dynamodb:BatchGetItem, dynamodb:UpdateItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens
             - Effect: Allow
               Action: [dynamodb:Query]
@@ -896,7 +902,7 @@ Resources:
       RuleName: !Ref MqttRuleName
       TopicRulePayload:
         AwsIotSqlVersion: "2016-03-23"
-        Sql: SELECT encode(*, 'base64') AS payload, topic(1) AS domain, topic(2) AS thing, timestamp() AS received
+        Sql: SELECT encode(*, 'base64') AS payload, topic(1) AS domain, topic(2) AS thing, principal() AS principal, timestamp() AS received
         Actions:
           - Lambda: { FunctionArn: !GetAtt AdaptersFunction.Arn }
         ErrorAction:

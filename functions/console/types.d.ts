@@ -104,6 +104,8 @@ interface Key {
   name: string | null;
   role?: string;
   created: string;
+  created_by?: string;
+  restricted?: boolean;
   expires: string | null;
 }
 

@@ -11,6 +11,7 @@ use crate::{
     alerts,
     audit::Log,
     entity::{self, check_length},
+    id_records,
     jobs::Task,
     list::{self, Source},
     memberships::{self, Membership, Role},
@@ -139,6 +140,7 @@ pub(crate) async fn insert(store: &Store, domain: Domain, admin: &Username, acto
             membership.put_over(left_over.as_ref()),
             memberships::admins::note_grant(store, &user, &new.value.domain),
         ];
+        writes.extend(id_records::remember(&new));
         let log = Log::by(actor, store, &new);
         writes.extend(log.change("domain", &new.value.domain, None, Some(&new))?);
         writes.extend(log.change("membership", admin, None, Some(&membership))?);
@@ -151,6 +153,7 @@ pub(crate) async fn insert(store: &Store, domain: Domain, admin: &Username, acto
 
 /// The caller's domains. An operator's are all, in no particular order.
 pub async fn list(caller: &Caller, request: &PageRequest) -> Result<Page<Stored<Domain>>> {
+    caller.refuse_restricted()?;
     match &caller.who {
         Who::User(user) if user.value.operator => {
             list::entities(&caller.store, Source::Scan(Table::Domains), request, |_| true).await
@@ -192,5 +195,5 @@ pub async fn delete(access: &Access<Admin>, allow: impl Fn(&Stored<Domain>) -> R
     let purge = |old: &Stored<Domain>| {
         allow(old).map(|()| (Task::PurgeDomain { domain: access.name().clone(), id: old.id().to_owned() }, None))
     };
-    entity::delete(access.store(), &key(access.name()), purge).await
+    id_records::delete(access.store(), &key(access.name()), purge).await
 }

@@ -272,21 +272,3 @@ pub(crate) async fn update<T: Entity>(
         backoff.wait().await?;
     }
 }
-
-/// Marks it as deleted and queues its purge, if `allow` has nothing against that. It returns the purge, and
-/// what must be written along with it.
-pub(crate) async fn delete<T: Entity>(
-    store: &Store,
-    key: &Key,
-    allow: impl Fn(&Stored<T>) -> Result<(Task, Option<Write>)>,
-) -> Result<()> {
-    let mut backoff = Backoff::default();
-    loop {
-        let old = load(store, key).await?;
-        let (purge, along) = allow(&old)?;
-        if store.commit(old.doom(store, &purge)?.into_iter().chain(along).collect()).await? {
-            return Ok(());
-        }
-        backoff.wait().await?;
-    }
-}

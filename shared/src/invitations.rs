@@ -8,16 +8,18 @@ use utoipa::ToSchema;
 
 use crate::{
     Error, Listed, Name, Page, PageRequest, Result, Store, Stored, Username,
-    access::{Access, Admin, Caller, Visitor, Who},
+    access::{Access, Admin, Caller, Issuer, Lookup, Visitor, Who, find_key},
     audit::Log,
     domains::{self, Domain},
     entity::{self, check_length},
+    id_records,
     list::{Lister, Source},
     memberships::{self, Membership, Role, admins},
     schema::Table,
     signin::{Guess, Session, identities::Person, passwords::Hashed},
     store::{Backoff, Query, Write},
     tokens::{self, Secret, Voucher},
+    usernames::Matches,
     users::{self, User},
 };
 
@@ -40,7 +42,30 @@ struct Seat {
     domain: Name,
     role: Role,
     name: Option<String>,
+    /// A username, or `key:ID`.
     created_by: String,
+    /// The user, or the maker of the key.
+    issuer: Option<Issuer>,
+}
+
+impl Seat {
+    /// Whether whoever issued the invitation could still issue it.
+    async fn is_authorised(&self, lookup: &mut Lookup<'_>, domain: &Stored<Domain>) -> Result<bool> {
+        let key_id = self.created_by.strip_prefix("key:");
+        // A username can start with `key:` too.
+        let is_by_user = self.issuer.as_ref().map_or(key_id.is_none(), |issuer| *issuer.username == *self.created_by);
+        if let Some(key_id) = key_id.filter(|_| !is_by_user) {
+            let Some(key) = find_key(lookup, key_id).await? else { return Ok(false) };
+            if key.is_restricted(lookup, domain).await? {
+                return Ok(false);
+            }
+        }
+        let by_name = self.created_by.parse().ok().filter(|_| is_by_user).map(Issuer::named);
+        match self.issuer.as_ref().or(by_name.as_ref()) {
+            Some(issuer) => issuer.is_still_admin(lookup, domain).await,
+            None => Ok(true),
+        }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -78,8 +103,13 @@ pub async fn create(access: &Access<Admin>, new: NewInvitation) -> Result<(Invit
     if !(1..=LONGEST_LIFE.seconds()).contains(&life) {
         return Err(Error::invalid("expires_in", format!("this is from 1s to {LONGEST_LIFE}")));
     }
-    let seat =
-        Seat { domain: access.name().clone(), role: new.role, name: new.name, created_by: access.caller.token.actor() };
+    let seat = Seat {
+        domain: access.name().clone(),
+        role: new.role,
+        name: new.name,
+        created_by: access.caller.token.actor(),
+        issuer: Issuer::of(access).await?,
+    };
     let (voucher, secret) = Voucher::new(access.store(), owner(&access.domain), seat, SignedDuration::from_secs(life));
     let (put, invitation) = (voucher.put()?, Invitation::from(voucher));
     let entry = access.log().note(
@@ -95,10 +125,15 @@ pub async fn create(access: &Access<Admin>, new: NewInvitation) -> Result<(Invit
 pub async fn list(access: &Access<Admin>, request: &PageRequest) -> Result<Page<Invitation>> {
     let mut lister =
         Lister::new(access.store(), Source::Query(Query::index(Table::Tokens, &owner(&access.domain))), request);
+    let mut lookup = Lookup::consistent(access.store());
     while let Some(found) = lister.read().await? {
-        lister.keep(found.into_iter().filter_map(|Listed { position, item }| {
-            Voucher::<Seat>::decode(&item, access.now()).map(|voucher| Listed { position, item: voucher.into() })
-        }));
+        for Listed { position, item } in found {
+            if let Some(voucher) = Voucher::<Seat>::decode(&item, access.now())
+                && voucher.good_for.is_authorised(&mut lookup, &access.domain).await?
+            {
+                lister.keep([Listed { position, item: voucher.into() }]);
+            }
+        }
     }
     Ok(lister.finish())
 }
@@ -123,7 +158,11 @@ impl Open {
         let voucher = Voucher::<Seat>::find(store, link).await?.ok_or_else(gone)?;
         let domain =
             domains::current(store, &voucher.good_for.domain).await?.filter(|domain| voucher.is_of(&owner(domain)));
-        Ok(Self { domain: domain.ok_or_else(gone)?, voucher })
+        let domain = domain.ok_or_else(gone)?;
+        if !voucher.good_for.is_authorised(&mut Lookup::consistent(store), &domain).await? {
+            return Err(Error::NotFound("invitation; its issuer is no longer an admin, so ask for a new one"));
+        }
+        Ok(Self { domain, voucher })
     }
 
     fn offer(&self) -> Offer {
@@ -138,6 +177,7 @@ impl Open {
     async fn admit(&self, store: &Store, user: &Stored<User>) -> Result<Vec<Write>> {
         let (username, Seat { domain, role, .. }) = (&user.value.username, &self.voucher.good_for);
         let item = entity::find::<Membership>(store, &memberships::key(domain, username)).await?;
+        let item = memberships::interpret(store, item).await?;
         let held = item.as_ref().filter(|item| item.binds(&self.domain, Some(user))).map(|member| member.value.role);
         if let Some(held) = held.filter(|held| held >= role) {
             let detail =
@@ -203,14 +243,16 @@ pub async fn join(
     loop {
         // A membership that another tool wrote goes by name, and must not fall to whoever picks that name.
         let seats = store.query_all(Query::index(Table::Memberships, &user.value.username)).await?;
-        if !seats.is_empty() || entity::find::<User>(store, &user.key()).await?.is_some() {
+        let matches = Matches::find(store, &user.value.username).await?;
+        if !seats.is_empty() || matches.conflict().is_some() {
             return Err(Error::Conflict {
                 code: "exists",
                 detail: "this username cannot be had; choose another, or sign in first".into(),
             });
         }
         let ((session, begin), mut writes) = (Session::of(store, &user)?, open.admit(store, &user).await?);
-        writes.extend([user.put_over(None), begin, guesses.forget()]);
+        writes.extend([user.put_over(None), matches.claim(), begin, guesses.forget()]);
+        writes.extend(id_records::remember(&user));
         if let Credential::Person(person) = credential {
             writes.push(person.tie_to(&user)?);
         }

@@ -12,6 +12,7 @@ pub mod digests;
 pub mod domains;
 mod entity;
 mod error;
+mod id_records;
 pub mod invitations;
 pub mod jobs;
 mod list;
@@ -30,6 +31,7 @@ pub mod state;
 mod store;
 pub mod things;
 pub mod tokens;
+pub mod usernames;
 pub mod users;
 
 pub use clock::Clock;

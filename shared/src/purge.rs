@@ -10,7 +10,8 @@ use crate::{
     aws::CALL_TIMEOUT,
     domains::{self, Domain},
     entity::{self, DELETED},
-    memberships,
+    id_records,
+    memberships::{self, Membership},
     metrics::SeriesKey,
     schema::Table,
     state,
@@ -31,9 +32,31 @@ pub struct Doomed<T> {
     entity: Stored<T>,
 }
 
+/// A script has written the item over the mark of deletion, so the name lives on and nothing more is purged. The
+/// tokens and memberships of the deleted entity must still go.
+async fn end_access(store: &Store, key: &Key, id: &str) -> Result<()> {
+    id_records::purge_tokens(store, key, id).await?;
+    let query = match key.table {
+        Table::Users => Query::index(Table::Memberships, &key.partition),
+        Table::Domains => Query::new(Table::Memberships, &key.partition),
+        _ => return Ok(()),
+    };
+    for item in store.query_all(query).await? {
+        let Some(member) = Stored::<Membership>::decode(item) else { continue };
+        if !id.is_empty() && [member.user_id(), member.domain_id()].contains(&Some(id)) {
+            memberships::purge(store, &member).await?;
+        }
+    }
+    Ok(())
+}
+
 impl<T: Entity> Doomed<T> {
     async fn find(system: &System, key: &Key, id: &str) -> Result<Option<Self>> {
-        let entity = entity::find::<T>(&system.store, key).await?.filter(|found| !found.is_live() && found.id() == id);
+        let found = entity::find::<T>(&system.store, key).await?;
+        if found.as_ref().is_some_and(|found| found.is_live() && found.id().is_empty()) {
+            end_access(&system.store, key, id).await?;
+        }
+        let entity = found.filter(|found| !found.is_live() && found.id() == id);
         Ok(entity.map(|entity| Self { store: system.store.clone(), entity }))
     }
 

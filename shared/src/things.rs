@@ -13,12 +13,13 @@ use crate::{
     alerts,
     domains::Domain,
     entity::{self, check_length},
+    id_records,
     jobs::Task,
     list::{self, Source},
     retention::{self, Retention},
     schema::Table,
     store::{Backoff, Freshness, Key, Query, SortKeys, Write},
-    tokens::{self, Holder, Secret},
+    tokens::{self, Secret},
 };
 
 const MOST_LABELS: usize = 64;
@@ -189,8 +190,9 @@ pub async fn create(
         return Err(Error::Invalid(flaws));
     }
     refuse_taken(store, &new).await?;
-    // A transaction holds 100 items. A thing comes with its entry in the log, and may come with a key.
-    let size = if with_keys { 33 } else { 50 };
+    // A transaction holds 100 items. A thing comes with its entry in the log, and may come with a key and
+    // an id record.
+    let size = if with_keys { 25 } else { 50 };
     for (done, batch) in new.chunks(size).enumerate().map(|(index, batch)| (index * size, batch)) {
         insert(access, batch).await.map_err(|error| match error {
             _ if done == 0 => error,
@@ -214,8 +216,7 @@ async fn insert(access: &Access<Edit>, batch: &[(Stored<Thing>, Option<Secret>)]
         writes.push(access.log().note("thing.created", &thing.value.thing, &Value::Null, &created)?);
         writes.push(thing.put_over(None));
         if let Some(secret) = secret {
-            writes
-                .push(tokens::Token::new(store, secret, Holder::thing(&access.domain, thing), None, None).put(store)?);
+            writes.extend(tokens::first_thing_key(access, thing, secret)?);
         }
     }
     let mut backoff = Backoff::default();
@@ -284,7 +285,7 @@ pub async fn delete(access: &Access<Edit>, thing: &Name, allow: impl Fn(&Stored<
         allow(old)?;
         Ok((purge_task(old), Some(access.log().note("thing.deleted", thing, &Value::Null, &Value::Null)?)))
     };
-    entity::delete(access.store(), &key(access.name(), thing), doom).await
+    id_records::delete(access.store(), &key(access.name(), thing), doom).await
 }
 
 pub(crate) fn purge_task(thing: &Stored<Thing>) -> Task {

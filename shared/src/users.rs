@@ -7,13 +7,15 @@ use utoipa::ToSchema;
 
 use crate::{
     Attributes, Change, Entity, Error, Extra, Page, PageRequest, Result, Store, Stored, Username,
-    access::{Account, Caller, Operator, Who},
+    access::{Account, Caller, Operator, Who, demoted},
     entity::{self, check_length},
+    id_records,
     jobs::Task,
     list::{self, Source},
-    memberships,
+    memberships::{self, LeftBehind},
     schema::Table,
     store::{Backoff, Condition, Key, Write},
+    usernames,
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -76,7 +78,8 @@ pub async fn create(operator: &Operator, user: User) -> Result<Stored<User>> {
     if user.joined.is_some() {
         return Err(Error::invalid("joined", "this is set when the user is created; leave it out"));
     }
-    insert(&operator.caller.store, user).await
+    let store = &operator.caller.store;
+    usernames::create(store, fresh(store, user)?).await
 }
 
 /// The first version of a user.
@@ -110,6 +113,9 @@ pub async fn update(account: &Account, change: impl Change<User>) -> Result<Stor
         Ok(new)
     };
     let guard = |old: &Stored<User>, new: &mut Stored<User>| {
+        if old.value.operator && !new.value.operator {
+            *new = demoted(new.clone());
+        }
         Ok(Vec::from_iter(still_operator(caller).filter(|_| old.value.operator && !new.value.operator)))
     };
     entity::update(&caller.store, &key(&account.username), checked, guard).await
@@ -120,21 +126,21 @@ pub async fn delete(
     operator: &Operator,
     username: &Username,
     allow: impl Fn(&Stored<User>) -> Result<()>,
-) -> Result<()> {
+) -> Result<Vec<LeftBehind>> {
     if operator.caller.is(username) {
         return Err(lockout("delete themselves"));
     }
     let (store, mut backoff) = (&operator.caller.store, Backoff::default());
+    let mut left_behind = Vec::new();
     loop {
         let user = entity::load(store, &key(username)).await?;
         allow(&user)?;
-        memberships::admins::resign_everywhere(&operator.caller, &user).await?;
+        left_behind.extend(memberships::admins::resign_everywhere(&operator.caller, &user).await?);
         // Becoming an admin changes the user's version, so this fails if that happened meanwhile.
         let purge = Task::PurgeUser { username: username.clone(), id: user.id().to_owned() };
-        let mut writes = user.doom(store, &purge)?;
-        writes.extend(still_operator(&operator.caller));
-        if store.commit(writes).await? {
-            return Ok(());
+        let writes = Vec::from_iter(still_operator(&operator.caller));
+        if id_records::commit_deletion(store, &user, &purge, writes).await? {
+            return Ok(left_behind);
         }
         backoff.wait().await?;
     }

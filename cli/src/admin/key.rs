@@ -1,5 +1,5 @@
 use anyhow::{Result, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 use shared::{Name, Username};
 
 use super::{Admin, settings};
@@ -28,6 +28,25 @@ pub enum Command {
         /// Take on a token that is already in a thing's firmware
         #[arg(long, requires = "thing", value_name = "TOKEN")]
         adopt: Option<String>,
+    },
+    /// Become the maker of a key, which gives a restricted key its rights back
+    TakeOver {
+        /// As `list` shows it
+        id: Name,
+        /// The key's domain
+        #[arg(long, short)]
+        domain: Name,
+    },
+    /// Let a certificate of AWS IoT Core write to a thing whose name was used before
+    Certificate {
+        /// The 64 hex digits that end the certificate's ARN
+        certificate: String,
+        /// The domain
+        #[arg(long, short)]
+        domain: Name,
+        /// The thing
+        #[arg(long, short)]
+        thing: Name,
     },
     /// Revoke a token. It stops working within 5 seconds
     Revoke {
@@ -66,7 +85,12 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
     match command {
         Command::List(holder) => {
             let (path, own) = holder.keys();
-            admin.list(&path, &Vec::from_iter(["created", "id", "name", "expires"].into_iter().chain(own)))
+            let mut columns = vec!["created", "id", "name", "expires"];
+            columns.extend(own);
+            if holder.domain.is_some() {
+                columns.extend(["created_by", "restricted"]);
+            }
+            admin.list(&path, &columns)
         }
         Command::Create { holder, role, thing_tag, name, expires_in, adopt } => {
             let (path, own) = holder.keys();
@@ -81,6 +105,13 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
             let issued = admin.client.call("POST", &path, &body)?;
             say!("{}", if admin.json { format!("{issued:#}") } else { plain(&issued["token"]) });
             Ok(())
+        }
+        Command::TakeOver { id, domain } => {
+            admin.show("POST", &format!("/v1/domains/{domain}/keys/{id}/takeover"), &Value::Null)
+        }
+        Command::Certificate { certificate, domain, thing } => {
+            let path = format!("/v1/domains/{domain}/things/{thing}/certificates");
+            admin.show("POST", &path, &json!({"certificate": certificate}))
         }
         Command::Revoke { id, holder } => admin.delete(&format!("{}/{id}", holder.keys().0), &format!("Revoked {id}.")),
     }

@@ -2,7 +2,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use shared::Username;
 
-use super::{Admin, settings};
+use super::{Admin, member::report_left_behind, settings};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -14,7 +14,7 @@ pub enum Command {
     Create(Settings),
     /// Change a user. An empty value clears a setting
     Update(Settings),
-    /// Print a link that lets a user choose a password, once and within a day
+    /// Print a link that lets a user choose a password, once and within a day. Choosing it ends their tokens
     Reset { username: Username },
     /// Delete a user, with their tokens and memberships
     Delete { username: Username },
@@ -55,7 +55,10 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
         Command::Update(user) => admin.change(&format!("/v1/users/{}", user.username), &user.body(Value::Null)),
         Command::Reset { username } => admin.link(&format!("/v1/users/{username}/reset-link"), &Value::Null),
         Command::Delete { username } => {
-            admin.delete(&format!("/v1/users/{username}"), &format!("Deleted the user {username}."))
+            let reply = admin.client.call("DELETE", &format!("/v1/users/{username}"), &Value::Null)?;
+            eprintln!("Deleted the user {username}.");
+            report_left_behind(admin, &reply);
+            Ok(())
         }
     }
 }

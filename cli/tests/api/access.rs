@@ -30,12 +30,14 @@ const ANY_TOKEN: &str = "uuyyyyyyyyyyyyyy";
 const OPERATOR: &str = "uufffffffffffffy";
 const SELF: &str = "uufffffyfffffffy";
 const VIEW: &str = "uunnfffyyyyyyyyy";
+const MEMBERS: &str = "uunnfffyyfyyfyyy";
 const RESPOND: &str = "uunnffffffyyyyyy";
 const EDIT: &str = "uunnfffffffyyyyy";
 const ADMIN: &str = "uunnfffffffffyyy";
 const READ: &str = "uunnfyfyyyyyyyyy";
 const WRITE: &str = "uunnfyyffffyyyyy";
 
+const CERTIFICATE: &str = r#"{"certificate": "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"}"#;
 const ALERT_ID: &str = "20251101T000000000000000Z-0";
 const ALERT: &str = r#"{"rule": "x", "thing": "t1", "state": "firing", "condition": "v above 1",
     "since": "2025-11-01T00:00:00Z", "fired_at": "2025-11-01T00:00:00Z"}"#;
@@ -64,8 +66,9 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("POST", "/v1/domains/{domain}/keys", "", r#"{"role": "viewer"}"#, 201, ADMIN),
     ("GET", "/v1/domains/{domain}/keys", "", "", 200, ADMIN),
     ("DELETE", "/v1/domains/{domain}/keys/{id}", "", "", 204, ADMIN),
-    ("GET", "/v1/domains/{domain}/memberships", "", "", 200, VIEW),
-    ("GET", "/v1/domains/{domain}/memberships/{username}", "", "", 200, VIEW),
+    ("POST", "/v1/domains/{domain}/keys/{id}/takeover", "", "", 200, "uunnfffffffffyfy"),
+    ("GET", "/v1/domains/{domain}/memberships", "", "", 200, MEMBERS),
+    ("GET", "/v1/domains/{domain}/memberships/{username}", "", "", 200, MEMBERS),
     ("PUT", "/v1/domains/{domain}/memberships/{username}", "", r#"{"role": "admin"}"#, 200, ADMIN),
     ("DELETE", "/v1/domains/{domain}/memberships/{username}", "", "", 204, "uunnfffyfffffyyy"),
     ("POST", "/v1/domains/{domain}/things", "", r#"{"thing": "new"}"#, 201, EDIT),
@@ -76,6 +79,7 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("POST", "/v1/domains/{domain}/things/{thing}/keys", "", "", 201, EDIT),
     ("GET", "/v1/domains/{domain}/things/{thing}/keys", "", "", 200, EDIT),
     ("DELETE", "/v1/domains/{domain}/things/{thing}/keys/{id}", "", "", 204, EDIT),
+    ("POST", "/v1/domains/{domain}/things/{thing}/certificates", "", CERTIFICATE, 201, EDIT),
     ("POST", "/v1/domains/{domain}/things/{thing}/metrics", "", r#"{"v": 1}"#, 200, WRITE),
     ("GET", "/v1/domains/{domain}/things/{thing}/metrics", "", "", 200, READ),
     ("DELETE", "/v1/domains/{domain}/things/{thing}/metrics", "?from=0&to=now", "", 200, EDIT),

@@ -1,10 +1,17 @@
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
+use aws_sdk_dynamodb::types::AttributeValue;
 use tokio::sync::Notify;
 
 use crate::support::{wire::Answer, *};
 
 const BOILER: &str = "/v1/domains/acme/things/boiler";
+
+/// Leaves out the id records and the index of usernames, which outlive their entities and hold no names.
+fn owned(mut items: Vec<HashMap<String, AttributeValue>>) -> Vec<HashMap<String, AttributeValue>> {
+    items.retain(|item| !item.contains_key("current_id") && !item.contains_key("spellings"));
+    items
+}
 
 #[tokio::test]
 async fn a_thing_made_again_has_nothing_of_the_old_one() {
@@ -69,9 +76,10 @@ async fn a_deleted_domain_leaves_nothing_and_touches_no_other() {
     let member = app.member("acme", "u", "admin").await;
     let counts = async || {
         let mut counts = Vec::new();
-        for table in ["domains", "memberships", "things", "metrics", "tokens"] {
+        for table in ["domains", "memberships", "things", "metrics"] {
             counts.push(app.items(table).await.len());
         }
+        counts.push(owned(app.items("tokens").await).len());
         counts
     };
     let key = app.key("/v1/domains/acme/keys", json!({"role": "admin"})).await;
@@ -102,10 +110,10 @@ async fn a_user_made_again_inherits_nothing_even_from_what_the_purge_missed() {
     old.get("/v1/me").await.is(401);
     app.get("/v1/domains/acme/memberships").await.has(json!({"items": [{"username": "admin"}]}));
     app.post("/v1/users", json!({"username": "u"})).await.refuses(409, "being deleted");
-    let before = [("memberships", app.items("memberships").await), ("tokens", app.items("tokens").await)];
+    let before = [("memberships", app.items("memberships").await), ("tokens", owned(app.items("tokens").await))];
     app.settle().await;
     for (table, items) in before {
-        assert_eq!(app.items(table).await.len(), 1);
+        assert_eq!(owned(app.items(table).await).len(), 1);
         for item in items {
             app.dynamodb.put_item().table_name(app.table(table)).set_item(Some(item)).send().await.unwrap();
         }

@@ -101,6 +101,12 @@ async fn every_grant_of_the_template_is_used() {
         app.post("/v1/domains/acme/things/t3/metrics", json!({"w": level})).await.is(200);
         app.work().await;
     }
+    app.put_item("users", json!({"username": "McDonald"})).await;
+    shared::usernames::index_if_due(
+        &shared::access::System::new(app.store("worker")),
+        shared::usernames::INDEX_INTERVAL,
+    )
+    .await;
     app.delete("/v1/users/b").await.is(202);
     app.delete("/v1/users/a").await.is(202);
     app.advance(86_400);

@@ -18,6 +18,9 @@ pub struct Message {
     domain: String,
     #[serde(default)]
     thing: String,
+    /// The ID of the device's certificate.
+    #[serde(default)]
+    principal: String,
     /// In milliseconds since 1970.
     received: i64,
 }
@@ -46,7 +49,8 @@ pub async fn receive(store: &Store, message: Message, request_id: &str) -> Resul
 
 async fn write(system: &System, message: &Message) -> Result<Written> {
     let name = |text: &str| text.parse::<Name>().map_err(|cause| Error::invalid("topic", cause));
-    let (access, thing) = (system.ingest(&name(&message.domain)?, "mqtt").await?, name(&message.thing)?);
+    let thing = name(&message.thing)?;
+    let access = system.ingest(&name(&message.domain)?, &thing, &message.principal).await?;
     let bytes = STANDARD.decode(&message.payload).map_err(|cause| Error::malformed("payload", cause))?;
     let options = Options { zone: access.domain().timezone.clone(), ..Options::default() };
     let parsed = formats::decode(&bytes).and_then(|text| formats::json::parse(&text, &options, false, true));

@@ -40,15 +40,37 @@ export async function keyring(place, path, noun, hasRoles = false) {
       "Revoke it",
       () => call("DELETE", `${path}/${id}`).then(() => place.refresh()),
     );
+  /** @param {Key} key */
+  const takeOver = ({ id, name, created_by }) =>
+    confirm(
+      `Take over ${name ?? "this key"}?`,
+      `It gets its rights back, for whoever holds it. If ${created_by} may have kept it, revoke it instead.`,
+      "Take it over",
+      () => call("POST", `${site?.api}/keys/${id}/takeover`).then(() => place.refresh()),
+    );
+  const site = "api" in place ? /** @type {Site} */ (place) : null;
   /** @type {import("./ui.js").Column<Key>[]} */
   const columns = [
     [
       "Name",
-      (key) => [h("b", "", key.name ?? "Not named"), " ", key.role && badge(key.role), h("small", "block", key.id)],
+      (key) => [
+        h("b", "", key.name ?? "Not named"),
+        " ",
+        key.role && badge(key.role),
+        " ",
+        key.restricted && badge("Restricted: its maker is no admin", "warn"),
+        h("small", "block", key.id),
+      ],
     ],
-    ["Created", (key) => ago(key.created)],
+    ["Created", (key) => [ago(key.created), key.created_by && h("small", "block", `by ${key.created_by}`)]],
     ["Expires", (key) => ago(key.expires)],
-    ["", (key) => button("Revoke", () => revoke(key), "small quiet")],
+    [
+      "",
+      (key) => [
+        key.restricted && site?.can("admin") && button("Take over", () => takeOver(key), "small"),
+        button("Revoke", () => revoke(key), "small quiet"),
+      ],
+    ],
   ];
   keys.sort((a, b) => b.created.localeCompare(a.created));
   return card(

@@ -3,7 +3,7 @@
 import { all, call } from "./api.js";
 import { h } from "./dom.js";
 import { ago } from "./format.js";
-import { ask, confirm, field, input, select, showOnce } from "./forms.js";
+import { ask, confirm, dialog, field, input, select, showOnce } from "./forms.js";
 import { badge, button, card, empty, page, table } from "./ui.js";
 
 /** @typedef {{username: string, role: Role}} Member */
@@ -11,6 +11,16 @@ import { badge, button, card, empty, page, table } from "./ui.js";
  * @typedef {{id: string, name: string | null, role: Role, created_by: string, expires: string, link: string}}
  * Invitation
  */
+
+/**
+ * @typedef {object} LeftBehind
+ * @property {string} domain
+ * @property {Key[]} restricted_keys
+ * @property {Key[]} keys_without_maker
+ * @property {string[]} channels
+ * @property {string[]} channels_without_maker
+ */
+/** @typedef {{left_behind?: LeftBehind[]} | null} Departure */
 
 /** @type {[Role, string][]} */
 export const ROLES = [
@@ -34,19 +44,59 @@ function invite(site) {
   });
 }
 
+/**
+ * Shows the keys and channels of someone who is no longer an admin, if the reply lists any.
+ * @param {string} username
+ * @param {Departure} reply
+ */
+export function showLeftBehind(username, reply) {
+  const domains = reply?.left_behind;
+  if (!domains) return;
+  /** @param {Key[]} keys */
+  const names = (keys) => keys.map((key) => `${key.name ?? key.id} (${key.role})`);
+  /** @param {string} text @param {string[]} items */
+  const section = (text, items) =>
+    items.length > 0 && [
+      h("p", "", text),
+      h(
+        "ul",
+        "",
+        items.map((item) => h("li", "", item)),
+      ),
+    ];
+  dialog(`What ${username} leaves behind`, (close) => [
+    domains.map((left) => [
+      domains.length > 1 && h("h3", "", left.domain),
+      section(
+        "These keys have lost every right but writing readings. Revoke them or take them over under Keys.",
+        names(left.restricted_keys),
+      ),
+      section("These keys have no recorded maker, and keep their rights.", names(left.keys_without_maker)),
+      section(`${username} set these channels, which go on sending.`, left.channels),
+      section("These channels have no recorded maker, and go on sending.", left.channels_without_maker),
+    ]),
+    h("div", "actions", button("Done", close, "primary")),
+  ]);
+}
+
 /** @param {Site} site @param {Member} member */
 function actions(site, { username, role }) {
   const [path, isMe] = [`${site.api}/memberships/${username}`, username === site.me?.username];
   const change = () =>
-    ask(`The role of ${username}`, field("Role", select("role", ROLES, role)), "Save", (values) =>
-      call("PUT", path, values).then(() => site.refresh(isMe)),
-    );
+    ask(`The role of ${username}`, field("Role", select("role", ROLES, role)), "Save", async (values) => {
+      /** @type {Departure} */
+      const reply = await call("PUT", path, values);
+      await site.refresh(isMe);
+      showLeftBehind(username, reply);
+    });
   const remove = async () => {
-    await call("DELETE", path);
+    /** @type {Departure} */
+    const reply = await call("DELETE", path);
     if (isMe) history.replaceState(null, "", "#/");
     await site.refresh(isMe);
+    showLeftBehind(username, reply);
   };
-  const consequence = `${isMe ? "Your" : "Their"} access to this domain ends. Keys and invitations that were issued stay valid until they are revoked.`;
+  const consequence = `${isMe ? "Your" : "Their"} access to this domain ends. An admin's invitations become void, and their domain keys lose every right but writing readings.`;
   const [title, label] = isMe ? ["Leave this domain?", "Leave"] : [`Remove ${username}?`, "Remove"];
   return [
     site.can("admin") && button("Change role", change, "small"),

@@ -4,6 +4,7 @@ import { call } from "./api.js";
 import { h } from "./dom.js";
 import { ago } from "./format.js";
 import { ask, checkbox, confirm, field, input, showOnce, USERNAME } from "./forms.js";
+import { showLeftBehind } from "./members.js";
 import { badge, button, empty, page, pagedTable } from "./ui.js";
 
 /** @param {User} [user] */
@@ -22,7 +23,7 @@ async function resetLink(username) {
   showOnce(
     "Password link",
     link,
-    `Send it to ${username} yourself. It lets them choose a password, once and within a day.`,
+    `Send it to ${username} yourself. It lets them choose a password, once and within a day. That ends their API tokens.`,
   );
 }
 
@@ -49,7 +50,12 @@ export async function view(place) {
       `Delete ${username}?`,
       "Their memberships, tokens and sessions go too. What they did stays in the audit logs.",
       "Delete the user",
-      () => call("DELETE", `/v1/users/${username}`).then(() => place.refresh()),
+      async () => {
+        /** @type {import("./members.js").Departure} */
+        const reply = await call("DELETE", `/v1/users/${username}`);
+        await place.refresh();
+        showLeftBehind(username, reply);
+      },
     );
   /** @type {import("./ui.js").Column<User>[]} */
   const columns = [

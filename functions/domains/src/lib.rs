@@ -12,5 +12,6 @@ pub fn routes() -> OpenApiRouter {
         .routes(routes!(domains::get_domain, domains::update_domain, domains::delete_domain))
         .routes(routes!(keys::create_domain_key, keys::list_domain_keys))
         .routes(routes!(keys::revoke_domain_key))
+        .routes(routes!(keys::take_over_key))
         .routes(routes!(audit::read_audit_log))
 }

@@ -2,11 +2,15 @@
 
 mod invitations;
 
-use axum::{http::StatusCode, response::Response};
-use serde::Deserialize;
+use axum::{
+    Json,
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use serde::{Deserialize, Serialize};
 use shared::{
     access::{Access, Account, Admin, View},
-    memberships::{self, Membership, Role},
+    memberships::{self, Assigned, Departure, LeftBehind, Membership, Role},
 };
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -29,7 +33,16 @@ struct Seat {
     role: Role,
 }
 
-/// List a domain's members, by username.
+#[derive(Serialize, ToSchema)]
+struct ChangedMembership {
+    #[serde(flatten)]
+    membership: Membership,
+    /// Present if an admin lost their role and leaves keys or channels behind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    left_behind: Option<Vec<LeftBehind>>,
+}
+
+/// List a domain's members, by username. For members, and for keys with the `admin` role.
 #[utoipa::path(get, path = "/v1/domains/{domain}/memberships", params(DomainPath, PageParams),
     responses((status = 200, description = "A page of memberships", body = List<Membership>)))]
 async fn list_members(Proof(access): Proof<Access<View>>, paging: Paging) -> Result<Response> {
@@ -41,23 +54,28 @@ async fn list_members(Proof(access): Proof<Access<View>>, paging: Paging) -> Res
 /// Refused if the domain would lose its last admin.
 #[utoipa::path(put, path = "/v1/domains/{domain}/memberships/{username}", params(DomainPath, UserPath),
     request_body = Seat,
-    responses((status = 200, description = "The changed membership", body = Membership),
+    responses((status = 200, description = "The changed membership", body = ChangedMembership),
         (status = 201, description = "The new membership", body = Membership)))]
 async fn put_member(
     Proof(access): Proof<Access<Admin>>,
     Path(path): Path<UserPath>,
     if_match: IfMatch,
     mut body: Document,
-) -> Result<Tagged<Membership>> {
+) -> Result<Response> {
     body.drop_repeated("domain", access.name())?;
     body.drop_repeated("username", &path.username)?;
+    body.object()?.remove("left_behind");
     let Seat { role } = body.parse()?;
-    let (membership, is_new) = memberships::put(&access, &path.username, role, |old| if_match.check(old)).await?;
+    let Assigned { membership, is_new, left_behind } =
+        memberships::put(&access, &path.username, role, |old| if_match.check(old)).await?;
     let membership = membership.showing_extra(true);
-    Ok(if is_new { Tagged::created(membership) } else { Tagged::ok(membership) })
+    let status = if is_new { StatusCode::CREATED } else { StatusCode::OK };
+    let etag = membership.etag();
+    let changed = ChangedMembership { membership: membership.value, left_behind: left_behind.map(|left| vec![left]) };
+    Ok((status, [(header::ETAG, etag)], Json(changed)).into_response())
 }
 
-/// Read a member's role.
+/// Read a member's role. For members, and for keys with the `admin` role.
 #[utoipa::path(get, path = "/v1/domains/{domain}/memberships/{username}", params(DomainPath, UserPath),
     responses((status = 200, description = "The membership", body = Membership)))]
 async fn get_member(Proof(access): Proof<Access<View>>, Path(path): Path<UserPath>) -> Result<Tagged<Membership>> {
@@ -66,16 +84,21 @@ async fn get_member(Proof(access): Proof<Access<View>>, Path(path): Path<UserPat
 
 /// Remove a member. For admins, and for anyone who leaves.
 ///
-/// Refused if the domain would lose its last admin.
+/// Refused if the domain would lose its last admin. An admin's invitations become void, and the domain keys that they
+/// made lose every right but writing readings.
 #[utoipa::path(delete, path = "/v1/domains/{domain}/memberships/{username}", params(DomainPath, UserPath),
-    responses((status = 204, description = "Their access ends within 5 seconds")))]
+    responses((status = 204, description = "Their access ends within 5 seconds"),
+        (status = 200, description = "The same, for an admin who leaves keys or channels behind", body = Departure)))]
 async fn remove_member(
     Proof(access): Proof<Access<View>>,
     Path(path): Path<UserPath>,
     if_match: IfMatch,
-) -> Result<StatusCode> {
-    memberships::remove(&access, &path.username, |old| if_match.check(Some(old))).await?;
-    Ok(StatusCode::NO_CONTENT)
+) -> Result<Response> {
+    let left_behind = memberships::remove(&access, &path.username, |old| if_match.check(Some(old))).await?;
+    Ok(match left_behind {
+        Some(left) => Json(Departure { left_behind: vec![left] }).into_response(),
+        None => StatusCode::NO_CONTENT.into_response(),
+    })
 }
 
 /// List a user's memberships, by domain. For that user and for operators.

@@ -1,8 +1,10 @@
 use axum::{Json, http::StatusCode, response::Response};
+use serde::Deserialize;
 use shared::{
     access::{Access, Edit},
-    tokens::{IssuedToken, NewToken, Ring, TokenInfo},
+    tokens::{IssuedToken, NewToken, Ring, TokenInfo, certificates},
 };
+use utoipa::ToSchema;
 use web::{Document, List, PageParams, Paging, Path, Proof, Result, ThingPath, TokenPath};
 
 web::schema_with!(NewThingKey = NewToken + "token": "For operators: adopts a token that is already in firmware, of 16 characters or more.");
@@ -46,4 +48,27 @@ pub async fn revoke_thing_key(
 ) -> Result<StatusCode> {
     Ring::of_thing(&access, &path.thing).await?.revoke(&key.id).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewCertificate {
+    /// The certificate's ID in AWS IoT Core: the 64 hex digits that end its ARN.
+    certificate: String,
+}
+
+/// Register a certificate of AWS IoT Core as a key of this thing. For editors.
+///
+/// Messages by MQTT need this once a thing or a domain of this name has been deleted. It is listed and revoked
+/// among the thing's keys.
+#[utoipa::path(post, path = "/v1/domains/{domain}/things/{thing}/certificates", params(ThingPath),
+    request_body = NewCertificate,
+    responses((status = 201, description = "The key", body = TokenInfo)))]
+pub async fn register_certificate(
+    Proof(access): Proof<Access<Edit>>,
+    Path(path): Path<ThingPath>,
+    body: Document,
+) -> Result<(StatusCode, Json<TokenInfo>)> {
+    let NewCertificate { certificate } = body.parse()?;
+    Ok((StatusCode::CREATED, Json(certificates::register(&access, &path.thing, &certificate).await?)))
 }

@@ -13,5 +13,6 @@ pub fn routes() -> OpenApiRouter {
         .routes(routes!(things::get_thing, things::update_thing, things::delete_thing))
         .routes(routes!(keys::create_thing_key, keys::list_thing_keys))
         .routes(routes!(keys::revoke_thing_key))
+        .routes(routes!(keys::register_certificate))
         .routes(routes!(state::get_state, state::update_state))
 }

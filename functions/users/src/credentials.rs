@@ -34,7 +34,9 @@ pub struct ResetLink {
 #[serde(deny_unknown_fields)]
 struct Nothing {}
 
-/// Set a user's password. For that user and for operators. It ends all their sessions, and none of their tokens.
+/// Set a user's password. For that user and for operators. It ends all their sessions.
+///
+/// An operator who replaces another user's password resets it, which also ends their API tokens and OIDC identities.
 #[utoipa::path(put, path = "/v1/users/{username}/password", params(UserPath), request_body = NewPassword,
     responses((status = 204, description = "Sessions end within 5 seconds")))]
 pub async fn set_password(Proof(account): Proof<Account>, body: Document) -> Result<StatusCode> {
@@ -44,6 +46,9 @@ pub async fn set_password(Proof(account): Proof<Account>, body: Document) -> Res
 }
 
 /// Issue a link that lets a user choose a password, once and within a day. For operators.
+///
+/// Choosing the password ends the user's sessions, API tokens and OIDC identities. The link is void once its issuer is
+/// no longer an operator.
 #[utoipa::path(post, path = "/v1/users/{username}/reset-link", params(UserPath),
     responses((status = 201, description = "The link, shown this once", body = ResetLink)))]
 pub async fn create_reset_link(

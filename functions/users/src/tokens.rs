@@ -6,6 +6,8 @@ use shared::{
 use web::{Document, List, PageParams, Paging, Path, Proof, Result, TokenPath, UserPath};
 
 /// Issue a token that acts as the user.
+///
+/// If the caller is an API token that expires, the new token expires no later.
 #[utoipa::path(post, path = "/v1/users/{username}/tokens", params(UserPath), request_body = Option<NewToken>,
     responses((status = 201, description = "The token, shown this once", body = IssuedToken)))]
 pub async fn create_user_token(

@@ -1,11 +1,14 @@
-use axum::{http::StatusCode, response::Response};
+use axum::{Json, http::StatusCode, response::Response};
 use shared::{
     access::{Account, Operator},
+    memberships::Departure,
     users::{self, User},
 };
 use web::{Document, IfMatch, List, PageParams, Paging, Path, Proof, Result, Tagged, UserPath};
 
 /// Create a user. For operators.
+///
+/// A name that differs from another user's only in case is refused.
 #[utoipa::path(post, path = "/v1/users", request_body = User,
     responses((status = 201, description = "The new user", body = User)))]
 pub async fn create_user(Proof(operator): Proof<Operator>, body: Document) -> Result<Tagged<User>> {
@@ -38,14 +41,15 @@ pub async fn update_user(Proof(account): Proof<Account>, if_match: IfMatch, body
 
 /// Delete a user with their tokens and memberships. For operators.
 ///
-/// Refused while the user is the only admin of a domain.
+/// Refused while the user is the only admin of a domain. The domain keys that they made lose every right but writing
+/// readings. The reply lists those of the domains where they were admin.
 #[utoipa::path(delete, path = "/v1/users/{username}", params(UserPath),
-    responses((status = 202, description = "Gone; the name is free once the worker has purged it")))]
+    responses((status = 202, description = "Gone; the name is free once the worker has purged it", body = Departure)))]
 pub async fn delete_user(
     Proof(operator): Proof<Operator>,
     Path(path): Path<UserPath>,
     if_match: IfMatch,
-) -> Result<StatusCode> {
-    users::delete(&operator, &path.username, |user| if_match.check(Some(user))).await?;
-    Ok(StatusCode::ACCEPTED)
+) -> Result<(StatusCode, Json<Departure>)> {
+    let left_behind = users::delete(&operator, &path.username, |user| if_match.check(Some(user))).await?;
+    Ok((StatusCode::ACCEPTED, Json(Departure { left_behind })))
 }

@@ -14,7 +14,7 @@ use lambda_runtime::{Error, LambdaEvent};
 pub use relay::Relay;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use shared::{Budget, Store, access::System};
+use shared::{Budget, Store, access::System, usernames};
 pub use tick::{Share, Ticked, tick, tick_share, tick_with};
 use tracing::Instrument;
 
@@ -38,7 +38,10 @@ pub async fn handle(store: &Store, event: LambdaEvent<Event>) -> Result<Value, E
     }
     let relay = Relay::from_env();
     let share = event.payload.shard.map_or(Share::All(relay.as_ref()), Share::One);
-    let ticked = tick_share(&system, &notify::Courier::from_env(), share).instrument(span).await?;
+    let ticked = tick_share(&system, &notify::Courier::from_env(), share).instrument(span.clone()).await?;
+    if event.payload.shard.is_none() {
+        usernames::index_if_due(&system, usernames::INDEX_INTERVAL).instrument(span).await;
+    }
     // The jobs come back by themselves. Failing the invocation is what raises the alarm.
     if ticked.failed > 0 {
         return Err(format!("{} of {} jobs failed and will be tried again", ticked.failed, ticked.ran).into());

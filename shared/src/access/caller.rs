@@ -7,7 +7,9 @@ use super::lookup::Lookup;
 use crate::{
     Error, Name, Result, Store, Stored, Username,
     domains::{self, Domain},
-    memberships, signin,
+    id_records,
+    memberships::{self, Membership},
+    signin,
     store::Key,
     things::{self, Thing},
     tokens::{self, Holder, KeyRole, Secret, Token, TokenInfo},
@@ -27,6 +29,8 @@ pub struct Caller {
     pub(crate) store: Store,
     pub(crate) token: Token,
     pub(crate) who: Who,
+    /// Set by [`Self::check_issuer`].
+    pub(super) is_restricted: bool,
 }
 
 /// Who a token is.
@@ -54,7 +58,8 @@ impl Caller {
     async fn check_that(store: &Store, secret: &Secret, rule: impl Fn(&Self) -> Result<()>) -> Result<Self> {
         let rule = &rule;
         let mut caller = Lookup::twice(store, |mut lookup| async move {
-            let caller = Self::identify(&mut lookup, secret, None, None).await?;
+            let mut caller = Self::identify(&mut lookup, secret, None, None).await?;
+            caller.check_issuer(&mut lookup).await?;
             rule(&caller).map(|()| caller)
         })
         .await?;
@@ -77,26 +82,34 @@ impl Caller {
         let token = token.ok_or(Error::Unauthenticated)?;
 
         let who = match &token.holder {
-            Holder::User { username, user_id } => {
+            Holder::User { username, user_id, .. } => {
                 let membership = domain.map(|domain| memberships::key(domain, username));
-                lookup.fetch(Vec::from_iter(membership.into_iter().chain([users::key(username)]))).await?;
-                let user = holder(lookup, &users::key(username), user_id)?;
-                if token.session.as_ref().is_some_and(|epoch| epoch != signin::epoch(&user)) {
-                    return Err(Error::Unauthenticated);
+                lookup.fetch(Vec::from_iter(membership.clone().into_iter().chain([users::key(username)]))).await?;
+                let mut user = holder(lookup, &token, &users::key(username), user_id).await?;
+                if token.session.is_some() && id_records::lacks_credentials(&user) {
+                    user = lookup.id_record(&user.key()).await?.restore_credentials(user);
+                }
+                signin::check_not_ended(&token, &user)?;
+                if let Some(membership) = membership {
+                    discard_left_over(lookup, membership, &user).await?;
                 }
                 Who::User(user)
             }
             Holder::Domain { domain, domain_id, role } => {
                 lookup.fetch([domains::key(domain)]).await?;
-                Who::DomainKey { domain: holder(lookup, &domains::key(domain), domain_id)?, role: *role }
+                Who::DomainKey { domain: holder(lookup, &token, &domains::key(domain), domain_id).await?, role: *role }
             }
             Holder::Thing { domain, domain_id, thing, thing_id } => {
-                let (domain, thing) = (domains::key(domain), things::key(domain, thing));
+                let thing = things::key(domain, thing);
+                let domain = domains::key(domain);
                 lookup.fetch([domain.clone(), thing.clone()]).await?;
-                Who::ThingKey { domain: holder(lookup, &domain, domain_id)?, thing: holder(lookup, &thing, thing_id)? }
+                Who::ThingKey {
+                    domain: holder(lookup, &token, &domain, domain_id).await?,
+                    thing: holder(lookup, &token, &thing, thing_id).await?,
+                }
             }
         };
-        Ok(Self { store: lookup.store.clone(), token, who })
+        Ok(Self { store: lookup.store.clone(), token, who, is_restricted: false })
     }
 
     pub fn identity(&self) -> Identity {
@@ -105,7 +118,8 @@ impl Caller {
             Who::DomainKey { .. } => ("domain_key", None),
             Who::ThingKey { thing, .. } => ("thing_key", Some(thing.value.thing.clone())),
         };
-        let (token, domain) = (self.token.info(), self.domain().cloned());
+        let token = TokenInfo { restricted: self.is_restricted, ..self.token.info() };
+        let domain = self.domain().cloned();
         let username = self.user().map(|user| user.username.clone());
         Identity { kind, username, operator: self.is_operator(), domain, role: token.role, thing, token }
     }
@@ -140,8 +154,36 @@ impl Caller {
     }
 }
 
-fn holder<T: crate::Entity>(lookup: &Lookup<'_>, key: &Key, id: &str) -> Result<Stored<T>> {
-    lookup.live(key).filter(|holder| holder.id() == id).ok_or(Error::Unauthenticated)
+/// The user, domain or thing that the token was issued for, also if a script has overwritten its item.
+async fn holder<T: crate::Entity>(lookup: &mut Lookup<'_>, token: &Token, key: &Key, id: &str) -> Result<Stored<T>> {
+    match lookup.live::<T>(key) {
+        Some(holder) if holder.id() == id => return Ok(holder),
+        Some(holder) if holder.id().is_empty() && !token.holder_was_gone => {
+            let is_own = match lookup.id_record(key).await?.current_id() {
+                Some(current) => current == id,
+                None => id_records::adopt(lookup.store, key, id).await?,
+            };
+            if is_own {
+                return Ok(holder);
+            }
+        }
+        // Another tool's delete leaves no record, so a later `put_item` would look like an overwrite.
+        _ if lookup.is_consistent() && !token.holder_was_gone => token.note_holder_gone(lookup.store).await,
+        _ => {}
+    }
+    Err(Error::Unauthenticated)
+}
+
+/// Hides a membership that was made for a deleted user or domain, whose name a script has put back.
+async fn discard_left_over(lookup: &mut Lookup<'_>, key: Key, user: &Stored<User>) -> Result<()> {
+    let Some(membership) = lookup.live::<Membership>(&key) else { return Ok(()) };
+    let Some(domain) = lookup.live::<Domain>(&domains::key(&membership.value.domain)) else { return Ok(()) };
+    let is_of_user = lookup.owns(user, membership.user_id().unwrap_or(user.id())).await?;
+    let is_of_domain = lookup.owns(&domain, membership.domain_id().unwrap_or(domain.id())).await?;
+    if !is_of_user || !is_of_domain {
+        lookup.discard(key);
+    }
+    Ok(())
 }
 
 /// Proof that the caller is an operator.

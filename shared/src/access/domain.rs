@@ -13,7 +13,7 @@ use crate::{
     entity,
     memberships::{self, Membership, Role},
     records::Shelf,
-    tokens::{self, KeyRole, Secret, Token},
+    tokens::{self, KeyRole, Secret, Token, certificates},
 };
 
 /// What an operation asks of its caller.
@@ -109,7 +109,12 @@ impl<N: Need> Access<N> {
         domain: Option<&Name>,
         thing: Option<&Name>,
     ) -> Result<Caller> {
-        let caller = Caller::identify(lookup, secret, domain, thing).await;
+        let mut caller = Caller::identify(lookup, secret, domain, thing).await;
+        if !N::INGESTS
+            && let Ok(caller) = &mut caller
+        {
+            caller.check_issuer(lookup).await?;
+        }
         let witness = |token: &Token| token.log(lookup.store).map(|(log, own)| log.witness(own.or(thing)));
         match (&caller, lookup.item(&tokens::key(&secret.id()))) {
             (Ok(caller), _) if N::INGESTS => witness(&caller.token),
@@ -158,6 +163,7 @@ impl<N: Need> Access<N> {
     }
 
     fn permit(&self, thing: Option<&Name>) -> Result<()> {
+        self.caller.refuse_restricted()?;
         if N::INGESTS && self.own_thing().is_none() {
             self.log().witness(thing);
         }
@@ -190,16 +196,18 @@ impl Access<ReadReadings> {
 }
 
 impl System {
-    /// For readings whose sender AWS has authenticated. It is what an `ingest` key called `name` would get.
-    pub async fn ingest(&self, domain: &Name, name: &str) -> Result<Access<WriteReadings>> {
+    /// For readings whose sender AWS has authenticated. It is what an `ingest` key called `mqtt` would get.
+    pub async fn ingest(&self, domain: &Name, thing: &Name, certificate: &str) -> Result<Access<WriteReadings>> {
         Lookup::twice(&self.store, |mut lookup| async move {
-            lookup.fetch([domains::key(domain)]).await?;
+            lookup.fetch(certificates::record_keys(domain, thing).into_iter().chain([domains::key(domain)])).await?;
             let domain = lookup.live::<Domain>(&domains::key(domain)).ok_or(Error::NotFound(Domain::KIND))?;
-            let (token, role) = (Token::stand_in(&self.store, &domain, name), KeyRole::Ingest);
-            let caller =
-                Caller { store: self.store.clone(), token, who: Who::DomainKey { domain: domain.clone(), role } };
+            let token = Token::stand_in(&self.store, &domain, "mqtt");
+            let who = Who::DomainKey { domain: domain.clone(), role: KeyRole::Ingest };
+            let caller = Caller { store: self.store.clone(), token, who, is_restricted: false };
             let access = Access { caller, domain, role: None, need: PhantomData };
-            access.permit(None).map(|()| access)
+            access.permit(None)?;
+            certificates::check(&mut lookup, &access.domain, thing, certificate).await?;
+            Ok(access)
         })
         .await
     }

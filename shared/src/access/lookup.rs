@@ -4,20 +4,37 @@ use std::{collections::HashMap, sync::Arc};
 
 use crate::{
     Entity, Result, Store, Stored,
+    id_records::{self, IdRecord},
     store::{Freshness, Item, Key},
 };
 
-pub(super) struct Lookup<'a> {
+pub(crate) struct Lookup<'a> {
     pub store: &'a Store,
     freshness: Freshness,
     items: HashMap<Key, Option<Arc<Item>>>,
 }
 
 impl<'a> Lookup<'a> {
+    pub fn consistent(store: &'a Store) -> Self {
+        Self { store, freshness: Freshness::Consistent, items: HashMap::new() }
+    }
+
+    pub fn recent(store: &'a Store) -> Self {
+        Self { store, freshness: Freshness::Recent, items: HashMap::new() }
+    }
+
+    pub fn is_consistent(&self) -> bool {
+        self.freshness == Freshness::Consistent
+    }
+
     /// Reads in one call those of `keys` that are not here yet.
     pub async fn fetch(&mut self, keys: impl IntoIterator<Item = Key>) -> Result<()> {
         let keys: Vec<Key> = keys.into_iter().filter(|key| !self.items.contains_key(key)).collect();
+        let read_at = self.store.now();
         let found = self.store.get_many(keys.clone(), self.freshness).await?;
+        for key in keys.iter().filter(|key| id_records::is_key(key) && !found.contains_key(*key)) {
+            self.store.cache_absence(key.clone(), read_at);
+        }
         self.items.extend(keys.into_iter().map(|key| (key.clone(), found.get(&key).cloned())));
         Ok(())
     }
@@ -28,6 +45,25 @@ impl<'a> Lookup<'a> {
 
     pub fn live<T: Entity>(&self, key: &Key) -> Option<Stored<T>> {
         Stored::decode(self.item(key)?.clone()).filter(Stored::is_live)
+    }
+
+    /// From now on the item counts as missing.
+    pub fn discard(&mut self, key: Key) {
+        self.items.insert(key, None);
+    }
+
+    pub async fn id_record(&mut self, entity: &Key) -> Result<IdRecord> {
+        let key = id_records::key(entity);
+        self.fetch([key.clone()]).await?;
+        Ok(IdRecord::new(self.item(&key)))
+    }
+
+    /// Whether something that carries `id` belongs to the entity. It reads only if the entity has lost its id.
+    pub async fn owns<T: Entity>(&mut self, entity: &Stored<T>, id: &str) -> Result<bool> {
+        if entity.id() == id || !entity.id().is_empty() {
+            return Ok(entity.id() == id);
+        }
+        Ok(self.id_record(&entity.key()).await?.allows(id))
     }
 
     /// Runs `check` on recent items. Only a refusal is checked again on consistent ones, so that a

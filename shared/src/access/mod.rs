@@ -2,9 +2,14 @@
 
 mod caller;
 mod domain;
+mod issuer;
 mod lookup;
 
-pub(crate) use self::caller::Who;
+pub(crate) use self::{
+    caller::Who,
+    issuer::{Issuer, demoted, find_key},
+    lookup::Lookup,
+};
 pub use self::{
     caller::{Account, Caller, Identity, Operator},
     domain::{Access, Admin, ChangeState, Edit, Need, ReadReadings, Respond, View, WriteReadings},

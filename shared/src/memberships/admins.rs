@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use aws_sdk_dynamodb::types::AttributeValue;
 use jiff::SignedDuration;
 
-use super::{Membership, Role, Seat, confirm, unseat};
+use super::{LeftBehind, Membership, Role, Seat, confirm, handover, unseat};
 use crate::{
     Error, Name, Result, Store, Stored, Username,
     access::Caller,
@@ -70,7 +70,7 @@ pub(crate) fn with_grant(store: &Store, user: Stored<User>, domain: &Name) -> St
 }
 
 /// Takes a user who is about to be deleted out of the domains where they are admin, or out of none.
-pub(crate) async fn resign_everywhere(caller: &Caller, user: &Stored<User>) -> Result<()> {
+pub(crate) async fn resign_everywhere(caller: &Caller, user: &Stored<User>) -> Result<Vec<LeftBehind>> {
     let (store, username) = (&caller.store, &user.value.username);
     let indexed = store.query_all(Query::index(Table::Memberships, username)).await?;
     let indexed = indexed.iter().filter_map(|item| text_of(item, "domain").map(str::to_owned));
@@ -89,8 +89,10 @@ pub(crate) async fn resign_everywhere(caller: &Caller, user: &Stored<User>) -> R
     if !alone_in.is_empty() {
         return Err(last_admin(username, &alone_in.join(", ")));
     }
+    let mut left_behind = Vec::new();
     for (_, domain) in &seats {
+        left_behind.extend(handover::of_admin(store, domain, username).await?);
         unseat(caller, domain, username, |_| Ok(())).await?;
     }
-    Ok(())
+    Ok(left_behind)
 }

@@ -1,6 +1,7 @@
 //! The memberships table: who has which role in which domain.
 
 pub(crate) mod admins;
+mod handover;
 mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,10 +10,11 @@ use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use self::handover::{Departure, LeftBehind};
 pub(crate) use self::words::interpret;
 use crate::{
     Entity, Error, Extra, Listed, Name, Page, PageRequest, Result, Store, Stored, Username,
-    access::{Access, Account, Admin, Caller, View},
+    access::{Access, Account, Admin, Caller, View, Who, demoted},
     audit::Log,
     domains::{self, Domain},
     list::{Lister, Source},
@@ -74,6 +76,9 @@ impl Membership {
 
 impl Stored<Membership> {
     /// Whether it gives this user a role in this domain. Another tool's word needs [`interpret`] first.
+    ///
+    /// A domain or user that a script has overwritten has no id to compare. Before such a membership gives access,
+    /// it is checked against their id record.
     pub(crate) fn binds(&self, domain: &Stored<Domain>, user: Option<&Stored<User>>) -> bool {
         self.is_between(domain, user) && self.unknown_word().is_none()
     }
@@ -81,11 +86,19 @@ impl Stored<Membership> {
     /// Whether it is of this very domain and user, not of deleted ones of their names. One that
     /// another tool wrote carries no ids and goes by name, even for a user who has no item.
     fn is_between(&self, domain: &Stored<Domain>, user: Option<&Stored<User>>) -> bool {
-        let carries = |attribute, id: Option<&str>| text_of(&self.item, attribute).is_none_or(|own| Some(own) == id);
+        let fits = |carried: Option<&str>, id: Option<&str>| carried.is_none() || carried == id || id == Some("");
         domain.is_live()
             && user.is_none_or(Stored::is_live)
-            && carries(DOMAIN_ID, Some(domain.id()))
-            && carries(USER_ID, user.map(Stored::id))
+            && fits(self.domain_id(), Some(domain.id()))
+            && fits(self.user_id(), user.map(Stored::id))
+    }
+
+    pub(crate) fn domain_id(&self) -> Option<&str> {
+        text_of(&self.item, DOMAIN_ID)
+    }
+
+    pub(crate) fn user_id(&self) -> Option<&str> {
+        text_of(&self.item, USER_ID)
     }
 }
 
@@ -112,7 +125,13 @@ impl Seat {
     }
 }
 
+/// Keys are given to dashboards and scripts, which have no need of people's names.
+async fn need_user_or_admin(access: &Access<View>) -> Result<()> {
+    if matches!(access.caller.who, Who::User(_)) { Ok(()) } else { access.need(Role::Admin).await }
+}
+
 pub async fn get(access: &Access<View>, username: &Username) -> Result<Stored<Membership>> {
+    need_user_or_admin(access).await?;
     Seat::read(access.store(), &access.domain, username).await?.member.ok_or(Error::NotFound(Membership::KIND))
 }
 
@@ -129,6 +148,7 @@ pub(crate) async fn addresses(
 
 /// By username.
 pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<Stored<Membership>>> {
+    need_user_or_admin(access).await?;
     let store = access.store();
     let mut lister = Lister::new(store, Source::Query(Query::new(Table::Memberships, access.name())), request);
     while let Some(found) = lister.read_entities::<Membership>().await? {
@@ -188,13 +208,21 @@ async fn confirm(
     Ok(confirmed)
 }
 
-/// Sets a member's role; an operator can also add a member. Returns whether it was added.
+/// What [`put`] did.
+pub struct Assigned {
+    pub membership: Stored<Membership>,
+    pub is_new: bool,
+    /// If it took an admin's role away.
+    pub left_behind: Option<LeftBehind>,
+}
+
+/// Sets a member's role; an operator can also add a member.
 pub async fn put(
     access: &Access<Admin>,
     username: &Username,
     role: Role,
     allow: impl Fn(Option<&Stored<Membership>>) -> Result<()>,
-) -> Result<(Stored<Membership>, bool)> {
+) -> Result<Assigned> {
     let (store, mut backoff) = (access.store(), Backoff::default());
     loop {
         let Seat { user, item, member } = Seat::read(store, &access.domain, username).await?;
@@ -205,11 +233,16 @@ pub async fn put(
         allow(member.as_ref())?;
         // An item whose role word gives nothing is no member, but its other attributes are kept.
         let roleless = item.as_ref().filter(|item| user.is_some() && item.is_between(&access.domain, user.as_ref()));
-        let new = match (member.as_ref().or(roleless), &user) {
+        let mut new = match (member.as_ref().or(roleless), &user) {
             (Some(old), _) => old.with_role(role)?,
             (None, Some(user)) => Membership::between(&access.domain, user, role)?,
             (None, None) => return Err(Error::NotFound(User::KIND)),
         };
+        let mut left_behind = None;
+        if role != Role::Admin && member.as_ref().is_some_and(|old| old.value.role == Role::Admin) {
+            new = demoted(new);
+            left_behind = handover::of_member(store, &access.domain, username).await?;
+        }
         let mut writes = vec![new.put_over(item.as_ref())];
         writes.extend(access.log().change("membership", username, member.as_ref(), Some(&new))?);
         match (member.as_ref().is_some_and(|old| old.value.role == Role::Admin), role == Role::Admin, &user) {
@@ -218,7 +251,7 @@ pub async fn put(
             _ => {}
         }
         if store.commit(writes).await? {
-            return Ok((new, member.is_none()));
+            return Ok(Assigned { membership: new, is_new: member.is_none(), left_behind });
         }
         backoff.wait().await?;
     }
@@ -229,13 +262,14 @@ pub async fn remove(
     access: &Access<View>,
     username: &Username,
     allow: impl Fn(&Stored<Membership>) -> Result<()>,
-) -> Result<()> {
+) -> Result<Option<LeftBehind>> {
     if !access.caller.is(username) {
         access.need(Role::Admin).await?;
     }
+    let left_behind = handover::of_member(access.store(), &access.domain, username).await?;
     unseat(&access.caller, &access.domain, username, allow)
         .await?
-        .then_some(())
+        .then_some(left_behind)
         .ok_or(Error::NotFound(Membership::KIND))
 }
 

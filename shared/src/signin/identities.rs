@@ -3,13 +3,13 @@
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::Session;
+use super::{Session, find_user, load_account, refuse_expiring_token};
 use crate::{
     Error, Result, Store, Stored, Username,
     access::{Account, Visitor},
-    entity,
+    id_records,
     schema::Table,
-    store::{Condition, Freshness, Key, Query, SortKeys, Write, text},
+    store::{Condition, Freshness, Item, Key, Write, text, text_of},
     tokens::{self, Holder},
     users::{self, User},
 };
@@ -27,6 +27,10 @@ struct Tie {
     id: String,
     owner: String,
     username: Username,
+}
+
+pub(super) fn is_tie(item: &Item) -> bool {
+    text_of(item, "id").is_some_and(|id| id.starts_with(PREFIX))
 }
 
 impl Person {
@@ -48,12 +52,15 @@ impl Person {
         let Some(tie) = item.and_then(|item| serde_dynamo::from_item::<_, Tie>((*item).clone()).ok()) else {
             return Ok(None);
         };
-        let user = entity::find::<User>(store, &users::key(&tie.username)).await?;
-        let user = user.filter(|user| user.is_live() && Holder::user(user).owner() == tie.owner);
-        if user.is_none() {
-            store.write(Write::delete(self.key()).when(Condition::Equals("owner", text(&tie.owner)))).await?;
+        // An owner is the user's key, followed by their id if they had one.
+        let user_id = tie.owner.splitn(3, '#').nth(2).unwrap_or_default();
+        if let Some(user) = find_user(store, &tie.username).await?
+            && id_records::owns(store, &user.key(), user.id(), user_id).await?
+        {
+            return Ok(Some(user));
         }
-        Ok(user)
+        store.write(Write::delete(self.key()).when(Condition::Equals("owner", text(&tie.owner)))).await?;
+        Ok(None)
     }
 }
 
@@ -65,17 +72,21 @@ pub async fn sign_in(visitor: &Visitor, person: &Person) -> Result<Option<Sessio
 
 /// From now on the person signs in as that user.
 pub async fn tie(account: &Account, person: &Person) -> Result<()> {
-    let (store, user) = (&account.caller.store, users::get(account).await?);
-    person.user(store).await?;
+    refuse_expiring_token(account, "connect an identity to its user")?;
+    let store = &account.caller.store;
+    let user = load_account(account).await?;
+    if person.user(store).await?.is_some_and(|tied| tied.key() == user.key()) {
+        return Ok(());
+    }
     let taken = || Error::Conflict { code: "exists", detail: "this identity signs in as another user".into() };
     store.write(person.tie_to(&user)?).await?.then_some(()).ok_or_else(taken)
 }
 
 /// From now on nobody signs in as that user through the provider.
 pub async fn untie(account: &Account) -> Result<()> {
-    let (store, owner) = (&account.caller.store, Holder::user(&users::get(account).await?).owner());
-    let ties =
-        store.query_all(Query { sort: SortKeys::Prefix(PREFIX.into()), ..Query::index(Table::Tokens, &owner) }).await?;
-    let delete = |tie| Write::delete(Key::of(Table::Tokens, tie)).when(Condition::Equals("owner", text(&owner)));
-    store.write_each(ties.iter().map(delete).collect()).await
+    let store = &account.caller.store;
+    for owner in id_records::owners(store, &users::get(account).await?).await? {
+        tokens::delete_owned(store, &owner, is_tie).await?;
+    }
+    Ok(())
 }

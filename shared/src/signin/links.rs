@@ -4,16 +4,15 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Session, epoch,
-    passwords::{Hashed, guesses_at},
+    Session, epoch, find_user,
+    passwords::{self, Hashed, guesses_at},
 };
 use crate::{
-    Result, Store, Stored, Username,
-    access::{Operator, System, Visitor},
-    entity,
+    Error, Result, Store, Stored, Username,
+    access::{Issuer, Lookup, Operator, System, Visitor},
     store::Backoff,
     tokens::{Holder, Secret, Voucher},
-    users::{self, User},
+    users::User,
 };
 
 /// Short, since it is printed, and output ends up in logs.
@@ -24,40 +23,53 @@ const SENT: SignedDuration = SignedDuration::from_hours(24);
 struct SignIn {
     username: Username,
     epoch: String,
+    /// Of a reset link: the operator who issued it.
+    issuer: Option<Issuer>,
 }
 
-async fn issue(store: &Store, username: &Username, life: SignedDuration) -> Result<(Secret, Timestamp)> {
-    let user = entity::load::<User>(store, &users::key(username)).await?;
-    let good_for = SignIn { username: username.clone(), epoch: epoch(&user).to_owned() };
+async fn issue(
+    store: &Store,
+    username: &Username,
+    issuer: Option<Issuer>,
+    life: SignedDuration,
+) -> Result<(Secret, Timestamp)> {
+    let user = find_user(store, username).await?.ok_or(Error::NotFound("user"))?;
+    let good_for = SignIn { username: username.clone(), epoch: epoch(&user).to_owned(), issuer };
     let (voucher, secret) = Voucher::new(store, Holder::user(&user).owner(), good_for, life);
     store.write(voucher.put()?).await.map(|_| (secret, voucher.expires))
 }
 
 /// For a user who has lost their password, or never had one. Returns when it expires too.
 pub async fn for_reset(operator: &Operator, username: &Username) -> Result<(Secret, Timestamp)> {
-    issue(&operator.caller.store, username, SENT).await
+    let store = &operator.caller.store;
+    let issuer = find_user(store, &operator.username).await?.ok_or(Error::Unauthenticated)?;
+    issue(store, username, Some(Issuer::user(&issuer)), SENT).await
 }
 
 /// The console's address that signs the user in, from its `#` on. It lasts 15 minutes.
 pub async fn for_terminal(system: &System, username: &Username) -> Result<String> {
-    Ok(format!("#/signin/{}", issue(&system.store, username, PRINTED).await?.0.reveal()))
+    Ok(format!("#/signin/{}", issue(&system.store, username, None, PRINTED).await?.0.reveal()))
 }
 
-/// `None` if the link is unknown, used or expired.
+/// `None` if the link is unknown, used or expired, or its issuer is no longer an operator.
 pub async fn sign_in(visitor: &Visitor, link: &str, password: Option<&str>) -> Result<Option<Session>> {
     let (store, mut backoff) = (&visitor.store, Backoff::default());
     while let Some(voucher) = Voucher::<SignIn>::find(store, link).await? {
-        let is_meant = |user: &Stored<User>| {
-            user.is_live() && voucher.is_of(&Holder::user(user).owner()) && epoch(user) == voucher.good_for.epoch
-        };
-        let Some(mut user) = entity::find(store, &users::key(&voucher.good_for.username)).await?.filter(is_meant)
-        else {
+        let is_meant =
+            |user: &Stored<User>| voucher.is_of(&Holder::user(user).owner()) && epoch(user) == voucher.good_for.epoch;
+        let Some(mut user) = find_user(store, &voucher.good_for.username).await?.filter(is_meant) else { break };
+        let issuer = voucher.good_for.issuer.as_ref();
+        if let Some(issuer) = issuer
+            && !issuer.is_still_operator(&mut Lookup::consistent(store)).await?
+        {
             break;
-        };
+        }
         let mut writes = vec![voucher.spend()];
         if let Some(password) = password {
-            let new = Hashed::new(password).await?.given_to(&user);
-            writes.extend([new.put_over(Some(&user)), guesses_at(&user.value.username).forget()]);
+            let is_reset = issuer.is_some() || passwords::has_password(&user);
+            let (new, change) = passwords::replace(store, &user, &Hashed::new(password).await?, is_reset).await?;
+            writes.extend(change);
+            writes.push(guesses_at(&user.value.username).forget());
             user = new;
         }
         let (session, write) = Session::of(store, &user)?;

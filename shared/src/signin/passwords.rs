@@ -4,19 +4,21 @@ use argon2::{
     Argon2,
     password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash},
 };
+use jiff::Timestamp;
 use tokio::sync::Semaphore;
 
-use super::{EPOCH, Guess, Session};
+use super::{EPOCH, Guess, LAST_RESET, PASSWORD, Session, identities, load_account, refuse_expiring_token};
 use crate::{
     Error, Result, Store, Stored, Username,
     access::{Account, Visitor},
-    entity::{self, VERSION},
-    random_id,
-    store::{Backoff, text, text_of},
-    users::{self, User},
+    entity::VERSION,
+    id_records, random_id,
+    store::{Backoff, Item, Write, text, text_of},
+    tokens::{self, Token},
+    usernames::{self, Matches},
+    users::User,
 };
 
-const PASSWORD: &str = "$password";
 const LENGTH: std::ops::RangeInclusive<usize> = 8..=256;
 
 /// Off the threads that serve requests, and few at once, since each takes its memory.
@@ -45,6 +47,33 @@ impl Hashed {
     }
 }
 
+pub(super) fn has_password(user: &Stored<User>) -> bool {
+    user.item.contains_key(PASSWORD)
+}
+
+/// The user with a new password, and the writes that store it.
+///
+/// A reset is also how an account is taken back from an intruder, so it ends every other way in.
+pub(super) async fn replace(
+    store: &Store,
+    user: &Stored<User>,
+    hashed: &Hashed,
+    is_reset: bool,
+) -> Result<(Stored<User>, Vec<Write>)> {
+    let mut new = hashed.given_to(user);
+    if is_reset {
+        // This ends the tokens that the lagging index does not show yet. Deleting the others keeps them out of lists.
+        new = new.with(LAST_RESET, text(random_id()));
+        let is_way_in = |item: &Item| identities::is_tie(item) || Token::decode(item, Timestamp::MIN).is_some();
+        for owner in id_records::owners(store, user).await? {
+            tokens::delete_owned(store, &owner, is_way_in).await?;
+        }
+    }
+    let mut writes = vec![new.put_over(Some(user)), usernames::add(&user.value.username)];
+    writes.extend(id_records::remember(&new));
+    Ok((new, writes))
+}
+
 pub(super) fn guesses_at(username: &str) -> Guess {
     Guess::at(&format!("password#{username}"))
 }
@@ -61,29 +90,37 @@ async fn is_right(store: &Store, username: &str, user: Option<&Stored<User>>, pa
     Ok(is_right.await? && store.write(guesses_at(username).forget()).await?)
 }
 
-/// `None` if the two do not match.
+/// `None` if the two do not match. The name may be in any case, unless that fits several users.
 pub async fn sign_in(visitor: &Visitor, username: &Username, password: &str) -> Result<Option<Session>> {
     let store = &visitor.store;
-    let user = entity::find::<User>(store, &users::key(username)).await?.filter(Stored::is_live);
-    match (is_right(store, username, user.as_ref(), password).await?, user) {
-        (true, Some(user)) => Session::begin(store, &user).await.map(Some),
+    let matches = Matches::find(store, username).await?;
+    let user = matches.meant();
+    // All spellings share one count of guesses, whether or not anyone has the name.
+    let subject = user.map_or_else(|| username.to_ascii_lowercase(), |user| user.value.username.to_string());
+    match (is_right(store, &subject, user, password).await?, user) {
+        (true, Some(user)) => Session::begin(store, user).await.map(Some),
         _ => Ok(None),
     }
 }
 
-/// Users who have a password must give it to change their own.
+/// Users who have a password must give it to change their own. An operator who replaces another user's resets it.
 pub async fn change(account: &Account, current: Option<&str>, password: &str) -> Result<()> {
-    let (store, username, mut backoff) = (&account.caller.store, &account.username, Backoff::default());
+    let store = &account.caller.store;
+    let is_own = account.caller.is(&account.username);
     let hashed = Hashed::new(password).await?;
+    let mut backoff = Backoff::default();
     loop {
-        let user = users::get(account).await?;
-        if account.caller.is(username) && user.item.contains_key(PASSWORD) {
+        let user = load_account(account).await?;
+        if !has_password(&user) {
+            refuse_expiring_token(account, "set its user's first password")?;
+        } else if is_own {
             let current = current.ok_or_else(|| Error::invalid("current", "give the password that you have now"))?;
-            if !is_right(store, username, Some(&user), current).await? {
+            if !is_right(store, &account.username, Some(&user), current).await? {
                 return Err(Error::invalid("current", "this is not the password that you have now"));
             }
         }
-        if store.write(hashed.given_to(&user).put_over(Some(&user))).await? {
+        let (_, writes) = replace(store, &user, &hashed, has_password(&user) && !is_own).await?;
+        if store.commit(writes).await? {
             return Ok(());
         }
         backoff.wait().await?;

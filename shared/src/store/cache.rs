@@ -7,7 +7,7 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Item, Key};
+use super::{Item, Key, Store};
 
 /// Access ends within 5 seconds. The fifth is for an eventually consistent read being behind.
 pub(crate) const CACHE_TIME: SignedDuration = SignedDuration::from_secs(4);
@@ -49,5 +49,12 @@ impl Cache {
 
     pub fn forget(&self, key: &Key) {
         self.entries().items.remove(key);
+    }
+}
+
+impl Store {
+    /// Caches an empty item for a key that has none, which saves reading it again for every request.
+    pub(crate) fn cache_absence(&self, key: Key, read_at: Timestamp) {
+        self.connection.cache.insert(key, Arc::default(), read_at);
     }
 }

@@ -1,9 +1,12 @@
 //! The tokens table: users' tokens, domain keys and thing keys.
 
+pub mod certificates;
 mod ring;
 mod secret;
+mod takeover;
 mod voucher;
 
+use aws_sdk_dynamodb::types::AttributeValue;
 use jiff::{Timestamp, civil::Date, tz::Offset};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -13,18 +16,21 @@ pub(crate) use self::voucher::Voucher;
 pub use self::{
     ring::{IssuedToken, NewToken, Ring},
     secret::Secret,
+    takeover::take_over,
 };
 use crate::{
     Error, Name, Result, Store, Stored, Username,
-    access::Caller,
+    access::{Access, Caller, Issuer, Who},
     audit::Log,
     domains::Domain,
     entity::VERSION,
+    id_records,
     memberships::Role,
     random_id,
     records::Shelf,
     schema::{EXPIRES, Table},
-    store::{Condition, Edit, Item, Key, Write, number, text},
+    signin,
+    store::{Condition, Edit, Item, Key, Query, Write, number, text},
     things::Thing,
     users::User,
 };
@@ -56,14 +62,32 @@ impl KeyRole {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub(crate) enum Holder {
-    User { username: Username, user_id: String },
-    Domain { domain: Name, domain_id: String, role: KeyRole },
-    Thing { domain: Name, domain_id: String, thing: Name, thing_id: String },
+    User {
+        username: Username,
+        user_id: String,
+        /// The user's [`signin::last_reset`] when the token was issued.
+        last_reset: Option<String>,
+    },
+    Domain {
+        domain: Name,
+        domain_id: String,
+        role: KeyRole,
+    },
+    Thing {
+        domain: Name,
+        domain_id: String,
+        thing: Name,
+        thing_id: String,
+    },
 }
 
 impl Holder {
     pub fn user(user: &Stored<User>) -> Self {
-        Self::User { username: user.value.username.clone(), user_id: user.id().to_owned() }
+        Self::User {
+            username: user.value.username.clone(),
+            user_id: user.id().to_owned(),
+            last_reset: signin::last_reset(user).map(str::to_owned),
+        }
     }
 
     pub fn domain(domain: &Stored<Domain>, role: KeyRole) -> Self {
@@ -88,7 +112,7 @@ impl Holder {
 
     pub fn owner(&self) -> String {
         match self {
-            Self::User { username, user_id } => owner(&crate::users::key(username), user_id),
+            Self::User { username, user_id, .. } => owner(&crate::users::key(username), user_id),
             Self::Domain { domain, domain_id, .. } => owner(&crate::domains::key(domain), domain_id),
             Self::Thing { domain, thing, thing_id, .. } => owner(&crate::things::key(domain, thing), thing_id),
         }
@@ -114,6 +138,13 @@ pub(crate) struct Token {
     pub thing_tag: Option<String>,
     /// Of a session: its user's [`crate::signin::epoch`] when it began.
     pub session: Option<String>,
+    /// Of a domain key, and of a thing key that a domain key issued: the admin on whom its rights depend.
+    pub issuer: Option<Issuer>,
+    /// Of a thing key: the id of the domain key that issued it.
+    pub parent: Option<String>,
+    /// Whether it has been presented while its holder did not exist.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub holder_was_gone: bool,
 }
 
 /// A token without its secret.
@@ -135,6 +166,13 @@ pub struct TokenInfo {
     /// Of a domain key: the tag that names the thing in line protocol.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thing_tag: Option<String>,
+    /// The admin who made the key, directly or through another key, or who took it over. Absent if none is recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created_by: Option<Username>,
+    /// Present if `created_by` is no longer an admin. The key has then lost every right but writing readings.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub restricted: bool,
 }
 
 pub(crate) fn key(id: &str) -> Key {
@@ -161,6 +199,9 @@ impl Token {
             last_used: None,
             thing_tag: None,
             session: None,
+            issuer: None,
+            parent: None,
+            holder_was_gone: false,
         }
     }
 
@@ -175,11 +216,16 @@ impl Token {
         serde_dynamo::from_item(item.clone()).ok().filter(|token: &Self| token.expires.is_none_or(|end| now < end))
     }
 
-    /// Fails its condition if the token is in use.
-    pub fn put(&self, store: &Store) -> Result<Write> {
+    fn item(&self) -> Result<Item> {
         let mut item: Item = serde_dynamo::to_item(self).map_err(Error::storage)?;
         item.retain(|_, attribute| !attribute.is_null());
         item.extend(self.expires.map(|end| (EXPIRES.to_owned(), number(end.as_second()))));
+        Ok(item)
+    }
+
+    /// Fails its condition if the token is in use.
+    pub fn put(&self, store: &Store) -> Result<Write> {
+        let mut item = self.item()?;
         let version = text(random_id());
         item.insert(VERSION.into(), version.clone());
         let expired = Condition::AtMost(EXPIRES, number(store.now().as_second()));
@@ -189,6 +235,11 @@ impl Token {
 
     pub fn username(&self) -> Option<&Username> {
         if let Holder::User { username, .. } = &self.holder { Some(username) } else { None }
+    }
+
+    /// When a user's API token expires. `None` for a session, and for a token that never does.
+    pub fn api_token_expiry(&self) -> Option<Timestamp> {
+        self.expires.filter(|_| self.session.is_none())
     }
 
     /// Who it is, in a log.
@@ -216,6 +267,16 @@ impl Token {
             expires: self.expires,
             last_used: matches!(self.holder, Holder::User { .. }).then_some(self.last_used),
             thing_tag: self.thing_tag.clone(),
+            created_by: self.issuer.as_ref().map(|issuer| issuer.username.clone()),
+            restricted: false,
+        }
+    }
+
+    /// Failing at it changes no reply.
+    pub async fn note_holder_gone(&self, store: &Store) {
+        let note = Write::update(key(&self.id), vec![Edit::set("holder_was_gone", AttributeValue::Bool(true))]);
+        if let Err(error) = store.write(note.when(Condition::Exists("id"))).await {
+            tracing::warn!(%error, "could not note that a token's holder is gone");
         }
     }
 
@@ -229,6 +290,34 @@ impl Token {
             }
         }
     }
+}
+
+/// The [`Token::issuer`] and [`Token::parent`] of a thing key that the caller issues. A key that a user issues
+/// belongs to the device alone, and has neither.
+fn thing_key_origin(caller: &Caller) -> (Option<Issuer>, Option<String>) {
+    match caller.who {
+        Who::DomainKey { .. } => (caller.token.issuer.clone(), Some(caller.token.id.clone())),
+        _ => (None, None),
+    }
+}
+
+/// The writes that issue a key for a thing that is created in the same transaction.
+pub(crate) fn first_thing_key<N>(access: &Access<N>, thing: &Stored<Thing>, secret: &Secret) -> Result<Vec<Write>> {
+    let (issuer, parent) = thing_key_origin(&access.caller);
+    let holder = Holder::thing(&access.domain, thing);
+    let token = Token { issuer, parent, ..Token::new(access.store(), secret, holder, None, None) };
+    let mut writes = vec![token.put(access.store())?];
+    writes.extend(id_records::remember(thing));
+    Ok(writes)
+}
+
+/// Deletes the items of one partition of `owner_index` that `is_meant` picks.
+pub(crate) async fn delete_owned(store: &Store, owner: &str, is_meant: impl Fn(&Item) -> bool) -> Result<()> {
+    let items = store.query_all(Query::index(Table::Tokens, owner)).await?;
+    let delete =
+        |item: &Item| Write::delete(Key::of(Table::Tokens, item)).when(Condition::Equals("owner", text(owner)));
+    let writes = items.iter().filter(|item| is_meant(item)).map(delete).collect();
+    store.write_each(writes).await
 }
 
 /// Revokes the token that the caller came with.

@@ -1,20 +1,24 @@
 //! Issuing, listing and revoking the tokens of one user, domain or thing.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use series::{Period, Zone, time::END};
 use utoipa::ToSchema;
 
-use super::{Holder, KeyRole, Secret, Token, TokenInfo, key};
+use super::{Holder, KeyRole, Secret, Token, TokenInfo, key, thing_key_origin};
 use crate::{
-    Error, Listed, Name, Page, PageRequest, Result, Store,
-    access::{Access, Account, Admin, Caller, Edit},
+    Error, Listed, Name, Page, PageRequest, Result, Store, Stored,
+    access::{Access, Account, Admin, Caller, Edit, Issuer, Lookup},
     audit::Log,
+    domains::Domain,
     entity::{self, check_length},
+    id_records,
     list::{Lister, Source},
     schema::Table,
+    signin,
     store::{Condition, Query, Write, text},
-    things, users,
+    things,
 };
 
 /// What any new token can be given.
@@ -23,7 +27,7 @@ use crate::{
 pub struct NewToken {
     /// What it is for.
     pub name: Option<String>,
-    /// By default it never expires.
+    /// By default it never expires. A user's token that is issued with an API token ends no later than that one.
     #[schema(value_type = Option<String>, example = "90d")]
     pub expires_in: Option<Period>,
 }
@@ -44,30 +48,68 @@ pub struct Ring {
     thing_tag: Option<String>,
     /// Of a key's domain.
     log: Option<Log>,
+    domain: Option<Stored<Domain>>,
+    /// Where the holder's tokens are in `owner_index`.
+    owners: Vec<String>,
+    /// Records the holder's id along with a new token.
+    id_record: Option<Write>,
+    issuer: Option<Issuer>,
+    parent: Option<String>,
+    /// A new token expires by then.
+    latest_expiry: Option<Timestamp>,
 }
 
 impl Ring {
     pub(crate) fn new(store: &Store, holder: Holder, secret: Secret) -> Self {
-        Self { store: store.clone(), holder, secret, thing_tag: None, log: None }
+        Self {
+            store: store.clone(),
+            owners: vec![holder.owner()],
+            holder,
+            secret,
+            thing_tag: None,
+            log: None,
+            domain: None,
+            id_record: None,
+            issuer: None,
+            parent: None,
+            latest_expiry: None,
+        }
     }
 
     pub async fn of_user(account: &Account) -> Result<Self> {
-        Ok(Self::new(&account.caller.store, Holder::user(&users::get(account).await?), Secret::for_user()))
+        let store = &account.caller.store;
+        let user = signin::load_account(account).await?;
+        Ok(Self {
+            owners: id_records::owners(store, &user).await?,
+            id_record: id_records::remember(&user),
+            latest_expiry: account.caller.token.api_token_expiry(),
+            ..Self::new(store, Holder::user(&user), Secret::for_user())
+        })
     }
 
     /// A key issued from it has `role`. Listing and revoking cover every role.
-    pub fn of_domain(access: &Access<Admin>, role: KeyRole) -> Self {
-        Self {
+    pub async fn of_domain(access: &Access<Admin>, role: KeyRole) -> Result<Self> {
+        Ok(Self {
             log: Some(access.log()),
+            domain: Some(access.domain.clone()),
+            owners: id_records::owners(access.store(), &access.domain).await?,
+            issuer: Issuer::of(access).await?,
             ..Self::new(access.store(), Holder::domain(&access.domain, role), Secret::for_domain())
-        }
+        })
     }
 
     pub async fn of_thing(access: &Access<Edit>, thing: &Name) -> Result<Self> {
         let thing = entity::load(access.store(), &things::key(access.name(), thing)).await?;
+        let holder = Holder::thing(&access.domain, &thing);
+        let (issuer, parent) = thing_key_origin(&access.caller);
         Ok(Self {
             log: Some(access.log()),
-            ..Self::new(access.store(), Holder::thing(&access.domain, &thing), Secret::for_thing())
+            domain: Some(access.domain.clone()),
+            owners: id_records::owners(access.store(), &thing).await?,
+            id_record: id_records::remember(&thing),
+            issuer,
+            parent,
+            ..Self::new(access.store(), holder, Secret::for_thing())
         })
     }
 
@@ -92,12 +134,16 @@ impl Ring {
         if new.expires_in.is_some_and(|period| period.count() == 0) {
             return Err(Error::invalid("expires_in", "this must be longer than zero"));
         }
-        let expires = new.expires_in.map(|period| period.after(self.store.now(), &Zone::UTC).min(END));
+        let asked = new.expires_in.map(|period| period.after(self.store.now(), &Zone::UTC).min(END));
+        let expires = asked.into_iter().chain(self.latest_expiry).min();
         let token = Token {
             thing_tag: self.thing_tag,
+            issuer: self.issuer,
+            parent: self.parent,
             ..Token::new(&self.store, &self.secret, self.holder, new.name, expires)
         };
         let mut writes = vec![token.put(&self.store)?];
+        writes.extend(self.id_record);
         if let Some(log) = &self.log {
             writes.push(log.note("key.created", token.holder.name(), &Value::Null, &json!(token.info()))?);
         }
@@ -109,20 +155,45 @@ impl Ring {
 
     /// Those that have not expired, and no sessions. The index can lag by a moment.
     pub async fn list(&self, request: &PageRequest) -> Result<Page<TokenInfo>> {
-        let source = Source::Query(Query::index(Table::Tokens, &self.holder.owner()));
-        let mut lister = Lister::new(&self.store, source, request);
+        let mut tokens = Vec::new();
+        let mut cursors = Vec::new();
+        for owner in &self.owners {
+            let page = self.page_of(owner, request).await?;
+            tokens.extend(page.items);
+            cursors.extend(page.next);
+        }
+        // Each partition is in the order of ids, so the merged page is complete up to the smallest cursor.
+        tokens.sort_by(|a, b| a.position.cmp(&b.position));
+        cursors.extend(tokens.get(request.limit).map(|_| tokens[request.limit - 1].position.clone()));
+        let next = cursors.into_iter().min();
+        tokens.retain(|listed| next.as_ref().is_none_or(|next| listed.position <= *next));
+
+        let mut lookup = Lookup::consistent(&self.store);
+        let mut items = Vec::new();
+        for Listed { position, item: token } in tokens {
+            let restricted = match &self.domain {
+                Some(domain) => token.is_restricted(&mut lookup, domain).await?,
+                None => false,
+            };
+            items.push(Listed { position, item: TokenInfo { restricted, ..token.info() } });
+        }
+        Ok(Page { items, next, unreadable: 0 })
+    }
+
+    async fn page_of(&self, owner: &str, request: &PageRequest) -> Result<Page<Token>> {
+        let mut lister = Lister::new(&self.store, Source::Query(Query::index(Table::Tokens, owner)), request);
         while let Some(found) = lister.read().await? {
             lister.keep(found.into_iter().filter_map(|Listed { position, item }| {
-                Token::decode(&item, self.store.now())
-                    .filter(|token| token.session.is_none())
-                    .map(|token| Listed { position, item: token.info() })
+                let token = Token::decode(&item, self.store.now()).filter(|token| token.session.is_none())?;
+                Some(Listed { position, item: token })
             }));
         }
         Ok(lister.finish())
     }
 
     pub async fn revoke(&self, id: &Name) -> Result<()> {
-        let delete = Write::delete(key(id)).when(Condition::Equals("owner", text(self.holder.owner())));
+        let is_own = self.owners.iter().map(|owner| Condition::Equals("owner", text(owner))).collect();
+        let delete = Write::delete(key(id)).when(Condition::Any(is_own));
         let mut writes = vec![delete];
         if let Some(log) = &self.log {
             writes.push(log.note("key.revoked", self.holder.name(), &json!({"id": id}), &Value::Null)?);

@@ -25,6 +25,11 @@ impl Secret {
         Self::random("tsl")
     }
 
+    /// It has spaces, so [`Self::parse`] refuses it and nobody can present it as a token.
+    pub(crate) fn for_certificate(domain: &str, thing: &str, certificate: &str) -> Self {
+        Self(format!("certificate {domain} {thing} {}", certificate.to_ascii_lowercase()))
+    }
+
     fn random(prefix: &str) -> Self {
         Self(format!("{prefix}_{}", random_hex::<32>()))
     }

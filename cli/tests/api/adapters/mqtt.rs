@@ -38,6 +38,39 @@ async fn a_message_is_stored_once_for_the_thing_of_its_topic() {
     );
 }
 
+#[tokio::test]
+async fn only_a_registered_certificate_writes_under_a_name_that_was_deleted() {
+    for deleted in [THING, "/v1/domains/acme"] {
+        let app = App::with_domain().await;
+        let stored = async |certificate: &str| {
+            let mut event: Value = serde_json::from_str(&message("acme", r#"{"v": 1}"#)).unwrap();
+            event["principal"] = json!(certificate);
+            invoke(&app, "adapters", &event.to_string()).await.1["stored"].clone()
+        };
+        let old = "a".repeat(64);
+        let new = "b".repeat(64);
+        let certificates = format!("{THING}/certificates");
+        assert_eq!(stored(&old).await, 1);
+        app.post(&certificates, json!({"certificate": old})).await.is(201);
+        app.delete(deleted).await.is(202);
+        app.settle().await;
+
+        app.post("/v1/domains", json!({"domain": "acme"})).await;
+        assert_eq!(stored(&old).await, 0);
+        app.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
+        app.post(&certificates, json!({"certificate": "arn"})).await.refuses(422, "64 hex digits");
+        let key = app.post(&certificates, json!({"certificate": new})).await.is(201);
+        assert_eq!(stored(&old).await, 0);
+        assert!(app.all(METRICS).await.is_empty());
+        assert_eq!(stored(&new).await, 1);
+        app.with_token(&new).get(METRICS).await.is(401);
+
+        app.delete(&format!("{THING}/keys/{}", key["id"].as_str().unwrap())).await.is(204);
+        assert_eq!(stored(&new).await, 0);
+        assert!(app.get("/v1/domains/acme/audit?action=write.refused").await.text().contains("key certificate"));
+    }
+}
+
 #[test]
 fn the_rule_selects_what_the_sample_event_has_from_the_topic_that_the_policy_pins() {
     let sql = TEMPLATE["Resources"]["MqttRule"]["Properties"]["TopicRulePayload"]["Sql"].as_str().unwrap();

@@ -118,7 +118,8 @@ fn in_domain(
     let (view, edit, admin) = (Need(0, false), Need(2, false), Need(3, false));
     match roll {
         75..77 => {
-            let issues = Some(Who::Key { domain: domain.id, thing: None });
+            // Only the operator's keys become callers: the model does not follow a key's maker.
+            let issues = matches!(who, Who::Operator).then_some(Who::Key { domain: domain.id, thing: None });
             (admin, Move { issues, ..step("POST", "/keys", json!({"role": "editor"}), 201) })
         }
         77..83 => {
@@ -151,7 +152,8 @@ fn in_domain(
             let members = std::iter::once(("admin", 3)).chain(domain.members.clone());
             let members = std::collections::BTreeMap::from_iter(members).into_iter();
             let shows = members.map(|(username, role)| json!({"username": username, "role": ROLES[role]})).collect();
-            (view, Move { shows, ..step("GET", "/memberships?limit=2", Value::Null, 200) })
+            let need = if matches!(who, Who::Key { .. }) { admin } else { view };
+            (need, Move { shows, ..step("GET", "/memberships?limit=2", Value::Null, 200) })
         }
         100 => {
             let status = if std::mem::replace(&mut domain.has_channel, true) { 200 } else { 201 };

@@ -1,7 +1,11 @@
 //! Passwords, links and sessions.
 
 pub mod invitations;
+mod issuers;
 pub mod oidc;
+mod overwrites;
+mod tokens;
+mod usernames;
 
 use crate::support::*;
 

@@ -80,6 +80,7 @@ async fn only_a_live_token_of_this_provider_for_this_client_counts() {
         json!({"aud": "other"}),
         json!({"aud": null}),
         json!({"aud": ["iot", "other"], "azp": "other"}),
+        json!({"aud": ["iot", "other"]}),
         json!({"iss": "https://other.example.com"}),
         json!({"exp": 1_000_000_000}),
         json!({"exp": "never"}),
@@ -95,10 +96,26 @@ async fn only_a_live_token_of_this_provider_for_this_client_counts() {
         app.nobody().post("/v1/sessions", json!({"id_token": token})).await.is(401);
     }
     app.nobody().post("/v1/sessions", json!({"id_token": token["id_token"], "nonce": "mine"})).await.is(401);
-    issuer.sign_in(&app, json!({})).await.is(201);
+    for changes in [json!({}), json!({"aud": ["iot"]}), json!({"aud": ["iot", "other"], "azp": "iot"})] {
+        issuer.sign_in(&app, changes).await.is(201);
+    }
     app.delete("/v1/users/ada").await.is(202);
     issuer.sign_in(&app, json!({})).await.is(403);
     bob.post("/v1/users/bob/identities", &token).await.is(204);
     bob.delete("/v1/users/bob/identities").await.is(204);
+    issuer.sign_in(&app, json!({})).await.is(403);
+}
+
+#[tokio::test]
+async fn an_identity_survives_a_script_s_overwrite_and_ends_with_a_reset() {
+    let mut app = App::new().await;
+    let issuer = Issuer::of(&mut app).await;
+    let ada = app.user("ada").await;
+    ada.post("/v1/users/ada/identities", json!({"id_token": issuer.sign("ES256", json!({}))})).await.is(204);
+    app.put_item("users", json!({"username": "ada"})).await;
+    issuer.sign_in(&app, json!({})).await.is(201);
+
+    let link = app.post("/v1/users/ada/reset-link", "").await.is(201);
+    app.nobody().post("/v1/sessions", json!({"link": link["link"], "password": "a new password"})).await.is(201);
     issuer.sign_in(&app, json!({})).await.is(403);
 }

@@ -51,6 +51,8 @@ pub(crate) struct Evidence {
 struct Claims {
     sub: String,
     nonce: Option<String>,
+    /// One audience or a list of them.
+    aud: serde_json::Value,
     azp: Option<String>,
     /// Cognito's.
     token_use: Option<String>,
@@ -144,9 +146,11 @@ impl Evidence {
             else {
                 continue;
             };
-            let Claims { sub, nonce, azp, token_use } = verified.claims;
-            let is_ours =
-                azp.is_none_or(|party| party == remote.client_id) && token_use.is_none_or(|kind| kind == "id");
+            let Claims { sub, nonce, aud, azp, token_use } = verified.claims;
+            // Any of a token's audiences could present it here, so with several it must name this client as its holder.
+            let has_other_audience = aud.as_array().is_some_and(|all| all.iter().any(|one| *one != remote.client_id));
+            let is_ours = azp.map_or(!has_other_audience, |party| party == remote.client_id)
+                && token_use.is_none_or(|kind| kind == "id");
             if is_ours && !sub.is_empty() && (self.nonce.is_none() || self.nonce == nonce) {
                 return Ok(Person { issuer: remote.issuer.clone(), subject: sub });
             }

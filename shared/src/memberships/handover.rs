@@ -1,0 +1,75 @@
+//! What an admin leaves behind in a domain, for the other admins to take over or remove.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Role, Seat};
+use crate::{
+    Name, Result, Store, Stored, Username,
+    domains::Domain,
+    id_records,
+    schema::Table,
+    store::Query,
+    tokens::{Token, TokenInfo},
+};
+
+/// What the remaining admins should look at when someone stops being an admin.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct LeftBehind {
+    pub domain: Name,
+    /// The domain keys that they made, directly or through another key. Each has lost every right but writing
+    /// readings, until an admin takes it over.
+    pub restricted_keys: Vec<TokenInfo>,
+    /// The domain keys whose maker is not recorded. They keep their rights.
+    pub keys_without_maker: Vec<TokenInfo>,
+}
+
+/// The reply to a request that takes an admin's role away.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Departure {
+    /// One for each domain in which they leave keys or channels behind.
+    pub left_behind: Vec<LeftBehind>,
+}
+
+/// Call this before the member loses their role. `None` if they are no admin, or leave nothing behind.
+pub(super) async fn of_member(
+    store: &Store,
+    domain: &Stored<Domain>,
+    username: &Username,
+) -> Result<Option<LeftBehind>> {
+    let seat = Seat::read(store, domain, username).await?;
+    let is_admin = seat.member.is_some_and(|member| member.value.role == Role::Admin);
+    // An operator keeps an admin's rights without the membership.
+    let is_operator = seat.user.is_some_and(|user| user.value.operator);
+    if !is_admin || is_operator {
+        return Ok(None);
+    }
+    of_admin(store, domain, username).await
+}
+
+/// `None` if the admin leaves nothing behind.
+pub(super) async fn of_admin(
+    store: &Store,
+    domain: &Stored<Domain>,
+    username: &Username,
+) -> Result<Option<LeftBehind>> {
+    let mut restricted_keys = Vec::new();
+    let mut keys_without_maker = Vec::new();
+    for owner in id_records::owners(store, domain).await? {
+        let items = store.query_all(Query::index(Table::Tokens, &owner)).await?;
+        for key in items.iter().filter_map(|item| Token::decode(item, store.now())) {
+            match &key.issuer {
+                Some(issuer) if issuer.username == *username => {
+                    restricted_keys.push(TokenInfo { restricted: true, ..key.info() });
+                }
+                Some(_) => {}
+                None => keys_without_maker.push(key.info()),
+            }
+        }
+    }
+
+    let count = restricted_keys.len() + keys_without_maker.len();
+    let domain = domain.value.domain.clone();
+    let left = LeftBehind { domain, restricted_keys, keys_without_maker };
+    Ok((count > 0).then_some(left))
+}
