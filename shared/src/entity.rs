@@ -22,7 +22,7 @@ use crate::{
     store::{Backoff, Condition, Item, Key, Write, text, text_of},
 };
 
-const ID: &str = "$id";
+pub(crate) const ID: &str = "$id";
 /// Random, not a counter, so that a write can recognise itself when the SDK sends it again.
 pub(crate) const VERSION: &str = "$version";
 pub(crate) const DELETED: &str = "$deleted";
