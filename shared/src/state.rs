@@ -38,14 +38,24 @@ impl State {
     }
 }
 
+/// As `==`, except that 30 and 30.0 are one number at any depth.
+fn is_same(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b)),
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| is_same(a, b)))
+        }
+        _ => a == b,
+    }
+}
+
 fn unmet(desired: &Attributes, reported: &Attributes) -> Attributes {
     let differs = |(key, wanted): (&String, &Value)| match (wanted, reported.get(key)) {
         (Value::Object(wanted), Some(Value::Object(has))) => {
             Some(unmet(wanted, has)).filter(|left| !left.is_empty()).map(|left| (key.clone(), left.into()))
         }
-        // 30 and 30.0 are one number.
-        (Value::Number(a), Some(Value::Number(b))) if (a.is_f64() || b.is_f64()) && a.as_f64() == b.as_f64() => None,
-        (_, has) => (has != Some(wanted)).then(|| (key.clone(), wanted.clone())),
+        (_, has) => (!has.is_some_and(|has| is_same(wanted, has))).then(|| (key.clone(), wanted.clone())),
     };
     desired.iter().filter_map(differs).collect()
 }
