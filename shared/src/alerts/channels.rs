@@ -84,6 +84,8 @@ pub(super) struct Trouble {
     pub at: Timestamp,
     /// Nothing is sent before this.
     pub resume: Timestamp,
+    /// For mail: whose delivery failed.
+    pub recipient: Option<Username>,
 }
 
 impl Filed {

@@ -146,7 +146,7 @@ impl Outlet {
     }
 
     pub async fn failed(&self, cause: &str, resume: Timestamp) -> Result<()> {
-        self.note(Some(Trouble { cause: cause.to_owned(), at: self.store.now(), resume })).await
+        self.note(Some(Trouble { cause: cause.to_owned(), at: self.store.now(), resume, recipient: None })).await
     }
 
     /// Left out if the channel has changed meanwhile: the news may be of its old address.
