@@ -20,6 +20,12 @@ const IN_FLIGHT: usize = 32;
 
 pub(super) type Batches = BTreeMap<Name, (Target, Vec<Reading>)>;
 
+/// One call's rows. DynamoDB can overwrite rows in a batch, but can merge only into one at a time.
+enum RowWrite<'a> {
+    Merge(&'a Reading),
+    Replace(&'a [Reading]),
+}
+
 pub(super) async fn store(access: &Access<WriteReadings>, batches: Batches, mode: Mode) -> Result<()> {
     let mut opening = Vec::new();
     for (name, (target, readings)) in batches.into_iter().filter(|(_, (_, readings))| !readings.is_empty()) {
@@ -27,10 +33,14 @@ pub(super) async fn store(access: &Access<WriteReadings>, batches: Batches, mode
     }
     let opened = all(access, opening).await?;
 
-    let size = if mode == Mode::Replace { REPLACE_BATCH } else { 1 };
     let mut writes = Vec::new();
     for (series, readings) in &opened {
-        writes.extend(readings.chunks(size).map(|rows| put(series, rows, mode)));
+        match mode {
+            Mode::Merge => writes.extend(readings.iter().map(|row| put(series, RowWrite::Merge(row)))),
+            Mode::Replace => {
+                writes.extend(readings.chunks(REPLACE_BATCH).map(|rows| put(series, RowWrite::Replace(rows))));
+            }
+        }
     }
     let written = all(access, writes).await;
 
@@ -68,11 +78,11 @@ async fn open(
     }
 }
 
-async fn put(series: &Series<WriteReadings>, rows: &[Reading], mode: Mode) -> Result<()> {
+async fn put(series: &Series<WriteReadings>, write: RowWrite<'_>) -> Result<()> {
     // Boxed, because thousands of these wait in a list and the SDK's futures are large.
-    match (mode, rows) {
-        (Mode::Merge, [row]) => Box::pin(series.merge(row)).await,
-        _ => Box::pin(series.replace(rows)).await,
+    match write {
+        RowWrite::Merge(row) => Box::pin(series.merge(row)).await,
+        RowWrite::Replace(rows) => Box::pin(series.replace(rows)).await,
     }
 }
 
