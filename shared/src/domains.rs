@@ -31,9 +31,13 @@ pub struct Domain {
     #[serde(default)]
     #[schema(value_type = String, default = "UTC", example = "Europe/Berlin")]
     pub timezone: Zone,
-    /// How long readings are kept, such as `90d`; by default for ever. What has once been past it never returns.
+    /// How long readings are kept, such as `90d` or `6mo`; by default for ever. A shortening can be undone for 7 days.
     #[schema(value_type = Option<String>, example = "90d")]
     pub retention: Option<Retention>,
+    /// Confirms a `retention` of under a day, which is otherwise refused. It is not stored.
+    #[serde(default, skip_serializing)]
+    #[schema(write_only)]
+    pub confirm_retention: bool,
     /// Whether a reading creates its thing.
     #[serde(default = "yes")]
     #[schema(default = true)]
@@ -121,6 +125,7 @@ pub(crate) async fn current(store: &Store, domain: &str) -> Result<Option<Stored
 
 /// Creates the domain together with its first admin, by default the caller.
 pub async fn create(operator: &Operator, domain: Domain, admin: Option<Username>) -> Result<Stored<Domain>> {
+    retention::check_confirmed(None, domain.retention, domain.confirm_retention)?;
     insert(&operator.caller.store, domain, admin.as_ref().unwrap_or(&operator.username), &operator.username).await
 }
 
@@ -174,6 +179,7 @@ pub async fn get(access: &Access<View>) -> Result<Stored<Domain>> {
 pub async fn update(access: &Access<Admin>, change: impl Change<Domain>) -> Result<Stored<Domain>> {
     let checked = |old: &Stored<Domain>| {
         let new = change(old)?;
+        retention::check_confirmed(old.value.retention, new.retention, new.confirm_retention)?;
         if new.suspended != old.value.suspended {
             access.caller.need_operator("change `suspended`")?;
         }

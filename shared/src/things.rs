@@ -46,6 +46,10 @@ pub struct Thing {
     /// How long its readings are kept, such as `90d` or `forever`. By default as long as the domain says.
     #[schema(value_type = Option<String>, example = "90d")]
     pub retention: Option<Retention>,
+    /// Confirms a `retention` of under a day, which is otherwise refused. It is not stored.
+    #[serde(default, skip_serializing)]
+    #[schema(write_only)]
+    pub confirm_retention: bool,
     /// A disabled thing keeps its history, takes no readings and raises no alerts.
     #[serde(default)]
     pub disabled: bool,
@@ -73,7 +77,19 @@ fn by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Location
 impl Thing {
     pub fn named(domain: Name, thing: Name) -> Self {
         let (name, labels, attributes, units, location, retention, disabled, extra) = Default::default();
-        Self { domain, thing, name, labels, attributes, units, location, retention, disabled, extra }
+        Self {
+            domain,
+            thing,
+            name,
+            labels,
+            attributes,
+            units,
+            location,
+            retention,
+            confirm_retention: false,
+            disabled,
+            extra,
+        }
     }
 
     /// Takes as a label the tag by which a sender names this thing. Returns whether the label then says
@@ -261,12 +277,17 @@ pub async fn get(access: &Access<View>, thing: &Name) -> Result<Stored<Thing>> {
 pub async fn update(access: &Access<Edit>, thing: &Name, change: impl Change<Thing>) -> Result<Stored<Thing>> {
     // Not the cached domain: the floor that a change of retention leaves is there for good.
     let domain = access.current().await?;
+    let checked = |old: &Stored<Thing>| {
+        let new = change(old)?;
+        retention::check_confirmed(old.value.retention, new.retention, new.confirm_retention)?;
+        Ok(new)
+    };
     let complete = |old: &_, new: &mut _| {
         let mut writes = retention::change_thing(&domain, old, new, access.now())?;
         writes.extend(along_with_change(access, &domain, old, new)?);
         Ok(writes)
     };
-    entity::update(access.store(), &key(access.name(), thing), change, complete).await
+    entity::update(access.store(), &key(access.name(), thing), checked, complete).await
 }
 
 /// Amends a thing's next version, and returns what goes with any change to it.

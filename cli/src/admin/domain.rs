@@ -2,7 +2,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use shared::{Name, Username};
 
-use super::{Admin, confirm, settings};
+use super::{Admin, confirm, retention, settings};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -42,7 +42,7 @@ pub struct Settings {
     /// The zone of local times and calendar buckets, such as Europe/Berlin
     #[arg(long, alias = "tz", allow_hyphen_values = true, value_name = "ZONE")]
     timezone: Option<String>,
-    /// How long readings are kept, such as 90d or forever. Older ones are gone at once, for good
+    /// How long readings are kept, such as 90d, 6mo or forever. A shortening can be undone for 7 days
     #[arg(long, value_name = "DURATION")]
     retention: Option<String>,
     /// Whether a reading creates its thing
@@ -60,6 +60,9 @@ pub struct Settings {
     /// Whether it refuses all readings
     #[arg(long, num_args = 0..=1, default_missing_value = "true")]
     suspended: Option<bool>,
+    /// Do not ask about a retention that removes readings or is under a day
+    #[arg(long)]
+    yes: bool,
 }
 
 impl Settings {
@@ -85,9 +88,10 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
             let mut body = settings.body();
             (body["domain"], body["admin"], body["time_index"]) =
                 (json!(settings.domain), json!(first), json!(time_index));
+            retention::confirm_new([&mut body], settings.yes)?;
             admin.show("POST", "/v1/domains", &body)
         }
-        Command::Update(settings) => admin.change(&format!("/v1/domains/{}", settings.domain), &settings.body()),
+        Command::Update(settings) => retention::update(admin, &settings.domain, None, settings.body(), settings.yes),
         Command::Delete { domain, yes } => {
             confirm("domain", &domain, yes)?;
             admin.delete(&format!("/v1/domains/{domain}"), &format!("Deleted the domain {domain}."))

@@ -4,6 +4,7 @@ pub mod domain;
 pub mod key;
 pub mod member;
 pub mod onboard;
+mod retention;
 pub mod thing;
 pub mod user;
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use shared::Name;
 
-use super::{Admin, confirm, onboard, settings};
+use super::{Admin, confirm, onboard, retention, settings};
 use crate::client::with_query;
 
 pub const COLUMNS: [&str; 5] = ["thing", "name", "labels", "retention", "disabled"];
@@ -92,12 +92,15 @@ pub struct Settings {
     /// Where it is, in degrees
     #[arg(long, value_parser = location, allow_hyphen_values = true, value_name = "LAT,LON")]
     location: Option<Value>,
-    /// How long its readings are kept, such as 90d or forever. Older ones are gone at once, for good
+    /// How long its readings are kept, such as 90d, 6mo or forever. A shortening can be undone for 7 days
     #[arg(long, value_name = "DURATION")]
     retention: Option<String>,
     /// Whether it refuses readings
     #[arg(long, num_args = 0..=1, default_missing_value = "true")]
     disabled: Option<bool>,
+    /// Do not ask about a retention that removes readings or is under a day
+    #[arg(long)]
+    yes: bool,
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
@@ -140,13 +143,16 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
         }
         Command::Show(thing) => admin.show("GET", &thing.path(), &Value::Null),
         Command::Create { things, domain, from, keys, settings } => {
-            let things = match from {
+            let mut things = match from {
                 Some(file) => onboard::read(&file, &settings.body())?,
                 None => things.iter().map(|name| onboard::named(name, &settings.body())).collect(),
             };
+            retention::confirm_new(things.iter_mut().map(|(_, body)| body), settings.yes)?;
             onboard::create(admin, &domain, &things, keys)
         }
-        Command::Update { thing, settings } => admin.change(&thing.path(), &settings.body()),
+        Command::Update { thing, settings } => {
+            retention::update(admin, &thing.domain, Some(&thing.thing), settings.body(), settings.yes)
+        }
         Command::Delete { thing, yes } => {
             confirm("thing", &thing.thing, yes)?;
             admin.delete(&thing.path(), &format!("Deleted the thing {}.", thing.thing))

@@ -3,6 +3,7 @@
 import { call, get, mergePatch } from "./api.js";
 import { h } from "./dom.js";
 import { checkbox, confirm, field, form, input } from "./forms.js";
+import { saveWithRetention } from "./retention.js";
 import { button, card, page, toast } from "./ui.js";
 
 /** @param {string} zone */
@@ -32,7 +33,7 @@ export async function view(site) {
     field(
       "Retention",
       input("retention", domain.retention, { placeholder: "forever" }),
-      "How long readings are kept, such as 90d or 2y.",
+      "How long readings are kept, such as 90d, 6mo or 2y.",
     ),
     h(
       "div",
@@ -66,16 +67,10 @@ export async function view(site) {
         ...(isOperator && { max_per_minute: Number(values.max_per_minute), suspended: "suspended" in values }),
       },
     );
-    const save = () =>
-      call("PATCH", site.api, patch)
+    return saveWithRetention(site.api, domain, null, patch, (body) =>
+      call("PATCH", site.api, body)
         .then(() => site.refresh(true))
-        .then(() => toast("Saved."));
-    if (!patch.retention || patch.retention === "forever") return save();
-    confirm(
-      "Change the retention?",
-      `Readings older than ${patch.retention} go at once and for good, in every thing that has no retention of its own.`,
-      "Change it",
-      save,
+        .then(() => toast("Saved.")),
     );
   };
   const remove = () =>

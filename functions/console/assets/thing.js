@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 import { explorer } from "./explorer.js";
 import { ago } from "./format.js";
 import { checkbox, confirm, field, form, input, pairsText, parseObject, parsePairs, textarea } from "./forms.js";
+import { saveWithRetention } from "./retention.js";
 import { badge, button, card, labelBadges, notice, page, tabs, toast } from "./ui.js";
 
 /** @param {unknown} value */
@@ -53,7 +54,7 @@ function settings(site, thing, path) {
     field(
       "Retention",
       input("retention", thing.retention, { placeholder: site.domain.retention ?? "forever" }),
-      "Such as 90d, or forever. Empty follows the domain.",
+      "Such as 90d, 6mo or forever. Empty follows the domain.",
     ),
     checkbox("disabled", "Disabled: it keeps its history, takes no readings and raises no alerts", thing.disabled),
   ];
@@ -71,13 +72,11 @@ function settings(site, thing, path) {
         disabled: "disabled" in values,
       },
     );
-    const save = () =>
-      call("PATCH", path, patch)
+    return saveWithRetention(path, thing, site.domain.retention, patch, (body) =>
+      call("PATCH", path, body)
         .then(() => site.refresh())
-        .then(() => toast("Saved."));
-    const kept = values.retention || site.domain.retention || "forever";
-    if (!("retention" in patch) || kept === "forever") return save();
-    confirm("Change the retention?", `Its readings older than ${kept} go at once, for good.`, "Change it", save);
+        .then(() => toast("Saved.")),
+    );
   };
   const remove = () =>
     confirm(

@@ -21,7 +21,7 @@ const FILES: &[(&str, &str)] = files! {
     "dom.js" "domains.js" "download.js" "explorer.js" "fleet.js" "format.js" "forms.js" "keys.js"
     "layout.css" "logo.svg" "main.js" "members.js" "oidc.js" "parts.css" "reference.js" "rules.js"
     "series.js" "settings.js" "shell.js" "signin.js" "span.js" "thing.js" "ticks.js" "ui.js"
-    "upload.js" "users.js"
+    "retention.js" "upload.js" "users.js"
 };
 
 /// Nothing from other hosts, nothing inline, and no way to turn text into markup.

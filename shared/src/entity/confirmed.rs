@@ -1,27 +1,28 @@
-//! Attributes that grant rights, refuse readings or silence alerts count only with a value that the
+//! Attributes that grant rights, refuse or expire readings, or silence alerts count only with a value that the
 //! API wrote or `thingstead init` confirmed. Another tool may use the same name for something else:
 //! its `operator: true` may mean a person who operates a machine.
 
 use aws_sdk_dynamodb::types::AttributeValue;
 
-use super::{Entity, Stored, VERSION, attributes};
+use super::{Entity, ID, Stored, VERSION, attributes};
 use crate::{
-    random_id,
+    random_id, retention,
     schema::Table,
-    store::{Edit, Item, Key, text},
+    store::{Edit, Item, Key, text, text_of},
 };
 
 /// A map of the guarded attributes' values that count.
 const CONFIRMED: &str = "$confirmed";
 /// A map of the values that `init` was told to ignore, so that it asks only once.
 const DECLINED: &str = "$declined";
+const RETENTION: &str = "retention";
 
 fn guarded(table: Table) -> &'static [&'static str] {
     match table {
         Table::Users => &["operator"],
-        Table::Things => &["disabled"],
+        Table::Things => &["disabled", RETENTION],
         Table::Domains => {
-            &["suspended", "auto_create_things", "earliest", "max_future", "max_per_minute", "time_index"]
+            &["suspended", "auto_create_things", "earliest", "max_future", "max_per_minute", "time_index", RETENTION]
         }
         _ => &[],
     }
@@ -49,7 +50,9 @@ pub(super) fn is_unmarked(item: &Item) -> bool {
 pub(super) fn mark(table: Table, item: &mut Item) {
     let trusted = if item.contains_key(VERSION) { guarded(table) } else { &[] };
     item.insert(CONFIRMED.to_owned(), AttributeValue::M(Item::new()));
-    for name in trusted {
+    // Release 0.1.0 left a hand-written retention in place when it changed something else in the item.
+    let has_set_retention = [ID, retention::FLOORS, retention::FLOOR].iter().any(|name| item.contains_key(*name));
+    for name in trusted.iter().filter(|name| **name != RETENTION || has_set_retention) {
         add_to(item, CONFIRMED, name);
     }
 }
@@ -63,7 +66,8 @@ pub(super) fn confirm_changes(table: Table, item: &mut Item, before: &Item, afte
 
 /// Whether the attribute is guarded, and has a value that is neither confirmed nor the default.
 pub(super) fn awaits_confirmation<T: Entity>(item: &Item, name: &str) -> bool {
-    if !guarded(T::TABLE).contains(&name) || is_listed(item, CONFIRMED, name) {
+    let keeps_everything = name == RETENTION && text_of(item, name) == Some("forever");
+    if !guarded(T::TABLE).contains(&name) || keeps_everything || is_listed(item, CONFIRMED, name) {
         return false;
     }
     let blank: Option<T> = serde_dynamo::from_item(Key::of(T::TABLE, item).encode()).ok();
@@ -73,6 +77,7 @@ pub(super) fn awaits_confirmation<T: Entity>(item: &Item, name: &str) -> bool {
 
 impl<T: Entity> Stored<T> {
     /// The guarded attributes that would count if they were confirmed, and that nobody has declined.
+    /// A retention is left out: only setting it through the API confirms it, which starts its undo period.
     pub(crate) fn unconfirmed(&self) -> Vec<&'static str> {
         let would_count = |name: &str| {
             let confirmed = self.answered(name, true);
@@ -81,7 +86,7 @@ impl<T: Entity> Stored<T> {
         let is_open = |name: &&str| {
             self.mapping.extra.contains_key(*name) && !is_listed(&self.item, DECLINED, name) && would_count(name)
         };
-        guarded(T::TABLE).iter().copied().filter(is_open).collect()
+        guarded(T::TABLE).iter().copied().filter(|name| *name != RETENTION).filter(is_open).collect()
     }
 
     /// The next version, in which the attribute's present value is confirmed or declined.

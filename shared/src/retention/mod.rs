@@ -1,35 +1,39 @@
 //! How long readings are kept. Every read filters by it; DynamoDB's TTL only frees the space, a week later.
 
+mod change;
 mod restamp;
 
 use std::{fmt, str::FromStr};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use series::{
     Period,
     time::{FIRST, floor_second, from_second},
 };
 
-pub use self::restamp::restamp_domain;
+pub(crate) use self::change::{change_domain, change_thing, check_confirmed, new_thing};
+pub use self::{
+    change::{UNDO_DAYS, is_shortening},
+    restamp::restamp_domain,
+};
 use crate::{
-    Error, Result, Stored,
+    Stored,
     domains::Domain,
-    jobs::{self, Task},
-    store::{Write, number, number_of},
+    store::{Item, number_of},
     things::Thing,
 };
 
 const WEEK: i64 = 7 * 86_400;
-/// By then no request or worker that saw the old setting is still stamping rows with it.
-const RESTAMP_DELAY: SignedDuration = SignedDuration::from_secs(70);
 
-/// On a domain: pairs of a change's number and the cut-off that stood before it, in epoch seconds.
-const FLOORS: &str = "$floors";
-const MOST_FLOORS: usize = 32;
-/// On a thing: the cut-off that stood when its own retention last changed.
-const FLOOR: &str = "$floor";
+/// On a domain: pairs of a change's number and the cut-off that stood before it, in epoch seconds. The
+/// numbers rise, and are at least the change's time in epoch seconds. Release 0.1.0 counted them from 1.
+pub(crate) const FLOORS: &str = "$floors";
+/// On a thing: the cut-off that was final when its own retention last changed.
+pub(crate) const FLOOR: &str = "$floor";
 /// On a thing: the domain's last change before the thing began to follow it. Earlier floors are not its own.
 const FOLLOWS_AFTER: &str = "$follows_after";
+/// On a domain or a thing: until when its last shortening can be undone, in epoch seconds.
+const UNDO_UNTIL: &str = "$undo_until";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Retention {
@@ -64,11 +68,13 @@ series::serde_as_text!(Retention);
 #[derive(Debug, Clone, Copy)]
 pub struct Keep {
     period: Option<Period>,
-    /// What was past retention once stays so, whether or not TTL has removed it yet. In epoch seconds.
+    /// What is before this stays gone, whether or not TTL has removed it yet. In epoch seconds.
     floor: i64,
+    /// Until this second, a longer retention brings back everything from the floor on.
+    undo_until: i64,
 }
 
-fn floors(domain: &Stored<Domain>) -> Vec<(u64, i64)> {
+fn floors(domain: &Stored<Domain>) -> Vec<(i64, i64)> {
     domain
         .item
         .get(FLOORS)
@@ -76,14 +82,14 @@ fn floors(domain: &Stored<Domain>) -> Vec<(u64, i64)> {
         .unwrap_or_default()
 }
 
-fn last_change(domain: &Stored<Domain>) -> u64 {
-    floors(domain).last().map_or(0, |(change, _)| *change)
+fn undo_until(item: &Item) -> i64 {
+    number_of(item, UNDO_UNTIL).unwrap_or(0)
 }
 
 impl Keep {
     fn new(retention: Option<Retention>, floor: Option<i64>) -> Self {
         let period = if let Some(Retention::For(period)) = retention { Some(period) } else { None };
-        Self { period, floor: floor.unwrap_or(FIRST.as_second()) }
+        Self { period, floor: floor.unwrap_or(FIRST.as_second()), undo_until: 0 }
     }
 
     /// As if the retention had never changed.
@@ -96,15 +102,30 @@ impl Keep {
     }
 
     pub(crate) fn of(domain: &Stored<Domain>, thing: &Stored<Thing>) -> Self {
-        let (own, after) = (thing.value.retention, number_of(&thing.item, FOLLOWS_AFTER).unwrap_or(0));
-        let inherited = floors(domain).into_iter().filter(|(change, _)| own.is_none() && *change > after);
-        let floor = inherited.map(|(_, floor)| floor).chain(number_of(&thing.item, FLOOR)).max();
-        Self::new(own.or(domain.value.retention), floor)
+        let own_floor = number_of(&thing.item, FLOOR);
+        let own_undo = undo_until(&thing.item);
+        if thing.value.retention.is_some() {
+            return Self { undo_until: own_undo, ..Self::new(thing.value.retention, own_floor) };
+        }
+        let follows_after: i64 = number_of(&thing.item, FOLLOWS_AFTER).unwrap_or(0);
+        // A change to the domain during the thing's own undo period leaves the thing no floor.
+        let inherited = floors(domain).into_iter().filter(|(change, _)| *change > follows_after && *change >= own_undo);
+        let floor = inherited.map(|(_, floor)| floor).chain(own_floor).max();
+        Self { undo_until: own_undo.max(undo_until(&domain.item)), ..Self::new(domain.value.retention, floor) }
     }
 
     /// Readings before this are past retention.
     pub fn cutoff(&self, now: Timestamp) -> Timestamp {
         from_second(self.period.map_or(self.floor, |period| self.floor.max(floor_second(now) - period.seconds())))
+    }
+
+    fn can_undo(&self, now: Timestamp) -> bool {
+        floor_second(now) < self.undo_until
+    }
+
+    /// Readings before this are gone for good. It is earlier than the cut-off while a shortening can be undone.
+    pub fn final_cutoff(&self, now: Timestamp) -> Timestamp {
+        if self.can_undo(now) { from_second(self.floor) } else { self.cutoff(now) }
     }
 
     /// Why a reading at that time would not be kept.
@@ -118,48 +139,12 @@ impl Keep {
         })
     }
 
-    /// The TTL, in epoch seconds, of an item that holds readings up to `at`.
+    /// The TTL, in epoch seconds, of an item that holds readings up to `at`. It is a week after they are
+    /// gone for good, which gives the restamp after a last-minute lengthening time to reach the item.
     pub(crate) fn expires(&self, at: Timestamp, now: Timestamp) -> Option<i64> {
-        let by_period = self.period.map(|period| floor_second(at) + period.seconds() + WEEK);
+        let by_period = self.period.map(|period| (floor_second(at) + period.seconds()).max(self.undo_until) + WEEK);
         let by_floor = (floor_second(at) < self.floor).then(|| floor_second(now) + WEEK);
         // DynamoDB ignores a TTL that is over five years past.
         by_period.into_iter().chain(by_floor).min().map(|expires| expires.max(floor_second(now)))
     }
-}
-
-/// A new thing, which has no past that the domain's floors could be about.
-pub(crate) fn new_thing(domain: &Stored<Domain>, thing: Thing) -> Result<Stored<Thing>> {
-    let (thing, change) = (Stored::new(thing)?, last_change(domain));
-    Ok(if change > 0 { thing.with(FOLLOWS_AFTER, number(change)) } else { thing })
-}
-
-/// Amends the domain's next version if its retention differs, and returns what goes with that.
-pub(crate) fn change_domain(old: &Stored<Domain>, new: &mut Stored<Domain>, now: Timestamp) -> Result<Vec<Write>> {
-    if old.value.retention == new.value.retention {
-        return Ok(Vec::new());
-    }
-    let (mut floors, floor) = (floors(old), Keep::of_new_thing(&old.value).cutoff(now).as_second());
-    floors.retain(|(_, earlier)| *earlier > floor);
-    floors.push((last_change(old) + 1, floor));
-    if floors.len() > MOST_FLOORS {
-        // Only after as many lengthenings in a row. The second then takes on the first's floor.
-        floors[0].1 = floors.remove(0).1;
-    }
-    *new = new.clone().with(FLOORS, serde_dynamo::to_attribute_value(floors).map_err(Error::storage)?);
-    Ok(vec![jobs::queue(&Task::RestampDomain { domain: old.value.domain.clone() }, now + RESTAMP_DELAY)?])
-}
-
-/// As [`change_domain`], for a thing.
-pub(crate) fn change_thing(
-    domain: &Stored<Domain>,
-    old: &Stored<Thing>,
-    new: &mut Stored<Thing>,
-    now: Timestamp,
-) -> Result<Vec<Write>> {
-    if old.value.retention == new.value.retention {
-        return Ok(Vec::new());
-    }
-    let floor = Keep::of(domain, old).cutoff(now).as_second();
-    *new = new.clone().with(FLOOR, number(floor)).with(FOLLOWS_AFTER, number(last_change(domain)));
-    Ok(vec![jobs::queue(&restamp::task(&old.value), now + RESTAMP_DELAY)?])
 }

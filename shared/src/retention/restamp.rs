@@ -59,7 +59,7 @@ impl Digests<'_> {
         let at = if table == Table::Metrics { parse_sort_key(&key.sort)? } else { holds_until(&key.sort, now) };
         let (stamped, wanted) = (number_of::<i64>(item, EXPIRES), self.keep.expires(at, now));
         let is_leaving =
-            at < self.keep.cutoff(now) && stamped.is_some_and(|stamped| stamped <= floor_second(now) + WEEK);
+            at < self.keep.final_cutoff(now) && stamped.is_some_and(|stamped| stamped <= floor_second(now) + WEEK);
         let edit = wanted.map_or(Edit::Remove(EXPIRES), |wanted| Edit::set(EXPIRES, number(wanted)));
         (stamped != wanted && !is_leaving)
             .then(|| Write::update(key, vec![edit]).when(Condition::Exists("domain.thing")))

@@ -51,3 +51,29 @@ async fn sixty_things_and_their_keys_take_one_command() {
     let expected = json!({"name": "Kühler 60", "labels": {"site": "Nord"}, "units": {"t": "°C"}, "location": {"lat": 52.5, "lon": 13.4}});
     shell.get("/v1/domains/acme/things/060").await.has(expected);
 }
+
+#[tokio::test]
+async fn a_retention_that_removes_readings_or_is_under_a_day_is_asked_about() {
+    let shell = Shell::new(App::with_domain().await).await;
+    shell.ok("thing create own -d acme --retention forever", &[]).await;
+    for thing in ["t1", "own"] {
+        let days = readings("2025-10-01T00:00:00Z", 86_400, 50, |n| json!({"v": n}));
+        shell.post(&METRICS.replace("t1", thing), days).await.is(200);
+    }
+    for line in ["domain create new --retention 6m", "thing create t2 -d acme --retention 6m"] {
+        shell.fails(line, &["6 minutes", "6mo", "--yes"]).await;
+        shell.ok(&format!("{line} --yes"), &["6m"]).await;
+    }
+    shell.ok("domain update acme --retention 6mo", &[]).await;
+    shell.fails("domain update acme --retention 30d", &["21 readings of 1 thing", "--retention=6mo", "--yes"]).await;
+    shell.fails("thing update own -d acme --retention 6m", &["6mo", "50 readings"]).await;
+    shell.get("/v1/domains/acme").await.has(json!({"retention": "6mo"}));
+
+    shell.ok("domain update acme --retention 6m --yes", &["50 readings of 1 thing"]).await;
+    shell.advance(5);
+    assert!(shell.all(METRICS).await.is_empty());
+    shell.fails("thing update own -d acme --retention=", &["Keeping only 6m", "--retention=forever"]).await;
+    shell.ok("domain update acme --retention=6mo", &[]).await;
+    shell.advance(5);
+    assert_eq!(shell.all(METRICS).await.len(), 50);
+}

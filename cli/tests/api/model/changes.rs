@@ -93,7 +93,8 @@ impl World {
         let text = retention.map(|hours| hours.map_or("forever".into(), |hours| format!("{hours}h")));
         let path = ["/v1/domains/acme/things/t1", "/v1/domains/acme"][level];
         self.app.patch(path, json!({"retention": text})).await.is(200);
-        (self.truth.floor, self.truth.retention[level]) = (self.truth.cutoff(self.now()), retention);
+        let now = self.now();
+        self.truth.change_retention(level, retention, now);
         // The functions' caches.
         self.app.advance(5);
     }

@@ -24,11 +24,29 @@ pub struct Truth {
     pub rows: BTreeMap<RowKey, Fields>,
     /// The thing's and the domain's, in hours. `Some(None)` is `forever`.
     pub retention: [Option<Option<i64>>; 2],
-    /// The highest that the cut-off has been.
+    /// The highest that the cut-off has been, outside the undo periods.
     pub floor: i64,
+    /// When the thing's and the domain's undo periods end.
+    undo_until: [i64; 2],
 }
 
 impl Truth {
+    pub fn change_retention(&mut self, level: usize, retention: Option<Option<i64>>, now: i64) {
+        let [own_undo, domain_undo] = self.undo_until;
+        let undo_until = if self.retention[0].is_some() { own_undo } else { own_undo.max(domain_undo) };
+        if now >= undo_until {
+            self.floor = self.cutoff(now);
+        }
+        let hours = |truth: &Self| truth.retention[level].or(truth.retention[1]).flatten().unwrap_or(i64::MAX);
+        let before = hours(self);
+        self.retention[level] = retention;
+        if hours(self) < before {
+            self.undo_until[level] = now + 7 * 86_400;
+        } else if level == 0 {
+            self.undo_until[level] = undo_until;
+        }
+    }
+
     pub fn cutoff(&self, now: i64) -> i64 {
         let hours = self.retention[0].or(self.retention[1]).flatten();
         hours.map_or(self.floor, |hours| self.floor.max(now - hours * 3_600))

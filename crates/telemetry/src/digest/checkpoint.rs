@@ -72,7 +72,7 @@ pub async fn refresh(digests: Digests<'_>, mut status: Status, touches: &[Touch]
         is_late = digests.now() >= until && !rows.is_empty() && !scan.is_done();
         checkpoint.advance(&frame, rows);
     }
-    let expired = digests.kept().from.checked_sub(PAST_RETENTION).unwrap_or(Timestamp::MIN);
+    let expired = digests.keep().final_cutoff(digests.now()).checked_sub(PAST_RETENTION).unwrap_or(Timestamp::MIN);
     checkpoint.fields.retain(|_, (at, _)| *at >= expired);
     (status.checkpoint, status.announced) = (Some(checkpoint), None);
     let saved = digests.save(&mut status).await?;

@@ -23,7 +23,8 @@ pub struct Packed {
 /// Gives a block to each of those whole `days` that is closed, is worth one and has none. It stops
 /// at `until`, but not before it has done a day.
 pub async fn pack(digests: Digests<'_>, days: Range, until: Timestamp) -> Result<Packed> {
-    let closed = Range { from: Day::of(digests.kept().from).start(), to: Day::first_open(digests.now()).start() };
+    let oldest = digests.keep().final_cutoff(digests.now());
+    let closed = Range { from: Day::of(oldest).start(), to: Day::first_open(digests.now()).start() };
     let (mut left, mut packed) = (days.within(closed), Packed::default());
     while !left.is_empty() {
         let page = digests.days(left, Order::Asc, 400).await?;

@@ -1,0 +1,118 @@
+//! Changing a retention: the confirmation of a very short one, the floor that a change leaves, and the
+//! undo period that a shortening starts.
+//!
+//! A change fixes the cut-off that stood before it as a floor, so that lengthening revives nothing.
+//! During an undo period a change leaves no floor, which is all that undoing takes.
+
+use jiff::{SignedDuration, Timestamp};
+use series::{Unit, time::floor_second};
+
+use super::{FLOOR, FLOORS, FOLLOWS_AFTER, Keep, Retention, UNDO_UNTIL, floors, restamp};
+use crate::{
+    Error, Result, Stored,
+    domains::Domain,
+    jobs::{self, Task},
+    store::{Write, number},
+    things::Thing,
+};
+
+/// How long a shortening can be undone.
+pub const UNDO_DAYS: i64 = 7;
+const DAY: i64 = 86_400;
+/// By then no request or worker that saw the old setting is still stamping rows with it.
+const RESTAMP_DELAY: SignedDuration = SignedDuration::from_secs(70);
+const MAX_FLOORS: usize = 32;
+
+impl Retention {
+    /// Says why this retention is probably a mistake, if it is under a day.
+    pub fn doubt(self) -> Option<String> {
+        let Self::For(period) = self else { return None };
+        let count = period.count();
+        let unit = match period.unit() {
+            _ if period.seconds() >= DAY => return None,
+            Unit::Second => "second",
+            Unit::Minute => "minute",
+            _ => "hour",
+        };
+        let plural = if count == 1 { "" } else { "s" };
+        Some(format!("{period} keeps readings for only {count} {unit}{plural}; months are written `mo`, as in 6mo"))
+    }
+}
+
+/// Refuses a change to a retention of under a day, unless it is confirmed. `old` is `None` on creation.
+pub(crate) fn check_confirmed(old: Option<Retention>, new: Option<Retention>, is_confirmed: bool) -> Result<()> {
+    match new.and_then(Retention::doubt) {
+        Some(doubt) if new != old && !is_confirmed => {
+            Err(Error::invalid("retention", format!("{doubt}. If that is meant, add `\"confirm_retention\": true`")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Whether `new` keeps readings for less time than `old`. `None` keeps them for ever.
+pub fn is_shortening(old: Option<Retention>, new: Option<Retention>) -> bool {
+    let seconds = |retention| match retention {
+        Some(Retention::For(period)) => period.seconds(),
+        _ => i64::MAX,
+    };
+    seconds(new) < seconds(old)
+}
+
+fn end_of_undo(now: Timestamp) -> i64 {
+    floor_second(now) + UNDO_DAYS * DAY
+}
+
+fn last_change(domain: &Stored<Domain>) -> i64 {
+    floors(domain).last().map_or(0, |(change, _)| *change)
+}
+
+/// A new thing, which has no past that the domain's floors could be about.
+pub(crate) fn new_thing(domain: &Stored<Domain>, thing: Thing) -> Result<Stored<Thing>> {
+    check_confirmed(None, thing.retention, thing.confirm_retention)?;
+    let thing = Stored::new(thing)?;
+    let change = last_change(domain);
+    Ok(if change > 0 { thing.with(FOLLOWS_AFTER, number(change)) } else { thing })
+}
+
+/// Amends the domain's next version if its retention differs, and returns what goes with that.
+pub(crate) fn change_domain(old: &Stored<Domain>, new: &mut Stored<Domain>, now: Timestamp) -> Result<Vec<Write>> {
+    if old.value.retention == new.value.retention {
+        return Ok(Vec::new());
+    }
+    let keep = Keep { undo_until: super::undo_until(&old.item), ..Keep::of_new_thing(&old.value) };
+    if !keep.can_undo(now) {
+        let floor = keep.cutoff(now).as_second();
+        let mut floors = floors(old);
+        floors.retain(|(_, earlier)| *earlier > floor);
+        floors.push((floor_second(now).max(last_change(old) + 1), floor));
+        if floors.len() > MAX_FLOORS {
+            // Only after as many lengthenings in a row. The second then takes on the first's floor.
+            floors[0].1 = floors.remove(0).1;
+        }
+        *new = new.clone().with(FLOORS, serde_dynamo::to_attribute_value(floors).map_err(Error::storage)?);
+    }
+    if is_shortening(old.value.retention, new.value.retention) {
+        *new = new.clone().with(UNDO_UNTIL, number(end_of_undo(now)));
+    }
+    Ok(vec![jobs::queue(&Task::RestampDomain { domain: old.value.domain.clone() }, now + RESTAMP_DELAY)?])
+}
+
+/// As [`change_domain`], for a thing. It keeps an undo period that it had through its domain.
+pub(crate) fn change_thing(
+    domain: &Stored<Domain>,
+    old: &Stored<Thing>,
+    new: &mut Stored<Thing>,
+    now: Timestamp,
+) -> Result<Vec<Write>> {
+    if old.value.retention == new.value.retention {
+        return Ok(Vec::new());
+    }
+    let keep = Keep::of(domain, old);
+    let in_force = |thing: &Stored<Thing>| thing.value.retention.or(domain.value.retention);
+    let undo_until = if is_shortening(in_force(old), in_force(new)) { end_of_undo(now) } else { keep.undo_until };
+    *new = (new.clone())
+        .with(FLOOR, number(keep.final_cutoff(now).as_second()))
+        .with(FOLLOWS_AFTER, number(last_change(domain)))
+        .with(UNDO_UNTIL, number(undo_until));
+    Ok(vec![jobs::queue(&restamp::task(&old.value), now + RESTAMP_DELAY)?])
+}
