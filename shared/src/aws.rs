@@ -1,5 +1,7 @@
 //! The SDK client's settings, the same against AWS and against an emulator.
 
+mod secrets;
+
 use std::time::Duration;
 
 use aws_config::{
@@ -13,6 +15,7 @@ use aws_sdk_dynamodb::{
 };
 use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore, rustls_provider::CryptoMode};
 
+pub use self::secrets::SecretSetting;
 use crate::{Clock, Error, Result, Store, schema::DEFAULT_PREFIX};
 
 /// The longest that one call takes, retries included. See [`crate::Budget`].

@@ -8,7 +8,11 @@ use std::{sync::Arc, time::Duration};
 use axum::{Extension, http::StatusCode};
 use jsonwebtoken::{Algorithm, Validation};
 use serde::{Deserialize, Serialize};
-use shared::{Error, aws::setting, signin::identities::Person};
+use shared::{
+    Error,
+    aws::{SecretSetting, setting},
+    signin::identities::Person,
+};
 use utoipa::ToSchema;
 use web::{Document, Problem, Result};
 
@@ -60,6 +64,14 @@ struct Claims {
 
 impl Provider {
     pub fn new(issuer: &str, client_id: &str, client_secret: Option<String>) -> Result<Self, &'static str> {
+        Self::with_secret(issuer, client_id, client_secret.map(SecretSetting::Given))
+    }
+
+    pub fn with_secret(
+        issuer: &str,
+        client_id: &str,
+        client_secret: Option<SecretSetting>,
+    ) -> Result<Self, &'static str> {
         let url = url::Url::parse(issuer).map_err(|_| "the OIDC issuer is a URL")?;
         let is_loopback = matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]"));
         if url.scheme() != "https" && !is_loopback {
@@ -72,7 +84,8 @@ impl Provider {
     /// A Lambda's. A setting that is wrong turns OIDC off, and stops nothing else.
     pub fn from_env() -> Option<Self> {
         let (issuer, client_id) = setting("THINGSTEAD_OIDC_ISSUER").zip(setting("THINGSTEAD_OIDC_CLIENT_ID"))?;
-        let provider = Self::new(&issuer, &client_id, setting("THINGSTEAD_OIDC_CLIENT_SECRET"));
+        let provider =
+            Self::with_secret(&issuer, &client_id, SecretSetting::find("THINGSTEAD_OIDC_CLIENT_SECRET", setting));
         provider.inspect_err(|cause| tracing::error!(cause, "OIDC is off")).ok()
     }
 

@@ -8,7 +8,8 @@ use std::{
 use base64::{Engine, engine::general_purpose::STANDARD};
 use jsonwebtoken::{DecodingKey, jwk::Jwk};
 use serde::{Deserialize, de::DeserializeOwned};
-use shared::Error;
+use shared::{Error, aws::SecretSetting};
+use tokio::runtime::Handle;
 use ureq::{Agent, Body, http::Response, tls::TlsConfig};
 
 use super::Code;
@@ -18,7 +19,7 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Remote {
     pub issuer: String,
     pub client_id: String,
-    client_secret: Option<String>,
+    client_secret: Option<SecretSetting>,
     agent: Agent,
     known: Mutex<Option<(Instant, Arc<Known>)>>,
 }
@@ -44,7 +45,7 @@ fn read<T: DeserializeOwned>(reply: Result<Response<Body>, ureq::Error>) -> Resu
 }
 
 impl Remote {
-    pub fn new(issuer: &str, client_id: &str, client_secret: Option<String>, is_loopback: bool) -> Self {
+    pub fn new(issuer: &str, client_id: &str, client_secret: Option<SecretSetting>, is_loopback: bool) -> Self {
         #[expect(deprecated, reason = "the AWS SDK uses ring too, and the other provider is a long C build")]
         let tls =
             TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
@@ -89,7 +90,8 @@ impl Remote {
         }
         let mut request = self.agent.post(&known.token_endpoint);
         if let Some(secret) = &self.client_secret {
-            let [id, secret] = [&self.client_id, secret]
+            let secret = Handle::current().block_on(secret.read())?;
+            let [id, secret] = [&self.client_id, &secret]
                 .map(|part| String::from_iter(url::form_urlencoded::byte_serialize(part.as_bytes())));
             request = request.header("authorization", format!("Basic {}", STANDARD.encode(format!("{id}:{secret}"))));
         }
