@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
@@ -59,10 +60,10 @@ def visits(server: Server) -> Iterator[Visits]:
 
 def printed_link(server: Server) -> str:
     def find() -> list[str]:
-        return re.findall(r"http\S+/#/signin/\w+", server.process.log.read_text())
+        return re.findall(r"the link is in (.+)", server.process.log.read_text())
 
     wait_until(find, "the sign-in link")
-    return find()[0]
+    return Path(find()[0]).read_text().strip()
 
 
 def button(within: Page | Locator, name: str) -> Locator:

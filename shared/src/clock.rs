@@ -1,11 +1,31 @@
 //! The time, as something that is passed in.
 
-use std::sync::Arc;
+mod recovery;
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicI64, Ordering::SeqCst},
+};
 
 use jiff::Timestamp;
+use series::time::from_second;
+
+pub use self::recovery::{has_stepped_back, recover};
 
 #[derive(Clone)]
-pub struct Clock(Arc<dyn Fn() -> Timestamp + Send + Sync>);
+pub struct Clock {
+    read: Arc<dyn Fn() -> Timestamp + Send + Sync>,
+    marks: Arc<Marks>,
+}
+
+/// The latest times that the clock has shown, in epoch seconds.
+#[derive(Default)]
+struct Marks {
+    /// Since the last recovery began.
+    current: AtomicI64,
+    /// Before that, for as long as the recovery has not ended.
+    earlier: AtomicI64,
+}
 
 impl Clock {
     pub fn system() -> Self {
@@ -13,10 +33,29 @@ impl Clock {
     }
 
     pub fn new(now: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
-        Self(Arc::new(now))
+        Self { read: Arc::new(now), marks: Arc::default() }
     }
 
     pub fn now(&self) -> Timestamp {
-        (self.0)()
+        let now = (self.read)();
+        self.marks.current.fetch_max(now.as_second(), SeqCst);
+        now
+    }
+
+    /// The latest time at which anything that is stored may have been derived. It is now, unless the
+    /// clock has stepped back and [`recover`] has not yet dealt with that.
+    pub(crate) fn high_water_mark(&self) -> Timestamp {
+        let now = self.now();
+        let second = self.marks.current.load(SeqCst).max(self.marks.earlier.load(SeqCst));
+        now.max(from_second(second))
+    }
+
+    fn begin_recovery(&self) {
+        self.marks.earlier.fetch_max(self.marks.current.load(SeqCst), SeqCst);
+        self.marks.current.store(0, SeqCst);
+    }
+
+    fn end_recovery(&self) {
+        self.marks.earlier.store(0, SeqCst);
     }
 }

@@ -1,10 +1,13 @@
 //! The jobs table: one mechanism for all deferred work. Any job may run twice.
 
+mod reschedule;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use series::{Day, Range};
 use sha2::{Digest, Sha256};
 
+pub(crate) use self::reschedule::reschedule_after_clock_step;
 use crate::{
     Error, Name, Result, Store, Username,
     access::System,

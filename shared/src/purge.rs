@@ -62,7 +62,9 @@ impl<T: Entity> Doomed<T> {
 
     /// A pass that starts from here on is the last one needed.
     pub fn quiet_from(&self) -> Timestamp {
-        self.entity.time(DELETED).unwrap_or_default() + GRACE
+        // A mark from the future was made before the clock stepped back, and the recovery has let the grace pass.
+        let marked = self.entity.time(DELETED).filter(|marked| *marked <= self.store.now() + GRACE);
+        marked.unwrap_or_default() + GRACE
     }
 
     /// Frees the name.

@@ -20,7 +20,7 @@ use self::fleet::{DOMAINS, Simulated};
 /// The token in `events/`. It is public, so its user is no operator and is in the demo domains alone.
 pub const TOKEN: &str = "tsu_public_demo_token_for_local_use_only";
 const USER: &str = "demo";
-const MARKER: &str = "demo";
+const MARKER: &str = embedded::DEMO_FILE;
 const HISTORY_SECONDS: i64 = 30 * 86_400;
 const HISTORY_STEP: i64 = 600;
 const LIVE_STEP: Duration = Duration::from_secs(5);

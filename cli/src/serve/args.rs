@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 use notify::{Courier, Mailer, guard::Reach};
-use shared::schema::DEFAULT_PREFIX;
+use shared::{Username, schema::DEFAULT_PREFIX};
 use thingstead_users::Provider;
 use web::Cors;
 
@@ -19,6 +19,12 @@ pub struct Args {
     /// The data folder [default: thingstead-data, or thingstead-demo with --demo]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// Make this user an operator, and keep their token in the data folder [default: create `admin`]
+    #[arg(long, value_name = "USERNAME")]
+    pub(super) operator: Option<Username>,
+    /// Start although store.sqlite-wal is lost, and with it the latest writes
+    #[arg(long)]
+    pub(super) accept_missing_wal: bool,
     /// Add two domains of simulated things, with a month of history and new readings arriving
     #[arg(long)]
     pub(super) demo: bool,
@@ -26,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "ADDR", value_parser = address)]
     pub(super) dynamodb_listen: Option<SocketAddr>,
     /// Use the DynamoDB that the usual AWS settings name, not the embedded store
-    #[arg(long, conflicts_with_all = ["data", "demo", "dynamodb_listen"])]
+    #[arg(long, conflicts_with_all = ["data", "demo", "dynamodb_listen", "operator", "accept_missing_wal"])]
     pub(super) aws: bool,
     /// What the tables' names start with
     #[arg(long, value_name = "PREFIX", env = "THINGSTEAD_TABLE_PREFIX", default_value = DEFAULT_PREFIX)]

@@ -38,12 +38,14 @@ impl Backend {
     async fn embedded(args: &Args) -> Result<Self> {
         let folder = args.folder();
         demo::check_folder(&folder, args.demo)?;
-        let embedded = Embedded::open(&folder)?;
+        let embedded = Embedded::open_with(&folder, args.accept_missing_wal)?;
         let client = shared::aws::client(embedded.config());
         let store = Store::new(client, &args.table_prefix, Clock::system());
         let system = System::new(store.clone());
         setup::complete_tables(&system).await?;
-        let admin = Some(admin::Token::load(&system, &folder).await?);
+        // The clock may have stepped back while no server ran.
+        shared::clock::recover(&system).await?;
+        let admin = Some(admin::Token::load(&system, &folder, args.operator.as_ref()).await?);
         let stream = Some(embedded.stream(&store.table_name(Table::Metrics))?);
         Ok(Self { store, embedded: Some(embedded), stream, place: format!("data: {}", folder.display()), admin })
     }

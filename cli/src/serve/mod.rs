@@ -3,6 +3,8 @@
 mod admin;
 mod args;
 mod backend;
+mod clock;
+mod durable;
 mod http;
 mod stop;
 mod worker;
@@ -16,6 +18,7 @@ use tokio::{net::TcpListener, task::JoinSet};
 
 pub use self::{
     args::Args,
+    durable::reply_after_sync,
     worker::{Batch, next_batch},
 };
 use self::{backend::Backend, stop::Stop};
@@ -31,8 +34,11 @@ pub async fn run(args: Args) -> Result<()> {
     let Backend { store, embedded, stream, place, admin } = Backend::open(&args).await?;
     let listener = bind(args.listen, "--listen").await?;
     let url = url_of(&listener)?;
-    let router =
+    let mut router =
         app::router(|_| store.clone(), &args.cors_origins).layer((Extension(courier.clone()), Extension(provider)));
+    if let Some(embedded) = &embedded {
+        router = durable::reply_after_sync(router, embedded.syncer());
+    }
 
     let mut tasks = JoinSet::<Result<()>>::new();
     let mut lines = vec![format!("  {place}")];
@@ -47,18 +53,19 @@ pub async fn run(args: Args) -> Result<()> {
         let demo = demo::Demo::prepare(&System::new(store.clone()), router.clone()).await?;
         tasks.spawn(demo.keep_reporting(stop.requested()));
     }
+    tasks.spawn(clock::recover_from_steps_back(System::new(store.clone()), stop.clone()));
     if !args.no_worker {
         // On AWS the stream has one consumer, the deployed worker.
         if let Some(stream) = stream {
             tasks.spawn(worker::follow_stream(store.clone(), stream, stop.clone()));
         }
-        tasks.spawn(worker::run_jobs(store, courier, embedded, stop.clone()));
+        tasks.spawn(worker::run_jobs(store, courier, embedded.clone(), stop.clone()));
     }
     tasks.spawn(http::serve(listener, router, stop.clone()));
 
     let without_token =
         || format!("Try, with the token of `thingstead init` for the other paths:\n  curl {url}/health");
-    lines.push(admin.map_or_else(without_token, |admin| admin.advice(&url)));
+    lines.push(admin.map(|admin| admin.advice(&url)).transpose()?.unwrap_or_else(without_token));
     lines.extend(args.demo.then(|| demo::advice(&url)));
     say!("Thingstead is listening on {url}\n{}", lines.join("\n"));
 

@@ -4,20 +4,25 @@ use std::time::Duration;
 
 use anyhow::Result;
 use embedded::{Embedded, Stream};
+use jiff::SignedDuration;
 use notify::Courier;
-use shared::{Budget, Store, access::System};
+use shared::{Budget, Store, access::System, usernames};
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep, timeout},
 };
 
-use super::Stop;
+use super::{Stop, clock::ForwardSteps};
 
 /// Short, so that Ctrl-C need not wait long for a turn.
 const TURN: Budget = Budget::seconds(2, 50);
 const TICK: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(250);
 const SWEEP: Duration = Duration::from_secs(3_600);
+/// A sweep by a clock that is far ahead would delete readings, so a jump gets this long to be corrected.
+const SWEEP_AFTER_JUMP: Duration = Duration::from_secs(86_400);
+/// How often the embedded store's users are indexed by name, which costs nothing there.
+const LOCAL_INDEX_INTERVAL: SignedDuration = SignedDuration::from_secs(10);
 /// As in the template.
 const BATCH: usize = 1_000;
 const MOST_TRIES: u32 = 100;
@@ -32,13 +37,20 @@ async fn pause(length: Duration, stop: &Stop) {
 /// Ticks, and does for the embedded store what DynamoDB does by itself: remove what has expired.
 pub async fn run_jobs(store: Store, courier: Courier, embedded: Option<Embedded>, stop: Stop) -> Result<()> {
     let (mut next_sweep, mut overdue) = (Instant::now() + SWEEP, JoinSet::new());
+    let index_interval = if embedded.is_some() { LOCAL_INDEX_INTERVAL } else { usernames::INDEX_INTERVAL };
+    let mut steps = ForwardSteps::new(store.now());
     while !stop.is_requested() {
         let (started, system, courier) = (Instant::now(), System::new(store.begin(TURN)), courier.clone());
         let mut tick = tokio::spawn(async move {
+            usernames::index_if_due(&system, index_interval).await;
             let ticked = thingstead_worker::tick_with(&system, &courier).await;
             ticked.inspect_err(|error| tracing::error!(%error, "the tick failed")).ok()
         });
-        match (timeout(TURN.work.unsigned_abs(), &mut tick).await, &embedded) {
+        let outcome = timeout(TURN.work.unsigned_abs(), &mut tick).await;
+        if steps.has_jumped(store.now()) {
+            next_sweep = started + SWEEP_AFTER_JUMP;
+        }
+        match (outcome, &embedded) {
             // It starts no more jobs, and the next tick need not wait for its slowest.
             (Err(_), _) => drop(overdue.spawn(tick)),
             // Not while jobs are waiting: after a long stop, one may be about to lengthen those TTLs.

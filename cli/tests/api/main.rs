@@ -8,6 +8,7 @@ mod audit;
 mod bad_input;
 mod blocks;
 mod chaos;
+mod clock;
 mod commands;
 mod console;
 mod conventions;
@@ -15,10 +16,13 @@ mod costs;
 mod deletes;
 mod documents;
 mod domains;
+mod durability;
 mod estimate;
 mod events;
 mod faults;
 mod fleets;
+#[cfg(unix)]
+mod folder;
 mod foreign;
 #[cfg(unix)]
 mod init;
@@ -27,6 +31,7 @@ mod memberships;
 mod model;
 mod ranges;
 mod retention;
+mod secrets;
 mod senml;
 #[cfg(unix)]
 mod serve;

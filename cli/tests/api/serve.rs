@@ -60,6 +60,12 @@ impl Server {
         self.banner.split_once(words).unwrap().1.lines().next().unwrap().to_owned()
     }
 
+    /// Sends Ctrl-C, and waits for a clean end.
+    pub fn stop(&mut self) {
+        assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", self.child.id())]).status().unwrap().success());
+        assert!(self.child.wait().unwrap().success());
+    }
+
     pub fn call(&self, token: &str, method: &str, path: &str, body: &Value) -> Option<Value> {
         call(&self.url, token, method, path, body)
     }
@@ -94,8 +100,7 @@ fn it_starts_keeps_its_folder_to_itself_and_stops_on_ctrl_c() {
     assert_eq!(server.call(&token, "GET", "/v1/me", &Value::Null).unwrap()["operator"], true);
     assert!(refusal(serve(folder.path(), &[])).contains("in use"));
 
-    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", server.child.id())]).status().unwrap().success());
-    assert!(server.child.wait().unwrap().success());
+    server.stop();
     assert_eq!(server.output.next().unwrap().unwrap(), "Stopped.");
     let again = Server::start(serve(folder.path(), &["--no-worker"]));
     assert!(again.call(&token, "GET", "/v1/me", &Value::Null).is_some());

@@ -1,37 +1,117 @@
-//! The data folder and its lock. Two processes on one store would see stale table settings.
+//! The data folder: its lock, and keeping its files private and out of git.
 
 use std::{
-    fs::{DirBuilder, File, TryLockError},
+    fs::{self, DirBuilder, File, OpenOptions, TryLockError},
+    io::{self, ErrorKind, Write},
     path::{Path, PathBuf},
 };
 
-use crate::Error;
+use crate::{Error, integrity};
 
-/// The lock goes with the process, however that ends.
+/// The operator's token.
+pub const TOKEN_FILE: &str = "admin-token";
+/// The operator's link into the console.
+pub const LINK_FILE: &str = "sign-in-link";
+/// Marks a folder of `serve --demo`.
+pub const DEMO_FILE: &str = "demo";
+pub(crate) const STORE_FILE: &str = "store.sqlite";
+pub(crate) const WAL_FILE: &str = "store.sqlite-wal";
+pub(crate) const SHM_FILE: &str = "store.sqlite-shm";
+/// It is empty until the folder has a store.
+pub(crate) const LOCK_FILE: &str = "lock";
+const IGNORE_FILE: &str = ".gitignore";
+
+/// Only these are made private and ignored, since the folder may also hold its owner's files.
+const FILES: [&str; 7] = [STORE_FILE, WAL_FILE, SHM_FILE, LOCK_FILE, TOKEN_FILE, LINK_FILE, DEMO_FILE];
+
+/// Holds the lock, because two processes on one store would see stale table settings. The lock goes
+/// with the process, however that ends.
 pub struct Folder {
     path: PathBuf,
-    _lock: File,
+    lock: File,
+}
+
+/// Options by which a new file is readable by its owner alone.
+pub fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create(true);
+    options
 }
 
 impl Folder {
-    pub fn lock(path: &Path) -> Result<Self, Error> {
+    /// Changes nothing in a folder that lacks a part of its store.
+    pub fn lock(path: &Path, accept_missing_wal: bool) -> Result<Self, Error> {
         let failed = |error| Error::Folder(path.display().to_string(), error);
+        if path.to_str().is_none() {
+            return Err(failed(io::Error::other("its name is not UTF-8")));
+        }
+        if let Some(damage) = integrity::find_damage(path, accept_missing_wal).map_err(failed)? {
+            return Err(Error::Damaged(path.display().to_string(), damage));
+        }
         let mut builder = DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(true).create(path).map_err(failed)?;
-        if path.to_str().is_none() {
-            return Err(failed(std::io::Error::other("its name is not UTF-8")));
-        }
-        let lock = File::create(path.join("lock")).map_err(failed)?;
+        let lock = private_file().open(path.join(LOCK_FILE)).map_err(failed)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { path: std::path::absolute(path).map_err(failed)?, _lock: lock }),
-            Err(TryLockError::WouldBlock) => Err(Error::InUse(path.display().to_string())),
-            Err(TryLockError::Error(error)) => Err(failed(error)),
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => return Err(Error::InUse(path.display().to_string())),
+            Err(TryLockError::Error(error)) => return Err(failed(error)),
         }
+        let folder = Self { path: std::path::absolute(path).map_err(failed)?, lock };
+        folder.ignore_in_git().and_then(|()| folder.make_private()).map_err(failed)?;
+        Ok(folder)
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.path.join(name)
     }
 
     pub fn database(&self) -> String {
-        self.path.join("store.sqlite").display().to_string()
+        self.file(STORE_FILE).display().to_string()
+    }
+
+    /// Records that the folder has a store, and puts the names of its files on the disk.
+    pub fn mark_used(&self) -> io::Result<()> {
+        #[cfg(unix)]
+        for folder in self.path.ancestors().take(2) {
+            match File::open(folder) {
+                // The parent of a folder that somebody else made need not be readable.
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
+                opened => opened?.sync_all()?,
+            }
+        }
+        (&self.lock).write_all(b"This folder has a Thingstead store.\n")
+    }
+
+    /// Adds the lines that the folder's `.gitignore` lacks.
+    fn ignore_in_git(&self) -> io::Result<()> {
+        let file = self.file(IGNORE_FILE);
+        let present = if file.exists() { fs::read(&file)? } else { Vec::new() };
+        let present = String::from_utf8_lossy(&present);
+        let names = FILES.into_iter().chain(present.is_empty().then_some(IGNORE_FILE));
+        let lines = names.map(|name| format!("/{name}"));
+        let missing: Vec<_> = lines.filter(|line| !present.lines().any(|listed| listed == line)).collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let addition = format!("\n# Thingstead's data and secrets\n{}\n", missing.join("\n"));
+        private_file().append(true).open(file)?.write_all(addition.as_bytes())
+    }
+
+    fn make_private(&self) -> io::Result<()> {
+        // SQLite gives the WAL and its index the permissions of the store.
+        private_file().open(self.file(STORE_FILE))?;
+        #[cfg(unix)]
+        for file in FILES.map(|name| self.file(name)).into_iter().filter(|file| file.is_file()) {
+            use std::os::unix::fs::PermissionsExt;
+            let mode = file.metadata()?.permissions().mode();
+            if mode & 0o077 != 0 {
+                fs::set_permissions(file, fs::Permissions::from_mode(mode & 0o700))?;
+            }
+        }
+        Ok(())
     }
 }

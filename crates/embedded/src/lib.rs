@@ -4,16 +4,24 @@
 
 mod connector;
 mod folder;
+mod integrity;
+mod port;
 mod stream;
+mod sync;
 
-use std::{path::Path, sync::Arc};
+use std::{fs::OpenOptions, path::Path, sync::Arc};
 
 use aws_sdk_dynamodb::config::{Builder, Credentials, Region};
 use aws_smithy_runtime_api::client::http::{SharedHttpConnector, http_client_fn};
 use dynoxide::Database;
 use tokio::net::TcpListener;
 
-pub use self::stream::{Record, Stream};
+pub use self::{
+    folder::{DEMO_FILE, LINK_FILE, TOKEN_FILE, private_file},
+    integrity::Damage,
+    stream::{Record, Stream},
+    sync::Syncer,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -21,10 +29,14 @@ pub enum Error {
     InUse(String),
     #[error("cannot use the data folder {0}: {1}")]
     Folder(String, std::io::Error),
+    #[error("the data folder {0} is incomplete, and was left as it is: {1}")]
+    Damaged(String, Damage),
+    #[error("the embedded store could not be synced to the disk: {0}")]
+    Sync(String),
     #[error("the embedded store failed: {0}")]
     Store(#[from] dynoxide::DynoxideError),
-    #[error("the embedded store's stream failed: {0}")]
-    Stream(#[from] rusqlite::Error),
+    #[error("the embedded store's SQLite database failed: {0}")]
+    Sqlite(#[from] rusqlite::Error),
     #[error("the embedded store was interrupted: {0}")]
     Interrupted(#[from] tokio::task::JoinError),
     #[error("{0}")]
@@ -34,17 +46,34 @@ pub enum Error {
 #[derive(Clone)]
 pub struct Embedded {
     database: Database,
+    syncer: Syncer,
+    /// Before `folder`, so that the store is closed before the lock is released.
+    _open_mark: Arc<integrity::OpenMark>,
     folder: Arc<folder::Folder>,
 }
 
 impl Embedded {
     /// Creates the folder if need be, and keeps other processes out of it.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let folder = folder::Folder::lock(path)?;
+        Self::open_with(path, false)
+    }
+
+    /// As [`Self::open`]. With `accept_missing_wal`, a store that has lost its latest writes opens too.
+    pub fn open_with(path: &Path, accept_missing_wal: bool) -> Result<Self, Error> {
+        let failed = |error| Error::Folder(path.display().to_string(), error);
+        let folder = Arc::new(folder::Folder::lock(path, accept_missing_wal)?);
+        let open_mark = Arc::new(integrity::OpenMark::set(&folder.database())?);
         let database = Database::new(&folder.database())?;
-        // SQLite's `synchronous=NORMAL`: a killed process loses nothing, a power cut may lose the last writes.
+        // This sets SQLite's `synchronous=NORMAL`, which leaves syncing the WAL to the syncer.
         database.disable_bulk_loading()?;
-        Ok(Self { database, folder: Arc::new(folder) })
+        let wal = OpenOptions::new().write(true).open(folder.file(folder::WAL_FILE)).map_err(failed)?;
+        folder.mark_used().map_err(failed)?;
+        Ok(Self { database, syncer: Syncer::new(move || wal.sync_data()), _open_mark: open_mark, folder })
+    }
+
+    /// Wait for it before acknowledging a write that went through [`Self::connector`].
+    pub fn syncer(&self) -> Syncer {
+        self.syncer.clone()
     }
 
     /// Open it even if nothing reads it: writes to the table slow down until it has been opened once.
@@ -58,9 +87,10 @@ impl Embedded {
         Ok(tokio::task::spawn_blocking(move || database.sweep_ttl()).await?.map(drop)?)
     }
 
-    /// Answers the SDK's requests within the process, with no port.
+    /// Answers the SDK's requests within the process, with no port. Its answers do not wait for the disk:
+    /// see [`Self::syncer`].
     pub fn connector(&self) -> SharedHttpConnector {
-        SharedHttpConnector::new(connector::Connector::new(self.database.clone()))
+        SharedHttpConnector::new(connector::Connector::new(self.database.clone(), self.syncer.clone()))
     }
 
     /// As [`config`] for this store. It checks no signature, so none is worked out.
@@ -74,7 +104,7 @@ impl Embedded {
         listener: TcpListener,
         stop: impl Future<Output = ()> + Send + 'static,
     ) -> Result<(), Error> {
-        dynoxide::server::serve_with_shutdown(listener, self.database, stop).await.map_err(Error::Serve)
+        port::serve(listener, self.database.clone(), self.syncer(), stop).await
     }
 }
 

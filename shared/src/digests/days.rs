@@ -22,7 +22,7 @@ use crate::{
 /// also how long a build waits for more late writes.
 pub const MARGIN: SignedDuration = SignedDuration::from_secs(60);
 /// Builds of the day just closed are spread over this many seconds.
-const SPREAD: u16 = 4 * 3_600;
+pub(crate) const SPREAD: u16 = 4 * 3_600;
 /// An item holds 400 KB, and a transaction 4 MB.
 const PART_BYTES: usize = 380_000;
 const MOST_PARTS: usize = 10;
@@ -130,9 +130,10 @@ impl History {
         Ok(DayPage { days, rest })
     }
 
-    /// The days that may have a block or a claim: those that are closed or about to be.
+    /// The days that may have a block or a claim: those that are closed or about to be, or were so before
+    /// the clock stepped back.
     pub fn closing(&self) -> Range {
-        Range::ALL.before(Day::first_open(self.now() + MARGIN).start())
+        Range::ALL.before(Day::first_open(self.store.clock().high_water_mark() + MARGIN).start())
     }
 }
 
@@ -192,7 +193,9 @@ impl Digests<'_> {
         let mut is_free = vec![Condition::Missing(PARTS), Condition::Missing(BUILD)];
         is_free.extend(unusable.and_then(|stored| stored.build.clone()).map(|build| Condition::Equals(BUILD, build)));
         let claimed = self.store.write(Write::put(Table::Digests, item).when(Condition::Any(is_free))).await?;
-        Ok(claimed.then_some(Claim { day, build }))
+        // The clock may have stepped back since the day was chosen, and the recovery passed this thing by now.
+        let is_closed = day.closes() <= self.now();
+        Ok((claimed && is_closed).then_some(Claim { day, build }))
     }
 
     /// Stores the block if the claim still stands. With none, or one too large, it notes that the

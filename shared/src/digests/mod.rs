@@ -7,6 +7,7 @@ use std::ops::Deref;
 
 use jiff::Timestamp;
 
+pub(crate) use self::days::SPREAD;
 pub use self::{
     days::{Claim, Content, DayPage, MARGIN, StoredDay},
     status::Status,

@@ -96,6 +96,10 @@ impl Store {
         self.connection.clock.now()
     }
 
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.connection.clock
+    }
+
     pub fn usage(&self) -> Usage {
         self.notes().usage
     }

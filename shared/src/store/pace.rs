@@ -10,6 +10,8 @@ use jiff::{SignedDuration, Timestamp};
 /// Past this, new subjects go uncounted until the next sweep.
 const MOST_SUBJECTS: usize = 100_000;
 const SWEEP: SignedDuration = SignedDuration::from_mins(1);
+/// Requests that run side by side get here in another order than that in which they read the clock.
+const MAX_SKEW: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Window {
@@ -28,12 +30,14 @@ impl Pace {
             windows.retain(|_, window| now < window.end);
             *swept = now;
         }
-        if let Some(window) = windows.get_mut(subject).filter(|window| now < window.end) {
+        // A window that ends further ahead was opened before the clock stepped back.
+        let is_open = |window: &Window| now < window.end && window.end <= now + length + MAX_SKEW;
+        if let Some(window) = windows.get_mut(subject).filter(|window| is_open(window)) {
             window.count = window.count.saturating_add(1);
             return *window;
         }
         let first = Window { count: 1, end: now + length };
-        if windows.len() < MOST_SUBJECTS {
+        if windows.len() < MOST_SUBJECTS || windows.contains_key(subject) {
             windows.insert(subject.to_owned(), first);
         }
         first

@@ -1,0 +1,57 @@
+//! Watches for steps of the system clock.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use shared::{access::System, clock};
+use tokio::time::{Instant, sleep};
+
+use super::Stop;
+
+const POLL: Duration = Duration::from_millis(500);
+/// Work that read the clock just before a step has ended by then, so the recovery sees what it wrote.
+const SETTLE: Duration = Duration::from_millis(500);
+const RETRY: Duration = Duration::from_secs(10);
+/// TTLs have a week to spare, so a smaller step does them no harm.
+const LARGE_STEP: SignedDuration = SignedDuration::from_hours(24);
+
+pub async fn recover_from_steps_back(system: System, stop: Stop) -> Result<()> {
+    let watch = async {
+        loop {
+            sleep(POLL).await;
+            if !clock::has_stepped_back(&system) {
+                continue;
+            }
+            tracing::warn!("the clock has stepped back; jobs and day blocks are being brought in line with it");
+            sleep(SETTLE).await;
+            while let Err(error) = clock::recover(&system).await {
+                tracing::error!(%error, "the recovery from the clock's step failed, and will be tried again");
+                sleep(RETRY).await;
+            }
+        }
+    };
+    tokio::select! {
+        () = watch => {}
+        () = stop.requested() => {}
+    }
+    Ok(())
+}
+
+/// Compares the system clock with the monotonic one.
+pub struct ForwardSteps {
+    wall: Timestamp,
+    monotonic: Instant,
+}
+
+impl ForwardSteps {
+    pub fn new(now: Timestamp) -> Self {
+        Self { wall: now, monotonic: Instant::now() }
+    }
+
+    /// Whether the clock has jumped far ahead since the last call.
+    pub fn has_jumped(&mut self, now: Timestamp) -> bool {
+        let last = std::mem::replace(self, Self::new(now));
+        now.duration_since(last.wall + last.monotonic.elapsed()) > LARGE_STEP
+    }
+}

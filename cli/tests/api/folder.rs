@@ -1,0 +1,141 @@
+//! The data folder of `serve`: its files, their loss, and the operator's token.
+
+use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
+
+use crate::{
+    serve::{Server, admin_token, refusal, serve},
+    support::*,
+};
+
+fn contents(folder: &Path) -> BTreeMap<String, Vec<u8>> {
+    let files = fs::read_dir(folder).unwrap().map(Result::unwrap);
+    files.map(|file| (file.file_name().into_string().unwrap(), fs::read(file.path()).unwrap())).collect()
+}
+
+fn start_with_a_reading(folder: &Path) -> Server {
+    let server = Server::start(serve(folder, &[]));
+    let token = admin_token(folder);
+    server.call(&token, "POST", "/v1/domains", &json!({"domain": "acme"})).unwrap();
+    server.call(&token, "POST", METRICS, &json!({"v": 1})).unwrap();
+    server
+}
+
+fn count_readings(folder: &Path) -> usize {
+    let server = Server::start(serve(folder, &[]));
+    server.call(&admin_token(folder), "GET", METRICS, &Value::Null).unwrap()["items"].as_array().unwrap().len()
+}
+
+#[test]
+fn a_folder_that_lacks_a_part_of_its_store_is_refused_and_left_as_it_is() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path();
+    drop(start_with_a_reading(path));
+    let killed = contents(path);
+    for (name, replacement, cause) in [
+        ("store.sqlite", None, "store.sqlite is missing"),
+        ("store.sqlite", Some(""), "store.sqlite is empty"),
+        ("store.sqlite", Some("version https://git-lfs"), "store.sqlite is not an SQLite database"),
+        ("store.sqlite-wal", None, "store.sqlite-wal is missing"),
+        ("store.sqlite-wal", Some(""), "store.sqlite-wal is missing or empty"),
+    ] {
+        fs::remove_file(path.join(name)).unwrap();
+        if let Some(text) = replacement {
+            fs::write(path.join(name), text).unwrap();
+        }
+        let before = contents(path);
+        assert!(refusal(serve(path, &[])).contains(cause), "{cause}");
+        assert!(contents(path) == before, "{cause}");
+        fs::write(path.join(name), &killed[name]).unwrap();
+    }
+    assert_eq!(count_readings(path), 1);
+
+    // The store alone is enough to tell that its WAL is missing.
+    let copy = tempfile::tempdir().unwrap();
+    fs::copy(path.join("store.sqlite"), copy.path().join("store.sqlite")).unwrap();
+    assert!(refusal(serve(copy.path(), &[])).contains("--accept-missing-wal"));
+    drop(Server::start(serve(copy.path(), &["--accept-missing-wal"])));
+    assert_eq!(count_readings(copy.path()), 1);
+}
+
+#[test]
+fn a_clean_stop_or_a_failed_start_leaves_a_store_that_needs_no_wal() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path();
+    start_with_a_reading(path).stop();
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    assert!(refusal(serve(path, &["--listen", &taken.local_addr().unwrap().to_string()])).contains("cannot listen"));
+
+    let copy = tempfile::tempdir().unwrap();
+    fs::copy(path.join("store.sqlite"), copy.path().join("store.sqlite")).unwrap();
+    assert_eq!(count_readings(copy.path()), 1);
+
+    for name in contents(path).keys().filter(|name| *name != "lock") {
+        fs::remove_file(path.join(name)).unwrap();
+    }
+    assert!(refusal(serve(path, &[])).contains("store.sqlite is missing"));
+}
+
+#[test]
+fn its_files_are_private_and_ignored_by_git_and_the_link_stays_out_of_the_log() {
+    let checkout = tempfile::tempdir().unwrap();
+    let git = |args: &[&str]| Command::new("git").args(args).current_dir(checkout.path()).output().unwrap().stdout;
+    git(&["init"]);
+    let path = checkout.path().join("data");
+    fs::create_dir(&path).unwrap();
+    fs::write(path.join("notes.txt"), "mine").unwrap();
+    drop(start_with_a_reading(&path));
+    // As release 0.1.0 left them.
+    for name in ["store.sqlite", "store.sqlite-wal", "store.sqlite-shm", "lock"] {
+        fs::set_permissions(path.join(name), fs::Permissions::from_mode(0o644)).unwrap();
+    }
+    let ignored = fs::read(path.join(".gitignore")).unwrap();
+    let server = Server::start(serve(&path, &[]));
+    for name in contents(&path).keys().filter(|name| *name != "notes.txt") {
+        assert_eq!(path.join(name).metadata().unwrap().permissions().mode() & 0o077, 0, "{name}");
+    }
+    assert_eq!(git(&["status", "--porcelain", "-uall"]), b"?? data/notes.txt\n");
+    assert_eq!(fs::read(path.join(".gitignore")).unwrap(), ignored);
+
+    assert!(!server.banner.contains("#/signin/"));
+    let link = fs::read_to_string(server.after("the link is in ")).unwrap();
+    let secret = link.trim().strip_prefix(&format!("{}/#/signin/", server.url)).unwrap();
+    assert!(server.call("", "POST", "/v1/sessions", &json!({"link": secret})).is_some());
+}
+
+#[test]
+fn deleting_the_token_revokes_it_and_promotes_nobody() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path();
+    let me = |server: &Server, token: &str| server.call(token, "GET", "/v1/me", &Value::Null);
+    let restart = |server: Server, flags: &[&str]| {
+        drop(server);
+        fs::remove_file(path.join("admin-token")).ok();
+        Server::start(serve(path, flags))
+    };
+    let server = Server::start(serve(path, &[]));
+    let first = admin_token(path);
+    let issue = |server: &Server, token: &str| {
+        let issued = server.call(token, "POST", "/v1/users/admin/tokens", &json!({"name": "laptop"})).unwrap();
+        issued["token"].as_str().unwrap().to_owned()
+    };
+    let laptop = issue(&server, &first);
+    let server = restart(server, &[]);
+    let second = admin_token(path);
+    assert!(me(&server, &first).is_none());
+    assert!(me(&server, &second).is_some() && me(&server, &laptop).is_some());
+
+    server.call(&second, "POST", "/v1/users", &json!({"username": "ada", "operator": true})).unwrap();
+    let ada = server.call(&second, "POST", "/v1/users/ada/tokens", &json!({})).unwrap();
+    let ada = ada["token"].as_str().unwrap();
+    server.call(ada, "PATCH", "/v1/users/admin", &json!({"operator": false})).unwrap();
+    let server = restart(server, &[]);
+    assert!(server.banner.contains("--operator") && !path.join("admin-token").exists());
+    assert_eq!(server.call(ada, "GET", "/v1/users/admin", &Value::Null).unwrap()["operator"], false);
+    assert!(me(&server, &second).is_none());
+
+    let server = restart(server, &["--operator", "ada"]);
+    let third = admin_token(path);
+    let server = restart(server, &[]);
+    assert!(me(&server, &third).is_none());
+    assert_eq!(me(&server, &admin_token(path)), me(&server, ada));
+}

@@ -1,0 +1,102 @@
+//! Notices a store that has lost one of its files. SQLite would open it all the same: as a new store,
+//! or without the writes in its write-ahead log (WAL).
+//!
+//! The store's header says whether a server has it open. If it says so at a start, that server was
+//! killed, and its last writes are only in the WAL.
+
+use std::{
+    fs::File,
+    io::{self, ErrorKind, Read},
+    path::Path,
+    sync::{Mutex, PoisonError},
+};
+
+use rusqlite::Connection;
+
+use crate::folder::{LOCK_FILE, SHM_FILE, STORE_FILE, TOKEN_FILE, WAL_FILE};
+
+const MAGIC: &[u8] = b"SQLite format 3\0";
+/// Where the header has `PRAGMA user_version`, which holds one of the states below.
+const STATE_OFFSET: usize = 60;
+const OPEN: u32 = 1;
+const CLOSED: u32 = 2;
+/// A store of only its first page has no tables.
+const PAGE_BYTES: u64 = 4_096;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Damage {
+    #[error(
+        "{STORE_FILE} is {0}, although the folder has been used. Put the file back, or choose another --data to start anew"
+    )]
+    Store(&'static str),
+    #[error(
+        "{WAL_FILE} is missing or empty. The last server did not stop cleanly, so its latest writes are only in that \
+         file. Put it back, or add --accept-missing-wal once to go on without those writes"
+    )]
+    Wal,
+}
+
+/// It only reads.
+pub fn find_damage(folder: &Path, accept_missing_wal: bool) -> io::Result<Option<Damage>> {
+    let size = |name: &str| match folder.join(name).metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        metadata => metadata.map(|metadata| Some(metadata.len())),
+    };
+    let wal_size = size(WAL_FILE)?;
+    let has_wal = wal_size > Some(0);
+    let was_set_up = size(LOCK_FILE)? > Some(0) || size(TOKEN_FILE)?.is_some();
+    let store_size = match size(STORE_FILE)? {
+        None | Some(0) if !was_set_up && !has_wal => return Ok(None),
+        None => return Ok(Some(Damage::Store("missing"))),
+        Some(0) => return Ok(Some(Damage::Store("empty"))),
+        Some(bytes) => bytes,
+    };
+    let mut header = Vec::new();
+    File::open(folder.join(STORE_FILE))?.take(100).read_to_end(&mut header)?;
+    let state = header.get(STATE_OFFSET..).and_then(<[u8]>::first_chunk).filter(|_| header.starts_with(MAGIC));
+    let needs_wal = match state.copied().map(u32::from_be_bytes) {
+        None => return Ok(Some(Damage::Store("not an SQLite database"))),
+        Some(OPEN) => true,
+        Some(CLOSED) => false,
+        // Release 0.1.0 recorded no state. SQLite removes the WAL's index first when it closes a store.
+        Some(_) => was_set_up && (store_size <= PAGE_BYTES || (wal_size.is_none() && size(SHM_FILE)?.is_some())),
+    };
+    Ok((needs_wal && !has_wal && !accept_missing_wal).then_some(Damage::Wal))
+}
+
+/// Marks the store as open for as long as it lives. Its connection also keeps SQLite from removing
+/// the WAL, which happens when the last connection closes.
+pub struct OpenMark(Mutex<Option<Connection>>);
+
+impl OpenMark {
+    pub fn set(database: &str) -> rusqlite::Result<Self> {
+        let mut mark = Self(Mutex::new(None));
+        let slot = mark.0.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let connection = slot.insert(Connection::open(database)?);
+        connection.pragma_update(None, "journal_mode", "WAL")?;
+        record(connection, OPEN)?;
+        Ok(mark)
+    }
+}
+
+/// Writes the state, and copies it from the WAL into the store's own file.
+fn record(connection: &Connection, state: u32) -> rusqlite::Result<()> {
+    connection.pragma_update(None, "user_version", state)?;
+    checkpoint(connection).map(drop)
+}
+
+/// Returns whether all of the WAL is in the store's own file.
+fn checkpoint(connection: &Connection) -> rusqlite::Result<bool> {
+    connection.query_row("PRAGMA wal_checkpoint(FULL)", [], |row| row.get(0)).map(|is_busy: bool| !is_busy)
+}
+
+impl Drop for OpenMark {
+    fn drop(&mut self) {
+        let Some(connection) = self.0.get_mut().unwrap_or_else(PoisonError::into_inner).take() else { return };
+        let is_closed = checkpoint(&connection).unwrap_or(false) && record(&connection, CLOSED).is_ok();
+        if !is_closed {
+            // Such as on a full disk. The store stays marked as open, so its WAL must stay too.
+            std::mem::forget(connection);
+        }
+    }
+}
