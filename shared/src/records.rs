@@ -52,6 +52,21 @@ pub(crate) fn etag(value: &impl Serialize) -> String {
     format!("\"{}\"", hex::encode(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default())[..10]))
 }
 
+/// Deletes the records of a deleted domain, and leaves those of a later one of its name.
+pub(crate) async fn purge(store: &Store, domain: &str, domain_id: &str) -> Result<()> {
+    let mut query = Query::new(Table::Records, domain);
+    loop {
+        let page = store.query(&query).await?;
+        let own = page.items.iter().filter(|item| text_of(item, DOMAIN_ID) == Some(domain_id));
+        let keys: Vec<Key> = own.map(|item| Key::of(Table::Records, item)).collect();
+        store.delete_many(Table::Records, &keys).await?;
+        query.after = page.next;
+        if query.after.is_none() {
+            return Ok(());
+        }
+    }
+}
+
 impl Shelf {
     pub fn of(store: &Store, domain: &Stored<Domain>) -> Self {
         Self { store: store.clone(), domain: domain.value.domain.clone(), domain_id: domain.id().to_owned() }
@@ -66,7 +81,9 @@ impl Shelf {
     }
 
     pub fn decode<T: DeserializeOwned>(&self, item: &Item) -> Result<Option<T>> {
-        let body = text_of(item, BODY).filter(|_| text_of(item, DOMAIN_ID) == Some(&self.domain_id));
+        // A domain that a script has overwritten has no id to compare, and keeps its records.
+        let is_own = self.domain_id.is_empty() || text_of(item, DOMAIN_ID) == Some(&self.domain_id);
+        let body = text_of(item, BODY).filter(|_| is_own);
         body.map(serde_json::from_str).transpose().map_err(Error::storage)
     }
 

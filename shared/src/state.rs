@@ -6,18 +6,22 @@ use utoipa::ToSchema;
 
 use crate::{
     Attributes, Error, Name, Result, Store,
-    access::{Access, ChangeState, ReadReadings},
+    access::{Access, ChangeState, Lookup, ReadReadings},
+    domains,
     entity::VERSION,
+    id_records,
     metrics::History,
     random_id,
     schema::Table,
     store::{Backoff, Condition, Key, Write, text, text_of},
+    things,
 };
 
 const MOST_BYTES: usize = 32 * 1024;
 /// JSON text, which keeps the form of numbers.
 const STATE: &str = "state";
 const THING_ID: &str = "$thing_id";
+const GENERATION: &str = "$generation";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct State {
@@ -29,9 +33,17 @@ pub struct State {
     pub reported: Attributes,
     /// Counts the changes.
     pub version: u64,
+    /// Empty unless a thing or domain of this name has been deleted. It differs after each deletion.
+    #[serde(skip)]
+    generation: String,
 }
 
 impl State {
+    /// The version. Where the name was used before it has a suffix, since each thing counts from 0.
+    pub fn etag(&self) -> String {
+        format!("\"{}{}\"", self.version, self.generation)
+    }
+
     /// The part of `desired` that `reported` does not match.
     pub fn delta(&self) -> Attributes {
         unmet(&self.desired, &self.reported)
@@ -66,10 +78,32 @@ pub(crate) fn key(domain: &str, thing: &str) -> Key {
 
 /// The state, and the condition that holds while its item is as it was read.
 async fn read(store: &Store, thing: &History) -> Result<(State, Condition)> {
-    let item = store.get(&key(&thing.thing().domain, &thing.thing().thing)).await?.unwrap_or_default();
-    let own = text_of(&item, STATE).filter(|_| text_of(&item, THING_ID) == Some(thing.id()));
-    let state = own.map(serde_json::from_str).transpose().map_err(Error::storage)?.unwrap_or_default();
+    let domain = &thing.thing().domain;
+    let thing_key = things::key(domain, &thing.thing().thing);
+    let item = store.get(&key(domain, &thing.thing().thing)).await?.unwrap_or_default();
+    let state = match text_of(&item, STATE).zip(text_of(&item, THING_ID)) {
+        Some((json, thing_id)) if id_records::owns(store, &thing_key, thing.id(), thing_id).await? => {
+            let generation = text_of(&item, GENERATION).unwrap_or_default().to_owned();
+            State { generation, ..serde_json::from_str(json).map_err(Error::storage)? }
+        }
+        // The state of an earlier thing, which a script deleted.
+        Some((_, earlier_id)) => State { generation: format!("-{earlier_id}"), ..State::default() },
+        None => State { generation: generation(store, [domains::key(domain), thing_key]).await?, ..State::default() },
+    };
     Ok((state, Condition::as_read(VERSION, item.get(VERSION).cloned())))
+}
+
+/// Made of the last deletions of these names.
+async fn generation(store: &Store, entities: [Key; 2]) -> Result<String> {
+    let mut lookup = Lookup::recent(store);
+    lookup.fetch(entities.each_ref().map(id_records::key)).await?;
+    let mut generation = String::new();
+    for entity in &entities {
+        if let Some(deletion) = lookup.id_record(entity).await?.deletion() {
+            generation += &format!("-{deletion}");
+        }
+    }
+    Ok(generation)
 }
 
 pub async fn get(access: &Access<ReadReadings>, thing: &Name) -> Result<State> {
@@ -102,6 +136,7 @@ pub async fn update(
         item.extend([
             (STATE.into(), text(json)),
             (THING_ID.into(), text(series.id())),
+            (GENERATION.into(), text(&new.generation)),
             (VERSION.into(), version.clone()),
         ]);
         let or_resent = Condition::Any(vec![unchanged, Condition::Equals(VERSION, version)]);

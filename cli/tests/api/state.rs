@@ -34,3 +34,35 @@ async fn changes_at_once_all_count_and_a_later_thing_starts_empty() {
     app.post(METRICS, json!({"v": 1})).await.is(200);
     app.get(STATE).await.has(json!({"version": 0}));
 }
+
+#[tokio::test]
+async fn the_etag_of_a_deleted_thing_fits_no_later_thing() {
+    let app = App::with_domain().await;
+    let mut earlier: Vec<String> = Vec::new();
+    for deleted in [THING, THING, "/v1/domains/acme", THING] {
+        app.post("/v1/domains", json!({"domain": "acme"})).await;
+        app.post(METRICS, json!({"v": 1})).await.is(200);
+        let first = app.patch(STATE, json!({"desired": {"n": 1}})).await.has(json!({"version": 1}));
+        for etag in &earlier {
+            app.with_header("if-match", etag).patch(STATE, json!({"desired": {"n": 2}})).await.is(412);
+        }
+        app.with_header("if-match", first.header("etag")).patch(STATE, json!({"desired": {"n": 2}})).await.is(200);
+        earlier.push(first.header("etag").to_owned());
+        app.delete(deleted).await.is(202);
+        app.settle().await;
+    }
+    assert_eq!(earlier[0], "\"1\"");
+}
+
+#[tokio::test]
+async fn the_etag_of_a_thing_that_a_script_deleted_fits_no_later_thing() {
+    let app = App::with_domain().await;
+    app.post(METRICS, json!({"v": 1})).await.is(200);
+    let old = app.patch(STATE, json!({"desired": {"n": 1}})).await.is(200);
+    app.delete_item("things", json!({"domain": "acme", "thing": "t1"})).await;
+    app.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
+    let new = app.patch(STATE, json!({"desired": {"n": 1}})).await.has(json!({"version": 1}));
+    for (reply, status) in [(old, 412), (new, 200)] {
+        app.with_header("if-match", reply.header("etag")).patch(STATE, json!({"desired": null})).await.is(status);
+    }
+}

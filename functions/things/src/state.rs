@@ -22,12 +22,8 @@ pub struct ThingState {
     delta: Attributes,
 }
 
-fn tag(state: &State) -> String {
-    format!("\"{}\"", state.version)
-}
-
 fn reply(state: State) -> Response {
-    ([(header::ETAG, tag(&state))], Json(ThingState { delta: state.delta(), state })).into_response()
+    ([(header::ETAG, state.etag())], Json(ThingState { delta: state.delta(), state })).into_response()
 }
 
 /// Read what is wanted of a thing, and what it has reported. The thing's own key may too.
@@ -58,7 +54,7 @@ pub async fn update_state(
         }
     }
     let change = |state: &mut State| {
-        if_match.check_tag(&tag(state))?;
+        if_match.check_tag(&state.etag())?;
         if version.is_some_and(|version| version != state.version) {
             return Err(Error::Stale);
         }

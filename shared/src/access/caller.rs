@@ -118,7 +118,8 @@ impl Caller {
             Who::DomainKey { .. } => ("domain_key", None),
             Who::ThingKey { thing, .. } => ("thing_key", Some(thing.value.thing.clone())),
         };
-        let token = TokenInfo { restricted: self.is_restricted, ..self.token.info() };
+        let mut token = TokenInfo { restricted: self.is_restricted, ..self.token.info() };
+        token.created_by.take_if(|_| !self.sees_usernames());
         let domain = self.domain().cloned();
         let username = self.user().map(|user| user.username.clone());
         Identity { kind, username, operator: self.is_operator(), domain, role: token.role, thing, token }
@@ -143,6 +144,11 @@ impl Caller {
 
     pub(crate) fn is(&self, username: &Username) -> bool {
         self.user().is_some_and(|user| user.username == *username)
+    }
+
+    /// Keys are given to dashboards and scripts, which have no need of people's names. Only an admin's sees them.
+    pub(crate) fn sees_usernames(&self) -> bool {
+        matches!(self.who, Who::User(_) | Who::DomainKey { role: KeyRole::Admin, .. })
     }
 
     pub(crate) fn is_operator(&self) -> bool {

@@ -76,6 +76,8 @@ pub(super) struct Filed {
     pub channel: Channel,
     pub secret: Option<String>,
     pub trouble: Option<Trouble>,
+    /// The admin who last set it, directly or through a key.
+    pub set_by: Option<Username>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -123,6 +125,12 @@ pub(super) async fn expect_all(shelf: &Shelf, names: &BTreeSet<Name>) -> Result<
     let way_out =
         if known.is_empty() { "an admin makes one".to_owned() } else { format!("the domain has {}", known.join(", ")) };
     Err(Error::invalid("channels", format!("there is no channel `{unknown}`; {way_out}")))
+}
+
+/// Each channel with the admin who last set it, if that is recorded.
+pub(crate) async fn makers(shelf: &Shelf) -> Result<Vec<(Name, Option<Username>)>> {
+    let all = shelf.all::<Filed>(CHANNEL).await?;
+    Ok(all.into_iter().map(|filed| (filed.channel.name, filed.set_by)).collect())
 }
 
 pub async fn get(access: &Access<Admin>, name: &Name) -> Result<ChannelStatus> {
@@ -173,6 +181,7 @@ pub async fn put(
     allow: impl Fn(Option<String>) -> Result<()>,
 ) -> Result<(ChannelStatus, bool)> {
     check(access, &channel, secret.as_deref()).await?;
+    let set_by = access.caller.person().cloned();
     let (shelf, mut backoff) = (access.shelf(), Backoff::default());
     loop {
         let slot = shelf.get::<Filed>(sort_key(&channel.name)).await?;
@@ -185,7 +194,8 @@ pub async fn put(
         let known = secret.clone().or_else(|| old?.secret.clone()).filter(|_| signs);
         let made =
             (signs && known.is_none()).then(|| format!("{SECRET_PREFIX}{}", STANDARD.encode(random_bytes::<32>())));
-        let new = Filed { channel: channel.clone(), secret: known.or(made.clone()), trouble: None };
+        let new =
+            Filed { channel: channel.clone(), secret: known.or(made.clone()), trouble: None, set_by: set_by.clone() };
         let mut writes = vec![slot.put(&new, None)?];
         writes.extend(access.log().change(
             "channel",

@@ -8,6 +8,7 @@ use crate::{
     Error, Listed, Name, Page, PageRequest, Result, Stored,
     access::{Access, Edit, View},
     domains::Domain,
+    entity::VERSION,
     jobs::{self, Task},
     random_id,
     records::{self, Shelf},
@@ -31,13 +32,20 @@ pub(super) fn sort_key(rule: &str) -> String {
     format!("{RULE}{rule}")
 }
 
+/// Whether the domain may have rules.
 pub(super) fn has_any(domain: &Stored<Domain>) -> bool {
-    domain.item.contains_key(STAMP)
+    stamp(domain).is_some()
+}
+
+/// A domain with no id is one that a script writes, and each `put_item` drops the stamp. Its rules are always read.
+fn stamp(domain: &Stored<Domain>) -> Option<&str> {
+    let version = || text_of(&domain.item, VERSION).unwrap_or_default();
+    text_of(&domain.item, STAMP).or_else(|| domain.id().is_empty().then(version))
 }
 
 /// The rules as of that version of the domain, or later.
 pub(super) async fn of(shelf: &Shelf, domain: &Stored<Domain>) -> Result<Vec<Filed>> {
-    let Some(stamp) = text_of(&domain.item, STAMP) else { return Ok(Vec::new()) };
+    let Some(stamp) = stamp(domain) else { return Ok(Vec::new()) };
     shelf.decode_all(&shelf.store.query_stamped(shelf.query(SortKeys::Prefix(RULE.into())), stamp).await?)
 }
 

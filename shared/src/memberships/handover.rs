@@ -6,8 +6,10 @@ use utoipa::ToSchema;
 use super::{Role, Seat};
 use crate::{
     Name, Result, Store, Stored, Username,
+    alerts::channels,
     domains::Domain,
     id_records,
+    records::Shelf,
     schema::Table,
     store::Query,
     tokens::{Token, TokenInfo},
@@ -22,6 +24,10 @@ pub struct LeftBehind {
     pub restricted_keys: Vec<TokenInfo>,
     /// The domain keys whose maker is not recorded. They keep their rights.
     pub keys_without_maker: Vec<TokenInfo>,
+    /// The channels that they were the last to set. They go on sending.
+    pub channels: Vec<Name>,
+    /// The channels whose maker is not recorded. They go on sending.
+    pub channels_without_maker: Vec<Name>,
 }
 
 /// The reply to a request that takes an admin's role away.
@@ -68,8 +74,18 @@ pub(super) async fn of_admin(
         }
     }
 
-    let count = restricted_keys.len() + keys_without_maker.len();
+    let mut channels = Vec::new();
+    let mut channels_without_maker = Vec::new();
+    for (channel, maker) in channels::makers(&Shelf::of(store, domain)).await? {
+        match maker {
+            Some(maker) if maker == *username => channels.push(channel),
+            Some(_) => {}
+            None => channels_without_maker.push(channel),
+        }
+    }
+
+    let count = restricted_keys.len() + keys_without_maker.len() + channels.len() + channels_without_maker.len();
     let domain = domain.value.domain.clone();
-    let left = LeftBehind { domain, restricted_keys, keys_without_maker };
+    let left = LeftBehind { domain, restricted_keys, keys_without_maker, channels, channels_without_maker };
     Ok((count > 0).then_some(left))
 }

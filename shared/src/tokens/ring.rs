@@ -57,6 +57,8 @@ pub struct Ring {
     parent: Option<String>,
     /// A new token expires by then.
     latest_expiry: Option<Timestamp>,
+    /// Whether the caller is told who made a key.
+    shows_maker: bool,
 }
 
 impl Ring {
@@ -73,6 +75,7 @@ impl Ring {
             issuer: None,
             parent: None,
             latest_expiry: None,
+            shows_maker: true,
         }
     }
 
@@ -109,6 +112,7 @@ impl Ring {
             id_record: id_records::remember(&thing),
             issuer,
             parent,
+            shows_maker: access.caller.sees_usernames(),
             ..Self::new(access.store(), holder, Secret::for_thing())
         })
     }
@@ -150,7 +154,9 @@ impl Ring {
         if !self.store.commit(writes).await? {
             return Err(Error::Conflict { code: "exists", detail: "this token is in use already".into() });
         }
-        Ok(IssuedToken { token: self.secret.reveal().to_owned(), info: token.info() })
+        let mut info = token.info();
+        info.created_by.take_if(|_| !self.shows_maker);
+        Ok(IssuedToken { token: self.secret.reveal().to_owned(), info })
     }
 
     /// Those that have not expired, and no sessions. The index can lag by a moment.
@@ -175,7 +181,9 @@ impl Ring {
                 Some(domain) => token.is_restricted(&mut lookup, domain).await?,
                 None => false,
             };
-            items.push(Listed { position, item: TokenInfo { restricted, ..token.info() } });
+            let mut info = TokenInfo { restricted, ..token.info() };
+            info.created_by.take_if(|_| !self.shows_maker);
+            items.push(Listed { position, item: info });
         }
         Ok(Page { items, next, unreadable: 0 })
     }

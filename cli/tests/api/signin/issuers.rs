@@ -116,6 +116,7 @@ async fn a_former_admin_s_keys_only_write_readings_until_they_are_taken_over() {
             "domain": "acme",
             "restricted_keys": [{"created_by": "boss"}, {"created_by": "boss"}],
             "keys_without_maker": [{"name": "old"}],
+            "channels": ["theirs"],
         }]);
         assert!(contains(&left, &expected), "{left}");
         for key in [&admin, &viewer, &device] {
@@ -181,4 +182,15 @@ async fn writing_a_reading_does_not_read_the_key_s_maker() {
     let key = holder(&app, boss.post(KEYS, json!({"role": "editor"})).await);
     app.advance(5);
     assert_eq!(key.post(METRICS, json!({"v": 1})).await.is(200).cost()[2], 2.0);
+}
+
+#[tokio::test]
+async fn a_key_below_admin_learns_no_username() {
+    let (app, boss) = with_boss().await;
+    let key = holder(&app, boss.post(KEYS, json!({"role": "editor"})).await);
+    let thing_keys = format!("{THING}/keys");
+    for reply in [key.get("/v1/me").await, key.post(&thing_keys, "").await, key.get(&thing_keys).await] {
+        assert!(reply.status < 300 && !reply.text().contains("boss"), "{}", reply.text());
+    }
+    app.get(&thing_keys).await.has(json!({"items": [{"created_by": "boss"}]}));
 }

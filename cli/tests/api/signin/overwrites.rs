@@ -135,3 +135,22 @@ async fn an_overwritten_domain_keeps_its_keys_and_members() {
         app.delete("/v1/domains/acme").await.is(202);
     }
 }
+
+#[tokio::test]
+async fn the_rules_of_an_overwritten_domain_go_on_firing() {
+    for is_made_by_script in [false, true] {
+        let app = App::new().await;
+        if is_made_by_script {
+            app.put_item("domains", json!({"domain": "acme"})).await;
+        } else {
+            app.post("/v1/domains", json!({"domain": "acme"})).await.is(201);
+        }
+        app.put("/v1/domains/acme/rules/warm", json!({"field": "v", "above": 8})).await.is(201);
+        app.work().await;
+        app.put_item("domains", json!({"domain": "acme", "name": "By script"})).await;
+        app.advance(5);
+        app.post(METRICS, json!({"v": 9})).await.is(200);
+        app.work().await;
+        app.get("/v1/domains/acme/alerts").await.has(json!({"items": [{"rule": "warm", "state": "firing"}]}));
+    }
+}
