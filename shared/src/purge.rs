@@ -13,6 +13,7 @@ use crate::{
     id_records,
     memberships::{self, Membership},
     metrics::SeriesKey,
+    records,
     schema::Table,
     state,
     store::{CACHE_TIME, Key, Query, Write},
@@ -33,9 +34,12 @@ pub struct Doomed<T> {
 }
 
 /// A script has written the item over the mark of deletion, so the name lives on and nothing more is purged. The
-/// tokens and memberships of the deleted entity must still go.
+/// tokens, memberships and records of the deleted entity must still go.
 async fn end_access(store: &Store, key: &Key, id: &str) -> Result<()> {
     id_records::purge_tokens(store, key, id).await?;
+    if key.table == Table::Domains && !id.is_empty() {
+        records::purge(store, &key.partition, id).await?;
+    }
     let query = match key.table {
         Table::Users => Query::index(Table::Memberships, &key.partition),
         Table::Domains => Query::new(Table::Memberships, &key.partition),
