@@ -14,7 +14,10 @@ from checks.harness import Api, expect, run, serve
 
 FUNCTIONS = ["count", "sum", "mean", "min", "max"]
 # What SOURCES.md says that a file does not show. The others need no flag.
-FLAGS = {"energiemanager_daily_semicolon.csv": ["--tz", "Europe/Amsterdam", "--duplicates", "first"]}
+FLAGS = {
+    "energiemanager_daily_semicolon.csv": ["--tz", "Europe/Amsterdam", "--duplicates", "first"],
+    "nab_machine_temperature.csv": ["--duplicates", "last"],
+}
 AS_BODY = ["dsmr_hourly_energy.csv", "hobo_u23_logger.csv"]
 PACKED = ["nab_machine_temperature.csv", "nab_ambient_temperature.csv", "dsmr_hourly_energy.csv"]
 

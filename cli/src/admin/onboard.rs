@@ -25,6 +25,9 @@ Example:
   thingstead thing create --domain acme --from things.csv --keys > keys.csv";
 
 const NAME_COLUMNS: [&str; 6] = ["thing", "device_id", "deviceid", "device", "id", "name"];
+const SECRET_ENDINGS: [&str; 7] = ["token", "password", "secret", "apikey", "appkey", "nwkkey", "privatekey"];
+const SECRET_REFUSAL: &str = "seems to be a secret, and any viewer can read labels; remove the column, or call it \
+    `labels.NAME` if it is none. `thingstead key create --adopt` takes on a device's token";
 const AT_ONCE: usize = 1_000;
 const MOST_BYTES: usize = 900_000;
 
@@ -46,12 +49,26 @@ pub fn read(file: &Path, settings: &Value) -> Result<Vec<New>> {
     let header = lines.iter().take(20).enumerate().find_map(|(at, line)| Some((at, position(line)?)));
     let (at, name_column) = header.context("no column is called `thing`; the first line must name the columns")?;
     let (header, mut things, mut seen) = (&lines[at].cells, Vec::new(), HashMap::new());
-    if let Some(name) = header.iter().enumerate().find(|(at, name)| !name.is_empty() && header[..*at].contains(name)) {
-        bail!("two columns are called {}", printable(&quote(name.1)));
+    let columns = Vec::from_iter(header.iter().map(|name| Column::named(name)));
+    if let Some(at) = (0..header.len()).find(|at| !header[*at].is_empty() && columns[..*at].contains(&columns[*at])) {
+        bail!("two columns set the same as {}", printable(&quote(&header[at])));
     }
-    for line in &lines[at + 1..] {
+    let mut rows = Vec::new();
+    // Where files were joined, the header comes again.
+    for line in lines[at + 1..].iter().filter(|line| line.cells != *header) {
         let place = format!("line {}", line.number);
         let written = line.cells.get(name_column).map_or("", String::as_str);
+        match total_signs(line, name_column, &rows) {
+            TotalSigns::None => rows.push(line),
+            TotalSigns::All => {
+                eprintln!("{place} adds up the lines above it, and is left out.");
+                continue;
+            }
+            TotalSigns::Some => bail!(
+                "{place}: {} may be a total and not a thing. Remove the line; if it is a thing, create it on its own",
+                printable(&quote(written))
+            ),
+        }
         let name: Name = written.parse().map_err(|why: String| anyhow!("{place}: {}", printable(&why)))?;
         if let Some(first) = seen.insert(name.clone(), line.number) {
             bail!("{place}: `{name}` is in line {first} too");
@@ -59,7 +76,7 @@ pub fn read(file: &Path, settings: &Value) -> Result<Vec<New>> {
         let (_, mut thing) = named(&name, settings);
         for (column, cell) in line.cells.iter().enumerate().filter(|(at, cell)| *at != name_column && !cell.is_empty())
         {
-            let set = set(&mut thing, header.get(column).map_or("", String::as_str), cell);
+            let set = set(&mut thing, columns.get(column).unwrap_or(&Column::Unnamed), cell);
             set.map_err(|why| anyhow!("{place}, column {}: {} {why}", column + 1, printable(&quote(cell))))?;
         }
         things.push((place, thing));
@@ -68,24 +85,84 @@ pub fn read(file: &Path, settings: &Value) -> Result<Vec<New>> {
     Ok(things)
 }
 
-fn set(thing: &mut Value, column: &str, cell: &str) -> Result<(), &'static str> {
-    let degrees =
-        || cell.replace(',', ".").parse::<f64>().ok().filter(|it| it.is_finite()).ok_or("is not a number of degrees");
-    let in_group = column.split_once(['.', ':']).map(|(group, key)| (group.trim_end_matches('s'), key));
-    match (column.to_lowercase().as_str(), in_group) {
-        ("", _) => return Err("is in a column with no name"),
-        (own @ ("name" | "retention"), _) => thing[own] = json!(cell),
-        ("lat" | "latitude" | "lon" | "lng" | "longitude", _) if table::is_no_number(cell) => {}
-        ("lat" | "latitude", _) => thing["location"]["lat"] = json!(degrees()?),
-        ("lon" | "lng" | "longitude", _) => thing["location"]["lon"] = json!(degrees()?),
-        ("disabled", _) => {
-            thing["disabled"] = json!(cell.to_lowercase().parse::<bool>().map_err(|_| "is neither true nor false")?)
+/// How much a line looks like a spreadsheet's row of totals.
+enum TotalSigns {
+    None,
+    Some,
+    All,
+}
+
+fn total_signs(line: &table::Line, name_column: usize, above: &[&table::Line]) -> TotalSigns {
+    let name = line.cells.get(name_column).map_or("", String::as_str);
+    let label = name.trim_end_matches([':', ' ']).rsplit(' ').next().unwrap_or_default();
+    if above.is_empty() || !label.chars().all(char::is_alphabetic) || !table::is_total(label) {
+        return TotalSigns::None;
+    }
+    let number = |cell: &String| cell.replace(',', ".").parse::<f64>().ok();
+    let mut others = line.cells.iter().enumerate().filter(|(column, cell)| *column != name_column && !cell.is_empty());
+    let has_only_numbers = others.clone().all(|(_, cell)| !cell.contains(char::is_alphabetic));
+    let has_sum = others.any(|(column, cell)| {
+        let sum: f64 = above.iter().filter_map(|row| number(row.cells.get(column)?)).sum();
+        number(cell).is_some_and(|total| total != 0.0 && (total - sum).abs() <= 1e-6 * total.abs())
+    });
+    match (has_only_numbers, has_sum) {
+        (true, true) => TotalSigns::All,
+        (false, false) => TotalSigns::None,
+        _ => TotalSigns::Some,
+    }
+}
+
+/// What a column sets. Our own names count in any letter case.
+#[derive(PartialEq)]
+enum Column {
+    Unnamed,
+    Secret,
+    Disabled,
+    Text(&'static str),
+    Location(&'static str),
+    /// A key of `labels`, `units` or `attributes`.
+    Member(&'static str, String),
+}
+
+impl Column {
+    fn named(name: &str) -> Self {
+        let (group, key) = name.split_once(['.', ':']).unwrap_or(("", name));
+        let member = |group| Self::Member(group, key.trim().to_owned());
+        match (group.trim().to_lowercase().trim_end_matches('s'), key.trim().to_lowercase().as_str()) {
+            ("", "") => Self::Unnamed,
+            ("", "name") => Self::Text("name"),
+            ("", "retention") => Self::Text("retention"),
+            ("", "disabled") => Self::Disabled,
+            ("" | "location", "lat" | "latitude") => Self::Location("lat"),
+            ("" | "location", "lon" | "lng" | "longitude") => Self::Location("lon"),
+            ("", other) if is_secret(other) => Self::Secret,
+            ("label", _) => member("labels"),
+            ("unit", _) => member("units"),
+            ("attribute", _) => member("attributes"),
+            _ => Self::Member("labels", name.to_owned()),
         }
-        ("token", _) => {
-            return Err("is a secret, and any viewer can read labels; `thingstead key create --adopt` takes it on");
+    }
+}
+
+fn is_secret(lowercase_name: &str) -> bool {
+    let letters = lowercase_name.replace([' ', '_', '-'], "");
+    SECRET_ENDINGS.iter().any(|ending| letters.ends_with(ending))
+}
+
+fn set(thing: &mut Value, column: &Column, cell: &str) -> Result<(), &'static str> {
+    match column {
+        Column::Unnamed => return Err("is in a column with no name"),
+        Column::Secret => return Err(SECRET_REFUSAL),
+        Column::Disabled => {
+            thing["disabled"] = json!(cell.to_lowercase().parse::<bool>().map_err(|_| "is neither true nor false")?);
         }
-        (_, Some((group @ ("label" | "unit" | "attribute"), key))) => thing[format!("{group}s")][key] = json!(cell),
-        _ => thing["labels"][column] = json!(cell),
+        Column::Text(property) => thing[*property] = json!(cell),
+        Column::Location(_) if table::is_no_number(cell) => {}
+        Column::Location(axis) => {
+            let degrees = cell.replace(',', ".").parse::<f64>().ok().filter(|it| it.is_finite());
+            thing["location"][*axis] = json!(degrees.ok_or("is not a number of degrees")?);
+        }
+        Column::Member(group, key) => thing[*group][key] = json!(cell),
     }
     Ok(())
 }

@@ -16,7 +16,7 @@ pub const EXAMPLES: &str = "Examples:
   thingstead import history.csv --domain home --thing house --key-field entity_id --value-field state";
 
 /// The settings that messages name in backticks, and that are flags here.
-const SETTINGS: [&str; 16] = [
+const SETTINGS: [&str; 18] = [
     "tz",
     "precision",
     "time_field",
@@ -30,6 +30,8 @@ const SETTINGS: [&str; 16] = [
     "header_line",
     "columns",
     "missing",
+    "keep",
+    "duplicates",
     "text",
     "number",
     "ignore",
@@ -37,11 +39,11 @@ const SETTINGS: [&str; 16] = [
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Duplicates {
-    /// A later row's values overwrite the earlier ones
+    /// The later value wins, also over a stored one
     Last,
-    /// Later rows are left out
+    /// The earlier value wins, and so does a stored one
     First,
-    /// Nothing is stored
+    /// Nothing is stored if the file repeats a time, even with equal values
     Refuse,
 }
 
@@ -55,10 +57,10 @@ pub struct Args {
     /// The thing that all readings are of
     #[arg(long, short, conflicts_with = "thing_field")]
     pub thing: Option<Name>,
-    /// What to do where a thing has the same time again [default: last]
+    /// What to do where a field has differing values at one instant, in the file or in the domain [default: stop]
     #[arg(long, value_enum)]
     pub duplicates: Option<Duplicates>,
-    /// Overwrite whole stored readings, in place of merging fields into them. It is faster
+    /// Overwrite whole stored readings without comparing them, in place of merging fields into them. It is faster
     #[arg(long)]
     pub replace: bool,
     /// Store the good rows even if others are bad
@@ -95,7 +97,7 @@ pub struct FileFlags {
     #[arg(long, value_name = "COLUMN")]
     thing_field: Option<String>,
     /// With one value a row: the column that names the field
-    #[arg(long, requires = "value_field", value_name = "COLUMN")]
+    #[arg(long, value_name = "COLUMN")]
     key_field: Option<String>,
     /// With one value a row: the column that has it. If repeated, the first that is filled
     #[arg(long, requires = "key_field", value_name = "COLUMN")]
@@ -103,6 +105,9 @@ pub struct FileFlags {
     /// A further spelling of a missing value, such as -9999; can be repeated
     #[arg(long, allow_hyphen_values = true, value_name = "VALUE")]
     missing: Vec<String>,
+    /// Store a suspect value such as -9999, or a suspect column such as sensor, as it stands; can be repeated
+    #[arg(long, allow_hyphen_values = true, value_name = "VALUE|COLUMN")]
+    keep: Vec<String>,
     /// Keep this column as text; can be repeated
     #[arg(long, value_name = "COLUMN")]
     text: Vec<String>,
@@ -148,6 +153,7 @@ impl FileFlags {
             key_field,
             value_field,
             missing,
+            keep,
             text,
             number,
             ignore,
@@ -170,6 +176,8 @@ impl FileFlags {
             header_line,
             columns,
             missing,
+            keep,
+            duplicates: None,
             text,
             number,
             ignore,

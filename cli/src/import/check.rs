@@ -4,8 +4,11 @@ use std::ops::ControlFlow;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use formats::{
+    conflict::{advice_for_naming_column, may_name_a_source, names_a_source},
     file::{Readings, Report},
     row::Row,
+    sentinels::Sentinels,
+    table::FileOptions,
 };
 use series::{Flaw, quote};
 use shared::{Name, metrics::MOST_ROW_BYTES};
@@ -13,16 +16,15 @@ use shared::{Name, metrics::MOST_ROW_BYTES};
 use super::{
     Args, Duplicates,
     args::with_flags,
+    conflicts::{Conflicts, Spans},
     repeats::{Finder, Repeats},
     summary::Contents,
     target::Target,
 };
-use crate::output::{count, printable};
+use crate::output::count;
 
 const FLAWS_SHOWN: usize = 10;
-/// A column of text with such a word in its name may tell the rows of one time apart.
-const NAMING_WORDS: &str = "id key name entity device sensor station field variable parameter metric measurement tag \
-                            topic channel node location room site type";
+pub const NO_ROOM: &str = "the temporary file cannot grow; set TMPDIR";
 
 pub enum Seen<'a> {
     /// With its number among those that have values.
@@ -61,26 +63,40 @@ pub struct Checked {
     pub repeats: Repeats,
     /// Where rows have keys and replace, or can share fields: those with just the thing and time of an earlier one.
     pub same_time: Repeats,
+    /// Values that differ from an earlier or a stored one. Not looked for where the last is to win.
+    pub conflicts: Conflicts,
     pub is_lines: bool,
     pub bad: usize,
     pub flaws: Vec<Flaw>,
 }
 
-pub fn check(readings: &Readings, target: &mut Target, plan: &Args) -> Result<Checked> {
-    let (mut contents, mut bad, mut flaws) = (Contents::default(), 0, Vec::new());
-    let (mut repeats, mut same_time) = (Finder::default(), Finder::default());
+/// Fails with the reason that nothing may be stored.
+pub fn check(readings: &Readings, target: &mut Target, plan: &Args, options: &FileOptions) -> Result<Checked> {
+    let mut contents = Contents::default();
+    let mut bad = 0;
+    let mut flaws = Vec::new();
+    let mut repeats = Finder::default();
+    let mut same_time = Finder::default();
+    let mut sentinels = Sentinels::default();
+    let mut spans = Spans::new();
+    let mut names_things = false;
     let is_lines = matches!(readings, Readings::Lines(_));
-    let no_room = "the temporary file cannot grow; set TMPDIR";
     let report = each_row(readings, target, |seen| {
         match seen {
-            Seen::Reading(_, row, _) => {
-                contents.add(row);
-                repeats.add((row.thing.unwrap_or(0), row.key.unwrap_or(0)), row.at, row.place).context(no_room)?;
+            Seen::Reading(_, row, thing) => {
+                contents.add(row, |_| true);
+                sentinels.add(row);
+                names_things |= row.thing.is_some();
+                match spans.get_mut(thing) {
+                    Some((first, last)) => (*first, *last) = (row.at.min(*first), row.at.max(*last)),
+                    None => _ = spans.insert(thing.clone(), (row.at, row.at)),
+                }
+                repeats.add((row.thing.unwrap_or(0), row.key.unwrap_or(0)), row.at, row.place).context(NO_ROOM)?;
                 if row.key.is_some() && (plan.replace || is_lines) {
-                    same_time.add((row.thing.unwrap_or(0), 0), row.at, row.place).context(no_room)?;
+                    same_time.add((row.thing.unwrap_or(0), 0), row.at, row.place).context(NO_ROOM)?;
                 }
             }
-            Seen::Empty(row) => contents.add(row),
+            Seen::Empty(row) => contents.add(row, |_| true),
             Seen::Bad(flaw) => {
                 bad += 1;
                 flaws.extend((flaws.len() < FLAWS_SHOWN).then_some(flaw));
@@ -88,24 +104,35 @@ pub fn check(readings: &Readings, target: &mut Target, plan: &Args) -> Result<Ch
         }
         Ok(())
     })?;
-    let (repeats, same_time) = (repeats.finish()?, same_time.finish()?);
-    if plan.duplicates == Some(Duplicates::First) && repeats.count > 0 {
-        contents = Contents::default();
-        each_row(readings, target, |seen| {
-            match seen {
-                Seen::Reading(number, row, _) if !repeats.has(number) => contents.add(row),
-                Seen::Empty(row) => contents.add(row),
-                _ => {}
-            }
-            Ok(())
-        })?;
+    let mut checked = Checked {
+        report,
+        contents,
+        repeats: repeats.finish()?,
+        same_time: same_time.finish()?,
+        conflicts: Conflicts::default(),
+        is_lines,
+        bad,
+        flaws,
+    };
+    checked.check_rows(plan)?;
+    // Line protocol has no marker for missing values, and takes no --missing.
+    if let Some(question) = sentinels.question(options).filter(|_| !is_lines) {
+        bail!("nothing was stored: {}", with_flags(&question));
     }
-    Ok(Checked { report, contents, repeats, same_time, is_lines, bad, flaws })
+    if plan.replace {
+        spans.clear();
+    }
+    if plan.duplicates != Some(Duplicates::Last) {
+        checked.check_conflicts(readings, target, &spans, plan)?;
+    }
+    if !names_things && plan.duplicates.is_none() {
+        checked.check_one_source(options)?;
+    }
+    Ok(checked)
 }
 
 impl Checked {
-    /// Fails with the reason that nothing may be stored.
-    pub fn verdict(&self, plan: &Args) -> Result<()> {
+    fn check_rows(&self, plan: &Args) -> Result<()> {
         let mut flaws: Vec<_> = self.flaws.iter().map(with_flags).collect();
         flaws.extend((self.bad > flaws.len()).then(|| "...".into()));
         ensure!(
@@ -116,36 +143,64 @@ impl Checked {
             flaws.join("\n  ")
         );
         ensure!(self.contents.readings > 0, "nothing was stored: the file has no values");
-        let Some((row, first)) = self.repeats.examples.first() else { return Ok(()) };
-        let repeats =
-            format!("nothing was stored: {row} repeats the time of {first} (such rows: {})", count(self.repeats.count));
-        ensure!(plan.duplicates != Some(Duplicates::Refuse), "{repeats}; --duplicates first or last would settle it");
-        // Many repeats are no accident.
-        let are_many = self.repeats.count * 4 >= self.contents.readings;
-        let cause = match self.naming_field().or(self.contents.varying_fields(true).next().filter(|_| are_many)) {
-            _ if plan.duplicates.is_some() || self.is_lines => return Ok(()),
-            None if are_many && self.report.has_bare_dates => {
-                "If another column has the time of day, give --time-field DATE,TIME".into()
-            }
-            Some(name) => if_naming(name),
-            None => return Ok(()),
-        };
-        bail!("{repeats}. {cause}. Otherwise give --duplicates last or first")
+        match self.repeats.examples.first() {
+            Some((row, first)) if plan.duplicates == Some(Duplicates::Refuse) => bail!(
+                "nothing was stored: {row} repeats the time of {first} (such rows: {}); --duplicates first or last \
+                 would settle it",
+                count(self.repeats.count)
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails on differing values for one instant, unless the first is to win. Then the summary leaves the others out.
+    fn check_conflicts(&mut self, readings: &Readings, target: &mut Target, spans: &Spans, plan: &Args) -> Result<()> {
+        let has_repeated_times = self.repeats.count + self.same_time.count > 0;
+        self.conflicts = Conflicts::find(readings, target, spans, &self.contents.field_names(), has_repeated_times)?;
+        if plan.duplicates != Some(Duplicates::First) {
+            let Some(conflict) = self.conflicts.example(readings, target)? else { return Ok(()) };
+            bail!(
+                "nothing was stored: {}, or --duplicates first to keep the earlier. Values that differ: {}",
+                with_flags(&conflict.explain(self.report.has_bare_dates)),
+                count(self.conflicts.count())
+            );
+        }
+        if self.conflicts.count() > 0 {
+            let mut contents = Contents::default();
+            let mut value_number = 0;
+            each_row(readings, target, |seen| {
+                match seen {
+                    Seen::Reading(_, row, _) => {
+                        contents.add(row, |index| !self.conflicts.has(value_number + index));
+                        value_number += row.fields.len();
+                    }
+                    Seen::Empty(row) => contents.add(row, |_| true),
+                    Seen::Bad(_) => {}
+                }
+                Ok(())
+            })?;
+            self.contents = contents;
+        }
+        Ok(())
+    }
+
+    /// Fails if the rows of several devices or variables would be mixed in one thing's fields.
+    fn check_one_source(&self, options: &FileOptions) -> Result<()> {
+        let identifiers = self.contents.varying_fields(false).filter(|name| name.to_lowercase().ends_with("id"));
+        let mut candidates = self.contents.varying_fields(true).chain(identifiers);
+        match candidates.find(|name| names_a_source(name) && !options.is_kept(name)) {
+            Some(name) if !self.report.has_keys && self.contents.field_names().len() > 1 => bail!(
+                "nothing was stored: {} varies, so the rows seem to be of several things or fields. {}. To store it as \
+                 a field of one thing, give it as --keep",
+                with_flags(&quote(name)),
+                with_flags(&advice_for_naming_column(name))
+            ),
+            _ => Ok(()),
+        }
     }
 
     /// A field whose name says that it tells things or fields apart.
     pub fn naming_field(&self) -> Option<&str> {
-        let is_naming =
-            |part: &str| NAMING_WORDS.split(' ').any(|word| part == word || part.strip_suffix("id") == Some(word));
-        self.contents
-            .varying_fields(self.repeats.count == 0)
-            .find(|name| name.to_lowercase().split(|c: char| !c.is_alphabetic()).any(is_naming))
+        self.contents.varying_fields(self.repeats.count == 0).find(|name| may_name_a_source(name))
     }
-}
-
-pub fn if_naming(field: &str) -> String {
-    let field = printable(&quote(field));
-    format!(
-        "If {field} names the thing, give it as --thing-field; if it names the field, as --key-field with --value-field"
-    )
 }

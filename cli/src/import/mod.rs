@@ -2,6 +2,7 @@
 
 mod args;
 mod check;
+mod conflicts;
 mod input;
 mod labels;
 mod repeats;
@@ -44,8 +45,14 @@ pub fn run(args: Args) -> Result<()> {
         Readings::Lines(file) => Labels::plan(file, &target, args.thing.as_ref())?,
         _ => Labels::default(),
     };
-    let mut checked = check::check(&readings, &mut target, &args)?;
-    checked.verdict(&args)?;
+    // History must continue the series that the things' own writes of line protocol have begun.
+    if let Readings::Flux(file) = &mut readings
+        && let Some(measurement) = &file.omitted_measurement
+        && target.has_measurement(&file.things, measurement)?
+    {
+        file.omitted_measurement = None;
+    }
+    let mut checked = check::check(&readings, &mut target, &args, &options)?;
     let mut rejected = Rejected::default();
     if let Some((client, domain)) = server.filter(|_| !args.dry_run) {
         let zone_is_known = options.zone_is_given || target.domain.is_some() || !checked.report.needs_zone;
@@ -86,15 +93,19 @@ fn send(
         _ => eprintln!("Resuming after the first {} rows.", count(done)),
     }
     upload.bar.set_position(done as u64);
+    let mut value_number = 0;
     each_row(readings, target, |seen| {
         let Seen::Reading(number, row, thing) = seen else { return Ok(()) };
-        let repeats = checked.repeats.has(number);
-        if number < done || (repeats && args.duplicates == Some(Duplicates::First)) {
+        let first_value = value_number;
+        value_number += row.fields.len();
+        // There are conflicts only with --duplicates first, which leaves the later values out.
+        let kept = row.fields.iter().zip(first_value..).filter(|(_, number)| !checked.conflicts.has(*number));
+        let mut fields = kept.map(|((name, value), _)| (&row.names[*name], value)).peekable();
+        if number < done || fields.peek().is_none() {
             return Ok(());
         }
-        let (head, fields) =
-            (upload::head(row.at, Some(thing)), row.fields.iter().map(|(name, value)| (&row.names[*name], value)));
-        if upload.push(row.place, &head, fields, repeats || checked.same_time.has(number))? {
+        let follows = checked.repeats.has(number) || checked.same_time.has(number);
+        if upload.push(row.place, &upload::head(row.at, Some(thing)), fields, follows)? {
             upload.flush()?;
             bookmark.save(number + 1);
         }

@@ -1,4 +1,4 @@
-//! Finds the rows that repeat a time, in bounded memory, whatever the size and order of the file.
+//! Finds the rows that repeat a time, or the values that differ from an earlier one, in bounded memory, whatever the size and order of the file.
 
 use std::{
     collections::HashMap,
@@ -11,15 +11,24 @@ use series::Place;
 use tempfile::SpooledTempFile;
 
 /// So many suspects are looked for in one pass over the log.
-const AT_ONCE: usize = 400_000;
+const AT_ONCE: usize = 220_000;
 const EXAMPLES: usize = 5;
 
 /// A series, a second and its nanoseconds.
 type Key = [u8; 16];
 
+/// One row of the log.
+#[derive(Clone, Copy)]
+struct Logged {
+    number: usize,
+    /// Its place, and in the lowest bit whether it is a suspect.
+    tail: u64,
+    digest: u64,
+}
+
 /// A row is a suspect if its time lies within those that its series had before. Only suspects are ever held.
 pub struct Finder {
-    /// For each row: its key, its place, and whether it is a suspect.
+    /// For each row: its key, its place, whether it is a suspect, and the digest of its content.
     log: BufWriter<SpooledTempFile>,
     series: HashMap<(usize, usize), usize>,
     last: ((usize, usize), usize),
@@ -35,6 +44,8 @@ pub struct Repeats {
     pub count: usize,
     /// The first few: the row, and the one that it repeats.
     pub examples: Vec<(Place, Place)>,
+    /// The number of the first marked row, and of the row that it repeats.
+    pub first_pair: Option<(usize, usize)>,
 }
 
 impl Repeats {
@@ -51,7 +62,13 @@ impl Default for Finder {
 }
 
 impl Finder {
+    /// The row is marked if an earlier one has its series and time.
     pub fn add(&mut self, series: (usize, usize), at: Timestamp, place: Place) -> io::Result<()> {
+        self.add_value(series, at, place, self.rows as u64)
+    }
+
+    /// The value is marked if the first one of its series and time has another digest.
+    pub fn add_value(&mut self, series: (usize, usize), at: Timestamp, place: Place, digest: u64) -> io::Result<()> {
         if self.last.0 != series {
             self.last = (series, *self.series.entry(series).or_insert(self.spans.len()));
             self.spans.resize(self.series.len(), (Timestamp::MAX, Timestamp::MIN));
@@ -65,40 +82,51 @@ impl Finder {
         let (Place::Line(number) | Place::Index(number)) = place;
         let tail = (number as u64) << 2 | u64::from(matches!(place, Place::Index(_))) << 1 | u64::from(is_suspect);
         self.log.write_all(&key.to_le_bytes())?;
-        self.log.write_all(&tail.to_le_bytes())
+        self.log.write_all(&tail.to_le_bytes())?;
+        self.log.write_all(&digest.to_le_bytes())
     }
 
     pub fn finish(self) -> io::Result<Repeats> {
         let (mut log, mut repeats) =
             (self.log.into_inner().map_err(io::IntoInnerError::into_error)?, Repeats::default());
         let (passes, hasher) = (self.suspects.div_ceil(AT_ONCE) as u64, RandomState::new());
-        let mut each = |visit: &mut dyn FnMut(usize, Key, u64)| {
+        let mut each = |visit: &mut dyn FnMut(Key, Logged)| -> io::Result<()> {
             log.rewind()?;
-            let (mut log, mut key, mut tail) = (BufReader::with_capacity(1 << 16, &mut log), [0; 16], [0; 8]);
-            (0..self.rows).try_for_each(|row| {
-                log.read_exact(&mut key)
-                    .and(log.read_exact(&mut tail))
-                    .map(|()| visit(row, key, u64::from_le_bytes(tail)))
-            })
+            let mut log = BufReader::with_capacity(1 << 16, &mut log);
+            let mut key = [0; 16];
+            let mut tail = [0; 8];
+            let mut digest = [0; 8];
+            for number in 0..self.rows {
+                log.read_exact(&mut key)?;
+                log.read_exact(&mut tail)?;
+                log.read_exact(&mut digest)?;
+                visit(key, Logged { number, tail: u64::from_le_bytes(tail), digest: u64::from_le_bytes(digest) });
+            }
+            Ok(())
         };
         let place = |tail: u64| if tail & 2 == 0 { Place::Line } else { Place::Index }((tail >> 2) as usize);
         for pass in 0..passes {
             // For each key that a suspect has, the first row that has it.
-            let mut firsts = HashMap::<Key, u64>::new();
-            each(&mut |_, key, tail| {
-                if tail & 1 == 1 && hasher.hash_one(key) % passes == pass {
-                    firsts.insert(key, u64::MAX);
+            let mut firsts = HashMap::<Key, Option<Logged>>::new();
+            each(&mut |key, row| {
+                if row.tail & 1 == 1 && hasher.hash_one(key) % passes == pass {
+                    firsts.insert(key, None);
                 }
             })?;
             repeats.marks.resize(self.rows.div_ceil(64), 0);
             let most = repeats.examples.len() + EXAMPLES;
-            each(&mut |row, key, tail| match firsts.get_mut(&key) {
-                None => {}
-                Some(first @ &mut u64::MAX) => *first = tail,
-                Some(first) => {
-                    repeats.marks[row / 64] |= 1 << (row % 64);
+            each(&mut |key, row| {
+                let Some(first) = firsts.get_mut(&key) else { return };
+                let first = *first.get_or_insert(row);
+                if first.digest != row.digest {
+                    repeats.marks[row.number / 64] |= 1 << (row.number % 64);
                     repeats.count += 1;
-                    repeats.examples.extend((repeats.examples.len() < most).then(|| (place(tail), place(*first))));
+                    repeats
+                        .examples
+                        .extend((repeats.examples.len() < most).then(|| (place(row.tail), place(first.tail))));
+                    if repeats.first_pair.is_none_or(|(number, _)| row.number < number) {
+                        repeats.first_pair = Some((row.number, first.number));
+                    }
                 }
             })?;
         }

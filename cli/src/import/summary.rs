@@ -1,15 +1,12 @@
 //! What a file holds, and the summary that every import ends with.
 
-use formats::row::Row;
+use std::collections::HashSet;
+
+use formats::{conflict::advice_for_naming_column, row::Row};
 use jiff::Timestamp;
 use series::{Value, quote};
 
-use super::{
-    Args, Duplicates,
-    args::with_flags,
-    check::{Checked, if_naming},
-    target::Target,
-};
+use super::{Args, Duplicates, args::with_flags, check::Checked, target::Target};
 use crate::{
     estimate,
     output::{self, count, printable},
@@ -42,7 +39,8 @@ pub struct Contents {
 }
 
 impl Contents {
-    pub fn add(&mut self, row: &Row) {
+    /// `is_stored` is asked about each value by its position in the row.
+    pub fn add(&mut self, row: &Row, is_stored: impl Fn(usize) -> bool) {
         self.missing += row.missing;
         if row.fields.is_empty() {
             self.empty_rows += 1;
@@ -51,7 +49,7 @@ impl Contents {
         let (bytes, (first, last)) = (estimate::KEY_BYTES + row.stored_size(), self.span.unwrap_or((row.at, row.at)));
         (self.readings, self.span) = (self.readings + 1, Some((first.min(row.at), last.max(row.at))));
         (self.bytes, self.write_units) = (self.bytes + bytes, self.write_units + bytes.div_ceil(1_024));
-        for (name, value) in &row.fields {
+        for (_, (name, value)) in row.fields.iter().enumerate().filter(|(index, _)| is_stored(*index)) {
             if self.fields.len() <= *name {
                 self.fields.resize_with(name + 1, || None);
             }
@@ -72,6 +70,10 @@ impl Contents {
             };
             field.kinds[kind] = true;
         }
+    }
+
+    pub fn field_names(&self) -> HashSet<&str> {
+        self.fields.iter().flatten().map(|field| field.name.as_str()).collect()
     }
 
     pub fn varying_fields(&self, only_text: bool) -> impl Iterator<Item = &str> {
@@ -117,8 +119,7 @@ pub fn print(plan: &Args, wrappers: &[String], target: &Target, checked: &Checke
     if plan.domain.is_some() || things.len() > 1 {
         line("Things", &format!("{} ({})", count(things.len()), listed.join(", ")));
     }
-    let merged = if plan.duplicates == Some(Duplicates::First) { 0 } else { repeats.count };
-    let readings = count(contents.readings.saturating_sub(merged + rejected));
+    let readings = count(contents.readings.saturating_sub(repeats.count + rejected));
     let fate = if plan.dry_run { "would be stored; this dry run stored nothing" } else { "stored" };
     let kind = if report.has_keys { "Values" } else { "Readings" };
     line(if checked.is_lines { "Lines" } else { kind }, &format!("{readings} {fate}"));
@@ -133,8 +134,11 @@ pub fn print(plan: &Args, wrappers: &[String], target: &Target, checked: &Checke
     line("Cells missing", &(count(contents.missing) + &empty));
     let mut examples: Vec<_> = repeats.examples.iter().map(|(row, first)| format!("{row} repeats {first}")).collect();
     examples.extend((repeats.count > examples.len()).then(|| "...".into()));
-    let rule =
-        if merged == 0 { "The first was kept" } else { "The last value wins; --duplicates first keeps the first" };
+    let rule = match plan.duplicates {
+        Some(Duplicates::First) => "The first value was kept",
+        Some(Duplicates::Last) => "The last value was kept",
+        _ => "No values differ",
+    };
     line(
         "Times repeated",
         &if repeats.count == 0 {
@@ -143,6 +147,10 @@ pub fn print(plan: &Args, wrappers: &[String], target: &Target, checked: &Checke
             format!("{} ({}). {rule}.", count(repeats.count), examples.join(", "))
         },
     );
+    if checked.conflicts.count() > 0 {
+        let differing = count(checked.conflicts.count());
+        line("Left out", &format!("{differing} values that differ from an earlier or a stored one"));
+    }
     if checked.bad + rejected > 0 {
         line("Rows refused", &count(checked.bad + rejected));
         checked.flaws.iter().for_each(|flaw| say!("  {}", with_flags(flaw)));
@@ -151,7 +159,10 @@ pub fn print(plan: &Args, wrappers: &[String], target: &Target, checked: &Checke
     contents.print_fields();
     report.notes.iter().for_each(|note| line("Note", &with_flags(note)));
     if let Some(field) = checked.naming_field().filter(|_| !report.has_keys) {
-        line("Note", &(if_naming(field) + "."));
+        line("Note", &(with_flags(&advice_for_naming_column(field)) + "."));
+    }
+    if checked.conflicts.is_read_denied {
+        line("Note", "This key may not read, so the file was not compared with stored values, and overwrites them.");
     }
     if plan.dry_run {
         let days =

@@ -1,9 +1,9 @@
 //! Where an import goes, and what would be refused there. Known beforehand, so that a bad row stops it all.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, bail};
-use formats::row::Row;
+use formats::{lines::SeriesName, row::Row};
 use jiff::Timestamp;
 use series::{Flaw, Zone, quote};
 use shared::{Name, domains::Domain, retention::Keep, things::Thing};
@@ -16,7 +16,7 @@ struct Known {
 }
 
 pub struct Target<'a> {
-    server: Option<(&'a Client, &'a Name)>,
+    pub server: Option<(&'a Client, &'a Name)>,
     /// `None` for a key that may not read it. The server then checks each batch as it comes.
     pub domain: Option<Domain>,
     only: Option<&'a Name>,
@@ -59,6 +59,20 @@ impl<'a> Target<'a> {
     pub fn thing(&self, name: &Name) -> Result<Option<Thing>> {
         let (Some((client, domain)), Some(_)) = (self.server, &self.domain) else { return Ok(None) };
         entity(client, &format!("/v1/domains/{domain}/things/{name}"), &[404])
+    }
+
+    /// Whether one of the things, or the only thing, already has a field that line protocol made from `measurement`.
+    pub fn has_measurement(&self, things: &BTreeSet<String>, measurement: &str) -> Result<bool> {
+        let Some((client, domain)) = self.server else { return Ok(false) };
+        for thing in things.iter().map(|name| Name::like(name)).chain(self.only.cloned()) {
+            let path = format!("/v1/domains/{domain}/things/{thing}/metrics/latest");
+            let latest = entity::<serde_json::Value>(client, &path, &[403, 404])?.unwrap_or_default();
+            let mut names = latest["fields"].as_object().into_iter().flat_map(|fields| fields.keys());
+            if names.any(|name| name.contains('.') && SeriesName::of(name).measurement == measurement) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The thing of a row that can be stored. The outer error ends the import.

@@ -4,12 +4,14 @@ use std::{io::Read, ops::ControlFlow};
 
 use crate::{
     BodyError, Parsed,
+    conflict::BodyConflicts,
     entry::too_many_fields,
     json, limits,
     lines::{LineFile, is_lines},
     row::{Row, Visit},
+    sentinels::Sentinels,
     source::{Source, Text},
-    table::{FileOptions, Table},
+    table::{Duplicates, FileOptions, FluxFile, Table},
 };
 
 /// How a file was read.
@@ -29,6 +31,7 @@ pub struct Report {
 
 pub enum Readings<'a> {
     Table(Box<Table<'a>>),
+    Flux(FluxFile<'a>),
     Json(Text<'a>, &'a FileOptions),
     Lines(LineFile<'a>),
 }
@@ -52,7 +55,10 @@ impl<'a> Readings<'a> {
             if !start.trim_end().contains('\n') && is_lines(&start.replace('\r', "\n")) {
                 return Err(BodyError::unclear("this is line protocol whose lines end in CR alone; save it with LF"));
             }
-            return Ok(Self::Table(Box::new(Table::survey(text, options)?)));
+            return Self::table(text, options, None);
+        }
+        if options.key_field.is_some() && options.value_field.is_empty() {
+            return Err(BodyError::unclear("give both `key_field` and `value_field`, or neither"));
         }
         match options.only_for_tables() {
             Some(setting) => Err(BodyError::unclear(format!("this is JSON, and `{setting}` is for tables"))),
@@ -60,10 +66,18 @@ impl<'a> Readings<'a> {
         }
     }
 
+    fn table(text: Text<'a>, options: &'a FileOptions, budget: Option<limits::Budget>) -> Result<Self, BodyError> {
+        match FluxFile::detect(text, options)? {
+            Some(file) => Ok(Self::Flux(file)),
+            None => Ok(Self::Table(Box::new(Table::survey(text, options, budget)?))),
+        }
+    }
+
     /// Each call goes through the same rows in the same order.
     pub fn read(&self, visit: Visit) -> Result<Report, BodyError> {
         match self {
             Self::Table(table) => table.read(visit),
+            Self::Flux(file) => file.read(visit),
             Self::Json(text, options) => json::stream(*text, options, visit),
             Self::Lines(file) => file.read(visit),
         }
@@ -86,7 +100,7 @@ pub struct Part {
 pub fn parse_part(body: &[u8], options: &FileOptions, skip: Option<usize>) -> Result<Part, BodyError> {
     let (mut passed, mut has_more) = (0, false);
     let text = Text::new(&body, options.encoding.as_deref())?;
-    let table = Table::survey_within(text, options, Some(limits::Budget::default()))?;
+    let table = Readings::table(text, options, Some(limits::Budget::default()))?;
     let (mut parsed, mut missing, mut name_bytes) = (Parsed::new(), 0, 0);
     let is_too_large = |parsed: &Parsed, name_bytes| parsed.len() > limits::READINGS || name_bytes > limits::NAME_BYTES;
     let mut report = table.read(&mut |row: Result<&Row, _>| {
@@ -110,6 +124,28 @@ pub fn parse_part(body: &[u8], options: &FileOptions, skip: Option<usize>) -> Re
             limits::READINGS
         )));
     }
+    if skip.unwrap_or(0) == 0 {
+        check_whole_table(&table, options)?;
+    }
     report.notes.extend((missing > 0).then(|| format!("Cells with no value: {missing}.")));
     Ok(Part { parsed, report, has_more })
+}
+
+/// Refuses a table in which one row would overwrite another, or which has a marker for missing values among its numbers.
+fn check_whole_table(table: &Readings, options: &FileOptions) -> Result<(), BodyError> {
+    let mut sentinels = Sentinels::default();
+    let mut conflicts = BodyConflicts::default();
+    let report = table.read(&mut |row| {
+        if let Ok(row) = row {
+            sentinels.add(row);
+            conflicts.add(row);
+        }
+        ControlFlow::Continue(())
+    })?;
+    if options.duplicates != Some(Duplicates::Last)
+        && let Some(conflict) = conflicts.find(table, options.duplicates == Some(Duplicates::Refuse))?
+    {
+        return Err(BodyError::unclear(conflict.explain(report.has_bare_dates)));
+    }
+    sentinels.question(options).map_or(Ok(()), |question| Err(BodyError::unclear(question)))
 }

@@ -2,6 +2,8 @@
 //!
 //! [`json`], [`lines`], [`senml`] and [`entry`] read what devices send. [`file`] reads what people have saved, of any size.
 
+pub mod conflict;
+mod dynamodb;
 pub mod entry;
 pub mod file;
 pub mod json;
@@ -9,6 +11,7 @@ pub mod limits;
 pub mod lines;
 pub mod row;
 pub mod senml;
+pub mod sentinels;
 pub mod source;
 pub mod table;
 mod text;

@@ -73,6 +73,8 @@ pub fn to_csv(mut input: impl Read + Seek, sheet: Option<&str>, out: &mut impl W
         (row, column) = (to_row, to_column);
         out.write_all(text.as_bytes())?;
     }
+    // Without a line end, a last row whose final cells are empty would look cut off.
+    out.write_all(b"\n")?;
     Ok(name.clone())
 }
 
@@ -136,7 +138,7 @@ mod tests {
         let (cell, mut text) = (r#"<c t="s"><v>0</v></c>"#, Vec::new());
         let plain = workbook("a", &format!(r#"<row>{cell}</row><row r="3"><c r="C3"><v>1</v></c></row>"#));
         assert_eq!(to_csv(Cursor::new(plain), None, &mut text), Ok("s".into()));
-        assert_eq!(text, b"\"a\"\n\n,,1");
+        assert_eq!(text, b"\"a\"\n\n,,1\n");
 
         let unpacks = workbook(&"a".repeat(20 << 20), "");
         let (mut lies, size) = (unpacks.clone(), ((20 << 20) + 27_u32).to_le_bytes());

@@ -2,10 +2,14 @@
 
 import { send, withQuery } from "./api.js";
 import { fill, h } from "./dom.js";
+import { comparedThings } from "./explorer.js";
 import { counted } from "./format.js";
 import { ask } from "./forms.js";
 import { readSpan, spanFields, spanOf } from "./span.js";
 import { toast } from "./ui.js";
+
+/** Excel reads a CSV file as UTF-8 only if it starts with this. */
+const BYTE_ORDER_MARK = "\ufeff";
 
 /**
  * The cells as the server wrote them, with their quotes and with its marks against formulas.
@@ -35,21 +39,29 @@ function join(pages) {
       .map((row) => `${positions.map((position) => row[position] ?? "").join(",")}\n`)
       .join("");
   });
-  return new Blob([`${columns.join(",")}\n`, ...bodies], { type: "text/csv" });
+  return new Blob([BYTE_ORDER_MARK, `${columns.join(",")}\n`, ...bodies], { type: "text/csv" });
 }
 
 /** @param {Site} site @param {Thing} thing */
 export function download(site, thing) {
-  const [zone, progress] = [
-    site.domain.timezone,
-    h("p", { class: "muted", role: "status" }, "Every field, with times in UTC. Empty an end for all there is."),
-  ];
-  const span = spanOf(new URLSearchParams(location.hash.split("?")[1]), zone);
+  const zone = site.domain.timezone;
+  const params = new URLSearchParams(location.hash.split("?")[1]);
+  const span = spanOf(params, zone);
+  const things = [thing.thing, ...comparedThings(params, thing)];
+  const isComparison = things.length > 1;
+  const path = isComparison
+    ? withQuery(`${site.api}/metrics`, { things })
+    : `${site.api}/things/${thing.thing}/metrics`;
+  const progress = h(
+    "p",
+    { class: "muted", role: "status" },
+    `Every field of ${things.join(", ")}, with times in UTC. Empty an end for all there is.`,
+  );
   const opened = ask("Download CSV", [spanFields(span, zone, false), progress], "Download", async (values) => {
     /** @type {string[]} */
     const pages = [];
     /** @type {string | undefined} */
-    let next = withQuery(`${site.api}/things/${thing.thing}/metrics`, {
+    let next = withQuery(path, {
       ...readSpan(values, zone),
       format: "csv",
       limit: 10000,
@@ -64,7 +76,8 @@ export function download(site, thing) {
       next = reply.headers.get("link")?.match(/<(.*)>/)?.[1];
     }
     const href = URL.createObjectURL(join(pages));
-    h("a", { href, download: `${site.domain.domain}-${thing.thing}.csv` }).click();
+    const name = isComparison ? `${thing.thing}-and-${things.length - 1}-more` : thing.thing;
+    h("a", { href, download: `${site.domain.domain}-${name}.csv` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60000);
   });
 }

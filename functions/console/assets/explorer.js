@@ -11,6 +11,15 @@ import { button, empty, failure, loading, message, notice, repeat } from "./ui.j
 
 const [FIRST_CHARTS, MOST_CHARTS, MOST_THINGS] = [3, 12, 6];
 
+/**
+ * The names of the things that the address puts beside this one.
+ * @param {URLSearchParams} params
+ * @param {Thing} thing
+ */
+export function comparedThings(params, thing) {
+  return [...new Set(params.getAll("with"))].filter((name) => name !== thing.thing).slice(0, MOST_THINGS - 1);
+}
+
 class Explorer {
   /** @type {Map<string, {chart: Chart, box: HTMLElement, legend: HTMLElement}>} */
   charts = new Map();
@@ -49,9 +58,7 @@ class Explorer {
   }
 
   get others() {
-    return [...new Set(this.params.getAll("with"))]
-      .filter((name) => name !== this.thing.thing)
-      .slice(0, MOST_THINGS - 1);
+    return comparedThings(this.params, this.thing);
   }
 
   /** @param {Params} changes */

@@ -104,7 +104,7 @@ export function upload(site, thing) {
     h("div", { class: "stack", "aria-live": "polite" }),
     input("file", null, { type: "file", accept: ".csv,.tsv,.txt,.dat", required: true }),
   ];
-  const zone = input("tz", site.domain.timezone);
+  const zone = input("tz", "", { placeholder: site.domain.timezone });
   const settings = [
     select("date_order", [
       ["", "Automatic"],
@@ -119,6 +119,13 @@ export function upload(site, thing) {
     ]),
     input("time_field", "", { placeholder: "Automatic" }),
   ];
+  const duplicates = select("duplicates", [
+    ["refuse", "Stop if values differ"],
+    ["last", "Keep the last value"],
+  ]);
+  const thingColumn = input("thing_field", "", { placeholder: "Automatic" });
+  const missing = input("missing", "", { placeholder: "Such as -9999" });
+  const keep = input("keep", "");
   /** @type {{path: string, body: Blob, readings: number} | null} */
   let ready = null;
   let turn = 0;
@@ -128,9 +135,10 @@ export function upload(site, thing) {
     ready = null;
     fill(result, chosen && loading());
     if (!chosen) return;
-    const params = Object.fromEntries(
-      [...settings, ...(zone.value === site.domain.timezone ? [] : [zone])].map(({ name, value }) => [name, value]),
-    );
+    const params = Object.fromEntries([
+      ...[...settings, zone, duplicates, thingColumn].map(({ name, value }) => [name, value]),
+      ...[missing, keep].map(({ name, value }) => [name, value.split(/\s+/)]),
+    ]);
     const path = withQuery(`${site.api}${thing ? `/things/${thing}` : ""}/metrics`, { ...params, partial: true });
     try {
       /** @type {[Blob, Written[]]} */
@@ -183,6 +191,10 @@ export function upload(site, thing) {
       field("Dates", settings[0]),
       field("Decimal mark", settings[1]),
       field("Time column", settings[2]),
+      !thing && field("Thing column", thingColumn),
+      field("Duplicates of a time", duplicates),
+      field("Missing values", missing),
+      field("Suspect values to keep", keep),
     ),
   );
   const opened = dialog(

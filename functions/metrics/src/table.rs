@@ -2,7 +2,7 @@
 
 use formats::{
     Options,
-    table::{DateOrder, Decimal, Delimiter, FileOptions},
+    table::{DateOrder, Decimal, Delimiter, Duplicates, FileOptions},
 };
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -28,6 +28,12 @@ pub struct TableParams {
     columns: Option<String>,
     /// CSV: a further spelling of a missing value. Can be repeated.
     missing: Vec<String>,
+    /// CSV: a number such as -9999 to store, though it looks like a marker for a missing value. Can be repeated.
+    keep: Vec<String>,
+    /// CSV: for rows with differing values at one instant. With `last` the later value wins, and with `refuse` nothing
+    /// is stored. By default the body is refused if the rows seem to be of different things, fields or hours.
+    #[param(value_type = Option<String>, pattern = "^(last|refuse)$")]
+    duplicates: Option<Duplicates>,
     /// CSV: a column to keep as text. Can be repeated.
     text: Vec<String>,
     /// CSV: a column to read as numbers, though they have leading zeros. Can be repeated.
@@ -58,6 +64,8 @@ impl TableParams {
             header_line,
             columns,
             missing,
+            keep: self.keep,
+            duplicates: self.duplicates,
             text,
             number,
             ignore,

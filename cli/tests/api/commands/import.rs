@@ -1,3 +1,5 @@
+mod defaults;
+
 use std::io::Write;
 
 use super::Shell;
@@ -29,12 +31,12 @@ async fn the_summary_says_how_the_file_was_read_and_a_dry_run_stores_nothing() {
         "Cells missing: 1",
         "Times repeated: 1 (line 6 repeats line 3)",
     ];
-    assert!(shell.ok(&format!("{IMPORT} --dry-run"), &summary).await.contains("write units"));
+    assert!(shell.ok(&format!("{IMPORT} --dry-run --duplicates last"), &summary).await.contains("write units"));
     shell.fails(&format!("{IMPORT} --duplicates refuse"), &["line 6", "--duplicates"]).await;
     assert!(shell.items("metrics").await.is_empty() && shell.items("things").await.is_empty());
     shell.ok(&format!("{IMPORT} --duplicates first"), &["Readings: 2 stored", "kWh number 2 4.5 6"]).await;
     assert_eq!(shell.figures("fn=sum").await["kWh.sum"], 10.5);
-    shell.ok(IMPORT, &summary).await;
+    shell.ok(&format!("{IMPORT} --duplicates last"), &summary).await;
     assert_eq!(shell.figures("fn=sum").await["kWh.sum"], 1016.5);
 }
 
@@ -70,7 +72,7 @@ async fn the_last_of_a_time_wins_across_parallel_batches_and_an_interruption() {
     let rows = (0..9_000).map(|second| (second, 1)).chain((0..1_000).rev().map(|ninth| (9 * ninth, 2)));
     let shell = with_file(seconds(rows)).await;
     shell.on_write(|write| [(1, 429), (2, 503)].iter().find(|(at, _)| *at == write).map(|(_, status)| *status));
-    let import = format!("{IMPORT} --replace");
+    let import = format!("{IMPORT} --replace --duplicates last");
     shell.ok(&import, &["Readings: 9,000 stored", "Times repeated: 1,000"]).await;
     assert_eq!(shell.figures("fn=count,sum").await["v.sum"], 10_000);
 

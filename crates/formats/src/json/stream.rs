@@ -5,18 +5,20 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 use series::{Flaw, Place, Value, quote};
 
-use super::{objects::objects, syntax_flaw, value::flatten};
+use super::{objects::objects, syntax_flaw};
 use crate::{
     BodyError, Entry, Options,
+    dynamodb::flatten,
     file::Report,
     row::{Names, Row, Visit},
     source::Text,
     table::{
         DateOrder, FileOptions, name_fault,
         time::{
-            clock::{Clock, Progress, zone_in_name},
-            column::{Style, is_time, rank},
+            clock::{Clock, Progress, RowContext, zone_in_name},
+            column::{Style, is_dotted_clock, is_time, rank},
             written::{self, WrittenDate},
+            zone,
         },
     },
 };
@@ -145,7 +147,9 @@ impl Reader<'_> {
         if self.options.date_order.is_none() && written::parse(&text).is_some_and(|it| is_open(it.date)) {
             return Err(Flaw::of(first, format!("for dates such as {}, give `date_order`", quote(&text))));
         }
-        let at = self.clock.instant(&text, 0, &mut self.progress).map_err(|cause| Flaw::of(first, cause))?;
+        let context = RowContext { zone: zone::in_object(values, first, self.options), time_of_day: None };
+        let at =
+            self.clock.instant_in(&text, context, 0, &mut self.progress).map_err(|cause| Flaw::of(first, cause))?;
         if std::mem::take(&mut self.progress.twice) > 0 {
             return Err(Flaw::of(
                 first,
@@ -188,7 +192,7 @@ fn time_keys(values: &Values, chosen: Option<&str>) -> Result<Vec<String>, Flaw>
     })?;
     let is_day = matches!(value, Value::Text(text) if written::parse(text).is_some_and(|it| it.time.is_none()));
     let is_clock = |(name, value): &(&String, &Value)| match value {
-        Value::Text(text) => rank(name) > 0 && written::is_clock(text),
+        Value::Text(text) => (rank(name) > 0 && written::is_clock(text)) || is_dotted_clock(name, &[text.as_str()]),
         _ => name.eq_ignore_ascii_case("hour"),
     };
     Ok([key]

@@ -60,6 +60,11 @@ pub fn classify(text: &str) -> Cell<'_> {
     }
 }
 
+/// Whether a spelling of a missing value is also an ordinary word or code, as `NA` is for North America.
+pub fn is_also_a_word(text: &str) -> bool {
+    text.eq_ignore_ascii_case("na") || ["Nan", "NAN", "Nat", "NAT", "nat", "Null"].contains(&text)
+}
+
 /// A name, without the apostrophe that may mark it as text.
 pub fn unmarked(text: &str) -> &str {
     text.strip_prefix('\'').unwrap_or(text)

@@ -2,13 +2,11 @@
 
 use std::collections::HashSet;
 
+use jiff::SignedDuration;
 use series::{is_field_name, quote};
 
-use super::{FileOptions, layout::Layout, records::Record};
-use crate::{BodyError, limits};
-
-/// With only whole numbers, a column of such a name counts the rows.
-pub const ROW_NUMBERS: [&str; 3] = ["#", "entry_id", "Unnamed: 0"];
+use super::{FileOptions, day_rows, layout::Layout, records::Record};
+use crate::{BodyError, conflict::names_a_source, limits};
 
 pub struct Columns {
     /// Each distinct, and none empty.
@@ -16,6 +14,10 @@ pub struct Columns {
     pub thing: Option<usize>,
     pub key: Option<usize>,
     pub values: Vec<usize>,
+    /// In a table of one day a row: the columns that are times of day, with their time after midnight.
+    pub times_of_day: Vec<(usize, SignedDuration)>,
+    /// With one value a row: the columns that are left out, though their name says that they may name the thing.
+    pub unused_sources: Vec<usize>,
     pub notes: Vec<String>,
 }
 
@@ -74,10 +76,17 @@ impl Columns {
             ![thing, key].contains(&Some(*at)) && !ignored.contains(at) && layout.time.all().all(|it| it != *at)
         };
         let mut values: Vec<_> = (0..names.len()).filter(is_free).collect();
-        if key.is_some() == options.value_field.is_empty() {
+        let times_of_day = day_rows::find(layout, options);
+        let mut unused_sources = Vec::new();
+        if times_of_day.is_empty() && key.is_some() == options.value_field.is_empty() {
             return Err(BodyError::unclear("give both `key_field` and `value_field`, or neither"));
         } else if key.is_some() {
-            let chosen = find_all("value_field", &options.value_field)?;
+            let chosen = if times_of_day.is_empty() {
+                find_all("value_field", &options.value_field)?
+            } else {
+                times_of_day.iter().map(|(column, _)| *column).filter(is_free).collect()
+            };
+            unused_sources.extend(values.iter().filter(|at| !chosen.contains(at) && names_a_source(&names[**at])));
             let left: Vec<_> = values.iter().filter(|at| !chosen.contains(at)).map(|at| quote(&names[*at])).collect();
             notes.extend(
                 (!left.is_empty()).then(|| format!("With one value a row, these are left out: {}.", left.join(", "))),
@@ -96,6 +105,6 @@ impl Columns {
                 "no column but the time's has values; if there are more, give the `delimiter`",
             ));
         }
-        Ok(Self { names, thing, key, values, notes })
+        Ok(Self { names, thing, key, values, times_of_day, unused_sources, notes })
     }
 }

@@ -53,6 +53,11 @@ impl Tally {
                 && (self.numbers == 0 || (self.words > self.numbers && self.distinct_words.len() > FEW_WORDS)))
     }
 
+    /// Whether all cells are empty, or spell a missing value.
+    pub fn is_blank(&self) -> bool {
+        self.numbers == 0 && self.words == 0 && !self.has_other
+    }
+
     pub fn is_whole_numbers(&self) -> bool {
         self.numbers > 0 && self.words == 0 && !self.has_fraction && !self.has_other
     }
@@ -97,7 +102,9 @@ impl Marks {
                 Ok(Decimal::Comma)
             }
             (Decimal::Point, [false, true], Delimiter::Semicolon) => Ok(Decimal::Comma),
-            (Decimal::Point, [false, false], Delimiter::Comma | Delimiter::Tab | Delimiter::Bar) => Ok(Decimal::Point),
+            (Decimal::Point, [false, false], Delimiter::Comma) => Ok(Decimal::Point),
+            // Beside `987`, `1.234` may well count thousands, and tabs and bars say nothing about the locale.
+            (Decimal::Point, [false, false], Delimiter::Tab | Delimiter::Bar) if !self.has_whole => Ok(Decimal::Point),
             _ => Err(BodyError::unclear(format!(
                 "the mark of {} in the column {} may be a decimal or a thousands mark; give `decimal` as point or comma",
                 quote(example),

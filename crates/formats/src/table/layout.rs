@@ -75,10 +75,15 @@ impl Layout {
             names.insert(0, String::new());
         }
         let cells = rows.iter().filter(|row| (!row.is_comment() || sample.is_data(row)) && row.cells != header.cells);
-        let time = column::find(&names, &cells.map(|row| &row.cells[..]).collect::<Vec<_>>(), &options.entry)?;
+        let time = column::find(&names, &cells.map(|row| &row.cells[..]).collect::<Vec<_>>(), options)?;
         let (known, headings) =
             (names.iter().cloned().collect(), units.iter().chain([&header]).map(|line| line.cells.clone()).collect());
         Ok(Self { delimiter: sample.delimiter, header, units, names, known, headings, time, titles: sample.lines })
+    }
+
+    /// The number of columns up to the last that has a name.
+    pub fn width(&self) -> usize {
+        self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)
     }
 
     pub fn is_above_rows(&self, record: &Record) -> bool {

@@ -29,6 +29,14 @@ impl Delimiter {
     }
 }
 
+/// What to do where two rows of a request's body have differing values for one field at one instant.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Duplicates {
+    Last,
+    Refuse,
+}
+
 /// Messages name these in backticks, as they are named here.
 #[derive(Debug, Default)]
 pub struct FileOptions {
@@ -44,6 +52,9 @@ pub struct FileOptions {
     pub columns: Vec<String>,
     /// More spellings of a missing value.
     pub missing: Vec<String>,
+    /// Suspect values, such as -9999, and suspect columns, such as `sensor`, to store as they stand.
+    pub keep: Vec<String>,
+    pub duplicates: Option<Duplicates>,
     /// Columns to read as text, to read as numbers, and to leave out.
     pub text: Vec<String>,
     pub number: Vec<String>,
@@ -53,10 +64,19 @@ pub struct FileOptions {
     pub value_field: Vec<String>,
 }
 
+/// Numbers match by value, so that `-9999` also stands for `-9999.0`.
+fn is_listed(list: &[String], cell: &str) -> bool {
+    let number = |text: &str| text.replace(',', ".").parse::<f64>().ok();
+    list.iter().any(|word| word == cell || number(word).is_some_and(|it| Some(it) == number(cell)))
+}
+
 impl FileOptions {
     pub(crate) fn is_missing(&self, cell: &str) -> bool {
-        let number = |text: &str| text.replace(',', ".").parse::<f64>().ok();
-        self.missing.iter().any(|word| word == cell || number(word).is_some_and(|it| Some(it) == number(cell)))
+        is_listed(&self.missing, cell)
+    }
+
+    pub fn is_kept(&self, value_or_column: &str) -> bool {
+        is_listed(&self.keep, value_or_column)
     }
 
     /// A setting that was given, and that only a table has a use for.

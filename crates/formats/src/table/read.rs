@@ -1,5 +1,7 @@
 //! Rows to readings, once the survey has settled how.
 
+use std::ops::ControlFlow;
+
 use series::{Flaw, NumberError, Place, Value, quote};
 
 use super::{
@@ -9,7 +11,11 @@ use super::{
     records::{Record, Records},
     sample::is_comment,
     survey::Groups,
-    time::{clock::Progress, column::Style},
+    time::{
+        clock::{Progress, RowContext},
+        column::Style,
+        zone,
+    },
 };
 use crate::{
     BodyError,
@@ -17,7 +23,7 @@ use crate::{
     row::{Row, Visit},
 };
 
-const TOTALS: &str = "total totals totaal totale sum summe som gesamt average avg mean mittelwert gemiddelde moyenne \
+const TOTALS: &str = "total totals subtotal totaal totale sum summe som gesamt average avg mean mittelwert gemiddelde moyenne \
                       min max minimum maximum count";
 
 /// Lines of one kind: how many, and the first.
@@ -39,9 +45,9 @@ impl Table<'_> {
         let mut records = Records::new(self.text.open()?, self.layout.delimiter.byte());
         let (mut row, mut joined, mut progress) = (Row::new(self.names.clone()), String::new(), Progress::default());
         let [mut trailing, mut short, mut comments]: [Lines; 3] = Default::default();
-        let width = self.layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        let width = self.layout.width();
         while let Some(record) = records.next()? {
-            if self.layout.is_above_rows(&record) {
+            if self.layout.is_above_rows(&record) || Some(record.line) == self.cut_line {
                 continue;
             }
             (row.thing, row.key) = Groups::pair(&record, &self.columns, &mut row.names);
@@ -49,7 +55,7 @@ impl Table<'_> {
             let (group, time) = (self.groups.get((row.thing, row.key)), self.layout.time.text(&record, &mut joined));
             // `#2` before a time may be a name, and `# 2` is a row that was commented out.
             let time = if record.cell(0).starts_with("# ") { "" } else { time };
-            let filled = match self.clock.instant(time, group, &mut progress) {
+            let filled = match self.clock.instant_in(time, self.context(&record), group, &mut progress) {
                 Ok(at) => {
                     row.at = at;
                     self.fill(&mut row, &record, group)
@@ -68,11 +74,18 @@ impl Table<'_> {
             if record.len() < width && filled.is_ok() {
                 short.add(record.line);
             }
-            if visit(filled.map(|()| &row).map_err(|flaw| flaw.at(row.place))).is_break() {
+            let flow = match filled {
+                Ok(()) if !self.times_of_day.is_empty() => {
+                    self.read_day(&mut row, &record, time, &mut progress, &mut *visit)
+                }
+                filled => visit(filled.map(|()| &row).map_err(|flaw| flaw.at(row.place))),
+            };
+            if flow.is_break() {
                 break;
             }
         }
         let mut notes = self.notes.clone();
+        notes.extend(self.cut_line.map(cut_off_note));
         notes.extend(comments.note("Comments among the rows, left out"));
         notes.extend(trailing.note("Lines below the rows, left out"));
         notes.extend(short.note("Rows with fewer cells than the header, whose last values count as missing"));
@@ -87,10 +100,49 @@ impl Table<'_> {
             format: self.format(),
             time: self.time(progress.used_zone),
             needs_zone,
-            has_bare_dates: progress.days > 0,
+            has_bare_dates: progress.days > 0 && self.times_of_day.is_empty(),
             has_keys: self.columns.key.is_some(),
             notes,
         })
+    }
+
+    fn context<'r>(&self, record: &Record<'r>) -> RowContext<'r> {
+        let zone = self.layout.time.zone.and_then(|column| zone::usable(record.cell(column), self.options));
+        RowContext { zone, time_of_day: None }
+    }
+
+    /// Visits one reading for each time of day. The row's other fields, which `row` holds, go with the first.
+    fn read_day(
+        &self,
+        row: &mut Row,
+        record: &Record,
+        date: &str,
+        progress: &mut Progress,
+        visit: Visit,
+    ) -> ControlFlow<()> {
+        let group = self.groups.get((row.thing, row.key));
+        if row.key.is_some() {
+            row.missing = 0;
+        }
+        for (field, time) in &self.times_of_day {
+            let is_text = self.is_text[group * self.columns.values.len() + field.slot];
+            let Some(value) = self.value(record.cell(field.column), is_text, field.decimal).transpose() else {
+                row.missing += 1;
+                continue;
+            };
+            let context = RowContext { time_of_day: Some(*time), ..self.context(record) };
+            match value.and_then(|value| Ok((self.clock.instant_in(date, context, group, progress)?, value))) {
+                Ok((at, value)) => {
+                    row.at = at;
+                    row.fields.push((row.key.unwrap_or(field.name), value));
+                    visit(Ok(&*row))?;
+                    row.fields.clear();
+                    row.missing = 0;
+                }
+                Err(cause) => visit(Err(self.flaw(field.column, &cause).at(row.place)))?,
+            }
+        }
+        if row.missing > 0 || !row.fields.is_empty() { visit(Ok(&*row)) } else { ControlFlow::Continue(()) }
     }
 
     fn flaw(&self, column: usize, cause: &str) -> Flaw {
@@ -142,6 +194,7 @@ impl Table<'_> {
         }
         let way_out = "name it as `missing`, or the column as `text`";
         Ok(Some(match classify(text) {
+            Cell::Missing if is_text && cell::is_also_a_word(text) => Value::Text(text.to_owned()),
             Cell::Missing => return Ok(None),
             Cell::Marked(text) => Value::Text(text.to_owned()),
             _ if is_text => Value::Text(text.to_owned()),
@@ -162,7 +215,9 @@ impl Table<'_> {
         let mut parts = vec![format!("CSV with {}", self.layout.delimiter.plural()), self.text.encoding.name().into()];
         parts.extend(self.options.columns.is_empty().then(|| format!("header in line {}", self.layout.header.number)));
         parts.extend(self.layout.units.iter().map(|line| format!("line {} left out", line.number)));
-        parts.extend(self.fields.iter().any(|it| it.decimal == Decimal::Comma).then(|| "decimal commas".into()));
+        let mut fields = self.fields.iter().chain(self.times_of_day.iter().map(|(field, _)| field));
+        parts.extend(fields.any(|it| it.decimal == Decimal::Comma).then(|| "decimal commas".into()));
+        parts.extend((!self.times_of_day.is_empty()).then(|| "a column for each time of day".into()));
         parts.extend(self.columns.thing.map(|at| format!("things in {}", quote(&self.columns.names[at]))));
         parts.extend(self.columns.key.map(|at| format!("fields named in {}", quote(&self.columns.names[at]))));
         parts.join(", ")
@@ -185,12 +240,18 @@ impl Table<'_> {
     }
 }
 
+pub(super) fn cut_off_note(line: usize) -> String {
+    format!("The file seems cut off in line {line}, which has too few cells and no line end. That line is left out.")
+}
+
+/// Whether a cell starts with a word such as `Total` or `Average`.
+pub fn is_total(cell: &str) -> bool {
+    let word = cell.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+    TOTALS.split(' ').any(|total| word.eq_ignore_ascii_case(total))
+}
+
 /// Of a line below the last row: whether it is a remark or a total, and not a row gone wrong.
 fn is_footer(record: &Record, time: &str) -> bool {
-    let is_total = |cell: &str| {
-        let word = cell.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
-        TOTALS.split(' ').any(|total| word.eq_ignore_ascii_case(total))
-    };
     let has_number = record.cells().any(cell::is_number);
     let is_cut_short = time.starts_with(|first: char| first.is_ascii_digit()) && !time.contains(char::is_lowercase);
     record.cells().any(is_total) || !(has_number || is_cut_short)

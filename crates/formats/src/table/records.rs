@@ -11,6 +11,8 @@ const MOST_CELLS: usize = 16_384;
 
 pub struct Record<'a> {
     pub line: usize,
+    /// Whether the text ends within this record, with no line end after it.
+    pub lacks_line_end: bool,
     text: &'a str,
     ends: &'a [usize],
 }
@@ -69,7 +71,7 @@ impl<R: BufRead> Records<R> {
         }
         let (line, mut written, mut cells) = (self.line, 0, 0);
         let malformed = |detail| Err(BodyError::Malformed(Flaw::new(detail).at(Place::Line(line))));
-        loop {
+        let lacks_line_end = loop {
             let bytes = self.input.fill_buf()?;
             let is_end = bytes.is_empty();
             let bytes = if is_end { b"\n" } else { bytes };
@@ -82,15 +84,15 @@ impl<R: BufRead> Records<R> {
             self.input.consume(if is_end { 0 } else { read });
             (written, cells) = (written + wrote, cells + ended);
             match result {
-                ReadRecordResult::Record | ReadRecordResult::End => break,
+                ReadRecordResult::Record | ReadRecordResult::End => break is_end,
                 ReadRecordResult::InputEmpty if !is_end => {}
                 ReadRecordResult::InputEmpty => return malformed("a quote opens here and never closes"),
                 ReadRecordResult::OutputFull => return malformed("a row takes at most 1 MiB; is a quote left open?"),
                 ReadRecordResult::OutputEndsFull => return malformed("a row has at most 16,384 cells"),
             }
-        }
+        };
         match std::str::from_utf8(&self.text[..written]) {
-            Ok(text) => Ok(Some(Record { line, text, ends: &self.ends[..cells] })),
+            Ok(text) => Ok(Some(Record { line, lacks_line_end, text, ends: &self.ends[..cells] })),
             Err(_) => malformed("the text changed while it was being read"),
         }
     }

@@ -1,16 +1,20 @@
 //! From the survey to how each column is read.
 
+use std::collections::HashSet;
+
 use series::{Zone, quote};
 
 use super::{
     Decimal, FileOptions, Table,
-    columns::{Columns, ROW_NUMBERS},
+    columns::Columns,
+    day_rows,
     kinds::Tally,
     layout::Layout,
     survey::{Survey, scan},
     time::{
         clock::{Clock, zone_in_name},
         written::DateOrder,
+        zone,
     },
 };
 use crate::{BodyError, limits::Budget, source::Text};
@@ -27,19 +31,16 @@ pub struct Field {
 }
 
 impl<'a> Table<'a> {
-    pub fn survey(text: Text<'a>, options: &'a FileOptions) -> Result<Self, BodyError> {
-        Self::survey_within(text, options, None)
-    }
-
-    pub(crate) fn survey_within(
-        text: Text<'a>,
-        options: &'a FileOptions,
-        budget: Option<Budget>,
-    ) -> Result<Self, BodyError> {
+    pub(crate) fn survey(text: Text<'a>, options: &'a FileOptions, budget: Option<Budget>) -> Result<Self, BodyError> {
         let layout = Layout::find(text, options)?;
         let mut columns = Columns::assign(&layout, options)?;
-        let Survey { mut names, groups, tallies, marks, dates, last_line } =
+        let Survey { mut names, groups, tallies, marks, dates, row_numbers, last_line, cut_line } =
             scan(text, &layout, &columns, options, budget)?;
+        if let Some(line) = cut_line.filter(|_| last_line == 0) {
+            return Err(BodyError::unclear(format!(
+                "the only row, in line {line}, has fewer cells than the header and no line end, so it seems cut off"
+            )));
+        }
         let (width, mut notes) = (columns.values.len(), std::mem::take(&mut columns.notes));
 
         let mut keys = vec![None; tallies.len() / width];
@@ -50,18 +51,24 @@ impl<'a> Table<'a> {
             let is_in = |list: &[String]| list.iter().any(|name| own.contains(&Some(name)));
             is_in(&options.text) || (tally.is_text() && !is_in(&options.number))
         };
-        let is_text: Vec<bool> = tallies.iter().enumerate().map(is_text).collect();
+        let mut is_text: Vec<bool> = tallies.iter().enumerate().map(is_text).collect();
+        // A thing whose `region` is always `NA` shows no type of its own, and takes that of the other things.
+        let field_of = |at: usize| (keys[at / width], at % width);
+        let text_fields: HashSet<_> = (0..tallies.len()).filter(|at| is_text[*at]).map(field_of).collect();
+        for (at, tally) in tallies.iter().enumerate() {
+            is_text[at] |= tally.is_blank() && text_fields.contains(&field_of(at));
+        }
         let of_slot = |slot: usize| (slot..tallies.len()).step_by(width);
         let has_fractions = |slot: &usize| of_slot(*slot).any(|at| !is_text[at] && tallies[at].has_fraction);
         let shown: Vec<_> = (0..width).filter(has_fractions).filter_map(|slot| marks[slot].own()).collect();
 
         let mut fields = Vec::new();
+        let mut times_of_day = Vec::new();
         for (slot, column) in columns.values.iter().copied().enumerate() {
             let (name, written) = (&columns.names[column], layout.names[column].as_str());
-            let is_counter = (ROW_NUMBERS.contains(&written) && layout.header.cells.iter().any(|cell| cell == written))
-                || (column == 0 && written.is_empty());
+            let is_counter = row_numbers.iter().any(|numbers| numbers.column == column && numbers.numbers_the_rows());
             let is_chosen = columns.key.is_some() || options.number.contains(name) || options.text.contains(name);
-            if is_counter && !is_chosen && of_slot(slot).any(|at| tallies[at].is_whole_numbers()) {
+            if is_counter && !is_chosen {
                 notes.push(format!("{} numbers the rows, and is left out; `number` would keep it.", quote(name)));
                 continue;
             }
@@ -79,12 +86,15 @@ impl<'a> Table<'a> {
                     quote(name)
                 ));
             }
-            fields.push(Field { column, slot, name: names.id(name), decimal, is_named: !written.is_empty() });
+            let field = Field { column, slot, name: names.id(name), decimal, is_named: !written.is_empty() };
+            match columns.times_of_day.iter().find(|(it, _)| *it == column) {
+                Some((_, time)) => times_of_day.push((Field { name: names.id(day_rows::FIELD), ..field }, *time)),
+                None => fields.push(field),
+            }
         }
 
         let order = dates.order(options.date_order)?;
         let named_zone = named_zone(&layout, options, dates.has_local)?;
-        notes.extend(dates.note());
         let clock = Clock {
             style: layout.time.style,
             zone: named_zone.clone().unwrap_or_else(|| options.entry.zone.clone()),
@@ -93,6 +103,10 @@ impl<'a> Table<'a> {
             is_newest_first: dates.is_newest_first(order),
             has_spans: dates.has_spans(),
         };
+        if clock.is_newest_first {
+            // The hour that happens twice is told by the order of the readings, so all must run the same way.
+            times_of_day.reverse();
+        }
         let zone_is_named = named_zone.is_some();
         Ok(Self {
             text,
@@ -104,10 +118,12 @@ impl<'a> Table<'a> {
             is_text,
             named_fields: fields.iter().filter(|field| field.is_named).count(),
             fields,
+            times_of_day,
             clock,
             order,
             zone_is_named,
             last_line,
+            cut_line,
             notes,
         })
     }
@@ -115,6 +131,9 @@ impl<'a> Table<'a> {
 
 /// The zone that the time's column or unit names. One in a title may be about something else, so the user must say.
 fn named_zone(layout: &Layout, options: &FileOptions, has_local: bool) -> Result<Option<Zone>, BodyError> {
+    if layout.time.zone.is_some() {
+        return Ok(None);
+    }
     let is_settled = options.zone_is_given || !has_local;
     let headings = std::iter::once(&layout.names).chain(layout.units.iter().map(|line| &line.cells));
     for heading in headings.flat_map(|cells| layout.time.all().filter_map(|column| cells.get(column))) {
@@ -122,14 +141,8 @@ fn named_zone(layout: &Layout, options: &FileOptions, has_local: bool) -> Result
             return Ok(Some(zone));
         }
     }
-    for title in layout.titles.iter().filter(|_| !is_settled) {
-        let zones = title.cells.iter().filter_map(|cell| zone_in_name(cell, true).ok().flatten());
-        if let Some(zone) = zones.into_iter().find(|zone| *zone != options.entry.zone) {
-            let (line, assumed) = (title.number, &options.entry.zone);
-            return Err(BodyError::unclear(format!(
-                "line {line} mentions {zone}, and times would be read in {assumed}; give `tz`"
-            )));
-        }
+    if !is_settled {
+        zone::check_titles(&layout.titles, &options.entry.zone)?;
     }
     Ok(None)
 }

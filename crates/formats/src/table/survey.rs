@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use series::quote;
+
 use super::{
     FileOptions,
     cell::{Cell, classify, unmarked},
@@ -9,6 +11,7 @@ use super::{
     kinds::{Marks, Tally},
     layout::Layout,
     records::{Record, Records},
+    row_numbers::RowNumbers,
     time::{column::Style, order::Evidence, written},
 };
 use crate::{BodyError, limits::Budget, row::Names, source::Text};
@@ -47,7 +50,20 @@ pub struct Survey {
     pub tallies: Vec<Tally>,
     pub marks: Vec<Marks>,
     pub dates: Evidence,
+    pub row_numbers: Vec<RowNumbers>,
     pub last_line: usize,
+    /// The file's last line, if it ends in the middle of a row.
+    pub cut_line: Option<usize>,
+}
+
+/// Whether the text ends in the middle of this record. `widths` are the fewest and the most cells of earlier rows.
+fn is_cut_off(record: &Record, layout: &Layout, widths: Option<(usize, usize)>) -> bool {
+    if !record.lacks_line_end || record.cells().all(str::is_empty) {
+        return false;
+    }
+    let (fewest, most) = widths.unwrap_or((0, usize::MAX));
+    // Some loggers never write their last columns, and others end every row with a delimiter.
+    record.len() < layout.width().min(most) || record.len() < fewest
 }
 
 pub fn scan(
@@ -59,11 +75,18 @@ pub fn scan(
 ) -> Result<Survey, BodyError> {
     let (width, (names, groups, dates)) = (columns.values.len(), Default::default());
     let (tallies, marks) = (vec![Tally::default(); width], vec![Marks::default(); width]);
-    let mut survey = Survey { names, groups, tallies, marks, dates, last_line: 0 };
+    let row_numbers = RowNumbers::candidates(layout);
+    let mut survey = Survey { names, groups, tallies, marks, dates, row_numbers, last_line: 0, cut_line: None };
+    let mut widths = None;
+    let mut sources = HashMap::<(usize, usize), String>::new();
     let (mut records, mut joined) = (Records::new(text.open()?, layout.delimiter.byte()), String::new());
     while let Some(record) = records.next()? {
         if layout.is_above_rows(&record) || record.cell(0).starts_with("# ") {
             continue;
+        }
+        if is_cut_off(&record, layout, widths) {
+            survey.cut_line = Some(record.line);
+            break;
         }
         let time = layout.time.text(&record, &mut joined);
         if layout.time.style == Style::Calendar {
@@ -75,6 +98,11 @@ pub fn scan(
             continue;
         }
         survey.last_line = record.line;
+        let (fewest, most) = widths.unwrap_or((usize::MAX, 0));
+        widths = Some((fewest.min(record.len()), most.max(record.len())));
+        for numbers in &mut survey.row_numbers {
+            numbers.add(record.cell(numbers.column), record.line);
+        }
         let pair = Groups::pair(&record, columns, &mut survey.names);
         let mut group = survey.groups.get(pair);
         if group == 0 && pair != (None, None) {
@@ -85,6 +113,16 @@ pub fn scan(
                 let detail =
                     format!("{group} things or keys are too many for one file; check `thing_field` and `key_field`");
                 return Err(BodyError::TooLarge(detail));
+            }
+        }
+        for column in &columns.unused_sources {
+            let source = record.cell(*column);
+            if sources.entry((group, *column)).or_insert_with(|| source.to_owned()) != source {
+                return Err(BodyError::unclear(format!(
+                    "{} varies among the rows of one field, so their values would be mixed. If it names the thing, \
+                     give it as `thing_field`; otherwise leave it out with `ignore`",
+                    quote(&columns.names[*column])
+                )));
             }
         }
         let values = columns.values.iter().take_while(|column| columns.may_reach(**column, &record));

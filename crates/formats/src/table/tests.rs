@@ -3,6 +3,8 @@ use std::ops::ControlFlow;
 use super::{DateOrder, Decimal, FileOptions, write::Sheet};
 use crate::{file::Readings, json::Flat};
 
+mod defaults;
+
 fn options(change: impl FnOnce(&mut FileOptions)) -> FileOptions {
     let mut options = FileOptions::default();
     change(&mut options);
@@ -182,7 +184,7 @@ fn a_bad_cell_is_named_by_line_and_column() {
     says(read("time,v\n2025-01-01,1\n2025-01-02,\"2\n2025-01-03,3\n"), &["line 3", "never closes"]);
     says(read("time,v\nsoon,1\n2025-01-02,2\n2025-01-03,2\n"), &["line 2", "`soon`"]);
     says(read("time,v\n2025-01-01,1\n2025-01-02,2\nlater,3\n"), &["line 4", "`later`"]);
-    says(read("time,v\n2025-01-01 10:00,1\n2025-01-02 10:00,2\n2025-01-0"), &["line 4"]);
+    says(read("time,v\n2025-01-01 10:00,1\n2025-01-02 10:00,2\n2025-01-0\n"), &["line 4"]);
     says(read("[{\"ts\":1750000000,\"v\":1},\n"), &["cut short"]);
 }
 

@@ -6,8 +6,8 @@ use std::{borrow::Cow, collections::HashMap};
 
 use super::{
     cell::{Cell, classify},
-    columns::ROW_NUMBERS,
     records::tidy,
+    row_numbers,
 };
 use crate::json::members;
 
@@ -58,7 +58,7 @@ impl Sheet {
     }
 
     pub fn write_header(&self, out: &mut Vec<u8>) {
-        let needs_mark = |name: &str| is_risky(name) || name.starts_with('#') || ROW_NUMBERS.contains(&name);
+        let needs_mark = |name: &str| is_risky(name) || name.starts_with('#') || row_numbers::is_reserved(name);
         write_line(self.columns.iter().map(|column| marked(&column.name, needs_mark(&column.name))), out);
     }
 

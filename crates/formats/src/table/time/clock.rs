@@ -15,12 +15,20 @@ use series::{
 use super::{
     column::Style,
     written::{self, DateOrder, Suffix, Written},
+    zone,
 };
 use crate::BodyError;
 
 /// Those that mean one offset everywhere, in hours.
 const ABBREVIATIONS: &str = "WET0 WEST1 CET1 MEZ1 CEST2 MESZ2 EET2 EEST3 JST9 AEST10 AEDT11 NZST12 NZDT13 \
                              EDT-4 EST-5 CDT-5 MDT-6 MST-7 PDT-7 PST-8";
+
+/// Those that several zones use, or that the table above has no offset for.
+const OTHER_ABBREVIATIONS: &str = "CST BST IST AST ADT NST NDT AKST AKDT HST AWST ACST ACDT KST HKT SGT MSK SAST BRT";
+
+pub fn is_abbreviation(word: &str) -> bool {
+    !word.is_empty() && (abbreviation(word).is_some() || OTHER_ABBREVIATIONS.split(' ').any(|it| it == word))
+}
 
 fn abbreviation(name: &str) -> Option<i32> {
     ABBREVIATIONS.split(' ').find_map(|entry| entry.strip_prefix(name)?.parse::<i32>().ok()).map(|hours| hours * 3_600)
@@ -53,8 +61,7 @@ pub fn zone_in_name(name: &str, zone_is_given: bool) -> Result<Option<Zone>, Bod
         return Ok(if seconds == 0 { Some(Zone::UTC) } else { text.parse().ok() });
     }
     let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
-    match words.find(|word| !word.is_empty() && (abbreviation(word).is_some() || ["CST", "BST", "IST"].contains(word)))
-    {
+    match words.find(|word| is_abbreviation(word)) {
         Some(word) if !zone_is_given => Err(summer_time(word)),
         _ => Ok(None),
     }
@@ -95,9 +102,28 @@ pub struct Progress {
     pub days: usize,
 }
 
+/// What a row says about its time outside the time's own text.
+#[derive(Clone, Copy, Default)]
+pub struct RowContext<'a> {
+    /// The cell of a column of zones.
+    pub zone: Option<&'a str>,
+    /// Added to a bare date, in a table of one day a row.
+    pub time_of_day: Option<SignedDuration>,
+}
+
 impl Clock {
     /// The rows of one `series` must come in the order of the file.
     pub fn instant(&self, text: &str, series: usize, progress: &mut Progress) -> Result<Timestamp, String> {
+        self.instant_in(text, RowContext::default(), series, progress)
+    }
+
+    pub fn instant_in(
+        &self,
+        text: &str,
+        context: RowContext,
+        series: usize,
+        progress: &mut Progress,
+    ) -> Result<Timestamp, String> {
         if text.is_empty() {
             return Err("the time is missing".into());
         }
@@ -116,7 +142,20 @@ impl Clock {
             }
         };
         let local = local.ok_or_else(|| format!("{} is no date in the file's `date_order`", quote(text)))?;
-        let offset = match written.map_or(Suffix::None, |written| written.suffix) {
+        let local = match context.time_of_day {
+            Some(time) => local.checked_add(time).map_err(|_| not_a_time())?,
+            None => local,
+        };
+        let mut suffix = written.map_or(Suffix::None, |written| written.suffix);
+        let is_local =
+            matches!(suffix, Suffix::None | Suffix::Until) || (self.has_spans && matches!(suffix, Suffix::Dash(_)));
+        if let Some(cell) = context.zone.filter(|_| is_local) {
+            suffix = zone::parse(cell).ok_or_else(|| match cell {
+                "" => "the row's time zone is missing; give the zone of such rows as `tz`".to_owned(),
+                _ => format!("the row's time zone {} is not a known zone or offset; give it as `tz`", quote(cell)),
+            })?;
+        }
+        let offset = match suffix {
             Suffix::Offset(seconds) => Offset::from_seconds(seconds).map_err(|_| not_a_time())?,
             Suffix::Dash(minutes) if !self.has_spans => {
                 Offset::from_seconds(-60 * minutes).map_err(|_| not_a_time())?
@@ -127,7 +166,7 @@ impl Clock {
             suffix => {
                 let named = if let Suffix::Name(name) = suffix { Some(name.parse::<Zone>()?) } else { None };
                 let zone = named.as_ref().unwrap_or(&self.zone);
-                let is_day = written.is_some_and(|written| written.time.is_none());
+                let is_day = context.time_of_day.is_none() && written.is_some_and(|written| written.time.is_none());
                 progress.used_zone |= named.is_none();
                 progress.days += usize::from(is_day);
                 self.offset(zone.tz(), local, is_day, series, progress).map_err(|what| {

@@ -5,12 +5,16 @@ use series::{quote, time::parse_epoch};
 use super::{
     clock::zone_in_name,
     written::{self, WrittenDate},
+    zone,
 };
-use crate::{BodyError, Options, table::records::Record};
+use crate::{
+    BodyError, Options,
+    table::{FileOptions, records::Record},
+};
 
 const BEST_NAMES: [&str; 7] = ["time", "_time", "ts", "datetime", "date_time", "last_changed", "created_at"];
 const TIME_WORDS: &str = "timestamp time date datetime ts epoch unix unixtime utc day hour zeit uhrzeit zeitstempel \
-    zeitpunkt yyyymmdd datum tijd tijdstip heure horodate fecha hora ora tid dato czas время дата 时间 日期 日時 時刻";
+    zeitpunkt yyyymmdd datum tijd tijdstip heure horodate fecha hora ora tid dato czas klo aika orario godzina klockslag klokkeslett время дата 时间 日期 日時 時刻";
 const PART_NAMES: [&str; 6] = [
     "year yyyy yr jahr jaar",
     "month mo mm monat maand",
@@ -19,7 +23,9 @@ const PART_NAMES: [&str; 6] = [
     "minute min mn mi",
     "second sec ss",
 ];
-const ZONE_NAMES: [&str; 7] = ["tz", "tz_cd", "timezone", "time zone", "time_zone", "utc_offset", "offset"];
+/// A column whose name has only these words holds times of day.
+const CLOCK_WORDS: &str = "time zeit uhrzeit tijd tijdstip heure hora ora orario tid klo aika czas godzina klockslag \
+    klokkeslett время local utc start from of day hh mm ss";
 /// These grow as an epoch does.
 const COUNTER_WORDS: &str = "wh kwh energy meter count counter total pulses bytes serial id";
 /// The years 2000 to 2099.
@@ -42,8 +48,12 @@ pub struct TimeColumns {
     /// None, one, or hour, minute and second.
     clock: Vec<usize>,
     clock_style: ClockStyle,
-    /// AM or PM, and the zone.
+    /// AM or PM.
     tail: Vec<usize>,
+    /// The column that has each row's zone or offset.
+    pub zone: Option<usize>,
+    /// Whether the rows have local dates and no time of day.
+    pub is_date_only: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -57,7 +67,7 @@ enum ClockStyle {
 
 impl TimeColumns {
     pub fn all(&self) -> impl Iterator<Item = usize> {
-        self.date.iter().chain(&self.clock).chain(&self.tail).copied()
+        self.date.iter().chain(&self.clock).chain(&self.tail).chain(&self.zone).copied()
     }
 
     /// The cells as one text.
@@ -120,6 +130,31 @@ pub fn is_time(cell: &str) -> bool {
     cell.len() > 5 && (is_date(cell) || is_likely_epoch(cell))
 }
 
+/// Whether a column holds times of day that are written without colons, as `09.00.00` or `09-00`.
+///
+/// These also spell numbers and dates, so the name must say that it is a time.
+pub fn is_dotted_clock(name: &str, cells: &[&str]) -> bool {
+    let lower = name.to_lowercase();
+    let mut words = lower.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+    if rank(name) == 0 || lower == "day" || !words.all(|word| CLOCK_WORDS.split(' ').any(|it| it == word)) {
+        return false;
+    }
+    let is_clock = |cell: &str| {
+        cell.contains(['.', '-'])
+            && written::parse(&format!("2000-01-01 {cell}"))
+                .is_some_and(|it| it.time.is_some() && it.suffix == written::Suffix::None)
+    };
+    let all = |fits: &dyn Fn(&str) -> bool| cells.iter().all(|cell| fits(cell));
+    let is_numbers = all(&|cell| number(cell).is_some());
+    let is_day_fractions = all(&|cell| cell.starts_with("0."));
+    let is_decimal_hours =
+        all(&|cell| [".00", ".25", ".50"].iter().any(|end| cell.ends_with(end))) && !all(&|cell| cell.ends_with(".00"));
+    let share_of_clocks = if is_numbers { cells.len() } else { cells.len().div_ceil(2) };
+    !cells.is_empty()
+        && cells.iter().filter(|cell| is_clock(cell)).count() >= share_of_clocks
+        && !(is_numbers && (is_day_fractions || is_decimal_hours))
+}
+
 /// The cells of a column that are not empty.
 struct Column<'a>(Vec<&'a str>);
 
@@ -173,25 +208,29 @@ impl Column<'_> {
     }
 }
 
-pub fn find(names: &[String], rows: &[&[String]], options: &Options) -> Result<TimeColumns, BodyError> {
+pub fn find(names: &[String], rows: &[&[String]], file_options: &FileOptions) -> Result<TimeColumns, BodyError> {
+    let options = &file_options.entry;
     let cells = |at: usize| rows.iter().filter_map(move |row| row.get(at)).map(String::as_str);
     let columns: Vec<_> = (0..names.len()).map(|at| Column(cells(at).filter(|it| !it.is_empty()).collect())).collect();
     let named = |words: &str| names.iter().position(|name| words.split(' ').any(|it| name.eq_ignore_ascii_case(it)));
-    let is_zone = |cell: &str, name: &str| {
-        written::parse(&format!("2000-01-01 00:00 {cell}")).is_some()
-            && (cell.contains(':') || !name.eq_ignore_ascii_case("offset"))
+    let is_half_day =
+        |at: &usize| columns[*at].mostly(|cell| cell.eq_ignore_ascii_case("am") || cell.eq_ignore_ascii_case("pm"));
+    let has_other_use = |name: &String| {
+        file_options.ignore.contains(name)
+            || file_options.text.contains(name)
+            || file_options.number.contains(name)
+            || [&options.thing_field, &file_options.key_field].iter().any(|chosen| chosen.as_ref() == Some(name))
     };
-    let is_tail = |at: &usize| {
-        columns[*at].mostly(|cell| cell.eq_ignore_ascii_case("am") || cell.eq_ignore_ascii_case("pm"))
-            || (ZONE_NAMES.contains(&names[*at].to_lowercase().as_str())
-                && columns[*at].mostly(|cell| is_zone(cell, &names[*at])))
-    };
+    let zone_column =
+        (0..names.len()).find(|at| !has_other_use(&names[*at]) && zone::is_zone_column(&names[*at], &columns[*at].0));
+    let is_dotted = |at: usize| is_dotted_clock(&names[at], &columns[at].0);
     let hours = || {
         let is_small = |at: &usize| columns[*at].mostly(|cell| cell.parse::<u8>().is_ok_and(|number| number <= 60));
         PART_NAMES[3..].iter().map_while(|words| named(words).filter(is_small)).collect::<Vec<_>>()
     };
     let clock_of = |date: usize| {
-        let clocks: Vec<_> = (0..names.len()).filter(|at| columns[*at].mostly(written::is_clock)).collect();
+        let is_clock = |at: &usize| *at != date && (columns[*at].mostly(written::is_clock) || is_dotted(*at));
+        let clocks: Vec<_> = (0..names.len()).filter(is_clock).collect();
         let repeats = columns[date].0.windows(2).any(|pair| pair[0] == pair[1]);
         let nearest = |least| {
             clocks.iter().filter(|at| rank(&names[**at]) >= least).min_by_key(|at| (**at < date, at.abs_diff(date)))
@@ -219,9 +258,17 @@ pub fn find(names: &[String], rows: &[&[String]], options: &Options) -> Result<T
         let lacks_clock = style == Style::Calendar && is_local && !columns[date[0]].has_clock();
         let clock = clock.unwrap_or_else(|| if lacks_clock { clock_of(date[0]) } else { Vec::new() });
         let takes_tail = style == Style::Calendar && !(lacks_clock && clock.is_empty());
-        let tail = (0..names.len()).filter(|at| takes_tail && is_tail(at) && is_local).collect();
-        let clock_style = if let [only] = clock[..] { columns[only].clock_style() } else { ClockStyle::Text };
-        TimeColumns { style, date, clock, clock_style, tail }
+        let tail = (0..names.len()).filter(|at| takes_tail && is_half_day(at) && is_local).collect();
+        let clock_style = match clock[..] {
+            [only] if !is_dotted(only) => columns[only].clock_style(),
+            _ => ClockStyle::Text,
+        };
+        // Beside `time_utc`, a column of zones says where the device is, and not how to read the time.
+        let names_its_zone = date.iter().chain(&clock).any(|at| matches!(zone_in_name(&names[*at], true), Ok(Some(_))));
+        let zone = zone_column.filter(|_| style != Style::Epoch && is_local && !names_its_zone);
+        let is_whole_days = style == Style::Serial && columns[date[0]].mostly(|cell| cell.parse::<u32>().is_ok());
+        let is_date_only = clock.is_empty() && (lacks_clock || is_whole_days);
+        TimeColumns { style, date, clock, clock_style, tail, zone, is_date_only }
     };
 
     if let Some(chosen) = &options.time_field {

@@ -4,3 +4,4 @@ pub mod clock;
 pub mod column;
 pub mod order;
 pub mod written;
+pub mod zone;

@@ -1,6 +1,6 @@
 //! What all dates of a file together say: which number is the day, and which way time runs.
 
-use jiff::civil::DateTime;
+use jiff::civil::{Date, DateTime};
 use series::quote;
 
 use super::written::{DateOrder, Suffix, Written, WrittenDate};
@@ -19,6 +19,37 @@ struct Trial {
     leaps: usize,
 }
 
+/// A spreadsheet that takes day-first dates for month-first, or the reverse, converts those up to the 12th with day
+/// and month swapped, and leaves the later ones as text.
+#[derive(Default)]
+struct SwapSigns {
+    has_converted: bool,
+    has_unconverted: bool,
+    /// Whether some date is written in a way that such a spreadsheet would not have produced.
+    is_ruled_out: bool,
+    last: Option<Date>,
+    steps_forward: bool,
+    steps_back: bool,
+}
+
+impl SwapSigns {
+    fn add(&mut self, written: WrittenDate) {
+        let Some(date) = written.in_order(DateOrder::Dmy).or(written.in_order(DateOrder::Mdy)) else { return };
+        let is_converted = matches!(written, WrittenDate::Known(_));
+        self.has_converted |= is_converted && date.day() != date.month();
+        self.has_unconverted |= !is_converted;
+        self.is_ruled_out |= is_converted != (date.day() <= 12);
+        if let Some(last) = self.last.replace(date) {
+            self.steps_forward |= date > last;
+            self.steps_back |= date < last;
+        }
+    }
+
+    fn are_all_there(&self) -> bool {
+        self.has_converted && self.has_unconverted && self.steps_forward && self.steps_back && !self.is_ruled_out
+    }
+}
+
 #[derive(Default)]
 pub struct Evidence {
     trials: [Trial; 3],
@@ -29,8 +60,7 @@ pub struct Evidence {
     /// Whether some time has no zone of its own.
     pub has_local: bool,
     last_number: String,
-    /// Whether some date has its year first or its month by name.
-    has_plain: bool,
+    swaps: SwapSigns,
     /// Times such as `00:00-01:00`: those that could be a span of up to an hour less the others, and their first few ends.
     short_spans: i64,
     ends: Vec<i32>,
@@ -48,7 +78,7 @@ impl Evidence {
     pub fn add(&mut self, written: &Written, text: &str, line: usize) {
         self.has_local |= matches!(written.suffix, Suffix::None | Suffix::Until | Suffix::Dash(_));
         self.has_until |= written.suffix == Suffix::Until;
-        self.has_plain |= matches!(written.date, WrittenDate::Known(_));
+        self.swaps.add(written.date);
         if let (Suffix::Dash(end), Some(time)) = (written.suffix, written.time) {
             let length = (end - i32::from(time.hour()) * 60 - i32::from(time.minute())).rem_euclid(1_440);
             self.short_spans += if length <= 60 { 1 } else { -1 };
@@ -81,6 +111,10 @@ impl Evidence {
         let rival = if mdy.misfits < dmy.misfits { mdy } else { dmy };
         let detail = match (dmy.misfits, mdy.misfits) {
             _ if given.is_some() => return Ok(given),
+            _ if self.swaps.are_all_there() => format!(
+                "only dates after the 12th are written as {example}, so a spreadsheet seems to have swapped the day and \
+                 the month of the others; use the original file, or give `date_order` if the dates are right"
+            ),
             _ if ymd.misfits == 0 && (rival.misfits > 0 || ymd.leaps < rival.leaps) => {
                 format!("dates such as {example} may start with the year; give `date_order` as ymd, dmy or mdy")
             }
@@ -101,15 +135,6 @@ impl Evidence {
     /// A zone has at most two offsets.
     pub fn has_spans(&self) -> bool {
         self.has_until || self.short_spans > 0 || self.ends.len() > 2
-    }
-
-    /// A spreadsheet that takes day-first dates for month-first converts only those up to the 12th.
-    pub fn note(&self) -> Option<String> {
-        let (example, _) = self.example.as_ref().filter(|_| self.has_plain)?;
-        Some(format!(
-            "Only some dates are written as {}. If a spreadsheet converted the others, check their day and month.",
-            quote(example)
-        ))
     }
 
     pub fn is_newest_first(&self, order: Option<DateOrder>) -> bool {

@@ -1,0 +1,74 @@
+//! Tables with one row for each day and one column for each time of day, as utilities export them.
+
+use jiff::{SignedDuration, civil::Time};
+
+use super::{FileOptions, layout::Layout, time::written};
+
+/// The name of the field that the cells of such a table are stored in.
+pub const FIELD: &str = "value";
+const HOUR_PREFIXES: [&str; 10] = ["", "h", "hr", "he", "hour", "stunde", "uur", "heure", "hora", "ora"];
+const DAY: SignedDuration = SignedDuration::from_hours(24);
+
+/// The columns that are named after a time of day, each with its time after midnight. Empty for any other table.
+pub fn find(layout: &Layout, options: &FileOptions) -> Vec<(usize, SignedDuration)> {
+    if !layout.time.is_date_only {
+        return Vec::new();
+    }
+    let mut columns = by_clock(&layout.names);
+    if columns.len() < 2 {
+        columns = by_number(&layout.names);
+    }
+    let is_declared_field = |(column, _): &(usize, SignedDuration)| {
+        options.number.contains(&layout.names[*column]) || options.text.contains(&layout.names[*column])
+    };
+    if columns.iter().any(is_declared_field) { Vec::new() } else { columns }
+}
+
+/// Names such as `06:00`, `6 AM` or `06:00-06:15`. Of a span, the start counts.
+fn by_clock(names: &[String]) -> Vec<(usize, SignedDuration)> {
+    let mut columns: Vec<(usize, SignedDuration)> = Vec::new();
+    for (column, name) in names.iter().enumerate() {
+        let Some(mut start) = start_of(name) else { continue };
+        // `23:30` followed by `00:00` runs into the next day.
+        if columns.last().is_some_and(|(_, previous)| *previous - start > DAY / 2) {
+            start += DAY;
+        }
+        columns.push((column, start));
+    }
+    columns
+}
+
+fn start_of(name: &str) -> Option<SignedDuration> {
+    let (start, end) = name.split_once(['-', '–']).or(name.split_once(" to ")).unwrap_or((name, name));
+    let is_span = start.len() < name.len();
+    let since_midnight = |clock: &str| {
+        let clock = clock.trim();
+        let is_clock = clock.contains(':') || clock.ends_with(['m', 'M']) || (is_span && clock.contains('.'));
+        let text = format!("2000-01-01 {clock}");
+        let parsed = written::parse(&text).filter(|_| is_clock)?;
+        Some(if parsed.is_next_day { DAY } else { parsed.time?.duration_since(Time::MIN) })
+    };
+    since_midnight(end).and(since_midnight(start))
+}
+
+/// Names that count the hours, half hours or quarter hours of a day, such as `H1` to `H24`.
+fn by_number(names: &[String]) -> Vec<(usize, SignedDuration)> {
+    let number = |name: &String| {
+        let (prefix, digits) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
+        let prefix = prefix.trim_end_matches([' ', '_']).to_lowercase();
+        digits.parse::<i64>().ok().filter(|_| HOUR_PREFIXES.contains(&prefix.as_str()))
+    };
+    let numbered = Vec::from_iter(names.iter().enumerate().filter_map(|(column, name)| Some((column, number(name)?))));
+    // The extra columns are for the day on which the clocks go back.
+    let minutes = match numbered.len() {
+        24 | 25 => 60,
+        48 | 50 => 30,
+        96 | 100 => 15,
+        _ => return Vec::new(),
+    };
+    let first = numbered[0].1;
+    if first > 1 || !numbered.iter().zip(first..).all(|((_, number), expected)| *number == expected) {
+        return Vec::new();
+    }
+    numbered.iter().map(|(column, number)| (*column, SignedDuration::from_mins((number - first) * minutes))).collect()
+}

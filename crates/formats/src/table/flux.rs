@@ -1,0 +1,302 @@
+//! The annotated CSV in which InfluxDB 2 answers a Flux query, with or without its annotations.
+//!
+//! A file holds several tables, each of which can have its own header. Columns other than Flux's own are tags, unless
+//! the query pivoted the fields into columns.
+
+use std::{collections::BTreeSet, ops::ControlFlow};
+
+use jiff::Timestamp;
+use series::{Flaw, Place, Value, quote};
+
+use super::{
+    DateOrder, Decimal, FileOptions,
+    cell::{self, Cell},
+    name_fault,
+    records::{Record, Records},
+    time::{
+        clock::{Clock, Progress},
+        column::Style,
+    },
+};
+use crate::{
+    BodyError,
+    file::Report,
+    limits,
+    lines::{SeriesName, Tags},
+    row::{Names, Row, Visit},
+    source::Text,
+};
+
+const FLUX_COLUMNS: [&str; 8] = ["", "result", "table", "_start", "_stop", "_time", "_field", "_measurement"];
+/// The same tags name the thing in line protocol.
+const THING_TAGS: [&str; 6] = ["thing", "device_id", "sensor_id", "host", "device", "id"];
+
+pub struct FluxFile<'a> {
+    text: Text<'a>,
+    options: &'a FileOptions,
+    /// The names of the things that the rows are of.
+    pub things: BTreeSet<String>,
+    /// Set if fields are named by `_field` alone: the file's one measurement.
+    /// Otherwise names hold the measurement and the tags, as they do for line protocol.
+    pub omitted_measurement: Option<String>,
+}
+
+/// The annotations and the header of the table that is being read.
+#[derive(Default)]
+struct Header {
+    names: Vec<String>,
+    types: Vec<String>,
+    groups: Vec<String>,
+    defaults: Vec<String>,
+}
+
+struct Point {
+    at: Timestamp,
+    measurement: String,
+    /// The tag that names the sender, and its value.
+    device: Option<(String, String)>,
+    /// Without `device`.
+    tags: Tags,
+    is_pivoted: bool,
+    /// `None` is a missing value.
+    values: Vec<(String, Option<Value>)>,
+}
+
+fn is_header(record: &Record) -> bool {
+    let has = |name: &str| record.cells().any(|cell| cell == name);
+    has("_time") && ((has("_field") && has("_value")) || (has("result") && has("table")))
+}
+
+fn annotation(cells: &[String], column: usize) -> &str {
+    cells.get(column).map_or("", String::as_str)
+}
+
+impl<'a> FluxFile<'a> {
+    /// `None` if the text is another kind of table, or if the options say how to read its columns.
+    pub(crate) fn detect(text: Text<'a>, options: &'a FileOptions) -> Result<Option<Self>, BodyError> {
+        let has_own_layout = options.only_for_tables().is_some()
+            || options.key_field.is_some()
+            || options.entry.time_field.is_some()
+            || !options.number.is_empty();
+        if has_own_layout || !starts_with_header(text)? {
+            return Ok(None);
+        }
+        let mut file = Self { text, options, things: BTreeSet::new(), omitted_measurement: None };
+        let mut things = BTreeSet::new();
+        let mut measurements = BTreeSet::new();
+        let mut devices = BTreeSet::new();
+        let mut has_tags = false;
+        file.each(|_, point| {
+            if let Ok(point) = point {
+                things.extend(file.thing_of(&point).map(str::to_owned));
+                has_tags |= !point.tags.is_empty();
+                measurements.insert(point.measurement);
+                devices.insert(point.device);
+            }
+            ControlFlow::Continue(())
+        })?;
+        let has_one_series_per_thing =
+            measurements.len() == 1 && !has_tags && (options.entry.many_things || devices.len() == 1);
+        file.omitted_measurement = measurements.pop_first().filter(|_| has_one_series_per_thing);
+        file.things = things;
+        Ok(Some(file))
+    }
+
+    fn thing_of<'p>(&self, point: &'p Point) -> Option<&'p str> {
+        match &point.device {
+            Some((tag, name)) if self.options.entry.many_things || tag == "thing" => Some(name),
+            _ => Some(point.measurement.as_str()).filter(|name| self.options.entry.many_things && !name.is_empty()),
+        }
+    }
+
+    fn field_name(&self, point: &Point, field: &str) -> String {
+        if self.omitted_measurement.is_some() {
+            return field.to_owned();
+        }
+        let mut tags = point.tags.clone();
+        tags.extend(point.device.clone().filter(|_| self.thing_of(point).is_none()));
+        let measurement = if point.measurement.is_empty() { "metrics" } else { &point.measurement };
+        SeriesName { measurement: measurement.to_owned(), field: field.to_owned(), tags }.to_string()
+    }
+
+    pub(crate) fn read(&self, visit: Visit) -> Result<Report, BodyError> {
+        let mut row = Row::new(Names::default());
+        let mut has_keys = false;
+        let mut name_bytes = 0;
+        let mut names_counted = 0;
+        let (progress, cut_line) = self.each(|place, point| {
+            row.place = place;
+            let filled = point.and_then(|point| self.fill(&mut row, &point));
+            has_keys |= row.key.is_some();
+            for id in row.key.iter().chain(row.fields.iter().map(|(id, _)| id)) {
+                if *id >= names_counted {
+                    name_bytes += row.names[*id].len();
+                    names_counted = id + 1;
+                }
+            }
+            if name_bytes > limits::NAME_BYTES {
+                return ControlFlow::Break(());
+            }
+            visit(filled.map(|()| &row).map_err(|flaw| flaw.at(place)))
+        })?;
+        if name_bytes > limits::NAME_BYTES {
+            let detail = "with their tags, the fields' names take over 32 MiB; leave out a varying tag with `ignore`";
+            return Err(BodyError::TooLarge(detail.into()));
+        }
+        let naming = match &self.omitted_measurement {
+            Some(_) => "fields named without the measurement",
+            None => "fields named as in line protocol",
+        };
+        Ok(Report {
+            format: format!("InfluxDB's annotated CSV, {}, {naming}", self.text.encoding.name()),
+            time: quote("_time"),
+            needs_zone: progress.used_zone,
+            has_bare_dates: false,
+            has_keys,
+            notes: Vec::from_iter(cut_line.map(super::read::cut_off_note)),
+        })
+    }
+
+    fn fill(&self, row: &mut Row, point: &Point) -> Result<(), Flaw> {
+        row.at = point.at;
+        row.thing = self.thing_of(point).map(|name| row.names.id(name));
+        row.key = None;
+        row.fields.clear();
+        for (field, value) in &point.values {
+            let name = self.field_name(point, field);
+            if let Some(fault) = name_fault(&name) {
+                return Err(Flaw::new(fault));
+            }
+            let id = row.names.id(&name);
+            row.key = (!point.is_pivoted).then_some(id);
+            row.fields.extend(value.clone().map(|value| (id, value)));
+        }
+        row.missing = point.values.len() - row.fields.len();
+        Ok(())
+    }
+
+    /// Returns what was learned about the times, and the last line if it was cut off.
+    fn each(
+        &self,
+        mut visit: impl FnMut(Place, Result<Point, Flaw>) -> ControlFlow<()>,
+    ) -> Result<(Progress, Option<usize>), BodyError> {
+        let clock = Clock {
+            style: Style::Epoch,
+            zone: self.options.entry.zone.clone(),
+            precision: self.options.entry.precision,
+            order: self.options.date_order.unwrap_or(DateOrder::Ymd),
+            is_newest_first: false,
+            has_spans: false,
+        };
+        let mut progress = Progress::default();
+        let mut records = Records::new(self.text.open()?, b',');
+        let mut header = Header::default();
+        while let Some(record) = records.next()? {
+            let cells = || Vec::from_iter(record.cells().map(str::to_owned));
+            let first = record.cell(0);
+            let is_annotation = ["#datatype", "#group", "#default"].contains(&first);
+            if !header.names.is_empty() && (is_annotation || is_header(&record)) {
+                header = Header::default();
+            }
+            match first {
+                "#datatype" => header.types = cells(),
+                "#group" => header.groups = cells(),
+                "#default" => header.defaults = cells(),
+                _ if first.starts_with('#') || record.cells().all(str::is_empty) => {}
+                _ if header.names.is_empty() => header.names = cells(),
+                _ if record.lacks_line_end && record.len() < header.names.len() => {
+                    return Ok((progress, Some(record.line)));
+                }
+                _ => {
+                    let point = self.point(&header, &record, &clock, &mut progress);
+                    if visit(Place::Line(record.line), point).is_break() {
+                        break;
+                    }
+                }
+            }
+        }
+        Ok((progress, None))
+    }
+
+    fn point(&self, header: &Header, record: &Record, clock: &Clock, progress: &mut Progress) -> Result<Point, Flaw> {
+        let has_extra_cells = (header.names.len()..record.len()).any(|column| !record.cell(column).is_empty());
+        if has_extra_cells || record.len() < header.names.len() {
+            return Err(Flaw::new(format!(
+                "the row has {} cells, and its header {}",
+                record.len(),
+                header.names.len()
+            )));
+        }
+        let text_at = |column: usize| match record.cell(column) {
+            "" => annotation(&header.defaults, column),
+            text => text,
+        };
+        let position = |name: &str| header.names.iter().position(|it| it == name);
+        let text_of = |name: &str| position(name).map_or("", text_at);
+        let at = clock.instant(text_of("_time"), 0, progress).map_err(|cause| Flaw::of("_time", cause))?;
+
+        let is_kept = |name: &str| !self.options.ignore.iter().any(|ignored| ignored == name);
+        let is_filled = |tag: &&str| is_kept(tag) && !text_of(tag).is_empty();
+        let device_tag = match self.options.entry.thing_field.as_deref() {
+            Some(tag) if is_filled(&tag) => Some(tag),
+            Some(tag) => return Err(Flaw::of(tag, "`thing_field` names this column, but the row has nothing in it")),
+            None => THING_TAGS.into_iter().find(is_filled),
+        };
+        let mut point = Point {
+            at,
+            measurement: text_of("_measurement").to_owned(),
+            device: device_tag.map(|tag| (tag.to_owned(), text_of(tag).to_owned())),
+            tags: Tags::new(),
+            is_pivoted: position("_field").is_none(),
+            values: Vec::new(),
+        };
+        for (column, name) in header.names.iter().map(String::as_str).enumerate() {
+            if FLUX_COLUMNS.contains(&name) || device_tag == Some(name) || !is_kept(name) {
+                continue;
+            }
+            let text = text_at(column);
+            let is_value =
+                if point.is_pivoted { annotation(&header.groups, column) != "true" } else { name == "_value" };
+            let field = if point.is_pivoted { name } else { text_of("_field") };
+            if is_value && is_kept(field) {
+                let value = self.value(text, annotation(&header.types, column));
+                point.values.push((field.to_owned(), value.map_err(|cause| Flaw::of(name, cause))?));
+            } else if !is_value && !text.is_empty() {
+                point.tags.insert(name.to_owned(), text.to_owned());
+            }
+        }
+        Ok(point)
+    }
+
+    fn value(&self, text: &str, datatype: &str) -> Result<Option<Value>, String> {
+        if text.is_empty() || self.options.is_missing(text) {
+            return Ok(None);
+        }
+        if !["", "double", "long", "unsignedLong", "boolean"].contains(&datatype) {
+            return Ok(Some(Value::Text(text.to_owned())));
+        }
+        match cell::classify(text) {
+            Cell::Number(_) => match cell::number(text, Decimal::Point) {
+                Ok(number) => Ok(Some(Value::Number(number))),
+                Err(cause) => Err(format!("{} cannot be stored, because {cause}", quote(text))),
+            },
+            Cell::Other(flag @ Value::Bool(_)) => Ok(Some(flag)),
+            Cell::Missing if !datatype.is_empty() || !cell::is_also_a_word(text) => Ok(None),
+            Cell::Infinite => Err(format!("{} is not a finite number; name it as `missing`", quote(text))),
+            _ if datatype.is_empty() => Ok(Some(Value::Text(text.to_owned()))),
+            _ => Err(format!("{} is not a {datatype}, as its column is declared; name it as `missing`", quote(text))),
+        }
+    }
+}
+
+/// Whether the first line that is not an annotation or a comment is a Flux table's header.
+fn starts_with_header(text: Text) -> Result<bool, BodyError> {
+    let mut records = Records::new(text.open()?, b',');
+    // Text that commas do not split may well be a table with another delimiter.
+    while let Ok(Some(record)) = records.next() {
+        if !record.cell(0).starts_with('#') && !record.cells().all(str::is_empty) {
+            return Ok(is_header(&record));
+        }
+    }
+    Ok(false)
+}
