@@ -1,5 +1,6 @@
 """The console in real Chromium, from an operator's first link to a viewer on a phone."""
 
+import codecs
 import csv
 import json
 import time
@@ -67,7 +68,8 @@ def upload_and_download(page: Page) -> None:
     expect(page.get_by_role("dialog")).to_be_visible()
     with page.expect_download(timeout=120_000) as download:
         submit(page, "Download", {"From": "", "To": "2025-05-01T00:00"})
-    read = list(csv.reader(Path(download.value.path()).read_text().splitlines()))
+    read = list(csv.reader(Path(download.value.path()).read_text(encoding="utf-8-sig").splitlines()))
+    harness.expect(Path(download.value.path()).read_bytes()[:3], codecs.BOM_UTF8, "Excel is told that it is UTF-8")
     expected = [10_101, ["timestamp", "temperature", "note"], ["2025-03-31T15:00:00Z", "4.5", ""], f"'=1,{MARKUP}"]
     harness.expect([len(read), read[0], read[1], read[-1][2]], expected, "a CSV goes up with a preview, and comes down")
 
@@ -86,6 +88,12 @@ def charts(page: Page, api: Server) -> None:
     expect(page.get_by_role("dialog")).to_be_visible()
     submit(page, "Compare", {"Thing": "f2"})
     expect(page.locator(".legend")).to_have_text(f"{MARKUP}f2")
+    button(page, "Download CSV").click()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    with page.expect_download(timeout=120_000) as download:
+        submit(page, "Download", {})
+    rows = csv.DictReader(Path(download.value.path()).read_text(encoding="utf-8-sig").splitlines())
+    harness.expect({row["thing"] for row in rows}, {"f1", "f2"}, "the download has every thing that is compared")
     box, before = chart.bounding_box(), page.url
     assert box
     page.mouse.move(box["x"] + 100, box["y"] + 100)

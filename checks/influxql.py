@@ -112,7 +112,7 @@ def main() -> None:
             compare(api, theirs.port, "blocks", "")
         with serve("--no-worker") as api:
             api.call("POST", "/v1/domains", {"domain": "bench"})
-            print(run(api.command("import", file, "--domain", "bench")).split("Fields:")[0])
+            print(run(api.command("import", file, "--domain", "bench", "--duplicates", "last")).split("Fields:")[0])
             run(api.command("import", "-", "--domain", "bench"), typed=made_up)
             compare(api, theirs.port, "imported", "ns")
 

@@ -9,7 +9,7 @@ use jiff::{
 };
 use series::{
     Zone, quote,
-    time::{END, FIRST, Precision, parse_epoch},
+    time::{END, FIRST, Precision, TimeError, parse_epoch},
 };
 
 use super::{
@@ -166,6 +166,9 @@ impl Clock {
             suffix => {
                 let named = if let Suffix::Name(name) = suffix { Some(name.parse::<Zone>()?) } else { None };
                 let zone = named.as_ref().unwrap_or(&self.zone);
+                if zone.is_unknown() {
+                    return Err(TimeError::UnknownZone(quote(text)).to_string());
+                }
                 let is_day = context.time_of_day.is_none() && written.is_some_and(|written| written.time.is_none());
                 progress.used_zone |= named.is_none();
                 progress.days += usize::from(is_day);
