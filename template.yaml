@@ -258,6 +258,9 @@ Resources:
         Identities:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/identities" }
+        RestoreUser:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/restore" }
 
   DomainsFunction:
     Type: AWS::Serverless::Function
@@ -313,6 +316,18 @@ Resources:
         Audit:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/audit" }
+        Restore:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore" }
+        RestoreAudit:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore/audit" }
+        RestoreFinish:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore/finish" }
+        ResumeNotices:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/notices/resume" }
 
   MembershipsFunction:
     Type: AWS::Serverless::Function
@@ -348,6 +363,9 @@ Resources:
         Members:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/memberships" }
+        People:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/people" }
         Member:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/memberships/{username}" }
@@ -413,6 +431,12 @@ Resources:
         State:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/state" }
+        RestoreThings:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore/things" }
+        PausedThings:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/notices/paused" }
 
   MetricsFunction:
     Type: AWS::Serverless::Function
@@ -468,6 +492,9 @@ Resources:
         DomainAggregate:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/metrics/aggregate" }
+        RestoreMetrics:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore/metrics" }
         Health:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/health" }

@@ -37,7 +37,7 @@ enum Command {
     Thing(admin::Args<admin::thing::Command>),
     /// Manage the tokens of users, and the keys of domains and things
     Key(admin::Args<admin::key::Command>),
-    /// Save a domain's settings, members, things, readings, rules and alerts in one file
+    /// Save a domain's settings, members, things, readings, rules, alerts and audit log in one file
     Backup(backup::Args),
     /// Create a domain from a backup, on this or another installation
     Restore(backup::restore::Args),

@@ -31,6 +31,11 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let (client, selection) = (Client::new(&args.client)?, &args.selection);
+    // Among several things the API only warns of an unknown name, and the file would look whole without it.
+    for thing in selection.thing.iter().filter(|_| selection.only_thing().is_none()) {
+        let path = format!("/v1/domains/{}/things/{thing}", selection.domain);
+        client.get(&path).with_context(|| format!("the thing `{thing}` cannot be exported"))?;
+    }
     let (path, mut out) =
         (selection.path("", false, [("limit", Some("10000".into()))]), BufWriter::new(io::stdout().lock()));
     let bar = if io::stdout().is_terminal() { indicatif::ProgressBar::hidden() } else { output::progress(None) };

@@ -130,7 +130,16 @@ pub async fn create(operator: &Operator, domain: Domain, admin: Option<Username>
 }
 
 pub(crate) async fn insert(store: &Store, domain: Domain, admin: &Username, actor: &str) -> Result<Stored<Domain>> {
-    let (new, mut backoff) = (Stored::new(domain)?, Backoff::default());
+    insert_new(store, Stored::new(domain)?, admin, actor).await
+}
+
+pub(crate) async fn insert_new(
+    store: &Store,
+    new: Stored<Domain>,
+    admin: &Username,
+    actor: &str,
+) -> Result<Stored<Domain>> {
+    let mut backoff = Backoff::default();
     loop {
         if let Some(old) = entity::find::<Domain>(store, &new.key()).await? {
             return Err(old.in_the_way(&new.value.domain));

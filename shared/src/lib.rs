@@ -24,6 +24,7 @@ pub mod operator;
 pub mod purge;
 mod random;
 mod records;
+pub mod restore;
 pub mod retention;
 pub mod schema;
 pub mod setup;

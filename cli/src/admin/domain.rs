@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use shared::{Name, Username};
 
 use super::{Admin, confirm, retention, settings};
+use crate::say;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -23,6 +24,8 @@ pub enum Command {
     },
     /// Change a domain. An empty value clears a setting
     Update(Settings),
+    /// Have rules raise alerts and send notices for restored things that have not reported yet
+    ResumeNotices { domain: Name },
     /// Delete a domain, with its things and their readings
     Delete {
         domain: Name,
@@ -92,6 +95,11 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
             admin.show("POST", "/v1/domains", &body)
         }
         Command::Update(settings) => retention::update(admin, &settings.domain, None, settings.body(), settings.yes),
+        Command::ResumeNotices { domain } => {
+            admin.client.call("POST", &format!("/v1/domains/{domain}/notices/resume"), &Value::Null)?;
+            say!("Resumed the notices of {domain}.");
+            Ok(())
+        }
         Command::Delete { domain, yes } => {
             confirm("domain", &domain, yes)?;
             admin.delete(&format!("/v1/domains/{domain}"), &format!("Deleted the domain {domain}."))

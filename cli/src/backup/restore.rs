@@ -1,25 +1,32 @@
 //! `thingstead restore`.
 
-use std::{collections::HashSet, path::PathBuf};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use formats::json::members;
-use serde_json::{Value, json};
-use series::Place;
-use shared::{Name, memberships::Role};
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json, value::RawValue};
+use shared::{
+    Name,
+    restore::{Source, Start, Status},
+};
 
 use super::{
-    alerting::Alerting,
-    describe,
-    file::{self, Counts, Line, Member},
+    contents::Contents,
+    file::{self, Counts, Line},
+    members::{self, Members},
+    refusals::Refusals,
+    sender::Sender,
 };
 use crate::{
-    admin::onboard,
     client::{self, Client, status_of},
-    output::{self, count, plain},
+    output::{self, count, printable},
     say,
-    upload::{self, Upload},
 };
+
+/// A thing takes up to four calls to DynamoDB, an audit entry one, and 25 readings one.
+const THINGS_PER_REQUEST: usize = 100;
+const ENTRIES_PER_REQUEST: usize = 250;
+const READINGS_PER_REQUEST: usize = 1_000;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,159 +35,178 @@ pub struct Args {
     /// Restore it under this name [default: its own]
     #[arg(long, short)]
     domain: Option<Name>,
-    /// Make you its only member. Use it where a username may be another person's than in the backup
-    #[arg(long)]
-    no_members: bool,
-    /// Finish a restore that was interrupted, in the domain that it made
+    #[command(flatten)]
+    members: members::Options,
+    /// Finish a restore of this file that was interrupted, in the domain that it made
     #[arg(long)]
     resume: bool,
+    /// Finish without what this installation refuses, such as a channel to an address that it may not reach
+    #[arg(long)]
+    skip_refused: bool,
     #[command(flatten)]
     client: client::Args,
 }
 
-/// All of a backup but its readings and states.
-#[derive(Default)]
-struct Entities {
-    domain: Value,
-    members: Vec<Member>,
-    things: Vec<Value>,
-    alerting: Alerting,
-}
-
-/// Settings that would refuse readings which were stored before they were made. They are set last.
-fn open_settings() -> Value {
-    json!({"earliest": "0001-01-01T00:00:00Z", "max_future": "1000y", "suspended": false})
-}
-
 pub fn run(args: &Args) -> Result<()> {
-    let (client, mut saved) = (Client::new(&args.client)?, Entities::default());
-    let counts = file::read(&args.file, |_, line| {
-        match line {
-            Line::Domain(domain) => saved.domain = domain,
-            Line::Member(member) if !args.no_members => saved.members.push(member),
-            Line::Thing(thing) => saved.things.push(thing),
-            Line::Channel(channel) => saved.alerting.channels.push(channel),
-            Line::Rule(rule) => saved.alerting.rules.push(rule),
-            Line::Alert(alert) => saved.alerting.alerts.push(alert),
-            _ => {}
-        }
-        Ok(())
-    })?;
-    let domain = args.domain.clone().map_or_else(|| file::name(&saved.domain, "domain"), Ok)?;
-    let base = format!("/v1/domains/{domain}");
-    match client.get(&base) {
-        Err(error) if status_of(&error) == Some(404) => create(&client, &domain, &saved)?,
-        Err(error) => return Err(error),
-        Ok(found) => {
-            let is_unfinished =
-                open_settings().as_object().into_iter().flatten().all(|(name, open)| found[name] == *open);
-            ensure!(
-                is_unfinished,
-                "the domain `{domain}` exists; restore under another name with --domain, or delete it first"
-            );
-            ensure!(args.resume, "an interrupted restore left the domain `{domain}`; --resume finishes it");
-        }
+    let client = Client::new(&args.client)?;
+    let contents = Contents::read(&args.file)?;
+    let settings: Value = serde_json::from_str(contents.domain.get())?;
+    let saved_name = file::name(&settings, "domain")?;
+    let domain = args.domain.clone().unwrap_or(saved_name);
+    let source = Source { backup: contents.summary.fingerprint.clone(), options: args.members.spelled() };
+    let is_resumed = check_target(&client, &domain, &source, args.resume)?;
+    let members = Members::resolve(&client, &args.members, &contents)?;
+    if !is_resumed {
+        let start = Start { source, settings: contents.domain.clone(), admin: members.first_admin().cloned() };
+        client.send_patiently("PUT", &format!("/v1/domains/{domain}/restore"), &serde_json::to_vec(&start)?)?;
     }
-    let left_out =
-        fill(&client, args, &domain, &saved, counts.readings).context("the restore stopped; --resume finishes it")?;
-    let restored = Counts { members: saved.members.len(), readings: counts.readings - left_out, ..counts };
-    say!("Restored {domain}. {}", describe(&restored));
-    if left_out > 0 {
-        say!("Readings left out, since they are past their retention by now or have no field: {}.", count(left_out));
+    let is_suspended = settings["suspended"] == true;
+    let restore = Restore { client: &client, domain: &domain, contents: &contents, members: &members, is_suspended };
+    let mut refusals = Refusals::default();
+    let stopped = "the restore stopped; --resume finishes it";
+    let restored = restore.fill(&args.file, &mut refusals).context(stopped)?;
+    if let Some(failures) = refusals.failures() {
+        ensure!(
+            args.skip_refused,
+            "this installation refused parts of the backup, and has the rest.\n{failures}\n\
+             Remove the causes and run this again with --resume, or with --resume --skip-refused to do without them."
+        );
+        say!("{failures}");
     }
-    if saved.things.iter().chain([&saved.domain]).any(|entity| !entity["extra"].is_null()) {
-        say!("What other tools had put into the domain and its things, under `extra`, was not restored.");
-    }
-    say!("It has no keys yet. `thingstead key create` issues new ones, and with --adopt takes on those in firmware.");
+    restore.finish().context(stopped)?;
+    restore.report(restored, &refusals);
     Ok(())
 }
 
-/// The entity as a request's body, with `changes` over it.
-fn body(entity: &Value, changes: &Value) -> Value {
-    let properties = [entity, changes].into_iter().filter_map(Value::as_object).flatten();
-    properties.filter(|(name, _)| *name != "extra").map(|(name, value)| (name.clone(), value.clone())).collect()
-}
-
-fn create(client: &Client, domain: &Name, saved: &Entities) -> Result<()> {
-    for Member { username, profile, .. } in &saved.members {
-        match client.call("POST", "/v1/users", &body(profile, &json!({"username": username}))) {
-            Ok(_) => say!("Created the user {username}, who has no token yet."),
-            Err(error) if status_of(&error) == Some(409) => {
-                say!("The user {username} exists here, and becomes a member.")
-            }
-            Err(error) => return Err(error),
-        }
-    }
-    let admin = saved.members.iter().find(|member| member.role == Role::Admin).map(|member| &member.username);
-    let settings = body(&body(&saved.domain, &open_settings()), &json!({"domain": domain, "admin": admin}));
-    client.call("POST", "/v1/domains", &settings).map(drop)
-}
-
-/// Harmless to repeat. Returns how many readings were left out.
-fn fill(client: &Client, args: &Args, domain: &Name, saved: &Entities, readings: usize) -> Result<usize> {
-    let base = format!("/v1/domains/{domain}");
-    for Member { username, role, .. } in &saved.members {
-        client.call("PUT", &format!("{base}/memberships/{username}"), &json!({"role": role}))?;
-    }
-    let disable = |thing: &Value, disabled: bool| {
-        client
-            .call("PATCH", &format!("{base}/things/{}", file::name(thing, "thing")?), &json!({"disabled": disabled}))
-            .map(drop)
+/// Returns whether the domain is there already, left unfinished by a restore from the same source.
+fn check_target(client: &Client, domain: &Name, source: &Source, resume: bool) -> Result<bool> {
+    let status = match client.get(&format!("/v1/domains/{domain}/restore")) {
+        Err(error) if status_of(&error) == Some(404) => return Ok(false),
+        other => Status::deserialize(other?).with_context(|| client.odd_answer())?,
     };
-    let existing = client.list(&format!("{base}/things?limit=1000"))?;
-    existing.iter().filter(|thing| thing["disabled"] == true).try_for_each(|thing| disable(thing, false))?;
-    let (existing, open): (HashSet<_>, _) =
-        (existing.iter().map(|thing| &thing["thing"]).collect(), json!({"domain": domain, "disabled": false}));
-    let new = saved.things.iter().filter(|thing| !existing.contains(&thing["thing"]));
-    let new: Vec<_> = new.map(|thing| (plain(&thing["thing"]), body(thing, &open))).collect();
-    onboard::create_all(client, domain, &new, false, |_| {})?;
+    let way_out = "restore under another name with --domain, or delete it first";
+    let Some(started) = status.unfinished else { bail!("the domain `{domain}` exists; {way_out}") };
+    ensure!(
+        started.backup == source.backup,
+        "an interrupted restore of another backup left the domain `{domain}`, and only that file can finish it; {way_out}"
+    );
+    let options = printable(format!("--resume {}", started.options).trim_end());
+    ensure!(
+        resume && started.options == source.options,
+        "an interrupted restore left the domain `{domain}`; finish it with exactly these options for members: {options}"
+    );
+    Ok(true)
+}
 
-    let mut upload = Upload::new(client, format!("{base}/metrics"), true, true, output::progress(Some(readings)));
-    let (mut thing, mut empty) = (None, 0);
-    file::read(&args.file, |number, line| {
-        match line {
-            Line::Thing(entity) => thing = Some(file::name(&entity, "thing")?),
-            Line::State(state) => {
-                client.call(
-                    "PATCH",
-                    &format!("{base}/things/{}/state", thing.as_deref().unwrap_or_default()),
-                    &state,
-                )?;
-            }
-            Line::Reading(reading) => {
-                let (times, fields): (Vec<_>, Vec<_>) =
-                    members(reading.get())?.into_iter().partition(|(name, _)| name == "timestamp");
-                let at: jiff::Timestamp =
-                    serde_json::from_str(times.first().context("a reading has no time")?.1.get())?;
-                let (head, values) =
-                    (upload::head(at, thing.as_ref()), fields.iter().map(|(name, value)| (name.as_str(), value)));
-                if fields.is_empty() {
-                    empty += 1;
-                } else if upload.push(Place::Line(number), &head, values, false)? {
-                    upload.flush()?;
-                }
-            }
-            _ => {}
+struct Restore<'a> {
+    client: &'a Client,
+    domain: &'a Name,
+    contents: &'a Contents,
+    members: &'a Members,
+    /// A suspended domain takes no readings, so that is set last.
+    is_suspended: bool,
+}
+
+#[derive(Serialize)]
+struct SavedReading<'a> {
+    thing: Option<&'a Name>,
+    reading: &'a RawValue,
+}
+
+#[derive(Serialize)]
+struct SavedEntry<'a> {
+    entry: &'a RawValue,
+    position: usize,
+}
+
+impl Restore<'_> {
+    fn sender(&self, route: &str, kind: &'static str, max_items: usize) -> Sender<'_> {
+        Sender::new(self.client, format!("/v1/domains/{}/restore/{route}", self.domain), kind, max_items)
+    }
+
+    /// Does nothing unless the saved domain is suspended.
+    fn set_suspended(&self, suspended: bool) -> Result<()> {
+        if self.is_suspended {
+            self.client.call("PATCH", &format!("/v1/domains/{}", self.domain), &json!({"suspended": suspended}))?;
         }
         Ok(())
-    })?;
-    let rejected = upload.finish()?;
-
-    saved.things.iter().filter(|thing| thing["disabled"] == true).try_for_each(|thing| disable(thing, true))?;
-    if let Some(flaw) = rejected.flaws.iter().find(|flaw| !flaw.detail.contains("`retention`")) {
-        anyhow::bail!(
-            "readings were refused: {}. The first is {}",
-            count(rejected.count),
-            output::printable(&flaw.to_string())
-        );
     }
-    saved.alerting.restore(client, domain)?;
-    let last = open_settings()
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(name, _)| (name.clone(), saved.domain[name].clone()))
-        .collect();
-    client.call("PATCH", &base, &last)?;
-    Ok(empty + rejected.count)
+
+    /// Returns what was restored. Harmless to repeat.
+    fn fill(&self, path: &Path, refusals: &mut Refusals) -> Result<Counts> {
+        self.set_suspended(false)?;
+        self.members.add_to(self.client, self.domain)?;
+        let mut things = self.sender("things", "things", THINGS_PER_REQUEST);
+        for thing in &self.contents.things {
+            things.push(thing.line, thing, refusals)?;
+        }
+        things.flush(refusals)?;
+        self.send_history(path, refusals)?;
+        let records_left_out = self.contents.alerting.restore(self.client, self.domain, self.members, refusals)?;
+        let saved = self.contents.summary.counts;
+        Ok(Counts {
+            members: self.members.count(),
+            things: saved.things - refusals.count("things"),
+            readings: saved.readings - refusals.count("readings"),
+            records: saved.records - records_left_out,
+            audit_entries: saved.audit_entries - refusals.count("audit entries"),
+        })
+    }
+
+    /// The second pass over the file, for the readings and the audit log.
+    fn send_history(&self, path: &Path, refusals: &mut Refusals) -> Result<()> {
+        let counts = self.contents.summary.counts;
+        let bar = output::progress(Some(counts.readings));
+        let mut readings = self.sender("metrics", "readings", READINGS_PER_REQUEST);
+        let mut entries = self.sender("audit", "audit entries", ENTRIES_PER_REQUEST);
+        let mut thing = None;
+        let mut position = counts.audit_entries;
+        let summary = file::read(path, |number, line| match line {
+            Line::Thing(saved) => file::thing_name(saved).map(|name| thing = Some(name)),
+            Line::Reading(reading) => {
+                bar.inc(1);
+                readings.push(number, &SavedReading { thing: thing.as_ref(), reading }, refusals)
+            }
+            Line::Audit(entry) => {
+                position = position.saturating_sub(1);
+                entries.push(number, &SavedEntry { entry, position }, refusals)
+            }
+            _ => Ok(()),
+        })?;
+        ensure!(summary == self.contents.summary, "{} changed while it was being restored", path.display());
+        readings.flush(refusals)?;
+        entries.flush(refusals)
+    }
+
+    fn finish(&self) -> Result<()> {
+        self.set_suspended(true)?;
+        self.client.call("POST", &format!("/v1/domains/{}/restore/finish", self.domain), &Value::Null).map(drop)
+    }
+
+    fn report(&self, restored: Counts, refusals: &Refusals) {
+        let domain = self.domain;
+        say!("Restored {domain}. {restored}");
+        if refusals.past_retention() > 0 {
+            say!(
+                "Readings left out, since they are past their retention by now: {}.",
+                count(refusals.past_retention())
+            );
+        }
+        for part in &self.contents.omitted {
+            say!("The backup has no {}: its token was no admin's.", printable(part));
+        }
+        if self.contents.has_hidden_values() {
+            say!("Hidden values under `extra`, which other tools stored, are in no backup and were not restored.");
+        }
+        self.members.report_unproven(domain);
+        say!(
+            "It has no keys yet. `thingstead key create` issues new ones, and with --adopt takes on those in firmware."
+        );
+        if restored.things > 0 {
+            say!(
+                "Notices are paused: a restored thing raises no alert and sends no notice until it reports. \
+                 `thingstead domain resume-notices {domain}` resumes them for all things."
+            );
+        }
+    }
 }

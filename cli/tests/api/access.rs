@@ -34,6 +34,7 @@ const MEMBERS: &str = "uunnfffyyfyyfyyy";
 const RESPOND: &str = "uunnffffffyyyyyy";
 const EDIT: &str = "uunnfffffffyyyyy";
 const ADMIN: &str = "uunnfffffffffyyy";
+const RESTORE: &str = "uunnfffffffffffy";
 const READ: &str = "uunnfyfyyyyyyyyy";
 const WRITE: &str = "uunnfyyffffyyyyy";
 
@@ -93,6 +94,17 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("GET", "/v1/domains/{domain}/things/{thing}/state", "", "", 200, READ),
     ("PATCH", "/v1/domains/{domain}/things/{thing}/state", "", r#"{"reported": {"on": true}}"#, 200, "uunnfyfffffyyyyy"),
     ("GET", "/v1/domains/{domain}/audit", "", "", 200, ADMIN),
+    ("GET", "/v1/domains/{domain}/people", "", "", 200, ADMIN),
+    ("GET", "/v1/domains/{domain}/notices/paused", "", "", 200, VIEW),
+    ("POST", "/v1/domains/{domain}/notices/resume", "", "", 204, ADMIN),
+    ("GET", "/v1/domains/{domain}/restore", "", "", 200, ADMIN),
+    // The domain and the user exist, and no restore is under way: see `commands::backup`.
+    ("PUT", "/v1/domains/{domain}/restore", "", r#"{"source": {"backup": "0"}, "settings": {}}"#, 409, OPERATOR),
+    ("POST", "/v1/users/{username}/restore", "", r#"{"person": "0", "profile": {}}"#, 409, OPERATOR),
+    ("POST", "/v1/domains/{domain}/restore/things", "", r#"{"items": []}"#, 409, RESTORE),
+    ("POST", "/v1/domains/{domain}/restore/metrics", "", r#"{"items": []}"#, 409, RESTORE),
+    ("POST", "/v1/domains/{domain}/restore/audit", "", r#"{"items": []}"#, 409, RESTORE),
+    ("POST", "/v1/domains/{domain}/restore/finish", "", "", 409, RESTORE),
     ("GET", "/v1/domains/{domain}/rules", "", "", 200, VIEW),
     ("PUT", "/v1/domains/{domain}/rules/{name}", "", r#"{"silent_for": "1h"}"#, 200, EDIT),
     ("GET", "/v1/domains/{domain}/rules/{name}", "", "", 200, VIEW),

@@ -11,6 +11,7 @@ const AUDIT: &str = "/v1/domains/acme/audit";
 fn leaves_no_entry(method: &str, pattern: &str) -> bool {
     method == "GET"
         || !pattern.starts_with("/v1/domains/{domain}")
+        || pattern.contains("/restore")
         || ["/rebuild", "/test"].iter().any(|end| pattern.ends_with(end))
         || [("DELETE", "{domain}"), ("POST", "/metrics"), ("PUT", "/alerts/{id}")]
             .iter()

@@ -3,10 +3,12 @@
 import { all, get, Problem, token } from "./api.js";
 import { fill, h } from "./dom.js";
 import { usableZone } from "./format.js";
+import { withPausedBanner } from "./paused.js";
 import { applyTheme, LAST_DOMAIN, SITE_PAGES, shell } from "./shell.js";
 import { empty, failure, loading } from "./ui.js";
 
 const ROLES = ["viewer", "responder", "editor", "admin"];
+const ALERTING_PAGES = ["things", "alerts", "rules", "channels"];
 const app = document.getElementById("app") ?? document.body;
 const main = h("main", { id: "main" });
 
@@ -59,7 +61,8 @@ function route(place, first, site) {
   const [, name = "things", ...rest] = place.rest;
   const entry = SITE_PAGES.find((entry) => entry.name === name);
   if (first !== "d" || !site || !entry || !site.can(entry.role)) return nothing();
-  return open(name === "things" ? (rest.length ? "thing" : "fleet") : name, { ...site, rest });
+  const view = open(name === "things" ? (rest.length ? "thing" : "fleet") : name, { ...site, rest });
+  return ALERTING_PAGES.includes(name) ? withPausedBanner(view, site, name === "things" ? rest[0] : undefined) : view;
 }
 
 /** @param {boolean} isNew Whether the address has changed. */

@@ -19,7 +19,7 @@ macro_rules! files {
 const FILES: &[(&str, &str)] = files! {
     "account.js" "add-thing.js" "alerts.js" "api.js" "audit.js" "base.css" "channels.js" "chart.js"
     "dom.js" "domains.js" "download.js" "explorer.js" "fleet.js" "format.js" "forms.js" "keys.js"
-    "layout.css" "logo.svg" "main.js" "members.js" "oidc.js" "parts.css" "reference.js" "rules.js"
+    "layout.css" "logo.svg" "main.js" "members.js" "oidc.js" "parts.css" "paused.js" "reference.js" "rules.js"
     "series.js" "settings.js" "shell.js" "signin.js" "span.js" "thing.js" "ticks.js" "ui.js"
     "retention.js" "upload.js" "users.js"
 };

@@ -3,6 +3,7 @@
 mod audit;
 mod domains;
 mod keys;
+mod restore;
 
 use utoipa_axum::{router::OpenApiRouter, routes};
 
@@ -14,4 +15,8 @@ pub fn routes() -> OpenApiRouter {
         .routes(routes!(keys::revoke_domain_key))
         .routes(routes!(keys::take_over_key))
         .routes(routes!(audit::read_audit_log))
+        .routes(routes!(restore::start_restore, restore::get_restore))
+        .routes(routes!(restore::restore_audit_log))
+        .routes(routes!(restore::finish_restore))
+        .routes(routes!(restore::resume_notices))
 }

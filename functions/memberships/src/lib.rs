@@ -1,6 +1,7 @@
 //! The memberships function: who has which role in which domain.
 
 mod invitations;
+mod people;
 
 use axum::{
     Json,
@@ -25,6 +26,7 @@ pub fn routes() -> OpenApiRouter {
         .routes(routes!(invitations::revoke_invitation))
         .routes(routes!(invitations::preview_invitation))
         .routes(routes!(invitations::accept_invitation))
+        .routes(routes!(people::list_people))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -8,6 +8,7 @@ mod params;
 mod preview;
 mod range;
 mod rebuild;
+mod restore;
 mod senml;
 mod table;
 mod write;
@@ -23,5 +24,6 @@ pub fn routes() -> OpenApiRouter {
         .routes(routes!(write::write_domain_readings, range::read_domain_range))
         .routes(routes!(latest::read_domain_latest))
         .routes(routes!(aggregate::aggregate_domain))
+        .routes(routes!(restore::restore_readings))
         .routes(routes!(health::health))
 }

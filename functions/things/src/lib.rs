@@ -2,6 +2,7 @@
 
 mod create;
 mod keys;
+mod restore;
 mod state;
 mod things;
 
@@ -15,4 +16,6 @@ pub fn routes() -> OpenApiRouter {
         .routes(routes!(keys::revoke_thing_key))
         .routes(routes!(keys::register_certificate))
         .routes(routes!(state::get_state, state::update_state))
+        .routes(routes!(restore::restore_things))
+        .routes(routes!(restore::list_paused_things))
 }

@@ -3,6 +3,7 @@
 mod credentials;
 mod me;
 mod oidc;
+mod restore;
 mod sessions;
 mod tokens;
 mod users;
@@ -17,6 +18,7 @@ pub fn routes() -> OpenApiRouter {
         .routes(routes!(me::revoke_my_token))
         .routes(routes!(users::create_user, users::list_users))
         .routes(routes!(users::get_user, users::update_user, users::delete_user))
+        .routes(routes!(restore::restore_user))
         .routes(routes!(tokens::create_user_token, tokens::list_user_tokens))
         .routes(routes!(tokens::revoke_user_token))
         .routes(routes!(sessions::sign_in))

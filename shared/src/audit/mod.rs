@@ -1,6 +1,7 @@
 //! A domain's audit log. An entry is written in the transaction of the change that it tells of.
 
 mod refusals;
+mod restore;
 
 use std::{
     collections::BTreeSet,
@@ -14,7 +15,10 @@ use series::Range;
 use utoipa::ToSchema;
 
 pub(crate) use self::refusals::Attempt;
-pub use self::refusals::sample_refusal;
+pub use self::{
+    refusals::sample_refusal,
+    restore::{SavedEntry, restore_entries},
+};
 use crate::{
     Attributes, Error, Page, PageRequest, Result, Store, Stored,
     access::{Access, Admin, Caller, Edit},
@@ -30,6 +34,7 @@ const AUDIT: &str = "audit#";
 const MOST_VALUE_BYTES: usize = 2_048;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 #[schema(as = AuditEntry)]
 pub struct Entry {
     #[schema(value_type = String, format = DateTime)]

@@ -12,7 +12,7 @@ use crate::{
 /// In this time a process notes each of a sender's troubles once, and at most [`MOST_KINDS`] of them.
 const WINDOW: SignedDuration = SignedDuration::from_mins(10);
 const MOST_KINDS: u32 = 5;
-const KEPT: SignedDuration = SignedDuration::from_hours(30 * 24);
+pub(super) const KEPT: SignedDuration = SignedDuration::from_hours(30 * 24);
 const MOST_CHARS: usize = 400;
 
 /// A request for writing readings, by someone who has a part in the domain. It holds no store, since a store holds it.

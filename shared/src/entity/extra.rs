@@ -8,7 +8,7 @@ use super::{Entity, Extra, Stored};
 use crate::{Listed, Page, metrics::attribute::to_value, store::Item};
 
 /// What is shown in place of a value whose name suggests a secret.
-pub(crate) const MASK: &str = "(hidden)";
+pub const MASK: &str = "(hidden)";
 
 /// Found anywhere in a name, in any case.
 const SECRET_PARTS: [&str; 14] = [

@@ -1,8 +1,28 @@
+//! `backup` and `restore`, between two installations.
+
+mod formats;
+mod limits;
+mod members;
+mod notices;
+
 use super::Shell;
 use crate::{
     alerts::{ALERTS, Receiver},
     support::*,
 };
+
+impl Shell {
+    /// Backs up `acme`, and gives the file to the other installation under the name `file`.
+    async fn back_up_to(&self, other: &Shell, file: &str) {
+        self.ok(&format!("backup {file} --domain acme --force"), &[]).await;
+        other.file(file, std::fs::read(self.folder.path().join(file)).unwrap());
+    }
+}
+
+/// An installation with the domain `acme`, and an empty one.
+async fn two_installations() -> (Shell, Shell) {
+    (Shell::new(App::with_domain().await).await, Shell::new(App::new().await).await)
+}
 
 async fn everything(app: &App) -> Vec<String> {
     let mut texts = Vec::new();
@@ -54,29 +74,6 @@ async fn a_domain_moves_whole_also_after_an_interruption() {
     assert!(everything(&new).await == everything(&old).await);
 }
 
-/// These lines are what users have saved. Never change them.
-const FORMAT_1: &str = r#"{"thingstead_backup":1}
-{"domain":{"auto_create_things":true,"domain":"old","earliest":"2000-01-02T00:00:00Z","max_future":"1h","name":null,"retention":"30d","suspended":false,"time_index":false,"timezone":"UTC"}}
-{"member":{"username":"ada","role":"admin","profile":{"email":null,"name":"Ada","preferences":{}}}}
-{"thing":{"attributes":{},"disabled":false,"domain":"old","labels":{},"location":null,"name":null,"retention":null,"thing":"t1","units":{}}}
-{"reading":{"timestamp":"2025-01-01T00:00:00Z","v":1}}
-{"reading":{"timestamp":"2025-11-19T00:00:00Z","v":2}}
-{"end":{"members":1,"things":1,"readings":2}}
-"#;
-
-#[tokio::test]
-async fn a_backup_of_format_1_restores_without_what_has_expired_since() {
-    let shell = Shell::new(App::new().await).await;
-    shell.file("b", FORMAT_1.replace("{\"reading\":{\"timestamp\":\"2025-01-01T00:00:00Z\",\"v\":1}}\n", ""));
-    shell.fails("restore b", &["not whole"]).await;
-    shell.file("b", FORMAT_1);
-    shell.ok("restore b --domain acme", &["readings: 1", "past their retention by now or have no field: 1"]).await;
-    assert_eq!(shell.all(METRICS).await, [json!({"timestamp": "2025-11-19T00:00:00Z", "v": 2})]);
-    shell.get("/v1/users/ada").await.has(json!({"name": "Ada"}));
-    shell.ok("restore b --no-members", &["Members: 0"]).await;
-    assert_eq!(column(&shell.all("/v1/domains/old/memberships").await, "username"), json!(["admin"]));
-}
-
 #[tokio::test]
 async fn rules_channels_alerts_and_state_move_and_nobody_is_woken_twice() {
     let (old, new, receiver) =
@@ -102,24 +99,140 @@ async fn rules_channels_alerts_and_state_move_and_nobody_is_woken_twice() {
     assert_eq!(receiver.news(), ["fired t1", "resolved t1", "fired t1", "resolved t1"]);
 }
 
-/// As [`FORMAT_1`].
-const FORMAT_2: &str = r#"{"thingstead_backup":2}
-{"domain":{"auto_create_things":true,"domain":"acme","earliest":"2000-01-02T00:00:00Z","max_future":"1h","max_per_minute":60,"name":null,"retention":null,"suspended":false,"time_index":false,"timezone":"UTC"}}
-{"thing":{"attributes":{},"disabled":false,"domain":"acme","labels":{},"location":null,"name":null,"retention":null,"thing":"t1","units":{}}}
-{"state":{"desired":{"on":true},"reported":{}}}
-{"channel":{"kind":"email","last_error":null,"last_error_at":null,"name":"mail","to":["gone"]}}
-{"channel":{"kind":"slack","last_error":null,"last_error_at":null,"name":"ops","url":"https://example.invalid/hook"}}
-{"rule":{"above":8,"channels":["mail","ops"],"field":"v","for":"10m","labels":{},"name":"r","things":[]}}
-{"alert":{"acked_at":null,"acked_by":null,"condition":"v above 8","domain":"acme","field":"v","fired_at":"2025-11-19T00:10:00Z","id":"20251119T001000000000000Z-0a1b2c3d4e5f","reason":null,"resolved_at":"2025-11-19T01:00:00Z","rule":"r","since":"2025-11-19T00:00:00Z","state":"resolved","thing":"t1","value":9}}
-{"end":{"members":0,"things":1,"readings":0,"records":5}}
-"#;
+#[tokio::test]
+async fn a_resume_is_tied_to_its_file_and_options() {
+    let (first, target) = two_installations().await;
+    let second = Shell::new(App::with_domain().await).await;
+    first.member("acme", "ada", "viewer").await;
+    first.post(METRICS, json!({"v": 1})).await.is(200);
+    second.member("acme", "eve", "admin").await;
+    second.post("/v1/domains/acme/things/other/metrics", json!({"v": 2})).await.is(200);
+    first.back_up_to(&target, "first").await;
+    second.back_up_to(&target, "second").await;
+
+    target.on_write(|_| Some(500));
+    target.fails("restore first", &["--resume"]).await;
+    target.on_write(|_| None);
+    target.fails("restore second --resume", &["another backup"]).await;
+    target.get("/v1/users/eve").await.is(404);
+    target.fails("restore first --resume --no-members", &["exactly these options"]).await;
+    target.ok("restore first --resume", &["Members: 2, things: 1, readings: 1"]).await;
+    assert_eq!(column(&target.all("/v1/domains/acme/things").await, "thing"), json!(["t1"]));
+    assert_eq!(column(&target.all("/v1/domains/acme/memberships").await, "username"), json!(["ada", "admin"]));
+
+    target.fails("restore first --resume", &["exists"]).await;
+    for route in ["things", "metrics", "audit"] {
+        let path = format!("/v1/domains/acme/restore/{route}");
+        target.post(&path, json!({"items": []})).await.refuses(409, "no restore");
+    }
+}
 
 #[tokio::test]
-async fn a_backup_of_format_2_restores_and_names_what_cannot_come_along() {
+async fn only_an_operator_adds_to_an_unfinished_restore() {
+    let app = App::new().await;
+    let ada = app.user("ada").await;
+    let start = json!({"source": {"backup": "0"}, "settings": {}, "admin": "ada"});
+    app.put("/v1/domains/acme/restore", start).await.is(201);
+    for route in ["things", "metrics", "audit", "finish"] {
+        let body = if route == "finish" { "" } else { r#"{"items": []}"# };
+        ada.post(&format!("/v1/domains/acme/restore/{route}"), body).await.refuses(403, "operator");
+    }
+}
+
+#[tokio::test]
+async fn a_thing_that_reports_during_a_restore_still_gets_its_description() {
+    let app = App::new().await;
+    app.put("/v1/domains/acme/restore", json!({"source": {"backup": "0"}, "settings": {}})).await.is(201);
+    app.post(METRICS, json!({"v": 1})).await.is(200);
+    let key = app.key(&format!("{THING}/keys"), json!({})).await;
+    let saved = json!({"items": [{"thing": {"thing": "t1", "labels": {"site": "oslo"}}}]});
+    app.post("/v1/domains/acme/restore/things", &saved).await.is(200).has(json!({"errors": []}));
+    app.get(THING).await.has(json!({"labels": {"site": "oslo"}}));
+    app.advance(5);
+    key.post(METRICS, json!({"v": 2})).await.is(200);
+
+    app.patch(THING, json!({"labels": {"site": "bergen"}})).await.is(200);
+    app.post("/v1/domains/acme/restore/things", &saved).await.is(200);
+    app.get(THING).await.has(json!({"labels": {"site": "bergen"}}));
+}
+
+#[tokio::test]
+async fn each_refusal_is_reported_for_what_it_is() {
     let shell = Shell::new(App::new().await).await;
-    shell.file("b", FORMAT_2);
-    shell.ok("restore b", &["The channel mail is left out", "The rule r is without its channel \"mail\""]).await;
-    shell.get("/v1/domains/acme/rules/r").await.has(json!({"for": "10m", "channels": ["ops"]}));
-    shell.get(ALERTS).await.has(json!({"items": [{"value": 9, "state": "resolved"}]}));
-    shell.get("/v1/domains/acme/things/t1/state").await.has(json!({"desired": {"on": true}}));
+    let expired = |second: i64| json!({"reading": {"timestamp": jiff::Timestamp::from_second(1_700_000_000 + second).unwrap(), "v": 1}});
+    let mut lines = vec![
+        json!({"thingstead_backup": 2}),
+        json!({"domain": {"domain": "acme", "retention": "30d"}}),
+        json!({"thing": {"thing": "t1"}}),
+    ];
+    lines.extend((0..150).map(expired));
+    lines.push(json!({"reading": {"timestamp": "2025-11-19T00:00:00Z", "$retention": 1}}));
+    lines.extend((150..300).map(expired));
+    lines.push(json!({"reading": {"timestamp": "2025-11-19T01:00:00Z", "v": 2}}));
+    lines.push(json!({"channel": {"name": "ops", "kind": "slack", "url": "not a URL"}}));
+    lines.push(json!({"end": {"members": 0, "things": 1, "readings": 302, "records": 1}}));
+    shell.file("b", Vec::from_iter(lines.iter().map(Value::to_string)).join("\n"));
+
+    let causes = ["Refused readings, with the code \"invalid\": 1", "line 154: `$retention`", "Refused channels"];
+    shell.fails("restore b", &causes).await;
+    shell.fails("restore b --resume", &causes).await;
+    shell
+        .ok("restore b --resume --skip-refused", &["readings: 1.", "past their retention by now: 300", causes[1]])
+        .await;
+    assert_eq!(column(&shell.all(METRICS).await, "v"), json!([2]));
+}
+
+#[tokio::test]
+async fn the_audit_log_moves_in_order_and_once() {
+    let (old, new) = two_installations().await;
+    old.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
+    for name in ["a", "b", "c"] {
+        old.patch(THING, json!({"name": name})).await.is(200);
+    }
+    old.advance(60);
+    old.post(METRICS, json!({"timestamp": "1999-01-01", "v": 1})).await.is(422);
+    let log = old.all("/v1/domains/acme/audit").await;
+    assert_eq!(log[0]["action"], "write.refused");
+    old.back_up_to(&new, "b").await;
+
+    new.advance(600);
+    *new.gate.lock().unwrap() =
+        Box::new(|request| request.uri().path().ends_with("/finish").then_some(axum::http::StatusCode::BAD_REQUEST));
+    new.fails("restore b", &["--resume"]).await;
+    new.on_write(|_| None);
+    new.ok("restore b --resume", &[&format!("Audit entries: {}.", log.len())]).await;
+    assert_eq!(new.all("/v1/domains/acme/audit?to=-5m").await, log);
+    assert_eq!(new.all("/v1/domains/acme/audit").await[0]["action"], "domain.restored");
+}
+
+#[tokio::test]
+async fn a_backup_that_would_lack_parts_must_be_asked_for() {
+    let (mut old, new) = two_installations().await;
+    old.post(METRICS, json!({"v": 1})).await.is(200);
+    old.token = old.key("/v1/domains/acme/keys", json!({"role": "viewer"})).await.token.unwrap();
+    old.fails("backup b --domain acme", &["channels", "--partial"]).await;
+    old.ok("backup b --domain acme --partial", &["readings: 1"]).await;
+    new.file("b", std::fs::read(old.folder.path().join("b")).unwrap());
+    new.ok("restore b", &["readings: 1", "The backup has no members, channels and audit log"]).await;
+}
+
+#[tokio::test]
+async fn what_other_tools_stored_moves_and_gains_no_power() {
+    let (old, new) = (Shell::new(App::new().await).await, Shell::new(App::new().await).await);
+    old.put_item("domains", json!({"domain": "acme", "plan": "gold", "suspended": true})).await;
+    let labels = json!({"site": "oslo", "tags": ["a", "b"]});
+    let thing = json!({"domain": "acme", "thing": "t1", "labels": labels, "vendor": {"id": 7, "secret": "s"}});
+    old.put_item("things", thing).await;
+    old.back_up_to(&new, "b").await;
+    new.ok("restore b", &["Hidden values"]).await;
+    assert_eq!(new.get("/v1/domains/acme").await.json, old.get("/v1/domains/acme").await.json);
+    let restored = new.get(THING).await.has(json!({"labels": {"site": "oslo"}}));
+    assert_eq!(restored["extra"], json!({"labels.tags": ["a", "b"], "vendor": {"id": 7}}));
+}
+
+#[tokio::test]
+async fn an_export_that_would_lack_a_named_thing_is_refused() {
+    let shell = Shell::new(App::with_domain().await).await;
+    shell.post(METRICS, json!({"v": 1})).await.is(200);
+    shell.fails("export -d acme --thing t1,t2", &["`t2`", "no such thing"]).await;
 }

@@ -1,0 +1,28 @@
+//! Users from a backup.
+
+use axum::http::StatusCode;
+use shared::{
+    access::Operator,
+    restore::{
+        self,
+        people::{self, SavedUser},
+    },
+};
+use web::{Body, Path, Proof, Result, UserPath};
+
+/// Create a user from a backup, with no token. For operators.
+///
+/// Refused with 409 if someone who is not provably the same person has the username.
+#[utoipa::path(post, path = "/v1/users/{username}/restore", params(UserPath), request_body = SavedUser,
+    responses((status = 201, description = "The user is created"),
+        (status = 200, description = "That person has the username already, and stays as they are")))]
+pub async fn restore_user(
+    Proof(operator): Proof<Operator>,
+    Path(path): Path<UserPath>,
+    body: Body,
+) -> Result<StatusCode> {
+    body.expect_json()?;
+    let saved = restore::parse(body.bytes())?;
+    let is_new = people::restore_user(&operator, &path.username, &saved).await?;
+    Ok(if is_new { StatusCode::CREATED } else { StatusCode::OK })
+}
