@@ -39,6 +39,7 @@ impl Backend {
         let folder = args.folder();
         demo::check_folder(&folder, args.demo)?;
         let embedded = Embedded::open_with(&folder, args.accept_missing_wal)?;
+        check_prefix(&embedded, &args.table_prefix)?;
         let client = shared::aws::client(embedded.config());
         let store = Store::new(client, &args.table_prefix, Clock::system());
         let system = System::new(store.clone());
@@ -49,4 +50,17 @@ impl Backend {
         let stream = Some(embedded.stream(&store.table_name(Table::Metrics))?);
         Ok(Self { store, embedded: Some(embedded), stream, place: format!("data: {}", folder.display()), admin })
     }
+}
+
+/// Another prefix, such as from a variable that is set for AWS, would start an empty installation beside the real one.
+fn check_prefix(embedded: &Embedded, prefix: &str) -> Result<()> {
+    let names = embedded.table_names()?;
+    let in_use: Vec<&str> = names.iter().filter_map(|name| name.strip_suffix(Table::Digests.spec().name)).collect();
+    if let Some(other) = in_use.first().filter(|_| !in_use.contains(&prefix)) {
+        bail!(
+            "the data folder's tables start with `{other}`, not with `{prefix}`; give --table-prefix={other}, or choose \
+             another --data"
+        );
+    }
+    Ok(())
 }

@@ -65,6 +65,8 @@ fn a_clean_stop_or_a_failed_start_leaves_a_store_that_needs_no_wal() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     assert!(refusal(serve(path, &["--listen", &taken.local_addr().unwrap().to_string()])).contains("cannot listen"));
 
+    assert!(refusal(serve(path, &["--table-prefix", "prod-"])).contains("--table-prefix=iot-"));
+
     let copy = tempfile::tempdir().unwrap();
     fs::copy(path.join("store.sqlite"), copy.path().join("store.sqlite")).unwrap();
     assert_eq!(count_readings(copy.path()), 1);

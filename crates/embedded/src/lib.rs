@@ -76,6 +76,11 @@ impl Embedded {
         self.syncer.clone()
     }
 
+    /// The names of its tables.
+    pub fn table_names(&self) -> Result<Vec<String>, Error> {
+        Ok(self.database.list_tables(Default::default())?.table_names)
+    }
+
     /// Open it even if nothing reads it: writes to the table slow down until it has been opened once.
     pub fn stream(&self, table: &str) -> Result<Stream, Error> {
         Stream::open(&self.folder.database(), table)

@@ -4,7 +4,10 @@ import { all } from "./api.js";
 import { counted } from "./format.js";
 import { confirm } from "./forms.js";
 
-/** Each unit's length in seconds, as the server counts it. @type {Record<string, number>} */
+/**
+ * Each unit's length in seconds, as the server counts it.
+ * @type {Record<string, number>}
+ */
 const SECONDS = { s: 1, m: 60, h: 3600, d: 86400, w: 604800, mo: 2629746, y: 31556952 };
 /** @type {Values} */
 const SHORT_UNITS = { s: "second", m: "minute", h: "hour" };
@@ -37,7 +40,7 @@ async function describeLoss(path, isThing, seconds) {
   // Counts are by field, so a thing has at least as many readings as its most frequent field.
   const readings = counts
     .filter((item) => !exempt.has(String(item.thing ?? "")))
-    .map((item) => Math.max(0, ...Object.values(item).filter((value) => typeof value === "number")))
+    .map((item) => Math.max(0, ...Object.values(item).map((value) => (typeof value === "number" ? value : 0))))
     .filter((count) => count > 0);
   const total = readings.reduce((sum, count) => sum + count, 0);
   return total ? `at least ${counted(total, "reading")} of ${counted(readings.length, "thing")}` : "";
