@@ -1,5 +1,9 @@
 //! The things table.
 
+mod address;
+mod replaces;
+mod senders;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Deserializer, Serialize};
@@ -7,6 +11,7 @@ use serde_json::{Value, json};
 use series::{Flaw, Place, quote};
 use utoipa::ToSchema;
 
+pub use self::{address::HardwareAddress, senders::Sender};
 use crate::{
     Attributes, Change, Entity, Error, Extra, Name, Page, PageRequest, Result, Store, Stored,
     access::{Access, Edit, View},
@@ -53,6 +58,9 @@ pub struct Thing {
     /// A disabled thing keeps its history, takes no readings and raises no alerts.
     #[serde(default)]
     pub disabled: bool,
+    /// The InfluxDB retention policies that it has got points of. The first keeps the plain field names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub influx_policies: Vec<String>,
     /// Attributes that another tool put into the item.
     #[serde(skip_deserializing, skip_serializing_if = "Extra::is_empty")]
     #[schema(value_type = Object, read_only)]
@@ -88,6 +96,7 @@ impl Thing {
             retention,
             confirm_retention: false,
             disabled,
+            influx_policies: Vec::new(),
             extra,
         }
     }

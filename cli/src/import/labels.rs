@@ -1,4 +1,5 @@
-//! For line protocol: the tag that names a thing becomes its label, as it does over HTTP.
+//! For line protocol: the tag that names a thing becomes its label, and the thing notes its retention
+//! policies, as over HTTP.
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
@@ -15,13 +16,11 @@ use crate::client::{Client, status_of};
 pub struct Labels(BTreeMap<Name, Thing>);
 
 impl Labels {
-    /// Also tells the file which tags cannot be labels.
+    /// Also tells the file which tags cannot be labels, and which retention policy is each thing's first.
     pub fn plan(file: &mut LineFile, target: &Target, only: Option<&Name>) -> Result<Self> {
         let mut things = BTreeMap::new();
         file.naming.own_thing = only.map(Name::to_string);
-        for device in
-            file.devices().map_err(|error| anyhow!(with_flags(&error)))?.into_iter().filter(|_| only.is_none())
-        {
+        for device in file.devices().map_err(|error| anyhow!(with_flags(&error)))? {
             let thing = match things.entry(Name::like(&device.name)) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
@@ -30,6 +29,10 @@ impl Labels {
                 }
             };
             thing.adopt_name(&device.name);
+            thing.adopt_influx_policy(&device.policy);
+            if let Some(first) = thing.influx_policies.first().filter(|first| **first != device.policy) {
+                file.naming.first_policies.insert(device.name.clone(), first.clone());
+            }
             if device.tag.as_ref().is_some_and(|tag| !thing.adopt_label(tag, &device.name)) {
                 file.naming.unlabelled.insert(device);
             }
@@ -39,7 +42,7 @@ impl Labels {
 
     pub fn save(&self, client: &Client, domain: &Name) -> Result<()> {
         for (name, thing) in &self.0 {
-            let changes = json!({"name": thing.name, "labels": thing.labels});
+            let changes = json!({"name": thing.name, "labels": thing.labels, "influx_policies": thing.influx_policies});
             match client.call("PATCH", &format!("/v1/domains/{domain}/things/{name}"), &changes) {
                 Err(error) if status_of(&error) == Some(403) => {
                     eprintln!("warning: this key may not label things, so InfluxQL knows them only by the tag `thing`");

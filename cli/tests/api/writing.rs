@@ -48,7 +48,6 @@ async fn a_reading_without_a_time_gets_that_of_arrival() {
     app.post(METRICS, json!([{"ts": 1750000000, "v": 1}, {"tz": 1750000060, "v": 2}]))
         .await
         .warns("index 1 has no time");
-    app.post(METRICS, json!([{"v": 2}, {"v": 3}])).await.refuses(422, "have no time");
     app.post(ACROSS, json!([{"thing": "a", "v": 2}, {"thing": "b", "v": 3}])).await.has(json!({"stored": 2}));
 }
 
@@ -192,4 +191,65 @@ async fn bodies_read_alike_however_they_were_saved() {
         curl.send("POST", &format!("{METRICS}?mode=replace"), body).await.is(200);
         assert_eq!(app.all(METRICS).await, [json!({"timestamp": NOW, "é": 1})]);
     }
+}
+
+#[tokio::test]
+async fn a_thing_s_key_cannot_erase_readings_by_replacing_them() {
+    let app = App::with_domain().await;
+    let key = app.key("/v1/domains/acme/things?keys=true", json!({"thing": "t1"})).await;
+    let at = "2024-11-20T08:00:00Z";
+    key.post(METRICS, json!({"timestamp": at, "t": 10})).await.is(200);
+    key.post(&format!("{METRICS}?mode=replace"), json!({"timestamp": at, "rh": 55})).await.is(200).warns("merged");
+    assert_eq!(app.all(METRICS).await, [json!({"timestamp": at, "t": 10, "rh": 55})]);
+}
+
+#[tokio::test]
+async fn replaces_are_audited_once_for_each_key_and_day() {
+    let mut app = App::with_domain().await;
+    let replace = format!("{METRICS}?mode=replace");
+    let reading = json!({"timestamp": NOW, "v": 1});
+    let entries = async |app: &App| {
+        let mut entries = app.all("/v1/domains/acme/audit").await;
+        entries.retain(|entry| entry["action"] == "readings.replaced");
+        entries
+    };
+    let token = app.key("/v1/domains/acme/keys", json!({"role": "ingest"})).await.token.unwrap();
+    app.post(METRICS, &reading).await.is(200);
+    app.post(&format!("{replace}&dry_run=true"), &reading).await.is(200);
+    // No row is replaced without the entry, and a failed entry is tried again.
+    app.wire.hook(async |call| match call.body.to_string().contains("readings.replaced") {
+        true => wire::Answer::error(400, "AccessDeniedException"),
+        false => call.pass().await,
+    });
+    app.post(&replace, json!({"timestamp": NOW, "other": 1})).await.is(500);
+    app.wire.unhook();
+    assert_eq!(app.all(METRICS).await, std::slice::from_ref(&reading));
+    assert!(entries(&app).await.is_empty());
+
+    app.post(&replace, &reading).await.is(200);
+    assert_eq!(app.post(&replace, &reading).await.cost()[1], 1.0);
+    app.restart();
+    app.post(&replace, &reading).await.is(200);
+    assert!(contains(&json!(entries(&app).await), &json!([{"actor": "admin", "target": "t1"}])));
+    app.with_token(&token).post(&replace, &reading).await.is(200);
+    app.advance(86_400);
+    app.with_token(&token).post(&replace, &reading).await.is(200);
+    assert_eq!(entries(&app).await.len(), 3);
+}
+
+#[tokio::test]
+async fn each_refused_reading_has_a_code_and_all_are_counted() {
+    let app = App::with_domain().await;
+    app.patch("/v1/domains/acme", json!({"retention": "30d"})).await.is(200);
+    app.advance(5);
+    let at = |time: &str| json!({"timestamp": time, "v": 1});
+    let mut body = vec![at("1999-01-01"), at("2041-01-01"), at("soon")];
+    body.extend(vec![at("2024-01-01"); 150]);
+    let reply = app.post(&format!("{METRICS}?partial=true"), json!(body)).await.is(200);
+    let codes = column(&reply["errors"].as_array().unwrap()[..4], "code");
+    assert_eq!(codes, json!(["too_early", "too_far_ahead", "invalid", "past_retention"]));
+    assert_eq!(
+        reply["rejected_by_code"],
+        json!({"too_early": 1, "too_far_ahead": 1, "invalid": 1, "past_retention": 150})
+    );
 }

@@ -1,5 +1,9 @@
 //! The rules that turn named values into a reading: which is the time, which the thing.
 
+mod repeated_hour;
+mod spacing;
+mod time_keys;
+
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
@@ -8,6 +12,11 @@ use series::{
     time::{Precision, TimeError, parse_epoch, parse_instant},
 };
 
+pub use self::{
+    repeated_hour::{RepeatedTime, settle_repeated_times},
+    spacing::Spacing,
+    time_keys::{take_times_from_fields, unknown_time_key},
+};
 use crate::limits;
 
 /// In a `time` or `ts` key, a number below this (2000-01-01) is an uptime or a measurement.
@@ -32,13 +41,30 @@ impl Options {
     }
 }
 
+/// What is known of the time of a reading that has none yet.
+#[derive(Debug, Clone, PartialEq)]
+pub enum TimeHint {
+    None,
+    /// The reading is JSON of its sender's own design, so one of its fields may be the time.
+    MaybeInFields,
+    /// The reading has a local time that happens twice.
+    Repeated(Box<RepeatedTime>),
+}
+
+/// The value of a reading's time key.
+enum SentTime {
+    Exact(Timestamp),
+    Repeated(RepeatedTime),
+}
+
 /// One reading as it was sent.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
     pub place: Place,
     pub thing: Option<String>,
-    /// `None` stands for the time of arrival.
+    /// `None` stands for the time of arrival, unless `time_hint` leads to another.
     pub at: Option<Timestamp>,
+    pub time_hint: TimeHint,
     /// Empty if every value was null.
     pub fields: Fields,
 }
@@ -49,16 +75,25 @@ pub type Parsed = Vec<Result<Entry, Flaw>>;
 impl Entry {
     /// `values` is flat and may hold nulls.
     pub fn new(place: Place, values: BTreeMap<String, Value>, options: &Options) -> Result<Self, Flaw> {
-        let entry = Self::of_any_width(place, values, options)?;
+        let entry = Self::from_values(place, values, options)?;
         if entry.fields.len() > limits::FIELDS { Err(too_many_fields()) } else { Ok(entry) }
     }
 
-    pub(crate) fn of_any_width(
-        place: Place,
-        mut values: BTreeMap<String, Value>,
-        options: &Options,
-    ) -> Result<Self, Flaw> {
-        let at = take_time(&mut values, options)?;
+    /// For a file, whose readings are taken one at a time. A local time that happens twice is refused.
+    pub(crate) fn of_any_width(place: Place, values: BTreeMap<String, Value>, options: &Options) -> Result<Self, Flaw> {
+        let entry = Self::from_values(place, values, options)?;
+        match entry.time_hint {
+            TimeHint::Repeated(time) => Err(time.flaw),
+            _ => Ok(entry),
+        }
+    }
+
+    fn from_values(place: Place, mut values: BTreeMap<String, Value>, options: &Options) -> Result<Self, Flaw> {
+        let (at, time_hint) = match take_time(&mut values, options)? {
+            Some(SentTime::Exact(at)) => (Some(at), TimeHint::None),
+            Some(SentTime::Repeated(time)) => (None, TimeHint::Repeated(Box::new(time))),
+            None => (None, TimeHint::MaybeInFields),
+        };
         let thing = take_thing(&mut values, options)?;
         if values.is_empty() {
             return Err(Flaw::new("the reading has no fields"));
@@ -69,8 +104,12 @@ impl Entry {
                 name,
                 "a field's name cannot be empty, start with `$`, or be `timestamp`, `thing` or `domain.thing`",
             )),
-            None => Ok(Self { place, thing, at, fields: values }),
+            None => Ok(Self { place, thing, at, time_hint, fields: values }),
         }
+    }
+
+    pub fn repeated_time(&self) -> Option<&RepeatedTime> {
+        if let TimeHint::Repeated(time) = &self.time_hint { Some(time) } else { None }
     }
 
     /// In a reading with no time, a field that looks as if it holds the time, or whole readings.
@@ -83,7 +122,7 @@ impl Entry {
             }
             _ => false,
         };
-        let mut fields = self.fields.iter().filter(|_| self.at.is_none());
+        let mut fields = self.fields.iter().filter(|_| self.time_hint == TimeHint::MaybeInFields);
         fields.find(|(key, value)| is_time_key(key) || is_doubtful(value)).map(|(key, _)| key.as_str())
     }
 }
@@ -92,11 +131,11 @@ pub(crate) fn too_many_fields() -> Flaw {
     Flaw::new(format!("a reading has at most {} fields; send the rest in another with the same time", limits::FIELDS))
 }
 
-fn take_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<Timestamp>, Flaw> {
+fn take_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<SentTime>, Flaw> {
     if let Some(key) = &options.time_field {
         let value = values.remove(key).filter(|value| *value != Value::Null);
         let value = value.ok_or_else(|| Flaw::of(key, "`time_field` names this key, but the reading lacks it"))?;
-        return instant(&value, options).map(Some).map_err(|error| Flaw::of(key, error));
+        return sent_time(key, &value, options).map(Some).map_err(|error| Flaw::of(key, error));
     }
     let stamps = values.extract_if(.., |key, _| key.eq_ignore_ascii_case("timestamp"));
     let stamps: Vec<_> = stamps.filter(|(_, value)| *value != Value::Null).collect();
@@ -105,7 +144,7 @@ fn take_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<
             (None, Some(key)) => Err(Flaw::of(key, "the time is an object; name the key within it with `time_field`")),
             (at, _) => Ok(at),
         },
-        [(key, value)] => instant(value, options).map(Some).map_err(|error| Flaw::of(key, error)),
+        [(key, value)] => sent_time(key, value, options).map(Some).map_err(|error| Flaw::of(key, error)),
         [(key, _), (other, _), ..] => {
             Err(Flaw::of(key, format!("{} could be the time too; choose one with `time_field`", quote(other))))
         }
@@ -117,7 +156,7 @@ fn is_inside_timestamp(key: &str) -> bool {
 }
 
 /// `time` and `ts` are the time only if they hold an instant.
-fn take_likely_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<Timestamp>, Flaw> {
+fn take_likely_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<SentTime>, Flaw> {
     for key in ["time", "ts"] {
         let Some(value) = values.get(key) else { continue };
         let is_guess = options.precision.is_none()
@@ -125,8 +164,8 @@ fn take_likely_time(values: &mut BTreeMap<String, Value>, options: &Options) -> 
                 Value::Text(text) => text.trim().parse::<f64>().is_ok(),
                 _ => true,
             };
-        match instant(value, options) {
-            Ok(at) if is_guess && at < PLAUSIBLE => {}
+        match sent_time(key, value, options) {
+            Ok(SentTime::Exact(at)) if is_guess && at < PLAUSIBLE => {}
             Ok(at) => {
                 values.remove(key);
                 return Ok(Some(at));
@@ -139,10 +178,13 @@ fn take_likely_time(values: &mut BTreeMap<String, Value>, options: &Options) -> 
     Ok(None)
 }
 
-fn instant(value: &Value, options: &Options) -> Result<Timestamp, TimeError> {
+fn sent_time(key: &str, value: &Value, options: &Options) -> Result<SentTime, TimeError> {
     match value {
-        Value::Text(text) => parse_instant(text, &options.zone, options.precision),
-        Value::Number(number) => parse_epoch(&number.to_string(), options.precision),
+        Value::Text(text) => match parse_instant(text, &options.zone, options.precision) {
+            Ok(at) => Ok(SentTime::Exact(at)),
+            Err(error) => RepeatedTime::parse(key, text, &options.zone).map(SentTime::Repeated).ok_or(error),
+        },
+        Value::Number(number) => parse_epoch(&number.to_string(), options.precision).map(SentTime::Exact),
         other => Err(TimeError::Syntax(quote(&serde_json::to_string(other).unwrap_or_default()))),
     }
 }

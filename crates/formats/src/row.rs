@@ -5,7 +5,7 @@ use std::{collections::HashMap, ops::ControlFlow};
 use jiff::Timestamp;
 use series::{Flaw, Place, Value};
 
-use crate::Entry;
+use crate::{Entry, entry::TimeHint};
 
 /// Names, each with a small number that stands for it.
 #[derive(Debug, Clone, Default)]
@@ -70,6 +70,7 @@ impl Row {
             place: self.place,
             thing: self.thing.map(|thing| self.names[thing].to_owned()),
             at: Some(self.at),
+            time_hint: TimeHint::None,
             fields: self.fields.iter().map(|(name, value)| (self.names[*name].to_owned(), value.clone())).collect(),
         }
     }

@@ -28,6 +28,12 @@ impl Selection {
         Self { names: BTreeSet::new(), test: Some(Arc::new(test)) }
     }
 
+    /// Those of its fields that also pass `test`.
+    #[must_use]
+    pub fn narrowed(self, test: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self::matching(move |name| self.has(name) && test(name))
+    }
+
     pub(crate) fn has(&self, name: &str) -> bool {
         self.test.as_ref().map_or_else(|| self.names.is_empty() || self.names.contains(name), |test| test(name))
     }

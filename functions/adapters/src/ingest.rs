@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use formats::{Entry, Parsed};
+use formats::{Entry, Parsed, entry::TimeHint};
 use jiff::Timestamp;
 use series::{Fields, Place, Value, is_field_name};
 use shared::{
@@ -25,14 +25,14 @@ pub async fn insist<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -
     attempt().await
 }
 
-/// Stores the good readings, for a client that never resends. Each must have its time, so that a second try adds none.
-pub async fn store(access: &Access<WriteReadings>, readings: Parsed) -> Result<Written> {
-    let options = WriteOptions { partial: true, ..WriteOptions::default() };
+/// Stores the good readings, for a client that never resends. Every try has the same `arrival`, so none adds a row.
+pub async fn store(access: &Access<WriteReadings>, readings: Parsed, arrival: Timestamp) -> Result<Written> {
+    let options = WriteOptions { partial: true, arrival: Some(arrival), ..WriteOptions::default() };
     insist(|| Box::pin(telemetry::write(access, readings.clone(), &options))).await
 }
 
 /// These protocols reserve no names, so one that cannot be a field's gets `_` in front.
-pub fn entry(index: usize, thing: Option<String>, at: Timestamp, mut fields: Fields) -> Entry {
+pub fn entry(index: usize, thing: Option<String>, at: Option<Timestamp>, mut fields: Fields) -> Entry {
     fields.retain(|_, value| *value != Value::Null);
     for (mut name, value) in Vec::from_iter(fields.extract_if(.., |name, _| !is_field_name(name))) {
         while !is_field_name(&name) || fields.contains_key(&name) {
@@ -40,7 +40,7 @@ pub fn entry(index: usize, thing: Option<String>, at: Timestamp, mut fields: Fie
         }
         fields.insert(name, value);
     }
-    Entry { place: Place::Index(index), thing, at: Some(at), fields }
+    Entry { place: Place::Index(index), thing, at, time_hint: TimeHint::None, fields }
 }
 
 /// Whether the domain takes a reading of that time.

@@ -4,9 +4,11 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use formats::Options;
 use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
-use series::{Flaw, time::from_nanos};
+use series::{Flaw, Value, time::from_nanos};
 use shared::{Budget, Error, Name, Result, Store, access::System, audit};
 use telemetry::{WriteOptions, Written};
+
+use crate::ingest;
 
 /// What the rule in template.yaml selects. No request from the gateway has these members.
 #[derive(Deserialize)]
@@ -55,10 +57,15 @@ async fn write(system: &System, message: &Message) -> Result<Written> {
     let options = Options { zone: access.domain().timezone.clone(), ..Options::default() };
     let parsed = formats::decode(&bytes).and_then(|text| formats::json::parse(&text, &options, false, true));
     let mut readings = parsed.map_err(|cause| Error::malformed("payload", cause))?;
-    // The broker's time and not ours, so that a message that is handed over twice is stored once.
-    let mut undated = readings.iter_mut().flatten().filter(|reading| reading.at.is_none());
-    if let (Some(only), None) = (undated.next(), undated.next()) {
-        only.at = Some(from_nanos(i128::from(message.received) * 1_000_000));
+    // The device never hears of a refusal, so a live reading is kept even if its clock is wrong.
+    if let [Ok(only)] = readings.as_mut_slice()
+        && !only.fields.is_empty()
+        && let Some(sent) = only.at.take_if(|at| !ingest::is_plausible(&access, *at))
+    {
+        only.fields.entry("sent_time".to_owned()).or_insert_with(|| Value::Text(sent.to_string()));
     }
-    telemetry::write(&access, readings, &WriteOptions { thing: Some(thing), partial: true, ..Default::default() }).await
+    // The broker's time and not ours, so that a message that is handed over twice is stored once.
+    let arrival = Some(from_nanos(i128::from(message.received) * 1_000_000));
+    let options = WriteOptions { thing: Some(thing), partial: true, arrival, ..WriteOptions::default() };
+    telemetry::write(&access, readings, &options).await
 }

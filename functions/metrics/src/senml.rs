@@ -1,6 +1,7 @@
 //! A SenML pack as readings, with its units kept on the things.
 
 use formats::{Parsed, senml};
+use jiff::Timestamp;
 use shared::{
     Name,
     access::{Access, WriteReadings},
@@ -16,9 +17,10 @@ pub async fn read(
     access: &Access<WriteReadings>,
     path_thing: Option<&Name>,
     body: &Body,
+    arrival: Timestamp,
 ) -> Result<(Parsed, Sketches)> {
-    let (only, now) = (path_thing.or(access.own_thing()).map(|name| &**name), telemetry::arrival(access.now()));
-    let mut measures = senml::parse(body.bytes(), body.media_type.ends_with("cbor"), only.is_none(), now)?;
+    let only = path_thing.or(access.own_thing()).map(|name| &**name);
+    let mut measures = senml::parse(body.bytes(), body.media_type.ends_with("cbor"), only.is_none(), arrival)?;
     let named = measures.iter().flatten().filter_map(|measure| measure.thing.as_deref());
     let mut sketches = Sketches::read(access, named.chain(only).collect()).await?;
     for measure in measures.iter_mut().flatten() {
@@ -31,7 +33,7 @@ pub async fn read(
             }
             thing.units.entry(measure.field.clone()).or_insert_with(|| unit.clone());
         }
-        measure.thing = measure.thing.as_deref().map(|written| Name::like(written).to_string());
+        measure.thing = measure.thing.as_deref().map(|written| sketches.name(written).to_string());
     }
     Ok((senml::readings(measures)?, sketches))
 }

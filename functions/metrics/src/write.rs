@@ -1,7 +1,9 @@
+use std::collections::BTreeMap;
+
 use axum::Json;
-use formats::Options;
+use formats::{Options, Parsed};
 use serde::{Deserialize, Serialize};
-use series::{Flaw, Zone, time::Precision};
+use series::{Flaw, FlawCode, Zone, time::Precision};
 use shared::{
     Error, Name,
     access::{Access, WriteReadings},
@@ -21,9 +23,9 @@ pub struct WriteParams {
     /// The unit of epoch numbers. By default their size tells.
     #[param(value_type = Option<String>, pattern = "^(s|ms|us|ns)$")]
     precision: Option<Precision>,
-    /// The key that holds the time. By default `timestamp` in any letter case, else `time` or `ts`.
+    /// The key that holds the time. By default `timestamp` in any letter case, else `time`, `ts` or another usual name.
     time_field: Option<String>,
-    /// `merge` sets fields in the row of that thing and time; `replace` overwrites the row.
+    /// `merge` sets fields in the row of that thing and time; `replace` overwrites the row. A thing's key always merges.
     #[serde(default)]
     #[param(inline)]
     mode: Mode,
@@ -62,6 +64,10 @@ pub struct Stored {
     /// With `partial=true`: the readings refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     rejected: Option<usize>,
+    /// With `partial=true`, if any were refused: how many for each `code` of the errors.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = Option<BTreeMap<String, usize>>)]
+    rejected_by_code: BTreeMap<FlawCode, usize>,
     /// With `partial=true`: why, for the first 100.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Vec<ErrorEntry>>)]
@@ -116,6 +122,7 @@ async fn write(
     let (zone_is_given, zone) = (tz.is_some(), tz.unwrap_or_else(|| access.domain().timezone.clone()));
     let options = Options { zone, precision, time_field, thing_field, many_things: thing.is_none() };
     let (mut sketches, mut next_skip, skip) = (None, None, table.skip);
+    let arrival = telemetry::arrival(access.now());
     if dry_run {
         access.expect_refusals();
     }
@@ -130,7 +137,7 @@ async fn write(
             )])
             .into());
         }
-        let (parsed, things) = senml::read(access, thing.as_ref(), &body).await?;
+        let (parsed, things) = senml::read(access, thing.as_ref(), &body, arrival).await?;
         sketches = Some(things);
         (parsed, None)
     } else if table == TableParams::default() {
@@ -143,10 +150,11 @@ async fn write(
         );
     };
     drop(body);
-    let (options, mut preview) =
-        (WriteOptions { thing, mode, partial }, dry_run.then(|| Preview::of(&parsed, report.as_ref())));
+    let options = WriteOptions { thing, mode, partial, arrival: Some(arrival) };
+    let mut preview = None;
     let mut written = if dry_run {
-        telemetry::rehearse(access, parsed, &options).await?
+        let inspect = |settled: &Parsed| preview = Some(Preview::of(settled, report.as_ref()));
+        telemetry::rehearse(access, parsed, &options, inspect).await?
     } else {
         telemetry::write(access, parsed, &options).await?
     };
@@ -155,9 +163,14 @@ async fn write(
     } else if let Some(sketches) = sketches {
         written.warnings.extend(sketches.save(access).await?);
     }
+    let mut rejected_by_code = BTreeMap::new();
+    for flaw in &written.errors {
+        *rejected_by_code.entry(flaw.code).or_default() += 1;
+    }
     Ok(Json(Stored {
         stored: written.stored,
         rejected: partial.then_some(written.errors.len()),
+        rejected_by_code,
         errors: partial.then(|| written.errors.into_iter().take(MOST_ERRORS).collect()),
         warnings: [report.map(|report| report.notes).unwrap_or_default(), written.warnings].concat(),
         next_skip,

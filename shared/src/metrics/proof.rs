@@ -13,7 +13,6 @@ use crate::{
     audit::Log,
     digests::Digests,
     domains::{self, Domain},
-    entity,
     store::{Freshness, Write},
     things::{self, Thing},
 };
@@ -108,19 +107,6 @@ impl Access<WriteReadings> {
             return Ok(self.target(Some(new)));
         }
         Ok(self.target(self.things(std::slice::from_ref(name), |_| false).await?.remove(name)))
-    }
-
-    /// Gives the stored thing the display name, labels and units of `sketch` that it lacks.
-    pub async fn describe(&self, sketch: &Thing) -> Result<()> {
-        self.reach(&sketch.thing)?;
-        let fill = |old: &Stored<Thing>| {
-            let (mut new, Thing { name, mut labels, mut units, .. }) = (old.value.clone(), sketch.clone());
-            labels.append(&mut new.labels);
-            units.append(&mut new.units);
-            Ok(Thing { name: new.name.clone().or(name), labels, units, ..new })
-        };
-        let complete = |old: &_, new: &mut _| things::along_with_change(self, &self.domain, old, new);
-        entity::update(self.store(), &things::key(self.name(), &sketch.thing), fill, complete).await.map(drop)
     }
 
     fn target(&self, thing: Option<Stored<Thing>>) -> Target {

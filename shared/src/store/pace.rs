@@ -22,6 +22,14 @@ pub(crate) struct Window {
 #[derive(Default)]
 pub(super) struct Pace(Mutex<(HashMap<String, Window>, Timestamp)>);
 
+impl super::Store {
+    /// Whether [`Self::count`] has an open window for `subject`. Asking counts nothing.
+    pub(crate) fn has_counted(&self, subject: &str) -> bool {
+        let (windows, _) = &*self.connection.pace.0.lock().unwrap_or_else(PoisonError::into_inner);
+        windows.get(subject).is_some_and(|window| self.now() < window.end)
+    }
+}
+
 impl Pace {
     /// Counts one more. A subject's window opens with its first.
     pub fn count(&self, subject: &str, length: SignedDuration, now: Timestamp) -> Window {

@@ -1,11 +1,15 @@
 //! Other systems' protocols.
 
+mod bad_values;
+mod identity;
 mod influxql;
 mod lines;
 mod lorawan;
 mod mqtt;
+mod policies;
 mod thingsboard;
 mod thingspeak;
+mod undated;
 
 use crate::support::{wire::Answer, *};
 

@@ -88,3 +88,18 @@ fn the_rule_selects_what_the_sample_event_has_from_the_topic_that_the_policy_pin
         assert!(sql.contains(&format!("topic({}) AS {attribute}", index + 1)));
     }
 }
+
+#[tokio::test]
+async fn a_message_is_kept_if_it_has_several_undated_values_or_a_wrong_clock() {
+    let app = App::with_domain().await;
+    for _ in 0..2 {
+        invoke(&app, "adapters", &message("acme", r#"[{"v": 1}, {"v": 2}]"#)).await;
+        invoke(&app, "adapters", &message("acme", r#"{"timestamp": 7, "w": 3}"#)).await;
+        app.advance(60);
+    }
+    let expected = json!([
+        {"timestamp": "2025-11-20T00:53:20.123Z", "v": 1, "w": 3, "sent_time": "1970-01-01T00:00:07Z"},
+        {"timestamp": "2025-11-20T00:53:20.123000001Z", "v": 2},
+    ]);
+    assert_eq!(rows(&app, "t1").await, expected);
+}

@@ -8,5 +8,5 @@ mod write;
 
 pub use read::{elements, parse, syntax_flaw};
 pub(crate) use stream::stream;
-pub use value::{exact, flatten, members};
+pub use value::{exact, flatten, flatten_storable, members};
 pub use write::Flat;

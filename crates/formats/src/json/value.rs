@@ -115,11 +115,30 @@ fn checked(name: String) -> Result<String, Flaw> {
 /// An object's values by name, those of nested objects as `a.b`.
 pub fn flatten(raw: &RawValue) -> Result<BTreeMap<String, Value>, Flaw> {
     let mut flat = BTreeMap::new();
-    flatten_into(&mut flat, raw, "", 0)?;
+    flatten_into(&mut flat, raw, "", 0, &mut Err)?;
     Ok(flat)
 }
 
-fn flatten_into(flat: &mut BTreeMap<String, Value>, raw: &RawValue, outer: &str, depth: usize) -> Result<(), Flaw> {
+/// As [`flatten`], for a sender that never resends: a value that cannot be stored costs only itself. The first such
+/// value is reported in `refused`.
+pub fn flatten_storable(raw: &RawValue, refused: &mut Vec<Flaw>) -> Result<BTreeMap<String, Value>, Flaw> {
+    let mut flat = BTreeMap::new();
+    let mut first_refused = None;
+    flatten_into(&mut flat, raw, "", 0, &mut |flaw| {
+        first_refused.get_or_insert(flaw);
+        Ok(())
+    })?;
+    refused.extend(first_refused);
+    Ok(flat)
+}
+
+fn flatten_into(
+    flat: &mut BTreeMap<String, Value>,
+    raw: &RawValue,
+    outer: &str,
+    depth: usize,
+    on_bad_value: &mut dyn FnMut(Flaw) -> Result<(), Flaw>,
+) -> Result<(), Flaw> {
     let depth = deeper(depth, outer)?;
     for (key, raw) in parse::<Members>(raw, outer)?.0 {
         let name = checked(join(outer, key))?;
@@ -127,7 +146,7 @@ fn flatten_into(flat: &mut BTreeMap<String, Value>, raw: &RawValue, outer: &str,
             check_nesting(raw, &name, depth)?;
         }
         if raw.get().starts_with('{') && !name.is_empty() {
-            flatten_into(flat, raw, &name, depth)?;
+            flatten_into(flat, raw, &name, depth, on_bad_value)?;
         } else if flat.contains_key(&name) {
             return Err(Flaw::of(&name, "this name is given twice, counting nested objects as `a.b`"));
         } else if flat.len() == limits::DEVICE_FIELDS {
@@ -138,8 +157,10 @@ fn flatten_into(flat: &mut BTreeMap<String, Value>, raw: &RawValue, outer: &str,
                 limits::DEVICE_FIELDS
             )));
         } else {
-            let value = value(raw, &name, depth)?;
-            flat.insert(name, value);
+            match value(raw, &name, depth) {
+                Ok(value) => drop(flat.insert(name, value)),
+                Err(flaw) => on_bad_value(flaw)?,
+            }
         }
     }
     Ok(())

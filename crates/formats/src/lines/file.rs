@@ -72,7 +72,10 @@ impl<'a> LineFile<'a> {
     pub(crate) fn read(&self, visit: Visit) -> Result<Report, BodyError> {
         let mut row = Row::new(Names::default());
         self.each(|point| {
-            let filled = point.and_then(|Point { line, device, at, fields }| {
+            if let Ok(Point { refusal: Some(refusal), .. }) = &point {
+                visit(Err(refusal.clone()))?;
+            }
+            let filled = point.and_then(|Point { line, device, at, fields, .. }| {
                 row.place = Place::Line(line);
                 row.at = at.ok_or_else(|| Flaw::new("the line has no timestamp").at(row.place))?;
                 row.thing = Some(row.names.id(&device.name));
@@ -105,6 +108,7 @@ impl<'a> LineFile<'a> {
             })
         });
         let (mut input, mut buffer, mut number, mut is_end) = (self.text.open()?, Vec::new(), 1, false);
+        let mut policy: Option<String> = None;
         while !is_end {
             input.by_ref().take(2 * AHEAD as u64).read_to_end(&mut buffer)?;
             let last = input.by_ref().take(AHEAD as u64).read_until(b'\n', &mut buffer)?;
@@ -117,10 +121,12 @@ impl<'a> LineFile<'a> {
             while (is_end || lines.rest.len() > AHEAD)
                 && let Some((number, line)) = lines.next()
             {
-                if !is_statement(line) && visit(self.naming.point(number, line, scale)).is_break() {
+                let policy = lines.policy.or(policy.as_deref());
+                if !is_statement(line) && visit(self.naming.point(number, line, scale, policy)).is_break() {
                     return Ok(());
                 }
             }
+            policy = lines.policy.map(str::to_owned).or(policy);
             (number, buffer) = (lines.number, lines.rest.into());
         }
         Ok(())

@@ -8,5 +8,5 @@ mod split;
 mod tests;
 
 pub use file::{LineFile, is_lines};
-pub use name::{SeriesName, Tags};
+pub use name::{DEFAULT_POLICY, POLICY_TAG, SeriesName, Tags};
 pub use point::{Device, Naming, Point, Scale, parse};

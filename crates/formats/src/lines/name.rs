@@ -10,6 +10,11 @@ pub type Tags = BTreeMap<String, String>;
 
 /// The measurement of every field whose name has none.
 const PLAIN: &str = "metrics";
+/// The retention policy of a write that names none.
+pub const DEFAULT_POLICY: &str = "autogen";
+/// Holds the retention policy in the names of fields that are not in their thing's first one. InfluxDB reserves tag
+/// keys that start with `_`.
+pub const POLICY_TAG: &str = "_rp";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SeriesName {
@@ -80,6 +85,12 @@ impl SeriesName {
     pub fn of(name: &str) -> Self {
         let exact = Self::parse(name).filter(|parts| parts.to_string() == name);
         exact.unwrap_or_else(|| Self { measurement: PLAIN.into(), field: name.into(), tags: Tags::new() })
+    }
+
+    /// The retention policy that a field's name holds.
+    pub fn policy_of(name: &str) -> Option<String> {
+        // Queries ask this for every value, and few names hold a policy.
+        name.contains(POLICY_TAG).then(|| Self::of(name).tags.remove(POLICY_TAG)).flatten()
     }
 
     fn parse(name: &str) -> Option<Self> {

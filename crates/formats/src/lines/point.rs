@@ -1,6 +1,6 @@
 //! Which thing a point is of, and what its fields are called.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use influxdb_line_protocol::{FieldValue, ParsedLine};
 use jiff::Timestamp;
@@ -10,7 +10,7 @@ use series::{
 };
 
 use super::{
-    name::Mould,
+    name::{DEFAULT_POLICY, Mould, POLICY_TAG},
     split::{Lines, parsed},
 };
 use crate::{BodyError, limits};
@@ -67,6 +67,8 @@ pub struct Device {
     pub name: String,
     /// The tag that had the name, if it is left out of the fields' names. The thing must get it as a label.
     pub tag: Option<String>,
+    /// The retention policy that the point was written to.
+    pub policy: String,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -77,6 +79,10 @@ pub struct Naming {
     pub thing_tag: Option<String>,
     /// Those whose tag cannot be a label, and so stays in the fields' names.
     pub unlabelled: BTreeSet<Device>,
+    /// The retention policy that the request names.
+    pub policy: Option<String>,
+    /// By the device's name: the first retention policy that its thing saw. Any other goes into the fields' names.
+    pub first_policies: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -85,57 +91,75 @@ pub struct Point {
     pub device: Device,
     pub at: Option<Timestamp>,
     pub fields: Fields,
+    /// Why some of the line's values are not among its fields.
+    pub refusal: Option<Flaw>,
 }
 
 impl Naming {
-    fn device(&self, measurement: &str, tags: &[(&str, &str)]) -> Device {
+    fn device(&self, measurement: &str, tags: &[(&str, &str)], policy: &str) -> Device {
+        let policy = policy.to_owned();
         if let Some(own) = &self.own_thing {
-            return Device { name: own.clone(), tag: None };
+            return Device { name: own.clone(), tag: None, policy };
         }
         let mut keys = self.thing_tag.as_deref().into_iter().chain(THING_TAGS);
         let Some((key, name)) = keys.find_map(|wanted| tags.iter().find(|(key, _)| *key == wanted)) else {
-            return Device { name: measurement.to_owned(), tag: None };
+            return Device { name: measurement.to_owned(), tag: None, policy };
         };
-        let device = Device { name: (*name).to_owned(), tag: Some((*key).to_owned()) };
+        let device = Device { name: (*name).to_owned(), tag: Some((*key).to_owned()), policy };
         // Without its tag, `a,host=a` would be the series `a`.
         if *name == measurement || self.unlabelled.contains(&device) { Device { tag: None, ..device } } else { device }
     }
 
-    pub(super) fn point(&self, number: usize, line: &str, scale: Scale) -> Result<Point, Flaw> {
+    /// `policy` is the retention policy that a comment before the line named.
+    pub(super) fn point(&self, number: usize, line: &str, scale: Scale, policy: Option<&str>) -> Result<Point, Flaw> {
+        let policy = policy.or(self.policy.as_deref()).filter(|name| !name.is_empty()).unwrap_or(DEFAULT_POLICY);
         let point = match line.len() {
-            ..=limits::READING_TEXT_BYTES => parsed(line, |parts| self.map(number, parts, scale)),
+            ..=limits::READING_TEXT_BYTES => parsed(line, |parts| self.map(number, parts, scale, policy)),
             _ => Err("a line takes at most 1 MiB".into()),
         };
         point.map_err(|cause| Flaw::new(cause).at(Place::Line(number)))
     }
 
-    fn map(&self, line: usize, parts: ParsedLine<'_>, scale: Scale) -> Result<Point, String> {
+    fn map(&self, line: usize, parts: ParsedLine<'_>, scale: Scale, policy: &str) -> Result<Point, String> {
         let tags = parts.series.tag_set.iter().flatten();
         let mut tags: Vec<_> = tags.map(|(key, value)| (key.as_str(), value.as_str())).collect();
         tags.sort_unstable();
+        let device = self.device(&parts.series.measurement, &tags, policy);
+        if self.first_policies.get(&device.name).is_some_and(|first| first != policy) {
+            tags.push((POLICY_TAG, policy));
+            tags.sort_unstable();
+        }
         if let Some(pair) = tags.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return Err(format!("the tag {} is given twice", quote(pair[0].0)));
         }
-        let device = self.device(&parts.series.measurement, &tags);
         let says_own_name = |key, value| key == "thing" && self.own_thing.as_deref() == Some(value);
         tags.retain(|&(key, value)| device.tag.as_deref() != Some(key) && !says_own_name(key, value));
         let (mould, mut fields, mut name_bytes) = (Mould::new(&parts.series.measurement, tags), Fields::new(), 0);
+        let mut refused = Vec::new();
         for (key, value) in &parts.field_set {
             let name = mould.name(key);
             name_bytes += name.len();
-            if name.len() > limits::name_bytes(&name) {
-                return Err(format!(
-                    "with measurement and tags, {} has over {} bytes",
-                    quote(key),
-                    limits::name_bytes(&name)
-                ));
-            }
             if name_bytes > limits::READING_TEXT_BYTES {
                 return Err("with measurement and tags, the names of a line's fields take at most 1 MiB".into());
             }
-            fields.insert(name, to_value(value).map_err(|cause| format!("{}: {cause}", quote(key)))?);
+            let max_bytes = limits::name_bytes(&name);
+            match to_value(value) {
+                _ if name.len() > max_bytes => {
+                    refused.push(format!("with measurement and tags, {} has over {max_bytes} bytes", quote(key)));
+                }
+                Ok(value) => drop(fields.insert(name, value)),
+                Err(cause) => refused.push(format!("{}: {cause}", quote(key))),
+            }
         }
-        Ok(Point { line, device, at: parts.timestamp.map(|count| scale.instant(count)).transpose()?, fields })
+        // InfluxDB takes such values, so the sender sees no reason to hold them back, and never resends the others.
+        let causes = refused.join("; ");
+        if fields.is_empty() {
+            return Err(causes);
+        }
+        let refusal = (!refused.is_empty())
+            .then(|| Flaw::new(format!("{causes}; the line's other values are valid")).at(Place::Line(line)));
+        let at = parts.timestamp.map(|count| scale.instant(count)).transpose()?;
+        Ok(Point { line, device, at, fields, refusal })
     }
 }
 
@@ -160,15 +184,17 @@ pub fn parse(body: &[u8], naming: &Naming, scale: Scale) -> Result<Vec<Result<Po
             limits::READINGS
         ))
     };
-    let lines = Vec::from_iter(Lines::new(text.trim_start_matches('\u{feff}'), 1).take(limits::READINGS + 1));
+    let mut splitter = Lines::new(text.trim_start_matches('\u{feff}'), 1);
+    let with_policy = || splitter.next().map(|(number, line)| (number, line, splitter.policy));
+    let lines = Vec::from_iter(std::iter::from_fn(with_policy).take(limits::READINGS + 1));
     if lines.len() > limits::READINGS {
         return Err(too_large());
     }
-    for (number, line) in lines {
+    for (number, line, policy) in lines {
         let point = if is_garbled && line.contains(char::REPLACEMENT_CHARACTER) {
             Err(Flaw::new("the line is not valid UTF-8").at(Place::Line(number)))
         } else {
-            naming.point(number, line, scale)
+            naming.point(number, line, scale, policy)
         };
         name_bytes += point.as_ref().map_or(0, |point| point.fields.keys().map(String::len).sum());
         if name_bytes > limits::NAME_BYTES {

@@ -2,10 +2,15 @@
 
 use influxdb_line_protocol::{Error, ParsedLine, parse_lines, split_lines};
 
+/// In an `influx_inspect` export, this comment names the retention policy of the points after it.
+const POLICY_COMMENT: &str = "# CONTEXT-RETENTION-POLICY:";
+
 pub(super) struct Lines<'a> {
     pub rest: &'a str,
     /// Of the first line of `rest`.
     pub number: usize,
+    /// The retention policy that the last such comment named.
+    pub policy: Option<&'a str>,
     /// How far from the end the quote is that was last looked for, so that no text is searched twice. 0 for none.
     quote: usize,
 }
@@ -18,6 +23,7 @@ impl<'a> Iterator for Lines<'a> {
             let (text, number) = (self.rest.trim_start_matches([' ', '\t']), self.number);
             let first = text.split('\n').next().unwrap_or_default();
             let is_point = !first.starts_with('#') && !first.trim().is_empty();
+            self.policy = first.strip_prefix(POLICY_COMMENT).map(str::trim).or(self.policy);
             let line = if is_point { self.whole(text, first) } else { first };
             self.rest = text.get(line.len() + 1..).unwrap_or_default();
             self.number += 1 + if line.len() > first.len() { line.matches('\n').count() } else { 0 };
@@ -31,7 +37,7 @@ impl<'a> Iterator for Lines<'a> {
 
 impl<'a> Lines<'a> {
     pub fn new(rest: &'a str, number: usize) -> Self {
-        Self { rest, number, quote: usize::MAX }
+        Self { rest, number, policy: None, quote: usize::MAX }
     }
 
     /// The point that starts with the line `first`.

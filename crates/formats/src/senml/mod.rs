@@ -1,6 +1,7 @@
 //! SenML (RFC 8428), as JSON and as CBOR.
 
 mod cbor;
+mod name;
 #[cfg(test)]
 mod tests;
 
@@ -13,7 +14,7 @@ use series::{
     time::{Precision, from_nanos, parse_epoch},
 };
 
-use crate::{BodyError, Entry, Parsed, json, limits};
+use crate::{BodyError, Entry, Parsed, entry::TimeHint, json, limits};
 
 /// A pack is decoded whole, which takes many times its size.
 const MOST_BYTES: usize = 2 << 20;
@@ -32,6 +33,8 @@ pub struct Measure {
     pub thing: Option<String>,
     pub field: String,
     pub at: Timestamp,
+    /// If not, `at` is the time of arrival.
+    pub has_time: bool,
     pub unit: Option<String>,
     pub value: Value,
 }
@@ -139,14 +142,15 @@ impl Record<'_> {
         total.map(|total| Some(Value::Number(total))).map_err(|cause| Flaw::of(own, cause))
     }
 
-    fn time(&self, now: Timestamp) -> Result<Timestamp, Flaw> {
+    /// `None` if the record has no time, or the time 0, which the RFC takes as the same.
+    fn time(&self, now: Timestamp) -> Result<Option<Timestamp>, Flaw> {
         let mut nanos = 0;
         for label in ["bt", "t"] {
             let part = self.number(label)?.map(|seconds| parse_epoch(&seconds.to_string(), Some(Precision::S)));
             let part = part.transpose().map_err(|error| Flaw::of(label, format!("{error}: SenML's is seconds")))?;
             nanos += part.map_or(0, Timestamp::as_nanosecond);
         }
-        Ok(from_nanos(if nanos < RELATIVE { now.as_nanosecond() + nanos } else { nanos }))
+        Ok((nanos != 0).then(|| from_nanos(if nanos < RELATIVE { now.as_nanosecond() + nanos } else { nanos })))
     }
 
     fn value(&self) -> Result<Option<Value>, Flaw> {
@@ -177,7 +181,7 @@ impl Record<'_> {
             let rule = "has up to 480 letters, digits or `:./_-`, and starts with a letter or digit";
             return Err(Flaw::of("n", format!("{} is no name: `bn` with `n` {rule}", quote(&whole))));
         }
-        let (thing, field) = match (many_things, whole.rsplit_once(['/', ':'])) {
+        let (thing, field) = match (many_things, name::split(&whole)) {
             (false, _) => (None, whole.as_str()),
             (true, _) if !base_name.is_empty() => (Some(base_name), name),
             (true, Some((thing, field))) => (Some(thing), field),
@@ -188,18 +192,23 @@ impl Record<'_> {
         if !is_field_name(field) {
             return Err(Flaw::of("n", format!("{} cannot be a field's name", quote(field))));
         }
-        let (at, unit) = (self.time(now)?, self.text("u")?.or(self.text("bu")?).map(str::to_owned));
+        let time = self.time(now)?;
+        let at = time.unwrap_or(now);
+        let has_time = time.is_some();
+        let unit = self.text("u")?.or(self.text("bu")?).map(str::to_owned);
         let sum = sum.map(|sum| (format!("{field}.sum"), unit.as_ref().map(|unit| format!("{unit}·s")), sum));
         let both = value.map(|value| (field.to_owned(), unit, value)).into_iter().chain(sum);
-        Ok(both.map(|(field, unit, value)| Measure { index, thing: thing.clone(), field, at, unit, value }).collect())
+        Ok(both
+            .map(|(field, unit, value)| Measure { index, thing: thing.clone(), field, at, has_time, unit, value })
+            .collect())
     }
 }
 
-/// Joins the measures of one thing and time into a reading. A field that comes again starts another, so that it is noticed.
+/// Joins the measures of one thing and time into a reading. A field that comes again starts another.
 pub fn readings(measures: Vec<Result<Measure, Flaw>>) -> Result<Parsed, BodyError> {
     let (mut parsed, mut open) = (Parsed::new(), BTreeMap::new());
     for measure in measures {
-        let Ok(Measure { index, thing, field, at, value, .. }) = measure else {
+        let Ok(Measure { index, thing, field, at, has_time, value, .. }) = measure else {
             parsed.extend(measure.err().map(Err));
             continue;
         };
@@ -210,7 +219,8 @@ pub fn readings(measures: Vec<Result<Measure, Flaw>>) -> Result<Parsed, BodyErro
                 parsed.push(Ok(Entry {
                     place: Place::Index(index),
                     thing,
-                    at: Some(at),
+                    at: has_time.then_some(at),
+                    time_hint: TimeHint::None,
                     fields: [(field, value)].into(),
                 }));
             }

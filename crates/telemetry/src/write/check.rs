@@ -1,8 +1,11 @@
-//! Holds each reading against its domain's rules, and sorts the good ones by thing.
+//! Holds each reading against its domain's rules, dates those that have no time, and sorts the good ones by thing.
 
 use std::collections::BTreeMap;
 
-use formats::{Entry, Parsed};
+use formats::{
+    Parsed,
+    entry::{Spacing, TimeHint},
+};
 use jiff::{Timestamp, TimestampRound, Unit};
 use series::{Flaw, FlawCode, Place, Reading, quote};
 use shared::{
@@ -27,48 +30,62 @@ pub fn arrival(now: Timestamp) -> Timestamp {
     now.round(TimestampRound::new().smallest(Unit::Microsecond).mode(jiff::RoundMode::Floor)).unwrap_or(now)
 }
 
-pub(super) fn check(access: &Access<WriteReadings>, parsed: Parsed, path_thing: Option<&Name>) -> Checked {
-    let (domain, now) = (access.domain(), access.now());
-    let (arrival, latest) = (arrival(now), domain.max_future.after(now, &domain.timezone));
-    let (mut checked, mut undated) = (Checked::default(), BTreeMap::<Name, Vec<Place>>::new());
-    let (mut empty, mut doubtful, mut has_dated) = (0, None, false);
+/// `things` has the thing of each reading that was parsed, or the reason to refuse it.
+pub(super) fn check(
+    access: &Access<WriteReadings>,
+    parsed: Parsed,
+    things: Vec<Result<Name, Flaw>>,
+    arrival: Timestamp,
+) -> Checked {
+    let domain = access.domain();
+    let latest = domain.max_future.after(access.now(), &domain.timezone);
+    let mut checked = Checked::default();
+    let mut entries = Vec::with_capacity(things.len());
     for entry in parsed {
-        let accepted = entry.and_then(|entry| {
-            let thing = thing_of(&entry, path_thing, access.own_thing());
-            let in_time = check_time(entry.at.unwrap_or(arrival), domain, latest);
-            in_time.and(thing).map_err(|flaw| flaw.at(entry.place)).map(|thing| (thing, entry))
-        });
-        match accepted {
+        match entry {
+            Ok(entry) => entries.push(entry),
             Err(flaw) => checked.errors.push(flaw),
-            Ok((_, entry)) if entry.fields.is_empty() => empty += 1,
-            Ok((thing, entry)) => {
-                doubtful = doubtful.or_else(|| entry.doubtful_field().map(quote));
-                has_dated |= entry.at.is_some();
-                if entry.at.is_none() {
-                    undated.entry(thing.clone()).or_default().push(entry.place);
-                }
-                let reading = Reading { at: entry.at.unwrap_or(arrival), fields: entry.fields };
-                checked.by_thing.entry(thing).or_default().push((entry.place, reading));
-            }
         }
     }
-    if let Some(place) = undated.values().filter(|places| has_dated && places.len() == 1).flatten().min() {
-        checked.warnings.push(format!("{place} has no time, though other readings do; it got the time of arrival"));
+    let mut spacings = BTreeMap::<Name, Spacing>::new();
+    let mut empty = 0;
+    let mut doubtful = None;
+    let mut has_dated = false;
+    let mut first_undated = None;
+    for (entry, thing) in entries.into_iter().zip(things) {
+        let thing = match check_time(entry.at.unwrap_or(arrival), domain, latest).and(thing) {
+            Ok(thing) => thing,
+            Err(flaw) => {
+                checked.errors.push(flaw.at(entry.place));
+                continue;
+            }
+        };
+        if entry.fields.is_empty() {
+            empty += 1;
+            continue;
+        }
+        doubtful = doubtful.or_else(|| entry.doubtful_field().map(quote));
+        has_dated |= entry.at.is_some();
+        if entry.time_hint == TimeHint::MaybeInFields {
+            first_undated.get_or_insert(entry.place);
+        }
+        let at = match entry.at {
+            Some(at) => at,
+            None => spacings.entry(thing.clone()).or_default().next_free(arrival, &entry.fields),
+        };
+        checked.by_thing.entry(thing).or_default().push((entry.place, Reading { at, fields: entry.fields }));
     }
-    for (thing, places) in undated.into_iter().filter(|(_, places)| places.len() > 1) {
-        let detail = format!(
-            "{} readings of `{thing}` have no time, and would overwrite each other; give each a `timestamp`, \
-             or name the key that holds it with `time_field`",
-            places.len()
-        );
-        checked.errors.extend(places.iter().map(|place| Flaw::of("timestamp", &detail).at(*place)));
-        checked.by_thing.entry(thing).or_default().retain(|(place, _)| places.binary_search(place).is_err());
+    if let Some(place) = first_undated.filter(|_| has_dated) {
+        checked.warnings.push(format!("{place} has no time, though other readings do; it got the time of arrival"));
     }
     if empty > 0 {
         checked.warnings.push(format!("readings not stored because all their values are null: {empty}"));
     }
     if let Some(key) = doubtful {
-        checked.warnings.push(format!("{key} was not taken as the time: it is a field, and the reading got the time of arrival. `time_field` names the time"));
+        checked.warnings.push(format!(
+            "{key} was not taken as the time: it is a field, and the reading got the time of arrival. \
+             `time_field` names the time"
+        ));
     }
     checked
 }
@@ -87,19 +104,6 @@ pub(super) fn within_retention(
         refusal.is_none()
     });
     entries
-}
-
-fn thing_of(entry: &Entry, path_thing: Option<&Name>, own_thing: Option<&Name>) -> Result<Name, Flaw> {
-    match (&entry.thing, path_thing) {
-        (Some(named), Some(path)) if named != &**path => Err(Flaw::of(
-            "thing",
-            format!("{} is not the thing of the path, and `thing` cannot be a field", quote(named)),
-        )),
-        (Some(named), _) => named.parse().map_err(|detail: String| Flaw::of("thing", detail)),
-        (None, _) => path_thing.or(own_thing).cloned().ok_or_else(|| {
-            Flaw::of("thing", "name the thing with `thing`, `device_id`, `DeviceId` or `device`, or set `thing_field`")
-        }),
-    }
 }
 
 fn check_time(at: Timestamp, domain: &Domain, latest: Timestamp) -> Result<(), Flaw> {

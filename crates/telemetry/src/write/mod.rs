@@ -2,14 +2,17 @@
 
 mod check;
 mod merge;
+mod senders;
 mod sketch;
 mod store;
+mod times;
 
 use std::collections::BTreeMap;
 
 use formats::Parsed;
+use jiff::Timestamp;
 use serde::Deserialize;
-use series::{Flaw, FlawCode};
+use series::{Flaw, FlawCode, Range, time::just_after};
 use shared::{
     Error, Name, Result,
     access::{Access, WriteReadings},
@@ -18,6 +21,7 @@ use shared::{
 };
 use utoipa::ToSchema;
 
+use self::senders::Senders;
 pub use self::{check::arrival, sketch::Sketches};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, ToSchema)]
@@ -35,6 +39,8 @@ pub struct WriteOptions {
     pub mode: Mode,
     /// Store the good readings even if others are refused.
     pub partial: bool,
+    /// The time for readings that have none. By default it is now.
+    pub arrival: Option<Timestamp>,
 }
 
 #[derive(Debug)]
@@ -47,26 +53,52 @@ pub struct Written {
 
 /// Nothing is stored, and no thing created, until every reading has been checked.
 pub async fn write(access: &Access<WriteReadings>, parsed: Parsed, options: &WriteOptions) -> Result<Written> {
-    let (batches, written) = prepare(access, parsed, options).await?;
-    store::store(access, batches, options.mode).await.map(|()| written)
+    let (batches, written) = prepare(access, parsed, options, |_| ()).await?;
+    let mode = mode(access, options);
+    if mode == Mode::Replace {
+        Box::pin(log_replace(access, &batches)).await?;
+    }
+    store::store(access, batches, mode).await.map(|()| written)
 }
 
-/// What [`write`] would answer. It changes nothing.
-pub async fn rehearse(access: &Access<WriteReadings>, parsed: Parsed, options: &WriteOptions) -> Result<Written> {
-    Ok(prepare(access, parsed, options).await?.1)
+/// What [`write`] would answer. It changes nothing. `inspect` is shown the readings once their times are settled.
+pub async fn rehearse(
+    access: &Access<WriteReadings>,
+    parsed: Parsed,
+    options: &WriteOptions,
+    inspect: impl FnOnce(&Parsed),
+) -> Result<Written> {
+    Ok(prepare(access, parsed, options, inspect).await?.1)
+}
+
+/// A thing's key is in a device that anyone may get hold of, so it must not be able to erase history.
+fn mode(access: &Access<WriteReadings>, options: &WriteOptions) -> Mode {
+    if access.own_thing().is_some() { Mode::Merge } else { options.mode }
+}
+
+async fn log_replace(access: &Access<WriteReadings>, batches: &store::Batches) -> Result<()> {
+    let times = || batches.values().flat_map(|(_, readings)| readings).map(|reading| reading.at);
+    let Some((first, last)) = times().min().zip(times().max()) else { return Ok(()) };
+    let only_thing = batches.keys().next().filter(|_| batches.len() == 1);
+    access.log_replace(only_thing.unwrap_or(access.name()), Range { from: first, to: just_after(last) }).await
 }
 
 async fn prepare(
     access: &Access<WriteReadings>,
-    parsed: Parsed,
+    mut parsed: Parsed,
     options: &WriteOptions,
+    inspect: impl FnOnce(&Parsed),
 ) -> Result<(store::Batches, Written)> {
-    let only = options.thing.as_ref().or(access.own_thing());
+    let arrival = options.arrival.unwrap_or_else(|| arrival(access.now()));
+    let senders = Box::pin(Senders::find(access, &parsed, options.thing.as_ref())).await?;
+    let mut targets = access.targets(&senders.names()).await?;
+    let Senders { only, mut things } = senders;
+    let only = only.as_ref();
+    times::settle(access, &mut parsed, &mut things, &targets, arrival);
+    inspect(&parsed);
     let senders: Vec<_> =
         parsed.iter().flatten().filter_map(|entry| Some((entry.place, entry.thing.clone()?))).collect();
-    let check::Checked { by_thing, mut errors, mut warnings } = check::check(access, parsed, options.thing.as_ref());
-    let names: Vec<Name> = by_thing.keys().chain(only.filter(|only| !by_thing.contains_key(only))).cloned().collect();
-    let mut targets = access.targets(&names).await?;
+    let check::Checked { by_thing, mut errors, mut warnings } = check::check(access, parsed, things, arrival);
     let refusal = |name: &Name, target: &Target| refusal(name, target, access.domain().auto_create_things);
     if let Some(refusal) = only.and_then(|only| refusal(only, &targets[only])) {
         return Err(refusal);
@@ -77,9 +109,7 @@ async fn prepare(
     for (name, entries) in by_thing {
         let Some(target) = targets.remove(&name) else { continue };
         let Some(refusal) = refusal(&name, &target) else {
-            let keep =
-                if let Target::Open(series) = &target { series.keep() } else { Keep::of_new_thing(access.domain()) };
-            let entries = check::within_retention(entries, keep, access.now(), &mut errors);
+            let entries = check::within_retention(entries, keep_of(access, &target), access.now(), &mut errors);
             batches.insert(name, (target, merge::merge(entries, &mut tally, &mut errors)));
             continue;
         };
@@ -102,7 +132,14 @@ async fn prepare(
         return Err(disabled.filter(|_| disabled_readings == errors.len()).unwrap_or(Error::Invalid(errors)));
     }
     warnings.extend(tally.warning());
+    if mode(access, options) != options.mode {
+        warnings.push("a thing's key cannot replace readings, so these were merged".to_owned());
+    }
     Ok((batches, Written { stored: tally.accepted, errors, warnings }))
+}
+
+fn keep_of(access: &Access<WriteReadings>, target: &Target) -> Keep {
+    if let Target::Open(series) = target { series.keep() } else { Keep::of_new_thing(access.domain()) }
 }
 
 fn refusal(name: &Name, target: &Target, auto_create: bool) -> Option<Error> {

@@ -49,6 +49,12 @@ fn key(headers: &HeaderMap, params: &Params) -> Result<Secret, Error> {
     header_key(headers).or_else(|| Secret::parse(params.get("p")?)).ok_or(Error::Unauthenticated)
 }
 
+/// The retention policy that `rp` names, or the end of a database or bucket called `DATABASE/POLICY`.
+fn policy(params: &Params) -> Option<&str> {
+    let in_bucket = || Some(params.any(&["db", "bucket"])?.split_once('/')?.1);
+    params.get("rp").or_else(in_bucket).filter(|name| !name.is_empty())
+}
+
 /// A key has its domain. For a user's token the database names it, or the bucket, which may end in `/POLICY`.
 async fn open<N: Need>(gate: &Gate, key: &Secret, database: Option<&str>) -> Result<Access<N>, Error> {
     let domain = database.and_then(|name| name.split('/').next()?.parse().ok());

@@ -10,7 +10,7 @@ use shared::{Error, PageRequest, access::ReadReadings, domains, tokens::Secret};
 use utoipa::IntoParams;
 use web::{Body, Gate, Result};
 
-use super::{key, open, refusal::Version};
+use super::{key, open, policy, refusal::Version};
 use crate::{
     influxql::{self, Answer, Failure, Output, Statement},
     request::Params,
@@ -24,6 +24,8 @@ struct QueryParams {
     q: Option<String>,
     /// The domain, for a user's token. A key has its own.
     db: Option<String>,
+    /// The retention policy of a `SELECT` that names none.
+    rp: Option<String>,
     /// Gives times as numbers in this unit, and not as text.
     epoch: Option<String>,
     /// A JSON object with the values of `$names`.
@@ -59,7 +61,14 @@ async fn query(gate: Gate, headers: HeaderMap, mut params: Params, body: Result<
     let malformed = |text: String| Error::Malformed(Flaw::new(text));
     let text = params.get("q").ok_or_else(|| malformed(r#"missing required parameter "q""#.into()))?;
     let statements = influxql::parse(text, params.get("params"));
-    let statements = statements.map_err(|cause| malformed(format!("error parsing query: {cause}")))?;
+    let mut statements = statements.map_err(|cause| malformed(format!("error parsing query: {cause}")))?;
+    for statement in &mut statements {
+        if let Statement::Select(select) = statement
+            && select.policy.is_none()
+        {
+            select.policy = policy(&params).map(str::to_owned);
+        }
+    }
     let unit = match params.get("epoch").filter(|epoch| *epoch != "rfc3339").map(str::parse) {
         None => None,
         Some(Ok(Scale::Nanoseconds(unit))) => Some(unit.into()),

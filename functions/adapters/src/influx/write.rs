@@ -6,9 +6,10 @@ use axum::{
 };
 use formats::{
     Entry, Parsed,
+    entry::TimeHint,
     lines::{self, Device, Naming, Point, Scale},
 };
-use series::Place;
+use series::{Flaw, Place};
 use shared::{
     Error, Name,
     access::{Access, WriteReadings},
@@ -17,8 +18,8 @@ use telemetry::{Sketches, WriteOptions};
 use utoipa::IntoParams;
 use web::{Body, Gate, Result};
 
-use super::{key, open, refusal::Version};
-use crate::request::Params;
+use super::{key, open, policy, refusal::Version};
+use crate::{ingest, request::Params};
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -28,6 +29,8 @@ struct LineParams {
     precision: Option<String>,
     /// The domain, for a user's token; `bucket` means the same. A key has its own.
     db: Option<String>,
+    /// The retention policy, which a database or bucket can also name as `DATABASE/POLICY`. Policies are kept apart.
+    rp: Option<String>,
 }
 
 /// Write line protocol as to InfluxDB 1. The key is the password. Good lines are stored even if others are refused.
@@ -63,7 +66,7 @@ async fn write(
     let (scale, body) = (scale.parse().map_err(|cause| Error::malformed("precision", cause))?, body?);
     let partial = version != Version::Three || params.get("accept_partial") != Some("false");
 
-    let (readings, sketches) = read(&access, body.bytes(), scale).await?;
+    let (readings, sketches) = Box::pin(read(&access, body.bytes(), scale, policy(&params), partial)).await?;
     let written = match telemetry::write(&access, readings, &WriteOptions { partial, ..WriteOptions::default() }).await
     {
         Err(Error::Invalid(flaws)) if !partial => return Ok(version.refuse_lines(body.bytes(), &flaws, None)),
@@ -80,31 +83,77 @@ async fn write(
 }
 
 /// The readings, and their things with the tags that name them as labels.
-async fn read(access: &Access<WriteReadings>, body: &[u8], scale: Scale) -> Result<(Parsed, Sketches)> {
-    let own_thing = access.own_thing().map(Name::to_string);
-    let mut naming =
-        Naming { own_thing, thing_tag: access.caller().thing_tag().map(str::to_owned), ..Naming::default() };
+async fn read(
+    access: &Access<WriteReadings>,
+    body: &[u8],
+    scale: Scale,
+    policy: Option<&str>,
+    partial: bool,
+) -> Result<(Parsed, Sketches)> {
+    let mut naming = Naming {
+        own_thing: access.own_thing().map(Name::to_string),
+        thing_tag: access.caller().thing_tag().map(str::to_owned),
+        policy: policy.map(str::to_owned),
+        ..Naming::default()
+    };
     let mut points = lines::parse(body, &naming, scale)?;
 
     let devices: BTreeSet<&Device> = points.iter().flatten().map(|point| &point.device).collect();
     let mut sketches = Sketches::read(access, devices.iter().map(|device| device.name.as_str()).collect()).await?;
-    for device in devices {
+    for &device in &devices {
         if let Some((thing, tag)) = sketches.get(&device.name).zip(device.tag.as_deref())
             && !thing.adopt_label(tag, &device.name)
         {
             naming.unlabelled.insert(device.clone());
         }
     }
-    if !naming.unlabelled.is_empty() {
+    let with_new_policy = adopt_policies(access, &points, &mut sketches);
+    // Two requests must agree on which policy was first before either writes a row. A request that is all or nothing
+    // must not create a thing yet.
+    if partial {
+        sketches.save_now(access, &with_new_policy).await?;
+    }
+    for device in devices {
+        let first = sketches.get(&device.name).and_then(|thing| thing.influx_policies.first());
+        if let Some(first) = first.filter(|first| **first != device.policy) {
+            naming.first_policies.insert(device.name.clone(), first.clone());
+        }
+    }
+    if !naming.unlabelled.is_empty() || !naming.first_policies.is_empty() {
         points = lines::parse(body, &naming, scale)?;
     }
 
-    let arrival = telemetry::arrival(access.now());
-    let reading = |Point { line, device, at, fields }| Entry {
-        place: Place::Line(line),
-        thing: Some(Name::like(&device.name).to_string()),
-        at: at.or(Some(arrival)),
-        fields,
-    };
-    Ok((points.into_iter().map(|point| point.map(reading)).collect(), sketches))
+    let mut readings = Parsed::with_capacity(points.len());
+    for point in points {
+        match point {
+            Ok(Point { line, device, at, fields, refusal }) => {
+                let thing = Some(sketches.name(&device.name).to_string());
+                readings.push(Ok(Entry { place: Place::Line(line), thing, at, time_hint: TimeHint::None, fields }));
+                readings.extend(refusal.map(Err));
+            }
+            Err(flaw) => readings.push(Err(flaw)),
+        }
+    }
+    Ok((readings, sketches))
+}
+
+/// Notes each point's retention policy on its thing, and returns the devices whose thing gained one. A point that will
+/// be refused for its time does not count.
+fn adopt_policies<'a>(
+    access: &Access<WriteReadings>,
+    points: &'a [Result<Point, Flaw>],
+    sketches: &mut Sketches,
+) -> BTreeSet<&'a str> {
+    let mut devices = BTreeSet::new();
+    for Point { device, at, .. } in points.iter().flatten() {
+        let Some(thing) = sketches.get(&device.name) else { continue };
+        let is_known = thing.influx_policies.contains(&device.policy);
+        if !is_known
+            && at.is_none_or(|at| ingest::is_plausible(access, at))
+            && thing.adopt_influx_policy(&device.policy)
+        {
+            devices.insert(device.name.as_str());
+        }
+    }
+    devices
 }

@@ -1,6 +1,6 @@
 //! Things and their fields, seen as InfluxDB's series.
 
-use formats::lines::{SeriesName, Tags};
+use formats::lines::{POLICY_TAG, SeriesName, Tags};
 use series::Value;
 use shared::{
     Name, Result,
@@ -37,7 +37,7 @@ impl Series {
     /// The series and the field that a stored field's name stands for.
     pub fn of(stored: &str, thing_tags: &Tags) -> (Self, String) {
         let (SeriesName { measurement, field, tags: own }, mut tags) = (SeriesName::of(stored), thing_tags.clone());
-        own.iter().for_each(|(key, value)| add_tag(&mut tags, key, value));
+        own.iter().filter(|(key, _)| *key != POLICY_TAG).for_each(|(key, value)| add_tag(&mut tags, key, value));
         (Self { measurement, tags }, field)
     }
 

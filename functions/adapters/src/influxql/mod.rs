@@ -7,6 +7,7 @@ mod condition;
 mod expression;
 mod math;
 mod output;
+mod policy;
 mod scanner;
 mod select;
 mod show;

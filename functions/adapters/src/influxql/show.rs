@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use formats::lines::Tags;
+use formats::lines::{DEFAULT_POLICY, Tags};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use series::{Value, Zone};
 use shared::{
+    Error,
     access::{Access, ReadReadings},
     metrics::History,
     retention::Retention,
@@ -17,6 +18,7 @@ use super::{
     catalog::{self, Series},
     condition::{Clock, Condition},
     output::Table,
+    policy::Policy,
     syntax::{Show, Subject, any_has},
     too_much,
 };
@@ -26,7 +28,7 @@ const MOST_ROWS: usize = 200_000;
 
 pub async fn show(access: &Access<ReadReadings>, show: &Show, output: &mut Output) -> Result<(), Failure> {
     let (name, columns): (Option<&str>, &[&str]) = match show.subject {
-        Subject::RetentionPolicies => return output.push(&policy(access.domain().retention)),
+        Subject::RetentionPolicies => return show_policies(access, output).await,
         Subject::Measurements => (Some("measurements"), &["name"]),
         Subject::Series => (Some(""), &["key"]),
         Subject::FieldKeys => (None, &["fieldKey", "fieldType"]),
@@ -44,7 +46,7 @@ pub async fn show(access: &Access<ReadReadings>, show: &Show, output: &mut Outpu
     output.warnings.extend(warnings);
 
     let (mut tables, mut count) = (BTreeMap::<String, BTreeSet<Vec<String>>>::new(), 0);
-    let reads: Vec<_> = things.iter().map(|thing| Box::pin(latest(thing))).collect();
+    let reads: Vec<_> = things.iter().map(|thing| Box::pin(latest(thing, show.policy.as_deref()))).collect();
     let mut answers = stream::iter(reads).buffered(THINGS_AT_ONCE);
     while let Some((tags, latest)) = answers.try_next().await? {
         output.warnings.extend(latest.warnings.iter().map(|warning| format!("`{}`: {warning}", latest.thing)));
@@ -68,11 +70,16 @@ pub async fn show(access: &Access<ReadReadings>, show: &Show, output: &mut Outpu
     })
 }
 
-async fn latest(thing: &History) -> Result<(Tags, Latest), Failure> {
+async fn latest(thing: &History, policy: Option<&str>) -> Result<(Tags, Latest), Failure> {
     if thing.time_is_up() {
         return Err(too_much("there are too many things to read in time"));
     }
-    Ok((catalog::tags_of(thing.thing()), telemetry::latest(thing, &Selection::default()).await?))
+    let mut latest = telemetry::latest(thing, &Selection::default()).await?;
+    if policy.is_some() {
+        let policy = Policy::of(thing.thing(), policy);
+        latest.fields.retain(|stored, _| policy.has(stored));
+    }
+    Ok((catalog::tags_of(thing.thing()), latest))
 }
 
 /// What one field of one series adds to the answer.
@@ -103,16 +110,31 @@ fn rows(subject: &Subject, Series { measurement, tags }: Series, field: String, 
     }
 }
 
-fn policy(retention: Option<Retention>) -> Table<'static> {
-    let duration = match retention {
+/// The default policy, and those that things have got points of. All have the domain's retention.
+async fn show_policies(access: &Access<ReadReadings>, output: &mut Output) -> Result<(), Failure> {
+    let everything = Condition::new(None, &Clock { now: access.now(), zone: &Zone::UTC }, &BTreeSet::new())?;
+    let things = match catalog::things(access, &everything).await {
+        Ok((things, _)) => things,
+        Err(Error::TooMuch(_)) => {
+            output.warnings.insert("there are too many things to list their other retention policies".to_owned());
+            Vec::new()
+        }
+        Err(error) => return Err(error.into()),
+    };
+    let recorded = things.iter().flat_map(|thing| &thing.thing().influx_policies).map(String::as_str);
+    let others: BTreeSet<&str> = recorded.filter(|name| *name != DEFAULT_POLICY).collect();
+    let duration = match access.domain().retention {
         Some(Retention::For(period)) => {
             let seconds = period.seconds();
             format!("{}h{}m{}s", seconds / 3_600, seconds / 60 % 60, seconds % 60)
         }
         _ => "0s".to_owned(),
     };
-    let texts = ["autogen", &duration, "168h0m0s"].map(|text| Value::Text(text.to_owned()));
-    let values = vec![texts.into_iter().chain([1_u64.into(), Value::Bool(true)]).collect()];
+    let row = |name: &str| -> Vec<Value> {
+        let texts = [name, duration.as_str(), "168h0m0s"].map(|text| Value::Text(text.to_owned()));
+        texts.into_iter().chain([1_u64.into(), Value::Bool(name == DEFAULT_POLICY)]).collect()
+    };
+    let values = [DEFAULT_POLICY].into_iter().chain(others).map(row).collect();
     let columns = vec!["name", "duration", "shardGroupDuration", "replicaN", "default"];
-    Table { name: "", tags: Tags::new(), columns, values }
+    output.push(&Table { name: "", tags: Tags::new(), columns, values })
 }

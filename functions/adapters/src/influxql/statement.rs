@@ -1,5 +1,6 @@
 //! Parses statements.
 
+use formats::lines::DEFAULT_POLICY;
 use series::{Number, Value, Zone};
 
 use super::{
@@ -72,7 +73,7 @@ impl Parser<'_> {
         } else {
             self.scanner.words("FROM")
         };
-        let measurements = if is_limited { self.sources(&mut database)? } else { vec![Names::All] };
+        let (policy, measurements) = if is_limited { self.sources(&mut database)? } else { (None, vec![Names::All]) };
         if let Subject::TagValues(keys, are_wanted) = &mut subject {
             self.scanner.expect_words("WITH KEY")?;
             if self.scanner.words("IN") {
@@ -85,7 +86,7 @@ impl Parser<'_> {
                 (*keys, *are_wanted) = (vec![self.names()?], relation.starts_with('='));
             }
         }
-        Ok(Show { subject, database, measurements, condition: self.condition()?, rows: self.window("")? })
+        Ok(Show { subject, database, policy, measurements, condition: self.condition()?, rows: self.window("")? })
     }
 
     fn select(&mut self) -> Parsed<Select> {
@@ -97,7 +98,8 @@ impl Parser<'_> {
         }
         self.scanner.expect_words("FROM")?;
         let mut database = None;
-        let (measurements, condition) = (self.sources(&mut database)?, self.condition()?);
+        let (policy, measurements) = self.sources(&mut database)?;
+        let condition = self.condition()?;
         let (mut interval, mut dimensions) = (None, Vec::new());
         for dimension in if self.scanner.words("GROUP BY") { self.list(Self::expression)? } else { Vec::new() } {
             match dimension {
@@ -117,6 +119,7 @@ impl Parser<'_> {
         Ok(Select {
             columns,
             database,
+            policy,
             measurements,
             condition,
             interval,
@@ -129,8 +132,8 @@ impl Parser<'_> {
         })
     }
 
-    /// Each is `MEASUREMENT`, `POLICY.MEASUREMENT` or `DATABASE.POLICY.MEASUREMENT`. There is only one policy.
-    fn sources(&mut self, database: &mut Option<String>) -> Parsed<Vec<Names>> {
+    /// Each is `MEASUREMENT`, `POLICY.MEASUREMENT` or `DATABASE.POLICY.MEASUREMENT`. Returns their policy too.
+    fn sources(&mut self, database: &mut Option<String>) -> Parsed<(Option<String>, Vec<Names>)> {
         let sources = self.list(|parser| {
             if parser.scanner.mark("(") {
                 return Err("subqueries are not supported".into());
@@ -146,7 +149,12 @@ impl Parser<'_> {
                 return Err("a statement over several databases is not supported".into());
             }
         }
-        Ok(sources.into_iter().filter_map(|mut parts| parts.pop()).collect())
+        let policies: Vec<_> = sources.iter().map(|parts| parts.iter().rev().nth(1).and_then(Names::one)).collect();
+        let policy = policies.iter().flatten().next().map(|name| (*name).to_owned());
+        if policies.windows(2).any(|pair| pair[0].unwrap_or(DEFAULT_POLICY) != pair[1].unwrap_or(DEFAULT_POLICY)) {
+            return Err("a statement over several retention policies is not supported".into());
+        }
+        Ok((policy, sources.into_iter().filter_map(|mut parts| parts.pop()).collect()))
     }
 
     fn condition(&mut self) -> Parsed<Option<Expr>> {

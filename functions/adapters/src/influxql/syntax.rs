@@ -127,6 +127,8 @@ pub struct Select {
     /// Each with its alias.
     pub columns: Vec<(Expr, Option<String>)>,
     pub database: Option<String>,
+    /// The retention policy. Without one it is each thing's default.
+    pub policy: Option<String>,
     pub measurements: Vec<Names>,
     pub condition: Option<Expr>,
     /// The length and the offset in `GROUP BY time()`.
@@ -154,6 +156,8 @@ pub enum Subject {
 pub struct Show {
     pub subject: Subject,
     pub database: Option<String>,
+    /// The retention policy. Without one it is all of them.
+    pub policy: Option<String>,
     pub measurements: Vec<Names>,
     pub condition: Option<Expr>,
     pub rows: Window,

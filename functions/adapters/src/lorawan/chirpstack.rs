@@ -53,9 +53,11 @@ pub async fn chirpstack_event(
     let Up { time, mut device_info, f_cnt, f_port, data, object, rx_info } = read(&body)?;
     let uplink = Uplink {
         device: device_info.tags.remove("thing").filter(|name| !name.is_empty()).unwrap_or(device_info.dev_eui),
+        application: None,
         display_name: device_info.device_name,
         time,
         decoded: object,
+        decoder_complained: false,
         payload: data,
         frame_count: f_cnt,
         port: f_port,

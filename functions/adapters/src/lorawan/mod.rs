@@ -1,7 +1,9 @@
 //! Webhooks of LoRaWAN network servers. They never resend, and The Things Stack suspends a webhook that
 //! keeps failing, for all its devices. So what concerns one device is answered with 200.
 
+mod application;
 mod chirpstack;
+mod decoded;
 mod ttn;
 
 use axum::{Json, http::HeaderMap};
@@ -10,10 +12,9 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use series::{Fields, Flaw, Number, Value};
 use shared::{
-    Error, Name,
+    Error,
     access::{Access, WriteReadings},
 };
-use telemetry::Sketches;
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 use web::{Body, ErrorEntry, Gate, Result};
@@ -48,9 +49,13 @@ struct Reception {
 
 struct Uplink {
     device: String,
+    /// Set where `device` is unique only within its application.
+    application: Option<String>,
     display_name: Option<String>,
     time: Option<String>,
     decoded: Option<Box<RawValue>>,
+    /// Whether the server says that the decoder had errors or warnings.
+    decoder_complained: bool,
     /// In base64.
     payload: Option<String>,
     frame_count: u64,
@@ -71,20 +76,15 @@ fn read<T: DeserializeOwned>(body: &Body) -> Result<T> {
 impl Uplink {
     /// The decoder's fields keep their names. One of the frame's that has the same gets `lora.` in front.
     fn fields(&self, unused_time: Option<&str>, errors: &mut Vec<Flaw>) -> Fields {
-        let decoded = self.decoded.as_deref().filter(|decoded| decoded.get().starts_with('{'));
-        let flatten = |decoded: &RawValue| match decoded.get().len() {
-            ..=formats::limits::READING_TEXT_BYTES => formats::json::flatten(decoded),
-            _ => Err(Flaw::new("a decoded payload takes at most 1 MiB")),
-        };
-        let flat = decoded.and_then(|decoded| flatten(decoded).map_err(|flaw| errors.push(flaw)).ok());
-        let mut fields = flat.unwrap_or_default();
-        fields.retain(|_, value| *value != Value::Null);
+        let mut fields = self.decoded.as_deref().map(|output| decoded::fields(output, errors)).unwrap_or_default();
+        // With the raw bytes, an uplink can still be decoded once its decoder is mended.
+        let keeps_payload = self.decoder_complained || !errors.is_empty() || decoded::shows_failure(&fields);
 
         let heard = self.receptions.iter().filter_map(|one| Some((one.rssi.or(one.channel_rssi)?, one.snr)));
         let best = heard.max_by(|a, b| a.0.total_cmp(&b.0));
         let number = |value: f64| Number::storable(value).ok().map(Value::Number);
         let frame = [
-            ("payload", self.payload.clone().filter(|bytes| fields.is_empty() && !bytes.is_empty()).map(Value::Text)),
+            ("payload", self.payload.clone().filter(|bytes| keeps_payload && !bytes.is_empty()).map(Value::Text)),
             ("rssi", best.and_then(|(rssi, _)| number(rssi))),
             ("snr", best.and_then(|(_, snr)| number(snr))),
             ("f_cnt", Some(self.frame_count.into())),
@@ -103,16 +103,18 @@ impl Uplink {
         let at = at.filter(|at| ingest::is_plausible(access, *at));
         let mut errors = Vec::new();
         let fields = self.fields(self.time.as_deref().filter(|_| at.is_none()), &mut errors);
-        let (thing, at) = (Name::like(&self.device).to_string(), at.unwrap_or(telemetry::arrival(access.now())));
+        let arrival = telemetry::arrival(access.now());
 
-        let mut sketches = ingest::insist(|| Sketches::read(access, [self.device.as_str()].into())).await?;
-        if let Some((thing, name)) = sketches.get(&self.device).zip(self.display_name.as_deref()) {
+        let find = || Box::pin(application::find(access, &self.device, self.application.as_deref()));
+        let mut device = ingest::insist(find).await?;
+        if let Some((thing, name)) = device.sketches.get(&device.written).zip(self.display_name.as_deref()) {
             thing.adopt_name(name);
         }
-        let written = ingest::store(access, vec![Ok(ingest::entry(0, Some(thing), at, fields))]).await?;
+        let reading = ingest::entry(0, Some(device.name().to_string()), at, fields);
+        let written = ingest::store(access, vec![Ok(reading)], arrival).await?;
         errors.extend(written.errors);
         // The next uplink names the thing, if this one cannot.
-        errors.extend(sketches.save(access).await.err().map(Flaw::new));
+        errors.extend(device.sketches.save(access).await.err().map(Flaw::new));
         Ok(Json(EventReceipt { stored: written.stored, errors }))
     }
 }

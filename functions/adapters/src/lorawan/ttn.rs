@@ -1,7 +1,7 @@
 //! The Things Stack v3.
 
 use axum::{Json, http::HeaderMap};
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 use series::Flaw;
 use web::{Body, Gate, Result};
@@ -19,6 +19,12 @@ struct Event {
 #[derive(Deserialize)]
 struct Ids {
     device_id: Option<String>,
+    application_ids: Option<ApplicationIds>,
+}
+
+#[derive(Deserialize)]
+struct ApplicationIds {
+    application_id: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -28,27 +34,32 @@ struct Message {
     f_cnt: u64,
     frm_payload: Option<String>,
     decoded_payload: Option<Box<RawValue>>,
+    decoded_payload_warnings: Option<Vec<IgnoredAny>>,
     rx_metadata: Vec<Reception>,
     /// The network server's clock, which is nearer to the device than the application server's.
     received_at: Option<String>,
 }
 
 /// Take an event from a webhook of The Things Stack. An uplink is a reading of the thing `device_id`.
+///
+/// If that thing belongs to another application's device, the thing is `APPLICATION:DEVICE`.
 #[utoipa::path(post, path = "/integrations/ttn", request_body = Object,
     responses((status = 200, description = "The event is dealt with", body = EventReceipt)))]
 pub async fn ttn_event(gate: Gate, headers: HeaderMap, body: Body) -> Result<Json<EventReceipt>> {
     let access = open(&gate, &headers).await?;
     let event: Event = read(&body)?;
     let Some(message) = event.uplink_message else { return Ok(Json(EventReceipt::default())) };
-    let Some(device) = event.end_device_ids.and_then(|ids| ids.device_id) else {
+    let Some(Ids { device_id: Some(device), application_ids }) = event.end_device_ids else {
         let flaw = Flaw::of("end_device_ids.device_id", "this names the thing; let the webhook's filter pass it");
         return Err(shared::Error::Malformed(flaw).into());
     };
     let uplink = Uplink {
         device,
+        application: application_ids.and_then(|ids| ids.application_id).filter(|id| !id.is_empty()),
         display_name: None,
         time: message.received_at.or(event.received_at),
         decoded: message.decoded_payload,
+        decoder_complained: message.decoded_payload_warnings.is_some_and(|warnings| !warnings.is_empty()),
         payload: message.frm_payload,
         frame_count: message.f_cnt,
         port: message.f_port,

@@ -1,11 +1,13 @@
 use formats::{Entry, json, limits};
-use jiff::Timestamp;
 use serde_json::value::RawValue;
 use series::{
-    Flaw, Place,
+    Flaw, Place, Value,
     time::{Precision, parse_epoch},
 };
-use shared::{Error, access::WriteReadings};
+use shared::{
+    Error,
+    access::{Access, WriteReadings},
+};
 use web::{Body, Result};
 
 use super::{Device, KeyPath, as_bad_request, lenient_json};
@@ -23,29 +25,64 @@ pub async fn thingsboard_telemetry(device: Device, body: Body) -> Result<()> {
     if elements.len() > limits::READINGS {
         return Err(Error::TooLarge(format!("a request has at most {} readings", limits::READINGS)).into());
     }
-    let (mut readings, mut budget) = (Vec::new(), limits::Budget::default());
+    let is_live = is_one_reading(&elements);
+    let mut readings = Vec::new();
+    let mut budget = limits::Budget::default();
     for (index, element) in elements.into_iter().enumerate() {
-        let entry = reading(index, element, arrival).map_err(|flaw| flaw.at(Place::Index(index)));
+        let mut refused_values = Vec::new();
+        let entry = reading(&access, index, element, is_live, &mut refused_values);
         entry.iter().try_for_each(|entry| budget.spend(&entry.fields))?;
-        readings.push(entry);
+        let results = [entry].into_iter().chain(refused_values.into_iter().map(Err));
+        readings.extend(results.map(|result| result.map_err(|flaw| flaw.at(Place::Index(index)))));
     }
-    let written = ingest::store(&access, readings).await.map_err(|error| as_bad_request(error.into()))?;
+    let written = ingest::store(&access, readings, arrival).await.map_err(|error| as_bad_request(error.into()))?;
     if written.errors.is_empty() { Ok(()) } else { Err(as_bad_request(Error::Invalid(written.errors).into())) }
 }
 
-fn reading(index: usize, element: &RawValue, arrival: Timestamp) -> Result<Entry, Flaw> {
+/// The `ts` and the `values` of an element that has both. Without `values`, `ts` is a value like any other.
+fn time_and_values(element: &RawValue) -> Option<(&RawValue, &RawValue)> {
+    let members = (element.get().len() <= limits::READING_TEXT_BYTES).then(|| json::members(element.get()))?.ok()?;
+    let member = |name: &str| members.iter().find(|(key, _)| key == name).map(|(_, value)| *value);
+    member("ts").zip(member("values"))
+}
+
+/// Whether all elements have the same `ts`. Elements with several are history, which arrival would misdate.
+fn is_one_reading(elements: &[&RawValue]) -> bool {
+    let mut times = elements.iter().map(|element| time_and_values(element).map(|(ts, _)| ts.get()));
+    let first = times.next().flatten();
+    times.all(|time| time == first)
+}
+
+/// A live reading whose time is impossible gets the time of arrival, and keeps `ts` as a field.
+fn reading(
+    access: &Access<WriteReadings>,
+    index: usize,
+    element: &RawValue,
+    is_live: bool,
+    refused_values: &mut Vec<Flaw>,
+) -> Result<Entry, Flaw> {
     if element.get().len() > limits::READING_TEXT_BYTES {
         return Err(Flaw::new("a reading takes at most 1 MiB"));
     }
-    let members = json::members(element.get()).map_err(|_| Flaw::new("a reading is a JSON object"))?;
-    let member = |name: &str| members.iter().find(|(key, _)| key == name).map(|(_, value)| *value);
-    let mut fields = json::flatten(element)?;
-    let mut at = arrival;
-    if let Some((ts, values)) = member("ts").zip(member("values")) {
-        at = parse_epoch(ts.get().trim_matches('"'), Some(Precision::Ms)).map_err(|cause| Flaw::of("ts", cause))?;
+    if !element.get().starts_with('{') {
+        return Err(Flaw::new("a reading is a JSON object"));
+    }
+    let mut fields = json::flatten_storable(element, refused_values)?;
+    let mut at = None;
+    if let Some((ts, values)) = time_and_values(element) {
+        let sent_time = fields.remove("ts");
         // ThingsBoard ignores what stands beside these two. Here it is kept.
-        fields.retain(|name, _| name != "ts" && name.split('.').next() != Some("values"));
-        fields.extend(json::flatten(values)?);
+        fields.retain(|name, _| name.split('.').next() != Some("values"));
+        // The whole element has been flattened above, so a value that cannot be stored is reported already.
+        fields.extend(json::flatten_storable(values, &mut Vec::new())?);
+        let parsed = parse_epoch(ts.get().trim_matches('"'), Some(Precision::Ms));
+        if is_live && !parsed.as_ref().is_ok_and(|at| ingest::is_plausible(access, *at)) {
+            let has_values = fields.values().any(|value| *value != Value::Null);
+            let name = if fields.contains_key("ts") { "_ts" } else { "ts" };
+            fields.extend(sent_time.filter(|_| has_values).map(|time| (name.to_owned(), time)));
+        } else {
+            at = Some(parsed.map_err(|cause| Flaw::of("ts", cause))?);
+        }
     }
     let fields = fields.into_iter().map(|(name, value)| (name, ingest::number_if_numeric(value)));
     Ok(ingest::entry(index, None, at, fields.collect()))

@@ -2,11 +2,11 @@ use axum::{
     Json,
     http::{HeaderMap, StatusCode},
 };
-use formats::{Parsed, limits};
+use formats::{Entry, Parsed, entry::Spacing, limits};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use series::{Fields, Flaw, Place};
+use series::{Flaw, Place};
 use shared::{
     Error, Name,
     access::{Access, WriteReadings},
@@ -39,10 +39,16 @@ pub struct BulkReceipt {
 }
 
 struct Update {
-    fields: Result<Fields, Flaw>,
-    created: Option<Timestamp>,
+    /// Its time is that of `created_at`, if it has one.
+    reading: Result<Entry, Flaw>,
     /// Since the update before.
     delta: SignedDuration,
+}
+
+impl Update {
+    fn created(&self) -> Option<Timestamp> {
+        self.reading.as_ref().ok()?.at
+    }
 }
 
 /// Write readings as ThingSpeak's bulk update does: `{"write_api_key", "updates"}`.
@@ -63,9 +69,12 @@ pub async fn thingspeak_bulk(
     if bulk.updates.len() > limits::READINGS {
         return Err(Error::TooLarge(format!("a request has at most {} updates", limits::READINGS)).into());
     }
-    let updates = bulk.updates.iter().map(|update| read(&access, update)).collect();
+    let arrival = telemetry::arrival(access.now());
+    let mut updates: Vec<_> = bulk.updates.iter().enumerate().map(|(index, raw)| read(&access, index, raw)).collect();
+    let mut readings: Vec<_> = updates.iter_mut().filter_map(|update| update.reading.as_mut().ok()).collect();
+    entry::settle_times(&mut readings, arrival);
     let thing = access.own_thing().unwrap_or(&channel);
-    let mut written = ingest::store(&access, date(updates, thing, telemetry::arrival(access.now()))).await?;
+    let mut written = ingest::store(&access, date(updates, thing, arrival), arrival).await?;
     if written.stored == 0 && !written.errors.is_empty() {
         return Err(Error::Invalid(written.errors).into());
     }
@@ -76,29 +85,37 @@ pub async fn thingspeak_bulk(
     Ok((StatusCode::ACCEPTED, Json(receipt)))
 }
 
-fn read(access: &Access<WriteReadings>, update: &RawValue) -> Update {
+fn read(access: &Access<WriteReadings>, index: usize, update: &RawValue) -> Update {
     let mut params = Params::default();
-    let read = entry::add_members(&mut params, update.get()).and_then(|()| entry::read(access, &params));
+    let reading = entry::add_members(&mut params, update.get()).and_then(|()| entry::read(access, index, &params));
     let seconds = |text: &str| SignedDuration::try_from_secs_f64(text.trim().parse().ok()?).ok();
     let delta = params.get("delta_t").map_or(Some(SignedDuration::ZERO), seconds).filter(|delta| !delta.is_negative());
-    let created = read.as_ref().ok().and_then(|(_, created)| *created);
-    let fields = read.and_then(|(fields, _)| match (created, params.get("created_at"), delta) {
-        // In a batch, the time of arrival would pile such updates on each other.
-        (None, Some(_), _) => Err(Flaw::of("created_at", "this is no time, or none that the domain takes")),
-        (_, _, None) => Err(Flaw::of("delta_t", "this is the seconds since the update before")),
-        _ => Ok(fields),
-    });
-    Update { fields, created, delta: delta.unwrap_or_default() }
+    let bad_delta = || Flaw::of("delta_t", "this is the seconds since the update before");
+    let reading = reading.and_then(|reading| delta.map(|_| reading).ok_or_else(bad_delta));
+    Update { reading, delta: delta.unwrap_or_default() }
 }
 
 /// `delta_t` counts on from a `created_at`. With none before them, updates count back from the last, which is now.
 fn date(updates: Vec<Update>, thing: &Name, arrival: Timestamp) -> Parsed {
-    let leading = updates.iter().take_while(|update| update.created.is_none());
+    let is_live = updates.len() == 1;
+    let leading = updates.iter().take_while(|update| update.created().is_none());
     let mut at = leading.fold(arrival, |at, update| at.checked_sub(update.delta).unwrap_or(Timestamp::MIN));
-    let dated = updates.into_iter().enumerate().map(|(index, Update { fields, created, delta })| {
-        at = created.unwrap_or(at.checked_add(delta).unwrap_or(Timestamp::MAX));
-        let entry = fields.map(|fields| ingest::entry(index, Some(thing.to_string()), at, fields));
-        entry.map_err(|flaw| flaw.at(Place::Index(index)))
-    });
-    dated.collect()
+    let mut spacing = Spacing::default();
+    let mut readings = Parsed::new();
+    for (index, update) in updates.into_iter().enumerate() {
+        at = update.created().unwrap_or(at.checked_add(update.delta).unwrap_or(Timestamp::MAX));
+        let dated = update.reading.and_then(|mut reading| {
+            // A batch is history, which the time of arrival would misdate.
+            if !is_live && reading.fields.contains_key(entry::CREATED_AT) {
+                let detail = "this is no time, none that the domain takes, or a local time that happens twice";
+                return Err(Flaw::of(entry::CREATED_AT, detail));
+            }
+            let free = spacing.next_free(at, &reading.fields);
+            reading.at.get_or_insert(free);
+            reading.thing = Some(thing.to_string());
+            Ok(reading)
+        });
+        readings.push(dated.map_err(|flaw| flaw.at(Place::Index(index))));
+    }
+    readings
 }

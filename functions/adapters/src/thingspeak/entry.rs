@@ -1,9 +1,16 @@
 //! One update, whose values are all untyped text.
 
 use axum::http::HeaderMap;
-use formats::{json, limits};
+use formats::{
+    Entry,
+    entry::{RepeatedTime, TimeHint, settle_repeated_times},
+    json, limits,
+};
 use jiff::Timestamp;
-use series::{Fields, Flaw, Value, Zone, time::parse_instant};
+use series::{
+    Fields, Flaw, Value, Zone,
+    time::{TimeError, parse_instant},
+};
 use shared::{
     Error,
     access::{Access, WriteReadings},
@@ -13,6 +20,7 @@ use web::Gate;
 
 use crate::{ingest, request::Params};
 
+pub const CREATED_AT: &str = "created_at";
 /// Each field, with the parameters that can carry it.
 pub const FIELDS: [&[&str]; 12] = [
     &["field1", "1"],
@@ -49,8 +57,8 @@ pub fn add_members(params: &mut Params, object: &str) -> Result<(), Flaw> {
     Ok(())
 }
 
-/// The fields, and the time if `created_at` gives one that the domain takes. Otherwise it is kept as a field.
-pub fn read(access: &Access<WriteReadings>, params: &Params) -> Result<(Fields, Option<Timestamp>), Flaw> {
+/// The update as a reading. It has `created_at` as a field until that has given it a time that the domain takes.
+pub fn read(access: &Access<WriteReadings>, index: usize, params: &Params) -> Result<Entry, Flaw> {
     let mut fields = Fields::new();
     for names in FIELDS {
         let Some(text) = params.any(names).map(|text| Value::Text(text.to_owned())) else { continue };
@@ -59,15 +67,37 @@ pub fn read(access: &Access<WriteReadings>, params: &Params) -> Result<(Fields, 
     if fields.is_empty() {
         return Err(Flaw::new("there is nothing to store; send `field1` to `field8`, a position or a `status`"));
     }
-    let Some(written) = params.get("created_at") else { return Ok((fields, None)) };
-    let at = instant(written, params.get("timezone")).filter(|at| ingest::is_plausible(access, *at));
-    fields.extend(at.is_none().then(|| ("created_at".to_owned(), Value::Text(written.to_owned()))));
-    Ok((fields, at))
+    let mut entry = ingest::entry(index, None, None, fields);
+    let Some(written) = params.get(CREATED_AT) else { return Ok(entry) };
+    if let Ok(zone) = params.get("timezone").map_or(Ok(Zone::UTC), str::parse) {
+        entry.at = instant(written, &zone).filter(|at| ingest::is_plausible(access, *at));
+        if let Some(time) = RepeatedTime::parse(CREATED_AT, written, &zone) {
+            entry.time_hint = TimeHint::Repeated(Box::new(time));
+        }
+    }
+    if entry.at.is_none() {
+        entry.fields.insert(CREATED_AT.to_owned(), Value::Text(written.to_owned()));
+    }
+    Ok(entry)
 }
 
-fn instant(text: &str, zone: Option<&str>) -> Option<Timestamp> {
-    let zone = zone.map_or(Ok(Zone::UTC), str::parse).ok()?;
+/// Settles the local times that happen twice. An update whose time stays unclear keeps `created_at` as a field.
+pub fn settle_times(entries: &mut [&mut Entry], arrival: Timestamp) {
+    settle_repeated_times(entries, arrival);
+    for entry in entries {
+        entry.time_hint = TimeHint::None;
+        if entry.at.is_some() {
+            entry.fields.remove(CREATED_AT);
+        }
+    }
+}
+
+fn instant(text: &str, zone: &Zone) -> Option<Timestamp> {
     // The Arduino library escapes nothing, so the `+` of an offset arrives as a space.
     let repaired = || text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}"));
-    parse_instant(text, &zone, None).ok().or_else(|| parse_instant(&repaired()?, &zone, None).ok())
+    match parse_instant(text, zone, None) {
+        // A time that is only ambiguous needs no repair, which would take its time of day for an offset.
+        Err(TimeError::Syntax(_)) => parse_instant(&repaired()?, zone, None).ok(),
+        result => result.ok(),
+    }
 }

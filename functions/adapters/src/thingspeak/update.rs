@@ -3,7 +3,6 @@ use axum::{
     http::{HeaderMap, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use jiff::Timestamp;
 use serde_json::{Value, json};
 use shared::Error;
 use web::{Body, Gate, Problem, Result};
@@ -52,10 +51,11 @@ async fn update(gate: Gate, headers: HeaderMap, mut params: Params, body: Result
     let access = entry::open(&gate, &headers, &params).await?;
     let not_a_things = || Error::invalid("api_key", "the key alone selects the channel, so it must be a thing's");
     let channel = access.own_thing().ok_or_else(not_a_things)?.parse::<u32>().unwrap_or(0);
-    let (fields, at) = entry::read(&access, &params).map_err(Error::Malformed)?;
+    let mut reading = entry::read(&access, 0, &params).map_err(Error::Malformed)?;
     let arrival = telemetry::arrival(access.now());
-    let at: Timestamp = at.unwrap_or(arrival);
-    let written = ingest::store(&access, vec![Ok(ingest::entry(0, None, at, fields))]).await?;
+    entry::settle_times(&mut [&mut reading], arrival);
+    let at = reading.at.unwrap_or(arrival);
+    let written = ingest::store(&access, vec![Ok(reading)], arrival).await?;
     if !written.errors.is_empty() {
         return Err(Error::Invalid(written.errors).into());
     }

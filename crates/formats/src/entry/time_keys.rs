@@ -1,0 +1,118 @@
+//! Keys that often hold a JSON reading's time, and sometimes hold something else.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use series::{Value, Zone, time::parse_instant};
+
+use super::{Entry, PLAUSIBLE, TimeHint};
+
+/// In lower case and without separators. The first that holds a usable time counts.
+const TIME_KEYS: [&str; 19] = [
+    "timestamp",
+    "time",
+    "ts",
+    "datetime",
+    "epoch",
+    "unixtime",
+    "epochtime",
+    "epochms",
+    "unixtimestamp",
+    "timestampms",
+    "timestamputc",
+    "timeutc",
+    "utctime",
+    "datetimeutc",
+    "measuredat",
+    "observedat",
+    "recordedat",
+    "sampledat",
+    CREATED_AT,
+];
+/// This can also be when the device was registered. As the time, that would put all its readings into one row.
+const CREATED_AT: &str = "createdat";
+/// Under any other key, a number of an epoch's size is more likely a counter.
+const UNCLEAR_EPOCH_KEYS: [&str; 6] = ["t", "at", "dt", "date", "when", "stamp"];
+
+fn normalise(key: &str) -> String {
+    key.replace(['_', '-', ' ', '@'], "").to_ascii_lowercase()
+}
+
+/// The instant of an epoch number, or of a time that has an offset. A local time may be of any zone.
+fn absolute_instant(value: &Value) -> Option<Timestamp> {
+    let text = match value {
+        Value::Text(text) => text.clone(),
+        Value::Number(number) => number.to_string(),
+        _ => return None,
+    };
+    let at = parse_instant(&text, &Zone::UTC, None).ok()?;
+    if text.trim().parse::<f64>().is_ok() {
+        return (at >= PLAUSIBLE).then_some(at);
+    }
+    let other_zone: Zone = "+01:00".parse().ok()?;
+    (parse_instant(&text, &other_zone, None) == Ok(at)).then_some(at)
+}
+
+/// A field that may be its reading's time.
+struct Candidate {
+    /// Its place in [`TIME_KEYS`].
+    rank: usize,
+    key: String,
+    at: Timestamp,
+}
+
+impl Candidate {
+    fn is_created_at(&self) -> bool {
+        TIME_KEYS[self.rank] == CREATED_AT
+    }
+}
+
+fn candidates(entry: &Entry) -> Vec<Candidate> {
+    // A reading's only field is its value.
+    if entry.time_hint != TimeHint::MaybeInFields || entry.fields.len() < 2 {
+        return Vec::new();
+    }
+    let candidate = |(key, value): (&String, &Value)| {
+        let normalised = normalise(key);
+        let rank = TIME_KEYS.iter().position(|known| *known == normalised)?;
+        Some(Candidate { rank, key: key.clone(), at: absolute_instant(value)? })
+    };
+    entry.fields.iter().filter_map(candidate).collect()
+}
+
+/// Dates those of one thing's readings that have a time under one of the usual keys, if `is_accepted` allows it.
+pub fn take_times_from_fields(entries: &mut [&mut Entry], is_accepted: impl Fn(Timestamp) -> bool) {
+    let found: Vec<Vec<Candidate>> = entries.iter().map(|entry| candidates(entry)).collect();
+    let creation_times: BTreeSet<Timestamp> =
+        found.iter().flatten().filter(|candidate| candidate.is_created_at()).map(|candidate| candidate.at).collect();
+    let is_usable =
+        |candidate: &Candidate| is_accepted(candidate.at) && (!candidate.is_created_at() || creation_times.len() > 1);
+    for (entry, candidates) in entries.iter_mut().zip(found) {
+        if let Some(best) = candidates.into_iter().filter(is_usable).min_by_key(|candidate| candidate.rank) {
+            entry.fields.remove(&best.key);
+            entry.at = Some(best.at);
+            entry.time_hint = TimeHint::None;
+        }
+    }
+}
+
+/// A key other than the usual ones under which one thing's undated readings hold differing times. Such a batch is
+/// probably history, which must not be filed at its time of arrival.
+pub fn unknown_time_key(entries: &[&mut Entry]) -> Option<String> {
+    let undated: Vec<_> = entries.iter().filter(|entry| entry.time_hint == TimeHint::MaybeInFields).collect();
+    if undated.len() < 2 {
+        return None;
+    }
+    let mut first_values = BTreeMap::new();
+    for (key, value) in undated.into_iter().flat_map(|entry| &entry.fields) {
+        let is_time = match value {
+            Value::Text(text) if text.contains(':') => parse_instant(text, &Zone::UTC, None).is_ok(),
+            _ => UNCLEAR_EPOCH_KEYS.contains(&key.as_str()) && absolute_instant(value).is_some(),
+        };
+        let is_unknown = is_time && !TIME_KEYS.contains(&normalise(key).as_str());
+        if is_unknown && *first_values.entry(key).or_insert(value) != value {
+            return Some(key.clone());
+        }
+    }
+    None
+}

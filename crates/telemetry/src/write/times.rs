@@ -1,0 +1,59 @@
+//! Settles the times that one reading alone does not tell, from the rest of its batch and from the domain's rules.
+
+use std::collections::BTreeMap;
+
+use formats::{
+    Entry, Parsed,
+    entry::{self, TimeHint},
+};
+use jiff::Timestamp;
+use series::{Flaw, quote};
+use shared::{
+    Name,
+    access::{Access, WriteReadings},
+    metrics::Target,
+};
+
+use super::keep_of;
+
+/// `things` has an element for each reading that was parsed. It gets the refusal of a reading whose time stays unclear.
+pub(super) fn settle(
+    access: &Access<WriteReadings>,
+    parsed: &mut Parsed,
+    things: &mut [Result<Name, Flaw>],
+    targets: &BTreeMap<Name, Target>,
+    arrival: Timestamp,
+) {
+    let mut by_thing = BTreeMap::<Name, Vec<&mut Entry>>::new();
+    for (entry, thing) in parsed.iter_mut().flatten().zip(things.iter()) {
+        if let Ok(thing) = thing {
+            by_thing.entry(thing.clone()).or_default().push(entry);
+        }
+    }
+    let domain = access.domain();
+    let now = access.now();
+    let latest = domain.max_future.after(now, &domain.timezone);
+    let mut unknown_keys = BTreeMap::new();
+    for (thing, mut entries) in by_thing {
+        let keep = keep_of(access, &targets[&thing]);
+        let is_accepted = |at| domain.refusal(at, latest).is_none() && keep.refusal(at, now).is_none();
+        entry::take_times_from_fields(&mut entries, is_accepted);
+        entry::settle_repeated_times(&mut entries, arrival);
+        unknown_keys.extend(entry::unknown_time_key(&entries).map(|key| (thing, key)));
+    }
+    for (entry, thing) in parsed.iter().flatten().zip(things) {
+        let unknown_key = thing.as_ref().ok().and_then(|thing| unknown_keys.get(thing));
+        match (&entry.time_hint, unknown_key) {
+            (TimeHint::Repeated(time), _) if thing.is_ok() => *thing = Err(time.flaw.clone()),
+            (TimeHint::MaybeInFields, Some(key)) => {
+                let detail = format!(
+                    "these readings have no time, and {} seems to hold it; name that key with `time_field`, \
+                     or give each reading a `timestamp`",
+                    quote(key)
+                );
+                *thing = Err(Flaw::of("timestamp", detail));
+            }
+            _ => {}
+        }
+    }
+}

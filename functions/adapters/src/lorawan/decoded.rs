@@ -1,0 +1,53 @@
+//! A payload decoder's output, and whether the decoder failed.
+
+use formats::{json, limits};
+use serde_json::value::RawValue;
+use series::{Fields, Flaw, Number, Value};
+use shared::metrics::MOST_ROW_BYTES;
+
+/// The rest of the row is for the frame's own fields.
+const MAX_DECODED_BYTES: usize = MOST_ROW_BYTES - 4_096;
+/// Decoders report a failure under keys that have one of these words. No standard says which.
+const FAILURE_WORDS: [&str; 7] = ["error", "warning", "exception", "invalid", "unknown", "unsupported", "fail"];
+
+/// The values that can be stored. What cannot be goes to `errors`.
+pub fn fields(decoded: &RawValue, errors: &mut Vec<Flaw>) -> Fields {
+    if !decoded.get().starts_with('{') {
+        return Fields::new();
+    }
+    let flat = match decoded.get().len() {
+        ..=limits::READING_TEXT_BYTES => json::flatten_storable(decoded, errors),
+        _ => Err(Flaw::new("a decoded payload takes at most 1 MiB")),
+    };
+    let mut fields = flat.map_err(|flaw| errors.push(flaw)).unwrap_or_default();
+    fields.retain(|_, value| *value != Value::Null);
+    if fields.iter().map(|(name, value)| name.len() + value.stored_size()).sum::<usize>() > MAX_DECODED_BYTES {
+        errors.push(Flaw::new("the decoded values do not fit a row of 390 KiB"));
+        fields.clear();
+    }
+    fields
+}
+
+/// Whether the output has no number at all, or says that something went wrong. A false alarm only costs the few bytes
+/// of the raw payload.
+pub fn shows_failure(fields: &Fields) -> bool {
+    let has_number = fields.values().any(|value| matches!(value, Value::Number(_)));
+    !has_number || fields.iter().any(|(name, value)| is_failure(&name.to_lowercase(), value))
+}
+
+fn is_failure(name: &str, value: &Value) -> bool {
+    let has_failure_word = |text: &str| FAILURE_WORDS.iter().any(|word| text.contains(word));
+    let last_part = name.rsplit('.').next().unwrap_or_default();
+    let is_error_key = has_failure_word(name) || last_part.split('_').any(|word| word == "err");
+    match value {
+        Value::Bool(false) => ["valid", "ok", "success"].contains(&last_part),
+        Value::Number(Number::Int(0)) => false,
+        Value::List(list) => is_error_key && !list.is_empty(),
+        Value::Text(text) => {
+            let text = text.to_lowercase();
+            let is_no_number = ["nan", "infinity", "-infinity", "undefined"].contains(&text.as_str());
+            (is_error_key && !text.is_empty()) || is_no_number || has_failure_word(&text)
+        }
+        _ => is_error_key,
+    }
+}
