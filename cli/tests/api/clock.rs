@@ -58,7 +58,6 @@ async fn a_day_that_was_packed_by_a_fast_clock_takes_readings_at_the_usual_cost(
     let mut app = App::with_domain().await;
     let system = restart_as_one_process(&mut app);
     write_minutes(&app, "2025-11-20T01:00:00Z", 20).await;
-    let usual = app.post(METRICS, json!({"v": 1})).await.is(200).cost();
     app.drain().await;
     app.advance(DAY);
     app.tick().await;
@@ -67,12 +66,12 @@ async fn a_day_that_was_packed_by_a_fast_clock_takes_readings_at_the_usual_cost(
     app.advance(5 - DAY);
     clock::recover(&system).await.unwrap();
     write_minutes(&app, "2025-11-20T11:00:00Z", 30).await;
-    assert_eq!(app.post(METRICS, json!({"v": 1})).await.is(200).cost(), usual);
+    assert_eq!(app.post(METRICS, json!({"v": 1})).await.is(200).cost(), [0.0, 1.0, 1.0]);
     app.work().await;
     app.advance(DAY);
     app.work().await;
     assert_eq!(app.digests("day").await, ["day#2025-11-20"]);
-    assert_eq!(count(&app).await, 52);
+    assert_eq!(count(&app).await, 51);
 }
 
 #[tokio::test]

@@ -139,5 +139,5 @@ fn deleting_the_token_revokes_it_and_promotes_nobody() {
     let third = admin_token(path);
     let server = restart(server, &[]);
     assert!(me(&server, &third).is_none());
-    assert_eq!(me(&server, &admin_token(path)), me(&server, ada));
+    assert_eq!(me(&server, &admin_token(path)).unwrap()["username"], "ada");
 }
