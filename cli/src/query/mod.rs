@@ -72,8 +72,8 @@ impl Figures {
             self.points.clone().or_else(|| (self.chart && self.every.is_none()).then(|| chart::WIDTH.to_string()));
         let fill = self.fill.clone().or_else(|| self.chart.then(|| "null".into()));
         let given = [("fn", &self.functions), ("every", &self.every), ("by", &self.by), ("threshold", &self.threshold)];
-        let pairs =
-            given.map(|(name, value)| (name, value.clone())).into_iter().chain([("points", points), ("fill", fill)]);
+        let derived = [("points", points), ("fill", fill), ("limit", Some("10000".into()))];
+        let pairs = given.map(|(name, value)| (name, value.clone())).into_iter().chain(derived);
         selection.path("/aggregate", self.by.is_some(), pairs)
     }
 }
@@ -84,7 +84,7 @@ pub fn run(args: &Args) -> Result<()> {
     let limit = args.limit.unwrap_or(if is_readings { READINGS_SHOWN } else { usize::MAX });
     let is_backward = is_readings && selection.from.is_none();
     let path = if args.latest {
-        selection.path("/latest", true, [])
+        selection.path("/latest", true, [("limit", Some("1000".into()))])
     } else if is_readings {
         let page = limit.saturating_add(1).min(10_000);
         selection.path("", false, [("limit", Some(page.to_string())), ("order", is_backward.then(|| "desc".into()))])

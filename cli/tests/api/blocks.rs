@@ -10,7 +10,7 @@ const QUERIES: [&str; 9] = [
     "?fields=rare,text&from=2025-11-11T03:00:00.5Z&to=2025-11-14T07:00&limit=10000",
     "/aggregate?fn=count,sum,mean,min,max,first,last,stddev,median,p99.5",
     "/aggregate?fn=count,mean,max&every=1d&tz=Asia/Kathmandu",
-    "/aggregate?fn=increase,integral,time_above,max_gap&threshold=20&every=5h&from=2025-11-12T10:00",
+    "/aggregate?fn=increase,integral,time_above,max_gap&threshold=20&every=5h&from=2025-11-12T10:00&to=2025-11-20",
     "/aggregate?fn=mean&every=6h&fill=previous&fields=rare",
     "/aggregate?points=7&from=2025-11-10&to=2025-11-16",
     "/latest",

@@ -18,7 +18,7 @@ async fn an_old_reading_never_displaces_a_newer_one() {
 }
 
 #[tokio::test]
-async fn latest_keeps_a_rare_field_and_says_when_it_stopped_looking() {
+async fn latest_finds_a_rare_field_however_far_back_it_is() {
     let app = App::with_domain().await;
     let (latest, replace) = (format!("{METRICS}/latest"), format!("{METRICS}?mode=replace"));
     app.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
@@ -30,7 +30,7 @@ async fn latest_keeps_a_rare_field_and_says_when_it_stopped_looking() {
     app.get(&format!("{METRICS}?fields=battery&order=desc&limit=1")).await.has(json!({"items": [{"battery": 80}]}));
 
     app.post(&replace, readings("2025-11-20T10:00:00Z", 1, 6_000, |index| json!({"t": index}))).await.is(200);
-    app.get(&latest).await.warns("may be missing");
+    app.get(&latest).await.has(json!({"fields": {"battery": battery}, "warnings": null}));
     assert_eq!(app.get(&format!("{latest}?fields=t")).await.has(json!({"warnings": null})).cost()[2], 2.0);
 
     app.work().await;

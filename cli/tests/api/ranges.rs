@@ -57,3 +57,35 @@ async fn a_range_delete_takes_exactly_its_range() {
     assert_eq!(deleted.json, json!({"deleted": 2, "next": null}));
     assert_eq!(column(&app.all(METRICS).await, "day"), json!([1, 4, 5]));
 }
+
+#[tokio::test]
+async fn a_file_with_no_limit_is_whole_or_refused() {
+    let app = App::with_domain().await;
+    let replace = format!("{METRICS}?mode=replace");
+    for start in ["2025-11-01T00:00:00Z", "2025-11-02T00:00:00Z"] {
+        app.post(&replace, readings(start, 1, 5_100, |index| json!({"v": index}))).await.is(200);
+    }
+    for (path, lines) in
+        [(format!("{METRICS}?format=csv"), 10_201), ("/v1/domains/acme/metrics?format=ndjson".into(), 10_200)]
+    {
+        let reply = app.get(&path).await.is(200);
+        assert_eq!((reply.text().lines().count(), reply.headers.contains_key("link")), (lines, false), "{path}");
+    }
+    app.get(&format!("{METRICS}/aggregate?every=1s&format=csv")).await.refuses(422, "`limit`");
+
+    let long = "x".repeat(300_000);
+    for start in ["2025-11-03T00:00:00Z", "2025-11-04T00:00:00Z"] {
+        app.post(&replace, readings(start, 1, 8, |_| json!({"text": long}))).await.is(200);
+    }
+    let too_large = format!("{METRICS}?format=csv&from=2025-11-03");
+    app.get(&too_large).await.refuses(422, "`limit`").refuses(422, "thingstead export");
+    assert!(app.get(&format!("{too_large}&limit=100")).await.is(200).headers.contains_key("link"));
+}
+
+#[tokio::test]
+async fn a_file_of_latest_values_has_every_thing() {
+    let app = App::with_domain().await;
+    let body = Value::from_iter((0..120).map(|index| json!({"thing": format!("t{index}"), "v": 1})));
+    app.post("/v1/domains/acme/metrics", body).await.is(200);
+    assert_eq!(app.get("/v1/domains/acme/metrics/latest?format=csv").await.is(200).text().lines().count(), 121);
+}

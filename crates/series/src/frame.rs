@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops};
 
-use crate::{Fields, Range, Reading, Value, time::from_nanos};
+use crate::{Fields, Number, Range, Reading, Value, time::from_nanos};
 
 /// Readings of one thing, oldest first.
 #[derive(Debug, Default)]
@@ -122,6 +122,11 @@ impl<'a> Cells<'a> {
     /// Each value with its time. There is at least one.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (i128, Value)> + ExactSizeIterator {
         self.places.clone().map(|place| self.get(place))
+    }
+
+    /// Each value that counts as a number, with its time.
+    pub fn numbers(&self) -> impl DoubleEndedIterator<Item = (i128, Number)> {
+        self.iter().filter_map(|(time, value)| Some((time, value.numeric()?)))
     }
 
     /// The fast way through, where all are plain numbers.

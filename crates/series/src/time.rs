@@ -227,6 +227,11 @@ impl Range {
         self.from >= self.to
     }
 
+    /// In nanoseconds since 1970.
+    pub fn nanoseconds(&self) -> std::ops::Range<i128> {
+        self.from.as_nanosecond()..self.to.as_nanosecond()
+    }
+
     /// The part from `at` on.
     #[must_use]
     pub fn since(self, at: Timestamp) -> Self {

@@ -19,11 +19,12 @@ pub enum Value {
 }
 
 impl Value {
-    /// What the value counts as in arithmetic: booleans are 0 and 1, text is nothing.
+    /// What the value counts as in arithmetic: booleans are 0 and 1, and text counts if it is a plain decimal number.
     pub fn numeric(&self) -> Option<Number> {
         match self {
             Self::Number(number) => Some(number.clone()),
             Self::Bool(flag) => Some(Number::Int((*flag).into())),
+            Self::Text(text) => plain_decimal(text.trim_ascii()),
             _ => None,
         }
     }
@@ -47,6 +48,15 @@ impl Value {
     }
 }
 
+/// Takes `30.0` and `-4`. Leading zeros, a plus and an exponent mark identifiers, such as `007` or `4e21`.
+fn plain_decimal(text: &str) -> Option<Number> {
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, "0"));
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_plain = is_digits(whole) && is_digits(fraction) && (whole == "0" || !whole.starts_with('0'));
+    if is_plain { text.parse().ok() } else { None }
+}
+
 impl From<f64> for Value {
     fn from(value: f64) -> Self {
         Self::Number(Number::from_f64(value))
@@ -56,5 +66,21 @@ impl From<f64> for Value {
 impl From<u64> for Value {
     fn from(value: u64) -> Self {
         Self::Number(Number::Int(value.into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_plain_decimal_text_counts_as_a_number() {
+        let numeric = |text: &str| Value::Text(text.into()).numeric().map(|number| number.to_f64());
+        for (text, number) in [("30.0", 30.0), ("-0.5", -0.5), ("0", 0.0), ("  21.50", 21.5)] {
+            assert_eq!(numeric(text), Some(number), "{text}");
+        }
+        for text in ["007", "4e21", "+49301234", "1,5", "1.2.3", "5.", "-", "", "NaN", "21 C"] {
+            assert_eq!(numeric(text), None, "{text}");
+        }
     }
 }

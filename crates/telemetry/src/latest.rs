@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::Serialize;
-use series::{Range, Value, checkpoint::Checkpoint};
+use series::{Range, Value, checkpoint::Checkpoint, time::from_nanos};
 use shared::{
     Error, Name, PageRequest, Result,
     access::{Access, View},
@@ -14,12 +14,13 @@ use shared::{
 };
 use utoipa::ToSchema;
 
-use crate::{Ending, PAGE, Selection, warnings};
+use crate::{
+    Ending, Selection,
+    search::{Search, give_up_time},
+    warnings,
+};
 
 const THINGS_AT_ONCE: usize = 32;
-/// How far back to look where no checkpoint covers the rows.
-const MOST_READINGS: usize = 10_000;
-const MOST_BYTES_READ: usize = 4 << 20;
 /// Keeps the reply small even if every character needs escaping.
 const MOST_BYTES_KEPT: usize = 500_000;
 
@@ -42,54 +43,95 @@ pub struct Newest {
     pub timestamp: Timestamp,
 }
 
-/// Gathers fields from the newest to the oldest, within bounds.
-struct Search<'a> {
+/// Gathers fields from the newest to the oldest, until it has them all or its time is up.
+struct Collector<'a> {
     history: &'a History,
     selection: &'a Selection,
-    latest: Latest,
+    give_up: Timestamp,
+    last_seen: Option<Timestamp>,
+    fields: BTreeMap<String, Newest>,
+    bytes: usize,
     oddities: Oddities,
-    /// Readings and their bytes, and the bytes of what is kept.
-    count: usize,
-    read: usize,
-    kept: usize,
-    /// Set when a bound was met: how far back it got.
+    /// Set when time or room ran out: how far back it got.
     cut_at: Option<Timestamp>,
 }
 
-impl Search<'_> {
+impl<'a> Collector<'a> {
+    fn new(history: &'a History, selection: &'a Selection, give_up: Timestamp) -> Self {
+        Self {
+            history,
+            selection,
+            give_up,
+            last_seen: None,
+            fields: BTreeMap::new(),
+            bytes: 0,
+            oddities: Oddities::default(),
+            cut_at: None,
+        }
+    }
+
     fn is_over(&self) -> bool {
-        self.cut_at.is_some() || self.selection.is_complete(self.latest.fields.len())
+        self.cut_at.is_some() || self.selection.is_complete(self.fields.len())
     }
 
     fn offer(&mut self, name: String, value: Value, timestamp: Timestamp) {
-        if !self.is_over() && self.selection.has(&name) && !self.latest.fields.contains_key(&name) {
-            self.kept += name.len() + value.stored_size() + 12;
-            if self.kept > MOST_BYTES_KEPT {
+        if !self.is_over() && self.selection.has(&name) && !self.fields.contains_key(&name) {
+            self.bytes += name.len() + value.stored_size() + 12;
+            if self.bytes > MOST_BYTES_KEPT {
                 self.cut_at = Some(timestamp);
             } else {
-                self.latest.fields.insert(name, Newest { value, timestamp });
+                self.fields.insert(name, Newest { value, timestamp });
             }
         }
     }
 
-    async fn rows(&mut self, range: Range, mut want: usize) -> Result<()> {
-        let (mut rows, mut oldest) = (self.history.rows(range, Order::Desc), range.to);
-        while !self.is_over()
-            && let Some(page) = rows.next(want).await?
-        {
-            for reading in page.into_iter().map(|row| row.reading) {
-                self.latest.last_seen.get_or_insert(reading.at);
-                (self.count, self.read, oldest) = (self.count + 1, self.read + reading.stored_size(), reading.at);
-                reading.fields.into_iter().for_each(|(name, value)| self.offer(name, value, reading.at));
-            }
-            let is_spent = self.count >= MOST_READINGS || self.read >= MOST_BYTES_READ || self.history.time_is_up();
-            if is_spent && !rows.is_done() && !self.is_over() {
-                self.cut_at = Some(oldest);
-            }
-            want = PAGE;
+    fn offer_newest_first(&mut self, fields: impl Iterator<Item = (String, (Timestamp, Value))>) {
+        let mut fields = Vec::from_iter(fields);
+        fields.sort_by_key(|(_, (at, _))| Reverse(*at));
+        fields.into_iter().for_each(|(name, (at, value))| self.offer(name, value, at));
+    }
+
+    /// Reads the newest `first_page` rows, which usually have all there is, and then day blocks where it can.
+    async fn read(&mut self, mut range: Range, first_page: usize) -> Result<()> {
+        if self.is_over() {
+            return Ok(());
+        }
+        let mut rows = self.history.rows(range, Order::Desc);
+        for reading in rows.next(first_page).await?.into_iter().flatten().map(|row| row.reading) {
+            self.last_seen.get_or_insert(reading.at);
+            range = range.before(reading.at);
+            reading.fields.into_iter().for_each(|(name, value)| self.offer(name, value, reading.at));
         }
         self.oddities += rows.oddities;
+        if rows.is_done() {
+            return Ok(());
+        }
+        let mut search = Search::new(self.history, range, Order::Desc, self.selection, self.give_up);
+        while !self.is_over()
+            && let Some((frame, rows)) = search.next().await?
+        {
+            self.last_seen.get_or_insert(from_nanos(frame.times[rows.end - 1]));
+            range = range.before(from_nanos(frame.times[rows.start]));
+            self.offer_newest_first(frame.cells(rows).filter_map(|(name, cells)| {
+                cells.iter().next_back().map(|(time, value)| (name.clone(), (from_nanos(time), value)))
+            }));
+        }
+        if !self.is_over() && !search.is_done() {
+            self.cut_at = Some(range.to);
+        }
+        self.oddities += search.scan.oddities();
         Ok(())
+    }
+
+    /// The rows after the checkpoint, then its fields, then the rows that it may have dropped fields of.
+    async fn read_with(&mut self, checkpoint: Option<Checkpoint>) -> Result<()> {
+        let kept = self.history.kept();
+        let checkpoint = checkpoint.unwrap_or_default();
+        // Chosen fields are likely in the newest rows. For all fields, one call should cover the usual tail.
+        self.read(kept.since(checkpoint.through), if self.selection.is_all() { 256 } else { 16 }).await?;
+        self.last_seen = self.last_seen.or(checkpoint.last_seen.filter(|at| kept.contains(*at)));
+        self.offer_newest_first(checkpoint.fields.into_iter().filter(|(_, (at, _))| kept.contains(*at)));
+        self.read(kept.before(checkpoint.since), 16).await
     }
 }
 
@@ -97,25 +139,56 @@ pub async fn latest(history: &History, selection: &Selection) -> Result<Latest> 
     from_checkpoint(history, history.status().await?.checkpoint, selection).await
 }
 
-/// The rows after the checkpoint, then its fields, then the rows that it may have dropped fields of.
 async fn from_checkpoint(history: &History, checkpoint: Option<Checkpoint>, selection: &Selection) -> Result<Latest> {
-    let (fields, warnings, oddities, count, read, kept, cut_at) = Default::default();
-    let latest = Latest { thing: history.thing().thing.clone(), last_seen: None, fields, warnings };
-    let mut search = Search { history, selection, latest, oddities, count, read, kept, cut_at };
-    let (range, checkpoint) = (history.kept(), checkpoint.unwrap_or_default());
-    // Chosen fields are likely in the newest rows. For all fields, one call should cover the usual tail.
-    search.rows(range.since(checkpoint.through), if selection.is_all() { 256 } else { 16 }).await?;
-    search.latest.last_seen = search.latest.last_seen.or(checkpoint.last_seen.filter(|at| range.contains(*at)));
-    let mut fields = Vec::from_iter(checkpoint.fields.into_iter().filter(|(_, (at, _))| range.contains(*at)));
-    fields.sort_by_key(|(_, (at, _))| Reverse(*at));
-    fields.into_iter().for_each(|(name, (at, value))| search.offer(name, value, at));
-    search.rows(range.before(checkpoint.since), 16).await?;
-
-    let mut warnings = warnings::of_rows(search.oddities);
-    warnings.extend(search.cut_at.map(|since| {
-        format!("fields that were last seen at {since} or before may be missing; query that range for them")
+    let mut collector = Collector::new(history, selection, history.deadline());
+    collector.read_with(checkpoint).await?;
+    let mut warnings = warnings::of_rows(collector.oddities);
+    warnings.extend(collector.cut_at.map(|since| {
+        format!("fields that were last seen at {since} or before may be missing; name them with `fields`")
     }));
-    Ok(Latest { warnings, ..search.latest })
+    let thing = history.thing().thing.clone();
+    Ok(Latest { thing, last_seen: collector.last_seen, fields: collector.fields, warnings })
+}
+
+/// The latest values as a step of another query, which learns from them what fields a thing has.
+pub(crate) struct NewestValues {
+    pub fields: BTreeMap<String, Newest>,
+    /// False if older fields may be missing.
+    pub is_complete: bool,
+}
+
+impl NewestValues {
+    pub fn has_none_since(&self, field: &str, time: Timestamp) -> bool {
+        self.fields.get(field).map_or(self.is_complete, |newest| newest.timestamp < time)
+    }
+}
+
+pub(crate) async fn newest_values(history: &History, selection: &Selection) -> Result<NewestValues> {
+    let mut collector = Collector::new(history, selection, give_up_time(history));
+    Box::pin(collector.read_with(history.status().await?.checkpoint)).await?;
+    Ok(NewestValues { is_complete: collector.cut_at.is_none(), fields: collector.fields })
+}
+
+/// Each field's newest value within `range`. A field that cannot be found in time is left out.
+pub(crate) async fn newest_values_in(
+    history: &History,
+    range: Range,
+    selection: &Selection,
+) -> Result<BTreeMap<String, Newest>> {
+    let range = range.within(history.kept());
+    if range.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let mut fields = newest_values(history, selection).await?.fields;
+    let later = fields.iter().filter(|(_, newest)| newest.timestamp >= range.to);
+    let later = Selection::from_iter(later.map(|(name, _)| name.clone()));
+    fields.retain(|_, newest| range.contains(newest.timestamp));
+    if !later.is_all() {
+        let mut collector = Collector::new(history, &later, give_up_time(history));
+        collector.read(range, 16).await?;
+        fields.append(&mut collector.fields);
+    }
+    Ok(fields)
 }
 
 /// Hands a page of things' latest values to `take`, by name, until it declines one or time is up.

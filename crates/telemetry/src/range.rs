@@ -131,13 +131,13 @@ impl<'a> Page<'a> {
 }
 
 /// Goes on until `take` declines a reading, the limit is reached or time is up.
-pub async fn range(fleet: Fleet, query: &RangeQuery, take: Take<'_>) -> Result<Ending<Position>> {
+pub async fn range(fleet: &Fleet, query: &RangeQuery, take: Take<'_>) -> Result<Ending<Position>> {
     let (page, count) = (Page::new(query), fleet.things.len());
     let reads: Vec<_> =
         (fleet.things.iter().enumerate()).map(|(done, thing)| read(thing, &page, done, count)).collect();
     stream::iter(reads).buffer_unordered(AT_ONCE).try_collect::<()>().await?;
     let mut ending = page.into_inner().unwrap_or_else(PoisonError::into_inner).finish(take);
-    ending.warnings.extend(fleet.warnings);
+    ending.warnings.extend(fleet.warnings.iter().cloned());
     Ok(ending)
 }
 

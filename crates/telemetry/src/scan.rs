@@ -53,9 +53,17 @@ impl<'a> Scan<'a> {
     /// For an oldest-first scan: a frame, and which of its rows are next. `None` is the end.
     pub async fn frame(&mut self) -> Result<Option<(Frame, ops::Range<usize>)>> {
         self.days = self.days.max(32);
-        Ok(self.piece(PAGE).await?.map(|piece| match piece {
+        self.frame_of(PAGE).await
+    }
+
+    /// A day's block or about `want` rows. Each frame is oldest first, whatever the order of the scan.
+    pub(crate) async fn frame_of(&mut self, want: usize) -> Result<Option<(Frame, ops::Range<usize>)>> {
+        Ok(self.piece(want).await?.map(|piece| match piece {
             Piece::Block(frame, rows) => (frame, rows),
-            Piece::Rows(readings) => {
+            Piece::Rows(mut readings) => {
+                if self.order == Order::Desc {
+                    readings.reverse();
+                }
                 let rows = 0..readings.len();
                 (readings.into_iter().collect(), rows)
             }

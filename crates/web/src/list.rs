@@ -6,9 +6,10 @@ use axum::{
 };
 use formats::table::write::Sheet;
 use serde::{Deserialize, Serialize};
+use shared::Error;
 use utoipa::ToSchema;
 
-use crate::Paging;
+use crate::{Paging, Result};
 
 /// Lambda returns at most 6 MB, with the body either escaped as a JSON string or in base64.
 const MOST_ESCAPED_BYTES: usize = 4 << 20;
@@ -55,6 +56,8 @@ pub struct ListWriter {
     escaped_bytes: usize,
     sheet: Sheet,
     rows: usize,
+    /// Whether an item was declined for lack of room.
+    pub is_full: bool,
     /// The size of buckets that the server chose.
     pub every: Option<series::Period>,
 }
@@ -62,7 +65,7 @@ pub struct ListWriter {
 impl ListWriter {
     pub fn new(format: Format) -> Self {
         let body = if format == Format::Json { br#"{"items":["#.to_vec() } else { Vec::new() };
-        Self { format, body, escaped_bytes: 0, sheet: Sheet::default(), rows: 0, every: None }
+        Self { format, body, escaped_bytes: 0, sheet: Sheet::default(), rows: 0, is_full: false, every: None }
     }
 
     /// Columns that CSV starts with, whether or not an item has them.
@@ -99,6 +102,7 @@ impl ListWriter {
         } else {
             self.body.truncate(start);
             self.sheet.truncate(width);
+            self.is_full = true;
         }
         fits
     }
@@ -109,6 +113,21 @@ impl ListWriter {
         // Each line has parsed once already.
         String::from_utf8_lossy(&self.body).lines().for_each(|line| _ = self.sheet.write_row(line, &mut csv));
         csv
+    }
+
+    /// As [`Self::finish`], but refuses a file that would look whole and is not.
+    pub fn finish_or_refuse(
+        self,
+        paging: &Paging,
+        next: Option<&impl Serialize>,
+        warnings: &[String],
+    ) -> Result<Response> {
+        if next.is_some() && paging.wants_all(self.format) {
+            let detail = "the rows do not fit one reply; ask for fewer, give a `limit` and follow the `Link` header, \
+                          or use `thingstead export`";
+            return Err(Error::TooMuch(detail.into()).into());
+        }
+        Ok(self.finish(paging, next, warnings))
     }
 
     /// `next` is the position where the next page starts.

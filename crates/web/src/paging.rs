@@ -47,6 +47,11 @@ impl Paging {
         limit.filter(|limit| (1..=most).contains(limit)).ok_or_else(refusal)
     }
 
+    /// A CSV or NDJSON body has no `next` to show that it was cut. So a caller who does not page gets all or nothing.
+    pub fn wants_all(&self, format: Format) -> bool {
+        format != Format::Json && self.params.limit.is_none() && self.params.cursor.is_none()
+    }
+
     pub fn position<T: DeserializeOwned>(&self) -> Result<Option<T>> {
         let open = |cursor: &String| {
             let bytes = URL_SAFE_NO_PAD.decode(cursor).ok()?;

@@ -121,12 +121,13 @@ async fn reply(fleet: Fleet, query: &AggregateQuery, mut writer: ListWriter, pag
     };
     let (ending, every) = telemetry::aggregate(fleet, query, take).await?;
     writer.every = every.filter(|_| matches!(query.size, Size::Points(_)));
-    Ok(writer.finish(paging, ending.next.as_ref(), &ending.warnings))
+    writer.finish_or_refuse(paging, ending.next.as_ref(), &ending.warnings)
 }
 
 /// Work out figures for a thing's fields, by bucket. Each is named `FIELD.FUNCTION`.
 ///
-/// Booleans count as 0 and 1, and text only for `count`, `first` and `last`.
+/// Booleans count as 0 and 1, and text such as `"30.0"` as its number. Other text counts only for `count`, `first`
+/// and `last`. The interval between two values is split at the edges of the buckets and of the range.
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/metrics/aggregate",
     params(ThingPath, TimeParams, FieldParams, AggregateParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of buckets, each with its start in `tz`",

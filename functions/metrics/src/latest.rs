@@ -10,6 +10,7 @@ use crate::params::{FieldParams, FormatParams, ThingsParams};
 
 /// Of things, in CSV, where they go into a header.
 const MOST_WARNINGS: usize = 5;
+const MAX_THINGS_IN_FILE: usize = 10_000;
 
 /// Read the newest value of each of a thing's fields, each with its own time.
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/metrics/latest", params(ThingPath, FieldParams),
@@ -25,7 +26,7 @@ pub async fn read_thing_latest(
 
 /// Read the newest values of many things, by name, 100 things at a time or up to 1,000.
 ///
-/// CSV has a row for each thing and field.
+/// CSV has a row for each thing and field. With no `limit`, CSV and NDJSON have all things.
 #[utoipa::path(get, path = "/v1/domains/{domain}/metrics/latest",
     params(DomainPath, ThingsParams, FieldParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of things, those that have no reading too",
@@ -35,7 +36,12 @@ pub async fn read_domain_latest(
     (Query(things), Query(fields)): (Query<ThingsParams>, Query<FieldParams>),
     (Query(format), headers, paging): (Query<FormatParams>, HeaderMap, Paging),
 ) -> Result<Response> {
-    let (choice, request, mut writer) = (things.choice()?, paging.request()?, format.writer(&headers));
+    let choice = things.choice()?;
+    let mut writer = format.writer(&headers);
+    let mut request = paging.request()?;
+    if paging.wants_all(writer.format) {
+        request.limit = MAX_THINGS_IN_FILE;
+    }
     let mut of_things = Vec::new();
     let take = |latest: &Latest| {
         if writer.format != Format::Csv {
@@ -49,7 +55,7 @@ pub async fn read_domain_latest(
     let more = of_things.len().saturating_sub(MOST_WARNINGS);
     ending.warnings.extend(of_things.into_iter().take(MOST_WARNINGS));
     ending.warnings.extend((more > 0).then(|| format!("{more} more warnings about things; JSON has them all")));
-    Ok(writer.finish(&paging, ending.next.as_ref(), &ending.warnings))
+    writer.finish_or_refuse(&paging, ending.next.as_ref(), &ending.warnings)
 }
 
 #[derive(Serialize)]

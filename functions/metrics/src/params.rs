@@ -45,7 +45,8 @@ impl ThingsParams {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct FormatParams {
-    /// By default `Accept` decides. NDJSON and CSV have their cursor in `Link` and their warnings in `X-Warnings`.
+    /// By default `Accept` decides. NDJSON and CSV have all rows unless `limit` is given. Their cursor is in `Link`,
+    /// and their warnings are in `X-Warnings`.
     format: Option<Format>,
 }
 

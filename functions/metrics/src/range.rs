@@ -4,11 +4,11 @@ use serde::Deserialize;
 use series::{Range, Reading};
 use shared::{
     access::{Access, ReadReadings, View},
-    metrics::Order,
+    metrics::{Choice, Order},
 };
 use telemetry::{Fleet, Position, RangeQuery};
 use utoipa::{IntoParams, ToSchema};
-use web::{DomainPath, List, PageParams, Paging, Path, Proof, Query, Result, ThingPath, TimeParams};
+use web::{DomainPath, List, ListWriter, PageParams, Paging, Path, Proof, Query, Result, ThingPath, TimeParams};
 
 use crate::params::{FieldParams, FormatParams, ThingsParams};
 
@@ -46,6 +46,8 @@ pub struct Point {
     thing: Option<String>,
 }
 
+const MAX_LIMIT: usize = 10_000;
+
 type Params = (Query<TimeParams>, Query<FieldParams>, Query<OrderParams>);
 
 fn query<N>(
@@ -58,10 +60,53 @@ fn query<N>(
         Some(rest) => Position { range: rest.range.within(Range::ALL), ..rest },
         None => Position { range: range.range(access)?, thing: String::new() },
     };
-    Ok(RangeQuery { start, order: order.order, fields: fields.selection(), limit: paging.limit(1_000, 10_000)? })
+    Ok(RangeQuery { start, order: order.order, fields: fields.selection(), limit: paging.limit(1_000, MAX_LIMIT)? })
+}
+
+enum Source<'a> {
+    Things(Fleet),
+    TimeIndex(&'a Access<View>, Choice),
+}
+
+/// Writes one page, or for a file with no `limit` page after page.
+async fn reply(
+    source: Source<'_>,
+    mut query: RangeQuery,
+    mut writer: ListWriter,
+    names_things: bool,
+    paging: &Paging,
+    time_is_up: impl Fn() -> bool,
+) -> Result<Response> {
+    let wants_all = paging.wants_all(writer.format);
+    if wants_all {
+        query.limit = MAX_LIMIT;
+    }
+    let mut warnings = Vec::new();
+    loop {
+        let mut take = |thing: &str, reading: &Reading| {
+            let at = reading.at.to_string();
+            let head = [("timestamp", Some(at.as_str())), ("thing", Some(thing))];
+            writer.push(&Flat { head: if names_things { &head[..] } else { &head[..1] }, values: &reading.fields })
+        };
+        let ending = match &source {
+            Source::Things(fleet) => telemetry::range(fleet, &query, &mut take).await?,
+            Source::TimeIndex(access, choice) => telemetry::range_by_index(access, choice, &query, &mut take).await?,
+        };
+        for warning in ending.warnings {
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
+            }
+        }
+        match ending.next {
+            Some(rest) if wants_all && !writer.is_full && !time_is_up() => query.start = rest,
+            next => return writer.finish_or_refuse(paging, next.as_ref(), &warnings),
+        }
+    }
 }
 
 /// Read a thing's readings in a range, 1,000 at a time or up to 10,000.
+///
+/// With no `limit`, CSV and NDJSON have all readings of the range, or are refused if those do not fit one reply.
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/metrics",
     params(ThingPath, TimeParams, FieldParams, OrderParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of readings, with their times in UTC",
@@ -73,12 +118,9 @@ pub async fn read_thing_range(
     (Query(format), headers, paging): (Query<FormatParams>, HeaderMap, Paging),
 ) -> Result<Response> {
     let query = query(&access, params, &paging)?;
-    let mut writer = format.writer(&headers).with_columns(query.fields.names().map(String::as_str));
-    let mut take = |_: &str, reading: &Reading| {
-        writer.push(&Flat { head: &[("timestamp", Some(&reading.at.to_string()))], values: &reading.fields })
-    };
-    let ending = telemetry::range(access.series(&path.thing).await?.into_history().into(), &query, &mut take).await?;
-    Ok(writer.finish(&paging, ending.next.as_ref(), &ending.warnings))
+    let writer = format.writer(&headers).with_columns(query.fields.names().map(String::as_str));
+    let source = Source::Things(access.series(&path.thing).await?.into_history().into());
+    reply(source, query, writer, false, &paging, || access.time_is_up()).await
 }
 
 /// Read many things' readings in a range, by time and then by thing.
@@ -93,15 +135,10 @@ pub async fn read_domain_range(
     (Query(format), headers, paging): (Query<FormatParams>, HeaderMap, Paging),
 ) -> Result<Response> {
     let (query, choice) = (query(&access, params, &paging)?, things.choice()?);
-    let mut writer =
-        format.writer(&headers).with_columns(["thing"]).with_columns(query.fields.names().map(String::as_str));
-    let mut take = |thing: &str, reading: &Reading| {
-        let at = reading.at.to_string();
-        writer.push(&Flat { head: &[("timestamp", Some(&at)), ("thing", Some(thing))], values: &reading.fields })
+    let writer = format.writer(&headers).with_columns(["thing"]).with_columns(query.fields.names().map(String::as_str));
+    let source = match via.via {
+        Some(Via::TimeIndex) => Source::TimeIndex(&access, choice),
+        None => Source::Things(Fleet::choose(&access, &choice).await?),
     };
-    let ending = match via.via {
-        Some(Via::TimeIndex) => telemetry::range_by_index(&access, &choice, &query, &mut take).await?,
-        None => telemetry::range(Fleet::choose(&access, &choice).await?, &query, &mut take).await?,
-    };
-    Ok(writer.finish(&paging, ending.next.as_ref(), &ending.warnings))
+    reply(source, query, writer, true, &paging, || access.time_is_up()).await
 }

@@ -39,13 +39,15 @@ async fn plain_fields_are_in_metrics_and_things_and_labels_are_tags() {
 }
 
 #[tokio::test]
-async fn our_own_functions_look_back_across_the_range() {
+async fn our_own_functions_read_past_the_range_and_integral_does_not() {
     let app = meters().await;
     let since = format!("FROM metrics WHERE thing = 't1' AND time >= {}s AND time < {}s", T + 60, T + 240);
     let all = format!("SELECT increase(kwh), time_above(kwh, 100), max_gap(kwh), integral(kwh, 1m) {since}");
-    assert_eq!(values(&app, &all).await, json!([[T + 60, 18, 120, 60, 1367]]));
+    assert_eq!(values(&app, &all).await, json!([[T + 60, 8, 60, 60, 462]]));
     let each = values(&app, &format!("SELECT increase(kwh) {since} GROUP BY time(1m)")).await;
-    assert_eq!(each, json!([[T + 60, 10], [T + 120, 3], [T + 180, 5]]));
+    assert_eq!(each, json!([[T + 60, 0], [T + 120, 8], [T + 180, 0]]));
+    let between = format!("FROM metrics WHERE thing = 't1' AND time >= {}s AND time < {}s", T + 15, T + 45);
+    assert_eq!(values(&app, &format!("SELECT increase(kwh) {between}")).await, json!([[T + 15, 5]]));
     let backward = values(&app, &format!("SELECT difference(kwh) {since} ORDER BY time DESC")).await;
     assert_eq!(backward, json!([[T + 180, 5], [T + 120, -907]]));
     let text = ask(&app, "SELECT mean(door) FROM metrics").await;
@@ -150,4 +152,19 @@ async fn a_short_query_that_would_cost_much_is_refused() {
         assert!(reply.text().contains(cause), "{query}: {:.200}", reply.text());
     }
     assert_eq!(values(&app, "SELECT v FROM metrics WHERE note::field =~ /^a+$/").await[0][1], 1);
+}
+
+#[tokio::test]
+async fn numbers_sent_as_text_count_and_different_units_are_not_pooled() {
+    let app = meters().await;
+    app.post(METRICS, json!([{"ts": T, "temp": 14}, {"ts": T + 60, "temp": "30.0"}])).await.is(200);
+    assert_eq!(values(&app, "SELECT mean(temp) FROM metrics").await, json!([[0, 22]]));
+    assert_eq!(values(&app, "SELECT count(temp) FROM metrics WHERE temp > 25").await, json!([[0, 1]]));
+
+    app.patch(&format!("{THINGS}/t1"), json!({"units": {"kwh": "kWh"}})).await.is(200);
+    app.patch(&format!("{THINGS}/t2"), json!({"units": {"kwh": "Wh"}})).await.is(200);
+    app.advance(5);
+    let pooled = ask(&app, "SELECT sum(kwh) FROM metrics").await;
+    assert!(pooled["results"][0]["error"].as_str().unwrap().contains("`kWh` on one thing and in `Wh`"));
+    assert_eq!(values(&app, "SELECT sum(kwh) FROM metrics GROUP BY thing").await, json!([[0, 1_821]]));
 }

@@ -50,6 +50,21 @@ impl Function {
     pub fn needs_threshold(self) -> bool {
         matches!(self, Self::TimeAbove | Self::TimeBelow)
     }
+
+    /// Whether it works on the intervals between values, and so has a figure in buckets that hold no reading.
+    pub fn uses_intervals(self) -> bool {
+        matches!(self, Self::Increase | Self::Integral | Self::TimeAbove | Self::TimeBelow | Self::MaxGap)
+    }
+
+    /// Whether `fill=previous` may repeat it. A repeated amount would count twice in a total.
+    pub fn can_be_repeated(self) -> bool {
+        !self.uses_intervals() && !matches!(self, Self::Count | Self::Sum)
+    }
+
+    /// Whether its figure is meaningless for values in different units.
+    pub fn depends_on_unit(self) -> bool {
+        !matches!(self, Self::Count | Self::MaxGap)
+    }
 }
 
 impl FromStr for Function {
@@ -81,10 +96,14 @@ pub struct Plan {
     pub(super) spread: bool,
     /// Every number, for a percentile.
     pub ranks: bool,
-    /// Each reading with the one before it.
-    pub pairs: bool,
-    /// Of those, a counter's growth, which depends on more than one reading before.
-    pub counter: bool,
+    /// How the value stands between readings.
+    pub(super) follows_values: bool,
+    /// Whether it moves in a line there, or holds.
+    pub(super) interpolates: bool,
+    /// A counter's growth.
+    pub(super) counts: bool,
+    /// The silence after the newest value.
+    pub measures_silence: bool,
     pub(super) threshold: f64,
 }
 
@@ -93,11 +112,18 @@ impl Plan {
         use Function::*;
         let any = |is: fn(&Function) -> bool| functions.iter().any(is);
         Self {
-            spread: any(|function| *function == Stddev),
+            spread: functions.contains(&Stddev),
             ranks: any(|function| matches!(function, Median | Percentile(_))),
-            pairs: any(|function| matches!(function, Increase | Integral | TimeAbove | TimeBelow | MaxGap)),
-            counter: any(|function| *function == Increase),
+            follows_values: any(|function| matches!(function, Integral | TimeAbove | TimeBelow | MaxGap)),
+            interpolates: functions.contains(&Integral),
+            counts: functions.contains(&Increase),
+            measures_silence: functions.contains(&MaxGap),
             threshold: threshold.unwrap_or_default(),
         }
+    }
+
+    /// Whether a [`super::Tracker`] must follow each field.
+    pub fn uses_intervals(&self) -> bool {
+        self.follows_values || self.counts
     }
 }

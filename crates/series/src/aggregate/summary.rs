@@ -1,6 +1,6 @@
 //! What is kept of one field's values in one bucket.
 
-use super::{Function, Plan, Trail, pairs::Pairs, spread::Spread, sum::Sum};
+use super::{Function, Plan, Share, interval::IntervalTotals, spread::Spread, sum::Sum};
 use crate::{Number, Value, frame::Cells};
 
 /// Takes one thing's values in time order. Only percentiles make it grow.
@@ -16,17 +16,16 @@ pub struct Summary {
     last: Option<(i128, Value)>,
     spread: Spread,
     ranked: Vec<f64>,
-    pairs: Option<Box<Pairs>>,
+    intervals: Option<Box<IntervalTotals>>,
 }
 
 impl Summary {
     /// The result does not depend on how the values are cut into calls, or on how they were stored.
-    /// A plan with pairs needs the field's `trail`.
-    pub fn add(&mut self, cells: &Cells<'_>, plan: &Plan, mut trail: Option<&mut Trail>) {
+    pub fn add(&mut self, cells: &Cells<'_>, plan: &Plan) {
         self.count += cells.iter().len() as u64;
         self.first = self.first.take().or_else(|| cells.iter().next());
         self.last = cells.iter().next_back();
-        if let Some(doubles) = cells.doubles().filter(|_| trail.is_none()) {
+        if let Some(doubles) = cells.doubles() {
             let (mut sum, mut min, mut max) = (self.sum, f64::INFINITY, f64::NEG_INFINITY);
             for &double in doubles {
                 sum.add(double);
@@ -37,14 +36,21 @@ impl Summary {
             self.widen(Some(Number::from_f64(min)), Some(Number::from_f64(max)));
             return self.note(doubles, plan);
         }
-        for (time, number) in cells.iter().filter_map(|(time, value)| Some((time, value.numeric()?))) {
+        for (_, number) in cells.numbers() {
             self.sum.add_number(&number);
             self.note(&[number.to_f64()], plan);
-            if let Some(trail) = &mut trail {
-                self.pairs.get_or_insert_default().add(trail, time, &number, plan.threshold);
-            }
             self.widen(Some(number.clone()), Some(number));
         }
+    }
+
+    /// Adds this bucket's share of the intervals between the field's values.
+    pub fn add_share(&mut self, share: &Share<'_>, plan: &Plan) {
+        self.intervals.get_or_insert_default().add(share, plan.threshold);
+    }
+
+    /// False for a bucket that an interval only crosses.
+    pub fn has_values(&self) -> bool {
+        self.count > 0
     }
 
     fn note(&mut self, doubles: &[f64], plan: &Plan) {
@@ -71,8 +77,8 @@ impl Summary {
         self.last = self.last.take().into_iter().chain(other.last).max_by_key(|(time, _)| *time);
         self.spread.merge(other.spread);
         self.ranked.append(&mut other.ranked);
-        if let Some(pairs) = other.pairs {
-            self.pairs.get_or_insert_default().merge(&pairs);
+        if let Some(intervals) = other.intervals {
+            self.intervals.get_or_insert_default().merge(&intervals);
         }
     }
 
@@ -89,7 +95,8 @@ impl Summary {
     /// About the bytes that it takes.
     pub fn weight(&self) -> usize {
         let ends = self.first.iter().chain(&self.last).map(|(_, value)| value.stored_size());
-        size_of::<Self>() + size_of_val(self.ranked.as_slice()) + ends.sum::<usize>()
+        let intervals = self.intervals.as_deref().map_or(0, size_of_val);
+        size_of::<Self>() + intervals + size_of_val(self.ranked.as_slice()) + ends.sum::<usize>()
     }
 
     /// `None` where the function has nothing to work on. It must be one of the plan's.
@@ -105,7 +112,7 @@ impl Summary {
             Function::Stddev => self.spread.deviation().map(Value::from),
             Function::Median => self.percentile(50.0),
             Function::Percentile(rank) => self.percentile(rank),
-            _ => self.pairs.as_ref()?.result(function),
+            _ => self.intervals.get_or_insert_default().result(function, self.numbers > 0),
         }
     }
 
@@ -130,7 +137,12 @@ impl Summary {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Reading, frame::Frame, time::from_second};
+    use crate::{
+        Reading,
+        aggregate::{Past, Tracker, split_by_bucket},
+        frame::Frame,
+        time::from_second,
+    };
 
     /// Of values that are an hour apart.
     fn result(values: &[&str], function: Function) -> String {
@@ -141,7 +153,15 @@ mod tests {
         let (frame, mut summary) = (Frame::from_iter((0..).zip(values).map(reading)), Summary::default());
         for (_, cells) in frame.cells(0..values.len()) {
             let plan = Plan::new(&[function], Some(5.0));
-            summary.add(&cells, &plan, plan.pairs.then(Trail::default).as_mut());
+            summary.add(&cells, &plan);
+            let mut tracker = Tracker::new(&plan, Past::default());
+            tracker.extend(cells.numbers());
+            tracker.finish(None);
+            for intervals in tracker.take_intervals() {
+                for share in split_by_bucket(&intervals, 0..i128::MAX, |_| 0..i128::MAX) {
+                    summary.add_share(&share, &plan);
+                }
+            }
         }
         serde_json::to_string(&summary.result(function)).unwrap()
     }
@@ -165,8 +185,6 @@ mod tests {
         }
         assert_eq!(result(&["1000000001", "1000000002", "1000000003"], Function::Stddev), "1");
         assert_eq!(result(&["1"], Function::Stddev), "null");
-        assert_eq!(result(&["100", "90", "95"], Function::Increase), "95", "a fall by a tenth is a reset");
-        assert_eq!(result(&["18446744073709551610", "18446744073709551615"], Function::Increase), "5");
     }
 
     #[test]

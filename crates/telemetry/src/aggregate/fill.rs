@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
 use serde::Deserialize;
 use series::{Value, aggregate::Function};
 use utoipa::ToSchema;
@@ -25,42 +24,47 @@ type Results = Vec<Option<Value>>;
 pub(super) struct Filler<'a> {
     fill: Fill,
     functions: &'a [Function],
-    /// The fields to fill in for, each with the last bucket that had it and the results there.
-    fields: BTreeMap<String, Option<(Timestamp, Results)>>,
+    /// The fields that every bucket shows.
+    columns: BTreeSet<String>,
+    /// For `fill=previous`: each field's results in the last bucket that held a value of it.
+    previous: BTreeMap<String, Results>,
 }
 
 impl<'a> Filler<'a> {
-    pub fn new(fill: Fill, functions: &'a [Function], fields: impl Iterator<Item = String>) -> Self {
-        Self { fill, functions, fields: fields.filter(|_| fill != Fill::None).map(|name| (name, None)).collect() }
+    pub fn new(fill: Fill, functions: &'a [Function]) -> Self {
+        Self { fill, functions, columns: BTreeSet::new(), previous: BTreeMap::new() }
     }
 
-    /// Named `FIELD.FUNCTION`. A count is never filled in: it is 0.
-    pub fn values(&mut self, start: Timestamp, summaries: Summaries) -> Vec<(String, Value)> {
-        if self.fill == Fill::None {
-            self.fields.clear();
+    pub fn add_columns<'n>(&mut self, fields: impl Iterator<Item = &'n String>) {
+        if self.fill != Fill::None {
+            self.columns.extend(fields.cloned());
         }
-        for (name, mut summary) in summaries {
-            let results = self.functions.iter().map(|function| summary.result(*function)).collect();
-            self.fields.insert(name, Some((start, results)));
+    }
+
+    /// Lets `last` start from the value that a field had before the range.
+    pub fn start_from(&mut self, field: String, value: &Value) {
+        let results = self.functions.iter().map(|function| (*function == Function::Last).then(|| value.clone()));
+        self.previous.insert(field, results.collect());
+    }
+
+    /// The values of the next bucket, named `FIELD.FUNCTION`.
+    pub fn values(&mut self, mut summaries: Summaries) -> Vec<(String, Value)> {
+        for name in &self.columns {
+            summaries.entry(name.clone()).or_default();
         }
         let mut values = Vec::new();
-        for (name, last) in &self.fields {
-            let is_own = last.as_ref().is_some_and(|(bucket, _)| *bucket == start);
-            let shown = last.as_ref().filter(|_| is_own || self.fill == Fill::Previous);
-            for (index, function) in self.functions.iter().enumerate() {
-                let value = match function {
-                    Function::Count if !is_own => Some(0_u64.into()),
-                    _ => shown.and_then(|(_, results)| results[index].clone()),
-                };
-                let value = value.or((self.fill != Fill::None).then_some(Value::Null));
+        for (name, mut summary) in summaries {
+            let results: Results = self.functions.iter().map(|function| summary.result(*function)).collect();
+            if self.fill == Fill::Previous && summary.has_values() {
+                self.previous.insert(name.clone(), results.clone());
+            }
+            let previous = self.previous.get(&name);
+            for (index, (function, own)) in self.functions.iter().zip(results).enumerate() {
+                let repeated = || previous.filter(|_| function.can_be_repeated())?[index].clone();
+                let value = own.or_else(repeated).or((self.fill != Fill::None).then_some(Value::Null));
                 values.extend(value.map(|value| (format!("{name}.{function}"), value)));
             }
         }
         values
-    }
-
-    /// The buckets from which the next page can work out the previous values again.
-    pub fn sources(&self) -> BTreeSet<Timestamp> {
-        self.fields.values().flatten().map(|(bucket, _)| *bucket).filter(|_| self.fill == Fill::Previous).collect()
     }
 }

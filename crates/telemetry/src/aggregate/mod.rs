@@ -1,10 +1,11 @@
 //! Figures by bucket, for one thing or for groups of things, a page at a time.
 
+mod carry;
 mod fill;
-mod lookback;
 mod pool;
+mod units;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
@@ -13,22 +14,19 @@ use series::{
     Period, Range, Value, Zone,
     aggregate::{Function, Plan, Summary},
     bucket::Buckets,
-    time::{END, FIRST, from_nanos, from_second, just_after},
+    time::{END, FIRST, from_nanos, just_after},
 };
 use shared::{
     Error, Result,
     metrics::{History, Order},
 };
 
-pub use self::{fill::Fill, lookback::Lookback};
+pub use self::fill::Fill;
 use self::{
     fill::Filler,
     pool::{Notes, Pool, Recipe},
 };
 use crate::{Ending, Fleet, Selection, fleet::AT_ONCE};
-
-/// Buckets that a cursor names for `fill=previous`.
-const MOST_SOURCES: usize = 64;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Size {
@@ -54,9 +52,6 @@ pub struct Resume {
     range: Range,
     group: Option<String>,
     from: Timestamp,
-    /// The starts, in epoch seconds, of the buckets that hold that group's previous values.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    sources: Vec<i64>,
 }
 
 pub struct AggregateQuery {
@@ -87,18 +82,24 @@ pub async fn aggregate(
     query: &AggregateQuery,
     take: impl FnMut(&Bucket<'_>) -> bool,
 ) -> Result<(Ending<Resume>, Option<Period>)> {
-    let start = match &query.resume {
+    let mut start = match &query.resume {
         Some(resume) => Resume { range: resume.range.within(Range::ALL), ..resume.clone() },
-        None => Resume { range: query.close_ends(&fleet).await?, group: None, from: FIRST, sources: Vec::new() },
+        None => Resume { range: query.close_ends(&fleet).await?, group: None, from: FIRST },
     };
     let every = query.every(start.range)?;
     let zero = || Error::invalid("every", "this must be longer than zero");
     let buckets = every.map(|every| Buckets::new(every, query.zone.clone()).ok_or_else(zero)).transpose()?;
     let plan = Plan::new(&query.functions, query.threshold);
+    if plan.measures_silence && query.range == Range::ALL && query.resume.is_none() {
+        start.range.to = end_of_last_bucket(&fleet, buckets.as_ref()).await?;
+    }
     let recipe = Recipe { buckets, fields: &query.fields, plan, limit: query.limit };
 
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     fleet.things.iter().for_each(|thing| groups.entry(query.split.group_of(thing)).or_default().push(thing));
+    if query.functions.iter().any(|function| function.depends_on_unit()) {
+        groups.values().try_for_each(|things| units::check_units(things, &query.fields))?;
+    }
     groups.retain(|group, _| *group >= start.group.as_deref());
     let at_once = if groups.values().all(|things| things.len() == 1) { AT_ONCE } else { 1 };
     let work: Vec<_> =
@@ -185,22 +186,17 @@ impl AggregateQuery {
         // With a fill every bucket counts, so the page's end is known before anything is read.
         let filled = recipe.buckets.as_ref().filter(|_| self.fill != Fill::None);
         let beyond = filled.and_then(|buckets| buckets.over(range).nth(self.limit));
-        let mut earlier = Vec::new();
-        for source in start.sources.iter().take(if goes_on { MOST_SOURCES } else { 0 }) {
-            let at = from_second(*source).clamp(FIRST, END);
-            let bucket = filled.map_or(range, |buckets| buckets.containing(at)).within(start.range);
-            let pool = Box::pin(recipe.pool(&things, bucket)).await?;
-            if pool.horizon < bucket.to {
-                return Err(too_much());
-            }
-            earlier.extend(pool.buckets);
-        }
+        let mut filler = Box::pin(self.filler(recipe, &things, start.range, range)).await?;
         let pool = Box::pin(recipe.pool(&things, beyond.map_or(range, |beyond| range.before(beyond.from)))).await?;
-        let fields = self.fields.names().chain(pool.buckets.values().flat_map(BTreeMap::keys));
-        let mut filler = Filler::new(self.fill, &self.functions, BTreeSet::from_iter(fields).into_iter().cloned());
-        earlier.into_iter().for_each(|(start, summaries)| drop(filler.values(start, summaries)));
+        filler.add_columns(pool.buckets.values().flat_map(BTreeMap::keys));
         Ok(Group { name, range, pool, filler })
     }
+}
+
+/// Where `max_gap` stops counting silence if no range is given: a file of last year has not been silent since.
+async fn end_of_last_bucket(fleet: &Fleet, buckets: Option<&Buckets>) -> Result<Timestamp> {
+    let Some(last) = ends(fleet, Range::ALL, Order::Desc).await?.into_iter().max() else { return Ok(FIRST) };
+    Ok(buckets.map_or(just_after(last), |buckets| buckets.containing(last).to.min(END)))
 }
 
 /// The time of each thing's first or last reading.
@@ -240,14 +236,9 @@ impl<F: FnMut(&Bucket<'_>) -> bool> Output<'_, F> {
             None if query.fill != Fill::None && done == range && range.from != FIRST => vec![range.from],
             _ => pool.buckets.keys().copied().collect(),
         };
-        let resume = |from, sources: BTreeSet<Timestamp>, notes: &mut Notes| {
-            let left_out = sources.len().saturating_sub(MOST_SOURCES);
-            notes.forgets |= left_out > 0;
-            let sources = sources.iter().skip(left_out).map(|at| at.as_second()).collect();
-            Resume { range: whole, group: name.map(str::to_owned), from, sources }
-        };
+        let resume = |from| Resume { range: whole, group: name.map(str::to_owned), from };
         for start in starts {
-            let (summaries, sources) = (pool.buckets.remove(&start).unwrap_or_default(), filler.sources());
+            let summaries = pool.buckets.remove(&start).unwrap_or_default();
             if query.functions.iter().any(|function| function.needs_numbers()) {
                 let with_text = summaries.iter().filter(|(_, summary)| summary.not_numbers() > 0);
                 self.notes.with_text.extend(with_text.map(|(name, _)| name.clone()));
@@ -255,16 +246,16 @@ impl<F: FnMut(&Bucket<'_>) -> bool> Output<'_, F> {
             // A single bucket with no `from` starts at its first reading.
             let first = summaries.values().filter_map(Summary::first_time).min().map(from_nanos);
             let shown = first.filter(|_| self.recipe.buckets.is_none() && start == FIRST).unwrap_or(start);
-            let values = filler.values(start, summaries);
+            let values = filler.values(summaries);
             if !values.is_empty() || query.fill != Fill::None {
                 if self.taken == query.limit || !(self.take)(&Bucket { group: name, start: shown, values }) {
-                    return Some(resume(start, sources, &mut self.notes));
+                    return Some(resume(start));
                 }
                 self.taken += 1;
             }
             self.progressed = true;
         }
         self.progressed |= pool.horizon >= range.to;
-        (pool.horizon < range.to).then(|| resume(pool.horizon, filler.sources(), &mut self.notes))
+        (pool.horizon < range.to).then(|| resume(pool.horizon))
     }
 }

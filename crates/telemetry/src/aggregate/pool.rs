@@ -4,7 +4,8 @@
 //! horizon: all before it is complete, and the things still to come read no further.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
+    ops,
     sync::{Mutex, PoisonError},
 };
 
@@ -12,8 +13,9 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use series::{
     Range,
-    aggregate::{Plan, Summary},
+    aggregate::{Interval, Plan, Share, Summary, split_by_bucket},
     bucket::Buckets,
+    frame::Frame,
     time::{FIRST, from_nanos},
 };
 use shared::{
@@ -21,9 +23,8 @@ use shared::{
     metrics::{History, Oddities, Order},
 };
 
-use super::lookback::Lookback;
 use crate::{
-    Selection,
+    IntervalNotes, IntervalReader, Selection,
     fleet::{AT_ONCE, end_of_turn},
     scan::Scan,
     warnings,
@@ -50,30 +51,22 @@ pub(super) struct Recipe<'a> {
 pub(super) struct Notes {
     oddities: Oddities,
     pub with_text: BTreeSet<String>,
-    without_past: BTreeSet<String>,
-    /// The cursor cannot name all the buckets that `fill=previous` draws on.
-    pub forgets: bool,
+    intervals: IntervalNotes,
 }
 
 impl Notes {
     pub fn merge(&mut self, other: Self) {
         self.oddities += other.oddities;
-        self.without_past.extend(other.without_past);
+        self.intervals.merge(other.intervals);
     }
 
     pub fn warnings(self) -> Vec<String> {
         let mut all = warnings::of_rows(self.oddities);
-        for (names, what) in [
-            (self.with_text, "text and lists count only for count, first and last; there are some in"),
-            (
-                self.without_past,
-                "the 20,000 readings or 200,000 values before the range have none to pair the first with, for",
-            ),
-        ] {
-            all.extend((!names.is_empty()).then(|| format!("{what} {}", warnings::some_of(names))));
+        if !self.with_text.is_empty() {
+            let fields = warnings::some_of(self.with_text);
+            all.push(format!("lists, and text that is no number, count only for count, first and last: {fields}"));
         }
-        let forgotten = "on later pages, `fill=previous` lacks the fields that were seen longest ago; choose `fields`";
-        all.extend(self.forgets.then(|| forgotten.to_owned()));
+        all.extend(self.intervals.warnings());
         all
     }
 }
@@ -106,7 +99,21 @@ impl Pool {
         let before = weight(summaries);
         change(summaries);
         self.weight = self.weight - before + weight(summaries);
-        if summaries.len() > MOST_FIELDS {
+        self.keep_within_limits(start, limit)
+    }
+
+    /// As [`Self::change`], without weighing the bucket's other fields again.
+    fn add_share(&mut self, start: Timestamp, field: &str, share: &Share<'_>, recipe: &Recipe<'_>) -> Result<()> {
+        let summaries = self.buckets.entry(start).or_default();
+        let before = summaries.get(field).map_or(0, |summary| field.len() + summary.weight());
+        let summary = summaries.entry(field.to_owned()).or_default();
+        summary.add_share(share, &recipe.plan);
+        self.weight += field.len() + summary.weight() - before;
+        self.keep_within_limits(start, recipe.limit)
+    }
+
+    fn keep_within_limits(&mut self, changed: Timestamp, limit: usize) -> Result<()> {
+        if self.buckets[&changed].len() > MOST_FIELDS {
             return Err(Error::TooMuch(format!("a bucket has over {MOST_FIELDS} fields; choose some with `fields`")));
         }
         while (self.buckets.len() > limit || self.weight > MOST_WEIGHT)
@@ -160,43 +167,83 @@ impl Recipe<'_> {
     }
 
     async fn summarise(&self, thing: &History, range: Range, until: Timestamp) -> Result<Pool> {
-        let mut scan = Scan::new(thing, range.within(thing.kept()), Order::Asc, self.fields);
-        let mut lookback = Lookback::new(thing, thing.kept().before(range.from), self.fields, &self.plan);
-        let (mut pool, mut trails, mut open) = (Pool::new(range), HashMap::new(), None::<Range>);
-        'frames: while let Some((frame, mut rows)) = scan.frame().await? {
-            if self.plan.pairs {
-                for name in Vec::from_iter(frame.cells(rows.clone()).map(|(name, _)| name)) {
-                    if !trails.contains_key(name) {
-                        trails.insert(name.clone(), lookback.trail(name).await?);
-                    }
-                }
+        let kept = thing.kept();
+        let mut scan = Scan::new(thing, range.within(kept), Order::Asc, self.fields);
+        let mut pool = Pool::new(range);
+        let mut intervals = None;
+        if self.plan.uses_intervals() {
+            intervals = Some(Box::pin(IntervalReader::start(thing, range, kept, self.fields, self.plan)).await?);
+        }
+        // The start of the bucket that the scan has reached.
+        let mut unfinished = FIRST;
+        while unfinished < pool.horizon
+            && let Some((frame, rows)) = scan.frame().await?
+        {
+            unfinished = self.add_values(&mut pool, range, &frame, rows.clone())?.unwrap_or(unfinished);
+            if let Some(intervals) = &mut intervals {
+                let mut take = |field: &str, found: &[Interval]| self.add_intervals(&mut pool, range, field, found);
+                intervals.add(&frame, rows, &mut take).await?;
             }
-            while !rows.is_empty() {
-                let at = from_nanos(frame.times[rows.start]);
-                let next = || self.buckets.as_ref().map_or(range, |buckets| buckets.containing(at));
-                let bucket = *open.insert(open.filter(|open| open.contains(at)).unwrap_or_else(next));
-                let run = rows.start..frame.rows_in(bucket).end.min(rows.end);
-                rows.start = run.end;
-                let mut cells = frame.cells(run).peekable();
-                if cells.peek().is_some() {
-                    pool.change(bucket.from, self.limit, |summaries| {
-                        for (name, cells) in cells {
-                            summaries.entry(name.clone()).or_default().add(&cells, &self.plan, trails.get_mut(name));
-                        }
-                    })?;
-                }
-                if pool.horizon <= bucket.from {
-                    break 'frames;
-                }
-            }
-            let unfinished = open.map_or(FIRST, |open| open.from);
             let has_whole_bucket = pool.buckets.keys().next().is_some_and(|first| *first < unfinished);
             if !scan.is_done() && (thing.time_is_up() || (has_whole_bucket && thing.now() >= until)) {
                 pool.end_at(unfinished);
-                break;
             }
         }
-        pool.notes = Notes { oddities: scan.oddities(), without_past: lookback.unknown, ..Notes::default() };
+        if let Some(intervals) = intervals {
+            let end = pool.horizon;
+            let mut take = |field: &str, found: &[Interval]| self.add_intervals(&mut pool, range, field, found);
+            let notes = Box::pin(intervals.finish(end, &mut take)).await?;
+            pool.notes.intervals.merge(notes);
+        }
+        pool.notes.oddities = scan.oddities();
         Ok(pool)
+    }
+
+    fn bucket_containing(&self, nanos: i128, range: Range) -> Range {
+        self.buckets.as_ref().map_or(range, |buckets| buckets.containing(from_nanos(nanos)))
+    }
+
+    /// Returns the start of the last bucket that it came to.
+    fn add_values(
+        &self,
+        pool: &mut Pool,
+        range: Range,
+        frame: &Frame,
+        mut rows: ops::Range<usize>,
+    ) -> Result<Option<Timestamp>> {
+        let mut reached = None;
+        while !rows.is_empty() {
+            let bucket = self.bucket_containing(frame.times[rows.start], range);
+            reached = Some(bucket.from);
+            if pool.horizon <= bucket.from {
+                break;
+            }
+            let run = rows.start..frame.rows_in(bucket).end.min(rows.end);
+            rows.start = run.end;
+            let mut cells = frame.cells(run).peekable();
+            if cells.peek().is_some() {
+                pool.change(bucket.from, self.limit, |summaries| {
+                    for (name, cells) in cells {
+                        summaries.entry(name.clone()).or_default().add(&cells, &self.plan);
+                    }
+                })?;
+            }
+        }
+        Ok(reached)
+    }
+
+    fn add_intervals(&self, pool: &mut Pool, range: Range, field: &str, intervals: &[Interval]) -> Result<()> {
+        let bucket_containing = |nanos| self.bucket_containing(nanos, range).nanoseconds();
+        for share in split_by_bucket(intervals, range.nanoseconds(), bucket_containing) {
+            let start = from_nanos(share.bucket.start);
+            if pool.horizon <= start {
+                break;
+            }
+            if share.is_estimate() {
+                pool.notes.intervals.estimated.insert(field.to_owned());
+            }
+            pool.add_share(start, field, &share, self)?;
+        }
+        Ok(())
     }
 }

@@ -82,12 +82,13 @@ impl Operator {
     }
 }
 
-/// `None` for values of different kinds.
+/// `None` for values of different kinds, but a field's text such as `30.0` is compared with a number.
 fn order(left: &Value, right: &Value) -> Option<Ordering> {
     match (left, right) {
         (Value::Number(a), Value::Number(b)) => Some(a.compare(b)),
         (Value::Text(a), Value::Text(b)) => Some(a.cmp(b)),
         (Value::Bool(a), Value::Bool(b)) => Some(a.cmp(b)),
+        (Value::Text(_), Value::Number(number)) => Some(left.numeric()?.compare(number)),
         _ => None,
     }
 }

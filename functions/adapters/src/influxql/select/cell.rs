@@ -4,14 +4,14 @@ use std::cmp::Ordering;
 
 use series::{
     Value,
-    aggregate::{Function, Plan, Summary, Trail},
+    aggregate::{Function, Plan, Share, Summary},
     frame::Cells,
 };
 
 use super::node::Figure;
 use crate::influxql::{
     math::{self, total_order},
-    syntax::{Nanos, Operator, SECOND},
+    syntax::{Nanos, Operator},
 };
 
 pub type Point = (Nanos, Value);
@@ -23,6 +23,10 @@ pub struct Needs {
     pub shows_time: bool,
     /// That of a minimum or a maximum, which takes a slower way through the values.
     times_extremes: bool,
+    /// InfluxDB dates and fills `integral()` differently when no other function stands beside it.
+    pub has_only_integrals: bool,
+    /// Whether a figure is meaningless for values in different units.
+    pub depends_on_unit: bool,
 }
 
 impl Needs {
@@ -31,13 +35,23 @@ impl Needs {
         for figure in figures {
             match figure {
                 Figure::Own(function) => functions.push(*function),
-                Figure::Integral(_) => functions.push(Function::Integral),
                 Figure::Spread => {}
                 _ => keeps_points = true,
             }
         }
         let times_extremes = shows_time && matches!(functions[..], [Function::Min | Function::Max]);
-        Self { plan: Plan::new(&functions, threshold), keeps_points, shows_time, times_extremes }
+        let has_only_integrals = figures.iter().all(|figure| matches!(figure, Figure::Integral(_)));
+        let depends_on_unit = keeps_points
+            || figures.contains(&Figure::Spread)
+            || functions.iter().any(|function| function.depends_on_unit());
+        Self {
+            plan: Plan::new(&functions, threshold),
+            keeps_points,
+            shows_time,
+            times_extremes,
+            has_only_integrals,
+            depends_on_unit,
+        }
     }
 }
 
@@ -52,14 +66,19 @@ fn by_value(a: &&Point, b: &&Point) -> Ordering {
     total_order(&a.1, &b.1)
 }
 
+/// Orders points that count as numbers, whether they are stored as numbers, booleans or text.
+fn by_number(a: &&Point, b: &&Point) -> Ordering {
+    a.1.numeric().zip(b.1.numeric()).map_or(Ordering::Equal, |(a, b)| a.compare(&b))
+}
+
 fn is_numeric(point: &&Point) -> bool {
     point.1.numeric().is_some()
 }
 
 impl Cell {
     /// Takes one series' values in time order. Returns the bytes of text that it keeps beyond its [`Self::weight`].
-    pub fn add(&mut self, cells: &Cells<'_>, needs: &Needs, trail: Option<&mut Trail>) -> usize {
-        self.summary.add(cells, &needs.plan, trail);
+    pub fn add(&mut self, cells: &Cells<'_>, needs: &Needs) -> usize {
+        self.summary.add(cells, &needs.plan);
         if needs.keeps_points || needs.times_extremes {
             self.points.extend(cells.iter());
         } else {
@@ -68,6 +87,15 @@ impl Cell {
         self.thin(needs);
         let keeps_text = needs.keeps_points && cells.doubles().is_none();
         if keeps_text { cells.iter().map(|(_, value)| value.stored_size()).sum() } else { 0 }
+    }
+
+    pub fn add_share(&mut self, share: &Share<'_>, needs: &Needs) {
+        self.summary.add_share(share, &needs.plan);
+    }
+
+    /// The points that are numbers, if a figure needs all points.
+    pub fn numbers(&self) -> impl Iterator<Item = (Nanos, f64)> {
+        self.points.iter().filter_map(|(time, value)| Some((*time, math::as_float(value)?)))
     }
 
     pub fn merge(&mut self, mut other: Self, needs: &Needs) {
@@ -90,8 +118,8 @@ impl Cell {
         match function {
             Function::First => points.min_by(|a, b| a.0.cmp(&b.0).then_with(|| by_value(b, a))),
             Function::Last => points.max_by(|a, b| a.0.cmp(&b.0).then_with(|| by_value(a, b))),
-            Function::Min => points.filter(is_numeric).min_by(|a, b| by_value(a, b).then(a.0.cmp(&b.0))),
-            Function::Max => points.filter(is_numeric).min_by(|a, b| by_value(b, a).then(a.0.cmp(&b.0))),
+            Function::Min => points.filter(is_numeric).min_by(|a, b| by_number(a, b).then(a.0.cmp(&b.0))),
+            Function::Max => points.filter(is_numeric).min_by(|a, b| by_number(b, a).then(a.0.cmp(&b.0))),
             _ => None,
         }
     }
@@ -107,6 +135,9 @@ impl Cell {
 
     /// Each with its own time, or else with `start`.
     pub fn results(&mut self, figure: Figure, start: Nanos, needs: &Needs) -> Vec<Point> {
+        if !self.summary.has_values() && !figure.uses_intervals() {
+            return Vec::new();
+        }
         let picked = |point: Option<&Point>| {
             Vec::from_iter(point.map(|(time, value)| (if needs.shows_time { *time } else { start }, value.clone())))
         };
@@ -115,10 +146,8 @@ impl Cell {
             Figure::Own(function @ (Function::First | Function::Last)) => return picked(self.pick(function)),
             Figure::Own(function) if needs.times_extremes => return picked(self.pick(function)),
             Figure::Own(function) => own(function),
-            Figure::Integral(unit) => {
-                let hours = math::as_float(&own(Function::Integral));
-                hours.map_or(Value::Null, |hours| math::float(hours * (3_600 * SECOND) as f64 / unit as f64))
-            }
+            // An area spans buckets, so `integral::integrate` works it out from all cells.
+            Figure::Integral(_) => return Vec::new(),
             Figure::Spread => Operator::Subtract.apply(&own(Function::Max), &own(Function::Min)),
             Figure::Percentile(rank) => {
                 let ranked = self.ranked(false);
@@ -145,7 +174,7 @@ impl Cell {
 
     fn ranked(&self, is_descending: bool) -> Vec<&Point> {
         let mut ranked = Vec::from_iter(self.points.iter().filter(is_numeric));
-        ranked.sort_by(|a, b| if is_descending { by_value(b, a) } else { by_value(a, b) }.then(a.0.cmp(&b.0)));
+        ranked.sort_by(|a, b| if is_descending { by_number(b, a) } else { by_number(a, b) }.then(a.0.cmp(&b.0)));
         ranked
     }
 

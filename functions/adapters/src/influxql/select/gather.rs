@@ -10,7 +10,7 @@ use std::{
 
 use formats::lines::SeriesName;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use series::{Range, Value};
+use series::{Range, Value, quote};
 use shared::metrics::History;
 use telemetry::Selection;
 
@@ -46,6 +46,8 @@ pub struct Group {
     pub rows: Vec<Row>,
     /// By lead and field, and then by the bucket's start.
     pub cells: BTreeMap<(usize, Arc<str>), BTreeMap<Nanos, Cell>>,
+    /// By field, as the things give them.
+    units: BTreeMap<Arc<str>, String>,
 }
 
 #[derive(Default)]
@@ -76,6 +78,24 @@ pub struct Query<'a> {
 }
 
 impl Group {
+    /// Refuses to pool a field that things give different units.
+    pub fn add_unit(&mut self, field: &Arc<str>, unit: &str) -> Result<(), Failure> {
+        if unit.is_empty() {
+            return Ok(());
+        }
+        let known = self.units.entry(field.clone()).or_insert_with(|| unit.to_owned());
+        if known == unit {
+            return Ok(());
+        }
+        Err(Failure::Refused(format!(
+            "{} is in {} on one thing and in {} on another, so one figure cannot cover both; \
+             add \"thing\" to GROUP BY, or select things of one unit with WHERE",
+            quote(field),
+            quote(known),
+            quote(unit)
+        )))
+    }
+
     pub fn add_cells(
         &mut self,
         key: (usize, Arc<str>),
@@ -124,9 +144,10 @@ impl<'a> Query<'a> {
         let reads: Vec<_> = things.iter().map(|thing| self.read(thing)).collect();
         let (mut parts, mut all) = (stream::iter(reads).buffered(THINGS_AT_ONCE), Gathered::default());
         while let Some(mut part) = parts.try_next().await? {
-            for (key, Group { mut rows, cells }) in part.groups {
+            for (key, Group { mut rows, cells, units }) in part.groups {
                 let group = all.groups.entry(key).or_default();
                 group.rows.append(&mut rows);
+                units.iter().try_for_each(|(field, unit)| group.add_unit(field, unit))?;
                 for (key, cells) in cells {
                     group.add_cells(key, cells, &self.plan.needs, &self.allowance)?;
                 }

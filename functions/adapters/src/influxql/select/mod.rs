@@ -3,6 +3,7 @@
 mod cell;
 mod gather;
 mod grid;
+mod integral;
 mod node;
 mod plan;
 mod reader;

@@ -30,6 +30,10 @@ impl Figure {
         matches!(self, Self::Distinct | Self::Top(_) | Self::Bottom(_))
     }
 
+    pub fn uses_intervals(self) -> bool {
+        matches!(self, Self::Own(function) if function.uses_intervals())
+    }
+
     pub fn is_count(self) -> bool {
         matches!(self, Self::Own(Function::Count) | Self::CountDistinct)
     }

@@ -8,13 +8,13 @@ use std::{
 use formats::lines::Tags;
 use series::{
     Range, Reading, Value,
-    aggregate::Trail,
+    aggregate::{Interval, split_by_bucket},
     frame::Frame,
     quote,
-    time::{FIRST, from_nanos},
+    time::from_nanos,
 };
 use shared::metrics::{History, Order};
-use telemetry::{Lookback, Scan};
+use telemetry::{IntervalNotes, IntervalReader, Scan};
 
 use super::{
     cell::Cell,
@@ -171,33 +171,40 @@ impl<'a> Reader<'a> {
         let from =
             from_nanos(query.range.from.as_nanosecond() - query.grid.map_or(0, |grid| grid.length * lead as Nanos));
         let range = Range { from, ..query.range }.within(kept);
-        // A condition on fields pairs only the points that meet it.
-        let before = kept.before(if query.condition.fields.is_empty() { range.from } else { FIRST });
-        let mut lookback = Lookback::new(self.thing, before, &query.selection, &needs.plan);
+        let mut intervals = None;
+        if needs.plan.uses_intervals() {
+            // With a condition on fields, only the points of the range that meet it count.
+            let context = if query.condition.fields.is_empty() { kept } else { range };
+            let reader = IntervalReader::start(self.thing, range, context, &query.selection, needs.plan);
+            intervals = Some(Box::pin(reader).await?);
+        }
         let mut scan = Scan::new(self.thing, range, Order::Asc, &query.selection);
-        let mut columns = BTreeMap::<String, Column>::new();
+        let mut columns = Columns::default();
         loop {
             self.check_time()?;
             let Some((frame, rows)) = scan.frame().await? else { break };
             let (frame, rows) = self.sift_frame(frame, rows)?;
-            let names = Vec::from_iter(frame.cells(rows.clone()).map(|(stored, _)| stored.clone()));
-            for stored in names {
-                if self.meanings[&stored].is_selected && !columns.contains_key(&stored) {
-                    let trail = if needs.plan.pairs { Some(lookback.trail(&stored).await?) } else { None };
-                    columns.insert(stored, Column { trail, cells: BTreeMap::new() });
-                }
+            self.add_cells(&frame, rows.clone(), &mut columns)?;
+            if let Some(intervals) = &mut intervals {
+                let mut take =
+                    |stored: &str, found: &[Interval]| self.add_intervals(stored, found, range, &mut columns);
+                intervals.add(&frame, rows, &mut take).await?;
             }
-            self.add_cells(&frame, rows, &mut columns)?;
         }
-        let unknown = lookback
-            .unknown
-            .iter()
-            .map(|field| format!("the value of `{field}` before the range was too far back to find"));
-        self.note(Vec::from_iter(unknown.chain(scan.warnings())));
-        for (stored, column) in columns {
+        if let Some(intervals) = intervals {
+            let mut take = |stored: &str, found: &[Interval]| self.add_intervals(stored, found, range, &mut columns);
+            let notes = Box::pin(intervals.finish(range.to, &mut take)).await?;
+            columns.notes.merge(notes);
+        }
+        self.gathered.warnings.extend(columns.notes.warnings());
+        self.note(scan.warnings());
+        for (stored, cells) in columns.cells {
             let meaning = &self.meanings[&stored];
             let group = self.gathered.groups.entry(self.series[meaning.series].group.clone()).or_default();
-            group.add_cells((lead, meaning.field.clone()), column.cells, needs, &query.allowance)?;
+            if let Some(unit) = self.thing.thing().units.get(&stored).filter(|_| needs.depends_on_unit) {
+                group.add_unit(&meaning.field, unit)?;
+            }
+            group.add_cells((lead, meaning.field.clone()), cells, needs, &query.allowance)?;
         }
         Ok(())
     }
@@ -219,18 +226,47 @@ impl<'a> Reader<'a> {
         Ok((sifted, 0..rows.len()))
     }
 
-    fn add_cells(&self, frame: &Frame, mut rows: Rows, columns: &mut BTreeMap<String, Column>) -> Result<(), Failure> {
+    fn bucket_containing(&self, time: Nanos) -> std::ops::Range<Nanos> {
+        self.query.grid.map_or(0..Nanos::MAX, |grid| grid.containing(time))
+    }
+
+    fn add_cells(&self, frame: &Frame, mut rows: Rows, columns: &mut Columns) -> Result<(), Failure> {
         while !rows.is_empty() {
-            let bucket = self.query.grid.map_or(0..Nanos::MAX, |grid| grid.containing(frame.times[rows.start]));
+            let bucket = self.bucket_containing(frame.times[rows.start]);
             let end = rows.start + frame.times[rows.clone()].partition_point(|time| *time < bucket.end);
-            for (stored, cells) in frame.cells(rows.start..end) {
-                let Some(Column { trail, cells: buckets }) = columns.get_mut(stored) else { continue };
+            for (stored, cells) in frame.cells(rows.start..end).filter(|(stored, _)| self.meanings[*stored].is_selected)
+            {
+                let buckets = columns.cells.entry(stored.clone()).or_default();
                 let before = buckets.get(&bucket.start).map_or(0, Cell::weight);
                 let cell = buckets.entry(bucket.start).or_default();
-                let text = cell.add(&cells, &self.query.plan.needs, trail.as_mut());
+                let text = cell.add(&cells, &self.query.plan.needs);
                 self.query.allowance.charge((cell.weight() + text) as isize - before as isize)?;
             }
             rows.start = end;
+        }
+        Ok(())
+    }
+
+    fn add_intervals(
+        &mut self,
+        stored: &str,
+        intervals: &[Interval],
+        range: Range,
+        columns: &mut Columns,
+    ) -> Result<(), Failure> {
+        self.learn(stored, true)?;
+        if !self.meanings[stored].is_selected {
+            return Ok(());
+        }
+        for share in split_by_bucket(intervals, range.nanoseconds(), |time| self.bucket_containing(time)) {
+            if share.is_estimate() {
+                columns.notes.estimated.insert(stored.to_owned());
+            }
+            let buckets = columns.cells.entry(stored.to_owned()).or_default();
+            let before = buckets.get(&share.bucket.start).map_or(0, Cell::weight);
+            let cell = buckets.entry(share.bucket.start).or_default();
+            cell.add_share(&share, &self.query.plan.needs);
+            self.query.allowance.charge(cell.weight() as isize - before as isize)?;
         }
         Ok(())
     }
@@ -238,8 +274,10 @@ impl<'a> Reader<'a> {
 
 type Rows = std::ops::Range<usize>;
 
-/// One stored field's buckets.
-struct Column {
-    trail: Option<Trail>,
-    cells: BTreeMap<Nanos, Cell>,
+/// What one read of a thing gathers.
+#[derive(Default)]
+struct Columns {
+    /// By the stored field's name, and then by the bucket's start.
+    cells: BTreeMap<String, BTreeMap<Nanos, Cell>>,
+    notes: IntervalNotes,
 }

@@ -7,7 +7,8 @@ use series::{Number, Value};
 use super::{
     gather::{Group, Query},
     grid::Grid,
-    node::{Aggregate, Node, Transform},
+    integral::integrate,
+    node::{Aggregate, Figure, Node, Transform},
     plan::Schema,
 };
 use crate::influxql::{
@@ -93,16 +94,38 @@ impl Tracker<'_> {
         copy(values, &mut self.bytes)
     }
 
-    fn aggregate(&mut self, Aggregate { figure, lead, .. }: &Aggregate, field: &str) -> Result<Track, Failure> {
-        let (plan, mut found) = (self.query.plan, Track::new());
-        for (start, cell) in self.group.cells.get_mut(&(*lead, field.into())).into_iter().flatten() {
+    fn by_cell(&mut self, lead: usize, field: &str, figure: Figure) -> Track {
+        let mut found = Track::new();
+        for (start, cell) in self.group.cells.get_mut(&(lead, field.into())).into_iter().flatten() {
             let start = if self.query.grid.is_some() { *start } else { self.span.start };
-            let results = cell.results(*figure, start, &plan.needs).into_iter().enumerate();
+            let results = cell.results(figure, start, &self.query.plan.needs).into_iter().enumerate();
             found.extend(results.map(|(place, (time, value))| ((time, place), value)));
         }
-        let fill = match &plan.select.fill {
-            Fill::Null if figure.is_count() && !found.is_empty() => &Fill::With(0_u64.into()),
-            other => other,
+        found
+    }
+
+    fn integral(&self, lead: usize, field: &str, unit: Nanos) -> Track {
+        let cells = self.group.cells.get(&(lead, field.into())).into_iter().flat_map(BTreeMap::values);
+        let mut points = Vec::from_iter(cells.flat_map(|cell| cell.numbers()));
+        points.sort_by_key(|(time, _)| *time);
+        let keeps_own_time = self.query.grid.is_some() || self.query.plan.needs.has_only_integrals;
+        let slot = |start| (if keeps_own_time { start } else { self.span.start }, 0);
+        integrate(&points, unit, self.query.grid).into_iter().map(|(start, area)| (slot(start), float(area))).collect()
+    }
+
+    fn aggregate(&mut self, Aggregate { figure, lead, .. }: &Aggregate, field: &str) -> Result<Track, Failure> {
+        let plan = self.query.plan;
+        let found = match figure {
+            Figure::Integral(unit) => self.integral(*lead, field, *unit),
+            _ => self.by_cell(*lead, field, *figure),
+        };
+        let fill = match (&plan.select.fill, figure) {
+            (Fill::With(_), Figure::Integral(_)) if !plan.needs.has_only_integrals => &plan.select.fill,
+            (_, Figure::Integral(_)) => &Fill::None,
+            // A repeated amount would count twice in a total.
+            (Fill::Previous | Fill::Linear, _) if figure.uses_intervals() => &Fill::Null,
+            (Fill::Null, _) if figure.is_count() && !found.is_empty() => &Fill::With(0_u64.into()),
+            (other, _) => other,
         };
         match self.query.grid.filter(|_| !figure.is_list() && !matches!(fill, Fill::None)) {
             Some(grid) => {

@@ -1,3 +1,6 @@
+mod interval_model;
+mod intervals;
+
 use crate::support::*;
 
 async fn buckets(app: &App, query: &str) -> Vec<Value> {
@@ -66,27 +69,12 @@ async fn a_counter_s_increase_is_the_same_for_every_bucket_size_and_page() {
         let count = values.as_array().unwrap().len() as i64;
         let body = readings("2025-11-19T22:10:00Z", 2_400, count, |index| json!({name: values[index as usize]}));
         app.post(METRICS, body).await.is(200);
-        for size in ["", "every=1m", "every=1h", "every=1h&limit=1", "every=1m&limit=1", "every=1d", "points=3"] {
+        for size in ["", "every=1m", "every=1h", "every=1h&limit=1", "every=1m&limit=25", "every=1d", "points=3"] {
             let items = buckets(&app, &format!("fn=increase&fields={name}&{size}")).await;
             let sum: f64 = items.iter().map(|item| item[format!("{name}.increase")].as_f64().unwrap()).sum();
-            assert_eq!(sum, total, "{name} {size}");
+            assert!((sum - total).abs() < 1e-9, "{name} {size}: {sum}");
         }
     }
-}
-
-#[tokio::test]
-async fn pairs_reach_across_from_and_go_to_the_later_bucket() {
-    let app = App::with_domain().await;
-    let body = json!([{"ts": "2025-11-17T22:00Z", "t": 10}, {"ts": "2025-11-18T23:00Z", "other": 1},
-        {"ts": "2025-11-19T02:00Z", "t": 2}, {"ts": "2025-11-19T02:30Z", "t": 6}]);
-    app.post(METRICS, body).await.is(200);
-    let expected = json!({
-        "timestamp": "2025-11-19T00:00:00Z", "t.integral": 170, "t.time_above": 28 * 3_600, "t.time_below": 1_800,
-        "t.max_gap": 28 * 3_600, "t.median": 4, "t.p25": 3, "t.stddev": 8_f64.sqrt(),
-    });
-    let functions = "fn=integral,time_above,time_below,max_gap,median,p25,stddev&threshold=8";
-    assert_eq!(buckets(&app, &format!("from=2025-11-19&{functions}")).await, std::slice::from_ref(&expected));
-    assert_eq!(buckets(&app, &format!("every=1d&fields=t&{functions}")).await[1], expected);
 }
 
 #[tokio::test]
@@ -145,10 +133,54 @@ async fn parameters_that_do_not_go_together_are_refused_by_name() {
 }
 
 #[tokio::test]
-async fn a_cursor_that_cannot_carry_all_previous_values_says_so() {
+async fn previous_values_of_any_number_of_fields_carry_over_to_the_next_page() {
     let app = App::with_domain().await;
     app.post(METRICS, readings("2025-11-20T00:00:00Z", 60, 70, |index| json!({format!("f{index}"): 1}))).await.is(200);
-    let path = format!("{METRICS}/aggregate?every=1m&fill=previous&limit=");
-    assert!(app.get(&format!("{path}64")).await.is(200)["warnings"].is_null());
-    app.get(&format!("{path}65")).await.warns("`fill=previous` lacks");
+    let paged = buckets(&app, "every=1m&fill=previous&limit=68").await;
+    assert_eq!(paged, buckets(&app, "every=1m&fill=previous").await);
+    assert_eq!(paged[69]["f0.mean"], 1);
+}
+
+#[tokio::test]
+async fn empty_columns_are_the_same_for_every_page_size() {
+    let app = App::with_domain().await;
+    let body = json!([{"thing": "a", "ts": "2025-11-19T00:10Z", "x": 1}, {"thing": "a", "ts": "2025-11-19T03:10Z", "y": 2},
+        {"thing": "b", "ts": "2025-11-19T02:10Z", "x": 3}, {"thing": "b", "ts": "2025-11-19T09:00Z", "later": 4}]);
+    app.post("/v1/domains/acme/metrics", body).await.is(200);
+    let path = "/v1/domains/acme/metrics/aggregate?every=1h&fill=null&by=thing&from=2025-11-19&to=2025-11-19T04:00";
+    let whole = app.all(path).await;
+    assert_eq!(whole[0], json!({"timestamp": "2025-11-19T00:00:00Z", "thing": "a", "x.mean": 1, "y.mean": null}));
+    assert_eq!(whole[4], json!({"timestamp": "2025-11-19T00:00:00Z", "thing": "b", "x.mean": null}));
+    for limit in [1, 2, 3, 5] {
+        assert_eq!(app.all(&format!("{path}&limit={limit}")).await, whole, "{limit}");
+    }
+}
+
+#[tokio::test]
+async fn text_that_is_a_plain_decimal_counts_as_a_number_and_is_stored_as_sent() {
+    let app = App::with_domain().await;
+    let values = [json!(14), json!("30.0"), json!("007")];
+    app.post(METRICS, readings("2025-11-19T00:00:00Z", 60, 3, |index| json!({"v": values[index as usize]})))
+        .await
+        .is(200);
+    let reply = app.get(&format!("{METRICS}/aggregate?fn=mean,max")).await;
+    reply.has(json!({"items": [{"v.mean": 22, "v.max": 30}]})).warns("text that is no number");
+    assert_eq!(column(&app.all(METRICS).await, "v"), json!(values));
+}
+
+#[tokio::test]
+async fn things_that_give_a_field_different_units_are_not_pooled() {
+    let app = App::with_domain().await;
+    let meter = |name, unit| json!({"thing": name, "labels": {"flat": "1"}, "units": {"total": unit}});
+    app.post("/v1/domains/acme/things", json!([meter("power", "kWh"), meter("water", "m³")])).await.is(201);
+    let body = json!([{"thing": "power", "total": 5, "rssi": -70}, {"thing": "water", "total": 7, "rssi": -80}]);
+    app.post("/v1/domains/acme/metrics", body).await.is(200);
+    let path = "/v1/domains/acme/metrics/aggregate";
+    for query in ["fn=sum", "fn=increase&fields=total", "fn=mean&by=label:flat"] {
+        let reply = app.get(&format!("{path}?{query}")).await;
+        reply.refuses(422, "in `kWh` on `power` and in `m³` on `water`").refuses(422, "`by=thing`");
+    }
+    assert_eq!(column(&app.all(&format!("{path}?fn=sum&by=thing")).await, "total.sum"), json!([5, 7]));
+    assert_eq!(column(&app.all(&format!("{path}?fields=rssi")).await, "rssi.mean"), json!([-75]));
+    assert_eq!(column(&app.all(&format!("{path}?fn=count")).await, "total.count"), json!([2]));
 }

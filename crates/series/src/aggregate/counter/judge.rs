@@ -1,0 +1,137 @@
+//! Tells whether a counter's fall is a glitch, a reset or a replacement, by how the counter usually grows.
+//!
+//! A verdict depends only on the values near the fall. So every query that reads those values
+//! reaches the same verdict, whatever its range.
+
+use std::ops::Range;
+
+use super::run::{Role, Run, count_values};
+
+/// A glitch has at most this many values on each side of its fall, unless it is an outage.
+pub(super) const MAX_GLITCH_VALUES: usize = 3;
+/// The usual step is taken from this many rises on each side, within this many runs and values.
+const NEAREST_RISES: usize = 8;
+const SEARCH_RUNS: usize = 32;
+const SEARCH_VALUES: usize = 1_000;
+/// A verdict looks no further from its fall than this many runs, or this many values beyond an outage.
+pub(super) const REACH_RUNS: usize = SEARCH_RUNS + 2 * (MAX_GLITCH_VALUES + 1);
+pub(super) const REACH_VALUES: usize = SEARCH_VALUES + 2 * (MAX_GLITCH_VALUES + 1);
+
+/// More than this many usual steps is too much for one interval.
+const IMPLAUSIBLE_STEPS: f64 = 20.0;
+/// A rise of more than this many usual steps is doubted until the next value confirms it.
+const LEAP_STEPS: f64 = 1_000.0;
+
+/// How the counter grows near some place.
+struct UsualStep {
+    size: f64,
+    /// The median length of the intervals in which it rose.
+    length: Option<i128>,
+}
+
+impl UsualStep {
+    /// From the rises that end at the run `before` or earlier, and those that start at the run `after` or later.
+    fn around(runs: &[Run], before: usize, after: usize) -> Self {
+        let earlier = nearest_rises(runs[..=before].windows(2).rev(), |pair| pair[1].count);
+        let later = nearest_rises(runs[after..].windows(2), |pair| pair[0].count);
+        let rises = Vec::from_iter(earlier.chain(later));
+        let mut sizes = Vec::from_iter(rises.iter().map(|pair| pair[1].value - pair[0].value));
+        let mut lengths = Vec::from_iter(rises.iter().map(|pair| pair[1].first - pair[0].last));
+        sizes.sort_by(f64::total_cmp);
+        lengths.sort_unstable();
+        let upper_quartile = sizes.get(sizes.len().saturating_sub(1) * 3 / 4).copied();
+        // A rise is never less than one unit of the last digit, so the digits matter only without rises.
+        let last_digit = || runs[before..=after].iter().map(last_digit_unit).fold(1.0, f64::min);
+        Self { size: upper_quartile.unwrap_or_else(last_digit), length: lengths.get(lengths.len() / 2).copied() }
+    }
+
+    /// What the counter usually grows in an interval of that length, and at least one step.
+    fn scaled_to(&self, length: i128) -> f64 {
+        self.size * self.length.map_or(1.0, |usual| (length as f64 / usual as f64).max(1.0))
+    }
+}
+
+/// `pairs` are adjacent runs, the nearest first. `values_passed` counts the values on the way to a pair's rise.
+fn nearest_rises<'a>(
+    pairs: impl Iterator<Item = &'a [Run]>,
+    values_passed: fn(&[Run]) -> usize,
+) -> impl Iterator<Item = &'a [Run]> {
+    let mut distance = 0;
+    let within_reach = pairs.take(SEARCH_RUNS).take_while(move |pair| {
+        distance += values_passed(pair);
+        distance <= SEARCH_VALUES
+    });
+    within_reach.filter(|pair| pair[0].is_below(&pair[1])).take(NEAREST_RISES)
+}
+
+/// 0.01 for 12.25, and 1 for a whole number.
+fn last_digit_unit(run: &Run) -> f64 {
+    let decimals = run.number.to_string().split_once('.').map_or(0, |(_, fraction)| fraction.len());
+    0.1_f64.powi(decimals as i32)
+}
+
+/// Gives the runs around the fall to `runs[fall]` their roles. Returns the first run that is still to be judged.
+pub(super) fn judge_fall(runs: &mut [Run], fall: usize) -> usize {
+    if let Some(glitch) = find_glitch(runs, fall) {
+        runs[glitch.clone()].iter_mut().for_each(|run| run.role = Role::Glitch);
+        return glitch.end + 1;
+    }
+    let usual = UsualStep::around(runs, fall - 1, fall);
+    let since_reset = usual.scaled_to(runs[fall].first - runs[fall - 1].last);
+    let plausible = 0.0..=(IMPLAUSIBLE_STEPS * usual.size).max(2.0 * since_reset);
+    let is_reset = !is_small_fall(runs, fall) && plausible.contains(&runs[fall].value);
+    runs[fall].role = if is_reset { Role::Reset } else { Role::Replacement };
+    fall + 1
+}
+
+fn is_small_fall(runs: &[Run], fall: usize) -> bool {
+    let before = runs[fall - 1].value;
+    (before - runs[fall].value) * 10.0 < before.abs()
+}
+
+/// The runs with the fewest values that can be skipped so that the counter does not fall, if skipping
+/// them is more plausible than counting them.
+fn find_glitch(runs: &[Run], fall: usize) -> Option<Range<usize>> {
+    let is_short = |part: &[Run]| count_values(part) <= MAX_GLITCH_VALUES;
+    let mut candidates = Vec::new();
+    // A run before and a run after the glitch are kept.
+    for start in (1..=fall).rev().take_while(|start| is_short(&runs[*start..fall])) {
+        let is_outage = |end: usize| end == fall + 1 && runs[fall].may_be_outage();
+        for end in (fall..runs.len()).take_while(|end| is_short(&runs[fall..*end]) || is_outage(*end)) {
+            let kept = &runs[start - 1];
+            if kept.role != Role::Glitch && !runs[end].is_below(kept) {
+                candidates.push(start..end);
+            }
+        }
+    }
+    candidates.sort_by_key(|glitch| count_values(&runs[glitch.clone()]));
+    candidates.into_iter().find(|glitch| is_small_fall(runs, fall) || would_book_too_much(runs, glitch))
+}
+
+/// Whether counting those runs, with each fall as a reset, gives far more than the counter can have grown.
+fn would_book_too_much(runs: &[Run], glitch: &Range<usize>) -> bool {
+    let before = glitch.start - 1;
+    let after = glitch.end;
+    let growth = |pair: &[Run]| {
+        if pair[1].is_below(&pair[0]) { pair[1].value.abs() } else { pair[1].value - pair[0].value }
+    };
+    let booked: f64 = runs[before..=after].windows(2).map(growth).sum();
+    let bridging_step = runs[after].value - runs[before].value;
+    booked > IMPLAUSIBLE_STEPS * bridging_step
+        && booked > IMPLAUSIBLE_STEPS * UsualStep::around(runs, before, after).size
+}
+
+/// Whether the last run is a single value that leaps far beyond the counter's usual growth.
+pub(super) fn ends_in_leap(runs: &[Run]) -> bool {
+    let [.., before, last] = runs else { return false };
+    // Two values alone show nothing about what is usual.
+    let has_history = runs.len() > 2 || before.count > 1;
+    if last.count > 1 || last.role != Role::Rise || before.role == Role::Glitch || !has_history {
+        return false;
+    }
+    let mut usual = UsualStep::around(runs, runs.len() - 2, runs.len() - 1);
+    // A counter that stood still shows only how often it reports.
+    let reporting_interval = (before.count > 1).then(|| (before.last - before.first) / (before.count as i128 - 1));
+    usual.length = usual.length.or(reporting_interval);
+    last.value - before.value > LEAP_STEPS * usual.scaled_to(last.first - before.last)
+}

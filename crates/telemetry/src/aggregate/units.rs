@@ -1,0 +1,30 @@
+//! Keeps values of different units out of one figure.
+
+use std::collections::BTreeMap;
+
+use series::quote;
+use shared::{Error, Result, metrics::History};
+
+use crate::Selection;
+
+/// Refuses to pool things that give one of the selected fields different units.
+pub(super) fn check_units(things: &[&History], fields: &Selection) -> Result<()> {
+    let mut first_seen = BTreeMap::new();
+    for thing in things.iter().map(|history| history.thing()) {
+        for (field, unit) in thing.units.iter().filter(|(field, unit)| fields.has(field) && !unit.is_empty()) {
+            let (other_thing, other_unit) = *first_seen.entry(field).or_insert((&thing.thing, unit));
+            if other_unit != unit {
+                let detail = format!(
+                    "{} is in {} on `{other_thing}` and in {} on `{}`, so one figure cannot cover both; \
+                     use `by=thing`, or select things of one unit with `things` or `label`",
+                    quote(field),
+                    quote(other_unit),
+                    quote(unit),
+                    thing.thing
+                );
+                return Err(Error::invalid("by", detail));
+            }
+        }
+    }
+    Ok(())
+}
