@@ -82,7 +82,7 @@ async fn a_key_sees_only_its_own_and_retention_holds() {
     assert_eq!(values(&own, "SELECT sum(kwh) FROM /.*/").await, json!([[0, 5]]));
     assert_eq!(values(&own, "SELECT kwh FROM metrics WHERE thing = 't1'").await, Value::Null);
 
-    app.patch("/v1/domains/acme", json!({"retention": "1h"})).await.is(200);
+    app.patch("/v1/domains/acme", json!({"retention": "1h", "confirm_retention": true})).await.is(200);
     app.advance(5);
     assert_eq!(values(&app, "SELECT kwh FROM metrics").await, Value::Null);
     assert_eq!(values(&app, "SHOW MEASUREMENTS").await, Value::Null);
