@@ -64,6 +64,14 @@ def upload_and_download(page: Page) -> None:
     button(page, "Store the readings").click()
     expect(page.get_by_text("Stored 10,100 readings.")).to_be_visible(timeout=180_000)
 
+    button(page, "Upload CSV").click()
+    other = b"Zeit;temperature\n01.04.2025 00:00;7,5\n"
+    page.get_by_label("File").set_input_files({"name": "b.csv", "mimeType": "text/csv", "buffer": other})
+    expect(page.get_by_role("dialog")).to_contain_text("but 4.5 is stored")
+    page.get_by_label("Duplicates of a time").select_option("last")
+    expect(page.get_by_role("dialog")).to_contain_text("semicolons")
+    button(page, "Cancel").click()
+
     button(page, "Download CSV").click()
     expect(page.get_by_role("dialog")).to_be_visible()
     with page.expect_download(timeout=120_000) as download:

@@ -106,6 +106,7 @@ impl<'a> Target<'a> {
             (_, Some(only)) => only.clone(),
             (None, None) if self.server.is_none() => Name::like("thing"),
             (None, None) => return refuse("no thing is named; give --thing, or its column as `thing_field`".into()),
+            (Some(written), None) if written.trim().is_empty() => return refuse("the thing's name is empty".into()),
             (Some(written), None) => Name::like(written),
         };
         let written = written.unwrap_or(&name);

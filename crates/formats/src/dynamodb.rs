@@ -22,10 +22,13 @@ pub(crate) fn flatten(object: &RawValue) -> Result<BTreeMap<String, Value>, Flaw
 }
 
 /// `None` unless every attribute is typed. An incremental export has the item under `NewImage`.
+/// What stands beside a wrapped item, such as `ConsumedCapacity`, describes the request and not the reading.
 fn plain_item(object: &RawValue) -> Option<String> {
     let outer = members(object.get()).ok()?;
-    let wrapped = outer.iter().find(|(name, _)| (name == "Item" && outer.len() == 1) || name == "NewImage");
-    plain_map(wrapped.map_or(object, |(_, item)| *item))
+    match outer.iter().find(|(name, _)| name == "Item" || name == "NewImage") {
+        Some((_, item)) => plain_map(item),
+        None => plain_map(object),
+    }
 }
 
 fn plain_map(map: &RawValue) -> Option<String> {

@@ -1,12 +1,13 @@
 // Uploads a CSV file, after a dry run has shown how the server reads it.
 
-import { Problem, parse, send, withQuery } from "./api.js";
+import { get, Problem, parse, send, withQuery } from "./api.js";
 import { fill, h } from "./dom.js";
 import { counted, dateTime, show } from "./format.js";
 import { dialog, field, form, input, select } from "./forms.js";
 import { button, loading, message, notice, table, toast } from "./ui.js";
 
 const [MOST_BYTES, MOST_SENT] = [16 << 20, 4 << 20];
+const MAX_ROWS_COMPARED = 20;
 
 /** @param {File} file */
 async function pack(file) {
@@ -43,6 +44,32 @@ async function eachPart(path, body, goesOn) {
     } catch (error) {
       if (!(error instanceof Problem && error.status === 503 && tries < 4)) throw error;
       await new Promise((resolve) => setTimeout(resolve, 2000 * tries));
+    }
+  }
+}
+
+/**
+ * Throws if a previewed row would overwrite a stored value, as when a file goes to the wrong thing or is in another zone.
+ * @param {Site} site
+ * @param {string | undefined} thing
+ * @param {Written[]} parts
+ */
+async function compareWithStored(site, thing, parts) {
+  const rows = parts.flatMap((part) => part.preview?.first ?? []).slice(0, MAX_ROWS_COMPARED);
+  for (const row of rows) {
+    const name = thing ?? row.thing;
+    if (!name || !row.timestamp) continue;
+    const to = new Date(Date.parse(row.timestamp) + 1).toISOString();
+    /** @type {Promise<List<Json>>} */
+    const reply = get(`${site.api}/metrics`, { things: name, from: row.timestamp, to });
+    // The preview already lists a row whose thing has no valid name.
+    const page = await reply.catch((error) => ([400, 422].includes(error.status) ? null : Promise.reject(error)));
+    const stored = page?.items.find((item) => item.timestamp === row.timestamp) ?? {};
+    for (const [key, value] of Object.entries(row.fields)) {
+      if (Object.hasOwn(stored, key) && JSON.stringify(stored[key]) !== JSON.stringify(value))
+        throw new Error(
+          `The file has ${show(value)} for “${key}” at ${dateTime(row.timestamp, site.domain.timezone)}, but ${show(stored[key])} is stored. Check the thing and the zone, or choose “Keep the last value” to overwrite.`,
+        );
     }
   }
 }
@@ -144,6 +171,7 @@ export function upload(site, thing) {
       /** @type {[Blob, Written[]]} */
       const [body, parts] = [await pack(chosen), []];
       await eachPart(withQuery(path, { dry_run: true }), body, (part) => parts.push(part) > 0 && own === turn);
+      if (duplicates.value === "refuse") await compareWithStored(site, thing, parts);
       if (own !== turn) return;
       const { view, readings } = summary(parts, site.domain.timezone);
       fill(result, view);

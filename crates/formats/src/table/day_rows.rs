@@ -24,7 +24,7 @@ pub fn find(layout: &Layout, options: &FileOptions) -> Vec<(usize, SignedDuratio
     if columns.iter().any(is_declared_field) { Vec::new() } else { columns }
 }
 
-/// Names such as `06:00`, `6 AM` or `06:00-06:15`. Of a span, the start counts.
+/// Names such as `06:00`, `6 AM`, `06:00-06:15` or `06:00 (kWh)`. Of a span, the start counts.
 fn by_clock(names: &[String]) -> Vec<(usize, SignedDuration)> {
     let mut columns: Vec<(usize, SignedDuration)> = Vec::new();
     for (column, name) in names.iter().enumerate() {
@@ -39,7 +39,9 @@ fn by_clock(names: &[String]) -> Vec<(usize, SignedDuration)> {
 }
 
 fn start_of(name: &str) -> Option<SignedDuration> {
-    let (start, end) = name.split_once(['-', '–']).or(name.split_once(" to ")).unwrap_or((name, name));
+    let name = name.split(['(', '[']).next().unwrap_or(name).trim();
+    let without_dash = name.split_once([' ', '_']).filter(|(start, end)| start.contains(':') && end.contains(':'));
+    let (start, end) = name.split_once(['-', '–']).or(name.split_once(" to ")).or(without_dash).unwrap_or((name, name));
     let is_span = start.len() < name.len();
     let since_midnight = |clock: &str| {
         let clock = clock.trim();

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use series::{Flaw, Place, Value, quote};
 
 use super::{
-    DateOrder, Decimal, FileOptions,
+    DateOrder, Decimal, Delimiter, FileOptions,
     cell::{self, Cell},
     name_fault,
     records::{Record, Records},
@@ -30,10 +30,14 @@ use crate::{
 const FLUX_COLUMNS: [&str; 8] = ["", "result", "table", "_start", "_stop", "_time", "_field", "_measurement"];
 /// The same tags name the thing in line protocol.
 const THING_TAGS: [&str; 6] = ["thing", "device_id", "sensor_id", "host", "device", "id"];
+/// Annotations, comments and titles come before it.
+const MAX_LINES_ABOVE_HEADER: usize = 20;
 
 pub struct FluxFile<'a> {
     text: Text<'a>,
     options: &'a FileOptions,
+    delimiter: Delimiter,
+    header_line: usize,
     /// The names of the things that the rows are of.
     pub things: BTreeSet<String>,
     /// Set if fields are named by `_field` alone: the file's one measurement.
@@ -78,10 +82,12 @@ impl<'a> FluxFile<'a> {
             || options.key_field.is_some()
             || options.entry.time_field.is_some()
             || !options.number.is_empty();
-        if has_own_layout || !starts_with_header(text)? {
+        if has_own_layout {
             return Ok(None);
         }
-        let mut file = Self { text, options, things: BTreeSet::new(), omitted_measurement: None };
+        let Some((delimiter, header_line)) = find_header(text)? else { return Ok(None) };
+        let mut file =
+            Self { text, options, delimiter, header_line, things: BTreeSet::new(), omitted_measurement: None };
         let mut things = BTreeSet::new();
         let mut measurements = BTreeSet::new();
         let mut devices = BTreeSet::new();
@@ -189,7 +195,7 @@ impl<'a> FluxFile<'a> {
             has_spans: false,
         };
         let mut progress = Progress::default();
-        let mut records = Records::new(self.text.open()?, b',');
+        let mut records = Records::new(self.text.open()?, self.delimiter.byte());
         let mut header = Header::default();
         while let Some(record) = records.next()? {
             let cells = || Vec::from_iter(record.cells().map(str::to_owned));
@@ -203,6 +209,7 @@ impl<'a> FluxFile<'a> {
                 "#group" => header.groups = cells(),
                 "#default" => header.defaults = cells(),
                 _ if first.starts_with('#') || record.cells().all(str::is_empty) => {}
+                _ if record.line < self.header_line => {}
                 _ if header.names.is_empty() => header.names = cells(),
                 _ if record.lacks_line_end && record.len() < header.names.len() => {
                     return Ok((progress, Some(record.line)));
@@ -275,8 +282,11 @@ impl<'a> FluxFile<'a> {
         if !["", "double", "long", "unsignedLong", "boolean"].contains(&datatype) {
             return Ok(Some(Value::Text(text.to_owned())));
         }
+        // A spreadsheet that saves with semicolons also writes decimal commas.
+        let has_decimal_comma = self.delimiter == Delimiter::Semicolon && text.contains(',');
+        let decimal = if has_decimal_comma { Decimal::Comma } else { Decimal::Point };
         match cell::classify(text) {
-            Cell::Number(_) => match cell::number(text, Decimal::Point) {
+            Cell::Number(_) => match cell::number(text, decimal) {
                 Ok(number) => Ok(Some(Value::Number(number))),
                 Err(cause) => Err(format!("{} cannot be stored, because {cause}", quote(text))),
             },
@@ -289,14 +299,18 @@ impl<'a> FluxFile<'a> {
     }
 }
 
-/// Whether the first line that is not an annotation or a comment is a Flux table's header.
-fn starts_with_header(text: Text) -> Result<bool, BodyError> {
-    let mut records = Records::new(text.open()?, b',');
-    // Text that commas do not split may well be a table with another delimiter.
-    while let Ok(Some(record)) = records.next() {
-        if !record.cell(0).starts_with('#') && !record.cells().all(str::is_empty) {
-            return Ok(is_header(&record));
+/// The delimiter and the line of a Flux table's header near the top of the text.
+fn find_header(text: Text) -> Result<Option<(Delimiter, usize)>, BodyError> {
+    for delimiter in [Delimiter::Comma, Delimiter::Semicolon, Delimiter::Tab] {
+        let mut records = Records::new(text.open()?, delimiter.byte());
+        // An error only means that this is not the text's delimiter.
+        while let Ok(Some(record)) = records.next()
+            && record.line <= MAX_LINES_ABOVE_HEADER
+        {
+            if is_header(&record) && !record.cell(0).starts_with('#') {
+                return Ok(Some((delimiter, record.line)));
+            }
         }
     }
-    Ok(false)
+    Ok(None)
 }

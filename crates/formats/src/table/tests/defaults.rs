@@ -23,6 +23,8 @@ fn influxdb_annotated_csv_is_read_by_its_tags_and_types() {
     let expected = [r#"2025-01-05T08:00:00Z a{"load":1.5}"#, r#"2025-01-05T08:00:00Z b{"load":2}"#];
     assert_eq!(read_with(format!("{annotations}{header}{rows}"), &many_things()), expected);
     assert_eq!(read_with(format!("{header}{rows}"), &many_things()), expected);
+    let resaved = format!("Export\n{annotations}{header}{rows}").replace(',', ";").replace('.', ",");
+    assert_eq!(read_with(resaved, &many_things()), expected);
     says(read(format!("{header}{rows}")), &[r#"{"sys.load{host=b}":2}"#]);
 
     let second_table = "\n#datatype,string,long,dateTime:RFC3339,string,string,string,string,string\n\
@@ -100,6 +102,9 @@ fn a_column_for_each_time_of_day_gives_one_field() {
         [reading("20T00:00", 1), reading("20T12:00", 2), reading("21T12:00", 4)]
     );
     assert_eq!(read("Date,6 PM,00:00\n2025-01-20,1,2\n"), [reading("20T18:00", 1), reading("21T00:00", 2)]);
+    for header in ["06:00 12:00,12:00 18:00", "06:00 (kWh),12:00 (kWh)", "06.00-12.00,12.00-18.00"] {
+        assert_eq!(read(format!("Date,{header}\n2025-01-20,1,2\n")), [reading("20T06:00", 1), reading("20T12:00", 2)]);
+    }
     let hours = format!(
         "Date{}\n2025-01-20{}\n",
         String::from_iter((1..=24).map(|hour| format!(",H{hour}"))),
