@@ -1,5 +1,8 @@
 //! `thingstead init`.
 
+pub(crate) mod ask;
+mod decisions;
+
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
@@ -7,10 +10,11 @@ use shared::{
     Name, Username,
     access::System,
     schema::{DEFAULT_PREFIX, Table},
-    setup::{self, Survey, TablePlan},
+    setup::{self, Move, Survey, TablePlan},
 };
 
-use crate::say;
+use self::decisions::Decisions;
+use crate::{output::printable, say};
 
 /// Of a long list, the rest is counted.
 const MOST_LISTED: usize = 200;
@@ -29,12 +33,14 @@ pub struct Args {
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Do not read through the tables for things that have only readings
+    /// Do not read through the readings, for unknown things and for other tools' keys
     #[arg(long, conflicts_with = "assign")]
     no_scan: bool,
-    /// Settle an ambiguous dotted key, which moves its rows if the dots belong to the thing
+    /// Say which domain the rows of an ambiguous dotted key belong to
     #[arg(long, value_name = "KEY=DOMAIN", value_parser = assignment)]
     assign: Vec<(String, Name)>,
+    #[command(flatten)]
+    answers: decisions::Args,
 }
 
 fn assignment(text: &str) -> Result<(String, Name), String> {
@@ -53,19 +59,32 @@ pub async fn run(args: Args) -> Result<()> {
     if !plan.obstacles.is_empty() {
         bail!("nothing was changed:\n  {}", plan.obstacles.join("\n  "));
     }
-    let mut survey = Survey::default();
+    let survey = Survey::read(&system, &plan, &BTreeMap::from_iter(args.assign), !args.no_scan).await?;
     if !args.no_scan {
-        survey = Survey::read(&system, &plan, &BTreeMap::from_iter(args.assign)).await?;
         say!("Rows of readings scanned: {}", survey.rows);
     }
-    list("Left as it is, for you to look at:", &survey.findings);
+    let decisions = Decisions::make(&args.answers, &survey, !args.dry_run)?;
+    let mut findings = survey.findings.clone();
+    for domain in survey.domains_without_admin(&decisions.answers) {
+        findings.push(format!("the domain `{domain}` has no admin; an operator can add one"));
+    }
+    list("Left as it is, for you to look at:", &findings);
+    list("Not decided; run this again at a terminal, or with the flag:", &decisions.open);
 
     let mut changes: Vec<String> = plan.steps.iter().map(ToString::to_string).collect();
     changes.extend(setup::operator_change(&system, &plan, &args.operator).await?);
     let moves = survey.moves.iter();
-    changes.extend(moves.map(|one| format!("move the rows of `{}` to `{}` in `{}`", one.key, one.thing, one.domain)));
+    changes.extend(moves.map(|Move { key, domain, thing }| {
+        format!(
+            "move the rows of `{key}` to `{thing}` in `{domain}`. The key stays that of another registered thing, \
+             so have the script write to `{domain}.{}`",
+            thing.replace('.', "%2E")
+        )
+    }));
     changes.extend(survey.domains.iter().map(|domain| format!("register the domain `{domain}`")));
     changes.extend(survey.things.iter().map(|(domain, thing)| format!("register the thing `{thing}` in `{domain}`")));
+    changes.extend(decisions.changes.iter().cloned());
+    changes.extend(survey.key_changes(&system, &decisions.answers).await?);
     list(if args.dry_run { "Without --dry-run this would:" } else { "This will:" }, &changes);
     if changes.is_empty() {
         say!("Nothing to change.");
@@ -78,7 +97,8 @@ pub async fn run(args: Args) -> Result<()> {
         say!("Working: {step}");
         step.take(&system).await?;
     }
-    let left = survey.adopt(&system).await?;
+    decisions.apply(&system, &survey).await?;
+    let left = survey.adopt(&system, &decisions.answers).await?;
     if left > 0 {
         say!("Rows not moved, because their thing has another row with that timestamp: {left}");
     }
@@ -87,6 +107,12 @@ pub async fn run(args: Args) -> Result<()> {
     }
     if survey.rows > 0 && plan.creates(Table::Digests) {
         say!("Then run `thingstead rebuild`, which makes queries over the existing readings fast and cheap.");
+    }
+    if survey.rows > 0 {
+        say!(
+            "Thingstead writes sort keys as 2025-08-11T15:00:00.000000000Z, which sorts before 2025-08-11T15:00:00Z. \
+             In a script's query leave the Z off the lower bound: BETWEEN '2025-08-11T15:00:00' AND '2025-08-11T15:59:59Z'."
+        );
     }
     let token = setup::operator_token(&system, &args.operator, "thingstead init").await?;
     let link = shared::signin::links::for_terminal(&system, &args.operator).await?;
@@ -99,7 +125,10 @@ pub async fn run(args: Args) -> Result<()> {
 
 fn list(title: &str, entries: &[String]) {
     if !entries.is_empty() {
-        say!("{title}\n  - {}", entries[..entries.len().min(MOST_LISTED)].join("\n  - "));
+        say!(
+            "{title}\n  - {}",
+            Vec::from_iter(entries.iter().take(MOST_LISTED).map(|entry| printable(entry))).join("\n  - ")
+        );
     }
     if entries.len() > MOST_LISTED {
         say!("  and {} more", entries.len() - MOST_LISTED);

@@ -1,6 +1,7 @@
 //! `thingstead rebuild`.
 
 use anyhow::{Result, ensure};
+use series::Zone;
 use shared::Name;
 
 use crate::{
@@ -17,6 +18,9 @@ pub struct Args {
     /// Only this thing
     #[arg(long, requires = "domain")]
     thing: Option<Name>,
+    /// The zone of other tools' sort keys that name none, such as 2025-08-11T15:00:00
+    #[arg(long, value_name = "ZONE", requires = "domain", allow_hyphen_values = true)]
+    key_zone: Option<Zone>,
     #[command(flatten)]
     client: client::Args,
 }
@@ -37,7 +41,9 @@ pub fn run(args: Args) -> Result<()> {
                 blocks += client.parse::<serde_json::Value>(&page.text)?["blocks"].as_u64().unwrap_or(0);
                 Ok(true)
             };
-            match client.pages("POST", &format!("{things}/{thing}/metrics/rebuild"), count) {
+            let zone = [("key_zone", args.key_zone.as_ref().map(Zone::to_string))];
+            let path = client::with_query(&format!("{things}/{thing}/metrics/rebuild"), zone);
+            match client.pages("POST", &path, count) {
                 Ok(()) => {
                     say!("{domain} {thing}: {blocks} day blocks");
                     done += 1;

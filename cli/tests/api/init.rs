@@ -84,6 +84,7 @@ async fn hand_made_tables_lose_nothing_and_read_through_the_api() {
         ("example.com.s1", "2025-08-11T15:00:00Z"),
         ("example.com.s1", "11/08/2025 15:05"),
         ("acme.pump.1", "2025-08-11T15:00:00Z"),
+        ("acme.valve.2", "2025-08-11T15:00:00Z"),
         ("orphan.s2", "2025-08-11T15:00:00.123Z"),
         ("nodot", "2025-08-11T15:00:00Z"),
     ] {
@@ -94,7 +95,7 @@ async fn hand_made_tables_lose_nothing_and_read_through_the_api() {
 
     let changes =
         ["add the index username_index", "create the table iot-tokens", "`s1` in `example.com`", "the domain `orphan`"];
-    let findings = ["`acme.pump.1` is ambiguous", "such as `11/08/2025 15:05`", "`nodot` is not DOMAIN.THING"];
+    let findings = ["`acme.valve.2` is ambiguous", "such as `11/08/2025 15:05`", "`nodot` is not DOMAIN.THING"];
     says(&account.init(&["--dry-run"]), &[&changes[..], &findings].concat());
     assert_eq!((account.table_count().await, app.items("things").await.len()), (5, 1));
     says(&account.init(&[]), &changes);
@@ -102,12 +103,12 @@ async fn hand_made_tables_lose_nothing_and_read_through_the_api() {
     says(&again, &["Nothing to change", findings[0]]);
     assert_eq!(app.items("metrics").await, rows);
 
-    says(&account.init(&["--assign", "acme.pump.1=acme"]), &["move the rows of `acme.pump.1`"]);
+    says(&account.init(&["--assign", "acme.valve.2=acme"]), &["as those of `valve.2` in `acme`"]);
     assert!(!account.init(&[]).contains("ambiguous"));
-    assert_eq!(app.items("metrics").await.len(), rows.len());
+    assert_eq!(app.items("metrics").await, rows);
     let server = Server::start(account.command(&["serve", "--aws", "--listen", "127.0.0.1:0"]));
     let get = |path: &str| server.call(again.lines().last().unwrap(), "GET", path, &Value::Null).unwrap();
-    for thing in ["example.com/things/s1", "acme/things/pump.1", "orphan/things/s2"] {
+    for thing in ["example.com/things/s1", "acme/things/pump.1", "acme/things/valve.2", "orphan/things/s2"] {
         assert!(contains(&get(&format!("/v1/domains/{thing}/metrics")), &json!({"items": [{"t": 23.5}]})), "{thing}");
     }
     assert!(contains(
@@ -129,4 +130,47 @@ async fn tables_of_a_stack_or_with_other_keys_are_left_alone() {
     says(&refusal(account.command(&["init"])), &["the stack `production` owns", "the keys of iot-jobs must be `job`"]);
     assert_eq!(account.table_count().await, 6);
     assert!(refusal(account.command(&["serve", "--aws", "--demo"])).contains("--demo"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_other_tools_wrote_counts_once_init_is_told_what_it_means() {
+    let mut account = Account::hand_made().await;
+    let app = &account.app;
+    for username in ["boss", "driver", "troll", "late"] {
+        app.put_item("users", json!({"username": username, "operator": username == "boss" || username == "driver"}))
+            .await;
+    }
+    app.put_item("domains", json!({"domain": "acme", "timezone": "Europe/Berlin"})).await;
+    app.put_item("domains", json!({"domain": "west", "timezone": "PST"})).await;
+    app.put_item("things", json!({"domain": "acme", "thing": "t1", "disabled": true})).await;
+    app.put_item("memberships", json!({"domain": "acme", "username": "driver", "role": "Owner"})).await;
+    app.put_item("memberships", json!({"domain": "acme", "username": "troll", "role": "banned"})).await;
+    for timestamp in ["2025-01-10 12:00:00", "2025-07-10 12:00:00", "1741000000000"] {
+        app.put_row(timestamp, json!({"v": 1})).await;
+    }
+    let open = ["--keep-operator boss", "--role owner=ROLE", "--settings apply", "--key-zone acme=ZONE"];
+    says(&account.init(&[]), &[&open[..], &["\"PST\", is not a time zone", "'2025-08-11T15:00:00' AND"]].concat());
+    account.app.sign_in().await;
+    let app = &account.app;
+    app.get("/v1/users/boss").await.has(json!({"operator": false, "extra": {"operator": true}}));
+    app.get(METRICS).await.refuses(409, "--key-zone");
+
+    let flags = "--keep-operator boss --not-operator driver --role owner=admin --role banned=none --settings apply \
+                 --key-zone acme=Europe/Berlin";
+    account.init(&Vec::from_iter(flags.split_whitespace()));
+    let again = account.init(&[]);
+    assert!(again.contains("Nothing to change") && !again.contains("Not decided"), "{again}");
+    app.advance(5);
+    app.get("/v1/users/boss").await.has(json!({"operator": true}));
+    app.get("/v1/users/driver").await.has(json!({"operator": false}));
+    app.get(THING).await.has(json!({"disabled": true}));
+    let times = json!(["2025-01-10T11:00:00Z", "2025-03-03T11:06:40Z", "2025-07-10T10:00:00Z"]);
+    assert_eq!(column(&app.all(METRICS).await, "timestamp"), times);
+
+    // The script goes on with its own word.
+    app.put_item("memberships", json!({"domain": "acme", "username": "late", "role": "owner"})).await;
+    let members = json!([{"username": "driver", "role": "admin"}, {"username": "late", "role": "admin"}]);
+    app.get("/v1/domains/acme/memberships").await.has(json!({"items": members}));
+    app.key("/v1/users/late/tokens", json!({})).await.get("/v1/domains/acme/audit").await.is(200);
+    app.key("/v1/users/troll/tokens", json!({})).await.get("/v1/domains/acme").await.is(404);
 }

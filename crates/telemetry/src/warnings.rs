@@ -5,7 +5,7 @@ use shared::metrics::{Chosen, Oddities};
 
 pub(crate) fn of_rows(Oddities { unreadable, altered }: Oddities) -> Vec<String> {
     let unreadable = (unreadable > 0).then(|| {
-        format!("rows skipped because their `timestamp` is no UTC instant such as 2025-08-11T15:00:00Z: {unreadable}")
+        format!("rows skipped because their `timestamp` is no time such as 2025-08-11T15:00:00Z: {unreadable}")
     });
     let altered = (altered > 0).then(|| {
         format!(

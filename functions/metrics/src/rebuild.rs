@@ -1,9 +1,12 @@
 use axum::Json;
-use serde::Serialize;
-use series::{Day, Range};
-use shared::access::{Access, Edit};
-use utoipa::ToSchema;
-use web::{Paging, Path, Proof, Result, ThingPath};
+use serde::{Deserialize, Serialize};
+use series::{Day, Range, Zone};
+use shared::{
+    Error,
+    access::{Access, Edit},
+};
+use utoipa::{IntoParams, ToSchema};
+use web::{Paging, Path, Proof, Query, Result, ThingPath};
 
 #[derive(Serialize, ToSchema)]
 pub struct Rebuilt {
@@ -14,19 +17,49 @@ pub struct Rebuilt {
     next: Option<String>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct RebuildParams {
+    /// The zone of other tools' sort keys that name none.
+    #[param(value_type = Option<String>, example = "Europe/Berlin")]
+    key_zone: Option<Zone>,
+}
+
+/// A rebuild first reads through the rows' keys, and then packs the days.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Stage {
+    Days(Day),
+    Keys { after: Option<String> },
+}
+
 /// Derive a thing's day blocks and latest values anew from its rows. For editors.
 ///
-/// This is for rows that the worker has not seen: those older than the stream, or from a gap in it.
+/// This is for rows that the worker has not seen: those older than the stream, or from a gap in it. It also
+/// finds the rows that other tools keep under keys of their own.
 #[utoipa::path(post, path = "/v1/domains/{domain}/things/{thing}/metrics/rebuild",
-    params(ThingPath, ("cursor" = Option<String>, Query, description = "The `next` of the reply before.")),
+    params(ThingPath, RebuildParams, ("cursor" = Option<String>, Query, description = "The `next` of the reply before.")),
     responses((status = 200, description = "How far it got", body = Rebuilt)))]
 pub async fn rebuild_thing(
     Proof(access): Proof<Access<Edit>>,
     Path(path): Path<ThingPath>,
+    Query(params): Query<RebuildParams>,
     paging: Paging,
 ) -> Result<Json<Rebuilt>> {
-    let (series, from) = (access.series(&path.thing).await?, paging.position()?);
-    let left = from.map_or(Range::ALL, |day: Day| Range::ALL.since(day.start()));
+    if params.key_zone.as_ref().is_some_and(Zone::is_unknown) {
+        return Err(Error::invalid("key_zone", "this must be a known time zone").into());
+    }
+    let left = match paging.position()?.unwrap_or(Stage::Keys { after: None }) {
+        Stage::Days(day) => Range::ALL.since(day.start()),
+        Stage::Keys { after } => match access.discover_keys(&path.thing, params.key_zone, after.as_deref()).await? {
+            None => Range::ALL,
+            after => return Ok(Json(Rebuilt { blocks: 0, next: Some(paging.cursor(&Stage::Keys { after })) })),
+        },
+    };
+    let series = access.series(&path.thing).await?;
     let packed = telemetry::digest::rebuild(series.digests(), left).await?;
-    Ok(Json(Rebuilt { blocks: packed.blocks, next: packed.rest.map(|rest| paging.cursor(&Day::of(rest.from))) }))
+    Ok(Json(Rebuilt {
+        blocks: packed.blocks,
+        next: packed.rest.map(|rest| paging.cursor(&Stage::Days(Day::of(rest.from)))),
+    }))
 }

@@ -33,7 +33,8 @@ impl Access<View> {
         let history = |thing| History::new(self.store(), &self.domain, thing).strict();
         if choice.names.is_empty() {
             let page = things::list(self, None, &choice.labels, request).await?;
-            let things = page.items.into_iter().map(|listed| history(listed.item)).collect();
+            let things: Vec<_> = page.items.into_iter().map(|listed| history(listed.item)).collect();
+            History::load_sources(&things).await?;
             return Ok(Chosen { things, next: page.next, unknown: Vec::new(), unreadable: page.unreadable });
         }
         let mut left = choice.names.iter().filter(|name| Some(&***name) > request.after.as_deref());
@@ -49,6 +50,7 @@ impl Access<View> {
                 None => chosen.unknown.push(name),
             }
         }
+        History::load_sources(&chosen.things).await?;
         Ok(chosen)
     }
 }

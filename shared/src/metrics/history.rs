@@ -1,9 +1,11 @@
 //! What every proof of access to a thing's readings comes down to.
 
+use std::sync::OnceLock;
+
 use jiff::Timestamp;
 use series::Range;
 
-use super::SeriesKey;
+use super::{SeriesKey, foreign::Sources};
 use crate::{Store, Stored, domains::Domain, retention::Keep, things::Thing};
 
 /// One thing's rows and digests, to read.
@@ -15,12 +17,21 @@ pub struct History {
     /// Whether rows that cannot be placed in time are an error. They are for a reply, which would lack
     /// them, and not for the worker, which must go on.
     pub(super) is_strict: bool,
+    /// Read when it is first needed.
+    pub(super) sources: OnceLock<Sources>,
 }
 
 impl History {
     pub(crate) fn new(store: &Store, domain: &Stored<Domain>, thing: Stored<Thing>) -> Self {
         let key = SeriesKey::new(&thing.value.domain, &thing.value.thing);
-        Self { store: store.clone(), key, keep: Keep::of(domain, &thing), thing, is_strict: false }
+        Self {
+            store: store.clone(),
+            key,
+            keep: Keep::of(domain, &thing),
+            thing,
+            is_strict: false,
+            sources: OnceLock::new(),
+        }
     }
 
     /// The same history, for a reply to a caller.

@@ -2,6 +2,7 @@
 
 pub(crate) mod attribute;
 mod choice;
+pub(crate) mod foreign;
 mod history;
 mod key;
 mod proof;
@@ -12,6 +13,7 @@ mod write;
 pub(crate) use self::key::{SeriesKey, sort_key};
 pub use self::{
     choice::{Choice, Chosen},
+    foreign::{RawRow, StreamKeys},
     history::History,
     key::{parse_sort_key, split_partition_key},
     proof::{Series, Target},

@@ -1,18 +1,23 @@
 //! A thing's rows in true time order, whoever wrote them.
 
 use serde::Deserialize;
-use series::{Range, Reading, time::floor_second};
+use series::{Range, Reading, quote, time::floor_second};
 
 use super::{
     History,
     attribute::to_fields,
-    key::{bounds, parse_sort_key, sort_key},
+    foreign::{KeyTime, Sources, Spelling},
+    key::{bounds, sort_key},
 };
 use crate::{
-    Result,
+    Error, Result,
     schema::Table,
-    store::{Item, Key, Query, SortKeys},
+    store::{Item, Key, Query, SortKeys, number_of},
+    things::Thing,
 };
+
+/// Up to this size, pages grow while they give no row.
+const MAX_GROWN_PAGE: usize = 1_000;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -22,17 +27,19 @@ pub enum Order {
     Desc,
 }
 
-/// A reading, with the sort keys of the items that it was merged from.
+/// A reading, with the keys of the items that it was merged from.
 #[derive(Debug)]
 pub struct Row {
     pub reading: Reading,
+    /// By how many microseconds the sender's clock was ahead when the row arrived. Zero if it was on time.
+    pub skew_micros: i64,
     pub(crate) keys: Vec<Key>,
 }
 
 /// Counts of other tools' rows that a reply must own up to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Oddities {
-    /// Skipped: the sort key is no UTC instant.
+    /// Skipped: the sort key is no time.
     pub unreadable: u64,
     /// Shown with bytes as base64, or without an attribute that cannot be a field.
     pub altered: u64,
@@ -44,35 +51,37 @@ impl std::ops::AddAssign for Oddities {
     }
 }
 
-/// Reads a range page by page, consistently. It holds one page and one second of rows.
-pub struct Rows<'a> {
-    history: &'a History,
-    range: Range,
-    order: Order,
+/// One range of keys in one partition, in which the rows of one spelling are in time order.
+struct KeyRange {
+    partition: String,
+    spelling: Spelling,
     low: Option<String>,
     high: Option<String>,
     /// Where the last page ended. The next one starts with that row again.
     resume: Option<String>,
-    /// The rows of the last second seen, which the next page may add to.
+    /// Oldest first, all its rows before this second have been read. Newest first, all from it on.
+    reached: i64,
+}
+
+/// Reads a range page by page, consistently. For each kind of key that the thing's rows have, it holds
+/// one page and one second of rows.
+pub struct Rows<'a> {
+    history: &'a History,
+    range: Range,
+    order: Order,
+    /// Those that have rows left. `None` before the first call.
+    open: Option<Vec<KeyRange>>,
+    /// Rows that a later page may come before, or add to.
     held: Vec<Row>,
-    done: bool,
+    /// The items read since a row was last returned. Pages grow with it.
+    passed: usize,
     pub oddities: Oddities,
 }
 
 impl History {
     pub fn rows(&self, range: Range, order: Order) -> Rows<'_> {
-        let ((low, high), done) = (bounds(range), range.is_empty());
-        Rows {
-            history: self,
-            range,
-            order,
-            low,
-            high,
-            resume: None,
-            held: Vec::new(),
-            done,
-            oddities: Oddities::default(),
-        }
+        let open = range.is_empty().then(Vec::new);
+        Rows { history: self, range, order, open, held: Vec::new(), passed: 0, oddities: Oddities::default() }
     }
 
     /// The oldest reading of `range`, or the newest.
@@ -91,50 +100,154 @@ impl History {
 impl Rows<'_> {
     /// The next readings, from one call for about `want` of them. May be empty; `None` is the end.
     pub async fn next(&mut self, want: usize) -> Result<Option<Vec<Row>>> {
-        if self.done {
+        if self.is_done() {
             return Ok(None);
         }
-        let sort = SortKeys::between(self.low.clone(), self.high.clone());
-        // One more for the repeated row, and one to see that the last second is whole.
-        let limit = want.max(self.held.len()) + 2;
-        let query = Query::new(Table::Metrics, self.history.key.as_str());
-        let page =
-            self.history.store.query(&Query { sort, limit, backward: self.order == Order::Desc, ..query }).await?;
-
-        let mut rows = std::mem::take(&mut self.held);
-        rows.extend(page.items.into_iter().filter_map(|item| self.decode(item)));
-        match page.next.map(|key| Key::of(Table::Metrics, &key).sort) {
-            None => self.done = true,
-            Some(last) => {
-                // Moving the bound, unlike a start key, costs the embedded store the same on every page.
-                *if self.order == Order::Asc { &mut self.low } else { &mut self.high } = Some(last.clone());
-                self.resume = Some(last);
-                let second = rows.last().map(|row| floor_second(row.reading.at));
-                let open = rows.iter().rev().take_while(|row| Some(floor_second(row.reading.at)) == second).count();
-                self.held = rows.split_off(rows.len() - open);
-            }
+        let history = self.history;
+        let sources = history.sources().await?;
+        if self.open.is_none() {
+            self.open = Some(self.key_ranges(sources)?);
         }
-        rows.retain(|row| self.range.contains(row.reading.at));
-        Ok(Some(arrange(rows, self.order)))
+        let Some(index) = self.furthest_behind() else { return Ok(None) };
+        let keys = &self.open.as_deref().unwrap_or_default()[index];
+        let query = Query {
+            sort: SortKeys::between(keys.low.clone(), keys.high.clone()),
+            // One more for the repeated row, and one to see that the last second is whole.
+            limit: want.max(self.held.len()).max(self.passed.min(MAX_GROWN_PAGE)) + 2,
+            backward: self.order == Order::Desc,
+            ..Query::new(Table::Metrics, &keys.partition)
+        };
+        let page = history.store.query(&query).await?;
+
+        let mut keys = self.open.get_or_insert_default().swap_remove(index);
+        self.passed += page.items.len();
+        for item in page.items {
+            self.take(&keys, sources, item)?;
+        }
+        if let Some(last) = page.next
+            && keys.advance(Key::of(Table::Metrics, &last).sort, self.order, sources)
+        {
+            self.open.get_or_insert_default().push(keys);
+        }
+        let rows = self.release();
+        if !rows.is_empty() {
+            self.passed = 0;
+        }
+        Ok(Some(rows))
     }
 
     pub fn is_done(&self) -> bool {
-        self.done
+        self.open.as_ref().is_some_and(Vec::is_empty)
     }
 
-    fn decode(&mut self, item: Item) -> Option<Row> {
-        let sort = Key::of(Table::Metrics, &item).sort;
-        if self.resume.as_ref() == Some(&sort) {
-            return None;
+    fn key_ranges(&mut self, sources: &Sources) -> Result<Vec<KeyRange>> {
+        if let Some(obstacle) = sources.obstacle(self.history.thing()) {
+            self.miss(obstacle)?;
         }
-        let Some(at) = parse_sort_key(&sort) else {
-            self.oddities.unreadable += 1;
-            return None;
+        let reached = if self.order == Order::Asc { i64::MIN } else { i64::MAX };
+        let mut ranges = Vec::new();
+        for spelling in sources.spellings() {
+            let (low, high) = match spelling == Spelling::standard() {
+                true => bounds(self.range),
+                false => spelling.bounds(self.range).unzip(),
+            };
+            if low.is_none() && spelling != Spelling::standard() {
+                continue;
+            }
+            ranges.extend(sources.partitions.iter().map(|partition| KeyRange {
+                partition: partition.clone(),
+                spelling: spelling.clone(),
+                low: low.clone(),
+                high: high.clone(),
+                resume: None,
+                reached,
+            }));
+        }
+        Ok(ranges)
+    }
+
+    fn furthest_behind(&self) -> Option<usize> {
+        let ranges = self.open.iter().flatten().enumerate();
+        let behind = match self.order {
+            Order::Asc => ranges.min_by_key(|(_, keys)| keys.reached),
+            Order::Desc => ranges.max_by_key(|(_, keys)| keys.reached),
         };
-        let mut altered = false;
-        let fields = to_fields(item, &self.history.thing().thing, &mut altered);
-        self.oddities.altered += u64::from(altered && self.range.contains(at));
-        Some(Row { reading: Reading { at, fields }, keys: vec![self.history.key.row(&sort)] })
+        behind.map(|(index, _)| index)
+    }
+
+    /// Holds the item as a row, if it belongs to that range of keys and is in the range of time.
+    fn take(&mut self, keys: &KeyRange, sources: &Sources, item: Item) -> Result<()> {
+        let key = Key::of(Table::Metrics, &item);
+        if keys.resume.as_ref() == Some(&key.sort) {
+            return Ok(());
+        }
+        match KeyTime::of(&key.sort, sources.zone()) {
+            KeyTime::At(at, spelling) if spelling == keys.spelling => {
+                if self.range.contains(at) {
+                    let skew_micros = number_of(&item, "$skew").unwrap_or_default();
+                    let mut altered = false;
+                    let fields = to_fields(item, &self.history.thing().thing, &mut altered);
+                    self.oddities.altered += u64::from(altered);
+                    self.held.push(Row { reading: Reading { at, fields }, skew_micros, keys: vec![key] });
+                }
+            }
+            KeyTime::At(_, spelling) if sources.has(&spelling) => {}
+            KeyTime::NoTime => self.oddities.unreadable += u64::from(keys.spelling == Spelling::standard()),
+            KeyTime::At(..) | KeyTime::NeedsZone => {
+                let Thing { domain, thing, .. } = self.history.thing();
+                let detail = format!(
+                    "another tool's rows of `{thing}` have keys such as {}, and the reply would lack them; they \
+                     count once the worker has seen one, or after `thingstead rebuild --domain {domain}`",
+                    quote(&key.sort)
+                );
+                self.miss(Error::Conflict { code: "unplaced_rows", detail })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Rows are missing: a reply is refused, and the worker makes no block.
+    fn miss(&mut self, why: Error) -> Result<()> {
+        self.oddities.unreadable += 1;
+        if self.history.is_strict { Err(why) } else { Ok(()) }
+    }
+
+    /// Takes out the held rows that no later page can come before.
+    fn release(&mut self) -> Vec<Row> {
+        let reached = self.furthest_behind().zip(self.open.as_ref()).map(|(index, open)| open[index].reached);
+        let is_settled = |row: &Row| match (reached, self.order) {
+            (None, _) => true,
+            (Some(reached), Order::Asc) => floor_second(row.reading.at) < reached,
+            (Some(reached), Order::Desc) => floor_second(row.reading.at) >= reached,
+        };
+        let (settled, held) = std::mem::take(&mut self.held).into_iter().partition(is_settled);
+        self.held = held;
+        arrange(settled, self.order)
+    }
+}
+
+impl KeyRange {
+    /// Moves on to the key at which a page ended. Returns whether keys may be left.
+    fn advance(&mut self, mut last: String, order: Order, sources: &Sources) -> bool {
+        // Epoch numbers sort before our keys. An open range jumps over those that another range reads.
+        if order == Order::Asc
+            && let KeyTime::At(_, spelling) = KeyTime::of(&last, None)
+            && self.spelling == Spelling::standard()
+            && sources.has(&spelling)
+            && let Some(end) = spelling.end_of_keys().filter(|end| !end.starts_with('2'))
+        {
+            last = end;
+        }
+        // Moving the bound, unlike a start key, costs the embedded store the same on every page.
+        if order == Order::Asc {
+            self.reached = self.spelling.first_second_from(&last);
+            self.low = Some(last.clone());
+        } else {
+            self.reached = self.spelling.first_second_after(&last);
+            self.high = Some(last.clone());
+        }
+        self.resume = Some(last);
+        self.low.as_ref().zip(self.high.as_ref()).is_none_or(|(low, high)| low <= high)
     }
 }
 

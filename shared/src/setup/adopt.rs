@@ -1,6 +1,6 @@
 //! Makes what a survey found reachable through the API.
 
-use super::{Move, Survey, patiently};
+use super::{Answers, Move, Survey, patiently};
 use crate::{
     Result, Store,
     access::System,
@@ -13,7 +13,7 @@ use crate::{
 
 impl Survey {
     /// Returns how many rows were not moved, because the thing has another at their time.
-    pub async fn adopt(&self, system: &System) -> Result<u64> {
+    pub async fn adopt(&self, system: &System, answers: &Answers) -> Result<u64> {
         let store = &system.store;
         let domains = self.domains.iter().map(|domain| domains::key(domain));
         for key in Vec::from_iter(domains.chain(self.things.iter().map(|(domain, thing)| things::key(domain, thing)))) {
@@ -24,6 +24,8 @@ impl Survey {
         for one in &self.moves {
             left += one.carry_out(store).await?;
         }
+        self.adopt_keys(system, answers).await?;
+        self.review.mark_users(store).await?;
         Ok(left)
     }
 }

@@ -2,6 +2,8 @@
 
 mod adopt;
 mod answers;
+mod foreign_keys;
+mod review;
 mod survey;
 mod tables;
 
@@ -9,6 +11,7 @@ use std::time::Duration;
 
 pub use self::{
     answers::Answers,
+    review::{Review, Unconfirmed},
     survey::{Move, Survey},
     tables::{Addition, STACK_TAG, Step, TablePlan, complete_tables, stream_arn},
 };

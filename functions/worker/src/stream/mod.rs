@@ -3,10 +3,10 @@
 mod record;
 mod thing;
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use futures_util::{StreamExt, stream};
-use shared::access::System;
+use shared::{Result, access::System};
 
 pub use self::record::Record;
 
@@ -30,7 +30,22 @@ async fn turn(system: &System, key: &str, first: usize, records: Vec<&Record>) -
     if system.store().time_is_up() {
         return Some(first);
     }
-    let error = Box::pin(thing::follow(system, key, &records)).await.err()?;
+    let error = Box::pin(follow(system, key, &records)).await.err()?;
     tracing::error!(thing = key, %error, "stream records failed");
     Some(first)
+}
+
+/// Finds out whose rows these are, and hands them on as if they had our keys.
+async fn follow(system: &System, key: &str, records: &[&Record]) -> Result<()> {
+    let sorts = |is_removal: bool| -> Vec<&str> {
+        records.iter().filter(|record| record.is_removal() == is_removal).map(|record| record.sort()).collect()
+    };
+    let Some(keys) = system.admit_rows(key, &sorts(false), &sorts(true)).await? else { return Ok(()) };
+    let mut translated = Vec::new();
+    for &record in records {
+        let standard = keys.standard_sort(record.sort());
+        translated.push(standard.map_or(Cow::Borrowed(record), |sort| Cow::Owned(record.with_sort(sort))));
+    }
+    let translated: Vec<&Record> = translated.iter().map(Cow::as_ref).collect();
+    thing::follow(system, &keys.partition, &translated).await
 }

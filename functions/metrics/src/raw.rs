@@ -1,0 +1,54 @@
+use axum::{http::StatusCode, response::Response};
+use serde::Deserialize;
+use series::Flaw;
+use shared::{
+    Error, PageRequest,
+    access::{Access, Admin, View},
+    metrics::RawRow,
+};
+use utoipa::IntoParams;
+use web::{Body, List, PageParams, Paging, Path, Proof, Query, Result, ThingPath};
+
+const MAX_ROWS: usize = 1_000;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct RawParams {
+    /// List nothing unless another tool is known to keep rows of this thing under keys unlike Thingstead's.
+    #[serde(default)]
+    only_foreign: bool,
+}
+
+/// List a thing's rows as they are stored, in the order of their keys.
+///
+/// `thingstead backup` uses this for things whose rows other tools keep under keys of their own.
+#[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/metrics/raw", params(ThingPath, RawParams, PageParams),
+    responses((status = 200, description = "A page of rows", body = List<RawRow>)))]
+pub async fn list_raw_rows(
+    Proof(access): Proof<Access<View>>,
+    Path(path): Path<ThingPath>,
+    Query(params): Query<RawParams>,
+    paging: Paging,
+) -> Result<Response> {
+    let request = PageRequest { limit: paging.limit(MAX_ROWS, MAX_ROWS)?, after: paging.position()? };
+    Ok(paging.reply(access.raw_rows(&path.thing, params.only_foreign, &request).await?))
+}
+
+/// Store up to 1,000 rows under the sort keys that they have. For operators.
+///
+/// `thingstead restore` uses this. A row is merged into one that has the same key.
+#[utoipa::path(post, path = "/v1/domains/{domain}/things/{thing}/metrics/raw", params(ThingPath),
+    request_body = Vec<RawRow>, responses((status = 204, description = "The rows are stored")))]
+pub async fn put_raw_rows(
+    Proof(access): Proof<Access<Admin>>,
+    Path(path): Path<ThingPath>,
+    body: Body,
+) -> Result<StatusCode> {
+    body.expect_json()?;
+    let rows: Vec<RawRow> = serde_json::from_str(&body.text()?).map_err(|error| Error::Malformed(Flaw::new(error)))?;
+    if rows.len() > MAX_ROWS {
+        return Err(Error::TooLarge(format!("a request has at most {MAX_ROWS} rows; send several")).into());
+    }
+    access.put_raw_rows(&path.thing, rows).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

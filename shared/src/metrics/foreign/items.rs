@@ -1,0 +1,137 @@
+//! A thing's rows exactly as they are stored, for backups of things whose keys are unlike ours.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use series::{Day, Zone};
+use utoipa::ToSchema;
+
+use super::{Discovery, KeyTime};
+use crate::{
+    Error, Listed, Name, Page, PageRequest, Result,
+    access::{Access, Admin, View},
+    digests::Digests,
+    entity,
+    metrics::{History, parse_sort_key, slots},
+    schema::{EXPIRES, SLOT, Table},
+    store::{Edit, Item, Key, Query, Write, text},
+    things::{self, Thing},
+};
+
+/// DynamoDB's limit.
+const MAX_SORT_KEY_BYTES: usize = 1_024;
+/// An update expression holds 300 operators and 4 KB.
+const MAX_EDITS: usize = 260;
+
+/// One item of the metrics table.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RawRow {
+    /// The sort key, whatever it holds.
+    pub timestamp: String,
+    /// The zone in which a sort key that names none is read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    zone: Option<Zone>,
+    /// The other attributes in DynamoDB's JSON, such as `{"temp": {"N": "21.5"}}`.
+    #[schema(value_type = Object)]
+    attributes: serde_dynamo::Item,
+}
+
+/// A place among the rows of a thing's partitions.
+pub(super) fn position(partition: usize, sort: &str) -> String {
+    format!("{partition}{sort}")
+}
+
+/// The partition's index and the sort key of a [`position`].
+pub(super) fn resume_at(position: Option<&str>) -> (usize, Option<&str>) {
+    let (index, sort) = position.and_then(|position| position.split_at_checked(1)).unwrap_or_default();
+    (index.parse().unwrap_or(0), Some(sort).filter(|sort| (1..=MAX_SORT_KEY_BYTES).contains(&sort.len())))
+}
+
+/// Whether the attribute is the row's own, and neither a key nor bookkeeping.
+fn is_content(name: &str) -> bool {
+    !name.starts_with('$') && Table::Metrics.spec().keys.names().all(|key| key != name)
+}
+
+impl Access<View> {
+    /// A page of the thing's rows that are not past retention, in the order of their keys. With
+    /// `only_foreign` there are none, unless some row of the thing is known to have a key unlike ours.
+    pub async fn raw_rows(&self, thing: &Name, only_foreign: bool, request: &PageRequest) -> Result<Page<RawRow>> {
+        let history = self.series(thing).await?.into_history();
+        let sources = history.sources().await?;
+        if let Some(dispute) = sources.dispute() {
+            return Err(dispute);
+        }
+        let mut page = Page { items: Vec::new(), next: None, unreadable: 0 };
+        let (index, start) = resume_at(request.after.as_deref());
+        let partition = sources.partitions.get(index).filter(|_| !only_foreign || sources.layout.is_some());
+        let Some(partition) = partition else { return Ok(page) };
+
+        let after = start.map(|sort| Key::new(Table::Metrics, partition, sort).encode());
+        let query = Query { after, limit: request.limit, ..Query::new(Table::Metrics, partition) };
+        let found = self.store().query(&query).await?;
+        for mut item in found.items {
+            let sort = Key::of(Table::Metrics, &item).sort;
+            if KeyTime::of(&sort, sources.zone()).instant().is_some_and(|at| at < history.kept().from) {
+                continue;
+            }
+            item.retain(|name, _| is_content(name));
+            let zone = sources.zone().filter(|_| KeyTime::of(&sort, None) == KeyTime::NeedsZone).cloned();
+            let position = position(index, &sort);
+            page.items.push(Listed { position, item: RawRow { timestamp: sort, zone, attributes: item.into() } });
+        }
+        page.next = match found.next {
+            Some(last) => Some(position(index, &Key::of(Table::Metrics, &last).sort)),
+            None => (index + 1 < sources.partitions.len()).then(|| position(index + 1, "")),
+        };
+        Ok(page)
+    }
+}
+
+impl Access<Admin> {
+    /// Merges the rows into the thing's own partition, under the sort keys that they have. Harmless to repeat.
+    pub async fn put_raw_rows(&self, name: &Name, rows: Vec<RawRow>) -> Result<()> {
+        self.caller.need_operator("store rows under keys of their own")?;
+        if rows.iter().any(|row| !(1..=MAX_SORT_KEY_BYTES).contains(&row.timestamp.len())) {
+            return Err(Error::invalid("timestamp", format!("a sort key has 1 to {MAX_SORT_KEY_BYTES} bytes")));
+        }
+        if rows.iter().any(|row| row.attributes.keys().any(|name| name.is_empty() || !is_content(name))) {
+            return Err(Error::invalid("attributes", "a name here is not empty, is no key, and has no `$` in front"));
+        }
+        if rows.iter().any(|row| row.zone.as_ref().is_some_and(Zone::is_unknown)) {
+            return Err(Error::invalid("zone", "this must be a known time zone"));
+        }
+        let store = self.store();
+        let thing = entity::load::<Thing>(store, &things::key(self.name(), name)).await?;
+        let history = History::new(store, &self.domain, thing.clone());
+        let slot = self.domain().time_index.then(|| slots::of(&thing.value));
+
+        // The layout comes first, so that no read meets rows that it does not know of.
+        let mut discovery = Discovery::begin(store, self.domain.clone(), thing).await?;
+        if let Some(zone) = rows.iter().find_map(|row| row.zone.clone()) {
+            discovery.set_zone(zone);
+        }
+        discovery.add(rows.iter().map(|row| row.timestamp.as_str()), false).await?;
+        let times = rows.iter().filter_map(|row| KeyTime::of(&row.timestamp, discovery.zone()).instant());
+        let days: BTreeSet<Day> = times.map(Day::of).collect();
+        discovery.finish().await?;
+
+        let mut writes = Vec::new();
+        for row in rows {
+            let key = history.key.row(&row.timestamp);
+            let attributes: Item = row.attributes.into();
+            let mut edits: Vec<Edit> = attributes.into_iter().map(|(name, value)| Edit::Set(name, value)).collect();
+            if edits.is_empty() {
+                // An update needs an edit, and creates the item even if that changes nothing.
+                edits.push(Edit::Remove(EXPIRES));
+            }
+            let slot = slot.as_ref().filter(|_| parse_sort_key(&row.timestamp).is_some());
+            edits.extend(slot.map(|slot| Edit::set(SLOT, text(slot))));
+            writes.extend(edits.chunks(MAX_EDITS).map(|part| Write::update(key.clone(), part.to_vec())));
+        }
+        let written = store.write_each(writes).await;
+        Digests(&history).invalidate(&days).await?;
+        written
+    }
+}

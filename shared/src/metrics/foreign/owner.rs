@@ -1,0 +1,123 @@
+//! Which thing a partition key with several dots belongs to.
+//!
+//! `example.com.pump.1` is our key for `1` in `example.com.pump`, and a script's key for `pump.1` in
+//! `example.com`. If only the second is registered, it claims the key, and the first can then not be
+//! created. So one key never serves two domains.
+
+use series::Zone;
+
+use super::{Discovery, KeyLayout, KeyTime};
+use crate::{
+    Error, Name, Result, Store, Stored,
+    access::System,
+    alerts,
+    metrics::{SeriesKey, parse_sort_key, sort_key, split_partition_key},
+    schema::Table,
+    store::{Freshness, Key, Query},
+    things::{self, Thing},
+};
+
+/// Every domain and thing that the partition key can stand for.
+pub(crate) fn candidates(partition: &str) -> Vec<(Name, Name)> {
+    if partition.contains('%') {
+        return Vec::from_iter(split_partition_key(partition));
+    }
+    SeriesKey::readings_of(partition)
+}
+
+/// The things that a script would file under this thing's own partition key.
+pub(super) fn rivals(domain: &Name, thing: &Name) -> Vec<(Name, Name)> {
+    let mut rivals = candidates(SeriesKey::new(domain, thing).as_str());
+    rivals.retain(|(other, _)| other != domain);
+    rivals
+}
+
+/// Refuses new things whose partition key another thing has claimed. Only a dotted domain pays a read.
+pub(crate) async fn refuse_claimed(store: &Store, domain: &Name, names: Vec<Name>) -> Result<()> {
+    let (names, rivals): (Vec<_>, Vec<_>) =
+        names.iter().flat_map(|name| rivals(domain, name).into_iter().map(move |rival| (name, rival))).unzip();
+    let layouts = KeyLayout::of_each(store, &rivals).await?;
+    match layouts.iter().position(|layout| layout.as_ref().is_some_and(|layout| layout.owns_unescaped)) {
+        None => Ok(()),
+        Some(index) => {
+            let name = names[index];
+            let detail =
+                format!("the key `{domain}.{name}` of the metrics table is taken; give the thing another name");
+            Err(Error::Conflict { code: "exists", detail })
+        }
+    }
+}
+
+/// The thing that the key's rows belong to: ours if that is registered or no other is, or else the only
+/// other one. `None` if the key fits no thing, or several.
+pub(super) async fn owner_of(store: &Store, partition: &str) -> Result<Option<(Name, Name)>> {
+    let ours = split_partition_key(partition);
+    let mut registered = candidates(partition);
+    let key_of = |(domain, thing): &(Name, Name)| things::key(domain, thing);
+    let found = store.get_many(registered.iter().map(key_of).collect(), Freshness::Consistent).await?;
+    registered.retain(|candidate| found.contains_key(&key_of(candidate)));
+    if registered.is_empty() || ours.as_ref().is_some_and(|ours| registered.contains(ours)) {
+        return Ok(ours);
+    }
+    if registered.len() == 1 {
+        return Ok(registered.pop());
+    }
+    let layouts = KeyLayout::of_each(store, &registered).await?;
+    let claimant = layouts.iter().position(|layout| layout.as_ref().is_some_and(|layout| layout.owns_unescaped));
+    Ok(claimant.map(|index| registered.swap_remove(index)))
+}
+
+/// How the keys of one partition's stream records translate to ours.
+pub struct StreamKeys {
+    /// Our partition key for the thing that the rows belong to.
+    pub partition: String,
+    zone: Option<Zone>,
+}
+
+impl StreamKeys {
+    /// Our sort key for the row's time, if the row has another and a time.
+    pub fn standard_sort(&self, sort: &str) -> Option<String> {
+        KeyTime::of(sort, self.zone.as_ref()).instant().filter(|_| parse_sort_key(sort).is_none()).map(sort_key)
+    }
+}
+
+impl System {
+    /// Takes note of any keys unlike ours among one partition's stream records, so that reads find those
+    /// rows. `written` and `removed` are their sort keys. `None` if the rows belong to no thing.
+    pub async fn admit_rows(&self, partition: &str, written: &[&str], removed: &[&str]) -> Result<Option<StreamKeys>> {
+        let ours = split_partition_key(partition);
+        let is_certain = match &ours {
+            None => false,
+            Some(_) if candidates(partition).len() == 1 => true,
+            // The worker reads these two items next anyway, and then finds them in the cache.
+            Some((domain, thing)) => self.find(domain, thing, Freshness::Recent).await?.1.is_some(),
+        };
+        let owner = if is_certain { ours.clone() } else { owner_of(&self.store, partition).await? };
+        let Some((domain, name)) = owner.clone() else { return Ok(None) };
+        let mut keys = StreamKeys { partition: SeriesKey::new(&domain, &name).as_str().to_owned(), zone: None };
+        let is_unescaped = owner != ours;
+        if !is_unescaped && written.iter().chain(removed).all(|sort| parse_sort_key(sort).is_some()) {
+            return Ok(Some(keys));
+        }
+
+        let mut found = self.find(&domain, &name, Freshness::Consistent).await?;
+        if let (Some(live), None) = &found
+            && let Some(sort) = written.last()
+            // The stream also tells of rows that a purge has removed since.
+            && !self.store.query_all(Query::only(Key::new(Table::Metrics, partition, sort))).await?.is_empty()
+        {
+            let new = Stored::new(Thing::named(domain.clone(), name.clone()))?;
+            self.register(live, &alerts::new_thing(new, self.store.now())).await?;
+            found = self.find(&domain, &name, Freshness::Consistent).await?;
+        }
+        let (Some(domain), Some(thing)) = found else { return Ok(None) };
+        if !thing.is_live() {
+            return Ok(Some(keys));
+        }
+        let mut discovery = Discovery::begin(&self.store, domain, thing).await?;
+        discovery.add(written.iter().copied(), is_unescaped).await?;
+        keys.zone = discovery.zone().cloned();
+        discovery.finish().await?;
+        Ok(Some(keys))
+    }
+}
