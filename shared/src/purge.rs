@@ -12,7 +12,7 @@ use crate::{
     entity::{self, DELETED},
     id_records,
     memberships::{self, Membership},
-    metrics::SeriesKey,
+    metrics::{SeriesKey, foreign},
     records,
     schema::Table,
     state,
@@ -126,10 +126,11 @@ impl Doomed<Thing> {
     /// Deletes alerts, rows, keys, state and, last so that none is built anew from a row, digests. Returns whether it got through them by `until`.
     pub async fn sweep(&self, until: Timestamp) -> Result<bool> {
         let series = SeriesKey::new(&self.entity.value.domain, &self.entity.value.thing);
-        let [rows, digests] = [Table::Metrics, Table::Digests].map(|table| Query::new(table, series.as_str()));
+        let mut queries = foreign::purge_queries(&self.store, &self.entity.value).await?;
+        let digests = Query::new(Table::Digests, series.as_str());
         let state = Query::only(state::key(&self.entity.value.domain, &self.entity.value.thing));
-        Ok(alerts::purge_thing(&self.store, &self.entity.value, until).await?
-            && self.clear(vec![rows, self.tokens(), state, digests], until).await?)
+        queries.extend([self.tokens(), state, digests]);
+        Ok(alerts::purge_thing(&self.store, &self.entity.value, until).await? && self.clear(queries, until).await?)
     }
 }
 

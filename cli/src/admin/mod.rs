@@ -87,6 +87,16 @@ impl Admin {
         self.show("PATCH", path, patch)
     }
 
+    /// Removes attributes that another tool stored. A name that `extra` does not show is refused.
+    fn remove_extra(&self, path: &str, names: &[String]) -> Result<()> {
+        let entity = self.client.get(path)?;
+        if let Some(name) = names.iter().find(|name| entity["extra"].get(name).is_none()) {
+            anyhow::bail!("`extra` has no `{name}`, or this token is no admin's and is not shown it");
+        }
+        let removals: Map<String, Value> = names.iter().map(|name| (name.clone(), Value::Null)).collect();
+        self.show("PATCH", path, &serde_json::json!({"extra": removals}))
+    }
+
     fn delete(&self, path: &str, done: &str) -> Result<()> {
         self.client.call("DELETE", path, &Value::Null)?;
         eprintln!("{done}");

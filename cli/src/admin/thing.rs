@@ -50,6 +50,14 @@ pub enum Command {
         #[command(flatten)]
         settings: Settings,
     },
+    /// Remove attributes that another tool stored in the thing's item
+    RemoveExtra {
+        #[command(flatten)]
+        thing: Thing,
+        /// Their names, as `show` lists them under `extra`
+        #[arg(required = true)]
+        names: Vec<String>,
+    },
     /// Delete a thing, with its readings and keys
     Delete {
         #[command(flatten)]
@@ -153,6 +161,7 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
         Command::Update { thing, settings } => {
             retention::update(admin, &thing.domain, Some(&thing.thing), settings.body(), settings.yes)
         }
+        Command::RemoveExtra { thing, names } => admin.remove_extra(&thing.path(), &names),
         Command::Delete { thing, yes } => {
             confirm("thing", &thing.thing, yes)?;
             admin.delete(&thing.path(), &format!("Deleted the thing {}.", thing.thing))

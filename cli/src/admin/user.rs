@@ -16,6 +16,13 @@ pub enum Command {
     Update(Settings),
     /// Print a link that lets a user choose a password, once and within a day. Choosing it ends their tokens
     Reset { username: Username },
+    /// Remove attributes that another tool stored in the user's item
+    RemoveExtra {
+        username: Username,
+        /// Their names, as `show` lists them under `extra`
+        #[arg(required = true)]
+        names: Vec<String>,
+    },
     /// Delete a user, with their tokens and memberships
     Delete { username: Username },
 }
@@ -54,6 +61,7 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
         Command::Create(user) => admin.show("POST", "/v1/users", &user.body(json!(user.username))),
         Command::Update(user) => admin.change(&format!("/v1/users/{}", user.username), &user.body(Value::Null)),
         Command::Reset { username } => admin.link(&format!("/v1/users/{username}/reset-link"), &Value::Null),
+        Command::RemoveExtra { username, names } => admin.remove_extra(&format!("/v1/users/{username}"), &names),
         Command::Delete { username } => {
             let reply = admin.client.call("DELETE", &format!("/v1/users/{username}"), &Value::Null)?;
             eprintln!("Deleted the user {username}.");

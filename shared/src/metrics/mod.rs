@@ -13,7 +13,7 @@ mod write;
 pub(crate) use self::key::{SeriesKey, sort_key};
 pub use self::{
     choice::{Choice, Chosen},
-    foreign::{RawRow, StreamKeys},
+    foreign::{ChangedRows, RawRow, StreamKeys},
     history::History,
     key::{parse_sort_key, split_partition_key},
     proof::{Series, Target},

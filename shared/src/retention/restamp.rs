@@ -1,7 +1,7 @@
 //! Brings the TTL of what is stored in line with the retention. It never re-creates an item.
 
 use jiff::Timestamp;
-use series::time::floor_second;
+use series::{Zone, time::floor_second};
 
 use super::WEEK;
 use crate::{
@@ -10,13 +10,15 @@ use crate::{
     digests::{Digests, holds_until},
     jobs::{self, Task},
     list::{self, Source},
-    metrics::parse_sort_key,
+    metrics::foreign::KeyTime,
     schema::{EXPIRES, Table},
     store::{Condition, Edit, Item, Key, Query, SortKeys, Write, number, number_of},
     things::Thing,
 };
 
 const ROWS: &str = "rows:";
+/// The rows under a partition key in which another tool has left the thing's dots unescaped.
+const UNESCAPED: &str = "unescaped:";
 const DIGESTS: &str = "digests:";
 
 pub(super) fn task(thing: &Thing) -> Task {
@@ -42,21 +44,32 @@ impl Digests<'_> {
     /// cursor of the next page.
     pub async fn restamp(&self, cursor: Option<&str>) -> Result<Option<String>> {
         let cursor = cursor.unwrap_or(ROWS);
-        let (table, stage) =
-            if cursor.starts_with(DIGESTS) { (Table::Digests, DIGESTS) } else { (Table::Metrics, ROWS) };
+        let sources = self.sources().await?;
+        let own = self.key.as_str();
+        let mut stages = Vec::new();
+        stages.extend(sources.partitions.iter().any(|key| key == own).then_some((ROWS, Table::Metrics, own)));
+        stages.extend(sources.partitions.iter().find(|key| *key != own).map(|key| (UNESCAPED, Table::Metrics, &**key)));
+        stages.push((DIGESTS, Table::Digests, own));
+        let index = stages.iter().position(|(stage, ..)| cursor.starts_with(stage)).unwrap_or(0);
+        let (stage, table, partition) = stages[index];
         let low = cursor.strip_prefix(stage).filter(|low| !low.is_empty()).map(str::to_owned);
-        let query = Query { sort: SortKeys::between(low, None), limit: 500, ..Query::new(table, self.key.as_str()) };
+        let query = Query { sort: SortKeys::between(low, None), limit: 500, ..Query::new(table, partition) };
         let page = self.store.query(&query).await?;
-        self.store.write_each(page.items.iter().filter_map(|item| self.correction(table, item)).collect()).await?;
+        let corrections = page.items.iter().filter_map(|item| self.correction(table, item, sources.zone())).collect();
+        self.store.write_each(corrections).await?;
         Ok(match page.next {
             Some(last) => Some(format!("{stage}{}", Key::of(table, &last).sort)),
-            None => (table == Table::Metrics).then(|| DIGESTS.to_owned()),
+            None => stages.get(index + 1).map(|(stage, ..)| (*stage).to_owned()),
         })
     }
 
-    fn correction(&self, table: Table, item: &Item) -> Option<Write> {
+    fn correction(&self, table: Table, item: &Item, key_zone: Option<&Zone>) -> Option<Write> {
         let (key, now) = (Key::of(table, item), self.store.now());
-        let at = if table == Table::Metrics { parse_sort_key(&key.sort)? } else { holds_until(&key.sort, now) };
+        let at = if table == Table::Metrics {
+            KeyTime::of(&key.sort, key_zone).instant()?
+        } else {
+            holds_until(&key.sort, now)
+        };
         let (stamped, wanted) = (number_of::<i64>(item, EXPIRES), self.keep.expires(at, now));
         let is_leaving =
             at < self.keep.final_cutoff(now) && stamped.is_some_and(|stamped| stamped <= floor_second(now) + WEEK);
@@ -67,10 +80,15 @@ impl Digests<'_> {
 
     /// Gives a TTL to rows that another tool wrote without one, each named by its time and sort key.
     pub async fn stamp(&self, rows: Vec<(Timestamp, &str)>) -> Result<()> {
+        self.stamp_in(self.key.as_str(), rows).await
+    }
+
+    /// As [`Self::stamp`], in any of the thing's partitions.
+    pub(crate) async fn stamp_in(&self, partition: &str, rows: Vec<(Timestamp, &str)>) -> Result<()> {
         let stamp = |(at, sort): (Timestamp, &str)| {
             let edit = Edit::set(EXPIRES, number(self.keep.expires(at, self.store.now())?));
             let is_bare = Condition::All(vec![Condition::Exists("domain.thing"), Condition::Missing(EXPIRES)]);
-            Some(Write::update(self.key.row(sort), vec![edit]).when(is_bare))
+            Some(Write::update(Key::new(Table::Metrics, partition, sort), vec![edit]).when(is_bare))
         };
         self.store.write_each(rows.into_iter().filter_map(stamp).collect()).await
     }

@@ -40,8 +40,7 @@ pub struct Review {
 
 impl Unconfirmed {
     fn all_of<T: Entity>(entity: &Stored<T>) -> impl Iterator<Item = Self> {
-        // A `retention` deletes readings, and so has a question of its own.
-        entity.unconfirmed().into_iter().filter(|attribute| *attribute != "retention").map(|attribute| Self {
+        entity.unconfirmed().into_iter().map(|attribute| Self {
             key: entity.key(),
             attribute,
             value: shown(entity, attribute),

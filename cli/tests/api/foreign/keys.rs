@@ -140,3 +140,19 @@ async fn an_unescaped_key_belongs_to_the_only_thing_that_fits_and_never_to_two_d
     assert!(app.items("metrics").await.is_empty());
     app.post(rival, json!({"thing": "1"})).await.is(201);
 }
+
+#[tokio::test]
+async fn retention_gives_such_rows_a_ttl_and_takes_it_back() {
+    let app = App::new().await;
+    app.post("/v1/domains", json!({"domain": "acme", "retention": "1y"})).await.is(201);
+    app.post("/v1/domains/acme/things", json!({"thing": "pump.1"})).await.is(201);
+    for key in ["acme.t1", "acme.pump.1"] {
+        app.put_item("metrics", json!({"domain.thing": key, "timestamp": "1754924400000", "n": 1})).await;
+    }
+    let stamped = async || app.items("metrics").await.iter().filter(|row| row.contains_key("$expires")).count();
+    app.work().await;
+    assert_eq!(stamped().await, 2);
+    app.patch("/v1/domains/acme", json!({"retention": null})).await.is(200);
+    app.settle().await;
+    assert_eq!(stamped().await, 0);
+}

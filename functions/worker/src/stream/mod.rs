@@ -6,7 +6,7 @@ mod thing;
 use std::{borrow::Cow, collections::BTreeMap};
 
 use futures_util::{StreamExt, stream};
-use shared::{Result, access::System};
+use shared::{Result, access::System, metrics::ChangedRows};
 
 pub use self::record::Record;
 
@@ -37,10 +37,15 @@ async fn turn(system: &System, key: &str, first: usize, records: Vec<&Record>) -
 
 /// Finds out whose rows these are, and hands them on as if they had our keys.
 async fn follow(system: &System, key: &str, records: &[&Record]) -> Result<()> {
-    let sorts = |is_removal: bool| -> Vec<&str> {
-        records.iter().filter(|record| record.is_removal() == is_removal).map(|record| record.sort()).collect()
+    let sorts = |is_meant: fn(&Record) -> bool| {
+        records.iter().filter(|record| is_meant(record)).map(|record| record.sort()).collect::<Vec<_>>()
     };
-    let Some(keys) = system.admit_rows(key, &sorts(false), &sorts(true)).await? else { return Ok(()) };
+    let rows = ChangedRows {
+        written: sorts(|record| !record.is_removal()),
+        without_ttl: sorts(Record::lacks_ttl),
+        removed: sorts(Record::is_removal),
+    };
+    let Some(keys) = system.admit_rows(key, &rows).await? else { return Ok(()) };
     let mut translated = Vec::new();
     for &record in records {
         let standard = keys.standard_sort(record.sort());

@@ -162,7 +162,7 @@ impl History {
         Ok(())
     }
 
-    pub(in crate::metrics) async fn sources(&self) -> Result<&Sources> {
+    pub(crate) async fn sources(&self) -> Result<&Sources> {
         if self.sources.get().is_none() && self.may_have_layout() {
             Box::pin(Self::load_sources(std::slice::from_ref(self))).await?;
         }

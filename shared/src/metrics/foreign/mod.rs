@@ -16,8 +16,11 @@ pub(crate) use self::{
     layout::{KeyLayout, purge_queries},
     owner::{candidates, refuse_claimed},
 };
-pub use self::{items::RawRow, owner::StreamKeys};
-pub(super) use self::{
+pub use self::{
+    items::RawRow,
+    owner::{ChangedRows, StreamKeys},
+};
+pub(crate) use self::{
     layout::Sources,
     spelling::{KeyTime, Spelling},
 };

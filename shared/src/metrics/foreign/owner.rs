@@ -11,7 +11,8 @@ use crate::{
     Error, Name, Result, Store, Stored,
     access::System,
     alerts,
-    metrics::{SeriesKey, parse_sort_key, sort_key, split_partition_key},
+    digests::Digests,
+    metrics::{History, SeriesKey, parse_sort_key, sort_key, split_partition_key},
     schema::Table,
     store::{Freshness, Key, Query},
     things::{self, Thing},
@@ -67,6 +68,14 @@ pub(super) async fn owner_of(store: &Store, partition: &str) -> Result<Option<(N
     Ok(claimant.map(|index| registered.swap_remove(index)))
 }
 
+/// The sort keys in one partition's stream records.
+pub struct ChangedRows<'a> {
+    pub written: Vec<&'a str>,
+    /// Those of the written rows that have no TTL.
+    pub without_ttl: Vec<&'a str>,
+    pub removed: Vec<&'a str>,
+}
+
 /// How the keys of one partition's stream records translate to ours.
 pub struct StreamKeys {
     /// Our partition key for the thing that the rows belong to.
@@ -83,8 +92,9 @@ impl StreamKeys {
 
 impl System {
     /// Takes note of any keys unlike ours among one partition's stream records, so that reads find those
-    /// rows. `written` and `removed` are their sort keys. `None` if the rows belong to no thing.
-    pub async fn admit_rows(&self, partition: &str, written: &[&str], removed: &[&str]) -> Result<Option<StreamKeys>> {
+    /// rows, and gives them a TTL. `None` if the rows belong to no thing.
+    pub async fn admit_rows(&self, partition: &str, rows: &ChangedRows<'_>) -> Result<Option<StreamKeys>> {
+        let ChangedRows { written, without_ttl, removed } = rows;
         let ours = split_partition_key(partition);
         let is_certain = match &ours {
             None => false,
@@ -114,10 +124,18 @@ impl System {
         if !thing.is_live() {
             return Ok(Some(keys));
         }
+        let history = History::new(&self.store, &domain, thing.clone());
         let mut discovery = Discovery::begin(&self.store, domain, thing).await?;
         discovery.add(written.iter().copied(), is_unescaped).await?;
         keys.zone = discovery.zone().cloned();
         discovery.finish().await?;
+        let mut bare = Vec::new();
+        for &sort in without_ttl {
+            if is_unescaped || parse_sort_key(sort).is_none() {
+                bare.extend(KeyTime::of(sort, keys.zone.as_ref()).instant().map(|at| (at, sort)));
+            }
+        }
+        Digests(&history).stamp_in(partition, bare).await?;
         Ok(Some(keys))
     }
 }
