@@ -26,6 +26,13 @@ pub enum Command {
     Update(Settings),
     /// Have rules raise alerts and send notices for restored things that have not reported yet
     ResumeNotices { domain: Name },
+    /// Remove attributes that another tool stored in the domain's item
+    RemoveExtra {
+        domain: Name,
+        /// Their names, as `show` lists them under `extra`
+        #[arg(required = true)]
+        names: Vec<String>,
+    },
     /// Delete a domain, with its things and their readings
     Delete {
         domain: Name,
@@ -100,6 +107,7 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
             say!("Resumed the notices of {domain}.");
             Ok(())
         }
+        Command::RemoveExtra { domain, names } => admin.remove_extra(&format!("/v1/domains/{domain}"), &names),
         Command::Delete { domain, yes } => {
             confirm("domain", &domain, yes)?;
             admin.delete(&format!("/v1/domains/{domain}"), &format!("Deleted the domain {domain}."))

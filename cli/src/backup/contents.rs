@@ -65,7 +65,7 @@ impl Contents {
             Line::Channel(channel) => self.alerting.channels.push((number, channel)),
             Line::Rule(rule) => self.alerting.rules.push((number, rule)),
             Line::Alert(alert) => self.alerting.alerts.push((number, alert)),
-            Line::ThingsteadBackup(_) | Line::Audit(_) | Line::End(_) => {}
+            Line::ThingsteadBackup(_) | Line::RawRow(_) | Line::Audit(_) | Line::End(_) => {}
         }
         Ok(())
     }

@@ -35,7 +35,7 @@ impl Counts {
         match line {
             Line::Member(_) => self.members += 1,
             Line::Thing(_) => self.things += 1,
-            Line::Reading(_) => self.readings += 1,
+            Line::Reading(_) | Line::RawRow(_) => self.readings += 1,
             Line::State(_) | Line::Channel(_) | Line::Rule(_) | Line::Alert(_) => self.records += 1,
             Line::Audit(_) => self.audit_entries += 1,
             Line::ThingsteadBackup(_) | Line::Domain(_) | Line::Omitted(_) | Line::End(_) => {}
@@ -80,6 +80,8 @@ pub enum Line<'a> {
     Thing(#[serde(borrow)] &'a RawValue),
     State(Value),
     Reading(#[serde(borrow)] &'a RawValue),
+    /// A row as it is stored, in place of a reading.
+    RawRow(#[serde(borrow)] &'a RawValue),
     Channel(Value),
     Rule(Value),
     Alert(Value),
@@ -123,7 +125,7 @@ pub fn read(path: &Path, mut visit: impl FnMut(usize, Line) -> Result<()>) -> Re
                 let is_in_place = match line {
                     Line::ThingsteadBackup(_) | Line::End(_) => false,
                     Line::Domain(_) => number == 2,
-                    Line::Reading(_) | Line::State(_) => counts.things > 0,
+                    Line::Reading(_) | Line::RawRow(_) | Line::State(_) => counts.things > 0,
                     _ => true,
                 };
                 ensure!(is_in_place, damaged());

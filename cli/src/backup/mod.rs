@@ -6,6 +6,7 @@ mod file;
 mod members;
 mod refusals;
 pub mod restore;
+mod rows;
 mod sender;
 
 use std::{
@@ -119,10 +120,7 @@ fn save_things(client: &Client, base: &str, put: Put) -> Result<()> {
         if state["version"] != 0 {
             put(&Line::State(json!({"desired": state["desired"], "reported": state["reported"]})))?;
         }
-        client.lines(&format!("{base}/things/{name}/metrics?format=ndjson&limit=10000"), |line| {
-            bar.inc(1);
-            put(&Line::Reading(client.parse(line)?)).map(|()| true)
-        })
+        rows::save(client, &format!("{base}/things/{name}/metrics"), &bar, put)
     })
 }
 

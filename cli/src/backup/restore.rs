@@ -15,6 +15,7 @@ use super::{
     file::{self, Counts, Line},
     members::{self, Members},
     refusals::Refusals,
+    rows::RawSender,
     sender::Sender,
 };
 use crate::{
@@ -159,6 +160,7 @@ impl Restore<'_> {
         let bar = output::progress(Some(counts.readings));
         let mut readings = self.sender("metrics", "readings", READINGS_PER_REQUEST);
         let mut entries = self.sender("audit", "audit entries", ENTRIES_PER_REQUEST);
+        let mut raw_rows = RawSender::new(self.client, self.domain);
         let mut thing = None;
         let mut position = counts.audit_entries;
         let summary = file::read(path, |number, line| match line {
@@ -167,6 +169,10 @@ impl Restore<'_> {
                 bar.inc(1);
                 readings.push(number, &SavedReading { thing: thing.as_ref(), reading }, refusals)
             }
+            Line::RawRow(row) => {
+                bar.inc(1);
+                raw_rows.push(thing.as_ref(), row)
+            }
             Line::Audit(entry) => {
                 position = position.saturating_sub(1);
                 entries.push(number, &SavedEntry { entry, position }, refusals)
@@ -174,6 +180,7 @@ impl Restore<'_> {
             _ => Ok(()),
         })?;
         ensure!(summary == self.contents.summary, "{} changed while it was being restored", path.display());
+        raw_rows.flush()?;
         readings.flush(refusals)?;
         entries.flush(refusals)
     }

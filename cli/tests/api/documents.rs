@@ -126,6 +126,9 @@ async fn every_grant_of_the_template_is_used() {
     app.patch("/v1/domains/acme/things/t1/state", json!({"desired": {"on": true}})).await.is(200);
     app.patch("/v1/domains/acme/things/t1", json!({"retention": "1y"})).await.is(200);
     app.work().await;
+    app.post("/v1/domains", json!({"domain": "example.com"})).await.is(201);
+    app.post("/v1/domains/example.com/things", json!({"thing": "t1"})).await.is(201);
+    app.post("/write?db=example.com", "m,host=t2 v=1").await.is(204);
     app.post("/v1/domains", json!({"domain": "indexed", "time_index": true})).await.is(201);
     app.get("/v1/domains/indexed/metrics?via=time_index").await.is(200);
     app.delete("/v1/domains/acme").await.is(202);

@@ -7,6 +7,7 @@ mod latest;
 mod params;
 mod preview;
 mod range;
+mod raw;
 mod rebuild;
 mod restore;
 mod senml;
@@ -21,6 +22,7 @@ pub fn routes() -> OpenApiRouter {
         .routes(routes!(latest::read_thing_latest))
         .routes(routes!(aggregate::aggregate_thing))
         .routes(routes!(rebuild::rebuild_thing))
+        .routes(routes!(raw::list_raw_rows, raw::put_raw_rows))
         .routes(routes!(write::write_domain_readings, range::read_domain_range))
         .routes(routes!(latest::read_domain_latest))
         .routes(routes!(aggregate::aggregate_domain))

@@ -13,6 +13,7 @@ use crate::{
     access::{Access, ChangeState},
     entity::{self, ID},
     jobs::{self, Task},
+    metrics::foreign,
     state::{self, State},
     store::{Backoff, text},
     things::{self, Thing},
@@ -57,6 +58,7 @@ async fn restore_thing(access: &Access<ChangeState>, saved: &SavedThing) -> Resu
     let fixed = [("domain", json!(access.name())), ("confirm_retention", json!(true))];
     let thing = entities::rebuild(&saved.thing, &fixed, |thing| things::fresh(access, thing))?;
     let name = thing.value.thing.clone();
+    foreign::refuse_claimed(access.store(), access.name(), vec![name.clone()]).await?;
     let restored_through = saved.newest.unwrap_or(Timestamp::MIN).max(access.now());
     put(access, thing.with(RESTORED, AttributeValue::Bool(true)), restored_through).await?;
     match &saved.state {

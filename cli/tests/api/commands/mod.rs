@@ -2,6 +2,7 @@
 
 mod admin;
 mod backup;
+mod foreign;
 mod import;
 mod read;
 
