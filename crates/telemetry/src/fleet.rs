@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use shared::{
-    Error, PageRequest, Result,
+    Error, Name, PageRequest, Result,
     access::{Access, View},
     metrics::{Choice, History},
 };
@@ -16,12 +16,14 @@ pub(crate) const AT_ONCE: usize = 8;
 /// By name.
 pub struct Fleet {
     pub(crate) things: Vec<History>,
+    /// Names that the query gives and no thing has.
+    pub(crate) unknown: Vec<Name>,
     pub(crate) warnings: Vec<String>,
 }
 
 impl From<History> for Fleet {
     fn from(thing: History) -> Self {
-        Self { things: vec![thing], warnings: Vec::new() }
+        Self { things: vec![thing], unknown: Vec::new(), warnings: Vec::new() }
     }
 }
 
@@ -39,7 +41,7 @@ impl Fleet {
                  narrow it with `label`, or read a domain that has `time_index` with `via=time_index`"
             )));
         }
-        Ok(Self { warnings: warnings::of_choice(&chosen), things: chosen.things })
+        Ok(Self { warnings: warnings::of_choice(&chosen), things: chosen.things, unknown: chosen.unknown })
     }
 }
 

@@ -13,8 +13,12 @@ const FIGURES = ["mean", "min", "max", "count"];
  */
 const numeric = (value) => (typeof value === "number" ? value : value ? Number(JSON.stringify(value)) : Number.NaN);
 
+/** The text that the API counts as a number. */
+const PLAIN_DECIMAL = /^\s*-?(0|[1-9]\d*)(\.\d+)?\s*$/;
+
 /** @param {unknown} value */
-export const isChartable = (value) => typeof value === "boolean" || Number.isFinite(numeric(value));
+export const isChartable = (value) =>
+  typeof value === "string" ? PLAIN_DECIMAL.test(value) : typeof value === "boolean" || Number.isFinite(numeric(value));
 
 /** @param {number[]} values */
 const median = (values) => values.sort((a, b) => a - b)[(values.length - 1) >> 1];

@@ -26,7 +26,7 @@ use self::{
     fill::Filler,
     pool::{Notes, Pool, Recipe},
 };
-use crate::{Ending, Fleet, Selection, fleet::AT_ONCE};
+use crate::{Ending, Fleet, Selection, fleet::AT_ONCE, warnings};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Size {
@@ -82,6 +82,10 @@ pub async fn aggregate(
     query: &AggregateQuery,
     take: impl FnMut(&Bucket<'_>) -> bool,
 ) -> Result<(Ending<Resume>, Option<Period>)> {
+    if !fleet.unknown.is_empty() && !matches!(query.split, Split::ByThing) {
+        let names = warnings::some_of(&fleet.unknown);
+        return Err(Error::invalid("things", format!("a pooled figure would lack {names}, which no thing is called")));
+    }
     let mut start = match &query.resume {
         Some(resume) => Resume { range: resume.range.within(Range::ALL), ..resume.clone() },
         None => Resume { range: query.close_ends(&fleet).await?, group: None, from: FIRST },
