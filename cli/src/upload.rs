@@ -156,7 +156,9 @@ impl<'a> Upload<'a> {
 
     fn send(&self, queue: &Queue, mut left: Range<usize>, replace: bool) -> Result<()> {
         let mode = [("mode", replace.then(|| "replace".into())), ("partial", self.partial.then(|| "true".into()))];
-        let path = with_query(&self.path, mode.into_iter().chain([("time_field", Some("timestamp".into()))]));
+        // Repeated times have been dealt with before anything is sent.
+        let fixed = [("time_field", Some("timestamp".into())), ("duplicates", Some("last".into()))];
+        let path = with_query(&self.path, mode.into_iter().chain(fixed));
         let (mut patience, mut breaks) = (Patience::default(), 0);
         while !left.is_empty() {
             let size = self.batch_size.load(Relaxed);

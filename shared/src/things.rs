@@ -1,7 +1,6 @@
 //! The things table.
 
 mod address;
-mod replaces;
 mod senders;
 
 use std::collections::{BTreeMap, BTreeSet};

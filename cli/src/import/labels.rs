@@ -3,8 +3,8 @@
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
-use anyhow::{Result, anyhow};
-use formats::lines::LineFile;
+use anyhow::{Result, anyhow, ensure};
+use formats::lines::{DEFAULT_POLICY, LineFile};
 use serde_json::json;
 use shared::{Name, things::Thing};
 
@@ -20,7 +20,14 @@ impl Labels {
     pub fn plan(file: &mut LineFile, target: &Target, only: Option<&Name>) -> Result<Self> {
         let mut things = BTreeMap::new();
         file.naming.own_thing = only.map(Name::to_string);
+        let cannot_read_things = target.server.is_some() && target.domain.is_none();
         for device in file.devices().map_err(|error| anyhow!(with_flags(&error)))? {
+            ensure!(
+                !cannot_read_things || device.policy == DEFAULT_POLICY,
+                "the file has the retention policy {}, and this key may not read which policies its things have; \
+                 use an `editor` key, so that no policy overwrites another",
+                series::quote(&device.policy)
+            );
             let thing = match things.entry(Name::like(&device.name)) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
@@ -36,6 +43,10 @@ impl Labels {
             if device.tag.as_ref().is_some_and(|tag| !thing.adopt_label(tag, &device.name)) {
                 file.naming.unlabelled.insert(device);
             }
+        }
+        if cannot_read_things && only.is_some() {
+            // There is no label to save, and the key could save nothing.
+            things.clear();
         }
         Ok(Self(things))
     }

@@ -253,3 +253,17 @@ async fn each_refused_reading_has_a_code_and_all_are_counted() {
         json!({"too_early": 1, "too_far_ahead": 1, "invalid": 1, "past_retention": 150})
     );
 }
+
+#[tokio::test]
+async fn json_readings_of_two_sensors_do_not_overwrite_each_other() {
+    let app = App::with_domain().await;
+    let body = json!([{"time": NOW, "sensor": "hall", "temp": 20}, {"time": NOW, "sensor": "cellar", "temp": 4}]);
+    app.post(METRICS, &body).await.refuses(422, "`sensor`");
+    app.post(&format!("{ACROSS}?thing_field=sensor"), &body).await.has(json!({"stored": 2}));
+    app.post(&format!("{METRICS}?duplicates=last"), &body).await.is(200);
+    assert_eq!(app.all(METRICS).await, [json!({"timestamp": NOW, "sensor": "cellar", "temp": 4})]);
+
+    let correction = json!([{"time": NOW, "temp": 5}, {"time": NOW, "temp": 6}]);
+    app.post(&format!("{METRICS}?duplicates=refuse"), &correction).await.refuses(422, "another value");
+    app.post(METRICS, &correction).await.is(200);
+}

@@ -30,10 +30,10 @@ pub struct TableParams {
     missing: Vec<String>,
     /// CSV: a number such as -9999 to store, though it looks like a marker for a missing value. Can be repeated.
     keep: Vec<String>,
-    /// CSV: for rows with differing values at one instant. With `last` the later value wins, and with `refuse` nothing
+    /// CSV and JSON: for rows with differing values at one instant. With `last` the later value wins, and with `refuse` nothing
     /// is stored. By default the body is refused if the rows seem to be of different things, fields or hours.
     #[param(value_type = Option<String>, pattern = "^(last|refuse)$")]
-    duplicates: Option<Duplicates>,
+    pub duplicates: Option<Duplicates>,
     /// CSV: a column to keep as text. Can be repeated.
     text: Vec<String>,
     /// CSV: a column to read as numbers, though they have leading zeros. Can be repeated.
@@ -50,6 +50,11 @@ pub struct TableParams {
 }
 
 impl TableParams {
+    /// Whether none is given that only CSV has a use for.
+    pub fn suits_json(&self) -> bool {
+        *self == Self { duplicates: self.duplicates, ..Self::default() }
+    }
+
     pub fn options(self, entry: Options, zone_is_given: bool) -> FileOptions {
         let Self { date_order, decimal, delimiter, encoding, header_line, missing, text, number, ignore, .. } = self;
         let columns = self.columns.iter().flat_map(|list| list.split(',')).map(str::to_owned).collect();

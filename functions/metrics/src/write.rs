@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use axum::Json;
-use formats::{Options, Parsed};
+use formats::{Options, Parsed, table::Duplicates};
 use serde::{Deserialize, Serialize};
 use series::{Flaw, FlawCode, Zone, time::Precision};
 use shared::{
@@ -140,10 +140,14 @@ async fn write(
         let (parsed, things) = senml::read(access, thing.as_ref(), &body, arrival).await?;
         sketches = Some(things);
         (parsed, None)
-    } else if table == TableParams::default() {
+    } else if table.suits_json() && !senml::is_pack(&body) {
         body.expect_json()?;
         let is_ndjson = body.media_type.contains("ndjson") || body.media_type.contains("jsonl");
-        (formats::json::parse(&body.text()?, &options, is_ndjson, partial)?, None)
+        let mut parsed = formats::json::parse(&body.text()?, &options, is_ndjson, partial)?;
+        if table.duplicates != Some(Duplicates::Last) {
+            formats::json::refuse_overwrites(&mut parsed, table.duplicates == Some(Duplicates::Refuse));
+        }
+        (parsed, None)
     } else {
         return Err(
             Error::Invalid(vec![Flaw::new("some parameters are for CSV, and this body is not `text/csv`")]).into()

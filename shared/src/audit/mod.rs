@@ -1,6 +1,7 @@
 //! A domain's audit log. An entry is written in the transaction of the change that it tells of.
 
 mod refusals;
+mod replaces;
 mod restore;
 
 use std::{

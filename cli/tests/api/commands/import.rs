@@ -135,3 +135,22 @@ async fn line_protocol_is_imported_as_it_is_written_over_http() {
 async fn line_protocol_with_bare_carriage_returns_is_told_so() {
     with_file("m v=1 1750000000\rm v=2 1750000001\r").await.fails(IMPORT, &["end in CR alone"]).await;
 }
+
+#[tokio::test]
+async fn the_retention_policies_of_an_influx_export_are_kept_apart() {
+    let section = |policy: &str, value: i64| {
+        format!("# CONTEXT-DATABASE:db\n# CONTEXT-RETENTION-POLICY:{policy}\nhttp,host=t1 solar={value} 1750000000\n")
+    };
+    let export = format!("# DDL\nCREATE DATABASE db WITH NAME autogen\n# DML\n{}", section("autogen", 3000));
+    let mut shell = with_file(export + &section("kwh", 3)).await;
+    shell.ok("import f --domain acme", &[]).await;
+    // The thing remembers which policy was first.
+    shell.file("g", section("daily", 30));
+    shell.ok("import g --domain acme", &[]).await;
+    let row = json!({"http.solar": 3000, "http.solar{_rp=kwh}": 3, "http.solar{_rp=daily}": 30});
+    shell.get(METRICS).await.has(json!({"items": [row]}));
+    shell.get(THING).await.has(json!({"influx_policies": ["autogen", "kwh", "daily"]}));
+
+    shell.token = shell.key("/v1/domains/acme/keys", json!({"role": "ingest"})).await.token.unwrap();
+    shell.fails("import g --domain acme", &["retention policy", "editor"]).await;
+}

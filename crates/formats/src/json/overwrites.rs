@@ -1,0 +1,46 @@
+//! Readings of one body that share a thing and a time, but say that they come from different sources.
+
+use std::collections::HashMap;
+
+use series::{Fields, Flaw, Number, Value, quote};
+
+use crate::{Entry, Parsed, conflict::may_name_a_source};
+
+/// Refuses each reading that would overwrite a value of the one before it at that instant, while a key such as `sensor`
+/// tells the two apart. With `is_strict`, any differing value is refused.
+pub fn refuse_overwrites(parsed: &mut Parsed, is_strict: bool) {
+    let mut previous = HashMap::new();
+    let mut refusals = Vec::new();
+    for (index, entry) in parsed.iter().enumerate() {
+        let Ok(entry @ Entry { at: Some(at), thing, .. }) = entry else { continue };
+        let Some(earlier) = previous.insert((thing, at), entry) else { continue };
+        let differing = differing_fields(&earlier.fields, &entry.fields);
+        let is_naming = |name: &&str| {
+            may_name_a_source(name) && matches!(entry.fields[*name], Value::Text(_) | Value::Number(Number::Int(_)))
+        };
+        let shares_other_fields = entry.fields.keys().filter(|name| earlier.fields.contains_key(*name)).count() > 1;
+        let flaw = match (differing.iter().copied().find(is_naming), differing.first()) {
+            (Some(naming), _) if shares_other_fields => Flaw::of(
+                naming,
+                format!(
+                    "this reading would overwrite that of {}, which has the same time. If {} names the thing, send \
+                     the readings to the domain's path with it as `thing_field`. Otherwise, to keep only the later \
+                     values, give `duplicates=last`",
+                    earlier.place,
+                    quote(naming)
+                ),
+            ),
+            (_, Some(name)) if is_strict => Flaw::of(name, format!("{} has another value at {at}", earlier.place)),
+            _ => continue,
+        };
+        refusals.push((index, flaw.at(entry.place)));
+    }
+    for (index, flaw) in refusals {
+        parsed[index] = Err(flaw);
+    }
+}
+
+fn differing_fields<'a>(earlier: &Fields, later: &'a Fields) -> Vec<&'a str> {
+    let differing = later.iter().filter(|(name, value)| earlier.get(*name).is_some_and(|other| other != *value));
+    differing.map(|(name, _)| name.as_str()).collect()
+}
