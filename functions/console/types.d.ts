@@ -69,6 +69,9 @@ interface Alert {
   resolved_at: string | null;
   reason: string | null;
   acked_by: string | null;
+  note: string | null;
+  note_by: string | null;
+  late: boolean;
 }
 
 interface Rule {

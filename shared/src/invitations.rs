@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 use crate::{
     Error, Listed, Name, Page, PageRequest, Result, Store, Stored, Username,
     access::{Access, Admin, Caller, Issuer, Lookup, Visitor, Who, find_key},
+    alerts::check_new_address,
     audit::Log,
     domains::{self, Domain},
     entity::{self, check_length},
@@ -232,6 +233,7 @@ pub async fn join(
 ) -> Result<(Offer, Session)> {
     let (store, mut backoff) = (&visitor.store, Backoff::default());
     let mut open = Open::find(store, link).await?;
+    check_new_address(profile.email.as_deref())?;
     let mut user =
         admins::with_grant(store, users::fresh(store, User { operator: false, ..profile })?, &open.domain.value.domain);
     if let Credential::Password(password) = credential {

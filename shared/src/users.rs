@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 use crate::{
     Attributes, Change, Entity, Error, Extra, Page, PageRequest, Result, Store, Stored, Username,
     access::{Account, Caller, Operator, Who, demoted},
+    alerts::check_new_address,
     entity::{self, check_length},
     id_records,
     jobs::Task,
@@ -78,6 +79,7 @@ pub async fn create(operator: &Operator, user: User) -> Result<Stored<User>> {
     if user.joined.is_some() {
         return Err(Error::invalid("joined", "this is set when the user is created; leave it out"));
     }
+    check_new_address(user.email.as_deref())?;
     let store = &operator.caller.store;
     usernames::create(store, fresh(store, user)?).await
 }
@@ -104,6 +106,9 @@ pub async fn update(account: &Account, change: impl Change<User>) -> Result<Stor
     let caller = &account.caller;
     let checked = |old: &Stored<User>| {
         let new = change(old)?;
+        if new.email != old.value.email {
+            check_new_address(new.email.as_deref())?;
+        }
         if new.operator != old.value.operator {
             caller.need_operator("change `operator`")?;
             if caller.is(&account.username) {

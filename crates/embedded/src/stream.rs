@@ -18,7 +18,7 @@ const PREPARE: &str = "
 /// In the shape of Lambda's event.
 const READ: &str = r#"
     SELECT CAST(sequence_number AS INTEGER),
-        '{"dynamodb":{"Keys":' || keys_json || ',"NewImage":' || COALESCE(new_image, 'null')
+        '{"eventName":"' || event_name || '","dynamodb":{"Keys":' || keys_json || ',"NewImage":' || COALESCE(new_image, 'null')
         || ',"ApproximateCreationDateTime":' || created_at || ',"SequenceNumber":"' || sequence_number || '"},"userIdentity":' || COALESCE(user_identity, 'null') || '}'
     FROM _stream_records
     WHERE table_name = ?1 AND CAST(sequence_number AS INTEGER) >

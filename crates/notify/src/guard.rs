@@ -110,6 +110,22 @@ impl Reach {
     }
 }
 
+/// Whether a password that is sent to the URL's host leaves this machine.
+pub(crate) fn exposes_credentials(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    let is_loopback = host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
+    !is_loopback && (url.password().is_some() || !url.username().is_empty())
+}
+
+/// Refuses a URL whose credentials would cross the network in clear text.
+pub fn check_credentials(url: &Url) -> Result<(), String> {
+    if url.scheme() == "http" && exposes_credentials(url) {
+        return Err("over `http` the URL's password would cross the network in clear text; use `https`".into());
+    }
+    Ok(())
+}
+
 /// The client connects to what its resolver returns, so the address that is checked here is the one connected to.
 #[derive(Debug)]
 pub struct Guarded<R>(pub R, pub Reach);

@@ -12,7 +12,7 @@ use ureq::{
 
 use crate::{
     Failure, PAUSE, TIMEOUT,
-    guard::{Guarded, Reach},
+    guard::{Guarded, Reach, check_credentials},
     payload::Payload,
 };
 
@@ -28,6 +28,7 @@ pub fn tls() -> TlsConfig {
 
 pub(crate) fn post(url: &str, payload: &Payload, reach: Reach) -> Result<(), Failure> {
     let url = reach.check_url(url).map_err(Failure::new)?;
+    check_credentials(&url).map_err(Failure::new)?;
     let config = Agent::config_builder()
         .http_status_as_error(false)
         .max_redirects(0)
@@ -56,7 +57,7 @@ fn judge<B>(reply: &Response<B>) -> Result<(), Failure> {
         }
         _ => ("", asked.unwrap_or_default()),
     };
-    Err(Failure { cause: format!("the receiver answered {}{note}", reply.status()), pause })
+    Err(Failure { pause, ..Failure::new(format!("the receiver answered {}{note}", reply.status())) })
 }
 
 /// In our own words, since the library's can quote the URL or the reply.

@@ -5,7 +5,7 @@ mod http;
 mod mail;
 pub mod payload;
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use shared::{
@@ -27,11 +27,17 @@ pub struct Failure {
     pub cause: String,
     /// Nothing should go to this channel for so long.
     pub pause: SignedDuration,
+    /// Whether another try would fail in the same way.
+    pub is_final: bool,
 }
 
 impl Failure {
     fn new(cause: impl ToString) -> Self {
-        Self { cause: cause.to_string(), pause: SignedDuration::ZERO }
+        Self { cause: cause.to_string(), pause: SignedDuration::ZERO, is_final: false }
+    }
+
+    fn for_good(cause: impl ToString) -> Self {
+        Self { is_final: true, ..Self::new(cause) }
     }
 
     fn timeout() -> Self {
@@ -56,14 +62,8 @@ impl Courier {
         Self { reach: Reach::Public, mailer }
     }
 
-    /// One try. `reached` has the recipients of mail who need no further one, and gains those of this try.
-    pub async fn send(
-        &self,
-        address: &Address,
-        notice: &Notice,
-        now: Timestamp,
-        reached: &mut BTreeSet<String>,
-    ) -> Result<(), Failure> {
+    /// One try.
+    pub async fn send(&self, address: &Address, notice: &Notice, now: Timestamp) -> Result<(), Failure> {
         let (url, payload) = match address {
             Address::Webhook { url, key } => (url, payload::webhook(notice, key, now)),
             Address::Slack(url) => (url, payload::slack(notice)),
@@ -71,7 +71,7 @@ impl Courier {
             Address::Ntfy(url) => (url, payload::ntfy(notice)),
             Address::Email(people) => {
                 let mailer = self.mailer.as_ref().ok_or_else(|| Failure::new(mail::NOT_SET_UP))?;
-                return mailer.send(people, notice, reached).await;
+                return mailer.send(people, notice).await;
             }
         };
         let (url, reach) = (url.clone(), self.reach);

@@ -29,6 +29,7 @@ pub(crate) fn webhook(notice: &Notice, key: &[u8], now: Timestamp) -> Payload {
     let kind = match notice.kind {
         Occasion::Fired | Occasion::Reminder => "alert.fired",
         Occasion::Resolved => "alert.resolved",
+        Occasion::Late => "alert.late",
         Occasion::Test => "channel.test",
     };
     let (data, message) =
@@ -64,7 +65,7 @@ pub(crate) fn ntfy(notice: &Notice) -> Payload {
     } else {
         format!("=?UTF-8?B?{}?=", STANDARD.encode(&notice.title))
     };
-    let priority = if matches!(notice.kind, Occasion::Fired | Occasion::Reminder) { "4" } else { "3" };
+    let priority = if matches!(notice.kind, Occasion::Fired | Occasion::Reminder | Occasion::Late) { "4" } else { "3" };
     let headers =
         vec![("content-type", "text/plain; charset=utf-8".into()), ("title", title), ("priority", priority.into())];
     Payload { headers, body: notice.text.clone() }

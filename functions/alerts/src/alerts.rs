@@ -8,7 +8,7 @@ use shared::{
         history::{self, Filter, State},
     },
 };
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 use web::{Document, DomainPath, List, PageParams, Paging, Path, Proof, Query, Result, TimeParams};
 
 #[derive(Deserialize, IntoParams)]
@@ -46,14 +46,24 @@ pub async fn list_firing(Proof(caller): Proof<Caller>, paging: Paging) -> Result
     Ok(paging.reply(history::firing_everywhere(&caller, &paging.request()?).await?))
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Acknowledgement {
+    /// What was found or done, in up to 1,000 characters. An alert keeps one note, which can also be added later.
+    note: Option<String>,
+}
+
 /// Acknowledge an alert, which ends its reminders. For responders.
 #[utoipa::path(post, path = "/v1/domains/{domain}/alerts/{id}/ack", params(DomainPath, AlertPath),
+    request_body = Option<Acknowledgement>,
     responses((status = 200, description = "The alert, with whoever acknowledged it first", body = Alert)))]
 pub async fn acknowledge_alert(
     Proof(access): Proof<Access<Respond>>,
     Path(path): Path<AlertPath>,
+    body: Document,
 ) -> Result<Json<Alert>> {
-    Ok(Json(history::acknowledge(&access, &path.id).await?))
+    let Acknowledgement { note } = body.parse()?;
+    Ok(Json(history::acknowledge(&access, &path.id, note.as_deref()).await?))
 }
 
 /// Bring back an alert from a backup, without notifying anyone. For operators.

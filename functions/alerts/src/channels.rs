@@ -44,7 +44,8 @@ pub async fn put_channel(
     body.object()?.retain(|name, _| !["last_error", "last_error_at", "warnings"].contains(&name.as_str()));
     let (secret, channel, courier) = (body.take("secret")?, body.parse::<Channel>()?, courier.unwrap_or_default());
     if let Some(url) = &channel.url {
-        courier.reach.check_url(url).map_err(|why| Error::invalid("url", why))?;
+        let checked = courier.reach.check_url(url).and_then(|url| notify::guard::check_credentials(&url));
+        checked.map_err(|why| Error::invalid("url", why))?;
     }
     let (mut status, is_new) = channels::put(&access, channel, secret, |old| if_match.check_any(old)).await?;
     status.warnings.extend(courier.mail_warning().filter(|_| status.kind == Kind::Email));
@@ -80,8 +81,7 @@ pub async fn test_channel(
     courier: Option<Extension<Courier>>,
 ) -> Result<Json<Tested>> {
     let (outlet, notice) = Outlet::for_test(&access, &path.name).await?;
-    if let Err(failure) = courier.unwrap_or_default().send(&outlet.address, &notice, access.now(), &mut [].into()).await
-    {
+    if let Err(failure) = courier.unwrap_or_default().send(&outlet.address, &notice, access.now()).await {
         outlet.failed(&failure.cause, access.now() + failure.pause).await?;
         return Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "undeliverable", failure.cause));
     }

@@ -3,6 +3,7 @@
 import { call, firing, get } from "./api.js";
 import { h } from "./dom.js";
 import { ago, dateTime, show } from "./format.js";
+import { ask, field, textarea } from "./forms.js";
 import { badge, button, card, empty, page, pagedTable, repeat, table } from "./ui.js";
 
 const MOST_SHOWN = 200;
@@ -10,8 +11,25 @@ const MOST_SHOWN = 200;
 /** @param {Site} site */
 export async function view(site) {
   const zone = site.domain.timezone;
+  /** @param {Alert} alert @param {string} [note] */
+  const acknowledge = (alert, note) =>
+    call("POST", `${site.api}/alerts/${alert.id}/ack`, { note }).then(() => site.refresh());
   /** @param {Alert} alert */
-  const acknowledge = (alert) => call("POST", `${site.api}/alerts/${alert.id}/ack`).then(() => site.refresh());
+  const askForNote = (alert) =>
+    ask(
+      "Add a note",
+      field("Note", textarea("note", ""), "Saving it also acknowledges the alert. It cannot be changed later."),
+      "Save",
+      (values) => acknowledge(alert, values.note),
+    );
+  /** @type {import("./ui.js").Column<Alert>} */
+  const note = [
+    "Note",
+    (alert) =>
+      alert.note
+        ? [alert.note, h("small", "block", alert.note_by)]
+        : site.can("responder") && button("Add a note", () => askForNote(alert), "small"),
+  ];
   /** @param {Alert} alert */
   const thing = (alert) => h("a", { class: "strong", href: `#/d/${alert.domain}/things/${alert.thing}` }, alert.thing);
   /** @type {import("./ui.js").Column<Alert>[]} */
@@ -24,6 +42,7 @@ export async function view(site) {
   const open = [
     ...what,
     ["Began", (alert) => ago(alert.since, zone)],
+    note,
     [
       "",
       (alert) => {
@@ -43,9 +62,11 @@ export async function view(site) {
       (alert) => [
         dateTime(alert.resolved_at ?? 0, zone),
         alert.reason && h("small", "block", alert.reason.replace("_", " ")),
+        alert.late && h("small", "block", "reported late"),
       ],
     ],
     ["Acknowledged by", (alert) => alert.acked_by],
+    note,
   ];
   /** @type {[Alert[], HTMLElement, List<Alert> | null]} */
   const [alerts, history, everywhere] = await Promise.all([

@@ -3,13 +3,18 @@
 //! A move is one transaction with its deliveries, on condition that the watch is as it was read. If another worker
 //! was first it changes nothing. Either way, read the case again.
 
+mod late;
+
 use jiff::Timestamp;
 use serde_json::Value;
 
+pub use self::late::Breach;
 use super::{
-    Alert, Delivery, Notice, Occasion, Reason, Rule, Ward, Watch,
+    Alert, Arrivals, Delivery, Notice, Occasion, Reason, Rule, Ward, Watch,
     history::{self, Filed, State},
-    rules, watch,
+    rules,
+    skew::is_from_wrong_clock,
+    watch,
 };
 use crate::{
     Error, Name, Result, Stored,
@@ -46,11 +51,18 @@ pub struct Covered<'a> {
 pub struct Turn {
     /// When what led to it began.
     pub since: Timestamp,
+    /// The time that the alert shows.
     pub at: Timestamp,
+    /// The same moment among the readings. It is earlier than `at` if the sender's clock is slow.
+    pub reading_time: Timestamp,
     pub value: Option<series::Value>,
 }
 
 impl Turn {
+    pub fn new(since: Timestamp, at: Timestamp, value: Option<series::Value>) -> Self {
+        Self { since, at, reading_time: at, value }
+    }
+
     fn json(&self) -> Option<Value> {
         self.value.as_ref().map(|value| serde_json::to_value(value).unwrap_or_default())
     }
@@ -67,7 +79,7 @@ impl Case {
         let Some(domain) = domain.and_then(Stored::<Domain>::decode).filter(Stored::is_live) else { return Ok(None) };
         let shelf = Shelf::of(store, &domain);
         let slot = shelf.slot::<Watch>(&sort, watch.as_deref())?;
-        let (mut watch, mut firing) = (slot.value.clone().unwrap_or_default(), None);
+        let (mut watch, mut firing) = (slot.value.clone().unwrap_or_default().as_of(store.now()), None);
         if let Some(id) = &watch.alert {
             let alert = shelf.get::<Filed>(history::sort_key(id)).await?;
             firing = alert.value.clone().filter(|filed| filed.alert.state == State::Firing).map(|filed| (filed, alert));
@@ -88,8 +100,7 @@ impl Case {
     /// The rule and its thing, or why the one no longer applies to the other.
     pub fn covered(&self) -> Result<Covered<'_>, Reason> {
         let firing = self.firing.as_ref().map(|(filed, _)| filed);
-        let is_same =
-            |thing: &&Stored<Thing>| thing.is_live() && firing.is_none_or(|filed| filed.thing_id == thing.id());
+        let is_same = |thing: &&Stored<Thing>| thing.is_live() && firing.is_none_or(|filed| filed.is_about(thing));
         let thing = self.thing.as_ref().filter(is_same).ok_or(Reason::ThingDeleted)?;
         let rules::Filed { rule, changed } = self.rule.as_ref().ok_or(Reason::RuleDeleted)?;
         let ends = [
@@ -100,21 +111,28 @@ impl Case {
         ];
         match ends.into_iter().find(|(has_ended, _)| *has_ended) {
             Some((_, reason)) => Err(reason),
-            None => Ok(Covered { rule, ward: Ward::new(&self.shelf, &self.domain, thing.clone(), *changed) }),
+            None => Ok(Covered { rule, ward: Ward::new(&self.shelf, &self.domain, thing.clone(), rule, *changed) }),
         }
     }
 
     /// When the next reminder is due.
     pub fn reminder(&self, rule: &Rule) -> Option<Timestamp> {
         let (filed, _) = self.firing.as_ref().filter(|(filed, _)| filed.alert.acked_by.is_none())?;
-        Some(filed.told_at + rule.repeat()?)
+        let now = self.shelf.store.now();
+        let repeat = rule.repeat()?;
+        Some(if is_from_wrong_clock(filed.told_at, now) { now } else { filed.told_at + repeat })
     }
 
-    pub async fn fire(&self, covered: &Covered<'_>, turn: Turn) -> Result<()> {
+    /// Of the alert that is firing.
+    pub fn fired_at(&self) -> Option<Timestamp> {
+        self.firing.as_ref().map(|(filed, _)| filed.alert.fired_at)
+    }
+
+    fn new_alert(&self, covered: &Covered<'_>, turn: &Turn) -> Result<Filed> {
         let (Covered { rule, ward }, store) = (covered, &self.shelf.store);
         let id: Name = format!("{}-{}", records::stamp(turn.at), random_hex::<6>()).parse().map_err(Error::Storage)?;
         let alert = Alert {
-            id: id.clone(),
+            id,
             domain: self.shelf.domain.clone(),
             rule: self.names.0.clone(),
             thing: self.names.1.clone(),
@@ -128,31 +146,42 @@ impl Case {
             reason: None,
             acked_by: None,
             acked_at: None,
+            note: None,
+            note_by: None,
+            late: false,
         };
         let thing_id = ward.history.id().to_owned();
-        let filed = Filed {
+        Ok(Filed {
             alert,
             thing_id,
             previous: self.watch.previous.clone(),
             told: rule.channels.clone(),
             told_at: store.now(),
             reminders: 0,
-        };
+            ended: None,
+        })
+    }
+
+    pub async fn fire(&self, covered: &Covered<'_>, turn: Turn) -> Result<()> {
+        let Covered { rule, ward } = covered;
+        let filed = self.new_alert(covered, &turn)?;
+        let id = filed.alert.id.clone();
         let mut writes = filed.save(&self.shelf, &self.shelf.slot(&history::sort_key(&id), None)?)?;
         // A thing's purge makes its last pass sooner than a worker must end.
         writes.extend(self.thing.iter().map(|thing| Write::check(thing.key(), thing.still_live())));
-        let watch = Watch { alert: Some(id), from: Some(turn.at), floor: Some(ward.floor), ..self.watch.clone() };
+        let watch =
+            Watch { alert: Some(id), from: Some(turn.reading_time), floor: Some(ward.floor), ..self.watch.clone() };
         writes.push(self.slot.put(&watch, None)?);
         self.commit(writes, self.deliveries(Occasion::Fired, &filed, &rule.channels, None)).await
     }
 
     pub async fn resolve(&self, covered: &Covered<'_>, turn: Turn) -> Result<()> {
-        self.end(self.calmed(turn.at, Some(covered.ward.floor))?, turn, None).await
+        self.end(self.calmed(turn.reading_time, Some(covered.ward.floor))?, turn, None).await
     }
 
     fn calmed(&self, at: Timestamp, floor: Option<Timestamp>) -> Result<Write> {
         self.slot.put(
-            &Watch { alert: None, previous: self.watch.alert.clone(), from: Some(at), floor, timer: self.watch.timer },
+            &Watch { alert: None, previous: self.watch.alert.clone(), from: Some(at), floor, ..self.watch.clone() },
             None,
         )
     }
@@ -165,14 +194,14 @@ impl Case {
             _ if self.firing.is_some() => self.calmed(now, None)?,
             _ => return Ok(false),
         };
-        self.end(watch, Turn { since: now, at: now, value: None }, Some(reason)).await.map(|()| true)
+        self.end(watch, Turn::new(now, now, None), Some(reason)).await.map(|()| true)
     }
 
     async fn end(&self, watch: Write, turn: Turn, reason: Option<Reason>) -> Result<()> {
         let Some((old, slot)) = &self.firing else { return self.commit(vec![watch], Vec::new()).await };
         let resolved_at = Some(turn.at.max(old.alert.fired_at));
-        let filed =
-            Filed { alert: Alert { state: State::Resolved, resolved_at, reason, ..old.alert.clone() }, ..old.clone() };
+        let alert = Alert { state: State::Resolved, resolved_at, reason, ..old.alert.clone() };
+        let filed = Filed { alert, ended: Some(turn.reading_time), ..old.clone() };
         // An alert from a backup has told no channel here.
         let channels =
             self.rule.as_ref().filter(|_| filed.told.is_empty()).map_or(&filed.told, |filed| &filed.rule.channels);
@@ -199,6 +228,16 @@ impl Case {
         store.commit(vec![self.slot.put(&Watch { timer: Some(due), ..self.watch.clone() }, None)?, job]).await
     }
 
+    /// Returns `false` if another worker has changed the watch meanwhile.
+    pub async fn note_arrivals(&self, arrivals: Arrivals) -> Result<bool> {
+        self.shelf.store.write(self.slot.put(&Watch { arrivals: Some(arrivals), ..self.watch.clone() }, None)?).await
+    }
+
+    fn notice(&self, occasion: Occasion, filed: &Filed, latest: Option<&Value>) -> Notice {
+        let place = (&self.domain.value, self.thing.as_ref().map(|thing| &thing.value));
+        Notice::of(occasion, filed.reminders, &filed.alert, place, latest, self.shelf.store.now())
+    }
+
     fn deliveries<'a>(
         &self,
         occasion: Occasion,
@@ -206,9 +245,16 @@ impl Case {
         channels: impl IntoIterator<Item = &'a Name>,
         latest: Option<&Value>,
     ) -> Vec<Task> {
-        let Shelf { store, domain, domain_id } = &self.shelf;
-        let place = (&self.domain.value, self.thing.as_ref().map(|thing| &thing.value));
-        let notice = Notice::of(occasion, filed.reminders, &filed.alert, place, latest, store.now());
+        self.deliveries_of(&self.notice(occasion, filed, latest), filed, channels)
+    }
+
+    fn deliveries_of<'a>(
+        &self,
+        notice: &Notice,
+        filed: &Filed,
+        channels: impl IntoIterator<Item = &'a Name>,
+    ) -> Vec<Task> {
+        let Shelf { domain, domain_id, .. } = &self.shelf;
         let delivery = |channel: &Name| Delivery {
             domain: domain.clone(),
             domain_id: domain_id.clone(),
@@ -216,18 +262,25 @@ impl Case {
             alert: filed.alert.id.clone(),
             previous: filed.previous.clone(),
             notice: notice.clone(),
+            recipient: None,
         };
         channels.into_iter().map(|channel| Task::Deliver(Box::new(delivery(channel)))).collect()
     }
 
-    async fn commit(&self, mut writes: Vec<Write>, deliveries: Vec<Task>) -> Result<()> {
+    async fn commit(&self, writes: Vec<Write>, deliveries: Vec<Task>) -> Result<()> {
+        self.try_commit(writes, deliveries).await.map(drop)
+    }
+
+    /// Returns whether every condition held.
+    async fn try_commit(&self, mut writes: Vec<Write>, deliveries: Vec<Task>) -> Result<bool> {
         let store = &self.shelf.store;
         for delivery in &deliveries {
             writes.push(jobs::queue(delivery, store.now())?);
         }
-        if store.commit(writes).await? {
+        let is_applied = store.commit(writes).await?;
+        if is_applied {
             store.notes().urgent.extend(deliveries.iter().map(Task::name));
         }
-        Ok(())
+        Ok(is_applied)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{Rule, Watch, rules, watch};
+use super::{Rule, Watch, rules, skew::is_from_wrong_clock, watch};
 use crate::{
     Listed, Name, PageRequest, Result, Stored,
     access::System,
@@ -62,13 +62,27 @@ pub struct Ward {
     pub changed: Timestamp,
     /// The last of those, and of a change of labels. What was over by then is no news.
     pub floor: Timestamp,
+    /// Since when the rule, as it is, has selected the thing. A breach that ended earlier raises no alert, however
+    /// late its readings arrive.
+    pub covered_since: Timestamp,
 }
 
 impl Ward {
-    pub(super) fn new(shelf: &Shelf, domain: &Stored<Domain>, thing: Stored<Thing>, changed: Timestamp) -> Self {
-        let enabled = thing.time(ENABLED).max(domain.time(ENABLED)).unwrap_or_default();
-        let floor = changed.max(enabled).max(thing.time(LABELLED).unwrap_or_default());
-        Self { history: History::new(&shelf.store, domain, thing), enabled, changed, floor }
+    pub(super) fn new(
+        shelf: &Shelf,
+        domain: &Stored<Domain>,
+        thing: Stored<Thing>,
+        rule: &Rule,
+        changed: Timestamp,
+    ) -> Self {
+        let now = shelf.store.now();
+        let valid = |time: Option<Timestamp>| time.filter(|time| !is_from_wrong_clock(*time, now)).unwrap_or_default();
+        let changed = valid(Some(changed));
+        let enabled = valid(thing.time(ENABLED)).max(valid(domain.time(ENABLED)));
+        let labelled = valid(thing.time(LABELLED));
+        let floor = changed.max(enabled).max(labelled);
+        let covered_since = if rule.labels.is_empty() { changed } else { changed.max(labelled) };
+        Self { history: History::new(&shelf.store, domain, thing), enabled, changed, floor, covered_since }
     }
 }
 
@@ -126,7 +140,7 @@ impl Wards {
             from = Some(more);
         }
         let calm = things.into_iter().filter(|thing| !firing.contains(&thing.value.thing));
-        Ok((calm.map(|thing| Ward::new(&self.shelf, &self.domain, thing, *changed)).collect(), next))
+        Ok((calm.map(|thing| Ward::new(&self.shelf, &self.domain, thing, rule, *changed)).collect(), next))
     }
 
     async fn things(&self, rule: &Rule, after: Option<&str>) -> Result<(Vec<Stored<Thing>>, Option<String>)> {

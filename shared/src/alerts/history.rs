@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use series::Range;
+use serde_json::{Value, json};
+use series::{Range, time::just_after};
 use utoipa::ToSchema;
 
 use super::{Watch, rules, watch};
@@ -13,6 +13,7 @@ use crate::{
     Error, Listed, Name, Page, PageRequest, Result, Store, Stored,
     access::{Access, Admin, Caller, Respond, View},
     domains,
+    entity::check_length,
     jobs::{self, Task},
     records::{self, HISTORY, Shelf, Slot},
     schema::Table,
@@ -23,6 +24,7 @@ use crate::{
 const ALERT: &str = "alert#";
 const FIRING: &str = "firing#";
 const RAISED: &str = "raised#";
+const MAX_NOTE_CHARS: usize = 1_000;
 /// A restored alert that is firing ends after this, unless its rule has been restored too.
 const RULE_EXPECTED: SignedDuration = SignedDuration::from_hours(1);
 
@@ -74,6 +76,13 @@ pub struct Alert {
     pub acked_by: Option<String>,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub acked_at: Option<Timestamp>,
+    /// What a responder wrote when acknowledging it.
+    pub note: Option<String>,
+    /// Who wrote the note: a username, or `key:ID`.
+    pub note_by: Option<String>,
+    /// Whether it was already over when its readings arrived.
+    #[serde(default)]
+    pub late: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -86,6 +95,8 @@ pub(super) struct Filed {
     pub told: BTreeSet<Name>,
     pub told_at: Timestamp,
     pub reminders: u32,
+    /// When it ended by the readings' own times, which differ from `resolved_at` if the sender's clock is slow.
+    pub ended: Option<Timestamp>,
 }
 
 pub(super) fn sort_key(id: &str) -> String {
@@ -93,6 +104,11 @@ pub(super) fn sort_key(id: &str) -> String {
 }
 
 impl Filed {
+    /// A thing whose item another tool has overwritten has no id, and is still the same thing.
+    pub fn is_about(&self, thing: &Stored<Thing>) -> bool {
+        thing.id().is_empty() || thing.id() == self.thing_id
+    }
+
     /// The writes that make this the alert in `slot`.
     pub fn save(&self, shelf: &Shelf, slot: &Slot<Self>) -> Result<Vec<Write>> {
         let Alert { id, thing, state, .. } = &self.alert;
@@ -109,7 +125,7 @@ async fn of_live_things(shelf: &Shelf, found: Vec<Listed<Filed>>) -> Result<Vec<
         shelf.store.get_many(found.iter().map(|listed| key(&listed.item)).collect(), Freshness::Consistent).await?;
     let is_shown = |filed: &Filed| {
         let thing = things.get(&key(filed)).cloned().and_then(Stored::<Thing>::decode);
-        thing.is_some_and(|thing| thing.is_live() && thing.id() == filed.thing_id)
+        thing.is_some_and(|thing| thing.is_live() && filed.is_about(&thing))
     };
     let shown = found.into_iter().filter(|listed| is_shown(&listed.item));
     Ok(shown.map(|Listed { position, item }| Listed { position, item: item.alert }).collect())
@@ -170,8 +186,35 @@ pub async fn firing_everywhere(caller: &Caller, request: &PageRequest) -> Result
     Ok(Page { items, next: domains.next, unreadable: 0 })
 }
 
-/// Ends its reminders. The first to acknowledge stays on record.
-pub async fn acknowledge(access: &Access<Respond>, id: &Name) -> Result<Alert> {
+/// The periods that a rule's alerts about a thing cover, by the readings' own times, back to at least `since`.
+pub(super) async fn covered_periods(shelf: &Shelf, rule: &Name, thing: &Name, since: Timestamp) -> Result<Vec<Range>> {
+    let prefix = format!("{RAISED}{thing}#");
+    let mut query = Query { backward: true, limit: 50, ..shelf.query(SortKeys::Prefix(prefix.clone())) };
+    let mut periods = Vec::new();
+    loop {
+        let page = shelf.store.query(&query).await?;
+        let keys = page.items.iter().map(|item| Key::of(Table::Records, item).sort.replacen(&prefix, ALERT, 1));
+        let slots = shelf.get_each::<Filed>(&Vec::from_iter(keys)).await?;
+        let mut is_complete = false;
+        for Filed { alert, ended, .. } in slots.into_iter().filter_map(|slot| slot.value) {
+            if alert.rule == *rule {
+                let end = ended.or(alert.resolved_at).unwrap_or(Range::ALL.to);
+                periods.push(Range { from: alert.since, to: end.max(just_after(alert.since)) });
+                // One rule's alerts about one thing do not overlap, so all older ones ended before this one.
+                is_complete |= alert.fired_at < since;
+            }
+        }
+        query.after = page.next;
+        if is_complete || query.after.is_none() {
+            return Ok(periods);
+        }
+    }
+}
+
+/// Ends its reminders. The first to acknowledge stays on record, and so does the first note.
+pub async fn acknowledge(access: &Access<Respond>, id: &Name, note: Option<&str>) -> Result<Alert> {
+    check_length("note", note, MAX_NOTE_CHARS).map_err(|flaw| Error::Invalid(vec![flaw]))?;
+    let note = note.filter(|note| !note.trim().is_empty());
     let (shelf, mut backoff) = (access.shelf(), Backoff::default());
     loop {
         let slot = shelf.get::<Filed>(sort_key(id)).await?;
@@ -179,13 +222,25 @@ pub async fn acknowledge(access: &Access<Respond>, id: &Name) -> Result<Alert> {
         if of_live_things(&shelf, vec![Listed { position: String::new(), item: filed.clone() }]).await?.is_empty() {
             return Err(Error::NotFound("alert"));
         }
-        if filed.alert.acked_by.is_some() {
+        let new_note = note.filter(|note| filed.alert.note.as_deref() != Some(*note));
+        if filed.alert.acked_by.is_some() && new_note.is_none() {
             return Ok(filed.alert);
         }
-        (filed.alert.acked_by, filed.alert.acked_at) = (Some(access.caller.token.actor()), Some(access.now()));
+        let actor = access.caller.token.actor();
+        if let Some(note) = new_note {
+            if filed.alert.note.is_some() {
+                let detail = "this alert already has another note, which cannot be replaced".into();
+                return Err(Error::Conflict { code: "exists", detail });
+            }
+            filed.alert.note = Some(note.to_owned());
+            filed.alert.note_by = Some(actor.clone());
+        }
+        filed.alert.acked_by.get_or_insert(actor);
+        filed.alert.acked_at.get_or_insert(access.now());
         let mut writes = filed.save(&shelf, &slot)?;
         let target = format!("{}: {} ({id})", filed.alert.thing, filed.alert.rule);
-        writes.push(access.log().note("alert.acknowledged", &target, &Value::Null, &Value::Null)?);
+        let changes = new_note.map_or(Value::Null, |note| json!({"note": note}));
+        writes.push(access.log().note("alert.acknowledged", &target, &Value::Null, &changes)?);
         if access.store().commit(writes).await? {
             return Ok(filed.alert);
         }
@@ -203,12 +258,19 @@ pub async fn restore(access: &Access<Admin>, alert: &Alert) -> Result<bool> {
     if (alert.state == State::Resolved) != alert.resolved_at.is_some() {
         return Err(Error::invalid("resolved_at", "a resolved alert has this, and a firing one has not"));
     }
-    if serde_json::to_vec(alert).map_err(Error::storage)?.len() > 32 * 1024 {
-        return Err(Error::TooLarge("an alert takes at most 32 KiB as JSON".into()));
+    if serde_json::to_vec(alert).map_err(Error::storage)?.len() > 128 * 1024 {
+        return Err(Error::TooLarge("an alert takes at most 128 KiB as JSON".into()));
     }
     let thing_id = access.series(&alert.thing).await?.id().to_owned();
-    let filed =
-        Filed { alert: alert.clone(), thing_id, previous: None, told: BTreeSet::new(), told_at: now, reminders: 0 };
+    let filed = Filed {
+        alert: alert.clone(),
+        thing_id,
+        previous: None,
+        told: BTreeSet::new(),
+        told_at: now,
+        reminders: 0,
+        ended: None,
+    };
     loop {
         let slot = shelf.get::<Filed>(sort_key(&alert.id)).await?;
         if slot.value.is_some() {

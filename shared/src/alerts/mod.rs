@@ -6,6 +6,7 @@
 //! | `watch#RULE#THING` | where a rule stands with a thing. Its version orders their transitions |
 //! | `alert#ID` | the history. `firing#ID` is a copy while it fires, and `raised#THING#ID` finds it for a purge |
 
+mod address;
 mod case;
 pub mod channels;
 mod coverage;
@@ -14,18 +15,20 @@ mod notice;
 mod outlet;
 mod rule;
 pub mod rules;
+pub mod skew;
 mod watch;
 
+pub(crate) use self::{
+    address::check_new_address,
+    coverage::{change_domain, change_thing, new_thing},
+    history::purge_thing,
+};
 pub use self::{
-    case::{Case, Covered, Turn},
+    case::{Breach, Case, Covered, Turn},
     coverage::{Ward, Wards},
     history::{Alert, Reason},
     notice::{Notice, Occasion},
     outlet::{Address, Delivery, Outlet},
-    rule::{LONGEST_HOLD, Rule},
-    watch::{Lookout, Watch},
-};
-pub(crate) use self::{
-    coverage::{change_domain, change_thing, new_thing},
-    history::purge_thing,
+    rule::Rule,
+    watch::{Arrivals, Lookout, Watch},
 };

@@ -17,6 +17,8 @@ pub enum Occasion {
     Fired,
     Reminder,
     Resolved,
+    /// Of an alert that was already over when its readings arrived.
+    Late,
     Test,
 }
 
@@ -26,6 +28,7 @@ impl Occasion {
             Self::Fired => "fired",
             Self::Reminder => "reminder",
             Self::Resolved => "resolved",
+            Self::Late => "late",
             Self::Test => "test",
         }
     }
@@ -94,6 +97,9 @@ impl Notice {
                 ("Resolved", format!("{field} is {} at {ended}. It began at {since}", shown(value)))
             }
             (Occasion::Resolved, ..) => ("Resolved", format!("Reporting again at {ended}. It was silent from {since}")),
+            (Occasion::Late, ..) => {
+                ("Late alert", format!("{now}, until {ended}. This notice is late: the readings came at {}", local(at)))
+            }
             (Occasion::Reminder, ..) => ("Still firing", now),
             _ => ("Firing", now),
         };

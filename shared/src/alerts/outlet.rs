@@ -8,13 +8,15 @@ use serde::{Deserialize, Serialize};
 use super::{
     Notice, Occasion,
     channels::{self, Filed, Kind, Trouble},
+    skew::is_from_wrong_clock,
 };
 use crate::{
     Error, Name, Result, Store, Stored, Username,
     access::{Access, Admin, System},
     audit::Log,
     domains::{self, Domain},
-    jobs, memberships,
+    jobs::{self, Task},
+    memberships,
     records::{Shelf, Slot},
 };
 
@@ -44,12 +46,16 @@ pub struct Delivery {
     /// The alert before it, of the same rule and thing.
     pub(super) previous: Option<Name>,
     pub notice: Notice,
+    /// A mail channel's delivery is split into one for each recipient, so that none of them holds up another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recipient: Option<Username>,
 }
 
 /// One rule's notices about one thing reach a channel in order, so that the last that arrives is the truth.
 impl Delivery {
     fn job_of(&self, alert: &Name, step: &str) -> String {
-        format!("deliver#{}#{}#{alert}#{step}", self.domain, self.channel)
+        let recipient = self.recipient.as_ref().map(|username| format!("#{username}")).unwrap_or_default();
+        format!("deliver#{}#{}#{alert}#{step}{recipient}", self.domain, self.channel)
     }
 
     /// A start is named after the alert before it, whose end can so find it. Reminders share one name, so a new one
@@ -71,6 +77,7 @@ impl Delivery {
             Occasion::Fired | Occasion::Test => {
                 Vec::from_iter(self.previous.iter().map(|alert| self.job_of(alert, Occasion::Resolved.word())))
             }
+            Occasion::Late => Vec::new(),
             Occasion::Reminder => vec![self.job_at(Occasion::Fired)],
             Occasion::Resolved => vec![self.job_at(Occasion::Fired), self.job_at(Occasion::Reminder)],
         };
@@ -88,7 +95,18 @@ impl Delivery {
             Occasion::Fired => vec![self.job_at(Occasion::Reminder), self.job_at(Occasion::Resolved)],
             Occasion::Reminder => vec![self.job_at(Occasion::Resolved)],
             Occasion::Resolved | Occasion::Test => vec![self.job_of(&self.alert, "next")],
+            Occasion::Late => Vec::new(),
         }
+    }
+
+    /// Queues a copy of this delivery for each of `recipients`.
+    pub async fn split(&self, system: &System, recipients: Vec<Username>) -> Result<()> {
+        let store = &system.store;
+        let copy = |username| Task::Deliver(Box::new(Self { recipient: Some(username), ..self.clone() }));
+        let tasks = Vec::from_iter(recipients.into_iter().map(copy));
+        store.write_each(tasks.iter().map(|task| jobs::queue(task, store.now())).collect::<Result<_>>()?).await?;
+        store.notes().urgent.extend(tasks.iter().map(Task::name));
+        Ok(())
     }
 }
 
@@ -98,10 +116,17 @@ pub struct Outlet {
     domain: Stored<Domain>,
     filed: Filed,
     slot: Slot<Filed>,
+    /// Set if it was opened for one recipient of a mail channel.
+    recipient: Option<Username>,
 }
 
 impl Outlet {
-    async fn open(store: &Store, domain: Stored<Domain>, name: &Name) -> Result<Option<Self>> {
+    async fn open(
+        store: &Store,
+        domain: Stored<Domain>,
+        name: &Name,
+        recipient: Option<&Username>,
+    ) -> Result<Option<Self>> {
         let slot = Shelf::of(store, &domain).get::<Filed>(channels::sort_key(name)).await?;
         let Some(filed) = slot.value.clone() else { return Ok(None) };
         let url = filed.channel.url.clone().unwrap_or_default();
@@ -113,16 +138,23 @@ impl Outlet {
             Kind::Slack => Address::Slack(url),
             Kind::Discord => Address::Discord(url),
             Kind::Ntfy => Address::Ntfy(url),
-            Kind::Email => Address::Email(memberships::addresses(store, &domain, &filed.channel.to).await?),
+            Kind::Email => {
+                let mut to = filed.channel.to.clone();
+                to.retain(|username| recipient.is_none_or(|recipient| recipient == username));
+                Address::Email(memberships::addresses(store, &domain, &to).await?)
+            }
         };
-        Ok(Some(Self { address, store: store.clone(), domain, filed, slot }))
+        if recipient.is_some() && !matches!(&address, Address::Email(people) if !people.is_empty()) {
+            return Ok(None);
+        }
+        Ok(Some(Self { address, store: store.clone(), domain, filed, slot, recipient: recipient.cloned() }))
     }
 
-    /// `None` once the channel or its domain is gone.
+    /// `None` once the channel, its domain or the recipient is gone.
     pub async fn for_delivery(system: &System, delivery: &Delivery) -> Result<Option<Self>> {
         match domains::current(&system.store, &delivery.domain).await? {
             Some(domain) if domain.id() == delivery.domain_id => {
-                Self::open(&system.store, domain, &delivery.channel).await
+                Self::open(&system.store, domain, &delivery.channel, delivery.recipient.as_ref()).await
             }
             _ => Ok(None),
         }
@@ -130,7 +162,7 @@ impl Outlet {
 
     pub async fn for_test(access: &Access<Admin>, name: &Name) -> Result<(Self, Notice)> {
         let outlet =
-            Self::open(access.store(), access.domain.clone(), name).await?.ok_or(Error::NotFound("channel"))?;
+            Self::open(access.store(), access.domain.clone(), name, None).await?.ok_or(Error::NotFound("channel"))?;
         let why = || format!("a domain's channels take {MOST_TESTS_A_MINUTE} tests a minute");
         access.store().pace(&format!("tests#{}", access.name()), MOST_TESTS_A_MINUTE, why)?;
         Ok((outlet, Notice::test(access.domain(), name, access.now())))
@@ -138,15 +170,27 @@ impl Outlet {
 
     /// Until when the receiver is to be left alone.
     pub fn resume(&self) -> Option<Timestamp> {
-        self.filed.trouble.as_ref().map(|trouble| trouble.resume).filter(|resume| *resume > self.store.now())
+        let now = self.store.now();
+        let trouble = self.filed.trouble.as_ref().filter(|trouble| !is_from_wrong_clock(trouble.at, now))?;
+        Some(trouble.resume).filter(|resume| *resume > now)
     }
 
+    /// Clears the channel's last error, unless that was about another recipient.
     pub async fn succeeded(&self) -> Result<()> {
-        if self.filed.trouble.is_some() { self.note(None).await } else { Ok(()) }
+        let is_over = |trouble: &Trouble| {
+            self.recipient.is_none() || trouble.recipient.is_none() || trouble.recipient == self.recipient
+        };
+        if self.filed.trouble.as_ref().is_some_and(is_over) { self.note(None).await } else { Ok(()) }
     }
 
     pub async fn failed(&self, cause: &str, resume: Timestamp) -> Result<()> {
-        self.note(Some(Trouble { cause: cause.to_owned(), at: self.store.now(), resume, recipient: None })).await
+        self.note(Some(Trouble {
+            cause: cause.to_owned(),
+            at: self.store.now(),
+            resume,
+            recipient: self.recipient.clone(),
+        }))
+        .await
     }
 
     /// Left out if the channel has changed meanwhile: the news may be of its old address.
@@ -155,8 +199,9 @@ impl Outlet {
     }
 
     /// Says in the audit log that the notice never arrived.
-    pub async fn give_up(&self, notice: &Notice) -> Result<()> {
-        let cause = self.filed.trouble.as_ref().map_or("it waited behind other notices", |trouble| &trouble.cause);
+    pub async fn give_up(&self, notice: &Notice, cause: Option<&str>) -> Result<()> {
+        let last_error = self.filed.trouble.as_ref().map(|trouble| trouble.cause.as_str());
+        let cause = cause.or(last_error).unwrap_or("it waited behind other notices");
         let (log, reason) = (Log::of_system(&self.store, &self.domain), format!("{}: {cause}", notice.title));
         self.store.write(log.explain("notification.dropped", &self.filed.channel.name, reason)?).await.map(drop)
     }

@@ -17,7 +17,7 @@ const MOST_CHANNELS: usize = 10;
 const MOST_THINGS: usize = 1_000;
 /// A hold is worked out from the rows of its whole length.
 /// In seconds.
-pub const LONGEST_HOLD: i64 = 7 * 86_400;
+const LONGEST_HOLD: i64 = 7 * 86_400;
 const LONGEST_WAIT: i64 = 366 * 86_400;
 
 /// It has exactly one of `above`, `below`, `equals` and `silent_for`.
@@ -81,6 +81,15 @@ fn compare(value: &Value, limit: &Number) -> Option<Ordering> {
     Some(value.numeric()?.compare(&limit?))
 }
 
+/// Text that is a plain decimal number counts as that number, on either side.
+fn equals_text(value: &Value, text: &str) -> bool {
+    let wanted = Value::Text(text.to_owned());
+    match (value.numeric(), wanted.numeric()) {
+        (Some(number), Some(wanted)) => number.compare(&wanted) == Ordering::Equal,
+        _ => *value == wanted,
+    }
+}
+
 impl Rule {
     pub fn covers(&self, thing: &Thing) -> bool {
         (self.things.is_empty() || self.things.contains(&thing.thing))
@@ -100,7 +109,7 @@ impl Rule {
         length(if is_firing { self.clear_for } else { self.hold }).unwrap_or_default()
     }
 
-    /// Whether the value speaks against the present state. `None` if it says nothing, as text does to `above`.
+    /// Whether the value speaks against the present state. `None` if it says nothing, as a word does to `above`.
     pub fn turns(&self, is_firing: bool, value: &Value) -> Option<bool> {
         let beyond = |limit: &Number, side| {
             let limit = self.clear_at.as_ref().filter(|_| is_firing).unwrap_or(limit);
@@ -109,7 +118,7 @@ impl Rule {
         let is_wrong = match (&self.above, &self.below, &self.equals) {
             (Some(limit), ..) => beyond(limit, Ordering::Greater)?,
             (_, Some(limit), _) => beyond(limit, Ordering::Less)?,
-            (.., Some(serde_json::Value::String(text))) => matches!(value, Value::Text(own) if own == text),
+            (.., Some(serde_json::Value::String(text))) => equals_text(value, text),
             (.., Some(serde_json::Value::Number(number))) => compare(value, number) == Some(Ordering::Equal),
             (.., Some(flag)) => compare(value, &u8::from(*flag == true).into()) == Some(Ordering::Equal),
             (None, None, None) => false,

@@ -1,9 +1,9 @@
 //! Where a rule stands with a thing. It is written at transitions and for timers, never for a reading as such.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Rule, rules};
+use super::{Rule, rules, skew::is_from_wrong_clock};
 use crate::{
     Name, Result,
     access::System,
@@ -25,11 +25,47 @@ pub struct Watch {
     pub floor: Option<Timestamp>,
     /// When its job was last set to run.
     pub timer: Option<Timestamp>,
+    /// The date, in the domain's zone, on which a late alert was last notified.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) late_notice_on: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arrivals: Option<Arrivals>,
+}
+
+/// For a rule of silence: an unbroken run of arrivals that the thing's newest row does not show.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Arrivals {
+    pub first: Timestamp,
+    /// To save writes, it is up to half of `silent_for` behind.
+    pub last: Timestamp,
+}
+
+impl Arrivals {
+    /// The run with one more arrival. `None` if that is not worth a write.
+    pub fn extended(run: Option<Self>, arrival: Timestamp, silence: SignedDuration) -> Option<Self> {
+        match run {
+            Some(run) if arrival <= run.last + silence / 2 => None,
+            Some(run) if arrival < run.overdue_at(silence) => Some(Self { last: arrival, ..run }),
+            _ => Some(Self { first: arrival, last: arrival }),
+        }
+    }
+
+    /// When the thing is certain to have been silent for `silence`.
+    pub fn overdue_at(self, silence: SignedDuration) -> Timestamp {
+        self.last + silence / 2 + silence
+    }
 }
 
 impl Watch {
     pub fn is_firing(&self) -> bool {
         self.alert.is_some()
+    }
+
+    /// Drops the times that were written while the server's clock was ahead.
+    pub(super) fn as_of(mut self, now: Timestamp) -> Self {
+        self.from.take_if(|from| is_from_wrong_clock(*from, now));
+        self.arrivals.take_if(|run| is_from_wrong_clock(run.last, now));
+        self
     }
 }
 
@@ -51,10 +87,14 @@ impl System {
         let shelf = Shelf::of(&self.store, &domain);
         let mut rules = rules::of(&shelf, &domain).await?;
         rules.retain(|filed| filed.rule.covers(&thing.value));
-        let watches =
-            shelf.get_each(&Vec::from_iter(rules.iter().map(|filed| sort_key(&filed.rule.name, name)))).await?;
+        let watches = shelf
+            .get_each::<Watch>(&Vec::from_iter(rules.iter().map(|filed| sort_key(&filed.rule.name, name))))
+            .await?;
         let pairs = rules.into_iter().zip(watches);
-        Ok(pairs.map(|(filed, slot)| Lookout { rule: filed.rule, watch: slot.value.unwrap_or_default() }).collect())
+        let now = self.store.now();
+        Ok(pairs
+            .map(|(filed, slot)| Lookout { rule: filed.rule, watch: slot.value.unwrap_or_default().as_of(now) })
+            .collect())
     }
 
     /// By a consistent read. There are none in a domain that is gone.

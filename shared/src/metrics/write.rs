@@ -1,12 +1,14 @@
 //! Writing and deleting rows.
 
 use aws_sdk_dynamodb::types::AttributeValue;
+use jiff::SignedDuration;
 use series::Reading;
 
 use super::{Row, Series, attribute::from_value, sort_key};
 use crate::{
     Error, Result,
     access::{self, WriteReadings},
+    alerts::skew,
     schema::{EXPIRES, SLOT, Table},
     store::{Edit, Item, Key, Write, number, text},
 };
@@ -20,10 +22,13 @@ const EDITS_PER_UPDATE: usize = 260;
 
 impl Series<WriteReadings> {
     /// Sets the reading's fields in its row, and leaves the others. Harmless to repeat.
-    pub async fn merge(&self, reading: &Reading) -> Result<()> {
+    ///
+    /// A row keeps its first [`skew`], so a gateway that repeats a dead sensor's reading does not hide the silence.
+    pub async fn merge(&self, reading: &Reading, skew: Option<SignedDuration>) -> Result<()> {
         let key = self.key.row(&sort_key(reading.at));
         let mut edits: Vec<_> = reading.fields.iter().map(|(name, value)| Edit::set(name, from_value(value))).collect();
         edits.extend(self.stamps(reading).map(|(name, value)| Edit::Set(name, value)));
+        edits.extend(skew.map(|skew| Edit::SetIfMissing(skew::ATTRIBUTE, skew::encode(skew))));
         while !edits.is_empty() {
             let part = edits.split_off(edits.len().saturating_sub(EDITS_PER_UPDATE));
             self.store.write(Write::update(key.clone(), part)).await.map_err(|error| match error {
@@ -48,10 +53,11 @@ impl Series<WriteReadings> {
     }
 
     /// Overwrites whole rows, of distinct instants.
-    pub async fn replace(&self, readings: &[Reading]) -> Result<()> {
+    pub async fn replace(&self, readings: &[Reading], skew: Option<SignedDuration>) -> Result<()> {
         let item = |reading: &Reading| -> Item {
             let fields = reading.fields.iter().map(|(name, value)| (name.clone(), from_value(value)));
-            fields.chain(self.stamps(reading)).chain(self.key.row(&sort_key(reading.at)).encode()).collect()
+            let skew = skew.map(|skew| (skew::ATTRIBUTE.to_owned(), skew::encode(skew)));
+            fields.chain(skew).chain(self.stamps(reading)).chain(self.key.row(&sort_key(reading.at)).encode()).collect()
         };
         self.store.put_batch(Table::Metrics, readings.iter().map(item).collect()).await
     }

@@ -117,7 +117,7 @@ async fn write_batch(series: &Series<WriteReadings>, readings: &[Reading]) -> Re
     if series.time_is_up() {
         return Err(Error::Unavailable("the request ran out of time; send fewer readings at once".into()));
     }
-    series.replace(readings).await
+    series.replace(readings, None).await
 }
 
 /// Merges can fill a row to DynamoDB's 400 KB, and then it does not fit under a longer domain name. Such a reading is
@@ -133,7 +133,7 @@ async fn write_large_row(series: &Series<WriteReadings>, reading: Reading) -> Re
     item.extend(series.key.row(&sort_key(at).replace('Z', "+00:00")).encode());
     item.extend(series.keep.expires(at, series.now()).map(|expiry| (EXPIRES.to_owned(), number(expiry))));
     let written = match series.store.put_batch(Table::Metrics, vec![item]).await {
-        Ok(()) => series.replace(&[Reading { at, fields: first }]).await,
+        Ok(()) => series.replace(&[Reading { at, fields: first }], None).await,
         failed => failed,
     };
     written.map_err(|error| match error {

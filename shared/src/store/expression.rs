@@ -27,6 +27,8 @@ impl Condition {
 #[derive(Debug, Clone)]
 pub(crate) enum Edit {
     Set(String, AttributeValue),
+    /// Leaves a value that is already there.
+    SetIfMissing(&'static str, AttributeValue),
     /// Adds to a set or a number.
     Add(&'static str, AttributeValue),
     Remove(&'static str),
@@ -83,6 +85,10 @@ impl Placeholders {
         for edit in edits {
             match edit {
                 Edit::Set(name, value) => sets.push(format!("{}={}", self.name(name), self.value(value.clone()))),
+                Edit::SetIfMissing(name, value) => {
+                    let name = self.name(name);
+                    sets.push(format!("{name}=if_not_exists({name},{})", self.value(value.clone())));
+                }
                 Edit::Add(name, value) => adds.push(format!("{} {}", self.name(name), self.value(value.clone()))),
                 Edit::Remove(name) => removes.push(self.name(name)),
             }

@@ -73,7 +73,7 @@ async fn hysteresis_fires_once_and_resolves_once_however_the_readings_are_batche
 #[tokio::test]
 async fn history_wakes_nobody() {
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
-    for start in ["2024-11-20T00:00:00Z", "2025-11-20T04:00:00Z"] {
+    for start in ["2024-11-20T00:00:00Z", "2025-11-12T04:00:00Z"] {
         site.post(METRICS, readings(start, 60, 100, |_| json!({"temp": 30}))).await.is(200);
     }
     site.pass(180).await;
@@ -121,24 +121,14 @@ async fn a_hold_can_be_longer_than_six_hours() {
 }
 
 #[tokio::test]
-async fn a_reading_from_the_future_waits_for_its_time_and_hides_no_other() {
-    let site = Site::new(json!({"field": "temp", "above": 8})).await;
-    site.post(METRICS, json!({"timestamp": "2025-11-20T12:30:00Z", "temp": 20})).await.is(200);
-    site.pass(180).await;
-    site.has_heard(&[]);
-    site.report(9, 60).await;
-    site.report(1, 25 * 60).await;
-    site.has_heard(&["fired t1", "resolved t1"]);
-    site.pass(60).await;
-    site.get(&format!("{ALERTS}?state=firing")).await.has(json!({"items": [{"value": 20}]}));
-}
-
-#[tokio::test]
 async fn values_are_compared_by_their_kind_and_exactly() {
     for (rule, wrong, right) in [
         (json!({"equals": true}), json!(1), json!(false)),
         (json!({"equals": "open"}), json!("open"), json!("Open")),
-        (json!({"equals": 7}), json!(7.0), json!("7")),
+        (json!({"equals": 7}), json!(7.0), json!("007")),
+        (json!({"equals": 7}), json!("7.0"), json!("7.5")),
+        (json!({"equals": "7"}), json!(7), json!("007")),
+        (json!({"above": 25}), json!("30.0"), json!("14")),
         (
             json!({"above": 9_007_199_254_740_992_u64}),
             json!(9_007_199_254_740_993_u64),
@@ -182,6 +172,23 @@ async fn reminders_go_on_until_someone_acknowledges() {
     site.has_heard(&["fired t1", "fired t1", "fired t1", "resolved t1"]);
     site.get(ALERTS).await.has(json!({"items": [{"acked_by": "ada", "state": "resolved"}]}));
     site.settle().await;
+}
+
+#[tokio::test]
+async fn an_acknowledgement_keeps_its_note() {
+    let site = Site::new(json!({"field": "temp", "above": 8})).await;
+    site.report(9, 0).await;
+    let ack = format!("{ALERTS}/{}/ack", site.get(ALERTS).await.items()[0]["id"].as_str().unwrap());
+    site.post(&ack, json!({"nte": "door open"})).await.refuses(422, "`nte`");
+    site.post(&ack, json!({"note": "x".repeat(1_001)})).await.refuses(422, "1000 characters");
+    site.post(&ack, "").await.has(json!({"acked_by": "admin", "note": null}));
+    let ada = site.member("acme", "ada", "responder").await;
+    for _ in 0..2 {
+        ada.post(&ack, json!({"note": "door open"})).await.is(200);
+    }
+    site.post(&ack, json!({"note": "compressor"})).await.refuses(409, "another note");
+    site.report(1, 0).await;
+    site.get(ALERTS).await.has(json!({"items": [{"acked_by": "admin", "note": "door open", "note_by": "ada"}]}));
 }
 
 #[tokio::test]
@@ -268,9 +275,10 @@ async fn a_last_reading_that_arrives_just_after_a_timer_still_counts() {
 }
 
 #[tokio::test]
-async fn a_record_that_is_older_than_the_rule_tells_no_news() {
+async fn a_record_that_is_older_than_the_thing_tells_no_news() {
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
-    site.post(METRICS, readings("2025-11-20T11:00:00Z", 60, 2, |index| json!({"temp": 9 - 4 * index}))).await.is(200);
+    site.pass(600).await;
+    site.post(METRICS, readings("2025-11-20T12:05:00Z", 60, 2, |index| json!({"temp": 9 - 4 * index}))).await.is(200);
     for (written, heard) in [(site.now().as_second() - 2, 0), (site.now().as_second(), 2)] {
         let records = site.wire.stream.read(10).await.unwrap().into_iter().map(|record| {
             let mut record: Value = serde_json::from_str(&record.json).unwrap();

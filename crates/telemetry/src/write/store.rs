@@ -6,10 +6,12 @@ use std::{
 };
 
 use futures_util::{StreamExt, stream};
+use jiff::SignedDuration;
 use series::{Day, Reading};
 use shared::{
     Error, Name, Result,
     access::{Access, WriteReadings},
+    alerts::skew,
     metrics::{REPLACE_BATCH, Series, Target},
 };
 
@@ -35,10 +37,11 @@ pub(super) async fn store(access: &Access<WriteReadings>, batches: Batches, mode
 
     let mut writes = Vec::new();
     for (series, readings) in &opened {
+        let skew = readings.last().and_then(|newest| skew::measure(newest.at, access.now()));
         match mode {
-            Mode::Merge => writes.extend(readings.iter().map(|row| put(series, RowWrite::Merge(row)))),
+            Mode::Merge => writes.extend(readings.iter().map(|row| put(series, RowWrite::Merge(row), skew))),
             Mode::Replace => {
-                writes.extend(readings.chunks(REPLACE_BATCH).map(|rows| put(series, RowWrite::Replace(rows))));
+                writes.extend(readings.chunks(REPLACE_BATCH).map(|rows| put(series, RowWrite::Replace(rows), skew)));
             }
         }
     }
@@ -78,11 +81,11 @@ async fn open(
     }
 }
 
-async fn put(series: &Series<WriteReadings>, write: RowWrite<'_>) -> Result<()> {
+async fn put(series: &Series<WriteReadings>, write: RowWrite<'_>, skew: Option<SignedDuration>) -> Result<()> {
     // Boxed, because thousands of these wait in a list and the SDK's futures are large.
     match write {
-        RowWrite::Merge(row) => Box::pin(series.merge(row)).await,
-        RowWrite::Replace(rows) => Box::pin(series.replace(rows)).await,
+        RowWrite::Merge(row) => Box::pin(series.merge(row, skew)).await,
+        RowWrite::Replace(rows) => Box::pin(series.replace(rows, skew)).await,
     }
 }
 

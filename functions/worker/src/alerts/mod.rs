@@ -1,10 +1,14 @@
 //! Decides when alerts fire and resolve. Stream records and timers only say where to look: the rows decide.
 
 mod deliver;
+mod late;
+mod replay;
 mod review;
+mod samples;
 mod silence;
 mod threshold;
 mod wake;
+mod written;
 
 use jiff::{SignedDuration, Timestamp};
 use shared::{
@@ -17,20 +21,13 @@ pub(crate) use self::{
     deliver::deliver,
     review::{review, review_thing, rule},
     wake::wake,
+    written::Written,
 };
 use crate::turn::TURN;
 
-/// Older readings are history, and wake nobody.
-const NEWS: SignedDuration = SignedDuration::from_hours(6);
+/// A breach that ended longer ago than this does not fire and resolve. It is recorded as a late alert.
+const LATE_AFTER: SignedDuration = SignedDuration::from_hours(1);
 const PAGE: usize = 1_000;
-
-/// A row that the stream tells of.
-#[derive(Clone, Copy)]
-pub(crate) struct Written {
-    pub at: Timestamp,
-    /// It was written before this.
-    pub before: Timestamp,
-}
 
 enum Verdict {
     Turn(Turn),
@@ -50,7 +47,7 @@ pub(crate) async fn settle(system: &System, domain: &Name, rule: &Name, thing: &
         };
         let verdict = match covered.rule.silence() {
             Some(silence) => silence::judge(&covered, &case.watch, silence).await?,
-            None => threshold::judge(&covered, &case.watch, news).await?,
+            None => threshold::judge(&covered, &case, news).await?,
         };
         let (now, reminder) = (system.store().now(), case.reminder(covered.rule));
         let due = match verdict {

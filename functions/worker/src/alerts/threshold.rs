@@ -1,89 +1,150 @@
-//! Rules on a field's value. A value holds until the next.
+//! Rules on a field's value: when they fire and resolve. Breaches that are long over are left to [`super::late`].
 
-use jiff::Timestamp;
-use series::{Range, Value, time::just_after};
+use jiff::{SignedDuration, Timestamp};
+use series::{Range, time::just_after};
 use shared::{
     Result,
-    alerts::{Covered, Rule, Turn, Ward, Watch},
+    alerts::{
+        Case, Covered, Rule, Turn, Ward, Watch,
+        skew::{MAX_AGE, MAX_AHEAD},
+    },
     metrics::{History, Order},
 };
 use telemetry::{Scan, Selection};
 
-use super::{NEWS, PAGE, Verdict, Written};
+use super::{
+    LATE_AFTER, PAGE, Verdict, Written,
+    replay::{Replay, StartFinder, turns},
+    samples::{Sample, walk_back},
+};
 
-/// The rows that can bring about a transition which is still news.
-pub(super) fn window(rule: &Rule, watch: &Watch, now: Timestamp) -> Range {
-    Range::ALL.since(now - NEWS - rule.delay(watch.is_firing()))
+/// How long an alert on old readings waits for the rest of their upload, which may show that the breach is over.
+const UPLOAD_WAIT: SignedDuration = SignedDuration::from_secs(3);
+/// On AWS a timer can run this long after it was due.
+const TIMER_DELAY: SignedDuration = SignedDuration::from_mins(2);
+
+/// The readings that can bring about a transition.
+fn window(rule: &Rule, is_firing: bool, history: &History) -> Range {
+    let now = history.now();
+    let range = Range { from: now - MAX_AGE - rule.delay(is_firing), to: just_after(now + MAX_AHEAD) };
+    range.within(history.kept())
 }
 
-/// The value that held at the end of `range`, and whether it speaks against the present state.
-async fn last_word(rule: &Rule, history: &History, is_firing: bool, range: Range) -> Result<Option<(bool, Value)>> {
-    let fields = Selection::from_iter(rule.field.clone());
-    let (mut scan, mut want) = (Scan::new(history, range, Order::Desc, &fields), 4);
-    while let Some(readings) = scan.readings(want).await? {
-        let mut values = readings.into_iter().flat_map(|reading| reading.fields.into_values());
-        if let Some(found) = values.find_map(|value| Some((rule.turns(is_firing, &value)?, value))) {
-            return Ok(Some(found));
+/// The values of `range`, from the newest back to the first for which `is_start` holds.
+pub(super) async fn values_back_to(
+    rule: &Rule,
+    history: &History,
+    range: Range,
+    mut is_start: impl FnMut(&Sample) -> bool,
+) -> Result<Vec<Sample>> {
+    let mut samples = Vec::new();
+    let mut start = Timestamp::MIN;
+    walk_back(rule, history, range, |sample| {
+        if turns(rule, false, &sample).is_none() {
+            return true;
         }
-        want = (want * 8).min(PAGE);
-    }
-    Ok(None)
-}
-
-/// Replays the rows since the last transition, up to the next.
-pub(super) async fn judge(covered: &Covered<'_>, watch: &Watch, news: &[Written]) -> Result<Verdict> {
-    let Covered { rule, ward: Ward { history, floor, .. } } = covered;
-    let (now, is_firing, delay) = (history.now(), watch.is_firing(), rule.delay(watch.is_firing()));
-    // What was over before the rule applied is no news, unless it has been written since.
-    let fresh = news.iter().filter(|row| row.before > *floor).map(|row| row.at);
-    let floor = if watch.floor == Some(*floor) { Timestamp::MIN } else { fresh.fold(now.min(*floor), Timestamp::min) };
-    let (window, from) = (window(rule, watch, now).within(history.kept()), watch.from.unwrap_or_default());
-    let begin = |since: Timestamp, value| Turn { since, at: (since + delay).max(floor), value };
-    // A reading from just before a timer's transition can arrive after it, and be the last for a long time.
-    let held = last_word(rule, history, is_firing, window.before(just_after(from))).await?;
-    let (mut run, mut ahead, mut future) =
-        (held.and_then(|(turns, value)| turns.then(|| begin(from, Some(value)))), 0, None);
-    let fields = Selection::from_iter(rule.field.clone());
-    let mut scan = Scan::new(history, window.since(from), Order::Asc, &fields);
-    'rows: while let Some(readings) = scan.readings(PAGE).await? {
-        for mut reading in readings {
-            let value = reading.fields.pop_first().map(|(_, value)| value);
-            let turns = value.as_ref().and_then(|value| rule.turns(is_firing, value));
-            let (at, has_matured) =
-                (reading.at, run.as_ref().is_some_and(|run| run.at <= reading.at && floor < reading.at));
-            if at > now {
-                (ahead, future) = (ahead + 1, (turns == Some(true)).then_some(at));
-                if run.is_some() || future.is_some() || ahead >= PAGE {
-                    break 'rows;
-                }
-            } else if has_matured {
-                break 'rows;
-            } else if let Some(turns) = turns {
-                let since = run.map_or(at, |run| run.since);
-                run = turns.then(|| begin(since, value));
-            }
+        let is_last = is_start(&sample);
+        if is_last {
+            start = sample.time();
         }
-    }
-    Ok(match run {
-        Some(run) if run.at <= now => Verdict::Turn(run),
-        run => Verdict::Stay(run.map(|run| run.at).or(future)),
+        samples.push(sample);
+        !is_last
     })
+    .await?;
+    // Correcting a fast clock can put a value before the start, where the values around it were not read.
+    samples.retain(|sample| sample.time() >= start);
+    Ok(samples)
+}
+
+/// A breach that ended before this time raises no alert.
+fn floor(ward: &Ward, watch: &Watch, news: &[Written]) -> Timestamp {
+    if watch.floor == Some(ward.floor) {
+        return Timestamp::MIN;
+    }
+    // A thing's first upload can be older than the thing.
+    let written_since = news.iter().filter(|row| row.before > ward.floor).map(Written::time);
+    written_since.fold(ward.floor, Timestamp::min).max(ward.covered_since).min(ward.history.now())
+}
+
+/// Replays the values since the last transition, up to the next.
+pub(super) async fn judge(covered: &Covered<'_>, case: &Case, news: &[Written]) -> Result<Verdict> {
+    let Covered { rule, ward } = covered;
+    let watch = &case.watch;
+    let is_firing = watch.is_firing();
+    let now = ward.history.now();
+    let floor = if is_firing { Timestamp::MIN } else { floor(ward, watch, news) };
+    let late_before = now - LATE_AFTER;
+    let horizon =
+        if is_firing { news.iter().map(Written::time).fold(late_before, Timestamp::min) } else { late_before };
+
+    // An alert that a change ended, and not a reading, left a time of the server's clock in the watch.
+    let is_server_time = !is_firing && watch.floor.is_none();
+    let last_transition = watch.from.unwrap_or_default();
+    let mut from = None;
+    let mut finder = StartFinder::new(rule, horizon);
+    let samples = values_back_to(rule, &ward.history, window(rule, is_firing, &ward.history), |sample| {
+        let from = *from.get_or_insert(if is_server_time { last_transition - sample.lag() } else { last_transition });
+        let is_good_at_floor = sample.at <= floor && turns(rule, false, sample) == Some(false);
+        finder.is_start(is_firing, sample) || is_good_at_floor || sample.at <= from
+    })
+    .await?;
+    if !is_firing && samples.first().is_some_and(|newest| newest.at < ward.floor - MAX_AGE) {
+        return Ok(Verdict::Stay(None));
+    }
+
+    let mut replay = Replay::new(rule, samples, from.unwrap_or(last_transition), now);
+    let lag = replay.lag();
+    loop {
+        let turn = match replay.next_turn(is_firing, floor) {
+            Verdict::Turn(turn) => turn,
+            stay => return Ok(stay),
+        };
+        let by_server_clock = (turn.at + lag).min(now);
+        if is_firing {
+            let at = if case.fired_at().is_some_and(|fired| turn.at < fired) { by_server_clock } else { turn.at };
+            return Ok(Verdict::Turn(Turn { at, ..turn }));
+        }
+        let at = match replay.end_of_breach() {
+            Some(end) if end <= late_before => continue,
+            None if lag > LATE_AFTER && !news.is_empty() && !has_waited(watch, now) => {
+                return Ok(Verdict::Stay(Some(now + UPLOAD_WAIT)));
+            }
+            None if lag > LATE_AFTER => by_server_clock,
+            _ => turn.at,
+        };
+        return Ok(Verdict::Turn(Turn { at: at.max(floor), ..turn }));
+    }
+}
+
+/// Whether the timer has just run out. Readings that keep coming must not put it off again.
+fn has_waited(watch: &Watch, now: Timestamp) -> bool {
+    watch.timer.is_some_and(|timer| (now - TIMER_DELAY..=now).contains(&timer))
 }
 
 /// Whether a value was wrong at any time since the rule began to apply. It reads far less than [`judge`].
 pub(super) async fn is_suspect(rule: &Rule, ward: &Ward) -> Result<bool> {
-    let (now, fields) = (ward.history.now(), Selection::from_iter(rule.field.clone()));
-    let range = window(rule, &Watch::default(), now).before(just_after(now + NEWS));
-    let (mut scan, mut want) = (Scan::new(&ward.history, range, Order::Desc, &fields), 4);
-    while let Some(readings) = scan.readings(want).await? {
+    let fields = Selection::from_iter(rule.field.clone());
+    let mut scan = Scan::new(&ward.history, window(rule, false, &ward.history), Order::Desc, &fields);
+    let mut page_size = 4;
+    let mut has_field = false;
+    while let Some(readings) = scan.readings(page_size).await? {
         for reading in readings {
+            has_field |= !reading.fields.is_empty();
             match reading.fields.values().find_map(|value| rule.turns(false, value)) {
                 Some(true) => return Ok(true),
                 Some(false) if reading.at <= ward.floor => return Ok(false),
                 _ => {}
             }
         }
-        want = (want * 8).min(PAGE);
+        // The checkpoint saves reading a week of a thing that has no such field.
+        if !has_field {
+            let latest = telemetry::latest(&ward.history, &fields).await?;
+            if latest.fields.is_empty() && latest.warnings.is_empty() {
+                return Ok(false);
+            }
+            has_field = true;
+        }
+        page_size = (page_size * 8).min(PAGE);
     }
     Ok(false)
 }

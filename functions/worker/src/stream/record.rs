@@ -1,11 +1,11 @@
-//! A stream record, as Lambda delivers it. Only the names of its attributes are read, never their values.
+//! A stream record, as Lambda delivers it. Of a row's fields only the names are read, never the values.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
 use series::{Day, is_field_name};
-use shared::{metrics::parse_sort_key, schema::EXPIRES};
+use shared::{alerts::skew, metrics::parse_sort_key, schema::EXPIRES};
 use telemetry::digest::Touch;
 
 use crate::alerts::Written;
@@ -14,6 +14,8 @@ use crate::alerts::Written;
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     dynamodb: Change,
+    /// `INSERT`, `MODIFY` or `REMOVE`.
+    event_name: Option<String>,
     user_identity: Option<Identity>,
 }
 
@@ -45,6 +47,8 @@ struct Text {
 struct Attribute {
     #[serde(rename = "M")]
     map: Option<IgnoredAny>,
+    #[serde(rename = "N")]
+    number: Option<String>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -87,8 +91,14 @@ impl Record {
             .dynamodb
             .approximate_creation_date_time
             .and_then(|second| Timestamp::from_second(second as i64 + 1).ok());
+        let image = self.dynamodb.new_image.as_ref()?;
+        let skew = image.get(skew::ATTRIBUTE).and_then(|attribute| attribute.number.as_ref()?.parse().ok());
         Some(Written {
-            at: parse_sort_key(self.sort()).filter(|_| !self.is_removal())?,
+            at: parse_sort_key(self.sort())?,
+            sort_key: self.sort().to_owned(),
+            skew: skew.map(skew::decode),
+            is_new: self.event_name.as_deref() == Some("INSERT"),
+            attributes: image.keys().cloned().collect(),
             before: before.unwrap_or(Timestamp::MAX),
         })
     }

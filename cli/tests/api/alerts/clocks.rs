@@ -1,0 +1,186 @@
+//! Devices whose clocks are wrong.
+
+use super::{ALERTS, Site};
+use crate::support::*;
+
+const HOUR: i64 = 3_600;
+
+fn freezer() -> Value {
+    json!({"field": "temp", "above": 8})
+}
+
+impl Site {
+    /// A reading of `t1` from a clock that is `skew` seconds ahead, and then some time.
+    async fn report_skewed(&self, skew: i64, temp: i64, seconds: i64) -> f64 {
+        let reading = json!({"timestamp": self.now().as_second() + skew, "temp": temp});
+        let written = self.post(METRICS, reading).await.is(200).cost()[1] + self.drain().await;
+        self.pass(seconds).await;
+        written
+    }
+
+    /// A row from another tool, and its stream record with the test's clock in place of the machine's.
+    async fn put_skewed_row(&self, skew: i64, temp: i64, seconds: i64) {
+        let at = self.now() + jiff::SignedDuration::from_secs(skew);
+        self.put_row(&at.to_string(), json!({"temp": temp})).await;
+        for record in self.wire.stream.read(10).await.unwrap() {
+            let mut json: Value = serde_json::from_str(&record.json).unwrap();
+            json["dynamodb"]["ApproximateCreationDateTime"] = json!(self.now().as_second());
+            crate::events::invoke(self, "worker", &json!({"Records": [json]}).to_string()).await;
+            self.wire.stream.consume(record.position).await.unwrap();
+        }
+        self.pass(seconds).await;
+    }
+}
+
+#[tokio::test]
+async fn a_wrong_value_fires_when_it_arrives_whatever_the_clock() {
+    for skew in [-6 * 24 * HOUR, -7 * HOUR, -HOUR / 2, -30, 30, 50 * 60] {
+        let site = Site::new(freezer()).await;
+        let mut expected = Vec::new();
+        for _ in 0..2 {
+            site.report_skewed(skew, 4, 10).await;
+            for (temp, news) in [(9, "fired t1"), (4, "resolved t1")] {
+                site.report_skewed(skew, temp, 10).await;
+                expected.push(news);
+                assert_eq!(site.receiver.news(), expected, "{skew} s");
+            }
+        }
+        site.pass(2 * HOUR).await;
+        site.report(4, 10).await;
+        assert_eq!(site.receiver.news(), expected, "{skew} s");
+    }
+}
+
+#[tokio::test]
+async fn a_hold_takes_its_full_time_whatever_the_clock() {
+    for skew in [-7 * HOUR, -20 * 60, 50 * 60] {
+        let site = Site::new(json!({"field": "temp", "above": 8, "for": "10m", "clear_for": "2m"})).await;
+        for (temp, seconds) in [(9, 300), (4, 60), (9, 300), (9, 299)] {
+            site.report_skewed(skew, temp, seconds).await;
+        }
+        site.has_heard(&[]);
+        site.pass(1).await;
+        site.report_skewed(skew, 4, 119).await;
+        site.has_heard(&["fired t1"]);
+        site.pass(1).await;
+        site.has_heard(&["fired t1", "resolved t1"]);
+    }
+}
+
+#[tokio::test]
+async fn a_value_from_the_future_hides_none_that_arrives_later() {
+    let site = Site::new(freezer()).await;
+    site.report_skewed(50 * 60, 4, 10).await;
+    site.report(9, HOUR).await;
+    site.has_heard(&["fired t1"]);
+
+    let site = Site::new(freezer()).await;
+    site.report_skewed(50 * 60, 9, 10).await;
+    site.report(4, HOUR).await;
+    site.report(4, 10).await;
+    site.has_heard(&["fired t1", "resolved t1"]);
+}
+
+#[tokio::test]
+async fn a_batch_from_a_fast_clock_keeps_its_durations() {
+    let site = Site::new(json!({"field": "temp", "above": 8, "for": "5m"})).await;
+    site.advance(1_200);
+    let temp = |minute| json!({"temp": if (2..9).contains(&minute) { 9 } else { 4 }});
+    site.post(METRICS, readings("2025-11-20T13:00:00Z", 60, 11, temp)).await.is(200);
+    site.pass(0).await;
+    let alert = json!({"since": "2025-11-20T12:12:00Z", "resolved_at": "2025-11-20T12:19:00Z"});
+    site.get(ALERTS).await.has(json!({"items": [alert]}));
+}
+
+#[tokio::test]
+async fn a_forecast_waits_for_its_time() {
+    let site = Site::new(freezer()).await;
+    site.patch("/v1/domains/acme", json!({"max_future": "7d"})).await.is(200);
+    site.advance(5);
+    let temp = |hour| json!({"temp": if hour == 0 { 9 } else { 4 }});
+    site.post(METRICS, readings("2025-11-20T12:10:00Z", HOUR, 48, temp)).await.is(200);
+    site.pass(594).await;
+    site.has_heard(&[]);
+    site.pass(1).await;
+    site.has_heard(&["fired t1"]);
+}
+
+#[tokio::test]
+async fn silence_counts_from_the_last_arrival_whatever_the_clock() {
+    for (skew, field) in [(-HOUR, None), (-HOUR, Some("temp")), (50 * 60, None), (50 * 60, Some("temp"))] {
+        let site = Site::new(json!({"silent_for": "1m", "field": field})).await;
+        for _ in 0..20 {
+            site.report_skewed(skew, 4, 10).await;
+        }
+        site.pass(49).await;
+        site.has_heard(&[]);
+        site.pass(1).await;
+        site.has_heard(&["fired t1"]);
+        site.report_skewed(skew, 4, 0).await;
+        site.has_heard(&["fired t1", "resolved t1"]);
+    }
+}
+
+#[tokio::test]
+async fn a_new_rule_of_silence_spares_a_slow_clock_and_a_repeated_reading_is_no_sign_of_life() {
+    let site = Site::new(freezer()).await;
+    let reading = json!({"timestamp": site.now().as_second() - HOUR, "temp": 4});
+    site.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
+    site.pass(600).await;
+    site.post(METRICS, &reading).await.is(200);
+    site.pass(10).await;
+    site.rule(json!({"silent_for": "1m"})).await.is(200);
+    for _ in 0..5 {
+        site.pass(0).await;
+        site.has_heard(&[]);
+        site.post(METRICS, &reading).await.is(200);
+        site.advance(10);
+    }
+    site.pass(0).await;
+    site.has_heard(&["fired t1"]);
+}
+
+#[tokio::test]
+async fn a_clock_that_is_set_back_is_not_silence() {
+    let site = Site::new(json!({"silent_for": "1m"})).await;
+    site.report(4, 10).await;
+    for _ in 0..20 {
+        site.report_skewed(-HOUR, 4, 10).await;
+    }
+    site.has_heard(&[]);
+    site.pass(150).await;
+    site.has_heard(&["fired t1"]);
+}
+
+#[tokio::test]
+async fn other_tools_rows_count_when_they_arrive_too() {
+    let site = Site::new(json!({"silent_for": "1m"})).await;
+    for _ in 0..20 {
+        site.put_skewed_row(-HOUR, 4, 10).await;
+    }
+    site.has_heard(&[]);
+    site.pass(150).await;
+    site.has_heard(&["fired t1"]);
+
+    let site = Site::new(freezer()).await;
+    for temp in [4, 9, 4] {
+        site.put_skewed_row(50 * 60, temp, 10).await;
+    }
+    site.has_heard(&["fired t1", "resolved t1"]);
+}
+
+#[tokio::test]
+async fn a_wrong_clock_costs_no_further_write() {
+    for skew in [-7 * HOUR, 50 * 60] {
+        let site = Site::new(freezer()).await;
+        site.put("/v1/domains/acme/rules/quiet", json!({"silent_for": "15m", "channels": ["ops"]})).await.is(201);
+        site.report_skewed(skew, 4, 300).await;
+        let mut written = 0.0;
+        for _ in 0..20 {
+            written += site.report_skewed(skew, 4, 300).await;
+        }
+        site.has_heard(&[]);
+        println!("{skew} s: {:.3} write units a reading", written / 20.0);
+        assert!(written <= 1.1 * 20.0, "{written} write units with a skew of {skew} s");
+    }
+}
