@@ -44,5 +44,6 @@ mod support;
 mod swelling;
 mod tables;
 mod things;
+mod unknown_input;
 mod users;
 mod writing;

@@ -1,6 +1,9 @@
 //! What surrounds every operation: a request id, a budget, a check of the query, a cost and a log line.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use axum::{
     Router,
@@ -10,6 +13,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use lambda_http::RequestExt;
+use serde::de::IgnoredAny;
 use series::Flaw;
 use shared::{Budget, Error, Store, Usage, audit};
 use tracing::Instrument;
@@ -27,16 +31,22 @@ struct Parameter {
     repeats: bool,
 }
 
+/// What an operation takes, as the OpenAPI document has it.
+struct Inputs {
+    query: Vec<Parameter>,
+    has_body: bool,
+}
+
 struct Function {
     store: Option<Store>,
-    /// The query parameters of each path's operations, as the OpenAPI document has them.
-    parameters: HashMap<String, HashMap<Method, Vec<Parameter>>>,
+    /// By path and method.
+    inputs: HashMap<String, HashMap<Method, Inputs>>,
 }
 
 /// Makes one function's routes ready to serve, or to merge with others'. See [`crate::edge`].
 pub fn function(routes: OpenApiRouter, store: Option<Store>) -> Router {
     let (router, mut document) = routes.split_for_parts();
-    let mut parameters: HashMap<String, HashMap<_, _>> = HashMap::new();
+    let mut inputs: HashMap<String, HashMap<_, _>> = HashMap::new();
     for (path, method, operation) in openapi::operations(&mut document).filter(|(_, _, it)| !openapi::is_foreign(it)) {
         let declared = operation.parameters.take().into_iter().flatten();
         let in_query = declared.filter_map(|parameter| match parameter {
@@ -46,13 +56,14 @@ pub fn function(routes: OpenApiRouter, store: Option<Store>) -> Router {
             }
             _ => None,
         });
-        parameters.entry(path.to_owned()).or_default().insert(method, in_query.collect());
+        let declared = Inputs { query: in_query.collect(), has_body: operation.request_body.is_some() };
+        inputs.entry(path.to_owned()).or_default().insert(method, declared);
     }
     let wrong_method = |method: Method| async move {
         let detail = format!("this path does not take {method}; the `Allow` header lists what it takes");
         Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", detail)
     };
-    let function = Arc::new(Function { store, parameters });
+    let function = Arc::new(Function { store, inputs });
     router.method_not_allowed_fallback(wrong_method).route_layer(from_fn_with_state(function, envelope))
 }
 
@@ -84,8 +95,11 @@ impl Function {
         // As behind the gateway, the time allowed starts once the body is here.
         let body = body::receive(body).await?;
         let method = if parts.method == Method::HEAD { &Method::GET } else { &parts.method };
-        if let Some(known) = self.parameters.get(route).and_then(|methods| methods.get(method)) {
-            check_query(parts.uri.query().unwrap_or_default(), known)?;
+        if let Some(known) = self.inputs.get(route).and_then(|methods| methods.get(method)) {
+            check_query(parts.uri.query().unwrap_or_default(), &known.query)?;
+            if !known.has_body {
+                expect_no_body(&body)?;
+            }
         }
         let store = self.store.as_ref().map(|store| store.begin(Budget::REQUEST));
         if let Some(store) = &store {
@@ -97,6 +111,18 @@ impl Function {
         }
         Ok((response, store.map(|store| store.usage()).unwrap_or_default()))
     }
+}
+
+/// Some clients always send JSON, so `{}` and `null` count as no body.
+fn expect_no_body(body: &[u8]) -> Result<(), Error> {
+    if body.trim_ascii().is_empty() {
+        return Ok(());
+    }
+    let first_property = match serde_json::from_slice::<Option<BTreeMap<String, IgnoredAny>>>(body) {
+        Ok(object) => object.unwrap_or_default().into_keys().next(),
+        Err(_) => return Err(Error::Invalid(vec![Flaw::new("this operation takes no body")])),
+    };
+    first_property.map_or(Ok(()), |name| Err(Error::invalid(&name, "unknown property; this operation takes no body")))
 }
 
 fn check_query(query: &str, known: &[Parameter]) -> Result<(), Error> {
