@@ -2,10 +2,12 @@
 
 mod secrets;
 
+pub mod stream_state;
+
 use std::time::Duration;
 
 use aws_config::{
-    BehaviorVersion,
+    BehaviorVersion, SdkConfig,
     environment::{EnvironmentVariableCredentialsProvider, EnvironmentVariableRegionProvider},
     meta::region::ProvideRegion,
 };
@@ -66,9 +68,14 @@ pub async fn lambda_store() -> Result<Store> {
     Ok(Store::new(client(config), &prefix, Clock::system()))
 }
 
-/// The store that the usual AWS settings name, trusting the system's certificates, and where it is.
+/// The usual AWS settings, trusting the system's certificates.
+pub async fn sdk_config() -> Result<SdkConfig> {
+    Ok(aws_config::defaults(behavior()).http_client(https(TrustStore::default())?).load().await)
+}
+
+/// The store that the usual AWS settings name, and where it is.
 pub async fn configured_store(prefix: &str) -> Result<(Store, String)> {
-    let config = aws_config::defaults(behavior()).http_client(https(TrustStore::default())?).load().await;
+    let config = sdk_config().await?;
     let no_region = || Error::Unavailable("no AWS region is set; set AWS_REGION, or give the profile one".into());
     let region = config.region().ok_or_else(no_region)?;
     let endpoint = std::env::var("AWS_ENDPOINT_URL_DYNAMODB").ok().or(config.endpoint_url().map(str::to_owned));

@@ -2,6 +2,7 @@
 
 mod admin;
 mod args;
+mod aws_stream;
 mod backend;
 mod clock;
 mod durable;
@@ -55,7 +56,9 @@ pub async fn run(args: Args) -> Result<()> {
     }
     tasks.spawn(clock::recover_from_steps_back(System::new(store.clone()), stop.clone()));
     if !args.no_worker {
-        // On AWS the stream has one consumer, the deployed worker.
+        if args.aws {
+            tasks.spawn(aws_stream::Follower::connect(store.clone()).await?.run(stop.clone()));
+        }
         if let Some(stream) = stream {
             tasks.spawn(worker::follow_stream(store.clone(), stream, stop.clone()));
         }

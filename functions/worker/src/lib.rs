@@ -14,7 +14,7 @@ use lambda_runtime::{Error, LambdaEvent};
 pub use relay::Relay;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use shared::{Budget, Store, access::System, usernames};
+use shared::{Budget, Store, access::System, aws::stream_state, usernames};
 pub use tick::{Share, Ticked, tick, tick_share, tick_with};
 use tracing::Instrument;
 
@@ -35,6 +35,11 @@ pub async fn handle(store: &Store, event: LambdaEvent<Event>) -> Result<Value, E
         let failed = stream::handle(&system, &records).instrument(span).await;
         let failures = failed.map(|index| json!({"itemIdentifier": records[index].sequence_number()}));
         return Ok(json!({"batchItemFailures": Vec::from_iter(failures)}));
+    }
+    if event.payload.shard.is_none()
+        && let Err(error) = stream_state::send_heartbeat(&system).await
+    {
+        tracing::warn!(%error, "the worker's heartbeat was not written");
     }
     let relay = Relay::from_env();
     let share = event.payload.shard.map_or(Share::All(relay.as_ref()), Share::One);

@@ -1,9 +1,14 @@
 //! Rules, alerts and their delivery, to a receiver on loopback.
 
+#[cfg(unix)]
+mod aws_stream;
 mod changes;
+mod clocks;
 mod costs;
 mod delivery;
 mod guard;
+mod late;
+mod mail;
 mod races;
 mod relay;
 mod rules;
