@@ -52,6 +52,11 @@ pub enum Task {
         domain: Name,
         thing: Name,
     },
+    /// Looks for rows that a script filed under a new thing's name with its dots unescaped.
+    FindRows {
+        domain: Name,
+        thing: Name,
+    },
     RestampDomain {
         domain: Name,
     },
@@ -117,6 +122,7 @@ impl Task {
                 format!("pack#{domain}#{thing}#{}#{}", Day::of(days.from), Day::before(days.to))
             }
             Self::Checkpoint { domain, thing } => format!("checkpoint#{domain}#{thing}"),
+            Self::FindRows { domain, thing } => format!("find_rows#{domain}#{thing}"),
             Self::RestampDomain { domain } => format!("restamp_domain#{domain}"),
             Self::RestampThing { domain, thing } => format!("restamp_thing#{domain}#{thing}"),
             Self::Rule { domain, rule } => format!("rule#{domain}#{rule}"),

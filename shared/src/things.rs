@@ -20,6 +20,7 @@ use crate::{
     id_records,
     jobs::Task,
     list::{self, Source},
+    metrics::foreign,
     retention::{self, Retention},
     schema::Table,
     store::{Backoff, Freshness, Key, Query, SortKeys, Write},
@@ -214,6 +215,7 @@ pub async fn create(
         return Err(Error::Invalid(flaws));
     }
     refuse_taken(store, &new).await?;
+    foreign::refuse_claimed(store, access.name(), Vec::from_iter(names.clone())).await?;
     // A transaction holds 100 items. A thing comes with its entry in the log, and may come with a key and
     // an id record.
     let size = if with_keys { 25 } else { 50 };
@@ -225,6 +227,7 @@ pub async fn create(
             _ => error,
         })?;
     }
+    foreign::queue_search(store, access.name(), Vec::from_iter(names)).await;
     Ok(new)
 }
 

@@ -62,10 +62,15 @@ impl Contents {
                 let thing = self.last_thing()?;
                 thing.newest = thing.newest.max(Some(timestamp));
             }
+            Line::RawRow(row) => {
+                let row: shared::metrics::RawRow = serde_json::from_str(row.get())?;
+                let thing = self.last_thing()?;
+                thing.newest = thing.newest.max(row.instant());
+            }
             Line::Channel(channel) => self.alerting.channels.push((number, channel)),
             Line::Rule(rule) => self.alerting.rules.push((number, rule)),
             Line::Alert(alert) => self.alerting.alerts.push((number, alert)),
-            Line::ThingsteadBackup(_) | Line::RawRow(_) | Line::Audit(_) | Line::End(_) => {}
+            Line::ThingsteadBackup(_) | Line::Audit(_) | Line::End(_) => {}
         }
         Ok(())
     }

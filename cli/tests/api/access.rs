@@ -89,7 +89,7 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("POST", "/v1/domains/{domain}/metrics", "", r#"{"thing": "t1", "v": 1}"#, 200, WRITE),
     ("POST", "/v1/domains/{domain}/things/{thing}/metrics/rebuild", "", "", 200, EDIT),
     ("GET", "/v1/domains/{domain}/things/{thing}/metrics/raw", "", "", 200, VIEW),
-    ("POST", "/v1/domains/{domain}/things/{thing}/metrics/raw", "", "[]", 204, "uunnfffffffffffy"),
+    ("POST", "/v1/domains/{domain}/things/{thing}/metrics/raw", "", "[]", 409, RESTORE),
     ("GET", "/v1/domains/{domain}/metrics", "", "", 200, VIEW),
     ("GET", "/v1/domains/{domain}/metrics/latest", "", "", 200, VIEW),
     ("GET", "/v1/domains/{domain}/metrics/aggregate", "", "", 200, VIEW),

@@ -12,7 +12,7 @@ fn leaves_no_entry(method: &str, pattern: &str) -> bool {
     method == "GET"
         || !pattern.starts_with("/v1/domains/{domain}")
         || pattern.contains("/restore")
-        || ["/rebuild", "/test"].iter().any(|end| pattern.ends_with(end))
+        || ["/rebuild", "/test", "/raw"].iter().any(|end| pattern.ends_with(end))
         || [("DELETE", "{domain}"), ("POST", "/metrics"), ("PUT", "/alerts/{id}")]
             .iter()
             .any(|(own, end)| method == *own && pattern.ends_with(end))

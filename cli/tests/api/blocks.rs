@@ -134,7 +134,7 @@ async fn a_large_day_goes_in_parts_and_a_huge_or_odd_one_stays_in_rows() {
             app.post(METRICS, json!({"timestamp": format!("2025-11-{day}T{hour:02}:00Z"), "text": text})).await.is(200);
         }
     }
-    app.put_row("2025-11-12 15:00:00", json!({"text": "unreadable"})).await;
+    app.put_row("2025-11-12 afternoon", json!({"text": "unreadable"})).await;
     let from_rows = app.all(METRICS).await;
     app.work().await;
     assert_eq!(

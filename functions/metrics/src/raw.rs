@@ -34,7 +34,7 @@ pub async fn list_raw_rows(
     Ok(paging.reply(access.raw_rows(&path.thing, params.only_foreign, &request).await?))
 }
 
-/// Store up to 1,000 rows under the sort keys that they have. For operators.
+/// Store up to 1,000 rows under the sort keys that they have. For operators, during a restore.
 ///
 /// `thingstead restore` uses this. A row is merged into one that has the same key.
 #[utoipa::path(post, path = "/v1/domains/{domain}/things/{thing}/metrics/raw", params(ThingPath),

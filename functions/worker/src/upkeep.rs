@@ -25,6 +25,17 @@ pub async fn checkpoint(system: &System, domain: &Name, thing: &Name, until: Tim
     Ok(if has_more { Step::Again(series.now() + LAG) } else { Step::Done })
 }
 
+pub async fn find_rows(
+    system: &System,
+    domain: &Name,
+    thing: &Name,
+    cursor: &mut Option<String>,
+    until: Timestamp,
+) -> Result<Step> {
+    *cursor = system.find_unescaped_rows(domain, thing, cursor.as_deref(), until).await?;
+    Ok(if cursor.is_some() { Step::Again(system.store().now()) } else { Step::Done })
+}
+
 pub async fn restamp_domain(system: &System, domain: &Name, cursor: &mut Option<String>) -> Result<Step> {
     *cursor = retention::restamp_domain(system, domain, cursor.clone()).await?;
     Ok(if cursor.is_some() { Step::Again(system.store().now()) } else { Step::Done })

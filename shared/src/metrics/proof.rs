@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, marker::PhantomData, ops::Deref};
 use jiff::Timestamp;
 use series::{Range, time::just_after};
 
-use super::{History, Order, slots};
+use super::{History, Order, foreign, slots};
 use crate::{
     Entity, Error, Name, Result, Store, Stored,
     access::{Access, Edit, System, WriteReadings},
@@ -101,6 +101,7 @@ impl Access<WriteReadings> {
     /// Creates an unknown thing. If another request was first, the answer is that one's thing.
     pub async fn register(&self, name: &Name) -> Result<Target> {
         self.reach(name)?;
+        foreign::refuse_claimed(self.store(), self.name(), vec![name.clone()]).await?;
         let new = things::fresh(self, Thing::named(self.name().clone(), name.clone()))?;
         let entry = self.log().change("thing", name, None, Some(&new))?;
         if self.store().commit(entry.into_iter().chain([new.put_over(None)]).collect()).await? {

@@ -156,3 +156,13 @@ async fn retention_gives_such_rows_a_ttl_and_takes_it_back() {
     app.settle().await;
     assert_eq!(stamped().await, 0);
 }
+
+#[tokio::test]
+async fn a_thing_that_is_created_later_gets_the_rows_under_its_unescaped_key() {
+    let app = App::with_domain().await;
+    app.put_item("metrics", json!({"domain.thing": "acme.pump.1", "timestamp": "2025-08-11T15:00:00Z", "n": 1})).await;
+    app.work().await;
+    app.post("/v1/domains/acme/things", json!({"thing": "pump.1"})).await.is(201);
+    app.work().await;
+    app.get("/v1/domains/acme/things/pump.1/metrics").await.has(json!({"items": [{"n": 1}]}));
+}

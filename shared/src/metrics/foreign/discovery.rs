@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_dynamodb::types::AttributeValue;
+use jiff::Timestamp;
 use series::{Range, Zone};
 
 use super::{
@@ -12,11 +13,12 @@ use super::{
     owner::owner_of,
 };
 use crate::{
-    Entity, Error, Name, Result, Store, Stored,
-    access::{Access, Edit},
+    Error, Name, Result, Store, Stored,
+    access::{Access, Edit, System},
     digests::Digests,
     domains::Domain,
     entity,
+    jobs::{self, Task},
     metrics::{History, SeriesKey, parse_sort_key},
     schema::Table,
     setup::Answers,
@@ -180,22 +182,19 @@ impl KeySamples {
     }
 }
 
-impl Access<Edit> {
-    /// Reads through a thing's rows for keys unlike ours, for as long as there is time. `zone` is that of
-    /// the keys which name none. Returns the position to go on `after`, or `None` at the end.
-    pub async fn discover_keys(&self, name: &Name, zone: Option<Zone>, after: Option<&str>) -> Result<Option<String>> {
-        let store = self.store();
-        let thing = entity::find::<Thing>(store, &things::key(self.name(), name)).await?;
-        let thing = thing.filter(Stored::is_live).ok_or(Error::NotFound(Thing::KIND))?;
-        let mut discovery = Discovery::begin(store, self.domain.clone(), thing).await?;
-
-        let mut partitions = vec![SeriesKey::new(self.name(), name).as_str().to_owned()];
-        let unescaped = unescaped_partition(self.name(), name);
-        if name.contains('.') && owner_of(store, &unescaped).await?.is_some_and(|(domain, _)| domain == *self.name()) {
+impl Discovery {
+    /// Reads through the thing's rows `after` a position, and stores what it finds. `zone` is that of the
+    /// keys which name none. Returns the position that it had reached at `until`, or `None` at the end.
+    async fn scan(mut self, zone: Option<Zone>, after: Option<&str>, until: Timestamp) -> Result<Option<String>> {
+        let store = self.store.clone();
+        let Thing { domain, thing: name, .. } = self.thing.value.clone();
+        let mut partitions = vec![SeriesKey::new(&domain, &name).as_str().to_owned()];
+        let unescaped = unescaped_partition(&domain, &name);
+        if name.contains('.') && owner_of(&store, &unescaped).await?.is_some_and(|(owner, _)| owner == domain) {
             partitions.push(unescaped);
         }
         if after.is_none() {
-            discovery.start_over();
+            self.start_over();
         }
         let (first, mut start) = resume_at(after);
         for (index, partition) in partitions.iter().enumerate().skip(first) {
@@ -207,17 +206,57 @@ impl Access<Edit> {
                 if let Some(zone) = &zone
                     && sorts.iter().any(|sort| KeyTime::of(sort, None) == KeyTime::NeedsZone)
                 {
-                    discovery.set_zone(zone.clone());
+                    self.set_zone(zone.clone());
                 }
-                discovery.add(sorts.iter().map(String::as_str), index > 0).await?;
+                self.add(sorts.iter().map(String::as_str), index > 0).await?;
                 let Some(last) = page.next else { break };
-                if store.time_is_up() {
-                    discovery.finish().await?;
+                if store.now() >= until {
+                    self.finish().await?;
                     return Ok(Some(position(index, &Key::of(Table::Metrics, &last).sort)));
                 }
                 query.after = Some(last);
             }
         }
-        discovery.finish().await.map(|()| None)
+        self.finish().await.map(|()| None)
+    }
+}
+
+impl Access<Edit> {
+    /// Reads through a thing's rows for keys unlike ours, for as long as there is time. `zone` is that of
+    /// the keys which name none. Returns the position to go on `after`, or `None` at the end.
+    pub async fn discover_keys(&self, name: &Name, zone: Option<Zone>, after: Option<&str>) -> Result<Option<String>> {
+        let store = self.store();
+        let thing = entity::load(store, &things::key(self.name(), name)).await?;
+        Discovery::begin(store, self.domain.clone(), thing).await?.scan(zone, after, store.deadline()).await
+    }
+}
+
+impl System {
+    /// As [`Access::discover_keys`], for the unescaped partition alone.
+    pub async fn find_unescaped_rows(
+        &self,
+        domain: &Name,
+        name: &Name,
+        after: Option<&str>,
+        until: Timestamp,
+    ) -> Result<Option<String>> {
+        let (domain, thing) = self.find(domain, name, Freshness::Consistent).await?;
+        let Some((domain, thing)) = domain.zip(thing.filter(Stored::is_live)) else { return Ok(None) };
+        let after = after.map_or_else(|| position(1, ""), str::to_owned);
+        Discovery::begin(&self.store, domain, thing).await?.scan(None, Some(&after), until).await
+    }
+}
+
+/// Has the worker look for rows that a script wrote before these things were created. The things exist
+/// by now, so a failure is only logged: the script's next row, or a rebuild, has the same effect.
+pub(crate) async fn queue_search(store: &Store, domain: &Name, names: Vec<Name>) {
+    let dotted = names.into_iter().filter(|name| name.contains('.'));
+    let jobs = dotted.map(|thing| jobs::queue(&Task::FindRows { domain: domain.clone(), thing }, store.now()));
+    let queued = match jobs.collect::<Result<Vec<_>>>() {
+        Ok(jobs) => store.write_each(jobs).await,
+        Err(error) => Err(error),
+    };
+    if let Err(error) = queued {
+        tracing::warn!(%error, "could not queue the search for new things' earlier rows");
     }
 }

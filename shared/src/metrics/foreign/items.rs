@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use series::{Day, Zone};
 use utoipa::ToSchema;
@@ -36,6 +37,13 @@ pub struct RawRow {
     /// The other attributes in DynamoDB's JSON, such as `{"temp": {"N": "21.5"}}`.
     #[schema(value_type = Object)]
     attributes: serde_dynamo::Item,
+}
+
+impl RawRow {
+    /// Its time, if its key has one.
+    pub fn instant(&self) -> Option<Timestamp> {
+        KeyTime::of(&self.timestamp, self.zone.as_ref()).instant()
+    }
 }
 
 /// A place among the rows of a thing's partitions.
@@ -92,7 +100,7 @@ impl Access<View> {
 impl Access<Admin> {
     /// Merges the rows into the thing's own partition, under the sort keys that they have. Harmless to repeat.
     pub async fn put_raw_rows(&self, name: &Name, rows: Vec<RawRow>) -> Result<()> {
-        self.caller.need_operator("store rows under keys of their own")?;
+        crate::restore::expect_running(self).await?;
         if rows.iter().any(|row| !(1..=MAX_SORT_KEY_BYTES).contains(&row.timestamp.len())) {
             return Err(Error::invalid("timestamp", format!("a sort key has 1 to {MAX_SORT_KEY_BYTES} bytes")));
         }

@@ -12,7 +12,7 @@ mod owner;
 mod spelling;
 
 pub(crate) use self::{
-    discovery::{Discovery, KeySamples},
+    discovery::{Discovery, KeySamples, queue_search},
     layout::{KeyLayout, purge_queries},
     owner::{candidates, refuse_claimed},
 };
