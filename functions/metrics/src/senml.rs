@@ -19,7 +19,7 @@ pub async fn read(
     body: &Body,
     arrival: Timestamp,
 ) -> Result<(Parsed, Sketches)> {
-    let only = path_thing.or(access.own_thing()).map(|name| &**name);
+    let only = access.own_thing().or(path_thing).map(|name| &**name);
     let mut measures = senml::parse(body.bytes(), body.media_type.ends_with("cbor"), only.is_none(), arrival)?;
     let named = measures.iter().flatten().filter_map(|measure| measure.thing.as_deref());
     let mut sketches = Sketches::read(access, named.chain(only).collect()).await?;

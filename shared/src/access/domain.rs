@@ -13,6 +13,7 @@ use crate::{
     entity,
     memberships::{self, Membership, Role},
     records::Shelf,
+    things::HardwareAddress,
     tokens::{self, KeyRole, Secret, Token, certificates},
 };
 
@@ -167,10 +168,12 @@ impl<N: Need> Access<N> {
         if N::INGESTS && self.own_thing().is_none() {
             self.log().witness(thing);
         }
+        // A device may spell its own hardware address in another way than it was registered.
+        let is_own = |thing: &Name, own: &Name| thing == own || (N::INGESTS && HardwareAddress::is_same(thing, own));
         match (self.role, self.own_thing()) {
             (Some(role), _) if role >= N::ROLE => {}
             (Some(_), _) => return Err(too_low(N::ROLE)),
-            (None, Some(own)) if N::OWN_THING && thing.map_or(N::INGESTS, |thing| thing == own) => {}
+            (None, Some(own)) if N::OWN_THING && thing.map_or(N::INGESTS, |thing| is_own(thing, own)) => {}
             (None, Some(own)) => return Err(only_for(own)),
             (None, None) if N::INGESTS => {}
             (None, None) => return Err(Error::forbidden("an `ingest` key only writes readings")),

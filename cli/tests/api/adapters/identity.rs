@@ -65,6 +65,7 @@ async fn an_address_in_another_spelling_is_the_registered_thing() {
         (&key, "/integrations/ttn".to_owned(), uplink("farm", "eui-a84041ffff0000ab", 2).to_string()),
         (&key, format!("{THINGS}/a84041ffff0000ab/metrics"), json!({"level": 3}).to_string()),
         (&eui_key, ACROSS.to_owned(), json!({"device_id": "a84041ffff0000ab", "level": 4}).to_string()),
+        (&eui_key, format!("{THINGS}/a84041ffff0000ab/metrics"), json!({"level": 9}).to_string()),
         (&key, ACROSS.to_owned(), json!({"device_id": "AA:BB:CC:00:11:2F", "level": 5}).to_string()),
         (&key, ACROSS.to_owned(), json!({"device_id": "AABBCC00112F", "level": 6}).to_string()),
         (&key, "/write".to_owned(), "m,device=AA-BB-CC-00-11-2F v=7".to_owned()),
@@ -73,7 +74,8 @@ async fn an_address_in_another_spelling_is_the_registered_thing() {
         app.advance(5);
         assert!(client.post(&path, &body).await.status < 300, "{body}");
     }
-    assert_eq!(levels(&app, eui).await, json!([1, 2, 3, 4]));
+    assert_eq!(levels(&app, eui).await, json!([1, 2, 3, 4, 9]));
+    eui_key.post(&format!("{THINGS}/a84041ffff0000ac/metrics"), json!({"level": 0})).await.is(403);
     assert_eq!(levels(&app, mac).await, json!([5, 6, null]));
     key.post(ACROSS, json!({"thing": "pump", "v": 1}))
         .await

@@ -19,7 +19,7 @@ pub(super) struct Senders {
 
 impl Senders {
     pub async fn find(access: &Access<WriteReadings>, parsed: &Parsed, path_thing: Option<&Name>) -> Result<Self> {
-        let only = path_thing.or(access.own_thing());
+        let only = access.own_thing().or(path_thing);
         let things = parsed.iter().flatten().map(|entry| thing_of(entry, only, path_thing.is_some())).collect();
         let mut senders = Self { only: only.cloned(), things };
         let names = senders.names();

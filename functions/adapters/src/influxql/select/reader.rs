@@ -14,7 +14,7 @@ use series::{
     time::from_nanos,
 };
 use shared::metrics::{History, Order};
-use telemetry::{IntervalNotes, IntervalReader, Scan};
+use telemetry::{IntervalNotes, IntervalReader, Scan, Selection};
 
 use super::{
     cell::Cell,
@@ -23,6 +23,7 @@ use super::{
 use crate::influxql::{
     Failure,
     catalog::{self, Series},
+    policy::Policy,
     syntax::{Nanos, any_has},
     too_much,
 };
@@ -59,6 +60,12 @@ impl<'a> Reader<'a> {
     pub fn new(query: &'a Query<'a>, thing: &'a History) -> Self {
         let (meanings, series, numbers, gathered) = Default::default();
         Self { query, thing, tags: catalog::tags_of(thing.thing()), meanings, series, numbers, gathered }
+    }
+
+    /// The query's fields that are in its retention policy. Which names those have differs from thing to thing.
+    fn selection(&self) -> Selection {
+        let policy = Policy::of(self.thing.thing(), self.query.plan.select.policy.as_deref());
+        self.query.selection.clone().narrowed(move |stored| policy.has(stored))
     }
 
     fn check_time(&self) -> Result<(), Failure> {
@@ -130,7 +137,8 @@ impl<'a> Reader<'a> {
         // Otherwise a group could turn up anywhere in the range.
         let is_one_group = matches!(&select.measurements[..], [only] if only.one().is_some())
             && select.dimensions.iter().all(|names| names.one().is_some_and(|key| self.tags.contains_key(key)));
-        let mut scan = Scan::new(self.thing, query.range.within(self.thing.kept()), order, &query.selection);
+        let selection = self.selection();
+        let mut scan = Scan::new(self.thing, query.range.within(self.thing.kept()), order, &selection);
         let mut want = most.min(PAGE);
         while !(is_one_group && self.gathered.groups.values().any(|group| group.rows.len() >= most)) {
             self.check_time()?;
@@ -171,14 +179,15 @@ impl<'a> Reader<'a> {
         let from =
             from_nanos(query.range.from.as_nanosecond() - query.grid.map_or(0, |grid| grid.length * lead as Nanos));
         let range = Range { from, ..query.range }.within(kept);
+        let selection = self.selection();
         let mut intervals = None;
         if needs.plan.uses_intervals() {
             // With a condition on fields, only the points of the range that meet it count.
             let context = if query.condition.fields.is_empty() { kept } else { range };
-            let reader = IntervalReader::start(self.thing, range, context, &query.selection, needs.plan);
+            let reader = IntervalReader::start(self.thing, range, context, &selection, needs.plan);
             intervals = Some(Box::pin(reader).await?);
         }
-        let mut scan = Scan::new(self.thing, range, Order::Asc, &query.selection);
+        let mut scan = Scan::new(self.thing, range, Order::Asc, &selection);
         let mut columns = Columns::default();
         loop {
             self.check_time()?;
