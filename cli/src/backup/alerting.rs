@@ -76,8 +76,6 @@ impl Alerting {
         for (line, alert) in &self.alerts {
             target.put_alert(*line, alert.clone())?;
         }
-        // The stream dates its records to the second, and a rule takes the readings of its own second for news.
-        std::thread::sleep(std::time::Duration::from_millis(if self.rules.is_empty() { 0 } else { 1_100 }));
         for (line, rule) in &self.rules {
             target.put_rule(*line, rule.clone(), &restored_channels)?;
         }

@@ -13,6 +13,9 @@ use crate::{Paging, Result};
 
 /// Lambda returns at most 6 MB, with the body either escaped as a JSON string or in base64.
 const MOST_ESCAPED_BYTES: usize = 4 << 20;
+/// A row of 400 KB can take up to 5.6 MB as JSON, where its numbers are short to store and long to print. A page
+/// that could not hold it would be empty, and lead to itself.
+const MAX_SINGLE_ITEM_BYTES: usize = 5_800_000;
 
 /// One page of a list.
 #[derive(Serialize, ToSchema)]
@@ -96,7 +99,8 @@ impl ListWriter {
         let (escape, commas) = if self.format == Format::Csv { (3, rows * self.sheet.width()) } else { (1, 0) };
         let added = &self.body[start..];
         let size = added.len() + escape * added.iter().filter(|byte| matches!(byte, b'"' | b'\\' | b'\n')).count();
-        let fits = written && (self.escaped_bytes + size + commas <= MOST_ESCAPED_BYTES);
+        let max_bytes = if rows == 1 { MAX_SINGLE_ITEM_BYTES } else { MOST_ESCAPED_BYTES };
+        let fits = written && (self.escaped_bytes + size + commas <= max_bytes);
         if fits {
             (self.escaped_bytes, self.rows) = (self.escaped_bytes + size, rows);
         } else {

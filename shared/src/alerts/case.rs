@@ -23,6 +23,7 @@ use crate::{
     jobs::{self, Task},
     random::random_hex,
     records::{self, Shelf, Slot},
+    restore::pause,
     schema::Table,
     store::{Freshness, Key, Write},
     things::{self, Thing},
@@ -113,6 +114,11 @@ impl Case {
             Some((_, reason)) => Err(reason),
             None => Ok(Covered { rule, ward: Ward::new(&self.shelf, &self.domain, thing.clone(), rule, *changed) }),
         }
+    }
+
+    /// Whether the thing was restored from a backup and has not reported since. Its alerts can only be closed.
+    pub fn is_paused(&self) -> bool {
+        self.thing.as_ref().is_some_and(|thing| pause::is_paused(&self.domain, thing))
     }
 
     /// When the next reminder is due.
@@ -254,6 +260,9 @@ impl Case {
         filed: &Filed,
         channels: impl IntoIterator<Item = &'a Name>,
     ) -> Vec<Task> {
+        if self.is_paused() {
+            return Vec::new();
+        }
         let Shelf { domain, domain_id, .. } = &self.shelf;
         let delivery = |channel: &Name| Delivery {
             domain: domain.clone(),

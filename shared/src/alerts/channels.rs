@@ -164,6 +164,10 @@ async fn check(access: &Access<Admin>, channel: &Channel, secret: Option<&str>) 
     if let Some((_, field, detail)) = faults.into_iter().find(|(is_wrong, ..)| *is_wrong) {
         return Err(Error::invalid(field, detail));
     }
+    // A backup has the recipients' addresses only if an operator made it.
+    if crate::restore::is_running(&access.domain) {
+        return Ok(());
+    }
     let addresses = memberships::addresses(access.store(), &access.domain, &channel.to).await?;
     match channel.to.iter().find(|username| !addresses.contains_key(*username)) {
         Some(username) => {

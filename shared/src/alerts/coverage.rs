@@ -13,6 +13,7 @@ use crate::{
     list::{self, Source},
     metrics::History,
     records::Shelf,
+    restore::pause,
     schema::Table,
     store::{Freshness, Query, Write, text},
     things::{self, Thing},
@@ -131,6 +132,7 @@ impl Wards {
         let Some(rules::Filed { rule, changed }) = &self.filed else { return Ok((Vec::new(), None)) };
         let (mut things, next) = self.things(rule, after).await?;
         things.retain(|thing| thing.is_live() && !thing.value.disabled && rule.covers(&thing.value));
+        things.retain(|thing| !pause::is_paused(&self.domain, thing));
         let (mut firing, mut from) = (BTreeSet::new(), after.map(str::to_owned));
         while !things.is_empty() {
             let (watches, more) =

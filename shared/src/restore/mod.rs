@@ -83,6 +83,7 @@ impl Outcome {
         let flaw = match error {
             Error::Invalid(mut flaws) if !flaws.is_empty() => flaws.swap_remove(0),
             Error::TooLarge(detail) => Flaw::new(detail).with_code(series::FlawCode::TooLarge),
+            Error::Conflict { detail, .. } => Flaw::new(detail),
             other => return Err(other),
         };
         self.errors.push(flaw.at(Place::Index(index)));

@@ -84,7 +84,8 @@ async fn rules_channels_alerts_and_state_move_and_nobody_is_woken_twice() {
         old.post(METRICS, json!({"v": value})).await.is(200);
         old.work().await;
     }
-    old.post(&format!("{ALERTS}/{}/ack", old.get(ALERTS).await.items()[0]["id"].as_str().unwrap()), "").await.is(200);
+    let ack = format!("{ALERTS}/{}/ack", old.get(ALERTS).await.items()[0]["id"].as_str().unwrap());
+    old.post(&ack, json!({"note": "door open"})).await.has(json!({"note": "door open"}));
     old.patch("/v1/domains/acme/things/t1/state", json!({"desired": {"on": true}})).await.is(200);
     old.ok("backup b --domain acme", &["rules and alerts: 5"]).await;
     new.file("b", std::fs::read(old.folder.path().join("b")).unwrap());
@@ -235,4 +236,29 @@ async fn an_export_that_would_lack_a_named_thing_is_refused() {
     let shell = Shell::new(App::with_domain().await).await;
     shell.post(METRICS, json!({"v": 1})).await.is(200);
     shell.fails("export -d acme --thing t1,t2", &["`t2`", "no such thing"]).await;
+}
+
+#[tokio::test]
+async fn short_retentions_and_the_order_of_retention_policies_move() {
+    let (old, new) = two_installations().await;
+    old.patch("/v1/domains/acme", json!({"retention": "12h", "confirm_retention": true})).await.is(200);
+    old.post("/write?db=acme&rp=kwh", "t1 solar=3").await.is(204);
+    old.patch(THING, json!({"retention": "6h", "confirm_retention": true})).await.is(200);
+    old.back_up_to(&new, "b").await;
+    new.ok("restore b", &[]).await;
+    for shell in [&old, &new] {
+        shell.advance(60);
+        shell.post("/write?db=acme", "t1 solar=3000").await.is(204);
+    }
+    assert_eq!(everything(&new).await, everything(&old).await);
+}
+
+#[tokio::test]
+async fn a_retention_that_nobody_confirmed_stays_out_of_force() {
+    let (old, new) = (Shell::new(App::new().await).await, Shell::new(App::new().await).await);
+    old.put_item("domains", json!({"domain": "acme", "retention": "30d"})).await;
+    old.post(METRICS, json!({"timestamp": "2025-01-01", "v": 1})).await.is(200);
+    old.back_up_to(&new, "b").await;
+    new.ok("restore b", &["readings: 1"]).await;
+    assert_eq!(column(&new.all(METRICS).await, "v"), json!([1]));
 }

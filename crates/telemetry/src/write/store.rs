@@ -76,7 +76,10 @@ async fn open(
 ) -> Result<(Box<Series<WriteReadings>>, Vec<Reading>)> {
     let target = if matches!(target, Target::Unknown) { Box::pin(access.register(&name)).await? } else { target };
     match target {
-        Target::Open(series) => Ok((series, readings)),
+        Target::Open(series) => {
+            Box::pin(series.end_pause()).await?;
+            Ok((series, readings))
+        }
         _ => Err(Error::Unavailable(format!("the thing `{name}` changed during the request"))),
     }
 }

@@ -23,7 +23,7 @@ use super::{
 pub(super) async fn report(system: &System, domain: &Name, rule: &Name, thing: &Name, news: &[Written]) -> Result<()> {
     let mut backoff = Backoff::default();
     while let Some(case) = Case::read(system, domain, rule, thing).await? {
-        let Ok(covered) = case.covered() else { break };
+        let Some(covered) = case.covered().ok().filter(|_| !case.is_paused()) else { break };
         // Readings from before the last transition are not replayed for firing, however recent they are.
         let cutoff = (system.store().now() - LATE_AFTER).max(case.watch.from.unwrap_or_default());
         let breaches = find(&covered, news, cutoff).await?;

@@ -41,6 +41,7 @@ pub(crate) async fn settle(system: &System, domain: &Name, rule: &Name, thing: &
     // Reading again after a transition also finds a row whose record another worker passed over under the old state.
     while let Some(case) = Case::read(system, domain, rule, thing).await? {
         let covered = match case.covered() {
+            Ok(_) if case.is_paused() => break,
             Ok(covered) => covered,
             Err(reason) if case.close(reason).await? => continue,
             Err(_) => break,

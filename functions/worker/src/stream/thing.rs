@@ -35,6 +35,7 @@ pub(super) async fn follow(system: &System, key: &str, records: &[&Record]) -> R
     let open_days = seen.iter().filter(|at| !closing.contains(**at)).map(|at| Day::of(*at)).collect();
     // Before alerts and the checkpoint, which read blocks too.
     digests.invalidate(&records.iter().filter_map(|record| record.day()).collect()).await?;
+    series.end_pause_if_new(&seen).await?;
     alerts::wake(system, &series, &written).await?;
     let bare = records.iter().filter(|record| record.lacks_ttl());
     digests.stamp(bare.filter_map(|record| Some((parse_sort_key(record.sort())?, record.sort()))).collect()).await?;
