@@ -24,9 +24,9 @@ pub struct Args {
     /// What the tables' names start with
     #[arg(long, value_name = "PREFIX", env = "THINGSTEAD_TABLE_PREFIX", default_value = DEFAULT_PREFIX)]
     table_prefix: String,
-    /// The user who is to be operator, and gets a token
-    #[arg(long, value_name = "USERNAME", default_value = "admin")]
-    operator: Username,
+    /// The user who is to be operator, and gets a token [default: admin, unless that is an ordinary user]
+    #[arg(long, value_name = "USERNAME")]
+    operator: Option<Username>,
     /// The stack's output `Url`, for the link that signs the operator in
     #[arg(long, env = "THINGSTEAD_URL")]
     url: Option<String>,
@@ -72,7 +72,18 @@ pub async fn run(args: Args) -> Result<()> {
     list("Not decided; run this again at a terminal, or with the flag:", &decisions.open);
 
     let mut changes: Vec<String> = plan.steps.iter().map(ToString::to_string).collect();
-    changes.extend(setup::operator_change(&system, &plan, &args.operator).await?);
+    let operator = args.operator.clone().map_or_else(shared::operator::default_name, Ok)?;
+    let may_promote = args.operator.is_some() || decisions.keeps_operator(&operator) || plan.creates(Table::Users);
+    if may_promote || !shared::operator::is_ordinary_user(&system, &operator).await? {
+        changes.extend(setup::operator_change(&system, &plan, &operator).await?);
+    } else {
+        let cause =
+            format!("the user `{operator}` exists and is no operator; say who is to be one with --operator USERNAME");
+        if !args.dry_run {
+            bail!("nothing was changed: {cause}");
+        }
+        list("Not decided, so that this would stop:", &[cause]);
+    }
     let moves = survey.moves.iter();
     changes.extend(moves.map(|Move { key, domain, thing }| {
         format!(
@@ -114,12 +125,12 @@ pub async fn run(args: Args) -> Result<()> {
              In a script's query leave the Z off the lower bound: BETWEEN '2025-08-11T15:00:00' AND '2025-08-11T15:59:59Z'."
         );
     }
-    let token = setup::operator_token(&system, &args.operator, "thingstead init").await?;
-    let link = shared::signin::links::for_terminal(&system, &args.operator).await?;
+    let token = setup::operator_token(&system, &operator, "thingstead init").await?;
+    let link = shared::signin::links::for_terminal(&system, &operator).await?;
     let (hint, url) =
         args.url.as_ref().map_or((", with the stack's Url in front", ""), |url| ("", url.trim_end_matches('/')));
     say!("Sign in to the console, once and within 15 minutes{hint}:\n  {url}/{link}");
-    say!("A new token for the operator `{}`, shown only now:\n{token}", args.operator);
+    say!("A new token for the operator `{operator}`, shown only now:\n{token}");
     Ok(())
 }
 

@@ -105,6 +105,14 @@ impl Decisions {
         Ok(())
     }
 
+    /// Whether the user's own `operator: true` has been confirmed.
+    pub fn keeps_operator(&self, username: &str) -> bool {
+        let is_kept = |(found, counts): &(Unconfirmed, bool)| {
+            *counts && found.attribute == "operator" && found.name() == username
+        };
+        self.attributes.iter().any(is_kept)
+    }
+
     fn settings(&mut self, args: &Args, survey: &Survey) -> Result<()> {
         let settings = &survey.review.settings;
         let described = Vec::from_iter(

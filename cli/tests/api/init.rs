@@ -174,3 +174,44 @@ async fn what_other_tools_wrote_counts_once_init_is_told_what_it_means() {
     app.key("/v1/users/late/tokens", json!({})).await.get("/v1/domains/acme/audit").await.is(200);
     app.key("/v1/users/troll/tokens", json!({})).await.get("/v1/domains/acme").await.is(404);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_ordinary_user_named_admin_is_promoted_only_by_name() {
+    let account = Account::hand_made().await;
+    account.app.put_item("users", json!({"username": "admin"})).await;
+    says(&account.init(&["--dry-run"]), &["--operator USERNAME"]);
+    says(&refusal(account.command(&["init"])), &["`admin` exists and is no operator"]);
+    assert_eq!(account.table_count().await, 5);
+    says(&account.init(&["--operator", "root"]), &["create the operator `root`"]);
+    says(&refusal(account.command(&["init"])), &["--operator USERNAME"]);
+    says(&account.init(&["--operator", "admin"]), &["make the user `admin` an operator"]);
+    says(&account.init(&[]), &["A new token for the operator `admin`"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn it_counts_what_a_hand_written_retention_would_remove_and_takes_off_its_ttls() {
+    let account = Account::hand_made().await;
+    let app = &account.app;
+    app.put_item("domains", json!({"domain": "acme", "retention": "30d"})).await;
+    app.put_item("things", json!({"domain": "acme", "thing": "short", "retention": "10d"})).await;
+    app.put_item("things", json!({"domain": "acme", "thing": "kept", "retention": "forever"})).await;
+    let now = jiff::Timestamp::now();
+    for (thing, days) in [("t1", 60), ("short", 35), ("kept", 35)] {
+        for age in 0..days {
+            let timestamp = format!("{:.0}", now - jiff::SignedDuration::from_hours(24 * age + 12));
+            app.put_item("metrics", json!({"domain.thing": format!("acme.{thing}"), "timestamp": timestamp, "v": 1}))
+                .await;
+        }
+    }
+    // As release 0.1.0 stamped it.
+    app.put_row(&format!("{now:.0}"), json!({"v": 1, "$expires": now.as_second() + 37 * 86_400})).await;
+    let findings = [
+        "35 rows would go. Confirm it with `thingstead domain update acme --retention 30d`",
+        "25 rows would go. Confirm it with `thingstead thing update short -d acme --retention 10d`",
+    ];
+    says(&account.init(&["--dry-run"]), &findings);
+    says(&account.init(&["--settings", "apply"]), &findings);
+    app.advance(now.as_second() - app.now().as_second() + 3_600);
+    app.tick().await;
+    assert!(app.items("metrics").await.iter().all(|row| !row.contains_key("$expires")));
+}

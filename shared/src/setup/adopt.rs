@@ -26,6 +26,7 @@ impl Survey {
         }
         self.adopt_keys(system, answers).await?;
         self.review.mark_users(store).await?;
+        self.retentions.queue_restamps(system).await?;
         Ok(left)
     }
 }

@@ -3,6 +3,7 @@
 mod adopt;
 mod answers;
 mod foreign_keys;
+mod retentions;
 mod review;
 mod survey;
 mod tables;

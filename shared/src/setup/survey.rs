@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use series::{Zone, quote};
 
-use super::{Answers, Review, TablePlan, foreign_keys::ForeignPartition, patiently};
+use super::{Answers, Review, TablePlan, foreign_keys::ForeignPartition, patiently, retentions::HandWrittenRetentions};
 use crate::{
     Name, Result, Stored, Username,
     access::System,
@@ -40,6 +40,7 @@ pub struct Survey {
     pub review: Review,
     /// What earlier runs were told.
     pub answers: Answers,
+    pub(super) retentions: HandWrittenRetentions,
     pub(super) foreign: Vec<ForeignPartition>,
     /// Things that lose their claim on an unescaped key.
     pub(super) released: Vec<(Name, Name)>,
@@ -70,6 +71,7 @@ impl Survey {
         let lacks_own_tables = lacks_own_tables.into_iter().any(|table| plan.creates(table));
         let mut survey = Self { lacks_own_tables, ..Self::default() };
         let mut seen = Seen::default();
+        let started = system.store.now();
         if !plan.creates(Table::Tokens) {
             survey.answers = patiently(|| Answers::read(&system.store, Freshness::Consistent)).await?;
         }
@@ -78,7 +80,10 @@ impl Survey {
             let mut is_done = plan.creates(table) || (table == Table::Metrics && !with_readings);
             while !is_done {
                 let page = patiently(|| system.store.scan(table, after.clone(), 2_000)).await?;
-                page.items.iter().for_each(|item| survey.note(&mut seen, table, item));
+                for item in &page.items {
+                    survey.note(&mut seen, table, item);
+                    survey.retentions.note(table, item, started);
+                }
                 is_done = page.next.is_none();
                 after = page.next;
             }
@@ -104,6 +109,7 @@ impl Survey {
                 ));
             }
         }
+        survey.findings.extend(survey.retentions.findings(with_readings));
         let unused = assigned.keys().filter(|key| !seen.series.contains_key(*key));
         survey.findings.extend(unused.map(|key| format!("no row has the key {}, which was assigned", quote(key))));
         for domain in seen.domains.difference(&seen.deleted_domains) {
@@ -182,6 +188,7 @@ impl Survey {
                 .findings
                 .push(format!("the key `{key}` is ambiguous: {choices}? Settle it with --assign {key}=DOMAIN"));
         };
+        self.retentions.assign(key, &owner);
         let is_ours = Some(&owner) == ours.as_ref();
         // A registered thing keeps its own key, since the API writes its readings there.
         let must_move = !is_ours && ours.as_ref().is_some_and(|ours| seen.things.contains(ours));
