@@ -165,6 +165,7 @@ Conditions:
   HasMqtt: !And [!Equals [!Ref Adapters, "true"], !Equals [!Ref Mqtt, "true"]]
   HasOidcSecret: !Not [!Equals [!Ref OidcClientSecret, none]]
   HasSmtp: !Not [!Equals [!Ref SmtpUrl, none]]
+  HasAlertsAndSmtp: !And [!Equals [!Ref Alerts, "true"], !Not [!Equals [!Ref SmtpUrl, none]]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 Globals:
@@ -199,7 +200,7 @@ Resources:
         Variables:
           THINGSTEAD_OIDC_ISSUER: !Ref OidcIssuer
           THINGSTEAD_OIDC_CLIENT_ID: !Ref OidcClientId
-          THINGSTEAD_OIDC_CLIENT_SECRET: !If [HasOidcSecret, !Ref OidcClientSecret, ""]
+          THINGSTEAD_OIDC_CLIENT_SECRET_ARN: !If [HasOidcSecret, !Ref OidcSecret, ""]
       LoggingConfig: { LogGroup: !Ref UsersLogs }
       Policies:
         - !Ref AuthorisePolicy
@@ -690,7 +691,9 @@ Resources:
       Timeout: 60
       EventInvokeConfig: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
       Environment:
-        Variables: { THINGSTEAD_SMTP_URL: !If [HasSmtp, !Ref SmtpUrl, ""], THINGSTEAD_MAIL_FROM: !Ref MailFrom }
+        Variables:
+          THINGSTEAD_SMTP_URL_ARN: !If [HasSmtp, !Ref SmtpUrlSecret, ""]
+          THINGSTEAD_MAIL_FROM: !Ref MailFrom
       LoggingConfig: { LogGroup: !Ref WorkerLogs }
       Policies:
         - Statement:
@@ -783,6 +786,61 @@ Resources:
             Action: [lambda:InvokeFunction]
             Resource: !GetAtt WorkerFunction.Arn
 
+  # A function's environment is open to any read-only role, so it only names these secrets.
+
+  SmtpUrlSecret:
+    Type: AWS::SecretsManager::Secret
+    Condition: HasSmtp
+    Properties:
+      Description: The server for Thingstead's mail channels
+      SecretString: !Ref SmtpUrl
+
+  WorkerSecretPolicy:
+    Type: AWS::IAM::RolePolicy
+    Condition: HasSmtp
+    Properties:
+      RoleName: !Ref WorkerFunctionRole
+      PolicyName: secret
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [secretsmanager:GetSecretValue]
+            Resource: !Ref SmtpUrlSecret
+
+  AlertsSecretPolicy:
+    Type: AWS::IAM::RolePolicy
+    Condition: HasAlertsAndSmtp
+    Properties:
+      RoleName: !Ref AlertsFunctionRole
+      PolicyName: secret
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [secretsmanager:GetSecretValue]
+            Resource: !Ref SmtpUrlSecret
+
+  OidcSecret:
+    Type: AWS::SecretsManager::Secret
+    Condition: HasOidcSecret
+    Properties:
+      Description: The secret of Thingstead's OIDC client
+      SecretString: !Ref OidcClientSecret
+
+  UsersSecretPolicy:
+    Type: AWS::IAM::RolePolicy
+    Condition: HasOidcSecret
+    Properties:
+      RoleName: !Ref UsersFunctionRole
+      PolicyName: secret
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [secretsmanager:GetSecretValue]
+            Resource: !Ref OidcSecret
+
   StreamFailures:
     Type: AWS::SQS::Queue
     Properties: { MessageRetentionPeriod: 1209600, SqsManagedSseEnabled: true }
@@ -797,7 +855,9 @@ Resources:
       Description: Rules, channels and alerts
       CodeUri: functions/alerts
       Environment:
-        Variables: { THINGSTEAD_SMTP_URL: !If [HasSmtp, !Ref SmtpUrl, ""], THINGSTEAD_MAIL_FROM: !Ref MailFrom }
+        Variables:
+          THINGSTEAD_SMTP_URL_ARN: !If [HasSmtp, !Ref SmtpUrlSecret, ""]
+          THINGSTEAD_MAIL_FROM: !Ref MailFrom
       LoggingConfig: { LogGroup: !Ref AlertsLogs }
       Policies:
         - !Ref AuthorisePolicy

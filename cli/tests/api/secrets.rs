@@ -1,6 +1,9 @@
 //! Secret settings on AWS, against a stand-in for Secrets Manager on loopback.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex},
+};
 
 use axum::{
     Router,
@@ -69,4 +72,29 @@ async fn a_secret_is_read_by_a_signed_call_and_kept_but_a_failure_is_not() {
     let authorization = headers["authorization"].to_str().unwrap();
     assert!(authorization.contains("/us-east-1/secretsmanager/aws4_request"), "{authorization}");
     assert!(authorization.contains("content-type;host;x-amz-date;x-amz-security-token;x-amz-target"));
+}
+
+#[test]
+fn the_template_puts_no_hidden_parameter_into_an_environment_and_grants_each_secret_to_its_readers() {
+    let parameters = template::TEMPLATE["Parameters"].as_object().unwrap();
+    let hidden: Vec<_> = parameters.iter().filter(|(_, parameter)| parameter["NoEcho"] == true).collect();
+    let resources = template::TEMPLATE["Resources"].as_object().unwrap();
+    let mut needed = BTreeSet::new();
+    for (name, resource) in resources {
+        let variables = resource["Properties"]["Environment"]["Variables"].as_object().into_iter().flatten();
+        for reference in variables.flat_map(|(_, value)| template::each(value)).filter_map(Value::as_str) {
+            assert!(hidden.iter().all(|(parameter, _)| *parameter != reference), "{name} has {reference}");
+            if resources.get(reference).is_some_and(|target| target["Type"] == "AWS::SecretsManager::Secret") {
+                needed.insert((format!("{name}Role"), reference.to_owned()));
+            }
+        }
+    }
+    let grant = |policy: &Value| {
+        let statement = &policy["Properties"]["PolicyDocument"]["Statement"][0];
+        let role = policy["Properties"]["RoleName"].as_str()?.to_owned();
+        let secret = statement["Resource"].as_str()?.to_owned();
+        (statement["Action"] == json!(["secretsmanager:GetSecretValue"])).then_some((role, secret))
+    };
+    assert_eq!(BTreeSet::from_iter(template::resources("AWS::IAM::RolePolicy").filter_map(grant)), needed);
+    assert_eq!(needed.len(), 3);
 }

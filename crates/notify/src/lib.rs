@@ -10,7 +10,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use shared::{
     alerts::{Address, Notice},
-    aws::setting,
+    aws::{SecretSetting, setting},
 };
 
 use self::guard::Reach;
@@ -56,8 +56,8 @@ impl Courier {
     /// A Lambda's. A mail setting that is wrong shows as each mail channel's error, and stops nothing else.
     pub fn from_env() -> Self {
         let from = setting("THINGSTEAD_MAIL_FROM").unwrap_or_default();
-        let mailer = setting("THINGSTEAD_SMTP_URL").and_then(|url| {
-            Mailer::new(&url, &from).inspect_err(|cause| tracing::error!(cause, "no mail can be sent")).ok()
+        let mailer = SecretSetting::find("THINGSTEAD_SMTP_URL", setting).and_then(|url| {
+            Mailer::with_secret(url, &from).inspect_err(|cause| tracing::error!(cause, "no mail can be sent")).ok()
         });
         Self { reach: Reach::Public, mailer }
     }

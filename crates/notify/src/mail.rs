@@ -11,7 +11,7 @@ use lettre::{
         client::{Tls, TlsParameters},
     },
 };
-use shared::{Username, alerts::Notice};
+use shared::{Username, alerts::Notice, aws::SecretSetting};
 use url::Url;
 
 use crate::{Failure, TIMEOUT, aside, guard::exposes_credentials};
@@ -20,24 +20,33 @@ pub(crate) const NOT_SET_UP: &str = "this installation sends no mail; its operat
 
 #[derive(Clone)]
 pub struct Mailer {
-    transport: SmtpTransport,
+    url: SecretSetting,
     from: Mailbox,
 }
 
+/// The error never quotes the URL, which holds a password.
+fn transport(url: &str) -> Result<SmtpTransport, &'static str> {
+    let forms =
+        "the SMTP URL is smtps://USER:PASSWORD@HOST, smtp://USER:PASSWORD@HOST?tls=required, or smtp://HOST:PORT";
+    let mut builder = SmtpTransport::from_url(url).map_err(|_| forms)?;
+    let url = Url::parse(url).map_err(|_| forms)?;
+    // STARTTLS is required, and not just tried, since whoever can read the connection can also remove the offer.
+    if url.scheme() == "smtp" && exposes_credentials(&url) {
+        let host = url.host_str().ok_or(forms)?.to_owned();
+        builder = builder.tls(Tls::Required(TlsParameters::new(host).map_err(|_| forms)?));
+    }
+    Ok(builder.timeout(Some(TIMEOUT)).build())
+}
+
 impl Mailer {
-    /// The error never quotes the URL, which holds a password.
     pub fn new(url: &str, from: &str) -> Result<Self, &'static str> {
-        let forms =
-            "the SMTP URL is smtps://USER:PASSWORD@HOST, smtp://USER:PASSWORD@HOST?tls=required, or smtp://HOST:PORT";
-        let mut builder = SmtpTransport::from_url(url).map_err(|_| forms)?;
-        let url = Url::parse(url).map_err(|_| forms)?;
-        // STARTTLS is required, and not just tried, since whoever can read the connection can also remove the offer.
-        if url.scheme() == "smtp" && exposes_credentials(&url) {
-            let host = url.host_str().ok_or(forms)?.to_owned();
-            builder = builder.tls(Tls::Required(TlsParameters::new(host).map_err(|_| forms)?));
-        }
-        let transport = builder.timeout(Some(TIMEOUT)).build();
-        Ok(Self { transport, from: from.parse().map_err(|_| "the sender is an address such as alerts@example.com")? })
+        transport(url)?;
+        Self::with_secret(SecretSetting::Given(url.to_owned()), from)
+    }
+
+    /// The URL is read and checked only when a mail is sent.
+    pub fn with_secret(url: SecretSetting, from: &str) -> Result<Self, &'static str> {
+        Ok(Self { url, from: from.parse().map_err(|_| "the sender is an address such as alerts@example.com")? })
     }
 
     /// One mail each, so that a bad address stops no other, and nobody sees the others'.
@@ -68,7 +77,8 @@ impl Mailer {
             .header(ContentType::TEXT_PLAIN)
             .body(format!("{}\n\n{}\n", notice.title, notice.text))
             .map_err(Failure::new)?;
-        let transport = self.transport.clone();
+        let url = self.url.read().await.map_err(Failure::new)?;
+        let transport = transport(&url).map_err(Failure::new)?;
         aside(move || transport.send(&message).map(drop).map_err(|error| explain(&error))).await
     }
 }

@@ -10,7 +10,7 @@ use notify::{Courier, Mailer, guard::check_credentials};
 use shared::{Budget, access::System};
 
 use super::Site;
-use crate::support::*;
+use crate::{secrets::SecretsManager, support::*};
 
 const OPS: &str = "/v1/domains/acme/channels/ops";
 
@@ -159,4 +159,21 @@ async fn an_address_that_smtp_cannot_carry_is_refused() {
     }
     app.put_item("users", json!({"username": "old", "email": "a..b@example.com"})).await;
     app.patch("/v1/users/old", json!({"name": "Old"})).await.is(200);
+}
+
+#[tokio::test]
+async fn a_url_in_secrets_manager_is_read_when_a_mail_is_due_and_again_after_a_failure() {
+    let site = mailing_to(&["ada"]).await;
+    let server = SmtpServer::start(250);
+    let manager = SecretsManager::start(&format!("smtp://user:word@127.0.0.1:{}", server.port)).await;
+    let mailer = Mailer::with_secret(manager.setting(), "alerts@example.com").unwrap();
+    let courier = Courier { mailer: Some(mailer), ..courier() };
+    site.post(METRICS, json!({"temp": 9})).await.is(200);
+    site.drain().await;
+    for expected in [&[][..], &["AUTH", "ada Firing"]] {
+        let system = System::new(site.worker.begin(Budget::WORKER));
+        assert_eq!(thingstead_worker::tick_with(&system, &courier).await.unwrap().failed, 0);
+        assert_eq!(server.logged(""), expected);
+        site.advance(60);
+    }
 }

@@ -1,6 +1,10 @@
 //! ID tokens, right and wrong, from a provider on loopback. `checks.console` takes a real one through the code flow.
 
-use axum::{Extension, Json, Router, routing::get};
+use axum::{
+    Extension, Json, Router,
+    http::{HeaderMap, StatusCode},
+    routing::get,
+};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use ring::{
     rand::SystemRandom,
@@ -8,7 +12,7 @@ use ring::{
 };
 
 use super::{holder, invitations::invite};
-use crate::support::*;
+use crate::{secrets::SecretsManager, support::*};
 
 struct Issuer {
     url: String,
@@ -27,7 +31,13 @@ impl Issuer {
         let (url, point) = (format!("http://{}", listener.local_addr().unwrap()), key.public_key().as_ref());
         let jwk = json!({"kty": "EC", "crv": "P-256", "x": URL_SAFE_NO_PAD.encode(&point[1..33]), "y": URL_SAFE_NO_PAD.encode(&point[33..])});
         let document = json!({"issuer": url, "authorization_endpoint": url, "token_endpoint": url, "jwks_uri": url, "keys": [jwk]});
-        tokio::spawn(async { axum::serve(listener, Router::new().fallback(get(|| async { Json(document) }))).await });
+        // The token endpoint refuses every code: with 400 if the client is `iot:word`, and else with 401.
+        let redeem = |headers: HeaderMap, _form: String| async move {
+            let is_client = headers.get("authorization").is_some_and(|value| value == "Basic aW90OndvcmQ=");
+            if is_client { StatusCode::BAD_REQUEST } else { StatusCode::UNAUTHORIZED }
+        };
+        let routes = Router::new().fallback(get(|| async { Json(document) }).post(redeem));
+        tokio::spawn(async { axum::serve(listener, routes).await });
         app.restart();
         app.root.router = app.router.clone().layer(Extension(thingstead_users::Provider::new(&url, "iot", None).ok()));
         Self { url, key }
@@ -118,4 +128,18 @@ async fn an_identity_survives_a_script_s_overwrite_and_ends_with_a_reset() {
     let link = app.post("/v1/users/ada/reset-link", "").await.is(201);
     app.nobody().post("/v1/sessions", json!({"link": link["link"], "password": "a new password"})).await.is(201);
     issuer.sign_in(&app, json!({})).await.is(403);
+}
+
+#[tokio::test]
+async fn a_client_secret_in_secrets_manager_is_needed_only_to_redeem_a_code() {
+    let mut app = App::new().await;
+    let issuer = Issuer::of(&mut app).await;
+    let manager = SecretsManager::start("word").await;
+    let provider = thingstead_users::Provider::with_secret(&issuer.url, "iot", Some(manager.setting()));
+    app.restart();
+    app.root.router = app.router.clone().layer(Extension(provider.ok()));
+    app.nobody().get("/v1/sessions/options").await.is(200);
+    let body = json!({"code": "c", "code_verifier": "v", "redirect_uri": "http://localhost/"});
+    app.nobody().post("/v1/sessions", &body).await.refuses(503, "a secret");
+    app.nobody().post("/v1/sessions", &body).await.refuses(401, "refuses the code");
 }
