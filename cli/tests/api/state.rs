@@ -66,3 +66,18 @@ async fn the_etag_of_a_thing_that_a_script_deleted_fits_no_later_thing() {
         app.with_header("if-match", reply.header("etag")).patch(STATE, json!({"desired": null})).await.is(status);
     }
 }
+
+#[tokio::test]
+async fn numbers_are_compared_by_value_at_any_depth() {
+    let app = App::with_domain().await;
+    app.post(METRICS, json!({"v": 1})).await.is(200);
+    for (reported, is_met) in [
+        (json!([{"t": 20.0}, [1]]), true),
+        (json!([{"t": 20.5}, [1]]), false),
+        (json!([{"t": 20, "more": 1}, [1]]), false),
+        (json!([{"t": 20}]), false),
+    ] {
+        let state = json!({"desired": {"plan": [{"t": 20}, [1.0]]}, "reported": {"plan": reported}});
+        assert_eq!(app.patch(STATE, &state).await.is(200)["delta"] == json!({}), is_met, "{state}");
+    }
+}

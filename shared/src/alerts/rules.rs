@@ -25,6 +25,7 @@ const MOST_BYTES: usize = 32 * 1024;
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Filed {
     pub rule: Rule,
+    /// When it last changed in more than its notices. A breach that ended earlier raises no alert.
     pub changed: Timestamp,
 }
 
@@ -56,6 +57,10 @@ pub(super) fn restamp(domain: &Stored<Domain>, has_rules: bool) -> Write {
 }
 
 impl Rule {
+    fn differs_only_in_notices(&self, other: &Self) -> bool {
+        *self == Self { channels: self.channels.clone(), repeat_every: self.repeat_every, ..other.clone() }
+    }
+
     pub fn etag(&self) -> String {
         records::etag(self)
     }
@@ -112,7 +117,9 @@ async fn replace(
         let change = match new {
             Some(rule) => {
                 channels::expect_all(&shelf, &rule.channels).await?;
-                shelf.put(&sort_key(name), &Filed { rule: rule.clone(), changed: access.now() }, None)?
+                let same = all.iter().find(|filed| filed.rule.differs_only_in_notices(rule));
+                let changed = same.map_or(access.now(), |filed| filed.changed);
+                shelf.put(&sort_key(name), &Filed { rule: rule.clone(), changed }, None)?
             }
             None => Write::delete(shelf.key(&sort_key(name))),
         };

@@ -141,3 +141,12 @@ async fn a_new_rule_fires_for_a_wrong_value_that_is_under_a_week_old() {
         assert_eq!(site.receiver.news(), Vec::from_iter(fires.then_some("fired t1")), "{age} s");
     }
 }
+
+#[tokio::test]
+async fn changing_only_a_rule_s_notices_hides_no_breach_that_is_still_to_be_uploaded() {
+    let site = fridge(warm()).await;
+    site.rule(json!({"field": "temp", "above": 8, "repeat_every": "1h"})).await.is(200);
+    site.post(METRICS, morning("2025-11-21", &[(1, 4)])).await.is(200);
+    site.pass(60).await;
+    site.has_heard(&["late t1"]);
+}
