@@ -17,6 +17,7 @@ use crate::{
 };
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a request has one, and most requests are of the largest variant")]
 pub(crate) enum Who {
     User(Stored<User>),
     DomainKey { domain: Stored<Domain>, role: KeyRole },
