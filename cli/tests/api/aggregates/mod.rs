@@ -164,7 +164,7 @@ async fn text_that_is_a_plain_decimal_counts_as_a_number_and_is_stored_as_sent()
         .await
         .is(200);
     let reply = app.get(&format!("{METRICS}/aggregate?fn=mean,max")).await;
-    reply.has(json!({"items": [{"v.mean": 22, "v.max": 30}]})).warns("text that is no number");
+    reply.has(json!({"items": [{"v.mean": 22, "v.max": 30}]})).warns("there are some in `v`");
     assert_eq!(column(&app.all(METRICS).await, "v"), json!(values));
 }
 

@@ -64,7 +64,7 @@ impl Notes {
         let mut all = warnings::of_rows(self.oddities);
         if !self.with_text.is_empty() {
             let fields = warnings::some_of(self.with_text);
-            all.push(format!("lists, and text that is no number, count only for count, first and last: {fields}"));
+            all.push(format!("text and lists count only for count, first and last; there are some in {fields}"));
         }
         all.extend(self.intervals.warnings());
         all
