@@ -156,7 +156,7 @@ async fn no_odd_value_of_any_parameter_or_property_is_a_500() {
             }));
         }
         for (name, value) in properties.iter().flat_map(|name| values.iter().map(move |value| (name, value))) {
-            let mut changed: Value = serde_json::from_str(body).unwrap_or(json!({}));
+            let mut changed: Value = serde_json::from_str(body).ok().filter(Value::is_object).unwrap_or(json!({}));
             // A name of its own, so that each try gets past the check for duplicates.
             changed
                 .as_object_mut()
