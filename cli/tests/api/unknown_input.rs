@@ -18,8 +18,10 @@ async fn every_operation_refuses_an_unknown_property_by_name() {
     for (method, pattern, query, body, ..) in GRID.iter().filter(|row| !takes_readings(row.0, row.1)) {
         for value in [json!("red"), json!(null)] {
             let mut body = serde_json::from_str(body).unwrap_or(json!({}));
-            let object = if let Value::Array(elements) = &mut body { &mut elements[0] } else { &mut body };
-            object["colour"] = value;
+            match &mut body {
+                Value::Array(elements) => elements.push(json!({"colour": value})),
+                object => object["colour"] = value,
+            }
             let reply = world.app.send(method, &(world.path(pattern, "acme") + query), body.to_string()).await;
             if reply.status != 422 || !reply.text().contains("colour") {
                 accepted.push(format!("{method} {pattern} {body}: {} {:.200}", reply.status, reply.text()));

@@ -1,6 +1,5 @@
 use axum::{http::StatusCode, response::Response};
 use serde::Deserialize;
-use series::Flaw;
 use shared::{
     Error, PageRequest,
     access::{Access, Admin, View},
@@ -45,7 +44,7 @@ pub async fn put_raw_rows(
     body: Body,
 ) -> Result<StatusCode> {
     body.expect_json()?;
-    let rows: Vec<RawRow> = serde_json::from_str(&body.text()?).map_err(|error| Error::Malformed(Flaw::new(error)))?;
+    let rows: Vec<RawRow> = shared::restore::parse(body.bytes())?;
     if rows.len() > MAX_ROWS {
         return Err(Error::TooLarge(format!("a request has at most {MAX_ROWS} rows; send several")).into());
     }
