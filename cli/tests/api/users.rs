@@ -43,8 +43,10 @@ async fn a_refusal_does_not_tell_whether_a_user_exists() {
     let app = App::with_domain().await;
     let admin = app.member("acme", "boss", "admin").await;
     app.user("real").await;
-    for (method, path) in [("GET", "/v1/users/"), ("PUT", "/v1/domains/acme/memberships/")] {
-        let ask = async |name| admin.send(method, &format!("{path}{name}"), r#"{"role": "viewer"}"#).await.is(403).json;
+    for (method, path, body) in
+        [("GET", "/v1/users/", ""), ("PUT", "/v1/domains/acme/memberships/", r#"{"role": "viewer"}"#)]
+    {
+        let ask = async |name| admin.send(method, &format!("{path}{name}"), body).await.is(403).json;
         assert_eq!(ask("real").await, ask("imaginary").await);
     }
 }
