@@ -204,6 +204,26 @@ def invited_viewer(found: Visits, admin: Page, api: Server) -> None:
     ok("a shared address leads through the sign-in to its view")
 
 
+def former_admin(page: Page, api: Server) -> None:
+    api.call("POST", "/v1/users", {"username": "boss"})
+    api.call("PUT", f"{DOMAIN}/memberships/boss", {"role": "admin"})
+    token = api.call("POST", "/v1/users/boss/tokens").json["token"]
+    body = json.dumps({"role": "viewer", "name": "Grafana"})
+    key = harness.request(api.port, "POST", f"{DOMAIN}/keys", body, token).json["token"]
+    page.goto("/#/d/acme/members")
+    button(page.get_by_role("row").filter(has_text="boss"), "Remove").click()
+    submit(page, "Remove", {})
+    expect(page.get_by_role("dialog", name="What boss leaves behind")).to_contain_text("Grafana (viewer)")
+    button(page, "Done").click()
+    go(page, "Keys")
+    expect(page.get_by_role("row").filter(has_text="Grafana")).to_contain_text("Restricted")
+    button(page, "Take over").click()
+    submit(page, "Take it over", {})
+    expect(page.get_by_role("row").filter(has_text="Grafana")).to_contain_text("by admin")
+    status = harness.request(api.port, "GET", f"{DOMAIN}/things", token=key).status
+    harness.expect(status, 200, "a removed admin's key is listed, and works again once it is taken over")
+
+
 def acknowledge_and_delete(found: Visits, page: Page, api: Server) -> None:
     go(page, "Alerts")
     button(page, "Acknowledge").click()
@@ -238,6 +258,7 @@ def main() -> None:
         administer(page, api)
         invited_viewer(found, page, api)
         acknowledge_and_delete(found, page, api)
+        former_admin(page, api)
     ok("no errors in the browser's console")
 
 
