@@ -72,7 +72,7 @@ pub struct Alert {
     #[schema(value_type = Option<String>, format = DateTime)]
     pub resolved_at: Option<Timestamp>,
     pub reason: Option<Reason>,
-    /// A username, or `key:ID`.
+    /// A username, or `key:ID`. Keys below `admin` get `(user)` in place of a username.
     pub acked_by: Option<String>,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub acked_at: Option<Timestamp>,
@@ -97,6 +97,16 @@ pub(super) struct Filed {
     pub reminders: u32,
     /// When it ended by the readings' own times, which differ from `resolved_at` if the sender's clock is slow.
     pub ended: Option<Timestamp>,
+}
+
+impl Alert {
+    fn hide_usernames_from(&mut self, caller: &Caller) {
+        for actor in [&mut self.acked_by, &mut self.note_by].into_iter().flatten() {
+            if !caller.sees_usernames() && !actor.starts_with("key:") {
+                *actor = "(user)".into();
+            }
+        }
+    }
 }
 
 pub(super) fn sort_key(id: &str) -> String {
@@ -155,7 +165,9 @@ async fn page(shelf: &Shelf, range: Range, filter: &Filter, request: &PageReques
 
 /// Those that fired in `range`, newest first.
 pub async fn list(access: &Access<View>, range: Range, filter: &Filter, request: &PageRequest) -> Result<Page<Alert>> {
-    page(&access.shelf(), range, filter, request).await
+    let mut page = page(&access.shelf(), range, filter, request).await?;
+    page.items.iter_mut().for_each(|listed| listed.item.hide_usernames_from(&access.caller));
+    Ok(page)
 }
 
 /// What is firing, domain by domain. A position is `DOMAIN BEFORE/DOMAIN/POSITION IN IT`.
@@ -172,7 +184,8 @@ pub async fn firing_everywhere(caller: &Caller, request: &PageRequest) -> Result
         if rules::has_any(&domain) {
             let after = within.clone().filter(|(domain, _)| *domain == name).map(|(_, after)| after);
             let request = PageRequest { limit: request.limit - items.len(), after };
-            let found = page(&Shelf::of(&caller.store, &domain), Range::ALL, &filter, &request).await?;
+            let mut found = page(&Shelf::of(&caller.store, &domain), Range::ALL, &filter, &request).await?;
+            found.items.iter_mut().for_each(|listed| listed.item.hide_usernames_from(caller));
             let place = |position: String| format!("{before}/{name}/{position}");
             items.extend(
                 found.items.into_iter().map(|Listed { position, item }| Listed { position: place(position), item }),
@@ -224,6 +237,7 @@ pub async fn acknowledge(access: &Access<Respond>, id: &Name, note: Option<&str>
         }
         let new_note = note.filter(|note| filed.alert.note.as_deref() != Some(*note));
         if filed.alert.acked_by.is_some() && new_note.is_none() {
+            filed.alert.hide_usernames_from(&access.caller);
             return Ok(filed.alert);
         }
         let actor = access.caller.token.actor();
@@ -242,6 +256,7 @@ pub async fn acknowledge(access: &Access<Respond>, id: &Name, note: Option<&str>
         let changes = new_note.map_or(Value::Null, |note| json!({"note": note}));
         writes.push(access.log().note("alert.acknowledged", &target, &Value::Null, &changes)?);
         if access.store().commit(writes).await? {
+            filed.alert.hide_usernames_from(&access.caller);
             return Ok(filed.alert);
         }
         backoff.wait().await?;

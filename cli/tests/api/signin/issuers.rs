@@ -193,4 +193,13 @@ async fn a_key_below_admin_learns_no_username() {
         assert!(reply.status < 300 && !reply.text().contains("boss"), "{}", reply.text());
     }
     app.get(&thing_keys).await.has(json!({"items": [{"created_by": "boss"}]}));
+
+    app.put("/v1/domains/acme/rules/on", json!({"field": "v", "above": 0})).await.is(201);
+    app.work().await;
+    let alerts = "/v1/domains/acme/alerts";
+    let ack = format!("{alerts}/{}/ack", app.all(alerts).await[0]["id"].as_str().unwrap());
+    boss.post(&ack, json!({"note": "seen"})).await.has(json!({"acked_by": "boss"}));
+    for reply in [key.get(alerts).await, key.get("/v1/alerts").await, key.post(&ack, "").await] {
+        assert!(reply.text().contains("(user)") && !reply.text().contains("boss"), "{}", reply.text());
+    }
 }
