@@ -47,6 +47,13 @@ fn with_capitals(username: &str, capitals: &str) -> String {
     username.chars().zip(capitals.chars().chain(std::iter::repeat('0'))).map(spell).collect()
 }
 
+/// Capitalises each word before any `@`, as in `Pat.Lee@example.com`.
+fn title_case(username: &str) -> String {
+    let local_part = username.split('@').next().unwrap_or_default();
+    let after_separators = local_part.chars().map(|before| if before.is_ascii_alphanumeric() { '0' } else { '1' });
+    with_capitals(username, &String::from_iter(std::iter::once('1').chain(after_separators)))
+}
+
 fn indexed(index: Option<&Arc<Item>>) -> &[String] {
     index.and_then(|item| item.get(SPELLINGS)?.as_ss().ok()).map_or(&[], Vec::as_slice)
 }
@@ -75,6 +82,7 @@ impl Matches {
             username.to_ascii_lowercase(),
             username.to_ascii_uppercase(),
             with_capitals(username, "1"),
+            title_case(username),
         ]);
         spellings.extend(indexed(index.as_ref()).iter().map(|capitals| with_capitals(username, capitals)));
 

@@ -29,10 +29,10 @@ async fn a_name_signs_in_and_is_taken_in_any_case() {
 #[tokio::test]
 async fn users_that_another_tool_made_count() {
     let app = App::with_domain().await;
-    for username in ["Ada", "bob", "McDonald"] {
+    for username in ["Ada", "bob", "Pat.Lee@example.com", "McDonald"] {
         app.put_item("users", json!({"username": username})).await;
     }
-    for username in ["ada", "BoB"] {
+    for username in ["ada", "BoB", "pat.lee@example.com"] {
         app.post("/v1/users", json!({"username": username})).await.refuses(409, "only in case");
     }
     usernames::index_if_due(&System::new(app.store("worker")), usernames::INDEX_INTERVAL).await;
