@@ -7,7 +7,7 @@ use shared::{
     metrics::{Order, Series},
 };
 
-use crate::{Ending, digest, warnings};
+use crate::{Ending, warnings};
 
 pub struct Deleted {
     pub count: usize,
@@ -19,7 +19,7 @@ pub async fn delete(series: &Series<Edit>, range: Range) -> Result<Deleted> {
     let deleted = delete_rows(series, range).await;
     // Also after a failure, and where no row was found: an earlier try may have got no further than the rows.
     series.digests().invalidate_range(range).await?;
-    digest::forget(series.digests(), range.from, |at| range.contains(at)).await?;
+    series.digests().forget(range.from, |at| range.contains(at)).await?;
     deleted
 }
 

@@ -4,6 +4,7 @@ mod caller;
 mod domain;
 mod issuer;
 mod lookup;
+mod reads;
 
 pub(crate) use self::{
     caller::Who,
@@ -13,6 +14,7 @@ pub(crate) use self::{
 pub use self::{
     caller::{Account, Caller, Identity, Operator},
     domain::{Access, Admin, ChangeState, Edit, Need, ReadReadings, Respond, View, WriteReadings},
+    reads::Reads,
 };
 use crate::Store;
 

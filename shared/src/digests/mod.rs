@@ -10,7 +10,7 @@ use jiff::Timestamp;
 pub(crate) use self::days::SPREAD;
 pub use self::{
     days::{Claim, Content, DayPage, MARGIN, StoredDay},
-    status::Status,
+    status::{LAG, Status},
 };
 use crate::{
     metrics::History,

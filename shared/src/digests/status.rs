@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_dynamodb::types::AttributeValue;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use series::{Day, checkpoint::Checkpoint};
 
-use super::Digests;
+use super::{Digests, MARGIN};
 use crate::{
     Result,
     jobs::{self, Task},
@@ -15,6 +15,9 @@ use crate::{
     schema::Table,
     store::{Condition, Freshness, Item, Write, bytes, bytes_of, text, text_of},
 };
+
+/// A checkpoint ends at least this long ago, so that readings on time never land in it.
+pub const LAG: SignedDuration = SignedDuration::from_mins(2);
 
 const STATUS: &str = "status";
 const CHECKPOINT: &str = "checkpoint";
@@ -69,6 +72,20 @@ impl Digests<'_> {
         let unchanged = Condition::as_read(VERSION, before);
         let or_resent = Condition::Any(vec![unchanged, Condition::Equals(VERSION, version)]);
         self.store.write(Write::put(Table::Digests, item).when(or_resent)).await
+    }
+
+    /// Call this after rows were deleted or replaced, the earliest at `from`. It drops a checkpoint that
+    /// shows what they held, so that that is gone at once and not only when the worker hears of it.
+    pub async fn forget(&self, from: Timestamp, is_gone: impl Fn(Timestamp) -> bool) -> Result<()> {
+        if from >= self.now() - LAG + MARGIN {
+            return Ok(());
+        }
+        let status = self.status().await?;
+        let is_being_read = status.announced.is_some_and(|end| from < end);
+        if is_being_read || status.checkpoint.is_some_and(|kept| kept.rests_on(is_gone)) {
+            self.drop_status().await?;
+        }
+        Ok(())
     }
 
     pub async fn drop_status(&self) -> Result<()> {

@@ -1,25 +1,30 @@
 //! Proof of access to one thing's readings.
 
-use std::{collections::BTreeMap, marker::PhantomData, ops::Deref};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    marker::PhantomData,
+    ops::Deref,
+};
 
 use jiff::Timestamp;
-use series::{Range, time::just_after};
+use series::{Day, Range, time::just_after};
 
 use super::{History, Order, foreign, slots};
 use crate::{
     Entity, Error, Name, Result, Store, Stored,
-    access::{Access, Edit, System, WriteReadings},
+    access::{Access, Edit, Reads, System, WriteReadings},
     alerts,
     audit::Log,
     digests::Digests,
     domains::{self, Domain},
+    retention::Keep,
     store::{Freshness, Write},
     things::{self, Thing},
 };
 
-/// One thing's rows, for what `N` allows. Any `N` may read them.
+/// One thing's rows, for what `N` allows. It dereferences to a [`History`], which reads them, only if `N` [`Reads`].
 pub struct Series<N> {
-    history: History,
+    pub(crate) history: History,
     /// Its partition of the time index, if the domain has one.
     pub(super) slot: Option<String>,
     need: PhantomData<N>,
@@ -31,12 +36,22 @@ impl<N> Series<N> {
         Self { history: History::new(store, domain, thing), slot, need: PhantomData }
     }
 
+    pub fn thing(&self) -> &Thing {
+        self.history.thing()
+    }
+
+    pub fn keep(&self) -> Keep {
+        self.history.keep()
+    }
+}
+
+impl<N: Reads> Series<N> {
     pub fn into_history(self) -> History {
         self.history
     }
 }
 
-impl<N> Deref for Series<N> {
+impl<N: Reads> Deref for Series<N> {
     type Target = History;
 
     fn deref(&self) -> &History {
@@ -50,9 +65,21 @@ impl Series<Edit> {
     }
 }
 
+/// A writer gets no [`Digests`], because they can read.
 impl Series<WriteReadings> {
-    pub fn digests(&self) -> Digests<'_> {
-        Digests(self)
+    /// See [`Digests::invalidate`].
+    pub async fn invalidate(&self, days: &BTreeSet<Day>) -> Result<()> {
+        Digests(&self.history).invalidate(days).await
+    }
+
+    /// See [`History::end_pause`].
+    pub async fn end_pause(&self) -> Result<()> {
+        self.history.end_pause().await
+    }
+
+    /// See [`Digests::forget`].
+    pub async fn forget(&self, from: Timestamp, is_gone: impl Fn(Timestamp) -> bool) -> Result<()> {
+        Digests(&self.history).forget(from, is_gone).await
     }
 }
 
@@ -84,11 +111,18 @@ impl<N> Access<N> {
         Ok(found)
     }
 
-    pub async fn series(&self, thing: &Name) -> Result<Series<N>> {
+    /// As [`Self::series`], also for a caller who may only write. The thing may be disabled.
+    pub(crate) async fn live_series(&self, thing: &Name) -> Result<Series<N>> {
         let found = self.things(std::slice::from_ref(thing), Stored::is_live).await?.remove(thing);
         let found = found.filter(Stored::is_live).ok_or(Error::NotFound(Thing::KIND))?;
         let series = Series::new(self.store(), &self.domain, found);
         Ok(Series { history: series.history.strict(), ..series })
+    }
+}
+
+impl<N: Reads> Access<N> {
+    pub async fn series(&self, thing: &Name) -> Result<Series<N>> {
+        self.live_series(thing).await
     }
 }
 
@@ -164,4 +198,18 @@ impl System {
 async fn has_any(history: &History, times: &[Timestamp]) -> Result<bool> {
     let Some((first, last)) = times.iter().min().zip(times.iter().max()) else { return Ok(false) };
     Ok(history.first_row(Range { from: *first, to: just_after(*last) }, Order::Asc).await?.is_some())
+}
+
+/// Each pair of impls conflicts, and fails the build, as soon as an `ingest` key's proof can read.
+#[allow(dead_code, reason = "compiling the impls is the check")]
+mod writers_cannot_read {
+    use super::{Deref, Reads, Series, WriteReadings};
+
+    trait NoSeries {}
+    impl<N: Reads> NoSeries for N {}
+    impl NoSeries for WriteReadings {}
+
+    trait NoHistory {}
+    impl<T: Deref> NoHistory for T {}
+    impl NoHistory for Series<WriteReadings> {}
 }

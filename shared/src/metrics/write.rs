@@ -25,13 +25,13 @@ impl Series<WriteReadings> {
     ///
     /// A row keeps its first [`skew`], so a gateway that repeats a dead sensor's reading does not hide the silence.
     pub async fn merge(&self, reading: &Reading, skew: Option<SignedDuration>) -> Result<()> {
-        let key = self.key.row(&sort_key(reading.at));
+        let key = self.history.key.row(&sort_key(reading.at));
         let mut edits: Vec<_> = reading.fields.iter().map(|(name, value)| Edit::set(name, from_value(value))).collect();
         edits.extend(self.stamps(reading).map(|(name, value)| Edit::Set(name, value)));
         edits.extend(skew.map(|skew| Edit::SetIfMissing(skew::ATTRIBUTE, skew::encode(skew))));
         while !edits.is_empty() {
             let part = edits.split_off(edits.len().saturating_sub(EDITS_PER_UPDATE));
-            self.store.write(Write::update(key.clone(), part)).await.map_err(|error| match error {
+            self.history.store.write(Write::update(key.clone(), part)).await.map_err(|error| match error {
                 Error::Invalid(_) => Error::invalid(
                     "timestamp",
                     format!(
@@ -48,7 +48,11 @@ impl Series<WriteReadings> {
     }
 
     fn stamps(&self, reading: &Reading) -> impl Iterator<Item = (String, AttributeValue)> {
-        let expires = self.keep.expires(reading.at, self.now()).map(|second| (EXPIRES.to_owned(), number(second)));
+        let expires = self
+            .history
+            .keep
+            .expires(reading.at, self.history.now())
+            .map(|second| (EXPIRES.to_owned(), number(second)));
         expires.into_iter().chain(self.slot.as_ref().map(|slot| (SLOT.to_owned(), text(slot))))
     }
 
@@ -57,9 +61,13 @@ impl Series<WriteReadings> {
         let item = |reading: &Reading| -> Item {
             let fields = reading.fields.iter().map(|(name, value)| (name.clone(), from_value(value)));
             let skew = skew.map(|skew| (skew::ATTRIBUTE.to_owned(), skew::encode(skew)));
-            fields.chain(skew).chain(self.stamps(reading)).chain(self.key.row(&sort_key(reading.at)).encode()).collect()
+            fields
+                .chain(skew)
+                .chain(self.stamps(reading))
+                .chain(self.history.key.row(&sort_key(reading.at)).encode())
+                .collect()
         };
-        self.store.put_batch(Table::Metrics, readings.iter().map(item).collect()).await
+        self.history.store.put_batch(Table::Metrics, readings.iter().map(item).collect()).await
     }
 }
 

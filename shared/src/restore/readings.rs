@@ -78,17 +78,17 @@ fn parse(raw: &RawValue) -> Result<Reading> {
 
 /// Returns the refusals.
 async fn restore_rows(access: &Access<WriteReadings>, thing: &Name, rows: Rows) -> Result<Vec<Flaw>> {
-    let series = match access.series(thing).await {
+    let series = match access.live_series(thing).await {
         Err(Error::NotFound(_)) => {
             let flaw = Flaw::of("thing", format!("there is no thing `{thing}`")).with_code(FlawCode::UnknownThing);
             return Ok(rows.values().map(|(index, _)| flaw.clone().at(Place::Index(*index))).collect());
         }
         other => other?,
     };
-    let days = rows.keys().filter(|at| series.kept().contains(**at)).map(|at| Day::of(*at)).collect();
+    let days = rows.keys().filter(|at| series.history.kept().contains(**at)).map(|at| Day::of(*at)).collect();
     let written = write_rows(&series, rows).await;
     // After the rows, and after a failure too, since some of them may be there.
-    let invalidated = series.digests().invalidate(&days).await;
+    let invalidated = series.invalidate(&days).await;
     let errors = written?;
     invalidated.map(|()| errors)
 }
@@ -98,7 +98,7 @@ async fn write_rows(series: &Series<WriteReadings>, rows: Rows) -> Result<Vec<Fl
     let mut ordinary = Vec::new();
     for (at, (index, fields)) in rows {
         let reading = Reading { at, fields };
-        if let Some(detail) = series.keep().refusal(at, series.now()) {
+        if let Some(detail) = series.keep().refusal(at, series.history.now()) {
             let flaw = Flaw::of("timestamp", detail).with_code(FlawCode::PastRetention);
             outcome.errors.push(flaw.at(Place::Index(index)));
         } else if reading.stored_size() > MOST_ROW_BYTES {
@@ -114,7 +114,7 @@ async fn write_rows(series: &Series<WriteReadings>, rows: Rows) -> Result<Vec<Fl
 }
 
 async fn write_batch(series: &Series<WriteReadings>, readings: &[Reading]) -> Result<()> {
-    if series.time_is_up() {
+    if series.history.time_is_up() {
         return Err(Error::Unavailable("the request ran out of time; send fewer readings at once".into()));
     }
     series.replace(readings, None).await
@@ -130,9 +130,11 @@ async fn write_large_row(series: &Series<WriteReadings>, reading: Reading) -> Re
     let at = reading.at;
     let [first, second] = halve(reading.fields);
     let mut item: Item = second.iter().map(|(name, value)| (name.clone(), from_value(value))).collect();
-    item.extend(series.key.row(&sort_key(at).replace('Z', "+00:00")).encode());
-    item.extend(series.keep.expires(at, series.now()).map(|expiry| (EXPIRES.to_owned(), number(expiry))));
-    let written = match series.store.put_batch(Table::Metrics, vec![item]).await {
+    item.extend(series.history.key.row(&sort_key(at).replace('Z', "+00:00")).encode());
+    item.extend(
+        series.history.keep.expires(at, series.history.now()).map(|expiry| (EXPIRES.to_owned(), number(expiry))),
+    );
+    let written = match series.history.store.put_batch(Table::Metrics, vec![item]).await {
         Ok(()) => series.replace(&[Reading { at, fields: first }], None).await,
         failed => failed,
     };

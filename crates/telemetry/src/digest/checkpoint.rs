@@ -4,14 +4,12 @@ use jiff::{SignedDuration, Timestamp};
 use series::{Range, checkpoint::Checkpoint, time::just_after};
 use shared::{
     Backoff, Result,
-    digests::{Digests, MARGIN, Status},
+    digests::{Digests, LAG, Status},
     metrics::Order,
 };
 
 use crate::{Selection, scan::Scan};
 
-/// A checkpoint ends at least this long ago, so that readings on time never land in it.
-pub const LAG: SignedDuration = SignedDuration::from_mins(2);
 /// Rows after the checkpoint that are worth two writes to be rid of.
 const LONG_TAIL: usize = 64;
 /// A value is dropped when the TTL of its row is up.
@@ -87,19 +85,6 @@ pub async fn catch_up(digests: Digests<'_>, until: Timestamp) -> Result<()> {
     let mut backoff = Backoff::default();
     while !refresh(digests, digests.status().await?, &[], until).await? {
         backoff.wait().await?;
-    }
-    Ok(())
-}
-
-/// Call this after rows were deleted or replaced, the earliest at `from`. It drops a checkpoint that
-/// shows what they held, so that that is gone at once and not only when the worker hears of it.
-pub(crate) async fn forget(digests: Digests<'_>, from: Timestamp, is_gone: impl Fn(Timestamp) -> bool) -> Result<()> {
-    if from >= digests.now() - LAG + MARGIN {
-        return Ok(());
-    }
-    let status = digests.status().await?;
-    if status.announced.is_some_and(|end| from < end) || status.checkpoint.is_some_and(|kept| kept.rests_on(is_gone)) {
-        digests.drop_status().await?;
     }
     Ok(())
 }

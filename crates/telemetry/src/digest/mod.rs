@@ -4,7 +4,7 @@ mod checkpoint;
 mod pack;
 mod rebuild;
 
-pub(crate) use checkpoint::forget;
-pub use checkpoint::{LAG, Touch, catch_up, has_long_tail, refresh};
+pub use checkpoint::{Touch, catch_up, has_long_tail, refresh};
 pub use pack::{Packed, pack};
 pub use rebuild::rebuild;
+pub use shared::digests::LAG;

@@ -16,7 +16,6 @@ use shared::{
 };
 
 use super::Mode;
-use crate::digest;
 
 const IN_FLIGHT: usize = 32;
 
@@ -60,10 +59,10 @@ pub(super) async fn store(access: &Access<WriteReadings>, batches: Batches, mode
 /// `readings` are in time order. It makes no call for readings that are on time.
 async fn invalidate(series: &Series<WriteReadings>, readings: &[Reading], mode: Mode) -> Result<()> {
     let days = readings.iter().map(|reading| Day::of(reading.at)).collect();
-    Box::pin(series.digests().invalidate(&days)).await?;
+    Box::pin(series.invalidate(&days)).await?;
     if let Some(first) = readings.first().filter(|_| mode == Mode::Replace) {
         let is_replaced = |at| readings.binary_search_by_key(&at, |reading| reading.at).is_ok();
-        Box::pin(digest::forget(series.digests(), first.at, is_replaced)).await?;
+        Box::pin(series.forget(first.at, is_replaced)).await?;
     }
     Ok(())
 }
