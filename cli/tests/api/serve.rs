@@ -154,20 +154,25 @@ fn it_follows_the_stream_also_of_an_earlier_run_and_rebuilds_on_request() {
     let folder = tempfile::tempdir().unwrap();
     let (server, token) = (Server::start(serve(folder.path(), &["--no-worker"])), admin_token(folder.path()));
     server.call(&token, "POST", "/v1/domains", &json!({"domain": "acme"})).unwrap();
-    // `old` is further back than a read without a checkpoint looks.
+    // With no checkpoint, `latest` reads all rows on its way to `old`.
     server.call(&token, "POST", METRICS, &json!({"timestamp": "2024-01-01", "old": 1})).unwrap();
     for start in ["2025-01-01T00:00:00Z", "2025-01-02T00:00:00Z", "2025-01-03T00:00:00Z"] {
         server.call(&token, "POST", METRICS, &readings(start, 1, 50, |_| json!({"v": "x".repeat(40_000)}))).unwrap();
     }
-    let old = |server: &Server| {
-        server.call(&token, "GET", &format!("{METRICS}/latest"), &Value::Null).unwrap()["fields"]["old"].clone()
+    let read_units = |server: &Server| -> f64 {
+        let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
+        let request = agent.get(format!("{}{METRICS}/latest?fields=old", server.url));
+        let mut reply = request.header("authorization", format!("Bearer {token}")).call().unwrap();
+        assert!(reply.body_mut().read_to_string().unwrap().contains(r#""old":{"value":1"#));
+        let capacity = reply.headers()["x-capacity"].to_str().unwrap();
+        capacity.split(['=', ',']).nth(1).unwrap().parse().unwrap()
     };
-    assert!(old(&server).is_null());
+    assert!(read_units(&server) > 1_000.0);
     drop(server);
 
     let server = Server::start(serve(folder.path(), &[]));
     let mut tries = (0..600).inspect(|_| std::thread::sleep(std::time::Duration::from_millis(100)));
-    assert!(tries.any(|_| !old(&server).is_null()));
+    assert!(tries.any(|_| read_units(&server) < 10.0));
     let output = program(&["rebuild", "--url", &server.url, "--token", &token]).output().unwrap();
     assert!(output.status.success());
     assert!(String::from_utf8(output.stdout).unwrap().ends_with("Things rebuilt: 1\n"));
