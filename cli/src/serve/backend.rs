@@ -1,15 +1,15 @@
 //! Where the tables are: in the embedded store, or on AWS.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use embedded::{Embedded, Stream};
 use shared::{
-    Clock, Store,
+    Store,
     access::System,
     schema::Table,
     setup::{self, TablePlan},
 };
 
-use super::{Args, admin};
+use super::{Args, admin, clock_mark::ClockMark};
 use crate::demo;
 
 pub struct Backend {
@@ -41,11 +41,18 @@ impl Backend {
         let embedded = Embedded::open_with(&folder, args.accept_missing_wal)?;
         check_prefix(&embedded, &args.table_prefix)?;
         let client = shared::aws::client(embedded.config());
-        let store = Store::new(client, &args.table_prefix, Clock::system());
+        let clock_mark =
+            ClockMark::open(&folder).with_context(|| format!("cannot use the data folder {}", folder.display()))?;
+        let store = Store::new(client, &args.table_prefix, clock_mark.clock());
         let system = System::new(store.clone());
         setup::complete_tables(&system).await?;
-        // The clock may have stepped back while no server ran.
-        shared::clock::recover(&system).await?;
+        let now = store.now();
+        if clock_mark.is_ahead_of(now) {
+            shared::clock::recover(&system).await?;
+            // The mark must not reach the disk before the recovery's writes do.
+            embedded.syncer().wait().await?;
+            clock_mark.reset(now);
+        }
         let admin = Some(admin::Token::load(&system, &folder, args.operator.as_ref()).await?);
         let stream = Some(embedded.stream(&store.table_name(Table::Metrics))?);
         Ok(Self { store, embedded: Some(embedded), stream, place: format!("data: {}", folder.display()), admin })

@@ -5,6 +5,7 @@ mod args;
 mod aws_stream;
 mod backend;
 mod clock;
+mod clock_mark;
 mod durable;
 mod http;
 mod stop;

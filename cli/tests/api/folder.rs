@@ -1,6 +1,14 @@
 //! The data folder of `serve`: its files, their loss, and the operator's token.
 
-use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    process::Command,
+};
+
+use aws_sdk_dynamodb::types::AttributeValue;
 
 use crate::{
     serve::{Server, admin_token, refusal, serve},
@@ -37,6 +45,7 @@ fn a_folder_that_lacks_a_part_of_its_store_is_refused_and_left_as_it_is() {
         ("store.sqlite", Some("version https://git-lfs"), "store.sqlite is not an SQLite database"),
         ("store.sqlite-wal", None, "store.sqlite-wal is missing"),
         ("store.sqlite-wal", Some(""), "store.sqlite-wal is missing or empty"),
+        ("store.sqlite-wal", Some("no more than the header of a WAL"), "store.sqlite-wal is missing or empty"),
     ] {
         fs::remove_file(path.join(name)).unwrap();
         if let Some(text) = replacement {
@@ -75,6 +84,46 @@ fn a_clean_stop_or_a_failed_start_leaves_a_store_that_needs_no_wal() {
         fs::remove_file(path.join(name)).unwrap();
     }
     assert!(refusal(serve(path, &[])).contains("store.sqlite is missing"));
+}
+
+#[tokio::test]
+async fn a_start_recovers_from_the_clock_only_if_that_may_have_stepped_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path();
+    start_with_a_reading(path).stop();
+    let mark_file = path.join("clock-mark");
+    let now = || jiff::Timestamp::now().as_second();
+    // Whether a start removes a block that only a fast clock can have built.
+    let start_recovers = async || {
+        let open = || {
+            let embedded = embedded::Embedded::open(path).unwrap();
+            (shared::aws::client(embedded.config()), embedded)
+        };
+        let key = [("domain.thing", "acme.t1"), ("digest", "day#2099-01-01")];
+        let key = HashMap::from(key.map(|(name, value)| (name.to_owned(), AttributeValue::S(value.into()))));
+        {
+            let (client, _embedded) = open();
+            client.put_item().table_name("iot-digests").set_item(Some(key.clone())).send().await.unwrap();
+        }
+        Server::start(serve(path, &["--no-worker"])).stop();
+        let (client, _embedded) = open();
+        client.get_item().table_name("iot-digests").set_key(Some(key)).send().await.unwrap().item.is_none()
+    };
+    let mark = || fs::read_to_string(&mark_file).unwrap().trim().parse::<i64>().unwrap();
+
+    let before = now();
+    fs::write(&mark_file, (before - 3_600).to_string()).unwrap();
+    assert!(!start_recovers().await);
+    assert!((before..=now()).contains(&mark()));
+
+    fs::write(&mark_file, (now() + 86_400).to_string()).unwrap();
+    assert!(start_recovers().await);
+    assert!(!start_recovers().await);
+
+    // As release 0.1.0 left the folder.
+    fs::remove_file(&mark_file).unwrap();
+    assert!(start_recovers().await);
+    assert!(!start_recovers().await);
 }
 
 #[test]

@@ -12,6 +12,8 @@ use crate::{Error, integrity};
 pub const TOKEN_FILE: &str = "admin-token";
 /// The operator's link into the console.
 pub const LINK_FILE: &str = "sign-in-link";
+/// The latest time that a server has seen.
+pub const CLOCK_FILE: &str = "clock-mark";
 /// Marks a folder of `serve --demo`.
 pub const DEMO_FILE: &str = "demo";
 pub(crate) const STORE_FILE: &str = "store.sqlite";
@@ -22,7 +24,7 @@ pub(crate) const LOCK_FILE: &str = "lock";
 const IGNORE_FILE: &str = ".gitignore";
 
 /// Only these are made private and ignored, since the folder may also hold its owner's files.
-const FILES: [&str; 7] = [STORE_FILE, WAL_FILE, SHM_FILE, LOCK_FILE, TOKEN_FILE, LINK_FILE, DEMO_FILE];
+const FILES: [&str; 8] = [STORE_FILE, WAL_FILE, SHM_FILE, LOCK_FILE, TOKEN_FILE, LINK_FILE, CLOCK_FILE, DEMO_FILE];
 
 /// Holds the lock, because two processes on one store would see stale table settings. The lock goes
 /// with the process, however that ends.

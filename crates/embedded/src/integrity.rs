@@ -22,6 +22,8 @@ const OPEN: u32 = 1;
 const CLOSED: u32 = 2;
 /// A store of only its first page has no tables.
 const PAGE_BYTES: u64 = 4_096;
+/// A WAL that has no whole page holds no write.
+const MIN_WAL_BYTES: u64 = PAGE_BYTES;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Damage {
@@ -31,7 +33,8 @@ pub enum Damage {
     Store(&'static str),
     #[error(
         "{WAL_FILE} is missing or empty. The last server did not stop cleanly, so its latest writes are only in that \
-         file. Put it back, or add --accept-missing-wal once to go on without those writes"
+         file. Put it back, or add --accept-missing-wal once to go on without those writes. Nothing is lost if \
+         sqlite3 has opened the store since, because it moves them into {STORE_FILE}"
     )]
     Wal,
 }
@@ -43,7 +46,7 @@ pub fn find_damage(folder: &Path, accept_missing_wal: bool) -> io::Result<Option
         metadata => metadata.map(|metadata| Some(metadata.len())),
     };
     let wal_size = size(WAL_FILE)?;
-    let has_wal = wal_size > Some(0);
+    let has_wal = wal_size > Some(MIN_WAL_BYTES);
     let was_set_up = size(LOCK_FILE)? > Some(0) || size(TOKEN_FILE)?.is_some();
     let store_size = match size(STORE_FILE)? {
         None | Some(0) if !was_set_up && !has_wal => return Ok(None),

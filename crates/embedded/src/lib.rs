@@ -17,7 +17,7 @@ use dynoxide::Database;
 use tokio::net::TcpListener;
 
 pub use self::{
-    folder::{DEMO_FILE, LINK_FILE, TOKEN_FILE, private_file},
+    folder::{CLOCK_FILE, DEMO_FILE, LINK_FILE, TOKEN_FILE, private_file},
     integrity::Damage,
     stream::{Record, Stream},
     sync::Syncer,
