@@ -263,6 +263,9 @@ async fn json_readings_of_two_sensors_do_not_overwrite_each_other() {
     app.post(&format!("{METRICS}?duplicates=last"), &body).await.is(200);
     assert_eq!(app.all(METRICS).await, [json!({"timestamp": NOW, "sensor": "cellar", "temp": 4})]);
 
+    let other_keys = json!([{"datetime": NOW, "probe": 1, "temp": 20}, {"datetime": NOW, "probe": 2, "temp": 4}]);
+    app.post(METRICS, &other_keys).await.refuses(422, "`probe`");
+
     let correction = json!([{"time": NOW, "temp": 5}, {"time": NOW, "temp": 6}]);
     app.post(&format!("{METRICS}?duplicates=refuse"), &correction).await.refuses(422, "another value");
     app.post(METRICS, &correction).await.is(200);

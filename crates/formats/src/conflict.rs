@@ -13,7 +13,8 @@ use crate::{BodyError, file::Readings, row::Row, table::time::column::is_time};
 /// A column with one of these names says which device or variable its row is about.
 const SOURCE_WORDS: &str = "device sensor station node entity host room meter logger topic variable parameter metric";
 /// A column with one of these words in its name may do so.
-const NAMING_WORDS: &str = "id key name field measurement tag tags channel location site type";
+const NAMING_WORDS: &str = "id key name field measurement tag tags channel location site type probe source serial mac \
+    address eui place zone machine asset";
 /// Bounds the memory that comparing the repeated rows of a request's body takes.
 const MAX_COMPARED_VALUES: usize = 300_000;
 

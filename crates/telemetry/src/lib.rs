@@ -21,7 +21,7 @@ pub use latest::{Latest, Newest, latest, latest_of_each};
 pub use range::{Position, RangeQuery, range, range_by_index};
 pub use scan::Scan;
 pub use selection::Selection;
-pub use write::{Mode, Sketches, WriteOptions, Written, arrival, rehearse, write};
+pub use write::{Mode, Overwrites, Sketches, WriteOptions, Written, arrival, rehearse, write};
 
 /// Rows asked for in one call, where many are needed. DynamoDB ends a page at 1 MB anyway.
 const PAGE: usize = 2_000;

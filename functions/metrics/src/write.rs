@@ -8,7 +8,7 @@ use shared::{
     Error, Name,
     access::{Access, WriteReadings},
 };
-use telemetry::{Mode, WriteOptions};
+use telemetry::{Mode, Overwrites, WriteOptions};
 use utoipa::{IntoParams, ToSchema};
 use web::{Body, DomainPath, ErrorEntry, MOST_ERRORS, Path, Proof, Query, Result, ThingPath};
 
@@ -126,6 +126,7 @@ async fn write(
     if dry_run {
         access.expect_refusals();
     }
+    let mut overwrites = Overwrites::Allow;
     let (parsed, report) = if let Some(bytes) = body.table() {
         let part = formats::file::parse_part(bytes, &table.options(options, zone_is_given), skip)?;
         next_skip = skip.filter(|_| part.has_more).map(|skip| skip + part.parsed.len());
@@ -143,18 +144,19 @@ async fn write(
     } else if table.suits_json() && !senml::is_pack(&body) {
         body.expect_json()?;
         let is_ndjson = body.media_type.contains("ndjson") || body.media_type.contains("jsonl");
-        let mut parsed = formats::json::parse(&body.text()?, &options, is_ndjson, partial)?;
-        if table.duplicates != Some(Duplicates::Last) {
-            formats::json::refuse_overwrites(&mut parsed, table.duplicates == Some(Duplicates::Refuse));
-        }
-        (parsed, None)
+        overwrites = match table.duplicates {
+            Some(Duplicates::Last) => Overwrites::Allow,
+            Some(Duplicates::Refuse) => Overwrites::RefuseAll,
+            _ => Overwrites::RefuseOtherSources,
+        };
+        (formats::json::parse(&body.text()?, &options, is_ndjson, partial)?, None)
     } else {
         return Err(
             Error::Invalid(vec![Flaw::new("some parameters are for CSV, and this body is not `text/csv`")]).into()
         );
     };
     drop(body);
-    let options = WriteOptions { thing, mode, partial, arrival: Some(arrival) };
+    let options = WriteOptions { thing, mode, partial, arrival: Some(arrival), overwrites };
     let mut preview = None;
     let mut written = if dry_run {
         let inspect = |settled: &Parsed| preview = Some(Preview::of(settled, report.as_ref()));

@@ -29,6 +29,8 @@ async fn the_raw_payload_is_kept_however_a_decoder_fails() {
         (json!({"decoded_payload": {"battery": 3}, "decoded_payload_warnings": ["cut short"]}), true),
         (json!({"decoded_payload": {"battery": 3, "text": "x".repeat(400_000)}}), true),
         (json!({"decoded_payload": {"battery": 3, "errors": [], "err": 0}, "decoded_payload_warnings": []}), false),
+        (json!({"decoded_payload": {"battery": 3, "level": null}}), true),
+        (json!({"decoded_payload": {"battery": 3, "error": null}}), false),
     ];
     for (index, (mut message, is_kept)) in cases.into_iter().enumerate() {
         message["frm_payload"] = json!("AEI=");

@@ -8,7 +8,7 @@ fn ttn(message: Value) -> Value {
 async fn an_uplink_of_the_things_stack_is_a_reading_with_its_signal() {
     let app = App::with_domain().await;
     let key = ingest_key(&app).await;
-    let decoded = json!({"level": 66, "gps": {"lat": 52.5}, "rssi": 1, "timestamp": 7, "none": null});
+    let decoded = json!({"level": 66, "gps": {"lat": 52.5}, "rssi": 1, "timestamp": 7, "error": null});
     let gateways = json!([{"rssi": -110, "snr": 9}, {"rssi": -97}, {"gateway_ids": {}}]);
     let at = "2025-11-20T10:00:00.02Z";
     let first = json!({"f_port": 2, "frm_payload": "AEI=", "decoded_payload": decoded, "rx_metadata": gateways, "received_at": at});

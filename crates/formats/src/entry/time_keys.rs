@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use series::{Value, Zone, time::parse_instant};
+use series::{
+    Value, Zone,
+    time::{Precision, parse_instant},
+};
 
 use super::{Entry, PLAUSIBLE, TimeHint};
 
 /// In lower case and without separators. The first that holds a usable time counts.
-const TIME_KEYS: [&str; 19] = [
+const TIME_KEYS: [&str; 27] = [
     "timestamp",
     "time",
     "ts",
@@ -19,10 +22,18 @@ const TIME_KEYS: [&str; 19] = [
     "epochms",
     "unixtimestamp",
     "timestampms",
+    "timems",
+    "tsms",
+    "unix",
+    "utc",
     "timestamputc",
     "timeutc",
     "utctime",
     "datetimeutc",
+    "eventtime",
+    "readingtime",
+    "sampletime",
+    "measurementtime",
     "measuredat",
     "observedat",
     "recordedat",
@@ -39,13 +50,13 @@ fn normalise(key: &str) -> String {
 }
 
 /// The instant of an epoch number, or of a time that has an offset. A local time may be of any zone.
-fn absolute_instant(value: &Value) -> Option<Timestamp> {
+fn absolute_instant(value: &Value, precision: Option<Precision>) -> Option<Timestamp> {
     let text = match value {
         Value::Text(text) => text.clone(),
         Value::Number(number) => number.to_string(),
         _ => return None,
     };
-    let at = parse_instant(&text, &Zone::UTC, None).ok()?;
+    let at = parse_instant(&text, &Zone::UTC, precision).ok()?;
     if text.trim().parse::<f64>().is_ok() {
         return (at >= PLAUSIBLE).then_some(at);
     }
@@ -75,7 +86,9 @@ fn candidates(entry: &Entry) -> Vec<Candidate> {
     let candidate = |(key, value): (&String, &Value)| {
         let normalised = normalise(key);
         let rank = TIME_KEYS.iter().position(|known| *known == normalised)?;
-        Some(Candidate { rank, key: key.clone(), at: absolute_instant(value)? })
+        // An uptime of some weeks in milliseconds has the size of an epoch in seconds.
+        let precision = normalised.ends_with("ms").then_some(Precision::Ms);
+        Some(Candidate { rank, key: key.clone(), at: absolute_instant(value, precision)? })
     };
     entry.fields.iter().filter_map(candidate).collect()
 }
@@ -107,7 +120,7 @@ pub fn unknown_time_key(entries: &[&mut Entry]) -> Option<String> {
     for (key, value) in undated.into_iter().flat_map(|entry| &entry.fields) {
         let is_time = match value {
             Value::Text(text) if text.contains(':') => parse_instant(text, &Zone::UTC, None).is_ok(),
-            _ => UNCLEAR_EPOCH_KEYS.contains(&key.as_str()) && absolute_instant(value).is_some(),
+            _ => UNCLEAR_EPOCH_KEYS.contains(&key.as_str()) && absolute_instant(value, None).is_some(),
         };
         let is_unknown = is_time && !TIME_KEYS.contains(&normalise(key).as_str());
         if is_unknown && *first_values.entry(key).or_insert(value) != value {

@@ -7,7 +7,7 @@ mod stream;
 mod value;
 mod write;
 
-pub use overwrites::refuse_overwrites;
+pub use overwrites::find_overwrites;
 pub use read::{elements, parse, syntax_flaw};
 pub(crate) use stream::stream;
 pub use value::{exact, flatten, flatten_storable, members};

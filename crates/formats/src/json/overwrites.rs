@@ -6,13 +6,14 @@ use series::{Fields, Flaw, Number, Value, quote};
 
 use crate::{Entry, Parsed, conflict::may_name_a_source};
 
-/// Refuses each reading that would overwrite a value of the one before it at that instant, while a key such as `sensor`
-/// tells the two apart. With `is_strict`, any differing value is refused.
-pub fn refuse_overwrites(parsed: &mut Parsed, is_strict: bool) {
+/// Finds each reading that would overwrite a value of the one before it at that instant, while a key such as `sensor`
+/// tells the two apart. With `is_strict`, any differing value counts. Returns each one's index among the readings that
+/// were parsed, with its refusal.
+pub fn find_overwrites(parsed: &Parsed, is_strict: bool) -> Vec<(usize, Flaw)> {
     let mut previous = HashMap::new();
     let mut refusals = Vec::new();
-    for (index, entry) in parsed.iter().enumerate() {
-        let Ok(entry @ Entry { at: Some(at), thing, .. }) = entry else { continue };
+    for (index, entry) in parsed.iter().flatten().enumerate() {
+        let Entry { at: Some(at), thing, .. } = entry else { continue };
         let Some(earlier) = previous.insert((thing, at), entry) else { continue };
         let differing = differing_fields(&earlier.fields, &entry.fields);
         let is_naming = |name: &&str| {
@@ -33,11 +34,9 @@ pub fn refuse_overwrites(parsed: &mut Parsed, is_strict: bool) {
             (_, Some(name)) if is_strict => Flaw::of(name, format!("{} has another value at {at}", earlier.place)),
             _ => continue,
         };
-        refusals.push((index, flaw.at(entry.place)));
+        refusals.push((index, flaw));
     }
-    for (index, flaw) in refusals {
-        parsed[index] = Err(flaw);
-    }
+    refusals
 }
 
 fn differing_fields<'a>(earlier: &Fields, later: &'a Fields) -> Vec<&'a str> {

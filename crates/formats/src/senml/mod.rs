@@ -183,7 +183,7 @@ impl Record<'_> {
         }
         let (thing, field) = match (many_things, name::split(&whole)) {
             (false, _) => (None, whole.as_str()),
-            (true, _) if !base_name.is_empty() => (Some(base_name), name),
+            (true, _) if !base_name.is_empty() && !name::is_only_a_scheme(base_name, &whole) => (Some(base_name), name),
             (true, Some((thing, field))) => (Some(thing), field),
             (true, None) => return Err(Flaw::of("bn", "name the thing here, or post to the thing's own path")),
         };

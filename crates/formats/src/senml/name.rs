@@ -15,6 +15,12 @@ pub(super) fn split(name: &str) -> Option<(&str, &str)> {
     if ends_in_identifier(name) { Some((name, "")) } else { name.rsplit_once(['/', ':']) }
 }
 
+/// Whether a base name is only a scheme such as `urn:dev:ow:`, which the device's identifier follows in `whole`.
+pub(super) fn is_only_a_scheme(base_name: &str, whole: &str) -> bool {
+    urn_identifier_start(base_name) == Some(base_name.len())
+        && split(whole).is_some_and(|(thing, _)| ends_in_identifier(thing))
+}
+
 /// The length of `urn:dev:TYPE:`, or of `urn:NAMESPACE:` in any other URN.
 fn urn_identifier_start(name: &str) -> Option<usize> {
     let lower = name.to_ascii_lowercase();

@@ -70,3 +70,14 @@ fn cbor_has_every_kind_of_number_and_bytes() {
     assert_eq!(read(&body, true, false), expected);
     assert!(read(&body[..body.len() - 1], true, false).as_str().unwrap().contains("CBOR"));
 }
+
+#[test]
+fn a_base_name_that_is_only_a_scheme_is_not_the_thing() {
+    let pack = br#"[{"bn": "urn:dev:ow:", "n": "28ff641e8016043c", "v": 1}, {"n": "28ff641e8016043d:t", "v": 2}]"#;
+    let now = "1800000000000";
+    let expected = json!([
+        ["urn:dev:ow:28ff641e8016043c", "value", now, null, 1],
+        ["urn:dev:ow:28ff641e8016043d", "t", now, null, 2]
+    ]);
+    assert_eq!(read(pack, false, true), expected);
+}

@@ -32,6 +32,16 @@ pub enum Mode {
     Replace,
 }
 
+/// Which readings are refused because they would overwrite a value of an earlier reading of the same request.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Overwrites {
+    #[default]
+    Allow,
+    /// Those that a key such as `sensor` tells apart from the earlier reading.
+    RefuseOtherSources,
+    RefuseAll,
+}
+
 #[derive(Debug, Default)]
 pub struct WriteOptions {
     /// The thing of the request's path.
@@ -41,6 +51,7 @@ pub struct WriteOptions {
     pub partial: bool,
     /// The time for readings that have none. By default it is now.
     pub arrival: Option<Timestamp>,
+    pub overwrites: Overwrites,
 }
 
 #[derive(Debug)]
@@ -95,6 +106,11 @@ async fn prepare(
     let Senders { only, mut things } = senders;
     let only = only.as_ref();
     times::settle(access, &mut parsed, &mut things, &targets, arrival);
+    if options.overwrites != Overwrites::Allow {
+        for (index, flaw) in formats::json::find_overwrites(&parsed, options.overwrites == Overwrites::RefuseAll) {
+            things[index] = Err(flaw);
+        }
+    }
     inspect(&parsed);
     let senders: Vec<_> =
         parsed.iter().flatten().filter_map(|entry| Some((entry.place, entry.thing.clone()?))).collect();

@@ -10,7 +10,7 @@ const MAX_DECODED_BYTES: usize = MOST_ROW_BYTES - 4_096;
 /// Decoders report a failure under keys that have one of these words. No standard says which.
 const FAILURE_WORDS: [&str; 7] = ["error", "warning", "exception", "invalid", "unknown", "unsupported", "fail"];
 
-/// The values that can be stored. What cannot be goes to `errors`.
+/// The values that can be stored, and the nulls. What cannot be goes to `errors`.
 pub fn fields(decoded: &RawValue, errors: &mut Vec<Flaw>) -> Fields {
     if !decoded.get().starts_with('{') {
         return Fields::new();
@@ -20,7 +20,6 @@ pub fn fields(decoded: &RawValue, errors: &mut Vec<Flaw>) -> Fields {
         _ => Err(Flaw::new("a decoded payload takes at most 1 MiB")),
     };
     let mut fields = flat.map_err(|flaw| errors.push(flaw)).unwrap_or_default();
-    fields.retain(|_, value| *value != Value::Null);
     if fields.iter().map(|(name, value)| name.len() + value.stored_size()).sum::<usize>() > MAX_DECODED_BYTES {
         errors.push(Flaw::new("the decoded values do not fit a row of 390 KiB"));
         fields.clear();
@@ -42,6 +41,8 @@ fn is_failure(name: &str, value: &Value) -> bool {
     match value {
         Value::Bool(false) => ["valid", "ok", "success"].contains(&last_part),
         Value::Number(Number::Int(0)) => false,
+        // JavaScript writes NaN as null in JSON.
+        Value::Null => !is_error_key,
         Value::List(list) => is_error_key && !list.is_empty(),
         Value::Text(text) => {
             let text = text.to_lowercase();

@@ -79,6 +79,7 @@ impl Uplink {
         let mut fields = self.decoded.as_deref().map(|output| decoded::fields(output, errors)).unwrap_or_default();
         // With the raw bytes, an uplink can still be decoded once its decoder is mended.
         let keeps_payload = self.decoder_complained || !errors.is_empty() || decoded::shows_failure(&fields);
+        fields.retain(|_, value| *value != Value::Null);
 
         let heard = self.receptions.iter().filter_map(|one| Some((one.rssi.or(one.channel_rssi)?, one.snr)));
         let best = heard.max_by(|a, b| a.0.total_cmp(&b.0));
