@@ -98,13 +98,14 @@ fn total_signs(line: &table::Line, name_column: usize, above: &[&table::Line]) -
     if above.is_empty() || !label.chars().all(char::is_alphabetic) || !table::is_total(label) {
         return TotalSigns::None;
     }
-    let number = |cell: &String| cell.replace(',', ".").parse::<f64>().ok();
     let mut others = line.cells.iter().enumerate().filter(|(column, cell)| *column != name_column && !cell.is_empty());
     let has_only_numbers = others.clone().all(|(_, cell)| !cell.contains(char::is_alphabetic));
-    let has_sum = others.any(|(column, cell)| {
+    let is_sum = |column: usize, cell: &str, thousands_mark: char| {
+        let number = |cell: &str| cell.replace([thousands_mark, ' '], "").replace(',', ".").parse::<f64>().ok();
         let sum: f64 = above.iter().filter_map(|row| number(row.cells.get(column)?)).sum();
         number(cell).is_some_and(|total| total != 0.0 && (total - sum).abs() <= 1e-6 * total.abs())
-    });
+    };
+    let has_sum = others.any(|(column, cell)| is_sum(column, cell, ',') || is_sum(column, cell, '.'));
     match (has_only_numbers, has_sum) {
         (true, true) => TotalSigns::All,
         (false, false) => TotalSigns::None,

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use formats::{
     conflict::{advice_for_naming_column, may_name_a_source, names_a_source},
     file::{Readings, Report},
-    row::Row,
+    row::{Names, Row},
     sentinels::Sentinels,
     table::FileOptions,
 };
@@ -79,6 +79,7 @@ pub fn check(readings: &Readings, target: &mut Target, plan: &Args, options: &Fi
     let mut same_time = Finder::default();
     let mut sentinels = Sentinels::default();
     let mut spans = Spans::new();
+    let mut things = Names::default();
     let mut names_things = false;
     let is_lines = matches!(readings, Readings::Lines(_));
     let report = each_row(readings, target, |seen| {
@@ -91,9 +92,10 @@ pub fn check(readings: &Readings, target: &mut Target, plan: &Args, options: &Fi
                     Some((first, last)) => (*first, *last) = (row.at.min(*first), row.at.max(*last)),
                     None => _ = spans.insert(thing.clone(), (row.at, row.at)),
                 }
-                repeats.add((row.thing.unwrap_or(0), row.key.unwrap_or(0)), row.at, row.place).context(NO_ROOM)?;
+                let thing_id = things.id(thing);
+                repeats.add((thing_id, row.key.unwrap_or(0)), row.at, row.place).context(NO_ROOM)?;
                 if row.key.is_some() && (plan.replace || is_lines) {
-                    same_time.add((row.thing.unwrap_or(0), 0), row.at, row.place).context(NO_ROOM)?;
+                    same_time.add((thing_id, 0), row.at, row.place).context(NO_ROOM)?;
                 }
             }
             Seen::Empty(row) => contents.add(row, |_| true),
@@ -115,8 +117,7 @@ pub fn check(readings: &Readings, target: &mut Target, plan: &Args, options: &Fi
         flaws,
     };
     checked.check_rows(plan)?;
-    // Line protocol has no marker for missing values, and takes no --missing.
-    if let Some(question) = sentinels.question(options).filter(|_| !is_lines) {
+    if let Some(question) = sentinels.question(options) {
         bail!("nothing was stored: {}", with_flags(&question));
     }
     if plan.replace {

@@ -6,7 +6,10 @@ use std::collections::{BTreeMap, btree_map::Entry};
 use anyhow::{Result, anyhow, ensure};
 use formats::lines::{DEFAULT_POLICY, LineFile};
 use serde_json::json;
-use shared::{Name, things::Thing};
+use shared::{
+    Name,
+    things::{HardwareAddress, Thing},
+};
 
 use super::{target::Target, with_flags};
 use crate::client::{Client, status_of};
@@ -17,7 +20,7 @@ pub struct Labels(BTreeMap<Name, Thing>);
 
 impl Labels {
     /// Also tells the file which tags cannot be labels, and which retention policy is each thing's first.
-    pub fn plan(file: &mut LineFile, target: &Target, only: Option<&Name>) -> Result<Self> {
+    pub fn plan(file: &mut LineFile, target: &mut Target, only: Option<&Name>) -> Result<Self> {
         let mut things = BTreeMap::new();
         file.naming.own_thing = only.map(Name::to_string);
         let cannot_read_things = target.server.is_some() && target.domain.is_none();
@@ -28,14 +31,16 @@ impl Labels {
                  use an `editor` key, so that no policy overwrites another",
                 series::quote(&device.policy)
             );
-            let thing = match things.entry(Name::like(&device.name)) {
+            let thing = match things.entry(target.resolve(Name::like(&device.name))?) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
                     let name = new.key().clone();
                     new.insert(target.thing(&name)?.unwrap_or_else(|| Thing::named(name.clone(), name)))
                 }
             };
-            thing.adopt_name(&device.name);
+            if !HardwareAddress::is_same(&device.name, &thing.thing) {
+                thing.adopt_name(&device.name);
+            }
             thing.adopt_influx_policy(&device.policy);
             if let Some(first) = thing.influx_policies.first().filter(|first| **first != device.policy) {
                 file.naming.first_policies.insert(device.name.clone(), first.clone());

@@ -42,7 +42,7 @@ pub fn run(args: Args) -> Result<()> {
     let options = args.file_flags.clone().options(target.zone(), args.thing.is_none());
     let mut readings = Readings::open(&input, &options).map_err(|error| anyhow!(with_flags(&error)))?;
     let labels = match &mut readings {
-        Readings::Lines(file) => Labels::plan(file, &target, args.thing.as_ref())?,
+        Readings::Lines(file) => Labels::plan(file, &mut target, args.thing.as_ref())?,
         _ => Labels::default(),
     };
     // History must continue the series that the things' own writes of line protocol have begun.
@@ -57,7 +57,8 @@ pub fn run(args: Args) -> Result<()> {
     if let Some((client, domain)) = server.filter(|_| !args.dry_run) {
         let zone_is_known = options.zone_is_given || target.domain.is_some() || !checked.report.needs_zone;
         ensure!(zone_is_known, "the times are local, and this key may not read the domain's zone; give --tz");
-        let thing = args.thing.as_ref().map_or_else(String::new, |thing| format!("/things/{thing}"));
+        let only = args.thing.clone().map(|thing| target.resolve(thing)).transpose()?;
+        let thing = only.map_or_else(String::new, |thing| format!("/things/{thing}"));
         let path = format!("/v1/domains/{domain}{thing}/metrics");
         // With the count, since the domain's rules decide which rows are numbered.
         let context = (&client.url, &path, &args.file_flags, args.duplicates, args.replace, checked.contents.readings);

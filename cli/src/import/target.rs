@@ -1,12 +1,17 @@
 //! Where an import goes, and what would be refused there. Known beforehand, so that a bad row stops it all.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Result, bail};
 use formats::{lines::SeriesName, row::Row};
 use jiff::Timestamp;
 use series::{Flaw, Zone, quote};
-use shared::{Name, domains::Domain, retention::Keep, things::Thing};
+use shared::{
+    Name,
+    domains::Domain,
+    retention::Keep,
+    things::{HardwareAddress, Thing},
+};
 
 use crate::client::{Client, status_of};
 
@@ -26,6 +31,8 @@ pub struct Target<'a> {
     things: Vec<Option<Result<Known, Flaw>>>,
     /// The name in the file for each name that is used.
     pub names: HashMap<Name, String>,
+    /// The domain's things that are named by a hardware address. They are listed when first needed.
+    by_address: Option<BTreeMap<HardwareAddress, Name>>,
 }
 
 /// `None` where the token may not read it, or there is none.
@@ -48,7 +55,7 @@ impl<'a> Target<'a> {
             bail!("the domain `{}` is `suspended` and takes no readings", domain.domain);
         }
         let latest = domain.as_ref().map_or(Timestamp::MAX, |domain| domain.max_future.after(now, &domain.timezone));
-        Ok(Self { server, domain, only, now, latest, things: Vec::new(), names: HashMap::new() })
+        Ok(Self { server, domain, only, now, latest, things: Vec::new(), names: HashMap::new(), by_address: None })
     }
 
     pub fn zone(&self) -> Zone {
@@ -59,6 +66,22 @@ impl<'a> Target<'a> {
     pub fn thing(&self, name: &Name) -> Result<Option<Thing>> {
         let (Some((client, domain)), Some(_)) = (self.server, &self.domain) else { return Ok(None) };
         entity(client, &format!("/v1/domains/{domain}/things/{name}"), &[404])
+    }
+
+    /// The thing that the server gives this name's readings to: an address finds its thing in any spelling.
+    pub fn resolve(&mut self, name: Name) -> Result<Name> {
+        let (Some(address), Some((client, domain))) = (HardwareAddress::of(&name), self.server) else {
+            return Ok(name);
+        };
+        if self.domain.is_none() || self.thing(&name)?.is_some() {
+            return Ok(name);
+        }
+        if self.by_address.is_none() {
+            let things = client.list(&format!("/v1/domains/{domain}/things"))?;
+            let names = things.iter().filter_map(|thing| thing["thing"].as_str()?.parse::<Name>().ok());
+            self.by_address = Some(names.filter_map(|name| Some((HardwareAddress::of(&name)?, name))).collect());
+        }
+        Ok(self.by_address.get_or_insert_default().entry(address).or_insert(name).clone())
     }
 
     /// Whether one of the things, or the only thing, already has a field that line protocol made from `measurement`.
@@ -96,8 +119,10 @@ impl<'a> Target<'a> {
 
     fn look_up(&mut self, written: Option<&str>) -> Result<Result<Known, Flaw>> {
         let refuse = |detail: String| Ok(Err(Flaw::new(detail)));
+        let is_same = |one: &str, other: &str| one == other || HardwareAddress::is_same(one, other);
+        let written = written.map(str::trim);
         let name = match (written, self.only) {
-            (Some(written), Some(only)) if written != &**only => {
+            (Some(written), Some(only)) if !is_same(written, only) => {
                 return refuse(format!(
                     "the row names the thing {}; leave out --thing, or give --ignore thing",
                     quote(written)
@@ -106,12 +131,13 @@ impl<'a> Target<'a> {
             (_, Some(only)) => only.clone(),
             (None, None) if self.server.is_none() => Name::like("thing"),
             (None, None) => return refuse("no thing is named; give --thing, or its column as `thing_field`".into()),
-            (Some(written), None) if written.trim().is_empty() => return refuse("the thing's name is empty".into()),
+            (Some(""), None) => return refuse("the thing's name is empty".into()),
             (Some(written), None) => Name::like(written),
         };
+        let name = self.resolve(name)?;
         let written = written.unwrap_or(&name);
         let first = self.names.entry(name.clone()).or_insert_with(|| written.to_owned());
-        if first != written {
+        if !is_same(first, written) {
             return refuse(format!(
                 "{} and {} would both be the thing `{name}`; rename one",
                 quote(first),

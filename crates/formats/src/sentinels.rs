@@ -2,7 +2,7 @@
 //!
 //! Such a number can also be a real measurement, so it is suspect only where it lies far from the field's other values.
 
-use series::{Number, Place, Value, quote};
+use series::{Number, Place, quote};
 
 use crate::{row::Row, table::FileOptions};
 
@@ -38,8 +38,10 @@ const MARKER_SIZES: [f64; 28] = [
     6_999.0,
     7_999.0,
 ];
-/// These are markers only as negative numbers. A DS18B20 that is not connected reads -127.
-const NEGATIVE_MARKERS: [f64; 3] = [-99.0, -127.0, -999.25];
+/// These are markers only as negative numbers. A DS18B20 that is not connected reads -127. Weather archives use
+/// several codes in one column, each for another reason why the value is missing.
+const NEGATIVE_MARKERS: [f64; 12] =
+    [-99.0, -127.0, -777.0, -888.0, -999.25, -5_555.0, -6_666.0, -7_777.0, -8_888.0, -9_997.0, -9_998.0, -88_888.0];
 /// Overload and fill values, such as 9.9e37 and the largest 32-bit float, are above this.
 const HUGE: f64 = 1e36;
 const MAX_MARKERS_PER_FIELD: usize = 8;
@@ -80,7 +82,8 @@ pub struct Sentinels(Vec<FieldValues>);
 impl Sentinels {
     pub fn add(&mut self, row: &Row) {
         for (name, value) in &row.fields {
-            let Value::Number(number) = value else { continue };
+            // Text such as "-9999" counts as a number in figures too.
+            let Some(number) = value.numeric() else { continue };
             if self.0.len() <= *name {
                 self.0.resize_with(name + 1, FieldValues::default);
             }
@@ -88,13 +91,9 @@ impl Sentinels {
             let value = number.to_f64();
             if !is_marker(value) {
                 field.range = Some(field.range.map_or((value, value), |(min, max)| (min.min(value), max.max(value))));
-            } else if field.markers.len() < MAX_MARKERS_PER_FIELD && field.markers.iter().all(|it| it.number != *number)
+            } else if field.markers.len() < MAX_MARKERS_PER_FIELD && field.markers.iter().all(|it| it.number != number)
             {
-                field.markers.push(Marker {
-                    number: number.clone(),
-                    field: row.names[*name].to_owned(),
-                    place: row.place,
-                });
+                field.markers.push(Marker { number, field: row.names[*name].to_owned(), place: row.place });
             }
         }
     }

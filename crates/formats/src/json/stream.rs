@@ -105,10 +105,7 @@ impl Reader<'_> {
         for (name, value) in fields {
             let is_number = self.options.number.iter().any(|chosen| *chosen == name || Some(chosen) == key.as_ref());
             let value = match value {
-                Value::Text(text) if self.options.is_missing(&text) => continue,
-                Value::Number(it) if !self.options.missing.is_empty() && self.options.is_missing(&it.to_string()) => {
-                    continue;
-                }
+                value if self.options.is_missing_value(&value) => continue,
                 Value::Text(text) if is_number && crate::table::is_no_number(&text) => continue,
                 Value::Text(text) if is_number => Value::Number(
                     text.trim().parse().map_err(|why| Flaw::of(&name, format!("{}: {why}", quote(&text))))?,

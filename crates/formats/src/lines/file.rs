@@ -48,7 +48,6 @@ impl<'a> LineFile<'a> {
             ("time_field", options.entry.time_field.is_some()),
             ("date_order", options.date_order.is_some()),
             ("key_field", options.key_field.is_some()),
-            ("missing", !options.missing.is_empty()),
             ("number", !options.number.is_empty()),
             ("ignore", !options.ignore.is_empty()),
         ];
@@ -80,7 +79,14 @@ impl<'a> LineFile<'a> {
                 row.at = at.ok_or_else(|| Flaw::new("the line has no timestamp").at(row.place))?;
                 row.thing = Some(row.names.id(&device.name));
                 row.fields.clear();
-                fields.into_iter().for_each(|(name, value)| row.fields.push((row.names.id(&name), value)));
+                row.missing = 0;
+                for (name, value) in fields {
+                    if self.options.is_missing_value(&value) {
+                        row.missing += 1;
+                    } else {
+                        row.fields.push((row.names.id(&name), value));
+                    }
+                }
                 let ids: Vec<_> = row.fields.iter().map(|(id, _)| id).collect();
                 row.key = Some(row.names.id(&format!("${ids:?}")));
                 Ok(())

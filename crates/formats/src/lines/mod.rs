@@ -9,4 +9,5 @@ mod tests;
 
 pub use file::{LineFile, is_lines};
 pub use name::{DEFAULT_POLICY, POLICY_TAG, SeriesName, Tags};
+pub(crate) use point::THING_TAGS;
 pub use point::{Device, Naming, Point, Scale, parse};

@@ -15,7 +15,8 @@ use super::{
 };
 use crate::{BodyError, limits};
 
-const THING_TAGS: [&str; 6] = ["thing", "device_id", "sensor_id", "host", "device", "id"];
+/// The tags that name a point's thing, the first before the others.
+pub(crate) const THING_TAGS: [&str; 6] = ["thing", "device_id", "sensor_id", "host", "device", "id"];
 const SECOND: i64 = 1_000_000_000;
 
 /// The unit of timestamps.

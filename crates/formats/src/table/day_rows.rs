@@ -18,6 +18,9 @@ pub fn find(layout: &Layout, options: &FileOptions) -> Vec<(usize, SignedDuratio
     if columns.len() < 2 {
         columns = by_number(&layout.names);
     }
+    if columns.is_empty() {
+        columns = by_equal_parts(&layout.names);
+    }
     let is_declared_field = |(column, _): &(usize, SignedDuration)| {
         options.number.contains(&layout.names[*column]) || options.text.contains(&layout.names[*column])
     };
@@ -51,6 +54,28 @@ fn start_of(name: &str) -> Option<SignedDuration> {
         Some(if parsed.is_next_day { DAY } else { parsed.time?.duration_since(Time::MIN) })
     };
     since_midnight(end).and(since_midnight(start))
+}
+
+/// Names such as `0600`, `06-12`, `6h` or `06h00`. These can mean much else, so they must split a day into equal parts.
+fn by_equal_parts(names: &[String]) -> Vec<(usize, SignedDuration)> {
+    let start_of = |name: &str| {
+        let start = name.split(['-', '–']).next()?.trim();
+        let (hours, minutes) = match start.split_once('h') {
+            Some(parts) => parts,
+            None if start.len() == 4 => start.split_at_checked(2)?,
+            None if start.len() < name.len() => (start, ""),
+            None => return None,
+        };
+        let minutes = if minutes.is_empty() { 0 } else { minutes.parse::<u8>().ok()? };
+        Some(SignedDuration::from_mins(i64::from(hours.parse::<u8>().ok()?) * 60 + i64::from(minutes)))
+    };
+    let columns = Vec::from_iter(names.iter().enumerate().filter_map(|(column, name)| Some((column, start_of(name)?))));
+    if columns.len() < 3 {
+        return Vec::new();
+    }
+    let part = DAY / columns.len() as i32;
+    let splits_the_day = columns[0].1 <= part && columns.windows(2).all(|pair| pair[1].1 - pair[0].1 == part);
+    if splits_the_day { columns } else { Vec::new() }
 }
 
 /// Names that count the hours, half hours or quarter hours of a day, such as `H1` to `H24`.

@@ -22,14 +22,12 @@ use crate::{
     BodyError,
     file::Report,
     limits,
-    lines::{SeriesName, Tags},
+    lines::{SeriesName, THING_TAGS, Tags},
     row::{Names, Row, Visit},
     source::Text,
 };
 
 const FLUX_COLUMNS: [&str; 8] = ["", "result", "table", "_start", "_stop", "_time", "_field", "_measurement"];
-/// The same tags name the thing in line protocol.
-const THING_TAGS: [&str; 6] = ["thing", "device_id", "sensor_id", "host", "device", "id"];
 /// Annotations, comments and titles come before it.
 const MAX_LINES_ABOVE_HEADER: usize = 20;
 

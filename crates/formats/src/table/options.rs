@@ -75,6 +75,16 @@ impl FileOptions {
         is_listed(&self.missing, cell)
     }
 
+    /// As [`Self::is_missing`], for formats whose values have a type.
+    pub(crate) fn is_missing_value(&self, value: &series::Value) -> bool {
+        match value {
+            _ if self.missing.is_empty() => false,
+            series::Value::Text(text) => self.is_missing(text),
+            series::Value::Number(number) => self.is_missing(&number.to_string()),
+            _ => false,
+        }
+    }
+
     pub fn is_kept(&self, value_or_column: &str) -> bool {
         is_listed(&self.keep, value_or_column)
     }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use series::{Zone, quote};
 
 use super::{
-    Decimal, FileOptions, Table,
+    Decimal, FileOptions, Line, Table,
     columns::Columns,
     day_rows,
     kinds::Tally,
@@ -34,7 +34,7 @@ impl<'a> Table<'a> {
     pub(crate) fn survey(text: Text<'a>, options: &'a FileOptions, budget: Option<Budget>) -> Result<Self, BodyError> {
         let layout = Layout::find(text, options)?;
         let mut columns = Columns::assign(&layout, options)?;
-        let Survey { mut names, groups, tallies, marks, dates, row_numbers, last_line, cut_line } =
+        let Survey { mut names, groups, tallies, marks, dates, row_numbers, last_line, cut_line, footer } =
             scan(text, &layout, &columns, options, budget)?;
         if let Some(line) = cut_line.filter(|_| last_line == 0) {
             return Err(BodyError::unclear(format!(
@@ -94,7 +94,7 @@ impl<'a> Table<'a> {
         }
 
         let order = dates.order(options.date_order)?;
-        let named_zone = named_zone(&layout, options, dates.has_local)?;
+        let named_zone = named_zone(&layout, &footer, options, dates.has_local)?;
         let clock = Clock {
             style: layout.time.style,
             zone: named_zone.clone().unwrap_or_else(|| options.entry.zone.clone()),
@@ -130,7 +130,12 @@ impl<'a> Table<'a> {
 }
 
 /// The zone that the time's column or unit names. One in a title may be about something else, so the user must say.
-fn named_zone(layout: &Layout, options: &FileOptions, has_local: bool) -> Result<Option<Zone>, BodyError> {
+fn named_zone(
+    layout: &Layout,
+    footer: &[Line],
+    options: &FileOptions,
+    has_local: bool,
+) -> Result<Option<Zone>, BodyError> {
     if layout.time.zone.is_some() {
         return Ok(None);
     }
@@ -143,6 +148,7 @@ fn named_zone(layout: &Layout, options: &FileOptions, has_local: bool) -> Result
     }
     if !is_settled {
         zone::check_titles(&layout.titles, &options.entry.zone)?;
+        zone::check_titles(footer, &options.entry.zone)?;
     }
     Ok(None)
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use series::quote;
 
 use super::{
-    FileOptions,
+    FileOptions, Line,
     cell::{Cell, classify, unmarked},
     columns::Columns,
     kinds::{Marks, Tally},
@@ -18,6 +18,7 @@ use crate::{BodyError, limits::Budget, row::Names, source::Text};
 
 /// Things or keys, times the columns.
 const MOST_TALLIES: usize = 500_000;
+const MAX_FOOTER_LINES: usize = 20;
 
 /// Numbers each pair of a thing and a key. Each has types and a progress through time of its own.
 #[derive(Default)]
@@ -54,6 +55,8 @@ pub struct Survey {
     pub last_line: usize,
     /// The file's last line, if it ends in the middle of a row.
     pub cut_line: Option<usize>,
+    /// The first remarks below the last row.
+    pub footer: Vec<Line>,
 }
 
 /// Whether the text ends in the middle of this record. `widths` are the fewest and the most cells of earlier rows.
@@ -76,19 +79,28 @@ pub fn scan(
     let (width, (names, groups, dates)) = (columns.values.len(), Default::default());
     let (tallies, marks) = (vec![Tally::default(); width], vec![Marks::default(); width]);
     let row_numbers = RowNumbers::candidates(layout);
-    let mut survey = Survey { names, groups, tallies, marks, dates, row_numbers, last_line: 0, cut_line: None };
+    let mut survey =
+        Survey { names, groups, tallies, marks, dates, row_numbers, last_line: 0, cut_line: None, footer: Vec::new() };
     let mut widths = None;
     let mut sources = HashMap::<(usize, usize), String>::new();
     let (mut records, mut joined) = (Records::new(text.open()?, layout.delimiter.byte()), String::new());
     while let Some(record) = records.next()? {
-        if layout.is_above_rows(&record) || record.cell(0).starts_with("# ") {
+        if layout.is_above_rows(&record) {
+            continue;
+        }
+        let time = layout.time.text(&record, &mut joined);
+        let is_comment = record.cell(0).starts_with("# ");
+        let may_be_remark = is_comment || !time.starts_with(|first: char| first.is_ascii_digit());
+        if may_be_remark && survey.footer.len() < MAX_FOOTER_LINES {
+            survey.footer.push(Line { number: record.line, cells: record.cells().map(str::to_owned).collect() });
+        }
+        if is_comment {
             continue;
         }
         if is_cut_off(&record, layout, widths) {
             survey.cut_line = Some(record.line);
             break;
         }
-        let time = layout.time.text(&record, &mut joined);
         if layout.time.style == Style::Calendar {
             let Some(written) = written::parse(time) else { continue };
             survey.dates.add(&written, time, record.line);
@@ -98,6 +110,7 @@ pub fn scan(
             continue;
         }
         survey.last_line = record.line;
+        survey.footer.clear();
         let (fewest, most) = widths.unwrap_or((usize::MAX, 0));
         widths = Some((fewest.min(record.len()), most.max(record.len())));
         for numbers in &mut survey.row_numbers {

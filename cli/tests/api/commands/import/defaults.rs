@@ -49,6 +49,33 @@ async fn a_marker_for_missing_values_stops_the_import() {
 }
 
 #[tokio::test]
+async fn a_marker_is_found_in_text_and_in_line_protocol() {
+    let as_text = r#"[{"ts":1750000000,"air.t":"20"},{"ts":1750000060,"air.t":"-9999"}]"#;
+    for text in [as_text, "air t=20 1750000000\nair t=-9999 1750000060\n"] {
+        let shell = with_file(text).await;
+        shell.fails(IMPORT, &["--missing -9999"]).await;
+        shell.ok(&format!("{IMPORT} --missing -9999"), &[]).await;
+        assert_eq!(shell.figures("fn=mean").await["air.t.mean"], 20);
+    }
+}
+
+#[tokio::test]
+async fn another_spelling_of_a_thing_s_address_is_compared_with_that_thing() {
+    let import = "import f --domain acme";
+    let path = METRICS.replace("t1", "0A:1B:2C:3D:4E:5F");
+    let shell = with_file("time,device,t\n2025-01-20T10:00Z,0a1b2c3d4e5f,2\n").await;
+    shell.post(&path, json!({"timestamp": "2025-01-20T10:00:00Z", "t": 1})).await.is(200);
+    shell.fails(import, &["but 1 is stored"]).await;
+    shell.file("f", "time,device,t\n2025-01-21T10:00Z,0a1b2c3d4e5f,2\n2025-01-21T10:00Z,0A1B2C3D4E5F,3\n");
+    shell.fails(import, &["but line 2 has 2"]).await;
+
+    shell.patch("/v1/domains/acme", json!({"auto_create_things": false})).await.is(200);
+    shell.file("f", r#"{"time": "2025-01-22T10:00Z", "device": " 0a1b2c3d4e5f ", "t": 4}"#);
+    shell.ok(import, &[]).await;
+    assert_eq!(shell.all(&path).await[1]["t"], 4);
+}
+
+#[tokio::test]
 async fn the_rows_of_several_sensors_are_not_mixed_in_one_thing() {
     let shell = with_file("time,Sensor,t\n2025-01-20 10:00:01,attic,1\n2025-01-20 10:00:02,porch,2\n").await;
     shell.fails(IMPORT, &["`Sensor`", "--thing-field", "--keep"]).await;
@@ -80,6 +107,8 @@ async fn a_file_of_things_has_headers_in_any_case_and_no_totals_or_secrets() {
     let shell = with_file("thing,name,Password\na,Left,hunter2\n").await;
     shell.fails(create, &["column 3", "secret"]).await;
     shell.file("f", "thing,attributes.kw\na,2\nb,3\nAverage,2.5\n");
+    shell.fails(create, &["line 4", "may be a total"]).await;
+    shell.file("f", "thing;name;attributes.kw\na;Left;800\nb;Right;700\nTotal;Both;1,500\n");
     shell.fails(create, &["line 4", "may be a total"]).await;
     shell.file("f", "THING,NAME,UNITS.Flow,Attributes.kw\na,Left,l/s,2\nmax,Right,l/s,3\nTotal,,,5\n");
     shell.ok(create, &["line 4 adds up"]).await;

@@ -57,6 +57,7 @@ fn a_column_of_zones_gives_each_row_its_zone() {
         ("UTC offset (h)", "9"),
         ("utc_offset", "32400"),
         ("tz", "+0900"),
+        ("Offset", "+0900"),
         ("Zone", "JST"),
         ("Where", "GMT+9"),
     ] {
@@ -90,6 +91,10 @@ fn a_zone_in_a_title_is_asked_about() {
         says(read(file(title)), &["line 1", "`tz`"]);
         assert_eq!(times(read_with(file(title), &in_zone("-04:00")))[0], "2025-07-25T12:00:00Z", "{title}");
     }
+    for footer in ["Time zone: CEST\n", "Time zone: CEST", "# Times are in EDT\n"] {
+        says(read(format!("time,v\n2025-07-25 08:00,1\n{footer}")), &["line 3", "`tz`"]);
+    }
+    assert_eq!(times(read(file("Room: WEST WING")))[0], "2025-07-25T08:00:00Z");
     let berlin = options(|it| it.entry.zone = "Europe/Berlin".parse().unwrap());
     assert_eq!(times(read_with(file("Time zone: CEST"), &berlin))[0], "2025-07-25T06:00:00Z");
 }
@@ -105,6 +110,11 @@ fn a_column_for_each_time_of_day_gives_one_field() {
     for header in ["06:00 12:00,12:00 18:00", "06:00 (kWh),12:00 (kWh)", "06.00-12.00,12.00-18.00"] {
         assert_eq!(read(format!("Date,{header}\n2025-01-20,1,2\n")), [reading("20T06:00", 1), reading("20T12:00", 2)]);
     }
+    for header in ["0000,0800,1600", "00-08,08-16,16-24", "0h,8h,16h", "00h00-08h00,08h00-16h00,16h00-24h00"] {
+        let expected = [reading("20T00:00", 1), reading("20T08:00", 2), reading("20T16:00", 3)];
+        assert_eq!(read(format!("Date,{header}\n2025-01-20,1,2,3\n")), expected, "{header}");
+    }
+    assert_eq!(read("Date,1h,8h,24h\n2025-01-20,1,2,3\n").len(), 1);
     let hours = format!(
         "Date{}\n2025-01-20{}\n",
         String::from_iter((1..=24).map(|hour| format!(",H{hour}"))),
@@ -121,7 +131,9 @@ fn a_column_for_each_time_of_day_gives_one_field() {
 
 #[test]
 fn a_time_of_day_needs_no_colons() {
-    for (first, second) in [("08.00.00", "10.10.10"), ("8.00", "10.10"), ("08-00-00", "10-10-00")] {
+    for (first, second) in
+        [("08.00.00", "10.10.10"), ("8.00", "10.10"), ("08-00-00", "10-10-00"), ("8h00", "10h10"), ("0800", "1010")]
+    {
         let lines = read(format!("Date;Time;v\n20/01/2025;{first};1\n21/01/2025;{second};2\n"));
         assert_eq!(lines[0], r#"2025-01-20T08:00:00Z {"v":1}"#);
         assert!(lines[1].starts_with("2025-01-21T10:10:"), "{lines:?}");
@@ -165,12 +177,19 @@ fn a_marker_for_missing_values_is_asked_about_where_it_is_far_off() {
         format!("time,v\n{}", String::from_iter(rows))
     };
     let plain = FileOptions::default();
-    for cells in [["19", "-9999.0", "22"], ["19", "-127", "22"], ["1013", "-999", "990"], ["3", "65535", "9"]] {
+    for cells in [
+        ["19", "-9999.0", "22"],
+        ["19", "-127", "22"],
+        ["1013", "-999", "990"],
+        ["3", "65535", "9"],
+        ["3", "-8888", "9"],
+    ] {
         let message = refusal(&body(&cells), &plain).unwrap();
         assert!(["line 3", "`missing`", "`keep`"].iter().all(|part| message.contains(part)), "{message}");
         assert_eq!(refusal(&body(&cells), &options(|it| it.keep = vec![cells[1].into()])), None);
         assert_eq!(refusal(&body(&cells), &options(|it| it.missing = vec![cells[1].into()])), None);
     }
+    assert!(refusal(&body(&["19", "-9999", "-8888"]), &plain).unwrap().contains("-9999"));
     for cells in [["998", "999", "1002"], ["-3000", "-999", "2500"], ["-80", "-99", "-70"], ["19", "5000", "22"]] {
         assert_eq!(refusal(&body(&cells), &plain), None);
     }
@@ -179,7 +198,9 @@ fn a_marker_for_missing_values_is_asked_about_where_it_is_far_off() {
 #[test]
 fn rows_that_would_overwrite_each_other_are_refused() {
     let plain = FileOptions::default();
-    for (column, first, second) in [("sensor", "attic", "porch"), ("Ort", "Dach", "Hof"), ("node_id", "1", "2")] {
+    for (column, first, second) in
+        [("sensor", "attic", "porch"), ("Ort", "Dach", "Hof"), ("node_id", "1", "2"), ("probe", "1", "2")]
+    {
         let body = format!("time,{column},t\n2025-01-20 10:00,{first},1\n2025-01-20 10:00,{second},2\n");
         assert!(refusal(&body, &plain).unwrap().contains(&format!("If `{column}` names the thing")));
         assert_eq!(refusal(&body, &options(|it| it.duplicates = Some(Duplicates::Last))), None);

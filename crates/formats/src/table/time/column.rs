@@ -86,7 +86,13 @@ impl TimeColumns {
             joined.push(if index == 0 { ' ' } else { ':' });
             let days = matches!(self.clock_style, ClockStyle::Fraction).then(|| number(cell)).flatten();
             match (self.clock_style, days.map(|days| (days * 86_400.0).round() as u32)) {
-                (ClockStyle::Digits(width), _) => joined.push_str(&format!("{cell:0>width$}")),
+                (ClockStyle::Digits(width), _) => {
+                    let mut digits = format!("{cell:0>width$}");
+                    if digits.len() == width && digits.bytes().all(|byte| byte.is_ascii_digit()) {
+                        (2..width).step_by(2).rev().for_each(|at| digits.insert(at, ':'));
+                    }
+                    joined.push_str(&digits);
+                }
                 (ClockStyle::Fraction, Some(at)) => {
                     joined.push_str(&format!("{}:{:02}:{:02}", at / 3_600, at / 60 % 60, at % 60))
                 }
@@ -130,7 +136,7 @@ pub fn is_time(cell: &str) -> bool {
     cell.len() > 5 && (is_date(cell) || is_likely_epoch(cell))
 }
 
-/// Whether a column holds times of day that are written without colons, as `09.00.00` or `09-00`.
+/// Whether a column holds times of day that are written without colons, as `09.00.00`, `09-00`, `09h00` or `0900`.
 ///
 /// These also spell numbers and dates, so the name must say that it is a time.
 pub fn is_dotted_clock(name: &str, cells: &[&str]) -> bool {
@@ -140,7 +146,8 @@ pub fn is_dotted_clock(name: &str, cells: &[&str]) -> bool {
         return false;
     }
     let is_clock = |cell: &str| {
-        cell.contains(['.', '-'])
+        let is_four_digits = cell.len() == 4 && cell.bytes().all(|byte| byte.is_ascii_digit());
+        (cell.contains(['.', '-', 'h']) || is_four_digits)
             && written::parse(&format!("2000-01-01 {cell}"))
                 .is_some_and(|it| it.time.is_some() && it.suffix == written::Suffix::None)
     };
@@ -260,7 +267,9 @@ pub fn find(names: &[String], rows: &[&[String]], file_options: &FileOptions) ->
         let takes_tail = style == Style::Calendar && !(lacks_clock && clock.is_empty());
         let tail = (0..names.len()).filter(|at| takes_tail && is_half_day(at) && is_local).collect();
         let clock_style = match clock[..] {
-            [only] if !is_dotted(only) => columns[only].clock_style(),
+            [only] if !is_dotted(only) || columns[only].mostly(|cell| cell.parse::<u16>().is_ok()) => {
+                columns[only].clock_style()
+            }
             _ => ClockStyle::Text,
         };
         // Beside `time_utc`, a column of zones says where the device is, and not how to read the time.

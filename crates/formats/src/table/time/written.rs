@@ -237,7 +237,9 @@ fn take<'a>(tokens: &mut Vec<Token<'a>>, at: usize, fits: impl Fn(&Token) -> boo
 fn take_clock(tokens: &mut Vec<Token>, at: usize) -> Option<(Time, bool)> {
     let mut hour = tokens.remove(at).number()?;
     let is_pair = |token: &Token| token.is_digits() && token.text.len() == 2;
-    let minute = take(tokens, at, |token| is_pair(token) && ":.-_".contains(token.mark));
+    // French writes `09h30`.
+    let has_h = tokens.get(at + 1).is_some_and(is_pair) && take(tokens, at, |token| token.is("h")).is_some();
+    let minute = take(tokens, at, |token| is_pair(token) && (has_h || ":.-_".contains(token.mark)));
     let second = take(tokens, at, |token| is_pair(token) && minute.is_some_and(|minute| minute.mark == token.mark));
     let is_fraction = |token: &Token| ".,".contains(token.mark) || (token.mark == ':' && token.text.len() == 3);
     let fraction = take(tokens, at, |token| second.is_some() && token.is_digits() && is_fraction(token));

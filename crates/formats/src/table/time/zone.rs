@@ -28,6 +28,8 @@ const ZONE_PHRASES: [&str; 8] = [
     "pacifictime",
     "europeantime",
 ];
+/// Abbreviations of zones that are ordinary words too.
+const ALSO_WORDS: [&str; 2] = ["WEST", "WET"];
 /// One instant in January and one in July, so that both of a zone's abbreviations show.
 const SEASONS: [Timestamp; 2] = [Timestamp::constant(1_736_942_400, 0), Timestamp::constant(1_752_580_800, 0)];
 
@@ -67,7 +69,13 @@ pub fn is_zone_column(name: &str, cells: &[&str]) -> bool {
             "tz" | "tzcd" | "tzname" | "tzoffset" => {
                 cell.parse::<f64>().map_or(true, |hours| first.parse().is_ok_and(|it: f64| (it - hours).abs() <= 1.0))
             }
-            "zone" | "offset" => cell.contains(':') || (is_abbreviation(cell) && !["WEST", "WET"].contains(cell)),
+            "zone" | "offset" => {
+                // `-1000` may be a calibration's offset, but no number is written as `+0900` or `-0500`.
+                let is_hhmm = cell.len() == 5
+                    && !cell.contains(['.', ','])
+                    && ["+0", "-0", "+1"].iter().any(|start| cell.starts_with(start));
+                is_hhmm || cell.contains(':') || (is_abbreviation(cell) && !ALSO_WORDS.contains(cell))
+            }
             _ => false,
         };
         (is_unmistakable || fits_name) && parse(cell).is_some()
@@ -89,7 +97,7 @@ pub fn in_object<'a>(values: &'a BTreeMap<String, Value>, time_key: &str, option
     usable(stated, options).filter(|_| !matches!(zone_in_name(time_key, true), Ok(Some(_))))
 }
 
-/// Fails if a line above the header mentions a zone other than `assumed`.
+/// Fails if a line above the header or below the rows mentions a zone other than `assumed`.
 ///
 /// The line may be about something other than the rows' times, so the user has to decide.
 pub fn check_titles(titles: &[Line], assumed: &Zone) -> Result<(), BodyError> {
@@ -109,8 +117,10 @@ pub fn check_titles(titles: &[Line], assumed: &Zone) -> Result<(), BodyError> {
 
 fn mentions_other_zone(title: &Line, text: &str, assumed: &Zone) -> bool {
     let named = Vec::from_iter(title.filled().filter_map(|cell| zone_in_name(cell, true).ok().flatten()));
-    let abbreviations =
-        Vec::from_iter(text.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| is_abbreviation(word)));
+    let label = letters(text);
+    let is_about_time = label.contains("time") || label.contains("zone") || text.split(' ').any(written::is_clock);
+    let is_zone = |word: &&str| is_abbreviation(word) && (is_about_time || !ALSO_WORDS.contains(word));
+    let abbreviations = Vec::from_iter(text.split(|c: char| !c.is_ascii_alphabetic()).filter(is_zone));
     let is_assumed = |word: &&str| SEASONS.iter().any(|at| assumed.tz().to_offset_info(*at).abbreviation() == *word);
     if named.iter().any(|zone| zone != assumed) || !abbreviations.iter().all(is_assumed) {
         return true;
@@ -124,9 +134,9 @@ fn mentions_other_zone(title: &Line, text: &str, assumed: &Zone) -> bool {
                 if seconds != 0 && SEASONS.iter().all(|at| assumed.tz().to_offset(*at).seconds() != seconds)
         )
     });
-    let label = letters(text);
     let is_about_zone = ZONE_LABELS.iter().chain(&ZONE_PHRASES).any(|it| label.contains(it));
     let is_nonzero_offset = label.contains("offset") && text.contains(|c: char| ('1'..='9').contains(&c));
-    let confirms_assumed = !(named.is_empty() && abbreviations.is_empty()) && !is_nonzero_offset;
+    let names_a_zone = !named.is_empty() || !abbreviations.is_empty();
+    let confirms_assumed = names_a_zone && !is_nonzero_offset;
     has_other_offset || (is_about_zone && !confirms_assumed)
 }
