@@ -18,16 +18,24 @@ impl Site {
         written
     }
 
-    /// A row from another tool, and its stream record with the test's clock in place of the machine's.
+    /// A row from another tool, and then some time.
     async fn put_skewed_row(&self, skew: i64, temp: i64, seconds: i64) {
         let at = self.now() + jiff::SignedDuration::from_secs(skew);
         self.put_row(&at.to_string(), json!({"temp": temp})).await;
-        for record in self.wire.stream.read(10).await.unwrap() {
+        self.follow_stream_for(seconds).await;
+    }
+
+    /// Gives the worker the waiting stream records with the test's clock in place of the machine's, and lets time pass.
+    pub(super) async fn follow_stream_for(&self, seconds: i64) {
+        let batch = self.wire.stream.read(1_000).await.unwrap();
+        let mut records = Vec::new();
+        for record in &batch {
             let mut json: Value = serde_json::from_str(&record.json).unwrap();
             json["dynamodb"]["ApproximateCreationDateTime"] = json!(self.now().as_second());
-            crate::events::invoke(self, "worker", &json!({"Records": [json]}).to_string()).await;
-            self.wire.stream.consume(record.position).await.unwrap();
+            records.push(json);
         }
+        crate::events::invoke(self, "worker", &json!({"Records": records}).to_string()).await;
+        self.wire.stream.consume(batch.last().unwrap().position).await.unwrap();
         self.pass(seconds).await;
     }
 }
@@ -167,6 +175,28 @@ async fn other_tools_rows_count_when_they_arrive_too() {
         site.put_skewed_row(50 * 60, temp, 10).await;
     }
     site.has_heard(&["fired t1", "resolved t1"]);
+}
+
+#[tokio::test]
+async fn another_tool_s_slow_clock_fires_on_arrival() {
+    let site = Site::new(freezer()).await;
+    for temp in [4, 9, 4] {
+        site.put_skewed_row(-7 * HOUR, temp, 10).await;
+    }
+    site.has_heard(&["fired t1", "resolved t1"]);
+}
+
+#[tokio::test]
+async fn a_hold_runs_from_the_arrival_of_another_tool_s_row() {
+    let site = Site::new(json!({"field": "temp", "above": 8, "for": "10m"})).await;
+    // The review that follows a change of the rule has no stream record to take the delay from.
+    site.pass(120).await;
+    for (temp, seconds) in [(4, 120), (9, 300), (9, 299)] {
+        site.put_skewed_row(-7 * HOUR, temp, seconds).await;
+    }
+    site.has_heard(&[]);
+    site.pass(1).await;
+    site.has_heard(&["fired t1"]);
 }
 
 #[tokio::test]

@@ -55,6 +55,23 @@ async fn an_upload_in_small_requests_gives_the_same() {
     site.get(ALERTS).await.has(json!({"items": [alert]}));
 }
 
+/// Rows with no skew are another tool's, or those of a request whose newest reading is on time.
+#[tokio::test]
+async fn an_upload_that_the_worker_sees_half_written_gives_the_same() {
+    let site = fridge(warm()).await;
+    for part in morning("2025-11-21", &[(1, 4)]).as_array().unwrap().chunks(4) {
+        for reading in part {
+            let at = jiff::Timestamp::from_second(reading["timestamp"].as_i64().unwrap()).unwrap();
+            site.put_row(&at.to_string(), json!({"temp": reading["temp"]})).await;
+        }
+        site.follow_stream_for(5).await;
+    }
+    site.pass(60).await;
+    site.has_heard(&["late t1"]);
+    let alert = json!({"late": true, "since": "2025-11-21T01:00:00Z", "resolved_at": "2025-11-21T04:00:00Z"});
+    site.get(ALERTS).await.has(json!({"items": [alert]}));
+}
+
 #[tokio::test]
 async fn each_day_of_arrival_has_one_notice_and_none_is_repeated() {
     let site = fridge(warm()).await;

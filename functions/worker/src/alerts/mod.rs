@@ -1,5 +1,6 @@
 //! Decides when alerts fire and resolve. Stream records and timers only say where to look: the rows decide.
 
+mod delayed;
 mod deliver;
 mod late;
 mod replay;

@@ -14,12 +14,15 @@ use telemetry::{Scan, Selection};
 
 use super::{
     LATE_AFTER, PAGE, Verdict, Written,
+    delayed::Delayed,
     replay::{Replay, StartFinder, turns},
     samples::{Sample, walk_back},
 };
 
 /// How long an alert on old readings waits for the rest of their upload, which may show that the breach is over.
 const UPLOAD_WAIT: SignedDuration = SignedDuration::from_secs(3);
+/// The same, while a large upload is seen to be under way. No request takes longer.
+const LARGE_UPLOAD_WAIT: SignedDuration = SignedDuration::from_secs(30);
 /// On AWS a timer can run this long after it was due.
 const TIMER_DELAY: SignedDuration = SignedDuration::from_mins(2);
 
@@ -82,7 +85,7 @@ pub(super) async fn judge(covered: &Covered<'_>, case: &Case, news: &[Written]) 
     let last_transition = watch.from.unwrap_or_default();
     let mut from = None;
     let mut finder = StartFinder::new(rule, horizon);
-    let samples = values_back_to(rule, &ward.history, window(rule, is_firing, &ward.history), |sample| {
+    let mut samples = values_back_to(rule, &ward.history, window(rule, is_firing, &ward.history), |sample| {
         let from = *from.get_or_insert(if is_server_time { last_transition - sample.lag() } else { last_transition });
         let is_good_at_floor = sample.at <= floor && turns(rule, false, sample) == Some(false);
         finder.is_start(is_firing, sample) || is_good_at_floor || sample.at <= from
@@ -90,6 +93,13 @@ pub(super) async fn judge(covered: &Covered<'_>, case: &Case, news: &[Written]) 
     .await?;
     if !is_firing && samples.first().is_some_and(|newest| newest.at < ward.floor - MAX_AGE) {
         return Ok(Verdict::Stay(None));
+    }
+
+    let mut wait = None;
+    if let Some(newest) = samples.first_mut().filter(|_| !news.is_empty()) {
+        let delayed = Delayed::among(news, rule, now);
+        delayed.iter().for_each(|delayed| delayed.apply_to(newest, now));
+        wait = upload_wait(delayed, newest).filter(|_| !has_waited(watch, now));
     }
 
     let mut replay = Replay::new(rule, samples, from.unwrap_or(last_transition), now);
@@ -104,15 +114,22 @@ pub(super) async fn judge(covered: &Covered<'_>, case: &Case, news: &[Written]) 
             let at = if case.fired_at().is_some_and(|fired| turn.at < fired) { by_server_clock } else { turn.at };
             return Ok(Verdict::Turn(Turn { at, ..turn }));
         }
-        let at = match replay.end_of_breach() {
-            Some(end) if end <= late_before => continue,
-            None if lag > LATE_AFTER && !news.is_empty() && !has_waited(watch, now) => {
-                return Ok(Verdict::Stay(Some(now + UPLOAD_WAIT)));
-            }
-            None if lag > LATE_AFTER => by_server_clock,
+        let at = match (replay.end_of_breach(), wait) {
+            (Some(end), _) if end <= late_before => continue,
+            (None, Some(wait)) => return Ok(Verdict::Stay(Some(now + wait))),
+            (None, None) if lag > LATE_AFTER => by_server_clock,
             _ => turn.at,
         };
         return Ok(Verdict::Turn(Turn { at: at.max(floor), ..turn }));
+    }
+}
+
+/// How long a breach that lasts up to the newest value waits for further readings. `None` if that value is recent.
+fn upload_wait(delayed: Option<Delayed>, newest: &Sample) -> Option<SignedDuration> {
+    match delayed.filter(|delayed| delayed.is_late(newest)) {
+        Some(delayed) if delayed.is_part_of_upload => Some(LARGE_UPLOAD_WAIT),
+        Some(_) => Some(UPLOAD_WAIT),
+        None => (newest.lag() > LATE_AFTER).then_some(UPLOAD_WAIT),
     }
 }
 

@@ -29,6 +29,11 @@ impl Written {
         self.attributes.contains(field) || field.split_once('.').is_some_and(|(map, _)| self.attributes.contains(map))
     }
 
+    /// The stream's time for the write, to the second. `None` if that is missing or has not come yet.
+    pub(super) fn written_at(&self, now: Timestamp) -> Option<Timestamp> {
+        (self.before <= now + TOLERANCE).then(|| self.before - SignedDuration::from_secs(1))
+    }
+
     /// When the row arrived, if that is known and was after its own time.
     pub(super) fn delayed_arrival(&self, now: Timestamp) -> Option<Timestamp> {
         let arrival = match self.skew {
