@@ -209,7 +209,7 @@ impl System {
             let caller = Caller { store: self.store.clone(), token, who, is_restricted: false };
             let access = Access { caller, domain, role: None, need: PhantomData };
             access.permit(None)?;
-            certificates::check(&mut lookup, &access.domain, thing, certificate).await?;
+            certificates::check(&mut lookup, &access, thing, certificate).await?;
             Ok(access)
         })
         .await

@@ -7,13 +7,12 @@ use serde_json::{Value, json};
 
 use super::{Holder, Secret, Token, TokenInfo, key};
 use crate::{
-    Error, Name, Result, Stored,
-    access::{Access, Edit, Lookup},
-    domains::{self, Domain},
-    entity, id_records,
+    Error, Name, Result,
+    access::{Access, Edit, Lookup, WriteReadings},
+    domains, entity, id_records,
     schema::Table,
     store::{Key, Write},
-    things::{self, Thing},
+    things::{self, HardwareAddress, Thing},
 };
 
 /// Lets the certificate with this ID write the thing's readings. It is listed and revoked like any key of the thing.
@@ -43,18 +42,27 @@ pub(crate) fn record_keys(domain: &Name, thing: &Name) -> [Key; 2] {
 /// Refuses a certificate that may have been issued for a deleted thing or domain of the same name.
 pub(crate) async fn check(
     lookup: &mut Lookup<'_>,
-    domain: &Stored<Domain>,
-    thing: &Name,
+    access: &Access<WriteReadings>,
+    topic_thing: &Name,
     certificate: &str,
 ) -> Result<()> {
-    let thing_key = things::key(&domain.value.domain, thing);
-    let domain_record = lookup.id_record(&domain.key()).await?;
-    let thing_record = lookup.id_record(&thing_key).await?;
-    if domain_record.deletion().is_none() && thing_record.deletion().is_none() {
+    let domain = &access.domain;
+    let mut thing = topic_thing.clone();
+    // The readings go to the thing that has this address, however that spells it.
+    if HardwareAddress::of(topic_thing).is_some() {
+        let senders = Box::pin(access.find_senders(std::slice::from_ref(topic_thing))).await?;
+        thing = senders[topic_thing].name().clone();
+    }
+    let thing_key = things::key(access.name(), &thing);
+    let mut was_deleted = false;
+    for entity in [&domain.key(), &things::key(access.name(), topic_thing), &thing_key] {
+        was_deleted |= lookup.id_record(entity).await?.deletion().is_some();
+    }
+    if !was_deleted {
         return Ok(());
     }
 
-    let token_key = key(&Secret::for_certificate(&domain.value.domain, thing, certificate).id());
+    let token_key = key(&Secret::for_certificate(access.name(), &thing, certificate).id());
     lookup.fetch([token_key.clone(), thing_key.clone()]).await?;
     let token = lookup.item(&token_key).and_then(|item| Token::decode(item, lookup.store.now()));
     if let Some(Holder::Thing { domain_id, thing_id, .. }) = token.map(|token| token.holder)

@@ -71,6 +71,28 @@ async fn only_a_registered_certificate_writes_under_a_name_that_was_deleted() {
     }
 }
 
+#[tokio::test]
+async fn another_spelling_of_a_deleted_address_needs_a_registered_certificate_too() {
+    let app = App::with_domain().await;
+    let things = "/v1/domains/acme/things";
+    let thing = format!("{things}/A84041FFFF0000AB");
+    let certificate = "a".repeat(64);
+    let mut event: Value = serde_json::from_str(&message("acme", r#"{"v": 1}"#)).unwrap();
+    event["thing"] = json!("a84041ffff0000ab");
+    event["principal"] = json!(certificate);
+    let stored = async || invoke(&app, "adapters", &event.to_string()).await.1["stored"].clone();
+    app.post(things, json!({"thing": "A84041FFFF0000AB"})).await.is(201);
+    assert_eq!(stored().await, 1);
+
+    app.delete(&thing).await.is(202);
+    app.settle().await;
+    app.post(things, json!({"thing": "A84041FFFF0000AB"})).await.is(201);
+    assert_eq!(stored().await, 0);
+    app.post(&format!("{thing}/certificates"), json!({"certificate": certificate})).await.is(201);
+    assert_eq!(stored().await, 1);
+    assert_eq!(app.all(&format!("{thing}/metrics")).await.len(), 1);
+}
+
 #[test]
 fn the_rule_selects_what_the_sample_event_has_from_the_topic_that_the_policy_pins() {
     let sql = TEMPLATE["Resources"]["MqttRule"]["Properties"]["TopicRulePayload"]["Sql"].as_str().unwrap();
