@@ -99,6 +99,15 @@ pub(crate) fn remember<T: Entity>(entity: &Stored<T>) -> Option<Write> {
     (!edits.is_empty()).then(|| Write::update(key(&entity.key()), edits))
 }
 
+/// For new entities: the writes that replace the records of earlier entities of their names. A name with no record
+/// needs none until a token is issued.
+pub(crate) async fn supersede<T: Entity>(store: &Store, entities: &[&Stored<T>]) -> Result<Vec<Write>> {
+    let keys = entities.iter().map(|entity| key(&entity.key())).collect();
+    let found = store.get_many(keys, Freshness::Consistent).await?;
+    let reused = entities.iter().filter(|entity| found.contains_key(&key(&entity.key())));
+    Ok(reused.filter_map(|entity| remember(entity)).collect())
+}
+
 /// Records the id that a token carries, for an overwritten entity whose id was never recorded. Returns `false` if
 /// an id has been recorded meanwhile.
 pub(crate) async fn adopt(store: &Store, entity: &Key, id: &str) -> Result<bool> {

@@ -218,7 +218,7 @@ pub async fn create(
     foreign::refuse_claimed(store, access.name(), Vec::from_iter(names.clone())).await?;
     // A transaction holds 100 items. A thing comes with its entry in the log, and may come with a key and
     // an id record.
-    let size = if with_keys { 25 } else { 50 };
+    let size = if with_keys { 25 } else { 33 };
     for (done, batch) in new.chunks(size).enumerate().map(|(index, batch)| (index * size, batch)) {
         insert(access, batch).await.map_err(|error| match error {
             _ if done == 0 => error,
@@ -236,7 +236,9 @@ fn partly(cause: &str, done: usize) -> String {
 }
 
 async fn insert(access: &Access<Edit>, batch: &[(Stored<Thing>, Option<Secret>)]) -> Result<()> {
-    let (store, mut writes) = (access.store(), Vec::new());
+    let store = access.store();
+    let without_key = Vec::from_iter(batch.iter().filter(|(_, secret)| secret.is_none()).map(|(thing, _)| thing));
+    let mut writes = id_records::supersede(store, &without_key).await?;
     for (thing, secret) in batch {
         let mut created = json!(thing);
         created["key"] = json!(secret.as_ref().map(Secret::id));

@@ -89,6 +89,19 @@ async fn a_key_that_met_a_script_s_delete_stays_ended() {
 }
 
 #[tokio::test]
+async fn an_overwritten_thing_is_the_last_that_the_api_created_under_its_name() {
+    let app = App::with_domain().await;
+    let state = format!("{THING}/state");
+    let old = app.key(THINGS, json!({"thing": "t1"})).await;
+    app.delete_item("things", json!({"domain": "acme", "thing": "t1"})).await;
+    app.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
+    app.patch(&state, json!({"desired": {"on": true}})).await.is(200);
+    put_thing(&app).await;
+    assert_eq!(write(&old).await, 401);
+    app.get(&state).await.has(json!({"desired": {"on": true}}));
+}
+
+#[tokio::test]
 async fn an_overwritten_user_keeps_tokens_memberships_and_password() {
     let (app, script) = with_ada().await;
     let session = holder(&app, sign_in(&app, "ada", PASSWORD).await);
