@@ -32,6 +32,12 @@ SKIPPED = {
     "retention::what_is_past_retention": "it reads the embedded store's stream",
     "fleets::the_time_index_costs": "moto reports fixed capacity units",
     "writing::a_thing_key_s_reading_costs": "moto reports fixed capacity units",
+    "adapters::identity::an_address_in_another_spelling": "moto reports fixed capacity units",
+    "foreign::keys::": "they read the embedded store's stream",
+    "aggregates::interval_model": "it reads the embedded store's stream",
+    "aggregates::intervals::values_far": "it reads the embedded store's stream",
+    "aggregates::intervals::a_replaced_meter": "it has more rows than moto takes in good time",
+    "ranges::a_file_with_no_limit": "it has more rows than moto takes in good time",
     "swelling::a_thingsboard_reading": "it has more fields than moto takes in good time",
 }
 # `moto_server` has threads and no locks, so its conditions and transactions are not atomic. With one thread they are.
