@@ -32,8 +32,10 @@ struct UsualStep {
 impl UsualStep {
     /// From the rises that end at the run `before` or earlier, and those that start at the run `after` or later.
     fn around(runs: &[Run], before: usize, after: usize) -> Self {
-        let earlier = nearest_rises(runs[..=before].windows(2).rev(), |pair| pair[1].count);
-        let later = nearest_rises(runs[after..].windows(2), |pair| pair[0].count);
+        let first = before - steps_within_reach(runs[1..=before].iter().rev());
+        let last = after + steps_within_reach(runs[after..runs.len() - 1].iter());
+        let earlier = ordinary_rises(&runs[first..=before]).rev().take(NEAREST_RISES);
+        let later = ordinary_rises(&runs[after..=last]).take(NEAREST_RISES);
         let rises = Vec::from_iter(earlier.chain(later));
         let mut sizes = Vec::from_iter(rises.iter().map(|pair| pair[1].value - pair[0].value));
         let mut lengths = Vec::from_iter(rises.iter().map(|pair| pair[1].first - pair[0].last));
@@ -51,17 +53,29 @@ impl UsualStep {
     }
 }
 
-/// `pairs` are adjacent runs, the nearest first. `values_passed` counts the values on the way to a pair's rise.
-fn nearest_rises<'a>(
-    pairs: impl Iterator<Item = &'a [Run]>,
-    values_passed: fn(&[Run]) -> usize,
-) -> impl Iterator<Item = &'a [Run]> {
+/// How many of the runs, the nearest first, the search for rises may pass over.
+fn steps_within_reach<'a>(runs: impl Iterator<Item = &'a Run>) -> usize {
     let mut distance = 0;
-    let within_reach = pairs.take(SEARCH_RUNS).take_while(move |pair| {
-        distance += values_passed(pair);
+    let within_reach = runs.take(SEARCH_RUNS).take_while(|run| {
+        distance += run.count;
         distance <= SEARCH_VALUES
     });
-    within_reach.filter(|pair| pair[0].is_below(&pair[1])).take(NEAREST_RISES)
+    within_reach.count()
+}
+
+/// The pairs of adjacent runs between which the counter rises, other than out of a dip or into a spike.
+/// Otherwise a sensor that fails often would make its own glitches look usual.
+fn ordinary_rises(runs: &[Run]) -> impl DoubleEndedIterator<Item = &[Run]> {
+    let is_ordinary = move |(place, pair): &(usize, &[Run])| {
+        let rise = pair[1].value - pair[0].value;
+        let is_slight = |growth: f64| growth >= 0.0 && growth * IMPLAUSIBLE_STEPS < rise;
+        let ends_dip = runs[..*place].last().is_some_and(|previous| is_slight(pair[1].value - previous.value));
+        // A daily total that rises once and is reset also returns to where it was, but that is 0.
+        let starts_spike =
+            !pair[0].may_be_outage() && runs.get(place + 2).is_some_and(|next| is_slight(next.value - pair[0].value));
+        pair[0].is_below(&pair[1]) && !ends_dip && !starts_spike
+    };
+    runs.windows(2).enumerate().filter(is_ordinary).map(|(_, pair)| pair)
 }
 
 /// 0.01 for 12.25, and 1 for a whole number.
@@ -105,7 +119,14 @@ fn find_glitch(runs: &[Run], fall: usize) -> Option<Range<usize>> {
         }
     }
     candidates.sort_by_key(|glitch| count_values(&runs[glitch.clone()]));
-    candidates.into_iter().find(|glitch| is_small_fall(runs, fall) || would_book_too_much(runs, glitch))
+    candidates.retain(|glitch| is_small_fall(runs, fall) || would_book_too_much(runs, glitch));
+    let shortest = candidates.first()?;
+    // Between two spikes, the true value looks like a dip. The fall after the second spike tells them apart.
+    let falls_again = runs.get(shortest.end + 1).is_some_and(|next| next.is_below(&runs[shortest.end]));
+    let spike = candidates
+        .iter()
+        .find(|glitch| falls_again && glitch.end == fall && !runs[fall].may_be_outage() && !is_small_fall(runs, fall));
+    Some(spike.unwrap_or(shortest).clone())
 }
 
 /// Whether counting those runs, with each fall as a reset, gives far more than the counter can have grown.

@@ -49,6 +49,11 @@ fn each_kind_of_fall_is_told_apart() {
         ("300 120 300 301", "1", "a low glitch"),
         ("300 120 300 301 120 302", "2", "two low glitches"),
         ("700 0 702", "2", "a zero"),
+        ("5000 5001 5002 0 5003 0 5004 0 5005", "5", "every other value is a zero"),
+        ("700 0 702 0 704 0 706", "6", "nothing but zeros between the values"),
+        ("100 65535 101 65535 102", "2", "two high glitches"),
+        ("96 97 98 99 100 65535 101 65535 102 103", "7", "a true value between two high glitches"),
+        ("0 800 0 810 0 790 0 900", "3300", "daily totals that are read twice a day"),
         ("700 0 0 0 0 0 0 702", "2", "an outage"),
         ("700 -1 -1 -1 -1 -1 702", "2", "an outage with an error code"),
         ("100 101 65535 65535 102 103", "3", "a high glitch"),
@@ -77,6 +82,7 @@ enum Kind {
     LowGlitches,
     HighGlitches,
     Outages,
+    Dropouts,
     Jitter,
     Overflow,
     Replacement,
@@ -84,7 +90,7 @@ enum Kind {
     DailyRainGauge,
 }
 
-const KINDS: [Kind; 12] = [
+const KINDS: [Kind; 13] = [
     Kind::Steady,
     Kind::DailyTotal,
     Kind::SolarDailyTotal,
@@ -92,6 +98,7 @@ const KINDS: [Kind; 12] = [
     Kind::LowGlitches,
     Kind::HighGlitches,
     Kind::Outages,
+    Kind::Dropouts,
     Kind::Jitter,
     Kind::Overflow,
     Kind::Replacement,
@@ -149,6 +156,7 @@ fn made_up(kind: Kind, random: &mut Rng) -> (Values, f64) {
             wrong_values_left = if kind == Kind::Outages { random.u8(1..30) } else { random.u8(1..=3) };
         }
         let shown = match kind {
+            Kind::Dropouts if index > 0 && index < count - 1 && random.u8(..3) == 0 => 0,
             _ if wrong_values_left == 0 || index == count - 1 => register,
             Kind::LowGlitches => random.i64(0..register),
             Kind::HighGlitches => register * random.i64(2..100),
