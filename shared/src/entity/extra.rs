@@ -31,15 +31,36 @@ const SECRET_PARTS: [&str; 14] = [
 const SECRET_WORDS: [&str; 6] = ["pin", "puk", "pw", "otp", "auth", "jwt"];
 
 fn suggests_secret(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
-    SECRET_PARTS.iter().any(|part| name.contains(part)) || words.any(|word| SECRET_WORDS.contains(&word))
+    let lower = name.to_ascii_lowercase();
+    // A word ends at anything but a letter, and where a capital follows a small letter, as in `simPin`.
+    let is_same_word = |a: &u8, b: &u8| {
+        a.is_ascii_alphabetic() && b.is_ascii_alphabetic() && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
+    };
+    let is_secret_word = |word: &[u8]| SECRET_WORDS.iter().any(|secret| word.eq_ignore_ascii_case(secret.as_bytes()));
+    SECRET_PARTS.iter().any(|part| lower.contains(part)) || name.as_bytes().chunk_by(is_same_word).any(is_secret_word)
+}
+
+/// Whether the text is a URL with a password, or JSON with a name that suggests a secret.
+fn holds_secret(text: &str) -> bool {
+    let authority = text.split_once("://").and_then(|(_, rest)| rest.split('/').next());
+    let credentials = authority.and_then(|authority| authority.rsplit_once('@'));
+    credentials.is_some_and(|(credentials, _)| credentials.contains(':'))
+        || serde_json::from_str(text).is_ok_and(|json| names_secret(&json))
+}
+
+fn names_secret(json: &serde_json::Value) -> bool {
+    match json {
+        serde_json::Value::Object(map) => map.iter().any(|(name, entry)| suggests_secret(name) || names_secret(entry)),
+        serde_json::Value::Array(list) => list.iter().any(names_secret),
+        _ => false,
+    }
 }
 
 /// The attribute's value, with [`MASK`] wherever a name suggests a secret, at any depth.
 pub(super) fn masked(name: &str, attribute: &AttributeValue) -> Value {
     match attribute {
         _ if suggests_secret(name) => Value::Text(MASK.to_owned()),
+        AttributeValue::S(text) if holds_secret(text) => Value::Text(MASK.to_owned()),
         AttributeValue::M(map) => {
             Value::Map(map.iter().map(|(key, entry)| (key.clone(), masked(key, entry))).collect())
         }

@@ -123,6 +123,15 @@ impl Seat {
         let member = item.clone().filter(|item| item.binds(domain, user.as_ref()));
         Ok(Self { user: user.filter(Stored::is_live), item, member })
     }
+
+    /// The membership, even if its role is a word that gives no access. `init` could give that word a meaning later.
+    fn removable(self, domain: &Stored<Domain>) -> Option<Stored<Membership>> {
+        let Self { user, item, member } = self;
+        let is_roleless = |item: &Stored<Membership>| item.unknown_word().is_some();
+        let roleless = item.filter(|item| is_roleless(item) && item.is_between(domain, user.as_ref()));
+        // With `extra`, so that the audit log has the word.
+        member.or(roleless.map(|item| item.showing_extra(true)))
+    }
 }
 
 /// Keys are given to dashboards and scripts, which have no need of people's names.
@@ -281,7 +290,7 @@ async fn unseat(
     allow: impl Fn(&Stored<Membership>) -> Result<()>,
 ) -> Result<bool> {
     let (store, mut backoff, mut seen) = (&caller.store, Backoff::default(), false);
-    while let Some(member) = Seat::read(store, domain, username).await?.member {
+    while let Some(member) = Seat::read(store, domain, username).await?.removable(domain) {
         seen = true;
         allow(&member)?;
         let mut writes = vec![Write::delete(member.key()).when(member.unchanged())];

@@ -35,6 +35,8 @@ async fn our_role_words_count_in_any_case_and_others_give_nothing() {
     app.delete(&format!("{members}/admin")).await.is(204);
     app.put(&format!("{members}/d"), json!({"role": "viewer"})).await.is(201);
     app.get(&format!("{members}/d")).await.has(json!({"role": "viewer", "extra": {"why": "spam"}}));
+    app.delete(&format!("{members}/e")).await.is(204);
+    app.delete(&format!("{members}/e")).await.is(404);
 }
 
 #[tokio::test]
@@ -93,6 +95,18 @@ async fn extra_is_for_admins_masked_and_removable() {
     app.key("/v1/users/u/tokens", json!({})).await.get("/v1/users/u").await.is(200).has(json!({"extra": null}));
     let left = app.patch("/v1/users/u", json!({"extra": {"password": null}})).await.is(200);
     assert_eq!(left["extra"], json!({"apiKey": "(hidden)", "team": "a"}));
+}
+
+#[tokio::test]
+async fn secrets_are_masked_in_camel_case_names_urls_and_json_text() {
+    let app = App::with_domain().await;
+    let mut thing = json!({"domain": "acme", "thing": "t1", "simPin": 1234, "broker": "mqtt://u:p@host",
+        "config": r#"{"wifi": {"password": "p"}}"#});
+    let plain = json!({"shipping": "post", "manual": "https://host:8080/a@b", "limits": r#"{"max": 3}"#});
+    thing.as_object_mut().unwrap().extend(plain.as_object().unwrap().clone());
+    app.put_item("things", thing).await;
+    let hidden = json!({"simPin": "(hidden)", "broker": "(hidden)", "config": "(hidden)"});
+    app.get(THING).await.has(json!({"extra": hidden})).has(json!({"extra": plain}));
 }
 
 #[tokio::test]
