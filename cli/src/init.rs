@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     /// Do not read through the readings, for unknown things and for other tools' keys
-    #[arg(long, conflicts_with = "assign")]
+    #[arg(long, conflicts_with_all = ["assign", "key_zone"])]
     no_scan: bool,
     /// Say which domain the rows of an ambiguous dotted key belong to
     #[arg(long, value_name = "KEY=DOMAIN", value_parser = assignment)]
@@ -95,7 +95,9 @@ pub async fn run(args: Args) -> Result<()> {
     changes.extend(survey.domains.iter().map(|domain| format!("register the domain `{domain}`")));
     changes.extend(survey.things.iter().map(|(domain, thing)| format!("register the thing `{thing}` in `{domain}`")));
     changes.extend(decisions.changes.iter().cloned());
-    changes.extend(survey.key_changes(&system, &decisions.answers).await?);
+    let key_changes = survey.key_changes(&system, &decisions.answers).await?;
+    let changes_replies = !key_changes.is_empty() || !decisions.changes.is_empty();
+    changes.extend(key_changes);
     list(if args.dry_run { "Without --dry-run this would:" } else { "This will:" }, &changes);
     if changes.is_empty() {
         say!("Nothing to change.");
@@ -110,6 +112,10 @@ pub async fn run(args: Args) -> Result<()> {
     }
     decisions.apply(&system, &survey).await?;
     let left = survey.adopt(&system, &decisions.answers).await?;
+    // Otherwise a query right after this command could still lack the rows. No server runs on incomplete tables.
+    if changes_replies && plan.steps.is_empty() {
+        setup::wait_for_caches().await;
+    }
     if left > 0 {
         say!("Rows not moved, because their thing has another row with that timestamp: {left}");
     }

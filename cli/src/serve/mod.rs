@@ -36,6 +36,10 @@ pub async fn run(args: Args) -> Result<()> {
     let Backend { store, embedded, stream, place, admin } = Backend::open(&args).await?;
     let listener = bind(args.listen, "--listen").await?;
     let url = url_of(&listener)?;
+    if embedded.is_some() {
+        let announce = || say!("Checking the stored readings for other tools' keys. This is done once...");
+        shared::setup::adopt_earlier_keys(&System::new(store.clone()), announce).await?;
+    }
     let mut router =
         app::router(|_| store.clone(), &args.cors_origins).layer((Extension(courier.clone()), Extension(provider)));
     if let Some(embedded) = &embedded {

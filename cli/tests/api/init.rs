@@ -154,6 +154,7 @@ async fn what_other_tools_wrote_counts_once_init_is_told_what_it_means() {
     let app = &account.app;
     app.get("/v1/users/boss").await.has(json!({"operator": false, "extra": {"operator": true}}));
     app.get(METRICS).await.refuses(409, "--key-zone");
+    says(&refusal(account.command(&["init", "--no-scan", "--key-zone", "acme=UTC"])), &["cannot be used with"]);
 
     let flags = "--keep-operator boss --not-operator driver --role owner=admin --role banned=none --settings apply \
                  --key-zone acme=Europe/Berlin";

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod answers;
+mod earlier_keys;
 mod foreign_keys;
 mod retentions;
 mod review;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 pub use self::{
     answers::Answers,
+    earlier_keys::adopt_earlier_keys,
     review::{Review, Unconfirmed},
     survey::{Move, Survey},
     tables::{Addition, STACK_TAG, Step, TablePlan, complete_tables, stream_arn},
@@ -22,6 +24,7 @@ use crate::{
     domains::{self, Domain},
     entity,
     schema::Table,
+    store::CACHE_TIME,
     tokens::{Holder, NewToken, Ring, Secret},
     users::{self, User},
 };
@@ -35,6 +38,11 @@ async fn patiently<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Re
         }
     }
     call().await
+}
+
+/// Waits until no running server or function holds an item in its cache that was changed before this call.
+pub async fn wait_for_caches() {
+    tokio::time::sleep(CACHE_TIME.unsigned_abs()).await;
 }
 
 /// What [`operator_token`] would change, besides issuing a token.
