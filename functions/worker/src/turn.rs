@@ -75,7 +75,7 @@ async fn run(system: &System, courier: &Courier, job: &mut Job, until: Timestamp
         Task::Watch { domain, rule, thing } => {
             alerts::settle(system, domain, rule, thing, &[]).await.map(|()| Step::Done)
         }
-        Task::Deliver(delivery) => alerts::deliver(system, courier, delivery, &mut job.cursor).await,
+        Task::Deliver(delivery) => alerts::deliver(system, courier, delivery, &job.cursor).await,
         Task::FindRows { domain, thing } => upkeep::find_rows(system, domain, thing, &mut job.cursor, until).await,
         Task::RestampDomain { domain } => upkeep::restamp_domain(system, domain, &mut job.cursor).await,
         Task::RestampThing { domain, thing } => {

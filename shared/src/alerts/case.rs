@@ -80,7 +80,7 @@ impl Case {
         let Some(domain) = domain.and_then(Stored::<Domain>::decode).filter(Stored::is_live) else { return Ok(None) };
         let shelf = Shelf::of(store, &domain);
         let slot = shelf.slot::<Watch>(&sort, watch.as_deref())?;
-        let (mut watch, mut firing) = (slot.value.clone().unwrap_or_default().as_of(store.now()), None);
+        let (mut watch, mut firing) = (slot.value.clone().unwrap_or_default().without_future_times(store.now()), None);
         if let Some(id) = &watch.alert {
             let alert = shelf.get::<Filed>(history::sort_key(id)).await?;
             firing = alert.value.clone().filter(|filed| filed.alert.state == State::Firing).map(|filed| (filed, alert));

@@ -62,7 +62,7 @@ impl Watch {
     }
 
     /// Drops the times that were written while the server's clock was ahead.
-    pub(super) fn as_of(mut self, now: Timestamp) -> Self {
+    pub(super) fn without_future_times(mut self, now: Timestamp) -> Self {
         self.from.take_if(|from| is_from_wrong_clock(*from, now));
         self.arrivals.take_if(|run| is_from_wrong_clock(run.last, now));
         self
@@ -93,7 +93,10 @@ impl System {
         let pairs = rules.into_iter().zip(watches);
         let now = self.store.now();
         Ok(pairs
-            .map(|(filed, slot)| Lookout { rule: filed.rule, watch: slot.value.unwrap_or_default().as_of(now) })
+            .map(|(filed, slot)| Lookout {
+                rule: filed.rule,
+                watch: slot.value.unwrap_or_default().without_future_times(now),
+            })
             .collect())
     }
 
