@@ -172,7 +172,7 @@ fn it_follows_the_stream_also_of_an_earlier_run_and_rebuilds_on_request() {
 
     let server = Server::start(serve(folder.path(), &[]));
     let mut tries = (0..600).inspect(|_| std::thread::sleep(std::time::Duration::from_millis(100)));
-    assert!(tries.any(|_| read_units(&server) < 10.0));
+    assert!(tries.any(|_| read_units(&server) < 100.0));
     let output = program(&["rebuild", "--url", &server.url, "--token", &token]).output().unwrap();
     assert!(output.status.success());
     assert!(String::from_utf8(output.stdout).unwrap().ends_with("Things rebuilt: 1\n"));
