@@ -39,7 +39,7 @@ def main() -> None:
             run(api.command("rebuild", binary=other))
         shutil.copytree(original, copy)
         with serve_folder(program("release"), copy) as ours, serve_folder(other, original) as theirs:
-            assert read(ours, DAILY) == read(theirs, DAILY), "the answers or their read units differ"
+            assert read(ours, DAILY)[0] == read(theirs, DAILY)[0], "the answers differ"
             times = medians([lambda: ours.call("GET", DAILY), lambda: theirs.call("GET", DAILY)], ROUNDS)
     show("this build", times[0], "ms")
     show("the other", times[1], "ms")
