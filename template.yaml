@@ -744,7 +744,7 @@ Resources:
       BuildProperties: { Binary: worker }
     Properties:
       Description: Day blocks, latest values, alerts and deferred work
-      CodeUri: functions/worker
+      CodeUri: functions/support/worker
       # Room to pack eight of the largest days at once.
       MemorySize: 512
       # Shorter than a job's lease of 2 minutes.
@@ -924,7 +924,7 @@ Resources:
       BuildProperties: { Binary: alerts }
     Properties:
       Description: Rules, channels and alerts
-      CodeUri: functions/alerts
+      CodeUri: functions/support/alerts
       Environment:
         Variables:
           THINGSTEAD_SMTP_URL_ARN: !If [HasSmtp, !Ref SmtpUrlSecret, ""]
@@ -982,7 +982,7 @@ Resources:
       BuildProperties: { Binary: adapters }
     Properties:
       Description: Other systems' protocols
-      CodeUri: functions/adapters
+      CodeUri: functions/support/adapters
       # As the metrics function, whose work it shares.
       MemorySize: 1024
       LoggingConfig: { LogGroup: !Ref AdaptersLogs }
@@ -1166,7 +1166,7 @@ Resources:
       BuildProperties: { Binary: console }
     Properties:
       Description: The web console, the OpenAPI document, and the reply to unknown paths
-      CodeUri: functions/console
+      CodeUri: functions/support/console
       MemorySize: 128
       LoggingConfig: { LogGroup: !Ref ConsoleLogs }
       Events:

@@ -10,7 +10,7 @@ async fn every_file_is_served_under_a_strict_policy_and_all_are_small() {
     assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe") && !policy.contains("http"));
     let folder = format!("/assets/{}", page.text().split("/assets/").nth(1).unwrap().split('/').next().unwrap());
     let (packing, mut sent) = (visitor.with_header("accept-encoding", "gzip"), page.bytes.len());
-    for file in std::fs::read_dir(repository("functions/console/assets")).unwrap().map(Result::unwrap) {
+    for file in std::fs::read_dir(repository("functions/support/console/assets")).unwrap().map(Result::unwrap) {
         let path = format!("{folder}/{}", file.file_name().display());
         let served = visitor.get(&path).await;
         assert!(served.bytes == std::fs::read(file.path()).unwrap(), "{path}");

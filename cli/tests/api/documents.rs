@@ -13,7 +13,7 @@ use crate::support::{
 fn openapi_json_is_current() {
     let generated = thingstead::app::openapi().to_pretty_json().unwrap() + "\n";
     if std::env::var_os("UPDATE_OPENAPI").is_some() {
-        std::fs::write(repository("functions/console/openapi.json"), &generated).unwrap();
+        std::fs::write(repository("functions/support/console/openapi.json"), &generated).unwrap();
     } else {
         assert!(generated == thingstead_console::OPENAPI, "run the tests once with UPDATE_OPENAPI=1");
     }
