@@ -1,7 +1,7 @@
 //! The HTTP functions, merged as the gateway merges them on AWS.
 
 use axum::Router;
-use shared::Store;
+use store::Store;
 use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use web::Cors;

@@ -1,7 +1,7 @@
 use std::{io, process::ExitCode};
 
 use clap::Parser;
-use thingstead::{command::Cli, output};
+use thingstead::{commands::Cli, output};
 
 /// Under load, `serve` spends a quarter of its time in the system's allocator.
 #[global_allocator]

@@ -3,8 +3,8 @@
 use std::io::{self, IsTerminal, Write};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use runtime::printable;
 use serde_json::Value;
-pub use shared::printable;
 use unicode_width::UnicodeWidthStr;
 
 use crate::say;

@@ -1,6 +1,6 @@
 //! Which readings a command is about.
 
-use shared::Name;
+use store::Name;
 
 use crate::client::with_query;
 

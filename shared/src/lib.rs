@@ -1,47 +1,25 @@
-//! Models, keys, table access and proofs of access.
+//! The models of Thingstead's resources, and access to their tables.
 //!
-//! The calls to DynamoDB are private to this crate. What it offers takes a proof from [`access`],
-//! and reads the domain from that proof, so a forgotten check does not compile.
+//! Start with [`models`], and then the module of a resource: [`users`], [`domains`], [`memberships`], [`things`] or
+//! [`metrics`]. Their functions take a proof from [`access`] and read the domain from it, so a handler cannot forget
+//! to check its caller.
 
 pub mod access;
-pub mod alerts;
 pub mod audit;
-pub mod aws;
-pub mod clock;
-pub mod digests;
+pub mod audit_log;
+pub mod deletion;
 pub mod domains;
-mod entity;
-mod error;
-mod id_records;
-pub mod invitations;
+pub mod id_records;
+pub mod init_answers;
 pub mod jobs;
-mod list;
-pub mod logs;
 pub mod memberships;
 pub mod metrics;
-mod name;
-pub mod operator;
-pub mod purge;
-mod random;
-mod records;
-pub mod restore;
+pub mod models;
 pub mod retention;
-pub mod schema;
-pub mod setup;
-pub mod signin;
-pub mod state;
-mod store;
-mod terminal;
+pub mod role_words;
+pub mod rule_reviews;
+pub mod tasks;
+pub mod thing_keys;
 pub mod things;
-pub mod tokens;
 pub mod usernames;
 pub mod users;
-
-pub use clock::Clock;
-pub use entity::{Attributes, Change, Entity, Extra, Stored};
-pub use error::{Error, Result};
-pub use list::{Listed, Page, PageRequest};
-pub use name::{Name, Username};
-pub use random::random_id;
-pub use store::{Backoff, Budget, Reservation, Store, Usage};
-pub use terminal::printable;

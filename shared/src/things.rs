@@ -1,193 +1,28 @@
 //! The things table.
 
-mod address;
-mod senders;
+use std::collections::BTreeSet;
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
-use series::{Flaw, Place, quote};
-use utoipa::ToSchema;
-
-pub use self::{address::HardwareAddress, senders::Sender};
-use crate::{
-    Attributes, Change, Entity, Error, Extra, Name, Page, PageRequest, Result, Store, Stored,
-    access::{Access, Edit, View},
-    alerts,
-    domains::Domain,
-    entity::{self, check_length},
-    id_records,
-    jobs::Task,
+use series::{Flaw, Place};
+use store::{
+    Backoff, Change, Error, Freshness, Name, Page, PageRequest, Query, Result, SortKeys, Store, Stored, Write, entity,
     list::{self, Source},
-    metrics::foreign,
-    retention::{self, Retention},
     schema::Table,
-    store::{Backoff, Freshness, Key, Query, SortKeys, Write},
-    tokens::{self, Secret},
 };
 
-const MOST_LABELS: usize = 64;
-
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Thing {
-    #[schema(value_type = String, read_only)]
-    pub domain: Name,
-    pub thing: Name,
-    /// The display name.
-    pub name: Option<String>,
-    /// Texts to select things by, as `label=key:value`.
-    #[serde(default)]
-    pub labels: BTreeMap<String, String>,
-    #[serde(default)]
-    #[schema(value_type = Object)]
-    pub attributes: Attributes,
-    /// The unit of each field, by its name.
-    #[serde(default)]
-    pub units: BTreeMap<String, String>,
-    #[serde(default, deserialize_with = "by_name")]
-    pub location: Option<Location>,
-    /// How long its readings are kept, such as `90d` or `forever`. By default as long as the domain says.
-    #[schema(value_type = Option<String>, example = "90d")]
-    pub retention: Option<Retention>,
-    /// Confirms a `retention` of under a day, which is otherwise refused. It is not stored.
-    #[serde(default, skip_serializing)]
-    #[schema(write_only)]
-    pub confirm_retention: bool,
-    /// A disabled thing keeps its history, takes no readings and raises no alerts.
-    #[serde(default)]
-    pub disabled: bool,
-    /// The InfluxDB retention policies that it has got points of. The first keeps the plain field names.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub influx_policies: Vec<String>,
-    /// Attributes that another tool put into the item.
-    #[serde(skip_deserializing, skip_serializing_if = "Extra::is_empty")]
-    #[schema(value_type = Object, read_only)]
-    pub extra: Extra,
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Location {
-    #[schema(minimum = -90, maximum = 90)]
-    pub lat: f64,
-    #[schema(minimum = -180, maximum = 180)]
-    pub lon: f64,
-}
-
-/// Serde would also take a pair, and GeoJSON's has the longitude first.
-fn by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Location>, D::Error> {
-    let object = Option::<Attributes>::deserialize(deserializer)?;
-    object.map(|object| serde_json::from_value(object.into()).map_err(serde::de::Error::custom)).transpose()
-}
-
-impl Thing {
-    pub fn named(domain: Name, thing: Name) -> Self {
-        let (name, labels, attributes, units, location, retention, disabled, extra) = Default::default();
-        Self {
-            domain,
-            thing,
-            name,
-            labels,
-            attributes,
-            units,
-            location,
-            retention,
-            confirm_retention: false,
-            disabled,
-            influx_policies: Vec::new(),
-            extra,
-        }
-    }
-
-    /// Takes as a label the tag by which a sender names this thing. Returns whether the label then says
-    /// all that the tag did. It does not if another label has that value: `host=a` and `device=a` are two series.
-    pub fn adopt_label(&mut self, key: &str, value: &str) -> bool {
-        let is_free = self.labels.len() < MOST_LABELS && !self.labels.values().any(|other| other == value);
-        if is_free && check_label(key, value).is_ok() {
-            self.labels.entry(key.to_owned()).or_insert_with(|| value.to_owned());
-        }
-        self.labels.get(key).is_some_and(|own| own == value)
-    }
-
-    /// Takes what a sender calls this thing as its display name, unless it has one or that is its name.
-    pub fn adopt_name(&mut self, written: &str) {
-        if self.name.is_none() && written != &*self.thing {
-            self.name = Some(written.chars().take(256).collect());
-        }
-    }
-}
-
-impl Entity for Thing {
-    const TABLE: Table = Table::Things;
-    const KIND: &'static str = "thing";
-    const FIXED: &'static [&'static str] = &["domain", "thing"];
-
-    fn extra(&mut self) -> &mut Extra {
-        &mut self.extra
-    }
-
-    fn check(&self) -> Result<(), Flaw> {
-        check_length("name", self.name.as_deref(), 256)?;
-        if self.labels.len() > MOST_LABELS {
-            return Err(Flaw::of("labels", format!("a thing has at most {MOST_LABELS} labels")));
-        }
-        self.labels.iter().try_for_each(|(key, value)| check_label(key, value))?;
-        match self.location {
-            Some(Location { lat, lon }) if lat.abs() > 90.0 || lon.abs() > 180.0 => {
-                Err(Flaw::of("location", "`lat` is from -90 to 90, and `lon` from -180 to 180"))
-            }
-            _ => Ok(()),
-        }
-    }
-}
-
-fn check_label(key: &str, value: &str) -> Result<(), Flaw> {
-    let field = format!("labels.{key}");
-    if key.contains(':') || key.chars().count() > 128 {
-        return Err(Flaw::of(&field, "a label's key has at most 128 characters, and no `:`"));
-    }
-    check_length(&field, Some(value), 256)
-}
-
-/// `key:value`, which selects the things that have that label.
-#[derive(Debug, Clone)]
-pub struct Label {
-    key: String,
-    value: String,
-}
-
-impl Label {
-    pub fn is_on(&self, thing: &Thing) -> bool {
-        thing.labels.get(&self.key) == Some(&self.value)
-    }
-}
-
-impl std::str::FromStr for Label {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (key, value) = text.split_once(':').ok_or_else(|| format!("write {} as `key:value`", quote(text)))?;
-        Ok(Self { key: key.to_owned(), value: value.to_owned() })
-    }
-}
-
-impl std::fmt::Display for Label {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}:{}", self.key, self.value)
-    }
-}
-
-series::serde_as_text!(Label);
-
-pub(crate) fn key(domain: &str, thing: &str) -> Key {
-    Key::new(Table::Things, domain, thing)
-}
+use crate::{
+    access::{Access, Edit, View},
+    deletion, id_records, jobs,
+    metrics::layout,
+    models::{Domain, Label, Secret, Thing},
+    retention, rule_reviews,
+    tasks::{FindRows, PurgeThing},
+    thing_keys::first_thing_key,
+};
 
 /// The first version of a thing.
-pub(crate) fn fresh<N>(access: &Access<N>, thing: Thing) -> Result<Stored<Thing>> {
-    Ok(alerts::new_thing(retention::new_thing(&access.domain, thing)?, access.now()))
+pub fn fresh<N>(access: &Access<N>, thing: Thing) -> Result<Stored<Thing>> {
+    Ok(rule_reviews::new_thing(retention::new_thing(&access.domain, thing)?, access.now()))
 }
 
 /// Creates the things, with a key for each if asked. All are checked before any is written.
@@ -215,7 +50,7 @@ pub async fn create(
         return Err(Error::Invalid(flaws));
     }
     refuse_taken(store, &new).await?;
-    foreign::refuse_claimed(store, access.name(), Vec::from_iter(names.clone())).await?;
+    layout::refuse_claimed(store, access.name(), Vec::from_iter(names.clone())).await?;
     // A transaction holds 100 items. A thing comes with its entry in the log, and may come with a key and
     // an id record.
     let size = if with_keys { 25 } else { 33 };
@@ -227,7 +62,7 @@ pub async fn create(
             _ => error,
         })?;
     }
-    foreign::queue_search(store, access.name(), Vec::from_iter(names)).await;
+    queue_search(store, access.name(), Vec::from_iter(names)).await;
     Ok(new)
 }
 
@@ -245,7 +80,7 @@ async fn insert(access: &Access<Edit>, batch: &[(Stored<Thing>, Option<Secret>)]
         writes.push(access.log().note("thing.created", &thing.value.thing, &Value::Null, &created)?);
         writes.push(thing.put_over(None));
         if let Some(secret) = secret {
-            writes.extend(tokens::first_thing_key(access, thing, secret)?);
+            writes.extend(first_thing_key(access, thing, secret)?);
         }
     }
     let mut backoff = Backoff::default();
@@ -284,7 +119,7 @@ pub async fn list(
 }
 
 pub async fn get(access: &Access<View>, thing: &Name) -> Result<Stored<Thing>> {
-    entity::load(access.store(), &key(access.name(), thing)).await
+    entity::load(access.store(), &Thing::key(access.name(), thing)).await
 }
 
 pub async fn update(access: &Access<Edit>, thing: &Name, change: impl Change<Thing>) -> Result<Stored<Thing>> {
@@ -300,17 +135,17 @@ pub async fn update(access: &Access<Edit>, thing: &Name, change: impl Change<Thi
         writes.extend(along_with_change(access, &domain, old, new)?);
         Ok(writes)
     };
-    entity::update(access.store(), &key(access.name(), thing), checked, complete).await
+    entity::update(access.store(), &Thing::key(access.name(), thing), checked, complete).await
 }
 
 /// Amends a thing's next version, and returns what goes with any change to it.
-pub(crate) fn along_with_change<N>(
+pub fn along_with_change<N>(
     access: &Access<N>,
     domain: &Stored<Domain>,
     old: &Stored<Thing>,
     new: &mut Stored<Thing>,
 ) -> Result<Vec<Write>> {
-    let review = alerts::change_thing(domain, old, new, access.now())?;
+    let review = rule_reviews::change_thing(domain, old, new, access.now())?;
     Ok(review.into_iter().chain(access.log().change("thing", &old.value.thing, Some(old), Some(new))?).collect())
 }
 
@@ -319,10 +154,25 @@ pub async fn delete(access: &Access<Edit>, thing: &Name, allow: impl Fn(&Stored<
         allow(old)?;
         Ok((purge_task(old), Some(access.log().note("thing.deleted", thing, &Value::Null, &Value::Null)?)))
     };
-    id_records::delete(access.store(), &key(access.name(), thing), doom).await
+    deletion::delete(access.store(), &Thing::key(access.name(), thing), doom).await
 }
 
-pub(crate) fn purge_task(thing: &Stored<Thing>) -> Task {
+/// The job that purges the thing once it is marked as deleted.
+pub fn purge_task(thing: &Stored<Thing>) -> PurgeThing {
     let Thing { domain, thing: name, .. } = &thing.value;
-    Task::PurgeThing { domain: domain.clone(), thing: name.clone(), id: thing.id().to_owned() }
+    PurgeThing { domain: domain.clone(), thing: name.clone(), id: thing.id().to_owned() }
+}
+
+/// Has the worker look for rows that a script wrote before these things were created. The things exist
+/// by now, so a failure is only logged: the script's next row, or a rebuild, has the same effect.
+async fn queue_search(store: &Store, domain: &Name, names: Vec<Name>) {
+    let dotted = names.into_iter().filter(|name| name.contains('.'));
+    let jobs = dotted.map(|thing| jobs::queue(&FindRows { domain: domain.clone(), thing }, store.now()));
+    let queued = match jobs.collect::<Result<Vec<_>>>() {
+        Ok(jobs) => store.write_each(jobs).await,
+        Err(error) => Err(error),
+    };
+    if let Err(error) = queued {
+        tracing::warn!(%error, "could not queue the search for new things' earlier rows");
+    }
 }

@@ -7,30 +7,23 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use aws_sdk_dynamodb::types::AttributeValue;
-use jiff::SignedDuration;
 use sha2::{Digest, Sha256};
+use store::{
+    Backoff, Condition, Edit, Error, Freshness, Item, Key, Result, Store, Stored, Username, Write, entity::VERSION,
+    random_id, text,
+};
 
 use crate::{
-    Error, Result, Store, Stored, Username,
-    access::System,
-    entity::VERSION,
     id_records::{self, IdRecord},
-    random_id,
-    schema::Table,
-    store::{Backoff, Condition, Edit, Freshness, Item, Key, Write, text, text_of},
-    tokens,
-    users::{self, User},
+    models::{Token, User},
 };
 
 /// A set of [`capitals`].
 const SPELLINGS: &str = "spellings";
-const SCAN_PAGE: usize = 1_000;
-/// How often the worker scans the users table on AWS, where each scan costs its reads.
-pub const INDEX_INTERVAL: SignedDuration = SignedDuration::from_hours(1);
 
 fn index_key(username: &str) -> Key {
     let hash = Sha256::digest(username.to_ascii_lowercase());
-    tokens::key(&format!("username#{}", hex::encode(&hash[..16])))
+    Token::key(&format!("username#{}", hex::encode(&hash[..16])))
 }
 
 /// A `1` for each capital letter and a `0` for any other character. The index keeps this in place of the name,
@@ -59,13 +52,13 @@ fn indexed(index: Option<&Arc<Item>>) -> &[String] {
 }
 
 /// Adds the name's spelling to the index.
-pub(crate) fn add(username: &str) -> Write {
+pub fn add(username: &str) -> Write {
     let spelling = AttributeValue::Ss(vec![capitals(username)]);
     Write::update(index_key(username), vec![Edit::Add(SPELLINGS, spelling), Edit::set(VERSION, text(random_id()))])
 }
 
 /// The users whose names equal one name, case aside.
-pub(crate) struct Matches {
+pub struct Matches {
     username: Username,
     /// Those that are being deleted too.
     users: Vec<Stored<User>>,
@@ -86,7 +79,7 @@ impl Matches {
         ]);
         spellings.extend(indexed(index.as_ref()).iter().map(|capitals| with_capitals(username, capitals)));
 
-        let user_keys: Vec<Key> = spellings.iter().map(|spelling| users::key(spelling)).collect();
+        let user_keys: Vec<Key> = spellings.iter().map(|spelling| User::key(spelling)).collect();
         let keys = user_keys.iter().flat_map(|key| [key.clone(), id_records::key(key)]).collect();
         let found = store.get_many(keys, Freshness::Consistent).await?;
         let user = |key: &Key| {
@@ -147,30 +140,10 @@ pub(crate) async fn create(store: &Store, user: Stored<User>) -> Result<Stored<U
     }
 }
 
-/// Indexes the users that the index lacks, at the first call in a process and then once in each `interval`.
-/// A failure is logged, and the next pass makes up for it.
-pub async fn index_if_due(system: &System, interval: SignedDuration) {
-    let store = &system.store;
-    if store.time_is_up() || store.count("index usernames", interval) > 1 {
-        return;
-    }
-    if let Err(error) = index_all(store).await {
-        tracing::warn!(%error, "could not index the usernames");
-    }
-}
-
-async fn index_all(store: &Store) -> Result<()> {
-    let mut after = None;
-    loop {
-        let page = store.scan(Table::Users, after, SCAN_PAGE).await?;
-        let names = page.items.iter().filter_map(|item| text_of(item, "username"));
-        let mut names: Vec<&str> = names.filter(|name| name.bytes().any(|byte| byte.is_ascii_uppercase())).collect();
-        let index = store.get_many(names.iter().map(|name| index_key(name)).collect(), Freshness::Consistent).await?;
-        names.retain(|name| !indexed(index.get(&index_key(name))).contains(&capitals(name)));
-        store.write_each(names.into_iter().map(add).collect()).await?;
-        after = page.next;
-        if after.is_none() {
-            return Ok(());
-        }
-    }
+/// Adds those of the names that have a capital letter, and that the index lacks.
+pub async fn add_missing(store: &Store, mut names: Vec<&str>) -> Result<()> {
+    names.retain(|name| name.bytes().any(|byte| byte.is_ascii_uppercase()));
+    let index = store.get_many(names.iter().map(|name| index_key(name)).collect(), Freshness::Consistent).await?;
+    names.retain(|name| !indexed(index.get(&index_key(name))).contains(&capitals(name)));
+    store.write_each(names.into_iter().map(add).collect()).await
 }

@@ -1,79 +1,21 @@
 //! The users table.
 
 use aws_sdk_dynamodb::types::AttributeValue;
-use serde::{Deserialize, Serialize};
-use series::Flaw;
-use utoipa::ToSchema;
-
-use crate::{
-    Attributes, Change, Entity, Error, Extra, Page, PageRequest, Result, Store, Stored, Username,
-    access::{Account, Caller, Operator, Who, demoted},
-    alerts::check_new_address,
-    entity::{self, check_length},
-    id_records,
-    jobs::Task,
+use store::{
+    Backoff, Change, Condition, Error, Freshness, Page, PageRequest, Result, Store, Stored, Username, Write, entity,
     list::{self, Source},
-    memberships::{self, LeftBehind},
     schema::Table,
-    store::{Backoff, Condition, Key, Write},
-    usernames,
 };
 
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct User {
-    pub username: Username,
-    /// The display name.
-    pub name: Option<String>,
-    pub email: Option<String>,
-    #[serde(default)]
-    #[schema(value_type = Object)]
-    pub preferences: Attributes,
-    /// An operator may do everything, in every domain.
-    #[serde(default)]
-    pub operator: bool,
-    /// When the user was created.
-    #[schema(read_only)]
-    pub joined: Option<String>,
-    /// Attributes that another tool put into the item.
-    #[serde(skip_deserializing, skip_serializing_if = "Extra::is_empty")]
-    #[schema(value_type = Object, read_only)]
-    pub extra: Extra,
-}
-
-impl User {
-    pub fn named(username: Username) -> Self {
-        let (preferences, extra) = Default::default();
-        Self { username, name: None, email: None, preferences, operator: false, joined: None, extra }
-    }
-}
-
-impl Entity for User {
-    const TABLE: Table = Table::Users;
-    const KIND: &'static str = "user";
-    const FIXED: &'static [&'static str] = &["username", "joined"];
-
-    fn extra(&mut self) -> &mut Extra {
-        &mut self.extra
-    }
-
-    fn check(&self) -> Result<(), Flaw> {
-        check_length("name", self.name.as_deref(), 256)?;
-        check_length("email", self.email.as_deref(), 254)?;
-        let is_address = |email: &str| {
-            email.split_once('@').is_some_and(|(user, host)| !user.is_empty() && !host.is_empty())
-                && !email.contains(|c: char| c.is_whitespace() || c.is_control())
-        };
-        match &self.email {
-            Some(email) if !is_address(email) => Err(Flaw::of("email", "this is not an address like name@example.com")),
-            _ => Ok(()),
-        }
-    }
-}
-
-pub(crate) fn key(username: &str) -> Key {
-    Key::new(Table::Users, username, "")
-}
+use crate::{
+    access::{Account, Caller, Operator, Who},
+    deletion,
+    id_records::IdRecord,
+    memberships::{self, FormerAdmin},
+    models::{User, credentials, issuer::demoted, token::check_not_ended, user::check_new_address},
+    tasks::PurgeUser,
+    usernames,
+};
 
 pub async fn create(operator: &Operator, user: User) -> Result<Stored<User>> {
     if user.joined.is_some() {
@@ -85,11 +27,11 @@ pub async fn create(operator: &Operator, user: User) -> Result<Stored<User>> {
 }
 
 /// The first version of a user.
-pub(crate) fn fresh(store: &Store, user: User) -> Result<Stored<User>> {
+pub fn fresh(store: &Store, user: User) -> Result<Stored<User>> {
     Stored::new(User { joined: Some(format!("{:.0}", store.now())), ..user })
 }
 
-pub(crate) async fn insert(store: &Store, user: User) -> Result<Stored<User>> {
+pub async fn insert(store: &Store, user: User) -> Result<Stored<User>> {
     entity::create(store, fresh(store, user)?).await
 }
 
@@ -99,7 +41,7 @@ pub async fn list(operator: &Operator, request: &PageRequest) -> Result<Page<Sto
 }
 
 pub async fn get(account: &Account) -> Result<Stored<User>> {
-    entity::load(&account.caller.store, &key(&account.username)).await
+    entity::load(&account.caller.store, &User::key(&account.username)).await
 }
 
 pub async fn update(account: &Account, change: impl Change<User>) -> Result<Stored<User>> {
@@ -143,21 +85,21 @@ pub async fn delete(
     operator: &Operator,
     username: &Username,
     allow: impl Fn(&Stored<User>) -> Result<()>,
-) -> Result<Vec<LeftBehind>> {
+) -> Result<Vec<FormerAdmin>> {
     if operator.caller.is(username) {
         return Err(lockout("delete themselves"));
     }
     let (store, mut backoff) = (&operator.caller.store, Backoff::default());
-    let mut left_behind = Vec::new();
+    let mut former_admins = Vec::new();
     loop {
-        let user = entity::load(store, &key(username)).await?;
+        let user = entity::load(store, &User::key(username)).await?;
         allow(&user)?;
-        left_behind.extend(memberships::admins::resign_everywhere(&operator.caller, &user).await?);
+        former_admins.extend(memberships::resign_everywhere(&operator.caller, &user).await?);
         // Becoming an admin changes the user's version, so this fails if that happened meanwhile.
-        let purge = Task::PurgeUser { username: username.clone(), id: user.id().to_owned() };
+        let purge = PurgeUser { username: username.clone(), id: user.id().to_owned() };
         let writes = Vec::from_iter(still_operator(&operator.caller));
-        if id_records::commit_deletion(store, &user, &purge, writes).await? {
-            return Ok(left_behind);
+        if deletion::commit_deletion(store, &user, &purge, writes).await? {
+            return Ok(former_admins);
         }
         expect_still_operator(&operator.caller).await?;
         backoff.wait().await?;
@@ -183,4 +125,25 @@ async fn expect_still_operator(caller: &Caller) -> Result<()> {
 
 fn lockout(what: &str) -> Error {
     Error::Conflict { code: "lockout", detail: format!("operators cannot {what}; ask another operator") }
+}
+
+/// A live user with their credentials, by a consistent read.
+pub async fn find_user(store: &Store, username: &Username) -> Result<Option<Stored<User>>> {
+    let key = User::key(username);
+    match entity::find::<User>(store, &key).await?.filter(Stored::is_live) {
+        Some(user) if credentials::lacks_credentials(&user) => {
+            Ok(Some(IdRecord::read(store, &key, Freshness::Consistent).await?.restore_credentials(user)))
+        }
+        other => Ok(other),
+    }
+}
+
+/// The account's user, for a change to how they sign in. The caller's own token is checked again without the
+/// cache, so that it cannot leave a successor in the seconds after a reset.
+pub async fn load_account(account: &Account) -> Result<Stored<User>> {
+    let user = find_user(&account.caller.store, &account.username).await?.ok_or(Error::NotFound("user"))?;
+    if account.caller.is(&account.username) {
+        check_not_ended(&account.caller.token, &user)?;
+    }
+    Ok(user)
 }

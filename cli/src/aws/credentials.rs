@@ -13,7 +13,8 @@ use aws_credential_types::{
     Credentials,
     provider::{ProvideCredentials, SharedCredentialsProvider, future},
 };
-use shared::aws::{behavior, setting};
+use runtime::aws::setting;
+use store::behavior;
 
 use super::endpoints::{has_emulated_tables, may_call};
 

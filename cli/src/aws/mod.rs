@@ -6,10 +6,8 @@ pub mod endpoints;
 use anyhow::{Context, Result, bail};
 use aws_config::{Region, SdkConfig, profile::ProfileSet};
 use aws_credential_types::{Credentials, provider::SharedCredentialsProvider};
-use shared::{
-    Clock, Store,
-    aws::{Service, Trust, behavior, setting},
-};
+use runtime::aws::{Service, Trust, setting};
+use store::{Clock, Store, behavior};
 
 use self::endpoints::{endpoint, has_emulated_tables, may_call};
 
@@ -61,7 +59,7 @@ impl Account {
     }
 
     pub fn store(&self, table_prefix: &str) -> Store {
-        Store::new(shared::aws::client((&self.config).into()), table_prefix, Clock::system())
+        Store::new(store::client((&self.config).into()), table_prefix, Clock::system())
     }
 
     /// Such as `iot-* in eu-west-1`.

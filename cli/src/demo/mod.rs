@@ -68,7 +68,7 @@ impl Demo {
         let demo = Self(router);
         let settings = DOMAINS.iter().map(|domain| serde_json::from_value(domain.settings()));
         let user = USER.parse().map_err(anyhow::Error::msg)?;
-        shared::setup::guest(system, &user, TOKEN, settings.collect::<Result<_, _>>()?).await?;
+        crate::install::guest(system, &user, TOKEN, settings.collect::<Result<_, _>>()?).await?;
         for domain in &DOMAINS {
             for thing in domain.things {
                 demo.send("POST", &format!("/v1/domains/{}/things", domain.name), &thing.description()).await?;

@@ -9,12 +9,13 @@ use std::{
 use anyhow::{Context, Result};
 use embedded::{LINK_FILE, TOKEN_FILE, private_file};
 use shared::{
-    Username,
     access::{Operator, System},
-    operator::{self, Renewal},
-    signin::links,
-    tokens::Secret,
+    models::Secret,
 };
+use signin::links;
+use store::Username;
+
+use crate::install::operator::{self, Renewal};
 
 pub struct Token {
     folder: PathBuf,

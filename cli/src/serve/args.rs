@@ -5,9 +5,9 @@ use std::{
     path::PathBuf,
 };
 
+use alerting::notify::{Courier, Mailer, guard::Reach};
 use anyhow::{Result, ensure};
-use notify::{Courier, Mailer, guard::Reach};
-use shared::{Username, schema::DEFAULT_PREFIX};
+use store::{Username, schema::DEFAULT_PREFIX};
 use thingstead_users::Provider;
 use web::Cors;
 

@@ -2,12 +2,14 @@
 
 use anyhow::{Context, Result, bail};
 use embedded::{Embedded, Stream};
-use shared::{Store, access::System, schema::Table, setup::TablePlan};
+use shared::access::System;
+use store::{Store, schema::Table};
 
 use super::{Args, admin, clock_mark::ClockMark, prepare};
 use crate::{
     aws::{Account, AccountChoice},
     demo,
+    install::TablePlan,
 };
 
 pub struct Backend {
@@ -40,7 +42,7 @@ impl Backend {
         demo::check_folder(&folder, args.demo)?;
         let embedded = Embedded::open_with(&folder, args.accept_missing_wal)?;
         check_prefix(&embedded, &args.table_prefix)?;
-        let client = shared::aws::client(embedded.config());
+        let client = store::client(embedded.config());
         let clock_mark =
             ClockMark::open(&folder).with_context(|| format!("cannot use the data folder {}", folder.display()))?;
         let clock = clock_mark.clock();

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
-use shared::{access::System, clock};
+use shared::access::System;
+use thingstead_worker::clock_recovery;
 use tokio::time::{Instant, sleep};
 
 use super::Stop;
@@ -20,12 +21,12 @@ pub async fn recover_from_steps_back(system: System, stop: Stop) -> Result<()> {
     let watch = async {
         loop {
             sleep(POLL).await;
-            if !clock::has_stepped_back(&system) {
+            if !clock_recovery::has_stepped_back(&system) {
                 continue;
             }
             tracing::warn!("the clock has stepped back; jobs and day blocks are being brought in line with it");
             sleep(SETTLE).await;
-            while let Err(error) = clock::recover(&system).await {
+            while let Err(error) = clock_recovery::recover(&system).await {
                 tracing::error!(%error, "the recovery from the clock's step failed, and will be tried again");
                 sleep(RETRY).await;
             }

@@ -13,7 +13,7 @@ use std::{
 
 use embedded::{CLOCK_FILE, private_file};
 use jiff::Timestamp;
-use shared::Clock;
+use store::Clock;
 
 /// How far the file may lag behind the clock. A smaller step goes unnoticed: it delays jobs by no more
 /// than this, and is within the margins of day blocks and checkpoints.

@@ -6,7 +6,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use embedded::Syncer;
-use shared::Error;
+use store::Error;
 use web::Problem;
 
 /// A request waits once, however many calls it made. One that only reads waits too while other

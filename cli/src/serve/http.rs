@@ -19,13 +19,14 @@ use anyhow::Result;
 use axum::Router;
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
-use shared::Store;
+use store::Store;
 use tokio::net::{TcpListener, TcpStream};
+
+use self::{exchange::Exchange, pool::Pool, socket::Socket};
+use super::Stop;
 
 pub(super) use self::connection::Connection;
 pub use self::deadline::Deadline;
-use self::{exchange::Exchange, pool::Pool, socket::Socket};
-use super::Stop;
 
 /// Bounds a request's line and headers, and so the read buffer of each connection. The longest URI has 64 KiB.
 const MAX_HEAD_BYTES: usize = 72 << 10;

@@ -23,6 +23,9 @@ use axum::Extension;
 use shared::access::System;
 use tokio::{net::TcpListener, runtime::Handle, task::JoinSet};
 
+use self::{backend::Backend, fairness::Background};
+use crate::{app, demo, say};
+
 pub(crate) use self::stop::Stop;
 pub use self::{
     args::Args,
@@ -31,8 +34,6 @@ pub use self::{
     http::Deadline,
     stream::{Backlog, Batch, Follower, next_batch},
 };
-use self::{backend::Backend, fairness::Background};
-use crate::{app, demo, say};
 
 /// How long running requests and deliveries get to finish after Ctrl-C.
 const GRACE: Duration = Duration::from_secs(10);

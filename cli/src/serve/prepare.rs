@@ -3,39 +3,38 @@
 
 use anyhow::Result;
 use embedded::Embedded;
-use shared::{
-    Store,
-    access::System,
-    schema::Table,
-    setup::{self, StoredKeys},
-};
+use shared::access::System;
+use store::{Store, schema::Table};
 
 use super::clock_mark::ClockMark;
-use crate::say;
+use crate::{
+    install::{self, StoredKeys},
+    say,
+};
 
 /// `system` should have no timeouts. `store` gives the time and the tables' names.
 pub async fn store(embedded: &Embedded, system: &System, clock_mark: &ClockMark, store: &Store) -> Result<()> {
     let is_new = embedded.table_names()?.is_empty();
-    setup::complete_tables(system).await?;
+    install::complete_tables(system).await?;
 
     let now = store.now();
     if clock_mark.is_ahead_of(now) {
         if !is_new {
             say!("Checking each thing, since the clock may have stepped back...");
         }
-        shared::clock::recover(system).await?;
+        thingstead_worker::clock_recovery::recover(system).await?;
         // The mark must not reach the disk before the recovery's writes do.
         embedded.syncer().wait().await?;
         clock_mark.reset(now);
     }
 
-    if setup::has_unchecked_keys(system).await? {
+    if install::has_unchecked_keys(system).await? {
         if !is_new {
             say!("Looking for other tools' keys among the stored readings. This is done once...");
         }
         let mut keys = StoredKeys::default();
         embedded.for_each_key(&store.table_name(Table::Metrics), &mut |partition, sort| keys.add(partition, sort))?;
-        setup::adopt_earlier_keys(system, keys).await?;
+        install::adopt_earlier_keys(system, keys).await?;
     }
 
     let mut announce = |table: &str| {

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use alerting::notify::Courier;
 use anyhow::Result;
 use embedded::{Account, Embedded};
 use jiff::SignedDuration;
-use notify::Courier;
-use shared::{Budget, Store, access::System, jobs::Lane, usernames};
-use thingstead_worker::Share;
+use shared::{access::System, jobs::Lane};
+use store::{Budget, Store};
+use thingstead_worker::{Share, username_index};
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep, timeout},
@@ -46,14 +47,14 @@ pub async fn run_jobs(
     stop: Stop,
 ) -> Result<()> {
     let (mut next_sweep, mut overdue) = (Instant::now() + SWEEP, JoinSet::new());
-    let index_interval = if has_dynamodb_port { LOCAL_INDEX_INTERVAL } else { usernames::INDEX_INTERVAL };
+    let index_interval = if has_dynamodb_port { LOCAL_INDEX_INTERVAL } else { username_index::INDEX_INTERVAL };
     let embedded = embedded.filter(|_| lane == Lane::Upkeep);
     let mut steps = ForwardSteps::new(store.now());
     while !stop.is_requested() {
         let (started, system, courier) = (Instant::now(), System::new(store.begin(TURN)), courier.clone());
         let mut tick = tokio::spawn(Account::background(&format!("jobs {lane:?}")).scope(async move {
             if lane == Lane::Upkeep {
-                usernames::index_if_due(&system, index_interval).await;
+                username_index::index_if_due(&system, index_interval).await;
             }
             let shards = Vec::from_iter(lane.shards());
             let ticked = thingstead_worker::tick_share(&system, &courier, Share::Assigned(&shards)).await;

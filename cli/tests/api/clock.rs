@@ -1,6 +1,7 @@
 //! The server's clock steps back, or is ahead for a moment.
 
-use shared::{access::System, clock};
+use shared::access::System;
+use thingstead_worker::clock_recovery;
 
 use crate::support::*;
 
@@ -31,16 +32,16 @@ async fn readings_for_a_packed_day_show_although_the_clock_was_behind() {
         write_minutes(&app, "2025-11-18T01:00:00Z", 20).await;
         app.work().await;
         assert_eq!(app.digests("day").await, ["day#2025-11-18"]);
-        assert!(!clock::has_stepped_back(&system));
+        assert!(!clock_recovery::has_stepped_back(&system));
 
         app.advance(-2 * DAY);
-        assert!(clock::has_stepped_back(&system));
+        assert!(clock_recovery::has_stepped_back(&system));
         if case == "restarted" {
             system = restart_as_one_process(&mut app);
         }
         if case != "unnoticed" {
-            clock::recover(&system).await.unwrap();
-            assert!(!clock::has_stepped_back(&system));
+            clock_recovery::recover(&system).await.unwrap();
+            assert!(!clock_recovery::has_stepped_back(&system));
         }
         write_minutes(&app, "2025-11-18T11:00:00Z", 30).await;
         assert_eq!(count(&app).await, 50, "{case}");
@@ -64,7 +65,7 @@ async fn a_day_that_was_packed_by_a_fast_clock_takes_readings_at_the_usual_cost(
     assert_eq!(app.digests("day").await, ["day#2025-11-20"]);
 
     app.advance(5 - DAY);
-    clock::recover(&system).await.unwrap();
+    clock_recovery::recover(&system).await.unwrap();
     write_minutes(&app, "2025-11-20T11:00:00Z", 30).await;
     assert_eq!(app.post(METRICS, json!({"v": 1})).await.is(200).cost(), [0.0, 1.0, 1.0]);
     app.work().await;
@@ -90,7 +91,7 @@ async fn a_rule_of_silence_fires_on_time_after_the_clock_was_a_day_ahead() {
         report_and_work(seconds).await;
     }
     app.advance(-DAY);
-    clock::recover(&system).await.unwrap();
+    clock_recovery::recover(&system).await.unwrap();
     report_and_work(5).await;
     assert_eq!(firing().await, 0);
 

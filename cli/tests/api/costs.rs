@@ -1,6 +1,7 @@
 //! Capacity units, with the worker's share, as the emulator works them out by AWS's rules.
 
-use shared::{Budget, access::System};
+use shared::access::System;
+use store::Budget;
 
 use crate::support::*;
 

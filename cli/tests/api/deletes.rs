@@ -157,12 +157,12 @@ async fn a_leased_job_comes_back_if_its_worker_dies() {
     app.post(METRICS, json!({"v": 1})).await.is(200);
     app.delete("/v1/domains/acme/things/t1").await.is(202);
     let (system, name) = (app.system(), "purge_thing#acme#t1");
-    let abandoned = shared::jobs::lease(&system, name).await.unwrap().unwrap();
+    let abandoned = thingstead_worker::lease::lease(&system, name).await.unwrap().unwrap();
     app.advance(119);
     assert_eq!(app.tick().await.ran, 0);
     app.advance(1);
-    shared::jobs::lease(&system, name).await.unwrap().unwrap();
-    abandoned.finish(&system).await.unwrap();
+    thingstead_worker::lease::lease(&system, name).await.unwrap().unwrap();
+    thingstead_worker::lease::finish(abandoned, &system).await.unwrap();
     assert_eq!(app.items("jobs").await.len(), 1, "a stale token must not finish the job");
     app.settle().await;
     assert!(app.items("metrics").await.is_empty());

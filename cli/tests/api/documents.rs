@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use shared::schema::{EXPIRES, Keys, Table};
+use alerting::notify;
+use store::schema::{EXPIRES, Keys, Table};
+use thingstead_worker::username_index;
 
 use crate::support::{
     template::{self, each},
@@ -73,16 +75,16 @@ fn the_template_declares_the_tables_of_the_schema() {
 
 #[test]
 fn the_code_s_time_limits_fit_the_template_s() {
-    let call = shared::aws::CALL_TIMEOUT.as_secs() as i64;
+    let call = store::CALL_TIMEOUT.as_secs() as i64;
     let request = template::TEMPLATE["Globals"]["Function"]["Timeout"].as_i64().unwrap();
     let worker = template::functions()["worker"]["Timeout"].as_i64().unwrap();
-    assert!(shared::Budget::REQUEST.calls.as_secs() + call < request);
-    assert!(shared::Budget::WORKER.calls.as_secs() + call < worker);
+    assert!(store::Budget::REQUEST.calls.as_secs() + call < request);
+    assert!(store::Budget::WORKER.calls.as_secs() + call < worker);
     assert!(
-        shared::Budget::WORKER.work.as_secs() + (notify::TIMEOUT.as_secs() as i64)
-            < shared::Budget::WORKER.calls.as_secs()
+        store::Budget::WORKER.work.as_secs() + (notify::TIMEOUT.as_secs() as i64)
+            < store::Budget::WORKER.calls.as_secs()
     );
-    assert!(worker < shared::jobs::LEASE.as_secs());
+    assert!(worker < thingstead_worker::lease::LEASE.as_secs());
 }
 
 /// That no call is denied is checked on every call of every test: see `support::wire`.
@@ -106,11 +108,8 @@ async fn every_grant_of_the_template_is_used() {
         app.work().await;
     }
     app.put_item("users", json!({"username": "McDonald"})).await;
-    shared::usernames::index_if_due(
-        &shared::access::System::new(app.store("worker")),
-        shared::usernames::INDEX_INTERVAL,
-    )
-    .await;
+    username_index::index_if_due(&shared::access::System::new(app.store("worker")), username_index::INDEX_INTERVAL)
+        .await;
     app.delete("/v1/users/b").await.is(202);
     app.delete("/v1/users/a").await.is(202);
     app.advance(86_400);

@@ -5,8 +5,9 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use shared::{Budget, access::System};
-use thingstead::{estimate::Fleet, serve::next_batch};
+use shared::access::System;
+use store::Budget;
+use thingstead::{commands::estimate::Fleet, serve::next_batch};
 
 use crate::support::*;
 

@@ -12,10 +12,10 @@ use std::{
 use embedded::{Account, CallQueue, FairQueue};
 use futures_util::FutureExt;
 use shared::{
-    Name,
     access::{System, Tenant},
-    tokens::Secret,
+    models::Secret,
 };
+use store::Name;
 use thingstead::serve::{Backlog, Follower, share_between_tenants};
 use tokio::{
     runtime::Handle,
@@ -308,7 +308,7 @@ async fn only_those_who_have_a_part_in_a_domain_use_its_share() {
     let key = app.key("/v1/domains/acme/keys", json!({"role": "viewer"})).await;
     let system: System = app.system();
     let tenant = async |client: &Client, named: &Name| {
-        system.tenant_of(&Secret::parse(client.token.as_ref().unwrap()).unwrap(), Some(named), None).await
+        Tenant::of(&system, &Secret::parse(client.token.as_ref().unwrap()).unwrap(), Some(named), None).await
     };
     assert_eq!(tenant(&member, &acme).await, Tenant::Domain(acme.clone()));
     assert_eq!(tenant(&member, &other).await, Tenant::User("vera".parse().unwrap()));

@@ -97,7 +97,7 @@ async fn a_start_recovers_from_the_clock_only_if_that_may_have_stepped_back() {
     let start_recovers = async || {
         let open = || {
             let embedded = embedded::Embedded::open(path).unwrap();
-            (shared::aws::client(embedded.config()), embedded)
+            (store::client(embedded.config()), embedded)
         };
         let key = [("domain.thing", "acme.t1"), ("digest", "day#2099-01-01")];
         let key = HashMap::from(key.map(|(name, value)| (name.to_owned(), AttributeValue::S(value.into()))));

@@ -65,13 +65,13 @@ async fn rows_that_the_worker_never_saw_are_found_by_one_scan() {
     let app = App::with_domain().await;
     app.post(METRICS, json!({"timestamp": "2025-03-03T09:00:00Z", "v": 1})).await.is(200);
     app.put_row("1741000000000", json!({"v": 2})).await;
-    let mut keys = shared::setup::StoredKeys::default();
+    let mut keys = thingstead::install::StoredKeys::default();
     for item in app.items("metrics").await {
         keys.add(item["domain.thing"].as_s().unwrap(), item["timestamp"].as_s().unwrap());
     }
-    assert!(shared::setup::has_unchecked_keys(&app.system()).await.unwrap());
-    shared::setup::adopt_earlier_keys(&app.system(), keys).await.unwrap();
-    assert!(!shared::setup::has_unchecked_keys(&app.system()).await.unwrap());
+    assert!(thingstead::install::has_unchecked_keys(&app.system()).await.unwrap());
+    thingstead::install::adopt_earlier_keys(&app.system(), keys).await.unwrap();
+    assert!(!thingstead::install::has_unchecked_keys(&app.system()).await.unwrap());
     app.advance(5);
     let day = app.all(&format!("{METRICS}?from=2025-03-03&to=2025-03-04")).await;
     assert_eq!(column(&day, "v"), json!([1, 2]));

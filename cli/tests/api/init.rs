@@ -5,7 +5,7 @@ use std::process::Command;
 use aws_sdk_dynamodb::types::{
     AttributeDefinition, KeySchemaElement, KeyType, ProvisionedThroughput, ScalarAttributeType, Tag,
 };
-use shared::schema::Table;
+use store::schema::Table;
 
 use crate::{
     serve::{Server, program, refusal},
@@ -63,7 +63,7 @@ impl Account {
 
     /// For the operations that only the emulator's server has.
     pub fn port(&self) -> aws_sdk_dynamodb::Client {
-        shared::aws::client(embedded::config(wire::http()).endpoint_url(&self.endpoint))
+        store::client(embedded::config(wire::http()).endpoint_url(&self.endpoint))
     }
 
     pub async fn table_count(&self) -> usize {
@@ -128,7 +128,7 @@ async fn tables_of_a_stack_or_with_other_keys_are_left_alone() {
     let account = Account::hand_made().await;
     let dynamodb = &account.app.dynamodb;
     let arn = dynamodb.describe_table().table_name("iot-users").send().await.unwrap().table.unwrap().table_arn;
-    let tag = Tag::builder().key(shared::setup::STACK_TAG).value("production").build().unwrap();
+    let tag = Tag::builder().key(thingstead::install::STACK_TAG).value("production").build().unwrap();
     account.port().tag_resource().set_resource_arn(arn).tags(tag).send().await.unwrap();
     account.create("jobs", &["name"]).await;
     says(&refusal(account.command(&["init"])), &["the stack `production` owns", "the keys of iot-jobs must be `job`"]);

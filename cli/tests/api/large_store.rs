@@ -8,7 +8,8 @@ use aws_sdk_dynamodb::{
     types::{AttributeValue, Put, PutRequest, TransactWriteItem, WriteRequest},
 };
 use embedded::Embedded;
-use shared::{Clock, Store, access::System};
+use shared::access::System;
+use store::{Clock, Store};
 
 use crate::{
     serve::{Server, admin_token, program, refusal, serve},
@@ -33,9 +34,9 @@ impl Opened {
     async fn at(folder: &Path) -> Self {
         let embedded = Embedded::open(folder).unwrap();
         embedded.stream(TABLE).unwrap();
-        let client = embedded::without_timeouts(&shared::aws::client(embedded.config()));
+        let client = embedded::without_timeouts(&store::client(embedded.config()));
         let system = System::new(Store::new(client.clone(), "iot-", Clock::system()));
-        shared::setup::complete_tables(&system).await.unwrap();
+        thingstead::install::complete_tables(&system).await.unwrap();
         Self { client, embedded }
     }
 
@@ -101,7 +102,7 @@ fn get(server: &Server, token: &str, path: &str) -> (u16, String) {
 fn serve_with_port(folder: &Path, flags: &[&str]) -> (Server, Client) {
     let server = Server::start(serve(folder, &[&["--dynamodb-listen", "127.0.0.1:0"][..], flags].concat()));
     let config = embedded::config(wire::http()).endpoint_url(server.after("DynamoDB protocol: "));
-    (server, embedded::without_timeouts(&shared::aws::client(config)))
+    (server, embedded::without_timeouts(&store::client(config)))
 }
 
 /// Gives `t1` 1,000 readings of 1 KB, and `t2` one.

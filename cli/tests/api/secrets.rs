@@ -10,7 +10,7 @@ use axum::{
     http::{HeaderMap, StatusCode},
     routing::post,
 };
-use shared::aws::SecretSetting;
+use runtime::aws::SecretSetting;
 
 use crate::support::*;
 

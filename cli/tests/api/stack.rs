@@ -1,6 +1,6 @@
 //! What the template makes, held against the code that depends on it: the estimate, and the worker's log.
 
-use thingstead::estimate::stack;
+use thingstead::commands::estimate::stack;
 
 use crate::{
     events::invoke,
@@ -119,7 +119,7 @@ fn the_estimate_prices_the_template_s_worker_and_alarms() {
 async fn failed_stream_records_log_what_their_alarm_counts() {
     const FORMAT: &str = "AWS_LAMBDA_LOG_FORMAT";
     if std::env::var_os(FORMAT).is_some() {
-        shared::logs::init();
+        runtime::logs::init();
         let app = App::new().await;
         app.wire.hook(|_| async { Answer::error(400, "AccessDeniedException") });
         invoke(&app, "worker", &std::fs::read_to_string(repository("events/worker/stream.json")).unwrap()).await;

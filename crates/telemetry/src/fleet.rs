@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 use shared::{
-    Error, Name, PageRequest, Result,
     access::{Access, View},
-    metrics::{Choice, History},
+    metrics::History,
 };
+use store::{Error, Name, PageRequest, Result};
 
-use crate::warnings;
+use crate::{Choice, choose, warnings};
 
 const MOST_THINGS: usize = 10_000;
 /// Things that are read at a time.
@@ -38,7 +38,7 @@ impl Fleet {
     }
 
     pub async fn choose(access: &Access<View>, choice: &Choice) -> Result<Self> {
-        let chosen = access.choose(choice, &PageRequest { limit: MOST_THINGS, after: None }).await?;
+        let chosen = choose(access, choice, &PageRequest { limit: MOST_THINGS, after: None }).await?;
         if chosen.next.is_some() {
             return Err(Error::TooMuch(format!(
                 "a query takes at most {MOST_THINGS} things, out of a list of about 20,000; name some with `things`, \

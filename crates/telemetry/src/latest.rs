@@ -7,15 +7,15 @@ use jiff::Timestamp;
 use serde::Serialize;
 use series::{Range, Value, checkpoint::Checkpoint, time::from_nanos};
 use shared::{
-    Error, Name, PageRequest, Result,
     access::{Access, View},
-    digests::Status,
-    metrics::{Choice, History, Oddities, Order},
+    metrics::{History, Oddities, Order},
 };
+use store::{Error, Name, PageRequest, Result};
 use utoipa::ToSchema;
 
 use crate::{
-    Ending, Selection,
+    Choice, Ending, Selection, choose,
+    digest::{Status, read_status},
     search::{Search, give_up_time},
     warnings,
 };
@@ -136,7 +136,7 @@ impl<'a> Collector<'a> {
 }
 
 pub async fn latest(history: &History, selection: &Selection) -> Result<Latest> {
-    from_checkpoint(history, history.status().await?.checkpoint, selection).await
+    from_checkpoint(history, read_status(history).await?.checkpoint, selection).await
 }
 
 async fn from_checkpoint(history: &History, checkpoint: Option<Checkpoint>, selection: &Selection) -> Result<Latest> {
@@ -165,7 +165,7 @@ impl NewestValues {
 
 pub(crate) async fn newest_values(history: &History, selection: &Selection) -> Result<NewestValues> {
     let mut collector = Collector::new(history, selection, give_up_time(history));
-    Box::pin(collector.read_with(history.status().await?.checkpoint)).await?;
+    Box::pin(collector.read_with(read_status(history).await?.checkpoint)).await?;
     Ok(NewestValues { is_complete: collector.cut_at.is_none(), fields: collector.fields })
 }
 
@@ -199,7 +199,7 @@ pub async fn latest_of_each(
     selection: &Selection,
     mut take: impl FnMut(&Latest) -> bool,
 ) -> Result<Ending<String>> {
-    let chosen = access.choose(choice, request).await?;
+    let chosen = choose(access, choice, request).await?;
     let (warnings, mut last) = (warnings::of_choice(&chosen), None);
     for things in chosen.things.chunks(100) {
         let mut reads = Vec::new();

@@ -15,18 +15,20 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use series::{Range, Reading, time::from_nanos};
 use shared::{
-    Error, Result,
     access::{Access, View},
-    metrics::{Choice, History, IndexedRow, Oddities, Order, Slot},
+    metrics::{History, Oddities, Order},
+};
+use store::{Error, Result};
+
+use crate::{
+    Choice, Ending, Fleet, PAGE, Selection,
+    fleet::{AT_ONCE, end_of_turn},
+    scan::Scan,
+    time_index::{IndexedRow, Slot, beside_time_index, slots},
+    warnings,
 };
 
 pub use self::by_thing::range_by_thing;
-use crate::{
-    Ending, Fleet, PAGE, Selection,
-    fleet::{AT_ONCE, end_of_turn},
-    scan::Scan,
-    warnings,
-};
 
 /// About what a reply holds. Whatever is read beyond that is read again for the next page.
 const MAX_BYTES: usize = 4 << 20;
@@ -208,8 +210,8 @@ pub async fn range_by_index(
     take: Take<'_>,
 ) -> Result<Ending<Position>> {
     let page = Page::new(query);
-    let beside = access.beside_time_index(choice).await?;
-    let slots = access.slots(choice, &beside, query.start.range, query.order);
+    let beside = beside_time_index(access, choice).await?;
+    let slots = slots(access, choice, &beside, query.start.range, query.order);
     let want = query.limit.div_ceil(slots.len().max(1)) + 1;
     let reads: Vec<_> = slots.into_iter().map(|slot| read_slot(access, slot, &page, want)).collect();
     try_join_all(reads).await?;

@@ -5,13 +5,13 @@ use std::{collections::VecDeque, ops};
 use futures_util::future::try_join_all;
 use jiff::SignedDuration;
 use series::{Day, Range, Reading, block, frame::Frame};
-use shared::{
-    Result,
-    digests::Content,
-    metrics::{History, Oddities, Order, Row, Rows},
-};
+use shared::metrics::{History, Oddities, Order, Row, Rows};
+use store::Result;
 
-use crate::{PAGE, Selection};
+use crate::{
+    PAGE, Selection,
+    digest::{Content, closing_days, stored_days},
+};
 
 /// Up to this length, the rows are less to read than the whole day's block.
 const SHORT: SignedDuration = SignedDuration::from_hours(1);
@@ -153,7 +153,7 @@ impl<'a> Scan<'a> {
 
     /// Plans the next part of the range, by at most one read of blocks.
     async fn plan(&mut self) -> Result<()> {
-        let (whole, closing) = (self.unplanned, self.history.closing());
+        let (whole, closing) = (self.unplanned, closing_days(self.history));
         let (closed, open) = (whole.within(closing), whole.since(closing.to));
         let (mut days, mut rest) = (Vec::new(), whole.since(whole.to));
         if closed.to.duration_since(closed.from) <= SHORT {
@@ -161,7 +161,7 @@ impl<'a> Scan<'a> {
         } else if self.order == Order::Desc && !open.is_empty() {
             rest = closed;
         } else {
-            let page = self.history.days(closed, self.order, self.days).await?;
+            let page = stored_days(self.history, closed, self.order, self.days).await?;
             (days, self.days) = (page.days, (self.days * 4).min(MOST_DAYS));
             if !page.rest.is_empty() {
                 rest = if self.order == Order::Asc { whole.since(page.rest.from) } else { page.rest };

@@ -4,10 +4,8 @@ use std::ops;
 
 use jiff::{SignedDuration, Timestamp};
 use series::{Range, frame::Frame};
-use shared::{
-    Result,
-    metrics::{History, Order},
-};
+use shared::metrics::{History, Order};
+use store::Result;
 
 use crate::{PAGE, Selection, scan::Scan};
 

@@ -1,7 +1,9 @@
 //! The words in which a reply owns up to what it left out.
 
 use series::quote;
-use shared::metrics::{Chosen, Oddities};
+use shared::metrics::Oddities;
+
+use crate::Chosen;
 
 pub(crate) fn of_rows(Oddities { unreadable, altered }: Oddities) -> Vec<String> {
     let unreadable = (unreadable > 0).then(|| {

@@ -10,7 +10,7 @@ use axum::{
 use flate2::read::MultiGzDecoder;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use series::{Flaw, quote};
-use shared::Error;
+use store::Error;
 
 use crate::{Problem, Result};
 

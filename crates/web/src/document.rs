@@ -4,7 +4,7 @@ use axum::extract::{FromRequest, Request};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, value::RawValue};
 use series::{Flaw, Number, Place};
-use shared::Error;
+use store::Error;
 
 use crate::{Body, Problem, Result, params::flaw};
 

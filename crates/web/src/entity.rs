@@ -7,7 +7,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde_json::Value;
-use shared::{Change, Entity, Error, Extra, Stored};
+use store::{Change, Entity, Error, Extra, Stored};
 
 use crate::{
     Document, Problem, Result,

@@ -14,7 +14,8 @@ use axum::{
 };
 use serde::de::IgnoredAny;
 use series::Flaw;
-use shared::{Budget, Error, Store, Usage, audit};
+use shared::access::RequestContext;
+use store::{Budget, Error, Store, Usage};
 use tracing::Instrument;
 use utoipa::openapi::{RefOr, Schema, path::ParameterIn};
 use utoipa_axum::router::OpenApiRouter;
@@ -27,7 +28,7 @@ use crate::{
 
 /// Private, so that a handler gets at the store only through a proof.
 #[derive(Clone)]
-pub(crate) struct RequestStore(pub Store);
+pub(crate) struct RequestStore(pub RequestContext);
 
 /// The id that Lambda gave the request.
 #[derive(Clone)]
@@ -75,7 +76,7 @@ pub fn function(routes: OpenApiRouter, store: Option<Store>) -> Router {
 }
 
 async fn envelope(State(function): State<Arc<Function>>, route: MatchedPath, request: Request, next: Next) -> Response {
-    let id = request.extensions().get().map_or_else(shared::random_id, |RequestId(id)| id.clone());
+    let id = request.extensions().get().map_or_else(store::random_id, |RequestId(id)| id.clone());
     // The route's pattern and never the request's path or query, which are the user's text.
     let span = tracing::error_span!("request", request_id = id, method = %request.method(), route = route.as_str());
     let served = async {
@@ -113,16 +114,16 @@ impl Function {
                 expect_no_body(&body)?;
             }
         }
-        let store = self.store.as_ref().map(|store| store.begin(Budget::REQUEST));
-        if let Some(store) = &store {
-            parts.extensions.insert(RequestStore(store.clone()));
+        let context = self.store.as_ref().map(|store| RequestContext::new(store.begin(Budget::REQUEST)));
+        if let Some(context) = &context {
+            parts.extensions.insert(RequestStore(context.clone()));
         }
         let mut response = next.run(Request::from_parts(parts, body.into())).await;
-        if let Some(store) = &store {
-            response = name_read_limit(store, response);
-            audit::sample_refusal(store, response.extensions().get().map(|Cause(cause)| cause.as_str())).await;
+        if let Some(context) = &context {
+            response = name_read_limit(context.store(), response);
+            context.sample_refusal(response.extensions().get().map(|Cause(cause)| cause.as_str())).await;
         }
-        Ok((response, store.map(|store| store.usage()).unwrap_or_default()))
+        Ok((response, context.map(|context| context.store().usage()).unwrap_or_default()))
     }
 }
 

@@ -124,7 +124,7 @@ fn encode_segment(segment: &str) -> String {
 }
 
 fn malformed(cause: &dyn std::fmt::Display) -> Problem {
-    shared::Error::Malformed(Flaw::new(format!("this is not a valid HTTP request: {cause}"))).into()
+    store::Error::Malformed(Flaw::new(format!("this is not a valid HTTP request: {cause}"))).into()
 }
 
 impl Reply {

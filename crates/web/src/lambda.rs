@@ -1,15 +1,15 @@
 //! Runs one function's routes as a Lambda.
 
 use lambda_http::{Error, lambda_runtime, service_fn};
-use shared::Store;
+use store::Store;
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::{Cors, edge, function, gateway};
 
 /// Serves until Lambda ends the process.
 pub async fn run(routes: OpenApiRouter) -> Result<(), Error> {
-    shared::logs::init();
-    serve(routes, Some(shared::aws::lambda_store()?)).await
+    runtime::logs::init();
+    serve(routes, Some(runtime::aws::lambda_store()?)).await
 }
 
 /// With settings of the function's own, which its handlers find among a request's extensions.
@@ -17,13 +17,13 @@ pub async fn run_with<T: Clone + Send + Sync + 'static>(
     routes: OpenApiRouter,
     settings: fn() -> T,
 ) -> Result<(), Error> {
-    shared::logs::init();
-    serve(routes.layer(axum::Extension(settings())), Some(shared::aws::lambda_store()?)).await
+    runtime::logs::init();
+    serve(routes.layer(axum::Extension(settings())), Some(runtime::aws::lambda_store()?)).await
 }
 
 /// For a function that reads no table.
 pub async fn run_without_tables(routes: OpenApiRouter) -> Result<(), Error> {
-    shared::logs::init();
+    runtime::logs::init();
     serve(routes, None).await
 }
 

@@ -2,7 +2,7 @@
 
 use axum::http::HeaderMap;
 use serde::Serialize;
-use shared::tokens::Secret;
+use shared::models::Secret;
 use utoipa::ToSchema;
 
 #[derive(Serialize, ToSchema)]

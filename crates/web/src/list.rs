@@ -6,7 +6,7 @@ use axum::{
 };
 use formats::table::write::Sheet;
 use serde::{Deserialize, Serialize};
-use shared::Error;
+use store::Error;
 use utoipa::ToSchema;
 
 use crate::{Paging, Result};

@@ -1,7 +1,7 @@
 //! Helps to describe operations, and joins the functions' descriptions into one document.
 
 use axum::http::Method;
-use shared::{Name, Username};
+use store::{Name, Username};
 use utoipa::{
     PartialSchema, ToSchema,
     openapi::{

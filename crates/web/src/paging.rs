@@ -8,7 +8,7 @@ use axum::{
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
-use shared::{Error, Page, PageRequest};
+use store::{Error, Page, PageRequest};
 use utoipa::IntoParams;
 
 use crate::{Format, ListWriter, Problem, Query, Result};

@@ -3,7 +3,8 @@
 use axum::{extract::FromRequestParts, http::request::Parts};
 use serde::{Deserialize, de::DeserializeOwned};
 use series::{Flaw, Range, Zone, time::parse_bound};
-use shared::{Error, Name, Username, access::Access};
+use shared::access::Access;
+use store::{Error, Name, Username};
 use utoipa::IntoParams;
 
 use crate::{Problem, Result};

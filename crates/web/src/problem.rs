@@ -8,7 +8,7 @@ use axum::{
 use formats::BodyError;
 use serde::Serialize;
 use series::Flaw;
-use shared::Error;
+use store::Error;
 use utoipa::ToSchema;
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;

@@ -7,10 +7,10 @@ use axum::{
     http::{StatusCode, header, request::Parts},
 };
 use shared::{
-    Error, Name, Store,
-    access::{Access, Account, Caller, Need, Operator, Visitor},
-    tokens::Secret,
+    access::{Access, Account, Caller, Need, Operator, RequestContext, Visitor},
+    models::Secret,
 };
+use store::{Error, Name};
 
 use crate::{Problem, Result, envelope::RequestStore};
 
@@ -18,13 +18,13 @@ use crate::{Problem, Result, envelope::RequestStore};
 pub struct Proof<P>(pub P);
 
 /// Checks a key that came in another place than `Authorization: Bearer`.
-pub struct Gate(Store);
+pub struct Gate(RequestContext);
 
 impl<S: Sync> FromRequestParts<S> for Gate {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        store(parts).map(Self)
+        context(parts).map(Self)
     }
 }
 
@@ -36,20 +36,20 @@ impl Gate {
 
     /// See [`Store::exhausted_read_limit`].
     pub fn exhausted_read_limit(&self) -> Option<String> {
-        self.0.exhausted_read_limit()
+        self.0.store().exhausted_read_limit()
     }
 
     pub async fn caller(&self, key: &Secret) -> Result<Caller, Error> {
-        Caller::check(&self.0, key).await
+        Caller::check(self.0.store(), key).await
     }
 }
 
-fn store(parts: &Parts) -> Result<Store> {
+fn context(parts: &Parts) -> Result<RequestContext> {
     Ok(parts.extensions.get::<RequestStore>().ok_or_else(Problem::internal)?.0.clone())
 }
 
-fn credentials(parts: &Parts) -> Result<(Store, Secret)> {
-    let store = store(parts)?;
+fn credentials(parts: &Parts) -> Result<(RequestContext, Secret)> {
+    let context = context(parts)?;
     let mut headers = parts.headers.get_all(header::AUTHORIZATION).iter();
     let bearer =
         headers.next().filter(|_| headers.next().is_none()).and_then(|value| value.to_str().ok()?.split_once(' '));
@@ -57,7 +57,7 @@ fn credentials(parts: &Parts) -> Result<(Store, Secret)> {
         let detail = "this needs a token, sent once as `Authorization: Bearer TOKEN`";
         return Err(Problem::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail));
     };
-    Ok((store, Secret::parse(token.trim()).ok_or(Error::Unauthenticated)?))
+    Ok((context, Secret::parse(token.trim()).ok_or(Error::Unauthenticated)?))
 }
 
 async fn segment<T: FromStr<Err = String>>(parts: &mut Parts, name: &str) -> Result<Option<T>> {
@@ -71,7 +71,7 @@ impl<S: Sync> FromRequestParts<S> for Proof<Visitor> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        Ok(Self(Visitor::new(store(parts)?)))
+        Ok(Self(Visitor::new(context(parts)?.store().clone())))
     }
 }
 
@@ -79,8 +79,8 @@ impl<S: Sync> FromRequestParts<S> for Proof<Caller> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let (store, secret) = credentials(parts)?;
-        Ok(Self(Caller::check(&store, &secret).await?))
+        let (context, secret) = credentials(parts)?;
+        Ok(Self(Caller::check(context.store(), &secret).await?))
     }
 }
 
@@ -88,8 +88,8 @@ impl<S: Sync> FromRequestParts<S> for Proof<Operator> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let (store, secret) = credentials(parts)?;
-        Ok(Self(Operator::check(&store, &secret).await?))
+        let (context, secret) = credentials(parts)?;
+        Ok(Self(Operator::check(context.store(), &secret).await?))
     }
 }
 
@@ -97,9 +97,9 @@ impl<S: Sync> FromRequestParts<S> for Proof<Account> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let (store, secret) = credentials(parts)?;
+        let (context, secret) = credentials(parts)?;
         let username = segment(parts, "username").await?.ok_or_else(Problem::internal)?;
-        Ok(Self(Account::check(&store, &secret, username).await?))
+        Ok(Self(Account::check(context.store(), &secret, username).await?))
     }
 }
 
@@ -107,9 +107,9 @@ impl<S: Sync, N: Need> FromRequestParts<S> for Proof<Access<N>> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let (store, secret) = credentials(parts)?;
+        let (context, secret) = credentials(parts)?;
         let domain = segment(parts, "domain").await?.ok_or_else(Problem::internal)?;
         let thing = segment(parts, "thing").await?;
-        Ok(Self(Access::check(&store, &secret, &domain, thing.as_ref()).await?))
+        Ok(Self(Access::check(&context, &secret, &domain, thing.as_ref()).await?))
     }
 }

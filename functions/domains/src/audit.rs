@@ -2,7 +2,8 @@ use axum::response::Response;
 use serde::Deserialize;
 use shared::{
     access::{Access, Admin},
-    audit::{self, Entry},
+    audit,
+    audit_log::Entry,
 };
 use utoipa::IntoParams;
 use web::{DomainPath, List, PageParams, Paging, Proof, Query, Result, TimeParams};

@@ -1,7 +1,8 @@
 use axum::{http::StatusCode, response::Response};
 use shared::{
     access::{Access, Admin, Caller, Operator, View},
-    domains::{self, Domain},
+    domains,
+    models::Domain,
 };
 use web::{Document, DomainPath, IfMatch, List, PageParams, Paging, Proof, Result, Tagged};
 

@@ -1,9 +1,10 @@
 use axum::{Json, http::StatusCode, response::Response};
 use shared::{
-    Error,
     access::{Access, Admin},
-    tokens::{self, IssuedToken, KeyRole, NewToken, Ring, TokenInfo},
+    models::{KeyRole, TokenInfo},
 };
+use signin::tokens::{self, IssuedToken, NewToken, Ring};
+use store::Error;
 use web::{Document, DomainPath, List, PageParams, Paging, Path, Proof, Result, TokenPath};
 
 const ROLES: &str = "`ingest`, `viewer`, `responder`, `editor` or `admin`";

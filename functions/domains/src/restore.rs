@@ -1,11 +1,11 @@
 //! The start and the end of a restore, its audit log, and resuming its notices.
 
+use alerting::paused;
 use axum::{Json, http::StatusCode};
+use restore::{Batch, Outcome, Start, Status};
 use shared::{
     access::{Access, Admin, Operator},
-    audit,
-    domains::Domain,
-    restore::{self, Batch, Outcome, Start, Status, pause},
+    models::Domain,
 };
 use web::{Body, DomainPath, Path, Proof, Result, Tagged};
 
@@ -36,7 +36,7 @@ pub async fn get_restore(Proof(access): Proof<Access<Admin>>) -> Result<Json<Sta
 pub async fn restore_audit_log(Proof(access): Proof<Access<Admin>>, body: Body) -> Result<Json<Outcome>> {
     body.expect_json()?;
     let batch = Batch::parse(body.bytes())?;
-    Ok(Json(audit::restore_entries(&access, &batch.items).await?))
+    Ok(Json(restore::restore_entries(&access, &batch.items).await?))
 }
 
 /// Finish a restore. For operators.
@@ -51,6 +51,6 @@ pub async fn finish_restore(Proof(access): Proof<Access<Admin>>) -> Result<Statu
 #[utoipa::path(post, path = "/v1/domains/{domain}/notices/resume", params(DomainPath),
     responses((status = 204, description = "No thing of the domain is paused")))]
 pub async fn resume_notices(Proof(access): Proof<Access<Admin>>) -> Result<StatusCode> {
-    pause::resume(&access).await?;
+    paused::resume(&access).await?;
     Ok(StatusCode::NO_CONTENT)
 }

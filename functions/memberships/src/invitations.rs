@@ -5,11 +5,11 @@ use axum::{
 };
 use serde::{Deserialize, Serialize};
 use shared::{
-    Error, Username,
     access::{Access, Admin, Caller, Visitor},
-    invitations::{self, Credential, Invitation, NewInvitation, Offer},
-    users::User,
+    models::User,
 };
+use signin::invitations::{self, Credential, Invitation, NewInvitation, Offer};
+use store::{Error, Username};
 use utoipa::ToSchema;
 use web::{Document, DomainPath, Link, List, PageParams, Paging, Path, Proof, Result, TokenPath};
 

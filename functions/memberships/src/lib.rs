@@ -11,8 +11,10 @@ use axum::{
 use serde::{Deserialize, Serialize};
 use shared::{
     access::{Access, Account, Admin, View},
-    memberships::{self, Assigned, Departure, LeftBehind, Membership, Role},
+    memberships::{self, Assigned},
+    models::{Membership, Role},
 };
+use signin::handover::{Departure, LeftBehind};
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 use web::{Document, DomainPath, IfMatch, List, PageParams, Paging, Path, Proof, Result, Tagged, UserPath};
@@ -68,12 +70,13 @@ async fn put_member(
     body.drop_repeated("username", &path.username)?;
     body.object()?.remove("left_behind");
     let Seat { role } = body.parse()?;
-    let Assigned { membership, is_new, left_behind } =
+    let Assigned { membership, is_new, former_admin } =
         memberships::put(&access, &path.username, role, |old| if_match.check(old)).await?;
     let membership = membership.showing_extra(true);
     let status = if is_new { StatusCode::CREATED } else { StatusCode::OK };
     let etag = membership.etag();
-    let changed = ChangedMembership { membership: membership.value, left_behind: left_behind.map(|left| vec![left]) };
+    let left_behind = Some(Departure::of(former_admin).await?.left_behind).filter(|left| !left.is_empty());
+    let changed = ChangedMembership { membership: membership.value, left_behind };
     Ok((status, [(header::ETAG, etag)], Json(changed)).into_response())
 }
 
@@ -96,10 +99,12 @@ async fn remove_member(
     Path(path): Path<UserPath>,
     if_match: IfMatch,
 ) -> Result<Response> {
-    let left_behind = memberships::remove(&access, &path.username, |old| if_match.check(Some(old))).await?;
-    Ok(match left_behind {
-        Some(left) => Json(Departure { left_behind: vec![left] }).into_response(),
-        None => StatusCode::NO_CONTENT.into_response(),
+    let former_admin = memberships::remove(&access, &path.username, |old| if_match.check(Some(old))).await?;
+    let departure = Departure::of(former_admin).await?;
+    Ok(if departure.left_behind.is_empty() {
+        StatusCode::NO_CONTENT.into_response()
+    } else {
+        Json(departure).into_response()
     })
 }
 

@@ -1,10 +1,8 @@
 //! Who a domain's members are, in a form that a restore can check.
 
 use axum::response::Response;
-use shared::{
-    access::{Access, View},
-    restore::people::{self, Person},
-};
+use restore::people::{self, Person};
+use shared::access::{Access, View};
 use web::{DomainPath, List, PageParams, Paging, Proof, Result};
 
 /// List each member's person id, by which a restore tells them from someone else of the same username. For admins.

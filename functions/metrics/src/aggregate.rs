@@ -3,9 +3,10 @@ use formats::json::Flat;
 use serde::Deserialize;
 use series::{Period, aggregate::Function, quote};
 use shared::{
-    Error,
     access::{Access, ReadReadings, View},
+    metrics,
 };
+use store::Error;
 use telemetry::{AggregateQuery, Bucket, Fill, Fleet, Size, Split};
 use utoipa::IntoParams;
 use web::{DomainPath, List, ListWriter, PageParams, Paging, Path, Proof, Query, Result, ThingPath, TimeParams};
@@ -139,7 +140,7 @@ pub async fn aggregate_thing(
     (Query(format), headers, paging): (Query<FormatParams>, HeaderMap, Paging),
 ) -> Result<Response> {
     let (query, writer) = (query(&access, params, Split::Pooled, &paging)?, format.writer(&headers));
-    reply(access.series(&path.thing).await?.into_history().into(), &query, writer, &paging).await
+    reply(metrics::series(&access, &path.thing).await?.into_history().into(), &query, writer, &paging).await
 }
 
 /// Work out figures across things: pooled, or for each thing or value of a label.

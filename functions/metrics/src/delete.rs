@@ -2,9 +2,10 @@ use axum::Json;
 use serde::Serialize;
 use series::Range;
 use shared::{
-    Error,
     access::{Access, Edit},
+    metrics,
 };
+use store::Error;
 use utoipa::ToSchema;
 use web::{Paging, Path, Proof, Query, Result, ThingPath, TimeParams};
 
@@ -33,8 +34,8 @@ pub async fn delete_thing_range(
     }
     let range =
         paging.position::<Range>()?.map_or_else(|| params.range(&access), |rest| Ok(rest.within(Range::ALL)))?;
-    let series = access.series(&path.thing).await?;
-    access.log_deletion(&path.thing, range).await?;
+    let series = metrics::series(&access, &path.thing).await?;
+    telemetry::log_deletion(&access, &path.thing, range).await?;
     let telemetry::Deleted { count, ending } = telemetry::delete(&series, range).await?;
     Ok(Json(Deleted { deleted: count, next: ending.next.map(|rest| paging.cursor(&rest)), warnings: ending.warnings }))
 }

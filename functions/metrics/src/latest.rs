@@ -2,7 +2,10 @@ use axum::{Json, http::HeaderMap, response::Response};
 use jiff::Timestamp;
 use serde::Serialize;
 use series::Value;
-use shared::access::{Access, ReadReadings, View};
+use shared::{
+    access::{Access, ReadReadings, View},
+    metrics,
+};
 use telemetry::Latest;
 use web::{DomainPath, Format, List, PageParams, Paging, Path, Proof, Query, Result, ThingPath};
 
@@ -20,8 +23,8 @@ pub async fn read_thing_latest(
     Path(path): Path<ThingPath>,
     Query(fields): Query<FieldParams>,
 ) -> Result<Json<Latest>> {
-    let series = access.series(&path.thing).await?;
-    Ok(Json(telemetry::latest(&series, &fields.selection()).await?))
+    let series = metrics::series(&access, &path.thing).await?;
+    Ok(Json(telemetry::latest(series.history(), &fields.selection()).await?))
 }
 
 /// Read the newest values of many things, by name, 100 things at a time or up to 1,000.

@@ -2,8 +2,9 @@
 
 use axum::http::HeaderMap;
 use serde::Deserialize;
-use shared::{Error, metrics::Choice, things::Label};
-use telemetry::Selection;
+use shared::models::Label;
+use store::Error;
+use telemetry::{Choice, Selection};
 use utoipa::IntoParams;
 use web::{Format, ListWriter, Result};
 

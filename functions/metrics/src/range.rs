@@ -3,11 +3,11 @@ use formats::json::Flat;
 use serde::Deserialize;
 use series::{Range, Reading};
 use shared::{
-    Error,
     access::{Access, ReadReadings, View},
-    metrics::{Choice, Order},
+    metrics::{self, Order},
 };
-use telemetry::{Fleet, Position, RangeQuery};
+use store::Error;
+use telemetry::{Choice, Fleet, Position, RangeQuery};
 use utoipa::{IntoParams, ToSchema};
 use web::{DomainPath, List, ListWriter, PageParams, Paging, Path, Proof, Query, Result, ThingPath, TimeParams};
 
@@ -139,7 +139,7 @@ pub async fn read_thing_range(
 ) -> Result<Response> {
     let query = query(&access, params, &paging)?;
     let writer = format.writer(&headers).with_columns(query.fields.names().map(String::as_str));
-    let source = Source::Things(access.series(&path.thing).await?.into_history().into());
+    let source = Source::Things(metrics::series(&access, &path.thing).await?.into_history().into());
     reply(source, query, writer, false, &paging, || access.time_is_up()).await
 }
 

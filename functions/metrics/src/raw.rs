@@ -1,10 +1,8 @@
 use axum::{http::StatusCode, response::Response};
 use serde::Deserialize;
-use shared::{
-    Error, PageRequest,
-    access::{Access, Admin, View},
-    metrics::RawRow,
-};
+use shared::access::{Access, Admin, View};
+use store::{Error, PageRequest};
+use telemetry::foreign::RawRow;
 use utoipa::IntoParams;
 use web::{Body, List, PageParams, Paging, Path, Proof, Query, Result, ThingPath};
 
@@ -30,7 +28,7 @@ pub async fn list_raw_rows(
     paging: Paging,
 ) -> Result<Response> {
     let request = PageRequest { limit: paging.limit(MAX_ROWS, MAX_ROWS)?, after: paging.position()? };
-    Ok(paging.reply(access.raw_rows(&path.thing, params.only_foreign, &request).await?))
+    Ok(paging.reply(telemetry::foreign::raw_rows(&access, &path.thing, params.only_foreign, &request).await?))
 }
 
 /// Store up to 1,000 rows under the sort keys that they have. For operators, during a restore.
@@ -44,10 +42,10 @@ pub async fn put_raw_rows(
     body: Body,
 ) -> Result<StatusCode> {
     body.expect_json()?;
-    let rows: Vec<RawRow> = shared::restore::parse(body.bytes())?;
+    let rows: Vec<RawRow> = restore::parse(body.bytes())?;
     if rows.len() > MAX_ROWS {
         return Err(Error::TooLarge(format!("a request has at most {MAX_ROWS} rows; send several")).into());
     }
-    access.put_raw_rows(&path.thing, rows).await?;
+    restore::restore_raw_rows(&access, &path.thing, rows).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -2,9 +2,11 @@ use axum::Json;
 use serde::{Deserialize, Serialize};
 use series::{Day, Range, Zone};
 use shared::{
-    Error,
     access::{Access, Edit},
+    metrics,
 };
+use store::Error;
+use telemetry::digest::Digests;
 use utoipa::{IntoParams, ToSchema};
 use web::{Paging, Path, Proof, Query, Result, ThingPath};
 
@@ -51,13 +53,15 @@ pub async fn rebuild_thing(
     }
     let left = match paging.position()?.unwrap_or(Stage::Keys { after: None }) {
         Stage::Days(day) => Range::ALL.since(day.start()),
-        Stage::Keys { after } => match access.discover_keys(&path.thing, params.key_zone, after.as_deref()).await? {
-            None => Range::ALL,
-            after => return Ok(Json(Rebuilt { blocks: 0, next: Some(paging.cursor(&Stage::Keys { after })) })),
-        },
+        Stage::Keys { after } => {
+            match telemetry::foreign::discover_keys(&access, &path.thing, params.key_zone, after.as_deref()).await? {
+                None => Range::ALL,
+                after => return Ok(Json(Rebuilt { blocks: 0, next: Some(paging.cursor(&Stage::Keys { after })) })),
+            }
+        }
     };
-    let series = access.series(&path.thing).await?;
-    let packed = telemetry::digest::rebuild(series.digests(), left).await?;
+    let series = metrics::series(&access, &path.thing).await?;
+    let packed = telemetry::digest::rebuild(Digests::of(&series), left).await?;
     Ok(Json(Rebuilt {
         blocks: packed.blocks,
         next: packed.rest.map(|rest| paging.cursor(&Stage::Days(Day::of(rest.from)))),

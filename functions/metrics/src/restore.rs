@@ -1,10 +1,8 @@
 //! Readings from a backup.
 
 use axum::Json;
-use shared::{
-    access::{Access, WriteReadings},
-    restore::{self, Batch, Outcome},
-};
+use restore::{Batch, Outcome};
+use shared::access::{Access, WriteReadings};
 use web::{Body, DomainPath, Proof, Result};
 
 /// Restore up to 1,000 readings. For operators, during a restore.

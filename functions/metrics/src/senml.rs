@@ -2,10 +2,8 @@
 
 use formats::{Parsed, senml};
 use jiff::Timestamp;
-use shared::{
-    Name,
-    access::{Access, WriteReadings},
-};
+use shared::access::{Access, WriteReadings};
+use store::Name;
 use telemetry::Sketches;
 use web::{Body, Result};
 

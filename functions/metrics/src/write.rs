@@ -4,10 +4,8 @@ use axum::Json;
 use formats::{Options, Parsed, table::Duplicates};
 use serde::{Deserialize, Serialize};
 use series::{Flaw, FlawCode, Zone, time::Precision};
-use shared::{
-    Error, Name,
-    access::{Access, WriteReadings},
-};
+use shared::access::{Access, WriteReadings};
+use store::{Error, Name};
 use telemetry::{Mode, Overwrites, WriteOptions};
 use utoipa::{IntoParams, ToSchema};
 use web::{Body, DomainPath, ErrorEntry, MOST_ERRORS, Path, Proof, Query, Result, ThingPath};

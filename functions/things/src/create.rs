@@ -5,11 +5,11 @@ use axum::{
 };
 use serde::{Deserialize, Serialize};
 use shared::{
-    Stored,
     access::{Access, Edit},
-    things::{self, Thing},
-    tokens::Secret,
+    models::{Secret, Thing},
+    things,
 };
+use store::Stored;
 use utoipa::{IntoParams, ToSchema};
 use web::{Document, DomainPath, List, Proof, Query, Result};
 

@@ -2,8 +2,9 @@ use axum::{Json, http::StatusCode, response::Response};
 use serde::Deserialize;
 use shared::{
     access::{Access, Edit},
-    tokens::{IssuedToken, NewToken, Ring, TokenInfo, certificates},
+    models::TokenInfo,
 };
+use signin::tokens::{IssuedToken, NewToken, Ring, certificates};
 use utoipa::ToSchema;
 use web::{Document, List, PageParams, Paging, Path, Proof, Result, ThingPath, TokenPath};
 

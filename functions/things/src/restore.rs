@@ -1,13 +1,9 @@
 //! Things from a backup, and which of them have not reported since.
 
+use alerting::paused::{self, PausedThing};
 use axum::{Json, response::Response};
-use shared::{
-    access::{Access, ChangeState, View},
-    restore::{
-        self, Batch, Outcome,
-        pause::{self, PausedThing},
-    },
-};
+use restore::{Batch, Outcome};
+use shared::access::{Access, ChangeState, View};
 use web::{Body, DomainPath, List, PageParams, Paging, Proof, Result};
 
 /// Restore up to 1,000 things with their states. For operators, during a restore.
@@ -26,5 +22,5 @@ pub async fn restore_things(Proof(access): Proof<Access<ChangeState>>, body: Bod
 #[utoipa::path(get, path = "/v1/domains/{domain}/notices/paused", params(DomainPath, PageParams),
     responses((status = 200, description = "A page of things, by name", body = List<PausedThing>)))]
 pub async fn list_paused_things(Proof(access): Proof<Access<View>>, paging: Paging) -> Result<Response> {
-    Ok(paging.reply(pause::list(&access, &paging.request()?).await?))
+    Ok(paging.reply(paused::list(&access, &paging.request()?).await?))
 }

@@ -5,11 +5,9 @@ use axum::{
 };
 use serde::Serialize;
 use serde_json::Value;
-use shared::{
-    Attributes, Error,
-    access::{Access, ChangeState, ReadReadings},
-    state::{self, State},
-};
+use shared::access::{Access, ChangeState, ReadReadings};
+use store::{Attributes, Error};
+use telemetry::state::{self, State};
 use utoipa::ToSchema;
 use web::{Document, IfMatch, Path, Proof, Result, ThingPath};
 

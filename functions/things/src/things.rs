@@ -1,10 +1,11 @@
 use axum::{http::StatusCode, response::Response};
 use serde::Deserialize;
 use shared::{
-    Name,
     access::{Access, Edit, View},
-    things::{self, Label, Thing},
+    models::{Label, Thing},
+    things,
 };
+use store::Name;
 use utoipa::IntoParams;
 use web::{Document, DomainPath, IfMatch, List, PageParams, Paging, Path, Proof, Query, Result, Tagged, ThingPath};
 

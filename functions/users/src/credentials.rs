@@ -3,11 +3,9 @@ use axum::{
     http::{HeaderMap, StatusCode},
 };
 use serde::{Deserialize, Serialize};
-use shared::{
-    Error,
-    access::{Account, Operator},
-    signin::{identities, links, passwords},
-};
+use shared::access::{Account, Operator};
+use signin::{identities, links, passwords};
+use store::Error;
 use utoipa::ToSchema;
 use web::{Document, Link, Path, Proof, Result, UserPath};
 

@@ -1,8 +1,6 @@
 use axum::{Json, http::StatusCode};
-use shared::{
-    access::{Caller, Identity},
-    tokens,
-};
+use shared::access::{Caller, Identity};
+use signin::tokens;
 use web::{Proof, Result};
 
 /// Who the token is.

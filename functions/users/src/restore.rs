@@ -1,13 +1,8 @@
 //! Users from a backup.
 
 use axum::http::StatusCode;
-use shared::{
-    access::Operator,
-    restore::{
-        self,
-        people::{self, SavedUser},
-    },
-};
+use restore::people::{self, SavedUser};
+use shared::access::Operator;
 use web::{Body, Path, Proof, Result, UserPath};
 
 /// Create a user from a backup, with no token. For operators.

@@ -1,12 +1,12 @@
 use axum::{Json, http::StatusCode};
 use serde::{Deserialize, Serialize};
-use shared::{
-    Error, Username,
-    access::Visitor,
+use shared::{access::Visitor, models::User};
+use signin::{
+    Session, identities,
     invitations::{self, Credential},
-    signin::{Session, identities, links, passwords},
-    users::User,
+    links, passwords,
 };
+use store::{Error, Username};
 use utoipa::ToSchema;
 use web::{Document, Problem, Proof, Result};
 

@@ -1,8 +1,6 @@
 use axum::{Json, http::StatusCode, response::Response};
-use shared::{
-    access::Account,
-    tokens::{IssuedToken, NewToken, Ring, TokenInfo},
-};
+use shared::{access::Account, models::TokenInfo};
+use signin::tokens::{IssuedToken, NewToken, Ring};
 use web::{Document, List, PageParams, Paging, Path, Proof, Result, TokenPath, UserPath};
 
 /// Issue a token that acts as the user.

@@ -1,9 +1,10 @@
 use axum::{Json, http::StatusCode, response::Response};
 use shared::{
     access::{Account, Operator},
-    memberships::Departure,
-    users::{self, User},
+    models::User,
+    users,
 };
+use signin::handover::Departure;
 use web::{Document, IfMatch, List, PageParams, Paging, Path, Proof, Result, Tagged, UserPath};
 
 /// Create a user. For operators.
@@ -50,6 +51,6 @@ pub async fn delete_user(
     Path(path): Path<UserPath>,
     if_match: IfMatch,
 ) -> Result<(StatusCode, Json<Departure>)> {
-    let left_behind = users::delete(&operator, &path.username, |user| if_match.check(Some(user))).await?;
-    Ok((StatusCode::ACCEPTED, Json(Departure { left_behind })))
+    let former_admins = users::delete(&operator, &path.username, |user| if_match.check(Some(user))).await?;
+    Ok((StatusCode::ACCEPTED, Json(Departure::of(former_admins).await?)))
 }

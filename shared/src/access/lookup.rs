@@ -2,13 +2,11 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use crate::{
-    Entity, Result, Store, Stored,
-    id_records::{self, IdRecord},
-    store::{Freshness, Item, Key},
-};
+use store::{Entity, Freshness, Item, Key, Result, Store, Stored};
 
-pub(crate) struct Lookup<'a> {
+use crate::id_records::{self, IdRecord};
+
+pub struct Lookup<'a> {
     pub store: &'a Store,
     freshness: Freshness,
     items: HashMap<Key, Option<Arc<Item>>>,

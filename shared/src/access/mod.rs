@@ -1,50 +1,24 @@
-//! Proofs of access. Their fields are private to this crate, and only the checks here make them.
+//! Who is calling, and what they may touch. Each type here is a proof of access, which only its own check can make.
 
 mod caller;
 mod capacity;
+mod current_issuer;
 mod domain;
 mod issuer;
 mod lookup;
-mod reads;
+mod needs;
+mod request;
+mod system;
 mod tenant;
+mod token_use;
 
-pub(crate) use self::{
-    caller::Who,
-    issuer::{Issuer, demoted, find_key},
-    lookup::Lookup,
-};
 pub use self::{
-    caller::{Account, Caller, Identity, Operator},
-    capacity::WriteUnits,
-    domain::{Access, Admin, ChangeState, Edit, Need, ReadReadings, Respond, View, WriteReadings},
-    reads::Reads,
+    caller::{Account, Caller, Identity, Operator, Who},
+    domain::Access,
+    issuer::find_key,
+    lookup::Lookup,
+    needs::{Admin, ChangeState, Edit, Need, ReadReadings, Reads, Respond, View, WriteReadings},
+    request::RequestContext,
+    system::{System, Visitor},
     tenant::Tenant,
 };
-use crate::Store;
-
-/// The worker's and the installer's proof: they hold the store itself, which no handler is given.
-#[derive(Clone)]
-pub struct System {
-    pub(crate) store: Store,
-}
-
-impl System {
-    pub fn new(store: Store) -> Self {
-        Self { store }
-    }
-
-    pub fn store(&self) -> &Store {
-        &self.store
-    }
-}
-
-/// Anyone at all. It reaches only what checks a secret of its own: signing in, and invitations.
-pub struct Visitor {
-    pub(crate) store: Store,
-}
-
-impl Visitor {
-    pub fn new(store: Store) -> Self {
-        Self { store }
-    }
-}

@@ -2,13 +2,10 @@
 
 use std::fmt;
 
+use store::{Name, Username};
+
 use super::{Caller, System, Who, lookup::Lookup};
-use crate::{
-    Name, Username,
-    domains::{self, Domain},
-    memberships,
-    tokens::Secret,
-};
+use crate::models::{Domain, Membership, Secret};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Tenant {
@@ -30,25 +27,25 @@ impl fmt::Display for Tenant {
     }
 }
 
-impl System {
+impl Tenant {
     /// `domain` and `thing` are those that the request names. Naming a domain is not enough to use its share.
     /// The items that this reads stay in the cache for the handler.
-    pub async fn tenant_of(&self, secret: &Secret, domain: Option<&Name>, thing: Option<&Name>) -> Tenant {
-        let mut lookup = Lookup::recent(&self.store);
+    pub async fn of(system: &System, secret: &Secret, domain: Option<&Name>, thing: Option<&Name>) -> Self {
+        let mut lookup = Lookup::recent(&system.store);
         let user = match Caller::identify(&mut lookup, secret, domain, thing).await.map(|caller| caller.who) {
             Ok(Who::User(user)) => user.value,
             Ok(Who::DomainKey { domain, .. } | Who::ThingKey { domain, .. }) => {
-                return Tenant::Domain(domain.value.domain);
+                return Self::Domain(domain.value.domain);
             }
-            Err(_) => return Tenant::Anonymous,
+            Err(_) => return Self::Anonymous,
         };
         let takes_part = |domain: &&Name| {
-            let is_member = lookup.item(&memberships::key(domain, &user.username)).is_some();
-            (user.operator || is_member) && lookup.live::<Domain>(&domains::key(domain)).is_some()
+            let is_member = lookup.item(&Membership::key(domain, &user.username)).is_some();
+            (user.operator || is_member) && lookup.live::<Domain>(&Domain::key(domain)).is_some()
         };
         match domain.filter(takes_part) {
-            Some(domain) => Tenant::Domain(domain.clone()),
-            None => Tenant::User(user.username),
+            Some(domain) => Self::Domain(domain.clone()),
+            None => Self::User(user.username),
         }
     }
 }

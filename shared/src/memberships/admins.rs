@@ -1,18 +1,13 @@
 //! A domain always keeps one admin.
 
-use std::collections::BTreeSet;
-
 use aws_sdk_dynamodb::types::AttributeValue;
 use jiff::SignedDuration;
+use store::{Condition, Edit, Error, Name, Query, Result, Store, Stored, Username, Write, schema::Table, text};
 
-use super::{LeftBehind, Membership, Role, Seat, confirm, handover, unseat};
+use super::seat::Seat;
 use crate::{
-    Error, Name, Result, Store, Stored, Username,
     access::{Caller, Who},
-    domains::Domain,
-    schema::Table,
-    store::{Condition, Edit, Query, Write, text, text_of},
-    users::User,
+    models::{Domain, Membership, Role, User, membership},
 };
 
 /// On a user: the domains of which they lately became admin, and when the last time was.
@@ -22,7 +17,7 @@ const GRANTED: &str = "$admin_since";
 const INDEX_LAG: SignedDuration = SignedDuration::from_mins(1);
 const MOST_GRANTS: usize = 100;
 
-fn last_admin(username: &str, domains: &str) -> Error {
+pub(super) fn last_admin(username: &str, domains: &str) -> Error {
     let detail = format!("`{username}` is the only admin of {domains}; make another member admin first");
     Error::Conflict { code: "last_admin", detail }
 }
@@ -42,10 +37,10 @@ pub(super) async fn check_removal(caller: &Caller, domain: &Stored<Domain>, leav
 }
 
 /// A check, for the transaction that takes `leaving`'s role away, that another admin still has theirs.
-async fn another_stays(store: &Store, domain: &Stored<Domain>, leaving: &Username) -> Result<Write> {
+pub(super) async fn another_stays(store: &Store, domain: &Stored<Domain>, leaving: &Username) -> Result<Write> {
     let members = store.query_all(Query::new(Table::Memberships, &domain.value.domain)).await?;
     let is_admin = |member: &Stored<Membership>| member.value.role == Role::Admin;
-    let may_be_admin = |member: &Stored<Membership>| is_admin(member) || member.unknown_word().is_some();
+    let may_be_admin = |member: &Stored<Membership>| is_admin(member) || membership::unknown_word(member).is_some();
     for other in members.into_iter().filter_map(Stored::decode).filter(may_be_admin) {
         if other.value.username != *leaving
             && let Seat { user: Some(_), member: Some(other), .. } =
@@ -58,12 +53,12 @@ async fn another_stays(store: &Store, domain: &Stored<Domain>, leaving: &Usernam
     Err(last_admin(leaving, &format!("`{}`", domain.value.domain)))
 }
 
-fn recent_grants(user: &Stored<User>) -> &[String] {
+pub(super) fn recent_grants(user: &Stored<User>) -> &[String] {
     user.item.get(GRANTS).and_then(|grants| grants.as_ss().ok()).map_or(&[], Vec::as_slice)
 }
 
 /// For the transaction that makes `user` an admin. It fails if the user has been deleted.
-pub(crate) fn note_grant(store: &Store, user: &Stored<User>, domain: &Name) -> Write {
+pub fn note_grant(store: &Store, user: &Stored<User>, domain: &Name) -> Write {
     let (now, domain) = (store.now(), AttributeValue::Ss(vec![domain.to_string()]));
     let last = user.time(GRANTED);
     let start_over =
@@ -78,34 +73,6 @@ pub(crate) fn note_grant(store: &Store, user: &Stored<User>, domain: &Name) -> W
 }
 
 /// As [`note_grant`], for a user who is created in that transaction.
-pub(crate) fn with_grant(store: &Store, user: Stored<User>, domain: &Name) -> Stored<User> {
+pub fn with_grant(store: &Store, user: Stored<User>, domain: &Name) -> Stored<User> {
     user.with(GRANTS, AttributeValue::Ss(vec![domain.to_string()])).with(GRANTED, text(store.now()))
-}
-
-/// Takes a user who is about to be deleted out of the domains where they are admin, or out of none.
-pub(crate) async fn resign_everywhere(caller: &Caller, user: &Stored<User>) -> Result<Vec<LeftBehind>> {
-    let (store, username) = (&caller.store, &user.value.username);
-    let indexed = store.query_all(Query::index(Table::Memberships, username)).await?;
-    let indexed = indexed.iter().filter_map(|item| text_of(item, "domain").map(str::to_owned));
-    let names: BTreeSet<String> = indexed.chain(recent_grants(user).iter().cloned()).collect();
-    let mut seats = confirm(store, user, &Vec::from_iter(names)).await?;
-    seats.retain(|(membership, _)| membership.value.role == Role::Admin);
-
-    let mut alone_in = Vec::new();
-    for (_, domain) in &seats {
-        match another_stays(store, domain, username).await {
-            Err(Error::Conflict { .. }) if alone_in.len() == 10 => break,
-            Err(Error::Conflict { .. }) => alone_in.push(format!("`{}`", domain.value.domain)),
-            other => drop(other?),
-        }
-    }
-    if !alone_in.is_empty() {
-        return Err(last_admin(username, &alone_in.join(", ")));
-    }
-    let mut left_behind = Vec::new();
-    for (_, domain) in &seats {
-        left_behind.extend(handover::of_admin(store, domain, username).await?);
-        unseat(caller, domain, username, |_| Ok(())).await?;
-    }
-    Ok(left_behind)
 }

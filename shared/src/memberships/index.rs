@@ -5,14 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{Membership, confirm, key};
-use crate::{
-    Listed, Page, PageRequest, Result, Store, Stored,
-    domains::Domain,
-    schema::Table,
-    store::{Freshness, Query, text_of},
-    users::User,
-};
+use store::{Freshness, Listed, Page, PageRequest, Query, Result, Store, Stored, schema::Table, text_of};
+
+use super::seat::confirm;
+use crate::models::{Domain, Membership, User};
 
 /// Memberships that mostly do not hold give a short page with a cursor, not a long wait.
 const MAX_ROUNDS: usize = 20;
@@ -25,8 +21,9 @@ async fn domain_names(store: &Store, username: &str) -> Result<BTreeSet<String>>
 }
 
 /// Every membership with that username, whichever user of the name it was made for.
-pub(crate) async fn named(store: &Store, username: &str) -> Result<Vec<Stored<Membership>>> {
-    let keys: Vec<_> = domain_names(store, username).await?.iter().map(|domain| key(domain, username)).collect();
+pub async fn named(store: &Store, username: &str) -> Result<Vec<Stored<Membership>>> {
+    let keys: Vec<_> =
+        domain_names(store, username).await?.iter().map(|domain| Membership::key(domain, username)).collect();
     let mut found = store.get_many(keys.clone(), Freshness::Consistent).await?;
     Ok(keys.iter().filter_map(|key| Stored::decode(found.remove(key)?)).collect())
 }

@@ -4,9 +4,13 @@ use std::sync::OnceLock;
 
 use jiff::Timestamp;
 use series::Range;
+use store::{Result, Store, Stored};
 
-use super::{SeriesKey, foreign::Sources};
-use crate::{Store, Stored, domains::Domain, retention::Keep, things::Thing};
+use super::{SeriesKey, layout::Sources};
+use crate::{
+    models::{Domain, Thing, marks::HAS_LAYOUT},
+    retention::Keep,
+};
 
 /// One thing's rows and digests, to read.
 pub struct History {
@@ -22,7 +26,7 @@ pub struct History {
 }
 
 impl History {
-    pub(crate) fn new(store: &Store, domain: &Stored<Domain>, thing: Stored<Thing>) -> Self {
+    pub fn new(store: &Store, domain: &Stored<Domain>, thing: Stored<Thing>) -> Self {
         let key = SeriesKey::new(&thing.value.domain, &thing.value.thing);
         Self {
             store: store.clone(),
@@ -35,8 +39,22 @@ impl History {
     }
 
     /// The same history, for a reply to a caller.
-    pub(super) fn strict(self) -> Self {
+    #[must_use]
+    pub fn strict(self) -> Self {
         Self { is_strict: true, ..self }
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// The partition key of the thing's rows and digests.
+    pub fn key(&self) -> &SeriesKey {
+        &self.key
+    }
+
+    pub fn stored_thing(&self) -> &Stored<Thing> {
+        &self.thing
     }
 
     pub fn thing(&self) -> &Thing {
@@ -74,5 +92,32 @@ impl History {
 
     pub fn time_is_up(&self) -> bool {
         self.store.time_is_up()
+    }
+}
+
+impl History {
+    /// A thing that the API made has a mark if it has a layout. A script's item says nothing either way.
+    fn may_have_layout(&self) -> bool {
+        self.thing.item.contains_key(HAS_LAYOUT) || self.thing.id().is_empty()
+    }
+
+    /// Reads the sources of all the things at once, which saves a call for each.
+    pub async fn load_sources(histories: &[Self]) -> Result<()> {
+        let wanted: Vec<&Self> =
+            histories.iter().filter(|history| history.sources.get().is_none() && history.may_have_layout()).collect();
+        let Some(first) = wanted.first() else { return Ok(()) };
+        let things: Vec<&Thing> = wanted.iter().map(|history| history.thing()).collect();
+        for (history, sources) in wanted.iter().zip(Sources::of_each(&first.store, &things).await?) {
+            history.sources.get_or_init(|| sources);
+        }
+        Ok(())
+    }
+
+    pub async fn sources(&self) -> Result<&Sources> {
+        if self.sources.get().is_none() && self.may_have_layout() {
+            Box::pin(Self::load_sources(std::slice::from_ref(self))).await?;
+        }
+        let own = || Sources { partitions: vec![self.key.as_str().to_owned()], ..Sources::default() };
+        Ok(self.sources.get_or_init(own))
     }
 }

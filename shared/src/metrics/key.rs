@@ -1,16 +1,10 @@
 //! The keys of a row, and the ranges of them that hold a span of time.
 
-use jiff::Timestamp;
-use series::{
-    Range,
-    time::{END, FIRST, floor_second, from_second},
-};
-
-use crate::{Name, schema::Table, store::Key};
+use store::{Key, Name, schema::Table};
 
 /// The domain, a dot, and the thing with its own dots as `%2E`. So the last dot divides the two.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct SeriesKey(String);
+pub struct SeriesKey(String);
 
 impl SeriesKey {
     pub fn new(domain: &Name, thing: &Name) -> Self {
@@ -41,26 +35,17 @@ pub fn split_partition_key(key: &str) -> Option<(Name, Name)> {
     SeriesKey::readings_of(key).pop().filter(|(domain, thing)| SeriesKey::new(domain, thing).0 == key)
 }
 
-/// Fixed width, because string keys sort by bytes: `00Z` would follow `00.5Z`.
-pub(crate) fn sort_key(at: Timestamp) -> String {
-    format!("{at:.9}")
+/// Every domain and thing that the partition key can stand for.
+pub fn candidates(partition: &str) -> Vec<(Name, Name)> {
+    if partition.contains('%') {
+        return Vec::from_iter(split_partition_key(partition));
+    }
+    SeriesKey::readings_of(partition)
 }
 
-/// The instant of a sort key that is in UTC and so sorts with ours, to the second.
-pub fn parse_sort_key(sort: &str) -> Option<Timestamp> {
-    let shape = sort.as_bytes().get(..20)?;
-    let sorts_with_ours =
-        [(4, b'-'), (7, b'-'), (10, b'T'), (13, b':'), (16, b':')].iter().all(|&(at, mark)| shape[at] == mark);
-    let is_utc = ["Z", "z", "+00:00", "-00:00", "+0000", "+00"].iter().any(|zone| sort.ends_with(zone));
-    sort.parse().ok().filter(|at| sorts_with_ours && is_utc && Range::ALL.contains(*at))
-}
-
-/// Sort keys around every row of `range`, whoever wrote it. `None` is an open end.
-///
-/// They are the prefixes of whole seconds, since other tools' keys are out of order within one. At
-/// midnight it is the date alone, so that an unreadable key is met by queries of the day it names.
-pub(crate) fn bounds(range: Range) -> (Option<String>, Option<String>) {
-    let prefix = |second: i64| sort_key(from_second(second))[..if second % 86_400 == 0 { 10 } else { 19 }].to_owned();
-    let end = floor_second(range.to) + i64::from(range.to.subsec_nanosecond() != 0);
-    ((range.from > FIRST).then(|| prefix(floor_second(range.from))), (range.to < END).then(|| prefix(end)))
+/// The things that a script would file under this thing's own partition key.
+pub fn rivals(domain: &Name, thing: &Name) -> Vec<(Name, Name)> {
+    let mut rivals = candidates(SeriesKey::new(domain, thing).as_str());
+    rivals.retain(|(other, _)| other != domain);
+    rivals
 }

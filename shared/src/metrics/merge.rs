@@ -7,14 +7,9 @@
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use series::Number;
+use store::{Condition, Edit, Item, Key, Query, Result, Store, Write, random_id, schema::Table, text};
 
-use crate::{
-    Result, Store,
-    alerts::skew,
-    random_id,
-    schema::Table,
-    store::{Condition, Edit, Item, Key, Query, Write, text},
-};
+use super::skew;
 
 /// An update holds 300 operators and 4 KB of expression.
 const MAX_EDITS: usize = 260;
@@ -23,10 +18,10 @@ const MAX_UPDATES: usize = 2;
 /// A row that others keep writing to gets plain updates after this many tries.
 const MAX_PUTS: usize = 3;
 /// The claim's attribute. One that a failed request leaves behind means nothing.
-pub(crate) const CLAIM: &str = "$merging";
+pub const CLAIM: &str = "$merging";
 
 /// Sets the attributes and leaves the row's others. A `skew` is set only if the row has none. Harmless to repeat.
-pub(super) async fn merge(
+pub async fn merge(
     store: &Store,
     key: Key,
     attributes: Vec<(String, AttributeValue)>,
@@ -99,7 +94,7 @@ async fn update(
 }
 
 /// Whether the row has this attribute with this value.
-pub(super) fn has(row: &Item, name: &str, value: &AttributeValue) -> bool {
+pub fn has(row: &Item, name: &str, value: &AttributeValue) -> bool {
     row.get(name).is_some_and(|stored| is_same(stored, value))
 }
 

@@ -1,30 +1,23 @@
-//! The metrics table: one flat item for each reading.
+//! The metrics table: one flat item, called a row, for each reading.
 
-pub(crate) mod attribute;
-mod batch;
-mod choice;
-pub(crate) mod foreign;
+mod fields;
+mod find;
 mod history;
 mod key;
-mod merge;
+pub mod layout;
+pub mod merge;
 mod proof;
 mod read;
-mod slots;
+pub mod skew;
 pub mod time_index;
 mod write;
 
 pub use self::{
-    batch::{RowBatch, RowMode, write_rows},
-    choice::{Choice, Chosen},
-    foreign::{ChangedRows, RawRow, StreamKeys},
+    fields::to_fields,
+    find::{find_current_thing, find_thing, find_things, live_series, series, system_series},
     history::History,
-    key::{parse_sort_key, split_partition_key},
-    proof::{Series, Target},
+    key::{SeriesKey, candidates, split_partition_key},
+    proof::Series,
     read::{Oddities, Order, Row, Rows},
-    slots::{IndexedRow, Slot},
-    write::MOST_ROW_BYTES,
-};
-pub(crate) use self::{
-    key::{SeriesKey, sort_key},
-    merge::CLAIM as MERGE_CLAIM,
+    write::{MOST_ROW_BYTES, RowMode},
 };

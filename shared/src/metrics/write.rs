@@ -3,15 +3,17 @@
 use aws_sdk_dynamodb::types::AttributeValue;
 use jiff::SignedDuration;
 use series::Reading;
-
-use super::{Row, RowMode, Series, attribute::from_value, merge, sort_key};
-use crate::{
-    Error, Result, Store,
-    access::{self, WriteReadings},
-    alerts::skew,
+use store::{
+    Error, Item, Key, Result, Store,
+    attribute::from_value,
+    number,
     schema::{EXPIRES, SLOT, Table},
-    store::{Item, Key, number, text},
+    text,
+    time_key::sort_key,
 };
+
+use super::{Row, Series, merge, skew};
+use crate::access::{self, WriteReadings};
 
 /// The fields of a row; the rest of DynamoDB's 400 KB is for its keys and bookkeeping.
 pub const MOST_ROW_BYTES: usize = 390 * 1024;
@@ -20,7 +22,7 @@ impl Series<WriteReadings> {
     /// Sets the reading's fields in its row, and leaves the others. Harmless to repeat.
     ///
     /// A row keeps its first [`skew`], so a gateway that repeats a dead sensor's reading does not hide the silence.
-    pub(super) async fn merge(&self, store: &Store, reading: &Reading, skew: Option<SignedDuration>) -> Result<()> {
+    pub async fn merge(&self, store: &Store, reading: &Reading, skew: Option<SignedDuration>) -> Result<()> {
         let key = self.history.key.row(&sort_key(reading.at));
         merge::merge(store, key, self.attributes(reading), skew.map(skew::encode)).await.map_err(|error| match error {
             Error::Invalid(_) => Error::invalid(
@@ -37,12 +39,7 @@ impl Series<WriteReadings> {
     }
 
     /// Overwrites up to 25 whole rows, of distinct instants.
-    pub(crate) async fn replace(
-        &self,
-        store: &Store,
-        readings: &[&Reading],
-        skew: Option<SignedDuration>,
-    ) -> Result<()> {
+    pub async fn replace(&self, store: &Store, readings: &[&Reading], skew: Option<SignedDuration>) -> Result<()> {
         let mut items = Vec::new();
         for reading in readings {
             let mut item = self.history.key.row(&sort_key(reading.at)).encode();
@@ -54,7 +51,7 @@ impl Series<WriteReadings> {
     }
 
     /// Whether writing the reading would change nothing in its stored `row` but the skew.
-    pub(super) fn is_written(&self, row: &Item, reading: &Reading, mode: RowMode) -> bool {
+    pub fn is_written(&self, row: &Item, reading: &Reading, mode: RowMode) -> bool {
         let attributes = self.attributes(reading);
         let keys_and_skew = Table::Metrics.spec().keys.names().count() + usize::from(row.contains_key(skew::ATTRIBUTE));
         (mode == RowMode::Merge || row.len() == attributes.len() + keys_and_skew)
@@ -74,6 +71,13 @@ impl Series<WriteReadings> {
 impl Series<access::Edit> {
     pub async fn delete(&self, rows: &[Row]) -> Result<()> {
         let keys: Vec<Key> = rows.iter().flat_map(|row| &row.keys).cloned().collect();
-        self.store.delete_many(Table::Metrics, &keys).await
+        self.history.store.delete_many(Table::Metrics, &keys).await
     }
+}
+
+/// Whether a reading is merged into the row that is stored at its time, or replaces it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RowMode {
+    Merge,
+    Replace,
 }

@@ -6,14 +6,16 @@
 
 use jiff::{SignedDuration, Timestamp};
 use series::{Unit, time::floor_second};
+use store::{Error, Result, Stored, Write, number};
 
-use super::{FLOOR, FLOORS, FOLLOWS_AFTER, Keep, Retention, UNDO_UNTIL, floors, restamp};
+use super::{
+    Keep,
+    effective::{self, FLOOR, FLOORS, FOLLOWS_AFTER, UNDO_UNTIL, floors},
+};
 use crate::{
-    Error, Result, Stored,
-    domains::Domain,
-    jobs::{self, Task},
-    store::{Write, number},
-    things::Thing,
+    jobs::{self},
+    models::{Domain, Retention, Thing},
+    tasks::{RestampDomain, RestampThing},
 };
 
 /// How long a shortening can be undone.
@@ -79,7 +81,7 @@ pub(crate) fn change_domain(old: &Stored<Domain>, new: &mut Stored<Domain>, now:
     if old.value.retention == new.value.retention {
         return Ok(Vec::new());
     }
-    let keep = Keep { undo_until: super::undo_until(&old.item), ..Keep::of_new_thing(&old.value) };
+    let keep = Keep { undo_until: effective::undo_until(&old.item), ..Keep::of_new_thing(&old.value) };
     if !keep.can_undo(now) {
         let floor = keep.cutoff(now).as_second();
         let mut floors = floors(old);
@@ -94,7 +96,7 @@ pub(crate) fn change_domain(old: &Stored<Domain>, new: &mut Stored<Domain>, now:
     if is_shortening(old.value.retention, new.value.retention) {
         *new = new.clone().with(UNDO_UNTIL, number(end_of_undo(now)));
     }
-    Ok(vec![jobs::queue(&Task::RestampDomain { domain: old.value.domain.clone() }, now + RESTAMP_DELAY)?])
+    Ok(vec![jobs::queue(&RestampDomain { domain: old.value.domain.clone() }, now + RESTAMP_DELAY)?])
 }
 
 /// As [`change_domain`], for a thing. It keeps an undo period that it had through its domain.
@@ -114,5 +116,5 @@ pub(crate) fn change_thing(
         .with(FLOOR, number(keep.final_cutoff(now).as_second()))
         .with(FOLLOWS_AFTER, number(last_change(domain)))
         .with(UNDO_UNTIL, number(undo_until));
-    Ok(vec![jobs::queue(&restamp::task(&old.value), now + RESTAMP_DELAY)?])
+    Ok(vec![jobs::queue(&RestampThing::of(&old.value), now + RESTAMP_DELAY)?])
 }

@@ -10,7 +10,9 @@ use axum::{
 };
 use embedded::Embedded;
 use serde_json::{Value, json, value::RawValue};
-use shared::{Clock, Store, access::System, setup};
+use shared::access::System;
+use store::{Clock, Store};
+use thingstead::install;
 use tokio::runtime::Runtime;
 use tower::ServiceExt;
 
@@ -43,11 +45,11 @@ struct Site {
 static SITE: LazyLock<Site> = LazyLock::new(|| {
     let (runtime, folder) =
         (tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(), tempfile::tempdir().unwrap());
-    let client = shared::aws::client(Embedded::open(folder.path()).unwrap().config());
+    let client = store::client(Embedded::open(folder.path()).unwrap().config());
     let store = Store::new(client, "iot-", Clock::new(|| NOW));
     let system = System::new(store.clone());
-    runtime.block_on(setup::complete_tables(&system)).unwrap();
-    let token = runtime.block_on(setup::operator_token(&system, &"admin".parse().unwrap(), "fuzz")).unwrap();
+    runtime.block_on(install::complete_tables(&system)).unwrap();
+    let token = runtime.block_on(install::operator_token(&system, &"admin".parse().unwrap(), "fuzz")).unwrap();
     let router = thingstead::app::router(|_| store.clone(), &web::Cors::default());
     let mut site = Site { runtime, router, token, _folder: folder };
     for (domain, text) in [("acme.t1", SECRET), ("acme", "open")] {

@@ -10,17 +10,18 @@ use std::{collections::HashSet, time::Duration};
 
 use anyhow::{Context, Result};
 use aws_sdk_dynamodbstreams::{Client, config::timeout::TimeoutConfig};
-use shared::{
-    Store,
-    access::System,
-    aws::{setting, stream_state},
-    setup,
-};
+use runtime::aws::setting;
+use shared::access::System;
+use store::Store;
+use thingstead_worker::stream_state;
 use tokio::{sync::watch, task::JoinSet, time::sleep};
 
 use self::shard::ShardReader;
 use super::Stop;
-use crate::aws::{Account, AccountChoice};
+use crate::{
+    aws::{Account, AccountChoice},
+    install,
+};
 
 /// DynamoDB replaces a shard every few hours. Records in the new one wait at most this long.
 const LIST_INTERVAL: Duration = Duration::from_secs(5);
@@ -37,7 +38,7 @@ impl Follower {
     /// Fails if the stream is needed and cannot be read, since no rule would then fire.
     pub async fn connect(store: Store) -> Result<Self> {
         let system = System::new(store.clone());
-        let stream_arn = setup::stream_arn(&system).await?.context("the metrics table has no stream")?;
+        let stream_arn = install::stream_arn(&system).await?.context("the metrics table has no stream")?;
         let account = Account::load(&AccountChoice::default()).await?;
         let mut config = aws_sdk_dynamodbstreams::config::Builder::from(&account.config)
             .timeout_config(TimeoutConfig::builder().operation_timeout(CALL_TIMEOUT).build());

@@ -4,8 +4,12 @@ use std::{collections::VecDeque, time::Duration};
 
 use anyhow::Result;
 use aws_sdk_dynamodbstreams::{error::ProvideErrorMetadata, types::ShardIteratorType};
-use shared::{Budget, access::System, aws::stream_state};
-use thingstead_worker::stream::{self, Record};
+use shared::access::System;
+use store::Budget;
+use thingstead_worker::{
+    stream::{self, Record},
+    stream_state,
+};
 use tokio::{sync::watch, time::timeout};
 
 use super::{Follower, record};
@@ -135,7 +139,7 @@ impl ShardReader {
         }
     }
 
-    async fn save_position(&mut self) -> shared::Result<()> {
+    async fn save_position(&mut self) -> store::Result<()> {
         if let Some(position) = self.position.as_ref().filter(|_| self.unsaved_records > 0) {
             stream_state::save_position(&System::new(self.follower.store.clone()), &self.shard, position).await?;
             self.unsaved_records = 0;

@@ -1,7 +1,7 @@
 //! Finds the tenant whose slots a request waits for.
 
 use axum::{body::Bytes, http::request::Parts};
-use shared::{access::Tenant, tokens::Secret};
+use shared::{access::Tenant, models::Secret};
 use thingstead_adapters::credentials;
 
 use super::Scheduler;
@@ -15,13 +15,13 @@ impl Scheduler {
         let domain = credentials::named_domain(parts);
         let thing = credentials::named_thing(parts);
         for secret in credentials::presented_keys(parts) {
-            let tenant = self.system.tenant_of(&secret, domain.as_ref(), thing.as_ref()).await;
+            let tenant = Tenant::of(&self.system, &secret, domain.as_ref(), thing.as_ref()).await;
             if tenant != Tenant::Anonymous {
                 return tenant;
             }
         }
         match self.key_in_body(parts, body).await {
-            Some(secret) => self.system.tenant_of(&secret, domain.as_ref(), thing.as_ref()).await,
+            Some(secret) => Tenant::of(&self.system, &secret, domain.as_ref(), thing.as_ref()).await,
             None => Tenant::Anonymous,
         }
     }

@@ -24,19 +24,18 @@ use axum::{
     response::Response,
 };
 use embedded::Account;
-use shared::{
-    Error,
-    access::{System, Tenant},
-};
+use shared::access::{System, Tenant};
+use store::Error;
 use tokio::{
     runtime::Handle,
     time::{Instant, timeout_at},
 };
 use web::{MAX_BODY_BYTES, Problem};
 
-pub use self::background::Background;
 use self::{class::Class, paced_slot::PacedSlot, share::Share};
 use super::{Backlog, http::Connection};
+
+pub use self::background::Background;
 
 /// How long after its arrival a write may be held back for the worker. Devices give up after about 5 seconds.
 const MAX_WRITE_DELAY: Duration = Duration::from_secs(3);

@@ -10,7 +10,7 @@ use axum::{
 };
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use shared::{Error, Store};
+use store::{Error, Store};
 use tower::ServiceExt;
 use web::{MAX_BODY_BYTES, Problem, RefusedBody};
 

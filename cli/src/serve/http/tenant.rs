@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use axum::http::request::Parts;
 use shared::{
-    Budget, Error, Name, Store,
-    access::{self, Access, Caller, View},
-    tokens::Secret,
+    access::{self, Access, Caller, RequestContext, View},
+    models::Secret,
 };
+use store::{Budget, Error, Name, Store};
 use thingstead_adapters::credentials;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -47,14 +47,15 @@ impl Credentials {
 
     /// Fails only if the store does.
     pub async fn tenant(&self, store: &Store) -> Result<Tenant, Error> {
-        let store = store.begin(Budget::REQUEST);
+        let request = RequestContext::new(store.begin(Budget::REQUEST));
         for key in &self.keys {
-            let Some(caller) = unless_refused(Caller::check(&store, key).await)? else { continue };
+            let Some(caller) = unless_refused(Caller::check(request.store(), key).await)? else { continue };
             let mut domain = caller.domain().cloned();
             if domain.is_none()
                 && let Some(named) = &self.named_domain
             {
-                domain = unless_refused(Access::<View>::check(&store, key, named, None).await)?.map(|_| named.clone());
+                domain =
+                    unless_refused(Access::<View>::check(&request, key, named, None).await)?.map(|_| named.clone());
             }
             return Ok(domain.map_or(Tenant::Users, |domain| Tenant::Domain(Arc::new(domain))));
         }

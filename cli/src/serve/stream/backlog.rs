@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use shared::Name;
+use store::Name;
 use tokio::sync::Notify;
 
 /// How many records may wait, divided equally between the domains that have some. A limit on their age alone would

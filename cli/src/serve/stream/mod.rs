@@ -9,15 +9,17 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Result;
 use embedded::{Account, Stream};
 use serde::Deserialize;
-use shared::{Store, access::System, metrics::split_partition_key};
+use shared::{access::System, metrics::split_partition_key};
+use store::Store;
 use tokio::{task::JoinSet, time::sleep};
 
 use self::backlog::Owner;
+use super::worker::TURN;
+
 pub use self::{
     backlog::Backlog,
     batch::{Batch, next_batch},
 };
-use super::worker::TURN;
 
 /// A domain's writes are held back once its records have waited this long. With the polls for records and for
 /// deliveries, a notification then still leaves within 5 seconds.

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use shared::{Clock, Store, access::System, aws::stream_state};
+use shared::access::System;
+use store::{Clock, Store};
+use thingstead_worker::stream_state;
 
 use super::{ALERTS, Receiver};
 use crate::{

@@ -1,4 +1,5 @@
-use shared::{Budget, Usage, access::System};
+use shared::access::System;
+use store::{Budget, Usage};
 use thingstead::serve::{Batch, next_batch};
 
 use super::Site;

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
+use alerting::notify::payload::signature;
 use base64::{Engine, engine::general_purpose::STANDARD};
-use notify::payload::signature;
 
 use super::{Site, THING};
 use crate::support::*;

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
-use notify::guard::{Barred, Guarded, Reach};
+use alerting::notify::guard::{Barred, Guarded, Reach};
 use ureq::{
     Agent, Error,
     config::Config,
@@ -116,7 +116,7 @@ async fn without_the_flag_a_channel_is_neither_set_nor_tested_nor_delivered_to_o
     strict.post("/v1/domains/acme/channels/ops/test", "").await.refuses(422, "private or loopback");
     site.post(METRICS, json!({"temp": 9})).await.is(200);
     site.drain().await;
-    let system = shared::access::System::new(site.worker.begin(shared::Budget::WORKER));
+    let system = shared::access::System::new(site.worker.begin(store::Budget::WORKER));
     assert_eq!(thingstead_worker::tick(&system).await.unwrap().ran, 1);
     site.has_heard(&[]);
 }

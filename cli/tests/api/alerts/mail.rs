@@ -6,8 +6,9 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use notify::{Courier, Mailer, guard::check_credentials};
-use shared::{Budget, access::System};
+use alerting::notify::{Courier, Mailer, guard::check_credentials};
+use shared::access::System;
+use store::Budget;
 
 use super::Site;
 use crate::{secrets::SecretsManager, support::*};

@@ -8,11 +8,12 @@ use std::{
     time::Duration,
 };
 
+use alerting::notify::{Courier, Mailer};
 use axum::Extension;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use futures_util::future::join_all;
-use notify::{Courier, Mailer};
-use shared::{Budget, access::System};
+use shared::access::System;
+use store::Budget;
 
 use crate::support::*;
 

@@ -8,7 +8,8 @@ use std::{
     },
 };
 
-use shared::{Budget, access::System};
+use shared::access::System;
+use store::Budget;
 use tokio::sync::Notify;
 
 use super::{ALERTS, Site};

@@ -1,7 +1,8 @@
 //! A tick that falls behind. The receiver stands in for Lambda's Invoke.
 
 use lambda_http::{Context, LambdaEvent};
-use shared::{Budget, access::System, jobs::Lane};
+use shared::access::System;
+use store::Budget;
 use thingstead_worker::{Helpers, Relay, Share, tick_share};
 
 use super::*;
@@ -24,7 +25,7 @@ async fn queue_jobs(app: &App, kind: &str, things: usize) {
     for thing in 0..things {
         let job = format!("{kind}#acme#t{thing}");
         let task = json!({"kind": kind, "domain": "acme", "thing": format!("t{thing}")});
-        let shard = Lane::of(&job).shards().cycle().nth(thing).unwrap().to_string();
+        let shard = thingstead_worker::task::lane_of(&job).unwrap().shards().cycle().nth(thing).unwrap().to_string();
         app.put_item("jobs", json!({"job": job, "token": "", "task": task, "shard": shard, "due": "2025"})).await;
     }
 }

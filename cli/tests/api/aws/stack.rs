@@ -4,7 +4,8 @@ use aws_config::SdkConfig;
 use aws_sdk_dynamodb::types::Tag;
 use aws_types::service_config::{LoadServiceConfig, ServiceConfigKey};
 use axum::http::StatusCode;
-use shared::{Clock, Store, access::System};
+use shared::access::System;
+use store::{Clock, Store};
 use thingstead::aws::endpoints::may_call;
 
 use super::{stand_in::error, *};
@@ -23,7 +24,7 @@ fn outputs(pairs: &[(&str, &str)]) -> String {
 async fn deployed(name: &str) -> Aws {
     let aws = Aws::start().await;
     let store = Store::new(aws.ireland.port(), "prod-", Clock::system());
-    shared::setup::complete_tables(&System::new(store)).await.unwrap();
+    thingstead::install::complete_tables(&System::new(store)).await.unwrap();
     aws.put_stack("eu-west-1", name, stack("CREATE_COMPLETE", &outputs(&[("Url", URL), ("TablePrefix", "prod-")])));
     aws
 }
@@ -118,9 +119,9 @@ async fn before_there_is_a_stack_it_takes_the_table_prefix_of_samconfig() {
 async fn it_leaves_a_stack_s_tables_alone_when_another_deployment_is_meant() {
     let aws = Aws::start().await;
     let store = Store::new(aws.ireland.port(), "iot-", Clock::system());
-    shared::setup::complete_tables(&System::new(store)).await.unwrap();
+    thingstead::install::complete_tables(&System::new(store)).await.unwrap();
     let users = aws.ireland.port().describe_table().table_name("iot-users").send().await.unwrap().table.unwrap();
-    let tag = Tag::builder().key(shared::setup::STACK_TAG).value("thingstead").build().unwrap();
+    let tag = Tag::builder().key(thingstead::install::STACK_TAG).value("thingstead").build().unwrap();
     aws.ireland.port().tag_resource().set_resource_arn(users.table_arn).tags(tag).send().await.unwrap();
     let found = stack("CREATE_COMPLETE", &outputs(&[("Url", URL), ("TablePrefix", "iot-")]));
     aws.put_stack("eu-west-1", "thingstead", found);

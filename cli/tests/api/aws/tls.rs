@@ -3,11 +3,9 @@
 use std::sync::Arc;
 
 use aws_sdk_dynamodb::config::endpoint::{DefaultResolver, Params, ResolveEndpoint};
-use shared::{
-    access::System,
-    aws::{SecretSetting, Service, lambda_store_with, service_url},
-    setup::TablePlan,
-};
+use runtime::aws::{SecretSetting, Service, lambda_store_with, service_url};
+use shared::access::System;
+use thingstead::install::TablePlan;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::{
     TlsAcceptor,

@@ -15,7 +15,8 @@ use std::{
 
 use fastrand::Rng;
 use futures_util::{StreamExt, stream};
-use shared::{Budget, access::System};
+use shared::access::System;
+use store::Budget;
 
 use self::{
     moves::{DOMAINS, Move, THINGS, USERS},

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use shared::{Budget, access::System};
+use shared::access::System;
+use store::Budget;
 
 use super::{
     actor::{self, Actor},

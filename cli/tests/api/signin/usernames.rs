@@ -1,6 +1,7 @@
 //! Usernames that differ only in case.
 
-use shared::{access::System, usernames};
+use shared::access::System;
+use thingstead_worker::username_index;
 
 use super::{PASSWORD, invitations::invite, sign_in};
 use crate::support::*;
@@ -35,7 +36,7 @@ async fn users_that_another_tool_made_count() {
     for username in ["ada", "BoB", "pat.lee@example.com"] {
         app.post("/v1/users", json!({"username": username})).await.refuses(409, "only in case");
     }
-    usernames::index_if_due(&System::new(app.store("worker")), usernames::INDEX_INTERVAL).await;
+    username_index::index_if_due(&System::new(app.store("worker")), username_index::INDEX_INTERVAL).await;
     app.post("/v1/users", json!({"username": "mcdonald"})).await.refuses(409, "only in case");
 }
 

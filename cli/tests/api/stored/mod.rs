@@ -2,7 +2,10 @@
 
 use std::{fs, io::Read, path::Path};
 
-use flate2::{Compression, read::GzDecoder, read::GzEncoder};
+use flate2::{
+    Compression,
+    read::{GzDecoder, GzEncoder},
+};
 
 use crate::{
     serve::{Server, admin_token, serve},

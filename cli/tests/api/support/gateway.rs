@@ -17,7 +17,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use lambda_http::{Context, LambdaEvent};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
-use shared::Store;
+use store::Store;
 
 use super::{App, courier, template};
 

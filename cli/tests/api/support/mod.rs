@@ -11,13 +11,16 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use alerting::notify;
 use aws_sdk_dynamodb::types::AttributeValue;
-pub use client::{Client, Reply, contains};
 use jiff::{SignedDuration, Timestamp};
-pub use serde_json::{Value, json};
-use shared::{Budget, Clock, Store, access::System};
+use shared::access::System;
+use store::{Budget, Clock, Store};
 use thingstead::serve::{Batch, next_batch};
 use wire::Wire;
+
+pub use client::{Client, Reply, contains};
+pub use serde_json::{Value, json};
 
 pub const NOW: &str = "2025-11-20T12:00:00Z";
 /// The thing that most tests write to. [`App::with_domain`] makes its domain.
@@ -45,7 +48,7 @@ impl std::ops::Deref for App {
 impl App {
     pub async fn new() -> Self {
         let mut app = Self::without_tables();
-        shared::setup::complete_tables(&app.system()).await.unwrap();
+        thingstead::install::complete_tables(&app.system()).await.unwrap();
         app.sign_in().await;
         app
     }
@@ -65,7 +68,8 @@ impl App {
     }
 
     pub async fn sign_in(&mut self) {
-        let token = shared::setup::operator_token(&self.system(), &"admin".parse().unwrap(), "tests").await.unwrap();
+        let token =
+            thingstead::install::operator_token(&self.system(), &"admin".parse().unwrap(), "tests").await.unwrap();
         self.root = self.root.with_token(&token);
     }
 

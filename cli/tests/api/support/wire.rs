@@ -109,7 +109,7 @@ impl Wire {
             Ok(endpoint) => {
                 let port = endpoint.strip_prefix("http://127.0.0.1:").and_then(|port| port.parse::<u16>().ok());
                 assert!(port.is_some(), "{ENDPOINT} must be http://127.0.0.1:PORT");
-                (format!("t{}-", shared::random_id()), http(), endpoint)
+                (format!("t{}-", store::random_id()), http(), endpoint)
             }
             Err(_) => ("iot-".into(), embedded.connector(), "http://test.invalid".into()),
         };
@@ -130,7 +130,7 @@ impl Wire {
     /// A client whose calls count as `function`'s. Those of `test` are neither checked nor hooked.
     pub fn client(self: &Arc<Self>, function: &'static str) -> aws_sdk_dynamodb::Client {
         let tap = SharedHttpConnector::new(Tap { function, wire: self.clone() });
-        let client = shared::aws::client(embedded::config(tap).endpoint_url(&self.endpoint));
+        let client = store::client(embedded::config(tap).endpoint_url(&self.endpoint));
         // A hook may hold a call for as long as it likes, and a busy machine must not fail a test.
         let patient = client
             .config()

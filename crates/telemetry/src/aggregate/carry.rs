@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use series::{Range, aggregate::Function};
-use shared::{Result, metrics::History};
+use shared::metrics::History;
+use store::Result;
 
 use super::{AggregateQuery, Fill, fill::Filler, pool::Recipe, too_much};
 use crate::{Newest, fleet::AT_ONCE, latest::newest_values_in};

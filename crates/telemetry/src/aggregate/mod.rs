@@ -16,17 +16,16 @@ use series::{
     bucket::Buckets,
     time::{END, FIRST, from_nanos, just_after},
 };
-use shared::{
-    Error, Result,
-    metrics::{History, Order},
-};
+use shared::metrics::{History, Order};
+use store::{Error, Result};
 
-pub use self::fill::Fill;
 use self::{
     fill::Filler,
     pool::{Notes, Pool, Recipe},
 };
 use crate::{Ending, Fleet, Selection, fleet::AT_ONCE, warnings};
+
+pub use self::fill::Fill;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Size {

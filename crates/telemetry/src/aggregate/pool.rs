@@ -18,10 +18,8 @@ use series::{
     frame::Frame,
     time::{FIRST, from_nanos},
 };
-use shared::{
-    Error, Result,
-    metrics::{History, Oddities, Order},
-};
+use shared::metrics::{History, Oddities, Order};
+use store::{Error, Result};
 
 use crate::{
     IntervalNotes, IntervalReader, Selection,

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use series::quote;
-use shared::{Error, Result, metrics::History};
+use shared::metrics::History;
+use store::{Error, Result};
 
 use crate::Selection;
 

@@ -2,12 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 use series::{Range, checkpoint::Checkpoint, time::just_after};
-use shared::{
-    Backoff, Result,
-    digests::{Digests, LAG, Status},
-    metrics::Order,
-};
+use shared::metrics::Order;
+use store::{Backoff, Result};
 
+use super::{Digests, LAG, Status, read_status};
 use crate::{Selection, scan::Scan};
 
 /// Rows after the checkpoint that are worth two writes to be rid of.
@@ -41,7 +39,7 @@ impl Touch {
 /// Whether many rows lie between the checkpoint and `end`.
 pub async fn has_long_tail(digests: Digests<'_>, status: &Status, end: Timestamp) -> Result<bool> {
     let through = status.checkpoint.as_ref().map_or(Range::ALL.from, |checkpoint| checkpoint.through);
-    let mut rows = digests.rows(Range { from: through, to: end }, Order::Asc);
+    let mut rows = digests.history().rows(Range { from: through, to: end }, Order::Asc);
     Ok(rows.next(LONG_TAIL).await?.is_some_and(|page| page.len() >= LONG_TAIL || !rows.is_done()))
 }
 
@@ -49,7 +47,7 @@ pub async fn has_long_tail(digests: Digests<'_>, status: &Status, end: Timestamp
 /// `until` becomes a job. Returns `false` if the status changed meanwhile: read it, and decide anew.
 pub async fn refresh(digests: Digests<'_>, mut status: Status, touches: &[Touch], until: Timestamp) -> Result<bool> {
     let mut checkpoint = status.checkpoint.clone().unwrap_or_default();
-    let end = checkpoint.through.max(digests.now() - LAG);
+    let end = checkpoint.through.max(digests.history().now() - LAG);
     // Before any row is read, so that whoever changes one from now on knows to interfere.
     status.announced = Some(end);
     if !digests.save(&mut status).await? {
@@ -57,25 +55,31 @@ pub async fn refresh(digests: Digests<'_>, mut status: Status, touches: &[Touch]
     }
     for touch in touches {
         if touch.may_change(&checkpoint) {
-            let row = digests.first_row(Range { from: touch.at, to: just_after(touch.at) }, Order::Asc).await?;
+            let row =
+                digests.history().first_row(Range { from: touch.at, to: just_after(touch.at) }, Order::Asc).await?;
             if !checkpoint.amend(touch.at, row) {
                 checkpoint = Checkpoint::default();
             }
         }
     }
     let all = Selection::default();
-    let mut scan = Scan::new(&digests, Range { from: checkpoint.through, to: end }, Order::Asc, &all);
+    let mut scan = Scan::new(digests.history(), Range { from: checkpoint.through, to: end }, Order::Asc, &all);
     let mut is_late = false;
     while !is_late && let Some((frame, rows)) = scan.frame().await? {
-        is_late = digests.work_time() >= until && !rows.is_empty() && !scan.is_done();
+        is_late = digests.history().work_time() >= until && !rows.is_empty() && !scan.is_done();
         checkpoint.advance(&frame, rows);
     }
-    let expired = digests.keep().final_cutoff(digests.now()).checked_sub(PAST_RETENTION).unwrap_or(Timestamp::MIN);
+    let expired = digests
+        .history()
+        .keep()
+        .final_cutoff(digests.history().now())
+        .checked_sub(PAST_RETENTION)
+        .unwrap_or(Timestamp::MIN);
     checkpoint.fields.retain(|_, (at, _)| *at >= expired);
     (status.checkpoint, status.announced) = (Some(checkpoint), None);
     let saved = digests.save(&mut status).await?;
     if saved && is_late {
-        digests.queue_checkpoint(digests.now()).await?;
+        digests.queue_checkpoint(digests.history().now()).await?;
     }
     Ok(saved)
 }
@@ -83,7 +87,7 @@ pub async fn refresh(digests: Digests<'_>, mut status: Status, touches: &[Touch]
 /// A refresh that nothing in particular calls for.
 pub async fn catch_up(digests: Digests<'_>, until: Timestamp) -> Result<()> {
     let mut backoff = Backoff::default();
-    while !refresh(digests, digests.status().await?, &[], until).await? {
+    while !refresh(digests, read_status(digests.history()).await?, &[], until).await? {
         backoff.wait().await?;
     }
     Ok(())

@@ -2,12 +2,10 @@
 
 use jiff::Timestamp;
 use series::{Day, Range, block, frame::Frame};
-use shared::{
-    Result,
-    digests::{Content, Digests, StoredDay},
-    metrics::{Oddities, Order},
-};
+use shared::metrics::{Oddities, Order};
+use store::Result;
 
+use super::{Content, Digests, StoredDay, stored_days};
 use crate::PAGE;
 
 /// Fewer rows fit one read unit anyway.
@@ -26,18 +24,18 @@ pub struct Packed {
 /// Gives a block to each of those whole `days` that is closed, is worth one and has none. It stops
 /// at `until`, but not before it has done a day.
 pub async fn pack(digests: Digests<'_>, days: Range, until: Timestamp) -> Result<Packed> {
-    let oldest = digests.keep().final_cutoff(digests.now());
-    let closed = Range { from: Day::of(oldest).start(), to: Day::first_open(digests.now()).start() };
+    let oldest = digests.history().keep().final_cutoff(digests.history().now());
+    let closed = Range { from: Day::of(oldest).start(), to: Day::first_open(digests.history().now()).start() };
     let (mut left, mut packed) = (days.within(closed), Packed::default());
     while !left.is_empty() {
-        let page = digests.days(left, Order::Asc, 400).await?;
+        let page = stored_days(digests.history(), left, Order::Asc, 400).await?;
         let ends = page.days.iter().filter(|stored| is_settled(stored)).map(|stored| stored.day.range());
         for settled in Vec::from_iter(ends.chain([page.rest.before(page.rest.from)])) {
             while let Some(day) = next_worth_packing(digests, left.before(settled.from)).await? {
                 let unusable = page.days.iter().find(|stored| stored.day == day);
                 packed.blocks += usize::from(build(digests, day, unusable).await?);
                 left = left.since(day.end());
-                if digests.work_time() >= until && !left.is_empty() {
+                if digests.history().work_time() >= until && !left.is_empty() {
                     return Ok(Packed { rest: Some(left), ..packed });
                 }
             }
@@ -57,7 +55,7 @@ fn is_settled(stored: &StoredDay) -> bool {
 
 /// Counting comes before claiming, so that a thing that reports seldom costs no writes here.
 async fn next_worth_packing(digests: Digests<'_>, range: Range) -> Result<Option<Day>> {
-    let (mut rows, mut current, mut count) = (digests.rows(range, Order::Asc), None, 0);
+    let (mut rows, mut current, mut count) = (digests.history().rows(range, Order::Asc), None, 0);
     while let Some(page) = rows.next(2 * FEWEST_ROWS).await? {
         for day in page.iter().map(|row| Day::of(row.reading.at)) {
             count = if current.replace(day) == Some(day) { count + 1 } else { 1 };
@@ -77,7 +75,7 @@ async fn build(digests: Digests<'_>, day: Day, unusable: Option<&StoredDay>) -> 
 
 /// `None` if the day is too large, or has rows that every reply must warn of.
 async fn read_whole(digests: Digests<'_>, day: Day) -> Result<Option<Frame>> {
-    let (mut rows, mut frame, mut weight) = (digests.rows(day.range(), Order::Asc), Frame::default(), 0);
+    let (mut rows, mut frame, mut weight) = (digests.history().rows(day.range(), Order::Asc), Frame::default(), 0);
     while let Some(page) = rows.next(PAGE).await? {
         for row in page {
             weight += row.reading.fields.values().map(block::weight).sum::<usize>();

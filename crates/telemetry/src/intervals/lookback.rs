@@ -7,10 +7,8 @@ use series::{
     Range,
     aggregate::{Past, Plan},
 };
-use shared::{
-    Result,
-    metrics::{History, Order},
-};
+use shared::metrics::{History, Order};
+use store::Result;
 
 use crate::{Selection, search::Search};
 

@@ -15,18 +15,17 @@ use series::{
     frame::Frame,
     time::{from_nanos, just_after},
 };
-use shared::{
-    Error,
-    metrics::{History, Order},
-};
+use shared::metrics::{History, Order};
+use store::Error;
 
 use self::lookback::Lookback;
-pub use self::notes::IntervalNotes;
 use crate::{
     Selection,
     latest::{NewestValues, newest_values},
     search::{Search, give_up_time},
 };
+
+pub use self::notes::IntervalNotes;
 
 /// Is handed a field and some of its intervals, in time order. They can lie outside the range.
 pub trait TakeIntervals<E>: FnMut(&str, &[Interval]) -> Result<(), E> {}
@@ -58,7 +57,7 @@ impl<'a> IntervalReader<'a> {
         context: Range,
         fields: &'a Selection,
         plan: Plan,
-    ) -> shared::Result<Self> {
+    ) -> store::Result<Self> {
         let mut reader = Self {
             history,
             fields,
@@ -78,7 +77,7 @@ impl<'a> IntervalReader<'a> {
     }
 
     /// A field needs no value within the range for an interval to cross it.
-    async fn track_fields_from_before(&mut self) -> shared::Result<()> {
+    async fn track_fields_from_before(&mut self) -> store::Result<()> {
         self.lookback.read_page().await?;
         let nearby = Vec::from_iter(self.lookback.fields().cloned());
         let may_be_more = !self.lookback.is_done() && !self.fields.is_complete(nearby.len());
@@ -108,7 +107,7 @@ impl<'a> IntervalReader<'a> {
         Ok(())
     }
 
-    async fn track(&mut self, field: &str) -> shared::Result<()> {
+    async fn track(&mut self, field: &str) -> store::Result<()> {
         if !self.trackers.contains_key(field) {
             let past = self.lookback.take_past(field).await?;
             self.trackers.insert(field.to_owned(), past.map(|past| Tracker::new(&self.plan, past)));

@@ -6,13 +6,13 @@
 use futures_util::future::try_join_all;
 use series::{Range, Reading, time::just_after};
 use shared::{
-    Error, Name, PageRequest, Result,
     access::{Access, View},
-    metrics::{Choice, History, Oddities, Order},
+    metrics::{History, Oddities, Order},
 };
+use store::{Error, Name, PageRequest, Result};
 
 use super::{Position, RangeQuery, Take};
-use crate::{Ending, PAGE, fleet::AT_ONCE, scan::Scan, warnings};
+use crate::{Choice, Ending, PAGE, choose, fleet::AT_ONCE, scan::Scan, warnings};
 
 /// How many things are listed first. The number doubles while the page has room.
 const FIRST_LIST: usize = 100;
@@ -83,7 +83,7 @@ impl Page<'_> {
                 after = Some(self.next.thing.clone());
             }
             let request = PageRequest { limit, after };
-            let chosen = Box::pin(self.access.choose(unfinished.as_ref().unwrap_or(choice), &request)).await?;
+            let chosen = Box::pin(choose(self.access, unfinished.as_ref().unwrap_or(choice), &request)).await?;
             if unfinished.is_none() {
                 self.warnings.extend(warnings::of_choice(&chosen));
             }

@@ -9,11 +9,11 @@ use formats::{
 use jiff::{Timestamp, TimestampRound, Unit};
 use series::{Flaw, FlawCode, Place, Reading, quote};
 use shared::{
-    Name,
     access::{Access, WriteReadings},
-    domains::Domain,
+    models::Domain,
     retention::Keep,
 };
+use store::Name;
 
 pub(super) type Placed = (Place, Reading);
 

@@ -1,11 +1,16 @@
 //! The one pipeline for readings of every format: check, merge, write, invalidate.
 
 mod check;
+pub(crate) mod find_senders;
 mod merge;
+mod persist;
+mod replace_log;
+mod rows;
 mod senders;
 mod sketch;
-mod store;
+mod targets;
 mod times;
+mod units;
 
 use std::collections::BTreeMap;
 
@@ -14,15 +19,19 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use series::{Flaw, FlawCode, Range, time::just_after};
 use shared::{
-    Error, Name, Result,
-    access::{Access, WriteReadings, WriteUnits},
-    metrics::Target,
+    access::{Access, WriteReadings},
     retention::Keep,
 };
+use store::{Error, Name, Result};
 use utoipa::ToSchema;
 
-use self::senders::Senders;
+use self::{senders::Senders, targets::Target, units::WriteUnits};
+
 pub use self::{check::arrival, sketch::Sketches};
+pub use self::{
+    find_senders::Sender,
+    rows::{RowBatch, write_rows},
+};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -65,12 +74,12 @@ pub struct Written {
 /// Nothing is stored, and no thing created, until every reading has been checked.
 pub async fn write(access: &Access<WriteReadings>, parsed: Parsed, options: &WriteOptions) -> Result<Written> {
     let (batches, written) = prepare(access, parsed, options, |_| ()).await?;
-    let _reservation = access.reserve(write_units(&batches)?, batches.len())?;
+    let _reservation = access.reserve(write_units(&batches)?.0, batches.len())?;
     let mode = mode(access, options);
     if mode == Mode::Replace {
         Box::pin(log_replace(access, &batches)).await?;
     }
-    store::store(access, batches, mode).await.map(|()| written)
+    persist::store(access, batches, mode).await.map(|()| written)
 }
 
 /// What [`write`] would answer. It changes nothing. `inspect` is shown the readings once their times are settled.
@@ -84,7 +93,7 @@ pub async fn rehearse(
     write_units(&batches).map(|_| written)
 }
 
-fn write_units(batches: &store::Batches) -> Result<WriteUnits> {
+fn write_units(batches: &persist::Batches) -> Result<WriteUnits> {
     WriteUnits::of(batches.values().flat_map(|(_, readings)| readings))
 }
 
@@ -93,11 +102,12 @@ fn mode(access: &Access<WriteReadings>, options: &WriteOptions) -> Mode {
     if access.own_thing().is_some() { Mode::Merge } else { options.mode }
 }
 
-async fn log_replace(access: &Access<WriteReadings>, batches: &store::Batches) -> Result<()> {
+async fn log_replace(access: &Access<WriteReadings>, batches: &persist::Batches) -> Result<()> {
     let times = || batches.values().flat_map(|(_, readings)| readings).map(|reading| reading.at);
     let Some((first, last)) = times().min().zip(times().max()) else { return Ok(()) };
     let only_thing = batches.keys().next().filter(|_| batches.len() == 1);
-    access.log_replace(only_thing.unwrap_or(access.name()), Range { from: first, to: just_after(last) }).await
+    replace_log::log_replace(access, only_thing.unwrap_or(access.name()), Range { from: first, to: just_after(last) })
+        .await
 }
 
 async fn prepare(
@@ -105,10 +115,10 @@ async fn prepare(
     mut parsed: Parsed,
     options: &WriteOptions,
     inspect: impl FnOnce(&Parsed),
-) -> Result<(store::Batches, Written)> {
+) -> Result<(persist::Batches, Written)> {
     let arrival = options.arrival.unwrap_or_else(|| arrival(access.now()));
     let senders = Box::pin(Senders::find(access, &parsed, options.thing.as_ref())).await?;
-    let mut targets = access.targets(&senders.names()).await?;
+    let mut targets = targets::targets(access, &senders.names()).await?;
     let Senders { only, mut things } = senders;
     let only = only.as_ref();
     times::settle(access, &mut parsed, &mut things, &targets, arrival);

@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 use formats::{Entry, Parsed};
 use series::{Flaw, quote};
 use shared::{
-    Name, Result,
     access::{Access, WriteReadings},
-    things::HardwareAddress,
+    models::HardwareAddress,
 };
+use store::{Name, Result};
+
+use super::find_senders::find_senders;
 
 pub(super) struct Senders {
     /// The thing of the path or of the key, if the request is for one thing.
@@ -24,7 +26,7 @@ impl Senders {
         let mut senders = Self { only: only.cloned(), things };
         let names = senders.names();
         if access.own_thing().is_none() && names.iter().any(|name| HardwareAddress::of(name).is_some()) {
-            let found = access.find_senders(&names).await?;
+            let found = find_senders(access, &names).await?;
             for name in senders.things.iter_mut().flatten().chain(&mut senders.only) {
                 *name = found[&*name].name().clone();
             }

@@ -4,10 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::{StreamExt, stream};
 use shared::{
-    Error, Name, Result,
     access::{Access, WriteReadings},
-    things::{HardwareAddress, Sender, Thing},
+    models::{HardwareAddress, Thing},
 };
+use store::{Error, Name, Result};
+
+use super::{
+    find_senders::{fill_in, find_senders},
+    targets::register,
+};
+use crate::Sender;
 
 const IN_FLIGHT: usize = 32;
 
@@ -43,7 +49,7 @@ impl Sketches {
     /// The things that senders call so. The write that follows finds them in the cache.
     pub async fn read(access: &Access<WriteReadings>, written: BTreeSet<&str>) -> Result<Self> {
         let wanted: Vec<Name> = written.iter().map(|written| Name::like(written)).collect();
-        let senders = access.find_senders(&wanted).await?;
+        let senders = find_senders(access, &wanted).await?;
         let mut names = BTreeMap::new();
         let mut sketches = BTreeMap::new();
         for (sender, written) in wanted.iter().map(|name| &senders[name]).zip(written) {
@@ -98,9 +104,9 @@ impl Sketches {
 
 async fn create_and_save(access: &Access<WriteReadings>, sketch: &mut Sketch) -> Result<()> {
     if !sketch.exists {
-        Box::pin(access.register(&sketch.thing.thing)).await?;
+        Box::pin(register(access, &sketch.thing.thing)).await?;
     }
-    match Box::pin(access.fill_in(&sketch.thing)).await {
+    match Box::pin(fill_in(access, &sketch.thing)).await {
         Ok(stored) => *sketch = Sketch::new(stored, true),
         Err(error) if error.is_outage() => return Err(error),
         // The thing is full or being deleted. `Sketches::save` or the write reports that.
@@ -110,7 +116,7 @@ async fn create_and_save(access: &Access<WriteReadings>, sketch: &mut Sketch) ->
 }
 
 async fn save(access: &Access<WriteReadings>, thing: &Thing) -> Result<Option<String>> {
-    match Box::pin(access.fill_in(thing)).await {
+    match Box::pin(fill_in(access, thing)).await {
         // All its readings were refused.
         Ok(_) | Err(Error::NotFound(_)) => Ok(None),
         Err(error) if error.is_outage() => Err(error),

@@ -8,13 +8,10 @@ use formats::{
 };
 use jiff::Timestamp;
 use series::{Flaw, quote};
-use shared::{
-    Name,
-    access::{Access, WriteReadings},
-    metrics::Target,
-};
+use shared::access::{Access, WriteReadings};
+use store::Name;
 
-use super::keep_of;
+use super::{keep_of, targets::Target};
 
 /// `things` has an element for each reading that was parsed. It gets the refusal of a reading whose time stays unclear.
 pub(super) fn settle(

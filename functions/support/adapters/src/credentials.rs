@@ -2,7 +2,8 @@
 
 use axum::http::request::Parts;
 use serde::Deserialize;
-use shared::{Name, tokens::Secret};
+use shared::models::Secret;
+use store::Name;
 
 use crate::request::{Params, header_key};
 

@@ -5,10 +5,8 @@ use std::time::Duration;
 use formats::{Entry, Parsed, entry::TimeHint};
 use jiff::Timestamp;
 use series::{Fields, Place, Value, is_field_name};
-use shared::{
-    Error, Result,
-    access::{Access, WriteReadings},
-};
+use shared::access::{Access, WriteReadings};
+use store::{Error, Result};
 use telemetry::{WriteOptions, Written};
 
 /// Together they stay under the 5 seconds that such clients wait.

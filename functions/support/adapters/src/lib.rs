@@ -4,7 +4,6 @@
 
 pub mod credentials;
 mod influx;
-mod influxql;
 mod ingest;
 mod lorawan;
 mod mqtt;
@@ -15,7 +14,7 @@ mod thingspeak;
 use axum::Router;
 use lambda_http::{Error, LambdaEvent};
 use serde_json::value::{RawValue, to_raw_value};
-use shared::Store;
+use store::Store;
 use utoipa_axum::router::OpenApiRouter;
 use web::openapi::foreign;
 

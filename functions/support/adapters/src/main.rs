@@ -2,8 +2,8 @@ use lambda_http::{Error, lambda_runtime, service_fn};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
-    shared::logs::init();
-    let store = shared::aws::lambda_store()?;
+    runtime::logs::init();
+    let store = runtime::aws::lambda_store()?;
     let router = web::lambda::router(thingstead_adapters::routes(), Some(store.clone()))?;
     lambda_runtime::run(service_fn(|event| thingstead_adapters::handle(&store, &router, event))).await
 }

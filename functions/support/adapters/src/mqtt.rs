@@ -5,7 +5,8 @@ use formats::Options;
 use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 use series::{Flaw, Value, time::from_nanos};
-use shared::{Budget, Error, Name, Result, Store, access::System, audit};
+use shared::access::RequestContext;
+use store::{Budget, Error, Name, Result, Store};
 use telemetry::{WriteOptions, Written};
 
 use crate::ingest;
@@ -36,23 +37,24 @@ pub struct Receipt {
 
 /// Fails only where trying again can help, since Lambda then does.
 pub async fn receive(store: &Store, message: Message, request_id: &str) -> Result<Receipt> {
-    let system = System::new(store.begin(Budget::REQUEST));
-    let receipt = match write(&system, &message).boxed().await {
+    let request = RequestContext::new(store.begin(Budget::REQUEST));
+    let receipt = match write(&request, &message).boxed().await {
         Ok(Written { stored, errors, .. }) => Receipt { stored, errors },
         Err(error) if error.is_outage() => return Err(error),
         Err(error) => Receipt { stored: 0, errors: vec![Flaw::new(error)] },
     };
     if let Some(first) = receipt.errors.first() {
         tracing::warn!(request_id, domain = message.domain, thing = message.thing, cause = %first, "refused by MQTT");
-        audit::sample_refusal(system.store(), Some(&format!("`{:.128}`: {first}", message.thing))).await;
+        request.sample_refusal(Some(&format!("`{:.128}`: {first}", message.thing))).await;
     }
     Ok(receipt)
 }
 
-async fn write(system: &System, message: &Message) -> Result<Written> {
+async fn write(request: &RequestContext, message: &Message) -> Result<Written> {
     let name = |text: &str| text.parse::<Name>().map_err(|cause| Error::invalid("topic", cause));
     let thing = name(&message.thing)?;
-    let access = system.ingest(&name(&message.domain)?, &thing, &message.principal).await?;
+    let access =
+        telemetry::certificates::ingest_access(request, &name(&message.domain)?, &thing, &message.principal).await?;
     let bytes = STANDARD.decode(&message.payload).map_err(|cause| Error::malformed("payload", cause))?;
     let options = Options { zone: access.domain().timezone.clone(), ..Options::default() };
     let parsed = formats::decode(&bytes).and_then(|text| formats::json::parse(&text, &options, false, true));

@@ -7,7 +7,7 @@ use axum::{
     http::{HeaderMap, header, request::Parts},
 };
 use base64::{Engine, engine::general_purpose::STANDARD};
-use shared::tokens::Secret;
+use shared::models::Secret;
 
 /// The query, and any form that is added to it. It has no `Debug`, since it can hold a key.
 #[derive(Default)]

@@ -1,13 +1,11 @@
+use alerting::{
+    Alert,
+    history::{self, Filter, State},
+};
 use axum::{Json, http::StatusCode, response::Response};
 use serde::Deserialize;
-use shared::{
-    Name,
-    access::{Access, Admin, Caller, Respond, View},
-    alerts::{
-        Alert,
-        history::{self, Filter, State},
-    },
-};
+use shared::access::{Access, Admin, Caller, Respond, View};
+use store::Name;
 use utoipa::{IntoParams, ToSchema};
 use web::{Document, DomainPath, List, PageParams, Paging, Path, Proof, Query, Result, TimeParams};
 

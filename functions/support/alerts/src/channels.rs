@@ -1,14 +1,12 @@
-use axum::{Extension, Json, http::StatusCode, response::Response};
-use notify::Courier;
-use serde::Serialize;
-use shared::{
-    Error,
-    access::{Access, Admin},
-    alerts::{
-        Outlet,
-        channels::{self, Channel, ChannelStatus, Kind},
-    },
+use alerting::{
+    Outlet,
+    channels::{self, Channel, ChannelStatus, Kind},
+    notify::{self, Courier},
 };
+use axum::{Extension, Json, http::StatusCode, response::Response};
+use serde::Serialize;
+use shared::access::{Access, Admin};
+use store::Error;
 use utoipa::ToSchema;
 use web::{Document, DomainPath, IfMatch, List, PageParams, Paging, Path, Problem, Proof, Result};
 

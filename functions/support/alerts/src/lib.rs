@@ -10,7 +10,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde::{Deserialize, Serialize};
-use shared::Name;
+use store::Name;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 

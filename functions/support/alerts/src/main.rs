@@ -1,3 +1,5 @@
+use alerting::notify;
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_http::Error> {
     web::lambda::run_with(thingstead_alerts::routes(), notify::Courier::from_env).await

@@ -1,9 +1,7 @@
+use alerting::{Rule, rules};
 use axum::{http::StatusCode, response::Response};
 use serde::Serialize;
-use shared::{
-    access::{Access, Edit, View},
-    alerts::{Rule, rules},
-};
+use shared::access::{Access, Edit, View};
 use utoipa::ToSchema;
 use web::{Document, DomainPath, IfMatch, List, PageParams, Paging, Path, Proof, Result};
 

@@ -8,7 +8,7 @@ use axum::{
 };
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
-use shared::Error;
+use store::Error;
 use utoipa::IntoParams;
 use web::{Path, Result};
 

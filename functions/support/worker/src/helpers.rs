@@ -5,15 +5,12 @@
 
 use futures_util::future::join_all;
 use jiff::{SignedDuration, Timestamp};
+use runtime::aws::setting;
 use serde::{Deserialize, Serialize};
-use shared::{
-    Budget,
-    access::System,
-    aws::setting,
-    jobs::{self, Lane},
-};
+use shared::{access::System, jobs::Lane};
+use store::Budget;
 
-use crate::Relay;
+use crate::{Relay, lease};
 
 /// The stack's `TickWorkers`, which counts the scheduled invocation too.
 const TICK_WORKERS: &str = "THINGSTEAD_TICK_WORKERS";
@@ -90,7 +87,7 @@ impl Assignment {
 
 async fn shards_with_work(system: &System, lane: Lane) -> Vec<u8> {
     let with_work = move |shard| async move {
-        let has_work = jobs::due(system, shard, 1).await.is_ok_and(|due| !due.is_empty());
+        let has_work = lease::due(system, shard, 1).await.is_ok_and(|due| !due.is_empty());
         has_work.then_some(shard)
     };
     join_all(lane.shards().map(with_work)).await.into_iter().flatten().collect()

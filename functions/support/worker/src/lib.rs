@@ -1,22 +1,28 @@
 //! The worker function. It has two handlers: the metrics table's stream, and the minute tick, which
 //! runs the jobs that are due.
 
-mod alerts;
+pub mod clock_recovery;
 mod helpers;
+pub mod lease;
 mod purge;
 mod queue;
 mod relay;
 pub mod stream;
+pub mod stream_state;
+pub mod task;
 mod tick;
 mod turn;
 mod upkeep;
+pub mod username_index;
 
+use alerting::notify;
 pub use helpers::{Assignment, Helpers};
 use lambda_runtime::{Error, LambdaEvent};
 pub use relay::Relay;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use shared::{Budget, Store, access::System, aws::stream_state, usernames};
+use shared::access::System;
+use store::{Budget, Store};
 pub use tick::{Share, Ticked, tick, tick_share, tick_with};
 use tracing::Instrument;
 
@@ -52,7 +58,7 @@ pub async fn handle(store: &Store, event: LambdaEvent<Event>) -> Result<Value, E
     };
     let ticked = tick_share(&system, &notify::Courier::from_env(), share).instrument(span.clone()).await?;
     if assignment.is_none() {
-        usernames::index_if_due(&system, usernames::INDEX_INTERVAL).instrument(span).await;
+        username_index::index_if_due(&system, username_index::INDEX_INTERVAL).instrument(span).await;
     }
     // The jobs come back by themselves. Failing the invocation is what raises the alarm.
     if ticked.failed > 0 {

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use shared::jobs::Lane;
 
+use crate::task::lane_of;
+
 const AT_ONCE: usize = 8;
 const PER_CHANNEL: usize = 4;
 /// Each has a thread while it waits for its receiver.
@@ -13,7 +15,8 @@ const MOST_DELIVERIES: usize = 256;
 type Track = (Lane, String);
 
 fn track(job: &str) -> Track {
-    match Lane::of(job) {
+    // A job of an unknown kind needs a slot only to be leased and to fail, with its kind named in the log.
+    match lane_of(job).unwrap_or(Lane::Upkeep) {
         Lane::Deliveries => (Lane::Deliveries, Vec::from_iter(job.split('#').take(3)).join("#")),
         lane => (lane, String::new()),
     }

@@ -1,7 +1,7 @@
 //! Starts another invocation of the worker, for some shards of the jobs.
 
+use runtime::aws::Service;
 use serde_json::json;
-use shared::aws::Service;
 
 use crate::helpers::Assignment;
 

@@ -2,21 +2,21 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use alerting::notify::Courier;
 use futures_util::{
     FutureExt, StreamExt,
     future::{BoxFuture, join_all},
     stream::FuturesUnordered,
 };
 use jiff::SignedDuration;
-use notify::Courier;
 use serde::Serialize;
 use shared::{
-    Result,
     access::System,
     jobs::{self, Lane},
 };
+use store::Result;
 
-use crate::{Helpers, helpers::Handover, queue::Queue, turn};
+use crate::{Helpers, helpers::Handover, lease, queue::Queue, turn};
 
 const PER_SHARD: usize = 32;
 /// How far into a shard it reads to get past the deliveries that wait for slow channels.
@@ -77,7 +77,7 @@ pub async fn tick_share(system: &System, courier: &Courier, share: Share<'_>) ->
     let mut events = FuturesUnordered::<BoxFuture<'_, Event>>::new();
     loop {
         if !store.time_is_up() {
-            jobs::take_urgent(system).into_iter().for_each(|job| queue.recall(job));
+            system.take_urgent().into_iter().for_each(|job| queue.recall(job));
             while let Some(job) = queue.start() {
                 events.push(Box::pin(async move {
                     let outcome = turn::take(system, courier, &job).await;
@@ -142,7 +142,7 @@ fn poll<'a>(system: &'a System, queue: &Queue, is_wanted: impl Fn(u8) -> bool) -
     for (lane, backlog) in LANES.map(|lane| (lane, queue.backlog(lane))) {
         let limit = if backlog == 0 { PER_SHARD } else { (PER_SHARD + 2 * backlog).min(DEEPEST) };
         let shards = lane.shards().filter(|shard| is_wanted(*shard) && (backlog == 0 || lane == Lane::Deliveries));
-        reads.extend(shards.map(|shard| async move { (shard, jobs::due(system, shard, limit).await) }));
+        reads.extend(shards.map(|shard| async move { (shard, lease::due(system, shard, limit).await) }));
     }
     join_all(reads).map(Event::Found).boxed()
 }

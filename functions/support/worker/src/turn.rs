@@ -1,26 +1,14 @@
 //! One job's turn: lease it, run it, and finish it or give it back.
 
+use alerting::{evaluate, notify::Courier};
 use jiff::{SignedDuration, Timestamp};
-use notify::Courier;
 use shared::{
-    Result,
     access::System,
-    jobs::{self, Job, Task},
+    jobs::{Job, Step, TURN},
 };
+use store::Result;
 
-use crate::{alerts, purge, upkeep};
-
-/// How long a job runs before it goes to the back of the queue.
-pub(crate) const TURN: SignedDuration = SignedDuration::from_secs(3);
-
-/// What a job's turn came to.
-pub(crate) enum Step {
-    Done,
-    /// Go on then, from the job's cursor.
-    Again(Timestamp),
-    /// The same, or as soon as the delivery before it has ended.
-    Behind(Timestamp),
-}
+use crate::{lease, purge, task::AnyTask, upkeep};
 
 /// Returns whether the job ran.
 pub(crate) async fn take(system: &System, courier: &Courier, name: &str) -> Result<bool> {
@@ -28,59 +16,58 @@ pub(crate) async fn take(system: &System, courier: &Courier, name: &str) -> Resu
     if store.time_is_up() {
         return Ok(false);
     }
-    let Some(mut job) = jobs::lease(system, name).await? else { return Ok(false) };
-    let delivery = if let Task::Deliver(delivery) = &job.task { Some(delivery.clone()) } else { None };
+    let Some(mut job) = lease::lease(system, name).await? else { return Ok(false) };
+    let delivery = if let AnyTask::Deliver(delivery) = &job.task { Some(delivery.clone()) } else { None };
     match run(system, courier, &mut job, store.now() + TURN).await {
         Ok(Step::Done) => {
-            job.finish(system).await?;
+            lease::finish(job, system).await?;
             for follower in delivery.map(|delivery| delivery.followers()).unwrap_or_default() {
-                jobs::hasten(system, &follower).await?;
+                lease::hasten(system, &follower).await?;
             }
         }
         Ok(Step::Behind(due)) => {
             job.parked = true;
-            job.release(system, due).await?;
+            lease::release(job, system, due).await?;
             // The one before it may have ended meanwhile, and found it not yet parked.
             if let Some(delivery) = delivery
                 && !delivery.is_early(system).await?
             {
-                jobs::hasten(system, name).await?;
+                lease::hasten(system, name).await?;
             }
         }
         Ok(Step::Again(due)) => {
             job.failures = 0;
-            job.release(system, due).await?;
+            lease::release(job, system, due).await?;
         }
         Err(error) => {
             // 10 seconds, doubling up to about an hour and a half.
             let due = store.now() + SignedDuration::from_secs(10 << job.failures.min(9));
             job.failures += 1;
             // If this fails too, the end of the lease brings the job back.
-            job.release(system, due).await.ok();
+            lease::release(job, system, due).await.ok();
             return Err(error);
         }
     }
     Ok(true)
 }
 
-async fn run(system: &System, courier: &Courier, job: &mut Job, until: Timestamp) -> Result<Step> {
+async fn run(system: &System, courier: &Courier, job: &mut Job<AnyTask>, until: Timestamp) -> Result<Step> {
+    let cursor = &mut job.cursor;
     match &job.task {
-        Task::PurgeUser { username, id } => purge::user(system, username, id, until).await,
-        Task::PurgeDomain { domain, id } => purge::domain(system, domain, id, &mut job.cursor, until).await,
-        Task::PurgeThing { domain, thing, id } => purge::thing(system, domain, thing, id, until).await,
-        Task::Pack { domain, thing, days } => upkeep::pack(system, domain, thing, *days, until).await,
-        Task::Checkpoint { domain, thing } => upkeep::checkpoint(system, domain, thing, until).await,
-        Task::Rule { domain, rule } => alerts::rule(system, domain, rule, &mut job.cursor, until).await,
-        Task::Review { domain, thing } => alerts::review(system, domain, thing.as_ref(), &mut job.cursor).await,
-        Task::Watch { domain, rule, thing } => {
-            alerts::settle(system, domain, rule, thing, &[]).await.map(|()| Step::Done)
+        AnyTask::PurgeUser(task) => purge::user(system, &task.username, &task.id, until).await,
+        AnyTask::PurgeDomain(task) => purge::domain(system, &task.domain, &task.id, cursor, until).await,
+        AnyTask::PurgeThing(task) => purge::thing(system, &task.domain, &task.thing, &task.id, until).await,
+        AnyTask::FindRows(task) => upkeep::find_rows(system, &task.domain, &task.thing, cursor, until).await,
+        AnyTask::RestampDomain(task) => upkeep::restamp_domain(system, &task.domain, cursor).await,
+        AnyTask::RestampThing(task) => upkeep::restamp_thing(system, &task.domain, &task.thing, cursor, until).await,
+        AnyTask::FillTimeIndex(task) => upkeep::fill_time_index(system, &task.domain, cursor, until).await,
+        AnyTask::Pack(task) => upkeep::pack(system, &task.domain, &task.thing, task.days, until).await,
+        AnyTask::Checkpoint(task) => upkeep::checkpoint(system, &task.domain, &task.thing, until).await,
+        AnyTask::Review(task) => evaluate::review(system, &task.domain, task.thing.as_ref(), cursor).await,
+        AnyTask::Rule(task) => evaluate::rule(system, &task.domain, &task.rule, cursor, until).await,
+        AnyTask::Watch(task) => {
+            evaluate::settle(system, &task.domain, &task.rule, &task.thing, &[]).await.map(|()| Step::Done)
         }
-        Task::Deliver(delivery) => alerts::deliver(system, courier, delivery, &job.cursor).await,
-        Task::FindRows { domain, thing } => upkeep::find_rows(system, domain, thing, &mut job.cursor, until).await,
-        Task::FillTimeIndex { domain } => upkeep::fill_time_index(system, domain, &mut job.cursor, until).await,
-        Task::RestampDomain { domain } => upkeep::restamp_domain(system, domain, &mut job.cursor).await,
-        Task::RestampThing { domain, thing } => {
-            upkeep::restamp_thing(system, domain, thing, &mut job.cursor, until).await
-        }
+        AnyTask::Deliver(delivery) => alerting::deliver(system, courier, delivery, cursor).await,
     }
 }

@@ -8,12 +8,10 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{Extension, http::StatusCode};
 use jsonwebtoken::{Algorithm, Validation};
+use runtime::aws::{SecretSetting, setting};
 use serde::{Deserialize, Serialize};
-use shared::{
-    Error,
-    aws::{SecretSetting, setting},
-    signin::identities::Person,
-};
+use signin::identities::Person;
+use store::Error;
 use utoipa::ToSchema;
 use web::{Document, Problem, Result};
 

@@ -6,8 +6,9 @@ use std::{
 };
 
 use jsonwebtoken::{DecodingKey, jwk::Jwk};
+use runtime::aws::SecretSetting;
 use serde::{Deserialize, de::DeserializeOwned};
-use shared::{Error, aws::SecretSetting};
+use store::Error;
 use tokio::runtime::Handle;
 use ureq::{Agent, Body, http::Response, tls::TlsConfig};
 

@@ -2,7 +2,7 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::Deserialize;
-use shared::Error;
+use store::Error;
 use ureq::{Agent, http::StatusCode};
 
 use super::{

@@ -7,14 +7,9 @@
 
 use jiff::Timestamp;
 use series::{Range, time::from_nanos};
+use store::{Query, Result, SortKeys, Store, schema::Table, time_key::sort_key};
 
 use super::Order;
-use crate::{
-    Result, Store,
-    metrics::sort_key,
-    schema::Table,
-    store::{Query, SortKeys},
-};
 
 /// The length of `2025-08-11T15:00:00`.
 const SECOND_LENGTH: usize = 19;

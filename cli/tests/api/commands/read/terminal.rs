@@ -57,7 +57,7 @@ async fn an_error_that_quotes_a_file_is_escaped() {
 fn an_event_of_the_log_is_escaped_and_on_one_line() {
     const IS_CHILD: &str = "LOG_AN_EVENT";
     if std::env::var_os(IS_CHILD).is_some() {
-        shared::logs::init();
+        runtime::logs::init();
         let error = format!("{ESCAPES}\nERROR a forged line");
         tracing::error!(%error, "a job failed");
         return;

@@ -12,10 +12,10 @@ use axum::{
 };
 use serde_json::json;
 use shared::{
-    Error,
     access::{Access, Need},
-    tokens::Secret,
+    models::Secret,
 };
+use store::Error;
 use utoipa_axum::{router::OpenApiRouter, routes};
 use web::Gate;
 

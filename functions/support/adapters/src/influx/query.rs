@@ -4,17 +4,16 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use formats::lines::Scale;
+use influxql::{Answer, Failure, Output, Statement};
 use serde::Serialize;
 use series::Flaw;
-use shared::{Error, PageRequest, access::ReadReadings, domains, tokens::Secret};
+use shared::{access::ReadReadings, domains, models::Secret};
+use store::{Error, PageRequest};
 use utoipa::IntoParams;
 use web::{Body, Gate, Result};
 
 use super::{key, open, policy, refusal::Version};
-use crate::{
-    influxql::{self, Answer, Failure, Output, Statement},
-    request::Params,
-};
+use crate::request::Params;
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query)]

@@ -10,10 +10,8 @@ use formats::{
     lines::{self, Device, Naming, Point, Scale},
 };
 use series::{Flaw, Place};
-use shared::{
-    Error, Name,
-    access::{Access, WriteReadings},
-};
+use shared::access::{Access, WriteReadings};
+use store::{Error, Name};
 use telemetry::{Sketches, WriteOptions};
 use utoipa::IntoParams;
 use web::{Gate, LinesBody, Result};

@@ -1,10 +1,10 @@
 //! Keeps apart the devices of different applications that have the same name.
 
 use shared::{
-    Name, Result,
     access::{Access, WriteReadings},
-    things::HardwareAddress,
+    models::HardwareAddress,
 };
+use store::{Name, Result};
 use telemetry::Sketches;
 
 /// On a thing: the application whose device it is.

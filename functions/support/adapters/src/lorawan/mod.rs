@@ -11,10 +11,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use series::{Fields, Flaw, Number, Value};
-use shared::{
-    Error,
-    access::{Access, WriteReadings},
-};
+use shared::access::{Access, WriteReadings};
+use store::Error;
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 use web::{Body, ErrorEntry, Gate, Result};

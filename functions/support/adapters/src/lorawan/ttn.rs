@@ -51,7 +51,7 @@ pub async fn ttn_event(gate: Gate, headers: HeaderMap, body: Body) -> Result<Jso
     let Some(message) = event.uplink_message else { return Ok(Json(EventReceipt::default())) };
     let Some(Ids { device_id: Some(device), application_ids }) = event.end_device_ids else {
         let flaw = Flaw::of("end_device_ids.device_id", "this names the thing; let the webhook's filter pass it");
-        return Err(shared::Error::Malformed(flaw).into());
+        return Err(store::Error::Malformed(flaw).into());
     };
     let uplink = Uplink {
         device,

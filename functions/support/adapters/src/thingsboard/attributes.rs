@@ -4,11 +4,9 @@ use std::time::Duration;
 
 use axum::{Json, http::StatusCode};
 use serde::Serialize;
-use shared::{
-    Attributes,
-    access::{ChangeState, ReadReadings},
-    state::{self, State},
-};
+use shared::access::{ChangeState, ReadReadings};
+use store::Attributes;
+use telemetry::state::{self, State};
 use utoipa::ToSchema;
 use web::{Body, Document, Problem, Result};
 

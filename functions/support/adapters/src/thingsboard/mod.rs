@@ -9,10 +9,10 @@ use axum::{
 };
 use serde_json::value::{RawValue, to_raw_value};
 use shared::{
-    Error, Name,
     access::{Access, Need},
-    tokens::Secret,
+    models::Secret,
 };
+use store::{Error, Name};
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 use web::{Body, Gate, Problem, Result};

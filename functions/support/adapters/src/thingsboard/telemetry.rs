@@ -4,10 +4,8 @@ use series::{
     Flaw, Place, Value,
     time::{Precision, parse_epoch},
 };
-use shared::{
-    Error,
-    access::{Access, WriteReadings},
-};
+use shared::access::{Access, WriteReadings};
+use store::Error;
 use web::{Body, Result};
 
 use super::{Device, KeyPath, as_bad_request, lenient_json};

@@ -7,10 +7,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use series::{Flaw, Place};
-use shared::{
-    Error, Name,
-    access::{Access, WriteReadings},
-};
+use shared::access::{Access, WriteReadings};
+use store::{Error, Name};
 use utoipa::ToSchema;
 use web::{Body, ErrorEntry, Gate, MOST_ERRORS, Path, Result};
 

@@ -12,10 +12,10 @@ use series::{
     time::{TimeError, parse_instant},
 };
 use shared::{
-    Error,
     access::{Access, WriteReadings},
-    tokens::Secret,
+    models::Secret,
 };
+use store::Error;
 use web::Gate;
 
 use crate::{ingest, request::Params};

@@ -4,7 +4,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde_json::{Value, json};
-use shared::Error;
+use store::Error;
 use web::{Body, Gate, Problem, Result};
 
 use super::entry::{self, FIELDS};

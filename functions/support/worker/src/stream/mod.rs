@@ -6,7 +6,9 @@ mod thing;
 use std::{borrow::Cow, collections::BTreeMap};
 
 use futures_util::{StreamExt, stream};
-use shared::{Result, access::System, metrics::ChangedRows};
+use shared::access::System;
+use store::Result;
+use telemetry::foreign::{self, ChangedRows};
 
 pub use self::record::Record;
 
@@ -46,7 +48,7 @@ async fn follow(system: &System, key: &str, records: &[&Record]) -> Result<()> {
         without_ttl: sorts(Record::lacks_ttl),
         removed: sorts(Record::is_removal),
     };
-    let Some(keys) = system.admit_rows(key, &rows).await? else { return Ok(()) };
+    let Some(keys) = foreign::admit_rows(system, key, &rows).await? else { return Ok(()) };
     let mut translated = Vec::new();
     for &record in records {
         let standard = keys.standard_sort(record.sort());

@@ -2,17 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use alerting::evaluate::Written;
 use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
 use series::{Day, is_field_name};
-use shared::{
-    alerts::skew,
-    metrics::parse_sort_key,
+use shared::metrics::skew;
+use store::{
     schema::{EXPIRES, SLOT},
+    time_key::parse_sort_key,
 };
 use telemetry::digest::Touch;
-
-use crate::alerts::Written;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]

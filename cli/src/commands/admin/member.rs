@@ -1,0 +1,114 @@
+use anyhow::Result;
+use runtime::printable;
+use serde_json::{Value, json};
+use store::{Name, Username};
+
+use super::Admin;
+use crate::{output::plain, say};
+
+const ROLES: [&str; 4] = ["viewer", "responder", "editor", "admin"];
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List a domain's members
+    List {
+        /// The domain
+        #[arg(long, short)]
+        domain: Name,
+    },
+    /// Add a member, or change their role
+    #[command(visible_alias = "add")]
+    Set {
+        #[command(flatten)]
+        member: Member,
+        /// Each may do all that those before it may
+        #[arg(long, value_parser = ROLES)]
+        role: String,
+    },
+    /// Print a link by which a person joins, once and within a week
+    Invite {
+        /// The domain
+        #[arg(long, short)]
+        domain: Name,
+        /// Each may do all that those before it may
+        #[arg(long, value_parser = ROLES)]
+        role: String,
+    },
+    /// Take a user out of a domain
+    Remove(Member),
+}
+
+#[derive(clap::Args)]
+pub struct Member {
+    /// The user
+    username: Username,
+    /// The domain
+    #[arg(long, short)]
+    domain: Name,
+}
+
+impl Member {
+    fn path(&self) -> String {
+        format!("/v1/domains/{}/memberships/{}", self.domain, self.username)
+    }
+}
+
+pub fn run(admin: &Admin, command: Command) -> Result<()> {
+    match command {
+        Command::List { domain } => admin.list(&format!("/v1/domains/{domain}/memberships"), &["username", "role"]),
+        Command::Set { member, role } => {
+            let reply = admin.client.call("PUT", &member.path(), &json!({"role": role}))?;
+            if admin.json {
+                crate::output::json(format!("{reply:#}"));
+                return Ok(());
+            }
+            for name in ["domain", "role", "username"] {
+                say!("{name:<20}{}", printable(&plain(&reply[name])));
+            }
+            report_left_behind(admin, &reply);
+            Ok(())
+        }
+        Command::Invite { domain, role } => {
+            admin.link(&format!("/v1/domains/{domain}/invitations"), &json!({"role": role}))
+        }
+        Command::Remove(member) => {
+            let reply = admin.client.call("DELETE", &member.path(), &Value::Null)?;
+            eprintln!("Removed {} from {}.", member.username, member.domain);
+            report_left_behind(admin, &reply);
+            Ok(())
+        }
+    }
+}
+
+/// Prints the keys and channels that a reply lists for someone who is no longer an admin.
+pub(super) fn report_left_behind(admin: &Admin, reply: &Value) {
+    const SECTIONS: [(&str, &str); 4] = [
+        (
+            "restricted_keys",
+            "these keys have lost every right but writing readings; revoke each, or run `thingstead key take-over`",
+        ),
+        (
+            "keys_without_maker",
+            "these keys have no recorded maker and keep their rights; revoke any that the user may hold",
+        ),
+        ("channels", "the user set these channels, which go on sending"),
+        ("channels_without_maker", "these channels have no recorded maker, and go on sending"),
+    ];
+    let Some(domains) = reply["left_behind"].as_array() else { return };
+    if admin.json {
+        return crate::output::json(format!("{reply:#}"));
+    }
+    for left in domains {
+        for (property, heading) in SECTIONS {
+            let Some(items) = left[property].as_array().filter(|items| !items.is_empty()) else { continue };
+            say!("In {}, {heading}:", printable(&plain(&left["domain"])));
+            for item in items {
+                let line = match item.as_str() {
+                    Some(channel) => channel.to_owned(),
+                    None => ["id", "role", "name"].map(|name| plain(&item[name])).join("  "),
+                };
+                say!("  {}", printable(line.trim_end()));
+            }
+        }
+    }
+}

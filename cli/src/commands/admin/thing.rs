@@ -1,0 +1,170 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use store::Name;
+
+use super::{Admin, confirm, onboard, retention, settings};
+use crate::client::with_query;
+
+pub const COLUMNS: [&str; 5] = ["thing", "name", "labels", "retention", "disabled"];
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List a domain's things
+    List {
+        /// The domain
+        #[arg(long, short)]
+        domain: Name,
+        /// Only those whose name starts so
+        #[arg(long)]
+        prefix: Option<String>,
+        /// Only those with this label; can be repeated
+        #[arg(long, value_name = "KEY:VALUE")]
+        label: Vec<String>,
+    },
+    /// Show a thing
+    Show(Thing),
+    /// Create things, by name or from a CSV file
+    #[command(after_help = onboard::HELP)]
+    Create {
+        /// Their names in the API
+        #[arg(required_unless_present = "from")]
+        things: Vec<Name>,
+        /// The domain
+        #[arg(long, short)]
+        domain: Name,
+        /// A table with a row for each thing, or - for standard input
+        #[arg(long, conflicts_with = "things", value_name = "FILE")]
+        from: Option<PathBuf>,
+        /// Issue a key for each, and print them as CSV, this once
+        #[arg(long)]
+        keys: bool,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Change a thing. An empty value clears a setting
+    Update {
+        #[command(flatten)]
+        thing: Thing,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Remove attributes that another tool stored in the thing's item
+    RemoveExtra {
+        #[command(flatten)]
+        thing: Thing,
+        /// Their names, as `show` lists them under `extra`
+        #[arg(required = true)]
+        names: Vec<String>,
+    },
+    /// Delete a thing, with its readings and keys
+    Delete {
+        #[command(flatten)]
+        thing: Thing,
+        /// Do not ask
+        #[arg(long)]
+        yes: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Thing {
+    /// The thing's name in the API
+    thing: Name,
+    /// The domain
+    #[arg(long, short)]
+    domain: Name,
+}
+
+impl Thing {
+    fn path(&self) -> String {
+        format!("/v1/domains/{}/things/{}", self.domain, self.thing)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Settings {
+    /// The display name
+    #[arg(long)]
+    name: Option<String>,
+    /// A label to select it by; can be repeated
+    #[arg(long, value_parser = pair, value_name = "KEY:VALUE")]
+    label: Vec<(String, String)>,
+    /// The unit of a field; can be repeated
+    #[arg(long, value_parser = pair, value_name = "FIELD:UNIT")]
+    unit: Vec<(String, String)>,
+    /// Any other fact about it; can be repeated
+    #[arg(long, value_parser = pair, value_name = "KEY:VALUE")]
+    attribute: Vec<(String, String)>,
+    /// Where it is, in degrees
+    #[arg(long, value_parser = location, allow_hyphen_values = true, value_name = "LAT,LON")]
+    location: Option<Value>,
+    /// How long its readings are kept, such as 90d, 6mo or forever. A shortening can be undone for 7 days
+    #[arg(long, value_name = "DURATION")]
+    retention: Option<String>,
+    /// Whether it refuses readings
+    #[arg(long, num_args = 0..=1, default_missing_value = "true")]
+    disabled: Option<bool>,
+    /// Do not ask about a retention that removes readings or is under a day
+    #[arg(long)]
+    yes: bool,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once(':').or(text.split_once('=')).ok_or("write it as KEY:VALUE")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+fn location(text: &str) -> Result<Value, &'static str> {
+    match text.split(',').map(|part| part.trim().parse()).collect::<Result<Vec<f64>, _>>().as_deref() {
+        Ok([lat, lon]) => Ok(json!({"lat": lat, "lon": lon})),
+        _ if text.is_empty() => Ok(json!("")),
+        _ => Err("write it as 52.52,13.40"),
+    }
+}
+
+impl Settings {
+    fn body(&self) -> Value {
+        let object = |pairs: &[(String, String)]| {
+            let members =
+                pairs.iter().map(|(key, value)| (key.clone(), json!(Some(value).filter(|it| !it.is_empty()))));
+            if pairs.is_empty() { Value::Null } else { members.collect() }
+        };
+        settings([
+            ("name", json!(self.name)),
+            ("labels", object(&self.label)),
+            ("units", object(&self.unit)),
+            ("attributes", object(&self.attribute)),
+            ("location", json!(self.location)),
+            ("retention", json!(self.retention)),
+            ("disabled", json!(self.disabled)),
+        ])
+    }
+}
+
+pub fn run(admin: &Admin, command: Command) -> Result<()> {
+    match command {
+        Command::List { domain, prefix, label } => {
+            let filters = label.into_iter().map(|label| ("label", Some(label))).chain([("prefix", prefix)]);
+            admin.list(&with_query(&format!("/v1/domains/{domain}/things"), filters), &COLUMNS)
+        }
+        Command::Show(thing) => admin.show("GET", &thing.path(), &Value::Null),
+        Command::Create { things, domain, from, keys, settings } => {
+            let mut things = match from {
+                Some(file) => onboard::read(&file, &settings.body())?,
+                None => things.iter().map(|name| onboard::named(name, &settings.body())).collect(),
+            };
+            retention::confirm_new(things.iter_mut().map(|(_, body)| body), settings.yes)?;
+            onboard::create(admin, &domain, &things, keys)
+        }
+        Command::Update { thing, settings } => {
+            retention::update(admin, &thing.domain, Some(&thing.thing), settings.body(), settings.yes)
+        }
+        Command::RemoveExtra { thing, names } => admin.remove_extra(&thing.path(), &names),
+        Command::Delete { thing, yes } => {
+            confirm("thing", &thing.thing, yes)?;
+            admin.delete(&thing.path(), &format!("Deleted the thing {}.", thing.thing))
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Prints one line for each check, as soon as its result is known.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use runtime::printable;
+
+use super::failure::{Failure, Kind, Outcome};
+use crate::say;
+
+/// In lower case, these are the names that the lines show.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Check {
+    Metrics,
+    Console,
+    Users,
+    Domains,
+    Memberships,
+    Things,
+    Alerts,
+    Adapters,
+    Reading,
+    Gzip,
+    Encoding,
+    Stream,
+    Tick,
+    Rule,
+    Cleanup,
+}
+
+/// These have a line in every run. The cleanup has one only if there may be a domain to delete.
+const ALWAYS_LISTED: [Check; 14] = [
+    Check::Metrics,
+    Check::Console,
+    Check::Users,
+    Check::Domains,
+    Check::Memberships,
+    Check::Things,
+    Check::Alerts,
+    Check::Adapters,
+    Check::Reading,
+    Check::Gzip,
+    Check::Encoding,
+    Check::Stream,
+    Check::Tick,
+    Check::Rule,
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Passed,
+    Failed,
+    /// The stack was deployed without it, which is no failure.
+    Off,
+    Skipped,
+}
+
+#[derive(Default)]
+pub struct Report(BTreeMap<Check, State>);
+
+impl Report {
+    fn print(&mut self, check: Check, state: State, text: &str) {
+        let word = match state {
+            State::Passed => "ok",
+            State::Failed => "FAIL",
+            State::Off => "off",
+            State::Skipped => "skip",
+        };
+        let name = format!("{check:?}").to_lowercase();
+        say!("{word:<5} {name:<12} {}", printable(text));
+        self.0.insert(check, state);
+    }
+
+    /// Returns whether the check passed.
+    pub fn record(&mut self, check: Check, outcome: Outcome) -> bool {
+        match &outcome {
+            Ok(text) => self.print(check, State::Passed, text),
+            Err(Failure { kind: Kind::Interrupted, .. }) => {}
+            Err(Failure { cause, advice, .. }) => {
+                self.print(check, State::Failed, &format!("{}. {advice}", cause.trim_end_matches('.')));
+            }
+        }
+        outcome.is_ok()
+    }
+
+    /// For a check whose result later checks need. `text` is its line if it passed.
+    pub fn keep<T>(&mut self, check: Check, outcome: Outcome<T>, text: &str) -> Option<T> {
+        let mut kept = None;
+        let outcome = outcome.map(|value| kept = Some(value));
+        self.record(check, outcome.map(|()| text.to_owned()));
+        kept
+    }
+
+    /// For a function that the template's `parameter` can leave out.
+    pub fn record_optional(&mut self, check: Check, parameter: &str, outcome: Outcome) -> bool {
+        if outcome.as_ref().is_err_and(|failure| failure.kind == Kind::NoRoute) {
+            self.off(check, &format!("no route leads to the function, as in a stack with {parameter}=false"));
+            return false;
+        }
+        self.record(check, outcome)
+    }
+
+    pub fn off(&mut self, check: Check, text: &str) {
+        self.print(check, State::Off, text);
+    }
+
+    pub fn is_off(&self, check: Check) -> bool {
+        self.0.get(&check) == Some(&State::Off)
+    }
+
+    pub fn skip_remaining(&mut self, reason: &str) {
+        for check in ALWAYS_LISTED {
+            if !self.0.contains_key(&check) {
+                self.print(check, State::Skipped, reason);
+            }
+        }
+    }
+
+    pub fn conclude(&self) -> Result<()> {
+        let failed = self.0.values().filter(|state| **state == State::Failed).count();
+        ensure!(failed == 0, "{failed} of {} checks failed", self.0.len());
+        Ok(())
+    }
+}

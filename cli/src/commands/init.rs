@@ -1,0 +1,164 @@
+//! `thingstead init`.
+
+pub(crate) mod ask;
+mod decisions;
+mod location;
+mod samconfig;
+mod stack;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use runtime::printable;
+use shared::access::System;
+use store::{Name, Username, schema::Table};
+
+use self::{decisions::Decisions, location::Location};
+use crate::{
+    install::{self, Move, Survey, TablePlan},
+    say,
+};
+
+/// Of a long list, the rest is counted.
+const MOST_LISTED: usize = 200;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    location: location::Args,
+    /// The user who is to be operator, and gets a token [default: admin, unless that is an ordinary user]
+    #[arg(long, value_name = "USERNAME")]
+    operator: Option<Username>,
+    /// Say what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not read through the readings, for unknown things and for other tools' keys
+    #[arg(long, conflicts_with_all = ["assign", "key_zone"])]
+    no_scan: bool,
+    /// Say which domain the rows of an ambiguous dotted key belong to
+    #[arg(long, value_name = "KEY=DOMAIN", value_parser = assignment)]
+    assign: Vec<(String, Name)>,
+    #[command(flatten)]
+    answers: decisions::Args,
+}
+
+fn assignment(text: &str) -> Result<(String, Name), String> {
+    let (key, domain) = text.split_once('=').ok_or("write KEY=DOMAIN, such as acme.pump.1=acme")?;
+    if !key.starts_with(&format!("{domain}.")) {
+        return Err(format!("`{key}` does not start with `{domain}.`"));
+    }
+    Ok((key.to_owned(), domain.parse()?))
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let location = Location::find(&args.location).await?;
+    let system = System::new(location.account.store(&location.table_prefix));
+    say!("Tables: {}", printable(&location.account.describe_tables(&location.table_prefix)));
+    say!("Stack: {}", printable(&location.describe_stack()));
+    let plan = TablePlan::read(&system).await?;
+    if plan.is_stack_owned {
+        location.allow_tables_of_a_stack()?;
+    }
+    if !plan.obstacles.is_empty() {
+        bail!("nothing was changed:\n  {}", plan.obstacles.join("\n  "));
+    }
+    if plan.creates_all() {
+        location.allow_new_tables(args.dry_run)?;
+    }
+    let survey = Survey::read(&system, &plan, &BTreeMap::from_iter(args.assign), !args.no_scan).await?;
+    if !args.no_scan {
+        say!("Rows of readings scanned: {}", survey.rows);
+    }
+    let decisions = Decisions::make(&args.answers, &survey, !args.dry_run)?;
+    let mut findings = survey.findings.clone();
+    for domain in survey.domains_without_admin(&decisions.answers) {
+        findings.push(format!("the domain `{domain}` has no admin; an operator can add one"));
+    }
+    list("Left as it is, for you to look at:", &findings);
+    list("Not decided; run this again at a terminal, or with the flag:", &decisions.open);
+
+    let mut changes: Vec<String> = plan.steps.iter().map(ToString::to_string).collect();
+    let operator = args.operator.clone().map_or_else(install::operator::default_name, Ok)?;
+    let may_promote = args.operator.is_some() || decisions.keeps_operator(&operator) || plan.creates(Table::Users);
+    if may_promote || !install::operator::is_ordinary_user(&system, &operator).await? {
+        changes.extend(install::operator_change(&system, &plan, &operator).await?);
+    } else {
+        let cause =
+            format!("the user `{operator}` exists and is no operator; say who is to be one with --operator USERNAME");
+        if !args.dry_run {
+            bail!("nothing was changed: {cause}");
+        }
+        list("Not decided, so that this would stop:", &[cause]);
+    }
+    let moves = survey.moves.iter();
+    changes.extend(moves.map(|Move { key, domain, thing }| {
+        format!(
+            "move the rows of `{key}` to `{thing}` in `{domain}`. The key stays that of another registered thing, \
+             so have the script write to `{domain}.{}`",
+            thing.replace('.', "%2E")
+        )
+    }));
+    changes.extend(survey.domains.iter().map(|domain| format!("register the domain `{domain}`")));
+    changes.extend(survey.things.iter().map(|(domain, thing)| format!("register the thing `{thing}` in `{domain}`")));
+    changes.extend(decisions.changes.iter().cloned());
+    let key_changes = survey.key_changes(&system, &decisions.answers).await?;
+    let changes_replies = !key_changes.is_empty() || !decisions.changes.is_empty();
+    changes.extend(key_changes);
+    list(if args.dry_run { "Without --dry-run this would:" } else { "This will:" }, &changes);
+    if changes.is_empty() {
+        say!("Nothing to change.");
+    }
+    if args.dry_run {
+        return Ok(());
+    }
+
+    for step in &plan.steps {
+        say!("Working: {step}");
+        step.take(&system).await?;
+    }
+    decisions.apply(&system, &survey).await?;
+    let left = survey.adopt(&system, &decisions.answers).await?;
+    // Otherwise a query right after this command could still lack the rows. No server runs on incomplete tables.
+    if changes_replies && plan.steps.is_empty() {
+        install::wait_for_caches().await;
+    }
+    if left > 0 {
+        say!("Rows not moved, because their thing has another row with that timestamp: {left}");
+    }
+    if let Some(arn) = install::stream_arn(&system).await?.filter(|_| !plan.is_stack_owned) {
+        say!("Deploy with the parameters ExistingTables=true MetricsStreamArn={arn}");
+    }
+    if survey.rows > 0 && plan.creates(Table::Digests) {
+        say!("Then run `thingstead rebuild`, which makes queries over the existing readings fast and cheap.");
+    }
+    if survey.rows > 0 {
+        say!(
+            "Thingstead writes sort keys as 2025-08-11T15:00:00.000000000Z, which sorts before 2025-08-11T15:00:00Z. \
+             In a script's query leave the Z off the lower bound: BETWEEN '2025-08-11T15:00:00' AND '2025-08-11T15:59:59Z'."
+        );
+    }
+    let token = install::operator_token(&system, &operator, "thingstead init").await?;
+    let link = signin::links::for_terminal(&system, &operator).await?;
+    let url = location.url.as_deref().map(|url| printable(url.trim_end_matches('/')));
+    let hint = if url.is_some() { "" } else { ", with the stack's Url in front" };
+    say!("Sign in to the console, once and within 15 minutes{hint}:\n  {}/{link}", url.as_deref().unwrap_or_default());
+    say!(
+        "Try the deployment, with the token below as TOKEN:\n  thingstead doctor --url {} --token TOKEN",
+        url.as_deref().unwrap_or("URL")
+    );
+    // Scripts take the last line for the token.
+    say!("A new token for the operator `{operator}`, shown only now:\n{token}");
+    Ok(())
+}
+
+fn list(title: &str, entries: &[String]) {
+    if !entries.is_empty() {
+        say!(
+            "{title}\n  - {}",
+            Vec::from_iter(entries.iter().take(MOST_LISTED).map(|entry| printable(entry))).join("\n  - ")
+        );
+    }
+    if entries.len() > MOST_LISTED {
+        say!("  and {} more", entries.len() - MOST_LISTED);
+    }
+}

@@ -1,0 +1,136 @@
+//! Finds the retentions that other tools wrote, which are not in force, and counts the rows that each would remove.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use series::Zone;
+use shared::{
+    access::System,
+    jobs::{self},
+    models::{Domain, Retention, Thing},
+    retention::Keep,
+    tasks::RestampThing,
+};
+use store::{
+    Entity, Item, Key, Name, Result, Stored,
+    schema::{EXPIRES, Table},
+    text_of,
+    time_key::KeyTime,
+};
+
+use super::patiently;
+
+type ThingName = (Name, Name);
+
+#[derive(Debug, Default)]
+pub struct HandWrittenRetentions {
+    domains: BTreeMap<Name, Pending>,
+    things: BTreeMap<ThingName, Pending>,
+    /// Things whose own retention is in force, so that their domain's does not reach them.
+    exempt: BTreeSet<ThingName>,
+    /// The distinct cut-offs of all pending retentions.
+    cutoffs: BTreeSet<Timestamp>,
+    partitions: BTreeMap<String, Partition>,
+    /// Things whose rows have a TTL, which release 0.1.0 may have set by a hand-written retention.
+    stamped: BTreeSet<ThingName>,
+}
+
+#[derive(Debug)]
+struct Pending {
+    retention: Retention,
+    cutoff: Timestamp,
+    rows: u64,
+}
+
+#[derive(Debug, Default)]
+struct Partition {
+    /// Each row counts under the earliest cut-off that would remove it.
+    rows_by_cutoff: BTreeMap<Timestamp, u64>,
+    has_ttl: bool,
+}
+
+impl HandWrittenRetentions {
+    /// Takes all domains and things first, and then the rows.
+    pub(super) fn note(&mut self, table: Table, item: &Item, now: Timestamp) {
+        match table {
+            Table::Domains => {
+                let Some(domain) = live::<Domain>(item).filter(|domain| domain.retention.is_none()) else { return };
+                let pending = self.pending(item, now);
+                self.domains.extend(pending.map(|pending| (domain.domain, pending)));
+            }
+            Table::Things => {
+                let Some(thing) = live::<Thing>(item) else { return };
+                let name = (thing.domain, thing.thing);
+                if thing.retention.is_some() {
+                    self.exempt.insert(name);
+                } else if let Some(pending) = self.pending(item, now) {
+                    self.things.insert(name, pending);
+                }
+            }
+            Table::Metrics if !self.cutoffs.is_empty() => self.note_row(item),
+            _ => {}
+        }
+    }
+
+    fn pending(&mut self, item: &Item, now: Timestamp) -> Option<Pending> {
+        let retention = text_of(item, "retention")?.parse().ok()?;
+        let cutoff = Keep::without_floor(Some(retention)).cutoff(now);
+        self.cutoffs.insert(cutoff);
+        Some(Pending { retention, cutoff, rows: 0 })
+    }
+
+    fn note_row(&mut self, item: &Item) {
+        let key = Key::of(Table::Metrics, item);
+        let partition = self.partitions.entry(key.partition).or_default();
+        partition.has_ttl |= item.contains_key(EXPIRES);
+        let Some(at) = KeyTime::of(&key.sort, Some(&Zone::UTC)).instant() else { return };
+        if let Some(cutoff) = self.cutoffs.range(at..).find(|cutoff| **cutoff > at) {
+            *partition.rows_by_cutoff.entry(*cutoff).or_default() += 1;
+        }
+    }
+
+    /// Counts the rows under that partition key as the thing's.
+    pub(super) fn assign(&mut self, partition: &str, thing: &ThingName) {
+        let Some(partition) = self.partitions.get(partition) else { return };
+        let of_domain = self.domains.get_mut(&thing.0).filter(|_| !self.exempt.contains(thing));
+        for pending in self.things.get_mut(thing).into_iter().chain(of_domain) {
+            pending.rows += partition.rows_by_cutoff.range(..=pending.cutoff).map(|(_, rows)| rows).sum::<u64>();
+            self.stamped.extend(partition.has_ttl.then(|| thing.clone()));
+        }
+    }
+
+    /// Things come first, because a domain's retention also reaches a thing whose own is not confirmed.
+    pub(super) fn findings(&self, has_counted: bool) -> Vec<String> {
+        let describe = |subject: String, command: String, Pending { retention, rows, .. }: &Pending| {
+            let loss = match has_counted {
+                true => format!("{rows} rows would go"),
+                false => "older rows would go, which --no-scan leaves uncounted".to_owned(),
+            };
+            format!(
+                "the retention {retention} of {subject} was written by another tool, and does not apply: {loss}. \
+                 Confirm it with `thingstead {command} --retention {retention}`"
+            )
+        };
+        let things = self.things.iter().map(|((domain, thing), pending)| {
+            describe(format!("`{thing}` in `{domain}`"), format!("thing update {thing} -d {domain}"), pending)
+        });
+        let domains = self.domains.iter().map(|(domain, pending)| {
+            describe(format!("the domain `{domain}`"), format!("domain update {domain}"), pending)
+        });
+        things.chain(domains).collect()
+    }
+
+    /// Has the worker take off the TTLs that no retention in force calls for.
+    pub(super) async fn queue_restamps(&self, system: &System) -> Result<()> {
+        let store = system.store();
+        for (domain, thing) in self.stamped.iter().cloned() {
+            let job = jobs::queue(&RestampThing { domain, thing }, store.now())?;
+            patiently(|| store.write(job.clone())).await?;
+        }
+        Ok(())
+    }
+}
+
+fn live<T: Entity>(item: &Item) -> Option<T> {
+    Stored::<T>::decode(item.clone()).filter(Stored::is_live).map(|stored| stored.value)
+}

@@ -1,0 +1,252 @@
+//! One pass over tables that other tools have filled, to find what the API could not yet reach.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use series::{Zone, quote};
+use shared::{
+    access::System,
+    init_answers::Answers,
+    metrics::{SeriesKey, candidates, layout::KeyLayout, split_partition_key},
+    models::{Domain, Role},
+};
+use store::{Freshness, Item, Key, Name, Result, Stored, Username, schema::Table};
+use telemetry::foreign::KeySamples;
+
+use super::{Review, TablePlan, foreign_keys::ForeignPartition, patiently, retentions::HandWrittenRetentions};
+
+/// Rows that are said to be one thing's, under a key that is another registered thing's own.
+#[derive(Debug, Clone)]
+pub struct Move {
+    pub key: String,
+    pub domain: Name,
+    pub thing: Name,
+}
+
+#[derive(Debug, Default)]
+pub struct Survey {
+    pub rows: u64,
+    /// Named by things, memberships or readings, and without an item.
+    pub domains: BTreeSet<Name>,
+    /// With readings and without an item.
+    pub things: BTreeSet<(Name, Name)>,
+    pub moves: Vec<Move>,
+    /// What a person has to look at. All of it stays as it is.
+    pub findings: Vec<String>,
+    pub review: Review,
+    /// What earlier runs were told.
+    pub answers: Answers,
+    pub(super) retentions: HandWrittenRetentions,
+    pub(super) foreign: Vec<ForeignPartition>,
+    /// Things that lose their claim on an unescaped key.
+    pub(super) released: Vec<(Name, Name)>,
+    /// The domains whose zone is not UTC.
+    pub(super) local_domains: BTreeSet<Name>,
+    /// Whether the tables that hold answers and layouts are yet to be made.
+    pub(super) lacks_own_tables: bool,
+}
+
+#[derive(Default)]
+struct Seen {
+    domains: BTreeSet<Name>,
+    things: BTreeSet<(Name, Name)>,
+    deleted_domains: BTreeSet<Name>,
+    named_domains: BTreeSet<Name>,
+    series: BTreeMap<String, KeySamples>,
+}
+
+impl Survey {
+    /// `assigned` gives the domain of some dotted keys. Without `with_readings`, nothing is to be registered.
+    pub async fn read(
+        system: &System,
+        plan: &TablePlan,
+        assigned: &BTreeMap<String, Name>,
+        with_readings: bool,
+    ) -> Result<Self> {
+        Self::read_with(system, plan, assigned, with_readings, None).await
+    }
+
+    /// Given the samples of every partition of the metrics table, it does not scan that table.
+    pub(super) async fn read_with(
+        system: &System,
+        plan: &TablePlan,
+        assigned: &BTreeMap<String, Name>,
+        with_readings: bool,
+        samples: Option<BTreeMap<String, KeySamples>>,
+    ) -> Result<Self> {
+        let scans_rows = with_readings && samples.is_none();
+        let lacks_own_tables = [Table::Domains, Table::Things, Table::Tokens, Table::Records];
+        let lacks_own_tables = lacks_own_tables.into_iter().any(|table| plan.creates(table));
+        let mut survey = Self { lacks_own_tables, ..Self::default() };
+        let mut seen = Seen { series: samples.unwrap_or_default(), ..Seen::default() };
+        let started = system.store().now();
+        if !plan.creates(Table::Tokens) {
+            survey.answers = patiently(|| Answers::read(system.store(), Freshness::Consistent)).await?;
+        }
+        for table in [Table::Users, Table::Domains, Table::Memberships, Table::Things, Table::Metrics] {
+            let mut after = None;
+            let mut is_done = plan.creates(table) || (table == Table::Metrics && !scans_rows);
+            while !is_done {
+                let page = patiently(|| system.store().scan(table, after.clone(), 2_000)).await?;
+                for item in &page.items {
+                    survey.note(&mut seen, table, item);
+                    survey.retentions.note(table, item, started);
+                }
+                is_done = page.next.is_none();
+                after = page.next;
+            }
+        }
+        if with_readings {
+            survey.domains = &seen.named_domains - &seen.domains;
+            seen.domains.extend(survey.domains.clone());
+        }
+        // Keys with one dot first: the domains that they reveal can make others ambiguous.
+        let mut keys = Vec::from_iter(seen.series.keys().cloned());
+        keys.sort_by_key(|key| key.matches('.').count());
+        for key in &keys {
+            let claimant = survey.claimant(system, &seen, key).await?;
+            survey.place(&mut seen, key, assigned.get(key), claimant);
+            let samples = &seen.series[key];
+            if let Some(example) = samples.key_without_time() {
+                survey.findings.push(format!(
+                    "{} rows of {} have a sort key that cannot be read as a time, such as {}; backups keep them, and \
+                     reads skip them with a warning",
+                    samples.without_time,
+                    quote(key),
+                    quote(example)
+                ));
+            }
+        }
+        survey.findings.extend(survey.retentions.findings(with_readings));
+        let unused = assigned.keys().filter(|key| !seen.series.contains_key(*key));
+        survey.findings.extend(unused.map(|key| format!("no row has the key {}, which was assigned", quote(key))));
+        for domain in seen.domains.difference(&seen.deleted_domains) {
+            survey.review.roles.entry(domain.clone()).or_default();
+        }
+        survey.review.roles.retain(|domain, _| !seen.deleted_domains.contains(domain));
+        Ok(survey)
+    }
+
+    /// The domains in which no member is admin, once role words are read by `answers`.
+    pub fn domains_without_admin(&self, answers: &Answers) -> Vec<&Name> {
+        let is_admin = |word: &String| {
+            Role::from_word(word).or_else(|| answers.roles.get(word).copied().flatten()) == Some(Role::Admin)
+        };
+        self.review.roles.iter().filter(|(_, words)| !words.iter().any(is_admin)).map(|(domain, _)| domain).collect()
+    }
+
+    fn note(&mut self, seen: &mut Seen, table: Table, item: &Item) {
+        let Key { partition, sort, .. } = Key::of(table, item);
+        self.findings.extend(self.review.note(table, item));
+        match (table, partition.parse::<Name>(), sort.parse::<Name>()) {
+            (Table::Metrics, ..) => {
+                self.rows += 1;
+                seen.series.entry(partition).or_default().add(&sort);
+            }
+            (Table::Users, ..) if partition.parse::<Username>().is_ok() => {}
+            (Table::Domains, Ok(domain), _) => {
+                seen.deleted_domains.extend(item.contains_key(store::entity::DELETED).then(|| domain.clone()));
+                if Stored::<Domain>::decode(item.clone()).is_some_and(|stored| stored.value.timezone != Zone::UTC) {
+                    self.local_domains.insert(domain.clone());
+                }
+                seen.domains.insert(domain);
+            }
+            (Table::Things, Ok(domain), Ok(thing)) => {
+                seen.named_domains.insert(domain.clone());
+                seen.things.insert((domain, thing));
+            }
+            (Table::Memberships, Ok(domain), _) if sort.parse::<Username>().is_ok() => {
+                seen.named_domains.insert(domain);
+            }
+            _ => {
+                let key = quote(format!("{partition} {sort}").trim_end());
+                self.findings
+                    .push(format!("the item {key} of {} has no valid name, so no path leads to it", table.spec().name));
+            }
+        }
+    }
+
+    /// The thing that already reads the key as its unescaped one.
+    async fn claimant(&self, system: &System, seen: &Seen, key: &str) -> Result<Option<(Name, Name)>> {
+        let ours = split_partition_key(key);
+        let mut others = candidates(key);
+        others.retain(|other| !self.lacks_own_tables && Some(other) != ours.as_ref() && seen.things.contains(other));
+        let layouts = patiently(|| KeyLayout::of_each(system.store(), &others)).await?;
+        let claims = layouts.into_iter().map(|layout| layout.is_some_and(|layout| layout.owns_unescaped));
+        Ok(others.into_iter().zip(claims).find_map(|(thing, claims)| claims.then_some(thing)))
+    }
+
+    fn place(&mut self, seen: &mut Seen, key: &str, assigned: Option<&Name>, claimant: Option<(Name, Name)>) {
+        let fitting = candidates(key);
+        if fitting.is_empty() {
+            return self.findings.push(format!(
+                "the key {} is not DOMAIN.THING with valid names, so no path leads to its rows",
+                quote(key)
+            ));
+        }
+        let ours = split_partition_key(key);
+        let chosen = match assigned {
+            Some(assigned) => fitting.iter().find(|(domain, _)| domain == assigned).cloned(),
+            None => seen.clear_owner(&fitting, ours.as_ref(), claimant.as_ref()),
+        };
+        let Some(owner) = chosen else {
+            let choices: Vec<_> = fitting.iter().map(|(domain, thing)| format!("`{thing}` in `{domain}`")).collect();
+            let choices = choices.join(" or ");
+            return self
+                .findings
+                .push(format!("the key `{key}` is ambiguous: {choices}? Settle it with --assign {key}=DOMAIN"));
+        };
+        self.retentions.assign(key, &owner);
+        let is_ours = Some(&owner) == ours.as_ref();
+        // A registered thing keeps its own key, since the API writes its readings there.
+        let must_move = !is_ours && ours.as_ref().is_some_and(|ours| seen.things.contains(ours));
+        if must_move {
+            self.moves.push(Move { key: key.to_owned(), domain: owner.0.clone(), thing: owner.1.clone() });
+        }
+        self.released.extend(claimant.filter(|claimant| must_move || *claimant != owner));
+        let is_unescaped = !is_ours && !must_move;
+        let samples = &seen.series[key];
+        if is_unescaped || samples.respelled + samples.without_time > 0 {
+            let samples = samples.clone();
+            self.foreign.push(ForeignPartition { key: key.to_owned(), thing: owner.clone(), is_unescaped, samples });
+        }
+        if seen.domains.insert(owner.0.clone()) {
+            self.domains.insert(owner.0.clone());
+        }
+        if seen.things.insert(owner.clone()) {
+            self.things.insert(owner);
+        }
+    }
+}
+
+impl Seen {
+    /// The one of the `fitting` things that a key's rows belong to, if the tables tell.
+    fn clear_owner(
+        &self,
+        fitting: &[(Name, Name)],
+        ours: Option<&(Name, Name)>,
+        claimant: Option<&(Name, Name)>,
+    ) -> Option<(Name, Name)> {
+        let rivals: Vec<_> = fitting.iter().filter(|thing| Some(*thing) != ours).collect();
+        if ours.is_some_and(|ours| self.things.contains(ours)) {
+            let is_disputed = claimant.is_some() || rivals.iter().any(|rival| self.lacks_rows(rival));
+            return ours.filter(|_| !is_disputed).cloned();
+        }
+        let registered: Vec<_> = fitting.iter().filter(|thing| self.things.contains(*thing)).collect();
+        match registered.as_slice() {
+            [only] => Some((*only).clone()),
+            // Our own reading holds if the key has no other, or only its domain is known.
+            [] => {
+                let is_only_domain = |ours: &(Name, Name)| {
+                    self.domains.contains(&ours.0) && !rivals.iter().any(|(domain, _)| self.domains.contains(domain))
+                };
+                ours.filter(|ours| rivals.is_empty() || is_only_domain(ours)).cloned()
+            }
+            _ => claimant.cloned(),
+        }
+    }
+
+    /// Whether the thing is known, and has no rows under its own key: then those in doubt may be its.
+    fn lacks_rows(&self, thing: &(Name, Name)) -> bool {
+        self.things.contains(thing) && !self.series.contains_key(SeriesKey::new(&thing.0, &thing.1).as_str())
+    }
+}

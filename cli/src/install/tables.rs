@@ -1,0 +1,304 @@
+//! Compares the tables with the schema, and adds what they lack. It removes and replaces nothing.
+
+use std::{collections::BTreeSet, fmt, time::Duration};
+
+use aws_sdk_dynamodb::{
+    error::{BuildError, ProvideErrorMetadata},
+    types::{
+        AttributeDefinition, BillingMode, CreateGlobalSecondaryIndexAction, GlobalSecondaryIndex,
+        GlobalSecondaryIndexDescription, GlobalSecondaryIndexUpdate, IndexStatus, KeySchemaElement, KeyType,
+        Projection, ProjectionType, ProvisionedThroughput, ScalarAttributeType, StreamSpecification, StreamViewType,
+        TableDescription, TableStatus, TimeToLiveSpecification, TimeToLiveStatus,
+    },
+};
+use shared::access::System;
+use store::{
+    Error, Result, Store,
+    schema::{EXPIRES, Index, Keys, Table},
+};
+
+/// The template puts this tag on its tables.
+pub const STACK_TAG: &str = "thingstead:stack";
+const TTL_ADVICE: &str = "DynamoDB takes one change of a TTL in an hour, so wait and run this again";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Addition {
+    Table,
+    Index(Index),
+    Stream,
+    Ttl,
+}
+
+#[derive(Debug, Clone)]
+pub struct Step {
+    pub table: Table,
+    pub name: String,
+    pub addition: Addition,
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = &self.name;
+        match self.addition {
+            Addition::Table => write!(f, "create the table {name}, on demand"),
+            Addition::Index(index) => write!(f, "add the index {} to {name}, with the table's capacity", index.name),
+            Addition::Stream => write!(f, "turn on the stream of {name}"),
+            Addition::Ttl => write!(f, "turn on TTL for {name}, on the attribute {EXPIRES}"),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct TablePlan {
+    pub steps: Vec<Step>,
+    /// Differences that no addition mends. With any of these, take no step.
+    pub obstacles: Vec<String>,
+    pub is_stack_owned: bool,
+}
+
+async fn describe(store: &Store, name: &str) -> Result<Option<TableDescription>> {
+    match store.call()?.describe_table().table_name(name).send().await {
+        Ok(output) => Ok(output.table),
+        Err(error) if error.as_service_error().is_some_and(|error| error.is_resource_not_found_exception()) => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn key_schema(keys: Keys) -> Result<Vec<KeySchemaElement>, BuildError> {
+    let element = |(name, kind)| KeySchemaElement::builder().attribute_name(name).key_type(kind).build();
+    keys.names().zip([KeyType::Hash, KeyType::Range]).map(element).collect()
+}
+
+fn definitions(table: Table) -> Result<Vec<AttributeDefinition>, BuildError> {
+    let spec = table.spec();
+    let names = BTreeSet::from_iter(spec.keys.names().chain(spec.index.iter().flat_map(|index| index.keys.names())));
+    let define =
+        |name| AttributeDefinition::builder().attribute_name(name).attribute_type(ScalarAttributeType::S).build();
+    names.into_iter().map(define).collect()
+}
+
+fn projection(index: Index) -> Projection {
+    Projection::builder()
+        .projection_type(if index.keys_only { ProjectionType::KeysOnly } else { ProjectionType::All })
+        .build()
+}
+
+fn new_images() -> Result<StreamSpecification, BuildError> {
+    StreamSpecification::builder().stream_enabled(true).stream_view_type(StreamViewType::NewImage).build()
+}
+
+impl TablePlan {
+    pub async fn read(system: &System) -> Result<Self> {
+        let (store, mut plan, mut stack) = (system.store(), Self::default(), None);
+        for table in Table::ALL {
+            let name = store.table_name(table);
+            let additions = match describe(store, &name).await? {
+                Some(found) => {
+                    let tags =
+                        store.call()?.list_tags_of_resource().set_resource_arn(found.table_arn.clone()).send().await?;
+                    let owner = tags
+                        .tags()
+                        .iter()
+                        .find(|tag| [STACK_TAG, "aws:cloudformation:stack-name"].contains(&tag.key()));
+                    let additions = plan.compare(store, table, &found).await?;
+                    // A stack of ours also wants to make the missing tables itself.
+                    if let Some(owner) = owner.filter(|owner| owner.key() == STACK_TAG || !additions.is_empty()) {
+                        stack = Some(owner.value().to_owned());
+                    }
+                    additions
+                }
+                None => [Addition::Table].into_iter().chain(table.spec().ttl.then_some(Addition::Ttl)).collect(),
+            };
+            plan.steps.extend(additions.into_iter().map(|addition| Step { table, name: name.clone(), addition }));
+        }
+        plan.is_stack_owned = stack.is_some();
+        if let (Some(stack), Some(step)) = (stack, plan.steps.first()) {
+            plan.obstacles.push(format!(
+                "the stack `{stack}` owns these tables, so it is the one to {step}: deploy the current template. \
+                 If that stack is gone, remove the tag `{STACK_TAG}` from the tables"
+            ));
+        }
+        Ok(plan)
+    }
+
+    async fn compare(&mut self, store: &Store, table: Table, found: &TableDescription) -> Result<Vec<Addition>> {
+        let (spec, name, mut additions) = (table.spec(), store.table_name(table), Vec::new());
+        let has_keys = |schema: &[KeySchemaElement], keys: Keys| {
+            let is_text = |key| {
+                let defined = found.attribute_definitions().iter().find(|defined| defined.attribute_name() == key);
+                defined.is_some_and(|defined| defined.attribute_type == ScalarAttributeType::S)
+            };
+            key_schema(keys).is_ok_and(|wanted| wanted == schema) && keys.names().all(is_text)
+        };
+        let listed = |keys: Keys| keys.names().collect::<Vec<_>>().join("` and `");
+        if !has_keys(found.key_schema(), spec.keys) {
+            self.obstacles
+                .push(format!("the keys of {name} must be `{}`, as strings; use another prefix", listed(spec.keys)));
+        }
+        if let Some(status @ (TableStatus::Creating | TableStatus::Deleting)) = found.table_status() {
+            self.obstacles.push(format!("the table {name} is {status}; wait until that has ended, and run this again"));
+            return Ok(additions);
+        }
+        if let Some(index) = spec.index {
+            // A user's memberships are read from this index as a whole, and only for their keys.
+            let is_for_usernames = table == Table::Memberships;
+            let is_usable = |found: &GlobalSecondaryIndexDescription| {
+                let is_hash_only = has_keys(found.key_schema(), Keys { sort: None, ..index.keys });
+                has_keys(found.key_schema(), index.keys) || (is_for_usernames && is_hash_only)
+            };
+            let lacks_attributes = |found: &GlobalSecondaryIndexDescription| {
+                let projected = found.projection().and_then(Projection::projection_type);
+                !is_for_usernames && !index.keys_only && projected != Some(&ProjectionType::All)
+            };
+            match found.global_secondary_indexes().iter().find(|found| found.index_name() == Some(index.name)) {
+                None => additions.push(Addition::Index(index)),
+                Some(GlobalSecondaryIndexDescription {
+                    index_status: Some(status @ (IndexStatus::Creating | IndexStatus::Deleting)),
+                    ..
+                }) => self.obstacles.push(format!(
+                    "the index {} of {name} is {status}; wait until that has ended, and run this again",
+                    index.name
+                )),
+                Some(found) if lacks_attributes(found) => self.obstacles.push(format!(
+                    "the index {} of {name} must project all attributes; delete it, and it will be made anew",
+                    index.name
+                )),
+                Some(found) if is_usable(found) => {}
+                Some(_) => self.obstacles.push(format!(
+                    "the keys of the index {} of {name} must be `{}`; delete it, and it will be made anew",
+                    index.name,
+                    listed(index.keys)
+                )),
+            }
+        }
+        if spec.stream {
+            match found
+                .stream_specification()
+                .filter(|stream| stream.stream_enabled)
+                .and_then(|on| on.stream_view_type())
+            {
+                None => additions.push(Addition::Stream),
+                Some(StreamViewType::NewImage | StreamViewType::NewAndOldImages) => {}
+                Some(_) => self.obstacles.push(format!("the stream of {name} has no new images; turn it off first")),
+            }
+        }
+        if spec.ttl {
+            let ttl = store.call()?.describe_time_to_live().table_name(&name).send().await?.time_to_live_description;
+            let is_on =
+                |status: &TimeToLiveStatus| matches!(status, TimeToLiveStatus::Enabled | TimeToLiveStatus::Enabling);
+            let status = ttl.as_ref().and_then(|ttl| ttl.time_to_live_status());
+            let is_disabling = status == Some(&TimeToLiveStatus::Disabling);
+            match ttl.filter(|ttl| ttl.time_to_live_status().is_some_and(is_on)).and_then(|ttl| ttl.attribute_name) {
+                None if is_disabling => {
+                    self.obstacles.push(format!("the TTL of {name} is still being turned off; {TTL_ADVICE}"));
+                }
+                None => additions.push(Addition::Ttl),
+                Some(attribute) if attribute == EXPIRES => {}
+                Some(other) => self.obstacles.push(format!(
+                    "the TTL of {name} is on `{other}`, and a table has only one; turn it off, and use `retention` instead"
+                )),
+            }
+        }
+        Ok(additions)
+    }
+
+    /// Whether none of the tables exists.
+    pub fn creates_all(&self) -> bool {
+        Table::ALL.into_iter().all(|table| self.creates(table))
+    }
+
+    pub fn creates(&self, table: Table) -> bool {
+        self.steps.iter().any(|step| step.table == table && step.addition == Addition::Table)
+    }
+}
+
+impl Step {
+    /// Returns once the table and its indexes are ready, which on AWS can take minutes.
+    pub async fn take(&self, system: &System) -> Result<()> {
+        let (store, name, spec) = (system.store(), &self.name, self.table.spec());
+        match self.addition {
+            Addition::Table => {
+                let mut create = store.call()?.create_table().table_name(name).billing_mode(BillingMode::PayPerRequest);
+                if let Some(index) = spec.index {
+                    let built = GlobalSecondaryIndex::builder().index_name(index.name).projection(projection(index));
+                    create =
+                        create.global_secondary_indexes(built.set_key_schema(Some(key_schema(index.keys)?)).build()?);
+                }
+                create = create.set_stream_specification(spec.stream.then(new_images).transpose()?);
+                let create = create.set_attribute_definitions(Some(definitions(self.table)?));
+                create.set_key_schema(Some(key_schema(spec.keys)?)).send().await?;
+            }
+            Addition::Index(index) => {
+                let provisioned = ready(store, name).await?.provisioned_throughput;
+                let capacity = provisioned.filter(|units| units.read_capacity_units > Some(0)).map(|units| {
+                    let capacity = ProvisionedThroughput::builder().set_read_capacity_units(units.read_capacity_units);
+                    capacity.set_write_capacity_units(units.write_capacity_units).build()
+                });
+                let action = CreateGlobalSecondaryIndexAction::builder()
+                    .index_name(index.name)
+                    .set_key_schema(Some(key_schema(index.keys)?))
+                    .projection(projection(index))
+                    .set_provisioned_throughput(capacity.transpose()?);
+                let update = store.call()?.update_table().table_name(name);
+                (update.set_attribute_definitions(Some(definitions(self.table)?)))
+                    .global_secondary_index_updates(
+                        GlobalSecondaryIndexUpdate::builder().create(action.build()?).build(),
+                    )
+                    .send()
+                    .await?;
+            }
+            Addition::Stream => {
+                ready(store, name).await?;
+                store.call()?.update_table().table_name(name).stream_specification(new_images()?).send().await?;
+            }
+            Addition::Ttl => {
+                let ttl = TimeToLiveSpecification::builder().attribute_name(EXPIRES).enabled(true).build()?;
+                let update = store.call()?.update_time_to_live().table_name(name).time_to_live_specification(ttl);
+                update.send().await.map_err(|error| match error.code() {
+                    // The status can read DISABLED before the hour is over.
+                    Some("ValidationException") => {
+                        let cause = error.message().unwrap_or_default();
+                        Error::Unavailable(format!("the TTL of {name} cannot be turned on ({cause}); {TTL_ADVICE}"))
+                    }
+                    _ => error.into(),
+                })?;
+            }
+        }
+        ready(store, name).await.map(drop)
+    }
+}
+
+async fn ready(store: &Store, name: &str) -> Result<TableDescription> {
+    let is_ready = |table: &TableDescription| {
+        let indexes = table.global_secondary_indexes().iter();
+        table.table_status == Some(TableStatus::Active)
+            && indexes.filter_map(|index| index.index_status()).all(|status| *status == IndexStatus::Active)
+    };
+    for _ in 0..3_600 {
+        // A new table can be missing from the answer for a moment.
+        if let Some(table) = describe(store, name).await?.filter(is_ready) {
+            return Ok(table);
+        }
+        tokio::time::sleep(Duration::from_secs(2)).await;
+    }
+    Err(Error::Unavailable(format!("{name} is not ready after two hours; run this again once it is")))
+}
+
+/// Adds all that is missing, unasked: for the embedded store.
+pub async fn complete_tables(system: &System) -> Result<()> {
+    let plan = TablePlan::read(system).await?;
+    if let Some(obstacle) = plan.obstacles.first() {
+        return Err(Error::storage(obstacle));
+    }
+    for step in &plan.steps {
+        step.take(system).await?;
+    }
+    Ok(())
+}
+
+/// The ARN of the metrics table's stream, which a stack on existing tables must be told.
+pub async fn stream_arn(system: &System) -> Result<Option<String>> {
+    Ok(describe(system.store(), &system.store().table_name(Table::Metrics))
+        .await?
+        .and_then(|table| table.latest_stream_arn))
+}

@@ -1,0 +1,121 @@
+//! One POST, to a checked address. It follows no redirect, uses no proxy and reads no reply's body.
+
+use std::sync::Arc;
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use jiff::SignedDuration;
+use percent_encoding::percent_decode_str;
+use ureq::{
+    Agent, Error,
+    http::{Response, StatusCode},
+    tls::TlsConfig,
+    unversioned::{resolver::DefaultResolver, transport::DefaultConnector},
+};
+use url::Url;
+
+use super::{
+    Failure, PAUSE, TIMEOUT,
+    guard::{Guarded, Reach, check_credentials},
+    payload::Payload,
+};
+
+const LONGEST_PAUSE: f64 = 3_600.0;
+const FOR_GOOD: SignedDuration = SignedDuration::from_hours(100 * 365 * 24);
+
+/// The receivers whose URLs or replies need treatment of their own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Service {
+    Discord,
+    Slack,
+    Other,
+}
+
+impl Service {
+    /// Whether the status means that the URL will never work again. Discord restricts senders who go on using a
+    /// webhook that is deleted (404) or has a wrong token (401). Another receiver's 404 may last only for a deployment.
+    fn is_gone(self, status: StatusCode) -> bool {
+        matches!((self, status.as_u16()), (_, 410) | (Self::Discord, 401 | 404) | (Self::Slack, 404))
+    }
+}
+
+/// Without `wait=true`, Discord answers 204 even for a message that it then drops.
+fn ask_for_confirmation(url: &mut Url) {
+    let others: Vec<_> = url.query_pairs().into_owned().filter(|(name, _)| name != "wait").collect();
+    url.query_pairs_mut().clear().extend_pairs(others).append_pair("wait", "true");
+}
+
+/// The `Authorization` header for the URL's user and password. The client library would send them still
+/// percent-encoded.
+fn basic_authorization(url: &Url) -> Option<String> {
+    if url.username().is_empty() && url.password().is_none() {
+        return None;
+    }
+    let encoded = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    let decoded: Vec<u8> = percent_decode_str(&encoded).collect();
+    Some(format!("Basic {}", STANDARD.encode(decoded)))
+}
+
+/// For any `ureq` agent.
+pub fn tls() -> TlsConfig {
+    #[expect(deprecated, reason = "the AWS SDK uses ring too, and the other provider is a long C build")]
+    let crypto = Arc::new(rustls::crypto::ring::default_provider());
+    TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build()
+}
+
+pub(super) fn post(service: Service, url: &str, payload: &Payload, reach: Reach) -> Result<(), Failure> {
+    let mut url = reach.check_url(url).map_err(Failure::new)?;
+    check_credentials(&url).map_err(Failure::new)?;
+    if service == Service::Discord {
+        ask_for_confirmation(&mut url);
+    }
+    let config = Agent::config_builder()
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .proxy(None)
+        .timeout_global(Some(TIMEOUT))
+        .user_agent(concat!("Thingstead/", env!("CARGO_PKG_VERSION")))
+        .tls_config(tls());
+    let agent =
+        Agent::with_parts(config.build(), DefaultConnector::default(), Guarded(DefaultResolver::default(), reach));
+    let mut request =
+        payload.headers.iter().fold(agent.post(url.as_str()), |request, (name, value)| request.header(*name, value));
+    if let Some(credentials) = basic_authorization(&url) {
+        request = request.header("authorization", credentials);
+    }
+    judge(service, &request.send(&payload.body).map_err(explain)?)
+}
+
+fn judge<B>(service: Service, reply: &Response<B>) -> Result<(), Failure> {
+    let asked = reply.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse::<f64>().ok());
+    let asked = asked.and_then(|seconds| SignedDuration::try_from_secs_f64(seconds.clamp(0.0, LONGEST_PAUSE)).ok());
+    let (note, pause) = match reply.status() {
+        status if status.is_success() => return Ok(()),
+        status if status.is_redirection() => {
+            ("; redirects are not followed, so set the URL that it leads to", SignedDuration::ZERO)
+        }
+        status if service.is_gone(status) => {
+            ("; nothing more is sent until the channel is set again or passes its test", FOR_GOOD)
+        }
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => {
+            ("", asked.unwrap_or(PAUSE))
+        }
+        _ => ("", asked.unwrap_or_default()),
+    };
+    Err(Failure { pause, ..Failure::new(format!("the receiver answered {}{note}", reply.status())) })
+}
+
+/// In our own words, since the library's can quote the URL or the reply.
+fn explain(error: Error) -> Failure {
+    match error {
+        Error::Timeout(_) => Failure::timeout(),
+        Error::Other(barred) => Failure::new(barred),
+        Error::HostNotFound => Failure::new("the host's name does not resolve"),
+        Error::Io(error) if error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => {
+            Failure::new("TLS failed; the host needs a valid certificate from a public authority")
+        }
+        Error::Io(error) if error.to_string().contains("lookup") => Failure::new("the host's name does not resolve"),
+        Error::Io(error) => Failure::new(format!("the connection failed: {}", error.kind())),
+        Error::ConnectionFailed => Failure::new("the connection failed"),
+        _ => Failure::new("the host did not answer in HTTP"),
+    }
+}

@@ -1,0 +1,58 @@
+//! Lists the restored things whose alerts are paused, and resumes them.
+
+use serde::Serialize;
+use serde_json::Value;
+use shared::{
+    access::{Access, Admin, View},
+    jobs,
+    models::{
+        Thing,
+        marks::{PAUSED, is_paused},
+    },
+    tasks::ReviewRules,
+};
+use store::{
+    Backoff, Listed, Name, Page, PageRequest, Query, Result,
+    list::{Lister, Source},
+    schema::Table,
+};
+use utoipa::ToSchema;
+
+#[derive(Serialize, ToSchema)]
+pub struct PausedThing {
+    pub thing: Name,
+}
+
+/// By name, without those that are disabled, which raise no alerts anyway.
+pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<PausedThing>> {
+    let domain = access.current().await?;
+    if !domain.item.contains_key(PAUSED) {
+        return Ok(Page { items: Vec::new(), next: None, unreadable: 0 });
+    }
+    let mut lister = Lister::new(access.store(), Source::Query(Query::new(Table::Things, access.name())), request);
+    while let Some(found) = lister.read_entities::<Thing>().await? {
+        let paused = found.into_iter().filter(|listed| is_paused(&domain, &listed.item) && !listed.item.value.disabled);
+        lister.keep(
+            paused.map(|Listed { position, item }| Listed { position, item: PausedThing { thing: item.value.thing } }),
+        );
+    }
+    Ok(lister.finish())
+}
+
+/// Ends the pause of all the domain's things, and has its rules look at them.
+pub async fn resume(access: &Access<Admin>) -> Result<()> {
+    let mut backoff = Backoff::default();
+    loop {
+        let domain = access.current().await?;
+        let review = ReviewRules { domain: access.name().clone(), thing: None };
+        let writes = vec![
+            domain.without(PAUSED).put_over(Some(&domain)),
+            jobs::queue(&review, access.now())?,
+            access.log().note("notices.resumed", access.name(), &Value::Null, &Value::Null)?,
+        ];
+        if access.store().commit(writes).await? {
+            return Ok(());
+        }
+        backoff.wait().await?;
+    }
+}

@@ -1,0 +1,131 @@
+//! Arithmetic and comparison of values. What cannot be worked out is null.
+
+use std::cmp::Ordering;
+
+use series::{Number, Value};
+
+use crate::syntax::{Expr, Operator, Relation};
+
+pub fn float(value: f64) -> Value {
+    if value.is_finite() { value.into() } else { Value::Null }
+}
+
+pub fn as_float(value: &Value) -> Option<f64> {
+    value.numeric().map(|number| number.to_f64())
+}
+
+/// The value of an expression that has nothing but literals.
+pub fn constant(expr: &Expr) -> Option<Value> {
+    match expr {
+        Expr::Constant(value) => Some(value.clone()),
+        Expr::Math(operator, sides) => Some(operator.apply(&constant(&sides[0])?, &constant(&sides[1])?)),
+        _ => None,
+    }
+}
+
+/// The functions of one number.
+pub fn function(name: &str) -> Option<fn(f64) -> f64> {
+    Some(match name {
+        "abs" => f64::abs,
+        "ceil" => f64::ceil,
+        "floor" => f64::floor,
+        "round" => f64::round,
+        "sqrt" => f64::sqrt,
+        "exp" => f64::exp,
+        "ln" => f64::ln,
+        "log2" => f64::log2,
+        "log10" => f64::log10,
+        "sin" => f64::sin,
+        "cos" => f64::cos,
+        "tan" => f64::tan,
+        "asin" => f64::asin,
+        "acos" => f64::acos,
+        "atan" => f64::atan,
+        _ => return None,
+    })
+}
+
+impl Operator {
+    pub fn apply(self, left: &Value, right: &Value) -> Value {
+        let (Some(a), Some(b)) = (left.numeric(), right.numeric()) else { return Value::Null };
+        if let (Number::Int(a), Number::Int(b)) = (&a, &b)
+            && let Some(exact) = self.of_integers(*a, *b)
+        {
+            return Value::Number(Number::Int(exact));
+        }
+        let (a, b) = (a.to_f64(), b.to_f64());
+        float(match self {
+            Self::Add => a + b,
+            Self::Subtract => a - b,
+            Self::Multiply => a * b,
+            // As in InfluxDB, whose dashboards rely on it.
+            Self::Divide if b == 0.0 => 0.0,
+            Self::Divide => a / b,
+            Self::Remainder => a % b,
+            Self::Power => a.powf(b),
+            Self::Logarithm => a.ln() / b.ln(),
+            Self::BitAnd | Self::BitOr | Self::BitXor => f64::NAN,
+        })
+    }
+
+    fn of_integers(self, a: i128, b: i128) -> Option<i128> {
+        match self {
+            Self::Add => a.checked_add(b),
+            Self::Subtract => a.checked_sub(b),
+            Self::Multiply => a.checked_mul(b),
+            Self::Remainder => a.checked_rem(b),
+            Self::BitAnd => Some(a & b),
+            Self::BitOr => Some(a | b),
+            Self::BitXor => Some(a ^ b),
+            Self::Divide | Self::Power | Self::Logarithm => None,
+        }
+    }
+}
+
+/// `None` for values of different kinds, but a field's text such as `30.0` is compared with a number.
+fn order(left: &Value, right: &Value) -> Option<Ordering> {
+    match (left, right) {
+        (Value::Number(a), Value::Number(b)) => Some(a.compare(b)),
+        (Value::Text(a), Value::Text(b)) => Some(a.cmp(b)),
+        (Value::Bool(a), Value::Bool(b)) => Some(a.cmp(b)),
+        (Value::Text(_), Value::Number(number)) => Some(left.numeric()?.compare(number)),
+        _ => None,
+    }
+}
+
+/// An order of all values, kind by kind.
+pub fn total_order(left: &Value, right: &Value) -> Ordering {
+    let json = |value| serde_json::to_string(value).unwrap_or_default();
+    let kind = |value: &Value| !matches!(value, Value::Number(_));
+    match (left, right) {
+        (Value::Number(_), Value::Number(_)) | (Value::Text(_), Value::Text(_)) => order(left, right),
+        _ => None,
+    }
+    .unwrap_or_else(|| kind(left).cmp(&kind(right)).then_with(|| json(left).cmp(&json(right))))
+}
+
+impl Relation {
+    /// No relation holds between values of different kinds, not even `!=`.
+    pub fn holds(self, left: &Value, right: &Value) -> bool {
+        order(left, right).is_some_and(|order| match self {
+            Self::Equal => order.is_eq(),
+            Self::Unequal => order.is_ne(),
+            Self::Less => order.is_lt(),
+            Self::AtMost => order.is_le(),
+            Self::Greater => order.is_gt(),
+            Self::AtLeast => order.is_ge(),
+            Self::Matches | Self::Mismatches => false,
+        })
+    }
+
+    /// With its sides exchanged.
+    pub fn mirrored(self) -> Self {
+        match self {
+            Self::Less => Self::Greater,
+            Self::AtMost => Self::AtLeast,
+            Self::Greater => Self::Less,
+            Self::AtLeast => Self::AtMost,
+            other => other,
+        }
+    }
+}

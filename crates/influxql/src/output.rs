@@ -1,0 +1,89 @@
+//! Results as InfluxDB 1 writes them, within the size of a reply.
+
+use std::collections::BTreeSet;
+
+use formats::lines::Tags;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+use series::{Number, Value, Zone, time::from_nanos};
+
+use crate::{Failure, syntax::Nanos, too_much};
+
+/// Lambda returns at most 6 MB, with the body escaped as a JSON string.
+const MOST_ESCAPED_BYTES: usize = 4 << 20;
+const MOST_WARNINGS: usize = 10;
+
+#[derive(Serialize)]
+pub struct Table<'a> {
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub name: &'a str,
+    #[serde(skip_serializing_if = "Tags::is_empty")]
+    pub tags: Tags,
+    pub columns: Vec<&'a str>,
+    pub values: Vec<Vec<Value>>,
+}
+
+#[derive(Serialize)]
+struct Message {
+    level: &'static str,
+    text: String,
+}
+
+/// The result of one statement.
+#[derive(Serialize)]
+pub struct Answer {
+    statement_id: usize,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    series: Vec<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    messages: Vec<Message>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+/// Collects the tables of each statement in turn.
+pub struct Output {
+    /// Of times as numbers. Without one they are text.
+    unit: Option<Nanos>,
+    bytes: usize,
+    series: Vec<Box<RawValue>>,
+    pub warnings: BTreeSet<String>,
+}
+
+impl Output {
+    pub fn new(unit: Option<Nanos>) -> Self {
+        Self { unit, bytes: 0, series: Vec::new(), warnings: BTreeSet::new() }
+    }
+
+    pub fn time(&self, time: Nanos, zone: &Zone) -> Value {
+        self.unit
+            .map_or_else(|| Value::Text(zone.format(from_nanos(time))), |unit| Value::Number(Number::Int(time / unit)))
+    }
+
+    /// A table without rows is left out.
+    pub fn push(&mut self, table: &Table<'_>) -> Result<(), Failure> {
+        if table.values.is_empty() {
+            return Ok(());
+        }
+        let json = to_raw_value(table).map_err(|cause| cause.to_string())?;
+        self.bytes += json.get().len() + json.get().matches(['"', '\\']).count();
+        self.series.push(json);
+        if self.bytes > MOST_ESCAPED_BYTES { Err(too_much("the result is over 4 MiB")) } else { Ok(()) }
+    }
+
+    /// A table of one column.
+    pub fn list(&mut self, name: &str, column: &str, texts: impl IntoIterator<Item = String>) -> Result<(), Failure> {
+        let values = texts.into_iter().map(|text| vec![Value::Text(text)]).collect();
+        self.push(&Table { name, tags: Tags::new(), columns: vec![column], values })
+    }
+
+    /// Ends a statement. One that failed gives none of its tables.
+    pub fn answer(&mut self, statement_id: usize, error: Option<String>) -> Answer {
+        let mut series = std::mem::take(&mut self.series);
+        series.retain(|_| error.is_none());
+        let more = self.warnings.len().saturating_sub(MOST_WARNINGS);
+        let texts = std::mem::take(&mut self.warnings).into_iter().take(MOST_WARNINGS);
+        let texts = texts.chain((more > 0).then(|| format!("and {more} more warnings")));
+        Answer { statement_id, series, messages: texts.map(|text| Message { level: "warning", text }).collect(), error }
+    }
+}

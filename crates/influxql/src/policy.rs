@@ -1,0 +1,36 @@
+//! Which of a thing's fields are in the retention policy that a statement names.
+
+use formats::lines::{DEFAULT_POLICY, SeriesName};
+use shared::models::Thing;
+
+/// Names that stand for the default policy, unless a thing has a policy of that name.
+const DEFAULT_NAMES: [&str; 2] = [DEFAULT_POLICY, "default"];
+
+/// One retention policy of one thing.
+#[derive(Clone)]
+pub struct Policy {
+    name: String,
+    /// Whether it is the thing's first, whose fields' names do not hold their policy.
+    is_first: bool,
+    is_default: bool,
+}
+
+impl Policy {
+    /// The default is the policy of writes that name none. A thing that never got such a write has its first instead.
+    pub fn of(thing: &Thing, named: Option<&str>) -> Self {
+        let has = |name: &str| thing.influx_policies.iter().any(|policy| policy == name);
+        let first = thing.influx_policies.first().map(String::as_str);
+        let default = first.filter(|_| !has(DEFAULT_POLICY)).unwrap_or(DEFAULT_POLICY);
+        let name = named.filter(|name| has(name) || !DEFAULT_NAMES.contains(name)).unwrap_or(default);
+        Self { name: name.to_owned(), is_first: first.is_none_or(|first| first == name), is_default: name == default }
+    }
+
+    /// Whether the field with this stored name is in the policy.
+    pub fn has(&self, stored: &str) -> bool {
+        match SeriesName::policy_of(stored) {
+            Some(policy) => policy == self.name,
+            // A name with no measurement did not come by line protocol.
+            None => self.is_first || (self.is_default && !stored.contains('.')),
+        }
+    }
+}

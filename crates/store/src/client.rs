@@ -1,0 +1,32 @@
+//! The SDK client's settings, the same against AWS and against an emulator.
+
+use std::time::Duration;
+
+use aws_sdk_dynamodb::{
+    Client,
+    config::{BehaviorVersion, Builder, retry::RetryConfig, timeout::TimeoutConfig},
+};
+
+use crate::throttle::LeaveThrottlingToStore;
+
+/// The longest that one call takes, retries included. See [`crate::Budget`].
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Pinned, since it decides the SDK's default timeouts and retries.
+pub fn behavior() -> BehaviorVersion {
+    BehaviorVersion::v2026_12_14()
+}
+
+/// Adds the timeouts and retries that the functions' own time limits rely on.
+pub fn client(config: Builder) -> Client {
+    let timeouts = TimeoutConfig::builder()
+        .connect_timeout(Duration::from_secs(1))
+        .operation_attempt_timeout(Duration::from_secs(3))
+        .operation_timeout(CALL_TIMEOUT);
+    let config = config
+        .behavior_version(behavior())
+        .retry_config(RetryConfig::standard().with_max_attempts(4).with_initial_backoff(Duration::from_millis(25)))
+        .retry_classifier(LeaveThrottlingToStore)
+        .timeout_config(timeouts.build());
+    Client::from_conf(config.build())
+}

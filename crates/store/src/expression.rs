@@ -1,0 +1,105 @@
+//! Conditions and edits as values. Every name and value goes through a placeholder, so reserved
+//! words and dots mean nothing.
+
+use std::collections::HashMap;
+
+use aws_sdk_dynamodb::types::AttributeValue;
+
+use crate::Item;
+
+#[derive(Debug, Clone)]
+pub enum Condition {
+    Exists(&'static str),
+    Missing(&'static str),
+    Equals(&'static str, AttributeValue),
+    AtMost(&'static str, AttributeValue),
+    All(Vec<Condition>),
+    Any(Vec<Condition>),
+}
+
+impl Condition {
+    /// Holds while the attribute has the value that was read, or still has none.
+    pub fn as_read(name: &'static str, read: Option<AttributeValue>) -> Self {
+        read.map_or(Self::Missing(name), |read| Self::Equals(name, read))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Edit {
+    Set(String, AttributeValue),
+    /// Leaves a value that is already there.
+    SetIfMissing(&'static str, AttributeValue),
+    /// Adds to a set or a number.
+    Add(&'static str, AttributeValue),
+    Remove(&'static str),
+}
+
+impl Edit {
+    pub fn set(name: &str, value: AttributeValue) -> Self {
+        Self::Set(name.to_owned(), value)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Placeholders {
+    names: HashMap<String, String>,
+    values: Item,
+}
+
+impl Placeholders {
+    // Short, because an expression holds only 4 KB.
+    pub fn name(&mut self, name: &str) -> String {
+        let placeholder = format!("#{}", self.names.len());
+        self.names.insert(placeholder.clone(), name.to_owned());
+        placeholder
+    }
+
+    pub fn value(&mut self, value: AttributeValue) -> String {
+        let placeholder = format!(":{}", self.values.len());
+        self.values.insert(placeholder.clone(), value);
+        placeholder
+    }
+
+    pub fn condition(&mut self, condition: &Condition) -> String {
+        match condition {
+            Condition::Exists(name) => format!("attribute_exists({})", self.name(name)),
+            Condition::Missing(name) => format!("attribute_not_exists({})", self.name(name)),
+            Condition::Equals(name, value) => format!("{} = {}", self.name(name), self.value(value.clone())),
+            Condition::AtMost(name, value) => format!("{} <= {}", self.name(name), self.value(value.clone())),
+            Condition::All(parts) => self.join(parts, " AND "),
+            Condition::Any(parts) => self.join(parts, " OR "),
+        }
+    }
+
+    // DynamoDB refuses doubled parentheses, so only nested groups get any.
+    fn join(&mut self, parts: &[Condition], word: &str) -> String {
+        let part = |part: &Condition| match part {
+            Condition::All(_) | Condition::Any(_) => format!("({})", self.condition(part)),
+            _ => self.condition(part),
+        };
+        parts.iter().map(part).collect::<Vec<_>>().join(word)
+    }
+
+    pub fn update(&mut self, edits: &[Edit]) -> String {
+        let (mut sets, mut adds, mut removes) = (Vec::new(), Vec::new(), Vec::new());
+        for edit in edits {
+            match edit {
+                Edit::Set(name, value) => sets.push(format!("{}={}", self.name(name), self.value(value.clone()))),
+                Edit::SetIfMissing(name, value) => {
+                    let name = self.name(name);
+                    sets.push(format!("{name}=if_not_exists({name},{})", self.value(value.clone())));
+                }
+                Edit::Add(name, value) => adds.push(format!("{} {}", self.name(name), self.value(value.clone()))),
+                Edit::Remove(name) => removes.push(self.name(name)),
+            }
+        }
+        let clauses =
+            [("SET", sets), ("ADD", adds), ("REMOVE", removes)].into_iter().filter(|(_, parts)| !parts.is_empty());
+        clauses.map(|(verb, parts)| format!("{verb} {}", parts.join(","))).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The two maps; DynamoDB refuses empty ones.
+    pub fn finish(self) -> (Option<HashMap<String, String>>, Option<Item>) {
+        (Some(self.names).filter(|names| !names.is_empty()), Some(self.values).filter(|values| !values.is_empty()))
+    }
+}

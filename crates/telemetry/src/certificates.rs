@@ -1,0 +1,74 @@
+//! Checks the certificate of a device that AWS IoT Core has authenticated.
+//!
+//! IoT Core pins a certificate to the names in its topic, and knows nothing of deletions here. So once a name has
+//! been deleted, only a certificate that is registered with the present thing may write under it.
+
+use shared::{
+    access::{Access, Lookup, RequestContext, WriteReadings},
+    id_records,
+    models::{Domain, HardwareAddress, Holder, Secret, Thing, Token},
+};
+use store::{Entity, Error, Key, Name, Result};
+
+use crate::write::find_senders::find_senders;
+
+/// The access with which the device's readings are written.
+pub async fn ingest_access(
+    request: &RequestContext,
+    domain: &Name,
+    thing: &Name,
+    certificate: &str,
+) -> Result<Access<WriteReadings>> {
+    Lookup::twice(request.store(), |mut lookup| async move {
+        lookup.fetch(record_keys(domain, thing).into_iter().chain([Domain::key(domain)])).await?;
+        let domain = lookup.live::<Domain>(&Domain::key(domain)).ok_or(Error::NotFound(Domain::KIND))?;
+        let access = Access::for_mqtt(request, domain)?;
+        check(&mut lookup, &access, thing, certificate).await?;
+        Ok(access)
+    })
+    .await
+}
+
+/// The keys of the id records that [`check`] reads, so that they can be fetched along with the domain.
+fn record_keys(domain: &Name, thing: &Name) -> [Key; 2] {
+    [id_records::key(&Domain::key(domain)), id_records::key(&Thing::key(domain, thing))]
+}
+
+/// Refuses a certificate that may have been issued for a deleted thing or domain of the same name.
+async fn check(
+    lookup: &mut Lookup<'_>,
+    access: &Access<WriteReadings>,
+    topic_thing: &Name,
+    certificate: &str,
+) -> Result<()> {
+    let domain = access.stored_domain();
+    let mut thing = topic_thing.clone();
+    // The readings go to the thing that has this address, however that spells it.
+    if HardwareAddress::of(topic_thing).is_some() {
+        let senders = Box::pin(find_senders(access, std::slice::from_ref(topic_thing))).await?;
+        thing = senders[topic_thing].name().clone();
+    }
+    let thing_key = Thing::key(access.name(), &thing);
+    let mut was_deleted = false;
+    for entity in [&domain.key(), &Thing::key(access.name(), topic_thing), &thing_key] {
+        was_deleted |= lookup.id_record(entity).await?.deletion().is_some();
+    }
+    if !was_deleted {
+        return Ok(());
+    }
+
+    let token_key = Token::key(&Secret::for_certificate(access.name(), &thing, certificate).id());
+    lookup.fetch([token_key.clone(), thing_key.clone()]).await?;
+    let token = lookup.item(&token_key).and_then(|item| Token::decode(item, lookup.store.now()));
+    if let Some(Holder::Thing { domain_id, thing_id, .. }) = token.map(|token| token.holder)
+        && let Some(stored) = lookup.live::<Thing>(&thing_key)
+        && lookup.owns(domain, &domain_id).await?
+        && lookup.owns(&stored, &thing_id).await?
+    {
+        return Ok(());
+    }
+    Err(Error::forbidden(format!(
+        "a thing or domain of this name was deleted, and the certificate `{certificate:.64}` may have been its own; \
+         to let it write, create the thing and run `thingstead key certificate`"
+    )))
+}

@@ -1,0 +1,195 @@
+//! Removing what belongs to a deleted user, domain or thing.
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use jiff::{SignedDuration, Timestamp};
+use shared::{
+    access::System,
+    audit_log::Log,
+    deletion, domains, id_records, memberships,
+    metrics::{SeriesKey, layout},
+    models::{Domain, Membership, Thing, User, membership, token},
+    things,
+};
+use store::{
+    Budget, CACHE_TIME, CALL_TIMEOUT, Condition, Entity, Key, Name, Query, Result, Store, Stored, Username, Write,
+    entity::{self, DELETED},
+    records,
+    schema::Table,
+    text_of,
+};
+use telemetry::state;
+
+/// By then no request that saw the entity alive is still running.
+pub const GRACE: SignedDuration = SignedDuration::from_secs(40);
+const _: () =
+    assert!(GRACE.as_secs() > CACHE_TIME.as_secs() + Budget::REQUEST.calls.as_secs() + CALL_TIMEOUT.as_secs() as i64);
+
+/// Proof that an entity is marked as deleted, and is the one that the job was queued for.
+pub struct Doomed<T> {
+    store: Store,
+    entity: Stored<T>,
+}
+
+/// A script has written the item over the mark of deletion, so the name lives on and nothing more is purged. The
+/// tokens, memberships and records of the deleted entity must still go.
+async fn end_access(store: &Store, key: &Key, id: &str) -> Result<()> {
+    id_records::purge_tokens(store, key, id).await?;
+    if key.table == Table::Domains && !id.is_empty() {
+        purge_records(store, &key.partition, id).await?;
+    }
+    let members: Vec<Stored<Membership>> = match key.table {
+        Table::Users => memberships::named(store, &key.partition).await?,
+        Table::Domains => {
+            let items = store.query_all(Query::new(Table::Memberships, &key.partition)).await?;
+            items.into_iter().filter_map(Stored::decode).collect()
+        }
+        _ => return Ok(()),
+    };
+    for member in members {
+        if !id.is_empty() && [membership::user_id(&member), membership::domain_id(&member)].contains(&Some(id)) {
+            purge_membership(store, &member).await?;
+        }
+    }
+    Ok(())
+}
+
+impl<T: Entity> Doomed<T> {
+    async fn find(system: &System, key: &Key, id: &str) -> Result<Option<Self>> {
+        let found = entity::find::<T>(system.store(), key).await?;
+        if found.as_ref().is_some_and(|found| found.is_live() && found.id().is_empty()) {
+            end_access(system.store(), key, id).await?;
+        }
+        let entity = found.filter(|found| !found.is_live() && found.id() == id);
+        Ok(entity.map(|entity| Self { store: system.store().clone(), entity }))
+    }
+
+    /// A pass that starts from here on is the last one needed.
+    pub fn quiet_from(&self) -> Timestamp {
+        // A mark from the future was made before the clock stepped back, and the recovery has let the grace pass.
+        let marked = self.entity.time(DELETED).filter(|marked| *marked <= self.store.now() + GRACE);
+        marked.unwrap_or_default() + GRACE
+    }
+
+    /// Frees the name.
+    pub async fn remove(self) -> Result<()> {
+        self.store.write(Write::delete(self.entity.key()).when(self.entity.unchanged())).await.map(drop)
+    }
+
+    fn tokens(&self) -> Query {
+        Query::index(Table::Tokens, &token::owner(&self.entity.key(), self.entity.id()))
+    }
+
+    /// Deletes what the queries find, one after another. Returns `false` if it stopped at `until`.
+    async fn clear(&self, queries: Vec<Query>, until: Timestamp) -> Result<bool> {
+        for mut query in queries {
+            loop {
+                let page = self.store.query(&query).await?;
+                let keys: Vec<Key> = page.items.iter().map(|item| Key::of(query.table, item)).collect();
+                self.store.delete_many(query.table, &keys).await?;
+                query.after = page.next;
+                if query.after.is_none() {
+                    break;
+                }
+                if self.store.now() >= until {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl Doomed<User> {
+    pub async fn user(system: &System, username: &Username, id: &str) -> Result<Option<Self>> {
+        Self::find(system, &User::key(username), id).await
+    }
+
+    /// Deletes memberships and tokens. Returns whether it got through them by `until`.
+    pub async fn sweep(&self, until: Timestamp) -> Result<bool> {
+        let seats = Query::index(Table::Memberships, &self.entity.value.username);
+        for member in memberships::named(&self.store, &self.entity.value.username).await? {
+            purge_membership(&self.store, &member).await?;
+            if self.store.now() >= until {
+                return Ok(false);
+            }
+        }
+        self.clear(vec![seats, self.tokens()], until).await
+    }
+}
+
+impl Doomed<Thing> {
+    pub async fn thing(system: &System, domain: &Name, thing: &Name, id: &str) -> Result<Option<Self>> {
+        Self::find(system, &Thing::key(domain, thing), id).await
+    }
+
+    /// Deletes alerts, rows, keys, state and, last so that none is built anew from a row, digests. Returns whether it got through them by `until`.
+    pub async fn sweep(&self, until: Timestamp) -> Result<bool> {
+        let series = SeriesKey::new(&self.entity.value.domain, &self.entity.value.thing);
+        let mut queries = layout::purge_queries(&self.store, &self.entity.value).await?;
+        let digests = Query::new(Table::Digests, series.as_str());
+        let state = Query::only(state::key(&self.entity.value.domain, &self.entity.value.thing));
+        queries.extend([self.tokens(), state, digests]);
+        Ok(alerting::purge_thing(&self.store, &self.entity.value, until).await? && self.clear(queries, until).await?)
+    }
+}
+
+impl Doomed<Domain> {
+    pub async fn domain(system: &System, domain: &Name, id: &str) -> Result<Option<Self>> {
+        Self::find(system, &Domain::key(domain), id).await
+    }
+
+    /// Deletes memberships, records and keys. Returns whether it got through them by `until`.
+    pub async fn sweep(&self, until: Timestamp) -> Result<bool> {
+        let [members, records] =
+            [Table::Memberships, Table::Records].map(|table| Query::new(table, &self.entity.value.domain));
+        self.clear(vec![members, self.tokens(), records], until).await
+    }
+
+    /// Gives each of a page of things a purge of its own. Returns how many things are still there,
+    /// and where the next page starts.
+    pub async fn doom_things(&self, after: Option<&str>) -> Result<(usize, Option<String>)> {
+        let (store, domain) = (&self.store, &self.entity.value.domain);
+        let after = after.map(|thing| Thing::key(domain, thing).encode());
+        let page = store.query(&Query { after, limit: 200, ..Query::new(Table::Things, domain) }).await?;
+        let (count, mut commits) = (page.items.len(), Vec::new());
+        for item in page.items {
+            let key = Key::of(Table::Things, &item);
+            match Stored::<Thing>::decode(item) {
+                Some(thing) if thing.is_live() => {
+                    commits.push(store.commit(deletion::doom(&thing, store, &things::purge_task(&thing))?))
+                }
+                Some(_) => {}
+                // No request can reach a thing whose name is not valid, nor its rows.
+                None => commits.push(store.commit(vec![Write::delete(key)])),
+            }
+        }
+        stream::iter(commits).buffer_unordered(8).try_collect::<Vec<_>>().await?;
+        Ok((count, page.next.map(|key| Key::of(Table::Things, &key).sort)))
+    }
+}
+
+/// Removes a membership of a deleted user, and says so in its domain's log.
+async fn purge_membership(store: &Store, member: &Stored<Membership>) -> Result<()> {
+    let Membership { domain, username, .. } = &member.value;
+    // The index that showed it can lag.
+    let mut writes = vec![Write::delete(member.key()).when(Condition::Exists("username"))];
+    if let Some(domain) = domains::current(store, domain).await? {
+        writes.extend(Log::of_system(store, &domain).change("membership", username, Some(member), None)?);
+    }
+    store.commit(writes).await.map(drop)
+}
+
+/// Deletes the records of a deleted domain, and leaves those of a later one of its name.
+async fn purge_records(store: &Store, domain: &str, domain_id: &str) -> Result<()> {
+    let mut query = Query::new(Table::Records, domain);
+    loop {
+        let page = store.query(&query).await?;
+        let own = page.items.iter().filter(|item| text_of(item, records::DOMAIN_ID) == Some(domain_id));
+        let keys: Vec<Key> = own.map(|item| Key::of(Table::Records, item)).collect();
+        store.delete_many(Table::Records, &keys).await?;
+        query.after = page.next;
+        if query.after.is_none() {
+            return Ok(());
+        }
+    }
+}

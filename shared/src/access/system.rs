@@ -1,0 +1,47 @@
+//! The proofs of access that need no token.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use store::Store;
+
+/// The proof of the worker and the installer. They hold the store itself, which no handler is given.
+#[derive(Clone)]
+pub struct System {
+    pub(crate) store: Store,
+    urgent_jobs: Arc<Mutex<Vec<String>>>,
+}
+
+impl System {
+    pub fn new(store: Store) -> Self {
+        Self { store, urgent_jobs: Arc::default() }
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Notes the names of jobs that are due at once, so that the worker need not wait for the index to show them.
+    pub fn note_urgent(&self, jobs: impl IntoIterator<Item = String>) {
+        self.urgent_jobs.lock().unwrap_or_else(PoisonError::into_inner).extend(jobs);
+    }
+
+    /// The jobs that were noted as urgent since the last call.
+    pub fn take_urgent(&self) -> Vec<String> {
+        std::mem::take(&mut self.urgent_jobs.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+/// Anyone at all. It reaches only what checks a secret of its own: signing in, and invitations.
+pub struct Visitor {
+    pub(crate) store: Store,
+}
+
+impl Visitor {
+    pub fn new(store: Store) -> Self {
+        Self { store }
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+}

@@ -1,0 +1,34 @@
+//! Turns the attributes of a row into the fields of a reading.
+
+use series::{Fields, Value, is_field_name};
+use store::{Item, attribute::to_value, schema::Table};
+
+/// A row's fields. Maps that another tool wrote are flattened as ours are, behind plain attributes.
+/// `altered` is set if something could not be shown as it is stored.
+pub fn to_fields(item: Item, thing: &str, altered: &mut bool) -> Fields {
+    let (mut fields, mut maps) = (Fields::new(), Vec::new());
+    for (name, attribute) in item {
+        let says_nothing = name.starts_with('$')
+            || Table::Metrics.spec().keys.names().any(|key| key == name)
+            || (name == "thing" && attribute.as_s().is_ok_and(|named| named == thing));
+        if !says_nothing {
+            place(&mut fields, &mut maps, name, to_value(attribute, altered), altered);
+        }
+    }
+    maps.sort_by(|(a, _), (b, _)| a.cmp(b));
+    while let Some((outer, map)) = maps.pop() {
+        for (key, value) in map {
+            place(&mut fields, &mut maps, format!("{outer}.{key}"), value, altered);
+        }
+    }
+    fields
+}
+
+fn place(fields: &mut Fields, maps: &mut Vec<(String, Fields)>, name: String, value: Value, altered: &mut bool) {
+    match value {
+        Value::Null => {}
+        Value::Map(map) => maps.push((name, map)),
+        _ if !is_field_name(&name) || fields.contains_key(&name) => *altered = true,
+        value => drop(fields.insert(name, value)),
+    }
+}

@@ -1,0 +1,178 @@
+//! The record of which kinds of keys a thing's rows have.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use series::Zone;
+use store::{
+    Error, Freshness, Item, Key, Name, Query, Result, SortKeys, Store, schema::Table, text_of, time_key::Spelling,
+};
+
+use super::{SeriesKey, key::rivals, split_partition_key};
+use crate::models::Thing;
+
+/// The attribute of the record that holds the layout as JSON.
+pub const LAYOUT: &str = "layout";
+/// What the sort key of a layout's record starts with.
+const RECORD_PREFIX: &str = "keys#";
+
+/// A thing has one only if some row of it has a key unlike ours. It is a record of its own, because a
+/// script that puts the thing again would erase an attribute.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct KeyLayout {
+    /// Those besides the standard one.
+    pub spellings: BTreeSet<Spelling>,
+    /// The zone of sort keys that name none. It does not follow the domain's, since the keys do not.
+    pub zone: Option<Zone>,
+    /// Whether there are such keys that have not been read in a known zone.
+    pub needs_zone: bool,
+    /// Whether the partition key with the thing's dots left as they are belongs to this thing.
+    pub owns_unescaped: bool,
+}
+
+/// Where a read finds a thing's rows.
+#[derive(Debug, Default)]
+pub struct Sources {
+    /// `None` if all rows have keys like ours.
+    pub layout: Option<KeyLayout>,
+    pub partitions: Vec<String>,
+    /// A partition key that fits this thing and another. It is not among `partitions`.
+    pub disputed: Option<String>,
+}
+
+pub fn key(domain: &str, thing: &str) -> Key {
+    Key::new(Table::Records, domain, &format!("{RECORD_PREFIX}{thing}"))
+}
+
+pub async fn things_with_layout(store: &Store, domain: &Name) -> Result<BTreeSet<Name>> {
+    let query = Query { sort: SortKeys::Prefix(RECORD_PREFIX.into()), ..Query::new(Table::Records, domain) };
+    let records = store.query_all(query).await?;
+    Ok(records
+        .iter()
+        .filter_map(|record| text_of(record, "record")?.strip_prefix(RECORD_PREFIX)?.parse().ok())
+        .collect())
+}
+
+pub fn unescaped_partition(domain: &Name, thing: &Name) -> String {
+    format!("{domain}.{thing}")
+}
+
+impl KeyLayout {
+    pub fn decode(item: &Item) -> Result<Self> {
+        serde_json::from_str(text_of(item, LAYOUT).unwrap_or_default()).map_err(Error::storage)
+    }
+
+    /// The layout of each of the things, by one consistent read.
+    pub async fn of_each(store: &Store, things: &[(Name, Name)]) -> Result<Vec<Option<Self>>> {
+        let keys: Vec<Key> = things.iter().map(|(domain, thing)| key(domain, thing)).collect();
+        let found = store.get_many(keys.clone(), Freshness::Consistent).await?;
+        keys.iter().map(|key| found.get(key).map(|item| Self::decode(item)).transpose()).collect()
+    }
+}
+
+impl Sources {
+    /// Of each of the things, by one read, and a second if any has an unescaped partition.
+    pub(super) async fn of_each(store: &Store, things: &[&Thing]) -> Result<Vec<Self>> {
+        let groups: Vec<Vec<(Name, Name)>> = (things.iter())
+            .map(|thing| {
+                [vec![(thing.domain.clone(), thing.thing.clone())], rivals(&thing.domain, &thing.thing)].concat()
+            })
+            .collect();
+        let mut layouts = KeyLayout::of_each(store, &groups.concat()).await?.into_iter();
+        let mut all = Vec::new();
+        // Things that have an unescaped partition, each with the thing whose own key that would be.
+        let mut claims = Vec::new();
+        for (thing, group) in things.iter().zip(&groups) {
+            let own = SeriesKey::new(&thing.domain, &thing.thing).as_str().to_owned();
+            let layout = layouts.next().flatten();
+            let rivals: Vec<_> = layouts.by_ref().take(group.len() - 1).flatten().collect();
+            if layout.as_ref().is_some_and(|layout| layout.owns_unescaped) {
+                let partition = unescaped_partition(&thing.domain, &thing.thing);
+                let rival = split_partition_key(&partition).map(|(domain, thing)| Thing::key(&domain, &thing));
+                claims.push((all.len(), partition, rival));
+            }
+            all.push(match rivals.iter().any(|rival| rival.owns_unescaped) {
+                true => Self { layout, partitions: Vec::new(), disputed: Some(own) },
+                false => Self { layout, partitions: vec![own], disputed: None },
+            });
+        }
+        let rival_keys = claims.iter().filter_map(|(_, _, rival)| rival.clone()).collect();
+        let registered = store.get_many(rival_keys, Freshness::Consistent).await?;
+        for (index, partition, rival) in claims {
+            if rival.is_some_and(|rival| registered.contains_key(&rival)) {
+                all[index].disputed = Some(partition);
+            } else {
+                all[index].partitions.insert(0, partition);
+            }
+        }
+        Ok(all)
+    }
+
+    /// The kinds of sort keys, ours first.
+    pub fn spellings(&self) -> Vec<Spelling> {
+        let others = self.layout.iter().flat_map(|layout| &layout.spellings).cloned();
+        [Spelling::standard()].into_iter().chain(others).collect()
+    }
+
+    /// Whether a read takes in the rows with that spelling.
+    pub fn has(&self, spelling: &Spelling) -> bool {
+        *spelling == Spelling::standard()
+            || self.layout.as_ref().is_some_and(|layout| layout.spellings.contains(spelling))
+    }
+
+    pub fn zone(&self) -> Option<&Zone> {
+        self.layout.as_ref()?.zone.as_ref()
+    }
+
+    /// Why no read of the thing can be whole.
+    pub fn obstacle(&self, thing: &Thing) -> Option<Error> {
+        let needs_zone = self.layout.as_ref().is_some_and(|layout| layout.needs_zone);
+        let Thing { domain, thing, .. } = thing;
+        self.dispute().or_else(|| {
+            needs_zone.then(|| {
+                let detail = format!(
+                    "another tool's rows of `{thing}` have times with no zone, and the reply would lack them; give \
+                     their zone with `thingstead rebuild --domain {domain} --key-zone ZONE`, or to `thingstead init`"
+                );
+                Error::Conflict { code: "unplaced_rows", detail }
+            })
+        })
+    }
+
+    pub fn has_layout(&self) -> bool {
+        self.layout.is_some()
+    }
+
+    pub fn dispute(&self) -> Option<Error> {
+        let key = self.disputed.as_ref()?;
+        let detail = format!(
+            "the rows under the key `{key}` could be those of more than one thing; an operator settles that with \
+             `thingstead init --assign {key}=DOMAIN`"
+        );
+        Some(Error::Conflict { code: "disputed_rows", detail })
+    }
+}
+
+/// The queries that find a deleted thing's rows, and last its layout. Disputed rows are left alone.
+pub async fn purge_queries(store: &Store, thing: &Thing) -> Result<Vec<Query>> {
+    let partitions = Sources::of_each(store, &[thing]).await?.into_iter().flat_map(|sources| sources.partitions);
+    let rows = partitions.map(|partition| Query::new(Table::Metrics, &partition));
+    Ok(rows.chain([Query::only(key(&thing.domain, &thing.thing))]).collect())
+}
+
+/// Refuses new things whose partition key another thing has claimed. Only a dotted domain pays a read.
+pub async fn refuse_claimed(store: &Store, domain: &Name, names: Vec<Name>) -> Result<()> {
+    let (names, rivals): (Vec<_>, Vec<_>) =
+        names.iter().flat_map(|name| rivals(domain, name).into_iter().map(move |rival| (name, rival))).unzip();
+    let layouts = KeyLayout::of_each(store, &rivals).await?;
+    match layouts.iter().position(|layout| layout.as_ref().is_some_and(|layout| layout.owns_unescaped)) {
+        None => Ok(()),
+        Some(index) => {
+            let name = names[index];
+            let detail =
+                format!("the key `{domain}.{name}` of the metrics table is taken; give the thing another name");
+            Err(Error::Conflict { code: "exists", detail })
+        }
+    }
+}

@@ -1,0 +1,367 @@
+//! A thing's rows in true time order, whoever wrote them.
+
+mod crowded;
+mod order;
+
+pub use self::order::Order;
+use aws_sdk_dynamodb::types::AttributeValue;
+use series::{Range, Reading, quote, time::from_nanos};
+use store::{
+    Error, Item, Key, Query, Result, SortKeys, number_of,
+    schema::Table,
+    time_key::{KeyTime, Spelling, bounds, sort_key},
+};
+
+use self::crowded::{PageEnd, Progress};
+use super::{History, layout::Sources, to_fields};
+use crate::models::Thing;
+
+/// Up to this size, pages grow while they give no row.
+const MAX_GROWN_PAGE: usize = 1_000;
+/// DynamoDB ends a page at this size.
+const MAX_PAGE_BYTES: usize = 1 << 20;
+/// Once this much has been read without a row to return, the few queries of [`crowded`] cost less than reading on.
+const CROWDED_BYTES: usize = 64 << 10;
+/// The most that a reply holds of one second, where other tools' keys leave the order of its rows open.
+const MAX_HELD_BYTES: usize = 32 << 20;
+const NANOS_PER_SECOND: i128 = 1_000_000_000;
+
+/// A reading, with the keys of the items that it was merged from.
+#[derive(Debug)]
+pub struct Row {
+    pub reading: Reading,
+    /// By how many microseconds the sender's clock was ahead when the row arrived. Zero if it was on time.
+    pub skew_micros: i64,
+    pub(crate) keys: Vec<Key>,
+}
+
+/// Counts of other tools' rows that a reply must own up to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Oddities {
+    /// Skipped: the sort key is no time.
+    pub unreadable: u64,
+    /// Shown with bytes as base64, or without an attribute that cannot be a field.
+    pub altered: u64,
+}
+
+impl std::ops::AddAssign for Oddities {
+    fn add_assign(&mut self, other: Self) {
+        (self.unreadable, self.altered) = (self.unreadable + other.unreadable, self.altered + other.altered);
+    }
+}
+
+/// One range of keys in one partition, in which the rows of one spelling are in time order.
+struct KeyRange {
+    partition: String,
+    spelling: Spelling,
+    low: Option<String>,
+    high: Option<String>,
+    /// Where the last page ended. The next one starts after that key.
+    resume: Option<String>,
+    /// Oldest first, all its rows before this nanosecond have been read. Newest first, all from it on.
+    reached: i128,
+    /// The last value of `reached` that [`crowded`] found.
+    probed: Option<i128>,
+}
+
+/// Reads a range page by page, consistently. For each kind of key that the thing's rows have, it holds
+/// about one page, and the rows of the second in which that page ends unless they are many.
+pub struct Rows<'a> {
+    history: &'a History,
+    range: Range,
+    order: Order,
+    /// Those that have rows left. `None` before the first call.
+    open: Option<Vec<KeyRange>>,
+    /// Rows that a later page may come before, or add to.
+    held: Vec<Row>,
+    /// The items read since a row was last returned. Pages grow with it.
+    passed: usize,
+    passed_bytes: usize,
+    /// How many items of the size of the last page's fill a page.
+    full_page: usize,
+    pub oddities: Oddities,
+}
+
+impl History {
+    pub fn rows(&self, range: Range, order: Order) -> Rows<'_> {
+        let open = range.is_empty().then(Vec::new);
+        Rows {
+            history: self,
+            range,
+            order,
+            open,
+            held: Vec::new(),
+            passed: 0,
+            passed_bytes: 0,
+            full_page: usize::MAX,
+            oddities: Oddities::default(),
+        }
+    }
+
+    /// The oldest reading of `range`, or the newest.
+    pub async fn first_row(&self, range: Range, order: Order) -> Result<Option<Reading>> {
+        let (mut rows, mut want) = (self.rows(range, order), 1);
+        while let Some(page) = rows.next(want).await? {
+            if let Some(row) = page.into_iter().next() {
+                return Ok(Some(row.reading));
+            }
+            want = (want * 8).min(1_000);
+        }
+        Ok(None)
+    }
+}
+
+impl Rows<'_> {
+    /// The next readings, from one call for about `want` of them. May be empty; `None` is the end.
+    pub async fn next(&mut self, want: usize) -> Result<Option<Vec<Row>>> {
+        if self.is_done() {
+            return Ok(None);
+        }
+        let history = self.history;
+        let sources = history.sources().await?;
+        if self.open.is_none() {
+            self.open = Some(self.key_ranges(sources)?);
+        }
+        let Some(index) = self.furthest_behind() else { return Ok(None) };
+        let keys = &self.open.as_deref().unwrap_or_default()[index];
+        let query = Query {
+            sort: SortKeys::between(keys.low.clone(), keys.high.clone()),
+            after: keys.resume.as_ref().map(|last| Key::new(Table::Metrics, &keys.partition, last).encode()),
+            // One more shows the caller whether there are others, and another that the last second is whole.
+            limit: want.max(self.held.len()).max(self.passed.min(MAX_GROWN_PAGE)).min(self.full_page) + 2,
+            backward: self.order == Order::Desc,
+            ..Query::new(Table::Metrics, &keys.partition)
+        };
+        let page = history.store.query(&query).await?;
+
+        let mut keys = self.open.get_or_insert_default().swap_remove(index);
+        if page.next.is_some() && !page.items.is_empty() {
+            let bytes = page.items.iter().map(approximate_size).sum::<usize>().max(1);
+            self.passed_bytes += bytes;
+            self.full_page = MAX_PAGE_BYTES / bytes.div_ceil(page.items.len());
+        }
+        self.passed += page.items.len();
+        for item in page.items {
+            self.take(&keys, sources, item)?;
+        }
+        if let Some(last) = page.next
+            && keys.advance(Key::of(Table::Metrics, &last).sort, self.order, sources)
+            && (!self.is_stalled(&keys) || Box::pin(self.probe(&mut keys)).await?)
+        {
+            self.open.get_or_insert_default().push(keys);
+        }
+        let rows = self.release();
+        if !rows.is_empty() {
+            self.passed = 0;
+            self.passed_bytes = 0;
+        } else if self.passed_bytes > MAX_HELD_BYTES && history.is_strict {
+            self.check_held()?;
+        }
+        Ok(Some(rows))
+    }
+
+    /// Whether much has been read, and `keys` has not got past any of the held rows.
+    fn is_stalled(&self, keys: &KeyRange) -> bool {
+        self.passed_bytes >= CROWDED_BYTES
+            && keys.spelling == Spelling::standard()
+            && !self.held.iter().any(|row| self.order.has_passed(keys.reached, &row.reading))
+    }
+
+    /// Finds out how far `keys` has got within its second. Returns whether it may have rows of the range left.
+    async fn probe(&self, keys: &mut KeyRange) -> Result<bool> {
+        let Some(last) = &keys.resume else { return Ok(true) };
+        let unread = match (keys.probed, self.order) {
+            (Some(probed), Order::Asc) => self.range.since(from_nanos(probed)),
+            _ => self.range,
+        };
+        let end = PageEnd { store: &self.history.store, partition: &keys.partition, last, unread };
+        let progress = end.progress(self.order).await?;
+        match progress {
+            Progress::None => Ok(true),
+            Progress::SkipTo(key) => Ok(keys.move_bound(key, self.order)),
+            Progress::Reached(time) => {
+                keys.reach(time, self.order);
+                keys.probed = Some(keys.reached);
+                Ok(match self.order {
+                    Order::Asc => keys.reached < self.range.to.as_nanosecond(),
+                    Order::Desc => keys.reached > self.range.from.as_nanosecond(),
+                })
+            }
+        }
+    }
+
+    fn check_held(&self) -> Result<()> {
+        if self.held.iter().map(|row| row.reading.stored_size()).sum::<usize>() <= MAX_HELD_BYTES {
+            return Ok(());
+        }
+        let detail = format!(
+            "`{}` has over {} MiB of rows in the second of {}, and another tool's keys leave their order open; \
+             ask for a part of that second with `from` and `to`",
+            self.history.thing().thing,
+            MAX_HELD_BYTES >> 20,
+            self.held[0].reading.at
+        );
+        Err(Error::Conflict { code: "unplaced_rows", detail })
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.open.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    fn key_ranges(&mut self, sources: &Sources) -> Result<Vec<KeyRange>> {
+        if let Some(obstacle) = sources.obstacle(self.history.thing()) {
+            self.miss(obstacle)?;
+        }
+        let reached = if self.order == Order::Asc { i128::MIN } else { i128::MAX };
+        let mut ranges = Vec::new();
+        for spelling in sources.spellings() {
+            let (low, high) = match spelling == Spelling::standard() {
+                true => bounds(self.range),
+                false => spelling.bounds(self.range).unzip(),
+            };
+            if low.is_none() && spelling != Spelling::standard() {
+                continue;
+            }
+            ranges.extend(sources.partitions.iter().map(|partition| KeyRange {
+                partition: partition.clone(),
+                spelling: spelling.clone(),
+                low: low.clone(),
+                high: high.clone(),
+                resume: None,
+                reached,
+                probed: None,
+            }));
+        }
+        Ok(ranges)
+    }
+
+    fn furthest_behind(&self) -> Option<usize> {
+        let ranges = self.open.iter().flatten().enumerate();
+        let behind = match self.order {
+            Order::Asc => ranges.min_by_key(|(_, keys)| keys.reached),
+            Order::Desc => ranges.max_by_key(|(_, keys)| keys.reached),
+        };
+        behind.map(|(index, _)| index)
+    }
+
+    /// Holds the item as a row, if it belongs to that range of keys and is in the range of time.
+    fn take(&mut self, keys: &KeyRange, sources: &Sources, item: Item) -> Result<()> {
+        let key = Key::of(Table::Metrics, &item);
+        match KeyTime::of(&key.sort, sources.zone()) {
+            KeyTime::At(at, spelling) if spelling == keys.spelling => {
+                if self.range.contains(at) {
+                    let skew_micros = number_of(&item, "$skew").unwrap_or_default();
+                    let mut altered = false;
+                    let fields = to_fields(item, &self.history.thing().thing, &mut altered);
+                    let reading = Reading { at, fields };
+                    // A row that was written after a probe found none would come out of order.
+                    if !keys.probed.is_some_and(|probed| self.order.has_passed(probed, &reading)) {
+                        self.oddities.altered += u64::from(altered);
+                        self.held.push(Row { reading, skew_micros, keys: vec![key] });
+                    }
+                }
+            }
+            KeyTime::At(_, spelling) if sources.has(&spelling) => {}
+            KeyTime::NoTime => self.oddities.unreadable += u64::from(keys.spelling == Spelling::standard()),
+            KeyTime::At(..) | KeyTime::NeedsZone => {
+                let Thing { domain, thing, .. } = self.history.thing();
+                let detail = format!(
+                    "another tool's rows of `{thing}` have keys such as {}, and the reply would lack them; they \
+                     count once the worker has seen one, or after `thingstead rebuild --domain {domain}`",
+                    quote(&key.sort)
+                );
+                self.miss(Error::Conflict { code: "unplaced_rows", detail })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Rows are missing: a reply is refused, and the worker makes no block.
+    fn miss(&mut self, why: Error) -> Result<()> {
+        self.oddities.unreadable += 1;
+        if self.history.is_strict { Err(why) } else { Ok(()) }
+    }
+
+    /// Takes out the held rows that no later page can come before.
+    fn release(&mut self) -> Vec<Row> {
+        let reached = self.furthest_behind().zip(self.open.as_ref()).map(|(index, open)| open[index].reached);
+        let order = self.order;
+        let is_settled = |row: &Row| reached.is_none_or(|reached| order.has_passed(reached, &row.reading));
+        let (settled, held) = std::mem::take(&mut self.held).into_iter().partition(is_settled);
+        self.held = held;
+        arrange(settled, self.order)
+    }
+}
+
+impl KeyRange {
+    /// Moves on to the key at which a page ended. Returns whether keys may be left.
+    fn advance(&mut self, last: String, order: Order, sources: &Sources) -> bool {
+        // Epoch numbers sort before our keys. An open range jumps over those that another range reads.
+        if order == Order::Asc
+            && let KeyTime::At(_, spelling) = KeyTime::of(&last, None)
+            && self.spelling == Spelling::standard()
+            && sources.has(&spelling)
+            && let Some(end) = spelling.end_of_keys().filter(|end| !end.starts_with('2'))
+        {
+            self.reach(i128::from(self.spelling.first_second_from(&end)) * NANOS_PER_SECOND, order);
+            return self.move_bound(end, order);
+        }
+        let second = match order {
+            Order::Asc => self.spelling.first_second_from(&last),
+            Order::Desc => self.spelling.first_second_after(&last),
+        };
+        self.reach(i128::from(second) * NANOS_PER_SECOND, order);
+        // With a start key alone, each page would cost the embedded store more than the one before.
+        let has_keys = self.move_bound(last.clone(), order) && self.low != self.high;
+        self.resume = Some(last);
+        has_keys
+    }
+
+    /// Makes `key` the first that the next page can have. Returns whether keys may be left.
+    fn move_bound(&mut self, key: String, order: Order) -> bool {
+        match order {
+            Order::Asc => self.low = Some(key),
+            Order::Desc => self.high = Some(key),
+        }
+        self.resume = None;
+        self.low.as_ref().zip(self.high.as_ref()).is_none_or(|(low, high)| low <= high)
+    }
+
+    fn reach(&mut self, time: i128, order: Order) {
+        self.reached = if order == Order::Asc { self.reached.max(time) } else { self.reached.min(time) };
+    }
+}
+
+/// About the bytes that DynamoDB counts for an item or a map.
+fn approximate_size(item: &Item) -> usize {
+    fn of_value(value: &AttributeValue) -> usize {
+        match value {
+            AttributeValue::S(text) | AttributeValue::N(text) => text.len(),
+            AttributeValue::B(bytes) => bytes.as_ref().len(),
+            AttributeValue::Ss(texts) | AttributeValue::Ns(texts) => texts.iter().map(String::len).sum(),
+            AttributeValue::Bs(blobs) => blobs.iter().map(|bytes| bytes.as_ref().len()).sum(),
+            AttributeValue::L(list) => list.iter().map(|inner| 1 + of_value(inner)).sum(),
+            AttributeValue::M(map) => approximate_size(map),
+            _ => 1,
+        }
+    }
+    item.iter().map(|(name, value)| name.len() + of_value(value)).sum()
+}
+
+/// Sorts by time and merges the rows of one instant, where ours wins a field.
+fn arrange(mut rows: Vec<Row>, order: Order) -> Vec<Row> {
+    let rank = |row: &Row| (row.keys[0].sort == sort_key(row.reading.at), row.keys[0].clone());
+    rows.sort_by(|a, b| a.reading.at.cmp(&b.reading.at).then_with(|| rank(a).cmp(&rank(b))));
+    rows.dedup_by(|later, kept| {
+        let same = later.reading.at == kept.reading.at;
+        if same {
+            kept.reading.fields.append(&mut later.reading.fields);
+            kept.keys.append(&mut later.keys);
+        }
+        same
+    });
+    if order == Order::Desc {
+        rows.reverse();
+    }
+    rows
+}

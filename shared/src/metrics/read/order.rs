@@ -1,0 +1,19 @@
+//! The direction in which rows are read.
+
+use serde::Deserialize;
+use series::Reading;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Order {
+    #[default]
+    Asc,
+    Desc,
+}
+
+impl Order {
+    /// Whether a read that has reached that nanosecond is past the reading.
+    pub(super) fn has_passed(self, reached: i128, reading: &Reading) -> bool {
+        (reading.at.as_nanosecond() < reached) == (self == Self::Asc)
+    }
+}

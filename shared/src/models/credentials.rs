@@ -1,0 +1,26 @@
+//! The attributes of a user's item that decide which passwords, sessions and tokens still work.
+
+use store::{Stored, text_of};
+
+use super::User;
+
+/// On a user. It changes with the password, which ends all sessions and links at once, without finding them.
+pub const EPOCH: &str = "$epoch";
+pub const PASSWORD: &str = "$password";
+/// On a user. It changes when the password is reset, which also ends all API tokens.
+pub const LAST_RESET: &str = "$last_reset";
+/// The attributes of a user that are also kept in their id record.
+pub const CREDENTIALS: [&str; 2] = [PASSWORD, EPOCH];
+
+pub fn epoch(user: &Stored<User>) -> &str {
+    text_of(&user.item, EPOCH).unwrap_or_default()
+}
+
+pub fn last_reset(user: &Stored<User>) -> Option<&str> {
+    text_of(&user.item, LAST_RESET)
+}
+
+/// Whether the user's record may hold a password that their item does not.
+pub fn lacks_credentials(user: &Stored<User>) -> bool {
+    user.id().is_empty() && !CREDENTIALS.iter().any(|name| user.item.contains_key(*name))
+}

@@ -1,0 +1,136 @@
+//! A domain: one tenant, with its settings. The domains table is keyed by `domain`.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
+use series::{Flaw, Period, Unit, Zone, time::parse_instant};
+use store::{Entity, Extra, Key, Name, Result, Store, Stored, entity::check_length, records::Shelf, schema::Table};
+use utoipa::ToSchema;
+
+use super::Retention;
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Domain {
+    pub domain: Name,
+    /// The display name.
+    pub name: Option<String>,
+    /// The zone of local times and of calendar buckets, unless a request gives `tz`.
+    #[serde(default)]
+    #[schema(value_type = String, default = "UTC", example = "Europe/Berlin")]
+    pub timezone: Zone,
+    /// How long readings are kept, such as `90d` or `6mo`; by default for ever. A shortening can be undone for 7 days.
+    #[schema(value_type = Option<String>, example = "90d")]
+    pub retention: Option<Retention>,
+    /// Confirms a `retention` of under a day, which is otherwise refused. It is not stored.
+    #[serde(default, skip_serializing)]
+    #[schema(write_only)]
+    pub confirm_retention: bool,
+    /// Whether a reading creates its thing.
+    #[serde(default = "yes")]
+    #[schema(default = true)]
+    pub auto_create_things: bool,
+    /// Readings before this date or instant are refused. The default catches clocks that were never set.
+    #[serde(default = "earliest", deserialize_with = "date_or_instant")]
+    #[schema(value_type = String, default = "2000-01-02T00:00:00Z")]
+    pub earliest: Timestamp,
+    /// Readings further ahead than this are refused.
+    #[serde(default = "max_future")]
+    #[schema(value_type = String, default = "1h")]
+    pub max_future: Period,
+    /// How many requests a thing's key may make in a minute, counted roughly. Only an operator changes this.
+    #[serde(default = "max_per_minute")]
+    #[schema(default = 600, minimum = 1)]
+    pub max_per_minute: u32,
+    /// How many read units, and how many write units, a key or a user may use in a minute, counted roughly. A thing's
+    /// key gets a tenth of this, and an operator ten times as many. Only an operator changes this.
+    #[serde(default = "max_units_per_minute")]
+    #[schema(default = 200_000, minimum = 1_000)]
+    pub max_units_per_minute: u32,
+    /// Indexes readings by time for `via=time_index`, which doubles the cost of writing them. When it is
+    /// turned on later, a job indexes the earlier readings, and `via=time_index` is refused until that has ended.
+    #[serde(default)]
+    pub time_index: bool,
+    /// A suspended domain takes no readings and raises no alerts. Only an operator changes this.
+    #[serde(default)]
+    pub suspended: bool,
+    /// Attributes that another tool put into the item.
+    #[serde(skip_deserializing, skip_serializing_if = "Extra::is_empty")]
+    #[schema(value_type = Object, read_only)]
+    pub extra: Extra,
+}
+
+impl Domain {
+    pub fn key(domain: &str) -> Key {
+        Key::new(Table::Domains, domain, "")
+    }
+
+    /// The handle on the domain's records, such as its rules and its audit log.
+    pub fn records(store: &Store, domain: &Stored<Self>) -> Shelf {
+        Shelf { store: store.clone(), domain: domain.value.domain.clone(), domain_id: domain.id().to_owned() }
+    }
+
+    /// Why a reading at that time is refused. `latest` is `max_future` from now.
+    pub fn refusal(&self, at: Timestamp, latest: Timestamp) -> Option<String> {
+        if at < self.earliest {
+            return Some(format!("{at} is before the domain's `earliest`, {}", self.earliest));
+        }
+        (at > latest).then(|| format!("{at} is further ahead than the domain's `max_future`, {}", self.max_future))
+    }
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn earliest() -> Timestamp {
+    Timestamp::constant(946_771_200, 0)
+}
+
+fn max_future() -> Period {
+    Period::new(1, Unit::Hour)
+}
+
+fn max_per_minute() -> u32 {
+    600
+}
+
+fn max_units_per_minute() -> u32 {
+    200_000
+}
+
+fn date_or_instant<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
+    parse_instant(&String::deserialize(deserializer)?, &Zone::UTC, None).map_err(D::Error::custom)
+}
+
+impl Entity for Domain {
+    const TABLE: Table = Table::Domains;
+    const KIND: &'static str = "domain";
+    const FIXED: &'static [&'static str] = &["domain"];
+    const GUARDED: &'static [&'static str] = &[
+        "suspended",
+        "auto_create_things",
+        "earliest",
+        "max_future",
+        "max_per_minute",
+        "max_units_per_minute",
+        "time_index",
+        "retention",
+    ];
+
+    fn extra(&mut self) -> &mut Extra {
+        &mut self.extra
+    }
+
+    fn check(&self) -> Result<(), Flaw> {
+        if self.max_per_minute == 0 {
+            return Err(Flaw::of("max_per_minute", "this is at least 1; to stop all readings, set `suspended`"));
+        }
+        if self.max_units_per_minute < 1_000 {
+            return Err(Flaw::of(
+                "max_units_per_minute",
+                "this is at least 1000; to stop all readings, set `suspended`",
+            ));
+        }
+        check_length("name", self.name.as_deref(), 256)
+    }
+}

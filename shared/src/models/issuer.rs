@@ -1,0 +1,53 @@
+//! The person on whose authority a key, an invitation or a reset link was issued.
+
+use serde::{Deserialize, Serialize};
+use store::{Entity, Stored, Username, random_id, text, text_of};
+
+use super::{Membership, User};
+
+/// On a user or a membership: a random value that changes with each demotion from operator or admin.
+const DEMOTION: &str = "$demotion";
+
+/// Makes what was issued before a demotion stay void after a later promotion.
+pub(crate) fn demoted<T: Entity>(entity: Stored<T>) -> Stored<T> {
+    entity.with(DEMOTION, text(random_id()))
+}
+
+/// Identifies one unbroken period as an operator.
+pub(crate) fn operator_term(user: &Stored<User>) -> &str {
+    text_of(&user.item, DEMOTION).unwrap_or_default()
+}
+
+/// Identifies one unbroken period as an admin. A member who is removed and added again has a new id.
+pub(crate) fn admin_term(membership: &Stored<Membership>) -> &str {
+    text_of(&membership.item, DEMOTION).unwrap_or(membership.id())
+}
+
+/// An item that a script has overwritten has no term, and counts as unchanged.
+pub(crate) fn is_same_term(recorded: Option<&str>, current: &str) -> bool {
+    current.is_empty() || recorded.is_none_or(|recorded| recorded == current)
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Issuer {
+    pub username: Username,
+    pub(crate) user_id: Option<String>,
+    pub(crate) operator_term: Option<String>,
+    /// `None` for an operator who was no admin of the domain.
+    pub(crate) admin_term: Option<String>,
+}
+
+impl Issuer {
+    /// Whoever has the name, where nothing more was recorded.
+    pub fn named(username: Username) -> Self {
+        Self { username, user_id: None, operator_term: None, admin_term: None }
+    }
+
+    pub fn user(user: &Stored<User>) -> Self {
+        Self {
+            user_id: Some(user.id().to_owned()),
+            operator_term: Some(operator_term(user).to_owned()),
+            ..Self::named(user.value.username.clone())
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! A membership: the role of one user in one domain. The memberships table is keyed by `domain` and `username`.
+
+use serde::{Deserialize, Serialize, de::value::StrDeserializer};
+use series::Value;
+use store::{
+    Entity, Extra, Item, Key, Name, Result, Stored, Username,
+    entity::{ID, VERSION},
+    schema::Table,
+    text, text_of,
+};
+use utoipa::ToSchema;
+
+use super::{Domain, User};
+
+const DOMAIN_ID: &str = "$domain_id";
+const USER_ID: &str = "$user_id";
+
+/// Each role may do all that those before it may.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    #[default]
+    Viewer,
+    Responder,
+    Editor,
+    Admin,
+}
+
+impl Role {
+    /// One of our own words, in any case.
+    pub fn from_word(word: &str) -> Option<Self> {
+        let word = word.trim().to_lowercase();
+        Self::deserialize(StrDeserializer::<serde::de::value::Error>::new(&word)).ok()
+    }
+}
+
+impl std::fmt::Display for Role {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Membership {
+    pub domain: Name,
+    pub username: Username,
+    #[serde(default)]
+    pub role: Role,
+    /// Attributes that another tool put into the item.
+    #[serde(skip_deserializing, skip_serializing_if = "Extra::is_empty")]
+    #[schema(value_type = Object, read_only)]
+    pub extra: Extra,
+}
+
+impl Entity for Membership {
+    const TABLE: Table = Table::Memberships;
+    const KIND: &'static str = "membership";
+    const FIXED: &'static [&'static str] = &["domain", "username"];
+
+    fn extra(&mut self) -> &mut Extra {
+        &mut self.extra
+    }
+
+    /// Release 0.1.0 left another tool's role word in place when an admin made that member a viewer.
+    fn upgrade(item: &mut Item) {
+        let was_changed_by_admin = item.contains_key(VERSION) && !item.contains_key(ID);
+        if was_changed_by_admin && !matches!(text_of(item, "role"), Some("responder" | "editor" | "admin")) {
+            item.insert("role".into(), text("viewer"));
+        }
+    }
+}
+
+impl Membership {
+    pub fn key(domain: &str, username: &str) -> Key {
+        Key::new(Table::Memberships, domain, username)
+    }
+
+    pub fn between(domain: &Stored<Domain>, user: &Stored<User>, role: Role) -> Result<Stored<Self>> {
+        let (name, username) = (domain.value.domain.clone(), user.value.username.clone());
+        let new = Stored::new(Self { domain: name, username, role, extra: Extra::new() })?;
+        Ok(new.with(DOMAIN_ID, text(domain.id())).with(USER_ID, text(user.id())))
+    }
+}
+
+/// Whether it gives this user a role in this domain. Another tool's word needs [`interpret`] first.
+///
+/// A domain or user that a script has overwritten has no id to compare. Before such a membership gives access,
+/// it is checked against their id record.
+pub fn binds(membership: &Stored<Membership>, domain: &Stored<Domain>, user: Option<&Stored<User>>) -> bool {
+    is_between(membership, domain, user) && unknown_word(membership).is_none()
+}
+
+/// Whether it is of this very domain and user, not of deleted ones of their names. One that
+/// another tool wrote carries no ids and goes by name, even for a user who has no item.
+pub fn is_between(membership: &Stored<Membership>, domain: &Stored<Domain>, user: Option<&Stored<User>>) -> bool {
+    let fits = |carried: Option<&str>, id: Option<&str>| carried.is_none() || carried == id || id == Some("");
+    domain.is_live()
+        && user.is_none_or(Stored::is_live)
+        && fits(domain_id(membership), Some(domain.id()))
+        && fits(user_id(membership), user.map(Stored::id))
+}
+
+pub fn domain_id(membership: &Stored<Membership>) -> Option<&str> {
+    text_of(&membership.item, DOMAIN_ID)
+}
+
+pub fn user_id(membership: &Stored<Membership>) -> Option<&str> {
+    text_of(&membership.item, USER_ID)
+}
+
+/// The stored role in lower case, if it has not been read as one of ours.
+pub fn unknown_word(membership: &Stored<Membership>) -> Option<String> {
+    membership.unread("role").map(|role| match role {
+        Value::Text(word) => word.trim().to_lowercase(),
+        other => serde_json::to_string(other).unwrap_or_default().to_lowercase(),
+    })
+}

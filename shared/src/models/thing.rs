@@ -1,0 +1,182 @@
+//! A thing: one device or other source of readings. The things table is keyed by `domain` and `thing`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use series::{Flaw, quote};
+use store::{Attributes, Entity, Extra, Key, Name, Result, entity::check_length, schema::Table};
+use utoipa::ToSchema;
+
+use super::Retention;
+
+const MOST_LABELS: usize = 64;
+
+/// Further policies are still kept apart, but are not listed.
+const MAX_INFLUX_POLICIES: usize = 32;
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Thing {
+    #[schema(value_type = String, read_only)]
+    pub domain: Name,
+    pub thing: Name,
+    /// The display name.
+    pub name: Option<String>,
+    /// Texts to select things by, as `label=key:value`.
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    pub attributes: Attributes,
+    /// The unit of each field, by its name.
+    #[serde(default)]
+    pub units: BTreeMap<String, String>,
+    #[serde(default, deserialize_with = "by_name")]
+    pub location: Option<Location>,
+    /// How long its readings are kept, such as `90d` or `forever`. By default as long as the domain says.
+    #[schema(value_type = Option<String>, example = "90d")]
+    pub retention: Option<Retention>,
+    /// Confirms a `retention` of under a day, which is otherwise refused. It is not stored.
+    #[serde(default, skip_serializing)]
+    #[schema(write_only)]
+    pub confirm_retention: bool,
+    /// A disabled thing keeps its history, takes no readings and raises no alerts.
+    #[serde(default)]
+    pub disabled: bool,
+    /// The InfluxDB retention policies that it has got points of. The first keeps the plain field names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub influx_policies: Vec<String>,
+    /// Attributes that another tool put into the item.
+    #[serde(skip_deserializing, skip_serializing_if = "Extra::is_empty")]
+    #[schema(value_type = Object, read_only)]
+    pub extra: Extra,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Location {
+    #[schema(minimum = -90, maximum = 90)]
+    pub lat: f64,
+    #[schema(minimum = -180, maximum = 180)]
+    pub lon: f64,
+}
+
+/// Serde would also take a pair, and GeoJSON's has the longitude first.
+fn by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Location>, D::Error> {
+    let object = Option::<Attributes>::deserialize(deserializer)?;
+    object.map(|object| serde_json::from_value(object.into()).map_err(serde::de::Error::custom)).transpose()
+}
+
+impl Thing {
+    pub fn key(domain: &str, thing: &str) -> Key {
+        Key::new(Table::Things, domain, thing)
+    }
+
+    pub fn named(domain: Name, thing: Name) -> Self {
+        let (name, labels, attributes, units, location, retention, disabled, extra) = Default::default();
+        Self {
+            domain,
+            thing,
+            name,
+            labels,
+            attributes,
+            units,
+            location,
+            retention,
+            confirm_retention: false,
+            disabled,
+            influx_policies: Vec::new(),
+            extra,
+        }
+    }
+
+    /// Takes as a label the tag by which a sender names this thing. Returns whether the label then says
+    /// all that the tag did. It does not if another label has that value: `host=a` and `device=a` are two series.
+    pub fn adopt_label(&mut self, key: &str, value: &str) -> bool {
+        let is_free = self.labels.len() < MOST_LABELS && !self.labels.values().any(|other| other == value);
+        if is_free && check_label(key, value).is_ok() {
+            self.labels.entry(key.to_owned()).or_insert_with(|| value.to_owned());
+        }
+        self.labels.get(key).is_some_and(|own| own == value)
+    }
+
+    /// Notes that the thing gets points of an InfluxDB retention policy. Returns whether that is news.
+    pub fn adopt_influx_policy(&mut self, policy: &str) -> bool {
+        let is_known = self.influx_policies.iter().any(|known| known == policy);
+        if is_known || self.influx_policies.len() >= MAX_INFLUX_POLICIES {
+            return false;
+        }
+        self.influx_policies.push(policy.to_owned());
+        true
+    }
+
+    /// Takes what a sender calls this thing as its display name, unless it has one or that is its name.
+    pub fn adopt_name(&mut self, written: &str) {
+        if self.name.is_none() && written != &*self.thing {
+            self.name = Some(written.chars().take(256).collect());
+        }
+    }
+}
+
+impl Entity for Thing {
+    const TABLE: Table = Table::Things;
+    const KIND: &'static str = "thing";
+    const FIXED: &'static [&'static str] = &["domain", "thing"];
+    const GUARDED: &'static [&'static str] = &["disabled", "retention"];
+
+    fn extra(&mut self) -> &mut Extra {
+        &mut self.extra
+    }
+
+    fn check(&self) -> Result<(), Flaw> {
+        check_length("name", self.name.as_deref(), 256)?;
+        if self.labels.len() > MOST_LABELS {
+            return Err(Flaw::of("labels", format!("a thing has at most {MOST_LABELS} labels")));
+        }
+        self.labels.iter().try_for_each(|(key, value)| check_label(key, value))?;
+        match self.location {
+            Some(Location { lat, lon }) if lat.abs() > 90.0 || lon.abs() > 180.0 => {
+                Err(Flaw::of("location", "`lat` is from -90 to 90, and `lon` from -180 to 180"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn check_label(key: &str, value: &str) -> Result<(), Flaw> {
+    let field = format!("labels.{key}");
+    if key.contains(':') || key.chars().count() > 128 {
+        return Err(Flaw::of(&field, "a label's key has at most 128 characters, and no `:`"));
+    }
+    check_length(&field, Some(value), 256)
+}
+
+/// `key:value`, which selects the things that have that label.
+#[derive(Debug, Clone)]
+pub struct Label {
+    key: String,
+    value: String,
+}
+
+impl Label {
+    pub fn is_on(&self, thing: &Thing) -> bool {
+        thing.labels.get(&self.key) == Some(&self.value)
+    }
+}
+
+impl std::str::FromStr for Label {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (key, value) = text.split_once(':').ok_or_else(|| format!("write {} as `key:value`", quote(text)))?;
+        Ok(Self { key: key.to_owned(), value: value.to_owned() })
+    }
+}
+
+impl std::fmt::Display for Label {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.key, self.value)
+    }
+}
+
+series::serde_as_text!(Label);

@@ -1,0 +1,249 @@
+//! A user's token, or the key of a domain or a thing. The tokens table is keyed by the hash of the secret.
+
+use jiff::{Timestamp, civil::Date};
+use serde::{Deserialize, Serialize};
+use store::{
+    Condition, Error, Item, Key, Name, Result, Store, Stored, Username, Write,
+    entity::VERSION,
+    number, random_id,
+    schema::{EXPIRES, Table},
+    text,
+};
+use utoipa::ToSchema;
+
+use super::{Domain, Issuer, Role, Secret, Thing, User, credentials};
+
+/// A member's role, or `ingest`: write any thing's readings and read nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum KeyRole {
+    Ingest,
+    Viewer,
+    Responder,
+    Editor,
+    Admin,
+}
+
+impl KeyRole {
+    pub fn as_role(self) -> Option<Role> {
+        match self {
+            Self::Ingest => None,
+            Self::Viewer => Some(Role::Viewer),
+            Self::Responder => Some(Role::Responder),
+            Self::Editor => Some(Role::Editor),
+            Self::Admin => Some(Role::Admin),
+        }
+    }
+}
+
+/// Whose token it is. The ids keep it from working for a later holder of the same name.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Holder {
+    User {
+        username: Username,
+        user_id: String,
+        /// The user's [`credentials::last_reset`] when the token was issued.
+        last_reset: Option<String>,
+    },
+    Domain {
+        domain: Name,
+        domain_id: String,
+        role: KeyRole,
+    },
+    Thing {
+        domain: Name,
+        domain_id: String,
+        thing: Name,
+        thing_id: String,
+    },
+}
+
+impl Holder {
+    pub fn user(user: &Stored<User>) -> Self {
+        Self::User {
+            username: user.value.username.clone(),
+            user_id: user.id().to_owned(),
+            last_reset: credentials::last_reset(user).map(str::to_owned),
+        }
+    }
+
+    pub fn domain(domain: &Stored<Domain>, role: KeyRole) -> Self {
+        Self::Domain { domain: domain.value.domain.clone(), domain_id: domain.id().to_owned(), role }
+    }
+
+    pub fn thing(domain: &Stored<Domain>, thing: &Stored<Thing>) -> Self {
+        Self::Thing {
+            domain: domain.value.domain.clone(),
+            domain_id: domain.id().to_owned(),
+            thing: thing.value.thing.clone(),
+            thing_id: thing.id().to_owned(),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::User { username, .. } => username,
+            Self::Domain { domain: name, .. } | Self::Thing { thing: name, .. } => name,
+        }
+    }
+
+    pub fn owner(&self) -> String {
+        match self {
+            Self::User { username, user_id, .. } => owner(&User::key(username), user_id),
+            Self::Domain { domain, domain_id, .. } => owner(&Domain::key(domain), domain_id),
+            Self::Thing { domain, thing, thing_id, .. } => owner(&Thing::key(domain, thing), thing_id),
+        }
+    }
+}
+
+/// The partition of `owner_index` that holds an entity's tokens.
+pub fn owner(entity: &Key, id: &str) -> String {
+    let parts = [entity.table.spec().name, &entity.partition, &entity.sort, id];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("#")
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Token {
+    pub id: String,
+    pub owner: String,
+    #[serde(flatten)]
+    pub holder: Holder,
+    pub name: Option<String>,
+    pub created: Timestamp,
+    pub expires: Option<Timestamp>,
+    pub last_used: Option<Date>,
+    pub thing_tag: Option<String>,
+    /// Of a session: its user's [`credentials::epoch`] when it began.
+    pub session: Option<String>,
+    /// Of a domain key, and of a thing key that a domain key issued: the admin on whom its rights depend.
+    pub issuer: Option<Issuer>,
+    /// Of a thing key: the id of the domain key that issued it.
+    pub parent: Option<String>,
+    /// Whether it has been presented while its holder did not exist.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub holder_was_gone: bool,
+}
+
+/// A token without its secret.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct TokenInfo {
+    pub id: String,
+    pub name: Option<String>,
+    /// Of a domain key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<KeyRole>,
+    #[schema(value_type = String, format = DateTime)]
+    pub created: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub expires: Option<Timestamp>,
+    /// Of a user's token: the UTC day of its last use, or null.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = Date)]
+    pub last_used: Option<Option<Date>>,
+    /// Of a domain key: the tag that names the thing in line protocol.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thing_tag: Option<String>,
+    /// The admin who made the key, directly or through another key, or who took it over. Absent if none is recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created_by: Option<Username>,
+    /// Present if `created_by` is no longer an admin. The key has then lost every right but writing readings.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub restricted: bool,
+}
+
+impl Token {
+    pub fn key(id: &str) -> Key {
+        Key::new(Table::Tokens, id, "")
+    }
+
+    pub fn new(
+        store: &Store,
+        secret: &Secret,
+        holder: Holder,
+        name: Option<String>,
+        expires: Option<Timestamp>,
+    ) -> Self {
+        let whole = |at: Timestamp| series::time::from_second(at.as_second());
+        let (id, owner, created) = (secret.id(), holder.owner(), whole(store.now()));
+        Self {
+            id,
+            owner,
+            holder,
+            name,
+            created,
+            expires: expires.map(whole),
+            last_used: None,
+            thing_tag: None,
+            session: None,
+            issuer: None,
+            parent: None,
+            holder_was_gone: false,
+        }
+    }
+
+    /// An `ingest` key that is stored nowhere, and that nobody can present.
+    pub fn stand_in(store: &Store, domain: &Stored<Domain>, name: &str) -> Self {
+        let holder = Holder::domain(domain, KeyRole::Ingest);
+        Self { id: name.to_owned(), ..Self::new(store, &Secret::for_domain(), holder, Some(name.to_owned()), None) }
+    }
+
+    /// `None` once it has expired, which TTL notices only days later.
+    pub fn decode(item: &Item, now: Timestamp) -> Option<Self> {
+        serde_dynamo::from_item(item.clone()).ok().filter(|token: &Self| token.expires.is_none_or(|end| now < end))
+    }
+
+    pub fn item(&self) -> Result<Item> {
+        let mut item: Item = serde_dynamo::to_item(self).map_err(Error::storage)?;
+        item.retain(|_, attribute| !attribute.is_null());
+        item.extend(self.expires.map(|end| (EXPIRES.to_owned(), number(end.as_second()))));
+        Ok(item)
+    }
+
+    /// Fails its condition if the token is in use.
+    pub fn put(&self, store: &Store) -> Result<Write> {
+        let mut item = self.item()?;
+        let version = text(random_id());
+        item.insert(VERSION.into(), version.clone());
+        let expired = Condition::AtMost(EXPIRES, number(store.now().as_second()));
+        let free = Condition::Any(vec![Condition::Missing("id"), expired, Condition::Equals(VERSION, version)]);
+        Ok(Write::put(Table::Tokens, item).when(free))
+    }
+
+    pub fn username(&self) -> Option<&Username> {
+        if let Holder::User { username, .. } = &self.holder { Some(username) } else { None }
+    }
+
+    /// When a user's API token expires. `None` for a session, and for a token that never does.
+    pub fn api_token_expiry(&self) -> Option<Timestamp> {
+        self.expires.filter(|_| self.session.is_none())
+    }
+
+    /// Who it is, in a log.
+    pub fn actor(&self) -> String {
+        self.username().map_or_else(|| format!("key:{}", self.id), Username::to_string)
+    }
+
+    pub fn info(&self) -> TokenInfo {
+        TokenInfo {
+            id: self.id.clone(),
+            name: self.name.clone(),
+            role: if let Holder::Domain { role, .. } = self.holder { Some(role) } else { None },
+            created: self.created,
+            expires: self.expires,
+            last_used: matches!(self.holder, Holder::User { .. }).then_some(self.last_used),
+            thing_tag: self.thing_tag.clone(),
+            created_by: self.issuer.as_ref().map(|issuer| issuer.username.clone()),
+            restricted: false,
+        }
+    }
+}
+
+/// Refuses a session that a new password has ended, and any token that a reset has ended.
+pub fn check_not_ended(token: &Token, user: &Stored<User>) -> Result<()> {
+    let Holder::User { last_reset: seen, .. } = &token.holder else { return Ok(()) };
+    let is_reset = credentials::last_reset(user).is_some_and(|last| seen.as_deref() != Some(last));
+    let is_old_session = token.session.as_ref().is_some_and(|began| began != credentials::epoch(user));
+    if is_reset || is_old_session { Err(Error::Unauthenticated) } else { Ok(()) }
+}

@@ -1,0 +1,76 @@
+//! A user: a person who signs in. The users table is keyed by `username`.
+
+use email_address::EmailAddress;
+use serde::{Deserialize, Serialize};
+use series::Flaw;
+use store::{Attributes, Entity, Error, Extra, Key, Result, Username, entity::check_length, schema::Table};
+use utoipa::ToSchema;
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct User {
+    pub username: Username,
+    /// The display name.
+    pub name: Option<String>,
+    pub email: Option<String>,
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    pub preferences: Attributes,
+    /// An operator may do everything, in every domain.
+    #[serde(default)]
+    pub operator: bool,
+    /// When the user was created.
+    #[schema(read_only)]
+    pub joined: Option<String>,
+    /// Attributes that another tool put into the item.
+    #[serde(skip_deserializing, skip_serializing_if = "Extra::is_empty")]
+    #[schema(value_type = Object, read_only)]
+    pub extra: Extra,
+}
+
+impl User {
+    pub fn key(username: &str) -> Key {
+        Key::new(Table::Users, username, "")
+    }
+
+    pub fn named(username: Username) -> Self {
+        let (preferences, extra) = Default::default();
+        Self { username, name: None, email: None, preferences, operator: false, joined: None, extra }
+    }
+}
+
+impl Entity for User {
+    const TABLE: Table = Table::Users;
+    const KIND: &'static str = "user";
+    const FIXED: &'static [&'static str] = &["username", "joined"];
+    const GUARDED: &'static [&'static str] = &["operator"];
+
+    fn extra(&mut self) -> &mut Extra {
+        &mut self.extra
+    }
+
+    fn check(&self) -> Result<(), Flaw> {
+        check_length("name", self.name.as_deref(), 256)?;
+        check_length("email", self.email.as_deref(), 254)?;
+        let is_address = |email: &str| {
+            email.split_once('@').is_some_and(|(user, host)| !user.is_empty() && !host.is_empty())
+                && !email.contains(|c: char| c.is_whitespace() || c.is_control())
+        };
+        match &self.email {
+            Some(email) if !is_address(email) => Err(Flaw::of("email", "this is not an address like name@example.com")),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Applies the mail library's own test to an address that is being set. One that is already stored blocks nothing.
+pub fn check_new_address(email: Option<&str>) -> Result<()> {
+    let is_valid = |(user, host)| {
+        EmailAddress::is_valid_local_part(user)
+            && idna::domain_to_ascii(host).is_ok_and(|host| EmailAddress::is_valid_domain(&host))
+    };
+    if email.is_some_and(|email| !email.rsplit_once('@').is_some_and(is_valid)) {
+        return Err(Error::invalid("email", "this is not an address like name@example.com"));
+    }
+    Ok(())
+}

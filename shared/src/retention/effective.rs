@@ -1,0 +1,108 @@
+//! The retention that holds for one thing, from its own setting, its domain's, and their past changes.
+
+use jiff::Timestamp;
+use series::{
+    Period,
+    time::{FIRST, floor_second, from_second},
+};
+use store::{Item, Stored, number_of};
+
+use crate::models::{Domain, Retention, Thing};
+
+/// In seconds. TTL removes an item this long after its readings are gone for good.
+pub const WEEK: i64 = 7 * 86_400;
+
+/// On a domain: pairs of a change's number and the cut-off that stood before it, in epoch seconds. The
+/// numbers rise, and are at least the change's time in epoch seconds. Release 0.1.0 counted them from 1.
+pub(crate) const FLOORS: &str = "$floors";
+/// On a thing: the cut-off that was final when its own retention last changed.
+pub(crate) const FLOOR: &str = "$floor";
+/// On a thing: the domain's last change before the thing began to follow it. Earlier floors are not its own.
+pub(super) const FOLLOWS_AFTER: &str = "$follows_after";
+/// On a domain or a thing: until when its last shortening can be undone, in epoch seconds.
+pub(super) const UNDO_UNTIL: &str = "$undo_until";
+
+/// The retention that holds for one thing.
+#[derive(Debug, Clone, Copy)]
+pub struct Keep {
+    pub(super) period: Option<Period>,
+    /// What is before this stays gone, whether or not TTL has removed it yet. In epoch seconds.
+    pub(super) floor: i64,
+    /// Until this second, a longer retention brings back everything from the floor on.
+    pub(super) undo_until: i64,
+}
+
+pub(super) fn floors(domain: &Stored<Domain>) -> Vec<(i64, i64)> {
+    domain
+        .item
+        .get(FLOORS)
+        .and_then(|floors| serde_dynamo::from_attribute_value(floors.clone()).ok())
+        .unwrap_or_default()
+}
+
+pub(super) fn undo_until(item: &Item) -> i64 {
+    number_of(item, UNDO_UNTIL).unwrap_or(0)
+}
+
+impl Keep {
+    fn new(retention: Option<Retention>, floor: Option<i64>) -> Self {
+        let period = if let Some(Retention::For(period)) = retention { Some(period) } else { None };
+        Self { period, floor: floor.unwrap_or(FIRST.as_second()), undo_until: 0 }
+    }
+
+    /// As if the retention had never changed.
+    pub fn without_floor(retention: Option<Retention>) -> Self {
+        Self::new(retention, None)
+    }
+
+    pub fn of_new_thing(domain: &Domain) -> Self {
+        Self::without_floor(domain.retention)
+    }
+
+    pub fn of(domain: &Stored<Domain>, thing: &Stored<Thing>) -> Self {
+        let own_floor = number_of(&thing.item, FLOOR);
+        let own_undo = undo_until(&thing.item);
+        if thing.value.retention.is_some() {
+            return Self { undo_until: own_undo, ..Self::new(thing.value.retention, own_floor) };
+        }
+        let follows_after: i64 = number_of(&thing.item, FOLLOWS_AFTER).unwrap_or(0);
+        // A change to the domain during the thing's own undo period leaves the thing no floor.
+        let inherited = floors(domain).into_iter().filter(|(change, _)| *change > follows_after && *change >= own_undo);
+        let floor = inherited.map(|(_, floor)| floor).chain(own_floor).max();
+        Self { undo_until: own_undo.max(undo_until(&domain.item)), ..Self::new(domain.value.retention, floor) }
+    }
+
+    /// Readings before this are past retention.
+    pub fn cutoff(&self, now: Timestamp) -> Timestamp {
+        from_second(self.period.map_or(self.floor, |period| self.floor.max(floor_second(now) - period.seconds())))
+    }
+
+    pub(super) fn can_undo(&self, now: Timestamp) -> bool {
+        floor_second(now) < self.undo_until
+    }
+
+    /// Readings before this are gone for good. It is earlier than the cut-off while a shortening can be undone.
+    pub fn final_cutoff(&self, now: Timestamp) -> Timestamp {
+        if self.can_undo(now) { from_second(self.floor) } else { self.cutoff(now) }
+    }
+
+    /// Why a reading at that time would not be kept.
+    pub fn refusal(&self, at: Timestamp, now: Timestamp) -> Option<String> {
+        let cutoff = self.cutoff(now);
+        (at < cutoff).then(|| match self.period.filter(|_| cutoff.as_second() > self.floor) {
+            Some(period) => format!("{at} is already past the `retention` of {period}"),
+            None => {
+                format!("{at} is before {cutoff}, up to which an earlier `retention` has ended this thing's history")
+            }
+        })
+    }
+
+    /// The TTL, in epoch seconds, of an item that holds readings up to `at`. It is a week after they are
+    /// gone for good, which gives the restamp after a last-minute lengthening time to reach the item.
+    pub fn expires(&self, at: Timestamp, now: Timestamp) -> Option<i64> {
+        let by_period = self.period.map(|period| (floor_second(at) + period.seconds()).max(self.undo_until) + WEEK);
+        let by_floor = (floor_second(at) < self.floor).then(|| floor_second(now) + WEEK);
+        // DynamoDB ignores a TTL that is over five years past.
+        by_period.into_iter().chain(by_floor).min().map(|expires| expires.max(floor_second(now)))
+    }
+}
