@@ -6,8 +6,9 @@ use rusqlite::Connection;
 
 use crate::{
     Error,
-    folder::{Folder, STORE_FILE, WAL_FILE},
-    integrity::OpenMark,
+    files::{STORE_FILE, WAL_FILE},
+    folder::Folder,
+    open_mark::OpenMark,
 };
 
 /// The size of the store and its WAL.

@@ -8,18 +8,16 @@ use std::{
     fs::File,
     io::{self, ErrorKind, Read},
     path::Path,
-    sync::{Mutex, PoisonError},
 };
 
-use rusqlite::Connection;
-
-use crate::folder::{LOCK_FILE, SHM_FILE, STORE_FILE, TOKEN_FILE, WAL_FILE};
+use crate::{
+    files::{LOCK_FILE, SHM_FILE, STORE_FILE, TOKEN_FILE, WAL_FILE},
+    open_mark::{CLOSED, OPEN},
+};
 
 const MAGIC: &[u8] = b"SQLite format 3\0";
 /// Where the header has `PRAGMA user_version`, which holds one of the states below.
 const STATE_OFFSET: usize = 60;
-const OPEN: u32 = 1;
-const CLOSED: u32 = 2;
 /// A store of only its first page has no tables.
 const PAGE_BYTES: u64 = 4_096;
 /// A WAL that has no whole page holds no write.
@@ -65,41 +63,4 @@ pub fn find_damage(folder: &Path, accept_missing_wal: bool) -> io::Result<Option
         Some(_) => was_set_up && (store_size <= PAGE_BYTES || (wal_size.is_none() && size(SHM_FILE)?.is_some())),
     };
     Ok((needs_wal && !has_wal && !accept_missing_wal).then_some(Damage::Wal))
-}
-
-/// Marks the store as open for as long as it lives. Its connection also keeps SQLite from removing
-/// the WAL, which happens when the last connection closes.
-pub struct OpenMark(Mutex<Option<Connection>>);
-
-impl OpenMark {
-    pub fn set(database: &str) -> rusqlite::Result<Self> {
-        let mut mark = Self(Mutex::new(None));
-        let slot = mark.0.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let connection = slot.insert(Connection::open(database)?);
-        connection.pragma_update(None, "journal_mode", "WAL")?;
-        record(connection, OPEN)?;
-        Ok(mark)
-    }
-}
-
-/// Writes the state, and copies it from the WAL into the store's own file.
-fn record(connection: &Connection, state: u32) -> rusqlite::Result<()> {
-    connection.pragma_update(None, "user_version", state)?;
-    checkpoint(connection).map(drop)
-}
-
-/// Returns whether all of the WAL is in the store's own file.
-fn checkpoint(connection: &Connection) -> rusqlite::Result<bool> {
-    connection.query_row("PRAGMA wal_checkpoint(FULL)", [], |row| row.get(0)).map(|is_busy: bool| !is_busy)
-}
-
-impl Drop for OpenMark {
-    fn drop(&mut self) {
-        let Some(connection) = self.0.get_mut().unwrap_or_else(PoisonError::into_inner).take() else { return };
-        let is_closed = checkpoint(&connection).unwrap_or(false) && record(&connection, CLOSED).is_ok();
-        if !is_closed {
-            // Such as on a full disk. The store stays marked as open, so its WAL must stay too.
-            std::mem::forget(connection);
-        }
-    }
 }

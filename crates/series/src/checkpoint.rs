@@ -5,9 +5,9 @@ use std::{cmp::Reverse, collections::BTreeMap, ops};
 use jiff::Timestamp;
 
 use crate::{
-    Reading, Value,
+    Reading, Value, checksummed,
     frame::Frame,
-    sealed::{self, Tagged},
+    stored_value::Tagged,
     time::{FIRST, from_nanos, just_after},
 };
 
@@ -91,11 +91,11 @@ impl Checkpoint {
             self.fields.clone().into_iter().map(|(name, (at, value))| (name, at.as_nanosecond(), value.into()));
         let last_seen = self.last_seen.map(Timestamp::as_nanosecond);
         let stored: Stored = (self.through.as_nanosecond(), self.since.as_nanosecond(), last_seen, fields.collect());
-        sealed::seal(&stored)
+        checksummed::seal(&stored)
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let (through, since, last_seen, fields): Stored = sealed::open(bytes)?;
+        let (through, since, last_seen, fields): Stored = checksummed::open(bytes)?;
         Some(Self {
             through: from_nanos(through),
             since: from_nanos(since),

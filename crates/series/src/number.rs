@@ -5,6 +5,8 @@ use std::{cmp::Ordering, fmt, str::FromStr};
 use serde::{Serialize, Serializer, ser::Error as _};
 use serde_json::value::RawValue;
 
+use crate::digits::Digits;
+
 /// DynamoDB's precision.
 const MOST_DIGITS: usize = 38;
 /// What it takes to write any double.
@@ -28,43 +30,6 @@ pub enum NumberError {
     Range,
     #[error("DynamoDB holds at most 38 significant digits; round it, or send it as text")]
     Digits,
-}
-
-/// A decimal number as `digits × 10^exponent`, with no zero at either end of `digits`.
-pub(crate) struct Digits {
-    pub negative: bool,
-    pub digits: String,
-    pub exponent: i64,
-}
-
-impl Digits {
-    pub(crate) fn parse(text: &str) -> Option<Self> {
-        let (negative, rest) = text.strip_prefix('-').map_or((false, text), |rest| (true, rest));
-        let (mantissa, exponent) = match rest.split_once(['e', 'E']) {
-            Some((mantissa, exponent)) => (mantissa, exponent.parse::<i32>().ok()?),
-            None => (rest, 0),
-        };
-        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let all = [whole, fraction].concat();
-        if all.is_empty() || !all.bytes().all(|byte| byte.is_ascii_digit()) {
-            return None;
-        }
-        let kept = all.trim_end_matches('0');
-        let exponent = i64::from(exponent) - fraction.len() as i64 + (all.len() - kept.len()) as i64;
-        Some(Self { negative, digits: kept.trim_start_matches('0').to_owned(), exponent })
-    }
-
-    /// The number times `10^shift`, cut to an integer. `None` if that overflows.
-    pub(crate) fn scaled(&self, shift: i64) -> Option<i128> {
-        let exponent = self.exponent + shift;
-        let kept = (self.digits.len() as i64 + exponent.min(0)).max(0) as usize;
-        if kept == 0 {
-            return Some(0);
-        }
-        let scale = 10_i128.checked_pow(u32::try_from(exponent.max(0)).ok()?)?;
-        let size = self.digits[..kept].parse::<i128>().ok()?.checked_mul(scale)?;
-        Some(if self.negative { -size } else { size })
-    }
 }
 
 impl FromStr for Number {
@@ -100,21 +65,7 @@ impl FromStr for Number {
         if count <= DOUBLE_DIGITS && double.abs() < 1e126 && (parts.exponent >= 0 || double.fract() != 0.0) {
             return Ok(Self::Float(double));
         }
-        Ok(Self::Decimal(plain(&parts).into()))
-    }
-}
-
-/// One spelling for each value, with no exponent.
-fn plain(Digits { negative, digits, exponent }: &Digits) -> String {
-    let sign = if *negative { "-" } else { "" };
-    let point = digits.len() as i64 + exponent;
-    if *exponent >= 0 {
-        format!("{sign}{digits}{}", "0".repeat(*exponent as usize))
-    } else if point > 0 {
-        let (whole, fraction) = digits.split_at(point as usize);
-        format!("{sign}{whole}.{fraction}")
-    } else {
-        format!("{sign}0.{}{digits}", "0".repeat(-point as usize))
+        Ok(Self::Decimal(parts.to_plain_text().into()))
     }
 }
 

@@ -1,16 +1,21 @@
 //! Figures over the values of one bucket, and over the intervals between values.
 
+mod bucket_intervals;
 mod counter;
 mod function;
 mod interval;
-mod spans;
-mod spread;
+mod interval_totals;
+mod plan;
+mod segments;
 mod sum;
 mod summary;
 mod tracker;
+mod variance;
 
+pub use bucket_intervals::{Share, split_by_bucket};
 pub use counter::{CounterEvent, CounterEventKind};
-pub use function::{Function, Plan};
-pub use interval::{Interval, Share, split_by_bucket};
+pub use function::Function;
+pub use interval::Interval;
+pub use plan::Plan;
 pub use summary::Summary;
 pub use tracker::{Past, Tracker};

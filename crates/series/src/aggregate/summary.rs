@@ -1,6 +1,6 @@
 //! What is kept of one field's values in one bucket.
 
-use super::{Function, Plan, Share, interval::IntervalTotals, spread::Spread, sum::Sum};
+use super::{Function, Plan, Share, interval_totals::IntervalTotals, sum::Sum, variance::Spread};
 use crate::{Number, Value, frame::Cells};
 
 /// Takes one thing's values in time order. Only percentiles make it grow.

@@ -5,7 +5,7 @@ use std::mem::take;
 use super::{
     Interval, Plan,
     counter::{Counter, CounterEvent, CounterPast},
-    spans::Spans,
+    segments::Spans,
 };
 use crate::Number;
 

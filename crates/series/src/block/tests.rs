@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 
 use super::*;
-use crate::{Number, Reading, time::from_nanos};
+use crate::{Number, Reading, Value, time::from_nanos};
 
 fn number(text: &str) -> Value {
     Value::Number(text.parse().unwrap())

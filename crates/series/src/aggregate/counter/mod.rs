@@ -1,12 +1,17 @@
 //! A counter's growth, from values that may have glitches, resets and replacements among them.
 
-mod judge;
+mod classify;
+mod event;
+mod prior;
 mod run;
 #[cfg(test)]
 mod tests;
+mod usual_step;
 
+pub use self::event::{CounterEvent, CounterEventKind};
+pub(super) use self::prior::CounterPast;
 use self::{
-    judge::{MAX_GLITCH_VALUES, REACH_RUNS, REACH_VALUES, ends_in_leap, judge_fall},
+    classify::{MAX_GLITCH_VALUES, REACH_RUNS, REACH_VALUES, ends_in_leap, judge_fall},
     run::{Role, Run, count_values},
 };
 use super::{
@@ -14,44 +19,6 @@ use super::{
     sum::Sum,
 };
 use crate::Number;
-
-/// One verdict can bear on the next, so a replay starts this many runs before the first that matters.
-const WARM_UP_RUNS: usize = 24;
-
-/// A value that was not counted as it stands, which a reply names.
-#[derive(Debug, Clone, PartialEq)]
-pub struct CounterEvent {
-    /// Nanoseconds since 1970.
-    pub time: i128,
-    pub value: Number,
-    pub kind: CounterEventKind,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum CounterEventKind {
-    Glitch,
-    Replacement,
-    /// The newest value leaps so far that it counts only once the next confirms it.
-    Unconfirmed,
-}
-
-/// A counter's values before a range, gathered from the newest to the oldest.
-#[derive(Debug, Default)]
-pub(super) struct CounterPast(Vec<Run>);
-
-impl CounterPast {
-    pub fn push_older(&mut self, time: i128, number: &Number) {
-        Run::append(&mut self.0, time, number);
-    }
-
-    /// Whether older values can change no verdict that bears on the range.
-    pub fn is_enough(&self) -> bool {
-        // An outage close to the range must be followed to its start, however long it is.
-        let is_close_outage = |place: usize, run: &Run| place <= 2 * MAX_GLITCH_VALUES && run.may_be_outage();
-        let counted = self.0.iter().enumerate().filter(|(place, run)| !is_close_outage(*place, run));
-        self.0.len() > REACH_RUNS + WARM_UP_RUNS || counted.map(|(_, run)| run.count).sum::<usize>() > REACH_VALUES
-    }
-}
 
 /// Takes a counter's values in time order, and gives its growth as soon as no later value can change that.
 #[derive(Debug, Default)]
@@ -69,7 +36,7 @@ pub(super) struct Counter {
 
 impl Counter {
     pub fn new(past: CounterPast) -> Self {
-        Self { runs: past.0.into_iter().rev().collect(), ..Self::default() }
+        Self { runs: past.into_oldest_first(), ..Self::default() }
     }
 
     pub fn push(&mut self, time: i128, number: &Number) {

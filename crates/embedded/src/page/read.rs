@@ -1,7 +1,4 @@
-//! Rewrites a Query or a Scan so that it reads no more than its page. The reply stays the same.
-//!
-//! `dynoxide` loads `Limit` rows, or all rows, before it cuts the page at 1 MB. And given both a range and an
-//! `ExclusiveStartKey`, SQLite walks from the start of the range.
+//! One read.
 
 use std::ops::{
     Bound::{self, Excluded, Included, Unbounded},
@@ -9,14 +6,16 @@ use std::ops::{
 };
 
 use dynoxide::{
-    TableMetadata,
     storage::{QueryParams, ScanParams, Storage},
     storage_backend::{SqlParam, sql_builders},
 };
 use rusqlite::params_from_iter;
 use serde_json::{Value, json};
 
-use crate::{engine::Engine, key_condition::KeyCondition};
+use super::{
+    key_condition::KeyCondition,
+    start_key::{StartKey, stored},
+};
 
 /// DynamoDB's limit.
 const MAX_PAGE_BYTES: usize = 1 << 20;
@@ -25,88 +24,19 @@ const MAX_INDEX_PAGE_JSON_BYTES: usize = 4 * MAX_PAGE_BYTES;
 /// So few items are about one page, however large they are.
 const MAX_UNMEASURED_LIMIT: u64 = 3;
 
-/// The body to use in place of `body`, if any. A request of an unusual form is left as it is, and so is an
-/// invalid one, for `dynoxide` to refuse.
-pub fn narrow(engine: &Engine, operation: &str, body: &[u8]) -> Option<Vec<u8>> {
-    if !["Query", "Scan"].contains(&operation) {
-        return None;
-    }
-    let request: Value = serde_json::from_slice(body).ok()?;
-    let table = request["TableName"].as_str()?;
-    let index = request["IndexName"].as_str();
-    let start = match &request["ExclusiveStartKey"] {
-        Value::Null => None,
-        key => Some(StartKey::read(key, &engine.database.get_table_metadata(table).ok()??, index)?),
-    };
-    let storage = engine.storage();
-    let read = Read { storage: &storage, request: &request, table, index, start };
-    let changes = if operation == "Query" { read.query_changes()? } else { read.scan_changes()? };
-    if changes.is_empty() {
-        return None;
-    }
-    let mut narrowed = request;
-    for (name, value) in changes {
-        narrowed[name] = value;
-    }
-    serde_json::to_vec(&narrowed).ok()
-}
-
 /// Members of the request, with their new values.
-type Changes = Vec<(&'static str, Value)>;
+pub type Changes = Vec<(&'static str, Value)>;
 
-/// A string key as `dynoxide` stores it.
-fn stored(key: &str) -> String {
-    format!("S:{key}")
-}
-
-/// One key of a table or an index, in the stored form. Without a sort key, `sort` is empty.
-struct StoredKey {
-    partition: String,
-    sort: String,
-}
-
-impl StoredKey {
-    fn read(key: &Value, schema: &Value) -> Option<Self> {
-        let part = |element: &Value| key[element["AttributeName"].as_str()?]["S"].as_str().map(stored);
-        match schema.as_array()?.as_slice() {
-            [partition] => Some(Self { partition: part(partition)?, sort: String::new() }),
-            [partition, sort] => Some(Self { partition: part(partition)?, sort: part(sort)? }),
-            _ => None,
-        }
-    }
-}
-
-/// An `ExclusiveStartKey`.
-struct StartKey {
-    /// In the table or the index that is read.
-    position: StoredKey,
-    in_table: StoredKey,
-}
-
-impl StartKey {
-    fn read(key: &Value, table: &TableMetadata, index: Option<&str>) -> Option<Self> {
-        let table_schema: Value = serde_json::from_str(&table.key_schema).ok()?;
-        let position = match index {
-            None => StoredKey::read(key, &table_schema)?,
-            Some(name) => {
-                let indexes: Vec<Value> = serde_json::from_str(table.gsi_definitions.as_ref()?).ok()?;
-                StoredKey::read(key, &indexes.iter().find(|index| index["IndexName"] == name)?["KeySchema"])?
-            }
-        };
-        Some(Self { position, in_table: StoredKey::read(key, &table_schema)? })
-    }
-}
-
-struct Read<'a> {
-    storage: &'a Storage,
-    request: &'a Value,
-    table: &'a str,
-    index: Option<&'a str>,
-    start: Option<StartKey>,
+pub struct Read<'a> {
+    pub storage: &'a Storage,
+    pub request: &'a Value,
+    pub table: &'a str,
+    pub index: Option<&'a str>,
+    pub start: Option<StartKey>,
 }
 
 impl Read<'_> {
-    fn query_changes(&self) -> Option<Changes> {
+    pub fn query_changes(&self) -> Option<Changes> {
         let mut condition = KeyCondition::of(self.request)?;
         let forward = self.request["ScanIndexForward"] != false;
         let mut changes = Changes::new();
@@ -149,7 +79,7 @@ impl Read<'_> {
         Some(changes)
     }
 
-    fn scan_changes(&self) -> Option<Changes> {
+    pub fn scan_changes(&self) -> Option<Changes> {
         // SQLite sorts the whole table for each page of a parallel scan, and would do so twice.
         if !self.request["Segment"].is_null() {
             return None;

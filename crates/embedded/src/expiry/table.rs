@@ -1,27 +1,19 @@
-//! TTL. An SQLite index on each item's expiry lets a sweep read only the items that it removes, where
-//! `dynoxide`'s own sweep reads them all.
-
-use std::time::Duration;
+//! One table that has a TTL.
 
 use dynoxide::{Item, TableMetadata, storage::Storage, streams};
 use rusqlite::{Transaction, TransactionBehavior};
 
-use crate::{
-    CallQueue, Error,
-    engine::{Engine, quoted},
-};
+use crate::{Error, engine::quoted};
 
 /// Other calls wait for a slice of a sweep, so each is a few milliseconds of work.
 const MAX_SLICE_ITEMS: usize = 50;
 const MAX_SLICE_BYTES: usize = 1 << 20;
-/// Between slices. It also keeps a large sweep from flooding the stream, which alerts depend on.
-const PAUSE: Duration = Duration::from_millis(5);
 /// How DynamoDB marks the stream record of a removal by TTL.
 const TTL_IDENTITY: &str = r#"{"type":"Service","principalId":"dynamodb.amazonaws.com"}"#;
 
 /// A table that has a TTL.
-struct ExpiringTable {
-    settings: TableMetadata,
+pub struct ExpiringTable {
+    pub settings: TableMetadata,
     /// The name of its SQLite index.
     index: String,
     /// SQL for an item's expiry, in epoch seconds.
@@ -31,7 +23,7 @@ struct ExpiringTable {
 }
 
 impl ExpiringTable {
-    fn all(storage: &Storage) -> Result<Vec<Self>, Error> {
+    pub fn all(storage: &Storage) -> Result<Vec<Self>, Error> {
         Ok(storage.list_ttl_enabled_tables()?.into_iter().filter_map(Self::new).collect())
     }
 
@@ -45,11 +37,11 @@ impl ExpiringTable {
         Some(Self { settings, index, expiry, has_expiry })
     }
 
-    fn is_indexed(&self, storage: &Storage) -> rusqlite::Result<bool> {
+    pub fn is_indexed(&self, storage: &Storage) -> rusqlite::Result<bool> {
         storage.conn().prepare_cached("SELECT 1 FROM sqlite_schema WHERE name = ?1")?.exists([&self.index])
     }
 
-    fn create_index(&self, storage: &Storage) -> rusqlite::Result<()> {
+    pub fn create_index(&self, storage: &Storage) -> rusqlite::Result<()> {
         let Self { settings, index, expiry, has_expiry } = self;
         let table = quoted(&settings.table_name);
         let sql = format!("CREATE INDEX IF NOT EXISTS {} ON {table} ({expiry}) WHERE {has_expiry}", quoted(index));
@@ -79,7 +71,7 @@ impl ExpiringTable {
     }
 
     /// Removes a slice of expired items with their index entries, and returns how many.
-    fn remove_slice(&self, storage: &Storage, now: i64) -> Result<usize, Error> {
+    pub fn remove_slice(&self, storage: &Storage, now: i64) -> Result<usize, Error> {
         let table = &self.settings.table_name;
         // Items are chosen under the write lock, so one whose TTL has just been lengthened stays.
         let transaction = Transaction::new_unchecked(storage.conn(), TransactionBehavior::Immediate)?;
@@ -127,46 +119,4 @@ impl ExpiringTable {
 fn secondary_indexes(storage: &Storage, table: &str) -> rusqlite::Result<Vec<String>> {
     let sql = "SELECT substr(name, length(?1) + 1) FROM sqlite_schema WHERE type = 'table' AND instr(name, ?1) = 1";
     storage.conn().prepare_cached(sql)?.query_map([format!("{table}::")], |row| row.get(0))?.collect()
-}
-
-/// Gives the index to each table that has a TTL and lacks it. That reads the table's items, so `announce`
-/// is first told the name of a table that has any.
-pub fn create_indexes(storage: &Storage, announce: &mut dyn FnMut(&str)) -> Result<(), Error> {
-    for table in ExpiringTable::all(storage)? {
-        if table.is_indexed(storage)? {
-            continue;
-        }
-        let name = &table.settings.table_name;
-        if storage.conn().prepare(&format!("SELECT 1 FROM {}", quoted(name)))?.exists([])? {
-            announce(name);
-        }
-        table.create_index(storage)?;
-    }
-    Ok(())
-}
-
-/// Removes the items that expired before `now`, and returns how many.
-pub async fn sweep(engine: &Engine, calls: &CallQueue, now: i64) -> Result<usize, Error> {
-    let mut removed = 0;
-    loop {
-        let engine = engine.clone();
-        let slice = calls.run("sweep", move || sweep_slice(&engine.storage(), now)).await;
-        match slice.map_err(|_| Error::Serve("the TTL sweep panicked".into()))?? {
-            0 => return Ok(removed),
-            count => removed += count,
-        }
-        tokio::time::sleep(PAUSE).await;
-    }
-}
-
-/// The settings are read for each slice, since a TTL can be turned on or off during a sweep.
-fn sweep_slice(storage: &Storage, now: i64) -> Result<usize, Error> {
-    for table in ExpiringTable::all(storage)? {
-        table.create_index(storage)?;
-        let removed = table.remove_slice(storage, now)?;
-        if removed > 0 {
-            return Ok(removed);
-        }
-    }
-    Ok(0)
 }

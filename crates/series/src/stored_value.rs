@@ -1,31 +1,10 @@
-//! The bytes of what is derived and stored: a format byte, a CRC-32 (little-endian) of the rest, and
-//! the content in postcard. Postcard knows fields and variants only by their order, so any change to a
-//! stored type needs a new format byte.
+//! The stored form of a value.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{Number, Value};
-
-const FORMAT: u8 = 1;
-
-fn checksum(content: &[u8]) -> [u8; 4] {
-    let mut crc = flate2::Crc::new();
-    crc.update(content);
-    crc.sum().to_le_bytes()
-}
-
-pub(crate) fn seal(content: &impl Serialize) -> Option<Vec<u8>> {
-    let content = postcard::to_allocvec(content).ok()?;
-    Some([&[FORMAT], &checksum(&content)[..], &content].concat())
-}
-
-/// `None` if the bytes are damaged, or of another format.
-pub(crate) fn open<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
-    let (sum, content) = bytes.strip_prefix(&[FORMAT])?.split_first_chunk()?;
-    (*sum == checksum(content)).then(|| postcard::from_bytes(content).ok())?
-}
 
 /// A [`Value`] that says its own kind, as JSON has no need to.
 #[derive(Serialize, Deserialize)]

@@ -5,84 +5,19 @@
 
 use std::ops::Range;
 
-use super::run::{Role, Run, count_values};
+use super::{
+    run::{Role, Run, count_values},
+    usual_step::{IMPLAUSIBLE_STEPS, SEARCH_RUNS, SEARCH_VALUES, UsualStep},
+};
 
 /// A glitch has at most this many values on each side of its fall, unless it is an outage.
 pub(super) const MAX_GLITCH_VALUES: usize = 3;
-/// The usual step is taken from this many rises on each side, within this many runs and values.
-const NEAREST_RISES: usize = 8;
-const SEARCH_RUNS: usize = 32;
-const SEARCH_VALUES: usize = 1_000;
 /// A verdict looks no further from its fall than this many runs, or this many values beyond an outage.
 pub(super) const REACH_RUNS: usize = SEARCH_RUNS + 2 * (MAX_GLITCH_VALUES + 1);
 pub(super) const REACH_VALUES: usize = SEARCH_VALUES + 2 * (MAX_GLITCH_VALUES + 1);
 
-/// More than this many usual steps is too much for one interval.
-const IMPLAUSIBLE_STEPS: f64 = 20.0;
 /// A rise of more than this many usual steps is doubted until the next value confirms it.
 const LEAP_STEPS: f64 = 1_000.0;
-
-/// How the counter grows near some place.
-struct UsualStep {
-    size: f64,
-    /// The median length of the intervals in which it rose.
-    length: Option<i128>,
-}
-
-impl UsualStep {
-    /// From the rises that end at the run `before` or earlier, and those that start at the run `after` or later.
-    fn around(runs: &[Run], before: usize, after: usize) -> Self {
-        let first = before - steps_within_reach(runs[1..=before].iter().rev());
-        let last = after + steps_within_reach(runs[after..runs.len() - 1].iter());
-        let earlier = ordinary_rises(&runs[first..=before]).rev().take(NEAREST_RISES);
-        let later = ordinary_rises(&runs[after..=last]).take(NEAREST_RISES);
-        let rises = Vec::from_iter(earlier.chain(later));
-        let mut sizes = Vec::from_iter(rises.iter().map(|pair| pair[1].value - pair[0].value));
-        let mut lengths = Vec::from_iter(rises.iter().map(|pair| pair[1].first - pair[0].last));
-        sizes.sort_by(f64::total_cmp);
-        lengths.sort_unstable();
-        let upper_quartile = sizes.get(sizes.len().saturating_sub(1) * 3 / 4).copied();
-        // A rise is never less than one unit of the last digit, so the digits matter only without rises.
-        let last_digit = || runs[before..=after].iter().map(last_digit_unit).fold(1.0, f64::min);
-        Self { size: upper_quartile.unwrap_or_else(last_digit), length: lengths.get(lengths.len() / 2).copied() }
-    }
-
-    /// What the counter usually grows in an interval of that length, and at least one step.
-    fn scaled_to(&self, length: i128) -> f64 {
-        self.size * self.length.map_or(1.0, |usual| (length as f64 / usual as f64).max(1.0))
-    }
-}
-
-/// How many of the runs, the nearest first, the search for rises may pass over.
-fn steps_within_reach<'a>(runs: impl Iterator<Item = &'a Run>) -> usize {
-    let mut distance = 0;
-    let within_reach = runs.take(SEARCH_RUNS).take_while(|run| {
-        distance += run.count;
-        distance <= SEARCH_VALUES
-    });
-    within_reach.count()
-}
-
-/// The pairs of adjacent runs between which the counter rises, other than out of a dip or into a spike.
-/// Otherwise a sensor that fails often would make its own glitches look usual.
-fn ordinary_rises(runs: &[Run]) -> impl DoubleEndedIterator<Item = &[Run]> {
-    let is_ordinary = move |(place, pair): &(usize, &[Run])| {
-        let rise = pair[1].value - pair[0].value;
-        let is_slight = |growth: f64| growth >= 0.0 && growth * IMPLAUSIBLE_STEPS < rise;
-        let ends_dip = runs[..*place].last().is_some_and(|previous| is_slight(pair[1].value - previous.value));
-        // A daily total that rises once and is reset also returns to where it was, but that is 0.
-        let starts_spike =
-            !pair[0].may_be_outage() && runs.get(place + 2).is_some_and(|next| is_slight(next.value - pair[0].value));
-        pair[0].is_below(&pair[1]) && !ends_dip && !starts_spike
-    };
-    runs.windows(2).enumerate().filter(is_ordinary).map(|(_, pair)| pair)
-}
-
-/// 0.01 for 12.25, and 1 for a whole number.
-fn last_digit_unit(run: &Run) -> f64 {
-    let decimals = run.number.to_string().split_once('.').map_or(0, |(_, fraction)| fraction.len());
-    0.1_f64.powi(decimals as i32)
-}
 
 /// Gives the runs around the fall to `runs[fall]` their roles. Returns the first run that is still to be judged.
 pub(super) fn judge_fall(runs: &mut [Run], fall: usize) -> usize {

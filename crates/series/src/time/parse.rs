@@ -1,99 +1,15 @@
-//! Instants, time zones and ranges, as people and devices write them.
-
-use std::{fmt, str::FromStr};
+//! Parses times as people and devices write them.
 
 use jiff::{
     Timestamp,
     civil::{Date, Time},
-    fmt::temporal::{DateTimeParser, Pieces},
-    tz::{AmbiguousOffset, TimeZone},
+    fmt::temporal::Pieces,
+    tz::AmbiguousOffset,
 };
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use crate::{Period, number::Digits, quote};
-
-/// The first instant handled: before it a year has no four digits, and keys would not sort.
-pub const FIRST: Timestamp = Timestamp::constant(-62_135_596_800, 0);
-/// The end of time handled, a whole UTC day that leaves room for any zone's offset.
-pub const END: Timestamp = Timestamp::constant(253_370_764_800, 0);
-
-/// The name that Unicode's CLDR reserves for a zone that is not known.
-const UNKNOWN_ZONE: &str = "Etc/Unknown";
-
-/// An IANA time zone or a fixed offset.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Zone(TimeZone);
-
-impl Zone {
-    pub const UTC: Self = Self(TimeZone::UTC);
-    /// Stands for a stored zone that cannot be read, such as `PST`. Local times are refused in it.
-    pub const UNKNOWN: Self = Self(TimeZone::unknown());
-
-    pub fn is_unknown(&self) -> bool {
-        self.0.is_unknown()
-    }
-
-    pub fn tz(&self) -> &TimeZone {
-        &self.0
-    }
-
-    /// RFC 3339 with the zone's offset at that instant, or `Z` for UTC itself.
-    pub fn format(&self, at: Timestamp) -> String {
-        let offset = self.0.to_offset(at);
-        // RFC 3339 has no seconds in an offset, which some zones had until the 1970s.
-        if self.0 == TimeZone::UTC || self.is_unknown() || offset.seconds() % 60 != 0 {
-            at.to_string()
-        } else {
-            at.display_with_offset(offset).to_string()
-        }
-    }
-}
-
-impl Default for Zone {
-    fn default() -> Self {
-        Self::UTC
-    }
-}
-
-impl FromStr for Zone {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if text == UNKNOWN_ZONE {
-            return Ok(Self::UNKNOWN);
-        }
-        // A `+` that was not escaped in a query arrives as a space.
-        let name = text.replace(' ', "+");
-        let zone = if name.starts_with(['+', '-']) {
-            DateTimeParser::new().parse_time_zone(&name)
-        } else {
-            TimeZone::get(&name)
-        };
-        zone.ok().filter(|zone| !zone.is_unknown()).map(Self).ok_or_else(|| {
-            format!(
-                "{} is not a time zone; write a name such as Europe/Berlin, or an offset such as +02:00",
-                quote(text)
-            )
-        })
-    }
-}
-
-impl fmt::Display for Zone {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0.iana_name() {
-            Some(name) => f.write_str(name),
-            None if self.is_unknown() => f.write_str(UNKNOWN_ZONE),
-            None => {
-                let offset = self.0.to_offset(Timestamp::UNIX_EPOCH).seconds();
-                let (sign, size) = (if offset < 0 { '-' } else { '+' }, offset.abs());
-                write!(f, "{sign}{:02}:{:02}", size / 3_600, size / 60 % 60)?;
-                if size % 60 == 0 { Ok(()) } else { write!(f, ":{:02}", size % 60) }
-            }
-        }
-    }
-}
-
-crate::serde_as_text!(Zone);
+use super::instant::{END, FIRST};
+use crate::{Period, Zone, digits::Digits, quote};
 
 /// The unit of an epoch number.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -166,7 +82,7 @@ fn parse_calendar(text: &str, zone: &Zone, strict: bool) -> Result<Timestamp, Ti
         if zone.is_unknown() {
             return Err(TimeError::UnknownZone(quote(text)));
         }
-        let candidates = zone.0.to_ambiguous_timestamp(local);
+        let candidates = zone.tz().to_ambiguous_timestamp(local);
         // A bare date means the start of that day, whenever that is.
         let strict = strict && pieces.time().is_some();
         match candidates.offset() {
@@ -207,68 +123,6 @@ pub fn parse_bound(text: &str, zone: &Zone, now: Timestamp) -> Result<Timestamp,
             TimeError::Syntax(_) => format!("{error}; `now` and offsets such as -24h work too"),
             _ => error.to_string(),
         })
-}
-
-/// From `from`, inclusive, to `to`, exclusive.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Range {
-    pub from: Timestamp,
-    pub to: Timestamp,
-}
-
-impl Range {
-    pub const ALL: Self = Self { from: FIRST, to: END };
-
-    pub fn contains(&self, at: Timestamp) -> bool {
-        self.from <= at && at < self.to
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.from >= self.to
-    }
-
-    /// In nanoseconds since 1970.
-    pub fn nanoseconds(&self) -> std::ops::Range<i128> {
-        self.from.as_nanosecond()..self.to.as_nanosecond()
-    }
-
-    /// The part from `at` on.
-    #[must_use]
-    pub fn since(self, at: Timestamp) -> Self {
-        Self { from: self.from.max(at), ..self }
-    }
-
-    /// The part that `other` has too.
-    #[must_use]
-    pub fn within(self, other: Self) -> Self {
-        self.since(other.from).before(other.to)
-    }
-
-    /// The part before `at`.
-    #[must_use]
-    pub fn before(self, at: Timestamp) -> Self {
-        Self { to: self.to.min(at), ..self }
-    }
-}
-
-/// The next instant.
-pub fn just_after(at: Timestamp) -> Timestamp {
-    at.checked_add(jiff::SignedDuration::from_nanos(1)).unwrap_or(at)
-}
-
-/// The instant of a nanosecond since 1970, or the nearer end of time.
-pub fn from_nanos(nanos: i128) -> Timestamp {
-    Timestamp::from_nanosecond(nanos.clamp(FIRST.as_nanosecond(), END.as_nanosecond())).unwrap_or(END)
-}
-
-/// Whole seconds since 1970, rounded down also before it.
-pub fn floor_second(at: Timestamp) -> i64 {
-    at.as_second() - i64::from(at.subsec_nanosecond() < 0)
-}
-
-/// The instant of a second since 1970, or the nearer end of time.
-pub fn from_second(second: i64) -> Timestamp {
-    Timestamp::from_second(second).unwrap_or(if second < 0 { Timestamp::MIN } else { Timestamp::MAX })
 }
 
 #[cfg(test)]
@@ -317,13 +171,6 @@ mod tests {
         }
         for text in ["-24", "2025", "20250615", "yesterday", "", "1e99", "-000001-01-01"] {
             assert!(parse_bound(text, &berlin(), now).is_err(), "{text}");
-        }
-    }
-
-    #[test]
-    fn zones_print_as_they_parse() {
-        for name in ["UTC", "Asia/Kathmandu", "+05:45", "-03:30", "Etc/GMT+2"] {
-            assert_eq!(name.parse::<Zone>().unwrap().to_string(), name);
         }
     }
 }

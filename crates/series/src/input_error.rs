@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::quote::shorten;
+
 /// Where in a body something stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -85,17 +87,5 @@ impl std::fmt::Display for Flaw {
             (None, None) => {}
         }
         f.write_str(&self.detail)
-    }
-}
-
-/// A user's text for a message: in backticks, and short whatever was sent.
-pub fn quote(text: &str) -> String {
-    format!("`{}`", shorten(text, 80))
-}
-
-fn shorten(text: &str, most: usize) -> String {
-    match text.char_indices().nth(most) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
     }
 }

@@ -1,0 +1,39 @@
+//! Rewrites a Query or a Scan so that it reads no more than its page. The reply stays the same.
+//!
+//! `dynoxide` loads `Limit` rows, or all rows, before it cuts the page at 1 MB. And given both a range and an
+//! `ExclusiveStartKey`, SQLite walks from the start of the range.
+
+mod key_condition;
+mod read;
+mod start_key;
+
+use serde_json::Value;
+
+use self::{read::Read, start_key::StartKey};
+use crate::engine::Engine;
+
+/// The body to use in place of `body`, if any. A request of an unusual form is left as it is, and so is an
+/// invalid one, for `dynoxide` to refuse.
+pub fn narrow(engine: &Engine, operation: &str, body: &[u8]) -> Option<Vec<u8>> {
+    if !["Query", "Scan"].contains(&operation) {
+        return None;
+    }
+    let request: Value = serde_json::from_slice(body).ok()?;
+    let table = request["TableName"].as_str()?;
+    let index = request["IndexName"].as_str();
+    let start = match &request["ExclusiveStartKey"] {
+        Value::Null => None,
+        key => Some(StartKey::read(key, &engine.database.get_table_metadata(table).ok()??, index)?),
+    };
+    let storage = engine.storage();
+    let read = Read { storage: &storage, request: &request, table, index, start };
+    let changes = if operation == "Query" { read.query_changes()? } else { read.scan_changes()? };
+    if changes.is_empty() {
+        return None;
+    }
+    let mut narrowed = request;
+    for (name, value) in changes {
+        narrowed[name] = value;
+    }
+    serde_json::to_vec(&narrowed).ok()
+}

@@ -1,0 +1,47 @@
+//! Start keys.
+
+use dynoxide::TableMetadata;
+use serde_json::Value;
+
+/// A string key as `dynoxide` stores it.
+pub fn stored(key: &str) -> String {
+    format!("S:{key}")
+}
+
+/// One key of a table or an index, in the stored form. Without a sort key, `sort` is empty.
+pub struct StoredKey {
+    pub partition: String,
+    pub sort: String,
+}
+
+impl StoredKey {
+    fn read(key: &Value, schema: &Value) -> Option<Self> {
+        let part = |element: &Value| key[element["AttributeName"].as_str()?]["S"].as_str().map(stored);
+        match schema.as_array()?.as_slice() {
+            [partition] => Some(Self { partition: part(partition)?, sort: String::new() }),
+            [partition, sort] => Some(Self { partition: part(partition)?, sort: part(sort)? }),
+            _ => None,
+        }
+    }
+}
+
+/// An `ExclusiveStartKey`.
+pub struct StartKey {
+    /// In the table or the index that is read.
+    pub position: StoredKey,
+    pub in_table: StoredKey,
+}
+
+impl StartKey {
+    pub fn read(key: &Value, table: &TableMetadata, index: Option<&str>) -> Option<Self> {
+        let table_schema: Value = serde_json::from_str(&table.key_schema).ok()?;
+        let position = match index {
+            None => StoredKey::read(key, &table_schema)?,
+            Some(name) => {
+                let indexes: Vec<Value> = serde_json::from_str(table.gsi_definitions.as_ref()?).ok()?;
+                StoredKey::read(key, &indexes.iter().find(|index| index["IndexName"] == name)?["KeySchema"])?
+            }
+        };
+        Some(Self { position, in_table: StoredKey::read(key, &table_schema)? })
+    }
+}

@@ -1,0 +1,46 @@
+//! Intervals by bucket.
+
+use std::ops::Range;
+
+use super::interval::{Content, Interval};
+
+const DAY: i128 = 86_400_000_000_000;
+
+/// The intervals that reach into one bucket.
+pub struct Share<'a> {
+    pub bucket: Range<i128>,
+    /// The part of the bucket that is within the query's range.
+    pub(super) window: Range<i128>,
+    pub(super) intervals: &'a [Interval],
+}
+
+impl Share<'_> {
+    /// Whether an edge of the bucket cuts a counter's growth over an interval that is longer than
+    /// both the bucket and a day.
+    pub fn is_estimate(&self) -> bool {
+        let is_estimated = |interval: &Interval| {
+            matches!(interval.content, Content::Growth(amount) if amount.to_f64() != 0.0)
+                && !interval.lies_within(&self.window)
+                && interval.end - interval.start > DAY.max(self.bucket.end - self.bucket.start)
+        };
+        self.intervals.first().into_iter().chain(self.intervals.last()).any(is_estimated)
+    }
+}
+
+/// Yields each bucket within `range` that one of the `intervals` reaches into. They must be in time order.
+pub fn split_by_bucket(
+    mut intervals: &[Interval],
+    range: Range<i128>,
+    bucket_containing: impl Fn(i128) -> Range<i128>,
+) -> impl Iterator<Item = Share<'_>> {
+    let mut position = range.start;
+    std::iter::from_fn(move || {
+        intervals = &intervals[intervals.partition_point(|interval| interval.end <= position)..];
+        let time = Some(intervals.first()?.start.max(position)).filter(|time| *time < range.end)?;
+        let bucket = bucket_containing(time);
+        let window = bucket.start.max(range.start)..bucket.end.min(range.end);
+        let count = intervals.partition_point(|interval| interval.start < window.end);
+        position = window.end;
+        Some(Share { bucket, window, intervals: &intervals[..count] })
+    })
+}

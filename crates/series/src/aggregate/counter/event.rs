@@ -1,0 +1,20 @@
+//! Events of a counter.
+
+use crate::Number;
+
+/// A value that was not counted as it stands, which a reply names.
+#[derive(Debug, Clone, PartialEq)]
+pub struct CounterEvent {
+    /// Nanoseconds since 1970.
+    pub time: i128,
+    pub value: Number,
+    pub kind: CounterEventKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CounterEventKind {
+    Glitch,
+    Replacement,
+    /// The newest value leaps so far that it counts only once the next confirms it.
+    Unconfirmed,
+}

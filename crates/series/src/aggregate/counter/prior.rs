@@ -1,0 +1,32 @@
+//! A counter's values before a range.
+
+use super::{
+    classify::{MAX_GLITCH_VALUES, REACH_RUNS, REACH_VALUES},
+    run::Run,
+};
+use crate::Number;
+
+/// One verdict can bear on the next, so a replay starts this many runs before the first that matters.
+const WARM_UP_RUNS: usize = 24;
+
+/// A counter's values before a range, gathered from the newest to the oldest.
+#[derive(Debug, Default)]
+pub(in crate::aggregate) struct CounterPast(Vec<Run>);
+
+impl CounterPast {
+    pub(super) fn into_oldest_first(self) -> Vec<Run> {
+        self.0.into_iter().rev().collect()
+    }
+
+    pub fn push_older(&mut self, time: i128, number: &Number) {
+        Run::append(&mut self.0, time, number);
+    }
+
+    /// Whether older values can change no verdict that bears on the range.
+    pub fn is_enough(&self) -> bool {
+        // An outage close to the range must be followed to its start, however long it is.
+        let is_close_outage = |place: usize, run: &Run| place <= 2 * MAX_GLITCH_VALUES && run.may_be_outage();
+        let counted = self.0.iter().enumerate().filter(|(place, run)| !is_close_outage(*place, run));
+        self.0.len() > REACH_RUNS + WARM_UP_RUNS || counted.map(|(_, run)| run.count).sum::<usize>() > REACH_VALUES
+    }
+}

@@ -1,0 +1,48 @@
+//! Ranges of time.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::time::{END, FIRST};
+
+/// From `from`, inclusive, to `to`, exclusive.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Range {
+    pub from: Timestamp,
+    pub to: Timestamp,
+}
+
+impl Range {
+    pub const ALL: Self = Self { from: FIRST, to: END };
+
+    pub fn contains(&self, at: Timestamp) -> bool {
+        self.from <= at && at < self.to
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.from >= self.to
+    }
+
+    /// In nanoseconds since 1970.
+    pub fn nanoseconds(&self) -> std::ops::Range<i128> {
+        self.from.as_nanosecond()..self.to.as_nanosecond()
+    }
+
+    /// The part from `at` on.
+    #[must_use]
+    pub fn since(self, at: Timestamp) -> Self {
+        Self { from: self.from.max(at), ..self }
+    }
+
+    /// The part that `other` has too.
+    #[must_use]
+    pub fn within(self, other: Self) -> Self {
+        self.since(other.from).before(other.to)
+    }
+
+    /// The part before `at`.
+    #[must_use]
+    pub fn before(self, at: Timestamp) -> Self {
+        Self { to: self.to.min(at), ..self }
+    }
+}
