@@ -44,15 +44,26 @@ impl Connector {
                 return Ok(Ok(reply));
             }
         }
-        let Some(parts) = account.is_background.then(|| batch::split(operation, body)).flatten() else {
-            return Ok(self.queue(&account, operation, body.to_vec()).await?);
-        };
-        let queued: Vec<_> = parts.into_iter().map(|part| self.queue(&account, operation, part)).collect();
+        if account.is_background
+            && let Some(parts) = batch::split(operation, body)
+        {
+            return self.write_in_parts(&account, operation, parts).await;
+        }
+        Ok(self.queue(&account, operation, body.to_vec()).await?)
+    }
+
+    async fn write_in_parts(
+        &self,
+        account: &Account,
+        operation: &str,
+        parts: Vec<Vec<u8>>,
+    ) -> Result<Answer, BoxError> {
+        let queued: Vec<_> = parts.into_iter().map(|part| self.queue(account, operation, part)).collect();
         let mut replies = Vec::new();
         for part in queued {
             match part.await? {
                 Ok(reply) => replies.push(reply),
-                Err(refusal) => return Ok(Err(refusal)),
+                Err(error) => return Ok(Err(error)),
             }
         }
         Ok(Ok(batch::join(&replies)?))

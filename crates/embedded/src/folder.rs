@@ -29,10 +29,7 @@ impl Folder {
         if let Some(damage) = integrity::find_damage(path, accept_missing_wal).map_err(failed)? {
             return Err(Error::Damaged(path.display().to_string(), damage));
         }
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(path).map_err(failed)?;
+        create_private_folder(path).map_err(failed)?;
         let lock = private_file().open(path.join(LOCK_FILE)).map_err(failed)?;
         match lock.try_lock() {
             Ok(()) => {}
@@ -40,7 +37,8 @@ impl Folder {
             Err(TryLockError::Error(error)) => return Err(failed(error)),
         }
         let folder = Self { path: std::path::absolute(path).map_err(failed)?, lock };
-        folder.ignore_in_git().and_then(|()| folder.make_private()).map_err(failed)?;
+        folder.ignore_in_git().map_err(failed)?;
+        folder.make_private().map_err(failed)?;
         Ok(folder)
     }
 
@@ -93,6 +91,13 @@ impl Folder {
         }
         Ok(())
     }
+}
+
+fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
 }
 
 impl Drop for Folder {

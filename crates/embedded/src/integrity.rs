@@ -15,6 +15,7 @@ use crate::{
     open_mark::{CLOSED, OPEN},
 };
 
+const HEADER_BYTES: u64 = 100;
 const MAGIC: &[u8] = b"SQLite format 3\0";
 /// Where the header has `PRAGMA user_version`, which holds one of the states below.
 const STATE_OFFSET: usize = 60;
@@ -39,10 +40,7 @@ pub enum Damage {
 
 /// It only reads.
 pub fn find_damage(folder: &Path, accept_missing_wal: bool) -> io::Result<Option<Damage>> {
-    let size = |name: &str| match folder.join(name).metadata() {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        metadata => metadata.map(|metadata| Some(metadata.len())),
-    };
+    let size = |name: &str| file_size(&folder.join(name));
     let wal_size = size(WAL_FILE)?;
     let has_wal = wal_size > Some(MIN_WAL_BYTES);
     let was_set_up = size(LOCK_FILE)? > Some(0) || size(TOKEN_FILE)?.is_some();
@@ -52,15 +50,32 @@ pub fn find_damage(folder: &Path, accept_missing_wal: bool) -> io::Result<Option
         Some(0) => return Ok(Some(Damage::Store("empty"))),
         Some(bytes) => bytes,
     };
-    let mut header = Vec::new();
-    File::open(folder.join(STORE_FILE))?.take(100).read_to_end(&mut header)?;
-    let state = header.get(STATE_OFFSET..).and_then(<[u8]>::first_chunk).filter(|_| header.starts_with(MAGIC));
-    let needs_wal = match state.copied().map(u32::from_be_bytes) {
+    let needs_wal = match read_state(&folder.join(STORE_FILE))? {
         None => return Ok(Some(Damage::Store("not an SQLite database"))),
         Some(OPEN) => true,
         Some(CLOSED) => false,
         // Release 0.1.0 recorded no state. SQLite removes the WAL's index first when it closes a store.
-        Some(_) => was_set_up && (store_size <= PAGE_BYTES || (wal_size.is_none() && size(SHM_FILE)?.is_some())),
+        Some(_) if !was_set_up => false,
+        Some(_) if store_size <= PAGE_BYTES => true,
+        Some(_) => wal_size.is_none() && size(SHM_FILE)?.is_some(),
     };
     Ok((needs_wal && !has_wal && !accept_missing_wal).then_some(Damage::Wal))
+}
+
+fn file_size(file: &Path) -> io::Result<Option<u64>> {
+    match file.metadata() {
+        Ok(metadata) => Ok(Some(metadata.len())),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+fn read_state(store: &Path) -> io::Result<Option<u32>> {
+    let mut header = Vec::new();
+    File::open(store)?.take(HEADER_BYTES).read_to_end(&mut header)?;
+    if !header.starts_with(MAGIC) {
+        return Ok(None);
+    }
+    let state = header.get(STATE_OFFSET..).and_then(<[u8]>::first_chunk);
+    Ok(state.copied().map(u32::from_be_bytes))
 }

@@ -28,15 +28,22 @@ fn record(connection: &Connection, state: u32) -> rusqlite::Result<()> {
     checkpoint(connection).map(drop)
 }
 
-/// Returns whether all of the WAL is in the store's own file.
-fn checkpoint(connection: &Connection) -> rusqlite::Result<bool> {
-    connection.query_row("PRAGMA wal_checkpoint(FULL)", [], |row| row.get(0)).map(|is_busy: bool| !is_busy)
+#[derive(PartialEq)]
+enum WalCheckpoint {
+    Complete,
+    Blocked,
+}
+
+fn checkpoint(connection: &Connection) -> rusqlite::Result<WalCheckpoint> {
+    let is_busy: bool = connection.query_row("PRAGMA wal_checkpoint(FULL)", [], |row| row.get(0))?;
+    Ok(if is_busy { WalCheckpoint::Blocked } else { WalCheckpoint::Complete })
 }
 
 impl Drop for OpenMark {
     fn drop(&mut self) {
         let Some(connection) = self.0.get_mut().unwrap_or_else(PoisonError::into_inner).take() else { return };
-        let is_closed = checkpoint(&connection).unwrap_or(false) && record(&connection, CLOSED).is_ok();
+        let is_flushed = checkpoint(&connection).is_ok_and(|outcome| outcome == WalCheckpoint::Complete);
+        let is_closed = is_flushed && record(&connection, CLOSED).is_ok();
         if !is_closed {
             // Such as on a full disk. The store stays marked as open, so its WAL must stay too.
             std::mem::forget(connection);

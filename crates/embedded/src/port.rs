@@ -17,6 +17,7 @@ use hyper::{
     body::{Bytes, Incoming},
     client::conn::http1::{SendRequest, handshake},
     header::{CONTENT_LENGTH, CONTENT_TYPE, EXPECT, TRANSFER_ENCODING},
+    http::request::Parts,
     server::conn::http1,
     service::service_fn,
 };
@@ -86,7 +87,7 @@ impl Relay {
     }
 
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Reply, Failure> {
-        let (mut head, body) = request.into_parts();
+        let (head, body) = request.into_parts();
         let body = match Limited::new(body, MAX_BODY_BYTES).collect().await {
             Ok(body) => body.to_bytes(),
             Err(error) if error.is::<LengthLimitError>() => return reply(StatusCode::PAYLOAD_TOO_LARGE, Vec::new()),
@@ -95,10 +96,13 @@ impl Relay {
         let target = head.headers.get("x-amz-target").and_then(|target| target.to_str().ok()).unwrap_or_default();
         let operation = target.rsplit('.').next().unwrap_or_default().to_owned();
         let engine = self.engine.clone();
-        let body = match tokio::task::spawn_blocking(move || route(&engine, &operation, body)).await? {
-            Route::Forward(body) => body,
-            Route::Answered(body) => return reply(StatusCode::OK, body),
-        };
+        match tokio::task::spawn_blocking(move || route(&engine, &operation, body)).await? {
+            Route::Forward(body) => self.forward_and_sync(head, body).await,
+            Route::Answered(body) => reply(StatusCode::OK, body),
+        }
+    }
+
+    async fn forward_and_sync(&self, mut head: Parts, body: Bytes) -> Result<Reply, Failure> {
         for name in [CONTENT_LENGTH, TRANSFER_ENCODING, EXPECT] {
             head.headers.remove(name);
         }

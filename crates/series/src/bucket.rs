@@ -59,6 +59,10 @@ impl Buckets {
             let second = floor_second(at);
             return Range { from: from_second(self.clock_start(second)), to: from_second(self.clock_end(second)) };
         }
+        self.calendar_bucket(at)
+    }
+
+    fn calendar_bucket(&self, at: Timestamp) -> Range {
         let count = self.every.count();
         let mut index = self.index(self.zone.tz().to_datetime(at).date()).div_euclid(count) * count;
         // Clocks that go back across midnight show yesterday's date again.

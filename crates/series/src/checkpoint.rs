@@ -3,6 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap, ops};
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Reading, Value, checksummed,
@@ -25,8 +26,20 @@ pub struct Checkpoint {
     pub fields: BTreeMap<String, (Timestamp, Value)>,
 }
 
-/// `through`, `since`, `last_seen` and the fields, with times in nanoseconds since 1970.
-type Stored = (i128, i128, Option<i128>, Vec<(String, i128, Tagged)>);
+#[derive(Serialize, Deserialize)]
+struct StoredCheckpoint {
+    until: i128,
+    since: i128,
+    last_seen: Option<i128>,
+    fields: Vec<StoredField>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredField {
+    name: String,
+    time: i128,
+    value: Tagged,
+}
 
 impl Default for Checkpoint {
     fn default() -> Self {
@@ -72,35 +85,65 @@ impl Checkpoint {
 
     /// Drops the least recently seen fields until it is small enough.
     fn shed(&mut self) {
-        let size = |(name, (at, value)): (&String, &(Timestamp, Value))| (*at, name.len() + value.stored_size() + 16);
-        let mut sizes: Vec<_> = self.fields.iter().map(size).collect();
-        sizes.sort_by_key(|(at, _)| Reverse(*at));
-        let mut bytes = 0;
-        let too_many = sizes.into_iter().enumerate().find(|(count, (_, size))| {
-            bytes += size;
-            *count == MOST_FIELDS || bytes > MOST_BYTES
-        });
-        if let Some((_, (at, _))) = too_many {
-            self.since = just_after(at);
-            self.fields.retain(|_, (known, _)| *known > at);
+        if let Some(cutoff) = self.eviction_cutoff() {
+            self.since = just_after(cutoff);
+            self.fields.retain(|_, (seen_at, _)| *seen_at > cutoff);
         }
     }
 
+    fn eviction_cutoff(&self) -> Option<Timestamp> {
+        let mut newest_first: Vec<_> = self.fields.iter().collect();
+        newest_first.sort_by_key(|(_, (at, _))| Reverse(*at));
+        let mut bytes = 0;
+        for (index, (name, (at, value))) in newest_first.into_iter().enumerate() {
+            bytes += name.len() + value.stored_size() + size_of::<i128>();
+            if index == MOST_FIELDS || bytes > MOST_BYTES {
+                return Some(*at);
+            }
+        }
+        None
+    }
+
     pub fn encode(&self) -> Option<Vec<u8>> {
-        let fields =
-            self.fields.clone().into_iter().map(|(name, (at, value))| (name, at.as_nanosecond(), value.into()));
-        let last_seen = self.last_seen.map(Timestamp::as_nanosecond);
-        let stored: Stored = (self.through.as_nanosecond(), self.since.as_nanosecond(), last_seen, fields.collect());
-        checksummed::seal(&stored)
+        let fields = self.fields.iter().map(|(name, (at, value))| StoredField {
+            name: name.clone(),
+            time: at.as_nanosecond(),
+            value: value.clone().into(),
+        });
+        checksummed::seal(&StoredCheckpoint {
+            until: self.through.as_nanosecond(),
+            since: self.since.as_nanosecond(),
+            last_seen: self.last_seen.map(Timestamp::as_nanosecond),
+            fields: fields.collect(),
+        })
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let (through, since, last_seen, fields): Stored = checksummed::open(bytes)?;
+        let stored: StoredCheckpoint = checksummed::open(bytes)?;
+        let fields = stored.fields.into_iter().map(|field| (field.name, (from_nanos(field.time), field.value.into())));
         Some(Self {
-            through: from_nanos(through),
-            since: from_nanos(since),
-            last_seen: last_seen.map(from_nanos),
-            fields: fields.into_iter().map(|(name, at, value)| (name, (from_nanos(at), value.into()))).collect(),
+            through: from_nanos(stored.until),
+            since: from_nanos(stored.since),
+            last_seen: stored.last_seen.map(from_nanos),
+            fields: fields.collect(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_checkpoint_keeps_the_bytes_of_format_1() {
+        let bytes = [1, 192, 181, 2, 214, 6, 2, 1, 4, 1, 1, 97, 4, 3, 1];
+        let checkpoint = Checkpoint {
+            through: from_nanos(3),
+            since: from_nanos(1),
+            last_seen: Some(from_nanos(2)),
+            fields: [("a".into(), (from_nanos(2), Value::Bool(true)))].into(),
+        };
+        assert_eq!(checkpoint.encode().unwrap(), bytes);
+        assert_eq!(Checkpoint::decode(&bytes), Some(checkpoint));
     }
 }

@@ -24,6 +24,10 @@ impl Digits {
         Some(Self { negative, digits: kept.trim_start_matches('0').to_owned(), exponent })
     }
 
+    pub(crate) fn magnitude(&self) -> i64 {
+        self.digits.len() as i64 + self.exponent
+    }
+
     /// The number times `10^shift`, cut to an integer. `None` if that overflows.
     pub(crate) fn scaled(&self, shift: i64) -> Option<i128> {
         let exponent = self.exponent + shift;
@@ -40,7 +44,7 @@ impl Digits {
     pub(crate) fn to_plain_text(&self) -> String {
         let Self { negative, digits, exponent } = self;
         let sign = if *negative { "-" } else { "" };
-        let point = digits.len() as i64 + exponent;
+        let point = self.magnitude();
         if *exponent >= 0 {
             format!("{sign}{digits}{}", "0".repeat(*exponent as usize))
         } else if point > 0 {

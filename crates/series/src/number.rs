@@ -37,39 +37,48 @@ impl FromStr for Number {
 
     fn from_str(text: &str) -> Result<Self, NumberError> {
         // Short and plain, as nearly all are: no limit can be in the way.
-        if text.len() <= DOUBLE_DIGITS && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'-' | b'.')) {
-            let number = if text.contains('.') {
-                text.parse().ok().map(Self::from_f64)
-            } else {
-                text.parse::<i64>().ok().map(|int| Self::Int(int.into()))
-            };
-            return number.ok_or(NumberError::Syntax);
+        let is_plain = |byte: u8| matches!(byte, b'0'..=b'9' | b'-' | b'.');
+        if text.len() <= DOUBLE_DIGITS && text.bytes().all(is_plain) {
+            return Self::parse_short(text).ok_or(NumberError::Syntax);
         }
-        let parts = Digits::parse(text).ok_or(NumberError::Syntax)?;
-        let count = parts.digits.len();
-        let magnitude = count as i64 + parts.exponent;
-        if count == 0 {
-            return Ok(Self::Int(0));
-        }
-        if !(-129..=126).contains(&magnitude) {
-            return Err(NumberError::Range);
-        }
-        if count > MOST_DIGITS {
-            return Err(NumberError::Digits);
-        }
-        if let Some(int) = parts.scaled(0).filter(|_| parts.exponent >= 0) {
-            return Ok(Self::Int(int));
-        }
-        let double: f64 = text.parse().map_err(|_| NumberError::Syntax)?;
-        // Just below the limit, the nearest double can be the limit itself. And no whole one is printed with a fraction.
-        if count <= DOUBLE_DIGITS && double.abs() < 1e126 && (parts.exponent >= 0 || double.fract() != 0.0) {
-            return Ok(Self::Float(double));
-        }
-        Ok(Self::Decimal(parts.to_plain_text().into()))
+        Self::parse_with_limits(text)
     }
 }
 
 impl Number {
+    fn parse_short(text: &str) -> Option<Self> {
+        if text.contains('.') {
+            text.parse().ok().map(Self::from_f64)
+        } else {
+            text.parse::<i64>().ok().map(|int| Self::Int(int.into()))
+        }
+    }
+
+    fn parse_with_limits(text: &str) -> Result<Self, NumberError> {
+        let decimal = Digits::parse(text).ok_or(NumberError::Syntax)?;
+        let digit_count = decimal.digits.len();
+        if digit_count == 0 {
+            return Ok(Self::Int(0));
+        }
+        if !(-129..=126).contains(&decimal.magnitude()) {
+            return Err(NumberError::Range);
+        }
+        if digit_count > MOST_DIGITS {
+            return Err(NumberError::Digits);
+        }
+        let is_integer = decimal.exponent >= 0;
+        if is_integer && let Some(int) = decimal.scaled(0) {
+            return Ok(Self::Int(int));
+        }
+        let double: f64 = text.parse().map_err(|_| NumberError::Syntax)?;
+        let rounds_out_of_range = double.abs() >= 1e126;
+        let loses_fraction = !is_integer && double.fract() == 0.0;
+        if digit_count > DOUBLE_DIGITS || rounds_out_of_range || loses_fraction {
+            return Ok(Self::Decimal(decimal.to_plain_text().into()));
+        }
+        Ok(Self::Float(double))
+    }
+
     /// A computed result: an integer where it is one, as DynamoDB would return it.
     pub fn from_f64(value: f64) -> Self {
         if value.fract() == 0.0 && value.abs() <= EXACT_IN_DOUBLE as f64 {

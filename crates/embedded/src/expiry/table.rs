@@ -80,12 +80,7 @@ impl ExpiringTable {
         for (partition, sort) in &keys {
             let item = storage.delete_item(table, partition, sort)?;
             for index in &indexes {
-                match index.split_once("::") {
-                    Some(("gsi", name)) => storage.delete_gsi_item(table, name, partition, sort)?,
-                    Some(("lsi", name)) => storage.delete_lsi_item(table, name, partition, sort)?,
-                    Some(("vector", name)) => storage.delete_vector_item(table, name, partition, sort)?,
-                    _ => {}
-                }
+                delete_index_entry(storage, table, index, partition, sort)?;
             }
             if let Some(item) = item.filter(|_| self.settings.stream_enabled) {
                 self.record_removal(storage, &item, now)?;
@@ -119,4 +114,19 @@ impl ExpiringTable {
 fn secondary_indexes(storage: &Storage, table: &str) -> rusqlite::Result<Vec<String>> {
     let sql = "SELECT substr(name, length(?1) + 1) FROM sqlite_schema WHERE type = 'table' AND instr(name, ?1) = 1";
     storage.conn().prepare_cached(sql)?.query_map([format!("{table}::")], |row| row.get(0))?.collect()
+}
+
+fn delete_index_entry(
+    storage: &Storage,
+    table: &str,
+    index: &str,
+    partition: &str,
+    sort: &str,
+) -> dynoxide::Result<()> {
+    match index.split_once("::") {
+        Some(("gsi", name)) => storage.delete_gsi_item(table, name, partition, sort),
+        Some(("lsi", name)) => storage.delete_lsi_item(table, name, partition, sort),
+        Some(("vector", name)) => storage.delete_vector_item(table, name, partition, sort),
+        _ => Ok(()),
+    }
 }

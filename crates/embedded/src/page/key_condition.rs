@@ -1,54 +1,87 @@
 //! Reads a Query's `KeyConditionExpression`, which `dynoxide` parses only in private.
 
-use std::ops::Bound::{self, Excluded, Included, Unbounded};
+use std::ops::{
+    Bound::{self, Excluded, Included, Unbounded},
+    RangeBounds,
+};
 
 use serde_json::Value;
 
-/// A condition on keys that are strings.
 pub struct KeyCondition {
-    /// The attribute as the expression writes it, which may be a placeholder.
     pub partition_name: String,
     pub partition: String,
-    /// Likewise. `None` if the condition takes the whole partition.
-    pub sort_name: Option<String>,
+    pub sort_range: Option<SortRange>,
+}
+
+pub struct SortRange {
+    pub name: String,
     pub low: Bound<String>,
     pub high: Bound<String>,
 }
 
 impl KeyCondition {
-    /// `None` unless the expression has the usual form: the partition key first, and then at most one range.
-    pub fn of(request: &Value) -> Option<Self> {
+    pub fn parse(request: &Value) -> Option<Self> {
         let tokens = tokens(request["KeyConditionExpression"].as_str()?);
-        let value =
-            |placeholder: &str| request["ExpressionAttributeValues"][placeholder]["S"].as_str().map(str::to_owned);
-        let is = str::eq_ignore_ascii_case;
         let [partition_name, "=", partition, ref rest @ ..] = tokens[..] else { return None };
-        let (sort_name, low, high) = match *rest {
-            [] => (None, Unbounded, Unbounded),
-            [and, ..] if !is(and, "AND") => return None,
-            [_, name, "=", only] => (Some(name), Included(value(only)?), Included(value(only)?)),
-            [_, name, ">=", low] => (Some(name), Included(value(low)?), Unbounded),
-            [_, name, ">", low] => (Some(name), Excluded(value(low)?), Unbounded),
-            [_, name, "<=", high] => (Some(name), Unbounded, Included(value(high)?)),
-            [_, name, "<", high] => (Some(name), Unbounded, Excluded(value(high)?)),
-            [_, "begins_with", name, prefix] => {
-                let prefix = value(prefix)?;
-                let end = end_of_prefix(&prefix)?;
-                (Some(name), Included(prefix), Excluded(end))
-            }
-            [_, name, between, low, and, high] if is(between, "BETWEEN") && is(and, "AND") => {
-                (Some(name), Included(value(low)?), Included(value(high)?))
-            }
+        let sort_range = match rest {
+            [] => None,
+            [and, condition @ ..] if and.eq_ignore_ascii_case("AND") => Some(SortRange::parse(condition, request)?),
             _ => return None,
         };
         Some(Self {
             partition_name: partition_name.to_owned(),
-            partition: value(partition)?,
-            sort_name: sort_name.map(str::to_owned),
-            low,
-            high,
+            partition: string_value(request, partition)?,
+            sort_range,
         })
     }
+
+    pub fn comparisons(&self) -> Vec<(&'static str, &str)> {
+        let Some(range) = &self.sort_range else { return Vec::new() };
+        let low = match &range.low {
+            Included(key) => Some((">=", key.as_str())),
+            Excluded(key) => Some((">", key.as_str())),
+            Unbounded => None,
+        };
+        let high = match &range.high {
+            Included(key) => Some(("<=", key.as_str())),
+            Excluded(key) => Some(("<", key.as_str())),
+            Unbounded => None,
+        };
+        low.into_iter().chain(high).collect()
+    }
+}
+
+impl SortRange {
+    fn parse(tokens: &[&str], request: &Value) -> Option<Self> {
+        let value = |placeholder: &str| string_value(request, placeholder);
+        let range = |name: &str, low, high| Some(Self { name: name.to_owned(), low, high });
+        match *tokens {
+            [name, "=", key] => range(name, Included(value(key)?), Included(value(key)?)),
+            [name, ">=", low] => range(name, Included(value(low)?), Unbounded),
+            [name, ">", low] => range(name, Excluded(value(low)?), Unbounded),
+            [name, "<=", high] => range(name, Unbounded, Included(value(high)?)),
+            [name, "<", high] => range(name, Unbounded, Excluded(value(high)?)),
+            ["begins_with", name, prefix] => {
+                let prefix = value(prefix)?;
+                let end = end_of_prefix(&prefix)?;
+                range(name, Included(prefix), Excluded(end))
+            }
+            [name, between, low, and, high]
+                if between.eq_ignore_ascii_case("BETWEEN") && and.eq_ignore_ascii_case("AND") =>
+            {
+                range(name, Included(value(low)?), Included(value(high)?))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn contains(&self, key: &String) -> bool {
+        (self.low.as_ref(), self.high.as_ref()).contains(key)
+    }
+}
+
+fn string_value(request: &Value, placeholder: &str) -> Option<String> {
+    request["ExpressionAttributeValues"][placeholder]["S"].as_str().map(str::to_owned)
 }
 
 /// The words and the operators, without brackets and commas.

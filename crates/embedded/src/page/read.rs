@@ -1,9 +1,6 @@
 //! One read.
 
-use std::ops::{
-    Bound::{self, Excluded, Included, Unbounded},
-    RangeBounds,
-};
+use std::ops::Bound::Unbounded;
 
 use dynoxide::{
     storage::{QueryParams, ScanParams, Storage},
@@ -37,25 +34,38 @@ pub struct Read<'a> {
 
 impl Read<'_> {
     pub fn query_changes(&self) -> Option<Changes> {
-        let mut condition = KeyCondition::of(self.request)?;
+        let mut condition = KeyCondition::parse(self.request)?;
         let forward = self.request["ScanIndexForward"] != false;
-        let mut changes = Changes::new();
-        if let Some(start) = self.start.as_ref().filter(|_| condition.sort_name.is_some()) {
-            let start = start.position.sort.strip_prefix("S:")?.to_owned();
-            if !(condition.low.clone(), condition.high.clone()).contains(&start) {
-                return None;
-            }
-            // The start key takes the place of the bound that it has passed.
-            *(if forward { &mut condition.low } else { &mut condition.high }) = Unbounded;
-            // A filter can share placeholders with the key condition.
-            if self.request["FilterExpression"].is_null() {
-                changes = rewrite(&condition, &start, forward)?;
-            }
+        let mut changes = self.narrow_to_start_key(&mut condition, forward)?;
+        if let Some(limit) = self.query_limit(&condition, forward) {
+            changes.push(("Limit", json!(limit)));
         }
+        Some(changes)
+    }
 
+    fn narrow_to_start_key(&self, condition: &mut KeyCondition, forward: bool) -> Option<Changes> {
+        let Some((start, range)) = self.start.as_ref().zip(condition.sort_range.as_mut()) else {
+            return Some(Changes::new());
+        };
+        let start = start.position.sort.strip_prefix("S:")?.to_owned();
+        if !range.contains(&start) {
+            return None;
+        }
+        if forward {
+            range.low = Unbounded;
+        } else {
+            range.high = Unbounded;
+        }
+        if !self.request["FilterExpression"].is_null() {
+            return Some(Changes::new());
+        }
+        rewrite(condition, &start, forward)
+    }
+
+    fn query_limit(&self, condition: &KeyCondition, forward: bool) -> Option<u64> {
         let mut sql_condition = String::new();
         let mut bounds = Vec::new();
-        for (operator, bound) in comparisons(&condition) {
+        for (operator, bound) in condition.comparisons() {
             bounds.push(stored(bound));
             sql_condition += &format!(" AND sk {operator} ?{}", bounds.len() + 1);
         }
@@ -75,8 +85,7 @@ impl Read<'_> {
             None => sql_builders::query_items(self.table, &partition, &params),
             Some(index) => sql_builders::query_gsi_items(self.table, index, &partition, &params),
         };
-        changes.extend(self.lower_limit(&sql, &values).map(|limit| ("Limit", json!(limit))));
-        Some(changes)
+        self.lower_limit(&sql, &values)
     }
 
     pub fn scan_changes(&self) -> Option<Changes> {
@@ -123,28 +132,12 @@ impl Read<'_> {
     }
 }
 
-/// The condition's bounds on the sort key, each with its operator.
-fn comparisons(condition: &KeyCondition) -> Vec<(&'static str, &str)> {
-    fn compare<'a>(
-        bound: &'a Bound<String>,
-        closed: &'static str,
-        open: &'static str,
-    ) -> Option<(&'static str, &'a str)> {
-        match bound {
-            Included(key) => Some((closed, key)),
-            Excluded(key) => Some((open, key)),
-            Unbounded => None,
-        }
-    }
-    compare(&condition.low, ">=", ">").into_iter().chain(compare(&condition.high, "<=", "<")).collect()
-}
-
 /// The expression for a condition that has one bound at most. With none, it repeats the start key, because
 /// DynamoDB refuses a request that leaves the placeholder of the sort key's name unused.
 fn rewrite(condition: &KeyCondition, start: &str, forward: bool) -> Option<Changes> {
     let from_start = (if forward { ">=" } else { "<=" }, start);
-    let (operator, bound) = comparisons(condition).pop().unwrap_or(from_start);
-    let sort_name = condition.sort_name.as_ref()?;
+    let (operator, bound) = condition.comparisons().pop().unwrap_or(from_start);
+    let sort_name = &condition.sort_range.as_ref()?.name;
     let expression = format!("{} = :partition AND {sort_name} {operator} :bound", condition.partition_name);
     let values = json!({":partition": {"S": condition.partition}, ":bound": {"S": bound}});
     Some(vec![("KeyConditionExpression", json!(expression)), ("ExpressionAttributeValues", values)])

@@ -1,7 +1,7 @@
 //! Reads one table or index.
 
 use rusqlite::{
-    Connection, params_from_iter,
+    Connection, Row, params_from_iter,
     types::{Value, ValueRef},
 };
 
@@ -32,44 +32,66 @@ impl Walk {
     pub fn all(connection: &Connection) -> rusqlite::Result<Vec<Self>> {
         let mut statement = connection.prepare(TREES)?;
         let walks = statement.query_map([], |row| {
-            let table = quoted(&row.get::<_, String>(0)?);
-            let Some(index) = row.get::<_, Option<String>>(1)? else {
-                return Ok(Self {
-                    select: format!("SELECT rowid, * FROM {table}"),
-                    key: "rowid".into(),
-                    after: vec![],
-                });
-            };
-            let key = format!("{}, rowid", row.get::<_, String>(2)?);
-            Ok(Self { select: format!("SELECT {key} FROM {table} INDEXED BY {}", quoted(&index)), key, after: vec![] })
+            let table: String = row.get(0)?;
+            let index: Option<String> = row.get(1)?;
+            Ok(match index {
+                Some(index) => Self::for_index(&table, &index, &row.get::<_, String>(2)?),
+                None => Self::for_table(&table),
+            })
         })?;
         walks.collect()
     }
 
-    /// Reads on until `budget` is used up. Returns whether the walk has ended.
-    pub fn advance(&mut self, connection: &Connection, budget: &mut usize) -> Result<bool, Error> {
+    fn for_table(table: &str) -> Self {
+        Self { select: format!("SELECT rowid, * FROM {}", quoted(table)), key: "rowid".into(), after: Vec::new() }
+    }
+
+    fn for_index(table: &str, index: &str, columns: &str) -> Self {
+        let key = format!("{columns}, rowid");
+        let select = format!("SELECT {key} FROM {} INDEXED BY {}", quoted(table), quoted(index));
+        Self { select, key, after: Vec::new() }
+    }
+
+    fn remaining_rows_sql(&self) -> String {
         let Self { select, key, after } = self;
-        let key_columns = key.split(',').count();
+        if after.is_empty() {
+            return format!("{select} ORDER BY {key}");
+        }
         let placeholders = vec!["?"; after.len()].join(", ");
-        let rest = if after.is_empty() { String::new() } else { format!("WHERE ({key}) > ({placeholders})") };
-        let mut statement = connection.prepare(&format!("{select} {rest} ORDER BY {key}"))?;
-        let columns = statement.column_count();
+        format!("{select} WHERE ({key}) > ({placeholders}) ORDER BY {key}")
+    }
+
+    /// Reads on until `budget` is used up. Returns whether the walk has ended.
+    pub fn advance(&mut self, connection: &Connection, budget: &mut usize) -> Result<Progress, Error> {
+        let mut statement = connection.prepare(&self.remaining_rows_sql())?;
         let item_column = statement.column_index("item_json").ok();
-        let mut rows = statement.query(params_from_iter(after.iter()))?;
+        let mut rows = statement.query(params_from_iter(&self.after))?;
         while let Some(row) = rows.next()? {
-            for column in 0..columns {
-                let text = if let ValueRef::Text(text) = row.get_ref(column)? { text } else { &[] };
-                // SQLite cannot tell that the last page of a long value was zeroed, but JSON has no zero bytes.
-                if Some(column) == item_column && text.contains(&0) {
-                    return Err(Error::Corrupt("an item has zero bytes in it".into()));
-                }
-                *budget = budget.saturating_sub(VALUE_BYTES + text.len());
-            }
+            *budget = budget.saturating_sub(check_row(row, item_column)?);
             if *budget == 0 {
-                *after = (0..key_columns).map(|column| row.get(column)).collect::<rusqlite::Result<_>>()?;
-                return Ok(false);
+                let key_columns = self.key.split(',').count();
+                self.after = (0..key_columns).map(|column| row.get(column)).collect::<rusqlite::Result<_>>()?;
+                return Ok(Progress::Paused);
             }
         }
-        Ok(true)
+        Ok(Progress::Finished)
     }
+}
+
+pub enum Progress {
+    Paused,
+    Finished,
+}
+
+fn check_row(row: &Row<'_>, item_column: Option<usize>) -> Result<usize, Error> {
+    let mut bytes = 0;
+    for column in 0..row.as_ref().column_count() {
+        let text = if let ValueRef::Text(text) = row.get_ref(column)? { text } else { &[] };
+        // SQLite cannot tell that the last page of a long value was zeroed, but JSON has no zero bytes.
+        if Some(column) == item_column && text.contains(&0) {
+            return Err(Error::Corrupt("an item has zero bytes in it".into()));
+        }
+        bytes += VALUE_BYTES + text.len();
+    }
+    Ok(bytes)
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rusqlite::Connection;
 
-use self::cursor::Walk;
+use self::cursor::{Progress, Walk};
 use crate::{Error, health::Health};
 
 const SLICE_BYTES: usize = 1 << 20;
@@ -55,8 +55,8 @@ impl Verifier {
         let mut budget = SLICE_BYTES;
         while let Some(walk) = self.walks.last_mut() {
             match walk.advance(&self.connection, &mut budget) {
-                Ok(false) => return true,
-                Ok(true) => {}
+                Ok(Progress::Paused) => return true,
+                Ok(Progress::Finished) => {}
                 Err(error) => self.report(error),
             }
             self.walks.pop();

@@ -25,22 +25,31 @@ impl Summary {
         self.count += cells.iter().len() as u64;
         self.first = self.first.take().or_else(|| cells.iter().next());
         self.last = cells.iter().next_back();
-        if let Some(doubles) = cells.doubles() {
-            let (mut sum, mut min, mut max) = (self.sum, f64::INFINITY, f64::NEG_INFINITY);
-            for &double in doubles {
-                sum.add(double);
-                // Not `f64::min`, whose care for NaN would be most of this loop's time.
-                (min, max) = (if double < min { double } else { min }, if double > max { double } else { max });
-            }
-            self.sum = sum;
-            self.widen(Some(Number::from_f64(min)), Some(Number::from_f64(max)));
-            return self.note(doubles, plan);
+        match cells.doubles() {
+            Some(doubles) => self.add_doubles(doubles, plan),
+            None => cells.numbers().for_each(|(_, number)| self.add_number(number, plan)),
         }
-        for (_, number) in cells.numbers() {
-            self.sum.add_number(&number);
-            self.note(&[number.to_f64()], plan);
-            self.widen(Some(number.clone()), Some(number));
+    }
+
+    fn add_doubles(&mut self, doubles: &[f64], plan: &Plan) {
+        let mut sum = self.sum;
+        let mut min = f64::INFINITY;
+        let mut max = f64::NEG_INFINITY;
+        for &double in doubles {
+            sum.add(double);
+            // Not `f64::min`, whose care for NaN would be most of this loop's time.
+            min = if double < min { double } else { min };
+            max = if double > max { double } else { max };
         }
+        self.sum = sum;
+        self.widen(Some(Number::from_f64(min)), Some(Number::from_f64(max)));
+        self.note(doubles, plan);
+    }
+
+    fn add_number(&mut self, number: Number, plan: &Plan) {
+        self.sum.add_number(&number);
+        self.note(&[number.to_f64()], plan);
+        self.widen(Some(number.clone()), Some(number));
     }
 
     /// Adds this bucket's share of the intervals between the field's values.

@@ -56,38 +56,58 @@ fn scale(doubles: &[f64], decimals: u8) -> Option<Vec<i64>> {
 pub(super) fn pack(name: String, Column { rows, values }: Column) -> Option<Packed<Vec<u8>>> {
     let count = values.len() as u32;
     let (kind, values) = match values {
-        Values::Doubles(doubles) => match (0..=MOST_DECIMALS).find_map(|at| Some((at, scale(&doubles, at)?))) {
-            Some((decimals, ints)) => (Kind::Scaled(decimals), compress(&ints)?),
-            None => (Kind::Doubles, compress(&doubles)?),
-        },
-        Values::Mixed(values) => {
-            let tagged: Vec<Tagged> = values.into_iter().map(Tagged::from).collect();
-            let mut deflated = DeflateEncoder::new(Vec::new(), Compression::default());
-            deflated.write_all(&postcard::to_allocvec(&tagged).ok()?).ok()?;
-            (Kind::Mixed, deflated.finish().ok()?)
-        }
+        Values::Doubles(doubles) => encode_doubles(&doubles)?,
+        Values::Mixed(values) => (Kind::Mixed, encode_mixed(values)?),
     };
-    let rows = if let Some(rows) = rows { Some(compress(&rows)?) } else { None };
+    let rows = match rows {
+        Some(rows) => Some(compress(&rows)?),
+        None => None,
+    };
     Some(Packed { name, count, rows, kind, values })
 }
 
-pub(super) fn unpack(
-    Packed { name, count, rows, kind, values }: Packed<&[u8]>,
-    all_rows: u32,
-) -> Option<(String, Column)> {
+fn encode_doubles(doubles: &[f64]) -> Option<(Kind, Vec<u8>)> {
+    for decimals in 0..=MOST_DECIMALS {
+        if let Some(integers) = scale(doubles, decimals) {
+            return Some((Kind::Scaled(decimals), compress(&integers)?));
+        }
+    }
+    Some((Kind::Doubles, compress(doubles)?))
+}
+
+fn encode_mixed(values: Vec<Value>) -> Option<Vec<u8>> {
+    let stored: Vec<Tagged> = values.into_iter().map(Tagged::from).collect();
+    let serialized = postcard::to_allocvec(&stored).ok()?;
+    let mut encoder = DeflateEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(&serialized).ok()?;
+    encoder.finish().ok()
+}
+
+pub(super) fn unpack(column: Packed<&[u8]>, block_rows: u32) -> Option<(String, Column)> {
+    let Packed { name, count, rows, kind, values } = column;
     let values = match kind {
-        Kind::Scaled(decimals) => {
-            let factor = power_of_ten(decimals)?;
-            Values::Doubles(decompress::<i64>(values, count)?.into_iter().map(|int| int as f64 / factor).collect())
-        }
+        Kind::Scaled(decimals) => Values::Doubles(decode_scaled(values, count, decimals)?),
         Kind::Doubles => Values::Doubles(decompress(values, count)?),
-        Kind::Mixed => {
-            let mut inflated = Vec::new();
-            DeflateDecoder::new(values).take(4 * MOST_WEIGHT as u64).read_to_end(&mut inflated).ok()?;
-            Values::Mixed(postcard::from_bytes::<Vec<Tagged>>(&inflated).ok()?.into_iter().map(Value::from).collect())
-        }
+        Kind::Mixed => Values::Mixed(decode_mixed(values)?),
     };
-    let rows = if let Some(rows) = rows { Some(decompress::<u32>(rows, count)?) } else { None };
-    let fits = count <= all_rows && rows.as_ref().is_none_or(|rows| is_rising_within(rows, 0..all_rows));
-    (fits && values.len() == count as usize).then_some((name, Column { rows, values }))
+    let rows = match rows {
+        Some(rows) => Some(decompress::<u32>(rows, count)?),
+        None => None,
+    };
+    let has_valid_count = count <= block_rows && values.len() == count as usize;
+    let has_valid_rows = rows.as_ref().is_none_or(|rows| is_rising_within(rows, 0..block_rows));
+    (has_valid_count && has_valid_rows).then_some((name, Column { rows, values }))
+}
+
+fn decode_scaled(bytes: &[u8], count: u32, decimals: u8) -> Option<Vec<f64>> {
+    let factor = power_of_ten(decimals)?;
+    let integers = decompress::<i64>(bytes, count)?;
+    Some(integers.into_iter().map(|int| int as f64 / factor).collect())
+}
+
+fn decode_mixed(bytes: &[u8]) -> Option<Vec<Value>> {
+    let mut serialized = Vec::new();
+    DeflateDecoder::new(bytes).take(4 * MOST_WEIGHT as u64).read_to_end(&mut serialized).ok()?;
+    let stored: Vec<Tagged> = postcard::from_bytes(&serialized).ok()?;
+    Some(stored.into_iter().map(Value::from).collect())
 }

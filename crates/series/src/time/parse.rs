@@ -2,7 +2,7 @@
 
 use jiff::{
     Timestamp,
-    civil::{Date, Time},
+    civil::{Date, DateTime, Time},
     fmt::temporal::Pieces,
     tz::AmbiguousOffset,
 };
@@ -19,6 +19,32 @@ pub enum Precision {
     Ms,
     Us,
     Ns,
+}
+
+impl Precision {
+    fn guess(epoch: &Digits) -> Self {
+        match epoch.magnitude() {
+            ..=11 => Self::S,
+            12..=14 => Self::Ms,
+            15..=17 => Self::Us,
+            _ => Self::Ns,
+        }
+    }
+
+    fn decimal_places(self) -> i64 {
+        match self {
+            Self::S => 9,
+            Self::Ms => 6,
+            Self::Us => 3,
+            Self::Ns => 0,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum OnClockChange {
+    Refuse,
+    Resolve,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -44,30 +70,26 @@ pub enum TimeError {
 /// A number since 1970. With no precision, its size tells the unit: that is right from 1973 to 5138.
 pub fn parse_epoch(text: &str, precision: Option<Precision>) -> Result<Timestamp, TimeError> {
     let number = Digits::parse(text).ok_or_else(|| TimeError::Syntax(quote(text)))?;
-    let precision = precision.unwrap_or(match number.digits.len() as i64 + number.exponent {
-        ..=11 => Precision::S,
-        12..=14 => Precision::Ms,
-        15..=17 => Precision::Us,
-        _ => Precision::Ns,
-    });
-    let shift = match precision {
-        Precision::S => 9,
-        Precision::Ms => 6,
-        Precision::Us => 3,
-        Precision::Ns => 0,
-    };
-    let nanos = number.scaled(shift).filter(|nanos| (FIRST.as_nanosecond()..END.as_nanosecond()).contains(nanos));
-    nanos.and_then(|nanos| Timestamp::from_nanosecond(nanos).ok()).ok_or_else(|| TimeError::Range(quote(text)))
+    let precision = precision.unwrap_or_else(|| Precision::guess(&number));
+    number
+        .scaled(precision.decimal_places())
+        .filter(|nanos| (FIRST.as_nanosecond()..END.as_nanosecond()).contains(nanos))
+        .and_then(|nanos| Timestamp::from_nanosecond(nanos).ok())
+        .ok_or_else(|| TimeError::Range(quote(text)))
 }
 
 /// The time of a reading: an epoch number, or a date and time that is local to `zone` unless it
 /// has an offset. A local time that a clock change repeats or skips is refused.
 pub fn parse_instant(text: &str, zone: &Zone, precision: Option<Precision>) -> Result<Timestamp, TimeError> {
     let text = text.trim();
-    if Digits::parse(text).is_some() { parse_epoch(text, precision) } else { parse_calendar(text, zone, true) }
+    if Digits::parse(text).is_some() {
+        parse_epoch(text, precision)
+    } else {
+        parse_calendar(text, zone, OnClockChange::Refuse)
+    }
 }
 
-fn parse_calendar(text: &str, zone: &Zone, strict: bool) -> Result<Timestamp, TimeError> {
+fn parse_calendar(text: &str, zone: &Zone, on_clock_change: OnClockChange) -> Result<Timestamp, TimeError> {
     let utc = Zone::UTC;
     let (rest, zone) = text.strip_suffix(" UTC").map_or((text, zone), |rest| (rest, &utc));
     // Ruby and git put a space before the offset.
@@ -77,52 +99,72 @@ fn parse_calendar(text: &str, zone: &Zone, strict: bool) -> Result<Timestamp, Ti
     let at = if let Some(offset) = pieces.to_numeric_offset() {
         offset.to_timestamp(local)
     } else {
-        let named = pieces.to_time_zone().map_err(|_| TimeError::Syntax(quote(text)))?.map(Zone);
-        let zone = named.as_ref().unwrap_or(zone);
+        let named_zone = pieces.to_time_zone().map_err(|_| TimeError::Syntax(quote(text)))?.map(Zone);
+        let zone = named_zone.as_ref().unwrap_or(zone);
         if zone.is_unknown() {
             return Err(TimeError::UnknownZone(quote(text)));
         }
-        let candidates = zone.tz().to_ambiguous_timestamp(local);
         // A bare date means the start of that day, whenever that is.
-        let strict = strict && pieces.time().is_some();
-        match candidates.offset() {
-            AmbiguousOffset::Fold { .. } if strict => return Err(TimeError::Twice(quote(text), zone.to_string())),
-            AmbiguousOffset::Gap { .. } if strict => return Err(TimeError::Skipped(quote(text), zone.to_string())),
-            _ => candidates.compatible(),
+        if on_clock_change == OnClockChange::Refuse && pieces.time().is_some() {
+            check_unambiguous(text, local, zone)?;
         }
+        zone.tz().to_ambiguous_timestamp(local).compatible()
     };
     at.ok().filter(|at| (FIRST..END).contains(at)).ok_or_else(|| TimeError::Range(quote(text)))
+}
+
+fn check_unambiguous(text: &str, local: DateTime, zone: &Zone) -> Result<(), TimeError> {
+    match zone.tz().to_ambiguous_timestamp(local).offset() {
+        AmbiguousOffset::Fold { .. } => Err(TimeError::Twice(quote(text), zone.to_string())),
+        AmbiguousOffset::Gap { .. } => Err(TimeError::Skipped(quote(text), zone.to_string())),
+        _ => Ok(()),
+    }
 }
 
 /// An end of a query's range: an instant, a date or local time, an epoch number, `now` or `-24h`.
 /// A local time that happens twice means the first.
 pub fn parse_bound(text: &str, zone: &Zone, now: Timestamp) -> Result<Timestamp, String> {
-    let relative = text.strip_prefix("now").unwrap_or(text);
-    if text == "now" {
-        return Ok(now);
-    }
-    if let Some(period) = relative.strip_prefix(['-', '+', ' ']).and_then(|rest| rest.parse::<Period>().ok()) {
-        let at = if relative.starts_with('-') { period.before(now, zone) } else { period.after(now, zone) };
-        return Ok(at.clamp(FIRST, END));
+    if let Some(at) = parse_relative_bound(text, zone, now) {
+        return Ok(at);
     }
     if Digits::parse(text).is_some() {
-        if text.starts_with('-') {
-            return Err(format!("{} needs a unit, such as -24h; write a time before 1970 as a date", quote(text)));
-        }
-        let is_year = text.len() == 4 && ("1900".."2200").contains(&text);
-        if is_year || (text.len() == 8 && text.parse::<Date>().is_ok()) {
-            return Err(format!("{} could be a date or seconds since 1970; write a date as 2025-08-11", quote(text)));
-        }
-        return parse_epoch(text, None).map_err(|error| error.to_string());
+        return parse_epoch_bound(text);
     }
-    // The `+` of an offset that was not escaped arrives as a space.
-    let repaired = text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}"));
-    parse_calendar(text, zone, false)
-        .or_else(|error| parse_calendar(&repaired.ok_or(error.clone())?, zone, false).map_err(|_| error))
-        .map_err(|error| match error {
-            TimeError::Syntax(_) => format!("{error}; `now` and offsets such as -24h work too"),
-            _ => error.to_string(),
-        })
+    parse_calendar_bound(text, zone).map_err(|error| match error {
+        TimeError::Syntax(_) => format!("{error}; `now` and offsets such as -24h work too"),
+        _ => error.to_string(),
+    })
+}
+
+fn parse_relative_bound(text: &str, zone: &Zone, now: Timestamp) -> Option<Timestamp> {
+    if text == "now" {
+        return Some(now);
+    }
+    let offset = text.strip_prefix("now").unwrap_or(text);
+    let period: Period = offset.strip_prefix(['-', '+', ' '])?.parse().ok()?;
+    let at = if offset.starts_with('-') { period.before(now, zone) } else { period.after(now, zone) };
+    Some(at.clamp(FIRST, END))
+}
+
+fn parse_epoch_bound(text: &str) -> Result<Timestamp, String> {
+    if text.starts_with('-') {
+        return Err(format!("{} needs a unit, such as -24h; write a time before 1970 as a date", quote(text)));
+    }
+    let is_year = text.len() == 4 && ("1900".."2200").contains(&text);
+    let is_date = text.len() == 8 && text.parse::<Date>().is_ok();
+    if is_year || is_date {
+        return Err(format!("{} could be a date or seconds since 1970; write a date as 2025-08-11", quote(text)));
+    }
+    parse_epoch(text, None).map_err(|error| error.to_string())
+}
+
+fn parse_calendar_bound(text: &str, zone: &Zone) -> Result<Timestamp, TimeError> {
+    let parse = |text: &str| parse_calendar(text, zone, OnClockChange::Resolve);
+    parse(text).or_else(|error| {
+        // The `+` of an offset that was not escaped arrives as a space.
+        let Some((time, offset)) = text.rsplit_once(' ') else { return Err(error) };
+        parse(&format!("{time}+{offset}")).map_err(|_| error)
+    })
 }
 
 #[cfg(test)]

@@ -41,27 +41,32 @@ fn is_small_fall(runs: &[Run], fall: usize) -> bool {
 /// The runs with the fewest values that can be skipped so that the counter does not fall, if skipping
 /// them is more plausible than counting them.
 fn find_glitch(runs: &[Run], fall: usize) -> Option<Range<usize>> {
+    let is_small = is_small_fall(runs, fall);
+    let mut candidates = glitch_candidates(runs, fall);
+    candidates.sort_by_key(|glitch| count_values(&runs[glitch.clone()]));
+    candidates.retain(|glitch| is_small || would_book_too_much(runs, glitch));
+    let shortest = candidates.first()?;
+    // Between two spikes, the true value looks like a dip. The fall after the second spike tells them apart.
+    let falls_again = runs.get(shortest.end + 1).is_some_and(|next| next.is_below(&runs[shortest.end]));
+    let prefers_spike = falls_again && !is_small && !runs[fall].may_be_outage();
+    let spike = candidates.iter().find(|glitch| prefers_spike && glitch.end == fall);
+    Some(spike.unwrap_or(shortest).clone())
+}
+
+fn glitch_candidates(runs: &[Run], fall: usize) -> Vec<Range<usize>> {
     let is_short = |part: &[Run]| count_values(part) <= MAX_GLITCH_VALUES;
+    let is_outage = |end: usize| end == fall + 1 && runs[fall].may_be_outage();
     let mut candidates = Vec::new();
     // A run before and a run after the glitch are kept.
     for start in (1..=fall).rev().take_while(|start| is_short(&runs[*start..fall])) {
-        let is_outage = |end: usize| end == fall + 1 && runs[fall].may_be_outage();
+        let kept = &runs[start - 1];
         for end in (fall..runs.len()).take_while(|end| is_short(&runs[fall..*end]) || is_outage(*end)) {
-            let kept = &runs[start - 1];
             if kept.role != Role::Glitch && !runs[end].is_below(kept) {
                 candidates.push(start..end);
             }
         }
     }
-    candidates.sort_by_key(|glitch| count_values(&runs[glitch.clone()]));
-    candidates.retain(|glitch| is_small_fall(runs, fall) || would_book_too_much(runs, glitch));
-    let shortest = candidates.first()?;
-    // Between two spikes, the true value looks like a dip. The fall after the second spike tells them apart.
-    let falls_again = runs.get(shortest.end + 1).is_some_and(|next| next.is_below(&runs[shortest.end]));
-    let spike = candidates
-        .iter()
-        .find(|glitch| falls_again && glitch.end == fall && !runs[fall].may_be_outage() && !is_small_fall(runs, fall));
-    Some(spike.unwrap_or(shortest).clone())
+    candidates
 }
 
 /// Whether counting those runs, with each fall as a reset, gives far more than the counter can have grown.

@@ -100,16 +100,14 @@ impl Counter {
         let place = self.released;
         self.released += 1;
         let run = &self.runs[place];
-        let event_kind = match run.role {
-            Role::Rise | Role::Reset => None,
-            Role::Replacement => Some(CounterEventKind::Replacement),
-            Role::Glitch => Some(CounterEventKind::Glitch),
-            Role::Unconfirmed => Some(CounterEventKind::Unconfirmed),
-        };
-        self.events.extend(event_kind.map(|kind| CounterEvent { time: run.first, value: run.number.clone(), kind }));
-        if matches!(run.role, Role::Glitch | Role::Unconfirmed) {
-            return;
+        self.events.extend(CounterEvent::for_run(run));
+        if !matches!(run.role, Role::Glitch | Role::Unconfirmed) {
+            self.release_growth(place);
         }
+    }
+
+    fn release_growth(&mut self, place: usize) {
+        let run = &self.runs[place];
         let Some((previous, start)) = self.counted.replace((place, run.first)) else { return };
         let mut amount = Sum::default();
         if run.role == Role::Rise {
