@@ -49,7 +49,7 @@ impl Account {
     }
 
     /// A small update rewrites its whole item, which only the reply's capacity units show.
-    pub(crate) fn note_write(&self, request: &[u8], reply: &[u8]) {
+    pub(crate) fn record_write(&self, request: &[u8], reply: &[u8]) {
         let units =
             serde_json::from_slice::<ItemReply>(reply).map_or(0.0, |reply| reply.consumed_capacity.capacity_units);
         let bytes = (units as u64 * BYTES_PER_WRITE_UNIT).max(request.len() as u64);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 /// A batch up to this size takes about as long as a sync of the disk.
-const MAX_WHOLE_BYTES: usize = 8 << 10;
+const MAX_UNSPLIT_BYTES: usize = 8 << 10;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -27,7 +27,7 @@ struct Response {
 
 /// The bodies of the calls. `None` if the call is to be made as it is.
 pub fn split(operation: &str, body: &[u8]) -> Option<Vec<Vec<u8>>> {
-    if operation != "BatchWriteItem" || body.len() <= MAX_WHOLE_BYTES {
+    if operation != "BatchWriteItem" || body.len() <= MAX_UNSPLIT_BYTES {
         return None;
     }
     let whole: Request<'_> = serde_json::from_slice(body).ok()?;

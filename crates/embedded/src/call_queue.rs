@@ -18,8 +18,8 @@ pub struct CallQueue(mpsc::Sender<(Arc<str>, Call)>);
 impl CallQueue {
     /// The thread ends once every clone is dropped.
     pub fn start() -> Self {
-        let (sender, arrivals) = mpsc::channel();
-        std::thread::spawn(move || serve(&arrivals));
+        let (sender, incoming) = mpsc::channel();
+        std::thread::spawn(move || serve_calls(&incoming));
         Self(sender)
     }
 
@@ -41,17 +41,17 @@ impl CallQueue {
     }
 }
 
-fn serve(arrivals: &mpsc::Receiver<(Arc<str>, Call)>) {
+fn serve_calls(incoming: &mpsc::Receiver<(Arc<str>, Call)>) {
     let mut queue = FairQueue::default();
-    while let Ok((account, call)) = arrivals.recv() {
+    while let Ok((account, call)) = incoming.recv() {
         queue.push(account, call);
-        while queue.serve_next(timed) {
-            arrivals.try_iter().for_each(|(account, call)| queue.push(account, call));
+        while queue.serve_next(run_timed) {
+            incoming.try_iter().for_each(|(account, call)| queue.push(account, call));
         }
     }
 }
 
-fn timed(call: Call) -> Duration {
+fn run_timed(call: Call) -> Duration {
     let started = Instant::now();
     catch_unwind(AssertUnwindSafe(call)).ok();
     started.elapsed()

@@ -21,7 +21,7 @@ const ITEM_READS: [&str; 4] = ["GetItem", "Query", "Scan", "BatchGetItem"];
 const TABLE_READS: [&str; 3] = ["DescribeTable", "DescribeTimeToLive", "ListTagsOfResource"];
 
 /// The reply's body, or the store's refusal.
-type Answer = dynoxide::Result<Vec<u8>>;
+type CallResult = dynoxide::Result<Vec<u8>>;
 
 #[derive(Clone)]
 pub struct Connector {
@@ -32,7 +32,7 @@ pub struct Connector {
 }
 
 impl Connector {
-    async fn answer(&self, request: &HttpRequest) -> Result<Answer, BoxError> {
+    async fn execute(&self, request: &HttpRequest) -> Result<CallResult, BoxError> {
         let account = Account::current();
         let target = request.headers().get("x-amz-target").unwrap_or_default();
         let operation = target.rsplit('.').next().unwrap_or_default();
@@ -49,7 +49,7 @@ impl Connector {
         {
             return self.write_in_parts(&account, operation, parts).await;
         }
-        Ok(self.queue(&account, operation, body.to_vec()).await?)
+        Ok(self.enqueue(&account, operation, body.to_vec()).await?)
     }
 
     async fn write_in_parts(
@@ -57,8 +57,8 @@ impl Connector {
         account: &Account,
         operation: &str,
         parts: Vec<Vec<u8>>,
-    ) -> Result<Answer, BoxError> {
-        let queued: Vec<_> = parts.into_iter().map(|part| self.queue(account, operation, part)).collect();
+    ) -> Result<CallResult, BoxError> {
+        let queued: Vec<_> = parts.into_iter().map(|part| self.enqueue(account, operation, part)).collect();
         let mut replies = Vec::new();
         for part in queued {
             match part.await? {
@@ -69,7 +69,7 @@ impl Connector {
         Ok(Ok(batch::join(&replies)?))
     }
 
-    fn queue(&self, account: &Account, operation: &str, body: Vec<u8>) -> oneshot::Receiver<Answer> {
+    fn enqueue(&self, account: &Account, operation: &str, body: Vec<u8>) -> oneshot::Receiver<CallResult> {
         let is_read = ITEM_READS.contains(&operation) || TABLE_READS.contains(&operation);
         let operation = operation.to_owned();
         let Self { engine, readers, syncer, .. } = self.clone();
@@ -79,12 +79,12 @@ impl Connector {
             if is_read {
                 return call();
             }
-            readers.beside_write(&syncer, call).inspect(|reply| account.note_write(&body, reply))
+            readers.run_write(&syncer, call).inspect(|reply| account.record_write(&body, reply))
         })
     }
 
     async fn respond(&self, request: HttpRequest) -> Result<HttpResponse, BoxError> {
-        let (status, body) = match self.answer(&request).await? {
+        let (status, body) = match self.execute(&request).await? {
             Ok(body) => (200, body),
             Err(error) => (error.status_code(), error.to_json().into_bytes()),
         };

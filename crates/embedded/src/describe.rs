@@ -11,14 +11,17 @@ use dynoxide::{
 use futures_util::FutureExt;
 use rusqlite::{OptionalExtension, params_from_iter, types::Value};
 
-use crate::engine::quoted;
+use crate::engine::quote_identifier;
 
 const MAX_COUNTED_ITEMS: usize = 10_000;
 const MAX_COUNTED_BYTES: usize = 16 << 20;
 
 /// Describes the table from a store in memory that has its settings and no place for its items.
 /// `dynoxide` leaves out the figures that it cannot read.
-pub fn without_counts(storage: &Storage, request: DescribeTableRequest) -> dynoxide::Result<DescribeTableResponse> {
+pub fn describe_without_counts(
+    storage: &Storage,
+    request: DescribeTableRequest,
+) -> dynoxide::Result<DescribeTableResponse> {
     let mut select = storage.conn().prepare_cached("SELECT * FROM _tables WHERE table_name = ?1")?;
     let columns = select.column_count();
     let settings: Option<Vec<Value>> = select
@@ -36,7 +39,10 @@ pub fn without_counts(storage: &Storage, request: DescribeTableRequest) -> dynox
 
 /// Whether counting the table's items would hold up other calls.
 pub fn is_too_large_to_count(storage: &Storage, table: &str) -> rusqlite::Result<bool> {
-    let sizes = format!("SELECT octet_length(item_json) AS size FROM {} LIMIT {MAX_COUNTED_ITEMS} + 1", quoted(table));
+    let sizes = format!(
+        "SELECT octet_length(item_json) AS size FROM {} LIMIT {MAX_COUNTED_ITEMS} + 1",
+        quote_identifier(table)
+    );
     let sql = format!("SELECT count(*) > {MAX_COUNTED_ITEMS} OR total(size) > {MAX_COUNTED_BYTES} FROM ({sizes})");
     storage.conn().query_row(&sql, [], |row| row.get(0))
 }

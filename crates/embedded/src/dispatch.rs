@@ -6,13 +6,13 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{describe, engine::Engine, page};
 
 pub fn dispatch(engine: &Engine, operation: &str, body: &[u8]) -> dynoxide::Result<Vec<u8>> {
-    carry_out(engine, operation, body).map_err(|error| match error.status_code() {
+    execute(engine, operation, body).map_err(|error| match error.status_code() {
         500 => engine.health.diagnose(&error.to_string()).unwrap_or(error),
         _ => error,
     })
 }
 
-fn carry_out(engine: &Engine, operation: &str, body: &[u8]) -> dynoxide::Result<Vec<u8>> {
+fn execute(engine: &Engine, operation: &str, body: &[u8]) -> dynoxide::Result<Vec<u8>> {
     let database = &engine.database;
     let narrowed = page::narrow(engine, operation, body);
     let body = narrowed.as_deref().unwrap_or(body);
@@ -27,7 +27,7 @@ fn carry_out(engine: &Engine, operation: &str, body: &[u8]) -> dynoxide::Result<
         "BatchWriteItem" => run(body, |request| database.batch_write_item(request)),
         "TransactWriteItems" => transact(engine, parse(body)?),
         "CreateTable" => run(body, |request| database.create_table(request)),
-        "DescribeTable" => run(body, |request| describe::without_counts(&engine.storage(), request)),
+        "DescribeTable" => run(body, |request| describe::describe_without_counts(&engine.storage(), request)),
         "UpdateTable" => run(body, |request| database.update_table(request)),
         "DescribeTimeToLive" => run(body, |request| database.describe_time_to_live(request)),
         "UpdateTimeToLive" => run(body, |request| database.update_time_to_live(request)),
@@ -40,7 +40,7 @@ fn transact(engine: &Engine, mut request: TransactWriteItemsRequest) -> dynoxide
     let token = request.client_request_token.take();
     let commit = || encode(&engine.database.transact_write_items(request)?);
     match token {
-        Some(token) => engine.transactions.once(token, commit),
+        Some(token) => engine.transactions.commit_once(token, commit),
         None => commit(),
     }
 }

@@ -36,6 +36,6 @@ impl Engine {
 }
 
 /// The name of a table, an index or a column, as SQL.
-pub fn quoted(name: &str) -> String {
+pub fn quote_identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }

@@ -11,8 +11,8 @@ pub enum Error {
     #[error("cannot use the data folder {0}: {1}")]
     Folder(String, std::io::Error),
     #[error("the data folder {0} is incomplete, and was left as it is: {1}")]
-    Damaged(String, Damage),
-    #[error("{advice} ({0})", advice = health::DAMAGED)]
+    Incomplete(String, Damage),
+    #[error("{advice} ({0})", advice = health::DAMAGED_MESSAGE)]
     Corrupt(String),
     #[error("the embedded store could not be synced to the disk: {0}")]
     Sync(String),

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-struct Line<T> {
+struct AccountQueue<T> {
     account: Arc<str>,
     calls: VecDeque<T>,
     /// The virtual time at which its next call starts.
@@ -11,37 +11,37 @@ struct Line<T> {
 
 /// One account's calls keep their order.
 pub struct FairQueue<T> {
-    lines: Vec<Line<T>>,
+    queues: Vec<AccountQueue<T>>,
     /// The start of the call that was taken last. An account that was idle joins here, so it saves up no credit.
     virtual_time: Duration,
 }
 
 impl<T> Default for FairQueue<T> {
     fn default() -> Self {
-        Self { lines: Vec::new(), virtual_time: Duration::ZERO }
+        Self { queues: Vec::new(), virtual_time: Duration::ZERO }
     }
 }
 
 impl<T> FairQueue<T> {
     pub fn push(&mut self, account: Arc<str>, call: T) {
-        match self.lines.iter_mut().find(|line| line.account == account) {
-            Some(line) => line.calls.push_back(call),
-            None => self.lines.push(Line { account, calls: VecDeque::from([call]), start: self.virtual_time }),
+        match self.queues.iter_mut().find(|queue| queue.account == account) {
+            Some(queue) => queue.calls.push_back(call),
+            None => self.queues.push(AccountQueue { account, calls: VecDeque::from([call]), start: self.virtual_time }),
         }
     }
 
     /// Hands the next call to `serve`, which returns how long it took. Returns `false` if no call is waiting.
     pub fn serve_next(&mut self, serve: impl FnOnce(T) -> Duration) -> bool {
-        let waiting = self.lines.iter_mut().filter(|line| !line.calls.is_empty());
-        let Some(line) = waiting.min_by_key(|line| line.start) else {
+        let waiting = self.queues.iter_mut().filter(|queue| !queue.calls.is_empty());
+        let Some(queue) = waiting.min_by_key(|queue| queue.start) else {
             // Nobody waited for the time that was used, so nobody owes any.
-            self.lines.clear();
+            self.queues.clear();
             return false;
         };
-        let now = line.start;
-        line.start += line.calls.pop_front().map(serve).unwrap_or_default();
+        let now = queue.start;
+        queue.start += queue.calls.pop_front().map(serve).unwrap_or_default();
         self.virtual_time = now;
-        self.lines.retain(|line| !line.calls.is_empty() || line.start > now);
+        self.queues.retain(|queue| !queue.calls.is_empty() || queue.start > now);
         true
     }
 }

@@ -18,7 +18,7 @@ pub(crate) const LOCK_FILE: &str = "lock";
 pub(crate) const IGNORE_FILE: &str = ".gitignore";
 
 /// Only these are made private and ignored, since the folder may also hold its owner's files.
-pub(crate) const FILES: [&str; 8] =
+pub(crate) const OWN_FILES: [&str; 8] =
     [STORE_FILE, WAL_FILE, SHM_FILE, LOCK_FILE, TOKEN_FILE, LINK_FILE, CLOCK_FILE, DEMO_FILE];
 
 /// Options by which a new file is readable by its owner alone.

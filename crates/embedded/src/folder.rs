@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     Error,
-    files::{FILES, IGNORE_FILE, LOCK_FILE, STORE_FILE, private_file},
+    files::{IGNORE_FILE, LOCK_FILE, OWN_FILES, STORE_FILE, private_file},
     integrity,
 };
 
@@ -22,23 +22,23 @@ pub struct Folder {
 impl Folder {
     /// Changes nothing in a folder that lacks a part of its store.
     pub fn lock(path: &Path, accept_missing_wal: bool) -> Result<Self, Error> {
-        let failed = |error| Error::Folder(path.display().to_string(), error);
+        let to_error = |error| Error::Folder(path.display().to_string(), error);
         if path.to_str().is_none() {
-            return Err(failed(io::Error::other("its name is not UTF-8")));
+            return Err(to_error(io::Error::other("its name is not UTF-8")));
         }
-        if let Some(damage) = integrity::find_damage(path, accept_missing_wal).map_err(failed)? {
-            return Err(Error::Damaged(path.display().to_string(), damage));
+        if let Some(damage) = integrity::find_damage(path, accept_missing_wal).map_err(to_error)? {
+            return Err(Error::Incomplete(path.display().to_string(), damage));
         }
-        create_private_folder(path).map_err(failed)?;
-        let lock = private_file().open(path.join(LOCK_FILE)).map_err(failed)?;
+        create_private_folder(path).map_err(to_error)?;
+        let lock = private_file().open(path.join(LOCK_FILE)).map_err(to_error)?;
         match lock.try_lock() {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => return Err(Error::InUse(path.display().to_string())),
-            Err(TryLockError::Error(error)) => return Err(failed(error)),
+            Err(TryLockError::Error(error)) => return Err(to_error(error)),
         }
-        let folder = Self { path: std::path::absolute(path).map_err(failed)?, lock };
-        folder.ignore_in_git().map_err(failed)?;
-        folder.make_private().map_err(failed)?;
+        let folder = Self { path: std::path::absolute(path).map_err(to_error)?, lock };
+        folder.ignore_in_git().map_err(to_error)?;
+        folder.make_private().map_err(to_error)?;
         Ok(folder)
     }
 
@@ -68,7 +68,7 @@ impl Folder {
         let file = self.file(IGNORE_FILE);
         let present = if file.exists() { fs::read(&file)? } else { Vec::new() };
         let present = String::from_utf8_lossy(&present);
-        let names = FILES.into_iter().chain(present.is_empty().then_some(IGNORE_FILE));
+        let names = OWN_FILES.into_iter().chain(present.is_empty().then_some(IGNORE_FILE));
         let lines = names.map(|name| format!("/{name}"));
         let missing: Vec<_> = lines.filter(|line| !present.lines().any(|listed| listed == line)).collect();
         if missing.is_empty() {
@@ -82,7 +82,7 @@ impl Folder {
         // SQLite gives the WAL and its index the permissions of the store.
         private_file().open(self.file(STORE_FILE))?;
         #[cfg(unix)]
-        for file in FILES.map(|name| self.file(name)).into_iter().filter(|file| file.is_file()) {
+        for file in OWN_FILES.map(|name| self.file(name)).into_iter().filter(|file| file.is_file()) {
             use std::os::unix::fs::PermissionsExt;
             let mode = file.metadata()?.permissions().mode();
             if mode & 0o077 != 0 {

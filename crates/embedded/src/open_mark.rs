@@ -17,13 +17,13 @@ impl OpenMark {
         let slot = mark.0.get_mut().unwrap_or_else(PoisonError::into_inner);
         let connection = slot.insert(Connection::open(database)?);
         connection.pragma_update(None, "journal_mode", "WAL")?;
-        record(connection, OPEN)?;
+        write_state(connection, OPEN)?;
         Ok(mark)
     }
 }
 
 /// Writes the state, and copies it from the WAL into the store's own file.
-fn record(connection: &Connection, state: u32) -> rusqlite::Result<()> {
+fn write_state(connection: &Connection, state: u32) -> rusqlite::Result<()> {
     connection.pragma_update(None, "user_version", state)?;
     checkpoint(connection).map(drop)
 }
@@ -43,7 +43,7 @@ impl Drop for OpenMark {
     fn drop(&mut self) {
         let Some(connection) = self.0.get_mut().unwrap_or_else(PoisonError::into_inner).take() else { return };
         let is_flushed = checkpoint(&connection).is_ok_and(|outcome| outcome == WalCheckpoint::Complete);
-        let is_closed = is_flushed && record(&connection, CLOSED).is_ok();
+        let is_closed = is_flushed && write_state(&connection, CLOSED).is_ok();
         if !is_closed {
             // Such as on a full disk. The store stays marked as open, so its WAL must stay too.
             std::mem::forget(connection);

@@ -32,7 +32,7 @@ use crate::{Error, Syncer, describe, dispatch::dispatch, engine::Engine, page};
 /// DynamoDB's limit.
 const MAX_BODY_BYTES: usize = 16 << 20;
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
 type Reply = Response<Full<Bytes>>;
 
 pub async fn serve(
@@ -41,10 +41,11 @@ pub async fn serve(
     syncer: Syncer,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> Result<(), Error> {
-    let failed = |error: io::Error| Error::Serve(format!("cannot listen on loopback: {error}"));
-    let inner = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(failed)?;
-    let address = inner.local_addr().map_err(failed)?;
-    let mut server = std::pin::pin!(dynoxide::server::serve_with_shutdown(inner, engine.database.clone(), stop));
+    let to_error = |error: io::Error| Error::Serve(format!("cannot listen on loopback: {error}"));
+    let private_listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(to_error)?;
+    let address = private_listener.local_addr().map_err(to_error)?;
+    let mut server =
+        std::pin::pin!(dynoxide::server::serve_with_shutdown(private_listener, engine.database.clone(), stop));
     loop {
         tokio::select! {
             ended = &mut server => return ended.map_err(Error::Serve),
@@ -82,11 +83,11 @@ impl Relay {
     async fn run(self, client: TcpStream) {
         client.set_nodelay(true).ok();
         let relay = Arc::new(self);
-        let service = service_fn(move |request| relay.clone().answer(request));
+        let service = service_fn(move |request| relay.clone().handle(request));
         http1::Builder::new().half_close(true).serve_connection(TokioIo::new(client), service).await.ok();
     }
 
-    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Reply, Failure> {
+    async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Result<Reply, BoxError> {
         let (head, body) = request.into_parts();
         let body = match Limited::new(body, MAX_BODY_BYTES).collect().await {
             Ok(body) => body.to_bytes(),
@@ -102,7 +103,7 @@ impl Relay {
         }
     }
 
-    async fn forward_and_sync(&self, mut head: Parts, body: Bytes) -> Result<Reply, Failure> {
+    async fn forward_and_sync(&self, mut head: Parts, body: Bytes) -> Result<Reply, BoxError> {
         for name in [CONTENT_LENGTH, TRANSFER_ENCODING, EXPECT] {
             head.headers.remove(name);
         }
@@ -119,7 +120,7 @@ impl Relay {
         Ok(Response::from_parts(head, Full::new(body)))
     }
 
-    async fn forward(&self, request: Request<Full<Bytes>>) -> Result<Response<Incoming>, Failure> {
+    async fn forward(&self, request: Request<Full<Bytes>>) -> Result<Response<Incoming>, BoxError> {
         let mut server = self.server.lock().await;
         if let Some(sender) = server.as_mut()
             && sender.ready().await.is_ok()
@@ -149,6 +150,6 @@ fn route(engine: &Engine, operation: &str, body: Bytes) -> Route {
     Route::Forward(narrowed.map_or(body, Bytes::from))
 }
 
-fn reply(status: StatusCode, body: Vec<u8>) -> Result<Reply, Failure> {
+fn reply(status: StatusCode, body: Vec<u8>) -> Result<Reply, BoxError> {
     Ok(Response::builder().status(status).header(CONTENT_TYPE, "application/x-amz-json-1.0").body(body.into())?)
 }

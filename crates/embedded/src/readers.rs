@@ -26,17 +26,17 @@ impl Readers {
     /// connection: that is the only one whose cached table settings know of an index that was added since the start.
     pub fn read(&self, syncer: &Syncer, operation: &str, body: &[u8]) -> Option<Vec<u8>> {
         let engine = self.idle().pop()?;
-        let answer = dispatch(&engine, operation, body);
+        let result = dispatch(&engine, operation, body);
         self.add(engine);
         // The read may have seen a commit that the syncer has not been told of yet.
         if self.is_writing.load(SeqCst) {
             syncer.note_write();
         }
-        answer.ok()
+        result.ok()
     }
 
     /// Runs a write on the writer's connection, and tells the syncer of it.
-    pub fn beside_write<T>(&self, syncer: &Syncer, write: impl FnOnce() -> T) -> T {
+    pub fn run_write<T>(&self, syncer: &Syncer, write: impl FnOnce() -> T) -> T {
         self.is_writing.store(true, SeqCst);
         let outcome = write();
         syncer.note_write();

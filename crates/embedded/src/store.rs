@@ -10,7 +10,7 @@ use tokio::net::TcpListener;
 use crate::{
     CallQueue, Error, Health, Stream, Syncer, Verifier,
     connector::Connector,
-    engine::{Engine, quoted},
+    engine::{Engine, quote_identifier},
     expiry,
     files::WAL_FILE,
     folder::Folder,
@@ -39,12 +39,12 @@ impl Embedded {
 
     /// As [`Self::open`]. With `accept_missing_wal`, a store that has lost its latest writes opens too.
     pub fn open_with(path: &Path, accept_missing_wal: bool) -> Result<Self, Error> {
-        let failed = |error| Error::Folder(path.display().to_string(), error);
+        let to_error = |error| Error::Folder(path.display().to_string(), error);
         let folder = Arc::new(Folder::lock(path, accept_missing_wal)?);
         let open_mark = Arc::new(OpenMark::set(&folder.database())?);
         let engine = Engine::new(&folder.database())?;
-        let wal = OpenOptions::new().write(true).open(folder.file(WAL_FILE)).map_err(failed)?;
-        folder.mark_used().map_err(failed)?;
+        let wal = OpenOptions::new().write(true).open(folder.file(WAL_FILE)).map_err(to_error)?;
+        folder.mark_used().map_err(to_error)?;
         Ok(Self {
             engine,
             readers: Arc::default(),
@@ -91,31 +91,32 @@ impl Embedded {
     /// Gives `visit` the partition key and the sort key of each of the table's items, in order. Both must be
     /// strings. It reads only SQLite's index of the keys, and holds up all other calls.
     pub fn for_each_key(&self, table: &str, visit: &mut dyn FnMut(&str, &str)) -> Result<(), Error> {
-        fn text(value: ValueRef<'_>) -> rusqlite::Result<&str> {
+        fn key_text(value: ValueRef<'_>) -> rusqlite::Result<&str> {
             Ok(value.as_str()?.strip_prefix("S:").unwrap_or_default())
         }
         let storage = self.engine.storage();
-        let mut statement = storage.conn().prepare(&format!("SELECT pk, sk FROM {} ORDER BY pk, sk", quoted(table)))?;
+        let mut statement =
+            storage.conn().prepare(&format!("SELECT pk, sk FROM {} ORDER BY pk, sk", quote_identifier(table)))?;
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
-            visit(text(row.get_ref(0)?)?, text(row.get_ref(1)?)?);
+            visit(key_text(row.get_ref(0)?)?, key_text(row.get_ref(1)?)?);
         }
         Ok(())
     }
 
     /// Indexes by expiry the tables that have a TTL, unless that was done before. Call it before serving, or the
-    /// first sweep does it while all calls wait. `announce` is told of each table whose items must be read for it.
-    pub fn index_expiry(&self, announce: &mut dyn FnMut(&str)) -> Result<(), Error> {
-        expiry::create_indexes(&self.engine.storage(), announce).inspect_err(|error| self.note(error))
+    /// first sweep does it while all calls wait. `on_indexing` is told of each table whose items must be read for it.
+    pub fn index_expiry(&self, on_indexing: &mut dyn FnMut(&str)) -> Result<(), Error> {
+        expiry::create_indexes(&self.engine.storage(), on_indexing).inspect_err(|error| self.record_damage(error))
     }
 
     /// Removes the items whose TTL is up, a few at a time, and returns how many. It reads no other item.
     pub async fn sweep_ttl(&self) -> Result<usize, Error> {
         let now = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs().cast_signed());
-        expiry::sweep(&self.engine, &self.calls, now).await.inspect_err(|error| self.note(error))
+        expiry::sweep(&self.engine, &self.calls, now).await.inspect_err(|error| self.record_damage(error))
     }
 
-    fn note(&self, error: &Error) {
+    fn record_damage(&self, error: &Error) {
         if let Error::Corrupt(cause) = error {
             self.engine.health.report_damage(cause);
         }

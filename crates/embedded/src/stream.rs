@@ -10,7 +10,7 @@ use rusqlite::{Connection, TransactionBehavior, params};
 use crate::{CallQueue, Error};
 
 /// `dynoxide` numbers a record past the highest that it has, which this index finds at once.
-const PREPARE: &str = "
+const CREATE_SCHEMA: &str = "
     PRAGMA synchronous = NORMAL;
     CREATE INDEX IF NOT EXISTS thingstead_stream_order ON _stream_records(table_name, CAST(sequence_number AS INTEGER));
     CREATE TABLE IF NOT EXISTS thingstead_stream_position (table_name TEXT PRIMARY KEY, consumed INTEGER NOT NULL);";
@@ -27,9 +27,9 @@ const KEYS_AFTER: &str = "
         MAX(?2, COALESCE((SELECT consumed FROM thingstead_stream_position WHERE table_name = ?1), 0))
     ORDER BY CAST(sequence_number AS INTEGER) LIMIT ?3";
 
-const REMEMBER: &str = "INSERT OR REPLACE INTO thingstead_stream_position VALUES (?1, ?2)";
+const SAVE_POSITION: &str = "INSERT OR REPLACE INTO thingstead_stream_position VALUES (?1, ?2)";
 /// The last record consumed stays, so that the numbers rise even if the clock steps back.
-const TRIM: &str = "
+const DELETE_CONSUMED: &str = "
     DELETE FROM _stream_records WHERE id IN (
         SELECT id FROM _stream_records WHERE table_name = ?1 AND CAST(sequence_number AS INTEGER) < ?2 LIMIT ?3)";
 /// Few, since every write waits while they are deleted.
@@ -68,7 +68,7 @@ impl Stream {
 
     pub(crate) fn open(database: &str, table: &str, calls: CallQueue) -> Result<Self, Error> {
         let trimmer = Connection::open(database)?;
-        trimmer.execute_batch(PREPARE)?;
+        trimmer.execute_batch(CREATE_SCHEMA)?;
         Ok(Self {
             reader: Arc::new(Mutex::new(Connection::open(database)?)),
             trimmer: Arc::new(Mutex::new(trimmer)),
@@ -119,8 +119,9 @@ impl Stream {
         loop {
             let trimmer = self.trimmer.clone();
             let table = self.table.clone();
-            let trimmed = self.calls.run("stream", move || consume_some(&mut lock(&trimmer), &table, position)).await;
-            if trimmed.map_err(|_| Error::Serve("trimming the stream panicked".into()))?? < MAX_TRIMMED_AT_ONCE {
+            let trimmed = self.calls.run("stream", move || consume_batch(&mut lock(&trimmer), &table, position)).await;
+            let trimmed = trimmed.map_err(|_| Error::Serve("trimming the stream panicked".into()))??;
+            if trimmed < MAX_TRIMMED_AT_ONCE {
                 return Ok(());
             }
         }
@@ -128,10 +129,11 @@ impl Stream {
 }
 
 /// Returns how many records it deleted.
-fn consume_some(connection: &mut Connection, table: &str, position: i64) -> rusqlite::Result<usize> {
+fn consume_batch(connection: &mut Connection, table: &str, position: i64) -> rusqlite::Result<usize> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    transaction.prepare_cached(REMEMBER)?.execute(params![table, position])?;
-    let trimmed = transaction.prepare_cached(TRIM)?.execute(params![table, position, MAX_TRIMMED_AT_ONCE])?;
+    transaction.prepare_cached(SAVE_POSITION)?.execute(params![table, position])?;
+    let trimmed =
+        transaction.prepare_cached(DELETE_CONSUMED)?.execute(params![table, position, MAX_TRIMMED_AT_ONCE])?;
     transaction.commit()?;
     Ok(trimmed)
 }

@@ -37,8 +37,8 @@ impl Syncer {
     pub fn new(sync: impl FnMut() -> io::Result<()> + Send + 'static) -> Self {
         let (waiters, queue) = mpsc::channel();
         let progress = Arc::<Progress>::default();
-        let shared = progress.clone();
-        std::thread::spawn(move || serve_waiters(&queue, &shared, sync));
+        let thread_progress = progress.clone();
+        std::thread::spawn(move || serve_waiters(&queue, &thread_progress, sync));
         Self { progress, waiters }
     }
 
@@ -53,9 +53,9 @@ impl Syncer {
         if self.progress.synced.load(SeqCst) >= needed {
             return Ok(());
         }
-        let (waiter, answer) = oneshot::channel();
+        let (waiter, outcome) = oneshot::channel();
         self.waiters.send(waiter).ok();
-        answer.await.unwrap_or_else(|error| Err(Error::Sync(error.to_string())))
+        outcome.await.unwrap_or_else(|error| Err(Error::Sync(error.to_string())))
     }
 }
 

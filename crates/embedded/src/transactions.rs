@@ -22,10 +22,16 @@ struct Replies {
 
 impl RecentTransactions {
     /// Calls `commit`, unless a transaction with this token has succeeded.
-    pub fn once(&self, token: String, commit: impl FnOnce() -> dynoxide::Result<Vec<u8>>) -> dynoxide::Result<Vec<u8>> {
+    pub fn commit_once(
+        &self,
+        token: String,
+        commit: impl FnOnce() -> dynoxide::Result<Vec<u8>>,
+    ) -> dynoxide::Result<Vec<u8>> {
         let mut replies = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        while let Some((_, old)) = replies.oldest_first.pop_front_if(|(time, _)| time.elapsed() > MAX_AGE) {
-            replies.by_token.remove(&old);
+        while let Some((_, expired_token)) =
+            replies.oldest_first.pop_front_if(|(committed_at, _)| committed_at.elapsed() > MAX_AGE)
+        {
+            replies.by_token.remove(&expired_token);
         }
         if let Some(reply) = replies.by_token.get(&token) {
             return Ok(reply.clone());

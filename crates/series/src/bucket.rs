@@ -11,7 +11,7 @@ use crate::{
 };
 
 const EPOCH: Date = date(1970, 1, 1);
-const ROUND: [(Unit, &[u16]); 7] = [
+const ROUND_SIZES: [(Unit, &[u16]); 7] = [
     (Unit::Second, &[1, 2, 5, 10, 15, 30]),
     (Unit::Minute, &[1, 2, 5, 10, 15, 30]),
     (Unit::Hour, &[1, 2, 3, 6, 12]),
@@ -37,21 +37,23 @@ impl Buckets {
         (every.count() > 0).then_some(Self { every, zone })
     }
 
-    /// The smallest round size that cuts `range` into at most `most` buckets, if there is one.
-    pub fn size_for(range: Range, most: usize, zone: &Zone) -> Option<Period> {
+    /// The smallest round size that cuts `range` into at most `max_buckets` buckets, if there is one.
+    pub fn size_for(range: Range, max_buckets: usize, zone: &Zone) -> Option<Period> {
         let seconds = range.to.duration_since(range.from).as_secs();
         let fits = |every: &Period| {
             // The estimate spares counting for sizes that are far too small.
-            seconds / every.seconds() <= 2 * most as i64
-                && Self { every: *every, zone: zone.clone() }.over(range).nth(most).is_none()
+            seconds / every.seconds() <= 2 * max_buckets as i64
+                && Self { every: *every, zone: zone.clone() }.over(range).nth(max_buckets).is_none()
         };
-        ROUND.iter().flat_map(|(unit, counts)| counts.iter().map(|count| Period::new(*count, *unit))).find(fits)
+        let mut sizes =
+            ROUND_SIZES.iter().flat_map(|(unit, counts)| counts.iter().map(|count| Period::new(*count, *unit)));
+        sizes.find(fits)
     }
 
     /// Each bucket that has a part of `range`.
     pub fn over(&self, range: Range) -> impl Iterator<Item = Range> {
-        let from = move |at: Timestamp| (at < range.to).then(|| self.containing(at));
-        std::iter::successors(from(range.from), move |bucket| from(bucket.to))
+        let bucket_at = move |at: Timestamp| (at < range.to).then(|| self.containing(at));
+        std::iter::successors(bucket_at(range.from), move |bucket| bucket_at(bucket.to))
     }
 
     pub fn containing(&self, at: Timestamp) -> Range {
@@ -64,7 +66,7 @@ impl Buckets {
 
     fn calendar_bucket(&self, at: Timestamp) -> Range {
         let count = self.every.count();
-        let mut index = self.index(self.zone.tz().to_datetime(at).date()).div_euclid(count) * count;
+        let mut index = self.calendar_index(self.zone.tz().to_datetime(at).date()).div_euclid(count) * count;
         // Clocks that go back across midnight show yesterday's date again.
         while self.calendar_start(index + count) <= at && at < Timestamp::MAX {
             index += count;
@@ -73,7 +75,7 @@ impl Buckets {
     }
 
     /// The number of the day, week, month or year that holds `day`.
-    fn index(&self, day: Date) -> i64 {
+    fn calendar_index(&self, day: Date) -> i64 {
         let days = || day.duration_since(EPOCH).as_hours() / 24;
         match self.every.unit() {
             Unit::Year => day.year().into(),
@@ -84,31 +86,31 @@ impl Buckets {
     }
 
     fn calendar_start(&self, index: i64) -> Timestamp {
-        let first = |year: i64, month: i64| Date::new(year.try_into().ok()?, month as i8, 1).ok();
-        let nth = |days: i64| EPOCH.checked_add(SignedDuration::from_hours(days * 24)).ok();
+        let first_of_month = |year: i64, month: i64| Date::new(year.try_into().ok()?, month as i8, 1).ok();
+        let day_after_epoch = |days: i64| EPOCH.checked_add(SignedDuration::from_hours(days * 24)).ok();
         let day = match self.every.unit() {
-            Unit::Year => first(index, 1),
-            Unit::Month => first(index.div_euclid(12), index.rem_euclid(12) + 1),
-            Unit::Week => nth(index * 7 - 3),
-            _ => nth(index),
+            Unit::Year => first_of_month(index, 1),
+            Unit::Month => first_of_month(index.div_euclid(12), index.rem_euclid(12) + 1),
+            Unit::Week => day_after_epoch(index * 7 - 3),
+            _ => day_after_epoch(index),
         };
         let start = day.and_then(|day| self.zone.tz().to_timestamp(day.into()).ok());
         start.unwrap_or(if index < 0 { Timestamp::MIN } else { Timestamp::MAX })
     }
 
-    fn offset(&self, second: i64) -> i64 {
+    fn utc_offset(&self, second: i64) -> i64 {
         self.zone.tz().to_offset(from_second(second)).seconds().into()
     }
 
     /// Whether a bucket starts at a clock change: the clock lands on a multiple, or jumps over one.
     fn starts_at_change(&self, change: i64) -> bool {
-        let into_bucket = (change + self.offset(change)).rem_euclid(self.every.seconds());
-        into_bucket <= (self.offset(change) - self.offset(change - 1)).max(0)
+        let into_bucket = (change + self.utc_offset(change)).rem_euclid(self.every.seconds());
+        into_bucket <= (self.utc_offset(change) - self.utc_offset(change - 1)).max(0)
     }
 
     fn clock_start(&self, mut second: i64) -> i64 {
         loop {
-            let start = second - (second + self.offset(second)).rem_euclid(self.every.seconds());
+            let start = second - (second + self.utc_offset(second)).rem_euclid(self.every.seconds());
             let change = self.zone.tz().preceding(just_after(from_second(second))).next();
             match change.map(|change| change.timestamp().as_second()).filter(|change| *change > start) {
                 None => return start,
@@ -121,7 +123,7 @@ impl Buckets {
     fn clock_end(&self, mut second: i64) -> i64 {
         let step = self.every.seconds();
         loop {
-            let end = second + step - (second + self.offset(second)).rem_euclid(step);
+            let end = second + step - (second + self.utc_offset(second)).rem_euclid(step);
             let change = self.zone.tz().following(from_second(second)).next();
             match change.map(|change| change.timestamp().as_second()).filter(|change| *change <= end) {
                 None => return end,
@@ -161,7 +163,7 @@ mod tests {
     }
 
     #[test]
-    fn buckets_tile_time_around_every_kind_of_clock_change() {
+    fn buckets_have_no_gap_or_overlap_around_clock_changes() {
         let mut random = fastrand::Rng::with_seed(2);
         let zones = ["Europe/Lisbon", "Australia/Lord_Howe", "America/St_Johns", "Pacific/Apia", "America/Havana"];
         for zone in zones.map(|zone| zone.parse::<Zone>().unwrap()) {

@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Reading, Value, checksummed,
     frame::Frame,
-    stored_value::Tagged,
+    stored_value::StoredValue,
     time::{FIRST, from_nanos, just_after},
 };
 
-const MOST_FIELDS: usize = 1_000;
-const MOST_BYTES: usize = 64 * 1024;
+const MAX_FIELDS: usize = 1_000;
+const MAX_BYTES: usize = 64 * 1024;
 
 /// Of the readings before `through`, it has every field that was last seen at `since` or later.
 #[derive(Debug, Clone, PartialEq)]
@@ -38,7 +38,7 @@ struct StoredCheckpoint {
 struct StoredField {
     name: String,
     time: i128,
-    value: Tagged,
+    value: StoredValue,
 }
 
 impl Default for Checkpoint {
@@ -52,39 +52,43 @@ impl Checkpoint {
     pub fn advance(&mut self, frame: &Frame, rows: ops::Range<usize>) {
         let Some(last) = frame.times[rows.clone()].last().copied().map(from_nanos) else { return };
         for (name, cells) in frame.cells(rows) {
-            self.fields.extend(cells.iter().next_back().map(|(time, value)| (name.clone(), (from_nanos(time), value))));
+            if let Some((time, value)) = cells.iter().next_back() {
+                self.fields.insert(name.clone(), (from_nanos(time), value));
+            }
         }
-        (self.last_seen, self.through) = (Some(last), just_after(last));
-        self.shed();
+        self.last_seen = Some(last);
+        self.through = just_after(last);
+        self.evict_oldest_fields();
     }
 
-    /// Whether it holds something that it has from a reading at a time that `is_meant` accepts.
-    pub fn rests_on(&self, is_meant: impl Fn(Timestamp) -> bool) -> bool {
-        self.fields.values().map(|(at, _)| *at).chain(self.last_seen).any(is_meant)
+    /// Whether it holds something that it has from a reading at a time that `matches_time` accepts.
+    pub fn rests_on(&self, matches_time: impl Fn(Timestamp) -> bool) -> bool {
+        self.fields.values().map(|(at, _)| *at).chain(self.last_seen).any(matches_time)
     }
 
     /// Whether a value of that field at that time would be its newest.
     pub fn would_take(&self, name: &str, at: Timestamp) -> bool {
-        at >= self.since && self.fields.get(name).is_none_or(|(known, _)| *known <= at)
+        at >= self.since && self.fields.get(name).is_none_or(|(seen_at, _)| *seen_at <= at)
     }
 
     /// Takes in what is now stored at `at`, before `through`. Returns `false` if a value that it
     /// held is gone, since only the history can tell what came before that.
     #[must_use]
     pub fn amend(&mut self, at: Timestamp, reading: Option<Reading>) -> bool {
-        let Some(Reading { fields, .. }) = reading else { return !self.rests_on(|known| known == at) };
-        if self.fields.iter().any(|(name, (known, _))| *known == at && !fields.contains_key(name)) {
+        let Some(Reading { fields, .. }) = reading else { return !self.rests_on(|seen_at| seen_at == at) };
+        let loses_value = self.fields.iter().any(|(name, (seen_at, _))| *seen_at == at && !fields.contains_key(name));
+        if loses_value {
             return false;
         }
         let newer: Vec<_> = fields.into_iter().filter(|(name, _)| self.would_take(name, at)).collect();
         self.fields.extend(newer.into_iter().map(|(name, value)| (name, (at, value))));
         self.last_seen = self.last_seen.max(Some(at));
-        self.shed();
+        self.evict_oldest_fields();
         true
     }
 
     /// Drops the least recently seen fields until it is small enough.
-    fn shed(&mut self) {
+    fn evict_oldest_fields(&mut self) {
         if let Some(cutoff) = self.eviction_cutoff() {
             self.since = just_after(cutoff);
             self.fields.retain(|_, (seen_at, _)| *seen_at > cutoff);
@@ -97,7 +101,7 @@ impl Checkpoint {
         let mut bytes = 0;
         for (index, (name, (at, value))) in newest_first.into_iter().enumerate() {
             bytes += name.len() + value.stored_size() + size_of::<i128>();
-            if index == MOST_FIELDS || bytes > MOST_BYTES {
+            if index == MAX_FIELDS || bytes > MAX_BYTES {
                 return Some(*at);
             }
         }
@@ -110,7 +114,7 @@ impl Checkpoint {
             time: at.as_nanosecond(),
             value: value.clone().into(),
         });
-        checksummed::seal(&StoredCheckpoint {
+        checksummed::encode(&StoredCheckpoint {
             until: self.through.as_nanosecond(),
             since: self.since.as_nanosecond(),
             last_seen: self.last_seen.map(Timestamp::as_nanosecond),
@@ -119,7 +123,7 @@ impl Checkpoint {
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let stored: StoredCheckpoint = checksummed::open(bytes)?;
+        let stored: StoredCheckpoint = checksummed::decode(bytes)?;
         let fields = stored.fields.into_iter().map(|field| (field.name, (from_nanos(field.time), field.value.into())));
         Some(Self {
             through: from_nanos(stored.until),

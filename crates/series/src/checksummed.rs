@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-const FORMAT: u8 = 1;
+const FORMAT_VERSION: u8 = 1;
 
 fn checksum(content: &[u8]) -> [u8; 4] {
     let mut crc = flate2::Crc::new();
@@ -12,13 +12,16 @@ fn checksum(content: &[u8]) -> [u8; 4] {
     crc.sum().to_le_bytes()
 }
 
-pub(crate) fn seal(content: &impl Serialize) -> Option<Vec<u8>> {
+pub(crate) fn encode(content: &impl Serialize) -> Option<Vec<u8>> {
     let content = postcard::to_allocvec(content).ok()?;
-    Some([&[FORMAT], &checksum(&content)[..], &content].concat())
+    Some([&[FORMAT_VERSION], &checksum(&content)[..], &content].concat())
 }
 
 /// `None` if the bytes are damaged, or of another format.
-pub(crate) fn open<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
-    let (sum, content) = bytes.strip_prefix(&[FORMAT])?.split_first_chunk()?;
-    (*sum == checksum(content)).then(|| postcard::from_bytes(content).ok())?
+pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
+    let (stored_checksum, content) = bytes.strip_prefix(&[FORMAT_VERSION])?.split_first_chunk()?;
+    if *stored_checksum != checksum(content) {
+        return None;
+    }
+    postcard::from_bytes(content).ok()
 }

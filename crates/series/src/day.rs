@@ -9,16 +9,16 @@ use crate::{
     time::{floor_second, from_second},
 };
 
-const SECONDS: i64 = 86_400;
+const SECONDS_PER_DAY: i64 = 86_400;
 /// How long after its end a day still expects readings.
-const OPEN_AFTER_END: SignedDuration = SignedDuration::from_hours(1);
+const GRACE_PERIOD: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Day(i64);
 
 impl Day {
     pub fn of(at: Timestamp) -> Self {
-        Self(floor_second(at).div_euclid(SECONDS))
+        Self(floor_second(at).div_euclid(SECONDS_PER_DAY))
     }
 
     /// The day of the last instant before `end`.
@@ -28,11 +28,11 @@ impl Day {
 
     /// The earliest day that is not closed at `now`.
     pub fn first_open(now: Timestamp) -> Self {
-        Self::of(now - OPEN_AFTER_END)
+        Self::of(now - GRACE_PERIOD)
     }
 
     pub fn start(self) -> Timestamp {
-        from_second(self.0 * SECONDS)
+        from_second(self.0 * SECONDS_PER_DAY)
     }
 
     pub fn end(self) -> Timestamp {
@@ -44,7 +44,7 @@ impl Day {
     }
 
     pub fn closes(self) -> Timestamp {
-        self.end() + OPEN_AFTER_END
+        self.end() + GRACE_PERIOD
     }
 
     /// The calendar month that it is in.

@@ -15,12 +15,12 @@ impl Digits {
             None => (rest, 0),
         };
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let all = [whole, fraction].concat();
-        if all.is_empty() || !all.bytes().all(|byte| byte.is_ascii_digit()) {
+        let all_digits = [whole, fraction].concat();
+        if all_digits.is_empty() || !all_digits.bytes().all(|byte| byte.is_ascii_digit()) {
             return None;
         }
-        let kept = all.trim_end_matches('0');
-        let exponent = i64::from(exponent) - fraction.len() as i64 + (all.len() - kept.len()) as i64;
+        let kept = all_digits.trim_end_matches('0');
+        let exponent = i64::from(exponent) - fraction.len() as i64 + (all_digits.len() - kept.len()) as i64;
         Some(Self { negative, digits: kept.trim_start_matches('0').to_owned(), exponent })
     }
 
@@ -36,8 +36,8 @@ impl Digits {
             return Some(0);
         }
         let scale = 10_i128.checked_pow(u32::try_from(exponent.max(0)).ok()?)?;
-        let size = self.digits[..kept].parse::<i128>().ok()?.checked_mul(scale)?;
-        Some(if self.negative { -size } else { size })
+        let absolute = self.digits[..kept].parse::<i128>().ok()?.checked_mul(scale)?;
+        Some(if self.negative { -absolute } else { absolute })
     }
 
     /// One spelling for each value, with no exponent.

@@ -31,7 +31,7 @@ pub(crate) enum Values {
 pub struct Cells<'a> {
     times: &'a [i128],
     column: &'a Column,
-    places: ops::Range<usize>,
+    indexes: ops::Range<usize>,
 }
 
 impl Values {
@@ -70,28 +70,28 @@ impl Frame {
     }
 
     pub fn rows_in(&self, range: Range) -> ops::Range<usize> {
-        let first_from = |at: i128| self.times.partition_point(|time| *time < at);
-        first_from(range.from.as_nanosecond())..first_from(range.to.max(range.from).as_nanosecond())
+        let first_row_from = |at: i128| self.times.partition_point(|time| *time < at);
+        first_row_from(range.from.as_nanosecond())..first_row_from(range.to.max(range.from).as_nanosecond())
     }
 
     /// Each field that has a value in those rows.
     pub fn cells(&self, rows: ops::Range<usize>) -> impl Iterator<Item = (&String, Cells<'_>)> {
         self.columns.iter().filter_map(move |(name, column)| {
-            let place = |row: usize| match &column.rows {
+            let value_index = |row: usize| match &column.rows {
                 Some(rows) => rows.partition_point(|other| (*other as usize) < row),
                 None => row.min(column.values.len()),
             };
-            let places = place(rows.start)..place(rows.end);
-            (!places.is_empty()).then_some((name, Cells { times: &self.times, column, places }))
+            let indexes = value_index(rows.start)..value_index(rows.end);
+            (!indexes.is_empty()).then_some((name, Cells { times: &self.times, column, indexes }))
         })
     }
 
     pub fn readings(&self, rows: ops::Range<usize>) -> Vec<Reading> {
-        let empty = |time: &i128| Reading { at: from_nanos(*time), fields: Fields::new() };
-        let mut readings: Vec<_> = self.times[rows.clone()].iter().map(empty).collect();
+        let empty_reading = |time: &i128| Reading { at: from_nanos(*time), fields: Fields::new() };
+        let mut readings: Vec<_> = self.times[rows.clone()].iter().map(empty_reading).collect();
         for (name, cells) in self.cells(rows.clone()) {
-            for place in cells.places.clone() {
-                readings[cells.row(place) - rows.start].fields.insert(name.clone(), cells.get(place).1);
+            for index in cells.indexes.clone() {
+                readings[cells.row(index) - rows.start].fields.insert(name.clone(), cells.get(index).1);
             }
         }
         readings
@@ -107,21 +107,21 @@ impl FromIterator<Reading> for Frame {
 }
 
 impl<'a> Cells<'a> {
-    fn row(&self, place: usize) -> usize {
-        self.column.rows.as_ref().map_or(place, |rows| rows[place] as usize)
+    fn row(&self, index: usize) -> usize {
+        self.column.rows.as_ref().map_or(index, |rows| rows[index] as usize)
     }
 
-    fn get(&self, place: usize) -> (i128, Value) {
+    fn get(&self, index: usize) -> (i128, Value) {
         let value = match &self.column.values {
-            Values::Doubles(doubles) => doubles[place].into(),
-            Values::Mixed(values) => values[place].clone(),
+            Values::Doubles(doubles) => doubles[index].into(),
+            Values::Mixed(values) => values[index].clone(),
         };
-        (self.times[self.row(place)], value)
+        (self.times[self.row(index)], value)
     }
 
     /// Each value with its time. There is at least one.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (i128, Value)> + ExactSizeIterator {
-        self.places.clone().map(|place| self.get(place))
+        self.indexes.clone().map(|index| self.get(index))
     }
 
     /// Each value that counts as a number, with its time.
@@ -131,6 +131,6 @@ impl<'a> Cells<'a> {
 
     /// The fast way through, where all are plain numbers.
     pub fn doubles(&self) -> Option<&'a [f64]> {
-        if let Values::Doubles(doubles) = &self.column.values { Some(&doubles[self.places.clone()]) } else { None }
+        if let Values::Doubles(doubles) = &self.column.values { Some(&doubles[self.indexes.clone()]) } else { None }
     }
 }

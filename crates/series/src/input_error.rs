@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::quote::shorten;
+use crate::quote::truncate;
 
 /// Where in a body something stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -60,11 +60,11 @@ pub struct Flaw {
 
 impl Flaw {
     pub fn new(detail: impl ToString) -> Self {
-        Self { place: None, field: None, code: FlawCode::Invalid, detail: shorten(&detail.to_string(), 600) }
+        Self { place: None, field: None, code: FlawCode::Invalid, detail: truncate(&detail.to_string(), 600) }
     }
 
     pub fn of(field: &str, detail: impl ToString) -> Self {
-        Self { field: Some(shorten(field, 200)), ..Self::new(detail) }
+        Self { field: Some(truncate(field, 200)), ..Self::new(detail) }
     }
 
     #[must_use]

@@ -8,11 +8,11 @@ use serde_json::value::RawValue;
 use crate::digits::Digits;
 
 /// DynamoDB's precision.
-const MOST_DIGITS: usize = 38;
+const MAX_DIGITS: usize = 38;
 /// What it takes to write any double.
-const DOUBLE_DIGITS: usize = 17;
+const MAX_DOUBLE_DIGITS: usize = 17;
 /// Up to here a double holds every integer.
-pub(crate) const EXACT_IN_DOUBLE: i128 = 1 << 53;
+pub(crate) const MAX_EXACT_INTEGER: i128 = 1 << 53;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Number {
@@ -38,7 +38,7 @@ impl FromStr for Number {
     fn from_str(text: &str) -> Result<Self, NumberError> {
         // Short and plain, as nearly all are: no limit can be in the way.
         let is_plain = |byte: u8| matches!(byte, b'0'..=b'9' | b'-' | b'.');
-        if text.len() <= DOUBLE_DIGITS && text.bytes().all(is_plain) {
+        if text.len() <= MAX_DOUBLE_DIGITS && text.bytes().all(is_plain) {
             return Self::parse_short(text).ok_or(NumberError::Syntax);
         }
         Self::parse_with_limits(text)
@@ -63,7 +63,7 @@ impl Number {
         if !(-129..=126).contains(&decimal.magnitude()) {
             return Err(NumberError::Range);
         }
-        if digit_count > MOST_DIGITS {
+        if digit_count > MAX_DIGITS {
             return Err(NumberError::Digits);
         }
         let is_integer = decimal.exponent >= 0;
@@ -73,7 +73,7 @@ impl Number {
         let double: f64 = text.parse().map_err(|_| NumberError::Syntax)?;
         let rounds_out_of_range = double.abs() >= 1e126;
         let loses_fraction = !is_integer && double.fract() == 0.0;
-        if digit_count > DOUBLE_DIGITS || rounds_out_of_range || loses_fraction {
+        if digit_count > MAX_DOUBLE_DIGITS || rounds_out_of_range || loses_fraction {
             return Ok(Self::Decimal(decimal.to_plain_text().into()));
         }
         Ok(Self::Float(double))
@@ -81,7 +81,7 @@ impl Number {
 
     /// A computed result: an integer where it is one, as DynamoDB would return it.
     pub fn from_f64(value: f64) -> Self {
-        if value.fract() == 0.0 && value.abs() <= EXACT_IN_DOUBLE as f64 {
+        if value.fract() == 0.0 && value.abs() <= MAX_EXACT_INTEGER as f64 {
             Self::Int(value as i128)
         } else {
             Self::Float(value)
@@ -147,7 +147,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_digit_comes_back() {
+    fn parsing_and_printing_keep_every_digit() {
         for text in [
             "9007199254740993",
             "18446744073709551615",
@@ -166,7 +166,7 @@ mod tests {
     }
 
     #[test]
-    fn any_double_in_range_survives_as_text() {
+    fn any_double_in_range_round_trips_as_text() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
             let double = f64::from_bits(random.u64(..));
@@ -181,14 +181,14 @@ mod tests {
     }
 
     #[test]
-    fn what_dynamodb_cannot_hold_is_refused() {
-        let refusal = |text: &str| text.parse::<Number>().err();
-        assert_eq!(refusal("1e126"), Some(NumberError::Range));
-        assert_eq!(refusal("-9e-131"), Some(NumberError::Range));
-        assert_eq!(refusal(&"1".repeat(39)), Some(NumberError::Digits));
-        assert_eq!(refusal("1-2"), Some(NumberError::Syntax));
-        assert_eq!(refusal("1e-130"), None);
-        assert_eq!(refusal("0e999"), None);
+    fn numbers_beyond_the_limits_of_dynamodb_are_refused() {
+        let parse_error = |text: &str| text.parse::<Number>().err();
+        assert_eq!(parse_error("1e126"), Some(NumberError::Range));
+        assert_eq!(parse_error("-9e-131"), Some(NumberError::Range));
+        assert_eq!(parse_error(&"1".repeat(39)), Some(NumberError::Digits));
+        assert_eq!(parse_error("1-2"), Some(NumberError::Syntax));
+        assert_eq!(parse_error("1e-130"), None);
+        assert_eq!(parse_error("0e999"), None);
         assert!(matches!("9.9999999999999999e125".parse(), Ok(Number::Decimal(_))));
     }
 }

@@ -20,16 +20,27 @@ pub enum Unit {
 impl Unit {
     const ALL: [Self; 7] = [Self::Second, Self::Minute, Self::Hour, Self::Day, Self::Week, Self::Month, Self::Year];
 
-    /// Its suffix, and its usual length in seconds.
-    const fn facts(self) -> (&'static str, i64) {
+    const fn suffix(self) -> &'static str {
         match self {
-            Self::Second => ("s", 1),
-            Self::Minute => ("m", 60),
-            Self::Hour => ("h", 3_600),
-            Self::Day => ("d", 86_400),
-            Self::Week => ("w", 604_800),
-            Self::Month => ("mo", 2_629_746),
-            Self::Year => ("y", 31_556_952),
+            Self::Second => "s",
+            Self::Minute => "m",
+            Self::Hour => "h",
+            Self::Day => "d",
+            Self::Week => "w",
+            Self::Month => "mo",
+            Self::Year => "y",
+        }
+    }
+
+    const fn mean_seconds(self) -> i64 {
+        match self {
+            Self::Second => 1,
+            Self::Minute => 60,
+            Self::Hour => 3_600,
+            Self::Day => 86_400,
+            Self::Week => 604_800,
+            Self::Month => 2_629_746,
+            Self::Year => 31_556_952,
         }
     }
 }
@@ -56,7 +67,7 @@ impl Period {
 
     /// Its length in seconds; for calendar units, on average.
     pub fn seconds(self) -> i64 {
-        self.count() * self.unit.facts().1
+        self.count() * self.unit.mean_seconds()
     }
 
     pub fn after(self, at: Timestamp, zone: &Zone) -> Timestamp {
@@ -85,8 +96,8 @@ impl FromStr for Period {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (count, suffix) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
-        let unit = Unit::ALL.into_iter().find(|unit| unit.facts().0 == suffix);
-        let (Ok(count), Some(unit)) = (count.parse(), unit) else {
+        let unit = Unit::ALL.into_iter().find(|unit| unit.suffix() == suffix);
+        let Some((count, unit)) = count.parse().ok().zip(unit) else {
             return Err(format!(
                 "{} is not a duration; write a whole number and a unit, such as 30s, 5m, 1h, 1d, 1w, 1mo or 1y",
                 quote(text)
@@ -102,7 +113,7 @@ impl FromStr for Period {
 
 impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.count, self.unit.facts().0)
+        write!(f, "{}{}", self.count, self.unit.suffix())
     }
 }
 

@@ -8,18 +8,18 @@ use crate::{Number, Value};
 
 /// A [`Value`] that says its own kind, as JSON has no need to.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Tagged {
+pub(crate) enum StoredValue {
     Int(i128),
     Float(f64),
     Decimal(Box<str>),
     Bool(bool),
     Text(String),
-    List(Vec<Tagged>),
-    Map(BTreeMap<String, Tagged>),
+    List(Vec<StoredValue>),
+    Map(BTreeMap<String, StoredValue>),
     Null,
 }
 
-impl From<Value> for Tagged {
+impl From<Value> for StoredValue {
     fn from(value: Value) -> Self {
         match value {
             Value::Number(Number::Int(int)) => Self::Int(int),
@@ -34,17 +34,17 @@ impl From<Value> for Tagged {
     }
 }
 
-impl From<Tagged> for Value {
-    fn from(tagged: Tagged) -> Self {
-        match tagged {
-            Tagged::Int(int) => Self::Number(Number::Int(int)),
-            Tagged::Float(float) => Self::Number(Number::Float(float)),
-            Tagged::Decimal(text) => Self::Number(Number::Decimal(text)),
-            Tagged::Bool(flag) => Self::Bool(flag),
-            Tagged::Text(text) => Self::Text(text),
-            Tagged::List(list) => Self::List(list.into_iter().map(Self::from).collect()),
-            Tagged::Map(map) => Self::Map(map.into_iter().map(|(key, value)| (key, value.into())).collect()),
-            Tagged::Null => Self::Null,
+impl From<StoredValue> for Value {
+    fn from(stored: StoredValue) -> Self {
+        match stored {
+            StoredValue::Int(int) => Self::Number(Number::Int(int)),
+            StoredValue::Float(float) => Self::Number(Number::Float(float)),
+            StoredValue::Decimal(text) => Self::Number(Number::Decimal(text)),
+            StoredValue::Bool(flag) => Self::Bool(flag),
+            StoredValue::Text(text) => Self::Text(text),
+            StoredValue::List(list) => Self::List(list.into_iter().map(Self::from).collect()),
+            StoredValue::Map(map) => Self::Map(map.into_iter().map(|(key, value)| (key, value.into())).collect()),
+            StoredValue::Null => Self::Null,
         }
     }
 }

@@ -24,7 +24,7 @@ impl Value {
         match self {
             Self::Number(number) => Some(number.clone()),
             Self::Bool(flag) => Some(Number::Int((*flag).into())),
-            Self::Text(text) => plain_decimal(text.trim_ascii()),
+            Self::Text(text) => parse_plain_decimal(text.trim_ascii()),
             _ => None,
         }
     }
@@ -49,7 +49,7 @@ impl Value {
 }
 
 /// Takes `30.0` and `-4`. Leading zeros, a plus and an exponent mark identifiers, such as `007` or `4e21`.
-fn plain_decimal(text: &str) -> Option<Number> {
+fn parse_plain_decimal(text: &str) -> Option<Number> {
     let unsigned = text.strip_prefix('-').unwrap_or(text);
     let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, "0"));
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());

@@ -74,9 +74,10 @@ impl fmt::Display for Zone {
             None if self.is_unknown() => f.write_str(UNKNOWN_ZONE),
             None => {
                 let offset = self.0.to_offset(Timestamp::UNIX_EPOCH).seconds();
-                let (sign, size) = (if offset < 0 { '-' } else { '+' }, offset.abs());
-                write!(f, "{sign}{:02}:{:02}", size / 3_600, size / 60 % 60)?;
-                if size % 60 == 0 { Ok(()) } else { write!(f, ":{:02}", size % 60) }
+                let sign = if offset < 0 { '-' } else { '+' };
+                let seconds = offset.abs();
+                write!(f, "{sign}{:02}:{:02}", seconds / 3_600, seconds / 60 % 60)?;
+                if seconds % 60 == 0 { Ok(()) } else { write!(f, ":{:02}", seconds % 60) }
             }
         }
     }

@@ -10,22 +10,22 @@ use dynoxide::storage::Storage;
 use self::table::ExpiringTable;
 use crate::{
     CallQueue, Error,
-    engine::{Engine, quoted},
+    engine::{Engine, quote_identifier},
 };
 
 /// Between slices. It also keeps a large sweep from flooding the stream, which alerts depend on.
-const PAUSE: Duration = Duration::from_millis(5);
+const BATCH_PAUSE: Duration = Duration::from_millis(5);
 
-/// Gives the index to each table that has a TTL and lacks it. That reads the table's items, so `announce`
+/// Gives the index to each table that has a TTL and lacks it. That reads the table's items, so `on_indexing`
 /// is first told the name of a table that has any.
-pub fn create_indexes(storage: &Storage, announce: &mut dyn FnMut(&str)) -> Result<(), Error> {
+pub fn create_indexes(storage: &Storage, on_indexing: &mut dyn FnMut(&str)) -> Result<(), Error> {
     for table in ExpiringTable::all(storage)? {
         if table.is_indexed(storage)? {
             continue;
         }
         let name = &table.settings.table_name;
-        if storage.conn().prepare(&format!("SELECT 1 FROM {}", quoted(name)))?.exists([])? {
-            announce(name);
+        if storage.conn().prepare(&format!("SELECT 1 FROM {}", quote_identifier(name)))?.exists([])? {
+            on_indexing(name);
         }
         table.create_index(storage)?;
     }
@@ -37,20 +37,20 @@ pub async fn sweep(engine: &Engine, calls: &CallQueue, now: i64) -> Result<usize
     let mut removed = 0;
     loop {
         let engine = engine.clone();
-        let slice = calls.run("sweep", move || sweep_slice(&engine.storage(), now)).await;
-        match slice.map_err(|_| Error::Serve("the TTL sweep panicked".into()))?? {
+        let batch = calls.run("sweep", move || sweep_batch(&engine.storage(), now)).await;
+        match batch.map_err(|_| Error::Serve("the TTL sweep panicked".into()))?? {
             0 => return Ok(removed),
             count => removed += count,
         }
-        tokio::time::sleep(PAUSE).await;
+        tokio::time::sleep(BATCH_PAUSE).await;
     }
 }
 
 /// The settings are read for each slice, since a TTL can be turned on or off during a sweep.
-fn sweep_slice(storage: &Storage, now: i64) -> Result<usize, Error> {
+fn sweep_batch(storage: &Storage, now: i64) -> Result<usize, Error> {
     for table in ExpiringTable::all(storage)? {
         table.create_index(storage)?;
-        let removed = table.remove_slice(storage, now)?;
+        let removed = table.remove_expired_batch(storage, now)?;
         if removed > 0 {
             return Ok(removed);
         }

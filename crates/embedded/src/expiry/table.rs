@@ -3,11 +3,11 @@
 use dynoxide::{Item, TableMetadata, storage::Storage, streams};
 use rusqlite::{Transaction, TransactionBehavior};
 
-use crate::{Error, engine::quoted};
+use crate::{Error, engine::quote_identifier};
 
 /// Other calls wait for a slice of a sweep, so each is a few milliseconds of work.
-const MAX_SLICE_ITEMS: usize = 50;
-const MAX_SLICE_BYTES: usize = 1 << 20;
+const MAX_BATCH_ITEMS: usize = 50;
+const MAX_BATCH_BYTES: usize = 1 << 20;
 /// How DynamoDB marks the stream record of a removal by TTL.
 const TTL_IDENTITY: &str = r#"{"type":"Service","principalId":"dynamodb.amazonaws.com"}"#;
 
@@ -43,8 +43,9 @@ impl ExpiringTable {
 
     pub fn create_index(&self, storage: &Storage) -> rusqlite::Result<()> {
         let Self { settings, index, expiry, has_expiry } = self;
-        let table = quoted(&settings.table_name);
-        let sql = format!("CREATE INDEX IF NOT EXISTS {} ON {table} ({expiry}) WHERE {has_expiry}", quoted(index));
+        let table = quote_identifier(&settings.table_name);
+        let sql =
+            format!("CREATE INDEX IF NOT EXISTS {} ON {table} ({expiry}) WHERE {has_expiry}", quote_identifier(index));
         storage.conn().execute_batch(&sql)
     }
 
@@ -53,15 +54,15 @@ impl ExpiringTable {
         let Self { settings, index, expiry, has_expiry } = self;
         let sql = format!(
             "SELECT pk, sk, octet_length(item_json) FROM {} INDEXED BY {}
-             WHERE {has_expiry} AND {expiry} >= 0 AND {expiry} < ?1 LIMIT {MAX_SLICE_ITEMS}",
-            quoted(&settings.table_name),
-            quoted(index)
+             WHERE {has_expiry} AND {expiry} >= 0 AND {expiry} < ?1 LIMIT {MAX_BATCH_ITEMS}",
+            quote_identifier(&settings.table_name),
+            quote_identifier(index)
         );
         let mut statement = storage.conn().prepare_cached(&sql)?;
         let mut rows = statement.query([now])?;
         let mut keys = Vec::new();
         let mut bytes = 0;
-        while bytes < MAX_SLICE_BYTES
+        while bytes < MAX_BATCH_BYTES
             && let Some(row) = rows.next()?
         {
             keys.push((row.get(0)?, row.get(1)?));
@@ -71,7 +72,7 @@ impl ExpiringTable {
     }
 
     /// Removes a slice of expired items with their index entries, and returns how many.
-    pub fn remove_slice(&self, storage: &Storage, now: i64) -> Result<usize, Error> {
+    pub fn remove_expired_batch(&self, storage: &Storage, now: i64) -> Result<usize, Error> {
         let table = &self.settings.table_name;
         // Items are chosen under the write lock, so one whose TTL has just been lengthened stays.
         let transaction = Transaction::new_unchecked(storage.conn(), TransactionBehavior::Immediate)?;
@@ -92,9 +93,9 @@ impl ExpiringTable {
 
     fn record_removal(&self, storage: &Storage, item_json: &str, now: i64) -> Result<(), Error> {
         let TableMetadata { table_name, key_schema, stream_view_type, .. } = &self.settings;
-        let unreadable = |error: serde_json::Error| Error::Corrupt(error.to_string());
-        let item: Item = serde_json::from_str(item_json).map_err(unreadable)?;
-        let keys = serde_json::to_string(&streams::extract_keys(&item, key_schema)).map_err(unreadable)?;
+        let to_corrupt = |error: serde_json::Error| Error::Corrupt(error.to_string());
+        let item: Item = serde_json::from_str(item_json).map_err(to_corrupt)?;
+        let keys = serde_json::to_string(&streams::extract_keys(&item, key_schema)).map_err(to_corrupt)?;
         let has_old_image = !matches!(stream_view_type.as_deref(), Some("KEYS_ONLY" | "NEW_IMAGE"));
         Ok(storage.insert_stream_record_with_identity(
             table_name,

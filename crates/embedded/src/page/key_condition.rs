@@ -21,7 +21,7 @@ pub struct SortRange {
 
 impl KeyCondition {
     pub fn parse(request: &Value) -> Option<Self> {
-        let tokens = tokens(request["KeyConditionExpression"].as_str()?);
+        let tokens = tokenize(request["KeyConditionExpression"].as_str()?);
         let [partition_name, "=", partition, ref rest @ ..] = tokens[..] else { return None };
         let sort_range = match rest {
             [] => None,
@@ -85,7 +85,7 @@ fn string_value(request: &Value, placeholder: &str) -> Option<String> {
 }
 
 /// The words and the operators, without brackets and commas.
-fn tokens(expression: &str) -> Vec<&str> {
+fn tokenize(expression: &str) -> Vec<&str> {
     let is_operator = |byte: &u8| b"<>=".contains(byte);
     let words = expression.split([' ', '\t', '\n', '(', ')', ',']);
     let parts = words.flat_map(|word| word.as_bytes().chunk_by(|a, b| is_operator(a) == is_operator(b)));

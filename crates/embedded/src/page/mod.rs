@@ -9,7 +9,7 @@ mod start_key;
 
 use serde_json::Value;
 
-use self::{read::Read, start_key::StartKey};
+use self::{read::PageRequest, start_key::StartKey};
 use crate::engine::Engine;
 
 /// The body to use in place of `body`, if any. A request of an unusual form is left as it is, and so is an
@@ -23,11 +23,14 @@ pub fn narrow(engine: &Engine, operation: &str, body: &[u8]) -> Option<Vec<u8>> 
     let index = request["IndexName"].as_str();
     let start = match &request["ExclusiveStartKey"] {
         Value::Null => None,
-        key => Some(StartKey::read(key, &engine.database.get_table_metadata(table).ok()??, index)?),
+        key => {
+            let metadata = engine.database.get_table_metadata(table).ok()??;
+            Some(StartKey::parse(key, &metadata, index)?)
+        }
     };
     let storage = engine.storage();
-    let read = Read { storage: &storage, request: &request, table, index, start };
-    let changes = if operation == "Query" { read.query_changes()? } else { read.scan_changes()? };
+    let page = PageRequest { storage: &storage, request: &request, table, index, start };
+    let changes = if operation == "Query" { page.query_changes()? } else { page.scan_changes()? };
     if changes.is_empty() {
         return None;
     }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{
     key_condition::KeyCondition,
-    start_key::{StartKey, stored},
+    start_key::{StartKey, to_stored_key},
 };
 
 /// DynamoDB's limit.
@@ -24,7 +24,7 @@ const MAX_UNMEASURED_LIMIT: u64 = 3;
 /// Members of the request, with their new values.
 pub type Changes = Vec<(&'static str, Value)>;
 
-pub struct Read<'a> {
+pub struct PageRequest<'a> {
     pub storage: &'a Storage,
     pub request: &'a Value,
     pub table: &'a str,
@@ -32,7 +32,7 @@ pub struct Read<'a> {
     pub start: Option<StartKey>,
 }
 
-impl Read<'_> {
+impl PageRequest<'_> {
     pub fn query_changes(&self) -> Option<Changes> {
         let mut condition = KeyCondition::parse(self.request)?;
         let forward = self.request["ScanIndexForward"] != false;
@@ -59,14 +59,14 @@ impl Read<'_> {
         if !self.request["FilterExpression"].is_null() {
             return Some(Changes::new());
         }
-        rewrite(condition, &start, forward)
+        rewrite_key_condition(condition, &start, forward)
     }
 
     fn query_limit(&self, condition: &KeyCondition, forward: bool) -> Option<u64> {
         let mut sql_condition = String::new();
         let mut bounds = Vec::new();
         for (operator, bound) in condition.comparisons() {
-            bounds.push(stored(bound));
+            bounds.push(to_stored_key(bound));
             sql_condition += &format!(" AND sk {operator} ?{}", bounds.len() + 1);
         }
         let bounds = Vec::from_iter(bounds.iter().map(String::as_str));
@@ -80,7 +80,7 @@ impl Read<'_> {
             exclusive_start_base_pk: start.map(|start| start.in_table.partition.as_str()),
             exclusive_start_base_sk: start.map(|start| start.in_table.sort.as_str()),
         };
-        let partition = stored(&condition.partition);
+        let partition = to_stored_key(&condition.partition);
         let (sql, values) = match self.index {
             None => sql_builders::query_items(self.table, &partition, &params),
             Some(index) => sql_builders::query_gsi_items(self.table, index, &partition, &params),
@@ -134,7 +134,7 @@ impl Read<'_> {
 
 /// The expression for a condition that has one bound at most. With none, it repeats the start key, because
 /// DynamoDB refuses a request that leaves the placeholder of the sort key's name unused.
-fn rewrite(condition: &KeyCondition, start: &str, forward: bool) -> Option<Changes> {
+fn rewrite_key_condition(condition: &KeyCondition, start: &str, forward: bool) -> Option<Changes> {
     let from_start = (if forward { ">=" } else { "<=" }, start);
     let (operator, bound) = condition.comparisons().pop().unwrap_or(from_start);
     let sort_name = &condition.sort_range.as_ref()?.name;

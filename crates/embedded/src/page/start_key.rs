@@ -4,7 +4,7 @@ use dynoxide::TableMetadata;
 use serde_json::Value;
 
 /// A string key as `dynoxide` stores it.
-pub fn stored(key: &str) -> String {
+pub fn to_stored_key(key: &str) -> String {
     format!("S:{key}")
 }
 
@@ -15,8 +15,8 @@ pub struct StoredKey {
 }
 
 impl StoredKey {
-    fn read(key: &Value, schema: &Value) -> Option<Self> {
-        let part = |element: &Value| key[element["AttributeName"].as_str()?]["S"].as_str().map(stored);
+    fn parse(key: &Value, schema: &Value) -> Option<Self> {
+        let part = |element: &Value| key[element["AttributeName"].as_str()?]["S"].as_str().map(to_stored_key);
         match schema.as_array()?.as_slice() {
             [partition] => Some(Self { partition: part(partition)?, sort: String::new() }),
             [partition, sort] => Some(Self { partition: part(partition)?, sort: part(sort)? }),
@@ -33,15 +33,16 @@ pub struct StartKey {
 }
 
 impl StartKey {
-    pub fn read(key: &Value, table: &TableMetadata, index: Option<&str>) -> Option<Self> {
+    pub fn parse(key: &Value, table: &TableMetadata, index: Option<&str>) -> Option<Self> {
         let table_schema: Value = serde_json::from_str(&table.key_schema).ok()?;
         let position = match index {
-            None => StoredKey::read(key, &table_schema)?,
+            None => StoredKey::parse(key, &table_schema)?,
             Some(name) => {
                 let indexes: Vec<Value> = serde_json::from_str(table.gsi_definitions.as_ref()?).ok()?;
-                StoredKey::read(key, &indexes.iter().find(|index| index["IndexName"] == name)?["KeySchema"])?
+                let definition = indexes.iter().find(|index| index["IndexName"] == name)?;
+                StoredKey::parse(key, &definition["KeySchema"])?
             }
         };
-        Some(Self { position, in_table: StoredKey::read(key, &table_schema)? })
+        Some(Self { position, in_table: StoredKey::parse(key, &table_schema)? })
     }
 }

@@ -5,13 +5,13 @@ use rusqlite::{
     types::{Value, ValueRef},
 };
 
-use crate::{Error, engine::quoted};
+use crate::{Error, engine::quote_identifier};
 
 /// What a value counts as besides its text.
-const VALUE_BYTES: usize = 4;
+const VALUE_OVERHEAD_BYTES: usize = 4;
 
 /// Every table, and every index that is on columns and not on an expression, with those columns.
-const TREES: &str = r#"
+const LIST_TABLES_AND_INDEXES: &str = r#"
     SELECT tbl_name, iif(type = 'index', name, NULL),
         (SELECT group_concat('"' || name || '"', ', ' ORDER BY seqno) FROM pragma_index_info(tree.name) WHERE type = 'index')
     FROM sqlite_schema AS tree
@@ -19,19 +19,19 @@ const TREES: &str = r#"
     ORDER BY rowid DESC"#;
 
 /// The walk through one table or index.
-pub struct Walk {
+pub struct Cursor {
     /// SQL that selects the key's columns first.
     select: String,
     /// The columns that give the order, with commas between them.
     key: String,
     /// The key of the last row read. It is empty at first.
-    after: Vec<Value>,
+    last_key: Vec<Value>,
 }
 
-impl Walk {
+impl Cursor {
     pub fn all(connection: &Connection) -> rusqlite::Result<Vec<Self>> {
-        let mut statement = connection.prepare(TREES)?;
-        let walks = statement.query_map([], |row| {
+        let mut statement = connection.prepare(LIST_TABLES_AND_INDEXES)?;
+        let cursors = statement.query_map([], |row| {
             let table: String = row.get(0)?;
             let index: Option<String> = row.get(1)?;
             Ok(match index {
@@ -39,38 +39,42 @@ impl Walk {
                 None => Self::for_table(&table),
             })
         })?;
-        walks.collect()
+        cursors.collect()
     }
 
     fn for_table(table: &str) -> Self {
-        Self { select: format!("SELECT rowid, * FROM {}", quoted(table)), key: "rowid".into(), after: Vec::new() }
+        Self {
+            select: format!("SELECT rowid, * FROM {}", quote_identifier(table)),
+            key: "rowid".into(),
+            last_key: Vec::new(),
+        }
     }
 
     fn for_index(table: &str, index: &str, columns: &str) -> Self {
         let key = format!("{columns}, rowid");
-        let select = format!("SELECT {key} FROM {} INDEXED BY {}", quoted(table), quoted(index));
-        Self { select, key, after: Vec::new() }
+        let select = format!("SELECT {key} FROM {} INDEXED BY {}", quote_identifier(table), quote_identifier(index));
+        Self { select, key, last_key: Vec::new() }
     }
 
     fn remaining_rows_sql(&self) -> String {
-        let Self { select, key, after } = self;
-        if after.is_empty() {
+        let Self { select, key, last_key } = self;
+        if last_key.is_empty() {
             return format!("{select} ORDER BY {key}");
         }
-        let placeholders = vec!["?"; after.len()].join(", ");
+        let placeholders = vec!["?"; last_key.len()].join(", ");
         format!("{select} WHERE ({key}) > ({placeholders}) ORDER BY {key}")
     }
 
-    /// Reads on until `budget` is used up. Returns whether the walk has ended.
-    pub fn advance(&mut self, connection: &Connection, budget: &mut usize) -> Result<Progress, Error> {
+    /// Reads on until `bytes_left` is used up. Returns whether the walk has ended.
+    pub fn advance(&mut self, connection: &Connection, bytes_left: &mut usize) -> Result<Progress, Error> {
         let mut statement = connection.prepare(&self.remaining_rows_sql())?;
         let item_column = statement.column_index("item_json").ok();
-        let mut rows = statement.query(params_from_iter(&self.after))?;
+        let mut rows = statement.query(params_from_iter(&self.last_key))?;
         while let Some(row) = rows.next()? {
-            *budget = budget.saturating_sub(check_row(row, item_column)?);
-            if *budget == 0 {
+            *bytes_left = bytes_left.saturating_sub(check_row(row, item_column)?);
+            if *bytes_left == 0 {
                 let key_columns = self.key.split(',').count();
-                self.after = (0..key_columns).map(|column| row.get(column)).collect::<rusqlite::Result<_>>()?;
+                self.last_key = (0..key_columns).map(|column| row.get(column)).collect::<rusqlite::Result<_>>()?;
                 return Ok(Progress::Paused);
             }
         }
@@ -91,7 +95,7 @@ fn check_row(row: &Row<'_>, item_column: Option<usize>) -> Result<usize, Error> 
         if Some(column) == item_column && text.contains(&0) {
             return Err(Error::Corrupt("an item has zero bytes in it".into()));
         }
-        bytes += VALUE_BYTES + text.len();
+        bytes += VALUE_OVERHEAD_BYTES + text.len();
     }
     Ok(bytes)
 }

@@ -8,36 +8,36 @@ use std::time::Duration;
 
 use rusqlite::Connection;
 
-use self::cursor::{Progress, Walk};
+use self::cursor::{Cursor, Progress};
 use crate::{Error, health::Health};
 
-const SLICE_BYTES: usize = 1 << 20;
+const CHUNK_BYTES: usize = 1 << 20;
 /// So many slices are read before the server starts, which covers a small store whole.
-const FIRST_SLICES: usize = 4;
-const SLICE_PAUSE: Duration = Duration::from_millis(200);
+const STARTUP_CHUNKS: usize = 4;
+const CHUNK_PAUSE: Duration = Duration::from_millis(200);
 const PASS_PAUSE: Duration = Duration::from_secs(86_400);
 
 pub struct Verifier {
     connection: Connection,
     health: Health,
     /// What is left of this pass, last first.
-    walks: Vec<Walk>,
+    cursors: Vec<Cursor>,
 }
 
 impl Verifier {
     pub(crate) fn start(database: &str, health: Health) -> Result<Self, Error> {
         let connection = Connection::open(database)?;
-        let mut verifier = Self { connection, health, walks: Vec::new() };
+        let mut verifier = Self { connection, health, cursors: Vec::new() };
         verifier.begin_pass();
-        for _ in 0..FIRST_SLICES {
+        for _ in 0..STARTUP_CHUNKS {
             verifier.read_slice();
         }
         Ok(verifier)
     }
 
     fn begin_pass(&mut self) {
-        match Walk::all(&self.connection) {
-            Ok(walks) => self.walks = walks,
+        match Cursor::all(&self.connection) {
+            Ok(cursors) => self.cursors = cursors,
             Err(error) => self.report(error.into()),
         }
     }
@@ -52,14 +52,14 @@ impl Verifier {
 
     /// Reads the next megabyte. Returns whether this pass has more to read.
     pub fn read_slice(&mut self) -> bool {
-        let mut budget = SLICE_BYTES;
-        while let Some(walk) = self.walks.last_mut() {
-            match walk.advance(&self.connection, &mut budget) {
+        let mut budget = CHUNK_BYTES;
+        while let Some(cursor) = self.cursors.last_mut() {
+            match cursor.advance(&self.connection, &mut budget) {
                 Ok(Progress::Paused) => return true,
                 Ok(Progress::Finished) => {}
                 Err(error) => self.report(error),
             }
-            self.walks.pop();
+            self.cursors.pop();
         }
         false
     }
@@ -67,16 +67,16 @@ impl Verifier {
     /// Ends the first pass, and then makes one each day.
     pub async fn run(mut self) -> Result<(), Error> {
         loop {
-            if self.walks.is_empty() {
+            if self.cursors.is_empty() {
                 tokio::time::sleep(PASS_PAUSE).await;
                 self.begin_pass();
             }
-            tokio::time::sleep(SLICE_PAUSE).await;
-            let slice = move || {
+            tokio::time::sleep(CHUNK_PAUSE).await;
+            let check_chunk = move || {
                 self.read_slice();
                 self
             };
-            self = tokio::task::spawn_blocking(slice).await?;
+            self = tokio::task::spawn_blocking(check_chunk).await?;
         }
     }
 }

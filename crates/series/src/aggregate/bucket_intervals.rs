@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::interval::{Content, Interval};
+use super::interval::{Interval, IntervalKind};
 
-const DAY: i128 = 86_400_000_000_000;
+const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 
 /// The intervals that reach into one bucket.
 pub struct Share<'a> {
@@ -19,9 +19,9 @@ impl Share<'_> {
     /// both the bucket and a day.
     pub fn is_estimate(&self) -> bool {
         let is_estimated = |interval: &Interval| {
-            matches!(interval.content, Content::Growth(amount) if amount.to_f64() != 0.0)
+            matches!(interval.kind, IntervalKind::Growth(amount) if amount.to_f64() != 0.0)
                 && !interval.lies_within(&self.window)
-                && interval.end - interval.start > DAY.max(self.bucket.end - self.bucket.start)
+                && interval.end - interval.start > NANOS_PER_DAY.max(self.bucket.end - self.bucket.start)
         };
         self.intervals.first().into_iter().chain(self.intervals.last()).any(is_estimated)
     }
@@ -36,7 +36,10 @@ pub fn split_by_bucket(
     let mut position = range.start;
     std::iter::from_fn(move || {
         intervals = &intervals[intervals.partition_point(|interval| interval.end <= position)..];
-        let time = Some(intervals.first()?.start.max(position)).filter(|time| *time < range.end)?;
+        let time = intervals.first()?.start.max(position);
+        if time >= range.end {
+            return None;
+        }
         let bucket = bucket_containing(time);
         let window = bucket.start.max(range.start)..bucket.end.min(range.end);
         let count = intervals.partition_point(|interval| interval.start < window.end);

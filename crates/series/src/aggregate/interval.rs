@@ -11,13 +11,13 @@ use super::sum::Sum;
 pub struct Interval {
     pub(super) start: i128,
     pub(super) end: i128,
-    pub(super) content: Content,
+    pub(super) kind: IntervalKind,
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Content {
+pub(super) enum IntervalKind {
     /// The value moves in a line from `first` to `last`. They are equal where it holds.
-    Line { first: f64, last: f64 },
+    Line { start_value: f64, end_value: f64 },
     /// The time after the newest value, which only `max_gap` counts.
     Silence,
     /// A counter grows evenly by this amount.
@@ -29,7 +29,7 @@ pub(super) enum Content {
 impl Interval {
     /// A stretch for which every figure over intervals is null. `span` must not be empty.
     pub fn unknown(span: Range<i128>) -> Self {
-        Self { start: span.start, end: span.end, content: Content::Unknown }
+        Self { start: span.start, end: span.end, kind: IntervalKind::Unknown }
     }
 
     /// How much of the interval has passed at `time`, from 0 to 1.

@@ -1,9 +1,9 @@
 //! Totals over intervals.
 
-use super::{Function, Share, interval::Content, sum::Sum};
+use super::{Function, Share, interval::IntervalKind, sum::Sum};
 use crate::Value;
 
-const SECOND: f64 = 1e9;
+const NANOS_PER_SECOND: f64 = 1e9;
 
 /// What the intervals of one field add up to in one bucket.
 #[derive(Debug, Clone, Default)]
@@ -11,8 +11,8 @@ pub(super) struct IntervalTotals {
     increase: Sum,
     /// In value-seconds.
     integral: Sum,
-    above: i128,
-    below: i128,
+    nanos_above: i128,
+    nanos_below: i128,
     max_gap: Option<i128>,
     /// False while the bucket holds nothing but the silence after the newest value.
     lies_between_values: bool,
@@ -20,36 +20,38 @@ pub(super) struct IntervalTotals {
 }
 
 impl IntervalTotals {
-    pub fn add(&mut self, share: &Share<'_>, threshold: f64) {
-        for interval in share.intervals {
-            let from = interval.start.max(share.window.start);
-            let to = interval.end.min(share.window.end);
-            match interval.content {
-                Content::Line { first, last } => {
+    pub fn add(&mut self, bucket: &Share<'_>, threshold: f64) {
+        for interval in bucket.intervals {
+            let from = interval.start.max(bucket.window.start);
+            let to = interval.end.min(bucket.window.end);
+            match interval.kind {
+                IntervalKind::Line { start_value, end_value } => {
                     let middle = (interval.fraction_at(from) + interval.fraction_at(to)) / 2.0;
-                    self.integral.add((first + (last - first) * middle) * ((to - from) as f64 / SECOND));
-                    self.above += if first > threshold { to - from } else { 0 };
-                    self.below += if first < threshold { to - from } else { 0 };
+                    let mean_value = start_value + (end_value - start_value) * middle;
+                    let seconds = (to - from) as f64 / NANOS_PER_SECOND;
+                    self.integral.add(mean_value * seconds);
+                    self.nanos_above += if start_value > threshold { to - from } else { 0 };
+                    self.nanos_below += if start_value < threshold { to - from } else { 0 };
                     self.max_gap = self.max_gap.max(Some(to - interval.start));
                 }
-                Content::Silence => self.max_gap = self.max_gap.max(Some(to - interval.start)),
+                IntervalKind::Silence => self.max_gap = self.max_gap.max(Some(to - interval.start)),
                 // A whole amount is added as it is, so that integers stay exact beyond 2^53.
-                Content::Growth(amount) if interval.lies_within(&share.window) => self.increase.merge(amount),
-                Content::Growth(amount) => {
+                IntervalKind::Growth(amount) if interval.lies_within(&bucket.window) => self.increase.merge(amount),
+                IntervalKind::Growth(amount) => {
                     let grown_by = |time| amount.to_f64() * interval.fraction_at(time);
                     self.increase.add(grown_by(to) - grown_by(from));
                 }
-                Content::Unknown => self.is_unknown = true,
+                IntervalKind::Unknown => self.is_unknown = true,
             }
-            self.lies_between_values |= !matches!(interval.content, Content::Silence);
+            self.lies_between_values |= !matches!(interval.kind, IntervalKind::Silence);
         }
     }
 
     pub fn merge(&mut self, other: &Self) {
         self.increase.merge(other.increase);
         self.integral.merge(other.integral);
-        self.above += other.above;
-        self.below += other.below;
+        self.nanos_above += other.nanos_above;
+        self.nanos_below += other.nanos_below;
         self.max_gap = self.max_gap.max(other.max_gap);
         self.lies_between_values |= other.lies_between_values;
         self.is_unknown |= other.is_unknown;
@@ -57,15 +59,15 @@ impl IntervalTotals {
 
     /// `has_numbers` says whether the bucket holds a number of its own.
     pub fn result(&self, function: Function, has_numbers: bool) -> Option<Value> {
-        let seconds = |nanos: i128| Value::from(nanos as f64 / SECOND);
+        let seconds = |nanos: i128| Value::from(nanos as f64 / NANOS_PER_SECOND);
         match function {
             _ if self.is_unknown => Some(Value::Null),
             Function::MaxGap => self.max_gap.map(seconds),
             _ if !has_numbers && !self.lies_between_values => None,
             Function::Increase => Some(Value::Number(self.increase.to_number())),
             Function::Integral => Some((self.integral.to_f64() / 3_600.0).into()),
-            Function::TimeAbove => Some(seconds(self.above)),
-            Function::TimeBelow => Some(seconds(self.below)),
+            Function::TimeAbove => Some(seconds(self.nanos_above)),
+            Function::TimeBelow => Some(seconds(self.nanos_below)),
             _ => None,
         }
     }

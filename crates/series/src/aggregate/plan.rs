@@ -5,15 +5,15 @@ use super::Function;
 /// What a summary must keep for a set of functions, beyond what it always does.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Plan {
-    pub(super) spread: bool,
+    pub(super) tracks_variance: bool,
     /// Every number, for a percentile.
-    pub ranks: bool,
+    pub keeps_numbers: bool,
     /// How the value stands between readings.
-    pub(super) follows_values: bool,
+    pub(super) tracks_segments: bool,
     /// Whether it moves in a line there, or holds.
     pub(super) interpolates: bool,
     /// A counter's growth.
-    pub(super) counts: bool,
+    pub(super) tracks_counter: bool,
     /// The silence after the newest value.
     pub measures_silence: bool,
     pub(super) threshold: f64,
@@ -22,13 +22,13 @@ pub struct Plan {
 impl Plan {
     pub fn new(functions: &[Function], threshold: Option<f64>) -> Self {
         use Function::*;
-        let any = |is: fn(&Function) -> bool| functions.iter().any(is);
+        let has_any = |predicate: fn(&Function) -> bool| functions.iter().any(predicate);
         Self {
-            spread: functions.contains(&Stddev),
-            ranks: any(|function| matches!(function, Median | Percentile(_))),
-            follows_values: any(|function| matches!(function, Integral | TimeAbove | TimeBelow | MaxGap)),
+            tracks_variance: functions.contains(&Stddev),
+            keeps_numbers: has_any(|function| matches!(function, Median | Percentile(_))),
+            tracks_segments: has_any(|function| matches!(function, Integral | TimeAbove | TimeBelow | MaxGap)),
             interpolates: functions.contains(&Integral),
-            counts: functions.contains(&Increase),
+            tracks_counter: functions.contains(&Increase),
             measures_silence: functions.contains(&MaxGap),
             threshold: threshold.unwrap_or_default(),
         }
@@ -36,6 +36,6 @@ impl Plan {
 
     /// Whether a [`super::Tracker`] must follow each field.
     pub fn uses_intervals(&self) -> bool {
-        self.follows_values || self.counts
+        self.tracks_segments || self.tracks_counter
     }
 }

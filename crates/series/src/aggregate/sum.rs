@@ -1,6 +1,6 @@
 //! A sum that carries its own rounding error, so that it does not drift and integers stay exact.
 
-use crate::{Number, number::EXACT_IN_DOUBLE};
+use crate::{Number, number::MAX_EXACT_INTEGER};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Sum {
@@ -12,8 +12,8 @@ impl Sum {
     /// Knuth's two-sum.
     pub fn add(&mut self, value: f64) {
         let total = self.rounded + value;
-        let arrived = total - self.rounded;
-        self.error += (self.rounded - (total - arrived)) + (value - arrived);
+        let rounded_value = total - self.rounded;
+        self.error += (self.rounded - (total - rounded_value)) + (value - rounded_value);
         self.rounded = total;
     }
 
@@ -41,7 +41,7 @@ impl Sum {
     }
 
     pub fn to_number(self) -> Number {
-        let beyond_doubles = (EXACT_IN_DOUBLE as f64..1e30).contains(&self.rounded.abs());
+        let beyond_doubles = (MAX_EXACT_INTEGER as f64..1e30).contains(&self.rounded.abs());
         if beyond_doubles && self.error.fract() == 0.0 {
             Number::Int(self.rounded as i128 + self.error as i128)
         } else {

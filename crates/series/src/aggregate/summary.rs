@@ -1,21 +1,21 @@
 //! What is kept of one field's values in one bucket.
 
-use super::{Function, Plan, Share, interval_totals::IntervalTotals, sum::Sum, variance::Spread};
+use super::{Function, Plan, Share, interval_totals::IntervalTotals, sum::Sum, variance::Variance};
 use crate::{Number, Value, frame::Cells};
 
 /// Takes one thing's values in time order. Only percentiles make it grow.
 #[derive(Debug, Default)]
 pub struct Summary {
     count: u64,
-    numbers: u64,
+    numeric_count: u64,
     sum: Sum,
     min: Option<Number>,
     max: Option<Number>,
     /// With their times.
     first: Option<(i128, Value)>,
     last: Option<(i128, Value)>,
-    spread: Spread,
-    ranked: Vec<f64>,
+    variance: Variance,
+    percentile_values: Vec<f64>,
     intervals: Option<Box<IntervalTotals>>,
 }
 
@@ -42,19 +42,19 @@ impl Summary {
             max = if double > max { double } else { max };
         }
         self.sum = sum;
-        self.widen(Some(Number::from_f64(min)), Some(Number::from_f64(max)));
-        self.note(doubles, plan);
+        self.update_extremes(Some(Number::from_f64(min)), Some(Number::from_f64(max)));
+        self.update_distribution(doubles, plan);
     }
 
     fn add_number(&mut self, number: Number, plan: &Plan) {
         self.sum.add_number(&number);
-        self.note(&[number.to_f64()], plan);
-        self.widen(Some(number.clone()), Some(number));
+        self.update_distribution(&[number.to_f64()], plan);
+        self.update_extremes(Some(number.clone()), Some(number));
     }
 
     /// Adds this bucket's share of the intervals between the field's values.
-    pub fn add_share(&mut self, share: &Share<'_>, plan: &Plan) {
-        self.intervals.get_or_insert_default().add(share, plan.threshold);
+    pub fn add_share(&mut self, intervals: &Share<'_>, plan: &Plan) {
+        self.intervals.get_or_insert_default().add(intervals, plan.threshold);
     }
 
     /// False for a bucket that an interval only crosses.
@@ -62,30 +62,31 @@ impl Summary {
         self.count > 0
     }
 
-    fn note(&mut self, doubles: &[f64], plan: &Plan) {
-        self.numbers += doubles.len() as u64;
-        if plan.spread {
-            doubles.iter().for_each(|double| self.spread.add(*double));
+    fn update_distribution(&mut self, doubles: &[f64], plan: &Plan) {
+        self.numeric_count += doubles.len() as u64;
+        if plan.tracks_variance {
+            doubles.iter().for_each(|double| self.variance.add(*double));
         }
-        if plan.ranks {
-            self.ranked.extend(doubles);
+        if plan.keeps_numbers {
+            self.percentile_values.extend(doubles);
         }
     }
 
-    fn widen(&mut self, min: Option<Number>, max: Option<Number>) {
+    fn update_extremes(&mut self, min: Option<Number>, max: Option<Number>) {
         self.min = self.min.take().into_iter().chain(min).min_by(Number::compare);
         self.max = self.max.take().into_iter().chain(max).max_by(Number::compare);
     }
 
     /// Pools it with another thing's. At one instant this thing counts as the earlier.
     pub fn merge(&mut self, mut other: Self) {
-        (self.count, self.numbers) = (self.count + other.count, self.numbers + other.numbers);
+        self.count += other.count;
+        self.numeric_count += other.numeric_count;
         self.sum.merge(other.sum);
-        self.widen(other.min, other.max);
+        self.update_extremes(other.min, other.max);
         self.first = self.first.take().into_iter().chain(other.first).min_by_key(|(time, _)| *time);
         self.last = self.last.take().into_iter().chain(other.last).max_by_key(|(time, _)| *time);
-        self.spread.merge(other.spread);
-        self.ranked.append(&mut other.ranked);
+        self.variance.merge(other.variance);
+        self.percentile_values.append(&mut other.percentile_values);
         if let Some(intervals) = other.intervals {
             self.intervals.get_or_insert_default().merge(&intervals);
         }
@@ -93,7 +94,7 @@ impl Summary {
 
     /// How many of the values were text or lists.
     pub fn not_numbers(&self) -> u64 {
-        self.count - self.numbers
+        self.count - self.numeric_count
     }
 
     /// Of its first value, in nanoseconds since 1970.
@@ -103,43 +104,45 @@ impl Summary {
 
     /// About the bytes that it takes.
     pub fn weight(&self) -> usize {
-        let ends = self.first.iter().chain(&self.last).map(|(_, value)| value.stored_size());
+        let end_sizes = self.first.iter().chain(&self.last).map(|(_, value)| value.stored_size());
         let intervals = self.intervals.as_deref().map_or(0, size_of_val);
-        size_of::<Self>() + intervals + size_of_val(self.ranked.as_slice()) + ends.sum::<usize>()
+        size_of::<Self>() + intervals + size_of_val(self.percentile_values.as_slice()) + end_sizes.sum::<usize>()
     }
 
     /// `None` where the function has nothing to work on. It must be one of the plan's.
     pub fn result(&mut self, function: Function) -> Option<Value> {
         match function {
             Function::Count => Some(self.count.into()),
-            Function::Sum => (self.numbers > 0).then(|| Value::Number(self.sum.to_number())),
+            Function::Sum => (self.numeric_count > 0).then(|| Value::Number(self.sum.to_number())),
             Function::Mean => self.mean(),
             Function::Min => self.min.clone().map(Value::Number),
             Function::Max => self.max.clone().map(Value::Number),
             Function::First => self.first.clone().map(|(_, value)| value),
             Function::Last => self.last.clone().map(|(_, value)| value),
-            Function::Stddev => self.spread.deviation().map(Value::from),
+            Function::Stddev => self.variance.standard_deviation().map(Value::from),
             Function::Median => self.percentile(50.0),
             Function::Percentile(rank) => self.percentile(rank),
-            _ => self.intervals.get_or_insert_default().result(function, self.numbers > 0),
+            _ => self.intervals.get_or_insert_default().result(function, self.numeric_count > 0),
         }
     }
 
     /// Linear between the two nearest values, as in spreadsheets and NumPy.
     fn percentile(&mut self, rank: f64) -> Option<Value> {
-        let place = self.ranked.len().checked_sub(1)? as f64 * rank / 100.0;
-        let (_, low, higher) = self.ranked.select_nth_unstable_by(place as usize, f64::total_cmp);
+        let position = self.percentile_values.len().checked_sub(1)? as f64 * rank / 100.0;
+        let (_, low, higher) = self.percentile_values.select_nth_unstable_by(position as usize, f64::total_cmp);
         let high = higher.iter().copied().min_by(f64::total_cmp).unwrap_or(*low);
-        Some((*low + (high - *low) * place.fract()).into())
+        Some((*low + (high - *low) * position.fract()).into())
     }
 
     fn mean(&self) -> Option<Value> {
-        let (min, max) = (self.min.as_ref()?, self.max.as_ref()?);
+        let min = self.min.as_ref()?;
+        let max = self.max.as_ref()?;
         if min == max {
             return Some(Value::Number(min.clone()));
         }
+        let mean = self.sum.to_f64() / self.numeric_count as f64;
         // Rounding must not carry a mean outside its values.
-        Some((self.sum.to_f64() / self.numbers as f64).clamp(min.to_f64(), max.to_f64()).into())
+        Some(mean.clamp(min.to_f64(), max.to_f64()).into())
     }
 }
 
@@ -154,12 +157,13 @@ mod tests {
     };
 
     /// Of values that are an hour apart.
-    fn result(values: &[&str], function: Function) -> String {
+    fn aggregate_hourly(values: &[&str], function: Function) -> String {
         let reading = |(hour, value): (i64, &&str)| Reading {
             at: from_second(hour * 3_600),
             fields: [("v".into(), Value::Number(value.parse().unwrap()))].into(),
         };
-        let (frame, mut summary) = (Frame::from_iter((0..).zip(values).map(reading)), Summary::default());
+        let frame = Frame::from_iter((0..).zip(values).map(reading));
+        let mut summary = Summary::default();
         for (_, cells) in frame.cells(0..values.len()) {
             let plan = Plan::new(&[function], Some(5.0));
             summary.add(&cells, &plan);
@@ -167,8 +171,8 @@ mod tests {
             tracker.extend(cells.numbers());
             tracker.finish(None);
             for intervals in tracker.take_intervals() {
-                for share in split_by_bucket(&intervals, 0..i128::MAX, |_| 0..i128::MAX) {
-                    summary.add_share(&share, &plan);
+                for bucket in split_by_bucket(&intervals, 0..i128::MAX, |_| 0..i128::MAX) {
+                    summary.add_share(&bucket, &plan);
                 }
             }
         }
@@ -190,24 +194,24 @@ mod tests {
             ("time_below", "7200"),
             ("max_gap", "3600"),
         ] {
-            assert_eq!(result(&values, function.parse().unwrap()), expected, "{function}");
+            assert_eq!(aggregate_hourly(&values, function.parse().unwrap()), expected, "{function}");
         }
-        assert_eq!(result(&["1000000001", "1000000002", "1000000003"], Function::Stddev), "1");
-        assert_eq!(result(&["1"], Function::Stddev), "null");
+        assert_eq!(aggregate_hourly(&["1000000001", "1000000002", "1000000003"], Function::Stddev), "1");
+        assert_eq!(aggregate_hourly(&["1"], Function::Stddev), "null");
     }
 
     #[test]
     fn large_integers_stay_exact() {
         let values = ["9007199254740993", "18446744073709551615", "9007199254740992"];
-        assert_eq!(result(&values, Function::Sum), "18464758472219033600");
-        assert_eq!(result(&values[..1], Function::Sum), "9007199254740993");
-        assert_eq!(result(&values, Function::Min), "9007199254740992");
+        assert_eq!(aggregate_hourly(&values, Function::Sum), "18464758472219033600");
+        assert_eq!(aggregate_hourly(&values[..1], Function::Sum), "9007199254740993");
+        assert_eq!(aggregate_hourly(&values, Function::Min), "9007199254740992");
     }
 
     #[test]
     fn sums_do_not_drift() {
-        assert_eq!(result(&["0.1"; 1_000], Function::Sum), "100");
-        assert_eq!(result(&["0.1"; 3], Function::Mean), "0.1");
-        assert_eq!(result(&["1e100", "1.5", "-1e100"], Function::Sum), "1.5");
+        assert_eq!(aggregate_hourly(&["0.1"; 1_000], Function::Sum), "100");
+        assert_eq!(aggregate_hourly(&["0.1"; 3], Function::Mean), "0.1");
+        assert_eq!(aggregate_hourly(&["1e100", "1.5", "-1e100"], Function::Sum), "1.5");
     }
 }

@@ -4,8 +4,8 @@ use std::mem::take;
 
 use super::{
     Interval, Plan,
-    counter::{Counter, CounterEvent, CounterPast},
-    segments::Spans,
+    counter::{Counter, CounterEvent, PriorRuns},
+    segments::Segments,
 };
 use crate::Number;
 
@@ -14,7 +14,7 @@ use crate::Number;
 pub struct Past {
     /// The newest two.
     recent: Vec<(i128, f64)>,
-    counter: CounterPast,
+    counter: PriorRuns,
 }
 
 impl Past {
@@ -28,7 +28,7 @@ impl Past {
     /// Whether older values can change no figure of the range.
     pub fn is_enough_for(&self, plan: &Plan) -> bool {
         let needed = if plan.interpolates { 2 } else { 1 };
-        self.recent.len() >= needed && (!plan.counts || self.counter.is_enough())
+        self.recent.len() >= needed && (!plan.tracks_counter || self.counter.is_enough())
     }
 }
 
@@ -36,23 +36,23 @@ impl Past {
 /// it, so a reader goes on past its range until [`Self::is_settled_before`] the range's end.
 #[derive(Debug)]
 pub struct Tracker {
-    spans: Option<Spans>,
+    segments: Option<Segments>,
     counter: Option<Counter>,
 }
 
 impl Tracker {
-    pub fn new(plan: &Plan, past: Past) -> Self {
-        let mut spans = plan.follows_values.then(|| Spans::new(plan.interpolates));
-        if let Some(spans) = &mut spans {
-            past.recent.iter().rev().for_each(|(time, value)| spans.push(*time, *value));
+    pub fn new(plan: &Plan, prior: Past) -> Self {
+        let mut segments = plan.tracks_segments.then(|| Segments::new(plan.interpolates));
+        if let Some(segments) = &mut segments {
+            prior.recent.iter().rev().for_each(|(time, value)| segments.push(*time, *value));
         }
-        Self { spans, counter: plan.counts.then(|| Counter::new(past.counter)) }
+        Self { segments, counter: plan.tracks_counter.then(|| Counter::new(prior.counter)) }
     }
 
     pub fn extend(&mut self, numbers: impl Iterator<Item = (i128, Number)>) {
         for (time, number) in numbers {
-            if let Some(spans) = &mut self.spans {
-                spans.push(time, number.to_f64());
+            if let Some(segments) = &mut self.segments {
+                segments.push(time, number.to_f64());
             }
             if let Some(counter) = &mut self.counter {
                 counter.push(time, &number);
@@ -65,8 +65,8 @@ impl Tracker {
 
     /// Call this when no value follows. `max_gap` counts the silence until `silent_until`, if that is given.
     pub fn finish(&mut self, silent_until: Option<i128>) {
-        if let Some(spans) = &mut self.spans {
-            spans.finish(silent_until);
+        if let Some(segments) = &mut self.segments {
+            segments.finish(silent_until);
         }
         if let Some(counter) = &mut self.counter {
             counter.finish();
@@ -75,9 +75,9 @@ impl Tracker {
 
     /// All intervals before this time have been given. `None` until there is a value.
     pub fn settled_until(&self) -> Option<i128> {
-        let of_spans = self.spans.as_ref().and_then(Spans::settled_until);
-        let of_counter = self.counter.as_ref().and_then(Counter::settled_until);
-        of_spans.into_iter().chain(of_counter).min()
+        let from_segments = self.segments.as_ref().and_then(Segments::settled_until);
+        let from_counter = self.counter.as_ref().and_then(Counter::settled_until);
+        from_segments.into_iter().chain(from_counter).min()
     }
 
     /// Whether no later value can change an interval before `end`.
@@ -88,9 +88,9 @@ impl Tracker {
     /// The intervals that were settled since the last call: those of the values, and those of the counter's growth.
     /// Each list is in time order.
     pub fn take_intervals(&mut self) -> [Vec<Interval>; 2] {
-        let of_spans = self.spans.as_mut().map(|spans| take(&mut spans.ready));
-        let of_counter = self.counter.as_mut().map(|counter| take(&mut counter.ready));
-        [of_spans.unwrap_or_default(), of_counter.unwrap_or_default()]
+        let from_segments = self.segments.as_mut().map(|segments| take(&mut segments.ready));
+        let from_counter = self.counter.as_mut().map(|counter| take(&mut counter.ready));
+        [from_segments.unwrap_or_default(), from_counter.unwrap_or_default()]
     }
 
     pub fn take_events(&mut self) -> Vec<CounterEvent> {

@@ -10,37 +10,40 @@ use serde::{Deserialize, Serialize};
 
 pub use self::limits::{MOST_ROWS, MOST_WEIGHT, weight};
 use self::{
-    column::{Packed, pack, unpack},
-    numbers::{compress, decompress, is_rising_within},
+    column::{StoredColumn, decode_column, encode_column},
+    numbers::{compress, decompress, is_increasing_within},
 };
 use crate::{Day, checksummed, frame::Frame};
 
 /// `B` is owned bytes on the way in, and borrowed ones on the way out.
 #[derive(Serialize, Deserialize)]
-struct Block<B> {
+struct StoredBlock<B> {
     rows: u32,
     /// pco: nanoseconds since the day's start.
     times: B,
-    columns: Vec<Packed<B>>,
+    columns: Vec<StoredColumn<B>>,
 }
 
 /// `frame` must lie within `day`.
 pub fn encode(frame: Frame, day: Day) -> Option<Vec<u8>> {
     let start = day.start().as_nanosecond();
     let times: Vec<i64> = frame.times.iter().map(|time| i64::try_from(time - start).ok()).collect::<Option<_>>()?;
-    let columns = frame.columns.into_iter().map(|(name, column)| pack(name, column)).collect::<Option<_>>()?;
-    checksummed::seal(&Block { rows: times.len() as u32, times: compress(&times)?, columns })
+    let columns = frame.columns.into_iter().map(|(name, column)| encode_column(name, column)).collect::<Option<_>>()?;
+    checksummed::encode(&StoredBlock { rows: times.len() as u32, times: compress(&times)?, columns })
 }
 
-/// The day's readings, with the fields that are `wanted`. `None` if the bytes are no block of a known format.
-pub fn decode(bytes: &[u8], day: Day, wanted: impl Fn(&str) -> bool) -> Option<Frame> {
-    let block: Block<&[u8]> = checksummed::open(bytes)?;
-    let (start, length) = (day.start().as_nanosecond(), day.end().duration_since(day.start()).as_nanos() as i64);
+/// The day's readings, with the fields that are `is_wanted`. `None` if the bytes are no block of a known format.
+pub fn decode(bytes: &[u8], day: Day, is_wanted: impl Fn(&str) -> bool) -> Option<Frame> {
+    let block: StoredBlock<&[u8]> = checksummed::decode(bytes)?;
+    let start = day.start().as_nanosecond();
+    let day_length = day.end().duration_since(day.start()).as_nanos() as i64;
     let times: Vec<i64> = decompress(block.times, block.rows)?;
-    is_rising_within(&times, 0..length).then_some(())?;
-    let columns = block.columns.into_iter().filter(|packed| wanted(&packed.name));
+    if !is_increasing_within(&times, 0..day_length) {
+        return None;
+    }
+    let columns = block.columns.into_iter().filter(|column| is_wanted(&column.name));
     Some(Frame {
         times: times.into_iter().map(|time| start + i128::from(time)).collect(),
-        columns: columns.map(|packed| unpack(packed, block.rows)).collect::<Option<_>>()?,
+        columns: columns.map(|column| decode_column(column, block.rows)).collect::<Option<_>>()?,
     })
 }

@@ -4,7 +4,7 @@ use pco::{ChunkConfig, standalone};
 
 use super::limits::MOST_ROWS;
 
-pub(super) fn is_rising_within<T: PartialOrd>(numbers: &[T], range: std::ops::Range<T>) -> bool {
+pub(super) fn is_increasing_within<T: PartialOrd>(numbers: &[T], range: std::ops::Range<T>) -> bool {
     numbers.is_sorted_by(|a, b| a < b)
         && numbers.first().into_iter().chain(numbers.last()).all(|end| range.contains(end))
 }
@@ -14,7 +14,10 @@ pub(super) fn compress<T: pco::data_types::Number>(numbers: &[T]) -> Option<Vec<
 }
 
 pub(super) fn decompress<T: pco::data_types::Number>(bytes: &[u8], count: u32) -> Option<Vec<T>> {
-    let mut numbers = vec![T::default(); Some(count as usize).filter(|count| *count <= MOST_ROWS)?];
+    if count as usize > MOST_ROWS {
+        return None;
+    }
+    let mut numbers = vec![T::default(); count as usize];
     let progress = standalone::simple_decompress_into(bytes, &mut numbers).ok()?;
     (progress.finished && progress.n_processed == numbers.len()).then_some(numbers)
 }

@@ -9,7 +9,7 @@ fn number(text: &str) -> Value {
     Value::Number(text.parse().unwrap())
 }
 
-fn value(random: &mut Rng, kind: u8) -> Value {
+fn random_value(random: &mut Rng, kind: u8) -> Value {
     match kind {
         0 => number(&random.i16(..).to_string()),
         1 => number(&format!("{}.{:02}", random.i8(..), random.u8(..100))),
@@ -22,11 +22,11 @@ fn value(random: &mut Rng, kind: u8) -> Value {
         8 => Value::Text((0..random.u8(..5)).map(|_| random.char(..)).collect()),
         9 => {
             let inner = random.u8(..10);
-            Value::List(vec![Value::Null, Value::Map([("k".into(), value(random, inner))].into())])
+            Value::List(vec![Value::Null, Value::Map([("k".into(), random_value(random, inner))].into())])
         }
         _ => {
-            let any = random.u8(..10);
-            value(random, any)
+            let any_kind = random.u8(..10);
+            random_value(random, any_kind)
         }
     }
 }
@@ -40,7 +40,7 @@ fn round_trip(readings: &[Reading], day: Day) -> Vec<u8> {
 }
 
 #[test]
-fn every_kind_of_value_comes_back_exactly() {
+fn every_kind_of_value_round_trips_and_damage_is_detected() {
     let random = &mut Rng::with_seed(4);
     for _ in 0..300 {
         let day: Day =
@@ -51,26 +51,26 @@ fn every_kind_of_value_comes_back_exactly() {
         let mut readings = Vec::new();
         for time in times {
             let mut reading = Reading { at: from_nanos(day.start().as_nanosecond() + time), fields: [].into() };
-            for (index, (kind, share)) in fields.iter().enumerate() {
-                if random.f64() < *share {
-                    reading.fields.insert(format!("f{index}"), value(random, *kind));
+            for (index, (kind, fill_rate)) in fields.iter().enumerate() {
+                if random.f64() < *fill_rate {
+                    reading.fields.insert(format!("f{index}"), random_value(random, *kind));
                 }
             }
             readings.push(reading);
         }
         let mut bytes = round_trip(&readings, day);
-        let place = random.usize(..bytes.len());
-        assert!(decode(&bytes[..place], day, |_| true).is_none());
-        bytes[place] ^= random.u8(1..);
+        let position = random.usize(..bytes.len());
+        assert!(decode(&bytes[..position], day, |_| true).is_none());
+        bytes[position] ^= random.u8(1..);
         assert!(decode(&bytes, day, |_| true).is_none());
     }
 }
 
 /// What format-1.block holds: each kind of column, full and with gaps.
-fn sample() -> (Vec<Reading>, Day) {
+fn format_1_readings() -> (Vec<Reading>, Day) {
     let day: Day = "2025-08-11".parse().unwrap();
     let reading = |index: i128| {
-        let any = [
+        let mixed_values = [
             number("18446744073709551615"),
             number("3.14159265358979323846264338327950288"),
             number("-0.000001"),
@@ -80,7 +80,7 @@ fn sample() -> (Vec<Reading>, Day) {
         ];
         let mut fields = vec![("scaled", number(&format!("{}.{}", index % 23, index % 10)))];
         fields.push(("doubles", (1.0 / (index + 3) as f64).into()));
-        fields.extend((index % 7 == 3).then(|| ("mixed", any[index as usize / 7 % 6].clone())));
+        fields.extend((index % 7 == 3).then(|| ("mixed", mixed_values[index as usize / 7 % 6].clone())));
         fields.extend((index % 5 == 1).then(|| ("gaps", number(&index.to_string()))));
         let at = from_nanos(day.start().as_nanosecond() + index * 300_000_000_000 + index % 3);
         Reading { at, fields: fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect() }
@@ -91,7 +91,7 @@ fn sample() -> (Vec<Reading>, Day) {
 /// The file is what installations have stored. Never write it anew.
 #[test]
 fn a_stored_block_of_format_1_decodes() {
-    let (readings, day) = sample();
+    let (readings, day) = format_1_readings();
     let frame = decode(include_bytes!("format-1.block"), day, |_| true).unwrap();
     assert_eq!(frame.readings(0..frame.times.len()), readings);
 }

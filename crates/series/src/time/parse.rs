@@ -176,7 +176,7 @@ mod tests {
     }
 
     #[test]
-    fn instants_are_read_exactly() {
+    fn instants_are_parsed_exactly() {
         for (text, expected) in [
             ("1750000000.123456789", "2025-06-15T15:06:40.123456789Z"),
             ("1.75e12", "2025-06-15T15:06:40Z"),
@@ -192,13 +192,13 @@ mod tests {
     }
 
     #[test]
-    fn a_clock_change_makes_local_times_unclear() {
+    fn repeated_and_skipped_local_times_are_refused() {
         assert!(matches!(parse_instant("2024-10-27T02:30", &berlin(), None), Err(TimeError::Twice(..))));
         assert!(matches!(parse_instant("2024-03-31T02:30", &berlin(), None), Err(TimeError::Skipped(..))));
     }
 
     #[test]
-    fn bounds_take_every_form() {
+    fn bounds_parse_in_every_documented_form() {
         let now = "2024-03-31T12:00:00Z".parse().unwrap();
         for (text, expected) in [
             ("now", "2024-03-31T12:00:00Z"),

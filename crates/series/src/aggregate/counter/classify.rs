@@ -7,26 +7,26 @@ use std::ops::Range;
 
 use super::{
     run::{Role, Run, count_values},
-    usual_step::{IMPLAUSIBLE_STEPS, SEARCH_RUNS, SEARCH_VALUES, UsualStep},
+    usual_step::{IMPLAUSIBLE_STEPS, MAX_SEARCH_RUNS, MAX_SEARCH_VALUES, UsualStep},
 };
 
 /// A glitch has at most this many values on each side of its fall, unless it is an outage.
 pub(super) const MAX_GLITCH_VALUES: usize = 3;
 /// A verdict looks no further from its fall than this many runs, or this many values beyond an outage.
-pub(super) const REACH_RUNS: usize = SEARCH_RUNS + 2 * (MAX_GLITCH_VALUES + 1);
-pub(super) const REACH_VALUES: usize = SEARCH_VALUES + 2 * (MAX_GLITCH_VALUES + 1);
+pub(super) const CONTEXT_RUNS: usize = MAX_SEARCH_RUNS + 2 * (MAX_GLITCH_VALUES + 1);
+pub(super) const CONTEXT_VALUES: usize = MAX_SEARCH_VALUES + 2 * (MAX_GLITCH_VALUES + 1);
 
 /// A rise of more than this many usual steps is doubted until the next value confirms it.
-const LEAP_STEPS: f64 = 1_000.0;
+const JUMP_STEPS: f64 = 1_000.0;
 
 /// Gives the runs around the fall to `runs[fall]` their roles. Returns the first run that is still to be judged.
-pub(super) fn judge_fall(runs: &mut [Run], fall: usize) -> usize {
+pub(super) fn classify_fall(runs: &mut [Run], fall: usize) -> usize {
     if let Some(glitch) = find_glitch(runs, fall) {
         runs[glitch.clone()].iter_mut().for_each(|run| run.role = Role::Glitch);
         return glitch.end + 1;
     }
     let usual = UsualStep::around(runs, fall - 1, fall);
-    let since_reset = usual.scaled_to(runs[fall].first - runs[fall - 1].last);
+    let since_reset = usual.scaled_to(runs[fall].first_time - runs[fall - 1].last_time);
     let plausible = 0.0..=(IMPLAUSIBLE_STEPS * usual.size).max(2.0 * since_reset);
     let is_reset = !is_small_fall(runs, fall) && plausible.contains(&runs[fall].value);
     runs[fall].role = if is_reset { Role::Reset } else { Role::Replacement };
@@ -44,7 +44,7 @@ fn find_glitch(runs: &[Run], fall: usize) -> Option<Range<usize>> {
     let is_small = is_small_fall(runs, fall);
     let mut candidates = glitch_candidates(runs, fall);
     candidates.sort_by_key(|glitch| count_values(&runs[glitch.clone()]));
-    candidates.retain(|glitch| is_small || would_book_too_much(runs, glitch));
+    candidates.retain(|glitch| is_small || would_overcount(runs, glitch));
     let shortest = candidates.first()?;
     // Between two spikes, the true value looks like a dip. The fall after the second spike tells them apart.
     let falls_again = runs.get(shortest.end + 1).is_some_and(|next| next.is_below(&runs[shortest.end]));
@@ -70,20 +70,20 @@ fn glitch_candidates(runs: &[Run], fall: usize) -> Vec<Range<usize>> {
 }
 
 /// Whether counting those runs, with each fall as a reset, gives far more than the counter can have grown.
-fn would_book_too_much(runs: &[Run], glitch: &Range<usize>) -> bool {
+fn would_overcount(runs: &[Run], glitch: &Range<usize>) -> bool {
     let before = glitch.start - 1;
     let after = glitch.end;
     let growth = |pair: &[Run]| {
         if pair[1].is_below(&pair[0]) { pair[1].value.abs() } else { pair[1].value - pair[0].value }
     };
-    let booked: f64 = runs[before..=after].windows(2).map(growth).sum();
-    let bridging_step = runs[after].value - runs[before].value;
-    booked > IMPLAUSIBLE_STEPS * bridging_step
-        && booked > IMPLAUSIBLE_STEPS * UsualStep::around(runs, before, after).size
+    let counted_growth: f64 = runs[before..=after].windows(2).map(growth).sum();
+    let net_growth = runs[after].value - runs[before].value;
+    counted_growth > IMPLAUSIBLE_STEPS * net_growth
+        && counted_growth > IMPLAUSIBLE_STEPS * UsualStep::around(runs, before, after).size
 }
 
 /// Whether the last run is a single value that leaps far beyond the counter's usual growth.
-pub(super) fn ends_in_leap(runs: &[Run]) -> bool {
+pub(super) fn ends_in_jump(runs: &[Run]) -> bool {
     let [.., before, last] = runs else { return false };
     // Two values alone show nothing about what is usual.
     let has_history = runs.len() > 2 || before.count > 1;
@@ -92,7 +92,8 @@ pub(super) fn ends_in_leap(runs: &[Run]) -> bool {
     }
     let mut usual = UsualStep::around(runs, runs.len() - 2, runs.len() - 1);
     // A counter that stood still shows only how often it reports.
-    let reporting_interval = (before.count > 1).then(|| (before.last - before.first) / (before.count as i128 - 1));
+    let reporting_interval =
+        (before.count > 1).then(|| (before.last_time - before.first_time) / (before.count as i128 - 1));
     usual.length = usual.length.or(reporting_interval);
-    last.value - before.value > LEAP_STEPS * usual.scaled_to(last.first - before.last)
+    last.value - before.value > JUMP_STEPS * usual.scaled_to(last.first_time - before.last_time)
 }

@@ -9,13 +9,13 @@ mod tests;
 mod usual_step;
 
 pub use self::event::{CounterEvent, CounterEventKind};
-pub(super) use self::prior::CounterPast;
+pub(super) use self::prior::PriorRuns;
 use self::{
-    classify::{MAX_GLITCH_VALUES, REACH_RUNS, REACH_VALUES, ends_in_leap, judge_fall},
+    classify::{CONTEXT_RUNS, CONTEXT_VALUES, MAX_GLITCH_VALUES, classify_fall, ends_in_jump},
     run::{Role, Run, count_values},
 };
 use super::{
-    interval::{Content, Interval},
+    interval::{Interval, IntervalKind},
     sum::Sum,
 };
 use crate::Number;
@@ -25,18 +25,24 @@ use crate::Number;
 pub(super) struct Counter {
     runs: Vec<Run>,
     /// The runs before this one have their roles, though a fall may still turn the last few into a glitch.
-    judged: usize,
+    classified: usize,
     /// The runs before this one are in `ready` or in `events`.
-    released: usize,
+    emitted: usize,
     /// The newest released run that is kept, and the time until which growth has been given.
-    counted: Option<(usize, i128)>,
+    counted: Option<Counted>,
     pub ready: Vec<Interval>,
     pub events: Vec<CounterEvent>,
 }
 
+#[derive(Debug, Clone, Copy)]
+struct Counted {
+    run_index: usize,
+    until: i128,
+}
+
 impl Counter {
-    pub fn new(past: CounterPast) -> Self {
-        Self { runs: past.into_oldest_first(), ..Self::default() }
+    pub fn new(prior: PriorRuns) -> Self {
+        Self { runs: prior.into_oldest_first(), ..Self::default() }
     }
 
     pub fn push(&mut self, time: i128, number: &Number) {
@@ -45,102 +51,108 @@ impl Counter {
 
     /// Judges and releases all that the values so far settle.
     pub fn advance(&mut self) {
-        self.judge(false);
-        while self.released < self.judged && self.is_final(self.released) {
-            self.release_next();
+        self.classify_runs(false);
+        while self.emitted < self.classified && self.is_final(self.emitted) {
+            self.emit_next();
         }
-        self.release_standstill();
-        self.forget_old_runs();
+        self.emit_flat_interval();
+        self.drop_old_runs();
     }
 
     /// Call this when no value follows.
     pub fn finish(&mut self) {
-        self.judge(true);
-        if ends_in_leap(&self.runs)
+        self.classify_runs(true);
+        if ends_in_jump(&self.runs)
             && let Some(last) = self.runs.last_mut()
         {
             last.role = Role::Unconfirmed;
         }
-        while self.released < self.judged {
-            self.release_next();
+        while self.emitted < self.classified {
+            self.emit_next();
         }
-        self.release_standstill();
+        self.emit_flat_interval();
     }
 
     /// All growth before this time has been given. `None` until there is a value.
     pub fn settled_until(&self) -> Option<i128> {
-        self.counted.map(|(_, time)| time).or(self.runs.first().map(|run| run.first))
+        self.counted.map(|counted| counted.until).or(self.runs.first().map(|run| run.first_time))
     }
 
-    fn judge(&mut self, is_at_end: bool) {
-        while self.judged < self.runs.len() {
-            let place = self.judged;
-            if place == 0 || !self.runs[place].is_below(&self.runs[place - 1]) {
-                self.judged += 1;
-            } else if is_at_end || self.has_values_to_judge(place) {
-                self.judged = judge_fall(&mut self.runs, place);
+    fn classify_runs(&mut self, is_at_end: bool) {
+        while self.classified < self.runs.len() {
+            let index = self.classified;
+            if index == 0 || !self.runs[index].is_below(&self.runs[index - 1]) {
+                self.classified += 1;
+            } else if is_at_end || self.has_enough_values_after(index) {
+                self.classified = classify_fall(&mut self.runs, index);
             } else {
                 return;
             }
         }
     }
 
-    fn has_values_to_judge(&self, fall: usize) -> bool {
+    fn has_enough_values_after(&self, fall: usize) -> bool {
         let later = &self.runs[fall + usize::from(self.runs[fall].may_be_outage())..];
-        later.len() > REACH_RUNS || count_values(later) > REACH_VALUES
+        later.len() > CONTEXT_RUNS || count_values(later) > CONTEXT_VALUES
     }
 
     /// Whether the run is too far back to become part of a glitch.
-    fn is_final(&self, place: usize) -> bool {
-        self.judged - place > MAX_GLITCH_VALUES || count_values(&self.runs[place..self.judged]) > MAX_GLITCH_VALUES
+    fn is_final(&self, index: usize) -> bool {
+        self.classified - index > MAX_GLITCH_VALUES
+            || count_values(&self.runs[index..self.classified]) > MAX_GLITCH_VALUES
     }
 
-    fn release_next(&mut self) {
-        self.release_standstill();
-        let place = self.released;
-        self.released += 1;
-        let run = &self.runs[place];
+    fn emit_next(&mut self) {
+        self.emit_flat_interval();
+        let index = self.emitted;
+        self.emitted += 1;
+        let run = &self.runs[index];
         self.events.extend(CounterEvent::for_run(run));
         if !matches!(run.role, Role::Glitch | Role::Unconfirmed) {
-            self.release_growth(place);
+            self.emit_growth(index);
         }
     }
 
-    fn release_growth(&mut self, place: usize) {
-        let run = &self.runs[place];
-        let Some((previous, start)) = self.counted.replace((place, run.first)) else { return };
+    fn emit_growth(&mut self, index: usize) {
+        let run = &self.runs[index];
+        let counted = Counted { run_index: index, until: run.first_time };
+        let Some(previous) = self.counted.replace(counted) else { return };
         let mut amount = Sum::default();
         if run.role == Role::Rise {
             amount.add_number(&run.number);
-            amount.subtract_number(&self.runs[previous].number);
+            amount.subtract_number(&self.runs[previous.run_index].number);
         }
-        self.ready.push(Interval { start, end: run.first, content: Content::Growth(amount) });
+        self.ready.push(Interval { start: previous.until, end: run.first_time, kind: IntervalKind::Growth(amount) });
         if run.role == Role::Reset {
             // Booked whole at its own instant, so that today's first reading gives nothing to yesterday.
             amount.add_number(&run.number);
-            self.ready.push(Interval { start: run.first, end: run.first + 1, content: Content::Growth(amount) });
+            self.ready.push(Interval {
+                start: run.first_time,
+                end: run.first_time + 1,
+                kind: IntervalKind::Growth(amount),
+            });
         }
     }
 
     /// Gives the time over which the newest kept value was repeated.
-    fn release_standstill(&mut self) {
-        if let Some((place, time)) = &mut self.counted {
-            let end = self.runs[*place].last;
-            if *time < end {
-                self.ready.push(Interval { start: *time, end, content: Content::Growth(Sum::default()) });
-                *time = end;
+    fn emit_flat_interval(&mut self) {
+        if let Some(counted) = &mut self.counted {
+            let end = self.runs[counted.run_index].last_time;
+            if counted.until < end {
+                self.ready.push(Interval { start: counted.until, end, kind: IntervalKind::Growth(Sum::default()) });
+                counted.until = end;
             }
         }
     }
 
-    fn forget_old_runs(&mut self) {
-        if let Some((place, _)) = &mut self.counted {
-            let spare = place.saturating_sub(REACH_RUNS);
-            self.runs.drain(..spare);
-            self.runs.shrink_to(4 * REACH_RUNS);
-            *place -= spare;
-            self.judged -= spare;
-            self.released -= spare;
+    fn drop_old_runs(&mut self) {
+        if let Some(counted) = &mut self.counted {
+            let dropped = counted.run_index.saturating_sub(CONTEXT_RUNS);
+            self.runs.drain(..dropped);
+            self.runs.shrink_to(4 * CONTEXT_RUNS);
+            counted.run_index -= dropped;
+            self.classified -= dropped;
+            self.emitted -= dropped;
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A counter's values before a range.
 
 use super::{
-    classify::{MAX_GLITCH_VALUES, REACH_RUNS, REACH_VALUES},
+    classify::{CONTEXT_RUNS, CONTEXT_VALUES, MAX_GLITCH_VALUES},
     run::Run,
 };
 use crate::Number;
@@ -11,9 +11,9 @@ const WARM_UP_RUNS: usize = 24;
 
 /// A counter's values before a range, gathered from the newest to the oldest.
 #[derive(Debug, Default)]
-pub(in crate::aggregate) struct CounterPast(Vec<Run>);
+pub(in crate::aggregate) struct PriorRuns(Vec<Run>);
 
-impl CounterPast {
+impl PriorRuns {
     pub(super) fn into_oldest_first(self) -> Vec<Run> {
         self.0.into_iter().rev().collect()
     }
@@ -25,8 +25,9 @@ impl CounterPast {
     /// Whether older values can change no verdict that bears on the range.
     pub fn is_enough(&self) -> bool {
         // An outage close to the range must be followed to its start, however long it is.
-        let is_close_outage = |place: usize, run: &Run| place <= 2 * MAX_GLITCH_VALUES && run.may_be_outage();
-        let counted = self.0.iter().enumerate().filter(|(place, run)| !is_close_outage(*place, run));
-        self.0.len() > REACH_RUNS + WARM_UP_RUNS || counted.map(|(_, run)| run.count).sum::<usize>() > REACH_VALUES
+        let is_close_outage = |index: usize, run: &Run| index <= 2 * MAX_GLITCH_VALUES && run.may_be_outage();
+        let counted = self.0.iter().enumerate().filter(|(index, run)| !is_close_outage(*index, run));
+        let value_count: usize = counted.map(|(_, run)| run.count).sum();
+        self.0.len() > CONTEXT_RUNS + WARM_UP_RUNS || value_count > CONTEXT_VALUES
     }
 }

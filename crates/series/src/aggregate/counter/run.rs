@@ -22,8 +22,8 @@ pub(super) enum Role {
 pub(super) struct Run {
     pub number: Number,
     pub value: f64,
-    pub first: i128,
-    pub last: i128,
+    pub first_time: i128,
+    pub last_time: i128,
     pub count: usize,
     pub role: Role,
 }
@@ -33,15 +33,15 @@ impl Run {
     pub fn append(runs: &mut Vec<Self>, time: i128, number: &Number) {
         match runs.last_mut().filter(|run| run.number.compare(number).is_eq()) {
             Some(run) => {
-                run.first = run.first.min(time);
-                run.last = run.last.max(time);
+                run.first_time = run.first_time.min(time);
+                run.last_time = run.last_time.max(time);
                 run.count += 1;
             }
             None => runs.push(Self {
                 number: number.clone(),
                 value: number.to_f64(),
-                first: time,
-                last: time,
+                first_time: time,
+                last_time: time,
                 count: 1,
                 role: Role::Rise,
             }),

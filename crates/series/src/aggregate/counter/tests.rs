@@ -9,19 +9,19 @@ use crate::{
 
 const HOUR: i128 = 3_600_000_000_000;
 
-type Values = Vec<(i128, Number)>;
+type Samples = Vec<(i128, Number)>;
 
 /// The increase within `range`, read as a query reads it: backward and forward only as far as the tracker asks.
-fn increase_in(values: &Values, range: std::ops::Range<i128>) -> Option<Value> {
+fn increase_in(values: &Samples, range: std::ops::Range<i128>) -> Option<Value> {
     let plan = Plan::new(&[Function::Increase], None);
     let (earlier, later) = values.split_at(values.partition_point(|(time, _)| *time < range.start));
-    let mut past = Past::default();
+    let mut prior = Past::default();
     for (time, number) in earlier.iter().rev() {
-        if !past.is_enough_for(&plan) {
-            past.push_older(*time, number);
+        if !prior.is_enough_for(&plan) {
+            prior.push_older(*time, number);
         }
     }
-    let mut tracker = Tracker::new(&plan, past);
+    let mut tracker = Tracker::new(&plan, prior);
     for value in later {
         if value.0 < range.end || !tracker.is_settled_before(range.end) {
             tracker.extend([value.clone()].into_iter());
@@ -34,17 +34,17 @@ fn increase_in(values: &Values, range: std::ops::Range<i128>) -> Option<Value> {
     summary.result(Function::Increase)
 }
 
-fn as_float(figure: Option<Value>) -> f64 {
-    figure.and_then(|value| value.numeric()).map_or(0.0, |number| number.to_f64())
+fn as_float(result: Option<Value>) -> f64 {
+    result.and_then(|value| value.numeric()).map_or(0.0, |number| number.to_f64())
 }
 
-fn hourly(values: &str) -> String {
+fn hourly_increase(values: &str) -> String {
     let values = (0..).zip(values.split(' ')).map(|(hour, value)| (hour * HOUR, value.parse().unwrap())).collect();
     serde_json::to_string(&increase_in(&values, 0..i128::MAX)).unwrap()
 }
 
 #[test]
-fn each_kind_of_fall_is_told_apart() {
+fn each_kind_of_fall_is_classified() {
     for (values, expected, kind) in [
         ("300 120 300 301", "1", "a low glitch"),
         ("300 120 300 301 120 302", "2", "two low glitches"),
@@ -69,7 +69,7 @@ fn each_kind_of_fall_is_told_apart() {
         ("100 5000", "4900", "two values"),
         ("18446744073709551610 18446744073709551615", "5", "large integers"),
     ] {
-        assert_eq!(hourly(values), expected, "{kind}: {values}");
+        assert_eq!(hourly_increase(values), expected, "{kind}: {values}");
     }
 }
 
@@ -120,7 +120,7 @@ fn true_step(kind: Kind, hour_of_day: f64, usual: i64, is_raining: bool, random:
 }
 
 /// One to two weeks of a counter's readings, and what was truly used between the first and the last.
-fn made_up(kind: Kind, random: &mut Rng) -> (Values, f64) {
+fn simulate_counter(kind: Kind, random: &mut Rng) -> (Samples, f64) {
     let per_day = [24, 48, 96][random.usize(..3)];
     let count = per_day * random.i64(7..15);
     let is_rain = matches!(kind, Kind::RainGauge | Kind::DailyRainGauge);
@@ -133,7 +133,7 @@ fn made_up(kind: Kind, random: &mut Rng) -> (Values, f64) {
         _ => usual * random.i64(100..100_000),
     };
     let replaced_at = random.i64(2..count - 2);
-    let mut truth = 0;
+    let mut true_growth = 0;
     let mut is_raining = false;
     let mut wrong_values_left = 0;
     let mut values = Vec::new();
@@ -146,7 +146,7 @@ fn made_up(kind: Kind, random: &mut Rng) -> (Values, f64) {
         let hour_of_day = (index % per_day * 24) as f64 / per_day as f64;
         let step = if index == 0 { 0 } else { true_step(kind, hour_of_day, usual, is_raining, random) };
         register += step;
-        truth += step;
+        true_growth += step;
         match kind {
             Kind::Overflow => register %= 65_536,
             Kind::Replacement if index == replaced_at => register = random.i64(0..register - step),
@@ -155,7 +155,7 @@ fn made_up(kind: Kind, random: &mut Rng) -> (Values, f64) {
         if wrong_values_left == 0 && index > 0 && random.u8(..60) == 0 {
             wrong_values_left = if kind == Kind::Outages { random.u8(1..30) } else { random.u8(1..=3) };
         }
-        let shown = match kind {
+        let reported = match kind {
             Kind::Dropouts if index > 0 && index < count - 1 && random.u8(..3) == 0 => 0,
             _ if wrong_values_left == 0 || index == count - 1 => register,
             Kind::LowGlitches => random.i64(0..register),
@@ -167,35 +167,36 @@ fn made_up(kind: Kind, random: &mut Rng) -> (Values, f64) {
         wrong_values_left = wrong_values_left.saturating_sub(1);
         let is_lost = index > 0 && index < count - 1 && random.u8(..50) == 0;
         if !is_lost {
-            values.push((i128::from(index) * 24 * HOUR / i128::from(per_day), Number::from_f64(shown as f64 / scale)));
+            values
+                .push((i128::from(index) * 24 * HOUR / i128::from(per_day), Number::from_f64(reported as f64 / scale)));
         }
     }
-    (values, truth as f64 / scale)
+    (values, true_growth as f64 / scale)
 }
 
 #[test]
 fn nearly_all_made_up_counters_are_within_a_percent_of_the_truth() {
-    const EACH: usize = 100;
+    const COUNTERS_PER_KIND: usize = 100;
     let mut random = Rng::with_seed(13);
-    let mut all_right = 0;
+    let mut total_correct = 0;
     for kind in KINDS {
-        let is_right = |_: &usize| {
-            let (values, truth) = made_up(kind, &mut random);
-            (as_float(increase_in(&values, 0..i128::MAX)) - truth).abs() <= truth / 100.0
+        let is_correct = |_: &usize| {
+            let (values, true_growth) = simulate_counter(kind, &mut random);
+            (as_float(increase_in(&values, 0..i128::MAX)) - true_growth).abs() <= true_growth / 100.0
         };
-        let right = (0..EACH).filter(is_right).count();
-        println!("{kind:?}: {right} of {EACH}");
-        all_right += right;
+        let correct = (0..COUNTERS_PER_KIND).filter(is_correct).count();
+        println!("{kind:?}: {correct} of {COUNTERS_PER_KIND}");
+        total_correct += correct;
     }
-    let all = EACH * KINDS.len();
-    assert!(all_right * 100 >= all * 97, "{all_right} of {all}");
+    let total = COUNTERS_PER_KIND * KINDS.len();
+    assert!(total_correct * 100 >= total * 97, "{total_correct} of {total}");
 }
 
 #[test]
 fn the_parts_of_a_range_add_up_to_the_whole() {
     let mut random = Rng::with_seed(14);
     for kind in KINDS.into_iter().cycle().take(120) {
-        let (values, _) = made_up(kind, &mut random);
+        let (values, _) = simulate_counter(kind, &mut random);
         let end = values[values.len() - 1].0 + 1;
         let mut edges = Vec::from_iter((0..12).map(|_| random.i128(1..end)).chain([0, end]));
         edges.sort_unstable();

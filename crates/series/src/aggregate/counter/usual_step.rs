@@ -4,8 +4,8 @@ use super::run::Run;
 
 /// The usual step is taken from this many rises on each side, within this many runs and values.
 const NEAREST_RISES: usize = 8;
-pub(super) const SEARCH_RUNS: usize = 32;
-pub(super) const SEARCH_VALUES: usize = 1_000;
+pub(super) const MAX_SEARCH_RUNS: usize = 32;
+pub(super) const MAX_SEARCH_VALUES: usize = 1_000;
 /// More than this many usual steps is too much for one interval.
 pub(super) const IMPLAUSIBLE_STEPS: f64 = 20.0;
 
@@ -19,13 +19,13 @@ pub(super) struct UsualStep {
 impl UsualStep {
     /// From the rises that end at the run `before` or earlier, and those that start at the run `after` or later.
     pub fn around(runs: &[Run], before: usize, after: usize) -> Self {
-        let first = before - steps_within_reach(runs[1..=before].iter().rev());
-        let last = after + steps_within_reach(runs[after..runs.len() - 1].iter());
+        let first = before - count_searchable_runs(runs[1..=before].iter().rev());
+        let last = after + count_searchable_runs(runs[after..runs.len() - 1].iter());
         let earlier = ordinary_rises(&runs[first..=before]).rev().take(NEAREST_RISES);
         let later = ordinary_rises(&runs[after..=last]).take(NEAREST_RISES);
         let rises = Vec::from_iter(earlier.chain(later));
         let mut sizes = Vec::from_iter(rises.iter().map(|pair| pair[1].value - pair[0].value));
-        let mut lengths = Vec::from_iter(rises.iter().map(|pair| pair[1].first - pair[0].last));
+        let mut lengths = Vec::from_iter(rises.iter().map(|pair| pair[1].first_time - pair[0].last_time));
         sizes.sort_by(f64::total_cmp);
         lengths.sort_unstable();
         let upper_quartile = sizes.get(sizes.len().saturating_sub(1) * 3 / 4).copied();
@@ -41,25 +41,25 @@ impl UsualStep {
 }
 
 /// How many of the runs, the nearest first, the search for rises may pass over.
-fn steps_within_reach<'a>(runs: impl Iterator<Item = &'a Run>) -> usize {
+fn count_searchable_runs<'a>(runs: impl Iterator<Item = &'a Run>) -> usize {
     let mut distance = 0;
-    let within_reach = runs.take(SEARCH_RUNS).take_while(|run| {
+    let searchable = runs.take(MAX_SEARCH_RUNS).take_while(|run| {
         distance += run.count;
-        distance <= SEARCH_VALUES
+        distance <= MAX_SEARCH_VALUES
     });
-    within_reach.count()
+    searchable.count()
 }
 
 /// The pairs of adjacent runs between which the counter rises, other than out of a dip or into a spike.
 /// Otherwise a sensor that fails often would make its own glitches look usual.
 fn ordinary_rises(runs: &[Run]) -> impl DoubleEndedIterator<Item = &[Run]> {
-    let is_ordinary = move |(place, pair): &(usize, &[Run])| {
+    let is_ordinary = move |(index, pair): &(usize, &[Run])| {
         let rise = pair[1].value - pair[0].value;
         let is_slight = |growth: f64| growth >= 0.0 && growth * IMPLAUSIBLE_STEPS < rise;
-        let ends_dip = runs[..*place].last().is_some_and(|previous| is_slight(pair[1].value - previous.value));
+        let ends_dip = runs[..*index].last().is_some_and(|previous| is_slight(pair[1].value - previous.value));
         // A daily total that rises once and is reset also returns to where it was, but that is 0.
         let starts_spike =
-            !pair[0].may_be_outage() && runs.get(place + 2).is_some_and(|next| is_slight(next.value - pair[0].value));
+            !pair[0].may_be_outage() && runs.get(index + 2).is_some_and(|next| is_slight(next.value - pair[0].value));
         pair[0].is_below(&pair[1]) && !ends_dip && !starts_spike
     };
     runs.windows(2).enumerate().filter(is_ordinary).map(|(_, pair)| pair)
