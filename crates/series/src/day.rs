@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use jiff::{SignedDuration, Timestamp, civil::Date, tz::Offset};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::{
     Range,
@@ -13,7 +14,7 @@ const SECONDS_PER_DAY: i64 = 86_400;
 /// How long after its end a day still expects readings.
 const GRACE_PERIOD: SignedDuration = SignedDuration::from_hours(1);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
 pub struct Day(i64);
 
 impl Day {
@@ -73,5 +74,3 @@ impl FromStr for Day {
         day.filter(|day| day.to_string() == text).ok_or_else(|| format!("{text} is not a day"))
     }
 }
-
-crate::serde_as_text!(Day);

@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use jiff::{Span, Timestamp};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::{Zone, quote};
 
@@ -46,7 +47,7 @@ impl Unit {
 }
 
 /// A count of one unit, at most 1,000 years long. Days and longer follow the calendar.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct Period {
     count: u32,
     unit: Unit,
@@ -116,5 +117,3 @@ impl fmt::Display for Period {
         write!(f, "{}{}", self.count, self.unit.suffix())
     }
 }
-
-crate::serde_as_text!(Period);

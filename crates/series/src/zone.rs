@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use jiff::{Timestamp, fmt::temporal::DateTimeParser, tz::TimeZone};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::quote;
 
@@ -10,7 +11,7 @@ use crate::quote;
 const UNKNOWN_ZONE: &str = "Etc/Unknown";
 
 /// An IANA time zone or a fixed offset.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, SerializeDisplay, DeserializeFromStr)]
 pub struct Zone(pub(crate) TimeZone);
 
 impl Zone {
@@ -82,8 +83,6 @@ impl fmt::Display for Zone {
         }
     }
 }
-
-crate::serde_as_text!(Zone);
 
 #[cfg(test)]
 mod tests {
