@@ -1,4 +1,5 @@
-//! On whose behalf a task calls the store.
+//! Identifies on whose behalf a task calls the store, so that the store's time can be shared
+//! fairly.
 
 use std::sync::{
     Arc,
@@ -7,7 +8,9 @@ use std::sync::{
 
 use serde::Deserialize;
 
-/// Smaller writes are bound by the processor, whose time the store shares out. Larger ones are bound by the disk.
+/// Writes of at least this size are limited by the disk, and are counted so that the server can
+/// rate-limit them. Smaller writes are limited by the processor, whose time the call queue already
+/// shares fairly.
 const MIN_LARGE_WRITE_BYTES: u64 = 64 << 10;
 const BYTES_PER_WRITE_UNIT: u64 = 1 << 10;
 
@@ -15,7 +18,10 @@ tokio::task_local! {
     static CURRENT: Account;
 }
 
-/// The store's time is shared equally between the names that have calls waiting. Tasks that name no account share one.
+/// The party, such as a tenant, to which a task's calls are charged.
+///
+/// The store's time is shared equally between the account names that have calls waiting. All tasks
+/// without an account share one default account.
 #[derive(Debug, Clone, Default)]
 pub struct Account {
     pub(crate) name: Arc<str>,
@@ -24,17 +30,20 @@ pub struct Account {
 }
 
 impl Account {
-    /// For a task that must not block its thread. The store's thread makes all its calls.
+    /// An account for a task that must not block its thread. All its calls run on the store's
+    /// thread.
     pub fn foreground(name: &str) -> Self {
         Self { name: name.into(), ..Self::default() }
     }
 
-    /// For a task that may block its thread. It makes its reads itself, if [`crate::Embedded::open_readers`] was called.
+    /// An account for a task that may block its thread. Its reads run on that thread, if
+    /// [`crate::Embedded::open_readers`] was called.
     pub fn background(name: &str) -> Self {
         Self { name: name.into(), is_background: true, ..Self::default() }
     }
 
-    /// Charges the calls that `work` makes to this account. Tasks that it spawns do not inherit it.
+    /// Charges the calls that `work` makes to this account. Tasks spawned by `work` do not inherit
+    /// the account.
     pub fn scope<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
         CURRENT.scope(self, work)
     }
@@ -43,12 +52,13 @@ impl Account {
         CURRENT.try_with(Self::clone).unwrap_or_default()
     }
 
-    /// How much this value and its clones have written in large calls.
+    /// The total bytes of the large writes made through this value and its clones.
     pub fn large_write_bytes(&self) -> u64 {
         self.large_write_bytes.load(SeqCst)
     }
 
-    /// A small update rewrites its whole item, which only the reply's capacity units show.
+    /// Counts a write if it is large. A small update rewrites its whole item, so the size is the
+    /// greater of the request's length and the capacity that the reply reports.
     pub(crate) fn record_write(&self, request: &[u8], reply: &[u8]) {
         let units =
             serde_json::from_slice::<ItemReply>(reply).map_or(0.0, |reply| reply.consumed_capacity.capacity_units);

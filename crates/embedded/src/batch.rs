@@ -1,12 +1,12 @@
-//! Cuts a large `BatchWriteItem` into one call for each item, so that other accounts' calls can run in between.
-//! DynamoDB does not make a batch atomic either.
+//! Splits a large `BatchWriteItem` into one call for each item, so that other accounts' calls can
+//! run in between. This is safe because a batch is not atomic in DynamoDB either.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-/// A batch up to this size takes about as long as a sync of the disk.
+/// A batch up to this size is not split, since it takes only about as long as a disk sync.
 const MAX_UNSPLIT_BYTES: usize = 8 << 10;
 
 #[derive(Serialize, Deserialize)]
@@ -18,14 +18,14 @@ struct Request<'a> {
     return_consumed_capacity: Option<String>,
 }
 
-/// The embedded store leaves no item unprocessed.
+/// Has no `UnprocessedItems`, because the embedded store processes every item.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
 struct Response {
     consumed_capacity: Vec<serde_json::Value>,
 }
 
-/// The bodies of the calls. `None` if the call is to be made as it is.
+/// Returns one request body for each item, or `None` if the call should not be split.
 pub fn split(operation: &str, body: &[u8]) -> Option<Vec<Vec<u8>>> {
     if operation != "BatchWriteItem" || body.len() <= MAX_UNSPLIT_BYTES {
         return None;
@@ -44,7 +44,7 @@ pub fn split(operation: &str, body: &[u8]) -> Option<Vec<Vec<u8>>> {
     Some(parts)
 }
 
-/// The batch's reply, from those of its parts.
+/// Combines the replies to the split calls into the reply to the batch.
 pub fn join(replies: &[Vec<u8>]) -> serde_json::Result<Vec<u8>> {
     let mut whole = Response::default();
     for reply in replies {

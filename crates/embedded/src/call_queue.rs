@@ -1,4 +1,5 @@
-//! The thread that makes the store's calls. SQLite has one writer, so several would spend their time waking each other.
+//! Runs the store's calls on one thread. SQLite allows one writer at a time, so more threads would
+//! only contend for its lock.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -12,19 +13,22 @@ use crate::FairQueue;
 
 type Call = Box<dyn FnOnce() + Send>;
 
+/// A handle to the store's thread, which serves the queued calls fairly between accounts.
 #[derive(Clone)]
 pub struct CallQueue(mpsc::Sender<(Arc<str>, Call)>);
 
 impl CallQueue {
-    /// The thread ends once every clone is dropped.
+    /// Starts the thread, which ends after every clone of the handle is dropped.
     pub fn start() -> Self {
         let (sender, incoming) = mpsc::channel();
         std::thread::spawn(move || serve_calls(&incoming));
         Self(sender)
     }
 
-    /// Queues `work` at once. It is skipped if the receiver is dropped before its turn, as after a timeout.
-    /// If it panics, the receiver gets an error and other calls go on.
+    /// Queues `work` immediately, and returns a receiver for its result.
+    ///
+    /// The work is skipped if the receiver is dropped before the work starts, as after a timeout.
+    /// If the work panics, the receiver gets an error and other calls continue.
     pub fn run<T: Send + 'static>(
         &self,
         account: impl Into<Arc<str>>,

@@ -1,4 +1,5 @@
-//! Gives the store's free space back to the file system. Otherwise SQLite keeps it for later writes.
+//! Returns the store's free space to the file system. Otherwise SQLite keeps that space for later
+//! writes.
 
 use std::{io, path::Path};
 
@@ -11,14 +12,15 @@ use crate::{
     open_mark::OpenMark,
 };
 
-/// The size of the store and its WAL.
+/// The combined size of the store and its write-ahead log, before and after compaction.
 #[derive(Debug, Clone, Copy)]
 pub struct Compacted {
     pub bytes_before: u64,
     pub bytes_after: u64,
 }
 
-/// Rewrites the store of a folder that no server is using. It is one transaction, so an interruption loses nothing.
+/// Rewrites the store in a folder that no server is using. The rewrite is one transaction, so an
+/// interruption loses nothing.
 pub fn compact(path: &Path) -> Result<Compacted, Error> {
     if !path.join(STORE_FILE).is_file() {
         return Err(Error::Folder(path.display().to_string(), io::Error::other(format!("it has no {STORE_FILE}"))));

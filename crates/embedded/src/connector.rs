@@ -1,4 +1,4 @@
-//! Takes the place of the network under the SDK client.
+//! An HTTP connector for the SDK client that calls the store directly, without a network.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ const ITEM_READS: [&str; 4] = ["GetItem", "Query", "Scan", "BatchGetItem"];
 /// The other operations that change nothing.
 const TABLE_READS: [&str; 3] = ["DescribeTable", "DescribeTimeToLive", "ListTagsOfResource"];
 
-/// The reply's body, or the store's refusal.
+/// The body of the reply, or the DynamoDB error to return.
 type CallResult = dynoxide::Result<Vec<u8>>;
 
 #[derive(Clone)]
@@ -38,7 +38,8 @@ impl Connector {
         let operation = target.rsplit('.').next().unwrap_or_default();
         let body = request.body().bytes().unwrap_or_default();
         if account.is_background && ITEM_READS.contains(&operation) {
-            // Otherwise a task that only reads would keep its thread to the end, and could not be cancelled.
+            // Without this yield, a task that only reads would never release its thread, and could
+            // not be cancelled.
             tokio::task::yield_now().await;
             if let Some(reply) = self.readers.read(&self.syncer, operation, body) {
                 return Ok(Ok(reply));
@@ -52,6 +53,7 @@ impl Connector {
         Ok(self.enqueue(&account, operation, body.to_vec()).await?)
     }
 
+    /// Queues all parts of a split batch, and returns their combined reply or the first error.
     async fn write_in_parts(
         &self,
         account: &Account,

@@ -16,8 +16,8 @@ use crate::engine::quote_identifier;
 const MAX_COUNTED_ITEMS: usize = 10_000;
 const MAX_COUNTED_BYTES: usize = 16 << 20;
 
-/// Describes the table from a store in memory that has its settings and no place for its items.
-/// `dynoxide` leaves out the figures that it cannot read.
+/// Copies the table's settings, but not its SQLite table of items, into an in-memory store and
+/// describes that copy. `dynoxide` omits the counts when it cannot read the items.
 pub fn describe_without_counts(
     storage: &Storage,
     request: DescribeTableRequest,
@@ -32,12 +32,12 @@ pub fn describe_without_counts(
         let insert = format!("INSERT INTO _tables VALUES ({})", vec!["?"; columns].join(", "));
         copy.conn().execute(&insert, params_from_iter(settings))?;
     }
-    // On SQLite, `dynoxide`'s futures never wait.
+    // With SQLite as the backend, `dynoxide`'s futures complete on the first poll.
     let described = describe_table::execute(&copy, request, &VectorIndexLifecycle::new()).now_or_never();
     described.unwrap_or_else(|| Err(DynoxideError::InternalServerError("DescribeTable did not finish".into())))
 }
 
-/// Whether counting the table's items would hold up other calls.
+/// Whether counting the table's items would delay other calls noticeably.
 pub fn is_too_large_to_count(storage: &Storage, table: &str) -> rusqlite::Result<bool> {
     let sizes = format!(
         "SELECT octet_length(item_json) AS size FROM {} LIMIT {MAX_COUNTED_ITEMS} + 1",

@@ -1,10 +1,12 @@
-//! Carries out one call of the DynamoDB protocol.
+//! Executes one call of the DynamoDB protocol.
 
 use dynoxide::{DynoxideError, actions::transact_write_items::TransactWriteItemsRequest};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{describe, engine::Engine, page};
 
+/// Executes the call and returns the body of its reply. An internal error that shows damage or a
+/// full disk is replaced by a message that says what to do.
 pub fn dispatch(engine: &Engine, operation: &str, body: &[u8]) -> dynoxide::Result<Vec<u8>> {
     execute(engine, operation, body).map_err(|error| match error.status_code() {
         500 => engine.health.diagnose(&error.to_string()).unwrap_or(error),
@@ -32,7 +34,7 @@ fn execute(engine: &Engine, operation: &str, body: &[u8]) -> dynoxide::Result<Ve
         "DescribeTimeToLive" => run(body, |request| database.describe_time_to_live(request)),
         "UpdateTimeToLive" => run(body, |request| database.update_time_to_live(request)),
         "ListTagsOfResource" => run(body, |request| database.list_tags_of_resource(request)),
-        _ => Err(DynoxideError::ValidationException(format!("{operation} is not wired to the embedded store"))),
+        _ => Err(DynoxideError::ValidationException(format!("{operation} is not supported by the embedded store"))),
     }
 }
 

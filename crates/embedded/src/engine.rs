@@ -1,4 +1,4 @@
-//! The open store: `dynoxide`, and a second connection for what `dynoxide` would do by reading whole tables.
+//! The connections to the store's SQLite file.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -6,6 +6,8 @@ use dynoxide::{Database, storage::Storage};
 
 use crate::{health::Health, transactions::RecentTransactions};
 
+/// A `dynoxide` database, and a second connection to the same file. The second connection does the
+/// work for which `dynoxide` would read whole tables.
 #[derive(Clone)]
 pub struct Engine {
     pub database: Database,
@@ -29,13 +31,14 @@ impl Engine {
         })
     }
 
-    /// The second connection. Its cache of table settings is never refreshed, so ask `database` for those.
+    /// Locks the second connection. Its cache of table settings is never refreshed, so get table
+    /// settings from `database`.
     pub fn storage(&self) -> MutexGuard<'_, Storage> {
         self.storage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// The name of a table, an index or a column, as SQL.
+/// Quotes the name of a table, an index or a column for use in SQL.
 pub fn quote_identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }

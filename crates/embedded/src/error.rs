@@ -4,14 +4,19 @@ use dynoxide::DynoxideError;
 
 use crate::{health, integrity::Damage};
 
+/// A failure to open, use or serve the embedded store.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the data folder {0} is in use by another thingstead; stop that one, or choose another with --data")]
+    #[error(
+        "the data folder {0} is in use by another thingstead process; stop that process, or choose another folder with --data"
+    )]
     InUse(String),
     #[error("cannot use the data folder {0}: {1}")]
     Folder(String, std::io::Error),
+    /// A file of the store is missing or unusable.
     #[error("the data folder {0} is incomplete, and was left as it is: {1}")]
     Incomplete(String, Damage),
+    /// The content of the store is damaged.
     #[error("{advice} ({0})", advice = health::DAMAGED_MESSAGE)]
     Corrupt(String),
     #[error("the embedded store could not be synced to the disk: {0}")]

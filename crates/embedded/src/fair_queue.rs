@@ -1,18 +1,19 @@
-//! Start-time fair queueing: the next call is that of the account which has had the least service.
+//! Start-time fair queueing: the next call comes from the account that has used the least time.
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 struct AccountQueue<T> {
     account: Arc<str>,
     calls: VecDeque<T>,
-    /// The virtual time at which its next call starts.
+    /// The virtual time at which the account's next call starts.
     start: Duration,
 }
 
-/// One account's calls keep their order.
+/// A queue that shares time equally between accounts. The calls of one account stay in order.
 pub struct FairQueue<T> {
     queues: Vec<AccountQueue<T>>,
-    /// The start of the call that was taken last. An account that was idle joins here, so it saves up no credit.
+    /// The virtual start time of the last call served. An account that was idle starts from this
+    /// time, so it earns no credit while idle.
     virtual_time: Duration,
 }
 
@@ -30,11 +31,12 @@ impl<T> FairQueue<T> {
         }
     }
 
-    /// Hands the next call to `serve`, which returns how long it took. Returns `false` if no call is waiting.
+    /// Passes the next call to `serve`, which returns how long the call took. Returns `false` if no
+    /// call is waiting.
     pub fn serve_next(&mut self, serve: impl FnOnce(T) -> Duration) -> bool {
         let waiting = self.queues.iter_mut().filter(|queue| !queue.calls.is_empty());
         let Some(queue) = waiting.min_by_key(|queue| queue.start) else {
-            // Nobody waited for the time that was used, so nobody owes any.
+            // No account is waiting, so past usage no longer matters.
             self.queues.clear();
             return false;
         };

@@ -1,4 +1,4 @@
-//! The data folder: its lock, and keeping its files private and out of git.
+//! Locks the data folder, and keeps its files private and out of git.
 
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
@@ -12,15 +12,16 @@ use crate::{
     integrity,
 };
 
-/// Holds the lock, because two processes on one store would see stale table settings. The lock goes
-/// with the process, however that ends.
+/// A locked data folder. Two processes on one store would see stale table settings. The operating
+/// system releases the lock when the process ends, even after a kill.
 pub struct Folder {
     path: PathBuf,
     lock: File,
 }
 
 impl Folder {
-    /// Changes nothing in a folder that lacks a part of its store.
+    /// Creates the folder if needed, and locks it. If a part of the store is missing, this fails
+    /// without changing anything.
     pub fn lock(path: &Path, accept_missing_wal: bool) -> Result<Self, Error> {
         let to_error = |error| Error::Folder(path.display().to_string(), error);
         if path.to_str().is_none() {
@@ -46,16 +47,17 @@ impl Folder {
         self.path.join(name)
     }
 
+    /// The path of the SQLite file.
     pub fn database(&self) -> String {
         self.file(STORE_FILE).display().to_string()
     }
 
-    /// Records that the folder has a store, and puts the names of its files on the disk.
+    /// Syncs the folder's directory entries to the disk, and records that the folder has a store.
     pub fn mark_used(&self) -> io::Result<()> {
         #[cfg(unix)]
         for folder in self.path.ancestors().take(2) {
             match File::open(folder) {
-                // The parent of a folder that somebody else made need not be readable.
+                // If another user created the folder, its parent may be unreadable.
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
                 opened => opened?.sync_all()?,
             }
@@ -79,7 +81,8 @@ impl Folder {
     }
 
     fn make_private(&self) -> io::Result<()> {
-        // SQLite gives the WAL and its index the permissions of the store.
+        // Create the store's file now, because SQLite copies its permissions to the WAL and the
+        // WAL's index.
         private_file().open(self.file(STORE_FILE))?;
         #[cfg(unix)]
         for file in OWN_FILES.map(|name| self.file(name)).into_iter().filter(|file| file.is_file()) {
@@ -101,7 +104,8 @@ fn create_private_folder(path: &Path) -> io::Result<()> {
 }
 
 impl Drop for Folder {
-    /// Closing the file is not enough while a child process that is just starting has a copy of it.
+    /// Unlocks explicitly. Closing the file would not release the lock while a child process that
+    /// is just starting still has a copy of the descriptor.
     fn drop(&mut self) {
         self.lock.unlock().ok();
     }

@@ -1,8 +1,8 @@
-//! Notices a store that has lost one of its files. SQLite would open it all the same: as a new store,
-//! or without the writes in its write-ahead log (WAL).
+//! Detects a store that has lost one of its files. SQLite would open such a store without an error:
+//! as a new store, or without the writes in its write-ahead log (WAL).
 //!
-//! The store's header says whether a server has it open. If it says so at a start, that server was
-//! killed, and its last writes are only in the WAL.
+//! The store's header records whether a server has the store open. If the header says "open" at
+//! start-up, the last server did not stop cleanly, and its latest writes are only in the WAL.
 
 use std::{
     fs::File,
@@ -17,28 +17,29 @@ use crate::{
 
 const HEADER_BYTES: u64 = 100;
 const MAGIC: &[u8] = b"SQLite format 3\0";
-/// Where the header has `PRAGMA user_version`, which holds one of the states below.
+/// The offset in the header of `PRAGMA user_version`, which holds [`OPEN`] or [`CLOSED`].
 const STATE_OFFSET: usize = 60;
-/// A store of only its first page has no tables.
+/// SQLite's page size. A store that consists of one page has no tables.
 const PAGE_BYTES: u64 = 4_096;
-/// A WAL that has no whole page holds no write.
+/// A WAL up to this size holds no complete page, and so no write.
 const MIN_WAL_BYTES: u64 = PAGE_BYTES;
 
+/// The part of a store that is missing or unusable.
 #[derive(Debug, thiserror::Error)]
 pub enum Damage {
     #[error(
-        "{STORE_FILE} is {0}, although the folder has been used. Put the file back, or choose another --data to start anew"
+        "{STORE_FILE} is {0}, although the folder has been used. Restore the file, or choose another folder with --data to start with an empty store"
     )]
     Store(&'static str),
     #[error(
         "{WAL_FILE} is missing or empty. The last server did not stop cleanly, so its latest writes are only in that \
-         file. Put it back, or add --accept-missing-wal once to go on without those writes. Nothing is lost if \
-         sqlite3 has opened the store since, because it moves them into {STORE_FILE}"
+         file. Restore the file, or start once with --accept-missing-wal to continue without those writes. If \
+         sqlite3 has opened the store since then, nothing is lost, because sqlite3 moves the writes into {STORE_FILE}"
     )]
     Wal,
 }
 
-/// It only reads.
+/// Checks that the folder has all the files of its store. This changes nothing in the folder.
 pub fn find_damage(folder: &Path, accept_missing_wal: bool) -> io::Result<Option<Damage>> {
     let size = |name: &str| file_size(&folder.join(name));
     let wal_size = size(WAL_FILE)?;
@@ -54,7 +55,9 @@ pub fn find_damage(folder: &Path, accept_missing_wal: bool) -> io::Result<Option
         None => return Ok(Some(Damage::Store("not an SQLite database"))),
         Some(OPEN) => true,
         Some(CLOSED) => false,
-        // Release 0.1.0 recorded no state. SQLite removes the WAL's index first when it closes a store.
+        // A store from release 0.1.0 has no state. In a used folder, such a store needs its WAL if
+        // the main file has no tables, or if the WAL's index is there without the WAL. A clean
+        // close removes the index first.
         Some(_) if !was_set_up => false,
         Some(_) if store_size <= PAGE_BYTES => true,
         Some(_) => wal_size.is_none() && size(SHM_FILE)?.is_some(),
@@ -62,6 +65,7 @@ pub fn find_damage(folder: &Path, accept_missing_wal: bool) -> io::Result<Option
     Ok((needs_wal && !has_wal && !accept_missing_wal).then_some(Damage::Wal))
 }
 
+/// Returns `None` if the file does not exist.
 fn file_size(file: &Path) -> io::Result<Option<u64>> {
     match file.metadata() {
         Ok(metadata) => Ok(Some(metadata.len())),
@@ -70,6 +74,7 @@ fn file_size(file: &Path) -> io::Result<Option<u64>> {
     }
 }
 
+/// Reads the state from the store's header. Returns `None` if the file is not an SQLite database.
 fn read_state(store: &Path) -> io::Result<Option<u32>> {
     let mut header = Vec::new();
     File::open(store)?.take(HEADER_BYTES).read_to_end(&mut header)?;

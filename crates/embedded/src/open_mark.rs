@@ -1,4 +1,4 @@
-//! Marks the store as open.
+//! Records in the store's header whether a server has the store open.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -7,8 +7,8 @@ use rusqlite::Connection;
 pub const OPEN: u32 = 1;
 pub const CLOSED: u32 = 2;
 
-/// Marks the store as open for as long as it lives. Its connection also keeps SQLite from removing
-/// the WAL, which happens when the last connection closes.
+/// Marks the store as open until this value is dropped. Its connection also keeps SQLite from
+/// removing the write-ahead log (WAL), which happens when the last connection closes.
 pub struct OpenMark(Mutex<Option<Connection>>);
 
 impl OpenMark {
@@ -22,7 +22,7 @@ impl OpenMark {
     }
 }
 
-/// Writes the state, and copies it from the WAL into the store's own file.
+/// Writes the state, and copies it from the WAL into the store's main file.
 fn write_state(connection: &Connection, state: u32) -> rusqlite::Result<()> {
     connection.pragma_update(None, "user_version", state)?;
     checkpoint(connection).map(drop)
@@ -30,7 +30,9 @@ fn write_state(connection: &Connection, state: u32) -> rusqlite::Result<()> {
 
 #[derive(PartialEq)]
 enum WalCheckpoint {
+    /// The whole WAL is in the store's main file.
     Complete,
+    /// Another connection kept the checkpoint from finishing.
     Blocked,
 }
 
@@ -45,7 +47,8 @@ impl Drop for OpenMark {
         let is_flushed = checkpoint(&connection).is_ok_and(|outcome| outcome == WalCheckpoint::Complete);
         let is_closed = is_flushed && write_state(&connection, CLOSED).is_ok();
         if !is_closed {
-            // Such as on a full disk. The store stays marked as open, so its WAL must stay too.
+            // This happens on a full disk, for example. The store stays marked as open, so leak the
+            // connection to keep SQLite from removing the WAL.
             std::mem::forget(connection);
         }
     }

@@ -1,7 +1,8 @@
-//! The DynamoDB protocol on a port, where a reply follows the sync as it does in the API.
+//! Serves the DynamoDB protocol on a TCP port. As in the API, a reply waits until the writes are on
+//! the disk.
 //!
-//! `dynoxide`'s server has no hook before a call or between a write and its reply. So it listens on a private
-//! loopback port, and calls are relayed to it.
+//! `dynoxide`'s server has no hook before a call, or between a write and its reply. It therefore
+//! listens on a private loopback port, and this module relays calls to that port.
 
 use std::{
     io,
@@ -29,7 +30,7 @@ use tokio::{
 
 use crate::{Error, Syncer, describe, dispatch::dispatch, engine::Engine, page};
 
-/// DynamoDB's limit.
+/// DynamoDB's limit on the size of a request.
 const MAX_BODY_BYTES: usize = 16 << 20;
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -54,7 +55,7 @@ pub async fn serve(
                     let relay = Relay { address, engine: engine.clone(), syncer: syncer.clone(), server: Mutex::default() };
                     tokio::spawn(relay.run(client));
                 }
-                // Such as too many open files, which passes.
+                // Errors such as "too many open files" are temporary, so retry.
                 Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
             },
         }
@@ -63,23 +64,24 @@ pub async fn serve(
 
 /// Serves one client's connection.
 struct Relay {
-    /// Of `dynoxide`'s server.
+    /// The address of `dynoxide`'s server.
     address: SocketAddr,
     engine: Engine,
     syncer: Syncer,
-    /// The connection to that server.
+    /// The connection to `dynoxide`'s server, opened on first use.
     server: Mutex<Option<SendRequest<Full<Bytes>>>>,
 }
 
-/// What becomes of a request.
+/// How a request is handled.
 enum Route {
-    /// It goes to `dynoxide`'s server with this body.
+    /// Send the request to `dynoxide`'s server with this body.
     Forward(Bytes),
+    /// Reply with this body, without calling `dynoxide`'s server.
     Answered(Vec<u8>),
 }
 
 impl Relay {
-    /// A failure closes the connection, so the client gets no reply.
+    /// Serves requests until the connection ends. A failure closes the connection without a reply.
     async fn run(self, client: TcpStream) {
         client.set_nodelay(true).ok();
         let relay = Arc::new(self);
@@ -109,7 +111,7 @@ impl Relay {
         }
         let (head, body) = self.forward(Request::from_parts(head, Full::new(body))).await?.into_parts();
         let body = body.collect().await?.to_bytes();
-        // Each request is taken for a write.
+        // The relay does not distinguish reads from writes, so it syncs after every request.
         self.syncer.note_write();
         self.syncer.wait().await?;
         if head.status.is_server_error()
@@ -135,7 +137,7 @@ impl Relay {
     }
 }
 
-/// Keeps from `dynoxide` the calls for which it would read a whole table or partition.
+/// Answers or rewrites the calls for which `dynoxide` would read a whole table or partition.
 fn route(engine: &Engine, operation: &str, body: Bytes) -> Route {
     let is_large = |request: DescribeTableRequest| {
         describe::is_too_large_to_count(&engine.storage(), &request.table_name).unwrap_or(false)

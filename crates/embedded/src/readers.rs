@@ -1,4 +1,4 @@
-//! Further connections to the store, on which reads run beside the one writer.
+//! Extra connections to the store, on which reads run in parallel with the single writer.
 
 use std::sync::{
     Mutex, MutexGuard, PoisonError,
@@ -7,6 +7,7 @@ use std::sync::{
 
 use crate::{Syncer, dispatch::dispatch, engine::Engine};
 
+/// A pool of connections for reads.
 #[derive(Default)]
 pub struct Readers {
     idle: Mutex<Vec<Engine>>,
@@ -22,20 +23,23 @@ impl Readers {
         self.idle().push(engine);
     }
 
-    /// Blocks the thread. `None` if no connection is idle or the read fails, which leaves the call to the writer's
-    /// connection: that is the only one whose cached table settings know of an index that was added since the start.
+    /// Runs a read on an idle connection, blocking the current thread.
+    ///
+    /// Returns `None` if no connection is idle or the read fails. The caller then uses the writer's
+    /// connection, which is the only one that knows of indexes added since start-up.
     pub fn read(&self, syncer: &Syncer, operation: &str, body: &[u8]) -> Option<Vec<u8>> {
         let engine = self.idle().pop()?;
         let result = dispatch(&engine, operation, body);
         self.add(engine);
-        // The read may have seen a commit that the syncer has not been told of yet.
+        // The read may have seen a commit that the syncer does not know of yet. Recording a write
+        // makes the reply wait until that commit is on the disk.
         if self.is_writing.load(SeqCst) {
             syncer.note_write();
         }
         result.ok()
     }
 
-    /// Runs a write on the writer's connection, and tells the syncer of it.
+    /// Runs a write on the writer's connection, and records the write with the syncer.
     pub fn run_write<T>(&self, syncer: &Syncer, write: impl FnOnce() -> T) -> T {
         self.is_writing.store(true, SeqCst);
         let outcome = write();

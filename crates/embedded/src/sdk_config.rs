@@ -1,4 +1,4 @@
-//! SDK settings.
+//! Settings for SDK clients that talk to the embedded store.
 
 use aws_sdk_dynamodb::{
     Client,
@@ -11,7 +11,8 @@ pub fn config(connector: SharedHttpConnector) -> Builder {
     without_credentials(connector).credentials_provider(Credentials::new("local", "local", None, None, "embedded"))
 }
 
-/// The client with no time limit on its calls, for the work of a start, which must not fail on a slow machine.
+/// A copy of the client without timeouts. It is for start-up work, which must not fail on a slow
+/// machine.
 pub fn without_timeouts(client: &Client) -> Client {
     Client::from_conf(client.config().to_builder().timeout_config(TimeoutConfig::disabled()).build())
 }

@@ -1,4 +1,4 @@
-//! The open store.
+//! Opens the embedded store, and connects its parts.
 
 use std::{fs::OpenOptions, path::Path, sync::Arc, time::UNIX_EPOCH};
 
@@ -20,24 +20,28 @@ use crate::{
     sdk_config::without_credentials,
 };
 
+/// An open embedded store. Clones share the store, and the data folder stays locked until the last
+/// clone is dropped.
 #[derive(Clone)]
 pub struct Embedded {
     engine: Engine,
     readers: Arc<Readers>,
     calls: CallQueue,
     syncer: Syncer,
-    /// Before `folder`, so that the store is closed before the lock is released.
+    /// Declared before `folder`, so that the store is marked as closed before the lock is released.
     _open_mark: Arc<OpenMark>,
     folder: Arc<Folder>,
 }
 
 impl Embedded {
-    /// Creates the folder if need be, and keeps other processes out of it.
+    /// Opens the store in the data folder `path`. The folder is created if needed, and locked
+    /// against other processes.
     pub fn open(path: &Path) -> Result<Self, Error> {
         Self::open_with(path, false)
     }
 
-    /// As [`Self::open`]. With `accept_missing_wal`, a store that has lost its latest writes opens too.
+    /// Like [`Self::open`]. With `accept_missing_wal`, the store opens even if its write-ahead log
+    /// (WAL) is missing, and with it the latest writes.
     pub fn open_with(path: &Path, accept_missing_wal: bool) -> Result<Self, Error> {
         let to_error = |error| Error::Folder(path.display().to_string(), error);
         let folder = Arc::new(Folder::lock(path, accept_missing_wal)?);
@@ -55,7 +59,8 @@ impl Embedded {
         })
     }
 
-    /// Opens connections on which [background](Account::background) tasks read, one for each of their threads.
+    /// Opens `count` connections on which [background](crate::Account::background) tasks read. Open
+    /// one for each background thread.
     pub fn open_readers(&self, count: usize) -> Result<(), Error> {
         for _ in 0..count {
             self.readers.add(Engine::new(&self.folder.database())?);
@@ -63,33 +68,36 @@ impl Embedded {
         Ok(())
     }
 
-    /// Wait for it before acknowledging a write that went through [`Self::connector`].
+    /// Wait for this syncer before acknowledging a write that went through [`Self::connector`].
     pub fn syncer(&self) -> Syncer {
         self.syncer.clone()
     }
 
-    /// The names of its tables.
+    /// The names of the store's tables.
     pub fn table_names(&self) -> Result<Vec<String>, Error> {
         Ok(self.engine.database.list_tables(Default::default())?.table_names)
     }
 
-    /// Open it even if nothing reads it: writes to the table slow down until it has been opened once.
+    /// Opens the table's stream. Call this even if nothing reads the stream: it creates an index
+    /// without which writes to the table get slower and slower.
     pub fn stream(&self, table: &str) -> Result<Stream, Error> {
         Stream::open(&self.folder.database(), table, self.calls.clone())
     }
 
-    /// Whether the store is known to be damaged.
+    /// A handle that tells whether the store is known to be damaged.
     pub fn health(&self) -> Health {
         self.engine.health.clone()
     }
 
-    /// Checks the first few megabytes for damage at once. The verifier checks the rest.
+    /// Checks the first few megabytes for damage now, and returns a verifier that checks the rest.
     pub fn verifier(&self) -> Result<Verifier, Error> {
         Verifier::start(&self.folder.database(), self.health())
     }
 
-    /// Gives `visit` the partition key and the sort key of each of the table's items, in order. Both must be
-    /// strings. It reads only SQLite's index of the keys, and holds up all other calls.
+    /// Calls `visit` with the partition key and the sort key of each item of the table, in order.
+    /// Both keys must be strings.
+    ///
+    /// This reads only SQLite's index of the keys, but blocks other calls until it returns.
     pub fn for_each_key(&self, table: &str, visit: &mut dyn FnMut(&str, &str)) -> Result<(), Error> {
         fn key_text(value: ValueRef<'_>) -> rusqlite::Result<&str> {
             Ok(value.as_str()?.strip_prefix("S:").unwrap_or_default())
@@ -104,13 +112,16 @@ impl Embedded {
         Ok(())
     }
 
-    /// Indexes by expiry the tables that have a TTL, unless that was done before. Call it before serving, or the
-    /// first sweep does it while all calls wait. `on_indexing` is told of each table whose items must be read for it.
+    /// Creates the expiry index of each table that has a TTL and no such index yet. `on_indexing`
+    /// is called first for each of these tables that has items, since indexing them takes time.
+    ///
+    /// Call this before serving. Otherwise the first sweep creates the indexes while all other
+    /// calls wait.
     pub fn index_expiry(&self, on_indexing: &mut dyn FnMut(&str)) -> Result<(), Error> {
         expiry::create_indexes(&self.engine.storage(), on_indexing).inspect_err(|error| self.record_damage(error))
     }
 
-    /// Removes the items whose TTL is up, a few at a time, and returns how many. It reads no other item.
+    /// Removes the expired items in small batches, and returns how many were removed.
     pub async fn sweep_ttl(&self) -> Result<usize, Error> {
         let now = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs().cast_signed());
         expiry::sweep(&self.engine, &self.calls, now).await.inspect_err(|error| self.record_damage(error))
@@ -122,7 +133,7 @@ impl Embedded {
         }
     }
 
-    /// As [`Self::sweep_ttl`], in the background.
+    /// Runs [`Self::sweep_ttl`] in a background task.
     pub fn start_sweep(&self) {
         let embedded = self.clone();
         tokio::spawn(async move {
@@ -132,8 +143,8 @@ impl Embedded {
         });
     }
 
-    /// Answers the SDK's requests within the process, with no port. Its answers do not wait for the disk:
-    /// see [`Self::syncer`].
+    /// An HTTP connector that answers the SDK's requests within the process. Its replies do not
+    /// wait for writes to reach the disk; use [`Self::syncer`] for that.
     pub fn connector(&self) -> SharedHttpConnector {
         SharedHttpConnector::new(Connector {
             engine: self.engine.clone(),
@@ -143,12 +154,12 @@ impl Embedded {
         })
     }
 
-    /// As [`config`] for this store. It checks no signature, so none is worked out.
+    /// SDK settings for this store. Requests are not signed, because the store checks no signature.
     pub fn config(&self) -> Builder {
         without_credentials(self.connector()).allow_no_auth()
     }
 
-    /// Serves the DynamoDB protocol, with no login, until `stop`.
+    /// Serves the DynamoDB protocol without authentication, until `stop` completes.
     pub async fn serve(
         self,
         listener: TcpListener,

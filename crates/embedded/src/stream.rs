@@ -1,7 +1,8 @@
-//! A table's stream, read from `dynoxide`'s private table through connections of our own.
+//! Reads a table's change stream directly from `dynoxide`'s private SQLite table, which is one
+//! reason why the version of `dynoxide` is pinned.
 //!
-//! That schema is why the version is pinned. Left alone, `dynoxide` keeps every record for ever and
-//! scans them all on each write.
+//! By itself, `dynoxide` keeps every record for ever and scans them all on each write. This module
+//! adds an index, and deletes the consumed records.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -9,13 +10,13 @@ use rusqlite::{Connection, TransactionBehavior, params};
 
 use crate::{CallQueue, Error};
 
-/// `dynoxide` numbers a record past the highest that it has, which this index finds at once.
+/// `dynoxide` looks up the highest sequence number for each new record. The index makes that fast.
 const CREATE_SCHEMA: &str = "
     PRAGMA synchronous = NORMAL;
     CREATE INDEX IF NOT EXISTS thingstead_stream_order ON _stream_records(table_name, CAST(sequence_number AS INTEGER));
     CREATE TABLE IF NOT EXISTS thingstead_stream_position (table_name TEXT PRIMARY KEY, consumed INTEGER NOT NULL);";
 
-/// In the shape of Lambda's event.
+/// Selects one record as JSON, in the shape that it has in a Lambda event.
 const RECORD_AT: &str = r#"
     SELECT '{"eventName":"' || event_name || '","dynamodb":{"Keys":' || keys_json || ',"NewImage":' || COALESCE(new_image, 'null')
         || ',"ApproximateCreationDateTime":' || created_at || ',"SequenceNumber":"' || sequence_number || '"},"userIdentity":' || COALESCE(user_identity, 'null') || '}'
@@ -28,20 +29,24 @@ const KEYS_AFTER: &str = "
     ORDER BY CAST(sequence_number AS INTEGER) LIMIT ?3";
 
 const SAVE_POSITION: &str = "INSERT OR REPLACE INTO thingstead_stream_position VALUES (?1, ?2)";
-/// The last record consumed stays, so that the numbers rise even if the clock steps back.
+/// The last consumed record is kept, so that sequence numbers keep rising even if the clock steps
+/// back.
 const DELETE_CONSUMED: &str = "
     DELETE FROM _stream_records WHERE id IN (
         SELECT id FROM _stream_records WHERE table_name = ?1 AND CAST(sequence_number AS INTEGER) < ?2 LIMIT ?3)";
-/// Few, since every write waits while they are deleted.
+/// This is small because every write waits while records are deleted.
 const MAX_TRIMMED_AT_ONCE: usize = 32;
 
+/// A stream record: one change to one item.
 #[derive(Debug, Clone)]
 pub struct Record {
+    /// The record's sequence number.
     pub position: i64,
+    /// The record as it appears in a Lambda event.
     pub json: String,
 }
 
-/// Which item a record is about.
+/// The position of a stream record, and the key of the item that changed.
 #[derive(Debug, Clone)]
 pub struct RecordKeys {
     pub position: i64,
@@ -49,6 +54,7 @@ pub struct RecordKeys {
     pub json: String,
 }
 
+/// The change stream of one table.
 #[derive(Clone)]
 pub struct Stream {
     reader: Arc<Mutex<Connection>>,
@@ -63,7 +69,7 @@ fn lock(connection: &Mutex<Connection>) -> MutexGuard<'_, Connection> {
 }
 
 impl Stream {
-    /// A read ends once it has this much, as on Lambda.
+    /// A read stops once it has this many bytes, as a batch of records for a Lambda does.
     pub const MOST_BYTES: usize = 6 << 20;
 
     pub(crate) fn open(database: &str, table: &str, calls: CallQueue) -> Result<Self, Error> {
@@ -77,7 +83,7 @@ impl Stream {
         })
     }
 
-    /// The keys of the first records after `position` that are not consumed yet. It blocks the thread.
+    /// The keys of up to `limit` unconsumed records after `position`. This blocks the thread.
     pub fn keys_after(&self, position: i64, limit: usize) -> Result<Vec<RecordKeys>, Error> {
         let connection = lock(&self.reader);
         let mut statement = connection.prepare_cached(KEYS_AFTER)?;
@@ -87,7 +93,7 @@ impl Stream {
         Ok(keys.collect::<Result<_, _>>()?)
     }
 
-    /// The records at these positions, up to [`Self::MOST_BYTES`]. It blocks the thread.
+    /// The records at these positions, up to [`Self::MAX_READ_BYTES`]. This blocks the thread.
     pub fn records_at(&self, positions: &[i64]) -> Result<Vec<Record>, Error> {
         let connection = lock(&self.reader);
         let mut statement = connection.prepare_cached(RECORD_AT)?;
@@ -104,7 +110,7 @@ impl Stream {
         Ok(records)
     }
 
-    /// The first records that are not consumed yet.
+    /// The oldest unconsumed records, up to `limit`.
     pub async fn read(&self, limit: usize) -> Result<Vec<Record>, Error> {
         let stream = self.clone();
         let read = move || {
@@ -114,7 +120,7 @@ impl Stream {
         tokio::task::spawn_blocking(read).await?
     }
 
-    /// Notes for good that all records up to `position` are dealt with, and frees their space.
+    /// Stores that all records up to `position` have been handled, and frees their space.
     pub async fn consume(&self, position: i64) -> Result<(), Error> {
         loop {
             let trimmer = self.trimmer.clone();
@@ -128,7 +134,7 @@ impl Stream {
     }
 }
 
-/// Returns how many records it deleted.
+/// Saves the position and deletes one batch of consumed records. Returns how many were deleted.
 fn consume_batch(connection: &mut Connection, table: &str, position: i64) -> rusqlite::Result<usize> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     transaction.prepare_cached(SAVE_POSITION)?.execute(params![table, position])?;

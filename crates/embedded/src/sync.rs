@@ -1,8 +1,8 @@
-//! Group commit: one sync of the write-ahead log (WAL) serves everybody who is waiting for it.
+//! Group commit: one sync of the write-ahead log (WAL) serves every request that is waiting for it.
 //!
 //! SQLite runs with `synchronous=NORMAL`, so a commit only appends to the WAL, and SQLite syncs by
-//! itself whenever it copies the WAL into the store. A commit is therefore on the disk after any sync
-//! of the WAL that starts later.
+//! itself whenever it copies the WAL into the store. A commit is therefore on the disk after any
+//! sync of the WAL that starts later.
 
 use std::{
     io,
@@ -26,6 +26,7 @@ struct Progress {
     synced: AtomicU64,
 }
 
+/// Lets callers wait until the committed writes are on the disk.
 #[derive(Clone)]
 pub struct Syncer {
     progress: Arc<Progress>,
@@ -33,7 +34,8 @@ pub struct Syncer {
 }
 
 impl Syncer {
-    /// `sync` blocks until the WAL is on the disk. It runs on a thread of its own, while the store works on.
+    /// `sync` must block until the WAL is on the disk. It runs on its own thread, so the store
+    /// keeps serving calls meanwhile.
     pub fn new(sync: impl FnMut() -> io::Result<()> + Send + 'static) -> Self {
         let (waiters, queue) = mpsc::channel();
         let progress = Arc::<Progress>::default();
@@ -42,12 +44,12 @@ impl Syncer {
         Self { progress, waiters }
     }
 
-    /// Call this after a write has been committed, and before anybody is told of it.
+    /// Call this after a write has been committed, and before the write is acknowledged.
     pub fn note_write(&self) {
         self.progress.written.fetch_add(1, SeqCst);
     }
 
-    /// Waits until every write noted so far is on the disk.
+    /// Waits until every write recorded so far is on the disk.
     pub async fn wait(&self) -> Result<(), Error> {
         let needed = self.progress.written.load(SeqCst);
         if self.progress.synced.load(SeqCst) >= needed {
@@ -60,7 +62,8 @@ impl Syncer {
 }
 
 fn serve_waiters(queue: &mpsc::Receiver<Waiter>, progress: &Progress, mut sync: impl FnMut() -> io::Result<()>) {
-    // After a failed sync the system may have dropped the data, and a later sync would succeed without it.
+    // A failure is permanent. After a failed sync the operating system may have dropped the data,
+    // and a later sync would succeed without writing it.
     let mut failure = None;
     while let Ok(first) = queue.recv() {
         let group: Vec<Waiter> = std::iter::once(first).chain(queue.try_iter()).collect();

@@ -1,6 +1,6 @@
-//! Answers a resent transaction as it was answered the first time.
+//! Makes transactions idempotent: a retry with the same token gets the reply of the first attempt.
 //!
-//! `dynoxide` does that too, but goes through all the tokens of the last ten minutes for each transaction.
+//! `dynoxide` does this too, but scans all tokens of the last ten minutes for each transaction.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -8,9 +8,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// The SDK makes a new token for each call, and stops resending it after a few seconds.
+/// How long a reply is kept. The SDK makes a new token for each call, and stops retrying after a
+/// few seconds.
 const MAX_AGE: Duration = Duration::from_secs(120);
 
+/// The replies to recently committed transactions, by their `ClientRequestToken`.
 #[derive(Default)]
 pub struct RecentTransactions(Mutex<Replies>);
 
@@ -21,7 +23,7 @@ struct Replies {
 }
 
 impl RecentTransactions {
-    /// Calls `commit`, unless a transaction with this token has succeeded.
+    /// Calls `commit`, or returns the earlier reply if a transaction with this token has succeeded.
     pub fn commit_once(
         &self,
         token: String,

@@ -11,6 +11,7 @@ use crate::{
 };
 
 const EPOCH: Date = date(1970, 1, 1);
+/// The sizes that [`Buckets::size_for`] chooses from, in ascending order.
 const ROUND_SIZES: [(Unit, &[u16]); 7] = [
     (Unit::Second, &[1, 2, 5, 10, 15, 30]),
     (Unit::Minute, &[1, 2, 5, 10, 15, 30]),
@@ -21,10 +22,10 @@ const ROUND_SIZES: [(Unit, &[u16]); 7] = [
     (Unit::Year, &[1, 2, 5, 10, 100, 1_000]),
 ];
 
-/// Cuts time into buckets of one size, with no gap and no overlap.
+/// Divides time into buckets of one size, with no gap and no overlap.
 ///
-/// Multiples count from 1970 in local time (weeks from a Monday, months and years from year 0), so
-/// a bucket is the same whatever range is asked for.
+/// Buckets are aligned in local time: to 1970-01-01, to a Monday for weeks, and to year 0 for
+/// months and years. A bucket's bounds therefore do not depend on the range of a query.
 #[derive(Debug, Clone)]
 pub struct Buckets {
     every: Period,
@@ -32,16 +33,16 @@ pub struct Buckets {
 }
 
 impl Buckets {
-    /// `None` for a size of zero.
+    /// Returns `None` if the size is zero.
     pub fn new(every: Period, zone: Zone) -> Option<Self> {
         (every.count() > 0).then_some(Self { every, zone })
     }
 
-    /// The smallest round size that cuts `range` into at most `max_buckets` buckets, if there is one.
+    /// The smallest round size that divides `range` into at most `max_buckets` buckets, if any.
     pub fn size_for(range: Range, max_buckets: usize, zone: &Zone) -> Option<Period> {
         let seconds = range.to.duration_since(range.from).as_secs();
         let fits = |every: &Period| {
-            // The estimate spares counting for sizes that are far too small.
+            // The cheap estimate avoids counting buckets for sizes that are far too small.
             seconds / every.seconds() <= 2 * max_buckets as i64
                 && Self { every: *every, zone: zone.clone() }.over(range).nth(max_buckets).is_none()
         };
@@ -50,12 +51,13 @@ impl Buckets {
         sizes.find(fits)
     }
 
-    /// Each bucket that has a part of `range`.
+    /// The buckets that overlap `range`, in time order.
     pub fn over(&self, range: Range) -> impl Iterator<Item = Range> {
         let bucket_at = move |at: Timestamp| (at < range.to).then(|| self.containing(at));
         std::iter::successors(bucket_at(range.from), move |bucket| bucket_at(bucket.to))
     }
 
+    /// The bucket that contains `at`.
     pub fn containing(&self, at: Timestamp) -> Range {
         if matches!(self.every.unit(), Unit::Second | Unit::Minute | Unit::Hour) {
             let second = floor_second(at);
@@ -64,17 +66,19 @@ impl Buckets {
         self.calendar_bucket(at)
     }
 
+    /// The bucket that contains `at`, for sizes in days, weeks, months or years.
     fn calendar_bucket(&self, at: Timestamp) -> Range {
         let count = self.every.count();
         let mut index = self.calendar_index(self.zone.tz().to_datetime(at).date()).div_euclid(count) * count;
-        // Clocks that go back across midnight show yesterday's date again.
+        // When clocks go back across midnight, the previous date occurs again after the next bucket
+        // has started.
         while self.calendar_start(index + count) <= at && at < Timestamp::MAX {
             index += count;
         }
         Range { from: self.calendar_start(index), to: self.calendar_start(index + count) }
     }
 
-    /// The number of the day, week, month or year that holds `day`.
+    /// The sequence number of the day, week, month or year that contains `day`.
     fn calendar_index(&self, day: Date) -> i64 {
         let days = || day.duration_since(EPOCH).as_hours() / 24;
         match self.every.unit() {
@@ -85,6 +89,7 @@ impl Buckets {
         }
     }
 
+    /// The start of the day, week, month or year that has this sequence number.
     fn calendar_start(&self, index: i64) -> Timestamp {
         let first_of_month = |year: i64, month: i64| Date::new(year.try_into().ok()?, month as i8, 1).ok();
         let day_after_epoch = |days: i64| EPOCH.checked_add(SignedDuration::from_hours(days * 24)).ok();
@@ -102,12 +107,15 @@ impl Buckets {
         self.zone.tz().to_offset(from_second(second)).seconds().into()
     }
 
-    /// Whether a bucket starts at a clock change: the clock lands on a multiple, or jumps over one.
+    /// Whether a bucket starts at the clock change in the epoch second `change`. That is the case
+    /// if the local time lands on a multiple of the bucket size, or jumps over a multiple.
     fn starts_at_change(&self, change: i64) -> bool {
         let into_bucket = (change + self.utc_offset(change)).rem_euclid(self.every.seconds());
         into_bucket <= (self.utc_offset(change) - self.utc_offset(change - 1)).max(0)
     }
 
+    /// The start of the bucket that contains the epoch second, for sizes in seconds, minutes or
+    /// hours.
     fn clock_start(&self, mut second: i64) -> i64 {
         loop {
             let start = second - (second + self.utc_offset(second)).rem_euclid(self.every.seconds());
@@ -120,6 +128,7 @@ impl Buckets {
         }
     }
 
+    /// The exclusive end of the bucket whose start [`Self::clock_start`] returns.
     fn clock_end(&self, mut second: i64) -> i64 {
         let step = self.every.seconds();
         loop {

@@ -1,4 +1,4 @@
-//! Each field's newest value up to some instant.
+//! Checkpoints, which give the latest value of each field without a read of the whole history.
 
 use std::{cmp::Reverse, collections::BTreeMap, ops};
 
@@ -15,17 +15,21 @@ use crate::{
 const MAX_FIELDS: usize = 1_000;
 const MAX_BYTES: usize = 64 * 1024;
 
-/// Of the readings before `through`, it has every field that was last seen at `since` or later.
+/// The latest value of each field among a thing's readings before `until`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Checkpoint {
+    /// The exclusive end of the readings that the checkpoint covers.
     pub through: Timestamp,
-    /// After [`FIRST`] once fields had to go.
+    /// Fields that were last seen before this time are missing. It is [`FIRST`] unless fields were
+    /// evicted to keep the checkpoint small.
     pub since: Timestamp,
     /// The time of the newest reading, whatever its fields.
     pub last_seen: Option<Timestamp>,
+    /// The latest value of each field, with its time.
     pub fields: BTreeMap<String, (Timestamp, Value)>,
 }
 
+/// The stored form of a [`Checkpoint`]. Times are nanoseconds since 1970.
 #[derive(Serialize, Deserialize)]
 struct StoredCheckpoint {
     until: i128,
@@ -48,7 +52,7 @@ impl Default for Checkpoint {
 }
 
 impl Checkpoint {
-    /// Takes in the readings that come next.
+    /// Adds the readings in `rows`, which must directly follow the readings covered so far.
     pub fn advance(&mut self, frame: &Frame, rows: ops::Range<usize>) {
         let Some(last) = frame.times[rows.clone()].last().copied().map(from_nanos) else { return };
         for (name, cells) in frame.cells(rows) {
@@ -61,18 +65,21 @@ impl Checkpoint {
         self.evict_oldest_fields();
     }
 
-    /// Whether it holds something that it has from a reading at a time that `matches_time` accepts.
+    /// Whether `last_seen` or any value comes from a reading whose time `matches_time` accepts.
     pub fn rests_on(&self, matches_time: impl Fn(Timestamp) -> bool) -> bool {
         self.fields.values().map(|(at, _)| *at).chain(self.last_seen).any(matches_time)
     }
 
-    /// Whether a value of that field at that time would be its newest.
+    /// Whether a value at `at` would become the latest value of the field `name`.
     pub fn would_take(&self, name: &str, at: Timestamp) -> bool {
         at >= self.since && self.fields.get(name).is_none_or(|(seen_at, _)| *seen_at <= at)
     }
 
-    /// Takes in what is now stored at `at`, before `through`. Returns `false` if a value that it
-    /// held is gone, since only the history can tell what came before that.
+    /// Applies a change to the row at `at`, which must be before `until`. `reading` is the row's
+    /// new content, or `None` if the row was deleted.
+    ///
+    /// Returns `false` if the change removed something that the checkpoint holds. The checkpoint
+    /// must then be rebuilt, because only the history has the previous value.
     #[must_use]
     pub fn amend(&mut self, at: Timestamp, reading: Option<Reading>) -> bool {
         let Some(Reading { fields, .. }) = reading else { return !self.rests_on(|seen_at| seen_at == at) };
@@ -87,7 +94,7 @@ impl Checkpoint {
         true
     }
 
-    /// Drops the least recently seen fields until it is small enough.
+    /// Drops the least recently seen fields until the checkpoint is within its limits.
     fn evict_oldest_fields(&mut self) {
         if let Some(cutoff) = self.eviction_cutoff() {
             self.since = just_after(cutoff);
@@ -95,6 +102,7 @@ impl Checkpoint {
         }
     }
 
+    /// The time of the newest field that exceeds the limits, or `None` if all fields fit.
     fn eviction_cutoff(&self) -> Option<Timestamp> {
         let mut newest_first: Vec<_> = self.fields.iter().collect();
         newest_first.sort_by_key(|(_, (at, _))| Reverse(*at));
@@ -122,6 +130,7 @@ impl Checkpoint {
         })
     }
 
+    /// Returns `None` if the bytes are damaged or have an unknown format.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let stored: StoredCheckpoint = checksummed::decode(bytes)?;
         let fields = stored.fields.into_iter().map(|field| (field.name, (from_nanos(field.time), field.value.into())));

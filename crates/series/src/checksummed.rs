@@ -1,5 +1,7 @@
-//! The bytes of what is derived and stored: a format byte, a CRC-32 (little-endian) of the rest, and
-//! the content in postcard. Postcard knows fields and variants only by their order, so any change to a
+//! The encoding that blocks and checkpoints share: a format byte, a little-endian CRC-32 of the
+//! content, and the content in postcard.
+//!
+//! Postcard identifies fields and variants only by their order, so any change to the layout of a
 //! stored type needs a new format byte.
 
 use serde::{Deserialize, Serialize};
@@ -17,7 +19,7 @@ pub(crate) fn encode(content: &impl Serialize) -> Option<Vec<u8>> {
     Some([&[FORMAT_VERSION], &checksum(&content)[..], &content].concat())
 }
 
-/// `None` if the bytes are damaged, or of another format.
+/// Returns `None` if the bytes are damaged or have an unknown format.
 pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
     let (stored_checksum, content) = bytes.strip_prefix(&[FORMAT_VERSION])?.split_first_chunk()?;
     if *stored_checksum != checksum(content) {

@@ -1,4 +1,4 @@
-//! Days in UTC, the unit in which readings are packed.
+//! UTC days. Readings are packed into one block for each thing and day.
 
 use std::{fmt, str::FromStr};
 
@@ -11,13 +11,15 @@ use crate::{
 };
 
 const SECONDS_PER_DAY: i64 = 86_400;
-/// How long after its end a day still expects readings.
+/// How long a day stays open for late readings after it ends.
 const GRACE_PERIOD: SignedDuration = SignedDuration::from_hours(1);
 
+/// A calendar day in UTC, counted from 1970-01-01 and written as `2025-08-11`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
 pub struct Day(i64);
 
 impl Day {
+    /// The day that contains `at`.
     pub fn of(at: Timestamp) -> Self {
         Self(floor_second(at).div_euclid(SECONDS_PER_DAY))
     }
@@ -27,7 +29,7 @@ impl Day {
         Self::of(end.checked_sub(SignedDuration::from_nanos(1)).unwrap_or(end))
     }
 
-    /// The earliest day that is not closed at `now`.
+    /// The earliest day that is still open for late readings at `now`.
     pub fn first_open(now: Timestamp) -> Self {
         Self::of(now - GRACE_PERIOD)
     }
@@ -44,11 +46,12 @@ impl Day {
         Range { from: self.start(), to: self.end() }
     }
 
+    /// The time at which the day's grace period for late readings ends.
     pub fn closes(self) -> Timestamp {
         self.end() + GRACE_PERIOD
     }
 
-    /// The calendar month that it is in.
+    /// The calendar month that contains this day.
     pub fn month(self) -> Range {
         let first = self.0 - i64::from(self.date().day() - 1);
         Range { from: Self(first).start(), to: Self(first + i64::from(self.date().days_in_month())).start() }

@@ -1,4 +1,4 @@
-//! Decimal numbers.
+//! Exact parsing of decimal numbers.
 
 /// A decimal number as `digits × 10^exponent`, with no zero at either end of `digits`.
 pub(crate) struct Digits {
@@ -24,11 +24,12 @@ impl Digits {
         Some(Self { negative, digits: kept.trim_start_matches('0').to_owned(), exponent })
     }
 
+    /// The number of digits before the decimal point: 3 for 123.4, and -2 for 0.001.
     pub(crate) fn magnitude(&self) -> i64 {
         self.digits.len() as i64 + self.exponent
     }
 
-    /// The number times `10^shift`, cut to an integer. `None` if that overflows.
+    /// The number times `10^shift`, truncated to an integer. Returns `None` on overflow.
     pub(crate) fn scaled(&self, shift: i64) -> Option<i128> {
         let exponent = self.exponent + shift;
         let kept = (self.digits.len() as i64 + exponent.min(0)).max(0) as usize;
@@ -40,7 +41,7 @@ impl Digits {
         Some(if self.negative { -absolute } else { absolute })
     }
 
-    /// One spelling for each value, with no exponent.
+    /// The canonical text of the number, without an exponent.
     pub(crate) fn to_plain_text(&self) -> String {
         let Self { negative, digits, exponent } = self;
         let sign = if *negative { "-" } else { "" };

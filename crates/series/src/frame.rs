@@ -1,36 +1,39 @@
-//! Readings by column. Rows and blocks both become frames, so that one code path works out all figures.
+//! Readings in columnar form. Rows and blocks are both converted to frames, so that one code path
+//! computes all aggregates.
 
 use std::{collections::BTreeMap, ops};
 
 use crate::{Fields, Number, Range, Reading, Value, time::from_nanos};
 
-/// Readings of one thing, oldest first.
+/// Readings of one thing by column, oldest first.
 #[derive(Debug, Default)]
 pub struct Frame {
-    /// Nanoseconds since 1970.
+    /// The time of each row, in nanoseconds since 1970.
     pub times: Vec<i128>,
     pub columns: BTreeMap<String, Column>,
 }
 
+/// The values of one field in a [`Frame`].
 #[derive(Debug)]
 pub struct Column {
-    /// The rows that have a value. `None` stands for the first rows, without a gap.
+    /// The indexes of the rows that have a value. `None` means the first rows, without a gap.
     pub(crate) rows: Option<Vec<u32>>,
     pub(crate) values: Values,
 }
 
 #[derive(Debug)]
 pub(crate) enum Values {
-    /// Numbers that [`crate::Number::as_double`] takes.
+    /// Used while every value converts to a double without loss.
     Doubles(Vec<f64>),
     Mixed(Vec<Value>),
 }
 
-/// The values that one column has in a run of rows.
+/// The values of one column within a range of rows. There is always at least one value.
 #[derive(Debug, Clone)]
 pub struct Cells<'a> {
     times: &'a [i128],
     column: &'a Column,
+    /// Indexes into the column's values, which differ from row indexes if the column has gaps.
     indexes: ops::Range<usize>,
 }
 
@@ -54,7 +57,7 @@ impl Values {
 }
 
 impl Frame {
-    /// `reading` must be later than all that are there.
+    /// Appends a reading, which must be later than every reading in the frame.
     pub fn push(&mut self, reading: Reading) {
         let row = self.times.len() as u32;
         self.times.push(reading.at.as_nanosecond());
@@ -69,12 +72,13 @@ impl Frame {
         }
     }
 
+    /// The indexes of the rows whose time lies within `range`.
     pub fn rows_in(&self, range: Range) -> ops::Range<usize> {
         let first_row_from = |at: i128| self.times.partition_point(|time| *time < at);
         first_row_from(range.from.as_nanosecond())..first_row_from(range.to.max(range.from).as_nanosecond())
     }
 
-    /// Each field that has a value in those rows.
+    /// The name and the values of each field that has a value in `rows`.
     pub fn cells(&self, rows: ops::Range<usize>) -> impl Iterator<Item = (&String, Cells<'_>)> {
         self.columns.iter().filter_map(move |(name, column)| {
             let value_index = |row: usize| match &column.rows {
@@ -86,6 +90,7 @@ impl Frame {
         })
     }
 
+    /// Converts `rows` back to readings.
     pub fn readings(&self, rows: ops::Range<usize>) -> Vec<Reading> {
         let empty_reading = |time: &i128| Reading { at: from_nanos(*time), fields: Fields::new() };
         let mut readings: Vec<_> = self.times[rows.clone()].iter().map(empty_reading).collect();
@@ -119,17 +124,17 @@ impl<'a> Cells<'a> {
         (self.times[self.row(index)], value)
     }
 
-    /// Each value with its time. There is at least one.
+    /// Each value with its time.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (i128, Value)> + ExactSizeIterator {
         self.indexes.clone().map(|index| self.get(index))
     }
 
-    /// Each value that counts as a number, with its time.
+    /// Each value that [`Value::numeric`] converts to a number, with its time.
     pub fn numbers(&self) -> impl DoubleEndedIterator<Item = (i128, Number)> {
         self.iter().filter_map(|(time, value)| Some((time, value.numeric()?)))
     }
 
-    /// The fast way through, where all are plain numbers.
+    /// The values as a slice, if the whole column consists of doubles. This is the fast path.
     pub fn doubles(&self) -> Option<&'a [f64]> {
         if let Values::Doubles(doubles) = &self.column.values { Some(&doubles[self.indexes.clone()]) } else { None }
     }

@@ -1,10 +1,10 @@
-//! What is wrong with one part of an input, and where.
+//! Errors in a client's input, with their location.
 
 use serde::{Deserialize, Serialize};
 
 use crate::quote::truncate;
 
-/// Where in a body something stands.
+/// The location of an error in a request body or a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Place {
@@ -23,31 +23,31 @@ impl std::fmt::Display for Place {
     }
 }
 
-/// The kind of a [`Flaw`]. Programs match on these names, so they never change.
+/// The kind of an [`InputError`]. Clients match on the serialized names, so those never change.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FlawCode {
-    /// The reading's time is past its thing's retention.
+    /// The reading is older than its thing's retention allows.
     PastRetention,
     /// The reading's time is before the domain's `earliest`.
     TooEarly,
     /// The reading's time is further ahead than the domain's `max_future`.
     TooFarAhead,
-    /// The thing does not exist, and the domain creates none.
+    /// The thing does not exist, and the domain does not create things automatically.
     UnknownThing,
     /// The thing is disabled.
     Disabled,
     /// An earlier thing of this name is still being deleted.
     BeingDeleted,
-    /// The reading does not fit a row.
+    /// The reading is too large for one DynamoDB item.
     TooLarge,
-    /// Any other fault. A client also reads a code that it does not know as this one.
+    /// Any other error. An unknown code is deserialized as this variant too.
     #[default]
     #[serde(other)]
     Invalid,
 }
 
-/// One entry of a reply's `errors`.
+/// An error in one part of a client's input. It is one entry of a reply's `errors`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Flaw {
     #[serde(flatten)]
@@ -63,6 +63,7 @@ impl Flaw {
         Self { place: None, field: None, code: FlawCode::Invalid, detail: truncate(&detail.to_string(), 600) }
     }
 
+    /// An error in the named field, property or parameter.
     pub fn of(field: &str, detail: impl ToString) -> Self {
         Self { field: Some(truncate(field, 200)), ..Self::new(detail) }
     }

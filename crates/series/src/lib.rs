@@ -1,4 +1,5 @@
-//! Readings, time, buckets, aggregates and the block codec. Pure: no I/O, no SDK and no clock of its own.
+//! The time-series core: readings, times, buckets, aggregates and the stored formats of blocks and
+//! checkpoints. This crate does no I/O and never reads a clock.
 
 pub mod aggregate;
 pub mod block;

@@ -1,4 +1,4 @@
-//! Numbers that keep every digit, within what DynamoDB can hold.
+//! Numbers that keep every digit, within the limits of DynamoDB.
 
 use std::{cmp::Ordering, fmt, str::FromStr};
 
@@ -7,21 +7,23 @@ use serde_json::value::RawValue;
 
 use crate::digits::Digits;
 
-/// DynamoDB's precision.
+/// The most significant digits that DynamoDB stores.
 const MAX_DIGITS: usize = 38;
-/// What it takes to write any double.
+/// This many significant digits identify any double.
 const MAX_DOUBLE_DIGITS: usize = 17;
-/// Up to here a double holds every integer.
+/// A double represents every integer up to this size exactly.
 pub(crate) const MAX_EXACT_INTEGER: i128 = 1 << 53;
 
+/// A numeric value, in a representation that keeps its digits.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Number {
     Int(i128),
     Float(f64),
-    /// More digits than a double has, as the text of a JSON number.
+    /// A number that fits neither of the other variants, as the text of a JSON number.
     Decimal(Box<str>),
 }
 
+/// Why a text or a double is not a number that DynamoDB can store.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum NumberError {
     #[error("this is not a number")]
@@ -36,7 +38,7 @@ impl FromStr for Number {
     type Err = NumberError;
 
     fn from_str(text: &str) -> Result<Self, NumberError> {
-        // Short and plain, as nearly all are: no limit can be in the way.
+        // Fast path for nearly all numbers: short text without an exponent is within every limit.
         let is_plain = |byte: u8| matches!(byte, b'0'..=b'9' | b'-' | b'.');
         if text.len() <= MAX_DOUBLE_DIGITS && text.bytes().all(is_plain) {
             return Self::parse_short(text).ok_or(NumberError::Syntax);
@@ -71,6 +73,7 @@ impl Number {
             return Ok(Self::Int(int));
         }
         let double: f64 = text.parse().map_err(|_| NumberError::Syntax)?;
+        // Just below DynamoDB's limit, the nearest double can be the limit itself.
         let rounds_out_of_range = double.abs() >= 1e126;
         let loses_fraction = !is_integer && double.fract() == 0.0;
         if digit_count > MAX_DOUBLE_DIGITS || rounds_out_of_range || loses_fraction {
@@ -79,7 +82,8 @@ impl Number {
         Ok(Self::Float(double))
     }
 
-    /// A computed result: an integer where it is one, as DynamoDB would return it.
+    /// Converts a computed result. A whole number up to 2^53 becomes an integer, as DynamoDB would
+    /// return it.
     pub fn from_f64(value: f64) -> Self {
         if value.fract() == 0.0 && value.abs() <= MAX_EXACT_INTEGER as f64 {
             Self::Int(value as i128)
@@ -88,7 +92,7 @@ impl Number {
         }
     }
 
-    /// A double that was sent, if DynamoDB can hold it.
+    /// Converts a double from a client's input, and fails if DynamoDB cannot store it.
     pub fn storable(value: f64) -> Result<Self, NumberError> {
         match value.abs() {
             0.0 | 1e-100..1e15 => Ok(Self::from_f64(value)),
@@ -106,12 +110,12 @@ impl Number {
         }
     }
 
-    /// The double from which [`Self::from_f64`] gives back exactly this.
+    /// The number as a double, if [`Self::from_f64`] converts that double back without loss.
     pub fn as_double(&self) -> Option<f64> {
         Some(self.to_f64()).filter(|double| Self::from_f64(*double) == *self)
     }
 
-    /// Orders by value; integers exactly, also beyond 2^53.
+    /// Orders by value. Two integers are compared exactly, even beyond 2^53.
     pub fn compare(&self, other: &Self) -> Ordering {
         match (self, other) {
             (Self::Int(a), Self::Int(b)) => a.cmp(b),

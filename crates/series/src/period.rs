@@ -7,6 +7,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::{Zone, quote};
 
+/// The unit of a [`Period`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unit {
     Second,
@@ -46,7 +47,8 @@ impl Unit {
     }
 }
 
-/// A count of one unit, at most 1,000 years long. Days and longer follow the calendar.
+/// A duration as a count of one unit, at most 1,000 years long. Days and longer units follow the
+/// calendar.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct Period {
     count: u32,
@@ -66,15 +68,17 @@ impl Period {
         self.unit
     }
 
-    /// Its length in seconds; for calendar units, on average.
+    /// The length in seconds. Calendar units count at their mean length.
     pub fn seconds(self) -> i64 {
         self.count() * self.unit.mean_seconds()
     }
 
+    /// The time one period after `at`, or the latest possible time on overflow.
     pub fn after(self, at: Timestamp, zone: &Zone) -> Timestamp {
         self.shift(at, zone, 1).unwrap_or(Timestamp::MAX)
     }
 
+    /// The time one period before `at`, or the earliest possible time on overflow.
     pub fn before(self, at: Timestamp, zone: &Zone) -> Timestamp {
         self.shift(at, zone, -1).unwrap_or(Timestamp::MIN)
     }

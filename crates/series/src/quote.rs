@@ -1,6 +1,6 @@
-//! Quotes input in messages.
+//! Quotes a user's input in error messages.
 
-/// A user's text for a message: in backticks, and short whatever was sent.
+/// Puts a user's text in backticks, truncated so that a long input cannot make a long message.
 pub fn quote(text: &str) -> String {
     format!("`{}`", truncate(text, 80))
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::time::{END, FIRST};
 
-/// From `from`, inclusive, to `to`, exclusive.
+/// A range of time that includes `from` and excludes `to`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Range {
     pub from: Timestamp,
@@ -13,6 +13,7 @@ pub struct Range {
 }
 
 impl Range {
+    /// All supported times.
     pub const ALL: Self = Self { from: FIRST, to: END };
 
     pub fn contains(&self, at: Timestamp) -> bool {
@@ -23,24 +24,24 @@ impl Range {
         self.from >= self.to
     }
 
-    /// In nanoseconds since 1970.
+    /// The range in nanoseconds since 1970.
     pub fn nanoseconds(&self) -> std::ops::Range<i128> {
         self.from.as_nanosecond()..self.to.as_nanosecond()
     }
 
-    /// The part from `at` on.
+    /// The part of the range at or after `at`.
     #[must_use]
     pub fn since(self, at: Timestamp) -> Self {
         Self { from: self.from.max(at), ..self }
     }
 
-    /// The part that `other` has too.
+    /// The intersection of the two ranges.
     #[must_use]
     pub fn within(self, other: Self) -> Self {
         self.since(other.from).before(other.to)
     }
 
-    /// The part before `at`.
+    /// The part of the range before `at`.
     #[must_use]
     pub fn before(self, at: Timestamp) -> Self {
         Self { to: self.to.min(at), ..self }

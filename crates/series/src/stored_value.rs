@@ -1,4 +1,4 @@
-//! The stored form of a value.
+//! The form in which blocks and checkpoints store a value.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Number, Value};
 
-/// A [`Value`] that says its own kind, as JSON has no need to.
+/// A [`Value`] that is serialized with its variant, because postcard is not self-describing. The
+/// order of the variants is part of the stored format.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum StoredValue {
     Int(i128),

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::Number;
 
-/// A field is a number, boolean, text or list. `Null` and `Map` occur only inside lists.
+/// The value of a field: a number, boolean, text or list. `Null` and `Map` occur only inside lists.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Value {
@@ -19,7 +19,8 @@ pub enum Value {
 }
 
 impl Value {
-    /// What the value counts as in arithmetic: booleans are 0 and 1, and text counts if it is a plain decimal number.
+    /// The value as a number for arithmetic. Booleans are 0 and 1, and text is parsed if it is a
+    /// plain decimal number.
     pub fn numeric(&self) -> Option<Number> {
         match self {
             Self::Number(number) => Some(number.clone()),
@@ -29,12 +30,12 @@ impl Value {
         }
     }
 
-    /// See [`Number::as_double`].
+    /// The value as a double, if it is a number that converts without loss.
     pub fn as_double(&self) -> Option<f64> {
         if let Self::Number(number) = self { number.as_double() } else { None }
     }
 
-    /// An upper bound on the bytes that DynamoDB counts for it.
+    /// An upper bound on the bytes that DynamoDB counts for this value.
     pub fn stored_size(&self) -> usize {
         match self {
             Self::Number(Number::Int(int)) => int.unsigned_abs().checked_ilog10().unwrap_or(0) as usize / 2 + 3,
@@ -48,7 +49,8 @@ impl Value {
     }
 }
 
-/// Takes `30.0` and `-4`. Leading zeros, a plus and an exponent mark identifiers, such as `007` or `4e21`.
+/// Parses text such as `30.0` or `-4`. Text with leading zeros, a plus sign or an exponent is not
+/// parsed, because it is usually an identifier, such as `007` or `4e21`.
 fn parse_plain_decimal(text: &str) -> Option<Number> {
     let unsigned = text.strip_prefix('-').unwrap_or(text);
     let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, "0"));

@@ -16,7 +16,8 @@ pub struct Zone(pub(crate) TimeZone);
 
 impl Zone {
     pub const UTC: Self = Self(TimeZone::UTC);
-    /// Stands for a stored zone that cannot be read, such as `PST`. Local times are refused in it.
+    /// Stands for a stored zone that cannot be parsed, such as `PST`. Local times in this zone are
+    /// refused.
     pub const UNKNOWN: Self = Self(TimeZone::unknown());
 
     pub fn is_unknown(&self) -> bool {
@@ -27,10 +28,10 @@ impl Zone {
         &self.0
     }
 
-    /// RFC 3339 with the zone's offset at that instant, or `Z` for UTC itself.
+    /// Formats `at` as RFC 3339, with the zone's offset at that instant, or with `Z` for UTC.
     pub fn format(&self, at: Timestamp) -> String {
         let offset = self.0.to_offset(at);
-        // RFC 3339 has no seconds in an offset, which some zones had until the 1970s.
+        // Some zones had offsets with seconds until the 1970s, which RFC 3339 cannot express.
         if self.0 == TimeZone::UTC || self.is_unknown() || offset.seconds() % 60 != 0 {
             at.to_string()
         } else {

@@ -1,5 +1,5 @@
-//! TTL. An SQLite index on each item's expiry lets a sweep read only the items that it removes, where
-//! `dynoxide`'s own sweep reads them all.
+//! Removes items whose TTL has expired. `dynoxide`'s own sweep reads every item. This sweep uses an
+//! SQLite index on the expiry time, and reads only the items that it removes.
 
 mod table;
 
@@ -13,11 +13,12 @@ use crate::{
     engine::{Engine, quote_identifier},
 };
 
-/// Between slices. It also keeps a large sweep from flooding the stream, which alerts depend on.
+/// The pause between batches. It keeps a large sweep from flooding the stream, which would delay
+/// alerts.
 const BATCH_PAUSE: Duration = Duration::from_millis(5);
 
-/// Gives the index to each table that has a TTL and lacks it. That reads the table's items, so `on_indexing`
-/// is first told the name of a table that has any.
+/// Creates the expiry index of each table that has a TTL and no such index yet. Indexing reads
+/// every item, so `on_indexing` is called first with the name of each non-empty table.
 pub fn create_indexes(storage: &Storage, on_indexing: &mut dyn FnMut(&str)) -> Result<(), Error> {
     for table in ExpiringTable::all(storage)? {
         if table.is_indexed(storage)? {
@@ -46,7 +47,8 @@ pub async fn sweep(engine: &Engine, calls: &CallQueue, now: i64) -> Result<usize
     }
 }
 
-/// The settings are read for each slice, since a TTL can be turned on or off during a sweep.
+/// Removes one batch from the first table that has expired items, and returns its size. The table
+/// settings are read for each batch, because a TTL can be turned on or off during a sweep.
 fn sweep_batch(storage: &Storage, now: i64) -> Result<usize, Error> {
     for table in ExpiringTable::all(storage)? {
         table.create_index(storage)?;

@@ -1,11 +1,11 @@
-//! One table that has a TTL.
+//! Finds and removes the expired items of one table.
 
 use dynoxide::{Item, TableMetadata, storage::Storage, streams};
 use rusqlite::{Transaction, TransactionBehavior};
 
 use crate::{Error, engine::quote_identifier};
 
-/// Other calls wait for a slice of a sweep, so each is a few milliseconds of work.
+/// Other calls wait while a batch is removed, so a batch is limited to a few milliseconds of work.
 const MAX_BATCH_ITEMS: usize = 50;
 const MAX_BATCH_BYTES: usize = 1 << 20;
 /// How DynamoDB marks the stream record of a removal by TTL.
@@ -14,7 +14,7 @@ const TTL_IDENTITY: &str = r#"{"type":"Service","principalId":"dynamodb.amazonaw
 /// A table that has a TTL.
 pub struct ExpiringTable {
     pub settings: TableMetadata,
-    /// The name of its SQLite index.
+    /// The name of the SQLite index on the expiry time.
     index: String,
     /// SQL for an item's expiry, in epoch seconds.
     expiry: String,
@@ -32,7 +32,8 @@ impl ExpiringTable {
         let index = format!("{}::expiry::{attribute}", settings.table_name);
         let name = serde_json::to_string(attribute).ok()?.replace('\'', "''");
         let expiry = format!("CAST(json_extract(item_json, '$.{name}.N') AS NUMERIC)");
-        // The search for the name spares a write of any other item the parsing of its JSON.
+        // `instr` comes first, so that writing an item without the attribute does not parse its
+        // JSON.
         let has_expiry = format!("instr(item_json, '{name}') > 0 AND typeof({expiry}) = 'integer'");
         Some(Self { settings, index, expiry, has_expiry })
     }
@@ -49,7 +50,7 @@ impl ExpiringTable {
         storage.conn().execute_batch(&sql)
     }
 
-    /// The partition and sort keys of one slice of the items that expired before `now`.
+    /// The partition and sort keys of one batch of the items that expired before `now`.
     fn expired_keys(&self, storage: &Storage, now: i64) -> rusqlite::Result<Vec<(String, String)>> {
         let Self { settings, index, expiry, has_expiry } = self;
         let sql = format!(
@@ -71,10 +72,10 @@ impl ExpiringTable {
         Ok(keys)
     }
 
-    /// Removes a slice of expired items with their index entries, and returns how many.
+    /// Removes one batch of expired items with their index entries, and returns how many items.
     pub fn remove_expired_batch(&self, storage: &Storage, now: i64) -> Result<usize, Error> {
         let table = &self.settings.table_name;
-        // Items are chosen under the write lock, so one whose TTL has just been lengthened stays.
+        // Items are selected under the write lock, so an item whose TTL was just extended is kept.
         let transaction = Transaction::new_unchecked(storage.conn(), TransactionBehavior::Immediate)?;
         let keys = self.expired_keys(storage, now)?;
         let indexes = secondary_indexes(storage, table)?;
@@ -91,6 +92,7 @@ impl ExpiringTable {
         Ok(keys.len())
     }
 
+    /// Writes the stream record that DynamoDB writes for a removal by TTL.
     fn record_removal(&self, storage: &Storage, item_json: &str, now: i64) -> Result<(), Error> {
         let TableMetadata { table_name, key_schema, stream_view_type, .. } = &self.settings;
         let to_corrupt = |error: serde_json::Error| Error::Corrupt(error.to_string());
@@ -111,7 +113,8 @@ impl ExpiringTable {
     }
 }
 
-/// As `KIND::NAME`. `dynoxide` keeps each in an SQLite table that is named after the table and that.
+/// The table's secondary indexes, each as `KIND::NAME`. `dynoxide` stores an index in an SQLite
+/// table named `TABLE::KIND::NAME`.
 fn secondary_indexes(storage: &Storage, table: &str) -> rusqlite::Result<Vec<String>> {
     let sql = "SELECT substr(name, length(?1) + 1) FROM sqlite_schema WHERE type = 'table' AND instr(name, ?1) = 1";
     storage.conn().prepare_cached(sql)?.query_map([format!("{table}::")], |row| row.get(0))?.collect()

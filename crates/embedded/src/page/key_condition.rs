@@ -1,4 +1,4 @@
-//! Reads a Query's `KeyConditionExpression`, which `dynoxide` parses only in private.
+//! Parses a Query's `KeyConditionExpression`, because `dynoxide`'s parser is private.
 
 use std::ops::{
     Bound::{self, Excluded, Included, Unbounded},
@@ -8,18 +8,24 @@ use std::ops::{
 use serde_json::Value;
 
 pub struct KeyCondition {
+    /// The name of the partition key as written in the expression, which may be a placeholder.
     pub partition_name: String,
     pub partition: String,
+    /// `None` if the condition selects the whole partition.
     pub sort_range: Option<SortRange>,
 }
 
+/// The part of a key condition that restricts the sort key.
 pub struct SortRange {
+    /// The name of the sort key as written in the expression, which may be a placeholder.
     pub name: String,
     pub low: Bound<String>,
     pub high: Bound<String>,
 }
 
 impl KeyCondition {
+    /// Returns `None` unless the expression has the usual form: the partition key first, and then
+    /// at most one condition on the sort key.
     pub fn parse(request: &Value) -> Option<Self> {
         let tokens = tokenize(request["KeyConditionExpression"].as_str()?);
         let [partition_name, "=", partition, ref rest @ ..] = tokens[..] else { return None };
@@ -35,6 +41,7 @@ impl KeyCondition {
         })
     }
 
+    /// The bounds on the sort key, each with its comparison operator.
     pub fn comparisons(&self) -> Vec<(&'static str, &str)> {
         let Some(range) = &self.sort_range else { return Vec::new() };
         let low = match &range.low {
@@ -84,7 +91,7 @@ fn string_value(request: &Value, placeholder: &str) -> Option<String> {
     request["ExpressionAttributeValues"][placeholder]["S"].as_str().map(str::to_owned)
 }
 
-/// The words and the operators, without brackets and commas.
+/// Splits an expression into words and operators, and drops parentheses and commas.
 fn tokenize(expression: &str) -> Vec<&str> {
     let is_operator = |byte: &u8| b"<>=".contains(byte);
     let words = expression.split([' ', '\t', '\n', '(', ')', ',']);
@@ -92,7 +99,7 @@ fn tokenize(expression: &str) -> Vec<&str> {
     parts.filter_map(|part| str::from_utf8(part).ok()).collect()
 }
 
-/// The lowest string above all that start with `prefix`.
+/// The smallest string that is greater than every string that starts with `prefix`.
 fn end_of_prefix(prefix: &str) -> Option<String> {
     let mut end = prefix.to_owned();
     let last = end.pop()?;

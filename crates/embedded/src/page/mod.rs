@@ -1,7 +1,8 @@
-//! Rewrites a Query or a Scan so that it reads no more than its page. The reply stays the same.
+//! Rewrites a Query or a Scan so that it reads no more than one page. The reply stays the same.
 //!
-//! `dynoxide` loads `Limit` rows, or all rows, before it cuts the page at 1 MB. And given both a range and an
-//! `ExclusiveStartKey`, SQLite walks from the start of the range.
+//! This avoids two costs. `dynoxide` loads `Limit` rows, or all rows, before it cuts the page at 1
+//! MB. And if a query has both a range and an `ExclusiveStartKey`, SQLite reads from the start of
+//! the range.
 
 mod key_condition;
 mod read;
@@ -12,8 +13,8 @@ use serde_json::Value;
 use self::{read::PageRequest, start_key::StartKey};
 use crate::engine::Engine;
 
-/// The body to use in place of `body`, if any. A request of an unusual form is left as it is, and so is an
-/// invalid one, for `dynoxide` to refuse.
+/// Returns the rewritten request body, or `None` to use `body` as it is. Requests of an unusual
+/// form are not rewritten. Neither are invalid requests, which `dynoxide` then refuses.
 pub fn narrow(engine: &Engine, operation: &str, body: &[u8]) -> Option<Vec<u8>> {
     if !["Query", "Scan"].contains(&operation) {
         return None;

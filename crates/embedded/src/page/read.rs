@@ -1,4 +1,4 @@
-//! One read.
+//! Works out the changes that limit a Query or a Scan to one page.
 
 use std::ops::Bound::Unbounded;
 
@@ -14,16 +14,19 @@ use super::{
     start_key::{StartKey, to_stored_key},
 };
 
-/// DynamoDB's limit.
+/// DynamoDB's limit on the size of a page.
 const MAX_PAGE_BYTES: usize = 1 << 20;
-/// An index does not store its items' sizes, so the length of their JSON stands in, which is a few times as much.
+/// An index does not store the sizes of its items. The length of their JSON is used instead, which
+/// can be a few times as large.
 const MAX_INDEX_PAGE_JSON_BYTES: usize = 4 * MAX_PAGE_BYTES;
-/// So few items are about one page, however large they are.
+/// A `Limit` up to this is left alone, because even items of the largest size then fill only about
+/// one page.
 const MAX_UNMEASURED_LIMIT: u64 = 3;
 
-/// Members of the request, with their new values.
+/// Properties of the request, with their new values.
 pub type Changes = Vec<(&'static str, Value)>;
 
+/// A Query or a Scan.
 pub struct PageRequest<'a> {
     pub storage: &'a Storage,
     pub request: &'a Value,
@@ -43,6 +46,8 @@ impl PageRequest<'_> {
         Some(changes)
     }
 
+    /// Removes the bound of `condition` that the start key replaces, and returns the matching
+    /// changes to the request. Returns `None` if the start key is outside the condition's range.
     fn narrow_to_start_key(&self, condition: &mut KeyCondition, forward: bool) -> Option<Changes> {
         let Some((start, range)) = self.start.as_ref().zip(condition.sort_range.as_mut()) else {
             return Some(Changes::new());
@@ -56,12 +61,15 @@ impl PageRequest<'_> {
         } else {
             range.high = Unbounded;
         }
+        // Rewriting replaces all placeholder values, which a filter may need.
         if !self.request["FilterExpression"].is_null() {
             return Some(Changes::new());
         }
         rewrite_key_condition(condition, &start, forward)
     }
 
+    /// Builds the SQL that `dynoxide` would run for the query, and passes it to
+    /// [`Self::lower_limit`].
     fn query_limit(&self, condition: &KeyCondition, forward: bool) -> Option<u64> {
         let mut sql_condition = String::new();
         let mut bounds = Vec::new();
@@ -89,7 +97,8 @@ impl PageRequest<'_> {
     }
 
     pub fn scan_changes(&self) -> Option<Changes> {
-        // SQLite sorts the whole table for each page of a parallel scan, and would do so twice.
+        // SQLite sorts the whole table for each page of a parallel scan. Measuring the page first
+        // would double that work.
         if !self.request["Segment"].is_null() {
             return None;
         }
@@ -108,7 +117,8 @@ impl PageRequest<'_> {
         Some(vec![("Limit", json!(self.lower_limit(&sql, &values)?))])
     }
 
-    /// The number of rows of `sql` up to the first that does not fit the page, if that is under the request's limit.
+    /// Counts the rows of `sql` up to and including the first row that does not fit the page.
+    /// Returns `None` unless that count is below the request's `Limit`.
     fn lower_limit(&self, sql: &str, values: &[SqlParam]) -> Option<u64> {
         let limit = match &self.request["Limit"] {
             Value::Null => u64::MAX,
@@ -132,8 +142,9 @@ impl PageRequest<'_> {
     }
 }
 
-/// The expression for a condition that has one bound at most. With none, it repeats the start key, because
-/// DynamoDB refuses a request that leaves the placeholder of the sort key's name unused.
+/// Writes the expression for a condition with at most one bound. With no bound, the start key is
+/// used as the bound, because DynamoDB refuses a request that leaves the placeholder of the sort
+/// key's name unused.
 fn rewrite_key_condition(condition: &KeyCondition, start: &str, forward: bool) -> Option<Changes> {
     let from_start = (if forward { ">=" } else { "<=" }, start);
     let (operator, bound) = condition.comparisons().pop().unwrap_or(from_start);

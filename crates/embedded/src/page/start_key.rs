@@ -1,4 +1,4 @@
-//! Start keys.
+//! Converts an `ExclusiveStartKey` to the form in which `dynoxide` stores keys.
 
 use dynoxide::TableMetadata;
 use serde_json::Value;
@@ -8,7 +8,7 @@ pub fn to_stored_key(key: &str) -> String {
     format!("S:{key}")
 }
 
-/// One key of a table or an index, in the stored form. Without a sort key, `sort` is empty.
+/// A key of a table or an index, in the stored form. `sort` is empty if there is no sort key.
 pub struct StoredKey {
     pub partition: String,
     pub sort: String,
@@ -27,8 +27,9 @@ impl StoredKey {
 
 /// An `ExclusiveStartKey`.
 pub struct StartKey {
-    /// In the table or the index that is read.
+    /// The key in the table or the index that is being read.
     pub position: StoredKey,
+    /// The key of the same item in the table itself.
     pub in_table: StoredKey,
 }
 

@@ -1,4 +1,4 @@
-//! Reads one table or index.
+//! Reads one SQLite table or index in resumable steps.
 
 use rusqlite::{
     Connection, Row, params_from_iter,
@@ -7,10 +7,10 @@ use rusqlite::{
 
 use crate::{Error, engine::quote_identifier};
 
-/// What a value counts as besides its text.
+/// The bytes counted for each value in addition to its text.
 const VALUE_OVERHEAD_BYTES: usize = 4;
 
-/// Every table, and every index that is on columns and not on an expression, with those columns.
+/// Lists every table, and every index with its columns. Indexes on expressions are left out.
 const LIST_TABLES_AND_INDEXES: &str = r#"
     SELECT tbl_name, iif(type = 'index', name, NULL),
         (SELECT group_concat('"' || name || '"', ', ' ORDER BY seqno) FROM pragma_index_info(tree.name) WHERE type = 'index')
@@ -18,13 +18,13 @@ const LIST_TABLES_AND_INDEXES: &str = r#"
     WHERE type = 'table' OR (type = 'index' AND NOT EXISTS (SELECT 1 FROM pragma_index_info(tree.name) WHERE cid < 0))
     ORDER BY rowid DESC"#;
 
-/// The walk through one table or index.
+/// A position in one table or index.
 pub struct Cursor {
-    /// SQL that selects the key's columns first.
+    /// A `SELECT` whose first columns are those of `key`.
     select: String,
-    /// The columns that give the order, with commas between them.
+    /// The columns that order the rows, separated by commas.
     key: String,
-    /// The key of the last row read. It is empty at first.
+    /// The key of the last row read. It is empty before the first read.
     last_key: Vec<Value>,
 }
 
@@ -65,7 +65,7 @@ impl Cursor {
         format!("{select} WHERE ({key}) > ({placeholders}) ORDER BY {key}")
     }
 
-    /// Reads on until `bytes_left` is used up. Returns whether the walk has ended.
+    /// Reads rows until the last row, or until `bytes_left` is used up.
     pub fn advance(&mut self, connection: &Connection, bytes_left: &mut usize) -> Result<Progress, Error> {
         let mut statement = connection.prepare(&self.remaining_rows_sql())?;
         let item_column = statement.column_index("item_json").ok();
@@ -82,18 +82,21 @@ impl Cursor {
     }
 }
 
+/// Whether a [`Cursor`] has rows left to read.
 pub enum Progress {
     Paused,
     Finished,
 }
 
+/// Reads every value of the row, and returns the row's approximate size in bytes.
 fn check_row(row: &Row<'_>, item_column: Option<usize>) -> Result<usize, Error> {
     let mut bytes = 0;
     for column in 0..row.as_ref().column_count() {
         let text = if let ValueRef::Text(text) = row.get_ref(column)? { text } else { &[] };
-        // SQLite cannot tell that the last page of a long value was zeroed, but JSON has no zero bytes.
+        // SQLite does not notice if the last page of a long value was zeroed. JSON never contains a
+        // zero byte, so a zero byte shows that damage.
         if Some(column) == item_column && text.contains(&0) {
-            return Err(Error::Corrupt("an item has zero bytes in it".into()));
+            return Err(Error::Corrupt("an item contains NUL bytes".into()));
         }
         bytes += VALUE_OVERHEAD_BYTES + text.len();
     }

@@ -1,6 +1,7 @@
-//! Reads through the store at a slow pace, so that damage shows before a request needs the damaged part.
+//! Reads the whole store slowly, so that damage is found before a request needs the damaged part.
 //!
-//! SQLite's `quick_check` would do it in one transaction, and the WAL would grow for as long as that lasts.
+//! SQLite's `quick_check` would use one long transaction, during which the write-ahead log would
+//! keep growing.
 
 mod cursor;
 
@@ -12,15 +13,16 @@ use self::cursor::{Cursor, Progress};
 use crate::{Error, health::Health};
 
 const CHUNK_BYTES: usize = 1 << 20;
-/// So many slices are read before the server starts, which covers a small store whole.
+/// This many chunks are checked before the server starts, which covers all of a small store.
 const STARTUP_CHUNKS: usize = 4;
 const CHUNK_PAUSE: Duration = Duration::from_millis(200);
 const PASS_PAUSE: Duration = Duration::from_secs(86_400);
 
+/// Checks the store for damage, one chunk at a time, and reports damage to [`Health`].
 pub struct Verifier {
     connection: Connection,
     health: Health,
-    /// What is left of this pass, last first.
+    /// The tables and indexes that remain in this pass. The last element is checked next.
     cursors: Vec<Cursor>,
 }
 
@@ -45,12 +47,12 @@ impl Verifier {
     fn report(&self, error: Error) {
         match error {
             Error::Corrupt(cause) => self.health.report_damage(&cause),
-            // Such as a table that was deleted since the pass began.
+            // For example, a table may have been deleted since the pass began.
             error => tracing::warn!(%error, "a part of the store could not be checked for damage"),
         }
     }
 
-    /// Reads the next megabyte. Returns whether this pass has more to read.
+    /// Checks the next megabyte. Returns whether this pass has more to check.
     pub fn read_slice(&mut self) -> bool {
         let mut budget = CHUNK_BYTES;
         while let Some(cursor) = self.cursors.last_mut() {
@@ -64,7 +66,7 @@ impl Verifier {
         false
     }
 
-    /// Ends the first pass, and then makes one each day.
+    /// Finishes the first pass, and then starts a new pass a day after each one ends.
     pub async fn run(mut self) -> Result<(), Error> {
         loop {
             if self.cursors.is_empty() {

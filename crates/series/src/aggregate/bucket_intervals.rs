@@ -1,4 +1,4 @@
-//! Intervals by bucket.
+//! Assigns intervals to the buckets that they overlap. Times are nanoseconds since 1970.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use super::interval::{Interval, IntervalKind};
 
 const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 
-/// The intervals that reach into one bucket.
+/// One bucket and the intervals that overlap it.
 pub struct Share<'a> {
     pub bucket: Range<i128>,
     /// The part of the bucket that is within the query's range.
@@ -15,8 +15,9 @@ pub struct Share<'a> {
 }
 
 impl Share<'_> {
-    /// Whether an edge of the bucket cuts a counter's growth over an interval that is longer than
-    /// both the bucket and a day.
+    /// Whether the bucket's `increase` is only an estimate. That is the case if a counter grew
+    /// during an interval that crosses an edge of the bucket, and is longer than both the bucket
+    /// and a day.
     pub fn is_estimate(&self) -> bool {
         let is_estimated = |interval: &Interval| {
             matches!(interval.kind, IntervalKind::Growth(amount) if amount.to_f64() != 0.0)
@@ -27,7 +28,7 @@ impl Share<'_> {
     }
 }
 
-/// Yields each bucket within `range` that one of the `intervals` reaches into. They must be in time order.
+/// Yields each bucket within `range` that an interval overlaps. `intervals` must be in time order.
 pub fn split_by_bucket(
     mut intervals: &[Interval],
     range: Range<i128>,

@@ -1,9 +1,10 @@
-//! The names that `fn=` takes.
+//! The aggregate functions and their names.
 
 use std::{fmt, str::FromStr};
 
 use crate::quote;
 
+/// An aggregate function, as named in a query's `fn` parameter.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Function {
     Count,
@@ -15,7 +16,7 @@ pub enum Function {
     Last,
     Stddev,
     Median,
-    /// From 0 to 100.
+    /// A percentile from 0 to 100.
     Percentile(f64),
     Increase,
     Integral,
@@ -42,7 +43,7 @@ const NAMES: [(&str, Function); 14] = [
 ];
 
 impl Function {
-    /// Whether text and lists are left out of it.
+    /// Whether the function ignores values that are not numeric, such as text and lists.
     pub fn needs_numbers(self) -> bool {
         !matches!(self, Self::Count | Self::First | Self::Last)
     }
@@ -51,17 +52,19 @@ impl Function {
         matches!(self, Self::TimeAbove | Self::TimeBelow)
     }
 
-    /// Whether it works on the intervals between values, and so has a figure in buckets that hold no reading.
+    /// Whether the function works on the intervals between values, and so has a result even in
+    /// buckets without a reading.
     pub fn uses_intervals(self) -> bool {
         matches!(self, Self::Increase | Self::Integral | Self::TimeAbove | Self::TimeBelow | Self::MaxGap)
     }
 
-    /// Whether `fill=previous` may repeat it. A repeated amount would count twice in a total.
+    /// Whether `fill=previous` may copy the result into empty buckets. Amounts such as sums are not
+    /// copied, because a total would then count them twice.
     pub fn can_be_repeated(self) -> bool {
         !self.uses_intervals() && !matches!(self, Self::Count | Self::Sum)
     }
 
-    /// Whether its figure is meaningless for values in different units.
+    /// Whether the result is meaningless if the values have different units.
     pub fn depends_on_unit(self) -> bool {
         !matches!(self, Self::Count | Self::MaxGap)
     }

@@ -1,12 +1,11 @@
-//! The interval between two values of a field, and the share of it that falls into each bucket.
-//!
-//! All times are nanoseconds since 1970.
+//! The interval between two values of a field.
 
 use std::ops::Range;
 
 use super::sum::Sum;
 
-/// A stretch of time from `start` to just before `end`. It is never empty.
+/// A non-empty span of time, and how a field behaves during it. `start` is inclusive and `end` is
+/// exclusive, both in nanoseconds since 1970.
 #[derive(Debug, Clone, Copy)]
 pub struct Interval {
     pub(super) start: i128,
@@ -16,18 +15,18 @@ pub struct Interval {
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum IntervalKind {
-    /// The value moves in a line from `first` to `last`. They are equal where it holds.
+    /// The value changes linearly. The two values are equal if it stays constant.
     Line { start_value: f64, end_value: f64 },
     /// The time after the newest value, which only `max_gap` counts.
     Silence,
     /// A counter grows evenly by this amount.
     Growth(Sum),
-    /// The values that settle this stretch could not be read in time.
+    /// The values needed to compute this interval could not be read in time.
     Unknown,
 }
 
 impl Interval {
-    /// A stretch for which every figure over intervals is null. `span` must not be empty.
+    /// An interval that makes every interval function null. `span` must not be empty.
     pub fn unknown(span: Range<i128>) -> Self {
         Self { start: span.start, end: span.end, kind: IntervalKind::Unknown }
     }

@@ -1,20 +1,20 @@
-//! Totals over intervals.
+//! Computes the interval functions for one bucket.
 
 use super::{Function, Share, interval::IntervalKind, sum::Sum};
 use crate::Value;
 
 const NANOS_PER_SECOND: f64 = 1e9;
 
-/// What the intervals of one field add up to in one bucket.
+/// The totals of one field's intervals in one bucket.
 #[derive(Debug, Clone, Default)]
 pub(super) struct IntervalTotals {
     increase: Sum,
-    /// In value-seconds.
+    /// The sum of value times seconds.
     integral: Sum,
     nanos_above: i128,
     nanos_below: i128,
     max_gap: Option<i128>,
-    /// False while the bucket holds nothing but the silence after the newest value.
+    /// Whether the bucket overlaps any interval other than the silence after the newest value.
     lies_between_values: bool,
     is_unknown: bool,
 }
@@ -35,7 +35,7 @@ impl IntervalTotals {
                     self.max_gap = self.max_gap.max(Some(to - interval.start));
                 }
                 IntervalKind::Silence => self.max_gap = self.max_gap.max(Some(to - interval.start)),
-                // A whole amount is added as it is, so that integers stay exact beyond 2^53.
+                // Avoids converting to a double, so that integers stay exact beyond 2^53.
                 IntervalKind::Growth(amount) if interval.lies_within(&bucket.window) => self.increase.merge(amount),
                 IntervalKind::Growth(amount) => {
                     let grown_by = |time| amount.to_f64() * interval.fraction_at(time);
@@ -57,7 +57,7 @@ impl IntervalTotals {
         self.is_unknown |= other.is_unknown;
     }
 
-    /// `has_numbers` says whether the bucket holds a number of its own.
+    /// `has_numbers` says whether any reading in the bucket has a numeric value.
     pub fn result(&self, function: Function, has_numbers: bool) -> Option<Value> {
         let seconds = |nanos: i128| Value::from(nanos as f64 / NANOS_PER_SECOND);
         match function {

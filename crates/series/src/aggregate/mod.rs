@@ -1,4 +1,8 @@
-//! Figures over the values of one bucket, and over the intervals between values.
+//! Aggregates over the values in a bucket, and over the intervals between values.
+//!
+//! A [`Summary`] accumulates one field in one bucket. For functions that work on intervals, an
+//! [`IntervalTracker`] turns the field's values into intervals, and [`split_by_bucket`] assigns the
+//! intervals to buckets.
 
 mod bucket_intervals;
 mod counter;

@@ -1,20 +1,20 @@
-//! What a set of functions needs.
+//! Decides which optional state a set of aggregate functions needs.
 
 use super::Function;
 
-/// What a summary must keep for a set of functions, beyond what it always does.
+/// The optional state that must be tracked to compute a set of functions.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Plan {
     pub(super) tracks_variance: bool,
-    /// Every number, for a percentile.
+    /// Whether every number is kept, for a percentile.
     pub keeps_numbers: bool,
-    /// How the value stands between readings.
+    /// Whether the value between readings is tracked.
     pub(super) tracks_segments: bool,
-    /// Whether it moves in a line there, or holds.
+    /// Whether the value may be interpolated between readings. Otherwise it stays constant.
     pub(super) interpolates: bool,
-    /// A counter's growth.
+    /// Whether the field's growth as a counter is tracked.
     pub(super) tracks_counter: bool,
-    /// The silence after the newest value.
+    /// Whether the time since the newest value counts as a gap, for `max_gap`.
     pub measures_silence: bool,
     pub(super) threshold: f64,
 }
@@ -34,7 +34,7 @@ impl Plan {
         }
     }
 
-    /// Whether a [`super::Tracker`] must follow each field.
+    /// Whether each field needs an [`IntervalTracker`](super::IntervalTracker).
     pub fn uses_intervals(&self) -> bool {
         self.tracks_segments || self.tracks_counter
     }

@@ -1,8 +1,9 @@
-//! How a field's value moves from one reading to the next, for `integral`, `time_above`, `time_below` and `max_gap`.
+//! Models a field's value between readings as line segments, for `integral`, `time_above`,
+//! `time_below` and `max_gap`.
 
 use super::interval::{Interval, IntervalKind};
 
-/// An interval this many times as long or as short as a neighbour still counts as regular sampling.
+/// Sampling counts as regular if an interval's length is within this factor of its neighbours'.
 const MAX_REGULAR_RATIO: i128 = 3;
 
 #[derive(Debug, Clone, Copy)]
@@ -11,16 +12,18 @@ struct Point {
     value: f64,
 }
 
-/// Takes a field's values in time order, and gives the interval between each two.
+/// Takes a field's values in time order, and emits an interval for each consecutive pair.
 #[derive(Debug, Default)]
 pub(super) struct Segments {
-    /// Whether it matters how the value moves. That is known only once the next interval is.
+    /// Whether to interpolate. If so, each interval is held back until the next one shows whether
+    /// the sampling is regular.
     interpolates: bool,
     newest: Option<Point>,
-    /// The start of the interval that ends at `newest`, while that interval waits for the next.
+    /// The start of the interval that is held back, which ends at `newest`.
     pending_start: Option<Point>,
-    /// The length of the interval before the one that waits.
+    /// The length of the last interval that was emitted.
     previous_length: Option<i128>,
+    /// The emitted intervals that the caller has not taken yet.
     pub ready: Vec<Interval>,
 }
 
@@ -37,7 +40,8 @@ impl Segments {
         }
     }
 
-    /// Call this when no value follows. Silence counts until `silent_until`, if that is given.
+    /// Call this after the last value. With `silent_until`, a final interval of silence runs from
+    /// the last value to that time.
     pub fn finish(&mut self, silent_until: Option<i128>) {
         self.emit_pending(None);
         if let Some((newest, end)) = self.newest.zip(silent_until).filter(|(newest, end)| newest.time < *end) {
@@ -45,12 +49,13 @@ impl Segments {
         }
     }
 
-    /// All intervals before this time have been given. `None` until there is a value.
+    /// The time before which all intervals have been emitted. `None` until there is a value.
     pub fn settled_until(&self) -> Option<i128> {
         self.pending_start.or(self.newest).map(|point| point.time)
     }
 
-    /// A sensor that samples regularly is interpolated. Any other reports on change, so its value holds.
+    /// Emits the interval that is held back. The value is interpolated if the sampling is regular.
+    /// Otherwise the sensor is assumed to report on change, so the value stays constant.
     fn emit_pending(&mut self, next_length: Option<i128>) {
         let Some((start, end)) = self.pending_start.take().zip(self.newest) else { return };
         let length = end.time - start.time;

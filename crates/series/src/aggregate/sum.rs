@@ -1,4 +1,5 @@
-//! A sum that carries its own rounding error, so that it does not drift and integers stay exact.
+//! Compensated summation: the rounding error is tracked, so sums do not drift and large integers
+//! stay exact.
 
 use crate::{Number, number::MAX_EXACT_INTEGER};
 
@@ -9,7 +10,7 @@ pub(super) struct Sum {
 }
 
 impl Sum {
-    /// Knuth's two-sum.
+    /// Uses Knuth's two-sum algorithm to find the rounding error of the addition.
     pub fn add(&mut self, value: f64) {
         let total = self.rounded + value;
         let rounded_value = total - self.rounded;

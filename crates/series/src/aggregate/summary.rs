@@ -1,9 +1,10 @@
-//! What is kept of one field's values in one bucket.
+//! Accumulates one field's values in one bucket.
 
 use super::{Function, Plan, Share, interval_totals::IntervalTotals, sum::Sum, variance::Variance};
 use crate::{Number, Value, frame::Cells};
 
-/// Takes one thing's values in time order. Only percentiles make it grow.
+/// The running aggregates of one field in one bucket. Values must be added in time order. Memory
+/// grows with the number of values only if a percentile is requested.
 #[derive(Debug, Default)]
 pub struct Summary {
     count: u64,
@@ -11,8 +12,9 @@ pub struct Summary {
     sum: Sum,
     min: Option<Number>,
     max: Option<Number>,
-    /// With their times.
+    /// The first value, with its time.
     first: Option<(i128, Value)>,
+    /// The last value, with its time.
     last: Option<(i128, Value)>,
     variance: Variance,
     percentile_values: Vec<f64>,
@@ -20,7 +22,8 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// The result does not depend on how the values are cut into calls, or on how they were stored.
+    /// Adds values. The results do not depend on how the values are split between calls, or on
+    /// whether they come from rows or from a block.
     pub fn add(&mut self, cells: &Cells<'_>, plan: &Plan) {
         self.count += cells.iter().len() as u64;
         self.first = self.first.take().or_else(|| cells.iter().next());
@@ -37,7 +40,7 @@ impl Summary {
         let mut max = f64::NEG_INFINITY;
         for &double in doubles {
             sum.add(double);
-            // Not `f64::min`, whose care for NaN would be most of this loop's time.
+            // `f64::min` handles NaN, which would take most of this loop's time.
             min = if double < min { double } else { min };
             max = if double > max { double } else { max };
         }
@@ -52,12 +55,12 @@ impl Summary {
         self.update_extremes(Some(number.clone()), Some(number));
     }
 
-    /// Adds this bucket's share of the intervals between the field's values.
+    /// Adds the parts of the intervals that lie within this bucket.
     pub fn add_share(&mut self, intervals: &Share<'_>, plan: &Plan) {
         self.intervals.get_or_insert_default().add(intervals, plan.threshold);
     }
 
-    /// False for a bucket that an interval only crosses.
+    /// Whether the bucket has a value. A bucket that an interval only passes through has none.
     pub fn has_values(&self) -> bool {
         self.count > 0
     }
@@ -77,7 +80,8 @@ impl Summary {
         self.max = self.max.take().into_iter().chain(max).max_by(Number::compare);
     }
 
-    /// Pools it with another thing's. At one instant this thing counts as the earlier.
+    /// Merges in another thing's summary. For `first` and `last`, the value in `self` counts as the
+    /// earlier of two at the same instant.
     pub fn merge(&mut self, mut other: Self) {
         self.count += other.count;
         self.numeric_count += other.numeric_count;
@@ -92,24 +96,25 @@ impl Summary {
         }
     }
 
-    /// How many of the values were text or lists.
+    /// How many of the values were not numeric.
     pub fn not_numbers(&self) -> u64 {
         self.count - self.numeric_count
     }
 
-    /// Of its first value, in nanoseconds since 1970.
+    /// The time of the first value, in nanoseconds since 1970.
     pub fn first_time(&self) -> Option<i128> {
         self.first.as_ref().map(|(time, _)| *time)
     }
 
-    /// About the bytes that it takes.
+    /// The approximate number of bytes that the summary takes in memory.
     pub fn weight(&self) -> usize {
         let end_sizes = self.first.iter().chain(&self.last).map(|(_, value)| value.stored_size());
         let intervals = self.intervals.as_deref().map_or(0, size_of_val);
         size_of::<Self>() + intervals + size_of_val(self.percentile_values.as_slice()) + end_sizes.sum::<usize>()
     }
 
-    /// `None` where the function has nothing to work on. It must be one of the plan's.
+    /// The result of `function`, which must be in the plan. Returns `None` if the bucket has too
+    /// few values for the function.
     pub fn result(&mut self, function: Function) -> Option<Value> {
         match function {
             Function::Count => Some(self.count.into()),
@@ -126,7 +131,7 @@ impl Summary {
         }
     }
 
-    /// Linear between the two nearest values, as in spreadsheets and NumPy.
+    /// Interpolates linearly between the two nearest values, as spreadsheets and NumPy do.
     fn percentile(&mut self, rank: f64) -> Option<Value> {
         let position = self.percentile_values.len().checked_sub(1)? as f64 * rank / 100.0;
         let (_, low, higher) = self.percentile_values.select_nth_unstable_by(position as usize, f64::total_cmp);
@@ -141,7 +146,7 @@ impl Summary {
             return Some(Value::Number(min.clone()));
         }
         let mean = self.sum.to_f64() / self.numeric_count as f64;
-        // Rounding must not carry a mean outside its values.
+        // Rounding could otherwise put the mean below the minimum or above the maximum.
         Some(mean.clamp(min.to_f64(), max.to_f64()).into())
     }
 }
@@ -156,7 +161,7 @@ mod tests {
         time::from_second,
     };
 
-    /// Of values that are an hour apart.
+    /// Applies `function` to values that are an hour apart, and returns the result as JSON.
     fn aggregate_hourly(values: &[&str], function: Function) -> String {
         let reading = |(hour, value): (i64, &&str)| Reading {
             at: from_second(hour * 3_600),

@@ -1,4 +1,4 @@
-//! Follows one field of one thing from value to value, for the functions that work on intervals.
+//! Turns the values of one field of one thing into intervals.
 
 use std::mem::take;
 
@@ -9,10 +9,11 @@ use super::{
 };
 use crate::Number;
 
-/// A field's numbers before a range, gathered from the newest to the oldest. Times are nanoseconds since 1970.
+/// A field's numbers from before a query's range, added from the newest to the oldest. Times are
+/// nanoseconds since 1970.
 #[derive(Debug, Default)]
 pub struct Past {
-    /// The newest two.
+    /// The two newest numbers, with their times.
     recent: Vec<(i128, f64)>,
     counter: PriorRuns,
 }
@@ -25,15 +26,17 @@ impl Past {
         self.counter.push_older(time, number);
     }
 
-    /// Whether older values can change no figure of the range.
+    /// Whether enough values have been added, so that older ones cannot change any result.
     pub fn is_enough_for(&self, plan: &Plan) -> bool {
         let needed = if plan.interpolates { 2 } else { 1 };
         self.recent.len() >= needed && (!plan.tracks_counter || self.counter.is_enough())
     }
 }
 
-/// Takes numbers in time order, and gives the intervals between them. An interval can depend on the values after
-/// it, so a reader goes on past its range until [`Self::is_settled_before`] the range's end.
+/// Takes a field's numbers in time order, and emits the intervals between them.
+///
+/// An interval can depend on later values. The caller must therefore keep reading past the end of
+/// its range, until [`Self::is_settled_before`] is true for that end.
 #[derive(Debug)]
 pub struct Tracker {
     segments: Option<Segments>,
@@ -63,7 +66,8 @@ impl Tracker {
         }
     }
 
-    /// Call this when no value follows. `max_gap` counts the silence until `silent_until`, if that is given.
+    /// Call this after the last value. With `silent_until`, `max_gap` counts the time from the last
+    /// value to that time as a gap.
     pub fn finish(&mut self, silent_until: Option<i128>) {
         if let Some(segments) = &mut self.segments {
             segments.finish(silent_until);
@@ -73,7 +77,7 @@ impl Tracker {
         }
     }
 
-    /// All intervals before this time have been given. `None` until there is a value.
+    /// The time before which all intervals have been emitted. `None` until there is a value.
     pub fn settled_until(&self) -> Option<i128> {
         let from_segments = self.segments.as_ref().and_then(Segments::settled_until);
         let from_counter = self.counter.as_ref().and_then(Counter::settled_until);
@@ -85,14 +89,15 @@ impl Tracker {
         self.settled_until().is_none_or(|time| time >= end)
     }
 
-    /// The intervals that were settled since the last call: those of the values, and those of the counter's growth.
-    /// Each list is in time order.
+    /// Takes the intervals emitted since the last call, as two lists in time order: the segments
+    /// between values, and the counter's growth.
     pub fn take_intervals(&mut self) -> [Vec<Interval>; 2] {
         let from_segments = self.segments.as_mut().map(|segments| take(&mut segments.ready));
         let from_counter = self.counter.as_mut().map(|counter| take(&mut counter.ready));
         [from_segments.unwrap_or_default(), from_counter.unwrap_or_default()]
     }
 
+    /// Takes the counter events found since the last call.
     pub fn take_events(&mut self) -> Vec<CounterEvent> {
         self.counter.as_mut().map(|counter| take(&mut counter.events)).unwrap_or_default()
     }

@@ -1,4 +1,4 @@
-//! The standard deviation by Welford's method, which keeps its digits far from zero too.
+//! Running variance by Welford's method, which stays accurate when the mean is large.
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Variance {
@@ -23,7 +23,7 @@ impl Variance {
         }
     }
 
-    /// Of a sample, so it takes two values.
+    /// The sample standard deviation, which needs at least two values.
     pub fn standard_deviation(self) -> Option<f64> {
         (self.count > 1.0).then(|| (self.squared_deviations / (self.count - 1.0)).sqrt())
     }

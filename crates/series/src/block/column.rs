@@ -1,4 +1,4 @@
-//! One column of a block.
+//! Encodes and decodes one column of a block.
 
 use std::io::{Read, Write};
 
@@ -18,11 +18,13 @@ use crate::{
 
 const MAX_DECIMALS: u8 = 9;
 
+/// The stored form of one field's values. `B` is owned or borrowed bytes.
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredColumn<B> {
     pub name: String,
     count: u32,
-    /// pco: the rows that have a value, unless those are the first `count`.
+    /// The indexes of the rows that have a value, compressed with pco. `None` means the first
+    /// `count` rows.
     rows: Option<B>,
     encoding: Encoding,
     values: B,
@@ -30,20 +32,22 @@ pub(super) struct StoredColumn<B> {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 enum Encoding {
-    /// pco: integers, each to be divided by ten to this power. Sensors' decimals pack best so.
+    /// Integers compressed with pco, each to be divided by ten to this power. Sensor values with
+    /// few decimals compress best in this form.
     Scaled(u8),
-    /// pco: doubles.
+    /// Doubles compressed with pco.
     Doubles,
-    /// Deflated postcard: a list of [`StoredValue`].
+    /// A list of [`StoredValue`] in postcard, compressed with DEFLATE.
     Mixed,
 }
 
-/// Exact, as `powi` need not be.
+/// Uses integer arithmetic, because `f64::powi` is not guaranteed to be exact.
 fn power_of_ten(decimals: u8) -> Option<f64> {
     Some(10_u64.checked_pow(decimals.into())? as f64)
 }
 
-/// The doubles as integers, if dividing those gives back every bit.
+/// Multiplies the doubles by `10^decimals`. Returns `None` unless every result is an integer from
+/// which division restores the double exactly.
 fn scale_to_integers(doubles: &[f64], decimals: u8) -> Option<Vec<i64>> {
     let factor = power_of_ten(decimals)?;
     let to_integer = |double: &f64| {

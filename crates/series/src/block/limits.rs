@@ -1,13 +1,14 @@
-//! Limits of a block.
+//! The size limits of a block. They bound the memory that encoding and decoding need. A day that
+//! exceeds a limit is not packed, and is read from its rows.
 
 use crate::Value;
 
-/// A day with more than this stays in rows. The limits bound the memory of packing and of reading.
+/// The most readings in one block.
 pub const MOST_ROWS: usize = 200_000;
-/// Counted by [`weight`].
+/// The most memory that a block's frame may take, as estimated with [`memory_size`].
 pub const MOST_WEIGHT: usize = 24 << 20;
 
-/// About the bytes that a value takes in a frame.
+/// The approximate number of bytes that a value takes in a frame.
 pub fn weight(value: &Value) -> usize {
     if value.as_double().is_some() { 12 } else { 48 + value.stored_size() }
 }

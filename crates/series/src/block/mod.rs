@@ -1,4 +1,5 @@
-//! The block codec: one thing's readings of one day, by column and without loss.
+//! The block codec. A block stores one thing's readings of one day, by column and without loss.
+//! Numbers are compressed with the `pco` crate.
 
 mod column;
 mod limits;
@@ -15,16 +16,16 @@ use self::{
 };
 use crate::{Day, checksummed, frame::Frame};
 
-/// `B` is owned bytes on the way in, and borrowed ones on the way out.
+/// The stored form of a block. `B` is owned bytes when encoding, and borrowed bytes when decoding.
 #[derive(Serialize, Deserialize)]
 struct StoredBlock<B> {
     rows: u32,
-    /// pco: nanoseconds since the day's start.
+    /// Nanoseconds since the start of the day, compressed with pco.
     times: B,
     columns: Vec<StoredColumn<B>>,
 }
 
-/// `frame` must lie within `day`.
+/// Encodes a frame, whose readings must all lie within `day`.
 pub fn encode(frame: Frame, day: Day) -> Option<Vec<u8>> {
     let start = day.start().as_nanosecond();
     let times: Vec<i64> = frame.times.iter().map(|time| i64::try_from(time - start).ok()).collect::<Option<_>>()?;
@@ -32,7 +33,8 @@ pub fn encode(frame: Frame, day: Day) -> Option<Vec<u8>> {
     checksummed::encode(&StoredBlock { rows: times.len() as u32, times: compress(&times)?, columns })
 }
 
-/// The day's readings, with the fields that are `is_wanted`. `None` if the bytes are no block of a known format.
+/// Decodes the day's readings, with only the fields that `is_wanted` accepts. Returns `None` if the
+/// bytes are damaged or have an unknown format.
 pub fn decode(bytes: &[u8], day: Day, is_wanted: impl Fn(&str) -> bool) -> Option<Frame> {
     let block: StoredBlock<&[u8]> = checksummed::decode(bytes)?;
     let start = day.start().as_nanosecond();

@@ -1,9 +1,10 @@
-//! Lists of numbers.
+//! Compresses and validates the lists of numbers in a block.
 
 use pco::{ChunkConfig, standalone};
 
 use super::limits::MOST_ROWS;
 
+/// Whether the numbers are strictly increasing and all lie within `range`.
 pub(super) fn is_increasing_within<T: PartialOrd>(numbers: &[T], range: std::ops::Range<T>) -> bool {
     numbers.is_sorted_by(|a, b| a < b)
         && numbers.first().into_iter().chain(numbers.last()).all(|end| range.contains(end))
@@ -13,6 +14,7 @@ pub(super) fn compress<T: pco::data_types::Number>(numbers: &[T]) -> Option<Vec<
     standalone::simple_compress(numbers, &ChunkConfig::default()).ok()
 }
 
+/// Returns `None` unless the bytes hold exactly `count` numbers, and a block may have that many.
 pub(super) fn decompress<T: pco::data_types::Number>(bytes: &[u8], count: u32) -> Option<Vec<T>> {
     if count as usize > MOST_ROWS {
         return None;

@@ -34,7 +34,7 @@ fn random_value(random: &mut Rng, kind: u8) -> Value {
 fn round_trip(readings: &[Reading], day: Day) -> Vec<u8> {
     let bytes = encode(readings.iter().cloned().collect(), day).unwrap();
     let frame = decode(&bytes, day, |_| true).unwrap();
-    // As text, which tells 0.0 from -0.0.
+    // Compared as text, because `==` does not distinguish 0.0 from -0.0.
     assert_eq!(format!("{:?}", frame.readings(0..frame.times.len())), format!("{readings:?}"));
     bytes
 }
@@ -66,7 +66,7 @@ fn every_kind_of_value_round_trips_and_damage_is_detected() {
     }
 }
 
-/// What format-1.block holds: each kind of column, full and with gaps.
+/// The readings in `format-1.block`, which cover every column encoding and columns with gaps.
 fn format_1_readings() -> (Vec<Reading>, Day) {
     let day: Day = "2025-08-11".parse().unwrap();
     let reading = |index: i128| {
@@ -88,7 +88,7 @@ fn format_1_readings() -> (Vec<Reading>, Day) {
     ((0..288).map(reading).collect(), day)
 }
 
-/// The file is what installations have stored. Never write it anew.
+/// The file stands for the blocks that installations have stored. Never regenerate it.
 #[test]
 fn a_stored_block_of_format_1_decodes() {
     let (readings, day) = format_1_readings();

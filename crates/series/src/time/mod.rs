@@ -1,4 +1,4 @@
-//! Instants.
+//! Timestamps: their supported range, conversions and parsing.
 
 mod instant;
 mod parse;

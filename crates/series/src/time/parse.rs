@@ -22,6 +22,7 @@ pub enum Precision {
 }
 
 impl Precision {
+    /// Infers the unit from the number's size, which is correct for times from 1973 to 5138.
     fn guess(epoch: &Digits) -> Self {
         match epoch.magnitude() {
             ..=11 => Self::S,
@@ -31,6 +32,7 @@ impl Precision {
         }
     }
 
+    /// The power of ten that converts this unit to nanoseconds.
     fn decimal_places(self) -> i64 {
         match self {
             Self::S => 9,
@@ -41,12 +43,16 @@ impl Precision {
     }
 }
 
+/// What to do with a local time that a clock change repeats or skips.
 #[derive(Clone, Copy, PartialEq)]
 enum OnClockChange {
     Refuse,
+    /// Takes the first of two repeated times, and moves a skipped time forward by the gap.
     Resolve,
 }
 
+/// Why a text could not be parsed as a time. Each variant holds the quoted text, and two also hold
+/// the name of the zone.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum TimeError {
     #[error(
@@ -67,7 +73,7 @@ pub enum TimeError {
     UnknownZone(String),
 }
 
-/// A number since 1970. With no precision, its size tells the unit: that is right from 1973 to 5138.
+/// Parses a time since 1970. Without a `precision`, the unit is inferred from the number's size.
 pub fn parse_epoch(text: &str, precision: Option<Precision>) -> Result<Timestamp, TimeError> {
     let number = Digits::parse(text).ok_or_else(|| TimeError::Syntax(quote(text)))?;
     let precision = precision.unwrap_or_else(|| Precision::guess(&number));
@@ -78,8 +84,8 @@ pub fn parse_epoch(text: &str, precision: Option<Precision>) -> Result<Timestamp
         .ok_or_else(|| TimeError::Range(quote(text)))
 }
 
-/// The time of a reading: an epoch number, or a date and time that is local to `zone` unless it
-/// has an offset. A local time that a clock change repeats or skips is refused.
+/// Parses the time of a reading: an epoch number, or a date and time that is local to `zone` unless
+/// it has an offset. A local time that a clock change repeats or skips is refused.
 pub fn parse_instant(text: &str, zone: &Zone, precision: Option<Precision>) -> Result<Timestamp, TimeError> {
     let text = text.trim();
     if Digits::parse(text).is_some() {
@@ -104,7 +110,7 @@ fn parse_calendar(text: &str, zone: &Zone, on_clock_change: OnClockChange) -> Re
         if zone.is_unknown() {
             return Err(TimeError::UnknownZone(quote(text)));
         }
-        // A bare date means the start of that day, whenever that is.
+        // A date without a time means the start of that day, even if the clocks change at midnight.
         if on_clock_change == OnClockChange::Refuse && pieces.time().is_some() {
             check_unambiguous(text, local, zone)?;
         }
@@ -121,8 +127,9 @@ fn check_unambiguous(text: &str, local: DateTime, zone: &Zone) -> Result<(), Tim
     }
 }
 
-/// An end of a query's range: an instant, a date or local time, an epoch number, `now` or `-24h`.
-/// A local time that happens twice means the first.
+/// Parses the `from` or `to` of a query: a date, a time with or without an offset, an epoch number,
+/// `now`, or a relative time such as `-24h`. A local time that happens twice means its first
+/// occurrence.
 pub fn parse_bound(text: &str, zone: &Zone, now: Timestamp) -> Result<Timestamp, String> {
     if let Some(at) = parse_relative_bound(text, zone, now) {
         return Ok(at);
@@ -161,7 +168,7 @@ fn parse_epoch_bound(text: &str) -> Result<Timestamp, String> {
 fn parse_calendar_bound(text: &str, zone: &Zone) -> Result<Timestamp, TimeError> {
     let parse = |text: &str| parse_calendar(text, zone, OnClockChange::Resolve);
     parse(text).or_else(|error| {
-        // The `+` of an offset that was not escaped arrives as a space.
+        // A `+` that was not escaped in a query string arrives as a space.
         let Some((time, offset)) = text.rsplit_once(' ') else { return Err(error) };
         parse(&format!("{time}+{offset}")).map_err(|_| error)
     })

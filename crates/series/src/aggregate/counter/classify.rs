@@ -1,7 +1,8 @@
-//! Tells whether a counter's fall is a glitch, a reset or a replacement, by how the counter usually grows.
+//! Classifies a fall in a counter as a glitch, a reset or a replacement, by comparing it with the
+//! counter's usual growth.
 //!
-//! A verdict depends only on the values near the fall. So every query that reads those values
-//! reaches the same verdict, whatever its range.
+//! The classification depends only on the values near the fall. Every query therefore classifies a
+//! fall in the same way, whatever its range.
 
 use std::ops::Range;
 
@@ -12,14 +13,16 @@ use super::{
 
 /// A glitch has at most this many values on each side of its fall, unless it is an outage.
 pub(super) const MAX_GLITCH_VALUES: usize = 3;
-/// A verdict looks no further from its fall than this many runs, or this many values beyond an outage.
+/// A classification looks at no more than this many runs on each side of the fall.
 pub(super) const CONTEXT_RUNS: usize = MAX_SEARCH_RUNS + 2 * (MAX_GLITCH_VALUES + 1);
+/// A classification looks at no more than this many values on each side, not counting an outage.
 pub(super) const CONTEXT_VALUES: usize = MAX_SEARCH_VALUES + 2 * (MAX_GLITCH_VALUES + 1);
 
-/// A rise of more than this many usual steps is doubted until the next value confirms it.
+/// A rise of more than this many usual steps counts only after the next value confirms it.
 const JUMP_STEPS: f64 = 1_000.0;
 
-/// Gives the runs around the fall to `runs[fall]` their roles. Returns the first run that is still to be judged.
+/// Sets the roles of the runs around the fall from `runs[fall - 1]` to `runs[fall]`. Returns the
+/// index of the first run that still needs classifying.
 pub(super) fn classify_fall(runs: &mut [Run], fall: usize) -> usize {
     if let Some(glitch) = find_glitch(runs, fall) {
         runs[glitch.clone()].iter_mut().for_each(|run| run.role = Role::Glitch);
@@ -33,31 +36,35 @@ pub(super) fn classify_fall(runs: &mut [Run], fall: usize) -> usize {
     fall + 1
 }
 
+/// Whether the counter falls by less than a tenth.
 fn is_small_fall(runs: &[Run], fall: usize) -> bool {
     let before = runs[fall - 1].value;
     (before - runs[fall].value) * 10.0 < before.abs()
 }
 
-/// The runs with the fewest values that can be skipped so that the counter does not fall, if skipping
-/// them is more plausible than counting them.
+/// Finds the runs to skip as a glitch, if skipping is more plausible than counting them. The
+/// candidate with the fewest values is preferred.
 fn find_glitch(runs: &[Run], fall: usize) -> Option<Range<usize>> {
     let is_small = is_small_fall(runs, fall);
     let mut candidates = glitch_candidates(runs, fall);
     candidates.sort_by_key(|glitch| count_values(&runs[glitch.clone()]));
     candidates.retain(|glitch| is_small || would_overcount(runs, glitch));
     let shortest = candidates.first()?;
-    // Between two spikes, the true value looks like a dip. The fall after the second spike tells them apart.
+    // A true value between two spikes looks like a dip. If the counter falls again right
+    // afterwards, skip the first spike and keep the true value.
     let falls_again = runs.get(shortest.end + 1).is_some_and(|next| next.is_below(&runs[shortest.end]));
     let prefers_spike = falls_again && !is_small && !runs[fall].may_be_outage();
     let spike = candidates.iter().find(|glitch| prefers_spike && glitch.end == fall);
     Some(spike.unwrap_or(shortest).clone())
 }
 
+/// The ranges of runs that are short enough for a glitch, and without which the counter would not
+/// fall.
 fn glitch_candidates(runs: &[Run], fall: usize) -> Vec<Range<usize>> {
     let is_short = |part: &[Run]| count_values(part) <= MAX_GLITCH_VALUES;
     let is_outage = |end: usize| end == fall + 1 && runs[fall].may_be_outage();
     let mut candidates = Vec::new();
-    // A run before and a run after the glitch are kept.
+    // A glitch needs a run before it and a run after it.
     for start in (1..=fall).rev().take_while(|start| is_short(&runs[*start..fall])) {
         let kept = &runs[start - 1];
         for end in (fall..runs.len()).take_while(|end| is_short(&runs[fall..*end]) || is_outage(*end)) {
@@ -69,7 +76,8 @@ fn glitch_candidates(runs: &[Run], fall: usize) -> Vec<Range<usize>> {
     candidates
 }
 
-/// Whether counting those runs, with each fall as a reset, gives far more than the counter can have grown.
+/// Whether counting the runs in `glitch`, with each fall as a reset, would give far more growth
+/// than is plausible.
 fn would_overcount(runs: &[Run], glitch: &Range<usize>) -> bool {
     let before = glitch.start - 1;
     let after = glitch.end;
@@ -82,16 +90,16 @@ fn would_overcount(runs: &[Run], glitch: &Range<usize>) -> bool {
         && counted_growth > IMPLAUSIBLE_STEPS * UsualStep::around(runs, before, after).size
 }
 
-/// Whether the last run is a single value that leaps far beyond the counter's usual growth.
+/// Whether the last run is a single value that jumps far beyond the counter's usual growth.
 pub(super) fn ends_in_jump(runs: &[Run]) -> bool {
     let [.., before, last] = runs else { return false };
-    // Two values alone show nothing about what is usual.
+    // Two values are too few to estimate the usual growth.
     let has_history = runs.len() > 2 || before.count > 1;
     if last.count > 1 || last.role != Role::Rise || before.role == Role::Glitch || !has_history {
         return false;
     }
     let mut usual = UsualStep::around(runs, runs.len() - 2, runs.len() - 1);
-    // A counter that stood still shows only how often it reports.
+    // A counter that never rose has no usual duration of a rise, so use its reporting interval.
     let reporting_interval =
         (before.count > 1).then(|| (before.last_time - before.first_time) / (before.count as i128 - 1));
     usual.length = usual.length.or(reporting_interval);

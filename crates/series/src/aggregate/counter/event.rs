@@ -1,9 +1,9 @@
-//! Events of a counter.
+//! The irregularities in a counter that a reply warns about.
 
 use super::run::{Role, Run};
 use crate::Number;
 
-/// A value that was not counted as it stands, which a reply names.
+/// A counter value that was not counted as ordinary growth or as a reset.
 #[derive(Debug, Clone, PartialEq)]
 pub struct CounterEvent {
     /// Nanoseconds since 1970.
@@ -12,11 +12,14 @@ pub struct CounterEvent {
     pub kind: CounterEventKind,
 }
 
+/// Why a counter value was not counted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum CounterEventKind {
+    /// The value is taken to be wrong, and is skipped.
     Glitch,
+    /// The meter was replaced, and counting continues from this value.
     Replacement,
-    /// The newest value leaps so far that it counts only once the next confirms it.
+    /// The newest value jumps so far that it counts only after the next value confirms it.
     Unconfirmed,
 }
 

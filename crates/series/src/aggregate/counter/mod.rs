@@ -1,4 +1,4 @@
-//! A counter's growth, from values that may have glitches, resets and replacements among them.
+//! Computes a counter's growth for `increase`, allowing for glitches, resets and replaced meters.
 
 mod classify;
 mod event;
@@ -20,23 +20,27 @@ use super::{
 };
 use crate::Number;
 
-/// Takes a counter's values in time order, and gives its growth as soon as no later value can change that.
+/// Takes a counter's values in time order, and emits its growth as soon as no later value can
+/// change that growth.
 #[derive(Debug, Default)]
 pub(super) struct Counter {
     runs: Vec<Run>,
-    /// The runs before this one have their roles, though a fall may still turn the last few into a glitch.
+    /// The number of runs that have been given a role. A later fall may still reclassify the last
+    /// few as a glitch.
     classified: usize,
-    /// The runs before this one are in `ready` or in `events`.
+    /// The number of runs that have been turned into intervals or events.
     emitted: usize,
-    /// The newest released run that is kept, and the time until which growth has been given.
     counted: Option<Counted>,
     pub ready: Vec<Interval>,
     pub events: Vec<CounterEvent>,
 }
 
+/// How far the counter's growth has been emitted.
 #[derive(Debug, Clone, Copy)]
 struct Counted {
+    /// The newest emitted run that was not skipped.
     run_index: usize,
+    /// The end of the emitted growth.
     until: i128,
 }
 
@@ -49,7 +53,7 @@ impl Counter {
         Run::append(&mut self.runs, time, number);
     }
 
-    /// Judges and releases all that the values so far settle.
+    /// Classifies and emits everything that no later value can change.
     pub fn advance(&mut self) {
         self.classify_runs(false);
         while self.emitted < self.classified && self.is_final(self.emitted) {
@@ -59,7 +63,7 @@ impl Counter {
         self.drop_old_runs();
     }
 
-    /// Call this when no value follows.
+    /// Call this after the last value.
     pub fn finish(&mut self) {
         self.classify_runs(true);
         if ends_in_jump(&self.runs)
@@ -73,7 +77,7 @@ impl Counter {
         self.emit_flat_interval();
     }
 
-    /// All growth before this time has been given. `None` until there is a value.
+    /// The time before which all growth has been emitted. `None` until there is a value.
     pub fn settled_until(&self) -> Option<i128> {
         self.counted.map(|counted| counted.until).or(self.runs.first().map(|run| run.first_time))
     }
@@ -124,7 +128,8 @@ impl Counter {
         }
         self.ready.push(Interval { start: previous.until, end: run.first_time, kind: IntervalKind::Growth(amount) });
         if run.role == Role::Reset {
-            // Booked whole at its own instant, so that today's first reading gives nothing to yesterday.
+            // The growth since a reset is counted at the instant of the reading, so that no part of
+            // a daily total's first reading is attributed to the previous day.
             amount.add_number(&run.number);
             self.ready.push(Interval {
                 start: run.first_time,
@@ -134,7 +139,7 @@ impl Counter {
         }
     }
 
-    /// Gives the time over which the newest kept value was repeated.
+    /// Emits zero growth for the time during which the newest counted value was repeated.
     fn emit_flat_interval(&mut self) {
         if let Some(counted) = &mut self.counted {
             let end = self.runs[counted.run_index].last_time;
@@ -145,6 +150,7 @@ impl Counter {
         }
     }
 
+    /// Bounds memory by dropping the runs that no later classification can look at.
     fn drop_old_runs(&mut self) {
         if let Some(counted) = &mut self.counted {
             let dropped = counted.run_index.saturating_sub(CONTEXT_RUNS);

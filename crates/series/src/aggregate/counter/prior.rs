@@ -1,4 +1,5 @@
-//! A counter's values before a range.
+//! The counter values from before a query's range, which are needed to classify falls near its
+//! start.
 
 use super::{
     classify::{CONTEXT_RUNS, CONTEXT_VALUES, MAX_GLITCH_VALUES},
@@ -6,10 +7,10 @@ use super::{
 };
 use crate::Number;
 
-/// One verdict can bear on the next, so a replay starts this many runs before the first that matters.
+/// The classification of one fall can affect the next, so this many extra runs are read.
 const WARM_UP_RUNS: usize = 24;
 
-/// A counter's values before a range, gathered from the newest to the oldest.
+/// A counter's runs from before a query's range, from the newest to the oldest.
 #[derive(Debug, Default)]
 pub(in crate::aggregate) struct PriorRuns(Vec<Run>);
 
@@ -22,9 +23,10 @@ impl PriorRuns {
         Run::append(&mut self.0, time, number);
     }
 
-    /// Whether older values can change no verdict that bears on the range.
+    /// Whether older values cannot change any classification that affects the range.
     pub fn is_enough(&self) -> bool {
-        // An outage close to the range must be followed to its start, however long it is.
+        // An outage close to the range must be read back to its start, so its values do not count
+        // toward the limit.
         let is_close_outage = |index: usize, run: &Run| index <= 2 * MAX_GLITCH_VALUES && run.may_be_outage();
         let counted = self.0.iter().enumerate().filter(|(index, run)| !is_close_outage(*index, run));
         let value_count: usize = counted.map(|(_, run)| run.count).sum();

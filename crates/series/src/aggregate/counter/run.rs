@@ -1,19 +1,20 @@
-//! A counter's values as runs of equal ones, so that a long standstill takes no memory.
+//! Run-length encoding of a counter's values, so that a counter that stands still takes no extra
+//! memory.
 
 use crate::Number;
 
-/// What a run means for the count.
+/// How a run affects the counter's growth.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
-    /// The counter grew to this value from the last one that is kept.
+    /// The counter grew to this value from the last value that was not skipped.
     Rise,
     /// The counter started again from 0.
     Reset,
-    /// Another meter took over, and counting goes on from this value.
+    /// The meter was replaced, and counting continues from this value.
     Replacement,
     /// A wrong value, which is skipped.
     Glitch,
-    /// A final leap, which counts once the next value confirms it.
+    /// A large jump in the newest value, which counts only after the next value confirms it.
     Unconfirmed,
 }
 
@@ -21,6 +22,7 @@ pub(super) enum Role {
 #[derive(Debug, Clone)]
 pub(super) struct Run {
     pub number: Number,
+    /// `number` as the nearest double.
     pub value: f64,
     pub first_time: i128,
     pub last_time: i128,
@@ -52,13 +54,14 @@ impl Run {
         self.number.compare(&other.number).is_lt()
     }
 
-    /// A device that cannot read its meter sends 0 or a negative code, for however long that lasts.
+    /// Whether the run may be an outage. A device that cannot read its meter sends 0 or a negative
+    /// error code, for any length of time.
     pub fn may_be_outage(&self) -> bool {
         self.value <= 0.0
     }
 }
 
-/// How many values the runs stand for.
+/// The total number of values in the runs.
 pub(super) fn count_values(runs: &[Run]) -> usize {
     runs.iter().map(|run| run.count).sum()
 }

@@ -1,4 +1,4 @@
-//! `increase` against made-up counters whose true growth is known.
+//! Tests `increase` against simulated counters whose true growth is known.
 
 use fastrand::Rng;
 
@@ -11,7 +11,8 @@ const HOUR: i128 = 3_600_000_000_000;
 
 type Samples = Vec<(i128, Number)>;
 
-/// The increase within `range`, read as a query reads it: backward and forward only as far as the tracker asks.
+/// The increase within `range`. Like a query, this reads only as far before and after the range as
+/// the tracker needs.
 fn increase_in(values: &Samples, range: std::ops::Range<i128>) -> Option<Value> {
     let plan = Plan::new(&[Function::Increase], None);
     let (earlier, later) = values.split_at(values.partition_point(|(time, _)| *time < range.start));
@@ -64,8 +65,8 @@ fn each_kind_of_fall_is_classified() {
         ("0 1 0 1 0 0 1", "3", "a switch"),
         ("5390 5395 5400 1260 1265", "15", "a replacement"),
         ("10000 9500 9501 9502 9503 9504", "4", "a replacement by a slightly lower meter"),
-        ("100 101 102 99999", "2", "a final leap"),
-        ("100 101 102 99999 100000", "99900", "a confirmed leap"),
+        ("100 101 102 99999", "2", "a final jump"),
+        ("100 101 102 99999 100000", "99900", "a confirmed jump"),
         ("100 5000", "4900", "two values"),
         ("18446744073709551610 18446744073709551615", "5", "large integers"),
     ] {
@@ -106,7 +107,7 @@ const KINDS: [Kind; 13] = [
     Kind::DailyRainGauge,
 ];
 
-/// What was truly used in one interval, in units of the counter's last digit.
+/// The true growth during one interval, in units of the counter's last digit.
 fn true_step(kind: Kind, hour_of_day: f64, usual: i64, is_raining: bool, random: &mut Rng) -> i64 {
     match kind {
         Kind::SolarDailyTotal => {
@@ -119,7 +120,7 @@ fn true_step(kind: Kind, hour_of_day: f64, usual: i64, is_raining: bool, random:
     }
 }
 
-/// One to two weeks of a counter's readings, and what was truly used between the first and the last.
+/// One to two weeks of a counter's values, and the true growth from the first to the last.
 fn simulate_counter(kind: Kind, random: &mut Rng) -> (Samples, f64) {
     let per_day = [24, 48, 96][random.usize(..3)];
     let count = per_day * random.i64(7..15);

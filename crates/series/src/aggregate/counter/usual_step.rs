@@ -1,23 +1,26 @@
-//! How a counter usually grows.
+//! Estimates a counter's usual step, which is how much it grows from one value to the next.
 
 use super::run::Run;
 
-/// The usual step is taken from this many rises on each side, within this many runs and values.
+/// The usual step is estimated from up to this many rises on each side of a position.
 const NEAREST_RISES: usize = 8;
+/// The search for rises covers at most this many runs on each side.
 pub(super) const MAX_SEARCH_RUNS: usize = 32;
+/// The search for rises covers at most this many values on each side.
 pub(super) const MAX_SEARCH_VALUES: usize = 1_000;
-/// More than this many usual steps is too much for one interval.
+/// Growth of more than this many usual steps in one interval is implausible.
 pub(super) const IMPLAUSIBLE_STEPS: f64 = 20.0;
 
-/// How the counter grows near some place.
+/// How the counter usually grows near some position.
 pub(super) struct UsualStep {
+    /// The upper quartile of the nearby rises.
     pub size: f64,
-    /// The median length of the intervals in which it rose.
+    /// The median duration of the nearby rises, in nanoseconds.
     pub length: Option<i128>,
 }
 
 impl UsualStep {
-    /// From the rises that end at the run `before` or earlier, and those that start at the run `after` or later.
+    /// Estimates the step from the rises up to the run `before`, and from the run `after` on.
     pub fn around(runs: &[Run], before: usize, after: usize) -> Self {
         let first = before - count_searchable_runs(runs[1..=before].iter().rev());
         let last = after + count_searchable_runs(runs[after..runs.len() - 1].iter());
@@ -29,18 +32,18 @@ impl UsualStep {
         sizes.sort_by(f64::total_cmp);
         lengths.sort_unstable();
         let upper_quartile = sizes.get(sizes.len().saturating_sub(1) * 3 / 4).copied();
-        // A rise is never less than one unit of the last digit, so the digits matter only without rises.
+        // With no rises, assume the smallest possible rise: one unit of the last digit.
         let last_digit = || runs[before..=after].iter().map(last_digit_unit).fold(1.0, f64::min);
         Self { size: upper_quartile.unwrap_or_else(last_digit), length: lengths.get(lengths.len() / 2).copied() }
     }
 
-    /// What the counter usually grows in an interval of that length, and at least one step.
+    /// The usual growth during `length` nanoseconds, and at least one step.
     pub fn scaled_to(&self, length: i128) -> f64 {
         self.size * self.length.map_or(1.0, |usual| (length as f64 / usual as f64).max(1.0))
     }
 }
 
-/// How many of the runs, the nearest first, the search for rises may pass over.
+/// How many of the runs are within the search limits. `runs` yields the nearest run first.
 fn count_searchable_runs<'a>(runs: impl Iterator<Item = &'a Run>) -> usize {
     let mut distance = 0;
     let searchable = runs.take(MAX_SEARCH_RUNS).take_while(|run| {
@@ -50,14 +53,14 @@ fn count_searchable_runs<'a>(runs: impl Iterator<Item = &'a Run>) -> usize {
     searchable.count()
 }
 
-/// The pairs of adjacent runs between which the counter rises, other than out of a dip or into a spike.
-/// Otherwise a sensor that fails often would make its own glitches look usual.
+/// The pairs of adjacent runs between which the counter rises, except out of a dip or into a spike.
+/// Without that exception, a sensor that fails often would make its glitches look usual.
 fn ordinary_rises(runs: &[Run]) -> impl DoubleEndedIterator<Item = &[Run]> {
     let is_ordinary = move |(index, pair): &(usize, &[Run])| {
         let rise = pair[1].value - pair[0].value;
         let is_slight = |growth: f64| growth >= 0.0 && growth * IMPLAUSIBLE_STEPS < rise;
         let ends_dip = runs[..*index].last().is_some_and(|previous| is_slight(pair[1].value - previous.value));
-        // A daily total that rises once and is reset also returns to where it was, but that is 0.
+        // A daily total that rises once from 0 and is then reset is not a spike.
         let starts_spike =
             !pair[0].may_be_outage() && runs.get(index + 2).is_some_and(|next| is_slight(next.value - pair[0].value));
         pair[0].is_below(&pair[1]) && !ends_dip && !starts_spike
@@ -65,7 +68,7 @@ fn ordinary_rises(runs: &[Run]) -> impl DoubleEndedIterator<Item = &[Run]> {
     runs.windows(2).enumerate().filter(is_ordinary).map(|(_, pair)| pair)
 }
 
-/// 0.01 for 12.25, and 1 for a whole number.
+/// The value of the run's last digit: 0.01 for 12.25, and 1 for a whole number.
 fn last_digit_unit(run: &Run) -> f64 {
     let decimals = run.number.to_string().split_once('.').map_or(0, |(_, fraction)| fraction.len());
     0.1_f64.powi(decimals as i32)
