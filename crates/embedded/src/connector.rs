@@ -1,4 +1,4 @@
-//! Takes the place of the network under the SDK client.
+//! An HTTP connector for the SDK client that calls the store directly, without a network.
 
 use std::sync::Arc;
 
@@ -20,8 +20,8 @@ const ITEM_READS: [&str; 4] = ["GetItem", "Query", "Scan", "BatchGetItem"];
 /// The other operations that change nothing.
 const TABLE_READS: [&str; 3] = ["DescribeTable", "DescribeTimeToLive", "ListTagsOfResource"];
 
-/// The reply's body, or the store's refusal.
-type Answer = dynoxide::Result<Vec<u8>>;
+/// The body of the reply, or the DynamoDB error to return.
+type CallResult = dynoxide::Result<Vec<u8>>;
 
 #[derive(Clone)]
 pub struct Connector {
@@ -32,33 +32,46 @@ pub struct Connector {
 }
 
 impl Connector {
-    async fn answer(&self, request: &HttpRequest) -> Result<Answer, BoxError> {
+    async fn execute(&self, request: &HttpRequest) -> Result<CallResult, BoxError> {
         let account = Account::current();
         let target = request.headers().get("x-amz-target").unwrap_or_default();
         let operation = target.rsplit('.').next().unwrap_or_default();
         let body = request.body().bytes().unwrap_or_default();
         if account.is_background && ITEM_READS.contains(&operation) {
-            // Otherwise a task that only reads would keep its thread to the end, and could not be cancelled.
+            // Without this yield, a task that only reads would never release its thread, and could
+            // not be cancelled.
             tokio::task::yield_now().await;
             if let Some(reply) = self.readers.read(&self.syncer, operation, body) {
                 return Ok(Ok(reply));
             }
         }
-        let Some(parts) = account.is_background.then(|| batch::split(operation, body)).flatten() else {
-            return Ok(self.queue(&account, operation, body.to_vec()).await?);
-        };
-        let queued: Vec<_> = parts.into_iter().map(|part| self.queue(&account, operation, part)).collect();
+        if account.is_background
+            && let Some(parts) = batch::split(operation, body)
+        {
+            return self.write_in_parts(&account, operation, parts).await;
+        }
+        Ok(self.enqueue(&account, operation, body.to_vec()).await?)
+    }
+
+    /// Queues all parts of a split batch, and returns their combined reply or the first error.
+    async fn write_in_parts(
+        &self,
+        account: &Account,
+        operation: &str,
+        parts: Vec<Vec<u8>>,
+    ) -> Result<CallResult, BoxError> {
+        let queued: Vec<_> = parts.into_iter().map(|part| self.enqueue(account, operation, part)).collect();
         let mut replies = Vec::new();
         for part in queued {
             match part.await? {
                 Ok(reply) => replies.push(reply),
-                Err(refusal) => return Ok(Err(refusal)),
+                Err(error) => return Ok(Err(error)),
             }
         }
         Ok(Ok(batch::join(&replies)?))
     }
 
-    fn queue(&self, account: &Account, operation: &str, body: Vec<u8>) -> oneshot::Receiver<Answer> {
+    fn enqueue(&self, account: &Account, operation: &str, body: Vec<u8>) -> oneshot::Receiver<CallResult> {
         let is_read = ITEM_READS.contains(&operation) || TABLE_READS.contains(&operation);
         let operation = operation.to_owned();
         let Self { engine, readers, syncer, .. } = self.clone();
@@ -68,12 +81,12 @@ impl Connector {
             if is_read {
                 return call();
             }
-            readers.beside_write(&syncer, call).inspect(|reply| account.note_write(&body, reply))
+            readers.run_write(&syncer, call).inspect(|reply| account.record_write(&body, reply))
         })
     }
 
     async fn respond(&self, request: HttpRequest) -> Result<HttpResponse, BoxError> {
-        let (status, body) = match self.answer(&request).await? {
+        let (status, body) = match self.execute(&request).await? {
             Ok(body) => (200, body),
             Err(error) => (error.status_code(), error.to_json().into_bytes()),
         };

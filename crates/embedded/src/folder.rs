@@ -1,69 +1,45 @@
-//! The data folder: its lock, and keeping its files private and out of git.
+//! Locks the data folder, and keeps its files private and out of git.
 
 use std::{
-    fs::{self, DirBuilder, File, OpenOptions, TryLockError},
+    fs::{self, DirBuilder, File, TryLockError},
     io::{self, ErrorKind, Write},
     path::{Path, PathBuf},
 };
 
-use crate::{Error, integrity};
+use crate::{
+    Error,
+    files::{IGNORE_FILE, LOCK_FILE, OWN_FILES, STORE_FILE, private_file},
+    integrity,
+};
 
-/// The operator's token.
-pub const TOKEN_FILE: &str = "admin-token";
-/// The operator's link into the console.
-pub const LINK_FILE: &str = "sign-in-link";
-/// The latest time that a server has seen.
-pub const CLOCK_FILE: &str = "clock-mark";
-/// Marks a folder of `serve --demo`.
-pub const DEMO_FILE: &str = "demo";
-pub(crate) const STORE_FILE: &str = "store.sqlite";
-pub(crate) const WAL_FILE: &str = "store.sqlite-wal";
-pub(crate) const SHM_FILE: &str = "store.sqlite-shm";
-/// It is empty until the folder has a store.
-pub(crate) const LOCK_FILE: &str = "lock";
-const IGNORE_FILE: &str = ".gitignore";
-
-/// Only these are made private and ignored, since the folder may also hold its owner's files.
-const FILES: [&str; 8] = [STORE_FILE, WAL_FILE, SHM_FILE, LOCK_FILE, TOKEN_FILE, LINK_FILE, CLOCK_FILE, DEMO_FILE];
-
-/// Holds the lock, because two processes on one store would see stale table settings. The lock goes
-/// with the process, however that ends.
+/// A locked data folder. Two processes on one store would see stale table settings. The operating
+/// system releases the lock when the process ends, even after a kill.
 pub struct Folder {
     path: PathBuf,
     lock: File,
 }
 
-/// Options by which a new file is readable by its owner alone.
-pub fn private_file() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true).create(true);
-    options
-}
-
 impl Folder {
-    /// Changes nothing in a folder that lacks a part of its store.
+    /// Creates the folder if needed, and locks it. If a part of the store is missing, this fails
+    /// without changing anything.
     pub fn lock(path: &Path, accept_missing_wal: bool) -> Result<Self, Error> {
-        let failed = |error| Error::Folder(path.display().to_string(), error);
+        let to_error = |error| Error::Folder(path.display().to_string(), error);
         if path.to_str().is_none() {
-            return Err(failed(io::Error::other("its name is not UTF-8")));
+            return Err(to_error(io::Error::other("its name is not UTF-8")));
         }
-        if let Some(damage) = integrity::find_damage(path, accept_missing_wal).map_err(failed)? {
-            return Err(Error::Damaged(path.display().to_string(), damage));
+        if let Some(damage) = integrity::find_damage(path, accept_missing_wal).map_err(to_error)? {
+            return Err(Error::Incomplete(path.display().to_string(), damage));
         }
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(path).map_err(failed)?;
-        let lock = private_file().open(path.join(LOCK_FILE)).map_err(failed)?;
+        create_private_folder(path).map_err(to_error)?;
+        let lock = private_file().open(path.join(LOCK_FILE)).map_err(to_error)?;
         match lock.try_lock() {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => return Err(Error::InUse(path.display().to_string())),
-            Err(TryLockError::Error(error)) => return Err(failed(error)),
+            Err(TryLockError::Error(error)) => return Err(to_error(error)),
         }
-        let folder = Self { path: std::path::absolute(path).map_err(failed)?, lock };
-        folder.ignore_in_git().and_then(|()| folder.make_private()).map_err(failed)?;
+        let folder = Self { path: std::path::absolute(path).map_err(to_error)?, lock };
+        folder.ignore_in_git().map_err(to_error)?;
+        folder.make_private().map_err(to_error)?;
         Ok(folder)
     }
 
@@ -71,16 +47,17 @@ impl Folder {
         self.path.join(name)
     }
 
+    /// The path of the SQLite file.
     pub fn database(&self) -> String {
         self.file(STORE_FILE).display().to_string()
     }
 
-    /// Records that the folder has a store, and puts the names of its files on the disk.
+    /// Syncs the folder's directory entries to the disk, and records that the folder has a store.
     pub fn mark_used(&self) -> io::Result<()> {
         #[cfg(unix)]
         for folder in self.path.ancestors().take(2) {
             match File::open(folder) {
-                // The parent of a folder that somebody else made need not be readable.
+                // If another user created the folder, its parent may be unreadable.
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
                 opened => opened?.sync_all()?,
             }
@@ -93,7 +70,7 @@ impl Folder {
         let file = self.file(IGNORE_FILE);
         let present = if file.exists() { fs::read(&file)? } else { Vec::new() };
         let present = String::from_utf8_lossy(&present);
-        let names = FILES.into_iter().chain(present.is_empty().then_some(IGNORE_FILE));
+        let names = OWN_FILES.into_iter().chain(present.is_empty().then_some(IGNORE_FILE));
         let lines = names.map(|name| format!("/{name}"));
         let missing: Vec<_> = lines.filter(|line| !present.lines().any(|listed| listed == line)).collect();
         if missing.is_empty() {
@@ -104,10 +81,11 @@ impl Folder {
     }
 
     fn make_private(&self) -> io::Result<()> {
-        // SQLite gives the WAL and its index the permissions of the store.
+        // Create the store's file now, because SQLite copies its permissions to the WAL and the
+        // WAL's index.
         private_file().open(self.file(STORE_FILE))?;
         #[cfg(unix)]
-        for file in FILES.map(|name| self.file(name)).into_iter().filter(|file| file.is_file()) {
+        for file in OWN_FILES.map(|name| self.file(name)).into_iter().filter(|file| file.is_file()) {
             use std::os::unix::fs::PermissionsExt;
             let mode = file.metadata()?.permissions().mode();
             if mode & 0o077 != 0 {
@@ -118,8 +96,16 @@ impl Folder {
     }
 }
 
+fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
 impl Drop for Folder {
-    /// Closing the file is not enough while a child process that is just starting has a copy of it.
+    /// Unlocks explicitly. Closing the file would not release the lock while a child process that
+    /// is just starting still has a copy of the descriptor.
     fn drop(&mut self) {
         self.lock.unlock().ok();
     }

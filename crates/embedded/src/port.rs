@@ -1,7 +1,8 @@
-//! The DynamoDB protocol on a port, where a reply follows the sync as it does in the API.
+//! Serves the DynamoDB protocol on a TCP port. As in the API, a reply waits until the writes are on
+//! the disk.
 //!
-//! `dynoxide`'s server has no hook before a call or between a write and its reply. So it listens on a private
-//! loopback port, and calls are relayed to it.
+//! `dynoxide`'s server has no hook before a call, or between a write and its reply. It therefore
+//! listens on a private loopback port, and this module relays calls to that port.
 
 use std::{
     io,
@@ -17,6 +18,7 @@ use hyper::{
     body::{Bytes, Incoming},
     client::conn::http1::{SendRequest, handshake},
     header::{CONTENT_LENGTH, CONTENT_TYPE, EXPECT, TRANSFER_ENCODING},
+    http::request::Parts,
     server::conn::http1,
     service::service_fn,
 };
@@ -28,10 +30,10 @@ use tokio::{
 
 use crate::{Error, Syncer, describe, dispatch::dispatch, engine::Engine, page};
 
-/// DynamoDB's limit.
+/// DynamoDB's limit on the size of a request.
 const MAX_BODY_BYTES: usize = 16 << 20;
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
 type Reply = Response<Full<Bytes>>;
 
 pub async fn serve(
@@ -40,10 +42,11 @@ pub async fn serve(
     syncer: Syncer,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> Result<(), Error> {
-    let failed = |error: io::Error| Error::Serve(format!("cannot listen on loopback: {error}"));
-    let inner = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(failed)?;
-    let address = inner.local_addr().map_err(failed)?;
-    let mut server = std::pin::pin!(dynoxide::server::serve_with_shutdown(inner, engine.database.clone(), stop));
+    let to_error = |error: io::Error| Error::Serve(format!("cannot listen on loopback: {error}"));
+    let private_listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(to_error)?;
+    let address = private_listener.local_addr().map_err(to_error)?;
+    let mut server =
+        std::pin::pin!(dynoxide::server::serve_with_shutdown(private_listener, engine.database.clone(), stop));
     loop {
         tokio::select! {
             ended = &mut server => return ended.map_err(Error::Serve),
@@ -52,7 +55,7 @@ pub async fn serve(
                     let relay = Relay { address, engine: engine.clone(), syncer: syncer.clone(), server: Mutex::default() };
                     tokio::spawn(relay.run(client));
                 }
-                // Such as too many open files, which passes.
+                // Errors such as "too many open files" are temporary, so retry.
                 Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
             },
         }
@@ -61,32 +64,33 @@ pub async fn serve(
 
 /// Serves one client's connection.
 struct Relay {
-    /// Of `dynoxide`'s server.
+    /// The address of `dynoxide`'s server.
     address: SocketAddr,
     engine: Engine,
     syncer: Syncer,
-    /// The connection to that server.
+    /// The connection to `dynoxide`'s server, opened on first use.
     server: Mutex<Option<SendRequest<Full<Bytes>>>>,
 }
 
-/// What becomes of a request.
+/// How a request is handled.
 enum Route {
-    /// It goes to `dynoxide`'s server with this body.
+    /// Send the request to `dynoxide`'s server with this body.
     Forward(Bytes),
+    /// Reply with this body, without calling `dynoxide`'s server.
     Answered(Vec<u8>),
 }
 
 impl Relay {
-    /// A failure closes the connection, so the client gets no reply.
+    /// Serves requests until the connection ends. A failure closes the connection without a reply.
     async fn run(self, client: TcpStream) {
         client.set_nodelay(true).ok();
         let relay = Arc::new(self);
-        let service = service_fn(move |request| relay.clone().answer(request));
+        let service = service_fn(move |request| relay.clone().handle(request));
         http1::Builder::new().half_close(true).serve_connection(TokioIo::new(client), service).await.ok();
     }
 
-    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Reply, Failure> {
-        let (mut head, body) = request.into_parts();
+    async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Result<Reply, BoxError> {
+        let (head, body) = request.into_parts();
         let body = match Limited::new(body, MAX_BODY_BYTES).collect().await {
             Ok(body) => body.to_bytes(),
             Err(error) if error.is::<LengthLimitError>() => return reply(StatusCode::PAYLOAD_TOO_LARGE, Vec::new()),
@@ -95,16 +99,19 @@ impl Relay {
         let target = head.headers.get("x-amz-target").and_then(|target| target.to_str().ok()).unwrap_or_default();
         let operation = target.rsplit('.').next().unwrap_or_default().to_owned();
         let engine = self.engine.clone();
-        let body = match tokio::task::spawn_blocking(move || route(&engine, &operation, body)).await? {
-            Route::Forward(body) => body,
-            Route::Answered(body) => return reply(StatusCode::OK, body),
-        };
+        match tokio::task::spawn_blocking(move || route(&engine, &operation, body)).await? {
+            Route::Forward(body) => self.forward_and_sync(head, body).await,
+            Route::Answered(body) => reply(StatusCode::OK, body),
+        }
+    }
+
+    async fn forward_and_sync(&self, mut head: Parts, body: Bytes) -> Result<Reply, BoxError> {
         for name in [CONTENT_LENGTH, TRANSFER_ENCODING, EXPECT] {
             head.headers.remove(name);
         }
         let (head, body) = self.forward(Request::from_parts(head, Full::new(body))).await?.into_parts();
         let body = body.collect().await?.to_bytes();
-        // Each request is taken for a write.
+        // The relay does not distinguish reads from writes, so it syncs after every request.
         self.syncer.note_write();
         self.syncer.wait().await?;
         if head.status.is_server_error()
@@ -115,7 +122,7 @@ impl Relay {
         Ok(Response::from_parts(head, Full::new(body)))
     }
 
-    async fn forward(&self, request: Request<Full<Bytes>>) -> Result<Response<Incoming>, Failure> {
+    async fn forward(&self, request: Request<Full<Bytes>>) -> Result<Response<Incoming>, BoxError> {
         let mut server = self.server.lock().await;
         if let Some(sender) = server.as_mut()
             && sender.ready().await.is_ok()
@@ -130,7 +137,7 @@ impl Relay {
     }
 }
 
-/// Keeps from `dynoxide` the calls for which it would read a whole table or partition.
+/// Answers or rewrites the calls for which `dynoxide` would read a whole table or partition.
 fn route(engine: &Engine, operation: &str, body: Bytes) -> Route {
     let is_large = |request: DescribeTableRequest| {
         describe::is_too_large_to_count(&engine.storage(), &request.table_name).unwrap_or(false)
@@ -145,6 +152,6 @@ fn route(engine: &Engine, operation: &str, body: Bytes) -> Route {
     Route::Forward(narrowed.map_or(body, Bytes::from))
 }
 
-fn reply(status: StatusCode, body: Vec<u8>) -> Result<Reply, Failure> {
+fn reply(status: StatusCode, body: Vec<u8>) -> Result<Reply, BoxError> {
     Ok(Response::builder().status(status).header(CONTENT_TYPE, "application/x-amz-json-1.0").body(body.into())?)
 }

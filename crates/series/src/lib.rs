@@ -1,24 +1,32 @@
-//! Readings, time, buckets, aggregates and the block codec. Pure: no I/O, no SDK and no clock of its own.
+//! The time-series core: readings, times, buckets, aggregates and the stored formats of blocks and
+//! checkpoints. This crate does no I/O and never reads a clock.
 
 pub mod aggregate;
 pub mod block;
 pub mod bucket;
 pub mod checkpoint;
+mod checksummed;
 mod day;
-mod flaw;
+mod digits;
 pub mod frame;
+mod input_error;
 mod number;
 mod period;
+mod quote;
+mod range;
 mod reading;
-mod sealed;
+mod stored_value;
 mod text;
 pub mod time;
 mod value;
+mod zone;
 
 pub use day::Day;
-pub use flaw::{Flaw, FlawCode, Place, quote};
+pub use input_error::{Flaw, FlawCode, Place};
 pub use number::{Number, NumberError};
 pub use period::{Period, Unit};
+pub use quote::quote;
+pub use range::Range;
 pub use reading::{Fields, Reading, is_field_name};
-pub use time::{Range, Zone};
 pub use value::Value;
+pub use zone::Zone;

@@ -1,25 +1,29 @@
-//! Numbers that keep every digit, within what DynamoDB can hold.
+//! Numbers that keep every digit, within the limits of DynamoDB.
 
 use std::{cmp::Ordering, fmt, str::FromStr};
 
 use serde::{Serialize, Serializer, ser::Error as _};
 use serde_json::value::RawValue;
 
-/// DynamoDB's precision.
-const MOST_DIGITS: usize = 38;
-/// What it takes to write any double.
-const DOUBLE_DIGITS: usize = 17;
-/// Up to here a double holds every integer.
-pub(crate) const EXACT_IN_DOUBLE: i128 = 1 << 53;
+use crate::digits::Digits;
 
+/// The most significant digits that DynamoDB stores.
+const MAX_DIGITS: usize = 38;
+/// This many significant digits identify any double.
+const MAX_DOUBLE_DIGITS: usize = 17;
+/// A double represents every integer up to this size exactly.
+pub(crate) const MAX_EXACT_INTEGER: i128 = 1 << 53;
+
+/// A numeric value, in a representation that keeps its digits.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Number {
     Int(i128),
     Float(f64),
-    /// More digits than a double has, as the text of a JSON number.
+    /// A number that fits neither of the other variants, as the text of a JSON number.
     Decimal(Box<str>),
 }
 
+/// Why a text or a double is not a number that DynamoDB can store.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum NumberError {
     #[error("this is not a number")]
@@ -30,105 +34,65 @@ pub enum NumberError {
     Digits,
 }
 
-/// A decimal number as `digits × 10^exponent`, with no zero at either end of `digits`.
-pub(crate) struct Digits {
-    pub negative: bool,
-    pub digits: String,
-    pub exponent: i64,
-}
-
-impl Digits {
-    pub(crate) fn parse(text: &str) -> Option<Self> {
-        let (negative, rest) = text.strip_prefix('-').map_or((false, text), |rest| (true, rest));
-        let (mantissa, exponent) = match rest.split_once(['e', 'E']) {
-            Some((mantissa, exponent)) => (mantissa, exponent.parse::<i32>().ok()?),
-            None => (rest, 0),
-        };
-        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let all = [whole, fraction].concat();
-        if all.is_empty() || !all.bytes().all(|byte| byte.is_ascii_digit()) {
-            return None;
-        }
-        let kept = all.trim_end_matches('0');
-        let exponent = i64::from(exponent) - fraction.len() as i64 + (all.len() - kept.len()) as i64;
-        Some(Self { negative, digits: kept.trim_start_matches('0').to_owned(), exponent })
-    }
-
-    /// The number times `10^shift`, cut to an integer. `None` if that overflows.
-    pub(crate) fn scaled(&self, shift: i64) -> Option<i128> {
-        let exponent = self.exponent + shift;
-        let kept = (self.digits.len() as i64 + exponent.min(0)).max(0) as usize;
-        if kept == 0 {
-            return Some(0);
-        }
-        let scale = 10_i128.checked_pow(u32::try_from(exponent.max(0)).ok()?)?;
-        let size = self.digits[..kept].parse::<i128>().ok()?.checked_mul(scale)?;
-        Some(if self.negative { -size } else { size })
-    }
-}
-
 impl FromStr for Number {
     type Err = NumberError;
 
     fn from_str(text: &str) -> Result<Self, NumberError> {
-        // Short and plain, as nearly all are: no limit can be in the way.
-        if text.len() <= DOUBLE_DIGITS && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'-' | b'.')) {
-            let number = if text.contains('.') {
-                text.parse().ok().map(Self::from_f64)
-            } else {
-                text.parse::<i64>().ok().map(|int| Self::Int(int.into()))
-            };
-            return number.ok_or(NumberError::Syntax);
+        // Fast path for nearly all numbers: short text without an exponent is within every limit.
+        let is_plain = |byte: u8| matches!(byte, b'0'..=b'9' | b'-' | b'.');
+        if text.len() <= MAX_DOUBLE_DIGITS && text.bytes().all(is_plain) {
+            return Self::parse_short(text).ok_or(NumberError::Syntax);
         }
-        let parts = Digits::parse(text).ok_or(NumberError::Syntax)?;
-        let count = parts.digits.len();
-        let magnitude = count as i64 + parts.exponent;
-        if count == 0 {
-            return Ok(Self::Int(0));
-        }
-        if !(-129..=126).contains(&magnitude) {
-            return Err(NumberError::Range);
-        }
-        if count > MOST_DIGITS {
-            return Err(NumberError::Digits);
-        }
-        if let Some(int) = parts.scaled(0).filter(|_| parts.exponent >= 0) {
-            return Ok(Self::Int(int));
-        }
-        let double: f64 = text.parse().map_err(|_| NumberError::Syntax)?;
-        // Just below the limit, the nearest double can be the limit itself. And no whole one is printed with a fraction.
-        if count <= DOUBLE_DIGITS && double.abs() < 1e126 && (parts.exponent >= 0 || double.fract() != 0.0) {
-            return Ok(Self::Float(double));
-        }
-        Ok(Self::Decimal(plain(&parts).into()))
-    }
-}
-
-/// One spelling for each value, with no exponent.
-fn plain(Digits { negative, digits, exponent }: &Digits) -> String {
-    let sign = if *negative { "-" } else { "" };
-    let point = digits.len() as i64 + exponent;
-    if *exponent >= 0 {
-        format!("{sign}{digits}{}", "0".repeat(*exponent as usize))
-    } else if point > 0 {
-        let (whole, fraction) = digits.split_at(point as usize);
-        format!("{sign}{whole}.{fraction}")
-    } else {
-        format!("{sign}0.{}{digits}", "0".repeat(-point as usize))
+        Self::parse_with_limits(text)
     }
 }
 
 impl Number {
-    /// A computed result: an integer where it is one, as DynamoDB would return it.
+    fn parse_short(text: &str) -> Option<Self> {
+        if text.contains('.') {
+            text.parse().ok().map(Self::from_f64)
+        } else {
+            text.parse::<i64>().ok().map(|int| Self::Int(int.into()))
+        }
+    }
+
+    fn parse_with_limits(text: &str) -> Result<Self, NumberError> {
+        let decimal = Digits::parse(text).ok_or(NumberError::Syntax)?;
+        let digit_count = decimal.digits.len();
+        if digit_count == 0 {
+            return Ok(Self::Int(0));
+        }
+        if !(-129..=126).contains(&decimal.magnitude()) {
+            return Err(NumberError::Range);
+        }
+        if digit_count > MAX_DIGITS {
+            return Err(NumberError::Digits);
+        }
+        let is_integer = decimal.exponent >= 0;
+        if is_integer && let Some(int) = decimal.scaled(0) {
+            return Ok(Self::Int(int));
+        }
+        let double: f64 = text.parse().map_err(|_| NumberError::Syntax)?;
+        // Just below DynamoDB's limit, the nearest double can be the limit itself.
+        let rounds_out_of_range = double.abs() >= 1e126;
+        let loses_fraction = !is_integer && double.fract() == 0.0;
+        if digit_count > MAX_DOUBLE_DIGITS || rounds_out_of_range || loses_fraction {
+            return Ok(Self::Decimal(decimal.to_plain_text().into()));
+        }
+        Ok(Self::Float(double))
+    }
+
+    /// Converts a computed result. A whole number up to 2^53 becomes an integer, as DynamoDB would
+    /// return it.
     pub fn from_f64(value: f64) -> Self {
-        if value.fract() == 0.0 && value.abs() <= EXACT_IN_DOUBLE as f64 {
+        if value.fract() == 0.0 && value.abs() <= MAX_EXACT_INTEGER as f64 {
             Self::Int(value as i128)
         } else {
             Self::Float(value)
         }
     }
 
-    /// A double that was sent, if DynamoDB can hold it.
+    /// Converts a double from a client's input, and fails if DynamoDB cannot store it.
     pub fn storable(value: f64) -> Result<Self, NumberError> {
         match value.abs() {
             0.0 | 1e-100..1e15 => Ok(Self::from_f64(value)),
@@ -146,12 +110,12 @@ impl Number {
         }
     }
 
-    /// The double from which [`Self::from_f64`] gives back exactly this.
+    /// The number as a double, if [`Self::from_f64`] converts that double back without loss.
     pub fn as_double(&self) -> Option<f64> {
         Some(self.to_f64()).filter(|double| Self::from_f64(*double) == *self)
     }
 
-    /// Orders by value; integers exactly, also beyond 2^53.
+    /// Orders by value. Two integers are compared exactly, even beyond 2^53.
     pub fn compare(&self, other: &Self) -> Ordering {
         match (self, other) {
             (Self::Int(a), Self::Int(b)) => a.cmp(b),
@@ -187,7 +151,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_digit_comes_back() {
+    fn parsing_and_printing_keep_every_digit() {
         for text in [
             "9007199254740993",
             "18446744073709551615",
@@ -206,7 +170,7 @@ mod tests {
     }
 
     #[test]
-    fn any_double_in_range_survives_as_text() {
+    fn any_double_in_range_round_trips_as_text() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
             let double = f64::from_bits(random.u64(..));
@@ -221,14 +185,14 @@ mod tests {
     }
 
     #[test]
-    fn what_dynamodb_cannot_hold_is_refused() {
-        let refusal = |text: &str| text.parse::<Number>().err();
-        assert_eq!(refusal("1e126"), Some(NumberError::Range));
-        assert_eq!(refusal("-9e-131"), Some(NumberError::Range));
-        assert_eq!(refusal(&"1".repeat(39)), Some(NumberError::Digits));
-        assert_eq!(refusal("1-2"), Some(NumberError::Syntax));
-        assert_eq!(refusal("1e-130"), None);
-        assert_eq!(refusal("0e999"), None);
+    fn numbers_beyond_the_limits_of_dynamodb_are_refused() {
+        let parse_error = |text: &str| text.parse::<Number>().err();
+        assert_eq!(parse_error("1e126"), Some(NumberError::Range));
+        assert_eq!(parse_error("-9e-131"), Some(NumberError::Range));
+        assert_eq!(parse_error(&"1".repeat(39)), Some(NumberError::Digits));
+        assert_eq!(parse_error("1-2"), Some(NumberError::Syntax));
+        assert_eq!(parse_error("1e-130"), None);
+        assert_eq!(parse_error("0e999"), None);
         assert!(matches!("9.9999999999999999e125".parse(), Ok(Number::Decimal(_))));
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::Number;
 
-/// A field is a number, boolean, text or list. `Null` and `Map` occur only inside lists.
+/// The value of a field: a number, boolean, text or list. `Null` and `Map` occur only inside lists.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Value {
@@ -19,22 +19,23 @@ pub enum Value {
 }
 
 impl Value {
-    /// What the value counts as in arithmetic: booleans are 0 and 1, and text counts if it is a plain decimal number.
+    /// The value as a number for arithmetic. Booleans are 0 and 1, and text is parsed if it is a
+    /// plain decimal number.
     pub fn numeric(&self) -> Option<Number> {
         match self {
             Self::Number(number) => Some(number.clone()),
             Self::Bool(flag) => Some(Number::Int((*flag).into())),
-            Self::Text(text) => plain_decimal(text.trim_ascii()),
+            Self::Text(text) => parse_plain_decimal(text.trim_ascii()),
             _ => None,
         }
     }
 
-    /// See [`Number::as_double`].
+    /// The value as a double, if it is a number that converts without loss.
     pub fn as_double(&self) -> Option<f64> {
         if let Self::Number(number) = self { number.as_double() } else { None }
     }
 
-    /// An upper bound on the bytes that DynamoDB counts for it.
+    /// An upper bound on the bytes that DynamoDB counts for this value.
     pub fn stored_size(&self) -> usize {
         match self {
             Self::Number(Number::Int(int)) => int.unsigned_abs().checked_ilog10().unwrap_or(0) as usize / 2 + 3,
@@ -48,8 +49,9 @@ impl Value {
     }
 }
 
-/// Takes `30.0` and `-4`. Leading zeros, a plus and an exponent mark identifiers, such as `007` or `4e21`.
-fn plain_decimal(text: &str) -> Option<Number> {
+/// Parses text such as `30.0` or `-4`. Text with leading zeros, a plus sign or an exponent is not
+/// parsed, because it is usually an identifier, such as `007` or `4e21`.
+fn parse_plain_decimal(text: &str) -> Option<Number> {
     let unsigned = text.strip_prefix('-').unwrap_or(text);
     let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, "0"));
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());

@@ -1,9 +1,10 @@
-//! The names that `fn=` takes.
+//! The aggregate functions and their names.
 
 use std::{fmt, str::FromStr};
 
 use crate::quote;
 
+/// An aggregate function, as named in a query's `fn` parameter.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Function {
     Count,
@@ -15,7 +16,7 @@ pub enum Function {
     Last,
     Stddev,
     Median,
-    /// From 0 to 100.
+    /// A percentile from 0 to 100.
     Percentile(f64),
     Increase,
     Integral,
@@ -42,7 +43,7 @@ const NAMES: [(&str, Function); 14] = [
 ];
 
 impl Function {
-    /// Whether text and lists are left out of it.
+    /// Whether the function ignores values that are not numeric, such as text and lists.
     pub fn needs_numbers(self) -> bool {
         !matches!(self, Self::Count | Self::First | Self::Last)
     }
@@ -51,17 +52,19 @@ impl Function {
         matches!(self, Self::TimeAbove | Self::TimeBelow)
     }
 
-    /// Whether it works on the intervals between values, and so has a figure in buckets that hold no reading.
+    /// Whether the function works on the intervals between values, and so has a result even in
+    /// buckets without a reading.
     pub fn uses_intervals(self) -> bool {
         matches!(self, Self::Increase | Self::Integral | Self::TimeAbove | Self::TimeBelow | Self::MaxGap)
     }
 
-    /// Whether `fill=previous` may repeat it. A repeated amount would count twice in a total.
+    /// Whether `fill=previous` may copy the result into empty buckets. Amounts such as sums are not
+    /// copied, because a total would then count them twice.
     pub fn can_be_repeated(self) -> bool {
         !self.uses_intervals() && !matches!(self, Self::Count | Self::Sum)
     }
 
-    /// Whether its figure is meaningless for values in different units.
+    /// Whether the result is meaningless if the values have different units.
     pub fn depends_on_unit(self) -> bool {
         !matches!(self, Self::Count | Self::MaxGap)
     }
@@ -87,43 +90,5 @@ impl fmt::Display for Function {
             Self::Percentile(rank) => write!(f, "p{rank}"),
             _ => f.write_str(NAMES.iter().find(|(_, function)| function == self).map_or("", |(name, _)| name)),
         }
-    }
-}
-
-/// What a summary must keep for a set of functions, beyond what it always does.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Plan {
-    pub(super) spread: bool,
-    /// Every number, for a percentile.
-    pub ranks: bool,
-    /// How the value stands between readings.
-    pub(super) follows_values: bool,
-    /// Whether it moves in a line there, or holds.
-    pub(super) interpolates: bool,
-    /// A counter's growth.
-    pub(super) counts: bool,
-    /// The silence after the newest value.
-    pub measures_silence: bool,
-    pub(super) threshold: f64,
-}
-
-impl Plan {
-    pub fn new(functions: &[Function], threshold: Option<f64>) -> Self {
-        use Function::*;
-        let any = |is: fn(&Function) -> bool| functions.iter().any(is);
-        Self {
-            spread: functions.contains(&Stddev),
-            ranks: any(|function| matches!(function, Median | Percentile(_))),
-            follows_values: any(|function| matches!(function, Integral | TimeAbove | TimeBelow | MaxGap)),
-            interpolates: functions.contains(&Integral),
-            counts: functions.contains(&Increase),
-            measures_silence: functions.contains(&MaxGap),
-            threshold: threshold.unwrap_or_default(),
-        }
-    }
-
-    /// Whether a [`super::Tracker`] must follow each field.
-    pub fn uses_intervals(&self) -> bool {
-        self.follows_values || self.counts
     }
 }

@@ -1,6 +1,7 @@
-//! A sum that carries its own rounding error, so that it does not drift and integers stay exact.
+//! Compensated summation: the rounding error is tracked, so sums do not drift and large integers
+//! stay exact.
 
-use crate::{Number, number::EXACT_IN_DOUBLE};
+use crate::{Number, number::MAX_EXACT_INTEGER};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Sum {
@@ -9,11 +10,11 @@ pub(super) struct Sum {
 }
 
 impl Sum {
-    /// Knuth's two-sum.
+    /// Uses Knuth's two-sum algorithm to find the rounding error of the addition.
     pub fn add(&mut self, value: f64) {
         let total = self.rounded + value;
-        let arrived = total - self.rounded;
-        self.error += (self.rounded - (total - arrived)) + (value - arrived);
+        let rounded_value = total - self.rounded;
+        self.error += (self.rounded - (total - rounded_value)) + (value - rounded_value);
         self.rounded = total;
     }
 
@@ -41,7 +42,7 @@ impl Sum {
     }
 
     pub fn to_number(self) -> Number {
-        let beyond_doubles = (EXACT_IN_DOUBLE as f64..1e30).contains(&self.rounded.abs());
+        let beyond_doubles = (MAX_EXACT_INTEGER as f64..1e30).contains(&self.rounded.abs());
         if beyond_doubles && self.error.fract() == 0.0 {
             Number::Int(self.rounded as i128 + self.error as i128)
         } else {

@@ -1,20 +1,21 @@
-//! Follows one field of one thing from value to value, for the functions that work on intervals.
+//! Turns the values of one field of one thing into intervals.
 
 use std::mem::take;
 
 use super::{
     Interval, Plan,
-    counter::{Counter, CounterEvent, CounterPast},
-    spans::Spans,
+    counter::{Counter, CounterEvent, PriorRuns},
+    segments::Segments,
 };
 use crate::Number;
 
-/// A field's numbers before a range, gathered from the newest to the oldest. Times are nanoseconds since 1970.
+/// A field's numbers from before a query's range, added from the newest to the oldest. Times are
+/// nanoseconds since 1970.
 #[derive(Debug, Default)]
 pub struct Past {
-    /// The newest two.
+    /// The two newest numbers, with their times.
     recent: Vec<(i128, f64)>,
-    counter: CounterPast,
+    counter: PriorRuns,
 }
 
 impl Past {
@@ -25,34 +26,36 @@ impl Past {
         self.counter.push_older(time, number);
     }
 
-    /// Whether older values can change no figure of the range.
+    /// Whether enough values have been added, so that older ones cannot change any result.
     pub fn is_enough_for(&self, plan: &Plan) -> bool {
         let needed = if plan.interpolates { 2 } else { 1 };
-        self.recent.len() >= needed && (!plan.counts || self.counter.is_enough())
+        self.recent.len() >= needed && (!plan.tracks_counter || self.counter.is_enough())
     }
 }
 
-/// Takes numbers in time order, and gives the intervals between them. An interval can depend on the values after
-/// it, so a reader goes on past its range until [`Self::is_settled_before`] the range's end.
+/// Takes a field's numbers in time order, and emits the intervals between them.
+///
+/// An interval can depend on later values. The caller must therefore keep reading past the end of
+/// its range, until [`Self::is_settled_before`] is true for that end.
 #[derive(Debug)]
 pub struct Tracker {
-    spans: Option<Spans>,
+    segments: Option<Segments>,
     counter: Option<Counter>,
 }
 
 impl Tracker {
-    pub fn new(plan: &Plan, past: Past) -> Self {
-        let mut spans = plan.follows_values.then(|| Spans::new(plan.interpolates));
-        if let Some(spans) = &mut spans {
-            past.recent.iter().rev().for_each(|(time, value)| spans.push(*time, *value));
+    pub fn new(plan: &Plan, prior: Past) -> Self {
+        let mut segments = plan.tracks_segments.then(|| Segments::new(plan.interpolates));
+        if let Some(segments) = &mut segments {
+            prior.recent.iter().rev().for_each(|(time, value)| segments.push(*time, *value));
         }
-        Self { spans, counter: plan.counts.then(|| Counter::new(past.counter)) }
+        Self { segments, counter: plan.tracks_counter.then(|| Counter::new(prior.counter)) }
     }
 
     pub fn extend(&mut self, numbers: impl Iterator<Item = (i128, Number)>) {
         for (time, number) in numbers {
-            if let Some(spans) = &mut self.spans {
-                spans.push(time, number.to_f64());
+            if let Some(segments) = &mut self.segments {
+                segments.push(time, number.to_f64());
             }
             if let Some(counter) = &mut self.counter {
                 counter.push(time, &number);
@@ -63,21 +66,22 @@ impl Tracker {
         }
     }
 
-    /// Call this when no value follows. `max_gap` counts the silence until `silent_until`, if that is given.
+    /// Call this after the last value. With `silent_until`, `max_gap` counts the time from the last
+    /// value to that time as a gap.
     pub fn finish(&mut self, silent_until: Option<i128>) {
-        if let Some(spans) = &mut self.spans {
-            spans.finish(silent_until);
+        if let Some(segments) = &mut self.segments {
+            segments.finish(silent_until);
         }
         if let Some(counter) = &mut self.counter {
             counter.finish();
         }
     }
 
-    /// All intervals before this time have been given. `None` until there is a value.
+    /// The time before which all intervals have been emitted. `None` until there is a value.
     pub fn settled_until(&self) -> Option<i128> {
-        let of_spans = self.spans.as_ref().and_then(Spans::settled_until);
-        let of_counter = self.counter.as_ref().and_then(Counter::settled_until);
-        of_spans.into_iter().chain(of_counter).min()
+        let from_segments = self.segments.as_ref().and_then(Segments::settled_until);
+        let from_counter = self.counter.as_ref().and_then(Counter::settled_until);
+        from_segments.into_iter().chain(from_counter).min()
     }
 
     /// Whether no later value can change an interval before `end`.
@@ -85,14 +89,15 @@ impl Tracker {
         self.settled_until().is_none_or(|time| time >= end)
     }
 
-    /// The intervals that were settled since the last call: those of the values, and those of the counter's growth.
-    /// Each list is in time order.
+    /// Takes the intervals emitted since the last call, as two lists in time order: the segments
+    /// between values, and the counter's growth.
     pub fn take_intervals(&mut self) -> [Vec<Interval>; 2] {
-        let of_spans = self.spans.as_mut().map(|spans| take(&mut spans.ready));
-        let of_counter = self.counter.as_mut().map(|counter| take(&mut counter.ready));
-        [of_spans.unwrap_or_default(), of_counter.unwrap_or_default()]
+        let from_segments = self.segments.as_mut().map(|segments| take(&mut segments.ready));
+        let from_counter = self.counter.as_mut().map(|counter| take(&mut counter.ready));
+        [from_segments.unwrap_or_default(), from_counter.unwrap_or_default()]
     }
 
+    /// Takes the counter events found since the last call.
     pub fn take_events(&mut self) -> Vec<CounterEvent> {
         self.counter.as_mut().map(|counter| take(&mut counter.events)).unwrap_or_default()
     }

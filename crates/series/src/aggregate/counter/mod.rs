@@ -1,181 +1,164 @@
-//! A counter's growth, from values that may have glitches, resets and replacements among them.
+//! Computes a counter's growth for `increase`, allowing for glitches, resets and replaced meters.
 
-mod judge;
+mod classify;
+mod event;
+mod prior;
 mod run;
 #[cfg(test)]
 mod tests;
+mod usual_step;
 
+pub use self::event::{CounterEvent, CounterEventKind};
+pub(super) use self::prior::PriorRuns;
 use self::{
-    judge::{MAX_GLITCH_VALUES, REACH_RUNS, REACH_VALUES, ends_in_leap, judge_fall},
+    classify::{CONTEXT_RUNS, CONTEXT_VALUES, MAX_GLITCH_VALUES, classify_fall, ends_in_jump},
     run::{Role, Run, count_values},
 };
 use super::{
-    interval::{Content, Interval},
+    interval::{Interval, IntervalKind},
     sum::Sum,
 };
 use crate::Number;
 
-/// One verdict can bear on the next, so a replay starts this many runs before the first that matters.
-const WARM_UP_RUNS: usize = 24;
-
-/// A value that was not counted as it stands, which a reply names.
-#[derive(Debug, Clone, PartialEq)]
-pub struct CounterEvent {
-    /// Nanoseconds since 1970.
-    pub time: i128,
-    pub value: Number,
-    pub kind: CounterEventKind,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum CounterEventKind {
-    Glitch,
-    Replacement,
-    /// The newest value leaps so far that it counts only once the next confirms it.
-    Unconfirmed,
-}
-
-/// A counter's values before a range, gathered from the newest to the oldest.
-#[derive(Debug, Default)]
-pub(super) struct CounterPast(Vec<Run>);
-
-impl CounterPast {
-    pub fn push_older(&mut self, time: i128, number: &Number) {
-        Run::append(&mut self.0, time, number);
-    }
-
-    /// Whether older values can change no verdict that bears on the range.
-    pub fn is_enough(&self) -> bool {
-        // An outage close to the range must be followed to its start, however long it is.
-        let is_close_outage = |place: usize, run: &Run| place <= 2 * MAX_GLITCH_VALUES && run.may_be_outage();
-        let counted = self.0.iter().enumerate().filter(|(place, run)| !is_close_outage(*place, run));
-        self.0.len() > REACH_RUNS + WARM_UP_RUNS || counted.map(|(_, run)| run.count).sum::<usize>() > REACH_VALUES
-    }
-}
-
-/// Takes a counter's values in time order, and gives its growth as soon as no later value can change that.
+/// Takes a counter's values in time order, and emits its growth as soon as no later value can
+/// change that growth.
 #[derive(Debug, Default)]
 pub(super) struct Counter {
     runs: Vec<Run>,
-    /// The runs before this one have their roles, though a fall may still turn the last few into a glitch.
-    judged: usize,
-    /// The runs before this one are in `ready` or in `events`.
-    released: usize,
-    /// The newest released run that is kept, and the time until which growth has been given.
-    counted: Option<(usize, i128)>,
+    /// The number of runs that have been given a role. A later fall may still reclassify the last
+    /// few as a glitch.
+    classified: usize,
+    /// The number of runs that have been turned into intervals or events.
+    emitted: usize,
+    counted: Option<Counted>,
     pub ready: Vec<Interval>,
     pub events: Vec<CounterEvent>,
 }
 
+/// How far the counter's growth has been emitted.
+#[derive(Debug, Clone, Copy)]
+struct Counted {
+    /// The newest emitted run that was not skipped.
+    run_index: usize,
+    /// The end of the emitted growth.
+    until: i128,
+}
+
 impl Counter {
-    pub fn new(past: CounterPast) -> Self {
-        Self { runs: past.0.into_iter().rev().collect(), ..Self::default() }
+    pub fn new(prior: PriorRuns) -> Self {
+        Self { runs: prior.into_oldest_first(), ..Self::default() }
     }
 
     pub fn push(&mut self, time: i128, number: &Number) {
         Run::append(&mut self.runs, time, number);
     }
 
-    /// Judges and releases all that the values so far settle.
+    /// Classifies and emits everything that no later value can change.
     pub fn advance(&mut self) {
-        self.judge(false);
-        while self.released < self.judged && self.is_final(self.released) {
-            self.release_next();
+        self.classify_runs(false);
+        while self.emitted < self.classified && self.is_final(self.emitted) {
+            self.emit_next();
         }
-        self.release_standstill();
-        self.forget_old_runs();
+        self.emit_flat_interval();
+        self.drop_old_runs();
     }
 
-    /// Call this when no value follows.
+    /// Call this after the last value.
     pub fn finish(&mut self) {
-        self.judge(true);
-        if ends_in_leap(&self.runs)
+        self.classify_runs(true);
+        if ends_in_jump(&self.runs)
             && let Some(last) = self.runs.last_mut()
         {
             last.role = Role::Unconfirmed;
         }
-        while self.released < self.judged {
-            self.release_next();
+        while self.emitted < self.classified {
+            self.emit_next();
         }
-        self.release_standstill();
+        self.emit_flat_interval();
     }
 
-    /// All growth before this time has been given. `None` until there is a value.
+    /// The time before which all growth has been emitted. `None` until there is a value.
     pub fn settled_until(&self) -> Option<i128> {
-        self.counted.map(|(_, time)| time).or(self.runs.first().map(|run| run.first))
+        self.counted.map(|counted| counted.until).or(self.runs.first().map(|run| run.first_time))
     }
 
-    fn judge(&mut self, is_at_end: bool) {
-        while self.judged < self.runs.len() {
-            let place = self.judged;
-            if place == 0 || !self.runs[place].is_below(&self.runs[place - 1]) {
-                self.judged += 1;
-            } else if is_at_end || self.has_values_to_judge(place) {
-                self.judged = judge_fall(&mut self.runs, place);
+    fn classify_runs(&mut self, is_at_end: bool) {
+        while self.classified < self.runs.len() {
+            let index = self.classified;
+            if index == 0 || !self.runs[index].is_below(&self.runs[index - 1]) {
+                self.classified += 1;
+            } else if is_at_end || self.has_enough_values_after(index) {
+                self.classified = classify_fall(&mut self.runs, index);
             } else {
                 return;
             }
         }
     }
 
-    fn has_values_to_judge(&self, fall: usize) -> bool {
+    fn has_enough_values_after(&self, fall: usize) -> bool {
         let later = &self.runs[fall + usize::from(self.runs[fall].may_be_outage())..];
-        later.len() > REACH_RUNS || count_values(later) > REACH_VALUES
+        later.len() > CONTEXT_RUNS || count_values(later) > CONTEXT_VALUES
     }
 
     /// Whether the run is too far back to become part of a glitch.
-    fn is_final(&self, place: usize) -> bool {
-        self.judged - place > MAX_GLITCH_VALUES || count_values(&self.runs[place..self.judged]) > MAX_GLITCH_VALUES
+    fn is_final(&self, index: usize) -> bool {
+        self.classified - index > MAX_GLITCH_VALUES
+            || count_values(&self.runs[index..self.classified]) > MAX_GLITCH_VALUES
     }
 
-    fn release_next(&mut self) {
-        self.release_standstill();
-        let place = self.released;
-        self.released += 1;
-        let run = &self.runs[place];
-        let event_kind = match run.role {
-            Role::Rise | Role::Reset => None,
-            Role::Replacement => Some(CounterEventKind::Replacement),
-            Role::Glitch => Some(CounterEventKind::Glitch),
-            Role::Unconfirmed => Some(CounterEventKind::Unconfirmed),
-        };
-        self.events.extend(event_kind.map(|kind| CounterEvent { time: run.first, value: run.number.clone(), kind }));
-        if matches!(run.role, Role::Glitch | Role::Unconfirmed) {
-            return;
+    fn emit_next(&mut self) {
+        self.emit_flat_interval();
+        let index = self.emitted;
+        self.emitted += 1;
+        let run = &self.runs[index];
+        self.events.extend(CounterEvent::for_run(run));
+        if !matches!(run.role, Role::Glitch | Role::Unconfirmed) {
+            self.emit_growth(index);
         }
-        let Some((previous, start)) = self.counted.replace((place, run.first)) else { return };
+    }
+
+    fn emit_growth(&mut self, index: usize) {
+        let run = &self.runs[index];
+        let counted = Counted { run_index: index, until: run.first_time };
+        let Some(previous) = self.counted.replace(counted) else { return };
         let mut amount = Sum::default();
         if run.role == Role::Rise {
             amount.add_number(&run.number);
-            amount.subtract_number(&self.runs[previous].number);
+            amount.subtract_number(&self.runs[previous.run_index].number);
         }
-        self.ready.push(Interval { start, end: run.first, content: Content::Growth(amount) });
+        self.ready.push(Interval { start: previous.until, end: run.first_time, kind: IntervalKind::Growth(amount) });
         if run.role == Role::Reset {
-            // Booked whole at its own instant, so that today's first reading gives nothing to yesterday.
+            // The growth since a reset is counted at the instant of the reading, so that no part of
+            // a daily total's first reading is attributed to the previous day.
             amount.add_number(&run.number);
-            self.ready.push(Interval { start: run.first, end: run.first + 1, content: Content::Growth(amount) });
+            self.ready.push(Interval {
+                start: run.first_time,
+                end: run.first_time + 1,
+                kind: IntervalKind::Growth(amount),
+            });
         }
     }
 
-    /// Gives the time over which the newest kept value was repeated.
-    fn release_standstill(&mut self) {
-        if let Some((place, time)) = &mut self.counted {
-            let end = self.runs[*place].last;
-            if *time < end {
-                self.ready.push(Interval { start: *time, end, content: Content::Growth(Sum::default()) });
-                *time = end;
+    /// Emits zero growth for the time during which the newest counted value was repeated.
+    fn emit_flat_interval(&mut self) {
+        if let Some(counted) = &mut self.counted {
+            let end = self.runs[counted.run_index].last_time;
+            if counted.until < end {
+                self.ready.push(Interval { start: counted.until, end, kind: IntervalKind::Growth(Sum::default()) });
+                counted.until = end;
             }
         }
     }
 
-    fn forget_old_runs(&mut self) {
-        if let Some((place, _)) = &mut self.counted {
-            let spare = place.saturating_sub(REACH_RUNS);
-            self.runs.drain(..spare);
-            self.runs.shrink_to(4 * REACH_RUNS);
-            *place -= spare;
-            self.judged -= spare;
-            self.released -= spare;
+    /// Bounds memory by dropping the runs that no later classification can look at.
+    fn drop_old_runs(&mut self) {
+        if let Some(counted) = &mut self.counted {
+            let dropped = counted.run_index.saturating_sub(CONTEXT_RUNS);
+            self.runs.drain(..dropped);
+            self.runs.shrink_to(4 * CONTEXT_RUNS);
+            counted.run_index -= dropped;
+            self.classified -= dropped;
+            self.emitted -= dropped;
         }
     }
 }
