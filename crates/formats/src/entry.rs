@@ -1,6 +1,7 @@
 //! The rules that turn named values into a reading: which is the time, which the thing.
 
 mod repeated_hour;
+mod repeated_time;
 mod spacing;
 mod time_keys;
 
@@ -13,7 +14,8 @@ use series::{
 };
 
 pub use self::{
-    repeated_hour::{RepeatedTime, settle_repeated_times},
+    repeated_hour::settle_repeated_times,
+    repeated_time::RepeatedTime,
     spacing::Spacing,
     time_keys::{take_times_from_fields, unknown_time_key},
 };

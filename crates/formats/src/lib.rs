@@ -3,12 +3,14 @@
 //! [`json`], [`lines`], [`senml`] and [`entry`] read what devices send. [`file`] reads what people have saved, of any size.
 
 pub mod conflict;
-mod dynamodb;
+mod dates;
 pub mod entry;
 pub mod file;
 pub mod json;
 pub mod limits;
 pub mod lines;
+pub mod options;
+pub mod report;
 pub mod row;
 pub mod senml;
 pub mod sentinels;

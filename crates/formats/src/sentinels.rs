@@ -4,7 +4,7 @@
 
 use series::{Number, Place, quote};
 
-use crate::{row::Row, table::FileOptions};
+use crate::{options::FileOptions, row::Row};
 
 /// The sizes of common markers, whatever their sign: runs of nines, the limits of integer registers (also scaled by
 /// 10 and 100), and the error codes of HOBO and Campbell loggers.

@@ -3,45 +3,13 @@
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
-use series::{
-    Flaw, Zone,
-    time::{TimeError, parse_bound, parse_instant},
-};
 
-use super::{Entry, TimeHint};
+use super::{Entry, TimeHint, repeated_time::RepeatedTime};
 
 /// A sender's clock may be this far ahead. A time that is further ahead has not happened yet.
 const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 /// A reading that arrives within this time of an instant was taken at that instant, and not an hour before.
 const MAX_LIVE_DELAY: SignedDuration = SignedDuration::from_mins(30);
-
-/// The two instants that a local time can mean.
-#[derive(Debug, Clone, PartialEq)]
-pub struct RepeatedTime {
-    earlier: Timestamp,
-    later: Timestamp,
-    /// The refusal, in case nothing tells which instant is meant.
-    pub flaw: Flaw,
-}
-
-impl RepeatedTime {
-    /// `None` unless `text`, the value of `key`, is a local time that happens twice in `zone`.
-    pub fn parse(key: &str, text: &str, zone: &Zone) -> Option<Self> {
-        let Err(error @ TimeError::Twice(..)) = parse_instant(text, zone, None) else { return None };
-        let earlier = parse_bound(text.trim(), zone, Timestamp::UNIX_EPOCH).ok()?;
-        let later = zone.tz().to_ambiguous_timestamp(zone.tz().to_datetime(earlier)).later().ok()?;
-        (earlier < later).then(|| Self { earlier, later, flaw: Flaw::of(key, error) })
-    }
-
-    /// How far the clocks go back.
-    fn shift(&self) -> SignedDuration {
-        self.later.duration_since(self.earlier)
-    }
-
-    fn is_in_same_hour(&self, other: &Self) -> bool {
-        self.earlier.duration_since(other.earlier).abs() < self.shift()
-    }
-}
 
 /// Dates those of one thing's readings whose time happens twice, where their order or their arrival tells which
 /// instant is meant. The others keep their [`TimeHint::Repeated`]. `entries` are in the order of the body.

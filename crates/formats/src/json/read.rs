@@ -104,7 +104,7 @@ pub fn syntax_flaw(text: &str, error: &serde_json::Error) -> Flaw {
         "; JSON has no NaN or infinity, so send null"
     } else if near.contains('\0') {
         "; if this is UTF-16, save it as UTF-8"
-    } else if !crate::file::is_json(text) && text.contains([',', ';']) {
+    } else if !is_json(text) && text.contains([',', ';']) {
         "; if this is CSV, its line ends are lost: give curl --data-binary in place of -d"
     } else {
         ""
@@ -136,6 +136,12 @@ impl<'de> Visitor<'de> for Elements {
         }
         Ok(elements)
     }
+}
+
+/// Whether text starts as JSON does, and not as a header such as `[time],[°C]` would.
+pub fn is_json(start: &str) -> bool {
+    let mut marks = start.chars().filter(|c| !c.is_whitespace());
+    matches!((marks.next(), marks.next()), (Some('{'), _) | (Some('['), Some('{' | '[' | ']') | None))
 }
 
 #[cfg(test)]

@@ -13,12 +13,11 @@ use super::{
     split::{Lines, parsed},
 };
 use crate::{
-    BodyError,
-    file::Report,
-    limits,
+    BodyError, limits,
+    options::FileOptions,
+    report::Report,
     row::{Names, Row, Visit},
     source::Text,
-    table::FileOptions,
 };
 
 /// So much text is always at hand after the start of a line, since its strings may go on in later ones.

@@ -4,7 +4,7 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use ciborium::Value as Cbor;
 use series::{Flaw, Number, NumberError, Place, Value};
 
-use super::Labels;
+use super::pack::{Labels, check_count};
 use crate::{BodyError, limits};
 
 /// From the key -6 on.
@@ -16,7 +16,7 @@ pub(super) fn records(mut body: &[u8]) -> Result<Vec<Labels>, BodyError> {
     let (Ok(Cbor::Array(pack)), []) = (pack, body) else {
         return Err(BodyError::Malformed(Flaw::new("this is not one CBOR array, nested at most 16 levels deep")));
     };
-    super::check_count(pack.len())?;
+    check_count(pack.len())?;
     let mut records = Vec::new();
     for (index, record) in pack.into_iter().enumerate() {
         let place = Place::Index(index);

@@ -1,23 +1,14 @@
 //! What the text of one cell can stand for.
 
-use serde::Deserialize;
 use series::{Number, NumberError, Value};
+
+use crate::options::Decimal;
 
 const NO_VALUE: [&str; 11] = ["na", "n/a", "#n/a", "#na", "<na>", "n.a.", "nan", "-nan", "null", "\\n", "nat"];
 /// Among other words, these are words too.
 const NO_NUMBER: [&str; 11] =
     ["none", "nil", "missing", "unknown", "unavailable", "undefined", "-", "--", "---", "–", "?"];
 const THOUSANDS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
-
-/// The mark before a number's fraction.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Decimal {
-    #[serde(alias = ".", alias = "dot")]
-    Point,
-    #[serde(alias = ",")]
-    Comma,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shape {

@@ -5,8 +5,13 @@ use std::collections::HashSet;
 use jiff::SignedDuration;
 use series::{is_field_name, quote};
 
-use super::{FileOptions, day_rows, layout::Layout, records::Record};
-use crate::{BodyError, conflict::names_a_source, limits};
+use super::{day_rows, layout::Layout, records::Record};
+use crate::{
+    BodyError,
+    conflict::names_a_source,
+    limits,
+    options::{FileOptions, no_such},
+};
 
 pub struct Columns {
     /// Each distinct, and none empty.
@@ -19,11 +24,6 @@ pub struct Columns {
     /// With one value a row: the columns that are left out, though their name says that they may name the thing.
     pub unused_sources: Vec<usize>,
     pub notes: Vec<String>,
-}
-
-pub fn no_such(setting: &str, name: &str, names: &[String]) -> BodyError {
-    let names: Vec<_> = names.iter().filter(|name| !name.is_empty()).take(12).map(|name| quote(name)).collect();
-    BodyError::unclear(format!("`{setting}` names {}, but the columns are {}", quote(name), names.join(", ")))
 }
 
 /// Why it cannot name a field.

@@ -2,7 +2,8 @@
 
 use jiff::{SignedDuration, civil::Time};
 
-use super::{FileOptions, layout::Layout, time::written};
+use super::layout::Layout;
+use crate::{dates::written, options::FileOptions};
 
 /// The name of the field that the cells of such a table are stored in.
 pub const FIELD: &str = "value";

@@ -9,20 +9,18 @@ use jiff::Timestamp;
 use series::{Flaw, Place, Value, quote};
 
 use super::{
-    DateOrder, Decimal, Delimiter, FileOptions,
     cell::{self, Cell},
-    name_fault,
+    columns::name_fault,
+    read::cut_off_note,
     records::{Record, Records},
-    time::{
-        clock::{Clock, Progress},
-        column::Style,
-    },
 };
 use crate::{
     BodyError,
-    file::Report,
+    dates::clock::{Clock, Progress, Style},
     limits,
     lines::{SeriesName, THING_TAGS, Tags},
+    options::{DateOrder, Decimal, Delimiter, FileOptions},
+    report::Report,
     row::{Names, Row, Visit},
     source::Text,
 };
@@ -157,7 +155,7 @@ impl<'a> FluxFile<'a> {
             needs_zone: progress.used_zone,
             has_bare_dates: false,
             has_keys,
-            notes: Vec::from_iter(cut_line.map(super::read::cut_off_note)),
+            notes: Vec::from_iter(cut_line.map(cut_off_note)),
         })
     }
 

@@ -4,11 +4,11 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use series::quote;
 
-use super::{
-    Decimal, Delimiter,
-    cell::{Cell, Shape},
+use super::cell::{Cell, Shape};
+use crate::{
+    BodyError,
+    options::{Decimal, Delimiter},
 };
-use crate::BodyError;
 
 /// So few different words among numbers are error codes, however often they occur.
 const FEW_WORDS: usize = 3;

@@ -5,13 +5,17 @@ use std::collections::HashSet;
 use series::{Flaw, Place};
 
 use super::{
-    Delimiter, FileOptions,
     cell::unmarked,
     records::Record,
     sample::{Line, Sample},
-    time::column::{self, TimeColumns, rank},
+    time_columns::{self, TimeColumns},
 };
-use crate::{BodyError, source::Text};
+use crate::{
+    BodyError,
+    dates::detect::rank,
+    options::{Delimiter, FileOptions},
+    source::Text,
+};
 
 pub struct Layout {
     pub delimiter: Delimiter,
@@ -75,7 +79,7 @@ impl Layout {
             names.insert(0, String::new());
         }
         let cells = rows.iter().filter(|row| (!row.is_comment() || sample.is_data(row)) && row.cells != header.cells);
-        let time = column::find(&names, &cells.map(|row| &row.cells[..]).collect::<Vec<_>>(), options)?;
+        let time = time_columns::find(&names, &cells.map(|row| &row.cells[..]).collect::<Vec<_>>(), options)?;
         let (known, headings) =
             (names.iter().cloned().collect(), units.iter().chain([&header]).map(|line| line.cells.clone()).collect());
         Ok(Self { delimiter: sample.delimiter, header, units, names, known, headings, time, titles: sample.lines })

@@ -5,21 +5,21 @@ use std::ops::ControlFlow;
 use series::{Flaw, NumberError, Place, Value, quote};
 
 use super::{
-    DateOrder, Decimal, Table,
     cell::{self, Cell, classify},
     columns::name_fault,
     records::{Record, Records},
     sample::is_comment,
+    settle::Table,
     survey::Groups,
-    time::{
-        clock::{Progress, RowContext},
-        column::Style,
-        zone,
-    },
 };
 use crate::{
     BodyError,
-    file::Report,
+    dates::{
+        clock::{Progress, RowContext, Style},
+        zone,
+    },
+    options::{DateOrder, Decimal},
+    report::Report,
     row::{Row, Visit},
 };
 

@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 
 use super::{
-    Delimiter, FileOptions,
     cell::{Cell, classify, is_number, unmarked},
     records::Records,
-    time::column::{is_time, rank},
 };
-use crate::{BodyError, source::Text};
+use crate::{
+    BodyError,
+    dates::detect::{is_time, rank},
+    options::{Delimiter, FileOptions},
+    source::Text,
+};
 
 const SAMPLE_ROWS: usize = 200;
 const SAMPLE_BYTES: usize = 1 << 20;

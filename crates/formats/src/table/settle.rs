@@ -5,19 +5,22 @@ use std::collections::HashSet;
 use series::{Zone, quote};
 
 use super::{
-    Decimal, FileOptions, Line, Table,
     columns::Columns,
     day_rows,
     kinds::Tally,
     layout::Layout,
-    survey::{Survey, scan},
-    time::{
-        clock::{Clock, zone_in_name},
-        written::DateOrder,
-        zone,
-    },
+    sample::Line,
+    survey::{Groups, Survey, scan},
+    titles::check_titles,
 };
-use crate::{BodyError, limits::Budget, source::Text};
+use crate::{
+    BodyError,
+    dates::{clock::Clock, zone::zone_in_name},
+    limits::Budget,
+    options::{DateOrder, Decimal, FileOptions},
+    row::Names,
+    source::Text,
+};
 
 /// One column of values.
 pub struct Field {
@@ -147,8 +150,31 @@ fn named_zone(
         }
     }
     if !is_settled {
-        zone::check_titles(&layout.titles, &options.entry.zone)?;
-        zone::check_titles(footer, &options.entry.zone)?;
+        check_titles(&layout.titles, &options.entry.zone)?;
+        check_titles(footer, &options.entry.zone)?;
     }
     Ok(None)
+}
+
+pub struct Table<'a> {
+    pub(super) text: Text<'a>,
+    pub(super) options: &'a FileOptions,
+    pub(super) layout: Layout,
+    pub(super) columns: Columns,
+    pub(super) names: Names,
+    pub(super) groups: Groups,
+    /// For each group, one for each column of values.
+    pub(super) is_text: Vec<bool>,
+    pub(super) fields: Vec<Field>,
+    /// In a table of one day a row: the columns that are times of day, which `fields` leaves out.
+    pub(super) times_of_day: Vec<(Field, jiff::SignedDuration)>,
+    pub(super) named_fields: usize,
+    pub(super) clock: Clock,
+    pub(super) order: Option<DateOrder>,
+    pub(super) zone_is_named: bool,
+    /// That of the last row with a time.
+    pub(super) last_line: usize,
+    /// The file's last line, if it ends in the middle of a row.
+    pub(super) cut_line: Option<usize>,
+    pub(super) notes: Vec<String>,
 }

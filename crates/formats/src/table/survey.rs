@@ -5,16 +5,22 @@ use std::collections::HashMap;
 use series::quote;
 
 use super::{
-    FileOptions, Line,
     cell::{Cell, classify, unmarked},
     columns::Columns,
     kinds::{Marks, Tally},
     layout::Layout,
     records::{Record, Records},
     row_numbers::RowNumbers,
-    time::{column::Style, order::Evidence, written},
+    sample::Line,
 };
-use crate::{BodyError, limits::Budget, row::Names, source::Text};
+use crate::{
+    BodyError,
+    dates::{clock::Style, order::Evidence, written},
+    limits::Budget,
+    options::FileOptions,
+    row::Names,
+    source::Text,
+};
 
 /// Things or keys, times the columns.
 const MOST_TALLIES: usize = 500_000;

@@ -1,7 +1,11 @@
 use std::ops::ControlFlow;
 
-use super::{DateOrder, Decimal, FileOptions, write::Sheet};
-use crate::{file::Readings, json::Flat};
+use super::write::Sheet;
+use crate::{
+    file::Readings,
+    json::Flat,
+    options::{DateOrder, Decimal, FileOptions},
+};
 
 mod defaults;
 

@@ -2,8 +2,8 @@
 
 use super::{in_zone, options, read, read_with, says, times};
 use crate::{
-    file::parse_table,
-    table::{DateOrder, Duplicates, FileOptions},
+    file::parse_part,
+    options::{DateOrder, Duplicates, FileOptions},
 };
 
 fn many_things() -> FileOptions {
@@ -12,7 +12,7 @@ fn many_things() -> FileOptions {
 
 /// The refusal of a request's body, if any.
 fn refusal(body: &str, options: &FileOptions) -> Option<String> {
-    parse_table(body.as_bytes(), options).err().map(|error| error.to_string())
+    parse_part(body.as_bytes(), options, None).err().map(|error| error.to_string())
 }
 
 #[test]
@@ -161,9 +161,9 @@ fn na_is_a_word_in_a_column_of_text() {
 #[test]
 fn a_row_that_is_cut_off_is_named_and_left_out() {
     for text in ["time,t,rh\n2025-01-20,18.5,40\n2025-01-21,1", "time;t;\n2025-01-20;18,5;\n2025-01-21;1"] {
-        let (parsed, notes) = parse_table(text.as_bytes(), &FileOptions::default()).unwrap();
-        assert_eq!(parsed.len(), 1);
-        says(notes, &["cut off in line 3"]);
+        let part = parse_part(text.as_bytes(), &FileOptions::default(), None).unwrap();
+        assert_eq!(part.parsed.len(), 1);
+        says(part.report.notes, &["cut off in line 3"]);
     }
     assert_eq!(read("time,t,rh\n2025-01-20,18.5,40\n2025-01-21,1\n").len(), 2);
     assert_eq!(read("time,t,unused\n2025-01-20,18.5\n2025-01-21,1").len(), 2);

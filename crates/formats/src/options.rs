@@ -1,8 +1,9 @@
 //! What a user can say about a file where its content leaves a doubt.
 
 use serde::Deserialize;
+use series::quote;
 
-use super::{DateOrder, Decimal};
+use crate::BodyError;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -18,13 +19,13 @@ pub enum Delimiter {
 }
 
 impl Delimiter {
-    pub(super) const ALL: [Self; 4] = [Self::Comma, Self::Semicolon, Self::Tab, Self::Bar];
+    pub(crate) const ALL: [Self; 4] = [Self::Comma, Self::Semicolon, Self::Tab, Self::Bar];
 
-    pub(super) fn byte(self) -> u8 {
+    pub(crate) fn byte(self) -> u8 {
         b",;\t|"[self as usize]
     }
 
-    pub(super) fn plural(self) -> &'static str {
+    pub(crate) fn plural(self) -> &'static str {
         ["commas", "semicolons", "tabs", "bars"][self as usize]
     }
 }
@@ -100,4 +101,27 @@ impl FileOptions {
         ];
         given.into_iter().find(|(_, is_given)| *is_given).map(|(name, _)| name)
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DateOrder {
+    Dmy,
+    Mdy,
+    Ymd,
+}
+
+/// The mark before a number's fraction.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decimal {
+    #[serde(alias = ".", alias = "dot")]
+    Point,
+    #[serde(alias = ",")]
+    Comma,
+}
+
+pub(crate) fn no_such(setting: &str, name: &str, names: &[String]) -> BodyError {
+    let names: Vec<_> = names.iter().filter(|name| !name.is_empty()).take(12).map(|name| quote(name)).collect();
+    BodyError::unclear(format!("`{setting}` names {}, but the columns are {}", quote(name), names.join(", ")))
 }

@@ -2,38 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use series::{Value, Zone, quote};
 
-use super::{
-    clock::{is_abbreviation, zone_in_name},
-    written::{self, Suffix},
-};
-use crate::{
-    BodyError,
-    table::{FileOptions, Line},
-};
+use super::written::{self, Suffix};
+use crate::{BodyError, options::FileOptions};
 
 /// Lower case, without spaces or punctuation.
-const ZONE_LABELS: [&str; 8] =
+pub const ZONE_LABELS: [&str; 8] =
     ["timezone", "zeitzone", "tijdzone", "fuseau", "zonahoraria", "fusoorario", "utcoffset", "gmtoffset"];
-/// As in `Eastern Standard Time`.
-const ZONE_PHRASES: [&str; 8] = [
-    "standardtime",
-    "daylighttime",
-    "summertime",
-    "easterntime",
-    "centraltime",
-    "mountaintime",
-    "pacifictime",
-    "europeantime",
-];
 /// Abbreviations of zones that are ordinary words too.
-const ALSO_WORDS: [&str; 2] = ["WEST", "WET"];
-/// One instant in January and one in July, so that both of a zone's abbreviations show.
-const SEASONS: [Timestamp; 2] = [Timestamp::constant(1_736_942_400, 0), Timestamp::constant(1_752_580_800, 0)];
+pub const ALSO_WORDS: [&str; 2] = ["WEST", "WET"];
 
-fn letters(text: &str) -> String {
+pub fn letters(text: &str) -> String {
     text.to_lowercase().replace(|c: char| !c.is_alphabetic(), "")
 }
 
@@ -97,46 +77,58 @@ pub fn in_object<'a>(values: &'a BTreeMap<String, Value>, time_key: &str, option
     usable(stated, options).filter(|_| !matches!(zone_in_name(time_key, true), Ok(Some(_))))
 }
 
-/// Fails if a line above the header or below the rows mentions a zone other than `assumed`.
-///
-/// The line may be about something other than the rows' times, so the user has to decide.
-pub fn check_titles(titles: &[Line], assumed: &Zone) -> Result<(), BodyError> {
-    for title in titles {
-        let text = Vec::from_iter(title.filled()).join(" ");
-        if mentions_other_zone(title, &text, assumed) {
-            return Err(BodyError::unclear(format!(
-                "line {} mentions a time zone ({}), and times would be read in {assumed}; give `tz` as a zone such as \
-                 Europe/Berlin, or as an offset such as -04:00",
-                title.number,
-                quote(&text)
-            )));
-        }
-    }
-    Ok(())
+/// Those that mean one offset everywhere, in hours.
+const ABBREVIATIONS: &str = "WET0 WEST1 CET1 MEZ1 CEST2 MESZ2 EET2 EEST3 JST9 AEST10 AEDT11 NZST12 NZDT13 \
+                             EDT-4 EST-5 CDT-5 MDT-6 MST-7 PDT-7 PST-8";
+
+/// Those that several zones use, or that the table above has no offset for.
+const OTHER_ABBREVIATIONS: &str = "CST BST IST AST ADT NST NDT AKST AKDT HST AWST ACST ACDT KST HKT SGT MSK SAST BRT";
+
+pub fn is_abbreviation(word: &str) -> bool {
+    !word.is_empty() && (abbreviation(word).is_some() || OTHER_ABBREVIATIONS.split(' ').any(|it| it == word))
 }
 
-fn mentions_other_zone(title: &Line, text: &str, assumed: &Zone) -> bool {
-    let named = Vec::from_iter(title.filled().filter_map(|cell| zone_in_name(cell, true).ok().flatten()));
-    let label = letters(text);
-    let is_about_time = label.contains("time") || label.contains("zone") || text.split(' ').any(written::is_clock);
-    let is_zone = |word: &&str| is_abbreviation(word) && (is_about_time || !ALSO_WORDS.contains(word));
-    let abbreviations = Vec::from_iter(text.split(|c: char| !c.is_ascii_alphabetic()).filter(is_zone));
-    let is_assumed = |word: &&str| SEASONS.iter().any(|at| assumed.tz().to_offset_info(*at).abbreviation() == *word);
-    if named.iter().any(|zone| zone != assumed) || !abbreviations.iter().all(is_assumed) {
-        return true;
+pub fn abbreviation(name: &str) -> Option<i32> {
+    ABBREVIATIONS.split(' ').find_map(|entry| entry.strip_prefix(name)?.parse::<i32>().ok()).map(|hours| hours * 3_600)
+}
+
+/// The zone in a column's name or unit, as in `Date Time, GMT-08:00` or `time (Europe/Berlin)`.
+pub fn zone_in_name(name: &str, zone_is_given: bool) -> Result<Option<Zone>, BodyError> {
+    let capitals = name.to_ascii_uppercase();
+    let starts = capitals.match_indices("UTC").chain(capitals.match_indices("GMT")).map(|(at, _)| at);
+    let is_letter = |at: Option<usize>| at.and_then(|at| name.as_bytes().get(at)).is_some_and(u8::is_ascii_lowercase);
+    let mut whole =
+        starts.filter(|at| !(is_letter(Some(at + 3)) || (is_letter(Some(*at)) && is_letter(at.checked_sub(1)))));
+    let words = name.split(|c: char| !c.is_ascii_alphabetic() && c != '/' && c != '_');
+    if let Some(zone) = words.filter(|word| word.contains('/')).find_map(|word| word.parse().ok()) {
+        return Ok(Some(zone));
     }
-    // Tools stamp their exports in UTC whatever the zone of the rows, so only other offsets count.
-    let words = Vec::from_iter(text.split_whitespace());
-    let has_other_offset = (1..=3).flat_map(|count| words.windows(count)).any(|phrase| {
-        matches!(
-            written::parse(&phrase.join(" ")).map(|time| time.suffix),
-            Some(Suffix::Offset(seconds))
-                if seconds != 0 && SEASONS.iter().all(|at| assumed.tz().to_offset(*at).seconds() != seconds)
-        )
-    });
-    let is_about_zone = ZONE_LABELS.iter().chain(&ZONE_PHRASES).any(|it| label.contains(it));
-    let is_nonzero_offset = label.contains("offset") && text.contains(|c: char| ('1'..='9').contains(&c));
-    let names_a_zone = !named.is_empty() || !abbreviations.is_empty();
-    let confirms_assumed = names_a_zone && !is_nonzero_offset;
-    has_other_offset || (is_about_zone && !confirms_assumed)
+    // Windows calls a zone `(UTC+01:00) Amsterdam, Berlin`, also in summer.
+    if let Some((_, places)) = name.split_once("(UTC").and_then(|(_, rest)| rest.split_once(") "))
+        && places.starts_with(char::is_uppercase)
+    {
+        return if zone_is_given { Ok(None) } else { Err(summer_time(places)) };
+    }
+    if let Some(seconds) = whole.find_map(|at| written::leading_offset(&capitals[at..])) {
+        let text = format!(
+            "{}{:02}:{:02}",
+            if seconds < 0 { '-' } else { '+' },
+            seconds.abs() / 3_600,
+            seconds.abs() / 60 % 60
+        );
+        return Ok(if seconds == 0 { Some(Zone::UTC) } else { text.parse().ok() });
+    }
+    let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
+    match words.find(|word| is_abbreviation(word)) {
+        Some(word) if !zone_is_given => Err(summer_time(word)),
+        _ => Ok(None),
+    }
+}
+
+fn summer_time(zone: &str) -> BodyError {
+    BodyError::unclear(format!(
+        "the time column's name says {}, which may or may not follow summer time; give `tz` as a zone such as \
+         Europe/Berlin, or as an offset such as +01:00",
+        quote(zone)
+    ))
 }

@@ -1,20 +1,19 @@
 //! Which columns hold the time, found from a sample of rows and from their names.
 
-use series::{quote, time::parse_epoch};
+use series::quote;
 
-use super::{
-    clock::zone_in_name,
-    written::{self, WrittenDate},
-    zone,
-};
+use super::records::Record;
 use crate::{
     BodyError, Options,
-    table::{FileOptions, records::Record},
+    dates::{
+        clock::Style,
+        detect::{is_date, is_dotted_clock, is_likely_epoch, is_time, number, rank},
+        written::{self, WrittenDate},
+        zone::{self, zone_in_name},
+    },
+    options::{FileOptions, no_such},
 };
 
-const BEST_NAMES: [&str; 7] = ["time", "_time", "ts", "datetime", "date_time", "last_changed", "created_at"];
-const TIME_WORDS: &str = "timestamp time date datetime ts epoch unix unixtime utc day hour zeit uhrzeit zeitstempel \
-    zeitpunkt yyyymmdd datum tijd tijdstip heure horodate fecha hora ora tid dato czas klo aika orario godzina klockslag klokkeslett время дата 时间 日期 日時 時刻";
 const PART_NAMES: [&str; 6] = [
     "year yyyy yr jahr jaar",
     "month mo mm monat maand",
@@ -23,22 +22,9 @@ const PART_NAMES: [&str; 6] = [
     "minute min mn mi",
     "second sec ss",
 ];
-/// A column whose name has only these words holds times of day.
-const CLOCK_WORDS: &str = "time zeit uhrzeit tijd tijdstip heure hora ora orario tid klo aika czas godzina klockslag \
-    klokkeslett время local utc start from of day hh mm ss";
 /// These grow as an epoch does.
 const COUNTER_WORDS: &str = "wh kwh energy meter count counter total pulses bytes serial id";
-/// The years 2000 to 2099.
-const LIKELY_SECONDS: std::ops::Range<i64> = 946_684_800..4_102_444_800;
 const LIKELY_SERIALS: std::ops::Range<f64> = 36_526.0..73_051.0;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Style {
-    Calendar,
-    Epoch,
-    /// Days since the end of 1899, as spreadsheets count.
-    Serial,
-}
 
 #[derive(Debug, Clone)]
 pub struct TimeColumns {
@@ -102,64 +88,6 @@ impl TimeColumns {
         self.tail.iter().for_each(|column| joined.extend([" ", record.cell(*column)]));
         joined
     }
-}
-
-/// How much a name sounds like the time's.
-pub fn rank(name: &str) -> u8 {
-    let mut spaced = String::new();
-    for (before, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
-        spaced.extend((before.is_lowercase() && letter.is_uppercase()).then_some(' '));
-        spaced.extend(letter.to_lowercase());
-    }
-    match name.to_lowercase().as_str() {
-        "timestamp" => 3,
-        name if BEST_NAMES.contains(&name) => 2,
-        _ => spaced.split(|c: char| !c.is_alphabetic()).any(|word| TIME_WORDS.split(' ').any(|it| it == word)).into(),
-    }
-}
-
-fn number(cell: &str) -> Option<f64> {
-    cell.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite())
-}
-
-fn is_likely_epoch(cell: &str) -> bool {
-    parse_epoch(&cell.replace(',', "."), None).is_ok_and(|at| LIKELY_SECONDS.contains(&at.as_second()))
-}
-
-fn is_date(cell: &str) -> bool {
-    let is_digits = cell.bytes().all(|byte| byte.is_ascii_digit());
-    (!is_digits || cell.starts_with("19") || cell.starts_with("20")) && written::parse(cell).is_some()
-}
-
-/// Whether a cell could be a time, whatever its column is called.
-pub fn is_time(cell: &str) -> bool {
-    cell.len() > 5 && (is_date(cell) || is_likely_epoch(cell))
-}
-
-/// Whether a column holds times of day that are written without colons, as `09.00.00`, `09-00`, `09h00` or `0900`.
-///
-/// These also spell numbers and dates, so the name must say that it is a time.
-pub fn is_dotted_clock(name: &str, cells: &[&str]) -> bool {
-    let lower = name.to_lowercase();
-    let mut words = lower.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
-    if rank(name) == 0 || lower == "day" || !words.all(|word| CLOCK_WORDS.split(' ').any(|it| it == word)) {
-        return false;
-    }
-    let is_clock = |cell: &str| {
-        let is_four_digits = cell.len() == 4 && cell.bytes().all(|byte| byte.is_ascii_digit());
-        (cell.contains(['.', '-', 'h']) || is_four_digits)
-            && written::parse(&format!("2000-01-01 {cell}"))
-                .is_some_and(|it| it.time.is_some() && it.suffix == written::Suffix::None)
-    };
-    let all = |fits: &dyn Fn(&str) -> bool| cells.iter().all(|cell| fits(cell));
-    let is_numbers = all(&|cell| number(cell).is_some());
-    let is_day_fractions = all(&|cell| cell.starts_with("0."));
-    let is_decimal_hours =
-        all(&|cell| [".00", ".25", ".50"].iter().any(|end| cell.ends_with(end))) && !all(&|cell| cell.ends_with(".00"));
-    let share_of_clocks = if is_numbers { cells.len() } else { cells.len().div_ceil(2) };
-    !cells.is_empty()
-        && cells.iter().filter(|cell| is_clock(cell)).count() >= share_of_clocks
-        && !(is_numbers && (is_day_fractions || is_decimal_hours))
 }
 
 /// The cells of a column that are not empty.
@@ -284,7 +212,7 @@ pub fn find(names: &[String], rows: &[&[String]], file_options: &FileOptions) ->
         let position = |name: &str| names.iter().position(|it| it == name.trim());
         let several = || chosen.split(',').map(position).collect::<Option<Vec<_>>>();
         let Some(mut date) = position(chosen).map(|at| vec![at]).or_else(several) else {
-            return Err(crate::table::columns::no_such("time_field", chosen, names));
+            return Err(no_such("time_field", chosen, names));
         };
         let clock = date.split_off(if date.len() < 3 { 1 } else { 3 });
         let style = columns[date[0]].style(4, options).filter(|_| date.len() + clock.len() == 1);

@@ -1,7 +1,8 @@
 //! A date and time as people and loggers write them, before any zone or date order is applied.
 
 use jiff::civil::{Date, Time};
-use serde::Deserialize;
+
+use crate::options::DateOrder;
 
 /// English, German, Dutch, French, Spanish, Italian and Portuguese. Three letters of one are enough.
 const MONTHS: [&str; 12] = [
@@ -21,14 +22,6 @@ const MONTHS: [&str; 12] = [
 const FILLERS: &str = "t at of de um à uhr h st nd rd th 年 月 日 mo di mi do fr sa so ma wo vr za zo";
 const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday montag dienstag mittwoch donnerstag \
                         freitag samstag sonntag maandag dinsdag woensdag donderdag vrijdag zaterdag zondag";
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum DateOrder {
-    Dmy,
-    Mdy,
-    Ymd,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum WrittenDate {

@@ -3,8 +3,8 @@
 use jiff::civil::{Date, DateTime};
 use series::quote;
 
-use super::written::{DateOrder, Suffix, Written, WrittenDate};
-use crate::BodyError;
+use super::written::{Suffix, Written, WrittenDate};
+use crate::{BodyError, options::DateOrder};
 
 const ORDERS: [DateOrder; 3] = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
 

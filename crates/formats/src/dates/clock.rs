@@ -13,67 +13,10 @@ use series::{
 };
 
 use super::{
-    column::Style,
-    written::{self, DateOrder, Suffix, Written},
-    zone,
+    written::{self, Suffix, Written},
+    zone::{self, abbreviation},
 };
-use crate::BodyError;
-
-/// Those that mean one offset everywhere, in hours.
-const ABBREVIATIONS: &str = "WET0 WEST1 CET1 MEZ1 CEST2 MESZ2 EET2 EEST3 JST9 AEST10 AEDT11 NZST12 NZDT13 \
-                             EDT-4 EST-5 CDT-5 MDT-6 MST-7 PDT-7 PST-8";
-
-/// Those that several zones use, or that the table above has no offset for.
-const OTHER_ABBREVIATIONS: &str = "CST BST IST AST ADT NST NDT AKST AKDT HST AWST ACST ACDT KST HKT SGT MSK SAST BRT";
-
-pub fn is_abbreviation(word: &str) -> bool {
-    !word.is_empty() && (abbreviation(word).is_some() || OTHER_ABBREVIATIONS.split(' ').any(|it| it == word))
-}
-
-fn abbreviation(name: &str) -> Option<i32> {
-    ABBREVIATIONS.split(' ').find_map(|entry| entry.strip_prefix(name)?.parse::<i32>().ok()).map(|hours| hours * 3_600)
-}
-
-/// The zone in a column's name or unit, as in `Date Time, GMT-08:00` or `time (Europe/Berlin)`.
-pub fn zone_in_name(name: &str, zone_is_given: bool) -> Result<Option<Zone>, BodyError> {
-    let capitals = name.to_ascii_uppercase();
-    let starts = capitals.match_indices("UTC").chain(capitals.match_indices("GMT")).map(|(at, _)| at);
-    let is_letter = |at: Option<usize>| at.and_then(|at| name.as_bytes().get(at)).is_some_and(u8::is_ascii_lowercase);
-    let mut whole =
-        starts.filter(|at| !(is_letter(Some(at + 3)) || (is_letter(Some(*at)) && is_letter(at.checked_sub(1)))));
-    let words = name.split(|c: char| !c.is_ascii_alphabetic() && c != '/' && c != '_');
-    if let Some(zone) = words.filter(|word| word.contains('/')).find_map(|word| word.parse().ok()) {
-        return Ok(Some(zone));
-    }
-    // Windows calls a zone `(UTC+01:00) Amsterdam, Berlin`, also in summer.
-    if let Some((_, places)) = name.split_once("(UTC").and_then(|(_, rest)| rest.split_once(") "))
-        && places.starts_with(char::is_uppercase)
-    {
-        return if zone_is_given { Ok(None) } else { Err(summer_time(places)) };
-    }
-    if let Some(seconds) = whole.find_map(|at| written::leading_offset(&capitals[at..])) {
-        let text = format!(
-            "{}{:02}:{:02}",
-            if seconds < 0 { '-' } else { '+' },
-            seconds.abs() / 3_600,
-            seconds.abs() / 60 % 60
-        );
-        return Ok(if seconds == 0 { Some(Zone::UTC) } else { text.parse().ok() });
-    }
-    let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
-    match words.find(|word| is_abbreviation(word)) {
-        Some(word) if !zone_is_given => Err(summer_time(word)),
-        _ => Ok(None),
-    }
-}
-
-fn summer_time(zone: &str) -> BodyError {
-    BodyError::unclear(format!(
-        "the time column's name says {}, which may or may not follow summer time; give `tz` as a zone such as \
-         Europe/Berlin, or as an offset such as +01:00",
-        quote(zone)
-    ))
-}
+use crate::options::DateOrder;
 
 /// How far one series has come through an hour that happens twice.
 struct Fold {
@@ -246,4 +189,12 @@ fn serial(days: f64) -> Option<DateTime> {
     let millis = if is_rounded { seconds * 1_000.0 } else { millis };
     let since = SignedDuration::from_millis(millis as i64);
     date(1899, 12, 30).at(0, 0, 0, 0).checked_add(since).ok().filter(|_| days.is_finite() && days > 60.0)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    Calendar,
+    Epoch,
+    /// Days since the end of 1899, as spreadsheets count.
+    Serial,
 }

@@ -1,93 +1,18 @@
-//! A file of readings of any size, in whichever text format its content shows.
+//! Reads a CSV request body within the limits of one request, whole or one part at a time.
 
-use std::{io::Read, ops::ControlFlow};
+use std::ops::ControlFlow;
 
+use super::{body_conflicts::BodyConflicts, readings::Readings};
 use crate::{
     BodyError, Parsed,
-    conflict::BodyConflicts,
     entry::too_many_fields,
-    json, limits,
-    lines::{LineFile, is_lines},
-    row::{Row, Visit},
+    limits,
+    options::{Duplicates, FileOptions},
+    report::Report,
+    row::Row,
     sentinels::Sentinels,
-    source::{Source, Text},
-    table::{Duplicates, FileOptions, FluxFile, Table},
+    source::Text,
 };
-
-/// How a file was read.
-#[derive(Debug)]
-pub struct Report {
-    pub format: String,
-    pub time: String,
-    /// Whether the zone in the options decided any time.
-    pub needs_zone: bool,
-    /// Whether some rows have a date and no time of day.
-    pub has_bare_dates: bool,
-    /// Whether each row is one value.
-    pub has_keys: bool,
-    /// What was left out, or decided on little evidence.
-    pub notes: Vec<String>,
-}
-
-pub enum Readings<'a> {
-    Table(Box<Table<'a>>),
-    Flux(FluxFile<'a>),
-    Json(Text<'a>, &'a FileOptions),
-    Lines(LineFile<'a>),
-}
-
-/// Whether text starts as JSON does, and not as a header such as `[time],[°C]` would.
-pub fn is_json(start: &str) -> bool {
-    let mut marks = start.chars().filter(|c| !c.is_whitespace());
-    matches!((marks.next(), marks.next()), (Some('{'), _) | (Some('['), Some('{' | '[' | ']') | None))
-}
-
-impl<'a> Readings<'a> {
-    pub fn open(source: &'a dyn Source, options: &'a FileOptions) -> Result<Self, BodyError> {
-        let text = Text::new(source, options.encoding.as_deref())?;
-        let mut start = Vec::new();
-        text.open()?.take(64 << 10).read_to_end(&mut start)?;
-        let start = String::from_utf8_lossy(&start);
-        if !is_json(&start) {
-            if is_lines(&start) {
-                return LineFile::new(text, options).map(Self::Lines);
-            }
-            if !start.trim_end().contains('\n') && is_lines(&start.replace('\r', "\n")) {
-                return Err(BodyError::unclear("this is line protocol whose lines end in CR alone; save it with LF"));
-            }
-            return Self::table(text, options, None);
-        }
-        if options.key_field.is_some() && options.value_field.is_empty() {
-            return Err(BodyError::unclear("give both `key_field` and `value_field`, or neither"));
-        }
-        match options.only_for_tables() {
-            Some(setting) => Err(BodyError::unclear(format!("this is JSON, and `{setting}` is for tables"))),
-            None => Ok(Self::Json(text, options)),
-        }
-    }
-
-    fn table(text: Text<'a>, options: &'a FileOptions, budget: Option<limits::Budget>) -> Result<Self, BodyError> {
-        match FluxFile::detect(text, options)? {
-            Some(file) => Ok(Self::Flux(file)),
-            None => Ok(Self::Table(Box::new(Table::survey(text, options, budget)?))),
-        }
-    }
-
-    /// Each call goes through the same rows in the same order.
-    pub fn read(&self, visit: Visit) -> Result<Report, BodyError> {
-        match self {
-            Self::Table(table) => table.read(visit),
-            Self::Flux(file) => file.read(visit),
-            Self::Json(text, options) => json::stream(*text, options, visit),
-            Self::Lines(file) => file.read(visit),
-        }
-    }
-}
-
-/// A request's body as a table, within a request's limits.
-pub fn parse_table(body: &[u8], options: &FileOptions) -> Result<(Parsed, Vec<String>), BodyError> {
-    parse_part(body, options, None).map(|part| (part.parsed, part.report.notes))
-}
 
 pub struct Part {
     pub parsed: Parsed,

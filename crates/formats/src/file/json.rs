@@ -5,22 +5,21 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 use series::{Flaw, Place, Value, quote};
 
-use super::{objects::objects, syntax_flaw};
+use super::{dynamodb::flatten, json_objects::objects};
 use crate::{
     BodyError, Entry, Options,
-    dynamodb::flatten,
-    file::Report,
+    dates::{
+        clock::{Clock, Progress, RowContext, Style},
+        detect::{is_dotted_clock, is_time, rank},
+        written::{self, WrittenDate},
+        zone::{self, zone_in_name},
+    },
+    json::syntax_flaw,
+    options::{DateOrder, FileOptions},
+    report::Report,
     row::{Names, Row, Visit},
     source::Text,
-    table::{
-        DateOrder, FileOptions, name_fault,
-        time::{
-            clock::{Clock, Progress, RowContext, zone_in_name},
-            column::{Style, is_dotted_clock, is_time, rank},
-            written::{self, WrittenDate},
-            zone,
-        },
-    },
+    table::name_fault,
 };
 
 type Values = BTreeMap<String, Value>;

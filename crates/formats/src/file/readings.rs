@@ -1,0 +1,69 @@
+//! Detects a file's format and hands the file to that format's reader.
+
+use std::io::Read;
+
+use super::json;
+use crate::{
+    BodyError,
+    json::is_json,
+    limits,
+    lines::{LineFile, is_lines},
+    options::FileOptions,
+    report::Report,
+    row::Visit,
+    source::{Source, Text},
+    table::{FluxFile, Table},
+};
+
+pub enum Readings<'a> {
+    Table(Box<Table<'a>>),
+    Flux(FluxFile<'a>),
+    Json(Text<'a>, &'a FileOptions),
+    Lines(LineFile<'a>),
+}
+
+impl<'a> Readings<'a> {
+    pub fn open(source: &'a dyn Source, options: &'a FileOptions) -> Result<Self, BodyError> {
+        let text = Text::new(source, options.encoding.as_deref())?;
+        let mut start = Vec::new();
+        text.open()?.take(64 << 10).read_to_end(&mut start)?;
+        let start = String::from_utf8_lossy(&start);
+        if !is_json(&start) {
+            if is_lines(&start) {
+                return LineFile::new(text, options).map(Self::Lines);
+            }
+            if !start.trim_end().contains('\n') && is_lines(&start.replace('\r', "\n")) {
+                return Err(BodyError::unclear("this is line protocol whose lines end in CR alone; save it with LF"));
+            }
+            return Self::table(text, options, None);
+        }
+        if options.key_field.is_some() && options.value_field.is_empty() {
+            return Err(BodyError::unclear("give both `key_field` and `value_field`, or neither"));
+        }
+        match options.only_for_tables() {
+            Some(setting) => Err(BodyError::unclear(format!("this is JSON, and `{setting}` is for tables"))),
+            None => Ok(Self::Json(text, options)),
+        }
+    }
+
+    pub(super) fn table(
+        text: Text<'a>,
+        options: &'a FileOptions,
+        budget: Option<limits::Budget>,
+    ) -> Result<Self, BodyError> {
+        match FluxFile::detect(text, options)? {
+            Some(file) => Ok(Self::Flux(file)),
+            None => Ok(Self::Table(Box::new(Table::survey(text, options, budget)?))),
+        }
+    }
+
+    /// Each call goes through the same rows in the same order.
+    pub fn read(&self, visit: Visit) -> Result<Report, BodyError> {
+        match self {
+            Self::Table(table) => table.read(visit),
+            Self::Flux(file) => file.read(visit),
+            Self::Json(text, options) => json::stream(*text, options, visit),
+            Self::Lines(file) => file.read(visit),
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! A SenML pack as a list of records, before base fields are applied.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+use series::{Flaw, Place, Value};
+
+use crate::{BodyError, json};
+
+const MOST_RECORDS: usize = 100_000;
+
+/// A record by its JSON labels.
+pub(super) type Labels = BTreeMap<String, Value>;
+
+pub(super) fn check_count(records: usize) -> Result<(), BodyError> {
+    let refusal = || BodyError::TooLarge(format!("a SenML pack has at most {MOST_RECORDS} records; send several"));
+    (records <= MOST_RECORDS).then_some(()).ok_or_else(refusal)
+}
+
+pub(super) fn json_records(text: &str) -> Result<Vec<Labels>, BodyError> {
+    let pack: Vec<&RawValue> =
+        serde_json::from_str(text).map_err(|error| BodyError::Malformed(json::syntax_flaw(text, &error)))?;
+    check_count(pack.len())?;
+    let record = |(index, raw)| match json::exact(raw) {
+        Ok(Value::Map(labels)) => Ok(labels),
+        Ok(_) => Err(BodyError::Malformed(Flaw::new("a record is an object").at(Place::Index(index)))),
+        Err(flaw) => Err(BodyError::Unclear(flaw.at(Place::Index(index)))),
+    };
+    pack.into_iter().enumerate().map(record).collect()
+}

@@ -1,0 +1,72 @@
+//! Checks the lines above and below a table for mentions of a time zone.
+
+use jiff::Timestamp;
+use series::{Zone, quote};
+
+use super::sample::Line;
+use crate::{
+    BodyError,
+    dates::{
+        written::{self, Suffix},
+        zone::{ALSO_WORDS, ZONE_LABELS, is_abbreviation, letters, zone_in_name},
+    },
+};
+
+/// As in `Eastern Standard Time`.
+const ZONE_PHRASES: [&str; 8] = [
+    "standardtime",
+    "daylighttime",
+    "summertime",
+    "easterntime",
+    "centraltime",
+    "mountaintime",
+    "pacifictime",
+    "europeantime",
+];
+
+/// One instant in January and one in July, so that both of a zone's abbreviations show.
+const SEASONS: [Timestamp; 2] = [Timestamp::constant(1_736_942_400, 0), Timestamp::constant(1_752_580_800, 0)];
+
+/// Fails if a line above the header or below the rows mentions a zone other than `assumed`.
+///
+/// The line may be about something other than the rows' times, so the user has to decide.
+pub fn check_titles(titles: &[Line], assumed: &Zone) -> Result<(), BodyError> {
+    for title in titles {
+        let text = Vec::from_iter(title.filled()).join(" ");
+        if mentions_other_zone(title, &text, assumed) {
+            return Err(BodyError::unclear(format!(
+                "line {} mentions a time zone ({}), and times would be read in {assumed}; give `tz` as a zone such as \
+                 Europe/Berlin, or as an offset such as -04:00",
+                title.number,
+                quote(&text)
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn mentions_other_zone(title: &Line, text: &str, assumed: &Zone) -> bool {
+    let named = Vec::from_iter(title.filled().filter_map(|cell| zone_in_name(cell, true).ok().flatten()));
+    let label = letters(text);
+    let is_about_time = label.contains("time") || label.contains("zone") || text.split(' ').any(written::is_clock);
+    let is_zone = |word: &&str| is_abbreviation(word) && (is_about_time || !ALSO_WORDS.contains(word));
+    let abbreviations = Vec::from_iter(text.split(|c: char| !c.is_ascii_alphabetic()).filter(is_zone));
+    let is_assumed = |word: &&str| SEASONS.iter().any(|at| assumed.tz().to_offset_info(*at).abbreviation() == *word);
+    if named.iter().any(|zone| zone != assumed) || !abbreviations.iter().all(is_assumed) {
+        return true;
+    }
+    // Tools stamp their exports in UTC whatever the zone of the rows, so only other offsets count.
+    let words = Vec::from_iter(text.split_whitespace());
+    let has_other_offset = (1..=3).flat_map(|count| words.windows(count)).any(|phrase| {
+        matches!(
+            written::parse(&phrase.join(" ")).map(|time| time.suffix),
+            Some(Suffix::Offset(seconds))
+                if seconds != 0 && SEASONS.iter().all(|at| assumed.tz().to_offset(*at).seconds() != seconds)
+        )
+    });
+    let is_about_zone = ZONE_LABELS.iter().chain(&ZONE_PHRASES).any(|it| label.contains(it));
+    let is_nonzero_offset = label.contains("offset") && text.contains(|c: char| ('1'..='9').contains(&c));
+    let names_a_zone = !named.is_empty() || !abbreviations.is_empty();
+    let confirms_assumed = names_a_zone && !is_nonzero_offset;
+    has_other_offset || (is_about_zone && !confirms_assumed)
+}
