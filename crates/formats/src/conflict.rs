@@ -46,11 +46,19 @@ pub struct Conflict {
     pub later: Fields,
 }
 
+/// A field that has a different value in each of the two rows.
+struct Difference<'a> {
+    field: &'a str,
+    earlier: &'a Value,
+    later: &'a Value,
+}
+
 impl Conflict {
-    /// Each field that has two values, with the earlier and the later one.
-    fn differences(&self) -> impl Iterator<Item = (&str, &Value, &Value)> {
-        let pairs = self.later.iter().filter_map(|(name, later)| Some((name.as_str(), self.earlier.get(name)?, later)));
-        pairs.filter(|(_, earlier, later)| earlier != later)
+    fn differences(&self) -> impl Iterator<Item = Difference<'_>> {
+        self.later.iter().filter_map(|(field, later)| {
+            let earlier = self.earlier.get(field)?;
+            (earlier != later).then_some(Difference { field, earlier, later })
+        })
     }
 
     /// The column that seems to tell the two rows apart, so that both are meant to be kept.
@@ -63,7 +71,7 @@ impl Conflict {
             Value::Number(series::Number::Int(_)) => u8::from(may_name_a_source(name)),
             _ => 0,
         };
-        let candidates = self.differences().map(|(name, _, later)| (likelihood(name, later), name));
+        let candidates = self.differences().map(|Difference { field, later, .. }| (likelihood(field, later), field));
         let (_, name) = candidates.filter(|(likelihood, _)| *likelihood > 0).max()?;
         has_other_fields.then_some(name)
     }
@@ -71,14 +79,15 @@ impl Conflict {
     /// Shows the two values, and names the settings that resolve the conflict.
     pub fn explain(&self, has_bare_dates: bool) -> String {
         let naming_column = self.naming_column().filter(|_| self.earlier_place.is_some());
-        let shown = self.differences().min_by_key(|(name, ..)| Some(*name) == naming_column);
+        let shown = self.differences().min_by_key(|difference| Some(difference.field) == naming_column);
         let text = |value: &Value| match value {
             Value::Text(text) => quote(text),
             Value::Number(number) => number.to_string(),
             other => quote(&serde_json::to_string(other).unwrap_or_default()),
         };
-        let (field, earlier, later) =
-            shown.map(|(name, earlier, later)| (quote(name), text(earlier), text(later))).unwrap_or_default();
+        let field = shown.as_ref().map(|difference| quote(difference.field)).unwrap_or_default();
+        let earlier = shown.as_ref().map(|difference| text(difference.earlier)).unwrap_or_default();
+        let later = shown.as_ref().map(|difference| text(difference.later)).unwrap_or_default();
         let example = format!("{} has {later} for {field} at {}", self.later_place, self.at);
         let Some(earlier_place) = self.earlier_place else {
             return format!(

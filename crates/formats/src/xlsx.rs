@@ -37,45 +37,63 @@ fn broken(error: impl std::fmt::Display) -> BodyError {
     BodyError::Malformed(Flaw::new(format!("this is not an xlsx workbook that can be read: {error}")))
 }
 
-/// Returns the name of the sheet, which without `sheet` is the only visible one that has rows.
+/// Writes one sheet of a workbook to `out` as CSV, and returns the sheet's name.
+///
+/// Without `sheet`, the workbook must have exactly one visible sheet that has rows.
 pub fn to_csv(mut input: impl Read + Seek, sheet: Option<&str>, out: &mut impl Write) -> Result<String, BodyError> {
-    let mut left = check_size(&mut input)?;
+    let max_bytes = check_size(&mut input)?;
     let mut book = Xlsx::new(input).map_err(broken)?;
-    let mut names = Vec::new();
-    for found in book.sheets_metadata().to_vec() {
-        let is_meant = sheet.map_or(found.visible == SheetVisible::Visible, |sheet| sheet == found.name);
-        if is_meant
-            && let Ok(mut cells) = book.worksheet_cells_reader(&found.name)
+    let name = choose_sheet(&mut book, sheet)?;
+    write_sheet(&mut book, &name, max_bytes, out)?;
+    Ok(name)
+}
+
+fn choose_sheet(book: &mut Xlsx<impl Read + Seek>, wanted: Option<&str>) -> Result<String, BodyError> {
+    let mut candidates = Vec::new();
+    for sheet in book.sheets_metadata().to_vec() {
+        let is_wanted = wanted.map_or(sheet.visible == SheetVisible::Visible, |name| name == sheet.name);
+        if is_wanted
+            && let Ok(mut cells) = book.worksheet_cells_reader(&sheet.name)
             && cells.next_cell().map_err(broken)?.is_some()
         {
-            names.push(found.name);
+            candidates.push(sheet.name);
         }
     }
-    let [name] = &names[..] else {
-        let all: Vec<_> = book.sheet_names().iter().map(|name| quote(name)).collect();
-        return Err(BodyError::unclear(format!(
-            "name one sheet that has rows as `sheet`; there are {}",
-            all.join(", ")
-        )));
-    };
-    let (mut cells, mut row, mut column) = (book.worksheet_cells_reader(name).map_err(broken)?, 0, 0);
+    if let [name] = &candidates[..] {
+        return Ok(name.clone());
+    }
+    let all: Vec<_> = book.sheet_names().iter().map(|name| quote(name)).collect();
+    Err(BodyError::unclear(format!("name one sheet that has rows as `sheet`; there are {}", all.join(", "))))
+}
+
+fn write_sheet(
+    book: &mut Xlsx<impl Read + Seek>,
+    name: &str,
+    max_bytes: u64,
+    out: &mut impl Write,
+) -> Result<(), BodyError> {
+    let mut cells = book.worksheet_cells_reader(name).map_err(broken)?;
+    let mut bytes_left = max_bytes;
+    let mut previous_row = 0;
+    let mut previous_column = 0;
     while let Some(cell) = cells.next_cell().map_err(broken)? {
-        let (to_row, to_column) = cell.get_position();
-        if (to_row, to_column) < (row, column) {
+        let (row, column) = cell.get_position();
+        if (row, column) < (previous_row, previous_column) {
             return Err(broken("its cells are out of order"));
         }
-        let (text, ends) = (text(cell.get_value()), u64::from(to_row - row));
-        let commas = u64::from(if ends > 0 { to_column } else { to_column - column });
-        left = left.checked_sub(ends + commas + text.len() as u64).ok_or_else(swollen)?;
-        for (mark, count) in [(b"\n", ends), (b",", commas)] {
-            (0..count).try_for_each(|_| out.write_all(mark))?;
-        }
-        (row, column) = (to_row, to_column);
+        let text = text(cell.get_value());
+        let line_ends = u64::from(row - previous_row);
+        let commas = u64::from(if line_ends > 0 { column } else { column - previous_column });
+        bytes_left = bytes_left.checked_sub(line_ends + commas + text.len() as u64).ok_or_else(swollen)?;
+        (0..line_ends).try_for_each(|_| out.write_all(b"\n"))?;
+        (0..commas).try_for_each(|_| out.write_all(b","))?;
         out.write_all(text.as_bytes())?;
+        previous_row = row;
+        previous_column = column;
     }
     // Without a line end, a last row whose final cells are empty would look cut off.
     out.write_all(b"\n")?;
-    Ok(name.clone())
+    Ok(())
 }
 
 fn text(value: &DataRef) -> String {

@@ -18,6 +18,14 @@ use super::{
 };
 use crate::options::DateOrder;
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    Calendar,
+    Epoch,
+    /// Days since the end of 1899, as spreadsheets count.
+    Serial,
+}
+
 /// How far one series has come through an hour that happens twice.
 struct Fold {
     last: DateTime,
@@ -54,6 +62,19 @@ pub struct RowContext<'a> {
     pub time_of_day: Option<SignedDuration>,
 }
 
+/// A parsed time whose UTC offset is still to be found.
+struct LocalTime<'a> {
+    /// The time as the file writes it, for messages.
+    text: &'a str,
+    local: DateTime,
+    suffix: Suffix<'a>,
+    is_bare_date: bool,
+}
+
+fn not_a_time(text: &str) -> String {
+    format!("{} is not a date and time", quote(text))
+}
+
 impl Clock {
     /// The rows of one `series` must come in the order of the file.
     pub fn instant(&self, text: &str, series: usize, progress: &mut Progress) -> Result<Timestamp, String> {
@@ -75,52 +96,59 @@ impl Clock {
         {
             return Ok(at);
         }
-        let not_a_time = || format!("{} is not a date and time", quote(text));
-        let days = (self.style == Style::Serial).then(|| text.replace(',', ".").parse::<f64>());
-        let (local, written) = match days {
-            Some(Ok(days)) => (serial(days), None),
-            _ => {
-                let written = written::parse(text).ok_or_else(not_a_time)?;
-                (self.local(&written), Some(written))
-            }
+        let days = if self.style == Style::Serial { text.replace(',', ".").parse::<f64>().ok() } else { None };
+        let written = if days.is_some() { None } else { Some(written::parse(text).ok_or_else(|| not_a_time(text))?) };
+        let local = match &written {
+            Some(written) => self.local(written),
+            None => days.and_then(serial),
         };
-        let local = local.ok_or_else(|| format!("{} is no date in the file's `date_order`", quote(text)))?;
-        let local = match context.time_of_day {
-            Some(time) => local.checked_add(time).map_err(|_| not_a_time())?,
-            None => local,
-        };
-        let mut suffix = written.map_or(Suffix::None, |written| written.suffix);
-        let is_local =
-            matches!(suffix, Suffix::None | Suffix::Until) || (self.has_spans && matches!(suffix, Suffix::Dash(_)));
-        if let Some(cell) = context.zone.filter(|_| is_local) {
-            suffix = zone::parse(cell).ok_or_else(|| match cell {
-                "" => "the row's time zone is missing; give the zone of such rows as `tz`".to_owned(),
-                _ => format!("the row's time zone {} is not a known zone or offset; give it as `tz`", quote(cell)),
-            })?;
+        let mut local = local.ok_or_else(|| format!("{} is no date in the file's `date_order`", quote(text)))?;
+        if let Some(time) = context.time_of_day {
+            local = local.checked_add(time).map_err(|_| not_a_time(text))?;
         }
-        let offset = match suffix {
-            Suffix::Offset(seconds) => Offset::from_seconds(seconds).map_err(|_| not_a_time())?,
-            Suffix::Dash(minutes) if !self.has_spans => {
-                Offset::from_seconds(-60 * minutes).map_err(|_| not_a_time())?
-            }
-            Suffix::Name(name) if !name.contains('/') => self.abbreviated(name, local).ok_or_else(|| {
-                format!("{} could be more than one zone; give the zone that uses it as `tz`", quote(name))
-            })?,
-            suffix => {
-                let named = if let Suffix::Name(name) = suffix { Some(name.parse::<Zone>()?) } else { None };
-                let zone = named.as_ref().unwrap_or(&self.zone);
-                if zone.is_unknown() {
-                    return Err(TimeError::UnknownZone(quote(text)).to_string());
-                }
-                let is_day = context.time_of_day.is_none() && written.is_some_and(|written| written.time.is_none());
-                progress.used_zone |= named.is_none();
-                progress.days += usize::from(is_day);
-                self.offset(zone.tz(), local, is_day, series, progress).map_err(|what| {
-                    format!("{} {what} in {zone}; give the zone or offset of the logger as `tz`", quote(text))
-                })?
-            }
+        let time = LocalTime {
+            text,
+            local,
+            suffix: self.effective_suffix(written.map_or(Suffix::None, |written| written.suffix), context.zone)?,
+            is_bare_date: context.time_of_day.is_none() && written.is_some_and(|written| written.time.is_none()),
         };
-        offset.to_timestamp(local).ok().filter(|at| (FIRST..END).contains(at)).ok_or_else(not_a_time)
+        let offset = self.utc_offset(&time, series, progress)?;
+        offset.to_timestamp(local).ok().filter(|at| (FIRST..END).contains(at)).ok_or_else(|| not_a_time(text))
+    }
+
+    /// The time's own suffix or, if the time is local, the zone that the row states in `zone_cell`.
+    fn effective_suffix<'t>(&self, own: Suffix<'t>, zone_cell: Option<&'t str>) -> Result<Suffix<'t>, String> {
+        let is_local =
+            matches!(own, Suffix::None | Suffix::Until) || (self.has_spans && matches!(own, Suffix::Dash(_)));
+        let Some(cell) = zone_cell.filter(|_| is_local) else { return Ok(own) };
+        zone::parse(cell).ok_or_else(|| match cell {
+            "" => "the row's time zone is missing; give the zone of such rows as `tz`".to_owned(),
+            _ => format!("the row's time zone {} is not a known zone or offset; give it as `tz`", quote(cell)),
+        })
+    }
+
+    fn utc_offset(&self, time: &LocalTime, series: usize, progress: &mut Progress) -> Result<Offset, String> {
+        let fixed_offset = |seconds| Offset::from_seconds(seconds).map_err(|_| not_a_time(time.text));
+        let named_zone = match time.suffix {
+            Suffix::Offset(seconds) => return fixed_offset(seconds),
+            Suffix::Dash(minutes) if !self.has_spans => return fixed_offset(-60 * minutes),
+            Suffix::Name(name) if !name.contains('/') => {
+                return self.abbreviated(name, time.local).ok_or_else(|| {
+                    format!("{} could be more than one zone; give the zone that uses it as `tz`", quote(name))
+                });
+            }
+            Suffix::Name(name) => Some(name.parse::<Zone>()?),
+            _ => None,
+        };
+        let zone = named_zone.as_ref().unwrap_or(&self.zone);
+        if zone.is_unknown() {
+            return Err(TimeError::UnknownZone(quote(time.text)).to_string());
+        }
+        progress.used_zone |= named_zone.is_none();
+        progress.days += usize::from(time.is_bare_date);
+        self.offset(zone.tz(), time.local, time.is_bare_date, series, progress).map_err(|problem| {
+            format!("{} {problem} in {zone}; give the zone or offset of the logger as `tz`", quote(time.text))
+        })
     }
 
     fn epoch(&self, text: &str) -> Option<Timestamp> {
@@ -134,11 +162,11 @@ impl Clock {
     }
 
     fn local(&self, written: &Written) -> Option<DateTime> {
-        let date = written.date.in_order(self.order)?;
-        Some(
-            if written.is_next_day { date.tomorrow().ok()? } else { date }
-                .to_datetime(written.time.unwrap_or_default()),
-        )
+        let mut date = written.date.in_order(self.order)?;
+        if written.is_next_day {
+            date = date.tomorrow().ok()?;
+        }
+        Some(date.to_datetime(written.time.unwrap_or_default()))
     }
 
     fn abbreviated(&self, name: &str, local: DateTime) -> Option<Offset> {
@@ -174,9 +202,11 @@ impl Clock {
             return Ok(first);
         };
         let last = std::mem::replace(&mut fold.last, local);
-        if local != last && (local < last) != self.is_newest_first && std::mem::replace(&mut fold.has_turned, true) {
+        let steps_back = local != last && (local < last) != self.is_newest_first;
+        if steps_back && fold.has_turned {
             return Err("happens twice, and the order of the rows does not tell which it is,");
         }
+        fold.has_turned |= steps_back;
         // The same time again is the other one: the file has a row an hour, or is sorted by local time.
         Ok(if fold.has_turned || local == last { second } else { first })
     }
@@ -189,12 +219,4 @@ fn serial(days: f64) -> Option<DateTime> {
     let millis = if is_rounded { seconds * 1_000.0 } else { millis };
     let since = SignedDuration::from_millis(millis as i64);
     date(1899, 12, 30).at(0, 0, 0, 0).checked_add(since).ok().filter(|_| days.is_finite() && days > 60.0)
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Style {
-    Calendar,
-    Epoch,
-    /// Days since the end of 1899, as spreadsheets count.
-    Serial,
 }

@@ -20,7 +20,9 @@ const LIKELY_SECONDS: std::ops::Range<i64> = 946_684_800..4_102_444_800;
 pub fn rank(name: &str) -> u8 {
     let mut spaced = String::new();
     for (before, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
-        spaced.extend((before.is_lowercase() && letter.is_uppercase()).then_some(' '));
+        if before.is_lowercase() && letter.is_uppercase() {
+            spaced.push(' ');
+        }
         spaced.extend(letter.to_lowercase());
     }
     match name.to_lowercase().as_str() {

@@ -3,5 +3,6 @@
 pub mod clock;
 pub mod detect;
 pub mod order;
+mod tokens;
 pub mod written;
 pub mod zone;

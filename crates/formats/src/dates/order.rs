@@ -1,6 +1,6 @@
 //! What all dates of a file together say: which number is the day, and which way time runs.
 
-use jiff::civil::{Date, DateTime};
+use jiff::civil::{Date, DateTime, Time};
 use series::quote;
 
 use super::written::{Suffix, Written, WrittenDate};
@@ -17,6 +17,23 @@ struct Trial {
     forward: i64,
     /// Steps to another year.
     leaps: usize,
+}
+
+impl Trial {
+    fn add(&mut self, written: &Written, order: DateOrder, line: usize) {
+        let Some(date) = written.date.in_order(order) else {
+            if self.misfits == 0 {
+                self.first_misfit = line;
+            }
+            self.misfits += 1;
+            return;
+        };
+        let current = date.to_datetime(written.time.unwrap_or_default());
+        if let Some(last) = self.last.replace(current) {
+            self.forward += current.cmp(&last) as i64;
+            self.leaps += usize::from(current.year() != last.year());
+        }
+    }
 }
 
 /// A spreadsheet that takes day-first dates for month-first, or the reverse, converts those up to the 12th with day
@@ -79,32 +96,34 @@ impl Evidence {
         self.has_local |= matches!(written.suffix, Suffix::None | Suffix::Until | Suffix::Dash(_));
         self.has_until |= written.suffix == Suffix::Until;
         self.swaps.add(written.date);
-        if let (Suffix::Dash(end), Some(time)) = (written.suffix, written.time) {
-            let length = (end - i32::from(time.hour()) * 60 - i32::from(time.minute())).rem_euclid(1_440);
-            self.short_spans += if length <= 60 { 1 } else { -1 };
-            self.ends.extend((self.ends.len() < 3 && !self.ends.contains(&end)).then_some(end));
+        if let Suffix::Dash(end) = written.suffix
+            && let Some(start) = written.time
+        {
+            self.add_possible_span(start, end);
         }
-        if let WrittenDate::Open { parts: [a, b, _], is_dotted } = written.date
+        if let WrittenDate::Open { parts: [first, second, _], is_dotted } = written.date
             && !self.matters
         {
-            (self.example, self.matters) = (Some((text.to_owned(), is_dotted)), a != b);
+            self.example = Some((text.to_owned(), is_dotted));
+            self.matters = first != second;
         }
-        let needed = if self.example.is_some() { ORDERS.len() } else { 1 };
-        for (trial, order) in self.trials.iter_mut().zip(ORDERS).take(needed) {
-            let Some(date) = written.date.in_order(order) else {
-                trial.first_misfit = if trial.misfits == 0 { line } else { trial.first_misfit };
-                trial.misfits += 1;
-                continue;
-            };
-            let now = date.to_datetime(written.time.unwrap_or_default());
-            if let Some(last) = trial.last.replace(now) {
-                trial.forward += now.cmp(&last) as i64;
-                trial.leaps += usize::from(now.year() != last.year());
-            }
+        // Until a date is ambiguous, all orders give the same result.
+        let orders_to_try = if self.example.is_some() { ORDERS.len() } else { 1 };
+        for (trial, order) in self.trials.iter_mut().zip(ORDERS).take(orders_to_try) {
+            trial.add(written, order, line);
         }
     }
 
-    /// `None` if no date needs one.
+    /// Counts a time such as `00:00-01:00`, where `end` is the part after the dash in minutes.
+    fn add_possible_span(&mut self, start: Time, end: i32) {
+        let minutes = (end - i32::from(start.hour()) * 60 - i32::from(start.minute())).rem_euclid(1_440);
+        self.short_spans += if minutes <= 60 { 1 } else { -1 };
+        if self.ends.len() < 3 && !self.ends.contains(&end) {
+            self.ends.push(end);
+        }
+    }
+
+    /// The order of day, month and year. `None` if no date is ambiguous.
     pub fn order(&self, given: Option<DateOrder>) -> Result<Option<DateOrder>, BodyError> {
         let Some((example, is_dotted)) = &self.example else { return Ok(None) };
         let ([dmy, mdy, ymd], example) = (&self.trials, quote(example));

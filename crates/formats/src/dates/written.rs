@@ -2,6 +2,7 @@
 
 use jiff::civil::{Date, Time};
 
+use super::tokens::{Token, take, tokens};
 use crate::options::DateOrder;
 
 /// English, German, Dutch, French, Spanish, Italian and Portuguese. Three letters of one are enough.
@@ -113,59 +114,6 @@ fn offset(is_west: bool, hours: i32, minutes: i32) -> Option<Suffix<'static>> {
     (hours <= 15 && minutes < 60).then(|| Suffix::Offset((hours * 3_600 + minutes * 60) * if is_west { -1 } else { 1 }))
 }
 
-/// A run of digits or of letters, and the last mark before it.
-#[derive(Clone, Copy)]
-struct Token<'a> {
-    text: &'a str,
-    mark: char,
-}
-
-impl Token<'_> {
-    fn number(&self) -> Option<i16> {
-        self.text.parse().ok().filter(|_| self.text.len() <= 4)
-    }
-
-    fn is(&self, word: &str) -> bool {
-        self.text.eq_ignore_ascii_case(word)
-    }
-
-    fn is_digits(&self) -> bool {
-        self.text.starts_with(|c: char| c.is_ascii_digit())
-    }
-}
-
-fn tokens(text: &str) -> Option<Vec<Token<'_>>> {
-    let (mut tokens, mut rest, mut mark) = (Vec::<Token>::with_capacity(12), text, ' ');
-    while let Some(first) = rest.chars().next() {
-        let end = if first.is_ascii_digit() {
-            rest.find(|c: char| !c.is_ascii_digit())
-        } else if first.is_alphabetic() {
-            rest.find(|c: char| !c.is_alphabetic())
-        } else {
-            mark = if first.is_whitespace() { ' ' } else { " -+/.,:_".contains(first).then_some(first)? };
-            rest = &rest[first.len_utf8()..];
-            continue;
-        };
-        let (mut run, after) = rest.split_at(end.unwrap_or(rest.len()));
-        // 20250811, with its time after it, or in the next run.
-        let follows_date = tokens.iter().filter(|token| token.is_digits()).count() == 3 && mark != ':';
-        let sizes: &[(usize, char)] = match (first.is_ascii_digit(), run.len()) {
-            (true, 8 | 10 | 12 | 14) if tokens.is_empty() => {
-                &[(4, ' '), (2, '-'), (2, '-'), (2, ' '), (2, ':'), (2, ':')]
-            }
-            (true, 4 | 6) if follows_date && tokens[0].text.len() == 4 => &[(2, ' '), (2, ':'), (2, ':')],
-            _ => &[(usize::MAX, mark)],
-        };
-        for (size, mark) in sizes {
-            let (text, more) = run.split_at(run.len().min(*size));
-            tokens.extend((!text.is_empty()).then_some(Token { text, mark: *mark }));
-            run = more;
-        }
-        (rest, mark) = (after, ' ');
-    }
-    (mark == ' ' || mark == '.').then_some(tokens)
-}
-
 /// The start of what may be a span of time, as meters write them.
 fn span(text: &str) -> Option<(&str, Suffix<'_>)> {
     let spaced = [" - ", " – "].iter().flat_map(|dash| text.match_indices(dash)).map(|(at, _)| text.split_at(at));
@@ -180,6 +128,19 @@ fn span(text: &str) -> Option<(&str, Suffix<'_>)> {
     minutes(start.rsplit_once(' ')?.1).and(minutes(end)).map(|end| (start, Suffix::Dash(end)))
 }
 
+/// Splits off a zone's name in brackets, as RFC 9557 and JavaScript write it, or a last word such as `Europe/Berlin`.
+fn split_trailing_zone(text: &str) -> Option<(&str, Suffix<'_>)> {
+    if let Some((time, rest)) = text.split_once(['[', '(']) {
+        return Some((time, Suffix::Name(rest.strip_suffix([']', ')'])?)));
+    }
+    match text.rsplit_once(' ') {
+        Some((time, zone)) if zone.contains('/') && !zone.contains(char::is_numeric) => {
+            Some((time, Suffix::Name(zone)))
+        }
+        _ => Some((text, Suffix::None)),
+    }
+}
+
 fn free_form(text: &str) -> Option<Written<'_>> {
     if text.len() > 96 || !text.contains(|c: char| c.is_ascii_digit()) {
         return None;
@@ -188,14 +149,7 @@ fn free_form(text: &str) -> Option<Written<'_>> {
         return free_form(start)
             .map(|start| if start.suffix == Suffix::None { Written { suffix, ..start } } else { start });
     }
-    // RFC 9557 has the zone in brackets, and JavaScript its name.
-    let (text, bracketed) = match text.split_once(['[', '(']) {
-        Some((text, rest)) => (text, Suffix::Name(rest.strip_suffix([']', ')'])?)),
-        None => match text.rsplit_once(' ') {
-            Some((text, zone)) if zone.contains('/') && !zone.contains(char::is_numeric) => (text, Suffix::Name(zone)),
-            _ => (text, Suffix::None),
-        },
-    };
+    let (text, trailing_zone) = split_trailing_zone(text)?;
     let mut tokens = tokens(text)?;
     let (clock, suffix) = match clock_start(&tokens) {
         Some(start) => {
@@ -208,23 +162,20 @@ fn free_form(text: &str) -> Option<Written<'_>> {
         date: written_date(&tokens)?,
         time: clock.map(|(time, _)| time),
         is_next_day: clock.is_some_and(|(_, is_next_day)| is_next_day),
-        suffix: if suffix == Suffix::None { bracketed } else { suffix },
+        suffix: if suffix == Suffix::None { trailing_zone } else { suffix },
     })
 }
 
+/// The index of the token that holds the hour.
 fn clock_start(tokens: &[Token]) -> Option<usize> {
-    let is_hour = |at: usize| tokens[at].is_digits() && tokens[at].text.len() <= 2;
-    let pairs = || 0..tokens.len().saturating_sub(1);
-    let is_half = |token: &Token| token.is("am") || token.is("pm");
-    let after_date = || (0..tokens.len()).filter(|at| tokens[*at].is_digits()).nth(3).filter(|at| is_hour(*at));
-    // The colon of `13/Jan/17:01:00` belongs to the date.
-    (pairs().find(|at| is_hour(*at) && tokens[at + 1].mark == ':' && tokens[*at].mark != '/'))
-        .or_else(after_date)
-        .or_else(|| pairs().find(|at| is_hour(*at) && is_half(&tokens[at + 1])))
-}
-
-fn take<'a>(tokens: &mut Vec<Token<'a>>, at: usize, fits: impl Fn(&Token) -> bool) -> Option<Token<'a>> {
-    tokens.get(at).is_some_and(fits).then(|| tokens.remove(at))
+    let is_hour = |index: usize| tokens[index].is_digits() && tokens[index].text.len() <= 2;
+    let hours_before_last = || (0..tokens.len().saturating_sub(1)).filter(|index| is_hour(*index));
+    // The first colon of `13/Jan/17:01:00` belongs to the date.
+    let before_colon = hours_before_last().find(|index| tokens[index + 1].mark == ':' && tokens[*index].mark != '/');
+    let after_date =
+        || (0..tokens.len()).filter(|index| tokens[*index].is_digits()).nth(3).filter(|index| is_hour(*index));
+    let before_am_pm = || hours_before_last().find(|index| tokens[index + 1].is("am") || tokens[index + 1].is("pm"));
+    before_colon.or_else(after_date).or_else(before_am_pm)
 }
 
 fn take_clock(tokens: &mut Vec<Token>, at: usize) -> Option<(Time, bool)> {
@@ -287,28 +238,33 @@ fn month(word: &str) -> Option<i16> {
     found.next().filter(|_| found.next().is_none()).map(|(month, _)| month)
 }
 
+/// Interprets the tokens that remain once the time of day and the zone have been taken out.
 fn written_date(tokens: &[Token]) -> Option<WrittenDate> {
-    let mut named = None;
+    let mut named_month = None;
     for word in tokens.iter().filter(|token| !token.is_digits()).map(|token| token.text.to_lowercase()) {
         let is_filler = FILLERS.split(' ').any(|filler| filler == word) || starts_a_word(WEEKDAYS, &word);
-        if !is_filler && named.replace(month(&word)?).is_some() {
+        if !is_filler && named_month.replace(month(&word)?).is_some() {
             return None;
         }
     }
     let mut numbers = tokens.iter().filter(|token| token.is_digits());
-    let (first, second, third) = (numbers.next()?, numbers.next(), numbers.next());
-    let size = |token: Option<&Token>| token.map_or(0, |token| token.text.len());
-    let [a, b, c] = [Some(first), second, third].map(|token| token.and_then(Token::number).unwrap_or(0));
-    let known = match (named, first.text.len(), size(second), size(third) + 9 * size(numbers.next())) {
-        (Some(month), 4, 0, 0) => date(a, month, 1),
-        (Some(month), 4, 1..=2, 0) => date(a, month, b),
-        (Some(month), 1..=2, 2 | 4, 0) => date(b, month, a),
-        (None, 4, 2, 0) if second?.mark == '-' => date(a, b, 1),
-        (None, 4, 1..=2, 1..=2) if a >= 1000 => date(a, b, c),
-        (None, 1..=2, 1..=2, 2 | 4) => {
-            let open = WrittenDate::Open { parts: [a, b, c], is_dotted: second?.mark == '.' };
+    let parts = [numbers.next(), numbers.next(), numbers.next()];
+    if numbers.next().is_some() {
+        return None;
+    }
+    let digit_counts = parts.map(|token| token.map_or(0, |token| token.text.len()));
+    let [first, second, third] = parts.map(|token| token.and_then(Token::number).unwrap_or(0));
+    let separator = parts[1].map(|token| token.mark);
+    let known = match (named_month, digit_counts) {
+        (Some(month), [4, 0, 0]) => date(first, month, 1),
+        (Some(month), [4, 1..=2, 0]) => date(first, month, second),
+        (Some(month), [1..=2, 2 | 4, 0]) => date(second, month, first),
+        (None, [4, 2, 0]) if separator == Some('-') => date(first, second, 1),
+        (None, [4, 1..=2, 1..=2]) if first >= 1000 => date(first, second, third),
+        (None, [1..=2, 1..=2, 2 | 4]) => {
+            let ambiguous = WrittenDate::Open { parts: [first, second, third], is_dotted: separator == Some('.') };
             let orders = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
-            return orders.iter().any(|order| open.in_order(*order).is_some()).then_some(open);
+            return orders.iter().any(|order| ambiguous.in_order(*order).is_some()).then_some(ambiguous);
         }
         _ => None,
     };

@@ -93,12 +93,9 @@ pub fn abbreviation(name: &str) -> Option<i32> {
 }
 
 /// The zone in a column's name or unit, as in `Date Time, GMT-08:00` or `time (Europe/Berlin)`.
+///
+/// Fails if the name leaves open whether summer time applies, unless the user has given the zone.
 pub fn zone_in_name(name: &str, zone_is_given: bool) -> Result<Option<Zone>, BodyError> {
-    let capitals = name.to_ascii_uppercase();
-    let starts = capitals.match_indices("UTC").chain(capitals.match_indices("GMT")).map(|(at, _)| at);
-    let is_letter = |at: Option<usize>| at.and_then(|at| name.as_bytes().get(at)).is_some_and(u8::is_ascii_lowercase);
-    let mut whole =
-        starts.filter(|at| !(is_letter(Some(at + 3)) || (is_letter(Some(*at)) && is_letter(at.checked_sub(1)))));
     let words = name.split(|c: char| !c.is_ascii_alphabetic() && c != '/' && c != '_');
     if let Some(zone) = words.filter(|word| word.contains('/')).find_map(|word| word.parse().ok()) {
         return Ok(Some(zone));
@@ -109,20 +106,33 @@ pub fn zone_in_name(name: &str, zone_is_given: bool) -> Result<Option<Zone>, Bod
     {
         return if zone_is_given { Ok(None) } else { Err(summer_time(places)) };
     }
-    if let Some(seconds) = whole.find_map(|at| written::leading_offset(&capitals[at..])) {
-        let text = format!(
-            "{}{:02}:{:02}",
-            if seconds < 0 { '-' } else { '+' },
-            seconds.abs() / 3_600,
-            seconds.abs() / 60 % 60
-        );
-        return Ok(if seconds == 0 { Some(Zone::UTC) } else { text.parse().ok() });
+    if let Some(seconds) = offset_in_name(name) {
+        return Ok(fixed_zone(seconds));
     }
     let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
     match words.find(|word| is_abbreviation(word)) {
         Some(word) if !zone_is_given => Err(summer_time(word)),
         _ => Ok(None),
     }
+}
+
+/// The offset in seconds that follows `UTC` or `GMT` in a name. The letters do not count inside a word such as `outcome`.
+fn offset_in_name(name: &str) -> Option<i32> {
+    let upper = name.to_ascii_uppercase();
+    let is_lowercase = |index: usize| name.as_bytes().get(index).is_some_and(u8::is_ascii_lowercase);
+    let is_inside_word =
+        |start: usize| is_lowercase(start + 3) || (start > 0 && is_lowercase(start) && is_lowercase(start - 1));
+    let starts = upper.match_indices("UTC").chain(upper.match_indices("GMT")).map(|(start, _)| start);
+    starts.filter(|start| !is_inside_word(*start)).find_map(|start| written::leading_offset(&upper[start..]))
+}
+
+fn fixed_zone(offset_seconds: i32) -> Option<Zone> {
+    if offset_seconds == 0 {
+        return Some(Zone::UTC);
+    }
+    let sign = if offset_seconds < 0 { '-' } else { '+' };
+    let minutes = offset_seconds.abs() / 60;
+    format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60).parse().ok()
 }
 
 fn summer_time(zone: &str) -> BodyError {

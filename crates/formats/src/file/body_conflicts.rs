@@ -14,74 +14,109 @@ use crate::{BodyError, conflict::Conflict, row::Row};
 /// Bounds the memory that comparing the repeated rows of a request's body takes.
 const MAX_COMPARED_VALUES: usize = 300_000;
 
-/// The thing, the key and the time of a row.
-type Instant = (Option<usize>, Option<usize>, Timestamp);
+/// Two rows with the same identity write to the same reading. The thing and the key are ids in the file's names.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct RowIdentity {
+    thing: Option<usize>,
+    key: Option<usize>,
+    at: Timestamp,
+}
+
+impl RowIdentity {
+    fn of(row: &Row) -> Self {
+        Self { thing: row.thing, key: row.key, at: row.at }
+    }
+}
 
 /// Finds conflicts within a request's body, which is small enough to do so in memory.
 #[derive(Default)]
 pub(crate) struct BodyConflicts {
-    instants: Vec<Instant>,
+    identities: Vec<RowIdentity>,
 }
 
 impl BodyConflicts {
     pub fn add(&mut self, row: &Row) {
         if !row.fields.is_empty() {
-            self.instants.push((row.thing, row.key, row.at));
+            self.identities.push(RowIdentity::of(row));
         }
     }
 
-    /// The conflict to refuse the body for. Unless `is_strict`, a row that only corrects an earlier one is allowed.
-    pub fn find(mut self, readings: &Readings, is_strict: bool) -> Result<Option<Conflict>, BodyError> {
-        let rows = self.instants.len();
-        self.instants.sort_unstable();
-        let repeated: HashSet<Instant> =
-            self.instants.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
-        drop(self.instants);
+    /// Returns the conflict for which the body must be refused, if there is one. Unless `is_strict` is set, a row may
+    /// correct an earlier row.
+    pub fn find(self, readings: &Readings, is_strict: bool) -> Result<Option<Conflict>, BodyError> {
+        let rows = self.identities.len();
+        let repeated = self.into_repeated();
         if repeated.is_empty() {
             return Ok(None);
         }
-        let mut seen = HashMap::<Instant, (Place, Fields)>::new();
-        let mut values_held = 0;
-        let mut conflicts = 0;
-        let mut example = None;
-        let mut is_certain = false;
+        let mut comparison = Comparison::default();
         readings.read(&mut |row| {
-            let Some(row) = row.ok().filter(|row| repeated.contains(&(row.thing, row.key, row.at))) else {
-                return ControlFlow::Continue(());
-            };
-            let (earlier_place, merged) =
-                seen.entry((row.thing, row.key, row.at)).or_insert_with(|| (row.place, Fields::new()));
-            let later = row.to_entry().fields;
-            if later.iter().any(|(name, value)| merged.get(name).is_some_and(|earlier| earlier != value)) {
-                let conflict = Conflict {
-                    at: row.at,
-                    earlier_place: Some(*earlier_place),
-                    earlier: merged.clone(),
-                    later_place: row.place,
-                    later: later.clone(),
-                };
-                conflicts += 1;
-                is_certain = is_strict || conflict.naming_column().is_some();
-                if is_certain || example.is_none() {
-                    example = Some(conflict);
-                }
+            if let Ok(row) = row
+                && repeated.contains(&RowIdentity::of(row))
+            {
+                comparison.add(row, is_strict);
             }
-            let held_before = merged.len();
-            merged.extend(later);
-            values_held += merged.len() - held_before;
-            if is_certain || values_held > MAX_COMPARED_VALUES {
+            if comparison.must_refuse || comparison.is_full() {
                 ControlFlow::Break(())
             } else {
                 ControlFlow::Continue(())
             }
         })?;
-        if values_held > MAX_COMPARED_VALUES && example.is_none() {
+        if comparison.is_full() && comparison.example.is_none() {
             let detail =
                 "too many rows repeat a time to compare them; give `duplicates` last, or use `thingstead import`";
             return Err(BodyError::TooLarge(detail.into()));
         }
-        // Where a quarter of the rows overwrite another, they are not corrections.
-        let are_many = conflicts > 1 && 4 * conflicts >= rows;
-        Ok(example.filter(|_| is_certain || are_many || values_held > MAX_COMPARED_VALUES))
+        // If a quarter of the rows overwrite another row, they are not corrections.
+        let are_many = comparison.conflicts > 1 && 4 * comparison.conflicts >= rows;
+        let must_refuse = comparison.must_refuse || are_many || comparison.is_full();
+        Ok(comparison.example.filter(|_| must_refuse))
+    }
+
+    fn into_repeated(mut self) -> HashSet<RowIdentity> {
+        self.identities.sort_unstable();
+        self.identities.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect()
+    }
+}
+
+/// Compares the values of rows that have the same identity.
+#[derive(Default)]
+struct Comparison {
+    /// For each identity, the place of its first row and the merged fields of its rows so far.
+    seen: HashMap<RowIdentity, (Place, Fields)>,
+    values_held: usize,
+    conflicts: usize,
+    /// The conflict to show to the user.
+    example: Option<Conflict>,
+    /// Whether `example` is enough on its own to refuse the body.
+    must_refuse: bool,
+}
+
+impl Comparison {
+    fn add(&mut self, row: &Row, is_strict: bool) {
+        let (earlier_place, merged) =
+            self.seen.entry(RowIdentity::of(row)).or_insert_with(|| (row.place, Fields::new()));
+        let later = row.to_entry().fields;
+        if later.iter().any(|(name, value)| merged.get(name).is_some_and(|earlier| earlier != value)) {
+            let conflict = Conflict {
+                at: row.at,
+                earlier_place: Some(*earlier_place),
+                earlier: merged.clone(),
+                later_place: row.place,
+                later: later.clone(),
+            };
+            self.conflicts += 1;
+            self.must_refuse = is_strict || conflict.naming_column().is_some();
+            if self.must_refuse || self.example.is_none() {
+                self.example = Some(conflict);
+            }
+        }
+        let held_before = merged.len();
+        merged.extend(later);
+        self.values_held += merged.len() - held_before;
+    }
+
+    fn is_full(&self) -> bool {
+        self.values_held > MAX_COMPARED_VALUES
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
-use series::{Flaw, Place, Value, quote};
+use series::{Fields, Flaw, Place, Value, quote};
 
 use super::{dynamodb::flatten, json_objects::objects};
 use crate::{
@@ -19,26 +19,17 @@ use crate::{
     report::Report,
     row::{Names, Row, Visit},
     source::Text,
-    table::name_fault,
+    table::{is_no_number, name_fault},
 };
 
 type Values = BTreeMap<String, Value>;
 
-pub(crate) fn stream(text: Text, options: &FileOptions, visit: Visit) -> Result<Report, BodyError> {
-    let (mut objects, mut object, mut index) = (objects(text)?, Vec::new(), 0);
-    let Options { zone, precision, .. } = options.entry.clone();
-    let order = options.date_order.unwrap_or(DateOrder::Dmy);
-    let clock = Clock { style: Style::Calendar, zone, precision, order, is_newest_first: false, has_spans: false };
-    let (row, unseen) = (Row::new(Names::default()), options.number.iter().chain(&options.ignore).collect());
-    let mut reader = Reader {
-        options,
-        entry: options.entry.clone(),
-        time_keys: Vec::new(),
-        clock,
-        progress: Progress::default(),
-        row,
-        unseen,
-    };
+/// Visits each object of a JSON or NDJSON file as a row.
+pub(super) fn stream(text: Text, options: &FileOptions, visit: Visit) -> Result<Report, BodyError> {
+    let mut objects = objects(text)?;
+    let mut object = Vec::new();
+    let mut index = 0;
+    let mut reader = Reader::new(options);
     while let Some(line) = objects.next(&mut object)? {
         let place = if objects.is_one_line { Place::Index(index) } else { Place::Line(line) };
         let filled = reader.fill(place, &String::from_utf8_lossy(&object));
@@ -77,54 +68,100 @@ struct Reader<'a> {
     unseen: Vec<&'a String>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(options: &'a FileOptions) -> Self {
+        let clock = Clock {
+            style: Style::Calendar,
+            zone: options.entry.zone.clone(),
+            precision: options.entry.precision,
+            order: options.date_order.unwrap_or(DateOrder::Dmy),
+            is_newest_first: false,
+            has_spans: false,
+        };
+        Self {
+            options,
+            entry: options.entry.clone(),
+            time_keys: Vec::new(),
+            clock,
+            progress: Progress::default(),
+            row: Row::new(Names::default()),
+            unseen: options.number.iter().chain(&options.ignore).collect(),
+        }
+    }
+
+    /// Parses one object into `self.row`.
     fn fill(&mut self, place: Place, json: &str) -> Result<(), Flaw> {
         let raw: &RawValue = serde_json::from_str(json).map_err(|error| syntax_flaw(json, &error))?;
         if !raw.get().starts_with('{') {
             return Err(Flaw::new("a reading is a JSON object"));
         }
         let mut values = flatten(raw)?;
-        let key = self.options.key_field.as_ref().map(|key| match values.remove(key) {
-            Some(Value::Text(name)) => name_fault(&name).map_or(Ok(name), |fault| Err(Flaw::of(key, fault))),
-            _ => Err(Flaw::of(key, "`key_field` names this key, but the reading has no text in it")),
-        });
-        let key = key.transpose()?;
+        let key = self.take_key(&mut values)?;
         self.unseen.retain(|name| !values.contains_key(*name) && key.as_ref() != Some(name));
         values.retain(|name, _| !self.options.ignore.contains(name));
         self.settle_time(&mut values)?;
-        let (count, entry) = (values.len(), Entry::of_any_width(place, values, &self.entry)?);
-        let (row, mut fields) = (&mut self.row, entry.fields);
-        (row.place, row.at) = (place, entry.at.unwrap_or_default());
-        (row.thing, row.key) =
-            (entry.thing.map(|name| row.names.id(&name)), key.as_ref().map(|name| row.names.id(name)));
-        if key.is_some() {
-            fields = self.options.value_field.iter().find_map(|name| fields.remove_entry(name)).into_iter().collect();
+        let value_count = values.len();
+        let entry = Entry::of_any_width(place, values, &self.entry)?;
+        self.row.place = place;
+        self.row.at = entry.at.unwrap_or_default();
+        self.row.thing = entry.thing.map(|name| self.row.names.id(&name));
+        self.row.key = key.as_ref().map(|name| self.row.names.id(name));
+        self.fill_fields(entry.fields, key.as_ref())?;
+        let time_and_thing = 1 + usize::from(self.row.thing.is_some());
+        let expected = if key.is_some() { 1 } else { value_count.saturating_sub(time_and_thing) };
+        self.row.missing = expected.saturating_sub(self.row.fields.len());
+        Ok(())
+    }
+
+    /// Removes and returns the field name that is stored under `key_field`, if that option is set.
+    fn take_key(&self, values: &mut Values) -> Result<Option<String>, Flaw> {
+        let Some(key_field) = &self.options.key_field else { return Ok(None) };
+        let Some(Value::Text(name)) = values.remove(key_field) else {
+            return Err(Flaw::of(key_field, "`key_field` names this key, but the reading has no text in it"));
+        };
+        match name_fault(&name) {
+            Some(fault) => Err(Flaw::of(key_field, fault)),
+            None => Ok(Some(name)),
         }
-        row.fields.clear();
+    }
+
+    /// Puts the values into `self.row`, and applies the options `value_field`, `missing` and `number`.
+    fn fill_fields(&mut self, mut fields: Fields, key: Option<&String>) -> Result<(), Flaw> {
+        if key.is_some() {
+            let first_present = self.options.value_field.iter().find_map(|name| fields.remove_entry(name));
+            fields = Fields::from_iter(first_present);
+        }
+        self.row.fields.clear();
         for (name, value) in fields {
-            let is_number = self.options.number.iter().any(|chosen| *chosen == name || Some(chosen) == key.as_ref());
+            let is_number = self.options.number.iter().any(|chosen| *chosen == name || Some(chosen) == key);
             let value = match value {
                 value if self.options.is_missing_value(&value) => continue,
-                Value::Text(text) if is_number && crate::table::is_no_number(&text) => continue,
+                Value::Text(text) if is_number && is_no_number(&text) => continue,
                 Value::Text(text) if is_number => Value::Number(
-                    text.trim().parse().map_err(|why| Flaw::of(&name, format!("{}: {why}", quote(&text))))?,
+                    text.trim().parse().map_err(|cause| Flaw::of(&name, format!("{}: {cause}", quote(&text))))?,
                 ),
                 value => value,
             };
-            row.fields.push((row.key.unwrap_or_else(|| row.names.id(&name)), value));
+            let id = self.row.key.unwrap_or_else(|| self.row.names.id(&name));
+            self.row.fields.push((id, value));
         }
-        let expected = if row.key.is_some() { 1 } else { count.saturating_sub(1 + usize::from(row.thing.is_some())) };
-        row.missing = expected.saturating_sub(row.fields.len());
+        Ok(())
+    }
+
+    /// Decides from one object which keys hold the time, and in which zone.
+    fn choose_time_keys(&mut self, values: &Values) -> Result<(), Flaw> {
+        let keys = time_keys(values, self.options.entry.time_field.as_deref())?;
+        let zone = zone_in_name(&keys[0], self.options.zone_is_given).map_err(Flaw::new)?;
+        self.clock.zone = zone.unwrap_or_else(|| self.options.entry.zone.clone());
+        self.entry.time_field = Some(keys[0].clone());
+        self.time_keys = keys;
         Ok(())
     }
 
     /// Leaves the time under its first key, in a form that the API takes.
     fn settle_time(&mut self, values: &mut Values) -> Result<(), Flaw> {
         if self.time_keys.is_empty() {
-            let keys = time_keys(values, self.options.entry.time_field.as_deref())?;
-            let zone = zone_in_name(&keys[0], self.options.zone_is_given).map_err(Flaw::new)?;
-            self.clock.zone = zone.unwrap_or_else(|| self.options.entry.zone.clone());
-            (self.entry.time_field, self.time_keys) = (Some(keys[0].clone()), keys);
+            self.choose_time_keys(values)?;
         }
         let first = &self.time_keys[0];
         let mut text = match values.get(first) {
@@ -167,6 +204,11 @@ fn time_keys(values: &Values, chosen: Option<&str>) -> Result<Vec<String>, Flaw>
         None if values.contains_key("timestamp") => return Ok(vec!["timestamp".into()]),
         None => {}
     }
+    guess_time_keys(values)
+}
+
+/// Finds the key that holds the time from the names and the values. A bare date brings the key of its time of day along.
+fn guess_time_keys(values: &Values) -> Result<Vec<String>, Flaw> {
     let holds_objects =
         |value: &Value| matches!(value, Value::List(list) if matches!(list.first(), Some(Value::Map(_))));
     if let Some((name, _)) = values.iter().find(|(_, value)| holds_objects(value)) {
@@ -191,9 +233,9 @@ fn time_keys(values: &Values, chosen: Option<&str>) -> Result<Vec<String>, Flaw>
         Value::Text(text) => (rank(name) > 0 && written::is_clock(text)) || is_dotted_clock(name, &[text.as_str()]),
         _ => name.eq_ignore_ascii_case("hour"),
     };
-    Ok([key]
-        .into_iter()
-        .chain(values.iter().find(is_clock).filter(|_| is_day).map(|(name, _)| name))
-        .cloned()
-        .collect())
+    let mut keys = vec![key.clone()];
+    if is_day && let Some((clock_key, _)) = values.iter().find(is_clock) {
+        keys.push(clock_key.clone());
+    }
+    Ok(keys)
 }

@@ -16,51 +16,75 @@ pub struct Objects<R> {
     pub is_lines: bool,
     /// Whether it is an array on one line, in which a line number would tell nothing.
     pub is_one_line: bool,
-    open_arrays: usize,
+    is_in_array: bool,
+}
+
+fn malformed(detail: &str, line: usize) -> BodyError {
+    BodyError::Malformed(Flaw::new(detail).at(Place::Line(line)))
+}
+
+fn too_long(line: usize) -> BodyError {
+    malformed("a reading takes at most 4 MiB; if this object has the readings inside it, save just their array", line)
 }
 
 impl<R: BufRead> Objects<R> {
-    /// Fills `object`, and returns the line that it starts on.
+    /// Reads the next object into `object`, and returns the line on which it starts. `None` at the end of the file.
     pub fn next(&mut self, object: &mut Vec<u8>) -> Result<Option<usize>, BodyError> {
-        let malformed = |detail: &str, line| Err(BodyError::Malformed(Flaw::new(detail).at(Place::Line(line))));
-        let too_long =
-            "a reading takes at most 4 MiB; if this object has the readings inside it, save just their array";
         object.clear();
+        let Some(start_line) = self.skip_to_object()? else { return Ok(None) };
+        if self.is_lines {
+            self.read_line(object)?;
+        } else {
+            self.read_to_closing_brace(object)?;
+        }
+        Ok(Some(start_line))
+    }
+
+    /// Skips white space, commas and the brackets of the outer array. Returns the line of the object that follows.
+    fn skip_to_object(&mut self) -> Result<Option<usize>, BodyError> {
         loop {
             match self.input.fill_buf()?.first() {
-                None if self.open_arrays > 0 => {
-                    return malformed("the array never closes; is the file cut short?", self.line);
+                None if self.is_in_array => {
+                    return Err(malformed("the array never closes; is the file cut short?", self.line));
                 }
                 None => return Ok(None),
                 Some(b'\n') => self.line += 1,
                 Some(b' ' | b'\t' | b'\r' | b',') => {}
-                Some(_) if self.is_lines => break,
-                Some(b'[') if self.open_arrays == 0 => self.open_arrays = 1,
-                Some(b']') if self.open_arrays == 1 => self.open_arrays = 0,
-                Some(b'{') => break,
+                Some(_) if self.is_lines => return Ok(Some(self.line)),
+                Some(b'[') if !self.is_in_array => self.is_in_array = true,
+                Some(b']') if self.is_in_array => self.is_in_array = false,
+                Some(b'{') => return Ok(Some(self.line)),
                 Some(_) => {
-                    return malformed(
-                        r#"a reading is a JSON object, such as {"timestamp": ..., "t": 21.5}"#,
-                        self.line,
-                    );
+                    let detail = r#"a reading is a JSON object, such as {"timestamp": ..., "t": 21.5}"#;
+                    return Err(malformed(detail, self.line));
                 }
             }
             self.input.consume(1);
         }
-        let start = self.line;
-        if self.is_lines {
-            self.line += 1;
-            let length = self.input.by_ref().take(MOST_BYTES as u64).read_until(b'\n', object)?;
-            return if length < MOST_BYTES { Ok(Some(start)) } else { malformed(too_long, start) };
+    }
+
+    fn read_line(&mut self, object: &mut Vec<u8>) -> Result<(), BodyError> {
+        let length = self.input.by_ref().take(MOST_BYTES as u64).read_until(b'\n', object)?;
+        if length >= MOST_BYTES {
+            return Err(too_long(self.line));
         }
-        let (mut depth, mut in_text, mut is_escaped) = (0_usize, false, false);
+        self.line += 1;
+        Ok(())
+    }
+
+    /// An object that the end of the file cuts off is returned as it is, so that the JSON parser reports the error.
+    fn read_to_closing_brace(&mut self, object: &mut Vec<u8>) -> Result<(), BodyError> {
+        let start_line = self.line;
+        let mut depth = 0_usize;
+        let mut in_string = false;
+        let mut is_escaped = false;
         while object.len() < MOST_BYTES {
             let bytes = self.input.fill_buf()?;
             let end = bytes.iter().position(|byte| {
-                match (byte, in_text) {
-                    _ if std::mem::take(&mut is_escaped) => {}
+                match (byte, in_string) {
+                    _ if is_escaped => is_escaped = false,
                     (b'\\', true) => is_escaped = true,
-                    (b'"', _) => in_text = !in_text,
+                    (b'"', _) => in_string = !in_string,
                     (b'{', false) => depth += 1,
                     (b'}', false) => depth -= 1,
                     (b'\n', _) => self.line += 1,
@@ -72,10 +96,10 @@ impl<R: BufRead> Objects<R> {
             object.extend_from_slice(&bytes[..length]);
             self.input.consume(length);
             if end.is_some() || length == 0 {
-                return Ok(Some(start));
+                return Ok(());
             }
         }
-        malformed(too_long, start)
+        Err(too_long(start_line))
     }
 }
 
@@ -89,5 +113,5 @@ pub fn objects(text: Text<'_>) -> Result<Objects<impl BufRead>, BodyError> {
     }
     let is_lines = first.starts_with('{') && serde_json::from_str::<IgnoredAny>(&first).is_ok();
     let is_one_line = first.starts_with('[') && (first.ends_with(']') || first.len() > MOST_BYTES / 2);
-    Ok(Objects { input: text.open()?, line: 1, is_lines, is_one_line, open_arrays: 0 })
+    Ok(Objects { input: text.open()?, line: 1, is_lines, is_one_line, is_in_array: false })
 }

@@ -2,9 +2,11 @@
 
 use std::ops::ControlFlow;
 
+use series::Flaw;
+
 use super::{body_conflicts::BodyConflicts, readings::Readings};
 use crate::{
-    BodyError, Parsed,
+    BodyError, Entry, Parsed,
     entry::too_many_fields,
     limits,
     options::{Duplicates, FileOptions},
@@ -24,34 +26,16 @@ pub struct Part {
 /// The fields of one part, as rows. That keeps it within a request's limits on field names and on write units.
 const MAX_PART_BYTES: usize = limits::NAME_BYTES / 2;
 
-/// As [`parse_table`]. With `skip`, as many rows after those as a request takes, read as the whole table shows.
+/// Reads a CSV request body.
+///
+/// Without `skip`, the whole table must fit into one request. With `skip`, that many rows are passed over, and the part
+/// has as many of the following rows as fit. Types and date formats are always decided from the whole table.
 pub fn parse_part(body: &[u8], options: &FileOptions, skip: Option<usize>) -> Result<Part, BodyError> {
-    let (mut passed, mut has_more) = (0, false);
     let text = Text::new(&body, options.encoding.as_deref())?;
     let table = Readings::table(text, options, Some(limits::Budget::default()))?;
-    let (mut parsed, mut missing, mut name_bytes) = (Parsed::new(), 0, 0);
-    let mut stored_bytes = 0;
-    let is_too_large = |parsed: &Parsed, name_bytes| parsed.len() > limits::READINGS || name_bytes > limits::NAME_BYTES;
-    let mut report = table.read(&mut |row: Result<&Row, _>| {
-        if Some(passed) < skip {
-            passed += 1;
-            return ControlFlow::Continue(());
-        } else if skip.is_some() && (parsed.len() == limits::READINGS || name_bytes.max(stored_bytes) > MAX_PART_BYTES)
-        {
-            has_more = true;
-            return ControlFlow::Break(());
-        }
-        parsed.push(row.and_then(|row| {
-            missing += row.missing;
-            name_bytes += row.fields.iter().map(|(name, _)| row.names[*name].len()).sum::<usize>();
-            if row.fields.len() > limits::FIELDS { Err(too_many_fields().at(row.place)) } else { Ok(row.to_entry()) }
-        }));
-        if let Some(Ok(entry)) = parsed.last().filter(|_| skip.is_some()) {
-            stored_bytes += entry.fields.iter().map(|(name, value)| name.len() + value.stored_size()).sum::<usize>();
-        }
-        if is_too_large(&parsed, name_bytes) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    })?;
-    if is_too_large(&parsed, name_bytes) {
+    let mut collector = PartCollector { skip, ..PartCollector::default() };
+    let mut report = table.read(&mut |row| collector.add(row))?;
+    if collector.is_too_large() {
         return Err(BodyError::TooLarge(format!(
             "a request has at most {} readings, and 32 MiB of their fields' names; send fewer, or use `thingstead import`",
             limits::READINGS
@@ -60,8 +44,62 @@ pub fn parse_part(body: &[u8], options: &FileOptions, skip: Option<usize>) -> Re
     if skip.unwrap_or(0) == 0 {
         check_whole_table(&table, options)?;
     }
-    report.notes.extend((missing > 0).then(|| format!("Cells with no value: {missing}.")));
-    Ok(Part { parsed, report, has_more })
+    if collector.missing > 0 {
+        report.notes.push(format!("Cells with no value: {}.", collector.missing));
+    }
+    Ok(Part { parsed: collector.parsed, report, has_more: collector.has_more })
+}
+
+/// Gathers the rows of one part, and measures them against the limits of a request.
+#[derive(Default)]
+struct PartCollector {
+    skip: Option<usize>,
+    skipped: usize,
+    parsed: Parsed,
+    has_more: bool,
+    missing: usize,
+    name_bytes: usize,
+    stored_bytes: usize,
+}
+
+impl PartCollector {
+    fn add(&mut self, row: Result<&Row, Flaw>) -> ControlFlow<()> {
+        if let Some(skip) = self.skip {
+            if self.skipped < skip {
+                self.skipped += 1;
+                return ControlFlow::Continue(());
+            }
+            if self.is_full() {
+                self.has_more = true;
+                return ControlFlow::Break(());
+            }
+        }
+        let entry = row.and_then(|row| self.measure_and_convert(row));
+        self.parsed.push(entry);
+        if self.is_too_large() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn measure_and_convert(&mut self, row: &Row) -> Result<Entry, Flaw> {
+        self.missing += row.missing;
+        self.name_bytes += row.fields.iter().map(|(name, _)| row.names[*name].len()).sum::<usize>();
+        if row.fields.len() > limits::FIELDS {
+            return Err(too_many_fields().at(row.place));
+        }
+        let entry = row.to_entry();
+        if self.skip.is_some() {
+            self.stored_bytes +=
+                entry.fields.iter().map(|(name, value)| name.len() + value.stored_size()).sum::<usize>();
+        }
+        Ok(entry)
+    }
+
+    fn is_full(&self) -> bool {
+        self.parsed.len() == limits::READINGS || self.name_bytes.max(self.stored_bytes) > MAX_PART_BYTES
+    }
+
+    fn is_too_large(&self) -> bool {
+        self.parsed.len() > limits::READINGS || self.name_bytes > limits::NAME_BYTES
+    }
 }
 
 /// Refuses a table in which one row would overwrite another, or which has a marker for missing values among its numbers.

@@ -23,15 +23,16 @@ pub fn parse(
     declared_ndjson: bool,
     skip_broken_lines: bool,
 ) -> Result<Parsed, BodyError> {
+    let is_ndjson = || declared_ndjson || starts_with_object_line(text);
     let pieces = match split_values(text) {
         Ok(pieces) => pieces,
         // In any other layout, going on after an error could take a nested object for a reading.
-        Err(_) if skip_broken_lines && (declared_ndjson || starts_with_object_line(text)) => split_lines(text),
+        Err(_) if skip_broken_lines && is_ndjson() => split_lines(text),
         Err(whole) => {
             // An unfinished line is only noticed on the next, so name the line itself.
-            let by_line = (declared_ndjson || starts_with_object_line(text)).then(|| split_lines(text));
-            let broken = by_line.into_iter().flatten().find_map(|(place, piece)| Some(piece.err()?.at(place)));
-            return Err(BodyError::Malformed(broken.unwrap_or(whole)));
+            let lines = if is_ndjson() { split_lines(text) } else { Vec::new() };
+            let broken_line = lines.into_iter().find_map(|(place, piece)| Some(piece.err()?.at(place)));
+            return Err(BodyError::Malformed(broken_line.unwrap_or(whole)));
         }
     };
     if pieces.len() > limits::READINGS {
@@ -41,7 +42,9 @@ pub fn parse(
     let (mut parsed, mut budget) = (Vec::with_capacity(pieces.len()), limits::Budget::default());
     for (place, piece) in pieces {
         let entry = piece.and_then(|raw| entry(place, raw, options)).map_err(|flaw| flaw.at(place));
-        entry.iter().try_for_each(|entry| budget.spend(&entry.fields))?;
+        if let Ok(entry) = &entry {
+            budget.spend(&entry.fields)?;
+        }
         parsed.push(entry);
     }
     Ok(parsed)

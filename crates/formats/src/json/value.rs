@@ -51,10 +51,12 @@ fn deeper(depth: usize, name: &str) -> Result<usize, Flaw> {
 
 /// Each level is parsed anew, so a long text is first measured in one pass.
 fn check_nesting(raw: &RawValue, name: &str, mut depth: usize) -> Result<(), Flaw> {
-    let (mut bytes, mut in_text) = (raw.get().bytes(), false);
-    while raw.get().len() > 4_096
-        && let Some(byte) = bytes.next()
-    {
+    if raw.get().len() <= 4_096 {
+        return Ok(());
+    }
+    let mut bytes = raw.get().bytes();
+    let mut in_text = false;
+    while let Some(byte) = bytes.next() {
         match byte {
             b'"' => in_text = !in_text,
             b'\\' => drop(bytes.next()),

@@ -73,23 +73,7 @@ impl<'a> LineFile<'a> {
             if let Ok(Point { refusal: Some(refusal), .. }) = &point {
                 visit(Err(refusal.clone()))?;
             }
-            let filled = point.and_then(|Point { line, device, at, fields, .. }| {
-                row.place = Place::Line(line);
-                row.at = at.ok_or_else(|| Flaw::new("the line has no timestamp").at(row.place))?;
-                row.thing = Some(row.names.id(&device.name));
-                row.fields.clear();
-                row.missing = 0;
-                for (name, value) in fields {
-                    if self.options.is_missing_value(&value) {
-                        row.missing += 1;
-                    } else {
-                        row.fields.push((row.names.id(&name), value));
-                    }
-                }
-                let ids: Vec<_> = row.fields.iter().map(|(id, _)| id).collect();
-                row.key = Some(row.names.id(&format!("${ids:?}")));
-                Ok(())
-            });
+            let filled = point.and_then(|point| self.fill(&mut row, point));
             visit(filled.map(|()| &row))
         })?;
         let unit = self.options.entry.precision.map_or("told by its size", |_| "that was given");
@@ -103,15 +87,36 @@ impl<'a> LineFile<'a> {
         })
     }
 
+    fn fill(&self, row: &mut Row, point: Point) -> Result<(), Flaw> {
+        row.place = Place::Line(point.line);
+        row.at = point.at.ok_or_else(|| Flaw::new("the line has no timestamp").at(row.place))?;
+        row.thing = Some(row.names.id(&point.device.name));
+        row.fields.clear();
+        row.missing = 0;
+        for (name, value) in point.fields {
+            if self.options.is_missing_value(&value) {
+                row.missing += 1;
+            } else {
+                row.fields.push((row.names.id(&name), value));
+            }
+        }
+        let ids: Vec<_> = row.fields.iter().map(|(id, _)| id).collect();
+        row.key = Some(row.names.id(&format!("${ids:?}")));
+        Ok(())
+    }
+
+    fn scale(&self) -> Scale {
+        match self.options.entry.precision {
+            None => Scale::Auto,
+            Some(Precision::S) => Scale::Nanoseconds(1_000_000_000),
+            Some(Precision::Ms) => Scale::Nanoseconds(1_000_000),
+            Some(Precision::Us) => Scale::Nanoseconds(1_000),
+            Some(Precision::Ns) => Scale::Nanoseconds(1),
+        }
+    }
+
     fn each(&self, mut visit: impl FnMut(Result<Point, Flaw>) -> ControlFlow<()>) -> Result<(), BodyError> {
-        let scale = self.options.entry.precision.map_or(Scale::Auto, |precision| {
-            Scale::Nanoseconds(match precision {
-                Precision::S => 1_000_000_000,
-                Precision::Ms => 1_000_000,
-                Precision::Us => 1_000,
-                Precision::Ns => 1,
-            })
-        });
+        let scale = self.scale();
         let (mut input, mut buffer, mut number, mut is_end) = (self.text.open()?, Vec::new(), 1, false);
         let mut policy: Option<String> = None;
         while !is_end {

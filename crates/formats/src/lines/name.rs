@@ -28,7 +28,12 @@ fn escape(into: &mut String, text: &str, marks: &[char]) {
     if !text.contains(is_special) {
         return into.push_str(text);
     }
-    text.chars().for_each(|c| into.extend(is_special(c).then_some('\\').into_iter().chain([c])));
+    for c in text.chars() {
+        if is_special(c) {
+            into.push('\\');
+        }
+        into.push(c);
+    }
 }
 
 /// The unescaped text up to the first of `marks`, and the rest from that mark on.

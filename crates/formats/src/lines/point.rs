@@ -54,11 +54,11 @@ impl Scale {
             (Self::Auto, ..5_000_000_000_000_000) => 1_000,
             (Self::Auto, _) => 1,
         };
-        let nanos = Some(i128::from(count) * i128::from(unit));
-        let nanos = nanos.filter(|nanos| (FIRST.as_nanosecond()..END.as_nanosecond()).contains(nanos));
-        nanos
-            .map(series::time::from_nanos)
-            .ok_or_else(|| format!("the time {count} is out of range; check `precision`"))
+        let nanos = i128::from(count) * i128::from(unit);
+        if !(FIRST.as_nanosecond()..END.as_nanosecond()).contains(&nanos) {
+            return Err(format!("the time {count} is out of range; check `precision`"));
+        }
+        Ok(series::time::from_nanos(nanos))
     }
 }
 
@@ -135,24 +135,10 @@ impl Naming {
         }
         let says_own_name = |key, value| key == "thing" && self.own_thing.as_deref() == Some(value);
         tags.retain(|&(key, value)| device.tag.as_deref() != Some(key) && !says_own_name(key, value));
-        let (mould, mut fields, mut name_bytes) = (Mould::new(&parts.series.measurement, tags), Fields::new(), 0);
-        let mut refused = Vec::new();
-        for (key, value) in &parts.field_set {
-            let name = mould.name(key);
-            name_bytes += name.len();
-            if name_bytes > limits::READING_TEXT_BYTES {
-                return Err("with measurement and tags, the names of a line's fields take at most 1 MiB".into());
-            }
-            let max_bytes = limits::name_bytes(&name);
-            match to_value(value) {
-                _ if name.len() > max_bytes => {
-                    refused.push(format!("with measurement and tags, {} has over {max_bytes} bytes", quote(key)));
-                }
-                Ok(value) => drop(fields.insert(name, value)),
-                Err(cause) => refused.push(format!("{}: {cause}", quote(key))),
-            }
-        }
-        // InfluxDB takes such values, so the sender sees no reason to hold them back, and never resends the others.
+        let template = Mould::new(&parts.series.measurement, tags);
+        let (fields, refused) = named_fields(&parts, &template)?;
+        // InfluxDB accepts the values that are refused here, so senders do not hold them back, and do not resend the rest
+        // of the line. The valid values are therefore kept.
         let causes = refused.join("; ");
         if fields.is_empty() {
             return Err(causes);
@@ -162,6 +148,32 @@ impl Naming {
         let at = parts.timestamp.map(|count| scale.instant(count)).transpose()?;
         Ok(Point { line, device, at, fields, refusal })
     }
+}
+
+/// Returns the values of a line under their full names, and the reason for each value that cannot be stored.
+fn named_fields(parts: &ParsedLine<'_>, template: &Mould) -> Result<(Fields, Vec<String>), String> {
+    let mut fields = Fields::new();
+    let mut refused = Vec::new();
+    let mut name_bytes = 0;
+    for (key, value) in &parts.field_set {
+        let name = template.name(key);
+        name_bytes += name.len();
+        if name_bytes > limits::READING_TEXT_BYTES {
+            return Err("with measurement and tags, the names of a line's fields take at most 1 MiB".into());
+        }
+        let max_bytes = limits::name_bytes(&name);
+        if name.len() > max_bytes {
+            refused.push(format!("with measurement and tags, {} has over {max_bytes} bytes", quote(key)));
+            continue;
+        }
+        match to_value(value) {
+            Ok(value) => {
+                fields.insert(name, value);
+            }
+            Err(cause) => refused.push(format!("{}: {cause}", quote(key))),
+        }
+    }
+    Ok((fields, refused))
 }
 
 fn to_value(value: &FieldValue<'_>) -> Result<Value, NumberError> {
@@ -186,12 +198,12 @@ pub fn parse(body: &[u8], naming: &Naming, scale: Scale) -> Result<Vec<Result<Po
         ))
     };
     let mut splitter = Lines::new(text.trim_start_matches('\u{feff}'), 1);
-    let with_policy = || splitter.next().map(|(number, line)| (number, line, splitter.policy));
+    let with_policy = || splitter.next().map(|numbered_line| (numbered_line, splitter.policy));
     let lines = Vec::from_iter(std::iter::from_fn(with_policy).take(limits::READINGS + 1));
     if lines.len() > limits::READINGS {
         return Err(too_large());
     }
-    for (number, line, policy) in lines {
+    for ((number, line), policy) in lines {
         let point = if is_garbled && line.contains(char::REPLACEMENT_CHARACTER) {
             Err(Flaw::new("the line is not valid UTF-8").at(Place::Line(number)))
         } else {

@@ -44,15 +44,7 @@ fn label(key: Cbor) -> Option<String> {
 fn to_value(value: Cbor) -> Result<Value, NumberError> {
     Ok(match value {
         Cbor::Integer(int) => Value::Number(Number::Int(int.into())),
-        // A single's 21.3 is 21.299999237060547 as a double. Short doubles such as whole seconds stay as they are.
-        Cbor::Float(float)
-            if f64::from(float as f32) == float
-                && float.is_finite()
-                && float.to_string().len() > 12
-                && float.abs() < 1e7 =>
-        {
-            Value::Number((float as f32).to_string().parse()?)
-        }
+        Cbor::Float(float) if is_widened_single(float) => Value::Number((float as f32).to_string().parse()?),
         Cbor::Float(float) if float.is_finite() => Value::Number(Number::storable(float)?),
         Cbor::Tag(DECIMAL_TAG, parts) => match parts.as_array().map(Vec::as_slice) {
             Some([Cbor::Integer(exponent), Cbor::Integer(mantissa)]) => {
@@ -67,4 +59,10 @@ fn to_value(value: Cbor) -> Result<Value, NumberError> {
         // No label takes a list, so a known one refuses this for its own record, and an unknown one ignores it.
         _ => Value::List(Vec::new()),
     })
+}
+
+/// Whether a double seems to be a single-precision number that was widened, as 21.3 becomes 21.299999237060547.
+/// Doubles with few digits, and large ones such as times in seconds, are taken as they are.
+fn is_widened_single(float: f64) -> bool {
+    f64::from(float as f32) == float && float.is_finite() && float.to_string().len() > 12 && float.abs() < 1e7
 }

@@ -22,6 +22,7 @@ use crate::{BodyError, Entry, Parsed, entry::TimeHint, limits};
 /// A pack is decoded whole, which takes many times its size.
 const MOST_BYTES: usize = 2 << 20;
 const VERSION: i128 = 10;
+const BASE_LABELS: [&str; 6] = ["bn", "bt", "bu", "bv", "bs", "bver"];
 
 /// With `many_things` the base name is the thing, and the rest of the name is the field.
 pub fn parse(
@@ -36,15 +37,8 @@ pub fn parse(
     let records = if is_cbor { cbor::records(body)? } else { json_records(&crate::decode(body)?)? };
     let (mut base, mut version, mut measures, mut name_bytes) = (Labels::new(), None, Vec::new(), 0);
     for (index, mut record) in records.into_iter().enumerate() {
-        let refuse = |label: &str, detail| Err(BodyError::Unclear(Flaw::of(label, detail).at(Place::Index(index))));
-        if let Some(label) = record.keys().find(|label| label.ends_with('_')) {
-            return refuse(label, "a label that ends in `_` must be understood, and this one is not");
-        }
-        base.extend(record.extract_if(.., |label, _| ["bn", "bt", "bu", "bv", "bs", "bver"].contains(&label.as_str())));
-        match base.get("bver").unwrap_or(&Value::Number(Number::Int(VERSION))) {
-            Value::Number(Number::Int(own @ ..=VERSION)) if *version.get_or_insert(*own) == *own => {}
-            _ => return refuse("bver", "a pack has one version, of at most 10"),
-        }
+        take_base_fields(&mut record, &mut base, &mut version)
+            .map_err(|flaw| BodyError::Unclear(flaw.at(Place::Index(index))))?;
         match (Record { base: &base, own: &record }).resolve(index, many_things, now) {
             Ok(resolved) => {
                 let names = resolved.iter().flat_map(|one| [Some(&one.field), one.thing.as_ref(), one.unit.as_ref()]);
@@ -64,18 +58,35 @@ pub fn parse(
     Ok(measures)
 }
 
+/// Moves the base fields of `record` into `base`. Fails if the record makes the whole pack unusable.
+fn take_base_fields(record: &mut Labels, base: &mut Labels, pack_version: &mut Option<i128>) -> Result<(), Flaw> {
+    if let Some(label) = record.keys().find(|label| label.ends_with('_')) {
+        return Err(Flaw::of(label, "a label that ends in `_` must be understood, and this one is not"));
+    }
+    base.extend(record.extract_if(.., |label, _| BASE_LABELS.contains(&label.as_str())));
+    match base.get("bver").unwrap_or(&Value::Number(Number::Int(VERSION))) {
+        Value::Number(Number::Int(version @ ..=VERSION)) if *pack_version.get_or_insert(*version) == *version => Ok(()),
+        _ => Err(Flaw::of("bver", "a pack has one version, of at most 10")),
+    }
+}
+
 fn check_readings(count: usize) -> Result<(), BodyError> {
-    let refusal = || BodyError::TooLarge(format!("a request has at most {} readings; send several", limits::READINGS));
-    (count <= limits::READINGS).then_some(()).ok_or_else(refusal)
+    if count > limits::READINGS {
+        return Err(BodyError::TooLarge(format!("a request has at most {} readings; send several", limits::READINGS)));
+    }
+    Ok(())
 }
 
 /// Joins the measures of one thing and time into a reading. A field that comes again starts another.
 pub fn readings(measures: Vec<Result<Measure, Flaw>>) -> Result<Parsed, BodyError> {
     let (mut parsed, mut open) = (Parsed::new(), BTreeMap::new());
     for measure in measures {
-        let Ok(Measure { index, thing, field, at, has_time, value, .. }) = measure else {
-            parsed.extend(measure.err().map(Err));
-            continue;
+        let Measure { index, thing, field, at, has_time, value, .. } = match measure {
+            Ok(measure) => measure,
+            Err(flaw) => {
+                parsed.push(Err(flaw));
+                continue;
+            }
         };
         match open.get(&(thing.clone(), at)).and_then(|place: &usize| parsed[*place].as_mut().ok()) {
             Some(entry) if !entry.fields.contains_key(&field) => drop(entry.fields.insert(field, value)),

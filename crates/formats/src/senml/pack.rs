@@ -13,8 +13,10 @@ const MOST_RECORDS: usize = 100_000;
 pub(super) type Labels = BTreeMap<String, Value>;
 
 pub(super) fn check_count(records: usize) -> Result<(), BodyError> {
-    let refusal = || BodyError::TooLarge(format!("a SenML pack has at most {MOST_RECORDS} records; send several"));
-    (records <= MOST_RECORDS).then_some(()).ok_or_else(refusal)
+    if records > MOST_RECORDS {
+        return Err(BodyError::TooLarge(format!("a SenML pack has at most {MOST_RECORDS} records; send several")));
+    }
+    Ok(())
 }
 
 pub(super) fn json_records(text: &str) -> Result<Vec<Labels>, BodyError> {

@@ -96,33 +96,56 @@ impl Record<'_> {
         if value.is_none() && sum.is_none() {
             return if is_named { Err(Flaw::new("the record has no value")) } else { Ok(Vec::new()) };
         }
-        let (base_name, name) = (self.text("bn")?.unwrap_or_default(), self.text("n")?.unwrap_or_default());
-        let whole = [base_name, name].concat();
-        let is_valid = whole.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && whole.chars().all(|c| c.is_ascii_alphanumeric() || ":./_-".contains(c));
-        if !is_valid || whole.len() > limits::FIELD_NAME_BYTES - 32 {
-            let rule = "has up to 480 letters, digits or `:./_-`, and starts with a letter or digit";
-            return Err(Flaw::of("n", format!("{} is no name: `bn` with `n` {rule}", quote(&whole))));
-        }
-        let (thing, field) = match (many_things, name::split(&whole)) {
-            (false, _) => (None, whole.as_str()),
-            (true, _) if !base_name.is_empty() && !name::is_only_a_scheme(base_name, &whole) => (Some(base_name), name),
-            (true, Some((thing, field))) => (Some(thing), field),
-            (true, None) => return Err(Flaw::of("bn", "name the thing here, or post to the thing's own path")),
+        let (thing, field) = self.thing_and_field(many_things)?;
+        let time = self.time(now)?;
+        let unit = self.text("u")?.or(self.text("bu")?);
+        let measure = |field, unit, value| Measure {
+            index,
+            thing: thing.clone(),
+            field,
+            at: time.unwrap_or(now),
+            has_time: time.is_some(),
+            unit,
+            value,
+        };
+        let value = value.map(|value| measure(field.clone(), unit.map(str::to_owned), value));
+        let sum = sum.map(|sum| measure(format!("{field}.sum"), unit.map(|unit| format!("{unit}·s")), sum));
+        Ok(value.into_iter().chain(sum).collect())
+    }
+
+    /// Splits the record's full name into the thing and the field. Without `many_things`, all of it is the field.
+    fn thing_and_field(&self, many_things: bool) -> Result<(Option<String>, String), Flaw> {
+        let base_name = self.text("bn")?.unwrap_or_default();
+        let own_name = self.text("n")?.unwrap_or_default();
+        let full_name = [base_name, own_name].concat();
+        check_name(&full_name)?;
+        let (thing, field) = if !many_things {
+            (None, full_name.as_str())
+        } else if !base_name.is_empty() && !name::is_only_a_scheme(base_name, &full_name) {
+            (Some(base_name), own_name)
+        } else if let Some((thing, field)) = name::split(&full_name) {
+            (Some(thing), field)
+        } else {
+            return Err(Flaw::of("bn", "name the thing here, or post to the thing's own path"));
         };
         let thing = thing.map(|thing| thing.trim_end_matches([':', '/', '.', '_', '-']).to_owned());
-        let field = Some(field.trim_start_matches([':', '/'])).filter(|field| !field.is_empty()).unwrap_or("value");
+        let field = match field.trim_start_matches([':', '/']) {
+            "" => "value",
+            field => field,
+        };
         if !is_field_name(field) {
             return Err(Flaw::of("n", format!("{} cannot be a field's name", quote(field))));
         }
-        let time = self.time(now)?;
-        let at = time.unwrap_or(now);
-        let has_time = time.is_some();
-        let unit = self.text("u")?.or(self.text("bu")?).map(str::to_owned);
-        let sum = sum.map(|sum| (format!("{field}.sum"), unit.as_ref().map(|unit| format!("{unit}·s")), sum));
-        let both = value.map(|value| (field.to_owned(), unit, value)).into_iter().chain(sum);
-        Ok(both
-            .map(|(field, unit, value)| Measure { index, thing: thing.clone(), field, at, has_time, unit, value })
-            .collect())
+        Ok((thing, field.to_owned()))
     }
+}
+
+fn check_name(full_name: &str) -> Result<(), Flaw> {
+    let is_valid = full_name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && full_name.chars().all(|c| c.is_ascii_alphanumeric() || ":./_-".contains(c));
+    if !is_valid || full_name.len() > limits::FIELD_NAME_BYTES - 32 {
+        let rule = "has up to 480 letters, digits or `:./_-`, and starts with a letter or digit";
+        return Err(Flaw::of("n", format!("{} is no name: `bn` with `n` {rule}", quote(full_name))));
+    }
+    Ok(())
 }

@@ -84,40 +84,62 @@ fn unsigned(text: &str) -> (bool, &str) {
     }
 }
 
-/// A mark, and how many digits are before it.
-type Mark = (Decimal, usize);
+/// A point or a comma in a number.
+#[derive(Clone, Copy)]
+struct Mark {
+    kind: Decimal,
+    digits_before: usize,
+}
 
-/// Digits with at most one mark: their value if it fits, how many there are, and the mark.
-fn simple(body: &str) -> Option<(u64, usize, Option<Mark>)> {
-    let (mut value, mut mark) = (0_u64, None);
-    for (at, byte) in body.bytes().enumerate() {
+/// A number that consists of digits and at most one mark.
+struct SimpleNumber {
+    /// All digits as one integer. It wraps around if there are too many.
+    mantissa: u64,
+    digits: usize,
+    mark: Option<Mark>,
+}
+
+fn simple(body: &str) -> Option<SimpleNumber> {
+    let mut mantissa = 0_u64;
+    let mut mark = None;
+    for (digits_before, byte) in body.bytes().enumerate() {
         match byte {
-            b'0'..=b'9' => value = value.wrapping_mul(10).wrapping_add((byte - b'0').into()),
-            b'.' if mark.is_none() => mark = Some((Decimal::Point, at)),
-            b',' if mark.is_none() => mark = Some((Decimal::Comma, at)),
+            b'0'..=b'9' => mantissa = mantissa.wrapping_mul(10).wrapping_add((byte - b'0').into()),
+            b'.' if mark.is_none() => mark = Some(Mark { kind: Decimal::Point, digits_before }),
+            b',' if mark.is_none() => mark = Some(Mark { kind: Decimal::Comma, digits_before }),
             _ => return None,
         }
     }
     let digits = body.len() - usize::from(mark.is_some());
-    (digits > 0).then_some((value, digits, mark))
+    (digits > 0).then_some(SimpleNumber { mantissa, digits, mark })
 }
 
+impl SimpleNumber {
+    fn shape(&self, has_leading_zero: bool) -> Shape {
+        let Some(mark) = self.mark else {
+            return if self.digits > 1 && has_leading_zero { Shape::Padded } else { Shape::Whole };
+        };
+        let may_separate_thousands =
+            (1..=3).contains(&mark.digits_before) && self.digits - mark.digits_before == 3 && !has_leading_zero;
+        if may_separate_thousands { Shape::Either(mark.kind) } else { Shape::Only(mark.kind) }
+    }
+}
+
+/// `None` if the text is not a number.
 fn shape(text: &str) -> Option<Shape> {
-    let body = unsigned(text).1;
-    let has_zero = body.starts_with('0');
-    Some(match simple(body) {
-        Some((_, digits, None)) if digits > 1 && has_zero => Shape::Padded,
-        Some((_, _, None)) => Shape::Whole,
-        Some((_, digits, Some((mark, at @ 1..=3)))) if digits - at == 3 && !has_zero => Shape::Either(mark),
-        Some((_, _, Some((mark, _)))) => Shape::Only(mark),
-        None if !body.starts_with(|c: char| c.is_ascii_digit() || c == '.' || c == ',') => return None,
-        None => match (plain(body, Decimal::Point), plain(body, Decimal::Comma)) {
-            (Some(_), Some(_)) => Shape::Whole,
-            (Some(_), None) => Shape::Only(Decimal::Point),
-            (None, Some(_)) => Shape::Only(Decimal::Comma),
-            (None, None) => return None,
-        },
-    })
+    let (_, body) = unsigned(text);
+    if let Some(number) = simple(body) {
+        return Some(number.shape(body.starts_with('0')));
+    }
+    if !body.starts_with(|c: char| c.is_ascii_digit() || c == '.' || c == ',') {
+        return None;
+    }
+    match (plain(body, Decimal::Point), plain(body, Decimal::Comma)) {
+        (Some(_), Some(_)) => Some(Shape::Whole),
+        (Some(_), None) => Some(Shape::Only(Decimal::Point)),
+        (None, Some(_)) => Some(Shape::Only(Decimal::Comma)),
+        (None, None) => None,
+    }
 }
 
 /// With a point, and no thousands marks.
@@ -143,10 +165,13 @@ fn plain(body: &str, decimal: Decimal) -> Option<String> {
 pub fn short_number(text: &str, decimal: Decimal) -> Option<Number> {
     const POWERS: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
     let (negative, body) = unsigned(text);
-    let (size, digits, mark) = simple(body).filter(|(_, digits, _)| *digits < POWERS.len())?;
-    let value = if negative { -(size as i64) } else { size as i64 };
-    let Some((mark, at)) = mark else { return Some(Number::Int(value.into())) };
-    let value = (mark == decimal).then(|| value as f64 / POWERS[digits - at])?;
+    let SimpleNumber { mantissa, digits, mark } = simple(body).filter(|number| number.digits < POWERS.len())?;
+    let value = if negative { -(mantissa as i64) } else { mantissa as i64 };
+    let Some(mark) = mark else { return Some(Number::Int(value.into())) };
+    if mark.kind != decimal {
+        return None;
+    }
+    let value = value as f64 / POWERS[digits - mark.digits_before];
     Some(if value as i64 as f64 == value { Number::Int((value as i64).into()) } else { Number::Float(value) })
 }
 

@@ -45,66 +45,105 @@ impl Columns {
     }
 
     pub fn assign(layout: &Layout, options: &FileOptions) -> Result<Self, BodyError> {
-        let (mut names, mut notes) = (Vec::<String>::new(), Vec::new());
-        let (mut taken, mut seen) = (layout.known.clone(), HashSet::new());
-        for (at, name) in layout.names.iter().enumerate() {
-            if !name.is_empty() && seen.insert(name) {
-                names.push(name.clone());
-                continue;
-            }
-            let mut unique = format!("{}_{}", if name.is_empty() { "column" } else { name }, at + 1);
-            while !taken.insert(unique.clone()) {
-                unique.push('_');
-            }
-            notes.extend(
-                (!name.is_empty()).then(|| format!("Column {} repeats a name, and is {}.", at + 1, quote(&unique))),
-            );
-            names.push(unique);
-        }
-        let position = |name: &str| names.iter().position(|it| it == name);
-        let find = |setting, name: &String| position(name).ok_or_else(|| no_such(setting, name, &names));
-        let find_all =
-            |setting, list: &[String]| list.iter().map(|name| find(setting, name)).collect::<Result<Vec<_>, _>>();
-        let ignored = find_all("ignore", &options.ignore)?;
-        let usual = options.entry.usual_thing_keys();
+        let mut notes = Vec::new();
+        let names = unique_names(layout, &mut notes);
+        let ignored = find_all(&names, "ignore", &options.ignore)?;
         let thing = match &options.entry.thing_field {
-            Some(name) => Some(find("thing_field", name)?),
-            None => usual.iter().filter_map(|name| position(name)).find(|at| !ignored.contains(at)),
+            Some(name) => Some(find(&names, "thing_field", name)?),
+            None => {
+                let usual_names = options.entry.usual_thing_keys().iter();
+                usual_names.filter_map(|name| position(&names, name)).find(|column| !ignored.contains(column))
+            }
         };
-        let key = options.key_field.as_ref().map(|name| find("key_field", name)).transpose()?;
-        let is_free = |at: &usize| {
-            ![thing, key].contains(&Some(*at)) && !ignored.contains(at) && layout.time.all().all(|it| it != *at)
+        let key = options.key_field.as_ref().map(|name| find(&names, "key_field", name)).transpose()?;
+        let is_unassigned = |column: &usize| {
+            ![thing, key].contains(&Some(*column))
+                && !ignored.contains(column)
+                && layout.time.all().all(|time_column| time_column != *column)
         };
-        let mut values: Vec<_> = (0..names.len()).filter(is_free).collect();
+        let values = (0..names.len()).filter(is_unassigned).collect();
         let times_of_day = day_rows::find(layout, options);
-        let mut unused_sources = Vec::new();
         if times_of_day.is_empty() && key.is_some() == options.value_field.is_empty() {
             return Err(BodyError::unclear("give both `key_field` and `value_field`, or neither"));
-        } else if key.is_some() {
-            let chosen = if times_of_day.is_empty() {
-                find_all("value_field", &options.value_field)?
-            } else {
-                times_of_day.iter().map(|(column, _)| *column).filter(is_free).collect()
-            };
-            unused_sources.extend(values.iter().filter(|at| !chosen.contains(at) && names_a_source(&names[**at])));
-            let left: Vec<_> = values.iter().filter(|at| !chosen.contains(at)).map(|at| quote(&names[*at])).collect();
-            notes.extend(
-                (!left.is_empty()).then(|| format!("With one value a row, these are left out: {}.", left.join(", "))),
-            );
-            values = chosen;
-        } else {
-            find_all("text", &options.text).and(find_all("number", &options.number))?;
-            if let Some((at, fault)) = values.iter().find_map(|at| Some((at + 1, name_fault(&names[*at])?))) {
-                return Err(BodyError::unclear(format!(
-                    "column {at}: {fault}; rename it, or leave it out with `ignore`"
-                )));
-            }
         }
-        if values.is_empty() {
+        let mut columns = Self { names, thing, key, values, times_of_day, unused_sources: Vec::new(), notes };
+        if key.is_some() {
+            columns.keep_only_chosen_values(options)?;
+        } else {
+            columns.check_field_names(options)?;
+        }
+        if columns.values.is_empty() {
             return Err(BodyError::unclear(
                 "no column but the time's has values; if there are more, give the `delimiter`",
             ));
         }
-        Ok(Self { names, thing, key, values, times_of_day, unused_sources, notes })
+        Ok(columns)
     }
+
+    /// In a table with one value in each row, narrows `values` to the columns that can hold that value.
+    fn keep_only_chosen_values(&mut self, options: &FileOptions) -> Result<(), BodyError> {
+        let chosen = if self.times_of_day.is_empty() {
+            find_all(&self.names, "value_field", &options.value_field)?
+        } else {
+            self.times_of_day.iter().map(|(column, _)| *column).filter(|column| self.values.contains(column)).collect()
+        };
+        let left_out: Vec<_> = self.values.iter().copied().filter(|column| !chosen.contains(column)).collect();
+        if !left_out.is_empty() {
+            let quoted: Vec<_> = left_out.iter().map(|column| quote(&self.names[*column])).collect();
+            self.notes.push(format!("With one value a row, these are left out: {}.", quoted.join(", ")));
+        }
+        self.unused_sources = left_out.into_iter().filter(|column| names_a_source(&self.names[*column])).collect();
+        self.values = chosen;
+        Ok(())
+    }
+
+    /// Checks that the columns which the options name exist, and that every value column's name is a valid field name.
+    fn check_field_names(&self, options: &FileOptions) -> Result<(), BodyError> {
+        find_all(&self.names, "text", &options.text)?;
+        find_all(&self.names, "number", &options.number)?;
+        for column in &self.values {
+            if let Some(fault) = name_fault(&self.names[*column]) {
+                let number = column + 1;
+                return Err(BodyError::unclear(format!(
+                    "column {number}: {fault}; rename it, or leave it out with `ignore`"
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The header's names, where an empty or repeated name gets the number of its column added.
+fn unique_names(layout: &Layout, notes: &mut Vec<String>) -> Vec<String> {
+    let mut names = Vec::new();
+    let mut taken = layout.known.clone();
+    let mut seen = HashSet::new();
+    for (name, number) in layout.names.iter().zip(1..) {
+        if !name.is_empty() && seen.insert(name) {
+            names.push(name.clone());
+            continue;
+        }
+        let mut unique = format!("{}_{number}", if name.is_empty() { "column" } else { name });
+        while !taken.insert(unique.clone()) {
+            unique.push('_');
+        }
+        if !name.is_empty() {
+            notes.push(format!("Column {number} repeats a name, and is {}.", quote(&unique)));
+        }
+        names.push(unique);
+    }
+    names
+}
+
+fn position(names: &[String], wanted: &str) -> Option<usize> {
+    names.iter().position(|name| name == wanted)
+}
+
+/// The column that the option `setting` names as `wanted`.
+fn find(names: &[String], setting: &str, wanted: &str) -> Result<usize, BodyError> {
+    position(names, wanted).ok_or_else(|| no_such(setting, wanted, names))
+}
+
+fn find_all(names: &[String], setting: &str, wanted: &[String]) -> Result<Vec<usize>, BodyError> {
+    wanted.iter().map(|name| find(names, setting, name)).collect()
 }

@@ -50,6 +50,25 @@ struct Header {
     defaults: Vec<String>,
 }
 
+impl Header {
+    fn position(&self, wanted: &str) -> Option<usize> {
+        self.names.iter().position(|name| name == wanted)
+    }
+
+    /// A cell of `record`, or the column's default if the cell is empty.
+    fn cell<'r>(&'r self, record: &Record<'r>, column: usize) -> &'r str {
+        match record.cell(column) {
+            "" => annotation(&self.defaults, column),
+            text => text,
+        }
+    }
+
+    /// Like [`Self::cell`], by the column's name. Empty if the table has no such column.
+    fn named_cell<'r>(&'r self, record: &Record<'r>, name: &str) -> &'r str {
+        self.position(name).map_or("", |column| self.cell(record, column))
+    }
+}
+
 struct Point {
     at: Timestamp,
     measurement: String,
@@ -230,38 +249,26 @@ impl<'a> FluxFile<'a> {
                 header.names.len()
             )));
         }
-        let text_at = |column: usize| match record.cell(column) {
-            "" => annotation(&header.defaults, column),
-            text => text,
-        };
-        let position = |name: &str| header.names.iter().position(|it| it == name);
-        let text_of = |name: &str| position(name).map_or("", text_at);
-        let at = clock.instant(text_of("_time"), 0, progress).map_err(|cause| Flaw::of("_time", cause))?;
-
-        let is_kept = |name: &str| !self.options.ignore.iter().any(|ignored| ignored == name);
-        let is_filled = |tag: &&str| is_kept(tag) && !text_of(tag).is_empty();
-        let device_tag = match self.options.entry.thing_field.as_deref() {
-            Some(tag) if is_filled(&tag) => Some(tag),
-            Some(tag) => return Err(Flaw::of(tag, "`thing_field` names this column, but the row has nothing in it")),
-            None => THING_TAGS.into_iter().find(is_filled),
-        };
+        let time = header.named_cell(record, "_time");
+        let at = clock.instant(time, 0, progress).map_err(|cause| Flaw::of("_time", cause))?;
+        let device_tag = self.device_tag(header, record)?;
         let mut point = Point {
             at,
-            measurement: text_of("_measurement").to_owned(),
-            device: device_tag.map(|tag| (tag.to_owned(), text_of(tag).to_owned())),
+            measurement: header.named_cell(record, "_measurement").to_owned(),
+            device: device_tag.map(|tag| (tag.to_owned(), header.named_cell(record, tag).to_owned())),
             tags: Tags::new(),
-            is_pivoted: position("_field").is_none(),
+            is_pivoted: header.position("_field").is_none(),
             values: Vec::new(),
         };
         for (column, name) in header.names.iter().map(String::as_str).enumerate() {
-            if FLUX_COLUMNS.contains(&name) || device_tag == Some(name) || !is_kept(name) {
+            if FLUX_COLUMNS.contains(&name) || device_tag == Some(name) || self.is_ignored(name) {
                 continue;
             }
-            let text = text_at(column);
+            let text = header.cell(record, column);
             let is_value =
                 if point.is_pivoted { annotation(&header.groups, column) != "true" } else { name == "_value" };
-            let field = if point.is_pivoted { name } else { text_of("_field") };
-            if is_value && is_kept(field) {
+            let field = if point.is_pivoted { name } else { header.named_cell(record, "_field") };
+            if is_value && !self.is_ignored(field) {
                 let value = self.value(text, annotation(&header.types, column));
                 point.values.push((field.to_owned(), value.map_err(|cause| Flaw::of(name, cause))?));
             } else if !is_value && !text.is_empty() {
@@ -269,6 +276,20 @@ impl<'a> FluxFile<'a> {
             }
         }
         Ok(point)
+    }
+
+    fn is_ignored(&self, name: &str) -> bool {
+        self.options.ignore.iter().any(|ignored| ignored == name)
+    }
+
+    /// The tag that names the sender of a row, if the row has such a tag.
+    fn device_tag(&self, header: &Header, record: &Record) -> Result<Option<&str>, Flaw> {
+        let is_filled = |tag: &&str| !self.is_ignored(tag) && !header.named_cell(record, tag).is_empty();
+        match self.options.entry.thing_field.as_deref() {
+            Some(tag) if is_filled(&tag) => Ok(Some(tag)),
+            Some(tag) => Err(Flaw::of(tag, "`thing_field` names this column, but the row has nothing in it")),
+            None => Ok(THING_TAGS.into_iter().find(is_filled)),
+        }
     }
 
     fn value(&self, text: &str, datatype: &str) -> Result<Option<Value>, String> {

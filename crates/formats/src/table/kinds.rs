@@ -39,7 +39,9 @@ impl Tally {
                 self.words += 1;
                 if self.distinct_words.len() <= FEW_WORDS {
                     let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(text);
-                    self.distinct_words.extend((!self.distinct_words.contains(&hash)).then_some(hash));
+                    if !self.distinct_words.contains(&hash) {
+                        self.distinct_words.push(hash);
+                    }
                 }
             }
         }
@@ -47,10 +49,10 @@ impl Tally {
 
     /// If not, a word in it is a bad cell.
     pub fn is_text(&self) -> bool {
-        let is_codes = self.has_padded && !self.has_fraction;
-        is_codes
-            || (self.words > 0
-                && (self.numbers == 0 || (self.words > self.numbers && self.distinct_words.len() > FEW_WORDS)))
+        let has_padded_codes = self.has_padded && !self.has_fraction;
+        let has_only_words = self.words > 0 && self.numbers == 0;
+        let has_mostly_varied_words = self.words > self.numbers && self.distinct_words.len() > FEW_WORDS;
+        has_padded_codes || has_only_words || has_mostly_varied_words
     }
 
     /// Whether all cells are empty, or spell a missing value.

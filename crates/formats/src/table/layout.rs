@@ -38,50 +38,32 @@ impl Layout {
     pub fn find(text: Text, options: &FileOptions) -> Result<Self, BodyError> {
         let mut sample = Sample::best(text, options.delimiter)?;
         let first_data = sample.first_data();
-        let at = match options.header_line {
-            _ if !options.columns.is_empty() => None,
-            Some(number) => Some(sample.lines.iter().position(|line| line.number == number).ok_or_else(|| {
-                BodyError::unclear(format!("`header_line` is {number}, but no row near the top starts there"))
-            })?),
-            None => {
-                let first_row = || sample.lines.iter().position(|line| !line.is_comment()).map_or(0, |at| at + 1);
-                sample.header(first_data.unwrap_or_else(first_row), options)
-            }
+        let header_index = find_header(&sample, first_data, options)?;
+        let rows_start = match header_index {
+            Some(index) => index + 1,
+            None if options.header_line.is_some() => 1,
+            None => first_data.unwrap_or(0),
         };
-        let start = at.map_or(options.header_line.map_or(first_data.unwrap_or(0), |_| 1), |at| at + 1);
-        let mut rows = sample.lines.split_off(start.min(sample.lines.len()));
-        let header = match at.and_then(|_| sample.lines.pop()) {
+        let mut rows = sample.lines.split_off(rows_start.min(sample.lines.len()));
+        let header = match header_index.and_then(|_| sample.lines.pop()) {
             Some(header) => header,
             None => Line { number: rows.first().map_or(0, |row| row.number - 1), cells: options.columns.clone() },
         };
-        let is_between = |line: &&Line| {
-            let time = sample.time.map_or("", |time| line.cell(time));
-            let has_bad_time = time.starts_with(|c: char| c.is_ascii_digit()) && time.contains(['-', '/', '.', ':']);
-            first_data.is_some() && !sample.is_data(line) && line.numbers() == 0 && !has_bad_time
-        };
-        let units: Vec<_> = rows.drain(..rows.iter().take_while(is_between).count()).collect();
+        let unit_lines = rows.iter().take_while(|line| first_data.is_some() && is_unit_line(&sample, line)).count();
+        let units: Vec<_> = rows.drain(..unit_lines).collect();
         if rows.is_empty() {
             return Err(sample.error.unwrap_or_else(|| BodyError::unclear("there are no rows of readings")));
-        } else if header.cells.is_empty() {
+        }
+        if header.cells.is_empty() {
             return Err(BodyError::unclear("no line above the rows names the columns; add one, or give `columns`"));
         }
-        let mut names: Vec<_> = header.cells.iter().map(|name| unmarked(name).to_owned()).collect();
-        if let Some(name) = header.cell(0).strip_prefix('#').filter(|name| name.starts_with(' ') || rank(name) > 0) {
-            names[0] = name.trim().to_owned();
-        }
-        // R names no column for its row numbers.
-        if rows.iter().all(|row| row.cells.len() == names.len() + 1)
-            && sample.time.is_some_and(|time| {
-                let is_time = |column: usize| names.get(column).is_some_and(|name| rank(name) > 0);
-                time > 0 && is_time(time - 1) && !is_time(time)
-            })
-        {
-            names.insert(0, String::new());
-        }
-        let cells = rows.iter().filter(|row| (!row.is_comment() || sample.is_data(row)) && row.cells != header.cells);
-        let time = time_columns::find(&names, &cells.map(|row| &row.cells[..]).collect::<Vec<_>>(), options)?;
-        let (known, headings) =
-            (names.iter().cloned().collect(), units.iter().chain([&header]).map(|line| line.cells.clone()).collect());
+        let names = column_names(&header, &rows, sample.time);
+        let data_rows =
+            rows.iter().filter(|row| (!row.is_comment() || sample.is_data(row)) && row.cells != header.cells);
+        let data_cells: Vec<_> = data_rows.map(|row| row.cells.as_slice()).collect();
+        let time = time_columns::find(&names, &data_cells, options)?;
+        let known = names.iter().cloned().collect();
+        let headings = units.iter().chain([&header]).map(|line| line.cells.clone()).collect();
         Ok(Self { delimiter: sample.delimiter, header, units, names, known, headings, time, titles: sample.lines })
     }
 
@@ -109,4 +91,42 @@ impl Layout {
         }
         Ok(false)
     }
+}
+
+/// The header's index among the sampled lines. `None` if the file has no header.
+fn find_header(sample: &Sample, first_data: Option<usize>, options: &FileOptions) -> Result<Option<usize>, BodyError> {
+    if !options.columns.is_empty() {
+        return Ok(None);
+    }
+    if let Some(number) = options.header_line {
+        let index = sample.lines.iter().position(|line| line.number == number);
+        return index.map(Some).ok_or_else(|| {
+            BodyError::unclear(format!("`header_line` is {number}, but no row near the top starts there"))
+        });
+    }
+    let after_first_line = || sample.lines.iter().position(|line| !line.is_comment()).map_or(0, |index| index + 1);
+    Ok(sample.header(first_data.unwrap_or_else(after_first_line), options))
+}
+
+/// Whether a line below the header holds units or the like. A row with a malformed time must not pass for such a line.
+fn is_unit_line(sample: &Sample, line: &Line) -> bool {
+    let time = sample.time.map_or("", |column| line.cell(column));
+    let has_malformed_time = time.starts_with(|c: char| c.is_ascii_digit()) && time.contains(['-', '/', '.', ':']);
+    !sample.is_data(line) && line.numbers() == 0 && !has_malformed_time
+}
+
+/// The header's cells without a comment sign or apostrophes, lined up with the cells of the rows.
+fn column_names(header: &Line, rows: &[Line], time_column: Option<usize>) -> Vec<String> {
+    let mut names: Vec<_> = header.cells.iter().map(|name| unmarked(name).to_owned()).collect();
+    if let Some(name) = header.cell(0).strip_prefix('#').filter(|name| name.starts_with(' ') || rank(name) > 0) {
+        names[0] = name.trim().to_owned();
+    }
+    // R writes row numbers, but no header cell for them.
+    let has_time_name = |column: usize| names.get(column).is_some_and(|name| rank(name) > 0);
+    let is_shifted_left =
+        time_column.is_some_and(|column| column > 0 && has_time_name(column - 1) && !has_time_name(column));
+    if is_shifted_left && rows.iter().all(|row| row.cells.len() == names.len() + 1) {
+        names.insert(0, String::new());
+    }
+    names
 }

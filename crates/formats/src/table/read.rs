@@ -26,25 +26,39 @@ use crate::{
 const TOTALS: &str = "total totals subtotal totaal totale sum summe som gesamt average avg mean mittelwert gemiddelde moyenne \
                       min max minimum maximum count";
 
-/// Lines of one kind: how many, and the first.
+/// Counts the lines of one kind, for a note in the report.
 #[derive(Default)]
-struct Lines(usize, usize);
+struct LineCount {
+    count: usize,
+    first_line: usize,
+}
 
-impl Lines {
+impl LineCount {
     fn add(&mut self, line: usize) {
-        *self = Self(self.0 + 1, if self.0 == 0 { line } else { self.1 });
+        if self.count == 0 {
+            self.first_line = line;
+        }
+        self.count += 1;
     }
 
-    fn note(&self, what: &str) -> Option<String> {
-        (self.0 > 0).then(|| format!("{what}: {} (the first is line {}).", self.0, self.1))
+    fn note(&self, kind: &str) -> Option<String> {
+        (self.count > 0).then(|| format!("{kind}: {} (the first is line {}).", self.count, self.first_line))
     }
+}
+
+/// The lines that were left out or were shorter than the header.
+#[derive(Default)]
+struct IrregularLines {
+    comments: LineCount,
+    footer: LineCount,
+    short: LineCount,
 }
 
 impl Table<'_> {
     pub fn read(&self, visit: Visit) -> Result<Report, BodyError> {
         let mut records = Records::new(self.text.open()?, self.layout.delimiter.byte());
         let (mut row, mut joined, mut progress) = (Row::new(self.names.clone()), String::new(), Progress::default());
-        let [mut trailing, mut short, mut comments]: [Lines; 3] = Default::default();
+        let mut irregular = IrregularLines::default();
         let width = self.layout.width();
         while let Some(record) = records.next()? {
             if self.layout.is_above_rows(&record) || Some(record.line) == self.cut_line {
@@ -62,17 +76,17 @@ impl Table<'_> {
                 }
                 Err(_) if self.layout.is_filler(&record)? => continue,
                 Err(_) if is_comment(record.cell(0)) => {
-                    comments.add(record.line);
+                    irregular.comments.add(record.line);
                     continue;
                 }
                 Err(_) if record.line > self.last_line && is_footer(&record, time) => {
-                    trailing.add(record.line);
+                    irregular.footer.add(record.line);
                     continue;
                 }
                 Err(cause) => Err(self.flaw(self.layout.time.date[0], &cause)),
             };
             if record.len() < width && filled.is_ok() {
-                short.add(record.line);
+                irregular.short.add(record.line);
             }
             let flow = match filled {
                 Ok(()) if !self.times_of_day.is_empty() => {
@@ -84,26 +98,29 @@ impl Table<'_> {
                 break;
             }
         }
+        Ok(self.report(&irregular, &progress))
+    }
+
+    fn report(&self, irregular: &IrregularLines, progress: &Progress) -> Report {
         let mut notes = self.notes.clone();
         notes.extend(self.cut_line.map(cut_off_note));
-        notes.extend(comments.note("Comments among the rows, left out"));
-        notes.extend(trailing.note("Lines below the rows, left out"));
-        notes.extend(short.note("Rows with fewer cells than the header, whose last values count as missing"));
-        notes.extend((progress.twice > 0).then(|| {
-            format!(
+        notes.extend(irregular.comments.note("Comments among the rows, left out"));
+        notes.extend(irregular.footer.note("Lines below the rows, left out"));
+        notes.extend(irregular.short.note("Rows with fewer cells than the header, whose last values count as missing"));
+        if progress.twice > 0 {
+            notes.push(format!(
                 "Local times in an hour that happens twice, told apart by the order of the rows: {}.",
                 progress.twice
-            )
-        }));
-        let needs_zone = progress.used_zone && !self.zone_is_named;
-        Ok(Report {
+            ));
+        }
+        Report {
             format: self.format(),
             time: self.time(progress.used_zone),
-            needs_zone,
+            needs_zone: progress.used_zone && !self.zone_is_named,
             has_bare_dates: progress.days > 0 && self.times_of_day.is_empty(),
             has_keys: self.columns.key.is_some(),
             notes,
-        })
+        }
     }
 
     fn context<'r>(&self, record: &Record<'r>) -> RowContext<'r> {
@@ -149,7 +166,8 @@ impl Table<'_> {
         Flaw::of(&self.columns.names[column], format!("column {}: {cause}", column + 1))
     }
 
-    fn fill(&self, row: &mut Row, record: &Record, group: usize) -> Result<(), Flaw> {
+    /// Checks that a row has no cells beyond the header, and has a thing and a valid key where the table has them.
+    fn check_row(&self, row: &Row, record: &Record) -> Result<(), Flaw> {
         if let Some(column) = (self.columns.names.len()..record.len()).find(|at| !record.cell(*at).is_empty()) {
             return Err(Flaw::new(format!(
                 "column {}: {} is past the last column of the header; a value with {} in it needs quotes",
@@ -166,6 +184,12 @@ impl Table<'_> {
         if let Some((column, fault)) = self.columns.key.zip(row.key.and_then(|key| name_fault(&row.names[key]))) {
             return Err(self.flaw(column, &fault));
         }
+        Ok(())
+    }
+
+    /// Puts the values of `record` into `row`.
+    fn fill(&self, row: &mut Row, record: &Record, group: usize) -> Result<(), Flaw> {
+        self.check_row(row, record)?;
         row.fields.clear();
         row.missing = self.named_fields;
         for field in self.fields.iter().take_while(|field| self.columns.may_reach(field.column, record)) {

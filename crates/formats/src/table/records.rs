@@ -59,15 +59,19 @@ impl<R: BufRead> Records<R> {
         Self { input, parser, text, ends: vec![0; MOST_CELLS], line: 1, after_return: false }
     }
 
+    fn skip_line_ends(&mut self) -> Result<(), BodyError> {
+        while let Some(byte @ (b'\r' | b'\n')) = self.input.fill_buf()?.first() {
+            count_line(*byte, &mut self.line, &mut self.after_return);
+            self.input.consume(1);
+        }
+        Ok(())
+    }
+
     /// Empty lines are passed over. LF, CRLF and CR each end a line.
     pub fn next(&mut self) -> Result<Option<Record<'_>>, BodyError> {
-        loop {
-            match self.input.fill_buf()?.first() {
-                None => return Ok(None),
-                Some(byte @ (b'\r' | b'\n')) => count_line(*byte, &mut self.line, &mut self.after_return),
-                Some(_) => break,
-            }
-            self.input.consume(1);
+        self.skip_line_ends()?;
+        if self.input.fill_buf()?.is_empty() {
+            return Ok(None);
         }
         let (line, mut written, mut cells) = (self.line, 0, 0);
         let malformed = |detail| Err(BodyError::Malformed(Flaw::new(detail).at(Place::Line(line))));
@@ -80,9 +84,12 @@ impl<R: BufRead> Records<R> {
             // With one byte less for each cell, there were no quotes, so only the last byte can end a line.
             let unseen = if read == wrote + ended && written == 0 { read.saturating_sub(1) } else { 0 };
             self.after_return &= unseen == 0;
-            bytes[unseen..read].iter().for_each(|byte| count_line(*byte, &mut self.line, &mut self.after_return));
+            for byte in &bytes[unseen..read] {
+                count_line(*byte, &mut self.line, &mut self.after_return);
+            }
             self.input.consume(if is_end { 0 } else { read });
-            (written, cells) = (written + wrote, cells + ended);
+            written += wrote;
+            cells += ended;
             match result {
                 ReadRecordResult::Record | ReadRecordResult::End => break is_end,
                 ReadRecordResult::InputEmpty if !is_end => {}

@@ -66,18 +66,50 @@ pub(super) struct Sample {
     pub time: Option<usize>,
 }
 
+/// How well a delimiter fits the sample. The fields are compared in their order, and greater is better.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct DelimiterScore {
+    has_time_column: bool,
+    lines_of_equal_width: usize,
+    width: usize,
+}
+
+/// How likely a line is to be the header. The fields are compared in their order, and greater is better.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct HeaderScore {
+    /// The line has the name that `time_field` gives, or starts the file as Thingstead's own exports do.
+    is_certain: bool,
+    is_wide_enough: bool,
+    has_no_times: bool,
+    is_mostly_filled: bool,
+    is_unlike_data: bool,
+    is_uncommented_names: bool,
+    has_time_name: bool,
+    is_unlike_units: bool,
+    time_rank: u8,
+}
+
 impl Sample {
     fn take(text: Text, delimiter: Delimiter) -> Result<Self, BodyError> {
         let (mut records, mut lines) = (Records::new(text.open()?, delimiter.byte()), Vec::new());
         let (mut rows, mut bytes, mut error, mut times) = (0, 0, None, Vec::<usize>::new());
         while rows < SAMPLE_ROWS && (bytes < SAMPLE_BYTES || lines.len() < 8) {
-            let Some(record) = records.next().unwrap_or_else(|cause| error.replace(cause).and(None)) else { break };
+            let record = match records.next() {
+                Ok(Some(record)) => record,
+                Ok(None) => break,
+                Err(cause) => {
+                    error = Some(cause);
+                    break;
+                }
+            };
             if record.cells().all(str::is_empty) {
                 continue;
             }
             let line = Line { number: record.line, cells: record.cells().map(str::to_owned).collect() };
             times.resize(times.len().max(record.len()), 0);
-            record.cells().zip(&mut times).for_each(|(cell, count)| *count += usize::from(is_time(cell)));
+            for (cell, count) in record.cells().zip(&mut times) {
+                *count += usize::from(is_time(cell));
+            }
             bytes += line.cells.iter().map(|cell| cell.len() + 24).sum::<usize>();
             rows += usize::from(!line.is_comment());
             lines.push(line);
@@ -87,13 +119,14 @@ impl Sample {
         Ok(Self { delimiter, lines, error, time })
     }
 
-    fn score(&self) -> (bool, usize, usize) {
+    fn score(&self) -> DelimiterScore {
         let mut widths = HashMap::<usize, usize>::new();
         for line in self.lines.iter().filter(|line| line.cells.len() > 1) {
             *widths.entry(line.cells.len()).or_default() += 1;
         }
-        let (count, width) = widths.into_iter().map(|(width, count)| (count, width)).max().unwrap_or_default();
-        (self.time.is_some() && count > 0, count, width)
+        let commonest = widths.into_iter().map(|(width, count)| (count, width)).max();
+        let (lines_of_equal_width, width) = commonest.unwrap_or_default();
+        DelimiterScore { has_time_column: self.time.is_some() && lines_of_equal_width > 0, lines_of_equal_width, width }
     }
 
     pub(super) fn best(text: Text, given: Option<Delimiter>) -> Result<Self, BodyError> {
@@ -116,55 +149,69 @@ impl Sample {
         self.time.map_or_else(|| line.numbers() > 1, |time| is_time(line.cell(time)))
     }
 
+    /// The index of the first row of data.
     pub(super) fn first_data(&self) -> Option<usize> {
-        let lines = &self.lines;
-        // A title can have a date where the rows have theirs. It has no number, and a new header follows.
-        let is_title = |at: usize| {
-            let mut next = lines[at..].iter().take(12).take_while(|line| line.numbers() == 0 || !self.is_data(line));
-            next.any(|line| {
-                let is_wider =
-                    line.numbers() == 0 && !line.is_comment() && line.filled().count() > lines[at].filled().count();
-                let is_header = self.time.is_some_and(|time| rank(line.cell(time)) > 0 || is_wider);
-                is_header && !line.filled().any(is_time) && lines[..at].iter().all(|above| above.cells != line.cells)
-            })
-        };
-        (0..lines.len()).find(|at| self.is_data(&lines[*at]) && !lines[*at].cell(0).starts_with("# ") && !is_title(*at))
+        (0..self.lines.len()).find(|index| {
+            let line = &self.lines[*index];
+            self.is_data(line) && !line.cell(0).starts_with("# ") && !self.is_dated_title(*index)
+        })
     }
 
+    /// Whether a line with a date in the time column is a title. A title has no number, and a new header follows it.
+    fn is_dated_title(&self, index: usize) -> bool {
+        let title_cells = self.lines[index].filled().count();
+        let is_new_header = |line: &Line| {
+            let is_wider = line.numbers() == 0 && !line.is_comment() && line.filled().count() > title_cells;
+            let is_header = self.time.is_some_and(|column| rank(line.cell(column)) > 0 || is_wider);
+            is_header
+                && !line.filled().any(is_time)
+                && self.lines[..index].iter().all(|above| above.cells != line.cells)
+        };
+        let following = self.lines[index..].iter().take(12);
+        following.take_while(|line| line.numbers() == 0 || !self.is_data(line)).any(is_new_header)
+    }
+
+    /// The index of the likeliest header among the lines above `first_data`. The lowest line wins a tie.
     pub(super) fn header(&self, first_data: usize, options: &FileOptions) -> Option<usize> {
         let (above, data) = self.lines.split_at(first_data);
-        let used = data.iter().map(|line| line.filled().count()).take(20).min().unwrap_or(0);
-        let score = |at: &usize| {
-            let line = &above[*at];
-            let rank =
-                self.time.map_or_else(|| line.filled().map(rank).max().unwrap_or(0), |time| rank(line.cell(time)));
-            let is_named = line.filled().any(|cell| Some(cell) == options.entry.time_field.as_deref());
-            let fits = (line.cells.len() >= used, !line.filled().any(is_time), 2 * line.filled().count() > used);
-            let is_ours = line.number == 1 && line.cell(0) == "timestamp";
-            let (is_plain, has_names) = (!line.is_comment(), !line.is_units());
-            (
-                is_named || is_ours,
-                fits,
-                rank > 0 || line.numbers() == 0,
-                is_plain && (rank > 0 || has_names),
-                rank > 0,
-                has_names,
-                rank,
-                *at,
-            )
+        let min_filled = data.iter().map(|line| line.filled().count()).take(20).min().unwrap_or(0);
+        (0..above.len()).max_by_key(|index| self.header_score(&above[*index], min_filled, options))
+    }
+
+    /// `min_filled` is the smallest number of filled cells in the first rows.
+    fn header_score(&self, line: &Line, min_filled: usize, options: &FileOptions) -> HeaderScore {
+        let time_rank = match self.time {
+            Some(column) => rank(line.cell(column)),
+            None => line.filled().map(rank).max().unwrap_or(0),
         };
-        (0..above.len()).max_by_key(score)
+        let has_time_name = time_rank > 0;
+        let has_time_field = line.filled().any(|cell| Some(cell) == options.entry.time_field.as_deref());
+        let is_own_export = line.number == 1 && line.cell(0) == "timestamp";
+        let is_unlike_units = !line.is_units();
+        HeaderScore {
+            is_certain: has_time_field || is_own_export,
+            is_wide_enough: line.cells.len() >= min_filled,
+            has_no_times: !line.filled().any(is_time),
+            is_mostly_filled: 2 * line.filled().count() > min_filled,
+            is_unlike_data: has_time_name || line.numbers() == 0,
+            is_uncommented_names: !line.is_comment() && (has_time_name || is_unlike_units),
+            has_time_name,
+            is_unlike_units,
+            time_rank,
+        }
     }
 }
 
 /// Every row of a small table that need have no times, without its comments.
 pub fn lines(text: Text) -> Result<Vec<Line>, BodyError> {
-    let widest = Sample::best_by(text, None, |sample| sample.score().1)?;
+    let widest = Sample::best_by(text, None, |sample| sample.score().lines_of_equal_width)?;
     let (mut records, mut lines) = (Records::new(text.open()?, widest.delimiter.byte()), Vec::new());
     while let Some(record) = records.next()? {
-        let cells = record.cells().map(|cell| unmarked(cell).to_owned()).collect();
-        let is_aside = record.cell(0).starts_with("# ") || record.cell(0).starts_with("sep=");
-        lines.extend(Some(Line { number: record.line, cells }).filter(|it| !is_aside && it.filled().next().is_some()));
+        let line = Line { number: record.line, cells: record.cells().map(|cell| unmarked(cell).to_owned()).collect() };
+        let is_ignored = record.cell(0).starts_with("# ") || record.cell(0).starts_with("sep=");
+        if !is_ignored && line.filled().next().is_some() {
+            lines.push(line);
+        }
     }
     Ok(lines)
 }

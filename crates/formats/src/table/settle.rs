@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use jiff::SignedDuration;
 use series::{Zone, quote};
 
 use super::{
@@ -33,91 +34,86 @@ pub struct Field {
     pub is_named: bool,
 }
 
+/// A CSV file whose layout, column types and date format have been decided, so that its rows can be read.
+pub struct Table<'a> {
+    pub(super) text: Text<'a>,
+    pub(super) options: &'a FileOptions,
+    pub(super) layout: Layout,
+    pub(super) columns: Columns,
+    pub(super) names: Names,
+    pub(super) groups: Groups,
+    /// Whether a column holds text, with the same index as [`Survey::tallies`].
+    pub(super) is_text: Vec<bool>,
+    pub(super) fields: Vec<Field>,
+    /// In a table with one row for each day: the columns that are named after a time of day. They are not in `fields`.
+    pub(super) times_of_day: Vec<(Field, SignedDuration)>,
+    /// How many of `fields` have a name in the header.
+    pub(super) named_fields: usize,
+    pub(super) clock: Clock,
+    /// `None` if no date is ambiguous.
+    pub(super) order: Option<DateOrder>,
+    /// Whether the header names the time zone.
+    pub(super) zone_is_named: bool,
+    /// The line of the last row that has a time.
+    pub(super) last_line: usize,
+    /// The file's last line, if the file ends in the middle of a row.
+    pub(super) cut_line: Option<usize>,
+    pub(super) notes: Vec<String>,
+}
+
 impl<'a> Table<'a> {
+    /// Surveys all rows of `text`, and decides how to read each column.
     pub(crate) fn survey(text: Text<'a>, options: &'a FileOptions, budget: Option<Budget>) -> Result<Self, BodyError> {
         let layout = Layout::find(text, options)?;
         let mut columns = Columns::assign(&layout, options)?;
-        let Survey { mut names, groups, tallies, marks, dates, row_numbers, last_line, cut_line, footer } =
-            scan(text, &layout, &columns, options, budget)?;
-        if let Some(line) = cut_line.filter(|_| last_line == 0) {
+        let mut notes = std::mem::take(&mut columns.notes);
+        let mut survey = scan(text, &layout, &columns, options, budget)?;
+        if let Some(line) = survey.cut_line.filter(|_| survey.last_line == 0) {
             return Err(BodyError::unclear(format!(
                 "the only row, in line {line}, has fewer cells than the header and no line end, so it seems cut off"
             )));
         }
-        let (width, mut notes) = (columns.values.len(), std::mem::take(&mut columns.notes));
 
-        let mut keys = vec![None; tallies.len() / width];
-        groups.keys().for_each(|(group, key)| keys[group] = key);
-        let is_text = |(at, tally): (usize, &Tally)| {
-            let own =
-                [Some(columns.names[columns.values[at % width]].as_str()), keys[at / width].map(|key| &names[key])];
-            let is_in = |list: &[String]| list.iter().any(|name| own.contains(&Some(name)));
-            is_in(&options.text) || (tally.is_text() && !is_in(&options.number))
-        };
-        let mut is_text: Vec<bool> = tallies.iter().enumerate().map(is_text).collect();
-        // A thing whose `region` is always `NA` shows no type of its own, and takes that of the other things.
-        let field_of = |at: usize| (keys[at / width], at % width);
-        let text_fields: HashSet<_> = (0..tallies.len()).filter(|at| is_text[*at]).map(field_of).collect();
-        for (at, tally) in tallies.iter().enumerate() {
-            is_text[at] |= tally.is_blank() && text_fields.contains(&field_of(at));
-        }
-        let of_slot = |slot: usize| (slot..tallies.len()).step_by(width);
-        let has_fractions = |slot: &usize| of_slot(*slot).any(|at| !is_text[at] && tallies[at].has_fraction);
-        let shown: Vec<_> = (0..width).filter(has_fractions).filter_map(|slot| marks[slot].own()).collect();
-
+        let is_text = decide_text_columns(&survey, &columns, options);
+        let evidence =
+            ColumnEvidence { survey: &survey, layout: &layout, columns: &columns, options, is_text: &is_text };
+        let kept_columns = evidence.decide_columns(&mut notes)?;
         let mut fields = Vec::new();
         let mut times_of_day = Vec::new();
-        for (slot, column) in columns.values.iter().copied().enumerate() {
-            let (name, written) = (&columns.names[column], layout.names[column].as_str());
-            let is_counter = row_numbers.iter().any(|numbers| numbers.column == column && numbers.numbers_the_rows());
-            let is_chosen = columns.key.is_some() || options.number.contains(name) || options.text.contains(name);
-            if is_counter && !is_chosen {
-                notes.push(format!("{} numbers the rows, and is left out; `number` would keep it.", quote(name)));
-                continue;
-            }
-            let decimal = match options.decimal {
-                None if has_fractions(&slot) => marks[slot].decide(name, &shown, layout.delimiter)?,
-                given => given.unwrap_or(Decimal::Point),
-            };
-            let guess = marks[slot]
-                .guess(decimal, layout.delimiter)
-                .filter(|_| options.decimal.is_none() && has_fractions(&slot));
-            notes.extend(guess.map(|guess| format!("In {}, {guess}; `decimal` changes that.", quote(name))));
-            if !is_chosen && of_slot(slot).any(|at| is_text[at] && tallies[at].is_whole_numbers()) {
-                notes.push(format!(
-                    "{} has leading zeros, and is kept as text; `number` reads it as numbers.",
-                    quote(name)
-                ));
-            }
-            let field = Field { column, slot, name: names.id(name), decimal, is_named: !written.is_empty() };
-            match columns.times_of_day.iter().find(|(it, _)| *it == column) {
-                Some((_, time)) => times_of_day.push((Field { name: names.id(day_rows::FIELD), ..field }, *time)),
+        for (slot, decimal) in kept_columns {
+            let column = columns.values[slot];
+            let name = survey.names.id(&columns.names[column]);
+            let field = Field { column, slot, name, decimal, is_named: !layout.names[column].is_empty() };
+            match columns.times_of_day.iter().find(|(time_column, _)| *time_column == column) {
+                Some((_, time)) => {
+                    times_of_day.push((Field { name: survey.names.id(day_rows::FIELD), ..field }, *time))
+                }
                 None => fields.push(field),
             }
         }
 
-        let order = dates.order(options.date_order)?;
-        let named_zone = named_zone(&layout, &footer, options, dates.has_local)?;
+        let order = survey.dates.order(options.date_order)?;
+        let named_zone = named_zone(&layout, &survey.footer, options, survey.dates.has_local)?;
+        let zone_is_named = named_zone.is_some();
         let clock = Clock {
             style: layout.time.style,
-            zone: named_zone.clone().unwrap_or_else(|| options.entry.zone.clone()),
+            zone: named_zone.unwrap_or_else(|| options.entry.zone.clone()),
             precision: options.entry.precision,
             order: order.unwrap_or(DateOrder::Ymd),
-            is_newest_first: dates.is_newest_first(order),
-            has_spans: dates.has_spans(),
+            is_newest_first: survey.dates.is_newest_first(order),
+            has_spans: survey.dates.has_spans(),
         };
         if clock.is_newest_first {
-            // The hour that happens twice is told by the order of the readings, so all must run the same way.
+            // The order of the readings resolves the repeated hour, so a row's readings must run in the file's direction.
             times_of_day.reverse();
         }
-        let zone_is_named = named_zone.is_some();
         Ok(Self {
             text,
             options,
             layout,
             columns,
-            names,
-            groups,
+            names: survey.names,
+            groups: survey.groups,
             is_text,
             named_fields: fields.iter().filter(|field| field.is_named).count(),
             fields,
@@ -125,10 +121,101 @@ impl<'a> Table<'a> {
             clock,
             order,
             zone_is_named,
-            last_line,
-            cut_line,
+            last_line: survey.last_line,
+            cut_line: survey.cut_line,
             notes,
         })
+    }
+}
+
+/// Decides for each entry of [`Survey::tallies`] whether its cells are read as text.
+fn decide_text_columns(survey: &Survey, columns: &Columns, options: &FileOptions) -> Vec<bool> {
+    let width = columns.values.len();
+    let mut keys = vec![None; survey.tallies.len() / width];
+    for (group, key) in survey.groups.keys() {
+        keys[group] = key;
+    }
+    let mut is_text = Vec::with_capacity(survey.tallies.len());
+    for (index, tally) in survey.tallies.iter().enumerate() {
+        let column_name = &columns.names[columns.values[index % width]];
+        let key_name = keys[index / width].map(|key| &survey.names[key]);
+        let is_listed =
+            |list: &[String]| list.iter().any(|name| name == column_name || Some(name.as_str()) == key_name);
+        is_text.push(is_listed(&options.text) || (tally.is_text() && !is_listed(&options.number)));
+    }
+    // A thing whose `region` is always `NA` shows no type of its own, so it takes the type that the other things show.
+    let field_of = |index: usize| (keys[index / width], index % width);
+    let text_fields: HashSet<_> = (0..is_text.len()).filter(|index| is_text[*index]).map(field_of).collect();
+    for (index, tally) in survey.tallies.iter().enumerate() {
+        is_text[index] |= tally.is_blank() && text_fields.contains(&field_of(index));
+    }
+    is_text
+}
+
+/// What is known about the value columns once it has been decided which of them hold text.
+struct ColumnEvidence<'a> {
+    survey: &'a Survey,
+    layout: &'a Layout,
+    columns: &'a Columns,
+    options: &'a FileOptions,
+    is_text: &'a [bool],
+}
+
+impl ColumnEvidence<'_> {
+    /// Returns the slot and the decimal mark of each value column that is kept, and notes every doubtful decision.
+    fn decide_columns(&self, notes: &mut Vec<String>) -> Result<Vec<(usize, Decimal)>, BodyError> {
+        let slots_with_fractions = (0..self.columns.values.len()).filter(|slot| self.has_fractions(*slot));
+        let proven_marks: Vec<_> = slots_with_fractions.filter_map(|slot| self.survey.marks[slot].own()).collect();
+        let mut kept = Vec::new();
+        for (slot, column) in self.columns.values.iter().copied().enumerate() {
+            let name = &self.columns.names[column];
+            let is_chosen =
+                self.columns.key.is_some() || self.options.number.contains(name) || self.options.text.contains(name);
+            if !is_chosen && self.numbers_the_rows(column) {
+                notes.push(format!("{} numbers the rows, and is left out; `number` would keep it.", quote(name)));
+                continue;
+            }
+            kept.push((slot, self.decide_decimal(slot, &proven_marks, notes)?));
+            if !is_chosen && self.tallies(slot).any(|(tally, is_text)| is_text && tally.is_whole_numbers()) {
+                notes.push(format!(
+                    "{} has leading zeros, and is kept as text; `number` reads it as numbers.",
+                    quote(name)
+                ));
+            }
+        }
+        Ok(kept)
+    }
+
+    fn decide_decimal(
+        &self,
+        slot: usize,
+        proven_marks: &[Decimal],
+        notes: &mut Vec<String>,
+    ) -> Result<Decimal, BodyError> {
+        if self.options.decimal.is_some() || !self.has_fractions(slot) {
+            return Ok(self.options.decimal.unwrap_or(Decimal::Point));
+        }
+        let name = &self.columns.names[self.columns.values[slot]];
+        let marks = &self.survey.marks[slot];
+        let decimal = marks.decide(name, proven_marks, self.layout.delimiter)?;
+        if let Some(guess) = marks.guess(decimal, self.layout.delimiter) {
+            notes.push(format!("In {}, {guess}; `decimal` changes that.", quote(name)));
+        }
+        Ok(decimal)
+    }
+
+    /// Each group's tally of one column, with whether the group's cells are read as text.
+    fn tallies(&self, slot: usize) -> impl Iterator<Item = (&Tally, bool)> {
+        let indices = (slot..self.is_text.len()).step_by(self.columns.values.len());
+        indices.map(|index| (&self.survey.tallies[index], self.is_text[index]))
+    }
+
+    fn has_fractions(&self, slot: usize) -> bool {
+        self.tallies(slot).any(|(tally, is_text)| !is_text && tally.has_fraction)
+    }
+
+    fn numbers_the_rows(&self, column: usize) -> bool {
+        self.survey.row_numbers.iter().any(|numbers| numbers.column == column && numbers.numbers_the_rows())
     }
 }
 
@@ -154,27 +241,4 @@ fn named_zone(
         check_titles(footer, &options.entry.zone)?;
     }
     Ok(None)
-}
-
-pub struct Table<'a> {
-    pub(super) text: Text<'a>,
-    pub(super) options: &'a FileOptions,
-    pub(super) layout: Layout,
-    pub(super) columns: Columns,
-    pub(super) names: Names,
-    pub(super) groups: Groups,
-    /// For each group, one for each column of values.
-    pub(super) is_text: Vec<bool>,
-    pub(super) fields: Vec<Field>,
-    /// In a table of one day a row: the columns that are times of day, which `fields` leaves out.
-    pub(super) times_of_day: Vec<(Field, jiff::SignedDuration)>,
-    pub(super) named_fields: usize,
-    pub(super) clock: Clock,
-    pub(super) order: Option<DateOrder>,
-    pub(super) zone_is_named: bool,
-    /// That of the last row with a time.
-    pub(super) last_line: usize,
-    /// The file's last line, if it ends in the middle of a row.
-    pub(super) cut_line: Option<usize>,
-    pub(super) notes: Vec<String>,
 }

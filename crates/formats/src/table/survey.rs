@@ -50,6 +50,7 @@ impl Groups {
     }
 }
 
+#[derive(Default)]
 pub struct Survey {
     pub names: Names,
     pub groups: Groups,
@@ -65,16 +66,24 @@ pub struct Survey {
     pub footer: Vec<Line>,
 }
 
-/// Whether the text ends in the middle of this record. `widths` are the fewest and the most cells of earlier rows.
-fn is_cut_off(record: &Record, layout: &Layout, widths: Option<(usize, usize)>) -> bool {
+/// The fewest and the most cells in the rows so far.
+#[derive(Clone, Copy)]
+struct Widths {
+    min: usize,
+    max: usize,
+}
+
+/// Whether the text ends in the middle of this record. `widths` is `None` before the first row.
+fn is_cut_off(record: &Record, layout: &Layout, widths: Option<Widths>) -> bool {
     if !record.lacks_line_end || record.cells().all(str::is_empty) {
         return false;
     }
-    let (fewest, most) = widths.unwrap_or((0, usize::MAX));
+    let Some(widths) = widths else { return record.len() < layout.width() };
     // Some loggers never write their last columns, and others end every row with a delimiter.
-    record.len() < layout.width().min(most) || record.len() < fewest
+    record.len() < layout.width().min(widths.max) || record.len() < widths.min
 }
 
+/// Surveys every row. `budget` is given for a request body, and limits the memory that lists in cells may take.
 pub fn scan(
     text: Text,
     layout: &Layout,
@@ -82,23 +91,24 @@ pub fn scan(
     options: &FileOptions,
     mut budget: Option<Budget>,
 ) -> Result<Survey, BodyError> {
-    let (width, (names, groups, dates)) = (columns.values.len(), Default::default());
-    let (tallies, marks) = (vec![Tally::default(); width], vec![Marks::default(); width]);
-    let row_numbers = RowNumbers::candidates(layout);
-    let mut survey =
-        Survey { names, groups, tallies, marks, dates, row_numbers, last_line: 0, cut_line: None, footer: Vec::new() };
+    let mut survey = Survey {
+        tallies: vec![Tally::default(); columns.values.len()],
+        marks: vec![Marks::default(); columns.values.len()],
+        row_numbers: RowNumbers::candidates(layout),
+        ..Survey::default()
+    };
     let mut widths = None;
-    let mut sources = HashMap::<(usize, usize), String>::new();
-    let (mut records, mut joined) = (Records::new(text.open()?, layout.delimiter.byte()), String::new());
+    let mut first_sources = HashMap::new();
+    let mut records = Records::new(text.open()?, layout.delimiter.byte());
+    let mut joined = String::new();
     while let Some(record) = records.next()? {
         if layout.is_above_rows(&record) {
             continue;
         }
         let time = layout.time.text(&record, &mut joined);
         let is_comment = record.cell(0).starts_with("# ");
-        let may_be_remark = is_comment || !time.starts_with(|first: char| first.is_ascii_digit());
-        if may_be_remark && survey.footer.len() < MAX_FOOTER_LINES {
-            survey.footer.push(Line { number: record.line, cells: record.cells().map(str::to_owned).collect() });
+        if is_comment || !starts_with_digit(time) {
+            survey.add_footer_line(&record);
         }
         if is_comment {
             continue;
@@ -110,52 +120,99 @@ pub fn scan(
         if layout.time.style == Style::Calendar {
             let Some(written) = written::parse(time) else { continue };
             survey.dates.add(&written, time, record.line);
-        } else if time.starts_with(|first: char| first.is_ascii_digit()) {
+        } else if starts_with_digit(time) {
             survey.dates.add_number(time);
         } else {
             continue;
         }
         survey.last_line = record.line;
         survey.footer.clear();
-        let (fewest, most) = widths.unwrap_or((usize::MAX, 0));
-        widths = Some((fewest.min(record.len()), most.max(record.len())));
+        let Widths { min, max } = widths.unwrap_or(Widths { min: usize::MAX, max: 0 });
+        widths = Some(Widths { min: min.min(record.len()), max: max.max(record.len()) });
         for numbers in &mut survey.row_numbers {
             numbers.add(record.cell(numbers.column), record.line);
         }
-        let pair = Groups::pair(&record, columns, &mut survey.names);
-        let mut group = survey.groups.get(pair);
-        if group == 0 && pair != (None, None) {
-            group = survey.groups.0.len() + 1;
-            survey.groups.0.insert(pair, group);
-            survey.tallies.resize((group + 1) * width, Tally::default());
-            if survey.tallies.len() > MOST_TALLIES {
-                let detail =
-                    format!("{group} things or keys are too many for one file; check `thing_field` and `key_field`");
-                return Err(BodyError::TooLarge(detail));
-            }
-        }
-        for column in &columns.unused_sources {
-            let source = record.cell(*column);
-            if sources.entry((group, *column)).or_insert_with(|| source.to_owned()) != source {
-                return Err(BodyError::unclear(format!(
-                    "{} varies among the rows of one field, so their values would be mixed. If it names the thing, \
-                     give it as `thing_field`; otherwise leave it out with `ignore`",
-                    quote(&columns.names[*column])
-                )));
-            }
-        }
-        let values = columns.values.iter().take_while(|column| columns.may_reach(**column, &record));
-        for ((column, tally), marks) in values.zip(&mut survey.tallies[group * width..]).zip(&mut survey.marks) {
-            let text = record.cell(*column);
-            if options.missing.is_empty() || !options.is_missing(text) {
-                let cell = classify(text);
-                if let (Cell::Other(value), Some(budget)) = (&cell, &mut budget) {
-                    budget.spend_on(value)?;
-                }
-                tally.add(&cell, text);
-                marks.add(&cell, text);
-            }
-        }
+        let group = survey.find_or_add_group(&record, columns)?;
+        check_unused_sources(&record, columns, group, &mut first_sources)?;
+        survey.tally_values(&record, group, columns, options, &mut budget)?;
     }
     Ok(survey)
+}
+
+impl Survey {
+    /// Keeps a line that may be a remark. The next row clears these lines, so only those below the last row remain.
+    fn add_footer_line(&mut self, record: &Record) {
+        if self.footer.len() < MAX_FOOTER_LINES {
+            self.footer.push(Line { number: record.line, cells: record.cells().map(str::to_owned).collect() });
+        }
+    }
+
+    fn find_or_add_group(&mut self, record: &Record, columns: &Columns) -> Result<usize, BodyError> {
+        let pair = Groups::pair(record, columns, &mut self.names);
+        let known = self.groups.get(pair);
+        if known > 0 || pair == (None, None) {
+            return Ok(known);
+        }
+        let group = self.groups.0.len() + 1;
+        self.groups.0.insert(pair, group);
+        self.tallies.resize((group + 1) * columns.values.len(), Tally::default());
+        if self.tallies.len() > MOST_TALLIES {
+            let detail =
+                format!("{group} things or keys are too many for one file; check `thing_field` and `key_field`");
+            return Err(BodyError::TooLarge(detail));
+        }
+        Ok(group)
+    }
+
+    fn tally_values(
+        &mut self,
+        record: &Record,
+        group: usize,
+        columns: &Columns,
+        options: &FileOptions,
+        budget: &mut Option<Budget>,
+    ) -> Result<(), BodyError> {
+        let values = columns.values.iter().take_while(|column| columns.may_reach(**column, record));
+        let tallies = &mut self.tallies[group * columns.values.len()..];
+        for ((column, tally), marks) in values.zip(tallies).zip(&mut self.marks) {
+            let text = record.cell(*column);
+            if !options.missing.is_empty() && options.is_missing(text) {
+                continue;
+            }
+            let cell = classify(text);
+            if let Cell::Other(value) = &cell
+                && let Some(budget) = budget
+            {
+                budget.spend_on(value)?;
+            }
+            tally.add(&cell, text);
+            marks.add(&cell, text);
+        }
+        Ok(())
+    }
+}
+
+/// Fails if a left-out column such as `station` varies within a group, which would mix the values of several sources.
+/// `first_sources` holds the first cell for each group and column.
+fn check_unused_sources(
+    record: &Record,
+    columns: &Columns,
+    group: usize,
+    first_sources: &mut HashMap<(usize, usize), String>,
+) -> Result<(), BodyError> {
+    for column in &columns.unused_sources {
+        let source = record.cell(*column);
+        if first_sources.entry((group, *column)).or_insert_with(|| source.to_owned()) != source {
+            return Err(BodyError::unclear(format!(
+                "{} varies among the rows of one field, so their values would be mixed. If it names the thing, \
+                 give it as `thing_field`; otherwise leave it out with `ignore`",
+                quote(&columns.names[*column])
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn starts_with_digit(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_digit())
 }

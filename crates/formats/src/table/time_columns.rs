@@ -1,5 +1,7 @@
 //! Which columns hold the time, found from a sample of rows and from their names.
 
+use std::ops::Range;
+
 use series::quote;
 
 use super::records::Record;
@@ -24,7 +26,9 @@ const PART_NAMES: [&str; 6] = [
 ];
 /// These grow as an epoch does.
 const COUNTER_WORDS: &str = "wh kwh energy meter count counter total pulses bytes serial id";
-const LIKELY_SERIALS: std::ops::Range<f64> = 36_526.0..73_051.0;
+const LIKELY_SERIALS: Range<f64> = 36_526.0..73_051.0;
+/// The rank of a column that `time_field` names. It is above the rank of any name.
+const USER_CHOICE_RANK: u8 = 4;
 
 #[derive(Debug, Clone)]
 pub struct TimeColumns {
@@ -51,6 +55,31 @@ enum ClockStyle {
     Fraction,
 }
 
+impl ClockStyle {
+    /// Appends a cell of this style to `joined`, spelled as a time of day with colons or as one part of it.
+    fn append(self, cell: &str, joined: &mut String) {
+        if let Self::Digits(width) = self {
+            let mut digits = format!("{cell:0>width$}");
+            if digits.len() == width && digits.bytes().all(|byte| byte.is_ascii_digit()) {
+                for position in (2..width).step_by(2).rev() {
+                    digits.insert(position, ':');
+                }
+            }
+            joined.push_str(&digits);
+        } else if let Self::Fraction = self
+            && let Some(days) = number(cell)
+        {
+            let seconds = (days * 86_400.0).round() as u32;
+            joined.push_str(&format!("{}:{:02}:{:02}", seconds / 3_600, seconds / 60 % 60, seconds % 60));
+        } else {
+            if cell.len() == 1 {
+                joined.push('0');
+            }
+            joined.push_str(cell);
+        }
+    }
+}
+
 impl TimeColumns {
     pub fn all(&self) -> impl Iterator<Item = usize> {
         self.date.iter().chain(&self.clock).chain(&self.tail).chain(&self.zone).copied()
@@ -70,20 +99,7 @@ impl TimeColumns {
             // A time of day that is missing must not pass for midnight.
             let cell = Some(record.cell(*column)).filter(|cell| !cell.is_empty()).unwrap_or("?");
             joined.push(if index == 0 { ' ' } else { ':' });
-            let days = matches!(self.clock_style, ClockStyle::Fraction).then(|| number(cell)).flatten();
-            match (self.clock_style, days.map(|days| (days * 86_400.0).round() as u32)) {
-                (ClockStyle::Digits(width), _) => {
-                    let mut digits = format!("{cell:0>width$}");
-                    if digits.len() == width && digits.bytes().all(|byte| byte.is_ascii_digit()) {
-                        (2..width).step_by(2).rev().for_each(|at| digits.insert(at, ':'));
-                    }
-                    joined.push_str(&digits);
-                }
-                (ClockStyle::Fraction, Some(at)) => {
-                    joined.push_str(&format!("{}:{:02}:{:02}", at / 3_600, at / 60 % 60, at % 60))
-                }
-                _ => joined.extend([if cell.len() == 1 { "0" } else { "" }, cell]),
-            }
+            self.clock_style.append(cell, joined);
         }
         self.tail.iter().for_each(|column| joined.extend([" ", record.cell(*column)]));
         joined
@@ -138,106 +154,43 @@ impl Column<'_> {
         } else if trust > 0 && self.mostly(|cell| number(cell).is_some_and(|days| LIKELY_SERIALS.contains(&days))) {
             Some(Style::Serial)
         } else {
-            (trust > 3).then_some(if is_numbers { Style::Epoch } else { Style::Calendar })
+            (trust == USER_CHOICE_RANK).then_some(if is_numbers { Style::Epoch } else { Style::Calendar })
         }
     }
 }
 
-pub fn find(names: &[String], rows: &[&[String]], file_options: &FileOptions) -> Result<TimeColumns, BodyError> {
-    let options = &file_options.entry;
-    let cells = |at: usize| rows.iter().filter_map(move |row| row.get(at)).map(String::as_str);
-    let columns: Vec<_> = (0..names.len()).map(|at| Column(cells(at).filter(|it| !it.is_empty()).collect())).collect();
-    let named = |words: &str| names.iter().position(|name| words.split(' ').any(|it| name.eq_ignore_ascii_case(it)));
-    let is_half_day =
-        |at: &usize| columns[*at].mostly(|cell| cell.eq_ignore_ascii_case("am") || cell.eq_ignore_ascii_case("pm"));
-    let has_other_use = |name: &String| {
-        file_options.ignore.contains(name)
-            || file_options.text.contains(name)
-            || file_options.number.contains(name)
-            || [&options.thing_field, &file_options.key_field].iter().any(|chosen| chosen.as_ref() == Some(name))
-    };
-    let zone_column =
-        (0..names.len()).find(|at| !has_other_use(&names[*at]) && zone::is_zone_column(&names[*at], &columns[*at].0));
-    let is_dotted = |at: usize| is_dotted_clock(&names[at], &columns[at].0);
-    let hours = || {
-        let is_small = |at: &usize| columns[*at].mostly(|cell| cell.parse::<u8>().is_ok_and(|number| number <= 60));
-        PART_NAMES[3..].iter().map_while(|words| named(words).filter(is_small)).collect::<Vec<_>>()
-    };
-    let clock_of = |date: usize| {
-        let is_clock = |at: &usize| *at != date && (columns[*at].mostly(written::is_clock) || is_dotted(*at));
-        let clocks: Vec<_> = (0..names.len()).filter(is_clock).collect();
-        let repeats = columns[date].0.windows(2).any(|pair| pair[0] == pair[1]);
-        let nearest = |least| {
-            clocks.iter().filter(|at| rank(&names[**at]) >= least).min_by_key(|at| (**at < date, at.abs_diff(date)))
-        };
-        let compact = || {
-            (0..names.len()).find(|at| {
-                let is_numbers = !matches!(columns[*at].clock_style(), ClockStyle::Text);
-                rank(&names[*at]) > 0
-                    && at.abs_diff(date) == 1
-                    && is_numbers
-                    && columns[*at].0.iter().all(|cell| !is_time(cell))
-            })
-        };
-        // Beside one row a day, a time of day may be the sunrise.
-        let found = nearest(if repeats { 0 } else { 2 }).or(nearest(1).filter(|at| at.abs_diff(date) == 1));
-        let by_parts = || if repeats || named("hour hh").is_some() { hours() } else { Vec::new() };
-        found
-            .copied()
-            .or_else(|| compact().filter(|_| repeats && hours().is_empty()))
-            .map_or_else(by_parts, |at| vec![at])
-    };
-    let complete = |date: Vec<usize>, style, clock: Option<Vec<usize>>| {
-        let is_local =
-            columns[date[0]].mostly(|cell| written::parse(cell).is_none_or(|it| it.suffix == written::Suffix::None));
-        let lacks_clock = style == Style::Calendar && is_local && !columns[date[0]].has_clock();
-        let clock = clock.unwrap_or_else(|| if lacks_clock { clock_of(date[0]) } else { Vec::new() });
-        let takes_tail = style == Style::Calendar && !(lacks_clock && clock.is_empty());
-        let tail = (0..names.len()).filter(|at| takes_tail && is_half_day(at) && is_local).collect();
-        let clock_style = match clock[..] {
-            [only] if !is_dotted(only) || columns[only].mostly(|cell| cell.parse::<u16>().is_ok()) => {
-                columns[only].clock_style()
-            }
-            _ => ClockStyle::Text,
-        };
-        // Beside `time_utc`, a column of zones says where the device is, and not how to read the time.
-        let names_its_zone = date.iter().chain(&clock).any(|at| matches!(zone_in_name(&names[*at], true), Ok(Some(_))));
-        let zone = zone_column.filter(|_| style != Style::Epoch && is_local && !names_its_zone);
-        let is_whole_days = style == Style::Serial && columns[date[0]].mostly(|cell| cell.parse::<u32>().is_ok());
-        let is_date_only = clock.is_empty() && (lacks_clock || is_whole_days);
-        TimeColumns { style, date, clock, clock_style, tail, zone, is_date_only }
-    };
+/// The sampled cells of every column, from which the time columns are chosen.
+struct Finder<'a> {
+    names: &'a [String],
+    columns: Vec<Column<'a>>,
+    zone_column: Option<usize>,
+    options: &'a FileOptions,
+}
 
-    if let Some(chosen) = &options.time_field {
-        let position = |name: &str| names.iter().position(|it| it == name.trim());
-        let several = || chosen.split(',').map(position).collect::<Option<Vec<_>>>();
-        let Some(mut date) = position(chosen).map(|at| vec![at]).or_else(several) else {
-            return Err(no_such("time_field", chosen, names));
-        };
-        let clock = date.split_off(if date.len() < 3 { 1 } else { 3 });
-        let style = columns[date[0]].style(4, options).filter(|_| date.len() + clock.len() == 1);
-        return Ok(complete(date, style.unwrap_or(Style::Calendar), Some(clock).filter(|it| !it.is_empty())));
-    }
-    let in_parts = || {
-        let date = PART_NAMES[..3].iter().map(|words| named(words)).collect::<Option<_>>()?;
-        Some(complete(date, Style::Calendar, None))
+/// How likely a column is to hold the time. The fields are compared in their order, and greater is better.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Clone, Copy)]
+struct CandidateScore {
+    is_named_timestamp: bool,
+    is_more_than_a_number: bool,
+    varies: bool,
+    has_time_of_day: bool,
+    names_its_zone: bool,
+    name_rank: u8,
+}
+
+/// Finds the columns that hold the time, from the header's `names` and a sample of `rows`.
+pub fn find(names: &[String], rows: &[&[String]], options: &FileOptions) -> Result<TimeColumns, BodyError> {
+    let sample_column = |column: usize| {
+        let cells = rows.iter().filter_map(|row| row.get(column)).map(String::as_str);
+        Column(cells.filter(|cell| !cell.is_empty()).collect())
     };
-    let candidates = (0..names.len()).rev().filter_map(|at| {
-        let rank = rank(&names[at]);
-        let found = complete(vec![at], columns[at].style(rank, options)?, None);
-        let is_number = columns[at].mostly(|cell| cell.parse::<f64>().is_ok());
-        let lower = names[at].to_lowercase();
-        let counts =
-            lower.split(|c: char| !c.is_alphabetic()).any(|word| COUNTER_WORDS.split(' ').any(|it| it == word));
-        if is_number && rank == 0 && (counts || in_parts().is_some()) {
-            return None;
-        }
-        let is_fine = found.style != Style::Calendar || !found.clock.is_empty() || columns[at].has_clock();
-        let varies = found.all().any(|at| columns[at].varies());
-        let has_zone = is_fine && matches!(zone_in_name(&names[at], true), Ok(Some(_)));
-        Some(((rank == 3, rank > 0 || !is_number, varies, is_fine, has_zone, rank), found))
-    });
-    candidates.max_by_key(|(score, _)| *score).map(|(_, found)| found).or_else(in_parts).ok_or_else(|| {
+    let columns: Vec<_> = (0..names.len()).map(sample_column).collect();
+    let zone_column = find_zone_column(names, &columns, options);
+    let finder = Finder { names, columns, zone_column, options };
+    if let Some(time_field) = &options.entry.time_field {
+        return finder.named_by_user(time_field);
+    }
+    finder.best_candidate().or_else(|| finder.date_in_parts()).ok_or_else(|| {
         let names: Vec<_> = names.iter().take(12).map(|name| quote(name)).collect();
         BodyError::unclear(format!(
             "no column holds a date and time; name it with `time_field`, and the unit of a number with `precision`. \
@@ -245,4 +198,167 @@ pub fn find(names: &[String], rows: &[&[String]], file_options: &FileOptions) ->
             names.join(", ")
         ))
     })
+}
+
+impl Finder<'_> {
+    fn indices(&self) -> Range<usize> {
+        0..self.names.len()
+    }
+
+    /// The first column whose name is one of the space-separated `words`.
+    fn column_named(&self, words: &str) -> Option<usize> {
+        self.names.iter().position(|name| words.split(' ').any(|word| name.eq_ignore_ascii_case(word)))
+    }
+
+    fn names_its_zone(&self, column: usize) -> bool {
+        matches!(zone_in_name(&self.names[column], true), Ok(Some(_)))
+    }
+
+    fn has_clock_without_colons(&self, column: usize) -> bool {
+        is_dotted_clock(&self.names[column], &self.columns[column].0)
+    }
+
+    /// `time_field` is one column's name, or several separated by commas: the date first, then the time of day.
+    fn named_by_user(&self, time_field: &str) -> Result<TimeColumns, BodyError> {
+        let position = |wanted: &str| self.names.iter().position(|name| name == wanted.trim());
+        let chosen = match position(time_field) {
+            Some(column) => Some(vec![column]),
+            None => time_field.split(',').map(position).collect(),
+        };
+        let mut date = chosen.ok_or_else(|| no_such("time_field", time_field, self.names))?;
+        let is_single_column = date.len() == 1;
+        let clock = date.split_off(if date.len() < 3 { 1 } else { 3 });
+        let style = self.columns[date[0]].style(USER_CHOICE_RANK, &self.options.entry).filter(|_| is_single_column);
+        let clock = (!clock.is_empty()).then_some(clock);
+        Ok(self.complete(date, style.unwrap_or(Style::Calendar), clock))
+    }
+
+    /// A date whose year, month and day each have a column.
+    fn date_in_parts(&self) -> Option<TimeColumns> {
+        let date = PART_NAMES[..3].iter().map(|words| self.column_named(words)).collect::<Option<_>>()?;
+        Some(self.complete(date, Style::Calendar, None))
+    }
+
+    /// The highest-scoring column. The leftmost column wins a tie.
+    fn best_candidate(&self) -> Option<TimeColumns> {
+        let candidates = self.indices().rev().filter_map(|column| self.candidate(column));
+        candidates.max_by_key(|(score, _)| *score).map(|(_, found)| found)
+    }
+
+    fn candidate(&self, column: usize) -> Option<(CandidateScore, TimeColumns)> {
+        let cells = &self.columns[column];
+        let name_rank = rank(&self.names[column]);
+        let found = self.complete(vec![column], cells.style(name_rank, &self.options.entry)?, None);
+        let is_number = cells.mostly(|cell| cell.parse::<f64>().is_ok());
+        let is_unnamed_number = is_number && name_rank == 0;
+        if is_unnamed_number && (is_counter_name(&self.names[column]) || self.date_in_parts().is_some()) {
+            return None;
+        }
+        let has_time_of_day = found.style != Style::Calendar || !found.clock.is_empty() || cells.has_clock();
+        let score = CandidateScore {
+            is_named_timestamp: name_rank == 3,
+            is_more_than_a_number: !is_unnamed_number,
+            varies: found.all().any(|column| self.columns[column].varies()),
+            has_time_of_day,
+            names_its_zone: has_time_of_day && self.names_its_zone(column),
+            name_rank,
+        };
+        Some((score, found))
+    }
+
+    /// Adds the columns that go with `date`: the time of day (unless `clock` gives it), AM or PM, and the zone.
+    fn complete(&self, date: Vec<usize>, style: Style, clock: Option<Vec<usize>>) -> TimeColumns {
+        let dates = &self.columns[date[0]];
+        let is_local =
+            dates.mostly(|cell| written::parse(cell).is_none_or(|time| time.suffix == written::Suffix::None));
+        let lacks_clock = style == Style::Calendar && is_local && !dates.has_clock();
+        let clock = clock.unwrap_or_else(|| if lacks_clock { self.clock_columns(date[0]) } else { Vec::new() });
+        let may_have_am_pm = style == Style::Calendar && is_local && !(lacks_clock && clock.is_empty());
+        let tail = if may_have_am_pm { self.am_pm_columns() } else { Vec::new() };
+        // Beside `time_utc`, a column of zones says where the device is, and not how to read the time.
+        let names_its_zone = date.iter().chain(&clock).any(|column| self.names_its_zone(*column));
+        let zone = self.zone_column.filter(|_| style != Style::Epoch && is_local && !names_its_zone);
+        let is_whole_days = style == Style::Serial && dates.mostly(|cell| cell.parse::<u32>().is_ok());
+        let is_date_only = clock.is_empty() && (lacks_clock || is_whole_days);
+        let clock_style = self.clock_style(&clock);
+        TimeColumns { style, date, clock, clock_style, tail, zone, is_date_only }
+    }
+
+    fn clock_style(&self, clock: &[usize]) -> ClockStyle {
+        let [column] = *clock else { return ClockStyle::Text };
+        let cells = &self.columns[column];
+        if self.has_clock_without_colons(column) && !cells.mostly(|cell| cell.parse::<u16>().is_ok()) {
+            return ClockStyle::Text;
+        }
+        cells.clock_style()
+    }
+
+    fn am_pm_columns(&self) -> Vec<usize> {
+        let is_am_pm = |cell: &str| cell.eq_ignore_ascii_case("am") || cell.eq_ignore_ascii_case("pm");
+        self.indices().filter(|column| self.columns[*column].mostly(is_am_pm)).collect()
+    }
+
+    /// The columns that hold the time of day for the bare dates in the column `date`.
+    fn clock_columns(&self, date: usize) -> Vec<usize> {
+        let dates_repeat = self.columns[date].0.windows(2).any(|pair| pair[0] == pair[1]);
+        if let Some(column) = self.written_clock_column(date, dates_repeat) {
+            return vec![column];
+        }
+        let parts = self.clock_in_parts();
+        if dates_repeat && parts.is_empty() {
+            return Vec::from_iter(self.numeric_clock_column(date));
+        }
+        if dates_repeat || self.column_named("hour hh").is_some() { parts } else { Vec::new() }
+    }
+
+    /// The column of times such as `09:30` that is nearest to `date`, preferably to its right.
+    fn written_clock_column(&self, date: usize, dates_repeat: bool) -> Option<usize> {
+        let is_clock = |column: &usize| {
+            *column != date
+                && (self.columns[*column].mostly(written::is_clock) || self.has_clock_without_colons(*column))
+        };
+        let clocks: Vec<_> = self.indices().filter(is_clock).collect();
+        let nearest = |min_rank| {
+            let named = clocks.iter().copied().filter(|column| rank(&self.names[*column]) >= min_rank);
+            named.min_by_key(|column| (*column < date, column.abs_diff(date)))
+        };
+        // With one row a day, a time of day may be a value such as the sunrise, so its name must say that it is the time.
+        let min_rank = if dates_repeat { 0 } else { 2 };
+        nearest(min_rank).or(nearest(1).filter(|column| column.abs_diff(date) == 1))
+    }
+
+    /// A column next to `date` that holds times of day as numbers, such as `930` or `0.395`.
+    fn numeric_clock_column(&self, date: usize) -> Option<usize> {
+        self.indices().find(|column| {
+            let cells = &self.columns[*column];
+            rank(&self.names[*column]) > 0
+                && column.abs_diff(date) == 1
+                && !matches!(cells.clock_style(), ClockStyle::Text)
+                && cells.0.iter().all(|cell| !is_time(cell))
+        })
+    }
+
+    /// The columns of the hour, the minute and the second, as far as the table has them.
+    fn clock_in_parts(&self) -> Vec<usize> {
+        let is_in_range =
+            |column: &usize| self.columns[*column].mostly(|cell| cell.parse::<u8>().is_ok_and(|number| number <= 60));
+        PART_NAMES[3..].iter().map_while(|words| self.column_named(words).filter(is_in_range)).collect()
+    }
+}
+
+/// The first column of zones or offsets for which the options name no other use.
+fn find_zone_column(names: &[String], columns: &[Column], options: &FileOptions) -> Option<usize> {
+    let has_other_use = |name: &String| {
+        options.ignore.contains(name)
+            || options.text.contains(name)
+            || options.number.contains(name)
+            || options.entry.thing_field.as_ref() == Some(name)
+            || options.key_field.as_ref() == Some(name)
+    };
+    names.iter().zip(columns).position(|(name, cells)| !has_other_use(name) && zone::is_zone_column(name, &cells.0))
+}
+
+fn is_counter_name(name: &str) -> bool {
+    let lower = name.to_lowercase();
+    lower.split(|c: char| !c.is_alphabetic()).any(|word| COUNTER_WORDS.split(' ').any(|known| known == word))
 }

@@ -55,18 +55,20 @@ fn mentions_other_zone(title: &Line, text: &str, assumed: &Zone) -> bool {
     if named.iter().any(|zone| zone != assumed) || !abbreviations.iter().all(is_assumed) {
         return true;
     }
-    // Tools stamp their exports in UTC whatever the zone of the rows, so only other offsets count.
-    let words = Vec::from_iter(text.split_whitespace());
-    let has_other_offset = (1..=3).flat_map(|count| words.windows(count)).any(|phrase| {
-        matches!(
-            written::parse(&phrase.join(" ")).map(|time| time.suffix),
-            Some(Suffix::Offset(seconds))
-                if seconds != 0 && SEASONS.iter().all(|at| assumed.tz().to_offset(*at).seconds() != seconds)
-        )
-    });
     let is_about_zone = ZONE_LABELS.iter().chain(&ZONE_PHRASES).any(|it| label.contains(it));
     let is_nonzero_offset = label.contains("offset") && text.contains(|c: char| ('1'..='9').contains(&c));
     let names_a_zone = !named.is_empty() || !abbreviations.is_empty();
     let confirms_assumed = names_a_zone && !is_nonzero_offset;
-    has_other_offset || (is_about_zone && !confirms_assumed)
+    has_time_with_other_offset(text, assumed) || (is_about_zone && !confirms_assumed)
+}
+
+/// Whether `text` contains a time with an offset that the `assumed` zone has in neither winter nor summer.
+/// UTC does not count, because tools stamp their exports in UTC whatever the zone of the rows.
+fn has_time_with_other_offset(text: &str, assumed: &Zone) -> bool {
+    let words = Vec::from_iter(text.split_whitespace());
+    (1..=3).flat_map(|count| words.windows(count)).any(|phrase| {
+        let phrase = phrase.join(" ");
+        let Some(Suffix::Offset(seconds)) = written::parse(&phrase).map(|time| time.suffix) else { return false };
+        seconds != 0 && SEASONS.iter().all(|at| assumed.tz().to_offset(*at).seconds() != seconds)
+    })
 }

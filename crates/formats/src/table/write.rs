@@ -28,7 +28,9 @@ pub struct Sheet {
 impl Sheet {
     /// Columns that it has whether or not an object does.
     pub fn add_columns<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) {
-        names.into_iter().for_each(|name| _ = self.column(name));
+        for name in names {
+            self.column(name);
+        }
     }
 
     fn column(&mut self, name: &str) -> usize {
@@ -93,7 +95,9 @@ fn marked(text: &str, needs_mark: bool) -> Cow<'_, str> {
 
 fn write_line<'a>(cells: impl IntoIterator<Item = Cow<'a, str>>, out: &mut Vec<u8>) {
     for (position, cell) in cells.into_iter().enumerate() {
-        out.extend((position > 0).then_some(b','));
+        if position > 0 {
+            out.push(b',');
+        }
         if cell.bytes().any(|byte| b",;\t\"\r\n".contains(&byte)) {
             out.extend(format!("\"{}\"", cell.replace('"', "\"\"")).bytes());
         } else {

@@ -1,0 +1,60 @@
+//! Splits the text of a date and time into runs of digits and runs of letters.
+
+/// A run of digits or of letters, and the last mark before it.
+#[derive(Clone, Copy)]
+pub struct Token<'a> {
+    pub text: &'a str,
+    pub mark: char,
+}
+
+impl Token<'_> {
+    pub fn number(&self) -> Option<i16> {
+        self.text.parse().ok().filter(|_| self.text.len() <= 4)
+    }
+
+    pub fn is(&self, word: &str) -> bool {
+        self.text.eq_ignore_ascii_case(word)
+    }
+
+    pub fn is_digits(&self) -> bool {
+        self.text.starts_with(|c: char| c.is_ascii_digit())
+    }
+}
+
+pub fn tokens(text: &str) -> Option<Vec<Token<'_>>> {
+    let (mut tokens, mut rest, mut mark) = (Vec::<Token>::with_capacity(12), text, ' ');
+    while let Some(first) = rest.chars().next() {
+        let end = if first.is_ascii_digit() {
+            rest.find(|c: char| !c.is_ascii_digit())
+        } else if first.is_alphabetic() {
+            rest.find(|c: char| !c.is_alphabetic())
+        } else {
+            mark = if first.is_whitespace() { ' ' } else { " -+/.,:_".contains(first).then_some(first)? };
+            rest = &rest[first.len_utf8()..];
+            continue;
+        };
+        let (mut run, after) = rest.split_at(end.unwrap_or(rest.len()));
+        // 20250811, with its time after it, or in the next run.
+        let follows_date = tokens.iter().filter(|token| token.is_digits()).count() == 3 && mark != ':';
+        let sizes: &[(usize, char)] = match (first.is_ascii_digit(), run.len()) {
+            (true, 8 | 10 | 12 | 14) if tokens.is_empty() => {
+                &[(4, ' '), (2, '-'), (2, '-'), (2, ' '), (2, ':'), (2, ':')]
+            }
+            (true, 4 | 6) if follows_date && tokens[0].text.len() == 4 => &[(2, ' '), (2, ':'), (2, ':')],
+            _ => &[(usize::MAX, mark)],
+        };
+        for (size, mark) in sizes {
+            let (text, more) = run.split_at(run.len().min(*size));
+            if !text.is_empty() {
+                tokens.push(Token { text, mark: *mark });
+            }
+            run = more;
+        }
+        (rest, mark) = (after, ' ');
+    }
+    (mark == ' ' || mark == '.').then_some(tokens)
+}
+
+pub fn take<'a>(tokens: &mut Vec<Token<'a>>, at: usize, fits: impl Fn(&Token) -> bool) -> Option<Token<'a>> {
+    tokens.get(at).is_some_and(fits).then(|| tokens.remove(at))
+}
