@@ -56,7 +56,8 @@ pub type Visit<'a> = &'a mut dyn FnMut(Result<&Row, Flaw>) -> ControlFlow<()>;
 
 impl Row {
     pub(crate) fn new(names: Names) -> Self {
-        let (place, at) = (Place::Line(0), Timestamp::UNIX_EPOCH);
+        let place = Place::Line(0);
+        let at = Timestamp::UNIX_EPOCH;
         Self { place, thing: None, key: None, at, fields: Vec::new(), missing: 0, names }
     }
 

@@ -69,9 +69,10 @@ impl<'a> Text<'a> {
     }
 
     fn first_fault(&self) -> io::Result<Option<usize>> {
-        let (mut input, mut decoder) =
-            (BufReader::with_capacity(CHUNK, self.source.open()?), self.encoding.new_decoder());
-        let (mut output, mut line) = (vec![0; CHUNK], 1);
+        let mut input = BufReader::with_capacity(CHUNK, self.source.open()?);
+        let mut decoder = self.encoding.new_decoder();
+        let mut output = vec![0; CHUNK];
+        let mut line = 1;
         loop {
             let bytes = input.fill_buf()?;
             let is_end = bytes.is_empty();
@@ -95,7 +96,9 @@ fn utf_16(head: &[u8]) -> Option<&'static Encoding> {
 
 /// `None` for what is mostly UTF-8: a code page would garble the rest.
 fn code_page(source: &dyn Source) -> io::Result<Option<&'static Encoding>> {
-    let (mut input, mut line, mut sample) = (BufReader::new(source.open()?), Vec::new(), Vec::new());
+    let mut input = BufReader::new(source.open()?);
+    let mut line = Vec::new();
+    let mut sample = Vec::new();
     while sample.len() < CHUNK && input.by_ref().take(CHUNK as u64).read_until(b'\n', &mut line)? > 0 {
         if !line.is_ascii() {
             sample.extend_from_slice(&line);

@@ -153,13 +153,15 @@ mod tests {
 
     #[test]
     fn a_workbook_that_swells_is_refused() {
-        let (cell, mut text) = (r#"<c t="s"><v>0</v></c>"#, Vec::new());
+        let cell = r#"<c t="s"><v>0</v></c>"#;
+        let mut text = Vec::new();
         let plain = workbook("a", &format!(r#"<row>{cell}</row><row r="3"><c r="C3"><v>1</v></c></row>"#));
         assert_eq!(to_csv(Cursor::new(plain), None, &mut text), Ok("s".into()));
         assert_eq!(text, b"\"a\"\n\n,,1\n");
 
         let unpacks = workbook(&"a".repeat(20 << 20), "");
-        let (mut lies, size) = (unpacks.clone(), ((20 << 20) + 27_u32).to_le_bytes());
+        let mut lies = unpacks.clone();
+        let size = ((20 << 20) + 27_u32).to_le_bytes();
         for at in memchr::memmem::find_iter(&unpacks, &size) {
             lies[at..at + 4].copy_from_slice(&100_u32.to_le_bytes());
         }

@@ -214,7 +214,8 @@ impl Clock {
 
 /// To the millisecond, which is all that a spreadsheet keeps, or to the second if it was printed shorter.
 fn serial(days: f64) -> Option<DateTime> {
-    let (millis, seconds) = ((days * 86_400_000.0).round(), (days * 86_400.0).round());
+    let millis = (days * 86_400_000.0).round();
+    let seconds = (days * 86_400.0).round();
     let is_rounded = [1e5, 1e6, 1e7, 1e8].iter().any(|scale| (seconds / 86_400.0 * scale).round() / scale == days);
     let millis = if is_rounded { seconds * 1_000.0 } else { millis };
     let since = SignedDuration::from_millis(millis as i64);

@@ -126,7 +126,8 @@ impl Evidence {
     /// The order of day, month and year. `None` if no date is ambiguous.
     pub fn order(&self, given: Option<DateOrder>) -> Result<Option<DateOrder>, BodyError> {
         let Some((example, is_dotted)) = &self.example else { return Ok(None) };
-        let ([dmy, mdy, ymd], example) = (&self.trials, quote(example));
+        let [dmy, mdy, ymd] = &self.trials;
+        let example = quote(example);
         let rival = if mdy.misfits < dmy.misfits { mdy } else { dmy };
         let detail = match (dmy.misfits, mdy.misfits) {
             _ if given.is_some() => return Ok(given),

@@ -22,7 +22,9 @@ impl Token<'_> {
 }
 
 pub fn tokens(text: &str) -> Option<Vec<Token<'_>>> {
-    let (mut tokens, mut rest, mut mark) = (Vec::<Token>::with_capacity(12), text, ' ');
+    let mut tokens = Vec::<Token>::with_capacity(12);
+    let mut rest = text;
+    let mut mark = ' ';
     while let Some(first) = rest.chars().next() {
         let end = if first.is_ascii_digit() {
             rest.find(|c: char| !c.is_ascii_digit())
@@ -50,7 +52,8 @@ pub fn tokens(text: &str) -> Option<Vec<Token<'_>>> {
             }
             run = more;
         }
-        (rest, mark) = (after, ' ');
+        rest = after;
+        mark = ' ';
     }
     (mark == ' ' || mark == '.').then_some(tokens)
 }

@@ -192,7 +192,9 @@ fn take_clock(tokens: &mut Vec<Token>, at: usize) -> Option<(Time, bool)> {
         let is_pm = half.text.starts_with(['p', 'P']);
         hour = if hour <= 12 { hour % 12 + 12 * i16::from(is_pm) } else { is_pm.then_some(hour)? };
     }
-    let [minute, second] = [minute, second].map(|token| token.and_then(|token| token.number()).unwrap_or(0) as i8);
+    let number_or_zero = |token: Option<Token>| token.and_then(|token| token.number()).unwrap_or(0) as i8;
+    let minute = number_or_zero(minute);
+    let second = number_or_zero(second);
     let nanos = nanoseconds(fraction.map_or(&[], |token| token.text.as_bytes()));
     let is_next_day = (hour, minute, second, nanos) == (24, 0, 0, 0);
     Some((Time::new(if is_next_day { 0 } else { hour as i8 }, minute, second, nanos).ok()?, is_next_day))

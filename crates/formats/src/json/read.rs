@@ -39,7 +39,8 @@ pub fn parse(
         let detail = format!("a request has at most {} readings; send them in several", limits::READINGS);
         return Err(BodyError::TooLarge(detail));
     }
-    let (mut parsed, mut budget) = (Vec::with_capacity(pieces.len()), limits::Budget::default());
+    let mut parsed = Vec::with_capacity(pieces.len());
+    let mut budget = limits::Budget::default();
     for (place, piece) in pieces {
         let entry = piece.and_then(|raw| entry(place, raw, options)).map_err(|flaw| flaw.at(place));
         if let Ok(entry) = &entry {
@@ -70,7 +71,9 @@ fn split_values(text: &str) -> Result<Pieces<'_>, Flaw> {
         return Ok(elements.into_iter().enumerate().map(|(index, raw)| (Place::Index(index), Ok(raw))).collect());
     }
     let mut values = Deserializer::from_str(text).into_iter::<&RawValue>();
-    let (mut pieces, mut line, mut counted) = (Vec::new(), 1, 0);
+    let mut pieces = Vec::new();
+    let mut line = 1;
+    let mut counted = 0;
     while pieces.len() <= limits::READINGS
         && let Some(raw) = values.next()
     {

@@ -91,7 +91,8 @@ fn value(raw: &RawValue, name: &str, depth: usize) -> Result<Value, Flaw> {
             Value::List(elements.into_iter().map(|raw| value(raw, name, depth)).collect::<Result<_, _>>()?)
         }
         Some(b'{') => {
-            let (depth, mut map) = (deeper(depth, name)?, BTreeMap::new());
+            let depth = deeper(depth, name)?;
+            let mut map = BTreeMap::new();
             for (key, raw) in parse::<Members>(raw, name)?.0 {
                 let inner = checked(join(name, key.clone()))?;
                 if key.is_empty() {

@@ -58,7 +58,8 @@ impl<'a> LineFile<'a> {
 
     /// In the order in which they first occur.
     pub fn devices(&self) -> Result<Vec<Device>, BodyError> {
-        let (mut seen, mut devices) = (BTreeSet::new(), Vec::new());
+        let mut seen = BTreeSet::new();
+        let mut devices = Vec::new();
         self.each(|point| {
             devices.extend(point.ok().map(|point| point.device).filter(|device| seen.insert(device.clone())));
             ControlFlow::Continue(())
@@ -117,7 +118,10 @@ impl<'a> LineFile<'a> {
 
     fn each(&self, mut visit: impl FnMut(Result<Point, Flaw>) -> ControlFlow<()>) -> Result<(), BodyError> {
         let scale = self.scale();
-        let (mut input, mut buffer, mut number, mut is_end) = (self.text.open()?, Vec::new(), 1, false);
+        let mut input = self.text.open()?;
+        let mut buffer = Vec::new();
+        let mut number = 1;
+        let mut is_end = false;
         let mut policy: Option<String> = None;
         while !is_end {
             input.by_ref().take(2 * AHEAD as u64).read_to_end(&mut buffer)?;
@@ -137,7 +141,8 @@ impl<'a> LineFile<'a> {
                 }
             }
             policy = lines.policy.map(str::to_owned).or(policy);
-            (number, buffer) = (lines.number, lines.rest.into());
+            number = lines.number;
+            buffer = lines.rest.into();
         }
         Ok(())
     }

@@ -38,7 +38,8 @@ fn escape(into: &mut String, text: &str, marks: &[char]) {
 
 /// The unescaped text up to the first of `marks`, and the rest from that mark on.
 fn until<'a>(text: &'a str, marks: &[char]) -> (String, &'a str) {
-    let (mut part, mut chars) = (String::new(), text.char_indices());
+    let mut part = String::new();
+    let mut chars = text.char_indices();
     while let Some((at, c)) = chars.next() {
         match c {
             '\\' => part.extend(chars.next().map(|(_, c)| c)),
@@ -58,7 +59,8 @@ pub(super) struct Mould {
 impl Mould {
     /// `tags` are sorted by key.
     pub fn new<'a>(measurement: &str, tags: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let (mut head, mut tail) = (String::new(), String::new());
+        let mut head = String::new();
+        let mut tail = String::new();
         escape(&mut head, measurement, &['.', '{']);
         head.push('.');
         for (key, value) in tags {
@@ -100,7 +102,8 @@ impl SeriesName {
 
     fn parse(name: &str) -> Option<Self> {
         let (measurement, rest) = until(name, &['.']);
-        let ((field, mut rest), mut tags) = (until(rest.strip_prefix('.')?, &['{']), Tags::new());
+        let (field, mut rest) = until(rest.strip_prefix('.')?, &['{']);
+        let mut tags = Tags::new();
         while let Some(pair) = rest.strip_prefix(['{', ',']) {
             let (key, after) = until(pair, &['=']);
             let (value, after) = until(after.strip_prefix('=')?, &[',', '}']);

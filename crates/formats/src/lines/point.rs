@@ -190,7 +190,8 @@ fn to_value(value: &FieldValue<'_>) -> Result<Value, NumberError> {
 pub fn parse(body: &[u8], naming: &Naming, scale: Scale) -> Result<Vec<Result<Point, Flaw>>, BodyError> {
     let text = String::from_utf8_lossy(body);
     let is_garbled = matches!(text, std::borrow::Cow::Owned(_));
-    let (mut points, mut name_bytes) = (Vec::new(), 0);
+    let mut points = Vec::new();
+    let mut name_bytes = 0;
     let too_large = || {
         BodyError::TooLarge(format!(
             "a request has at most {} lines, and 32 MiB of their fields' names; send smaller batches",

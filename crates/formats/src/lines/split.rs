@@ -20,7 +20,8 @@ impl<'a> Iterator for Lines<'a> {
 
     fn next(&mut self) -> Option<Self::Item> {
         while !self.rest.is_empty() {
-            let (text, number) = (self.rest.trim_start_matches([' ', '\t']), self.number);
+            let text = self.rest.trim_start_matches([' ', '\t']);
+            let number = self.number;
             let first = text.split('\n').next().unwrap_or_default();
             let is_point = !first.starts_with('#') && !first.trim().is_empty();
             self.policy = first.strip_prefix(POLICY_COMMENT).map(str::trim).or(self.policy);
@@ -91,8 +92,11 @@ pub(super) fn parsed<T>(line: &str, read: impl FnOnce(ParsedLine<'_>) -> Result<
 
 /// The crate reads InfluxDB 3's dialect. Versions 1 and 2 also take `.5` and `1.`, and keep `\\` in a name as it is.
 fn respell(line: &str) -> String {
-    let (mut out, mut chars) = (String::with_capacity(line.len() + 8), line.chars().peekable());
-    let (mut in_fields, mut in_value, mut in_string) = (false, false, false);
+    let mut out = String::with_capacity(line.len() + 8);
+    let mut chars = line.chars().peekable();
+    let mut in_fields = false;
+    let mut in_value = false;
+    let mut in_string = false;
     while let Some(c) = chars.next() {
         match c {
             '\\' => {
@@ -103,12 +107,15 @@ fn respell(line: &str) -> String {
             }
             '"' if in_value => in_string = !in_string,
             _ if in_string => {}
-            ' ' => (in_fields, in_value) = (true, false),
+            ' ' => {
+                in_fields = true;
+                in_value = false;
+            }
             ',' => in_value = false,
             '=' if in_fields => in_value = true,
             '.' if in_value => {
-                let (follows_digit, leads_digit) =
-                    (out.ends_with(|c: char| c.is_ascii_digit()), chars.peek().is_some_and(char::is_ascii_digit));
+                let follows_digit = out.ends_with(|c: char| c.is_ascii_digit());
+                let leads_digit = chars.peek().is_some_and(char::is_ascii_digit);
                 out.push_str(match (follows_digit, leads_digit) {
                     (false, true) => "0.",
                     (true, false) => ".0",

@@ -13,7 +13,8 @@ const DECIMAL_TAG: u64 = 4;
 
 pub(super) fn records(mut body: &[u8]) -> Result<Vec<Labels>, BodyError> {
     let pack = ciborium::de::from_reader_with_recursion_limit(&mut body, limits::NESTING);
-    let (Ok(Cbor::Array(pack)), []) = (pack, body) else {
+    let has_trailing_bytes = !body.is_empty();
+    let Some(Cbor::Array(pack)) = pack.ok().filter(|_| !has_trailing_bytes) else {
         return Err(BodyError::Malformed(Flaw::new("this is not one CBOR array, nested at most 16 levels deep")));
     };
     check_count(pack.len())?;

@@ -35,7 +35,10 @@ pub fn parse(
         return Err(BodyError::TooLarge("a SenML pack has at most 2 MiB; send several".into()));
     }
     let records = if is_cbor { cbor::records(body)? } else { json_records(&crate::decode(body)?)? };
-    let (mut base, mut version, mut measures, mut name_bytes) = (Labels::new(), None, Vec::new(), 0);
+    let mut base = Labels::new();
+    let mut version = None;
+    let mut measures = Vec::new();
+    let mut name_bytes = 0;
     for (index, mut record) in records.into_iter().enumerate() {
         take_base_fields(&mut record, &mut base, &mut version)
             .map_err(|flaw| BodyError::Unclear(flaw.at(Place::Index(index))))?;
@@ -79,7 +82,8 @@ fn check_readings(count: usize) -> Result<(), BodyError> {
 
 /// Joins the measures of one thing and time into a reading. A field that comes again starts another.
 pub fn readings(measures: Vec<Result<Measure, Flaw>>) -> Result<Parsed, BodyError> {
-    let (mut parsed, mut open) = (Parsed::new(), BTreeMap::new());
+    let mut parsed = Parsed::new();
+    let mut open = BTreeMap::new();
     for measure in measures {
         let Measure { index, thing, field, at, has_time, value, .. } = match measure {
             Ok(measure) => measure,

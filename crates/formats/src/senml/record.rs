@@ -90,7 +90,8 @@ impl Record<'_> {
     }
 
     pub fn resolve(&self, index: usize, many_things: bool, now: Timestamp) -> Result<Vec<Measure>, Flaw> {
-        let (value, is_named) = (self.value()?, self.own.contains_key("n"));
+        let value = self.value()?;
+        let is_named = self.own.contains_key("n");
         let has_sum = self.get("s").is_some() || is_named || value.is_some();
         let sum = if has_sum { self.total("bs", "s")? } else { None };
         if value.is_none() && sum.is_none() {

@@ -61,7 +61,8 @@ fn cbor_has_every_kind_of_number_and_bytes() {
         {0 => "data", 8 => Cbor::Bytes(vec![0xfb, 0xff]), 99 => 1},
         {0 => "broken", 2 => f64::NAN},
     ]);
-    let (mut body, at) = (Vec::new(), "1767225600000");
+    let mut body = Vec::new();
+    let at = "1767225600000";
     ciborium::into_writer(&pack.unwrap(), &mut body).unwrap();
     let expected = json!([
         [null, "d:half", at, null, 1.5], [null, "d:single", at, null, 21.3], [null, "d:decimal", at, "Cel", 23.15],

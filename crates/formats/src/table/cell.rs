@@ -153,7 +153,8 @@ fn plain(body: &str, decimal: Decimal) -> Option<String> {
         && !whole.starts_with('0')
         && groups[1..].iter().all(|group| group.len() == 3)
         && mantissa.len() == body.len();
-    let (whole, size) = (groups.concat(), exponent.strip_prefix(['+', '-']).unwrap_or(exponent));
+    let whole = groups.concat();
+    let size = exponent.strip_prefix(['+', '-']).unwrap_or(exponent);
     let is_number = (groups.len() == 1 || is_grouped)
         && [&whole, fraction, size].into_iter().all(is_digits)
         && whole.len() + fraction.len() > 0

@@ -94,9 +94,10 @@ impl Marks {
 
     /// `others` are the marks that the file's columns show beyond doubt.
     pub fn decide(&self, name: &str, others: &[Decimal], delimiter: Delimiter) -> Result<Decimal, BodyError> {
-        let (None, Some((mark, example))) = (self.own(), &self.doubtful) else {
-            return Ok(self.own().unwrap_or(Decimal::Point));
-        };
+        if let Some(own) = self.own() {
+            return Ok(own);
+        }
+        let Some((mark, example)) = &self.doubtful else { return Ok(Decimal::Point) };
         let shown = [Decimal::Point, Decimal::Comma].map(|mark| others.contains(&mark));
         match (mark, shown, delimiter) {
             (_, [true, false], _) => Ok(Decimal::Point),

@@ -57,7 +57,9 @@ struct IrregularLines {
 impl Table<'_> {
     pub fn read(&self, visit: Visit) -> Result<Report, BodyError> {
         let mut records = Records::new(self.text.open()?, self.layout.delimiter.byte());
-        let (mut row, mut joined, mut progress) = (Row::new(self.names.clone()), String::new(), Progress::default());
+        let mut row = Row::new(self.names.clone());
+        let mut joined = String::new();
+        let mut progress = Progress::default();
         let mut irregular = IrregularLines::default();
         let width = self.layout.width();
         while let Some(record) = records.next()? {
@@ -66,7 +68,8 @@ impl Table<'_> {
             }
             (row.thing, row.key) = Groups::pair(&record, &self.columns, &mut row.names);
             row.place = Place::Line(record.line);
-            let (group, time) = (self.groups.get((row.thing, row.key)), self.layout.time.text(&record, &mut joined));
+            let group = self.groups.get((row.thing, row.key));
+            let time = self.layout.time.text(&record, &mut joined);
             // `#2` before a time may be a name, and `# 2` is a row that was commented out.
             let time = if record.cell(0).starts_with("# ") { "" } else { time };
             let filled = match self.clock.instant_in(time, self.context(&record), group, &mut progress) {
@@ -177,7 +180,9 @@ impl Table<'_> {
             )));
         }
         for (column, id) in [(self.columns.thing, row.thing), (self.columns.key, row.key)] {
-            if let (Some(column), None) = (column, id) {
+            if let Some(column) = column
+                && id.is_none()
+            {
                 return Err(self.flaw(column, "the name is missing"));
             }
         }
@@ -193,8 +198,8 @@ impl Table<'_> {
         row.fields.clear();
         row.missing = self.named_fields;
         for field in self.fields.iter().take_while(|field| self.columns.may_reach(field.column, record)) {
-            let (text, is_text) =
-                (record.cell(field.column), self.is_text[group * self.columns.values.len() + field.slot]);
+            let text = record.cell(field.column);
+            let is_text = self.is_text[group * self.columns.values.len() + field.slot];
             if let Some(value) =
                 self.value(text, is_text, field.decimal).map_err(|cause| self.flaw(field.column, &cause))?
             {

@@ -55,7 +55,8 @@ pub struct Records<R> {
 
 impl<R: BufRead> Records<R> {
     pub fn new(input: R, delimiter: u8) -> Self {
-        let (parser, text) = (ReaderBuilder::new().delimiter(delimiter).build(), vec![0; limits::READING_TEXT_BYTES]);
+        let parser = ReaderBuilder::new().delimiter(delimiter).build();
+        let text = vec![0; limits::READING_TEXT_BYTES];
         Self { input, parser, text, ends: vec![0; MOST_CELLS], line: 1, after_return: false }
     }
 
@@ -73,7 +74,9 @@ impl<R: BufRead> Records<R> {
         if self.input.fill_buf()?.is_empty() {
             return Ok(None);
         }
-        let (line, mut written, mut cells) = (self.line, 0, 0);
+        let line = self.line;
+        let mut written = 0;
+        let mut cells = 0;
         let malformed = |detail| Err(BodyError::Malformed(Flaw::new(detail).at(Place::Line(line))));
         let lacks_line_end = loop {
             let bytes = self.input.fill_buf()?;

@@ -91,8 +91,12 @@ struct HeaderScore {
 
 impl Sample {
     fn take(text: Text, delimiter: Delimiter) -> Result<Self, BodyError> {
-        let (mut records, mut lines) = (Records::new(text.open()?, delimiter.byte()), Vec::new());
-        let (mut rows, mut bytes, mut error, mut times) = (0, 0, None, Vec::<usize>::new());
+        let mut records = Records::new(text.open()?, delimiter.byte());
+        let mut lines = Vec::new();
+        let mut rows = 0;
+        let mut bytes = 0;
+        let mut error = None;
+        let mut times = Vec::<usize>::new();
         while rows < SAMPLE_ROWS && (bytes < SAMPLE_BYTES || lines.len() < 8) {
             let record = match records.next() {
                 Ok(Some(record)) => record,
@@ -205,7 +209,8 @@ impl Sample {
 /// Every row of a small table that need have no times, without its comments.
 pub fn lines(text: Text) -> Result<Vec<Line>, BodyError> {
     let widest = Sample::best_by(text, None, |sample| sample.score().lines_of_equal_width)?;
-    let (mut records, mut lines) = (Records::new(text.open()?, widest.delimiter.byte()), Vec::new());
+    let mut records = Records::new(text.open()?, widest.delimiter.byte());
+    let mut lines = Vec::new();
     while let Some(record) = records.next()? {
         let line = Line { number: record.line, cells: record.cells().map(|cell| unmarked(cell).to_owned()).collect() };
         let is_ignored = record.cell(0).starts_with("# ") || record.cell(0).starts_with("sep=");

@@ -16,18 +16,23 @@ fn options(change: impl FnOnce(&mut FileOptions)) -> FileOptions {
 }
 
 fn in_zone(zone: &str) -> FileOptions {
-    options(|it| (it.entry.zone, it.zone_is_given) = (zone.parse().unwrap(), true))
+    options(|it| {
+        it.entry.zone = zone.parse().unwrap();
+        it.zone_is_given = true;
+    })
 }
 
 /// A line for each row, as `time thing {fields}` or its flaw, or the one error.
 fn read_with(bytes: impl AsRef<[u8]>, options: &FileOptions) -> Vec<String> {
-    let (bytes, mut lines) = (bytes.as_ref(), Vec::new());
+    let bytes = bytes.as_ref();
+    let mut lines = Vec::new();
     let read = Readings::open(&bytes, options).and_then(|readings| {
         readings.read(&mut |row| {
             lines.push(row.map_or_else(
                 |flaw| flaw.to_string(),
                 |row| {
-                    let (entry, thing) = (row.to_entry(), row.thing.map_or("", |thing| &row.names[thing]));
+                    let entry = row.to_entry();
+                    let thing = row.thing.map_or("", |thing| &row.names[thing]);
                     format!("{} {thing}{}", row.at, serde_json::to_string(&entry.fields).unwrap())
                 },
             ));
@@ -54,7 +59,8 @@ const CLEAN: [&str; 2] = [r#"2025-04-25T13:05:00Z {"rh":1234.5,"t":18.5}"#, r#"2
 
 #[test]
 fn every_layout_reads_like_the_clean_one() {
-    let (a, b) = ("2025-04-25 13:05:00", "2025-04-26 00:00:00");
+    let a = "2025-04-25 13:05:00";
+    let b = "2025-04-26 00:00:00";
     for text in [
         format!("time,t,rh\n{a},18.5,1234.5\n{b},-2,40"),
         format!("\u{feff}time;t;rh;\r\n{a};18,5;1.234,5;\r\n{b};-2;40;\r\n"),
@@ -234,8 +240,9 @@ fn one_value_a_row_has_a_type_for_each_key() {
     let text =
         "device,key,str_v,dbl_v,ts\na,t,,21.5,1750000000000\na,door,open,,1750000000000\nb,t,,unknown,1750000000000\n";
     let long = options(|it| {
-        (it.entry.many_things, it.key_field, it.value_field) =
-            (true, Some("key".into()), vec!["str_v".into(), "dbl_v".into()]);
+        it.entry.many_things = true;
+        it.key_field = Some("key".into());
+        it.value_field = vec!["str_v".into(), "dbl_v".into()];
     });
     assert_eq!(
         read_with(text, &long),
@@ -284,7 +291,10 @@ fn whatever_is_written_reads_back_the_same() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..400 {
         let names = Vec::from_iter((0..random.usize(1..5)).map(|_| random.choice(&texts[1..]).unwrap().to_string()));
-        let (mut sheet, mut csv, mut objects, mut expected) = (Sheet::default(), Vec::new(), Vec::new(), Vec::new());
+        let mut sheet = Sheet::default();
+        let mut csv = Vec::new();
+        let mut objects = Vec::new();
+        let mut expected = Vec::new();
         for day in 10..random.usize(11..15) {
             let mut fields = series::Fields::new();
             for name in &names {
@@ -383,8 +393,9 @@ fn json_text_is_a_number_where_the_user_says_so() {
         r#"[{"entity_id":"a","state":"21.5","ts":1750000000},{"entity_id":"a","state":"unknown","ts":1750000001}]"#;
     let with_number = |name: &str| {
         options(|it| {
-            (it.key_field, it.value_field, it.number) =
-                (Some("entity_id".into()), vec!["state".into()], vec![name.into()])
+            it.key_field = Some("entity_id".into());
+            it.value_field = vec!["state".into()];
+            it.number = vec![name.into()];
         })
     };
     assert_eq!(

@@ -126,7 +126,8 @@ impl Column<'_> {
 
     fn clock_style(&self) -> ClockStyle {
         let numbers: Option<Vec<_>> = self.0.iter().map(|cell| number(cell)).collect();
-        let (numbers, width) = (numbers.unwrap_or_default(), self.0.iter().map(|cell| cell.len()).max().unwrap_or(0));
+        let numbers = numbers.unwrap_or_default();
+        let width = self.0.iter().map(|cell| cell.len()).max().unwrap_or(0);
         let most = numbers.iter().copied().fold(0.0, f64::max);
         match numbers.iter().any(|number| number.fract() != 0.0) {
             true if most <= 1.0 => ClockStyle::Fraction,
