@@ -12,7 +12,7 @@ const NAMING_WORDS: &str = "id key name field measurement tag tags channel locat
     address eui place zone machine asset";
 
 fn has_word(words: &str, word: &str) -> bool {
-    words.split(' ').any(|it| it == word)
+    words.split(' ').any(|known| known == word)
 }
 
 /// Whether the whole name is one such as `sensor`, `Device ID` or `station_name`.

@@ -22,7 +22,7 @@ pub use self::{
 use crate::limits;
 
 /// In a `time` or `ts` key, a number below this (2000-01-01) is an uptime or a measurement.
-const PLAUSIBLE: Timestamp = Timestamp::constant(946_684_800, 0);
+const MIN_PLAUSIBLE_TIME: Timestamp = Timestamp::constant(946_684_800, 0);
 const THING_KEYS: [&str; 4] = ["thing", "device_id", "DeviceId", "device"];
 
 #[derive(Debug, Clone, Default)]
@@ -82,7 +82,11 @@ impl Entry {
     }
 
     /// For a file, whose readings are taken one at a time. A local time that happens twice is refused.
-    pub(crate) fn of_any_width(place: Place, values: BTreeMap<String, Value>, options: &Options) -> Result<Self, Flaw> {
+    pub(crate) fn without_field_limit(
+        place: Place,
+        values: BTreeMap<String, Value>,
+        options: &Options,
+    ) -> Result<Self, Flaw> {
         let entry = Self::from_values(place, values, options)?;
         match entry.time_hint {
             TimeHint::Repeated(time) => Err(time.flaw),
@@ -137,16 +141,16 @@ fn take_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<
     if let Some(key) = &options.time_field {
         let value = values.remove(key).filter(|value| *value != Value::Null);
         let value = value.ok_or_else(|| Flaw::of(key, "`time_field` names this key, but the reading lacks it"))?;
-        return sent_time(key, &value, options).map(Some).map_err(|error| Flaw::of(key, error));
+        return parse_sent_time(key, &value, options).map(Some).map_err(|error| Flaw::of(key, error));
     }
-    let stamps = values.extract_if(.., |key, _| key.eq_ignore_ascii_case("timestamp"));
-    let stamps: Vec<_> = stamps.filter(|(_, value)| *value != Value::Null).collect();
-    match stamps.as_slice() {
+    let timestamps = values.extract_if(.., |key, _| key.eq_ignore_ascii_case("timestamp"));
+    let timestamps: Vec<_> = timestamps.filter(|(_, value)| *value != Value::Null).collect();
+    match timestamps.as_slice() {
         [] => match (take_likely_time(values, options)?, values.keys().find(|key| is_inside_timestamp(key))) {
             (None, Some(key)) => Err(Flaw::of(key, "the time is an object; name the key within it with `time_field`")),
             (at, _) => Ok(at),
         },
-        [(key, value)] => sent_time(key, value, options).map(Some).map_err(|error| Flaw::of(key, error)),
+        [(key, value)] => parse_sent_time(key, value, options).map(Some).map_err(|error| Flaw::of(key, error)),
         [(key, _), (other, _), ..] => {
             Err(Flaw::of(key, format!("{} could be the time too; choose one with `time_field`", quote(other))))
         }
@@ -166,8 +170,8 @@ fn take_likely_time(values: &mut BTreeMap<String, Value>, options: &Options) -> 
                 Value::Text(text) => text.trim().parse::<f64>().is_ok(),
                 _ => true,
             };
-        match sent_time(key, value, options) {
-            Ok(SentTime::Exact(at)) if is_guess && at < PLAUSIBLE => {}
+        match parse_sent_time(key, value, options) {
+            Ok(SentTime::Exact(at)) if is_guess && at < MIN_PLAUSIBLE_TIME => {}
             Ok(at) => {
                 values.remove(key);
                 return Ok(Some(at));
@@ -180,7 +184,7 @@ fn take_likely_time(values: &mut BTreeMap<String, Value>, options: &Options) -> 
     Ok(None)
 }
 
-fn sent_time(key: &str, value: &Value, options: &Options) -> Result<SentTime, TimeError> {
+fn parse_sent_time(key: &str, value: &Value, options: &Options) -> Result<SentTime, TimeError> {
     match value {
         Value::Text(text) => match parse_instant(text, &options.zone, options.precision) {
             Ok(at) => Ok(SentTime::Exact(at)),
@@ -192,9 +196,9 @@ fn sent_time(key: &str, value: &Value, options: &Options) -> Result<SentTime, Ti
 }
 
 fn take_thing(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<String>, Flaw> {
-    let chosen = options.thing_field.as_deref();
-    let usual = options.usual_thing_keys();
-    for key in chosen.as_ref().map_or(usual, std::slice::from_ref) {
+    let chosen_key = options.thing_field.as_deref();
+    let usual_keys = options.usual_thing_keys();
+    for key in chosen_key.as_ref().map_or(usual_keys, std::slice::from_ref) {
         match values.remove(*key) {
             None | Some(Value::Null) => {}
             Some(Value::Text(name)) => return Ok(Some(name)),
@@ -202,7 +206,7 @@ fn take_thing(values: &mut BTreeMap<String, Value>, options: &Options) -> Result
             Some(_) => return Err(Flaw::of(key, "a thing's name is text or a whole number")),
         }
     }
-    match chosen {
+    match chosen_key {
         Some(key) => Err(Flaw::of(key, "`thing_field` names this key, but the reading lacks it")),
         None => Ok(None),
     }

@@ -25,7 +25,7 @@ impl Delimiter {
         b",;\t|"[self as usize]
     }
 
-    pub(crate) fn plural(self) -> &'static str {
+    pub(crate) fn plural_name(self) -> &'static str {
         ["commas", "semicolons", "tabs", "bars"][self as usize]
     }
 }
@@ -68,7 +68,7 @@ pub struct FileOptions {
 /// Numbers match by value, so that `-9999` also stands for `-9999.0`.
 fn is_listed(list: &[String], cell: &str) -> bool {
     let number = |text: &str| text.replace(',', ".").parse::<f64>().ok();
-    list.iter().any(|word| word == cell || number(word).is_some_and(|it| Some(it) == number(cell)))
+    list.iter().any(|word| word == cell || number(word).is_some_and(|listed| Some(listed) == number(cell)))
 }
 
 impl FileOptions {
@@ -91,7 +91,7 @@ impl FileOptions {
     }
 
     /// A setting that was given, and that only a table has a use for.
-    pub fn only_for_tables(&self) -> Option<&'static str> {
+    pub fn first_table_only_option(&self) -> Option<&'static str> {
         let given = [
             ("delimiter", self.delimiter.is_some()),
             ("decimal", self.decimal.is_some()),
@@ -121,7 +121,7 @@ pub enum Decimal {
     Comma,
 }
 
-pub(crate) fn no_such(setting: &str, name: &str, names: &[String]) -> BodyError {
+pub(crate) fn unknown_column(setting: &str, name: &str, names: &[String]) -> BodyError {
     let names: Vec<_> = names.iter().filter(|name| !name.is_empty()).take(12).map(|name| quote(name)).collect();
     BodyError::unclear(format!("`{setting}` names {}, but the columns are {}", quote(name), names.join(", ")))
 }

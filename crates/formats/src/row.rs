@@ -12,19 +12,19 @@ use crate::{Entry, entry::TimeHint};
 pub struct Names {
     names: Vec<String>,
     ids: HashMap<String, usize>,
-    last: usize,
+    last_id: usize,
 }
 
 impl Names {
     pub fn id(&mut self, name: &str) -> usize {
-        if self.names.get(self.last).is_none_or(|last| last != name) {
-            self.last = self.ids.get(name).copied().unwrap_or_else(|| {
+        if self.names.get(self.last_id).is_none_or(|last_name| last_name != name) {
+            self.last_id = self.ids.get(name).copied().unwrap_or_else(|| {
                 self.names.push(name.to_owned());
                 self.ids.insert(name.to_owned(), self.names.len() - 1);
                 self.names.len() - 1
             });
         }
-        self.last
+        self.last_id
     }
 }
 
@@ -52,7 +52,7 @@ pub struct Row {
 }
 
 /// Is handed each row, or what is wrong with it.
-pub type Visit<'a> = &'a mut dyn FnMut(Result<&Row, Flaw>) -> ControlFlow<()>;
+pub type RowVisitor<'a> = &'a mut dyn FnMut(Result<&Row, Flaw>) -> ControlFlow<()>;
 
 impl Row {
     pub(crate) fn new(names: Names) -> Self {

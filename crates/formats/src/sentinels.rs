@@ -8,7 +8,7 @@ use crate::{options::FileOptions, row::Row};
 
 /// The sizes of common markers, whatever their sign: runs of nines, the limits of integer registers (also scaled by
 /// 10 and 100), and the error codes of HOBO and Campbell loggers.
-const MARKER_SIZES: [f64; 28] = [
+const MARKER_MAGNITUDES: [f64; 28] = [
     99.9,
     99.99,
     999.0,
@@ -43,12 +43,15 @@ const MARKER_SIZES: [f64; 28] = [
 const NEGATIVE_MARKERS: [f64; 12] =
     [-99.0, -127.0, -777.0, -888.0, -999.25, -5_555.0, -6_666.0, -7_777.0, -8_888.0, -9_997.0, -9_998.0, -88_888.0];
 /// Overload and fill values, such as 9.9e37 and the largest 32-bit float, are above this.
-const HUGE: f64 = 1e36;
+const OVERLOAD_THRESHOLD: f64 = 1e36;
 const MAX_MARKERS_PER_FIELD: usize = 8;
 
 fn is_marker(value: f64) -> bool {
-    let size = value.abs();
-    size >= 99.0 && (size > HUGE || MARKER_SIZES.contains(&size) || NEGATIVE_MARKERS.contains(&value))
+    let magnitude = value.abs();
+    magnitude >= 99.0
+        && (magnitude > OVERLOAD_THRESHOLD
+            || MARKER_MAGNITUDES.contains(&magnitude)
+            || NEGATIVE_MARKERS.contains(&value))
 }
 
 struct Marker {
@@ -66,12 +69,12 @@ struct FieldValues {
 }
 
 impl FieldValues {
-    fn is_far_off(&self, marker: f64) -> bool {
-        let is_classic = marker <= -999.0;
-        let Some((min, max)) = self.range else { return is_classic };
+    fn is_outlier(&self, marker: f64) -> bool {
+        let is_typical_marker = marker <= -999.0;
+        let Some((min, max)) = self.range else { return is_typical_marker };
         let distance = (min - marker).max(marker - max);
         let scale = min.abs().max(max.abs());
-        distance > 2.0 * scale || (is_classic && (min >= 0.0 || (marker < min && distance > max - min)))
+        distance > 2.0 * scale || (is_typical_marker && (min >= 0.0 || (marker < min && distance > max - min)))
     }
 }
 
@@ -91,7 +94,8 @@ impl Sentinels {
             let value = number.to_f64();
             if !is_marker(value) {
                 field.range = Some(field.range.map_or((value, value), |(min, max)| (min.min(value), max.max(value))));
-            } else if field.markers.len() < MAX_MARKERS_PER_FIELD && field.markers.iter().all(|it| it.number != number)
+            } else if field.markers.len() < MAX_MARKERS_PER_FIELD
+                && field.markers.iter().all(|known| known.number != number)
             {
                 field.markers.push(Marker { number, field: row.names[*name].to_owned(), place: row.place });
             }
@@ -102,7 +106,7 @@ impl Sentinels {
     pub fn question(&self, options: &FileOptions) -> Option<String> {
         let suspects = self.0.iter().flat_map(|field| field.markers.iter().map(move |marker| (field, marker)));
         let (field, marker) = suspects
-            .filter(|(field, marker)| field.is_far_off(marker.number.to_f64()))
+            .filter(|(field, marker)| field.is_outlier(marker.number.to_f64()))
             .filter(|(_, marker)| !options.is_kept(&marker.number.to_string()))
             .min_by_key(|(_, marker)| marker.place)?;
         let number = serde_json::to_string(&marker.number).ok()?;

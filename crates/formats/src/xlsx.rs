@@ -7,33 +7,35 @@ use series::{Flaw, quote};
 
 use crate::BodyError;
 
-/// A workbook may unpack to this many times its size, and [`SPARE`] more. So may its sheet as text.
-const SWELLING: u64 = 100;
-const SPARE: u64 = 16 << 20;
+/// A workbook may unpack to this many times its size, and [`EXTRA_BYTES_ALLOWED`] more. So may its sheet as text.
+const MAX_COMPRESSION_RATIO: u64 = 100;
+const EXTRA_BYTES_ALLOWED: u64 = 16 << 20;
 
-fn swollen() -> BodyError {
-    BodyError::TooLarge(format!("this workbook unpacks to over {SWELLING} times its size; save the sheet as CSV"))
+fn too_large() -> BodyError {
+    BodyError::TooLarge(format!(
+        "this workbook unpacks to over {MAX_COMPRESSION_RATIO} times its size; save the sheet as CSV"
+    ))
 }
 
 /// Returns the bytes that it may unpack to.
 fn check_size(input: &mut (impl Read + Seek)) -> Result<u64, BodyError> {
-    let most = input.seek(SeekFrom::End(0))? * SWELLING + SPARE;
-    let mut archive = zip::ZipArchive::new(&mut *input).map_err(broken)?;
-    if archive.decompressed_size().is_some_and(|declared| declared > most.into()) {
-        return Err(swollen());
+    let max_bytes = input.seek(SeekFrom::End(0))? * MAX_COMPRESSION_RATIO + EXTRA_BYTES_ALLOWED;
+    let mut archive = zip::ZipArchive::new(&mut *input).map_err(unreadable)?;
+    if archive.decompressed_size().is_some_and(|declared| declared > max_bytes.into()) {
+        return Err(too_large());
     }
     // What it declares need not be true. A part that cannot be unpacked matters only if it is read.
-    let mut left = most;
+    let mut bytes_left = max_bytes;
     for index in 0..archive.len() {
-        let Ok(mut part) = archive.by_index(index).map(|part| part.take(left)) else { continue };
+        let Ok(mut part) = archive.by_index(index).map(|part| part.take(bytes_left)) else { continue };
         io::copy(&mut part, &mut io::sink()).ok();
-        left = Some(part.limit()).filter(|left| *left > 0).ok_or_else(swollen)?;
+        bytes_left = Some(part.limit()).filter(|bytes_left| *bytes_left > 0).ok_or_else(too_large)?;
     }
     input.rewind()?;
-    Ok(most)
+    Ok(max_bytes)
 }
 
-fn broken(error: impl std::fmt::Display) -> BodyError {
+fn unreadable(error: impl std::fmt::Display) -> BodyError {
     BodyError::Malformed(Flaw::new(format!("this is not an xlsx workbook that can be read: {error}")))
 }
 
@@ -42,7 +44,7 @@ fn broken(error: impl std::fmt::Display) -> BodyError {
 /// Without `sheet`, the workbook must have exactly one visible sheet that has rows.
 pub fn to_csv(mut input: impl Read + Seek, sheet: Option<&str>, out: &mut impl Write) -> Result<String, BodyError> {
     let max_bytes = check_size(&mut input)?;
-    let mut book = Xlsx::new(input).map_err(broken)?;
+    let mut book = Xlsx::new(input).map_err(unreadable)?;
     let name = choose_sheet(&mut book, sheet)?;
     write_sheet(&mut book, &name, max_bytes, out)?;
     Ok(name)
@@ -54,7 +56,7 @@ fn choose_sheet(book: &mut Xlsx<impl Read + Seek>, wanted: Option<&str>) -> Resu
         let is_wanted = wanted.map_or(sheet.visible == SheetVisible::Visible, |name| name == sheet.name);
         if is_wanted
             && let Ok(mut cells) = book.worksheet_cells_reader(&sheet.name)
-            && cells.next_cell().map_err(broken)?.is_some()
+            && cells.next_cell().map_err(unreadable)?.is_some()
         {
             candidates.push(sheet.name);
         }
@@ -72,19 +74,19 @@ fn write_sheet(
     max_bytes: u64,
     out: &mut impl Write,
 ) -> Result<(), BodyError> {
-    let mut cells = book.worksheet_cells_reader(name).map_err(broken)?;
+    let mut cells = book.worksheet_cells_reader(name).map_err(unreadable)?;
     let mut bytes_left = max_bytes;
     let mut previous_row = 0;
     let mut previous_column = 0;
-    while let Some(cell) = cells.next_cell().map_err(broken)? {
+    while let Some(cell) = cells.next_cell().map_err(unreadable)? {
         let (row, column) = cell.get_position();
         if (row, column) < (previous_row, previous_column) {
-            return Err(broken("its cells are out of order"));
+            return Err(unreadable("its cells are out of order"));
         }
-        let text = text(cell.get_value());
+        let text = cell_text(cell.get_value());
         let line_ends = u64::from(row - previous_row);
         let commas = u64::from(if line_ends > 0 { column } else { column - previous_column });
-        bytes_left = bytes_left.checked_sub(line_ends + commas + text.len() as u64).ok_or_else(swollen)?;
+        bytes_left = bytes_left.checked_sub(line_ends + commas + text.len() as u64).ok_or_else(too_large)?;
         (0..line_ends).try_for_each(|_| out.write_all(b"\n"))?;
         (0..commas).try_for_each(|_| out.write_all(b","))?;
         out.write_all(text.as_bytes())?;
@@ -96,7 +98,7 @@ fn write_sheet(
     Ok(())
 }
 
-fn text(value: &DataRef) -> String {
+fn cell_text(value: &DataRef) -> String {
     let quoted = |text: &str| format!("\"{}\"", text.replace('"', "\"\""));
     match value {
         DataRef::Empty => String::new(),
@@ -110,15 +112,17 @@ fn text(value: &DataRef) -> String {
         DataRef::Error(error) => error.to_string(),
         DataRef::SharedString(text) => quoted(text),
         DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => quoted(text),
-        DataRef::DateTime(stamp) if stamp.is_duration() && stamp.as_f64() > 1.0 => stamp.as_f64().to_string(),
-        DataRef::DateTime(stamp) if stamp.as_f64() == 1.0 => "24:00:00".into(),
-        DataRef::DateTime(stamp) => {
-            let (year, month, day, hour, minute, second, millis) = stamp.to_ymd_hms_milli();
+        DataRef::DateTime(date_time) if date_time.is_duration() && date_time.as_f64() > 1.0 => {
+            date_time.as_f64().to_string()
+        }
+        DataRef::DateTime(date_time) if date_time.as_f64() == 1.0 => "24:00:00".into(),
+        DataRef::DateTime(date_time) => {
+            let (year, month, day, hour, minute, second, millis) = date_time.to_ymd_hms_milli();
             let clock = format!(
                 "{hour:02}:{minute:02}:{second:02}{}",
                 if millis == 0 { String::new() } else { format!(".{millis:03}") }
             );
-            if stamp.as_f64() < 1.0 { clock } else { format!("{year:04}-{month:02}-{day:02} {clock}") }
+            if date_time.as_f64() < 1.0 { clock } else { format!("{year:04}-{month:02}-{day:02} {clock}") }
         }
     }
 }
@@ -152,28 +156,28 @@ mod tests {
     }
 
     #[test]
-    fn a_workbook_that_swells_is_refused() {
+    fn a_workbook_that_unpacks_to_too_much_is_refused() {
         let cell = r#"<c t="s"><v>0</v></c>"#;
         let mut text = Vec::new();
         let plain = workbook("a", &format!(r#"<row>{cell}</row><row r="3"><c r="C3"><v>1</v></c></row>"#));
         assert_eq!(to_csv(Cursor::new(plain), None, &mut text), Ok("s".into()));
         assert_eq!(text, b"\"a\"\n\n,,1\n");
 
-        let unpacks = workbook(&"a".repeat(20 << 20), "");
-        let mut lies = unpacks.clone();
+        let huge_string = workbook(&"a".repeat(20 << 20), "");
+        let mut false_size = huge_string.clone();
         let size = ((20 << 20) + 27_u32).to_le_bytes();
-        for at in memchr::memmem::find_iter(&unpacks, &size) {
-            lies[at..at + 4].copy_from_slice(&100_u32.to_le_bytes());
+        for offset in memchr::memmem::find_iter(&huge_string, &size) {
+            false_size[offset..offset + 4].copy_from_slice(&100_u32.to_le_bytes());
         }
-        assert_ne!(lies, unpacks);
-        assert!(to_csv(Cursor::new(lies), None, &mut io::sink()).is_err());
-        let repeats = workbook(&"a".repeat(30_000), &format!("<row>{cell}</row>").repeat(1_000));
-        let is_far = workbook(
+        assert_ne!(false_size, huge_string);
+        assert!(to_csv(Cursor::new(false_size), None, &mut io::sink()).is_err());
+        let repeated_string = workbook(&"a".repeat(30_000), &format!("<row>{cell}</row>").repeat(1_000));
+        let distant_cells = workbook(
             "",
             &String::from_iter((1..3_000).map(|row| format!(r#"<row r="{row}"><c r="XFD{row}"><v>1</v></c></row>"#))),
         );
-        for book in [unpacks, repeats, is_far] {
-            assert_eq!(to_csv(Cursor::new(book), None, &mut io::sink()), Err(swollen()));
+        for book in [huge_string, repeated_string, distant_cells] {
+            assert_eq!(to_csv(Cursor::new(book), None, &mut io::sink()), Err(too_large()));
         }
     }
 }

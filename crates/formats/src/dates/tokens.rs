@@ -4,7 +4,7 @@
 #[derive(Clone, Copy)]
 pub struct Token<'a> {
     pub text: &'a str,
-    pub mark: char,
+    pub separator: char,
 }
 
 impl Token<'_> {
@@ -21,43 +21,43 @@ impl Token<'_> {
     }
 }
 
-pub fn tokens(text: &str) -> Option<Vec<Token<'_>>> {
+pub fn tokenize(text: &str) -> Option<Vec<Token<'_>>> {
     let mut tokens = Vec::<Token>::with_capacity(12);
     let mut rest = text;
-    let mut mark = ' ';
+    let mut separator = ' ';
     while let Some(first) = rest.chars().next() {
         let end = if first.is_ascii_digit() {
             rest.find(|c: char| !c.is_ascii_digit())
         } else if first.is_alphabetic() {
             rest.find(|c: char| !c.is_alphabetic())
         } else {
-            mark = if first.is_whitespace() { ' ' } else { " -+/.,:_".contains(first).then_some(first)? };
+            separator = if first.is_whitespace() { ' ' } else { " -+/.,:_".contains(first).then_some(first)? };
             rest = &rest[first.len_utf8()..];
             continue;
         };
         let (mut run, after) = rest.split_at(end.unwrap_or(rest.len()));
         // 20250811, with its time after it, or in the next run.
-        let follows_date = tokens.iter().filter(|token| token.is_digits()).count() == 3 && mark != ':';
+        let follows_date = tokens.iter().filter(|token| token.is_digits()).count() == 3 && separator != ':';
         let sizes: &[(usize, char)] = match (first.is_ascii_digit(), run.len()) {
             (true, 8 | 10 | 12 | 14) if tokens.is_empty() => {
                 &[(4, ' '), (2, '-'), (2, '-'), (2, ' '), (2, ':'), (2, ':')]
             }
             (true, 4 | 6) if follows_date && tokens[0].text.len() == 4 => &[(2, ' '), (2, ':'), (2, ':')],
-            _ => &[(usize::MAX, mark)],
+            _ => &[(usize::MAX, separator)],
         };
-        for (size, mark) in sizes {
+        for (size, separator) in sizes {
             let (text, more) = run.split_at(run.len().min(*size));
             if !text.is_empty() {
-                tokens.push(Token { text, mark: *mark });
+                tokens.push(Token { text, separator: *separator });
             }
             run = more;
         }
         rest = after;
-        mark = ' ';
+        separator = ' ';
     }
-    (mark == ' ' || mark == '.').then_some(tokens)
+    (separator == ' ' || separator == '.').then_some(tokens)
 }
 
-pub fn take<'a>(tokens: &mut Vec<Token<'a>>, at: usize, fits: impl Fn(&Token) -> bool) -> Option<Token<'a>> {
-    tokens.get(at).is_some_and(fits).then(|| tokens.remove(at))
+pub fn take_if<'a>(tokens: &mut Vec<Token<'a>>, index: usize, fits: impl Fn(&Token) -> bool) -> Option<Token<'a>> {
+    tokens.get(index).is_some_and(fits).then(|| tokens.remove(index))
 }

@@ -4,33 +4,33 @@ use std::collections::BTreeMap;
 
 use series::{Value, Zone, quote};
 
-use super::written::{self, Suffix};
+use super::parse::{self, TimeSuffix};
 use crate::{BodyError, options::FileOptions};
 
 /// Lower case, without spaces or punctuation.
 pub const ZONE_LABELS: [&str; 8] =
     ["timezone", "zeitzone", "tijdzone", "fuseau", "zonahoraria", "fusoorario", "utcoffset", "gmtoffset"];
 /// Abbreviations of zones that are ordinary words too.
-pub const ALSO_WORDS: [&str; 2] = ["WEST", "WET"];
+pub const WORDLIKE_ABBREVIATIONS: [&str; 2] = ["WEST", "WET"];
 
-pub fn letters(text: &str) -> String {
+pub fn lowercase_letters(text: &str) -> String {
     text.to_lowercase().replace(|c: char| !c.is_alphabetic(), "")
 }
 
 /// The zone or UTC offset that a cell holds on its own, such as `UTC+09:00`, `-5`, `CEST` or `Asia/Tokyo`.
-pub fn parse(cell: &str) -> Option<Suffix<'_>> {
+pub fn parse(cell: &str) -> Option<TimeSuffix<'_>> {
     if cell.contains('/') {
-        return cell.parse::<Zone>().ok().map(|_| Suffix::Name(cell));
+        return cell.parse::<Zone>().ok().map(|_| TimeSuffix::Name(cell));
     }
     let is_hhmm = cell.len() == 5 && cell.starts_with(['+', '-']) && !cell.contains(['.', ',']);
     if !is_hhmm && let Ok(number) = cell.replace(',', ".").parse::<f64>() {
         // Minutes are not accepted, because JavaScript counts them westwards and other tools eastwards.
         let seconds = if number.abs() <= 14.0 { number * 3_600.0 } else { number };
-        return (seconds % 900.0 == 0.0 && seconds.abs() <= 50_400.0).then_some(Suffix::Offset(seconds as i32));
+        return (seconds % 900.0 == 0.0 && seconds.abs() <= 50_400.0).then_some(TimeSuffix::Offset(seconds as i32));
     }
-    match written::parse(&format!("2000-01-01 00:00 {cell}"))?.suffix {
-        Suffix::Offset(seconds) => Some(Suffix::Offset(seconds)),
-        Suffix::Name(name) if name == cell => Some(Suffix::Name(cell)),
+    match parse::date_time(&format!("2000-01-01 00:00 {cell}"))?.suffix {
+        TimeSuffix::Offset(seconds) => Some(TimeSuffix::Offset(seconds)),
+        TimeSuffix::Name(name) if name == cell => Some(TimeSuffix::Name(cell)),
         _ => None,
     }
 }
@@ -38,7 +38,7 @@ pub fn parse(cell: &str) -> Option<Suffix<'_>> {
 /// Whether a column with these non-empty cells holds the zone of each row's time.
 pub fn is_zone_column(name: &str, cells: &[&str]) -> bool {
     let Some(first) = cells.first() else { return false };
-    let name = letters(name);
+    let name = lowercase_letters(name);
     if ZONE_LABELS.iter().any(|label| name.contains(label)) {
         return true;
     }
@@ -46,15 +46,15 @@ pub fn is_zone_column(name: &str, cells: &[&str]) -> bool {
         let is_unmistakable = cell.starts_with("UTC") || cell.starts_with("GMT") || cell.contains('/');
         let fits_name = match name.as_str() {
             // A column of varying numbers under `tz` is a measurement along the z axis.
-            "tz" | "tzcd" | "tzname" | "tzoffset" => {
-                cell.parse::<f64>().map_or(true, |hours| first.parse().is_ok_and(|it: f64| (it - hours).abs() <= 1.0))
-            }
+            "tz" | "tzcd" | "tzname" | "tzoffset" => cell
+                .parse::<f64>()
+                .map_or(true, |hours| first.parse().is_ok_and(|first: f64| (first - hours).abs() <= 1.0)),
             "zone" | "offset" => {
                 // `-1000` may be a calibration's offset, but no number is written as `+0900` or `-0500`.
                 let is_hhmm = cell.len() == 5
                     && !cell.contains(['.', ','])
                     && ["+0", "-0", "+1"].iter().any(|start| cell.starts_with(start));
-                is_hhmm || cell.contains(':') || (is_abbreviation(cell) && !ALSO_WORDS.contains(cell))
+                is_hhmm || cell.contains(':') || (is_abbreviation(cell) && !WORDLIKE_ABBREVIATIONS.contains(cell))
             }
             _ => false,
         };
@@ -64,17 +64,21 @@ pub fn is_zone_column(name: &str, cells: &[&str]) -> bool {
 }
 
 /// The zone cell to read a row's time with. A `tz` that the user gave stands in for a cell that names no zone.
-pub fn usable<'a>(cell: &'a str, options: &FileOptions) -> Option<&'a str> {
+pub fn zone_cell_to_use<'a>(cell: &'a str, options: &FileOptions) -> Option<&'a str> {
     (!options.zone_is_given || parse(cell).is_some()).then_some(cell)
 }
 
 /// The zone that a JSON object states beside its time, unless the time's key names a zone itself.
-pub fn in_object<'a>(values: &'a BTreeMap<String, Value>, time_key: &str, options: &FileOptions) -> Option<&'a str> {
+pub fn zone_in_object<'a>(
+    values: &'a BTreeMap<String, Value>,
+    time_key: &str,
+    options: &FileOptions,
+) -> Option<&'a str> {
     let stated = values.iter().find_map(|(name, value)| match value {
         Value::Text(text) if is_zone_column(name, &[text.as_str()]) => Some(text),
         _ => None,
     })?;
-    usable(stated, options).filter(|_| !matches!(zone_in_name(time_key, true), Ok(Some(_))))
+    zone_cell_to_use(stated, options).filter(|_| !matches!(zone_in_name(time_key, true), Ok(Some(_))))
 }
 
 /// Those that mean one offset everywhere, in hours.
@@ -85,10 +89,11 @@ const ABBREVIATIONS: &str = "WET0 WEST1 CET1 MEZ1 CEST2 MESZ2 EET2 EEST3 JST9 AE
 const OTHER_ABBREVIATIONS: &str = "CST BST IST AST ADT NST NDT AKST AKDT HST AWST ACST ACDT KST HKT SGT MSK SAST BRT";
 
 pub fn is_abbreviation(word: &str) -> bool {
-    !word.is_empty() && (abbreviation(word).is_some() || OTHER_ABBREVIATIONS.split(' ').any(|it| it == word))
+    !word.is_empty()
+        && (fixed_abbreviation_offset(word).is_some() || OTHER_ABBREVIATIONS.split(' ').any(|known| known == word))
 }
 
-pub fn abbreviation(name: &str) -> Option<i32> {
+pub fn fixed_abbreviation_offset(name: &str) -> Option<i32> {
     ABBREVIATIONS.split(' ').find_map(|entry| entry.strip_prefix(name)?.parse::<i32>().ok()).map(|hours| hours * 3_600)
 }
 
@@ -104,14 +109,14 @@ pub fn zone_in_name(name: &str, zone_is_given: bool) -> Result<Option<Zone>, Bod
     if let Some((_, places)) = name.split_once("(UTC").and_then(|(_, rest)| rest.split_once(") "))
         && places.starts_with(char::is_uppercase)
     {
-        return if zone_is_given { Ok(None) } else { Err(summer_time(places)) };
+        return if zone_is_given { Ok(None) } else { Err(summer_time_error(places)) };
     }
     if let Some(seconds) = offset_in_name(name) {
         return Ok(fixed_zone(seconds));
     }
     let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
     match words.find(|word| is_abbreviation(word)) {
-        Some(word) if !zone_is_given => Err(summer_time(word)),
+        Some(word) if !zone_is_given => Err(summer_time_error(word)),
         _ => Ok(None),
     }
 }
@@ -123,7 +128,7 @@ fn offset_in_name(name: &str) -> Option<i32> {
     let is_inside_word =
         |start: usize| is_lowercase(start + 3) || (start > 0 && is_lowercase(start) && is_lowercase(start - 1));
     let starts = upper.match_indices("UTC").chain(upper.match_indices("GMT")).map(|(start, _)| start);
-    starts.filter(|start| !is_inside_word(*start)).find_map(|start| written::leading_offset(&upper[start..]))
+    starts.filter(|start| !is_inside_word(*start)).find_map(|start| parse::leading_offset(&upper[start..]))
 }
 
 fn fixed_zone(offset_seconds: i32) -> Option<Zone> {
@@ -135,7 +140,7 @@ fn fixed_zone(offset_seconds: i32) -> Option<Zone> {
     format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60).parse().ok()
 }
 
-fn summer_time(zone: &str) -> BodyError {
+fn summer_time_error(zone: &str) -> BodyError {
     BodyError::unclear(format!(
         "the time column's name says {}, which may or may not follow summer time; give `tz` as a zone such as \
          Europe/Berlin, or as an offset such as +01:00",

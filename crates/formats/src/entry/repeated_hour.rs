@@ -18,7 +18,7 @@ pub fn settle_repeated_times(entries: &mut [&mut Entry], arrival: Timestamp) {
         return;
     }
     let mut dated: Vec<&mut Entry> =
-        entries.iter_mut().map(|entry| &mut **entry).filter(|entry| earliest(entry).is_some()).collect();
+        entries.iter_mut().map(|entry| &mut **entry).filter(|entry| earliest_instant(entry).is_some()).collect();
     if is_newest_first(&dated) {
         dated.reverse();
     }
@@ -29,9 +29,9 @@ pub fn settle_repeated_times(entries: &mut [&mut Entry], arrival: Timestamp) {
         let before = start.checked_sub(1).and_then(|index| dated[index].at);
         let after = dated.get(end).and_then(|entry| entry.at);
         let steps = steps_back(&dated[start..end]);
-        if let Some(turn) = first_of_second_pass(&times, &steps, before, after, arrival) {
+        if let Some(second_pass_start) = first_of_second_pass(&times, &steps, before, after, arrival) {
             for (index, (entry, time)) in dated[start..end].iter_mut().zip(&times).enumerate() {
-                entry.at = Some(if index < turn { time.earlier } else { time.later });
+                entry.at = Some(if index < second_pass_start { time.earlier } else { time.later });
                 entry.time_hint = TimeHint::None;
             }
         }
@@ -39,19 +39,19 @@ pub fn settle_repeated_times(entries: &mut [&mut Entry], arrival: Timestamp) {
     }
 }
 
-fn earliest(entry: &Entry) -> Option<Timestamp> {
+fn earliest_instant(entry: &Entry) -> Option<Timestamp> {
     entry.at.or(entry.repeated_time().map(|time| time.earlier))
 }
 
 fn is_newest_first(dated: &[&mut Entry]) -> bool {
     let Some((first, last)) = dated.first().zip(dated.last()) else { return false };
     if first.at.is_some() || last.at.is_some() {
-        return earliest(first) > earliest(last);
+        return earliest_instant(first) > earliest_instant(last);
     }
     // One fall can be the clock change itself.
-    let falls = dated.windows(2).filter(|pair| earliest(pair[0]) > earliest(pair[1])).count();
-    let rises = dated.windows(2).filter(|pair| earliest(pair[0]) < earliest(pair[1])).count();
-    falls > rises.max(1)
+    let steps_backward = dated.windows(2).filter(|pair| earliest_instant(pair[0]) > earliest_instant(pair[1])).count();
+    let steps_forward = dated.windows(2).filter(|pair| earliest_instant(pair[0]) < earliest_instant(pair[1])).count();
+    steps_backward > steps_forward.max(1)
 }
 
 /// The times of the readings at the start of `dated` that are all in one repeated hour.
@@ -67,7 +67,7 @@ fn steps_back(run: &[&mut Entry]) -> Vec<usize> {
     let mut previous = None;
     let mut fields_at_instant = BTreeSet::new();
     for (index, entry) in run.iter().enumerate() {
-        let time = earliest(entry);
+        let time = earliest_instant(entry);
         let repeats_field = time == previous && entry.fields.keys().any(|name| fields_at_instant.contains(name));
         if time < previous || repeats_field {
             steps.push(index);
@@ -121,7 +121,7 @@ mod tests {
     use crate::Options;
 
     /// Berlin's clocks went from 03:00 back to 02:00 on that day, at 01:00 UTC. The result is in UTC.
-    fn settled(local_times: &str, arrival: &str) -> String {
+    fn resolve(local_times: &str, arrival: &str) -> String {
         let options = Options { zone: "Europe/Berlin".parse().unwrap(), ..Options::default() };
         let reading = |time| format!(r#"{{"time": "2025-10-26T{time}", "v": 1}}"#);
         let body: String = local_times.split(' ').map(reading).collect();
@@ -133,30 +133,30 @@ mod tests {
     }
 
     #[test]
-    fn the_time_of_arrival_settles_a_live_reading() {
-        assert_eq!(settled("02:30", "00:30"), "00:30");
-        assert_eq!(settled("02:30", "01:30"), "01:30");
-        assert_eq!(settled("02:30", "01:27"), "01:30");
-        assert_eq!(settled("02:55", "01:05"), "00:55");
-        assert_eq!(settled("02:05 02:55", "01:56"), "01:05 01:55");
-        assert_eq!(settled("02:20 02:10", "00:21"), "00:20 00:10");
+    fn the_arrival_time_resolves_a_live_reading() {
+        assert_eq!(resolve("02:30", "00:30"), "00:30");
+        assert_eq!(resolve("02:30", "01:30"), "01:30");
+        assert_eq!(resolve("02:30", "01:27"), "01:30");
+        assert_eq!(resolve("02:55", "01:05"), "00:55");
+        assert_eq!(resolve("02:05 02:55", "01:56"), "01:05 01:55");
+        assert_eq!(resolve("02:20 02:10", "00:21"), "00:20 00:10");
     }
 
     #[test]
-    fn the_order_settles_a_batch() {
-        assert_eq!(settled("02:15 02:45 02:15 02:45", "12:00"), "00:15 00:45 01:15 01:45");
-        assert_eq!(settled("01:00 02:00 02:00 03:00", "12:00"), "23:00 00:00 01:00 02:00");
-        assert_eq!(settled("03:00 02:30 02:00 02:30 02:00", "12:00"), "02:00 01:30 01:00 00:30 00:00");
-        assert_eq!(settled("02:45 02:15 02:45 02:15", "12:00"), "01:45 01:15 00:45 00:15");
-        assert_eq!(settled("01:50 02:00 02:10", "12:00"), "23:50 00:00 00:10");
-        assert_eq!(settled("02:40 02:50 03:00", "12:00"), "01:40 01:50 02:00");
+    fn the_order_resolves_a_batch() {
+        assert_eq!(resolve("02:15 02:45 02:15 02:45", "12:00"), "00:15 00:45 01:15 01:45");
+        assert_eq!(resolve("01:00 02:00 02:00 03:00", "12:00"), "23:00 00:00 01:00 02:00");
+        assert_eq!(resolve("03:00 02:30 02:00 02:30 02:00", "12:00"), "02:00 01:30 01:00 00:30 00:00");
+        assert_eq!(resolve("02:45 02:15 02:45 02:15", "12:00"), "01:45 01:15 00:45 00:15");
+        assert_eq!(resolve("01:50 02:00 02:10", "12:00"), "23:50 00:00 00:10");
+        assert_eq!(resolve("02:40 02:50 03:00", "12:00"), "01:40 01:50 02:00");
     }
 
     #[test]
-    fn what_neither_settles_stays_open() {
-        assert_eq!(settled("02:30", "12:00"), "?");
-        assert_eq!(settled("02:10 02:20", "12:00"), "? ?");
-        assert_eq!(settled("01:30 02:30 03:30", "12:00"), "23:30 ? 02:30");
-        assert_eq!(settled("02:00 02:00 02:30 02:30", "12:00"), "? ? ? ?");
+    fn a_time_stays_ambiguous_if_neither_order_nor_arrival_resolves_it() {
+        assert_eq!(resolve("02:30", "12:00"), "?");
+        assert_eq!(resolve("02:10 02:20", "12:00"), "? ?");
+        assert_eq!(resolve("01:30 02:30 03:30", "12:00"), "23:30 ? 02:30");
+        assert_eq!(resolve("02:00 02:00 02:30 02:30", "12:00"), "? ? ? ?");
     }
 }

@@ -8,7 +8,7 @@ use series::{
     time::{Precision, parse_instant},
 };
 
-use super::{Entry, PLAUSIBLE, TimeHint};
+use super::{Entry, MIN_PLAUSIBLE_TIME, TimeHint};
 
 /// In lower case and without separators. The first that holds a usable time counts.
 const TIME_KEYS: [&str; 27] = [
@@ -43,7 +43,7 @@ const TIME_KEYS: [&str; 27] = [
 /// This can also be when the device was registered. As the time, that would put all its readings into one row.
 const CREATED_AT: &str = "createdat";
 /// Under any other key, a number of an epoch's size is more likely a counter.
-const UNCLEAR_EPOCH_KEYS: [&str; 6] = ["t", "at", "dt", "date", "when", "stamp"];
+const AMBIGUOUS_EPOCH_KEYS: [&str; 6] = ["t", "at", "dt", "date", "when", "stamp"];
 
 fn normalise(key: &str) -> String {
     key.replace(['_', '-', ' ', '@'], "").to_ascii_lowercase()
@@ -58,7 +58,7 @@ fn absolute_instant(value: &Value, precision: Option<Precision>) -> Option<Times
     };
     let at = parse_instant(&text, &Zone::UTC, precision).ok()?;
     if text.trim().parse::<f64>().is_ok() {
-        return (at >= PLAUSIBLE).then_some(at);
+        return (at >= MIN_PLAUSIBLE_TIME).then_some(at);
     }
     let other_zone: Zone = "+01:00".parse().ok()?;
     (parse_instant(&text, &other_zone, None) == Ok(at)).then_some(at)
@@ -120,7 +120,7 @@ pub fn unknown_time_key(entries: &[&mut Entry]) -> Option<String> {
     for (key, value) in undated.into_iter().flat_map(|entry| &entry.fields) {
         let is_time = match value {
             Value::Text(text) if text.contains(':') => parse_instant(text, &Zone::UTC, None).is_ok(),
-            _ => UNCLEAR_EPOCH_KEYS.contains(&key.as_str()) && absolute_instant(value, None).is_some(),
+            _ => AMBIGUOUS_EPOCH_KEYS.contains(&key.as_str()) && absolute_instant(value, None).is_some(),
         };
         let is_unknown = is_time && !TIME_KEYS.contains(&normalise(key).as_str());
         if is_unknown && *first_values.entry(key).or_insert(value) != value {

@@ -9,27 +9,27 @@ use super::{dynamodb::flatten, json_objects::objects};
 use crate::{
     BodyError, Entry, Options,
     dates::{
-        clock::{Clock, Progress, RowContext, Style},
-        detect::{is_dotted_clock, is_time, rank},
-        written::{self, WrittenDate},
+        detect::{is_clock_without_colons, is_time, time_name_rank},
+        parse::{self, ParsedDate},
+        time_parser::{ParseState, RowContext, TimeParser, TimeStyle},
         zone::{self, zone_in_name},
     },
     json::syntax_flaw,
     options::{DateOrder, FileOptions},
     report::Report,
-    row::{Names, Row, Visit},
+    row::{Names, Row, RowVisitor},
     source::Text,
-    table::{is_no_number, name_fault},
+    table::{field_name_error, is_no_number},
 };
 
 type Values = BTreeMap<String, Value>;
 
 /// Visits each object of a JSON or NDJSON file as a row.
-pub(super) fn stream(text: Text, options: &FileOptions, visit: Visit) -> Result<Report, BodyError> {
+pub(super) fn stream(text: Text, options: &FileOptions, visit: RowVisitor) -> Result<Report, BodyError> {
     let mut objects = objects(text)?;
     let mut object = Vec::new();
     let mut index = 0;
-    let mut reader = Reader::new(options);
+    let mut reader = ObjectReader::new(options);
     while let Some(line) = objects.next(&mut object)? {
         let place = if objects.is_one_line { Place::Index(index) } else { Place::Line(line) };
         let filled = reader.fill(place, &String::from_utf8_lossy(&object));
@@ -38,40 +38,40 @@ pub(super) fn stream(text: Text, options: &FileOptions, visit: Visit) -> Result<
         }
         index += 1;
     }
-    let Reader { time_keys, clock, progress, unseen, .. } = reader;
-    if let Some(name) = unseen.first() {
+    let ObjectReader { time_keys, time_parser, state, unseen_option_keys, .. } = reader;
+    if let Some(name) = unseen_option_keys.first() {
         return Err(BodyError::unclear(format!(
             "no reading has the key {} that `number` or `ignore` names",
             quote(name)
         )));
     }
-    let zone = if progress.used_zone { format!(", local to {}", clock.zone) } else { String::new() };
+    let zone = if state.used_zone { format!(", local to {}", time_parser.zone) } else { String::new() };
     Ok(Report {
-        format: format!("{}, {}", if objects.is_lines { "NDJSON" } else { "JSON" }, text.encoding.name()),
+        format: format!("{}, {}", if objects.is_ndjson { "NDJSON" } else { "JSON" }, text.encoding.name()),
         time: Vec::from_iter(time_keys.iter().map(|key| quote(key))).join(" and ") + &zone,
-        needs_zone: progress.used_zone && clock.zone == options.entry.zone,
-        has_bare_dates: progress.days > 0,
+        needs_zone: state.used_zone && time_parser.zone == options.entry.zone,
+        has_bare_dates: state.bare_dates > 0,
         has_keys: options.key_field.is_some(),
         notes: Vec::new(),
     })
 }
 
-struct Reader<'a> {
+struct ObjectReader<'a> {
     options: &'a FileOptions,
-    entry: Options,
+    entry_options: Options,
     /// The key of the time, or those of the date and the time of day. The first reading that has them settles it.
     time_keys: Vec<String>,
-    clock: Clock,
-    progress: Progress,
+    time_parser: TimeParser,
+    state: ParseState,
     row: Row,
     /// Keys that the options name.
-    unseen: Vec<&'a String>,
+    unseen_option_keys: Vec<&'a String>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> ObjectReader<'a> {
     fn new(options: &'a FileOptions) -> Self {
-        let clock = Clock {
-            style: Style::Calendar,
+        let time_parser = TimeParser {
+            style: TimeStyle::Calendar,
             zone: options.entry.zone.clone(),
             precision: options.entry.precision,
             order: options.date_order.unwrap_or(DateOrder::Dmy),
@@ -80,12 +80,12 @@ impl<'a> Reader<'a> {
         };
         Self {
             options,
-            entry: options.entry.clone(),
+            entry_options: options.entry.clone(),
             time_keys: Vec::new(),
-            clock,
-            progress: Progress::default(),
+            time_parser,
+            state: ParseState::default(),
             row: Row::new(Names::default()),
-            unseen: options.number.iter().chain(&options.ignore).collect(),
+            unseen_option_keys: options.number.iter().chain(&options.ignore).collect(),
         }
     }
 
@@ -97,11 +97,11 @@ impl<'a> Reader<'a> {
         }
         let mut values = flatten(raw)?;
         let key = self.take_key(&mut values)?;
-        self.unseen.retain(|name| !values.contains_key(*name) && key.as_ref() != Some(name));
+        self.unseen_option_keys.retain(|name| !values.contains_key(*name) && key.as_ref() != Some(name));
         values.retain(|name, _| !self.options.ignore.contains(name));
-        self.settle_time(&mut values)?;
+        self.normalize_time(&mut values)?;
         let value_count = values.len();
-        let entry = Entry::of_any_width(place, values, &self.entry)?;
+        let entry = Entry::without_field_limit(place, values, &self.entry_options)?;
         self.row.place = place;
         self.row.at = entry.at.unwrap_or_default();
         self.row.thing = entry.thing.map(|name| self.row.names.id(&name));
@@ -119,7 +119,7 @@ impl<'a> Reader<'a> {
         let Some(Value::Text(name)) = values.remove(key_field) else {
             return Err(Flaw::of(key_field, "`key_field` names this key, but the reading has no text in it"));
         };
-        match name_fault(&name) {
+        match field_name_error(&name) {
             Some(fault) => Err(Flaw::of(key_field, fault)),
             None => Ok(Some(name)),
         }
@@ -150,23 +150,23 @@ impl<'a> Reader<'a> {
 
     /// Decides from one object which keys hold the time, and in which zone.
     fn choose_time_keys(&mut self, values: &Values) -> Result<(), Flaw> {
-        let keys = time_keys(values, self.options.entry.time_field.as_deref())?;
+        let keys = find_time_keys(values, self.options.entry.time_field.as_deref())?;
         let zone = zone_in_name(&keys[0], self.options.zone_is_given).map_err(Flaw::new)?;
-        self.clock.zone = zone.unwrap_or_else(|| self.options.entry.zone.clone());
-        self.entry.time_field = Some(keys[0].clone());
+        self.time_parser.zone = zone.unwrap_or_else(|| self.options.entry.zone.clone());
+        self.entry_options.time_field = Some(keys[0].clone());
         self.time_keys = keys;
         Ok(())
     }
 
     /// Leaves the time under its first key, in a form that the API takes.
-    fn settle_time(&mut self, values: &mut Values) -> Result<(), Flaw> {
+    fn normalize_time(&mut self, values: &mut Values) -> Result<(), Flaw> {
         if self.time_keys.is_empty() {
             self.choose_time_keys(values)?;
         }
-        let first = &self.time_keys[0];
-        let mut text = match values.get(first) {
-            None | Some(Value::Null) => return Err(Flaw::of(first, "the time is missing")),
-            Some(Value::Text(text)) if written::parse(text).is_some() && text.parse::<f64>().is_err() => text.clone(),
+        let time_key = &self.time_keys[0];
+        let mut text = match values.get(time_key) {
+            None | Some(Value::Null) => return Err(Flaw::of(time_key, "the time is missing")),
+            Some(Value::Text(text)) if parse::date_time(text).is_some() && text.parse::<f64>().is_err() => text.clone(),
             Some(_) => return Ok(()),
         };
         for key in &self.time_keys[1..] {
@@ -176,25 +176,27 @@ impl<'a> Reader<'a> {
                 _ => return Err(Flaw::of(key, "the time of day is missing")),
             };
         }
-        let is_open = |date| matches!(date, WrittenDate::Open { is_dotted: false, .. });
-        if self.options.date_order.is_none() && written::parse(&text).is_some_and(|it| is_open(it.date)) {
-            return Err(Flaw::of(first, format!("for dates such as {}, give `date_order`", quote(&text))));
+        let is_ambiguous = |date| matches!(date, ParsedDate::Ambiguous { is_dotted: false, .. });
+        if self.options.date_order.is_none() && parse::date_time(&text).is_some_and(|time| is_ambiguous(time.date)) {
+            return Err(Flaw::of(time_key, format!("for dates such as {}, give `date_order`", quote(&text))));
         }
-        let context = RowContext { zone: zone::in_object(values, first, self.options), time_of_day: None };
-        let at =
-            self.clock.instant_in(&text, context, 0, &mut self.progress).map_err(|cause| Flaw::of(first, cause))?;
-        if std::mem::take(&mut self.progress.twice) > 0 {
+        let context = RowContext { zone: zone::zone_in_object(values, time_key, self.options), time_of_day: None };
+        let at = self
+            .time_parser
+            .parse_in_row(&text, context, 0, &mut self.state)
+            .map_err(|cause| Flaw::of(time_key, cause))?;
+        if std::mem::take(&mut self.state.repeated_hour_times) > 0 {
             return Err(Flaw::of(
-                first,
-                format!("{} happens twice in {}; give the offset as `tz`", quote(&text), self.clock.zone),
+                time_key,
+                format!("{} happens twice in {}; give the offset as `tz`", quote(&text), self.time_parser.zone),
             ));
         }
-        values.insert(first.clone(), Value::Text(at.to_string()));
+        values.insert(time_key.clone(), Value::Text(at.to_string()));
         Ok(())
     }
 }
 
-fn time_keys(values: &Values, chosen: Option<&str>) -> Result<Vec<String>, Flaw> {
+fn find_time_keys(values: &Values, chosen: Option<&str>) -> Result<Vec<String>, Flaw> {
     match chosen {
         Some(key) if values.contains_key(key) => return Ok(vec![key.to_owned()]),
         Some(keys) if keys.split(',').all(|key| values.contains_key(key)) => {
@@ -220,21 +222,24 @@ fn guess_time_keys(values: &Values) -> Result<Vec<String>, Flaw> {
     let holds_time = |(name, value): &(&String, &Value)| match value {
         // `time.0` is the first of a column of times.
         _ if name.rsplit_once('.').is_some_and(|(_, last)| last.parse::<u64>().is_ok()) => false,
-        Value::Text(text) => is_time(text) && (rank(name) > 0 || text.contains(':')),
-        Value::Number(number) => rank(name) > 0 && is_time(&number.to_string()),
+        Value::Text(text) => is_time(text) && (time_name_rank(name) > 0 || text.contains(':')),
+        Value::Number(number) => time_name_rank(name) > 0 && is_time(&number.to_string()),
         _ => false,
     };
-    let best = values.iter().rev().filter(holds_time).max_by_key(|(name, _)| rank(name));
+    let best = values.iter().rev().filter(holds_time).max_by_key(|(name, _)| time_name_rank(name));
     let (key, value) = best.ok_or_else(|| {
         Flaw::new("each reading is an object with a time, and no key here holds one; name it with `time_field`")
     })?;
-    let is_day = matches!(value, Value::Text(text) if written::parse(text).is_some_and(|it| it.time.is_none()));
+    let is_bare_date =
+        matches!(value, Value::Text(text) if parse::date_time(text).is_some_and(|time| time.time.is_none()));
     let is_clock = |(name, value): &(&String, &Value)| match value {
-        Value::Text(text) => (rank(name) > 0 && written::is_clock(text)) || is_dotted_clock(name, &[text.as_str()]),
+        Value::Text(text) => {
+            (time_name_rank(name) > 0 && parse::is_clock(text)) || is_clock_without_colons(name, &[text.as_str()])
+        }
         _ => name.eq_ignore_ascii_case("hour"),
     };
     let mut keys = vec![key.clone()];
-    if is_day && let Some((clock_key, _)) = values.iter().find(is_clock) {
+    if is_bare_date && let Some((clock_key, _)) = values.iter().find(is_clock) {
         keys.push(clock_key.clone());
     }
     Ok(keys)

@@ -8,12 +8,12 @@ use series::{Flaw, Place};
 use crate::{BodyError, limits, source::Text};
 
 /// A stored row with every character escaped is still shorter.
-const MOST_BYTES: usize = 4 * limits::READING_TEXT_BYTES;
+const MAX_OBJECT_BYTES: usize = 4 * limits::READING_TEXT_BYTES;
 
 pub struct Objects<R> {
     input: R,
     line: usize,
-    pub is_lines: bool,
+    pub is_ndjson: bool,
     /// Whether it is an array on one line, in which a line number would tell nothing.
     pub is_one_line: bool,
     is_in_array: bool,
@@ -32,7 +32,7 @@ impl<R: BufRead> Objects<R> {
     pub fn next(&mut self, object: &mut Vec<u8>) -> Result<Option<usize>, BodyError> {
         object.clear();
         let Some(start_line) = self.skip_to_object()? else { return Ok(None) };
-        if self.is_lines {
+        if self.is_ndjson {
             self.read_line(object)?;
         } else {
             self.read_to_closing_brace(object)?;
@@ -50,7 +50,7 @@ impl<R: BufRead> Objects<R> {
                 None => return Ok(None),
                 Some(b'\n') => self.line += 1,
                 Some(b' ' | b'\t' | b'\r' | b',') => {}
-                Some(_) if self.is_lines => return Ok(Some(self.line)),
+                Some(_) if self.is_ndjson => return Ok(Some(self.line)),
                 Some(b'[') if !self.is_in_array => self.is_in_array = true,
                 Some(b']') if self.is_in_array => self.is_in_array = false,
                 Some(b'{') => return Ok(Some(self.line)),
@@ -64,8 +64,8 @@ impl<R: BufRead> Objects<R> {
     }
 
     fn read_line(&mut self, object: &mut Vec<u8>) -> Result<(), BodyError> {
-        let length = self.input.by_ref().take(MOST_BYTES as u64).read_until(b'\n', object)?;
-        if length >= MOST_BYTES {
+        let length = self.input.by_ref().take(MAX_OBJECT_BYTES as u64).read_until(b'\n', object)?;
+        if length >= MAX_OBJECT_BYTES {
             return Err(too_long(self.line));
         }
         self.line += 1;
@@ -78,7 +78,7 @@ impl<R: BufRead> Objects<R> {
         let mut depth = 0_usize;
         let mut in_string = false;
         let mut is_escaped = false;
-        while object.len() < MOST_BYTES {
+        while object.len() < MAX_OBJECT_BYTES {
             let bytes = self.input.fill_buf()?;
             let end = bytes.iter().position(|byte| {
                 match (byte, in_string) {
@@ -104,14 +104,15 @@ impl<R: BufRead> Objects<R> {
 }
 
 pub fn objects(text: Text<'_>) -> Result<Objects<impl BufRead>, BodyError> {
-    let mut first = String::new();
-    for line in text.open()?.take(MOST_BYTES as u64).split(b'\n') {
-        first = String::from_utf8_lossy(&line?).trim().to_owned();
-        if !first.is_empty() {
+    let mut first_line = String::new();
+    for line in text.open()?.take(MAX_OBJECT_BYTES as u64).split(b'\n') {
+        first_line = String::from_utf8_lossy(&line?).trim().to_owned();
+        if !first_line.is_empty() {
             break;
         }
     }
-    let is_lines = first.starts_with('{') && serde_json::from_str::<IgnoredAny>(&first).is_ok();
-    let is_one_line = first.starts_with('[') && (first.ends_with(']') || first.len() > MOST_BYTES / 2);
-    Ok(Objects { input: text.open()?, line: 1, is_lines, is_one_line, is_in_array: false })
+    let is_ndjson = first_line.starts_with('{') && serde_json::from_str::<IgnoredAny>(&first_line).is_ok();
+    let is_one_line =
+        first_line.starts_with('[') && (first_line.ends_with(']') || first_line.len() > MAX_OBJECT_BYTES / 2);
+    Ok(Objects { input: text.open()?, line: 1, is_ndjson, is_one_line, is_in_array: false })
 }

@@ -24,7 +24,7 @@ pub struct Part {
 }
 
 /// The fields of one part, as rows. That keeps it within a request's limits on field names and on write units.
-const MAX_PART_BYTES: usize = limits::NAME_BYTES / 2;
+const MAX_PART_BYTES: usize = limits::MAX_TOTAL_NAME_BYTES / 2;
 
 /// Reads a CSV request body.
 ///
@@ -98,7 +98,7 @@ impl PartCollector {
     }
 
     fn is_too_large(&self) -> bool {
-        self.parsed.len() > limits::READINGS || self.name_bytes > limits::NAME_BYTES
+        self.parsed.len() > limits::READINGS || self.name_bytes > limits::MAX_TOTAL_NAME_BYTES
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{
     lines::{LineFile, is_lines},
     options::FileOptions,
     report::Report,
-    row::Visit,
+    row::RowVisitor,
     source::{Source, Text},
     table::{FluxFile, Table},
 };
@@ -40,7 +40,7 @@ impl<'a> Readings<'a> {
         if options.key_field.is_some() && options.value_field.is_empty() {
             return Err(BodyError::unclear("give both `key_field` and `value_field`, or neither"));
         }
-        match options.only_for_tables() {
+        match options.first_table_only_option() {
             Some(setting) => Err(BodyError::unclear(format!("this is JSON, and `{setting}` is for tables"))),
             None => Ok(Self::Json(text, options)),
         }
@@ -58,7 +58,7 @@ impl<'a> Readings<'a> {
     }
 
     /// Each call goes through the same rows in the same order.
-    pub fn read(&self, visit: Visit) -> Result<Report, BodyError> {
+    pub fn read(&self, visit: RowVisitor) -> Result<Report, BodyError> {
         match self {
             Self::Table(table) => table.read(visit),
             Self::Flux(file) => file.read(visit),

@@ -9,9 +9,9 @@ use series::{Flaw, Place};
 use super::value::flatten;
 use crate::{BodyError, Entry, Options, Parsed, limits};
 
-const NOT_NUMBERS: [&str; 4] = ["NaN", "nan", "Infinity", "inf"];
+const NON_FINITE_WORDS: [&str; 4] = ["NaN", "nan", "Infinity", "inf"];
 
-type Pieces<'a> = Vec<(Place, Result<&'a RawValue, Flaw>)>;
+type RawReadings<'a> = Vec<(Place, Result<&'a RawValue, Flaw>)>;
 
 /// Reads a JSON or NDJSON body, whichever it is.
 ///
@@ -24,25 +24,25 @@ pub fn parse(
     skip_broken_lines: bool,
 ) -> Result<Parsed, BodyError> {
     let is_ndjson = || declared_ndjson || starts_with_object_line(text);
-    let pieces = match split_values(text) {
-        Ok(pieces) => pieces,
+    let raw_readings = match split_values(text) {
+        Ok(raw_readings) => raw_readings,
         // In any other layout, going on after an error could take a nested object for a reading.
         Err(_) if skip_broken_lines && is_ndjson() => split_lines(text),
-        Err(whole) => {
+        Err(body_flaw) => {
             // An unfinished line is only noticed on the next, so name the line itself.
             let lines = if is_ndjson() { split_lines(text) } else { Vec::new() };
-            let broken_line = lines.into_iter().find_map(|(place, piece)| Some(piece.err()?.at(place)));
-            return Err(BodyError::Malformed(broken_line.unwrap_or(whole)));
+            let broken_line = lines.into_iter().find_map(|(place, raw_reading)| Some(raw_reading.err()?.at(place)));
+            return Err(BodyError::Malformed(broken_line.unwrap_or(body_flaw)));
         }
     };
-    if pieces.len() > limits::READINGS {
+    if raw_readings.len() > limits::READINGS {
         let detail = format!("a request has at most {} readings; send them in several", limits::READINGS);
         return Err(BodyError::TooLarge(detail));
     }
-    let mut parsed = Vec::with_capacity(pieces.len());
+    let mut parsed = Vec::with_capacity(raw_readings.len());
     let mut budget = limits::Budget::default();
-    for (place, piece) in pieces {
-        let entry = piece.and_then(|raw| entry(place, raw, options)).map_err(|flaw| flaw.at(place));
+    for (place, raw_reading) in raw_readings {
+        let entry = raw_reading.and_then(|raw| entry(place, raw, options)).map_err(|flaw| flaw.at(place));
         if let Ok(entry) = &entry {
             budget.spend(&entry.fields)?;
         }
@@ -62,7 +62,7 @@ fn entry(place: Place, raw: &RawValue, options: &Options) -> Result<Entry, Flaw>
 }
 
 /// Stops one past the limit.
-fn split_values(text: &str) -> Result<Pieces<'_>, Flaw> {
+fn split_values(text: &str) -> Result<RawReadings<'_>, Flaw> {
     let flaw = |error| syntax_flaw(text, &error);
     if text.trim_start().starts_with('[') {
         let mut deserializer = Deserializer::from_str(text);
@@ -71,28 +71,28 @@ fn split_values(text: &str) -> Result<Pieces<'_>, Flaw> {
         return Ok(elements.into_iter().enumerate().map(|(index, raw)| (Place::Index(index), Ok(raw))).collect());
     }
     let mut values = Deserializer::from_str(text).into_iter::<&RawValue>();
-    let mut pieces = Vec::new();
+    let mut raw_readings = Vec::new();
     let mut line = 1;
-    let mut counted = 0;
-    while pieces.len() <= limits::READINGS
+    let mut counted_up_to = 0;
+    while raw_readings.len() <= limits::READINGS
         && let Some(raw) = values.next()
     {
         let raw = raw.map_err(flaw)?;
         let start = values.byte_offset() - raw.get().len();
-        line += text[counted..start].bytes().filter(|byte| *byte == b'\n').count();
-        counted = start;
-        pieces.push((Place::Line(line), Ok(raw)));
+        line += text[counted_up_to..start].bytes().filter(|byte| *byte == b'\n').count();
+        counted_up_to = start;
+        raw_readings.push((Place::Line(line), Ok(raw)));
     }
-    if pieces.is_empty() {
+    if raw_readings.is_empty() {
         return Err(Flaw::new(r#"the body is empty; send a reading such as {"temperature": 21.5}"#));
     }
-    Ok(pieces)
+    Ok(raw_readings)
 }
 
-fn split_lines(text: &str) -> Pieces<'_> {
+fn split_lines(text: &str) -> RawReadings<'_> {
     let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()).take(limits::READINGS + 1);
-    let piece = |line| serde_json::from_str(line).map_err(|error| syntax_flaw(line, &error));
-    lines.map(|(line, number)| (Place::Line(number), piece(line))).collect()
+    let raw_reading = |line| serde_json::from_str(line).map_err(|error| syntax_flaw(line, &error));
+    lines.map(|(line, number)| (Place::Line(number), raw_reading(line))).collect()
 }
 
 fn starts_with_object_line(text: &str) -> bool {
@@ -105,28 +105,30 @@ pub fn syntax_flaw(text: &str, error: &serde_json::Error) -> Flaw {
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
     let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
-    let near: String = line[line.floor_char_boundary(error.column().saturating_sub(12))..].chars().take(32).collect();
-    let hint = if near.split(|c: char| !c.is_alphanumeric() && c != '"').any(|word| NOT_NUMBERS.contains(&word)) {
+    let excerpt: String =
+        line[line.floor_char_boundary(error.column().saturating_sub(12))..].chars().take(32).collect();
+    let hint = if excerpt.split(|c: char| !c.is_alphanumeric() && c != '"').any(|word| NON_FINITE_WORDS.contains(&word))
+    {
         "; JSON has no NaN or infinity, so send null"
-    } else if near.contains('\0') {
+    } else if excerpt.contains('\0') {
         "; if this is UTF-16, save it as UTF-8"
     } else if !is_json(text) && text.contains([',', ';']) {
         "; if this is CSV, its line ends are lost: give curl --data-binary in place of -d"
     } else {
         ""
     };
-    Flaw::new(format!("not valid JSON: {cause} at column {}, near `{near}`{hint}", error.column()))
+    Flaw::new(format!("not valid JSON: {cause} at column {}, near `{excerpt}`{hint}", error.column()))
         .at(Place::Line(error.line().max(1)))
 }
 
 /// An array's elements, unparsed, up to one past [`limits::READINGS`].
 pub fn elements<'de, D: serde::Deserializer<'de>>(array: D) -> Result<Vec<&'de RawValue>, D::Error> {
-    array.deserialize_seq(Elements)
+    array.deserialize_seq(ElementsVisitor)
 }
 
-struct Elements;
+struct ElementsVisitor;
 
-impl<'de> Visitor<'de> for Elements {
+impl<'de> Visitor<'de> for ElementsVisitor {
     type Value = Vec<&'de RawValue>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -146,8 +148,8 @@ impl<'de> Visitor<'de> for Elements {
 
 /// Whether text starts as JSON does, and not as a header such as `[time],[°C]` would.
 pub fn is_json(start: &str) -> bool {
-    let mut marks = start.chars().filter(|c| !c.is_whitespace());
-    matches!((marks.next(), marks.next()), (Some('{'), _) | (Some('['), Some('{' | '[' | ']') | None))
+    let mut characters = start.chars().filter(|c| !c.is_whitespace());
+    matches!((characters.next(), characters.next()), (Some('{'), _) | (Some('['), Some('{' | '[' | ']') | None))
 }
 
 #[cfg(test)]
@@ -159,7 +161,7 @@ mod tests {
     }
 
     #[test]
-    fn layouts_differ_only_in_place() {
+    fn every_layout_gives_the_same_readings_with_its_own_places() {
         for (text, second) in [
             ("[{\"a\":1},{\"a\":2}]", Place::Index(1)),
             ("{\"a\":1}\r\n\r\n{\"a\":2}\r\n", Place::Line(3)),
@@ -171,7 +173,7 @@ mod tests {
     }
 
     #[test]
-    fn an_unfinished_line_is_named_itself() {
+    fn an_error_names_the_unfinished_line_and_not_the_next() {
         let Err(BodyError::Malformed(flaw)) = read("{\"a\":1}\n{\"a\":\n{\"a\":3}\n{\"a\":4}") else { panic!() };
         assert_eq!(flaw.place, Some(Place::Line(2)));
     }

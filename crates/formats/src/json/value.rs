@@ -41,11 +41,11 @@ fn parse<'a, T: Deserialize<'a>>(raw: &'a RawValue, name: &str) -> Result<T, Fla
     serde_json::from_str(raw.get()).map_err(|error| Flaw::of(name, error))
 }
 
-fn deeper(depth: usize, name: &str) -> Result<usize, Flaw> {
-    if depth < limits::NESTING {
+fn next_depth(depth: usize, name: &str) -> Result<usize, Flaw> {
+    if depth < limits::MAX_NESTING {
         Ok(depth + 1)
     } else {
-        Err(Flaw::of(name, format!("this is nested deeper than {} levels", limits::NESTING)))
+        Err(Flaw::of(name, format!("this is nested deeper than {} levels", limits::MAX_NESTING)))
     }
 }
 
@@ -55,30 +55,30 @@ fn check_nesting(raw: &RawValue, name: &str, mut depth: usize) -> Result<(), Fla
         return Ok(());
     }
     let mut bytes = raw.get().bytes();
-    let mut in_text = false;
+    let mut in_string = false;
     while let Some(byte) = bytes.next() {
         match byte {
-            b'"' => in_text = !in_text,
+            b'"' => in_string = !in_string,
             b'\\' => drop(bytes.next()),
-            b'[' | b'{' if !in_text => depth = deeper(depth, name)?,
-            b']' | b'}' if !in_text => depth -= 1,
+            b'[' | b'{' if !in_string => depth = next_depth(depth, name)?,
+            b']' | b'}' if !in_string => depth -= 1,
             _ => {}
         }
     }
     Ok(())
 }
 
-fn join(outer: &str, key: String) -> String {
+fn join_names(outer: &str, key: String) -> String {
     if outer.is_empty() { key } else { format!("{outer}.{key}") }
 }
 
 /// Any JSON value, as it stands.
 pub fn exact(raw: &RawValue) -> Result<Value, Flaw> {
     check_nesting(raw, "", 0)?;
-    value(raw, "", 0)
+    parse_value(raw, "", 0)
 }
 
-fn value(raw: &RawValue, name: &str, depth: usize) -> Result<Value, Flaw> {
+fn parse_value(raw: &RawValue, name: &str, depth: usize) -> Result<Value, Flaw> {
     let text = raw.get();
     Ok(match text.as_bytes().first() {
         Some(b'n') => Value::Null,
@@ -86,19 +86,19 @@ fn value(raw: &RawValue, name: &str, depth: usize) -> Result<Value, Flaw> {
         Some(b'f') => Value::Bool(false),
         Some(b'"') => Value::Text(parse(raw, name)?),
         Some(b'[') => {
-            let depth = deeper(depth, name)?;
+            let depth = next_depth(depth, name)?;
             let elements = parse::<Vec<&RawValue>>(raw, name)?;
-            Value::List(elements.into_iter().map(|raw| value(raw, name, depth)).collect::<Result<_, _>>()?)
+            Value::List(elements.into_iter().map(|raw| parse_value(raw, name, depth)).collect::<Result<_, _>>()?)
         }
         Some(b'{') => {
-            let depth = deeper(depth, name)?;
+            let depth = next_depth(depth, name)?;
             let mut map = BTreeMap::new();
             for (key, raw) in parse::<Members>(raw, name)?.0 {
-                let inner = checked(join(name, key.clone()))?;
+                let inner = check_name_length(join_names(name, key.clone()))?;
                 if key.is_empty() {
                     return Err(Flaw::of(name, "a key cannot be empty"));
                 }
-                if map.insert(key, value(raw, &inner, depth)?).is_some() {
+                if map.insert(key, parse_value(raw, &inner, depth)?).is_some() {
                     return Err(Flaw::of(&inner, "this key is given twice"));
                 }
             }
@@ -108,9 +108,9 @@ fn value(raw: &RawValue, name: &str, depth: usize) -> Result<Value, Flaw> {
     })
 }
 
-fn checked(name: String) -> Result<String, Flaw> {
-    if name.len() > limits::name_bytes(&name) {
-        return Err(Flaw::of(&name, format!("a name has at most {} bytes", limits::name_bytes(&name))));
+fn check_name_length(name: String) -> Result<String, Flaw> {
+    if name.len() > limits::max_name_bytes(&name) {
+        return Err(Flaw::of(&name, format!("a name has at most {} bytes", limits::max_name_bytes(&name))));
     }
     Ok(name)
 }
@@ -142,9 +142,9 @@ fn flatten_into(
     depth: usize,
     on_bad_value: &mut dyn FnMut(Flaw) -> Result<(), Flaw>,
 ) -> Result<(), Flaw> {
-    let depth = deeper(depth, outer)?;
+    let depth = next_depth(depth, outer)?;
     for (key, raw) in parse::<Members>(raw, outer)?.0 {
-        let name = checked(join(outer, key))?;
+        let name = check_name_length(join_names(outer, key))?;
         if outer.is_empty() {
             check_nesting(raw, &name, depth)?;
         }
@@ -152,15 +152,15 @@ fn flatten_into(
             flatten_into(flat, raw, &name, depth, on_bad_value)?;
         } else if flat.contains_key(&name) {
             return Err(Flaw::of(&name, "this name is given twice, counting nested objects as `a.b`"));
-        } else if flat.len() == limits::DEVICE_FIELDS {
+        } else if flat.len() == limits::MAX_DEVICE_FIELDS {
             // Nulls are not fields, so the exact count comes later. This only bounds the work.
             return Err(Flaw::new(format!(
                 "a reading has at most {} fields, or {} in a device's protocol; send the rest in another",
                 limits::FIELDS,
-                limits::DEVICE_FIELDS
+                limits::MAX_DEVICE_FIELDS
             )));
         } else {
-            match value(raw, &name, depth) {
+            match parse_value(raw, &name, depth) {
                 Ok(value) => drop(flat.insert(name, value)),
                 Err(flaw) => on_bad_value(flaw)?,
             }
@@ -170,7 +170,7 @@ fn flatten_into(
 }
 
 #[test]
-fn brackets_in_a_long_text_are_no_levels() {
+fn brackets_in_a_long_string_do_not_count_as_nesting() {
     let nested = |levels: usize| {
         let text = format!(r#"{{"v":{}"\"{}"{}}}"#, "[".repeat(levels), "[".repeat(5_000), "]".repeat(levels));
         flatten(&RawValue::from_string(text).unwrap()).map(drop).map_err(|flaw| flaw.detail)

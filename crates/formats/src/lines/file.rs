@@ -10,18 +10,18 @@ use series::{Flaw, Place, time::Precision};
 
 use super::{
     Device, Naming, Point, Scale,
-    split::{Lines, parsed},
+    split::{Lines, with_parsed_line},
 };
 use crate::{
     BodyError, limits,
     options::FileOptions,
     report::Report,
-    row::{Names, Row, Visit},
+    row::{Names, Row, RowVisitor},
     source::Text,
 };
 
 /// So much text is always at hand after the start of a line, since its strings may go on in later ones.
-const AHEAD: usize = limits::READING_TEXT_BYTES;
+const LOOKAHEAD_BYTES: usize = limits::READING_TEXT_BYTES;
 
 /// `influx_inspect export` starts with such statements.
 fn is_statement(line: &str) -> bool {
@@ -31,8 +31,8 @@ fn is_statement(line: &str) -> bool {
 /// Whether the start of a file is line protocol: at least half of its first lines are points.
 pub fn is_lines(start: &str) -> bool {
     let lines = Lines::new(start, 1).filter(|(_, line)| !is_statement(line));
-    let verdicts: Vec<_> = lines.take(4).map(|(_, line)| parsed(line, |_| Ok(())).is_ok()).collect();
-    verdicts.iter().filter(|is_point| **is_point).count() * 2 >= verdicts.len().max(1)
+    let are_points: Vec<_> = lines.take(4).map(|(_, line)| with_parsed_line(line, |_| Ok(())).is_ok()).collect();
+    are_points.iter().filter(|is_point| **is_point).count() * 2 >= are_points.len().max(1)
 }
 
 pub struct LineFile<'a> {
@@ -43,14 +43,15 @@ pub struct LineFile<'a> {
 
 impl<'a> LineFile<'a> {
     pub(crate) fn new(text: Text<'a>, options: &'a FileOptions) -> Result<Self, BodyError> {
-        let useless = [
+        let inapplicable = [
             ("time_field", options.entry.time_field.is_some()),
             ("date_order", options.date_order.is_some()),
             ("key_field", options.key_field.is_some()),
             ("number", !options.number.is_empty()),
             ("ignore", !options.ignore.is_empty()),
         ];
-        if let Some(setting) = options.only_for_tables().or(useless.iter().find(|it| it.1).map(|it| it.0)) {
+        let first_given = inapplicable.into_iter().find(|(_, is_given)| *is_given).map(|(name, _)| name);
+        if let Some(setting) = options.first_table_only_option().or(first_given) {
             return Err(BodyError::unclear(format!("this is line protocol, which has no use for `{setting}`")));
         }
         Ok(Self { text, options, naming: Naming { thing_tag: options.entry.thing_field.clone(), ..Naming::default() } })
@@ -60,7 +61,7 @@ impl<'a> LineFile<'a> {
     pub fn devices(&self) -> Result<Vec<Device>, BodyError> {
         let mut seen = BTreeSet::new();
         let mut devices = Vec::new();
-        self.each(|point| {
+        self.for_each_point(|point| {
             devices.extend(point.ok().map(|point| point.device).filter(|device| seen.insert(device.clone())));
             ControlFlow::Continue(())
         })?;
@@ -68,9 +69,9 @@ impl<'a> LineFile<'a> {
     }
 
     /// A row's key stands for its set of fields, so only a line with the same ones repeats it.
-    pub(crate) fn read(&self, visit: Visit) -> Result<Report, BodyError> {
+    pub(crate) fn read(&self, visit: RowVisitor) -> Result<Report, BodyError> {
         let mut row = Row::new(Names::default());
-        self.each(|point| {
+        self.for_each_point(|point| {
             if let Ok(Point { refusal: Some(refusal), .. }) = &point {
                 visit(Err(refusal.clone()))?;
             }
@@ -116,7 +117,7 @@ impl<'a> LineFile<'a> {
         }
     }
 
-    fn each(&self, mut visit: impl FnMut(Result<Point, Flaw>) -> ControlFlow<()>) -> Result<(), BodyError> {
+    fn for_each_point(&self, mut visit: impl FnMut(Result<Point, Flaw>) -> ControlFlow<()>) -> Result<(), BodyError> {
         let scale = self.scale();
         let mut input = self.text.open()?;
         let mut buffer = Vec::new();
@@ -124,15 +125,15 @@ impl<'a> LineFile<'a> {
         let mut is_end = false;
         let mut policy: Option<String> = None;
         while !is_end {
-            input.by_ref().take(2 * AHEAD as u64).read_to_end(&mut buffer)?;
-            let last = input.by_ref().take(AHEAD as u64).read_until(b'\n', &mut buffer)?;
-            if last == AHEAD {
+            input.by_ref().take(2 * LOOKAHEAD_BYTES as u64).read_to_end(&mut buffer)?;
+            let last_line_bytes = input.by_ref().take(LOOKAHEAD_BYTES as u64).read_until(b'\n', &mut buffer)?;
+            if last_line_bytes == LOOKAHEAD_BYTES {
                 return Err(BodyError::unclear(format!("a line after line {number} is longer than 1 MiB")));
             }
             is_end = input.fill_buf()?.is_empty();
             let text = String::from_utf8_lossy(&buffer);
             let mut lines = Lines::new(&text, number);
-            while (is_end || lines.rest.len() > AHEAD)
+            while (is_end || lines.rest.len() > LOOKAHEAD_BYTES)
                 && let Some((number, line)) = lines.next()
             {
                 let policy = lines.policy.or(policy.as_deref());

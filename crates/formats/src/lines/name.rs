@@ -9,7 +9,7 @@ use series::is_field_name;
 pub type Tags = BTreeMap<String, String>;
 
 /// The measurement of every field whose name has none.
-const PLAIN: &str = "metrics";
+const DEFAULT_MEASUREMENT: &str = "metrics";
 /// The retention policy of a write that names none.
 pub const DEFAULT_POLICY: &str = "autogen";
 /// Holds the retention policy in the names of fields that are not in their thing's first one. InfluxDB reserves tag
@@ -23,27 +23,27 @@ pub struct SeriesName {
     pub tags: Tags,
 }
 
-fn escape(into: &mut String, text: &str, marks: &[char]) {
-    let is_special = |c: char| c == '\\' || marks.contains(&c);
+fn escape(output: &mut String, text: &str, separators: &[char]) {
+    let is_special = |c: char| c == '\\' || separators.contains(&c);
     if !text.contains(is_special) {
-        return into.push_str(text);
+        return output.push_str(text);
     }
     for c in text.chars() {
         if is_special(c) {
-            into.push('\\');
+            output.push('\\');
         }
-        into.push(c);
+        output.push(c);
     }
 }
 
 /// The unescaped text up to the first of `marks`, and the rest from that mark on.
-fn until<'a>(text: &'a str, marks: &[char]) -> (String, &'a str) {
+fn split_at_unescaped<'a>(text: &'a str, separators: &[char]) -> (String, &'a str) {
     let mut part = String::new();
     let mut chars = text.char_indices();
-    while let Some((at, c)) = chars.next() {
+    while let Some((index, c)) = chars.next() {
         match c {
             '\\' => part.extend(chars.next().map(|(_, c)| c)),
-            _ if marks.contains(&c) => return (part, &text[at..]),
+            _ if separators.contains(&c) => return (part, &text[index..]),
             _ => part.push(c),
         }
     }
@@ -51,35 +51,35 @@ fn until<'a>(text: &'a str, marks: &[char]) -> (String, &'a str) {
 }
 
 /// What the names of one point's fields share.
-pub(super) struct Mould {
-    head: String,
-    tail: String,
+pub(super) struct FieldNameTemplate {
+    prefix: String,
+    suffix: String,
 }
 
-impl Mould {
+impl FieldNameTemplate {
     /// `tags` are sorted by key.
     pub fn new<'a>(measurement: &str, tags: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let mut head = String::new();
-        let mut tail = String::new();
-        escape(&mut head, measurement, &['.', '{']);
-        head.push('.');
+        let mut prefix = String::new();
+        let mut suffix = String::new();
+        escape(&mut prefix, measurement, &['.', '{']);
+        prefix.push('.');
         for (key, value) in tags {
-            tail.push(if tail.is_empty() { '{' } else { ',' });
-            escape(&mut tail, key, &[',', '=', '}']);
-            tail.push('=');
-            escape(&mut tail, value, &[',', '=', '}']);
+            suffix.push(if suffix.is_empty() { '{' } else { ',' });
+            escape(&mut suffix, key, &[',', '=', '}']);
+            suffix.push('=');
+            escape(&mut suffix, value, &[',', '=', '}']);
         }
-        if !tail.is_empty() {
-            tail.push('}');
+        if !suffix.is_empty() {
+            suffix.push('}');
         }
-        Self { head, tail }
+        Self { prefix, suffix }
     }
 
     pub fn name(&self, field: &str) -> String {
-        let mut name = String::with_capacity(self.head.len() + field.len() + self.tail.len());
-        name.push_str(&self.head);
+        let mut name = String::with_capacity(self.prefix.len() + field.len() + self.suffix.len());
+        name.push_str(&self.prefix);
         escape(&mut name, field, &['{']);
-        name.push_str(&self.tail);
+        name.push_str(&self.suffix);
         if !is_field_name(&name) {
             name.insert(0, '\\');
         }
@@ -91,7 +91,7 @@ impl SeriesName {
     /// Of any field. A name that line protocol could not have made is a field of `metrics`.
     pub fn of(name: &str) -> Self {
         let exact = Self::parse(name).filter(|parts| parts.to_string() == name);
-        exact.unwrap_or_else(|| Self { measurement: PLAIN.into(), field: name.into(), tags: Tags::new() })
+        exact.unwrap_or_else(|| Self { measurement: DEFAULT_MEASUREMENT.into(), field: name.into(), tags: Tags::new() })
     }
 
     /// The retention policy that a field's name holds.
@@ -101,12 +101,12 @@ impl SeriesName {
     }
 
     fn parse(name: &str) -> Option<Self> {
-        let (measurement, rest) = until(name, &['.']);
-        let (field, mut rest) = until(rest.strip_prefix('.')?, &['{']);
+        let (measurement, rest) = split_at_unescaped(name, &['.']);
+        let (field, mut rest) = split_at_unescaped(rest.strip_prefix('.')?, &['{']);
         let mut tags = Tags::new();
         while let Some(pair) = rest.strip_prefix(['{', ',']) {
-            let (key, after) = until(pair, &['=']);
-            let (value, after) = until(after.strip_prefix('=')?, &[',', '}']);
+            let (key, after) = split_at_unescaped(pair, &['=']);
+            let (value, after) = split_at_unescaped(after.strip_prefix('=')?, &[',', '}']);
             tags.insert(key, value);
             rest = after;
         }
@@ -117,6 +117,6 @@ impl SeriesName {
 impl std::fmt::Display for SeriesName {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let tags = self.tags.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        f.write_str(&Mould::new(&self.measurement, tags).name(&self.field))
+        f.write_str(&FieldNameTemplate::new(&self.measurement, tags).name(&self.field))
     }
 }

@@ -10,8 +10,8 @@ use series::{
 };
 
 use super::{
-    name::{DEFAULT_POLICY, Mould, POLICY_TAG},
-    split::{Lines, parsed},
+    name::{DEFAULT_POLICY, FieldNameTemplate, POLICY_TAG},
+    split::{Lines, with_parsed_line},
 };
 use crate::{BodyError, limits};
 
@@ -115,13 +115,13 @@ impl Naming {
     pub(super) fn point(&self, number: usize, line: &str, scale: Scale, policy: Option<&str>) -> Result<Point, Flaw> {
         let policy = policy.or(self.policy.as_deref()).filter(|name| !name.is_empty()).unwrap_or(DEFAULT_POLICY);
         let point = match line.len() {
-            ..=limits::READING_TEXT_BYTES => parsed(line, |parts| self.map(number, parts, scale, policy)),
+            ..=limits::READING_TEXT_BYTES => with_parsed_line(line, |parts| self.convert(number, parts, scale, policy)),
             _ => Err("a line takes at most 1 MiB".into()),
         };
         point.map_err(|cause| Flaw::new(cause).at(Place::Line(number)))
     }
 
-    fn map(&self, line: usize, parts: ParsedLine<'_>, scale: Scale, policy: &str) -> Result<Point, String> {
+    fn convert(&self, line: usize, parts: ParsedLine<'_>, scale: Scale, policy: &str) -> Result<Point, String> {
         let tags = parts.series.tag_set.iter().flatten();
         let mut tags: Vec<_> = tags.map(|(key, value)| (key.as_str(), value.as_str())).collect();
         tags.sort_unstable();
@@ -133,9 +133,9 @@ impl Naming {
         if let Some(pair) = tags.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return Err(format!("the tag {} is given twice", quote(pair[0].0)));
         }
-        let says_own_name = |key, value| key == "thing" && self.own_thing.as_deref() == Some(value);
-        tags.retain(|&(key, value)| device.tag.as_deref() != Some(key) && !says_own_name(key, value));
-        let template = Mould::new(&parts.series.measurement, tags);
+        let names_own_thing = |key, value| key == "thing" && self.own_thing.as_deref() == Some(value);
+        tags.retain(|&(key, value)| device.tag.as_deref() != Some(key) && !names_own_thing(key, value));
+        let template = FieldNameTemplate::new(&parts.series.measurement, tags);
         let (fields, refused) = named_fields(&parts, &template)?;
         // InfluxDB accepts the values that are refused here, so senders do not hold them back, and do not resend the rest
         // of the line. The valid values are therefore kept.
@@ -151,7 +151,7 @@ impl Naming {
 }
 
 /// Returns the values of a line under their full names, and the reason for each value that cannot be stored.
-fn named_fields(parts: &ParsedLine<'_>, template: &Mould) -> Result<(Fields, Vec<String>), String> {
+fn named_fields(parts: &ParsedLine<'_>, template: &FieldNameTemplate) -> Result<(Fields, Vec<String>), String> {
     let mut fields = Fields::new();
     let mut refused = Vec::new();
     let mut name_bytes = 0;
@@ -161,7 +161,7 @@ fn named_fields(parts: &ParsedLine<'_>, template: &Mould) -> Result<(Fields, Vec
         if name_bytes > limits::READING_TEXT_BYTES {
             return Err("with measurement and tags, the names of a line's fields take at most 1 MiB".into());
         }
-        let max_bytes = limits::name_bytes(&name);
+        let max_bytes = limits::max_name_bytes(&name);
         if name.len() > max_bytes {
             refused.push(format!("with measurement and tags, {} has over {max_bytes} bytes", quote(key)));
             continue;
@@ -189,7 +189,7 @@ fn to_value(value: &FieldValue<'_>) -> Result<Value, NumberError> {
 /// A request's points, each with its own result. Bytes that are not UTF-8 spoil only their line.
 pub fn parse(body: &[u8], naming: &Naming, scale: Scale) -> Result<Vec<Result<Point, Flaw>>, BodyError> {
     let text = String::from_utf8_lossy(body);
-    let is_garbled = matches!(text, std::borrow::Cow::Owned(_));
+    let has_invalid_utf8 = matches!(text, std::borrow::Cow::Owned(_));
     let mut points = Vec::new();
     let mut name_bytes = 0;
     let too_large = || {
@@ -205,13 +205,13 @@ pub fn parse(body: &[u8], naming: &Naming, scale: Scale) -> Result<Vec<Result<Po
         return Err(too_large());
     }
     for ((number, line), policy) in lines {
-        let point = if is_garbled && line.contains(char::REPLACEMENT_CHARACTER) {
+        let point = if has_invalid_utf8 && line.contains(char::REPLACEMENT_CHARACTER) {
             Err(Flaw::new("the line is not valid UTF-8").at(Place::Line(number)))
         } else {
             naming.point(number, line, scale, policy)
         };
         name_bytes += point.as_ref().map_or(0, |point| point.fields.keys().map(String::len).sum());
-        if name_bytes > limits::NAME_BYTES {
+        if name_bytes > limits::MAX_TOTAL_NAME_BYTES {
             return Err(too_large());
         }
         points.push(point);

@@ -12,7 +12,7 @@ pub(super) struct Lines<'a> {
     /// The retention policy that the last such comment named.
     pub policy: Option<&'a str>,
     /// How far from the end the quote is that was last looked for, so that no text is searched twice. 0 for none.
-    quote: usize,
+    next_quote: usize,
 }
 
 impl<'a> Iterator for Lines<'a> {
@@ -25,7 +25,7 @@ impl<'a> Iterator for Lines<'a> {
             let first = text.split('\n').next().unwrap_or_default();
             let is_point = !first.starts_with('#') && !first.trim().is_empty();
             self.policy = first.strip_prefix(POLICY_COMMENT).map(str::trim).or(self.policy);
-            let line = if is_point { self.whole(text, first) } else { first };
+            let line = if is_point { self.whole_point(text, first) } else { first };
             self.rest = text.get(line.len() + 1..).unwrap_or_default();
             self.number += 1 + if line.len() > first.len() { line.matches('\n').count() } else { 0 };
             if is_point {
@@ -38,42 +38,45 @@ impl<'a> Iterator for Lines<'a> {
 
 impl<'a> Lines<'a> {
     pub fn new(rest: &'a str, number: usize) -> Self {
-        Self { rest, number, policy: None, quote: usize::MAX }
+        Self { rest, number, policy: None, next_quote: usize::MAX }
     }
 
     /// The point that starts with the line `first`.
-    fn whole(&mut self, text: &'a str, first: &'a str) -> &'a str {
-        let with_end = text.get(..=first.len()).filter(|_| first.contains(['"', '\\']));
-        if with_end.and_then(|line| split_lines(line).next()).is_none_or(|line| line.len() == first.len()) {
+    fn whole_point(&mut self, text: &'a str, first: &'a str) -> &'a str {
+        let with_line_end = text.get(..=first.len()).filter(|_| first.contains(['"', '\\']));
+        if with_line_end.and_then(|line| split_lines(line).next()).is_none_or(|line| line.len() == first.len()) {
             return first;
         }
-        let longer = || split_lines(text).next().unwrap_or(first);
+        let multiline_point = || split_lines(text).next().unwrap_or(first);
         let after = &text[first.len()..];
         // Arduino's client puts a backslash before a line end in a name.
         if first.ends_with('\\') && !first.contains('"') {
-            let two = &text[..after[1..].find('\n').map_or(text.len(), |end| first.len() + 1 + end)];
+            let two_lines = &text[..after[1..].find('\n').map_or(text.len(), |end| first.len() + 1 + end)];
             let is_name = !first.replace("\\ ", "").split_once(' ').is_some_and(|(_, fields)| fields.contains('='));
-            return if is_name && two.len() > first.len() + 1 { longer() } else { first };
+            return if is_name && two_lines.len() > first.len() + 1 { multiline_point() } else { first };
         }
         // A string that was never closed would end at the quote that opens the next one.
-        let is_escaped = |at: usize| after[..at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1;
-        if self.quote > after.len() {
-            let found = after.match_indices('"').map(|(at, _)| at).find(|at| !is_escaped(*at));
-            self.quote = found.map_or(0, |at| after.len() - at);
+        let is_escaped = |index: usize| after[..index].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1;
+        if self.next_quote > after.len() {
+            let found = after.match_indices('"').map(|(index, _)| index).find(|index| !is_escaped(*index));
+            self.next_quote = found.map_or(0, |index| after.len() - index);
         }
-        let closes = |at: usize| after[at + 1..].chars().next().is_none_or(|next| ", \r\n".contains(next));
-        if self.quote > 0 && closes(after.len() - self.quote) { longer() } else { first }
+        let closes_string = |index: usize| after[index + 1..].chars().next().is_none_or(|next| ", \r\n".contains(next));
+        if self.next_quote > 0 && closes_string(after.len() - self.next_quote) { multiline_point() } else { first }
     }
 }
 
 /// Hands the parsed line to `read`.
-pub(super) fn parsed<T>(line: &str, read: impl FnOnce(ParsedLine<'_>) -> Result<T, String>) -> Result<T, String> {
+pub(super) fn with_parsed_line<T>(
+    line: &str,
+    read: impl FnOnce(ParsedLine<'_>) -> Result<T, String>,
+) -> Result<T, String> {
     if !line.contains(r"\\")
         && let Some(Ok(point)) = parse_lines(line).next()
     {
         return read(point);
     }
-    let line = respell(line);
+    let line = to_version_3_syntax(line);
     let point = parse_lines(&line).next().unwrap_or(Err(Error::MeasurementValueInvalid));
     read(point.map_err(|error| {
         match error {
@@ -91,7 +94,7 @@ pub(super) fn parsed<T>(line: &str, read: impl FnOnce(ParsedLine<'_>) -> Result<
 }
 
 /// The crate reads InfluxDB 3's dialect. Versions 1 and 2 also take `.5` and `1.`, and keep `\\` in a name as it is.
-fn respell(line: &str) -> String {
+fn to_version_3_syntax(line: &str) -> String {
     let mut out = String::with_capacity(line.len() + 8);
     let mut chars = line.chars().peekable();
     let mut in_fields = false;
@@ -115,8 +118,8 @@ fn respell(line: &str) -> String {
             '=' if in_fields => in_value = true,
             '.' if in_value => {
                 let follows_digit = out.ends_with(|c: char| c.is_ascii_digit());
-                let leads_digit = chars.peek().is_some_and(char::is_ascii_digit);
-                out.push_str(match (follows_digit, leads_digit) {
+                let precedes_digit = chars.peek().is_some_and(char::is_ascii_digit);
+                out.push_str(match (follows_digit, precedes_digit) {
                     (false, true) => "0.",
                     (true, false) => ".0",
                     _ => ".",

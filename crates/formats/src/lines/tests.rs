@@ -3,11 +3,11 @@ use serde_json::{Value, json};
 use super::*;
 
 fn read_with(text: &[u8], naming: &Naming) -> Vec<Value> {
-    let shown = |point: Result<Point, series::Flaw>| match point {
+    let to_json = |point: Result<Point, series::Flaw>| match point {
         Ok(point) => json!([point.device.name, point.fields]),
         Err(flaw) => json!(flaw.place),
     };
-    parse(text, naming, Scale::Auto).unwrap().into_iter().map(shown).collect()
+    parse(text, naming, Scale::Auto).unwrap().into_iter().map(to_json).collect()
 }
 
 fn read(text: &str) -> Value {
@@ -31,7 +31,7 @@ fn every_kind_of_value_and_escape_is_read() {
 }
 
 #[test]
-fn a_string_holds_line_ends_and_a_broken_line_takes_no_other_along() {
+fn strings_can_span_lines_and_a_broken_line_fails_alone() {
     let text = "# it's \"a note\\\n\r\n  a s=\"x\nb v=9\n\" 1\r\nb s=\"open\nc s=\"shut\" \r\nd v=1\\\ne v=NaN\nf,t=1,t=2 v=1\ng v=1e200\nh v=2";
     let expected = json!([
         ["a", {"a.s": "x\nb v=9\n"}], {"line": 6}, ["c", {"c.s": "shut"}],
@@ -43,7 +43,7 @@ fn a_string_holds_line_ends_and_a_broken_line_takes_no_other_along() {
 }
 
 #[test]
-fn the_thing_is_the_key_s_then_the_chosen_tag_s_then_the_usual_one_s() {
+fn the_thing_comes_from_the_key_then_the_chosen_tag_then_the_usual_tags() {
     let line = b"m,room=r,host=h,device_id=d,thing2=x v=1";
     let named = |naming| read_with(line, &naming).remove(0);
     assert_eq!(named(Naming::default()), json!(["d", {"m.v{host=h,room=r,thing2=x}": 1}]));
@@ -55,7 +55,7 @@ fn the_thing_is_the_key_s_then_the_chosen_tag_s_then_the_usual_one_s() {
 }
 
 #[test]
-fn a_name_gives_back_whatever_it_was_made_of() {
+fn a_series_name_round_trips() {
     let mut random = fastrand::Rng::with_seed(6);
     let mut word = || {
         String::from_iter(
@@ -80,7 +80,7 @@ fn a_name_gives_back_whatever_it_was_made_of() {
 }
 
 #[test]
-fn only_line_protocol_is_taken_for_it() {
+fn csv_is_not_detected_as_line_protocol() {
     assert!(is_lines("# DDL\nCREATE DATABASE x WITH NAME autogen\n# DML\ncpu,host=a v=1 1\n"));
     for other in ["time,a b=1\n2025-01-01,1\n2025-01-02,1", "time;note\n1;a=1", ""] {
         assert!(!is_lines(other), "{other}");

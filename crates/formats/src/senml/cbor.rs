@@ -4,7 +4,7 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use ciborium::Value as Cbor;
 use series::{Flaw, Number, NumberError, Place, Value};
 
-use super::pack::{Labels, check_count};
+use super::pack::{Labels, check_record_count};
 use crate::{BodyError, limits};
 
 /// From the key -6 on.
@@ -12,12 +12,12 @@ const LABELS: [&str; 15] = ["bs", "bv", "bu", "bt", "bn", "bver", "n", "u", "v",
 const DECIMAL_TAG: u64 = 4;
 
 pub(super) fn records(mut body: &[u8]) -> Result<Vec<Labels>, BodyError> {
-    let pack = ciborium::de::from_reader_with_recursion_limit(&mut body, limits::NESTING);
+    let pack = ciborium::de::from_reader_with_recursion_limit(&mut body, limits::MAX_NESTING);
     let has_trailing_bytes = !body.is_empty();
     let Some(Cbor::Array(pack)) = pack.ok().filter(|_| !has_trailing_bytes) else {
         return Err(BodyError::Malformed(Flaw::new("this is not one CBOR array, nested at most 16 levels deep")));
     };
-    check_count(pack.len())?;
+    check_record_count(pack.len())?;
     let mut records = Vec::new();
     for (index, record) in pack.into_iter().enumerate() {
         let place = Place::Index(index);

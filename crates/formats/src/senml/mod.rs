@@ -20,7 +20,7 @@ use self::{
 use crate::{BodyError, Entry, Parsed, entry::TimeHint, limits};
 
 /// A pack is decoded whole, which takes many times its size.
-const MOST_BYTES: usize = 2 << 20;
+const MAX_PACK_BYTES: usize = 2 << 20;
 const VERSION: i128 = 10;
 const BASE_LABELS: [&str; 6] = ["bn", "bt", "bu", "bv", "bs", "bver"];
 
@@ -31,7 +31,7 @@ pub fn parse(
     many_things: bool,
     now: Timestamp,
 ) -> Result<Vec<Result<Measure, Flaw>>, BodyError> {
-    if body.len() > MOST_BYTES {
+    if body.len() > MAX_PACK_BYTES {
         return Err(BodyError::TooLarge("a SenML pack has at most 2 MiB; send several".into()));
     }
     let records = if is_cbor { cbor::records(body)? } else { json_records(&crate::decode(body)?)? };
@@ -44,20 +44,24 @@ pub fn parse(
             .map_err(|flaw| BodyError::Unclear(flaw.at(Place::Index(index))))?;
         match (Record { base: &base, own: &record }).resolve(index, many_things, now) {
             Ok(resolved) => {
-                let names = resolved.iter().flat_map(|one| [Some(&one.field), one.thing.as_ref(), one.unit.as_ref()]);
+                let names = resolved
+                    .iter()
+                    .flat_map(|measure| [Some(&measure.field), measure.thing.as_ref(), measure.unit.as_ref()]);
                 name_bytes += names.flatten().map(String::len).sum::<usize>();
                 measures.extend(resolved.into_iter().map(Ok));
             }
             Err(flaw) => measures.push(Err(flaw.at(Place::Index(index)))),
         }
-        if name_bytes > limits::NAME_BYTES {
+        if name_bytes > limits::MAX_TOTAL_NAME_BYTES {
             return Err(BodyError::TooLarge(
                 "with their bases, the names and units take over 32 MiB; send fewer".into(),
             ));
         }
     }
     // Before anything is read about the things.
-    check_readings(BTreeSet::from_iter(measures.iter().flatten().map(|one| (one.at, &one.thing))).len())?;
+    check_reading_count(
+        BTreeSet::from_iter(measures.iter().flatten().map(|measure| (measure.at, &measure.thing))).len(),
+    )?;
     Ok(measures)
 }
 
@@ -73,7 +77,7 @@ fn take_base_fields(record: &mut Labels, base: &mut Labels, pack_version: &mut O
     }
 }
 
-fn check_readings(count: usize) -> Result<(), BodyError> {
+fn check_reading_count(count: usize) -> Result<(), BodyError> {
     if count > limits::READINGS {
         return Err(BodyError::TooLarge(format!("a request has at most {} readings; send several", limits::READINGS)));
     }
@@ -83,7 +87,7 @@ fn check_readings(count: usize) -> Result<(), BodyError> {
 /// Joins the measures of one thing and time into a reading. A field that comes again starts another.
 pub fn readings(measures: Vec<Result<Measure, Flaw>>) -> Result<Parsed, BodyError> {
     let mut parsed = Parsed::new();
-    let mut open = BTreeMap::new();
+    let mut latest_entries = BTreeMap::new();
     for measure in measures {
         let Measure { index, thing, field, at, has_time, value, .. } = match measure {
             Ok(measure) => measure,
@@ -92,10 +96,10 @@ pub fn readings(measures: Vec<Result<Measure, Flaw>>) -> Result<Parsed, BodyErro
                 continue;
             }
         };
-        match open.get(&(thing.clone(), at)).and_then(|place: &usize| parsed[*place].as_mut().ok()) {
+        match latest_entries.get(&(thing.clone(), at)).and_then(|position: &usize| parsed[*position].as_mut().ok()) {
             Some(entry) if !entry.fields.contains_key(&field) => drop(entry.fields.insert(field, value)),
             _ => {
-                open.insert((thing.clone(), at), parsed.len());
+                latest_entries.insert((thing.clone(), at), parsed.len());
                 parsed.push(Ok(Entry {
                     place: Place::Index(index),
                     thing,
@@ -106,5 +110,5 @@ pub fn readings(measures: Vec<Result<Measure, Flaw>>) -> Result<Parsed, BodyErro
             }
         }
     }
-    check_readings(parsed.len()).map(|()| parsed)
+    check_reading_count(parsed.len()).map(|()| parsed)
 }

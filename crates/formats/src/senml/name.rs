@@ -8,7 +8,7 @@ pub(super) fn split(name: &str) -> Option<(&str, &str)> {
         let has_components = ["urn:dev:ow:", "urn:dev:mac:"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
         let separator = rest.rfind(['/', ':']).or(rest.find('_').filter(|_| has_components));
         if separator.is_none() || !ends_in_identifier(name) {
-            let thing_end = separator.map_or(name.len(), |at| identifier_start + at);
+            let thing_end = separator.map_or(name.len(), |index| identifier_start + index);
             return Some((&name[..thing_end], name.get(thing_end + 1..).unwrap_or_default()));
         }
     }
@@ -16,9 +16,9 @@ pub(super) fn split(name: &str) -> Option<(&str, &str)> {
 }
 
 /// Whether a base name is only a scheme such as `urn:dev:ow:`, which the device's identifier follows in `whole`.
-pub(super) fn is_only_a_scheme(base_name: &str, whole: &str) -> bool {
+pub(super) fn is_only_a_scheme(base_name: &str, full_name: &str) -> bool {
     urn_identifier_start(base_name) == Some(base_name.len())
-        && split(whole).is_some_and(|(thing, _)| ends_in_identifier(thing))
+        && split(full_name).is_some_and(|(thing, _)| ends_in_identifier(thing))
 }
 
 /// The length of `urn:dev:TYPE:`, or of `urn:NAMESPACE:` in any other URN.
@@ -39,7 +39,7 @@ fn ends_in_identifier(name: &str) -> bool {
 }
 
 #[test]
-fn a_device_s_identifier_is_never_the_field() {
+fn a_device_identifier_is_never_the_field() {
     for (name, thing, field) in [
         ("urn:dev:ow:10e2073a01080063", "urn:dev:ow:10e2073a01080063", ""),
         ("urn:dev:ow:10e2073a01080063:temp", "urn:dev:ow:10e2073a01080063", "temp"),

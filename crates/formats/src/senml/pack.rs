@@ -7,14 +7,14 @@ use series::{Flaw, Place, Value};
 
 use crate::{BodyError, json};
 
-const MOST_RECORDS: usize = 100_000;
+const MAX_RECORDS: usize = 100_000;
 
 /// A record by its JSON labels.
 pub(super) type Labels = BTreeMap<String, Value>;
 
-pub(super) fn check_count(records: usize) -> Result<(), BodyError> {
-    if records > MOST_RECORDS {
-        return Err(BodyError::TooLarge(format!("a SenML pack has at most {MOST_RECORDS} records; send several")));
+pub(super) fn check_record_count(records: usize) -> Result<(), BodyError> {
+    if records > MAX_RECORDS {
+        return Err(BodyError::TooLarge(format!("a SenML pack has at most {MAX_RECORDS} records; send several")));
     }
     Ok(())
 }
@@ -22,7 +22,7 @@ pub(super) fn check_count(records: usize) -> Result<(), BodyError> {
 pub(super) fn json_records(text: &str) -> Result<Vec<Labels>, BodyError> {
     let pack: Vec<&RawValue> =
         serde_json::from_str(text).map_err(|error| BodyError::Malformed(json::syntax_flaw(text, &error)))?;
-    check_count(pack.len())?;
+    check_record_count(pack.len())?;
     let record = |(index, raw)| match json::exact(raw) {
         Ok(Value::Map(labels)) => Ok(labels),
         Ok(_) => Err(BodyError::Malformed(Flaw::new("a record is an object").at(Place::Index(index)))),

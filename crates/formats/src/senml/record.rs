@@ -10,7 +10,7 @@ use super::{name, pack::Labels};
 use crate::limits;
 
 /// A time below this many seconds is relative to now.
-const RELATIVE: i128 = (1 << 28) * 1_000_000_000;
+const RELATIVE_TIME_LIMIT_NANOS: i128 = (1 << 28) * 1_000_000_000;
 
 /// One value of a pack, with its base fields applied.
 #[derive(Debug, Clone, PartialEq)]
@@ -38,7 +38,7 @@ impl Record<'_> {
     fn text(&self, label: &str) -> Result<Option<&str>, Flaw> {
         match self.get(label) {
             None => Ok(None),
-            Some(Value::Text(text)) if label.starts_with('v') || text.len() <= limits::FIELD_NAME_BYTES => {
+            Some(Value::Text(text)) if label.starts_with('v') || text.len() <= limits::MAX_FIELD_NAME_BYTES => {
                 Ok(Some(text))
             }
             Some(_) => Err(Flaw::of(label, "this must be text, and a name or unit at most 512 bytes of it")),
@@ -54,7 +54,7 @@ impl Record<'_> {
     }
 
     /// The base's number plus the record's own.
-    fn total(&self, base: &str, own: &str) -> Result<Option<Value>, Flaw> {
+    fn base_plus_own(&self, base: &str, own: &str) -> Result<Option<Value>, Flaw> {
         let total = match (self.number(base)?, self.number(own)?) {
             (None, None) => return Ok(None),
             (Some(only), None) | (None, Some(only)) => Ok(only.clone()),
@@ -73,15 +73,16 @@ impl Record<'_> {
             let part = part.transpose().map_err(|error| Flaw::of(label, format!("{error}: SenML's is seconds")))?;
             nanos += part.map_or(0, Timestamp::as_nanosecond);
         }
-        Ok((nanos != 0).then(|| from_nanos(if nanos < RELATIVE { now.as_nanosecond() + nanos } else { nanos })))
+        Ok((nanos != 0)
+            .then(|| from_nanos(if nanos < RELATIVE_TIME_LIMIT_NANOS { now.as_nanosecond() + nanos } else { nanos })))
     }
 
     fn value(&self) -> Result<Option<Value>, Flaw> {
         let given: Vec<_> = ["v", "vs", "vb", "vd"].into_iter().filter(|label| self.get(label).is_some()).collect();
         match given[..] {
-            [] if self.own.contains_key("n") && self.get("s").is_none() => self.total("bv", "v"),
+            [] if self.own.contains_key("n") && self.get("s").is_none() => self.base_plus_own("bv", "v"),
             [] => Ok(None),
-            ["v"] => self.total("bv", "v"),
+            ["v"] => self.base_plus_own("bv", "v"),
             ["vb"] if matches!(self.get("vb"), Some(Value::Bool(_))) => Ok(self.get("vb").cloned()),
             ["vb"] => Err(Flaw::of("vb", "this must be true or false")),
             [label] => Ok(self.text(label)?.map(|text| Value::Text(text.to_owned()))),
@@ -93,7 +94,7 @@ impl Record<'_> {
         let value = self.value()?;
         let is_named = self.own.contains_key("n");
         let has_sum = self.get("s").is_some() || is_named || value.is_some();
-        let sum = if has_sum { self.total("bs", "s")? } else { None };
+        let sum = if has_sum { self.base_plus_own("bs", "s")? } else { None };
         if value.is_none() && sum.is_none() {
             return if is_named { Err(Flaw::new("the record has no value")) } else { Ok(Vec::new()) };
         }
@@ -144,7 +145,7 @@ impl Record<'_> {
 fn check_name(full_name: &str) -> Result<(), Flaw> {
     let is_valid = full_name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && full_name.chars().all(|c| c.is_ascii_alphanumeric() || ":./_-".contains(c));
-    if !is_valid || full_name.len() > limits::FIELD_NAME_BYTES - 32 {
+    if !is_valid || full_name.len() > limits::MAX_FIELD_NAME_BYTES - 32 {
         let rule = "has up to 480 letters, digits or `:./_-`, and starts with a letter or digit";
         return Err(Flaw::of("n", format!("{} is no name: `bn` with `n` {rule}", quote(full_name))));
     }

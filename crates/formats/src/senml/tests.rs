@@ -5,12 +5,18 @@ use super::parse;
 
 fn read(body: &[u8], is_cbor: bool, many_things: bool) -> Value {
     let now = jiff::Timestamp::constant(1_800_000_000, 0);
-    let shown = |measure: Result<super::Measure, series::Flaw>| match measure {
-        Ok(it) => json!([it.thing, it.field, format!("{}", it.at.as_millisecond()), it.unit, it.value]),
+    let to_json = |measure: Result<super::Measure, series::Flaw>| match measure {
+        Ok(measure) => json!([
+            measure.thing,
+            measure.field,
+            format!("{}", measure.at.as_millisecond()),
+            measure.unit,
+            measure.value
+        ]),
         Err(flaw) => json!(flaw.place),
     };
     parse(body, is_cbor, many_things, now)
-        .map_or_else(|error| json!(error.to_string()), |all| all.into_iter().map(shown).collect())
+        .map_or_else(|error| json!(error.to_string()), |all| all.into_iter().map(to_json).collect())
 }
 
 fn json(pack: Value) -> Value {
@@ -33,7 +39,7 @@ fn base_fields_hold_until_they_are_set_again() {
 }
 
 #[test]
-fn across_things_the_base_name_is_the_thing() {
+fn with_many_things_the_base_name_is_the_thing() {
     let pack = br#"[{"n": "a/b/t", "v": 1}, {"n": "t", "v": 1}, {"bn": "urn:dev:1:", "n": "t", "v": 2}, {"v": 3}]"#;
     let now = "1800000000000";
     let expected = json!([["a/b", "t", now, null, 1], {"index": 1}, ["urn:dev:1", "t", now, null, 2], ["urn:dev:1", "value", now, null, 3]]);
@@ -41,7 +47,7 @@ fn across_things_the_base_name_is_the_thing() {
 }
 
 #[test]
-fn a_bad_record_fails_itself_and_a_bad_version_or_label_the_pack() {
+fn a_bad_record_fails_alone_but_a_bad_version_or_label_fails_the_pack() {
     let bad = json!([{"n": "a"}, {"n": "a", "v": 1, "vs": "x"}, {"n": "a b", "v": 1}, {"n": "a", "v": "1"}, {"n": "a", "v": 1, "t": 1e15}]);
     assert_eq!(json(bad), Value::from_iter((0..5).map(|index| json!({"index": index}))));
     for (pack, label) in

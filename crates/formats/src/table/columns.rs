@@ -10,7 +10,7 @@ use crate::{
     BodyError,
     conflict::names_a_source,
     limits,
-    options::{FileOptions, no_such},
+    options::{FileOptions, unknown_column},
 };
 
 pub struct Columns {
@@ -22,25 +22,25 @@ pub struct Columns {
     /// In a table of one day a row: the columns that are times of day, with their time after midnight.
     pub times_of_day: Vec<(usize, SignedDuration)>,
     /// With one value a row: the columns that are left out, though their name says that they may name the thing.
-    pub unused_sources: Vec<usize>,
+    pub ignored_source_columns: Vec<usize>,
     pub notes: Vec<String>,
 }
 
 /// Why it cannot name a field.
-pub fn name_fault(name: &str) -> Option<String> {
-    (!is_field_name(name) || name.len() > limits::name_bytes(name)).then(|| {
+pub fn field_name_error(name: &str) -> Option<String> {
+    (!is_field_name(name) || name.len() > limits::max_name_bytes(name)).then(|| {
         format!(
             "{} cannot name a field, which has 1 to {} bytes, does not start with `$`, and is not `timestamp`, `thing` \
              or `domain.thing`",
             quote(name),
-            limits::FIELD_NAME_BYTES
+            limits::MAX_FIELD_NAME_BYTES
         )
     })
 }
 
 impl Columns {
     /// Whether the record can have this column of values or a later one. With a key, they are in the user's order.
-    pub fn may_reach(&self, column: usize, record: &Record) -> bool {
+    pub fn record_may_have(&self, column: usize, record: &Record) -> bool {
         column < record.len() || self.key.is_some()
     }
 
@@ -66,7 +66,7 @@ impl Columns {
         if times_of_day.is_empty() && key.is_some() == options.value_field.is_empty() {
             return Err(BodyError::unclear("give both `key_field` and `value_field`, or neither"));
         }
-        let mut columns = Self { names, thing, key, values, times_of_day, unused_sources: Vec::new(), notes };
+        let mut columns = Self { names, thing, key, values, times_of_day, ignored_source_columns: Vec::new(), notes };
         if key.is_some() {
             columns.keep_only_chosen_values(options)?;
         } else {
@@ -92,7 +92,8 @@ impl Columns {
             let quoted: Vec<_> = left_out.iter().map(|column| quote(&self.names[*column])).collect();
             self.notes.push(format!("With one value a row, these are left out: {}.", quoted.join(", ")));
         }
-        self.unused_sources = left_out.into_iter().filter(|column| names_a_source(&self.names[*column])).collect();
+        self.ignored_source_columns =
+            left_out.into_iter().filter(|column| names_a_source(&self.names[*column])).collect();
         self.values = chosen;
         Ok(())
     }
@@ -102,7 +103,7 @@ impl Columns {
         find_all(&self.names, "text", &options.text)?;
         find_all(&self.names, "number", &options.number)?;
         for column in &self.values {
-            if let Some(fault) = name_fault(&self.names[*column]) {
+            if let Some(fault) = field_name_error(&self.names[*column]) {
                 let number = column + 1;
                 return Err(BodyError::unclear(format!(
                     "column {number}: {fault}; rename it, or leave it out with `ignore`"
@@ -141,7 +142,7 @@ fn position(names: &[String], wanted: &str) -> Option<usize> {
 
 /// The column that the option `setting` names as `wanted`.
 fn find(names: &[String], setting: &str, wanted: &str) -> Result<usize, BodyError> {
-    position(names, wanted).ok_or_else(|| no_such(setting, wanted, names))
+    position(names, wanted).ok_or_else(|| unknown_column(setting, wanted, names))
 }
 
 fn find_all(names: &[String], setting: &str, wanted: &[String]) -> Result<Vec<usize>, BodyError> {

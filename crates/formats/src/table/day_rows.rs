@@ -3,10 +3,10 @@
 use jiff::{SignedDuration, civil::Time};
 
 use super::layout::Layout;
-use crate::{dates::written, options::FileOptions};
+use crate::{dates::parse, options::FileOptions};
 
 /// The name of the field that the cells of such a table are stored in.
-pub const FIELD: &str = "value";
+pub const FIELD_NAME: &str = "value";
 const HOUR_PREFIXES: [&str; 10] = ["", "h", "hr", "he", "hour", "stunde", "uur", "heure", "hora", "ora"];
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 
@@ -15,12 +15,12 @@ pub fn find(layout: &Layout, options: &FileOptions) -> Vec<(usize, SignedDuratio
     if !layout.time.is_date_only {
         return Vec::new();
     }
-    let mut columns = by_clock(&layout.names);
+    let mut columns = columns_named_by_clock(&layout.names);
     if columns.len() < 2 {
-        columns = by_number(&layout.names);
+        columns = columns_numbered_by_interval(&layout.names);
     }
     if columns.is_empty() {
-        columns = by_equal_parts(&layout.names);
+        columns = columns_that_split_the_day(&layout.names);
     }
     let is_declared_field = |(column, _): &(usize, SignedDuration)| {
         options.number.contains(&layout.names[*column]) || options.text.contains(&layout.names[*column])
@@ -29,7 +29,7 @@ pub fn find(layout: &Layout, options: &FileOptions) -> Vec<(usize, SignedDuratio
 }
 
 /// Names such as `06:00`, `6 AM`, `06:00-06:15` or `06:00 (kWh)`. Of a span, the start counts.
-fn by_clock(names: &[String]) -> Vec<(usize, SignedDuration)> {
+fn columns_named_by_clock(names: &[String]) -> Vec<(usize, SignedDuration)> {
     let mut columns: Vec<(usize, SignedDuration)> = Vec::new();
     for (column, name) in names.iter().enumerate() {
         let Some(mut start) = start_of(name) else { continue };
@@ -51,14 +51,14 @@ fn start_of(name: &str) -> Option<SignedDuration> {
         let clock = clock.trim();
         let is_clock = clock.contains(':') || clock.ends_with(['m', 'M']) || (is_span && clock.contains('.'));
         let text = format!("2000-01-01 {clock}");
-        let parsed = written::parse(&text).filter(|_| is_clock)?;
+        let parsed = parse::date_time(&text).filter(|_| is_clock)?;
         Some(if parsed.is_next_day { DAY } else { parsed.time?.duration_since(Time::MIN) })
     };
     since_midnight(end).and(since_midnight(start))
 }
 
 /// Names such as `0600`, `06-12`, `6h` or `06h00`. These can mean much else, so they must split a day into equal parts.
-fn by_equal_parts(names: &[String]) -> Vec<(usize, SignedDuration)> {
+fn columns_that_split_the_day(names: &[String]) -> Vec<(usize, SignedDuration)> {
     let start_of = |name: &str| {
         let start = name.split(['-', '–']).next()?.trim();
         let (hours, minutes) = match start.split_once('h') {
@@ -80,7 +80,7 @@ fn by_equal_parts(names: &[String]) -> Vec<(usize, SignedDuration)> {
 }
 
 /// Names that count the hours, half hours or quarter hours of a day, such as `H1` to `H24`.
-fn by_number(names: &[String]) -> Vec<(usize, SignedDuration)> {
+fn columns_numbered_by_interval(names: &[String]) -> Vec<(usize, SignedDuration)> {
     let number = |name: &String| {
         let (prefix, digits) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
         let prefix = prefix.trim_end_matches([' ', '_']).to_lowercase();

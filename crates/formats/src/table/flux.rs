@@ -10,18 +10,18 @@ use series::{Flaw, Place, Value, quote};
 
 use super::{
     cell::{self, Cell},
-    columns::name_fault,
+    columns::field_name_error,
     read::cut_off_note,
     records::{Record, Records},
 };
 use crate::{
     BodyError,
-    dates::clock::{Clock, Progress, Style},
+    dates::time_parser::{ParseState, TimeParser, TimeStyle},
     limits,
     lines::{SeriesName, THING_TAGS, Tags},
     options::{DateOrder, Decimal, Delimiter, FileOptions},
     report::Report,
-    row::{Names, Row, Visit},
+    row::{Names, Row, RowVisitor},
     source::Text,
 };
 
@@ -93,7 +93,7 @@ fn annotation(cells: &[String], column: usize) -> &str {
 impl<'a> FluxFile<'a> {
     /// `None` if the text is another kind of table, or if the options say how to read its columns.
     pub(crate) fn detect(text: Text<'a>, options: &'a FileOptions) -> Result<Option<Self>, BodyError> {
-        let has_own_layout = options.only_for_tables().is_some()
+        let has_own_layout = options.first_table_only_option().is_some()
             || options.key_field.is_some()
             || options.entry.time_field.is_some()
             || !options.number.is_empty();
@@ -107,7 +107,7 @@ impl<'a> FluxFile<'a> {
         let mut measurements = BTreeSet::new();
         let mut devices = BTreeSet::new();
         let mut has_tags = false;
-        file.each(|_, point| {
+        file.for_each_point(|_, point| {
             if let Ok(point) = point {
                 things.extend(file.thing_of(&point).map(str::to_owned));
                 has_tags |= !point.tags.is_empty();
@@ -140,12 +140,12 @@ impl<'a> FluxFile<'a> {
         SeriesName { measurement: measurement.to_owned(), field: field.to_owned(), tags }.to_string()
     }
 
-    pub(crate) fn read(&self, visit: Visit) -> Result<Report, BodyError> {
+    pub(crate) fn read(&self, visit: RowVisitor) -> Result<Report, BodyError> {
         let mut row = Row::new(Names::default());
         let mut has_keys = false;
         let mut name_bytes = 0;
         let mut names_counted = 0;
-        let (progress, cut_line) = self.each(|place, point| {
+        let (state, cut_off_line) = self.for_each_point(|place, point| {
             row.place = place;
             let filled = point.and_then(|point| self.fill(&mut row, &point));
             has_keys |= row.key.is_some();
@@ -155,12 +155,12 @@ impl<'a> FluxFile<'a> {
                     names_counted = id + 1;
                 }
             }
-            if name_bytes > limits::NAME_BYTES {
+            if name_bytes > limits::MAX_TOTAL_NAME_BYTES {
                 return ControlFlow::Break(());
             }
             visit(filled.map(|()| &row).map_err(|flaw| flaw.at(place)))
         })?;
-        if name_bytes > limits::NAME_BYTES {
+        if name_bytes > limits::MAX_TOTAL_NAME_BYTES {
             let detail = "with their tags, the fields' names take over 32 MiB; leave out a varying tag with `ignore`";
             return Err(BodyError::TooLarge(detail.into()));
         }
@@ -171,10 +171,10 @@ impl<'a> FluxFile<'a> {
         Ok(Report {
             format: format!("InfluxDB's annotated CSV, {}, {naming}", self.text.encoding.name()),
             time: quote("_time"),
-            needs_zone: progress.used_zone,
+            needs_zone: state.used_zone,
             has_bare_dates: false,
             has_keys,
-            notes: Vec::from_iter(cut_line.map(cut_off_note)),
+            notes: Vec::from_iter(cut_off_line.map(cut_off_note)),
         })
     }
 
@@ -185,7 +185,7 @@ impl<'a> FluxFile<'a> {
         row.fields.clear();
         for (field, value) in &point.values {
             let name = self.field_name(point, field);
-            if let Some(fault) = name_fault(&name) {
+            if let Some(fault) = field_name_error(&name) {
                 return Err(Flaw::new(fault));
             }
             let id = row.names.id(&name);
@@ -197,19 +197,19 @@ impl<'a> FluxFile<'a> {
     }
 
     /// Returns what was learned about the times, and the last line if it was cut off.
-    fn each(
+    fn for_each_point(
         &self,
         mut visit: impl FnMut(Place, Result<Point, Flaw>) -> ControlFlow<()>,
-    ) -> Result<(Progress, Option<usize>), BodyError> {
-        let clock = Clock {
-            style: Style::Epoch,
+    ) -> Result<(ParseState, Option<usize>), BodyError> {
+        let time_parser = TimeParser {
+            style: TimeStyle::Epoch,
             zone: self.options.entry.zone.clone(),
             precision: self.options.entry.precision,
             order: self.options.date_order.unwrap_or(DateOrder::Ymd),
             is_newest_first: false,
             has_spans: false,
         };
-        let mut progress = Progress::default();
+        let mut state = ParseState::default();
         let mut records = Records::new(self.text.open()?, self.delimiter.byte());
         let mut header = Header::default();
         while let Some(record) = records.next()? {
@@ -227,20 +227,26 @@ impl<'a> FluxFile<'a> {
                 _ if record.line < self.header_line => {}
                 _ if header.names.is_empty() => header.names = cells(),
                 _ if record.lacks_line_end && record.len() < header.names.len() => {
-                    return Ok((progress, Some(record.line)));
+                    return Ok((state, Some(record.line)));
                 }
                 _ => {
-                    let point = self.point(&header, &record, &clock, &mut progress);
+                    let point = self.point(&header, &record, &time_parser, &mut state);
                     if visit(Place::Line(record.line), point).is_break() {
                         break;
                     }
                 }
             }
         }
-        Ok((progress, None))
+        Ok((state, None))
     }
 
-    fn point(&self, header: &Header, record: &Record, clock: &Clock, progress: &mut Progress) -> Result<Point, Flaw> {
+    fn point(
+        &self,
+        header: &Header,
+        record: &Record,
+        time_parser: &TimeParser,
+        state: &mut ParseState,
+    ) -> Result<Point, Flaw> {
         let has_extra_cells = (header.names.len()..record.len()).any(|column| !record.cell(column).is_empty());
         if has_extra_cells || record.len() < header.names.len() {
             return Err(Flaw::new(format!(
@@ -250,7 +256,7 @@ impl<'a> FluxFile<'a> {
             )));
         }
         let time = header.named_cell(record, "_time");
-        let at = clock.instant(time, 0, progress).map_err(|cause| Flaw::of("_time", cause))?;
+        let at = time_parser.parse(time, 0, state).map_err(|cause| Flaw::of("_time", cause))?;
         let device_tag = self.device_tag(header, record)?;
         let mut point = Point {
             at,
@@ -303,12 +309,12 @@ impl<'a> FluxFile<'a> {
         let has_decimal_comma = self.delimiter == Delimiter::Semicolon && text.contains(',');
         let decimal = if has_decimal_comma { Decimal::Comma } else { Decimal::Point };
         match cell::classify(text) {
-            Cell::Number(_) => match cell::number(text, decimal) {
+            Cell::Number(_) => match cell::parse_number(text, decimal) {
                 Ok(number) => Ok(Some(Value::Number(number))),
                 Err(cause) => Err(format!("{} cannot be stored, because {cause}", quote(text))),
             },
-            Cell::Other(flag @ Value::Bool(_)) => Ok(Some(flag)),
-            Cell::Missing if !datatype.is_empty() || !cell::is_also_a_word(text) => Ok(None),
+            Cell::BoolOrList(flag @ Value::Bool(_)) => Ok(Some(flag)),
+            Cell::Missing if !datatype.is_empty() || !cell::is_also_ordinary_word(text) => Ok(None),
             Cell::Infinite => Err(format!("{} is not a finite number; name it as `missing`", quote(text))),
             _ if datatype.is_empty() => Ok(Some(Value::Text(text.to_owned()))),
             _ => Err(format!("{} is not a {datatype}, as its column is declared; name it as `missing`", quote(text))),

@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use series::{Flaw, Place};
 
 use super::{
-    cell::unmarked,
+    cell::strip_apostrophe,
     records::Record,
     sample::{Line, Sample},
     time_columns::{self, TimeColumns},
 };
 use crate::{
     BodyError,
-    dates::detect::rank,
+    dates::detect::time_name_rank,
     options::{Delimiter, FileOptions},
     source::Text,
 };
@@ -77,15 +77,16 @@ impl Layout {
     }
 
     /// Of a record with no time: whether it is empty, or the header again. It fails on another header.
-    pub fn is_filler(&self, record: &Record) -> Result<bool, BodyError> {
+    pub fn is_blank_or_repeated_header(&self, record: &Record) -> Result<bool, BodyError> {
         if record.cells().all(str::is_empty)
             || self.headings.contains(&Vec::from_iter(record.cells().map(str::to_owned)))
         {
             return Ok(true);
         }
-        let bare = |cell| str::trim_start_matches(cell, ['#', ' ']);
-        let known = record.cells().filter(|cell| !bare(cell).is_empty() && self.known.contains(bare(cell)));
-        if known.count() > 1 && record.cells().any(|cell| bare(cell) == self.names[self.time.date[0]]) {
+        let uncommented = |cell| str::trim_start_matches(cell, ['#', ' ']);
+        let known =
+            record.cells().filter(|cell| !uncommented(cell).is_empty() && self.known.contains(uncommented(cell)));
+        if known.count() > 1 && record.cells().any(|cell| uncommented(cell) == self.names[self.time.date[0]]) {
             let flaw = Flaw::new("this header is not the first one; import each part of the file on its own");
             return Err(BodyError::Unclear(flaw.at(Place::Line(record.line))));
         }
@@ -112,17 +113,19 @@ fn find_header(sample: &Sample, first_data: Option<usize>, options: &FileOptions
 fn is_unit_line(sample: &Sample, line: &Line) -> bool {
     let time = sample.time.map_or("", |column| line.cell(column));
     let has_malformed_time = time.starts_with(|c: char| c.is_ascii_digit()) && time.contains(['-', '/', '.', ':']);
-    !sample.is_data(line) && line.numbers() == 0 && !has_malformed_time
+    !sample.is_data(line) && line.count_numbers() == 0 && !has_malformed_time
 }
 
 /// The header's cells without a comment sign or apostrophes, lined up with the cells of the rows.
 fn column_names(header: &Line, rows: &[Line], time_column: Option<usize>) -> Vec<String> {
-    let mut names: Vec<_> = header.cells.iter().map(|name| unmarked(name).to_owned()).collect();
-    if let Some(name) = header.cell(0).strip_prefix('#').filter(|name| name.starts_with(' ') || rank(name) > 0) {
+    let mut names: Vec<_> = header.cells.iter().map(|name| strip_apostrophe(name).to_owned()).collect();
+    if let Some(name) =
+        header.cell(0).strip_prefix('#').filter(|name| name.starts_with(' ') || time_name_rank(name) > 0)
+    {
         names[0] = name.trim().to_owned();
     }
     // R writes row numbers, but no header cell for them.
-    let has_time_name = |column: usize| names.get(column).is_some_and(|name| rank(name) > 0);
+    let has_time_name = |column: usize| names.get(column).is_some_and(|name| time_name_rank(name) > 0);
     let is_shifted_left =
         time_column.is_some_and(|column| column > 0 && has_time_name(column - 1) && !has_time_name(column));
     if is_shifted_left && rows.iter().all(|row| row.cells.len() == names.len() + 1) {

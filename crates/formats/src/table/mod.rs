@@ -4,10 +4,10 @@
 //! then are rows read. So a row means the same wherever in the file it stands.
 
 mod cell;
+mod column_types;
 mod columns;
 mod day_rows;
 mod flux;
-mod kinds;
 mod layout;
 mod read;
 mod records;
@@ -22,7 +22,7 @@ mod titles;
 pub mod write;
 
 pub use cell::is_no_number;
-pub(crate) use columns::name_fault;
+pub(crate) use columns::field_name_error;
 pub use flux::FluxFile;
 pub use read::is_total;
 pub use sample::{Line, lines};

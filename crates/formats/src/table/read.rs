@@ -6,7 +6,7 @@ use series::{Flaw, NumberError, Place, Value, quote};
 
 use super::{
     cell::{self, Cell, classify},
-    columns::name_fault,
+    columns::field_name_error,
     records::{Record, Records},
     sample::is_comment,
     settle::Table,
@@ -15,15 +15,15 @@ use super::{
 use crate::{
     BodyError,
     dates::{
-        clock::{Progress, RowContext, Style},
+        time_parser::{ParseState, RowContext, TimeStyle},
         zone,
     },
     options::{DateOrder, Decimal},
     report::Report,
-    row::{Row, Visit},
+    row::{Row, RowVisitor},
 };
 
-const TOTALS: &str = "total totals subtotal totaal totale sum summe som gesamt average avg mean mittelwert gemiddelde moyenne \
+const TOTAL_WORDS: &str = "total totals subtotal totaal totale sum summe som gesamt average avg mean mittelwert gemiddelde moyenne \
                       min max minimum maximum count";
 
 /// Counts the lines of one kind, for a note in the report.
@@ -55,29 +55,29 @@ struct IrregularLines {
 }
 
 impl Table<'_> {
-    pub fn read(&self, visit: Visit) -> Result<Report, BodyError> {
+    pub fn read(&self, visit: RowVisitor) -> Result<Report, BodyError> {
         let mut records = Records::new(self.text.open()?, self.layout.delimiter.byte());
         let mut row = Row::new(self.names.clone());
         let mut joined = String::new();
-        let mut progress = Progress::default();
+        let mut state = ParseState::default();
         let mut irregular = IrregularLines::default();
         let width = self.layout.width();
         while let Some(record) = records.next()? {
-            if self.layout.is_above_rows(&record) || Some(record.line) == self.cut_line {
+            if self.layout.is_above_rows(&record) || Some(record.line) == self.cut_off_line {
                 continue;
             }
             (row.thing, row.key) = Groups::pair(&record, &self.columns, &mut row.names);
             row.place = Place::Line(record.line);
             let group = self.groups.get((row.thing, row.key));
-            let time = self.layout.time.text(&record, &mut joined);
+            let time = self.layout.time.joined_text(&record, &mut joined);
             // `#2` before a time may be a name, and `# 2` is a row that was commented out.
             let time = if record.cell(0).starts_with("# ") { "" } else { time };
-            let filled = match self.clock.instant_in(time, self.context(&record), group, &mut progress) {
+            let filled = match self.time_parser.parse_in_row(time, self.context(&record), group, &mut state) {
                 Ok(at) => {
                     row.at = at;
                     self.fill(&mut row, &record, group)
                 }
-                Err(_) if self.layout.is_filler(&record)? => continue,
+                Err(_) if self.layout.is_blank_or_repeated_header(&record)? => continue,
                 Err(_) if is_comment(record.cell(0)) => {
                     irregular.comments.add(record.line);
                     continue;
@@ -93,7 +93,7 @@ impl Table<'_> {
             }
             let flow = match filled {
                 Ok(()) if !self.times_of_day.is_empty() => {
-                    self.read_day(&mut row, &record, time, &mut progress, &mut *visit)
+                    self.read_day(&mut row, &record, time, &mut state, &mut *visit)
                 }
                 filled => visit(filled.map(|()| &row).map_err(|flaw| flaw.at(row.place))),
             };
@@ -101,33 +101,33 @@ impl Table<'_> {
                 break;
             }
         }
-        Ok(self.report(&irregular, &progress))
+        Ok(self.report(&irregular, &state))
     }
 
-    fn report(&self, irregular: &IrregularLines, progress: &Progress) -> Report {
+    fn report(&self, irregular: &IrregularLines, state: &ParseState) -> Report {
         let mut notes = self.notes.clone();
-        notes.extend(self.cut_line.map(cut_off_note));
+        notes.extend(self.cut_off_line.map(cut_off_note));
         notes.extend(irregular.comments.note("Comments among the rows, left out"));
         notes.extend(irregular.footer.note("Lines below the rows, left out"));
         notes.extend(irregular.short.note("Rows with fewer cells than the header, whose last values count as missing"));
-        if progress.twice > 0 {
+        if state.repeated_hour_times > 0 {
             notes.push(format!(
                 "Local times in an hour that happens twice, told apart by the order of the rows: {}.",
-                progress.twice
+                state.repeated_hour_times
             ));
         }
         Report {
-            format: self.format(),
-            time: self.time(progress.used_zone),
-            needs_zone: progress.used_zone && !self.zone_is_named,
-            has_bare_dates: progress.days > 0 && self.times_of_day.is_empty(),
+            format: self.describe_format(),
+            time: self.describe_time(state.used_zone),
+            needs_zone: state.used_zone && !self.zone_is_named,
+            has_bare_dates: state.bare_dates > 0 && self.times_of_day.is_empty(),
             has_keys: self.columns.key.is_some(),
             notes,
         }
     }
 
     fn context<'r>(&self, record: &Record<'r>) -> RowContext<'r> {
-        let zone = self.layout.time.zone.and_then(|column| zone::usable(record.cell(column), self.options));
+        let zone = self.layout.time.zone.and_then(|column| zone::zone_cell_to_use(record.cell(column), self.options));
         RowContext { zone, time_of_day: None }
     }
 
@@ -137,8 +137,8 @@ impl Table<'_> {
         row: &mut Row,
         record: &Record,
         date: &str,
-        progress: &mut Progress,
-        visit: Visit,
+        state: &mut ParseState,
+        visit: RowVisitor,
     ) -> ControlFlow<()> {
         let group = self.groups.get((row.thing, row.key));
         if row.key.is_some() {
@@ -151,7 +151,7 @@ impl Table<'_> {
                 continue;
             };
             let context = RowContext { time_of_day: Some(*time), ..self.context(record) };
-            match value.and_then(|value| Ok((self.clock.instant_in(date, context, group, progress)?, value))) {
+            match value.and_then(|value| Ok((self.time_parser.parse_in_row(date, context, group, state)?, value))) {
                 Ok((at, value)) => {
                     row.at = at;
                     row.fields.push((row.key.unwrap_or(field.name), value));
@@ -171,12 +171,12 @@ impl Table<'_> {
 
     /// Checks that a row has no cells beyond the header, and has a thing and a valid key where the table has them.
     fn check_row(&self, row: &Row, record: &Record) -> Result<(), Flaw> {
-        if let Some(column) = (self.columns.names.len()..record.len()).find(|at| !record.cell(*at).is_empty()) {
+        if let Some(column) = (self.columns.names.len()..record.len()).find(|column| !record.cell(*column).is_empty()) {
             return Err(Flaw::new(format!(
                 "column {}: {} is past the last column of the header; a value with {} in it needs quotes",
                 column + 1,
                 quote(record.cell(column)),
-                self.layout.delimiter.plural()
+                self.layout.delimiter.plural_name()
             )));
         }
         for (column, id) in [(self.columns.thing, row.thing), (self.columns.key, row.key)] {
@@ -186,7 +186,7 @@ impl Table<'_> {
                 return Err(self.flaw(column, "the name is missing"));
             }
         }
-        if let Some((column, fault)) = self.columns.key.zip(row.key.and_then(|key| name_fault(&row.names[key]))) {
+        if let Some((column, fault)) = self.columns.key.zip(row.key.and_then(|key| field_name_error(&row.names[key]))) {
             return Err(self.flaw(column, &fault));
         }
         Ok(())
@@ -196,8 +196,8 @@ impl Table<'_> {
     fn fill(&self, row: &mut Row, record: &Record, group: usize) -> Result<(), Flaw> {
         self.check_row(row, record)?;
         row.fields.clear();
-        row.missing = self.named_fields;
-        for field in self.fields.iter().take_while(|field| self.columns.may_reach(field.column, record)) {
+        row.missing = self.named_field_count;
+        for field in self.fields.iter().take_while(|field| self.columns.record_may_have(field.column, record)) {
             let text = record.cell(field.column);
             let is_text = self.is_text[group * self.columns.values.len() + field.slot];
             if let Some(value) =
@@ -218,53 +218,54 @@ impl Table<'_> {
         if !self.options.missing.is_empty() && self.options.is_missing(text) {
             return Ok(None);
         }
-        if !is_text && let Some(number) = cell::short_number(text, decimal) {
+        if !is_text && let Some(number) = cell::parse_short_number(text, decimal) {
             return Ok(Some(Value::Number(number)));
         }
-        let way_out = "name it as `missing`, or the column as `text`";
+        let advice = "name it as `missing`, or the column as `text`";
         Ok(Some(match classify(text) {
-            Cell::Missing if is_text && cell::is_also_a_word(text) => Value::Text(text.to_owned()),
+            Cell::Missing if is_text && cell::is_also_ordinary_word(text) => Value::Text(text.to_owned()),
             Cell::Missing => return Ok(None),
-            Cell::Marked(text) => Value::Text(text.to_owned()),
+            Cell::ForcedText(text) => Value::Text(text.to_owned()),
             _ if is_text => Value::Text(text.to_owned()),
-            Cell::NoNumber => return Ok(None),
-            Cell::Other(value) => value,
-            Cell::Number(_) => Value::Number(cell::number(text, decimal).map_err(|error| match error {
+            Cell::Placeholder => return Ok(None),
+            Cell::BoolOrList(value) => value,
+            Cell::Number(_) => Value::Number(cell::parse_number(text, decimal).map_err(|error| match error {
                 NumberError::Syntax => format!("{} has another decimal mark than the rest of its column", quote(text)),
-                limit => format!("{}: {limit}; {way_out}", quote(text)),
+                limit => format!("{}: {limit}; {advice}", quote(text)),
             })?),
-            Cell::Infinite => return Err(format!("{} is not a finite number; {way_out}", quote(text))),
+            Cell::Infinite => return Err(format!("{} is not a finite number; {advice}", quote(text))),
             Cell::Word => {
-                return Err(format!("{} is not a number, as others in its column are; {way_out}", quote(text)));
+                return Err(format!("{} is not a number, as others in its column are; {advice}", quote(text)));
             }
         }))
     }
 
-    fn format(&self) -> String {
-        let mut parts = vec![format!("CSV with {}", self.layout.delimiter.plural()), self.text.encoding.name().into()];
+    fn describe_format(&self) -> String {
+        let mut parts =
+            vec![format!("CSV with {}", self.layout.delimiter.plural_name()), self.text.encoding.name().into()];
         parts.extend(self.options.columns.is_empty().then(|| format!("header in line {}", self.layout.header.number)));
         parts.extend(self.layout.units.iter().map(|line| format!("line {} left out", line.number)));
         let mut fields = self.fields.iter().chain(self.times_of_day.iter().map(|(field, _)| field));
-        parts.extend(fields.any(|it| it.decimal == Decimal::Comma).then(|| "decimal commas".into()));
+        parts.extend(fields.any(|field| field.decimal == Decimal::Comma).then(|| "decimal commas".into()));
         parts.extend((!self.times_of_day.is_empty()).then(|| "a column for each time of day".into()));
-        parts.extend(self.columns.thing.map(|at| format!("things in {}", quote(&self.columns.names[at]))));
-        parts.extend(self.columns.key.map(|at| format!("fields named in {}", quote(&self.columns.names[at]))));
+        parts.extend(self.columns.thing.map(|column| format!("things in {}", quote(&self.columns.names[column]))));
+        parts.extend(self.columns.key.map(|column| format!("fields named in {}", quote(&self.columns.names[column]))));
         parts.join(", ")
     }
 
-    fn time(&self, used_zone: bool) -> String {
-        let columns: Vec<_> = self.layout.time.all().map(|at| quote(&self.columns.names[at])).collect();
+    fn describe_time(&self, used_zone: bool) -> String {
+        let columns: Vec<_> = self.layout.time.all().map(|column| quote(&self.columns.names[column])).collect();
         let style = match (self.layout.time.style, self.order) {
-            (Style::Epoch, _) => ", as epoch numbers",
-            (Style::Serial, _) => ", as spreadsheet dates",
+            (TimeStyle::Epoch, _) => ", as epoch numbers",
+            (TimeStyle::SpreadsheetDays, _) => ", as spreadsheet dates",
             (_, Some(DateOrder::Dmy)) => ", day first",
             (_, Some(DateOrder::Mdy)) => ", month first",
             (_, Some(DateOrder::Ymd)) => ", year first",
             (_, None) => "",
         };
         let source = if self.zone_is_named { ", as the header says" } else { "" };
-        let zone = if used_zone { format!(", local to {}{source}", self.clock.zone) } else { String::new() };
-        let span = if self.clock.has_spans { ", the start of each span" } else { "" };
+        let zone = if used_zone { format!(", local to {}{source}", self.time_parser.zone) } else { String::new() };
+        let span = if self.time_parser.has_spans { ", the start of each span" } else { "" };
         format!("{}{style}{span}{zone}", columns.join(" and "))
     }
 }
@@ -276,7 +277,7 @@ pub(super) fn cut_off_note(line: usize) -> String {
 /// Whether a cell starts with a word such as `Total` or `Average`.
 pub fn is_total(cell: &str) -> bool {
     let word = cell.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
-    TOTALS.split(' ').any(|total| word.eq_ignore_ascii_case(total))
+    TOTAL_WORDS.split(' ').any(|total| word.eq_ignore_ascii_case(total))
 }
 
 /// Of a line below the last row: whether it is a remark or a total, and not a row gone wrong.

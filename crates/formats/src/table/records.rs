@@ -7,7 +7,7 @@ use series::{Flaw, Place};
 
 use crate::{BodyError, limits};
 
-const MOST_CELLS: usize = 16_384;
+const MAX_CELLS: usize = 16_384;
 
 pub struct Record<'a> {
     pub line: usize,
@@ -28,7 +28,7 @@ impl<'a> Record<'a> {
         let cell = self.text.get(if column == 0 { 0 } else { self.ends[column - 1] }..*end).unwrap_or_default();
         match cell.as_bytes() {
             [] | [b'\'', ..] | [b'#'..=b'~', .., b'!'..=b'~'] => cell,
-            _ => tidy(cell),
+            _ => trim_cell(cell),
         }
     }
 
@@ -38,7 +38,7 @@ impl<'a> Record<'a> {
 }
 
 /// Quotes are still there if a space came before them. A byte order mark is where files were joined.
-pub fn tidy(cell: &str) -> &str {
+pub fn trim_cell(cell: &str) -> &str {
     let trimmed = cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\0' | '\x1a'));
     let unquoted = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
     unquoted.filter(|_| !cell.starts_with('"')).unwrap_or(trimmed)
@@ -50,19 +50,19 @@ pub struct Records<R> {
     text: Vec<u8>,
     ends: Vec<usize>,
     line: usize,
-    after_return: bool,
+    after_carriage_return: bool,
 }
 
 impl<R: BufRead> Records<R> {
     pub fn new(input: R, delimiter: u8) -> Self {
         let parser = ReaderBuilder::new().delimiter(delimiter).build();
         let text = vec![0; limits::READING_TEXT_BYTES];
-        Self { input, parser, text, ends: vec![0; MOST_CELLS], line: 1, after_return: false }
+        Self { input, parser, text, ends: vec![0; MAX_CELLS], line: 1, after_carriage_return: false }
     }
 
     fn skip_line_ends(&mut self) -> Result<(), BodyError> {
         while let Some(byte @ (b'\r' | b'\n')) = self.input.fill_buf()?.first() {
-            count_line(*byte, &mut self.line, &mut self.after_return);
+            count_line(*byte, &mut self.line, &mut self.after_carriage_return);
             self.input.consume(1);
         }
         Ok(())
@@ -75,24 +75,28 @@ impl<R: BufRead> Records<R> {
             return Ok(None);
         }
         let line = self.line;
-        let mut written = 0;
+        let mut text_length = 0;
         let mut cells = 0;
         let malformed = |detail| Err(BodyError::Malformed(Flaw::new(detail).at(Place::Line(line))));
         let lacks_line_end = loop {
             let bytes = self.input.fill_buf()?;
             let is_end = bytes.is_empty();
             let bytes = if is_end { b"\n" } else { bytes };
-            let (result, read, wrote, ended) =
-                self.parser.read_record(bytes, &mut self.text[written..], &mut self.ends[cells..]);
+            let (result, bytes_read, bytes_written, cells_ended) =
+                self.parser.read_record(bytes, &mut self.text[text_length..], &mut self.ends[cells..]);
             // With one byte less for each cell, there were no quotes, so only the last byte can end a line.
-            let unseen = if read == wrote + ended && written == 0 { read.saturating_sub(1) } else { 0 };
-            self.after_return &= unseen == 0;
-            for byte in &bytes[unseen..read] {
-                count_line(*byte, &mut self.line, &mut self.after_return);
+            let skipped_bytes = if bytes_read == bytes_written + cells_ended && text_length == 0 {
+                bytes_read.saturating_sub(1)
+            } else {
+                0
+            };
+            self.after_carriage_return &= skipped_bytes == 0;
+            for byte in &bytes[skipped_bytes..bytes_read] {
+                count_line(*byte, &mut self.line, &mut self.after_carriage_return);
             }
-            self.input.consume(if is_end { 0 } else { read });
-            written += wrote;
-            cells += ended;
+            self.input.consume(if is_end { 0 } else { bytes_read });
+            text_length += bytes_written;
+            cells += cells_ended;
             match result {
                 ReadRecordResult::Record | ReadRecordResult::End => break is_end,
                 ReadRecordResult::InputEmpty if !is_end => {}
@@ -101,14 +105,14 @@ impl<R: BufRead> Records<R> {
                 ReadRecordResult::OutputEndsFull => return malformed("a row has at most 16,384 cells"),
             }
         };
-        match std::str::from_utf8(&self.text[..written]) {
+        match std::str::from_utf8(&self.text[..text_length]) {
             Ok(text) => Ok(Some(Record { line, lacks_line_end, text, ends: &self.ends[..cells] })),
             Err(_) => malformed("the text changed while it was being read"),
         }
     }
 }
 
-fn count_line(byte: u8, line: &mut usize, after_return: &mut bool) {
-    *line += usize::from(byte == b'\r' || (byte == b'\n' && !*after_return));
-    *after_return = byte == b'\r';
+fn count_line(byte: u8, line: &mut usize, after_carriage_return: &mut bool) {
+    *line += usize::from(byte == b'\r' || (byte == b'\n' && !*after_carriage_return));
+    *after_carriage_return = byte == b'\r';
 }

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use super::{
-    cell::{Cell, classify, is_number, unmarked},
+    cell::{Cell, classify, is_number, strip_apostrophe},
     records::Records,
 };
 use crate::{
     BodyError,
-    dates::detect::{is_time, rank},
+    dates::detect::{is_time, time_name_rank},
     options::{Delimiter, FileOptions},
     source::Text,
 };
@@ -38,7 +38,7 @@ impl Line {
         self.cells.iter().map(String::as_str).filter(|cell| !cell.is_empty())
     }
 
-    pub(super) fn numbers(&self) -> usize {
+    pub(super) fn count_numbers(&self) -> usize {
         self.filled().filter(|cell| is_number(cell) && !is_time(cell)).count()
     }
 
@@ -90,13 +90,13 @@ struct HeaderScore {
 }
 
 impl Sample {
-    fn take(text: Text, delimiter: Delimiter) -> Result<Self, BodyError> {
+    fn read(text: Text, delimiter: Delimiter) -> Result<Self, BodyError> {
         let mut records = Records::new(text.open()?, delimiter.byte());
         let mut lines = Vec::new();
         let mut rows = 0;
         let mut bytes = 0;
         let mut error = None;
-        let mut times = Vec::<usize>::new();
+        let mut time_counts = Vec::<usize>::new();
         while rows < SAMPLE_ROWS && (bytes < SAMPLE_BYTES || lines.len() < 8) {
             let record = match records.next() {
                 Ok(Some(record)) => record,
@@ -110,8 +110,8 @@ impl Sample {
                 continue;
             }
             let line = Line { number: record.line, cells: record.cells().map(str::to_owned).collect() };
-            times.resize(times.len().max(record.len()), 0);
-            for (cell, count) in record.cells().zip(&mut times) {
+            time_counts.resize(time_counts.len().max(record.len()), 0);
+            for (cell, count) in record.cells().zip(&mut time_counts) {
                 *count += usize::from(is_time(cell));
             }
             bytes += line.cells.iter().map(|cell| cell.len() + 24).sum::<usize>();
@@ -119,7 +119,10 @@ impl Sample {
             lines.push(line);
         }
         // A date in a title is no column of times.
-        let time = (0..times.len()).rev().max_by_key(|at| times[*at]).filter(|at| times[*at] > rows / 8);
+        let time = (0..time_counts.len())
+            .rev()
+            .max_by_key(|column| time_counts[*column])
+            .filter(|column| time_counts[*column] > rows / 8);
         Ok(Self { delimiter, lines, error, time })
     }
 
@@ -139,9 +142,9 @@ impl Sample {
 
     /// Of two delimiters that score the same, the earlier.
     fn best_by<S: Ord>(text: Text, given: Option<Delimiter>, score: fn(&Self) -> S) -> Result<Self, BodyError> {
-        let mut best = Self::take(text, given.unwrap_or(Delimiter::Comma))?;
+        let mut best = Self::read(text, given.unwrap_or(Delimiter::Comma))?;
         for delimiter in Delimiter::ALL.into_iter().skip(1).filter(|_| given.is_none()) {
-            let other = Self::take(text, delimiter)?;
+            let other = Self::read(text, delimiter)?;
             if score(&other) > score(&best) {
                 best = other;
             }
@@ -150,7 +153,7 @@ impl Sample {
     }
 
     pub(super) fn is_data(&self, line: &Line) -> bool {
-        self.time.map_or_else(|| line.numbers() > 1, |time| is_time(line.cell(time)))
+        self.time.map_or_else(|| line.count_numbers() > 1, |time| is_time(line.cell(time)))
     }
 
     /// The index of the first row of data.
@@ -165,14 +168,14 @@ impl Sample {
     fn is_dated_title(&self, index: usize) -> bool {
         let title_cells = self.lines[index].filled().count();
         let is_new_header = |line: &Line| {
-            let is_wider = line.numbers() == 0 && !line.is_comment() && line.filled().count() > title_cells;
-            let is_header = self.time.is_some_and(|column| rank(line.cell(column)) > 0 || is_wider);
+            let is_wider = line.count_numbers() == 0 && !line.is_comment() && line.filled().count() > title_cells;
+            let is_header = self.time.is_some_and(|column| time_name_rank(line.cell(column)) > 0 || is_wider);
             is_header
                 && !line.filled().any(is_time)
                 && self.lines[..index].iter().all(|above| above.cells != line.cells)
         };
         let following = self.lines[index..].iter().take(12);
-        following.take_while(|line| line.numbers() == 0 || !self.is_data(line)).any(is_new_header)
+        following.take_while(|line| line.count_numbers() == 0 || !self.is_data(line)).any(is_new_header)
     }
 
     /// The index of the likeliest header among the lines above `first_data`. The lowest line wins a tie.
@@ -185,8 +188,8 @@ impl Sample {
     /// `min_filled` is the smallest number of filled cells in the first rows.
     fn header_score(&self, line: &Line, min_filled: usize, options: &FileOptions) -> HeaderScore {
         let time_rank = match self.time {
-            Some(column) => rank(line.cell(column)),
-            None => line.filled().map(rank).max().unwrap_or(0),
+            Some(column) => time_name_rank(line.cell(column)),
+            None => line.filled().map(time_name_rank).max().unwrap_or(0),
         };
         let has_time_name = time_rank > 0;
         let has_time_field = line.filled().any(|cell| Some(cell) == options.entry.time_field.as_deref());
@@ -197,7 +200,7 @@ impl Sample {
             is_wide_enough: line.cells.len() >= min_filled,
             has_no_times: !line.filled().any(is_time),
             is_mostly_filled: 2 * line.filled().count() > min_filled,
-            is_unlike_data: has_time_name || line.numbers() == 0,
+            is_unlike_data: has_time_name || line.count_numbers() == 0,
             is_uncommented_names: !line.is_comment() && (has_time_name || is_unlike_units),
             has_time_name,
             is_unlike_units,
@@ -212,7 +215,8 @@ pub fn lines(text: Text) -> Result<Vec<Line>, BodyError> {
     let mut records = Records::new(text.open()?, widest.delimiter.byte());
     let mut lines = Vec::new();
     while let Some(record) = records.next()? {
-        let line = Line { number: record.line, cells: record.cells().map(|cell| unmarked(cell).to_owned()).collect() };
+        let line =
+            Line { number: record.line, cells: record.cells().map(|cell| strip_apostrophe(cell).to_owned()).collect() };
         let is_ignored = record.cell(0).starts_with("# ") || record.cell(0).starts_with("sep=");
         if !is_ignored && line.filled().next().is_some() {
             lines.push(line);

@@ -6,9 +6,9 @@ use jiff::SignedDuration;
 use series::{Zone, quote};
 
 use super::{
+    column_types::CellCounts,
     columns::Columns,
     day_rows,
-    kinds::Tally,
     layout::Layout,
     sample::Line,
     survey::{Groups, Survey, scan},
@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     BodyError,
-    dates::{clock::Clock, zone::zone_in_name},
+    dates::{time_parser::TimeParser, zone::zone_in_name},
     limits::Budget,
     options::{DateOrder, Decimal, FileOptions},
     row::Names,
@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// One column of values.
-pub struct Field {
+pub struct ValueColumn {
     pub column: usize,
     /// Its place among the tallies of a group.
     pub slot: usize,
@@ -42,14 +42,14 @@ pub struct Table<'a> {
     pub(super) columns: Columns,
     pub(super) names: Names,
     pub(super) groups: Groups,
-    /// Whether a column holds text, with the same index as [`Survey::tallies`].
+    /// Whether a column holds text, with the same index as [`Survey::cell_counts`].
     pub(super) is_text: Vec<bool>,
-    pub(super) fields: Vec<Field>,
+    pub(super) fields: Vec<ValueColumn>,
     /// In a table with one row for each day: the columns that are named after a time of day. They are not in `fields`.
-    pub(super) times_of_day: Vec<(Field, SignedDuration)>,
+    pub(super) times_of_day: Vec<(ValueColumn, SignedDuration)>,
     /// How many of `fields` have a name in the header.
-    pub(super) named_fields: usize,
-    pub(super) clock: Clock,
+    pub(super) named_field_count: usize,
+    pub(super) time_parser: TimeParser,
     /// `None` if no date is ambiguous.
     pub(super) order: Option<DateOrder>,
     /// Whether the header names the time zone.
@@ -57,7 +57,7 @@ pub struct Table<'a> {
     /// The line of the last row that has a time.
     pub(super) last_line: usize,
     /// The file's last line, if the file ends in the middle of a row.
-    pub(super) cut_line: Option<usize>,
+    pub(super) cut_off_line: Option<usize>,
     pub(super) notes: Vec<String>,
 }
 
@@ -68,7 +68,7 @@ impl<'a> Table<'a> {
         let mut columns = Columns::assign(&layout, options)?;
         let mut notes = std::mem::take(&mut columns.notes);
         let mut survey = scan(text, &layout, &columns, options, budget)?;
-        if let Some(line) = survey.cut_line.filter(|_| survey.last_line == 0) {
+        if let Some(line) = survey.cut_off_line.filter(|_| survey.last_line == 0) {
             return Err(BodyError::unclear(format!(
                 "the only row, in line {line}, has fewer cells than the header and no line end, so it seems cut off"
             )));
@@ -83,19 +83,19 @@ impl<'a> Table<'a> {
         for (slot, decimal) in kept_columns {
             let column = columns.values[slot];
             let name = survey.names.id(&columns.names[column]);
-            let field = Field { column, slot, name, decimal, is_named: !layout.names[column].is_empty() };
+            let field = ValueColumn { column, slot, name, decimal, is_named: !layout.names[column].is_empty() };
             match columns.times_of_day.iter().find(|(time_column, _)| *time_column == column) {
                 Some((_, time)) => {
-                    times_of_day.push((Field { name: survey.names.id(day_rows::FIELD), ..field }, *time))
+                    times_of_day.push((ValueColumn { name: survey.names.id(day_rows::FIELD_NAME), ..field }, *time))
                 }
                 None => fields.push(field),
             }
         }
 
         let order = survey.dates.order(options.date_order)?;
-        let named_zone = named_zone(&layout, &survey.footer, options, survey.dates.has_local)?;
+        let named_zone = named_zone(&layout, &survey.footer, options, survey.dates.has_local_times)?;
         let zone_is_named = named_zone.is_some();
-        let clock = Clock {
+        let time_parser = TimeParser {
             style: layout.time.style,
             zone: named_zone.unwrap_or_else(|| options.entry.zone.clone()),
             precision: options.entry.precision,
@@ -103,7 +103,7 @@ impl<'a> Table<'a> {
             is_newest_first: survey.dates.is_newest_first(order),
             has_spans: survey.dates.has_spans(),
         };
-        if clock.is_newest_first {
+        if time_parser.is_newest_first {
             // The order of the readings resolves the repeated hour, so a row's readings must run in the file's direction.
             times_of_day.reverse();
         }
@@ -115,39 +115,39 @@ impl<'a> Table<'a> {
             names: survey.names,
             groups: survey.groups,
             is_text,
-            named_fields: fields.iter().filter(|field| field.is_named).count(),
+            named_field_count: fields.iter().filter(|field| field.is_named).count(),
             fields,
             times_of_day,
-            clock,
+            time_parser,
             order,
             zone_is_named,
             last_line: survey.last_line,
-            cut_line: survey.cut_line,
+            cut_off_line: survey.cut_off_line,
             notes,
         })
     }
 }
 
-/// Decides for each entry of [`Survey::tallies`] whether its cells are read as text.
+/// Decides for each entry of [`Survey::cell_counts`] whether its cells are read as text.
 fn decide_text_columns(survey: &Survey, columns: &Columns, options: &FileOptions) -> Vec<bool> {
     let width = columns.values.len();
-    let mut keys = vec![None; survey.tallies.len() / width];
+    let mut keys = vec![None; survey.cell_counts.len() / width];
     for (group, key) in survey.groups.keys() {
         keys[group] = key;
     }
-    let mut is_text = Vec::with_capacity(survey.tallies.len());
-    for (index, tally) in survey.tallies.iter().enumerate() {
+    let mut is_text = Vec::with_capacity(survey.cell_counts.len());
+    for (index, counts) in survey.cell_counts.iter().enumerate() {
         let column_name = &columns.names[columns.values[index % width]];
         let key_name = keys[index / width].map(|key| &survey.names[key]);
         let is_listed =
             |list: &[String]| list.iter().any(|name| name == column_name || Some(name.as_str()) == key_name);
-        is_text.push(is_listed(&options.text) || (tally.is_text() && !is_listed(&options.number)));
+        is_text.push(is_listed(&options.text) || (counts.is_text() && !is_listed(&options.number)));
     }
     // A thing whose `region` is always `NA` shows no type of its own, so it takes the type that the other things show.
     let field_of = |index: usize| (keys[index / width], index % width);
     let text_fields: HashSet<_> = (0..is_text.len()).filter(|index| is_text[*index]).map(field_of).collect();
-    for (index, tally) in survey.tallies.iter().enumerate() {
-        is_text[index] |= tally.is_blank() && text_fields.contains(&field_of(index));
+    for (index, counts) in survey.cell_counts.iter().enumerate() {
+        is_text[index] |= counts.is_blank() && text_fields.contains(&field_of(index));
     }
     is_text
 }
@@ -165,7 +165,8 @@ impl ColumnEvidence<'_> {
     /// Returns the slot and the decimal mark of each value column that is kept, and notes every doubtful decision.
     fn decide_columns(&self, notes: &mut Vec<String>) -> Result<Vec<(usize, Decimal)>, BodyError> {
         let slots_with_fractions = (0..self.columns.values.len()).filter(|slot| self.has_fractions(*slot));
-        let proven_marks: Vec<_> = slots_with_fractions.filter_map(|slot| self.survey.marks[slot].own()).collect();
+        let proven_marks: Vec<_> =
+            slots_with_fractions.filter_map(|slot| self.survey.marks[slot].proven_mark()).collect();
         let mut kept = Vec::new();
         for (slot, column) in self.columns.values.iter().copied().enumerate() {
             let name = &self.columns.names[column];
@@ -176,7 +177,7 @@ impl ColumnEvidence<'_> {
                 continue;
             }
             kept.push((slot, self.decide_decimal(slot, &proven_marks, notes)?));
-            if !is_chosen && self.tallies(slot).any(|(tally, is_text)| is_text && tally.is_whole_numbers()) {
+            if !is_chosen && self.cell_counts(slot).any(|(counts, is_text)| is_text && counts.is_whole_numbers()) {
                 notes.push(format!(
                     "{} has leading zeros, and is kept as text; `number` reads it as numbers.",
                     quote(name)
@@ -198,20 +199,20 @@ impl ColumnEvidence<'_> {
         let name = &self.columns.names[self.columns.values[slot]];
         let marks = &self.survey.marks[slot];
         let decimal = marks.decide(name, proven_marks, self.layout.delimiter)?;
-        if let Some(guess) = marks.guess(decimal, self.layout.delimiter) {
+        if let Some(guess) = marks.describe_guess(decimal, self.layout.delimiter) {
             notes.push(format!("In {}, {guess}; `decimal` changes that.", quote(name)));
         }
         Ok(decimal)
     }
 
     /// Each group's tally of one column, with whether the group's cells are read as text.
-    fn tallies(&self, slot: usize) -> impl Iterator<Item = (&Tally, bool)> {
+    fn cell_counts(&self, slot: usize) -> impl Iterator<Item = (&CellCounts, bool)> {
         let indices = (slot..self.is_text.len()).step_by(self.columns.values.len());
-        indices.map(|index| (&self.survey.tallies[index], self.is_text[index]))
+        indices.map(|index| (&self.survey.cell_counts[index], self.is_text[index]))
     }
 
     fn has_fractions(&self, slot: usize) -> bool {
-        self.tallies(slot).any(|(tally, is_text)| !is_text && tally.has_fraction)
+        self.cell_counts(slot).any(|(counts, is_text)| !is_text && counts.has_fraction)
     }
 
     fn numbers_the_rows(&self, column: usize) -> bool {
@@ -224,12 +225,12 @@ fn named_zone(
     layout: &Layout,
     footer: &[Line],
     options: &FileOptions,
-    has_local: bool,
+    has_local_times: bool,
 ) -> Result<Option<Zone>, BodyError> {
     if layout.time.zone.is_some() {
         return Ok(None);
     }
-    let is_settled = options.zone_is_given || !has_local;
+    let is_settled = options.zone_is_given || !has_local_times;
     let headings = std::iter::once(&layout.names).chain(layout.units.iter().map(|line| &line.cells));
     for heading in headings.flat_map(|cells| layout.time.all().filter_map(|column| cells.get(column))) {
         if let Some(zone) = zone_in_name(heading, is_settled)? {

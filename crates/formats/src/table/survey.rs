@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use series::quote;
 
 use super::{
-    cell::{Cell, classify, unmarked},
+    cell::{Cell, classify, strip_apostrophe},
+    column_types::{CellCounts, DecimalEvidence},
     columns::Columns,
-    kinds::{Marks, Tally},
     layout::Layout,
     records::{Record, Records},
     row_numbers::RowNumbers,
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     BodyError,
-    dates::{clock::Style, order::Evidence, written},
+    dates::{order::DateEvidence, parse, time_parser::TimeStyle},
     limits::Budget,
     options::FileOptions,
     row::Names,
@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// Things or keys, times the columns.
-const MOST_TALLIES: usize = 500_000;
+const MAX_CELL_COUNTS: usize = 500_000;
 const MAX_FOOTER_LINES: usize = 20;
 
 /// Numbers each pair of a thing and a key. Each has types and a progress through time of its own.
@@ -35,7 +35,7 @@ impl Groups {
     pub fn pair(record: &Record, columns: &Columns, names: &mut Names) -> (Option<usize>, Option<usize>) {
         let mut id = |column: Option<usize>| {
             let cell = record.cell(column?);
-            (!cell.is_empty()).then(|| names.id(unmarked(cell)))
+            (!cell.is_empty()).then(|| names.id(strip_apostrophe(cell)))
         };
         (id(columns.thing), id(columns.key))
     }
@@ -55,13 +55,13 @@ pub struct Survey {
     pub names: Names,
     pub groups: Groups,
     /// For each group, one for each column of values.
-    pub tallies: Vec<Tally>,
-    pub marks: Vec<Marks>,
-    pub dates: Evidence,
+    pub cell_counts: Vec<CellCounts>,
+    pub marks: Vec<DecimalEvidence>,
+    pub dates: DateEvidence,
     pub row_numbers: Vec<RowNumbers>,
     pub last_line: usize,
     /// The file's last line, if it ends in the middle of a row.
-    pub cut_line: Option<usize>,
+    pub cut_off_line: Option<usize>,
     /// The first remarks below the last row.
     pub footer: Vec<Line>,
 }
@@ -92,8 +92,8 @@ pub fn scan(
     mut budget: Option<Budget>,
 ) -> Result<Survey, BodyError> {
     let mut survey = Survey {
-        tallies: vec![Tally::default(); columns.values.len()],
-        marks: vec![Marks::default(); columns.values.len()],
+        cell_counts: vec![CellCounts::default(); columns.values.len()],
+        marks: vec![DecimalEvidence::default(); columns.values.len()],
         row_numbers: RowNumbers::candidates(layout),
         ..Survey::default()
     };
@@ -105,7 +105,7 @@ pub fn scan(
         if layout.is_above_rows(&record) {
             continue;
         }
-        let time = layout.time.text(&record, &mut joined);
+        let time = layout.time.joined_text(&record, &mut joined);
         let is_comment = record.cell(0).starts_with("# ");
         if is_comment || !starts_with_digit(time) {
             survey.add_footer_line(&record);
@@ -114,12 +114,12 @@ pub fn scan(
             continue;
         }
         if is_cut_off(&record, layout, widths) {
-            survey.cut_line = Some(record.line);
+            survey.cut_off_line = Some(record.line);
             break;
         }
-        if layout.time.style == Style::Calendar {
-            let Some(written) = written::parse(time) else { continue };
-            survey.dates.add(&written, time, record.line);
+        if layout.time.style == TimeStyle::Calendar {
+            let Some(parsed) = parse::date_time(time) else { continue };
+            survey.dates.add(&parsed, time, record.line);
         } else if starts_with_digit(time) {
             survey.dates.add_number(time);
         } else {
@@ -133,8 +133,8 @@ pub fn scan(
             numbers.add(record.cell(numbers.column), record.line);
         }
         let group = survey.find_or_add_group(&record, columns)?;
-        check_unused_sources(&record, columns, group, &mut first_sources)?;
-        survey.tally_values(&record, group, columns, options, &mut budget)?;
+        check_source_columns(&record, columns, group, &mut first_sources)?;
+        survey.count_values(&record, group, columns, options, &mut budget)?;
     }
     Ok(survey)
 }
@@ -155,8 +155,8 @@ impl Survey {
         }
         let group = self.groups.0.len() + 1;
         self.groups.0.insert(pair, group);
-        self.tallies.resize((group + 1) * columns.values.len(), Tally::default());
-        if self.tallies.len() > MOST_TALLIES {
+        self.cell_counts.resize((group + 1) * columns.values.len(), CellCounts::default());
+        if self.cell_counts.len() > MAX_CELL_COUNTS {
             let detail =
                 format!("{group} things or keys are too many for one file; check `thing_field` and `key_field`");
             return Err(BodyError::TooLarge(detail));
@@ -164,7 +164,7 @@ impl Survey {
         Ok(group)
     }
 
-    fn tally_values(
+    fn count_values(
         &mut self,
         record: &Record,
         group: usize,
@@ -172,20 +172,20 @@ impl Survey {
         options: &FileOptions,
         budget: &mut Option<Budget>,
     ) -> Result<(), BodyError> {
-        let values = columns.values.iter().take_while(|column| columns.may_reach(**column, record));
-        let tallies = &mut self.tallies[group * columns.values.len()..];
-        for ((column, tally), marks) in values.zip(tallies).zip(&mut self.marks) {
+        let values = columns.values.iter().take_while(|column| columns.record_may_have(**column, record));
+        let cell_counts = &mut self.cell_counts[group * columns.values.len()..];
+        for ((column, counts), marks) in values.zip(cell_counts).zip(&mut self.marks) {
             let text = record.cell(*column);
             if !options.missing.is_empty() && options.is_missing(text) {
                 continue;
             }
             let cell = classify(text);
-            if let Cell::Other(value) = &cell
+            if let Cell::BoolOrList(value) = &cell
                 && let Some(budget) = budget
             {
-                budget.spend_on(value)?;
+                budget.spend_on_value(value)?;
             }
-            tally.add(&cell, text);
+            counts.add(&cell, text);
             marks.add(&cell, text);
         }
         Ok(())
@@ -194,13 +194,13 @@ impl Survey {
 
 /// Fails if a left-out column such as `station` varies within a group, which would mix the values of several sources.
 /// `first_sources` holds the first cell for each group and column.
-fn check_unused_sources(
+fn check_source_columns(
     record: &Record,
     columns: &Columns,
     group: usize,
     first_sources: &mut HashMap<(usize, usize), String>,
 ) -> Result<(), BodyError> {
-    for column in &columns.unused_sources {
+    for column in &columns.ignored_source_columns {
         let source = record.cell(*column);
         if first_sources.entry((group, *column)).or_insert_with(|| source.to_owned()) != source {
             return Err(BodyError::unclear(format!(

@@ -9,16 +9,16 @@ use crate::{
 
 mod defaults;
 
-fn options(change: impl FnOnce(&mut FileOptions)) -> FileOptions {
+fn options_with(change: impl FnOnce(&mut FileOptions)) -> FileOptions {
     let mut options = FileOptions::default();
     change(&mut options);
     options
 }
 
 fn in_zone(zone: &str) -> FileOptions {
-    options(|it| {
-        it.entry.zone = zone.parse().unwrap();
-        it.zone_is_given = true;
+    options_with(|options| {
+        options.entry.zone = zone.parse().unwrap();
+        options.zone_is_given = true;
     })
 }
 
@@ -51,7 +51,7 @@ fn times(lines: Vec<String>) -> Vec<String> {
 }
 
 #[track_caller]
-fn says(lines: Vec<String>, parts: &[&str]) {
+fn assert_some_line_contains(lines: Vec<String>, parts: &[&str]) {
     assert!(lines.iter().any(|line| parts.iter().all(|part| line.contains(part))), "{parts:?} in {lines:#?}");
 }
 
@@ -59,23 +59,23 @@ const CLEAN: [&str; 2] = [r#"2025-04-25T13:05:00Z {"rh":1234.5,"t":18.5}"#, r#"2
 
 #[test]
 fn every_layout_reads_like_the_clean_one() {
-    let a = "2025-04-25 13:05:00";
-    let b = "2025-04-26 00:00:00";
+    let first = "2025-04-25 13:05:00";
+    let second = "2025-04-26 00:00:00";
     for text in [
-        format!("time,t,rh\n{a},18.5,1234.5\n{b},-2,40"),
-        format!("\u{feff}time;t;rh;\r\n{a};18,5;1.234,5;\r\n{b};-2;40;\r\n"),
-        format!("sep=;\ntime;t;rh\n{a};18,5;1 234,5\n{b};−2;40\n;;\n;;\n"),
-        format!("time\tt\trh\r{a}\t18.5\t1,234.5\r{b}\t-2\t40\r\x1a"),
-        format!("time | t | rh\n{a} | 18.5 | 1234.5\n\n{b} | -2 | 40\n(2 rows)\n"),
-        format!("\"time\", \"t\", \"rh\"\n\"{a}\", \"18.5\", \"1234.5\"\n\"{b}\", \"-2\", \"+40\"\n"),
-        format!("time,t,rh\n{a},\"18,5\",\"1.234,5\"\n{b},-2,40\nTotal,16,1274\n"),
-        format!("Logger 7,,\nExported,{b},\n\n,when,t,rh\n0,{a},18.5,1234.5\n1,{b},-2,40\n"),
-        format!("{b}\nTime zone,UTC,\nDate,t,rh\n,°C,%\n{a},18.5,1234.5\n# paused\n{b},-2,40\nEnd of file\n"),
-        format!("TOA5,a,b\nTIMESTAMP,t,rh\nTS,Deg C,%\n,Avg,Smp\n{a},18.5,1234.5\n{b},-2,40\n"),
-        format!("# made by a logger, v2\n# time,t,rh\n{a},18.5,1234.5\n#{a},1,1\n{b},-2,40\n"),
-        format!("datetime\tt\trh\n20d\t14n\t14n\n{a}\t18.5\t1234.5\n{b}\t-2\t40\n"),
-        format!("t,rh,when\n18.5,1234.5,{a}\nt,rh,when\n-2,40,{b}\n"),
-        format!("\"time\",\"t\",\"rh\"\n\"1\",{a},18.5,1.2345e3\n\"2\",{b},-2,40\n"),
+        format!("time,t,rh\n{first},18.5,1234.5\n{second},-2,40"),
+        format!("\u{feff}time;t;rh;\r\n{first};18,5;1.234,5;\r\n{second};-2;40;\r\n"),
+        format!("sep=;\ntime;t;rh\n{first};18,5;1 234,5\n{second};−2;40\n;;\n;;\n"),
+        format!("time\tt\trh\r{first}\t18.5\t1,234.5\r{second}\t-2\t40\r\x1a"),
+        format!("time | t | rh\n{first} | 18.5 | 1234.5\n\n{second} | -2 | 40\n(2 rows)\n"),
+        format!("\"time\", \"t\", \"rh\"\n\"{first}\", \"18.5\", \"1234.5\"\n\"{second}\", \"-2\", \"+40\"\n"),
+        format!("time,t,rh\n{first},\"18,5\",\"1.234,5\"\n{second},-2,40\nTotal,16,1274\n"),
+        format!("Logger 7,,\nExported,{second},\n\n,when,t,rh\n0,{first},18.5,1234.5\n1,{second},-2,40\n"),
+        format!("{second}\nTime zone,UTC,\nDate,t,rh\n,°C,%\n{first},18.5,1234.5\n# paused\n{second},-2,40\nEnd of file\n"),
+        format!("TOA5,a,b\nTIMESTAMP,t,rh\nTS,Deg C,%\n,Avg,Smp\n{first},18.5,1234.5\n{second},-2,40\n"),
+        format!("# made by a logger, v2\n# time,t,rh\n{first},18.5,1234.5\n#{first},1,1\n{second},-2,40\n"),
+        format!("datetime\tt\trh\n20d\t14n\t14n\n{first}\t18.5\t1234.5\n{second}\t-2\t40\n"),
+        format!("t,rh,when\n18.5,1234.5,{first}\nt,rh,when\n-2,40,{second}\n"),
+        format!("\"time\",\"t\",\"rh\"\n\"1\",{first},18.5,1.2345e3\n\"2\",{second},-2,40\n"),
         "Datum;Uhrzeit;t;rh\n25.04.2025;13:05;18,5;1234,5\n25.04.2025;24:00;-2;40\n".into(),
         "t,Time,Date,rh\n18.5,1:05 PM,4/25/25,1234.5\n-2,12:00 AM,4/26/25,40\n".into(),
         "date,time,t,rh\n2025-04-25 00:00:00,13:05:00,18.5,1234.5\n2025-04-26 00:00:00,00:00:00,-2,40\n".into(),
@@ -92,13 +92,13 @@ fn every_layout_reads_like_the_clean_one() {
         "time,Offset,t,rh\n2025-04-25 08:05,-05:00,18.5,1234.5\n2025-04-25 19:00,-05:00,-2,40\n".into(),
         "Date,Time,t,rh\n2025-04-25,1305,18.5,1234.5\n2025-04-25,2400,-2,40\n".into(),
         "Date,Time,t,rh\n2025-04-25,0.545138889,18.5,1234.5\n2025-04-25,1,-2,40\n".into(),
-        format!("#datatype,dateTime:RFC3339,double,double\n#default,,,\n,_time,t,rh\n,{a},18.5,1234.5\n,{b},-2,40\n"),
+        format!("#datatype,dateTime:RFC3339,double,double\n#default,,,\n,_time,t,rh\n,{first},18.5,1234.5\n,{second},-2,40\n"),
         r#"[{"date":"25.04.2025","time":"13:05","t":18.5,"rh":1234.5},{"date":"26.04.2025","time":"0:00","t":-2,"rh":40}]"#.into(),
         "time (Europe/Berlin),t,rh\n2025-04-25 15:05,18.5,1234.5\n2025-04-26 02:00,-2,40\n".into(),
         "datetime,tz_cd,t,rh\n2025-04-25 09:05,EDT,18.5,1234.5\n2025-04-25 20:00,EDT,-2,40\n".into(),
-        format!(r#"[{{"created_at":"{a}","t":18.5,"rh":1234.5}},{{"created_at":"{b}","t":-2,"rh":40,"x":null}}]"#),
-        format!("{{\"ts\":\"{a}\",\"t\":18.5,\"rh\":1234.5}}\r\n\r\n{{\"ts\":\"{b}\",\"t\":-2,\"rh\":40}}"),
-        format!("{{\n\"ts\":\"{a}\",\"t\":18.5,\"rh\":1234.5}}\n{{\"ts\":\"{b}\",\n\"t\":-2,\"rh\":40}}"),
+        format!(r#"[{{"created_at":"{first}","t":18.5,"rh":1234.5}},{{"created_at":"{second}","t":-2,"rh":40,"x":null}}]"#),
+        format!("{{\"ts\":\"{first}\",\"t\":18.5,\"rh\":1234.5}}\r\n\r\n{{\"ts\":\"{second}\",\"t\":-2,\"rh\":40}}"),
+        format!("{{\n\"ts\":\"{first}\",\"t\":18.5,\"rh\":1234.5}}\n{{\"ts\":\"{second}\",\n\"t\":-2,\"rh\":40}}"),
     ] {
         assert_eq!(read(&text), CLEAN, "{text}");
     }
@@ -132,10 +132,13 @@ fn times_are_read_as_people_write_them() {
         assert_eq!(times(read(format!("at|v\n{text}|1"))), ["2025-04-25T13:05:00Z"], "{text}");
     }
     for text in ["2025-02-30 10:00", "2025-04-25 25:00", "2025-04-25 13:05 AM", "2025-04-25 13:05 IST", "2025-04-2x"] {
-        says(read(format!("time,v\n2025-01-01 10:00,1\n{text},2\n2025-01-01 11:00,1")), &["line 3", "column 1"]);
+        assert_some_line_contains(
+            read(format!("time,v\n2025-01-01 10:00,1\n{text},2\n2025-01-01 11:00,1")),
+            &["line 3", "column 1"],
+        );
     }
-    says(read("time,v\n1750000000000,1\n1.75E+12,2\n"), &["line 3"]);
-    says(read("Date,Time,v\n2025-01-01,10:00,1\n2025-01-01,,2\n2025-01-01,11:00,3"), &["line 3"]);
+    assert_some_line_contains(read("time,v\n1750000000000,1\n1.75E+12,2\n"), &["line 3"]);
+    assert_some_line_contains(read("Date,Time,v\n2025-01-01,10:00,1\n2025-01-01,,2\n2025-01-01,11:00,3"), &["line 3"]);
     assert_eq!(times(read("date,sunrise,v\n2025-01-01,08:10,1\n2025-01-02,08:09,2"))[0], "2025-01-01T00:00:00Z");
 }
 
@@ -152,32 +155,38 @@ fn encodings_are_found() {
     }
     let russian = "Время;Температура воздуха;Влажность\n2025-04-25 13:05;18,5;40\n";
     assert_eq!(read(encoding_rs::WINDOWS_1251.encode(russian).0), read(russian));
-    says(read(b"time,\xb0C\n2025-04-25,1\n"), &["°C"]);
-    says(read([text.as_bytes(), b"2025-04-26;\xff\n"].concat()), &["line 3", "UTF-8"]);
+    assert_some_line_contains(read(b"time,\xb0C\n2025-04-25,1\n"), &["°C"]);
+    assert_some_line_contains(read([text.as_bytes(), b"2025-04-26;\xff\n"].concat()), &["line 3", "UTF-8"]);
 }
 
 #[test]
-fn what_is_ambiguous_names_the_setting_that_settles_it() {
+fn an_ambiguous_file_is_refused_with_the_option_that_resolves_it() {
     let dates = "date,v\n03/04/2025,1\n04/04/2025,2\n";
-    says(read(dates), &["`date_order`", "03/04/2025"]);
-    assert_eq!(times(read_with(dates, &options(|it| it.date_order = Some(DateOrder::Mdy))))[0], "2025-03-04T00:00:00Z");
+    assert_some_line_contains(read(dates), &["`date_order`", "03/04/2025"]);
+    assert_eq!(
+        times(read_with(dates, &options_with(|options| options.date_order = Some(DateOrder::Mdy))))[0],
+        "2025-03-04T00:00:00Z"
+    );
     let settled_late = format!("{dates}{}25/04/2025,3\n", "04/04/2025,2\n".repeat(500));
     assert_eq!(times(read(settled_late))[0], "2025-04-03T00:00:00Z");
-    says(read("date,v\n25/04/2025,1\n04/26/2025,1\n"), &["`date_order`", "line 2", "line 3"]);
-    says(read("date,v\n25/04/13,1\n25/04/14,1\n25/04/15,1\n"), &["`date_order`", "year"]);
+    assert_some_line_contains(read("date,v\n25/04/2025,1\n04/26/2025,1\n"), &["`date_order`", "line 2", "line 3"]);
+    assert_some_line_contains(read("date,v\n25/04/13,1\n25/04/14,1\n25/04/15,1\n"), &["`date_order`", "year"]);
 
     let marks = "time;kwh\n2025-04-25;1.234\n2025-04-26;987\n";
-    says(read(marks), &["`decimal`", "1.234"]);
-    says(read_with(marks, &options(|it| it.decimal = Some(Decimal::Comma))), &[":1234}"]);
-    says(read("time,kwh\n2025-04-25,\"1,234\"\n"), &["`decimal`"]);
-    says(read("time;kwh;t\n2025-04-25;1.234;18,5\n"), &[":1234,"]);
+    assert_some_line_contains(read(marks), &["`decimal`", "1.234"]);
+    assert_some_line_contains(
+        read_with(marks, &options_with(|options| options.decimal = Some(Decimal::Comma))),
+        &[":1234}"],
+    );
+    assert_some_line_contains(read("time,kwh\n2025-04-25,\"1,234\"\n"), &["`decimal`"]);
+    assert_some_line_contains(read("time;kwh;t\n2025-04-25;1.234;18,5\n"), &[":1234,"]);
 
-    says(read("a,b\n1,2\n3,4\n"), &["`time_field`"]);
-    says(read("serial,v\n1234567890,2\n1234567890,4\n"), &["`time_field`"]);
-    says(read(r#"{"v": 1}"#), &["`time_field`"]);
-    says(read("time (CET),v\n2025-04-25 13:05,1\n"), &["`tz`"]);
-    says(read("2025-04-25,1\n2025-04-26,2\n"), &["`columns`"]);
-    let named = options(|it| it.columns = vec!["when".into(), "v".into()]);
+    assert_some_line_contains(read("a,b\n1,2\n3,4\n"), &["`time_field`"]);
+    assert_some_line_contains(read("serial,v\n1234567890,2\n1234567890,4\n"), &["`time_field`"]);
+    assert_some_line_contains(read(r#"{"v": 1}"#), &["`time_field`"]);
+    assert_some_line_contains(read("time (CET),v\n2025-04-25 13:05,1\n"), &["`tz`"]);
+    assert_some_line_contains(read("2025-04-25,1\n2025-04-26,2\n"), &["`columns`"]);
+    let named = options_with(|options| options.columns = vec!["when".into(), "v".into()]);
     assert_eq!(read_with("2025-04-25,1\n2025-04-26,2\n", &named).len(), 2);
 }
 
@@ -188,14 +197,17 @@ fn a_bad_cell_is_named_by_line_and_column() {
     {
         let text =
             format!("note,time,v\r\n\"two\r\nlines\",2025-01-01,1.5\r\n\r\nx,2025-01-02,{cell}\r\nx,2025-01-03,2.5");
-        says(read(text), &["line 5", "`v`", "column 3", cause]);
+        assert_some_line_contains(read(text), &["line 5", "`v`", "column 3", cause]);
     }
-    says(read("time,v\n2025-01-01,18,5\n"), &["line 2", "column 3", "quotes"]);
-    says(read("time,v\n2025-01-01,1\n2025-01-02,\"2\n2025-01-03,3\n"), &["line 3", "never closes"]);
-    says(read("time,v\nsoon,1\n2025-01-02,2\n2025-01-03,2\n"), &["line 2", "`soon`"]);
-    says(read("time,v\n2025-01-01,1\n2025-01-02,2\nlater,3\n"), &["line 4", "`later`"]);
-    says(read("time,v\n2025-01-01 10:00,1\n2025-01-02 10:00,2\n2025-01-0\n"), &["line 4"]);
-    says(read("[{\"ts\":1750000000,\"v\":1},\n"), &["cut short"]);
+    assert_some_line_contains(read("time,v\n2025-01-01,18,5\n"), &["line 2", "column 3", "quotes"]);
+    assert_some_line_contains(
+        read("time,v\n2025-01-01,1\n2025-01-02,\"2\n2025-01-03,3\n"),
+        &["line 3", "never closes"],
+    );
+    assert_some_line_contains(read("time,v\nsoon,1\n2025-01-02,2\n2025-01-03,2\n"), &["line 2", "`soon`"]);
+    assert_some_line_contains(read("time,v\n2025-01-01,1\n2025-01-02,2\nlater,3\n"), &["line 4", "`later`"]);
+    assert_some_line_contains(read("time,v\n2025-01-01 10:00,1\n2025-01-02 10:00,2\n2025-01-0\n"), &["line 4"]);
+    assert_some_line_contains(read("[{\"ts\":1750000000,\"v\":1},\n"), &["cut short"]);
 }
 
 #[test]
@@ -209,10 +221,10 @@ fn a_column_has_one_type() {
     let plain = FileOptions::default();
     assert_eq!(cells(&["4", "NaN", "NA", "", "-", "unavailable", "6"], &plain), "4 { { { { { 6");
     assert_eq!(cells(&["007", "123"], &plain), r#""007" "123""#);
-    assert_eq!(cells(&["007", "123"], &options(|it| it.number = vec!["v".into()])), "7 123");
+    assert_eq!(cells(&["007", "123"], &options_with(|options| options.number = vec!["v".into()])), "7 123");
     assert_eq!(cells(&["A1", "B2", "C3", "D4", "12", "none"], &plain), r#""A1" "B2" "C3" "D4" "12" "none""#);
     assert_eq!(cells(&["TRUE", "false", "18446744073709551615"], &plain), "true false 18446744073709551615");
-    assert_eq!(cells(&["-9999.0", "1"], &options(|it| it.missing = vec!["-9999".into()])), "{ 1");
+    assert_eq!(cells(&["-9999.0", "1"], &options_with(|options| options.missing = vec!["-9999".into()])), "{ 1");
 }
 
 #[test]
@@ -230,28 +242,31 @@ fn the_order_of_the_rows_tells_the_two_hours_of_a_clock_change_apart() {
     let two_things = "time,thing,v\n2024-10-27 02:00,a,1\n2024-10-27 02:00,b,1\n2024-10-27 02:00,a,1\n";
     assert_eq!(
         times(read_with(two_things, &in_zone("Europe/Amsterdam"))),
-        ["00", "00", "01"].map(|it| format!("2024-10-27T{it}:00:00Z"))
+        ["00", "00", "01"].map(|hour| format!("2024-10-27T{hour}:00:00Z"))
     );
-    says(read_with("time,v\n2024-03-31 02:30,1\n", &in_zone("Europe/Amsterdam")), &["line 2", "skipped", "`tz`"]);
+    assert_some_line_contains(
+        read_with("time,v\n2024-03-31 02:30,1\n", &in_zone("Europe/Amsterdam")),
+        &["line 2", "skipped", "`tz`"],
+    );
 }
 
 #[test]
-fn one_value_a_row_has_a_type_for_each_key() {
+fn a_table_with_one_value_per_row_has_a_type_for_each_key() {
     let text =
         "device,key,str_v,dbl_v,ts\na,t,,21.5,1750000000000\na,door,open,,1750000000000\nb,t,,unknown,1750000000000\n";
-    let long = options(|it| {
-        it.entry.many_things = true;
-        it.key_field = Some("key".into());
-        it.value_field = vec!["str_v".into(), "dbl_v".into()];
+    let long = options_with(|options| {
+        options.entry.many_things = true;
+        options.key_field = Some("key".into());
+        options.value_field = vec!["str_v".into(), "dbl_v".into()];
     });
     assert_eq!(
         read_with(text, &long),
-        [r#"a{"t":21.5}"#, r#"a{"door":"open"}"#, "b{}"].map(|it| format!("2025-06-15T15:06:40Z {it}"))
+        [r#"a{"t":21.5}"#, r#"a{"door":"open"}"#, "b{}"].map(|row| format!("2025-06-15T15:06:40Z {row}"))
     );
 }
 
 #[test]
-fn whatever_is_written_reads_back_the_same() {
+fn written_csv_round_trips() {
     let texts = [
         "",
         " ",
@@ -321,7 +336,7 @@ fn whatever_is_written_reads_back_the_same() {
 }
 
 #[test]
-fn no_bytes_make_it_panic() {
+fn random_input_never_panics() {
     let pieces = [
         "time",
         "2025-01-01",
@@ -356,8 +371,8 @@ fn no_bytes_make_it_panic() {
 }
 
 #[test]
-fn a_zone_that_the_file_states_is_never_passed_over() {
-    let berlin = options(|it| it.entry.zone = "Europe/Berlin".parse().unwrap());
+fn a_zone_that_the_file_states_is_never_ignored() {
+    let berlin = options_with(|options| options.entry.zone = "Europe/Berlin".parse().unwrap());
     for text in
         ["Local Time,UTC Time,v\n2025-07-25 08:00,2025-07-25 12:00,1", r#"[{"time_utc":"2025-07-25 12:00:00","v":1}]"#]
     {
@@ -368,23 +383,44 @@ fn a_zone_that_the_file_states_is_never_passed_over() {
         "Time (UTC+01:00) Paris,v\n2025-07-25 08:00,1",
         "Time zone: UTC\ntime,v\n2025-07-25 08:00,1",
     ] {
-        says(read_with(text, &berlin), &["`tz`"]);
+        assert_some_line_contains(read_with(text, &berlin), &["`tz`"]);
     }
 }
 
 #[test]
-fn no_row_is_taken_for_something_else() {
+fn rows_are_not_confused_with_comments_headers_or_units() {
     assert_eq!(read("t,time,v\n1.5,2025-01-25,1\n#N/A,2025-01-26,2\n# 1,2025-01-27,3\n").len(), 2);
-    says(read("thing,time,v\nA1,2025-01-25,1\n#2,2025-01-26,2\n"), &["#2{"]);
-    says(read("#time,t,rh\n2025-01-25,5,80\n#time,rh,t\n2025-01-26,81,5\n"), &["line 3", "header"]);
-    says(read("time,t,state\n2025-01-25 25:00,,open\n2025-01-26 10:00,1,shut\n"), &["line 2", "25:00"]);
-    says(read(r#"{"updated":"2025-01-26T00:00Z","data":[{"time":"2025-01-25T12:00Z","t":1}]}"#), &["`data`", "array"]);
-    says(read(r#"{"time":{"0":1737806400000,"1":1737806460000},"t":{"0":1,"1":2}}"#), &["`time_field`"]);
-    says(read(";Ertrag;Leistung\n;Counter;Analog\ndd.MM.yyyy;kWh;kW\n25.01.2025;18,5;2\n"), &[r#"{"Ertrag":18.5"#]);
-    says(read("uptime,meter_wh\n10,1234567890\n20,1234567999\n"), &["`time_field`"]);
-    says(read("Year,Month,Day,x\n2025,1,25,1234567890\n2025,1,26,1234567999\n"), &["2025-01-25T"]);
-    says(read("Date,hr,steps\n2025-01-25,7,10\n2025-01-26,8,11\n"), &[r#"2025-01-25T00:00:00Z {"hr":7"#]);
-    says(read("# STN,YYYYMMDD,H,T\n260,20250125,1,45\n260,20250125,2,44\n"), &[r#"2025-01-25T02:00:00Z {"STN":260"#]);
+    assert_some_line_contains(read("thing,time,v\nA1,2025-01-25,1\n#2,2025-01-26,2\n"), &["#2{"]);
+    assert_some_line_contains(
+        read("#time,t,rh\n2025-01-25,5,80\n#time,rh,t\n2025-01-26,81,5\n"),
+        &["line 3", "header"],
+    );
+    assert_some_line_contains(
+        read("time,t,state\n2025-01-25 25:00,,open\n2025-01-26 10:00,1,shut\n"),
+        &["line 2", "25:00"],
+    );
+    assert_some_line_contains(
+        read(r#"{"updated":"2025-01-26T00:00Z","data":[{"time":"2025-01-25T12:00Z","t":1}]}"#),
+        &["`data`", "array"],
+    );
+    assert_some_line_contains(
+        read(r#"{"time":{"0":1737806400000,"1":1737806460000},"t":{"0":1,"1":2}}"#),
+        &["`time_field`"],
+    );
+    assert_some_line_contains(
+        read(";Ertrag;Leistung\n;Counter;Analog\ndd.MM.yyyy;kWh;kW\n25.01.2025;18,5;2\n"),
+        &[r#"{"Ertrag":18.5"#],
+    );
+    assert_some_line_contains(read("uptime,meter_wh\n10,1234567890\n20,1234567999\n"), &["`time_field`"]);
+    assert_some_line_contains(read("Year,Month,Day,x\n2025,1,25,1234567890\n2025,1,26,1234567999\n"), &["2025-01-25T"]);
+    assert_some_line_contains(
+        read("Date,hr,steps\n2025-01-25,7,10\n2025-01-26,8,11\n"),
+        &[r#"2025-01-25T00:00:00Z {"hr":7"#],
+    );
+    assert_some_line_contains(
+        read("# STN,YYYYMMDD,H,T\n260,20250125,1,45\n260,20250125,2,44\n"),
+        &[r#"2025-01-25T02:00:00Z {"STN":260"#],
+    );
 }
 
 #[test]
@@ -392,15 +428,15 @@ fn json_text_is_a_number_where_the_user_says_so() {
     let text =
         r#"[{"entity_id":"a","state":"21.5","ts":1750000000},{"entity_id":"a","state":"unknown","ts":1750000001}]"#;
     let with_number = |name: &str| {
-        options(|it| {
-            it.key_field = Some("entity_id".into());
-            it.value_field = vec!["state".into()];
-            it.number = vec![name.into()];
+        options_with(|options| {
+            options.key_field = Some("entity_id".into());
+            options.value_field = vec!["state".into()];
+            options.number = vec![name.into()];
         })
     };
     assert_eq!(
         read_with(text, &with_number("state")),
         [r#"2025-06-15T15:06:40Z {"a":21.5}"#, "2025-06-15T15:06:41Z {}"]
     );
-    says(read_with(text, &with_number("stat")), &["`stat`"]);
+    assert_some_line_contains(read_with(text, &with_number("stat")), &["`stat`"]);
 }

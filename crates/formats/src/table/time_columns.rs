@@ -8,15 +8,15 @@ use super::records::Record;
 use crate::{
     BodyError, Options,
     dates::{
-        clock::Style,
-        detect::{is_date, is_dotted_clock, is_likely_epoch, is_time, number, rank},
-        written::{self, WrittenDate},
+        detect::{is_clock_without_colons, is_date, is_likely_epoch, is_time, parse_number, time_name_rank},
+        parse::{self, ParsedDate},
+        time_parser::TimeStyle,
         zone::{self, zone_in_name},
     },
-    options::{FileOptions, no_such},
+    options::{FileOptions, unknown_column},
 };
 
-const PART_NAMES: [&str; 6] = [
+const DATE_PART_NAMES: [&str; 6] = [
     "year yyyy yr jahr jaar",
     "month mo mm monat maand",
     "day dd dy tag dag",
@@ -26,20 +26,20 @@ const PART_NAMES: [&str; 6] = [
 ];
 /// These grow as an epoch does.
 const COUNTER_WORDS: &str = "wh kwh energy meter count counter total pulses bytes serial id";
-const LIKELY_SERIALS: Range<f64> = 36_526.0..73_051.0;
+const LIKELY_SPREADSHEET_DAYS: Range<f64> = 36_526.0..73_051.0;
 /// The rank of a column that `time_field` names. It is above the rank of any name.
 const USER_CHOICE_RANK: u8 = 4;
 
 #[derive(Debug, Clone)]
 pub struct TimeColumns {
-    pub style: Style,
+    pub style: TimeStyle,
     /// One, or year, month and day.
     pub date: Vec<usize>,
     /// None, one, or hour, minute and second.
     clock: Vec<usize>,
     clock_style: ClockStyle,
     /// AM or PM.
-    tail: Vec<usize>,
+    am_pm: Vec<usize>,
     /// The column that has each row's zone or offset.
     pub zone: Option<usize>,
     /// Whether the rows have local dates and no time of day.
@@ -67,7 +67,7 @@ impl ClockStyle {
             }
             joined.push_str(&digits);
         } else if let Self::Fraction = self
-            && let Some(days) = number(cell)
+            && let Some(days) = parse_number(cell)
         {
             let seconds = (days * 86_400.0).round() as u32;
             joined.push_str(&format!("{}:{:02}:{:02}", seconds / 3_600, seconds / 60 % 60, seconds % 60));
@@ -82,13 +82,13 @@ impl ClockStyle {
 
 impl TimeColumns {
     pub fn all(&self) -> impl Iterator<Item = usize> {
-        self.date.iter().chain(&self.clock).chain(&self.tail).chain(&self.zone).copied()
+        self.date.iter().chain(&self.clock).chain(&self.am_pm).chain(&self.zone).copied()
     }
 
     /// The cells as one text.
-    pub fn text<'a>(&self, record: &Record<'a>, joined: &'a mut String) -> &'a str {
+    pub fn joined_text<'a>(&self, record: &Record<'a>, joined: &'a mut String) -> &'a str {
         let first = record.cell(self.date[0]);
-        if first.is_empty() || self.date.len() + self.clock.len() + self.tail.len() == 1 {
+        if first.is_empty() || self.date.len() + self.clock.len() + self.am_pm.len() == 1 {
             return first;
         }
         joined.clear();
@@ -101,15 +101,15 @@ impl TimeColumns {
             joined.push(if index == 0 { ' ' } else { ':' });
             self.clock_style.append(cell, joined);
         }
-        self.tail.iter().for_each(|column| joined.extend([" ", record.cell(*column)]));
+        self.am_pm.iter().for_each(|column| joined.extend([" ", record.cell(*column)]));
         joined
     }
 }
 
 /// The cells of a column that are not empty.
-struct Column<'a>(Vec<&'a str>);
+struct SampledColumn<'a>(Vec<&'a str>);
 
-impl Column<'_> {
+impl SampledColumn<'_> {
     fn mostly(&self, fits: impl Fn(&str) -> bool) -> bool {
         !self.0.is_empty() && 2 * self.0.iter().filter(|cell| fits(cell)).count() >= self.0.len()
     }
@@ -118,20 +118,20 @@ impl Column<'_> {
         self.0.len() == 1 || self.0.iter().any(|cell| *cell != self.0[0])
     }
 
-    fn has_clock(&self) -> bool {
-        self.0
-            .iter()
-            .any(|cell| written::parse(cell).and_then(|it| it.time).is_some_and(|it| it != jiff::civil::Time::MIN))
+    fn has_time_of_day(&self) -> bool {
+        self.0.iter().any(|cell| {
+            parse::date_time(cell).and_then(|parsed| parsed.time).is_some_and(|time| time != jiff::civil::Time::MIN)
+        })
     }
 
     fn clock_style(&self) -> ClockStyle {
-        let numbers: Option<Vec<_>> = self.0.iter().map(|cell| number(cell)).collect();
+        let numbers: Option<Vec<_>> = self.0.iter().map(|cell| parse_number(cell)).collect();
         let numbers = numbers.unwrap_or_default();
         let width = self.0.iter().map(|cell| cell.len()).max().unwrap_or(0);
-        let most = numbers.iter().copied().fold(0.0, f64::max);
+        let max = numbers.iter().copied().fold(0.0, f64::max);
         match numbers.iter().any(|number| number.fract() != 0.0) {
-            true if most <= 1.0 => ClockStyle::Fraction,
-            false if most > 24.0 || (width > 2 && !numbers.is_empty()) => {
+            true if max <= 1.0 => ClockStyle::Fraction,
+            false if max > 24.0 || (width > 2 && !numbers.is_empty()) => {
                 ClockStyle::Digits(if width > 4 { 6 } else { 4 })
             }
             _ => ClockStyle::Text,
@@ -139,23 +139,27 @@ impl Column<'_> {
     }
 
     /// `trust` is the rank of its name, or more if the user chose it.
-    fn style(&self, trust: u8, options: &Options) -> Option<Style> {
-        let is_numbers = self.mostly(|cell| number(cell).is_some());
+    fn style(&self, name_rank: u8, options: &Options) -> Option<TimeStyle> {
+        let is_numbers = self.mostly(|cell| parse_number(cell).is_some());
         // A few epochs spell a date by chance, so all cells of digits alone must.
-        let is_spelled = self.0.iter().all(|cell| number(cell).is_none() || is_date(cell));
-        let is_sure = |cell: &str| {
-            written::parse(cell).is_some_and(|it| it.time.is_some() || matches!(it.date, WrittenDate::Known(_)))
+        let digits_spell_dates = self.0.iter().all(|cell| parse_number(cell).is_none() || is_date(cell));
+        let is_unambiguous = |cell: &str| {
+            parse::date_time(cell)
+                .is_some_and(|parsed| parsed.time.is_some() || matches!(parsed.date, ParsedDate::Known(_)))
         };
         if is_numbers && options.precision.is_some() {
-            (trust > 0 || (self.varies() && self.mostly(is_likely_epoch))).then_some(Style::Epoch)
-        } else if self.mostly(is_date) && is_spelled {
-            (trust > 0 || self.varies() || (!is_numbers && self.mostly(is_sure))).then_some(Style::Calendar)
+            (name_rank > 0 || (self.varies() && self.mostly(is_likely_epoch))).then_some(TimeStyle::Epoch)
+        } else if self.mostly(is_date) && digits_spell_dates {
+            (name_rank > 0 || self.varies() || (!is_numbers && self.mostly(is_unambiguous)))
+                .then_some(TimeStyle::Calendar)
         } else if self.mostly(is_likely_epoch) {
-            (trust > 0 || self.varies()).then_some(Style::Epoch)
-        } else if trust > 0 && self.mostly(|cell| number(cell).is_some_and(|days| LIKELY_SERIALS.contains(&days))) {
-            Some(Style::Serial)
+            (name_rank > 0 || self.varies()).then_some(TimeStyle::Epoch)
+        } else if name_rank > 0
+            && self.mostly(|cell| parse_number(cell).is_some_and(|days| LIKELY_SPREADSHEET_DAYS.contains(&days)))
+        {
+            Some(TimeStyle::SpreadsheetDays)
         } else {
-            (trust == USER_CHOICE_RANK).then_some(if is_numbers { Style::Epoch } else { Style::Calendar })
+            (name_rank == USER_CHOICE_RANK).then_some(if is_numbers { TimeStyle::Epoch } else { TimeStyle::Calendar })
         }
     }
 }
@@ -163,7 +167,7 @@ impl Column<'_> {
 /// The sampled cells of every column, from which the time columns are chosen.
 struct Finder<'a> {
     names: &'a [String],
-    columns: Vec<Column<'a>>,
+    columns: Vec<SampledColumn<'a>>,
     zone_column: Option<usize>,
     options: &'a FileOptions,
 }
@@ -183,7 +187,7 @@ struct CandidateScore {
 pub fn find(names: &[String], rows: &[&[String]], options: &FileOptions) -> Result<TimeColumns, BodyError> {
     let sample_column = |column: usize| {
         let cells = rows.iter().filter_map(|row| row.get(column)).map(String::as_str);
-        Column(cells.filter(|cell| !cell.is_empty()).collect())
+        SampledColumn(cells.filter(|cell| !cell.is_empty()).collect())
     };
     let columns: Vec<_> = (0..names.len()).map(sample_column).collect();
     let zone_column = find_zone_column(names, &columns, options);
@@ -216,7 +220,7 @@ impl Finder<'_> {
     }
 
     fn has_clock_without_colons(&self, column: usize) -> bool {
-        is_dotted_clock(&self.names[column], &self.columns[column].0)
+        is_clock_without_colons(&self.names[column], &self.columns[column].0)
     }
 
     /// `time_field` is one column's name, or several separated by commas: the date first, then the time of day.
@@ -226,18 +230,18 @@ impl Finder<'_> {
             Some(column) => Some(vec![column]),
             None => time_field.split(',').map(position).collect(),
         };
-        let mut date = chosen.ok_or_else(|| no_such("time_field", time_field, self.names))?;
+        let mut date = chosen.ok_or_else(|| unknown_column("time_field", time_field, self.names))?;
         let is_single_column = date.len() == 1;
         let clock = date.split_off(if date.len() < 3 { 1 } else { 3 });
         let style = self.columns[date[0]].style(USER_CHOICE_RANK, &self.options.entry).filter(|_| is_single_column);
         let clock = (!clock.is_empty()).then_some(clock);
-        Ok(self.complete(date, style.unwrap_or(Style::Calendar), clock))
+        Ok(self.complete(date, style.unwrap_or(TimeStyle::Calendar), clock))
     }
 
     /// A date whose year, month and day each have a column.
     fn date_in_parts(&self) -> Option<TimeColumns> {
-        let date = PART_NAMES[..3].iter().map(|words| self.column_named(words)).collect::<Option<_>>()?;
-        Some(self.complete(date, Style::Calendar, None))
+        let date = DATE_PART_NAMES[..3].iter().map(|words| self.column_named(words)).collect::<Option<_>>()?;
+        Some(self.complete(date, TimeStyle::Calendar, None))
     }
 
     /// The highest-scoring column. The leftmost column wins a tie.
@@ -248,14 +252,14 @@ impl Finder<'_> {
 
     fn candidate(&self, column: usize) -> Option<(CandidateScore, TimeColumns)> {
         let cells = &self.columns[column];
-        let name_rank = rank(&self.names[column]);
+        let name_rank = time_name_rank(&self.names[column]);
         let found = self.complete(vec![column], cells.style(name_rank, &self.options.entry)?, None);
         let is_number = cells.mostly(|cell| cell.parse::<f64>().is_ok());
         let is_unnamed_number = is_number && name_rank == 0;
         if is_unnamed_number && (is_counter_name(&self.names[column]) || self.date_in_parts().is_some()) {
             return None;
         }
-        let has_time_of_day = found.style != Style::Calendar || !found.clock.is_empty() || cells.has_clock();
+        let has_time_of_day = found.style != TimeStyle::Calendar || !found.clock.is_empty() || cells.has_time_of_day();
         let score = CandidateScore {
             is_named_timestamp: name_rank == 3,
             is_more_than_a_number: !is_unnamed_number,
@@ -268,21 +272,21 @@ impl Finder<'_> {
     }
 
     /// Adds the columns that go with `date`: the time of day (unless `clock` gives it), AM or PM, and the zone.
-    fn complete(&self, date: Vec<usize>, style: Style, clock: Option<Vec<usize>>) -> TimeColumns {
+    fn complete(&self, date: Vec<usize>, style: TimeStyle, clock: Option<Vec<usize>>) -> TimeColumns {
         let dates = &self.columns[date[0]];
         let is_local =
-            dates.mostly(|cell| written::parse(cell).is_none_or(|time| time.suffix == written::Suffix::None));
-        let lacks_clock = style == Style::Calendar && is_local && !dates.has_clock();
+            dates.mostly(|cell| parse::date_time(cell).is_none_or(|time| time.suffix == parse::TimeSuffix::None));
+        let lacks_clock = style == TimeStyle::Calendar && is_local && !dates.has_time_of_day();
         let clock = clock.unwrap_or_else(|| if lacks_clock { self.clock_columns(date[0]) } else { Vec::new() });
-        let may_have_am_pm = style == Style::Calendar && is_local && !(lacks_clock && clock.is_empty());
-        let tail = if may_have_am_pm { self.am_pm_columns() } else { Vec::new() };
+        let may_have_am_pm = style == TimeStyle::Calendar && is_local && !(lacks_clock && clock.is_empty());
+        let am_pm = if may_have_am_pm { self.am_pm_columns() } else { Vec::new() };
         // Beside `time_utc`, a column of zones says where the device is, and not how to read the time.
         let names_its_zone = date.iter().chain(&clock).any(|column| self.names_its_zone(*column));
-        let zone = self.zone_column.filter(|_| style != Style::Epoch && is_local && !names_its_zone);
-        let is_whole_days = style == Style::Serial && dates.mostly(|cell| cell.parse::<u32>().is_ok());
+        let zone = self.zone_column.filter(|_| style != TimeStyle::Epoch && is_local && !names_its_zone);
+        let is_whole_days = style == TimeStyle::SpreadsheetDays && dates.mostly(|cell| cell.parse::<u32>().is_ok());
         let is_date_only = clock.is_empty() && (lacks_clock || is_whole_days);
         let clock_style = self.clock_style(&clock);
-        TimeColumns { style, date, clock, clock_style, tail, zone, is_date_only }
+        TimeColumns { style, date, clock, clock_style, am_pm, zone, is_date_only }
     }
 
     fn clock_style(&self, clock: &[usize]) -> ClockStyle {
@@ -315,12 +319,11 @@ impl Finder<'_> {
     /// The column of times such as `09:30` that is nearest to `date`, preferably to its right.
     fn written_clock_column(&self, date: usize, dates_repeat: bool) -> Option<usize> {
         let is_clock = |column: &usize| {
-            *column != date
-                && (self.columns[*column].mostly(written::is_clock) || self.has_clock_without_colons(*column))
+            *column != date && (self.columns[*column].mostly(parse::is_clock) || self.has_clock_without_colons(*column))
         };
         let clocks: Vec<_> = self.indices().filter(is_clock).collect();
         let nearest = |min_rank| {
-            let named = clocks.iter().copied().filter(|column| rank(&self.names[*column]) >= min_rank);
+            let named = clocks.iter().copied().filter(|column| time_name_rank(&self.names[*column]) >= min_rank);
             named.min_by_key(|column| (*column < date, column.abs_diff(date)))
         };
         // With one row a day, a time of day may be a value such as the sunrise, so its name must say that it is the time.
@@ -332,7 +335,7 @@ impl Finder<'_> {
     fn numeric_clock_column(&self, date: usize) -> Option<usize> {
         self.indices().find(|column| {
             let cells = &self.columns[*column];
-            rank(&self.names[*column]) > 0
+            time_name_rank(&self.names[*column]) > 0
                 && column.abs_diff(date) == 1
                 && !matches!(cells.clock_style(), ClockStyle::Text)
                 && cells.0.iter().all(|cell| !is_time(cell))
@@ -343,16 +346,16 @@ impl Finder<'_> {
     fn clock_in_parts(&self) -> Vec<usize> {
         let is_in_range =
             |column: &usize| self.columns[*column].mostly(|cell| cell.parse::<u8>().is_ok_and(|number| number <= 60));
-        PART_NAMES[3..].iter().map_while(|words| self.column_named(words).filter(is_in_range)).collect()
+        DATE_PART_NAMES[3..].iter().map_while(|words| self.column_named(words).filter(is_in_range)).collect()
     }
 }
 
 /// The first column of zones or offsets for which the options name no other use.
-fn find_zone_column(names: &[String], columns: &[Column], options: &FileOptions) -> Option<usize> {
+fn find_zone_column(names: &[String], columns: &[SampledColumn], options: &FileOptions) -> Option<usize> {
     let has_other_use = |name: &String| {
         options.ignore.contains(name)
             || options.text.contains(name)
-            || options.number.contains(name)
+            || options.parse_number.contains(name)
             || options.entry.thing_field.as_ref() == Some(name)
             || options.key_field.as_ref() == Some(name)
     };

@@ -7,8 +7,8 @@ use super::sample::Line;
 use crate::{
     BodyError,
     dates::{
-        written::{self, Suffix},
-        zone::{ALSO_WORDS, ZONE_LABELS, is_abbreviation, letters, zone_in_name},
+        parse::{self, TimeSuffix},
+        zone::{WORDLIKE_ABBREVIATIONS, ZONE_LABELS, is_abbreviation, lowercase_letters, zone_in_name},
     },
 };
 
@@ -47,15 +47,15 @@ pub fn check_titles(titles: &[Line], assumed: &Zone) -> Result<(), BodyError> {
 
 fn mentions_other_zone(title: &Line, text: &str, assumed: &Zone) -> bool {
     let named = Vec::from_iter(title.filled().filter_map(|cell| zone_in_name(cell, true).ok().flatten()));
-    let label = letters(text);
-    let is_about_time = label.contains("time") || label.contains("zone") || text.split(' ').any(written::is_clock);
-    let is_zone = |word: &&str| is_abbreviation(word) && (is_about_time || !ALSO_WORDS.contains(word));
+    let label = lowercase_letters(text);
+    let is_about_time = label.contains("time") || label.contains("zone") || text.split(' ').any(parse::is_clock);
+    let is_zone = |word: &&str| is_abbreviation(word) && (is_about_time || !WORDLIKE_ABBREVIATIONS.contains(word));
     let abbreviations = Vec::from_iter(text.split(|c: char| !c.is_ascii_alphabetic()).filter(is_zone));
     let is_assumed = |word: &&str| SEASONS.iter().any(|at| assumed.tz().to_offset_info(*at).abbreviation() == *word);
     if named.iter().any(|zone| zone != assumed) || !abbreviations.iter().all(is_assumed) {
         return true;
     }
-    let is_about_zone = ZONE_LABELS.iter().chain(&ZONE_PHRASES).any(|it| label.contains(it));
+    let is_about_zone = ZONE_LABELS.iter().chain(&ZONE_PHRASES).any(|phrase| label.contains(phrase));
     let is_nonzero_offset = label.contains("offset") && text.contains(|c: char| ('1'..='9').contains(&c));
     let names_a_zone = !named.is_empty() || !abbreviations.is_empty();
     let confirms_assumed = names_a_zone && !is_nonzero_offset;
@@ -68,7 +68,7 @@ fn has_time_with_other_offset(text: &str, assumed: &Zone) -> bool {
     let words = Vec::from_iter(text.split_whitespace());
     (1..=3).flat_map(|count| words.windows(count)).any(|phrase| {
         let phrase = phrase.join(" ");
-        let Some(Suffix::Offset(seconds)) = written::parse(&phrase).map(|time| time.suffix) else { return false };
+        let Some(TimeSuffix::Offset(seconds)) = parse::date_time(&phrase).map(|time| time.suffix) else { return false };
         seconds != 0 && SEASONS.iter().all(|at| assumed.tz().to_offset(*at).seconds() != seconds)
     })
 }

@@ -6,7 +6,7 @@ use std::{borrow::Cow, collections::HashMap};
 
 use super::{
     cell::{Cell, classify},
-    records::tidy,
+    records::trim_cell,
     row_numbers,
 };
 use crate::json::members;
@@ -15,7 +15,7 @@ use crate::json::members;
 struct Column {
     name: String,
     /// Among other values, all text is marked as such.
-    has_other: bool,
+    has_non_text: bool,
 }
 
 /// The columns, in the order in which they were first seen. Every object is added before any is written.
@@ -36,7 +36,7 @@ impl Sheet {
     fn column(&mut self, name: &str) -> usize {
         self.positions.get(name).copied().unwrap_or_else(|| {
             self.positions.insert(name.to_owned(), self.columns.len());
-            self.columns.push(Column { name: name.to_owned(), has_other: false });
+            self.columns.push(Column { name: name.to_owned(), has_non_text: false });
             self.columns.len() - 1
         })
     }
@@ -54,14 +54,18 @@ impl Sheet {
     pub fn add(&mut self, object: &str) -> serde_json::Result<()> {
         for (name, value) in members(object)? {
             let position = self.column(&name);
-            self.columns[position].has_other |= !value.get().starts_with(['"', 'n']);
+            self.columns[position].has_non_text |= !value.get().starts_with(['"', 'n']);
         }
         Ok(())
     }
 
     pub fn write_header(&self, out: &mut Vec<u8>) {
-        let needs_mark = |name: &str| is_risky(name) || name.starts_with('#') || row_numbers::is_reserved(name);
-        write_line(self.columns.iter().map(|column| marked(&column.name, needs_mark(&column.name))), out);
+        let needs_apostrophe =
+            |name: &str| is_formula_or_padded(name) || name.starts_with('#') || row_numbers::is_reserved(name);
+        write_line(
+            self.columns.iter().map(|column| with_apostrophe_if(&column.name, needs_apostrophe(&column.name))),
+            out,
+        );
     }
 
     pub fn write_row(&self, object: &str, out: &mut Vec<u8>) -> serde_json::Result<()> {
@@ -73,9 +77,9 @@ impl Sheet {
                 json if json.starts_with('"') => {
                     let text: String = serde_json::from_str(json)?;
                     // A thing's name is text to the reader anyway.
-                    let misreads =
-                        name != "thing" && (self.columns[position].has_other || classify(&text) != Cell::Word);
-                    marked(&text, misreads || is_risky(&text)).into_owned().into()
+                    let would_be_misread =
+                        name != "thing" && (self.columns[position].has_non_text || classify(&text) != Cell::Word);
+                    with_apostrophe_if(&text, would_be_misread || is_formula_or_padded(&text)).into_owned().into()
                 }
                 json => json.into(),
             };
@@ -85,12 +89,12 @@ impl Sheet {
     }
 }
 
-fn is_risky(text: &str) -> bool {
-    text.starts_with(['=', '+', '-', '@', '\'', '＝', '＋', '－', '＠']) || tidy(text) != text
+fn is_formula_or_padded(text: &str) -> bool {
+    text.starts_with(['=', '+', '-', '@', '\'', '＝', '＋', '－', '＠']) || trim_cell(text) != text
 }
 
-fn marked(text: &str, needs_mark: bool) -> Cow<'_, str> {
-    if needs_mark { format!("'{text}").into() } else { text.into() }
+fn with_apostrophe_if(text: &str, needs_apostrophe: bool) -> Cow<'_, str> {
+    if needs_apostrophe { format!("'{text}").into() } else { text.into() }
 }
 
 fn write_line<'a>(cells: impl IntoIterator<Item = Cow<'a, str>>, out: &mut Vec<u8>) {

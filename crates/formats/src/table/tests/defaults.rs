@@ -1,13 +1,13 @@
 //! Files that must be read right, or refused, with no option set.
 
-use super::{in_zone, options, read, read_with, says, times};
+use super::{assert_some_line_contains, in_zone, options_with, read, read_with, times};
 use crate::{
     file::parse_part,
     options::{DateOrder, Duplicates, FileOptions},
 };
 
 fn many_things() -> FileOptions {
-    options(|it| it.entry.many_things = true)
+    options_with(|options| options.entry.many_things = true)
 }
 
 /// The refusal of a request's body, if any.
@@ -25,7 +25,7 @@ fn influxdb_annotated_csv_is_read_by_its_tags_and_types() {
     assert_eq!(read_with(format!("{header}{rows}"), &many_things()), expected);
     let resaved = format!("Export\n{annotations}{header}{rows}").replace(',', ";").replace('.', ",");
     assert_eq!(read_with(resaved, &many_things()), expected);
-    says(read(format!("{header}{rows}")), &[r#"{"sys.load{host=b}":2}"#]);
+    assert_some_line_contains(read(format!("{header}{rows}")), &[r#"{"sys.load{host=b}":2}"#]);
 
     let second_table = "\n#datatype,string,long,dateTime:RFC3339,string,string,string,string,string\n\
                         ,result,table,_time,_value,_field,_measurement,host,port\n\
@@ -46,7 +46,7 @@ fn dynamodb_json_gives_plain_values() {
     let expected = [r#"2025-06-15T15:06:40Z a{"gps.fix":true,"log":[1,"2"],"t":-1.5}"#];
     assert_eq!(read_with(format!(r#"{{"Item":{item}}}"#), &many_things()), expected);
     assert_eq!(read_with(format!("[{item}]"), &many_things()), expected);
-    says(read(r#"{"ts":1750000000,"wind":{"N":"3"}}"#), &[r#"{"wind.N":"3"}"#]);
+    assert_some_line_contains(read(r#"{"ts":1750000000,"wind":{"N":"3"}}"#), &[r#"{"wind.N":"3"}"#]);
 }
 
 #[test]
@@ -68,17 +68,17 @@ fn a_column_of_zones_gives_each_row_its_zone() {
     }
     assert_eq!(times(read(r#"{"time":"2025-03-02 00:00","timezone":"Asia/Tokyo","v":1}"#)), ["2025-03-01T15:00:00Z"]);
     assert_eq!(times(read("time_utc,timezone,v\n2025-03-02 00:00,Asia/Tokyo,1\n")), ["2025-03-02T00:00:00Z"]);
-    says(
+    assert_some_line_contains(
         read("time,zone,tz\n2025-03-02 00:00,WEST,1\n2025-03-02 01:00,WEST,5\n"),
         &[r#"01:00:00Z {"tz":5,"zone":"WEST"}"#],
     );
     let unknown = "time,Time Zone,v\n2025-03-02 00:00,Tokyo Standard Time,1\n";
-    says(read(unknown), &["`tz`"]);
+    assert_some_line_contains(read(unknown), &["`tz`"]);
     assert_eq!(times(read_with(unknown, &in_zone("Asia/Tokyo"))), ["2025-03-01T15:00:00Z"]);
 }
 
 #[test]
-fn a_zone_in_a_title_is_asked_about() {
+fn a_zone_in_a_title_requires_tz() {
     let file = |title: &str| format!("{title}\ntime,v\n2025-07-25 08:00,1\n2025-07-25 09:00,2\n");
     for title in [
         "Started Fri Jul 25 08:00:00 EDT 2025",
@@ -88,14 +88,14 @@ fn a_zone_in_a_title_is_asked_about() {
         "# All times are Eastern Daylight Time",
         "Started at 2025-07-25T08:00:00-04:00",
     ] {
-        says(read(file(title)), &["line 1", "`tz`"]);
+        assert_some_line_contains(read(file(title)), &["line 1", "`tz`"]);
         assert_eq!(times(read_with(file(title), &in_zone("-04:00")))[0], "2025-07-25T12:00:00Z", "{title}");
     }
     for footer in ["Time zone: CEST\n", "Time zone: CEST", "# Times are in EDT\n"] {
-        says(read(format!("time,v\n2025-07-25 08:00,1\n{footer}")), &["line 3", "`tz`"]);
+        assert_some_line_contains(read(format!("time,v\n2025-07-25 08:00,1\n{footer}")), &["line 3", "`tz`"]);
     }
     assert_eq!(times(read(file("Room: WEST WING")))[0], "2025-07-25T08:00:00Z");
-    let berlin = options(|it| it.entry.zone = "Europe/Berlin".parse().unwrap());
+    let berlin = options_with(|options| options.entry.zone = "Europe/Berlin".parse().unwrap());
     assert_eq!(times(read_with(file("Time zone: CEST"), &berlin))[0], "2025-07-25T06:00:00Z");
 }
 
@@ -121,11 +121,11 @@ fn a_column_for_each_time_of_day_gives_one_field() {
         String::from_iter((1..=24).map(|hour| format!(",{hour}")))
     );
     assert_eq!(read(&hours)[23], reading("20T23:00", 24));
-    assert_eq!(read_with(&hours, &options(|it| it.number = vec!["H1".into()])).len(), 1);
+    assert_eq!(read_with(&hours, &options_with(|options| options.number = vec!["H1".into()])).len(), 1);
 
     let registers = "Date,Register,00:00,12:00\n2025-01-20,in,1,2\n2025-01-20,out,3,4\n";
     assert!(refusal(registers, &FileOptions::default()).unwrap().contains("`Register`"));
-    let by_register = options(|it| it.key_field = Some("Register".into()));
+    let by_register = options_with(|options| options.key_field = Some("Register".into()));
     assert_eq!(read_with(registers, &by_register)[3], r#"2025-01-20T12:00:00Z {"out":4}"#);
 }
 
@@ -138,7 +138,10 @@ fn a_time_of_day_needs_no_colons() {
         assert_eq!(lines[0], r#"2025-01-20T08:00:00Z {"v":1}"#);
         assert!(lines[1].starts_with("2025-01-21T10:10:"), "{lines:?}");
     }
-    says(read("Date,Run time,v\n2025-01-20,8.10,1\n2025-01-21,9.20,2\n"), &[r#"00:00:00Z {"Run time":8.1"#]);
+    assert_some_line_contains(
+        read("Date,Run time,v\n2025-01-20,8.10,1\n2025-01-21,9.20,2\n"),
+        &[r#"00:00:00Z {"Run time":8.1"#],
+    );
 }
 
 #[test]
@@ -163,15 +166,15 @@ fn a_row_that_is_cut_off_is_named_and_left_out() {
     for text in ["time,t,rh\n2025-01-20,18.5,40\n2025-01-21,1", "time;t;\n2025-01-20;18,5;\n2025-01-21;1"] {
         let part = parse_part(text.as_bytes(), &FileOptions::default(), None).unwrap();
         assert_eq!(part.parsed.len(), 1);
-        says(part.report.notes, &["cut off in line 3"]);
+        assert_some_line_contains(part.report.notes, &["cut off in line 3"]);
     }
     assert_eq!(read("time,t,rh\n2025-01-20,18.5,40\n2025-01-21,1\n").len(), 2);
     assert_eq!(read("time,t,unused\n2025-01-20,18.5\n2025-01-21,1").len(), 2);
-    says(read("time,t,rh\n2025-01-21,1"), &["line 2", "cut off"]);
+    assert_some_line_contains(read("time,t,rh\n2025-01-21,1"), &["line 2", "cut off"]);
 }
 
 #[test]
-fn a_marker_for_missing_values_is_asked_about_where_it_is_far_off() {
+fn an_outlying_missing_value_marker_is_refused() {
     let body = |cells: &[&str]| {
         let rows = cells.iter().zip(20..).map(|(cell, day)| format!("2025-01-{day},{cell}\n"));
         format!("time,v\n{}", String::from_iter(rows))
@@ -186,8 +189,8 @@ fn a_marker_for_missing_values_is_asked_about_where_it_is_far_off() {
     ] {
         let message = refusal(&body(&cells), &plain).unwrap();
         assert!(["line 3", "`missing`", "`keep`"].iter().all(|part| message.contains(part)), "{message}");
-        assert_eq!(refusal(&body(&cells), &options(|it| it.keep = vec![cells[1].into()])), None);
-        assert_eq!(refusal(&body(&cells), &options(|it| it.missing = vec![cells[1].into()])), None);
+        assert_eq!(refusal(&body(&cells), &options_with(|options| options.keep = vec![cells[1].into()])), None);
+        assert_eq!(refusal(&body(&cells), &options_with(|options| options.missing = vec![cells[1].into()])), None);
     }
     assert!(refusal(&body(&["19", "-9999", "-8888"]), &plain).unwrap().contains("-9999"));
     for cells in [["998", "999", "1002"], ["-3000", "-999", "2500"], ["-80", "-99", "-70"], ["19", "5000", "22"]] {
@@ -203,19 +206,19 @@ fn rows_that_would_overwrite_each_other_are_refused() {
     {
         let body = format!("time,{column},t\n2025-01-20 10:00,{first},1\n2025-01-20 10:00,{second},2\n");
         assert!(refusal(&body, &plain).unwrap().contains(&format!("If `{column}` names the thing")));
-        assert_eq!(refusal(&body, &options(|it| it.duplicates = Some(Duplicates::Last))), None);
+        assert_eq!(refusal(&body, &options_with(|options| options.duplicates = Some(Duplicates::Last))), None);
     }
-    let strict = options(|it| it.duplicates = Some(Duplicates::Refuse));
+    let strict = options_with(|options| options.duplicates = Some(Duplicates::Refuse));
     let corrected = "time,t\n2025-01-20 10:00,1\n2025-01-20 10:00,2\n";
     assert_eq!(refusal(corrected, &plain), None);
     assert!(refusal(corrected, &strict).unwrap().contains("line 3 has 2 for `t`"));
     assert_eq!(refusal("time,t,rh\n2025-01-20 10:00,1,\n2025-01-20 10:00,1.0,40\n", &strict), None);
 
-    let by_key = options(|it| {
-        it.key_field = Some("key".into());
-        it.value_field = vec!["v".into()];
+    let by_key = options_with(|options| {
+        options.key_field = Some("key".into());
+        options.value_field = vec!["v".into()];
     });
-    says(
+    assert_some_line_contains(
         read_with("time,station,key,v\n2025-01-20,a,t,1\n2025-01-21,b,t,2\n", &by_key),
         &["`station`", "`thing_field`"],
     );
@@ -224,12 +227,12 @@ fn rows_that_would_overwrite_each_other_are_refused() {
 #[test]
 fn dates_that_a_spreadsheet_has_swapped_are_refused() {
     let swapped = "date,v\n2025-11-01,1\n2025-12-01,2\n13/01/2025,3\n14/01/2025,4\n";
-    says(read(swapped), &["swapped", "`date_order`"]);
-    assert_eq!(read_with(swapped, &options(|it| it.date_order = Some(DateOrder::Dmy))).len(), 4);
+    assert_some_line_contains(read(swapped), &["swapped", "`date_order`"]);
+    assert_eq!(read_with(swapped, &options_with(|options| options.date_order = Some(DateOrder::Dmy))).len(), 4);
     assert_eq!(read("date,v\n2025-01-11,1\n2025-01-12,2\n13/01/2025,3\n").len(), 3);
 }
 
 #[test]
 fn a_point_among_whole_numbers_between_tabs_may_count_thousands() {
-    says(read("time\tWh\n2025-01-20\t987\n2025-01-21\t1.234\n"), &["`decimal`"]);
+    assert_some_line_contains(read("time\tWh\n2025-01-20\t987\n2025-01-21\t1.234\n"), &["`decimal`"]);
 }

@@ -4,40 +4,40 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use series::quote;
 
-use super::cell::{Cell, Shape};
+use super::cell::{Cell, NumberShape};
 use crate::{
     BodyError,
     options::{Decimal, Delimiter},
 };
 
 /// So few different words among numbers are error codes, however often they occur.
-const FEW_WORDS: usize = 3;
+const MAX_ERROR_CODES: usize = 3;
 
 /// Of one column, for one thing or key.
 #[derive(Clone, Default)]
-pub struct Tally {
+pub struct CellCounts {
     numbers: u64,
     words: u64,
     distinct_words: Vec<u64>,
     has_padded: bool,
     pub has_fraction: bool,
-    pub has_other: bool,
+    pub has_explicit_type: bool,
 }
 
-impl Tally {
+impl CellCounts {
     pub fn add(&mut self, cell: &Cell, text: &str) {
         match cell {
-            Cell::Missing | Cell::NoNumber => {}
+            Cell::Missing | Cell::Placeholder => {}
             Cell::Number(shape) => {
                 self.numbers += 1;
-                self.has_padded |= *shape == Shape::Padded;
-                self.has_fraction |= matches!(shape, Shape::Only(_) | Shape::Either(_));
+                self.has_padded |= *shape == NumberShape::ZeroPadded;
+                self.has_fraction |= matches!(shape, NumberShape::OnlyWithMark(_) | NumberShape::AmbiguousMark(_));
             }
             Cell::Infinite => self.numbers += 1,
-            Cell::Other(_) | Cell::Marked(_) => self.has_other = true,
+            Cell::BoolOrList(_) | Cell::ForcedText(_) => self.has_explicit_type = true,
             Cell::Word => {
                 self.words += 1;
-                if self.distinct_words.len() <= FEW_WORDS {
+                if self.distinct_words.len() <= MAX_ERROR_CODES {
                     let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(text);
                     if !self.distinct_words.contains(&hash) {
                         self.distinct_words.push(hash);
@@ -51,55 +51,55 @@ impl Tally {
     pub fn is_text(&self) -> bool {
         let has_padded_codes = self.has_padded && !self.has_fraction;
         let has_only_words = self.words > 0 && self.numbers == 0;
-        let has_mostly_varied_words = self.words > self.numbers && self.distinct_words.len() > FEW_WORDS;
+        let has_mostly_varied_words = self.words > self.numbers && self.distinct_words.len() > MAX_ERROR_CODES;
         has_padded_codes || has_only_words || has_mostly_varied_words
     }
 
     /// Whether all cells are empty, or spell a missing value.
     pub fn is_blank(&self) -> bool {
-        self.numbers == 0 && self.words == 0 && !self.has_other
+        self.numbers == 0 && self.words == 0 && !self.has_explicit_type
     }
 
     pub fn is_whole_numbers(&self) -> bool {
-        self.numbers > 0 && self.words == 0 && !self.has_fraction && !self.has_other
+        self.numbers > 0 && self.words == 0 && !self.has_fraction && !self.has_explicit_type
     }
 }
 
 /// Of one column.
 #[derive(Clone, Default)]
-pub struct Marks {
+pub struct DecimalEvidence {
     /// Cells that are numbers only with a decimal point, and only with a decimal comma.
-    sure: [u64; 2],
+    unambiguous: [u64; 2],
     /// A cell such as `1.234`, with its mark.
-    doubtful: Option<(Decimal, String)>,
+    ambiguous_example: Option<(Decimal, String)>,
     has_whole: bool,
 }
 
-impl Marks {
+impl DecimalEvidence {
     pub fn add(&mut self, cell: &Cell, text: &str) {
         match cell {
-            Cell::Number(Shape::Whole) => self.has_whole = true,
-            Cell::Number(Shape::Only(mark)) => self.sure[*mark as usize] += 1,
-            Cell::Number(Shape::Either(mark)) if self.doubtful.is_none() => {
-                self.doubtful = Some((*mark, text.to_owned()))
+            Cell::Number(NumberShape::Whole) => self.has_whole = true,
+            Cell::Number(NumberShape::OnlyWithMark(mark)) => self.unambiguous[*mark as usize] += 1,
+            Cell::Number(NumberShape::AmbiguousMark(mark)) if self.ambiguous_example.is_none() => {
+                self.ambiguous_example = Some((*mark, text.to_owned()))
             }
             _ => {}
         }
     }
 
-    pub fn own(&self) -> Option<Decimal> {
-        let [point, comma] = self.sure;
+    pub fn proven_mark(&self) -> Option<Decimal> {
+        let [point, comma] = self.unambiguous;
         (point + comma > 0).then_some(if comma > point { Decimal::Comma } else { Decimal::Point })
     }
 
     /// `others` are the marks that the file's columns show beyond doubt.
-    pub fn decide(&self, name: &str, others: &[Decimal], delimiter: Delimiter) -> Result<Decimal, BodyError> {
-        if let Some(own) = self.own() {
-            return Ok(own);
+    pub fn decide(&self, name: &str, proven_marks: &[Decimal], delimiter: Delimiter) -> Result<Decimal, BodyError> {
+        if let Some(proven_mark) = self.proven_mark() {
+            return Ok(proven_mark);
         }
-        let Some((mark, example)) = &self.doubtful else { return Ok(Decimal::Point) };
-        let shown = [Decimal::Point, Decimal::Comma].map(|mark| others.contains(&mark));
-        match (mark, shown, delimiter) {
+        let Some((mark, example)) = &self.ambiguous_example else { return Ok(Decimal::Point) };
+        let is_proven = [Decimal::Point, Decimal::Comma].map(|mark| proven_marks.contains(&mark));
+        match (mark, is_proven, delimiter) {
             (_, [true, false], _) => Ok(Decimal::Point),
             (Decimal::Comma, [false, true], _) | (Decimal::Comma, [false, false], Delimiter::Semicolon) => {
                 Ok(Decimal::Comma)
@@ -117,8 +117,8 @@ impl Marks {
     }
 
     /// What was made of a mark on the word of other columns or of the delimiter, where that may be wrong.
-    pub fn guess(&self, decimal: Decimal, delimiter: Delimiter) -> Option<String> {
-        let (mark, example) = self.doubtful.as_ref().filter(|_| self.own().is_none())?;
+    pub fn describe_guess(&self, decimal: Decimal, delimiter: Delimiter) -> Option<String> {
+        let (mark, example) = self.ambiguous_example.as_ref().filter(|_| self.proven_mark().is_none())?;
         let role = if *mark == decimal { "is a decimal mark" } else { "counts thousands" };
         let is_doubtful = *mark != decimal || (self.has_whole && delimiter != Delimiter::Comma);
         is_doubtful.then(|| format!("the mark of {} {role}", quote(example)))

@@ -13,27 +13,27 @@ use series::{
 };
 
 use super::{
-    written::{self, Suffix, Written},
-    zone::{self, abbreviation},
+    parse::{self, ParsedTime, TimeSuffix},
+    zone::{self, fixed_abbreviation_offset},
 };
 use crate::options::DateOrder;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Style {
+pub enum TimeStyle {
     Calendar,
     Epoch,
     /// Days since the end of 1899, as spreadsheets count.
-    Serial,
+    SpreadsheetDays,
 }
 
 /// How far one series has come through an hour that happens twice.
-struct Fold {
+struct RepeatedHour {
     last: DateTime,
-    has_turned: bool,
+    is_in_second_pass: bool,
 }
 
-pub struct Clock {
-    pub style: Style,
+pub struct TimeParser {
+    pub style: TimeStyle,
     pub zone: Zone,
     pub precision: Option<Precision>,
     pub order: DateOrder,
@@ -43,14 +43,14 @@ pub struct Clock {
 }
 
 #[derive(Default)]
-pub struct Progress {
-    folds: HashMap<usize, Fold>,
+pub struct ParseState {
+    repeated_hours: HashMap<usize, RepeatedHour>,
     /// Local times in an hour that happens twice.
-    pub twice: usize,
+    pub repeated_hour_times: usize,
     /// Whether any time had no zone of its own.
     pub used_zone: bool,
     /// Dates with no time of day.
-    pub days: usize,
+    pub bare_dates: usize,
 }
 
 /// What a row says about its time outside the time's own text.
@@ -67,7 +67,7 @@ struct LocalTime<'a> {
     /// The time as the file writes it, for messages.
     text: &'a str,
     local: DateTime,
-    suffix: Suffix<'a>,
+    suffix: TimeSuffix<'a>,
     is_bare_date: bool,
 }
 
@@ -75,32 +75,33 @@ fn not_a_time(text: &str) -> String {
     format!("{} is not a date and time", quote(text))
 }
 
-impl Clock {
+impl TimeParser {
     /// The rows of one `series` must come in the order of the file.
-    pub fn instant(&self, text: &str, series: usize, progress: &mut Progress) -> Result<Timestamp, String> {
-        self.instant_in(text, RowContext::default(), series, progress)
+    pub fn parse(&self, text: &str, group: usize, state: &mut ParseState) -> Result<Timestamp, String> {
+        self.parse_in_row(text, RowContext::default(), group, state)
     }
 
-    pub fn instant_in(
+    pub fn parse_in_row(
         &self,
         text: &str,
         context: RowContext,
-        series: usize,
-        progress: &mut Progress,
+        group: usize,
+        state: &mut ParseState,
     ) -> Result<Timestamp, String> {
         if text.is_empty() {
             return Err("the time is missing".into());
         }
-        if self.style == Style::Epoch
-            && let Some(at) = self.epoch(text)
+        if self.style == TimeStyle::Epoch
+            && let Some(at) = self.parse_epoch_cell(text)
         {
             return Ok(at);
         }
-        let days = if self.style == Style::Serial { text.replace(',', ".").parse::<f64>().ok() } else { None };
-        let written = if days.is_some() { None } else { Some(written::parse(text).ok_or_else(|| not_a_time(text))?) };
-        let local = match &written {
-            Some(written) => self.local(written),
-            None => days.and_then(serial),
+        let days =
+            if self.style == TimeStyle::SpreadsheetDays { text.replace(',', ".").parse::<f64>().ok() } else { None };
+        let parsed = if days.is_some() { None } else { Some(parse::date_time(text).ok_or_else(|| not_a_time(text))?) };
+        let local = match &parsed {
+            Some(parsed) => self.local_date_time(parsed),
+            None => days.and_then(from_spreadsheet_days),
         };
         let mut local = local.ok_or_else(|| format!("{} is no date in the file's `date_order`", quote(text)))?;
         if let Some(time) = context.time_of_day {
@@ -109,17 +110,17 @@ impl Clock {
         let time = LocalTime {
             text,
             local,
-            suffix: self.effective_suffix(written.map_or(Suffix::None, |written| written.suffix), context.zone)?,
-            is_bare_date: context.time_of_day.is_none() && written.is_some_and(|written| written.time.is_none()),
+            suffix: self.effective_suffix(parsed.map_or(TimeSuffix::None, |parsed| parsed.suffix), context.zone)?,
+            is_bare_date: context.time_of_day.is_none() && parsed.is_some_and(|parsed| parsed.time.is_none()),
         };
-        let offset = self.utc_offset(&time, series, progress)?;
+        let offset = self.utc_offset(&time, group, state)?;
         offset.to_timestamp(local).ok().filter(|at| (FIRST..END).contains(at)).ok_or_else(|| not_a_time(text))
     }
 
     /// The time's own suffix or, if the time is local, the zone that the row states in `zone_cell`.
-    fn effective_suffix<'t>(&self, own: Suffix<'t>, zone_cell: Option<&'t str>) -> Result<Suffix<'t>, String> {
-        let is_local =
-            matches!(own, Suffix::None | Suffix::Until) || (self.has_spans && matches!(own, Suffix::Dash(_)));
+    fn effective_suffix<'t>(&self, own: TimeSuffix<'t>, zone_cell: Option<&'t str>) -> Result<TimeSuffix<'t>, String> {
+        let is_local = matches!(own, TimeSuffix::None | TimeSuffix::SpanEnd)
+            || (self.has_spans && matches!(own, TimeSuffix::OffsetOrSpanEnd(_)));
         let Some(cell) = zone_cell.filter(|_| is_local) else { return Ok(own) };
         zone::parse(cell).ok_or_else(|| match cell {
             "" => "the row's time zone is missing; give the zone of such rows as `tz`".to_owned(),
@@ -127,31 +128,31 @@ impl Clock {
         })
     }
 
-    fn utc_offset(&self, time: &LocalTime, series: usize, progress: &mut Progress) -> Result<Offset, String> {
+    fn utc_offset(&self, time: &LocalTime, group: usize, state: &mut ParseState) -> Result<Offset, String> {
         let fixed_offset = |seconds| Offset::from_seconds(seconds).map_err(|_| not_a_time(time.text));
         let named_zone = match time.suffix {
-            Suffix::Offset(seconds) => return fixed_offset(seconds),
-            Suffix::Dash(minutes) if !self.has_spans => return fixed_offset(-60 * minutes),
-            Suffix::Name(name) if !name.contains('/') => {
-                return self.abbreviated(name, time.local).ok_or_else(|| {
+            TimeSuffix::Offset(seconds) => return fixed_offset(seconds),
+            TimeSuffix::OffsetOrSpanEnd(minutes) if !self.has_spans => return fixed_offset(-60 * minutes),
+            TimeSuffix::Name(name) if !name.contains('/') => {
+                return self.abbreviation_offset(name, time.local).ok_or_else(|| {
                     format!("{} could be more than one zone; give the zone that uses it as `tz`", quote(name))
                 });
             }
-            Suffix::Name(name) => Some(name.parse::<Zone>()?),
+            TimeSuffix::Name(name) => Some(name.parse::<Zone>()?),
             _ => None,
         };
         let zone = named_zone.as_ref().unwrap_or(&self.zone);
         if zone.is_unknown() {
             return Err(TimeError::UnknownZone(quote(time.text)).to_string());
         }
-        progress.used_zone |= named_zone.is_none();
-        progress.days += usize::from(time.is_bare_date);
-        self.offset(zone.tz(), time.local, time.is_bare_date, series, progress).map_err(|problem| {
+        state.used_zone |= named_zone.is_none();
+        state.bare_dates += usize::from(time.is_bare_date);
+        self.zone_offset(zone.tz(), time.local, time.is_bare_date, group, state).map_err(|problem| {
             format!("{} {problem} in {zone}; give the zone or offset of the logger as `tz`", quote(time.text))
         })
     }
 
-    fn epoch(&self, text: &str) -> Option<Timestamp> {
+    fn parse_epoch_cell(&self, text: &str) -> Option<Timestamp> {
         match (text.len(), self.precision, text.parse::<u64>()) {
             (10, None, Ok(seconds)) => Timestamp::from_second(seconds as i64).ok(),
             (13, None, Ok(millis)) if !text.starts_with('0') => Timestamp::from_millisecond(millis as i64).ok(),
@@ -161,63 +162,66 @@ impl Clock {
         }
     }
 
-    fn local(&self, written: &Written) -> Option<DateTime> {
-        let mut date = written.date.in_order(self.order)?;
-        if written.is_next_day {
+    fn local_date_time(&self, parsed: &ParsedTime) -> Option<DateTime> {
+        let mut date = parsed.date.in_order(self.order)?;
+        if parsed.is_next_day {
             date = date.tomorrow().ok()?;
         }
-        Some(date.to_datetime(written.time.unwrap_or_default()))
+        Some(date.to_datetime(parsed.time.unwrap_or_default()))
     }
 
-    fn abbreviated(&self, name: &str, local: DateTime) -> Option<Offset> {
+    fn abbreviation_offset(&self, name: &str, local: DateTime) -> Option<Offset> {
         let candidates = self.zone.tz().to_ambiguous_timestamp(local);
         let infos = [candidates.earlier(), candidates.later()]
             .into_iter()
             .flatten()
             .map(|at| self.zone.tz().to_offset_info(at));
         let own = infos.filter(|info| info.abbreviation() == name).map(|info| info.offset()).next();
-        own.or_else(|| Offset::from_seconds(abbreviation(name)?).ok())
+        own.or_else(|| Offset::from_seconds(fixed_abbreviation_offset(name)?).ok())
     }
 
-    fn offset(
+    fn zone_offset(
         &self,
         zone: &TimeZone,
         local: DateTime,
-        is_day: bool,
-        series: usize,
-        progress: &mut Progress,
+        is_bare_date: bool,
+        group: usize,
+        state: &mut ParseState,
     ) -> Result<Offset, &'static str> {
         let (first, second) = match zone.to_ambiguous_timestamp(local).offset() {
             AmbiguousOffset::Unambiguous { offset } => return Ok(offset),
             // A bare date means the start of that day, whenever that is.
-            AmbiguousOffset::Gap { before, .. } | AmbiguousOffset::Fold { before, .. } if is_day => return Ok(before),
+            AmbiguousOffset::Gap { before, .. } | AmbiguousOffset::Fold { before, .. } if is_bare_date => {
+                return Ok(before);
+            }
             AmbiguousOffset::Gap { .. } => return Err("is skipped by the clock change"),
             AmbiguousOffset::Fold { before, after } if self.is_newest_first => (after, before),
             AmbiguousOffset::Fold { before, after } => (before, after),
         };
-        progress.twice += 1;
-        let fold = progress.folds.get_mut(&series).filter(|fold| fold.last.duration_until(local).abs().as_hours() < 24);
-        let Some(fold) = fold else {
-            progress.folds.insert(series, Fold { last: local, has_turned: false });
+        state.repeated_hour_times += 1;
+        let hour =
+            state.repeated_hours.get_mut(&group).filter(|hour| hour.last.duration_until(local).abs().as_hours() < 24);
+        let Some(hour) = hour else {
+            state.repeated_hours.insert(group, RepeatedHour { last: local, is_in_second_pass: false });
             return Ok(first);
         };
-        let last = std::mem::replace(&mut fold.last, local);
+        let last = std::mem::replace(&mut hour.last, local);
         let steps_back = local != last && (local < last) != self.is_newest_first;
-        if steps_back && fold.has_turned {
+        if steps_back && hour.is_in_second_pass {
             return Err("happens twice, and the order of the rows does not tell which it is,");
         }
-        fold.has_turned |= steps_back;
+        hour.is_in_second_pass |= steps_back;
         // The same time again is the other one: the file has a row an hour, or is sorted by local time.
-        Ok(if fold.has_turned || local == last { second } else { first })
+        Ok(if hour.is_in_second_pass || local == last { second } else { first })
     }
 }
 
 /// To the millisecond, which is all that a spreadsheet keeps, or to the second if it was printed shorter.
-fn serial(days: f64) -> Option<DateTime> {
+fn from_spreadsheet_days(days: f64) -> Option<DateTime> {
     let millis = (days * 86_400_000.0).round();
     let seconds = (days * 86_400.0).round();
     let is_rounded = [1e5, 1e6, 1e7, 1e8].iter().any(|scale| (seconds / 86_400.0 * scale).round() / scale == days);
     let millis = if is_rounded { seconds * 1_000.0 } else { millis };
-    let since = SignedDuration::from_millis(millis as i64);
-    date(1899, 12, 30).at(0, 0, 0, 0).checked_add(since).ok().filter(|_| days.is_finite() && days > 60.0)
+    let elapsed = SignedDuration::from_millis(millis as i64);
+    date(1899, 12, 30).at(0, 0, 0, 0).checked_add(elapsed).ok().filter(|_| days.is_finite() && days > 60.0)
 }
