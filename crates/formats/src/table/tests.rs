@@ -143,19 +143,27 @@ fn times_are_read_as_people_write_them() {
 }
 
 #[test]
-fn encodings_are_found() {
+fn the_encoding_comes_from_a_byte_order_mark_or_the_option() {
     let text = "time;température °C\n2025-04-25 13:05;18,5\n";
-    let utf_16 =
-        |order: fn(u16) -> [u8; 2], mark: &str| Vec::from_iter((mark.to_owned() + text).encode_utf16().flat_map(order));
-    let windows = encoding_rs::WINDOWS_1252.encode(text).0.into_owned();
-    for bytes in
-        [utf_16(u16::to_le_bytes, "\u{feff}"), utf_16(u16::to_le_bytes, ""), utf_16(u16::to_be_bytes, ""), windows]
-    {
-        assert_eq!(read(bytes), read(text));
-    }
+    let utf_16 = |to_bytes: fn(u16) -> [u8; 2], mark: &str| {
+        Vec::from_iter((mark.to_owned() + text).encode_utf16().flat_map(to_bytes))
+    };
+    assert_eq!(read(utf_16(u16::to_le_bytes, "\u{feff}")), read(text));
+    assert_eq!(read(utf_16(u16::to_be_bytes, "\u{feff}")), read(text));
+
     let russian = "Время;Температура воздуха;Влажность\n2025-04-25 13:05;18,5;40\n";
-    assert_eq!(read(encoding_rs::WINDOWS_1251.encode(russian).0), read(russian));
-    assert_some_line_contains(read(b"time,\xb0C\n2025-04-25,1\n"), &["°C"]);
+    let degrees = "time,°C\n2025-04-25,1\n";
+    for (bytes, label, original) in [
+        (utf_16(u16::to_le_bytes, ""), "utf-16le", text),
+        (utf_16(u16::to_be_bytes, ""), "utf-16be", text),
+        (encoding_rs::WINDOWS_1252.encode(text).0.into_owned(), "windows-1252", text),
+        (encoding_rs::WINDOWS_1252.encode(degrees).0.into_owned(), "windows-1252", degrees),
+        (encoding_rs::WINDOWS_1251.encode(russian).0.into_owned(), "windows-1251", russian),
+    ] {
+        let with_label = options_with(|options| options.encoding = Some(label.into()));
+        assert_eq!(read_with(&bytes, &with_label), read(original), "{label}");
+        assert_some_line_contains(read(&bytes), &["`encoding`"]);
+    }
     assert_some_line_contains(read([text.as_bytes(), b"2025-04-26;\xff\n"].concat()), &["line 3", "UTF-8"]);
 }
 
