@@ -1,4 +1,5 @@
-//! Two rows that give one field of one thing differing values at the same instant, and what probably caused it.
+//! Explains a conflict: two rows that give one field of one thing different values at the same
+//! instant.
 
 use jiff::Timestamp;
 use series::{Fields, Place, Value, quote};
@@ -7,7 +8,7 @@ use crate::dates::detect::is_time;
 
 /// A column with one of these names says which device or variable its row is about.
 const SOURCE_WORDS: &str = "device sensor station node entity host room meter logger topic variable parameter metric";
-/// A column with one of these words in its name may do so.
+/// A column with one of these words in its name may identify a device or a variable too.
 const NAMING_WORDS: &str = "id key name field measurement tag tags channel location site type probe source serial mac \
     address eui place zone machine asset";
 
@@ -15,7 +16,8 @@ fn has_word(words: &str, word: &str) -> bool {
     words.split(' ').any(|known| known == word)
 }
 
-/// Whether the whole name is one such as `sensor`, `Device ID` or `station_name`.
+/// Whether the column's whole name says that it identifies a device or a variable, as `sensor`,
+/// `Device ID` and `station_name` do.
 pub fn names_a_source(column: &str) -> bool {
     let letters = column.to_lowercase().replace([' ', '_', '-', '.'], "");
     let stem = letters.strip_suffix("id").or(letters.strip_suffix("name"));
@@ -30,6 +32,7 @@ pub fn may_name_a_source(column: &str) -> bool {
     names_a_source(column) || words.any(|word| is_naming(word) || word.strip_suffix("id").is_some_and(is_naming))
 }
 
+/// Tells the user which options apply to a column that seems to identify things or fields.
 pub fn advice_for_naming_column(column: &str) -> String {
     format!(
         "If {} names the thing, give it as `thing_field`; if it names the field, as `key_field` with `value_field`",
@@ -37,9 +40,10 @@ pub fn advice_for_naming_column(column: &str) -> String {
     )
 }
 
+/// Two sets of values for the same thing and instant, which differ in at least one field.
 pub struct Conflict {
     pub at: Timestamp,
-    /// `None` if the earlier values are those that are stored.
+    /// `None` if the earlier values come from the database and not from the file.
     pub earlier_place: Option<Place>,
     pub earlier: Fields,
     pub later_place: Place,
@@ -61,7 +65,8 @@ impl Conflict {
         })
     }
 
-    /// The column that seems to tell the two rows apart, so that both are meant to be kept.
+    /// The column that seems to tell the two rows apart. If there is such a column, the user
+    /// probably wants to keep both rows.
     pub fn naming_column(&self) -> Option<&str> {
         let has_other_fields = self.later.len() > 1;
         let likelihood = |name: &str, value: &Value| match value {

@@ -1,4 +1,5 @@
-//! The rules that turn named values into a reading: which is the time, which the thing.
+//! Turns named values into a reading, by deciding which value is the time and which names the
+//! thing.
 
 mod repeated_hour;
 mod repeated_time;
@@ -21,33 +22,39 @@ pub use self::{
 };
 use crate::limits;
 
-/// In a `time` or `ts` key, a number below this (2000-01-01) is an uptime or a measurement.
+/// 2000-01-01. Under a key such as `time` or `ts`, a smaller number is an uptime or a measurement.
 const MIN_PLAUSIBLE_TIME: Timestamp = Timestamp::constant(946_684_800, 0);
 const THING_KEYS: [&str; 4] = ["thing", "device_id", "DeviceId", "device"];
 
+/// How to find the time and the thing among a reading's values.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
-    /// For times with no offset.
+    /// The zone of times that have no offset.
     pub zone: Zone,
+    /// The unit of epoch numbers. By default it is inferred from their size.
     pub precision: Option<Precision>,
+    /// The key that holds the time.
     pub time_field: Option<String>,
+    /// The key that names the thing.
     pub thing_field: Option<String>,
-    /// Whether readings name their thing. If not, only a key called `thing` does.
+    /// Whether the readings may belong to several things. Then keys such as `device_id` name the
+    /// thing too, and not only the key `thing`.
     pub many_things: bool,
 }
 
 impl Options {
-    /// The keys that name the thing unless `thing_field` does, the first before the others.
+    /// The keys that name the thing if `thing_field` is not set, in order of precedence.
     pub(crate) fn usual_thing_keys(&self) -> &'static [&'static str] {
         if self.many_things { &THING_KEYS } else { &THING_KEYS[..1] }
     }
 }
 
-/// What is known of the time of a reading that has none yet.
+/// What is known about the time of a reading whose time has not been determined yet.
 #[derive(Debug, Clone, PartialEq)]
 pub enum TimeHint {
+    /// Nothing more is known.
     None,
-    /// The reading is JSON of its sender's own design, so one of its fields may be the time.
+    /// The reading is free-form JSON, so one of its fields may hold the time.
     MaybeInFields,
     /// The reading has a local time that happens twice.
     Repeated(Box<RepeatedTime>),
@@ -59,12 +66,13 @@ enum SentTime {
     Repeated(RepeatedTime),
 }
 
-/// One reading as it was sent.
+/// One parsed reading, before it is checked against its domain and stored.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
+    /// Where the reading is in the body, for messages.
     pub place: Place,
     pub thing: Option<String>,
-    /// `None` stands for the time of arrival, unless `time_hint` leads to another.
+    /// `None` means the time of arrival, unless `time_hint` leads to another time.
     pub at: Option<Timestamp>,
     pub time_hint: TimeHint,
     /// Empty if every value was null.
@@ -75,13 +83,14 @@ pub struct Entry {
 pub type Parsed = Vec<Result<Entry, Flaw>>;
 
 impl Entry {
-    /// `values` is flat and may hold nulls.
+    /// Takes the time and the thing out of `values`, which must be flattened and may contain nulls.
     pub fn new(place: Place, values: BTreeMap<String, Value>, options: &Options) -> Result<Self, Flaw> {
         let entry = Self::from_values(place, values, options)?;
         if entry.fields.len() > limits::FIELDS { Err(too_many_fields()) } else { Ok(entry) }
     }
 
-    /// For a file, whose readings are taken one at a time. A local time that happens twice is refused.
+    /// Like [`Self::new`], but for a file, with no limit on the number of fields. A local time that
+    /// occurs twice is refused, because a file's readings are handled one at a time.
     pub(crate) fn without_field_limit(
         place: Place,
         values: BTreeMap<String, Value>,
@@ -118,7 +127,8 @@ impl Entry {
         if let TimeHint::Repeated(time) = &self.time_hint { Some(time) } else { None }
     }
 
-    /// In a reading with no time, a field that looks as if it holds the time, or whole readings.
+    /// For a reading without a time, returns a field that seems to hold the time or a list of whole
+    /// readings.
     pub fn doubtful_field(&self) -> Option<&str> {
         let is_time_key = |key: &str| ["time", "ts", "timestamp"].iter().any(|name| key.eq_ignore_ascii_case(name));
         let is_doubtful = |value: &Value| match value {
@@ -161,7 +171,7 @@ fn is_inside_timestamp(key: &str) -> bool {
     key.split_once('.').is_some_and(|(outer, _)| outer.eq_ignore_ascii_case("timestamp"))
 }
 
-/// `time` and `ts` are the time only if they hold an instant.
+/// Takes the time from the key `time` or `ts`, but only if the value is a plausible instant.
 fn take_likely_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<SentTime>, Flaw> {
     for key in ["time", "ts"] {
         let Some(value) = values.get(key) else { continue };

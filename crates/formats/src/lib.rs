@@ -1,6 +1,9 @@
-//! Readings in and out of text formats. Pure: it opens no file, and has no SDK and no clock of its own.
+//! Parses readings from the formats that Thingstead accepts, and writes them as JSON and CSV. The
+//! crate opens no files, uses no SDK and never reads the clock.
 //!
-//! [`json`], [`lines`], [`senml`] and [`entry`] read what devices send. [`file`] reads what people have saved, of any size.
+//! [`json`], [`lines`] and [`senml`] parse what devices send into [`Entry`] values or their like.
+//! [`mod@file`] detects the format of a file of any size, and streams its readings as [`row::Row`]
+//! values.
 
 pub mod conflict;
 mod dates;
@@ -25,14 +28,17 @@ pub use text::decode;
 
 use series::Flaw;
 
-/// Why a body was not read at all.
+/// The reason why a whole body or file was refused. A problem with a single reading is a [`Flaw`]
+/// in that reading's result instead.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum BodyError {
+    /// The input breaks the syntax of its format.
     #[error("{0}")]
     Malformed(Flaw),
-    /// It can be read in more than one way, or not as readings.
+    /// The input is ambiguous, or does not hold readings.
     #[error("{0}")]
     Unclear(Flaw),
+    /// The input exceeds a limit.
     #[error("{0}")]
     TooLarge(String),
 }

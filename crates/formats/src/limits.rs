@@ -1,28 +1,37 @@
-//! What one request may carry.
+//! Limits on the content of one request.
 
 use series::{Fields, Value};
 
 use crate::BodyError;
 
+/// The most readings in one request.
 pub const READINGS: usize = 10_000;
+/// The most fields in one reading.
 pub const FIELDS: usize = 256;
-/// Of ThingsBoard's and LoRaWAN's devices, which cannot be told to send fewer.
+/// The most fields in a reading from a ThingsBoard or LoRaWAN device, which cannot be told to send
+/// fewer.
 pub const MAX_DEVICE_FIELDS: usize = 4_096;
+/// The most levels of nested objects and lists.
 pub const MAX_NESTING: usize = 16;
+/// The longest name of a field. [`max_name_bytes`] has the exception.
 pub const MAX_FIELD_NAME_BYTES: usize = 512;
-/// One reading as text. Checked before it is parsed, which takes many times that in memory.
+/// The longest text of one reading. It is checked before parsing, which takes many times as much
+/// memory.
 pub const READING_TEXT_BYTES: usize = 1 << 20;
-/// The field names of a request once flattened, which repeats a long outer name for each inner one.
+/// The total size of a request's field names after flattening, which repeats an outer name for
+/// every inner name.
 pub const MAX_TOTAL_NAME_BYTES: usize = 32 << 20;
-/// The values in the lists of a request, which take about 100 MB of memory at that.
+/// The most values in all lists of a request. So many values take about 100 MB of memory.
 const MAX_LIST_VALUES: usize = 3_000_000;
 
-/// The most bytes of this name. One that ends in line protocol's tags gets more, since Docker's alone can pass 512.
+/// The length limit for this field name. A name that ends in line protocol tags may be longer,
+/// because Docker's tags alone can exceed 512 bytes.
 pub fn max_name_bytes(name: &str) -> usize {
     if name.ends_with('}') { 8 * MAX_FIELD_NAME_BYTES } else { MAX_FIELD_NAME_BYTES }
 }
 
-/// Counts what takes far more memory than its text, over the readings of one request.
+/// Adds up the parts of a request that take far more memory than their text: flattened names, and
+/// values in lists.
 #[derive(Default)]
 pub struct Budget {
     name_bytes: usize,
@@ -30,6 +39,7 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// Counts the fields of one reading, and fails once the request exceeds a limit.
     pub fn spend(&mut self, fields: &Fields) -> Result<(), BodyError> {
         self.name_bytes += fields.keys().map(String::len).sum::<usize>();
         if self.name_bytes > MAX_TOTAL_NAME_BYTES {

@@ -1,10 +1,11 @@
-//! What a user can say about a file where its content leaves a doubt.
+//! The options with which a user resolves what a file's content leaves ambiguous.
 
 use serde::Deserialize;
 use series::quote;
 
 use crate::BodyError;
 
+/// The character between the cells of a CSV file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Delimiter {
@@ -30,38 +31,49 @@ impl Delimiter {
     }
 }
 
-/// What to do where two rows of a request's body have differing values for one field at one instant.
+/// What to do if two rows of a request body have different values for one field at one instant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Duplicates {
+    /// The later value wins.
     Last,
+    /// The body is refused.
     Refuse,
 }
 
-/// Messages name these in backticks, as they are named here.
+/// How to read a file or a CSV body. What is not set here is detected from the content.
+///
+/// Messages quote these options by the names of the fields, in backticks, so that the CLI can show
+/// them as flags.
 #[derive(Debug, Default)]
 pub struct FileOptions {
+    /// The options that JSON request bodies have too.
     pub entry: crate::Options,
-    /// Whether `entry.zone` was chosen for this file, and is not just the domain's.
+    /// Whether the user chose `entry.zone` for this file. Otherwise it is the domain's zone.
     pub zone_is_given: bool,
+    /// The label of a character encoding, such as `windows-1252`. A byte order mark overrules it.
     pub encoding: Option<String>,
     pub delimiter: Option<Delimiter>,
     pub decimal: Option<Decimal>,
     pub date_order: Option<DateOrder>,
     pub header_line: Option<usize>,
-    /// The names for a file that has no header.
+    /// The column names for a file that has no header.
     pub columns: Vec<String>,
-    /// More spellings of a missing value.
+    /// Additional spellings of a missing value.
     pub missing: Vec<String>,
-    /// Suspect values, such as -9999, and suspect columns, such as `sensor`, to store as they stand.
+    /// Suspect values, such as -9999, and suspect columns, such as `sensor`, to store unchanged.
     pub keep: Vec<String>,
     pub duplicates: Option<Duplicates>,
-    /// Columns to read as text, to read as numbers, and to leave out.
+    /// The columns to read as text.
     pub text: Vec<String>,
+    /// The columns to read as numbers.
     pub number: Vec<String>,
+    /// The columns to leave out.
     pub ignore: Vec<String>,
-    /// For one value a row: the column that names the field, and those of which the first filled has the value.
+    /// In a file with one value per row, the column that names the field.
     pub key_field: Option<String>,
+    /// In a file with one value per row, the columns that can hold the value. The first filled
+    /// column counts.
     pub value_field: Vec<String>,
 }
 
@@ -76,7 +88,7 @@ impl FileOptions {
         is_listed(&self.missing, cell)
     }
 
-    /// As [`Self::is_missing`], for formats whose values have a type.
+    /// Like [`Self::is_missing`], for formats whose values have a type.
     pub(crate) fn is_missing_value(&self, value: &series::Value) -> bool {
         match value {
             _ if self.missing.is_empty() => false,
@@ -86,11 +98,12 @@ impl FileOptions {
         }
     }
 
+    /// Whether the option `keep` lists this value or column.
     pub fn is_kept(&self, value_or_column: &str) -> bool {
         is_listed(&self.keep, value_or_column)
     }
 
-    /// A setting that was given, and that only a table has a use for.
+    /// The name of the first option that is set and that applies only to tables.
     pub fn first_table_only_option(&self) -> Option<&'static str> {
         let given = [
             ("delimiter", self.delimiter.is_some()),
@@ -103,6 +116,7 @@ impl FileOptions {
     }
 }
 
+/// The order of day, month and year in a date such as `03/04/25`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DateOrder {
@@ -111,7 +125,7 @@ pub enum DateOrder {
     Ymd,
 }
 
-/// The mark before a number's fraction.
+/// The decimal mark, which separates a number's whole part from its fraction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Decimal {
@@ -121,6 +135,7 @@ pub enum Decimal {
     Comma,
 }
 
+/// The error for an option that names a column which the table does not have.
 pub(crate) fn unknown_column(setting: &str, name: &str, names: &[String]) -> BodyError {
     let names: Vec<_> = names.iter().filter(|name| !name.is_empty()).take(12).map(|name| quote(name)).collect();
     BodyError::unclear(format!("`{setting}` names {}, but the columns are {}", quote(name), names.join(", ")))

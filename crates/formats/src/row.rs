@@ -1,4 +1,4 @@
-//! One reading of a file, in a form that is used again for the next.
+//! One reading of a file, in a buffer that is reused for every row to avoid allocations.
 
 use std::{collections::HashMap, ops::ControlFlow};
 
@@ -7,15 +7,18 @@ use series::{Flaw, Place, Value};
 
 use crate::{Entry, entry::TimeHint};
 
-/// Names, each with a small number that stands for it.
+/// Interns the names of things and fields: each distinct name gets a small integer id.
 #[derive(Debug, Clone, Default)]
 pub struct Names {
     names: Vec<String>,
     ids: HashMap<String, usize>,
+    /// The id that was returned last. Consecutive rows often repeat a name, and this saves the
+    /// hashing.
     last_id: usize,
 }
 
 impl Names {
+    /// Returns the id of `name`, and assigns one if the name is new.
     pub fn id(&mut self, name: &str) -> usize {
         if self.names.get(self.last_id).is_none_or(|last_name| last_name != name) {
             self.last_id = self.ids.get(name).copied().unwrap_or_else(|| {
@@ -36,12 +39,14 @@ impl std::ops::Index<usize> for Names {
     }
 }
 
-/// Things and fields are numbers in `names`, and keep them for the whole file.
+/// One row of a file. Things and fields are ids in `names`, and an id stays the same throughout the
+/// file.
 #[derive(Debug)]
 pub struct Row {
     pub place: Place,
     pub thing: Option<usize>,
-    /// In a file of one value a row: the field that this row is about.
+    /// In a file with one value per row, the field that this row holds. In line protocol, an id for
+    /// the line's set of fields.
     pub key: Option<usize>,
     pub at: Timestamp,
     /// Empty if every value is missing.
@@ -51,7 +56,7 @@ pub struct Row {
     pub names: Names,
 }
 
-/// Is handed each row, or what is wrong with it.
+/// A callback that receives each row of a file, or the reason why the row is invalid.
 pub type RowVisitor<'a> = &'a mut dyn FnMut(Result<&Row, Flaw>) -> ControlFlow<()>;
 
 impl Row {
@@ -61,7 +66,7 @@ impl Row {
         Self { place, thing: None, key: None, at, fields: Vec::new(), missing: 0, names }
     }
 
-    /// As [`series::Reading::stored_size`].
+    /// The size of the row's fields, counted as [`series::Reading::stored_size`] counts it.
     pub fn stored_size(&self) -> usize {
         self.fields.iter().map(|(name, value)| self.names[*name].len() + value.stored_size()).sum()
     }

@@ -6,8 +6,8 @@ use series::{Number, Place, quote};
 
 use crate::{options::FileOptions, row::Row};
 
-/// The sizes of common markers, whatever their sign: runs of nines, the limits of integer registers (also scaled by
-/// 10 and 100), and the error codes of HOBO and Campbell loggers.
+/// The absolute values of common markers: runs of nines, the limits of integer registers (also
+/// divided by 10 and 100), and the error codes of HOBO and Campbell loggers.
 const MARKER_MAGNITUDES: [f64; 28] = [
     99.9,
     99.99,
@@ -38,11 +38,11 @@ const MARKER_MAGNITUDES: [f64; 28] = [
     6_999.0,
     7_999.0,
 ];
-/// These are markers only as negative numbers. A DS18B20 that is not connected reads -127. Weather archives use
-/// several codes in one column, each for another reason why the value is missing.
+/// Numbers that are markers only when negative. A disconnected DS18B20 sensor reports -127. Weather
+/// archives use several codes in one column, each for a different reason why the value is missing.
 const NEGATIVE_MARKERS: [f64; 12] =
     [-99.0, -127.0, -777.0, -888.0, -999.25, -5_555.0, -6_666.0, -7_777.0, -8_888.0, -9_997.0, -9_998.0, -88_888.0];
-/// Overload and fill values, such as 9.9e37 and the largest 32-bit float, are above this.
+/// Overload and fill values, such as 9.9e37 and the largest 32-bit float, are above this threshold.
 const OVERLOAD_THRESHOLD: f64 = 1e36;
 const MAX_MARKERS_PER_FIELD: usize = 8;
 
@@ -64,7 +64,7 @@ struct Marker {
 struct FieldValues {
     /// The least and the greatest of the values that are not markers.
     range: Option<(f64, f64)>,
-    /// The first occurrence of each.
+    /// The first occurrence of each distinct marker.
     markers: Vec<Marker>,
 }
 
@@ -78,14 +78,15 @@ impl FieldValues {
     }
 }
 
-/// By the number of the field's name.
+/// Collects the range and the possible missing-value markers of each field. The index is the id of
+/// the field's name.
 #[derive(Default)]
 pub struct Sentinels(Vec<FieldValues>);
 
 impl Sentinels {
     pub fn add(&mut self, row: &Row) {
         for (name, value) in &row.fields {
-            // Text such as "-9999" counts as a number in figures too.
+            // Aggregates treat text such as "-9999" as a number, so such text is checked too.
             let Some(number) = value.numeric() else { continue };
             if self.0.len() <= *name {
                 self.0.resize_with(name + 1, FieldValues::default);
@@ -102,7 +103,8 @@ impl Sentinels {
         }
     }
 
-    /// The message about the first suspect number that the options do not `keep`.
+    /// A message that asks the user about the first suspect number that the option `keep` does not
+    /// list.
     pub fn question(&self, options: &FileOptions) -> Option<String> {
         let suspects = self.0.iter().flat_map(|field| field.markers.iter().map(move |marker| (field, marker)));
         let (field, marker) = suspects

@@ -1,4 +1,4 @@
-//! Bytes to text.
+//! Decodes a request body that is already in memory.
 
 use std::borrow::Cow;
 
@@ -6,7 +6,7 @@ use series::{Flaw, Place};
 
 use crate::BodyError;
 
-/// UTF-8, or UTF-16 behind a byte order mark.
+/// Decodes UTF-8, or UTF-16 if it starts with a byte order mark.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, BodyError> {
     let (text, encoding, broken) = encoding_rs::UTF_8.decode(bytes);
     if !broken {

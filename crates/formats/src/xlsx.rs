@@ -1,4 +1,5 @@
-//! A sheet of an xlsx workbook as CSV, a cell at a time, with each row on the line of its number.
+//! Converts a sheet of an xlsx workbook to CSV, one cell at a time. Line numbers in the CSV equal
+//! the sheet's row numbers.
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
@@ -7,7 +8,8 @@ use series::{Flaw, quote};
 
 use crate::BodyError;
 
-/// A workbook may unpack to this many times its size, and [`EXTRA_BYTES_ALLOWED`] more. So may its sheet as text.
+/// Guards against zip bombs. A workbook may unpack to this many times its size, plus
+/// [`EXTRA_BYTES_ALLOWED`]. The same limit applies to the CSV text.
 const MAX_COMPRESSION_RATIO: u64 = 100;
 const EXTRA_BYTES_ALLOWED: u64 = 16 << 20;
 
@@ -17,14 +19,15 @@ fn too_large() -> BodyError {
     ))
 }
 
-/// Returns the bytes that it may unpack to.
+/// Fails if the workbook unpacks to too many bytes. Otherwise returns the limit for this workbook.
 fn check_size(input: &mut (impl Read + Seek)) -> Result<u64, BodyError> {
     let max_bytes = input.seek(SeekFrom::End(0))? * MAX_COMPRESSION_RATIO + EXTRA_BYTES_ALLOWED;
     let mut archive = zip::ZipArchive::new(&mut *input).map_err(unreadable)?;
     if archive.decompressed_size().is_some_and(|declared| declared > max_bytes.into()) {
         return Err(too_large());
     }
-    // What it declares need not be true. A part that cannot be unpacked matters only if it is read.
+    // The declared sizes may be false, so unpack every part. A damaged part is skipped here,
+    // because it matters only if it is read later.
     let mut bytes_left = max_bytes;
     for index in 0..archive.len() {
         let Ok(mut part) = archive.by_index(index).map(|part| part.take(bytes_left)) else { continue };
@@ -103,7 +106,7 @@ fn cell_text(value: &DataRef) -> String {
     match value {
         DataRef::Empty => String::new(),
         DataRef::Int(number) => number.to_string(),
-        // The zero leaves no doubt that the point is a decimal one.
+        // `1.234` could be read back as having a thousands separator, and `1.2340` cannot.
         DataRef::Float(number) => match number.to_string() {
             text if text.split_once('.').is_some_and(|(_, fraction)| fraction.len() == 3) => text + "0",
             text => text,

@@ -9,14 +9,15 @@ const COMMON_TIME_NAMES: [&str; 7] = ["time", "_time", "ts", "datetime", "date_t
 const TIME_WORDS: &str = "timestamp time date datetime ts epoch unix unixtime utc day hour zeit uhrzeit zeitstempel \
     zeitpunkt yyyymmdd datum tijd tijdstip heure horodate fecha hora ora tid dato czas klo aika orario godzina klockslag klokkeslett время дата 时间 日期 日時 時刻";
 
-/// A column whose name has only these words holds times of day.
+/// A column whose name consists only of these words holds times of day.
 const CLOCK_WORDS: &str = "time zeit uhrzeit tijd tijdstip heure hora ora orario tid klo aika czas godzina klockslag \
     klokkeslett время local utc start from of day hh mm ss";
 
 /// The years 2000 to 2099.
 const LIKELY_EPOCH_SECONDS: std::ops::Range<i64> = 946_684_800..4_102_444_800;
 
-/// How much a name sounds like the time's.
+/// How strongly a name suggests the time: 3 for `timestamp`, 2 for other common names, 1 if it
+/// contains a word for time or date, and otherwise 0.
 pub fn time_name_rank(name: &str) -> u8 {
     let mut spaced = String::new();
     for (before, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
@@ -35,6 +36,7 @@ pub fn time_name_rank(name: &str) -> u8 {
     }
 }
 
+/// Parses a finite number that has a decimal point or a decimal comma.
 pub fn parse_number(cell: &str) -> Option<f64> {
     cell.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite())
 }
@@ -53,9 +55,10 @@ pub fn is_time(cell: &str) -> bool {
     cell.len() > 5 && (is_date(cell) || is_likely_epoch(cell))
 }
 
-/// Whether a column holds times of day that are written without colons, as `09.00.00`, `09-00`, `09h00` or `0900`.
+/// Whether a column holds times of day that are written without colons, such as `09.00.00`,
+/// `09-00`, `09h00` or `0900`.
 ///
-/// These also spell numbers and dates, so the name must say that it is a time.
+/// Such cells could also be numbers or dates, so the column's name must say that it holds a time.
 pub fn is_clock_without_colons(name: &str, cells: &[&str]) -> bool {
     let lower = name.to_lowercase();
     let mut words = lower.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());

@@ -1,4 +1,5 @@
-//! What all dates of a file together say: which number is the day, and which way time runs.
+//! Infers from all dates of a file which number is the day, and whether the rows are oldest or
+//! newest first.
 
 use jiff::civil::{Date, DateTime, Time};
 use series::quote;
@@ -8,14 +9,15 @@ use crate::{BodyError, options::DateOrder};
 
 const ORDERS: [DateOrder; 3] = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
 
+/// The result of interpreting every date in one [`DateOrder`].
 #[derive(Default)]
 struct OrderTrial {
     invalid_dates: usize,
     first_invalid_line: usize,
     last: Option<DateTime>,
-    /// Steps forward, less steps back.
+    /// How often the time goes forward from one row to the next, minus how often it goes backward.
     net_steps_forward: i64,
-    /// Steps to another year.
+    /// How often the year changes from one row to the next.
     year_changes: usize,
 }
 
@@ -36,8 +38,9 @@ impl OrderTrial {
     }
 }
 
-/// A spreadsheet that takes day-first dates for month-first, or the reverse, converts those up to the 12th with day
-/// and month swapped, and leaves the later ones as text.
+/// Signs that a spreadsheet has damaged the dates. If it mistakes day-first dates for month-first
+/// or the reverse, it converts the dates up to the 12th with day and month swapped, and leaves the
+/// later dates as text.
 #[derive(Default)]
 struct SwapEvidence {
     has_converted: bool,
@@ -67,25 +70,30 @@ impl SwapEvidence {
     }
 }
 
+/// What the times of a file have shown so far about their format and their order.
 #[derive(Default)]
 pub struct DateEvidence {
     trials: [OrderTrial; 3],
-    /// A date that needs the order, and whether it has dots.
+    /// An ambiguous date to show in messages, and whether it is written with dots.
     example: Option<(String, bool)>,
-    /// Whether some date differs between day-first and month-first.
+    /// Whether some date means a different day in day-first and in month-first order.
     order_matters: bool,
     /// Whether some time has no zone of its own.
     pub has_local_times: bool,
     last_number: String,
     swaps: SwapEvidence,
-    /// Times such as `00:00-01:00`: those that could be a span of up to an hour less the others, and their first few ends.
+    /// Among times such as `00:00-01:00`, the number that could be a span of at most an hour, minus
+    /// the number that could not.
     short_spans: i64,
+    /// The first three distinct values after the dash of such times, in minutes.
     span_ends: Vec<i32>,
     has_span_end: bool,
 }
 
 impl DateEvidence {
-    /// Numbers of days have as many digits before their mark, so they sort as text.
+    /// Adds a time that is a number. A file's numbers have equally many digits before the decimal
+    /// mark, so they can be compared as text. A number with five such digits is a spreadsheet date,
+    /// which is a local time.
     pub fn add_number(&mut self, text: &str) {
         self.trials[0].net_steps_forward +=
             if self.last_number.is_empty() { 0 } else { text.cmp(&self.last_number) as i64 };
@@ -156,7 +164,8 @@ impl DateEvidence {
         Err(BodyError::unclear(detail))
     }
 
-    /// A zone has at most two offsets.
+    /// Whether times such as `00:00-01:00` are spans, and not times with an offset. More than two
+    /// distinct values after the dash mean spans, because a zone has at most two offsets.
     pub fn has_spans(&self) -> bool {
         self.has_span_end || self.short_spans > 0 || self.span_ends.len() > 2
     }

@@ -1,11 +1,13 @@
-//! A date and time as people and loggers write them, before any zone or date order is applied.
+//! Parses dates and times as people and loggers write them, without applying a zone or a date
+//! order.
 
 use jiff::civil::{Date, Time};
 
 use super::tokens::{Token, take_if, tokenize};
 use crate::options::DateOrder;
 
-/// English, German, Dutch, French, Spanish, Italian and Portuguese. Three letters of one are enough.
+/// Month names in English, German, Dutch, French, Spanish, Italian and Portuguese. The first three
+/// letters of a name are enough if they fit only one month.
 const MONTHS: [&str; 12] = [
     "january januar jänner januari janvier enero gennaio janeiro",
     "february februar februari février fevrier febrero febbraio fevereiro",
@@ -24,34 +26,38 @@ const FILLER_WORDS: &str = "t at of de um à uhr h st nd rd th 年 月 日 mo di
 const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday montag dienstag mittwoch donnerstag \
                         freitag samstag sonntag maandag dinsdag woensdag donderdag vrijdag zaterdag zondag";
 
+/// The date of a [`ParsedTime`].
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum ParsedDate {
     Known(Date),
-    /// Three numbers that the date order gives a meaning.
+    /// Three numbers whose meaning depends on the [`DateOrder`].
     Ambiguous {
         parts: [i16; 3],
         is_dotted: bool,
     },
 }
 
+/// What follows the time of day.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum TimeSuffix<'a> {
     None,
     /// Seconds east of UTC.
     Offset(i32),
-    /// Such as `CEST`, or `Europe/Berlin`.
+    /// A zone's abbreviation or name, such as `CEST` or `Europe/Berlin`.
     Name(&'a str),
-    /// `-01:00` straight after hours and minutes: an offset, or the end of a span. In minutes.
+    /// The minutes of a `-01:00` that directly follows hours and minutes. It is either an offset or
+    /// the end of a span.
     OffsetOrSpanEnd(i32),
-    /// After a dash between spaces: the end of a span.
+    /// The end of a span, as in `13:05 - 13:20`.
     SpanEnd,
 }
 
+/// A date and time as it was written.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct ParsedTime<'a> {
     pub date: ParsedDate,
     pub time: Option<Time>,
-    /// It said 24:00.
+    /// Whether the time was written as 24:00, which is midnight at the end of `date`.
     pub is_next_day: bool,
     pub suffix: TimeSuffix<'a>,
 }
@@ -76,16 +82,17 @@ fn date(year: i16, month: i16, day: i16) -> Option<Date> {
     Date::new(century + year, month.try_into().ok()?, day.try_into().ok()?).ok()
 }
 
+/// Parses a date with an optional time of day and zone. `None` if the text is not a date.
 pub fn date_time(text: &str) -> Option<ParsedTime<'_>> {
     parse_iso(text.as_bytes()).or_else(|| parse_free_form(text))
 }
 
-/// Whether it is a time of day with no date.
+/// Whether the text is a time of day without a date.
 pub fn is_clock(text: &str) -> bool {
     text.contains(':') && date_time(text).is_none() && date_time(&format!("2000-01-01 {text}")).is_some()
 }
 
-/// The commonest spelling, quickly.
+/// A fast path for ISO 8601 with seconds, which is the commonest spelling.
 fn parse_iso(text: &[u8]) -> Option<ParsedTime<'static>> {
     let two_digits = |tens: u8, ones: u8| {
         (tens.is_ascii_digit() && ones.is_ascii_digit()).then(|| ((tens - b'0') * 10 + ones - b'0') as i8)
@@ -125,7 +132,8 @@ fn offset(is_west: bool, hours: i32, minutes: i32) -> Option<TimeSuffix<'static>
         .then(|| TimeSuffix::Offset((hours * 3_600 + minutes * 60) * if is_west { -1 } else { 1 }))
 }
 
-/// The start of what may be a span of time, as meters write them.
+/// If the text may be a span of time, as meters write them, returns the start of the span and the
+/// kind of its end.
 fn split_span(text: &str) -> Option<(&str, TimeSuffix<'_>)> {
     let spaced = [" - ", " – "].iter().flat_map(|dash| text.match_indices(dash)).map(|(index, _)| text.split_at(index));
     if let Some((start, _)) = spaced.into_iter().find(|(start, end)| start.contains(':') && end.contains(':')) {
@@ -190,6 +198,8 @@ fn clock_start(tokens: &[Token]) -> Option<usize> {
     before_colon.or_else(after_date).or_else(before_am_pm)
 }
 
+/// Removes the time of day that starts at `index` from the tokens. Returns that time, and whether
+/// it was written as 24:00.
 fn take_clock(tokens: &mut Vec<Token>, index: usize) -> Option<(Time, bool)> {
     let mut hour = tokens.remove(index).number()?;
     let is_pair = |token: &Token| token.is_digits() && token.text.len() == 2;
@@ -215,6 +225,8 @@ fn take_clock(tokens: &mut Vec<Token>, index: usize) -> Option<(Time, bool)> {
     Some((Time::new(if is_next_day { 0 } else { hour as i8 }, minute, second, nanos).ok()?, is_next_day))
 }
 
+/// Removes the zone or the offset that starts at `index` from the tokens. `None` if the offset is
+/// invalid.
 fn take_suffix<'a>(tokens: &mut Vec<Token<'a>>, index: usize) -> Option<TimeSuffix<'a>> {
     let is_zone = |token: &Token| {
         let is_capitals = token.text.len() <= 5 && token.text.bytes().all(|byte| byte.is_ascii_uppercase());
@@ -238,7 +250,8 @@ fn take_suffix<'a>(tokens: &mut Vec<Token<'a>>, index: usize) -> Option<TimeSuff
     offset(offset_token.separator == '-', hours, minutes)
 }
 
-/// Seconds east of UTC, from text such as `GMT-08:00` or `UTC+1`, whatever follows it.
+/// The offset in seconds east of UTC at the start of a text such as `GMT-08:00` or `UTC+1`. The
+/// rest of the text is ignored.
 pub fn leading_offset(text: &str) -> Option<i32> {
     let end =
         text.get(3..)?.find(|c: char| !c.is_ascii_digit() && !" +-:".contains(c)).map_or(text.len(), |index| index + 3);

@@ -1,4 +1,4 @@
-//! From the text of a time to an instant, also across a clock change.
+//! Converts the text of a time to an instant, also across a clock change.
 
 use std::collections::HashMap;
 
@@ -18,47 +18,52 @@ use super::{
 };
 use crate::options::DateOrder;
 
+/// How a file writes its times.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TimeStyle {
+    /// As a date, with or without a time of day.
     Calendar,
+    /// As seconds, or a smaller unit, since 1970.
     Epoch,
-    /// Days since the end of 1899, as spreadsheets count.
+    /// As days since the end of 1899, which is how spreadsheets count.
     SpreadsheetDays,
 }
 
-/// How far one series has come through an hour that happens twice.
+/// How far one group of rows has come through the hour that occurs twice.
 struct RepeatedHour {
     last: DateTime,
     is_in_second_pass: bool,
 }
 
+/// Parses the times of one file, in the format and the zone that were decided for the file.
 pub struct TimeParser {
     pub style: TimeStyle,
     pub zone: Zone,
     pub precision: Option<Precision>,
     pub order: DateOrder,
     pub is_newest_first: bool,
-    /// Whether `00:00-01:00` is an hour, and not a time with its offset.
+    /// Whether `00:00-01:00` is a span of one hour, and not a time with an offset.
     pub has_spans: bool,
 }
 
+/// What a [`TimeParser`] remembers during one pass over a file.
 #[derive(Default)]
 pub struct ParseState {
     repeated_hours: HashMap<usize, RepeatedHour>,
-    /// Local times in an hour that happens twice.
+    /// How many local times were in an hour that occurs twice.
     pub repeated_hour_times: usize,
     /// Whether any time had no zone of its own.
     pub used_zone: bool,
-    /// Dates with no time of day.
+    /// How many dates had no time of day.
     pub bare_dates: usize,
 }
 
 /// What a row says about its time outside the time's own text.
 #[derive(Clone, Copy, Default)]
 pub struct RowContext<'a> {
-    /// The cell of a column of zones.
+    /// The row's cell in a column of time zones.
     pub zone: Option<&'a str>,
-    /// Added to a bare date, in a table of one day a row.
+    /// In a table with one row for each day, the time to add to the row's date.
     pub time_of_day: Option<SignedDuration>,
 }
 
@@ -76,11 +81,13 @@ fn not_a_time(text: &str) -> String {
 }
 
 impl TimeParser {
-    /// The rows of one `series` must come in the order of the file.
+    /// Parses one time. The rows of each `group` must come in the order of the file, because that
+    /// order resolves the hour that occurs twice.
     pub fn parse(&self, text: &str, group: usize, state: &mut ParseState) -> Result<Timestamp, String> {
         self.parse_in_row(text, RowContext::default(), group, state)
     }
 
+    /// Like [`Self::parse`], for a row that states its zone or its time of day in another cell.
     pub fn parse_in_row(
         &self,
         text: &str,
@@ -156,7 +163,7 @@ impl TimeParser {
         match (text.len(), self.precision, text.parse::<u64>()) {
             (10, None, Ok(seconds)) => Timestamp::from_second(seconds as i64).ok(),
             (13, None, Ok(millis)) if !text.starts_with('0') => Timestamp::from_millisecond(millis as i64).ok(),
-            // A spreadsheet shortens a long number to `1.75E+12`, and the time is lost.
+            // A spreadsheet shortens a long number to `1.75E+12`, which loses the time.
             _ if text.find(['e', 'E']).is_some_and(|at| at < 11) => None,
             _ => parse_epoch(&text.replace(',', "."), self.precision).ok(),
         }
@@ -170,6 +177,8 @@ impl TimeParser {
         Some(date.to_datetime(parsed.time.unwrap_or_default()))
     }
 
+    /// The offset of an abbreviation such as `CEST`. The meaning that it has in the file's own zone
+    /// takes precedence.
     fn abbreviation_offset(&self, name: &str, local: DateTime) -> Option<Offset> {
         let candidates = self.zone.tz().to_ambiguous_timestamp(local);
         let infos = [candidates.earlier(), candidates.later()]
@@ -180,6 +189,8 @@ impl TimeParser {
         own.or_else(|| Offset::from_seconds(fixed_abbreviation_offset(name)?).ok())
     }
 
+    /// The offset of a local time in `zone`. The error is a phrase that the caller completes into a
+    /// message.
     fn zone_offset(
         &self,
         zone: &TimeZone,
@@ -211,12 +222,15 @@ impl TimeParser {
             return Err("happens twice, and the order of the rows does not tell which it is,");
         }
         hour.is_in_second_pass |= steps_back;
-        // The same time again is the other one: the file has a row an hour, or is sorted by local time.
+        // A repeat of the same local time is the other instant: the file has one row per hour, or
+        // is sorted by local time.
         Ok(if hour.is_in_second_pass || local == last { second } else { first })
     }
 }
 
-/// To the millisecond, which is all that a spreadsheet keeps, or to the second if it was printed shorter.
+/// Converts a spreadsheet date. The result is rounded to the millisecond, which is all that a
+/// spreadsheet keeps, or to the second if the number looks like a whole second that was printed
+/// with few digits.
 fn from_spreadsheet_days(days: f64) -> Option<DateTime> {
     let millis = (days * 86_400_000.0).round();
     let seconds = (days * 86_400.0).round();

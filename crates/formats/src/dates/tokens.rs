@@ -1,6 +1,6 @@
 //! Splits the text of a date and time into runs of digits and runs of letters.
 
-/// A run of digits or of letters, and the last mark before it.
+/// A run of digits or of letters, with the last separator before it.
 #[derive(Clone, Copy)]
 pub struct Token<'a> {
     pub text: &'a str,
@@ -21,6 +21,7 @@ impl Token<'_> {
     }
 }
 
+/// `None` if the text has punctuation that does not occur in dates.
 pub fn tokenize(text: &str) -> Option<Vec<Token<'_>>> {
     let mut tokens = Vec::<Token>::with_capacity(12);
     let mut rest = text;
@@ -36,7 +37,8 @@ pub fn tokenize(text: &str) -> Option<Vec<Token<'_>>> {
             continue;
         };
         let (mut run, after) = rest.split_at(end.unwrap_or(rest.len()));
-        // 20250811, with its time after it, or in the next run.
+        // Split compact forms: a date such as 20250811, and a time such as 1305 that is attached to
+        // it or comes in the next run.
         let follows_date = tokens.iter().filter(|token| token.is_digits()).count() == 3 && separator != ':';
         let sizes: &[(usize, char)] = match (first.is_ascii_digit(), run.len()) {
             (true, 8 | 10 | 12 | 14) if tokens.is_empty() => {
@@ -58,6 +60,7 @@ pub fn tokenize(text: &str) -> Option<Vec<Token<'_>>> {
     (separator == ' ' || separator == '.').then_some(tokens)
 }
 
+/// Removes and returns the token at `index`, if it fits.
 pub fn take_if<'a>(tokens: &mut Vec<Token<'a>>, index: usize, fits: impl Fn(&Token) -> bool) -> Option<Token<'a>> {
     tokens.get(index).is_some_and(fits).then(|| tokens.remove(index))
 }

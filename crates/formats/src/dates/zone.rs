@@ -1,4 +1,5 @@
-//! Time zones that a file states outside its time cells: in a column of their own, or in a title.
+//! Time zones that a file states outside its time cells: in a column of their own, or in a column's
+//! name.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +8,7 @@ use series::{Value, Zone, quote};
 use super::parse::{self, TimeSuffix};
 use crate::{BodyError, options::FileOptions};
 
-/// Lower case, without spaces or punctuation.
+/// Words that label a time zone, in lower case and without spaces or punctuation.
 pub const ZONE_LABELS: [&str; 8] =
     ["timezone", "zeitzone", "tijdzone", "fuseau", "zonahoraria", "fusoorario", "utcoffset", "gmtoffset"];
 /// Abbreviations of zones that are ordinary words too.
@@ -63,7 +64,8 @@ pub fn is_zone_column(name: &str, cells: &[&str]) -> bool {
     10 * cells.iter().filter(|cell| is_zone(cell)).count() >= 9 * cells.len()
 }
 
-/// The zone cell to read a row's time with. A `tz` that the user gave stands in for a cell that names no zone.
+/// Returns the row's zone cell, or `None` if the cell names no known zone and the user has given
+/// `tz` to use instead.
 pub fn zone_cell_to_use<'a>(cell: &'a str, options: &FileOptions) -> Option<&'a str> {
     (!options.zone_is_given || parse(cell).is_some()).then_some(cell)
 }
@@ -81,11 +83,11 @@ pub fn zone_in_object<'a>(
     zone_cell_to_use(stated, options).filter(|_| !matches!(zone_in_name(time_key, true), Ok(Some(_))))
 }
 
-/// Those that mean one offset everywhere, in hours.
+/// Zone abbreviations that mean the same offset everywhere, each followed by that offset in hours.
 const ABBREVIATIONS: &str = "WET0 WEST1 CET1 MEZ1 CEST2 MESZ2 EET2 EEST3 JST9 AEST10 AEDT11 NZST12 NZDT13 \
                              EDT-4 EST-5 CDT-5 MDT-6 MST-7 PDT-7 PST-8";
 
-/// Those that several zones use, or that the table above has no offset for.
+/// Abbreviations that several zones use, or for which [`ABBREVIATIONS`] has no offset.
 const OTHER_ABBREVIATIONS: &str = "CST BST IST AST ADT NST NDT AKST AKDT HST AWST ACST ACDT KST HKT SGT MSK SAST BRT";
 
 pub fn is_abbreviation(word: &str) -> bool {
@@ -93,6 +95,7 @@ pub fn is_abbreviation(word: &str) -> bool {
         && (fixed_abbreviation_offset(word).is_some() || OTHER_ABBREVIATIONS.split(' ').any(|known| known == word))
 }
 
+/// The offset in seconds of one of the [`ABBREVIATIONS`].
 pub fn fixed_abbreviation_offset(name: &str) -> Option<i32> {
     ABBREVIATIONS.split(' ').find_map(|entry| entry.strip_prefix(name)?.parse::<i32>().ok()).map(|hours| hours * 3_600)
 }

@@ -1,4 +1,4 @@
-//! Local times in the hour that happens twice when the clocks go back.
+//! Resolves local times in the hour that occurs twice when the clocks go back.
 
 use std::collections::BTreeSet;
 
@@ -8,11 +8,14 @@ use super::{Entry, TimeHint, repeated_time::RepeatedTime};
 
 /// A sender's clock may be this far ahead. A time that is further ahead has not happened yet.
 const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
-/// A reading that arrives within this time of an instant was taken at that instant, and not an hour before.
+/// A reading that arrives at most this long after the later instant is assumed to be live, and not
+/// an hour old.
 const MAX_LIVE_DELAY: SignedDuration = SignedDuration::from_mins(30);
 
-/// Dates those of one thing's readings whose time happens twice, where their order or their arrival tells which
-/// instant is meant. The others keep their [`TimeHint::Repeated`]. `entries` are in the order of the body.
+/// Resolves the local times that occur twice, where the order of the readings or the time of
+/// `arrival` shows which instant is meant. The other readings keep their [`TimeHint::Repeated`].
+///
+/// `entries` are the readings of one thing, in the order of the body.
 pub fn settle_repeated_times(entries: &mut [&mut Entry], arrival: Timestamp) {
     if entries.iter().all(|entry| entry.repeated_time().is_none()) {
         return;
@@ -48,7 +51,7 @@ fn is_newest_first(dated: &[&mut Entry]) -> bool {
     if first.at.is_some() || last.at.is_some() {
         return earliest_instant(first) > earliest_instant(last);
     }
-    // One fall can be the clock change itself.
+    // A single step backward can be the clock change itself.
     let steps_backward = dated.windows(2).filter(|pair| earliest_instant(pair[0]) > earliest_instant(pair[1])).count();
     let steps_forward = dated.windows(2).filter(|pair| earliest_instant(pair[0]) < earliest_instant(pair[1])).count();
     steps_backward > steps_forward.max(1)
@@ -61,7 +64,8 @@ fn leading_run(dated: &[&mut Entry]) -> Vec<RepeatedTime> {
     times.take_while(|time| time.is_in_same_hour(first)).cloned().collect()
 }
 
-/// The places where the local time falls, or where a field has the same local time a second time.
+/// The indices at which the local time goes backward, or at which a field repeats the same local
+/// time.
 fn steps_back(run: &[&mut Entry]) -> Vec<usize> {
     let mut steps = Vec::new();
     let mut previous = None;
@@ -81,8 +85,11 @@ fn steps_back(run: &[&mut Entry]) -> Vec<usize> {
     steps
 }
 
-/// The index of the first time that belongs to the second pass through the hour, or the count of `times` if none does.
-/// `before` and `after` are the times of the readings around them.
+/// The index of the first time that belongs to the second pass through the hour. It is
+/// `times.len()` if all belong to the first pass, and `None` if that cannot be decided.
+///
+/// `steps` comes from [`steps_back`]. `before` and `after` are the times of the neighbouring
+/// readings.
 fn first_of_second_pass(
     times: &[RepeatedTime],
     steps: &[usize],

@@ -11,7 +11,7 @@ use series::{
 pub struct RepeatedTime {
     pub(super) earlier: Timestamp,
     pub(super) later: Timestamp,
-    /// The refusal, in case nothing tells which instant is meant.
+    /// The error to report if nothing shows which instant is meant.
     pub flaw: Flaw,
 }
 

@@ -1,11 +1,13 @@
-//! Times for readings that have none of their own, and would overwrite each other at a shared one.
+//! Gives distinct times to readings that have no time of their own, and would otherwise overwrite
+//! each other.
 
 use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
 use series::Fields;
 
-/// Puts one thing's values of the same field a nanosecond apart, in the order in which they are given.
+/// Spaces one thing's values of the same field one nanosecond apart, in the order in which they are
+/// given.
 #[derive(Default)]
 pub struct Spacing {
     /// For each shared instant and field, the first offset from that instant that is still free.

@@ -10,7 +10,7 @@ use series::{
 
 use super::{Entry, MIN_PLAUSIBLE_TIME, TimeHint};
 
-/// In lower case and without separators. The first that holds a usable time counts.
+/// Keys that usually hold the time, in lower case, without separators, and in order of precedence.
 const TIME_KEYS: [&str; 27] = [
     "timestamp",
     "time",
@@ -40,16 +40,19 @@ const TIME_KEYS: [&str; 27] = [
     "sampledat",
     CREATED_AT,
 ];
-/// This can also be when the device was registered. As the time, that would put all its readings into one row.
+/// This key can also hold the time at which the device was registered. Using that as the time would
+/// put all of the device's readings into one row.
 const CREATED_AT: &str = "createdat";
-/// Under any other key, a number of an epoch's size is more likely a counter.
+/// Short keys under which an epoch number may be the time. Under other unknown keys, so large a
+/// number is more likely a counter.
 const AMBIGUOUS_EPOCH_KEYS: [&str; 6] = ["t", "at", "dt", "date", "when", "stamp"];
 
 fn normalise(key: &str) -> String {
     key.replace(['_', '-', ' ', '@'], "").to_ascii_lowercase()
 }
 
-/// The instant of an epoch number, or of a time that has an offset. A local time may be of any zone.
+/// The instant of an epoch number, or of a time with an offset. `None` for a local time, because
+/// its zone is unknown.
 fn absolute_instant(value: &Value, precision: Option<Precision>) -> Option<Timestamp> {
     let text = match value {
         Value::Text(text) => text.clone(),
@@ -66,7 +69,7 @@ fn absolute_instant(value: &Value, precision: Option<Precision>) -> Option<Times
 
 /// A field that may be its reading's time.
 struct Candidate {
-    /// Its place in [`TIME_KEYS`].
+    /// The key's index in [`TIME_KEYS`].
     rank: usize,
     key: String,
     at: Timestamp,
@@ -79,7 +82,7 @@ impl Candidate {
 }
 
 fn candidates(entry: &Entry) -> Vec<Candidate> {
-    // A reading's only field is its value.
+    // If a reading has only one field, that field is its value and not its time.
     if entry.time_hint != TimeHint::MaybeInFields || entry.fields.len() < 2 {
         return Vec::new();
     }
@@ -93,7 +96,8 @@ fn candidates(entry: &Entry) -> Vec<Candidate> {
     entry.fields.iter().filter_map(candidate).collect()
 }
 
-/// Dates those of one thing's readings that have a time under one of the usual keys, if `is_accepted` allows it.
+/// Moves the time out of the fields of each undated reading that has it under a well-known key, if
+/// `is_accepted` allows that time. `entries` are the readings of one thing.
 pub fn take_times_from_fields(entries: &mut [&mut Entry], is_accepted: impl Fn(Timestamp) -> bool) {
     let found: Vec<Vec<Candidate>> = entries.iter().map(|entry| candidates(entry)).collect();
     let creation_times: BTreeSet<Timestamp> =
@@ -109,8 +113,8 @@ pub fn take_times_from_fields(entries: &mut [&mut Entry], is_accepted: impl Fn(T
     }
 }
 
-/// A key other than the usual ones under which one thing's undated readings hold differing times. Such a batch is
-/// probably history, which must not be filed at its time of arrival.
+/// Finds an unrecognised key under which one thing's undated readings hold different times. Such a
+/// batch is probably history, which must not be stored at its time of arrival.
 pub fn unknown_time_key(entries: &[&mut Entry]) -> Option<String> {
     let undated: Vec<_> = entries.iter().filter(|entry| entry.time_hint == TimeHint::MaybeInFields).collect();
     if undated.len() < 2 {

@@ -11,7 +11,7 @@ use series::{Fields, Place};
 use super::readings::Readings;
 use crate::{BodyError, conflict::Conflict, row::Row};
 
-/// Bounds the memory that comparing the repeated rows of a request's body takes.
+/// Limits the memory that is used to compare rows with the same time.
 const MAX_COMPARED_VALUES: usize = 300_000;
 
 /// Two rows with the same identity write to the same reading. The thing and the key are ids in the file's names.
@@ -28,7 +28,7 @@ impl RowIdentity {
     }
 }
 
-/// Finds conflicts within a request's body, which is small enough to do so in memory.
+/// Finds conflicts within a request body, which is small enough to be checked in memory.
 #[derive(Default)]
 pub(crate) struct BodyConflicts {
     identities: Vec<RowIdentity>,

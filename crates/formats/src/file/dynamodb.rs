@@ -7,7 +7,7 @@ use series::{Flaw, Value};
 
 use crate::json::{self, members};
 
-/// As [`json::flatten`], but an item in DynamoDB JSON gives its plain values.
+/// Like [`json::flatten`], but an item in DynamoDB JSON is first converted to its plain values.
 pub(crate) fn flatten(object: &RawValue) -> Result<BTreeMap<String, Value>, Flaw> {
     // Flattening first also bounds the depth of the recursion below.
     let flat = json::flatten(object);
@@ -21,8 +21,9 @@ pub(crate) fn flatten(object: &RawValue) -> Result<BTreeMap<String, Value>, Flaw
     flat
 }
 
-/// `None` unless every attribute is typed. An incremental export has the item under `NewImage`.
-/// What stands beside a wrapped item, such as `ConsumedCapacity`, describes the request and not the reading.
+/// The item as plain JSON, or `None` unless every attribute is typed. An incremental export has the
+/// item under `NewImage`. Keys beside a wrapped item, such as `ConsumedCapacity`, describe the
+/// request and are dropped.
 fn plain_item(object: &RawValue) -> Option<String> {
     let outer = members(object.get()).ok()?;
     match outer.iter().find(|(name, _)| name == "Item" || name == "NewImage") {

@@ -1,4 +1,5 @@
-//! A JSON file of any size, one reading at a time: an array of objects, or one object after another.
+//! Streams the readings of a JSON file of any size: an array of objects, or one object after
+//! another.
 
 use std::collections::BTreeMap;
 
@@ -56,15 +57,17 @@ pub(super) fn stream(text: Text, options: &FileOptions, visit: RowVisitor) -> Re
     })
 }
 
+/// Converts JSON objects to rows, and remembers what the first objects showed about the time.
 struct ObjectReader<'a> {
     options: &'a FileOptions,
     entry_options: Options,
-    /// The key of the time, or those of the date and the time of day. The first reading that has them settles it.
+    /// The key of the time, or the keys of the date and of the time of day. The first reading that
+    /// has a time decides them.
     time_keys: Vec<String>,
     time_parser: TimeParser,
     state: ParseState,
     row: Row,
-    /// Keys that the options name.
+    /// The keys that the options `number` and `ignore` name, and that no reading has had so far.
     unseen_option_keys: Vec<&'a String>,
 }
 
@@ -158,7 +161,8 @@ impl<'a> ObjectReader<'a> {
         Ok(())
     }
 
-    /// Leaves the time under its first key, in a form that the API takes.
+    /// Rewrites a date and time in any spelling as RFC 3339, under the first of the time keys.
+    /// Epoch numbers stay as they are.
     fn normalize_time(&mut self, values: &mut Values) -> Result<(), Flaw> {
         if self.time_keys.is_empty() {
             self.choose_time_keys(values)?;
@@ -220,7 +224,8 @@ fn guess_time_keys(values: &Values) -> Result<Vec<String>, Flaw> {
         ));
     }
     let holds_time = |(name, value): &(&String, &Value)| match value {
-        // `time.0` is the first of a column of times.
+        // Keys such as `time.0` and `time.1` are a whole column of times, and not the time of one
+        // reading.
         _ if name.rsplit_once('.').is_some_and(|(_, last)| last.parse::<u64>().is_ok()) => false,
         Value::Text(text) => is_time(text) && (time_name_rank(name) > 0 || text.contains(':')),
         Value::Number(number) => time_name_rank(name) > 0 && is_time(&number.to_string()),

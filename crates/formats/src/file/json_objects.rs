@@ -1,4 +1,4 @@
-//! Cuts a JSON file into its objects, by their lines or their brackets alone.
+//! Splits a JSON file into its objects by line ends or by braces, without parsing the objects.
 
 use std::io::{BufRead, Read};
 
@@ -7,14 +7,16 @@ use series::{Flaw, Place};
 
 use crate::{BodyError, limits, source::Text};
 
-/// A stored row with every character escaped is still shorter.
+/// Large enough for any stored row, even with every character escaped.
 const MAX_OBJECT_BYTES: usize = 4 * limits::READING_TEXT_BYTES;
 
+/// Reads the top-level objects of a JSON or NDJSON file one at a time.
 pub struct Objects<R> {
     input: R,
     line: usize,
     pub is_ndjson: bool,
-    /// Whether it is an array on one line, in which a line number would tell nothing.
+    /// Whether the file is an array on a single line. Messages then give an index, because a line
+    /// number would not help.
     pub is_one_line: bool,
     is_in_array: bool,
 }

@@ -16,14 +16,16 @@ use crate::{
     source::Text,
 };
 
+/// The readings of a CSV body, or as many of them as fit into one request.
 pub struct Part {
     pub parsed: Parsed,
     pub report: Report,
-    /// Whether the table has rows after these.
+    /// Whether more rows follow this part.
     pub has_more: bool,
 }
 
-/// The fields of one part, as rows. That keeps it within a request's limits on field names and on write units.
+/// A part ends once its fields take this many bytes. That keeps the part within a request's limits
+/// on field names and on write units.
 const MAX_PART_BYTES: usize = limits::MAX_TOTAL_NAME_BYTES / 2;
 
 /// Reads a CSV request body.
@@ -102,7 +104,8 @@ impl PartCollector {
     }
 }
 
-/// Refuses a table in which one row would overwrite another, or which has a marker for missing values among its numbers.
+/// Refuses a table in which one row would overwrite another, or whose numbers include a marker for
+/// missing values.
 fn check_whole_table(table: &Readings, options: &FileOptions) -> Result<(), BodyError> {
     let mut sentinels = Sentinels::default();
     let mut conflicts = BodyConflicts::default();

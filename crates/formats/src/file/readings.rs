@@ -15,6 +15,7 @@ use crate::{
     table::{FluxFile, Table},
 };
 
+/// An opened file of readings, in the format that its content shows.
 pub enum Readings<'a> {
     Table(Box<Table<'a>>),
     Flux(FluxFile<'a>),
@@ -23,6 +24,7 @@ pub enum Readings<'a> {
 }
 
 impl<'a> Readings<'a> {
+    /// Detects the format, and checks that the options apply to that format.
     pub fn open(source: &'a dyn Source, options: &'a FileOptions) -> Result<Self, BodyError> {
         let text = Text::new(source, options.encoding.as_deref())?;
         let mut start = Vec::new();
@@ -46,6 +48,7 @@ impl<'a> Readings<'a> {
         }
     }
 
+    /// Opens `text` as InfluxDB's annotated CSV or, if it is not that, as a plain table.
     pub(super) fn table(
         text: Text<'a>,
         options: &'a FileOptions,
@@ -57,7 +60,7 @@ impl<'a> Readings<'a> {
         }
     }
 
-    /// Each call goes through the same rows in the same order.
+    /// Passes each row to `visit`. Every call yields the same rows in the same order.
     pub fn read(&self, visit: RowVisitor) -> Result<Report, BodyError> {
         match self {
             Self::Table(table) => table.read(visit),

@@ -1,4 +1,4 @@
-//! JSON and NDJSON.
+//! Parses JSON and NDJSON request bodies, and writes readings as JSON.
 
 mod overwrites;
 mod read;

@@ -1,4 +1,5 @@
-//! Readings of one body that share a thing and a time, but say that they come from different sources.
+//! Finds readings in one body that share a thing and a time, but seem to come from different
+//! sources.
 
 use std::collections::HashMap;
 
@@ -6,9 +7,12 @@ use series::{Fields, Flaw, Number, Value, quote};
 
 use crate::{Entry, Parsed, conflict::may_name_a_source};
 
-/// Finds each reading that would overwrite a value of the one before it at that instant, while a key such as `sensor`
-/// tells the two apart. With `is_strict`, any differing value counts. Returns each one's index among the readings that
-/// were parsed, with its refusal.
+/// Finds each reading that would overwrite a value of an earlier reading with the same thing and
+/// time, although a key such as `sensor` tells the two apart. With `is_strict`, any differing value
+/// counts.
+///
+/// Returns the error for each such reading, with the reading's index among the successfully parsed
+/// readings.
 pub fn find_overwrites(parsed: &Parsed, is_strict: bool) -> Vec<(usize, Flaw)> {
     let mut previous = HashMap::new();
     let mut refusals = Vec::new();

@@ -13,10 +13,11 @@ const NON_FINITE_WORDS: [&str; 4] = ["NaN", "nan", "Infinity", "inf"];
 
 type RawReadings<'a> = Vec<(Place, Result<&'a RawValue, Flaw>)>;
 
-/// Reads a JSON or NDJSON body, whichever it is.
+/// Parses a JSON or NDJSON body, and detects which of the two it is.
 ///
-/// A line of NDJSON that does not parse fails the body, unless `skip_broken_lines` makes it that
-/// line's own result. `declared_ndjson` matters only when the first line is such a one.
+/// An NDJSON line with a syntax error fails the whole body, unless `skip_broken_lines` is set: then
+/// only that line fails. `declared_ndjson` says that the content type is NDJSON, which matters only
+/// if the first line is broken.
 pub fn parse(
     text: &str,
     options: &Options,
@@ -26,10 +27,12 @@ pub fn parse(
     let is_ndjson = || declared_ndjson || starts_with_object_line(text);
     let raw_readings = match split_values(text) {
         Ok(raw_readings) => raw_readings,
-        // In any other layout, going on after an error could take a nested object for a reading.
+        // Only NDJSON can go on after an error. In other layouts, a nested object could be mistaken
+        // for a reading.
         Err(_) if skip_broken_lines && is_ndjson() => split_lines(text),
         Err(body_flaw) => {
-            // An unfinished line is only noticed on the next, so name the line itself.
+            // The parser notices an unfinished line only on the next line, so parse each line alone
+            // to find the right one.
             let lines = if is_ndjson() { split_lines(text) } else { Vec::new() };
             let broken_line = lines.into_iter().find_map(|(place, raw_reading)| Some(raw_reading.err()?.at(place)));
             return Err(BodyError::Malformed(broken_line.unwrap_or(body_flaw)));
@@ -61,7 +64,8 @@ fn entry(place: Place, raw: &RawValue, options: &Options) -> Result<Entry, Flaw>
     Entry::new(place, flatten(raw)?, options)
 }
 
-/// Stops one past the limit.
+/// Splits the body into unparsed readings. It stops one reading past the limit, so that the caller
+/// can tell that there are too many.
 fn split_values(text: &str) -> Result<RawReadings<'_>, Flaw> {
     let flaw = |error| syntax_flaw(text, &error);
     if text.trim_start().starts_with('[') {
@@ -100,7 +104,7 @@ fn starts_with_object_line(text: &str) -> bool {
     first.starts_with('{') && serde_json::from_str::<IgnoredAny>(first).is_ok()
 }
 
-/// Says where `text` stops being JSON, and shows the spot.
+/// Describes a JSON syntax error in `text`, with an excerpt and a hint for common mistakes.
 pub fn syntax_flaw(text: &str, error: &serde_json::Error) -> Flaw {
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
@@ -121,7 +125,8 @@ pub fn syntax_flaw(text: &str, error: &serde_json::Error) -> Flaw {
         .at(Place::Line(error.line().max(1)))
 }
 
-/// An array's elements, unparsed, up to one past [`limits::READINGS`].
+/// Deserializes an array into its unparsed elements. It keeps at most one element more than
+/// [`limits::READINGS`].
 pub fn elements<'de, D: serde::Deserializer<'de>>(array: D) -> Result<Vec<&'de RawValue>, D::Error> {
     array.deserialize_seq(ElementsVisitor)
 }
@@ -146,7 +151,7 @@ impl<'de> Visitor<'de> for ElementsVisitor {
     }
 }
 
-/// Whether text starts as JSON does, and not as a header such as `[time],[°C]` would.
+/// Whether the text starts like JSON. A CSV header such as `[time],[°C]` does not.
 pub fn is_json(start: &str) -> bool {
     let mut characters = start.chars().filter(|c| !c.is_whitespace());
     matches!((characters.next(), characters.next()), (Some('{'), _) | (Some('['), Some('{' | '[' | ']') | None))

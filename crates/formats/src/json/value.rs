@@ -1,4 +1,5 @@
-//! JSON text to values, with every digit kept and no repeated key passed over.
+//! Converts JSON text to values. Unlike `serde_json::Value`, this keeps every digit of a number and
+//! reports repeated keys.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -8,7 +9,7 @@ use series::{Flaw, Value};
 
 use crate::limits;
 
-/// An object's members in order, unparsed, repeats included.
+/// An object's unparsed members in their order, including repeated keys.
 struct Members<'a>(Vec<(String, &'a RawValue)>);
 
 impl<'de> Deserialize<'de> for Members<'de> {
@@ -32,7 +33,7 @@ impl<'de> Visitor<'de> for Members<'de> {
     }
 }
 
-/// An object's members in order, each value as it is written.
+/// An object's members in their order, with the values left unparsed.
 pub fn members(object: &str) -> serde_json::Result<Vec<(String, &RawValue)>> {
     serde_json::from_str::<Members>(object).map(|members| members.0)
 }
@@ -49,7 +50,8 @@ fn next_depth(depth: usize, name: &str) -> Result<usize, Flaw> {
     }
 }
 
-/// Each level is parsed anew, so a long text is first measured in one pass.
+/// Checks the depth of a long text in a single pass. Parsing reads the text again for each level,
+/// which would be slow for a long text that is nested too deeply.
 fn check_nesting(raw: &RawValue, name: &str, mut depth: usize) -> Result<(), Flaw> {
     if raw.get().len() <= 4_096 {
         return Ok(());
@@ -72,7 +74,7 @@ fn join_names(outer: &str, key: String) -> String {
     if outer.is_empty() { key } else { format!("{outer}.{key}") }
 }
 
-/// Any JSON value, as it stands.
+/// Parses any JSON value without flattening it.
 pub fn exact(raw: &RawValue) -> Result<Value, Flaw> {
     check_nesting(raw, "", 0)?;
     parse_value(raw, "", 0)
@@ -115,15 +117,15 @@ fn check_name_length(name: String) -> Result<String, Flaw> {
     Ok(name)
 }
 
-/// An object's values by name, those of nested objects as `a.b`.
+/// An object's values by name. Values in nested objects get names such as `a.b`.
 pub fn flatten(raw: &RawValue) -> Result<BTreeMap<String, Value>, Flaw> {
     let mut flat = BTreeMap::new();
     flatten_into(&mut flat, raw, "", 0, &mut Err)?;
     Ok(flat)
 }
 
-/// As [`flatten`], for a sender that never resends: a value that cannot be stored costs only itself. The first such
-/// value is reported in `refused`.
+/// Like [`flatten`], but leaves out a value that cannot be stored and keeps the others, for senders
+/// that never retry. The error for the first such value is added to `refused`.
 pub fn flatten_storable(raw: &RawValue, refused: &mut Vec<Flaw>) -> Result<BTreeMap<String, Value>, Flaw> {
     let mut flat = BTreeMap::new();
     let mut first_refused = None;
@@ -153,7 +155,8 @@ fn flatten_into(
         } else if flat.contains_key(&name) {
             return Err(Flaw::of(&name, "this name is given twice, counting nested objects as `a.b`"));
         } else if flat.len() == limits::MAX_DEVICE_FIELDS {
-            // Nulls are not fields, so the exact count comes later. This only bounds the work.
+            // This check only limits the work. The exact limit is checked later, because nulls do
+            // not count as fields.
             return Err(Flaw::new(format!(
                 "a reading has at most {} fields, or {} in a device's protocol; send the rest in another",
                 limits::FIELDS,

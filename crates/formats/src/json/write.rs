@@ -1,9 +1,9 @@
-//! Readings and buckets as flat JSON objects.
+//! Serializes readings and aggregate buckets as flat JSON objects.
 
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use series::Value;
 
-/// Leading text members such as `timestamp`, then the values.
+/// A JSON object that has the text members in `head`, such as `timestamp`, followed by `values`.
 pub struct Flat<'a, V> {
     pub head: &'a [(&'a str, Option<&'a str>)],
     pub values: V,

@@ -1,4 +1,4 @@
-//! A file of line protocol of any size.
+//! Streams the points of a line protocol file of any size.
 
 use std::{
     collections::BTreeSet,
@@ -20,10 +20,12 @@ use crate::{
     source::Text,
 };
 
-/// So much text is always at hand after the start of a line, since its strings may go on in later ones.
+/// How much text is buffered after the start of a line, because a string value can continue on
+/// later lines.
 const LOOKAHEAD_BYTES: usize = limits::READING_TEXT_BYTES;
 
-/// `influx_inspect export` starts with such statements.
+/// Whether the line is one of the statements with which the output of `influx_inspect export`
+/// starts.
 fn is_statement(line: &str) -> bool {
     ["CREATE DATABASE ", "CREATE RETENTION POLICY "].iter().any(|start| line.starts_with(start))
 }
@@ -35,9 +37,11 @@ pub fn is_lines(start: &str) -> bool {
     are_points.iter().filter(|is_point| **is_point).count() * 2 >= are_points.len().max(1)
 }
 
+/// An opened file of line protocol.
 pub struct LineFile<'a> {
     text: Text<'a>,
     options: &'a FileOptions,
+    /// How points map to things and fields. The caller may change this before it reads the rows.
     pub naming: Naming,
 }
 
@@ -57,7 +61,7 @@ impl<'a> LineFile<'a> {
         Ok(Self { text, options, naming: Naming { thing_tag: options.entry.thing_field.clone(), ..Naming::default() } })
     }
 
-    /// In the order in which they first occur.
+    /// The distinct senders in the file, in the order in which they first occur.
     pub fn devices(&self) -> Result<Vec<Device>, BodyError> {
         let mut seen = BTreeSet::new();
         let mut devices = Vec::new();
@@ -68,7 +72,8 @@ impl<'a> LineFile<'a> {
         Ok(devices)
     }
 
-    /// A row's key stands for its set of fields, so only a line with the same ones repeats it.
+    /// Passes each line to `visit` as a row. The row's key stands for its set of fields, so a line
+    /// counts as a repeat only if it has the same fields.
     pub(crate) fn read(&self, visit: RowVisitor) -> Result<Report, BodyError> {
         let mut row = Row::new(Names::default());
         self.for_each_point(|point| {

@@ -1,4 +1,5 @@
-//! InfluxDB's line protocol. InfluxData's crate parses a line; this cuts text into lines and maps points to readings.
+//! InfluxDB's line protocol. InfluxData's crate parses each line. This module splits text into
+//! lines and maps points to readings.
 
 mod file;
 mod name;

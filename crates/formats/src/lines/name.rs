@@ -1,21 +1,24 @@
-//! A field's name that holds a measurement and tags: `disk.used{mode=rw,path=/var}`.
+//! Field names that include a measurement and tags, such as `disk.used{mode=rw,path=/var}`.
 //!
-//! Stored rows have these names, so the spelling is a stored format.
+//! Stored rows have these names, so their spelling must not change.
 
 use std::collections::BTreeMap;
 
 use series::is_field_name;
 
+/// The tags of a point, by key.
 pub type Tags = BTreeMap<String, String>;
 
-/// The measurement of every field whose name has none.
+/// The measurement of a field whose name does not include one.
 const DEFAULT_MEASUREMENT: &str = "metrics";
 /// The retention policy of a write that names none.
 pub const DEFAULT_POLICY: &str = "autogen";
-/// Holds the retention policy in the names of fields that are not in their thing's first one. InfluxDB reserves tag
+/// The tag that holds the retention policy in a field's name, if that policy is not the first that
+/// the thing was written with. It cannot clash with a user's tag, because InfluxDB reserves tag
 /// keys that start with `_`.
 pub const POLICY_TAG: &str = "_rp";
 
+/// The parts of a field's name. `Display` joins them, and [`Self::of`] splits a name.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SeriesName {
     pub measurement: String,
@@ -36,7 +39,8 @@ fn escape(output: &mut String, text: &str, separators: &[char]) {
     }
 }
 
-/// The unescaped text up to the first of `marks`, and the rest from that mark on.
+/// Splits `text` at the first unescaped separator. Returns the part before it, unescaped, and the
+/// rest, which starts with the separator.
 fn split_at_unescaped<'a>(text: &'a str, separators: &[char]) -> (String, &'a str) {
     let mut part = String::new();
     let mut chars = text.char_indices();
@@ -50,14 +54,15 @@ fn split_at_unescaped<'a>(text: &'a str, separators: &[char]) -> (String, &'a st
     (part, "")
 }
 
-/// What the names of one point's fields share.
+/// The measurement and the tags of one point, escaped once and then put around the name of each
+/// field.
 pub(super) struct FieldNameTemplate {
     prefix: String,
     suffix: String,
 }
 
 impl FieldNameTemplate {
-    /// `tags` are sorted by key.
+    /// `tags` must be sorted by key.
     pub fn new<'a>(measurement: &str, tags: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         let mut prefix = String::new();
         let mut suffix = String::new();
@@ -88,15 +93,17 @@ impl FieldNameTemplate {
 }
 
 impl SeriesName {
-    /// Of any field. A name that line protocol could not have made is a field of `metrics`.
+    /// Splits any field's name. A name that line protocol could not have produced becomes a field
+    /// of the measurement `metrics`.
     pub fn of(name: &str) -> Self {
         let exact = Self::parse(name).filter(|parts| parts.to_string() == name);
         exact.unwrap_or_else(|| Self { measurement: DEFAULT_MEASUREMENT.into(), field: name.into(), tags: Tags::new() })
     }
 
-    /// The retention policy that a field's name holds.
+    /// The retention policy in a field's name, if the name includes one.
     pub fn policy_of(name: &str) -> Option<String> {
-        // Queries ask this for every value, and few names hold a policy.
+        // Queries call this for every value and few names include a policy, so a cheap test comes
+        // first.
         name.contains(POLICY_TAG).then(|| Self::of(name).tags.remove(POLICY_TAG)).flatten()
     }
 

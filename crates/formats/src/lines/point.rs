@@ -1,4 +1,4 @@
-//! Which thing a point is of, and what its fields are called.
+//! Decides which thing a point belongs to, and what its fields are called.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,22 +15,23 @@ use super::{
 };
 use crate::{BodyError, limits};
 
-/// The tags that name a point's thing, the first before the others.
+/// The tags that name a point's thing, in order of precedence.
 pub(crate) const THING_TAGS: [&str; 6] = ["thing", "device_id", "sensor_id", "host", "device", "id"];
 const SECOND: i64 = 1_000_000_000;
 
 /// The unit of timestamps.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scale {
+    /// A unit of this many nanoseconds.
     Nanoseconds(i64),
-    /// Each one's size tells.
+    /// The unit is inferred from the size of each timestamp.
     Auto,
 }
 
 impl std::str::FromStr for Scale {
     type Err = String;
 
-    /// Any version's spelling.
+    /// Accepts the spellings of InfluxDB 1, 2 and 3.
     fn from_str(text: &str) -> Result<Self, String> {
         Ok(Self::Nanoseconds(match text {
             "auto" => return Ok(Self::Auto),
@@ -62,37 +63,41 @@ impl Scale {
     }
 }
 
-/// A sender, as a point names it.
+/// The sender of a point, as the point names it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Device {
     pub name: String,
-    /// The tag that had the name, if it is left out of the fields' names. The thing must get it as a label.
+    /// The tag that held the name, if that tag is left out of the field names. The caller must then
+    /// add it to the thing as a label.
     pub tag: Option<String>,
     /// The retention policy that the point was written to.
     pub policy: String,
 }
 
+/// The settings that map points to things and to field names.
 #[derive(Debug, Clone, Default)]
 pub struct Naming {
-    /// The thing of every point.
+    /// If set, every point belongs to this thing.
     pub own_thing: Option<String>,
-    /// Tried before the usual tags.
+    /// A tag that names the thing, and takes precedence over the usual tags.
     pub thing_tag: Option<String>,
-    /// Those whose tag cannot be a label, and so stays in the fields' names.
+    /// The devices whose tag cannot become a label, and therefore stays in the field names.
     pub unlabelled: BTreeSet<Device>,
     /// The retention policy that the request names.
     pub policy: Option<String>,
-    /// By the device's name: the first retention policy that its thing saw. Any other goes into the fields' names.
+    /// For each device name, the first retention policy that its thing was written with. Any other
+    /// policy becomes part of the field names.
     pub first_policies: BTreeMap<String, String>,
 }
 
+/// One parsed line.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Point {
     pub line: usize,
     pub device: Device,
     pub at: Option<Timestamp>,
     pub fields: Fields,
-    /// Why some of the line's values are not among its fields.
+    /// Why some of the line's values were left out of `fields`.
     pub refusal: Option<Flaw>,
 }
 
@@ -107,11 +112,11 @@ impl Naming {
             return Device { name: measurement.to_owned(), tag: None, policy };
         };
         let device = Device { name: (*name).to_owned(), tag: Some((*key).to_owned()), policy };
-        // Without its tag, `a,host=a` would be the series `a`.
+        // If the tag were dropped, `a,host=a` would become the same series as plain `a`.
         if *name == measurement || self.unlabelled.contains(&device) { Device { tag: None, ..device } } else { device }
     }
 
-    /// `policy` is the retention policy that a comment before the line named.
+    /// Parses one line. `policy` is the retention policy that an earlier comment in the text named.
     pub(super) fn point(&self, number: usize, line: &str, scale: Scale, policy: Option<&str>) -> Result<Point, Flaw> {
         let policy = policy.or(self.policy.as_deref()).filter(|name| !name.is_empty()).unwrap_or(DEFAULT_POLICY);
         let point = match line.len() {
@@ -186,7 +191,8 @@ fn to_value(value: &FieldValue<'_>) -> Result<Value, NumberError> {
     })
 }
 
-/// A request's points, each with its own result. Bytes that are not UTF-8 spoil only their line.
+/// Parses a request body into one result for each point. Bytes that are not UTF-8 make only their
+/// own line fail.
 pub fn parse(body: &[u8], naming: &Naming, scale: Scale) -> Result<Vec<Result<Point, Flaw>>, BodyError> {
     let text = String::from_utf8_lossy(body);
     let has_invalid_utf8 = matches!(text, std::borrow::Cow::Owned(_));

@@ -1,17 +1,20 @@
-//! Cuts text into points. A string can hold line ends, and a broken line must not take the good ones after it along.
+//! Splits text into points. A string value can contain line ends, but a broken line must not
+//! swallow the valid lines after it.
 
 use influxdb_line_protocol::{Error, ParsedLine, parse_lines, split_lines};
 
 /// In an `influx_inspect` export, this comment names the retention policy of the points after it.
 const POLICY_COMMENT: &str = "# CONTEXT-RETENTION-POLICY:";
 
+/// Iterates over the text of each point with its line number. It skips comments and blank lines.
 pub(super) struct Lines<'a> {
     pub rest: &'a str,
-    /// Of the first line of `rest`.
+    /// The line number at which `rest` starts.
     pub number: usize,
-    /// The retention policy that the last such comment named.
+    /// The retention policy that the latest [`POLICY_COMMENT`] named.
     pub policy: Option<&'a str>,
-    /// How far from the end the quote is that was last looked for, so that no text is searched twice. 0 for none.
+    /// The distance from the next unescaped quote to the end of the text, or 0 if no quote is left.
+    /// It is cached so that no text is searched twice.
     next_quote: usize,
 }
 
@@ -41,7 +44,8 @@ impl<'a> Lines<'a> {
         Self { rest, number, policy: None, next_quote: usize::MAX }
     }
 
-    /// The point that starts with the line `first`.
+    /// The whole text of the point whose first line is `first`. `text` runs from that line to the
+    /// end of the input.
     fn whole_point(&mut self, text: &'a str, first: &'a str) -> &'a str {
         let with_line_end = text.get(..=first.len()).filter(|_| first.contains(['"', '\\']));
         if with_line_end.and_then(|line| split_lines(line).next()).is_none_or(|line| line.len() == first.len()) {
@@ -55,7 +59,8 @@ impl<'a> Lines<'a> {
             let is_name = !first.replace("\\ ", "").split_once(' ').is_some_and(|(_, fields)| fields.contains('='));
             return if is_name && two_lines.len() > first.len() + 1 { multiline_point() } else { first };
         }
-        // A string that was never closed would end at the quote that opens the next one.
+        // An unclosed string would seem to end at the quote that opens the next string. A quote
+        // therefore closes the string only if a separator follows it.
         let is_escaped = |index: usize| after[..index].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1;
         if self.next_quote > after.len() {
             let found = after.match_indices('"').map(|(index, _)| index).find(|index| !is_escaped(*index));
@@ -66,7 +71,8 @@ impl<'a> Lines<'a> {
     }
 }
 
-/// Hands the parsed line to `read`.
+/// Parses `line` and passes the result to `read`. It cannot be returned, because it may borrow from
+/// a rewritten copy of the line.
 pub(super) fn with_parsed_line<T>(
     line: &str,
     read: impl FnOnce(ParsedLine<'_>) -> Result<T, String>,
@@ -93,7 +99,8 @@ pub(super) fn with_parsed_line<T>(
     })?)
 }
 
-/// The crate reads InfluxDB 3's dialect. Versions 1 and 2 also take `.5` and `1.`, and keep `\\` in a name as it is.
+/// Rewrites a line into the syntax of InfluxDB 3, which is what the parser accepts. Versions 1 and
+/// 2 also accept `.5` and `1.`, and do not treat `\\` in a name as an escape.
 fn to_version_3_syntax(line: &str) -> String {
     let mut out = String::with_capacity(line.len() + 8);
     let mut chars = line.chars().peekable();

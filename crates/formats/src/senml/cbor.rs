@@ -1,4 +1,4 @@
-//! A CBOR pack's records, with the labels and values that JSON would have.
+//! Decodes a CBOR pack into the labels and values that the same pack would have in JSON.
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use ciborium::Value as Cbor;
@@ -7,7 +7,7 @@ use series::{Flaw, Number, NumberError, Place, Value};
 use super::pack::{Labels, check_record_count};
 use crate::{BodyError, limits};
 
-/// From the key -6 on.
+/// The JSON labels for CBOR's integer keys, starting at the key -6.
 const LABELS: [&str; 15] = ["bs", "bv", "bu", "bt", "bn", "bver", "n", "u", "v", "vs", "vb", "s", "t", "ut", "vd"];
 const DECIMAL_TAG: u64 = 4;
 
@@ -57,7 +57,8 @@ fn to_value(value: Cbor) -> Result<Value, NumberError> {
         Cbor::Bytes(bytes) => Value::Text(URL_SAFE_NO_PAD.encode(bytes)),
         Cbor::Bool(flag) => Value::Bool(flag),
         Cbor::Null => Value::Null,
-        // No label takes a list, so a known one refuses this for its own record, and an unknown one ignores it.
+        // Any other type becomes an empty list. No label accepts a list, so the record fails if the
+        // label is known, and the value is ignored if it is not.
         _ => Value::List(Vec::new()),
     })
 }

@@ -19,12 +19,13 @@ use self::{
 };
 use crate::{BodyError, Entry, Parsed, entry::TimeHint, limits};
 
-/// A pack is decoded whole, which takes many times its size.
+/// A pack is decoded all at once, which takes many times its size in memory.
 const MAX_PACK_BYTES: usize = 2 << 20;
 const VERSION: i128 = 10;
 const BASE_LABELS: [&str; 6] = ["bn", "bt", "bu", "bv", "bs", "bver"];
 
-/// With `many_things` the base name is the thing, and the rest of the name is the field.
+/// Parses a pack into one result for each value. With `many_things`, the base name is the thing and
+/// the rest of the name is the field.
 pub fn parse(
     body: &[u8],
     is_cbor: bool,
@@ -58,7 +59,7 @@ pub fn parse(
             ));
         }
     }
-    // Before anything is read about the things.
+    // Check the count now, before the caller looks up each thing in the database.
     check_reading_count(
         BTreeSet::from_iter(measures.iter().flatten().map(|measure| (measure.at, &measure.thing))).len(),
     )?;
@@ -84,7 +85,8 @@ fn check_reading_count(count: usize) -> Result<(), BodyError> {
     Ok(())
 }
 
-/// Joins the measures of one thing and time into a reading. A field that comes again starts another.
+/// Joins the measures that have the same thing and time into one reading. A repeated field starts a
+/// new reading.
 pub fn readings(measures: Vec<Result<Measure, Flaw>>) -> Result<Parsed, BodyError> {
     let mut parsed = Parsed::new();
     let mut latest_entries = BTreeMap::new();

@@ -1,6 +1,7 @@
-//! Which part of a SenML name is the device, where no base name says so.
+//! Finds the device within a SenML name, for packs whose base name does not identify it.
 
-/// The thing and the field, which is empty if the whole name is the device's. `None` if the name has no device.
+/// Splits a name into the thing and the field. The field is empty if the whole name identifies the
+/// device. `None` if the name includes no device.
 pub(super) fn split(name: &str) -> Option<(&str, &str)> {
     if let Some(identifier_start) = urn_identifier_start(name) {
         let (scheme, rest) = name.split_at(identifier_start);
@@ -15,7 +16,8 @@ pub(super) fn split(name: &str) -> Option<(&str, &str)> {
     if ends_in_identifier(name) { Some((name, "")) } else { name.rsplit_once(['/', ':']) }
 }
 
-/// Whether a base name is only a scheme such as `urn:dev:ow:`, which the device's identifier follows in `whole`.
+/// Whether a base name is only a scheme such as `urn:dev:ow:`, so that the device's identifier
+/// comes after it in `full_name`.
 pub(super) fn is_only_a_scheme(base_name: &str, full_name: &str) -> bool {
     urn_identifier_start(base_name) == Some(base_name.len())
         && split(full_name).is_some_and(|(thing, _)| ends_in_identifier(thing))

@@ -9,7 +9,7 @@ use crate::{BodyError, json};
 
 const MAX_RECORDS: usize = 100_000;
 
-/// A record by its JSON labels.
+/// The values of one record, by their JSON labels.
 pub(super) type Labels = BTreeMap<String, Value>;
 
 pub(super) fn check_record_count(records: usize) -> Result<(), BodyError> {

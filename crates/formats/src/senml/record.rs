@@ -9,22 +9,24 @@ use series::{
 use super::{name, pack::Labels};
 use crate::limits;
 
-/// A time below this many seconds is relative to now.
+/// RFC 8428 takes a time below 2^28 seconds as relative to now.
 const RELATIVE_TIME_LIMIT_NANOS: i128 = (1 << 28) * 1_000_000_000;
 
 /// One value of a pack, with its base fields applied.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Measure {
+    /// The index of the record in the pack.
     pub index: usize,
     pub thing: Option<String>,
     pub field: String,
     pub at: Timestamp,
-    /// If not, `at` is the time of arrival.
+    /// Whether the record has a time. If it has none, `at` is the time of arrival.
     pub has_time: bool,
     pub unit: Option<String>,
     pub value: Value,
 }
 
+/// One record, together with the base fields that apply to it.
 pub(super) struct Record<'a> {
     pub base: &'a Labels,
     pub own: &'a Labels,
@@ -53,19 +55,19 @@ impl Record<'_> {
         }
     }
 
-    /// The base's number plus the record's own.
+    /// The sum of the numbers under the labels `base` and `own`.
     fn base_plus_own(&self, base: &str, own: &str) -> Result<Option<Value>, Flaw> {
         let total = match (self.number(base)?, self.number(own)?) {
             (None, None) => return Ok(None),
             (Some(only), None) | (None, Some(only)) => Ok(only.clone()),
             (Some(Number::Int(base)), Some(Number::Int(own))) => base.saturating_add(*own).to_string().parse(),
-            // To 15 digits, so that 0.1 and 0.2 make 0.3.
+            // Round to 15 digits, so that 0.1 plus 0.2 is 0.3.
             (Some(base), Some(own)) => format!("{:.14e}", base.to_f64() + own.to_f64()).parse(),
         };
         total.map(|total| Some(Value::Number(total))).map_err(|cause| Flaw::of(own, cause))
     }
 
-    /// `None` if the record has no time, or the time 0, which the RFC takes as the same.
+    /// `None` if the record has no time. The RFC treats the time 0 in the same way.
     fn time(&self, now: Timestamp) -> Result<Option<Timestamp>, Flaw> {
         let mut nanos = 0;
         for label in ["bt", "t"] {
@@ -90,6 +92,8 @@ impl Record<'_> {
         }
     }
 
+    /// The record's value and its sum, as far as it has them. A record that only sets base fields
+    /// gives no measure.
     pub fn resolve(&self, index: usize, many_things: bool, now: Timestamp) -> Result<Vec<Measure>, Flaw> {
         let value = self.value()?;
         let is_named = self.own.contains_key("n");

@@ -1,35 +1,39 @@
-//! What the text of one cell can stand for.
+//! Classifies and parses the text of one cell.
 
 use series::{Number, NumberError, Value};
 
 use crate::options::Decimal;
 
+/// Spellings of a missing value, in lower case.
 const MISSING_WORDS: [&str; 11] = ["na", "n/a", "#n/a", "#na", "<na>", "n.a.", "nan", "-nan", "null", "\\n", "nat"];
-/// Among other words, these are words too.
+/// These mean a missing value in a column of numbers, and are ordinary text in a column of text.
 const PLACEHOLDER_WORDS: [&str; 11] =
     ["none", "nil", "missing", "unknown", "unavailable", "undefined", "-", "--", "---", "–", "?"];
 const THOUSANDS_SEPARATORS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
+/// How a number is written, which is evidence for its column's type and decimal mark.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum NumberShape {
     Whole,
     /// A whole number with a leading zero, which may be a code.
     ZeroPadded,
-    /// A number only with this decimal mark.
+    /// A valid number only if this is the decimal mark.
     OnlyWithMark(Decimal),
-    /// `1.234` or `1,234`: this mark may be either.
+    /// `1.234` or `1,234`, where the mark may be a decimal mark or a thousands separator.
     AmbiguousMark(Decimal),
 }
 
+/// What a cell's text looks like, before the type of its column is taken into account.
 #[derive(Debug, PartialEq)]
 pub enum Cell<'a> {
     Missing,
+    /// One of the [`PLACEHOLDER_WORDS`].
     Placeholder,
     Number(NumberShape),
     Infinite,
-    /// A boolean or a list.
+    /// `true`, `false` or a JSON list.
     BoolOrList(Value),
-    /// What follows an apostrophe, as in a spreadsheet.
+    /// The text after a leading apostrophe, which marks a cell as text in spreadsheets.
     ForcedText(&'a str),
     Word,
 }
@@ -61,12 +65,12 @@ pub fn strip_apostrophe(text: &str) -> &str {
     text.strip_prefix('\'').unwrap_or(text)
 }
 
-/// As [`classify`] would say, without the cost of reading a list.
+/// Whether [`classify`] would return a number. This check avoids the cost of parsing a list.
 pub fn is_number(text: &str) -> bool {
     shape(text).is_some()
 }
 
-/// Whether it says that a number is missing.
+/// Whether the text stands for a missing number, as `NaN` and `unknown` do.
 pub fn is_no_number(text: &str) -> bool {
     !text.starts_with('[') && matches!(classify(text), Cell::Missing | Cell::Placeholder)
 }
@@ -75,6 +79,8 @@ fn parse_list(text: &str) -> Option<Value> {
     crate::json::exact(serde_json::from_str(text).ok()?).ok()
 }
 
+/// Returns whether the number is negative, and its text without the sign. The Unicode minus sign
+/// counts too.
 fn split_sign(text: &str) -> (bool, &str) {
     match text.as_bytes() {
         [b'-', ..] => (true, &text[1..]),
@@ -146,7 +152,8 @@ fn shape(text: &str) -> Option<NumberShape> {
     }
 }
 
-/// With a point, and no thousands marks.
+/// Rewrites an unsigned number with a decimal point and without thousands separators. `None` if it
+/// is not a number with this decimal mark.
 fn normalize_number(unsigned: &str, decimal: Decimal) -> Option<String> {
     let (mark, other) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
     let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
@@ -166,7 +173,8 @@ fn normalize_number(unsigned: &str, decimal: Decimal) -> Option<String> {
     is_number.then(|| format!("{whole}.{fraction}e{exponent}"))
 }
 
-/// The number, if it is written as nearly all are. Up to 15 digits, one division rounds correctly.
+/// A fast path for numbers with at most 15 digits, no exponent and no thousands separators. For
+/// those numbers a single division rounds correctly.
 pub fn parse_short_number(text: &str, decimal: Decimal) -> Option<Number> {
     const POWERS_OF_TEN: [f64; 16] =
         [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];

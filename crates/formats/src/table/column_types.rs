@@ -1,4 +1,4 @@
-//! What all cells of a column together say: whether it is text, and which mark is the decimal one.
+//! Infers from all cells of a column whether it holds text, and which decimal mark it uses.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
@@ -10,17 +10,20 @@ use crate::{
     options::{Decimal, Delimiter},
 };
 
-/// So few different words among numbers are error codes, however often they occur.
+/// If a column has numbers and at most this many distinct words, the words are error codes, however
+/// often they occur.
 const MAX_ERROR_CODES: usize = 3;
 
-/// Of one column, for one thing or key.
+/// Counts the kinds of cells in one column, for one group of rows.
 #[derive(Clone, Default)]
 pub struct CellCounts {
     numbers: u64,
     words: u64,
+    /// The hashes of the first few distinct words.
     distinct_words: Vec<u64>,
     has_padded: bool,
     pub has_fraction: bool,
+    /// Whether some cell is a boolean, a list, or text that is marked with an apostrophe.
     pub has_explicit_type: bool,
 }
 
@@ -47,7 +50,7 @@ impl CellCounts {
         }
     }
 
-    /// If not, a word in it is a bad cell.
+    /// Whether the column holds text. In any other column, a word is an invalid cell.
     pub fn is_text(&self) -> bool {
         let has_padded_codes = self.has_padded && !self.has_fraction;
         let has_only_words = self.words > 0 && self.numbers == 0;
@@ -65,10 +68,10 @@ impl CellCounts {
     }
 }
 
-/// Of one column.
+/// What the numbers of one column show about its decimal mark.
 #[derive(Clone, Default)]
 pub struct DecimalEvidence {
-    /// Cells that are numbers only with a decimal point, and only with a decimal comma.
+    /// How many cells are valid only with a decimal point, and how many only with a decimal comma.
     unambiguous: [u64; 2],
     /// A cell such as `1.234`, with its mark.
     ambiguous_example: Option<(Decimal, String)>,
@@ -87,12 +90,14 @@ impl DecimalEvidence {
         }
     }
 
+    /// The decimal mark that most of the column's unambiguous cells have, if there are such cells.
     pub fn proven_mark(&self) -> Option<Decimal> {
         let [point, comma] = self.unambiguous;
         (point + comma > 0).then_some(if comma > point { Decimal::Comma } else { Decimal::Point })
     }
 
-    /// `others` are the marks that the file's columns show beyond doubt.
+    /// Chooses the decimal mark for the column `name`. `proven_marks` are the marks that the file's
+    /// columns show unambiguously.
     pub fn decide(&self, name: &str, proven_marks: &[Decimal], delimiter: Delimiter) -> Result<Decimal, BodyError> {
         if let Some(proven_mark) = self.proven_mark() {
             return Ok(proven_mark);
@@ -106,7 +111,8 @@ impl DecimalEvidence {
             }
             (Decimal::Point, [false, true], Delimiter::Semicolon) => Ok(Decimal::Comma),
             (Decimal::Point, [false, false], Delimiter::Comma) => Ok(Decimal::Point),
-            // Beside `987`, `1.234` may well count thousands, and tabs and bars say nothing about the locale.
+            // Next to `987`, `1.234` may well have a thousands separator, and tabs and bars say
+            // nothing about the locale.
             (Decimal::Point, [false, false], Delimiter::Tab | Delimiter::Bar) if !self.has_whole => Ok(Decimal::Point),
             _ => Err(BodyError::unclear(format!(
                 "the mark of {} in the column {} may be a decimal or a thousands mark; give `decimal` as point or comma",
@@ -116,7 +122,8 @@ impl DecimalEvidence {
         }
     }
 
-    /// What was made of a mark on the word of other columns or of the delimiter, where that may be wrong.
+    /// A note for the user if `decimal` was inferred from other columns or from the delimiter, and
+    /// may be wrong.
     pub fn describe_guess(&self, decimal: Decimal, delimiter: Delimiter) -> Option<String> {
         let (mark, example) = self.ambiguous_example.as_ref().filter(|_| self.proven_mark().is_none())?;
         let role = if *mark == decimal { "is a decimal mark" } else { "counts thousands" };

@@ -1,4 +1,4 @@
-//! What each column is for: the thing, the field's name, a value, or nothing.
+//! Assigns each column its role: it names the thing, names the field, holds values, or is left out.
 
 use std::collections::HashSet;
 
@@ -13,20 +13,25 @@ use crate::{
     options::{FileOptions, unknown_column},
 };
 
+/// The role of each column of a table. Columns are identified by their index.
 pub struct Columns {
-    /// Each distinct, and none empty.
+    /// The name of every column. The names are distinct and not empty.
     pub names: Vec<String>,
     pub thing: Option<usize>,
+    /// In a table with one value per row, the column that names the field.
     pub key: Option<usize>,
+    /// The columns that hold values. An index into this list is called a slot.
     pub values: Vec<usize>,
-    /// In a table of one day a row: the columns that are times of day, with their time after midnight.
+    /// In a table with one row for each day: the columns that are named after a time of day, each
+    /// with its time after midnight.
     pub times_of_day: Vec<(usize, SignedDuration)>,
-    /// With one value a row: the columns that are left out, though their name says that they may name the thing.
+    /// In a table with one value per row: the columns that are left out although their name
+    /// suggests that they identify the thing.
     pub ignored_source_columns: Vec<usize>,
     pub notes: Vec<String>,
 }
 
-/// Why it cannot name a field.
+/// The reason why `name` is not a valid field name, if it is not.
 pub fn field_name_error(name: &str) -> Option<String> {
     (!is_field_name(name) || name.len() > limits::max_name_bytes(name)).then(|| {
         format!(
@@ -39,7 +44,8 @@ pub fn field_name_error(name: &str) -> Option<String> {
 }
 
 impl Columns {
-    /// Whether the record can have this column of values or a later one. With a key, they are in the user's order.
+    /// Whether `record` may have a cell for this value column or for a later one in `values`. With
+    /// a key column, `values` is in the user's order, so a later entry can be further left.
     pub fn record_may_have(&self, column: usize, record: &Record) -> bool {
         column < record.len() || self.key.is_some()
     }

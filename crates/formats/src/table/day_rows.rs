@@ -28,7 +28,8 @@ pub fn find(layout: &Layout, options: &FileOptions) -> Vec<(usize, SignedDuratio
     if columns.iter().any(is_declared_field) { Vec::new() } else { columns }
 }
 
-/// Names such as `06:00`, `6 AM`, `06:00-06:15` or `06:00 (kWh)`. Of a span, the start counts.
+/// Finds names such as `06:00`, `6 AM`, `06:00-06:15` or `06:00 (kWh)`. For a span, the start is
+/// used.
 fn columns_named_by_clock(names: &[String]) -> Vec<(usize, SignedDuration)> {
     let mut columns: Vec<(usize, SignedDuration)> = Vec::new();
     for (column, name) in names.iter().enumerate() {
@@ -57,7 +58,8 @@ fn start_of(name: &str) -> Option<SignedDuration> {
     since_midnight(end).and(since_midnight(start))
 }
 
-/// Names such as `0600`, `06-12`, `6h` or `06h00`. These can mean much else, so they must split a day into equal parts.
+/// Finds names such as `0600`, `06-12`, `6h` or `06h00`. Such names can mean other things, so they
+/// count only if they split a day into equal parts.
 fn columns_that_split_the_day(names: &[String]) -> Vec<(usize, SignedDuration)> {
     let start_of = |name: &str| {
         let start = name.split(['-', '–']).next()?.trim();
@@ -79,7 +81,7 @@ fn columns_that_split_the_day(names: &[String]) -> Vec<(usize, SignedDuration)> 
     if splits_the_day { columns } else { Vec::new() }
 }
 
-/// Names that count the hours, half hours or quarter hours of a day, such as `H1` to `H24`.
+/// Finds names that number the hours, half hours or quarter hours of a day, such as `H1` to `H24`.
 fn columns_numbered_by_interval(names: &[String]) -> Vec<(usize, SignedDuration)> {
     let number = |name: &String| {
         let (prefix, digits) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);

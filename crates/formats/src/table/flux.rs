@@ -26,18 +26,19 @@ use crate::{
 };
 
 const FLUX_COLUMNS: [&str; 8] = ["", "result", "table", "_start", "_stop", "_time", "_field", "_measurement"];
-/// Annotations, comments and titles come before it.
+/// How many lines are searched for the header, which can follow annotations, comments and titles.
 const MAX_LINES_ABOVE_HEADER: usize = 20;
 
+/// An opened file of InfluxDB's annotated CSV.
 pub struct FluxFile<'a> {
     text: Text<'a>,
     options: &'a FileOptions,
     delimiter: Delimiter,
     header_line: usize,
-    /// The names of the things that the rows are of.
+    /// The names of the things that the rows belong to.
     pub things: BTreeSet<String>,
-    /// Set if fields are named by `_field` alone: the file's one measurement.
-    /// Otherwise names hold the measurement and the tags, as they do for line protocol.
+    /// The file's only measurement, if fields are named by `_field` alone. If this is `None`, field
+    /// names include the measurement and the tags, as they do for line protocol.
     pub omitted_measurement: Option<String>,
 }
 
@@ -69,15 +70,16 @@ impl Header {
     }
 }
 
+/// One row of a Flux table.
 struct Point {
     at: Timestamp,
     measurement: String,
     /// The tag that names the sender, and its value.
     device: Option<(String, String)>,
-    /// Without `device`.
+    /// The tags other than the one in `device`.
     tags: Tags,
     is_pivoted: bool,
-    /// `None` is a missing value.
+    /// Each field's name and value. `None` is a missing value.
     values: Vec<(String, Option<Value>)>,
 }
 
@@ -196,7 +198,8 @@ impl<'a> FluxFile<'a> {
         Ok(())
     }
 
-    /// Returns what was learned about the times, and the last line if it was cut off.
+    /// Passes each row to `visit`. Returns the state of the time parser, and the number of the last
+    /// line if that line was cut off.
     fn for_each_point(
         &self,
         mut visit: impl FnMut(Place, Result<Point, Flaw>) -> ControlFlow<()>,

@@ -1,4 +1,4 @@
-//! The header, the lines around it, and the columns of the time.
+//! Finds a table's header, the lines around the header, and the columns that hold the time.
 
 use std::collections::HashSet;
 
@@ -17,17 +17,20 @@ use crate::{
     source::Text,
 };
 
+/// The structure of a table, as its first rows show it.
 pub struct Layout {
     pub delimiter: Delimiter,
-    /// Line 0 if the names were given.
+    /// The header. If the option `columns` gives the names, this is a made-up line just above the
+    /// first row.
     pub header: Line,
-    /// The lines between the header and the rows.
+    /// The lines between the header and the first row, which usually hold units.
     pub units: Vec<Line>,
-    /// As long as the widest of the first rows. Empty for a column with no name.
+    /// The column names in the header. A column without a name has an empty string.
     pub names: Vec<String>,
-    /// The same names, to look up.
+    /// The same names as a set.
     pub known: HashSet<String>,
-    /// The cells of the header and of the lines below it, which come again where files were joined.
+    /// The cells of the header and of the unit lines. These lines recur where files were
+    /// concatenated.
     headings: HashSet<Vec<String>>,
     pub time: TimeColumns,
     /// The lines above the header.
@@ -76,7 +79,8 @@ impl Layout {
         record.line <= self.units.last().unwrap_or(&self.header).number
     }
 
-    /// Of a record with no time: whether it is empty, or the header again. It fails on another header.
+    /// Whether a record without a time is blank or repeats the header. Fails if the record is a
+    /// different header.
     pub fn is_blank_or_repeated_header(&self, record: &Record) -> Result<bool, BodyError> {
         if record.cells().all(str::is_empty)
             || self.headings.contains(&Vec::from_iter(record.cells().map(str::to_owned)))

@@ -1,7 +1,8 @@
-//! CSV and its kin.
+//! Reads and writes CSV and similar tables.
 //!
-//! A sample settles the layout, a survey of all rows settles dates, types and decimal marks, and only
-//! then are rows read. So a row means the same wherever in the file it stands.
+//! Reading takes three steps. A sample of the first rows decides the layout. A survey of all rows
+//! decides the date format, the types and the decimal marks. Only then are the rows read, so a cell
+//! means the same wherever it is in the file.
 
 mod cell;
 mod column_types;

@@ -1,4 +1,4 @@
-//! Rows to readings, once the survey has settled how.
+//! Converts a table's rows to readings, once the survey has decided how to read each column.
 
 use std::ops::ControlFlow;
 
@@ -55,6 +55,7 @@ struct IrregularLines {
 }
 
 impl Table<'_> {
+    /// Passes each row to `visit`, and describes how the table was read.
     pub fn read(&self, visit: RowVisitor) -> Result<Report, BodyError> {
         let mut records = Records::new(self.text.open()?, self.layout.delimiter.byte());
         let mut row = Row::new(self.names.clone());
@@ -70,7 +71,8 @@ impl Table<'_> {
             row.place = Place::Line(record.line);
             let group = self.groups.get((row.thing, row.key));
             let time = self.layout.time.joined_text(&record, &mut joined);
-            // `#2` before a time may be a name, and `# 2` is a row that was commented out.
+            // A first cell such as `#2` may be a name, but `# 2` starts a row that was commented
+            // out.
             let time = if record.cell(0).starts_with("# ") { "" } else { time };
             let filled = match self.time_parser.parse_in_row(time, self.context(&record), group, &mut state) {
                 Ok(at) => {
@@ -131,7 +133,8 @@ impl Table<'_> {
         RowContext { zone, time_of_day: None }
     }
 
-    /// Visits one reading for each time of day. The row's other fields, which `row` holds, go with the first.
+    /// Visits one reading for each time of day. The row's other fields are already in `row`, and go
+    /// with the first reading.
     fn read_day(
         &self,
         row: &mut Row,
@@ -280,7 +283,7 @@ pub fn is_total(cell: &str) -> bool {
     TOTAL_WORDS.split(' ').any(|total| word.eq_ignore_ascii_case(total))
 }
 
-/// Of a line below the last row: whether it is a remark or a total, and not a row gone wrong.
+/// Whether a line below the last row is a remark or a total, and not a malformed row.
 fn is_footer(record: &Record, time: &str) -> bool {
     let has_number = record.cells().any(cell::is_number);
     let is_cut_short = time.starts_with(|first: char| first.is_ascii_digit()) && !time.contains(char::is_lowercase);

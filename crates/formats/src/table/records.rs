@@ -1,4 +1,4 @@
-//! Text to records of cells, each with the line that it starts on.
+//! Splits CSV text into records of cells, and tracks the line on which each record starts.
 
 use std::io::BufRead;
 
@@ -9,6 +9,7 @@ use crate::{BodyError, limits};
 
 const MAX_CELLS: usize = 16_384;
 
+/// One row of CSV. It borrows the buffers of [`Records`].
 pub struct Record<'a> {
     pub line: usize,
     /// Whether the text ends within this record, with no line end after it.
@@ -22,7 +23,8 @@ impl<'a> Record<'a> {
         self.ends.len()
     }
 
-    /// Without the space around it, unless an apostrophe marks it as text. Empty past the end.
+    /// The cell's text, trimmed unless an apostrophe marks it as text. Empty for a column past the
+    /// end of the record.
     pub fn cell(&self, column: usize) -> &'a str {
         let Some(end) = self.ends.get(column) else { return "" };
         let cell = self.text.get(if column == 0 { 0 } else { self.ends[column - 1] }..*end).unwrap_or_default();
@@ -37,13 +39,15 @@ impl<'a> Record<'a> {
     }
 }
 
-/// Quotes are still there if a space came before them. A byte order mark is where files were joined.
+/// Trims a cell. This also removes quotes that the CSV parser kept because a space came before
+/// them, and byte order marks that are left where files were concatenated.
 pub fn trim_cell(cell: &str) -> &str {
     let trimmed = cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\0' | '\x1a'));
     let unquoted = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
     unquoted.filter(|_| !cell.starts_with('"')).unwrap_or(trimmed)
 }
 
+/// A CSV reader that reuses its buffers for every record.
 pub struct Records<R> {
     input: R,
     parser: csv_core::Reader,
@@ -68,7 +72,7 @@ impl<R: BufRead> Records<R> {
         Ok(())
     }
 
-    /// Empty lines are passed over. LF, CRLF and CR each end a line.
+    /// Reads the next record, and skips empty lines. LF, CRLF and CR each end a line.
     pub fn next(&mut self) -> Result<Option<Record<'_>>, BodyError> {
         self.skip_line_ends()?;
         if self.input.fill_buf()?.is_empty() {
@@ -84,7 +88,9 @@ impl<R: BufRead> Records<R> {
             let bytes = if is_end { b"\n" } else { bytes };
             let (result, bytes_read, bytes_written, cells_ended) =
                 self.parser.read_record(bytes, &mut self.text[text_length..], &mut self.ends[cells..]);
-            // With one byte less for each cell, there were no quotes, so only the last byte can end a line.
+            // If the output is exactly one byte per cell shorter than the input, the record has no
+            // quotes. Then only its last byte can end a line, and the other bytes need not be
+            // searched.
             let skipped_bytes = if bytes_read == bytes_written + cells_ended && text_length == 0 {
                 bytes_read.saturating_sub(1)
             } else {

@@ -1,11 +1,12 @@
-//! Tells a column that only numbers the rows from a field with the same name.
+//! Distinguishes a column that only numbers the rows from a field with the same name.
 
 use super::layout::Layout;
 
-/// Names that ThingSpeak and pandas give their row numbers, which have gaps where rows were filtered out.
+/// The names that ThingSpeak and pandas give to their row numbers. These numbers have gaps where
+/// rows were filtered out.
 const INDEX_NAMES: [&str; 2] = ["entry_id", "Unnamed: 0"];
 
-/// Whether a column of this name can be taken for row numbers.
+/// Whether a column with this name could be mistaken for row numbers.
 pub fn is_reserved(name: &str) -> bool {
     name == "#" || INDEX_NAMES.contains(&name)
 }
@@ -23,7 +24,8 @@ pub struct RowNumbers {
 impl RowNumbers {
     pub fn candidates(layout: &Layout) -> Vec<Self> {
         let is_candidate = |(column, name): &(usize, &String)| {
-            // An apostrophe before the name marks it as a field's.
+            // Compare with the header's raw cells, because an apostrophe before the name marks the
+            // column as a field.
             (is_reserved(name) && layout.header.cells.contains(name)) || (*column == 0 && name.is_empty())
         };
         let start = |(column, name): (usize, &String)| {

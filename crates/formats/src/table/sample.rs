@@ -1,4 +1,4 @@
-//! The first rows, and what they show of the delimiter and of where the data starts.
+//! Samples the first rows of a table, to find the delimiter, the header and the start of the data.
 
 use std::collections::HashMap;
 
@@ -18,12 +18,13 @@ const SAMPLE_BYTES: usize = 1 << 20;
 const UNITS: &str = "- s ms sec min h c f k degc degf v mv volts a ma w kw wh kwh pa hpa kpa mbar bar ppm ppb mm cm m \
                      km l m3 kg g lux lx db dbm hz rpm rh deg ts rn utc unit units avg smp tot max counter analog";
 
-/// By its first cell. A lone `#` names a column, and `#N/A` is a spreadsheet's missing value.
+/// Whether a line with this first cell is a comment. A lone `#` names a column, and `#N/A` is a
+/// spreadsheet's missing value.
 pub fn is_comment(first: &str) -> bool {
     (first.starts_with('#') && first != "#" && classify(first) != Cell::Missing) || first.starts_with("//")
 }
 
-/// A record that is not empty.
+/// A record that has at least one filled cell, with its line number.
 pub struct Line {
     pub number: usize,
     pub cells: Vec<String>,
@@ -38,6 +39,7 @@ impl Line {
         self.cells.iter().map(String::as_str).filter(|cell| !cell.is_empty())
     }
 
+    /// How many cells are numbers that cannot be times.
     pub(super) fn count_numbers(&self) -> usize {
         self.filled().filter(|cell| is_number(cell) && !is_time(cell)).count()
     }
@@ -57,12 +59,13 @@ impl Line {
     }
 }
 
+/// The first lines of a table, split with one delimiter.
 pub(super) struct Sample {
     pub delimiter: Delimiter,
     pub lines: Vec<Line>,
-    /// Why it ended early.
+    /// The error that ended the sample early, if any.
     pub error: Option<BodyError>,
-    /// The column in which most cells are times.
+    /// The column that has the most times.
     pub time: Option<usize>,
 }
 
@@ -118,7 +121,8 @@ impl Sample {
             rows += usize::from(!line.is_comment());
             lines.push(line);
         }
-        // A date in a title is no column of times.
+        // Require times in over an eighth of the rows, so that a date in a title does not make a
+        // time column.
         let time = (0..time_counts.len())
             .rev()
             .max_by_key(|column| time_counts[*column])
@@ -140,7 +144,8 @@ impl Sample {
         Self::best_by(text, given, Self::score)
     }
 
-    /// Of two delimiters that score the same, the earlier.
+    /// Samples with the `given` delimiter, or else with the one that scores highest. A tie goes to
+    /// the earlier one in [`Delimiter::ALL`].
     fn best_by<S: Ord>(text: Text, given: Option<Delimiter>, score: fn(&Self) -> S) -> Result<Self, BodyError> {
         let mut best = Self::read(text, given.unwrap_or(Delimiter::Comma))?;
         for delimiter in Delimiter::ALL.into_iter().skip(1).filter(|_| given.is_none()) {
@@ -209,7 +214,8 @@ impl Sample {
     }
 }
 
-/// Every row of a small table that need have no times, without its comments.
+/// Reads every line of a small table into memory, except comments. The table need not have a time
+/// column.
 pub fn lines(text: Text) -> Result<Vec<Line>, BodyError> {
     let widest = Sample::best_by(text, None, |sample| sample.score().lines_of_equal_width)?;
     let mut records = Records::new(text.open()?, widest.delimiter.byte());

@@ -1,4 +1,4 @@
-//! From the survey to how each column is read.
+//! Decides from the survey how each column of a table is read.
 
 use std::collections::HashSet;
 
@@ -23,14 +23,16 @@ use crate::{
     source::Text,
 };
 
-/// One column of values.
+/// How one column of values is read.
 pub struct ValueColumn {
     pub column: usize,
-    /// Its place among the tallies of a group.
+    /// The column's index in [`Columns::values`].
     pub slot: usize,
+    /// The id of the field's name.
     pub name: usize,
     pub decimal: Decimal,
-    /// Whether the header names it. The empty cells of others are not missing values.
+    /// Whether the header names the column. Empty cells in an unnamed column do not count as
+    /// missing values.
     pub is_named: bool,
 }
 
@@ -220,7 +222,8 @@ impl ColumnEvidence<'_> {
     }
 }
 
-/// The zone that the time's column or unit names. One in a title may be about something else, so the user must say.
+/// The zone in the name or the unit of a time column. A zone in a title or a footer may refer to
+/// something else, so it is not used: if it differs from the default zone, the user must give `tz`.
 fn named_zone(
     layout: &Layout,
     footer: &[Line],

@@ -1,4 +1,4 @@
-//! A first pass over all rows, for what a sample cannot tell.
+//! A first pass over all rows, which gathers what a sample cannot show.
 
 use std::collections::HashMap;
 
@@ -22,16 +22,18 @@ use crate::{
     source::Text,
 };
 
-/// Things or keys, times the columns.
+/// Limits memory: the number of groups multiplied by the number of value columns.
 const MAX_CELL_COUNTS: usize = 500_000;
 const MAX_FOOTER_LINES: usize = 20;
 
-/// Numbers each pair of a thing and a key. Each has types and a progress through time of its own.
+/// Numbers the groups of rows. A group is the rows that have the same thing and key, and group 0
+/// has neither. Column types and the repeated hour of a clock change are decided for each group
+/// separately.
 #[derive(Default)]
 pub struct Groups(HashMap<(Option<usize>, Option<usize>), usize>);
 
 impl Groups {
-    /// The row's thing and key, where it has them.
+    /// The ids of the row's thing and key, where it has them.
     pub fn pair(record: &Record, columns: &Columns, names: &mut Names) -> (Option<usize>, Option<usize>) {
         let mut id = |column: Option<usize>| {
             let cell = record.cell(column?);
@@ -40,7 +42,7 @@ impl Groups {
         (id(columns.thing), id(columns.key))
     }
 
-    /// Each group, with its key.
+    /// The number of each group, with the id of its key.
     pub fn keys(&self) -> impl Iterator<Item = (usize, Option<usize>)> {
         self.0.iter().map(|((_, key), group)| (*group, *key))
     }
@@ -50,17 +52,21 @@ impl Groups {
     }
 }
 
+/// What the first pass over a table has found.
 #[derive(Default)]
 pub struct Survey {
     pub names: Names,
     pub groups: Groups,
-    /// For each group, one for each column of values.
+    /// One entry for each group and value column, at the index `group * columns.values.len() +
+    /// slot`.
     pub cell_counts: Vec<CellCounts>,
+    /// One entry for each value column.
     pub marks: Vec<DecimalEvidence>,
     pub dates: DateEvidence,
     pub row_numbers: Vec<RowNumbers>,
+    /// The line of the last row that has a time, or 0 if there is no such row.
     pub last_line: usize,
-    /// The file's last line, if it ends in the middle of a row.
+    /// The file's last line, if the file ends in the middle of a row.
     pub cut_off_line: Option<usize>,
     /// The first remarks below the last row.
     pub footer: Vec<Line>,

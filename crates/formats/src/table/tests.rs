@@ -22,7 +22,8 @@ fn in_zone(zone: &str) -> FileOptions {
     })
 }
 
-/// A line for each row, as `time thing {fields}` or its flaw, or the one error.
+/// Reads a file into one line for each row, as `time thing {fields}` or as the row's error. If the
+/// whole file is refused, that error is the only line.
 fn read_with(bytes: impl AsRef<[u8]>, options: &FileOptions) -> Vec<String> {
     let bytes = bytes.as_ref();
     let mut lines = Vec::new();

@@ -1,4 +1,4 @@
-//! Which columns hold the time, found from a sample of rows and from their names.
+//! Finds the columns that hold the time, from their names and from a sample of rows.
 
 use std::ops::Range;
 
@@ -16,6 +16,7 @@ use crate::{
     options::{FileOptions, unknown_column},
 };
 
+/// The column names for year, month, day, hour, minute and second, in that order.
 const DATE_PART_NAMES: [&str; 6] = [
     "year yyyy yr jahr jaar",
     "month mo mm monat maand",
@@ -24,21 +25,25 @@ const DATE_PART_NAMES: [&str; 6] = [
     "minute min mn mi",
     "second sec ss",
 ];
-/// These grow as an epoch does.
+/// Words in the names of counters, whose large and rising values could be mistaken for epoch
+/// numbers.
 const COUNTER_WORDS: &str = "wh kwh energy meter count counter total pulses bytes serial id";
+/// The years 2000 to 2099, as spreadsheet dates.
 const LIKELY_SPREADSHEET_DAYS: Range<f64> = 36_526.0..73_051.0;
 /// The rank of a column that `time_field` names. It is above the rank of any name.
 const USER_CHOICE_RANK: u8 = 4;
 
+/// The columns that together give each row its time.
 #[derive(Debug, Clone)]
 pub struct TimeColumns {
     pub style: TimeStyle,
-    /// One, or year, month and day.
+    /// One column, or the columns of the year, the month and the day.
     pub date: Vec<usize>,
-    /// None, one, or hour, minute and second.
+    /// The time of day, if it is separate from the date: one column, or the columns of the hour,
+    /// the minute and the second.
     clock: Vec<usize>,
     clock_style: ClockStyle,
-    /// AM or PM.
+    /// The columns that hold AM or PM.
     am_pm: Vec<usize>,
     /// The column that has each row's zone or offset.
     pub zone: Option<usize>,
@@ -46,12 +51,13 @@ pub struct TimeColumns {
     pub is_date_only: bool,
 }
 
+/// How a column writes the time of day.
 #[derive(Debug, Clone, Copy)]
 enum ClockStyle {
     Text,
-    /// `930` for 09:30, in so many digits.
+    /// As digits, such as `930` for 09:30. The number is the width to pad to: 4, or 6 with seconds.
     Digits(usize),
-    /// Of a day, as spreadsheets count.
+    /// As a fraction of a day, which is how spreadsheets count.
     Fraction,
 }
 
@@ -85,7 +91,8 @@ impl TimeColumns {
         self.date.iter().chain(&self.clock).chain(&self.am_pm).chain(&self.zone).copied()
     }
 
-    /// The cells as one text.
+    /// Joins the date and time cells of `record` into one text. `joined` is a buffer that is reused
+    /// for every row.
     pub fn joined_text<'a>(&self, record: &Record<'a>, joined: &'a mut String) -> &'a str {
         let first = record.cell(self.date[0]);
         if first.is_empty() || self.date.len() + self.clock.len() + self.am_pm.len() == 1 {
@@ -106,7 +113,7 @@ impl TimeColumns {
     }
 }
 
-/// The cells of a column that are not empty.
+/// The sampled cells of one column, without the empty cells.
 struct SampledColumn<'a>(Vec<&'a str>);
 
 impl SampledColumn<'_> {
@@ -138,10 +145,12 @@ impl SampledColumn<'_> {
         }
     }
 
-    /// `trust` is the rank of its name, or more if the user chose it.
+    /// How the column writes its times, or `None` if it does not seem to hold times. The higher
+    /// `name_rank` is, the less evidence the cells need to give.
     fn style(&self, name_rank: u8, options: &Options) -> Option<TimeStyle> {
         let is_numbers = self.mostly(|cell| parse_number(cell).is_some());
-        // A few epochs spell a date by chance, so all cells of digits alone must.
+        // Some epoch numbers look like a compact date by chance, so numbers count as dates only if
+        // all of them do.
         let digits_spell_dates = self.0.iter().all(|cell| parse_number(cell).is_none() || is_date(cell));
         let is_unambiguous = |cell: &str| {
             parse::date_time(cell)

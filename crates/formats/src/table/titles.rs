@@ -12,7 +12,8 @@ use crate::{
     },
 };
 
-/// As in `Eastern Standard Time`.
+/// Parts of zone names that are spelled out, such as `Eastern Standard Time`, in lower case and
+/// without spaces.
 const ZONE_PHRASES: [&str; 8] = [
     "standardtime",
     "daylighttime",

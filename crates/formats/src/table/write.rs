@@ -1,6 +1,8 @@
-//! Flat JSON objects as CSV that is safe in a spreadsheet, and reads back to the same values.
+//! Writes flat JSON objects as CSV that is safe to open in a spreadsheet, and that imports back to
+//! the same values.
 //!
-//! An apostrophe goes before text that a spreadsheet would run, or that would read back as something else.
+//! An apostrophe is put before text that a spreadsheet would run as a formula, or that would be
+//! read back as something else.
 
 use std::{borrow::Cow, collections::HashMap};
 
@@ -14,11 +16,13 @@ use crate::json::members;
 #[derive(Default)]
 struct Column {
     name: String,
-    /// Among other values, all text is marked as such.
+    /// Whether the column has values other than text and null. Then all of its text gets an
+    /// apostrophe.
     has_non_text: bool,
 }
 
-/// The columns, in the order in which they were first seen. Every object is added before any is written.
+/// A CSV writer. Pass every object to [`Self::add`] before writing any, because the header needs
+/// all columns. The columns are in the order in which they were first seen.
 #[derive(Default)]
 pub struct Sheet {
     columns: Vec<Column>,
@@ -26,7 +30,7 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    /// Columns that it has whether or not an object does.
+    /// Adds columns that appear even if no object has them.
     pub fn add_columns<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) {
         for name in names {
             self.column(name);
@@ -45,12 +49,13 @@ impl Sheet {
         self.columns.len()
     }
 
-    /// Forgets the columns that were added after it had this width.
+    /// Keeps only the first `width` columns.
     pub fn truncate(&mut self, width: usize) {
         self.columns.truncate(width);
         self.positions.retain(|_, position| *position < width);
     }
 
+    /// Adds a column for each new key of a JSON object.
     pub fn add(&mut self, object: &str) -> serde_json::Result<()> {
         for (name, value) in members(object)? {
             let position = self.column(&name);
@@ -76,7 +81,7 @@ impl Sheet {
                 "null" => continue,
                 json if json.starts_with('"') => {
                     let text: String = serde_json::from_str(json)?;
-                    // A thing's name is text to the reader anyway.
+                    // The importer always reads the `thing` column as text.
                     let would_be_misread =
                         name != "thing" && (self.columns[position].has_non_text || classify(&text) != Cell::Word);
                     with_apostrophe_if(&text, would_be_misread || is_formula_or_padded(&text)).into_owned().into()
