@@ -364,7 +364,7 @@ fn find_zone_column(names: &[String], columns: &[SampledColumn], options: &FileO
     let has_other_use = |name: &String| {
         options.ignore.contains(name)
             || options.text.contains(name)
-            || options.parse_number.contains(name)
+            || options.number.contains(name)
             || options.entry.thing_field.as_ref() == Some(name)
             || options.key_field.as_ref() == Some(name)
     };
