@@ -144,7 +144,10 @@ impl Entry {
 }
 
 pub(crate) fn too_many_fields() -> Flaw {
-    Flaw::new(format!("a reading has at most {} fields; send the rest in another with the same time", limits::FIELDS))
+    Flaw::new(format!(
+        "a reading has at most {} fields; send the rest in another reading with the same time",
+        limits::FIELDS
+    ))
 }
 
 fn take_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<SentTime>, Flaw> {

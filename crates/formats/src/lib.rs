@@ -51,6 +51,6 @@ impl BodyError {
 
 impl From<std::io::Error> for BodyError {
     fn from(error: std::io::Error) -> Self {
-        Self::Malformed(Flaw::new(format!("it cannot be read to its end: {error}")))
+        Self::Malformed(Flaw::new(format!("the input cannot be read to its end: {error}")))
     }
 }

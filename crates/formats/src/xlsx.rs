@@ -68,7 +68,7 @@ fn choose_sheet(book: &mut Xlsx<impl Read + Seek>, wanted: Option<&str>) -> Resu
         return Ok(name.clone());
     }
     let all: Vec<_> = book.sheet_names().iter().map(|name| quote(name)).collect();
-    Err(BodyError::unclear(format!("name one sheet that has rows as `sheet`; there are {}", all.join(", "))))
+    Err(BodyError::unclear(format!("choose a sheet that has rows with `sheet`; the sheets are {}", all.join(", "))))
 }
 
 fn write_sheet(

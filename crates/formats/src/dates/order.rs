@@ -156,7 +156,7 @@ impl DateEvidence {
             (0, _) => return Ok(Some(DateOrder::Dmy)),
             (_, 0) => return Ok(Some(DateOrder::Mdy)),
             _ => format!(
-                "the date in line {} is not day-first, and that in line {} is not month-first; mend one, or give \
+                "the date in line {} is not day-first, and the date in line {} is not month-first; correct one of them, or give \
                  `date_order` as dmy or mdy",
                 dmy.first_invalid_line, mdy.first_invalid_line
             ),

@@ -110,7 +110,8 @@ impl TimeParser {
             Some(parsed) => self.local_date_time(parsed),
             None => days.and_then(from_spreadsheet_days),
         };
-        let mut local = local.ok_or_else(|| format!("{} is no date in the file's `date_order`", quote(text)))?;
+        let mut local =
+            local.ok_or_else(|| format!("{} is not a valid date in the file's `date_order`", quote(text)))?;
         if let Some(time) = context.time_of_day {
             local = local.checked_add(time).map_err(|_| not_a_time(text))?;
         }
@@ -164,7 +165,7 @@ impl TimeParser {
             (10, None, Ok(seconds)) => Timestamp::from_second(seconds as i64).ok(),
             (13, None, Ok(millis)) if !text.starts_with('0') => Timestamp::from_millisecond(millis as i64).ok(),
             // A spreadsheet shortens a long number to `1.75E+12`, which loses the time.
-            _ if text.find(['e', 'E']).is_some_and(|at| at < 11) => None,
+            _ if text.find(['e', 'E']).is_some_and(|index| index < 11) => None,
             _ => parse_epoch(&text.replace(',', "."), self.precision).ok(),
         }
     }

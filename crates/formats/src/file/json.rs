@@ -232,9 +232,8 @@ fn guess_time_keys(values: &Values) -> Result<Vec<String>, Flaw> {
         _ => false,
     };
     let best = values.iter().rev().filter(holds_time).max_by_key(|(name, _)| time_name_rank(name));
-    let (key, value) = best.ok_or_else(|| {
-        Flaw::new("each reading is an object with a time, and no key here holds one; name it with `time_field`")
-    })?;
+    let (key, value) =
+        best.ok_or_else(|| Flaw::new("no key of this object holds a time; name the time's key with `time_field`"))?;
     let is_bare_date =
         matches!(value, Value::Text(text) if parse::date_time(text).is_some_and(|time| time.time.is_none()));
     let is_clock = |(name, value): &(&String, &Value)| match value {

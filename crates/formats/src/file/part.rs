@@ -39,7 +39,7 @@ pub fn parse_part(body: &[u8], options: &FileOptions, skip: Option<usize>) -> Re
     let mut report = table.read(&mut |row| collector.add(row))?;
     if collector.is_too_large() {
         return Err(BodyError::TooLarge(format!(
-            "a request has at most {} readings, and 32 MiB of their fields' names; send fewer, or use `thingstead import`",
+            "a request has at most {} readings and 32 MiB of field names; send fewer readings, or use `thingstead import`",
             limits::READINGS
         )));
     }

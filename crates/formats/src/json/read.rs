@@ -39,7 +39,7 @@ pub fn parse(
         }
     };
     if raw_readings.len() > limits::READINGS {
-        let detail = format!("a request has at most {} readings; send them in several", limits::READINGS);
+        let detail = format!("a request has at most {} readings; send them in several requests", limits::READINGS);
         return Err(BodyError::TooLarge(detail));
     }
     let mut parsed = Vec::with_capacity(raw_readings.len());

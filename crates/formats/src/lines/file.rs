@@ -56,7 +56,7 @@ impl<'a> LineFile<'a> {
         ];
         let first_given = inapplicable.into_iter().find(|(_, is_given)| *is_given).map(|(name, _)| name);
         if let Some(setting) = options.first_table_only_option().or(first_given) {
-            return Err(BodyError::unclear(format!("this is line protocol, which has no use for `{setting}`")));
+            return Err(BodyError::unclear(format!("this is line protocol, to which `{setting}` does not apply")));
         }
         Ok(Self { text, options, naming: Naming { thing_tag: options.entry.thing_field.clone(), ..Naming::default() } })
     }
@@ -83,7 +83,7 @@ impl<'a> LineFile<'a> {
             let filled = point.and_then(|point| self.fill(&mut row, point));
             visit(filled.map(|()| &row))
         })?;
-        let unit = self.options.entry.precision.map_or("told by its size", |_| "that was given");
+        let unit = self.options.entry.precision.map_or("inferred from its size", |_| "that was given");
         Ok(Report {
             format: format!("line protocol, {}", self.text.encoding.name()),
             time: format!("each line's timestamp, in a unit {unit}"),

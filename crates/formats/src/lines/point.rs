@@ -200,7 +200,7 @@ pub fn parse(body: &[u8], naming: &Naming, scale: Scale) -> Result<Vec<Result<Po
     let mut name_bytes = 0;
     let too_large = || {
         BodyError::TooLarge(format!(
-            "a request has at most {} lines, and 32 MiB of their fields' names; send smaller batches",
+            "a request has at most {} lines and 32 MiB of field names; send smaller batches",
             limits::READINGS
         ))
     };

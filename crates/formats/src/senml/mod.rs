@@ -33,7 +33,7 @@ pub fn parse(
     now: Timestamp,
 ) -> Result<Vec<Result<Measure, Flaw>>, BodyError> {
     if body.len() > MAX_PACK_BYTES {
-        return Err(BodyError::TooLarge("a SenML pack has at most 2 MiB; send several".into()));
+        return Err(BodyError::TooLarge("a SenML pack has at most 2 MiB; send several packs".into()));
     }
     let records = if is_cbor { cbor::records(body)? } else { json_records(&crate::decode(body)?)? };
     let mut base = Labels::new();
@@ -55,7 +55,8 @@ pub fn parse(
         }
         if name_bytes > limits::MAX_TOTAL_NAME_BYTES {
             return Err(BodyError::TooLarge(
-                "with their bases, the names and units take over 32 MiB; send fewer".into(),
+                "with the base names and units applied, the names and units take over 32 MiB; send fewer records"
+                    .into(),
             ));
         }
     }
@@ -69,18 +70,21 @@ pub fn parse(
 /// Moves the base fields of `record` into `base`. Fails if the record makes the whole pack unusable.
 fn take_base_fields(record: &mut Labels, base: &mut Labels, pack_version: &mut Option<i128>) -> Result<(), Flaw> {
     if let Some(label) = record.keys().find(|label| label.ends_with('_')) {
-        return Err(Flaw::of(label, "a label that ends in `_` must be understood, and this one is not"));
+        return Err(Flaw::of(label, "this label is not supported, and a label that ends in `_` must be understood"));
     }
     base.extend(record.extract_if(.., |label, _| BASE_LABELS.contains(&label.as_str())));
     match base.get("bver").unwrap_or(&Value::Number(Number::Int(VERSION))) {
         Value::Number(Number::Int(version @ ..=VERSION)) if *pack_version.get_or_insert(*version) == *version => Ok(()),
-        _ => Err(Flaw::of("bver", "a pack has one version, of at most 10")),
+        _ => Err(Flaw::of("bver", "all records of a pack must have the same version, which is at most 10")),
     }
 }
 
 fn check_reading_count(count: usize) -> Result<(), BodyError> {
     if count > limits::READINGS {
-        return Err(BodyError::TooLarge(format!("a request has at most {} readings; send several", limits::READINGS)));
+        return Err(BodyError::TooLarge(format!(
+            "a request has at most {} readings; send several requests",
+            limits::READINGS
+        )));
     }
     Ok(())
 }

@@ -14,7 +14,7 @@ pub(super) type Labels = BTreeMap<String, Value>;
 
 pub(super) fn check_record_count(records: usize) -> Result<(), BodyError> {
     if records > MAX_RECORDS {
-        return Err(BodyError::TooLarge(format!("a SenML pack has at most {MAX_RECORDS} records; send several")));
+        return Err(BodyError::TooLarge(format!("a SenML pack has at most {MAX_RECORDS} records; send several packs")));
     }
     Ok(())
 }

@@ -43,7 +43,7 @@ impl Record<'_> {
             Some(Value::Text(text)) if label.starts_with('v') || text.len() <= limits::MAX_FIELD_NAME_BYTES => {
                 Ok(Some(text))
             }
-            Some(_) => Err(Flaw::of(label, "this must be text, and a name or unit at most 512 bytes of it")),
+            Some(_) => Err(Flaw::of(label, "this must be text, and a name or a unit has at most 512 bytes")),
         }
     }
 
@@ -72,7 +72,8 @@ impl Record<'_> {
         let mut nanos = 0;
         for label in ["bt", "t"] {
             let part = self.number(label)?.map(|seconds| parse_epoch(&seconds.to_string(), Some(Precision::S)));
-            let part = part.transpose().map_err(|error| Flaw::of(label, format!("{error}: SenML's is seconds")))?;
+            let part =
+                part.transpose().map_err(|error| Flaw::of(label, format!("{error}: SenML times are in seconds")))?;
             nanos += part.map_or(0, Timestamp::as_nanosecond);
         }
         Ok((nanos != 0)
@@ -151,7 +152,7 @@ fn check_name(full_name: &str) -> Result<(), Flaw> {
         && full_name.chars().all(|c| c.is_ascii_alphanumeric() || ":./_-".contains(c));
     if !is_valid || full_name.len() > limits::MAX_FIELD_NAME_BYTES - 32 {
         let rule = "has up to 480 letters, digits or `:./_-`, and starts with a letter or digit";
-        return Err(Flaw::of("n", format!("{} is no name: `bn` with `n` {rule}", quote(full_name))));
+        return Err(Flaw::of("n", format!("{} is not a valid name: `bn` followed by `n` {rule}", quote(full_name))));
     }
     Ok(())
 }

@@ -80,7 +80,7 @@ impl Columns {
         }
         if columns.values.is_empty() {
             return Err(BodyError::unclear(
-                "no column but the time's has values; if there are more, give the `delimiter`",
+                "the table has no column besides the time; if it should have more, give the `delimiter`",
             ));
         }
         Ok(columns)
@@ -96,7 +96,7 @@ impl Columns {
         let left_out: Vec<_> = self.values.iter().copied().filter(|column| !chosen.contains(column)).collect();
         if !left_out.is_empty() {
             let quoted: Vec<_> = left_out.iter().map(|column| quote(&self.names[*column])).collect();
-            self.notes.push(format!("With one value a row, these are left out: {}.", quoted.join(", ")));
+            self.notes.push(format!("Each row gives one value, so these columns are left out: {}.", quoted.join(", ")));
         }
         self.ignored_source_columns =
             left_out.into_iter().filter(|column| names_a_source(&self.names[*column])).collect();
@@ -135,7 +135,7 @@ fn unique_names(layout: &Layout, notes: &mut Vec<String>) -> Vec<String> {
             unique.push('_');
         }
         if !name.is_empty() {
-            notes.push(format!("Column {number} repeats a name, and is {}.", quote(&unique)));
+            notes.push(format!("Column {number} repeats a name, and is renamed to {}.", quote(&unique)));
         }
         names.push(unique);
     }

@@ -253,7 +253,7 @@ impl<'a> FluxFile<'a> {
         let has_extra_cells = (header.names.len()..record.len()).any(|column| !record.cell(column).is_empty());
         if has_extra_cells || record.len() < header.names.len() {
             return Err(Flaw::new(format!(
-                "the row has {} cells, and its header {}",
+                "the row has {} cells, but its header has {}",
                 record.len(),
                 header.names.len()
             )));
@@ -320,7 +320,10 @@ impl<'a> FluxFile<'a> {
             Cell::Missing if !datatype.is_empty() || !cell::is_also_ordinary_word(text) => Ok(None),
             Cell::Infinite => Err(format!("{} is not a finite number; name it as `missing`", quote(text))),
             _ if datatype.is_empty() => Ok(Some(Value::Text(text.to_owned()))),
-            _ => Err(format!("{} is not a {datatype}, as its column is declared; name it as `missing`", quote(text))),
+            _ => Err(format!(
+                "{} is not a {datatype}, which is its column's declared type; name it as `missing`",
+                quote(text)
+            )),
         }
     }
 }

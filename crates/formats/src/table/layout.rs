@@ -91,7 +91,7 @@ impl Layout {
         let known =
             record.cells().filter(|cell| !uncommented(cell).is_empty() && self.known.contains(uncommented(cell)));
         if known.count() > 1 && record.cells().any(|cell| uncommented(cell) == self.names[self.time.date[0]]) {
-            let flaw = Flaw::new("this header is not the first one; import each part of the file on its own");
+            let flaw = Flaw::new("this header differs from the first header; import each part of the file on its own");
             return Err(BodyError::Unclear(flaw.at(Place::Line(record.line))));
         }
         Ok(false)

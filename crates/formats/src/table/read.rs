@@ -233,12 +233,14 @@ impl Table<'_> {
             Cell::Placeholder => return Ok(None),
             Cell::BoolOrList(value) => value,
             Cell::Number(_) => Value::Number(cell::parse_number(text, decimal).map_err(|error| match error {
-                NumberError::Syntax => format!("{} has another decimal mark than the rest of its column", quote(text)),
+                NumberError::Syntax => {
+                    format!("{} has a different decimal mark from the rest of its column", quote(text))
+                }
                 limit => format!("{}: {limit}; {advice}", quote(text)),
             })?),
             Cell::Infinite => return Err(format!("{} is not a finite number; {advice}", quote(text))),
             Cell::Word => {
-                return Err(format!("{} is not a number, as others in its column are; {advice}", quote(text)));
+                return Err(format!("{} is not a number, but other cells in its column are; {advice}", quote(text)));
             }
         }))
     }

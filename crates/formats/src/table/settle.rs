@@ -175,13 +175,16 @@ impl ColumnEvidence<'_> {
             let is_chosen =
                 self.columns.key.is_some() || self.options.number.contains(name) || self.options.text.contains(name);
             if !is_chosen && self.numbers_the_rows(column) {
-                notes.push(format!("{} numbers the rows, and is left out; `number` would keep it.", quote(name)));
+                notes.push(format!(
+                    "{} numbers the rows, and is left out; to keep the column, name it in `number`.",
+                    quote(name)
+                ));
                 continue;
             }
             kept.push((slot, self.decide_decimal(slot, &proven_marks, notes)?));
             if !is_chosen && self.cell_counts(slot).any(|(counts, is_text)| is_text && counts.is_whole_numbers()) {
                 notes.push(format!(
-                    "{} has leading zeros, and is kept as text; `number` reads it as numbers.",
+                    "{} has leading zeros, and is kept as text; to read numbers, name the column in `number`.",
                     quote(name)
                 ));
             }
