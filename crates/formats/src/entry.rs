@@ -159,10 +159,15 @@ fn take_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<
     let timestamps = values.extract_if(.., |key, _| key.eq_ignore_ascii_case("timestamp"));
     let timestamps: Vec<_> = timestamps.filter(|(_, value)| *value != Value::Null).collect();
     match timestamps.as_slice() {
-        [] => match (take_likely_time(values, options)?, values.keys().find(|key| is_inside_timestamp(key))) {
-            (None, Some(key)) => Err(Flaw::of(key, "the time is an object; name the key within it with `time_field`")),
-            (at, _) => Ok(at),
-        },
+        [] => {
+            let time = take_likely_time(values, options)?;
+            if time.is_none()
+                && let Some(key) = values.keys().find(|key| is_inside_timestamp(key))
+            {
+                return Err(Flaw::of(key, "the time is an object; name the key within it with `time_field`"));
+            }
+            Ok(time)
+        }
         [(key, value)] => parse_sent_time(key, value, options).map(Some).map_err(|error| Flaw::of(key, error)),
         [(key, _), (other, _), ..] => {
             Err(Flaw::of(key, format!("{} could be the time too; choose one with `time_field`", quote(other))))

@@ -20,12 +20,15 @@ pub struct Names {
 impl Names {
     /// Returns the id of `name`, and assigns one if the name is new.
     pub fn id(&mut self, name: &str) -> usize {
-        if self.names.get(self.last_id).is_none_or(|last_name| last_name != name) {
-            self.last_id = self.ids.get(name).copied().unwrap_or_else(|| {
-                self.names.push(name.to_owned());
-                self.ids.insert(name.to_owned(), self.names.len() - 1);
-                self.names.len() - 1
-            });
+        if self.names.get(self.last_id).is_some_and(|last_name| last_name == name) {
+            return self.last_id;
+        }
+        if let Some(id) = self.ids.get(name) {
+            self.last_id = *id;
+        } else {
+            self.last_id = self.names.len();
+            self.names.push(name.to_owned());
+            self.ids.insert(name.to_owned(), self.last_id);
         }
         self.last_id
     }

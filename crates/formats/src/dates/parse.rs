@@ -128,8 +128,8 @@ fn nanoseconds(digits: &[u8]) -> i32 {
 }
 
 fn offset(is_west: bool, hours: i32, minutes: i32) -> Option<TimeSuffix<'static>> {
-    (hours <= 15 && minutes < 60)
-        .then(|| TimeSuffix::Offset((hours * 3_600 + minutes * 60) * if is_west { -1 } else { 1 }))
+    let sign = if is_west { -1 } else { 1 };
+    (hours <= 15 && minutes < 60).then(|| TimeSuffix::Offset(sign * (hours * 3_600 + minutes * 60)))
 }
 
 /// If the text may be a span of time, as meters write them, returns the start of the span and the

@@ -30,7 +30,10 @@ impl<'a> Iterator for Lines<'a> {
             self.policy = first.strip_prefix(POLICY_COMMENT).map(str::trim).or(self.policy);
             let line = if is_point { self.whole_point(text, first) } else { first };
             self.rest = text.get(line.len() + 1..).unwrap_or_default();
-            self.number += 1 + if line.len() > first.len() { line.matches('\n').count() } else { 0 };
+            self.number += 1;
+            if line.len() > first.len() {
+                self.number += line.matches('\n').count();
+            }
             if is_point {
                 return Some((number, line.trim_end_matches([' ', '\t', '\r'])));
             }

@@ -31,16 +31,17 @@ pub struct Columns {
     pub notes: Vec<String>,
 }
 
-/// The reason why `name` is not a valid field name, if it is not.
+/// The reason why `name` is not a valid field name. `None` if the name is valid.
 pub fn field_name_error(name: &str) -> Option<String> {
-    (!is_field_name(name) || name.len() > limits::max_name_bytes(name)).then(|| {
-        format!(
-            "{} cannot name a field, which has 1 to {} bytes, does not start with `$`, and is not `timestamp`, `thing` \
-             or `domain.thing`",
-            quote(name),
-            limits::MAX_FIELD_NAME_BYTES
-        )
-    })
+    if is_field_name(name) && name.len() <= limits::max_name_bytes(name) {
+        return None;
+    }
+    Some(format!(
+        "{} cannot name a field, which has 1 to {} bytes, does not start with `$`, and is not `timestamp`, `thing` \
+         or `domain.thing`",
+        quote(name),
+        limits::MAX_FIELD_NAME_BYTES
+    ))
 }
 
 impl Columns {

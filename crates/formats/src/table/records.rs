@@ -27,7 +27,9 @@ impl<'a> Record<'a> {
     /// end of the record.
     pub fn cell(&self, column: usize) -> &'a str {
         let Some(end) = self.ends.get(column) else { return "" };
-        let cell = self.text.get(if column == 0 { 0 } else { self.ends[column - 1] }..*end).unwrap_or_default();
+        let start = if column == 0 { 0 } else { self.ends[column - 1] };
+        let cell = self.text.get(start..*end).unwrap_or_default();
+        // Most cells start and end with a printable ASCII character, and need no trimming.
         match cell.as_bytes() {
             [] | [b'\'', ..] | [b'#'..=b'~', .., b'!'..=b'~'] => cell,
             _ => trim_cell(cell),

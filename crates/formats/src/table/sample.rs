@@ -183,7 +183,7 @@ impl Sample {
         following.take_while(|line| line.count_numbers() == 0 || !self.is_data(line)).any(is_new_header)
     }
 
-    /// The index of the likeliest header among the lines above `first_data`. The lowest line wins a tie.
+    /// The index of the likeliest header among the lines above `first_data`. The last such line wins a tie.
     pub(super) fn header(&self, first_data: usize, options: &FileOptions) -> Option<usize> {
         let (above, data) = self.lines.split_at(first_data);
         let min_filled = data.iter().map(|line| line.filled().count()).take(20).min().unwrap_or(0);

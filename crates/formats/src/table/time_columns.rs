@@ -99,16 +99,21 @@ impl TimeColumns {
             return first;
         }
         joined.clear();
+        // Spreadsheets add midnight to a bare date. The column of the time of day replaces it.
         let midnight = first.find(" 00:00").or(first.find("T00:00")).filter(|_| !self.clock.is_empty());
         joined.push_str(&first[..midnight.unwrap_or(first.len())]);
-        self.date[1..].iter().for_each(|column| joined.extend(["-", record.cell(*column)]));
+        for column in &self.date[1..] {
+            joined.extend(["-", record.cell(*column)]);
+        }
         for (index, column) in self.clock.iter().enumerate() {
             // A time of day that is missing must not pass for midnight.
             let cell = Some(record.cell(*column)).filter(|cell| !cell.is_empty()).unwrap_or("?");
             joined.push(if index == 0 { ' ' } else { ':' });
             self.clock_style.append(cell, joined);
         }
-        self.am_pm.iter().for_each(|column| joined.extend([" ", record.cell(*column)]));
+        for column in &self.am_pm {
+            joined.extend([" ", record.cell(*column)]);
+        }
         joined
     }
 }
