@@ -7,10 +7,11 @@ use series::{Fields, Place, Value, quote};
 use crate::dates::detect::is_time;
 
 /// A column with one of these names says which device or variable its row is about.
-const SOURCE_WORDS: &str = "device sensor station node entity host room meter logger topic variable parameter metric";
+const SOURCE_WORDS: &str = "device sensor station node entity host room meter logger topic variable \
+    parameter metric";
 /// A column with one of these words in its name may identify a device or a variable too.
-const NAMING_WORDS: &str = "id key name field measurement tag tags channel location site type probe source serial mac \
-    address eui place zone machine asset";
+const NAMING_WORDS: &str = "id key name field measurement tag tags channel location site type probe \
+    source serial mac address eui place zone machine asset";
 
 fn has_word(words: &str, word: &str) -> bool {
     words.split(' ').any(|known| known == word)
@@ -35,7 +36,8 @@ pub fn may_name_a_source(column: &str) -> bool {
 /// Tells the user which options apply to a column that seems to identify things or fields.
 pub fn advice_for_naming_column(column: &str) -> String {
     format!(
-        "If {} names the thing, give it as `thing_field`; if it names the field, as `key_field` with `value_field`",
+        "If {} names the thing, give it as `thing_field`; if it names the field, as \
+         `key_field` with `value_field`",
         quote(column)
     )
 }
@@ -96,19 +98,20 @@ impl Conflict {
         let example = format!("{} has {later} for {field} at {}", self.later_place, self.at);
         let Some(earlier_place) = self.earlier_place else {
             return format!(
-                "{example}, but {earlier} is stored. Check the thing and `tz`. To overwrite stored values, give \
-                 `duplicates` last"
+                "{example}, but {earlier} is stored. Check the thing and `tz`. To overwrite \
+                 stored values, give `duplicates` last"
             );
         };
         let advice = match naming_column {
             Some(column) => format!("{}. Otherwise, to", advice_for_naming_column(column)),
-            None if has_bare_dates => {
-                "If another column has the time of day, give `time_field` DATE,TIME. Otherwise, to".to_owned()
-            }
+            None if has_bare_dates => "If another column has the time of day, give `time_field` DATE,TIME. \
+                 Otherwise, to"
+                .to_owned(),
             None => "To".to_owned(),
         };
         format!(
-            "{example}, but {earlier_place} has {earlier}. {advice} keep only the later value, give `duplicates` last"
+            "{example}, but {earlier_place} has {earlier}. {advice} keep only the later \
+             value, give `duplicates` last"
         )
     }
 }

@@ -117,7 +117,8 @@ impl Entry {
         match values.keys().find(|name| !is_field_name(name)) {
             Some(name) => Err(Flaw::of(
                 name,
-                "a field's name cannot be empty, start with `$`, or be `timestamp`, `thing` or `domain.thing`",
+                "a field's name cannot be empty, start with `$`, or be `timestamp`, `thing` \
+                 or `domain.thing`",
             )),
             None => Ok(Self { place, thing, at, time_hint, fields: values }),
         }
@@ -145,7 +146,8 @@ impl Entry {
 
 pub(crate) fn too_many_fields() -> Flaw {
     Flaw::new(format!(
-        "a reading has at most {} fields; send the rest in another reading with the same time",
+        "a reading has at most {} fields; send the rest in another reading with the \
+         same time",
         limits::FIELDS
     ))
 }

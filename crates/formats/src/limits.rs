@@ -43,7 +43,8 @@ impl Budget {
     pub fn spend(&mut self, fields: &Fields) -> Result<(), BodyError> {
         self.name_bytes += fields.keys().map(String::len).sum::<usize>();
         if self.name_bytes > MAX_TOTAL_NAME_BYTES {
-            let detail = "once flattened, the field names take more than 32 MiB; send fewer readings at a time";
+            let detail = "once flattened, the field names take more than 32 MiB; send fewer readings \
+                at a time";
             return Err(BodyError::TooLarge(detail.into()));
         }
         fields.values().try_for_each(|value| self.spend_on_value(value))
@@ -52,8 +53,8 @@ impl Budget {
     pub(crate) fn spend_on_value(&mut self, value: &Value) -> Result<(), BodyError> {
         self.list_values += count_nested_values(value);
         if self.list_values > MAX_LIST_VALUES {
-            let detail = "the lists of a request have at most 3 million values, where an object counts as 20 and each \
-                          key as 3; send fewer readings at a time";
+            let detail = "the lists of a request have at most 3 million values, where an object \
+                counts as 20 and each key as 3; send fewer readings at a time";
             return Err(BodyError::TooLarge(detail.into()));
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! Finds numbers such as -9999 that a logger writes in place of a missing value.
 //!
-//! Such a number can also be a real measurement, so it is suspect only where it lies far from the field's other values.
+//! Such a number can also be a real measurement, so it is suspect only where it lies far from the
+//! field's other values.
 
 use series::{Number, Place, quote};
 
@@ -117,8 +118,8 @@ impl Sentinels {
             None => "which has no other values".to_owned(),
         };
         Some(format!(
-            "{} has {number} in {}, {others}. If it marks a missing value, give `missing` {number}; if it is a real \
-             value, give `keep` {number}",
+            "{} has {number} in {}, {others}. If it marks a missing value, give \
+             `missing` {number}; if it is a real value, give `keep` {number}",
             marker.place,
             quote(&marker.field)
         ))

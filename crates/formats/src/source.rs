@@ -14,7 +14,8 @@ const HEAD_BYTES: u64 = 512;
 /// A file with more control characters than this in its first bytes is binary.
 const MAX_CONTROL_BYTES: usize = 4;
 
-/// The bytes of a file or a request body. Readers make several passes, so a source can be opened again and again.
+/// The bytes of a file or a request body. Readers make several passes, so a source can be opened
+/// again and again.
 pub trait Source {
     /// Opens the source at its first byte.
     fn open(&self) -> io::Result<Box<dyn Read + '_>>;
@@ -26,7 +27,8 @@ impl Source for &[u8] {
     }
 }
 
-/// A [`Source`] together with its encoding, in which all of its bytes have been checked to be valid.
+/// A [`Source`] together with its encoding, in which all of its bytes have been checked to be
+/// valid.
 #[derive(Clone, Copy)]
 pub struct Text<'a> {
     source: &'a dyn Source,
@@ -36,8 +38,8 @@ pub struct Text<'a> {
 impl<'a> Text<'a> {
     /// Takes the encoding from a byte order mark, or else from `label`. The default is UTF-8.
     ///
-    /// A legacy code page is never guessed. A file of readings has too few non-ASCII letters to tell code pages apart, and
-    /// a wrong guess would silently garble the names of fields.
+    /// A legacy code page is never guessed. A file of readings has too few non-ASCII letters to
+    /// tell code pages apart, and a wrong guess would silently garble the names of fields.
     pub fn new(source: &'a dyn Source, label: Option<&str>) -> Result<Self, BodyError> {
         let given = label.map(encoding_for_label).transpose()?;
         let mut head = Vec::new();
@@ -45,15 +47,16 @@ impl<'a> Text<'a> {
         let encoding = Encoding::for_bom(&head).map_or(given.unwrap_or(UTF_8), |(encoding, _)| encoding);
         if is_binary(&head, encoding) {
             return Err(BodyError::Malformed(Flaw::new(
-                "this is not text; save it as CSV in UTF-8. `thingstead import` also takes xlsx. For UTF-16 without a \
-                 byte order mark, give `encoding` as utf-16le or utf-16be",
+                "this is not text; save it as CSV in UTF-8. `thingstead import` also takes \
+                 xlsx. For UTF-16 without a byte order mark, give `encoding` as utf-16le or \
+                 utf-16be",
             )));
         }
         let text = Self { source, encoding };
         if let Some(line) = text.first_invalid_line()? {
             let detail = format!(
-                "the text is not valid {}; save it as UTF-8, or name its `encoding`, such as windows-1252 for a Western \
-                 European or American file from Excel",
+                "the text is not valid {}; save it as UTF-8, or name its `encoding`, such \
+                 as windows-1252 for a Western European or American file from Excel",
                 encoding.name()
             );
             return Err(BodyError::Malformed(Flaw::new(detail).at(Place::Line(line))));

@@ -15,7 +15,8 @@ const EXTRA_BYTES_ALLOWED: u64 = 16 << 20;
 
 fn too_large() -> BodyError {
     BodyError::TooLarge(format!(
-        "this workbook unpacks to over {MAX_COMPRESSION_RATIO} times its size; save the sheet as CSV"
+        "this workbook unpacks to over {MAX_COMPRESSION_RATIO} times its size; save \
+         the sheet as CSV"
     ))
 }
 

@@ -6,12 +6,14 @@ use super::parse;
 
 const COMMON_TIME_NAMES: [&str; 7] = ["time", "_time", "ts", "datetime", "date_time", "last_changed", "created_at"];
 
-const TIME_WORDS: &str = "timestamp time date datetime ts epoch unix unixtime utc day hour zeit uhrzeit zeitstempel \
-    zeitpunkt yyyymmdd datum tijd tijdstip heure horodate fecha hora ora tid dato czas klo aika orario godzina klockslag klokkeslett время дата 时间 日期 日時 時刻";
+const TIME_WORDS: &str = "timestamp time date datetime ts epoch unix unixtime utc day hour zeit \
+    uhrzeit zeitstempel zeitpunkt yyyymmdd datum tijd tijdstip heure horodate \
+    fecha hora ora tid dato czas klo aika orario godzina klockslag klokkeslett \
+    время дата 时间 日期 日時 時刻";
 
 /// A column whose name consists only of these words holds times of day.
-const CLOCK_WORDS: &str = "time zeit uhrzeit tijd tijdstip heure hora ora orario tid klo aika czas godzina klockslag \
-    klokkeslett время local utc start from of day hh mm ss";
+const CLOCK_WORDS: &str = "time zeit uhrzeit tijd tijdstip heure hora ora orario tid klo aika czas \
+    godzina klockslag klokkeslett время local utc start from of day hh mm ss";
 
 /// The years 2000 to 2099.
 const LIKELY_EPOCH_SECONDS: std::ops::Range<i64> = 946_684_800..4_102_444_800;

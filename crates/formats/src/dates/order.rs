@@ -142,22 +142,27 @@ impl DateEvidence {
         let detail = match (dmy.invalid_dates, mdy.invalid_dates) {
             _ if given.is_some() => return Ok(given),
             _ if self.swaps.indicates_swap() => format!(
-                "only dates after the 12th are written as {example}, so a spreadsheet seems to have swapped the day and \
-                 the month of the others; use the original file, or give `date_order` if the dates are right"
+                "only dates after the 12th are written as {example}, so a spreadsheet seems \
+                 to have swapped the day and the month of the others; use the original \
+                 file, or give `date_order` if the dates are right"
             ),
             _ if ymd.invalid_dates == 0
                 && (best_year_last.invalid_dates > 0 || ymd.year_changes < best_year_last.year_changes) =>
             {
-                format!("dates such as {example} may start with the year; give `date_order` as ymd, dmy or mdy")
+                format!(
+                    "dates such as {example} may start with the year; give `date_order` as ymd, \
+                    dmy or mdy"
+                )
             }
             (0, 0) if self.order_matters && !is_dotted => format!(
-                "every date, such as {example}, fits both day-first and month-first; give `date_order` as dmy or mdy"
+                "every date, such as {example}, fits both day-first and month-first; give \
+                 `date_order` as dmy or mdy"
             ),
             (0, _) => return Ok(Some(DateOrder::Dmy)),
             (_, 0) => return Ok(Some(DateOrder::Mdy)),
             _ => format!(
-                "the date in line {} is not day-first, and the date in line {} is not month-first; correct one of them, or give \
-                 `date_order` as dmy or mdy",
+                "the date in line {} is not day-first, and the date in line {} is not \
+                 month-first; correct one of them, or give `date_order` as dmy or mdy",
                 dmy.first_invalid_line, mdy.first_invalid_line
             ),
         };

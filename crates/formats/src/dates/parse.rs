@@ -23,8 +23,9 @@ const MONTHS: [&str; 12] = [
     "december dezember décembre decembre diciembre dicembre dezembro",
 ];
 const FILLER_WORDS: &str = "t at of de um à uhr h st nd rd th 年 月 日 mo di mi do fr sa so ma wo vr za zo";
-const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday montag dienstag mittwoch donnerstag \
-                        freitag samstag sonntag maandag dinsdag woensdag donderdag vrijdag zaterdag zondag";
+const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday montag dienstag \
+    mittwoch donnerstag freitag samstag sonntag maandag dinsdag woensdag \
+    donderdag vrijdag zaterdag zondag";
 
 /// The date of a [`ParsedTime`].
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -147,7 +148,8 @@ fn split_span(text: &str) -> Option<(&str, TimeSuffix<'_>)> {
     minutes(start.rsplit_once(' ')?.1).and(minutes(end)).map(|end| (start, TimeSuffix::OffsetOrSpanEnd(end)))
 }
 
-/// Splits off a zone's name in brackets, as RFC 9557 and JavaScript write it, or a last word such as `Europe/Berlin`.
+/// Splits off a zone's name in brackets, as RFC 9557 and JavaScript write it, or a last word such
+/// as `Europe/Berlin`.
 fn split_trailing_zone(text: &str) -> Option<(&str, TimeSuffix<'_>)> {
     if let Some((time, rest)) = text.split_once(['[', '(']) {
         return Some((time, TimeSuffix::Name(rest.strip_suffix([']', ')'])?)));

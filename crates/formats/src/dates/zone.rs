@@ -18,14 +18,16 @@ pub fn lowercase_letters(text: &str) -> String {
     text.to_lowercase().replace(|c: char| !c.is_alphabetic(), "")
 }
 
-/// The zone or UTC offset that a cell holds on its own, such as `UTC+09:00`, `-5`, `CEST` or `Asia/Tokyo`.
+/// The zone or UTC offset that a cell holds on its own, such as `UTC+09:00`, `-5`, `CEST` or
+/// `Asia/Tokyo`.
 pub fn parse(cell: &str) -> Option<TimeSuffix<'_>> {
     if cell.contains('/') {
         return cell.parse::<Zone>().ok().map(|_| TimeSuffix::Name(cell));
     }
     let is_hhmm = cell.len() == 5 && cell.starts_with(['+', '-']) && !cell.contains(['.', ',']);
     if !is_hhmm && let Ok(number) = cell.replace(',', ".").parse::<f64>() {
-        // Minutes are not accepted, because JavaScript counts them westwards and other tools eastwards.
+        // Minutes are not accepted, because JavaScript counts them westwards and other tools
+        // eastwards.
         let seconds = if number.abs() <= 14.0 { number * 3_600.0 } else { number };
         return (seconds % 900.0 == 0.0 && seconds.abs() <= 50_400.0).then_some(TimeSuffix::Offset(seconds as i32));
     }
@@ -51,7 +53,8 @@ pub fn is_zone_column(name: &str, cells: &[&str]) -> bool {
                 .parse::<f64>()
                 .map_or(true, |hours| first.parse().is_ok_and(|first: f64| (first - hours).abs() <= 1.0)),
             "zone" | "offset" => {
-                // `-1000` may be a calibration's offset, but no number is written as `+0900` or `-0500`.
+                // `-1000` may be a calibration's offset, but no number is written as `+0900` or
+                // `-0500`.
                 let is_hhmm = cell.len() == 5
                     && !cell.contains(['.', ','])
                     && ["+0", "-0", "+1"].iter().any(|start| cell.starts_with(start));
@@ -84,11 +87,12 @@ pub fn zone_in_object<'a>(
 }
 
 /// Zone abbreviations that mean the same offset everywhere, each followed by that offset in hours.
-const ABBREVIATIONS: &str = "WET0 WEST1 CET1 MEZ1 CEST2 MESZ2 EET2 EEST3 JST9 AEST10 AEDT11 NZST12 NZDT13 \
-                             EDT-4 EST-5 CDT-5 MDT-6 MST-7 PDT-7 PST-8";
+const ABBREVIATIONS: &str = "WET0 WEST1 CET1 MEZ1 CEST2 MESZ2 EET2 EEST3 JST9 AEST10 AEDT11 NZST12 \
+    NZDT13 EDT-4 EST-5 CDT-5 MDT-6 MST-7 PDT-7 PST-8";
 
 /// Abbreviations that several zones use, or for which [`ABBREVIATIONS`] has no offset.
-const OTHER_ABBREVIATIONS: &str = "CST BST IST AST ADT NST NDT AKST AKDT HST AWST ACST ACDT KST HKT SGT MSK SAST BRT";
+const OTHER_ABBREVIATIONS: &str = "CST BST IST AST ADT NST NDT AKST AKDT HST AWST ACST ACDT KST HKT SGT MSK \
+    SAST BRT";
 
 pub fn is_abbreviation(word: &str) -> bool {
     !word.is_empty()
@@ -124,7 +128,8 @@ pub fn zone_in_name(name: &str, zone_is_given: bool) -> Result<Option<Zone>, Bod
     }
 }
 
-/// The offset in seconds that follows `UTC` or `GMT` in a name. The letters do not count inside a word such as `outcome`.
+/// The offset in seconds that follows `UTC` or `GMT` in a name. The letters do not count inside a
+/// word such as `outcome`.
 fn offset_in_name(name: &str) -> Option<i32> {
     let upper = name.to_ascii_uppercase();
     let is_lowercase = |index: usize| name.as_bytes().get(index).is_some_and(u8::is_ascii_lowercase);
@@ -145,8 +150,8 @@ fn fixed_zone(offset_seconds: i32) -> Option<Zone> {
 
 fn summer_time_error(zone: &str) -> BodyError {
     BodyError::unclear(format!(
-        "the time column's name says {}, which may or may not follow summer time; give `tz` as a zone such as \
-         Europe/Berlin, or as an offset such as +01:00",
+        "the time column's name says {}, which may or may not follow summer time; \
+         give `tz` as a zone such as Europe/Berlin, or as an offset such as +01:00",
         quote(zone)
     ))
 }

@@ -127,7 +127,8 @@ mod tests {
     use super::*;
     use crate::Options;
 
-    /// Berlin's clocks went from 03:00 back to 02:00 on that day, at 01:00 UTC. The result is in UTC.
+    /// Berlin's clocks went from 03:00 back to 02:00 on that day, at 01:00 UTC. The result is in
+    /// UTC.
     fn resolve(local_times: &str, arrival: &str) -> String {
         let options = Options { zone: "Europe/Berlin".parse().unwrap(), ..Options::default() };
         let reading = |time| format!(r#"{{"time": "2025-10-26T{time}", "v": 1}}"#);

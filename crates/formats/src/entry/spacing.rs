@@ -15,8 +15,8 @@ pub struct Spacing {
 }
 
 impl Spacing {
-    /// The first instant from `shared` on that is later than every earlier value of these fields. Readings with
-    /// different fields keep the same instant, and so share a row.
+    /// The first instant from `shared` on that is later than every earlier value of these fields.
+    /// Readings with different fields keep the same instant, and so share a row.
     pub fn next_free(&mut self, shared: Timestamp, fields: &Fields) -> Timestamp {
         let free_offsets = self.free_offsets.entry(shared).or_default();
         let offset = fields.keys().filter_map(|name| free_offsets.get(name)).max().copied().unwrap_or(0);

@@ -14,7 +14,8 @@ use crate::{BodyError, conflict::Conflict, row::Row};
 /// Limits the memory that is used to compare rows with the same time.
 const MAX_COMPARED_VALUES: usize = 300_000;
 
-/// Two rows with the same identity write to the same reading. The thing and the key are ids in the file's names.
+/// Two rows with the same identity write to the same reading. The thing and the key are ids in the
+/// file's names.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct RowIdentity {
     thing: Option<usize>,
@@ -41,8 +42,8 @@ impl BodyConflicts {
         }
     }
 
-    /// Returns the conflict for which the body must be refused, if there is one. Unless `is_strict` is set, a row may
-    /// correct an earlier row.
+    /// Returns the conflict for which the body must be refused, if there is one. Unless `is_strict`
+    /// is set, a row may correct an earlier row.
     pub fn find(self, readings: &Readings, is_strict: bool) -> Result<Option<Conflict>, BodyError> {
         let rows = self.identities.len();
         let repeated = self.into_repeated();
@@ -63,8 +64,8 @@ impl BodyConflicts {
             }
         })?;
         if comparison.is_full() && comparison.example.is_none() {
-            let detail =
-                "too many rows repeat a time to compare them; give `duplicates` last, or use `thingstead import`";
+            let detail = "too many rows repeat a time to compare them; give `duplicates` last, or \
+                 use `thingstead import`";
             return Err(BodyError::TooLarge(detail.into()));
         }
         // If a quarter of the rows overwrite another row, they are not corrections.

@@ -1,4 +1,5 @@
-//! DynamoDB JSON, as a table's export to S3 and the AWS CLI write it: `{"Item": {"temp": {"N": "4.5"}}}`.
+//! DynamoDB JSON, as a table's export to S3 and the AWS CLI write it: `{"Item": {"temp": {"N":
+//! "4.5"}}}`.
 
 use std::collections::BTreeMap;
 

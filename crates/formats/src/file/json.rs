@@ -128,7 +128,8 @@ impl<'a> ObjectReader<'a> {
         }
     }
 
-    /// Puts the values into `self.row`, and applies the options `value_field`, `missing` and `number`.
+    /// Puts the values into `self.row`, and applies the options `value_field`, `missing` and
+    /// `number`.
     fn fill_fields(&mut self, mut fields: Fields, key: Option<&String>) -> Result<(), Flaw> {
         if key.is_some() {
             let first_present = self.options.value_field.iter().find_map(|name| fields.remove_entry(name));
@@ -213,14 +214,16 @@ fn find_time_keys(values: &Values, chosen: Option<&str>) -> Result<Vec<String>, 
     guess_time_keys(values)
 }
 
-/// Finds the key that holds the time from the names and the values. A bare date brings the key of its time of day along.
+/// Finds the key that holds the time from the names and the values. A bare date brings the key of
+/// its time of day along.
 fn guess_time_keys(values: &Values) -> Result<Vec<String>, Flaw> {
     let holds_objects =
         |value: &Value| matches!(value, Value::List(list) if matches!(list.first(), Some(Value::Map(_))));
     if let Some((name, _)) = values.iter().find(|(_, value)| holds_objects(value)) {
         return Err(Flaw::of(
             name,
-            "the readings seem to be inside this key; save just its array, or give `time_field`",
+            "the readings seem to be inside this key; save just its array, or give \
+             `time_field`",
         ));
     }
     let holds_time = |(name, value): &(&String, &Value)| match value {

@@ -26,11 +26,16 @@ fn malformed(detail: &str, line: usize) -> BodyError {
 }
 
 fn too_long(line: usize) -> BodyError {
-    malformed("a reading takes at most 4 MiB; if this object has the readings inside it, save just their array", line)
+    malformed(
+        "a reading takes at most 4 MiB; if this object has the readings inside it, \
+        save just their array",
+        line,
+    )
 }
 
 impl<R: BufRead> Objects<R> {
-    /// Reads the next object into `object`, and returns the line on which it starts. `None` at the end of the file.
+    /// Reads the next object into `object`, and returns the line on which it starts. `None` at the
+    /// end of the file.
     pub fn next(&mut self, object: &mut Vec<u8>) -> Result<Option<usize>, BodyError> {
         object.clear();
         let Some(start_line) = self.skip_to_object()? else { return Ok(None) };
@@ -42,7 +47,8 @@ impl<R: BufRead> Objects<R> {
         Ok(Some(start_line))
     }
 
-    /// Skips white space, commas and the brackets of the outer array. Returns the line of the object that follows.
+    /// Skips white space, commas and the brackets of the outer array. Returns the line of the
+    /// object that follows.
     fn skip_to_object(&mut self) -> Result<Option<usize>, BodyError> {
         loop {
             match self.input.fill_buf()?.first() {
@@ -74,7 +80,8 @@ impl<R: BufRead> Objects<R> {
         Ok(())
     }
 
-    /// An object that the end of the file cuts off is returned as it is, so that the JSON parser reports the error.
+    /// An object that the end of the file cuts off is returned as it is, so that the JSON parser
+    /// reports the error.
     fn read_to_closing_brace(&mut self, object: &mut Vec<u8>) -> Result<(), BodyError> {
         let start_line = self.line;
         let mut depth = 0_usize;

@@ -30,8 +30,9 @@ const MAX_PART_BYTES: usize = limits::MAX_TOTAL_NAME_BYTES / 2;
 
 /// Reads a CSV request body.
 ///
-/// Without `skip`, the whole table must fit into one request. With `skip`, that many rows are passed over, and the part
-/// has as many of the following rows as fit. Types and date formats are always decided from the whole table.
+/// Without `skip`, the whole table must fit into one request. With `skip`, that many rows are
+/// passed over, and the part has as many of the following rows as fit. Types and date formats are
+/// always decided from the whole table.
 pub fn parse_part(body: &[u8], options: &FileOptions, skip: Option<usize>) -> Result<Part, BodyError> {
     let text = Text::new(&body, options.encoding.as_deref())?;
     let table = Readings::table(text, options, Some(limits::Budget::default()))?;
@@ -39,7 +40,8 @@ pub fn parse_part(body: &[u8], options: &FileOptions, skip: Option<usize>) -> Re
     let mut report = table.read(&mut |row| collector.add(row))?;
     if collector.is_too_large() {
         return Err(BodyError::TooLarge(format!(
-            "a request has at most {} readings and 32 MiB of field names; send fewer readings, or use `thingstead import`",
+            "a request has at most {} readings and 32 MiB of field names; send fewer \
+             readings, or use `thingstead import`",
             limits::READINGS
         )));
     }

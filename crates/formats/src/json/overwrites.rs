@@ -28,9 +28,10 @@ pub fn find_overwrites(parsed: &Parsed, is_strict: bool) -> Vec<(usize, Flaw)> {
             (Some(naming), _) if shares_other_fields => Flaw::of(
                 naming,
                 format!(
-                    "this reading would overwrite the reading at {}, which has the same time. If {} names the thing, send \
-                     the readings to the domain's path with it as `thing_field`. Otherwise, to keep only the later \
-                     values, give `duplicates=last`",
+                    "this reading would overwrite the reading at {}, which has the same time. \
+                     If {} names the thing, send the readings to the domain's path with it as \
+                     `thing_field`. Otherwise, to keep only the later values, give \
+                     `duplicates=last`",
                     earlier.place,
                     quote(naming)
                 ),

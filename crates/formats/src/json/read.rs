@@ -117,7 +117,8 @@ pub fn syntax_flaw(text: &str, error: &serde_json::Error) -> Flaw {
     } else if excerpt.contains('\0') {
         "; if this is UTF-16, save it as UTF-8"
     } else if !is_json(text) && text.contains([',', ';']) {
-        "; if this is CSV, its line ends are lost: give curl --data-binary in place of -d"
+        "; if this is CSV, its line ends are lost: give curl --data-binary in place \
+         of -d"
     } else {
         ""
     };

@@ -158,7 +158,8 @@ fn flatten_into(
             // This check only limits the work. The exact limit is checked later, because nulls do
             // not count as fields.
             return Err(Flaw::new(format!(
-                "a reading has at most {} fields, or {} in a device's protocol; send the rest in another reading",
+                "a reading has at most {} fields, or {} in a device's protocol; send the \
+                 rest in another reading",
                 limits::FIELDS,
                 limits::MAX_DEVICE_FIELDS
             )));

@@ -142,8 +142,8 @@ impl Naming {
         tags.retain(|&(key, value)| device.tag.as_deref() != Some(key) && !names_own_thing(key, value));
         let template = FieldNameTemplate::new(&parts.series.measurement, tags);
         let (fields, refused) = named_fields(&parts, &template)?;
-        // InfluxDB accepts the values that are refused here, so senders do not hold them back, and do not resend the rest
-        // of the line. The valid values are therefore kept.
+        // InfluxDB accepts the values that are refused here, so senders do not hold them back, and
+        // do not resend the rest of the line. The valid values are therefore kept.
         let causes = refused.join("; ");
         if fields.is_empty() {
             return Err(causes);
@@ -155,7 +155,8 @@ impl Naming {
     }
 }
 
-/// Returns the values of a line under their full names, and the reason for each value that cannot be stored.
+/// Returns the values of a line under their full names, and the reason for each value that cannot
+/// be stored.
 fn named_fields(parts: &ParsedLine<'_>, template: &FieldNameTemplate) -> Result<(Fields, Vec<String>), String> {
     let mut fields = Fields::new();
     let mut refused = Vec::new();

@@ -90,8 +90,9 @@ pub(super) fn with_parsed_line<T>(
     read(point.map_err(|error| {
         match error {
             Error::FieldSetMissing | Error::GenericParsingError { .. } => {
-                "no valid field follows the name and tags; write one as in `room temp=21.5`, with text in double \
-             quotes. NaN and infinity are not valid values"
+                "no valid field follows the name and tags; write one as in `room \
+                 temp=21.5`, with text in double quotes. NaN and infinity are not valid \
+                 values"
                     .to_owned()
             }
             Error::CannotParseEntireLine { trailing_content } => {

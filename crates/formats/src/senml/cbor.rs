@@ -63,8 +63,9 @@ fn to_value(value: Cbor) -> Result<Value, NumberError> {
     })
 }
 
-/// Whether a double seems to be a single-precision number that was widened, as 21.3 becomes 21.299999237060547.
-/// Doubles with few digits, and large ones such as times in seconds, are taken as they are.
+/// Whether a double seems to be a single-precision number that was widened, as 21.3 becomes
+/// 21.299999237060547. Doubles with few digits, and large ones such as times in seconds, are taken
+/// as they are.
 fn is_widened_single(float: f64) -> bool {
     f64::from(float as f32) == float && float.is_finite() && float.to_string().len() > 12 && float.abs() < 1e7
 }

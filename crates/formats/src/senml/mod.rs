@@ -55,7 +55,8 @@ pub fn parse(
         }
         if name_bytes > limits::MAX_TOTAL_NAME_BYTES {
             return Err(BodyError::TooLarge(
-                "with the base names and units applied, the names and units take over 32 MiB; send fewer records"
+                "with the base names and units applied, the names and units take over 32 \
+                 MiB; send fewer records"
                     .into(),
             ));
         }
@@ -67,7 +68,8 @@ pub fn parse(
     Ok(measures)
 }
 
-/// Moves the base fields of `record` into `base`. Fails if the record makes the whole pack unusable.
+/// Moves the base fields of `record` into `base`. Fails if the record makes the whole pack
+/// unusable.
 fn take_base_fields(record: &mut Labels, base: &mut Labels, pack_version: &mut Option<i128>) -> Result<(), Flaw> {
     if let Some(label) = record.keys().find(|label| label.ends_with('_')) {
         return Err(Flaw::of(label, "this label is not supported, and a label that ends in `_` must be understood"));

@@ -31,7 +31,8 @@ fn urn_identifier_start(name: &str) -> Option<usize> {
     lower.starts_with("urn:").then_some(last_colon + 1)
 }
 
-/// Whether the name ends in a serial number, a UUID or a network address, none of which names a quantity.
+/// Whether the name ends in a serial number, a UUID or a network address, none of which names a
+/// quantity.
 fn ends_in_identifier(name: &str) -> bool {
     let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
     let segment = name.rsplit('/').next().unwrap_or_default();

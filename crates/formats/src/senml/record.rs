@@ -120,7 +120,8 @@ impl Record<'_> {
         Ok(value.into_iter().chain(sum).collect())
     }
 
-    /// Splits the record's full name into the thing and the field. Without `many_things`, all of it is the field.
+    /// Splits the record's full name into the thing and the field. Without `many_things`, all of it
+    /// is the field.
     fn thing_and_field(&self, many_things: bool) -> Result<(Option<String>, String), Flaw> {
         let base_name = self.text("bn")?.unwrap_or_default();
         let own_name = self.text("n")?.unwrap_or_default();

@@ -55,7 +55,8 @@ pub fn classify(text: &str) -> Cell<'_> {
     }
 }
 
-/// Whether a spelling of a missing value is also an ordinary word or code, as `NA` is for North America.
+/// Whether a spelling of a missing value is also an ordinary word or code, as `NA` is for North
+/// America.
 pub fn is_also_ordinary_word(text: &str) -> bool {
     text.eq_ignore_ascii_case("na") || ["Nan", "NAN", "Nat", "NAT", "nat", "Null"].contains(&text)
 }

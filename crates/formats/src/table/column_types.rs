@@ -115,7 +115,8 @@ impl DecimalEvidence {
             // nothing about the locale.
             (Decimal::Point, [false, false], Delimiter::Tab | Delimiter::Bar) if !self.has_whole => Ok(Decimal::Point),
             _ => Err(BodyError::unclear(format!(
-                "the mark of {} in the column {} may be a decimal or a thousands mark; give `decimal` as point or comma",
+                "the mark of {} in the column {} may be a decimal or a thousands mark; give \
+                 `decimal` as point or comma",
                 quote(example),
                 quote(name)
             ))),

@@ -37,8 +37,8 @@ pub fn field_name_error(name: &str) -> Option<String> {
         return None;
     }
     Some(format!(
-        "{} cannot name a field, which has 1 to {} bytes, does not start with `$`, and is not `timestamp`, `thing` \
-         or `domain.thing`",
+        "{} cannot name a field, which has 1 to {} bytes, does not start with `$`, \
+         and is not `timestamp`, `thing` or `domain.thing`",
         quote(name),
         limits::MAX_FIELD_NAME_BYTES
     ))
@@ -81,13 +81,15 @@ impl Columns {
         }
         if columns.values.is_empty() {
             return Err(BodyError::unclear(
-                "the table has no column besides the time; if it should have more, give the `delimiter`",
+                "the table has no column besides the time; if it should have more, give the \
+                 `delimiter`",
             ));
         }
         Ok(columns)
     }
 
-    /// In a table with one value in each row, narrows `values` to the columns that can hold that value.
+    /// In a table with one value in each row, narrows `values` to the columns that can hold that
+    /// value.
     fn keep_only_chosen_values(&mut self, options: &FileOptions) -> Result<(), BodyError> {
         let chosen = if self.times_of_day.is_empty() {
             find_all(&self.names, "value_field", &options.value_field)?
@@ -105,7 +107,8 @@ impl Columns {
         Ok(())
     }
 
-    /// Checks that the columns which the options name exist, and that every value column's name is a valid field name.
+    /// Checks that the columns which the options name exist, and that every value column's name is
+    /// a valid field name.
     fn check_field_names(&self, options: &FileOptions) -> Result<(), BodyError> {
         find_all(&self.names, "text", &options.text)?;
         find_all(&self.names, "number", &options.number)?;

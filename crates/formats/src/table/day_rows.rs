@@ -10,7 +10,8 @@ pub const FIELD_NAME: &str = "value";
 const HOUR_PREFIXES: [&str; 10] = ["", "h", "hr", "he", "hour", "stunde", "uur", "heure", "hora", "ora"];
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 
-/// The columns that are named after a time of day, each with its time after midnight. Empty for any other table.
+/// The columns that are named after a time of day, each with its time after midnight. Empty for any
+/// other table.
 pub fn find(layout: &Layout, options: &FileOptions) -> Vec<(usize, SignedDuration)> {
     if !layout.time.is_date_only {
         return Vec::new();

@@ -1,7 +1,7 @@
 //! The annotated CSV in which InfluxDB 2 answers a Flux query, with or without its annotations.
 //!
-//! A file holds several tables, each of which can have its own header. Columns other than Flux's own are tags, unless
-//! the query pivoted the fields into columns.
+//! A file holds several tables, each of which can have its own header. Columns other than Flux's
+//! own are tags, unless the query pivoted the fields into columns.
 
 use std::{collections::BTreeSet, ops::ControlFlow};
 
@@ -163,7 +163,8 @@ impl<'a> FluxFile<'a> {
             visit(filled.map(|()| &row).map_err(|flaw| flaw.at(place)))
         })?;
         if name_bytes > limits::MAX_TOTAL_NAME_BYTES {
-            let detail = "with their tags, the fields' names take over 32 MiB; leave out a varying tag with `ignore`";
+            let detail = "with their tags, the fields' names take over 32 MiB; leave out a varying \
+                tag with `ignore`";
             return Err(BodyError::TooLarge(detail.into()));
         }
         let naming = match &self.omitted_measurement {
@@ -321,7 +322,8 @@ impl<'a> FluxFile<'a> {
             Cell::Infinite => Err(format!("{} is not a finite number; name it as `missing`", quote(text))),
             _ if datatype.is_empty() => Ok(Some(Value::Text(text.to_owned()))),
             _ => Err(format!(
-                "{} is not a {datatype}, which is its column's declared type; name it as `missing`",
+                "{} is not a {datatype}, which is its column's declared type; name it as \
+                 `missing`",
                 quote(text)
             )),
         }

@@ -91,7 +91,10 @@ impl Layout {
         let known =
             record.cells().filter(|cell| !uncommented(cell).is_empty() && self.known.contains(uncommented(cell)));
         if known.count() > 1 && record.cells().any(|cell| uncommented(cell) == self.names[self.time.date[0]]) {
-            let flaw = Flaw::new("this header differs from the first header; import each part of the file on its own");
+            let flaw = Flaw::new(
+                "this header differs from the first header; import each part of the file on \
+                its own",
+            );
             return Err(BodyError::Unclear(flaw.at(Place::Line(record.line))));
         }
         Ok(false)
@@ -113,7 +116,8 @@ fn find_header(sample: &Sample, first_data: Option<usize>, options: &FileOptions
     Ok(sample.header(first_data.unwrap_or_else(after_first_line), options))
 }
 
-/// Whether a line below the header holds units or the like. A row with a malformed time must not pass for such a line.
+/// Whether a line below the header holds units or the like. A row with a malformed time must not
+/// pass for such a line.
 fn is_unit_line(sample: &Sample, line: &Line) -> bool {
     let time = sample.time.map_or("", |column| line.cell(column));
     let has_malformed_time = time.starts_with(|c: char| c.is_ascii_digit()) && time.contains(['-', '/', '.', ':']);

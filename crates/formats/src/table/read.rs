@@ -23,8 +23,8 @@ use crate::{
     row::{Row, RowVisitor},
 };
 
-const TOTAL_WORDS: &str = "total totals subtotal totaal totale sum summe som gesamt average avg mean mittelwert gemiddelde moyenne \
-                      min max minimum maximum count";
+const TOTAL_WORDS: &str = "total totals subtotal totaal totale sum summe som gesamt average avg mean \
+    mittelwert gemiddelde moyenne min max minimum maximum count";
 
 /// Counts the lines of one kind, for a note in the report.
 #[derive(Default)]
@@ -114,7 +114,8 @@ impl Table<'_> {
         notes.extend(irregular.short.note("Rows with fewer cells than the header, whose last values count as missing"));
         if state.repeated_hour_times > 0 {
             notes.push(format!(
-                "Local times in an hour that happens twice, told apart by the order of the rows: {}.",
+                "Local times in an hour that happens twice, told apart by the order of the \
+                 rows: {}.",
                 state.repeated_hour_times
             ));
         }
@@ -172,11 +173,13 @@ impl Table<'_> {
         Flaw::of(&self.columns.names[column], format!("column {}: {cause}", column + 1))
     }
 
-    /// Checks that a row has no cells beyond the header, and has a thing and a valid key where the table has them.
+    /// Checks that a row has no cells beyond the header, and has a thing and a valid key where the
+    /// table has them.
     fn check_row(&self, row: &Row, record: &Record) -> Result<(), Flaw> {
         if let Some(column) = (self.columns.names.len()..record.len()).find(|column| !record.cell(*column).is_empty()) {
             return Err(Flaw::new(format!(
-                "column {}: {} is past the last column of the header; a value with {} in it needs quotes",
+                "column {}: {} is past the last column of the header; a value with {} in it \
+                 needs quotes",
                 column + 1,
                 quote(record.cell(column)),
                 self.layout.delimiter.plural_name()
@@ -276,7 +279,10 @@ impl Table<'_> {
 }
 
 pub(super) fn cut_off_note(line: usize) -> String {
-    format!("The file seems cut off in line {line}, which has too few cells and no line end. That line is left out.")
+    format!(
+        "The file seems cut off in line {line}, which has too few cells and no line \
+        end. That line is left out."
+    )
 }
 
 /// Whether a cell starts with a word such as `Total` or `Average`.

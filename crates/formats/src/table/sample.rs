@@ -15,8 +15,9 @@ use crate::{
 
 const SAMPLE_ROWS: usize = 200;
 const SAMPLE_BYTES: usize = 1 << 20;
-const UNITS: &str = "- s ms sec min h c f k degc degf v mv volts a ma w kw wh kwh pa hpa kpa mbar bar ppm ppb mm cm m \
-                     km l m3 kg g lux lx db dbm hz rpm rh deg ts rn utc unit units avg smp tot max counter analog";
+const UNITS: &str = "- s ms sec min h c f k degc degf v mv volts a ma w kw wh kwh pa hpa kpa \
+    mbar bar ppm ppb mm cm m km l m3 kg g lux lx db dbm hz rpm rh deg ts rn \
+    utc unit units avg smp tot max counter analog";
 
 /// Whether a line with this first cell is a comment. A lone `#` names a column, and `#N/A` is a
 /// spreadsheet's missing value.
@@ -69,7 +70,8 @@ pub(super) struct Sample {
     pub time: Option<usize>,
 }
 
-/// How well a delimiter fits the sample. The fields are compared in their order, and greater is better.
+/// How well a delimiter fits the sample. The fields are compared in their order, and greater is
+/// better.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct DelimiterScore {
     has_time_column: bool,
@@ -77,10 +79,12 @@ struct DelimiterScore {
     width: usize,
 }
 
-/// How likely a line is to be the header. The fields are compared in their order, and greater is better.
+/// How likely a line is to be the header. The fields are compared in their order, and greater is
+/// better.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct HeaderScore {
-    /// The line has the name that `time_field` gives, or starts the file as Thingstead's own exports do.
+    /// The line has the name that `time_field` gives, or starts the file as Thingstead's own
+    /// exports do.
     is_certain: bool,
     is_wide_enough: bool,
     has_no_times: bool,
@@ -169,7 +173,8 @@ impl Sample {
         })
     }
 
-    /// Whether a line with a date in the time column is a title. A title has no number, and a new header follows it.
+    /// Whether a line with a date in the time column is a title. A title has no number, and a new
+    /// header follows it.
     fn is_dated_title(&self, index: usize) -> bool {
         let title_cells = self.lines[index].filled().count();
         let is_new_header = |line: &Line| {
@@ -183,7 +188,8 @@ impl Sample {
         following.take_while(|line| line.count_numbers() == 0 || !self.is_data(line)).any(is_new_header)
     }
 
-    /// The index of the likeliest header among the lines above `first_data`. The last such line wins a tie.
+    /// The index of the likeliest header among the lines above `first_data`. The last such line
+    /// wins a tie.
     pub(super) fn header(&self, first_data: usize, options: &FileOptions) -> Option<usize> {
         let (above, data) = self.lines.split_at(first_data);
         let min_filled = data.iter().map(|line| line.filled().count()).take(20).min().unwrap_or(0);

@@ -36,7 +36,8 @@ pub struct ValueColumn {
     pub is_named: bool,
 }
 
-/// A CSV file whose layout, column types and date format have been decided, so that its rows can be read.
+/// A CSV file whose layout, column types and date format have been decided, so that its rows can be
+/// read.
 pub struct Table<'a> {
     pub(super) text: Text<'a>,
     pub(super) options: &'a FileOptions,
@@ -47,7 +48,8 @@ pub struct Table<'a> {
     /// Whether a column holds text, with the same index as [`Survey::cell_counts`].
     pub(super) is_text: Vec<bool>,
     pub(super) fields: Vec<ValueColumn>,
-    /// In a table with one row for each day: the columns that are named after a time of day. They are not in `fields`.
+    /// In a table with one row for each day: the columns that are named after a time of day. They
+    /// are not in `fields`.
     pub(super) times_of_day: Vec<(ValueColumn, SignedDuration)>,
     /// How many of `fields` have a name in the header.
     pub(super) named_field_count: usize,
@@ -72,7 +74,8 @@ impl<'a> Table<'a> {
         let mut survey = scan(text, &layout, &columns, options, budget)?;
         if let Some(line) = survey.cut_off_line.filter(|_| survey.last_line == 0) {
             return Err(BodyError::unclear(format!(
-                "the only row, in line {line}, has fewer cells than the header and no line end, so it seems cut off"
+                "the only row, in line {line}, has fewer cells than the header and no line \
+                 end, so it seems cut off"
             )));
         }
 
@@ -106,7 +109,8 @@ impl<'a> Table<'a> {
             has_spans: survey.dates.has_spans(),
         };
         if time_parser.is_newest_first {
-            // The order of the readings resolves the repeated hour, so a row's readings must run in the file's direction.
+            // The order of the readings resolves the repeated hour, so a row's readings must run in
+            // the file's direction.
             times_of_day.reverse();
         }
         Ok(Self {
@@ -145,7 +149,8 @@ fn decide_text_columns(survey: &Survey, columns: &Columns, options: &FileOptions
             |list: &[String]| list.iter().any(|name| name == column_name || Some(name.as_str()) == key_name);
         is_text.push(is_listed(&options.text) || (counts.is_text() && !is_listed(&options.number)));
     }
-    // A thing whose `region` is always `NA` shows no type of its own, so it takes the type that the other things show.
+    // A thing whose `region` is always `NA` shows no type of its own, so it takes the type that the
+    // other things show.
     let field_of = |index: usize| (keys[index / width], index % width);
     let text_fields: HashSet<_> = (0..is_text.len()).filter(|index| is_text[*index]).map(field_of).collect();
     for (index, counts) in survey.cell_counts.iter().enumerate() {
@@ -164,7 +169,8 @@ struct ColumnEvidence<'a> {
 }
 
 impl ColumnEvidence<'_> {
-    /// Returns the slot and the decimal mark of each value column that is kept, and notes every doubtful decision.
+    /// Returns the slot and the decimal mark of each value column that is kept, and notes every
+    /// doubtful decision.
     fn decide_columns(&self, notes: &mut Vec<String>) -> Result<Vec<(usize, Decimal)>, BodyError> {
         let slots_with_fractions = (0..self.columns.values.len()).filter(|slot| self.has_fractions(*slot));
         let proven_marks: Vec<_> =
@@ -184,7 +190,8 @@ impl ColumnEvidence<'_> {
             kept.push((slot, self.decide_decimal(slot, &proven_marks, notes)?));
             if !is_chosen && self.cell_counts(slot).any(|(counts, is_text)| is_text && counts.is_whole_numbers()) {
                 notes.push(format!(
-                    "{} has leading zeros, and is kept as text; to read numbers, name the column in `number`.",
+                    "{} has leading zeros, and is kept as text; to read numbers, name the \
+                     column in `number`.",
                     quote(name)
                 ));
             }

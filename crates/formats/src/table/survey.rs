@@ -89,7 +89,8 @@ fn is_cut_off(record: &Record, layout: &Layout, widths: Option<Widths>) -> bool 
     record.len() < layout.width().min(widths.max) || record.len() < widths.min
 }
 
-/// Surveys every row. `budget` is given for a request body, and limits the memory that lists in cells may take.
+/// Surveys every row. `budget` is given for a request body, and limits the memory that lists in
+/// cells may take.
 pub fn scan(
     text: Text,
     layout: &Layout,
@@ -146,7 +147,8 @@ pub fn scan(
 }
 
 impl Survey {
-    /// Keeps a line that may be a remark. The next row clears these lines, so only those below the last row remain.
+    /// Keeps a line that may be a remark. The next row clears these lines, so only those below the
+    /// last row remain.
     fn add_footer_line(&mut self, record: &Record) {
         if self.footer.len() < MAX_FOOTER_LINES {
             self.footer.push(Line { number: record.line, cells: record.cells().map(str::to_owned).collect() });
@@ -163,8 +165,10 @@ impl Survey {
         self.groups.0.insert(pair, group);
         self.cell_counts.resize((group + 1) * columns.values.len(), CellCounts::default());
         if self.cell_counts.len() > MAX_CELL_COUNTS {
-            let detail =
-                format!("{group} things or keys are too many for one file; check `thing_field` and `key_field`");
+            let detail = format!(
+                "{group} things or keys are too many for one file; check `thing_field` and \
+                    `key_field`"
+            );
             return Err(BodyError::TooLarge(detail));
         }
         Ok(group)
@@ -198,8 +202,8 @@ impl Survey {
     }
 }
 
-/// Fails if a left-out column such as `station` varies within a group, which would mix the values of several sources.
-/// `first_sources` holds the first cell for each group and column.
+/// Fails if a left-out column such as `station` varies within a group, which would mix the values
+/// of several sources. `first_sources` holds the first cell for each group and column.
 fn check_source_columns(
     record: &Record,
     columns: &Columns,
@@ -210,8 +214,9 @@ fn check_source_columns(
         let source = record.cell(*column);
         if first_sources.entry((group, *column)).or_insert_with(|| source.to_owned()) != source {
             return Err(BodyError::unclear(format!(
-                "{} varies among the rows of one field, so their values would be mixed. If it names the thing, \
-                 give it as `thing_field`; otherwise leave it out with `ignore`",
+                "{} varies among the rows of one field, so their values would be mixed. If \
+                 it names the thing, give it as `thing_field`; otherwise leave it out with \
+                 `ignore`",
                 quote(&columns.names[*column])
             )));
         }

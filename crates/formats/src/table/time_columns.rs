@@ -62,7 +62,8 @@ enum ClockStyle {
 }
 
 impl ClockStyle {
-    /// Appends a cell of this style to `joined`, spelled as a time of day with colons or as one part of it.
+    /// Appends a cell of this style to `joined`, spelled as a time of day with colons or as one
+    /// part of it.
     fn append(self, cell: &str, joined: &mut String) {
         if let Self::Digits(width) = self {
             let mut digits = format!("{cell:0>width$}");
@@ -186,7 +187,8 @@ struct Finder<'a> {
     options: &'a FileOptions,
 }
 
-/// How likely a column is to hold the time. The fields are compared in their order, and greater is better.
+/// How likely a column is to hold the time. The fields are compared in their order, and greater is
+/// better.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Clone, Copy)]
 struct CandidateScore {
     is_named_timestamp: bool,
@@ -212,8 +214,8 @@ pub fn find(names: &[String], rows: &[&[String]], options: &FileOptions) -> Resu
     finder.best_candidate().or_else(|| finder.date_in_parts()).ok_or_else(|| {
         let names: Vec<_> = names.iter().take(12).map(|name| quote(name)).collect();
         BodyError::unclear(format!(
-            "no column holds a date and time; name it with `time_field`, and the unit of a number with `precision`. \
-             The columns are {}",
+            "no column holds a date and time; name it with `time_field`, and the unit \
+             of a number with `precision`. The columns are {}",
             names.join(", ")
         ))
     })
@@ -237,7 +239,8 @@ impl Finder<'_> {
         is_clock_without_colons(&self.names[column], &self.columns[column].0)
     }
 
-    /// `time_field` is one column's name, or several separated by commas: the date first, then the time of day.
+    /// `time_field` is one column's name, or several separated by commas: the date first, then the
+    /// time of day.
     fn named_by_user(&self, time_field: &str) -> Result<TimeColumns, BodyError> {
         let position = |wanted: &str| self.names.iter().position(|name| name == wanted.trim());
         let chosen = match position(time_field) {
@@ -285,7 +288,8 @@ impl Finder<'_> {
         Some((score, found))
     }
 
-    /// Adds the columns that go with `date`: the time of day (unless `clock` gives it), AM or PM, and the zone.
+    /// Adds the columns that go with `date`: the time of day (unless `clock` gives it), AM or PM,
+    /// and the zone.
     fn complete(&self, date: Vec<usize>, style: TimeStyle, clock: Option<Vec<usize>>) -> TimeColumns {
         let dates = &self.columns[date[0]];
         let is_local =
@@ -294,7 +298,8 @@ impl Finder<'_> {
         let clock = clock.unwrap_or_else(|| if lacks_clock { self.clock_columns(date[0]) } else { Vec::new() });
         let may_have_am_pm = style == TimeStyle::Calendar && is_local && !(lacks_clock && clock.is_empty());
         let am_pm = if may_have_am_pm { self.am_pm_columns() } else { Vec::new() };
-        // Beside `time_utc`, a column of zones says where the device is, and not how to read the time.
+        // Beside `time_utc`, a column of zones says where the device is, and not how to read the
+        // time.
         let names_its_zone = date.iter().chain(&clock).any(|column| self.names_its_zone(*column));
         let zone = self.zone_column.filter(|_| style != TimeStyle::Epoch && is_local && !names_its_zone);
         let is_whole_days = style == TimeStyle::SpreadsheetDays && dates.mostly(|cell| cell.parse::<u32>().is_ok());
@@ -340,7 +345,8 @@ impl Finder<'_> {
             let named = clocks.iter().copied().filter(|column| time_name_rank(&self.names[*column]) >= min_rank);
             named.min_by_key(|column| (*column < date, column.abs_diff(date)))
         };
-        // With one row a day, a time of day may be a value such as the sunrise, so its name must say that it is the time.
+        // With one row a day, a time of day may be a value such as the sunrise, so its name must
+        // say that it is the time.
         let min_rank = if dates_repeat { 0 } else { 2 };
         nearest(min_rank).or(nearest(1).filter(|column| column.abs_diff(date) == 1))
     }

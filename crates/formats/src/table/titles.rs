@@ -36,8 +36,8 @@ pub fn check_titles(titles: &[Line], assumed: &Zone) -> Result<(), BodyError> {
         let text = Vec::from_iter(title.filled()).join(" ");
         if mentions_other_zone(title, &text, assumed) {
             return Err(BodyError::unclear(format!(
-                "line {} mentions a time zone ({}), and times would be read in {assumed}; give `tz` as a zone such as \
-                 Europe/Berlin, or as an offset such as -04:00",
+                "line {} mentions a time zone ({}), and times would be read in {assumed}; \
+                 give `tz` as a zone such as Europe/Berlin, or as an offset such as -04:00",
                 title.number,
                 quote(&text)
             )));
@@ -63,8 +63,9 @@ fn mentions_other_zone(title: &Line, text: &str, assumed: &Zone) -> bool {
     has_time_with_other_offset(text, assumed) || (is_about_zone && !confirms_assumed)
 }
 
-/// Whether `text` contains a time with an offset that the `assumed` zone has in neither winter nor summer.
-/// UTC does not count, because tools stamp their exports in UTC whatever the zone of the rows.
+/// Whether `text` contains a time with an offset that the `assumed` zone has in neither winter nor
+/// summer. UTC does not count, because tools stamp their exports in UTC whatever the zone of the
+/// rows.
 fn has_time_with_other_offset(text: &str, assumed: &Zone) -> bool {
     let words = Vec::from_iter(text.split_whitespace());
     (1..=3).flat_map(|count| words.windows(count)).any(|phrase| {
