@@ -1,6 +1,8 @@
-//! The rules that turn named values into a reading: which is the time, which the thing.
+//! Turns named values into a reading, by deciding which value is the time and which names the
+//! thing.
 
 mod repeated_hour;
+mod repeated_time;
 mod spacing;
 mod time_keys;
 
@@ -13,39 +15,46 @@ use series::{
 };
 
 pub use self::{
-    repeated_hour::{RepeatedTime, settle_repeated_times},
+    repeated_hour::settle_repeated_times,
+    repeated_time::RepeatedTime,
     spacing::Spacing,
     time_keys::{take_times_from_fields, unknown_time_key},
 };
 use crate::limits;
 
-/// In a `time` or `ts` key, a number below this (2000-01-01) is an uptime or a measurement.
-const PLAUSIBLE: Timestamp = Timestamp::constant(946_684_800, 0);
+/// 2000-01-01. Under a key such as `time` or `ts`, a smaller number is an uptime or a measurement.
+const MIN_PLAUSIBLE_TIME: Timestamp = Timestamp::constant(946_684_800, 0);
 const THING_KEYS: [&str; 4] = ["thing", "device_id", "DeviceId", "device"];
 
+/// How to find the time and the thing among a reading's values.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
-    /// For times with no offset.
+    /// The zone of times that have no offset.
     pub zone: Zone,
+    /// The unit of epoch numbers. By default it is inferred from their size.
     pub precision: Option<Precision>,
+    /// The key that holds the time.
     pub time_field: Option<String>,
+    /// The key that names the thing.
     pub thing_field: Option<String>,
-    /// Whether readings name their thing. If not, only a key called `thing` does.
+    /// Whether the readings may belong to several things. Then keys such as `device_id` name the
+    /// thing too, and not only the key `thing`.
     pub many_things: bool,
 }
 
 impl Options {
-    /// The keys that name the thing unless `thing_field` does, the first before the others.
+    /// The keys that name the thing if `thing_field` is not set, in order of precedence.
     pub(crate) fn usual_thing_keys(&self) -> &'static [&'static str] {
         if self.many_things { &THING_KEYS } else { &THING_KEYS[..1] }
     }
 }
 
-/// What is known of the time of a reading that has none yet.
+/// What is known about the time of a reading whose time has not been determined yet.
 #[derive(Debug, Clone, PartialEq)]
 pub enum TimeHint {
+    /// Nothing more is known.
     None,
-    /// The reading is JSON of its sender's own design, so one of its fields may be the time.
+    /// The reading is free-form JSON, so one of its fields may hold the time.
     MaybeInFields,
     /// The reading has a local time that happens twice.
     Repeated(Box<RepeatedTime>),
@@ -57,12 +66,13 @@ enum SentTime {
     Repeated(RepeatedTime),
 }
 
-/// One reading as it was sent.
+/// One parsed reading, before it is checked against its domain and stored.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
+    /// Where the reading is in the body, for messages.
     pub place: Place,
     pub thing: Option<String>,
-    /// `None` stands for the time of arrival, unless `time_hint` leads to another.
+    /// `None` means the time of arrival, unless `time_hint` leads to another time.
     pub at: Option<Timestamp>,
     pub time_hint: TimeHint,
     /// Empty if every value was null.
@@ -73,14 +83,19 @@ pub struct Entry {
 pub type Parsed = Vec<Result<Entry, Flaw>>;
 
 impl Entry {
-    /// `values` is flat and may hold nulls.
+    /// Takes the time and the thing out of `values`, which must be flattened and may contain nulls.
     pub fn new(place: Place, values: BTreeMap<String, Value>, options: &Options) -> Result<Self, Flaw> {
         let entry = Self::from_values(place, values, options)?;
         if entry.fields.len() > limits::FIELDS { Err(too_many_fields()) } else { Ok(entry) }
     }
 
-    /// For a file, whose readings are taken one at a time. A local time that happens twice is refused.
-    pub(crate) fn of_any_width(place: Place, values: BTreeMap<String, Value>, options: &Options) -> Result<Self, Flaw> {
+    /// Like [`Self::new`], but for a file, with no limit on the number of fields. A local time that
+    /// occurs twice is refused, because a file's readings are handled one at a time.
+    pub(crate) fn without_field_limit(
+        place: Place,
+        values: BTreeMap<String, Value>,
+        options: &Options,
+    ) -> Result<Self, Flaw> {
         let entry = Self::from_values(place, values, options)?;
         match entry.time_hint {
             TimeHint::Repeated(time) => Err(time.flaw),
@@ -102,7 +117,8 @@ impl Entry {
         match values.keys().find(|name| !is_field_name(name)) {
             Some(name) => Err(Flaw::of(
                 name,
-                "a field's name cannot be empty, start with `$`, or be `timestamp`, `thing` or `domain.thing`",
+                "a field's name cannot be empty, start with `$`, or be `timestamp`, `thing` \
+                 or `domain.thing`",
             )),
             None => Ok(Self { place, thing, at, time_hint, fields: values }),
         }
@@ -112,7 +128,8 @@ impl Entry {
         if let TimeHint::Repeated(time) = &self.time_hint { Some(time) } else { None }
     }
 
-    /// In a reading with no time, a field that looks as if it holds the time, or whole readings.
+    /// For a reading without a time, returns a field that seems to hold the time or a list of whole
+    /// readings.
     pub fn doubtful_field(&self) -> Option<&str> {
         let is_time_key = |key: &str| ["time", "ts", "timestamp"].iter().any(|name| key.eq_ignore_ascii_case(name));
         let is_doubtful = |value: &Value| match value {
@@ -128,23 +145,32 @@ impl Entry {
 }
 
 pub(crate) fn too_many_fields() -> Flaw {
-    Flaw::new(format!("a reading has at most {} fields; send the rest in another with the same time", limits::FIELDS))
+    Flaw::new(format!(
+        "a reading has at most {} fields; send the rest in another reading with the \
+         same time",
+        limits::FIELDS
+    ))
 }
 
 fn take_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<SentTime>, Flaw> {
     if let Some(key) = &options.time_field {
         let value = values.remove(key).filter(|value| *value != Value::Null);
         let value = value.ok_or_else(|| Flaw::of(key, "`time_field` names this key, but the reading lacks it"))?;
-        return sent_time(key, &value, options).map(Some).map_err(|error| Flaw::of(key, error));
+        return parse_sent_time(key, &value, options).map(Some).map_err(|error| Flaw::of(key, error));
     }
-    let stamps = values.extract_if(.., |key, _| key.eq_ignore_ascii_case("timestamp"));
-    let stamps: Vec<_> = stamps.filter(|(_, value)| *value != Value::Null).collect();
-    match stamps.as_slice() {
-        [] => match (take_likely_time(values, options)?, values.keys().find(|key| is_inside_timestamp(key))) {
-            (None, Some(key)) => Err(Flaw::of(key, "the time is an object; name the key within it with `time_field`")),
-            (at, _) => Ok(at),
-        },
-        [(key, value)] => sent_time(key, value, options).map(Some).map_err(|error| Flaw::of(key, error)),
+    let timestamps = values.extract_if(.., |key, _| key.eq_ignore_ascii_case("timestamp"));
+    let timestamps: Vec<_> = timestamps.filter(|(_, value)| *value != Value::Null).collect();
+    match timestamps.as_slice() {
+        [] => {
+            let time = take_likely_time(values, options)?;
+            if time.is_none()
+                && let Some(key) = values.keys().find(|key| is_inside_timestamp(key))
+            {
+                return Err(Flaw::of(key, "the time is an object; name the key within it with `time_field`"));
+            }
+            Ok(time)
+        }
+        [(key, value)] => parse_sent_time(key, value, options).map(Some).map_err(|error| Flaw::of(key, error)),
         [(key, _), (other, _), ..] => {
             Err(Flaw::of(key, format!("{} could be the time too; choose one with `time_field`", quote(other))))
         }
@@ -155,7 +181,7 @@ fn is_inside_timestamp(key: &str) -> bool {
     key.split_once('.').is_some_and(|(outer, _)| outer.eq_ignore_ascii_case("timestamp"))
 }
 
-/// `time` and `ts` are the time only if they hold an instant.
+/// Takes the time from the key `time` or `ts`, but only if the value is a plausible instant.
 fn take_likely_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<SentTime>, Flaw> {
     for key in ["time", "ts"] {
         let Some(value) = values.get(key) else { continue };
@@ -164,8 +190,8 @@ fn take_likely_time(values: &mut BTreeMap<String, Value>, options: &Options) -> 
                 Value::Text(text) => text.trim().parse::<f64>().is_ok(),
                 _ => true,
             };
-        match sent_time(key, value, options) {
-            Ok(SentTime::Exact(at)) if is_guess && at < PLAUSIBLE => {}
+        match parse_sent_time(key, value, options) {
+            Ok(SentTime::Exact(at)) if is_guess && at < MIN_PLAUSIBLE_TIME => {}
             Ok(at) => {
                 values.remove(key);
                 return Ok(Some(at));
@@ -178,7 +204,7 @@ fn take_likely_time(values: &mut BTreeMap<String, Value>, options: &Options) -> 
     Ok(None)
 }
 
-fn sent_time(key: &str, value: &Value, options: &Options) -> Result<SentTime, TimeError> {
+fn parse_sent_time(key: &str, value: &Value, options: &Options) -> Result<SentTime, TimeError> {
     match value {
         Value::Text(text) => match parse_instant(text, &options.zone, options.precision) {
             Ok(at) => Ok(SentTime::Exact(at)),
@@ -190,9 +216,9 @@ fn sent_time(key: &str, value: &Value, options: &Options) -> Result<SentTime, Ti
 }
 
 fn take_thing(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<String>, Flaw> {
-    let chosen = options.thing_field.as_deref();
-    let usual = options.usual_thing_keys();
-    for key in chosen.as_ref().map_or(usual, std::slice::from_ref) {
+    let chosen_key = options.thing_field.as_deref();
+    let usual_keys = options.usual_thing_keys();
+    for key in chosen_key.as_ref().map_or(usual_keys, std::slice::from_ref) {
         match values.remove(*key) {
             None | Some(Value::Null) => {}
             Some(Value::Text(name)) => return Ok(Some(name)),
@@ -200,7 +226,7 @@ fn take_thing(values: &mut BTreeMap<String, Value>, options: &Options) -> Result
             Some(_) => return Err(Flaw::of(key, "a thing's name is text or a whole number")),
         }
     }
-    match chosen {
+    match chosen_key {
         Some(key) => Err(Flaw::of(key, "`thing_field` names this key, but the reading lacks it")),
         None => Ok(None),
     }

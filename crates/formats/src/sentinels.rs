@@ -1,14 +1,15 @@
 //! Finds numbers such as -9999 that a logger writes in place of a missing value.
 //!
-//! Such a number can also be a real measurement, so it is suspect only where it lies far from the field's other values.
+//! Such a number can also be a real measurement, so it is suspect only where it lies far from the
+//! field's other values.
 
 use series::{Number, Place, quote};
 
-use crate::{row::Row, table::FileOptions};
+use crate::{options::FileOptions, row::Row};
 
-/// The sizes of common markers, whatever their sign: runs of nines, the limits of integer registers (also scaled by
-/// 10 and 100), and the error codes of HOBO and Campbell loggers.
-const MARKER_SIZES: [f64; 28] = [
+/// The absolute values of common markers: runs of nines, the limits of integer registers (also
+/// divided by 10 and 100), and the error codes of HOBO and Campbell loggers.
+const MARKER_MAGNITUDES: [f64; 28] = [
     99.9,
     99.99,
     999.0,
@@ -38,17 +39,20 @@ const MARKER_SIZES: [f64; 28] = [
     6_999.0,
     7_999.0,
 ];
-/// These are markers only as negative numbers. A DS18B20 that is not connected reads -127. Weather archives use
-/// several codes in one column, each for another reason why the value is missing.
+/// Numbers that are markers only when negative. A disconnected DS18B20 sensor reports -127. Weather
+/// archives use several codes in one column, each for a different reason why the value is missing.
 const NEGATIVE_MARKERS: [f64; 12] =
     [-99.0, -127.0, -777.0, -888.0, -999.25, -5_555.0, -6_666.0, -7_777.0, -8_888.0, -9_997.0, -9_998.0, -88_888.0];
-/// Overload and fill values, such as 9.9e37 and the largest 32-bit float, are above this.
-const HUGE: f64 = 1e36;
+/// Overload and fill values, such as 9.9e37 and the largest 32-bit float, are above this threshold.
+const OVERLOAD_THRESHOLD: f64 = 1e36;
 const MAX_MARKERS_PER_FIELD: usize = 8;
 
 fn is_marker(value: f64) -> bool {
-    let size = value.abs();
-    size >= 99.0 && (size > HUGE || MARKER_SIZES.contains(&size) || NEGATIVE_MARKERS.contains(&value))
+    let magnitude = value.abs();
+    magnitude >= 99.0
+        && (magnitude > OVERLOAD_THRESHOLD
+            || MARKER_MAGNITUDES.contains(&magnitude)
+            || NEGATIVE_MARKERS.contains(&value))
 }
 
 struct Marker {
@@ -61,28 +65,29 @@ struct Marker {
 struct FieldValues {
     /// The least and the greatest of the values that are not markers.
     range: Option<(f64, f64)>,
-    /// The first occurrence of each.
+    /// The first occurrence of each distinct marker.
     markers: Vec<Marker>,
 }
 
 impl FieldValues {
-    fn is_far_off(&self, marker: f64) -> bool {
-        let is_classic = marker <= -999.0;
-        let Some((min, max)) = self.range else { return is_classic };
+    fn is_outlier(&self, marker: f64) -> bool {
+        let is_typical_marker = marker <= -999.0;
+        let Some((min, max)) = self.range else { return is_typical_marker };
         let distance = (min - marker).max(marker - max);
         let scale = min.abs().max(max.abs());
-        distance > 2.0 * scale || (is_classic && (min >= 0.0 || (marker < min && distance > max - min)))
+        distance > 2.0 * scale || (is_typical_marker && (min >= 0.0 || (marker < min && distance > max - min)))
     }
 }
 
-/// By the number of the field's name.
+/// Collects the range and the possible missing-value markers of each field. The index is the id of
+/// the field's name.
 #[derive(Default)]
 pub struct Sentinels(Vec<FieldValues>);
 
 impl Sentinels {
     pub fn add(&mut self, row: &Row) {
         for (name, value) in &row.fields {
-            // Text such as "-9999" counts as a number in figures too.
+            // Aggregates treat text such as "-9999" as a number, so such text is checked too.
             let Some(number) = value.numeric() else { continue };
             if self.0.len() <= *name {
                 self.0.resize_with(name + 1, FieldValues::default);
@@ -91,18 +96,20 @@ impl Sentinels {
             let value = number.to_f64();
             if !is_marker(value) {
                 field.range = Some(field.range.map_or((value, value), |(min, max)| (min.min(value), max.max(value))));
-            } else if field.markers.len() < MAX_MARKERS_PER_FIELD && field.markers.iter().all(|it| it.number != number)
+            } else if field.markers.len() < MAX_MARKERS_PER_FIELD
+                && field.markers.iter().all(|known| known.number != number)
             {
                 field.markers.push(Marker { number, field: row.names[*name].to_owned(), place: row.place });
             }
         }
     }
 
-    /// The message about the first suspect number that the options do not `keep`.
+    /// A message that asks the user about the first suspect number that the option `keep` does not
+    /// list.
     pub fn question(&self, options: &FileOptions) -> Option<String> {
         let suspects = self.0.iter().flat_map(|field| field.markers.iter().map(move |marker| (field, marker)));
         let (field, marker) = suspects
-            .filter(|(field, marker)| field.is_far_off(marker.number.to_f64()))
+            .filter(|(field, marker)| field.is_outlier(marker.number.to_f64()))
             .filter(|(_, marker)| !options.is_kept(&marker.number.to_string()))
             .min_by_key(|(_, marker)| marker.place)?;
         let number = serde_json::to_string(&marker.number).ok()?;
@@ -111,8 +118,8 @@ impl Sentinels {
             None => "which has no other values".to_owned(),
         };
         Some(format!(
-            "{} has {number} in {}, {others}. If it marks a missing value, give `missing` {number}; if it is a real \
-             value, give `keep` {number}",
+            "{} has {number} in {}, {others}. If it marks a missing value, give \
+             `missing` {number}; if it is a real value, give `keep` {number}",
             marker.place,
             quote(&marker.field)
         ))

@@ -1,56 +1,27 @@
-//! Local times in the hour that happens twice when the clocks go back.
+//! Resolves local times in the hour that occurs twice when the clocks go back.
 
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
-use series::{
-    Flaw, Zone,
-    time::{TimeError, parse_bound, parse_instant},
-};
 
-use super::{Entry, TimeHint};
+use super::{Entry, TimeHint, repeated_time::RepeatedTime};
 
 /// A sender's clock may be this far ahead. A time that is further ahead has not happened yet.
 const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
-/// A reading that arrives within this time of an instant was taken at that instant, and not an hour before.
+/// A reading that arrives at most this long after the later instant is assumed to be live, and not
+/// an hour old.
 const MAX_LIVE_DELAY: SignedDuration = SignedDuration::from_mins(30);
 
-/// The two instants that a local time can mean.
-#[derive(Debug, Clone, PartialEq)]
-pub struct RepeatedTime {
-    earlier: Timestamp,
-    later: Timestamp,
-    /// The refusal, in case nothing tells which instant is meant.
-    pub flaw: Flaw,
-}
-
-impl RepeatedTime {
-    /// `None` unless `text`, the value of `key`, is a local time that happens twice in `zone`.
-    pub fn parse(key: &str, text: &str, zone: &Zone) -> Option<Self> {
-        let Err(error @ TimeError::Twice(..)) = parse_instant(text, zone, None) else { return None };
-        let earlier = parse_bound(text.trim(), zone, Timestamp::UNIX_EPOCH).ok()?;
-        let later = zone.tz().to_ambiguous_timestamp(zone.tz().to_datetime(earlier)).later().ok()?;
-        (earlier < later).then(|| Self { earlier, later, flaw: Flaw::of(key, error) })
-    }
-
-    /// How far the clocks go back.
-    fn shift(&self) -> SignedDuration {
-        self.later.duration_since(self.earlier)
-    }
-
-    fn is_in_same_hour(&self, other: &Self) -> bool {
-        self.earlier.duration_since(other.earlier).abs() < self.shift()
-    }
-}
-
-/// Dates those of one thing's readings whose time happens twice, where their order or their arrival tells which
-/// instant is meant. The others keep their [`TimeHint::Repeated`]. `entries` are in the order of the body.
+/// Resolves the local times that occur twice, where the order of the readings or the time of
+/// `arrival` shows which instant is meant. The other readings keep their [`TimeHint::Repeated`].
+///
+/// `entries` are the readings of one thing, in the order of the body.
 pub fn settle_repeated_times(entries: &mut [&mut Entry], arrival: Timestamp) {
     if entries.iter().all(|entry| entry.repeated_time().is_none()) {
         return;
     }
     let mut dated: Vec<&mut Entry> =
-        entries.iter_mut().map(|entry| &mut **entry).filter(|entry| earliest(entry).is_some()).collect();
+        entries.iter_mut().map(|entry| &mut **entry).filter(|entry| earliest_instant(entry).is_some()).collect();
     if is_newest_first(&dated) {
         dated.reverse();
     }
@@ -61,9 +32,9 @@ pub fn settle_repeated_times(entries: &mut [&mut Entry], arrival: Timestamp) {
         let before = start.checked_sub(1).and_then(|index| dated[index].at);
         let after = dated.get(end).and_then(|entry| entry.at);
         let steps = steps_back(&dated[start..end]);
-        if let Some(turn) = first_of_second_pass(&times, &steps, before, after, arrival) {
+        if let Some(second_pass_start) = first_of_second_pass(&times, &steps, before, after, arrival) {
             for (index, (entry, time)) in dated[start..end].iter_mut().zip(&times).enumerate() {
-                entry.at = Some(if index < turn { time.earlier } else { time.later });
+                entry.at = Some(if index < second_pass_start { time.earlier } else { time.later });
                 entry.time_hint = TimeHint::None;
             }
         }
@@ -71,19 +42,19 @@ pub fn settle_repeated_times(entries: &mut [&mut Entry], arrival: Timestamp) {
     }
 }
 
-fn earliest(entry: &Entry) -> Option<Timestamp> {
+fn earliest_instant(entry: &Entry) -> Option<Timestamp> {
     entry.at.or(entry.repeated_time().map(|time| time.earlier))
 }
 
 fn is_newest_first(dated: &[&mut Entry]) -> bool {
     let Some((first, last)) = dated.first().zip(dated.last()) else { return false };
     if first.at.is_some() || last.at.is_some() {
-        return earliest(first) > earliest(last);
+        return earliest_instant(first) > earliest_instant(last);
     }
-    // One fall can be the clock change itself.
-    let falls = dated.windows(2).filter(|pair| earliest(pair[0]) > earliest(pair[1])).count();
-    let rises = dated.windows(2).filter(|pair| earliest(pair[0]) < earliest(pair[1])).count();
-    falls > rises.max(1)
+    // A single step backward can be the clock change itself.
+    let steps_backward = dated.windows(2).filter(|pair| earliest_instant(pair[0]) > earliest_instant(pair[1])).count();
+    let steps_forward = dated.windows(2).filter(|pair| earliest_instant(pair[0]) < earliest_instant(pair[1])).count();
+    steps_backward > steps_forward.max(1)
 }
 
 /// The times of the readings at the start of `dated` that are all in one repeated hour.
@@ -93,13 +64,14 @@ fn leading_run(dated: &[&mut Entry]) -> Vec<RepeatedTime> {
     times.take_while(|time| time.is_in_same_hour(first)).cloned().collect()
 }
 
-/// The places where the local time falls, or where a field has the same local time a second time.
+/// The indices at which the local time goes backward, or at which a field repeats the same local
+/// time.
 fn steps_back(run: &[&mut Entry]) -> Vec<usize> {
     let mut steps = Vec::new();
     let mut previous = None;
     let mut fields_at_instant = BTreeSet::new();
     for (index, entry) in run.iter().enumerate() {
-        let time = earliest(entry);
+        let time = earliest_instant(entry);
         let repeats_field = time == previous && entry.fields.keys().any(|name| fields_at_instant.contains(name));
         if time < previous || repeats_field {
             steps.push(index);
@@ -113,8 +85,11 @@ fn steps_back(run: &[&mut Entry]) -> Vec<usize> {
     steps
 }
 
-/// The index of the first time that belongs to the second pass through the hour, or the count of `times` if none does.
-/// `before` and `after` are the times of the readings around them.
+/// The index of the first time that belongs to the second pass through the hour. It is
+/// `times.len()` if all belong to the first pass, and `None` if that cannot be decided.
+///
+/// `steps` comes from [`steps_back`]. `before` and `after` are the times of the neighbouring
+/// readings.
 fn first_of_second_pass(
     times: &[RepeatedTime],
     steps: &[usize],
@@ -152,8 +127,9 @@ mod tests {
     use super::*;
     use crate::Options;
 
-    /// Berlin's clocks went from 03:00 back to 02:00 on that day, at 01:00 UTC. The result is in UTC.
-    fn settled(local_times: &str, arrival: &str) -> String {
+    /// Berlin's clocks went from 03:00 back to 02:00 on that day, at 01:00 UTC. The result is in
+    /// UTC.
+    fn resolve(local_times: &str, arrival: &str) -> String {
         let options = Options { zone: "Europe/Berlin".parse().unwrap(), ..Options::default() };
         let reading = |time| format!(r#"{{"time": "2025-10-26T{time}", "v": 1}}"#);
         let body: String = local_times.split(' ').map(reading).collect();
@@ -165,30 +141,30 @@ mod tests {
     }
 
     #[test]
-    fn the_time_of_arrival_settles_a_live_reading() {
-        assert_eq!(settled("02:30", "00:30"), "00:30");
-        assert_eq!(settled("02:30", "01:30"), "01:30");
-        assert_eq!(settled("02:30", "01:27"), "01:30");
-        assert_eq!(settled("02:55", "01:05"), "00:55");
-        assert_eq!(settled("02:05 02:55", "01:56"), "01:05 01:55");
-        assert_eq!(settled("02:20 02:10", "00:21"), "00:20 00:10");
+    fn the_arrival_time_resolves_a_live_reading() {
+        assert_eq!(resolve("02:30", "00:30"), "00:30");
+        assert_eq!(resolve("02:30", "01:30"), "01:30");
+        assert_eq!(resolve("02:30", "01:27"), "01:30");
+        assert_eq!(resolve("02:55", "01:05"), "00:55");
+        assert_eq!(resolve("02:05 02:55", "01:56"), "01:05 01:55");
+        assert_eq!(resolve("02:20 02:10", "00:21"), "00:20 00:10");
     }
 
     #[test]
-    fn the_order_settles_a_batch() {
-        assert_eq!(settled("02:15 02:45 02:15 02:45", "12:00"), "00:15 00:45 01:15 01:45");
-        assert_eq!(settled("01:00 02:00 02:00 03:00", "12:00"), "23:00 00:00 01:00 02:00");
-        assert_eq!(settled("03:00 02:30 02:00 02:30 02:00", "12:00"), "02:00 01:30 01:00 00:30 00:00");
-        assert_eq!(settled("02:45 02:15 02:45 02:15", "12:00"), "01:45 01:15 00:45 00:15");
-        assert_eq!(settled("01:50 02:00 02:10", "12:00"), "23:50 00:00 00:10");
-        assert_eq!(settled("02:40 02:50 03:00", "12:00"), "01:40 01:50 02:00");
+    fn the_order_resolves_a_batch() {
+        assert_eq!(resolve("02:15 02:45 02:15 02:45", "12:00"), "00:15 00:45 01:15 01:45");
+        assert_eq!(resolve("01:00 02:00 02:00 03:00", "12:00"), "23:00 00:00 01:00 02:00");
+        assert_eq!(resolve("03:00 02:30 02:00 02:30 02:00", "12:00"), "02:00 01:30 01:00 00:30 00:00");
+        assert_eq!(resolve("02:45 02:15 02:45 02:15", "12:00"), "01:45 01:15 00:45 00:15");
+        assert_eq!(resolve("01:50 02:00 02:10", "12:00"), "23:50 00:00 00:10");
+        assert_eq!(resolve("02:40 02:50 03:00", "12:00"), "01:40 01:50 02:00");
     }
 
     #[test]
-    fn what_neither_settles_stays_open() {
-        assert_eq!(settled("02:30", "12:00"), "?");
-        assert_eq!(settled("02:10 02:20", "12:00"), "? ?");
-        assert_eq!(settled("01:30 02:30 03:30", "12:00"), "23:30 ? 02:30");
-        assert_eq!(settled("02:00 02:00 02:30 02:30", "12:00"), "? ? ? ?");
+    fn a_time_stays_ambiguous_if_neither_order_nor_arrival_resolves_it() {
+        assert_eq!(resolve("02:30", "12:00"), "?");
+        assert_eq!(resolve("02:10 02:20", "12:00"), "? ?");
+        assert_eq!(resolve("01:30 02:30 03:30", "12:00"), "23:30 ? 02:30");
+        assert_eq!(resolve("02:00 02:00 02:30 02:30", "12:00"), "? ? ? ?");
     }
 }

@@ -1,4 +1,4 @@
-//! A file of line protocol of any size.
+//! Streams the points of a line protocol file of any size.
 
 use std::{
     collections::BTreeSet,
@@ -10,21 +10,22 @@ use series::{Flaw, Place, time::Precision};
 
 use super::{
     Device, Naming, Point, Scale,
-    split::{Lines, parsed},
+    split::{Lines, with_parsed_line},
 };
 use crate::{
-    BodyError,
-    file::Report,
-    limits,
-    row::{Names, Row, Visit},
+    BodyError, limits,
+    options::FileOptions,
+    report::Report,
+    row::{Names, Row, RowVisitor},
     source::Text,
-    table::FileOptions,
 };
 
-/// So much text is always at hand after the start of a line, since its strings may go on in later ones.
-const AHEAD: usize = limits::READING_TEXT_BYTES;
+/// How much text is buffered after the start of a line, because a string value can continue on
+/// later lines.
+const LOOKAHEAD_BYTES: usize = limits::READING_TEXT_BYTES;
 
-/// `influx_inspect export` starts with such statements.
+/// Whether the line is one of the statements with which the output of `influx_inspect export`
+/// starts.
 fn is_statement(line: &str) -> bool {
     ["CREATE DATABASE ", "CREATE RETENTION POLICY "].iter().any(|start| line.starts_with(start))
 }
@@ -32,68 +33,57 @@ fn is_statement(line: &str) -> bool {
 /// Whether the start of a file is line protocol: at least half of its first lines are points.
 pub fn is_lines(start: &str) -> bool {
     let lines = Lines::new(start, 1).filter(|(_, line)| !is_statement(line));
-    let verdicts: Vec<_> = lines.take(4).map(|(_, line)| parsed(line, |_| Ok(())).is_ok()).collect();
-    verdicts.iter().filter(|is_point| **is_point).count() * 2 >= verdicts.len().max(1)
+    let are_points: Vec<_> = lines.take(4).map(|(_, line)| with_parsed_line(line, |_| Ok(())).is_ok()).collect();
+    are_points.iter().filter(|is_point| **is_point).count() * 2 >= are_points.len().max(1)
 }
 
+/// An opened file of line protocol.
 pub struct LineFile<'a> {
     text: Text<'a>,
     options: &'a FileOptions,
+    /// How points map to things and fields. The caller may change this before it reads the rows.
     pub naming: Naming,
 }
 
 impl<'a> LineFile<'a> {
     pub(crate) fn new(text: Text<'a>, options: &'a FileOptions) -> Result<Self, BodyError> {
-        let useless = [
+        let inapplicable = [
             ("time_field", options.entry.time_field.is_some()),
             ("date_order", options.date_order.is_some()),
             ("key_field", options.key_field.is_some()),
             ("number", !options.number.is_empty()),
             ("ignore", !options.ignore.is_empty()),
         ];
-        if let Some(setting) = options.only_for_tables().or(useless.iter().find(|it| it.1).map(|it| it.0)) {
-            return Err(BodyError::unclear(format!("this is line protocol, which has no use for `{setting}`")));
+        let first_given = inapplicable.into_iter().find(|(_, is_given)| *is_given).map(|(name, _)| name);
+        if let Some(setting) = options.first_table_only_option().or(first_given) {
+            return Err(BodyError::unclear(format!("this is line protocol, to which `{setting}` does not apply")));
         }
         Ok(Self { text, options, naming: Naming { thing_tag: options.entry.thing_field.clone(), ..Naming::default() } })
     }
 
-    /// In the order in which they first occur.
+    /// The distinct senders in the file, in the order in which they first occur.
     pub fn devices(&self) -> Result<Vec<Device>, BodyError> {
-        let (mut seen, mut devices) = (BTreeSet::new(), Vec::new());
-        self.each(|point| {
+        let mut seen = BTreeSet::new();
+        let mut devices = Vec::new();
+        self.for_each_point(|point| {
             devices.extend(point.ok().map(|point| point.device).filter(|device| seen.insert(device.clone())));
             ControlFlow::Continue(())
         })?;
         Ok(devices)
     }
 
-    /// A row's key stands for its set of fields, so only a line with the same ones repeats it.
-    pub(crate) fn read(&self, visit: Visit) -> Result<Report, BodyError> {
+    /// Passes each line to `visit` as a row. The row's key stands for its set of fields, so a line
+    /// counts as a repeat only if it has the same fields.
+    pub(crate) fn read(&self, visit: RowVisitor) -> Result<Report, BodyError> {
         let mut row = Row::new(Names::default());
-        self.each(|point| {
+        self.for_each_point(|point| {
             if let Ok(Point { refusal: Some(refusal), .. }) = &point {
                 visit(Err(refusal.clone()))?;
             }
-            let filled = point.and_then(|Point { line, device, at, fields, .. }| {
-                row.place = Place::Line(line);
-                row.at = at.ok_or_else(|| Flaw::new("the line has no timestamp").at(row.place))?;
-                row.thing = Some(row.names.id(&device.name));
-                row.fields.clear();
-                row.missing = 0;
-                for (name, value) in fields {
-                    if self.options.is_missing_value(&value) {
-                        row.missing += 1;
-                    } else {
-                        row.fields.push((row.names.id(&name), value));
-                    }
-                }
-                let ids: Vec<_> = row.fields.iter().map(|(id, _)| id).collect();
-                row.key = Some(row.names.id(&format!("${ids:?}")));
-                Ok(())
-            });
+            let filled = point.and_then(|point| self.fill(&mut row, point));
             visit(filled.map(|()| &row))
         })?;
-        let unit = self.options.entry.precision.map_or("told by its size", |_| "that was given");
+        let unit = self.options.entry.precision.map_or("inferred from its size", |_| "that was given");
         Ok(Report {
             format: format!("line protocol, {}", self.text.encoding.name()),
             time: format!("each line's timestamp, in a unit {unit}"),
@@ -104,27 +94,51 @@ impl<'a> LineFile<'a> {
         })
     }
 
-    fn each(&self, mut visit: impl FnMut(Result<Point, Flaw>) -> ControlFlow<()>) -> Result<(), BodyError> {
-        let scale = self.options.entry.precision.map_or(Scale::Auto, |precision| {
-            Scale::Nanoseconds(match precision {
-                Precision::S => 1_000_000_000,
-                Precision::Ms => 1_000_000,
-                Precision::Us => 1_000,
-                Precision::Ns => 1,
-            })
-        });
-        let (mut input, mut buffer, mut number, mut is_end) = (self.text.open()?, Vec::new(), 1, false);
+    fn fill(&self, row: &mut Row, point: Point) -> Result<(), Flaw> {
+        row.place = Place::Line(point.line);
+        row.at = point.at.ok_or_else(|| Flaw::new("the line has no timestamp").at(row.place))?;
+        row.thing = Some(row.names.id(&point.device.name));
+        row.fields.clear();
+        row.missing = 0;
+        for (name, value) in point.fields {
+            if self.options.is_missing_value(&value) {
+                row.missing += 1;
+            } else {
+                row.fields.push((row.names.id(&name), value));
+            }
+        }
+        let ids: Vec<_> = row.fields.iter().map(|(id, _)| id).collect();
+        row.key = Some(row.names.id(&format!("${ids:?}")));
+        Ok(())
+    }
+
+    fn scale(&self) -> Scale {
+        match self.options.entry.precision {
+            None => Scale::Auto,
+            Some(Precision::S) => Scale::Nanoseconds(1_000_000_000),
+            Some(Precision::Ms) => Scale::Nanoseconds(1_000_000),
+            Some(Precision::Us) => Scale::Nanoseconds(1_000),
+            Some(Precision::Ns) => Scale::Nanoseconds(1),
+        }
+    }
+
+    fn for_each_point(&self, mut visit: impl FnMut(Result<Point, Flaw>) -> ControlFlow<()>) -> Result<(), BodyError> {
+        let scale = self.scale();
+        let mut input = self.text.open()?;
+        let mut buffer = Vec::new();
+        let mut number = 1;
+        let mut is_end = false;
         let mut policy: Option<String> = None;
         while !is_end {
-            input.by_ref().take(2 * AHEAD as u64).read_to_end(&mut buffer)?;
-            let last = input.by_ref().take(AHEAD as u64).read_until(b'\n', &mut buffer)?;
-            if last == AHEAD {
+            input.by_ref().take(2 * LOOKAHEAD_BYTES as u64).read_to_end(&mut buffer)?;
+            let last_line_bytes = input.by_ref().take(LOOKAHEAD_BYTES as u64).read_until(b'\n', &mut buffer)?;
+            if last_line_bytes == LOOKAHEAD_BYTES {
                 return Err(BodyError::unclear(format!("a line after line {number} is longer than 1 MiB")));
             }
             is_end = input.fill_buf()?.is_empty();
             let text = String::from_utf8_lossy(&buffer);
             let mut lines = Lines::new(&text, number);
-            while (is_end || lines.rest.len() > AHEAD)
+            while (is_end || lines.rest.len() > LOOKAHEAD_BYTES)
                 && let Some((number, line)) = lines.next()
             {
                 let policy = lines.policy.or(policy.as_deref());
@@ -133,7 +147,8 @@ impl<'a> LineFile<'a> {
                 }
             }
             policy = lines.policy.map(str::to_owned).or(policy);
-            (number, buffer) = (lines.number, lines.rest.into());
+            number = lines.number;
+            buffer = lines.rest.into();
         }
         Ok(())
     }

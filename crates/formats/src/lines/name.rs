@@ -1,21 +1,24 @@
-//! A field's name that holds a measurement and tags: `disk.used{mode=rw,path=/var}`.
+//! Field names that include a measurement and tags, such as `disk.used{mode=rw,path=/var}`.
 //!
-//! Stored rows have these names, so the spelling is a stored format.
+//! Stored rows have these names, so their spelling must not change.
 
 use std::collections::BTreeMap;
 
 use series::is_field_name;
 
+/// The tags of a point, by key.
 pub type Tags = BTreeMap<String, String>;
 
-/// The measurement of every field whose name has none.
-const PLAIN: &str = "metrics";
+/// The measurement of a field whose name does not include one.
+const DEFAULT_MEASUREMENT: &str = "metrics";
 /// The retention policy of a write that names none.
 pub const DEFAULT_POLICY: &str = "autogen";
-/// Holds the retention policy in the names of fields that are not in their thing's first one. InfluxDB reserves tag
+/// The tag that holds the retention policy in a field's name, if that policy is not the first that
+/// the thing was written with. It cannot clash with a user's tag, because InfluxDB reserves tag
 /// keys that start with `_`.
 pub const POLICY_TAG: &str = "_rp";
 
+/// The parts of a field's name. `Display` joins them, and [`Self::of`] splits a name.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SeriesName {
     pub measurement: String,
@@ -23,56 +26,65 @@ pub struct SeriesName {
     pub tags: Tags,
 }
 
-fn escape(into: &mut String, text: &str, marks: &[char]) {
-    let is_special = |c: char| c == '\\' || marks.contains(&c);
+fn escape(output: &mut String, text: &str, separators: &[char]) {
+    let is_special = |c: char| c == '\\' || separators.contains(&c);
     if !text.contains(is_special) {
-        return into.push_str(text);
+        return output.push_str(text);
     }
-    text.chars().for_each(|c| into.extend(is_special(c).then_some('\\').into_iter().chain([c])));
+    for c in text.chars() {
+        if is_special(c) {
+            output.push('\\');
+        }
+        output.push(c);
+    }
 }
 
-/// The unescaped text up to the first of `marks`, and the rest from that mark on.
-fn until<'a>(text: &'a str, marks: &[char]) -> (String, &'a str) {
-    let (mut part, mut chars) = (String::new(), text.char_indices());
-    while let Some((at, c)) = chars.next() {
+/// Splits `text` at the first unescaped separator. Returns the part before it, unescaped, and the
+/// rest, which starts with the separator.
+fn split_at_unescaped<'a>(text: &'a str, separators: &[char]) -> (String, &'a str) {
+    let mut part = String::new();
+    let mut chars = text.char_indices();
+    while let Some((index, c)) = chars.next() {
         match c {
             '\\' => part.extend(chars.next().map(|(_, c)| c)),
-            _ if marks.contains(&c) => return (part, &text[at..]),
+            _ if separators.contains(&c) => return (part, &text[index..]),
             _ => part.push(c),
         }
     }
     (part, "")
 }
 
-/// What the names of one point's fields share.
-pub(super) struct Mould {
-    head: String,
-    tail: String,
+/// The measurement and the tags of one point, escaped once and then put around the name of each
+/// field.
+pub(super) struct FieldNameTemplate {
+    prefix: String,
+    suffix: String,
 }
 
-impl Mould {
-    /// `tags` are sorted by key.
+impl FieldNameTemplate {
+    /// `tags` must be sorted by key.
     pub fn new<'a>(measurement: &str, tags: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let (mut head, mut tail) = (String::new(), String::new());
-        escape(&mut head, measurement, &['.', '{']);
-        head.push('.');
+        let mut prefix = String::new();
+        let mut suffix = String::new();
+        escape(&mut prefix, measurement, &['.', '{']);
+        prefix.push('.');
         for (key, value) in tags {
-            tail.push(if tail.is_empty() { '{' } else { ',' });
-            escape(&mut tail, key, &[',', '=', '}']);
-            tail.push('=');
-            escape(&mut tail, value, &[',', '=', '}']);
+            suffix.push(if suffix.is_empty() { '{' } else { ',' });
+            escape(&mut suffix, key, &[',', '=', '}']);
+            suffix.push('=');
+            escape(&mut suffix, value, &[',', '=', '}']);
         }
-        if !tail.is_empty() {
-            tail.push('}');
+        if !suffix.is_empty() {
+            suffix.push('}');
         }
-        Self { head, tail }
+        Self { prefix, suffix }
     }
 
     pub fn name(&self, field: &str) -> String {
-        let mut name = String::with_capacity(self.head.len() + field.len() + self.tail.len());
-        name.push_str(&self.head);
+        let mut name = String::with_capacity(self.prefix.len() + field.len() + self.suffix.len());
+        name.push_str(&self.prefix);
         escape(&mut name, field, &['{']);
-        name.push_str(&self.tail);
+        name.push_str(&self.suffix);
         if !is_field_name(&name) {
             name.insert(0, '\\');
         }
@@ -81,24 +93,27 @@ impl Mould {
 }
 
 impl SeriesName {
-    /// Of any field. A name that line protocol could not have made is a field of `metrics`.
+    /// Splits any field's name. A name that line protocol could not have produced becomes a field
+    /// of the measurement `metrics`.
     pub fn of(name: &str) -> Self {
         let exact = Self::parse(name).filter(|parts| parts.to_string() == name);
-        exact.unwrap_or_else(|| Self { measurement: PLAIN.into(), field: name.into(), tags: Tags::new() })
+        exact.unwrap_or_else(|| Self { measurement: DEFAULT_MEASUREMENT.into(), field: name.into(), tags: Tags::new() })
     }
 
-    /// The retention policy that a field's name holds.
+    /// The retention policy in a field's name, if the name includes one.
     pub fn policy_of(name: &str) -> Option<String> {
-        // Queries ask this for every value, and few names hold a policy.
+        // Queries call this for every value and few names include a policy, so a cheap test comes
+        // first.
         name.contains(POLICY_TAG).then(|| Self::of(name).tags.remove(POLICY_TAG)).flatten()
     }
 
     fn parse(name: &str) -> Option<Self> {
-        let (measurement, rest) = until(name, &['.']);
-        let ((field, mut rest), mut tags) = (until(rest.strip_prefix('.')?, &['{']), Tags::new());
+        let (measurement, rest) = split_at_unescaped(name, &['.']);
+        let (field, mut rest) = split_at_unescaped(rest.strip_prefix('.')?, &['{']);
+        let mut tags = Tags::new();
         while let Some(pair) = rest.strip_prefix(['{', ',']) {
-            let (key, after) = until(pair, &['=']);
-            let (value, after) = until(after.strip_prefix('=')?, &[',', '}']);
+            let (key, after) = split_at_unescaped(pair, &['=']);
+            let (value, after) = split_at_unescaped(after.strip_prefix('=')?, &[',', '}']);
             tags.insert(key, value);
             rest = after;
         }
@@ -109,6 +124,6 @@ impl SeriesName {
 impl std::fmt::Display for SeriesName {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let tags = self.tags.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        f.write_str(&Mould::new(&self.measurement, tags).name(&self.field))
+        f.write_str(&FieldNameTemplate::new(&self.measurement, tags).name(&self.field))
     }
 }

@@ -1,4 +1,4 @@
-//! Which thing a point is of, and what its fields are called.
+//! Decides which thing a point belongs to, and what its fields are called.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,27 +10,28 @@ use series::{
 };
 
 use super::{
-    name::{DEFAULT_POLICY, Mould, POLICY_TAG},
-    split::{Lines, parsed},
+    name::{DEFAULT_POLICY, FieldNameTemplate, POLICY_TAG},
+    split::{Lines, with_parsed_line},
 };
 use crate::{BodyError, limits};
 
-/// The tags that name a point's thing, the first before the others.
+/// The tags that name a point's thing, in order of precedence.
 pub(crate) const THING_TAGS: [&str; 6] = ["thing", "device_id", "sensor_id", "host", "device", "id"];
 const SECOND: i64 = 1_000_000_000;
 
 /// The unit of timestamps.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scale {
+    /// A unit of this many nanoseconds.
     Nanoseconds(i64),
-    /// Each one's size tells.
+    /// The unit is inferred from the size of each timestamp.
     Auto,
 }
 
 impl std::str::FromStr for Scale {
     type Err = String;
 
-    /// Any version's spelling.
+    /// Accepts the spellings of InfluxDB 1, 2 and 3.
     fn from_str(text: &str) -> Result<Self, String> {
         Ok(Self::Nanoseconds(match text {
             "auto" => return Ok(Self::Auto),
@@ -54,45 +55,49 @@ impl Scale {
             (Self::Auto, ..5_000_000_000_000_000) => 1_000,
             (Self::Auto, _) => 1,
         };
-        let nanos = Some(i128::from(count) * i128::from(unit));
-        let nanos = nanos.filter(|nanos| (FIRST.as_nanosecond()..END.as_nanosecond()).contains(nanos));
-        nanos
-            .map(series::time::from_nanos)
-            .ok_or_else(|| format!("the time {count} is out of range; check `precision`"))
+        let nanos = i128::from(count) * i128::from(unit);
+        if !(FIRST.as_nanosecond()..END.as_nanosecond()).contains(&nanos) {
+            return Err(format!("the time {count} is out of range; check `precision`"));
+        }
+        Ok(series::time::from_nanos(nanos))
     }
 }
 
-/// A sender, as a point names it.
+/// The sender of a point, as the point names it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Device {
     pub name: String,
-    /// The tag that had the name, if it is left out of the fields' names. The thing must get it as a label.
+    /// The tag that held the name, if that tag is left out of the field names. The caller must then
+    /// add it to the thing as a label.
     pub tag: Option<String>,
     /// The retention policy that the point was written to.
     pub policy: String,
 }
 
+/// The settings that map points to things and to field names.
 #[derive(Debug, Clone, Default)]
 pub struct Naming {
-    /// The thing of every point.
+    /// If set, every point belongs to this thing.
     pub own_thing: Option<String>,
-    /// Tried before the usual tags.
+    /// A tag that names the thing, and takes precedence over the usual tags.
     pub thing_tag: Option<String>,
-    /// Those whose tag cannot be a label, and so stays in the fields' names.
+    /// The devices whose tag cannot become a label, and therefore stays in the field names.
     pub unlabelled: BTreeSet<Device>,
     /// The retention policy that the request names.
     pub policy: Option<String>,
-    /// By the device's name: the first retention policy that its thing saw. Any other goes into the fields' names.
+    /// For each device name, the first retention policy that its thing was written with. Any other
+    /// policy becomes part of the field names.
     pub first_policies: BTreeMap<String, String>,
 }
 
+/// One parsed line.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Point {
     pub line: usize,
     pub device: Device,
     pub at: Option<Timestamp>,
     pub fields: Fields,
-    /// Why some of the line's values are not among its fields.
+    /// Why some of the line's values were left out of `fields`.
     pub refusal: Option<Flaw>,
 }
 
@@ -107,21 +112,21 @@ impl Naming {
             return Device { name: measurement.to_owned(), tag: None, policy };
         };
         let device = Device { name: (*name).to_owned(), tag: Some((*key).to_owned()), policy };
-        // Without its tag, `a,host=a` would be the series `a`.
+        // If the tag were dropped, `a,host=a` would become the same series as plain `a`.
         if *name == measurement || self.unlabelled.contains(&device) { Device { tag: None, ..device } } else { device }
     }
 
-    /// `policy` is the retention policy that a comment before the line named.
+    /// Parses one line. `policy` is the retention policy that an earlier comment in the text named.
     pub(super) fn point(&self, number: usize, line: &str, scale: Scale, policy: Option<&str>) -> Result<Point, Flaw> {
         let policy = policy.or(self.policy.as_deref()).filter(|name| !name.is_empty()).unwrap_or(DEFAULT_POLICY);
         let point = match line.len() {
-            ..=limits::READING_TEXT_BYTES => parsed(line, |parts| self.map(number, parts, scale, policy)),
+            ..=limits::READING_TEXT_BYTES => with_parsed_line(line, |parts| self.convert(number, parts, scale, policy)),
             _ => Err("a line takes at most 1 MiB".into()),
         };
         point.map_err(|cause| Flaw::new(cause).at(Place::Line(number)))
     }
 
-    fn map(&self, line: usize, parts: ParsedLine<'_>, scale: Scale, policy: &str) -> Result<Point, String> {
+    fn convert(&self, line: usize, parts: ParsedLine<'_>, scale: Scale, policy: &str) -> Result<Point, String> {
         let tags = parts.series.tag_set.iter().flatten();
         let mut tags: Vec<_> = tags.map(|(key, value)| (key.as_str(), value.as_str())).collect();
         tags.sort_unstable();
@@ -133,26 +138,12 @@ impl Naming {
         if let Some(pair) = tags.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return Err(format!("the tag {} is given twice", quote(pair[0].0)));
         }
-        let says_own_name = |key, value| key == "thing" && self.own_thing.as_deref() == Some(value);
-        tags.retain(|&(key, value)| device.tag.as_deref() != Some(key) && !says_own_name(key, value));
-        let (mould, mut fields, mut name_bytes) = (Mould::new(&parts.series.measurement, tags), Fields::new(), 0);
-        let mut refused = Vec::new();
-        for (key, value) in &parts.field_set {
-            let name = mould.name(key);
-            name_bytes += name.len();
-            if name_bytes > limits::READING_TEXT_BYTES {
-                return Err("with measurement and tags, the names of a line's fields take at most 1 MiB".into());
-            }
-            let max_bytes = limits::name_bytes(&name);
-            match to_value(value) {
-                _ if name.len() > max_bytes => {
-                    refused.push(format!("with measurement and tags, {} has over {max_bytes} bytes", quote(key)));
-                }
-                Ok(value) => drop(fields.insert(name, value)),
-                Err(cause) => refused.push(format!("{}: {cause}", quote(key))),
-            }
-        }
-        // InfluxDB takes such values, so the sender sees no reason to hold them back, and never resends the others.
+        let names_own_thing = |key, value| key == "thing" && self.own_thing.as_deref() == Some(value);
+        tags.retain(|&(key, value)| device.tag.as_deref() != Some(key) && !names_own_thing(key, value));
+        let template = FieldNameTemplate::new(&parts.series.measurement, tags);
+        let (fields, refused) = named_fields(&parts, &template)?;
+        // InfluxDB accepts the values that are refused here, so senders do not hold them back, and
+        // do not resend the rest of the line. The valid values are therefore kept.
         let causes = refused.join("; ");
         if fields.is_empty() {
             return Err(causes);
@@ -162,6 +153,33 @@ impl Naming {
         let at = parts.timestamp.map(|count| scale.instant(count)).transpose()?;
         Ok(Point { line, device, at, fields, refusal })
     }
+}
+
+/// Returns the values of a line under their full names, and the reason for each value that cannot
+/// be stored.
+fn named_fields(parts: &ParsedLine<'_>, template: &FieldNameTemplate) -> Result<(Fields, Vec<String>), String> {
+    let mut fields = Fields::new();
+    let mut refused = Vec::new();
+    let mut name_bytes = 0;
+    for (key, value) in &parts.field_set {
+        let name = template.name(key);
+        name_bytes += name.len();
+        if name_bytes > limits::READING_TEXT_BYTES {
+            return Err("with measurement and tags, the names of a line's fields take at most 1 MiB".into());
+        }
+        let max_bytes = limits::max_name_bytes(&name);
+        if name.len() > max_bytes {
+            refused.push(format!("with measurement and tags, {} has over {max_bytes} bytes", quote(key)));
+            continue;
+        }
+        match to_value(value) {
+            Ok(value) => {
+                fields.insert(name, value);
+            }
+            Err(cause) => refused.push(format!("{}: {cause}", quote(key))),
+        }
+    }
+    Ok((fields, refused))
 }
 
 fn to_value(value: &FieldValue<'_>) -> Result<Value, NumberError> {
@@ -174,31 +192,33 @@ fn to_value(value: &FieldValue<'_>) -> Result<Value, NumberError> {
     })
 }
 
-/// A request's points, each with its own result. Bytes that are not UTF-8 spoil only their line.
+/// Parses a request body into one result for each point. Bytes that are not UTF-8 make only their
+/// own line fail.
 pub fn parse(body: &[u8], naming: &Naming, scale: Scale) -> Result<Vec<Result<Point, Flaw>>, BodyError> {
     let text = String::from_utf8_lossy(body);
-    let is_garbled = matches!(text, std::borrow::Cow::Owned(_));
-    let (mut points, mut name_bytes) = (Vec::new(), 0);
+    let has_invalid_utf8 = matches!(text, std::borrow::Cow::Owned(_));
+    let mut points = Vec::new();
+    let mut name_bytes = 0;
     let too_large = || {
         BodyError::TooLarge(format!(
-            "a request has at most {} lines, and 32 MiB of their fields' names; send smaller batches",
+            "a request has at most {} lines and 32 MiB of field names; send smaller batches",
             limits::READINGS
         ))
     };
     let mut splitter = Lines::new(text.trim_start_matches('\u{feff}'), 1);
-    let with_policy = || splitter.next().map(|(number, line)| (number, line, splitter.policy));
+    let with_policy = || splitter.next().map(|numbered_line| (numbered_line, splitter.policy));
     let lines = Vec::from_iter(std::iter::from_fn(with_policy).take(limits::READINGS + 1));
     if lines.len() > limits::READINGS {
         return Err(too_large());
     }
-    for (number, line, policy) in lines {
-        let point = if is_garbled && line.contains(char::REPLACEMENT_CHARACTER) {
+    for ((number, line), policy) in lines {
+        let point = if has_invalid_utf8 && line.contains(char::REPLACEMENT_CHARACTER) {
             Err(Flaw::new("the line is not valid UTF-8").at(Place::Line(number)))
         } else {
             naming.point(number, line, scale, policy)
         };
         name_bytes += point.as_ref().map_or(0, |point| point.fields.keys().map(String::len).sum());
-        if name_bytes > limits::NAME_BYTES {
+        if name_bytes > limits::MAX_TOTAL_NAME_BYTES {
             return Err(too_large());
         }
         points.push(point);

@@ -1,22 +1,23 @@
-//! A CBOR pack's records, with the labels and values that JSON would have.
+//! Decodes a CBOR pack into the labels and values that the same pack would have in JSON.
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use ciborium::Value as Cbor;
 use series::{Flaw, Number, NumberError, Place, Value};
 
-use super::Labels;
+use super::pack::{Labels, check_record_count};
 use crate::{BodyError, limits};
 
-/// From the key -6 on.
+/// The JSON labels for CBOR's integer keys, starting at the key -6.
 const LABELS: [&str; 15] = ["bs", "bv", "bu", "bt", "bn", "bver", "n", "u", "v", "vs", "vb", "s", "t", "ut", "vd"];
 const DECIMAL_TAG: u64 = 4;
 
 pub(super) fn records(mut body: &[u8]) -> Result<Vec<Labels>, BodyError> {
-    let pack = ciborium::de::from_reader_with_recursion_limit(&mut body, limits::NESTING);
-    let (Ok(Cbor::Array(pack)), []) = (pack, body) else {
+    let pack = ciborium::de::from_reader_with_recursion_limit(&mut body, limits::MAX_NESTING);
+    let has_trailing_bytes = !body.is_empty();
+    let Some(Cbor::Array(pack)) = pack.ok().filter(|_| !has_trailing_bytes) else {
         return Err(BodyError::Malformed(Flaw::new("this is not one CBOR array, nested at most 16 levels deep")));
     };
-    super::check_count(pack.len())?;
+    check_record_count(pack.len())?;
     let mut records = Vec::new();
     for (index, record) in pack.into_iter().enumerate() {
         let place = Place::Index(index);
@@ -44,15 +45,7 @@ fn label(key: Cbor) -> Option<String> {
 fn to_value(value: Cbor) -> Result<Value, NumberError> {
     Ok(match value {
         Cbor::Integer(int) => Value::Number(Number::Int(int.into())),
-        // A single's 21.3 is 21.299999237060547 as a double. Short doubles such as whole seconds stay as they are.
-        Cbor::Float(float)
-            if f64::from(float as f32) == float
-                && float.is_finite()
-                && float.to_string().len() > 12
-                && float.abs() < 1e7 =>
-        {
-            Value::Number((float as f32).to_string().parse()?)
-        }
+        Cbor::Float(float) if is_widened_single(float) => Value::Number((float as f32).to_string().parse()?),
         Cbor::Float(float) if float.is_finite() => Value::Number(Number::storable(float)?),
         Cbor::Tag(DECIMAL_TAG, parts) => match parts.as_array().map(Vec::as_slice) {
             Some([Cbor::Integer(exponent), Cbor::Integer(mantissa)]) => {
@@ -64,7 +57,15 @@ fn to_value(value: Cbor) -> Result<Value, NumberError> {
         Cbor::Bytes(bytes) => Value::Text(URL_SAFE_NO_PAD.encode(bytes)),
         Cbor::Bool(flag) => Value::Bool(flag),
         Cbor::Null => Value::Null,
-        // No label takes a list, so a known one refuses this for its own record, and an unknown one ignores it.
+        // Any other type becomes an empty list. No label accepts a list, so the record fails if the
+        // label is known, and the value is ignored if it is not.
         _ => Value::List(Vec::new()),
     })
+}
+
+/// Whether a double seems to be a single-precision number that was widened, as 21.3 becomes
+/// 21.299999237060547. Doubles with few digits, and large ones such as times in seconds, are taken
+/// as they are.
+fn is_widened_single(float: f64) -> bool {
+    f64::from(float as f32) == float && float.is_finite() && float.to_string().len() > 12 && float.abs() < 1e7
 }

@@ -1,6 +1,7 @@
-//! Which part of a SenML name is the device, where no base name says so.
+//! Finds the device within a SenML name, for packs whose base name does not identify it.
 
-/// The thing and the field, which is empty if the whole name is the device's. `None` if the name has no device.
+/// Splits a name into the thing and the field. The field is empty if the whole name identifies the
+/// device. `None` if the name includes no device.
 pub(super) fn split(name: &str) -> Option<(&str, &str)> {
     if let Some(identifier_start) = urn_identifier_start(name) {
         let (scheme, rest) = name.split_at(identifier_start);
@@ -8,17 +9,18 @@ pub(super) fn split(name: &str) -> Option<(&str, &str)> {
         let has_components = ["urn:dev:ow:", "urn:dev:mac:"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
         let separator = rest.rfind(['/', ':']).or(rest.find('_').filter(|_| has_components));
         if separator.is_none() || !ends_in_identifier(name) {
-            let thing_end = separator.map_or(name.len(), |at| identifier_start + at);
+            let thing_end = separator.map_or(name.len(), |index| identifier_start + index);
             return Some((&name[..thing_end], name.get(thing_end + 1..).unwrap_or_default()));
         }
     }
     if ends_in_identifier(name) { Some((name, "")) } else { name.rsplit_once(['/', ':']) }
 }
 
-/// Whether a base name is only a scheme such as `urn:dev:ow:`, which the device's identifier follows in `whole`.
-pub(super) fn is_only_a_scheme(base_name: &str, whole: &str) -> bool {
+/// Whether a base name is only a scheme such as `urn:dev:ow:`, so that the device's identifier
+/// comes after it in `full_name`.
+pub(super) fn is_only_a_scheme(base_name: &str, full_name: &str) -> bool {
     urn_identifier_start(base_name) == Some(base_name.len())
-        && split(whole).is_some_and(|(thing, _)| ends_in_identifier(thing))
+        && split(full_name).is_some_and(|(thing, _)| ends_in_identifier(thing))
 }
 
 /// The length of `urn:dev:TYPE:`, or of `urn:NAMESPACE:` in any other URN.
@@ -29,7 +31,8 @@ fn urn_identifier_start(name: &str) -> Option<usize> {
     lower.starts_with("urn:").then_some(last_colon + 1)
 }
 
-/// Whether the name ends in a serial number, a UUID or a network address, none of which names a quantity.
+/// Whether the name ends in a serial number, a UUID or a network address, none of which names a
+/// quantity.
 fn ends_in_identifier(name: &str) -> bool {
     let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
     let segment = name.rsplit('/').next().unwrap_or_default();
@@ -39,7 +42,7 @@ fn ends_in_identifier(name: &str) -> bool {
 }
 
 #[test]
-fn a_device_s_identifier_is_never_the_field() {
+fn a_device_identifier_is_never_the_field() {
     for (name, thing, field) in [
         ("urn:dev:ow:10e2073a01080063", "urn:dev:ow:10e2073a01080063", ""),
         ("urn:dev:ow:10e2073a01080063:temp", "urn:dev:ow:10e2073a01080063", "temp"),

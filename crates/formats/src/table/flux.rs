@@ -1,7 +1,7 @@
 //! The annotated CSV in which InfluxDB 2 answers a Flux query, with or without its annotations.
 //!
-//! A file holds several tables, each of which can have its own header. Columns other than Flux's own are tags, unless
-//! the query pivoted the fields into columns.
+//! A file holds several tables, each of which can have its own header. Columns other than Flux's
+//! own are tags, unless the query pivoted the fields into columns.
 
 use std::{collections::BTreeSet, ops::ControlFlow};
 
@@ -9,37 +9,36 @@ use jiff::Timestamp;
 use series::{Flaw, Place, Value, quote};
 
 use super::{
-    DateOrder, Decimal, Delimiter, FileOptions,
     cell::{self, Cell},
-    name_fault,
+    columns::field_name_error,
+    read::cut_off_note,
     records::{Record, Records},
-    time::{
-        clock::{Clock, Progress},
-        column::Style,
-    },
 };
 use crate::{
     BodyError,
-    file::Report,
+    dates::time_parser::{ParseState, TimeParser, TimeStyle},
     limits,
     lines::{SeriesName, THING_TAGS, Tags},
-    row::{Names, Row, Visit},
+    options::{DateOrder, Decimal, Delimiter, FileOptions},
+    report::Report,
+    row::{Names, Row, RowVisitor},
     source::Text,
 };
 
 const FLUX_COLUMNS: [&str; 8] = ["", "result", "table", "_start", "_stop", "_time", "_field", "_measurement"];
-/// Annotations, comments and titles come before it.
+/// How many lines are searched for the header, which can follow annotations, comments and titles.
 const MAX_LINES_ABOVE_HEADER: usize = 20;
 
+/// An opened file of InfluxDB's annotated CSV.
 pub struct FluxFile<'a> {
     text: Text<'a>,
     options: &'a FileOptions,
     delimiter: Delimiter,
     header_line: usize,
-    /// The names of the things that the rows are of.
+    /// The names of the things that the rows belong to.
     pub things: BTreeSet<String>,
-    /// Set if fields are named by `_field` alone: the file's one measurement.
-    /// Otherwise names hold the measurement and the tags, as they do for line protocol.
+    /// The file's only measurement, if fields are named by `_field` alone. If this is `None`, field
+    /// names include the measurement and the tags, as they do for line protocol.
     pub omitted_measurement: Option<String>,
 }
 
@@ -52,15 +51,35 @@ struct Header {
     defaults: Vec<String>,
 }
 
+impl Header {
+    fn position(&self, wanted: &str) -> Option<usize> {
+        self.names.iter().position(|name| name == wanted)
+    }
+
+    /// A cell of `record`, or the column's default if the cell is empty.
+    fn cell<'r>(&'r self, record: &Record<'r>, column: usize) -> &'r str {
+        match record.cell(column) {
+            "" => annotation(&self.defaults, column),
+            text => text,
+        }
+    }
+
+    /// Like [`Self::cell`], by the column's name. Empty if the table has no such column.
+    fn named_cell<'r>(&'r self, record: &Record<'r>, name: &str) -> &'r str {
+        self.position(name).map_or("", |column| self.cell(record, column))
+    }
+}
+
+/// One row of a Flux table.
 struct Point {
     at: Timestamp,
     measurement: String,
     /// The tag that names the sender, and its value.
     device: Option<(String, String)>,
-    /// Without `device`.
+    /// The tags other than the one in `device`.
     tags: Tags,
     is_pivoted: bool,
-    /// `None` is a missing value.
+    /// Each field's name and value. `None` is a missing value.
     values: Vec<(String, Option<Value>)>,
 }
 
@@ -76,7 +95,7 @@ fn annotation(cells: &[String], column: usize) -> &str {
 impl<'a> FluxFile<'a> {
     /// `None` if the text is another kind of table, or if the options say how to read its columns.
     pub(crate) fn detect(text: Text<'a>, options: &'a FileOptions) -> Result<Option<Self>, BodyError> {
-        let has_own_layout = options.only_for_tables().is_some()
+        let has_own_layout = options.first_table_only_option().is_some()
             || options.key_field.is_some()
             || options.entry.time_field.is_some()
             || !options.number.is_empty();
@@ -90,7 +109,7 @@ impl<'a> FluxFile<'a> {
         let mut measurements = BTreeSet::new();
         let mut devices = BTreeSet::new();
         let mut has_tags = false;
-        file.each(|_, point| {
+        file.for_each_point(|_, point| {
             if let Ok(point) = point {
                 things.extend(file.thing_of(&point).map(str::to_owned));
                 has_tags |= !point.tags.is_empty();
@@ -123,12 +142,12 @@ impl<'a> FluxFile<'a> {
         SeriesName { measurement: measurement.to_owned(), field: field.to_owned(), tags }.to_string()
     }
 
-    pub(crate) fn read(&self, visit: Visit) -> Result<Report, BodyError> {
+    pub(crate) fn read(&self, visit: RowVisitor) -> Result<Report, BodyError> {
         let mut row = Row::new(Names::default());
         let mut has_keys = false;
         let mut name_bytes = 0;
         let mut names_counted = 0;
-        let (progress, cut_line) = self.each(|place, point| {
+        let (state, cut_off_line) = self.for_each_point(|place, point| {
             row.place = place;
             let filled = point.and_then(|point| self.fill(&mut row, &point));
             has_keys |= row.key.is_some();
@@ -138,13 +157,14 @@ impl<'a> FluxFile<'a> {
                     names_counted = id + 1;
                 }
             }
-            if name_bytes > limits::NAME_BYTES {
+            if name_bytes > limits::MAX_TOTAL_NAME_BYTES {
                 return ControlFlow::Break(());
             }
             visit(filled.map(|()| &row).map_err(|flaw| flaw.at(place)))
         })?;
-        if name_bytes > limits::NAME_BYTES {
-            let detail = "with their tags, the fields' names take over 32 MiB; leave out a varying tag with `ignore`";
+        if name_bytes > limits::MAX_TOTAL_NAME_BYTES {
+            let detail = "with their tags, the fields' names take over 32 MiB; leave out a varying \
+                tag with `ignore`";
             return Err(BodyError::TooLarge(detail.into()));
         }
         let naming = match &self.omitted_measurement {
@@ -154,10 +174,10 @@ impl<'a> FluxFile<'a> {
         Ok(Report {
             format: format!("InfluxDB's annotated CSV, {}, {naming}", self.text.encoding.name()),
             time: quote("_time"),
-            needs_zone: progress.used_zone,
+            needs_zone: state.used_zone,
             has_bare_dates: false,
             has_keys,
-            notes: Vec::from_iter(cut_line.map(super::read::cut_off_note)),
+            notes: Vec::from_iter(cut_off_line.map(cut_off_note)),
         })
     }
 
@@ -168,7 +188,7 @@ impl<'a> FluxFile<'a> {
         row.fields.clear();
         for (field, value) in &point.values {
             let name = self.field_name(point, field);
-            if let Some(fault) = name_fault(&name) {
+            if let Some(fault) = field_name_error(&name) {
                 return Err(Flaw::new(fault));
             }
             let id = row.names.id(&name);
@@ -179,20 +199,21 @@ impl<'a> FluxFile<'a> {
         Ok(())
     }
 
-    /// Returns what was learned about the times, and the last line if it was cut off.
-    fn each(
+    /// Passes each row to `visit`. Returns the state of the time parser, and the number of the last
+    /// line if that line was cut off.
+    fn for_each_point(
         &self,
         mut visit: impl FnMut(Place, Result<Point, Flaw>) -> ControlFlow<()>,
-    ) -> Result<(Progress, Option<usize>), BodyError> {
-        let clock = Clock {
-            style: Style::Epoch,
+    ) -> Result<(ParseState, Option<usize>), BodyError> {
+        let time_parser = TimeParser {
+            style: TimeStyle::Epoch,
             zone: self.options.entry.zone.clone(),
             precision: self.options.entry.precision,
             order: self.options.date_order.unwrap_or(DateOrder::Ymd),
             is_newest_first: false,
             has_spans: false,
         };
-        let mut progress = Progress::default();
+        let mut state = ParseState::default();
         let mut records = Records::new(self.text.open()?, self.delimiter.byte());
         let mut header = Header::default();
         while let Some(record) = records.next()? {
@@ -210,60 +231,54 @@ impl<'a> FluxFile<'a> {
                 _ if record.line < self.header_line => {}
                 _ if header.names.is_empty() => header.names = cells(),
                 _ if record.lacks_line_end && record.len() < header.names.len() => {
-                    return Ok((progress, Some(record.line)));
+                    return Ok((state, Some(record.line)));
                 }
                 _ => {
-                    let point = self.point(&header, &record, &clock, &mut progress);
+                    let point = self.point(&header, &record, &time_parser, &mut state);
                     if visit(Place::Line(record.line), point).is_break() {
                         break;
                     }
                 }
             }
         }
-        Ok((progress, None))
+        Ok((state, None))
     }
 
-    fn point(&self, header: &Header, record: &Record, clock: &Clock, progress: &mut Progress) -> Result<Point, Flaw> {
+    fn point(
+        &self,
+        header: &Header,
+        record: &Record,
+        time_parser: &TimeParser,
+        state: &mut ParseState,
+    ) -> Result<Point, Flaw> {
         let has_extra_cells = (header.names.len()..record.len()).any(|column| !record.cell(column).is_empty());
         if has_extra_cells || record.len() < header.names.len() {
             return Err(Flaw::new(format!(
-                "the row has {} cells, and its header {}",
+                "the row has {} cells, but its header has {}",
                 record.len(),
                 header.names.len()
             )));
         }
-        let text_at = |column: usize| match record.cell(column) {
-            "" => annotation(&header.defaults, column),
-            text => text,
-        };
-        let position = |name: &str| header.names.iter().position(|it| it == name);
-        let text_of = |name: &str| position(name).map_or("", text_at);
-        let at = clock.instant(text_of("_time"), 0, progress).map_err(|cause| Flaw::of("_time", cause))?;
-
-        let is_kept = |name: &str| !self.options.ignore.iter().any(|ignored| ignored == name);
-        let is_filled = |tag: &&str| is_kept(tag) && !text_of(tag).is_empty();
-        let device_tag = match self.options.entry.thing_field.as_deref() {
-            Some(tag) if is_filled(&tag) => Some(tag),
-            Some(tag) => return Err(Flaw::of(tag, "`thing_field` names this column, but the row has nothing in it")),
-            None => THING_TAGS.into_iter().find(is_filled),
-        };
+        let time = header.named_cell(record, "_time");
+        let at = time_parser.parse(time, 0, state).map_err(|cause| Flaw::of("_time", cause))?;
+        let device_tag = self.device_tag(header, record)?;
         let mut point = Point {
             at,
-            measurement: text_of("_measurement").to_owned(),
-            device: device_tag.map(|tag| (tag.to_owned(), text_of(tag).to_owned())),
+            measurement: header.named_cell(record, "_measurement").to_owned(),
+            device: device_tag.map(|tag| (tag.to_owned(), header.named_cell(record, tag).to_owned())),
             tags: Tags::new(),
-            is_pivoted: position("_field").is_none(),
+            is_pivoted: header.position("_field").is_none(),
             values: Vec::new(),
         };
         for (column, name) in header.names.iter().map(String::as_str).enumerate() {
-            if FLUX_COLUMNS.contains(&name) || device_tag == Some(name) || !is_kept(name) {
+            if FLUX_COLUMNS.contains(&name) || device_tag == Some(name) || self.is_ignored(name) {
                 continue;
             }
-            let text = text_at(column);
+            let text = header.cell(record, column);
             let is_value =
                 if point.is_pivoted { annotation(&header.groups, column) != "true" } else { name == "_value" };
-            let field = if point.is_pivoted { name } else { text_of("_field") };
-            if is_value && is_kept(field) {
+            let field = if point.is_pivoted { name } else { header.named_cell(record, "_field") };
+            if is_value && !self.is_ignored(field) {
                 let value = self.value(text, annotation(&header.types, column));
                 point.values.push((field.to_owned(), value.map_err(|cause| Flaw::of(name, cause))?));
             } else if !is_value && !text.is_empty() {
@@ -271,6 +286,20 @@ impl<'a> FluxFile<'a> {
             }
         }
         Ok(point)
+    }
+
+    fn is_ignored(&self, name: &str) -> bool {
+        self.options.ignore.iter().any(|ignored| ignored == name)
+    }
+
+    /// The tag that names the sender of a row, if the row has such a tag.
+    fn device_tag(&self, header: &Header, record: &Record) -> Result<Option<&str>, Flaw> {
+        let is_filled = |tag: &&str| !self.is_ignored(tag) && !header.named_cell(record, tag).is_empty();
+        match self.options.entry.thing_field.as_deref() {
+            Some(tag) if is_filled(&tag) => Ok(Some(tag)),
+            Some(tag) => Err(Flaw::of(tag, "`thing_field` names this column, but the row has nothing in it")),
+            None => Ok(THING_TAGS.into_iter().find(is_filled)),
+        }
     }
 
     fn value(&self, text: &str, datatype: &str) -> Result<Option<Value>, String> {
@@ -284,15 +313,19 @@ impl<'a> FluxFile<'a> {
         let has_decimal_comma = self.delimiter == Delimiter::Semicolon && text.contains(',');
         let decimal = if has_decimal_comma { Decimal::Comma } else { Decimal::Point };
         match cell::classify(text) {
-            Cell::Number(_) => match cell::number(text, decimal) {
+            Cell::Number(_) => match cell::parse_number(text, decimal) {
                 Ok(number) => Ok(Some(Value::Number(number))),
                 Err(cause) => Err(format!("{} cannot be stored, because {cause}", quote(text))),
             },
-            Cell::Other(flag @ Value::Bool(_)) => Ok(Some(flag)),
-            Cell::Missing if !datatype.is_empty() || !cell::is_also_a_word(text) => Ok(None),
+            Cell::BoolOrList(flag @ Value::Bool(_)) => Ok(Some(flag)),
+            Cell::Missing if !datatype.is_empty() || !cell::is_also_ordinary_word(text) => Ok(None),
             Cell::Infinite => Err(format!("{} is not a finite number; name it as `missing`", quote(text))),
             _ if datatype.is_empty() => Ok(Some(Value::Text(text.to_owned()))),
-            _ => Err(format!("{} is not a {datatype}, as its column is declared; name it as `missing`", quote(text))),
+            _ => Err(format!(
+                "{} is not a {datatype}, which is its column's declared type; name it as \
+                 `missing`",
+                quote(text)
+            )),
         }
     }
 }

@@ -1,82 +1,101 @@
-//! Rows to readings, once the survey has settled how.
+//! Converts a table's rows to readings, once the survey has decided how to read each column.
 
 use std::ops::ControlFlow;
 
 use series::{Flaw, NumberError, Place, Value, quote};
 
 use super::{
-    DateOrder, Decimal, Table,
     cell::{self, Cell, classify},
-    columns::name_fault,
+    columns::field_name_error,
     records::{Record, Records},
     sample::is_comment,
+    settle::Table,
     survey::Groups,
-    time::{
-        clock::{Progress, RowContext},
-        column::Style,
-        zone,
-    },
 };
 use crate::{
     BodyError,
-    file::Report,
-    row::{Row, Visit},
+    dates::{
+        time_parser::{ParseState, RowContext, TimeStyle},
+        zone,
+    },
+    options::{DateOrder, Decimal},
+    report::Report,
+    row::{Row, RowVisitor},
 };
 
-const TOTALS: &str = "total totals subtotal totaal totale sum summe som gesamt average avg mean mittelwert gemiddelde moyenne \
-                      min max minimum maximum count";
+const TOTAL_WORDS: &str = "total totals subtotal totaal totale sum summe som gesamt average avg mean \
+    mittelwert gemiddelde moyenne min max minimum maximum count";
 
-/// Lines of one kind: how many, and the first.
+/// Counts the lines of one kind, for a note in the report.
 #[derive(Default)]
-struct Lines(usize, usize);
+struct LineCount {
+    count: usize,
+    first_line: usize,
+}
 
-impl Lines {
+impl LineCount {
     fn add(&mut self, line: usize) {
-        *self = Self(self.0 + 1, if self.0 == 0 { line } else { self.1 });
+        if self.count == 0 {
+            self.first_line = line;
+        }
+        self.count += 1;
     }
 
-    fn note(&self, what: &str) -> Option<String> {
-        (self.0 > 0).then(|| format!("{what}: {} (the first is line {}).", self.0, self.1))
+    fn note(&self, kind: &str) -> Option<String> {
+        (self.count > 0).then(|| format!("{kind}: {} (the first is line {}).", self.count, self.first_line))
     }
 }
 
+/// The lines that were left out or were shorter than the header.
+#[derive(Default)]
+struct IrregularLines {
+    comments: LineCount,
+    footer: LineCount,
+    short: LineCount,
+}
+
 impl Table<'_> {
-    pub fn read(&self, visit: Visit) -> Result<Report, BodyError> {
+    /// Passes each row to `visit`, and describes how the table was read.
+    pub fn read(&self, visit: RowVisitor) -> Result<Report, BodyError> {
         let mut records = Records::new(self.text.open()?, self.layout.delimiter.byte());
-        let (mut row, mut joined, mut progress) = (Row::new(self.names.clone()), String::new(), Progress::default());
-        let [mut trailing, mut short, mut comments]: [Lines; 3] = Default::default();
+        let mut row = Row::new(self.names.clone());
+        let mut joined = String::new();
+        let mut state = ParseState::default();
+        let mut irregular = IrregularLines::default();
         let width = self.layout.width();
         while let Some(record) = records.next()? {
-            if self.layout.is_above_rows(&record) || Some(record.line) == self.cut_line {
+            if self.layout.is_above_rows(&record) || Some(record.line) == self.cut_off_line {
                 continue;
             }
             (row.thing, row.key) = Groups::pair(&record, &self.columns, &mut row.names);
             row.place = Place::Line(record.line);
-            let (group, time) = (self.groups.get((row.thing, row.key)), self.layout.time.text(&record, &mut joined));
-            // `#2` before a time may be a name, and `# 2` is a row that was commented out.
+            let group = self.groups.get((row.thing, row.key));
+            let time = self.layout.time.joined_text(&record, &mut joined);
+            // A first cell such as `#2` may be a name, but `# 2` starts a row that was commented
+            // out.
             let time = if record.cell(0).starts_with("# ") { "" } else { time };
-            let filled = match self.clock.instant_in(time, self.context(&record), group, &mut progress) {
+            let filled = match self.time_parser.parse_in_row(time, self.context(&record), group, &mut state) {
                 Ok(at) => {
                     row.at = at;
                     self.fill(&mut row, &record, group)
                 }
-                Err(_) if self.layout.is_filler(&record)? => continue,
+                Err(_) if self.layout.is_blank_or_repeated_header(&record)? => continue,
                 Err(_) if is_comment(record.cell(0)) => {
-                    comments.add(record.line);
+                    irregular.comments.add(record.line);
                     continue;
                 }
                 Err(_) if record.line > self.last_line && is_footer(&record, time) => {
-                    trailing.add(record.line);
+                    irregular.footer.add(record.line);
                     continue;
                 }
                 Err(cause) => Err(self.flaw(self.layout.time.date[0], &cause)),
             };
             if record.len() < width && filled.is_ok() {
-                short.add(record.line);
+                irregular.short.add(record.line);
             }
             let flow = match filled {
                 Ok(()) if !self.times_of_day.is_empty() => {
-                    self.read_day(&mut row, &record, time, &mut progress, &mut *visit)
+                    self.read_day(&mut row, &record, time, &mut state, &mut *visit)
                 }
                 filled => visit(filled.map(|()| &row).map_err(|flaw| flaw.at(row.place))),
             };
@@ -84,41 +103,46 @@ impl Table<'_> {
                 break;
             }
         }
+        Ok(self.report(&irregular, &state))
+    }
+
+    fn report(&self, irregular: &IrregularLines, state: &ParseState) -> Report {
         let mut notes = self.notes.clone();
-        notes.extend(self.cut_line.map(cut_off_note));
-        notes.extend(comments.note("Comments among the rows, left out"));
-        notes.extend(trailing.note("Lines below the rows, left out"));
-        notes.extend(short.note("Rows with fewer cells than the header, whose last values count as missing"));
-        notes.extend((progress.twice > 0).then(|| {
-            format!(
-                "Local times in an hour that happens twice, told apart by the order of the rows: {}.",
-                progress.twice
-            )
-        }));
-        let needs_zone = progress.used_zone && !self.zone_is_named;
-        Ok(Report {
-            format: self.format(),
-            time: self.time(progress.used_zone),
-            needs_zone,
-            has_bare_dates: progress.days > 0 && self.times_of_day.is_empty(),
+        notes.extend(self.cut_off_line.map(cut_off_note));
+        notes.extend(irregular.comments.note("Comments among the rows, left out"));
+        notes.extend(irregular.footer.note("Lines below the rows, left out"));
+        notes.extend(irregular.short.note("Rows with fewer cells than the header, whose last values count as missing"));
+        if state.repeated_hour_times > 0 {
+            notes.push(format!(
+                "Local times in an hour that happens twice, told apart by the order of the \
+                 rows: {}.",
+                state.repeated_hour_times
+            ));
+        }
+        Report {
+            format: self.describe_format(),
+            time: self.describe_time(state.used_zone),
+            needs_zone: state.used_zone && !self.zone_is_named,
+            has_bare_dates: state.bare_dates > 0 && self.times_of_day.is_empty(),
             has_keys: self.columns.key.is_some(),
             notes,
-        })
+        }
     }
 
     fn context<'r>(&self, record: &Record<'r>) -> RowContext<'r> {
-        let zone = self.layout.time.zone.and_then(|column| zone::usable(record.cell(column), self.options));
+        let zone = self.layout.time.zone.and_then(|column| zone::zone_cell_to_use(record.cell(column), self.options));
         RowContext { zone, time_of_day: None }
     }
 
-    /// Visits one reading for each time of day. The row's other fields, which `row` holds, go with the first.
+    /// Visits one reading for each time of day. The row's other fields are already in `row`, and go
+    /// with the first reading.
     fn read_day(
         &self,
         row: &mut Row,
         record: &Record,
         date: &str,
-        progress: &mut Progress,
-        visit: Visit,
+        state: &mut ParseState,
+        visit: RowVisitor,
     ) -> ControlFlow<()> {
         let group = self.groups.get((row.thing, row.key));
         if row.key.is_some() {
@@ -131,7 +155,7 @@ impl Table<'_> {
                 continue;
             };
             let context = RowContext { time_of_day: Some(*time), ..self.context(record) };
-            match value.and_then(|value| Ok((self.clock.instant_in(date, context, group, progress)?, value))) {
+            match value.and_then(|value| Ok((self.time_parser.parse_in_row(date, context, group, state)?, value))) {
                 Ok((at, value)) => {
                     row.at = at;
                     row.fields.push((row.key.unwrap_or(field.name), value));
@@ -149,28 +173,39 @@ impl Table<'_> {
         Flaw::of(&self.columns.names[column], format!("column {}: {cause}", column + 1))
     }
 
-    fn fill(&self, row: &mut Row, record: &Record, group: usize) -> Result<(), Flaw> {
-        if let Some(column) = (self.columns.names.len()..record.len()).find(|at| !record.cell(*at).is_empty()) {
+    /// Checks that a row has no cells beyond the header, and has a thing and a valid key where the
+    /// table has them.
+    fn check_row(&self, row: &Row, record: &Record) -> Result<(), Flaw> {
+        if let Some(column) = (self.columns.names.len()..record.len()).find(|column| !record.cell(*column).is_empty()) {
             return Err(Flaw::new(format!(
-                "column {}: {} is past the last column of the header; a value with {} in it needs quotes",
+                "column {}: {} is past the last column of the header; a value with {} in it \
+                 needs quotes",
                 column + 1,
                 quote(record.cell(column)),
-                self.layout.delimiter.plural()
+                self.layout.delimiter.plural_name()
             )));
         }
         for (column, id) in [(self.columns.thing, row.thing), (self.columns.key, row.key)] {
-            if let (Some(column), None) = (column, id) {
+            if let Some(column) = column
+                && id.is_none()
+            {
                 return Err(self.flaw(column, "the name is missing"));
             }
         }
-        if let Some((column, fault)) = self.columns.key.zip(row.key.and_then(|key| name_fault(&row.names[key]))) {
+        if let Some((column, fault)) = self.columns.key.zip(row.key.and_then(|key| field_name_error(&row.names[key]))) {
             return Err(self.flaw(column, &fault));
         }
+        Ok(())
+    }
+
+    /// Puts the values of `record` into `row`.
+    fn fill(&self, row: &mut Row, record: &Record, group: usize) -> Result<(), Flaw> {
+        self.check_row(row, record)?;
         row.fields.clear();
-        row.missing = self.named_fields;
-        for field in self.fields.iter().take_while(|field| self.columns.may_reach(field.column, record)) {
-            let (text, is_text) =
-                (record.cell(field.column), self.is_text[group * self.columns.values.len() + field.slot]);
+        row.missing = self.named_field_count;
+        for field in self.fields.iter().take_while(|field| self.columns.record_may_have(field.column, record)) {
+            let text = record.cell(field.column);
+            let is_text = self.is_text[group * self.columns.values.len() + field.slot];
             if let Some(value) =
                 self.value(text, is_text, field.decimal).map_err(|cause| self.flaw(field.column, &cause))?
             {
@@ -189,68 +224,74 @@ impl Table<'_> {
         if !self.options.missing.is_empty() && self.options.is_missing(text) {
             return Ok(None);
         }
-        if !is_text && let Some(number) = cell::short_number(text, decimal) {
+        if !is_text && let Some(number) = cell::parse_short_number(text, decimal) {
             return Ok(Some(Value::Number(number)));
         }
-        let way_out = "name it as `missing`, or the column as `text`";
+        let advice = "name it as `missing`, or the column as `text`";
         Ok(Some(match classify(text) {
-            Cell::Missing if is_text && cell::is_also_a_word(text) => Value::Text(text.to_owned()),
+            Cell::Missing if is_text && cell::is_also_ordinary_word(text) => Value::Text(text.to_owned()),
             Cell::Missing => return Ok(None),
-            Cell::Marked(text) => Value::Text(text.to_owned()),
+            Cell::ForcedText(text) => Value::Text(text.to_owned()),
             _ if is_text => Value::Text(text.to_owned()),
-            Cell::NoNumber => return Ok(None),
-            Cell::Other(value) => value,
-            Cell::Number(_) => Value::Number(cell::number(text, decimal).map_err(|error| match error {
-                NumberError::Syntax => format!("{} has another decimal mark than the rest of its column", quote(text)),
-                limit => format!("{}: {limit}; {way_out}", quote(text)),
+            Cell::Placeholder => return Ok(None),
+            Cell::BoolOrList(value) => value,
+            Cell::Number(_) => Value::Number(cell::parse_number(text, decimal).map_err(|error| match error {
+                NumberError::Syntax => {
+                    format!("{} has a different decimal mark from the rest of its column", quote(text))
+                }
+                limit => format!("{}: {limit}; {advice}", quote(text)),
             })?),
-            Cell::Infinite => return Err(format!("{} is not a finite number; {way_out}", quote(text))),
+            Cell::Infinite => return Err(format!("{} is not a finite number; {advice}", quote(text))),
             Cell::Word => {
-                return Err(format!("{} is not a number, as others in its column are; {way_out}", quote(text)));
+                return Err(format!("{} is not a number, but other cells in its column are; {advice}", quote(text)));
             }
         }))
     }
 
-    fn format(&self) -> String {
-        let mut parts = vec![format!("CSV with {}", self.layout.delimiter.plural()), self.text.encoding.name().into()];
+    fn describe_format(&self) -> String {
+        let mut parts =
+            vec![format!("CSV with {}", self.layout.delimiter.plural_name()), self.text.encoding.name().into()];
         parts.extend(self.options.columns.is_empty().then(|| format!("header in line {}", self.layout.header.number)));
         parts.extend(self.layout.units.iter().map(|line| format!("line {} left out", line.number)));
         let mut fields = self.fields.iter().chain(self.times_of_day.iter().map(|(field, _)| field));
-        parts.extend(fields.any(|it| it.decimal == Decimal::Comma).then(|| "decimal commas".into()));
+        parts.extend(fields.any(|field| field.decimal == Decimal::Comma).then(|| "decimal commas".into()));
         parts.extend((!self.times_of_day.is_empty()).then(|| "a column for each time of day".into()));
-        parts.extend(self.columns.thing.map(|at| format!("things in {}", quote(&self.columns.names[at]))));
-        parts.extend(self.columns.key.map(|at| format!("fields named in {}", quote(&self.columns.names[at]))));
+        parts.extend(self.columns.thing.map(|column| format!("things in {}", quote(&self.columns.names[column]))));
+        parts.extend(self.columns.key.map(|column| format!("fields named in {}", quote(&self.columns.names[column]))));
         parts.join(", ")
     }
 
-    fn time(&self, used_zone: bool) -> String {
-        let columns: Vec<_> = self.layout.time.all().map(|at| quote(&self.columns.names[at])).collect();
+    fn describe_time(&self, used_zone: bool) -> String {
+        let columns: Vec<_> = self.layout.time.all().map(|column| quote(&self.columns.names[column])).collect();
         let style = match (self.layout.time.style, self.order) {
-            (Style::Epoch, _) => ", as epoch numbers",
-            (Style::Serial, _) => ", as spreadsheet dates",
+            (TimeStyle::Epoch, _) => ", as epoch numbers",
+            (TimeStyle::SpreadsheetDays, _) => ", as spreadsheet dates",
             (_, Some(DateOrder::Dmy)) => ", day first",
             (_, Some(DateOrder::Mdy)) => ", month first",
             (_, Some(DateOrder::Ymd)) => ", year first",
             (_, None) => "",
         };
         let source = if self.zone_is_named { ", as the header says" } else { "" };
-        let zone = if used_zone { format!(", local to {}{source}", self.clock.zone) } else { String::new() };
-        let span = if self.clock.has_spans { ", the start of each span" } else { "" };
+        let zone = if used_zone { format!(", local to {}{source}", self.time_parser.zone) } else { String::new() };
+        let span = if self.time_parser.has_spans { ", the start of each span" } else { "" };
         format!("{}{style}{span}{zone}", columns.join(" and "))
     }
 }
 
 pub(super) fn cut_off_note(line: usize) -> String {
-    format!("The file seems cut off in line {line}, which has too few cells and no line end. That line is left out.")
+    format!(
+        "The file seems cut off in line {line}, which has too few cells and no line \
+        end. That line is left out."
+    )
 }
 
 /// Whether a cell starts with a word such as `Total` or `Average`.
 pub fn is_total(cell: &str) -> bool {
     let word = cell.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
-    TOTALS.split(' ').any(|total| word.eq_ignore_ascii_case(total))
+    TOTAL_WORDS.split(' ').any(|total| word.eq_ignore_ascii_case(total))
 }
 
-/// Of a line below the last row: whether it is a remark or a total, and not a row gone wrong.
+/// Whether a line below the last row is a remark or a total, and not a malformed row.
 fn is_footer(record: &Record, time: &str) -> bool {
     let has_number = record.cells().any(cell::is_number);
     let is_cut_short = time.starts_with(|first: char| first.is_ascii_digit()) && !time.contains(char::is_lowercase);

@@ -1,12 +1,14 @@
-//! Flat JSON objects as CSV that is safe in a spreadsheet, and reads back to the same values.
+//! Writes flat JSON objects as CSV that is safe to open in a spreadsheet, and that imports back to
+//! the same values.
 //!
-//! An apostrophe goes before text that a spreadsheet would run, or that would read back as something else.
+//! An apostrophe is put before text that a spreadsheet would run as a formula, or that would be
+//! read back as something else.
 
 use std::{borrow::Cow, collections::HashMap};
 
 use super::{
     cell::{Cell, classify},
-    records::tidy,
+    records::trim_cell,
     row_numbers,
 };
 use crate::json::members;
@@ -14,11 +16,13 @@ use crate::json::members;
 #[derive(Default)]
 struct Column {
     name: String,
-    /// Among other values, all text is marked as such.
-    has_other: bool,
+    /// Whether the column has values other than text and null. Then all of its text gets an
+    /// apostrophe.
+    has_non_text: bool,
 }
 
-/// The columns, in the order in which they were first seen. Every object is added before any is written.
+/// A CSV writer. Pass every object to [`Self::add`] before writing any, because the header needs
+/// all columns. The columns are in the order in which they were first seen.
 #[derive(Default)]
 pub struct Sheet {
     columns: Vec<Column>,
@@ -26,15 +30,17 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    /// Columns that it has whether or not an object does.
+    /// Adds columns that appear even if no object has them.
     pub fn add_columns<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) {
-        names.into_iter().for_each(|name| _ = self.column(name));
+        for name in names {
+            self.column(name);
+        }
     }
 
     fn column(&mut self, name: &str) -> usize {
         self.positions.get(name).copied().unwrap_or_else(|| {
             self.positions.insert(name.to_owned(), self.columns.len());
-            self.columns.push(Column { name: name.to_owned(), has_other: false });
+            self.columns.push(Column { name: name.to_owned(), has_non_text: false });
             self.columns.len() - 1
         })
     }
@@ -43,23 +49,28 @@ impl Sheet {
         self.columns.len()
     }
 
-    /// Forgets the columns that were added after it had this width.
+    /// Keeps only the first `width` columns.
     pub fn truncate(&mut self, width: usize) {
         self.columns.truncate(width);
         self.positions.retain(|_, position| *position < width);
     }
 
+    /// Adds a column for each new key of a JSON object.
     pub fn add(&mut self, object: &str) -> serde_json::Result<()> {
         for (name, value) in members(object)? {
             let position = self.column(&name);
-            self.columns[position].has_other |= !value.get().starts_with(['"', 'n']);
+            self.columns[position].has_non_text |= !value.get().starts_with(['"', 'n']);
         }
         Ok(())
     }
 
     pub fn write_header(&self, out: &mut Vec<u8>) {
-        let needs_mark = |name: &str| is_risky(name) || name.starts_with('#') || row_numbers::is_reserved(name);
-        write_line(self.columns.iter().map(|column| marked(&column.name, needs_mark(&column.name))), out);
+        let needs_apostrophe =
+            |name: &str| is_formula_or_padded(name) || name.starts_with('#') || row_numbers::is_reserved(name);
+        write_line(
+            self.columns.iter().map(|column| with_apostrophe_if(&column.name, needs_apostrophe(&column.name))),
+            out,
+        );
     }
 
     pub fn write_row(&self, object: &str, out: &mut Vec<u8>) -> serde_json::Result<()> {
@@ -70,10 +81,10 @@ impl Sheet {
                 "null" => continue,
                 json if json.starts_with('"') => {
                     let text: String = serde_json::from_str(json)?;
-                    // A thing's name is text to the reader anyway.
-                    let misreads =
-                        name != "thing" && (self.columns[position].has_other || classify(&text) != Cell::Word);
-                    marked(&text, misreads || is_risky(&text)).into_owned().into()
+                    // The importer always reads the `thing` column as text.
+                    let would_be_misread =
+                        name != "thing" && (self.columns[position].has_non_text || classify(&text) != Cell::Word);
+                    with_apostrophe_if(&text, would_be_misread || is_formula_or_padded(&text)).into_owned().into()
                 }
                 json => json.into(),
             };
@@ -83,17 +94,19 @@ impl Sheet {
     }
 }
 
-fn is_risky(text: &str) -> bool {
-    text.starts_with(['=', '+', '-', '@', '\'', '＝', '＋', '－', '＠']) || tidy(text) != text
+fn is_formula_or_padded(text: &str) -> bool {
+    text.starts_with(['=', '+', '-', '@', '\'', '＝', '＋', '－', '＠']) || trim_cell(text) != text
 }
 
-fn marked(text: &str, needs_mark: bool) -> Cow<'_, str> {
-    if needs_mark { format!("'{text}").into() } else { text.into() }
+fn with_apostrophe_if(text: &str, needs_apostrophe: bool) -> Cow<'_, str> {
+    if needs_apostrophe { format!("'{text}").into() } else { text.into() }
 }
 
 fn write_line<'a>(cells: impl IntoIterator<Item = Cow<'a, str>>, out: &mut Vec<u8>) {
     for (position, cell) in cells.into_iter().enumerate() {
-        out.extend((position > 0).then_some(b','));
+        if position > 0 {
+            out.push(b',');
+        }
         if cell.bytes().any(|byte| b",;\t\"\r\n".contains(&byte)) {
             out.extend(format!("\"{}\"", cell.replace('"', "\"\"")).bytes());
         } else {
