@@ -1,4 +1,4 @@
-# `thingstead serve` on its embedded store. docs/installing.md says how to run it.
+# Builds an image that runs `thingstead serve` on the embedded store. docs/installing.md says how to run the image.
 ARG RUST_IMAGE=rust:1.95-bookworm
 ARG BASE_IMAGE=debian:bookworm-slim
 

@@ -17,7 +17,7 @@ jobs:
           - { runner: ubuntu-24.04-arm, platform: linux-arm64, container: "rust:1-bookworm" }
           - { runner: macos-15, platform: macos-arm64 }
     runs-on: ${{ matrix.runner }}
-    # A program that is linked against the runner's own C library would not start on older systems.
+    # The container has an older C library than the runner, so that the program also starts on older systems.
     container: ${{ matrix.container }}
     steps:
       - uses: actions/checkout@v5

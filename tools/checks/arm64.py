@@ -12,12 +12,11 @@ import zipfile
 from pathlib import Path
 
 from checks.build import MAX_ZIPPED
-from checks.harness import ROOT, TARGET, aws_env, expect, run, serve
+from checks.harness import FUNCTIONS, ROOT, TARGET, aws_env, expect, run, serve
 from checks.lambda_emulator import emulate
 from checks.sam_local import cases, check_reply
 
 BUILT = TARGET / "lambda-arm64"
-FUNCTIONS = sorted(folder.name for folder in (ROOT / "functions").iterdir())
 # Lambda's Graviton2 is a Neoverse N1, so an instruction that it lacks fails here too.
 QEMU = ["qemu-aarch64", "-cpu", "neoverse-n1", "-L", "/usr/aarch64-linux-gnu"]
 # The runtime `provided.al2023` has glibc 2.34.

@@ -17,8 +17,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
+TOOLS = Path(__file__).resolve().parent.parent
+ROOT = TOOLS.parent
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
+# A function is a package in functions/ or in functions/support/.
+FUNCTIONS = sorted(manifest.parent.name for manifest in (ROOT / "functions").rglob("Cargo.toml"))
 DEMO_TOKEN: str = json.loads((ROOT / "events/users/get-me.json").read_text())["headers"]["authorization"].split()[1]
 
 Command = Sequence[str | Path]

@@ -98,7 +98,7 @@ def compare(api: Api, port: int, label: str, epoch: str) -> None:
 
 
 def main() -> None:
-    file = Path(sys.argv[1])
+    file = Path(sys.argv[1]).resolve()
     telegraf, made_up = file.read_text(), "\n".join(rooms())
     with influx() as theirs:
         for lines in [telegraf, made_up]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from checks.harness import Command, aws_env, background, free_port
+from checks.harness import TOOLS, Command, aws_env, background, free_port
 
 
 @dataclass
@@ -29,7 +29,9 @@ def emulate(command: Command, endpoint: str) -> Iterator[Emulator]:
     port = free_port()
     addresses = ["--runtime-interface-emulator-address", f"127.0.0.1:{port}"]
     addresses += ["--runtime-api-address", f"127.0.0.1:{free_port()}"]
-    with background([emulator, "--log-level", "error", *addresses, *command], port, aws_env(endpoint)) as process:
+    emulator_command: Command = [emulator, "--log-level", "error", *addresses, *command]
+    # The benchmarks' Python handler is imported from the working directory.
+    with background(emulator_command, port, aws_env(endpoint), cwd=TOOLS) as process:
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
         connection.connect()
         yield Emulator(connection, process.pid)

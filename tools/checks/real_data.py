@@ -61,7 +61,7 @@ def compare(api: Api, sources: str, domain: str, file: str, label: str) -> None:
 
 
 def main() -> None:
-    folder = Path(sys.argv[1])
+    folder = Path(sys.argv[1]).resolve()
     sources = (folder / "SOURCES.md").read_text()
     files = sorted(file.name for file in folder.glob("*.csv"))
     with serve("--no-worker") as api:

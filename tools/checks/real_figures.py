@@ -85,7 +85,7 @@ def check_gas_meter(api: Api, file: Path) -> None:
 
 
 def main() -> None:
-    folder = Path(sys.argv[1])
+    folder = Path(sys.argv[1]).resolve()
     with serve() as api:
         api.call("POST", "/v1/domains", {"domain": "real"})
         check_office_temperature(api, folder / "nab_ambient_temperature.csv")
