@@ -11,7 +11,7 @@ import re
 import zipfile
 from pathlib import Path
 
-from checks.build import MAX_ZIPPED
+from checks.binaries import MAX_ZIPPED_BYTES
 from checks.harness import FUNCTIONS, ROOT, TARGET, aws_env, expect, run, serve
 from checks.lambda_emulator import emulate
 from checks.sam_local import cases, check_reply
@@ -38,7 +38,7 @@ def unpack(function: str) -> Path:
     glibc_minor = max(int(minor) for minor in re.findall(rb"GLIBC_2\.(\d+)", binary))
     expect(glibc_minor <= MAX_GLIBC_MINOR, True, f"{function} needs glibc 2.{glibc_minor}")
     size = archive.stat().st_size
-    expect(size <= MAX_ZIPPED, True, f"{function} zips to {size:,} bytes")
+    expect(size <= MAX_ZIPPED_BYTES, True, f"{function} zips to {size:,} bytes")
     return bootstrap
 
 

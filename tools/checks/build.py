@@ -1,25 +1,17 @@
-"""`sam build`, and what must hold for the binaries that it makes."""
+"""Runs `sam build` for x86_64. `checks.binaries`, `checks.sam_local` and `checks.deploy` use the result."""
 
-import zlib
-
-from checks.harness import FUNCTIONS, ROOT, aws_env, expect, program, run, serve
+from checks.harness import FUNCTIONS, ROOT, expect, run
+from checks.moto import moto
 
 BUILT = ROOT / ".aws-sam/build"
-MAX_ZIPPED = 5_000_000
-EMULATOR = ["dynoxide", "sqlite"]
 
 
 def main() -> None:
-    with serve() as server:
-        run(["sam", "build", "--parameter-overrides", "Architecture=x86_64"], aws_env(server.dynamodb))
-    local = program().read_bytes().lower()
-    expect([word.encode() in local for word in EMULATOR], [True, True], "the emulator's marks are found where it is")
-    for function in FUNCTIONS:
-        binary = (BUILT / f"{function.capitalize()}Function/bootstrap").read_bytes()
-        zipped = len(zlib.compress(binary))
-        crates = run(["cargo", "tree", "--edges", "normal", "--package", f"thingstead-{function}"])
-        found = [word for word in EMULATOR if word in crates or word.encode() in binary.lower()]
-        expect([zipped <= MAX_ZIPPED, found], [True, []], f"{function} zips to {zipped:,} bytes, with no emulator")
+    # SAM's endpoint is moto, and not the embedded store, so that this build need not wait for the debug program.
+    with moto() as env:
+        run(["sam", "build", "--parameter-overrides", "Architecture=x86_64"], env)
+    built = sorted(binary.parent.name for binary in BUILT.glob("*/bootstrap"))
+    expect(built, [f"{function.capitalize()}Function" for function in FUNCTIONS], "sam build builds every function")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from checks.harness import Api, aws_env, background, expect, free_port, program, run
+from checks.harness import TOOLS, Api, aws_env, background, expect, free_port, program, run
 
 SKIPPED = {
     "serve::": "they start the program on the embedded store",
@@ -50,43 +50,6 @@ SKIPPED = {
     "ranges::a_file_with_no_limit": "it has more rows than moto takes in good time",
     "swelling::a_thingsboard_reading": "it has more fields than moto takes in good time",
 }
-# `moto_server` has threads and no locks, so its conditions and transactions are not atomic. With one thread they are.
-# Its CloudFormation skips SAM's functions, so it is made to skip what is attached to them too.
-# Nor does it know RetainExceptOnCreate, which for a stack's deletion is Retain.
-# It is made to give tables their TTL, and a stack its outputs after a change set.
-# It recurses for each field of an update.
-SERVER = """
-import sys
-sys.setrecursionlimit(100_000)
-from moto.cloudformation import parsing
-known, attached = parsing.resource_class_from_type, ["AWS::Lambda::EventSourceMapping", "AWS::IAM::RolePolicy"]
-parsing.resource_class_from_type = lambda kind: None if kind in attached else known(kind)
-delete = parsing.ResourceMap.delete
-def delete_unless_retained(self):
-    for resource in self._resource_json_map.values():
-        if resource.get("DeletionPolicy") == "RetainExceptOnCreate":
-            resource["DeletionPolicy"] = "Retain"
-    delete(self)
-parsing.ResourceMap.delete = delete_unless_retained
-from moto.dynamodb.models.table import Table
-create = Table.create_from_cloudformation_json
-def create_with_ttl(name, resource, *args, **kwargs):
-    table = create(name, resource, *args, **kwargs)
-    if ttl := resource["Properties"].get("TimeToLiveSpecification"):
-        table.ttl = {"TimeToLiveStatus": "ENABLED", "AttributeName": ttl["AttributeName"]}
-    return table
-Table.create_from_cloudformation_json = staticmethod(create_with_ttl)
-from moto.cloudformation.models import CloudFormationBackend
-execute = CloudFormationBackend.execute_change_set
-def execute_with_outputs(self, change_set_name, stack_name=None):
-    execute(self, change_set_name, stack_name)
-    change_set = self.describe_change_set(change_set_name)
-    stack = self.stacks[change_set.stack_id]
-    stack.output_map = parsing.OutputMap(stack.resource_map, change_set.template_dict, stack.stack_id)
-CloudFormationBackend.execute_change_set = execute_with_outputs
-from moto.server import DomainDispatcherApplication, create_backend_app, run_simple
-run_simple("127.0.0.1", int(sys.argv[1]), DomainDispatcherApplication(create_backend_app), threaded=False)
-"""
 KEYS = {
     "users": ["username"],
     "domains": ["domain"],
@@ -101,7 +64,7 @@ def moto() -> Iterator[dict[str, str]]:
     """The environment that points AWS tools at a new moto."""
     port = free_port()
     env = aws_env(f"http://127.0.0.1:{port}") | {"MOTO_IAM_LOAD_MANAGED_POLICIES": "true"}
-    with background([sys.executable, "-c", SERVER, str(port)], port, env):
+    with background([sys.executable, "-m", "checks.moto_server", str(port)], port, env, cwd=TOOLS):
         yield env
 
 
