@@ -21,7 +21,8 @@ def report(api: Api, things: range, at: float) -> None:
 
 def crossings(api: Api, posted: "queue.Queue[Posted]") -> list[float]:
     api.call("PUT", f"{DOMAIN}/rules/warm", {"field": "temp", "above": 8, "channels": ["hook", "slow"]})
-    chance, delays = random.Random(1), []
+    chance = random.Random(1)
+    delays = []
     for thing in range(SAMPLES):
         time.sleep(chance.random())
         sent = time.time()

@@ -25,8 +25,10 @@ def main() -> None:
     with serve("--no-worker", profile="release") as server:
         server.call("POST", "/v1/domains", {"domain": "bench"})
         token = server.call("POST", "/v1/domains/bench/things?keys=true", {"thing": "s1"}).json["token"]
-        path, seconds = "/v1/domains/bench/things/s1/metrics", itertools.count()
-        event, today = rie.event("write-reading.json", token, path), datetime.now(UTC).date()
+        path = "/v1/domains/bench/things/s1/metrics"
+        seconds = itertools.count()
+        event = rie.event("write-reading.json", token, path)
+        today = datetime.now(UTC).date()
 
         def write(function: rie.Function) -> float:
             at = f"{today}T00:00:00.{next(seconds):06}Z"

@@ -15,7 +15,8 @@ Reading = tuple[int, float, float, float]
 
 def walk(start: int, count: int) -> Iterator[list[Reading]]:
     """Seeded random walks under noise, rounded to two, one and two decimals, in batches."""
-    noise, levels = random.Random(start), [21.0, 50.0, 1013.0]
+    noise = random.Random(start)
+    levels = [21.0, 50.0, 1013.0]
     for first in range(0, count, BATCH):
         batch = []
         for minute in range(first, min(first + BATCH, count)):

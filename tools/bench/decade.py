@@ -18,7 +18,8 @@ from checks.harness import Command, Server, program, run, serve
 def peak_of_command(command: Command, output: Path) -> float:
     """Sampled while it runs: the figure of `wait4` would start from this process's own."""
     with output.open("w") as file:
-        child, peak = subprocess.Popen(command, stdout=file), 0
+        child = subprocess.Popen(command, stdout=file)
+        peak = 0
     while True:
         status = Path(f"/proc/{child.pid}/status").read_text()
         peak = max([peak, *(int(line.split()[1]) for line in status.splitlines() if line.startswith("VmHWM"))])
@@ -31,7 +32,8 @@ def peak_of_command(command: Command, output: Path) -> float:
 
 def client(server: Server, words: list[str], readings: int, output: Path) -> None:
     command = server.command(*words, "--domain", "bench", "--thing", "s1", binary=program("release"))
-    start, peak = time.perf_counter(), peak_of_command(command, output)
+    start = time.perf_counter()
+    peak = peak_of_command(command, output)
     show(f"`{words[0]}`, peak memory (target 100)", peak, "MB")
     show("its readings a second", readings / (time.perf_counter() - start))
 

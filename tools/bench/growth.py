@@ -10,7 +10,8 @@ from checks.harness import Api, Reply, Server, expect, serve
 
 DOMAIN = "/v1/domains/bench"
 METRICS = f"{DOMAIN}/things/t0/metrics"
-DAY, STEP = 86_400, 300
+DAY = 86_400
+STEP = 300
 MIDNIGHT = int(time.time()) // DAY * DAY
 # Things, and days of the one that is asked about. Each other thing has three readings.
 SIZES = {"1,000 things, 30 days": (1_000, 30), "10,000 things": (10_000, 30), "300 days": (1_000, 300)}
@@ -35,7 +36,8 @@ def populate(server: Server, things: int, days: int) -> Api:
 
 
 def requests(device: Api) -> dict[str, Callable[[], Reply]]:
-    day, moments = f"from={MIDNIGHT - 3 * DAY}&to={MIDNIGHT - 2 * DAY}", count(int(time.time() * 1000))
+    day = f"from={MIDNIGHT - 3 * DAY}&to={MIDNIGHT - 2 * DAY}"
+    moments = count(int(time.time() * 1000))
     return {
         "latest": lambda: device.call("GET", f"{METRICS}/latest"),
         "a day's readings": lambda: device.call("GET", f"{METRICS}?{day}"),

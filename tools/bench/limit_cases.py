@@ -14,8 +14,11 @@ MIB = 1 << 20
 DOMAIN = "/v1/domains/bench"
 THING = f"{DOMAIN}/things/t"
 CROWD = "/v1/domains/crowd"
-JSON, NDJSON, CSV = "application/json", "application/x-ndjson", "text/csv"
-SENML, CBOR = "application/senml+json", "application/senml+cbor"
+JSON = "application/json"
+NDJSON = "application/x-ndjson"
+CSV = "text/csv"
+SENML = "application/senml+json"
+CBOR = "application/senml+cbor"
 # The most memory for a byte of JSON: each level is a map of its own.
 MAPS = b'{"a":' * 12 + b"0" + b"}" * 12 + b","
 
@@ -128,7 +131,8 @@ def tables() -> Iterator[Case]:
     def header(columns: int) -> bytes:
         return b"timestamp,%s\n" % numbered(b"c%05d", columns)
 
-    row, full = b"%d,1\n" % START, b"%d%s\n" % (START, b",1" * 256)
+    row = b"%d,1\n" % START
+    full = b"%d%s\n" % (START, b",1" * 256)
     maps = filled(b"[", MAPS, b"]", 750_000).replace(b'"', b'""')
     things = b"timestamp,thing,v\n" + numbered(row[:-2] + b"t%x,1", 800_000, b"\n")
     for what, body, status, says in [
@@ -156,7 +160,8 @@ def senml() -> Iterator[Case]:
     def cbor(first: bytes, record: bytes) -> bytes:
         return filled(b"\x9f" + first, record, b"\xff", 2 * MIB)
 
-    path, name = f"{THING}/metrics", b"n" * 470
+    path = f"{THING}/metrics"
+    name = b"n" * 470
     based = b'[{"bn":"%s","bu":"%s","bs":1,"v":0},' % (name, name)
     # The same first record in CBOR, whose labels are -2, -4, -6 and 2.
     cbor_based = b"\xa4\x21\x79\x01\xd6" + name + b"\x23\x79\x01\xd6" + name + b"\x25\x01\x02\x00"
@@ -212,7 +217,8 @@ def devices(scene: Scene) -> Iterator[Case]:
         yield Case(f"ThingsBoard: {what}", f"/api/v1/{scene.thing_key}/telemetry", body, status, says)
     yield Case("ThingsBoard: attributes of 1 MiB", f"/api/v1/{scene.thing_key}/attributes", maps, 413, "40000")
 
-    update, bulk = f"/update?api_key={scene.thing_key}", f"/channels/1/bulk_update.json?api_key={scene.thing_key}"
+    update = f"/update?api_key={scene.thing_key}"
+    bulk = f"/channels/1/bulk_update.json?api_key={scene.thing_key}"
     yield Case("ThingSpeak: 3 million members, with no key", "/update", filled(b"{", b'"a":0,', b"}"), 400, "^0$")
     yield Case("ThingSpeak: a form of 16 MiB", update, filled(b"", b"a=1&"), 400, "^0$")
     yield Case("ThingSpeak: a field of 16 MiB", update, filled(b"field1=", b"1"), 400, "^0$")
@@ -268,7 +274,8 @@ def influxql() -> Iterator[Case]:
 
 def reads() -> Iterator[Case]:
     buckets = f"{THING}/metrics/aggregate?every=1s&from={START}&to={START + 10**9}"
-    functions, fields = numbered(b"p%d", 32).decode(), numbered(b"%x", 10_000).decode()
+    functions = numbered(b"p%d", 32).decode()
+    fields = numbered(b"%x", 10_000).decode()
     for what, path, status, says in [
         ("a billion empty buckets", f"{buckets}&fill=null&tz=Europe/Berlin&fields=v", 200, '"next":"'),
         ("a billion buckets of 300 KB", f"{buckets}&fill=previous&fn=last", 200, '"next":"'),
@@ -297,9 +304,12 @@ def entities(scene: Scene) -> Iterator[Case]:
     def rule(**properties: object) -> bytes:
         return dump({"field": "v", "above": 1} | properties)
 
-    things, rules, channels = f"{DOMAIN}/things", f"{DOMAIN}/rules", f"{DOMAIN}/channels"
+    things = f"{DOMAIN}/things"
+    rules = f"{DOMAIN}/rules"
+    channels = f"{DOMAIN}/channels"
     names = [f"n{n}" for n in range(50_000)]
-    labels, hook = dict.fromkeys(names, "a"), {"kind": "webhook", "url": scene.hook}
+    labels = dict.fromkeys(names, "a")
+    hook = {"kind": "webhook", "url": scene.hook}
     for what, method, path, body, status, says in [
         ("thing: 16 MiB", "POST", things, filled(b"[", b"{},", b"]"), 413, "1 MiB"),
         ("thing: 500,000 levels", "POST", things, b"[" * 500_000 + b"]" * 500_000, 422, "16 levels"),
@@ -351,7 +361,8 @@ def entities(scene: Scene) -> Iterator[Case]:
 
 
 def rates(scene: Scene) -> Iterator[Case]:
-    key, guess = scene.thing_key, dump({"username": "nobody", "password": "not the password"})
+    key = scene.thing_key
+    guess = dump({"username": "nobody", "password": "not the password"})
     yield Case("rate: a thing's key", f"{THING}/metrics", b'{"w":1}', 429, "too_fast", token=key, after=10)
     yield Case("rate: a thing's key, as InfluxDB", "/write", b"m w=1", 503, "max_per_minute", token=key, after=10)
     yield Case("rate: passwords", "/v1/sessions", guess, 429, "too_fast", token="", after=5)

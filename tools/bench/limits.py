@@ -85,7 +85,9 @@ def measure(case: Case, profile: str, data: Path) -> Outcome:
         for _ in range(case.after):
             send(server, case, body)
         Path(f"/proc/{pid}/clear_refs").write_text("5")
-        megabytes, cpu, start = peak_megabytes(pid), cpu_milliseconds(pid), time.perf_counter()
+        megabytes = peak_megabytes(pid)
+        cpu = cpu_milliseconds(pid)
+        start = time.perf_counter()
         status, text = send(server, case, body)
         took = (time.perf_counter() - start) * 1000
         outcome = Outcome(case, status, text, took, cpu_milliseconds(pid) - cpu, peak_megabytes(pid) - megabytes)
@@ -111,7 +113,8 @@ def main(profile: str = "release", pattern: str = "") -> None:
         with serve(*FLAGS, profile=profile, data=data) as server:
             scene = set_up(server, hook)
         print("| request | status | ms | CPU ms | time / legal | growth, MB | function, MB |\n" + "|---" * 7 + "|")
-        legal, outcomes = measure(full, profile, data), []
+        legal = measure(full, profile, data)
+        outcomes = []
         show(legal, legal)
         for case in cases(scene):
             if re.search(pattern, case.what):

@@ -13,11 +13,14 @@ LINES = 1_000
 
 
 def main() -> None:
-    chance, start = random.Random(1), int(time.time()) - 1_800
+    chance = random.Random(1)
+    start = int(time.time()) - 1_800
     with serve("--no-worker", profile="release") as api:
         api.call("POST", "/v1/domains", {"domain": "bench"})
         ingest = api.call("POST", "/v1/domains/bench/keys", {"role": "ingest"}).json["token"]
-        lines, objects, times = [], [], itertools.count(start * 1_000)
+        lines = []
+        objects = []
+        times = itertools.count(start * 1_000)
         # One more round than is timed, which creates the things.
         for _ in range(ROUNDS + 1):
             points = [

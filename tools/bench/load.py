@@ -25,9 +25,11 @@ from bench.traffic import Tally, drive
 from checks.harness import Server, expect, program, serve
 from checks.receiver import receiver
 
-DOMAINS, THINGS_EACH = 100, 100
+DOMAINS = 100
+THINGS_EACH = 100
 THINGS = DOMAINS * THINGS_EACH
-WRITERS, READERS = 32, 2
+WRITERS = 32
+READERS = 2
 MAX_BARE_SECONDS = 15
 RULES = {"warm": {"field": "temp", "above": 8}, "quiet": {"silent_for": "15m"}}
 READS = ["things/{}/metrics/latest", "things/{}/metrics?from=-1d", "things/{}/metrics/aggregate?from=-1d&every=1h"]
@@ -66,7 +68,8 @@ def bare_store(binary: Path, seconds: float) -> float:
 
 class Fleet:
     def __init__(self, server: Server) -> None:
-        self.server, self.chance = server, random.Random(1)
+        self.server = server
+        self.chance = random.Random(1)
         self.keys: dict[tuple[str, str], str] = {}
         # The time of each acknowledged reading, by its number.
         self.acknowledged: dict[int, str] = {}
@@ -79,8 +82,10 @@ class Fleet:
                 server.call("PUT", f"/v1/domains/{domain}/rules/{name}", rule)
 
     async def write(self, connection: Connection, number: int) -> int:
-        (domain, thing), at = place(number), time.strftime("%FT%TZ", time.gmtime())
-        path, key = f"/v1/domains/{domain}/things/{thing}/metrics", self.keys[domain, thing]
+        domain, thing = place(number)
+        at = time.strftime("%FT%TZ", time.gmtime())
+        path = f"/v1/domains/{domain}/things/{thing}/metrics"
+        key = self.keys[domain, thing]
         body = json.dumps({"timestamp": at, **fields(number)})
         status = await connection.send("POST", path, f"authorization: Bearer {key}\r\n", body)
         if status == 200:

@@ -16,7 +16,8 @@ ROUNDS = 21
 def parse_in_python(path: Path) -> None:
     """It keeps nothing, and is told the layout."""
     with path.open(newline="") as file:
-        rows, parse = csv.reader(file), datetime.fromisoformat
+        rows = csv.reader(file)
+        parse = datetime.fromisoformat
         next(rows)
         for at, a, b, c in rows:
             _ = parse(at), float(a), float(b), float(c)

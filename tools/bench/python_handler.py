@@ -33,7 +33,8 @@ def is_allowed(token: str, domain: str, thing: str) -> bool:
 
 
 def handler(event: dict[str, Any], _context: object) -> dict[str, object]:
-    domain, thing = event["pathParameters"]["domain"], event["pathParameters"]["thing"]
+    domain = event["pathParameters"]["domain"]
+    thing = event["pathParameters"]["thing"]
     if not is_allowed(event["headers"]["authorization"].split()[1], domain, thing):
         return {"statusCode": 401}
     fields = json.loads(event["body"])

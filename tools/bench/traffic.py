@@ -29,7 +29,9 @@ class Tally:
 
 async def drive(port: int, send: Send, connections: int, seconds: float, pause: float = 0) -> Tally:
     """Each connection has one request under way. `send` is given a number of its own each time."""
-    tally, numbers, end = Tally(), count(), time.monotonic() + seconds
+    tally = Tally()
+    numbers = count()
+    end = time.monotonic() + seconds
 
     async def keep_sending() -> None:
         async with connect(port) as connection:

@@ -26,7 +26,8 @@ INFLUXQL = (
 
 def write_throughput(server: Server, rival: Influx) -> None:
     year = list(walk(START, YEAR))
-    bodies, lines = [ndjson(batch) for batch in year], [line_protocol(batch) for batch in year]
+    bodies = [ndjson(batch) for batch in year]
+    lines = [line_protocol(batch) for batch in year]
     replace = timed(lambda: [server.call("POST", f"{METRICS}?mode=replace", body) for body in bodies])
     merge = timed(lambda: [server.call("POST", METRICS.replace("s1", "s2"), body) for body in bodies[:10]])
     theirs = timed(lambda: list(map(rival.write, lines)))

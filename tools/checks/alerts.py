@@ -62,7 +62,8 @@ def check_mail(api: Api, inbox: Inbox) -> None:
 
 
 def main() -> None:
-    inbox, port = Inbox(), free_port()
+    inbox = Inbox()
+    port = free_port()
     smtp = Controller(inbox, hostname="127.0.0.1", port=port)
     smtp.start()
     mail = ["--smtp-url", f"smtp://127.0.0.1:{port}", "--mail-from", "Thingstead <alerts@example.com>"]

@@ -85,7 +85,8 @@ def upload_and_download(page: Page) -> None:
 def charts(page: Page, api: Server) -> None:
     api.call("POST", f"{DOMAIN}/things/f2/metrics", {"timestamp": "2025-04-02T00:00:00Z", "temperature": 1})
     page.goto(f"{THING}?from=2025-03-31T12:00:00Z&to=2025-04-09T00:00:00Z")
-    line, chart = page.locator(".c0 .line"), page.locator(".chart")
+    line = page.locator(".c0 .line")
+    chart = page.locator(".chart")
     expect(chart.locator("text", has_text="100")).to_be_visible()
     harness.expect((line.get_attribute("d") or "").count("M"), 2, "the band keeps the spike, and the gap is a gap")
     day = chart.locator("text", has_text="1 Apr")
@@ -102,7 +103,8 @@ def charts(page: Page, api: Server) -> None:
         submit(page, "Download", {})
     rows = csv.DictReader(Path(download.value.path()).read_text(encoding="utf-8-sig").splitlines())
     harness.expect({row["thing"] for row in rows}, {"f1", "f2"}, "the download has every thing that is compared")
-    box, before = chart.bounding_box(), page.url
+    box = chart.bounding_box()
+    before = page.url
     assert box
     page.mouse.move(box["x"] + 100, box["y"] + 100)
     expect(page.locator(".tip")).to_contain_text("4.5")

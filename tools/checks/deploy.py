@@ -146,7 +146,8 @@ def cargo_lambda_deploy(env: dict[str, str]) -> None:
 
 def cargo_lambda_watch() -> None:
     with serve("--demo", "--no-worker") as server:
-        env, port = aws_env(server.dynamodb), free_port()
+        env = aws_env(server.dynamodb)
+        port = free_port()
         address = ["--invoke-address", "127.0.0.1", "--invoke-port", str(port)]
         with background(["cargo", "lambda", "watch", *address], port, env):
             for case in cases():

@@ -178,7 +178,8 @@ def serve(
     binary: Path | None = None,
 ) -> Iterator[Server]:
     """`thingstead serve` with its DynamoDB port, by default on a new data folder."""
-    port, dynamodb = free_port(), f"{dynamodb_host}:{free_port(dynamodb_host)}"
+    port = free_port()
+    dynamodb = f"{dynamodb_host}:{free_port(dynamodb_host)}"
     with tempfile.TemporaryDirectory() as scratch:
         folder = data or Path(scratch)
         listen = ["--listen", f"127.0.0.1:{port}", "--dynamodb-listen", dynamodb]

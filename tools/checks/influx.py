@@ -48,7 +48,8 @@ class Influx:
 @contextmanager
 def influx() -> Iterator[Influx]:
     with tempfile.TemporaryDirectory() as folder:
-        port, config = free_port(), Path(folder) / "influxdb.conf"
+        port = free_port()
+        config = Path(folder) / "influxdb.conf"
         config.write_text(CONFIG.format(folder=folder, rpc=free_port(), http=port))
         env = {name: value for name, value in os.environ.items() if not name.startswith("INFLUXDB_")}
         with background(["influxd", "run", "-config", config], port, env):

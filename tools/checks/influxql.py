@@ -81,7 +81,8 @@ def difference(ours: Any, theirs: Any, path: str = "") -> str | None:
 
 
 def compare(api: Api, port: int, label: str, epoch: str) -> None:
-    failures, empty = [], 0
+    failures = []
+    empty = 0
     for query in queries():
         theirs = answer(port, None, query, epoch)
         empty += "series" not in theirs[0]
@@ -99,7 +100,8 @@ def compare(api: Api, port: int, label: str, epoch: str) -> None:
 
 def main() -> None:
     file = Path(sys.argv[1]).resolve()
-    telegraf, made_up = file.read_text(), "\n".join(rooms())
+    telegraf = file.read_text()
+    made_up = "\n".join(rooms())
     with influx() as theirs:
         for lines in [telegraf, made_up]:
             assert request(theirs.port, "POST", "/write?db=bench", lines).status == 204

@@ -36,7 +36,8 @@ def from_packages(folder: Path) -> None:
 
 
 def use(folder: Path, label: str) -> None:
-    binary, port = folder / "bin/thingstead", free_port()
+    binary = folder / "bin/thingstead"
+    port = free_port()
     (folder / "logger.csv").write_text("Datum;Temperatur\n25.04.2025 13:05;18,5\n")
     with background([binary, "serve", "--listen", f"127.0.0.1:{port}"], port, cwd=folder):
         expect(Api(port, "").get("/openapi.json"), {"info": {"title": "Thingstead"}}, f"{label}: it serves")

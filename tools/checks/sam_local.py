@@ -111,7 +111,8 @@ def start_api(flags: list[str], env: dict[str, str]) -> Iterator[int]:
 
 def through_the_routes(flags: list[str], env: dict[str, str]) -> None:
     with start_api(flags, env) as port:
-        api, things = Api(port, DEMO_TOKEN), "/v1/domains/demo-store/things"
+        api = Api(port, DEMO_TOKEN)
+        things = "/v1/domains/demo-store/things"
         device = Api(port, api.call("POST", f"{things}?keys=true", {"thing": "door.1"}).json["token"])
         device.call("POST", f"{things}/door.1/metrics", {"timestamp": "2025-08-11T15:00:00Z", "open": True})
         read = api.get(f"{things}/door.1/metrics?from=2025-08-11T17:00:00%2B02:00")
