@@ -1,1 +1,1 @@
-"""Benchmarks. Each compares two things in one run; docs/performance.md has the method and the figures."""
+"""Benchmarks. Run one from tools/, as `python -m bench.NAME`. docs/performance.md has the method and the results."""

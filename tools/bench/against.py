@@ -1,8 +1,8 @@
-"""Everyday work in this build and in another, which shows what a release or a change of build settings costs in speed.
+"""Times everyday requests in two builds, to show how a release or a change of build settings affects speed.
 
 Usage: python -m bench.against OTHER_PROGRAM [--program PATH] [--days N]
 
-The other program writes the data folder, so this also reads what that one stored.
+The other program writes the data folder, so the benchmark also shows that this build reads the other's data.
 """
 
 import argparse
@@ -18,26 +18,28 @@ from pathlib import Path
 from statistics import geometric_mean
 from urllib.parse import urlencode
 
-from bench.data import START, line_protocol, ndjson, walk, write_csv
-from bench.measure import medians
+from bench.data import START, Reading, generate_readings, line_protocol, ndjson, write_csv
+from bench.measure import median_times
 from bench.year import DAILY, INFLUXQL, METRICS
 from checks.harness import Api, background, free_port, program, run
 
 DOMAIN = "/v1/domains/bench"
-FLEET = 200
-BATCH = 500
+FLEET_SIZE = 200
+BATCH_SIZE = 500
 
 
 @dataclass
 class Build:
+    """One of the two programs, with its running server."""
+
     binary: Path
     api: Api
     csv_file: Path
     batches: Iterator[int] = field(default_factory=itertools.count)
 
-    def next_batch(self) -> list[tuple[int, float, float, float]]:
-        """Readings that this server does not have yet, long after those that the reads ask for."""
-        return next(walk(START + 400 * 86_400 + next(self.batches) * BATCH * 60, BATCH))
+    def next_batch(self) -> list[Reading]:
+        """New readings for this server, with timestamps long after the range that the read workloads query."""
+        return next(generate_readings(START + 400 * 86_400 + next(self.batches) * BATCH_SIZE * 60, BATCH_SIZE))
 
     def get(self, path: str) -> bytes:
         return self.api.call("GET", path).body
@@ -45,15 +47,17 @@ class Build:
     def post(self, path: str, body: object) -> bytes:
         return self.api.call("POST", path, body).body
 
-    def command(self, *words: str | Path) -> str:
-        return run(self.api.command(*words, binary=self.binary))
+    def command(self, *arguments: str | Path) -> str:
+        return run(self.api.command(*arguments, binary=self.binary))
 
 
 @dataclass
 class Workload:
+    """A task to time in both builds. With `compares_answers`, both builds must give the same result."""
+
     name: str
     rounds: int
-    work: Callable[[Build], object]
+    task: Callable[[Build], object]
     compares_answers: bool = True
 
 
@@ -102,28 +106,29 @@ def serve_folder(binary: Path, folder: Path) -> Iterator[Api]:
         yield Api(port, (folder / "admin-token").read_text().strip())
 
 
-def fill(api: Api, binary: Path, days: int) -> None:
+def load_data(api: Api, binary: Path, days: int) -> None:
     api.call("POST", "/v1/domains", {"domain": "bench"})
-    for batch in walk(START, days * 1_440):
+    for batch in generate_readings(START, days * 1_440):
         api.call("POST", f"{METRICS}?mode=replace", ndjson(batch))
     run(api.command("rebuild", binary=binary))
-    # These come after the rebuild and are recent, so they stay rows.
+    # These readings are recent and are written after the rebuild, so no day block holds them.
     recent = int(time.time()) - 3_000
     api.call("POST", f"{DOMAIN}/things/rows/metrics", [{"timestamp": recent + n, "t": n / 10} for n in range(3_000)])
-    fleet = [{"thing": f"t{n % FLEET}", "timestamp": recent + n, "t": n / 10} for n in range(10 * FLEET)]
+    fleet = [{"thing": f"t{n % FLEET_SIZE}", "timestamp": recent + n, "t": n / 10} for n in range(10 * FLEET_SIZE)]
     api.call("POST", f"{DOMAIN}/metrics", fleet)
 
 
-def compare(ours: Build, theirs: Build) -> None:
+def compare(this_build: Build, other_build: Build) -> None:
     print("| median | this build | the other | ratio |\n|---|---|---|---|")
     ratios = []
     for workload in WORKLOADS:
-        works = [partial(workload.work, build) for build in (ours, theirs)]
-        our_answer, their_answer = (work() for work in works)
-        assert not workload.compares_answers or our_answer == their_answer, f"{workload.name}: the answers differ"
-        our_time, their_time = medians(works, workload.rounds)
-        ratios.append(our_time / their_time)
-        print(f"| {workload.name} | {our_time:,.1f} ms | {their_time:,.1f} ms | {ratios[-1]:.2f} |", flush=True)
+        tasks = [partial(workload.task, build) for build in (this_build, other_build)]
+        this_answer = workload.task(this_build)
+        other_answer = workload.task(other_build)
+        assert not workload.compares_answers or this_answer == other_answer, f"{workload.name}: the answers differ"
+        this_time, other_time = median_times(tasks, workload.rounds)
+        ratios.append(this_time / other_time)
+        print(f"| {workload.name} | {this_time:,.1f} ms | {other_time:,.1f} ms | {ratios[-1]:.2f} |", flush=True)
     print(f"| Geometric mean | | | {geometric_mean(ratios):.2f} |")
 
 
@@ -133,19 +138,19 @@ def main() -> None:
     parser.add_argument("--program", type=Path, default=program("release"))
     parser.add_argument("--days", type=int, default=365, help="how much history the reads cover")
     args = parser.parse_args()
-    ours = args.program.resolve()
-    theirs = args.other.resolve()
+    this_program = args.program.resolve()
+    other_program = args.other.resolve()
 
     with tempfile.TemporaryDirectory() as scratch:
         original = Path(scratch) / "original"
         copy = Path(scratch) / "copy"
         csv_file = Path(scratch) / "year.csv"
         write_csv(csv_file, 1)
-        with serve_folder(theirs, original) as api:
-            fill(api, theirs, args.days)
+        with serve_folder(other_program, original) as api:
+            load_data(api, other_program, args.days)
         shutil.copytree(original, copy)
-        with serve_folder(ours, copy) as our_api, serve_folder(theirs, original) as their_api:
-            compare(Build(ours, our_api, csv_file), Build(theirs, their_api, csv_file))
+        with serve_folder(this_program, copy) as this_api, serve_folder(other_program, original) as other_api:
+            compare(Build(this_program, this_api, csv_file), Build(other_program, other_api, csv_file))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The metrics function beside a boto3 handler: cold start, warm write and peak memory."""
+"""Compares the metrics function with a boto3 handler in cold start time, warm write time and peak memory."""
 
 import itertools
 import json
@@ -7,45 +7,49 @@ from collections import defaultdict
 from datetime import UTC, datetime
 from statistics import median
 
-from bench import rie
+from bench import lambda_function
 from checks.harness import Command, serve
 
 STARTS = 21
 WRITES = 200
 COMMANDS: dict[str, Command] = {
-    "Rust": [rie.METRICS],
+    "Rust": [lambda_function.METRICS],
     "Python": [sys.executable, "-m", "awslambdaric", "bench.python_handler.handler"],
 }
-TARGETS = {"start to first reply, ms": 30, "warm write, ms": 2, "peak memory, MB": 4}
+COLD_START = "start to first reply, ms"
+WARM_WRITE = "warm write, ms"
+PEAK_MEMORY = "peak memory, MB"
 
 
 def main() -> None:
     samples: dict[tuple[str, str], list[float]] = defaultdict(list)
-    cold, warm, memory = TARGETS
     with serve("--no-worker", profile="release") as server:
         server.call("POST", "/v1/domains", {"domain": "bench"})
         token = server.call("POST", "/v1/domains/bench/things?keys=true", {"thing": "s1"}).json["token"]
         path = "/v1/domains/bench/things/s1/metrics"
-        seconds = itertools.count()
-        event = rie.event("write-reading.json", token, path)
+        write_numbers = itertools.count()
+        event = lambda_function.event("write-reading.json", token, path)
         today = datetime.now(UTC).date()
 
-        def write(function: rie.Function) -> float:
-            at = f"{today}T00:00:00.{next(seconds):06}Z"
-            return function.invoke(event | {"body": json.dumps(json.loads(event["body"]) | {"timestamp": at})})[0]
+        def write(function: lambda_function.Function) -> float:
+            timestamp = f"{today}T00:00:00.{next(write_numbers):06}Z"
+            return function.invoke(event | {"body": json.dumps(json.loads(event["body"]) | {"timestamp": timestamp})})[
+                0
+            ]
 
-        # In turns, so that a busy moment of the machine hits both.
+        # The two functions alternate, so that other load on the machine affects both equally.
         for _, (name, command) in itertools.product(range(STARTS), COMMANDS.items()):
-            with rie.function(command, server.dynamodb) as function:
-                samples[cold, name].append(write(function))
-                samples[warm, name].extend(write(function) for _ in range(WRITES))
-                samples[memory, name].append(function.peak_megabytes())
-        assert server.get(f"{path}/aggregate?fn=count")["items"][0]["Humidity.count"] == next(seconds)
+            with lambda_function.function(command, server.dynamodb) as function:
+                samples[COLD_START, name].append(write(function))
+                samples[WARM_WRITE, name].extend(write(function) for _ in range(WRITES))
+                samples[PEAK_MEMORY, name].append(function.peak_megabytes())
+        assert server.get(f"{path}/aggregate?fn=count")["items"][0]["Humidity.count"] == next(write_numbers)
 
-    print("| median | Rust | Python | ratio | target |\n|---|---|---|---|---|")
-    for measure, target in TARGETS.items():
-        rust, python = (median(samples[measure, name]) for name in COMMANDS)
-        print(f"| {measure} | {rust:.2f} | {python:.2f} | {python / rust:.1f} | {target} |")
+    print("| median | Rust | Python | ratio |\n|---|---|---|---|")
+    for measure in [COLD_START, WARM_WRITE, PEAK_MEMORY]:
+        rust = median(samples[measure, "Rust"])
+        python = median(samples[measure, "Python"])
+        print(f"| {measure} | {rust:.2f} | {python:.2f} | {python / rust:.1f} |")
 
 
 if __name__ == "__main__":

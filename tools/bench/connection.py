@@ -1,4 +1,4 @@
-"""One HTTP connection on loopback, light enough to load a server that shares its cores."""
+"""A minimal HTTP client, which uses little enough CPU to load a server on the same cores."""
 
 import asyncio
 import re
@@ -11,11 +11,13 @@ LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
 
 @dataclass
 class Connection:
+    """A keep-alive connection on loopback. Reply bodies are read and discarded."""
+
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
 
     async def send(self, method: str, path: str, headers: str, body: str | bytes = "") -> int:
-        """Returns the status. `headers` are whole lines, and a `body` of text is ASCII."""
+        """Returns the status. Each line of `headers` must end in CRLF, and a text `body` must be ASCII."""
         head = f"{method} {path} HTTP/1.1\r\nhost: 127.0.0.1\r\n{headers}content-length: {len(body)}\r\n\r\n"
         self.writer.write(head.encode("ascii") + (body.encode("ascii") if isinstance(body, str) else body))
         reply = await self.reader.readuntil(b"\r\n\r\n")

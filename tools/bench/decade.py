@@ -1,4 +1,4 @@
-"""Ten years of one reading a minute: the memory of an import, a query and an export, and how a query's time grows.
+"""Measures the memory of an import, a query and an export of ten years of readings, and how query time grows.
 
 Usage: python -m bench.decade [YEARS]
 """
@@ -9,14 +9,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench.data import START, YEAR, write_csv
-from bench.measure import medians, peak_megabytes, read, show
+from bench.data import READINGS_PER_YEAR, START, write_csv
+from bench.measure import median_times, peak_megabytes, read, show
 from bench.year import DAILY, ROUNDS
 from checks.harness import Command, Server, program, run, serve
 
 
 def peak_of_command(command: Command, output: Path) -> float:
-    """Sampled while it runs: the figure of `wait4` would start from this process's own."""
+    """Peak memory in MB, sampled while the command runs. The figure from `wait4` would include this process's peak."""
     with output.open("w") as file:
         child = subprocess.Popen(command, stdout=file)
         peak = 0
@@ -30,33 +30,37 @@ def peak_of_command(command: Command, output: Path) -> float:
             continue
 
 
-def client(server: Server, words: list[str], readings: int, output: Path) -> None:
-    command = server.command(*words, "--domain", "bench", "--thing", "s1", binary=program("release"))
+def measure_command(server: Server, arguments: list[str], readings: int, output: Path) -> None:
+    command = server.command(*arguments, "--domain", "bench", "--thing", "s1", binary=program("release"))
     start = time.perf_counter()
     peak = peak_of_command(command, output)
-    show(f"`{words[0]}`, peak memory (target 100)", peak, "MB")
-    show("its readings a second", readings / (time.perf_counter() - start))
+    show(f"`{arguments[0]}`, peak memory", peak, "MB")
+    show(f"`{arguments[0]}`, readings a second", readings / (time.perf_counter() - start))
 
 
 def main() -> None:
     years = int(sys.argv[1]) if sys.argv[1:] else 10
     with tempfile.TemporaryDirectory() as scratch:
-        file, output, data = (Path(scratch) / name for name in ["readings.csv", "output", "data"])
+        file = Path(scratch) / "readings.csv"
+        output = Path(scratch) / "output"
+        data = Path(scratch) / "data"
         write_csv(file, years)
         with serve("--no-worker", profile="release", data=data) as server:
             server.call("POST", "/v1/domains", {"domain": "bench"})
-            client(server, ["import", str(file), "--replace"], years * YEAR, output)
+            measure_command(server, ["import", str(file), "--replace"], years * READINGS_PER_YEAR, output)
             run(server.command("rebuild", binary=program("release")))
             assert len(read(server, DAILY)[0]) == years * 365 + 1
             last_year = f"{DAILY}&from={START}"
-            one, whole = medians([lambda: server.call("GET", last_year), lambda: server.call("GET", DAILY)], ROUNDS)
-            show("daily means of the last year", one, "ms")
-            show(f"of all {years}", whole, "ms")
-            show(f"their ratio (target {years})", whole / one)
-            show("the metrics function's peak memory (target 64)", peak_megabytes(server, DAILY), "MB")
-            client(server, ["export"], years * YEAR, output)
+            last_year_ms, all_years_ms = median_times(
+                [lambda: server.call("GET", last_year), lambda: server.call("GET", DAILY)], ROUNDS
+            )
+            show("daily means of the last year", last_year_ms, "ms")
+            show(f"daily means of all {years} years", all_years_ms, "ms")
+            show("all years / the last year", all_years_ms / last_year_ms)
+            show("the metrics function's peak memory", peak_megabytes(server, DAILY), "MB")
+            measure_command(server, ["export"], years * READINGS_PER_YEAR, output)
         with output.open() as lines:
-            assert sum(1 for _ in lines) == years * YEAR + 1
+            assert sum(1 for _ in lines) == years * READINGS_PER_YEAR + 1
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times, read units and memory."""
+"""Helpers that measure time, read units and memory."""
 
 import os
 import time
@@ -8,37 +8,39 @@ from typing import Any
 
 import boto3
 
-from bench import rie
+from bench import lambda_function
 from checks.harness import Api, Server, aws_env, wait_until
 
 
-def timed(work: Callable[[], object]) -> float:
+def time_ms(task: Callable[[], object]) -> float:
     start = time.perf_counter()
-    work()
+    task()
     return (time.perf_counter() - start) * 1000
 
 
-def medians(works: Sequence[Callable[[], object]], rounds: int) -> list[float]:
-    """Milliseconds of each, taken in turns so that a busy moment of the machine hits all."""
-    return [median(times) for times in zip(*([timed(work) for work in works] for _ in range(rounds)), strict=True)]
+def median_times(tasks: Sequence[Callable[[], object]], rounds: int) -> list[float]:
+    """Each task's median time in milliseconds. The tasks alternate, so that other load affects all equally."""
+    times_by_round = [[time_ms(task) for task in tasks] for _ in range(rounds)]
+    return [median(times) for times in zip(*times_by_round, strict=True)]
 
 
 def read(api: Api, path: str) -> tuple[list[Any], float]:
-    """The items, which must fit one reply, and the read units."""
+    """Returns the items, which must fit in one page, and the read units."""
     reply = api.call("GET", path)
     assert reply.json["next"] is None
     return reply.json["items"], reply.read_units
 
 
 def peak_megabytes(server: Server, path: str) -> float:
-    with rie.function([rie.METRICS], server.dynamodb) as function:
+    """The peak memory of the metrics function while it answers an aggregate query."""
+    with lambda_function.function([lambda_function.METRICS], server.dynamodb) as function:
         for _ in range(3):
-            assert function.invoke(rie.event("aggregate.json", server.token, path))[1]["next"] is None
+            assert function.invoke(lambda_function.event("aggregate.json", server.token, path))[1]["next"] is None
         return function.peak_megabytes()
 
 
 def wait_for_worker(server: Server) -> None:
-    """Until it has registered the thing of a row put last into the stream, and no job is left."""
+    """Writes a marker row, and waits until the worker has registered the marker's thing and has no jobs left."""
     os.environ.update(aws_env(server.dynamodb))
     dynamodb = boto3.client("dynamodb", endpoint_url=server.dynamodb)
     marker = f"marker-{time.time_ns()}"
@@ -52,5 +54,5 @@ def wait_for_worker(server: Server) -> None:
     wait_until(is_idle, "the worker", seconds=3600, pause=2)
 
 
-def show(what: str, value: float, unit: str = "") -> None:
-    print(f"| {what} | {value:,.1f} {unit} |".replace("  |", " |"), flush=True)
+def show(description: str, value: float, unit: str = "") -> None:
+    print(f"| {description} | {value:,.1f} {unit} |".replace("  |", " |"), flush=True)

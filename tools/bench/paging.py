@@ -1,4 +1,4 @@
-"""The read units of paging through many things, and through large rows. They are the same in any build.
+"""Counts the read units of paginating through many things and through large rows. Any profile gives the same counts.
 
 Usage: python -m bench.paging [PROFILE]
 """
@@ -13,7 +13,7 @@ Reading = dict[str, object]
 
 
 def store(server: Server, domain: str, readings: Sequence[Reading], batch: int) -> str:
-    """Returns the domain's path."""
+    """Creates a domain with these readings, and returns the domain's path."""
     server.call("POST", "/v1/domains", {"domain": domain})
     for start in range(0, len(readings), batch):
         server.call("POST", f"/v1/domains/{domain}/metrics?mode=replace", readings[start : start + batch])

@@ -1,4 +1,4 @@
-"""A year's CSV: `thingstead import --dry-run` beside Python's `csv` module."""
+"""Compares `thingstead import --dry-run` with Python's `csv` module, on a year of readings."""
 
 import csv
 import os
@@ -6,21 +6,21 @@ import tempfile
 from datetime import datetime
 from pathlib import Path
 
-from bench.data import YEAR, write_csv
-from bench.measure import medians, show
+from bench.data import READINGS_PER_YEAR, write_csv
+from bench.measure import median_times, show
 from checks.harness import Command, program, run
 
 ROUNDS = 21
 
 
 def parse_in_python(path: Path) -> None:
-    """It keeps nothing, and is told the layout."""
+    """Does less than `import`: this parser knows the layout in advance, and discards the values."""
     with path.open(newline="") as file:
         rows = csv.reader(file)
         parse = datetime.fromisoformat
         next(rows)
-        for at, a, b, c in rows:
-            _ = parse(at), float(a), float(b), float(c)
+        for timestamp, temperature, humidity, pressure in rows:
+            _ = parse(timestamp), float(temperature), float(humidity), float(pressure)
 
 
 def main() -> None:
@@ -28,12 +28,12 @@ def main() -> None:
         file = Path(scratch) / "readings.csv"
         write_csv(file, 1)
         dry_run: Command = [program("release"), "import", file, "--dry-run"]
-        offline = {name: value for name, value in os.environ.items() if not name.startswith("THINGSTEAD_")}
-        assert f"{YEAR:,} would be stored" in run(dry_run, offline)
-        ours, python = medians([lambda: run(dry_run, offline), lambda: parse_in_python(file)], ROUNDS)
-    show("Thingstead", ours, "ms")
+        offline_env = {name: value for name, value in os.environ.items() if not name.startswith("THINGSTEAD_")}
+        assert f"{READINGS_PER_YEAR:,} would be stored" in run(dry_run, offline_env)
+        thingstead, python = median_times([lambda: run(dry_run, offline_env), lambda: parse_in_python(file)], ROUNDS)
+    show("Thingstead", thingstead, "ms")
     show("Python", python, "ms")
-    show("Python / Thingstead (target 2)", python / ours)
+    show("Python / Thingstead", python / thingstead)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The yardstick: a plain boto3 handler that makes the metrics function's calls for a thing key's reading."""
+"""The baseline for bench.cold_start: a boto3 handler that makes the metrics function's calls for a write."""
 
 import hashlib
 import json
@@ -11,11 +11,11 @@ import boto3
 CACHE_SECONDS = 4
 
 dynamodb = boto3.client("dynamodb")
-allowed: dict[tuple[str, str, str], float] = {}
+allowed_until: dict[tuple[str, str, str], float] = {}
 
 
 def is_allowed(token: str, domain: str, thing: str) -> bool:
-    if time.monotonic() < allowed.get((token, domain, thing), 0):
+    if time.monotonic() < allowed_until.get((token, domain, thing), 0):
         return True
     keys = {
         "iot-tokens": {"Keys": [{"id": {"S": hashlib.sha256(token.encode()).hexdigest()[:32]}}]},
@@ -28,7 +28,7 @@ def is_allowed(token: str, domain: str, thing: str) -> bool:
         or found["iot-tokens"][0]["thing_id"] != found["iot-things"][0]["$id"]
     ):
         return False
-    allowed[token, domain, thing] = time.monotonic() + CACHE_SECONDS
+    allowed_until[token, domain, thing] = time.monotonic() + CACHE_SECONDS
     return True
 
 
@@ -38,10 +38,10 @@ def handler(event: dict[str, Any], _context: object) -> dict[str, object]:
     if not is_allowed(event["headers"]["authorization"].split()[1], domain, thing):
         return {"statusCode": 401}
     fields = json.loads(event["body"])
-    at = datetime.fromisoformat(fields.pop("timestamp")).astimezone(UTC)
+    timestamp = datetime.fromisoformat(fields.pop("timestamp")).astimezone(UTC)
     dynamodb.update_item(
         TableName="iot-metrics",
-        Key={"domain.thing": {"S": f"{domain}.{thing}"}, "timestamp": {"S": f"{at:%Y-%m-%dT%H:%M:%S.%f}000Z"}},
+        Key={"domain.thing": {"S": f"{domain}.{thing}"}, "timestamp": {"S": f"{timestamp:%Y-%m-%dT%H:%M:%S.%f}000Z"}},
         UpdateExpression="SET " + ",".join(f"#{index}=:{index}" for index in range(len(fields))),
         ExpressionAttributeNames={f"#{index}": name for index, name in enumerate(fields)},
         ExpressionAttributeValues={f":{index}": {"N": str(value)} for index, value in enumerate(fields.values())},

@@ -1,8 +1,8 @@
-"""What the sync before each reply costs: 32 writers against this build, and against another that does not sync.
+"""Measures the cost of syncing to disk before each reply, with 32 writers, against a build that does not sync.
 
 Usage: python -m bench.sync OTHER_PROGRAM [--program PATH] [--seconds N] [--rounds N]
 
-The data folders are under the build directory, since the system's temporary one may be in memory.
+The data folders are under the build directory, because the system's temporary folder may be in memory.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from checks.harness import TARGET, Api, background, free_port, program, request
 
 WRITERS = 32
 THINGS = "/v1/domains/bench/things"
-TARGET_RATIO = 0.7
+MIN_RATIO = 0.7
 
 
 async def write_until(port: int, thing: str, token: str, end: float) -> int:
@@ -65,18 +65,18 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
 
-    # In turns, so that a busy moment of the machine hits both.
+    # The two builds alternate, so that other load on the machine affects both equally.
     with_sync: list[float] = []
     without_sync: list[float] = []
     for _ in range(args.rounds):
         with_sync.append(measure(args.program.resolve(), args.seconds))
         without_sync.append(measure(args.other.resolve(), args.seconds))
-    for name, rates in [("with the sync", with_sync), ("without it", without_sync)]:
-        rounds = ", ".join(f"{one:,.0f}" for one in rates)
+    for name, rates in [("with the sync", with_sync), ("without the sync", without_sync)]:
+        rounds = ", ".join(f"{round_rate:,.0f}" for round_rate in rates)
         print(f"| {WRITERS} writers, {name} | {median(rates):,.0f} readings/s | rounds: {rounds} |")
     ratio = median(with_sync) / median(without_sync)
-    print(f"| ratio | {ratio:.2f} | target: {TARGET_RATIO} |")
-    assert ratio >= TARGET_RATIO, "the sync costs more than the target allows"
+    print(f"| ratio | {ratio:.2f} | minimum: {MIN_RATIO} |")
+    assert ratio >= MIN_RATIO, f"with the sync, the rate is below {MIN_RATIO} of the rate without"
 
 
 if __name__ == "__main__":

@@ -15,6 +15,8 @@ Send = Callable[[Connection, int], Awaitable[int]]
 
 @dataclass
 class Tally:
+    """The latencies and statuses of a series of requests."""
+
     milliseconds: list[float] = field(default_factory=list)
     statuses: Counter[int] = field(default_factory=Counter)
 
@@ -22,13 +24,13 @@ class Tally:
         times = self.milliseconds
         return quantiles(times, n=100, method="inclusive")[rank - 1] if len(times) > 1 else times[0]
 
-    def row(self, what: str, seconds: float) -> str:
+    def row(self, description: str, seconds: float) -> str:
         times = f"p50 {self.percentile(50):.1f} ms | p99 {self.percentile(99):.1f} ms"
-        return f"| {what} | {self.statuses[200] / seconds:,.0f} a second | {times} | {dict(self.statuses)} |"
+        return f"| {description} | {self.statuses[200] / seconds:,.0f} a second | {times} | {dict(self.statuses)} |"
 
 
-async def drive(port: int, send: Send, connections: int, seconds: float, pause: float = 0) -> Tally:
-    """Each connection has one request under way. `send` is given a number of its own each time."""
+async def send_requests(port: int, send: Send, connections: int, seconds: float, pause: float = 0) -> Tally:
+    """Keeps one request in flight on each connection. Each call of `send` gets a new sequence number."""
     tally = Tally()
     numbers = count()
     end = time.monotonic() + seconds

@@ -1,1 +1,1 @@
-"""Checks of the built product with real clients and tools. `.ci/run` runs each as a module."""
+"""Checks of the built product with real clients and tools. Run one from tools/, as `python -m checks.NAME`."""

@@ -1,9 +1,9 @@
-"""The arm64 functions answer every file in events/, under `qemu-user` on an x86_64 machine.
+"""Checks that the arm64 functions answer every file in events/, under `qemu-user` on an x86_64 machine.
 
 Usage: python -m checks.arm64
 
-It needs Debian's `qemu-user` and `libc6-arm64-cross`, Rust's target `aarch64-unknown-linux-gnu`, and the debug program.
-It builds all functions once more, so `.ci/run` leaves it out.
+This check needs Debian's `qemu-user` and `libc6-arm64-cross`, Rust's target `aarch64-unknown-linux-gnu`, and the debug
+program. `.ci/run` skips the check, because it builds all functions a second time.
 """
 
 import json
@@ -14,10 +14,10 @@ from pathlib import Path
 from checks.binaries import MAX_ZIPPED_BYTES
 from checks.harness import FUNCTIONS, ROOT, TARGET, aws_env, expect, run, serve
 from checks.lambda_emulator import emulate
-from checks.sam_local import cases, check_reply
+from checks.sam_local import check_reply, event_cases
 
 BUILT = TARGET / "lambda-arm64"
-# Lambda's Graviton2 is a Neoverse N1, so an instruction that it lacks fails here too.
+# Lambda's Graviton2 is a Neoverse N1, so an instruction that Graviton2 lacks fails here too.
 QEMU = ["qemu-aarch64", "-cpu", "neoverse-n1", "-L", "/usr/aarch64-linux-gnu"]
 # The runtime `provided.al2023` has glibc 2.34.
 MAX_GLIBC_MINOR = 34
@@ -26,7 +26,7 @@ ELF_MACHINE_AARCH64 = 183
 
 
 def unpack(function: str) -> Path:
-    """Checks a function's zip as Lambda would need it, and returns the program in it."""
+    """Checks that a function's zip meets Lambda's requirements, and returns the extracted program."""
     archive = BUILT / f"thingstead-{function}-arm64.zip"
     with zipfile.ZipFile(archive) as files:
         mode = files.getinfo("bootstrap").external_attr >> 16
@@ -47,7 +47,7 @@ def main() -> None:
         run([ROOT / ".ci/package-functions", "arm64", BUILT], aws_env(server.dynamodb))
     programs = {function: unpack(function) for function in FUNCTIONS}
     with serve("--demo", "--no-worker") as server:
-        for case in cases():
+        for case in event_cases():
             function = case["event"].split("/")[0]
             with emulate([*QEMU, programs[function]], server.dynamodb) as emulator:
                 reply = emulator.invoke((ROOT / "events" / case["event"]).read_bytes())

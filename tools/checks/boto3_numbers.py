@@ -1,4 +1,4 @@
-"""Which stored numbers boto3 reads, as docs/data-model.md says."""
+"""Checks which stored numbers boto3 can read, as docs/data-model.md describes."""
 
 import decimal
 from decimal import Decimal
@@ -10,16 +10,16 @@ from checks.harness import expect, serve
 
 READABLE = ["23.5", "9" * 38, "-" + "9" * 38, "9.9e37", "1e-130", "1." + "1" * 35 + "e-130"]
 TOO_LARGE = ["1e38", "-1e38", "3.4028235e38", "9.9e125"]
-TOO_FINE = ["1." + "1" * 36 + "e-130"]
-NUMBERS = READABLE + TOO_LARGE + TOO_FINE
+TOO_PRECISE = ["1." + "1" * 36 + "e-130"]
+NUMBERS = READABLE + TOO_LARGE + TOO_PRECISE
 
 
 def key(number: str) -> dict[str, str]:
     return {"domain.thing": "acme.s1", "timestamp": f"2025-08-11T15:00:{NUMBERS.index(number):02}.000000000Z"}
 
 
-def unreadable(table: Any) -> list[str]:
-    """Those of the numbers for which a table resource raises. It must give the others exactly."""
+def unreadable_numbers(table: Any) -> list[str]:
+    """The numbers for which boto3's table resource raises an exception. All other numbers must be read exactly."""
     failed = []
     for number in NUMBERS:
         try:
@@ -42,12 +42,20 @@ def main() -> None:
         rows = client.scan(TableName="iot-metrics")["Items"]
         stored = [Decimal(row["v"]["N"]) for row in sorted(rows, key=lambda row: row["timestamp"]["S"])]
         expect(stored, [Decimal(number) for number in NUMBERS], "the client reads every number")
-        expect(unreadable(table), TOO_LARGE + TOO_FINE, "the resource raises from 1e38 on, and past 165 decimals")
+        expect(
+            unreadable_numbers(table),
+            TOO_LARGE + TOO_PRECISE,
+            "the resource raises from 1e38 on, and past 165 decimals",
+        )
 
         table.put_item(Item=key("3.4028235e38") | {"v": Decimal("3.4028235e38")})
-        expect("3.4028235e38" in unreadable(table), True, "it also raises for what it wrote itself, with an exponent")
+        expect(
+            "3.4028235e38" in unreadable_numbers(table),
+            True,
+            "the resource also raises for a large number that it wrote",
+        )
         boto3.dynamodb.types.DYNAMODB_CONTEXT.traps[decimal.Rounded] = False
-        expect(unreadable(table), TOO_FINE, "without the trap it reads the large numbers exactly")
+        expect(unreadable_numbers(table), TOO_PRECISE, "without the Rounded trap, large numbers are read exactly")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
-"""The documented commands for a stack against moto, and `cargo lambda build`, `deploy`, `watch` and `invoke`.
+"""Runs the documented deployment commands against moto, and `cargo lambda build`, `deploy`, `watch` and `invoke`.
 
-moto makes the template's tables and skips its serverless functions, so of `sam deploy` this shows that it asks
-nothing, packages and uploads, and that `init` and the code find and accept the tables that the template makes.
+moto creates the template's tables but skips its functions. The check therefore shows only that `sam deploy` packages
+and uploads without asking questions, and that `init` and the API work on the template's tables.
 """
 
 import json
@@ -15,61 +15,64 @@ from typing import Any
 from checks.build import BUILT
 from checks.harness import ROOT, TARGET, aws_env, background, expect, free_port, program, run, serve
 from checks.moto import moto, serve_aws
-from checks.sam_local import cases, check_reply
+from checks.sam_local import check_reply, event_cases
 
 GUIDE = "docs/deploying.md"
-# `sam build` gives what checks.build made. Only `init` runs, since moto's stack has no API for other commands to call.
-SHELL = """
+# Replaces `sam build` with a copy of the output of checks.build, and skips `cargo`.
+# Of the `thingstead` commands only `init` runs, because moto's stack has no API for the others to call.
+SHELL_PRELUDE = """
 sam() { if [ "$1" = build ]; then mkdir -p .aws-sam && cp -r "$BUILT" .aws-sam/; else command sam "$@"; fi; }
 thingstead() { if [ "$1" = init ]; then "$PROGRAM" "$@"; fi; }
 cargo() { :; }
 """
-TRUST = {
+TRUST_POLICY = {
     "Version": "2012-10-17",
     "Statement": [{"Effect": "Allow", "Principal": {"Service": "lambda.amazonaws.com"}, "Action": "sts:AssumeRole"}],
 }
-BUCKET = {
+BUCKET_TEMPLATE = {
     "Resources": {"Bucket": {"Type": "AWS::S3::Bucket"}},
     "Outputs": {"SourceBucket": {"Value": {"Ref": "Bucket"}}},
 }
 
 
-def documented(page: str, heading: str, block: int = 0) -> str:
-    """The commands under a heading, as they are written."""
+def documented_commands(page: str, heading: str, block: int = 0) -> str:
+    """Returns a shell block from the section under `heading`."""
     section = (ROOT / page).read_text().split(f"# {heading}\n")[1].split("\n##")[0]
     return str(re.findall(r"```sh\n(.*?)```", section, re.DOTALL)[block])
 
 
 @dataclass
 class Clone:
-    """A folder with the committed template and settings, and an account to deploy them to."""
+    """A folder with the committed template and settings, and the environment of the account to deploy them to."""
 
     folder: Path
     env: dict[str, str]
 
-    def run(self, commands: str, typed: str = "", env: dict[str, str] | None = None) -> str:
-        """Unless something is typed, standard input is empty, and so any question fails the command."""
-        script = SHELL + commands.replace(" && ", "\n")
+    def run(self, commands: str, stdin: str = "", env: dict[str, str] | None = None) -> str:
+        """Standard input is empty by default, so a command that asks a question fails."""
+        script = SHELL_PRELUDE + commands.replace(" && ", "\n")
         paths = {"BUILT": str(BUILT), "PROGRAM": str(program())}
-        return run(["bash", "-euc", script], (env or self.env) | paths, self.folder, typed)
+        return run(["bash", "-euc", script], (env or self.env) | paths, self.folder, stdin)
 
     def tables(self) -> list[str]:
         return sorted(json.loads(self.run("aws dynamodb list-tables"))["TableNames"])
 
     def parameters(self, stack: str) -> dict[str, str]:
-        (found,) = json.loads(self.run(f"aws cloudformation describe-stacks --stack-name {stack}"))["Stacks"]
-        return {parameter["ParameterKey"]: parameter["ParameterValue"] for parameter in found["Parameters"]}
+        (description,) = json.loads(self.run(f"aws cloudformation describe-stacks --stack-name {stack}"))["Stacks"]
+        return {parameter["ParameterKey"]: parameter["ParameterValue"] for parameter in description["Parameters"]}
 
 
-def without_a_region(clone: Clone) -> None:
+def check_missing_region(clone: Clone) -> None:
     env = {name: value for name, value in clone.env.items() if not name.endswith("REGION")}
-    said = clone.run("sam build\nsam deploy 2>&1 || echo failed", env=env)
-    expect(["Unable to resolve a region" in said, said.split()[-1]], [True, "failed"], "with no Region SAM says so")
+    output = clone.run("sam build\nsam deploy 2>&1 || echo failed", env=env)
+    expect(
+        ["Unable to resolve a region" in output, output.split()[-1]], [True, "failed"], "SAM reports a missing Region"
+    )
 
 
-def first_stack(clone: Clone) -> str:
-    """Returns the operator's token."""
-    output = clone.run(documented("README.md", "Deploying"))
+def check_first_stack(clone: Clone) -> str:
+    """Deploys as the README says, and returns the operator's token."""
+    output = clone.run(documented_commands("README.md", "Deploying"))
     changes = re.findall(r"(?m)^  - (.*)", output)
     expect(changes, ["create the operator `admin`"], "sam deploy asks nothing, and init finds its tables complete")
     links = re.findall(r"(?m)^  https://\S+\.execute-api\.us-east-1\.amazonaws\.com/\S+$", output)
@@ -78,55 +81,59 @@ def first_stack(clone: Clone) -> str:
     with serve_aws(clone.env, token) as api:
         api.call("POST", "/v1/domains", {"domain": "acme"})
         stored = api.call("POST", "/v1/domains/acme/things/s1/metrics", {"t": 1}).json
-        expect(stored, {"stored": 1}, "the tables take a reading")
+        expect(stored, {"stored": 1}, "the tables store a reading")
     return token
 
 
-def second_stack(clone: Clone) -> None:
-    output = clone.run(documented(GUIDE, "A second stack"))
+def check_second_stack(clone: Clone) -> None:
+    output = clone.run(documented_commands(GUIDE, "A second stack"))
     prefixes = sorted({table.split("-")[0] for table in clone.tables()})
-    expect([prefixes, "Tables: staging-" in output], [["iot", "staging"], True], "a second stack, and its init")
+    expect([prefixes, "Tables: staging-" in output], [["iot", "staging"], True], "a second stack gets its own tables")
 
 
-def delete_and_deploy_again(clone: Clone, token: str) -> None:
+def check_delete_and_redeploy(clone: Clone, token: str) -> None:
     tables = clone.tables()
-    clone.run(documented(GUIDE, "Removing"), typed="y\ny\ny\n")
+    clone.run(documented_commands(GUIDE, "Removing"), stdin="y\ny\ny\n")
     stacks = clone.run("aws cloudformation describe-stacks --query Stacks[].StackName --output text").split()
     expect(["thingstead" in stacks, clone.tables()], [False, tables], "sam delete removes the stack and no table")
 
-    clone.run(documented(GUIDE, "Deploying again on the kept tables"))
+    clone.run(documented_commands(GUIDE, "Deploying again on the kept tables"))
     expect(clone.parameters("thingstead"), {"ExistingTables": "true"}, "a new stack uses the kept tables")
     with serve_aws(clone.env, token) as api:
-        expect(api.get("/v1/domains/acme/things/s1/metrics"), {"items": [{"t": 1}]}, "they have the reading")
+        expect(
+            api.get("/v1/domains/acme/things/s1/metrics"),
+            {"items": [{"t": 1}]},
+            "the kept tables still hold the reading",
+        )
 
 
-def sam_deploy(env: dict[str, str]) -> None:
-    # As in an account that has used SAM before: moto loses the tag when SAM makes this stack itself.
+def check_sam_deploy(env: dict[str, str]) -> None:
+    # SAM's managed stack is created in advance, because moto loses its tag when SAM creates the stack.
     stack = ["--stack-name", "aws-sam-cli-managed-default", "--tags", "Key=ManagedStackSource,Value=AwsSamCli"]
-    run(["aws", "cloudformation", "create-stack", *stack, "--template-body", json.dumps(BUCKET)], env)
+    run(["aws", "cloudformation", "create-stack", *stack, "--template-body", json.dumps(BUCKET_TEMPLATE)], env)
 
-    # moto finds the bucket in the uploaded template's URL only if the host is spelled so.
-    by_name = env["AWS_ENDPOINT_URL"].replace("127.0.0.1", "localhost")
-    settings = {"AWS_ENDPOINT_URL_CLOUDFORMATION": by_name, "SAM_CLI_POLL_DELAY": "0.2"}
+    # moto finds the bucket in the uploaded template's URL only if the host is `localhost`.
+    localhost_url = env["AWS_ENDPOINT_URL"].replace("127.0.0.1", "localhost")
+    settings = {"AWS_ENDPOINT_URL_CLOUDFORMATION": localhost_url, "SAM_CLI_POLL_DELAY": "0.2"}
     with tempfile.TemporaryDirectory() as folder:
         for name in ["template.yaml", "samconfig.toml"]:
             shutil.copy(ROOT / name, folder)
-        clone = Clone(Path(folder), aws_env(by_name) | settings)
-        without_a_region(clone)
-        token = first_stack(clone)
-        second_stack(clone)
-        delete_and_deploy_again(clone, token)
+        clone = Clone(Path(folder), aws_env(localhost_url) | settings)
+        check_missing_region(clone)
+        token = check_first_stack(clone)
+        check_second_stack(clone)
+        check_delete_and_redeploy(clone, token)
 
 
-def cargo_lambda_deploy(env: dict[str, str]) -> None:
+def check_cargo_lambda_deploy(env: dict[str, str]) -> None:
     binary = TARGET / "lambda/metrics/bootstrap"
     binary.unlink()
     run(["cargo", "lambda", "build", "--release", "--x86-64", "--package", "thingstead-metrics"], env)
-    same = binary.read_bytes() == (BUILT / "MetricsFunction/bootstrap").read_bytes()
-    expect(same, True, "cargo lambda build makes the binary that sam build made")
+    is_same = binary.read_bytes() == (BUILT / "MetricsFunction/bootstrap").read_bytes()
+    expect(is_same, True, "cargo lambda build makes the binary that sam build made")
 
     create_role = ["aws", "iam", "create-role", "--role-name", "metrics", "--assume-role-policy-document"]
-    role = json.loads(run([*create_role, json.dumps(TRUST)], env))["Role"]["Arn"]
+    role = json.loads(run([*create_role, json.dumps(TRUST_POLICY)], env))["Role"]["Arn"]
     settings = ["--role", role, "--timeout", "29", "--memory", "1024", "--env-var", "THINGSTEAD_TABLE_PREFIX=iot-"]
     expected = {"Runtime": "provided.al2023", "Architectures": ["x86_64"], "Role": role, "Timeout": 29}
     expected |= {"MemorySize": 1024, "Environment": {"Variables": {"THINGSTEAD_TABLE_PREFIX": "iot-"}}}
@@ -138,19 +145,19 @@ def cargo_lambda_deploy(env: dict[str, str]) -> None:
 
     created = deploy("metrics", *settings)
     expect(created, expected, "cargo lambda deploy creates a function")
-    # Other code and no settings, as when it replaces the code of a function that the stack made.
+    # Deploys other code with no settings, as a user does to update a function that the stack created.
     replaced = deploy("things")
     is_new = replaced["CodeSha256"] != created["CodeSha256"]
     expect([replaced, is_new], [expected, True], "cargo lambda deploy replaces the code, and keeps role and settings")
 
 
-def cargo_lambda_watch() -> None:
+def check_cargo_lambda_watch() -> None:
     with serve("--demo", "--no-worker") as server:
         env = aws_env(server.dynamodb)
         port = free_port()
         address = ["--invoke-address", "127.0.0.1", "--invoke-port", str(port)]
         with background(["cargo", "lambda", "watch", *address], port, env):
-            for case in cases():
+            for case in event_cases():
                 function = case["event"].split("/")[0]
                 command = ["cargo", "lambda", "invoke", function, "--data-file", f"events/{case['event']}"]
                 check_reply(case, json.loads(run([*command, *address], env)), "cargo lambda invoke")
@@ -158,9 +165,9 @@ def cargo_lambda_watch() -> None:
 
 def main() -> None:
     with moto() as env:
-        sam_deploy(env)
-        cargo_lambda_deploy(env)
-    cargo_lambda_watch()
+        check_sam_deploy(env)
+        check_cargo_lambda_deploy(env)
+    check_cargo_lambda_watch()
 
 
 if __name__ == "__main__":

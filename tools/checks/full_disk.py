@@ -1,4 +1,4 @@
-"""`serve` on a small file system that fills up. Mounting one needs root."""
+"""Runs `serve` on a small file system that fills up. Mounting the file system needs root."""
 
 import errno
 import itertools
@@ -11,7 +11,7 @@ from checks.harness import Api, expect, request, run, serve
 METRICS = "/v1/domains/acme/things/t1/metrics"
 
 
-def fill(file: Path) -> None:
+def fill_disk(file: Path) -> None:
     try:
         file.write_bytes(bytes(64 << 20))
     except OSError as error:
@@ -25,7 +25,7 @@ def write(api: Api, number: int) -> int:
     return reply.status
 
 
-def check(disk: Path) -> None:
+def check_full_disk(disk: Path) -> None:
     numbers = itertools.count()
     acknowledged: set[int] = set()
 
@@ -34,27 +34,27 @@ def check(disk: Path) -> None:
         acknowledged.update(number for number, status in statuses.items() if status == 200)
         return list(statuses.values())
 
-    def lost(api: Api) -> list[int]:
+    def lost_readings(api: Api) -> list[int]:
         return sorted(acknowledged - {item["n"] for item in api.get(f"{METRICS}?fields=n&limit=10000")["items"]})
 
     with serve(data=disk / "data") as api:
         api.call("POST", "/v1/domains", {"domain": "acme"})
         write_some(api, 20)
-        fill(disk / "ballast")
+        fill_disk(disk / "filler")
         expect(any(write_some(api, 1) == [503] for _ in range(2_000)), True, "a full disk gives a 503")
         write_some(api, 20)
-        expect(lost(api), [], "meanwhile all that was acknowledged can be read")
-        (disk / "ballast").unlink()
-        expect(write_some(api, 20), [200] * 20, "with room again it takes readings, without a restart")
+        expect(lost_readings(api), [], "every acknowledged reading can be read while the disk is full")
+        (disk / "filler").unlink()
+        expect(write_some(api, 20), [200] * 20, "writes succeed once space is free, without a restart")
     with serve(data=disk / "data") as api:
-        expect(lost(api), [], "and after a restart none is lost")
+        expect(lost_readings(api), [], "no reading is lost after a restart")
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as disk:
         run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk])
         try:
-            check(Path(disk))
+            check_full_disk(Path(disk))
         finally:
             run(["umount", disk])
 

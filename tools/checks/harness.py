@@ -38,8 +38,8 @@ def free_port(host: str = "127.0.0.1") -> int:
 
 
 @cache
-def sam_folder() -> str:
-    """Settings of SAM's own, by which it has just asked PyPI for a newer version, and so does not."""
+def sam_settings_folder() -> str:
+    """A settings folder that records a recent version check, so that SAM does not ask PyPI for a newer version."""
     folder = tempfile.mkdtemp()
     atexit.register(shutil.rmtree, folder)
     (Path(folder) / "metadata.json").write_text(json.dumps({"lastVersionCheck": time.time()}))
@@ -48,8 +48,8 @@ def sam_folder() -> str:
 
 def aws_env(endpoint: str) -> dict[str, str]:
     """An environment in which no AWS tool can reach anything but `endpoint`."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
-    return kept | {
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    return inherited | {
         "AWS_ACCESS_KEY_ID": "dummy",
         "AWS_SECRET_ACCESS_KEY": "dummy",
         "AWS_REGION": "us-east-1",
@@ -59,25 +59,27 @@ def aws_env(endpoint: str) -> dict[str, str]:
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "AWS_EC2_METADATA_DISABLED": "true",
         "SAM_CLI_TELEMETRY": "0",
-        "__SAM_CLI_APP_DIR": sam_folder(),
+        "__SAM_CLI_APP_DIR": sam_settings_folder(),
         # cargo lambda links with the Zig that pip put beside it, whichever Python is first on the path.
         "CARGO_ZIGBUILD_PYTHON_PATH": str(Path(shutil.which("cargo-lambda") or "").parent / "python3"),
     }
 
 
-def run(command: Command, env: Mapping[str, str] | None = None, cwd: Path = ROOT, typed: str = "") -> str:
-    """The output of a command that must succeed."""
-    done = subprocess.run(command, env=env, cwd=cwd, text=True, capture_output=True, input=typed)
-    if done.returncode != 0:
-        raise AssertionError(f"{command} exited with {done.returncode}\n{done.stdout[-4000:]}\n{done.stderr[-4000:]}")
-    return done.stdout
+def run(command: Command, env: Mapping[str, str] | None = None, cwd: Path = ROOT, stdin: str = "") -> str:
+    """Runs a command that must succeed, and returns its standard output."""
+    result = subprocess.run(command, env=env, cwd=cwd, text=True, capture_output=True, input=stdin)
+    if result.returncode != 0:
+        raise AssertionError(
+            f"{command} exited with {result.returncode}\n{result.stdout[-4000:]}\n{result.stderr[-4000:]}"
+        )
+    return result.stdout
 
 
-def wait_until(is_ready: Callable[[], object], what: str, seconds: float = 60, pause: float = 0.05) -> None:
+def wait_until(is_ready: Callable[[], object], description: str, seconds: float = 60, pause: float = 0.05) -> None:
     deadline = time.monotonic() + seconds
     while not is_ready():
         if time.monotonic() > deadline:
-            raise AssertionError(f"waited {seconds} s for {what}")
+            raise AssertionError(f"waited {seconds} s for {description}")
         time.sleep(pause)
 
 
@@ -88,6 +90,8 @@ def is_listening(port: int) -> bool:
 
 @dataclass
 class Process:
+    """A server in the background. `log` holds its standard output and standard error."""
+
     pid: int
     log: Path
 
@@ -96,14 +100,14 @@ class Process:
 def background(
     command: Command, port: int, env: Mapping[str, str] | None = None, cwd: Path = ROOT
 ) -> Iterator[Process]:
-    """Runs a server that listens on `port`, and ends it with its children."""
+    """Runs a server that listens on `port`, and afterwards stops the server and its child processes."""
     with tempfile.NamedTemporaryFile() as log:
         child = subprocess.Popen(
             command, env=env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
         )
         try:
             wait_until(lambda: child.poll() is not None or is_listening(port), f"{command[0]} to listen", pause=0.01)
-            assert child.poll() is None, f"{command[0]} ended"
+            assert child.poll() is None, f"{command[0]} exited before it listened"
             yield Process(child.pid, Path(log.name))
         except BaseException:
             print(Path(log.name).read_text(errors="replace")[-4000:])
@@ -120,6 +124,8 @@ def background(
 
 @dataclass
 class Reply:
+    """An HTTP response whose body has been read."""
+
     status: int
     headers: http.client.HTTPMessage
     body: bytes
@@ -145,11 +151,13 @@ def request(port: int, method: str, path: str, body: str | None = None, token: s
 
 @dataclass
 class Api:
+    """A client for the API on a loopback port, with one bearer token."""
+
     port: int
     token: str
 
     def call(self, method: str, path: str, body: object = None) -> Reply:
-        """A request that must succeed. A body that is not text is sent as JSON."""
+        """Sends a request that must succeed. A body that is not text is sent as JSON."""
         text = body if body is None or isinstance(body, str) else json.dumps(body)
         reply = request(self.port, method, path, text, self.token)
         assert reply.status < 300, f"{method} {path}: {reply.status} {reply.body[:600]!r}"
@@ -158,13 +166,15 @@ class Api:
     def get(self, path: str) -> Any:
         return self.call("GET", path).json
 
-    def command(self, *words: str | Path, binary: Path | None = None) -> Command:
-        """A client command that calls this server."""
-        return [binary or program(), *words, "--url", f"http://127.0.0.1:{self.port}", "--token", self.token]
+    def command(self, *arguments: str | Path, binary: Path | None = None) -> Command:
+        """Builds a `thingstead` command line that calls this server."""
+        return [binary or program(), *arguments, "--url", f"http://127.0.0.1:{self.port}", "--token", self.token]
 
 
 @dataclass
 class Server(Api):
+    """A running `thingstead serve`, called with the operator's token. `dynamodb` is its DynamoDB port's URL."""
+
     dynamodb: str
     process: Process
 
@@ -177,7 +187,7 @@ def serve(
     dynamodb_host: str = "127.0.0.1",
     binary: Path | None = None,
 ) -> Iterator[Server]:
-    """`thingstead serve` with its DynamoDB port, by default on a new data folder."""
+    """Runs `thingstead serve` with its DynamoDB port open, by default on a new data folder."""
     port = free_port()
     dynamodb = f"{dynamodb_host}:{free_port(dynamodb_host)}"
     with tempfile.TemporaryDirectory() as scratch:
@@ -189,15 +199,20 @@ def serve(
             yield Server(port, (folder / "admin-token").read_text().strip(), f"http://{dynamodb}", process)
 
 
-def contains(whole: Any, part: Any) -> bool:
-    """Whether `whole` is `part`, but for further properties of objects."""
-    if isinstance(whole, dict) and isinstance(part, dict):
-        return all(contains(whole.get(name), value) for name, value in part.items())
-    if isinstance(whole, list) and isinstance(part, list):
-        return len(whole) == len(part) and all(map(contains, whole, part))
-    return bool(whole == part)
+def contains(actual: Any, expected: Any) -> bool:
+    """Whether the two values are equal, ignoring any extra properties of the objects in `actual`."""
+    if isinstance(actual, dict) and isinstance(expected, dict):
+        return all(contains(actual.get(name), value) for name, value in expected.items())
+    if isinstance(actual, list) and isinstance(expected, list):
+        return len(actual) == len(expected) and all(map(contains, actual, expected))
+    return bool(actual == expected)
 
 
-def expect(whole: Any, part: Any, what: str) -> None:
-    assert contains(whole, part), f"{what}: expected {part}, got {str(whole)[:2000]}"
-    print(f"ok: {what}", flush=True)
+def report_ok(description: str) -> None:
+    print(f"ok: {description}", flush=True)
+
+
+def expect(actual: Any, expected: Any, description: str) -> None:
+    """Fails unless `actual` contains `expected`."""
+    assert contains(actual, expected), f"{description}: expected {expected}, got {str(actual)[:2000]}"
+    report_ok(description)

@@ -1,4 +1,4 @@
-"""InfluxDB 1.x, from `influxd` on the path, on loopback and a folder of its own."""
+"""Runs InfluxDB 1.x, from `influxd` on the path, on loopback and in a temporary folder."""
 
 import os
 import tempfile
@@ -10,8 +10,8 @@ from urllib.parse import urlencode
 
 from checks.harness import background, free_port, request
 
-# Logs and usage reports are off. The short snapshot time lets it move what it was sent from its cache into its
-# compressed files soon, which is the state that it queries old data in.
+# Logs and usage reports are off. The short snapshot time makes InfluxDB move new points from its cache into
+# compressed files soon, so that queries read them as they would read old data.
 CONFIG = """
 reporting-enabled = false
 reporting-disabled = true
@@ -33,6 +33,8 @@ log-enabled = false
 
 @dataclass
 class Influx:
+    """A client for the database `bench` of a running InfluxDB."""
+
     port: int
 
     def query(self, text: str) -> bytes:

@@ -1,4 +1,4 @@
-"""InfluxData's Python client and the `influx` shell, unchanged, with only the address and the key set."""
+"""Checks that InfluxData's Python client and the `influx` shell work with only the address and the key set."""
 
 import json
 import os
@@ -13,14 +13,14 @@ from influxdb_client.rest import ApiException
 
 from checks.harness import Api, Command, expect, run, serve
 
-AT = datetime(2025, 8, 11, 15, tzinfo=UTC)
+TIMESTAMP = datetime(2025, 8, 11, 15, tzinfo=UTC)
 
 
-def python_client(api: Api, key: str) -> None:
+def check_python_client(api: Api, key: str) -> None:
     url = f"http://127.0.0.1:{api.port}"
     with InfluxDBClient(url=url, token=key, org="any", enable_gzip=True) as client:
         expect([client.ping(), client.version()], [True, "1.8.10"], "Python: ping and version")
-        point = Point("cold room").tag("sensor_id", "s1").tag("shelf", "a,b=c").time(AT)
+        point = Point("cold room").tag("sensor_id", "s1").tag("shelf", "a,b=c").time(TIMESTAMP)
         fields = {"temp": -3.5, "fans": 2, "open": False, "note": 'two\nlines, "quoted" \\'}
         for name, value in fields.items():
             point.field(name, value)
@@ -45,7 +45,7 @@ def python_client(api: Api, key: str) -> None:
                 expect([error.status, cause in error.message], [status, True], f"Python: {error.message}")
 
 
-def shell(api: Api, key: str) -> None:
+def check_influx_shell(api: Api, key: str) -> None:
     influx: Command = ["influx", "-host", "127.0.0.1", "-port", str(api.port), "-username", "any", "-password", key]
     with tempfile.TemporaryDirectory() as home:
         env = {"HOME": home, "PATH": os.environ["PATH"]}
@@ -73,11 +73,10 @@ def shell(api: Api, key: str) -> None:
 def main() -> None:
     with serve() as api:
         api.call("POST", "/v1/domains", {"domain": "acme"})
-        keys = [
-            api.call("POST", "/v1/domains/acme/keys", {"role": role}).json["token"] for role in ["ingest", "editor"]
-        ]
-        python_client(api, keys[0])
-        shell(api, keys[1])
+        ingest_key = api.call("POST", "/v1/domains/acme/keys", {"role": "ingest"}).json["token"]
+        editor_key = api.call("POST", "/v1/domains/acme/keys", {"role": "editor"}).json["token"]
+        check_python_client(api, ingest_key)
+        check_influx_shell(api, editor_key)
 
 
 if __name__ == "__main__":

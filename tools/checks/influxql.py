@@ -1,5 +1,6 @@
-"""Loads the same lines into real InfluxDB and into Thingstead, and holds their answers to each query equal:
-from rows, from day blocks, and after `thingstead import`.
+"""Loads the same lines into InfluxDB and into Thingstead, and checks that each query gives equal results.
+
+Thingstead answers three times: from rows, from day blocks, and after `thingstead import`.
 
 Usage: python -m checks.influxql FILE
 """
@@ -19,8 +20,8 @@ MACROS = {
     "$all": "time >= 1591894260000ms and time <= 1591894499999ms",
     "$week": "time >= 1603404000000ms and time <= 1603843200000ms",
 }
-#: Distinct values by series, time and field, as the file's description counts them.
-VALUES = 5_262
+# The number of distinct combinations of series, time and field, as the Telegraf file's SOURCES.md gives it.
+TELEGRAF_VALUES = 5_262
 
 
 def queries() -> list[str]:
@@ -30,8 +31,8 @@ def queries() -> list[str]:
     return [line for line in text.splitlines() if line and not line.startswith("#")]
 
 
-def rooms() -> Iterator[str]:
-    """Two sensors that fall silent now and then, over the night on which Europe's clocks went back in 2020."""
+def room_lines() -> Iterator[str]:
+    """Line protocol for two sensors with gaps, over days that include the end of Europe's summer time in 2020."""
     for step in range(20, 300):
         for host, phase in [("attic", 0), ("cellar", 31)]:
             if (step + phase) % 70 < 45:
@@ -39,84 +40,89 @@ def rooms() -> Iterator[str]:
                 yield f"room,host={host} {fields} {(1603404000 + step * 1200 + phase) * 10**9}"
 
 
-def without_thing(series: Any) -> None:
-    """Here every series has the tag `thing` too."""
+def remove_thing_tag(series: Any) -> None:
+    """Thingstead adds the tag `thing` to every series, and InfluxDB does not."""
     series.get("tags", {}).pop("thing", None)
     if series["columns"] == ["tagKey"]:
         series["values"].remove(["thing"])
     elif series["columns"] == ["key"]:
         series["values"] = [[key.split(",thing=")[0]] for (key,) in series["values"]]
     elif "thing" in series["columns"]:
-        place = series["columns"].index("thing")
+        position = series["columns"].index("thing")
         for row in [series["columns"], *series["values"]]:
-            del row[place]
+            del row[position]
 
 
-def answer(port: int, token: str | None, query: str, epoch: str) -> Any:
-    """But for the deliberate differences that docs/grafana.md lists."""
+def normalized_results(port: int, token: str | None, query: str, epoch: str) -> Any:
+    """Runs a query, and removes the deliberate differences that docs/grafana.md lists. Only Thingstead has a token."""
     reply = request(port, "GET", f"/query?{urlencode({'db': 'bench', 'epoch': epoch, 'q': query})}", token=token)
     assert reply.status == 200 and b'"error"' not in reply.body, f"{query}: {reply.body[:600]!r}"
     results = reply.json["results"]
     for series in (series for result in results for series in result.get("series", [])):
         if token:
-            without_thing(series)
+            remove_thing_tag(series)
         if series["columns"] == ["fieldKey", "fieldType"]:
             series["values"] = [[key, kind.replace("integer", "float")] for key, kind in series["values"]]
         if series["columns"][0] == "time":
-            # InfluxDB gives the rows of one time in no fixed order.
-            order = {time: place for place, (time, *_) in enumerate(series["values"])}
+            # InfluxDB returns rows with the same time in no fixed order.
+            order = {time: position for position, (time, *_) in enumerate(series["values"])}
             series["values"].sort(key=lambda row: (order[row[0]], [str(cell) for cell in row]))
     return results
 
 
-def difference(ours: Any, theirs: Any, path: str = "") -> str | None:
-    """Sums are taken in another order, so their last digits may differ."""
-    if isinstance(ours, dict) and isinstance(theirs, dict) and ours.keys() == theirs.keys():
-        return next(filter(None, (difference(ours[key], theirs[key], f"{path}.{key}") for key in ours)), None)
-    if isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
-        return next(filter(None, map(difference, ours, theirs, (f"{path}[{i}]" for i in range(len(ours))))), None)
-    is_close = {type(ours), type(theirs)} in ({float}, {int, float}) and math.isclose(ours, theirs, rel_tol=1e-9)
-    is_same = type(ours) is type(theirs) and ours == theirs
-    return None if is_close or is_same else f"{path}: {str(ours)[:700]}\n  InfluxDB: {str(theirs)[:700]}"
+def first_difference(actual: Any, expected: Any, path: str = "") -> str | None:
+    """Numbers may differ in their last digits, because the two databases add values in a different order."""
+    if isinstance(actual, dict) and isinstance(expected, dict) and actual.keys() == expected.keys():
+        in_properties = (first_difference(actual[key], expected[key], f"{path}.{key}") for key in actual)
+        return next(filter(None, in_properties), None)
+    if isinstance(actual, list) and isinstance(expected, list) and len(actual) == len(expected):
+        in_items = (first_difference(item, expected[index], f"{path}[{index}]") for index, item in enumerate(actual))
+        return next(filter(None, in_items), None)
+    involves_float = {type(actual), type(expected)} in ({float}, {int, float})
+    if involves_float and math.isclose(actual, expected, rel_tol=1e-9):
+        return None
+    if type(actual) is type(expected) and actual == expected:
+        return None
+    return f"{path}: {str(actual)[:700]}\n  InfluxDB: {str(expected)[:700]}"
 
 
 def compare(api: Api, port: int, label: str, epoch: str) -> None:
     failures = []
-    empty = 0
+    empty_results = 0
     for query in queries():
-        theirs = answer(port, None, query, epoch)
-        empty += "series" not in theirs[0]
-        if found := difference(answer(api.port, api.token, query, epoch), theirs):
+        expected = normalized_results(port, None, query, epoch)
+        empty_results += "series" not in expected[0]
+        if found := first_difference(normalized_results(api.port, api.token, query, epoch), expected):
             failures.append(f"{query}\n  {found}")
     assert not failures, "\n".join(failures)
-    answered = len(queries()) - empty
+    answered = len(queries()) - empty_results
     expect(answered >= 60, True, f"{label}: {len(queries())} queries equal InfluxDB's, {answered} of them with data")
 
-    counts = answer(api.port, api.token, f"SELECT count(*) FROM /.*/ WHERE {MACROS['$all']}", epoch)[0]["series"]
-    expect(
-        sum(count or 0 for series in counts for count in series["values"][0][1:]), VALUES, f"{label}: no point is lost"
-    )
+    count_query = f"SELECT count(*) FROM /.*/ WHERE {MACROS['$all']}"
+    counts = normalized_results(api.port, api.token, count_query, epoch)[0]["series"]
+    total = sum(count or 0 for series in counts for count in series["values"][0][1:])
+    expect(total, TELEGRAF_VALUES, f"{label}: no point is lost")
 
 
 def main() -> None:
     file = Path(sys.argv[1]).resolve()
     telegraf = file.read_text()
-    made_up = "\n".join(rooms())
-    with influx() as theirs:
-        for lines in [telegraf, made_up]:
-            assert request(theirs.port, "POST", "/write?db=bench", lines).status == 204
+    generated = "\n".join(room_lines())
+    with influx() as influxdb:
+        for lines in [telegraf, generated]:
+            assert request(influxdb.port, "POST", "/write?db=bench", lines).status == 204
         with serve("--no-worker") as api:
             api.call("POST", "/v1/domains", {"domain": "bench"})
-            for lines in [telegraf, made_up]:
+            for lines in [telegraf, generated]:
                 api.call("POST", "/write?db=bench", lines)
-            compare(api, theirs.port, "rows", "ms")
+            compare(api, influxdb.port, "rows", "ms")
             run(api.command("rebuild"))
-            compare(api, theirs.port, "blocks", "")
+            compare(api, influxdb.port, "blocks", "")
         with serve("--no-worker") as api:
             api.call("POST", "/v1/domains", {"domain": "bench"})
             print(run(api.command("import", file, "--domain", "bench", "--duplicates", "last")).split("Fields:")[0])
-            run(api.command("import", "-", "--domain", "bench"), typed=made_up)
-            compare(api, theirs.port, "imported", "ns")
+            run(api.command("import", "-", "--domain", "bench"), stdin=generated)
+            compare(api, influxdb.port, "imported", "ns")
 
 
 if __name__ == "__main__":

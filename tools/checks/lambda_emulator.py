@@ -12,18 +12,20 @@ from checks.harness import TOOLS, Command, aws_env, background, free_port
 
 @dataclass
 class Emulator:
+    """A connection to a running emulator, and the emulator's process id."""
+
     connection: http.client.HTTPConnection
     pid: int
 
     def invoke(self, event: bytes) -> bytes:
-        """The function's reply. The emulator starts the function's process on the first call."""
+        """Returns the function's reply. The emulator starts the function's process on the first call."""
         self.connection.request("POST", "/2015-03-31/functions/function/invocations", event)
         return self.connection.getresponse().read()
 
 
 @contextmanager
 def emulate(command: Command, endpoint: str) -> Iterator[Emulator]:
-    """`command` starts the function, whose AWS calls all go to `endpoint`."""
+    """Runs the emulator for the function that `command` starts. All the function's AWS calls go to `endpoint`."""
     sam = Path(str(shutil.which("sam"))).resolve().parent.parent
     (emulator,) = sam.glob("lib/*/site-packages/samcli/local/rapid/aws-lambda-rie-x86_64")
     port = free_port()

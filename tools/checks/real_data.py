@@ -1,5 +1,7 @@
-"""Imports real sensor files, and compares with the check values in their SOURCES.md: from rows, from day blocks,
-after an export and an import, and sent as a request's body.
+"""Imports real sensor files, and compares their aggregates with the reference values in the folder's SOURCES.md.
+
+The aggregates come from rows, from day blocks, and from files sent as a request body. The check also makes sure that
+an export can be imported again unchanged.
 
 Usage: python -m checks.real_data FOLDER
 """
@@ -13,16 +15,16 @@ from urllib.parse import urlencode
 from checks.harness import Api, expect, run, serve
 
 FUNCTIONS = ["count", "sum", "mean", "min", "max"]
-# What SOURCES.md says that a file does not show. The others need no flag.
-FLAGS = {
+# These flags give facts that are in SOURCES.md but not in the file itself. The other files need no flags.
+IMPORT_FLAGS = {
     "energiemanager_daily_semicolon.csv": ["--tz", "Europe/Amsterdam", "--duplicates", "first"],
     "nab_machine_temperature.csv": ["--duplicates", "last"],
 }
-AS_BODY = ["dsmr_hourly_energy.csv", "hobo_u23_logger.csv"]
-PACKED = ["nab_machine_temperature.csv", "nab_ambient_temperature.csv", "dsmr_hourly_energy.csv"]
+SENT_AS_BODY = ["dsmr_hourly_energy.csv", "hobo_u23_logger.csv"]
+READ_FROM_BLOCKS = ["nab_machine_temperature.csv", "nab_ambient_temperature.csv", "dsmr_hourly_energy.csv"]
 
 
-def path_of(domain: str, file: str) -> str:
+def metrics_path(domain: str, file: str) -> str:
     return f"/v1/domains/{domain}/things/{file}/metrics"
 
 
@@ -30,29 +32,31 @@ def section_of(sources: str, file: str) -> str:
     return sources.split(f"## {file}\n")[1].split("\n## ")[0]
 
 
-def load(api: Api, sources: str, file: Path) -> None:
-    summary = run(api.command("import", file, "--domain", "real", "--thing", file.name, *FLAGS.get(file.name, [])))
+def import_file(api: Api, sources: str, file: Path) -> None:
+    summary = run(
+        api.command("import", file, "--domain", "real", "--thing", file.name, *IMPORT_FLAGS.get(file.name, []))
+    )
     facts = re.search(r"([\d,]+) distinct timestamps, first (\S+), last (\S+)\.", section_of(sources, file.name))
     assert facts
     wanted = [f"Readings: {facts[1]} stored", f"Time span: {facts[2]} to {facts[3]}"]
     expect([line for line in wanted if line in " ".join(summary.split())], wanted, f"{file.name}\n{summary}")
 
 
-def check_values(sources: str, file: str) -> Iterator[list[str]]:
+def reference_values(sources: str, file: str) -> Iterator[list[str]]:
     table = [line.strip("| ").split(" | ") for line in section_of(sources, file).splitlines() if line.startswith("| ")]
     assert table[0] == ["field", "zone", "period", *FUNCTIONS] and len(table) > 1
     yield from table[1:]
 
 
 def compare(api: Api, sources: str, domain: str, file: str, label: str) -> None:
-    fields = api.get(f"{path_of(domain, file)}/latest")["fields"]
-    for short, zone, period, *expected in check_values(sources, file):
+    fields = api.get(f"{metrics_path(domain, file)}/latest")["fields"]
+    for short_name, zone, period, *expected in reference_values(sources, file):
         # SOURCES.md has `Temp` for the column `Temp, °F (...)`.
-        (field,) = [name for name in fields if short in (name, name.split(",")[0])]
+        (field,) = [name for name in fields if short_name in (name, name.split(",")[0])]
         query = {"field": field, "fn": ",".join(FUNCTIONS)}
         if period != "all":
             query |= {"tz": zone, "every": "1d" if len(period) == len("2024-03-31") else "1mo"}
-        reply = api.get(f"{path_of(domain, file)}/aggregate?{urlencode(query)}")
+        reply = api.get(f"{metrics_path(domain, file)}/aggregate?{urlencode(query)}")
         assert reply["next"] is None
         buckets = [item for item in reply["items"] if period == "all" or item["timestamp"].startswith(period)]
         found = [[round(bucket[f"{field}.{name}"], 6) for name in FUNCTIONS] for bucket in buckets]
@@ -68,20 +72,22 @@ def main() -> None:
         for domain in ["real", "copy", "body"]:
             api.call("POST", "/v1/domains", {"domain": domain})
         for file in files:
-            load(api, sources, folder / file)
+            import_file(api, sources, folder / file)
             compare(api, sources, "real", file, "rows")
-        from_rows = {file: api.call("GET", f"{path_of('real', file)}/aggregate").read_units for file in PACKED}
+        units_from_rows = {
+            file: api.call("GET", f"{metrics_path('real', file)}/aggregate").read_units for file in READ_FROM_BLOCKS
+        }
         run(api.command("rebuild"))
-        for file, units in from_rows.items():
-            ratio = units / api.call("GET", f"{path_of('real', file)}/aggregate").read_units
+        for file, units in units_from_rows.items():
+            ratio = units / api.call("GET", f"{metrics_path('real', file)}/aggregate").read_units
             expect(ratio > 3, True, f"{file} is read from blocks, for {ratio:.1f} times fewer units")
         exported = run(api.command("export", "--domain", "real"))
-        run(api.command("import", "-", "--domain", "copy", "--replace"), typed=exported)
-        expect(run(api.command("export", "--domain", "copy")) == exported, True, "the export imports back the same")
+        run(api.command("import", "-", "--domain", "copy", "--replace"), stdin=exported)
+        expect(run(api.command("export", "--domain", "copy")) == exported, True, "an imported export is unchanged")
         for file in files:
             compare(api, sources, "real", file, "blocks")
-        for file in AS_BODY:
-            api.call("POST", f"{path_of('body', file)}?mode=replace", (folder / file).read_bytes().decode())
+        for file in SENT_AS_BODY:
+            api.call("POST", f"{metrics_path('body', file)}?mode=replace", (folder / file).read_bytes().decode())
             compare(api, sources, "body", file, "body")
 
 

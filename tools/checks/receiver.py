@@ -1,4 +1,4 @@
-"""An HTTP server on loopback that notes what is posted to it."""
+"""An HTTP server on loopback that records the POST requests it receives."""
 
 import json
 import queue
@@ -12,8 +12,10 @@ from typing import Any
 
 
 @dataclass
-class Posted:
-    at: float
+class ReceivedRequest:
+    """A POST request. `arrived_at` is a Unix time in seconds."""
+
+    arrived_at: float
     headers: dict[str, str]
     body: bytes
 
@@ -23,9 +25,9 @@ class Posted:
 
 
 @contextmanager
-def receiver() -> Iterator[tuple[str, "queue.Queue[Posted]"]]:
-    """Its URL, and what arrives. A request to /slow is never noted, and is answered only after a minute."""
-    posted: queue.Queue[Posted] = queue.Queue()
+def receiver() -> Iterator[tuple[str, queue.Queue[ReceivedRequest]]]:
+    """Yields the server's URL and a queue of requests. A request to /slow hangs for a minute, and is not recorded."""
+    received: queue.Queue[ReceivedRequest] = queue.Queue()
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
@@ -33,7 +35,7 @@ def receiver() -> Iterator[tuple[str, "queue.Queue[Posted]"]]:
             if self.path == "/slow":
                 time.sleep(60)
                 return
-            posted.put(Posted(time.time(), dict(self.headers), body))
+            received.put(ReceivedRequest(time.time(), dict(self.headers), body))
             self.send_response(204)
             self.end_headers()
 
@@ -43,6 +45,6 @@ def receiver() -> Iterator[tuple[str, "queue.Queue[Posted]"]]:
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}", posted
+            yield f"http://127.0.0.1:{server.server_port}", received
         finally:
             server.shutdown()

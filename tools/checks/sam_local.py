@@ -1,7 +1,7 @@
-"""The real `sam local invoke` and `start-api`, in Docker, on what `sam build` made.
+"""Runs `sam local invoke` and `sam local start-api` in Docker, on the output of `checks.build`.
 
-It pulls no image: the base is a shell and a C library copied from this machine. The store listens on
-this machine's address on Docker's bridge, since the functions' containers cannot reach our loopback.
+The check pulls no image: the base image is a shell and a C library copied from the host. The store listens on the
+host's address on Docker's bridge, because the functions' containers cannot reach the host's loopback.
 """
 
 import json
@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from ipaddress import ip_network
 from typing import Any
 
-from checks.doctor import examine
+from checks.doctor import check_doctor
 from checks.harness import (
     DEMO_TOKEN,
     ROOT,
@@ -32,7 +32,7 @@ from checks.harness import (
 )
 
 # API Gateway passes a body that is not text in base64. `sam local` does so only for the types that a REST API of the
-# template lists, and answers 502 to other bodies that are not UTF-8. This API has no routes, and only lists them.
+# template lists, and answers 502 to other bodies that are not UTF-8. This API exists only to list the types.
 BINARY_TYPES = """
   BinaryTypes:
     Type: AWS::Serverless::Api
@@ -51,50 +51,49 @@ def base_image() -> Iterator[str]:
     libraries = {path.lstrip("/"): path for path in re.findall(r"(/\S+) \(0x", linked)}
     with tempfile.NamedTemporaryFile(suffix=".tar") as file:
         with tarfile.open(file.name, "w", dereference=True) as archive:
-            for inside, path in (tools | libraries).items():
-                archive.add(path, inside)
+            for path_in_image, path in (tools | libraries).items():
+                archive.add(path, path_in_image)
         run(["docker", "import", "--change", "WORKDIR /var/task", file.name, f"{name}:base"])
     try:
         yield f"{name}:base"
     finally:
-        # SAM has built its own image on this one, under the same name, and may not have had time to end its containers.
+        # SAM has built its own image from the base, under the same name, and may have left containers running.
         images = run(["docker", "images", "--format", "{{.Repository}}:{{.Tag}}", name]).split()
-        if left := run(
-            ["docker", "ps", "--all", "--quiet", *(f"--filter=ancestor={image}" for image in images)]
-        ).split():
-            run(["docker", "rm", "--force", *left])
+        filters = [f"--filter=ancestor={image}" for image in images]
+        if containers := run(["docker", "ps", "--all", "--quiet", *filters]).split():
+            run(["docker", "rm", "--force", *containers])
         run(["docker", "rmi", *images])
 
 
 def bridge_address() -> str:
-    """An engine that has only just made its bridge reports no gateway, and holds the subnet's first address."""
+    """The host's address on Docker's bridge. A new bridge reports no gateway, and uses the subnet's first address."""
     config = json.loads(run(["docker", "network", "inspect", "bridge"]))[0]["IPAM"]["Config"][0]
     return str(config.get("Gateway") or ip_network(config["Subnet"])[1])
 
 
 def check_reply(case: dict[str, Any], reply: Any, tool: str) -> None:
-    """Holds a function's reply against its entry in events/expected.json."""
+    """Compares a function's reply with its entry in events/expected.json."""
     body = json.loads(reply.get("body") or "null") if "status" in case else reply
     expect([reply.get("statusCode"), body], [case.get("status"), case["has"]], f"{tool} {case['event']}")
 
 
-def cases() -> Any:
+def event_cases() -> Any:
     return json.loads((ROOT / "events/expected.json").read_text())
 
 
-def invoke_all(flags: list[str], env: dict[str, str]) -> None:
+def check_events(flags: list[str], env: dict[str, str]) -> None:
     logs = ""
-    for case in cases():
+    for case in event_cases():
         function = case["event"].split("/")[0].capitalize() + "Function"
         command = ["sam", "local", "invoke", function, "--event", f"events/{case['event']}", *flags]
-        done = subprocess.run(command, env=env, cwd=ROOT, text=True, capture_output=True)
-        assert done.returncode == 0, done.stderr
+        result = subprocess.run(command, env=env, cwd=ROOT, text=True, capture_output=True)
+        assert result.returncode == 0, result.stderr
         try:
-            check_reply(case, json.loads(done.stdout), "sam local invoke")
+            check_reply(case, json.loads(result.stdout), "sam local invoke")
         except (AssertionError, ValueError):
-            print(done.stderr)
+            print(result.stderr)
             raise
-        logs += done.stderr
+        logs += result.stderr
     refusals = [json.loads(line) for line in logs.splitlines() if '"refused"' in line]
     expect([bool(line["span"]["request_id"]) for line in refusals], [True, True], "logs are JSON with a request id")
     expect(re.findall(r"ts[udt]_\w+", logs), [], "logs hold no token")
@@ -102,21 +101,21 @@ def invoke_all(flags: list[str], env: dict[str, str]) -> None:
 
 @contextmanager
 def start_api(flags: list[str], env: dict[str, str]) -> Iterator[int]:
-    """Its port."""
+    """Runs `sam local start-api`, and yields its port."""
     port = free_port()
     command = ["sam", "local", "start-api", "--host", "127.0.0.1", "--port", str(port), "--warm-containers", "LAZY"]
     with background([*command, *flags], port, env):
         yield port
 
 
-def through_the_routes(flags: list[str], env: dict[str, str]) -> None:
+def check_routes(flags: list[str], env: dict[str, str]) -> None:
     with start_api(flags, env) as port:
         api = Api(port, DEMO_TOKEN)
         things = "/v1/domains/demo-store/things"
         device = Api(port, api.call("POST", f"{things}?keys=true", {"thing": "door.1"}).json["token"])
         device.call("POST", f"{things}/door.1/metrics", {"timestamp": "2025-08-11T15:00:00Z", "open": True})
-        read = api.get(f"{things}/door.1/metrics?from=2025-08-11T17:00:00%2B02:00")
-        expect(read, {"items": [{"open": True}]}, "sam local start-api: create, write and read")
+        readings = api.get(f"{things}/door.1/metrics?from=2025-08-11T17:00:00%2B02:00")
+        expect(readings, {"items": [{"open": True}]}, "sam local start-api: create, write and read")
 
         # A function that lacks the path would answer `no_route`, and so would the default route.
         for pattern in api.get("/openapi.json")["paths"]:
@@ -126,18 +125,18 @@ def through_the_routes(flags: list[str], env: dict[str, str]) -> None:
         expect(request(port, "GET", "/v1/nothing").json, {"code": "no_route"}, "sam local start-api: the default route")
 
 
-def run_doctor(flags: list[str], env: dict[str, str], token: str) -> None:
+def check_with_doctor(flags: list[str], env: dict[str, str], token: str) -> None:
     built = ROOT / ".aws-sam/build/template.yaml"
     head, resources = built.read_text().split("\nResources:\n")
-    # Beside the built template, whose paths are relative.
+    # The copy must be in the built template's folder, because the template's paths are relative.
     with tempfile.NamedTemporaryFile("w", dir=built.parent, suffix=".yaml") as template:
         template.write(f"{head}\nResources:{BINARY_TYPES}{resources}")
         template.flush()
         with start_api([*flags, "--template", template.name], env) as port:
-            examine(Api(port, token), "doctor passes against sam local start-api")
+            check_doctor(Api(port, token), "doctor passes against sam local start-api")
 
 
-def flags_for(image: str, store: Server) -> list[str]:
+def sam_flags(image: str, store: Server) -> list[str]:
     parameters = f"Architecture=x86_64 LocalEndpoint={store.dynamodb}"
     flags = ["--invoke-image", image, "--skip-pull-image", "--parameter-overrides", parameters]
     # A function that lost its endpoint would call AWS. This keeps such a call inside its container.
@@ -145,15 +144,15 @@ def flags_for(image: str, store: Server) -> list[str]:
 
 
 def main() -> None:
-    # SAM itself gets an empty store, so that the functions' replies prove LocalEndpoint.
+    # SAM's own endpoint is an empty store, so correct replies prove that the functions use LocalEndpoint.
     with base_image() as image, serve() as empty:
         env = aws_env(empty.dynamodb)
         with serve("--demo", "--no-worker", "--insecure", dynamodb_host=bridge_address()) as store:
-            invoke_all(flags_for(image, store), env)
-            through_the_routes(flags_for(image, store), env)
+            check_events(sam_flags(image, store), env)
+            check_routes(sam_flags(image, store), env)
         # `sam local` has neither a stream trigger nor a schedule, so this server is the worker.
         with serve("--insecure", dynamodb_host=bridge_address()) as store:
-            run_doctor(flags_for(image, store), env, store.token)
+            check_with_doctor(sam_flags(image, store), env, store.token)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ METRICS = ROOT / ".aws-sam/build/MetricsFunction/bootstrap"
 
 
 def event(name: str, token: str, path: str) -> dict[str, Any]:
-    """One of events/metrics, for another path and token."""
+    """Loads an event from events/metrics, and replaces its path and token."""
     loaded: dict[str, Any] = json.loads((ROOT / "events/metrics" / name).read_text())
     loaded["headers"]["authorization"] = f"Bearer {token}"
     loaded["rawPath"], _, loaded["rawQueryString"] = path.partition("?")
@@ -27,16 +27,18 @@ def event(name: str, token: str, path: str) -> dict[str, Any]:
 
 @dataclass
 class Function:
+    """A function that runs under the emulator."""
+
     emulator: Emulator
 
     def invoke(self, event: dict[str, Any]) -> tuple[float, Any]:
-        """Milliseconds and the reply's body. The emulator starts the process on the first call."""
+        """Returns the time in milliseconds, and the reply's body. The first call includes the process's start."""
         body = json.dumps(event).encode()
         start = time.perf_counter()
         reply = self.emulator.invoke(body)
-        took = (time.perf_counter() - start) * 1000
+        elapsed_ms = (time.perf_counter() - start) * 1000
         assert json.loads(reply).get("statusCode") == 200, reply[:600]
-        return took, json.loads(json.loads(reply)["body"])
+        return elapsed_ms, json.loads(json.loads(reply)["body"])
 
     def peak_megabytes(self) -> float:
         statuses = []
