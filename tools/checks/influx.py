@@ -1,4 +1,4 @@
-"""InfluxDB 1.x, from `influxd` on the path, on loopback and a folder of its own."""
+"""Runs InfluxDB 1.x, from `influxd` on the path, on loopback and in a temporary folder."""
 
 import os
 import tempfile
@@ -10,8 +10,8 @@ from urllib.parse import urlencode
 
 from checks.harness import background, free_port, request
 
-# Logs and usage reports are off. The short snapshot time lets it move what it was sent from its cache into its
-# compressed files soon, which is the state that it queries old data in.
+# Logs and usage reports are off. The short snapshot time makes InfluxDB move new points from its cache into
+# compressed files soon, so that queries read them as they would read old data.
 CONFIG = """
 reporting-enabled = false
 reporting-disabled = true
@@ -33,6 +33,8 @@ log-enabled = false
 
 @dataclass
 class Influx:
+    """A client for the database `bench` of a running InfluxDB."""
+
     port: int
 
     def query(self, text: str) -> bytes:
@@ -48,7 +50,8 @@ class Influx:
 @contextmanager
 def influx() -> Iterator[Influx]:
     with tempfile.TemporaryDirectory() as folder:
-        port, config = free_port(), Path(folder) / "influxdb.conf"
+        port = free_port()
+        config = Path(folder) / "influxdb.conf"
         config.write_text(CONFIG.format(folder=folder, rpc=free_port(), http=port))
         env = {name: value for name, value in os.environ.items() if not name.startswith("INFLUXDB_")}
         with background(["influxd", "run", "-config", config], port, env):
