@@ -3,7 +3,8 @@ Transform: AWS::Serverless-2016-10-31
 Description: Thingstead, a multi-tenant IoT backend on Lambda and DynamoDB
 
 Metadata:
-  # The linter tries MetricsStreamArn's empty default as an ARN, which a rule below forbids with ExistingTables.
+  # W1030 reports that MetricsStreamArn's empty default is no ARN. The rule ExistingTablesNeedStream keeps that
+  # default from being used.
   cfn-lint: { config: { ignore_checks: [W1030] } }
 
 Parameters:
@@ -83,7 +84,7 @@ Parameters:
   OidcClientId:
     Type: String
     Default: ""
-  # `sam deploy --guided` takes no empty answer for a hidden parameter, so those have a word for it.
+  # `sam deploy --guided` accepts no empty answer for a NoEcho parameter, so `none` stands for no value.
   OidcClientSecret:
     Type: String
     Default: none
@@ -206,19 +207,18 @@ Globals:
     Handler: bootstrap
     Architectures: [!Ref Architecture]
     MemorySize: 256
-    # The gateway waits 30 seconds. The code starts no call after 23, and a call takes at most 5.
+    # API Gateway waits 30 seconds. A request starts no DynamoDB call after 23 seconds, and a call times out after 5.
     Timeout: 29
     LoggingConfig: { LogFormat: JSON, ApplicationLogLevel: INFO, SystemLogLevel: WARN }
     Environment:
       Variables:
         THINGSTEAD_TABLE_PREFIX: !Ref TablePrefix
         THINGSTEAD_CORS_ORIGINS: !Ref CorsOrigins
-        # Empty means AWS. No condition here: `sam local` drops one that has AWS::NoValue in it.
+        # Empty means AWS. This is no !If, because `sam local` drops a variable whose !If contains AWS::NoValue.
         AWS_ENDPOINT_URL_DYNAMODB: !Ref LocalEndpoint
 
 Resources:
-  # The five resources. Routes take ANY method, so that the function itself answers CORS preflights
-  # and wrong methods, as it does locally.
+  # ---- The five resource functions -----------------------------------------------------------------------------------
 
   UsersFunction:
     Type: AWS::Serverless::Function
@@ -479,7 +479,7 @@ Resources:
     Properties:
       Description: Readings in and out
       CodeUri: functions/metrics
-      # Room for the largest request, 16 MiB of JSON, and the share of a CPU that comes with it.
+      # Enough for the largest request, 16 MiB of JSON. Lambda also allots CPU in proportion to memory.
       MemorySize: 1024
       LoggingConfig: { LogGroup: !Ref MetricsLogs }
       Policies:
@@ -535,7 +535,8 @@ Resources:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/health" }
 
-  # Their tables. `shared/src/schema.rs` declares the same, and a test holds the two together.
+  # ---- The five resource tables --------------------------------------------------------------------------------------
+  # shared/src/schema.rs declares the same tables, and a test fails if the two files differ.
 
   UsersTable:
     Type: AWS::DynamoDB::Table
@@ -642,7 +643,7 @@ Resources:
         - { AttributeName: domain.thing, KeyType: HASH }
         - { AttributeName: timestamp, KeyType: RANGE }
       GlobalSecondaryIndexes:
-        # Sparse: only the rows of domains with `time_index` are in it, and cost a second write.
+        # A sparse index: only the rows of domains with `time_index` are in it, and each costs a second write.
         - IndexName: timestamp_index
           KeySchema:
             - { AttributeName: $slot, KeyType: HASH }
@@ -651,7 +652,7 @@ Resources:
           ProvisionedThroughput: !If
             - Provisioned
             - ReadCapacityUnits: !Ref ReadCapacity
-              # A throttled index throttles its table, so by default the two have the same.
+              # A throttled index throttles its table, so by default the index has the table's write capacity.
               WriteCapacityUnits: !If
                 - IndexFollowsTable
                 - !If [SharesWriteCapacity, !Ref WriteCapacity, !Ref MetricsWriteCapacity]
@@ -668,12 +669,12 @@ Resources:
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
       Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
 
-  # The API.
+  # ---- The HTTP API --------------------------------------------------------------------------------------------------
 
   Api:
     Type: AWS::Serverless::HttpApi
     Properties:
-      # The stage is $default: any other would put its name in front of every path.
+      # The stage is $default, because any other stage would put its name in front of every path.
       DefaultRouteSettings:
         ThrottlingRateLimit: !Ref ThrottleRate
         ThrottlingBurstLimit: !Ref ThrottleBurst
@@ -694,6 +695,9 @@ Resources:
       DomainName: !Ref ApiDomain
       Stage: !Ref Api.Stage
 
+  # ---- Policies that several functions share -------------------------------------------------------------------------
+
+  # Every function that checks tokens has this policy.
   AuthorisePolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -713,7 +717,7 @@ Resources:
             Action: [dynamodb:UpdateItem]
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens
 
-  # DynamoDB decrypts a table's key with the rights of whoever reads or writes the table.
+  # DynamoDB decrypts a table's key with the permissions of the caller, so each function needs kms:Decrypt.
   TableKeysPolicy:
     Type: AWS::IAM::ManagedPolicy
     Condition: HasKmsKeys
@@ -735,7 +739,116 @@ Resources:
             Resource: { Fn::Split: [",", !Ref KmsKeyArns] }
             Condition: { StringLike: { "kms:ViaService": dynamodb.* } }
 
-  # Supporting functions and tables.
+  # ---- Supporting tables ---------------------------------------------------------------------------------------------
+
+  TokensTable:
+    Type: AWS::DynamoDB::Table
+    Condition: CreateTables
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Sub ${TablePrefix}tokens
+      AttributeDefinitions:
+        - { AttributeName: id, AttributeType: S }
+        - { AttributeName: owner, AttributeType: S }
+      KeySchema:
+        - { AttributeName: id, KeyType: HASH }
+      GlobalSecondaryIndexes:
+        - IndexName: owner_index
+          KeySchema:
+            - { AttributeName: owner, KeyType: HASH }
+            - { AttributeName: id, KeyType: RANGE }
+          Projection: { ProjectionType: ALL }
+          ProvisionedThroughput: !If
+            - Provisioned
+            - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+            - !Ref AWS::NoValue
+      TimeToLiveSpecification: { AttributeName: $expires, Enabled: true }
+      BillingMode: !Ref BillingMode
+      ProvisionedThroughput: !If
+        - Provisioned
+        - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+        - !Ref AWS::NoValue
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
+      Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
+
+  # Digests can be rebuilt from the metrics table, so this table has no backups.
+  DigestsTable:
+    Type: AWS::DynamoDB::Table
+    Condition: CreateTables
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Sub ${TablePrefix}digests
+      AttributeDefinitions:
+        - { AttributeName: domain.thing, AttributeType: S }
+        - { AttributeName: digest, AttributeType: S }
+      KeySchema:
+        - { AttributeName: domain.thing, KeyType: HASH }
+        - { AttributeName: digest, KeyType: RANGE }
+      TimeToLiveSpecification: { AttributeName: $expires, Enabled: true }
+      BillingMode: !Ref BillingMode
+      ProvisionedThroughput: !If
+        - Provisioned
+        - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+        - !Ref AWS::NoValue
+      Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
+
+  JobsTable:
+    Type: AWS::DynamoDB::Table
+    Condition: CreateTables
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Sub ${TablePrefix}jobs
+      AttributeDefinitions:
+        - { AttributeName: job, AttributeType: S }
+        - { AttributeName: shard, AttributeType: S }
+        - { AttributeName: due, AttributeType: S }
+      KeySchema:
+        - { AttributeName: job, KeyType: HASH }
+      GlobalSecondaryIndexes:
+        - IndexName: due_index
+          KeySchema:
+            - { AttributeName: shard, KeyType: HASH }
+            - { AttributeName: due, KeyType: RANGE }
+          Projection: { ProjectionType: KEYS_ONLY }
+          ProvisionedThroughput: !If
+            - Provisioned
+            - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+            - !Ref AWS::NoValue
+      BillingMode: !Ref BillingMode
+      ProvisionedThroughput: !If
+        - Provisioned
+        - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+        - !Ref AWS::NoValue
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
+      Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
+
+  RecordsTable:
+    Type: AWS::DynamoDB::Table
+    Condition: CreateTables
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Sub ${TablePrefix}records
+      AttributeDefinitions:
+        - { AttributeName: domain, AttributeType: S }
+        - { AttributeName: record, AttributeType: S }
+      KeySchema:
+        - { AttributeName: domain, KeyType: HASH }
+        - { AttributeName: record, KeyType: RANGE }
+      TimeToLiveSpecification: { AttributeName: $expires, Enabled: true }
+      BillingMode: !Ref BillingMode
+      ProvisionedThroughput: !If
+        - Provisioned
+        - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
+        - !Ref AWS::NoValue
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
+      Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
+
+  # ---- The worker ----------------------------------------------------------------------------------------------------
+  # It follows the metrics table's stream, and runs due jobs once a minute (the tick).
 
   WorkerFunction:
     Type: AWS::Serverless::Function
@@ -745,9 +858,9 @@ Resources:
     Properties:
       Description: Day blocks, latest values, alerts and deferred work
       CodeUri: functions/support/worker
-      # Room to pack eight of the largest days at once.
+      # Enough to pack eight of the largest day blocks at once.
       MemorySize: 512
-      # Shorter than a job's lease of 2 minutes.
+      # Shorter than a job's lease of 2 minutes, so that no job runs twice at the same time.
       Timeout: 60
       EventInvokeConfig: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
       Environment:
@@ -797,10 +910,10 @@ Resources:
           Properties:
             ScheduleExpression: rate(1 minute)
             RetryPolicy: { MaximumRetryAttempts: 0 }
-            # SAM would give the schedule the same name in every stack.
+            # Otherwise SAM gives the schedule the same name in every stack, and a second stack fails.
             OmitName: true
 
-  # Spelled out, because SAM's DynamoDB event cannot choose between two streams.
+  # Declared by hand, because SAM's DynamoDB event cannot choose between two streams.
   WorkerStream:
     Type: AWS::Lambda::EventSourceMapping
     DependsOn: WorkerStreamPolicy
@@ -816,7 +929,7 @@ Resources:
       DestinationConfig:
         OnFailure: { Destination: !GetAtt StreamFailures.Arn }
 
-  # For Lambda's own reading of the stream. The worker's code makes none of these calls.
+  # Lambda reads the stream with the worker's role. The worker's own code makes none of these calls.
   WorkerStreamPolicy:
     Type: AWS::IAM::RolePolicy
     Properties:
@@ -829,13 +942,13 @@ Resources:
             Action: [dynamodb:DescribeStream, dynamodb:GetRecords, dynamodb:GetShardIterator]
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics/stream/*
           - Effect: Allow
-            # This action has no resource to be narrowed to.
+            # IAM cannot restrict this action to one resource.
             Action: [dynamodb:ListStreams]
             Resource: "*"
           - Effect: Allow
             Action: [sqs:SendMessage]
             Resource: !GetAtt StreamFailures.Arn
-          # Here and not in TableKeysPolicy, so that the worker has it before Lambda first reads the stream.
+          # Not in TableKeysPolicy, because the worker needs this permission before Lambda first reads the stream.
           - !If
             - HasKmsKeys
             - Effect: Allow
@@ -844,7 +957,7 @@ Resources:
               Condition: { StringLike: { "kms:ViaService": dynamodb.* } }
             - !Ref AWS::NoValue
 
-  # A tick that is behind passes shards of the jobs to more invocations.
+  # A tick that falls behind invokes the worker again, to run some shards of the job queue in parallel.
   WorkerRelayPolicy:
     Type: AWS::IAM::RolePolicy
     Properties:
@@ -857,64 +970,12 @@ Resources:
             Action: [lambda:InvokeFunction]
             Resource: !GetAtt WorkerFunction.Arn
 
-  # A function's environment is open to any read-only role, so it only names these secrets.
-
-  SmtpUrlSecret:
-    Type: AWS::SecretsManager::Secret
-    Condition: HasSmtp
-    Properties:
-      Description: The server for Thingstead's mail channels
-      SecretString: !Ref SmtpUrl
-
-  WorkerSecretPolicy:
-    Type: AWS::IAM::RolePolicy
-    Condition: HasSmtp
-    Properties:
-      RoleName: !Ref WorkerFunctionRole
-      PolicyName: secret
-      PolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Action: [secretsmanager:GetSecretValue]
-            Resource: !Ref SmtpUrlSecret
-
-  AlertsSecretPolicy:
-    Type: AWS::IAM::RolePolicy
-    Condition: HasAlertsAndSmtp
-    Properties:
-      RoleName: !Ref AlertsFunctionRole
-      PolicyName: secret
-      PolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Action: [secretsmanager:GetSecretValue]
-            Resource: !Ref SmtpUrlSecret
-
-  OidcSecret:
-    Type: AWS::SecretsManager::Secret
-    Condition: HasOidcSecret
-    Properties:
-      Description: The secret of Thingstead's OIDC client
-      SecretString: !Ref OidcClientSecret
-
-  UsersSecretPolicy:
-    Type: AWS::IAM::RolePolicy
-    Condition: HasOidcSecret
-    Properties:
-      RoleName: !Ref UsersFunctionRole
-      PolicyName: secret
-      PolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Action: [secretsmanager:GetSecretValue]
-            Resource: !Ref OidcSecret
-
+  # Lambda records here each batch of stream records that it has given up on.
   StreamFailures:
     Type: AWS::SQS::Queue
     Properties: { MessageRetentionPeriod: 1209600, SqsManagedSseEnabled: true }
+
+  # ---- Optional functions --------------------------------------------------------------------------------------------
 
   AlertsFunction:
     Type: AWS::Serverless::Function
@@ -983,7 +1044,7 @@ Resources:
     Properties:
       Description: Other systems' protocols
       CodeUri: functions/support/adapters
-      # As the metrics function, whose work it shares.
+      # The same as the metrics function, since both run the same writes and queries.
       MemorySize: 1024
       LoggingConfig: { LogGroup: !Ref AdaptersLogs }
       Policies:
@@ -1071,7 +1132,34 @@ Resources:
           Type: HttpApi
           Properties: { ApiId: !Ref Api, Method: ANY, Path: "/channels/{channel}/bulk_update.json" }
 
-  # With no FROM it is reached only by Basic Ingest, and `topic(1)` is what follows the rule's name.
+  ConsoleFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasConsole
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: console }
+    Properties:
+      Description: The web console, the OpenAPI document, and the reply to unknown paths
+      CodeUri: functions/support/console
+      MemorySize: 128
+      LoggingConfig: { LogGroup: !Ref ConsoleLogs }
+      Events:
+        OpenApi:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/openapi.json" }
+        Page:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/" }
+        Asset:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/assets/{version}/{file}" }
+        Default:
+          Type: HttpApi
+          Properties: { ApiId: !Ref Api }
+
+  # ---- MQTT through IoT Core -----------------------------------------------------------------------------------------
+
+  # A rule without FROM is reached only by Basic Ingest, and `topic(1)` is the segment after the rule's name.
   MqttRule:
     Type: AWS::IoT::TopicRule
     Condition: HasMqtt
@@ -1088,12 +1176,12 @@ Resources:
         ErrorAction:
           Sqs: { QueueUrl: !Ref MqttFailures, RoleArn: !GetAtt MqttRuleRole.Arn }
 
-  # The function trusts the topic, so this is what keeps tenants apart: a certificate may publish only under the
-  # attributes of the IoT thing that it is attached to.
+  # The adapters function trusts the topic, so this policy keeps tenants apart. A certificate may publish only to the
+  # domain and thing that the attributes of its IoT thing name.
   MqttDevicePolicy:
     Type: AWS::IoT::Policy
     Condition: HasMqtt
-    # IoT Core refuses to delete a policy that a certificate has, which would fail `sam delete`.
+    # IoT Core refuses to delete a policy that is attached to a certificate, which would make `sam delete` fail.
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
@@ -1118,7 +1206,7 @@ Resources:
       SourceAccount: !Ref AWS::AccountId
       SourceArn: !GetAtt MqttRule.Arn
 
-  # A device gets its PUBACK whatever happens next, so a message that could not be stored is kept here.
+  # A device gets its PUBACK even if storing its message fails, so such messages are kept in this queue.
   MqttFailures:
     Type: AWS::SQS::Queue
     Condition: HasMqtt
@@ -1158,139 +1246,65 @@ Resources:
             Version: "2012-10-17"
             Statement: [{ Effect: Allow, Action: [sqs:SendMessage], Resource: !GetAtt MqttFailures.Arn }]
 
-  ConsoleFunction:
-    Type: AWS::Serverless::Function
-    Condition: HasConsole
-    Metadata:
-      BuildMethod: rust-cargolambda
-      BuildProperties: { Binary: console }
-    Properties:
-      Description: The web console, the OpenAPI document, and the reply to unknown paths
-      CodeUri: functions/support/console
-      MemorySize: 128
-      LoggingConfig: { LogGroup: !Ref ConsoleLogs }
-      Events:
-        OpenApi:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/openapi.json" }
-        Page:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/" }
-        Asset:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/assets/{version}/{file}" }
-        Default:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api }
+  # ---- Secrets -------------------------------------------------------------------------------------------------------
+  # Any read-only role can see a function's environment, so the environment holds only the ARNs of these secrets.
 
-  TokensTable:
-    Type: AWS::DynamoDB::Table
-    Condition: CreateTables
-    DeletionPolicy: RetainExceptOnCreate
-    UpdateReplacePolicy: Retain
+  SmtpUrlSecret:
+    Type: AWS::SecretsManager::Secret
+    Condition: HasSmtp
     Properties:
-      TableName: !Sub ${TablePrefix}tokens
-      AttributeDefinitions:
-        - { AttributeName: id, AttributeType: S }
-        - { AttributeName: owner, AttributeType: S }
-      KeySchema:
-        - { AttributeName: id, KeyType: HASH }
-      GlobalSecondaryIndexes:
-        - IndexName: owner_index
-          KeySchema:
-            - { AttributeName: owner, KeyType: HASH }
-            - { AttributeName: id, KeyType: RANGE }
-          Projection: { ProjectionType: ALL }
-          ProvisionedThroughput: !If
-            - Provisioned
-            - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
-            - !Ref AWS::NoValue
-      TimeToLiveSpecification: { AttributeName: $expires, Enabled: true }
-      BillingMode: !Ref BillingMode
-      ProvisionedThroughput: !If
-        - Provisioned
-        - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
-        - !Ref AWS::NoValue
-      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
-      Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
+      Description: The server for Thingstead's mail channels
+      SecretString: !Ref SmtpUrl
 
-  # All of it can be derived again from the metrics table, so it has no backups.
-  DigestsTable:
-    Type: AWS::DynamoDB::Table
-    Condition: CreateTables
-    DeletionPolicy: RetainExceptOnCreate
-    UpdateReplacePolicy: Retain
+  WorkerSecretPolicy:
+    Type: AWS::IAM::RolePolicy
+    Condition: HasSmtp
     Properties:
-      TableName: !Sub ${TablePrefix}digests
-      AttributeDefinitions:
-        - { AttributeName: domain.thing, AttributeType: S }
-        - { AttributeName: digest, AttributeType: S }
-      KeySchema:
-        - { AttributeName: domain.thing, KeyType: HASH }
-        - { AttributeName: digest, KeyType: RANGE }
-      TimeToLiveSpecification: { AttributeName: $expires, Enabled: true }
-      BillingMode: !Ref BillingMode
-      ProvisionedThroughput: !If
-        - Provisioned
-        - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
-        - !Ref AWS::NoValue
-      Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
+      RoleName: !Ref WorkerFunctionRole
+      PolicyName: secret
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [secretsmanager:GetSecretValue]
+            Resource: !Ref SmtpUrlSecret
 
-  JobsTable:
-    Type: AWS::DynamoDB::Table
-    Condition: CreateTables
-    DeletionPolicy: RetainExceptOnCreate
-    UpdateReplacePolicy: Retain
+  AlertsSecretPolicy:
+    Type: AWS::IAM::RolePolicy
+    Condition: HasAlertsAndSmtp
     Properties:
-      TableName: !Sub ${TablePrefix}jobs
-      AttributeDefinitions:
-        - { AttributeName: job, AttributeType: S }
-        - { AttributeName: shard, AttributeType: S }
-        - { AttributeName: due, AttributeType: S }
-      KeySchema:
-        - { AttributeName: job, KeyType: HASH }
-      GlobalSecondaryIndexes:
-        - IndexName: due_index
-          KeySchema:
-            - { AttributeName: shard, KeyType: HASH }
-            - { AttributeName: due, KeyType: RANGE }
-          Projection: { ProjectionType: KEYS_ONLY }
-          ProvisionedThroughput: !If
-            - Provisioned
-            - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
-            - !Ref AWS::NoValue
-      BillingMode: !Ref BillingMode
-      ProvisionedThroughput: !If
-        - Provisioned
-        - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
-        - !Ref AWS::NoValue
-      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
-      Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
+      RoleName: !Ref AlertsFunctionRole
+      PolicyName: secret
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [secretsmanager:GetSecretValue]
+            Resource: !Ref SmtpUrlSecret
 
-  RecordsTable:
-    Type: AWS::DynamoDB::Table
-    Condition: CreateTables
-    DeletionPolicy: RetainExceptOnCreate
-    UpdateReplacePolicy: Retain
+  OidcSecret:
+    Type: AWS::SecretsManager::Secret
+    Condition: HasOidcSecret
     Properties:
-      TableName: !Sub ${TablePrefix}records
-      AttributeDefinitions:
-        - { AttributeName: domain, AttributeType: S }
-        - { AttributeName: record, AttributeType: S }
-      KeySchema:
-        - { AttributeName: domain, KeyType: HASH }
-        - { AttributeName: record, KeyType: RANGE }
-      TimeToLiveSpecification: { AttributeName: $expires, Enabled: true }
-      BillingMode: !Ref BillingMode
-      ProvisionedThroughput: !If
-        - Provisioned
-        - { ReadCapacityUnits: !Ref ReadCapacity, WriteCapacityUnits: !Ref WriteCapacity }
-        - !Ref AWS::NoValue
-      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
-      Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
+      Description: The secret of Thingstead's OIDC client
+      SecretString: !Ref OidcClientSecret
 
-  # Logs and alarms. Lambda creates a deleted log group again for lines that arrive late. A name of our own would then
-  # be taken for the next try after `sam delete` or a rollback, so CloudFormation makes up the names.
+  UsersSecretPolicy:
+    Type: AWS::IAM::RolePolicy
+    Condition: HasOidcSecret
+    Properties:
+      RoleName: !Ref UsersFunctionRole
+      PolicyName: secret
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [secretsmanager:GetSecretValue]
+            Resource: !Ref OidcSecret
+
+  # ---- Logs ----------------------------------------------------------------------------------------------------------
+  # CloudFormation generates the groups' names. Lambda recreates a deleted group when late lines arrive, so a fixed
+  # name would already be taken at the next deployment after `sam delete` or a rollback.
 
   UsersLogs:
     Type: AWS::Logs::LogGroup
@@ -1345,6 +1359,8 @@ Resources:
     DeletionPolicy: Delete
     UpdateReplacePolicy: Retain
     Properties: { RetentionInDays: !Ref LogRetentionDays }
+
+  # ---- Alarms --------------------------------------------------------------------------------------------------------
 
   AlarmTopic:
     Type: AWS::SNS::Topic
