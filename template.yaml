@@ -219,6 +219,13 @@ Globals:
 
 Resources:
   # ---- The five resource functions -----------------------------------------------------------------------------------
+  # How the routes of all functions work:
+  # - A route takes ANY method, so the function answers CORS preflights and wrong methods (405), as `serve` does.
+  # - A variable such as {part} matches one segment, and the function answers 404 for a path that it does not have.
+  #   Where two routes match, API Gateway takes the more specific: .../{domain}/things wins over .../{domain}/{part}.
+  # - No path with a name in it has a greedy {proxy+} route. API Gateway decodes %2F in `rawPath` and cuts it off at
+  #   %3F, so `pump%3F2` would name `pump`. crates/web/src/gateway.rs needs one variable per segment to undo that.
+  # - ThrottleRate applies to each route, so the paths that devices call have routes of their own.
 
   UsersFunction:
     Type: AWS::Serverless::Function
@@ -258,42 +265,16 @@ Resources:
               Action: [dynamodb:PutItem, dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
       Events:
-        Me:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/me" }
-        MyToken:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/me/token" }
-        Users:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users" }
-        User:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}" }
-        Tokens:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/tokens" }
-        Token:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/tokens/{id}" }
-        Sessions:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/sessions" }
-        SignInOptions:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/sessions/options" }
-        Credential:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/password" }
-        ResetLink:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/reset-link" }
-        Identities:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/identities" }
-        RestoreUser:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/restore" }
+        Me: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/me" } }
+        MyToken: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/me/token" } }
+        Users: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users" } }
+        User: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}" } }
+        # {part} is tokens, password, reset-link, identities or restore.
+        UserPart: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/{part}" } }
+        Token: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/tokens/{id}" } }
+        # Signing in needs no token, so these routes share their throttle with no other path.
+        Sessions: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/sessions" } }
+        SignInOptions: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/sessions/options" } }
 
   DomainsFunction:
     Type: AWS::Serverless::Function
@@ -331,36 +312,12 @@ Resources:
               Action: [dynamodb:PutItem, dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
       Events:
-        Domains:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains" }
-        Domain:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}" }
-        Keys:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/keys" }
-        Key:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/keys/{id}" }
-        Takeover:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/keys/{id}/takeover" }
-        Audit:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/audit" }
-        Restore:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore" }
-        RestoreAudit:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore/audit" }
-        RestoreFinish:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore/finish" }
-        ResumeNotices:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/notices/resume" }
+        Domains: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains" } }
+        Domain: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}" } }
+        # These two routes take every path of their length below a domain that no other function's route names.
+        DomainPart: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/{part}" } }
+        DomainItem: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/{part}/{id}" } }
+        Takeover: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/keys/{id}/takeover" } }
 
   MembershipsFunction:
     Type: AWS::Serverless::Function
@@ -393,30 +350,14 @@ Resources:
               Action: [dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens/index/owner_index
       Events:
-        Members:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/memberships" }
-        People:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/people" }
-        Member:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/memberships/{username}" }
-        OfUser:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/memberships" }
-        Invitations:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/invitations" }
-        Invitation:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/invitations/{id}" }
-        Preview:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/invitations/preview" }
-        Accept:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/invitations/accept" }
+        Members: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/memberships" } }
+        Member: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/memberships/{username}" } }
+        People: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/people" } }
+        OfUser: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/memberships" } }
+        Invitations: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/invitations" } }
+        Invitation: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/invitations/{id}" } }
+        # {part} is preview or accept.
+        InvitationLink: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/invitations/{part}" } }
 
   ThingsFunction:
     Type: AWS::Serverless::Function
@@ -446,30 +387,15 @@ Resources:
               Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:PutItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
       Events:
-        Things:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things" }
-        Thing:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}" }
-        Keys:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/keys" }
-        Key:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/keys/{id}" }
-        Certificates:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/certificates" }
-        State:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/state" }
-        RestoreThings:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore/things" }
-        PausedThings:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/notices/paused" }
+        Things: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things" } }
+        Thing: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}" } }
+        # {part} is keys or certificates.
+        ThingPart: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/{part}" } }
+        Key: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/keys/{id}" } }
+        # Devices poll their state, so this route has a throttle of its own.
+        State: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/state" } }
+        RestoreThings: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore/things" } }
+        PausedThings: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/notices/paused" } }
 
   MetricsFunction:
     Type: AWS::Serverless::Function
@@ -504,36 +430,14 @@ Resources:
               Action: [dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
       Events:
-        ThingMetrics:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics" }
-        ThingLatest:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics/latest" }
-        ThingAggregate:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics/aggregate" }
-        ThingRawRows:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics/raw" }
-        ThingRebuild:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics/rebuild" }
-        DomainMetrics:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/metrics" }
-        DomainLatest:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/metrics/latest" }
-        DomainAggregate:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/metrics/aggregate" }
-        RestoreMetrics:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore/metrics" }
-        Health:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/health" }
+        ThingMetrics: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics" } }
+        # {part} is latest, aggregate, raw or rebuild.
+        ThingMetricsPart: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics/{part}" } }
+        DomainMetrics: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/metrics" } }
+        # {part} is latest or aggregate.
+        DomainMetricsPart: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/metrics/{part}" } }
+        RestoreMetrics: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore/metrics" } }
+        Health: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/health" } }
 
   # ---- The five resource tables --------------------------------------------------------------------------------------
   # shared/src/schema.rs declares the same tables, and a test fails if the two files differ.
@@ -1007,33 +911,16 @@ Resources:
               Action: [dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
       Events:
-        Rules:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/rules" }
-        Rule:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/rules/{name}" }
-        Channels:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/channels" }
-        Channel:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/channels/{name}" }
-        Test:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/channels/{name}/test" }
-        Alerts:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts" }
-        Alert:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts/{id}" }
-        Ack:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts/{id}/ack" }
-        Firing:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/alerts" }
+        # A wider route here would be the same as DomainPart or DomainItem of the domains function.
+        Rules: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/rules" } }
+        Rule: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/rules/{name}" } }
+        Channels: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/channels" } }
+        Channel: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/channels/{name}" } }
+        Test: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/channels/{name}/test" } }
+        Alerts: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts" } }
+        Alert: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts/{id}" } }
+        Ack: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts/{id}/ack" } }
+        Firing: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/alerts" } }
 
   AdaptersFunction:
     Type: AWS::Serverless::Function
@@ -1073,64 +960,30 @@ Resources:
               Action: [dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
       Events:
-        WriteV1:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/write" }
-        WriteV2:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v2/write" }
-        WriteV3:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v3/write_lp" }
-        Query:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/query" }
-        Ping:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/ping" }
+        # One route for each path, so that queries or one protocol's traffic cannot throttle another protocol's writes.
+        WriteV1: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/write" } }
+        WriteV2: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v2/write" } }
+        WriteV3: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v3/write_lp" } }
+        Query: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/query" } }
+        Ping: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/ping" } }
         # API Gateway answers /ping itself, so InfluxDB's clients are given a URL that ends in /influx.
-        InfluxWriteV1:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/write" }
-        InfluxWriteV2:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/api/v2/write" }
-        InfluxWriteV3:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/api/v3/write_lp" }
-        InfluxQuery:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/query" }
-        InfluxPing:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/ping" }
-        Ttn:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/integrations/ttn" }
-        TtnByPath:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/integrations/ttn/{event}" }
-        ChirpStack:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/integrations/chirpstack" }
-        Telemetry:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{key}/telemetry" }
-        Attributes:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{key}/attributes" }
-        AttributeUpdates:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{key}/attributes/updates" }
-        Update:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/update" }
-        UpdateJson:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/update.json" }
-        BulkUpdate:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/channels/{channel}/bulk_update.json" }
+        InfluxWriteV1: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/write" } }
+        InfluxWriteV2: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/api/v2/write" } }
+        InfluxWriteV3: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/api/v3/write_lp" } }
+        InfluxQuery: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/query" } }
+        InfluxPing: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/ping" } }
+        # LoRaWAN network servers.
+        Ttn: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/integrations/ttn" } }
+        TtnByPath: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/integrations/ttn/{event}" } }
+        ChirpStack: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/integrations/chirpstack" } }
+        # ThingsBoard devices.
+        Telemetry: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{key}/telemetry" } }
+        Attributes: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{key}/attributes" } }
+        AttributeUpdates: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{key}/attributes/updates" } }
+        # ThingSpeak devices.
+        Update: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/update" } }
+        UpdateJson: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/update.json" } }
+        BulkUpdate: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/channels/{channel}/bulk_update.json" } }
 
   ConsoleFunction:
     Type: AWS::Serverless::Function
@@ -1144,18 +997,12 @@ Resources:
       MemorySize: 128
       LoggingConfig: { LogGroup: !Ref ConsoleLogs }
       Events:
-        OpenApi:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/openapi.json" }
-        Page:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/" }
-        Asset:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/assets/{version}/{file}" }
-        Default:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api }
+        OpenApi: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/openapi.json" } }
+        Page: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/" } }
+        # The variable must be named `proxy`: SAM turns no other greedy variable into a wildcard in its permission.
+        Asset: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/assets/{proxy+}" } }
+        # The $default route, for every path that no other route matches.
+        Default: { Type: HttpApi, Properties: { ApiId: !Ref Api } }
 
   # ---- MQTT through IoT Core -----------------------------------------------------------------------------------------
 

@@ -15,10 +15,11 @@ from checks.cloudformation import PARTITIONS, Region, Stack, StackFailure
 from checks.harness import ROOT, expect
 
 TEMPLATE = ROOT / "template.yaml"
-RELEASED = ROOT / "checks/released/template-0.1.0.yaml"
+RELEASED = Path(__file__).parent / "released/template-0.1.0.yaml"
 CONFIG = (ROOT / "samconfig.toml").read_text()
 TABLE = "AWS::DynamoDB::Table"
 LOG_GROUP = "AWS::Logs::LogGroup"
+PERMISSION = "AWS::Lambda::Permission"
 OPTIONAL_PARTS = {
     "Mqtt": "true",
     "SmtpUrl": "smtps://user:word@mail.example.com",
@@ -32,6 +33,8 @@ KEPT_TABLES = {
     "ExistingTables": "true",
     "MetricsStreamArn": "arn:aws:dynamodb:us-east-1:123456789012:table/iot-metrics/stream/2025-08-11T15:00:00.000",
 }
+# The ends of the source ARNs of the routes that devices call.
+DEVICE_PATHS = r"/(metrics|state|write|write_lp|update|update\.json)$|/(api|integrations|channels)/"
 KEYS = [f"arn:aws:kms:us-east-1:123456789012:key/0000000{key}-0000-0000-0000-000000000000" for key in (1, 2)]
 
 
@@ -112,11 +115,31 @@ def upgrade() -> None:
             if name not in new.resources or resource.is_replaced_by(new.resources[name])
         }
         kinds = sorted({resource.kind for resource in gone.values()})
-        expect(kinds, [LOG_GROUP, "AWS::Scheduler::Schedule"], "an upgrade replaces only log groups and the schedule")
+        replaceable = [PERMISSION, LOG_GROUP, "AWS::Scheduler::Schedule"]
+        expect(kinds, replaceable, "an upgrade replaces only route permissions, log groups and the schedule")
+        changed_paths = [resource.properties["SourceArn"] for resource in gone.values() if resource.kind == PERMISSION]
+        device_paths = [arn for arn in changed_paths if re.search(DEVICE_PATHS, arn)]
+        expect(device_paths, [], "an upgrade leaves the permissions of the devices' routes in place")
         are_kept = all(new.resources[name].is_kept_on_replace for name in old.of_kind(LOG_GROUP))
         expect(are_kept, True, "it keeps the earlier logs")
         expect(new.of_kind(TABLE) == old.of_kind(TABLE), True, "it leaves each table and its capacity as they are")
     expect(failure(upgrade_after_a_rollback, TEMPLATE), None, "an upgrade that was rolled back can be tried again")
+
+
+def route_permissions() -> None:
+    """SAM writes a wildcard for each path variable that it knows, and leaves any other in the ARN, where it fails."""
+    stack = Region().deploy("thingstead", TEMPLATE, OPTIONAL_PARTS)
+    permissions = stack.of_kind(PERMISSION).values()
+    denied = []
+    for path, methods in stack.resources["Api"].properties["Body"]["paths"].items():
+        uri = methods["x-amazon-apigateway-any-method"]["x-amazon-apigateway-integration"]["uri"]
+        function = stack.reference(re.findall(r"/functions/(\w+)\.Arn", uri)[0])
+        request_path = re.sub(r"\{.*?}", "x", path).removeprefix("/")
+        request = f"arn:aws:execute-api:us-east-1:123456789012:{stack.reference('Api')}/$default/GET/{request_path}"
+        allowed = [permission["SourceArn"] for permission in permissions if permission["FunctionName"] == function]
+        if not any(fnmatch(request, arn) for arn in allowed):
+            denied.append(path)
+    expect(denied, [], "the API may invoke the function of each route")
 
 
 def upgrade_after_a_rollback(template: Path) -> None:
@@ -205,6 +228,7 @@ def partitions() -> None:
 def main() -> None:
     names()
     upgrade()
+    route_permissions()
     architectures()
     kms_keys()
     small_accounts()

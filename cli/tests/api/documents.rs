@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use shared::schema::{EXPIRES, Keys, Table};
 
 use crate::support::{
-    template::{self, each},
+    gateway::Route,
+    template::{self, DEFAULT_ROUTE, each},
     *,
 };
 
@@ -24,21 +25,52 @@ fn openapi_json_is_current() {
 }
 
 #[test]
-fn the_template_routes_exactly_the_documented_operations_to_their_functions() {
-    let mut routed = BTreeSet::new();
+fn the_template_builds_each_function_from_its_folder() {
     for (name, function) in template::functions() {
-        assert_eq!(function["CodeUri"], format!("functions/{name}"));
-        for event in function["Events"].as_object().unwrap().values().map(|event| &event["Properties"]) {
-            if let Some(path) = event["Path"].as_str() {
-                assert_eq!(event["Method"], "ANY");
-                routed.insert((name.to_owned(), path.to_owned()));
-            }
+        let is_resource = ["users", "domains", "memberships", "things", "metrics"].contains(&name);
+        let parent = if is_resource { "functions" } else { "functions/support" };
+        let folder = format!("{parent}/{name}");
+        assert_eq!(function["CodeUri"], folder);
+        assert!(repository(&folder).join("Cargo.toml").exists(), "{folder}");
+    }
+}
+
+/// Puts `name` in the place of each variable of a documented path.
+fn fill_variables(pattern: &str, name: &str) -> String {
+    let segments = pattern.split('/').map(|segment| if segment.starts_with('{') { name } else { segment });
+    Vec::from_iter(segments).join("/")
+}
+
+#[test]
+fn the_template_routes_each_documented_path_to_its_function_and_has_no_unused_route() {
+    let mut unused = BTreeSet::from_iter(template::routes().into_iter().map(|(pattern, _)| pattern));
+    assert!(unused.remove(DEFAULT_ROUTE));
+    // A thing may be named `metrics`, so every literal segment of a route is tried as a name.
+    let mut names = BTreeSet::from_iter(unused.iter().copied().flat_map(|pattern| pattern.split('/')));
+    names.retain(|segment| !segment.is_empty() && !segment.starts_with('{'));
+    names.insert("x");
+
+    let mut document = thingstead::app::openapi();
+    for (pattern, _, operation) in web::openapi::operations(&mut document) {
+        let function = operation.tags.take().unwrap().remove(0);
+        for name in &names {
+            let path = fill_variables(pattern, name);
+            let route = Route::select(&path);
+            assert_eq!(route.function, function, "{path}");
+            assert_ne!(route.pattern, DEFAULT_ROUTE, "{path}");
+            assert!(!route.is_greedy() || function == "console", "a greedy route loses %2F and %3F in {pattern}");
+            unused.remove(route.pattern);
         }
     }
-    let mut document = thingstead::app::openapi();
-    let operations = web::openapi::operations(&mut document);
-    let documented = operations.map(|(path, _, operation)| (operation.tags.take().unwrap().remove(0), path.to_owned()));
-    assert_eq!(Vec::from_iter(routed.symmetric_difference(&documented.collect())), Vec::<&(String, String)>::new());
+    assert!(unused.is_empty(), "no documented path takes {unused:?}");
+}
+
+#[test]
+fn the_console_route_takes_files_in_folders() {
+    for path in ["/assets/v1/icon.svg", "/assets/v1/lib/api.js", "/assets/v1/views/things/list.js"] {
+        let route = Route::select(path);
+        assert_eq!((route.function, route.pattern), ("console", "/assets/{proxy+}"));
+    }
 }
 
 #[test]

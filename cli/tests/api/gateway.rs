@@ -72,6 +72,24 @@ async fn an_encoded_character_in_a_name_never_reaches_another_thing() {
 }
 
 #[tokio::test]
+async fn routes_that_serve_several_paths_answer_as_the_local_server_does() {
+    let app = App::with_domain().await;
+    let origin = ("origin", "https://app.example.com");
+    let preflight = [origin, ("access-control-request-method", "POST")];
+    for path in ["/v1/users/admin/tokens", "/v1/domains/acme/keys", "/v1/domains/acme/metrics/latest"] {
+        same_reply(&app, &[], "GET", path, b"").await.is(200);
+        same_reply(&app, &preflight, "OPTIONS", path, b"").await.is(200);
+        same_reply(&app, &[], "PUT", path, b"").await.is(405);
+    }
+    // Cut off at %3F, each of the last three paths would name the domain or one of its things.
+    for rest in ["/nothing", "/nothing/x", "/keys%2Fx", "%3F/nothing", "%3F/nothing/x", "/things/t1%3F/nothing"] {
+        let path = format!("/v1/domains/acme{rest}");
+        same_reply(&app, &[], "DELETE", &path, b"").await.refuses(404, "no such path");
+    }
+    app.get("/v1/domains/acme").await.is(200);
+}
+
+#[tokio::test]
 async fn an_event_that_is_no_valid_request_is_refused_without_a_panic() {
     let app = App::with_domain().await;
     app.post(METRICS, json!({"v": 1})).await.is(200);

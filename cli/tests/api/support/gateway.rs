@@ -4,7 +4,10 @@
 //! (hotsock/voker's `ingress-paths.json`, and ministackorg/ministack's pull request 766). Where those are silent too,
 //! it does the damage: gzip under a text type is read as UTF-8.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use axum::{
     Extension, Router,
@@ -19,7 +22,10 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use shared::Store;
 
-use super::{App, courier, template};
+use super::{
+    App, courier,
+    template::{self, DEFAULT_ROUTE},
+};
 
 /// Lambda's limit on an event, and on a reply.
 const MAX_PAYLOAD_BYTES: usize = 6 << 20;
@@ -47,7 +53,7 @@ async fn forward(functions: &BTreeMap<&str, Function>, request: Request) -> Resp
     if ["/ping", "/sping"].contains(&parts.uri.path()) {
         return "Healthy Connection".into_response();
     }
-    let route = Route::of(parts.uri.path());
+    let route = Route::select(parts.uri.path());
     let headers = join_headers(&parts.headers);
     let bytes = to_bytes(body, usize::MAX).await.unwrap();
     let text_types = ["text/", "application/json", "application/xml", "application/javascript"];
@@ -58,7 +64,7 @@ async fn forward(functions: &BTreeMap<&str, Function>, request: Request) -> Resp
     let raw_path = decoded_path.split('?').next().unwrap();
     let event = json!({
         "version": "2.0",
-        "routeKey": route.key,
+        "routeKey": route.key(),
         "rawPath": raw_path,
         "rawQueryString": parts.uri.query().unwrap_or_default(),
         "headers": headers,
@@ -103,42 +109,85 @@ pub fn join_headers(headers: &HeaderMap) -> BTreeMap<String, String> {
     headers.keys().map(|name| (name.to_string(), joined(name))).collect()
 }
 
-struct Route {
-    function: &'static str,
-    key: String,
+/// A route of the template that matches a request's path.
+pub struct Route {
+    pub function: &'static str,
+    /// The route's path, such as `/v1/domains/{domain}`, or `$default`.
+    pub pattern: &'static str,
     parameters: Option<BTreeMap<&'static str, String>>,
 }
 
 impl Route {
-    /// The most specific route that matches, or else the default one.
-    fn of(path: &str) -> Self {
-        let mut matches = Vec::new();
-        for (function, properties) in template::functions() {
-            let events = properties["Events"].as_object().unwrap().values();
-            for event in events.filter(|event| event["Type"] == "HttpApi") {
-                matches.extend(match event["Properties"]["Path"].as_str() {
-                    Some(pattern) => Self::matching(function, pattern, path),
-                    None => Some(Self { function, key: "$default".into(), parameters: None }),
-                });
-            }
+    /// Selects a route as API Gateway's guide describes under "Routing API requests": a full match wins over a greedy
+    /// variable, which wins over the default route, and a literal segment wins over a variable.
+    ///
+    /// Panics if the choice would depend on an order that the guide leaves open.
+    pub fn select(path: &str) -> Self {
+        let routes = template::routes().into_iter();
+        let mut matches = Vec::from_iter(routes.filter_map(|(pattern, function)| Self::parse(function, pattern, path)));
+        matches.sort_by_key(|route| {
+            let variables = route.pattern.matches('{').count();
+            (route.pattern == DEFAULT_ROUTE, route.is_greedy(), variables)
+        });
+        let selected = matches.remove(0);
+        for other in &matches {
+            assert!(selected.wins_over(other), "{path} matches both {} and {}", selected.pattern, other.pattern);
         }
-        matches.into_iter().min_by_key(|route| route.parameters.as_ref().map_or(usize::MAX, BTreeMap::len)).unwrap()
+        selected
     }
 
-    fn matching(function: &'static str, pattern: &'static str, path: &str) -> Option<Self> {
-        if pattern.split('/').count() != path.split('/').count() {
+    pub fn is_greedy(&self) -> bool {
+        self.pattern.ends_with("+}")
+    }
+
+    fn key(&self) -> String {
+        match self.pattern {
+            DEFAULT_ROUTE => DEFAULT_ROUTE.to_owned(),
+            pattern => format!("ANY {pattern}"),
+        }
+    }
+
+    fn wins_over(&self, other: &Self) -> bool {
+        if other.pattern == DEFAULT_ROUTE {
+            return true;
+        }
+        if other.is_greedy() {
+            return !self.is_greedy();
+        }
+        let literals = self.literal_positions();
+        let other_literals = other.literal_positions();
+        literals.is_superset(&other_literals) && literals != other_literals
+    }
+
+    fn literal_positions(&self) -> BTreeSet<usize> {
+        let literals = self.pattern.split('/').enumerate().filter(|(_, segment)| !segment.starts_with('{'));
+        literals.map(|(position, _)| position).collect()
+    }
+
+    /// Reads the pattern's variables from the path. Returns `None` if the path does not match.
+    fn parse(function: &'static str, pattern: &'static str, path: &str) -> Option<Self> {
+        let mut route = Self { function, pattern, parameters: None };
+        if pattern == DEFAULT_ROUTE {
+            return Some(route);
+        }
+        let length = pattern.split('/').count();
+        // A greedy variable takes the rest of the path.
+        let max_segments = if route.is_greedy() { length } else { usize::MAX };
+        let segments = Vec::from_iter(path.splitn(max_segments, '/'));
+        if segments.len() != length {
             return None;
         }
         let mut parameters = BTreeMap::new();
-        for (expected, segment) in pattern.split('/').zip(path.split('/')) {
+        for (expected, segment) in pattern.split('/').zip(segments) {
             match expected.strip_prefix('{') {
                 Some(name) if !segment.is_empty() => {
-                    drop(parameters.insert(name.trim_end_matches('}'), decode(segment)))
+                    parameters.insert(name.trim_end_matches(['+', '}']), decode(segment));
                 }
                 None if expected == segment => {}
                 _ => return None,
             }
         }
-        Some(Self { function, key: format!("ANY {pattern}"), parameters: Some(parameters) })
+        route.parameters = Some(parameters);
+        Some(route)
     }
 }

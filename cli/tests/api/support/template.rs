@@ -10,6 +10,8 @@ use serde_json::Value;
 /// An action without `dynamodb:`, and a table or index without the prefix.
 pub type Grant = (String, String);
 
+pub const DEFAULT_ROUTE: &str = "$default";
+
 pub static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
     let text = std::fs::read_to_string(super::repository("template.yaml")).unwrap();
     let tags = ["!Ref", "!Sub", "!If", "!Not", "!And", "!Or", "!Equals", "!GetAtt"];
@@ -26,6 +28,22 @@ pub fn functions() -> BTreeMap<&'static str, &'static Value> {
         (function["Metadata"]["BuildProperties"]["Binary"].as_str().unwrap(), &function["Properties"])
     };
     resources("AWS::Serverless::Function").map(named).collect()
+}
+
+/// The path of each `HttpApi` event with the name of its function. The path of the default route is `$default`.
+pub fn routes() -> Vec<(&'static str, &'static str)> {
+    let mut routes = Vec::new();
+    for (function, properties) in functions() {
+        let events = properties["Events"].as_object().unwrap().values();
+        for event in events.filter(|event| event["Type"] == "HttpApi") {
+            let path = event["Properties"]["Path"].as_str();
+            if path.is_some() {
+                assert_eq!(event["Properties"]["Method"], "ANY", "{path:?}");
+            }
+            routes.push((path.unwrap_or(DEFAULT_ROUTE), function));
+        }
+    }
+    routes
 }
 
 /// A value that may be missing, one, or a list.
