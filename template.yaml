@@ -12,21 +12,21 @@ Parameters:
     Type: String
     Default: arm64
     AllowedValues: [arm64, x86_64]
-    Description: Set it in the global section of samconfig.toml, which both `sam build` and `sam deploy` read.
+    Description: The functions' CPU architecture. Set it in the global section of samconfig.toml, which both `sam build` and `sam deploy` read.
   TablePrefix:
     Type: String
     Default: iot-
     AllowedPattern: "[A-Za-z0-9_.-]{1,100}"
-    Description: What the tables' names start with. Each stack in a Region needs its own.
+    Description: The prefix of the tables' names. Each stack in a Region needs its own prefix.
   ExistingTables:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
-    Description: With true the stack makes no table, and uses those that `thingstead init` has prepared.
+    Description: If true, the stack creates no tables, and uses the tables that `thingstead init` has prepared.
   MetricsStreamArn:
     Type: String
     Default: ""
-    Description: With ExistingTables, the stream of the metrics table, as `thingstead init` prints it.
+    Description: With ExistingTables, the ARN of the metrics table's stream, as `thingstead init` prints it.
   KmsKeyArns:
     Type: String
     Default: ""
@@ -40,33 +40,33 @@ Parameters:
     Type: Number
     Default: 5
     MinValue: 1
-    Description: When provisioned, of each table and index that has no parameter of its own.
+    Description: The provisioned read units of each table and index that has no parameter of its own.
   WriteCapacity:
     Type: Number
     Default: 5
     MinValue: 1
-    Description: When provisioned, of each table and index that has no parameter of its own.
+    Description: The provisioned write units of each table and index that has no parameter of its own.
   MetricsReadCapacity:
     Type: Number
     Default: 0
     MinValue: 0
-    Description: When provisioned, of the metrics table. With 0 it has ReadCapacity.
+    Description: The provisioned read units of the metrics table. 0 means ReadCapacity.
   MetricsWriteCapacity:
     Type: Number
     Default: 0
     MinValue: 0
-    Description: When provisioned, of the metrics table. With 0 it has WriteCapacity.
+    Description: The provisioned write units of the metrics table. 0 means WriteCapacity.
   TimeIndexWriteCapacity:
     Type: Number
     Default: 0
     MinValue: 0
-    Description: When provisioned, of the metrics table's index. With 0 it has the table's. Give 1 if no domain has time_index.
+    Description: The provisioned write units of the metrics table's index. 0 means the same as the table. Give 1 if no domain has time_index.
   TickWorkers:
     Type: Number
     Default: 2
     MinValue: 1
     MaxValue: 14
-    Description: The most invocations that share a minute's jobs. They count against the account's Lambda concurrency.
+    Description: The maximum number of worker invocations that run a minute's jobs. They count against the account's Lambda concurrency.
   PointInTimeRecovery:
     Type: String
     Default: "true"
@@ -75,7 +75,7 @@ Parameters:
     Type: String
     Default: "true"
     AllowedValues: ["true", "false"]
-    Description: The function for the web console and /openapi.json.
+    Description: Whether to deploy the function for the web console and /openapi.json.
   OidcIssuer:
     Type: String
     Default: ""
@@ -90,37 +90,37 @@ Parameters:
     Default: none
     MinLength: 1
     NoEcho: true
-    Description: That client's secret, or `none`.
+    Description: The OIDC client's secret, or `none`.
   Alerts:
     Type: String
     Default: "true"
     AllowedValues: ["true", "false"]
-    Description: The function for rules, channels and alerts.
+    Description: Whether to deploy the function for rules, channels and alerts.
   SmtpUrl:
     Type: String
     Default: none
     MinLength: 1
     NoEcho: true
-    Description: The server for mail channels, as smtps://USER:PASSWORD@HOST, which needs MailFrom. Or `none`.
+    Description: The SMTP server for mail channels, as smtps://USER:PASSWORD@HOST, or `none`. It needs MailFrom.
   MailFrom:
     Type: String
     Default: ""
-    Description: The sender of that mail.
+    Description: The sender's address for mail channels.
   Adapters:
     Type: String
     Default: "true"
     AllowedValues: ["true", "false"]
-    Description: The function for InfluxDB, Grafana, LoRaWAN, ThingsBoard and ThingSpeak clients.
+    Description: Whether to deploy the function for InfluxDB, Grafana, LoRaWAN, ThingsBoard and ThingSpeak clients.
   Mqtt:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
-    Description: An IoT Core rule and a device policy for MQTT. It needs Adapters.
+    Description: Whether to create an IoT Core rule and a device policy for MQTT. It needs Adapters.
   MqttRuleName:
     Type: String
     Default: ""
     AllowedPattern: "[A-Za-z0-9_]{0,128}"
-    Description: Devices publish to $aws/rules/THIS/DOMAIN/THING. By default it is the stack's name, with _ for each -.
+    Description: The RULE in the devices' topic $aws/rules/RULE/DOMAIN/THING. The default is the stack's name, with _ for each -.
   DomainName:
     Type: String
     Default: ""
@@ -138,7 +138,7 @@ Parameters:
     Type: Number
     Default: 500
     MinValue: 1
-    Description: Requests a second that each route takes, from all tenants together.
+    Description: The rate limit of each route, in requests a second from all tenants together.
   ThrottleBurst:
     Type: Number
     Default: 1000
@@ -1319,7 +1319,7 @@ Resources:
   MetricsThrottlesAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Lambda turned requests for readings away. Raise the account's concurrency.
+      AlarmDescription: Lambda throttled the metrics function. Raise the account's concurrency quota.
       Namespace: AWS/Lambda
       MetricName: Throttles
       Dimensions: [{ Name: FunctionName, Value: !Ref MetricsFunction }]
@@ -1334,7 +1334,7 @@ Resources:
   WorkerThrottlesAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Lambda turned the worker away. Raise the account's concurrency.
+      AlarmDescription: Lambda throttled the worker. Raise the account's concurrency quota.
       Namespace: AWS/Lambda
       MetricName: Throttles
       Dimensions: [{ Name: FunctionName, Value: !Ref WorkerFunction }]
