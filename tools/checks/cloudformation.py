@@ -1,7 +1,7 @@
-"""A stand-in for CloudFormation in one Region, as far as names, replacement and deletion go.
+"""A stand-in for CloudFormation in one Region, which models only naming, replacement and deletion.
 
-SAM's own translator expands the template. Which properties name a resource, and which replace it when they change,
-comes from the resource schemas that AWS publishes and cfn-lint ships.
+SAM's own translator expands the template. The resource schemas that AWS publishes and cfn-lint ships say which
+properties name a resource, and which properties replace the resource when they change.
 """
 
 import json
@@ -16,7 +16,7 @@ from typing import Any
 
 from checks.harness import aws_env, run
 
-# For the Python that SAM is installed in. It calls no service.
+# Runs in the Python environment that SAM is installed in, and calls no service.
 TRANSLATE = """
 import json, re, sys
 from samtranslator.parser.parser import Parser
@@ -32,7 +32,7 @@ PARTITIONS = {
 }
 # Lambda creates a log group again for lines that arrive late, and a deleted secret can have a recovery window.
 OUTLIVE_DELETION = {"AWS::Logs::LogGroup", "AWS::SecretsManager::Secret"}
-# IoT Core refuses to delete a policy that is attached to a certificate, as each is taken to be here.
+# IoT Core refuses to delete a policy that is attached to a certificate, and the stand-in assumes that all are.
 REFUSE_DELETION = {"AWS::IoT::Policy"}
 NO_VALUE = object()
 
@@ -43,13 +43,14 @@ class StackFailure(Exception):
 
 @cache
 def translate(template: Path, region: str) -> Any:
+    """The template as plain CloudFormation, after SAM's transform."""
     python = Path(shutil.which("sam") or "").resolve().parent / "python3"
     env = aws_env("http://127.0.0.1:9") | {"AWS_REGION": region, "AWS_DEFAULT_REGION": region}
     return json.loads(run([python, "-c", TRANSLATE, template], env))
 
 
 @cache
-def create_only(kind: str) -> list[str]:
+def create_only_properties(kind: str) -> list[str]:
     """The properties that cannot change without replacing the resource."""
     schemas = files("cfnlint") / "data" / "schemas"
     digest = json.loads((schemas / "providers" / "us-east-1.json").read_text())[kind]
@@ -60,6 +61,8 @@ def create_only(kind: str) -> list[str]:
 
 @dataclass
 class Resource:
+    """A resource of a stack, with its properties evaluated."""
+
     kind: str
     properties: dict[str, Any]
     is_kept_on_delete: bool
@@ -67,20 +70,20 @@ class Resource:
 
     @property
     def name(self) -> tuple[str, ...] | None:
-        """What must be unique in the Region, or `None` if CloudFormation makes up the name."""
-        given = [key for key in create_only(self.kind) if key in self.properties]
-        # A permission's FunctionName is not its own name: a function can have many.
+        """The identity that must be unique in the Region, or `None` if CloudFormation generates the name."""
+        given = [key for key in create_only_properties(self.kind) if key in self.properties]
+        # FunctionName does not identify a permission, since a function can have many permissions.
         if self.kind == "AWS::Lambda::Permission" or not any(key.endswith("Name") for key in given):
             return None
         return (self.kind, *(self.properties[key] for key in given if key.endswith(("Name", "Id"))))
 
     def is_replaced_by(self, new: "Resource") -> bool:
-        return any(self.properties.get(key) != new.properties.get(key) for key in create_only(self.kind))
+        return any(self.properties.get(key) != new.properties.get(key) for key in create_only_properties(self.kind))
 
 
 @dataclass
 class Stack:
-    """A template with its conditions and functions worked out."""
+    """A deployed template, with its conditions and intrinsic functions evaluated."""
 
     region: str
     name: str
@@ -98,7 +101,7 @@ class Stack:
                 is_kept_on_replace=resource.get("UpdateReplacePolicy") == "Retain",
             )
             for logical_id, resource in self.template["Resources"].items()
-            if self.is_made(resource)
+            if self.is_enabled(resource)
         }
 
     def of_kind(self, kind: str) -> dict[str, dict[str, Any]]:
@@ -107,7 +110,7 @@ class Stack:
     def output(self, name: str) -> Any:
         return self.evaluate(self.template["Outputs"][name]["Value"])
 
-    def is_made(self, resource: Any) -> bool:
+    def is_enabled(self, resource: Any) -> bool:
         return "Condition" not in resource or bool(self.evaluate(self.template["Conditions"][resource["Condition"]]))
 
     def reference(self, name: str) -> Any:
@@ -124,7 +127,7 @@ class Stack:
         if name in known:
             return known[name]
         resource = self.template["Resources"][name.split(".")[0]]
-        if not self.is_made(resource):
+        if not self.is_enabled(resource):
             raise StackFailure(f"unresolved resource dependency {name}")
         if "." not in name and resource["Type"] == "AWS::IoT::TopicRule":
             return self.evaluate(resource["Properties"]["RuleName"])
@@ -148,7 +151,7 @@ class Stack:
             case {"Fn::Sub": [text, variables]}:
                 return self.substitute(text, variables)
             case {"Fn::If": [condition, if_true, if_false]}:
-                return self.evaluate(if_true if self.is_made({"Condition": condition}) else if_false)
+                return self.evaluate(if_true if self.is_enabled({"Condition": condition}) else if_false)
             case {"Fn::Equals": [left, right]}:
                 return str(self.evaluate(left)) == str(self.evaluate(right))
             case {"Fn::Not": [condition]}:
@@ -164,7 +167,7 @@ class Stack:
             case {"Fn::Select": [index, items]}:
                 return self.evaluate(items)[int(index)]
             case dict():
-                assert not any(key.startswith("Fn::") for key in value), f"the stand-in cannot work out {value}"
+                assert not any(key.startswith("Fn::") for key in value), f"the stand-in cannot evaluate {value}"
                 members = {key: self.evaluate(member) for key, member in value.items()}
                 return {key: member for key, member in members.items() if member is not NO_VALUE}
             case list():
@@ -172,28 +175,36 @@ class Stack:
         return value
 
 
+def resolve_parameters(template: Any, given: dict[str, str]) -> dict[str, str]:
+    """The value of each parameter of the template: the given value, or else the default."""
+    parameters = {}
+    for name, declaration in template["Parameters"].items():
+        parameters[name] = given.get(name, str(declaration["Default"]))
+        if not re.fullmatch(declaration.get("AllowedPattern", ".*"), parameters[name]):
+            raise StackFailure(f"parameter {name} must match its pattern")
+    return parameters
+
+
 @dataclass
 class Region:
+    """The stacks of one account in one Region."""
+
     name: str = "us-east-1"
     stacks: dict[str, Stack] = field(default_factory=dict)
-    # Resources that no stack has any more, and that still exist.
-    left: list[Resource] = field(default_factory=list)
+    # Resources that still exist, but no longer belong to a stack.
+    orphans: list[Resource] = field(default_factory=list)
 
     def deploy(self, name: str, template: Path, overrides: dict[str, str]) -> Stack:
-        """As `sam deploy`, which keeps a stack's value of each parameter that it is not given."""
+        """Creates or updates a stack. As with `sam deploy`, a parameter that is not given keeps its value."""
         translated = translate(template, self.name)
         old = self.stacks.get(name)
-        parameters = {}
-        for key, parameter in translated["Parameters"].items():
-            value = overrides.get(key, old.parameters.get(key) if old else None)
-            parameters[key] = str(parameter["Default"]) if value is None else value
-            if not re.fullmatch(parameter.get("AllowedPattern", ".*"), parameters[key]):
-                raise StackFailure(f"parameter {key} must match its pattern")
-        new = Stack(self.name, name, old.id if old else str(uuid.uuid4()), translated, parameters)
+        parameters = resolve_parameters(translated, (old.parameters if old else {}) | overrides)
+        stack_id = old.id if old else str(uuid.uuid4())
+        new = Stack(self.name, name, stack_id, translated, parameters)
 
         before = old.resources if old else {}
-        existing = self.left + [resource for stack in self.stacks.values() for resource in stack.resources.values()]
-        taken = {resource.name for resource in existing} - {None}
+        in_stacks = [resource for stack in self.stacks.values() for resource in stack.resources.values()]
+        taken = {resource.name for resource in self.orphans + in_stacks} - {None}
         for logical_id, resource in new.resources.items():
             is_created = logical_id not in before or before[logical_id].is_replaced_by(resource)
             if is_created and resource.name in taken:
@@ -207,7 +218,7 @@ class Region:
         return new
 
     def roll_back(self, old: Stack) -> None:
-        """As if the update that followed `old` had failed at its last step."""
+        """Returns to `old`, as if the update that followed had failed at its last step."""
         for logical_id, resource in self.stacks[old.name].resources.items():
             before = old.resources.get(logical_id)
             if before is None or before.is_replaced_by(resource):
@@ -222,4 +233,4 @@ class Region:
         if not is_kept and resource.kind in REFUSE_DELETION:
             raise StackFailure(f"{logical_id} is attached, and cannot be deleted")
         if is_kept or resource.kind in OUTLIVE_DELETION:
-            self.left.append(resource)
+            self.orphans.append(resource)

@@ -1,6 +1,6 @@
-"""The life of a stack, on a stand-in for CloudFormation: beside another, deleted and deployed again, and upgraded.
+"""Deploys, upgrades and deletes stacks on a stand-in for CloudFormation.
 
-The template of release 0.1.0 fails several of these, which shows that they can fail.
+Several scenarios also run on the template of release 0.1.0 and must fail there, which shows that they can fail.
 """
 
 import json
@@ -38,19 +38,23 @@ DEVICE_PATHS = r"/(metrics|state|write|write_lp|update|update\.json)$|/(api|inte
 KEYS = [f"arn:aws:kms:us-east-1:123456789012:key/0000000{key}-0000-0000-0000-000000000000" for key in (1, 2)]
 
 
-def settings(config: str, command: str) -> dict[str, Any]:
-    """What SAM reads from a samconfig.toml: each key of the command's section replaces that of the global one."""
+def sam_settings(config: str, command: str) -> dict[str, Any]:
+    """The settings that a SAM command reads from samconfig.toml. The command's section overrides the global one."""
     sections = tomllib.loads(config)["default"]
-    return dict(sections.get("global", {}).get("parameters", {}) | sections.get(command, {}).get("parameters", {}))
+    global_settings = sections.get("global", {}).get("parameters", {})
+    command_settings = sections.get(command, {}).get("parameters", {})
+    return dict(global_settings | command_settings)
 
 
 def overrides(config: str, command: str) -> dict[str, str]:
-    return dict(pair.split("=", 1) for pair in settings(config, command).get("parameter_overrides", "").split())
+    """The template parameters that a SAM command reads from samconfig.toml."""
+    return dict(pair.split("=", 1) for pair in sam_settings(config, command).get("parameter_overrides", "").split())
 
 
-def failure(steps: Callable[[Path], object], template: Path) -> str | None:
+def failure_of(scenario: Callable[[Path], object], template: Path) -> str | None:
+    """The message with which the scenario fails on this template, or `None` if it succeeds."""
     try:
-        steps(template)
+        scenario(template)
     except StackFailure as error:
         return str(error)
     return None
@@ -76,26 +80,28 @@ def delete_with_mqtt(template: Path) -> None:
 
 
 def deploy_again(template: Path) -> None:
-    """On the tables that were kept, and then without them."""
+    """Deploys again after a deletion: first on the kept tables, then after the tables are deleted too."""
     region = Region()
     for parameters in [{}, KEPT_TABLES]:
         region.deploy("thingstead", template, parameters)
         region.delete("thingstead")
-    region.left = [resource for resource in region.left if resource.kind != TABLE]
+    region.orphans = [resource for resource in region.orphans if resource.kind != TABLE]
     region.deploy("thingstead", template, {})
 
 
-def names() -> None:
-    for steps, cause in [
+def check_name_collisions() -> None:
+    for scenario, cause in [
         (second_stack, "WorkerFunctionTick already exists"),
         (second_stack_with_all_parts, "MqttRule already exists"),
         (delete_with_mqtt, "MqttDevicePolicy is attached"),
         (deploy_again, "Logs already exists"),
     ]:
-        expect(failure(steps, TEMPLATE), None, steps.__name__)
-        found = failure(steps, RELEASED)
-        expect(cause in (found or ""), True, f"{steps.__name__} fails with 0.1.0: {found}")
+        expect(failure_of(scenario, TEMPLATE), None, scenario.__name__)
+        found = failure_of(scenario, RELEASED)
+        expect(cause in (found or ""), True, f"{scenario.__name__} fails with 0.1.0: {found}")
 
+
+def check_mqtt_topics() -> None:
     for name, rule in [("thingstead", "thingstead"), ("second-stack", "second_stack")]:
         stack = Region().deploy(name, TEMPLATE, OPTIONAL_PARTS)
         policy = json.dumps(stack.resources["MqttDevicePolicy"].properties)
@@ -103,30 +109,32 @@ def names() -> None:
         expect([stack.output("MqttTopic"), is_allowed], [f"$aws/rules/{rule}/DOMAIN/THING", True], f"{name}'s topic")
 
 
-def upgrade() -> None:
+def check_upgrade() -> None:
     provisioned = {"BillingMode": "PROVISIONED", "ReadCapacity": "40", "WriteCapacity": "90"}
     for parameters in [{}, OPTIONAL_PARTS | provisioned, KEPT_TABLES]:
         region = Region()
         old = region.deploy("sam-app", RELEASED, parameters)
         new = region.deploy("sam-app", TEMPLATE, overrides(CONFIG, "deploy"))
-        gone = {
+        replaced = {
             name: resource
             for name, resource in old.resources.items()
             if name not in new.resources or resource.is_replaced_by(new.resources[name])
         }
-        kinds = sorted({resource.kind for resource in gone.values()})
+        kinds = sorted({resource.kind for resource in replaced.values()})
         replaceable = [PERMISSION, LOG_GROUP, "AWS::Scheduler::Schedule"]
         expect(kinds, replaceable, "an upgrade replaces only route permissions, log groups and the schedule")
-        changed_paths = [resource.properties["SourceArn"] for resource in gone.values() if resource.kind == PERMISSION]
+        changed_paths = [
+            resource.properties["SourceArn"] for resource in replaced.values() if resource.kind == PERMISSION
+        ]
         device_paths = [arn for arn in changed_paths if re.search(DEVICE_PATHS, arn)]
         expect(device_paths, [], "an upgrade leaves the permissions of the devices' routes in place")
         are_kept = all(new.resources[name].is_kept_on_replace for name in old.of_kind(LOG_GROUP))
-        expect(are_kept, True, "it keeps the earlier logs")
-        expect(new.of_kind(TABLE) == old.of_kind(TABLE), True, "it leaves each table and its capacity as they are")
-    expect(failure(upgrade_after_a_rollback, TEMPLATE), None, "an upgrade that was rolled back can be tried again")
+        expect(are_kept, True, "an upgrade keeps the earlier logs")
+        expect(new.of_kind(TABLE) == old.of_kind(TABLE), True, "an upgrade changes no table and no capacity")
+    expect(failure_of(upgrade_after_a_rollback, TEMPLATE), None, "an upgrade that was rolled back can be tried again")
 
 
-def route_permissions() -> None:
+def check_route_permissions() -> None:
     """SAM writes a wildcard for each path variable that it knows, and leaves any other in the ARN, where it fails."""
     stack = Region().deploy("thingstead", TEMPLATE, OPTIONAL_PARTS)
     permissions = stack.of_kind(PERMISSION).values()
@@ -150,7 +158,7 @@ def upgrade_after_a_rollback(template: Path) -> None:
     region.deploy("thingstead", template, {})
 
 
-def architectures() -> None:
+def check_architectures() -> None:
     default = Region().deploy("thingstead", TEMPLATE, {}).parameters["Architecture"]
     expect(overrides(CONFIG, "build"), {"Architecture": default}, "samconfig.toml has the template's architecture")
 
@@ -171,17 +179,17 @@ def architectures() -> None:
 
 
 def statements(stack: Stack, role: str) -> list[Any]:
-    """Of all policies of the template that the role has."""
-    own = stack.resources[role].properties
-    policies = own.get("Policies", [])[:]
+    """The statements of every policy that the template gives the role."""
+    properties = stack.resources[role].properties
+    policies = properties.get("Policies", [])[:]
     for name, policy in (stack.of_kind("AWS::IAM::ManagedPolicy") | stack.of_kind("AWS::IAM::RolePolicy")).items():
         names_role = stack.reference(role) in [policy.get("RoleName"), *policy.get("Roles", [])]
-        if names_role or stack.reference(name) in own.get("ManagedPolicyArns", []):
+        if names_role or stack.reference(name) in properties.get("ManagedPolicyArns", []):
             policies.append(policy)
     return [statement for policy in policies for statement in policy["PolicyDocument"]["Statement"]]
 
 
-def kms_keys() -> None:
+def check_kms_keys() -> None:
     def keys_of(stack: Stack, role: str) -> list[str]:
         grants = [grant for grant in statements(stack, role) if "kms:Decrypt" in grant["Action"]]
         for grant in grants:
@@ -197,42 +205,44 @@ def kms_keys() -> None:
         expect(found, wanted, f"the roles that use tables, and no others, may decrypt with {len(keys)} keys")
 
     alias = {"KmsKeyArns": "arn:aws:kms:us-east-1:123456789012:alias/tables"}
-    refusal = failure(lambda template: Region().deploy("thingstead", template, alias), TEMPLATE)
+    refusal = failure_of(lambda template: Region().deploy("thingstead", template, alias), TEMPLATE)
     expect(refusal, "parameter KmsKeyArns must match its pattern", "an alias, which a policy cannot name, is refused")
 
 
-def small_accounts() -> None:
+def check_small_accounts() -> None:
     stack = Region().deploy("thingstead", TEMPLATE, OPTIONAL_PARTS)
     functions = stack.of_kind("AWS::Lambda::Function")
     reserving = [name for name, function in functions.items() if "ReservedConcurrentExecutions" in function]
-    expect(reserving, [], "no function reserves concurrency, which an account with a quota of 10 cannot")
+    expect(reserving, [], "no function reserves concurrency, which an account with a quota of 10 could not do")
     per_shard = stack.resources["WorkerStream"].properties.get("ParallelizationFactor", 1)
     expect(per_shard, 1, "the stream runs one worker for each shard")
 
     # CloudFormation may take a RoleName or a PolicyName for a custom name, and CAPABILITY_NAMED_IAM covers both cases.
     is_named = any(resource.name for resource in stack.resources.values() if resource.kind.startswith("AWS::IAM::"))
     needed = "CAPABILITY_NAMED_IAM" if is_named else "CAPABILITY_IAM"
-    expect(needed in settings(CONFIG, "deploy")["capabilities"].split(), True, f"samconfig.toml gives {needed}")
+    expect(needed in sam_settings(CONFIG, "deploy")["capabilities"].split(), True, f"samconfig.toml gives {needed}")
 
 
-def partitions() -> None:
+def check_partitions() -> None:
     for region, (partition, suffix) in PARTITIONS.items():
         stack = Region(region).deploy("thingstead", TEMPLATE, OPTIONAL_PARTS)
         text = json.dumps([stack.output("Url"), *(resource.properties for resource in stack.resources.values())])
         # Service principals are spelled alike in every partition.
         hosts = re.sub(r'"(Service|Principal)": \[?"\w+\.amazonaws\.com"', "", text)
-        found = [sorted(set(re.findall(pattern, hosts))) for pattern in [r"arn:([\w-]+):", r"amazonaws\.com[.\w]*"]]
-        expect(found, [[partition], [suffix]], f"ARNs and hosts in {region}")
+        arn_partitions = sorted(set(re.findall(r"arn:([\w-]+):", hosts)))
+        host_suffixes = sorted(set(re.findall(r"amazonaws\.com[.\w]*", hosts)))
+        expect([arn_partitions, host_suffixes], [[partition], [suffix]], f"ARNs and hosts in {region}")
 
 
 def main() -> None:
-    names()
-    upgrade()
-    route_permissions()
-    architectures()
-    kms_keys()
-    small_accounts()
-    partitions()
+    check_name_collisions()
+    check_mqtt_topics()
+    check_upgrade()
+    check_route_permissions()
+    check_architectures()
+    check_kms_keys()
+    check_small_accounts()
+    check_partitions()
 
 
 if __name__ == "__main__":

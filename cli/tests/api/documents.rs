@@ -1,4 +1,4 @@
-//! The committed descriptions of the product match its code.
+//! openapi.json and template.yaml match the code.
 
 use std::collections::BTreeSet;
 
@@ -19,8 +19,9 @@ fn openapi_json_is_current() {
         assert!(generated == thingstead_console::OPENAPI, "run the tests once with UPDATE_OPENAPI=1");
     }
     let document: Value = serde_json::from_str(&generated).unwrap();
-    for reference in generated.split("\"$ref\": \"#").skip(1).map(|rest| rest.split('"').next().unwrap()) {
-        assert!(document.pointer(reference).is_some(), "{reference} leads nowhere");
+    for rest in generated.split("\"$ref\": \"#").skip(1) {
+        let reference = rest.split('"').next().unwrap();
+        assert!(document.pointer(reference).is_some(), "the document has no {reference}");
     }
 }
 
@@ -75,7 +76,7 @@ fn the_console_route_takes_files_in_folders() {
 
 #[test]
 fn the_template_declares_the_tables_of_the_schema() {
-    let schema = |keys: Keys| -> Value {
+    let key_schema = |keys: Keys| -> Value {
         keys.names()
             .zip(["HASH", "RANGE"])
             .map(|(name, kind)| json!({"AttributeName": name, "KeyType": kind}))
@@ -90,10 +91,10 @@ fn the_template_declares_the_tables_of_the_schema() {
         let table = &resource["Properties"];
         let index = spec.index.map(|index| {
             let projection = json!({"ProjectionType": if index.keys_only { "KEYS_ONLY" } else { "ALL" }});
-            json!([{"IndexName": index.name, "KeySchema": schema(index.keys), "Projection": projection}])
+            json!([{"IndexName": index.name, "KeySchema": key_schema(index.keys), "Projection": projection}])
         });
         let expected = json!({
-            "KeySchema": schema(spec.keys),
+            "KeySchema": key_schema(spec.keys),
             "GlobalSecondaryIndexes": index,
             "TimeToLiveSpecification": spec.ttl.then(|| json!({"AttributeName": EXPIRES, "Enabled": true})),
             "StreamSpecification": spec.stream.then(|| json!({"StreamViewType": "NEW_IMAGE"})),
@@ -104,23 +105,39 @@ fn the_template_declares_the_tables_of_the_schema() {
 }
 
 #[test]
-fn the_code_s_time_limits_fit_the_template_s() {
-    let call = shared::aws::CALL_TIMEOUT.as_secs() as i64;
-    let request = template::TEMPLATE["Globals"]["Function"]["Timeout"].as_i64().unwrap();
-    let worker = template::functions()["worker"]["Timeout"].as_i64().unwrap();
-    assert!(shared::Budget::REQUEST.calls.as_secs() + call < request);
-    assert!(shared::Budget::WORKER.calls.as_secs() + call < worker);
-    assert!(
-        shared::Budget::WORKER.work.as_secs() + (notify::TIMEOUT.as_secs() as i64)
-            < shared::Budget::WORKER.calls.as_secs()
-    );
-    assert!(worker < shared::jobs::LEASE.as_secs());
+fn the_time_budgets_fit_the_lambda_timeouts() {
+    let call_timeout = shared::aws::CALL_TIMEOUT.as_secs() as i64;
+    let notify_timeout = notify::TIMEOUT.as_secs() as i64;
+    let request_timeout = template::TEMPLATE["Globals"]["Function"]["Timeout"].as_i64().unwrap();
+    let worker_timeout = template::functions()["worker"]["Timeout"].as_i64().unwrap();
+    assert!(shared::Budget::REQUEST.calls.as_secs() + call_timeout < request_timeout);
+    assert!(shared::Budget::WORKER.calls.as_secs() + call_timeout < worker_timeout);
+    assert!(shared::Budget::WORKER.work.as_secs() + notify_timeout < shared::Budget::WORKER.calls.as_secs());
+    assert!(worker_timeout < shared::jobs::LEASE.as_secs());
 }
 
-/// That no call is denied is checked on every call of every test: see `support::wire`.
+/// `support::wire` checks the converse in every test: that the template allows each call.
 #[tokio::test]
 async fn every_grant_of_the_template_is_used() {
     let app = App::with_domain().await;
+    change_members_and_fire_an_alert(&app).await;
+    purge_users(&app).await;
+    write_and_query_old_readings(&app).await;
+    use_other_domains_and_purge_the_first(&app).await;
+
+    let invited = crate::signin::invitations::join_both_ways().await;
+    let signed_in_by_oidc = crate::signin::oidc::join_by_identity().await;
+    let access_grid = crate::access::run_grid().await;
+    let apps = access_grid.iter().chain([&app, &invited, &signed_in_by_oidc]);
+    let used: BTreeSet<_> = apps.flat_map(|app| app.wire.used()).collect();
+    let granted = template::functions()
+        .into_keys()
+        .flat_map(|name| template::grants(name).iter().map(move |grant| (name, grant)));
+    let unused: Vec<_> = granted.filter(|(name, grant)| !used.contains(&(*name, (*grant).clone()))).collect();
+    assert!(unused.is_empty(), "never used: {unused:?}");
+}
+
+async fn change_members_and_fire_an_alert(app: &App) {
     let members = "/v1/domains/acme/memberships";
     for username in ["a", "b"] {
         app.member("acme", username, "admin").await;
@@ -129,14 +146,17 @@ async fn every_grant_of_the_template_is_used() {
     app.patch("/v1/users/a", json!({"email": "a@example.com"})).await.is(200);
     app.put("/v1/domains/acme/channels/mail", json!({"kind": "email", "to": ["a"]})).await.is(201);
     app.put("/v1/domains/acme/rules/r", json!({"field": "w", "above": 1, "channels": ["mail"]})).await.is(201);
-    let wide = Vec::from_iter((0..300).map(|n| format!("f{n}=1"))).join(",");
-    app.post("/write?db=acme", format!("m,host=t3 {wide}")).await.is(204);
+    let many_fields = Vec::from_iter((0..300).map(|n| format!("f{n}=1"))).join(",");
+    app.post("/write?db=acme", format!("m,host=t3 {many_fields}")).await.is(204);
     let halves = ["a", "b"].map(|half| Value::from_iter((0..200).map(|n| (format!("{half}{n}"), 1))));
     app.post("/v1/domains/acme/things/t5/metrics", json!(halves)).await.is(200);
     for level in [2, 0] {
         app.post("/v1/domains/acme/things/t3/metrics", json!({"w": level})).await.is(200);
         app.work().await;
     }
+}
+
+async fn purge_users(app: &App) {
     app.put_item("users", json!({"username": "McDonald"})).await;
     shared::usernames::index_if_due(
         &shared::access::System::new(app.store("worker")),
@@ -150,6 +170,9 @@ async fn every_grant_of_the_template_is_used() {
     app.tick().await;
     app.advance(3_600);
     app.settle().await;
+}
+
+async fn write_and_query_old_readings(app: &App) {
     app.put_row("2025-11-01T00:00:00Z", json!({"v": 1})).await;
     app.work().await;
     app.post("/v1/domains/acme/things/t2/metrics", json!({"timestamp": "2025-11-01", "v": 1})).await.is(200);
@@ -162,6 +185,9 @@ async fn every_grant_of_the_template_is_used() {
     app.patch("/v1/domains/acme/things/t1/state", json!({"desired": {"on": true}})).await.is(200);
     app.patch("/v1/domains/acme/things/t1", json!({"retention": "1y"})).await.is(200);
     app.work().await;
+}
+
+async fn use_other_domains_and_purge_the_first(app: &App) {
     app.post("/v1/domains", json!({"domain": "example.com"})).await.is(201);
     app.post("/v1/domains/example.com/things", json!({"thing": "t1"})).await.is(201);
     app.post("/write?db=example.com", "m,host=t2 v=1").await.is(204);
@@ -169,18 +195,4 @@ async fn every_grant_of_the_template_is_used() {
     app.get("/v1/domains/indexed/metrics?via=time_index").await.is(200);
     app.delete("/v1/domains/acme").await.is(202);
     app.settle().await;
-
-    let signed_in = [crate::signin::invitations::join_both_ways().await, crate::signin::oidc::join_by_identity().await];
-    let used: BTreeSet<_> = crate::access::run_grid()
-        .await
-        .iter()
-        .chain([&app])
-        .chain(&signed_in)
-        .flat_map(|app| app.wire.used())
-        .collect();
-    let granted = template::functions()
-        .into_keys()
-        .flat_map(|name| template::grants(name).iter().map(move |grant| (name, grant)));
-    let unused: Vec<_> = granted.filter(|(name, grant)| !used.contains(&(*name, (*grant).clone()))).collect();
-    assert!(unused.is_empty(), "never used: {unused:?}");
 }

@@ -7,11 +7,11 @@ use thingstead::demo::{self, Demo};
 
 use crate::support::*;
 
-fn read(name: &str) -> String {
+fn read_event_file(name: &str) -> String {
     std::fs::read_to_string(repository("events").join(name)).unwrap()
 }
 
-/// The status, if it is an HTTP function, and the body.
+/// Runs a function's Lambda entry point. Returns the status, which is null unless the reply is HTTP, and the body.
 pub async fn invoke(app: &App, function: &str, event: &str) -> (Value, Value) {
     let Some((name, routes)) = thingstead::app::functions().into_iter().find(|(name, _)| *name == function) else {
         let event = LambdaEvent::new(serde_json::from_str(event).unwrap(), Context::default());
@@ -39,9 +39,10 @@ async fn every_event_gets_its_expected_reply() {
     let app = App::new().await;
     Demo::accounts(&app.system(), app.router.clone()).await.unwrap();
     let mut replayed = BTreeSet::new();
-    for case in serde_json::from_str::<Vec<Value>>(&read("expected.json")).unwrap() {
+    for case in serde_json::from_str::<Vec<Value>>(&read_event_file("expected.json")).unwrap() {
         let name = case["event"].as_str().unwrap();
-        let (function, event) = (name.split('/').next().unwrap(), read(name));
+        let function = name.split('/').next().unwrap();
+        let event = read_event_file(name);
         let (status, body) = invoke(&app, function, &event).await;
         assert!(status == case["status"] && contains(&body, &case["has"]), "{name}: {status} {body}");
         if !case["as_operator"].is_null() {
@@ -67,14 +68,15 @@ async fn the_public_token_reaches_only_the_demo_domains() {
 }
 
 #[tokio::test]
-async fn a_reply_of_the_worst_characters_stays_under_lambda_s_limit() {
+async fn a_reply_full_of_escaped_characters_stays_under_the_lambda_payload_limit() {
     let app = App::with_domain().await;
     for day in 1..=8 {
         let reading = json!({"timestamp": format!("2025-11-0{day}"), "text": "\"".repeat(300_000)});
         app.post(METRICS, reading).await.is(200);
     }
-    let mut event: Value = serde_json::from_str(&read("metrics/read-range.json")).unwrap();
-    (event["rawPath"], event["rawQueryString"]) = (json!(METRICS), json!(""));
+    let mut event: Value = serde_json::from_str(&read_event_file("metrics/read-range.json")).unwrap();
+    event["rawPath"] = json!(METRICS);
+    event["rawQueryString"] = json!("");
     event["headers"]["authorization"] = json!(format!("Bearer {}", app.token.as_ref().unwrap()));
     let (status, body) = invoke(&app, "metrics", &event.to_string()).await;
     assert!(status == 200 && body["next"].is_string());

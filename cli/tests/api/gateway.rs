@@ -1,4 +1,4 @@
-//! Behind API Gateway a request gets the answer that it gets locally, or a refusal that names the gateway's damage.
+//! Behind API Gateway a request gets the same reply as locally, or an error that says what the gateway changed.
 
 use std::collections::BTreeMap;
 
@@ -17,14 +17,14 @@ fn through_gateway(app: &App) -> Client {
     client
 }
 
-/// Without the headers that differ from one request to the next.
-fn lasting_headers(reply: &Reply) -> BTreeMap<String, String> {
+/// A reply's headers, without those that differ from one request to the next.
+fn stable_headers(reply: &Reply) -> BTreeMap<String, String> {
     let mut headers = join_headers(&reply.headers);
     headers.retain(|name, _| !["x-request-id", "x-capacity", "content-length"].contains(&name.as_str()));
     headers.into_iter().map(|(name, value)| (name, value.replace(", ", ","))).collect()
 }
 
-/// Sends the request both ways, and returns the reply that both gave.
+/// Sends the request through the gateway and directly, asserts that the two replies are equal, and returns the first.
 async fn same_reply(app: &App, headers: &[(&'static str, &str)], method: &str, path: &str, body: &[u8]) -> Reply {
     let send = async |client: Client| {
         let client = headers.iter().fold(client, |client, (name, value)| client.with_header(name, value));
@@ -34,7 +34,7 @@ async fn same_reply(app: &App, headers: &[(&'static str, &str)], method: &str, p
     let local = send(app.root.clone()).await;
     assert_eq!((remote.status, remote.text()), (local.status, local.text()), "{method} {path}");
     assert_eq!(remote.bytes, local.bytes, "{method} {path}");
-    assert_eq!(lasting_headers(&remote), lasting_headers(&local), "{method} {path}");
+    assert_eq!(stable_headers(&remote), stable_headers(&local), "{method} {path}");
     remote
 }
 
@@ -111,8 +111,8 @@ async fn an_event_that_is_no_valid_request_is_refused_without_a_panic() {
             "requestContext": {"http": {"method": "GET"}},
         });
         event.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-        let (answered, body) = invoke(&app, function, &event.to_string()).await;
-        assert!(answered == status && body.to_string().contains(cause), "{cause}: {answered} {body}");
+        let (actual_status, body) = invoke(&app, function, &event.to_string()).await;
+        assert!(actual_status == status && body.to_string().contains(cause), "{cause}: {actual_status} {body}");
     }
 }
 
@@ -172,7 +172,7 @@ async fn line_protocol_loses_only_the_lines_that_the_gateway_damaged() {
 }
 
 #[tokio::test]
-async fn the_types_that_our_clients_send_arrive_whole() {
+async fn bodies_with_a_binary_content_type_arrive_unchanged() {
     let app = App::with_domain().await;
     let remote = through_gateway(&app);
     let csv = remote.with_header("content-type", "application/csv");
@@ -187,7 +187,7 @@ async fn the_types_that_our_clients_send_arrive_whole() {
 }
 
 #[tokio::test]
-async fn influxdb_s_routes_work_under_a_prefix() {
+async fn the_influxdb_routes_work_under_a_prefix() {
     let app = App::with_domain().await;
     assert_eq!(through_gateway(&app).get("/ping").await.text(), "Healthy Connection");
     let ping = same_reply(&app, &[], "GET", "/influx/ping", b"").await.is(204);

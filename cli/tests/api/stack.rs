@@ -1,4 +1,4 @@
-//! What the template makes, held against the code that depends on it: the estimate, and the worker's log.
+//! Compares the template's resources with the code that depends on them: the cost estimate, and the worker's log.
 
 use thingstead::estimate::stack;
 
@@ -11,14 +11,14 @@ use crate::{
     },
 };
 
-/// Works out a number, a `!Ref` or an `!If` on `!Equals`, with these parameters and the defaults of the others.
+/// Evaluates a number, a `!Ref` or an `!If` on `!Equals`. A parameter that is not given has its default.
 fn resolve<'a>(expression: &'a Value, parameters: &'a Value) -> &'a Value {
-    let text = |value: &Value| resolve(value, parameters).to_string().replace('"', "");
+    let as_text = |value: &Value| resolve(value, parameters).to_string().replace('"', "");
     match expression {
-        Value::Array(choice) => {
-            let equals = &TEMPLATE["Conditions"][choice[0].as_str().unwrap()];
-            let holds = text(&equals[0]) == text(&equals[1]);
-            resolve(&choice[if holds { 1 } else { 2 }], parameters)
+        Value::Array(if_arguments) => {
+            let operands = &TEMPLATE["Conditions"][if_arguments[0].as_str().unwrap()];
+            let is_true = as_text(&operands[0]) == as_text(&operands[1]);
+            resolve(&if_arguments[if is_true { 1 } else { 2 }], parameters)
         }
         Value::String(name) => {
             parameters.get(name).or_else(|| TEMPLATE["Parameters"].get(name)?.get("Default")).unwrap_or(expression)
@@ -27,21 +27,28 @@ fn resolve<'a>(expression: &'a Value, parameters: &'a Value) -> &'a Value {
     }
 }
 
-/// The read and write capacity of each table and index, by name.
-fn provisioned(parameters: &Value) -> Vec<(&'static str, [u64; 2])> {
+/// The provisioned units of a table or an index.
+#[derive(Debug, PartialEq)]
+struct Capacity {
+    read: u64,
+    write: u64,
+}
+
+/// The name and capacity of each table and index, with provisioned billing.
+fn provisioned_capacities(parameters: &Value) -> Vec<(&'static str, Capacity)> {
     let mut parameters = parameters.clone();
     parameters["BillingMode"] = json!("PROVISIONED");
-    let mut made = Vec::new();
+    let mut capacities = Vec::new();
     for table in template::resources("AWS::DynamoDB::Table").map(|table| &table["Properties"]) {
-        for part in each(&table["GlobalSecondaryIndexes"]).iter().chain([table]) {
-            let name = part["IndexName"].as_str().or(part["TableName"].as_str()).unwrap();
-            let throughput = resolve(&part["ProvisionedThroughput"], &parameters);
-            let units = ["ReadCapacityUnits", "WriteCapacityUnits"]
-                .map(|kind| resolve(&throughput[kind], &parameters).as_u64().unwrap());
-            made.push((name.trim_start_matches("${TablePrefix}"), units));
+        for table_or_index in each(&table["GlobalSecondaryIndexes"]).iter().chain([table]) {
+            let name = table_or_index["IndexName"].as_str().or(table_or_index["TableName"].as_str()).unwrap();
+            let throughput = resolve(&table_or_index["ProvisionedThroughput"], &parameters);
+            let read = resolve(&throughput["ReadCapacityUnits"], &parameters).as_u64().unwrap();
+            let write = resolve(&throughput["WriteCapacityUnits"], &parameters).as_u64().unwrap();
+            capacities.push((name.trim_start_matches("${TablePrefix}"), Capacity { read, write }));
         }
     }
-    made
+    capacities
 }
 
 fn estimate(flags: &str) -> Value {
@@ -51,7 +58,7 @@ fn estimate(flags: &str) -> Value {
 }
 
 #[test]
-fn the_estimate_prices_the_capacity_that_the_template_makes_of_its_parameters() {
+fn the_estimate_prices_the_capacity_that_its_parameters_provision() {
     for flags in [
         "--things 10 --interval 5m",
         "--things 100000 --interval 5m",
@@ -61,37 +68,46 @@ fn the_estimate_prices_the_capacity_that_the_template_makes_of_its_parameters() 
         for name in estimate["parameters"].as_object().unwrap().keys() {
             assert!(TEMPLATE["Parameters"].get(name).is_some(), "the template has no parameter {name}");
         }
-        let made = provisioned(&estimate["parameters"]);
-        let [reads, writes] = [0, 1].map(|kind| made.iter().map(|(_, units)| units[kind]).sum::<u64>());
+        let capacities = provisioned_capacities(&estimate["parameters"]);
+        let reads: u64 = capacities.iter().map(|(_, capacity)| capacity.read).sum();
+        let writes: u64 = capacities.iter().map(|(_, capacity)| capacity.write).sum();
         assert_eq!(estimate["capacity"], json!({"read": reads, "write": writes}), "{flags}");
 
         let month = |name: &str| estimate["month"][name].as_f64().unwrap();
         let dollars = |mode: &str| estimate["dollars"][mode].as_f64().unwrap();
-        let for_units = month("read_units") * 0.125e-6 + month("write_units") * 0.625e-6;
-        let for_capacity = 730.0 * (reads as f64 * 0.000_13 + writes as f64 * 0.000_65);
-        assert!((dollars("provisioned") - for_capacity - (dollars("on_demand") - for_units)).abs() < 0.001, "{flags}");
+        let cost_of_units = month("read_units") * 0.125e-6 + month("write_units") * 0.625e-6;
+        let cost_of_capacity = 730.0 * (reads as f64 * 0.000_13 + writes as f64 * 0.000_65);
+        let other_costs_provisioned = dollars("provisioned") - cost_of_capacity;
+        let other_costs_on_demand = dollars("on_demand") - cost_of_units;
+        assert!((other_costs_provisioned - other_costs_on_demand).abs() < 0.001, "{flags}");
 
         let readings_a_second = month("readings") / (730.0 * 3_600.0);
-        let has_room = |name: &str| made.iter().any(|(own, units)| *own == name && units[1] as f64 > readings_a_second);
-        assert!(has_room("metrics"), "{flags}");
-        assert_eq!(has_room("timestamp_index"), flags.ends_with("--time-index") || readings_a_second < 1.0, "{flags}");
+        let can_take_readings = |wanted: &str| {
+            capacities.iter().any(|(name, capacity)| *name == wanted && capacity.write as f64 > readings_a_second)
+        };
+        assert!(can_take_readings("metrics"), "{flags}");
+        let expected_of_index = flags.ends_with("--time-index") || readings_a_second < 1.0;
+        assert_eq!(can_take_readings("timestamp_index"), expected_of_index, "{flags}");
     }
 }
 
 #[test]
-fn the_metrics_table_has_the_capacity_of_the_others_until_it_is_given_its_own() {
+fn the_metrics_table_has_the_common_capacity_unless_its_own_parameters_are_set() {
     let mut parameters = json!({"ReadCapacity": 40, "WriteCapacity": 90});
-    assert!(provisioned(&parameters).iter().all(|(_, units)| *units == [40, 90]));
+    let common = Capacity { read: 40, write: 90 };
+    assert!(provisioned_capacities(&parameters).iter().all(|(_, capacity)| *capacity == common));
 
     parameters["MetricsReadCapacity"] = json!(200);
     parameters["MetricsWriteCapacity"] = json!(700);
-    let mut made = provisioned(&parameters);
-    made.retain(|(_, units)| *units != [40, 90]);
-    assert_eq!(made, [("timestamp_index", [40, 700]), ("metrics", [200, 700])]);
+    let mut changed = provisioned_capacities(&parameters);
+    changed.retain(|(_, capacity)| *capacity != common);
+    let index = Capacity { read: 40, write: 700 };
+    let table = Capacity { read: 200, write: 700 };
+    assert_eq!(changed, [("timestamp_index", index), ("metrics", table)]);
 }
 
 #[test]
-fn the_estimate_prices_the_template_s_worker_and_alarms() {
+fn the_estimate_prices_the_worker_and_alarms_of_the_template() {
     let worker = template::functions()["worker"];
     let trigger = &TEMPLATE["Resources"]["WorkerStream"]["Properties"];
     let alarms = template::resources("AWS::CloudWatch::Alarm").filter(|alarm| alarm.get("Condition").is_none());
@@ -99,7 +115,7 @@ fn the_estimate_prices_the_template_s_worker_and_alarms() {
     assert_eq!(worker["MemorySize"].as_f64().unwrap() / 1_024.0, stack::WORKER_GIGABYTES);
     assert_eq!(worker["Events"]["Tick"]["Properties"]["ScheduleExpression"], "rate(1 minute)");
 
-    // One thing writes to one shard. Its batches are cut by its requests, by the window, or by their size.
+    // One thing writes to one shard. A batch holds one request, one batching window, or BatchSize records.
     let seconds = 730.0 * 3_600.0;
     let window = trigger["MaximumBatchingWindowInSeconds"].as_f64().unwrap();
     let size = trigger["BatchSize"].as_f64().unwrap();
@@ -108,13 +124,13 @@ fn the_estimate_prices_the_template_s_worker_and_alarms() {
         assert_eq!([&month["ticks"], &month["stream_batches"]], [&json!(seconds / 60.0), &json!(batches)]);
     }
 
-    // With next to no readings, what is left is the alarms, and each tick's schedule, invocation and reads.
+    // With almost no readings, the only costs are the alarms and each tick's schedule, invocation and reads.
     let idle = estimate("--things 1 --interval 365d")["dollars"]["on_demand"].as_f64().unwrap();
     let tick = 1.0e-6 + 0.2e-6 + 0.05 * stack::WORKER_GIGABYTES * 0.000_013_333_4 + 8.0 * 0.125e-6;
     assert!((idle - 0.10 * stack::ALARMS - tick * seconds / 60.0).abs() < 0.001, "{idle}");
 }
 
-/// The log is the process's standard error, so the test runs itself again with Lambda's settings.
+/// The log goes to the process's standard error, so the test runs itself again with Lambda's settings.
 #[tokio::test]
 async fn failed_stream_records_log_what_their_alarm_counts() {
     const FORMAT: &str = "AWS_LAMBDA_LOG_FORMAT";
@@ -125,15 +141,15 @@ async fn failed_stream_records_log_what_their_alarm_counts() {
         invoke(&app, "worker", &std::fs::read_to_string(repository("events/worker/stream.json")).unwrap()).await;
         return;
     }
-    let mut again = std::process::Command::new(std::env::current_exe().unwrap());
-    again.args(["--exact", "stack::failed_stream_records_log_what_their_alarm_counts", "--nocapture"]);
-    again.env(FORMAT, TEMPLATE["Globals"]["Function"]["LoggingConfig"]["LogFormat"].as_str().unwrap());
-    let log = String::from_utf8(again.output().unwrap().stderr).unwrap();
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    child.args(["--exact", "stack::failed_stream_records_log_what_their_alarm_counts", "--nocapture"]);
+    child.env(FORMAT, TEMPLATE["Globals"]["Function"]["LoggingConfig"]["LogFormat"].as_str().unwrap());
+    let log = String::from_utf8(child.output().unwrap().stderr).unwrap();
 
     let filter = &TEMPLATE["Resources"]["StreamErrorsFilter"]["Properties"];
     let pattern = filter["FilterPattern"].as_str().unwrap();
-    let (field, text) =
-        pattern.strip_prefix("{ $.").unwrap().strip_suffix("\" }").unwrap().split_once(" = \"").unwrap();
+    let comparison = pattern.strip_prefix("{ $.").unwrap().strip_suffix("\" }").unwrap();
+    let (field, text) = comparison.split_once(" = \"").unwrap();
     let mut lines = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     assert!(lines.any(|line| line[field] == text), "no line matches {pattern} in\n{log}");
     assert_eq!(filter["LogGroupName"], template::functions()["worker"]["LoggingConfig"]["LogGroup"]);

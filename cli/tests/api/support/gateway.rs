@@ -1,8 +1,9 @@
 //! A stand-in for API Gateway's HTTP API with payload format 2.0, in front of the functions' Lambda entry points.
 //!
-//! It takes its routes from template.yaml. Where AWS documents nothing, it follows captures that others made on AWS
-//! (hotsock/voker's `ingress-paths.json`, and ministackorg/ministack's pull request 766). Where those are silent too,
-//! it does the damage: gzip under a text type is read as UTF-8.
+//! The routes come from template.yaml. Where AWS documents nothing, the stand-in follows captures that others made on
+//! AWS (hotsock/voker's `ingress-paths.json`, and ministackorg/ministack's pull request 766). Where those are silent
+//! too, the stand-in assumes that gzip under a text type is decoded as UTF-8, and that path parameters keep `%2F` and
+//! `%3F`.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,7 +14,7 @@ use axum::{
     Extension, Router,
     body::{Body, to_bytes},
     extract::Request,
-    http::{HeaderMap, StatusCode},
+    http::{HeaderMap, StatusCode, request::Parts},
     response::{IntoResponse, Response},
 };
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -30,12 +31,15 @@ use super::{
 /// Lambda's limit on an event, and on a reply.
 const MAX_PAYLOAD_BYTES: usize = 6 << 20;
 
+/// The media types whose bodies the gateway decodes as UTF-8. All other bodies are passed on in base64.
+const TEXT_TYPES: [&str; 4] = ["text/", "application/json", "application/xml", "application/javascript"];
+
 struct Function {
     store: Store,
     router: Router,
 }
 
-/// The installation as it answers on AWS.
+/// A router that passes each request to the functions as API Gateway would.
 pub fn router(app: &App) -> Router {
     let cors = "https://app.example.com".parse().unwrap();
     let mut functions = BTreeMap::new();
@@ -50,30 +54,13 @@ pub fn router(app: &App) -> Router {
 
 async fn forward(functions: &BTreeMap<&str, Function>, request: Request) -> Response {
     let (parts, body) = request.into_parts();
+    // The gateway reserves these paths for its own health checks.
     if ["/ping", "/sping"].contains(&parts.uri.path()) {
         return "Healthy Connection".into_response();
     }
     let route = Route::select(parts.uri.path());
-    let headers = join_headers(&parts.headers);
     let bytes = to_bytes(body, usize::MAX).await.unwrap();
-    let text_types = ["text/", "application/json", "application/xml", "application/javascript"];
-    let media_type = headers.get("content-type").map_or("", String::as_str);
-    let is_text = text_types.iter().any(|prefix| media_type.starts_with(prefix));
-    let body = if is_text { String::from_utf8_lossy(&bytes).into_owned() } else { STANDARD.encode(&bytes) };
-    let decoded_path = decode(parts.uri.path());
-    let raw_path = decoded_path.split('?').next().unwrap();
-    let event = json!({
-        "version": "2.0",
-        "routeKey": route.key(),
-        "rawPath": raw_path,
-        "rawQueryString": parts.uri.query().unwrap_or_default(),
-        "headers": headers,
-        "pathParameters": route.parameters,
-        "requestContext": {"http": {"method": parts.method.as_str(), "path": raw_path}, "stage": "$default"},
-        "body": (!bytes.is_empty()).then_some(body),
-        "isBase64Encoded": !is_text && !bytes.is_empty(),
-    });
-    let event = event.to_string();
+    let event = event_of(&parts, &bytes, &route).to_string();
     if event.len() > MAX_PAYLOAD_BYTES {
         return StatusCode::PAYLOAD_TOO_LARGE.into_response();
     }
@@ -86,6 +73,26 @@ async fn forward(functions: &BTreeMap<&str, Function>, request: Request) -> Resp
         json!(web::gateway::handle(router, event).await.unwrap())
     };
     response_of(&reply)
+}
+
+fn event_of(request: &Parts, bytes: &[u8], route: &Route) -> Value {
+    let headers = join_headers(&request.headers);
+    let media_type = headers.get("content-type").map_or("", String::as_str);
+    let is_text = TEXT_TYPES.iter().any(|prefix| media_type.starts_with(prefix));
+    let body = if is_text { String::from_utf8_lossy(bytes).into_owned() } else { STANDARD.encode(bytes) };
+    let decoded_path = decode(request.uri.path());
+    let raw_path = decoded_path.split('?').next().unwrap();
+    json!({
+        "version": "2.0",
+        "routeKey": route.key(),
+        "rawPath": raw_path,
+        "rawQueryString": request.uri.query().unwrap_or_default(),
+        "headers": headers,
+        "pathParameters": route.parameters,
+        "requestContext": {"http": {"method": request.method.as_str(), "path": raw_path}, "stage": "$default"},
+        "body": (!bytes.is_empty()).then_some(body),
+        "isBase64Encoded": !is_text && !bytes.is_empty(),
+    })
 }
 
 fn response_of(reply: &Value) -> Response {

@@ -1,4 +1,4 @@
-//! What template.yaml says. Its `!Ref` and `!Sub` tags are dropped, which leaves their text.
+//! Reads template.yaml. Tags such as `!Ref` and `!Sub` are removed, which leaves their arguments as plain values.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -7,27 +7,32 @@ use std::{
 
 use serde_json::Value;
 
-/// An action without `dynamodb:`, and a table or index without the prefix.
+/// A DynamoDB permission: the action without `dynamodb:`, and the table or index without the table prefix.
 pub type Grant = (String, String);
 
 pub const DEFAULT_ROUTE: &str = "$default";
 
 pub static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
-    let text = std::fs::read_to_string(super::repository("template.yaml")).unwrap();
-    let tags = ["!Ref", "!Sub", "!If", "!Not", "!And", "!Or", "!Equals", "!GetAtt"];
-    serde_saphyr::from_str(&tags.iter().fold(text, |text, tag| text.replace(tag, ""))).unwrap()
+    let mut text = std::fs::read_to_string(super::repository("template.yaml")).unwrap();
+    for tag in ["!Ref", "!Sub", "!If", "!Not", "!And", "!Or", "!Equals", "!GetAtt"] {
+        text = text.replace(tag, "");
+    }
+    serde_saphyr::from_str(&text).unwrap()
 });
 
+/// The resources of one CloudFormation type.
 pub fn resources(kind: &str) -> impl Iterator<Item = &'static Value> {
     TEMPLATE["Resources"].as_object().unwrap().values().filter(move |resource| resource["Type"] == kind)
 }
 
 /// Each function's properties, by the name of its binary.
 pub fn functions() -> BTreeMap<&'static str, &'static Value> {
-    let named = |function: &'static Value| {
-        (function["Metadata"]["BuildProperties"]["Binary"].as_str().unwrap(), &function["Properties"])
-    };
-    resources("AWS::Serverless::Function").map(named).collect()
+    let mut functions = BTreeMap::new();
+    for function in resources("AWS::Serverless::Function") {
+        let binary = function["Metadata"]["BuildProperties"]["Binary"].as_str().unwrap();
+        functions.insert(binary, &function["Properties"]);
+    }
+    functions
 }
 
 /// The path of each `HttpApi` event with the name of its function. The path of the default route is `$default`.
@@ -46,15 +51,16 @@ pub fn routes() -> Vec<(&'static str, &'static str)> {
     routes
 }
 
-/// A value that may be missing, one, or a list.
+/// The items of a property that may be missing, a single value or a list.
 pub fn each(value: &Value) -> &[Value] {
     match value {
         Value::Null => &[],
         Value::Array(list) => list,
-        one => std::slice::from_ref(one),
+        single => std::slice::from_ref(single),
     }
 }
 
+/// The DynamoDB permissions that the template gives a function.
 pub fn grants(function: &str) -> &'static BTreeSet<Grant> {
     static GRANTS: LazyLock<BTreeMap<&str, BTreeSet<Grant>>> =
         LazyLock::new(|| functions().into_iter().map(|(name, function)| (name, read_grants(function))).collect());
@@ -64,9 +70,12 @@ pub fn grants(function: &str) -> &'static BTreeSet<Grant> {
 fn read_grants(function: &Value) -> BTreeSet<Grant> {
     let mut grants = BTreeSet::new();
     for policy in each(&function["Policies"]) {
+        // A string is a reference to a managed policy in the template.
         let document =
             policy.as_str().map_or(policy, |name| &TEMPLATE["Resources"][name]["Properties"]["PolicyDocument"]);
-        for statement in document["Statement"].as_array().expect("only statements of our own can be checked") {
+        for statement in
+            document["Statement"].as_array().expect("only policies that the template spells out can be checked")
+        {
             assert_eq!(statement["Effect"], "Allow");
             for action in each(&statement["Action"]) {
                 for resource in each(&statement["Resource"]) {
