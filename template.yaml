@@ -3,7 +3,8 @@ Transform: AWS::Serverless-2016-10-31
 Description: Thingstead, a multi-tenant IoT backend on Lambda and DynamoDB
 
 Metadata:
-  # The linter tries MetricsStreamArn's empty default as an ARN, which a rule below forbids with ExistingTables.
+  # W1030 reports that MetricsStreamArn's empty default is no ARN. The rule ExistingTablesNeedStream keeps that
+  # default from being used.
   cfn-lint: { config: { ignore_checks: [W1030] } }
 
 Parameters:
@@ -11,21 +12,21 @@ Parameters:
     Type: String
     Default: arm64
     AllowedValues: [arm64, x86_64]
-    Description: Set it in the global section of samconfig.toml, which both `sam build` and `sam deploy` read.
+    Description: The functions' CPU architecture. Set it in the global section of samconfig.toml, which both `sam build` and `sam deploy` read.
   TablePrefix:
     Type: String
     Default: iot-
     AllowedPattern: "[A-Za-z0-9_.-]{1,100}"
-    Description: What the tables' names start with. Each stack in a Region needs its own.
+    Description: The prefix of the tables' names. Each stack in a Region needs its own prefix.
   ExistingTables:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
-    Description: With true the stack makes no table, and uses those that `thingstead init` has prepared.
+    Description: If true, the stack creates no tables, and uses the tables that `thingstead init` has prepared.
   MetricsStreamArn:
     Type: String
     Default: ""
-    Description: With ExistingTables, the stream of the metrics table, as `thingstead init` prints it.
+    Description: With ExistingTables, the ARN of the metrics table's stream, as `thingstead init` prints it.
   KmsKeyArns:
     Type: String
     Default: ""
@@ -39,33 +40,33 @@ Parameters:
     Type: Number
     Default: 5
     MinValue: 1
-    Description: When provisioned, of each table and index that has no parameter of its own.
+    Description: The provisioned read units of each table and index that has no parameter of its own.
   WriteCapacity:
     Type: Number
     Default: 5
     MinValue: 1
-    Description: When provisioned, of each table and index that has no parameter of its own.
+    Description: The provisioned write units of each table and index that has no parameter of its own.
   MetricsReadCapacity:
     Type: Number
     Default: 0
     MinValue: 0
-    Description: When provisioned, of the metrics table. With 0 it has ReadCapacity.
+    Description: The provisioned read units of the metrics table. 0 means ReadCapacity.
   MetricsWriteCapacity:
     Type: Number
     Default: 0
     MinValue: 0
-    Description: When provisioned, of the metrics table. With 0 it has WriteCapacity.
+    Description: The provisioned write units of the metrics table. 0 means WriteCapacity.
   TimeIndexWriteCapacity:
     Type: Number
     Default: 0
     MinValue: 0
-    Description: When provisioned, of the metrics table's index. With 0 it has the table's. Give 1 if no domain has time_index.
+    Description: The provisioned write units of the metrics table's index. 0 means the same as the table. Give 1 if no domain has time_index.
   TickWorkers:
     Type: Number
     Default: 2
     MinValue: 1
     MaxValue: 14
-    Description: The most invocations that share a minute's jobs. They count against the account's Lambda concurrency.
+    Description: The maximum number of worker invocations that run a minute's jobs. They count against the account's Lambda concurrency.
   PointInTimeRecovery:
     Type: String
     Default: "true"
@@ -74,7 +75,7 @@ Parameters:
     Type: String
     Default: "true"
     AllowedValues: ["true", "false"]
-    Description: The function for the web console and /openapi.json.
+    Description: Whether to deploy the function for the web console and /openapi.json.
   OidcIssuer:
     Type: String
     Default: ""
@@ -83,43 +84,43 @@ Parameters:
   OidcClientId:
     Type: String
     Default: ""
-  # `sam deploy --guided` takes no empty answer for a hidden parameter, so those have a word for it.
+  # `sam deploy --guided` accepts no empty answer for a NoEcho parameter, so `none` stands for no value.
   OidcClientSecret:
     Type: String
     Default: none
     MinLength: 1
     NoEcho: true
-    Description: That client's secret, or `none`.
+    Description: The OIDC client's secret, or `none`.
   Alerts:
     Type: String
     Default: "true"
     AllowedValues: ["true", "false"]
-    Description: The function for rules, channels and alerts.
+    Description: Whether to deploy the function for rules, channels and alerts.
   SmtpUrl:
     Type: String
     Default: none
     MinLength: 1
     NoEcho: true
-    Description: The server for mail channels, as smtps://USER:PASSWORD@HOST, which needs MailFrom. Or `none`.
+    Description: The SMTP server for mail channels, as smtps://USER:PASSWORD@HOST, or `none`. It needs MailFrom.
   MailFrom:
     Type: String
     Default: ""
-    Description: The sender of that mail.
+    Description: The sender's address for mail channels.
   Adapters:
     Type: String
     Default: "true"
     AllowedValues: ["true", "false"]
-    Description: The function for InfluxDB, Grafana, LoRaWAN, ThingsBoard and ThingSpeak clients.
+    Description: Whether to deploy the function for InfluxDB, Grafana, LoRaWAN, ThingsBoard and ThingSpeak clients.
   Mqtt:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
-    Description: An IoT Core rule and a device policy for MQTT. It needs Adapters.
+    Description: Whether to create an IoT Core rule and a device policy for MQTT. It needs Adapters.
   MqttRuleName:
     Type: String
     Default: ""
     AllowedPattern: "[A-Za-z0-9_]{0,128}"
-    Description: Devices publish to $aws/rules/THIS/DOMAIN/THING. By default it is the stack's name, with _ for each -.
+    Description: The RULE in the devices' topic $aws/rules/RULE/DOMAIN/THING. The default is the stack's name, with _ for each -.
   DomainName:
     Type: String
     Default: ""
@@ -137,7 +138,7 @@ Parameters:
     Type: Number
     Default: 500
     MinValue: 1
-    Description: Requests a second that each route takes, from all tenants together.
+    Description: The rate limit of each route, in requests a second from all tenants together.
   ThrottleBurst:
     Type: Number
     Default: 1000
@@ -206,19 +207,25 @@ Globals:
     Handler: bootstrap
     Architectures: [!Ref Architecture]
     MemorySize: 256
-    # The gateway waits 30 seconds. The code starts no call after 23, and a call takes at most 5.
+    # API Gateway waits 30 seconds. A request starts no DynamoDB call after 23 seconds, and a call times out after 5.
     Timeout: 29
     LoggingConfig: { LogFormat: JSON, ApplicationLogLevel: INFO, SystemLogLevel: WARN }
     Environment:
       Variables:
         THINGSTEAD_TABLE_PREFIX: !Ref TablePrefix
         THINGSTEAD_CORS_ORIGINS: !Ref CorsOrigins
-        # Empty means AWS. No condition here: `sam local` drops one that has AWS::NoValue in it.
+        # Empty means AWS. This is no !If, because `sam local` drops a variable whose !If contains AWS::NoValue.
         AWS_ENDPOINT_URL_DYNAMODB: !Ref LocalEndpoint
 
 Resources:
-  # The five resources. Routes take ANY method, so that the function itself answers CORS preflights
-  # and wrong methods, as it does locally.
+  # ---- The five resource functions -----------------------------------------------------------------------------------
+  # How the routes of all functions work:
+  # - A route takes ANY method, so the function answers CORS preflights and wrong methods (405), as `serve` does.
+  # - A variable such as {part} matches one segment, and the function answers 404 for a path that it does not have.
+  #   Where two routes match, API Gateway takes the more specific: .../{domain}/things wins over .../{domain}/{part}.
+  # - No path with a name in it has a greedy {proxy+} route. API Gateway decodes %2F in `rawPath` and cuts it off at
+  #   %3F, so `pump%3F2` would name `pump`. crates/web/src/gateway.rs needs one variable per segment to undo that.
+  # - ThrottleRate applies to each route, so the paths that devices call have routes of their own.
 
   UsersFunction:
     Type: AWS::Serverless::Function
@@ -258,42 +265,16 @@ Resources:
               Action: [dynamodb:PutItem, dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
       Events:
-        Me:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/me" }
-        MyToken:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/me/token" }
-        Users:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users" }
-        User:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}" }
-        Tokens:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/tokens" }
-        Token:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/tokens/{id}" }
-        Sessions:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/sessions" }
-        SignInOptions:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/sessions/options" }
-        Credential:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/password" }
-        ResetLink:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/reset-link" }
-        Identities:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/identities" }
-        RestoreUser:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/restore" }
+        Me: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/me" } }
+        MyToken: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/me/token" } }
+        Users: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users" } }
+        User: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}" } }
+        # {part} is tokens, password, reset-link, identities or restore.
+        UserPart: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/{part}" } }
+        Token: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/tokens/{id}" } }
+        # Signing in needs no token, so these routes share their throttle with no other path.
+        Sessions: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/sessions" } }
+        SignInOptions: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/sessions/options" } }
 
   DomainsFunction:
     Type: AWS::Serverless::Function
@@ -331,36 +312,12 @@ Resources:
               Action: [dynamodb:PutItem, dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
       Events:
-        Domains:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains" }
-        Domain:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}" }
-        Keys:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/keys" }
-        Key:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/keys/{id}" }
-        Takeover:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/keys/{id}/takeover" }
-        Audit:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/audit" }
-        Restore:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore" }
-        RestoreAudit:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore/audit" }
-        RestoreFinish:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore/finish" }
-        ResumeNotices:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/notices/resume" }
+        Domains: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains" } }
+        Domain: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}" } }
+        # These two routes take every path of their length below a domain that no other function's route names.
+        DomainPart: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/{part}" } }
+        DomainItem: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/{part}/{id}" } }
+        Takeover: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/keys/{id}/takeover" } }
 
   MembershipsFunction:
     Type: AWS::Serverless::Function
@@ -393,30 +350,14 @@ Resources:
               Action: [dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens/index/owner_index
       Events:
-        Members:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/memberships" }
-        People:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/people" }
-        Member:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/memberships/{username}" }
-        OfUser:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/memberships" }
-        Invitations:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/invitations" }
-        Invitation:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/invitations/{id}" }
-        Preview:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/invitations/preview" }
-        Accept:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/invitations/accept" }
+        Members: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/memberships" } }
+        Member: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/memberships/{username}" } }
+        People: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/people" } }
+        OfUser: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/users/{username}/memberships" } }
+        Invitations: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/invitations" } }
+        Invitation: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/invitations/{id}" } }
+        # {part} is preview or accept.
+        InvitationLink: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/invitations/{part}" } }
 
   ThingsFunction:
     Type: AWS::Serverless::Function
@@ -446,30 +387,15 @@ Resources:
               Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:PutItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
       Events:
-        Things:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things" }
-        Thing:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}" }
-        Keys:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/keys" }
-        Key:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/keys/{id}" }
-        Certificates:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/certificates" }
-        State:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/state" }
-        RestoreThings:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore/things" }
-        PausedThings:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/notices/paused" }
+        Things: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things" } }
+        Thing: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}" } }
+        # {part} is keys or certificates.
+        ThingPart: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/{part}" } }
+        Key: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/keys/{id}" } }
+        # Devices poll their state, so this route has a throttle of its own.
+        State: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/state" } }
+        RestoreThings: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore/things" } }
+        PausedThings: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/notices/paused" } }
 
   MetricsFunction:
     Type: AWS::Serverless::Function
@@ -479,7 +405,7 @@ Resources:
     Properties:
       Description: Readings in and out
       CodeUri: functions/metrics
-      # Room for the largest request, 16 MiB of JSON, and the share of a CPU that comes with it.
+      # Enough for the largest request, 16 MiB of JSON. Lambda also allots CPU in proportion to memory.
       MemorySize: 1024
       LoggingConfig: { LogGroup: !Ref MetricsLogs }
       Policies:
@@ -504,38 +430,17 @@ Resources:
               Action: [dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
       Events:
-        ThingMetrics:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics" }
-        ThingLatest:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics/latest" }
-        ThingAggregate:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics/aggregate" }
-        ThingRawRows:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics/raw" }
-        ThingRebuild:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics/rebuild" }
-        DomainMetrics:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/metrics" }
-        DomainLatest:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/metrics/latest" }
-        DomainAggregate:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/metrics/aggregate" }
-        RestoreMetrics:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore/metrics" }
-        Health:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/health" }
+        ThingMetrics: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics" } }
+        # {part} is latest, aggregate, raw or rebuild.
+        ThingMetricsPart: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics/{part}" } }
+        DomainMetrics: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/metrics" } }
+        # {part} is latest or aggregate.
+        DomainMetricsPart: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/metrics/{part}" } }
+        RestoreMetrics: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore/metrics" } }
+        Health: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/health" } }
 
-  # Their tables. `shared/src/schema.rs` declares the same, and a test holds the two together.
+  # ---- The five resource tables --------------------------------------------------------------------------------------
+  # shared/src/schema.rs declares the same tables, and a test fails if the two files differ.
 
   UsersTable:
     Type: AWS::DynamoDB::Table
@@ -642,7 +547,7 @@ Resources:
         - { AttributeName: domain.thing, KeyType: HASH }
         - { AttributeName: timestamp, KeyType: RANGE }
       GlobalSecondaryIndexes:
-        # Sparse: only the rows of domains with `time_index` are in it, and cost a second write.
+        # A sparse index: only the rows of domains with `time_index` are in it, and each costs a second write.
         - IndexName: timestamp_index
           KeySchema:
             - { AttributeName: $slot, KeyType: HASH }
@@ -651,7 +556,7 @@ Resources:
           ProvisionedThroughput: !If
             - Provisioned
             - ReadCapacityUnits: !Ref ReadCapacity
-              # A throttled index throttles its table, so by default the two have the same.
+              # A throttled index throttles its table, so by default the index has the table's write capacity.
               WriteCapacityUnits: !If
                 - IndexFollowsTable
                 - !If [SharesWriteCapacity, !Ref WriteCapacity, !Ref MetricsWriteCapacity]
@@ -668,12 +573,12 @@ Resources:
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
       Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
 
-  # The API.
+  # ---- The HTTP API --------------------------------------------------------------------------------------------------
 
   Api:
     Type: AWS::Serverless::HttpApi
     Properties:
-      # The stage is $default: any other would put its name in front of every path.
+      # The stage is $default, because any other stage would put its name in front of every path.
       DefaultRouteSettings:
         ThrottlingRateLimit: !Ref ThrottleRate
         ThrottlingBurstLimit: !Ref ThrottleBurst
@@ -694,6 +599,9 @@ Resources:
       DomainName: !Ref ApiDomain
       Stage: !Ref Api.Stage
 
+  # ---- Policies that several functions share -------------------------------------------------------------------------
+
+  # Every function that checks tokens has this policy.
   AuthorisePolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -713,7 +621,7 @@ Resources:
             Action: [dynamodb:UpdateItem]
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens
 
-  # DynamoDB decrypts a table's key with the rights of whoever reads or writes the table.
+  # DynamoDB decrypts a table's key with the permissions of the caller, so each function needs kms:Decrypt.
   TableKeysPolicy:
     Type: AWS::IAM::ManagedPolicy
     Condition: HasKmsKeys
@@ -735,453 +643,7 @@ Resources:
             Resource: { Fn::Split: [",", !Ref KmsKeyArns] }
             Condition: { StringLike: { "kms:ViaService": dynamodb.* } }
 
-  # Supporting functions and tables.
-
-  WorkerFunction:
-    Type: AWS::Serverless::Function
-    Metadata:
-      BuildMethod: rust-cargolambda
-      BuildProperties: { Binary: worker }
-    Properties:
-      Description: Day blocks, latest values, alerts and deferred work
-      CodeUri: functions/support/worker
-      # Room to pack eight of the largest days at once.
-      MemorySize: 512
-      # Shorter than a job's lease of 2 minutes.
-      Timeout: 60
-      EventInvokeConfig: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
-      Environment:
-        Variables:
-          THINGSTEAD_SMTP_URL_ARN: !If [HasSmtp, !Ref SmtpUrlSecret, ""]
-          THINGSTEAD_MAIL_FROM: !Ref MailFrom
-          THINGSTEAD_TICK_WORKERS: !Ref TickWorkers
-      LoggingConfig: { LogGroup: !Ref WorkerLogs }
-      Policies:
-        - Statement:
-            - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
-            - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:DeleteItem, dynamodb:BatchGetItem, dynamodb:Scan]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}users
-            - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:DeleteItem, dynamodb:ConditionCheckItem]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}domains
-            - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:Query, dynamodb:ConditionCheckItem]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
-            - Effect: Allow
-              Action: [dynamodb:Query, dynamodb:BatchWriteItem, dynamodb:BatchGetItem, dynamodb:DeleteItem]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships
-            - Effect: Allow
-              Action: [dynamodb:Query, dynamodb:UpdateItem, dynamodb:BatchWriteItem]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics
-            - Effect: Allow
-              Action: [dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:BatchWriteItem]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}digests
-            - Effect: Allow
-              Action: [dynamodb:BatchWriteItem, dynamodb:BatchGetItem, dynamodb:UpdateItem]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens
-            - Effect: Allow
-              Action: [dynamodb:Query]
-              Resource:
-                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs/index/due_index
-                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
-                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens/index/owner_index
-            - Effect: Allow
-              Action: [dynamodb:Query, dynamodb:BatchWriteItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:DeleteItem]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
-      Events:
-        Tick:
-          Type: ScheduleV2
-          Properties:
-            ScheduleExpression: rate(1 minute)
-            RetryPolicy: { MaximumRetryAttempts: 0 }
-            # SAM would give the schedule the same name in every stack.
-            OmitName: true
-
-  # Spelled out, because SAM's DynamoDB event cannot choose between two streams.
-  WorkerStream:
-    Type: AWS::Lambda::EventSourceMapping
-    DependsOn: WorkerStreamPolicy
-    Properties:
-      FunctionName: !Ref WorkerFunction
-      EventSourceArn: !If [CreateTables, !GetAtt MetricsTable.StreamArn, !Ref MetricsStreamArn]
-      StartingPosition: TRIM_HORIZON
-      BatchSize: 1000
-      MaximumBatchingWindowInSeconds: 5
-      FunctionResponseTypes: [ReportBatchItemFailures]
-      BisectBatchOnFunctionError: true
-      MaximumRetryAttempts: 100
-      DestinationConfig:
-        OnFailure: { Destination: !GetAtt StreamFailures.Arn }
-
-  # For Lambda's own reading of the stream. The worker's code makes none of these calls.
-  WorkerStreamPolicy:
-    Type: AWS::IAM::RolePolicy
-    Properties:
-      RoleName: !Ref WorkerFunctionRole
-      PolicyName: stream
-      PolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Action: [dynamodb:DescribeStream, dynamodb:GetRecords, dynamodb:GetShardIterator]
-            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics/stream/*
-          - Effect: Allow
-            # This action has no resource to be narrowed to.
-            Action: [dynamodb:ListStreams]
-            Resource: "*"
-          - Effect: Allow
-            Action: [sqs:SendMessage]
-            Resource: !GetAtt StreamFailures.Arn
-          # Here and not in TableKeysPolicy, so that the worker has it before Lambda first reads the stream.
-          - !If
-            - HasKmsKeys
-            - Effect: Allow
-              Action: [kms:Decrypt]
-              Resource: { Fn::Split: [",", !Ref KmsKeyArns] }
-              Condition: { StringLike: { "kms:ViaService": dynamodb.* } }
-            - !Ref AWS::NoValue
-
-  # A tick that is behind passes shards of the jobs to more invocations.
-  WorkerRelayPolicy:
-    Type: AWS::IAM::RolePolicy
-    Properties:
-      RoleName: !Ref WorkerFunctionRole
-      PolicyName: relay
-      PolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Action: [lambda:InvokeFunction]
-            Resource: !GetAtt WorkerFunction.Arn
-
-  # A function's environment is open to any read-only role, so it only names these secrets.
-
-  SmtpUrlSecret:
-    Type: AWS::SecretsManager::Secret
-    Condition: HasSmtp
-    Properties:
-      Description: The server for Thingstead's mail channels
-      SecretString: !Ref SmtpUrl
-
-  WorkerSecretPolicy:
-    Type: AWS::IAM::RolePolicy
-    Condition: HasSmtp
-    Properties:
-      RoleName: !Ref WorkerFunctionRole
-      PolicyName: secret
-      PolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Action: [secretsmanager:GetSecretValue]
-            Resource: !Ref SmtpUrlSecret
-
-  AlertsSecretPolicy:
-    Type: AWS::IAM::RolePolicy
-    Condition: HasAlertsAndSmtp
-    Properties:
-      RoleName: !Ref AlertsFunctionRole
-      PolicyName: secret
-      PolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Action: [secretsmanager:GetSecretValue]
-            Resource: !Ref SmtpUrlSecret
-
-  OidcSecret:
-    Type: AWS::SecretsManager::Secret
-    Condition: HasOidcSecret
-    Properties:
-      Description: The secret of Thingstead's OIDC client
-      SecretString: !Ref OidcClientSecret
-
-  UsersSecretPolicy:
-    Type: AWS::IAM::RolePolicy
-    Condition: HasOidcSecret
-    Properties:
-      RoleName: !Ref UsersFunctionRole
-      PolicyName: secret
-      PolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Action: [secretsmanager:GetSecretValue]
-            Resource: !Ref OidcSecret
-
-  StreamFailures:
-    Type: AWS::SQS::Queue
-    Properties: { MessageRetentionPeriod: 1209600, SqsManagedSseEnabled: true }
-
-  AlertsFunction:
-    Type: AWS::Serverless::Function
-    Condition: HasAlerts
-    Metadata:
-      BuildMethod: rust-cargolambda
-      BuildProperties: { Binary: alerts }
-    Properties:
-      Description: Rules, channels and alerts
-      CodeUri: functions/support/alerts
-      Environment:
-        Variables:
-          THINGSTEAD_SMTP_URL_ARN: !If [HasSmtp, !Ref SmtpUrlSecret, ""]
-          THINGSTEAD_MAIL_FROM: !Ref MailFrom
-      LoggingConfig: { LogGroup: !Ref AlertsLogs }
-      Policies:
-        - !Ref AuthorisePolicy
-        - Statement:
-            - Effect: Allow
-              Action: [dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
-            - Effect: Allow
-              Action: [dynamodb:UpdateItem, dynamodb:Scan]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}domains
-            - Effect: Allow
-              Action: [dynamodb:PutItem]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
-            - Effect: Allow
-              Action: [dynamodb:Query]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
-      Events:
-        Rules:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/rules" }
-        Rule:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/rules/{name}" }
-        Channels:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/channels" }
-        Channel:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/channels/{name}" }
-        Test:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/channels/{name}/test" }
-        Alerts:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts" }
-        Alert:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts/{id}" }
-        Ack:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts/{id}/ack" }
-        Firing:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/alerts" }
-
-  AdaptersFunction:
-    Type: AWS::Serverless::Function
-    Condition: HasAdapters
-    Metadata:
-      BuildMethod: rust-cargolambda
-      BuildProperties: { Binary: adapters }
-    Properties:
-      Description: Other systems' protocols
-      CodeUri: functions/support/adapters
-      # As the metrics function, whose work it shares.
-      MemorySize: 1024
-      LoggingConfig: { LogGroup: !Ref AdaptersLogs }
-      Policies:
-        - !Ref AuthorisePolicy
-        - Statement:
-            - Effect: Allow
-              Action: [dynamodb:UpdateItem, dynamodb:PutItem, dynamodb:Query]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics
-            - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
-            - Effect: Allow
-              Action: [dynamodb:BatchGetItem, dynamodb:Query, dynamodb:BatchWriteItem]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}digests
-            - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:PutItem]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
-            - Effect: Allow
-              Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:PutItem]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
-            # For SHOW DATABASES.
-            - Effect: Allow
-              Action: [dynamodb:Scan]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}domains
-            - Effect: Allow
-              Action: [dynamodb:Query]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
-      Events:
-        WriteV1:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/write" }
-        WriteV2:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v2/write" }
-        WriteV3:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v3/write_lp" }
-        Query:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/query" }
-        Ping:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/ping" }
-        # API Gateway answers /ping itself, so InfluxDB's clients are given a URL that ends in /influx.
-        InfluxWriteV1:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/write" }
-        InfluxWriteV2:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/api/v2/write" }
-        InfluxWriteV3:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/api/v3/write_lp" }
-        InfluxQuery:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/query" }
-        InfluxPing:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/ping" }
-        Ttn:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/integrations/ttn" }
-        TtnByPath:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/integrations/ttn/{event}" }
-        ChirpStack:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/integrations/chirpstack" }
-        Telemetry:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{key}/telemetry" }
-        Attributes:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{key}/attributes" }
-        AttributeUpdates:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{key}/attributes/updates" }
-        Update:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/update" }
-        UpdateJson:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/update.json" }
-        BulkUpdate:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/channels/{channel}/bulk_update.json" }
-
-  # With no FROM it is reached only by Basic Ingest, and `topic(1)` is what follows the rule's name.
-  MqttRule:
-    Type: AWS::IoT::TopicRule
-    Condition: HasMqtt
-    Properties:
-      RuleName: !If
-        - HasMqttRuleName
-        - !Ref MqttRuleName
-        - Fn::Join: [_, { Fn::Split: ["-", !Ref AWS::StackName] }]
-      TopicRulePayload:
-        AwsIotSqlVersion: "2016-03-23"
-        Sql: SELECT encode(*, 'base64') AS payload, topic(1) AS domain, topic(2) AS thing, principal() AS principal, timestamp() AS received
-        Actions:
-          - Lambda: { FunctionArn: !GetAtt AdaptersFunction.Arn }
-        ErrorAction:
-          Sqs: { QueueUrl: !Ref MqttFailures, RoleArn: !GetAtt MqttRuleRole.Arn }
-
-  # The function trusts the topic, so this is what keeps tenants apart: a certificate may publish only under the
-  # attributes of the IoT thing that it is attached to.
-  MqttDevicePolicy:
-    Type: AWS::IoT::Policy
-    Condition: HasMqtt
-    # IoT Core refuses to delete a policy that a certificate has, which would fail `sam delete`.
-    DeletionPolicy: RetainExceptOnCreate
-    UpdateReplacePolicy: Retain
-    Properties:
-      PolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Action: [iot:Connect]
-            Resource: !Sub arn:${AWS::Partition}:iot:${AWS::Region}:${AWS::AccountId}:client/${!iot:Connection.Thing.ThingName}
-            Condition: { Bool: { "iot:Connection.Thing.IsAttached": "true" } }
-          - Effect: Allow
-            Action: [iot:Publish]
-            Resource: !Sub arn:${AWS::Partition}:iot:${AWS::Region}:${AWS::AccountId}:topic/$aws/rules/${MqttRule}/${!iot:Connection.Thing.Attributes[domain]}/${!iot:Connection.Thing.Attributes[thing]}
-
-  MqttPermission:
-    Type: AWS::Lambda::Permission
-    Condition: HasMqtt
-    Properties:
-      FunctionName: !Ref AdaptersFunction
-      Action: lambda:InvokeFunction
-      Principal: iot.amazonaws.com
-      SourceAccount: !Ref AWS::AccountId
-      SourceArn: !GetAtt MqttRule.Arn
-
-  # A device gets its PUBACK whatever happens next, so a message that could not be stored is kept here.
-  MqttFailures:
-    Type: AWS::SQS::Queue
-    Condition: HasMqtt
-    Properties: { MessageRetentionPeriod: 1209600, SqsManagedSseEnabled: true }
-
-  MqttRetries:
-    Type: AWS::Lambda::EventInvokeConfig
-    Condition: HasMqtt
-    DependsOn: MqttFailuresPolicy
-    Properties:
-      FunctionName: !Ref AdaptersFunction
-      Qualifier: $LATEST
-      MaximumRetryAttempts: 2
-      DestinationConfig:
-        OnFailure: { Destination: !GetAtt MqttFailures.Arn }
-
-  MqttFailuresPolicy:
-    Type: AWS::IAM::RolePolicy
-    Condition: HasMqtt
-    Properties:
-      RoleName: !Ref AdaptersFunctionRole
-      PolicyName: mqtt-failures
-      PolicyDocument:
-        Version: "2012-10-17"
-        Statement: [{ Effect: Allow, Action: [sqs:SendMessage], Resource: !GetAtt MqttFailures.Arn }]
-
-  MqttRuleRole:
-    Type: AWS::IAM::Role
-    Condition: HasMqtt
-    Properties:
-      AssumeRolePolicyDocument:
-        Version: "2012-10-17"
-        Statement: [{ Effect: Allow, Principal: { Service: iot.amazonaws.com }, Action: [sts:AssumeRole] }]
-      Policies:
-        - PolicyName: mqtt-failures
-          PolicyDocument:
-            Version: "2012-10-17"
-            Statement: [{ Effect: Allow, Action: [sqs:SendMessage], Resource: !GetAtt MqttFailures.Arn }]
-
-  ConsoleFunction:
-    Type: AWS::Serverless::Function
-    Condition: HasConsole
-    Metadata:
-      BuildMethod: rust-cargolambda
-      BuildProperties: { Binary: console }
-    Properties:
-      Description: The web console, the OpenAPI document, and the reply to unknown paths
-      CodeUri: functions/support/console
-      MemorySize: 128
-      LoggingConfig: { LogGroup: !Ref ConsoleLogs }
-      Events:
-        OpenApi:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/openapi.json" }
-        Page:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/" }
-        Asset:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api, Method: ANY, Path: "/assets/{version}/{file}" }
-        Default:
-          Type: HttpApi
-          Properties: { ApiId: !Ref Api }
+  # ---- Supporting tables ---------------------------------------------------------------------------------------------
 
   TokensTable:
     Type: AWS::DynamoDB::Table
@@ -1214,7 +676,7 @@ Resources:
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
       Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
 
-  # All of it can be derived again from the metrics table, so it has no backups.
+  # Digests can be rebuilt from the metrics table, so this table has no backups.
   DigestsTable:
     Type: AWS::DynamoDB::Table
     Condition: CreateTables
@@ -1289,8 +751,407 @@ Resources:
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: !Ref PointInTimeRecovery }
       Tags: [{ Key: "thingstead:stack", Value: !Ref AWS::StackName }]
 
-  # Logs and alarms. Lambda creates a deleted log group again for lines that arrive late. A name of our own would then
-  # be taken for the next try after `sam delete` or a rollback, so CloudFormation makes up the names.
+  # ---- The worker ----------------------------------------------------------------------------------------------------
+  # It follows the metrics table's stream, and runs due jobs once a minute (the tick).
+
+  WorkerFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: worker }
+    Properties:
+      Description: Day blocks, latest values, alerts and deferred work
+      CodeUri: functions/support/worker
+      # Enough to pack eight of the largest day blocks at once.
+      MemorySize: 512
+      # Shorter than a job's lease of 2 minutes, so that no job runs twice at the same time.
+      Timeout: 60
+      EventInvokeConfig: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
+      Environment:
+        Variables:
+          THINGSTEAD_SMTP_URL_ARN: !If [HasSmtp, !Ref SmtpUrlSecret, ""]
+          THINGSTEAD_MAIL_FROM: !Ref MailFrom
+          THINGSTEAD_TICK_WORKERS: !Ref TickWorkers
+      LoggingConfig: { LogGroup: !Ref WorkerLogs }
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:DeleteItem, dynamodb:BatchGetItem, dynamodb:Scan]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}users
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:DeleteItem, dynamodb:ConditionCheckItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}domains
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:Query, dynamodb:ConditionCheckItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
+            - Effect: Allow
+              Action: [dynamodb:Query, dynamodb:BatchWriteItem, dynamodb:BatchGetItem, dynamodb:DeleteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships
+            - Effect: Allow
+              Action: [dynamodb:Query, dynamodb:UpdateItem, dynamodb:BatchWriteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics
+            - Effect: Allow
+              Action: [dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:BatchWriteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}digests
+            - Effect: Allow
+              Action: [dynamodb:BatchWriteItem, dynamodb:BatchGetItem, dynamodb:UpdateItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource:
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs/index/due_index
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens/index/owner_index
+            - Effect: Allow
+              Action: [dynamodb:Query, dynamodb:BatchWriteItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:DeleteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
+      Events:
+        Tick:
+          Type: ScheduleV2
+          Properties:
+            ScheduleExpression: rate(1 minute)
+            RetryPolicy: { MaximumRetryAttempts: 0 }
+            # Otherwise SAM gives the schedule the same name in every stack, and a second stack fails.
+            OmitName: true
+
+  # Declared by hand, because SAM's DynamoDB event cannot choose between two streams.
+  WorkerStream:
+    Type: AWS::Lambda::EventSourceMapping
+    DependsOn: WorkerStreamPolicy
+    Properties:
+      FunctionName: !Ref WorkerFunction
+      EventSourceArn: !If [CreateTables, !GetAtt MetricsTable.StreamArn, !Ref MetricsStreamArn]
+      StartingPosition: TRIM_HORIZON
+      BatchSize: 1000
+      MaximumBatchingWindowInSeconds: 5
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      BisectBatchOnFunctionError: true
+      MaximumRetryAttempts: 100
+      DestinationConfig:
+        OnFailure: { Destination: !GetAtt StreamFailures.Arn }
+
+  # Lambda reads the stream with the worker's role. The worker's own code makes none of these calls.
+  WorkerStreamPolicy:
+    Type: AWS::IAM::RolePolicy
+    Properties:
+      RoleName: !Ref WorkerFunctionRole
+      PolicyName: stream
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:DescribeStream, dynamodb:GetRecords, dynamodb:GetShardIterator]
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics/stream/*
+          - Effect: Allow
+            # IAM cannot restrict this action to one resource.
+            Action: [dynamodb:ListStreams]
+            Resource: "*"
+          - Effect: Allow
+            Action: [sqs:SendMessage]
+            Resource: !GetAtt StreamFailures.Arn
+          # Not in TableKeysPolicy, because the worker needs this permission before Lambda first reads the stream.
+          - !If
+            - HasKmsKeys
+            - Effect: Allow
+              Action: [kms:Decrypt]
+              Resource: { Fn::Split: [",", !Ref KmsKeyArns] }
+              Condition: { StringLike: { "kms:ViaService": dynamodb.* } }
+            - !Ref AWS::NoValue
+
+  # A tick that falls behind invokes the worker again, to run some shards of the job queue in parallel.
+  WorkerRelayPolicy:
+    Type: AWS::IAM::RolePolicy
+    Properties:
+      RoleName: !Ref WorkerFunctionRole
+      PolicyName: relay
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [lambda:InvokeFunction]
+            Resource: !GetAtt WorkerFunction.Arn
+
+  # Lambda records here each batch of stream records that it has given up on.
+  StreamFailures:
+    Type: AWS::SQS::Queue
+    Properties: { MessageRetentionPeriod: 1209600, SqsManagedSseEnabled: true }
+
+  # ---- Optional functions --------------------------------------------------------------------------------------------
+
+  AlertsFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasAlerts
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: alerts }
+    Properties:
+      Description: Rules, channels and alerts
+      CodeUri: functions/support/alerts
+      Environment:
+        Variables:
+          THINGSTEAD_SMTP_URL_ARN: !If [HasSmtp, !Ref SmtpUrlSecret, ""]
+          THINGSTEAD_MAIL_FROM: !Ref MailFrom
+      LoggingConfig: { LogGroup: !Ref AlertsLogs }
+      Policies:
+        - !Ref AuthorisePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
+            - Effect: Allow
+              Action: [dynamodb:UpdateItem, dynamodb:Scan]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}domains
+            - Effect: Allow
+              Action: [dynamodb:PutItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
+      Events:
+        # A wider route here would be the same as DomainPart or DomainItem of the domains function.
+        Rules: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/rules" } }
+        Rule: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/rules/{name}" } }
+        Channels: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/channels" } }
+        Channel: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/channels/{name}" } }
+        Test: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/channels/{name}/test" } }
+        Alerts: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts" } }
+        Alert: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts/{id}" } }
+        Ack: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts/{id}/ack" } }
+        Firing: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/alerts" } }
+
+  AdaptersFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasAdapters
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: adapters }
+    Properties:
+      Description: Other systems' protocols
+      CodeUri: functions/support/adapters
+      # The same as the metrics function, since both run the same writes and queries.
+      MemorySize: 1024
+      LoggingConfig: { LogGroup: !Ref AdaptersLogs }
+      Policies:
+        - !Ref AuthorisePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:UpdateItem, dynamodb:PutItem, dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
+            - Effect: Allow
+              Action: [dynamodb:BatchGetItem, dynamodb:Query, dynamodb:BatchWriteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}digests
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
+            - Effect: Allow
+              Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:PutItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
+            # For SHOW DATABASES.
+            - Effect: Allow
+              Action: [dynamodb:Scan]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}domains
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
+      Events:
+        # One route for each path, so that queries or one protocol's traffic cannot throttle another protocol's writes.
+        WriteV1: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/write" } }
+        WriteV2: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v2/write" } }
+        WriteV3: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v3/write_lp" } }
+        Query: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/query" } }
+        Ping: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/ping" } }
+        # API Gateway answers /ping itself, so InfluxDB's clients are given a URL that ends in /influx.
+        InfluxWriteV1: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/write" } }
+        InfluxWriteV2: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/api/v2/write" } }
+        InfluxWriteV3: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/api/v3/write_lp" } }
+        InfluxQuery: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/query" } }
+        InfluxPing: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/influx/ping" } }
+        # LoRaWAN network servers.
+        Ttn: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/integrations/ttn" } }
+        TtnByPath: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/integrations/ttn/{event}" } }
+        ChirpStack: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/integrations/chirpstack" } }
+        # ThingsBoard devices.
+        Telemetry: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{key}/telemetry" } }
+        Attributes: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{key}/attributes" } }
+        AttributeUpdates: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/api/v1/{key}/attributes/updates" } }
+        # ThingSpeak devices.
+        Update: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/update" } }
+        UpdateJson: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/update.json" } }
+        BulkUpdate: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/channels/{channel}/bulk_update.json" } }
+
+  ConsoleFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasConsole
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: console }
+    Properties:
+      Description: The web console, the OpenAPI document, and the reply to unknown paths
+      CodeUri: functions/support/console
+      MemorySize: 128
+      LoggingConfig: { LogGroup: !Ref ConsoleLogs }
+      Events:
+        OpenApi: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/openapi.json" } }
+        Page: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/" } }
+        # The variable must be named `proxy`: SAM turns no other greedy variable into a wildcard in its permission.
+        Asset: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/assets/{proxy+}" } }
+        # The $default route, for every path that no other route matches.
+        Default: { Type: HttpApi, Properties: { ApiId: !Ref Api } }
+
+  # ---- MQTT through IoT Core -----------------------------------------------------------------------------------------
+
+  # A rule without FROM is reached only by Basic Ingest, and `topic(1)` is the segment after the rule's name.
+  MqttRule:
+    Type: AWS::IoT::TopicRule
+    Condition: HasMqtt
+    Properties:
+      RuleName: !If
+        - HasMqttRuleName
+        - !Ref MqttRuleName
+        - Fn::Join: [_, { Fn::Split: ["-", !Ref AWS::StackName] }]
+      TopicRulePayload:
+        AwsIotSqlVersion: "2016-03-23"
+        Sql: SELECT encode(*, 'base64') AS payload, topic(1) AS domain, topic(2) AS thing, principal() AS principal, timestamp() AS received
+        Actions:
+          - Lambda: { FunctionArn: !GetAtt AdaptersFunction.Arn }
+        ErrorAction:
+          Sqs: { QueueUrl: !Ref MqttFailures, RoleArn: !GetAtt MqttRuleRole.Arn }
+
+  # The adapters function trusts the topic, so this policy keeps tenants apart. A certificate may publish only to the
+  # domain and thing that the attributes of its IoT thing name.
+  MqttDevicePolicy:
+    Type: AWS::IoT::Policy
+    Condition: HasMqtt
+    # IoT Core refuses to delete a policy that is attached to a certificate, which would make `sam delete` fail.
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [iot:Connect]
+            Resource: !Sub arn:${AWS::Partition}:iot:${AWS::Region}:${AWS::AccountId}:client/${!iot:Connection.Thing.ThingName}
+            Condition: { Bool: { "iot:Connection.Thing.IsAttached": "true" } }
+          - Effect: Allow
+            Action: [iot:Publish]
+            Resource: !Sub arn:${AWS::Partition}:iot:${AWS::Region}:${AWS::AccountId}:topic/$aws/rules/${MqttRule}/${!iot:Connection.Thing.Attributes[domain]}/${!iot:Connection.Thing.Attributes[thing]}
+
+  MqttPermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasMqtt
+    Properties:
+      FunctionName: !Ref AdaptersFunction
+      Action: lambda:InvokeFunction
+      Principal: iot.amazonaws.com
+      SourceAccount: !Ref AWS::AccountId
+      SourceArn: !GetAtt MqttRule.Arn
+
+  # A device gets its PUBACK even if storing its message fails, so such messages are kept in this queue.
+  MqttFailures:
+    Type: AWS::SQS::Queue
+    Condition: HasMqtt
+    Properties: { MessageRetentionPeriod: 1209600, SqsManagedSseEnabled: true }
+
+  MqttRetries:
+    Type: AWS::Lambda::EventInvokeConfig
+    Condition: HasMqtt
+    DependsOn: MqttFailuresPolicy
+    Properties:
+      FunctionName: !Ref AdaptersFunction
+      Qualifier: $LATEST
+      MaximumRetryAttempts: 2
+      DestinationConfig:
+        OnFailure: { Destination: !GetAtt MqttFailures.Arn }
+
+  MqttFailuresPolicy:
+    Type: AWS::IAM::RolePolicy
+    Condition: HasMqtt
+    Properties:
+      RoleName: !Ref AdaptersFunctionRole
+      PolicyName: mqtt-failures
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: [sqs:SendMessage], Resource: !GetAtt MqttFailures.Arn }]
+
+  MqttRuleRole:
+    Type: AWS::IAM::Role
+    Condition: HasMqtt
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Principal: { Service: iot.amazonaws.com }, Action: [sts:AssumeRole] }]
+      Policies:
+        - PolicyName: mqtt-failures
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement: [{ Effect: Allow, Action: [sqs:SendMessage], Resource: !GetAtt MqttFailures.Arn }]
+
+  # ---- Secrets -------------------------------------------------------------------------------------------------------
+  # Any read-only role can see a function's environment, so the environment holds only the ARNs of these secrets.
+
+  SmtpUrlSecret:
+    Type: AWS::SecretsManager::Secret
+    Condition: HasSmtp
+    Properties:
+      Description: The server for Thingstead's mail channels
+      SecretString: !Ref SmtpUrl
+
+  WorkerSecretPolicy:
+    Type: AWS::IAM::RolePolicy
+    Condition: HasSmtp
+    Properties:
+      RoleName: !Ref WorkerFunctionRole
+      PolicyName: secret
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [secretsmanager:GetSecretValue]
+            Resource: !Ref SmtpUrlSecret
+
+  AlertsSecretPolicy:
+    Type: AWS::IAM::RolePolicy
+    Condition: HasAlertsAndSmtp
+    Properties:
+      RoleName: !Ref AlertsFunctionRole
+      PolicyName: secret
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [secretsmanager:GetSecretValue]
+            Resource: !Ref SmtpUrlSecret
+
+  OidcSecret:
+    Type: AWS::SecretsManager::Secret
+    Condition: HasOidcSecret
+    Properties:
+      Description: The secret of Thingstead's OIDC client
+      SecretString: !Ref OidcClientSecret
+
+  UsersSecretPolicy:
+    Type: AWS::IAM::RolePolicy
+    Condition: HasOidcSecret
+    Properties:
+      RoleName: !Ref UsersFunctionRole
+      PolicyName: secret
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [secretsmanager:GetSecretValue]
+            Resource: !Ref OidcSecret
+
+  # ---- Logs ----------------------------------------------------------------------------------------------------------
+  # CloudFormation generates the groups' names. Lambda recreates a deleted group when late lines arrive, so a fixed
+  # name would already be taken at the next deployment after `sam delete` or a rollback.
 
   UsersLogs:
     Type: AWS::Logs::LogGroup
@@ -1345,6 +1206,8 @@ Resources:
     DeletionPolicy: Delete
     UpdateReplacePolicy: Retain
     Properties: { RetentionInDays: !Ref LogRetentionDays }
+
+  # ---- Alarms --------------------------------------------------------------------------------------------------------
 
   AlarmTopic:
     Type: AWS::SNS::Topic
@@ -1456,7 +1319,7 @@ Resources:
   MetricsThrottlesAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Lambda turned requests for readings away. Raise the account's concurrency.
+      AlarmDescription: Lambda throttled the metrics function. Raise the account's concurrency quota.
       Namespace: AWS/Lambda
       MetricName: Throttles
       Dimensions: [{ Name: FunctionName, Value: !Ref MetricsFunction }]
@@ -1471,7 +1334,7 @@ Resources:
   WorkerThrottlesAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Lambda turned the worker away. Raise the account's concurrency.
+      AlarmDescription: Lambda throttled the worker. Raise the account's concurrency quota.
       Namespace: AWS/Lambda
       MetricName: Throttles
       Dimensions: [{ Name: FunctionName, Value: !Ref WorkerFunction }]
