@@ -1,6 +1,22 @@
 //! The console's files, and what the API has for its uploads. `checks.console` drives it in a browser.
 
+use std::path::{Path, PathBuf};
+
 use crate::support::*;
+
+/// Every file in `folder` and its subfolders.
+fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in std::fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            files.extend(files_under(&path));
+        } else {
+            files.push(path);
+        }
+    }
+    files
+}
 
 #[tokio::test]
 async fn every_file_is_served_under_a_strict_policy_and_all_are_small() {
@@ -10,10 +26,11 @@ async fn every_file_is_served_under_a_strict_policy_and_all_are_small() {
     assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe") && !policy.contains("http"));
     let folder = format!("/assets/{}", page.text().split("/assets/").nth(1).unwrap().split('/').next().unwrap());
     let (packing, mut sent) = (visitor.with_header("accept-encoding", "gzip"), page.bytes.len());
-    for file in std::fs::read_dir(repository("functions/support/console/assets")).unwrap().map(Result::unwrap) {
-        let path = format!("{folder}/{}", file.file_name().display());
+    let assets = repository("functions/support/console/assets");
+    for file in files_under(&assets) {
+        let path = format!("{folder}/{}", file.strip_prefix(&assets).unwrap().display());
         let served = visitor.get(&path).await;
-        assert!(served.bytes == std::fs::read(file.path()).unwrap(), "{path}");
+        assert!(served.bytes == std::fs::read(&file).unwrap(), "{path}");
         assert!(served.header("cache-control").contains("immutable"));
         sent += packing.get(&path).await.bytes.len();
     }
@@ -21,6 +38,7 @@ async fn every_file_is_served_under_a_strict_policy_and_all_are_small() {
     assert!(sent <= 150_000);
     assert_eq!(visitor.get("/assets/older/main.js").await.header("cache-control"), "no-store");
     visitor.get(&format!("{folder}/nothing.js")).await.is(404);
+    visitor.get(&format!("{folder}/lib/nothing.js")).await.is(404);
 }
 
 #[tokio::test]

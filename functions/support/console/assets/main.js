@@ -1,11 +1,11 @@
 // Finds the view for the address, and draws it with its loading and error states.
 
-import { all, get, Problem, token } from "./api.js";
-import { fill, h } from "./dom.js";
-import { usableZone } from "./format.js";
-import { withPausedBanner } from "./paused.js";
-import { applyTheme, LAST_DOMAIN, SITE_PAGES, shell } from "./shell.js";
-import { empty, failure, loading } from "./ui.js";
+import { all, get, Problem, token } from "./lib/api.js";
+import { fill, h } from "./lib/dom.js";
+import { usableZone } from "./lib/format.js";
+import { empty, failure, loading } from "./lib/ui.js";
+import { withPausedBanner } from "./views/paused-banner.js";
+import { applyTheme, LAST_DOMAIN, SITE_PAGES, shell } from "./views/shell.js";
 
 const ROLES = ["viewer", "responder", "editor", "admin"];
 const ALERTING_PAGES = ["things", "alerts", "rules", "channels"];
@@ -43,7 +43,7 @@ function siteOf(place, name) {
  * @returns {Promise<Child>}
  */
 async function open(module, place) {
-  const loaded = await import(`./${module}.js`).catch(() => {
+  const loaded = await import(`./views/${module}.js`).catch(() => {
     throw new Problem(0, "A part of the console did not arrive. Reload the page.");
   });
   return loaded.view(place);

@@ -17,11 +17,11 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files! {
-    "account.js" "add-thing.js" "alerts.js" "api.js" "audit.js" "base.css" "channels.js" "chart.js"
-    "dom.js" "domains.js" "download.js" "explorer.js" "fleet.js" "format.js" "forms.js" "keys.js"
-    "layout.css" "logo.svg" "main.js" "members.js" "oidc.js" "parts.css" "paused.js" "reference.js" "rules.js"
-    "series.js" "settings.js" "shell.js" "signin.js" "span.js" "thing.js" "ticks.js" "ui.js"
-    "retention.js" "upload.js" "users.js"
+    "views/account.js" "views/add-thing.js" "views/alerts.js" "lib/api.js" "views/audit.js" "styles/base.css" "views/channels.js" "lib/chart.js"
+    "lib/dom.js" "views/domains.js" "views/download.js" "views/thing-charts.js" "views/fleet.js" "lib/format.js" "lib/forms.js" "views/keys.js"
+    "styles/layout.css" "logo.svg" "main.js" "views/members.js" "lib/oidc.js" "styles/components.css" "views/paused-banner.js" "views/reference.js" "views/rules.js"
+    "lib/series.js" "views/settings.js" "views/shell.js" "views/signin.js" "lib/time-range.js" "views/thing.js" "lib/ticks.js" "lib/ui.js"
+    "views/retention.js" "views/upload.js" "views/users.js"
 };
 
 /// Nothing from other hosts, nothing inline, and no way to turn text into markup.
@@ -37,6 +37,13 @@ static VERSION: LazyLock<String> = LazyLock::new(|| {
 #[into_params(parameter_in = Path)]
 pub struct AssetPath {
     version: String,
+    file: String,
+}
+
+#[derive(Deserialize)]
+pub struct NestedAssetPath {
+    version: String,
+    folder: String,
     file: String,
 }
 
@@ -65,8 +72,17 @@ pub async fn get_console() -> Response {
 /// A file of the web console.
 #[utoipa::path(get, path = "/assets/{version}/{file}", params(AssetPath), security(()), responses((status = 200, description = "The file")))]
 pub async fn get_console_file(Path(path): Path<AssetPath>) -> Result<Response> {
-    let (name, text) = FILES.iter().find(|(name, _)| *name == path.file).ok_or(Error::NotFound("file"))?;
+    serve_file(&path.version, &path.file)
+}
+
+/// Serves a file in a subfolder of `assets`. OpenAPI cannot describe a path parameter that contains slashes.
+pub async fn get_nested_file(Path(path): Path<NestedAssetPath>) -> Result<Response> {
+    serve_file(&path.version, &format!("{}/{}", path.folder, path.file))
+}
+
+fn serve_file(version: &str, path: &str) -> Result<Response> {
+    let (name, text) = FILES.iter().find(|(name, _)| *name == path).ok_or(Error::NotFound("file"))?;
     // A page from before an upgrade asks under its own version.
-    let caching = if path.version == *VERSION { "public, max-age=31536000, immutable" } else { "no-store" };
+    let caching = if version == *VERSION { "public, max-age=31536000, immutable" } else { "no-store" };
     Ok((headers(name, caching), *text).into_response())
 }

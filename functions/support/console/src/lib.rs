@@ -2,7 +2,7 @@
 
 mod assets;
 
-use axum::{http::header, response::IntoResponse};
+use axum::{http::header, response::IntoResponse, routing::get};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 /// Generated from all functions' routes. A test in `cli` keeps it current.
@@ -10,7 +10,9 @@ pub const OPENAPI: &str = include_str!("../openapi.json");
 
 pub fn routes() -> OpenApiRouter {
     let page = web::openapi::foreign("HTML", OpenApiRouter::new().routes(routes!(assets::get_console)));
-    page.routes(routes!(assets::get_console_file)).routes(routes!(get_openapi))
+    page.routes(routes!(assets::get_console_file))
+        .route("/assets/{version}/{folder}/{*file}", get(assets::get_nested_file))
+        .routes(routes!(get_openapi))
 }
 
 /// This document. It needs no token.

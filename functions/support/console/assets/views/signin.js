@@ -1,10 +1,10 @@
 // Everything before a session: passwords, links, invitations and single sign-on.
 
-import { call, get, setToken, token } from "./api.js";
-import { h, logo } from "./dom.js";
-import { ask, field, form, input, NEW_PASSWORD, USERNAME } from "./forms.js";
-import * as oidc from "./oidc.js";
-import { button, message, notice, toast } from "./ui.js";
+import { call, get, setToken, token } from "../lib/api.js";
+import { h, logo } from "../lib/dom.js";
+import { ask, field, form, input, NEW_PASSWORD, USERNAME } from "../lib/forms.js";
+import * as oidc from "../lib/oidc.js";
+import { button, message, notice, toast } from "../lib/ui.js";
 
 /** @param {string} title @param {Child[]} body */
 const panel = (title, ...body) => h("main", "entry", logo(), h("div", "card", h("h1", { tabindex: -1 }, title), body));

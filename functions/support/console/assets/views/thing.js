@@ -1,12 +1,12 @@
 // A thing's page, and its tabs but for the charts.
 
-import { call, firing, get, mergePatch } from "./api.js";
-import { h } from "./dom.js";
-import { explorer } from "./explorer.js";
-import { ago } from "./format.js";
-import { checkbox, confirm, field, form, input, pairsText, parseObject, parsePairs, textarea } from "./forms.js";
+import { call, firing, get, mergePatch } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { ago } from "../lib/format.js";
+import { checkbox, confirm, field, form, input, pairsText, parseObject, parsePairs, textarea } from "../lib/forms.js";
+import { badge, button, card, labelBadges, notice, page, tabs, toast } from "../lib/ui.js";
 import { saveWithRetention } from "./retention.js";
-import { badge, button, card, labelBadges, notice, page, tabs, toast } from "./ui.js";
+import { explorer } from "./thing-charts.js";
 
 /** @param {unknown} value */
 const pretty = (value) => JSON.stringify(value, null, 2);

@@ -1,11 +1,11 @@
 // All users, for operators.
 
-import { call } from "./api.js";
-import { h } from "./dom.js";
-import { ago } from "./format.js";
-import { ask, checkbox, confirm, field, input, showOnce, USERNAME } from "./forms.js";
+import { call } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { ago } from "../lib/format.js";
+import { ask, checkbox, confirm, field, input, showOnce, USERNAME } from "../lib/forms.js";
+import { badge, button, empty, page, pagedTable } from "../lib/ui.js";
 import { showLeftBehind } from "./members.js";
-import { badge, button, empty, page, pagedTable } from "./ui.js";
 
 /** @param {User} [user] */
 export const profileFields = (user) => [
@@ -57,7 +57,7 @@ export async function view(place) {
         showLeftBehind(username, reply);
       },
     );
-  /** @type {import("./ui.js").Column<User>[]} */
+  /** @type {import("../lib/ui.js").Column<User>[]} */
   const columns = [
     [
       "User",

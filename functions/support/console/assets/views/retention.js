@@ -1,8 +1,8 @@
 // Says what a retention would remove, and asks before it is set.
 
-import { all } from "./api.js";
-import { counted } from "./format.js";
-import { confirm } from "./forms.js";
+import { all } from "../lib/api.js";
+import { counted } from "../lib/format.js";
+import { confirm } from "../lib/forms.js";
 
 /**
  * Each unit's length in seconds, as the server counts it.

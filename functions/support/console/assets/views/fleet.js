@@ -1,10 +1,10 @@
 // A domain's things. All are searched here, and latest values are fetched only for those in sight.
 
-import { all, firing, withQuery } from "./api.js";
-import { fill, h } from "./dom.js";
-import { ago, counted, show, unitOf } from "./format.js";
-import { input, select } from "./forms.js";
-import { badge, button, empty, labelBadges, message, notice, page, repeat, table } from "./ui.js";
+import { all, firing, withQuery } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { ago, counted, show, unitOf } from "../lib/format.js";
+import { input, select } from "../lib/forms.js";
+import { badge, button, empty, labelBadges, message, notice, page, repeat, table } from "../lib/ui.js";
 
 const PER_PAGE = 50;
 const VALUES_SHOWN = 3;
@@ -91,7 +91,7 @@ export async function view(site) {
     );
     found.sort((a, b) => Number(alarms.has(b.thing)) - Number(alarms.has(a.thing)));
     const shown = found.slice(start, start + PER_PAGE);
-    /** @type {import("./ui.js").Column<Thing>[]} */
+    /** @type {import("../lib/ui.js").Column<Thing>[]} */
     const columns = [
       [
         "Thing",

@@ -1,10 +1,10 @@
 // Where a domain's notices go.
 
-import { all, call } from "./api.js";
-import { h } from "./dom.js";
-import { ago } from "./format.js";
-import { ask, checkboxes, checked, confirm, field, input, NAME, NAME_HINT, select, showOnce } from "./forms.js";
-import { badge, button, empty, page, table, toast } from "./ui.js";
+import { all, call } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { ago } from "../lib/format.js";
+import { ask, checkboxes, checked, confirm, field, input, NAME, NAME_HINT, select, showOnce } from "../lib/forms.js";
+import { badge, button, empty, page, table, toast } from "../lib/ui.js";
 
 /** @type {Values} */
 const KINDS = { email: "Email", slack: "Slack", discord: "Discord", ntfy: "ntfy", webhook: "Signed webhook" };
@@ -68,7 +68,7 @@ export async function view(site) {
     confirm(`Delete the channel ${name}?`, "Notices that are still waiting for it go too.", "Delete it", () =>
       call("DELETE", `${path}/${name}`).then(() => site.refresh()),
     );
-  /** @type {import("./ui.js").Column<Channel>[]} */
+  /** @type {import("../lib/ui.js").Column<Channel>[]} */
   const columns = [
     ["Channel", (channel) => [h("b", "", channel.name), h("small", "block", KINDS[channel.kind])]],
     ["To", ({ url, to }) => (url ? new URL(url).host : to?.join(", "))],

@@ -1,7 +1,7 @@
 // A domain's rules, and their editor.
 
-import { all, call, parse } from "./api.js";
-import { h } from "./dom.js";
+import { all, call, parse } from "../lib/api.js";
+import { h } from "../lib/dom.js";
 import {
   ask,
   checkboxes,
@@ -16,8 +16,8 @@ import {
   select,
   textarea,
   words,
-} from "./forms.js";
-import { badge, button, empty, labelBadges, page, table, toast } from "./ui.js";
+} from "../lib/forms.js";
+import { badge, button, empty, labelBadges, page, table, toast } from "../lib/ui.js";
 
 const KINDS = /** @type {const} */ (["above", "below", "equals", "silent_for"]);
 
@@ -141,7 +141,7 @@ export async function view(site) {
       "Delete it",
       () => call("DELETE", `${site.api}/rules/${name}`).then(() => site.refresh()),
     );
-  /** @type {import("./ui.js").Column<Rule>[]} */
+  /** @type {import("../lib/ui.js").Column<Rule>[]} */
   const columns = [
     ["Rule", (rule) => h("b", "", rule.name)],
     ["Fires when", describe],

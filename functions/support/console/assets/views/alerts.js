@@ -1,10 +1,10 @@
 // What is firing, and the history.
 
-import { call, firing, get } from "./api.js";
-import { h } from "./dom.js";
-import { ago, dateTime, show } from "./format.js";
-import { ask, field, textarea } from "./forms.js";
-import { badge, button, card, empty, page, pagedTable, repeat, table } from "./ui.js";
+import { call, firing, get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { ago, dateTime, show } from "../lib/format.js";
+import { ask, field, textarea } from "../lib/forms.js";
+import { badge, button, card, empty, page, pagedTable, repeat, table } from "../lib/ui.js";
 
 const MOST_SHOWN = 200;
 
@@ -22,7 +22,7 @@ export async function view(site) {
       "Save",
       (values) => acknowledge(alert, values.note),
     );
-  /** @type {import("./ui.js").Column<Alert>} */
+  /** @type {import("../lib/ui.js").Column<Alert>} */
   const note = [
     "Note",
     (alert) =>
@@ -32,13 +32,13 @@ export async function view(site) {
   ];
   /** @param {Alert} alert */
   const thing = (alert) => h("a", { class: "strong", href: `#/d/${alert.domain}/things/${alert.thing}` }, alert.thing);
-  /** @type {import("./ui.js").Column<Alert>[]} */
+  /** @type {import("../lib/ui.js").Column<Alert>[]} */
   const what = [
     ["Thing", thing],
     ["What", (alert) => [alert.condition, h("small", "block", `Rule ${alert.rule}`)]],
     ["Value", (alert) => alert.value !== null && show(alert.value)],
   ];
-  /** @type {import("./ui.js").Column<Alert>[]} */
+  /** @type {import("../lib/ui.js").Column<Alert>[]} */
   const open = [
     ...what,
     ["Began", (alert) => ago(alert.since, zone)],
@@ -53,7 +53,7 @@ export async function view(site) {
       },
     ],
   ];
-  /** @type {import("./ui.js").Column<Alert>[]} */
+  /** @type {import("../lib/ui.js").Column<Alert>[]} */
   const past = [
     ...what,
     ["Began", (alert) => dateTime(alert.since, zone)],

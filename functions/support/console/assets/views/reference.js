@@ -1,9 +1,9 @@
 // The API reference, from openapi.json.
 
-import { get } from "./api.js";
-import { fill, h } from "./dom.js";
-import { input } from "./forms.js";
-import { card, empty, page, table } from "./ui.js";
+import { get } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { input } from "../lib/forms.js";
+import { card, empty, page, table } from "../lib/ui.js";
 
 /** @typedef {{name: string, type: string, required?: boolean, description?: string}} Row */
 
@@ -65,7 +65,7 @@ class Schemas {
 
 /** @param {string} title @param {Row[]} rows */
 function section(title, rows) {
-  /** @type {import("./ui.js").Column<Row>[]} */
+  /** @type {import("../lib/ui.js").Column<Row>[]} */
   const columns = [
     ["Name", (row) => [h("code", "", row.name), row.required && h("small", "", " required")]],
     ["Type", (row) => row.type],

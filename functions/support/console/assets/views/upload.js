@@ -1,10 +1,10 @@
 // Uploads a CSV file, after a dry run has shown how the server reads it.
 
-import { get, Problem, parse, send, withQuery } from "./api.js";
-import { fill, h } from "./dom.js";
-import { counted, dateTime, show } from "./format.js";
-import { dialog, field, form, input, select } from "./forms.js";
-import { button, loading, message, notice, table, toast } from "./ui.js";
+import { get, Problem, parse, send, withQuery } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { counted, dateTime, show } from "../lib/format.js";
+import { dialog, field, form, input, select } from "../lib/forms.js";
+import { button, loading, message, notice, table, toast } from "../lib/ui.js";
 
 const [MOST_BYTES, MOST_SENT] = [16 << 20, 4 << 20];
 const MAX_ROWS_COMPARED = 20;
@@ -89,7 +89,7 @@ function summary(parts, zone) {
   );
   const rejected = parts.reduce((sum, part) => sum + (part.rejected ?? 0), 0);
   const errors = parts.flatMap((part) => part.errors ?? []).slice(0, 5);
-  /** @type {import("./ui.js").Column<typeof first[0]>[]} */
+  /** @type {import("../lib/ui.js").Column<typeof first[0]>[]} */
   const columns = [[`Time (${zone})`, (row) => row.timestamp && dateTime(row.timestamp, zone)]];
   if (first.some((row) => row.thing)) columns.push(["Thing", (row) => row.thing]);
   for (const name of new Set(first.flatMap((row) => Object.keys(row.fields)))) {

@@ -1,7 +1,7 @@
 // Fetches what a chart draws, and finds the gaps in it.
 
 import { get } from "./api.js";
-import { isoSpan } from "./span.js";
+import { isoSpan } from "./time-range.js";
 
 /** @type {Record<string, number>} */
 const SECONDS = { s: 1, m: 60, h: 3600, d: 86400, w: 604800, mo: 2629746, y: 31556952 };

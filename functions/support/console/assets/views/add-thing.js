@@ -1,10 +1,10 @@
 // Adding a thing: its key, lines to paste, and the wait for its first reading.
 
-import { call, get } from "./api.js";
-import { fill, h } from "./dom.js";
-import { show } from "./format.js";
-import { ask, dialog, field, input, NAME, NAME_HINT, parsePairs, textarea } from "./forms.js";
-import { button, copyable, notice, repeat } from "./ui.js";
+import { call, get } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { show } from "../lib/format.js";
+import { ask, dialog, field, input, NAME, NAME_HINT, parsePairs, textarea } from "../lib/forms.js";
+import { button, copyable, notice, repeat } from "../lib/ui.js";
 
 /**
  * Names and keys have no character that any of these would have to quote.

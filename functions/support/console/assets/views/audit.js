@@ -1,9 +1,9 @@
 // A domain's audit log.
 
-import { withQuery } from "./api.js";
-import { h } from "./dom.js";
-import { dateTime } from "./format.js";
-import { badge, empty, page, pagedTable, tabs } from "./ui.js";
+import { withQuery } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { dateTime } from "../lib/format.js";
+import { badge, empty, page, pagedTable, tabs } from "../lib/ui.js";
 
 const FILTERS = {
   "": "Everything",
@@ -26,7 +26,7 @@ function details({ reason, changes = {} }) {
 /** @param {Site} site */
 export async function view(site) {
   const action = site.params.get("action") ?? "";
-  /** @type {import("./ui.js").Column<Entry>[]} */
+  /** @type {import("../lib/ui.js").Column<Entry>[]} */
   const columns = [
     ["When", (entry) => h("time", "", dateTime(entry.timestamp, site.domain.timezone))],
     ["Who", (entry) => entry.key_name ?? entry.actor.replace(/^(key:\w{8})\w+$/, "$1…")],

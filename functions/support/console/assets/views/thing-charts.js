@@ -1,13 +1,13 @@
 // A thing's charts. The address holds the range, the fields and the things beside it, so that a view can be shared.
 
-import { all, get, withQuery } from "./api.js";
-import { Chart } from "./chart.js";
-import { fill, h } from "./dom.js";
-import { ago, dateTime, show, unitOf } from "./format.js";
-import { ask, field, input, NAME } from "./forms.js";
-import { fetchRuns, isChartable } from "./series.js";
-import { isoSpan, PRESETS, readSpan, spanFields, spanOf } from "./span.js";
-import { button, empty, failure, loading, message, notice, repeat } from "./ui.js";
+import { all, get, withQuery } from "../lib/api.js";
+import { Chart } from "../lib/chart.js";
+import { fill, h } from "../lib/dom.js";
+import { ago, dateTime, show, unitOf } from "../lib/format.js";
+import { ask, field, input, NAME } from "../lib/forms.js";
+import { fetchRuns, isChartable } from "../lib/series.js";
+import { isoSpan, PRESETS, readSpan, spanFields, spanOf } from "../lib/time-range.js";
+import { button, empty, failure, loading, message, notice, repeat } from "../lib/ui.js";
 
 const [FIRST_CHARTS, MOST_CHARTS, MOST_THINGS] = [3, 12, 6];
 

@@ -1,11 +1,11 @@
 // The user's own profile, password and tokens.
 
-import { call, get, setToken } from "./api.js";
-import { h } from "./dom.js";
-import { confirm, field, form, input, NEW_PASSWORD } from "./forms.js";
+import { call, get, setToken } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { confirm, field, form, input, NEW_PASSWORD } from "../lib/forms.js";
+import * as oidc from "../lib/oidc.js";
+import { button, card, page, toast } from "../lib/ui.js";
 import { keyring } from "./keys.js";
-import * as oidc from "./oidc.js";
-import { button, card, page, toast } from "./ui.js";
 import { profile, profileFields } from "./users.js";
 
 /** @param {Place} place */

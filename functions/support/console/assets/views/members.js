@@ -1,10 +1,10 @@
 // A domain's members and invitations.
 
-import { all, call } from "./api.js";
-import { h } from "./dom.js";
-import { ago } from "./format.js";
-import { ask, confirm, dialog, field, input, select, showOnce } from "./forms.js";
-import { badge, button, card, empty, page, table } from "./ui.js";
+import { all, call } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { ago } from "../lib/format.js";
+import { ask, confirm, dialog, field, input, select, showOnce } from "../lib/forms.js";
+import { badge, button, card, empty, page, table } from "../lib/ui.js";
 
 /** @typedef {{username: string, role: Role}} Member */
 /**
@@ -111,7 +111,7 @@ export async function view(site) {
     all(`${site.api}/memberships`),
     site.can("admin") && all(`${site.api}/invitations`),
   ]);
-  /** @type {import("./ui.js").Column<Member>[]} */
+  /** @type {import("../lib/ui.js").Column<Member>[]} */
   const columns = [
     [
       "Member",
@@ -125,7 +125,7 @@ export async function view(site) {
     confirm("Revoke this invitation?", "Its link stops working.", "Revoke it", () =>
       call("DELETE", `${site.api}/invitations/${id}`).then(() => site.refresh()),
     );
-  /** @type {import("./ui.js").Column<Invitation>[]} */
+  /** @type {import("../lib/ui.js").Column<Invitation>[]} */
   const open = [
     ["For", (invitation) => invitation.name ?? h("span", "muted", "Not named")],
     ["Role", (invitation) => badge(invitation.role)],

@@ -65,5 +65,5 @@ export function icon(name) {
 }
 
 export function logo() {
-  return h("span", "logo", h("img", { src: new URL("logo.svg", import.meta.url).href, alt: "" }), "Thingstead");
+  return h("span", "logo", h("img", { src: new URL("../logo.svg", import.meta.url).href, alt: "" }), "Thingstead");
 }

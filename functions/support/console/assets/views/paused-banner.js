@@ -1,7 +1,7 @@
 // The banner of a restored domain whose things send no notices yet.
 
-import { all, call } from "./api.js";
-import { button, notice } from "./ui.js";
+import { all, call } from "../lib/api.js";
+import { button, notice } from "../lib/ui.js";
 
 const MAX_NAMED = 5;
 

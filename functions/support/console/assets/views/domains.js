@@ -1,10 +1,10 @@
 // All domains, for operators. It is also what someone sees who has none.
 
-import { call } from "./api.js";
-import { fill, h } from "./dom.js";
-import { ask, field, input, NAME, NAME_HINT } from "./forms.js";
+import { call } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { ask, field, input, NAME, NAME_HINT } from "../lib/forms.js";
+import { badge, button, empty, page, table } from "../lib/ui.js";
 import { zoneField } from "./settings.js";
-import { badge, button, empty, page, table } from "./ui.js";
 
 const MOST_SHOWN = 200;
 
@@ -24,7 +24,7 @@ function create(place) {
 
 /** @param {Place} place */
 export function view(place) {
-  /** @type {import("./ui.js").Column<Domain>[]} */
+  /** @type {import("../lib/ui.js").Column<Domain>[]} */
   const columns = [
     [
       "Domain",

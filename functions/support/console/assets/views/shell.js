@@ -1,12 +1,12 @@
 // What surrounds every view: the domain switcher and the menu.
 
-import { call, setToken } from "./api.js";
-import { h, icon, logo } from "./dom.js";
+import { call, setToken } from "../lib/api.js";
+import { h, icon, logo } from "../lib/dom.js";
 
 export const LAST_DOMAIN = "thingstead.domain";
 const THEME = "thingstead.theme";
 
-/** @type {{name: import("./dom.js").Icon, text: string, role: Role}[]} */
+/** @type {{name: import("../lib/dom.js").Icon, text: string, role: Role}[]} */
 export const SITE_PAGES = [
   { name: "things", text: "Things", role: "viewer" },
   { name: "alerts", text: "Alerts", role: "viewer" },
@@ -54,7 +54,7 @@ function switcher(domains, site) {
 /** @param {Place} place @param {Site | undefined} site @param {string} current @param {HTMLElement} main */
 export function shell({ me, domains }, site, current, main) {
   if (site) localStorage.setItem(LAST_DOMAIN, site.domain.domain);
-  /** @param {string} name @param {import("./dom.js").Icon} symbol @param {string} text */
+  /** @param {string} name @param {import("../lib/dom.js").Icon} symbol @param {string} text */
   const link = (name, symbol, text, base = "#") =>
     h(
       "a",
@@ -62,7 +62,7 @@ export function shell({ me, domains }, site, current, main) {
       icon(symbol),
       h("span", "", text),
     );
-  /** @param {import("./dom.js").Icon} symbol @param {string} text @param {() => unknown} onclick */
+  /** @param {import("../lib/dom.js").Icon} symbol @param {string} text @param {() => unknown} onclick */
   const action = (symbol, text, onclick) => h("button", { class: "item", type: "button", onclick }, icon(symbol), text);
   const menu = h(
     "nav",

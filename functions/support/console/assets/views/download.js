@@ -1,12 +1,12 @@
 // A range of any length as one CSV file.
 
-import { send, withQuery } from "./api.js";
-import { fill, h } from "./dom.js";
-import { comparedThings } from "./explorer.js";
-import { counted } from "./format.js";
-import { ask } from "./forms.js";
-import { readSpan, spanFields, spanOf } from "./span.js";
-import { toast } from "./ui.js";
+import { send, withQuery } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { counted } from "../lib/format.js";
+import { ask } from "../lib/forms.js";
+import { readSpan, spanFields, spanOf } from "../lib/time-range.js";
+import { toast } from "../lib/ui.js";
+import { comparedThings } from "./thing-charts.js";
 
 /** Excel reads a CSV file as UTF-8 only if it starts with this. */
 const BYTE_ORDER_MARK = "\ufeff";

@@ -1,10 +1,10 @@
 // A domain's settings.
 
-import { call, get, mergePatch } from "./api.js";
-import { h } from "./dom.js";
-import { checkbox, confirm, field, form, input } from "./forms.js";
+import { call, get, mergePatch } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { checkbox, confirm, field, form, input } from "../lib/forms.js";
+import { button, card, page, toast } from "../lib/ui.js";
 import { saveWithRetention } from "./retention.js";
-import { button, card, page, toast } from "./ui.js";
 
 /** @param {string} zone */
 export function zoneField(zone) {

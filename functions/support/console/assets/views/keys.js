@@ -1,11 +1,11 @@
 // The keys of a domain or a thing, and the tokens of a user.
 
-import { all, call } from "./api.js";
-import { h } from "./dom.js";
-import { ago } from "./format.js";
-import { ask, confirm, field, input, select, showOnce } from "./forms.js";
+import { all, call } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { ago } from "../lib/format.js";
+import { ask, confirm, field, input, select, showOnce } from "../lib/forms.js";
+import { badge, button, card, empty, page, table } from "../lib/ui.js";
 import { ROLES } from "./members.js";
-import { badge, button, card, empty, page, table } from "./ui.js";
 
 /** @param {Place} place @param {string} path @param {"key" | "token"} noun */
 export async function keyring(place, path, noun, hasRoles = false) {
@@ -49,7 +49,7 @@ export async function keyring(place, path, noun, hasRoles = false) {
       () => call("POST", `${site?.api}/keys/${id}/takeover`).then(() => place.refresh()),
     );
   const site = "api" in place ? /** @type {Site} */ (place) : null;
-  /** @type {import("./ui.js").Column<Key>[]} */
+  /** @type {import("../lib/ui.js").Column<Key>[]} */
   const columns = [
     [
       "Name",
