@@ -20,9 +20,15 @@ async function identify() {
   /** @type {[Me, Domain[]]} */
   const [me, domains] = await Promise.all([get("/v1/me"), all("/v1/domains")]);
   /** @type {{domain: string, role: Role}[]} */
-  const seats = me.username && !me.operator ? await all(`/v1/users/${me.username}/memberships`) : [];
+  const seats =
+    me.username && !me.operator ? await all(`/v1/users/${me.username}/memberships`) : [];
   domains.sort((a, b) => (a.name ?? a.domain).localeCompare(b.name ?? b.domain));
-  return { at: Date.now(), me, domains, roles: new Map(seats.map((seat) => [seat.domain, seat.role])) };
+  return {
+    at: Date.now(),
+    me,
+    domains,
+    roles: new Map(seats.map((seat) => [seat.domain, seat.role])),
+  };
 }
 
 /** @param {Place} place @param {string | null} name @returns {Site | undefined} */
@@ -30,10 +36,18 @@ function siteOf(place, name) {
   const found = place.domains.find((domain) => domain.domain === name);
   if (!found || !known) return;
   const domain = { ...found, timezone: usableZone(found.timezone) };
-  const role = known.me.operator ? "admin" : (known.roles.get(domain.domain) ?? known.me.role ?? "viewer");
+  const role = known.me.operator
+    ? "admin"
+    : (known.roles.get(domain.domain) ?? known.me.role ?? "viewer");
   /** @param {Role} needed */
   const can = (needed) => ROLES.indexOf(role) >= ROLES.indexOf(needed);
-  return { ...place, domain, api: `/v1/domains/${domain.domain}`, href: `#/d/${domain.domain}`, can };
+  return {
+    ...place,
+    domain,
+    api: `/v1/domains/${domain.domain}`,
+    href: `#/d/${domain.domain}`,
+    can,
+  };
 }
 
 /**
@@ -50,7 +64,11 @@ async function open(module, place) {
 }
 
 const nothing = () =>
-  empty("domains", "There is nothing here for you", "It does not exist, or your role does not reach it.");
+  empty(
+    "domains",
+    "There is nothing here for you",
+    "It does not exist, or your role does not reach it.",
+  );
 
 /** @param {Place} place @param {string} first @param {Site} [site] */
 function route(place, first, site) {
@@ -61,8 +79,13 @@ function route(place, first, site) {
   const [, name = "things", ...rest] = place.rest;
   const entry = SITE_PAGES.find((entry) => entry.name === name);
   if (first !== "d" || !site || !entry || !site.can(entry.role)) return nothing();
-  const view = open(name === "things" ? (rest.length ? "thing" : "fleet") : name, { ...site, rest });
-  return ALERTING_PAGES.includes(name) ? withPausedBanner(view, site, name === "things" ? rest[0] : undefined) : view;
+  const view = open(name === "things" ? (rest.length ? "thing" : "fleet") : name, {
+    ...site,
+    rest,
+  });
+  return ALERTING_PAGES.includes(name)
+    ? withPausedBanner(view, site, name === "things" ? rest[0] : undefined)
+    : view;
 }
 
 /** @param {boolean} isNew Whether the address has changed. */
@@ -80,7 +103,8 @@ async function draw(isNew, forgets = false) {
     // A domain or a role may have been granted since.
     const isUnknown = first === "d" && !known?.domains.some(({ domain }) => domain === rest[0]);
     if (forgets || isUnknown || !token() || (known && Date.now() - known.at > 60000)) known = null;
-    const isEntry = ["signin", "reset", "join"].includes(first) || location.search.includes("state=");
+    const isEntry =
+      ["signin", "reset", "join"].includes(first) || location.search.includes("state=");
     if (token() && !isEntry) known ??= await identify();
     if (signal.aborted) return;
     /** @type {Place} */
@@ -93,14 +117,19 @@ async function draw(isNew, forgets = false) {
       refresh,
     };
     const site = siteOf(place, first === "d" ? rest[0] : null);
-    const home = site ?? siteOf(place, localStorage.getItem(LAST_DOMAIN)) ?? siteOf(place, place.domains[0]?.domain);
+    const home =
+      site ??
+      siteOf(place, localStorage.getItem(LAST_DOMAIN)) ??
+      siteOf(place, place.domains[0]?.domain);
     if (!first && home && !isEntry) return location.replace(`${home.href}/things`);
     const isOutside = isEntry || (!known && first !== "api");
     target = isOutside ? app : main;
     if (!isOutside && (isNew || forgets || !main.isConnected)) {
       fill(app, shell(place, home, site ? (rest[1] ?? "things") : first, main));
     }
-    const view = await (isOutside ? open("signin", { ...place, rest: [first, ...rest] }) : route(place, first, site));
+    const view = await (isOutside
+      ? open("signin", { ...place, rest: [first, ...rest] })
+      : route(place, first, site));
     if (signal.aborted) return;
     const heading = fill(target, view).querySelector("h1");
     document.title = [heading?.textContent, site?.domain.name ?? site?.domain.domain, "Thingstead"]

@@ -32,7 +32,9 @@ export function withQuery(path, params) {
   const pairs = Object.entries(params).flatMap(([name, values]) =>
     [values].flat().flatMap((value) => (value || value === 0 ? [[name, String(value)]] : [])),
   );
-  return pairs.length ? `${path}${path.includes("?") ? "&" : "?"}${new URLSearchParams(pairs)}` : path;
+  return pairs.length
+    ? `${path}${path.includes("?") ? "&" : "?"}${new URLSearchParams(pairs)}`
+    : path;
 }
 
 /**
@@ -43,7 +45,10 @@ export function parse(text) {
   if (!/(^|[:,[\s])-?\d{16}/.test(text)) return JSON.parse(text);
   /** @param {string} _ @param {unknown} value @param {{source?: string}} [context] */
   const keep = (_, value, context) =>
-    typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER && context?.source && JSON.rawJSON
+    typeof value === "number" &&
+    Math.abs(value) > Number.MAX_SAFE_INTEGER &&
+    context?.source &&
+    JSON.rawJSON
       ? JSON.rawJSON(context.source)
       : value;
   return JSON.parse(text, keep);
@@ -54,19 +59,31 @@ export async function send(path, init = {}) {
   const held = token();
   const headers = { ...(held && { authorization: `Bearer ${held}` }), ...init.headers };
   const reply = await fetch(path, { ...init, headers, cache: "no-store" }).catch((error) => {
-    throw init.signal?.aborted ? error : new Problem(0, "The server cannot be reached. Check your connection.");
+    throw init.signal?.aborted
+      ? error
+      : new Problem(0, "The server cannot be reached. Check your connection.");
   });
   const ahead = Date.parse(reply.headers.get("date") ?? "") - Date.now();
   skew = Math.abs(ahead) > 5000 ? ahead : 0;
   if (reply.ok) return reply;
   const problem = await reply.json().catch(() => ({}));
-  if (reply.status === 401 && held && held === token() && !/^\/v1\/sessions|\/identities$/.test(path)) {
+  if (
+    reply.status === 401 &&
+    held &&
+    held === token() &&
+    !/^\/v1\/sessions|\/identities$/.test(path)
+  ) {
     setToken(null);
     dispatchEvent(new Event("signedout"));
   }
   const detail = problem.detail ?? `The server answered ${reply.status}.`;
   const retryAfter = Number(reply.headers.get("retry-after")) || 0;
-  throw new Problem(reply.status, detail[0].toUpperCase() + detail.slice(1), problem.code, retryAfter);
+  throw new Problem(
+    reply.status,
+    detail[0].toUpperCase() + detail.slice(1),
+    problem.code,
+    retryAfter,
+  );
 }
 
 /** @template T @param {string} method @param {string} path @param {unknown} [body] @returns {Promise<T>} */
@@ -118,7 +135,8 @@ export async function firing(site, thing) {
 }
 
 /** @param {unknown} value @returns {value is Json} */
-const isObject = (value) => typeof value === "object" && value !== null && JSON.stringify(value).startsWith("{");
+const isObject = (value) =>
+  typeof value === "object" && value !== null && JSON.stringify(value).startsWith("{");
 
 /**
  * The JSON merge patch from one object to another, so that what was not edited is not sent.
@@ -133,6 +151,9 @@ export function mergePatch(from, to) {
   const sides = names.map((name) => ({ name, old: own(from, name), next: own(to, name) }));
   const changed = sides.filter(({ old, next }) => JSON.stringify(old) !== JSON.stringify(next));
   return Object.fromEntries(
-    changed.map(({ name, old, next }) => [name, isObject(old) && isObject(next) ? mergePatch(old, next) : next]),
+    changed.map(({ name, old, next }) => [
+      name,
+      isObject(old) && isObject(next) ? mergePatch(old, next) : next,
+    ]),
   );
 }

@@ -42,7 +42,8 @@ export class Chart {
         onpointermove: this.#move.bind(this),
         onpointerup: this.#release.bind(this),
         onpointercancel: () => this.#leave(),
-        onpointerleave: (/** @type {PointerEvent} */ event) => event.pointerType === "mouse" && this.#leave(),
+        onpointerleave: (/** @type {PointerEvent} */ event) =>
+          event.pointerType === "mouse" && this.#leave(),
         onblur: () => this.#leave(),
         onkeydown: this.#key.bind(this),
       },
@@ -72,26 +73,53 @@ export class Chart {
   /** @param {Data} data */
   draw(data) {
     this.#data = data;
-    const [points, whole] = [data.series.flatMap((series) => series.runs.flat()), this.element.clientWidth];
+    const [points, whole] = [
+      data.series.flatMap((series) => series.runs.flat()),
+      this.element.clientWidth,
+    ];
     this.#times = [...new Set(points.map((point) => point.at))].sort((a, b) => a - b);
     if (!whole) return;
     const values = points.length
-      ? valueTicks(Math.min(...points.map((point) => point.min)), Math.max(...points.map((point) => point.max)))
+      ? valueTicks(
+          Math.min(...points.map((point) => point.min)),
+          Math.max(...points.map((point) => point.max)),
+        )
       : [];
     const left = Math.max(40, 14 + 7 * Math.max(...values.map(({ text }) => text.length)));
-    this.#box = { left, width: whole - left - RIGHT, low: values[0]?.value ?? 0, high: values.at(-1)?.value ?? 1 };
+    this.#box = {
+      left,
+      width: whole - left - RIGHT,
+      low: values[0]?.value ?? 0,
+      high: values.at(-1)?.value ?? 1,
+    };
     const times = timeTicks(data.span, data.zone, Math.max(5, Math.floor(this.#box.width / 72)));
     fill(
       this.#plot,
       values.map(({ value, text }) => [
-        svg("line", { class: "grid", x1: left, x2: whole - RIGHT, y1: this.#y(value), y2: this.#y(value) }),
+        svg("line", {
+          class: "grid",
+          x1: left,
+          x2: whole - RIGHT,
+          y1: this.#y(value),
+          y2: this.#y(value),
+        }),
         svg("text", { x: left - 8, y: this.#y(value) + 4, "text-anchor": "end" }, text),
       ]),
       times.map(({ at, text }) => [
-        svg("line", { class: "grid faint", x1: this.#x(at), x2: this.#x(at), y1: TOP, y2: HEIGHT - BOTTOM }),
+        svg("line", {
+          class: "grid faint",
+          x1: this.#x(at),
+          x2: this.#x(at),
+          y1: TOP,
+          y2: HEIGHT - BOTTOM,
+        }),
         svg(
           "text",
-          { x: Math.min(this.#x(at), whole - 3.5 * text.length), y: HEIGHT - 7, "text-anchor": "middle" },
+          {
+            x: Math.min(this.#x(at), whole - 3.5 * text.length),
+            y: HEIGHT - 7,
+            "text-anchor": "middle",
+          },
           text,
         ),
       ]),
@@ -110,15 +138,22 @@ export class Chart {
   #shapes({ runs, colour }) {
     /** @param {Point[]} run @param {"mean" | "min" | "max"} figure */
     const trace = (run, figure) =>
-      run.map((point) => `${this.#middle(point.at).toFixed(1)} ${this.#y(point[figure]).toFixed(1)}`);
+      run.map(
+        (point) => `${this.#middle(point.at).toFixed(1)} ${this.#y(point[figure]).toFixed(1)}`,
+      );
     return svg(
       "g",
       `series c${colour}`,
       svg("path", {
         class: "band",
-        d: runs.map((run) => `M${[...trace(run, "max"), ...trace(run, "min").reverse()].join("L")}Z`).join(""),
+        d: runs
+          .map((run) => `M${[...trace(run, "max"), ...trace(run, "min").reverse()].join("L")}Z`)
+          .join(""),
       }),
-      svg("path", { class: "line", d: runs.map((run) => `M${trace(run, "mean").join("L")}`).join("") }),
+      svg("path", {
+        class: "line",
+        d: runs.map((run) => `M${trace(run, "mean").join("L")}`).join(""),
+      }),
       runs.filter((run) => run.length === 1).map(([point]) => this.#dot(point, 2.5)),
     );
   }
@@ -170,7 +205,10 @@ export class Chart {
   /** @param {PointerEvent} event */
   #position(event) {
     const { left, width } = this.#box;
-    return Math.min(Math.max(event.clientX - this.element.getBoundingClientRect().left, left), left + width);
+    return Math.min(
+      Math.max(event.clientX - this.element.getBoundingClientRect().left, left),
+      left + width,
+    );
   }
 
   /** @param {PointerEvent} event */

@@ -17,9 +17,13 @@ export function fill(element, ...children) {
 
 /** @template {Element} E @param {E} element @param {Props | string} props */
 export function set(element, props) {
-  for (const [name, value] of Object.entries(typeof props === "string" ? { class: props || null } : props)) {
-    if (typeof value === "function") element.addEventListener(name.slice(2), /** @type {EventListener} */ (value));
-    else if (value === false || value === null || value === undefined) element.removeAttribute(name);
+  for (const [name, value] of Object.entries(
+    typeof props === "string" ? { class: props || null } : props,
+  )) {
+    if (typeof value === "function")
+      element.addEventListener(name.slice(2), /** @type {EventListener} */ (value));
+    else if (value === false || value === null || value === undefined)
+      element.removeAttribute(name);
     else element.setAttribute(name, value === true ? "" : String(value));
   }
   return element;
@@ -45,7 +49,8 @@ const ICONS = {
   alerts: "M6 16v-5a6 6 0 0 1 12 0v5l2 2H4zM10 21h4",
   rules: "M4 7h9M17 7h3M4 17h3M11 17h9M13 5h4v4h-4zM7 15h4v4H7z",
   channels: "M21 3 3 10l7 4 4 7zM10 14l11-11",
-  members: "M9 11a4 4 0 1 0 0-8 4 4 0 0 0 0 8zM2 21a7 7 0 0 1 14 0M16 4a4 4 0 0 1 0 7M22 21a7 7 0 0 0-4-6",
+  members:
+    "M9 11a4 4 0 1 0 0-8 4 4 0 0 0 0 8zM2 21a7 7 0 0 1 14 0M16 4a4 4 0 0 1 0 7M22 21a7 7 0 0 0-4-6",
   keys: "M8 20a4 4 0 1 0 0-8 4 4 0 0 0 0 8zM11 13l9-9M16 8l3 3",
   audit: "M6 3h12v18H6zM9 8h6M9 12h6M9 16h4",
   settings: "M12 3l8 4.5v9L12 21l-8-4.5v-9zM12 15a3 3 0 1 0 0-6 3 3 0 0 0 0 6z",
@@ -61,9 +66,18 @@ const ICONS = {
 
 /** @param {Icon} name */
 export function icon(name) {
-  return svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: ICONS[name] }));
+  return svg(
+    "svg",
+    { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" },
+    svg("path", { d: ICONS[name] }),
+  );
 }
 
 export function logo() {
-  return h("span", "logo", h("img", { src: new URL("../logo.svg", import.meta.url).href, alt: "" }), "Thingstead");
+  return h(
+    "span",
+    "logo",
+    h("img", { src: new URL("../logo.svg", import.meta.url).href, alt: "" }),
+    "Thingstead",
+  );
 }

@@ -9,7 +9,8 @@ const formats = new Map();
 /** @param {string | undefined} timeZone @param {Intl.DateTimeFormatOptions} options @param {string} [locale] */
 export function formatter(timeZone, options, locale) {
   const key = JSON.stringify([timeZone, options, locale]);
-  const format = formats.get(key) ?? new Intl.DateTimeFormat(locale, { timeZone, hourCycle: "h23", ...options });
+  const format =
+    formats.get(key) ?? new Intl.DateTimeFormat(locale, { timeZone, hourCycle: "h23", ...options });
   formats.set(key, format);
   return format;
 }
@@ -21,8 +22,14 @@ export function formatter(timeZone, options, locale) {
  */
 export function toWall(at, zone) {
   const n = "numeric";
-  const format = formatter(zone, { year: n, month: n, day: n, hour: n, minute: n, second: n }, "en-US");
-  const part = Object.fromEntries(format.formatToParts(at).map(({ type, value }) => [type, Number(value)]));
+  const format = formatter(
+    zone,
+    { year: n, month: n, day: n, hour: n, minute: n, second: n },
+    "en-US",
+  );
+  const part = Object.fromEntries(
+    format.formatToParts(at).map(({ type, value }) => [type, Number(value)]),
+  );
   return Date.UTC(part.year, part.month - 1, part.day, part.hour, part.minute, part.second);
 }
 
@@ -32,7 +39,9 @@ export function toWall(at, zone) {
  * @param {string} zone
  */
 export function fromWall(wall, zone) {
-  const [before, after] = [-864e5, 864e5].map((day) => wall - (toWall(wall + day, zone) - wall - day));
+  const [before, after] = [-864e5, 864e5].map(
+    (day) => wall - (toWall(wall + day, zone) - wall - day),
+  );
   return toWall(before, zone) !== wall && toWall(after, zone) === wall ? after : before;
 }
 
@@ -74,7 +83,12 @@ export const number = (value) => (Math.abs(value) >= 1000 ? large : figures).for
 
 /** @param {unknown} value @param {string} [unit] */
 export function show(value, unit) {
-  const text = typeof value === "number" ? number(value) : typeof value === "string" ? value : JSON.stringify(value);
+  const text =
+    typeof value === "number"
+      ? number(value)
+      : typeof value === "string"
+        ? value
+        : JSON.stringify(value);
   return unit ? `${text} ${unit}` : text;
 }
 
@@ -83,10 +97,12 @@ export function show(value, unit) {
  * @param {Thing} thing
  * @param {string} field
  */
-export const unitOf = (thing, field) => (Object.hasOwn(thing.units, field) ? thing.units[field] : "");
+export const unitOf = (thing, field) =>
+  Object.hasOwn(thing.units, field) ? thing.units[field] : "";
 
 /** @param {number} count @param {string} noun */
-export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count, noun) =>
+  `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
 /**
  * UTC for a zone that the server knows and this browser does not. Each view names the zone that it uses.

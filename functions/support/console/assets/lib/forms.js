@@ -5,10 +5,20 @@ import { fill, h } from "./dom.js";
 import { button, copyable, message, notice } from "./ui.js";
 
 let hints = 0;
-export const NAME = { required: true, pattern: "[A-Za-z0-9][A-Za-z0-9._:\\-]{0,127}", autocapitalize: "off" };
-export const NAME_HINT = "Letters, digits, dots, dashes, colons and underscores. It cannot change later.";
+export const NAME = {
+  required: true,
+  pattern: "[A-Za-z0-9][A-Za-z0-9._:\\-]{0,127}",
+  autocapitalize: "off",
+};
+export const NAME_HINT =
+  "Letters, digits, dots, dashes, colons and underscores. It cannot change later.";
 export const USERNAME = { ...NAME, pattern: "[A-Za-z0-9][A-Za-z0-9._:@+\\-]{0,127}" };
-export const NEW_PASSWORD = { type: "password", required: true, minlength: 8, autocomplete: "new-password" };
+export const NEW_PASSWORD = {
+  type: "password",
+  required: true,
+  minlength: 8,
+  autocomplete: "new-password",
+};
 
 /** @param {string} label @param {HTMLElement} control @param {string} [hint] */
 export function field(label, control, hint) {
@@ -24,10 +34,12 @@ export function field(label, control, hint) {
 }
 
 /** @param {string} name @param {string | number | null} [value] @param {import("./dom.js").Props} props */
-export const input = (name, value, props = {}) => h("input", { name, value, autocomplete: "off", ...props });
+export const input = (name, value, props = {}) =>
+  h("input", { name, value, autocomplete: "off", ...props });
 
 /** @param {string} name @param {string} value */
-export const textarea = (name, value, rows = 3) => h("textarea", { name, rows, spellcheck: "false" }, value);
+export const textarea = (name, value, rows = 3) =>
+  h("textarea", { name, rows, spellcheck: "false" }, value);
 
 /**
  * @param {string} name
@@ -57,7 +69,12 @@ export const checkbox = (name, label, checked) =>
  */
 export function checkboxes(legend, prefix, names, chosen, whenNone) {
   const boxes = names.map((name) => checkbox(`${prefix}${name}`, name, chosen.includes(name)));
-  return h("fieldset", "", h("legend", "", legend), names.length ? boxes : h("small", "", whenNone));
+  return h(
+    "fieldset",
+    "",
+    h("legend", "", legend),
+    names.length ? boxes : h("small", "", whenNone),
+  );
 }
 
 /** @param {Values} values @param {string} prefix */
@@ -93,7 +110,8 @@ export function parsePairs(text, before = {}) {
 
 /** @param {string} text @returns {Json} */
 export function parseObject(text) {
-  if (!(text.trim() || "{").startsWith("{")) throw new Error('This is a JSON object, such as {"interval": 30}.');
+  if (!(text.trim() || "{").startsWith("{"))
+    throw new Error('This is a JSON object, such as {"interval": 30}.');
   return parse(text.trim() || "{}");
 }
 
@@ -113,7 +131,11 @@ export function form(fields, label, action, beside = null, kind = "primary") {
     submit.ariaBusy = "true";
     fill(trouble);
     try {
-      await action(Object.fromEntries([...new FormData(element)].map(([name, value]) => [name, String(value)])));
+      await action(
+        Object.fromEntries(
+          [...new FormData(element)].map(([name, value]) => [name, String(value)]),
+        ),
+      );
     } catch (error) {
       fill(trouble, notice(message(error), "bad"));
     }
@@ -127,7 +149,11 @@ export function form(fields, label, action, beside = null, kind = "primary") {
 /** @param {string} title @param {(close: () => void) => Child} body */
 export function dialog(title, body, kind = "") {
   /** @type {HTMLDialogElement} */
-  const element = h("dialog", { class: kind, "aria-label": title, onclose: () => element.remove() });
+  const element = h("dialog", {
+    class: kind,
+    "aria-label": title,
+    onclose: () => element.remove(),
+  });
   document.body.append(
     fill(
       element,
@@ -170,13 +196,18 @@ export function ask(title, fields, label, action, kind = "primary") {
  */
 export function confirm(title, consequence, label, action, name) {
   const check =
-    name && field(`Type “${name}” to go ahead`, input("name", "", { required: true, autocapitalize: "off" }));
+    name &&
+    field(
+      `Type “${name}” to go ahead`,
+      input("name", "", { required: true, autocapitalize: "off" }),
+    );
   ask(
     title,
     [h("p", "", consequence), check],
     label,
     (values) => {
-      if (name && values.name.trim() !== name) throw new Error("That is not its name. Nothing was deleted.");
+      if (name && values.name.trim() !== name)
+        throw new Error("That is not its name. Nothing was deleted.");
       return action();
     },
     "danger",

@@ -31,8 +31,16 @@ export async function provider() {
 /** @param {Provider} provider @param {Errand} errand */
 export async function leave({ authorization_endpoint, client_id }, errand) {
   if (!isSecureContext) throw new Error("Single sign-on needs this page to be on HTTPS.");
-  const [state, nonce, code_verifier, redirect_uri] = [random(), random(), random(), `${location.origin}/`];
-  sessionStorage.setItem(PENDING, JSON.stringify({ state, errand, proof: { nonce, code_verifier, redirect_uri } }));
+  const [state, nonce, code_verifier, redirect_uri] = [
+    random(),
+    random(),
+    random(),
+    `${location.origin}/`,
+  ];
+  sessionStorage.setItem(
+    PENDING,
+    JSON.stringify({ state, errand, proof: { nonce, code_verifier, redirect_uri } }),
+  );
   const code_challenge = base64url(
     new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(code_verifier))),
   );
@@ -65,6 +73,8 @@ export function arrive() {
   if (!pending || pending.state !== answer.get("state"))
     throw new Error("This sign-in was not started here. Start again.");
   if (!answer.has("code"))
-    throw new Error(`The provider refused: ${answer.get("error_description") ?? answer.get("error")}`);
+    throw new Error(
+      `The provider refused: ${answer.get("error_description") ?? answer.get("error")}`,
+    );
   return { errand: pending.errand, evidence: { ...pending.proof, code: answer.get("code") } };
 }

@@ -11,14 +11,17 @@ const FIGURES = ["mean", "min", "max", "count"];
  * Also an integer that no double holds, which a chart may round.
  * @param {unknown} value
  */
-const numeric = (value) => (typeof value === "number" ? value : value ? Number(JSON.stringify(value)) : Number.NaN);
+const numeric = (value) =>
+  typeof value === "number" ? value : value ? Number(JSON.stringify(value)) : Number.NaN;
 
 /** The text that the API counts as a number. */
 const PLAIN_DECIMAL = /^\s*-?(0|[1-9]\d*)(\.\d+)?\s*$/;
 
 /** @param {unknown} value */
 export const isChartable = (value) =>
-  typeof value === "string" ? PLAIN_DECIMAL.test(value) : typeof value === "boolean" || Number.isFinite(numeric(value));
+  typeof value === "string"
+    ? PLAIN_DECIMAL.test(value)
+    : typeof value === "boolean" || Number.isFinite(numeric(value));
 
 /** @param {number[]} values */
 const median = (values) => values.sort((a, b) => a - b)[(values.length - 1) >> 1];
@@ -29,7 +32,9 @@ const median = (values) => values.sort((a, b) => a - b)[(values.length - 1) >> 1
  * @param {Point[]} points @param {number} bucket
  */
 function runsOf(points, bucket) {
-  const waits = points.map((point, index) => (index ? point.at - points[index - 1].at : Number.POSITIVE_INFINITY));
+  const waits = points.map((point, index) =>
+    index ? point.at - points[index - 1].at : Number.POSITIVE_INFINITY,
+  );
   /** @type {Point[][]} */
   const runs = [];
   points.forEach((point, index) => {

@@ -5,7 +5,9 @@ import { formatter, fromWall, toWall } from "./format.js";
 const DAY = 864e5;
 const MONTH = 30 * DAY;
 const STEPS = [
-  ...[1, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200].map((seconds) => seconds * 1000),
+  ...[1, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200].map(
+    (seconds) => seconds * 1000,
+  ),
   ...[1, 2, 7, 14].map((days) => days * DAY),
   ...[1, 2, 3, 6, 12, 24, 60, 120, 1200, 12000].map((months) => months * MONTH),
 ];
@@ -26,10 +28,12 @@ export function valueTicks(low, high) {
     undefined,
     step >= 1e12 || step < 1e-9 ? { notation: "scientific" } : { maximumFractionDigits: digits },
   );
-  return Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step + 0).map((value) => ({
-    value,
-    text: format.format(value),
-  }));
+  return Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step + 0).map(
+    (value) => ({
+      value,
+      text: format.format(value),
+    }),
+  );
 }
 
 /**
@@ -52,8 +56,13 @@ export function timeTicks({ from, to }, zone, most) {
   /** @param {number} wall @returns {Intl.DateTimeFormatOptions} */
   const options = (wall) => {
     if (months >= 1) return new Date(wall).getUTCMonth() ? { month: "short" } : { year: "numeric" };
-    return wall % DAY ? { timeStyle: step < 6e4 ? "medium" : "short" } : { month: "short", day: "numeric" };
+    return wall % DAY
+      ? { timeStyle: step < 6e4 ? "medium" : "short" }
+      : { month: "short", day: "numeric" };
   };
-  const ticks = walls.map((wall) => ({ at: fromWall(wall, zone), text: formatter("UTC", options(wall)).format(wall) }));
+  const ticks = walls.map((wall) => ({
+    at: fromWall(wall, zone),
+    text: formatter("UTC", options(wall)).format(wall),
+  }));
   return ticks.filter(({ at }, index) => from <= at && at <= to && at !== ticks[index + 1]?.at);
 }

@@ -23,11 +23,18 @@ export function spanOf(params, zone) {
   if (from < to) return { from, to };
   const preset = [...PRESETS.keys()].find((name) => name === params.get("range")) ?? "24h";
   const [end, length] = [Math.ceil(now() / 1000) * 1000 + 1000, PRESETS.get(preset)];
-  return { from: length ? end - length : fromWall(Math.floor(toWall(now(), zone) / DAY) * DAY, zone), to: end, preset };
+  return {
+    from: length ? end - length : fromWall(Math.floor(toWall(now(), zone) / DAY) * DAY, zone),
+    to: end,
+    preset,
+  };
 }
 
 /** @param {Span} span */
-export const isoSpan = ({ from, to }) => ({ from: new Date(from).toISOString(), to: new Date(to).toISOString() });
+export const isoSpan = ({ from, to }) => ({
+  from: new Date(from).toISOString(),
+  to: new Date(to).toISOString(),
+});
 
 /** @param {Span} span @param {string} zone */
 export function spanFields(span, zone, required = true) {

@@ -35,13 +35,23 @@ export function button(label, action, kind = "") {
 
 /** @param {string} title @param {Child} about @param {Child} actions @param {Child[]} body */
 export function page(title, about, actions, ...body) {
-  const heading = h("div", "", h("h1", { tabindex: -1 }, title), about ? h("div", "about", about) : null);
+  const heading = h(
+    "div",
+    "",
+    h("h1", { tabindex: -1 }, title),
+    about ? h("div", "about", about) : null,
+  );
   return h("div", "page", h("header", "page-head", heading, h("div", "actions", actions)), body);
 }
 
 /** @param {string} title @param {Child} actions @param {Child[]} body */
 export function card(title, actions, ...body) {
-  return h("section", "card", h("header", "card-head", h("h2", "", title), h("div", "actions", actions)), body);
+  return h(
+    "section",
+    "card",
+    h("header", "card-head", h("h2", "", title), h("div", "actions", actions)),
+    body,
+  );
 }
 
 /** @param {Child} text @param {"" | "good" | "bad" | "warn"} tone */
@@ -81,15 +91,23 @@ export function failure(error, retry) {
 /** @template T @param {Column<T>[]} columns @param {T[]} items @param {Child} [whenEmpty] */
 export function table(columns, items, whenEmpty) {
   if (!items.length && whenEmpty) return whenEmpty;
-  const head = columns.map(([name]) => h("th", { scope: "col" }, name || h("span", "unseen", "Actions")));
+  const head = columns.map(([name]) =>
+    h("th", { scope: "col" }, name || h("span", "unseen", "Actions")),
+  );
   /** @param {T} item */
   const row = (item) =>
     h(
       "tr",
       "",
-      columns.map(([name, cell]) => h("td", { "data-label": name }, h("div", name ? "" : "actions", cell(item)))),
+      columns.map(([name, cell]) =>
+        h("td", { "data-label": name }, h("div", name ? "" : "actions", cell(item))),
+      ),
     );
-  return h("div", "table", h("table", "", h("thead", "", h("tr", "", head)), h("tbody", "", items.map(row))));
+  return h(
+    "div",
+    "table",
+    h("table", "", h("thead", "", h("tr", "", head)), h("tbody", "", items.map(row))),
+  );
 }
 
 /**
@@ -128,7 +146,9 @@ export function tabs(current, entries) {
   return h(
     "nav",
     "tabs",
-    entries.map(([name, text, href]) => h("a", { href, "aria-current": name === current && "page" }, text)),
+    entries.map(([name, text, href]) =>
+      h("a", { href, "aria-current": name === current && "page" }, text),
+    ),
   );
 }
 

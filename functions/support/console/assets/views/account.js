@@ -25,7 +25,11 @@ export async function view(place) {
       input("current", "", { type: "password", autocomplete: "current-password" }),
       "Leave it empty if you have none yet.",
     ),
-    field("New password", input("password", "", NEW_PASSWORD), "At least 8 characters. Your other sessions end."),
+    field(
+      "New password",
+      input("password", "", NEW_PASSWORD),
+      "At least 8 characters. Your other sessions end.",
+    ),
   ];
   /** @param {Values} values */
   const changePassword = async ({ current, password }) => {
@@ -37,8 +41,11 @@ export async function view(place) {
     await place.refresh(true);
   };
   const disconnect = () =>
-    confirm("Disconnect single sign-on?", "From then on you need a password to sign in.", "Disconnect", () =>
-      call("DELETE", `${path}/identities`).then(() => toast("Disconnected.")),
+    confirm(
+      "Disconnect single sign-on?",
+      "From then on you need a password to sign in.",
+      "Disconnect",
+      () => call("DELETE", `${path}/identities`).then(() => toast("Disconnected.")),
     );
   return page(
     "Your account",
@@ -58,7 +65,11 @@ export async function view(place) {
           ),
         ),
       ),
-      card("Password", null, h("div", "card-body", form(passwords, "Set the password", changePassword))),
+      card(
+        "Password",
+        null,
+        h("div", "card-body", form(passwords, "Set the password", changePassword)),
+      ),
     ),
     provider &&
       card("Single sign-on", [

@@ -35,11 +35,19 @@ function snippets(path, key) {
 /** @param {Site} site @param {string} thing @param {string} key */
 function connect(site, thing, key) {
   const [path, waiting] = [`${site.api}/things/${thing}`, new AbortController()];
-  const [code, choices] = [h("div"), h("div", { class: "segments", role: "group", "aria-label": "Client" })];
-  const progress = h("div", { role: "status" }, notice([h("span", "pulse"), "Waiting for its first reading…"]));
+  const [code, choices] = [
+    h("div"),
+    h("div", { class: "segments", role: "group", "aria-label": "Client" }),
+  ];
+  const progress = h(
+    "div",
+    { role: "status" },
+    notice([h("span", "pulse"), "Waiting for its first reading…"]),
+  );
   for (const [name, text] of Object.entries(snippets(path, key))) {
     const onclick = () => {
-      for (const choice of choices.children) choice.ariaPressed = String(choice.textContent === name);
+      for (const choice of choices.children)
+        choice.ariaPressed = String(choice.textContent === name);
       fill(code, copyable(text, `${name} lines`));
     };
     choices.append(h("button", { type: "button", onclick }, name));
@@ -80,7 +88,11 @@ export function addThing(site) {
   const fields = [
     field("ID", input("thing", "", { ...NAME, placeholder: "freezer-1" }), NAME_HINT),
     field("Display name", input("name", "", { placeholder: "Walk-in freezer" })),
-    field("Labels", textarea("labels", "", 2), "One “key: value” a line. Rules and filters select by them."),
+    field(
+      "Labels",
+      textarea("labels", "", 2),
+      "One “key: value” a line. Rules and filters select by them.",
+    ),
   ];
   ask("Add a thing", fields, "Add", async ({ thing, name, labels }) => {
     /** @type {{token: string}} */

@@ -18,7 +18,11 @@ export async function view(site) {
   const askForNote = (alert) =>
     ask(
       "Add a note",
-      field("Note", textarea("note", ""), "Saving it also acknowledges the alert. It cannot be changed later."),
+      field(
+        "Note",
+        textarea("note", ""),
+        "Saving it also acknowledges the alert. It cannot be changed later.",
+      ),
       "Save",
       (values) => acknowledge(alert, values.note),
     );
@@ -31,7 +35,8 @@ export async function view(site) {
         : site.can("responder") && button("Add a note", () => askForNote(alert), "small"),
   ];
   /** @param {Alert} alert */
-  const thing = (alert) => h("a", { class: "strong", href: `#/d/${alert.domain}/things/${alert.thing}` }, alert.thing);
+  const thing = (alert) =>
+    h("a", { class: "strong", href: `#/d/${alert.domain}/things/${alert.thing}` }, alert.thing);
   /** @type {import("../lib/ui.js").Column<Alert>[]} */
   const what = [
     ["Thing", thing],
@@ -82,9 +87,14 @@ export async function view(site) {
   repeat(
     site.signal,
     10,
-    async () => JSON.stringify(await firing(site)) !== JSON.stringify(alerts) && !site.signal.aborted && site.refresh(),
+    async () =>
+      JSON.stringify(await firing(site)) !== JSON.stringify(alerts) &&
+      !site.signal.aborted &&
+      site.refresh(),
   );
-  const elsewhere = everywhere ? everywhere.items.filter((alert) => alert.domain !== site.domain.domain) : [];
+  const elsewhere = everywhere
+    ? everywhere.items.filter((alert) => alert.domain !== site.domain.domain)
+    : [];
   return page(
     "Alerts",
     `Times are in ${zone}.`,
@@ -92,15 +102,27 @@ export async function view(site) {
     card(
       "Firing now",
       alerts.length > 0 &&
-        badge(alerts.length > MOST_SHOWN ? `The newest ${MOST_SHOWN} of ${alerts.length}` : alerts.length, "bad"),
-      table(open, alerts.slice(0, MOST_SHOWN), empty("alerts", "All is well", "No rule is firing in this domain.")),
+        badge(
+          alerts.length > MOST_SHOWN
+            ? `The newest ${MOST_SHOWN} of ${alerts.length}`
+            : alerts.length,
+          "bad",
+        ),
+      table(
+        open,
+        alerts.slice(0, MOST_SHOWN),
+        empty("alerts", "All is well", "No rule is firing in this domain."),
+      ),
     ),
     elsewhere.length > 0 &&
       card(
         "Firing in your other domains",
         everywhere?.next && badge("There are more"),
         table(
-          [["Domain", (alert) => h("a", { href: `#/d/${alert.domain}/alerts` }, alert.domain)], ...what],
+          [
+            ["Domain", (alert) => h("a", { href: `#/d/${alert.domain}/alerts` }, alert.domain)],
+            ...what,
+          ],
           elsewhere,
         ),
       ),

@@ -17,7 +17,10 @@ const FILTERS = {
 /** @param {Entry} entry */
 function details({ reason, changes = {} }) {
   const lines = Object.entries(changes).map(([name, { from, to }]) => {
-    const sides = [from === null ? null : JSON.stringify(from), to === null ? "removed" : JSON.stringify(to)];
+    const sides = [
+      from === null ? null : JSON.stringify(from),
+      to === null ? "removed" : JSON.stringify(to),
+    ];
     return h("small", "block", h("b", "", name), ` ${sides.filter(Boolean).join(" → ")}`);
   });
   return [reason, lines];
@@ -32,7 +35,10 @@ export async function view(site) {
     ["Who", (entry) => entry.key_name ?? entry.actor.replace(/^(key:\w{8})\w+$/, "$1…")],
     [
       "What",
-      (entry) => [badge(entry.action.replace(".", " "), entry.reason ? "bad" : ""), h("small", "block", entry.target)],
+      (entry) => [
+        badge(entry.action.replace(".", " "), entry.reason ? "bad" : ""),
+        h("small", "block", entry.target),
+      ],
     ],
     ["Details", details],
   ];
@@ -48,7 +54,11 @@ export async function view(site) {
     null,
     tabs(
       action,
-      Object.entries(FILTERS).map(([name, text]) => [name, text, withQuery(`${site.href}/audit`, { action: name })]),
+      Object.entries(FILTERS).map(([name, text]) => [
+        name,
+        text,
+        withQuery(`${site.href}/audit`, { action: name }),
+      ]),
     ),
     h("div", "card", list),
   );

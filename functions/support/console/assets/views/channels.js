@@ -3,11 +3,28 @@
 import { all, call } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { ago } from "../lib/format.js";
-import { ask, checkboxes, checked, confirm, field, input, NAME, NAME_HINT, select, showOnce } from "../lib/forms.js";
+import {
+  ask,
+  checkboxes,
+  checked,
+  confirm,
+  field,
+  input,
+  NAME,
+  NAME_HINT,
+  select,
+  showOnce,
+} from "../lib/forms.js";
 import { badge, button, empty, page, table, toast } from "../lib/ui.js";
 
 /** @type {Values} */
-const KINDS = { email: "Email", slack: "Slack", discord: "Discord", ntfy: "ntfy", webhook: "Signed webhook" };
+const KINDS = {
+  email: "Email",
+  slack: "Slack",
+  discord: "Discord",
+  ntfy: "ntfy",
+  webhook: "Signed webhook",
+};
 
 /** @param {Site} site @param {Channel[]} channels @param {Channel} [old] */
 async function edit(site, channels, old) {
@@ -35,7 +52,8 @@ async function edit(site, channels, old) {
     people,
   ];
   ask(old ? `Edit ${old.name}` : "Add a channel", fields, "Save", async (values) => {
-    if (channels.some(({ name }) => name === values.name)) throw new Error("A channel has this name already.");
+    if (channels.some(({ name }) => name === values.name))
+      throw new Error("A channel has this name already.");
     const target = url.disabled ? { to: checked(values, "to ") } : { url: values.url };
     /** @type {Channel} */
     const saved = await call("PUT", `${site.api}/channels/${old?.name ?? values.name}`, {
@@ -65,8 +83,11 @@ export async function view(site) {
       .finally(() => site.refresh());
   /** @param {Channel} channel */
   const remove = ({ name }) =>
-    confirm(`Delete the channel ${name}?`, "Notices that are still waiting for it go too.", "Delete it", () =>
-      call("DELETE", `${path}/${name}`).then(() => site.refresh()),
+    confirm(
+      `Delete the channel ${name}?`,
+      "Notices that are still waiting for it go too.",
+      "Delete it",
+      () => call("DELETE", `${path}/${name}`).then(() => site.refresh()),
     );
   /** @type {import("../lib/ui.js").Column<Channel>[]} */
   const columns = [
@@ -76,7 +97,10 @@ export async function view(site) {
       "Status",
       ({ last_error, last_error_at }) =>
         last_error
-          ? [badge("Failing", "bad"), h("small", "block", last_error, ", ", ago(last_error_at, site.domain.timezone))]
+          ? [
+              badge("Failing", "bad"),
+              h("small", "block", last_error, ", ", ago(last_error_at, site.domain.timezone)),
+            ]
           : badge("No error", "good"),
     ],
     [
@@ -98,7 +122,11 @@ export async function view(site) {
       table(
         columns,
         channels,
-        empty("channels", "No channels yet", "Add email, Slack, Discord, ntfy or a webhook, and name it in a rule."),
+        empty(
+          "channels",
+          "No channels yet",
+          "Add email, Slack, Discord, ntfy or a webhook, and name it in a rule.",
+        ),
       ),
     ),
   );

@@ -35,7 +35,10 @@ export function view(place) {
     ],
     ["Time zone", (domain) => domain.timezone],
     ["Retention", (domain) => domain.retention ?? "forever"],
-    ["Status", (domain) => (domain.suspended ? badge("Suspended", "warn") : badge("Active", "good"))],
+    [
+      "Status",
+      (domain) => (domain.suspended ? badge("Suspended", "warn") : badge("Active", "good")),
+    ],
   ];
   const [list, isOperator] = [h("div"), place.me?.operator];
   const search = input("q", "", {
@@ -50,10 +53,18 @@ export function view(place) {
     );
     const more =
       found.length > MOST_SHOWN &&
-      h("div", "card-foot muted", `The first ${MOST_SHOWN} of ${found.length}. Search for the others.`);
+      h(
+        "div",
+        "card-foot muted",
+        `The first ${MOST_SHOWN} of ${found.length}. Search for the others.`,
+      );
     fill(
       list,
-      table(columns, found.slice(0, MOST_SHOWN), empty("domains", "Nothing matches", "Try another name.")),
+      table(
+        columns,
+        found.slice(0, MOST_SHOWN),
+        empty("domains", "Nothing matches", "Try another name."),
+      ),
       more,
     );
   }

@@ -32,7 +32,9 @@ function rowsOf(csv) {
  * @param {string[]} pages
  */
 function join(pages) {
-  const headers = pages.map((page) => rowsOf(page.match(/^(?:"[^"]*"|[^"\n])*\n/)?.[0] ?? "")[0] ?? []);
+  const headers = pages.map(
+    (page) => rowsOf(page.match(/^(?:"[^"]*"|[^"\n])*\n/)?.[0] ?? "")[0] ?? [],
+  );
   const columns = [...new Set(headers.flat())];
   let cells = 0;
   for (const page of pages) cells += (rowsOf(page).length - 1) * columns.length;
@@ -67,27 +69,33 @@ export function download(site, thing) {
     { class: "muted", role: "status" },
     `Every field of ${things.join(", ")}, with times in UTC. Empty an end for all there is.`,
   );
-  const opened = ask("Download CSV", [spanFields(span, zone, false), progress], "Download", async (values) => {
-    /** @type {string[]} */
-    const pages = [];
-    /** @type {string | undefined} */
-    let next = withQuery(path, {
-      ...readSpan(values, zone),
-      format: "csv",
-      limit: 10000,
-    });
-    while (next) {
-      /** @type {Response} */
-      const reply = await send(next);
-      pages.push(await reply.text());
-      if (!opened.open) return;
-      for (const warning of JSON.parse(reply.headers.get("x-warnings") ?? "[]")) toast(warning, true);
-      fill(progress, `${counted(pages.length, "page")} of up to 10,000 readings so far…`);
-      next = reply.headers.get("link")?.match(/<(.*)>/)?.[1];
-    }
-    const href = URL.createObjectURL(join(pages));
-    const name = isComparison ? `${thing.thing}-and-${things.length - 1}-more` : thing.thing;
-    h("a", { href, download: `${site.domain.domain}-${name}.csv` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60000);
-  });
+  const opened = ask(
+    "Download CSV",
+    [spanFields(span, zone, false), progress],
+    "Download",
+    async (values) => {
+      /** @type {string[]} */
+      const pages = [];
+      /** @type {string | undefined} */
+      let next = withQuery(path, {
+        ...readSpan(values, zone),
+        format: "csv",
+        limit: 10000,
+      });
+      while (next) {
+        /** @type {Response} */
+        const reply = await send(next);
+        pages.push(await reply.text());
+        if (!opened.open) return;
+        for (const warning of JSON.parse(reply.headers.get("x-warnings") ?? "[]"))
+          toast(warning, true);
+        fill(progress, `${counted(pages.length, "page")} of up to 10,000 readings so far…`);
+        next = reply.headers.get("link")?.match(/<(.*)>/)?.[1];
+      }
+      const href = URL.createObjectURL(join(pages));
+      const name = isComparison ? `${thing.thing}-and-${things.length - 1}-more` : thing.thing;
+      h("a", { href, download: `${site.domain.domain}-${name}.csv` }).click();
+      setTimeout(() => URL.revokeObjectURL(href), 60000);
+    },
+  );
 }

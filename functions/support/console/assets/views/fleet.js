@@ -4,7 +4,17 @@ import { all, firing, withQuery } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { ago, counted, show, unitOf } from "../lib/format.js";
 import { input, select } from "../lib/forms.js";
-import { badge, button, empty, labelBadges, message, notice, page, repeat, table } from "../lib/ui.js";
+import {
+  badge,
+  button,
+  empty,
+  labelBadges,
+  message,
+  notice,
+  page,
+  repeat,
+  table,
+} from "../lib/ui.js";
 
 const PER_PAGE = 50;
 const VALUES_SHOWN = 3;
@@ -17,14 +27,23 @@ function values(thing, latest) {
   if (!fields.length) return h("span", "muted", "No readings");
   const shown = fields
     .slice(0, VALUES_SHOWN)
-    .map(([name, { value }]) => h("span", "value", h("small", "", name), h("b", "", show(value, unitOf(thing, name)))));
-  return h("div", "values", shown, fields.length > VALUES_SHOWN && h("small", "", `+${fields.length - VALUES_SHOWN}`));
+    .map(([name, { value }]) =>
+      h("span", "value", h("small", "", name), h("b", "", show(value, unitOf(thing, name)))),
+    );
+  return h(
+    "div",
+    "values",
+    shown,
+    fields.length > VALUES_SHOWN && h("small", "", `+${fields.length - VALUES_SHOWN}`),
+  );
 }
 
 /** @param {Thing} thing @param {Alert[]} alerts */
 function status(thing, alerts) {
   if (thing.disabled) return badge("Disabled", "warn");
-  return alerts.length ? alerts.map((alert) => badge(alert.condition, "bad")) : badge("No alert", "good");
+  return alerts.length
+    ? alerts.map((alert) => badge(alert.condition, "bad"))
+    : badge("No alert", "good");
 }
 
 /**
@@ -49,20 +68,31 @@ export async function view(site) {
   /** @type {[Thing[], Alert[]]} */
   let [things, alerts] = await Promise.all([all(`${site.api}/things`), firing(site)]);
   const add = (kind = "primary") =>
-    site.can("editor") && button("Add a thing", async () => (await import("./add-thing.js")).addThing(site), kind);
-  const upload = site.can("editor") && button("Upload CSV", async () => (await import("./upload.js")).upload(site));
+    site.can("editor") &&
+    button("Add a thing", async () => (await import("./add-thing.js")).addThing(site), kind);
+  const upload =
+    site.can("editor") &&
+    button("Upload CSV", async () => (await import("./upload.js")).upload(site));
   if (!things.length) {
     const hint = site.can("editor")
       ? "Add one to get its key, or upload a file of readings."
       : "An editor of this domain can add one.";
-    return page("Things", null, [upload, add()], h("div", "card", empty("things", "No things yet", hint)));
+    return page(
+      "Things",
+      null,
+      [upload, add()],
+      h("div", "card", empty("things", "No things yet", hint)),
+    );
   }
   /** @type {Map<string, Latest>} */
   const latest = new Map();
   const order = new Intl.Collator(undefined, { numeric: true });
   things.sort((a, b) => order.compare(a.name ?? a.thing, b.name ?? b.thing));
   const texts = new Map(
-    things.map((thing) => [thing, [thing.thing, thing.name, ...Object.values(thing.labels)].join(" ").toLowerCase()]),
+    things.map((thing) => [
+      thing,
+      [thing.thing, thing.name, ...Object.values(thing.labels)].join(" ").toLowerCase(),
+    ]),
   );
   const [list, tiles, trouble] = [h("div"), h("div", "tiles"), h("div", "trouble")];
   let [start, timer] = [0, 0];
@@ -83,11 +113,16 @@ export async function view(site) {
   function draw() {
     /** @type {Map<string, Alert[]>} */
     const alarms = new Map();
-    for (const alert of alerts) alarms.set(alert.thing, [...(alarms.get(alert.thing) ?? []), alert]);
-    const [terms, [key, value]] = [search.value.toLowerCase().split(" "), label.value.split(/:(.*)/s)];
+    for (const alert of alerts)
+      alarms.set(alert.thing, [...(alarms.get(alert.thing) ?? []), alert]);
+    const [terms, [key, value]] = [
+      search.value.toLowerCase().split(" "),
+      label.value.split(/:(.*)/s),
+    ];
     const found = things.filter(
       (thing) =>
-        (!label.value || thing.labels[key] === value) && terms.every((term) => texts.get(thing)?.includes(term)),
+        (!label.value || thing.labels[key] === value) &&
+        terms.every((term) => texts.get(thing)?.includes(term)),
     );
     found.sort((a, b) => Number(alarms.has(b.thing)) - Number(alarms.has(a.thing)));
     const shown = found.slice(start, start + PER_PAGE);
@@ -96,7 +131,11 @@ export async function view(site) {
       [
         "Thing",
         (thing) => [
-          h("a", { class: "strong", href: `${site.href}/things/${thing.thing}` }, thing.name ?? thing.thing),
+          h(
+            "a",
+            { class: "strong", href: `${site.href}/things/${thing.thing}` },
+            thing.name ?? thing.thing,
+          ),
           thing.name && h("small", "block", thing.thing),
         ],
       ],
@@ -105,18 +144,30 @@ export async function view(site) {
       ["Labels", (thing) => h("div", "badges", labelBadges(thing.labels))],
       [
         "Last seen",
-        (thing) => latest.has(thing.thing) && ago(latest.get(thing.thing)?.last_seen ?? null, site.domain.timezone),
+        (thing) =>
+          latest.has(thing.thing) &&
+          ago(latest.get(thing.thing)?.last_seen ?? null, site.domain.timezone),
       ],
     ];
-    const focused = list.contains(document.activeElement) ? document.activeElement?.textContent : null;
+    const focused = list.contains(document.activeElement)
+      ? document.activeElement?.textContent
+      : null;
     fill(
       list,
-      table(columns, shown, empty("things", "Nothing matches", "Try fewer words, or another label.")),
+      table(
+        columns,
+        shown,
+        empty("things", "Nothing matches", "Try fewer words, or another label."),
+      ),
       found.length > PER_PAGE &&
         h(
           "div",
           "card-foot",
-          h("span", "muted", `${start + 1}–${start + shown.length} of ${counted(found.length, "thing")}`),
+          h(
+            "span",
+            "muted",
+            `${start + 1}–${start + shown.length} of ${counted(found.length, "thing")}`,
+          ),
           h(
             "div",
             "actions",
@@ -151,7 +202,9 @@ export async function view(site) {
     const names = draw().map((thing) => thing.thing);
     try {
       /** @type {Latest[]} */
-      const found = names.length ? await all(`${site.api}/metrics/latest`, { things: names.join(",") }) : [];
+      const found = names.length
+        ? await all(`${site.api}/metrics/latest`, { things: names.join(",") })
+        : [];
       for (const one of found) latest.set(one.thing, one);
       fill(trouble);
       draw();
@@ -167,7 +220,11 @@ export async function view(site) {
     clearTimeout(timer);
     timer = setTimeout(() => {
       if (site.signal.aborted) return;
-      history.replaceState(null, "", withQuery(`${site.href}/things`, { q: search.value, label: label.value }));
+      history.replaceState(
+        null,
+        "",
+        withQuery(`${site.href}/things`, { q: search.value, label: label.value }),
+      );
       fetchLatest();
     }, 150);
   }
@@ -178,7 +235,8 @@ export async function view(site) {
     await fetchLatest();
   });
   const suspended =
-    site.domain.suspended && notice("This domain is suspended. It takes no readings and raises no alerts.", "warn");
+    site.domain.suspended &&
+    notice("This domain is suspended. It takes no readings and raises no alerts.", "warn");
   return page(
     "Things",
     null,

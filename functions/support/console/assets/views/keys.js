@@ -14,7 +14,13 @@ export async function keyring(place, path, noun, hasRoles = false) {
   const fields = () => [
     field("What it is for", input("name")),
     hasRoles &&
-      field("Role", select("role", [["ingest", "Ingest: writes any thing's readings, reads nothing"], ...ROLES])),
+      field(
+        "Role",
+        select("role", [
+          ["ingest", "Ingest: writes any thing's readings, reads nothing"],
+          ...ROLES,
+        ]),
+      ),
     field(
       "Expires",
       select("expires_in", [
@@ -28,7 +34,11 @@ export async function keyring(place, path, noun, hasRoles = false) {
   /** @param {Values} values */
   const issue = async ({ name, role, expires_in }) => {
     /** @type {{token: string}} */
-    const issued = await call("POST", path, { name: name || null, role, expires_in: expires_in || null });
+    const issued = await call("POST", path, {
+      name: name || null,
+      role,
+      expires_in: expires_in || null,
+    });
     showOnce(`New ${noun}`, issued.token, "Send it as “Authorization: Bearer …”.");
     await place.refresh();
   };
@@ -62,7 +72,10 @@ export async function keyring(place, path, noun, hasRoles = false) {
         h("small", "block", key.id),
       ],
     ],
-    ["Created", (key) => [ago(key.created), key.created_by && h("small", "block", `by ${key.created_by}`)]],
+    [
+      "Created",
+      (key) => [ago(key.created), key.created_by && h("small", "block", `by ${key.created_by}`)],
+    ],
     ["Expires", (key) => ago(key.expires)],
     [
       "",
@@ -76,7 +89,11 @@ export async function keyring(place, path, noun, hasRoles = false) {
   return card(
     noun === "key" ? "Keys in use" : "API tokens",
     button(`New ${noun}`, () => ask(`New ${noun}`, fields(), "Create", issue), "primary"),
-    table(columns, keys, empty("keys", `No ${noun}s`, `A ${noun} lets a program or a device use the API.`)),
+    table(
+      columns,
+      keys,
+      empty("keys", `No ${noun}s`, `A ${noun} lets a program or a device use the API.`),
+    ),
   );
 }
 

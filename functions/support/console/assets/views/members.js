@@ -39,7 +39,11 @@ function invite(site) {
   ask("Invite someone", fields, "Create the link", async ({ role, name }) => {
     /** @type {Invitation} */
     const invitation = await call("POST", `${site.api}/invitations`, { role, name: name || null });
-    showOnce("Invitation link", invitation.link, "Send it to them yourself. It works once, within 7 days.");
+    showOnce(
+      "Invitation link",
+      invitation.link,
+      "Send it to them yourself. It works once, within 7 days.",
+    );
     await site.refresh();
   });
 }
@@ -71,9 +75,15 @@ export function showLeftBehind(username, reply) {
         "These keys have lost every right but writing readings. Revoke them or take them over under Keys.",
         names(left.restricted_keys),
       ),
-      section("These keys have no recorded maker, and keep their rights.", names(left.keys_without_maker)),
+      section(
+        "These keys have no recorded maker, and keep their rights.",
+        names(left.keys_without_maker),
+      ),
       section(`${username} set these channels, which go on sending.`, left.channels),
-      section("These channels have no recorded maker, and go on sending.", left.channels_without_maker),
+      section(
+        "These channels have no recorded maker, and go on sending.",
+        left.channels_without_maker,
+      ),
     ]),
     h("div", "actions", button("Done", close, "primary")),
   ]);
@@ -83,12 +93,17 @@ export function showLeftBehind(username, reply) {
 function actions(site, { username, role }) {
   const [path, isMe] = [`${site.api}/memberships/${username}`, username === site.me?.username];
   const change = () =>
-    ask(`The role of ${username}`, field("Role", select("role", ROLES, role)), "Save", async (values) => {
-      /** @type {Departure} */
-      const reply = await call("PUT", path, values);
-      await site.refresh(isMe);
-      showLeftBehind(username, reply);
-    });
+    ask(
+      `The role of ${username}`,
+      field("Role", select("role", ROLES, role)),
+      "Save",
+      async (values) => {
+        /** @type {Departure} */
+        const reply = await call("PUT", path, values);
+        await site.refresh(isMe);
+        showLeftBehind(username, reply);
+      },
+    );
   const remove = async () => {
     /** @type {Departure} */
     const reply = await call("DELETE", path);
@@ -100,7 +115,8 @@ function actions(site, { username, role }) {
   const [title, label] = isMe ? ["Leave this domain?", "Leave"] : [`Remove ${username}?`, "Remove"];
   return [
     site.can("admin") && button("Change role", change, "small"),
-    (isMe || site.can("admin")) && button(label, () => confirm(title, consequence, label, remove), "small quiet"),
+    (isMe || site.can("admin")) &&
+      button(label, () => confirm(title, consequence, label, remove), "small quiet"),
   ];
 }
 
@@ -115,7 +131,10 @@ export async function view(site) {
   const columns = [
     [
       "Member",
-      ({ username }) => [h("b", "", username), username === site.me?.username && h("span", "muted", " (you)")],
+      ({ username }) => [
+        h("b", "", username),
+        username === site.me?.username && h("span", "muted", " (you)"),
+      ],
     ],
     ["Role", (member) => badge(member.role)],
     ["", (member) => actions(site, member)],
@@ -137,12 +156,24 @@ export async function view(site) {
     "Members",
     "Who can see this domain.",
     site.can("admin") && button("Invite someone", () => invite(site), "primary"),
-    h("div", "card", table(columns, members, empty("members", "No members", "Only operators can see this domain."))),
+    h(
+      "div",
+      "card",
+      table(
+        columns,
+        members,
+        empty("members", "No members", "Only operators can see this domain."),
+      ),
+    ),
     invitations &&
       card(
         "Open invitations",
         null,
-        table(open, invitations, empty("channels", "None are open", "An invitation is a link that works once.")),
+        table(
+          open,
+          invitations,
+          empty("channels", "None are open", "An invitation is a link that works once."),
+        ),
       ),
   );
 }

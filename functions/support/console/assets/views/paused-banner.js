@@ -20,7 +20,9 @@ async function pausedBanner(site, only) {
     "Notices are paused. This domain was restored from a backup, and these things raise no alerts and send no " +
     `notices until they report: ${names.slice(0, MAX_NAMED).join(", ")}${more}.`;
   const resume = () => call("POST", `${site.api}/notices/resume`).then(() => site.refresh());
-  const action = site.can("admin") ? button("Resume all notices", resume, "small") : " An admin can resume them.";
+  const action = site.can("admin")
+    ? button("Resume all notices", resume, "small")
+    : " An admin can resume them.";
   return notice([text, action], "warn");
 }
 

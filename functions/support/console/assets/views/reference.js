@@ -7,13 +7,23 @@ import { card, empty, page, table } from "../lib/ui.js";
 
 /** @typedef {{name: string, type: string, required?: boolean, description?: string}} Row */
 
-const ORDER = ["users", "domains", "memberships", "things", "metrics", "alerts", "adapters", "console"];
+const ORDER = [
+  "users",
+  "domains",
+  "memberships",
+  "things",
+  "metrics",
+  "alerts",
+  "adapters",
+  "console",
+];
 
 /**
  * Text in which backticks mark code.
  * @param {string} text
  */
-const prose = (text = "") => text.split("`").map((part, index) => (index % 2 ? h("code", "", part) : part));
+const prose = (text = "") =>
+  text.split("`").map((part, index) => (index % 2 ? h("code", "", part) : part));
 
 class Schemas {
   /** @param {Record<string, Schema>} named */
@@ -30,7 +40,9 @@ class Schemas {
     const inner = schema.$ref
       ? this.named[schema.$ref.split("/").pop() ?? ""]
       : schema.oneOf?.find(({ type }) => type !== "null");
-    return inner ? { ...this.resolve(inner), ...(schema.description && { description: schema.description }) } : schema;
+    return inner
+      ? { ...this.resolve(inner), ...(schema.description && { description: schema.description }) }
+      : schema;
   }
 
   /** @param {Schema} schema @returns {string} */
@@ -88,7 +100,8 @@ function details({ description, parameters = [], requestBody, responses }, schem
         "Parameters",
         query.map((parameter) => ({ ...parameter, type: schemas.type(parameter.schema) })),
       ),
-    requestBody && section(`Body: ${Object.keys(requestBody.content).join(", ")}`, json(requestBody.content)),
+    requestBody &&
+      section(`Body: ${Object.keys(requestBody.content).join(", ")}`, json(requestBody.content)),
     Object.entries(responses)
       .filter(([status]) => status !== "default")
       .map(([status, reply]) =>
@@ -118,7 +131,8 @@ export async function view() {
         "details",
         {
           class: "operation",
-          ontoggle: () => element.childElementCount === 1 && element.append(details(operation, schemas)),
+          ontoggle: () =>
+            element.childElementCount === 1 && element.append(details(operation, schemas)),
         },
         head,
       );
@@ -133,7 +147,9 @@ export async function view() {
   });
   function draw() {
     const found = entries.filter(({ text }) => text.includes(search.value.toLowerCase()));
-    const tags = [...new Set(found.map(({ tag }) => tag))].sort((a, b) => ORDER.indexOf(a) - ORDER.indexOf(b));
+    const tags = [...new Set(found.map(({ tag }) => tag))].sort(
+      (a, b) => ORDER.indexOf(a) - ORDER.indexOf(b),
+    );
     const cards = tags.map((name) =>
       card(
         name[0].toUpperCase() + name.slice(1),

@@ -40,10 +40,14 @@ async function describeLoss(path, isThing, seconds) {
   // Counts are by field, so a thing has at least as many readings as its most frequent field.
   const readings = counts
     .filter((item) => !exempt.has(String(item.thing ?? "")))
-    .map((item) => Math.max(0, ...Object.values(item).map((value) => (typeof value === "number" ? value : 0))))
+    .map((item) =>
+      Math.max(0, ...Object.values(item).map((value) => (typeof value === "number" ? value : 0))),
+    )
     .filter((count) => count > 0);
   const total = readings.reduce((sum, count) => sum + count, 0);
-  return total ? `at least ${counted(total, "reading")} of ${counted(readings.length, "thing")}` : "";
+  return total
+    ? `at least ${counted(total, "reading")} of ${counted(readings.length, "thing")}`
+    : "";
 }
 
 /**
@@ -66,9 +70,12 @@ export async function saveWithRetention(path, entity, inherited, patch, save) {
   if (seconds < duration(entity.retention ?? inherited).seconds) {
     const uncounted = () => "all older readings, which could not be counted";
     const loss = await describeLoss(path, "thing" in entity, seconds).catch(uncounted);
-    const undo = "For 7 days, setting the retention back restores them. Then they are gone for good.";
+    const undo =
+      "For 7 days, setting the retention back restores them. Then they are gone for good.";
     if (loss) warnings.push(`Keeping only ${own ?? inherited} removes ${loss}. ${undo}`);
   }
   if (!warnings.length) return save(patch);
-  confirm("Change the retention?", warnings.join(" "), "Change it", () => save({ ...patch, confirm_retention: true }));
+  confirm("Change the retention?", warnings.join(" "), "Change it", () =>
+    save({ ...patch, confirm_retention: true }),
+  );
 }

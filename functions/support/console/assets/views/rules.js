@@ -78,7 +78,10 @@ async function edit(site, rules, old) {
   );
   const watched = input("field", rule.field, { placeholder: "temperature" });
   const limit = input("limit", written(rule[kindOf(rule)]), { required: true });
-  const [hold, clearAt] = [input("for", rule.for, { placeholder: "10m" }), input("clear_at", written(rule.clear_at))];
+  const [hold, clearAt] = [
+    input("for", rule.for, { placeholder: "10m" }),
+    input("clear_at", written(rule.clear_at)),
+  ];
   function adapt() {
     hold.disabled = kind.value === "silent_for";
     watched.required = !hold.disabled;
@@ -88,7 +91,13 @@ async function edit(site, rules, old) {
   adapt();
   const fields = [
     !old && field("Name", input("name", "", { ...NAME, placeholder: "too-warm" }), NAME_HINT),
-    h("div", "columns narrow", field("Field", watched), field("Condition", kind), field("Limit", limit)),
+    h(
+      "div",
+      "columns narrow",
+      field("Field", watched),
+      field("Condition", kind),
+      field("Limit", limit),
+    ),
     h(
       "div",
       "columns narrow",
@@ -100,8 +109,16 @@ async function edit(site, rules, old) {
     h(
       "div",
       "columns",
-      field("Only these labels", textarea("labels", pairsText(rule.labels), 2), "One “key: value” a line."),
-      field("Only these things", textarea("things", rule.things.join(" "), 2), "With neither, it covers every thing."),
+      field(
+        "Only these labels",
+        textarea("labels", pairsText(rule.labels), 2),
+        "One “key: value” a line.",
+      ),
+      field(
+        "Only these things",
+        textarea("things", rule.things.join(" "), 2),
+        "With neither, it covers every thing.",
+      ),
     ),
     channels
       ? checkboxes(
@@ -111,13 +128,20 @@ async function edit(site, rules, old) {
           rule.channels,
           "There is no channel yet, so it shows only here.",
         )
-      : field("Notify", input("channels", rule.channels.join(" ")), "Names of channels that an admin has made."),
+      : field(
+          "Notify",
+          input("channels", rule.channels.join(" ")),
+          "Names of channels that an admin has made.",
+        ),
   ];
   ask(old ? `Edit ${old.name}` : "Add a rule", fields, "Save", async (values) => {
-    if (rules.some(({ name }) => name === values.name)) throw new Error("A rule has this name already.");
+    if (rules.some(({ name }) => name === values.name))
+      throw new Error("A rule has this name already.");
     /** @type {Rule} */
     const saved = await call("PUT", `${site.api}/rules/${old?.name ?? values.name}`, {
-      ...Object.fromEntries(["field", "for", "clear_for", "repeat_every"].map((name) => [name, values[name] || null])),
+      ...Object.fromEntries(
+        ["field", "for", "clear_for", "repeat_every"].map((name) => [name, values[name] || null]),
+      ),
       [values.kind]: literal(values.limit),
       clear_at: literal(values.clear_at ?? ""),
       labels: parsePairs(values.labels, rule.labels),
@@ -177,7 +201,11 @@ export async function view(site) {
       table(
         columns,
         rules,
-        empty("rules", "No rules yet", "A rule watches a value, or notices when a thing falls silent."),
+        empty(
+          "rules",
+          "No rules yet",
+          "A rule watches a value, or notices when a thing falls silent.",
+        ),
       ),
     ),
   );

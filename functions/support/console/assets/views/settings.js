@@ -29,7 +29,12 @@ export async function view(site) {
   const domain = await get(site.api);
   const isOperator = site.me?.operator;
   const fields = [
-    h("div", "columns", field("Display name", input("name", domain.name)), zoneField(domain.timezone)),
+    h(
+      "div",
+      "columns",
+      field("Display name", input("name", domain.name)),
+      zoneField(domain.timezone),
+    ),
     field(
       "Retention",
       input("retention", domain.retention, { placeholder: "forever" }),
@@ -43,9 +48,16 @@ export async function view(site) {
         input("earliest", domain.earliest, { required: true }),
         "This catches clocks that were never set.",
       ),
-      field("Refuse readings further ahead than", input("max_future", domain.max_future, { required: true })),
+      field(
+        "Refuse readings further ahead than",
+        input("max_future", domain.max_future, { required: true }),
+      ),
     ),
-    checkbox("auto_create_things", "A reading of an unknown thing creates that thing", domain.auto_create_things),
+    checkbox(
+      "auto_create_things",
+      "A reading of an unknown thing creates that thing",
+      domain.auto_create_things,
+    ),
     isOperator && [
       field(
         "Requests a minute for each thing's key",
@@ -53,10 +65,18 @@ export async function view(site) {
       ),
       field(
         "Capacity units a minute for each key or user",
-        input("max_units_per_minute", domain.max_units_per_minute, { type: "number", min: 1000, required: true }),
+        input("max_units_per_minute", domain.max_units_per_minute, {
+          type: "number",
+          min: 1000,
+          required: true,
+        }),
         "A thing's key gets a tenth of this.",
       ),
-      checkbox("suspended", "Suspended: it takes no readings and raises no alerts", domain.suspended),
+      checkbox(
+        "suspended",
+        "Suspended: it takes no readings and raises no alerts",
+        domain.suspended,
+      ),
     ],
   ];
   /** @param {Values} values */

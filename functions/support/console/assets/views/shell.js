@@ -63,11 +63,15 @@ export function shell({ me, domains }, site, current, main) {
       h("span", "", text),
     );
   /** @param {import("../lib/dom.js").Icon} symbol @param {string} text @param {() => unknown} onclick */
-  const action = (symbol, text, onclick) => h("button", { class: "item", type: "button", onclick }, icon(symbol), text);
+  const action = (symbol, text, onclick) =>
+    h("button", { class: "item", type: "button", onclick }, icon(symbol), text);
   const menu = h(
     "nav",
     { class: "menu", "aria-label": "Main" },
-    site && SITE_PAGES.filter(({ role }) => site.can(role)).map(({ name, text }) => link(name, name, text, site.href)),
+    site &&
+      SITE_PAGES.filter(({ role }) => site.can(role)).map(({ name, text }) =>
+        link(name, name, text, site.href),
+      ),
     me?.operator && [
       h("h2", "group", "Operator"),
       link("domains", "domains", "Domains"),
@@ -86,7 +90,12 @@ export function shell({ me, domains }, site, current, main) {
     { class: "button toggle", "aria-label": "Menu", "aria-expanded": "false", onclick },
     icon("menu"),
   );
-  const side = h("aside", "side", h("div", "side-head", logo(), site && switcher(domains, site), toggle), menu);
+  const side = h(
+    "aside",
+    "side",
+    h("div", "side-head", logo(), site && switcher(domains, site), toggle),
+    menu,
+  );
   const skip = h(
     "button",
     { class: "button skip", onclick: () => main.querySelector("h1")?.focus() },

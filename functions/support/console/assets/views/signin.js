@@ -7,7 +7,8 @@ import * as oidc from "../lib/oidc.js";
 import { button, message, notice, toast } from "../lib/ui.js";
 
 /** @param {string} title @param {Child[]} body */
-const panel = (title, ...body) => h("main", "entry", logo(), h("div", "card", h("h1", { tabindex: -1 }, title), body));
+const panel = (title, ...body) =>
+  h("main", "entry", logo(), h("div", "card", h("h1", { tabindex: -1 }, title), body));
 
 /** @param {Json} body */
 async function begin(body) {
@@ -29,7 +30,10 @@ function enter(place, address) {
 
 const credentials = () => [
   field("Username", input("username", "", { ...USERNAME, autocomplete: "username" })),
-  field("Password", input("password", "", { type: "password", required: true, autocomplete: "current-password" })),
+  field(
+    "Password",
+    input("password", "", { type: "password", required: true, autocomplete: "current-password" }),
+  ),
 ];
 
 /** @param {Place} place @param {unknown} [trouble] */
@@ -62,10 +66,16 @@ async function signIn(place, trouble) {
 
 /** @param {Place} place @param {string} link */
 function reset(place, link) {
-  const password = field("New password", input("password", "", NEW_PASSWORD), "At least 8 characters.");
+  const password = field(
+    "New password",
+    input("password", "", NEW_PASSWORD),
+    "At least 8 characters.",
+  );
   return panel(
     "Choose a password",
-    form(password, "Set it and sign in", (values) => begin({ link, ...values }).then(() => enter(place, "#/"))),
+    form(password, "Set it and sign in", (values) =>
+      begin({ link, ...values }).then(() => enter(place, "#/")),
+    ),
   );
 }
 
@@ -84,11 +94,16 @@ async function join(place, link) {
     if (joined.token) setToken(joined.token);
     await enter(place, `#/d/${offer.domain}/things`);
   };
-  const username = () => field("Choose a username", input("username", "", { ...USERNAME, autocomplete: "username" }));
+  const username = () =>
+    field("Choose a username", input("username", "", { ...USERNAME, autocomplete: "username" }));
   const fields = [
     username(),
     field("Choose a password", input("password", "", NEW_PASSWORD), "At least 8 characters."),
-    field("Email", input("email", "", { type: "email", autocomplete: "email" }), "Optional. Only for alerts."),
+    field(
+      "Email",
+      input("email", "", { type: "email", autocomplete: "email" }),
+      "Optional. Only for alerts.",
+    ),
   ];
   /** @param {oidc.Provider} provider */
   const bySignOn = (provider) =>
@@ -97,7 +112,11 @@ async function join(place, link) {
       [username(), h("p", "muted", "If you have a user here already, you keep it.")],
       "Continue",
       (values) =>
-        oidc.leave(provider, { address: `#/d/${offer.domain}/things`, invitation: link, username: values.username }),
+        oidc.leave(provider, {
+          address: `#/d/${offer.domain}/things`,
+          invitation: link,
+          username: values.username,
+        }),
     );
   return panel(
     `Join ${offer.name ?? offer.domain}`,
@@ -113,7 +132,10 @@ async function join(place, link) {
     provider && button("Use single sign-on", () => bySignOn(provider)),
     button(
       "I have an account",
-      () => ask("Sign in and join", credentials(), "Join", (values) => begin(values).then(() => accept())),
+      () =>
+        ask("Sign in and join", credentials(), "Join", (values) =>
+          begin(values).then(() => accept()),
+        ),
       "quiet small",
     ),
   );
@@ -126,8 +148,13 @@ async function backFromProvider(place) {
     await call("POST", `/v1/users/${errand.connect}/identities`, evidence);
     toast("Single sign-on is connected.");
   } else {
-    const session = await begin({ ...evidence, invitation: errand.invitation, username: errand.username });
-    if (errand.invitation && !session.is_new) await call("POST", "/v1/invitations/accept", { link: errand.invitation });
+    const session = await begin({
+      ...evidence,
+      invitation: errand.invitation,
+      username: errand.username,
+    });
+    if (errand.invitation && !session.is_new)
+      await call("POST", "/v1/invitations/accept", { link: errand.invitation });
   }
   return enter(place, errand.address);
 }

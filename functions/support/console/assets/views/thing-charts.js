@@ -17,7 +17,9 @@ const [FIRST_CHARTS, MOST_CHARTS, MOST_THINGS] = [3, 12, 6];
  * @param {Thing} thing
  */
 export function comparedThings(params, thing) {
-  return [...new Set(params.getAll("with"))].filter((name) => name !== thing.thing).slice(0, MOST_THINGS - 1);
+  return [...new Set(params.getAll("with"))]
+    .filter((name) => name !== thing.thing)
+    .slice(0, MOST_THINGS - 1);
 }
 
 class Explorer {
@@ -51,8 +53,11 @@ class Explorer {
   }
 
   get fields() {
-    if (this.params.has("field")) return [...new Set(this.params.getAll("field"))].slice(0, MOST_CHARTS);
-    const chartable = Object.entries(this.latest.fields).filter(([, { value }]) => isChartable(value));
+    if (this.params.has("field"))
+      return [...new Set(this.params.getAll("field"))].slice(0, MOST_CHARTS);
+    const chartable = Object.entries(this.latest.fields).filter(([, { value }]) =>
+      isChartable(value),
+    );
     const numbers = chartable.filter(([, { value }]) => typeof value !== "boolean");
     return (numbers.length ? numbers : chartable).map(([name]) => name).slice(0, FIRST_CHARTS);
   }
@@ -63,8 +68,13 @@ class Explorer {
 
   /** @param {Params} changes */
   go(changes) {
-    const kept = Object.fromEntries([...this.params.keys()].map((name) => [name, this.params.getAll(name)]));
-    const address = withQuery(`${this.site.href}/things/${this.thing.thing}`, { ...kept, ...changes });
+    const kept = Object.fromEntries(
+      [...this.params.keys()].map((name) => [name, this.params.getAll(name)]),
+    );
+    const address = withQuery(`${this.site.href}/things/${this.thing.thing}`, {
+      ...kept,
+      ...changes,
+    });
     history.pushState(null, "", address);
     this.params = new URLSearchParams(address.split("?")[1]);
     this.list.ariaBusy = "true";
@@ -74,7 +84,8 @@ class Explorer {
 
   /** Keeps the focus on the control that had it. */
   drawControls() {
-    const controls = () => [this.tiles, this.toolbar].flatMap((part) => [...part.querySelectorAll("button")]);
+    const controls = () =>
+      [this.tiles, this.toolbar].flatMap((part) => [...part.querySelectorAll("button")]);
     const [focused, { preset }, fields] = [
       controls().findIndex((one) => one.matches(":focus")),
       this.span,
@@ -91,9 +102,16 @@ class Explorer {
           h("b", "", show(value, unitOf(this.thing, name))),
           h("small", "", ago(timestamp, this.zone)),
         ];
-        const next = fields.includes(name) ? fields.filter((other) => other !== name) : [name, ...fields];
+        const next = fields.includes(name)
+          ? fields.filter((other) => other !== name)
+          : [name, ...fields];
         return isChartable(value)
-          ? toggle(text, fields.includes(name), () => next.length && this.go({ field: next }), "tile")
+          ? toggle(
+              text,
+              fields.includes(name),
+              () => next.length && this.go({ field: next }),
+              "tile",
+            )
           : h("div", "tile", text);
       }),
     );
@@ -112,7 +130,12 @@ class Explorer {
         toggle("Custom", !preset, custom),
       ),
       preset &&
-        toggle([h("span", "pulse"), "Live"], this.isLive, () => this.go({ paused: this.isLive }), "button live"),
+        toggle(
+          [h("span", "pulse"), "Live"],
+          this.isLive,
+          () => this.go({ paused: this.isLive }),
+          "button live",
+        ),
       h("div", "spacer"),
       this.others.map((name) =>
         button(`${name} ✕`, () => this.go({ with: this.others.filter((other) => other !== name) })),
@@ -152,7 +175,12 @@ class Explorer {
         h("div", "legend"),
         unitOf(this.thing, name),
       ];
-      const head = h("header", "card-head", h("h2", "", name, unit && h("span", "muted", ` ${unit}`)), legend);
+      const head = h(
+        "header",
+        "card-head",
+        h("h2", "", name, unit && h("span", "muted", ` ${unit}`)),
+        legend,
+      );
       parts = { chart, legend, box: h("section", "card", head, chart.element) };
       this.charts.set(name, parts);
     }
@@ -180,7 +208,11 @@ class Explorer {
         : "They show here as soon as it reports.";
       return void fill(
         this.list,
-        h("div", "card", empty("things", this.latest.last_seen ? "Nothing to chart" : "No readings yet", text)),
+        h(
+          "div",
+          "card",
+          empty("things", this.latest.last_seen ? "Nothing to chart" : "No readings yet", text),
+        ),
       );
     }
     try {
@@ -214,7 +246,13 @@ class Explorer {
           legend,
           series.length > 1 &&
             series.map(({ name, unit, colour }) =>
-              h("span", "", h("i", `swatch c${colour}`), name, unit !== series[0].unit && ` (${unit || "no unit"})`),
+              h(
+                "span",
+                "",
+                h("i", `swatch c${colour}`),
+                name,
+                unit !== series[0].unit && ` (${unit || "no unit"})`,
+              ),
             ),
         );
         chart.draw({ series, span, bucket, zone });

@@ -3,7 +3,17 @@
 import { call, firing, get, mergePatch } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { ago } from "../lib/format.js";
-import { checkbox, confirm, field, form, input, pairsText, parseObject, parsePairs, textarea } from "../lib/forms.js";
+import {
+  checkbox,
+  confirm,
+  field,
+  form,
+  input,
+  pairsText,
+  parseObject,
+  parsePairs,
+  textarea,
+} from "../lib/forms.js";
 import { badge, button, card, labelBadges, notice, page, tabs, toast } from "../lib/ui.js";
 import { saveWithRetention } from "./retention.js";
 import { explorer } from "./thing-charts.js";
@@ -17,7 +27,10 @@ async function state(site, path) {
   const { desired, reported, delta, version } = await get(`${path}/state`);
   /** @param {Values} values */
   const save = async (values) => {
-    await call("PATCH", `${path}/state`, { desired: mergePatch(desired, parseObject(values.desired)), version });
+    await call("PATCH", `${path}/state`, {
+      desired: mergePatch(desired, parseObject(values.desired)),
+      version,
+    });
     toast("Saved. The thing gets it when it next asks.");
     await site.refresh();
   };
@@ -56,7 +69,11 @@ function settings(site, thing, path) {
       input("retention", thing.retention, { placeholder: site.domain.retention ?? "forever" }),
       "Such as 90d, 6mo or forever. Empty follows the domain.",
     ),
-    checkbox("disabled", "Disabled: it keeps its history, takes no readings and raises no alerts", thing.disabled),
+    checkbox(
+      "disabled",
+      "Disabled: it keeps its history, takes no readings and raises no alerts",
+      thing.disabled,
+    ),
   ];
   /** @param {Values} values */
   const submit = (values) => {
@@ -95,15 +112,23 @@ function settings(site, thing, path) {
 /** @param {Site} site */
 export async function view(site) {
   const [name, tab = ""] = site.rest;
-  const [path, href] = [`${site.api}/things/${encodeURIComponent(name)}`, `${site.href}/things/${name}`];
+  const [path, href] = [
+    `${site.api}/things/${encodeURIComponent(name)}`,
+    `${site.href}/things/${name}`,
+  ];
   /** @type {[Thing, Latest, Alert[]]} */
-  const [thing, latest, alerts] = await Promise.all([get(path), get(`${path}/metrics/latest`), firing(site, name)]);
+  const [thing, latest, alerts] = await Promise.all([
+    get(path),
+    get(`${path}/metrics/latest`),
+    firing(site, name),
+  ]);
   /** @type {[string, string, string][]} */
   const entries = [
     ["", "Charts", href],
     ["state", "State", `${href}/state`],
   ];
-  if (site.can("editor")) entries.push(["keys", "Keys", `${href}/keys`], ["settings", "Settings", `${href}/settings`]);
+  if (site.can("editor"))
+    entries.push(["keys", "Keys", `${href}/keys`], ["settings", "Settings", `${href}/settings`]);
   const current = entries.some(([own]) => own === tab) ? tab : "";
   /** @type {Record<string, () => Child | Promise<Child>>} */
   const bodies = {
@@ -120,7 +145,8 @@ export async function view(site) {
     labelBadges(thing.labels),
   );
   const actions = [
-    site.can("editor") && button("Upload CSV", async () => (await import("./upload.js")).upload(site, thing.thing)),
+    site.can("editor") &&
+      button("Upload CSV", async () => (await import("./upload.js")).upload(site, thing.thing)),
     button("Download CSV", async () => (await import("./download.js")).download(site, thing)),
   ];
   const warnings = alerts.map((alert) =>
@@ -133,5 +159,12 @@ export async function view(site) {
       "bad",
     ),
   );
-  return page(thing.name ?? thing.thing, about, actions, warnings, tabs(current, entries), await bodies[current]());
+  return page(
+    thing.name ?? thing.thing,
+    about,
+    actions,
+    warnings,
+    tabs(current, entries),
+    await bodies[current](),
+  );
 }

@@ -15,7 +15,9 @@ async function pack(file) {
   const body =
     file.size > MOST_BYTES
       ? file
-      : await new Response(new Response(file).body?.pipeThrough(new CompressionStream("gzip"))).blob();
+      : await new Response(
+          new Response(file).body?.pipeThrough(new CompressionStream("gzip")),
+        ).blob();
   if (body.size > MOST_SENT)
     throw new Error(
       "This file is too large for the console, which takes 16 MB. The command “thingstead import” takes any size.",
@@ -44,7 +46,8 @@ async function eachPart(path, body, goesOn) {
       const part = parse(await reply.text());
       [skip, tries] = [goesOn(part) ? part.next_skip : undefined, 0];
     } catch (error) {
-      if (!(error instanceof Problem && [429, 503].includes(error.status) && tries < 4)) throw error;
+      if (!(error instanceof Problem && [429, 503].includes(error.status) && tries < 4))
+        throw error;
       const seconds = Math.max(2 * tries, Math.min(error.retryAfter, MAX_WAIT_SECONDS));
       await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
     }
@@ -66,7 +69,9 @@ async function compareWithStored(site, thing, parts) {
     /** @type {Promise<List<Json>>} */
     const reply = get(`${site.api}/metrics`, { things: name, from: row.timestamp, to });
     // The preview already lists a row whose thing has no valid name.
-    const page = await reply.catch((error) => ([400, 422].includes(error.status) ? null : Promise.reject(error)));
+    const page = await reply.catch((error) =>
+      [400, 422].includes(error.status) ? null : Promise.reject(error),
+    );
     const stored = page?.items.find((item) => item.timestamp === row.timestamp) ?? {};
     for (const [key, value] of Object.entries(row.fields)) {
       if (Object.hasOwn(stored, key) && JSON.stringify(stored[key]) !== JSON.stringify(value))
@@ -96,7 +101,8 @@ function summary(parts, zone) {
     columns.push([
       name,
       ({ fields }) =>
-        Object.hasOwn(fields, name) && (typeof fields[name] === "string" ? `“${fields[name]}”` : show(fields[name])),
+        Object.hasOwn(fields, name) &&
+        (typeof fields[name] === "string" ? `“${fields[name]}”` : show(fields[name])),
     ]);
   }
   const span = times.length
@@ -110,7 +116,9 @@ function summary(parts, zone) {
       Object.entries(facts).map(([name, text]) => [h("dt", "", name), h("dd", "", text)]),
     ),
     first.length > 0 && h("div", "card plain", table(columns, first)),
-    [...new Set(parts.flatMap((part) => part.warnings ?? []))].slice(0, 8).map((text) => notice(text, "warn")),
+    [...new Set(parts.flatMap((part) => part.warnings ?? []))]
+      .slice(0, 8)
+      .map((text) => notice(text, "warn")),
     rejected > 0 &&
       notice(
         [
@@ -169,11 +177,18 @@ export function upload(site, thing) {
       ...[...settings, zone, duplicates, thingColumn].map(({ name, value }) => [name, value]),
       ...[missing, keep].map(({ name, value }) => [name, value.split(/\s+/)]),
     ]);
-    const path = withQuery(`${site.api}${thing ? `/things/${thing}` : ""}/metrics`, { ...params, partial: true });
+    const path = withQuery(`${site.api}${thing ? `/things/${thing}` : ""}/metrics`, {
+      ...params,
+      partial: true,
+    });
     try {
       /** @type {[Blob, Written[]]} */
       const [body, parts] = [await pack(chosen), []];
-      await eachPart(withQuery(path, { dry_run: true }), body, (part) => parts.push(part) > 0 && own === turn);
+      await eachPart(
+        withQuery(path, { dry_run: true }),
+        body,
+        (part) => parts.push(part) > 0 && own === turn,
+      );
       if (duplicates.value === "refuse") await compareWithStored(site, thing, parts);
       if (own !== turn) return;
       const { view, readings } = summary(parts, site.domain.timezone);
@@ -186,8 +201,12 @@ export function upload(site, thing) {
 
   /** @param {() => void} close */
   async function store(close) {
-    if (!ready?.readings) throw new Error("There is nothing to store until the preview shows readings.");
-    const [bar, { path, body }] = [h("progress", { max: ready.readings, value: 0, "aria-label": "Stored" }), ready];
+    if (!ready?.readings)
+      throw new Error("There is nothing to store until the preview shows readings.");
+    const [bar, { path, body }] = [
+      h("progress", { max: ready.readings, value: 0, "aria-label": "Stored" }),
+      ready,
+    ];
     let stored = 0;
     result.append(bar);
     await eachPart(path, body, (part) => {
@@ -230,7 +249,8 @@ export function upload(site, thing) {
   );
   const opened = dialog(
     thing ? `Upload CSV to ${thing}` : "Upload CSV",
-    (close) => form([choices, result], "Store the readings", () => store(close), button("Cancel", close)),
+    (close) =>
+      form([choices, result], "Store the readings", () => store(close), button("Cancel", close)),
     "wide",
   );
 }

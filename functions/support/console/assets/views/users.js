@@ -10,7 +10,11 @@ import { showLeftBehind } from "./members.js";
 /** @param {User} [user] */
 export const profileFields = (user) => [
   field("Display name", input("name", user?.name)),
-  field("Email", input("email", user?.email, { type: "email" }), "Email channels send alerts to it."),
+  field(
+    "Email",
+    input("email", user?.email, { type: "email" }),
+    "Email channels send alerts to it.",
+  ),
 ];
 
 /** @param {Values} values */
@@ -37,7 +41,10 @@ function edit(place, user) {
   ask(user ? `Edit ${user.username}` : "Add a user", fields, "Save", async (values) => {
     const body = { ...profile(values), operator: "operator" in values };
     if (user) await call("PATCH", `/v1/users/${user.username}`, body);
-    else await call("POST", "/v1/users", { ...body, username: values.username }).then(() => resetLink(values.username));
+    else
+      await call("POST", "/v1/users", { ...body, username: values.username }).then(() =>
+        resetLink(values.username),
+      );
     await place.refresh();
   });
 }
@@ -61,7 +68,12 @@ export async function view(place) {
   const columns = [
     [
       "User",
-      (user) => [h("b", "", user.username), " ", user.operator && badge("Operator"), h("small", "block", user.name)],
+      (user) => [
+        h("b", "", user.username),
+        " ",
+        user.operator && badge("Operator"),
+        h("small", "block", user.name),
+      ],
     ],
     ["Email", (user) => user.email],
     ["Joined", (user) => ago(user.joined, undefined, "Unknown")],
@@ -81,7 +93,12 @@ export async function view(place) {
     h(
       "div",
       "card",
-      await pagedTable("/v1/users", {}, columns, empty("members", "No users", "Add one, or invite one to a domain.")),
+      await pagedTable(
+        "/v1/users",
+        {},
+        columns,
+        empty("members", "No users", "Add one, or invite one to a domain."),
+      ),
     ),
   );
 }
