@@ -2,18 +2,18 @@
 
 type Role = "viewer" | "responder" | "editor" | "admin";
 type Child = Node | string | number | false | null | undefined | Child[];
-type Params = Record<string, string | number | boolean | string[] | null | undefined>;
-type Values = Record<string, string>;
-type Json = Record<string, unknown>;
+type QueryParams = Record<string, string | number | boolean | string[] | null | undefined>;
+type StringMap = Record<string, string>;
+type JsonObject = Record<string, unknown>;
 
-interface List<T> {
+interface Page<T> {
   items: T[];
   next: string | null;
   every?: string;
   warnings?: string[];
 }
 
-interface Me {
+interface Caller {
   kind: string;
   username?: string;
   operator: boolean;
@@ -45,14 +45,14 @@ interface User {
 interface Thing {
   thing: string;
   name: string | null;
-  labels: Values;
-  units: Values;
-  attributes: Json;
+  labels: StringMap;
+  units: StringMap;
+  attributes: JsonObject;
   retention: string | null;
   disabled: boolean;
 }
 
-interface Latest {
+interface LatestValues {
   thing: string;
   last_seen: string | null;
   fields: Record<string, { value: unknown; timestamp: string }>;
@@ -87,7 +87,7 @@ interface Rule {
   clear_for?: string;
   repeat_every?: string;
   things: string[];
-  labels: Values;
+  labels: StringMap;
   channels: string[];
   warnings?: string[];
 }
@@ -103,7 +103,7 @@ interface Channel {
   warnings?: string[];
 }
 
-interface Key {
+interface ApiKey {
   id: string;
   name: string | null;
   role?: string;
@@ -113,7 +113,7 @@ interface Key {
   expires: string | null;
 }
 
-interface Entry {
+interface AuditEntry {
   timestamp: string;
   actor: string;
   key_name?: string;
@@ -123,7 +123,7 @@ interface Entry {
   reason?: string;
 }
 
-interface Written {
+interface WriteResult {
   stored: number;
   rejected?: number;
   errors?: { line?: number; field?: string; detail: string }[];
@@ -135,13 +135,13 @@ interface Written {
     time: string | null;
     earliest: string | null;
     latest: string | null;
-    first: { timestamp: string | null; thing: string | null; fields: Json }[];
+    first: { timestamp: string | null; thing: string | null; fields: JsonObject }[];
   };
 }
 
 /** What every view is given. */
-interface Place {
-  me: Me | null;
+interface ViewContext {
+  me: Caller | null;
   domains: Domain[];
   /** The address after the view's own name. */
   rest: string[];
@@ -153,7 +153,7 @@ interface Place {
 }
 
 /** What a view within a domain is given. */
-interface Site extends Place {
+interface DomainContext extends ViewContext {
   domain: Domain;
   /** The domain's path in the API, and its address in the console. */
   api: string;
@@ -162,12 +162,12 @@ interface Site extends Place {
 }
 
 /** Milliseconds since 1970. `to` is exclusive. */
-interface Span {
+interface TimeRange {
   from: number;
   to: number;
 }
 
-interface Point {
+interface ChartPoint {
   /** The start of its bucket. */
   at: number;
   mean: number;
@@ -176,13 +176,13 @@ interface Point {
   count: number;
 }
 
-interface Series {
+interface ChartSeries {
   name: string;
   unit: string;
   /** Its number in the palette. */
   colour: number;
   /** Each is drawn as one unbroken line. */
-  runs: Point[][];
+  runs: ChartPoint[][];
 }
 
 interface Schema {

@@ -1,27 +1,27 @@
 // Finds the view for the address, and draws it with its loading and error states.
 
-import { all, get, Problem, token } from "./lib/api.js";
-import { fill, h } from "./lib/dom.js";
-import { usableZone } from "./lib/format.js";
-import { empty, failure, loading } from "./lib/ui.js";
+import { ApiError, getJson, getToken, listAll } from "./lib/api.js";
+import { h, setChildren } from "./lib/dom.js";
+import { supportedZone } from "./lib/format.js";
+import { emptyState, errorState, loading } from "./lib/ui.js";
 import { withPausedBanner } from "./views/paused-banner.js";
-import { applyTheme, LAST_DOMAIN, SITE_PAGES, shell } from "./views/shell.js";
+import { applyTheme, DOMAIN_PAGES, LAST_DOMAIN_KEY, shell } from "./views/shell.js";
 
 const ROLES = ["viewer", "responder", "editor", "admin"];
 const ALERTING_PAGES = ["things", "alerts", "rules", "channels"];
 const app = document.getElementById("app") ?? document.body;
 const main = h("main", { id: "main" });
 
-/** @type {{at: number, me: Me, domains: Domain[], roles: Map<string, Role>} | null} */
+/** @type {{at: number, me: Caller, domains: Domain[], roles: Map<string, Role>} | null} */
 let known = null;
 let leaving = new AbortController();
 
 async function identify() {
-  /** @type {[Me, Domain[]]} */
-  const [me, domains] = await Promise.all([get("/v1/me"), all("/v1/domains")]);
+  /** @type {[Caller, Domain[]]} */
+  const [me, domains] = await Promise.all([getJson("/v1/me"), listAll("/v1/domains")]);
   /** @type {{domain: string, role: Role}[]} */
   const seats =
-    me.username && !me.operator ? await all(`/v1/users/${me.username}/memberships`) : [];
+    me.username && !me.operator ? await listAll(`/v1/users/${me.username}/memberships`) : [];
   domains.sort((a, b) => (a.name ?? a.domain).localeCompare(b.name ?? b.domain));
   return {
     at: Date.now(),
@@ -31,11 +31,11 @@ async function identify() {
   };
 }
 
-/** @param {Place} place @param {string | null} name @returns {Site | undefined} */
+/** @param {ViewContext} place @param {string | null} name @returns {DomainContext | undefined} */
 function siteOf(place, name) {
   const found = place.domains.find((domain) => domain.domain === name);
   if (!found || !known) return;
-  const domain = { ...found, timezone: usableZone(found.timezone) };
+  const domain = { ...found, timezone: supportedZone(found.timezone) };
   const role = known.me.operator
     ? "admin"
     : (known.roles.get(domain.domain) ?? known.me.role ?? "viewer");
@@ -53,31 +53,31 @@ function siteOf(place, name) {
 /**
  * Each view is a module, fetched when it is first needed.
  * @param {string} module
- * @param {Place} place
+ * @param {ViewContext} place
  * @returns {Promise<Child>}
  */
 async function open(module, place) {
   const loaded = await import(`./views/${module}.js`).catch(() => {
-    throw new Problem(0, "A part of the console did not arrive. Reload the page.");
+    throw new ApiError(0, "A part of the console did not arrive. Reload the page.");
   });
   return loaded.view(place);
 }
 
 const nothing = () =>
-  empty(
+  emptyState(
     "domains",
     "There is nothing here for you",
     "It does not exist, or your role does not reach it.",
   );
 
-/** @param {Place} place @param {string} first @param {Site} [site] */
+/** @param {ViewContext} place @param {string} first @param {DomainContext} [site] */
 function route(place, first, site) {
   if (first === "api") return open("reference", place);
   if (first === "account" && place.me?.username) return open("account", place);
   if (["users", "domains"].includes(first) && place.me?.operator) return open(first, place);
   if (!first) return open("domains", place);
   const [, name = "things", ...rest] = place.rest;
-  const entry = SITE_PAGES.find((entry) => entry.name === name);
+  const entry = DOMAIN_PAGES.find((entry) => entry.name === name);
   if (first !== "d" || !site || !entry || !site.can(entry.role)) return nothing();
   const view = open(name === "things" ? (rest.length ? "thing" : "fleet") : name, {
     ...site,
@@ -99,15 +99,16 @@ async function draw(isNew, forgets = false) {
   const refresh = (everything) => draw(false, everything);
   let target = main.isConnected ? main : app;
   try {
-    if (isNew) fill(target, loading());
+    if (isNew) setChildren(target, loading());
     // A domain or a role may have been granted since.
     const isUnknown = first === "d" && !known?.domains.some(({ domain }) => domain === rest[0]);
-    if (forgets || isUnknown || !token() || (known && Date.now() - known.at > 60000)) known = null;
+    if (forgets || isUnknown || !getToken() || (known && Date.now() - known.at > 60000))
+      known = null;
     const isEntry =
       ["signin", "reset", "join"].includes(first) || location.search.includes("state=");
-    if (token() && !isEntry) known ??= await identify();
+    if (getToken() && !isEntry) known ??= await identify();
     if (signal.aborted) return;
-    /** @type {Place} */
+    /** @type {ViewContext} */
     const place = {
       me: known?.me ?? null,
       domains: known?.domains ?? [],
@@ -119,19 +120,19 @@ async function draw(isNew, forgets = false) {
     const site = siteOf(place, first === "d" ? rest[0] : null);
     const home =
       site ??
-      siteOf(place, localStorage.getItem(LAST_DOMAIN)) ??
+      siteOf(place, localStorage.getItem(LAST_DOMAIN_KEY)) ??
       siteOf(place, place.domains[0]?.domain);
     if (!first && home && !isEntry) return location.replace(`${home.href}/things`);
     const isOutside = isEntry || (!known && first !== "api");
     target = isOutside ? app : main;
     if (!isOutside && (isNew || forgets || !main.isConnected)) {
-      fill(app, shell(place, home, site ? (rest[1] ?? "things") : first, main));
+      setChildren(app, shell(place, home, site ? (rest[1] ?? "things") : first, main));
     }
     const view = await (isOutside
       ? open("signin", { ...place, rest: [first, ...rest] })
       : route(place, first, site));
     if (signal.aborted) return;
-    const heading = fill(target, view).querySelector("h1");
+    const heading = setChildren(target, view).querySelector("h1");
     document.title = [heading?.textContent, site?.domain.name ?? site?.domain.domain, "Thingstead"]
       .filter(Boolean)
       .join(" · ");
@@ -139,9 +140,9 @@ async function draw(isNew, forgets = false) {
     if (document.activeElement === document.body) heading?.focus({ preventScroll: true });
   } catch (error) {
     if (!signal.aborted)
-      fill(
+      setChildren(
         target,
-        failure(error, () => draw(true, true)),
+        errorState(error, () => draw(true, true)),
       );
   }
 }

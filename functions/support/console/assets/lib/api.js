@@ -3,7 +3,7 @@
 const TOKEN = "thingstead.token";
 let skew = 0;
 
-export class Problem extends Error {
+export class ApiError extends Error {
   /** @param {number} status @param {string} detail @param {string} code @param {number} retryAfter In seconds. */
   constructor(status, detail, code = "", retryAfter = 0) {
     super(detail);
@@ -13,7 +13,7 @@ export class Problem extends Error {
   }
 }
 
-export const token = () => localStorage.getItem(TOKEN);
+export const getToken = () => localStorage.getItem(TOKEN);
 
 /** @param {string | null} value */
 export function setToken(value) {
@@ -22,11 +22,11 @@ export function setToken(value) {
 }
 
 /** By the server's clock, where this device's is off. */
-export const now = () => Date.now() + skew;
+export const serverNow = () => Date.now() + skew;
 
 /**
  * @param {string} path
- * @param {Params} params Those that are empty are left out.
+ * @param {QueryParams} params Those that are empty are left out.
  */
 export function withQuery(path, params) {
   const pairs = Object.entries(params).flatMap(([name, values]) =>
@@ -41,7 +41,7 @@ export function withQuery(path, params) {
  * Integers that no double holds stay exact, where the browser can do that.
  * @param {string} text
  */
-export function parse(text) {
+export function parseJson(text) {
   if (!/(^|[:,[\s])-?\d{16}/.test(text)) return JSON.parse(text);
   /** @param {string} _ @param {unknown} value @param {{source?: string}} [context] */
   const keep = (_, value, context) =>
@@ -54,14 +54,14 @@ export function parse(text) {
   return JSON.parse(text, keep);
 }
 
-/** @param {string} path @param {RequestInit & {headers?: Values}} init */
+/** @param {string} path @param {RequestInit & {headers?: StringMap}} init */
 export async function send(path, init = {}) {
-  const held = token();
+  const held = getToken();
   const headers = { ...(held && { authorization: `Bearer ${held}` }), ...init.headers };
   const reply = await fetch(path, { ...init, headers, cache: "no-store" }).catch((error) => {
     throw init.signal?.aborted
       ? error
-      : new Problem(0, "The server cannot be reached. Check your connection.");
+      : new ApiError(0, "The server cannot be reached. Check your connection.");
   });
   const ahead = Date.parse(reply.headers.get("date") ?? "") - Date.now();
   skew = Math.abs(ahead) > 5000 ? ahead : 0;
@@ -70,7 +70,7 @@ export async function send(path, init = {}) {
   if (
     reply.status === 401 &&
     held &&
-    held === token() &&
+    held === getToken() &&
     !/^\/v1\/sessions|\/identities$/.test(path)
   ) {
     setToken(null);
@@ -78,7 +78,7 @@ export async function send(path, init = {}) {
   }
   const detail = problem.detail ?? `The server answered ${reply.status}.`;
   const retryAfter = Number(reply.headers.get("retry-after")) || 0;
-  throw new Problem(
+  throw new ApiError(
     reply.status,
     detail[0].toUpperCase() + detail.slice(1),
     problem.code,
@@ -87,36 +87,36 @@ export async function send(path, init = {}) {
 }
 
 /** @template T @param {string} method @param {string} path @param {unknown} [body] @returns {Promise<T>} */
-export async function call(method, path, body) {
+export async function sendJson(method, path, body) {
   const reply = await send(path, {
     method,
     // On AWS an unescaped U+FFFD is refused, since it looks like a byte that API Gateway lost.
     body: JSON.stringify(body)?.replaceAll("\ufffd", "\\ufffd"),
     headers: { "content-type": "application/json" },
   });
-  return parse((await reply.text()) || "null");
+  return parseJson((await reply.text()) || "null");
 }
 
-/** @template T @param {string} path @param {Params} params @param {AbortSignal} [signal] @returns {Promise<T>} */
-export async function get(path, params = {}, signal = undefined) {
-  return parse(await (await send(withQuery(path, params), { signal })).text());
+/** @template T @param {string} path @param {QueryParams} params @param {AbortSignal} [signal] @returns {Promise<T>} */
+export async function getJson(path, params = {}, signal = undefined) {
+  return parseJson(await (await send(withQuery(path, params), { signal })).text());
 }
 
 /**
  * Every page of a list.
  * @template T
  * @param {string} path
- * @param {Params} params
+ * @param {QueryParams} params
  * @returns {Promise<T[]>}
  */
-export async function all(path, params = {}) {
+export async function listAll(path, params = {}) {
   /** @type {T[]} */
   const items = [];
   /** @type {string | null} */
   let cursor = null;
   do {
-    /** @type {List<T>} */
-    const page = await get(path, { limit: 1000, ...params, cursor });
+    /** @type {Page<T>} */
+    const page = await getJson(path, { limit: 1000, ...params, cursor });
     items.push(...page.items);
     cursor = page.next;
   } while (cursor);
@@ -125,28 +125,28 @@ export async function all(path, params = {}) {
 
 /**
  * None on an installation without the alerts function.
- * @param {Site} site
+ * @param {DomainContext} context
  * @param {string} [thing]
  */
-export async function firing(site, thing) {
+export async function listFiringAlerts(context, thing) {
   /** @type {Promise<Alert[]>} */
-  const alerts = all(`${site.api}/alerts`, { state: "firing", thing });
+  const alerts = listAll(`${context.api}/alerts`, { state: "firing", thing });
   return alerts.catch((error) => (error.code === "no_route" ? [] : Promise.reject(error)));
 }
 
-/** @param {unknown} value @returns {value is Json} */
+/** @param {unknown} value @returns {value is JsonObject} */
 const isObject = (value) =>
   typeof value === "object" && value !== null && JSON.stringify(value).startsWith("{");
 
 /**
  * The JSON merge patch from one object to another, so that what was not edited is not sent.
- * @param {Json} from
- * @param {Json} to
- * @returns {Json}
+ * @param {JsonObject} from
+ * @param {JsonObject} to
+ * @returns {JsonObject}
  */
 export function mergePatch(from, to) {
   const names = [...new Set([...Object.keys(from), ...Object.keys(to)])];
-  /** @param {Json} side @param {string} name */
+  /** @param {JsonObject} side @param {string} name */
   const own = (side, name) => (Object.hasOwn(side, name) ? side[name] : null);
   const sides = names.map((name) => ({ name, old: own(from, name), next: own(to, name) }));
   const changed = sides.filter(({ old, next }) => JSON.stringify(old) !== JSON.stringify(next));

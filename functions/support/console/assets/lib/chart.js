@@ -1,13 +1,13 @@
 // A time chart in SVG: each series' mean as a line, within a band from its least to its greatest value.
 
-import { fill, h, set, svg } from "./dom.js";
-import { dateTime, number, show } from "./format.js";
+import { h, setChildren, setProps, svg } from "./dom.js";
+import { formatDateTime, formatNumber, formatValue } from "./format.js";
 import { timeTicks, valueTicks } from "./ticks.js";
 
 const [HEIGHT, TOP, BOTTOM, RIGHT] = [236, 10, 26, 12];
 const SHORTEST = 2000;
 
-/** @typedef {{series: Series[], span: Span, bucket: number, zone: string}} Data */
+/** @typedef {{series: ChartSeries[], span: TimeRange, bucket: number, zone: string}} Data */
 
 export class Chart {
   /** @type {Data | undefined} */
@@ -28,7 +28,7 @@ export class Chart {
   #marks = svg("g", "");
   #tip = h("div", { class: "tip", role: "status", hidden: true });
 
-  /** @param {string} title @param {(span: Span) => void} zoom */
+  /** @param {string} title @param {(span: TimeRange) => void} zoom */
   constructor(title, zoom) {
     this.zoom = zoom;
     this.element = h(
@@ -93,7 +93,7 @@ export class Chart {
       high: values.at(-1)?.value ?? 1,
     };
     const times = timeTicks(data.span, data.zone, Math.max(5, Math.floor(this.#box.width / 72)));
-    fill(
+    setChildren(
       this.#plot,
       values.map(({ value, text }) => [
         svg("line", {
@@ -127,16 +127,16 @@ export class Chart {
       !points.length &&
         svg(
           "text",
-          { class: "none", x: whole / 2, y: HEIGHT / 2, "text-anchor": "middle" },
+          { class: "no-data", x: whole / 2, y: HEIGHT / 2, "text-anchor": "middle" },
           "No readings in this range",
         ),
     );
     if (this.#anchor === null) this.#point(this.#cursor);
   }
 
-  /** @param {Series} series */
+  /** @param {ChartSeries} series */
   #shapes({ runs, colour }) {
-    /** @param {Point[]} run @param {"mean" | "min" | "max"} figure */
+    /** @param {ChartPoint[]} run @param {"mean" | "min" | "max"} figure */
     const trace = (run, figure) =>
       run.map(
         (point) => `${this.#middle(point.at).toFixed(1)} ${this.#y(point[figure]).toFixed(1)}`,
@@ -158,7 +158,7 @@ export class Chart {
     );
   }
 
-  /** @param {Point} point @param {number} r */
+  /** @param {ChartPoint} point @param {number} r */
   #dot(point, r) {
     return svg("circle", { cx: this.#middle(point.at), cy: this.#y(point.mean), r });
   }
@@ -171,7 +171,7 @@ export class Chart {
     const at = this.#times[index];
     this.#cursor = at === undefined ? -1 : index;
     this.#tip.hidden = at === undefined;
-    if (at === undefined || !this.#data) return void fill(this.#marks);
+    if (at === undefined || !this.#data) return void setChildren(this.#marks);
     const x = this.#middle(at);
     const found = this.#data.series.flatMap((series) =>
       series.runs
@@ -179,22 +179,23 @@ export class Chart {
         .filter((point) => point.at === at)
         .map((point) => ({ series, point })),
     );
-    fill(
+    setChildren(
       this.#marks,
       svg("line", { class: "cursor", x1: x, x2: x, y1: TOP, y2: HEIGHT - BOTTOM }),
       found.map(({ series, point }) => svg("g", `series c${series.colour}`, this.#dot(point, 4))),
     );
-    fill(
+    setChildren(
       this.#tip,
-      h("small", "", dateTime(at, this.#data.zone)),
+      h("small", "", formatDateTime(at, this.#data.zone)),
       found.map(({ series, point }) =>
         h(
           "div",
           "",
           h("i", `swatch c${series.colour}`),
           h("span", "", series.name),
-          h("b", "", show(point.mean, series.unit)),
-          point.min < point.max && h("small", "", `${number(point.min)} to ${number(point.max)}`),
+          h("b", "", formatValue(point.mean, series.unit)),
+          point.min < point.max &&
+            h("small", "", `${formatNumber(point.min)} to ${formatNumber(point.max)}`),
         ),
       ),
     );
@@ -232,7 +233,7 @@ export class Chart {
       y: TOP,
       height: HEIGHT - TOP - BOTTOM,
     };
-    this.#marks.append(set(svg("rect", "brush"), area));
+    this.#marks.append(setProps(svg("rect", "zoom-selection"), area));
   }
 
   /** @param {PointerEvent} event */

@@ -10,13 +10,13 @@ function nodes(child) {
 }
 
 /** @template {Element} E @param {E} element @param {Child[]} children */
-export function fill(element, ...children) {
+export function setChildren(element, ...children) {
   element.replaceChildren(...nodes(children));
   return element;
 }
 
 /** @template {Element} E @param {E} element @param {Props | string} props */
-export function set(element, props) {
+export function setProps(element, props) {
   for (const [name, value] of Object.entries(
     typeof props === "string" ? { class: props || null } : props,
   )) {
@@ -36,12 +36,15 @@ export function set(element, props) {
  * @param {Child[]} children
  */
 export function h(tag, props = "", ...children) {
-  return fill(set(document.createElement(tag), props), children);
+  return setChildren(setProps(document.createElement(tag), props), children);
 }
 
 /** @param {keyof SVGElementTagNameMap} tag @param {Props | string} props @param {Child[]} children */
 export function svg(tag, props, ...children) {
-  return fill(set(document.createElementNS("http://www.w3.org/2000/svg", tag), props), children);
+  return setChildren(
+    setProps(document.createElementNS("http://www.w3.org/2000/svg", tag), props),
+    children,
+  );
 }
 
 const ICONS = {

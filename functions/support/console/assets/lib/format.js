@@ -1,13 +1,13 @@
 // Times in a domain's zone, and values for people.
 
-import { now } from "./api.js";
+import { serverNow } from "./api.js";
 import { h } from "./dom.js";
 
 /** @type {Map<string, Intl.DateTimeFormat>} */
 const formats = new Map();
 
 /** @param {string | undefined} timeZone @param {Intl.DateTimeFormatOptions} options @param {string} [locale] */
-export function formatter(timeZone, options, locale) {
+export function dateFormat(timeZone, options, locale) {
   const key = JSON.stringify([timeZone, options, locale]);
   const format =
     formats.get(key) ?? new Intl.DateTimeFormat(locale, { timeZone, hourCycle: "h23", ...options });
@@ -20,9 +20,9 @@ export function formatter(timeZone, options, locale) {
  * @param {number} at
  * @param {string} zone
  */
-export function toWall(at, zone) {
+export function toWallClock(at, zone) {
   const n = "numeric";
-  const format = formatter(
+  const format = dateFormat(
     zone,
     { year: n, month: n, day: n, hour: n, minute: n, second: n },
     "en-US",
@@ -38,16 +38,16 @@ export function toWall(at, zone) {
  * @param {number} wall
  * @param {string} zone
  */
-export function fromWall(wall, zone) {
+export function fromWallClock(wall, zone) {
   const [before, after] = [-864e5, 864e5].map(
-    (day) => wall - (toWall(wall + day, zone) - wall - day),
+    (day) => wall - (toWallClock(wall + day, zone) - wall - day),
   );
-  return toWall(before, zone) !== wall && toWall(after, zone) === wall ? after : before;
+  return toWallClock(before, zone) !== wall && toWallClock(after, zone) === wall ? after : before;
 }
 
 /** @param {string | number} at @param {string} [zone] */
-export const dateTime = (at, zone) =>
-  formatter(zone, { dateStyle: "medium", timeStyle: "medium" }).format(new Date(at));
+export const formatDateTime = (at, zone) =>
+  dateFormat(zone, { dateStyle: "medium", timeStyle: "medium" }).format(new Date(at));
 
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
 const UNITS = [
@@ -64,12 +64,12 @@ const relative = new Intl.RelativeTimeFormat("en");
  * @param {string | null} at
  * @param {string} [zone]
  */
-export function ago(at, zone, never = "Never") {
+export function relativeTime(at, zone, never = "Never") {
   if (!at) return h("span", "muted", never);
-  const seconds = (Date.parse(at) - now()) / 1000;
+  const seconds = (Date.parse(at) - serverNow()) / 1000;
   const unit = UNITS.find(([, length]) => Math.abs(seconds) >= length);
   const text = unit ? relative.format(Math.round(seconds / unit[1]), unit[0]) : "just now";
-  return h("time", { datetime: at, title: dateTime(at, zone) }, text);
+  return h("time", { datetime: at, title: formatDateTime(at, zone) }, text);
 }
 
 const figures = new Intl.NumberFormat(undefined, { maximumSignificantDigits: 6 });
@@ -79,13 +79,13 @@ const large = new Intl.NumberFormat(undefined, { maximumFractionDigits: 2 });
  * Rounded for reading.
  * @param {number} value
  */
-export const number = (value) => (Math.abs(value) >= 1000 ? large : figures).format(value);
+export const formatNumber = (value) => (Math.abs(value) >= 1000 ? large : figures).format(value);
 
 /** @param {unknown} value @param {string} [unit] */
-export function show(value, unit) {
+export function formatValue(value, unit) {
   const text =
     typeof value === "number"
-      ? number(value)
+      ? formatNumber(value)
       : typeof value === "string"
         ? value
         : JSON.stringify(value);
@@ -101,16 +101,16 @@ export const unitOf = (thing, field) =>
   Object.hasOwn(thing.units, field) ? thing.units[field] : "";
 
 /** @param {number} count @param {string} noun */
-export const counted = (count, noun) =>
+export const formatCount = (count, noun) =>
   `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
 /**
  * UTC for a zone that the server knows and this browser does not. Each view names the zone that it uses.
  * @param {string} zone
  */
-export function usableZone(zone) {
+export function supportedZone(zone) {
   try {
-    return formatter(zone, {}) && zone;
+    return dateFormat(zone, {}) && zone;
   } catch {
     return "UTC";
   }

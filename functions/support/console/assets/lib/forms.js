@@ -1,19 +1,19 @@
 // Fields, forms and dialogs.
 
-import { parse } from "./api.js";
-import { fill, h } from "./dom.js";
-import { button, copyable, message, notice } from "./ui.js";
+import { parseJson } from "./api.js";
+import { h, setChildren } from "./dom.js";
+import { button, copyable, errorMessage, notice } from "./ui.js";
 
 let hints = 0;
-export const NAME = {
+export const NAME_PROPS = {
   required: true,
   pattern: "[A-Za-z0-9][A-Za-z0-9._:\\-]{0,127}",
   autocapitalize: "off",
 };
 export const NAME_HINT =
   "Letters, digits, dots, dashes, colons and underscores. It cannot change later.";
-export const USERNAME = { ...NAME, pattern: "[A-Za-z0-9][A-Za-z0-9._:@+\\-]{0,127}" };
-export const NEW_PASSWORD = {
+export const USERNAME_PROPS = { ...NAME_PROPS, pattern: "[A-Za-z0-9][A-Za-z0-9._:@+\\-]{0,127}" };
+export const NEW_PASSWORD_PROPS = {
   type: "password",
   required: true,
   minlength: 8,
@@ -58,7 +58,7 @@ export function select(name, options, chosen, props = {}) {
 
 /** @param {string} name @param {string} label @param {boolean} checked */
 export const checkbox = (name, label, checked) =>
-  h("label", "check", h("input", { type: "checkbox", name, checked }), label);
+  h("label", "checkbox", h("input", { type: "checkbox", name, checked }), label);
 
 /**
  * @param {string} legend
@@ -77,26 +77,26 @@ export function checkboxes(legend, prefix, names, chosen, whenNone) {
   );
 }
 
-/** @param {Values} values @param {string} prefix */
-export const checked = (values, prefix) =>
+/** @param {StringMap} values @param {string} prefix */
+export const checkedNames = (values, prefix) =>
   Object.keys(values).flatMap((name) => (name.startsWith(prefix) ? name.slice(prefix.length) : []));
 
 /** @param {string} text */
-export const words = (text) => text.split(/[\s,]+/).filter(Boolean);
+export const splitWords = (text) => text.split(/[\s,]+/).filter(Boolean);
 
-/** @param {Values} pairs */
-export const pairsText = (pairs) =>
+/** @param {StringMap} pairs */
+export const formatPairs = (pairs) =>
   Object.entries(pairs)
     .map(([key, value]) => `${key}: ${value}`)
     .join("\n");
 
 /**
  * @param {string} text
- * @param {Values} before It is returned if the text is unedited, since not every pair survives as a line.
- * @returns {Values}
+ * @param {StringMap} before It is returned if the text is unedited, since not every pair survives as a line.
+ * @returns {StringMap}
  */
 export function parsePairs(text, before = {}) {
-  if (text === pairsText(before)) return before;
+  if (text === formatPairs(before)) return before;
   const pairs = text
     .split("\n")
     .filter((line) => line.trim())
@@ -108,28 +108,28 @@ export function parsePairs(text, before = {}) {
   return Object.fromEntries(pairs);
 }
 
-/** @param {string} text @returns {Json} */
+/** @param {string} text @returns {JsonObject} */
 export function parseObject(text) {
   if (!(text.trim() || "{").startsWith("{"))
     throw new Error('This is a JSON object, such as {"interval": 30}.');
-  return parse(text.trim() || "{}");
+  return parseJson(text.trim() || "{}");
 }
 
 /**
  * A failure shows above its buttons, and what was typed stays.
  * @param {Child} fields
  * @param {string} label
- * @param {(values: Values) => unknown} action
+ * @param {(values: StringMap) => unknown} action
  * @param {Child} [beside]
  */
 export function form(fields, label, action, beside = null, kind = "primary") {
-  const [trouble, submit] = [h("div", "trouble"), h("button", `button ${kind}`, label)];
+  const [trouble, submit] = [h("div", "messages"), h("button", `button ${kind}`, label)];
   /** @param {SubmitEvent} event */
   const onsubmit = async (event) => {
     event.preventDefault();
     if (submit.ariaBusy) return;
     submit.ariaBusy = "true";
-    fill(trouble);
+    setChildren(trouble);
     try {
       await action(
         Object.fromEntries(
@@ -137,7 +137,7 @@ export function form(fields, label, action, beside = null, kind = "primary") {
         ),
       );
     } catch (error) {
-      fill(trouble, notice(message(error), "bad"));
+      setChildren(trouble, notice(errorMessage(error), "error"));
     }
     submit.ariaBusy = null;
   };
@@ -147,7 +147,7 @@ export function form(fields, label, action, beside = null, kind = "primary") {
 }
 
 /** @param {string} title @param {(close: () => void) => Child} body */
-export function dialog(title, body, kind = "") {
+export function openDialog(title, body, kind = "") {
   /** @type {HTMLDialogElement} */
   const element = h("dialog", {
     class: kind,
@@ -155,7 +155,7 @@ export function dialog(title, body, kind = "") {
     onclose: () => element.remove(),
   });
   document.body.append(
-    fill(
+    setChildren(
       element,
       h("h2", "", title),
       body(() => element.close()),
@@ -170,10 +170,10 @@ export function dialog(title, body, kind = "") {
  * @param {string} title
  * @param {Child} fields
  * @param {string} label
- * @param {(values: Values) => unknown} action
+ * @param {(values: StringMap) => unknown} action
  */
-export function ask(title, fields, label, action, kind = "primary") {
-  return dialog(title, (close) =>
+export function openFormDialog(title, fields, label, action, kind = "primary") {
+  return openDialog(title, (close) =>
     form(
       fields,
       label,
@@ -194,14 +194,14 @@ export function ask(title, fields, label, action, kind = "primary") {
  * @param {() => unknown} action
  * @param {string} [name] To be typed, where data is lost.
  */
-export function confirm(title, consequence, label, action, name) {
+export function openConfirmDialog(title, consequence, label, action, name) {
   const check =
     name &&
     field(
       `Type “${name}” to go ahead`,
       input("name", "", { required: true, autocapitalize: "off" }),
     );
-  ask(
+  openFormDialog(
     title,
     [h("p", "", consequence), check],
     label,
@@ -215,11 +215,11 @@ export function confirm(title, consequence, label, action, name) {
 }
 
 /** @param {string} title @param {string} secret @param {string} advice */
-export function showOnce(title, secret, advice) {
-  dialog(title, (close) => [
+export function showSecret(title, secret, advice) {
+  openDialog(title, (close) => [
     h("p", "", advice),
     copyable(secret, title),
-    notice("It is shown only now.", "warn"),
+    notice("It is shown only now.", "warning"),
     h("div", "actions", button("Done", close, "primary")),
   ]);
 }

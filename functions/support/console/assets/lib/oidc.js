@@ -1,6 +1,6 @@
 // The browser's half of the code flow with PKCE. The server redeems the code, so this page calls no other host.
 
-import { get } from "./api.js";
+import { getJson } from "./api.js";
 
 const PENDING = "thingstead.oidc";
 
@@ -22,14 +22,14 @@ const random = () => base64url(crypto.getRandomValues(new Uint8Array(32)));
  * A provider that is down leaves passwords working.
  * @returns {Promise<Provider | null>}
  */
-export async function provider() {
+export async function getProvider() {
   /** @type {{oidc: Provider | null}} */
-  const options = await get("/v1/sessions/options").catch(() => ({ oidc: null }));
+  const options = await getJson("/v1/sessions/options").catch(() => ({ oidc: null }));
   return options.oidc;
 }
 
 /** @param {Provider} provider @param {Errand} errand */
-export async function leave({ authorization_endpoint, client_id }, errand) {
+export async function redirectToProvider({ authorization_endpoint, client_id }, errand) {
   if (!isSecureContext) throw new Error("Single sign-on needs this page to be on HTTPS.");
   const [state, nonce, code_verifier, redirect_uri] = [
     random(),
@@ -61,9 +61,9 @@ export async function leave({ authorization_endpoint, client_id }, errand) {
 
 /**
  * Takes the provider's answer out of the address.
- * @returns {{errand: Errand, evidence: Json}}
+ * @returns {{errand: Errand, evidence: JsonObject}}
  */
-export function arrive() {
+export function readCallback() {
   const [answer, pending] = [
     new URLSearchParams(location.search),
     JSON.parse(sessionStorage.getItem(PENDING) ?? "null"),

@@ -1,7 +1,7 @@
 // Fetches what a chart draws, and finds the gaps in it.
 
-import { get } from "./api.js";
-import { isoSpan } from "./time-range.js";
+import { getJson } from "./api.js";
+import { toIsoRange } from "./time-range.js";
 
 /** @type {Record<string, number>} */
 const SECONDS = { s: 1, m: 60, h: 3600, d: 86400, w: 604800, mo: 2629746, y: 31556952 };
@@ -29,13 +29,13 @@ const median = (values) => values.sort((a, b) => a - b)[(values.length - 1) >> 1
 /**
  * Where readings are closer than the buckets, any empty bucket is a gap. Where they are not, only a wait well over the
  * usual one nearby is.
- * @param {Point[]} points @param {number} bucket
+ * @param {ChartPoint[]} points @param {number} bucket
  */
 function runsOf(points, bucket) {
   const waits = points.map((point, index) =>
     index ? point.at - points[index - 1].at : Number.POSITIVE_INFINITY,
   );
-  /** @type {Point[][]} */
+  /** @type {ChartPoint[][]} */
   const runs = [];
   points.forEach((point, index) => {
     const isGap = () => {
@@ -52,17 +52,17 @@ function runsOf(points, bucket) {
 /**
  * @param {string} path The thing's.
  * @param {string[]} fields
- * @param {Span} span
+ * @param {TimeRange} span
  * @param {number} points
  * @param {AbortSignal} signal
  */
 export async function fetchRuns(path, fields, span, points, signal) {
-  const params = { field: fields, fn: FIGURES.join(","), points, ...isoSpan(span) };
-  /** @type {List<Json>} */
-  let page = await get(`${path}/metrics/aggregate`, params, signal);
+  const params = { field: fields, fn: FIGURES.join(","), points, ...toIsoRange(span) };
+  /** @type {Page<JsonObject>} */
+  let page = await getJson(`${path}/metrics/aggregate`, params, signal);
   const [every, items] = [page.every ?? "1s", page.items];
   while (page.next) {
-    page = await get(`${path}/metrics/aggregate`, { ...params, cursor: page.next }, signal);
+    page = await getJson(`${path}/metrics/aggregate`, { ...params, cursor: page.next }, signal);
     items.push(...page.items);
   }
   const bucket = Number.parseInt(every, 10) * SECONDS[every.replace(/\d+/, "")] * 1000;

@@ -1,6 +1,6 @@
 // Where a chart's axes get their marks.
 
-import { formatter, fromWall, toWall } from "./format.js";
+import { dateFormat, fromWallClock, toWallClock } from "./format.js";
 
 const DAY = 864e5;
 const MONTH = 30 * DAY;
@@ -38,13 +38,13 @@ export function valueTicks(low, high) {
 
 /**
  * At most `most` round times of the zone's calendar.
- * @param {Span} span
+ * @param {TimeRange} span
  * @param {string} zone
  * @param {number} most
  */
 export function timeTicks({ from, to }, zone, most) {
   const step = STEPS.find((step) => (to - from) / step <= most) ?? STEPS[STEPS.length - 1];
-  const start = new Date(toWall(from, zone));
+  const start = new Date(toWallClock(from, zone));
   const [months, month] = [step / MONTH, start.getUTCFullYear() * 12 + start.getUTCMonth()];
   // Weeks start on Monday, and 1970 began on a Thursday.
   const monday = step >= 7 * DAY ? 4 * DAY : 0;
@@ -61,8 +61,8 @@ export function timeTicks({ from, to }, zone, most) {
       : { month: "short", day: "numeric" };
   };
   const ticks = walls.map((wall) => ({
-    at: fromWall(wall, zone),
-    text: formatter("UTC", options(wall)).format(wall),
+    at: fromWallClock(wall, zone),
+    text: dateFormat("UTC", options(wall)).format(wall),
   }));
   return ticks.filter(({ at }, index) => from <= at && at <= to && at !== ticks[index + 1]?.at);
 }

@@ -1,8 +1,8 @@
 // The stretch of time in the address: a preset that ends now, or `from` and `to`.
 
-import { now } from "./api.js";
+import { serverNow } from "./api.js";
 import { h } from "./dom.js";
-import { fromWall, toWall } from "./format.js";
+import { fromWallClock, toWallClock } from "./format.js";
 import { field, input } from "./forms.js";
 
 const [HOUR, DAY] = [36e5, 864e5];
@@ -17,32 +17,34 @@ export const PRESETS = new Map([
   ["1y", 365 * DAY],
 ]);
 
-/** @param {URLSearchParams} params @param {string} zone @returns {Span & {preset?: string}} */
-export function spanOf(params, zone) {
+/** @param {URLSearchParams} params @param {string} zone @returns {TimeRange & {preset?: string}} */
+export function rangeFromParams(params, zone) {
   const [from, to] = ["from", "to"].map((name) => Date.parse(params.get(name) ?? ""));
   if (from < to) return { from, to };
   const preset = [...PRESETS.keys()].find((name) => name === params.get("range")) ?? "24h";
-  const [end, length] = [Math.ceil(now() / 1000) * 1000 + 1000, PRESETS.get(preset)];
+  const [end, length] = [Math.ceil(serverNow() / 1000) * 1000 + 1000, PRESETS.get(preset)];
   return {
-    from: length ? end - length : fromWall(Math.floor(toWall(now(), zone) / DAY) * DAY, zone),
+    from: length
+      ? end - length
+      : fromWallClock(Math.floor(toWallClock(serverNow(), zone) / DAY) * DAY, zone),
     to: end,
     preset,
   };
 }
 
-/** @param {Span} span */
-export const isoSpan = ({ from, to }) => ({
+/** @param {TimeRange} span */
+export const toIsoRange = ({ from, to }) => ({
   from: new Date(from).toISOString(),
   to: new Date(to).toISOString(),
 });
 
-/** @param {Span} span @param {string} zone */
-export function spanFields(span, zone, required = true) {
+/** @param {TimeRange} span @param {string} zone */
+export function rangeFields(span, zone, required = true) {
   /** @param {string} label @param {"from" | "to"} name */
   const one = (label, name) =>
     field(
       label,
-      input(name, new Date(toWall(span[name], zone)).toISOString().slice(0, 19), {
+      input(name, new Date(toWallClock(span[name], zone)).toISOString().slice(0, 19), {
         type: "datetime-local",
         step: 1,
         required,
@@ -54,12 +56,12 @@ export function spanFields(span, zone, required = true) {
 
 /**
  * An end that was left empty is null.
- * @param {Values} values
+ * @param {StringMap} values
  * @param {string} zone
  */
-export function readSpan(values, zone) {
+export function readRangeFields(values, zone) {
   const [from, to] = [values.from, values.to].map((text) =>
-    text ? new Date(fromWall(Date.parse(`${text}Z`), zone)).toISOString() : null,
+    text ? new Date(fromWallClock(Date.parse(`${text}Z`), zone)).toISOString() : null,
   );
   if (from && to && from >= to) throw new Error("The end must be after the start.");
   return { from, to };

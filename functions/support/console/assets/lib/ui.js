@@ -1,14 +1,14 @@
 // The parts that views are made of.
 
-import { get } from "./api.js";
-import { fill, h, icon } from "./dom.js";
+import { getJson } from "./api.js";
+import { h, icon, setChildren } from "./dom.js";
 
 /** @param {unknown} error */
-export const message = (error) => (error instanceof Error ? error.message : String(error));
+export const errorMessage = (error) => (error instanceof Error ? error.message : String(error));
 
 /** @param {string} text */
 export function toast(text, isError = false) {
-  const note = h("div", isError ? "toast bad" : "toast", text);
+  const note = h("div", isError ? "toast error" : "toast", text);
   document.getElementById("toasts")?.append(note);
   setTimeout(() => note.remove(), isError ? 9000 : 4000);
 }
@@ -25,7 +25,7 @@ export function button(label, action, kind = "") {
     try {
       await action();
     } catch (error) {
-      toast(message(error), true);
+      toast(errorMessage(error), true);
     }
     element.ariaBusy = null;
   };
@@ -39,7 +39,7 @@ export function page(title, about, actions, ...body) {
     "div",
     "",
     h("h1", { tabindex: -1 }, title),
-    about ? h("div", "about", about) : null,
+    about ? h("div", "subtitle", about) : null,
   );
   return h("div", "page", h("header", "page-head", heading, h("div", "actions", actions)), body);
 }
@@ -54,19 +54,19 @@ export function card(title, actions, ...body) {
   );
 }
 
-/** @param {Child} text @param {"" | "good" | "bad" | "warn"} tone */
+/** @param {Child} text @param {"" | "success" | "error" | "warning"} tone */
 export const badge = (text, tone = "") => h("span", `badge ${tone}`, text);
 
-/** @param {Values} labels */
+/** @param {StringMap} labels */
 export const labelBadges = (labels) =>
   Object.entries(labels).map(([key, value]) => h("span", "label", `${key}: ${value}`));
 
-/** @param {Child} text @param {"" | "good" | "bad" | "warn"} tone */
+/** @param {Child} text @param {"" | "success" | "error" | "warning"} tone */
 export const notice = (text, tone = "") =>
-  h("div", { class: `notice ${tone}`, role: tone === "bad" ? "alert" : null }, text);
+  h("div", { class: `notice ${tone}`, role: tone === "error" ? "alert" : null }, text);
 
 /** @param {import("./dom.js").Icon} symbol @param {string} title @param {string} text @param {Child} [action] */
-export function empty(symbol, title, text, action) {
+export function emptyState(symbol, title, text, action) {
   return h("div", "empty", icon(symbol), h("strong", "", title), h("p", "", text), action);
 }
 
@@ -74,11 +74,16 @@ export const loading = () =>
   h("div", { class: "loading", role: "status", "aria-label": "Loading" }, h("i"), h("i"), h("i"));
 
 /** @param {unknown} error @param {() => unknown} retry */
-export function failure(error, retry) {
+export function errorState(error, retry) {
   return h(
     "div",
     { role: "alert" },
-    empty("alerts", "This could not be loaded", message(error), button("Try again", retry)),
+    emptyState(
+      "alerts",
+      "This could not be loaded",
+      errorMessage(error),
+      button("Try again", retry),
+    ),
   );
 }
 
@@ -92,7 +97,7 @@ export function failure(error, retry) {
 export function table(columns, items, whenEmpty) {
   if (!items.length && whenEmpty) return whenEmpty;
   const head = columns.map(([name]) =>
-    h("th", { scope: "col" }, name || h("span", "unseen", "Actions")),
+    h("th", { scope: "col" }, name || h("span", "visually-hidden", "Actions")),
   );
   /** @param {T} item */
   const row = (item) =>
@@ -114,7 +119,7 @@ export function table(columns, items, whenEmpty) {
  * A list of any length, a page at a time.
  * @template T
  * @param {string} path
- * @param {Params} params
+ * @param {QueryParams} params
  * @param {Column<T>[]} columns
  * @param {Child} whenEmpty
  */
@@ -122,8 +127,8 @@ export async function pagedTable(path, params, columns, whenEmpty) {
   const box = h("div");
   /** @param {T[]} before @param {string | null} cursor */
   const load = async (before, cursor) => {
-    /** @type {List<T>} */
-    const found = await get(path, { ...params, limit: 50, cursor });
+    /** @type {Page<T>} */
+    const found = await getJson(path, { ...params, limit: 50, cursor });
     const items = [...before, ...found.items];
     const more =
       found.next &&
@@ -132,7 +137,7 @@ export async function pagedTable(path, params, columns, whenEmpty) {
         "card-foot",
         button("Show more", () => load(items, found.next)),
       );
-    fill(box, table(columns, items, !found.next && whenEmpty), more);
+    setChildren(box, table(columns, items, !found.next && whenEmpty), more);
   };
   await load([], null);
   return box;
@@ -174,7 +179,7 @@ export function copyable(text, what) {
  * @param {number} seconds
  * @param {() => Promise<unknown>} work
  */
-export async function repeat(signal, seconds, work) {
+export async function poll(signal, seconds, work) {
   while (!signal.aborted) {
     await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
     if (!signal.aborted && !document.hidden) await work().catch(() => {});

@@ -1,22 +1,22 @@
 // The user's own profile, password and tokens.
 
-import { call, get, setToken } from "../lib/api.js";
+import { getJson, sendJson, setToken } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { confirm, field, form, input, NEW_PASSWORD } from "../lib/forms.js";
+import { field, form, input, NEW_PASSWORD_PROPS, openConfirmDialog } from "../lib/forms.js";
 import * as oidc from "../lib/oidc.js";
 import { button, card, page, toast } from "../lib/ui.js";
-import { keyring } from "./keys.js";
+import { keyList } from "./keys.js";
 import { profile, profileFields } from "./users.js";
 
-/** @param {Place} place */
-export async function view(place) {
-  const username = place.me?.username;
+/** @param {ViewContext} context */
+export async function view(context) {
+  const username = context.me?.username;
   const path = `/v1/users/${username}`;
   /** @type {[User, Child, oidc.Provider | null]} */
   const [user, tokens, provider] = await Promise.all([
-    get(path),
-    keyring(place, `${path}/tokens`, "token"),
-    oidc.provider(),
+    getJson(path),
+    keyList(context, `${path}/tokens`, "token"),
+    oidc.getProvider(),
   ]);
   const passwords = [
     input("username", username, { hidden: true, autocomplete: "username" }),
@@ -27,25 +27,25 @@ export async function view(place) {
     ),
     field(
       "New password",
-      input("password", "", NEW_PASSWORD),
+      input("password", "", NEW_PASSWORD_PROPS),
       "At least 8 characters. Your other sessions end.",
     ),
   ];
-  /** @param {Values} values */
+  /** @param {StringMap} values */
   const changePassword = async ({ current, password }) => {
-    await call("PUT", `${path}/password`, { current: current || null, password });
+    await sendJson("PUT", `${path}/password`, { current: current || null, password });
     /** @type {{token: string}} */
-    const session = await call("POST", "/v1/sessions", { username, password });
+    const session = await sendJson("POST", "/v1/sessions", { username, password });
     setToken(session.token);
     toast("Your password is changed.");
-    await place.refresh(true);
+    await context.refresh(true);
   };
   const disconnect = () =>
-    confirm(
+    openConfirmDialog(
       "Disconnect single sign-on?",
       "From then on you need a password to sign in.",
       "Disconnect",
-      () => call("DELETE", `${path}/identities`).then(() => toast("Disconnected.")),
+      () => sendJson("DELETE", `${path}/identities`).then(() => toast("Disconnected.")),
     );
   return page(
     "Your account",
@@ -61,7 +61,7 @@ export async function view(place) {
           "div",
           "card-body",
           form(profileFields(user), "Save", (values) =>
-            call("PATCH", path, profile(values)).then(() => toast("Saved.")),
+            sendJson("PATCH", path, profile(values)).then(() => toast("Saved.")),
           ),
         ),
       ),
@@ -73,7 +73,9 @@ export async function view(place) {
     ),
     provider &&
       card("Single sign-on", [
-        button("Connect", () => oidc.leave(provider, { address: "#/account", connect: username })),
+        button("Connect", () =>
+          oidc.redirectToProvider(provider, { address: "#/account", connect: username }),
+        ),
         button("Disconnect", disconnect, "quiet"),
       ]),
     tokens,

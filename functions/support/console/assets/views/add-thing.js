@@ -1,10 +1,19 @@
 // Adding a thing: its key, lines to paste, and the wait for its first reading.
 
-import { call, get } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
-import { show } from "../lib/format.js";
-import { ask, dialog, field, input, NAME, NAME_HINT, parsePairs, textarea } from "../lib/forms.js";
-import { button, copyable, notice, repeat } from "../lib/ui.js";
+import { getJson, sendJson } from "../lib/api.js";
+import { h, setChildren } from "../lib/dom.js";
+import { formatValue } from "../lib/format.js";
+import {
+  field,
+  input,
+  NAME_HINT,
+  NAME_PROPS,
+  openDialog,
+  openFormDialog,
+  parsePairs,
+  textarea,
+} from "../lib/forms.js";
+import { button, copyable, notice, poll } from "../lib/ui.js";
 
 /**
  * Names and keys have no character that any of these would have to quote.
@@ -32,12 +41,12 @@ function snippets(path, key) {
   };
 }
 
-/** @param {Site} site @param {string} thing @param {string} key */
-function connect(site, thing, key) {
-  const [path, waiting] = [`${site.api}/things/${thing}`, new AbortController()];
+/** @param {DomainContext} context @param {string} thing @param {string} key */
+function connect(context, thing, key) {
+  const [path, waiting] = [`${context.api}/things/${thing}`, new AbortController()];
   const [code, choices] = [
     h("div"),
-    h("div", { class: "segments", role: "group", "aria-label": "Client" }),
+    h("div", { class: "segmented-control", role: "group", "aria-label": "Client" }),
   ];
   const progress = h(
     "div",
@@ -48,22 +57,22 @@ function connect(site, thing, key) {
     const onclick = () => {
       for (const choice of choices.children)
         choice.ariaPressed = String(choice.textContent === name);
-      fill(code, copyable(text, `${name} lines`));
+      setChildren(code, copyable(text, `${name} lines`));
     };
     choices.append(h("button", { type: "button", onclick }, name));
   }
   choices.querySelector("button")?.click();
-  repeat(waiting.signal, 2, async () => {
-    /** @type {Latest} */
-    const latest = await get(`${path}/metrics/latest`);
+  poll(waiting.signal, 2, async () => {
+    /** @type {LatestValues} */
+    const latest = await getJson(`${path}/metrics/latest`);
     if (!latest.last_seen) return;
     const fields = Object.entries(latest.fields)
       .slice(0, 4)
-      .map(([name, { value }]) => `${name} ${show(value)}`);
-    fill(progress, notice(`Its first reading is here: ${fields.join(", ")}`, "good"));
+      .map(([name, { value }]) => `${name} ${formatValue(value)}`);
+    setChildren(progress, notice(`Its first reading is here: ${fields.join(", ")}`, "success"));
     waiting.abort();
   });
-  const opened = dialog(
+  const opened = openDialog(
     `Connect ${thing}`,
     (close) => [
       h("p", "", "This key writes and reads this thing alone. It is shown only now."),
@@ -75,7 +84,11 @@ function connect(site, thing, key) {
         "div",
         "actions",
         button("Close", close),
-        h("a", { class: "button primary", href: `${site.href}/things/${thing}` }, "Open the thing"),
+        h(
+          "a",
+          { class: "button primary", href: `${context.href}/things/${thing}` },
+          "Open the thing",
+        ),
       ),
     ],
     "wide",
@@ -83,10 +96,10 @@ function connect(site, thing, key) {
   opened.addEventListener("close", () => waiting.abort());
 }
 
-/** @param {Site} site */
-export function addThing(site) {
+/** @param {DomainContext} context */
+export function addThing(context) {
   const fields = [
-    field("ID", input("thing", "", { ...NAME, placeholder: "freezer-1" }), NAME_HINT),
+    field("ID", input("thing", "", { ...NAME_PROPS, placeholder: "freezer-1" }), NAME_HINT),
     field("Display name", input("name", "", { placeholder: "Walk-in freezer" })),
     field(
       "Labels",
@@ -94,14 +107,14 @@ export function addThing(site) {
       "One “key: value” a line. Rules and filters select by them.",
     ),
   ];
-  ask("Add a thing", fields, "Add", async ({ thing, name, labels }) => {
+  openFormDialog("Add a thing", fields, "Add", async ({ thing, name, labels }) => {
     /** @type {{token: string}} */
-    const created = await call("POST", `${site.api}/things?keys=true`, {
+    const created = await sendJson("POST", `${context.api}/things?keys=true`, {
       thing,
       name: name || null,
       labels: parsePairs(labels),
     });
-    connect(site, thing, created.token);
-    await site.refresh();
+    connect(context, thing, created.token);
+    await context.refresh();
   });
 }

@@ -1,22 +1,24 @@
 // What is firing, and the history.
 
-import { call, firing, get } from "../lib/api.js";
+import { getJson, listFiringAlerts, sendJson } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { ago, dateTime, show } from "../lib/format.js";
-import { ask, field, textarea } from "../lib/forms.js";
-import { badge, button, card, empty, page, pagedTable, repeat, table } from "../lib/ui.js";
+import { formatDateTime, formatValue, relativeTime } from "../lib/format.js";
+import { field, openFormDialog, textarea } from "../lib/forms.js";
+import { badge, button, card, emptyState, page, pagedTable, poll, table } from "../lib/ui.js";
 
-const MOST_SHOWN = 200;
+const MAX_SHOWN = 200;
 
-/** @param {Site} site */
-export async function view(site) {
-  const zone = site.domain.timezone;
+/** @param {DomainContext} context */
+export async function view(context) {
+  const zone = context.domain.timezone;
   /** @param {Alert} alert @param {string} [note] */
   const acknowledge = (alert, note) =>
-    call("POST", `${site.api}/alerts/${alert.id}/ack`, { note }).then(() => site.refresh());
+    sendJson("POST", `${context.api}/alerts/${alert.id}/ack`, { note }).then(() =>
+      context.refresh(),
+    );
   /** @param {Alert} alert */
   const askForNote = (alert) =>
-    ask(
+    openFormDialog(
       "Add a note",
       field(
         "Note",
@@ -32,40 +34,40 @@ export async function view(site) {
     (alert) =>
       alert.note
         ? [alert.note, h("small", "block", alert.note_by)]
-        : site.can("responder") && button("Add a note", () => askForNote(alert), "small"),
+        : context.can("responder") && button("Add a note", () => askForNote(alert), "small"),
   ];
   /** @param {Alert} alert */
   const thing = (alert) =>
-    h("a", { class: "strong", href: `#/d/${alert.domain}/things/${alert.thing}` }, alert.thing);
+    h("a", { class: "row-link", href: `#/d/${alert.domain}/things/${alert.thing}` }, alert.thing);
   /** @type {import("../lib/ui.js").Column<Alert>[]} */
   const what = [
     ["Thing", thing],
     ["What", (alert) => [alert.condition, h("small", "block", `Rule ${alert.rule}`)]],
-    ["Value", (alert) => alert.value !== null && show(alert.value)],
+    ["Value", (alert) => alert.value !== null && formatValue(alert.value)],
   ];
   /** @type {import("../lib/ui.js").Column<Alert>[]} */
   const open = [
     ...what,
-    ["Began", (alert) => ago(alert.since, zone)],
+    ["Began", (alert) => relativeTime(alert.since, zone)],
     note,
     [
       "",
       (alert) => {
-        if (alert.acked_by) return badge(`Acknowledged by ${alert.acked_by}`, "warn");
-        return site.can("responder")
+        if (alert.acked_by) return badge(`Acknowledged by ${alert.acked_by}`, "warning");
+        return context.can("responder")
           ? button("Acknowledge", () => acknowledge(alert), "small primary")
-          : badge("Firing", "bad");
+          : badge("Firing", "error");
       },
     ],
   ];
   /** @type {import("../lib/ui.js").Column<Alert>[]} */
   const past = [
     ...what,
-    ["Began", (alert) => dateTime(alert.since, zone)],
+    ["Began", (alert) => formatDateTime(alert.since, zone)],
     [
       "Ended",
       (alert) => [
-        dateTime(alert.resolved_at ?? 0, zone),
+        formatDateTime(alert.resolved_at ?? 0, zone),
         alert.reason && h("small", "block", alert.reason.replace("_", " ")),
         alert.late && h("small", "block", "reported late"),
       ],
@@ -73,27 +75,27 @@ export async function view(site) {
     ["Acknowledged by", (alert) => alert.acked_by],
     note,
   ];
-  /** @type {[Alert[], HTMLElement, List<Alert> | null]} */
+  /** @type {[Alert[], HTMLElement, Page<Alert> | null]} */
   const [alerts, history, everywhere] = await Promise.all([
-    firing(site),
+    listFiringAlerts(context),
     pagedTable(
-      `${site.api}/alerts`,
+      `${context.api}/alerts`,
       { state: "resolved" },
       past,
-      empty("audit", "No history yet", "Alerts that have ended are listed here."),
+      emptyState("audit", "No history yet", "Alerts that have ended are listed here."),
     ),
-    site.domains.length > 1 ? get("/v1/alerts") : null,
+    context.domains.length > 1 ? getJson("/v1/alerts") : null,
   ]);
-  repeat(
-    site.signal,
+  poll(
+    context.signal,
     10,
     async () =>
-      JSON.stringify(await firing(site)) !== JSON.stringify(alerts) &&
-      !site.signal.aborted &&
-      site.refresh(),
+      JSON.stringify(await listFiringAlerts(context)) !== JSON.stringify(alerts) &&
+      !context.signal.aborted &&
+      context.refresh(),
   );
   const elsewhere = everywhere
-    ? everywhere.items.filter((alert) => alert.domain !== site.domain.domain)
+    ? everywhere.items.filter((alert) => alert.domain !== context.domain.domain)
     : [];
   return page(
     "Alerts",
@@ -103,15 +105,13 @@ export async function view(site) {
       "Firing now",
       alerts.length > 0 &&
         badge(
-          alerts.length > MOST_SHOWN
-            ? `The newest ${MOST_SHOWN} of ${alerts.length}`
-            : alerts.length,
-          "bad",
+          alerts.length > MAX_SHOWN ? `The newest ${MAX_SHOWN} of ${alerts.length}` : alerts.length,
+          "error",
         ),
       table(
         open,
-        alerts.slice(0, MOST_SHOWN),
-        empty("alerts", "All is well", "No rule is firing in this domain."),
+        alerts.slice(0, MAX_SHOWN),
+        emptyState("alerts", "All is well", "No rule is firing in this domain."),
       ),
     ),
     elsewhere.length > 0 &&

@@ -2,8 +2,8 @@
 
 import { withQuery } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { dateTime } from "../lib/format.js";
-import { badge, empty, page, pagedTable, tabs } from "../lib/ui.js";
+import { formatDateTime } from "../lib/format.js";
+import { badge, emptyState, page, pagedTable, tabs } from "../lib/ui.js";
 
 const FILTERS = {
   "": "Everything",
@@ -14,7 +14,7 @@ const FILTERS = {
   rule: "Rules",
 };
 
-/** @param {Entry} entry */
+/** @param {AuditEntry} entry */
 function details({ reason, changes = {} }) {
   const lines = Object.entries(changes).map(([name, { from, to }]) => {
     const sides = [
@@ -26,38 +26,38 @@ function details({ reason, changes = {} }) {
   return [reason, lines];
 }
 
-/** @param {Site} site */
-export async function view(site) {
-  const action = site.params.get("action") ?? "";
-  /** @type {import("../lib/ui.js").Column<Entry>[]} */
+/** @param {DomainContext} context */
+export async function view(context) {
+  const action = context.params.get("action") ?? "";
+  /** @type {import("../lib/ui.js").Column<AuditEntry>[]} */
   const columns = [
-    ["When", (entry) => h("time", "", dateTime(entry.timestamp, site.domain.timezone))],
+    ["When", (entry) => h("time", "", formatDateTime(entry.timestamp, context.domain.timezone))],
     ["Who", (entry) => entry.key_name ?? entry.actor.replace(/^(key:\w{8})\w+$/, "$1…")],
     [
       "What",
       (entry) => [
-        badge(entry.action.replace(".", " "), entry.reason ? "bad" : ""),
+        badge(entry.action.replace(".", " "), entry.reason ? "error" : ""),
         h("small", "block", entry.target),
       ],
     ],
     ["Details", details],
   ];
   const list = await pagedTable(
-    `${site.api}/audit`,
+    `${context.api}/audit`,
     { action },
     columns,
-    empty("audit", "Nothing here", "No entry of this kind has been made."),
+    emptyState("audit", "Nothing here", "No entry of this kind has been made."),
   );
   return page(
     "Audit log",
-    `Every change, and a sample of refused writes. Times are in ${site.domain.timezone}.`,
+    `Every change, and a sample of refused writes. Times are in ${context.domain.timezone}.`,
     null,
     tabs(
       action,
       Object.entries(FILTERS).map(([name, text]) => [
         name,
         text,
-        withQuery(`${site.href}/audit`, { action: name }),
+        withQuery(`${context.href}/audit`, { action: name }),
       ]),
     ),
     h("div", "card", list),

@@ -1,23 +1,23 @@
 // Where a domain's notices go.
 
-import { all, call } from "../lib/api.js";
+import { listAll, sendJson } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { ago } from "../lib/format.js";
+import { relativeTime } from "../lib/format.js";
 import {
-  ask,
   checkboxes,
-  checked,
-  confirm,
+  checkedNames,
   field,
   input,
-  NAME,
   NAME_HINT,
+  NAME_PROPS,
+  openConfirmDialog,
+  openFormDialog,
   select,
-  showOnce,
+  showSecret,
 } from "../lib/forms.js";
-import { badge, button, empty, page, table, toast } from "../lib/ui.js";
+import { badge, button, emptyState, page, table, toast } from "../lib/ui.js";
 
-/** @type {Values} */
+/** @type {StringMap} */
 const KINDS = {
   email: "Email",
   slack: "Slack",
@@ -26,10 +26,10 @@ const KINDS = {
   webhook: "Signed webhook",
 };
 
-/** @param {Site} site @param {Channel[]} channels @param {Channel} [old] */
-async function edit(site, channels, old) {
+/** @param {DomainContext} context @param {Channel[]} channels @param {Channel} [old] */
+async function edit(context, channels, old) {
   /** @type {{username: string}[]} */
-  const members = await all(`${site.api}/memberships`);
+  const members = await listAll(`${context.api}/memberships`);
   const kind = select("kind", Object.entries(KINDS), old?.kind ?? "slack", { onchange: adapt });
   const url = input("url", old?.url, { type: "url", required: true, placeholder: "https://" });
   const address = field("URL", url, "The incoming webhook, or for ntfy the topic.");
@@ -46,48 +46,48 @@ async function edit(site, channels, old) {
   }
   adapt();
   const fields = [
-    !old && field("Name", input("name", "", { ...NAME, placeholder: "ops" }), NAME_HINT),
+    !old && field("Name", input("name", "", { ...NAME_PROPS, placeholder: "ops" }), NAME_HINT),
     field("Kind", kind),
     address,
     people,
   ];
-  ask(old ? `Edit ${old.name}` : "Add a channel", fields, "Save", async (values) => {
+  openFormDialog(old ? `Edit ${old.name}` : "Add a channel", fields, "Save", async (values) => {
     if (channels.some(({ name }) => name === values.name))
       throw new Error("A channel has this name already.");
-    const target = url.disabled ? { to: checked(values, "to ") } : { url: values.url };
+    const target = url.disabled ? { to: checkedNames(values, "to ") } : { url: values.url };
     /** @type {Channel} */
-    const saved = await call("PUT", `${site.api}/channels/${old?.name ?? values.name}`, {
+    const saved = await sendJson("PUT", `${context.api}/channels/${old?.name ?? values.name}`, {
       kind: values.kind,
       ...target,
     });
     if (saved.secret)
-      showOnce(
+      showSecret(
         "Signing secret",
         saved.secret,
         "Your receiver verifies each delivery with it, as Standard Webhooks describes.",
       );
     for (const warning of saved.warnings ?? []) toast(warning, true);
-    await site.refresh();
+    await context.refresh();
   });
 }
 
-/** @param {Site} site */
-export async function view(site) {
-  const path = `${site.api}/channels`;
+/** @param {DomainContext} context */
+export async function view(context) {
+  const path = `${context.api}/channels`;
   /** @type {Channel[]} */
-  const channels = await all(path);
+  const channels = await listAll(path);
   /** @param {Channel} channel */
   const test = ({ name }) =>
-    call("POST", `${path}/${name}/test`)
+    sendJson("POST", `${path}/${name}/test`)
       .then(() => toast("The test was delivered."))
-      .finally(() => site.refresh());
+      .finally(() => context.refresh());
   /** @param {Channel} channel */
   const remove = ({ name }) =>
-    confirm(
+    openConfirmDialog(
       `Delete the channel ${name}?`,
       "Notices that are still waiting for it go too.",
       "Delete it",
-      () => call("DELETE", `${path}/${name}`).then(() => site.refresh()),
+      () => sendJson("DELETE", `${path}/${name}`).then(() => context.refresh()),
     );
   /** @type {import("../lib/ui.js").Column<Channel>[]} */
   const columns = [
@@ -98,16 +98,22 @@ export async function view(site) {
       ({ last_error, last_error_at }) =>
         last_error
           ? [
-              badge("Failing", "bad"),
-              h("small", "block", last_error, ", ", ago(last_error_at, site.domain.timezone)),
+              badge("Failing", "error"),
+              h(
+                "small",
+                "block",
+                last_error,
+                ", ",
+                relativeTime(last_error_at, context.domain.timezone),
+              ),
             ]
-          : badge("No error", "good"),
+          : badge("No error", "success"),
     ],
     [
       "",
       (channel) => [
         button("Test", () => test(channel), "small"),
-        button("Edit", () => edit(site, channels, channel), "small"),
+        button("Edit", () => edit(context, channels, channel), "small"),
         button("Delete", () => remove(channel), "small quiet"),
       ],
     ],
@@ -115,14 +121,14 @@ export async function view(site) {
   return page(
     "Channels",
     "Where alerts are sent.",
-    button("Add a channel", () => edit(site, channels), "primary"),
+    button("Add a channel", () => edit(context, channels), "primary"),
     h(
       "div",
       "card",
       table(
         columns,
         channels,
-        empty(
+        emptyState(
           "channels",
           "No channels yet",
           "Add email, Slack, Discord, ntfy or a webhook, and name it in a rule.",

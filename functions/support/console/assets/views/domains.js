@@ -1,35 +1,35 @@
 // All domains, for operators. It is also what someone sees who has none.
 
-import { call } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
-import { ask, field, input, NAME, NAME_HINT } from "../lib/forms.js";
-import { badge, button, empty, page, table } from "../lib/ui.js";
+import { sendJson } from "../lib/api.js";
+import { h, setChildren } from "../lib/dom.js";
+import { field, input, NAME_HINT, NAME_PROPS, openFormDialog } from "../lib/forms.js";
+import { badge, button, emptyState, page, table } from "../lib/ui.js";
 import { zoneField } from "./settings.js";
 
-const MOST_SHOWN = 200;
+const MAX_SHOWN = 200;
 
-/** @param {Place} place */
-function create(place) {
+/** @param {ViewContext} context */
+function create(context) {
   const fields = [
-    field("ID", input("domain", "", { ...NAME, placeholder: "acme" }), NAME_HINT),
+    field("ID", input("domain", "", { ...NAME_PROPS, placeholder: "acme" }), NAME_HINT),
     field("Display name", input("name", "", { placeholder: "Acme Foods" })),
     zoneField(new Intl.DateTimeFormat().resolvedOptions().timeZone),
   ];
-  ask("Create a domain", fields, "Create", async (values) => {
-    await call("POST", "/v1/domains", { ...values, name: values.name || null });
+  openFormDialog("Create a domain", fields, "Create", async (values) => {
+    await sendJson("POST", "/v1/domains", { ...values, name: values.name || null });
     history.pushState(null, "", `#/d/${values.domain}/things`);
-    await place.refresh(true);
+    await context.refresh(true);
   });
 }
 
-/** @param {Place} place */
-export function view(place) {
+/** @param {ViewContext} context */
+export function view(context) {
   /** @type {import("../lib/ui.js").Column<Domain>[]} */
   const columns = [
     [
       "Domain",
       ({ domain, name }) => [
-        h("a", { class: "strong", href: `#/d/${domain}/things` }, name ?? domain),
+        h("a", { class: "row-link", href: `#/d/${domain}/things` }, name ?? domain),
         name && h("small", "block", domain),
       ],
     ],
@@ -37,10 +37,10 @@ export function view(place) {
     ["Retention", (domain) => domain.retention ?? "forever"],
     [
       "Status",
-      (domain) => (domain.suspended ? badge("Suspended", "warn") : badge("Active", "good")),
+      (domain) => (domain.suspended ? badge("Suspended", "warning") : badge("Active", "success")),
     ],
   ];
-  const [list, isOperator] = [h("div"), place.me?.operator];
+  const [list, isOperator] = [h("div"), context.me?.operator];
   const search = input("q", "", {
     type: "search",
     placeholder: "Search domains",
@@ -48,28 +48,28 @@ export function view(place) {
     oninput: draw,
   });
   function draw() {
-    const found = place.domains.filter(({ domain, name }) =>
+    const found = context.domains.filter(({ domain, name }) =>
       `${domain} ${name ?? ""}`.toLowerCase().includes(search.value.toLowerCase()),
     );
     const more =
-      found.length > MOST_SHOWN &&
+      found.length > MAX_SHOWN &&
       h(
         "div",
         "card-foot muted",
-        `The first ${MOST_SHOWN} of ${found.length}. Search for the others.`,
+        `The first ${MAX_SHOWN} of ${found.length}. Search for the others.`,
       );
-    fill(
+    setChildren(
       list,
       table(
         columns,
-        found.slice(0, MOST_SHOWN),
-        empty("domains", "Nothing matches", "Try another name."),
+        found.slice(0, MAX_SHOWN),
+        emptyState("domains", "Nothing matches", "Try another name."),
       ),
       more,
     );
   }
   draw();
-  const none = empty(
+  const none = emptyState(
     "domains",
     "No domains yet",
     isOperator
@@ -79,7 +79,7 @@ export function view(place) {
   return page(
     "Domains",
     "Each is sealed from the others.",
-    isOperator && button("Create a domain", () => create(place), "primary"),
-    h("div", "card", place.domains.length ? [h("div", "toolbar", search), list] : none),
+    isOperator && button("Create a domain", () => create(context), "primary"),
+    h("div", "card", context.domains.length ? [h("div", "toolbar", search), list] : none),
   );
 }

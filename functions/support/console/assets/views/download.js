@@ -1,10 +1,10 @@
 // A range of any length as one CSV file.
 
 import { send, withQuery } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
-import { counted } from "../lib/format.js";
-import { ask } from "../lib/forms.js";
-import { readSpan, spanFields, spanOf } from "../lib/time-range.js";
+import { h, setChildren } from "../lib/dom.js";
+import { formatCount } from "../lib/format.js";
+import { openFormDialog } from "../lib/forms.js";
+import { rangeFields, rangeFromParams, readRangeFields } from "../lib/time-range.js";
 import { toast } from "../lib/ui.js";
 import { comparedThings } from "./thing-charts.js";
 
@@ -40,7 +40,7 @@ function join(pages) {
   for (const page of pages) cells += (rowsOf(page).length - 1) * columns.length;
   if (cells > MAX_CELLS) {
     throw new Error(
-      `With ${counted(columns.length, "column")} the file would be too large. Choose a shorter range, or use thingstead export --format ndjson.`,
+      `With ${formatCount(columns.length, "column")} the file would be too large. Choose a shorter range, or use thingstead export --format ndjson.`,
     );
   }
   const bodies = pages.map((page, index) => {
@@ -54,31 +54,31 @@ function join(pages) {
   return new Blob([BYTE_ORDER_MARK, `${columns.join(",")}\n`, ...bodies], { type: "text/csv" });
 }
 
-/** @param {Site} site @param {Thing} thing */
-export function download(site, thing) {
-  const zone = site.domain.timezone;
+/** @param {DomainContext} context @param {Thing} thing */
+export function download(context, thing) {
+  const zone = context.domain.timezone;
   const params = new URLSearchParams(location.hash.split("?")[1]);
-  const span = spanOf(params, zone);
+  const span = rangeFromParams(params, zone);
   const things = [thing.thing, ...comparedThings(params, thing)];
   const isComparison = things.length > 1;
   const path = isComparison
-    ? withQuery(`${site.api}/metrics`, { things })
-    : `${site.api}/things/${thing.thing}/metrics`;
+    ? withQuery(`${context.api}/metrics`, { things })
+    : `${context.api}/things/${thing.thing}/metrics`;
   const progress = h(
     "p",
     { class: "muted", role: "status" },
     `Every field of ${things.join(", ")}, with times in UTC. Empty an end for all there is.`,
   );
-  const opened = ask(
+  const opened = openFormDialog(
     "Download CSV",
-    [spanFields(span, zone, false), progress],
+    [rangeFields(span, zone, false), progress],
     "Download",
     async (values) => {
       /** @type {string[]} */
       const pages = [];
       /** @type {string | undefined} */
       let next = withQuery(path, {
-        ...readSpan(values, zone),
+        ...readRangeFields(values, zone),
         format: "csv",
         limit: 10000,
       });
@@ -89,12 +89,15 @@ export function download(site, thing) {
         if (!opened.open) return;
         for (const warning of JSON.parse(reply.headers.get("x-warnings") ?? "[]"))
           toast(warning, true);
-        fill(progress, `${counted(pages.length, "page")} of up to 10,000 readings so far…`);
+        setChildren(
+          progress,
+          `${formatCount(pages.length, "page")} of up to 10,000 readings so far…`,
+        );
         next = reply.headers.get("link")?.match(/<(.*)>/)?.[1];
       }
       const href = URL.createObjectURL(join(pages));
       const name = isComparison ? `${thing.thing}-and-${things.length - 1}-more` : thing.thing;
-      h("a", { href, download: `${site.domain.domain}-${name}.csv` }).click();
+      h("a", { href, download: `${context.domain.domain}-${name}.csv` }).click();
       setTimeout(() => URL.revokeObjectURL(href), 60000);
     },
   );

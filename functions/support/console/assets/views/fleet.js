@@ -1,18 +1,18 @@
 // A domain's things. All are searched here, and latest values are fetched only for those in sight.
 
-import { all, firing, withQuery } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
-import { ago, counted, show, unitOf } from "../lib/format.js";
+import { listAll, listFiringAlerts, withQuery } from "../lib/api.js";
+import { h, setChildren } from "../lib/dom.js";
+import { formatCount, formatValue, relativeTime, unitOf } from "../lib/format.js";
 import { input, select } from "../lib/forms.js";
 import {
   badge,
   button,
-  empty,
+  emptyState,
+  errorMessage,
   labelBadges,
-  message,
   notice,
   page,
-  repeat,
+  poll,
   table,
 } from "../lib/ui.js";
 
@@ -20,7 +20,7 @@ const PER_PAGE = 50;
 const VALUES_SHOWN = 3;
 const LABELS_OFFERED = 200;
 
-/** @param {Thing} thing @param {Latest | undefined} latest */
+/** @param {Thing} thing @param {LatestValues | undefined} latest */
 function values(thing, latest) {
   if (!latest) return h("span", "pending");
   const fields = Object.entries(latest.fields);
@@ -28,7 +28,7 @@ function values(thing, latest) {
   const shown = fields
     .slice(0, VALUES_SHOWN)
     .map(([name, { value }]) =>
-      h("span", "value", h("small", "", name), h("b", "", show(value, unitOf(thing, name)))),
+      h("span", "value", h("small", "", name), h("b", "", formatValue(value, unitOf(thing, name)))),
     );
   return h(
     "div",
@@ -40,10 +40,10 @@ function values(thing, latest) {
 
 /** @param {Thing} thing @param {Alert[]} alerts */
 function status(thing, alerts) {
-  if (thing.disabled) return badge("Disabled", "warn");
+  if (thing.disabled) return badge("Disabled", "warning");
   return alerts.length
-    ? alerts.map((alert) => badge(alert.condition, "bad"))
-    : badge("No alert", "good");
+    ? alerts.map((alert) => badge(alert.condition, "error"))
+    : badge("No alert", "success");
 }
 
 /**
@@ -63,28 +63,31 @@ function labelsOf(things) {
     .sort();
 }
 
-/** @param {Site} site */
-export async function view(site) {
+/** @param {DomainContext} context */
+export async function view(context) {
   /** @type {[Thing[], Alert[]]} */
-  let [things, alerts] = await Promise.all([all(`${site.api}/things`), firing(site)]);
+  let [things, alerts] = await Promise.all([
+    listAll(`${context.api}/things`),
+    listFiringAlerts(context),
+  ]);
   const add = (kind = "primary") =>
-    site.can("editor") &&
-    button("Add a thing", async () => (await import("./add-thing.js")).addThing(site), kind);
+    context.can("editor") &&
+    button("Add a thing", async () => (await import("./add-thing.js")).addThing(context), kind);
   const upload =
-    site.can("editor") &&
-    button("Upload CSV", async () => (await import("./upload.js")).upload(site));
+    context.can("editor") &&
+    button("Upload CSV", async () => (await import("./upload.js")).upload(context));
   if (!things.length) {
-    const hint = site.can("editor")
+    const hint = context.can("editor")
       ? "Add one to get its key, or upload a file of readings."
       : "An editor of this domain can add one.";
     return page(
       "Things",
       null,
       [upload, add()],
-      h("div", "card", empty("things", "No things yet", hint)),
+      h("div", "card", emptyState("things", "No things yet", hint)),
     );
   }
-  /** @type {Map<string, Latest>} */
+  /** @type {Map<string, LatestValues>} */
   const latest = new Map();
   const order = new Intl.Collator(undefined, { numeric: true });
   things.sort((a, b) => order.compare(a.name ?? a.thing, b.name ?? b.thing));
@@ -94,17 +97,17 @@ export async function view(site) {
       [thing.thing, thing.name, ...Object.values(thing.labels)].join(" ").toLowerCase(),
     ]),
   );
-  const [list, tiles, trouble] = [h("div"), h("div", "tiles"), h("div", "trouble")];
+  const [list, tiles, trouble] = [h("div"), h("div", "tiles"), h("div", "messages")];
   let [start, timer] = [0, 0];
   const change = () => move(0);
-  const search = input("q", site.params.get("q"), {
+  const search = input("q", context.params.get("q"), {
     type: "search",
     placeholder: "Search things",
     "aria-label": "Search things",
     oninput: change,
   });
-  const labels = [...new Set([...labelsOf(things), ...site.params.getAll("label")])];
-  const label = select("label", [["", "All labels"], ...labels], site.params.get("label"), {
+  const labels = [...new Set([...labelsOf(things), ...context.params.getAll("label")])];
+  const label = select("label", [["", "All labels"], ...labels], context.params.get("label"), {
     "aria-label": "Label",
     onchange: change,
   });
@@ -133,7 +136,7 @@ export async function view(site) {
         (thing) => [
           h(
             "a",
-            { class: "strong", href: `${site.href}/things/${thing.thing}` },
+            { class: "row-link", href: `${context.href}/things/${thing.thing}` },
             thing.name ?? thing.thing,
           ),
           thing.name && h("small", "block", thing.thing),
@@ -146,18 +149,18 @@ export async function view(site) {
         "Last seen",
         (thing) =>
           latest.has(thing.thing) &&
-          ago(latest.get(thing.thing)?.last_seen ?? null, site.domain.timezone),
+          relativeTime(latest.get(thing.thing)?.last_seen ?? null, context.domain.timezone),
       ],
     ];
     const focused = list.contains(document.activeElement)
       ? document.activeElement?.textContent
       : null;
-    fill(
+    setChildren(
       list,
       table(
         columns,
         shown,
-        empty("things", "Nothing matches", "Try fewer words, or another label."),
+        emptyState("things", "Nothing matches", "Try fewer words, or another label."),
       ),
       found.length > PER_PAGE &&
         h(
@@ -166,7 +169,7 @@ export async function view(site) {
           h(
             "span",
             "muted",
-            `${start + 1}–${start + shown.length} of ${counted(found.length, "thing")}`,
+            `${start + 1}–${start + shown.length} of ${formatCount(found.length, "thing")}`,
           ),
           h(
             "div",
@@ -184,12 +187,12 @@ export async function view(site) {
       Firing: alerts.length,
       Disabled: things.filter((thing) => thing.disabled).length,
     };
-    fill(
+    setChildren(
       tiles,
       Object.entries(counts).map(([name, count]) =>
         h(
           "div",
-          name === "Firing" && count ? "tile bad" : "tile",
+          name === "Firing" && count ? "tile error" : "tile",
           h("small", "", name),
           h("b", "", count.toLocaleString()),
         ),
@@ -201,15 +204,18 @@ export async function view(site) {
   async function fetchLatest() {
     const names = draw().map((thing) => thing.thing);
     try {
-      /** @type {Latest[]} */
+      /** @type {LatestValues[]} */
       const found = names.length
-        ? await all(`${site.api}/metrics/latest`, { things: names.join(",") })
+        ? await listAll(`${context.api}/metrics/latest`, { things: names.join(",") })
         : [];
       for (const one of found) latest.set(one.thing, one);
-      fill(trouble);
+      setChildren(trouble);
       draw();
     } catch (error) {
-      fill(trouble, notice(`The latest values are not current. ${message(error)}`, "bad"));
+      setChildren(
+        trouble,
+        notice(`The latest values are not current. ${errorMessage(error)}`, "error"),
+      );
     }
   }
 
@@ -219,24 +225,24 @@ export async function view(site) {
     draw();
     clearTimeout(timer);
     timer = setTimeout(() => {
-      if (site.signal.aborted) return;
+      if (context.signal.aborted) return;
       history.replaceState(
         null,
         "",
-        withQuery(`${site.href}/things`, { q: search.value, label: label.value }),
+        withQuery(`${context.href}/things`, { q: search.value, label: label.value }),
       );
       fetchLatest();
     }, 150);
   }
 
   fetchLatest();
-  repeat(site.signal, 20, async () => {
-    alerts = await firing(site).catch(() => alerts);
+  poll(context.signal, 20, async () => {
+    alerts = await listFiringAlerts(context).catch(() => alerts);
     await fetchLatest();
   });
   const suspended =
-    site.domain.suspended &&
-    notice("This domain is suspended. It takes no readings and raises no alerts.", "warn");
+    context.domain.suspended &&
+    notice("This domain is suspended. It takes no readings and raises no alerts.", "warning");
   return page(
     "Things",
     null,

@@ -1,16 +1,23 @@
 // The keys of a domain or a thing, and the tokens of a user.
 
-import { all, call } from "../lib/api.js";
+import { listAll, sendJson } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { ago } from "../lib/format.js";
-import { ask, confirm, field, input, select, showOnce } from "../lib/forms.js";
-import { badge, button, card, empty, page, table } from "../lib/ui.js";
+import { relativeTime } from "../lib/format.js";
+import {
+  field,
+  input,
+  openConfirmDialog,
+  openFormDialog,
+  select,
+  showSecret,
+} from "../lib/forms.js";
+import { badge, button, card, emptyState, page, table } from "../lib/ui.js";
 import { ROLES } from "./members.js";
 
-/** @param {Place} place @param {string} path @param {"key" | "token"} noun */
-export async function keyring(place, path, noun, hasRoles = false) {
-  /** @type {Key[]} */
-  const keys = await all(path);
+/** @param {ViewContext} place @param {string} path @param {"key" | "token"} noun */
+export async function keyList(place, path, noun, hasRoles = false) {
+  /** @type {ApiKey[]} */
+  const keys = await listAll(path);
   const fields = () => [
     field("What it is for", input("name")),
     hasRoles &&
@@ -31,35 +38,35 @@ export async function keyring(place, path, noun, hasRoles = false) {
       ]),
     ),
   ];
-  /** @param {Values} values */
+  /** @param {StringMap} values */
   const issue = async ({ name, role, expires_in }) => {
     /** @type {{token: string}} */
-    const issued = await call("POST", path, {
+    const issued = await sendJson("POST", path, {
       name: name || null,
       role,
       expires_in: expires_in || null,
     });
-    showOnce(`New ${noun}`, issued.token, "Send it as “Authorization: Bearer …”.");
+    showSecret(`New ${noun}`, issued.token, "Send it as “Authorization: Bearer …”.");
     await place.refresh();
   };
-  /** @param {Key} key */
+  /** @param {ApiKey} key */
   const revoke = ({ id, name }) =>
-    confirm(
+    openConfirmDialog(
       `Revoke ${name ?? `this ${noun}`}?`,
       "Whatever uses it is locked out within 5 seconds. Readings stay.",
       "Revoke it",
-      () => call("DELETE", `${path}/${id}`).then(() => place.refresh()),
+      () => sendJson("DELETE", `${path}/${id}`).then(() => place.refresh()),
     );
-  /** @param {Key} key */
+  /** @param {ApiKey} key */
   const takeOver = ({ id, name, created_by }) =>
-    confirm(
+    openConfirmDialog(
       `Take over ${name ?? "this key"}?`,
       `It gets its rights back, for whoever holds it. If ${created_by} may have kept it, revoke it instead.`,
       "Take it over",
-      () => call("POST", `${site?.api}/keys/${id}/takeover`).then(() => place.refresh()),
+      () => sendJson("POST", `${site?.api}/keys/${id}/takeover`).then(() => place.refresh()),
     );
-  const site = "api" in place ? /** @type {Site} */ (place) : null;
-  /** @type {import("../lib/ui.js").Column<Key>[]} */
+  const site = "api" in place ? /** @type {DomainContext} */ (place) : null;
+  /** @type {import("../lib/ui.js").Column<ApiKey>[]} */
   const columns = [
     [
       "Name",
@@ -68,15 +75,18 @@ export async function keyring(place, path, noun, hasRoles = false) {
         " ",
         key.role && badge(key.role),
         " ",
-        key.restricted && badge("Restricted: its maker is no admin", "warn"),
+        key.restricted && badge("Restricted: its maker is no admin", "warning"),
         h("small", "block", key.id),
       ],
     ],
     [
       "Created",
-      (key) => [ago(key.created), key.created_by && h("small", "block", `by ${key.created_by}`)],
+      (key) => [
+        relativeTime(key.created),
+        key.created_by && h("small", "block", `by ${key.created_by}`),
+      ],
     ],
-    ["Expires", (key) => ago(key.expires)],
+    ["Expires", (key) => relativeTime(key.expires)],
     [
       "",
       (key) => [
@@ -88,21 +98,25 @@ export async function keyring(place, path, noun, hasRoles = false) {
   keys.sort((a, b) => b.created.localeCompare(a.created));
   return card(
     noun === "key" ? "Keys in use" : "API tokens",
-    button(`New ${noun}`, () => ask(`New ${noun}`, fields(), "Create", issue), "primary"),
+    button(
+      `New ${noun}`,
+      () => openFormDialog(`New ${noun}`, fields(), "Create", issue),
+      "primary",
+    ),
     table(
       columns,
       keys,
-      empty("keys", `No ${noun}s`, `A ${noun} lets a program or a device use the API.`),
+      emptyState("keys", `No ${noun}s`, `A ${noun} lets a program or a device use the API.`),
     ),
   );
 }
 
-/** @param {Site} site */
+/** @param {DomainContext} site */
 export async function view(site) {
   return page(
     "Keys",
     "For gateways, dashboards and scripts. Each thing has keys of its own too.",
     null,
-    await keyring(site, `${site.api}/keys`, "key", true),
+    await keyList(site, `${site.api}/keys`, "key", true),
   );
 }

@@ -1,10 +1,18 @@
 // A domain's members and invitations.
 
-import { all, call } from "../lib/api.js";
+import { listAll, sendJson } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { ago } from "../lib/format.js";
-import { ask, confirm, dialog, field, input, select, showOnce } from "../lib/forms.js";
-import { badge, button, card, empty, page, table } from "../lib/ui.js";
+import { relativeTime } from "../lib/format.js";
+import {
+  field,
+  input,
+  openConfirmDialog,
+  openDialog,
+  openFormDialog,
+  select,
+  showSecret,
+} from "../lib/forms.js";
+import { badge, button, card, emptyState, page, table } from "../lib/ui.js";
 
 /** @typedef {{username: string, role: Role}} Member */
 /**
@@ -15,8 +23,8 @@ import { badge, button, card, empty, page, table } from "../lib/ui.js";
 /**
  * @typedef {object} LeftBehind
  * @property {string} domain
- * @property {Key[]} restricted_keys
- * @property {Key[]} keys_without_maker
+ * @property {ApiKey[]} restricted_keys
+ * @property {ApiKey[]} keys_without_maker
  * @property {string[]} channels
  * @property {string[]} channels_without_maker
  */
@@ -30,21 +38,24 @@ export const ROLES = [
   ["admin", "Admin: also members, keys, channels and settings"],
 ];
 
-/** @param {Site} site */
-function invite(site) {
+/** @param {DomainContext} context */
+function invite(context) {
   const fields = [
     field("Role", select("role", ROLES)),
     field("For whom", input("name"), "Optional. Only admins see this."),
   ];
-  ask("Invite someone", fields, "Create the link", async ({ role, name }) => {
+  openFormDialog("Invite someone", fields, "Create the link", async ({ role, name }) => {
     /** @type {Invitation} */
-    const invitation = await call("POST", `${site.api}/invitations`, { role, name: name || null });
-    showOnce(
+    const invitation = await sendJson("POST", `${context.api}/invitations`, {
+      role,
+      name: name || null,
+    });
+    showSecret(
       "Invitation link",
       invitation.link,
       "Send it to them yourself. It works once, within 7 days.",
     );
-    await site.refresh();
+    await context.refresh();
   });
 }
 
@@ -56,7 +67,7 @@ function invite(site) {
 export function showLeftBehind(username, reply) {
   const domains = reply?.left_behind;
   if (!domains) return;
-  /** @param {Key[]} keys */
+  /** @param {ApiKey[]} keys */
   const names = (keys) => keys.map((key) => `${key.name ?? key.id} (${key.role})`);
   /** @param {string} text @param {string[]} items */
   const section = (text, items) =>
@@ -68,7 +79,7 @@ export function showLeftBehind(username, reply) {
         items.map((item) => h("li", "", item)),
       ),
     ];
-  dialog(`What ${username} leaves behind`, (close) => [
+  openDialog(`What ${username} leaves behind`, (close) => [
     domains.map((left) => [
       domains.length > 1 && h("h3", "", left.domain),
       section(
@@ -89,43 +100,46 @@ export function showLeftBehind(username, reply) {
   ]);
 }
 
-/** @param {Site} site @param {Member} member */
-function actions(site, { username, role }) {
-  const [path, isMe] = [`${site.api}/memberships/${username}`, username === site.me?.username];
+/** @param {DomainContext} context @param {Member} member */
+function actions(context, { username, role }) {
+  const [path, isMe] = [
+    `${context.api}/memberships/${username}`,
+    username === context.me?.username,
+  ];
   const change = () =>
-    ask(
+    openFormDialog(
       `The role of ${username}`,
       field("Role", select("role", ROLES, role)),
       "Save",
       async (values) => {
         /** @type {Departure} */
-        const reply = await call("PUT", path, values);
-        await site.refresh(isMe);
+        const reply = await sendJson("PUT", path, values);
+        await context.refresh(isMe);
         showLeftBehind(username, reply);
       },
     );
   const remove = async () => {
     /** @type {Departure} */
-    const reply = await call("DELETE", path);
+    const reply = await sendJson("DELETE", path);
     if (isMe) history.replaceState(null, "", "#/");
-    await site.refresh(isMe);
+    await context.refresh(isMe);
     showLeftBehind(username, reply);
   };
   const consequence = `${isMe ? "Your" : "Their"} access to this domain ends. An admin's invitations become void, and their domain keys lose every right but writing readings.`;
   const [title, label] = isMe ? ["Leave this domain?", "Leave"] : [`Remove ${username}?`, "Remove"];
   return [
-    site.can("admin") && button("Change role", change, "small"),
-    (isMe || site.can("admin")) &&
-      button(label, () => confirm(title, consequence, label, remove), "small quiet"),
+    context.can("admin") && button("Change role", change, "small"),
+    (isMe || context.can("admin")) &&
+      button(label, () => openConfirmDialog(title, consequence, label, remove), "small quiet"),
   ];
 }
 
-/** @param {Site} site */
-export async function view(site) {
+/** @param {DomainContext} context */
+export async function view(context) {
   /** @type {[Member[], Invitation[] | false]} */
   const [members, invitations] = await Promise.all([
-    all(`${site.api}/memberships`),
-    site.can("admin") && all(`${site.api}/invitations`),
+    listAll(`${context.api}/memberships`),
+    context.can("admin") && listAll(`${context.api}/invitations`),
   ]);
   /** @type {import("../lib/ui.js").Column<Member>[]} */
   const columns = [
@@ -133,36 +147,36 @@ export async function view(site) {
       "Member",
       ({ username }) => [
         h("b", "", username),
-        username === site.me?.username && h("span", "muted", " (you)"),
+        username === context.me?.username && h("span", "muted", " (you)"),
       ],
     ],
     ["Role", (member) => badge(member.role)],
-    ["", (member) => actions(site, member)],
+    ["", (member) => actions(context, member)],
   ];
   /** @param {Invitation} invitation */
   const revoke = ({ id }) =>
-    confirm("Revoke this invitation?", "Its link stops working.", "Revoke it", () =>
-      call("DELETE", `${site.api}/invitations/${id}`).then(() => site.refresh()),
+    openConfirmDialog("Revoke this invitation?", "Its link stops working.", "Revoke it", () =>
+      sendJson("DELETE", `${context.api}/invitations/${id}`).then(() => context.refresh()),
     );
   /** @type {import("../lib/ui.js").Column<Invitation>[]} */
   const open = [
     ["For", (invitation) => invitation.name ?? h("span", "muted", "Not named")],
     ["Role", (invitation) => badge(invitation.role)],
     ["By", (invitation) => invitation.created_by],
-    ["Expires", (invitation) => ago(invitation.expires, site.domain.timezone)],
+    ["Expires", (invitation) => relativeTime(invitation.expires, context.domain.timezone)],
     ["", (invitation) => button("Revoke", () => revoke(invitation), "small quiet")],
   ];
   return page(
     "Members",
     "Who can see this domain.",
-    site.can("admin") && button("Invite someone", () => invite(site), "primary"),
+    context.can("admin") && button("Invite someone", () => invite(context), "primary"),
     h(
       "div",
       "card",
       table(
         columns,
         members,
-        empty("members", "No members", "Only operators can see this domain."),
+        emptyState("members", "No members", "Only operators can see this domain."),
       ),
     ),
     invitations &&
@@ -172,7 +186,7 @@ export async function view(site) {
         table(
           open,
           invitations,
-          empty("channels", "None are open", "An invitation is a link that works once."),
+          emptyState("channels", "None are open", "An invitation is a link that works once."),
         ),
       ),
   );

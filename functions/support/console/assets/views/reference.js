@@ -1,9 +1,9 @@
 // The API reference, from openapi.json.
 
-import { get } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { getJson } from "../lib/api.js";
+import { h, setChildren } from "../lib/dom.js";
 import { input } from "../lib/forms.js";
-import { card, empty, page, table } from "../lib/ui.js";
+import { card, emptyState, page, table } from "../lib/ui.js";
 
 /** @typedef {{name: string, type: string, required?: boolean, description?: string}} Row */
 
@@ -115,7 +115,7 @@ function details({ description, parameters = [], requestBody, responses }, schem
 
 export async function view() {
   /** @type {{paths: Record<string, Record<string, Operation>>, components: {schemas: Record<string, Schema>}}} */
-  const { paths, components } = await get("/openapi.json");
+  const { paths, components } = await getJson("/openapi.json");
   const [schemas, list] = [new Schemas(components.schemas), h("div", "stack")];
   const entries = Object.entries(paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, operation]) => {
@@ -157,7 +157,10 @@ export async function view() {
         found.filter(({ tag }) => tag === name).map(({ element }) => element),
       ),
     );
-    fill(list, found.length ? cards : empty("api", "Nothing matches", "Try a part of a path."));
+    setChildren(
+      list,
+      found.length ? cards : emptyState("api", "Nothing matches", "Try a part of a path."),
+    );
   }
   draw();
   const about = prose(
@@ -167,7 +170,7 @@ export async function view() {
     "API reference",
     about,
     h("a", { class: "button", href: "/openapi.json" }, "openapi.json"),
-    h("div", "toolbar bare", search),
+    h("div", "toolbar unpadded", search),
     list,
   );
 }

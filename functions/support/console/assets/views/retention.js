@@ -1,15 +1,15 @@
 // Says what a retention would remove, and asks before it is set.
 
-import { all } from "../lib/api.js";
-import { counted } from "../lib/format.js";
-import { confirm } from "../lib/forms.js";
+import { listAll } from "../lib/api.js";
+import { formatCount } from "../lib/format.js";
+import { openConfirmDialog } from "../lib/forms.js";
 
 /**
  * Each unit's length in seconds, as the server counts it.
  * @type {Record<string, number>}
  */
 const SECONDS = { s: 1, m: 60, h: 3600, d: 86400, w: 604800, mo: 2629746, y: 31556952 };
-/** @type {Values} */
+/** @type {StringMap} */
 const SHORT_UNITS = { s: "second", m: "minute", h: "hour" };
 
 /**
@@ -29,10 +29,10 @@ function duration(retention) {
  */
 async function describeLoss(path, isThing, seconds) {
   /** @type {Thing[]} */
-  const things = isThing ? [] : await all(`${path}/things`);
+  const things = isThing ? [] : await listAll(`${path}/things`);
   const exempt = new Set(things.filter((thing) => thing.retention).map((thing) => thing.thing));
-  /** @type {Json[]} */
-  const counts = await all(`${path}/metrics/aggregate`, {
+  /** @type {JsonObject[]} */
+  const counts = await listAll(`${path}/metrics/aggregate`, {
     fn: "count",
     to: `-${seconds}s`,
     by: isThing ? "" : "thing",
@@ -46,7 +46,7 @@ async function describeLoss(path, isThing, seconds) {
     .filter((count) => count > 0);
   const total = readings.reduce((sum, count) => sum + count, 0);
   return total
-    ? `at least ${counted(total, "reading")} of ${counted(readings.length, "thing")}`
+    ? `at least ${formatCount(total, "reading")} of ${formatCount(readings.length, "thing")}`
     : "";
 }
 
@@ -55,8 +55,8 @@ async function describeLoss(path, isThing, seconds) {
  * @param {string} path
  * @param {Domain | Thing} entity As it is stored.
  * @param {string | null} inherited The retention of a thing's domain.
- * @param {Json} patch
- * @param {(patch: Json) => Promise<unknown>} save
+ * @param {JsonObject} patch
+ * @param {(patch: JsonObject) => Promise<unknown>} save
  */
 export async function saveWithRetention(path, entity, inherited, patch, save) {
   if (!("retention" in patch)) return save(patch);
@@ -64,7 +64,7 @@ export async function saveWithRetention(path, entity, inherited, patch, save) {
   const { count, unit, seconds } = duration(own ?? inherited);
   const warnings = [];
   if (own && seconds < SECONDS.d) {
-    const length = counted(count, SHORT_UNITS[unit]);
+    const length = formatCount(count, SHORT_UNITS[unit]);
     warnings.push(`${own} keeps readings for only ${length}. Months are written “mo”, as in 6mo.`);
   }
   if (seconds < duration(entity.retention ?? inherited).seconds) {
@@ -75,7 +75,7 @@ export async function saveWithRetention(path, entity, inherited, patch, save) {
     if (loss) warnings.push(`Keeping only ${own ?? inherited} removes ${loss}. ${undo}`);
   }
   if (!warnings.length) return save(patch);
-  confirm("Change the retention?", warnings.join(" "), "Change it", () =>
+  openConfirmDialog("Change the retention?", warnings.join(" "), "Change it", () =>
     save({ ...patch, confirm_retention: true }),
   );
 }

@@ -1,23 +1,23 @@
 // A domain's rules, and their editor.
 
-import { all, call, parse } from "../lib/api.js";
+import { listAll, parseJson, sendJson } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import {
-  ask,
   checkboxes,
-  checked,
-  confirm,
+  checkedNames,
   field,
+  formatPairs,
   input,
-  NAME,
   NAME_HINT,
-  pairsText,
+  NAME_PROPS,
+  openConfirmDialog,
+  openFormDialog,
   parsePairs,
   select,
+  splitWords,
   textarea,
-  words,
 } from "../lib/forms.js";
-import { badge, button, empty, labelBadges, page, table, toast } from "../lib/ui.js";
+import { badge, button, emptyState, labelBadges, page, table, toast } from "../lib/ui.js";
 
 const KINDS = /** @type {const} */ (["above", "below", "equals", "silent_for"]);
 
@@ -30,7 +30,7 @@ const kindOf = (rule) => KINDS.find((kind) => rule[kind] !== undefined) ?? "abov
  */
 function literal(text) {
   try {
-    return parse(text);
+    return parseJson(text);
   } catch {
     return text || null;
   }
@@ -57,14 +57,14 @@ function describe(rule) {
   ];
 }
 
-/** @param {Site} site @param {Rule[]} rules @param {Rule} [old] */
-async function edit(site, rules, old) {
+/** @param {DomainContext} context @param {Rule[]} rules @param {Rule} [old] */
+async function edit(context, rules, old) {
   const rule = old ?? { name: "", things: [], labels: {}, channels: [] };
   /**
    * Only admins may list them.
    * @type {Channel[] | null}
    */
-  const channels = site.can("admin") ? await all(`${site.api}/channels`) : null;
+  const channels = context.can("admin") ? await listAll(`${context.api}/channels`) : null;
   const kind = select(
     "kind",
     [
@@ -90,7 +90,7 @@ async function edit(site, rules, old) {
   }
   adapt();
   const fields = [
-    !old && field("Name", input("name", "", { ...NAME, placeholder: "too-warm" }), NAME_HINT),
+    !old && field("Name", input("name", "", { ...NAME_PROPS, placeholder: "too-warm" }), NAME_HINT),
     h(
       "div",
       "columns narrow",
@@ -111,7 +111,7 @@ async function edit(site, rules, old) {
       "columns",
       field(
         "Only these labels",
-        textarea("labels", pairsText(rule.labels), 2),
+        textarea("labels", formatPairs(rule.labels), 2),
         "One “key: value” a line.",
       ),
       field(
@@ -134,36 +134,36 @@ async function edit(site, rules, old) {
           "Names of channels that an admin has made.",
         ),
   ];
-  ask(old ? `Edit ${old.name}` : "Add a rule", fields, "Save", async (values) => {
+  openFormDialog(old ? `Edit ${old.name}` : "Add a rule", fields, "Save", async (values) => {
     if (rules.some(({ name }) => name === values.name))
       throw new Error("A rule has this name already.");
     /** @type {Rule} */
-    const saved = await call("PUT", `${site.api}/rules/${old?.name ?? values.name}`, {
+    const saved = await sendJson("PUT", `${context.api}/rules/${old?.name ?? values.name}`, {
       ...Object.fromEntries(
         ["field", "for", "clear_for", "repeat_every"].map((name) => [name, values[name] || null]),
       ),
       [values.kind]: literal(values.limit),
       clear_at: literal(values.clear_at ?? ""),
       labels: parsePairs(values.labels, rule.labels),
-      things: words(values.things),
-      channels: channels ? checked(values, "channel ") : words(values.channels),
+      things: splitWords(values.things),
+      channels: channels ? checkedNames(values, "channel ") : splitWords(values.channels),
     });
     for (const warning of saved.warnings?.slice(0, 3) ?? []) toast(warning, true);
-    await site.refresh();
+    await context.refresh();
   }).classList.add("wide");
 }
 
-/** @param {Site} site */
-export async function view(site) {
+/** @param {DomainContext} context */
+export async function view(context) {
   /** @type {Rule[]} */
-  const rules = await all(`${site.api}/rules`);
+  const rules = await listAll(`${context.api}/rules`);
   /** @param {Rule} rule */
   const remove = ({ name }) =>
-    confirm(
+    openConfirmDialog(
       `Delete the rule ${name}?`,
       "Its alerts end, and nobody is told of this again. The history stays.",
       "Delete it",
-      () => call("DELETE", `${site.api}/rules/${name}`).then(() => site.refresh()),
+      () => sendJson("DELETE", `${context.api}/rules/${name}`).then(() => context.refresh()),
     );
   /** @type {import("../lib/ui.js").Column<Rule>[]} */
   const columns = [
@@ -181,27 +181,27 @@ export async function view(site) {
             : things.join(", ") || (!Object.keys(labels).length && "Every thing"),
         ),
     ],
-    ["Notifies", (rule) => rule.channels.join(", ") || badge("Nobody", "warn")],
+    ["Notifies", (rule) => rule.channels.join(", ") || badge("Nobody", "warning")],
   ];
-  if (site.can("editor"))
+  if (context.can("editor"))
     columns.push([
       "",
       (rule) => [
-        button("Edit", () => edit(site, rules, rule), "small"),
+        button("Edit", () => edit(context, rules, rule), "small"),
         button("Delete", () => remove(rule), "small quiet"),
       ],
     ]);
   return page(
     "Rules",
     "What counts as wrong, and who hears of it.",
-    site.can("editor") && button("Add a rule", () => edit(site, rules), "primary"),
+    context.can("editor") && button("Add a rule", () => edit(context, rules), "primary"),
     h(
       "div",
       "card",
       table(
         columns,
         rules,
-        empty(
+        emptyState(
           "rules",
           "No rules yet",
           "A rule watches a value, or notices when a thing falls silent.",

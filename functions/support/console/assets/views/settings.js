@@ -1,8 +1,8 @@
 // A domain's settings.
 
-import { call, get, mergePatch } from "../lib/api.js";
+import { getJson, mergePatch, sendJson } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { checkbox, confirm, field, form, input } from "../lib/forms.js";
+import { checkbox, field, form, input, openConfirmDialog } from "../lib/forms.js";
 import { button, card, page, toast } from "../lib/ui.js";
 import { saveWithRetention } from "./retention.js";
 
@@ -23,11 +23,11 @@ export function zoneField(zone) {
   ];
 }
 
-/** @param {Site} site */
-export async function view(site) {
+/** @param {DomainContext} context */
+export async function view(context) {
   /** @type {Domain} */
-  const domain = await get(site.api);
-  const isOperator = site.me?.operator;
+  const domain = await getJson(context.api);
+  const isOperator = context.me?.operator;
   const fields = [
     h(
       "div",
@@ -79,7 +79,7 @@ export async function view(site) {
       ),
     ],
   ];
-  /** @param {Values} values */
+  /** @param {StringMap} values */
   const submit = (values) => {
     const patch = mergePatch(
       { ...domain },
@@ -96,21 +96,21 @@ export async function view(site) {
         }),
       },
     );
-    return saveWithRetention(site.api, domain, null, patch, (body) =>
-      call("PATCH", site.api, body)
-        .then(() => site.refresh(true))
+    return saveWithRetention(context.api, domain, null, patch, (body) =>
+      sendJson("PATCH", context.api, body)
+        .then(() => context.refresh(true))
         .then(() => toast("Saved.")),
     );
   };
   const remove = () =>
-    confirm(
+    openConfirmDialog(
       `Delete ${domain.name ?? domain.domain}?`,
       "All its things, readings, keys, memberships, rules, alerts and its audit log go with it, for good.",
       "Delete it",
       async () => {
-        await call("DELETE", site.api);
+        await sendJson("DELETE", context.api);
         history.replaceState(null, "", "#/");
-        await site.refresh(true);
+        await context.refresh(true);
       },
       domain.domain,
     );

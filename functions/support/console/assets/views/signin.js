@@ -1,47 +1,54 @@
 // Everything before a session: passwords, links, invitations and single sign-on.
 
-import { call, get, setToken, token } from "../lib/api.js";
+import { getJson, getToken, sendJson, setToken } from "../lib/api.js";
 import { h, logo } from "../lib/dom.js";
-import { ask, field, form, input, NEW_PASSWORD, USERNAME } from "../lib/forms.js";
+import {
+  field,
+  form,
+  input,
+  NEW_PASSWORD_PROPS,
+  openFormDialog,
+  USERNAME_PROPS,
+} from "../lib/forms.js";
 import * as oidc from "../lib/oidc.js";
-import { button, message, notice, toast } from "../lib/ui.js";
+import { button, errorMessage, notice, toast } from "../lib/ui.js";
 
 /** @param {string} title @param {Child[]} body */
 const panel = (title, ...body) =>
-  h("main", "entry", logo(), h("div", "card", h("h1", { tabindex: -1 }, title), body));
+  h("main", "signin-page", logo(), h("div", "card", h("h1", { tabindex: -1 }, title), body));
 
-/** @param {Json} body */
+/** @param {JsonObject} body */
 async function begin(body) {
   /** @type {{token: string, is_new: boolean}} */
-  const session = await call("POST", "/v1/sessions", body);
+  const session = await sendJson("POST", "/v1/sessions", body);
   setToken(session.token);
   return session;
 }
 
 /**
  * It takes the place of a link's secret in the history.
- * @param {Place} place
+ * @param {ViewContext} context
  * @param {string} address
  */
-function enter(place, address) {
+function enter(context, address) {
   history.replaceState(null, "", address);
-  return place.refresh(true);
+  return context.refresh(true);
 }
 
 const credentials = () => [
-  field("Username", input("username", "", { ...USERNAME, autocomplete: "username" })),
+  field("Username", input("username", "", { ...USERNAME_PROPS, autocomplete: "username" })),
   field(
     "Password",
     input("password", "", { type: "password", required: true, autocomplete: "current-password" }),
   ),
 ];
 
-/** @param {Place} place @param {unknown} [trouble] */
-async function signIn(place, trouble) {
+/** @param {ViewContext} context @param {unknown} [trouble] */
+async function signIn(context, trouble) {
   const address = /^#\/(signin|reset|join)/.test(location.hash) ? "#/" : location.hash || "#/";
-  const provider = await oidc.provider();
+  const provider = await oidc.getProvider();
   const withToken = () =>
-    ask(
+    openFormDialog(
       "Sign in with a token",
       field("Token or domain key", input("token", "", { type: "password", required: true })),
       "Sign in",
@@ -51,54 +58,57 @@ async function signIn(place, trouble) {
         });
         if (!reply.ok) throw new Error("This is no token that can read a domain.");
         setToken(values.token.trim());
-        await enter(place, address);
+        await enter(context, address);
       },
     );
   return panel(
     "Sign in",
-    trouble ? notice(message(trouble), "bad") : null,
-    form(credentials(), "Sign in", (values) => begin(values).then(() => enter(place, address))),
-    provider && button("Use single sign-on", () => oidc.leave(provider, { address })),
+    trouble ? notice(errorMessage(trouble), "error") : null,
+    form(credentials(), "Sign in", (values) => begin(values).then(() => enter(context, address))),
+    provider && button("Use single sign-on", () => oidc.redirectToProvider(provider, { address })),
     h("p", "muted", "Lost your password? Whoever runs this installation can send you a link."),
     button("Use a token", withToken, "quiet small"),
   );
 }
 
-/** @param {Place} place @param {string} link */
-function reset(place, link) {
+/** @param {ViewContext} context @param {string} link */
+function reset(context, link) {
   const password = field(
     "New password",
-    input("password", "", NEW_PASSWORD),
+    input("password", "", NEW_PASSWORD_PROPS),
     "At least 8 characters.",
   );
   return panel(
     "Choose a password",
     form(password, "Set it and sign in", (values) =>
-      begin({ link, ...values }).then(() => enter(place, "#/")),
+      begin({ link, ...values }).then(() => enter(context, "#/")),
     ),
   );
 }
 
-/** @param {Place} place @param {string} link */
-async function join(place, link) {
-  /** @type {[{domain: string, name: string | null, role: Role}, Me | null, oidc.Provider | null]} */
+/** @param {ViewContext} context @param {string} link */
+async function join(context, link) {
+  /** @type {[{domain: string, name: string | null, role: Role}, Caller | null, oidc.Provider | null]} */
   const [offer, me, provider] = await Promise.all([
-    call("POST", "/v1/invitations/preview", { link }),
-    token() ? get("/v1/me") : null,
-    oidc.provider(),
+    sendJson("POST", "/v1/invitations/preview", { link }),
+    getToken() ? getJson("/v1/me") : null,
+    oidc.getProvider(),
   ]);
-  /** @param {Json} newcomer */
+  /** @param {JsonObject} newcomer */
   const accept = async (newcomer = {}) => {
     /** @type {{token?: string}} */
-    const joined = await call("POST", "/v1/invitations/accept", { link, ...newcomer });
+    const joined = await sendJson("POST", "/v1/invitations/accept", { link, ...newcomer });
     if (joined.token) setToken(joined.token);
-    await enter(place, `#/d/${offer.domain}/things`);
+    await enter(context, `#/d/${offer.domain}/things`);
   };
   const username = () =>
-    field("Choose a username", input("username", "", { ...USERNAME, autocomplete: "username" }));
+    field(
+      "Choose a username",
+      input("username", "", { ...USERNAME_PROPS, autocomplete: "username" }),
+    );
   const fields = [
     username(),
-    field("Choose a password", input("password", "", NEW_PASSWORD), "At least 8 characters."),
+    field("Choose a password", input("password", "", NEW_PASSWORD_PROPS), "At least 8 characters."),
     field(
       "Email",
       input("email", "", { type: "email", autocomplete: "email" }),
@@ -107,12 +117,12 @@ async function join(place, link) {
   ];
   /** @param {oidc.Provider} provider */
   const bySignOn = (provider) =>
-    ask(
+    openFormDialog(
       "Join with single sign-on",
       [username(), h("p", "muted", "If you have a user here already, you keep it.")],
       "Continue",
       (values) =>
-        oidc.leave(provider, {
+        oidc.redirectToProvider(provider, {
           address: `#/d/${offer.domain}/things`,
           invitation: link,
           username: values.username,
@@ -133,7 +143,7 @@ async function join(place, link) {
     button(
       "I have an account",
       () =>
-        ask("Sign in and join", credentials(), "Join", (values) =>
+        openFormDialog("Sign in and join", credentials(), "Join", (values) =>
           begin(values).then(() => accept()),
         ),
       "quiet small",
@@ -141,11 +151,11 @@ async function join(place, link) {
   );
 }
 
-/** @param {Place} place */
-async function backFromProvider(place) {
-  const { errand, evidence } = oidc.arrive();
+/** @param {ViewContext} context */
+async function backFromProvider(context) {
+  const { errand, evidence } = oidc.readCallback();
   if (errand.connect) {
-    await call("POST", `/v1/users/${errand.connect}/identities`, evidence);
+    await sendJson("POST", `/v1/users/${errand.connect}/identities`, evidence);
     toast("Single sign-on is connected.");
   } else {
     const session = await begin({
@@ -154,21 +164,21 @@ async function backFromProvider(place) {
       username: errand.username,
     });
     if (errand.invitation && !session.is_new)
-      await call("POST", "/v1/invitations/accept", { link: errand.invitation });
+      await sendJson("POST", "/v1/invitations/accept", { link: errand.invitation });
   }
-  return enter(place, errand.address);
+  return enter(context, errand.address);
 }
 
-/** @param {Place} place */
-export async function view(place) {
-  const [kind, link] = place.rest;
+/** @param {ViewContext} context */
+export async function view(context) {
+  const [kind, link] = context.rest;
   try {
-    if (location.search.includes("state=")) return await backFromProvider(place);
-    if (kind === "signin" && link) return await begin({ link }).then(() => enter(place, "#/"));
-    if (kind === "reset" && link) return reset(place, link);
-    if (kind === "join" && link) return await join(place, link);
+    if (location.search.includes("state=")) return await backFromProvider(context);
+    if (kind === "signin" && link) return await begin({ link }).then(() => enter(context, "#/"));
+    if (kind === "reset" && link) return reset(context, link);
+    if (kind === "join" && link) return await join(context, link);
   } catch (error) {
-    return signIn(place, error);
+    return signIn(context, error);
   }
-  return signIn(place);
+  return signIn(context);
 }

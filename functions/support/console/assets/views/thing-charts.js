@@ -1,15 +1,21 @@
 // A thing's charts. The address holds the range, the fields and the things beside it, so that a view can be shared.
 
-import { all, get, withQuery } from "../lib/api.js";
+import { getJson, listAll, withQuery } from "../lib/api.js";
 import { Chart } from "../lib/chart.js";
-import { fill, h } from "../lib/dom.js";
-import { ago, dateTime, show, unitOf } from "../lib/format.js";
-import { ask, field, input, NAME } from "../lib/forms.js";
+import { h, setChildren } from "../lib/dom.js";
+import { formatDateTime, formatValue, relativeTime, unitOf } from "../lib/format.js";
+import { field, input, NAME_PROPS, openFormDialog } from "../lib/forms.js";
 import { fetchRuns, isChartable } from "../lib/series.js";
-import { isoSpan, PRESETS, readSpan, spanFields, spanOf } from "../lib/time-range.js";
-import { button, empty, failure, loading, message, notice, repeat } from "../lib/ui.js";
+import {
+  PRESETS,
+  rangeFields,
+  rangeFromParams,
+  readRangeFields,
+  toIsoRange,
+} from "../lib/time-range.js";
+import { button, emptyState, errorMessage, errorState, loading, notice, poll } from "../lib/ui.js";
 
-const [FIRST_CHARTS, MOST_CHARTS, MOST_THINGS] = [3, 12, 6];
+const [FIRST_CHARTS, MAX_CHARTS, MAX_THINGS] = [3, 12, 6];
 
 /**
  * The names of the things that the address puts beside this one.
@@ -19,10 +25,10 @@ const [FIRST_CHARTS, MOST_CHARTS, MOST_THINGS] = [3, 12, 6];
 export function comparedThings(params, thing) {
   return [...new Set(params.getAll("with"))]
     .filter((name) => name !== thing.thing)
-    .slice(0, MOST_THINGS - 1);
+    .slice(0, MAX_THINGS - 1);
 }
 
-class Explorer {
+class ThingCharts {
   /** @type {Map<string, {chart: Chart, box: HTMLElement, legend: HTMLElement}>} */
   charts = new Map();
   /** @type {Map<string, Thing>} */
@@ -30,22 +36,22 @@ class Explorer {
   fetching = new AbortController();
   loaded = 0;
   tiles = h("div", { class: "tiles fields", role: "group", "aria-label": "Fields to chart" });
-  toolbar = h("div", "toolbar bare");
-  trouble = h("div", "trouble");
+  toolbar = h("div", "toolbar unpadded");
+  trouble = h("div", "messages");
   list = h("div", "charts", loading());
 
-  /** @param {Site} site @param {Thing} thing @param {Latest} latest */
-  constructor(site, thing, latest) {
-    this.site = site;
+  /** @param {DomainContext} context @param {Thing} thing @param {LatestValues} latest */
+  constructor(context, thing, latest) {
+    this.context = context;
     this.thing = thing;
     this.latest = latest;
-    this.params = site.params;
-    this.zone = site.domain.timezone;
+    this.params = context.params;
+    this.zone = context.domain.timezone;
     this.things.set(thing.thing, thing);
   }
 
   get span() {
-    return spanOf(this.params, this.zone);
+    return rangeFromParams(this.params, this.zone);
   }
 
   get isLive() {
@@ -54,7 +60,7 @@ class Explorer {
 
   get fields() {
     if (this.params.has("field"))
-      return [...new Set(this.params.getAll("field"))].slice(0, MOST_CHARTS);
+      return [...new Set(this.params.getAll("field"))].slice(0, MAX_CHARTS);
     const chartable = Object.entries(this.latest.fields).filter(([, { value }]) =>
       isChartable(value),
     );
@@ -66,12 +72,12 @@ class Explorer {
     return comparedThings(this.params, this.thing);
   }
 
-  /** @param {Params} changes */
+  /** @param {QueryParams} changes */
   go(changes) {
     const kept = Object.fromEntries(
       [...this.params.keys()].map((name) => [name, this.params.getAll(name)]),
     );
-    const address = withQuery(`${this.site.href}/things/${this.thing.thing}`, {
+    const address = withQuery(`${this.context.href}/things/${this.thing.thing}`, {
       ...kept,
       ...changes,
     });
@@ -94,13 +100,13 @@ class Explorer {
     /** @param {Child} label @param {boolean} isOn @param {() => unknown} onclick */
     const toggle = (label, isOn, onclick, kind = "") =>
       h("button", { type: "button", class: kind, "aria-pressed": String(isOn), onclick }, label);
-    fill(
+    setChildren(
       this.tiles,
       Object.entries(this.latest.fields).map(([name, { value, timestamp }]) => {
         const text = [
           h("small", "", name),
-          h("b", "", show(value, unitOf(this.thing, name))),
-          h("small", "", ago(timestamp, this.zone)),
+          h("b", "", formatValue(value, unitOf(this.thing, name))),
+          h("small", "", relativeTime(timestamp, this.zone)),
         ];
         const next = fields.includes(name)
           ? fields.filter((other) => other !== name)
@@ -116,14 +122,14 @@ class Explorer {
       }),
     );
     const custom = () =>
-      ask("Choose a range", spanFields(this.span, this.zone), "Show", (values) =>
-        this.go({ range: null, ...readSpan(values, this.zone) }),
+      openFormDialog("Choose a range", rangeFields(this.span, this.zone), "Show", (values) =>
+        this.go({ range: null, ...readRangeFields(values, this.zone) }),
       );
-    fill(
+    setChildren(
       this.toolbar,
       h(
         "div",
-        { class: "segments", role: "group", "aria-label": "Range" },
+        { class: "segmented-control", role: "group", "aria-label": "Range" },
         [...PRESETS.keys()].map((range) =>
           toggle(range, range === preset, () => this.go({ range, from: null, to: null })),
         ),
@@ -140,23 +146,23 @@ class Explorer {
       this.others.map((name) =>
         button(`${name} ✕`, () => this.go({ with: this.others.filter((other) => other !== name) })),
       ),
-      this.others.length < MOST_THINGS - 1 && button("Compare…", () => this.compare()),
+      this.others.length < MAX_THINGS - 1 && button("Compare…", () => this.compare()),
     );
     controls()[focused]?.focus({ preventScroll: true });
   }
 
   async compare() {
     /** @type {Thing[]} */
-    const things = await all(`${this.site.api}/things`);
+    const things = await listAll(`${this.context.api}/things`);
     const choices = things.filter((thing) => thing.thing !== this.thing.thing);
     const suggestions = h(
       "datalist",
       { id: "things" },
       choices.map((thing) => h("option", { value: thing.thing }, thing.name)),
     );
-    ask(
+    openFormDialog(
       "Compare with another thing",
-      [field("Thing", input("thing", "", { ...NAME, list: "things" })), suggestions],
+      [field("Thing", input("thing", "", { ...NAME_PROPS, list: "things" })), suggestions],
       "Compare",
       ({ thing }) => {
         if (!choices.some((choice) => choice.thing === thing))
@@ -171,7 +177,7 @@ class Explorer {
     let parts = this.charts.get(name);
     if (!parts) {
       const [chart, legend, unit] = [
-        new Chart(name, (span) => this.go({ range: null, ...isoSpan(span) })),
+        new Chart(name, (span) => this.go({ range: null, ...toIsoRange(span) })),
         h("div", "legend"),
         unitOf(this.thing, name),
       ];
@@ -195,9 +201,9 @@ class Explorer {
     const points = Math.min(800, Math.max(400, this.list.clientWidth || innerWidth));
     /** @param {string} name */
     const fetchOne = async (name) => {
-      const path = `${this.site.api}/things/${encodeURIComponent(name)}`;
+      const path = `${this.context.api}/things/${encodeURIComponent(name)}`;
       /** @type {Thing} */
-      const thing = this.things.get(name) ?? (await get(path));
+      const thing = this.things.get(name) ?? (await getJson(path));
       this.things.set(name, thing);
       return { thing, ...(await fetchRuns(path, fields, span, points, signal)) };
     };
@@ -206,12 +212,16 @@ class Explorer {
       const text = this.latest.last_seen
         ? "Its fields are all text, which the CSV has."
         : "They show here as soon as it reports.";
-      return void fill(
+      return void setChildren(
         this.list,
         h(
           "div",
           "card",
-          empty("things", this.latest.last_seen ? "Nothing to chart" : "No readings yet", text),
+          emptyState(
+            "things",
+            this.latest.last_seen ? "Nothing to chart" : "No readings yet",
+            text,
+          ),
         ),
       );
     }
@@ -222,7 +232,7 @@ class Explorer {
       const caption = h(
         "small",
         "caption",
-        `${dateTime(span.from, zone)} to ${dateTime(span.to, zone)}, ${zone}. The line is the mean of each ${every}, and the band its least to its greatest. Drag to zoom.`,
+        `${formatDateTime(span.from, zone)} to ${formatDateTime(span.to, zone)}, ${zone}. The line is the mean of each ${every}, and the band its least to its greatest. Drag to zoom.`,
       );
       if (
         this.list.childElementCount === parts.length + 1 &&
@@ -230,7 +240,7 @@ class Explorer {
       )
         this.list.lastChild?.replaceWith(caption);
       else
-        fill(
+        setChildren(
           this.list,
           parts.map(({ box }) => box),
           caption,
@@ -242,7 +252,7 @@ class Explorer {
           colour,
           runs: runs[index],
         }));
-        fill(
+        setChildren(
           legend,
           series.length > 1 &&
             series.map(({ name, unit, colour }) =>
@@ -257,18 +267,24 @@ class Explorer {
         );
         chart.draw({ series, span, bucket, zone });
       });
-      fill(
+      setChildren(
         this.trouble,
-        [...new Set(found.flatMap(({ warnings }) => warnings))].map((text) => notice(text, "warn")),
+        [...new Set(found.flatMap(({ warnings }) => warnings))].map((text) =>
+          notice(text, "warning"),
+        ),
       );
     } catch (error) {
       if (signal.aborted) return;
       if (this.list.ariaBusy || !this.charts.size)
-        fill(
+        setChildren(
           this.list,
-          failure(error, () => this.load()),
+          errorState(error, () => this.load()),
         );
-      else fill(this.trouble, notice(`The charts are not current. ${message(error)}`, "bad"));
+      else
+        setChildren(
+          this.trouble,
+          notice(`The charts are not current. ${errorMessage(error)}`, "error"),
+        );
     }
     this.list.ariaBusy = null;
   }
@@ -277,20 +293,20 @@ class Explorer {
     // Each refresh reads the range again, so a long one is refreshed less often.
     const isDue = this.span.to - this.span.from <= 864e5 || Date.now() - this.loaded >= 120000;
     if (!this.isLive || !isDue || this.list.ariaBusy) return;
-    /** @type {Promise<Latest>} */
-    const latest = get(`${this.site.api}/things/${this.thing.thing}/metrics/latest`);
+    /** @type {Promise<LatestValues>} */
+    const latest = getJson(`${this.context.api}/things/${this.thing.thing}/metrics/latest`);
     this.latest = await latest.catch(() => this.latest);
     this.drawControls();
     await this.load();
   }
 }
 
-/** @param {Site} site @param {Thing} thing @param {Latest} latest */
-export function explorer(site, thing, latest) {
-  const view = new Explorer(site, thing, latest);
+/** @param {DomainContext} context @param {Thing} thing @param {LatestValues} latest */
+export function thingCharts(context, thing, latest) {
+  const view = new ThingCharts(context, thing, latest);
   view.drawControls();
   view.load();
-  site.signal.addEventListener("abort", () => view.fetching.abort());
-  repeat(site.signal, 10, () => view.renew());
+  context.signal.addEventListener("abort", () => view.fetching.abort());
+  poll(context.signal, 10, () => view.renew());
   return [view.tiles, view.toolbar, view.trouble, view.list];
 }

@@ -1,41 +1,41 @@
 // A thing's page, and its tabs but for the charts.
 
-import { call, firing, get, mergePatch } from "../lib/api.js";
+import { getJson, listFiringAlerts, mergePatch, sendJson } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { ago } from "../lib/format.js";
+import { relativeTime } from "../lib/format.js";
 import {
   checkbox,
-  confirm,
   field,
   form,
+  formatPairs,
   input,
-  pairsText,
+  openConfirmDialog,
   parseObject,
   parsePairs,
   textarea,
 } from "../lib/forms.js";
 import { badge, button, card, labelBadges, notice, page, tabs, toast } from "../lib/ui.js";
 import { saveWithRetention } from "./retention.js";
-import { explorer } from "./thing-charts.js";
+import { thingCharts } from "./thing-charts.js";
 
 /** @param {unknown} value */
 const pretty = (value) => JSON.stringify(value, null, 2);
 
-/** @param {Site} site @param {string} path */
-async function state(site, path) {
-  /** @type {{desired: Json, reported: Json, delta: Json, version: number}} */
-  const { desired, reported, delta, version } = await get(`${path}/state`);
-  /** @param {Values} values */
+/** @param {DomainContext} context @param {string} path */
+async function state(context, path) {
+  /** @type {{desired: JsonObject, reported: JsonObject, delta: JsonObject, version: number}} */
+  const { desired, reported, delta, version } = await getJson(`${path}/state`);
+  /** @param {StringMap} values */
   const save = async (values) => {
-    await call("PATCH", `${path}/state`, {
+    await sendJson("PATCH", `${path}/state`, {
       desired: mergePatch(desired, parseObject(values.desired)),
       version,
     });
     toast("Saved. The thing gets it when it next asks.");
-    await site.refresh();
+    await context.refresh();
   };
   const unmet = Object.keys(delta);
-  const wanted = site.can("editor")
+  const wanted = context.can("editor")
     ? form(field("Desired state, as JSON", textarea("desired", pretty(desired), 10)), "Save", save)
     : h("pre", "", pretty(desired));
   const has = Object.keys(reported).length
@@ -47,26 +47,28 @@ async function state(site, path) {
     card("Desired", null, h("div", "card-body", wanted)),
     card(
       "Reported",
-      unmet.length ? badge(`Waiting for ${unmet.join(", ")}`, "warn") : badge("In step", "good"),
+      unmet.length
+        ? badge(`Waiting for ${unmet.join(", ")}`, "warning")
+        : badge("In step", "success"),
       h("div", "card-body", has),
     ),
   );
 }
 
-/** @param {Site} site @param {Thing} thing @param {string} path */
-function settings(site, thing, path) {
+/** @param {DomainContext} context @param {Thing} thing @param {string} path */
+function settings(context, thing, path) {
   const fields = [
     field("Display name", input("name", thing.name)),
     h(
       "div",
       "columns",
-      field("Labels", textarea("labels", pairsText(thing.labels)), "One “key: value” a line."),
-      field("Units", textarea("units", pairsText(thing.units)), "One “field: unit” a line."),
+      field("Labels", textarea("labels", formatPairs(thing.labels)), "One “key: value” a line."),
+      field("Units", textarea("units", formatPairs(thing.units)), "One “field: unit” a line."),
     ),
     field("Attributes", textarea("attributes", pretty(thing.attributes)), "Any JSON object."),
     field(
       "Retention",
-      input("retention", thing.retention, { placeholder: site.domain.retention ?? "forever" }),
+      input("retention", thing.retention, { placeholder: context.domain.retention ?? "forever" }),
       "Such as 90d, 6mo or forever. Empty follows the domain.",
     ),
     checkbox(
@@ -75,7 +77,7 @@ function settings(site, thing, path) {
       thing.disabled,
     ),
   ];
-  /** @param {Values} values */
+  /** @param {StringMap} values */
   const submit = (values) => {
     const patch = mergePatch(
       { ...thing },
@@ -89,18 +91,18 @@ function settings(site, thing, path) {
         disabled: "disabled" in values,
       },
     );
-    return saveWithRetention(path, thing, site.domain.retention, patch, (body) =>
-      call("PATCH", path, body)
-        .then(() => site.refresh())
+    return saveWithRetention(path, thing, context.domain.retention, patch, (body) =>
+      sendJson("PATCH", path, body)
+        .then(() => context.refresh())
         .then(() => toast("Saved.")),
     );
   };
   const remove = () =>
-    confirm(
+    openConfirmDialog(
       `Delete ${thing.name ?? thing.thing}?`,
       "All its readings, keys, state and alerts go with it, for good.",
       "Delete it",
-      () => call("DELETE", path).then(() => location.assign(`${site.href}/things`)),
+      () => sendJson("DELETE", path).then(() => location.assign(`${context.href}/things`)),
       thing.thing,
     );
   return [
@@ -109,54 +111,54 @@ function settings(site, thing, path) {
   ];
 }
 
-/** @param {Site} site */
-export async function view(site) {
-  const [name, tab = ""] = site.rest;
+/** @param {DomainContext} context */
+export async function view(context) {
+  const [name, tab = ""] = context.rest;
   const [path, href] = [
-    `${site.api}/things/${encodeURIComponent(name)}`,
-    `${site.href}/things/${name}`,
+    `${context.api}/things/${encodeURIComponent(name)}`,
+    `${context.href}/things/${name}`,
   ];
-  /** @type {[Thing, Latest, Alert[]]} */
+  /** @type {[Thing, LatestValues, Alert[]]} */
   const [thing, latest, alerts] = await Promise.all([
-    get(path),
-    get(`${path}/metrics/latest`),
-    firing(site, name),
+    getJson(path),
+    getJson(`${path}/metrics/latest`),
+    listFiringAlerts(context, name),
   ]);
   /** @type {[string, string, string][]} */
   const entries = [
     ["", "Charts", href],
     ["state", "State", `${href}/state`],
   ];
-  if (site.can("editor"))
+  if (context.can("editor"))
     entries.push(["keys", "Keys", `${href}/keys`], ["settings", "Settings", `${href}/settings`]);
   const current = entries.some(([own]) => own === tab) ? tab : "";
   /** @type {Record<string, () => Child | Promise<Child>>} */
   const bodies = {
-    "": () => explorer(site, thing, latest),
-    state: () => state(site, path),
-    keys: async () => (await import("./keys.js")).keyring(site, `${path}/keys`, "key"),
-    settings: () => settings(site, thing, path),
+    "": () => thingCharts(context, thing, latest),
+    state: () => state(context, path),
+    keys: async () => (await import("./keys.js")).keyList(context, `${path}/keys`, "key"),
+    settings: () => settings(context, thing, path),
   };
   const about = h(
     "div",
     "badges",
     thing.name && h("code", "", thing.thing),
-    thing.disabled && badge("Disabled", "warn"),
+    thing.disabled && badge("Disabled", "warning"),
     labelBadges(thing.labels),
   );
   const actions = [
-    site.can("editor") &&
-      button("Upload CSV", async () => (await import("./upload.js")).upload(site, thing.thing)),
-    button("Download CSV", async () => (await import("./download.js")).download(site, thing)),
+    context.can("editor") &&
+      button("Upload CSV", async () => (await import("./upload.js")).upload(context, thing.thing)),
+    button("Download CSV", async () => (await import("./download.js")).download(context, thing)),
   ];
   const warnings = alerts.map((alert) =>
     notice(
       [
         h("b", "", `Firing: ${alert.condition}`),
-        h("span", "", "began ", ago(alert.since, site.domain.timezone)),
-        h("a", { href: `${site.href}/alerts` }, "See alerts"),
+        h("span", "", "began ", relativeTime(alert.since, context.domain.timezone)),
+        h("a", { href: `${context.href}/alerts` }, "See alerts"),
       ],
-      "bad",
+      "error",
     ),
   );
   return page(

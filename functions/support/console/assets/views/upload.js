@@ -1,24 +1,24 @@
 // Uploads a CSV file, after a dry run has shown how the server reads it.
 
-import { get, Problem, parse, send, withQuery } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
-import { counted, dateTime, show } from "../lib/format.js";
-import { dialog, field, form, input, select } from "../lib/forms.js";
-import { button, loading, message, notice, table, toast } from "../lib/ui.js";
+import { ApiError, getJson, parseJson, send, withQuery } from "../lib/api.js";
+import { h, setChildren } from "../lib/dom.js";
+import { formatCount, formatDateTime, formatValue } from "../lib/format.js";
+import { field, form, input, openDialog, select } from "../lib/forms.js";
+import { button, errorMessage, loading, notice, table, toast } from "../lib/ui.js";
 
-const [MOST_BYTES, MOST_SENT] = [16 << 20, 4 << 20];
+const [MAX_BYTES, MAX_SENT] = [16 << 20, 4 << 20];
 const MAX_ROWS_COMPARED = 20;
 const MAX_WAIT_SECONDS = 120;
 
 /** @param {File} file */
 async function pack(file) {
   const body =
-    file.size > MOST_BYTES
+    file.size > MAX_BYTES
       ? file
       : await new Response(
           new Response(file).body?.pipeThrough(new CompressionStream("gzip")),
         ).blob();
-  if (body.size > MOST_SENT)
+  if (body.size > MAX_SENT)
     throw new Error(
       "This file is too large for the console, which takes 16 MB. The command “thingstead import” takes any size.",
     );
@@ -29,7 +29,7 @@ async function pack(file) {
  * Sends the whole file for each part, so that every part is read alike.
  * @param {string} path
  * @param {Blob} body
- * @param {(part: Written) => boolean} goesOn
+ * @param {(part: WriteResult) => boolean} goesOn
  */
 async function eachPart(path, body, goesOn) {
   /** @type {number | undefined} */
@@ -42,11 +42,11 @@ async function eachPart(path, body, goesOn) {
         // API Gateway would read a `text/csv` body as UTF-8, and so damage the gzip.
         headers: { "content-type": "application/csv", "content-encoding": "gzip" },
       });
-      /** @type {Written} */
-      const part = parse(await reply.text());
+      /** @type {WriteResult} */
+      const part = parseJson(await reply.text());
       [skip, tries] = [goesOn(part) ? part.next_skip : undefined, 0];
     } catch (error) {
-      if (!(error instanceof Problem && [429, 503].includes(error.status) && tries < 4))
+      if (!(error instanceof ApiError && [429, 503].includes(error.status) && tries < 4))
         throw error;
       const seconds = Math.max(2 * tries, Math.min(error.retryAfter, MAX_WAIT_SECONDS));
       await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
@@ -56,18 +56,18 @@ async function eachPart(path, body, goesOn) {
 
 /**
  * Throws if a previewed row would overwrite a stored value, as when a file goes to the wrong thing or is in another zone.
- * @param {Site} site
+ * @param {DomainContext} context
  * @param {string | undefined} thing
- * @param {Written[]} parts
+ * @param {WriteResult[]} parts
  */
-async function compareWithStored(site, thing, parts) {
+async function compareWithStored(context, thing, parts) {
   const rows = parts.flatMap((part) => part.preview?.first ?? []).slice(0, MAX_ROWS_COMPARED);
   for (const row of rows) {
     const name = thing ?? row.thing;
     if (!name || !row.timestamp) continue;
     const to = new Date(Date.parse(row.timestamp) + 1).toISOString();
-    /** @type {Promise<List<Json>>} */
-    const reply = get(`${site.api}/metrics`, { things: name, from: row.timestamp, to });
+    /** @type {Promise<Page<JsonObject>>} */
+    const reply = getJson(`${context.api}/metrics`, { things: name, from: row.timestamp, to });
     // The preview already lists a row whose thing has no valid name.
     const page = await reply.catch((error) =>
       [400, 422].includes(error.status) ? null : Promise.reject(error),
@@ -76,13 +76,13 @@ async function compareWithStored(site, thing, parts) {
     for (const [key, value] of Object.entries(row.fields)) {
       if (Object.hasOwn(stored, key) && JSON.stringify(stored[key]) !== JSON.stringify(value))
         throw new Error(
-          `The file has ${show(value)} for “${key}” at ${dateTime(row.timestamp, site.domain.timezone)}, but ${show(stored[key])} is stored. Check the thing and the zone, or choose “Keep the last value” to overwrite.`,
+          `The file has ${formatValue(value)} for “${key}” at ${formatDateTime(row.timestamp, context.domain.timezone)}, but ${formatValue(stored[key])} is stored. Check the thing and the zone, or choose “Keep the last value” to overwrite.`,
         );
     }
   }
 }
 
-/** @param {Written[]} parts @param {string} zone */
+/** @param {WriteResult[]} parts @param {string} zone */
 function summary(parts, zone) {
   const previews = parts.flatMap((part) => part.preview ?? []);
   const [{ first, format, time }, readings] = [
@@ -95,18 +95,20 @@ function summary(parts, zone) {
   const rejected = parts.reduce((sum, part) => sum + (part.rejected ?? 0), 0);
   const errors = parts.flatMap((part) => part.errors ?? []).slice(0, 5);
   /** @type {import("../lib/ui.js").Column<typeof first[0]>[]} */
-  const columns = [[`Time (${zone})`, (row) => row.timestamp && dateTime(row.timestamp, zone)]];
+  const columns = [
+    [`Time (${zone})`, (row) => row.timestamp && formatDateTime(row.timestamp, zone)],
+  ];
   if (first.some((row) => row.thing)) columns.push(["Thing", (row) => row.thing]);
   for (const name of new Set(first.flatMap((row) => Object.keys(row.fields)))) {
     columns.push([
       name,
       ({ fields }) =>
         Object.hasOwn(fields, name) &&
-        (typeof fields[name] === "string" ? `“${fields[name]}”` : show(fields[name])),
+        (typeof fields[name] === "string" ? `“${fields[name]}”` : formatValue(fields[name])),
     ]);
   }
   const span = times.length
-    ? `, from ${dateTime(Math.min(...times), zone)} to ${dateTime(Math.max(...times), zone)}`
+    ? `, from ${formatDateTime(Math.min(...times), zone)} to ${formatDateTime(Math.max(...times), zone)}`
     : "";
   const facts = { "Read as": format, Time: time, Readings: readings.toLocaleString() + span };
   const view = [
@@ -115,34 +117,34 @@ function summary(parts, zone) {
       "",
       Object.entries(facts).map(([name, text]) => [h("dt", "", name), h("dd", "", text)]),
     ),
-    first.length > 0 && h("div", "card plain", table(columns, first)),
+    first.length > 0 && h("div", "card keep-columns", table(columns, first)),
     [...new Set(parts.flatMap((part) => part.warnings ?? []))]
       .slice(0, 8)
-      .map((text) => notice(text, "warn")),
+      .map((text) => notice(text, "warning")),
     rejected > 0 &&
       notice(
         [
-          h("b", "", `${counted(rejected, "row")} will be left out.`),
+          h("b", "", `${formatCount(rejected, "row")} will be left out.`),
           errors.map(({ line, field, detail }) =>
             h("div", "block", `Line ${line}: ${field ? `${field}: ` : ""}${detail}`),
           ),
         ],
-        "bad",
+        "error",
       ),
   ];
   return { view, readings };
 }
 
 /**
- * @param {Site} site
+ * @param {DomainContext} context
  * @param {string} [thing] Without one, a column of the file names the things.
  */
-export function upload(site, thing) {
+export function upload(context, thing) {
   const [result, file] = [
     h("div", { class: "stack", "aria-live": "polite" }),
     input("file", null, { type: "file", accept: ".csv,.tsv,.txt,.dat", required: true }),
   ];
-  const zone = input("tz", "", { placeholder: site.domain.timezone });
+  const zone = input("tz", "", { placeholder: context.domain.timezone });
   const settings = [
     select("date_order", [
       ["", "Automatic"],
@@ -171,31 +173,31 @@ export function upload(site, thing) {
   async function preview() {
     const [chosen, own] = [file.files?.[0], ++turn];
     ready = null;
-    fill(result, chosen && loading());
+    setChildren(result, chosen && loading());
     if (!chosen) return;
     const params = Object.fromEntries([
       ...[...settings, zone, duplicates, thingColumn].map(({ name, value }) => [name, value]),
       ...[missing, keep].map(({ name, value }) => [name, value.split(/\s+/)]),
     ]);
-    const path = withQuery(`${site.api}${thing ? `/things/${thing}` : ""}/metrics`, {
+    const path = withQuery(`${context.api}${thing ? `/things/${thing}` : ""}/metrics`, {
       ...params,
       partial: true,
     });
     try {
-      /** @type {[Blob, Written[]]} */
+      /** @type {[Blob, WriteResult[]]} */
       const [body, parts] = [await pack(chosen), []];
       await eachPart(
         withQuery(path, { dry_run: true }),
         body,
         (part) => parts.push(part) > 0 && own === turn,
       );
-      if (duplicates.value === "refuse") await compareWithStored(site, thing, parts);
+      if (duplicates.value === "refuse") await compareWithStored(context, thing, parts);
       if (own !== turn) return;
-      const { view, readings } = summary(parts, site.domain.timezone);
-      fill(result, view);
+      const { view, readings } = summary(parts, context.domain.timezone);
+      setChildren(result, view);
       ready = { path, body, readings };
     } catch (error) {
-      if (own === turn) fill(result, notice(message(error), "bad"));
+      if (own === turn) setChildren(result, notice(errorMessage(error), "error"));
     }
   }
 
@@ -216,12 +218,12 @@ export function upload(site, thing) {
     }).catch((error) => {
       bar.remove();
       throw new Error(
-        `${message(error)} (${counted(stored, "reading")} stored so far. Sending it again adds no duplicates.)`,
+        `${errorMessage(error)} (${formatCount(stored, "reading")} stored so far. Sending it again adds no duplicates.)`,
       );
     });
-    toast(`Stored ${counted(stored, "reading")}.`);
+    toast(`Stored ${formatCount(stored, "reading")}.`);
     close();
-    await site.refresh();
+    await context.refresh();
   }
 
   const choices = h(
@@ -247,7 +249,7 @@ export function upload(site, thing) {
       field("Suspect values to keep", keep),
     ),
   );
-  const opened = dialog(
+  const opened = openDialog(
     thing ? `Upload CSV to ${thing}` : "Upload CSV",
     (close) =>
       form([choices, result], "Store the readings", () => store(close), button("Cancel", close)),

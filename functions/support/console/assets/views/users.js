@@ -1,10 +1,18 @@
 // All users, for operators.
 
-import { call } from "../lib/api.js";
+import { sendJson } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { ago } from "../lib/format.js";
-import { ask, checkbox, confirm, field, input, showOnce, USERNAME } from "../lib/forms.js";
-import { badge, button, empty, page, pagedTable } from "../lib/ui.js";
+import { relativeTime } from "../lib/format.js";
+import {
+  checkbox,
+  field,
+  input,
+  openConfirmDialog,
+  openFormDialog,
+  showSecret,
+  USERNAME_PROPS,
+} from "../lib/forms.js";
+import { badge, button, emptyState, page, pagedTable } from "../lib/ui.js";
 import { showLeftBehind } from "./members.js";
 
 /** @param {User} [user] */
@@ -17,50 +25,50 @@ export const profileFields = (user) => [
   ),
 ];
 
-/** @param {Values} values */
+/** @param {StringMap} values */
 export const profile = ({ name, email }) => ({ name: name || null, email: email || null });
 
 /** @param {string} username */
 async function resetLink(username) {
   /** @type {{link: string}} */
-  const { link } = await call("POST", `/v1/users/${username}/reset-link`);
-  showOnce(
+  const { link } = await sendJson("POST", `/v1/users/${username}/reset-link`);
+  showSecret(
     "Password link",
     link,
     `Send it to ${username} yourself. It lets them choose a password, once and within a day. That ends their API tokens.`,
   );
 }
 
-/** @param {Place} place @param {User} [user] */
-function edit(place, user) {
+/** @param {ViewContext} context @param {User} [user] */
+function edit(context, user) {
   const fields = [
-    !user && field("Username", input("username", "", USERNAME)),
+    !user && field("Username", input("username", "", USERNAME_PROPS)),
     profileFields(user),
     checkbox("operator", "Operator: may do everything, in every domain", user?.operator ?? false),
   ];
-  ask(user ? `Edit ${user.username}` : "Add a user", fields, "Save", async (values) => {
+  openFormDialog(user ? `Edit ${user.username}` : "Add a user", fields, "Save", async (values) => {
     const body = { ...profile(values), operator: "operator" in values };
-    if (user) await call("PATCH", `/v1/users/${user.username}`, body);
+    if (user) await sendJson("PATCH", `/v1/users/${user.username}`, body);
     else
-      await call("POST", "/v1/users", { ...body, username: values.username }).then(() =>
+      await sendJson("POST", "/v1/users", { ...body, username: values.username }).then(() =>
         resetLink(values.username),
       );
-    await place.refresh();
+    await context.refresh();
   });
 }
 
-/** @param {Place} place */
-export async function view(place) {
+/** @param {ViewContext} context */
+export async function view(context) {
   /** @param {User} user */
   const remove = ({ username }) =>
-    confirm(
+    openConfirmDialog(
       `Delete ${username}?`,
       "Their memberships, tokens and sessions go too. What they did stays in the audit logs.",
       "Delete the user",
       async () => {
         /** @type {import("./members.js").Departure} */
-        const reply = await call("DELETE", `/v1/users/${username}`);
-        await place.refresh();
+        const reply = await sendJson("DELETE", `/v1/users/${username}`);
+        await context.refresh();
         showLeftBehind(username, reply);
       },
     );
@@ -76,20 +84,21 @@ export async function view(place) {
       ],
     ],
     ["Email", (user) => user.email],
-    ["Joined", (user) => ago(user.joined, undefined, "Unknown")],
+    ["Joined", (user) => relativeTime(user.joined, undefined, "Unknown")],
     [
       "",
       (user) => [
-        button("Edit", () => edit(place, user), "small"),
+        button("Edit", () => edit(context, user), "small"),
         button("Password link", () => resetLink(user.username), "small"),
-        user.username !== place.me?.username && button("Delete", () => remove(user), "small quiet"),
+        user.username !== context.me?.username &&
+          button("Delete", () => remove(user), "small quiet"),
       ],
     ],
   ];
   return page(
     "Users",
     "Most people come by a domain's invitation.",
-    button("Add a user", () => edit(place), "primary"),
+    button("Add a user", () => edit(context), "primary"),
     h(
       "div",
       "card",
@@ -97,7 +106,7 @@ export async function view(place) {
         "/v1/users",
         {},
         columns,
-        empty("members", "No users", "Add one, or invite one to a domain."),
+        emptyState("members", "No users", "Add one, or invite one to a domain."),
       ),
     ),
   );
