@@ -129,60 +129,124 @@ interface WriteResult {
   errors?: { line?: number; field?: string; detail: string }[];
   warnings?: string[];
   next_skip?: number;
-  preview?: {
-    readings: number;
-    format: string | null;
-    time: string | null;
-    earliest: string | null;
-    latest: string | null;
-    first: { timestamp: string | null; thing: string | null; fields: JsonObject }[];
-  };
+  preview?: UploadPreview;
 }
 
-/** What every view is given. */
+/** How the server parsed the body of a dry run. */
+interface UploadPreview {
+  readings: number;
+  format: string | null;
+  time: string | null;
+  earliest: string | null;
+  latest: string | null;
+  first: PreviewRow[];
+}
+
+interface PreviewRow {
+  timestamp: string | null;
+  thing: string | null;
+  fields: JsonObject;
+}
+
+interface Member {
+  username: string;
+  role: Role;
+}
+
+interface Invitation {
+  id: string;
+  name: string | null;
+  role: Role;
+  created_by: string;
+  expires: string;
+  link: string;
+}
+
+/** The keys and channels that a former admin may have created in one domain. */
+interface LeftBehind {
+  domain: string;
+  restricted_keys: ApiKey[];
+  keys_without_maker: ApiKey[];
+  channels: string[];
+  channels_without_maker: string[];
+}
+
+/** The reply to removing a member, changing a member's role or deleting a user. */
+type RemovalReply = { left_behind?: LeftBehind[] } | null;
+
+type DomainPaths = ReturnType<typeof import("./assets/lib/paths.js").domainPaths>;
+type ThingPaths = ReturnType<typeof import("./assets/lib/paths.js").thingPaths>;
+
+/**
+ * A column's heading, and the function that renders its cells. A column of buttons has no heading.
+ */
+type Column<T> = [heading: string, renderCell: (item: T) => Child];
+
+/** What the router passes to every view. */
 interface ViewContext {
   me: Caller | null;
   domains: Domain[];
-  /** The address after the view's own name. */
-  rest: string[];
+  /** The segments of the URL's path after the view's own name. */
+  segments: string[];
   params: URLSearchParams;
-  /** Aborted when the view is left. */
+  /** Aborts when the user leaves the view, or the view is rendered again. */
   signal: AbortSignal;
-  /** Draws the view again. With `true` it also asks again who the user is, and for their domains. */
-  refresh(all?: boolean): Promise<void>;
+  /**
+   * Renders the view again. `reloadIdentity` first fetches the caller, their domains and their
+   * roles.
+   */
+  refresh(options?: { reloadIdentity?: boolean }): Promise<void>;
 }
 
-/** What a view within a domain is given. */
+/** What the router passes to the views of a domain. */
 interface DomainContext extends ViewContext {
   domain: Domain;
-  /** The domain's path in the API, and its address in the console. */
-  api: string;
+  /** The domain's paths in the API. */
+  paths: DomainPaths;
+  /** The prefix of the domain's URLs in the console. */
   href: string;
+  /** Whether the caller has at least this role in the domain. */
   can(role: Role): boolean;
 }
 
-/** Milliseconds since 1970. `to` is exclusive. */
+/** A range of time, in milliseconds since 1970. `to` is exclusive. */
 interface TimeRange {
   from: number;
   to: number;
 }
 
+/** The aggregates of one field over one bucket of time. */
 interface ChartPoint {
-  /** The start of its bucket. */
-  at: number;
+  /** The start of the bucket. */
+  time: number;
   mean: number;
   min: number;
   max: number;
   count: number;
 }
 
+/** One field of one thing, as a chart draws it. */
 interface ChartSeries {
   name: string;
   unit: string;
-  /** Its number in the palette. */
+  /** An index into the palette, which the CSS classes `c0` to `c5` define. */
   colour: number;
-  /** Each is drawn as one unbroken line. */
-  runs: ChartPoint[][];
+  /** Each segment is drawn as one unbroken line. */
+  segments: ChartPoint[][];
+}
+
+/** A parameter or a property, as the API reference lists it. */
+interface PropertyRow {
+  name: string;
+  type: string;
+  required?: boolean;
+  description?: string;
+}
+
+/** The parts of the OpenAPI document that the API reference reads. */
+interface OpenApiDocument {
+  paths: Record<string, Record<string, Operation>>;
+  components: { schemas: Record<string, Schema> };
 }
 
 interface Schema {

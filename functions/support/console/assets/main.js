@@ -1,158 +1,246 @@
-// Finds the view for the address, and draws it with its loading and error states.
+// The entry point and router: finds the view for the URL, and renders it with loading and error
+// states.
 
 import { ApiError, getJson, getToken, listAll } from "./lib/api.js";
 import { h, setChildren } from "./lib/dom.js";
 import { supportedZone } from "./lib/format.js";
+import { domainHref, thingsHref } from "./lib/links.js";
+import { isCallback } from "./lib/oidc.js";
+import { domainPaths, PATHS, userPaths } from "./lib/paths.js";
+import { includesRole } from "./lib/roles.js";
 import { emptyState, errorState, loading } from "./lib/ui.js";
 import { withPausedBanner } from "./views/paused-banner.js";
 import { applyTheme, DOMAIN_PAGES, LAST_DOMAIN_KEY, shell } from "./views/shell.js";
 
-const ROLES = ["viewer", "responder", "editor", "admin"];
-const ALERTING_PAGES = ["things", "alerts", "rules", "channels"];
+/**
+ * Who is signed in, and which domains they can open.
+ * @typedef {{fetchedAt: number, me: Caller, domains: Domain[], roles: Map<string, Role>}} Identity
+ */
+
+/**
+ * The parts of a URL fragment of the form `#/SECTION/SEGMENTS?PARAMS`.
+ * @typedef {{section: string, segments: string[], params: URLSearchParams}} Route
+ */
+
+/**
+ * The module of each view, which is downloaded when it is first needed.
+ * @type {Record<string, () => Promise<{view(context: ViewContext): Child | Promise<Child>}>>}
+ */
+const VIEWS = {
+  account: () => import("./views/account.js"),
+  alerts: () => import("./views/alerts.js"),
+  audit: () => import("./views/audit.js"),
+  channels: () => import("./views/channels.js"),
+  domains: () => import("./views/domains.js"),
+  keys: () => import("./views/keys.js"),
+  members: () => import("./views/members.js"),
+  reference: () => import("./views/reference.js"),
+  rules: () => import("./views/rules.js"),
+  settings: () => import("./views/settings.js"),
+  signin: () => import("./views/signin.js"),
+  thing: () => import("./views/thing.js"),
+  things: () => import("./views/fleet.js"),
+  users: () => import("./views/users.js"),
+};
+
+const PAGES_WITH_PAUSED_BANNER = ["things", "alerts", "rules", "channels"];
+const SIGN_IN_SECTIONS = ["signin", "reset", "join"];
+const IDENTITY_TTL_MS = 60_000;
+
 const app = document.getElementById("app") ?? document.body;
 const main = h("main", { id: "main" });
 
-/** @type {{at: number, me: Caller, domains: Domain[], roles: Map<string, Role>} | null} */
-let known = null;
-let leaving = new AbortController();
+/** @type {Identity | null} */
+let identity = null;
+let currentRender = new AbortController();
 
-async function identify() {
+/** @returns {Promise<Identity>} */
+async function fetchIdentity() {
   /** @type {[Caller, Domain[]]} */
-  const [me, domains] = await Promise.all([getJson("/v1/me"), listAll("/v1/domains")]);
+  const [me, domains] = await Promise.all([getJson(PATHS.me), listAll(PATHS.domains)]);
   /** @type {{domain: string, role: Role}[]} */
-  const seats =
-    me.username && !me.operator ? await listAll(`/v1/users/${me.username}/memberships`) : [];
+  const memberships =
+    me.username && !me.operator ? await listAll(userPaths(me.username).memberships) : [];
+  const roles = new Map(memberships.map(({ domain, role }) => [domain, role]));
   domains.sort((a, b) => (a.name ?? a.domain).localeCompare(b.name ?? b.domain));
-  return {
-    at: Date.now(),
-    me,
-    domains,
-    roles: new Map(seats.map((seat) => [seat.domain, seat.role])),
-  };
+  return { fetchedAt: Date.now(), me, domains, roles };
 }
 
-/** @param {ViewContext} place @param {string | null} name @returns {DomainContext | undefined} */
-function siteOf(place, name) {
-  const found = place.domains.find((domain) => domain.domain === name);
-  if (!found || !known) return;
-  const domain = { ...found, timezone: supportedZone(found.timezone) };
-  const role = known.me.operator
-    ? "admin"
-    : (known.roles.get(domain.domain) ?? known.me.role ?? "viewer");
-  /** @param {Role} needed */
-  const can = (needed) => ROLES.indexOf(role) >= ROLES.indexOf(needed);
+/** @param {Route} route */
+function isIdentityStale(route) {
+  if (!identity || !getToken()) return true;
+  if (Date.now() - identity.fetchedAt > IDENTITY_TTL_MS) return true;
+  // The user may have been added to this domain since the list was fetched.
+  const wanted = domainInRoute(route);
+  return wanted !== undefined && !identity.domains.some(({ domain }) => domain === wanted);
+}
+
+/** @returns {Route} */
+function currentRoute() {
+  const [path, query] = location.hash.replace(/^#\/?/, "").split(/\?(.*)/);
+  const [section, ...segments] = path.replaceAll("%3A", ":").split("/");
+  return { section, segments, params: new URLSearchParams(query) };
+}
+
+/** @param {Route} route */
+const domainInRoute = ({ section, segments }) => (section === "d" ? segments[0] : undefined);
+
+/** @param {Route} route */
+const pageInDomain = ({ segments }) => segments[1] ?? "things";
+
+/**
+ * @param {Route} route
+ * @param {AbortSignal} signal
+ * @returns {ViewContext}
+ */
+function viewContext({ segments, params }, signal) {
   return {
-    ...place,
-    domain,
-    api: `/v1/domains/${domain.domain}`,
-    href: `#/d/${domain.domain}`,
-    can,
+    me: identity?.me ?? null,
+    domains: identity?.domains ?? [],
+    segments,
+    params,
+    signal,
+    refresh: ({ reloadIdentity = false } = {}) => render({ isNavigation: false, reloadIdentity }),
   };
 }
 
 /**
- * Each view is a module, fetched when it is first needed.
- * @param {string} module
- * @param {ViewContext} place
- * @returns {Promise<Child>}
+ * The context for the named domain's views, or undefined if the caller cannot see that domain.
+ * @param {ViewContext} context
+ * @param {string | null | undefined} name
+ * @returns {DomainContext | undefined}
  */
-async function open(module, place) {
-  const loaded = await import(`./views/${module}.js`).catch(() => {
+function domainContext(context, name) {
+  const domain = context.domains.find((candidate) => candidate.domain === name);
+  if (!domain || !identity) return;
+  const { me, roles } = identity;
+  const role = me.operator ? "admin" : (roles.get(domain.domain) ?? me.role ?? "viewer");
+  return {
+    ...context,
+    domain: { ...domain, timezone: supportedZone(domain.timezone) },
+    paths: domainPaths(domain.domain),
+    href: domainHref(domain.domain),
+    can: (needed) => includesRole(role, needed),
+  };
+}
+
+/**
+ * The domain that the menu shows when the URL names none: the last one visited, or else the first.
+ * @param {ViewContext} context
+ */
+function defaultDomain(context) {
+  const lastVisited = domainContext(context, localStorage.getItem(LAST_DOMAIN_KEY));
+  return lastVisited ?? domainContext(context, context.domains[0]?.domain);
+}
+
+/**
+ * @param {string} name
+ * @param {ViewContext} context
+ */
+async function loadView(name, context) {
+  const module = await VIEWS[name]().catch(() => {
     throw new ApiError(0, "A part of the console did not arrive. Reload the page.");
   });
-  return loaded.view(place);
+  return module.view(context);
 }
 
-const nothing = () =>
-  emptyState(
-    "domains",
-    "There is nothing here for you",
-    "It does not exist, or your role does not reach it.",
-  );
-
-/** @param {ViewContext} place @param {string} first @param {DomainContext} [site] */
-function route(place, first, site) {
-  if (first === "api") return open("reference", place);
-  if (first === "account" && place.me?.username) return open("account", place);
-  if (["users", "domains"].includes(first) && place.me?.operator) return open(first, place);
-  if (!first) return open("domains", place);
-  const [, name = "things", ...rest] = place.rest;
-  const entry = DOMAIN_PAGES.find((entry) => entry.name === name);
-  if (first !== "d" || !site || !entry || !site.can(entry.role)) return nothing();
-  const view = open(name === "things" ? (rest.length ? "thing" : "fleet") : name, {
-    ...site,
-    rest,
-  });
-  return ALERTING_PAGES.includes(name)
-    ? withPausedBanner(view, site, name === "things" ? rest[0] : undefined)
-    : view;
+function notFound() {
+  const text = "It does not exist, or your role does not reach it.";
+  return emptyState("domains", "There is nothing here for you", text);
 }
 
-/** @param {boolean} isNew Whether the address has changed. */
-async function draw(isNew, forgets = false) {
-  leaving.abort();
-  leaving = new AbortController();
-  const { signal } = leaving;
-  const [path, query] = location.hash.replace(/^#\/?/, "").split(/\?(.*)/);
-  const [first, ...rest] = path.replaceAll("%3A", ":").split("/");
-  /** @param {boolean} [everything] */
-  const refresh = (everything) => draw(false, everything);
+/**
+ * @param {Route} route
+ * @param {DomainContext} context
+ */
+function domainView(route, context) {
+  const page = DOMAIN_PAGES.find(({ name }) => name === pageInDomain(route));
+  if (!page || !context.can(page.role)) return notFound();
+  const segments = route.segments.slice(2);
+  const thing = page.name === "things" ? segments[0] : undefined;
+  const view = loadView(thing === undefined ? page.name : "thing", { ...context, segments });
+  if (!PAGES_WITH_PAUSED_BANNER.includes(page.name)) return view;
+  return withPausedBanner(view, context, thing);
+}
+
+/**
+ * The view that goes beside the menu.
+ * @param {Route} route
+ * @param {ViewContext} context
+ * @param {DomainContext} [openDomain]
+ */
+function mainView(route, context, openDomain) {
+  const { section } = route;
+  if (openDomain) return domainView(route, openDomain);
+  if (section === "") return loadView("domains", context);
+  if (section === "api") return loadView("reference", context);
+  if (section === "account" && context.me?.username) return loadView("account", context);
+  if (["users", "domains"].includes(section) && context.me?.operator)
+    return loadView(section, context);
+  return notFound();
+}
+
+/**
+ * Puts a view on the page, and takes the window's title and the keyboard focus from its heading.
+ * @param {HTMLElement} target
+ * @param {Child} view
+ * @param {Domain} [domain]
+ */
+function showView(target, view, domain) {
+  const heading = setChildren(target, view).querySelector("h1");
+  const titleParts = [heading?.textContent, domain?.name ?? domain?.domain, "Thingstead"];
+  document.title = titleParts.filter(Boolean).join(" · ");
+  if (document.activeElement === document.body) heading?.focus({ preventScroll: true });
+}
+
+/**
+ * Renders the view for the current URL, and cancels the previous render.
+ * @param {{isNavigation: boolean, reloadIdentity: boolean}} options
+ */
+async function render({ isNavigation, reloadIdentity }) {
+  currentRender.abort();
+  currentRender = new AbortController();
+  const { signal } = currentRender;
+  const route = currentRoute();
+  const isSignInUrl = SIGN_IN_SECTIONS.includes(route.section) || isCallback();
   let target = main.isConnected ? main : app;
   try {
-    if (isNew) setChildren(target, loading());
-    // A domain or a role may have been granted since.
-    const isUnknown = first === "d" && !known?.domains.some(({ domain }) => domain === rest[0]);
-    if (forgets || isUnknown || !getToken() || (known && Date.now() - known.at > 60000))
-      known = null;
-    const isEntry =
-      ["signin", "reset", "join"].includes(first) || location.search.includes("state=");
-    if (getToken() && !isEntry) known ??= await identify();
+    if (isNavigation) setChildren(target, loading());
+    if (reloadIdentity || isIdentityStale(route)) identity = null;
+    if (getToken() && !isSignInUrl) identity ??= await fetchIdentity();
     if (signal.aborted) return;
-    /** @type {ViewContext} */
-    const place = {
-      me: known?.me ?? null,
-      domains: known?.domains ?? [],
-      rest,
-      params: new URLSearchParams(query),
-      signal,
-      refresh,
-    };
-    const site = siteOf(place, first === "d" ? rest[0] : null);
-    const home =
-      site ??
-      siteOf(place, localStorage.getItem(LAST_DOMAIN_KEY)) ??
-      siteOf(place, place.domains[0]?.domain);
-    if (!first && home && !isEntry) return location.replace(`${home.href}/things`);
-    const isOutside = isEntry || (!known && first !== "api");
-    target = isOutside ? app : main;
-    if (!isOutside && (isNew || forgets || !main.isConnected)) {
-      setChildren(app, shell(place, home, site ? (rest[1] ?? "things") : first, main));
+
+    const context = viewContext(route, signal);
+    const openDomain = domainContext(context, domainInRoute(route));
+    const menuDomain = openDomain ?? defaultDomain(context);
+    if (!route.section && menuDomain && !isSignInUrl) {
+      return location.replace(thingsHref(menuDomain.domain.domain));
     }
-    const view = await (isOutside
-      ? open("signin", { ...place, rest: [first, ...rest] })
-      : route(place, first, site));
+
+    const showsSignIn = isSignInUrl || (!identity && route.section !== "api");
+    target = showsSignIn ? app : main;
+    if (!showsSignIn && (isNavigation || reloadIdentity || !main.isConnected)) {
+      const currentItem = openDomain ? pageInDomain(route) : route.section;
+      setChildren(app, shell(context, menuDomain, currentItem, main));
+    }
+    const view = showsSignIn
+      ? await loadView("signin", { ...context, segments: [route.section, ...route.segments] })
+      : await mainView(route, context, openDomain);
     if (signal.aborted) return;
-    const heading = setChildren(target, view).querySelector("h1");
-    document.title = [heading?.textContent, site?.domain.name ?? site?.domain.domain, "Thingstead"]
-      .filter(Boolean)
-      .join(" · ");
-    if (isNew) scrollTo(0, 0);
-    if (document.activeElement === document.body) heading?.focus({ preventScroll: true });
+    showView(target, view, openDomain?.domain);
+    if (isNavigation) scrollTo(0, 0);
   } catch (error) {
-    if (!signal.aborted)
-      setChildren(
-        target,
-        errorState(error, () => draw(true, true)),
-      );
+    const retry = () => render({ isNavigation: true, reloadIdentity: true });
+    if (!signal.aborted) setChildren(target, errorState(error, retry));
   }
 }
 
-function arrive() {
+function navigate() {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  draw(true);
+  render({ isNavigation: true, reloadIdentity: false });
 }
 
 applyTheme();
-addEventListener("hashchange", arrive);
-addEventListener("signedout", arrive);
-arrive();
+addEventListener("hashchange", navigate);
+addEventListener("signedout", navigate);
+navigate();

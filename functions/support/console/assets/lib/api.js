@@ -1,109 +1,130 @@
-// The public API, with the session's token.
+// The client of the public API. It adds the session's token to each request.
 
-const TOKEN = "thingstead.token";
-let skew = 0;
+import { parseJson } from "./json.js";
+import { takesCredentials } from "./paths.js";
 
+const TOKEN_KEY = "thingstead.token";
+/** A smaller difference from the server's `Date` header may be only latency and rounding. */
+const MIN_CLOCK_SKEW_MS = 5000;
+
+let clockSkewMs = 0;
+
+/** A failed request. The status is 0 if no reply arrived. */
 export class ApiError extends Error {
-  /** @param {number} status @param {string} detail @param {string} code @param {number} retryAfter In seconds. */
-  constructor(status, detail, code = "", retryAfter = 0) {
+  /**
+   * @param {number} status
+   * @param {string} detail
+   * @param {string} code
+   * @param {number} retryAfterSeconds
+   */
+  constructor(status, detail, code = "", retryAfterSeconds = 0) {
     super(detail);
     this.status = status;
     this.code = code;
-    this.retryAfter = retryAfter;
+    this.retryAfterSeconds = retryAfterSeconds;
   }
 }
 
-export const getToken = () => localStorage.getItem(TOKEN);
+export const getToken = () => localStorage.getItem(TOKEN_KEY);
 
-/** @param {string | null} value */
-export function setToken(value) {
-  if (value) localStorage.setItem(TOKEN, value);
-  else localStorage.removeItem(TOKEN);
+/** @param {string | null} token */
+export function setToken(token) {
+  if (token) localStorage.setItem(TOKEN_KEY, token);
+  else localStorage.removeItem(TOKEN_KEY);
 }
 
-/** By the server's clock, where this device's is off. */
-export const serverNow = () => Date.now() + skew;
+/** Forgets the token, and makes the router show the sign-in page. */
+export function endSession() {
+  setToken(null);
+  dispatchEvent(new Event("signedout"));
+}
+
+/** The current time in milliseconds, corrected if this device's clock differs from the server's. */
+export const serverNow = () => Date.now() + clockSkewMs;
 
 /**
+ * Appends query parameters to a path. Empty, null and false values are left out.
  * @param {string} path
- * @param {QueryParams} params Those that are empty are left out.
+ * @param {QueryParams} params
  */
 export function withQuery(path, params) {
-  const pairs = Object.entries(params).flatMap(([name, values]) =>
-    [values].flat().flatMap((value) => (value || value === 0 ? [[name, String(value)]] : [])),
-  );
-  return pairs.length
-    ? `${path}${path.includes("?") ? "&" : "?"}${new URLSearchParams(pairs)}`
-    : path;
+  const query = new URLSearchParams();
+  for (const [name, values] of Object.entries(params)) {
+    for (const value of [values].flat()) {
+      if (value || value === 0) query.append(name, String(value));
+    }
+  }
+  if (!query.toString()) return path;
+  return `${path}${path.includes("?") ? "&" : "?"}${query}`;
+}
+
+/** @param {Response} reply */
+function updateClockSkew(reply) {
+  const skew = Date.parse(reply.headers.get("date") ?? "") - Date.now();
+  clockSkewMs = Math.abs(skew) > MIN_CLOCK_SKEW_MS ? skew : 0;
+}
+
+/** @param {Response} reply */
+async function errorFromReply(reply) {
+  const problem = await reply.json().catch(() => ({}));
+  const detail = problem.detail ?? `The server answered ${reply.status}.`;
+  const sentence = detail[0].toUpperCase() + detail.slice(1);
+  const retryAfterSeconds = Number(reply.headers.get("retry-after")) || 0;
+  return new ApiError(reply.status, sentence, problem.code, retryAfterSeconds);
 }
 
 /**
- * Integers that no double holds stay exact, where the browser can do that.
- * @param {string} text
+ * Sends a request, and throws an `ApiError` unless it succeeds. A rejected token ends the session.
+ * @param {string} path
+ * @param {RequestInit & {headers?: StringMap}} init
  */
-export function parseJson(text) {
-  if (!/(^|[:,[\s])-?\d{16}/.test(text)) return JSON.parse(text);
-  /** @param {string} _ @param {unknown} value @param {{source?: string}} [context] */
-  const keep = (_, value, context) =>
-    typeof value === "number" &&
-    Math.abs(value) > Number.MAX_SAFE_INTEGER &&
-    context?.source &&
-    JSON.rawJSON
-      ? JSON.rawJSON(context.source)
-      : value;
-  return JSON.parse(text, keep);
-}
-
-/** @param {string} path @param {RequestInit & {headers?: StringMap}} init */
 export async function send(path, init = {}) {
-  const held = getToken();
-  const headers = { ...(held && { authorization: `Bearer ${held}` }), ...init.headers };
+  const token = getToken();
+  const headers = { ...(token && { authorization: `Bearer ${token}` }), ...init.headers };
   const reply = await fetch(path, { ...init, headers, cache: "no-store" }).catch((error) => {
-    throw init.signal?.aborted
-      ? error
-      : new ApiError(0, "The server cannot be reached. Check your connection.");
+    if (init.signal?.aborted) throw error;
+    throw new ApiError(0, "The server cannot be reached. Check your connection.");
   });
-  const ahead = Date.parse(reply.headers.get("date") ?? "") - Date.now();
-  skew = Math.abs(ahead) > 5000 ? ahead : 0;
+  updateClockSkew(reply);
   if (reply.ok) return reply;
-  const problem = await reply.json().catch(() => ({}));
-  if (
-    reply.status === 401 &&
-    held &&
-    held === getToken() &&
-    !/^\/v1\/sessions|\/identities$/.test(path)
-  ) {
-    setToken(null);
-    dispatchEvent(new Event("signedout"));
-  }
-  const detail = problem.detail ?? `The server answered ${reply.status}.`;
-  const retryAfter = Number(reply.headers.get("retry-after")) || 0;
-  throw new ApiError(
-    reply.status,
-    detail[0].toUpperCase() + detail.slice(1),
-    problem.code,
-    retryAfter,
-  );
+  const error = await errorFromReply(reply);
+  const usedCurrentToken = token && token === getToken();
+  if (reply.status === 401 && usedCurrentToken && !takesCredentials(path)) endSession();
+  throw error;
 }
 
-/** @template T @param {string} method @param {string} path @param {unknown} [body] @returns {Promise<T>} */
+/**
+ * @template T
+ * @param {string} method
+ * @param {string} path
+ * @param {unknown} [body]
+ * @returns {Promise<T>}
+ */
 export async function sendJson(method, path, body) {
   const reply = await send(path, {
     method,
-    // On AWS an unescaped U+FFFD is refused, since it looks like a byte that API Gateway lost.
+    // On AWS the API refuses an unescaped U+FFFD, because API Gateway replaces invalid bytes with
+    // it.
     body: JSON.stringify(body)?.replaceAll("\ufffd", "\\ufffd"),
     headers: { "content-type": "application/json" },
   });
   return parseJson((await reply.text()) || "null");
 }
 
-/** @template T @param {string} path @param {QueryParams} params @param {AbortSignal} [signal] @returns {Promise<T>} */
+/**
+ * @template T
+ * @param {string} path
+ * @param {QueryParams} params
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<T>}
+ */
 export async function getJson(path, params = {}, signal = undefined) {
-  return parseJson(await (await send(withQuery(path, params), { signal })).text());
+  const reply = await send(withQuery(path, params), { signal });
+  return parseJson(await reply.text());
 }
 
 /**
- * Every page of a list.
+ * Fetches every page of a list.
  * @template T
  * @param {string} path
  * @param {QueryParams} params
@@ -124,36 +145,16 @@ export async function listAll(path, params = {}) {
 }
 
 /**
- * None on an installation without the alerts function.
+ * The firing alerts of a domain or of one thing. Empty if the alerts function is not deployed.
  * @param {DomainContext} context
  * @param {string} [thing]
+ * @returns {Promise<Alert[]>}
  */
 export async function listFiringAlerts(context, thing) {
-  /** @type {Promise<Alert[]>} */
-  const alerts = listAll(`${context.api}/alerts`, { state: "firing", thing });
-  return alerts.catch((error) => (error.code === "no_route" ? [] : Promise.reject(error)));
-}
-
-/** @param {unknown} value @returns {value is JsonObject} */
-const isObject = (value) =>
-  typeof value === "object" && value !== null && JSON.stringify(value).startsWith("{");
-
-/**
- * The JSON merge patch from one object to another, so that what was not edited is not sent.
- * @param {JsonObject} from
- * @param {JsonObject} to
- * @returns {JsonObject}
- */
-export function mergePatch(from, to) {
-  const names = [...new Set([...Object.keys(from), ...Object.keys(to)])];
-  /** @param {JsonObject} side @param {string} name */
-  const own = (side, name) => (Object.hasOwn(side, name) ? side[name] : null);
-  const sides = names.map((name) => ({ name, old: own(from, name), next: own(to, name) }));
-  const changed = sides.filter(({ old, next }) => JSON.stringify(old) !== JSON.stringify(next));
-  return Object.fromEntries(
-    changed.map(({ name, old, next }) => [
-      name,
-      isObject(old) && isObject(next) ? mergePatch(old, next) : next,
-    ]),
-  );
+  try {
+    return await listAll(context.paths.alerts, { state: "firing", thing });
+  } catch (error) {
+    if (error instanceof ApiError && error.code === "no_route") return [];
+    throw error;
+  }
 }

@@ -1,36 +1,73 @@
-// A time chart in SVG: each series' mean as a line, within a band from its least to its greatest value.
+// A time chart in SVG. Each series is a line through its means, in a band from minimum to maximum.
 
-import { h, setChildren, setProps, svg } from "./dom.js";
+import { h, setChildren, svg } from "./dom.js";
+import { SECOND_MS } from "./durations.js";
 import { formatDateTime, formatNumber, formatValue } from "./format.js";
 import { timeTicks, valueTicks } from "./ticks.js";
 
-const [HEIGHT, TOP, BOTTOM, RIGHT] = [236, 10, 26, 12];
-const SHORTEST = 2000;
+// These lengths are in pixels.
+const HEIGHT = 236;
+const PLOT_TOP = 10;
+const PLOT_BOTTOM = HEIGHT - 26;
+const RIGHT_MARGIN = 12;
+const CHARACTER_WIDTH = 7;
+const TIME_LABEL_WIDTH = 72;
+const TOOLTIP_OFFSET = 14;
+const MAX_HOVER_DISTANCE = 40;
+const MIN_DRAG_DISTANCE = 8;
 
-/** @typedef {{series: ChartSeries[], span: TimeRange, bucket: number, zone: string}} Data */
+const MIN_ZOOM_MS = 2000;
 
+/** @typedef {{series: ChartSeries[], range: TimeRange, bucketMs: number, zone: string}} ChartData */
+
+/**
+ * @param {number} value
+ * @param {number} low
+ * @param {number} high
+ */
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+/**
+ * @param {ChartSeries} series
+ * @param {ChartPoint} point
+ */
+function tooltipRow(series, point) {
+  return h(
+    "div",
+    "",
+    h("i", `swatch c${series.colour}`),
+    h("span", "", series.name),
+    h("b", "", formatValue(point.mean, series.unit)),
+    point.min < point.max &&
+      h("small", "", `${formatNumber(point.min)} to ${formatNumber(point.max)}`),
+  );
+}
+
+/** A chart with a tooltip and zooming, by pointer or by keyboard. It redraws when it is resized. */
 export class Chart {
-  /** @type {Data | undefined} */
+  /** @type {ChartData | undefined} */
   #data;
   /**
-   * The buckets that have a value, and the one under the cursor.
+   * The start of each bucket that has a value, in ascending order.
    * @type {number[]}
    */
   #times = [];
+  /** The index in `#times` of the bucket that the tooltip shows, or -1. */
   #cursor = -1;
-  /**
-   * Where a drag began.
-   * @type {number | null}
-   */
-  #anchor = null;
-  #box = { left: 0, width: 1, low: 0, high: 1 };
+  /** @type {number | null} */
+  #dragStartX = null;
+  /** The plot's left edge and width in pixels, and the values at its bottom and top. */
+  #scale = { left: 0, width: 1, low: 0, high: 1 };
   #plot = svg("g", "");
-  #marks = svg("g", "");
-  #tip = h("div", { class: "tip", role: "status", hidden: true });
+  #overlay = svg("g", "");
+  #tooltip = h("div", { class: "tip", role: "status", hidden: true });
 
-  /** @param {string} title @param {(span: TimeRange) => void} zoom */
-  constructor(title, zoom) {
-    this.zoom = zoom;
+  /**
+   * @param {string} title
+   * @param {(range: TimeRange) => void} onZoom
+   */
+  constructor(title, onZoom) {
+    this.onZoom = onZoom;
     this.element = h(
       "div",
       {
@@ -38,244 +75,264 @@ export class Chart {
         tabindex: 0,
         role: "group",
         "aria-label": `Chart of ${title}. Arrow keys read its values, and plus and minus zoom.`,
-        onpointerdown: this.#press.bind(this),
-        onpointermove: this.#move.bind(this),
-        onpointerup: this.#release.bind(this),
-        onpointercancel: () => this.#leave(),
-        onpointerleave: (/** @type {PointerEvent} */ event) =>
-          event.pointerType === "mouse" && this.#leave(),
-        onblur: () => this.#leave(),
-        onkeydown: this.#key.bind(this),
+        onpointerdown: this.#onPointerDown.bind(this),
+        onpointermove: this.#onPointerMove.bind(this),
+        onpointerup: this.#onPointerUp.bind(this),
+        onpointerleave: this.#onPointerLeave.bind(this),
+        onpointercancel: () => this.#clearCursor(),
+        onblur: () => this.#clearCursor(),
+        onkeydown: this.#onKeyDown.bind(this),
       },
-      svg("svg", { height: HEIGHT, "aria-hidden": "true" }, this.#plot, this.#marks),
-      this.#tip,
+      svg("svg", { height: HEIGHT, "aria-hidden": "true" }, this.#plot, this.#overlay),
+      this.#tooltip,
     );
     new ResizeObserver(() => this.#data && this.draw(this.#data)).observe(this.element);
   }
 
-  /** @param {number} at */
-  #x(at) {
-    const { from, to } = this.#data?.span ?? { from: 0, to: 1 };
-    return this.#box.left + Math.min(Math.max((at - from) / (to - from), 0), 1) * this.#box.width;
+  /** @param {ChartData} data */
+  draw(data) {
+    this.#data = data;
+    const points = data.series.flatMap((series) => series.segments.flat());
+    this.#times = [...new Set(points.map((point) => point.time))].sort((a, b) => a - b);
+    const fullWidth = this.element.clientWidth;
+    if (!fullWidth) return;
+    const ticks = this.#fitScale(points, fullWidth);
+    const centre = { x: fullWidth / 2, y: HEIGHT / 2, "text-anchor": "middle" };
+    setChildren(
+      this.#plot,
+      this.#valueAxis(ticks),
+      this.#timeAxis(data, fullWidth),
+      data.series.map((series) => this.#seriesShapes(series)),
+      !points.length && svg("text", { class: "no-data", ...centre }, "No readings in this range"),
+    );
+    if (this.#dragStartX === null) this.#setCursor(this.#cursor);
   }
 
-  /** @param {number} at A bucket's start. */
-  #middle(at) {
-    return this.#x(at + (this.#data?.bucket ?? 0) / 2);
+  /**
+   * Sets the scale so that all points and value labels fit, and returns the value ticks.
+   * @param {ChartPoint[]} points
+   * @param {number} fullWidth
+   */
+  #fitScale(points, fullWidth) {
+    const lowest = Math.min(...points.map((point) => point.min));
+    const highest = Math.max(...points.map((point) => point.max));
+    const ticks = points.length ? valueTicks(lowest, highest) : [];
+    const longestLabel = Math.max(...ticks.map(({ text }) => text.length));
+    const left = Math.max(40, CHARACTER_WIDTH * (longestLabel + 2));
+    this.#scale = {
+      left,
+      width: fullWidth - left - RIGHT_MARGIN,
+      low: ticks[0]?.value ?? 0,
+      high: ticks.at(-1)?.value ?? 1,
+    };
+    return ticks;
+  }
+
+  /** @param {number} time */
+  #x(time) {
+    const { from, to } = this.#data?.range ?? { from: 0, to: 1 };
+    return this.#scale.left + clamp((time - from) / (to - from), 0, 1) * this.#scale.width;
+  }
+
+  /** @param {number} bucketStart */
+  #bucketCentreX(bucketStart) {
+    return this.#x(bucketStart + (this.#data?.bucketMs ?? 0) / 2);
   }
 
   /** @param {number} value */
   #y(value) {
-    const { low, high } = this.#box;
-    return TOP + ((high - value) / (high - low)) * (HEIGHT - TOP - BOTTOM);
+    const { low, high } = this.#scale;
+    return PLOT_TOP + ((high - value) / (high - low)) * (PLOT_BOTTOM - PLOT_TOP);
   }
 
-  /** @param {Data} data */
-  draw(data) {
-    this.#data = data;
-    const [points, whole] = [
-      data.series.flatMap((series) => series.runs.flat()),
-      this.element.clientWidth,
-    ];
-    this.#times = [...new Set(points.map((point) => point.at))].sort((a, b) => a - b);
-    if (!whole) return;
-    const values = points.length
-      ? valueTicks(
-          Math.min(...points.map((point) => point.min)),
-          Math.max(...points.map((point) => point.max)),
-        )
-      : [];
-    const left = Math.max(40, 14 + 7 * Math.max(...values.map(({ text }) => text.length)));
-    this.#box = {
-      left,
-      width: whole - left - RIGHT,
-      low: values[0]?.value ?? 0,
-      high: values.at(-1)?.value ?? 1,
-    };
-    const times = timeTicks(data.span, data.zone, Math.max(5, Math.floor(this.#box.width / 72)));
-    setChildren(
-      this.#plot,
-      values.map(({ value, text }) => [
-        svg("line", {
-          class: "grid",
-          x1: left,
-          x2: whole - RIGHT,
-          y1: this.#y(value),
-          y2: this.#y(value),
-        }),
-        svg("text", { x: left - 8, y: this.#y(value) + 4, "text-anchor": "end" }, text),
-      ]),
-      times.map(({ at, text }) => [
-        svg("line", {
-          class: "grid faint",
-          x1: this.#x(at),
-          x2: this.#x(at),
-          y1: TOP,
-          y2: HEIGHT - BOTTOM,
-        }),
-        svg(
-          "text",
-          {
-            x: Math.min(this.#x(at), whole - 3.5 * text.length),
-            y: HEIGHT - 7,
-            "text-anchor": "middle",
-          },
-          text,
-        ),
-      ]),
-      data.series.map((series) => this.#shapes(series)),
-      !points.length &&
-        svg(
-          "text",
-          { class: "no-data", x: whole / 2, y: HEIGHT / 2, "text-anchor": "middle" },
-          "No readings in this range",
-        ),
-    );
-    if (this.#anchor === null) this.#point(this.#cursor);
-  }
-
-  /** @param {ChartSeries} series */
-  #shapes({ runs, colour }) {
-    /** @param {ChartPoint[]} run @param {"mean" | "min" | "max"} figure */
-    const trace = (run, figure) =>
-      run.map(
-        (point) => `${this.#middle(point.at).toFixed(1)} ${this.#y(point[figure]).toFixed(1)}`,
-      );
-    return svg(
-      "g",
-      `series c${colour}`,
-      svg("path", {
-        class: "band",
-        d: runs
-          .map((run) => `M${[...trace(run, "max"), ...trace(run, "min").reverse()].join("L")}Z`)
-          .join(""),
-      }),
-      svg("path", {
-        class: "line",
-        d: runs.map((run) => `M${trace(run, "mean").join("L")}`).join(""),
-      }),
-      runs.filter((run) => run.length === 1).map(([point]) => this.#dot(point, 2.5)),
-    );
-  }
-
-  /** @param {ChartPoint} point @param {number} r */
-  #dot(point, r) {
-    return svg("circle", { cx: this.#middle(point.at), cy: this.#y(point.mean), r });
+  /** @param {{value: number, text: string}[]} ticks */
+  #valueAxis(ticks) {
+    const { left, width } = this.#scale;
+    return ticks.map(({ value, text }) => {
+      const y = this.#y(value);
+      return [
+        svg("line", { class: "grid", x1: left, x2: left + width, y1: y, y2: y }),
+        svg("text", { x: left - 8, y: y + 4, "text-anchor": "end" }, text),
+      ];
+    });
   }
 
   /**
-   * Shows the values of one bucket, or of none.
+   * @param {ChartData} data
+   * @param {number} fullWidth
+   */
+  #timeAxis({ range, zone }, fullWidth) {
+    const maxSteps = Math.max(5, Math.floor(this.#scale.width / TIME_LABEL_WIDTH));
+    return timeTicks(range, zone, maxSteps).map(({ time, text }) => {
+      const x = this.#x(time);
+      const labelX = Math.min(x, fullWidth - (CHARACTER_WIDTH * text.length) / 2);
+      return [
+        svg("line", { class: "grid faint", x1: x, x2: x, y1: PLOT_TOP, y2: PLOT_BOTTOM }),
+        svg("text", { x: labelX, y: HEIGHT - 7, "text-anchor": "middle" }, text),
+      ];
+    });
+  }
+
+  /** @param {ChartSeries} series */
+  #seriesShapes({ segments, colour }) {
+    const bands = segments.map((segment) => {
+      const top = this.#coordinates(segment, "max");
+      const bottom = this.#coordinates(segment, "min").reverse();
+      return `M${[...top, ...bottom].join("L")}Z`;
+    });
+    const lines = segments.map((segment) => `M${this.#coordinates(segment, "mean").join("L")}`);
+    const isolatedPoints = segments.filter((segment) => segment.length === 1).flat();
+    return svg(
+      "g",
+      `series c${colour}`,
+      svg("path", { class: "band", d: bands.join("") }),
+      svg("path", { class: "line", d: lines.join("") }),
+      isolatedPoints.map((point) => this.#dot(point, 2.5)),
+    );
+  }
+
+  /**
+   * @param {ChartPoint[]} points
+   * @param {"mean" | "min" | "max"} statistic
+   */
+  #coordinates(points, statistic) {
+    return points.map((point) => {
+      const x = this.#bucketCentreX(point.time);
+      const y = this.#y(point[statistic]);
+      return `${x.toFixed(1)} ${y.toFixed(1)}`;
+    });
+  }
+
+  /**
+   * @param {ChartPoint} point
+   * @param {number} radius
+   */
+  #dot(point, radius) {
+    return svg("circle", {
+      cx: this.#bucketCentreX(point.time),
+      cy: this.#y(point.mean),
+      r: radius,
+    });
+  }
+
+  /**
+   * Marks one bucket and shows its values in the tooltip. An index out of range hides both.
    * @param {number} index
    */
-  #point(index) {
-    const at = this.#times[index];
-    this.#cursor = at === undefined ? -1 : index;
-    this.#tip.hidden = at === undefined;
-    if (at === undefined || !this.#data) return void setChildren(this.#marks);
-    const x = this.#middle(at);
-    const found = this.#data.series.flatMap((series) =>
-      series.runs
-        .flat()
-        .filter((point) => point.at === at)
-        .map((point) => ({ series, point })),
+  #setCursor(index) {
+    const time = this.#times[index];
+    this.#cursor = time === undefined ? -1 : index;
+    this.#tooltip.hidden = time === undefined;
+    setChildren(this.#overlay);
+    if (time === undefined || !this.#data) return;
+    const x = this.#bucketCentreX(time);
+    this.#overlay.append(
+      svg("line", { class: "cursor", x1: x, x2: x, y1: PLOT_TOP, y2: PLOT_BOTTOM }),
     );
-    setChildren(
-      this.#marks,
-      svg("line", { class: "cursor", x1: x, x2: x, y1: TOP, y2: HEIGHT - BOTTOM }),
-      found.map(({ series, point }) => svg("g", `series c${series.colour}`, this.#dot(point, 4))),
-    );
-    setChildren(
-      this.#tip,
-      h("small", "", formatDateTime(at, this.#data.zone)),
-      found.map(({ series, point }) =>
-        h(
-          "div",
-          "",
-          h("i", `swatch c${series.colour}`),
-          h("span", "", series.name),
-          h("b", "", formatValue(point.mean, series.unit)),
-          point.min < point.max &&
-            h("small", "", `${formatNumber(point.min)} to ${formatNumber(point.max)}`),
-        ),
-      ),
-    );
-    const room = this.element.clientWidth - this.#tip.offsetWidth;
-    this.#tip.style.left = `${Math.max(0, x + 14 <= room ? x + 14 : x - 14 - this.#tip.offsetWidth)}px`;
+    setChildren(this.#tooltip, h("small", "", formatDateTime(time, this.#data.zone)));
+    for (const series of this.#data.series) {
+      const point = series.segments.flat().find((candidate) => candidate.time === time);
+      if (!point) continue;
+      this.#overlay.append(svg("g", `series c${series.colour}`, this.#dot(point, 4)));
+      this.#tooltip.append(tooltipRow(series, point));
+    }
+    this.#placeTooltip(x);
+  }
+
+  /** @param {number} cursorX */
+  #placeTooltip(cursorX) {
+    const width = this.#tooltip.offsetWidth;
+    const fitsOnRight = cursorX + TOOLTIP_OFFSET + width <= this.element.clientWidth;
+    const left = fitsOnRight ? cursorX + TOOLTIP_OFFSET : cursorX - TOOLTIP_OFFSET - width;
+    this.#tooltip.style.left = `${Math.max(0, left)}px`;
+  }
+
+  #clearCursor() {
+    this.#dragStartX = null;
+    this.#setCursor(-1);
   }
 
   /** @param {PointerEvent} event */
-  #position(event) {
-    const { left, width } = this.#box;
-    return Math.min(
-      Math.max(event.clientX - this.element.getBoundingClientRect().left, left),
-      left + width,
-    );
+  #pointerX(event) {
+    const { left, width } = this.#scale;
+    return clamp(event.clientX - this.element.getBoundingClientRect().left, left, left + width);
   }
 
   /** @param {PointerEvent} event */
-  #press(event) {
-    if (event.button) return;
-    this.#anchor = this.#position(event);
+  #onPointerDown(event) {
+    if (event.button !== 0) return;
+    this.#dragStartX = this.#pointerX(event);
     this.element.setPointerCapture(event.pointerId);
-    this.#move(event);
+    this.#onPointerMove(event);
   }
 
   /** @param {PointerEvent} event */
-  #move(event) {
-    const x = this.#position(event);
-    const distances = this.#times.map((at) => Math.abs(this.#middle(at) - x));
+  #onPointerMove(event) {
+    const x = this.#pointerX(event);
+    const distances = this.#times.map((time) => Math.abs(this.#bucketCentreX(time) - x));
     const nearest = Math.min(...distances);
-    this.#point(nearest < 40 ? distances.indexOf(nearest) : -1);
-    if (this.#anchor === null) return;
-    const area = {
-      x: Math.min(x, this.#anchor),
-      width: Math.abs(x - this.#anchor),
-      y: TOP,
-      height: HEIGHT - TOP - BOTTOM,
-    };
-    this.#marks.append(setProps(svg("rect", "zoom-selection"), area));
+    this.#setCursor(nearest < MAX_HOVER_DISTANCE ? distances.indexOf(nearest) : -1);
+    if (this.#dragStartX === null) return;
+    const selection = svg("rect", {
+      class: "zoom-selection",
+      x: Math.min(x, this.#dragStartX),
+      width: Math.abs(x - this.#dragStartX),
+      y: PLOT_TOP,
+      height: PLOT_BOTTOM - PLOT_TOP,
+    });
+    this.#overlay.append(selection);
   }
 
   /** @param {PointerEvent} event */
-  #release(event) {
-    const [anchor, x] = [this.#anchor, this.#position(event)];
-    this.#anchor = null;
-    if (anchor === null || Math.abs(x - anchor) < 8 || !this.#data) return;
-    const { from, to } = this.#data.span;
-    const [start, end] = [Math.min(x, anchor), Math.max(x, anchor)].map(
-      (x) => from + ((x - this.#box.left) / this.#box.width) * (to - from),
-    );
-    this.#zoomTo(start, end);
+  #onPointerUp(event) {
+    const startX = this.#dragStartX;
+    const endX = this.#pointerX(event);
+    this.#dragStartX = null;
+    if (startX === null || Math.abs(endX - startX) < MIN_DRAG_DISTANCE || !this.#data) return;
+    const { from, to } = this.#data.range;
+    /** @param {number} x */
+    const timeAt = (x) => from + ((x - this.#scale.left) / this.#scale.width) * (to - from);
+    this.#zoomTo(timeAt(Math.min(startX, endX)), timeAt(Math.max(startX, endX)));
   }
 
-  /** @param {number} from @param {number} to */
-  #zoomTo(from, to) {
-    this.#leave();
-    const start = Math.max(0, Math.floor(from / 1000) * 1000);
-    this.zoom({ from: start, to: Math.max(Math.ceil(to / 1000) * 1000, start + SHORTEST) });
-  }
-
-  #leave() {
-    this.#anchor = null;
-    this.#point(-1);
+  /** @param {PointerEvent} event */
+  #onPointerLeave(event) {
+    // A finger leaves after every tap, and the tooltip of a tap must stay.
+    if (event.pointerType === "mouse") this.#clearCursor();
   }
 
   /** @param {KeyboardEvent} event */
-  #key(event) {
+  #onKeyDown(event) {
     if (!this.#data || event.ctrlKey || event.metaKey || event.altKey) return;
-    const [{ from, to }, last] = [this.#data.span, this.#times.length - 1];
-    const [centre, length] = [this.#times[this.#cursor] ?? (from + to) / 2, to - from];
+    const { from, to } = this.#data.range;
+    const lastIndex = this.#times.length - 1;
+    const centre = this.#times[this.#cursor] ?? (from + to) / 2;
+    const length = to - from;
     /** @type {Record<string, (() => void) | undefined>} */
-    const keys = {
-      ArrowLeft: () => this.#point(this.#cursor < 0 ? last : Math.max(this.#cursor - 1, 0)),
-      ArrowRight: () => this.#point(Math.min(this.#cursor + 1, last)),
-      Home: () => this.#point(0),
-      End: () => this.#point(last),
-      Escape: () => this.#leave(),
+    const actions = {
+      ArrowLeft: () =>
+        this.#setCursor(this.#cursor < 0 ? lastIndex : Math.max(this.#cursor - 1, 0)),
+      ArrowRight: () => this.#setCursor(Math.min(this.#cursor + 1, lastIndex)),
+      Home: () => this.#setCursor(0),
+      End: () => this.#setCursor(lastIndex),
+      Escape: () => this.#clearCursor(),
       "+": () => this.#zoomTo(centre - length / 4, centre + length / 4),
       "-": () => this.#zoomTo(centre - length, centre + length),
     };
-    keys[event.key]?.();
-    if (keys[event.key]) event.preventDefault();
+    const action = actions[event.key];
+    if (!action) return;
+    action();
+    event.preventDefault();
+  }
+
+  /**
+   * @param {number} from
+   * @param {number} to
+   */
+  #zoomTo(from, to) {
+    this.#clearCursor();
+    const start = Math.max(0, Math.floor(from / SECOND_MS) * SECOND_MS);
+    const end = Math.ceil(to / SECOND_MS) * SECOND_MS;
+    this.onZoom({ from: start, to: Math.max(end, start + MIN_ZOOM_MS) });
   }
 }

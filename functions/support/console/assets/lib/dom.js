@@ -1,86 +1,67 @@
-// Builds elements. Text only ever becomes text nodes, and the page's policy forbids the sinks that parse markup.
+// Builds DOM elements. Strings always become text nodes, so user input is never parsed as HTML.
 
-/** @typedef {Record<string, string | number | boolean | null | undefined | ((event: never) => unknown)>} Props */
+/**
+ * Attributes, and event listeners under names such as `onclick`.
+ * @typedef {Record<string, AttributeValue | ((event: never) => unknown)>} Props
+ * @typedef {string | number | boolean | null | undefined} AttributeValue
+ */
 
-/** @param {Child} child @returns {(Node | string)[]} */
-function nodes(child) {
-  if (Array.isArray(child)) return child.flatMap(nodes);
+/**
+ * @param {Child} child
+ * @returns {(Node | string)[]}
+ */
+function toNodes(child) {
+  if (Array.isArray(child)) return child.flatMap(toNodes);
   if (child === false || child === null || child === undefined) return [];
   return [child instanceof Node ? child : String(child)];
 }
 
-/** @template {Element} E @param {E} element @param {Child[]} children */
+/**
+ * Replaces an element's children, and returns the element.
+ * @template {Element} E
+ * @param {E} element
+ * @param {Child[]} children
+ */
 export function setChildren(element, ...children) {
-  element.replaceChildren(...nodes(children));
+  element.replaceChildren(...toNodes(children));
   return element;
 }
 
-/** @template {Element} E @param {E} element @param {Props | string} props */
-export function setProps(element, props) {
-  for (const [name, value] of Object.entries(
-    typeof props === "string" ? { class: props || null } : props,
-  )) {
-    if (typeof value === "function")
-      element.addEventListener(name.slice(2), /** @type {EventListener} */ (value));
-    else if (value === false || value === null || value === undefined)
-      element.removeAttribute(name);
-    else element.setAttribute(name, value === true ? "" : String(value));
+/**
+ * @template {Element} E
+ * @param {E} element
+ * @param {Props | string} propsOrClass
+ */
+function setProps(element, propsOrClass) {
+  const props = typeof propsOrClass === "string" ? { class: propsOrClass || null } : propsOrClass;
+  for (const [name, value] of Object.entries(props)) {
+    if (typeof value === "function") {
+      element.addEventListener(name.slice("on".length), /** @type {EventListener} */ (value));
+    } else if (value !== false && value !== null && value !== undefined) {
+      element.setAttribute(name, value === true ? "" : String(value));
+    }
   }
   return element;
 }
 
 /**
+ * Creates an HTML element.
  * @template {keyof HTMLElementTagNameMap} K
  * @param {K} tag
- * @param {Props | string} props Attributes and `on...` listeners, or just the class.
+ * @param {Props | string} propsOrClass
  * @param {Child[]} children
  */
-export function h(tag, props = "", ...children) {
-  return setChildren(setProps(document.createElement(tag), props), children);
+export function h(tag, propsOrClass = "", ...children) {
+  return setChildren(setProps(document.createElement(tag), propsOrClass), children);
 }
 
-/** @param {keyof SVGElementTagNameMap} tag @param {Props | string} props @param {Child[]} children */
-export function svg(tag, props, ...children) {
-  return setChildren(
-    setProps(document.createElementNS("http://www.w3.org/2000/svg", tag), props),
-    children,
-  );
-}
-
-const ICONS = {
-  things: "M7 7h10v10H7zM10 3v4M14 3v4M10 17v4M14 17v4M3 10h4M3 14h4M17 10h4M17 14h4",
-  alerts: "M6 16v-5a6 6 0 0 1 12 0v5l2 2H4zM10 21h4",
-  rules: "M4 7h9M17 7h3M4 17h3M11 17h9M13 5h4v4h-4zM7 15h4v4H7z",
-  channels: "M21 3 3 10l7 4 4 7zM10 14l11-11",
-  members:
-    "M9 11a4 4 0 1 0 0-8 4 4 0 0 0 0 8zM2 21a7 7 0 0 1 14 0M16 4a4 4 0 0 1 0 7M22 21a7 7 0 0 0-4-6",
-  keys: "M8 20a4 4 0 1 0 0-8 4 4 0 0 0 0 8zM11 13l9-9M16 8l3 3",
-  audit: "M6 3h12v18H6zM9 8h6M9 12h6M9 16h4",
-  settings: "M12 3l8 4.5v9L12 21l-8-4.5v-9zM12 15a3 3 0 1 0 0-6 3 3 0 0 0 0 6z",
-  domains: "M12 3l9 5-9 5-9-5zM3 13l9 5 9-5",
-  account: "M12 12a4 4 0 1 0 0-8 4 4 0 0 0 0 8zM4 21a8 8 0 0 1 16 0",
-  api: "M8 7l-5 5 5 5M16 7l5 5-5 5",
-  menu: "M4 6h16M4 12h16M4 18h16",
-  theme: "M20 14A8 8 0 1 1 10 4a7 7 0 0 0 10 10z",
-  out: "M10 4H5v16h5M15 8l4 4-4 4M9 12h10",
-};
-
-/** @typedef {keyof typeof ICONS} Icon */
-
-/** @param {Icon} name */
-export function icon(name) {
-  return svg(
-    "svg",
-    { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" },
-    svg("path", { d: ICONS[name] }),
-  );
-}
-
-export function logo() {
-  return h(
-    "span",
-    "logo",
-    h("img", { src: new URL("../logo.svg", import.meta.url).href, alt: "" }),
-    "Thingstead",
-  );
+/**
+ * Creates an SVG element.
+ * @param {keyof SVGElementTagNameMap} tag
+ * @param {Props | string} propsOrClass
+ * @param {Child[]} children
+ */
+export function svg(tag, propsOrClass, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  return setChildren(setProps(element, propsOrClass), children);
 }

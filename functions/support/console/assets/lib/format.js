@@ -1,116 +1,140 @@
-// Times in a domain's zone, and values for people.
+// Formats times and values for display, and converts between instants and a zone's wall-clock time.
 
 import { serverNow } from "./api.js";
 import { h } from "./dom.js";
+import { DAY_MS, SECOND_MS } from "./durations.js";
 
 /** @type {Map<string, Intl.DateTimeFormat>} */
-const formats = new Map();
+const dateFormats = new Map();
 
-/** @param {string | undefined} timeZone @param {Intl.DateTimeFormatOptions} options @param {string} [locale] */
+/**
+ * A cached date format, because creating one is slow.
+ * @param {string | undefined} timeZone
+ * @param {Intl.DateTimeFormatOptions} options
+ * @param {string} [locale]
+ */
 export function dateFormat(timeZone, options, locale) {
   const key = JSON.stringify([timeZone, options, locale]);
   const format =
-    formats.get(key) ?? new Intl.DateTimeFormat(locale, { timeZone, hourCycle: "h23", ...options });
-  formats.set(key, format);
+    dateFormats.get(key) ??
+    new Intl.DateTimeFormat(locale, { timeZone, hourCycle: "h23", ...options });
+  dateFormats.set(key, format);
   return format;
 }
 
+/** @type {Intl.DateTimeFormatOptions} */
+const NUMERIC_PARTS = {
+  year: "numeric",
+  month: "numeric",
+  day: "numeric",
+  hour: "numeric",
+  minute: "numeric",
+  second: "numeric",
+};
+
 /**
- * What the zone's clocks show at that instant, as if it were UTC.
- * @param {number} at
+ * The zone's wall-clock time at an instant, as the timestamp at which UTC clocks show that time.
+ * @param {number} instant
  * @param {string} zone
  */
-export function toWallClock(at, zone) {
-  const n = "numeric";
-  const format = dateFormat(
-    zone,
-    { year: n, month: n, day: n, hour: n, minute: n, second: n },
-    "en-US",
-  );
-  const part = Object.fromEntries(
-    format.formatToParts(at).map(({ type, value }) => [type, Number(value)]),
-  );
-  return Date.UTC(part.year, part.month - 1, part.day, part.hour, part.minute, part.second);
+export function toWallClock(instant, zone) {
+  const parts = dateFormat(zone, NUMERIC_PARTS, "en-US").formatToParts(instant);
+  const time = Object.fromEntries(parts.map(({ type, value }) => [type, Number(value)]));
+  return Date.UTC(time.year, time.month - 1, time.day, time.hour, time.minute, time.second);
 }
 
 /**
- * A time that the clocks skip gives the instant after the skip.
- * @param {number} wall
+ * The inverse of `toWallClock`. A time that daylight saving skips gives an instant after the skip.
+ * @param {number} wallClock
  * @param {string} zone
  */
-export function fromWallClock(wall, zone) {
-  const [before, after] = [-864e5, 864e5].map(
-    (day) => wall - (toWallClock(wall + day, zone) - wall - day),
-  );
-  return toWallClock(before, zone) !== wall && toWallClock(after, zone) === wall ? after : before;
+export function fromWallClock(wallClock, zone) {
+  /** @param {number} instant */
+  const offsetAt = (instant) => toWallClock(instant, zone) - instant;
+  const byEarlierOffset = wallClock - offsetAt(wallClock - DAY_MS);
+  const byLaterOffset = wallClock - offsetAt(wallClock + DAY_MS);
+  if (toWallClock(byEarlierOffset, zone) === wallClock) return byEarlierOffset;
+  return toWallClock(byLaterOffset, zone) === wallClock ? byLaterOffset : byEarlierOffset;
 }
 
-/** @param {string | number} at @param {string} [zone] */
-export const formatDateTime = (at, zone) =>
-  dateFormat(zone, { dateStyle: "medium", timeStyle: "medium" }).format(new Date(at));
-
-/** @type {[Intl.RelativeTimeFormatUnit, number][]} */
-const UNITS = [
-  ["year", 31557600],
-  ["month", 2629800],
-  ["day", 86400],
-  ["hour", 3600],
-  ["minute", 60],
-];
-const relative = new Intl.RelativeTimeFormat("en");
-
 /**
- * Such as "5 minutes ago", with the exact time on hover.
- * @param {string | null} at
+ * @param {string | number} instant
  * @param {string} [zone]
  */
-export function relativeTime(at, zone, never = "Never") {
-  if (!at) return h("span", "muted", never);
-  const seconds = (Date.parse(at) - serverNow()) / 1000;
-  const unit = UNITS.find(([, length]) => Math.abs(seconds) >= length);
-  const text = unit ? relative.format(Math.round(seconds / unit[1]), unit[0]) : "just now";
-  return h("time", { datetime: at, title: formatDateTime(at, zone) }, text);
-}
+export const formatDateTime = (instant, zone) =>
+  dateFormat(zone, { dateStyle: "medium", timeStyle: "medium" }).format(new Date(instant));
 
-const figures = new Intl.NumberFormat(undefined, { maximumSignificantDigits: 6 });
-const large = new Intl.NumberFormat(undefined, { maximumFractionDigits: 2 });
+/** @type {{name: Intl.RelativeTimeFormatUnit, seconds: number}[]} */
+const RELATIVE_UNITS = [
+  { name: "year", seconds: 31557600 },
+  { name: "month", seconds: 2629800 },
+  { name: "day", seconds: 86400 },
+  { name: "hour", seconds: 3600 },
+  { name: "minute", seconds: 60 },
+];
+const relativeFormat = new Intl.RelativeTimeFormat("en");
 
 /**
- * Rounded for reading.
+ * An element with a text such as "5 minutes ago", and the exact time in its tooltip.
+ * @param {string | null} instant
+ * @param {string} [zone]
+ */
+export function relativeTime(instant, zone, whenMissing = "Never") {
+  if (!instant) return h("span", "muted", whenMissing);
+  const seconds = (Date.parse(instant) - serverNow()) / SECOND_MS;
+  const unit = RELATIVE_UNITS.find((candidate) => Math.abs(seconds) >= candidate.seconds);
+  const text = unit
+    ? relativeFormat.format(Math.round(seconds / unit.seconds), unit.name)
+    : "just now";
+  return h("time", { datetime: instant, title: formatDateTime(instant, zone) }, text);
+}
+
+const smallNumberFormat = new Intl.NumberFormat(undefined, { maximumSignificantDigits: 6 });
+const largeNumberFormat = new Intl.NumberFormat(undefined, { maximumFractionDigits: 2 });
+
+/**
+ * Rounds a number for display.
  * @param {number} value
  */
-export const formatNumber = (value) => (Math.abs(value) >= 1000 ? large : figures).format(value);
-
-/** @param {unknown} value @param {string} [unit] */
-export function formatValue(value, unit) {
-  const text =
-    typeof value === "number"
-      ? formatNumber(value)
-      : typeof value === "string"
-        ? value
-        : JSON.stringify(value);
-  return unit ? `${text} ${unit}` : text;
+export function formatNumber(value) {
+  const format = Math.abs(value) >= 1000 ? largeNumberFormat : smallNumberFormat;
+  return format.format(value);
 }
 
 /**
- * A field can be called `constructor`.
+ * @param {unknown} value
+ * @param {string} [unit]
+ */
+export function formatValue(value, unit) {
+  const suffix = unit ? ` ${unit}` : "";
+  if (typeof value === "number") return formatNumber(value) + suffix;
+  if (typeof value === "string") return value + suffix;
+  return JSON.stringify(value) + suffix;
+}
+
+/**
+ * A field's unit, or "". Only own properties count, because a field can be named `constructor`.
  * @param {Thing} thing
  * @param {string} field
  */
 export const unitOf = (thing, field) =>
   Object.hasOwn(thing.units, field) ? thing.units[field] : "";
 
-/** @param {number} count @param {string} noun */
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
 export const formatCount = (count, noun) =>
   `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
 /**
- * UTC for a zone that the server knows and this browser does not. Each view names the zone that it uses.
+ * Returns `zone` if this browser supports it, and UTC otherwise.
  * @param {string} zone
  */
 export function supportedZone(zone) {
   try {
-    return dateFormat(zone, {}) && zone;
+    dateFormat(zone, {});
+    return zone;
   } catch {
     return "UTC";
   }

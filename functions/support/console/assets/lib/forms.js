@@ -1,10 +1,10 @@
-// Fields, forms and dialogs.
+// Form controls, and the parsing of their values.
 
-import { parseJson } from "./api.js";
 import { h, setChildren } from "./dom.js";
-import { button, copyable, errorMessage, notice } from "./ui.js";
+import { parseJson } from "./json.js";
+import { errorMessage, notice } from "./ui.js";
 
-let hints = 0;
+/** The attributes of an input for the ID of a domain, a thing, a rule or a channel. */
 export const NAME_PROPS = {
   required: true,
   pattern: "[A-Za-z0-9][A-Za-z0-9._:\\-]{0,127}",
@@ -20,206 +20,176 @@ export const NEW_PASSWORD_PROPS = {
   autocomplete: "new-password",
 };
 
-/** @param {string} label @param {HTMLElement} control @param {string} [hint] */
+let fieldCount = 0;
+
+/**
+ * A control with its label, and an optional hint below it.
+ * @param {string} label
+ * @param {HTMLElement} control
+ * @param {string} [hint]
+ */
 export function field(label, control, hint) {
-  control.id = `field-${++hints}`;
-  if (hint) control.setAttribute("aria-describedby", `hint-${hints}`);
-  return h(
-    "div",
-    "field",
-    h("label", { for: control.id }, label),
-    control,
-    hint && h("small", { id: `hint-${hints}` }, hint),
-  );
+  fieldCount += 1;
+  control.id = `field-${fieldCount}`;
+  const hintId = `hint-${fieldCount}`;
+  if (hint) control.setAttribute("aria-describedby", hintId);
+  const hintElement = hint && h("small", { id: hintId }, hint);
+  return h("div", "field", h("label", { for: control.id }, label), control, hintElement);
 }
 
-/** @param {string} name @param {string | number | null} [value] @param {import("./dom.js").Props} props */
+/**
+ * @param {string} name
+ * @param {string | number | null} [value]
+ * @param {import("./dom.js").Props} props
+ */
 export const input = (name, value, props = {}) =>
   h("input", { name, value, autocomplete: "off", ...props });
 
-/** @param {string} name @param {string} value */
+/**
+ * @param {string} label
+ * @param {string | null} value
+ * @param {() => void} oninput
+ */
+export const searchInput = (label, value, oninput) =>
+  input("q", value, { type: "search", placeholder: label, "aria-label": label, oninput });
+
+/**
+ * @param {string} name
+ * @param {string} value
+ */
 export const textarea = (name, value, rows = 3) =>
   h("textarea", { name, rows, spellcheck: "false" }, value);
 
 /**
  * @param {string} name
- * @param {(string | [string, string])[]} options
- * @param {string | null} [chosen]
+ * @param {(string | [string, string])[]} options Each is a value, or a value and its text.
+ * @param {string | null} [selected]
  * @param {import("./dom.js").Props} props
  */
-export function select(name, options, chosen, props = {}) {
-  const pairs = options.map((option) => (typeof option === "string" ? [option, option] : option));
-  return h(
-    "select",
-    { name, ...props },
-    pairs.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
-  );
+export function select(name, options, selected, props = {}) {
+  const elements = options.map((option) => {
+    const [value, text] = typeof option === "string" ? [option, option] : option;
+    return h("option", { value, selected: value === selected }, text);
+  });
+  return h("select", { name, ...props }, elements);
 }
 
-/** @param {string} name @param {string} label @param {boolean} checked */
+/**
+ * @param {string} name
+ * @param {string} label
+ * @param {boolean} checked
+ */
 export const checkbox = (name, label, checked) =>
   h("label", "checkbox", h("input", { type: "checkbox", name, checked }), label);
 
 /**
- * @param {string} legend
- * @param {string} prefix
- * @param {string[]} names
- * @param {string[]} chosen
- * @param {string} whenNone
+ * A checkbox for each name. `checkedNames` reads them back by the same `prefix`.
+ * @param {{legend: string, prefix: string, names: string[], checked: string[], whenEmpty: string}} group
  */
-export function checkboxes(legend, prefix, names, chosen, whenNone) {
-  const boxes = names.map((name) => checkbox(`${prefix}${name}`, name, chosen.includes(name)));
+export function checkboxGroup({ legend, prefix, names, checked, whenEmpty }) {
+  const boxes = names.map((name) => checkbox(`${prefix}${name}`, name, checked.includes(name)));
   return h(
     "fieldset",
     "",
     h("legend", "", legend),
-    names.length ? boxes : h("small", "", whenNone),
+    names.length ? boxes : h("small", "", whenEmpty),
   );
 }
 
-/** @param {StringMap} values @param {string} prefix */
-export const checkedNames = (values, prefix) =>
-  Object.keys(values).flatMap((name) => (name.startsWith(prefix) ? name.slice(prefix.length) : []));
+/**
+ * @param {StringMap} values
+ * @param {string} prefix
+ */
+export function checkedNames(values, prefix) {
+  const controls = Object.keys(values).filter((name) => name.startsWith(prefix));
+  return controls.map((name) => name.slice(prefix.length));
+}
+
+/** @param {string} zone */
+export function timeZoneField(zone) {
+  const options = Intl.supportedValuesOf("timeZone").map((value) => h("option", { value }));
+  const control = input("timezone", zone, { list: "zones", required: true });
+  return [
+    field("Time zone", control, "Days, charts and messages follow it."),
+    h("datalist", { id: "zones" }, options),
+  ];
+}
 
 /** @param {string} text */
 export const splitWords = (text) => text.split(/[\s,]+/).filter(Boolean);
 
 /** @param {StringMap} pairs */
-export const formatPairs = (pairs) =>
-  Object.entries(pairs)
-    .map(([key, value]) => `${key}: ${value}`)
-    .join("\n");
+export function formatPairs(pairs) {
+  const lines = Object.entries(pairs).map(([key, value]) => `${key}: ${value}`);
+  return lines.join("\n");
+}
+
+/** @param {string} line */
+function parsePair(line) {
+  const [, key, value] = line.match(/^(.+?): (.*)$/) ?? line.match(/^(.+?):(.*)$/) ?? [];
+  if (!key) throw new Error(`Write “${line}” as “key: value”.`);
+  return [key.trim(), value.trim()];
+}
+
+/**
+ * Parses `key: value` lines. Unedited text returns `original`, because formatting and parsing can
+ * change a pair, for example one with a line break in its value.
+ * @param {string} text
+ * @param {StringMap} original
+ * @returns {StringMap}
+ */
+export function parsePairs(text, original = {}) {
+  if (text === formatPairs(original)) return original;
+  const lines = text.split("\n").filter((line) => line.trim());
+  return Object.fromEntries(lines.map(parsePair));
+}
 
 /**
  * @param {string} text
- * @param {StringMap} before It is returned if the text is unedited, since not every pair survives as a line.
- * @returns {StringMap}
+ * @returns {JsonObject}
  */
-export function parsePairs(text, before = {}) {
-  if (text === formatPairs(before)) return before;
-  const pairs = text
-    .split("\n")
-    .filter((line) => line.trim())
-    .map((line) => {
-      const [, key, value] = line.match(/^(.+?): (.*)$/) ?? line.match(/^(.+?):(.*)$/) ?? [];
-      if (!key) throw new Error(`Write “${line}” as “key: value”.`);
-      return [key.trim(), value.trim()];
-    });
-  return Object.fromEntries(pairs);
+export function parseObject(text) {
+  const json = text.trim() || "{}";
+  if (!json.startsWith("{")) throw new Error('This is a JSON object, such as {"interval": 30}.');
+  return parseJson(json);
 }
 
-/** @param {string} text @returns {JsonObject} */
-export function parseObject(text) {
-  if (!(text.trim() || "{").startsWith("{"))
-    throw new Error('This is a JSON object, such as {"interval": 30}.');
-  return parseJson(text.trim() || "{}");
+/** @param {HTMLFormElement} element */
+function formValues(element) {
+  const entries = [...new FormData(element)].map(([name, value]) => [name, String(value)]);
+  return Object.fromEntries(entries);
 }
 
 /**
- * A failure shows above its buttons, and what was typed stays.
+ * A form with a submit button. If `action` fails, the form shows the error and keeps its values.
  * @param {Child} fields
- * @param {string} label
+ * @param {string} submitLabel
  * @param {(values: StringMap) => unknown} action
- * @param {Child} [beside]
+ * @param {{otherButtons?: Child, submitClass?: string}} options
  */
-export function form(fields, label, action, beside = null, kind = "primary") {
-  const [trouble, submit] = [h("div", "messages"), h("button", `button ${kind}`, label)];
+export function form(fields, submitLabel, action, { otherButtons, submitClass = "primary" } = {}) {
+  const messages = h("div", "messages");
+  const submit = h("button", `button ${submitClass}`, submitLabel);
   /** @param {SubmitEvent} event */
   const onsubmit = async (event) => {
     event.preventDefault();
     if (submit.ariaBusy) return;
     submit.ariaBusy = "true";
-    setChildren(trouble);
+    setChildren(messages);
     try {
-      await action(
-        Object.fromEntries(
-          [...new FormData(element)].map(([name, value]) => [name, String(value)]),
-        ),
-      );
+      await action(formValues(element));
     } catch (error) {
-      setChildren(trouble, notice(errorMessage(error), "error"));
+      setChildren(messages, notice(errorMessage(error), "error"));
     }
     submit.ariaBusy = null;
   };
   /** @type {HTMLFormElement} */
-  const element = h("form", { onsubmit }, fields, trouble, h("div", "actions", beside, submit));
+  const element = h(
+    "form",
+    { onsubmit },
+    fields,
+    messages,
+    h("div", "actions", otherButtons, submit),
+  );
   return element;
-}
-
-/** @param {string} title @param {(close: () => void) => Child} body */
-export function openDialog(title, body, kind = "") {
-  /** @type {HTMLDialogElement} */
-  const element = h("dialog", {
-    class: kind,
-    "aria-label": title,
-    onclose: () => element.remove(),
-  });
-  document.body.append(
-    setChildren(
-      element,
-      h("h2", "", title),
-      body(() => element.close()),
-    ),
-  );
-  element.showModal();
-  return element;
-}
-
-/**
- * A dialog that closes once its action has succeeded.
- * @param {string} title
- * @param {Child} fields
- * @param {string} label
- * @param {(values: StringMap) => unknown} action
- */
-export function openFormDialog(title, fields, label, action, kind = "primary") {
-  return openDialog(title, (close) =>
-    form(
-      fields,
-      label,
-      async (values) => {
-        await action(values);
-        close();
-      },
-      button("Cancel", close),
-      kind,
-    ),
-  );
-}
-
-/**
- * @param {string} title
- * @param {string} consequence What will go.
- * @param {string} label
- * @param {() => unknown} action
- * @param {string} [name] To be typed, where data is lost.
- */
-export function openConfirmDialog(title, consequence, label, action, name) {
-  const check =
-    name &&
-    field(
-      `Type “${name}” to go ahead`,
-      input("name", "", { required: true, autocapitalize: "off" }),
-    );
-  openFormDialog(
-    title,
-    [h("p", "", consequence), check],
-    label,
-    (values) => {
-      if (name && values.name.trim() !== name)
-        throw new Error("That is not its name. Nothing was deleted.");
-      return action();
-    },
-    "danger",
-  );
-}
-
-/** @param {string} title @param {string} secret @param {string} advice */
-export function showSecret(title, secret, advice) {
-  openDialog(title, (close) => [
-    h("p", "", advice),
-    copyable(secret, title),
-    notice("It is shown only now.", "warning"),
-    h("div", "actions", button("Done", close, "primary")),
-  ]);
 }

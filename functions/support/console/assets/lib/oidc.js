@@ -1,80 +1,96 @@
-// The browser's half of the code flow with PKCE. The server redeems the code, so this page calls no other host.
+// The browser's part of the OIDC authorization code flow with PKCE. The server redeems the code, so
+// the console makes no API call to another host.
 
 import { getJson } from "./api.js";
+import { PATHS } from "./paths.js";
 
-const PENDING = "thingstead.oidc";
+const PENDING_SIGN_IN_KEY = "thingstead.oidc";
 
 /** @typedef {{authorization_endpoint: string, client_id: string}} Provider */
+
 /**
- * What to do once the person is back.
- * @typedef {{address: string, invitation?: string, username?: string, connect?: string}} Errand
+ * What to do when the provider redirects back.
+ * @typedef {object} Intent
+ * @property {string} returnTo The console page to open.
+ * @property {string} [invitation] An invitation to accept.
+ * @property {string} [username] The username to create, if the invited person has no user yet.
+ * @property {string} [connectUser] A user to connect the identity to, instead of signing in.
  */
 
 /** @param {Uint8Array} bytes */
-const base64url = (bytes) =>
-  btoa(String.fromCharCode(...bytes))
-    .replaceAll("+", "-")
-    .replaceAll("/", "_")
-    .replaceAll("=", "");
-const random = () => base64url(crypto.getRandomValues(new Uint8Array(32)));
+function base64url(bytes) {
+  const base64 = btoa(String.fromCharCode(...bytes));
+  return base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+}
+
+const randomString = () => base64url(crypto.getRandomValues(new Uint8Array(32)));
+
+/** @param {string} verifier */
+async function codeChallenge(verifier) {
+  const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(verifier));
+  return base64url(new Uint8Array(digest));
+}
 
 /**
- * A provider that is down leaves passwords working.
+ * The configured provider, or null. A failure gives null too, so that passwords still work while
+ * the provider is down.
  * @returns {Promise<Provider | null>}
  */
 export async function getProvider() {
   /** @type {{oidc: Provider | null}} */
-  const options = await getJson("/v1/sessions/options").catch(() => ({ oidc: null }));
+  const options = await getJson(PATHS.sessionOptions).catch(() => ({ oidc: null }));
   return options.oidc;
 }
 
-/** @param {Provider} provider @param {Errand} errand */
-export async function redirectToProvider({ authorization_endpoint, client_id }, errand) {
+/**
+ * @param {Provider} provider
+ * @param {Intent} intent
+ */
+export async function redirectToProvider(provider, intent) {
   if (!isSecureContext) throw new Error("Single sign-on needs this page to be on HTTPS.");
-  const [state, nonce, code_verifier, redirect_uri] = [
-    random(),
-    random(),
-    random(),
-    `${location.origin}/`,
-  ];
-  sessionStorage.setItem(
-    PENDING,
-    JSON.stringify({ state, errand, proof: { nonce, code_verifier, redirect_uri } }),
-  );
-  const code_challenge = base64url(
-    new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(code_verifier))),
-  );
-  const url = new URL(authorization_endpoint);
+  const state = randomString();
+  const credentials = {
+    nonce: randomString(),
+    code_verifier: randomString(),
+    redirect_uri: `${location.origin}/`,
+  };
+  sessionStorage.setItem(PENDING_SIGN_IN_KEY, JSON.stringify({ state, intent, credentials }));
   const params = {
     response_type: "code",
     scope: "openid",
-    client_id,
-    redirect_uri,
+    client_id: provider.client_id,
+    redirect_uri: credentials.redirect_uri,
     state,
-    nonce,
-    code_challenge,
+    nonce: credentials.nonce,
+    code_challenge: await codeChallenge(credentials.code_verifier),
     code_challenge_method: "S256",
   };
+  const url = new URL(provider.authorization_endpoint);
   for (const [name, value] of Object.entries(params)) url.searchParams.set(name, value);
   location.assign(url);
 }
 
+/** Whether the current URL is a redirect back from the provider. */
+export const isCallback = () => location.search.includes("state=");
+
 /**
- * Takes the provider's answer out of the address.
- * @returns {{errand: Errand, evidence: JsonObject}}
+ * Checks the provider's response, and removes it from the URL and the browser's history.
+ * @returns {{intent: Intent, credentials: JsonObject}}
  */
 export function readCallback() {
-  const [answer, pending] = [
-    new URLSearchParams(location.search),
-    JSON.parse(sessionStorage.getItem(PENDING) ?? "null"),
-  ];
-  sessionStorage.removeItem(PENDING);
-  history.replaceState(null, "", `/${pending?.errand.address ?? ""}`);
-  if (!pending || pending.state !== answer.get("state"))
+  const response = new URLSearchParams(location.search);
+  const pending = JSON.parse(sessionStorage.getItem(PENDING_SIGN_IN_KEY) ?? "null");
+  sessionStorage.removeItem(PENDING_SIGN_IN_KEY);
+  history.replaceState(null, "", `/${pending?.intent?.returnTo ?? ""}`);
+  if (!pending?.intent || pending.state !== response.get("state")) {
     throw new Error("This sign-in was not started here. Start again.");
-  if (!answer.has("code"))
-    throw new Error(
-      `The provider refused: ${answer.get("error_description") ?? answer.get("error")}`,
-    );
-  return { errand: pending.errand, evidence: { ...pending.proof, code: answer.get("code") } };
+  }
+  if (!response.has("code")) {
+    const reason = response.get("error_description") ?? response.get("error");
+    throw new Error(`The provider refused: ${reason}`);
+  }
+  return {
+    intent: pending.intent,
+    credentials: { ...pending.credentials, code: response.get("code") },
+  };
 }

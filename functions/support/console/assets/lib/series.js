@@ -1,81 +1,101 @@
-// Fetches what a chart draws, and finds the gaps in it.
+// Fetches the aggregates that a chart draws, and splits them into segments at the gaps.
 
 import { getJson } from "./api.js";
+import { parseDuration, SECOND_MS } from "./durations.js";
 import { toIsoRange } from "./time-range.js";
 
-/** @type {Record<string, number>} */
-const SECONDS = { s: 1, m: 60, h: 3600, d: 86400, w: 604800, mo: 2629746, y: 31556952 };
-const FIGURES = ["mean", "min", "max", "count"];
+/** The strings that the API aggregates as numbers. */
+const PLAIN_DECIMAL = /^\s*-?(0|[1-9]\d*)(\.\d+)?\s*$/;
+/** Gap detection looks at this many points on each side. */
+const NEIGHBOURS = 5;
 
 /**
- * Also an integer that no double holds, which a chart may round.
+ * Converts a JSON value to a number, or to NaN. A large integer from `parseJson` is rounded.
  * @param {unknown} value
  */
-const numeric = (value) =>
-  typeof value === "number" ? value : value ? Number(JSON.stringify(value)) : Number.NaN;
-
-/** The text that the API counts as a number. */
-const PLAIN_DECIMAL = /^\s*-?(0|[1-9]\d*)(\.\d+)?\s*$/;
+function toNumber(value) {
+  if (typeof value === "number") return value;
+  return value ? Number(JSON.stringify(value)) : Number.NaN;
+}
 
 /** @param {unknown} value */
-export const isChartable = (value) =>
-  typeof value === "string"
-    ? PLAIN_DECIMAL.test(value)
-    : typeof value === "boolean" || Number.isFinite(numeric(value));
+export function isChartable(value) {
+  if (typeof value === "string") return PLAIN_DECIMAL.test(value);
+  return typeof value === "boolean" || Number.isFinite(toNumber(value));
+}
 
 /** @param {number[]} values */
-const median = (values) => values.sort((a, b) => a - b)[(values.length - 1) >> 1];
+const median = (values) => values.sort((a, b) => a - b)[Math.floor((values.length - 1) / 2)];
 
 /**
- * Where readings are closer than the buckets, any empty bucket is a gap. Where they are not, only a wait well over the
- * usual one nearby is.
- * @param {ChartPoint[]} points @param {number} bucket
+ * Whether the line breaks before a point. Where buckets hold several readings, any empty bucket is
+ * a gap. Where readings are sparser, only an interval far longer than the nearby intervals is a
+ * gap.
+ * @param {ChartPoint[]} points
+ * @param {number} index
+ * @param {number} bucketMs
  */
-function runsOf(points, bucket) {
-  const waits = points.map((point, index) =>
-    index ? point.at - points[index - 1].at : Number.POSITIVE_INFINITY,
-  );
-  /** @type {ChartPoint[][]} */
-  const runs = [];
-  points.forEach((point, index) => {
-    const isGap = () => {
-      const [start, end] = [Math.max(index - 5, 0), index + 6];
-      const isDense = median(points.slice(start, end).map((near) => near.count)) >= 3;
-      return isDense || waits[index] > 2.5 * median(waits.slice(start || 1, end));
-    };
-    if (!index || (waits[index] > 1.5 * bucket && isGap())) runs.push([]);
-    runs[runs.length - 1].push(point);
-  });
-  return runs;
+function hasGapBefore(points, index, bucketMs) {
+  const interval = points[index].time - points[index - 1].time;
+  if (interval <= 1.5 * bucketMs) return false;
+  const start = Math.max(index - NEIGHBOURS, 0);
+  const end = Math.min(index + NEIGHBOURS + 1, points.length);
+  if (median(points.slice(start, end).map((point) => point.count)) >= 3) return true;
+  const nearbyIntervals = [];
+  for (let other = Math.max(start, 1); other < end; other++) {
+    nearbyIntervals.push(points[other].time - points[other - 1].time);
+  }
+  return interval > 2.5 * median(nearbyIntervals);
 }
 
 /**
- * @param {string} path The thing's.
- * @param {string[]} fields
- * @param {TimeRange} span
- * @param {number} points
+ * @param {ChartPoint[]} points
+ * @param {number} bucketMs
+ */
+function splitAtGaps(points, bucketMs) {
+  /** @type {ChartPoint[][]} */
+  const segments = [];
+  for (const [index, point] of points.entries()) {
+    if (index === 0 || hasGapBefore(points, index, bucketMs)) segments.push([]);
+    segments[segments.length - 1].push(point);
+  }
+  return segments;
+}
+
+/**
+ * The points of one field. Buckets in which the field has no number are left out.
+ * @param {JsonObject[]} buckets
+ * @param {string} field
+ * @returns {ChartPoint[]}
+ */
+function fieldPoints(buckets, field) {
+  const points = buckets.map((bucket) => ({
+    time: Date.parse(String(bucket.timestamp)),
+    mean: toNumber(bucket[`${field}.mean`]),
+    min: toNumber(bucket[`${field}.min`]),
+    max: toNumber(bucket[`${field}.max`]),
+    count: toNumber(bucket[`${field}.count`]),
+  }));
+  return points.filter((point) => Number.isFinite(point.mean));
+}
+
+/**
+ * Fetches a thing's aggregates. `segmentsByField` is in the order of `fields`.
+ * @param {ThingPaths} paths
+ * @param {{fields: string[], range: TimeRange, points: number}} query
  * @param {AbortSignal} signal
  */
-export async function fetchRuns(path, fields, span, points, signal) {
-  const params = { field: fields, fn: FIGURES.join(","), points, ...toIsoRange(span) };
+export async function fetchSegments(paths, { fields, range, points }, signal) {
+  const params = { field: fields, fn: "mean,min,max,count", points, ...toIsoRange(range) };
   /** @type {Page<JsonObject>} */
-  let page = await getJson(`${path}/metrics/aggregate`, params, signal);
-  const [every, items] = [page.every ?? "1s", page.items];
+  let page = await getJson(paths.aggregate, params, signal);
+  const every = page.every ?? "1s";
+  const buckets = page.items;
   while (page.next) {
-    page = await getJson(`${path}/metrics/aggregate`, { ...params, cursor: page.next }, signal);
-    items.push(...page.items);
+    page = await getJson(paths.aggregate, { ...params, cursor: page.next }, signal);
+    buckets.push(...page.items);
   }
-  const bucket = Number.parseInt(every, 10) * SECONDS[every.replace(/\d+/, "")] * 1000;
-  const times = items.map((item) => Date.parse(String(item.timestamp)));
-  const runs = fields.map((field) => {
-    const found = items.map((item, index) => {
-      const [mean, min, max, count] = FIGURES.map((figure) => numeric(item[`${field}.${figure}`]));
-      return { at: times[index], mean, min, max, count };
-    });
-    return runsOf(
-      found.filter((point) => Number.isFinite(point.mean)),
-      bucket,
-    );
-  });
-  return { every, bucket, runs, warnings: page.warnings ?? [] };
+  const bucketMs = parseDuration(every).seconds * SECOND_MS;
+  const segmentsByField = fields.map((field) => splitAtGaps(fieldPoints(buckets, field), bucketMs));
+  return { every, bucketMs, segmentsByField, warnings: page.warnings ?? [] };
 }

@@ -1,68 +1,107 @@
-// Where a chart's axes get their marks.
+// Chooses the tick marks of a chart's axes.
 
+import { DAY_MS, MINUTE_MS, SECOND_MS } from "./durations.js";
 import { dateFormat, fromWallClock, toWallClock } from "./format.js";
 
-const DAY = 864e5;
-const MONTH = 30 * DAY;
-const STEPS = [
-  ...[1, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200].map(
-    (seconds) => seconds * 1000,
-  ),
-  ...[1, 2, 7, 14].map((days) => days * DAY),
-  ...[1, 2, 3, 6, 12, 24, 60, 120, 1200, 12000].map((months) => months * MONTH),
+/** A nominal length. Steps of a month or more follow the calendar. */
+const MONTH_MS = 30 * DAY_MS;
+/** The possible distances between time ticks, in ascending order. */
+const TIME_STEPS = [
+  ...[1, 5, 15, 30].map((seconds) => seconds * SECOND_MS),
+  ...[1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720].map((minutes) => minutes * MINUTE_MS),
+  ...[1, 2, 7, 14].map((days) => days * DAY_MS),
+  ...[1, 2, 3, 6, 12, 24, 60, 120, 1200, 12000].map((months) => months * MONTH_MS),
 ];
 
 /**
- * Round values that take in `low` to `high`, with their texts.
+ * The smallest step of at least `minimum` that is 1, 2 or 5 times a power of ten.
+ * @param {number} minimum
+ */
+function roundStep(minimum) {
+  const power = 10 ** Math.floor(Math.log10(minimum));
+  return power * ([1, 2, 5].find((factor) => factor * power >= minimum) ?? 10);
+}
+
+/** @param {number} step */
+function valueFormat(step) {
+  if (step >= 1e12 || step < 1e-9)
+    return new Intl.NumberFormat(undefined, { notation: "scientific" });
+  const maximumFractionDigits = Math.max(0, -Math.floor(Math.log10(step)));
+  return new Intl.NumberFormat(undefined, { maximumFractionDigits });
+}
+
+/**
+ * Evenly spaced round values that cover `low` to `high`, with their labels.
  * @param {number} low
  * @param {number} high
  */
 export function valueTicks(low, high) {
-  const margin = high - low > Math.abs(high) * 1e-12 ? 0 : Math.abs(high) / 20 || 1;
-  const rough = (high - low + 2 * margin) / 4;
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
-  const [first, last] = [Math.floor((low - margin) / step), Math.ceil((high + margin) / step)];
-  const digits = Math.min(Math.max(0, -Math.floor(Math.log10(step))), 20);
-  const format = new Intl.NumberFormat(
-    undefined,
-    step >= 1e12 || step < 1e-9 ? { notation: "scientific" } : { maximumFractionDigits: digits },
-  );
-  return Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step + 0).map(
-    (value) => ({
-      value,
-      text: format.format(value),
-    }),
-  );
+  // A constant series needs a margin, or its axis would have no height.
+  const varies = high - low > Math.abs(high) * 1e-12;
+  const margin = varies ? 0 : Math.abs(high) / 20 || 1;
+  const step = roundStep((high - low + 2 * margin) / 4);
+  const first = Math.floor((low - margin) / step);
+  const last = Math.ceil((high + margin) / step);
+  const format = valueFormat(step);
+  return Array.from({ length: last - first + 1 }, (_, index) => {
+    // Adding 0 turns -0 into 0.
+    const value = (first + index) * step + 0;
+    return { value, text: format.format(value) };
+  });
 }
 
 /**
- * At most `most` round times of the zone's calendar.
- * @param {TimeRange} span
- * @param {string} zone
- * @param {number} most
+ * The round wall-clock time that is `index` steps after the last one at or before `start`.
+ * @param {number} start
+ * @param {number} step
+ * @param {number} index
  */
-export function timeTicks({ from, to }, zone, most) {
-  const step = STEPS.find((step) => (to - from) / step <= most) ?? STEPS[STEPS.length - 1];
-  const start = new Date(toWallClock(from, zone));
-  const [months, month] = [step / MONTH, start.getUTCFullYear() * 12 + start.getUTCMonth()];
+function tickWallClock(start, step, index) {
+  if (step >= MONTH_MS) {
+    const monthsPerStep = step / MONTH_MS;
+    const date = new Date(start);
+    const startMonth = date.getUTCFullYear() * 12 + date.getUTCMonth();
+    const month = (Math.floor(startMonth / monthsPerStep) + index) * monthsPerStep;
+    // The month is counted from 2000, because `Date.UTC` takes the year 0 to mean 1900.
+    return Date.UTC(2000, month - 2000 * 12);
+  }
   // Weeks start on Monday, and 1970 began on a Thursday.
-  const monday = step >= 7 * DAY ? 4 * DAY : 0;
-  const walls = Array.from({ length: most + 3 }, (_, index) =>
-    months >= 1
-      ? Date.UTC(2000, (Math.floor(month / months) + index) * months - 24000)
-      : (Math.floor((Number(start) - monday) / step) + index) * step + monday,
+  const origin = step >= 7 * DAY_MS ? 4 * DAY_MS : 0;
+  return (Math.floor((start - origin) / step) + index) * step + origin;
+}
+
+/**
+ * @param {number} wallClock
+ * @param {number} step
+ * @returns {Intl.DateTimeFormatOptions}
+ */
+function timeLabelOptions(wallClock, step) {
+  if (step >= MONTH_MS) {
+    const isJanuary = new Date(wallClock).getUTCMonth() === 0;
+    return isJanuary ? { year: "numeric" } : { month: "short" };
+  }
+  if (wallClock % DAY_MS === 0) return { month: "short", day: "numeric" };
+  return { timeStyle: step < MINUTE_MS ? "medium" : "short" };
+}
+
+/**
+ * Round times in the zone's calendar that divide the range into at most `maxSteps`, with their
+ * labels.
+ * @param {TimeRange} range
+ * @param {string} zone
+ * @param {number} maxSteps
+ */
+export function timeTicks({ from, to }, zone, maxSteps) {
+  const longestStep = TIME_STEPS[TIME_STEPS.length - 1];
+  const step = TIME_STEPS.find((length) => (to - from) / length <= maxSteps) ?? longestStep;
+  const start = toWallClock(from, zone);
+  const ticks = Array.from({ length: maxSteps + 3 }, (_, index) => {
+    const wallClock = tickWallClock(start, step, index);
+    const text = dateFormat("UTC", timeLabelOptions(wallClock, step)).format(wallClock);
+    return { time: fromWallClock(wallClock, zone), text };
+  });
+  // A time that daylight saving skips can fall on the same instant as the next tick.
+  return ticks.filter(
+    ({ time }, index) => from <= time && time <= to && time !== ticks[index + 1]?.time,
   );
-  /** @param {number} wall @returns {Intl.DateTimeFormatOptions} */
-  const options = (wall) => {
-    if (months >= 1) return new Date(wall).getUTCMonth() ? { month: "short" } : { year: "numeric" };
-    return wall % DAY
-      ? { timeStyle: step < 6e4 ? "medium" : "short" }
-      : { month: "short", day: "numeric" };
-  };
-  const ticks = walls.map((wall) => ({
-    at: fromWallClock(wall, zone),
-    text: dateFormat("UTC", options(wall)).format(wall),
-  }));
-  return ticks.filter(({ at }, index) => from <= at && at <= to && at !== ticks[index + 1]?.at);
 }

@@ -1,68 +1,84 @@
-// The stretch of time in the address: a preset that ends now, or `from` and `to`.
+// The time range of a chart or a download. In the URL it is a preset that ends now, or `from` and
+// `to`.
 
 import { serverNow } from "./api.js";
 import { h } from "./dom.js";
+import { DAY_MS, HOUR_MS, SECOND_MS } from "./durations.js";
 import { fromWallClock, toWallClock } from "./format.js";
 import { field, input } from "./forms.js";
 
-const [HOUR, DAY] = [36e5, 864e5];
-
-/** Each with its length. Today has none: it starts at the domain's midnight. */
+/**
+ * The length of each preset. "Today" has no fixed length: it starts at midnight in the domain's
+ * zone.
+ */
 export const PRESETS = new Map([
-  ["1h", HOUR],
-  ["Today", 0],
-  ["24h", DAY],
-  ["7d", 7 * DAY],
-  ["30d", 30 * DAY],
-  ["1y", 365 * DAY],
+  ["1h", HOUR_MS],
+  ["Today", null],
+  ["24h", DAY_MS],
+  ["7d", 7 * DAY_MS],
+  ["30d", 30 * DAY_MS],
+  ["1y", 365 * DAY_MS],
 ]);
 
-/** @param {URLSearchParams} params @param {string} zone @returns {TimeRange & {preset?: string}} */
-export function rangeFromParams(params, zone) {
-  const [from, to] = ["from", "to"].map((name) => Date.parse(params.get(name) ?? ""));
-  if (from < to) return { from, to };
-  const preset = [...PRESETS.keys()].find((name) => name === params.get("range")) ?? "24h";
-  const [end, length] = [Math.ceil(serverNow() / 1000) * 1000 + 1000, PRESETS.get(preset)];
-  return {
-    from: length
-      ? end - length
-      : fromWallClock(Math.floor(toWallClock(serverNow(), zone) / DAY) * DAY, zone),
-    to: end,
-    preset,
-  };
+/** @param {string} zone */
+function startOfToday(zone) {
+  const midnight = Math.floor(toWallClock(serverNow(), zone) / DAY_MS) * DAY_MS;
+  return fromWallClock(midnight, zone);
 }
 
-/** @param {TimeRange} span */
+/**
+ * @param {URLSearchParams} params
+ * @param {string} zone
+ * @returns {TimeRange & {preset?: string}}
+ */
+export function rangeFromParams(params, zone) {
+  const from = Date.parse(params.get("from") ?? "");
+  const to = Date.parse(params.get("to") ?? "");
+  if (from < to) return { from, to };
+  const preset = [...PRESETS.keys()].find((name) => name === params.get("range")) ?? "24h";
+  const length = PRESETS.get(preset);
+  const end = (Math.ceil(serverNow() / SECOND_MS) + 1) * SECOND_MS;
+  return { from: length ? end - length : startOfToday(zone), to: end, preset };
+}
+
+/** @param {TimeRange} range */
 export const toIsoRange = ({ from, to }) => ({
   from: new Date(from).toISOString(),
   to: new Date(to).toISOString(),
 });
 
-/** @param {TimeRange} span @param {string} zone */
-export function rangeFields(span, zone, required = true) {
-  /** @param {string} label @param {"from" | "to"} name */
-  const one = (label, name) =>
-    field(
+/**
+ * The From and To inputs, which show wall-clock times in `zone`.
+ * @param {TimeRange} range
+ * @param {string} zone
+ */
+export function rangeFields(range, zone, { required = true } = {}) {
+  /**
+   * @param {string} label
+   * @param {"from" | "to"} name
+   */
+  const timeField = (label, name) => {
+    const wallClock = new Date(toWallClock(range[name], zone)).toISOString().slice(0, 19);
+    return field(
       label,
-      input(name, new Date(toWallClock(span[name], zone)).toISOString().slice(0, 19), {
-        type: "datetime-local",
-        step: 1,
-        required,
-      }),
+      input(name, wallClock, { type: "datetime-local", step: 1, required }),
       zone,
     );
-  return h("div", "columns", one("From", "from"), one("To", "to"));
+  };
+  return h("div", "columns", timeField("From", "from"), timeField("To", "to"));
 }
 
 /**
- * An end that was left empty is null.
+ * Reads the inputs of `rangeFields` as ISO timestamps. An empty input gives null.
  * @param {StringMap} values
  * @param {string} zone
  */
 export function readRangeFields(values, zone) {
-  const [from, to] = [values.from, values.to].map((text) =>
-    text ? new Date(fromWallClock(Date.parse(`${text}Z`), zone)).toISOString() : null,
-  );
+  /** @param {string} text */
+  const toIso = (text) =>
+    text ? new Date(fromWallClock(Date.parse(`${text}Z`), zone)).toISOString() : null;
+  const from = toIso(values.from);
+  const to = toIso(values.to);
   if (from && to && from >= to) throw new Error("The end must be after the start.");
   return { from, to };
 }

@@ -1,103 +1,114 @@
-// Adding a thing: its key, lines to paste, and the wait for its first reading.
+// The dialogs that add a thing, show its key with example code, and wait for its first reading.
 
-import { getJson, sendJson } from "../lib/api.js";
+import { getJson, sendJson, withQuery } from "../lib/api.js";
+import { openDialog, openFormDialog } from "../lib/dialogs.js";
 import { h, setChildren } from "../lib/dom.js";
 import { formatValue } from "../lib/format.js";
-import {
-  field,
-  input,
-  NAME_HINT,
-  NAME_PROPS,
-  openDialog,
-  openFormDialog,
-  parsePairs,
-  textarea,
-} from "../lib/forms.js";
+import { field, input, NAME_HINT, NAME_PROPS, parsePairs, textarea } from "../lib/forms.js";
+import { thingHref } from "../lib/links.js";
 import { button, copyable, notice, poll } from "../lib/ui.js";
 
+const POLL_SECONDS = 2;
+const MAX_VALUES_SHOWN = 4;
+
 /**
- * Names and keys have no character that any of these would have to quote.
- * @param {string} path
+ * Example code for each client. Names and keys contain no character that would need escaping in it.
+ * @param {string} metricsPath
  * @param {string} key
  */
-function snippets(path, key) {
-  const url = `${location.origin}${path}/metrics`;
-  const tls = location.protocol === "https:";
-  return {
-    curl: `curl ${url} \\\n  -H "Authorization: Bearer ${key}" \\\n  -d '{"temperature": 21.5}'`,
-    Telegraf: `[[outputs.influxdb_v2]]\n  urls = ["${location.origin}"]\n  token = "${key}"\n  organization = "any"\n  bucket = "any"`,
-    ESP32: [
-      `#include <HTTPClient.h>\n${tls ? "#include <WiFiClientSecure.h>\n" : ""}`,
-      "// In loop(), once WiFi is connected:",
-      tls
-        ? "WiFiClientSecure connection;\nconnection.setCACert(ROOT_CA);  // On AWS: Amazon Root CA 1"
-        : "WiFiClient connection;",
-      "HTTPClient http;",
-      `http.begin(connection, "${url}");`,
-      `http.addHeader("Authorization", "Bearer ${key}");`,
-      'http.POST("{\\"temperature\\": " + String(temperatureRead(), 1) + "}");',
-      "http.end();",
-    ].join("\n"),
-  };
+function codeExamples(metricsPath, key) {
+  const url = `${location.origin}${metricsPath}`;
+  const usesTls = location.protocol === "https:";
+  const curl = [
+    `curl ${url} \\`,
+    `  -H "Authorization: Bearer ${key}" \\`,
+    `  -d '{"temperature": 21.5}'`,
+  ];
+  const telegraf = [
+    "[[outputs.influxdb_v2]]",
+    `  urls = ["${location.origin}"]`,
+    `  token = "${key}"`,
+    '  organization = "any"',
+    '  bucket = "any"',
+  ];
+  const esp32 = [
+    `#include <HTTPClient.h>\n${usesTls ? "#include <WiFiClientSecure.h>\n" : ""}`,
+    "// In loop(), once WiFi is connected:",
+    usesTls
+      ? "WiFiClientSecure connection;\nconnection.setCACert(ROOT_CA);  // On AWS: Amazon Root CA 1"
+      : "WiFiClient connection;",
+    "HTTPClient http;",
+    `http.begin(connection, "${url}");`,
+    `http.addHeader("Authorization", "Bearer ${key}");`,
+    'http.POST("{\\"temperature\\": " + String(temperatureRead(), 1) + "}");',
+    "http.end();",
+  ];
+  return { curl: curl.join("\n"), Telegraf: telegraf.join("\n"), ESP32: esp32.join("\n") };
 }
 
-/** @param {DomainContext} context @param {string} thing @param {string} key */
-function connect(context, thing, key) {
-  const [path, waiting] = [`${context.api}/things/${thing}`, new AbortController()];
-  const [code, choices] = [
-    h("div"),
-    h("div", { class: "segmented-control", role: "group", "aria-label": "Client" }),
-  ];
-  const progress = h(
-    "div",
-    { role: "status" },
-    notice([h("span", "pulse"), "Waiting for its first reading…"]),
-  );
-  for (const [name, text] of Object.entries(snippets(path, key))) {
+/**
+ * A button for each client, above the code of the chosen client.
+ * @param {StringMap} examples
+ */
+function examplePicker(examples) {
+  const code = h("div");
+  const buttons = h("div", { class: "segmented-control", role: "group", "aria-label": "Client" });
+  for (const [client, text] of Object.entries(examples)) {
     const onclick = () => {
-      for (const choice of choices.children)
-        choice.ariaPressed = String(choice.textContent === name);
-      setChildren(code, copyable(text, `${name} lines`));
+      for (const choice of buttons.children)
+        choice.ariaPressed = String(choice.textContent === client);
+      setChildren(code, copyable(text, `${client} lines`));
     };
-    choices.append(h("button", { type: "button", onclick }, name));
+    buttons.append(h("button", { type: "button", onclick }, client));
   }
-  choices.querySelector("button")?.click();
-  poll(waiting.signal, 2, async () => {
+  buttons.querySelector("button")?.click();
+  return [buttons, code];
+}
+
+/**
+ * A status line that polls for the thing's first reading. Its arrival aborts `polling`.
+ * @param {ThingPaths} paths
+ * @param {AbortController} polling
+ */
+function firstReadingStatus(paths, polling) {
+  const waiting = notice([h("span", "pulse"), "Waiting for its first reading…"]);
+  const status = h("div", { role: "status" }, waiting);
+  poll(polling.signal, POLL_SECONDS, async () => {
     /** @type {LatestValues} */
-    const latest = await getJson(`${path}/metrics/latest`);
+    const latest = await getJson(paths.latest);
     if (!latest.last_seen) return;
-    const fields = Object.entries(latest.fields)
-      .slice(0, 4)
-      .map(([name, { value }]) => `${name} ${formatValue(value)}`);
-    setChildren(progress, notice(`Its first reading is here: ${fields.join(", ")}`, "success"));
-    waiting.abort();
+    const fields = Object.entries(latest.fields).slice(0, MAX_VALUES_SHOWN);
+    const values = fields.map(([name, { value }]) => `${name} ${formatValue(value)}`);
+    setChildren(status, notice(`Its first reading is here: ${values.join(", ")}`, "success"));
+    polling.abort();
   });
-  const opened = openDialog(
-    `Connect ${thing}`,
-    (close) => [
-      h("p", "", "This key writes and reads this thing alone. It is shown only now."),
-      copyable(key, "Key"),
-      choices,
-      code,
-      progress,
-      h(
-        "div",
-        "actions",
-        button("Close", close),
-        h(
-          "a",
-          { class: "button primary", href: `${context.href}/things/${thing}` },
-          "Open the thing",
-        ),
-      ),
-    ],
-    "wide",
-  );
-  opened.addEventListener("close", () => waiting.abort());
+  return status;
+}
+
+/**
+ * @param {DomainContext} context
+ * @param {string} thing
+ * @param {string} key
+ */
+function openConnectDialog(context, thing, key) {
+  const paths = context.paths.thing(thing);
+  const polling = new AbortController();
+  const href = thingHref(context.domain.domain, thing);
+  const openLink = h("a", { class: "button primary", href }, "Open the thing");
+  /** @param {() => void} close */
+  const renderBody = (close) => [
+    h("p", "", "This key writes and reads this thing alone. It is shown only now."),
+    copyable(key, "Key"),
+    examplePicker(codeExamples(paths.metrics, key)),
+    firstReadingStatus(paths, polling),
+    h("div", "actions", button("Close", close), openLink),
+  ];
+  const dialog = openDialog(`Connect ${thing}`, renderBody, "wide");
+  dialog.addEventListener("close", () => polling.abort());
 }
 
 /** @param {DomainContext} context */
-export function addThing(context) {
+export function openAddThingDialog(context) {
   const fields = [
     field("ID", input("thing", "", { ...NAME_PROPS, placeholder: "freezer-1" }), NAME_HINT),
     field("Display name", input("name", "", { placeholder: "Walk-in freezer" })),
@@ -108,13 +119,10 @@ export function addThing(context) {
     ),
   ];
   openFormDialog("Add a thing", fields, "Add", async ({ thing, name, labels }) => {
+    const body = { thing, name: name || null, labels: parsePairs(labels) };
     /** @type {{token: string}} */
-    const created = await sendJson("POST", `${context.api}/things?keys=true`, {
-      thing,
-      name: name || null,
-      labels: parsePairs(labels),
-    });
-    connect(context, thing, created.token);
+    const created = await sendJson("POST", withQuery(context.paths.things, { keys: true }), body);
+    openConnectDialog(context, thing, created.token);
     await context.refresh();
   });
 }

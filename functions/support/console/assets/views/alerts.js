@@ -1,131 +1,172 @@
-// What is firing, and the history.
+// A domain's firing alerts and its alert history.
 
 import { getJson, listFiringAlerts, sendJson } from "../lib/api.js";
+import { openFormDialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { formatDateTime, formatValue, relativeTime } from "../lib/format.js";
-import { field, openFormDialog, textarea } from "../lib/forms.js";
-import { badge, button, card, emptyState, page, pagedTable, poll, table } from "../lib/ui.js";
+import { field, textarea } from "../lib/forms.js";
+import { domainHref, thingHref } from "../lib/links.js";
+import { PATHS } from "../lib/paths.js";
+import { pagedTable, table } from "../lib/tables.js";
+import { badge, button, card, emptyState, page, poll } from "../lib/ui.js";
 
-const MAX_SHOWN = 200;
+const MAX_FIRING_SHOWN = 200;
+const POLL_SECONDS = 10;
+
+/**
+ * The columns that every table of alerts has.
+ * @type {Column<Alert>[]}
+ */
+const COMMON_COLUMNS = [
+  [
+    "Thing",
+    ({ domain, thing }) => h("a", { class: "row-link", href: thingHref(domain, thing) }, thing),
+  ],
+  ["What", (alert) => [alert.condition, h("small", "block", `Rule ${alert.rule}`)]],
+  ["Value", (alert) => alert.value !== null && formatValue(alert.value)],
+];
+
+/**
+ * @param {DomainContext} context
+ * @param {Alert} alert
+ * @param {string} [note]
+ */
+async function acknowledge(context, alert, note) {
+  await sendJson("POST", context.paths.acknowledgeAlert(alert.id), { note });
+  await context.refresh();
+}
+
+/**
+ * @param {DomainContext} context
+ * @param {Alert} alert
+ */
+function openNoteDialog(context, alert) {
+  const hint = "Saving it also acknowledges the alert. It cannot be changed later.";
+  const noteField = field("Note", textarea("note", ""), hint);
+  openFormDialog("Add a note", noteField, "Save", ({ note }) => acknowledge(context, alert, note));
+}
+
+/**
+ * @param {DomainContext} context
+ * @param {Alert} alert
+ */
+function noteCell(context, alert) {
+  if (alert.note) return [alert.note, h("small", "block", alert.note_by)];
+  return (
+    context.can("responder") && button("Add a note", () => openNoteDialog(context, alert), "small")
+  );
+}
+
+/**
+ * @param {DomainContext} context
+ * @param {Alert} alert
+ */
+function acknowledgeCell(context, alert) {
+  if (alert.acked_by) return badge(`Acknowledged by ${alert.acked_by}`, "warning");
+  if (!context.can("responder")) return badge("Firing", "error");
+  return button("Acknowledge", () => acknowledge(context, alert), "small primary");
+}
+
+/**
+ * @param {Alert} alert
+ * @param {string} zone
+ */
+function endedCell(alert, zone) {
+  return [
+    formatDateTime(alert.resolved_at ?? 0, zone),
+    alert.reason && h("small", "block", alert.reason.replace("_", " ")),
+    alert.late && h("small", "block", "reported late"),
+  ];
+}
+
+/**
+ * @param {DomainContext} context
+ * @param {Alert[]} alerts
+ */
+function firingCard(context, alerts) {
+  /** @type {Column<Alert>[]} */
+  const columns = [
+    ...COMMON_COLUMNS,
+    ["Began", (alert) => relativeTime(alert.since, context.domain.timezone)],
+    ["Note", (alert) => noteCell(context, alert)],
+    ["", (alert) => acknowledgeCell(context, alert)],
+  ];
+  const shown = alerts.slice(0, MAX_FIRING_SHOWN);
+  const count =
+    shown.length < alerts.length ? `The newest ${shown.length} of ${alerts.length}` : alerts.length;
+  const whenEmpty = emptyState("alerts", "All is well", "No rule is firing in this domain.");
+  return card(
+    "Firing now",
+    alerts.length > 0 && badge(count, "error"),
+    table(columns, shown, whenEmpty),
+  );
+}
+
+/**
+ * The card with the alerts that are firing in the user's other domains, or null if there are none.
+ * @param {DomainContext} context
+ */
+async function otherDomainsCard(context) {
+  if (context.domains.length <= 1) return null;
+  /** @type {Page<Alert>} */
+  const { items, next } = await getJson(PATHS.alerts);
+  const alerts = items.filter((alert) => alert.domain !== context.domain.domain);
+  if (!alerts.length) return null;
+  /** @type {Column<Alert>[]} */
+  const columns = [
+    ["Domain", ({ domain }) => h("a", { href: `${domainHref(domain)}/alerts` }, domain)],
+    ...COMMON_COLUMNS,
+  ];
+  return card(
+    "Firing in your other domains",
+    next && badge("There are more"),
+    table(columns, alerts),
+  );
+}
+
+/** @param {DomainContext} context */
+async function historyCard(context) {
+  const zone = context.domain.timezone;
+  /** @type {Column<Alert>[]} */
+  const columns = [
+    ...COMMON_COLUMNS,
+    ["Began", (alert) => formatDateTime(alert.since, zone)],
+    ["Ended", (alert) => endedCell(alert, zone)],
+    ["Acknowledged by", (alert) => alert.acked_by],
+    ["Note", (alert) => noteCell(context, alert)],
+  ];
+  const whenEmpty = emptyState(
+    "audit",
+    "No history yet",
+    "Alerts that have ended are listed here.",
+  );
+  const resolved = await pagedTable(
+    context.paths.alerts,
+    { state: "resolved" },
+    columns,
+    whenEmpty,
+  );
+  return card("History", null, resolved);
+}
+
+/**
+ * @param {DomainContext} context
+ * @param {Alert[]} shownAlerts
+ */
+async function refreshIfChanged(context, shownAlerts) {
+  const alerts = await listFiringAlerts(context);
+  const hasChanged = JSON.stringify(alerts) !== JSON.stringify(shownAlerts);
+  if (hasChanged && !context.signal.aborted) await context.refresh();
+}
 
 /** @param {DomainContext} context */
 export async function view(context) {
-  const zone = context.domain.timezone;
-  /** @param {Alert} alert @param {string} [note] */
-  const acknowledge = (alert, note) =>
-    sendJson("POST", `${context.api}/alerts/${alert.id}/ack`, { note }).then(() =>
-      context.refresh(),
-    );
-  /** @param {Alert} alert */
-  const askForNote = (alert) =>
-    openFormDialog(
-      "Add a note",
-      field(
-        "Note",
-        textarea("note", ""),
-        "Saving it also acknowledges the alert. It cannot be changed later.",
-      ),
-      "Save",
-      (values) => acknowledge(alert, values.note),
-    );
-  /** @type {import("../lib/ui.js").Column<Alert>} */
-  const note = [
-    "Note",
-    (alert) =>
-      alert.note
-        ? [alert.note, h("small", "block", alert.note_by)]
-        : context.can("responder") && button("Add a note", () => askForNote(alert), "small"),
-  ];
-  /** @param {Alert} alert */
-  const thing = (alert) =>
-    h("a", { class: "row-link", href: `#/d/${alert.domain}/things/${alert.thing}` }, alert.thing);
-  /** @type {import("../lib/ui.js").Column<Alert>[]} */
-  const what = [
-    ["Thing", thing],
-    ["What", (alert) => [alert.condition, h("small", "block", `Rule ${alert.rule}`)]],
-    ["Value", (alert) => alert.value !== null && formatValue(alert.value)],
-  ];
-  /** @type {import("../lib/ui.js").Column<Alert>[]} */
-  const open = [
-    ...what,
-    ["Began", (alert) => relativeTime(alert.since, zone)],
-    note,
-    [
-      "",
-      (alert) => {
-        if (alert.acked_by) return badge(`Acknowledged by ${alert.acked_by}`, "warning");
-        return context.can("responder")
-          ? button("Acknowledge", () => acknowledge(alert), "small primary")
-          : badge("Firing", "error");
-      },
-    ],
-  ];
-  /** @type {import("../lib/ui.js").Column<Alert>[]} */
-  const past = [
-    ...what,
-    ["Began", (alert) => formatDateTime(alert.since, zone)],
-    [
-      "Ended",
-      (alert) => [
-        formatDateTime(alert.resolved_at ?? 0, zone),
-        alert.reason && h("small", "block", alert.reason.replace("_", " ")),
-        alert.late && h("small", "block", "reported late"),
-      ],
-    ],
-    ["Acknowledged by", (alert) => alert.acked_by],
-    note,
-  ];
-  /** @type {[Alert[], HTMLElement, Page<Alert> | null]} */
-  const [alerts, history, everywhere] = await Promise.all([
+  const [alerts, history, otherDomains] = await Promise.all([
     listFiringAlerts(context),
-    pagedTable(
-      `${context.api}/alerts`,
-      { state: "resolved" },
-      past,
-      emptyState("audit", "No history yet", "Alerts that have ended are listed here."),
-    ),
-    context.domains.length > 1 ? getJson("/v1/alerts") : null,
+    historyCard(context),
+    otherDomainsCard(context),
   ]);
-  poll(
-    context.signal,
-    10,
-    async () =>
-      JSON.stringify(await listFiringAlerts(context)) !== JSON.stringify(alerts) &&
-      !context.signal.aborted &&
-      context.refresh(),
-  );
-  const elsewhere = everywhere
-    ? everywhere.items.filter((alert) => alert.domain !== context.domain.domain)
-    : [];
-  return page(
-    "Alerts",
-    `Times are in ${zone}.`,
-    null,
-    card(
-      "Firing now",
-      alerts.length > 0 &&
-        badge(
-          alerts.length > MAX_SHOWN ? `The newest ${MAX_SHOWN} of ${alerts.length}` : alerts.length,
-          "error",
-        ),
-      table(
-        open,
-        alerts.slice(0, MAX_SHOWN),
-        emptyState("alerts", "All is well", "No rule is firing in this domain."),
-      ),
-    ),
-    elsewhere.length > 0 &&
-      card(
-        "Firing in your other domains",
-        everywhere?.next && badge("There are more"),
-        table(
-          [
-            ["Domain", (alert) => h("a", { href: `#/d/${alert.domain}/alerts` }, alert.domain)],
-            ...what,
-          ],
-          elsewhere,
-        ),
-      ),
-    card("History", null, history),
-  );
+  poll(context.signal, POLL_SECONDS, () => refreshIfChanged(context, alerts));
+  const subtitle = `Times are in ${context.domain.timezone}.`;
+  return page("Alerts", subtitle, null, firingCard(context, alerts), otherDomains, history);
 }

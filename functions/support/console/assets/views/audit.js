@@ -3,8 +3,10 @@
 import { withQuery } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { formatDateTime } from "../lib/format.js";
-import { badge, emptyState, page, pagedTable, tabs } from "../lib/ui.js";
+import { pagedTable } from "../lib/tables.js";
+import { badge, emptyState, page, tabs } from "../lib/ui.js";
 
+/** The text of each tab, by its value of the `action` parameter. */
 const FILTERS = {
   "": "Everything",
   "write.refused": "Refused writes",
@@ -15,51 +17,45 @@ const FILTERS = {
 };
 
 /** @param {AuditEntry} entry */
-function details({ reason, changes = {} }) {
+const actorCell = (entry) => entry.key_name ?? entry.actor.replace(/^(key:\w{8})\w+$/, "$1…");
+
+/** @param {AuditEntry} entry */
+function actionCell({ action, reason, target }) {
+  return [badge(action.replace(".", " "), reason ? "error" : ""), h("small", "block", target)];
+}
+
+/** @param {AuditEntry} entry */
+function detailsCell({ reason, changes = {} }) {
   const lines = Object.entries(changes).map(([name, { from, to }]) => {
-    const sides = [
-      from === null ? null : JSON.stringify(from),
-      to === null ? "removed" : JSON.stringify(to),
-    ];
-    return h("small", "block", h("b", "", name), ` ${sides.filter(Boolean).join(" → ")}`);
+    const before = from === null ? null : JSON.stringify(from);
+    const after = to === null ? "removed" : JSON.stringify(to);
+    return h("small", "block", h("b", "", name), ` ${[before, after].filter(Boolean).join(" → ")}`);
   });
   return [reason, lines];
 }
 
 /** @param {DomainContext} context */
 export async function view(context) {
+  const zone = context.domain.timezone;
   const action = context.params.get("action") ?? "";
-  /** @type {import("../lib/ui.js").Column<AuditEntry>[]} */
+  /** @type {Column<AuditEntry>[]} */
   const columns = [
-    ["When", (entry) => h("time", "", formatDateTime(entry.timestamp, context.domain.timezone))],
-    ["Who", (entry) => entry.key_name ?? entry.actor.replace(/^(key:\w{8})\w+$/, "$1…")],
-    [
-      "What",
-      (entry) => [
-        badge(entry.action.replace(".", " "), entry.reason ? "error" : ""),
-        h("small", "block", entry.target),
-      ],
-    ],
-    ["Details", details],
+    ["When", (entry) => h("time", "", formatDateTime(entry.timestamp, zone))],
+    ["Who", actorCell],
+    ["What", actionCell],
+    ["Details", detailsCell],
   ];
-  const list = await pagedTable(
-    `${context.api}/audit`,
-    { action },
-    columns,
-    emptyState("audit", "Nothing here", "No entry of this kind has been made."),
-  );
+  const whenEmpty = emptyState("audit", "Nothing here", "No entry of this kind has been made.");
+  const filterTabs = Object.entries(FILTERS).map(([name, text]) => ({
+    name,
+    text,
+    href: withQuery(`${context.href}/audit`, { action: name }),
+  }));
   return page(
     "Audit log",
-    `Every change, and a sample of refused writes. Times are in ${context.domain.timezone}.`,
+    `Every change, and a sample of refused writes. Times are in ${zone}.`,
     null,
-    tabs(
-      action,
-      Object.entries(FILTERS).map(([name, text]) => [
-        name,
-        text,
-        withQuery(`${context.href}/audit`, { action: name }),
-      ]),
-    ),
-    h("div", "card", list),
+    tabs(action, filterTabs),
+    h("div", "card", await pagedTable(context.paths.audit, { action }, columns, whenEmpty)),
   );
 }

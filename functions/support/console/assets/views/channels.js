@@ -1,139 +1,158 @@
-// Where a domain's notices go.
+// A domain's notification channels, and the dialog that edits a channel.
 
 import { listAll, sendJson } from "../lib/api.js";
+import { openConfirmDialog, openFormDialog, showSecret } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { relativeTime } from "../lib/format.js";
 import {
-  checkboxes,
+  checkboxGroup,
   checkedNames,
   field,
   input,
   NAME_HINT,
   NAME_PROPS,
-  openConfirmDialog,
-  openFormDialog,
   select,
-  showSecret,
 } from "../lib/forms.js";
-import { badge, button, emptyState, page, table, toast } from "../lib/ui.js";
+import { itemPath } from "../lib/paths.js";
+import { table } from "../lib/tables.js";
+import { badge, button, emptyState, errorToast, page, toast } from "../lib/ui.js";
 
 /** @type {StringMap} */
-const KINDS = {
+const KIND_NAMES = {
   email: "Email",
   slack: "Slack",
   discord: "Discord",
   ntfy: "ntfy",
   webhook: "Signed webhook",
 };
+const RECIPIENT_PREFIX = "to ";
 
-/** @param {DomainContext} context @param {Channel[]} channels @param {Channel} [old] */
-async function edit(context, channels, old) {
-  /** @type {{username: string}[]} */
-  const members = await listAll(`${context.api}/memberships`);
-  const kind = select("kind", Object.entries(KINDS), old?.kind ?? "slack", { onchange: adapt });
-  const url = input("url", old?.url, { type: "url", required: true, placeholder: "https://" });
-  const address = field("URL", url, "The incoming webhook, or for ntfy the topic.");
-  const people = checkboxes(
-    "Members",
-    "to ",
-    members.map(({ username }) => username),
-    old?.to ?? [],
-    "The domain has no members.",
-  );
-  function adapt() {
-    url.disabled = address.hidden = kind.value === "email";
-    people.hidden = !url.disabled;
+/**
+ * The choice of kind, followed by the recipients for an email channel or the URL for any other
+ * kind.
+ * @param {Member[]} members
+ * @param {Channel} [channel]
+ */
+function destinationFields(members, channel) {
+  const kind = select("kind", Object.entries(KIND_NAMES), channel?.kind ?? "slack", {
+    onchange: updateInputs,
+  });
+  const url = input("url", channel?.url, { type: "url", required: true, placeholder: "https://" });
+  const urlField = field("URL", url, "The incoming webhook, or for ntfy the topic.");
+  const recipients = checkboxGroup({
+    legend: "Members",
+    prefix: RECIPIENT_PREFIX,
+    names: members.map(({ username }) => username),
+    checked: channel?.to ?? [],
+    whenEmpty: "The domain has no members.",
+  });
+  function updateInputs() {
+    const isEmail = kind.value === "email";
+    url.disabled = isEmail;
+    urlField.hidden = isEmail;
+    recipients.hidden = !isEmail;
   }
-  adapt();
+  updateInputs();
+  return [field("Kind", kind), urlField, recipients];
+}
+
+/** @param {StringMap} values */
+function readDestinationFields(values) {
+  const { kind, url } = values;
+  return kind === "email" ? { kind, to: checkedNames(values, RECIPIENT_PREFIX) } : { kind, url };
+}
+
+/**
+ * @param {DomainContext} context
+ * @param {Channel[]} channels
+ * @param {Channel} [existing] The channel to edit. If omitted, the dialog adds a channel.
+ */
+async function openChannelDialog(context, channels, existing) {
+  /** @type {Member[]} */
+  const members = await listAll(context.paths.memberships);
   const fields = [
-    !old && field("Name", input("name", "", { ...NAME_PROPS, placeholder: "ops" }), NAME_HINT),
-    field("Kind", kind),
-    address,
-    people,
+    !existing && field("Name", input("name", "", { ...NAME_PROPS, placeholder: "ops" }), NAME_HINT),
+    destinationFields(members, existing),
   ];
-  openFormDialog(old ? `Edit ${old.name}` : "Add a channel", fields, "Save", async (values) => {
-    if (channels.some(({ name }) => name === values.name))
+  const title = existing ? `Edit ${existing.name}` : "Add a channel";
+  openFormDialog(title, fields, "Save", async (values) => {
+    if (channels.some(({ name }) => name === values.name)) {
       throw new Error("A channel has this name already.");
-    const target = url.disabled ? { to: checkedNames(values, "to ") } : { url: values.url };
+    }
+    const path = itemPath(context.paths.channels, existing?.name ?? values.name);
     /** @type {Channel} */
-    const saved = await sendJson("PUT", `${context.api}/channels/${old?.name ?? values.name}`, {
-      kind: values.kind,
-      ...target,
-    });
-    if (saved.secret)
-      showSecret(
-        "Signing secret",
-        saved.secret,
-        "Your receiver verifies each delivery with it, as Standard Webhooks describes.",
-      );
-    for (const warning of saved.warnings ?? []) toast(warning, true);
+    const saved = await sendJson("PUT", path, readDestinationFields(values));
+    if (saved.secret) {
+      const instructions =
+        "Your receiver verifies each delivery with it, as Standard Webhooks describes.";
+      showSecret("Signing secret", saved.secret, instructions);
+    }
+    for (const warning of saved.warnings ?? []) errorToast(warning);
     await context.refresh();
   });
 }
 
+/**
+ * @param {DomainContext} context
+ * @param {Channel} channel
+ */
+async function sendTest(context, { name }) {
+  try {
+    await sendJson("POST", context.paths.testChannel(name));
+    toast("The test was delivered.");
+  } finally {
+    await context.refresh();
+  }
+}
+
+/**
+ * @param {DomainContext} context
+ * @param {Channel} channel
+ */
+function confirmDelete(context, { name }) {
+  const question = {
+    title: `Delete the channel ${name}?`,
+    consequence: "Notices that are still waiting for it go too.",
+    submitLabel: "Delete it",
+  };
+  openConfirmDialog(question, async () => {
+    await sendJson("DELETE", itemPath(context.paths.channels, name));
+    await context.refresh();
+  });
+}
+
+/**
+ * @param {Channel} channel
+ * @param {string} zone
+ */
+function statusCell(channel, zone) {
+  if (!channel.last_error) return badge("No error", "success");
+  const when = relativeTime(channel.last_error_at, zone);
+  return [badge("Failing", "error"), h("small", "block", channel.last_error, ", ", when)];
+}
+
 /** @param {DomainContext} context */
 export async function view(context) {
-  const path = `${context.api}/channels`;
   /** @type {Channel[]} */
-  const channels = await listAll(path);
+  const channels = await listAll(context.paths.channels);
   /** @param {Channel} channel */
-  const test = ({ name }) =>
-    sendJson("POST", `${path}/${name}/test`)
-      .then(() => toast("The test was delivered."))
-      .finally(() => context.refresh());
-  /** @param {Channel} channel */
-  const remove = ({ name }) =>
-    openConfirmDialog(
-      `Delete the channel ${name}?`,
-      "Notices that are still waiting for it go too.",
-      "Delete it",
-      () => sendJson("DELETE", `${path}/${name}`).then(() => context.refresh()),
-    );
-  /** @type {import("../lib/ui.js").Column<Channel>[]} */
-  const columns = [
-    ["Channel", (channel) => [h("b", "", channel.name), h("small", "block", KINDS[channel.kind])]],
-    ["To", ({ url, to }) => (url ? new URL(url).host : to?.join(", "))],
-    [
-      "Status",
-      ({ last_error, last_error_at }) =>
-        last_error
-          ? [
-              badge("Failing", "error"),
-              h(
-                "small",
-                "block",
-                last_error,
-                ", ",
-                relativeTime(last_error_at, context.domain.timezone),
-              ),
-            ]
-          : badge("No error", "success"),
-    ],
-    [
-      "",
-      (channel) => [
-        button("Test", () => test(channel), "small"),
-        button("Edit", () => edit(context, channels, channel), "small"),
-        button("Delete", () => remove(channel), "small quiet"),
-      ],
-    ],
+  const actionsCell = (channel) => [
+    button("Test", () => sendTest(context, channel), "small"),
+    button("Edit", () => openChannelDialog(context, channels, channel), "small"),
+    button("Delete", () => confirmDelete(context, channel), "small quiet"),
   ];
+  /** @type {Column<Channel>[]} */
+  const columns = [
+    ["Channel", ({ name, kind }) => [h("b", "", name), h("small", "block", KIND_NAMES[kind])]],
+    ["To", ({ url, to }) => (url ? new URL(url).host : to?.join(", "))],
+    ["Status", (channel) => statusCell(channel, context.domain.timezone)],
+    ["", actionsCell],
+  ];
+  const hint = "Add email, Slack, Discord, ntfy or a webhook, and name it in a rule.";
   return page(
     "Channels",
     "Where alerts are sent.",
-    button("Add a channel", () => edit(context, channels), "primary"),
-    h(
-      "div",
-      "card",
-      table(
-        columns,
-        channels,
-        emptyState(
-          "channels",
-          "No channels yet",
-          "Add email, Slack, Discord, ntfy or a webhook, and name it in a rule.",
-        ),
-      ),
-    ),
+    button("Add a channel", () => openChannelDialog(context, channels), "primary"),
+    h("div", "card", table(columns, channels, emptyState("channels", "No channels yet", hint))),
   );
 }

@@ -1,85 +1,87 @@
-// All domains, for operators. It is also what someone sees who has none.
+// The list of all domains, for operators. A user who has no domain lands on this page too.
 
 import { sendJson } from "../lib/api.js";
+import { openFormDialog } from "../lib/dialogs.js";
 import { h, setChildren } from "../lib/dom.js";
-import { field, input, NAME_HINT, NAME_PROPS, openFormDialog } from "../lib/forms.js";
-import { badge, button, emptyState, page, table } from "../lib/ui.js";
-import { zoneField } from "./settings.js";
+import { field, input, NAME_HINT, NAME_PROPS, searchInput, timeZoneField } from "../lib/forms.js";
+import { thingsHref } from "../lib/links.js";
+import { PATHS } from "../lib/paths.js";
+import { table } from "../lib/tables.js";
+import { badge, button, emptyState, page } from "../lib/ui.js";
 
-const MAX_SHOWN = 200;
+const MAX_DOMAINS_SHOWN = 200;
+
+/** @param {Domain} domain */
+function nameCell({ domain, name }) {
+  const link = h("a", { class: "row-link", href: thingsHref(domain) }, name ?? domain);
+  return [link, name && h("small", "block", domain)];
+}
+
+/** @type {Column<Domain>[]} */
+const COLUMNS = [
+  ["Domain", nameCell],
+  ["Time zone", (domain) => domain.timezone],
+  ["Retention", (domain) => domain.retention ?? "forever"],
+  [
+    "Status",
+    (domain) => (domain.suspended ? badge("Suspended", "warning") : badge("Active", "success")),
+  ],
+];
 
 /** @param {ViewContext} context */
-function create(context) {
+function openCreateDialog(context) {
   const fields = [
     field("ID", input("domain", "", { ...NAME_PROPS, placeholder: "acme" }), NAME_HINT),
     field("Display name", input("name", "", { placeholder: "Acme Foods" })),
-    zoneField(new Intl.DateTimeFormat().resolvedOptions().timeZone),
+    timeZoneField(new Intl.DateTimeFormat().resolvedOptions().timeZone),
   ];
   openFormDialog("Create a domain", fields, "Create", async (values) => {
-    await sendJson("POST", "/v1/domains", { ...values, name: values.name || null });
-    history.pushState(null, "", `#/d/${values.domain}/things`);
-    await context.refresh(true);
+    await sendJson("POST", PATHS.domains, { ...values, name: values.name || null });
+    history.pushState(null, "", thingsHref(values.domain));
+    await context.refresh({ reloadIdentity: true });
   });
+}
+
+/**
+ * @param {Domain[]} domains
+ * @param {string} query
+ */
+function searchResults(domains, query) {
+  const matches = domains.filter(({ domain, name }) =>
+    `${domain} ${name ?? ""}`.toLowerCase().includes(query.toLowerCase()),
+  );
+  const shown = matches.slice(0, MAX_DOMAINS_SHOWN);
+  const footerText = `The first ${shown.length} of ${matches.length}. Search for the others.`;
+  return [
+    table(COLUMNS, shown, emptyState("domains", "Nothing matches", "Try another name.")),
+    shown.length < matches.length && h("div", "card-foot muted", footerText),
+  ];
+}
+
+/** @param {Domain[]} domains */
+function searchableList(domains) {
+  const results = h("div", "", searchResults(domains, ""));
+  /** @type {HTMLInputElement} */
+  const search = searchInput("Search domains", "", () =>
+    setChildren(results, searchResults(domains, search.value)),
+  );
+  return [h("div", "toolbar", search), results];
 }
 
 /** @param {ViewContext} context */
 export function view(context) {
-  /** @type {import("../lib/ui.js").Column<Domain>[]} */
-  const columns = [
-    [
-      "Domain",
-      ({ domain, name }) => [
-        h("a", { class: "row-link", href: `#/d/${domain}/things` }, name ?? domain),
-        name && h("small", "block", domain),
-      ],
-    ],
-    ["Time zone", (domain) => domain.timezone],
-    ["Retention", (domain) => domain.retention ?? "forever"],
-    [
-      "Status",
-      (domain) => (domain.suspended ? badge("Suspended", "warning") : badge("Active", "success")),
-    ],
-  ];
-  const [list, isOperator] = [h("div"), context.me?.operator];
-  const search = input("q", "", {
-    type: "search",
-    placeholder: "Search domains",
-    "aria-label": "Search domains",
-    oninput: draw,
-  });
-  function draw() {
-    const found = context.domains.filter(({ domain, name }) =>
-      `${domain} ${name ?? ""}`.toLowerCase().includes(search.value.toLowerCase()),
-    );
-    const more =
-      found.length > MAX_SHOWN &&
-      h(
-        "div",
-        "card-foot muted",
-        `The first ${MAX_SHOWN} of ${found.length}. Search for the others.`,
-      );
-    setChildren(
-      list,
-      table(
-        columns,
-        found.slice(0, MAX_SHOWN),
-        emptyState("domains", "Nothing matches", "Try another name."),
-      ),
-      more,
-    );
-  }
-  draw();
-  const none = emptyState(
-    "domains",
-    "No domains yet",
-    isOperator
-      ? "A domain is one customer, with its own things and members."
-      : "Ask for an invitation link, and open it here.",
-  );
+  const { domains, me } = context;
+  const hint = me?.operator
+    ? "A domain is one customer, with its own things and members."
+    : "Ask for an invitation link, and open it here.";
   return page(
     "Domains",
     "Each is sealed from the others.",
-    isOperator && button("Create a domain", () => create(context), "primary"),
-    h("div", "card", context.domains.length ? [h("div", "toolbar", search), list] : none),
+    me?.operator && button("Create a domain", () => openCreateDialog(context), "primary"),
+    h(
+      "div",
+      "card",
+      domains.length ? searchableList(domains) : emptyState("domains", "No domains yet", hint),
+    ),
   );
 }

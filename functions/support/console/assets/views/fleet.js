@@ -1,9 +1,12 @@
-// A domain's things. All are searched here, and latest values are fetched only for those in sight.
+// The list of a domain's things. Searching happens in the browser, and latest values are fetched
+// only for the things on the current page.
 
 import { listAll, listFiringAlerts, withQuery } from "../lib/api.js";
 import { h, setChildren } from "../lib/dom.js";
 import { formatCount, formatValue, relativeTime, unitOf } from "../lib/format.js";
-import { input, select } from "../lib/forms.js";
+import { searchInput, select } from "../lib/forms.js";
+import { thingHref, thingsHref } from "../lib/links.js";
+import { table } from "../lib/tables.js";
 import {
   badge,
   button,
@@ -13,243 +16,265 @@ import {
   notice,
   page,
   poll,
-  table,
 } from "../lib/ui.js";
 
-const PER_PAGE = 50;
-const VALUES_SHOWN = 3;
-const LABELS_OFFERED = 200;
+const THINGS_PER_PAGE = 50;
+const MAX_VALUES_SHOWN = 3;
+const MAX_LABEL_OPTIONS = 200;
+const POLL_SECONDS = 20;
+const DEBOUNCE_MS = 150;
 
-/** @param {Thing} thing @param {LatestValues | undefined} latest */
-function values(thing, latest) {
+/**
+ * @param {Thing} thing
+ * @param {LatestValues | undefined} latest
+ */
+function latestValuesCell(thing, latest) {
   if (!latest) return h("span", "pending");
   const fields = Object.entries(latest.fields);
   if (!fields.length) return h("span", "muted", "No readings");
-  const shown = fields
-    .slice(0, VALUES_SHOWN)
-    .map(([name, { value }]) =>
-      h("span", "value", h("small", "", name), h("b", "", formatValue(value, unitOf(thing, name)))),
-    );
-  return h(
-    "div",
-    "values",
-    shown,
-    fields.length > VALUES_SHOWN && h("small", "", `+${fields.length - VALUES_SHOWN}`),
-  );
-}
-
-/** @param {Thing} thing @param {Alert[]} alerts */
-function status(thing, alerts) {
-  if (thing.disabled) return badge("Disabled", "warning");
-  return alerts.length
-    ? alerts.map((alert) => badge(alert.condition, "error"))
-    : badge("No alert", "success");
+  const shown = fields.slice(0, MAX_VALUES_SHOWN).map(([name, { value }]) => {
+    const text = formatValue(value, unitOf(thing, name));
+    return h("span", "value", h("small", "", name), h("b", "", text));
+  });
+  const hiddenCount = fields.length - shown.length;
+  return h("div", "values", shown, hiddenCount > 0 && h("small", "", `+${hiddenCount}`));
 }
 
 /**
- * The most used first.
+ * @param {Thing} thing
+ * @param {Alert[]} alerts
+ */
+function statusBadges(thing, alerts) {
+  if (thing.disabled) return badge("Disabled", "warning");
+  if (!alerts.length) return badge("No alert", "success");
+  return alerts.map((alert) => badge(alert.condition, "error"));
+}
+
+/**
+ * @param {string} name
+ * @param {number} count
+ */
+function countTile(name, count, className = "tile") {
+  return h("div", className, h("small", "", name), h("b", "", count.toLocaleString()));
+}
+
+/**
+ * The most common labels as `key:value`, in alphabetical order.
  * @param {Thing[]} things
  */
-function labelsOf(things) {
+function commonLabels(things) {
   /** @type {Map<string, number>} */
   const counts = new Map();
   for (const pair of things.flatMap((thing) => Object.entries(thing.labels))) {
-    counts.set(pair.join(":"), (counts.get(pair.join(":")) ?? 0) + 1);
+    const label = pair.join(":");
+    counts.set(label, (counts.get(label) ?? 0) + 1);
   }
-  return [...counts]
-    .sort((a, b) => b[1] - a[1])
-    .slice(0, LABELS_OFFERED)
-    .map(([label]) => label)
-    .sort();
+  const mostCommon = [...counts].sort((a, b) => b[1] - a[1]).slice(0, MAX_LABEL_OPTIONS);
+  return mostCommon.map(([label]) => label).sort();
+}
+
+/** @param {Alert[]} alerts */
+function groupByThing(alerts) {
+  /** @type {Map<string, Alert[]>} */
+  const groups = new Map();
+  for (const alert of alerts) groups.set(alert.thing, [...(groups.get(alert.thing) ?? []), alert]);
+  return groups;
+}
+
+/** @param {Thing} thing */
+const searchText = (thing) =>
+  [thing.thing, thing.name, ...Object.values(thing.labels)].join(" ").toLowerCase();
+
+/** The table of things, with its totals, filters and pagination. */
+class ThingList {
+  /** @type {Map<string, LatestValues>} */
+  latestByThing = new Map();
+  /** The number of matching things before the current page. */
+  offset = 0;
+  debounceTimer = 0;
+  totals = h("div", "tiles");
+  messages = h("div", "messages");
+  results = h("div");
+
+  /**
+   * @param {DomainContext} context
+   * @param {Thing[]} things
+   * @param {Alert[]} alerts
+   */
+  constructor(context, things, alerts) {
+    const { params } = context;
+    const collator = new Intl.Collator(undefined, { numeric: true });
+    this.context = context;
+    this.things = things.sort((a, b) => collator.compare(a.name ?? a.thing, b.name ?? b.thing));
+    this.alerts = alerts;
+    this.searchTexts = new Map(things.map((thing) => [thing, searchText(thing)]));
+    const onFilterChange = () => this.showPageAt(0);
+    this.search = searchInput("Search things", params.get("q"), onFilterChange);
+    const labels = new Set([...commonLabels(things), ...params.getAll("label")]);
+    this.labelFilter = select("label", [["", "All labels"], ...labels], params.get("label"), {
+      "aria-label": "Label",
+      onchange: onFilterChange,
+    });
+  }
+
+  /**
+   * The things that pass the search and the label filter. Things with a firing alert come first.
+   */
+  matchingThings() {
+    const terms = this.search.value.toLowerCase().split(" ");
+    const label = this.labelFilter.value;
+    const [key, value] = label.split(/:(.*)/s);
+    const matches = this.things
+      .filter((thing) => !label || thing.labels[key] === value)
+      .filter((thing) => terms.every((term) => this.searchTexts.get(thing)?.includes(term)));
+    const firing = new Set(this.alerts.map((alert) => alert.thing));
+    return matches.sort((a, b) => Number(firing.has(b.thing)) - Number(firing.has(a.thing)));
+  }
+
+  /** @param {Thing[]} matches */
+  currentPage(matches) {
+    return matches.slice(this.offset, this.offset + THINGS_PER_PAGE);
+  }
+
+  /** @returns {Column<Thing>[]} */
+  columns() {
+    const { domain, timezone } = this.context.domain;
+    const alertsByThing = groupByThing(this.alerts);
+    /** @param {Thing} thing */
+    const nameCell = ({ thing, name }) => [
+      h("a", { class: "row-link", href: thingHref(domain, thing) }, name ?? thing),
+      name && h("small", "block", thing),
+    ];
+    /** @param {Thing} thing */
+    const statusCell = (thing) =>
+      h("div", "badges", statusBadges(thing, alertsByThing.get(thing.thing) ?? []));
+    /** @param {Thing} thing */
+    const lastSeenCell = ({ thing }) => {
+      const latest = this.latestByThing.get(thing);
+      return latest && relativeTime(latest.last_seen, timezone);
+    };
+    return [
+      ["Thing", nameCell],
+      ["Status", statusCell],
+      ["Latest", (thing) => latestValuesCell(thing, this.latestByThing.get(thing.thing))],
+      ["Labels", (thing) => h("div", "badges", labelBadges(thing.labels))],
+      ["Last seen", lastSeenCell],
+    ];
+  }
+
+  /** @param {number} matchCount */
+  pagination(matchCount) {
+    const { offset } = this;
+    const end = Math.min(offset + THINGS_PER_PAGE, matchCount);
+    const position = `${offset + 1}–${end} of ${formatCount(matchCount, "thing")}`;
+    const buttons = [
+      offset > 0 && button("Previous", () => this.showPageAt(offset - THINGS_PER_PAGE)),
+      end < matchCount && button("Next", () => this.showPageAt(end)),
+    ];
+    return h("div", "card-foot", h("span", "muted", position), h("div", "actions", buttons));
+  }
+
+  /** Renders the table. The keyboard focus moves to the new link or button with the same text. */
+  renderTable() {
+    const { results } = this;
+    const { activeElement } = document;
+    const focusedText = results.contains(activeElement) ? activeElement?.textContent : null;
+    const matches = this.matchingThings();
+    const whenEmpty = emptyState("things", "Nothing matches", "Try fewer words, or another label.");
+    setChildren(
+      results,
+      table(this.columns(), this.currentPage(matches), whenEmpty),
+      matches.length > THINGS_PER_PAGE && this.pagination(matches.length),
+    );
+    const controls = [...results.querySelectorAll("a"), ...results.querySelectorAll("button")];
+    controls.find((control) => control.textContent === focusedText)?.focus({ preventScroll: true });
+  }
+
+  renderTotals() {
+    setChildren(
+      this.totals,
+      countTile("Things", this.things.length),
+      countTile("Firing", this.alerts.length, this.alerts.length ? "tile error" : "tile"),
+      countTile("Disabled", this.things.filter((thing) => thing.disabled).length),
+    );
+  }
+
+  /** Renders the list, fetches the latest values of the current page, and renders them too. */
+  async update() {
+    this.renderTotals();
+    this.renderTable();
+    const things = this.currentPage(this.matchingThings()).map(({ thing }) => thing);
+    try {
+      /** @type {LatestValues[]} */
+      const fetched = things.length
+        ? await listAll(this.context.paths.latest, { things: things.join(",") })
+        : [];
+      for (const latest of fetched) this.latestByThing.set(latest.thing, latest);
+      setChildren(this.messages);
+      this.renderTable();
+    } catch (error) {
+      const text = `The latest values are not current. ${errorMessage(error)}`;
+      setChildren(this.messages, notice(text, "error"));
+    }
+  }
+
+  /**
+   * Shows a page at once. The URL and the latest values follow when the user pauses.
+   * @param {number} offset
+   */
+  showPageAt(offset) {
+    this.offset = offset;
+    this.renderTable();
+    clearTimeout(this.debounceTimer);
+    this.debounceTimer = setTimeout(() => {
+      if (this.context.signal.aborted) return;
+      const filters = { q: this.search.value, label: this.labelFilter.value };
+      history.replaceState(null, "", withQuery(thingsHref(this.context.domain.domain), filters));
+      this.update();
+    }, DEBOUNCE_MS);
+  }
+
+  async refresh() {
+    this.alerts = await listFiringAlerts(this.context).catch(() => this.alerts);
+    await this.update();
+  }
+}
+
+/** @param {DomainContext} context */
+function editorActions(context) {
+  const upload = async () => (await import("./upload.js")).openUploadDialog(context);
+  const add = async () => (await import("./add-thing.js")).openAddThingDialog(context);
+  return [button("Upload CSV", upload), button("Add a thing", add, "primary")];
+}
+
+/** @param {DomainContext} context */
+function noThings(context) {
+  const hint = context.can("editor")
+    ? "Add one to get its key, or upload a file of readings."
+    : "An editor of this domain can add one.";
+  return h("div", "card", emptyState("things", "No things yet", hint));
 }
 
 /** @param {DomainContext} context */
 export async function view(context) {
   /** @type {[Thing[], Alert[]]} */
-  let [things, alerts] = await Promise.all([
-    listAll(`${context.api}/things`),
+  const [things, alerts] = await Promise.all([
+    listAll(context.paths.things),
     listFiringAlerts(context),
   ]);
-  const add = (kind = "primary") =>
-    context.can("editor") &&
-    button("Add a thing", async () => (await import("./add-thing.js")).addThing(context), kind);
-  const upload =
-    context.can("editor") &&
-    button("Upload CSV", async () => (await import("./upload.js")).upload(context));
-  if (!things.length) {
-    const hint = context.can("editor")
-      ? "Add one to get its key, or upload a file of readings."
-      : "An editor of this domain can add one.";
-    return page(
-      "Things",
-      null,
-      [upload, add()],
-      h("div", "card", emptyState("things", "No things yet", hint)),
-    );
-  }
-  /** @type {Map<string, LatestValues>} */
-  const latest = new Map();
-  const order = new Intl.Collator(undefined, { numeric: true });
-  things.sort((a, b) => order.compare(a.name ?? a.thing, b.name ?? b.thing));
-  const texts = new Map(
-    things.map((thing) => [
-      thing,
-      [thing.thing, thing.name, ...Object.values(thing.labels)].join(" ").toLowerCase(),
-    ]),
-  );
-  const [list, tiles, trouble] = [h("div"), h("div", "tiles"), h("div", "messages")];
-  let [start, timer] = [0, 0];
-  const change = () => move(0);
-  const search = input("q", context.params.get("q"), {
-    type: "search",
-    placeholder: "Search things",
-    "aria-label": "Search things",
-    oninput: change,
-  });
-  const labels = [...new Set([...labelsOf(things), ...context.params.getAll("label")])];
-  const label = select("label", [["", "All labels"], ...labels], context.params.get("label"), {
-    "aria-label": "Label",
-    onchange: change,
-  });
-
-  /** Returns the things in sight. */
-  function draw() {
-    /** @type {Map<string, Alert[]>} */
-    const alarms = new Map();
-    for (const alert of alerts)
-      alarms.set(alert.thing, [...(alarms.get(alert.thing) ?? []), alert]);
-    const [terms, [key, value]] = [
-      search.value.toLowerCase().split(" "),
-      label.value.split(/:(.*)/s),
-    ];
-    const found = things.filter(
-      (thing) =>
-        (!label.value || thing.labels[key] === value) &&
-        terms.every((term) => texts.get(thing)?.includes(term)),
-    );
-    found.sort((a, b) => Number(alarms.has(b.thing)) - Number(alarms.has(a.thing)));
-    const shown = found.slice(start, start + PER_PAGE);
-    /** @type {import("../lib/ui.js").Column<Thing>[]} */
-    const columns = [
-      [
-        "Thing",
-        (thing) => [
-          h(
-            "a",
-            { class: "row-link", href: `${context.href}/things/${thing.thing}` },
-            thing.name ?? thing.thing,
-          ),
-          thing.name && h("small", "block", thing.thing),
-        ],
-      ],
-      ["Status", (thing) => h("div", "badges", status(thing, alarms.get(thing.thing) ?? []))],
-      ["Latest", (thing) => values(thing, latest.get(thing.thing))],
-      ["Labels", (thing) => h("div", "badges", labelBadges(thing.labels))],
-      [
-        "Last seen",
-        (thing) =>
-          latest.has(thing.thing) &&
-          relativeTime(latest.get(thing.thing)?.last_seen ?? null, context.domain.timezone),
-      ],
-    ];
-    const focused = list.contains(document.activeElement)
-      ? document.activeElement?.textContent
-      : null;
-    setChildren(
-      list,
-      table(
-        columns,
-        shown,
-        emptyState("things", "Nothing matches", "Try fewer words, or another label."),
-      ),
-      found.length > PER_PAGE &&
-        h(
-          "div",
-          "card-foot",
-          h(
-            "span",
-            "muted",
-            `${start + 1}–${start + shown.length} of ${formatCount(found.length, "thing")}`,
-          ),
-          h(
-            "div",
-            "actions",
-            start > 0 && button("Previous", () => move(start - PER_PAGE)),
-            start + PER_PAGE < found.length && button("Next", () => move(start + PER_PAGE)),
-          ),
-        ),
-    );
-    [...list.querySelectorAll("a"), ...list.querySelectorAll("button")]
-      .find((control) => control.textContent === focused)
-      ?.focus({ preventScroll: true });
-    const counts = {
-      Things: things.length,
-      Firing: alerts.length,
-      Disabled: things.filter((thing) => thing.disabled).length,
-    };
-    setChildren(
-      tiles,
-      Object.entries(counts).map(([name, count]) =>
-        h(
-          "div",
-          name === "Firing" && count ? "tile error" : "tile",
-          h("small", "", name),
-          h("b", "", count.toLocaleString()),
-        ),
-      ),
-    );
-    return shown;
-  }
-
-  async function fetchLatest() {
-    const names = draw().map((thing) => thing.thing);
-    try {
-      /** @type {LatestValues[]} */
-      const found = names.length
-        ? await listAll(`${context.api}/metrics/latest`, { things: names.join(",") })
-        : [];
-      for (const one of found) latest.set(one.thing, one);
-      setChildren(trouble);
-      draw();
-    } catch (error) {
-      setChildren(
-        trouble,
-        notice(`The latest values are not current. ${errorMessage(error)}`, "error"),
-      );
-    }
-  }
-
-  /** @param {number} to */
-  function move(to) {
-    start = to;
-    draw();
-    clearTimeout(timer);
-    timer = setTimeout(() => {
-      if (context.signal.aborted) return;
-      history.replaceState(
-        null,
-        "",
-        withQuery(`${context.href}/things`, { q: search.value, label: label.value }),
-      );
-      fetchLatest();
-    }, 150);
-  }
-
-  fetchLatest();
-  poll(context.signal, 20, async () => {
-    alerts = await listFiringAlerts(context).catch(() => alerts);
-    await fetchLatest();
-  });
-  const suspended =
-    context.domain.suspended &&
-    notice("This domain is suspended. It takes no readings and raises no alerts.", "warning");
+  const actions = context.can("editor") && editorActions(context);
+  if (!things.length) return page("Things", null, actions, noThings(context));
+  const list = new ThingList(context, things, alerts);
+  list.update();
+  poll(context.signal, POLL_SECONDS, () => list.refresh());
+  const suspendedText = "This domain is suspended. It takes no readings and raises no alerts.";
   return page(
     "Things",
     null,
-    [upload, add()],
-    suspended,
-    tiles,
-    trouble,
-    h("div", "card", h("div", "toolbar", search, label), list),
+    actions,
+    context.domain.suspended && notice(suspendedText, "warning"),
+    list.totals,
+    list.messages,
+    h("div", "card", h("div", "toolbar", list.search, list.labelFilter), list.results),
   );
 }

@@ -1,193 +1,151 @@
 // A domain's members and invitations.
 
 import { listAll, sendJson } from "../lib/api.js";
+import { openConfirmDialog, openFormDialog, showSecret } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { relativeTime } from "../lib/format.js";
-import {
-  field,
-  input,
-  openConfirmDialog,
-  openDialog,
-  openFormDialog,
-  select,
-  showSecret,
-} from "../lib/forms.js";
-import { badge, button, card, emptyState, page, table } from "../lib/ui.js";
-
-/** @typedef {{username: string, role: Role}} Member */
-/**
- * @typedef {{id: string, name: string | null, role: Role, created_by: string, expires: string, link: string}}
- * Invitation
- */
-
-/**
- * @typedef {object} LeftBehind
- * @property {string} domain
- * @property {ApiKey[]} restricted_keys
- * @property {ApiKey[]} keys_without_maker
- * @property {string[]} channels
- * @property {string[]} channels_without_maker
- */
-/** @typedef {{left_behind?: LeftBehind[]} | null} Departure */
-
-/** @type {[Role, string][]} */
-export const ROLES = [
-  ["viewer", "Viewer: sees everything, changes nothing"],
-  ["responder", "Responder: also acknowledges alerts"],
-  ["editor", "Editor: also manages things, readings and rules"],
-  ["admin", "Admin: also members, keys, channels and settings"],
-];
+import { field, input, select } from "../lib/forms.js";
+import { itemPath } from "../lib/paths.js";
+import { ROLE_OPTIONS } from "../lib/roles.js";
+import { table } from "../lib/tables.js";
+import { badge, button, card, emptyState, page } from "../lib/ui.js";
+import { showLeftBehind } from "./left-behind.js";
 
 /** @param {DomainContext} context */
-function invite(context) {
+function openInviteDialog(context) {
   const fields = [
-    field("Role", select("role", ROLES)),
+    field("Role", select("role", ROLE_OPTIONS)),
     field("For whom", input("name"), "Optional. Only admins see this."),
   ];
   openFormDialog("Invite someone", fields, "Create the link", async ({ role, name }) => {
     /** @type {Invitation} */
-    const invitation = await sendJson("POST", `${context.api}/invitations`, {
+    const { link } = await sendJson("POST", context.paths.invitations, {
       role,
       name: name || null,
     });
-    showSecret(
-      "Invitation link",
-      invitation.link,
-      "Send it to them yourself. It works once, within 7 days.",
-    );
+    showSecret("Invitation link", link, "Send it to them yourself. It works once, within 7 days.");
     await context.refresh();
   });
 }
 
 /**
- * Shows the keys and channels of someone who is no longer an admin, if the reply lists any.
- * @param {string} username
- * @param {Departure} reply
+ * @param {DomainContext} context
+ * @param {Member} member
  */
-export function showLeftBehind(username, reply) {
-  const domains = reply?.left_behind;
-  if (!domains) return;
-  /** @param {ApiKey[]} keys */
-  const names = (keys) => keys.map((key) => `${key.name ?? key.id} (${key.role})`);
-  /** @param {string} text @param {string[]} items */
-  const section = (text, items) =>
-    items.length > 0 && [
-      h("p", "", text),
-      h(
-        "ul",
-        "",
-        items.map((item) => h("li", "", item)),
-      ),
-    ];
-  openDialog(`What ${username} leaves behind`, (close) => [
-    domains.map((left) => [
-      domains.length > 1 && h("h3", "", left.domain),
-      section(
-        "These keys have lost every right but writing readings. Revoke them or take them over under Keys.",
-        names(left.restricted_keys),
-      ),
-      section(
-        "These keys have no recorded maker, and keep their rights.",
-        names(left.keys_without_maker),
-      ),
-      section(`${username} set these channels, which go on sending.`, left.channels),
-      section(
-        "These channels have no recorded maker, and go on sending.",
-        left.channels_without_maker,
-      ),
-    ]),
-    h("div", "actions", button("Done", close, "primary")),
-  ]);
+const isMe = (context, member) => member.username === context.me?.username;
+
+/**
+ * @param {DomainContext} context
+ * @param {Member} member
+ */
+function openRoleDialog(context, member) {
+  const { username } = member;
+  const roleField = field("Role", select("role", ROLE_OPTIONS, member.role));
+  openFormDialog(`The role of ${username}`, roleField, "Save", async ({ role }) => {
+    /** @type {RemovalReply} */
+    const reply = await sendJson("PUT", itemPath(context.paths.memberships, username), { role });
+    await context.refresh({ reloadIdentity: isMe(context, member) });
+    showLeftBehind(username, reply);
+  });
 }
 
-/** @param {DomainContext} context @param {Member} member */
-function actions(context, { username, role }) {
-  const [path, isMe] = [
-    `${context.api}/memberships/${username}`,
-    username === context.me?.username,
-  ];
-  const change = () =>
-    openFormDialog(
-      `The role of ${username}`,
-      field("Role", select("role", ROLES, role)),
-      "Save",
-      async (values) => {
-        /** @type {Departure} */
-        const reply = await sendJson("PUT", path, values);
-        await context.refresh(isMe);
-        showLeftBehind(username, reply);
-      },
-    );
-  const remove = async () => {
-    /** @type {Departure} */
-    const reply = await sendJson("DELETE", path);
-    if (isMe) history.replaceState(null, "", "#/");
-    await context.refresh(isMe);
-    showLeftBehind(username, reply);
+/**
+ * @param {DomainContext} context
+ * @param {Member} member
+ */
+function confirmRemove(context, member) {
+  const { username } = member;
+  const isLeaving = isMe(context, member);
+  const question = {
+    title: isLeaving ? "Leave this domain?" : `Remove ${username}?`,
+    consequence:
+      `${isLeaving ? "Your" : "Their"} access to this domain ends. An admin's invitations become void, ` +
+      "and their domain keys lose every right but writing readings.",
+    submitLabel: isLeaving ? "Leave" : "Remove",
   };
-  const consequence = `${isMe ? "Your" : "Their"} access to this domain ends. An admin's invitations become void, and their domain keys lose every right but writing readings.`;
-  const [title, label] = isMe ? ["Leave this domain?", "Leave"] : [`Remove ${username}?`, "Remove"];
+  openConfirmDialog(question, async () => {
+    /** @type {RemovalReply} */
+    const reply = await sendJson("DELETE", itemPath(context.paths.memberships, username));
+    if (isLeaving) history.replaceState(null, "", "#/");
+    await context.refresh({ reloadIdentity: isLeaving });
+    showLeftBehind(username, reply);
+  });
+}
+
+/**
+ * @param {DomainContext} context
+ * @param {Member} member
+ */
+function memberActions(context, member) {
+  const isAdmin = context.can("admin");
+  const canRemove = isAdmin || isMe(context, member);
+  const removeLabel = isMe(context, member) ? "Leave" : "Remove";
   return [
-    context.can("admin") && button("Change role", change, "small"),
-    (isMe || context.can("admin")) &&
-      button(label, () => openConfirmDialog(title, consequence, label, remove), "small quiet"),
+    isAdmin && button("Change role", () => openRoleDialog(context, member), "small"),
+    canRemove && button(removeLabel, () => confirmRemove(context, member), "small quiet"),
   ];
 }
 
 /** @param {DomainContext} context */
-export async function view(context) {
-  /** @type {[Member[], Invitation[] | false]} */
-  const [members, invitations] = await Promise.all([
-    listAll(`${context.api}/memberships`),
-    context.can("admin") && listAll(`${context.api}/invitations`),
-  ]);
-  /** @type {import("../lib/ui.js").Column<Member>[]} */
-  const columns = [
-    [
-      "Member",
-      ({ username }) => [
-        h("b", "", username),
-        username === context.me?.username && h("span", "muted", " (you)"),
-      ],
-    ],
-    ["Role", (member) => badge(member.role)],
-    ["", (member) => actions(context, member)],
+async function membersCard(context) {
+  /** @type {Member[]} */
+  const members = await listAll(context.paths.memberships);
+  /** @param {Member} member */
+  const nameCell = (member) => [
+    h("b", "", member.username),
+    isMe(context, member) && h("span", "muted", " (you)"),
   ];
-  /** @param {Invitation} invitation */
-  const revoke = ({ id }) =>
-    openConfirmDialog("Revoke this invitation?", "Its link stops working.", "Revoke it", () =>
-      sendJson("DELETE", `${context.api}/invitations/${id}`).then(() => context.refresh()),
-    );
-  /** @type {import("../lib/ui.js").Column<Invitation>[]} */
-  const open = [
+  /** @type {Column<Member>[]} */
+  const columns = [
+    ["Member", nameCell],
+    ["Role", (member) => badge(member.role)],
+    ["", (member) => memberActions(context, member)],
+  ];
+  const whenEmpty = emptyState("members", "No members", "Only operators can see this domain.");
+  return h("div", "card", table(columns, members, whenEmpty));
+}
+
+/**
+ * @param {DomainContext} context
+ * @param {Invitation} invitation
+ */
+function confirmRevoke(context, { id }) {
+  const question = {
+    title: "Revoke this invitation?",
+    consequence: "Its link stops working.",
+    submitLabel: "Revoke it",
+  };
+  openConfirmDialog(question, async () => {
+    await sendJson("DELETE", itemPath(context.paths.invitations, id));
+    await context.refresh();
+  });
+}
+
+/** @param {DomainContext} context */
+async function invitationsCard(context) {
+  /** @type {Invitation[]} */
+  const invitations = await listAll(context.paths.invitations);
+  /** @type {Column<Invitation>[]} */
+  const columns = [
     ["For", (invitation) => invitation.name ?? h("span", "muted", "Not named")],
     ["Role", (invitation) => badge(invitation.role)],
     ["By", (invitation) => invitation.created_by],
     ["Expires", (invitation) => relativeTime(invitation.expires, context.domain.timezone)],
-    ["", (invitation) => button("Revoke", () => revoke(invitation), "small quiet")],
+    ["", (invitation) => button("Revoke", () => confirmRevoke(context, invitation), "small quiet")],
   ];
-  return page(
-    "Members",
-    "Who can see this domain.",
-    context.can("admin") && button("Invite someone", () => invite(context), "primary"),
-    h(
-      "div",
-      "card",
-      table(
-        columns,
-        members,
-        emptyState("members", "No members", "Only operators can see this domain."),
-      ),
-    ),
-    invitations &&
-      card(
-        "Open invitations",
-        null,
-        table(
-          open,
-          invitations,
-          emptyState("channels", "None are open", "An invitation is a link that works once."),
-        ),
-      ),
+  const whenEmpty = emptyState(
+    "channels",
+    "None are open",
+    "An invitation is a link that works once.",
   );
+  return card("Open invitations", null, table(columns, invitations, whenEmpty));
+}
+
+/** @param {DomainContext} context */
+export async function view(context) {
+  const isAdmin = context.can("admin");
+  const cards = await Promise.all([membersCard(context), isAdmin && invitationsCard(context)]);
+  const inviteButton =
+    isAdmin && button("Invite someone", () => openInviteDialog(context), "primary");
+  return page("Members", "Who can see this domain.", inviteButton, cards);
 }

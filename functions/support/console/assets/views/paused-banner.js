@@ -1,40 +1,44 @@
-// The banner of a restored domain whose things send no notices yet.
+// The banner that a restored domain shows while the notifications of some things are paused.
 
 import { listAll, sendJson } from "../lib/api.js";
 import { button, notice } from "../lib/ui.js";
 
-const MAX_NAMED = 5;
+const MAX_THINGS_NAMED = 5;
 
 /**
- * Null if no thing is paused.
+ * Returns the banner, or null if no thing is paused.
  * @param {DomainContext} context
- * @param {string} [only] The one thing that the page is about.
+ * @param {string} [onlyThing] Ignores all other things.
  */
-async function pausedBanner(context, only) {
+async function pausedBanner(context, onlyThing) {
   /** @type {{thing: string}[]} */
-  const paused = await listAll(`${context.api}/notices/paused`);
-  const names = paused.map(({ thing }) => thing).filter((thing) => !only || thing === only);
+  const paused = await listAll(context.paths.pausedNotices);
+  const names = paused
+    .map(({ thing }) => thing)
+    .filter((thing) => !onlyThing || thing === onlyThing);
   if (!names.length) return null;
-  const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "";
+  const named = names.slice(0, MAX_THINGS_NAMED).join(", ");
+  const more =
+    names.length > MAX_THINGS_NAMED ? ` and ${names.length - MAX_THINGS_NAMED} more` : "";
   const text =
-    "Notices are paused. This domain was restored from a backup, and these things raise no alerts and send no " +
-    `notices until they report: ${names.slice(0, MAX_NAMED).join(", ")}${more}.`;
-  const resume = () =>
-    sendJson("POST", `${context.api}/notices/resume`).then(() => context.refresh());
-  const action = context.can("admin")
-    ? button("Resume all notices", resume, "small")
-    : " An admin can resume them.";
-  return notice([text, action], "warning");
+    "Notices are paused. This domain was restored from a backup, and these things raise no " +
+    `alerts and send no notices until they report: ${named}${more}.`;
+  if (!context.can("admin")) return notice([text, " An admin can resume them."], "warning");
+  const resume = async () => {
+    await sendJson("POST", context.paths.resumeNotices);
+    await context.refresh();
+  };
+  return notice([text, button("Resume all notices", resume, "small")], "warning");
 }
 
 /**
- * The page, with the banner under its heading.
+ * Returns the view, with the banner below its heading if any thing is paused.
  * @param {Promise<Child>} view
  * @param {DomainContext} context
- * @param {string} [only] The one thing that the page is about.
+ * @param {string} [onlyThing] Ignores all other things.
  */
-export async function withPausedBanner(view, context, only) {
-  const [page, banner] = await Promise.all([view, pausedBanner(context, only)]);
+export async function withPausedBanner(view, context, onlyThing) {
+  const [page, banner] = await Promise.all([view, pausedBanner(context, onlyThing)]);
   if (banner && page instanceof Element) page.querySelector(".page-head")?.after(banner);
   return page;
 }

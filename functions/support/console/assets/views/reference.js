@@ -1,13 +1,16 @@
-// The API reference, from openapi.json.
+// The API reference, which is rendered from the OpenAPI document.
 
 import { getJson } from "../lib/api.js";
 import { h, setChildren } from "../lib/dom.js";
-import { input } from "../lib/forms.js";
-import { card, emptyState, page, table } from "../lib/ui.js";
+import { searchInput } from "../lib/forms.js";
+import { PATHS } from "../lib/paths.js";
+import { SchemaReader } from "../lib/schemas.js";
+import { table } from "../lib/tables.js";
+import { card, emptyState, page } from "../lib/ui.js";
 
-/** @typedef {{name: string, type: string, required?: boolean, description?: string}} Row */
+/** @typedef {{tag: string, searchText: string, element: HTMLElement}} OperationEntry */
 
-const ORDER = [
+const TAG_ORDER = [
   "users",
   "domains",
   "memberships",
@@ -18,159 +21,118 @@ const ORDER = [
   "console",
 ];
 
+const INTRODUCTION =
+  "Send `Authorization: Bearer TOKEN`. A list goes on while its `next` is not null. " +
+  "An error has a stable `code`, and a `detail` that names the cause.";
+
 /**
- * Text in which backticks mark code.
+ * Renders the parts of a text that are between backticks as code.
  * @param {string} text
  */
-const prose = (text = "") =>
+const withCodeSpans = (text = "") =>
   text.split("`").map((part, index) => (index % 2 ? h("code", "", part) : part));
 
-class Schemas {
-  /** @param {Record<string, Schema>} named */
-  constructor(named) {
-    this.named = named;
-  }
-
-  /**
-   * Without its reference, and without its choice of null.
-   * @param {Schema} schema
-   * @returns {Schema}
-   */
-  resolve(schema) {
-    const inner = schema.$ref
-      ? this.named[schema.$ref.split("/").pop() ?? ""]
-      : schema.oneOf?.find(({ type }) => type !== "null");
-    return inner
-      ? { ...this.resolve(inner), ...(schema.description && { description: schema.description }) }
-      : schema;
-  }
-
-  /** @param {Schema} schema @returns {string} */
-  type(schema = {}) {
-    const { type, items, enum: values, allOf } = this.resolve(schema);
-    if (values) return values.join(" | ");
-    return items
-      ? `list of ${this.type(items)}`
-      : ([type].flat().find((name) => name !== "null") ?? (allOf ? "object" : "any"));
-  }
-
-  /**
-   * Its properties, with those of the objects in them.
-   * @param {Schema} schema
-   * @returns {Row[]}
-   */
-  rows(schema = {}, prefix = "", depth = 0) {
-    const { properties = {}, required = [], allOf = [], items } = this.resolve(schema);
-    if (items) return this.rows(items, `${prefix.slice(0, -1)}[].`, depth);
-    const own = Object.entries(properties).flatMap(([name, property]) => [
-      {
-        name: prefix + name,
-        type: this.type(property),
-        required: required.includes(name),
-        description: this.resolve(property).description,
-      },
-      ...(depth < 2 ? this.rows(property, `${prefix}${name}.`, depth + 1) : []),
-    ]);
-    return [...allOf.flatMap((part) => this.rows(part, prefix, depth)), ...own];
-  }
-}
-
-/** @param {string} title @param {Row[]} rows */
-function section(title, rows) {
-  /** @type {import("../lib/ui.js").Column<Row>[]} */
+/**
+ * @param {string} title
+ * @param {PropertyRow[]} rows
+ */
+function propertySection(title, rows) {
+  /** @type {Column<PropertyRow>[]} */
   const columns = [
     ["Name", (row) => [h("code", "", row.name), row.required && h("small", "", " required")]],
     ["Type", (row) => row.type],
-    ["Meaning", (row) => prose(row.description)],
+    ["Meaning", (row) => withCodeSpans(row.description)],
   ];
-  return [h("h3", "", prose(title)), rows.length > 0 && h("div", "card", table(columns, rows))];
+  return [
+    h("h3", "", withCodeSpans(title)),
+    rows.length > 0 && h("div", "card", table(columns, rows)),
+  ];
 }
 
-/** @param {Operation} operation @param {Schemas} schemas */
-function details({ description, parameters = [], requestBody, responses }, schemas) {
+/**
+ * @param {Operation} operation
+ * @param {SchemaReader} schemas
+ */
+function operationDetails({ description, parameters = [], requestBody, responses }, schemas) {
   /** @param {Record<string, {schema?: Schema}>} content */
-  const json = (content = {}) => schemas.rows(content["application/json"]?.schema);
-  const query = parameters.filter((parameter) => parameter.in === "query");
+  const jsonRows = (content = {}) => schemas.propertyRows(content["application/json"]?.schema);
+  const queryRows = parameters
+    .filter((parameter) => parameter.in === "query")
+    .map((parameter) => ({ ...parameter, type: schemas.typeName(parameter.schema) }));
+  const replySections = Object.entries(responses)
+    .filter(([status]) => status !== "default")
+    .map(([status, reply]) => {
+      const rows = jsonRows(reply.content).map((row) => ({ ...row, required: false }));
+      return propertySection(`Reply ${status}: ${reply.description}`, rows);
+    });
+  const body = requestBody?.content;
   return h(
     "div",
     "stack",
-    description && h("p", "", prose(description)),
-    query.length > 0 &&
-      section(
-        "Parameters",
-        query.map((parameter) => ({ ...parameter, type: schemas.type(parameter.schema) })),
-      ),
-    requestBody &&
-      section(`Body: ${Object.keys(requestBody.content).join(", ")}`, json(requestBody.content)),
-    Object.entries(responses)
-      .filter(([status]) => status !== "default")
-      .map(([status, reply]) =>
-        section(
-          `Reply ${status}: ${reply.description}`,
-          json(reply.content).map((row) => ({ ...row, required: false })),
-        ),
-      ),
+    description && h("p", "", withCodeSpans(description)),
+    queryRows.length > 0 && propertySection("Parameters", queryRows),
+    body && propertySection(`Body: ${Object.keys(body).join(", ")}`, jsonRows(body)),
+    replySections,
   );
 }
 
-export async function view() {
-  /** @type {{paths: Record<string, Record<string, Operation>>, components: {schemas: Record<string, Schema>}}} */
-  const { paths, components } = await getJson("/openapi.json");
-  const [schemas, list] = [new Schemas(components.schemas), h("div", "stack")];
-  const entries = Object.entries(paths).flatMap(([path, methods]) =>
-    Object.entries(methods).map(([method, operation]) => {
-      const head = h(
-        "summary",
-        "",
-        h("span", `method ${method}`, method.toUpperCase()),
-        h("code", "", path),
-        h("span", "muted", prose(operation.summary)),
-      );
-      /** @type {HTMLElement} */
-      const element = h(
-        "details",
-        {
-          class: "operation",
-          ontoggle: () =>
-            element.childElementCount === 1 && element.append(details(operation, schemas)),
-        },
-        head,
-      );
-      return { tag: operation.tags[0], text: head.textContent?.toLowerCase() ?? "", element };
-    }),
+/**
+ * A collapsed operation. Its details are rendered when it is first expanded.
+ * @param {string} method
+ * @param {string} path
+ * @param {Operation} operation
+ * @param {SchemaReader} schemas
+ * @returns {OperationEntry}
+ */
+function operationEntry(method, path, operation, schemas) {
+  const summary = h(
+    "summary",
+    "",
+    h("span", `method ${method}`, method.toUpperCase()),
+    h("code", "", path),
+    h("span", "muted", withCodeSpans(operation.summary)),
   );
-  const search = input("q", "", {
-    type: "search",
-    placeholder: "Search operations",
-    "aria-label": "Search operations",
-    oninput: draw,
+  const element = h("details", "operation", summary);
+  const renderDetails = () => element.append(operationDetails(operation, schemas));
+  element.addEventListener("toggle", renderDetails, { once: true });
+  return { tag: operation.tags[0], searchText: summary.textContent?.toLowerCase() ?? "", element };
+}
+
+/**
+ * A card for each tag that has matching operations.
+ * @param {OperationEntry[]} entries
+ * @param {string} query
+ */
+function searchResults(entries, query) {
+  const matches = entries.filter(({ searchText }) => searchText.includes(query.toLowerCase()));
+  if (!matches.length) return emptyState("api", "Nothing matches", "Try a part of a path.");
+  const tags = [...new Set(matches.map(({ tag }) => tag))];
+  tags.sort((a, b) => TAG_ORDER.indexOf(a) - TAG_ORDER.indexOf(b));
+  return tags.map((tag) => {
+    const elements = matches.filter((entry) => entry.tag === tag).map(({ element }) => element);
+    return card(tag[0].toUpperCase() + tag.slice(1), null, elements);
   });
-  function draw() {
-    const found = entries.filter(({ text }) => text.includes(search.value.toLowerCase()));
-    const tags = [...new Set(found.map(({ tag }) => tag))].sort(
-      (a, b) => ORDER.indexOf(a) - ORDER.indexOf(b),
-    );
-    const cards = tags.map((name) =>
-      card(
-        name[0].toUpperCase() + name.slice(1),
-        null,
-        found.filter(({ tag }) => tag === name).map(({ element }) => element),
-      ),
-    );
-    setChildren(
-      list,
-      found.length ? cards : emptyState("api", "Nothing matches", "Try a part of a path."),
-    );
-  }
-  draw();
-  const about = prose(
-    "Send `Authorization: Bearer TOKEN`. A list goes on while its `next` is not null. An error has a stable `code`, and a `detail` that names the cause.",
+}
+
+export async function view() {
+  /** @type {OpenApiDocument} */
+  const { paths, components } = await getJson(PATHS.openapi);
+  const schemas = new SchemaReader(components.schemas);
+  const entries = Object.entries(paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, operation]) =>
+      operationEntry(method, path, operation, schemas),
+    ),
+  );
+  const results = h("div", "stack", searchResults(entries, ""));
+  /** @type {HTMLInputElement} */
+  const search = searchInput("Search operations", "", () =>
+    setChildren(results, searchResults(entries, search.value)),
   );
   return page(
     "API reference",
-    about,
-    h("a", { class: "button", href: "/openapi.json" }, "openapi.json"),
+    withCodeSpans(INTRODUCTION),
+    h("a", { class: "button", href: PATHS.openapi }, "openapi.json"),
     h("div", "toolbar unpadded", search),
-    list,
+    results,
   );
 }

@@ -1,81 +1,97 @@
-// Says what a retention would remove, and asks before it is set.
+// Asks for confirmation before a change of retention removes readings.
 
 import { listAll } from "../lib/api.js";
+import { openConfirmDialog } from "../lib/dialogs.js";
+import { parseDuration, UNIT_SECONDS } from "../lib/durations.js";
 import { formatCount } from "../lib/format.js";
-import { openConfirmDialog } from "../lib/forms.js";
 
-/**
- * Each unit's length in seconds, as the server counts it.
- * @type {Record<string, number>}
- */
-const SECONDS = { s: 1, m: 60, h: 3600, d: 86400, w: 604800, mo: 2629746, y: 31556952 };
 /** @type {StringMap} */
-const SHORT_UNITS = { s: "second", m: "minute", h: "hour" };
+const SHORT_UNIT_NAMES = { s: "second", m: "minute", h: "hour" };
 
 /**
- * Anything but a duration counts as for ever. The server refuses what does not parse.
+ * A lower bound on the readings in a row of counts: the count of the most frequent field.
+ * @param {JsonObject} row
+ */
+function minimumReadings(row) {
+  const counts = Object.values(row).map((value) => (typeof value === "number" ? value : 0));
+  return Math.max(0, ...counts);
+}
+
+/**
+ * Counts the readings older than `seconds`, with one row for each affected thing.
+ * @param {DomainContext} context
+ * @param {Domain | Thing} entity
+ * @param {number} seconds
+ * @returns {Promise<JsonObject[]>}
+ */
+async function countOldReadings({ paths }, entity, seconds) {
+  const params = { fn: "count", to: `-${seconds}s` };
+  if ("thing" in entity) return listAll(paths.thing(entity.thing).aggregate, params);
+  /** @type {Thing[]} */
+  const things = await listAll(paths.things);
+  const withOwnRetention = new Set(
+    things.filter((thing) => thing.retention).map(({ thing }) => thing),
+  );
+  /** @type {JsonObject[]} */
+  const rows = await listAll(paths.aggregate, { ...params, by: "thing" });
+  return rows.filter((row) => !withOwnRetention.has(String(row.thing)));
+}
+
+/**
+ * Describes the counted readings in words, or returns "" if there are none.
+ * @param {JsonObject[]} rows
+ */
+function describeCounts(rows) {
+  const counts = rows.map(minimumReadings).filter((count) => count > 0);
+  const total = counts.reduce((sum, count) => sum + count, 0);
+  if (!total) return "";
+  return `at least ${formatCount(total, "reading")} of ${formatCount(counts.length, "thing")}`;
+}
+
+/**
+ * The reasons to ask before setting a retention: it is under a day, or it removes readings.
+ * @param {DomainContext} context
+ * @param {Domain | Thing} entity
  * @param {string | null} retention
  */
-function duration(retention) {
-  const [, count, unit = ""] = retention?.match(/^([1-9]\d*)(s|m|h|d|w|mo|y)$/) ?? [];
-  return { count: Number(count), unit, seconds: count ? Number(count) * SECONDS[unit] : Infinity };
+async function retentionWarnings(context, entity, retention) {
+  const inherited = "thing" in entity ? context.domain.retention : null;
+  const effective = retention ?? inherited;
+  const { count, unit, seconds } = parseDuration(effective);
+  const warnings = [];
+  if (retention && seconds < UNIT_SECONDS.d) {
+    const length = formatCount(count, SHORT_UNIT_NAMES[unit]);
+    warnings.push(
+      `${retention} keeps readings for only ${length}. Months are written “mo”, as in 6mo.`,
+    );
+  }
+  if (seconds < parseDuration(entity.retention ?? inherited).seconds) {
+    const loss = await countOldReadings(context, entity, seconds)
+      .then(describeCounts)
+      .catch(() => "all older readings, which could not be counted");
+    const undo =
+      "For 7 days, setting the retention back restores them. Then they are gone for good.";
+    if (loss) warnings.push(`Keeping only ${effective} removes ${loss}. ${undo}`);
+  }
+  return warnings;
 }
 
 /**
- * The readings older than so many seconds, in words. Empty if there are none.
- * @param {string} path Of a domain or a thing.
- * @param {boolean} isThing
- * @param {number} seconds
- */
-async function describeLoss(path, isThing, seconds) {
-  /** @type {Thing[]} */
-  const things = isThing ? [] : await listAll(`${path}/things`);
-  const exempt = new Set(things.filter((thing) => thing.retention).map((thing) => thing.thing));
-  /** @type {JsonObject[]} */
-  const counts = await listAll(`${path}/metrics/aggregate`, {
-    fn: "count",
-    to: `-${seconds}s`,
-    by: isThing ? "" : "thing",
-  });
-  // Counts are by field, so a thing has at least as many readings as its most frequent field.
-  const readings = counts
-    .filter((item) => !exempt.has(String(item.thing ?? "")))
-    .map((item) =>
-      Math.max(0, ...Object.values(item).map((value) => (typeof value === "number" ? value : 0))),
-    )
-    .filter((count) => count > 0);
-  const total = readings.reduce((sum, count) => sum + count, 0);
-  return total
-    ? `at least ${formatCount(total, "reading")} of ${formatCount(readings.length, "thing")}`
-    : "";
-}
-
-/**
- * Saves a change to a domain or a thing. It asks first if the retention is under a day or removes readings.
- * @param {string} path
- * @param {Domain | Thing} entity As it is stored.
- * @param {string | null} inherited The retention of a thing's domain.
+ * Saves a patch to a domain or a thing, and asks first if its retention calls for a warning.
+ * @param {DomainContext} context
+ * @param {Domain | Thing} entity The domain or thing before the change.
  * @param {JsonObject} patch
  * @param {(patch: JsonObject) => Promise<unknown>} save
  */
-export async function saveWithRetention(path, entity, inherited, patch, save) {
+export async function saveWithRetentionCheck(context, entity, patch, save) {
   if (!("retention" in patch)) return save(patch);
-  const own = typeof patch.retention === "string" ? patch.retention : null;
-  const { count, unit, seconds } = duration(own ?? inherited);
-  const warnings = [];
-  if (own && seconds < SECONDS.d) {
-    const length = formatCount(count, SHORT_UNITS[unit]);
-    warnings.push(`${own} keeps readings for only ${length}. Months are written “mo”, as in 6mo.`);
-  }
-  if (seconds < duration(entity.retention ?? inherited).seconds) {
-    const uncounted = () => "all older readings, which could not be counted";
-    const loss = await describeLoss(path, "thing" in entity, seconds).catch(uncounted);
-    const undo =
-      "For 7 days, setting the retention back restores them. Then they are gone for good.";
-    if (loss) warnings.push(`Keeping only ${own ?? inherited} removes ${loss}. ${undo}`);
-  }
+  const retention = typeof patch.retention === "string" ? patch.retention : null;
+  const warnings = await retentionWarnings(context, entity, retention);
   if (!warnings.length) return save(patch);
-  openConfirmDialog("Change the retention?", warnings.join(" "), "Change it", () =>
-    save({ ...patch, confirm_retention: true }),
-  );
+  const question = {
+    title: "Change the retention?",
+    consequence: warnings.join(" "),
+    submitLabel: "Change it",
+  };
+  openConfirmDialog(question, () => save({ ...patch, confirm_retention: true }));
 }

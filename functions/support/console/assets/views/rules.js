@@ -1,34 +1,50 @@
-// A domain's rules, and their editor.
+// A domain's alert rules, and the dialog that edits a rule.
 
-import { listAll, parseJson, sendJson } from "../lib/api.js";
+import { listAll, sendJson } from "../lib/api.js";
+import { openConfirmDialog, openFormDialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import {
-  checkboxes,
+  checkboxGroup,
   checkedNames,
   field,
   formatPairs,
   input,
   NAME_HINT,
   NAME_PROPS,
-  openConfirmDialog,
-  openFormDialog,
   parsePairs,
   select,
   splitWords,
   textarea,
 } from "../lib/forms.js";
-import { badge, button, emptyState, labelBadges, page, table, toast } from "../lib/ui.js";
-
-const KINDS = /** @type {const} */ (["above", "below", "equals", "silent_for"]);
-
-/** @param {Rule} rule */
-const kindOf = (rule) => KINDS.find((kind) => rule[kind] !== undefined) ?? "above";
+import { parseJson } from "../lib/json.js";
+import { itemPath } from "../lib/paths.js";
+import { table } from "../lib/tables.js";
+import { badge, button, emptyState, errorToast, labelBadges, page } from "../lib/ui.js";
 
 /**
- * A number or a boolean if it reads as one, and else text. Quotes make it text.
+ * Each condition's property in a rule, with its text in the editor.
+ * @type {["above" | "below" | "equals" | "silent_for", string][]}
+ */
+const CONDITION_OPTIONS = [
+  ["above", "is above"],
+  ["below", "is below"],
+  ["equals", "equals"],
+  ["silent_for", "is silent for"],
+];
+const CHANNEL_PREFIX = "channel ";
+const MAX_THINGS_NAMED = 5;
+const MAX_WARNINGS_SHOWN = 3;
+
+/** @param {Rule} rule */
+const conditionOf = (rule) =>
+  CONDITION_OPTIONS.find(([name]) => rule[name] !== undefined)?.[0] ?? "above";
+
+/**
+ * Parses a limit as JSON if possible, and keeps it as a string otherwise. So `8` is a number, while
+ * `"8"` and `open` are strings. Empty text gives null.
  * @param {string} text
  */
-function literal(text) {
+function parseLimit(text) {
   try {
     return parseJson(text);
   } catch {
@@ -36,177 +52,198 @@ function literal(text) {
   }
 }
 
-/** @param {unknown} value */
-const written = (value) =>
-  typeof value === "string" && literal(value) === value ? value : (JSON.stringify(value) ?? "");
-
-/** @param {Rule} rule */
-function describe(rule) {
-  const more = {
-    for: rule.for,
-    "clears at": written(rule.clear_at),
-    "clears after": rule.clear_for,
-    "repeats every": rule.repeat_every,
-  };
-  const details = Object.entries(more)
-    .filter(([, value]) => value)
-    .map((pair) => pair.join(" "));
-  return [
-    `${rule.field ?? ""} ${kindOf(rule).replace("_", " ")} ${written(rule[kindOf(rule)])}`,
-    h("small", "block", details.join(", ")),
-  ];
+/**
+ * The inverse of `parseLimit`. It quotes a string only if the string would parse as something else.
+ * @param {unknown} value
+ */
+function formatLimit(value) {
+  if (typeof value === "string" && parseLimit(value) === value) return value;
+  return JSON.stringify(value) ?? "";
 }
 
-/** @param {DomainContext} context @param {Rule[]} rules @param {Rule} [old] */
-async function edit(context, rules, old) {
-  const rule = old ?? { name: "", things: [], labels: {}, channels: [] };
-  /**
-   * Only admins may list them.
-   * @type {Channel[] | null}
-   */
-  const channels = context.can("admin") ? await listAll(`${context.api}/channels`) : null;
-  const kind = select(
-    "kind",
-    [
-      ["above", "is above"],
-      ["below", "is below"],
-      ["equals", "equals"],
-      ["silent_for", "is silent for"],
-    ],
-    kindOf(rule),
-    { onchange: adapt },
-  );
-  const watched = input("field", rule.field, { placeholder: "temperature" });
-  const limit = input("limit", written(rule[kindOf(rule)]), { required: true });
-  const [hold, clearAt] = [
-    input("for", rule.for, { placeholder: "10m" }),
-    input("clear_at", written(rule.clear_at)),
-  ];
-  function adapt() {
-    hold.disabled = kind.value === "silent_for";
-    watched.required = !hold.disabled;
-    clearAt.disabled = !["above", "below"].includes(kind.value);
-    limit.placeholder = hold.disabled ? "15m" : "8";
+/**
+ * The inputs for when a rule fires and resolves. Inputs that the condition does not use are
+ * disabled.
+ * @param {Rule} rule
+ */
+function conditionFields(rule) {
+  const condition = select("kind", CONDITION_OPTIONS, conditionOf(rule), {
+    onchange: updateInputs,
+  });
+  const watchedField = input("field", rule.field, { placeholder: "temperature" });
+  const limit = input("limit", formatLimit(rule[conditionOf(rule)]), { required: true });
+  const minDuration = input("for", rule.for, { placeholder: "10m" });
+  const clearAt = input("clear_at", formatLimit(rule.clear_at));
+  function updateInputs() {
+    const isSilence = condition.value === "silent_for";
+    minDuration.disabled = isSilence;
+    watchedField.required = !isSilence;
+    clearAt.disabled = !["above", "below"].includes(condition.value);
+    limit.placeholder = isSilence ? "15m" : "8";
   }
-  adapt();
-  const fields = [
-    !old && field("Name", input("name", "", { ...NAME_PROPS, placeholder: "too-warm" }), NAME_HINT),
+  updateInputs();
+  return [
     h(
       "div",
       "columns narrow",
-      field("Field", watched),
-      field("Condition", kind),
+      field("Field", watchedField),
+      field("Condition", condition),
       field("Limit", limit),
     ),
     h(
       "div",
       "columns narrow",
-      field("For at least", hold),
+      field("For at least", minDuration),
       field("Clears at", clearAt),
       field("Clears after", input("clear_for", rule.clear_for, { placeholder: "5m" })),
       field("Repeat every", input("repeat_every", rule.repeat_every, { placeholder: "1h" })),
     ),
-    h(
-      "div",
-      "columns",
-      field(
-        "Only these labels",
-        textarea("labels", formatPairs(rule.labels), 2),
-        "One “key: value” a line.",
-      ),
-      field(
-        "Only these things",
-        textarea("things", rule.things.join(" "), 2),
-        "With neither, it covers every thing.",
-      ),
-    ),
-    channels
-      ? checkboxes(
-          "Notify",
-          "channel ",
-          channels.map(({ name }) => name),
-          rule.channels,
-          "There is no channel yet, so it shows only here.",
-        )
-      : field(
-          "Notify",
-          input("channels", rule.channels.join(" ")),
-          "Names of channels that an admin has made.",
-        ),
   ];
-  openFormDialog(old ? `Edit ${old.name}` : "Add a rule", fields, "Save", async (values) => {
-    if (rules.some(({ name }) => name === values.name))
+}
+
+/** @param {Rule} rule */
+function coverageFields(rule) {
+  const labels = textarea("labels", formatPairs(rule.labels), 2);
+  const things = textarea("things", rule.things.join(" "), 2);
+  return h(
+    "div",
+    "columns",
+    field("Only these labels", labels, "One “key: value” a line."),
+    field("Only these things", things, "With neither, it covers every thing."),
+  );
+}
+
+/**
+ * Only admins may list channels, so admins get checkboxes and editors type the names.
+ * @param {DomainContext} context
+ * @param {Rule} rule
+ */
+async function channelsField(context, rule) {
+  if (!context.can("admin")) {
+    const names = input("channels", rule.channels.join(" "));
+    return field("Notify", names, "Names of channels that an admin has made.");
+  }
+  /** @type {Channel[]} */
+  const channels = await listAll(context.paths.channels);
+  return checkboxGroup({
+    legend: "Notify",
+    prefix: CHANNEL_PREFIX,
+    names: channels.map(({ name }) => name),
+    checked: rule.channels,
+    whenEmpty: "There is no channel yet, so it shows only here.",
+  });
+}
+
+/**
+ * @param {StringMap} values
+ * @param {Rule} original
+ */
+function readRuleFields(values, original) {
+  return {
+    field: values.field || null,
+    for: values.for || null,
+    clear_for: values.clear_for || null,
+    repeat_every: values.repeat_every || null,
+    [values.kind]: parseLimit(values.limit),
+    clear_at: parseLimit(values.clear_at ?? ""),
+    labels: parsePairs(values.labels, original.labels),
+    things: splitWords(values.things),
+    channels:
+      "channels" in values ? splitWords(values.channels) : checkedNames(values, CHANNEL_PREFIX),
+  };
+}
+
+/**
+ * @param {DomainContext} context
+ * @param {Rule[]} rules
+ * @param {Rule} [existing] The rule to edit. If omitted, the dialog adds a rule.
+ */
+async function openRuleDialog(context, rules, existing) {
+  const rule = existing ?? { name: "", things: [], labels: {}, channels: [] };
+  const fields = [
+    !existing &&
+      field("Name", input("name", "", { ...NAME_PROPS, placeholder: "too-warm" }), NAME_HINT),
+    conditionFields(rule),
+    coverageFields(rule),
+    await channelsField(context, rule),
+  ];
+  const title = existing ? `Edit ${existing.name}` : "Add a rule";
+  const dialog = openFormDialog(title, fields, "Save", async (values) => {
+    if (rules.some(({ name }) => name === values.name)) {
       throw new Error("A rule has this name already.");
+    }
+    const path = itemPath(context.paths.rules, existing?.name ?? values.name);
     /** @type {Rule} */
-    const saved = await sendJson("PUT", `${context.api}/rules/${old?.name ?? values.name}`, {
-      ...Object.fromEntries(
-        ["field", "for", "clear_for", "repeat_every"].map((name) => [name, values[name] || null]),
-      ),
-      [values.kind]: literal(values.limit),
-      clear_at: literal(values.clear_at ?? ""),
-      labels: parsePairs(values.labels, rule.labels),
-      things: splitWords(values.things),
-      channels: channels ? checkedNames(values, "channel ") : splitWords(values.channels),
-    });
-    for (const warning of saved.warnings?.slice(0, 3) ?? []) toast(warning, true);
+    const saved = await sendJson("PUT", path, readRuleFields(values, rule));
+    for (const warning of saved.warnings?.slice(0, MAX_WARNINGS_SHOWN) ?? []) errorToast(warning);
     await context.refresh();
-  }).classList.add("wide");
+  });
+  dialog.classList.add("wide");
+}
+
+/**
+ * @param {DomainContext} context
+ * @param {Rule} rule
+ */
+function confirmDelete(context, { name }) {
+  const question = {
+    title: `Delete the rule ${name}?`,
+    consequence: "Its alerts end, and nobody is told of this again. The history stays.",
+    submitLabel: "Delete it",
+  };
+  openConfirmDialog(question, async () => {
+    await sendJson("DELETE", itemPath(context.paths.rules, name));
+    await context.refresh();
+  });
+}
+
+/** @param {Rule} rule */
+function conditionCell(rule) {
+  const condition = conditionOf(rule);
+  const clearAt = formatLimit(rule.clear_at);
+  const details = [
+    rule.for && `for ${rule.for}`,
+    clearAt && `clears at ${clearAt}`,
+    rule.clear_for && `clears after ${rule.clear_for}`,
+    rule.repeat_every && `repeats every ${rule.repeat_every}`,
+  ];
+  return [
+    `${rule.field ?? ""} ${condition.replace("_", " ")} ${formatLimit(rule[condition])}`,
+    h("small", "block", details.filter(Boolean).join(", ")),
+  ];
+}
+
+/** @param {Rule} rule */
+function coverageCell({ labels, things }) {
+  if (!things.length && !Object.keys(labels).length) return h("div", "badges", "Every thing");
+  const thingsText =
+    things.length > MAX_THINGS_NAMED ? `${things.length} things` : things.join(", ");
+  return h("div", "badges", labelBadges(labels), thingsText);
 }
 
 /** @param {DomainContext} context */
 export async function view(context) {
   /** @type {Rule[]} */
-  const rules = await listAll(`${context.api}/rules`);
-  /** @param {Rule} rule */
-  const remove = ({ name }) =>
-    openConfirmDialog(
-      `Delete the rule ${name}?`,
-      "Its alerts end, and nobody is told of this again. The history stays.",
-      "Delete it",
-      () => sendJson("DELETE", `${context.api}/rules/${name}`).then(() => context.refresh()),
-    );
-  /** @type {import("../lib/ui.js").Column<Rule>[]} */
+  const rules = await listAll(context.paths.rules);
+  const canEdit = context.can("editor");
+  /** @type {Column<Rule>[]} */
   const columns = [
     ["Rule", (rule) => h("b", "", rule.name)],
-    ["Fires when", describe],
-    [
-      "Covers",
-      ({ labels, things }) =>
-        h(
-          "div",
-          "badges",
-          labelBadges(labels),
-          things.length > 5
-            ? `${things.length} things`
-            : things.join(", ") || (!Object.keys(labels).length && "Every thing"),
-        ),
-    ],
+    ["Fires when", conditionCell],
+    ["Covers", coverageCell],
     ["Notifies", (rule) => rule.channels.join(", ") || badge("Nobody", "warning")],
   ];
-  if (context.can("editor"))
-    columns.push([
-      "",
-      (rule) => [
-        button("Edit", () => edit(context, rules, rule), "small"),
-        button("Delete", () => remove(rule), "small quiet"),
-      ],
-    ]);
+  /** @param {Rule} rule */
+  const actionsCell = (rule) => [
+    button("Edit", () => openRuleDialog(context, rules, rule), "small"),
+    button("Delete", () => confirmDelete(context, rule), "small quiet"),
+  ];
+  if (canEdit) columns.push(["", actionsCell]);
+  const hint = "A rule watches a value, or notices when a thing falls silent.";
   return page(
     "Rules",
     "What counts as wrong, and who hears of it.",
-    context.can("editor") && button("Add a rule", () => edit(context, rules), "primary"),
-    h(
-      "div",
-      "card",
-      table(
-        columns,
-        rules,
-        emptyState(
-          "rules",
-          "No rules yet",
-          "A rule watches a value, or notices when a thing falls silent.",
-        ),
-      ),
-    ),
+    canEdit && button("Add a rule", () => openRuleDialog(context, rules), "primary"),
+    h("div", "card", table(columns, rules, emptyState("rules", "No rules yet", hint))),
   );
 }

@@ -1,12 +1,21 @@
-// What surrounds every view: the domain switcher and the menu.
+// The frame around every view: the sidebar with the domain switcher and the menu.
 
-import { sendJson, setToken } from "../lib/api.js";
-import { h, icon, logo } from "../lib/dom.js";
+import { endSession, sendJson } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { icon, logo } from "../lib/icons.js";
+import { thingsHref } from "../lib/links.js";
+import { PATHS } from "../lib/paths.js";
+
+/** @typedef {import("../lib/icons.js").IconName} IconName */
 
 export const LAST_DOMAIN_KEY = "thingstead.domain";
-const THEME = "thingstead.theme";
+const THEME_KEY = "thingstead.theme";
 
-/** @type {{name: import("../lib/dom.js").Icon, text: string, role: Role}[]} */
+/**
+ * The pages of a domain, each with the lowest role that may open it. `name` is its URL segment and
+ * icon.
+ * @type {{name: IconName, text: string, role: Role}[]}
+ */
 export const DOMAIN_PAGES = [
   { name: "things", text: "Things", role: "viewer" },
   { name: "alerts", text: "Alerts", role: "viewer" },
@@ -19,33 +28,33 @@ export const DOMAIN_PAGES = [
 ];
 
 export function applyTheme() {
-  document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? "";
+  document.documentElement.dataset.theme = localStorage.getItem(THEME_KEY) ?? "";
 }
 
-/** To the other one. Back at the device's own, it follows the device again. */
-function switchTheme() {
-  const other = matchMedia("(prefers-color-scheme: dark)").matches ? "light" : "dark";
-  localStorage.setItem(THEME, localStorage.getItem(THEME) === other ? "" : other);
+/** Switches between following the device's theme and using the opposite theme. */
+function toggleTheme() {
+  const opposite = matchMedia("(prefers-color-scheme: dark)").matches ? "light" : "dark";
+  localStorage.setItem(THEME_KEY, localStorage.getItem(THEME_KEY) === opposite ? "" : opposite);
   applyTheme();
 }
 
 /**
- * A token that was pasted in is only forgotten, since scripts may use it.
+ * Revokes a session's token. A pasted API token is only forgotten, because scripts may still use
+ * it.
  * @param {Caller} me
  */
 async function signOut(me) {
-  if (me.token.name === "session") await sendJson("DELETE", "/v1/me/token").catch(() => {});
-  setToken(null);
+  if (me.token.name === "session") await sendJson("DELETE", PATHS.currentToken).catch(() => {});
   history.replaceState(null, "", "#/");
-  dispatchEvent(new Event("signedout"));
+  endSession();
 }
 
-/** @param {Domain[]} domains @param {DomainContext} site */
-function switcher(domains, site) {
-  const options = domains.map(({ domain, name }) =>
-    h("option", { value: domain, selected: domain === site.domain.domain }, name ?? domain),
+/** @param {DomainContext} context */
+function domainSwitcher(context) {
+  const options = context.domains.map(({ domain, name }) =>
+    h("option", { value: domain, selected: domain === context.domain.domain }, name ?? domain),
   );
-  const onchange = () => location.assign(`#/d/${control.value}/things`);
+  const onchange = () => location.assign(thingsHref(control.value));
   /** @type {HTMLSelectElement} */
   const control = h(
     "select",
@@ -55,27 +64,34 @@ function switcher(domains, site) {
   return control;
 }
 
-/** @param {ViewContext} place @param {DomainContext | undefined} site @param {string} current @param {HTMLElement} main */
-export function shell({ me, domains }, site, current, main) {
-  if (site) localStorage.setItem(LAST_DOMAIN_KEY, site.domain.domain);
-  /** @param {string} name @param {import("../lib/dom.js").Icon} symbol @param {string} text */
-  const link = (name, symbol, text, base = "#") =>
-    h(
-      "a",
-      { class: "menu-item", href: `${base}/${name}`, "aria-current": name === current && "page" },
-      icon(symbol),
-      h("span", "", text),
-    );
-  /** @param {import("../lib/dom.js").Icon} symbol @param {string} text @param {() => unknown} onclick */
-  const action = (symbol, text, onclick) =>
-    h("button", { class: "menu-item", type: "button", onclick }, icon(symbol), text);
-  const menu = h(
+/**
+ * @param {IconName} iconName
+ * @param {string} text
+ * @param {() => unknown} onclick
+ */
+const menuButton = (iconName, text, onclick) =>
+  h("button", { class: "menu-item", type: "button", onclick }, icon(iconName), text);
+
+/**
+ * @param {Caller | null} me
+ * @param {DomainContext | undefined} menuDomain
+ * @param {string} currentItem
+ */
+function menu(me, menuDomain, currentItem) {
+  /**
+   * @param {string} name
+   * @param {IconName} iconName
+   * @param {string} text
+   */
+  const link = (name, iconName, text, base = "#") => {
+    const props = { href: `${base}/${name}`, "aria-current": name === currentItem && "page" };
+    return h("a", { class: "menu-item", ...props }, icon(iconName), h("span", "", text));
+  };
+  const domainPages = DOMAIN_PAGES.filter(({ role }) => menuDomain?.can(role));
+  return h(
     "nav",
     { class: "menu", "aria-label": "Main" },
-    site &&
-      DOMAIN_PAGES.filter(({ role }) => site.can(role)).map(({ name, text }) =>
-        link(name, name, text, site.href),
-      ),
+    domainPages.map(({ name, text }) => link(name, name, text, menuDomain?.href)),
     me?.operator && [
       h("h2", "menu-heading", "Operator"),
       link("domains", "domains", "Domains"),
@@ -84,26 +100,40 @@ export function shell({ me, domains }, site, current, main) {
     h("div", "spacer"),
     link("api", "api", "API reference"),
     me?.username && link("account", "account", me.username),
-    action("theme", "Light or dark", switchTheme),
-    me ? action("out", "Sign out", () => signOut(me)) : link("signin", "account", "Sign in"),
+    menuButton("theme", "Light or dark", toggleTheme),
+    me
+      ? menuButton("signOut", "Sign out", () => signOut(me))
+      : link("signin", "account", "Sign in"),
   );
-  const onclick = () => toggle.setAttribute("aria-expanded", String(side.classList.toggle("open")));
-  /** @type {HTMLElement} */
-  const toggle = h(
-    "button",
-    { class: "button menu-toggle", "aria-label": "Menu", "aria-expanded": "false", onclick },
-    icon("menu"),
+}
+
+/**
+ * The button that opens and closes the menu on a narrow screen.
+ * @param {HTMLElement} sidebar
+ */
+function menuToggle(sidebar) {
+  const props = { class: "button menu-toggle", "aria-label": "Menu", "aria-expanded": "false" };
+  const toggle = h("button", props, icon("menu"));
+  toggle.addEventListener("click", () => {
+    toggle.ariaExpanded = String(sidebar.classList.toggle("open"));
+  });
+  return toggle;
+}
+
+/**
+ * @param {ViewContext} context
+ * @param {DomainContext | undefined} menuDomain The domain whose pages the menu lists.
+ * @param {string} currentItem
+ * @param {HTMLElement} main
+ */
+export function shell(context, menuDomain, currentItem, main) {
+  if (menuDomain) localStorage.setItem(LAST_DOMAIN_KEY, menuDomain.domain.domain);
+  const sidebar = h("aside", "sidebar");
+  sidebar.append(
+    h("div", "sidebar-head", logo(), menuDomain && domainSwitcher(menuDomain), menuToggle(sidebar)),
+    menu(context.me, menuDomain, currentItem),
   );
-  const side = h(
-    "aside",
-    "sidebar",
-    h("div", "sidebar-head", logo(), site && switcher(domains, site), toggle),
-    menu,
-  );
-  const skip = h(
-    "button",
-    { class: "button skip-link", onclick: () => main.querySelector("h1")?.focus() },
-    "Skip to the content",
-  );
-  return h("div", "shell", skip, side, main);
+  const onclick = () => main.querySelector("h1")?.focus();
+  const skipLink = h("button", { class: "button skip-link", onclick }, "Skip to the content");
+  return h("div", "shell", skipLink, sidebar, main);
 }

@@ -1,184 +1,207 @@
-// Everything before a session: passwords, links, invitations and single sign-on.
+// The pages before a session starts: signing in, resetting a password and accepting an invitation.
 
-import { getJson, getToken, sendJson, setToken } from "../lib/api.js";
-import { h, logo } from "../lib/dom.js";
-import {
-  field,
-  form,
-  input,
-  NEW_PASSWORD_PROPS,
-  openFormDialog,
-  USERNAME_PROPS,
-} from "../lib/forms.js";
+import { getJson, getToken, sendJson, setToken, withQuery } from "../lib/api.js";
+import { openFormDialog } from "../lib/dialogs.js";
+import { h } from "../lib/dom.js";
+import { field, form, input, NEW_PASSWORD_PROPS, USERNAME_PROPS } from "../lib/forms.js";
+import { logo } from "../lib/icons.js";
+import { thingsHref } from "../lib/links.js";
 import * as oidc from "../lib/oidc.js";
+import { PATHS, userPaths } from "../lib/paths.js";
 import { button, errorMessage, notice, toast } from "../lib/ui.js";
 
-/** @param {string} title @param {Child[]} body */
-const panel = (title, ...body) =>
-  h("main", "signin-page", logo(), h("div", "card", h("h1", { tabindex: -1 }, title), body));
+/**
+ * @param {string} title
+ * @param {Child[]} body
+ */
+function centredPage(title, ...body) {
+  return h("main", "signin-page", logo(), h("div", "card", h("h1", { tabindex: -1 }, title), body));
+}
 
-/** @param {JsonObject} body */
-async function begin(body) {
+/** @param {string} label */
+const usernameField = (label) =>
+  field(label, input("username", "", { ...USERNAME_PROPS, autocomplete: "username" }));
+
+/** @param {string} label */
+const newPasswordField = (label) =>
+  field(label, input("password", "", NEW_PASSWORD_PROPS), "At least 8 characters.");
+
+function credentialFields() {
+  const props = { type: "password", required: true, autocomplete: "current-password" };
+  return [usernameField("Username"), field("Password", input("password", "", props))];
+}
+
+/** @param {JsonObject} credentials */
+async function startSession(credentials) {
   /** @type {{token: string, is_new: boolean}} */
-  const session = await sendJson("POST", "/v1/sessions", body);
+  const session = await sendJson("POST", PATHS.sessions, credentials);
   setToken(session.token);
   return session;
 }
 
 /**
- * It takes the place of a link's secret in the history.
+ * Opens a page of the console. It replaces the history entry, which may contain a link's secret.
  * @param {ViewContext} context
- * @param {string} address
+ * @param {string} href
  */
-function enter(context, address) {
-  history.replaceState(null, "", address);
-  return context.refresh(true);
+function enterConsole(context, href) {
+  history.replaceState(null, "", href);
+  return context.refresh({ reloadIdentity: true });
 }
 
-const credentials = () => [
-  field("Username", input("username", "", { ...USERNAME_PROPS, autocomplete: "username" })),
-  field(
-    "Password",
-    input("password", "", { type: "password", required: true, autocomplete: "current-password" }),
-  ),
-];
+/**
+ * @param {ViewContext} context
+ * @param {JsonObject} credentials
+ */
+async function signIn(context, credentials, returnTo = "#/") {
+  await startSession(credentials);
+  return enterConsole(context, returnTo);
+}
 
-/** @param {ViewContext} context @param {unknown} [trouble] */
-async function signIn(context, trouble) {
-  const address = /^#\/(signin|reset|join)/.test(location.hash) ? "#/" : location.hash || "#/";
+/**
+ * @param {ViewContext} context
+ * @param {string} returnTo
+ */
+function openTokenDialog(context, returnTo) {
+  const tokenField = field(
+    "Token or domain key",
+    input("token", "", { type: "password", required: true }),
+  );
+  openFormDialog("Sign in with a token", tokenField, "Sign in", async (values) => {
+    const token = values.token.trim();
+    const headers = { authorization: `Bearer ${token}` };
+    const reply = await fetch(withQuery(PATHS.domains, { limit: 1 }), { headers });
+    if (!reply.ok) throw new Error("This is no token that can read a domain.");
+    setToken(token);
+    await enterConsole(context, returnTo);
+  });
+}
+
+/**
+ * @param {ViewContext} context
+ * @param {unknown} [error] Why a link or single sign-on has just failed.
+ */
+async function signInPage(context, error) {
+  const returnTo = /^#\/(signin|reset|join)/.test(location.hash) ? "#/" : location.hash || "#/";
   const provider = await oidc.getProvider();
-  const withToken = () =>
-    openFormDialog(
-      "Sign in with a token",
-      field("Token or domain key", input("token", "", { type: "password", required: true })),
-      "Sign in",
-      async (values) => {
-        const reply = await fetch("/v1/domains?limit=1", {
-          headers: { authorization: `Bearer ${values.token.trim()}` },
-        });
-        if (!reply.ok) throw new Error("This is no token that can read a domain.");
-        setToken(values.token.trim());
-        await enter(context, address);
-      },
-    );
-  return panel(
+  return centredPage(
     "Sign in",
-    trouble ? notice(errorMessage(trouble), "error") : null,
-    form(credentials(), "Sign in", (values) => begin(values).then(() => enter(context, address))),
-    provider && button("Use single sign-on", () => oidc.redirectToProvider(provider, { address })),
+    error ? notice(errorMessage(error), "error") : null,
+    form(credentialFields(), "Sign in", (values) => signIn(context, values, returnTo)),
+    provider && button("Use single sign-on", () => oidc.redirectToProvider(provider, { returnTo })),
     h("p", "muted", "Lost your password? Whoever runs this installation can send you a link."),
-    button("Use a token", withToken, "quiet small"),
+    button("Use a token", () => openTokenDialog(context, returnTo), "quiet small"),
   );
 }
 
-/** @param {ViewContext} context @param {string} link */
-function reset(context, link) {
-  const password = field(
-    "New password",
-    input("password", "", NEW_PASSWORD_PROPS),
-    "At least 8 characters.",
-  );
-  return panel(
+/**
+ * @param {ViewContext} context
+ * @param {string} link
+ */
+function resetPasswordPage(context, link) {
+  /** @param {StringMap} values */
+  const submit = ({ password }) => signIn(context, { link, password });
+  return centredPage(
     "Choose a password",
-    form(password, "Set it and sign in", (values) =>
-      begin({ link, ...values }).then(() => enter(context, "#/")),
-    ),
+    form(newPasswordField("New password"), "Set it and sign in", submit),
   );
 }
 
-/** @param {ViewContext} context @param {string} link */
-async function join(context, link) {
+/**
+ * @param {oidc.Provider} provider
+ * @param {string} invitation
+ * @param {string} returnTo
+ */
+function openSingleSignOnJoinDialog(provider, invitation, returnTo) {
+  const fields = [
+    usernameField("Choose a username"),
+    h("p", "muted", "If you have a user here already, you keep it."),
+  ];
+  openFormDialog("Join with single sign-on", fields, "Continue", ({ username }) =>
+    oidc.redirectToProvider(provider, { returnTo, invitation, username }),
+  );
+}
+
+/** @param {() => Promise<void>} acceptInvitation */
+function openSignInAndJoinDialog(acceptInvitation) {
+  openFormDialog("Sign in and join", credentialFields(), "Join", async (values) => {
+    await startSession(values);
+    await acceptInvitation();
+  });
+}
+
+/**
+ * @param {(newUser: JsonObject) => Promise<void>} acceptInvitation
+ * @param {string} submitClass
+ */
+function newAccountForm(acceptInvitation, submitClass) {
+  const email = input("email", "", { type: "email", autocomplete: "email" });
+  const fields = [
+    usernameField("Choose a username"),
+    newPasswordField("Choose a password"),
+    field("Email", email, "Optional. Only for alerts."),
+  ];
+  /** @param {StringMap} values */
+  const submit = (values) => acceptInvitation({ ...values, email: values.email || null });
+  return form(fields, "Create my account", submit, { submitClass });
+}
+
+/**
+ * @param {ViewContext} context
+ * @param {string} link
+ */
+async function invitationPage(context, link) {
   /** @type {[{domain: string, name: string | null, role: Role}, Caller | null, oidc.Provider | null]} */
-  const [offer, me, provider] = await Promise.all([
-    sendJson("POST", "/v1/invitations/preview", { link }),
-    getToken() ? getJson("/v1/me") : null,
+  const [invitation, me, provider] = await Promise.all([
+    sendJson("POST", PATHS.previewInvitation, { link }),
+    getToken() ? getJson(PATHS.me) : null,
     oidc.getProvider(),
   ]);
-  /** @param {JsonObject} newcomer */
-  const accept = async (newcomer = {}) => {
+  const returnTo = thingsHref(invitation.domain);
+  /** @param {JsonObject} newUser */
+  const accept = async (newUser = {}) => {
     /** @type {{token?: string}} */
-    const joined = await sendJson("POST", "/v1/invitations/accept", { link, ...newcomer });
+    const joined = await sendJson("POST", PATHS.acceptInvitation, { link, ...newUser });
     if (joined.token) setToken(joined.token);
-    await enter(context, `#/d/${offer.domain}/things`);
+    await enterConsole(context, returnTo);
   };
-  const username = () =>
-    field(
-      "Choose a username",
-      input("username", "", { ...USERNAME_PROPS, autocomplete: "username" }),
-    );
-  const fields = [
-    username(),
-    field("Choose a password", input("password", "", NEW_PASSWORD_PROPS), "At least 8 characters."),
-    field(
-      "Email",
-      input("email", "", { type: "email", autocomplete: "email" }),
-      "Optional. Only for alerts.",
-    ),
-  ];
-  /** @param {oidc.Provider} provider */
-  const bySignOn = (provider) =>
-    openFormDialog(
-      "Join with single sign-on",
-      [username(), h("p", "muted", "If you have a user here already, you keep it.")],
-      "Continue",
-      (values) =>
-        oidc.redirectToProvider(provider, {
-          address: `#/d/${offer.domain}/things`,
-          invitation: link,
-          username: values.username,
-        }),
-    );
-  return panel(
-    `Join ${offer.name ?? offer.domain}`,
-    h("p", "muted", `You are invited with the role ${offer.role}.`),
+  return centredPage(
+    `Join ${invitation.name ?? invitation.domain}`,
+    h("p", "muted", `You are invited with the role ${invitation.role}.`),
     me?.username && button(`Join as ${me.username}`, accept, "primary"),
-    form(
-      fields,
-      "Create my account",
-      (values) => accept({ ...values, email: values.email || null }),
-      null,
-      me?.username ? "" : "primary",
-    ),
-    provider && button("Use single sign-on", () => bySignOn(provider)),
-    button(
-      "I have an account",
-      () =>
-        openFormDialog("Sign in and join", credentials(), "Join", (values) =>
-          begin(values).then(() => accept()),
-        ),
-      "quiet small",
-    ),
+    newAccountForm(accept, me?.username ? "" : "primary"),
+    provider &&
+      button("Use single sign-on", () => openSingleSignOnJoinDialog(provider, link, returnTo)),
+    button("I have an account", () => openSignInAndJoinDialog(accept), "quiet small"),
   );
 }
 
 /** @param {ViewContext} context */
-async function backFromProvider(context) {
-  const { errand, evidence } = oidc.readCallback();
-  if (errand.connect) {
-    await sendJson("POST", `/v1/users/${errand.connect}/identities`, evidence);
+async function finishSingleSignOn(context) {
+  const { intent, credentials } = oidc.readCallback();
+  const { connectUser, invitation, username, returnTo } = intent;
+  if (connectUser) {
+    await sendJson("POST", userPaths(connectUser).identities, credentials);
     toast("Single sign-on is connected.");
   } else {
-    const session = await begin({
-      ...evidence,
-      invitation: errand.invitation,
-      username: errand.username,
-    });
-    if (errand.invitation && !session.is_new)
-      await sendJson("POST", "/v1/invitations/accept", { link: errand.invitation });
+    const session = await startSession({ ...credentials, invitation, username });
+    // The server accepts the invitation by itself only when it creates the user.
+    if (invitation && !session.is_new)
+      await sendJson("POST", PATHS.acceptInvitation, { link: invitation });
   }
-  return enter(context, errand.address);
+  return enterConsole(context, returnTo);
 }
 
 /** @param {ViewContext} context */
 export async function view(context) {
-  const [kind, link] = context.rest;
+  const [linkKind, link] = context.segments;
   try {
-    if (location.search.includes("state=")) return await backFromProvider(context);
-    if (kind === "signin" && link) return await begin({ link }).then(() => enter(context, "#/"));
-    if (kind === "reset" && link) return reset(context, link);
-    if (kind === "join" && link) return await join(context, link);
+    if (oidc.isCallback()) await finishSingleSignOn(context);
+    else if (linkKind === "signin" && link) await signIn(context, { link });
+    else if (linkKind === "reset" && link) return resetPasswordPage(context, link);
+    else if (linkKind === "join" && link) return await invitationPage(context, link);
+    else return signInPage(context);
   } catch (error) {
-    return signIn(context, error);
+    return signInPage(context, error);
   }
-  return signIn(context);
 }

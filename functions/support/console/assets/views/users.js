@@ -1,113 +1,99 @@
-// All users, for operators.
+// The list of all users, for operators.
 
 import { sendJson } from "../lib/api.js";
+import { openConfirmDialog, openFormDialog, showSecret } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { relativeTime } from "../lib/format.js";
-import {
-  checkbox,
-  field,
-  input,
-  openConfirmDialog,
-  openFormDialog,
-  showSecret,
-  USERNAME_PROPS,
-} from "../lib/forms.js";
-import { badge, button, emptyState, page, pagedTable } from "../lib/ui.js";
-import { showLeftBehind } from "./members.js";
-
-/** @param {User} [user] */
-export const profileFields = (user) => [
-  field("Display name", input("name", user?.name)),
-  field(
-    "Email",
-    input("email", user?.email, { type: "email" }),
-    "Email channels send alerts to it.",
-  ),
-];
-
-/** @param {StringMap} values */
-export const profile = ({ name, email }) => ({ name: name || null, email: email || null });
+import { checkbox, field, input, USERNAME_PROPS } from "../lib/forms.js";
+import { PATHS, userPaths } from "../lib/paths.js";
+import { pagedTable } from "../lib/tables.js";
+import { badge, button, emptyState, page } from "../lib/ui.js";
+import { showLeftBehind } from "./left-behind.js";
+import { profileFields, readProfileFields } from "./profile.js";
 
 /** @param {string} username */
-async function resetLink(username) {
+async function issueResetLink(username) {
   /** @type {{link: string}} */
-  const { link } = await sendJson("POST", `/v1/users/${username}/reset-link`);
-  showSecret(
-    "Password link",
-    link,
-    `Send it to ${username} yourself. It lets them choose a password, once and within a day. That ends their API tokens.`,
-  );
+  const { link } = await sendJson("POST", userPaths(username).resetLink);
+  const instructions =
+    `Send it to ${username} yourself. It lets them choose a password, once and within a day. ` +
+    "That ends their API tokens.";
+  showSecret("Password link", link, instructions);
 }
 
-/** @param {ViewContext} context @param {User} [user] */
-function edit(context, user) {
+/**
+ * @param {ViewContext} context
+ * @param {User} [user] The user to edit. If omitted, the dialog adds a user.
+ */
+function openUserDialog(context, user) {
   const fields = [
     !user && field("Username", input("username", "", USERNAME_PROPS)),
     profileFields(user),
     checkbox("operator", "Operator: may do everything, in every domain", user?.operator ?? false),
   ];
   openFormDialog(user ? `Edit ${user.username}` : "Add a user", fields, "Save", async (values) => {
-    const body = { ...profile(values), operator: "operator" in values };
-    if (user) await sendJson("PATCH", `/v1/users/${user.username}`, body);
-    else
-      await sendJson("POST", "/v1/users", { ...body, username: values.username }).then(() =>
-        resetLink(values.username),
-      );
+    const body = { ...readProfileFields(values), operator: "operator" in values };
+    if (user) {
+      await sendJson("PATCH", userPaths(user.username).self, body);
+    } else {
+      await sendJson("POST", PATHS.users, { ...body, username: values.username });
+      await issueResetLink(values.username);
+    }
     await context.refresh();
   });
 }
 
+/**
+ * @param {ViewContext} context
+ * @param {User} user
+ */
+function confirmDelete(context, { username }) {
+  const question = {
+    title: `Delete ${username}?`,
+    consequence:
+      "Their memberships, tokens and sessions go too. What they did stays in the audit logs.",
+    submitLabel: "Delete the user",
+  };
+  openConfirmDialog(question, async () => {
+    /** @type {RemovalReply} */
+    const reply = await sendJson("DELETE", userPaths(username).self);
+    await context.refresh();
+    showLeftBehind(username, reply);
+  });
+}
+
+/**
+ * @param {ViewContext} context
+ * @param {User} user
+ */
+function userActions(context, user) {
+  const isMe = user.username === context.me?.username;
+  return [
+    button("Edit", () => openUserDialog(context, user), "small"),
+    button("Password link", () => issueResetLink(user.username), "small"),
+    !isMe && button("Delete", () => confirmDelete(context, user), "small quiet"),
+  ];
+}
+
+/** @param {User} user */
+function nameCell({ username, name, operator }) {
+  return [h("b", "", username), " ", operator && badge("Operator"), h("small", "block", name)];
+}
+
 /** @param {ViewContext} context */
 export async function view(context) {
-  /** @param {User} user */
-  const remove = ({ username }) =>
-    openConfirmDialog(
-      `Delete ${username}?`,
-      "Their memberships, tokens and sessions go too. What they did stays in the audit logs.",
-      "Delete the user",
-      async () => {
-        /** @type {import("./members.js").Departure} */
-        const reply = await sendJson("DELETE", `/v1/users/${username}`);
-        await context.refresh();
-        showLeftBehind(username, reply);
-      },
-    );
-  /** @type {import("../lib/ui.js").Column<User>[]} */
+  /** @type {Column<User>[]} */
   const columns = [
-    [
-      "User",
-      (user) => [
-        h("b", "", user.username),
-        " ",
-        user.operator && badge("Operator"),
-        h("small", "block", user.name),
-      ],
-    ],
+    ["User", nameCell],
     ["Email", (user) => user.email],
     ["Joined", (user) => relativeTime(user.joined, undefined, "Unknown")],
-    [
-      "",
-      (user) => [
-        button("Edit", () => edit(context, user), "small"),
-        button("Password link", () => resetLink(user.username), "small"),
-        user.username !== context.me?.username &&
-          button("Delete", () => remove(user), "small quiet"),
-      ],
-    ],
+    ["", (user) => userActions(context, user)],
   ];
+  const whenEmpty = emptyState("members", "No users", "Add one, or invite one to a domain.");
   return page(
     "Users",
     "Most people come by a domain's invitation.",
-    button("Add a user", () => edit(context), "primary"),
-    h(
-      "div",
-      "card",
-      await pagedTable(
-        "/v1/users",
-        {},
-        columns,
-        emptyState("members", "No users", "Add one, or invite one to a domain."),
-      ),
-    ),
+    button("Add a user", () => openUserDialog(context), "primary"),
+    h("div", "card", await pagedTable(PATHS.users, {}, columns, whenEmpty)),
   );
 }

@@ -1,0 +1,35 @@
+// The icons and the logo.
+
+import { h, svg } from "./dom.js";
+
+/** The SVG path of each icon, on a grid of 24 by 24. */
+const ICONS = {
+  things: "M7 7h10v10H7zM10 3v4M14 3v4M10 17v4M14 17v4M3 10h4M3 14h4M17 10h4M17 14h4",
+  alerts: "M6 16v-5a6 6 0 0 1 12 0v5l2 2H4zM10 21h4",
+  rules: "M4 7h9M17 7h3M4 17h3M11 17h9M13 5h4v4h-4zM7 15h4v4H7z",
+  channels: "M21 3 3 10l7 4 4 7zM10 14l11-11",
+  members:
+    "M9 11a4 4 0 1 0 0-8 4 4 0 0 0 0 8zM2 21a7 7 0 0 1 14 0M16 4a4 4 0 0 1 0 7M22 21a7 7 0 0 0-4-6",
+  keys: "M8 20a4 4 0 1 0 0-8 4 4 0 0 0 0 8zM11 13l9-9M16 8l3 3",
+  audit: "M6 3h12v18H6zM9 8h6M9 12h6M9 16h4",
+  settings: "M12 3l8 4.5v9L12 21l-8-4.5v-9zM12 15a3 3 0 1 0 0-6 3 3 0 0 0 0 6z",
+  domains: "M12 3l9 5-9 5-9-5zM3 13l9 5 9-5",
+  account: "M12 12a4 4 0 1 0 0-8 4 4 0 0 0 0 8zM4 21a8 8 0 0 1 16 0",
+  api: "M8 7l-5 5 5 5M16 7l5 5-5 5",
+  menu: "M4 6h16M4 12h16M4 18h16",
+  theme: "M20 14A8 8 0 1 1 10 4a7 7 0 0 0 10 10z",
+  signOut: "M10 4H5v16h5M15 8l4 4-4 4M9 12h10",
+};
+
+/** @typedef {keyof typeof ICONS} IconName */
+
+/** @param {IconName} name */
+export function icon(name) {
+  const path = svg("path", { d: ICONS[name] });
+  return svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" }, path);
+}
+
+export function logo() {
+  const src = new URL("../logo.svg", import.meta.url).href;
+  return h("span", "logo", h("img", { src, alt: "" }), "Thingstead");
+}

@@ -1,0 +1,88 @@
+// Every API path that the console calls. In each group, `self` is the path of the resource itself.
+
+export const PATHS = {
+  openapi: "/openapi.json",
+  me: "/v1/me",
+  currentToken: "/v1/me/token",
+  sessions: "/v1/sessions",
+  sessionOptions: "/v1/sessions/options",
+  previewInvitation: "/v1/invitations/preview",
+  acceptInvitation: "/v1/invitations/accept",
+  users: "/v1/users",
+  domains: "/v1/domains",
+  alerts: "/v1/alerts",
+};
+
+/**
+ * The path of one item of a collection, such as a rule or a key.
+ * @param {string} collection
+ * @param {string} id
+ */
+export const itemPath = (collection, id) => `${collection}/${id}`;
+
+/** @param {string} owner */
+function metricsPaths(owner) {
+  const metrics = `${owner}/metrics`;
+  return { metrics, latest: `${metrics}/latest`, aggregate: `${metrics}/aggregate` };
+}
+
+/** @param {string} username */
+export function userPaths(username) {
+  const self = itemPath(PATHS.users, username);
+  return {
+    self,
+    identities: `${self}/identities`,
+    memberships: `${self}/memberships`,
+    password: `${self}/password`,
+    resetLink: `${self}/reset-link`,
+    tokens: `${self}/tokens`,
+  };
+}
+
+/**
+ * @param {string} things The path of the domain's things.
+ * @param {string} thing
+ */
+export function thingPaths(things, thing) {
+  // The name may come from the URL, so it is escaped. A colon is valid in a name and in a path.
+  const self = itemPath(things, encodeURIComponent(thing).replaceAll("%3A", ":"));
+  return { self, keys: `${self}/keys`, state: `${self}/state`, ...metricsPaths(self) };
+}
+
+/** @param {string} domain */
+export function domainPaths(domain) {
+  const self = itemPath(PATHS.domains, domain);
+  const alerts = `${self}/alerts`;
+  const channels = `${self}/channels`;
+  const keys = `${self}/keys`;
+  const things = `${self}/things`;
+  return {
+    self,
+    alerts,
+    channels,
+    keys,
+    things,
+    audit: `${self}/audit`,
+    invitations: `${self}/invitations`,
+    memberships: `${self}/memberships`,
+    pausedNotices: `${self}/notices/paused`,
+    resumeNotices: `${self}/notices/resume`,
+    rules: `${self}/rules`,
+    ...metricsPaths(self),
+    /** @param {string} id */
+    acknowledgeAlert: (id) => `${itemPath(alerts, id)}/ack`,
+    /** @param {string} id */
+    takeOverKey: (id) => `${itemPath(keys, id)}/takeover`,
+    /** @param {string} name */
+    testChannel: (name) => `${itemPath(channels, name)}/test`,
+    /** @param {string} name */
+    thing: (name) => thingPaths(things, name),
+  };
+}
+
+/**
+ * Whether a 401 from this path refers to credentials in the request's body, and not to the token.
+ * @param {string} path
+ */
+export const takesCredentials = (path) =>
+  path.startsWith(PATHS.sessions) || path.endsWith("/identities");

@@ -1,0 +1,21 @@
+// The roles that a member can have in a domain.
+
+/**
+ * Each role with its description, from the fewest rights to the most.
+ * @type {[Role, string][]}
+ */
+export const ROLE_OPTIONS = [
+  ["viewer", "Viewer: sees everything, changes nothing"],
+  ["responder", "Responder: also acknowledges alerts"],
+  ["editor", "Editor: also manages things, readings and rules"],
+  ["admin", "Admin: also members, keys, channels and settings"],
+];
+
+const ROLES = ROLE_OPTIONS.map(([role]) => role);
+
+/**
+ * Whether `role` has all the rights of `needed`.
+ * @param {Role} role
+ * @param {Role} needed
+ */
+export const includesRole = (role, needed) => ROLES.indexOf(role) >= ROLES.indexOf(needed);
