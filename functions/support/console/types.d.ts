@@ -1,11 +1,13 @@
-// The shapes that the modules' JSDoc refers to. This file is not served.
+// The types that the modules' JSDoc refers to, most of them API replies. This file is not served.
 
 type Role = "viewer" | "responder" | "editor" | "admin";
+/** The content of an element. Arrays are flattened, and false, null and undefined are skipped. */
 type Child = Node | string | number | false | null | undefined | Child[];
 type QueryParams = Record<string, string | number | boolean | string[] | null | undefined>;
 type StringMap = Record<string, string>;
 type JsonObject = Record<string, unknown>;
 
+/** One page of an API list. `next` is the cursor of the following page. */
 interface Page<T> {
   items: T[];
   next: string | null;
@@ -13,6 +15,7 @@ interface Page<T> {
   warnings?: string[];
 }
 
+/** The user or key that the current token belongs to. */
 interface Caller {
   kind: string;
   username?: string;
@@ -52,6 +55,7 @@ interface Thing {
   disabled: boolean;
 }
 
+/** The most recent value of each of a thing's fields. */
 interface LatestValues {
   thing: string;
   last_seen: string | null;
@@ -103,6 +107,7 @@ interface Channel {
   warnings?: string[];
 }
 
+/** A key of a domain or a thing, or a token of a user. */
 interface ApiKey {
   id: string;
   name: string | null;
@@ -123,6 +128,7 @@ interface AuditEntry {
   reason?: string;
 }
 
+/** The reply to a write of readings. */
 interface WriteResult {
   stored: number;
   rejected?: number;
@@ -277,7 +283,7 @@ interface Operation {
   responses: Record<string, { description: string; content?: Record<string, { schema?: Schema }> }>;
 }
 
-// Newer than the type checker's library.
+// These browser APIs are newer than the type checker's standard library.
 declare class CompressionStream extends TransformStream<Uint8Array, Uint8Array> {
   constructor(format: "gzip");
 }

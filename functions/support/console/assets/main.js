@@ -139,13 +139,13 @@ function defaultDomain(context) {
  */
 async function loadView(name, context) {
   const module = await VIEWS[name]().catch(() => {
-    throw new ApiError(0, "A part of the console did not arrive. Reload the page.");
+    throw new ApiError(0, "Part of the console failed to load. Reload the page.");
   });
   return module.view(context);
 }
 
 function notFound() {
-  const text = "It does not exist, or your role does not reach it.";
+  const text = "This page does not exist, or your role does not allow you to see it.";
   return emptyState("domains", "There is nothing here for you", text);
 }
 

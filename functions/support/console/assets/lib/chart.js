@@ -74,7 +74,7 @@ export class Chart {
         class: "chart",
         tabindex: 0,
         role: "group",
-        "aria-label": `Chart of ${title}. Arrow keys read its values, and plus and minus zoom.`,
+        "aria-label": `Chart of ${title}. Use the arrow keys to read values, and plus or minus to zoom.`,
         onpointerdown: this.#onPointerDown.bind(this),
         onpointermove: this.#onPointerMove.bind(this),
         onpointerup: this.#onPointerUp.bind(this),
@@ -297,7 +297,7 @@ export class Chart {
 
   /** @param {PointerEvent} event */
   #onPointerLeave(event) {
-    // A finger leaves after every tap, and the tooltip of a tap must stay.
+    // On a touch screen this event follows every tap, and the tooltip must stay visible.
     if (event.pointerType === "mouse") this.#clearCursor();
   }
 

@@ -56,7 +56,7 @@ export function openConfirmDialog({ title, consequence, submitLabel, nameToType 
   ];
   const submit = () => {
     if (nameToType && nameInput.value.trim() !== nameToType) {
-      throw new Error("That is not its name. Nothing was deleted.");
+      throw new Error("The name does not match. Nothing was deleted.");
     }
     return action();
   };
@@ -73,7 +73,7 @@ export function showSecret(title, secret, instructions) {
   openDialog(title, (close) => [
     h("p", "", instructions),
     copyable(secret, title),
-    notice("It is shown only now.", "warning"),
+    notice("Copy it now. It will not be shown again.", "warning"),
     h("div", "actions", button("Done", close, "primary")),
   ]);
 }

@@ -11,7 +11,7 @@ export const NAME_PROPS = {
   autocapitalize: "off",
 };
 export const NAME_HINT =
-  "Letters, digits, dots, dashes, colons and underscores. It cannot change later.";
+  "Letters, digits, dots, dashes, colons and underscores. You cannot change it later.";
 export const USERNAME_PROPS = { ...NAME_PROPS, pattern: "[A-Za-z0-9][A-Za-z0-9._:@+\\-]{0,127}" };
 export const NEW_PASSWORD_PROPS = {
   type: "password",
@@ -110,7 +110,7 @@ export function timeZoneField(zone) {
   const options = Intl.supportedValuesOf("timeZone").map((value) => h("option", { value }));
   const control = input("timezone", zone, { list: "zones", required: true });
   return [
-    field("Time zone", control, "Days, charts and messages follow it."),
+    field("Time zone", control, "Used for day boundaries, charts and notifications."),
     h("datalist", { id: "zones" }, options),
   ];
 }
@@ -150,7 +150,7 @@ export function parsePairs(text, original = {}) {
  */
 export function parseObject(text) {
   const json = text.trim() || "{}";
-  if (!json.startsWith("{")) throw new Error('This is a JSON object, such as {"interval": 30}.');
+  if (!json.startsWith("{")) throw new Error('Enter a JSON object, such as {"interval": 30}.');
   return parseJson(json);
 }
 

@@ -87,7 +87,7 @@ export function readCallback() {
   }
   if (!response.has("code")) {
     const reason = response.get("error_description") ?? response.get("error");
-    throw new Error(`The provider refused: ${reason}`);
+    throw new Error(`The provider refused the sign-in: ${reason}`);
   }
   return {
     intent: pending.intent,

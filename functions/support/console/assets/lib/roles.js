@@ -8,7 +8,7 @@ export const ROLE_OPTIONS = [
   ["viewer", "Viewer: sees everything, changes nothing"],
   ["responder", "Responder: also acknowledges alerts"],
   ["editor", "Editor: also manages things, readings and rules"],
-  ["admin", "Admin: also members, keys, channels and settings"],
+  ["admin", "Admin: also manages members, keys, channels and settings"],
 ];
 
 const ROLES = ROLE_OPTIONS.map(([role]) => role);

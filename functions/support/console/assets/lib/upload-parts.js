@@ -20,8 +20,8 @@ export async function gzipFile(file) {
     if (gzipped.size <= MAX_GZIPPED_BYTES) return gzipped;
   }
   throw new Error(
-    "This file is too large for the console, which takes 16 MB. " +
-      "The command “thingstead import” takes any size.",
+    "This file is too large for the console, which accepts 16 MB, or 4 MB after compression. " +
+      "The command “thingstead import” accepts any size.",
   );
 }
 

@@ -31,12 +31,12 @@ function passwordCard(context, username) {
     field(
       "Current password",
       input("current", "", { type: "password", autocomplete: "current-password" }),
-      "Leave it empty if you have none yet.",
+      "Leave it empty if you have no password yet.",
     ),
     field(
       "New password",
       input("password", "", NEW_PASSWORD_PROPS),
-      "At least 8 characters. Your other sessions end.",
+      "At least 8 characters. Your other sessions will end.",
     ),
   ];
   /** @param {StringMap} values */
@@ -46,7 +46,7 @@ function passwordCard(context, username) {
     /** @type {{token: string}} */
     const session = await sendJson("POST", PATHS.sessions, { username, password });
     setToken(session.token);
-    toast("Your password is changed.");
+    toast("Your password has been changed.");
     await context.refresh({ reloadIdentity: true });
   };
   return card(
@@ -60,7 +60,7 @@ function passwordCard(context, username) {
 function confirmDisconnect(username) {
   const question = {
     title: "Disconnect single sign-on?",
-    consequence: "From then on you need a password to sign in.",
+    consequence: "You will need a password to sign in.",
     submitLabel: "Disconnect",
   };
   openConfirmDialog(question, async () => {

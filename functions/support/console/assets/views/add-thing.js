@@ -97,7 +97,11 @@ function openConnectDialog(context, thing, key) {
   const openLink = h("a", { class: "button primary", href }, "Open the thing");
   /** @param {() => void} close */
   const renderBody = (close) => [
-    h("p", "", "This key writes and reads this thing alone. It is shown only now."),
+    h(
+      "p",
+      "",
+      "This key gives access to this thing only. Copy it now. It will not be shown again.",
+    ),
     copyable(key, "Key"),
     examplePicker(codeExamples(paths.metrics, key)),
     firstReadingStatus(paths, polling),
@@ -115,7 +119,7 @@ export function openAddThingDialog(context) {
     field(
       "Labels",
       textarea("labels", "", 2),
-      "One “key: value” a line. Rules and filters select by them.",
+      "One “key: value” per line. Rules and filters select things by label.",
     ),
   ];
   openFormDialog("Add a thing", fields, "Add", async ({ thing, name, labels }) => {

@@ -22,7 +22,7 @@ const COMMON_COLUMNS = [
     "Thing",
     ({ domain, thing }) => h("a", { class: "row-link", href: thingHref(domain, thing) }, thing),
   ],
-  ["What", (alert) => [alert.condition, h("small", "block", `Rule ${alert.rule}`)]],
+  ["Condition", (alert) => [alert.condition, h("small", "block", `Rule ${alert.rule}`)]],
   ["Value", (alert) => alert.value !== null && formatValue(alert.value)],
 ];
 
@@ -41,7 +41,7 @@ async function acknowledge(context, alert, note) {
  * @param {Alert} alert
  */
 function openNoteDialog(context, alert) {
-  const hint = "Saving it also acknowledges the alert. It cannot be changed later.";
+  const hint = "Saving a note also acknowledges the alert. The note cannot be changed later.";
   const noteField = field("Note", textarea("note", ""), hint);
   openFormDialog("Add a note", noteField, "Save", ({ note }) => acknowledge(context, alert, note));
 }

@@ -45,7 +45,7 @@ export async function view(context) {
     ["What", actionCell],
     ["Details", detailsCell],
   ];
-  const whenEmpty = emptyState("audit", "Nothing here", "No entry of this kind has been made.");
+  const whenEmpty = emptyState("audit", "Nothing here", "The log has no entries of this kind.");
   const filterTabs = Object.entries(FILTERS).map(([name, text]) => ({
     name,
     text,

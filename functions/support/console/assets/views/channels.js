@@ -38,7 +38,7 @@ function destinationFields(members, channel) {
     onchange: updateInputs,
   });
   const url = input("url", channel?.url, { type: "url", required: true, placeholder: "https://" });
-  const urlField = field("URL", url, "The incoming webhook, or for ntfy the topic.");
+  const urlField = field("URL", url, "The URL of the incoming webhook, or of the ntfy topic.");
   const recipients = checkboxGroup({
     legend: "Members",
     prefix: RECIPIENT_PREFIX,
@@ -77,14 +77,14 @@ async function openChannelDialog(context, channels, existing) {
   const title = existing ? `Edit ${existing.name}` : "Add a channel";
   openFormDialog(title, fields, "Save", async (values) => {
     if (channels.some(({ name }) => name === values.name)) {
-      throw new Error("A channel has this name already.");
+      throw new Error("A channel with this name already exists.");
     }
     const path = itemPath(context.paths.channels, existing?.name ?? values.name);
     /** @type {Channel} */
     const saved = await sendJson("PUT", path, readDestinationFields(values));
     if (saved.secret) {
       const instructions =
-        "Your receiver verifies each delivery with it, as Standard Webhooks describes.";
+        "Your receiver uses this secret to verify each delivery, as Standard Webhooks describes.";
       showSecret("Signing secret", saved.secret, instructions);
     }
     for (const warning of saved.warnings ?? []) errorToast(warning);
@@ -99,7 +99,7 @@ async function openChannelDialog(context, channels, existing) {
 async function sendTest(context, { name }) {
   try {
     await sendJson("POST", context.paths.testChannel(name));
-    toast("The test was delivered.");
+    toast("The test notification was delivered.");
   } finally {
     await context.refresh();
   }
@@ -112,7 +112,7 @@ async function sendTest(context, { name }) {
 function confirmDelete(context, { name }) {
   const question = {
     title: `Delete the channel ${name}?`,
-    consequence: "Notices that are still waiting for it go too.",
+    consequence: "Its undelivered notifications are discarded.",
     submitLabel: "Delete it",
   };
   openConfirmDialog(question, async () => {
@@ -148,7 +148,7 @@ export async function view(context) {
     ["Status", (channel) => statusCell(channel, context.domain.timezone)],
     ["", actionsCell],
   ];
-  const hint = "Add email, Slack, Discord, ntfy or a webhook, and name it in a rule.";
+  const hint = "Add email, Slack, Discord, ntfy or a webhook, then choose that channel in a rule.";
   return page(
     "Channels",
     "Where alerts are sent.",

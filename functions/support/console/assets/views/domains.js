@@ -76,7 +76,7 @@ export function view(context) {
     : "Ask for an invitation link, and open it here.";
   return page(
     "Domains",
-    "Each is sealed from the others.",
+    "Each domain is isolated from the others.",
     me?.operator && button("Create a domain", () => openCreateDialog(context), "primary"),
     h(
       "div",

@@ -53,7 +53,8 @@ export function openDownloadDialog({ domain, paths }, thing) {
     : paths.thing(thing.thing).metrics;
   const nameSuffix = compared.length ? `-and-${compared.length}-more` : "";
   const description =
-    `Every field of ${things.join(", ")}, with times in UTC. ` + "Empty an end for all there is.";
+    `The file has every field of ${things.join(", ")}, with times in UTC. ` +
+    "Clear From or To to leave that end of the range open.";
   const status = h("p", { class: "muted", role: "status" }, description);
   const fields = [rangeFields(rangeFromParams(params, zone), zone, { required: false }), status];
 

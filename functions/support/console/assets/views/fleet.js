@@ -213,7 +213,7 @@ class ThingList {
       setChildren(this.messages);
       this.renderTable();
     } catch (error) {
-      const text = `The latest values are not current. ${errorMessage(error)}`;
+      const text = `The latest values could not be refreshed. ${errorMessage(error)}`;
       setChildren(this.messages, notice(text, "error"));
     }
   }
@@ -250,8 +250,8 @@ function editorActions(context) {
 /** @param {DomainContext} context */
 function noThings(context) {
   const hint = context.can("editor")
-    ? "Add one to get its key, or upload a file of readings."
-    : "An editor of this domain can add one.";
+    ? "Add a thing to get its key, or upload a file of readings."
+    : "An editor of this domain can add things.";
   return h("div", "card", emptyState("things", "No things yet", hint));
 }
 
@@ -267,7 +267,7 @@ export async function view(context) {
   const list = new ThingList(context, things, alerts);
   list.update();
   poll(context.signal, POLL_SECONDS, () => list.refresh());
-  const suspendedText = "This domain is suspended. It takes no readings and raises no alerts.";
+  const suspendedText = "This domain is suspended. It accepts no readings and raises no alerts.";
   return page(
     "Things",
     null,

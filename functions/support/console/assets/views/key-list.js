@@ -44,7 +44,7 @@ function openNewKeyDialog(context, { path, noun, hasRoles }) {
     const body = { name: name || null, role, expires_in: expires_in || null };
     /** @type {{token: string}} */
     const created = await sendJson("POST", path, body);
-    showSecret(`New ${noun}`, created.token, "Send it as “Authorization: Bearer …”.");
+    showSecret(`New ${noun}`, created.token, "Send it in the header “Authorization: Bearer …”.");
     await context.refresh();
   });
 }
@@ -57,7 +57,7 @@ function openNewKeyDialog(context, { path, noun, hasRoles }) {
 function confirmRevoke(context, { path, noun }, key) {
   const question = {
     title: `Revoke ${key.name ?? `this ${noun}`}?`,
-    consequence: "Whatever uses it is locked out within 5 seconds. Readings stay.",
+    consequence: "It stops working within 5 seconds. Stored readings are kept.",
     submitLabel: "Revoke it",
   };
   openConfirmDialog(question, async () => {
@@ -74,8 +74,8 @@ function confirmTakeOver(context, key) {
   const question = {
     title: `Take over ${key.name ?? "this key"}?`,
     consequence:
-      "It gets its rights back, for whoever holds it. " +
-      `If ${key.created_by} may have kept it, revoke it instead.`,
+      "The key regains its rights, and anyone who has a copy can use them. " +
+      `If ${key.created_by} may have kept a copy, revoke the key instead.`,
     submitLabel: "Take it over",
   };
   openConfirmDialog(question, async () => {
@@ -100,7 +100,7 @@ function nameCell(key) {
     " ",
     key.role && badge(key.role),
     " ",
-    key.restricted && badge("Restricted: its maker is no admin", "warning"),
+    key.restricted && badge("Restricted: its creator is no longer an admin", "warning"),
     h("small", "block", key.id),
   ];
 }

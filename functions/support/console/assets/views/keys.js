@@ -5,7 +5,7 @@ import { keyList } from "./key-list.js";
 
 /** @param {DomainContext} context */
 export async function view(context) {
-  const subtitle = "For gateways, dashboards and scripts. Each thing has keys of its own too.";
+  const subtitle = "For gateways, dashboards and scripts. Each thing also has its own keys.";
   const keys = await keyList(context, { path: context.paths.keys, noun: "key", hasRoles: true });
   return page("Keys", subtitle, null, keys);
 }

@@ -24,16 +24,20 @@ function listSection(introduction, items) {
 function domainSections(username, leftBehind) {
   return [
     listSection(
-      "These keys have lost every right but writing readings. Revoke them or take them over under Keys.",
+      "These keys have lost every right except writing readings. " +
+        "Revoke them or take them over on the Keys page.",
       leftBehind.restricted_keys.map(describeKey),
     ),
     listSection(
-      "These keys have no recorded maker, and keep their rights.",
+      "These keys have no recorded creator, and keep their rights.",
       leftBehind.keys_without_maker.map(describeKey),
     ),
-    listSection(`${username} set these channels, which go on sending.`, leftBehind.channels),
     listSection(
-      "These channels have no recorded maker, and go on sending.",
+      `${username} set up these channels, which keep sending notifications.`,
+      leftBehind.channels,
+    ),
+    listSection(
+      "These channels have no recorded creator, and keep sending notifications.",
       leftBehind.channels_without_maker,
     ),
   ];

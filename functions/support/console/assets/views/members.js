@@ -23,7 +23,11 @@ function openInviteDialog(context) {
       role,
       name: name || null,
     });
-    showSecret("Invitation link", link, "Send it to them yourself. It works once, within 7 days.");
+    showSecret(
+      "Invitation link",
+      link,
+      "Send this link to the person yourself. It works once, within 7 days.",
+    );
     await context.refresh();
   });
 }
@@ -59,8 +63,9 @@ function confirmRemove(context, member) {
   const question = {
     title: isLeaving ? "Leave this domain?" : `Remove ${username}?`,
     consequence:
-      `${isLeaving ? "Your" : "Their"} access to this domain ends. An admin's invitations become void, ` +
-      "and their domain keys lose every right but writing readings.",
+      `${isLeaving ? "Your" : "Their"} access to this domain ends. ` +
+      "An admin's invitations stop working, and the domain keys that the admin created " +
+      "lose every right except writing readings.",
     submitLabel: isLeaving ? "Leave" : "Remove",
   };
   openConfirmDialog(question, async () => {
@@ -135,7 +140,7 @@ async function invitationsCard(context) {
   ];
   const whenEmpty = emptyState(
     "channels",
-    "None are open",
+    "No open invitations",
     "An invitation is a link that works once.",
   );
   return card("Open invitations", null, table(columns, invitations, whenEmpty));

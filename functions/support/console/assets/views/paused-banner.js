@@ -21,14 +21,15 @@ async function pausedBanner(context, onlyThing) {
   const more =
     names.length > MAX_THINGS_NAMED ? ` and ${names.length - MAX_THINGS_NAMED} more` : "";
   const text =
-    "Notices are paused. This domain was restored from a backup, and these things raise no " +
-    `alerts and send no notices until they report: ${named}${more}.`;
-  if (!context.can("admin")) return notice([text, " An admin can resume them."], "warning");
+    "Notifications are paused. This domain was restored from a backup, and these things raise no " +
+    `alerts and send no notifications until they report: ${named}${more}.`;
+  if (!context.can("admin"))
+    return notice([text, " An admin can resume the notifications."], "warning");
   const resume = async () => {
     await sendJson("POST", context.paths.resumeNotices);
     await context.refresh();
   };
-  return notice([text, button("Resume all notices", resume, "small")], "warning");
+  return notice([text, button("Resume all notifications", resume, "small")], "warning");
 }
 
 /**

@@ -8,7 +8,7 @@ export const profileFields = (user) => [
   field(
     "Email",
     input("email", user?.email, { type: "email" }),
-    "Email channels send alerts to it.",
+    "Email channels send alerts to this address.",
   ),
 ];
 

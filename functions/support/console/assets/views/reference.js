@@ -22,7 +22,7 @@ const TAG_ORDER = [
 ];
 
 const INTRODUCTION =
-  "Send `Authorization: Bearer TOKEN`. A list goes on while its `next` is not null. " +
+  "Send `Authorization: Bearer TOKEN`. A list has more pages while its `next` is not null. " +
   "An error has a stable `code`, and a `detail` that names the cause.";
 
 /**
@@ -105,7 +105,7 @@ function operationEntry(method, path, operation, schemas) {
  */
 function searchResults(entries, query) {
   const matches = entries.filter(({ searchText }) => searchText.includes(query.toLowerCase()));
-  if (!matches.length) return emptyState("api", "Nothing matches", "Try a part of a path.");
+  if (!matches.length) return emptyState("api", "Nothing matches", "Try part of a path.");
   const tags = [...new Set(matches.map(({ tag }) => tag))];
   tags.sort((a, b) => TAG_ORDER.indexOf(a) - TAG_ORDER.indexOf(b));
   return tags.map((tag) => {

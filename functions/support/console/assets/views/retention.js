@@ -70,7 +70,7 @@ async function retentionWarnings(context, entity, retention) {
       .then(describeCounts)
       .catch(() => "all older readings, which could not be counted");
     const undo =
-      "For 7 days, setting the retention back restores them. Then they are gone for good.";
+      "Changing the retention back within 7 days restores them. After that they are lost.";
     if (loss) warnings.push(`Keeping only ${effective} removes ${loss}. ${undo}`);
   }
   return warnings;

@@ -108,8 +108,8 @@ function coverageFields(rule) {
   return h(
     "div",
     "columns",
-    field("Only these labels", labels, "One “key: value” a line."),
-    field("Only these things", things, "With neither, it covers every thing."),
+    field("Only these labels", labels, "One “key: value” per line."),
+    field("Only these things", things, "Leave both boxes empty to cover every thing."),
   );
 }
 
@@ -121,7 +121,7 @@ function coverageFields(rule) {
 async function channelsField(context, rule) {
   if (!context.can("admin")) {
     const names = input("channels", rule.channels.join(" "));
-    return field("Notify", names, "Names of channels that an admin has made.");
+    return field("Notify", names, "Names of channels that an admin has created.");
   }
   /** @type {Channel[]} */
   const channels = await listAll(context.paths.channels);
@@ -130,7 +130,7 @@ async function channelsField(context, rule) {
     prefix: CHANNEL_PREFIX,
     names: channels.map(({ name }) => name),
     checked: rule.channels,
-    whenEmpty: "There is no channel yet, so it shows only here.",
+    whenEmpty: "There are no channels yet, so alerts appear only in the console.",
   });
 }
 
@@ -170,7 +170,7 @@ async function openRuleDialog(context, rules, existing) {
   const title = existing ? `Edit ${existing.name}` : "Add a rule";
   const dialog = openFormDialog(title, fields, "Save", async (values) => {
     if (rules.some(({ name }) => name === values.name)) {
-      throw new Error("A rule has this name already.");
+      throw new Error("A rule with this name already exists.");
     }
     const path = itemPath(context.paths.rules, existing?.name ?? values.name);
     /** @type {Rule} */
@@ -188,7 +188,7 @@ async function openRuleDialog(context, rules, existing) {
 function confirmDelete(context, { name }) {
   const question = {
     title: `Delete the rule ${name}?`,
-    consequence: "Its alerts end, and nobody is told of this again. The history stays.",
+    consequence: "Its alerts end, and it raises no new alerts. The alert history is kept.",
     submitLabel: "Delete it",
   };
   openConfirmDialog(question, async () => {
@@ -239,10 +239,10 @@ export async function view(context) {
     button("Delete", () => confirmDelete(context, rule), "small quiet"),
   ];
   if (canEdit) columns.push(["", actionsCell]);
-  const hint = "A rule watches a value, or notices when a thing falls silent.";
+  const hint = "A rule watches a value, or detects when a thing stops reporting.";
   return page(
     "Rules",
-    "What counts as wrong, and who hears of it.",
+    "When an alert fires, and who is notified.",
     canEdit && button("Add a rule", () => openRuleDialog(context, rules), "primary"),
     h("div", "card", table(columns, rules, emptyState("rules", "No rules yet", hint))),
   );

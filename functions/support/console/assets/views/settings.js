@@ -20,12 +20,12 @@ function adminFields(domain) {
     h(
       "div",
       "columns",
-      field("Refuse readings before", earliest, "This catches clocks that were never set."),
-      field("Refuse readings further ahead than", maxFuture),
+      field("Refuse readings before", earliest, "This catches devices whose clock was never set."),
+      field("Refuse readings further in the future than", maxFuture),
     ),
     checkbox(
       "auto_create_things",
-      "A reading of an unknown thing creates that thing",
+      "Create unknown things when their first reading arrives",
       domain.auto_create_things,
     ),
   ];
@@ -43,13 +43,17 @@ function operatorFields(domain) {
     min: 1000,
   });
   return [
-    field("Requests a minute for each thing's key", requests),
+    field("Requests per minute for each thing's key", requests),
     field(
-      "Capacity units a minute for each key or user",
+      "Capacity units per minute for each key or user",
       units,
       "A thing's key gets a tenth of this.",
     ),
-    checkbox("suspended", "Suspended: it takes no readings and raises no alerts", domain.suspended),
+    checkbox(
+      "suspended",
+      "Suspended: the domain accepts no readings and raises no alerts",
+      domain.suspended,
+    ),
   ];
 }
 
@@ -97,7 +101,7 @@ function confirmDelete(context, domain) {
     title: `Delete ${domain.name ?? domain.domain}?`,
     consequence:
       "All its things, readings, keys, memberships, rules, alerts and its audit log " +
-      "go with it, for good.",
+      "are deleted too. This cannot be undone.",
     submitLabel: "Delete it",
     nameToType: domain.domain,
   };

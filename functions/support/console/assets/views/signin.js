@@ -71,7 +71,7 @@ function openTokenDialog(context, returnTo) {
     const token = values.token.trim();
     const headers = { authorization: `Bearer ${token}` };
     const reply = await fetch(withQuery(PATHS.domains, { limit: 1 }), { headers });
-    if (!reply.ok) throw new Error("This is no token that can read a domain.");
+    if (!reply.ok) throw new Error("This token is invalid, or it cannot read a domain.");
     setToken(token);
     await enterConsole(context, returnTo);
   });
@@ -89,7 +89,7 @@ async function signInPage(context, error) {
     error ? notice(errorMessage(error), "error") : null,
     form(credentialFields(), "Sign in", (values) => signIn(context, values, returnTo)),
     provider && button("Use single sign-on", () => oidc.redirectToProvider(provider, { returnTo })),
-    h("p", "muted", "Lost your password? Whoever runs this installation can send you a link."),
+    h("p", "muted", "Lost your password? Ask the operator of this installation for a reset link."),
     button("Use a token", () => openTokenDialog(context, returnTo), "quiet small"),
   );
 }
@@ -115,7 +115,7 @@ function resetPasswordPage(context, link) {
 function openSingleSignOnJoinDialog(provider, invitation, returnTo) {
   const fields = [
     usernameField("Choose a username"),
-    h("p", "muted", "If you have a user here already, you keep it."),
+    h("p", "muted", "If you already have an account here, you keep its username."),
   ];
   openFormDialog("Join with single sign-on", fields, "Continue", ({ username }) =>
     oidc.redirectToProvider(provider, { returnTo, invitation, username }),
@@ -139,7 +139,7 @@ function newAccountForm(acceptInvitation, submitClass) {
   const fields = [
     usernameField("Choose a username"),
     newPasswordField("Choose a password"),
-    field("Email", email, "Optional. Only for alerts."),
+    field("Email", email, "Optional. Used only for alerts."),
   ];
   /** @param {StringMap} values */
   const submit = (values) => acceptInvitation({ ...values, email: values.email || null });
@@ -185,7 +185,7 @@ async function finishSingleSignOn(context) {
     toast("Single sign-on is connected.");
   } else {
     const session = await startSession({ ...credentials, invitation, username });
-    // The server accepts the invitation by itself only when it creates the user.
+    // Signing in accepts the invitation only if it creates the user.
     if (invitation && !session.is_new)
       await sendJson("POST", PATHS.acceptInvitation, { link: invitation });
   }

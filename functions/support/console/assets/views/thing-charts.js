@@ -68,16 +68,16 @@ function legendEntries(series) {
 function chartCaption({ from, to }, zone, every) {
   const text =
     `${formatDateTime(from, zone)} to ${formatDateTime(to, zone)}, ${zone}. ` +
-    `The line is the mean of each ${every}, and the band its least to its greatest. ` +
-    "Drag to zoom.";
+    `The line is the mean of each ${every} interval, ` +
+    "and the band spans its minimum to its maximum. Drag to zoom.";
   return h("small", "caption", text);
 }
 
 /** @param {LatestValues} latest */
 function noCharts(latest) {
   return latest.last_seen
-    ? emptyState("things", "Nothing to chart", "Its fields are all text, which the CSV has.")
-    : emptyState("things", "No readings yet", "They show here as soon as it reports.");
+    ? emptyState("things", "Nothing to chart", "All fields are text. Download the CSV to see them.")
+    : emptyState("things", "No readings yet", "Readings appear here as soon as the thing reports.");
 }
 
 /** The Charts tab: a tile for each field, a toolbar, and a chart for each selected field. */
@@ -340,7 +340,7 @@ class ThingCharts {
   showLoadError(error) {
     const wasBackgroundRefresh = !this.chartList.ariaBusy && this.cardByField.size > 0;
     if (wasBackgroundRefresh) {
-      const text = `The charts are not current. ${errorMessage(error)}`;
+      const text = `The charts could not be refreshed. ${errorMessage(error)}`;
       setChildren(this.messages, notice(text, "error"));
     } else {
       const retry = () => this.loadCharts();

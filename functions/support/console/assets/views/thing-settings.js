@@ -28,18 +28,18 @@ function settingsFields(domain, thing) {
     h(
       "div",
       "columns",
-      field("Labels", textarea("labels", formatPairs(thing.labels)), "One “key: value” a line."),
-      field("Units", textarea("units", formatPairs(thing.units)), "One “field: unit” a line."),
+      field("Labels", textarea("labels", formatPairs(thing.labels)), "One “key: value” per line."),
+      field("Units", textarea("units", formatPairs(thing.units)), "One “field: unit” per line."),
     ),
     field("Attributes", textarea("attributes", prettyJson(thing.attributes)), "Any JSON object."),
     field(
       "Retention",
       input("retention", thing.retention, { placeholder: domain.retention ?? "forever" }),
-      "Such as 90d, 6mo or forever. Empty follows the domain.",
+      "Such as 90d, 6mo or forever. Leave it empty to use the domain's retention.",
     ),
     checkbox(
       "disabled",
-      "Disabled: it keeps its history, takes no readings and raises no alerts",
+      "Disabled: the thing keeps its history, accepts no readings and raises no alerts",
       thing.disabled,
     ),
   ];
@@ -74,7 +74,7 @@ function saveSettings(context, thing, values) {
 function confirmDelete(context, thing) {
   const question = {
     title: `Delete ${thing.name ?? thing.thing}?`,
-    consequence: "All its readings, keys, state and alerts go with it, for good.",
+    consequence: "All its readings, keys, state and alerts go with it. This cannot be undone.",
     submitLabel: "Delete it",
     nameToType: thing.thing,
   };

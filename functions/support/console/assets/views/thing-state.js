@@ -18,7 +18,7 @@ function desiredCard(context, path, { desired, version }) {
   const save = async (values) => {
     const patch = mergePatch(desired, parseObject(values.desired));
     await sendJson("PATCH", path, { desired: patch, version });
-    toast("Saved. The thing gets it when it next asks.");
+    toast("Saved. The thing receives the change when it next fetches its state.");
     await context.refresh();
   };
   const json = prettyJson(desired);
@@ -33,10 +33,10 @@ function reportedCard({ reported, delta }) {
   const differing = Object.keys(delta);
   const status = differing.length
     ? badge(`Waiting for ${differing.join(", ")}`, "warning")
-    : badge("In step", "success");
+    : badge("In sync", "success");
   const body = Object.keys(reported).length
     ? h("pre", "", prettyJson(reported))
-    : h("p", "muted", "It has reported nothing yet.");
+    : h("p", "muted", "The thing has not reported a state yet.");
   return card("Reported", status, h("div", "card-body", body));
 }
 

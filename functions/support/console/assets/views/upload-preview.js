@@ -48,7 +48,7 @@ export async function checkAgainstStored(context, thing, parts) {
       throw new Error(
         `The file has ${formatValue(value)} for “${name}” at ${time}, ` +
           `but ${formatValue(stored[name])} is stored. ` +
-          "Check the thing and the zone, or choose “Keep the last value” to overwrite.",
+          "Check the thing and the time zone, or choose “Keep the last value” to overwrite.",
       );
     }
   }
@@ -113,7 +113,7 @@ export function uploadPreview(parts, zone) {
   const previews = parts.flatMap((part) => part.preview ?? []);
   const { first, format, time } = previews[0];
   const facts = {
-    "Read as": format,
+    Format: format,
     Time: time,
     Readings: countReadings(parts).toLocaleString() + describeTimeRange(previews, zone),
   };

@@ -65,11 +65,11 @@ class UploadDialog {
   uploadForm(close) {
     const { options, thing } = this;
     const fileHint = thing
-      ? "Nothing is stored until you have seen how it was read."
-      : "It needs a column “thing” or “device_id”. For one thing's file, go to that thing.";
+      ? "Nothing is stored until you have checked the preview."
+      : "The file needs a column “thing” or “device_id”. Otherwise, upload it from a thing's page.";
     const optionFields = [
-      field("Zone of local times", options.zone),
-      field("Dates", options.dateOrder),
+      field("Time zone", options.zone),
+      field("Date order", options.dateOrder),
       field("Decimal mark", options.decimalMark),
       field("Time column", options.timeColumn),
       !thing && field("Thing column", options.thingColumn),
@@ -145,7 +145,7 @@ class UploadDialog {
       progress.remove();
       throw new Error(
         `${errorMessage(error)} (${formatCount(stored, "reading")} stored so far. ` +
-          "Sending it again adds no duplicates.)",
+          "Uploading the file again adds no duplicates.)",
       );
     }
     toast(`Stored ${formatCount(stored, "reading")}.`);
@@ -156,6 +156,6 @@ class UploadDialog {
 
 /**
  * @param {DomainContext} context
- * @param {string} [thing] The thing to upload to. If omitted, a column of the file names the things.
+ * @param {string} [thing] The thing to upload to. If omitted, a column names each row's thing.
  */
 export const openUploadDialog = (context, thing) => new UploadDialog(context, thing);

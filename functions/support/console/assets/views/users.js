@@ -16,8 +16,8 @@ async function issueResetLink(username) {
   /** @type {{link: string}} */
   const { link } = await sendJson("POST", userPaths(username).resetLink);
   const instructions =
-    `Send it to ${username} yourself. It lets them choose a password, once and within a day. ` +
-    "That ends their API tokens.";
+    `Send this link to ${username} yourself. ` +
+    "It lets them choose a password, once and within a day. Using it revokes their API tokens.";
   showSecret("Password link", link, instructions);
 }
 
@@ -51,7 +51,7 @@ function confirmDelete(context, { username }) {
   const question = {
     title: `Delete ${username}?`,
     consequence:
-      "Their memberships, tokens and sessions go too. What they did stays in the audit logs.",
+      "Their memberships, tokens and sessions are deleted too. Their audit log entries are kept.",
     submitLabel: "Delete the user",
   };
   openConfirmDialog(question, async () => {
@@ -89,10 +89,10 @@ export async function view(context) {
     ["Joined", (user) => relativeTime(user.joined, undefined, "Unknown")],
     ["", (user) => userActions(context, user)],
   ];
-  const whenEmpty = emptyState("members", "No users", "Add one, or invite one to a domain.");
+  const whenEmpty = emptyState("members", "No users", "Add a user, or invite someone to a domain.");
   return page(
     "Users",
-    "Most people come by a domain's invitation.",
+    "Most users join through an invitation to a domain.",
     button("Add a user", () => openUserDialog(context), "primary"),
     h("div", "card", await pagedTable(PATHS.users, {}, columns, whenEmpty)),
   );
