@@ -1,4 +1,5 @@
-//! The console's files, and what the API has for its uploads. `checks.console` drives it in a browser.
+//! The console's files, and the API features that its CSV upload uses. `checks.console` tests the
+//! pages in a browser.
 
 use std::path::{Path, PathBuf};
 
@@ -19,30 +20,38 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
 }
 
 #[tokio::test]
-async fn every_file_is_served_under_a_strict_policy_and_all_are_small() {
+async fn every_file_is_served_with_a_strict_csp_and_the_total_size_is_small() {
     let visitor = App::new().await.nobody();
     let page = visitor.get("/").await.is(200);
     let policy = page.header("content-security-policy");
     assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe") && !policy.contains("http"));
     let folder = format!("/assets/{}", page.text().split("/assets/").nth(1).unwrap().split('/').next().unwrap());
-    let (packing, mut sent) = (visitor.with_header("accept-encoding", "gzip"), page.bytes.len());
+    let gzip_visitor = visitor.with_header("accept-encoding", "gzip");
+    let mut sent_bytes = page.bytes.len();
     let assets = repository("functions/support/console/assets");
     for file in files_under(&assets) {
         let path = format!("{folder}/{}", file.strip_prefix(&assets).unwrap().display());
         let served = visitor.get(&path).await;
         assert!(served.bytes == std::fs::read(&file).unwrap(), "{path}");
         assert!(served.header("cache-control").contains("immutable"));
-        sent += packing.get(&path).await.bytes.len();
+        let content_type = match file.extension().unwrap().to_str().unwrap() {
+            "js" => "text/javascript; charset=utf-8",
+            "css" => "text/css; charset=utf-8",
+            "svg" => "image/svg+xml",
+            _ => panic!("{path} is of an unexpected type"),
+        };
+        assert_eq!(served.header("content-type"), content_type);
+        sent_bytes += gzip_visitor.get(&path).await.bytes.len();
     }
-    println!("bytes sent for all of it: {sent}");
-    assert!(sent <= 150_000);
+    println!("bytes sent for the whole console: {sent_bytes}");
+    assert!(sent_bytes <= 150_000);
     assert_eq!(visitor.get("/assets/older/main.js").await.header("cache-control"), "no-store");
     visitor.get(&format!("{folder}/nothing.js")).await.is(404);
     visitor.get(&format!("{folder}/lib/nothing.js")).await.is(404);
 }
 
 #[tokio::test]
-async fn a_dry_run_says_how_a_file_was_read_and_changes_nothing() {
+async fn a_dry_run_reports_how_a_file_was_parsed_and_changes_nothing() {
     let app = App::with_domain().await;
     let file = "Datum;Temperatur\n25.04.2025 13:05;18,5\n25.04.1999 13:06;19,5\n";
     let reply = app.post(&format!("{METRICS}?dry_run=true&partial=true&tz=Europe/Berlin"), file).await;
@@ -54,7 +63,7 @@ async fn a_dry_run_says_how_a_file_was_read_and_changes_nothing() {
 }
 
 #[tokio::test]
-async fn a_long_file_goes_in_parts_that_are_read_as_the_whole_shows() {
+async fn a_long_file_is_uploaded_in_parts_with_the_format_detected_from_the_whole_file() {
     let app = App::with_domain().await;
     // Only the last row shows that the day comes first.
     let rows = (0..10_000)

@@ -1,13 +1,14 @@
-//! The console function: static files. It reads no table.
+//! The console function: serves the web console and the OpenAPI document. It reads no table.
 
 mod assets;
 
 use axum::{http::header, response::IntoResponse, routing::get};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-/// Generated from all functions' routes. A test in `cli` keeps it current.
+/// The OpenAPI document, generated from all functions' routes. A test in `cli` fails if it is stale.
 pub const OPENAPI: &str = include_str!("../openapi.json");
 
+/// The routes of the console function.
 pub fn routes() -> OpenApiRouter {
     let page = web::openapi::foreign("HTML", OpenApiRouter::new().routes(routes!(assets::get_console)));
     page.routes(routes!(assets::get_console_file))
