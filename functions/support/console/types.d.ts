@@ -1,19 +1,22 @@
-// The shapes that the modules' JSDoc refers to. This file is not served.
+// The types that the modules' JSDoc refers to, most of them API replies. This file is not served.
 
 type Role = "viewer" | "responder" | "editor" | "admin";
+/** The content of an element. Arrays are flattened, and false, null and undefined are skipped. */
 type Child = Node | string | number | false | null | undefined | Child[];
-type Params = Record<string, string | number | boolean | string[] | null | undefined>;
-type Values = Record<string, string>;
-type Json = Record<string, unknown>;
+type QueryParams = Record<string, string | number | boolean | string[] | null | undefined>;
+type StringMap = Record<string, string>;
+type JsonObject = Record<string, unknown>;
 
-interface List<T> {
+/** One page of an API list. `next` is the cursor of the following page. */
+interface Page<T> {
   items: T[];
   next: string | null;
   every?: string;
   warnings?: string[];
 }
 
-interface Me {
+/** The user or key that the current token belongs to. */
+interface Caller {
   kind: string;
   username?: string;
   operator: boolean;
@@ -45,14 +48,15 @@ interface User {
 interface Thing {
   thing: string;
   name: string | null;
-  labels: Values;
-  units: Values;
-  attributes: Json;
+  labels: StringMap;
+  units: StringMap;
+  attributes: JsonObject;
   retention: string | null;
   disabled: boolean;
 }
 
-interface Latest {
+/** The most recent value of each of a thing's fields. */
+interface LatestValues {
   thing: string;
   last_seen: string | null;
   fields: Record<string, { value: unknown; timestamp: string }>;
@@ -87,7 +91,7 @@ interface Rule {
   clear_for?: string;
   repeat_every?: string;
   things: string[];
-  labels: Values;
+  labels: StringMap;
   channels: string[];
   warnings?: string[];
 }
@@ -103,7 +107,8 @@ interface Channel {
   warnings?: string[];
 }
 
-interface Key {
+/** A key of a domain or a thing, or a token of a user. */
+interface ApiKey {
   id: string;
   name: string | null;
   role?: string;
@@ -113,7 +118,7 @@ interface Key {
   expires: string | null;
 }
 
-interface Entry {
+interface AuditEntry {
   timestamp: string;
   actor: string;
   key_name?: string;
@@ -123,66 +128,131 @@ interface Entry {
   reason?: string;
 }
 
-interface Written {
+/** The reply to a write of readings. */
+interface WriteResult {
   stored: number;
   rejected?: number;
   errors?: { line?: number; field?: string; detail: string }[];
   warnings?: string[];
   next_skip?: number;
-  preview?: {
-    readings: number;
-    format: string | null;
-    time: string | null;
-    earliest: string | null;
-    latest: string | null;
-    first: { timestamp: string | null; thing: string | null; fields: Json }[];
-  };
+  preview?: UploadPreview;
 }
 
-/** What every view is given. */
-interface Place {
-  me: Me | null;
+/** How the server parsed the body of a dry run. */
+interface UploadPreview {
+  readings: number;
+  format: string | null;
+  time: string | null;
+  earliest: string | null;
+  latest: string | null;
+  first: PreviewRow[];
+}
+
+interface PreviewRow {
+  timestamp: string | null;
+  thing: string | null;
+  fields: JsonObject;
+}
+
+interface Member {
+  username: string;
+  role: Role;
+}
+
+interface Invitation {
+  id: string;
+  name: string | null;
+  role: Role;
+  created_by: string;
+  expires: string;
+  link: string;
+}
+
+/** The keys and channels that a former admin may have created in one domain. */
+interface LeftBehind {
+  domain: string;
+  restricted_keys: ApiKey[];
+  keys_without_maker: ApiKey[];
+  channels: string[];
+  channels_without_maker: string[];
+}
+
+/** The reply to removing a member, changing a member's role or deleting a user. */
+type RemovalReply = { left_behind?: LeftBehind[] } | null;
+
+type DomainPaths = ReturnType<typeof import("./assets/lib/paths.js").domainPaths>;
+type ThingPaths = ReturnType<typeof import("./assets/lib/paths.js").thingPaths>;
+
+/**
+ * A column's heading, and the function that renders its cells. A column of buttons has no heading.
+ */
+type Column<T> = [heading: string, renderCell: (item: T) => Child];
+
+/** What the router passes to every view. */
+interface ViewContext {
+  me: Caller | null;
   domains: Domain[];
-  /** The address after the view's own name. */
-  rest: string[];
+  /** The segments of the URL's path after the view's own name. */
+  segments: string[];
   params: URLSearchParams;
-  /** Aborted when the view is left. */
+  /** Aborts when the user leaves the view, or the view is rendered again. */
   signal: AbortSignal;
-  /** Draws the view again. With `true` it also asks again who the user is, and for their domains. */
-  refresh(all?: boolean): Promise<void>;
+  /**
+   * Renders the view again. `reloadIdentity` first fetches the caller, their domains and their
+   * roles.
+   */
+  refresh(options?: { reloadIdentity?: boolean }): Promise<void>;
 }
 
-/** What a view within a domain is given. */
-interface Site extends Place {
+/** What the router passes to the views of a domain. */
+interface DomainContext extends ViewContext {
   domain: Domain;
-  /** The domain's path in the API, and its address in the console. */
-  api: string;
+  /** The domain's paths in the API. */
+  paths: DomainPaths;
+  /** The prefix of the domain's URLs in the console. */
   href: string;
+  /** Whether the caller has at least this role in the domain. */
   can(role: Role): boolean;
 }
 
-/** Milliseconds since 1970. `to` is exclusive. */
-interface Span {
+/** A range of time, in milliseconds since 1970. `to` is exclusive. */
+interface TimeRange {
   from: number;
   to: number;
 }
 
-interface Point {
-  /** The start of its bucket. */
-  at: number;
+/** The aggregates of one field over one bucket of time. */
+interface ChartPoint {
+  /** The start of the bucket. */
+  time: number;
   mean: number;
   min: number;
   max: number;
   count: number;
 }
 
-interface Series {
+/** One field of one thing, as a chart draws it. */
+interface ChartSeries {
   name: string;
   unit: string;
-  /** Its number in the palette. */
+  /** An index into the palette, which the CSS classes `c0` to `c5` define. */
   colour: number;
-  /** Each is drawn as one unbroken line. */
-  runs: Point[][];
+  /** Each segment is drawn as one unbroken line. */
+  segments: ChartPoint[][];
+}
+
+/** A parameter or a property, as the API reference lists it. */
+interface PropertyRow {
+  name: string;
+  type: string;
+  required?: boolean;
+  description?: string;
+}
+
+/** The parts of the OpenAPI document that the API reference reads. */
+interface OpenApiDocument {
+  paths: Record<string, Record<string, Operation>>;
+  components: { schemas: Record<string, Schema> };
 }
 
 interface Schema {
@@ -202,12 +272,18 @@ interface Operation {
   operationId: string;
   summary?: string;
   description?: string;
-  parameters?: { name: string; in: string; required?: boolean; description?: string; schema?: Schema }[];
+  parameters?: {
+    name: string;
+    in: string;
+    required?: boolean;
+    description?: string;
+    schema?: Schema;
+  }[];
   requestBody?: { content: Record<string, { schema?: Schema }> };
   responses: Record<string, { description: string; content?: Record<string, { schema?: Schema }> }>;
 }
 
-// Newer than the type checker's library.
+// These browser APIs are newer than the type checker's standard library.
 declare class CompressionStream extends TransformStream<Uint8Array, Uint8Array> {
   constructor(format: "gzip");
 }

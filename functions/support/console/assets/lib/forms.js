@@ -1,0 +1,195 @@
+// Form controls, and the parsing of their values.
+
+import { h, setChildren } from "./dom.js";
+import { parseJson } from "./json.js";
+import { errorMessage, notice } from "./ui.js";
+
+/** The attributes of an input for the ID of a domain, a thing, a rule or a channel. */
+export const NAME_PROPS = {
+  required: true,
+  pattern: "[A-Za-z0-9][A-Za-z0-9._:\\-]{0,127}",
+  autocapitalize: "off",
+};
+export const NAME_HINT =
+  "Letters, digits, dots, dashes, colons and underscores. You cannot change it later.";
+export const USERNAME_PROPS = { ...NAME_PROPS, pattern: "[A-Za-z0-9][A-Za-z0-9._:@+\\-]{0,127}" };
+export const NEW_PASSWORD_PROPS = {
+  type: "password",
+  required: true,
+  minlength: 8,
+  autocomplete: "new-password",
+};
+
+let fieldCount = 0;
+
+/**
+ * A control with its label, and an optional hint below it.
+ * @param {string} label
+ * @param {HTMLElement} control
+ * @param {string} [hint]
+ */
+export function field(label, control, hint) {
+  fieldCount += 1;
+  control.id = `field-${fieldCount}`;
+  const hintId = `hint-${fieldCount}`;
+  if (hint) control.setAttribute("aria-describedby", hintId);
+  const hintElement = hint && h("small", { id: hintId }, hint);
+  return h("div", "field", h("label", { for: control.id }, label), control, hintElement);
+}
+
+/**
+ * @param {string} name
+ * @param {string | number | null} [value]
+ * @param {import("./dom.js").Props} props
+ */
+export const input = (name, value, props = {}) =>
+  h("input", { name, value, autocomplete: "off", ...props });
+
+/**
+ * @param {string} label
+ * @param {string | null} value
+ * @param {() => void} oninput
+ */
+export const searchInput = (label, value, oninput) =>
+  input("q", value, { type: "search", placeholder: label, "aria-label": label, oninput });
+
+/**
+ * @param {string} name
+ * @param {string} value
+ */
+export const textarea = (name, value, rows = 3) =>
+  h("textarea", { name, rows, spellcheck: "false" }, value);
+
+/**
+ * @param {string} name
+ * @param {(string | [string, string])[]} options Each is a value, or a value and its text.
+ * @param {string | null} [selected]
+ * @param {import("./dom.js").Props} props
+ */
+export function select(name, options, selected, props = {}) {
+  const elements = options.map((option) => {
+    const [value, text] = typeof option === "string" ? [option, option] : option;
+    return h("option", { value, selected: value === selected }, text);
+  });
+  return h("select", { name, ...props }, elements);
+}
+
+/**
+ * @param {string} name
+ * @param {string} label
+ * @param {boolean} checked
+ */
+export const checkbox = (name, label, checked) =>
+  h("label", "checkbox", h("input", { type: "checkbox", name, checked }), label);
+
+/**
+ * A checkbox for each name. `checkedNames` reads them back by the same `prefix`.
+ * @param {{legend: string, prefix: string, names: string[], checked: string[], whenEmpty: string}} group
+ */
+export function checkboxGroup({ legend, prefix, names, checked, whenEmpty }) {
+  const boxes = names.map((name) => checkbox(`${prefix}${name}`, name, checked.includes(name)));
+  return h(
+    "fieldset",
+    "",
+    h("legend", "", legend),
+    names.length ? boxes : h("small", "", whenEmpty),
+  );
+}
+
+/**
+ * @param {StringMap} values
+ * @param {string} prefix
+ */
+export function checkedNames(values, prefix) {
+  const controls = Object.keys(values).filter((name) => name.startsWith(prefix));
+  return controls.map((name) => name.slice(prefix.length));
+}
+
+/** @param {string} zone */
+export function timeZoneField(zone) {
+  const options = Intl.supportedValuesOf("timeZone").map((value) => h("option", { value }));
+  const control = input("timezone", zone, { list: "zones", required: true });
+  return [
+    field("Time zone", control, "Used for day boundaries, charts and notifications."),
+    h("datalist", { id: "zones" }, options),
+  ];
+}
+
+/** @param {string} text */
+export const splitWords = (text) => text.split(/[\s,]+/).filter(Boolean);
+
+/** @param {StringMap} pairs */
+export function formatPairs(pairs) {
+  const lines = Object.entries(pairs).map(([key, value]) => `${key}: ${value}`);
+  return lines.join("\n");
+}
+
+/** @param {string} line */
+function parsePair(line) {
+  const [, key, value] = line.match(/^(.+?): (.*)$/) ?? line.match(/^(.+?):(.*)$/) ?? [];
+  if (!key) throw new Error(`Write “${line}” as “key: value”.`);
+  return [key.trim(), value.trim()];
+}
+
+/**
+ * Parses `key: value` lines. Unedited text returns `original`, because formatting and parsing can
+ * change a pair, for example one with a line break in its value.
+ * @param {string} text
+ * @param {StringMap} original
+ * @returns {StringMap}
+ */
+export function parsePairs(text, original = {}) {
+  if (text === formatPairs(original)) return original;
+  const lines = text.split("\n").filter((line) => line.trim());
+  return Object.fromEntries(lines.map(parsePair));
+}
+
+/**
+ * @param {string} text
+ * @returns {JsonObject}
+ */
+export function parseObject(text) {
+  const json = text.trim() || "{}";
+  if (!json.startsWith("{")) throw new Error('Enter a JSON object, such as {"interval": 30}.');
+  return parseJson(json);
+}
+
+/** @param {HTMLFormElement} element */
+function formValues(element) {
+  const entries = [...new FormData(element)].map(([name, value]) => [name, String(value)]);
+  return Object.fromEntries(entries);
+}
+
+/**
+ * A form with a submit button. If `action` fails, the form shows the error and keeps its values.
+ * @param {Child} fields
+ * @param {string} submitLabel
+ * @param {(values: StringMap) => unknown} action
+ * @param {{otherButtons?: Child, submitClass?: string}} options
+ */
+export function form(fields, submitLabel, action, { otherButtons, submitClass = "primary" } = {}) {
+  const messages = h("div", "messages");
+  const submit = h("button", `button ${submitClass}`, submitLabel);
+  /** @param {SubmitEvent} event */
+  const onsubmit = async (event) => {
+    event.preventDefault();
+    if (submit.ariaBusy) return;
+    submit.ariaBusy = "true";
+    setChildren(messages);
+    try {
+      await action(formValues(element));
+    } catch (error) {
+      setChildren(messages, notice(errorMessage(error), "error"));
+    }
+    submit.ariaBusy = null;
+  };
+  /** @type {HTMLFormElement} */
+  const element = h(
+    "form",
+    { onsubmit },
+    fields,
+    messages,
+    h("div", "actions", otherButtons, submit),
+  );
+  return element;
+}
