@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use shared::schema::{EXPIRES, Keys, Table};
+use store::schema::{EXPIRES, Keys, Table};
 
 use crate::support::{
     gateway::Route,
@@ -106,14 +106,14 @@ fn the_template_declares_the_tables_of_the_schema() {
 
 #[test]
 fn the_time_budgets_fit_the_lambda_timeouts() {
-    let call_timeout = shared::aws::CALL_TIMEOUT.as_secs() as i64;
-    let notify_timeout = notify::TIMEOUT.as_secs() as i64;
+    let call_timeout = store::CALL_TIMEOUT.as_secs() as i64;
+    let notify_timeout = alerting::notify::TIMEOUT.as_secs() as i64;
     let request_timeout = template::TEMPLATE["Globals"]["Function"]["Timeout"].as_i64().unwrap();
     let worker_timeout = template::functions()["worker"]["Timeout"].as_i64().unwrap();
-    assert!(shared::Budget::REQUEST.calls.as_secs() + call_timeout < request_timeout);
-    assert!(shared::Budget::WORKER.calls.as_secs() + call_timeout < worker_timeout);
-    assert!(shared::Budget::WORKER.work.as_secs() + notify_timeout < shared::Budget::WORKER.calls.as_secs());
-    assert!(worker_timeout < shared::jobs::LEASE.as_secs());
+    assert!(store::Budget::REQUEST.calls.as_secs() + call_timeout < request_timeout);
+    assert!(store::Budget::WORKER.calls.as_secs() + call_timeout < worker_timeout);
+    assert!(store::Budget::WORKER.work.as_secs() + notify_timeout < store::Budget::WORKER.calls.as_secs());
+    assert!(worker_timeout < thingstead_worker::lease::LEASE.as_secs());
 }
 
 /// `support::wire` checks the converse in every test: that the template allows each call.
@@ -158,9 +158,9 @@ async fn change_members_and_fire_an_alert(app: &App) {
 
 async fn purge_users(app: &App) {
     app.put_item("users", json!({"username": "McDonald"})).await;
-    shared::usernames::index_if_due(
+    thingstead_worker::username_index::index_if_due(
         &shared::access::System::new(app.store("worker")),
-        shared::usernames::INDEX_INTERVAL,
+        thingstead_worker::username_index::INDEX_INTERVAL,
     )
     .await;
     app.delete("/v1/users/b").await.is(202);

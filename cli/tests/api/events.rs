@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lambda_http::{Context, LambdaEvent};
+use lambda_runtime::{Context, LambdaEvent};
 use thingstead::demo::{self, Demo};
 
 use crate::support::*;

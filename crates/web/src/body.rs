@@ -78,7 +78,7 @@ impl Body {
         let is_likely = || {
             let head = self.bytes.iter().take(64 << 10).filter(|byte| (1..0x80).contains(*byte));
             let head: String = head.map(|byte| char::from(*byte)).collect();
-            !formats::file::is_json(&head) && head.trim().contains(['\r', '\n']) && head.contains([',', ';', '\t', '|'])
+            !formats::json::is_json(&head) && head.trim().contains(['\r', '\n']) && head.contains([',', ';', '\t', '|'])
         };
         (is_declared || (self.is_silent() && is_likely())).then_some(&self.bytes)
     }

@@ -12,10 +12,11 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use base64::{Engine, engine::general_purpose::STANDARD};
-use lambda_http::{Error, LambdaEvent, tower::ServiceExt};
+use lambda_runtime::{Error, LambdaEvent};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use series::Flaw;
+use tower::ServiceExt;
 
 use crate::{Problem, Result, body::Damaged, envelope::RequestId};
 

@@ -1,6 +1,6 @@
 //! Runs one function's routes as a Lambda.
 
-use lambda_http::{Error, lambda_runtime, service_fn};
+use lambda_runtime::{Error, service_fn};
 use store::Store;
 use utoipa_axum::router::OpenApiRouter;
 

@@ -1,6 +1,6 @@
 //! How a body was read, for a dry run.
 
-use formats::{Parsed, file::Report};
+use formats::{Parsed, report::Report};
 use jiff::Timestamp;
 use serde::Serialize;
 use series::Fields;

@@ -2,7 +2,7 @@
 
 use formats::{
     Options,
-    table::{DateOrder, Decimal, Delimiter, Duplicates, FileOptions},
+    options::{DateOrder, Decimal, Delimiter, Duplicates, FileOptions},
 };
 use serde::Deserialize;
 use utoipa::IntoParams;

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use axum::Json;
-use formats::{Options, Parsed, table::Duplicates};
+use formats::{Options, Parsed, options::Duplicates};
 use serde::{Deserialize, Serialize};
 use series::{Flaw, FlawCode, Zone, time::Precision};
 use shared::access::{Access, WriteReadings};

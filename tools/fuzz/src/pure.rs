@@ -6,7 +6,7 @@ use formats::{
     Entry, Options,
     file::Readings,
     json::Flat,
-    table::{DateOrder, Decimal, FileOptions},
+    options::{DateOrder, Decimal, FileOptions},
 };
 use series::{
     Day, Number, Period, Value, Zone, block,

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use formats::{
     Options,
-    table::{DateOrder, Decimal, Delimiter, FileOptions},
+    options::{DateOrder, Decimal, Delimiter, FileOptions},
 };
 use serde::de::{DeserializeOwned, IntoDeserializer, value::Error};
 use series::{Zone, time::Precision};

@@ -5,10 +5,11 @@ use std::ops::ControlFlow;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use formats::{
     conflict::{advice_for_naming_column, may_name_a_source, names_a_source},
-    file::{Readings, Report},
+    file::Readings,
+    options::FileOptions,
+    report::Report,
     row::{Names, Row},
     sentinels::Sentinels,
-    table::FileOptions,
 };
 use series::{Flaw, quote};
 use shared::metrics::MOST_ROW_BYTES;

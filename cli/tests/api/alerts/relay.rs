@@ -1,6 +1,6 @@
 //! A tick that falls behind. The receiver stands in for Lambda's Invoke.
 
-use lambda_http::{Context, LambdaEvent};
+use lambda_runtime::{Context, LambdaEvent};
 use shared::access::System;
 use store::Budget;
 use thingstead_worker::{Helpers, Relay, Share, tick_share};

@@ -83,7 +83,7 @@ impl SortRange {
     }
 
     pub fn contains(&self, key: &String) -> bool {
-        (self.low.as_ref(), self.high.as_ref()).contains(key)
+        RangeBounds::<String>::contains(&(self.low.as_ref(), self.high.as_ref()), key)
     }
 }
 

@@ -12,7 +12,7 @@ mod thingsboard;
 mod thingspeak;
 
 use axum::Router;
-use lambda_http::{Error, LambdaEvent};
+use lambda_runtime::{Error, LambdaEvent};
 use serde_json::value::{RawValue, to_raw_value};
 use store::Store;
 use utoipa_axum::router::OpenApiRouter;

@@ -1,4 +1,4 @@
-use lambda_http::{Error, lambda_runtime, service_fn};
+use lambda_runtime::{Error, service_fn};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {

@@ -1,6 +1,6 @@
 use alerting::notify;
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<(), lambda_http::Error> {
+async fn main() -> Result<(), lambda_runtime::Error> {
     web::lambda::run_with(thingstead_alerts::routes(), notify::Courier::from_env).await
 }
