@@ -15,7 +15,7 @@ mod temporary;
 macro_rules! say {
     ($($part:tt)*) => {{
         use std::io::Write as _;
-        writeln!(std::io::stdout(), "{}", $crate::output::printable_lines(&format!($($part)*))).ok();
+        writeln!(std::io::stdout(), "{}", $crate::output::escape_lines(&format!($($part)*))).ok();
     }};
 }
 pub(crate) use say;

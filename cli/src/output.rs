@@ -3,30 +3,30 @@
 use std::io::{self, IsTerminal, Write};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use runtime::printable;
+use runtime::escape_for_terminal;
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
 use crate::say;
 
-const MOST_CELL_CHARS: usize = 60;
+const MAX_CELL_CHARS: usize = 60;
 /// A wider cell sticks out of its column. Otherwise one long value would pad every row to its length.
 const MAX_COLUMN_WIDTH: usize = 200;
 
-/// As [`printable`], for a message of several lines.
-pub fn printable_lines(text: &str) -> String {
-    Vec::from_iter(text.split('\n').map(printable)).join("\n")
+/// As [`escape_for_terminal`], for a message of several lines.
+pub fn escape_lines(text: &str) -> String {
+    Vec::from_iter(text.split('\n').map(escape_for_terminal)).join("\n")
 }
 
 /// Prints JSON for a program to read: exactly as it is to a file or a pipe, and escaped to a terminal.
 pub fn json(text: String) {
-    let text = if io::stdout().is_terminal() { printable_lines(&text) } else { text };
+    let text = if io::stdout().is_terminal() { escape_lines(&text) } else { text };
     writeln!(io::stdout(), "{text}").ok();
 }
 
 /// Prints an error on standard error. It may quote a device, a file or a server, so it is escaped.
 pub fn error(text: &str) {
-    writeln!(io::stderr(), "{}", printable_lines(text)).ok();
+    writeln!(io::stderr(), "{}", escape_lines(text)).ok();
 }
 
 /// Text without its quotes, and an object as `key=value` pairs.
@@ -57,9 +57,9 @@ pub fn table_of<'a>(rows: impl Iterator<Item = impl Iterator<Item = &'a str>> + 
         width: usize,
         is_right: bool,
     }
-    let shorten = |(at, cell): (usize, &str)| match cell.char_indices().nth(MOST_CELL_CHARS) {
-        Some((end, _)) if at > 0 && cell.contains(' ') => printable(&cell[..end]) + "…",
-        _ => printable(cell),
+    let shorten = |(at, cell): (usize, &str)| match cell.char_indices().nth(MAX_CELL_CHARS) {
+        Some((end, _)) if at > 0 && cell.contains(' ') => escape_for_terminal(&cell[..end]) + "…",
+        _ => escape_for_terminal(cell),
     };
     let is_number = |cell: &str| cell.is_empty() || cell.replace([',', '$'], "").parse::<f64>().is_ok();
     let mut columns = Vec::new();

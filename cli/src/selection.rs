@@ -5,7 +5,7 @@ use store::Name;
 use crate::client::with_query;
 
 #[derive(clap::Args)]
-pub struct Selection {
+pub struct ReadingFilter {
     /// The domain
     #[arg(long, short)]
     pub domain: Name,
@@ -32,7 +32,7 @@ pub struct Selection {
     tz: Option<String>,
 }
 
-impl Selection {
+impl ReadingFilter {
     pub fn only_thing(&self) -> Option<&Name> {
         if let ([thing], []) = (&self.thing[..], &self.label[..]) { Some(thing) } else { None }
     }

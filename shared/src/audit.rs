@@ -5,20 +5,21 @@ use store::{Page, PageRequest, Query, Result, records};
 
 use crate::{
     access::{Access, Admin},
-    audit_log::{AUDIT, Entry},
+    audit_log::{AUDIT, AuditEntry},
 };
 
 /// Newest first.
 pub async fn list(
     access: &Access<Admin>,
     range: Range,
-    wanted: impl Fn(&Entry) -> bool,
+    wanted: impl Fn(&AuditEntry) -> bool,
     request: &PageRequest,
-) -> Result<Page<Entry>> {
-    let shelf = access.shelf();
-    let mut lister = shelf.lister(Query { backward: true, ..shelf.query(records::stamped(AUDIT, range)) }, request)?;
-    while let Some(found) = shelf.read(&mut lister).await? {
-        lister.keep(found.into_iter().filter(|listed| wanted(&listed.item)));
+) -> Result<Page<AuditEntry>> {
+    let records = access.records();
+    let mut paginator = records
+        .paginator(Query { backward: true, ..records.query(records::time_range_keys(AUDIT, range)) }, request)?;
+    while let Some(found) = records.read_page(&mut paginator).await? {
+        paginator.extend(found.into_iter().filter(|listed| wanted(&listed.item)));
     }
-    Ok(lister.finish())
+    Ok(paginator.finish())
 }

@@ -10,23 +10,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use store::{
     Attributes, Error, Name, Result, Store, Stored, Write, random_hex,
-    records::{self, HISTORY, Shelf},
+    records::{self, DomainRecords, HISTORY_TTL},
 };
 use utoipa::ToSchema;
 
-use crate::models::{Domain, Holder, Token};
+use crate::models::{Domain, Token, TokenHolder};
 
 /// What the sort key of an entry starts with.
 pub const AUDIT: &str = "audit#";
 /// How long the entry of a refused write is kept.
-pub const REFUSALS_KEPT: SignedDuration = SignedDuration::from_hours(30 * 24);
+pub const REFUSAL_TTL: SignedDuration = SignedDuration::from_hours(30 * 24);
 /// Of one side of one property, as JSON.
-const MOST_VALUE_BYTES: usize = 2_048;
+const MAX_VALUE_BYTES: usize = 2_048;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-#[schema(as = AuditEntry)]
-pub struct Entry {
+pub struct AuditEntry {
     #[schema(value_type = String, format = DateTime)]
     pub timestamp: Timestamp,
     /// A username, `key:ID`, or `(system)` for what the product did by itself.
@@ -54,61 +53,64 @@ pub struct Entry {
 
 /// Makes one actor's entries in one domain.
 #[derive(Clone)]
-pub struct Log {
-    pub(crate) shelf: Shelf,
+pub struct AuditLog {
+    pub(crate) records: DomainRecords,
     /// An entry with only its actor and key.
-    pub(crate) blank: Entry,
+    pub(crate) template: AuditEntry,
 }
 
-impl Log {
-    pub fn of_token(shelf: Shelf, token: &Token) -> Self {
+impl AuditLog {
+    pub fn for_token(records: DomainRecords, token: &Token) -> Self {
         let key = token.username().is_none().then(|| token.info());
         let (key, key_name) = (key.as_ref().map(|key| key.id.clone()), key.and_then(|key| key.name));
-        Self { shelf, blank: Entry { actor: token.actor(), key, key_name, ..Entry::default() } }
+        Self { records, template: AuditEntry { actor: token.actor(), key, key_name, ..AuditEntry::default() } }
     }
 
     /// The log of a key's own domain, and its thing.
-    pub fn of_key<'a>(store: &Store, token: &'a Token) -> Option<(Self, Option<&'a Name>)> {
+    pub fn for_key<'a>(store: &Store, token: &'a Token) -> Option<(Self, Option<&'a Name>)> {
         let (domain, domain_id, thing) = match &token.holder {
-            Holder::User { .. } => return None,
-            Holder::Domain { domain, domain_id, .. } => (domain, domain_id, None),
-            Holder::Thing { domain, domain_id, thing, .. } => (domain, domain_id, Some(thing)),
+            TokenHolder::User { .. } => return None,
+            TokenHolder::Domain { domain, domain_id, .. } => (domain, domain_id, None),
+            TokenHolder::Thing { domain, domain_id, thing, .. } => (domain, domain_id, Some(thing)),
         };
-        let shelf = Shelf { store: store.clone(), domain: domain.clone(), domain_id: domain_id.clone() };
-        Some((Self::of_token(shelf, token), thing))
+        let records = DomainRecords { store: store.clone(), domain: domain.clone(), domain_id: domain_id.clone() };
+        Some((Self::for_token(records, token), thing))
     }
 
-    pub fn of_system(store: &Store, domain: &Stored<Domain>) -> Self {
-        Self::by("(system)", store, domain)
+    pub fn for_system(store: &Store, domain: &Stored<Domain>) -> Self {
+        Self::for_actor("(system)", store, domain)
     }
 
-    pub fn by(actor: &str, store: &Store, domain: &Stored<Domain>) -> Self {
-        Self { shelf: Domain::records(store, domain), blank: Entry { actor: actor.to_owned(), ..Entry::default() } }
+    pub fn for_actor(actor: &str, store: &Store, domain: &Stored<Domain>) -> Self {
+        Self {
+            records: Domain::records(store, domain),
+            template: AuditEntry { actor: actor.to_owned(), ..AuditEntry::default() },
+        }
     }
 
-    pub(crate) fn entry(&self, action: &str, target: &str) -> Entry {
-        let (timestamp, action, target) = (self.shelf.store.now(), action.to_owned(), target.to_owned());
-        Entry { timestamp, action, target, ..self.blank.clone() }
+    pub(crate) fn entry(&self, action: &str, target: &str) -> AuditEntry {
+        let (timestamp, action, target) = (self.records.store.now(), action.to_owned(), target.to_owned());
+        AuditEntry { timestamp, action, target, ..self.template.clone() }
     }
 
-    pub(crate) fn put(&self, entry: &Entry, keep: SignedDuration) -> Result<Write> {
+    pub(crate) fn put(&self, entry: &AuditEntry, keep: SignedDuration) -> Result<Write> {
         /// Keeps one process's entries of one instant in order.
         static COUNT: AtomicU32 = AtomicU32::new(0);
-        let (stamp, count) = (records::stamp(entry.timestamp), COUNT.fetch_add(1, Relaxed));
-        self.shelf.put(&format!("{AUDIT}{stamp}-{count:08x}{}", random_hex::<4>()), entry, Some(keep))
+        let (stamp, count) = (records::sortable_time(entry.timestamp), COUNT.fetch_add(1, Relaxed));
+        self.records.put(&format!("{AUDIT}{stamp}-{count:08x}{}", random_hex::<4>()), entry, Some(keep))
     }
 
     /// `before` and `after` are objects, or null where there was or is nothing.
-    pub fn note(&self, action: &str, target: &str, before: &Value, after: &Value) -> Result<Write> {
-        self.put(&Entry { changes: changes(before, after), ..self.entry(action, target) }, HISTORY)
+    pub fn action_entry(&self, action: &str, target: &str, before: &Value, after: &Value) -> Result<Write> {
+        self.put(&AuditEntry { changes: changes(before, after), ..self.entry(action, target) }, HISTORY_TTL)
     }
 
-    pub fn explain(&self, action: &str, target: &str, reason: String) -> Result<Write> {
-        self.put(&Entry { reason: Some(reason), ..self.entry(action, target) }, HISTORY)
+    pub fn reason_entry(&self, action: &str, target: &str, reason: String) -> Result<Write> {
+        self.put(&AuditEntry { reason: Some(reason), ..self.entry(action, target) }, HISTORY_TTL)
     }
 
     /// `KIND.created`, `.updated` or `.deleted`. `None` if nothing changes.
-    pub fn change<T: Serialize>(
+    pub fn change_entry<T: Serialize>(
         &self,
         kind: &str,
         target: &str,
@@ -122,13 +124,13 @@ impl Log {
         };
         let [before, after] = [old, new].map(|side| serde_json::to_value(side).map_err(Error::storage));
         let (before, after) = (before?, after?);
-        (before != after).then(|| self.note(&format!("{kind}.{verb}"), target, &before, &after)).transpose()
+        (before != after).then(|| self.action_entry(&format!("{kind}.{verb}"), target, &before, &after)).transpose()
     }
 }
 
 fn changes(before: &Value, after: &Value) -> Attributes {
     let shown = |value: &Value| match value.to_string().len() {
-        size if size > MOST_VALUE_BYTES => json!(format!("({size} bytes)")),
+        size if size > MAX_VALUE_BYTES => json!(format!("({size} bytes)")),
         _ => value.clone(),
     };
     let is_blank = |value: &Value| [json!(null), json!({}), json!([]), json!(false)].contains(value);

@@ -12,9 +12,9 @@ use crate::{
 };
 
 /// The writes that mark it as deleted and queue its purge.
-pub fn doom<T: Entity>(entity: &Stored<T>, store: &Store, purge: &impl Task) -> Result<Vec<Write>> {
-    let marked = entity.clone().with(DELETED, text(store.now())).with(VERSION, text(random_id()));
-    Ok(vec![marked.put_over(Some(entity)), jobs::queue(purge, store.now())?])
+pub fn mark_deleted<T: Entity>(entity: &Stored<T>, store: &Store, purge: &impl Task) -> Result<Vec<Write>> {
+    let marked = entity.clone().with_attribute(DELETED, text(store.now())).with_attribute(VERSION, text(random_id()));
+    Ok(vec![marked.conditional_put(Some(entity)), jobs::queue(purge, store.now())?])
 }
 
 /// Marks the entity as deleted and queues its purge, in one transaction with `writes`. Returns whether every
@@ -25,9 +25,9 @@ pub(crate) async fn commit_deletion<T: Entity>(
     purge: &impl Task,
     mut writes: Vec<Write>,
 ) -> Result<bool> {
-    let owners = id_records::owners(store, entity).await?;
+    let owners = id_records::token_owners(store, entity).await?;
     writes.push(id_records::record_deletion(&entity.key(), store.now()));
-    writes.extend(doom(entity, store, purge)?);
+    writes.extend(mark_deleted(entity, store, purge)?);
     if !store.commit(writes).await? {
         return Ok(false);
     }

@@ -1,14 +1,14 @@
 //! The domains table: one item for each tenant.
 
 use store::{
-    Backoff, Change, Error, Listed, Page, PageRequest, Result, Store, Stored, Username, entity,
-    list::{self, Source},
+    Backoff, Change, Error, Page, PageItem, PageRequest, Result, Store, Stored, Username, entity,
+    pagination::{self, ListSource},
     schema::Table,
 };
 
 use crate::{
-    access::{Access, Admin, Caller, Operator, View, Who},
-    audit_log::Log,
+    access::{Access, Admin, Caller, Operator, Principal, View},
+    audit_log::AuditLog,
     deletion, id_records, memberships,
     metrics::time_index,
     models::{Domain, Membership, Role, User},
@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// By a consistent read. `None` unless it is live.
-pub async fn current(store: &Store, domain: &str) -> Result<Option<Stored<Domain>>> {
+pub async fn find_live(store: &Store, domain: &str) -> Result<Option<Stored<Domain>>> {
     entity::current(store, Domain::key(domain)).await
 }
 
@@ -35,22 +35,22 @@ pub async fn insert_new(store: &Store, new: Stored<Domain>, admin: &Username, ac
     let mut backoff = Backoff::default();
     loop {
         if let Some(old) = entity::find::<Domain>(store, &new.key()).await? {
-            return Err(old.in_the_way(&new.value.domain));
+            return Err(old.conflict_error(&new.value.domain));
         }
         let user = entity::find(store, &User::key(admin)).await?.filter(Stored::is_live);
         let user =
             user.ok_or_else(|| Error::invalid("admin", format!("there is no user `{admin}`; create it first")))?;
-        let membership = Membership::between(&new, &user, Role::Admin)?;
+        let membership = Membership::new_stored(&new, &user, Role::Admin)?;
         let left_over = entity::find(store, &membership.key()).await?;
         let mut writes = vec![
-            new.put_over(None),
-            membership.put_over(left_over.as_ref()),
-            memberships::admins::note_grant(store, &user, &new.value.domain),
+            new.conditional_put(None),
+            membership.conditional_put(left_over.as_ref()),
+            memberships::admins::record_admin_grant(store, &user, &new.value.domain),
         ];
-        writes.extend(id_records::remember(&new));
-        let log = Log::by(actor, store, &new);
-        writes.extend(log.change("domain", &new.value.domain, None, Some(&new))?);
-        writes.extend(log.change("membership", admin, None, Some(&membership))?);
+        writes.extend(id_records::save_write(&new));
+        let log = AuditLog::for_actor(actor, store, &new);
+        writes.extend(log.change_entry("domain", &new.value.domain, None, Some(&new))?);
+        writes.extend(log.change_entry("membership", admin, None, Some(&membership))?);
         if store.commit(writes).await? {
             return Ok(new);
         }
@@ -60,22 +60,24 @@ pub async fn insert_new(store: &Store, new: Stored<Domain>, admin: &Username, ac
 
 /// The caller's domains. An operator's are all, in no particular order.
 pub async fn list(caller: &Caller, request: &PageRequest) -> Result<Page<Stored<Domain>>> {
-    caller.refuse_restricted()?;
-    match &caller.who {
-        Who::User(user) if user.value.operator => {
-            list::entities(&caller.store, Source::Scan(Table::Domains), request, |_| true).await
+    caller.require_unrestricted()?;
+    match &caller.principal {
+        Principal::User(user) if user.value.operator => {
+            pagination::list_entities(&caller.store, ListSource::Scan(Table::Domains), request, |_| true).await
         }
-        Who::User(user) => memberships::of_user(&caller.store, user, request, |_, domain| domain).await,
-        Who::DomainKey { domain, role } if role.as_role().is_some() => {
-            let only = Listed { position: domain.value.domain.to_string(), item: domain.clone() };
+        Principal::User(user) => memberships::page_for_user(&caller.store, user, request, |_, domain| domain).await,
+        Principal::DomainKey { domain, role } if role.as_role().is_some() => {
+            let only = PageItem { position: domain.value.domain.to_string(), item: domain.clone() };
             Ok(Page { items: vec![only], next: None, unreadable: 0 })
         }
-        Who::DomainKey { .. } | Who::ThingKey { .. } => Err(Error::forbidden("this key is only for readings")),
+        Principal::DomainKey { .. } | Principal::ThingKey { .. } => {
+            Err(Error::forbidden("this key is only for readings"))
+        }
     }
 }
 
 pub async fn get(access: &Access<View>) -> Result<Stored<Domain>> {
-    entity::load(access.store(), &Domain::key(access.name())).await
+    entity::load(access.store(), &Domain::key(access.domain_name())).await
 }
 
 pub async fn update(access: &Access<Admin>, change: impl Change<Domain>) -> Result<Stored<Domain>> {
@@ -83,21 +85,21 @@ pub async fn update(access: &Access<Admin>, change: impl Change<Domain>) -> Resu
         let new = change(old)?;
         retention::check_confirmed(old.value.retention, new.retention, new.confirm_retention)?;
         if new.suspended != old.value.suspended {
-            access.caller.need_operator("change `suspended`")?;
+            access.caller.require_operator("change `suspended`")?;
         }
         if new.max_per_minute != old.value.max_per_minute {
-            access.caller.need_operator("change `max_per_minute`")?;
+            access.caller.require_operator("change `max_per_minute`")?;
         }
         if new.max_units_per_minute != old.value.max_units_per_minute {
-            access.caller.need_operator("change `max_units_per_minute`")?;
+            access.caller.require_operator("change `max_units_per_minute`")?;
         }
         Ok(new)
     };
-    entity::update(access.store(), &Domain::key(access.name()), checked, |old, new| {
-        let mut writes = retention::change_domain(old, new, access.now())?;
-        writes.extend(time_index::change_domain(&old.value, &new.value, access.now())?);
-        writes.extend(rule_reviews::change_domain(old, new, access.now())?);
-        writes.extend(access.log().change("domain", access.name(), Some(old), Some(new))?);
+    entity::update(access.store(), &Domain::key(access.domain_name()), checked, |old, new| {
+        let mut writes = retention::on_domain_change(old, new, access.now())?;
+        writes.extend(time_index::on_domain_change(&old.value, &new.value, access.now())?);
+        writes.extend(rule_reviews::on_domain_change(old, new, access.now())?);
+        writes.extend(access.audit_log().change_entry("domain", access.domain_name(), Some(old), Some(new))?);
         Ok(writes)
     })
     .await
@@ -105,7 +107,7 @@ pub async fn update(access: &Access<Admin>, change: impl Change<Domain>) -> Resu
 
 pub async fn delete(access: &Access<Admin>, allow: impl Fn(&Stored<Domain>) -> Result<()>) -> Result<()> {
     let purge = |old: &Stored<Domain>| {
-        allow(old).map(|()| (PurgeDomain { domain: access.name().clone(), id: old.id().to_owned() }, None))
+        allow(old).map(|()| (PurgeDomain { domain: access.domain_name().clone(), id: old.id().to_owned() }, None))
     };
-    deletion::delete(access.store(), &Domain::key(access.name()), purge).await
+    deletion::delete(access.store(), &Domain::key(access.domain_name()), purge).await
 }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use store::{
-    Condition, Edit, Entity, Error, Freshness, Item, Key, Query, Result, Store, Stored, Write, number, number_of,
-    random_id, schema::Table, text, text_of,
+    Condition, Entity, Error, Item, Key, Query, ReadConsistency, Result, Store, Stored, UpdateAction, Write,
+    get_number, get_text, number, random_id, schema::Table, text,
 };
 
 use crate::models::{
@@ -45,23 +45,23 @@ impl IdRecord {
         Self(item.cloned().unwrap_or_default())
     }
 
-    pub async fn read(store: &Store, entity: &Key, freshness: Freshness) -> Result<Self> {
+    pub async fn read(store: &Store, entity: &Key, freshness: ReadConsistency) -> Result<Self> {
         let found = store.get_many(vec![key(entity)], freshness).await?;
         Ok(Self::new(found.values().next()))
     }
 
     pub fn current_id(&self) -> Option<&str> {
-        text_of(&self.0, CURRENT_ID)
+        get_text(&self.0, CURRENT_ID)
     }
 
     /// Whether an entity that has lost its id may have had this one.
-    pub fn allows(&self, id: &str) -> bool {
+    pub fn matches_id(&self, id: &str) -> bool {
         self.current_id().is_none_or(|current| current == id)
     }
 
     /// `None` unless an entity of this name has been deleted. It differs for each deletion.
-    pub fn deletion(&self) -> Option<&str> {
-        text_of(&self.0, DELETION)
+    pub fn deletion_id(&self) -> Option<&str> {
+        get_text(&self.0, DELETION)
     }
 
     /// Gives a user back the password that a script's `put_item` dropped.
@@ -69,7 +69,7 @@ impl IdRecord {
         if lacks_credentials(&user) {
             for name in CREDENTIALS {
                 if let Some(value) = self.0.get(name) {
-                    user = user.with(name, value.clone());
+                    user = user.with_attribute(name, value.clone());
                 }
             }
         }
@@ -78,15 +78,15 @@ impl IdRecord {
 }
 
 /// Records the entity's id, and a user's credentials. `None` if it has neither.
-pub fn remember<T: Entity>(entity: &Stored<T>) -> Option<Write> {
+pub fn save_write<T: Entity>(entity: &Stored<T>) -> Option<Write> {
     let mut edits = Vec::new();
     if !entity.id().is_empty() {
-        edits.push(Edit::set(CURRENT_ID, text(entity.id())));
+        edits.push(UpdateAction::set(CURRENT_ID, text(entity.id())));
     }
     for name in CREDENTIALS {
         match entity.item.get(name) {
-            Some(value) => edits.push(Edit::set(name, value.clone())),
-            None if !entity.id().is_empty() => edits.push(Edit::Remove(name)),
+            Some(value) => edits.push(UpdateAction::set(name, value.clone())),
+            None if !entity.id().is_empty() => edits.push(UpdateAction::Remove(name)),
             None => {}
         }
     }
@@ -95,34 +95,34 @@ pub fn remember<T: Entity>(entity: &Stored<T>) -> Option<Write> {
 
 /// For new entities: the writes that replace the records of earlier entities of their names. A name with no record
 /// needs none until a token is issued.
-pub async fn supersede<T: Entity>(store: &Store, entities: &[&Stored<T>]) -> Result<Vec<Write>> {
+pub async fn replace_stale<T: Entity>(store: &Store, entities: &[&Stored<T>]) -> Result<Vec<Write>> {
     let keys = entities.iter().map(|entity| key(&entity.key())).collect();
-    let found = store.get_many(keys, Freshness::Consistent).await?;
+    let found = store.get_many(keys, ReadConsistency::Consistent).await?;
     let reused = entities.iter().filter(|entity| found.contains_key(&key(&entity.key())));
-    Ok(reused.filter_map(|entity| remember(entity)).collect())
+    Ok(reused.filter_map(|entity| save_write(entity)).collect())
 }
 
 /// Records the id that a token carries, for an overwritten entity whose id was never recorded. Returns `false` if
 /// an id has been recorded meanwhile.
-pub async fn adopt(store: &Store, entity: &Key, id: &str) -> Result<bool> {
+pub async fn claim_id(store: &Store, entity: &Key, id: &str) -> Result<bool> {
     let is_free = Condition::Any(vec![Condition::Missing(CURRENT_ID), Condition::Equals(CURRENT_ID, text(id))]);
-    store.write(Write::update(key(entity), vec![Edit::set(CURRENT_ID, text(id))]).when(is_free)).await
+    store.write(Write::update(key(entity), vec![UpdateAction::set(CURRENT_ID, text(id))]).when(is_free)).await
 }
 
 /// Whether something that carries `id` belongs to the entity. It reads only if the entity has lost its id.
-pub async fn owns(store: &Store, entity: &Key, own_id: &str, id: &str) -> Result<bool> {
+pub async fn has_id(store: &Store, entity: &Key, own_id: &str, id: &str) -> Result<bool> {
     if own_id == id || !own_id.is_empty() {
         return Ok(own_id == id);
     }
-    Ok(IdRecord::read(store, entity, Freshness::Consistent).await?.allows(id))
+    Ok(IdRecord::read(store, entity, ReadConsistency::Consistent).await?.matches_id(id))
 }
 
 /// The partitions of `owner_index` that hold the entity's tokens: two if it has lost its id.
-pub async fn owners<T: Entity>(store: &Store, entity: &Stored<T>) -> Result<Vec<String>> {
+pub async fn token_owners<T: Entity>(store: &Store, entity: &Stored<T>) -> Result<Vec<String>> {
     let key = entity.key();
     let mut owners = vec![token::owner(&key, entity.id())];
     if entity.id().is_empty() {
-        let record = IdRecord::read(store, &key, Freshness::Consistent).await?;
+        let record = IdRecord::read(store, &key, ReadConsistency::Consistent).await?;
         owners.extend(record.current_id().map(|id| token::owner(&key, id)));
     }
     Ok(owners)
@@ -133,23 +133,23 @@ pub async fn owners<T: Entity>(store: &Store, entity: &Stored<T>) -> Result<Vec<
 pub async fn purge_tokens(store: &Store, entity: &Key, id: &str) -> Result<()> {
     let mut items = store.query_all(Query::index(Table::Tokens, &token::owner(entity, id))).await?;
     if id.is_empty() {
-        let record = IdRecord::read(store, entity, Freshness::Consistent).await?;
-        let deleted_at = Timestamp::from_second(number_of(&record.0, DELETED_AT).unwrap_or(0));
+        let record = IdRecord::read(store, entity, ReadConsistency::Consistent).await?;
+        let deleted_at = Timestamp::from_second(get_number(&record.0, DELETED_AT).unwrap_or(0));
         let deleted_at = deleted_at.map_err(Error::storage)?;
         items.retain(|item| Token::decode(item, Timestamp::MIN).is_some_and(|token| token.info().created < deleted_at));
     }
-    let keys: Vec<Key> = items.iter().map(|item| Key::of(Table::Tokens, item)).collect();
+    let keys: Vec<Key> = items.iter().map(|item| Key::from_item(Table::Tokens, item)).collect();
     store.delete_many(Table::Tokens, &keys).await
 }
 
 /// The write that ends the credentials of a deleted entity, and gives its name an id that nothing carries.
 pub fn record_deletion(entity: &Key, now: Timestamp) -> Write {
     let mut edits = vec![
-        Edit::set(CURRENT_ID, text(random_id())),
-        Edit::set(DELETION, text(random_id())),
-        Edit::set(DELETED_AT, number(now.as_second())),
+        UpdateAction::set(CURRENT_ID, text(random_id())),
+        UpdateAction::set(DELETION, text(random_id())),
+        UpdateAction::set(DELETED_AT, number(now.as_second())),
     ];
-    edits.extend(CREDENTIALS.map(Edit::Remove));
+    edits.extend(CREDENTIALS.map(UpdateAction::Remove));
     Write::update(key(entity), edits)
 }
 
@@ -157,7 +157,7 @@ pub fn record_deletion(entity: &Key, now: Timestamp) -> Write {
 pub async fn delete_owned(store: &Store, owner: &str, is_meant: impl Fn(&Item) -> bool) -> Result<()> {
     let items = store.query_all(Query::index(Table::Tokens, owner)).await?;
     let delete =
-        |item: &Item| Write::delete(Key::of(Table::Tokens, item)).when(Condition::Equals("owner", text(owner)));
+        |item: &Item| Write::delete(Key::from_item(Table::Tokens, item)).when(Condition::Equals("owner", text(owner)));
     let writes = items.iter().filter(|item| is_meant(item)).map(delete).collect();
     store.write_each(writes).await
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use series::Zone;
-use store::{Error, Freshness, Key, Name, Result, Store, Write, schema::Table, text, text_of};
+use store::{Error, Key, Name, ReadConsistency, Result, Store, Write, get_text, schema::Table, text};
 
 use crate::models::Role;
 
@@ -13,7 +13,7 @@ const DATA: &str = "data";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Answers {
+pub struct InitAnswers {
     /// What each of the other tools' role words means, by its lower case. `None` is no access.
     pub roles: BTreeMap<String, Option<Role>>,
     /// For each domain, the zone of the sort keys that name none.
@@ -25,15 +25,15 @@ fn key() -> Key {
     Key::new(Table::Tokens, "setup#answers", "")
 }
 
-impl Answers {
-    pub async fn read(store: &Store, freshness: Freshness) -> Result<Self> {
+impl InitAnswers {
+    pub async fn read(store: &Store, freshness: ReadConsistency) -> Result<Self> {
         let found = store.get_many(vec![key()], freshness).await?;
-        let data = found.get(&key()).and_then(|item| text_of(item, DATA));
+        let data = found.get(&key()).and_then(|item| get_text(item, DATA));
         data.map_or(Ok(Self::default()), |data| serde_json::from_str(data).map_err(Error::storage))
     }
 
     pub async fn save(&self, store: &Store) -> Result<()> {
-        let mut item = key().encode();
+        let mut item = key().to_item();
         item.insert(DATA.into(), text(serde_json::to_string(self).map_err(Error::storage)?));
         store.write(Write::put(Table::Tokens, item)).await.map(drop)
     }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use store::{
-    Condition, Error, Item, Key, Result, Store, Write, random_id, schema::Table, text, text_of, time_key::sort_key,
+    Condition, Error, Item, Key, Result, Store, Write, get_text, random_id, schema::Table, text, time_key::sort_key,
 };
 
 /// Spreads the index, which a single partition would limit to 1,000 writes a second.
@@ -55,15 +55,15 @@ struct WithKind<'a, T> {
 }
 
 /// How long a job runs before it goes to the back of the queue.
-pub const TURN: SignedDuration = SignedDuration::from_secs(3);
+pub const TIME_SLICE: SignedDuration = SignedDuration::from_secs(3);
 
 /// What a job's turn came to.
-pub enum Step {
+pub enum JobOutcome {
     Done,
     /// Go on then, from the job's cursor.
-    Again(Timestamp),
+    RunAgainAt(Timestamp),
     /// The same, or as soon as the delivery before it has ended.
-    Behind(Timestamp),
+    Parked(Timestamp),
 }
 
 /// An item of the jobs table.
@@ -102,9 +102,9 @@ pub fn queue<T: Task>(task: &T, due: Timestamp) -> Result<Write> {
 ///
 /// A job that is running is due at the end of its lease. With `due` at most a minute away it is queued
 /// again, since it may be past the change that called for it.
-pub async fn queue_by(store: &Store, task: &impl Task, due: Timestamp) -> Result<()> {
+pub async fn queue_no_later_than(store: &Store, task: &impl Task, due: Timestamp) -> Result<()> {
     let (queued, wanted) = (store.get(&key(&task.name())).await?, sort_key(due));
-    if queued.as_ref().and_then(|job| text_of(job, "due")).is_none_or(|queued| *queued > *wanted) {
+    if queued.as_ref().and_then(|job| get_text(job, "due")).is_none_or(|queued| *queued > *wanted) {
         store.write(queue(task, due)?).await?;
     }
     Ok(())
@@ -124,7 +124,7 @@ impl<T: Serialize> Job<T> {
     }
 
     /// Holds unless the job has been queued again meanwhile, in which case that run must still happen.
-    pub fn is_mine(&self) -> Condition {
+    pub fn lease_condition(&self) -> Condition {
         Condition::Equals("token", text(&self.token))
     }
 }

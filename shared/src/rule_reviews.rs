@@ -7,18 +7,18 @@ use crate::{
     jobs::{self},
     models::{
         Domain, Thing,
-        marks::{ENABLED, LABELLED, has_rules},
+        marks::{ENABLED, LABELLED, may_have_rules},
     },
     tasks::ReviewRules,
 };
 
 /// Records that the thing can take readings from `now` on.
-pub fn new_thing(thing: Stored<Thing>, now: Timestamp) -> Stored<Thing> {
-    thing.with(ENABLED, text(now))
+pub fn mark_enabled(thing: Stored<Thing>, now: Timestamp) -> Stored<Thing> {
+    thing.with_attribute(ENABLED, text(now))
 }
 
 /// Amends the thing's next version if rules may see it differently, and returns the job that has them look.
-pub(crate) fn change_thing(
+pub(crate) fn on_thing_change(
     domain: &Stored<Domain>,
     old: &Stored<Thing>,
     new: &mut Stored<Thing>,
@@ -26,18 +26,22 @@ pub(crate) fn change_thing(
 ) -> Result<Option<Write>> {
     let (is_switched, is_relabelled) = (old.value.disabled != new.value.disabled, old.value.labels != new.value.labels);
     for (name, _) in [(ENABLED, is_switched), (LABELLED, is_relabelled)].into_iter().filter(|(_, is_due)| *is_due) {
-        *new = new.clone().with(name, text(now));
+        *new = new.clone().with_attribute(name, text(now));
     }
     let review = ReviewRules { domain: old.value.domain.clone(), thing: Some(old.value.thing.clone()) };
-    ((is_switched || is_relabelled) && has_rules(domain)).then(|| jobs::queue(&review, now)).transpose()
+    ((is_switched || is_relabelled) && may_have_rules(domain)).then(|| jobs::queue(&review, now)).transpose()
 }
 
-/// As [`change_thing`], for a domain.
-pub(crate) fn change_domain(old: &Stored<Domain>, new: &mut Stored<Domain>, now: Timestamp) -> Result<Option<Write>> {
+/// As [`on_thing_change`], for a domain.
+pub(crate) fn on_domain_change(
+    old: &Stored<Domain>,
+    new: &mut Stored<Domain>,
+    now: Timestamp,
+) -> Result<Option<Write>> {
     if old.value.suspended == new.value.suspended {
         return Ok(None);
     }
-    *new = new.clone().with(ENABLED, text(now));
+    *new = new.clone().with_attribute(ENABLED, text(now));
     let review = ReviewRules { domain: old.value.domain.clone(), thing: None };
-    has_rules(old).then(|| jobs::queue(&review, now)).transpose()
+    may_have_rules(old).then(|| jobs::queue(&review, now)).transpose()
 }

@@ -3,16 +3,16 @@
 use store::{Result, Stored, Write};
 
 use crate::{
-    access::{Access, Caller, Who},
+    access::{Access, Caller, Principal},
     id_records,
-    models::{Holder, Issuer, Secret, Thing, Token},
+    models::{Issuer, Secret, Thing, Token, TokenHolder},
 };
 
 /// The [`Token::issuer`] and [`Token::parent`] of a thing key that the caller issues. A key that a user issues
 /// belongs to the device alone, and has neither.
 pub fn thing_key_origin(caller: &Caller) -> (Option<Issuer>, Option<String>) {
-    match caller.who {
-        Who::DomainKey { .. } => (caller.token.issuer.clone(), Some(caller.token.id.clone())),
+    match caller.principal {
+        Principal::DomainKey { .. } => (caller.token.issuer.clone(), Some(caller.token.id.clone())),
         _ => (None, None),
     }
 }
@@ -20,9 +20,9 @@ pub fn thing_key_origin(caller: &Caller) -> (Option<Issuer>, Option<String>) {
 /// The writes that issue a key for a thing that is created in the same transaction.
 pub(crate) fn first_thing_key<N>(access: &Access<N>, thing: &Stored<Thing>, secret: &Secret) -> Result<Vec<Write>> {
     let (issuer, parent) = thing_key_origin(&access.caller);
-    let holder = Holder::thing(&access.domain, thing);
+    let holder = TokenHolder::thing(&access.domain, thing);
     let token = Token { issuer, parent, ..Token::new(access.store(), secret, holder, None, None) };
     let mut writes = vec![token.put(access.store())?];
-    writes.extend(id_records::remember(thing));
+    writes.extend(id_records::save_write(thing));
     Ok(writes)
 }

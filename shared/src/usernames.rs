@@ -9,8 +9,8 @@ use std::{collections::BTreeSet, sync::Arc};
 use aws_sdk_dynamodb::types::AttributeValue;
 use sha2::{Digest, Sha256};
 use store::{
-    Backoff, Condition, Edit, Error, Freshness, Item, Key, Result, Store, Stored, Username, Write, entity::VERSION,
-    random_id, text,
+    Backoff, Condition, Error, Item, Key, ReadConsistency, Result, Store, Stored, UpdateAction, Username, Write,
+    entity::VERSION, random_id, text,
 };
 
 use crate::{
@@ -52,23 +52,26 @@ fn indexed(index: Option<&Arc<Item>>) -> &[String] {
 }
 
 /// Adds the name's spelling to the index.
-pub fn add(username: &str) -> Write {
+pub fn add_to_index(username: &str) -> Write {
     let spelling = AttributeValue::Ss(vec![capitals(username)]);
-    Write::update(index_key(username), vec![Edit::Add(SPELLINGS, spelling), Edit::set(VERSION, text(random_id()))])
+    Write::update(
+        index_key(username),
+        vec![UpdateAction::Add(SPELLINGS, spelling), UpdateAction::set(VERSION, text(random_id()))],
+    )
 }
 
 /// The users whose names equal one name, case aside.
-pub struct Matches {
+pub struct UsernameMatches {
     username: Username,
     /// Those that are being deleted too.
     users: Vec<Stored<User>>,
     index_version: Option<AttributeValue>,
 }
 
-impl Matches {
+impl UsernameMatches {
     /// It makes the same two calls whether or not anyone has the name.
     pub async fn find(store: &Store, username: &Username) -> Result<Self> {
-        let index = store.get_many(vec![index_key(username)], Freshness::Consistent).await?.into_values().next();
+        let index = store.get_many(vec![index_key(username)], ReadConsistency::Consistent).await?.into_values().next();
         // Lower case is never indexed by the worker, and the other common spellings are found before it has run.
         let mut spellings = BTreeSet::from([
             username.to_string(),
@@ -81,7 +84,7 @@ impl Matches {
 
         let user_keys: Vec<Key> = spellings.iter().map(|spelling| User::key(spelling)).collect();
         let keys = user_keys.iter().flat_map(|key| [key.clone(), id_records::key(key)]).collect();
-        let found = store.get_many(keys, Freshness::Consistent).await?;
+        let found = store.get_many(keys, ReadConsistency::Consistent).await?;
         let user = |key: &Key| {
             let user = Stored::decode(found.get(key)?.clone())?;
             Some(IdRecord::new(found.get(&id_records::key(key))).restore_credentials(user))
@@ -102,7 +105,7 @@ impl Matches {
     }
 
     /// The user with exactly that name, or else the only one that matches.
-    pub fn meant(&self) -> Option<&Stored<User>> {
+    pub fn best_match(&self) -> Option<&Stored<User>> {
         let only = self.live().next().filter(|_| self.live().count() == 1);
         self.exact().filter(|user| user.is_live()).or(only)
     }
@@ -110,7 +113,7 @@ impl Matches {
     /// Why no new user can have the name.
     pub fn conflict(&self) -> Option<Error> {
         if let Some(user) = self.exact() {
-            return Some(user.in_the_way(&self.username));
+            return Some(user.conflict_error(&self.username));
         }
         let other = &self.live().next()?.value.username;
         let detail = format!("the user `{other}` exists already, and `{}` differs only in case", self.username);
@@ -118,8 +121,8 @@ impl Matches {
     }
 
     /// For the transaction that creates the user. Of two spellings that are created at once, one fails on this.
-    pub fn claim(&self) -> Write {
-        add(&self.username).when(Condition::as_read(VERSION, self.index_version.clone()))
+    pub fn reserve_name(&self) -> Write {
+        add_to_index(&self.username).when(Condition::unchanged(VERSION, self.index_version.clone()))
     }
 }
 
@@ -127,12 +130,12 @@ impl Matches {
 pub(crate) async fn create(store: &Store, user: Stored<User>) -> Result<Stored<User>> {
     let mut backoff = Backoff::default();
     loop {
-        let matches = Matches::find(store, &user.value.username).await?;
+        let matches = UsernameMatches::find(store, &user.value.username).await?;
         if let Some(conflict) = matches.conflict() {
             return Err(conflict);
         }
-        let mut writes = vec![user.put_over(None), matches.claim()];
-        writes.extend(id_records::remember(&user));
+        let mut writes = vec![user.conditional_put(None), matches.reserve_name()];
+        writes.extend(id_records::save_write(&user));
         if store.commit(writes).await? {
             return Ok(user);
         }
@@ -143,7 +146,7 @@ pub(crate) async fn create(store: &Store, user: Stored<User>) -> Result<Stored<U
 /// Adds those of the names that have a capital letter, and that the index lacks.
 pub async fn add_missing(store: &Store, mut names: Vec<&str>) -> Result<()> {
     names.retain(|name| name.bytes().any(|byte| byte.is_ascii_uppercase()));
-    let index = store.get_many(names.iter().map(|name| index_key(name)).collect(), Freshness::Consistent).await?;
+    let index = store.get_many(names.iter().map(|name| index_key(name)).collect(), ReadConsistency::Consistent).await?;
     names.retain(|name| !indexed(index.get(&index_key(name))).contains(&capitals(name)));
-    store.write_each(names.into_iter().map(add).collect()).await
+    store.write_each(names.into_iter().map(add_to_index).collect()).await
 }

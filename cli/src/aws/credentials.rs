@@ -13,8 +13,8 @@ use aws_credential_types::{
     Credentials,
     provider::{ProvideCredentials, SharedCredentialsProvider, future},
 };
-use runtime::aws::setting;
-use store::behavior;
+use runtime::aws::env_var;
+use store::behavior_version;
 
 use super::endpoints::{has_emulated_tables, may_call};
 
@@ -48,7 +48,7 @@ impl ProvideCredentials for Preloaded {
 /// A profile that `is_chosen` by a flag or by samconfig.toml wins over keys in the environment, as it does for SAM.
 pub async fn load(config: &SdkConfig, profiles: &ProfileSet, is_chosen: bool) -> Result<Preloaded> {
     let name = profiles.selected_profile();
-    let has_keys_in_environment = setting("AWS_ACCESS_KEY_ID").is_some();
+    let has_keys_in_environment = env_var("AWS_ACCESS_KEY_ID").is_some();
     let uses_profile = is_chosen || !has_keys_in_environment;
     let source = if uses_profile && would_call_aws_for_emulator(config, profiles) {
         SharedCredentialsProvider::new(Credentials::new("emulator", "emulator", None, None, "placeholder"))
@@ -66,7 +66,7 @@ pub async fn load(config: &SdkConfig, profiles: &ProfileSet, is_chosen: bool) ->
 /// An emulator needs no real credentials, and whoever works with one expects no call to AWS.
 fn would_call_aws_for_emulator(config: &SdkConfig, profiles: &ProfileSet) -> bool {
     let from_profile = REMOTE_SOURCES.iter().find(|(key, _)| profiles.get(key).is_some()).map(|(_, service)| *service);
-    let service = from_profile.or(setting("AWS_WEB_IDENTITY_TOKEN_FILE").map(|_| "STS"));
+    let service = from_profile.or(env_var("AWS_WEB_IDENTITY_TOKEN_FILE").map(|_| "STS"));
     has_emulated_tables(config) && service.is_some_and(|service| !may_call(config, service))
 }
 
@@ -81,8 +81,9 @@ fn from_aws_cli(profile: &str) -> Result<SharedCredentialsProvider> {
 }
 
 fn from_profile(config: &SdkConfig, name: &str) -> SharedCredentialsProvider {
-    let mut settings =
-        ProviderConfig::without_region().with_region(config.region().cloned()).with_behavior_version(Some(behavior()));
+    let mut settings = ProviderConfig::without_region()
+        .with_region(config.region().cloned())
+        .with_behavior_version(Some(behavior_version()));
     if let Some(client) = config.http_client() {
         settings = settings.with_http_client(client);
     }

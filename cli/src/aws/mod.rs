@@ -6,8 +6,8 @@ pub mod endpoints;
 use anyhow::{Context, Result, bail};
 use aws_config::{Region, SdkConfig, profile::ProfileSet};
 use aws_credential_types::{Credentials, provider::SharedCredentialsProvider};
-use runtime::aws::{Service, Trust, setting};
-use store::{Clock, Store, behavior};
+use runtime::aws::{SignedClient, TlsRoots, env_var};
+use store::{Clock, Store, behavior_version};
 
 use self::endpoints::{endpoint, has_emulated_tables, may_call};
 
@@ -26,15 +26,15 @@ pub struct Account {
     pub sam_region: Option<String>,
     /// As they were when the account was loaded.
     credentials: Credentials,
-    trust: Trust,
+    trust: TlsRoots,
 }
 
 impl Account {
     pub async fn load(choice: &AccountChoice) -> Result<Self> {
         let profiles = load_profiles(choice).await?;
-        let ca_bundle = setting("AWS_CA_BUNDLE").or_else(|| profiles.get("ca_bundle").map(str::to_owned));
-        let trust = Trust { system_roots: true, ca_bundle };
-        let mut loader = aws_config::defaults(behavior()).http_client(trust.http_client()?);
+        let ca_bundle = env_var("AWS_CA_BUNDLE").or_else(|| profiles.get("ca_bundle").map(str::to_owned));
+        let trust = TlsRoots { system_roots: true, ca_bundle };
+        let mut loader = aws_config::defaults(behavior_version()).http_client(trust.http_client()?);
         if let Some(profile) = &choice.profile {
             loader = loader.profile_name(profile);
         }
@@ -44,7 +44,7 @@ impl Account {
         let config = loader.load().await;
         let region = config.region().context("no AWS region is set; set AWS_REGION, or give the profile one")?;
         let region = checked_region(region.as_ref())?;
-        let sam_region = setting("AWS_DEFAULT_REGION").or_else(|| profiles.get("region").map(str::to_owned));
+        let sam_region = env_var("AWS_DEFAULT_REGION").or_else(|| profiles.get("region").map(str::to_owned));
 
         let provider = credentials::load(&config, &profiles, choice.profile.is_some()).await?;
         let credentials = provider.first.clone();
@@ -73,8 +73,8 @@ impl Account {
     }
 
     /// `None` unless [`may_call`] allows it.
-    pub fn cloudformation(&self) -> Option<Service> {
-        may_call(&self.config, "CloudFormation").then(|| Service {
+    pub fn cloudformation(&self) -> Option<SignedClient> {
+        may_call(&self.config, "CloudFormation").then(|| SignedClient {
             name: "cloudformation",
             region: self.region.clone(),
             endpoint: endpoint(&self.config, "CloudFormation"),

@@ -17,7 +17,7 @@ use web::Problem;
 const LOCAL_URL: &str = "http://127.0.0.1:8080";
 const LOCAL_TOKEN: &str = "thingstead-data/admin-token";
 /// About five minutes of waiting in all.
-const MOST_TRIES: u32 = 16;
+const MAX_TRIES: u32 = 16;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -44,48 +44,48 @@ pub struct Reply {
 
 /// One entry of a reply's `errors`.
 #[derive(Debug, Deserialize)]
-pub struct Fault {
+pub struct ErrorEntry {
     pub line: Option<usize>,
     pub index: Option<usize>,
     pub field: Option<String>,
     #[serde(default)]
-    pub code: series::FlawCode,
+    pub code: series::InputErrorCode,
     pub detail: String,
 }
 
 /// A reply that is not 2xx.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Refusal {
+pub struct ApiError {
     pub status: u16,
     code: String,
     pub detail: String,
-    pub errors: Vec<Fault>,
+    pub errors: Vec<ErrorEntry>,
     #[serde(skip)]
     retry_after: Option<u64>,
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for ApiError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", self.detail, self.status)
     }
 }
 
-impl std::error::Error for Refusal {}
+impl std::error::Error for ApiError {}
 
 pub fn status_of(error: &anyhow::Error) -> Option<u16> {
-    error.downcast_ref::<Refusal>().map(|refusal| refusal.status)
+    error.downcast_ref::<ApiError>().map(|refusal| refusal.status)
 }
 
 /// Waits out a busy server, longer each time.
 #[derive(Default)]
-pub struct Patience(u32);
+pub struct Retry(u32);
 
-impl Patience {
+impl Retry {
     /// Returns the error if it is of another kind, or has gone on for too long.
     pub fn wait(&mut self, error: anyhow::Error, statuses: &[u16]) -> Result<()> {
         self.0 += 1;
-        let refusal = error.downcast_ref::<Refusal>().filter(|it| statuses.contains(&it.status) && self.0 < MOST_TRIES);
+        let refusal = error.downcast_ref::<ApiError>().filter(|it| statuses.contains(&it.status) && self.0 < MAX_TRIES);
         let Some(refusal) = refusal.filter(|it| it.code != Problem::STORE_DAMAGED) else { return Err(error) };
         let (own, asked) = ((100_u64 << self.0).min(30_000), refusal.retry_after.unwrap_or(0).min(120) * 1_000);
         sleep(Duration::from_millis(own.max(asked) + fastrand::u64(..own / 4)));
@@ -117,14 +117,14 @@ impl Client {
             .http_status_as_error(false)
             .timeout_global(Some(Duration::from_secs(120)))
             .max_redirects(0)
-            .tls_config(notify::tls());
+            .tls_config(notify::tls_config());
         if matches!(uri.host(), Some("127.0.0.1" | "localhost" | "[::1]")) {
             config = config.proxy(None).accept_encoding("identity");
         }
         Ok(Self { agent: config.build().into(), url, token: token.trim().to_owned() })
     }
 
-    pub fn odd_answer(&self) -> String {
+    pub fn unexpected_reply_message(&self) -> String {
         format!("{} did not answer as Thingstead does", self.url)
     }
 
@@ -147,20 +147,20 @@ impl Client {
         if parts.status.is_success() {
             return Ok(Reply { headers: parts.headers, text });
         }
-        let refusal = serde_json::from_str::<Refusal>(&text).ok().filter(|refusal| !refusal.detail.is_empty());
-        let detail = self.odd_answer();
+        let refusal = serde_json::from_str::<ApiError>(&text).ok().filter(|refusal| !refusal.detail.is_empty());
+        let detail = self.unexpected_reply_message();
         let retry_after = parts.headers.get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
-        let refusal = refusal.unwrap_or(Refusal { detail, ..Refusal::default() });
-        Err(Refusal { status: parts.status.as_u16(), retry_after, ..refusal }.into())
+        let refusal = refusal.unwrap_or(ApiError { detail, ..ApiError::default() });
+        Err(ApiError { status: parts.status.as_u16(), retry_after, ..refusal }.into())
     }
 
     /// Tries again while the server is busy.
-    pub fn send_patiently(&self, method: &str, path: &str, body: &[u8]) -> Result<Reply> {
-        let mut patience = Patience::default();
+    pub fn send_with_retries(&self, method: &str, path: &str, body: &[u8]) -> Result<Reply> {
+        let mut retry = Retry::default();
         loop {
             match self.send(method, path, body) {
                 Ok(reply) => return Ok(reply),
-                Err(error) => patience.wait(error, &[429, 503])?,
+                Err(error) => retry.wait(error, &[429, 503])?,
             }
         }
     }
@@ -168,7 +168,7 @@ impl Client {
     /// A null body is none, and so is a null reply.
     pub fn call(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
         let body = if body.is_null() { String::new() } else { body.to_string() };
-        let text = self.send_patiently(method, path, body.as_bytes())?.text;
+        let text = self.send_with_retries(method, path, body.as_bytes())?.text;
         if text.is_empty() { Ok(Value::Null) } else { self.parse(&text) }
     }
 
@@ -177,14 +177,14 @@ impl Client {
     }
 
     pub fn parse<'a, T: Deserialize<'a>>(&self, text: &'a str) -> Result<T> {
-        serde_json::from_str(text).with_context(|| self.odd_answer())
+        serde_json::from_str(text).with_context(|| self.unexpected_reply_message())
     }
 
     /// Hands each page to `take`, for as long as it returns true and there is a next.
     pub fn pages(&self, method: &str, path: &str, mut take: impl FnMut(&Reply) -> Result<bool>) -> Result<()> {
         let mut next = path.to_owned();
         loop {
-            let page = self.send_patiently(method, &next, &[])?;
+            let page = self.send_with_retries(method, &next, &[])?;
             let cursor = match page.headers.get("link").and_then(|link| link.to_str().ok()) {
                 Some(link) => {
                     link.rsplit_once("cursor=").and_then(|(_, rest)| rest.split(['&', '>']).next()).map(str::to_owned)
@@ -214,7 +214,7 @@ impl Client {
         let mut warned = std::collections::HashSet::new();
         self.pages("GET", path, |page| {
             let is_ndjson = page.headers.get("content-type").is_some_and(|it| it == "application/x-ndjson");
-            ensure!(is_ndjson, self.odd_answer());
+            ensure!(is_ndjson, self.unexpected_reply_message());
             let warnings =
                 page.headers.get("x-warnings").and_then(|it| serde_json::from_slice::<Vec<String>>(it.as_bytes()).ok());
             for warning in warnings.into_iter().flatten().filter(|warning| warned.insert(warning.clone())) {
@@ -226,5 +226,5 @@ impl Client {
 }
 
 fn warn(warning: &str) {
-    eprintln!("warning: {}", runtime::printable(warning));
+    eprintln!("warning: {}", runtime::escape_for_terminal(warning));
 }

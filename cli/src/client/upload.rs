@@ -17,9 +17,9 @@ use flate2::{Compression, write::GzEncoder};
 use formats::limits;
 use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
-use series::{Flaw, Place};
+use series::{InputError, InputLocation};
 
-use super::{Client, Fault, Patience, Refusal, status_of, with_query};
+use super::{ApiError, Client, ErrorEntry, Retry, status_of, with_query};
 
 const AT_ONCE: usize = 4;
 const BATCH_READINGS: usize = 1_000;
@@ -29,14 +29,14 @@ const ROUND_BYTES: usize = 8 * BATCH_BYTES;
 /// What a table with 5 write units can take in a request's time.
 const SMALLEST_BATCH: usize = 16;
 /// A reading goes in more lines than one from here on.
-const LINE_BYTES: usize = limits::READING_TEXT_BYTES / 2;
+const LINE_BYTES: usize = limits::MAX_READING_TEXT_BYTES / 2;
 
 /// Readings as NDJSON, each in one line or several.
 #[derive(Default)]
 struct Queue {
     text: Vec<u8>,
     /// Where each reading is from, and where it ends in `text`.
-    readings: Vec<(Place, usize)>,
+    readings: Vec<(InputLocation, usize)>,
 }
 
 impl Queue {
@@ -58,11 +58,16 @@ impl Queue {
     }
 
     /// Names the reading that a line of the batch belongs to.
-    fn flaw(&self, batch: &Range<usize>, Fault { line, field, code, detail, .. }: &Fault) -> Flaw {
+    fn flaw(&self, batch: &Range<usize>, ErrorEntry { line, field, code, detail, .. }: &ErrorEntry) -> InputError {
         let lines = self.bytes(batch).split_inclusive(|byte| *byte == b'\n').take(line.unwrap_or(1).saturating_sub(1));
         let at = self.start(batch.start) + lines.map(<[u8]>::len).sum::<usize>();
         let place = self.readings.get(self.readings.partition_point(|(_, end)| *end <= at)).map(|(place, _)| *place);
-        Flaw { place: place.filter(|_| line.is_some()), field: field.clone(), code: *code, detail: detail.clone() }
+        InputError {
+            location: place.filter(|_| line.is_some()),
+            field: field.clone(),
+            code: *code,
+            detail: detail.clone(),
+        }
     }
 }
 
@@ -71,7 +76,7 @@ impl Queue {
 struct Stored {
     stored: Option<usize>,
     rejected: usize,
-    errors: Vec<Fault>,
+    errors: Vec<ErrorEntry>,
 }
 
 /// What the server refused, with `partial`.
@@ -79,7 +84,7 @@ struct Stored {
 pub struct Rejected {
     pub count: usize,
     /// The first of each request.
-    pub flaws: Vec<Flaw>,
+    pub flaws: Vec<InputError>,
 }
 
 pub struct Upload<'a> {
@@ -107,7 +112,7 @@ impl<'a> Upload<'a> {
     /// and time is merged into that, after it. Returns whether a round is full.
     pub fn push<'b>(
         &mut self,
-        place: Place,
+        place: InputLocation,
         head: &str,
         fields: impl IntoIterator<Item = (&'b str, impl Serialize)>,
         follows: bool,
@@ -121,7 +126,7 @@ impl<'a> Upload<'a> {
             serde_json::to_writer(&mut *text, name)?;
             text.push(b':');
             serde_json::to_writer(&mut *text, &value)?;
-            if count == limits::FIELDS || (count > 0 && text.len() - start > LINE_BYTES) {
+            if count == limits::MAX_FIELDS || (count > 0 && text.len() - start > LINE_BYTES) {
                 text.splice(member..member, format!("}}\n{{{head}").into_bytes());
                 (start, count) = (member, 0);
             }
@@ -159,7 +164,7 @@ impl<'a> Upload<'a> {
         // Repeated times have been dealt with before anything is sent.
         let fixed = [("time_field", Some("timestamp".into())), ("duplicates", Some("last".into()))];
         let path = with_query(&self.path, mode.into_iter().chain(fixed));
-        let (mut patience, mut breaks) = (Patience::default(), 0);
+        let (mut retry, mut breaks) = (Retry::default(), 0);
         while !left.is_empty() {
             let size = self.batch_size.load(Relaxed);
             let (batch, mut packed) = (queue.batch(&left, size), GzEncoder::new(Vec::new(), Compression::fast()));
@@ -168,7 +173,7 @@ impl<'a> Upload<'a> {
                 Ok(reply) => {
                     self.note(queue, &batch, self.client.parse(&reply.text)?)?;
                     self.batch_size.store((size + size / 4).min(BATCH_READINGS), Relaxed);
-                    (left.start, patience, breaks) = (batch.end, Patience::default(), 0);
+                    (left.start, retry, breaks) = (batch.end, Retry::default(), 0);
                 }
                 // A reading with a time is harmless to send twice.
                 Err(error) if status_of(&error).is_none() && breaks < 3 => {
@@ -176,13 +181,13 @@ impl<'a> Upload<'a> {
                     thread::sleep(std::time::Duration::from_millis(100 << breaks));
                 }
                 Err(error) => {
-                    if let Some(fault) = error.downcast_ref::<Refusal>().and_then(|refusal| refusal.errors.first()) {
+                    if let Some(fault) = error.downcast_ref::<ApiError>().and_then(|refusal| refusal.errors.first()) {
                         return Err(anyhow!("{}", queue.flaw(&batch, fault)));
                     }
                     if status_of(&error) != Some(429) {
                         self.batch_size.store((size / 2).max(SMALLEST_BATCH), Relaxed);
                     }
-                    patience.wait(error, &[429, 502, 503, 504])?;
+                    retry.wait(error, &[429, 502, 503, 504])?;
                 }
             }
         }
@@ -190,7 +195,7 @@ impl<'a> Upload<'a> {
     }
 
     fn note(&self, queue: &Queue, batch: &Range<usize>, stored: Stored) -> Result<()> {
-        anyhow::ensure!(stored.stored.is_some(), self.client.odd_answer());
+        anyhow::ensure!(stored.stored.is_some(), self.client.unexpected_reply_message());
         let mut rejected = self.rejected.lock().unwrap_or_else(PoisonError::into_inner);
         rejected.count += stored.rejected;
         // The last too, since the oldest readings can all be past retention, and hide another cause.
@@ -207,7 +212,7 @@ impl<'a> Upload<'a> {
 }
 
 /// The members that say when and whose a reading is. A thing's name needs no escaping.
-pub fn head(at: impl std::fmt::Display, thing: Option<&store::Name>) -> String {
+pub fn time_and_thing_json(at: impl std::fmt::Display, thing: Option<&store::Name>) -> String {
     match thing {
         Some(thing) => format!(r#""timestamp":"{at}","thing":"{thing}""#),
         None => format!(r#""timestamp":"{at}""#),

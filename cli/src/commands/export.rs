@@ -5,13 +5,13 @@ mod spool;
 use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anyhow::{Context, Result, ensure};
-use formats::table::write::Sheet;
+use formats::table::write::CsvWriter;
 
 use self::spool::{Order, Spool};
 use crate::{
     client::{self, Client},
     output,
-    selection::Selection,
+    selection::ReadingFilter,
 };
 
 /// As many as a spreadsheet and `import` read. Every row has a comma for each.
@@ -26,7 +26,7 @@ enum Format {
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    selection: Selection,
+    selection: ReadingFilter,
     /// CSV has a column for every field, so it starts only once all readings are in a temporary file
     #[arg(long, value_enum, default_value = "csv")]
     format: Format,
@@ -58,7 +58,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     let mut print = |line: &str| -> Result<()> {
         if is_terminal {
-            writeln!(out, "{}", runtime::printable(line))?
+            writeln!(out, "{}", runtime::escape_for_terminal(line))?
         } else {
             writeln!(out, "{line}")?
         }
@@ -72,7 +72,7 @@ pub fn run(args: &Args) -> Result<()> {
             spool.drain(&mut print)?;
         }
         (Format::Csv, _) => {
-            let mut sheet = Sheet::default();
+            let mut sheet = CsvWriter::default();
             let first = ["timestamp"].into_iter().chain(is_across.then_some("thing"));
             sheet.add_columns(first.chain(selection.field.iter().chain(&selection.fields).map(String::as_str)));
             let mut spool = Spool::new(order)?;
@@ -91,7 +91,7 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(out.flush()?)
 }
 
-fn print_csv(sheet: &Sheet, spool: Spool, print: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
+fn print_csv(sheet: &CsvWriter, spool: Spool, print: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
     let mut print_row = |row: &[u8]| print(str::from_utf8(row.strip_suffix(b"\n").unwrap_or(row))?);
     let mut row = Vec::new();
     sheet.write_header(&mut row);

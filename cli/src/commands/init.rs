@@ -9,18 +9,18 @@ mod stack;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use runtime::printable;
+use runtime::escape_for_terminal;
 use shared::access::System;
 use store::{Name, Username, schema::Table};
 
 use self::{decisions::Decisions, location::Location};
 use crate::{
-    install::{self, Move, Survey, TablePlan},
+    install::{self, PartitionMove, TablePlan, TableScan},
     say,
 };
 
 /// Of a long list, the rest is counted.
-const MOST_LISTED: usize = 200;
+const MAX_LISTED: usize = 200;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -53,19 +53,19 @@ fn assignment(text: &str) -> Result<(String, Name), String> {
 pub async fn run(args: Args) -> Result<()> {
     let location = Location::find(&args.location).await?;
     let system = System::new(location.account.store(&location.table_prefix));
-    say!("Tables: {}", printable(&location.account.describe_tables(&location.table_prefix)));
-    say!("Stack: {}", printable(&location.describe_stack()));
+    say!("Tables: {}", escape_for_terminal(&location.account.describe_tables(&location.table_prefix)));
+    say!("Stack: {}", escape_for_terminal(&location.describe_stack()));
     let plan = TablePlan::read(&system).await?;
     if plan.is_stack_owned {
         location.allow_tables_of_a_stack()?;
     }
-    if !plan.obstacles.is_empty() {
-        bail!("nothing was changed:\n  {}", plan.obstacles.join("\n  "));
+    if !plan.conflicts.is_empty() {
+        bail!("nothing was changed:\n  {}", plan.conflicts.join("\n  "));
     }
     if plan.creates_all() {
         location.allow_new_tables(args.dry_run)?;
     }
-    let survey = Survey::read(&system, &plan, &BTreeMap::from_iter(args.assign), !args.no_scan).await?;
+    let survey = TableScan::read(&system, &plan, &BTreeMap::from_iter(args.assign), !args.no_scan).await?;
     if !args.no_scan {
         say!("Rows of readings scanned: {}", survey.rows);
     }
@@ -77,11 +77,11 @@ pub async fn run(args: Args) -> Result<()> {
     list("Left as it is, for you to look at:", &findings);
     list("Not decided; run this again at a terminal, or with the flag:", &decisions.open);
 
-    let mut changes: Vec<String> = plan.steps.iter().map(ToString::to_string).collect();
+    let mut changes: Vec<String> = plan.changes.iter().map(ToString::to_string).collect();
     let operator = args.operator.clone().map_or_else(install::operator::default_name, Ok)?;
     let may_promote = args.operator.is_some() || decisions.keeps_operator(&operator) || plan.creates(Table::Users);
     if may_promote || !install::operator::is_ordinary_user(&system, &operator).await? {
-        changes.extend(install::operator_change(&system, &plan, &operator).await?);
+        changes.extend(install::describe_operator_change(&system, &plan, &operator).await?);
     } else {
         let cause =
             format!("the user `{operator}` exists and is no operator; say who is to be one with --operator USERNAME");
@@ -91,7 +91,7 @@ pub async fn run(args: Args) -> Result<()> {
         list("Not decided, so that this would stop:", &[cause]);
     }
     let moves = survey.moves.iter();
-    changes.extend(moves.map(|Move { key, domain, thing }| {
+    changes.extend(moves.map(|PartitionMove { key, domain, thing }| {
         format!(
             "move the rows of `{key}` to `{thing}` in `{domain}`. The key stays that of another registered thing, \
              so have the script write to `{domain}.{}`",
@@ -112,14 +112,14 @@ pub async fn run(args: Args) -> Result<()> {
         return Ok(());
     }
 
-    for step in &plan.steps {
+    for step in &plan.changes {
         say!("Working: {step}");
-        step.take(&system).await?;
+        step.apply(&system).await?;
     }
     decisions.apply(&system, &survey).await?;
     let left = survey.adopt(&system, &decisions.answers).await?;
     // Otherwise a query right after this command could still lack the rows. No server runs on incomplete tables.
-    if changes_replies && plan.steps.is_empty() {
+    if changes_replies && plan.changes.is_empty() {
         install::wait_for_caches().await;
     }
     if left > 0 {
@@ -137,9 +137,9 @@ pub async fn run(args: Args) -> Result<()> {
              In a script's query leave the Z off the lower bound: BETWEEN '2025-08-11T15:00:00' AND '2025-08-11T15:59:59Z'."
         );
     }
-    let token = install::operator_token(&system, &operator, "thingstead init").await?;
+    let token = install::issue_operator_token(&system, &operator, "thingstead init").await?;
     let link = signin::links::for_terminal(&system, &operator).await?;
-    let url = location.url.as_deref().map(|url| printable(url.trim_end_matches('/')));
+    let url = location.url.as_deref().map(|url| escape_for_terminal(url.trim_end_matches('/')));
     let hint = if url.is_some() { "" } else { ", with the stack's Url in front" };
     say!("Sign in to the console, once and within 15 minutes{hint}:\n  {}/{link}", url.as_deref().unwrap_or_default());
     say!(
@@ -155,10 +155,10 @@ fn list(title: &str, entries: &[String]) {
     if !entries.is_empty() {
         say!(
             "{title}\n  - {}",
-            Vec::from_iter(entries.iter().take(MOST_LISTED).map(|entry| printable(entry))).join("\n  - ")
+            Vec::from_iter(entries.iter().take(MAX_LISTED).map(|entry| escape_for_terminal(entry))).join("\n  - ")
         );
     }
-    if entries.len() > MOST_LISTED {
-        say!("  and {} more", entries.len() - MOST_LISTED);
+    if entries.len() > MAX_LISTED {
+        say!("  and {} more", entries.len() - MAX_LISTED);
     }
 }

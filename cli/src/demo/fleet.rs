@@ -4,11 +4,11 @@ use std::f64::consts::TAU;
 
 use serde_json::{Value, json};
 
-pub struct Site {
+pub struct DemoDomain {
     pub name: &'static str,
     title: &'static str,
     timezone: &'static str,
-    pub things: &'static [Simulated],
+    pub things: &'static [SimulatedThing],
 }
 
 #[derive(Clone, Copy)]
@@ -19,37 +19,37 @@ enum Kind {
     Meter,
 }
 
-pub struct Simulated {
+pub struct SimulatedThing {
     pub name: &'static str,
     title: &'static str,
     kind: Kind,
     seed: u64,
 }
 
-pub static DOMAINS: [Site; 2] = [
-    Site {
+pub static DOMAINS: [DemoDomain; 2] = [
+    DemoDomain {
         name: "demo-farm",
         title: "Demo farm",
         timezone: "Europe/Amsterdam",
         things: &[
-            Simulated { name: "greenhouse-1", title: "Tomato house", kind: Kind::Greenhouse, seed: 1 },
-            Simulated { name: "greenhouse-2", title: "Seedling house", kind: Kind::Greenhouse, seed: 2 },
-            Simulated { name: "tank-1", title: "Rainwater tank", kind: Kind::Tank, seed: 3 },
+            SimulatedThing { name: "greenhouse-1", title: "Tomato house", kind: Kind::Greenhouse, seed: 1 },
+            SimulatedThing { name: "greenhouse-2", title: "Seedling house", kind: Kind::Greenhouse, seed: 2 },
+            SimulatedThing { name: "tank-1", title: "Rainwater tank", kind: Kind::Tank, seed: 3 },
         ],
     },
-    Site {
+    DemoDomain {
         name: "demo-store",
         title: "Demo grocery store",
         timezone: "America/New_York",
         things: &[
-            Simulated { name: "freezer-1", title: "Walk-in freezer", kind: Kind::Freezer, seed: 4 },
-            Simulated { name: "freezer-2", title: "Ice cream cabinet", kind: Kind::Freezer, seed: 5 },
-            Simulated { name: "meter-1", title: "Main meter", kind: Kind::Meter, seed: 6 },
+            SimulatedThing { name: "freezer-1", title: "Walk-in freezer", kind: Kind::Freezer, seed: 4 },
+            SimulatedThing { name: "freezer-2", title: "Ice cream cabinet", kind: Kind::Freezer, seed: 5 },
+            SimulatedThing { name: "meter-1", title: "Main meter", kind: Kind::Meter, seed: 6 },
         ],
     },
 ];
 
-impl Site {
+impl DemoDomain {
     pub fn rules(&self) -> [(&'static str, Value); 2] {
         let own = match self.things[0].kind {
             Kind::Freezer => ("door-open", json!({"field": "door_open", "equals": true, "clear_for": "2m"})),
@@ -63,7 +63,7 @@ impl Site {
     }
 }
 
-impl Simulated {
+impl SimulatedThing {
     pub fn description(&self) -> Value {
         let (kind, units) = match self.kind {
             Kind::Greenhouse => ("greenhouse", json!({"temperature": "°C", "humidity": "%"})),

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use shared::access::System;
 use tower::ServiceExt;
 
-use self::fleet::{DOMAINS, Simulated};
+use self::fleet::{DOMAINS, SimulatedThing};
 
 /// The token in `events/`. It is public, so its user is no operator and is in the demo domains alone.
 pub const TOKEN: &str = "tsu_public_demo_token_for_local_use_only";
@@ -40,7 +40,7 @@ pub fn check_folder(folder: &Path, demo: bool) -> Result<()> {
     Ok(())
 }
 
-pub fn advice(url: &str) -> String {
+pub fn startup_message(url: &str) -> String {
     let path = "/v1/domains/demo-farm/things/greenhouse-1/metrics/aggregate?every=1d&from=-7d&fields=temperature";
     format!("  curl -H 'Authorization: Bearer {TOKEN}' '{url}{path}'")
 }
@@ -68,7 +68,7 @@ impl Demo {
         let demo = Self(router);
         let settings = DOMAINS.iter().map(|domain| serde_json::from_value(domain.settings()));
         let user = USER.parse().map_err(anyhow::Error::msg)?;
-        crate::install::guest(system, &user, TOKEN, settings.collect::<Result<_, _>>()?).await?;
+        crate::install::create_demo_user(system, &user, TOKEN, settings.collect::<Result<_, _>>()?).await?;
         for domain in &DOMAINS {
             for thing in domain.things {
                 demo.send("POST", &format!("/v1/domains/{}/things", domain.name), &thing.description()).await?;
@@ -77,7 +77,7 @@ impl Demo {
         Ok(demo)
     }
 
-    async fn fill_history(&self, domain: &str, thing: &Simulated, now: i64) -> Result<()> {
+    async fn fill_history(&self, domain: &str, thing: &SimulatedThing, now: i64) -> Result<()> {
         let path = format!("/v1/domains/{domain}/things/{}/metrics", thing.name);
         let newest = self.send("GET", &format!("{path}?order=desc&limit=1"), &Value::Null).await?;
         let newest = newest["items"][0]["timestamp"].as_str().and_then(|at| at.parse::<Timestamp>().ok());

@@ -4,31 +4,34 @@ use std::collections::BTreeSet;
 
 use shared::{
     access::System,
-    init_answers::Answers,
-    metrics::SeriesKey,
+    init_answers::InitAnswers,
+    metrics::PartitionKey,
     models::{Domain, Thing},
 };
 use store::{Condition, Key, Query, Result, Store, Write, schema::Table};
 use telemetry::time_index;
 
-use super::{Move, Survey, patiently};
+use super::{PartitionMove, TableScan, retry_while_unavailable};
 
-impl Survey {
+impl TableScan {
     /// Returns how many rows were not moved, because the thing has another at their time.
-    pub async fn adopt(&self, system: &System, answers: &Answers) -> Result<u64> {
+    pub async fn adopt(&self, system: &System, answers: &InitAnswers) -> Result<u64> {
         let store = system.store();
         let domains = self.domains.iter().map(|domain| Domain::key(domain));
         for key in Vec::from_iter(domains.chain(self.things.iter().map(|(domain, thing)| Thing::key(domain, thing)))) {
             // Only the key, as if made by hand: memberships that are already there go by name.
-            patiently(|| store.write(Write::put(key.table, key.encode()).when(Condition::Missing("domain")))).await?;
+            retry_while_unavailable(|| {
+                store.write(Write::put(key.table, key.to_item()).when(Condition::Missing("domain")))
+            })
+            .await?;
         }
         let mut left = 0;
         for one in &self.moves {
-            left += one.carry_out(store).await?;
+            left += one.execute(store).await?;
         }
         let registered = self.things.iter().map(|(domain, _)| domain);
         for domain in BTreeSet::from_iter(registered.chain(self.moves.iter().map(|one| &one.domain))) {
-            patiently(|| time_index::refill(store, domain)).await?;
+            retry_while_unavailable(|| time_index::restart_backfill(store, domain)).await?;
         }
         self.adopt_keys(system, answers).await?;
         self.review.mark_users(store).await?;
@@ -37,20 +40,22 @@ impl Survey {
     }
 }
 
-impl Move {
+impl PartitionMove {
     /// A row is deleted only once its copy is there, so an interruption loses nothing.
-    async fn carry_out(&self, store: &Store) -> Result<u64> {
-        let target = SeriesKey::new(&self.domain, &self.thing);
+    async fn execute(&self, store: &Store) -> Result<u64> {
+        let target = PartitionKey::new(&self.domain, &self.thing);
         let (mut query, mut left) = (Query::new(Table::Metrics, &self.key), 0);
         loop {
-            let page = patiently(|| store.query(&query)).await?;
+            let page = retry_while_unavailable(|| store.query(&query)).await?;
             for mut item in page.items {
-                let from = Key::of(Table::Metrics, &item);
-                let to = target.row(&from.sort);
-                item.extend(to.encode());
+                let from = Key::from_item(Table::Metrics, &item);
+                let to = target.row_key(&from.sort);
+                item.extend(to.to_item());
                 let copy = Write::put(Table::Metrics, item.clone()).when(Condition::Missing("timestamp"));
-                if patiently(|| store.write(copy.clone())).await? || patiently(|| store.get(&to)).await? == Some(item) {
-                    patiently(|| store.write(Write::delete(from.clone()))).await?;
+                if retry_while_unavailable(|| store.write(copy.clone())).await?
+                    || retry_while_unavailable(|| store.get(&to)).await? == Some(item)
+                {
+                    retry_while_unavailable(|| store.write(Write::delete(from.clone()))).await?;
                 } else {
                     left += 1;
                 }

@@ -9,7 +9,7 @@ use shared::access::System;
 use store::{Key, Result, Write, schema::Table, time_key::parse_sort_key};
 use telemetry::foreign::KeySamples;
 
-use super::{Survey, TablePlan};
+use super::{TablePlan, TableScan};
 
 /// The item that exists once the scan is done. No token has such an id.
 fn marker() -> Key {
@@ -44,8 +44,8 @@ pub async fn has_unchecked_keys(system: &System) -> Result<bool> {
 pub async fn adopt_earlier_keys(system: &System, keys: StoredKeys) -> Result<()> {
     if !keys.samples.is_empty() {
         let plan = TablePlan::read(system).await?;
-        let survey = Survey::read_with(system, &plan, &BTreeMap::new(), true, Some(keys.samples)).await?;
+        let survey = TableScan::read_with(system, &plan, &BTreeMap::new(), true, Some(keys.samples)).await?;
         survey.adopt_keys(system, &survey.answers).await?;
     }
-    system.store().write(Write::put(Table::Tokens, marker().encode())).await.map(drop)
+    system.store().write(Write::put(Table::Tokens, marker().to_item())).await.map(drop)
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use series::quote;
-use shared::{access::System, init_answers::Answers, metrics};
-use store::{Freshness, Name, Result};
-use telemetry::foreign::{Discovery, KeySamples};
+use shared::{access::System, init_answers::InitAnswers, metrics};
+use store::{Name, ReadConsistency, Result};
+use telemetry::foreign::{KeyDiscovery, KeySamples};
 
-use super::{Survey, patiently};
+use super::{TableScan, retry_while_unavailable};
 
 /// One partition, of a thing that has rows under keys unlike ours.
 #[derive(Debug)]
@@ -21,22 +21,29 @@ pub(super) struct ForeignPartition {
 
 impl ForeignPartition {
     /// The thing's layout with these rows in it. `None` if the thing has no item, or is being deleted.
-    async fn discover(&self, system: &System, answers: &Answers, earlier: &Answers) -> Result<Option<Discovery>> {
+    async fn discover(
+        &self,
+        system: &System,
+        answers: &InitAnswers,
+        earlier: &InitAnswers,
+    ) -> Result<Option<KeyDiscovery>> {
         let (domain, thing) = &self.thing;
-        let (Some(live), Some(thing)) = metrics::find_thing(system, domain, thing, Freshness::Consistent).await? else {
+        let (Some(live), Some(thing)) =
+            metrics::find_domain_and_thing(system, domain, thing, ReadConsistency::Consistent).await?
+        else {
             return Ok(None);
         };
         if !thing.is_live() {
             return Ok(None);
         }
-        let mut discovery = Discovery::begin(system.store(), live, thing).await?;
+        let mut discovery = KeyDiscovery::begin(system.store(), live, thing).await?;
         if self.samples.without_zone > 0 {
             // An earlier answer does not overrule a zone that `rebuild` or `restore` has given this thing since.
             let is_new = answers.key_zones.get(domain) != earlier.key_zones.get(domain);
             if let Some(zone) = answers.key_zones.get(domain).filter(|_| is_new || discovery.zone().is_none()) {
                 discovery.set_zone(zone.clone());
             }
-            discovery.start_over();
+            discovery.reset_needs_zone();
         }
         discovery.add(self.samples.keys(), self.is_unescaped).await?;
         Ok(Some(discovery))
@@ -45,7 +52,7 @@ impl ForeignPartition {
     fn describe(&self) -> Option<String> {
         let (domain, thing) = &self.thing;
         let key = quote(&self.key);
-        match (self.is_unescaped, self.samples.respelled) {
+        match (self.is_unescaped, self.samples.other_format) {
             (true, _) => Some(format!("read the rows of {key}, later ones too, as those of `{thing}` in `{domain}`")),
             (false, 0) => None,
             (false, count) => {
@@ -55,7 +62,7 @@ impl ForeignPartition {
     }
 }
 
-impl Survey {
+impl TableScan {
     /// For each domain that is not in UTC, how many rows have a time with no zone.
     pub fn rows_without_zone(&self) -> BTreeMap<Name, u64> {
         let mut counts = BTreeMap::new();
@@ -68,11 +75,11 @@ impl Survey {
     }
 
     /// What [`Self::adopt`] would change about how rows are read.
-    pub async fn key_changes(&self, system: &System, answers: &Answers) -> Result<Vec<String>> {
+    pub async fn key_changes(&self, system: &System, answers: &InitAnswers) -> Result<Vec<String>> {
         let mut changes = Vec::new();
         for partition in &self.foreign {
             let is_new = self.lacks_own_tables
-                || patiently(|| partition.discover(system, answers, &self.answers))
+                || retry_while_unavailable(|| partition.discover(system, answers, &self.answers))
                     .await?
                     .is_none_or(|discovery| discovery.is_changed());
             changes.extend(partition.describe().filter(|_| is_new));
@@ -90,18 +97,20 @@ impl Survey {
         Ok(changes)
     }
 
-    pub(super) async fn adopt_keys(&self, system: &System, answers: &Answers) -> Result<()> {
+    pub(super) async fn adopt_keys(&self, system: &System, answers: &InitAnswers) -> Result<()> {
         for (domain, thing) in &self.released {
-            if let (Some(domain), Some(thing)) =
-                patiently(|| metrics::find_thing(system, domain, thing, Freshness::Consistent)).await?
+            if let (Some(domain), Some(thing)) = retry_while_unavailable(|| {
+                metrics::find_domain_and_thing(system, domain, thing, ReadConsistency::Consistent)
+            })
+            .await?
             {
-                let mut discovery = Discovery::begin(system.store(), domain, thing).await?;
+                let mut discovery = KeyDiscovery::begin(system.store(), domain, thing).await?;
                 discovery.release_unescaped();
                 discovery.finish().await?;
             }
         }
         for partition in &self.foreign {
-            patiently(|| async {
+            retry_while_unavailable(|| async {
                 match partition.discover(system, answers, &self.answers).await? {
                     Some(discovery) => discovery.finish().await,
                     None => Ok(()),

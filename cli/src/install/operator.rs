@@ -5,11 +5,11 @@
 
 use shared::{
     access::System,
-    models::{Holder, Secret, User},
+    models::{Secret, TokenHolder, User},
 };
-use signin::tokens::Ring;
+use signin::tokens::TokenManager;
 use store::{
-    Error, Key, Name, PageRequest, Result, Store, Stored, Username, Write, entity, schema::Table, text, text_of,
+    Error, Key, Name, PageRequest, Result, Store, Stored, Username, Write, entity, get_text, schema::Table, text,
 };
 
 use crate::install;
@@ -20,7 +20,7 @@ const TOKEN_NAME: &str = "admin-token";
 const HOLDER_ID: &str = "serve#admin-token";
 const HOLDER: &str = "held_by";
 
-pub enum Renewal {
+pub enum TokenRenewal {
     Issued {
         username: Username,
         token: String,
@@ -40,28 +40,28 @@ pub async fn is_ordinary_user(system: &System, username: &Username) -> Result<bo
 }
 
 /// Revokes the data folder's token, and issues one to the `named` user or else to the last holder.
-pub async fn renew_local_token(system: &System, named: Option<&Username>) -> Result<Renewal> {
+pub async fn renew_local_token(system: &System, named: Option<&Username>) -> Result<TokenRenewal> {
     let store = system.store();
     let key = Key::new(Table::Tokens, HOLDER_ID, "");
     let recorded = store.get(&key).await?;
-    let recorded = recorded.as_ref().and_then(|item| text_of(item, HOLDER)?.parse().ok());
+    let recorded = recorded.as_ref().and_then(|item| get_text(item, HOLDER)?.parse().ok());
     let previous: Username = recorded.map_or_else(default_name, Ok)?;
     if let Some(user) = entity::find::<User>(store, &User::key(&previous)).await? {
         revoke_local_tokens(store, &user).await?;
     }
     if named.is_none() && is_ordinary_user(system, &previous).await? {
-        return Ok(Renewal::NoOperator(previous));
+        return Ok(TokenRenewal::NoOperator(previous));
     }
     let username = named.cloned().unwrap_or(previous);
-    let mut record = key.encode();
+    let mut record = key.to_item();
     record.insert(HOLDER.into(), text(&username));
     store.write(Write::put(Table::Tokens, record)).await?;
-    let token = install::operator_token(system, &username, TOKEN_NAME).await?;
-    Ok(Renewal::Issued { username, token })
+    let token = install::issue_operator_token(system, &username, TOKEN_NAME).await?;
+    Ok(TokenRenewal::Issued { username, token })
 }
 
 async fn revoke_local_tokens(store: &Store, user: &Stored<User>) -> Result<()> {
-    let ring = Ring::new(store, Holder::user(user), Secret::for_user());
+    let ring = TokenManager::new(store, TokenHolder::user(user), Secret::for_user());
     let mut request = PageRequest { limit: 1_000, after: None };
     loop {
         let page = ring.list(&request).await?;

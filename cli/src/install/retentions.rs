@@ -8,22 +8,21 @@ use shared::{
     access::System,
     jobs::{self},
     models::{Domain, Retention, Thing},
-    retention::Keep,
+    retention::EffectiveRetention,
     tasks::RestampThing,
 };
 use store::{
-    Entity, Item, Key, Name, Result, Stored,
+    Entity, Item, Key, Name, Result, Stored, get_text,
     schema::{EXPIRES, Table},
-    text_of,
     time_key::KeyTime,
 };
 
-use super::patiently;
+use super::retry_while_unavailable;
 
 type ThingName = (Name, Name);
 
 #[derive(Debug, Default)]
-pub struct HandWrittenRetentions {
+pub struct ForeignRetentions {
     domains: BTreeMap<Name, Pending>,
     things: BTreeMap<ThingName, Pending>,
     /// Things whose own retention is in force, so that their domain's does not reach them.
@@ -49,9 +48,9 @@ struct Partition {
     has_ttl: bool,
 }
 
-impl HandWrittenRetentions {
+impl ForeignRetentions {
     /// Takes all domains and things first, and then the rows.
-    pub(super) fn note(&mut self, table: Table, item: &Item, now: Timestamp) {
+    pub(super) fn inspect_item(&mut self, table: Table, item: &Item, now: Timestamp) {
         match table {
             Table::Domains => {
                 let Some(domain) = live::<Domain>(item).filter(|domain| domain.retention.is_none()) else { return };
@@ -73,14 +72,14 @@ impl HandWrittenRetentions {
     }
 
     fn pending(&mut self, item: &Item, now: Timestamp) -> Option<Pending> {
-        let retention = text_of(item, "retention")?.parse().ok()?;
-        let cutoff = Keep::without_floor(Some(retention)).cutoff(now);
+        let retention = get_text(item, "retention")?.parse().ok()?;
+        let cutoff = EffectiveRetention::without_floor(Some(retention)).cutoff(now);
         self.cutoffs.insert(cutoff);
         Some(Pending { retention, cutoff, rows: 0 })
     }
 
     fn note_row(&mut self, item: &Item) {
-        let key = Key::of(Table::Metrics, item);
+        let key = Key::from_item(Table::Metrics, item);
         let partition = self.partitions.entry(key.partition).or_default();
         partition.has_ttl |= item.contains_key(EXPIRES);
         let Some(at) = KeyTime::of(&key.sort, Some(&Zone::UTC)).instant() else { return };
@@ -125,7 +124,7 @@ impl HandWrittenRetentions {
         let store = system.store();
         for (domain, thing) in self.stamped.iter().cloned() {
             let job = jobs::queue(&RestampThing { domain, thing }, store.now())?;
-            patiently(|| store.write(job.clone())).await?;
+            retry_while_unavailable(|| store.write(job.clone())).await?;
         }
         Ok(())
     }

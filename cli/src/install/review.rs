@@ -9,11 +9,11 @@ use shared::{
 };
 use store::{Entity, Error, Item, Key, Name, Result, Store, Stored, entity, schema::Table};
 
-use super::patiently;
+use super::retry_while_unavailable;
 
 /// An attribute that has one of our names, and counts only once it is confirmed.
 #[derive(Debug, Clone)]
-pub struct Unconfirmed {
+pub struct UnconfirmedAttribute {
     key: Key,
     pub attribute: &'static str,
     /// As JSON.
@@ -21,22 +21,22 @@ pub struct Unconfirmed {
 }
 
 #[derive(Debug, Default)]
-pub struct Review {
+pub struct AttributeReview {
     /// Users whose item has another tool's `operator: true`.
-    pub operators: Vec<Unconfirmed>,
+    pub operators: Vec<UnconfirmedAttribute>,
     /// The same for settings of domains and things, such as `disabled`.
-    pub settings: Vec<Unconfirmed>,
+    pub settings: Vec<UnconfirmedAttribute>,
     /// Role words that are not ours, with the number of memberships that have each.
-    pub role_words: BTreeMap<String, usize>,
+    pub foreign_roles: BTreeMap<String, usize>,
     /// The role words of each domain's members, ours among them.
     pub(super) roles: BTreeMap<Name, BTreeSet<String>>,
     /// Users whom release 0.1.0 wrote last. Until they are marked, a script could set their `operator`.
     unmarked: Vec<Key>,
 }
 
-impl Unconfirmed {
+impl UnconfirmedAttribute {
     fn all_of<T: Entity>(entity: &Stored<T>) -> impl Iterator<Item = Self> {
-        entity.unconfirmed().into_iter().map(|attribute| Self {
+        entity.unconfirmed_attributes().into_iter().map(|attribute| Self {
             key: entity.key(),
             attribute,
             value: shown(entity, attribute),
@@ -49,7 +49,7 @@ impl Unconfirmed {
     }
 
     /// Such as "the thing `pump` in `acme`".
-    pub fn holder(&self) -> String {
+    pub fn describe_entity(&self) -> String {
         match self.key.table {
             Table::Users => format!("the user `{}`", self.key.partition),
             Table::Domains => format!("the domain `{}`", self.key.partition),
@@ -58,7 +58,7 @@ impl Unconfirmed {
     }
 
     /// Records whether the attribute counts. The attribute itself stays as it is.
-    pub async fn answer(&self, system: &System, counts: bool) -> Result<()> {
+    pub async fn save_answer(&self, system: &System, counts: bool) -> Result<()> {
         match self.key.table {
             Table::Users => self.answer_as::<User>(system.store(), counts).await,
             Table::Domains => self.answer_as::<Domain>(system.store(), counts).await,
@@ -67,32 +67,35 @@ impl Unconfirmed {
     }
 
     async fn answer_as<T: Entity>(&self, store: &Store, counts: bool) -> Result<()> {
-        let old = patiently(|| entity::load::<T>(store, &self.key)).await?;
-        let new = old.answered(self.attribute, counts).filter(|_| shown(&old, self.attribute) == self.value);
+        let old = retry_while_unavailable(|| entity::load::<T>(store, &self.key)).await?;
+        let new = old.with_confirmation(self.attribute, counts).filter(|_| shown(&old, self.attribute) == self.value);
         if let Some(new) = new {
-            let mut writes = vec![new.put_over(Some(&old))];
+            let mut writes = vec![new.conditional_put(Some(&old))];
             if counts && self.attribute == "time_index" {
-                writes.push(time_index::queue_fill(&self.name().parse().map_err(Error::storage)?, store.now())?);
+                writes.push(time_index::queue_backfill(&self.name().parse().map_err(Error::storage)?, store.now())?);
             }
-            if patiently(|| store.commit(writes.clone())).await? {
+            if retry_while_unavailable(|| store.commit(writes.clone())).await? {
                 return Ok(());
             }
         }
-        Err(Error::Conflict { code: "stale", detail: format!("{} changed meanwhile; run this again", self.holder()) })
+        Err(Error::Conflict {
+            code: "stale",
+            detail: format!("{} changed meanwhile; run this again", self.describe_entity()),
+        })
     }
 }
 
 fn shown<T: Entity>(entity: &Stored<T>, attribute: &str) -> String {
-    serde_json::to_string(&entity.unread(attribute)).unwrap_or_default()
+    serde_json::to_string(&entity.unparsed_property(attribute)).unwrap_or_default()
 }
 
 fn live<T: Entity>(item: &Item) -> Option<Stored<T>> {
     Stored::decode(item.clone()).filter(Stored::is_live)
 }
 
-impl Review {
+impl AttributeReview {
     /// Takes note of one item. Returns what a person has to look at.
-    pub(super) fn note(&mut self, table: Table, item: &Item) -> Option<String> {
+    pub(super) fn inspect_item(&mut self, table: Table, item: &Item) -> Option<String> {
         match table {
             Table::Users => self.note_user(live(item)?, item),
             Table::Domains => self.note_domain(&live(item)?),
@@ -101,7 +104,7 @@ impl Review {
                 None
             }
             Table::Things => {
-                self.settings.extend(Unconfirmed::all_of(&live::<Thing>(item)?));
+                self.settings.extend(UnconfirmedAttribute::all_of(&live::<Thing>(item)?));
                 None
             }
             _ => None,
@@ -109,7 +112,7 @@ impl Review {
     }
 
     fn note_user(&mut self, user: Stored<User>, item: &Item) -> Option<String> {
-        self.operators.extend(Unconfirmed::all_of(&user));
+        self.operators.extend(UnconfirmedAttribute::all_of(&user));
         // Reading an item adds the mark that it lacks.
         let is_unmarked = *user.item != *item;
         if !is_unmarked || !user.has_version() {
@@ -127,23 +130,23 @@ impl Review {
     }
 
     fn note_domain(&mut self, domain: &Stored<Domain>) -> Option<String> {
-        self.settings.extend(Unconfirmed::all_of(domain));
+        self.settings.extend(UnconfirmedAttribute::all_of(domain));
         let name = &domain.value.domain;
         domain.value.timezone.is_unknown().then(|| {
             format!(
                 "the `timezone` of the domain `{name}`, {}, is not a time zone, so buckets and local times are \
                  refused; set one with `thingstead domain update {name} --timezone America/Los_Angeles` or the like",
                 domain
-                    .unread("timezone")
+                    .unparsed_property("timezone")
                     .map_or_else(|| domain.value.timezone.to_string(), |_| shown(domain, "timezone"))
             )
         })
     }
 
     fn note_membership(&mut self, membership: &Stored<Membership>) {
-        let word = membership::unknown_word(membership).unwrap_or_else(|| membership.value.role.to_string());
-        if Role::from_word(&word).is_none() {
-            *self.role_words.entry(word.clone()).or_default() += 1;
+        let word = membership::unknown_role(membership).unwrap_or_else(|| membership.value.role.to_string());
+        if Role::from_name(&word).is_none() {
+            *self.foreign_roles.entry(word.clone()).or_default() += 1;
         }
         self.roles.entry(membership.value.domain.clone()).or_default().insert(word);
     }
@@ -151,8 +154,8 @@ impl Review {
     /// Stores who of the last release's users is an operator, so that no script can add to them.
     pub(super) async fn mark_users(&self, store: &Store) -> Result<()> {
         for key in &self.unmarked {
-            if let Some(user) = patiently(|| entity::find::<User>(store, key)).await? {
-                patiently(|| store.write(user.put_over(Some(&user)))).await?;
+            if let Some(user) = retry_while_unavailable(|| entity::find::<User>(store, key)).await? {
+                retry_while_unavailable(|| store.write(user.conditional_put(Some(&user)))).await?;
             }
         }
         Ok(())

@@ -5,37 +5,39 @@ use std::collections::{BTreeMap, BTreeSet};
 use series::{Zone, quote};
 use shared::{
     access::System,
-    init_answers::Answers,
-    metrics::{SeriesKey, candidates, layout::KeyLayout, split_partition_key},
+    init_answers::InitAnswers,
+    metrics::{PartitionKey, layout::KeyLayout, possible_owners, split_partition_key},
     models::{Domain, Role},
 };
-use store::{Freshness, Item, Key, Name, Result, Stored, Username, schema::Table};
+use store::{Item, Key, Name, ReadConsistency, Result, Stored, Username, schema::Table};
 use telemetry::foreign::KeySamples;
 
-use super::{Review, TablePlan, foreign_keys::ForeignPartition, patiently, retentions::HandWrittenRetentions};
+use super::{
+    AttributeReview, TablePlan, foreign_keys::ForeignPartition, retentions::ForeignRetentions, retry_while_unavailable,
+};
 
 /// Rows that are said to be one thing's, under a key that is another registered thing's own.
 #[derive(Debug, Clone)]
-pub struct Move {
+pub struct PartitionMove {
     pub key: String,
     pub domain: Name,
     pub thing: Name,
 }
 
 #[derive(Debug, Default)]
-pub struct Survey {
+pub struct TableScan {
     pub rows: u64,
     /// Named by things, memberships or readings, and without an item.
     pub domains: BTreeSet<Name>,
     /// With readings and without an item.
     pub things: BTreeSet<(Name, Name)>,
-    pub moves: Vec<Move>,
+    pub moves: Vec<PartitionMove>,
     /// What a person has to look at. All of it stays as it is.
     pub findings: Vec<String>,
-    pub review: Review,
+    pub review: AttributeReview,
     /// What earlier runs were told.
-    pub answers: Answers,
-    pub(super) retentions: HandWrittenRetentions,
+    pub answers: InitAnswers,
+    pub(super) retentions: ForeignRetentions,
     pub(super) foreign: Vec<ForeignPartition>,
     /// Things that lose their claim on an unescaped key.
     pub(super) released: Vec<(Name, Name)>,
@@ -54,7 +56,7 @@ struct Seen {
     series: BTreeMap<String, KeySamples>,
 }
 
-impl Survey {
+impl TableScan {
     /// `assigned` gives the domain of some dotted keys. Without `with_readings`, nothing is to be registered.
     pub async fn read(
         system: &System,
@@ -80,16 +82,17 @@ impl Survey {
         let mut seen = Seen { series: samples.unwrap_or_default(), ..Seen::default() };
         let started = system.store().now();
         if !plan.creates(Table::Tokens) {
-            survey.answers = patiently(|| Answers::read(system.store(), Freshness::Consistent)).await?;
+            survey.answers =
+                retry_while_unavailable(|| InitAnswers::read(system.store(), ReadConsistency::Consistent)).await?;
         }
         for table in [Table::Users, Table::Domains, Table::Memberships, Table::Things, Table::Metrics] {
             let mut after = None;
             let mut is_done = plan.creates(table) || (table == Table::Metrics && !scans_rows);
             while !is_done {
-                let page = patiently(|| system.store().scan(table, after.clone(), 2_000)).await?;
+                let page = retry_while_unavailable(|| system.store().scan(table, after.clone(), 2_000)).await?;
                 for item in &page.items {
-                    survey.note(&mut seen, table, item);
-                    survey.retentions.note(table, item, started);
+                    survey.inspect_item(&mut seen, table, item);
+                    survey.retentions.inspect_item(table, item, started);
                 }
                 is_done = page.next.is_none();
                 after = page.next;
@@ -104,7 +107,7 @@ impl Survey {
         keys.sort_by_key(|key| key.matches('.').count());
         for key in &keys {
             let claimant = survey.claimant(system, &seen, key).await?;
-            survey.place(&mut seen, key, assigned.get(key), claimant);
+            survey.assign_partition(&mut seen, key, assigned.get(key), claimant);
             let samples = &seen.series[key];
             if let Some(example) = samples.key_without_time() {
                 survey.findings.push(format!(
@@ -127,16 +130,16 @@ impl Survey {
     }
 
     /// The domains in which no member is admin, once role words are read by `answers`.
-    pub fn domains_without_admin(&self, answers: &Answers) -> Vec<&Name> {
+    pub fn domains_without_admin(&self, answers: &InitAnswers) -> Vec<&Name> {
         let is_admin = |word: &String| {
-            Role::from_word(word).or_else(|| answers.roles.get(word).copied().flatten()) == Some(Role::Admin)
+            Role::from_name(word).or_else(|| answers.roles.get(word).copied().flatten()) == Some(Role::Admin)
         };
         self.review.roles.iter().filter(|(_, words)| !words.iter().any(is_admin)).map(|(domain, _)| domain).collect()
     }
 
-    fn note(&mut self, seen: &mut Seen, table: Table, item: &Item) {
-        let Key { partition, sort, .. } = Key::of(table, item);
-        self.findings.extend(self.review.note(table, item));
+    fn inspect_item(&mut self, seen: &mut Seen, table: Table, item: &Item) {
+        let Key { partition, sort, .. } = Key::from_item(table, item);
+        self.findings.extend(self.review.inspect_item(table, item));
         match (table, partition.parse::<Name>(), sort.parse::<Name>()) {
             (Table::Metrics, ..) => {
                 self.rows += 1;
@@ -168,15 +171,21 @@ impl Survey {
     /// The thing that already reads the key as its unescaped one.
     async fn claimant(&self, system: &System, seen: &Seen, key: &str) -> Result<Option<(Name, Name)>> {
         let ours = split_partition_key(key);
-        let mut others = candidates(key);
+        let mut others = possible_owners(key);
         others.retain(|other| !self.lacks_own_tables && Some(other) != ours.as_ref() && seen.things.contains(other));
-        let layouts = patiently(|| KeyLayout::of_each(system.store(), &others)).await?;
+        let layouts = retry_while_unavailable(|| KeyLayout::read_many(system.store(), &others)).await?;
         let claims = layouts.into_iter().map(|layout| layout.is_some_and(|layout| layout.owns_unescaped));
         Ok(others.into_iter().zip(claims).find_map(|(thing, claims)| claims.then_some(thing)))
     }
 
-    fn place(&mut self, seen: &mut Seen, key: &str, assigned: Option<&Name>, claimant: Option<(Name, Name)>) {
-        let fitting = candidates(key);
+    fn assign_partition(
+        &mut self,
+        seen: &mut Seen,
+        key: &str,
+        assigned: Option<&Name>,
+        claimant: Option<(Name, Name)>,
+    ) {
+        let fitting = possible_owners(key);
         if fitting.is_empty() {
             return self.findings.push(format!(
                 "the key {} is not DOMAIN.THING with valid names, so no path leads to its rows",
@@ -200,12 +209,12 @@ impl Survey {
         // A registered thing keeps its own key, since the API writes its readings there.
         let must_move = !is_ours && ours.as_ref().is_some_and(|ours| seen.things.contains(ours));
         if must_move {
-            self.moves.push(Move { key: key.to_owned(), domain: owner.0.clone(), thing: owner.1.clone() });
+            self.moves.push(PartitionMove { key: key.to_owned(), domain: owner.0.clone(), thing: owner.1.clone() });
         }
         self.released.extend(claimant.filter(|claimant| must_move || *claimant != owner));
         let is_unescaped = !is_ours && !must_move;
         let samples = &seen.series[key];
-        if is_unescaped || samples.respelled + samples.without_time > 0 {
+        if is_unescaped || samples.other_format + samples.without_time > 0 {
             let samples = samples.clone();
             self.foreign.push(ForeignPartition { key: key.to_owned(), thing: owner.clone(), is_unescaped, samples });
         }
@@ -247,6 +256,6 @@ impl Seen {
 
     /// Whether the thing is known, and has no rows under its own key: then those in doubt may be its.
     fn lacks_rows(&self, thing: &(Name, Name)) -> bool {
-        self.things.contains(thing) && !self.series.contains_key(SeriesKey::new(&thing.0, &thing.1).as_str())
+        self.things.contains(thing) && !self.series.contains_key(PartitionKey::new(&thing.0, &thing.1).as_str())
     }
 }

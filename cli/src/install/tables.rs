@@ -14,7 +14,7 @@ use aws_sdk_dynamodb::{
 use shared::access::System;
 use store::{
     Error, Result, Store,
-    schema::{EXPIRES, Index, Keys, Table},
+    schema::{EXPIRES, IndexSpec, KeySchema, Table},
 };
 
 /// The template puts this tag on its tables.
@@ -24,19 +24,19 @@ const TTL_ADVICE: &str = "DynamoDB takes one change of a TTL in an hour, so wait
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Addition {
     Table,
-    Index(Index),
+    Index(IndexSpec),
     Stream,
     Ttl,
 }
 
 #[derive(Debug, Clone)]
-pub struct Step {
+pub struct TableChange {
     pub table: Table,
     pub name: String,
     pub addition: Addition,
 }
 
-impl fmt::Display for Step {
+impl fmt::Display for TableChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = &self.name;
         match self.addition {
@@ -50,21 +50,21 @@ impl fmt::Display for Step {
 
 #[derive(Debug, Default)]
 pub struct TablePlan {
-    pub steps: Vec<Step>,
+    pub changes: Vec<TableChange>,
     /// Differences that no addition mends. With any of these, take no step.
-    pub obstacles: Vec<String>,
+    pub conflicts: Vec<String>,
     pub is_stack_owned: bool,
 }
 
 async fn describe(store: &Store, name: &str) -> Result<Option<TableDescription>> {
-    match store.call()?.describe_table().table_name(name).send().await {
+    match store.begin_call()?.describe_table().table_name(name).send().await {
         Ok(output) => Ok(output.table),
         Err(error) if error.as_service_error().is_some_and(|error| error.is_resource_not_found_exception()) => Ok(None),
         Err(error) => Err(error.into()),
     }
 }
 
-fn key_schema(keys: Keys) -> Result<Vec<KeySchemaElement>, BuildError> {
+fn key_schema(keys: KeySchema) -> Result<Vec<KeySchemaElement>, BuildError> {
     let element = |(name, kind)| KeySchemaElement::builder().attribute_name(name).key_type(kind).build();
     keys.names().zip([KeyType::Hash, KeyType::Range]).map(element).collect()
 }
@@ -77,7 +77,7 @@ fn definitions(table: Table) -> Result<Vec<AttributeDefinition>, BuildError> {
     names.into_iter().map(define).collect()
 }
 
-fn projection(index: Index) -> Projection {
+fn projection(index: IndexSpec) -> Projection {
     Projection::builder()
         .projection_type(if index.keys_only { ProjectionType::KeysOnly } else { ProjectionType::All })
         .build()
@@ -94,8 +94,12 @@ impl TablePlan {
             let name = store.table_name(table);
             let additions = match describe(store, &name).await? {
                 Some(found) => {
-                    let tags =
-                        store.call()?.list_tags_of_resource().set_resource_arn(found.table_arn.clone()).send().await?;
+                    let tags = store
+                        .begin_call()?
+                        .list_tags_of_resource()
+                        .set_resource_arn(found.table_arn.clone())
+                        .send()
+                        .await?;
                     let owner = tags
                         .tags()
                         .iter()
@@ -109,11 +113,15 @@ impl TablePlan {
                 }
                 None => [Addition::Table].into_iter().chain(table.spec().ttl.then_some(Addition::Ttl)).collect(),
             };
-            plan.steps.extend(additions.into_iter().map(|addition| Step { table, name: name.clone(), addition }));
+            plan.changes.extend(additions.into_iter().map(|addition| TableChange {
+                table,
+                name: name.clone(),
+                addition,
+            }));
         }
         plan.is_stack_owned = stack.is_some();
-        if let (Some(stack), Some(step)) = (stack, plan.steps.first()) {
-            plan.obstacles.push(format!(
+        if let (Some(stack), Some(step)) = (stack, plan.changes.first()) {
+            plan.conflicts.push(format!(
                 "the stack `{stack}` owns these tables, so it is the one to {step}: deploy the current template. \
                  If that stack is gone, remove the tag `{STACK_TAG}` from the tables"
             ));
@@ -123,27 +131,27 @@ impl TablePlan {
 
     async fn compare(&mut self, store: &Store, table: Table, found: &TableDescription) -> Result<Vec<Addition>> {
         let (spec, name, mut additions) = (table.spec(), store.table_name(table), Vec::new());
-        let has_keys = |schema: &[KeySchemaElement], keys: Keys| {
+        let has_keys = |schema: &[KeySchemaElement], keys: KeySchema| {
             let is_text = |key| {
                 let defined = found.attribute_definitions().iter().find(|defined| defined.attribute_name() == key);
                 defined.is_some_and(|defined| defined.attribute_type == ScalarAttributeType::S)
             };
             key_schema(keys).is_ok_and(|wanted| wanted == schema) && keys.names().all(is_text)
         };
-        let listed = |keys: Keys| keys.names().collect::<Vec<_>>().join("` and `");
+        let listed = |keys: KeySchema| keys.names().collect::<Vec<_>>().join("` and `");
         if !has_keys(found.key_schema(), spec.keys) {
-            self.obstacles
+            self.conflicts
                 .push(format!("the keys of {name} must be `{}`, as strings; use another prefix", listed(spec.keys)));
         }
         if let Some(status @ (TableStatus::Creating | TableStatus::Deleting)) = found.table_status() {
-            self.obstacles.push(format!("the table {name} is {status}; wait until that has ended, and run this again"));
+            self.conflicts.push(format!("the table {name} is {status}; wait until that has ended, and run this again"));
             return Ok(additions);
         }
         if let Some(index) = spec.index {
             // A user's memberships are read from this index as a whole, and only for their keys.
             let is_for_usernames = table == Table::Memberships;
             let is_usable = |found: &GlobalSecondaryIndexDescription| {
-                let is_hash_only = has_keys(found.key_schema(), Keys { sort: None, ..index.keys });
+                let is_hash_only = has_keys(found.key_schema(), KeySchema { sort: None, ..index.keys });
                 has_keys(found.key_schema(), index.keys) || (is_for_usernames && is_hash_only)
             };
             let lacks_attributes = |found: &GlobalSecondaryIndexDescription| {
@@ -155,16 +163,16 @@ impl TablePlan {
                 Some(GlobalSecondaryIndexDescription {
                     index_status: Some(status @ (IndexStatus::Creating | IndexStatus::Deleting)),
                     ..
-                }) => self.obstacles.push(format!(
+                }) => self.conflicts.push(format!(
                     "the index {} of {name} is {status}; wait until that has ended, and run this again",
                     index.name
                 )),
-                Some(found) if lacks_attributes(found) => self.obstacles.push(format!(
+                Some(found) if lacks_attributes(found) => self.conflicts.push(format!(
                     "the index {} of {name} must project all attributes; delete it, and it will be made anew",
                     index.name
                 )),
                 Some(found) if is_usable(found) => {}
-                Some(_) => self.obstacles.push(format!(
+                Some(_) => self.conflicts.push(format!(
                     "the keys of the index {} of {name} must be `{}`; delete it, and it will be made anew",
                     index.name,
                     listed(index.keys)
@@ -179,22 +187,23 @@ impl TablePlan {
             {
                 None => additions.push(Addition::Stream),
                 Some(StreamViewType::NewImage | StreamViewType::NewAndOldImages) => {}
-                Some(_) => self.obstacles.push(format!("the stream of {name} has no new images; turn it off first")),
+                Some(_) => self.conflicts.push(format!("the stream of {name} has no new images; turn it off first")),
             }
         }
         if spec.ttl {
-            let ttl = store.call()?.describe_time_to_live().table_name(&name).send().await?.time_to_live_description;
+            let ttl =
+                store.begin_call()?.describe_time_to_live().table_name(&name).send().await?.time_to_live_description;
             let is_on =
                 |status: &TimeToLiveStatus| matches!(status, TimeToLiveStatus::Enabled | TimeToLiveStatus::Enabling);
             let status = ttl.as_ref().and_then(|ttl| ttl.time_to_live_status());
             let is_disabling = status == Some(&TimeToLiveStatus::Disabling);
             match ttl.filter(|ttl| ttl.time_to_live_status().is_some_and(is_on)).and_then(|ttl| ttl.attribute_name) {
                 None if is_disabling => {
-                    self.obstacles.push(format!("the TTL of {name} is still being turned off; {TTL_ADVICE}"));
+                    self.conflicts.push(format!("the TTL of {name} is still being turned off; {TTL_ADVICE}"));
                 }
                 None => additions.push(Addition::Ttl),
                 Some(attribute) if attribute == EXPIRES => {}
-                Some(other) => self.obstacles.push(format!(
+                Some(other) => self.conflicts.push(format!(
                     "the TTL of {name} is on `{other}`, and a table has only one; turn it off, and use `retention` instead"
                 )),
             }
@@ -208,17 +217,18 @@ impl TablePlan {
     }
 
     pub fn creates(&self, table: Table) -> bool {
-        self.steps.iter().any(|step| step.table == table && step.addition == Addition::Table)
+        self.changes.iter().any(|step| step.table == table && step.addition == Addition::Table)
     }
 }
 
-impl Step {
+impl TableChange {
     /// Returns once the table and its indexes are ready, which on AWS can take minutes.
-    pub async fn take(&self, system: &System) -> Result<()> {
+    pub async fn apply(&self, system: &System) -> Result<()> {
         let (store, name, spec) = (system.store(), &self.name, self.table.spec());
         match self.addition {
             Addition::Table => {
-                let mut create = store.call()?.create_table().table_name(name).billing_mode(BillingMode::PayPerRequest);
+                let mut create =
+                    store.begin_call()?.create_table().table_name(name).billing_mode(BillingMode::PayPerRequest);
                 if let Some(index) = spec.index {
                     let built = GlobalSecondaryIndex::builder().index_name(index.name).projection(projection(index));
                     create =
@@ -239,7 +249,7 @@ impl Step {
                     .set_key_schema(Some(key_schema(index.keys)?))
                     .projection(projection(index))
                     .set_provisioned_throughput(capacity.transpose()?);
-                let update = store.call()?.update_table().table_name(name);
+                let update = store.begin_call()?.update_table().table_name(name);
                 (update.set_attribute_definitions(Some(definitions(self.table)?)))
                     .global_secondary_index_updates(
                         GlobalSecondaryIndexUpdate::builder().create(action.build()?).build(),
@@ -249,11 +259,11 @@ impl Step {
             }
             Addition::Stream => {
                 ready(store, name).await?;
-                store.call()?.update_table().table_name(name).stream_specification(new_images()?).send().await?;
+                store.begin_call()?.update_table().table_name(name).stream_specification(new_images()?).send().await?;
             }
             Addition::Ttl => {
                 let ttl = TimeToLiveSpecification::builder().attribute_name(EXPIRES).enabled(true).build()?;
-                let update = store.call()?.update_time_to_live().table_name(name).time_to_live_specification(ttl);
+                let update = store.begin_call()?.update_time_to_live().table_name(name).time_to_live_specification(ttl);
                 update.send().await.map_err(|error| match error.code() {
                     // The status can read DISABLED before the hour is over.
                     Some("ValidationException") => {
@@ -285,13 +295,13 @@ async fn ready(store: &Store, name: &str) -> Result<TableDescription> {
 }
 
 /// Adds all that is missing, unasked: for the embedded store.
-pub async fn complete_tables(system: &System) -> Result<()> {
+pub async fn create_missing_tables(system: &System) -> Result<()> {
     let plan = TablePlan::read(system).await?;
-    if let Some(obstacle) = plan.obstacles.first() {
+    if let Some(obstacle) = plan.conflicts.first() {
         return Err(Error::storage(obstacle));
     }
-    for step in &plan.steps {
-        step.take(system).await?;
+    for step in &plan.changes {
+        step.apply(system).await?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use embedded::{LINK_FILE, TOKEN_FILE, private_file};
+use embedded::{LINK_FILE, TOKEN_FILE, private_file_options};
 use shared::{
     access::{Operator, System},
     models::Secret,
@@ -15,7 +15,7 @@ use shared::{
 use signin::links;
 use store::Username;
 
-use crate::install::operator::{self, Renewal};
+use crate::install::operator::{self, TokenRenewal};
 
 pub struct Token {
     folder: PathBuf,
@@ -51,11 +51,11 @@ impl Token {
         };
         if text.is_none() || (named.is_some() && named != holder.as_ref()) {
             match operator::renew_local_token(system, named).await? {
-                Renewal::Issued { username, token } => {
+                TokenRenewal::Issued { username, token } => {
                     write_private(&file, &token).with_context(|| format!("cannot write {}", file.display()))?;
                     holder = Some(username);
                 }
-                Renewal::NoOperator(username) => return Ok(Self { folder, state: State::Withheld(username) }),
+                TokenRenewal::NoOperator(username) => return Ok(Self { folder, state: State::Withheld(username) }),
             }
         }
         let state = match holder {
@@ -66,7 +66,7 @@ impl Token {
     }
 
     /// Output that goes to no terminal ends up in logs, so it only names the file that has the link.
-    pub fn advice(&self, url: &str) -> Result<String> {
+    pub fn startup_message(&self, url: &str) -> Result<String> {
         let token_file = self.folder.join(TOKEN_FILE).display().to_string();
         let link = match &self.state {
             State::Valid { link } => format!("{url}/{link}"),
@@ -97,7 +97,7 @@ impl Token {
 /// Whole or not at all, and readable by its owner alone.
 fn write_private(file: &Path, secret: &str) -> io::Result<()> {
     let draft_path = file.with_extension("new");
-    let mut draft = private_file().truncate(true).open(&draft_path)?;
+    let mut draft = private_file_options().truncate(true).open(&draft_path)?;
     writeln!(draft, "{secret}")?;
     draft.sync_all()?;
     fs::rename(draft_path, file)

@@ -5,7 +5,7 @@ use std::{
     path::PathBuf,
 };
 
-use alerting::notify::{Courier, Mailer, guard::Reach};
+use alerting::notify::{Mailer, Notifier, guard::AddressPolicy};
 use anyhow::{Result, ensure};
 use store::{Username, schema::DEFAULT_PREFIX};
 use thingstead_users::Provider;
@@ -85,10 +85,10 @@ impl Args {
         self.data.clone().unwrap_or_else(|| if self.demo { "thingstead-demo" } else { "thingstead-data" }.into())
     }
 
-    pub(super) fn courier(&self) -> Result<Courier> {
+    pub(super) fn courier(&self) -> Result<Notifier> {
         let mailer = self.smtp_url.as_ref().zip(self.mail_from.as_ref()).map(|(url, from)| Mailer::new(url, from));
-        let reach = if self.allow_private_webhooks { Reach::Private } else { Reach::Public };
-        Ok(Courier { reach, mailer: mailer.transpose().map_err(anyhow::Error::msg)? })
+        let reach = if self.allow_private_webhooks { AddressPolicy::AllowPrivate } else { AddressPolicy::PublicOnly };
+        Ok(Notifier { address_policy: reach, mailer: mailer.transpose().map_err(anyhow::Error::msg)? })
     }
 
     pub(super) fn provider(&self) -> Result<Option<Provider>> {

@@ -5,7 +5,7 @@ use embedded::{Embedded, Stream};
 use shared::access::System;
 use store::{Store, schema::Table};
 
-use super::{Args, admin, clock_mark::ClockMark, prepare};
+use super::{Args, admin, clock_mark::ClockHighWaterMark, prepare};
 use crate::{
     aws::{Account, AccountChoice},
     demo,
@@ -17,7 +17,7 @@ pub struct Backend {
     pub embedded: Option<Embedded>,
     pub stream: Option<Stream>,
     /// For people.
-    pub place: String,
+    pub description: String,
     pub admin: Option<admin::Token>,
 }
 
@@ -31,10 +31,10 @@ impl Backend {
         let store = account.store(&args.table_prefix);
         let place = account.describe_tables(&args.table_prefix);
         let plan = TablePlan::read(&System::new(store.clone())).await?;
-        if !plan.steps.is_empty() || !plan.obstacles.is_empty() {
+        if !plan.changes.is_empty() || !plan.conflicts.is_empty() {
             bail!("the tables {place} are not ready; run `thingstead init`");
         }
-        Ok(Self { store, embedded: None, stream: None, place: format!("tables: {place}"), admin: None })
+        Ok(Self { store, embedded: None, stream: None, description: format!("tables: {place}"), admin: None })
     }
 
     async fn embedded(args: &Args) -> Result<Self> {
@@ -43,15 +43,15 @@ impl Backend {
         let embedded = Embedded::open_with(&folder, args.accept_missing_wal)?;
         check_prefix(&embedded, &args.table_prefix)?;
         let client = store::client(embedded.config());
-        let clock_mark =
-            ClockMark::open(&folder).with_context(|| format!("cannot use the data folder {}", folder.display()))?;
+        let clock_mark = ClockHighWaterMark::open(&folder)
+            .with_context(|| format!("cannot use the data folder {}", folder.display()))?;
         let clock = clock_mark.clock();
         let system = System::new(Store::new(embedded::without_timeouts(&client), &args.table_prefix, clock.clone()));
         let store = Store::new(client, &args.table_prefix, clock);
         prepare::store(&embedded, &system, &clock_mark, &store).await?;
         let admin = Some(admin::Token::load(&system, &folder, args.operator.as_ref()).await?);
         let stream = Some(embedded.stream(&store.table_name(Table::Metrics))?);
-        Ok(Self { store, embedded: Some(embedded), stream, place: format!("data: {}", folder.display()), admin })
+        Ok(Self { store, embedded: Some(embedded), stream, description: format!("data: {}", folder.display()), admin })
     }
 }
 

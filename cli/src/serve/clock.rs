@@ -8,7 +8,7 @@ use shared::access::System;
 use thingstead_worker::clock_recovery;
 use tokio::time::{Instant, sleep};
 
-use super::Stop;
+use super::Shutdown;
 
 const POLL: Duration = Duration::from_millis(500);
 /// Work that read the clock just before a step has ended by then, so the recovery sees what it wrote.
@@ -17,7 +17,7 @@ const RETRY: Duration = Duration::from_secs(10);
 /// TTLs have a week to spare, so a smaller step does them no harm.
 const LARGE_STEP: SignedDuration = SignedDuration::from_hours(24);
 
-pub async fn recover_from_steps_back(system: System, stop: Stop) -> Result<()> {
+pub async fn recover_from_steps_back(system: System, stop: Shutdown) -> Result<()> {
     let watch = async {
         loop {
             sleep(POLL).await;
@@ -40,12 +40,12 @@ pub async fn recover_from_steps_back(system: System, stop: Stop) -> Result<()> {
 }
 
 /// Compares the system clock with the monotonic one.
-pub struct ForwardSteps {
+pub struct ClockJumpDetector {
     wall: Timestamp,
     monotonic: Instant,
 }
 
-impl ForwardSteps {
+impl ClockJumpDetector {
     pub fn new(now: Timestamp) -> Self {
         Self { wall: now, monotonic: Instant::now() }
     }

@@ -11,7 +11,7 @@ use std::{
     },
 };
 
-use embedded::{CLOCK_FILE, private_file};
+use embedded::{CLOCK_FILE, private_file_options};
 use jiff::Timestamp;
 use store::Clock;
 
@@ -19,17 +19,17 @@ use store::Clock;
 /// than this, and is within the margins of day blocks and checkpoints.
 const MAX_LAG_SECONDS: i64 = 10;
 
-pub struct ClockMark {
+pub struct ClockHighWaterMark {
     path: PathBuf,
     file: Mutex<File>,
     /// The epoch second in the file. It is `i64::MAX` if the file has none, so that any clock is behind it.
     second: AtomicI64,
 }
 
-impl ClockMark {
+impl ClockHighWaterMark {
     pub fn open(folder: &Path) -> io::Result<Arc<Self>> {
         let path = folder.join(CLOCK_FILE);
-        let file = private_file().open(&path)?;
+        let file = private_file_options().open(&path)?;
         let second = fs::read_to_string(&path).ok().and_then(|text| text.trim().parse().ok());
         Ok(Arc::new(Self { path, file: Mutex::new(file), second: AtomicI64::new(second.unwrap_or(i64::MAX)) }))
     }

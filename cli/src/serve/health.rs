@@ -11,7 +11,7 @@ use axum::{
 use embedded::{Health, Verifier};
 use web::Problem;
 
-use super::Stop;
+use super::Shutdown;
 
 /// Other requests are still served, so that what is intact can be read and backed up.
 pub fn fail_when_damaged(router: Router, health: Health) -> Router {
@@ -29,7 +29,7 @@ pub fn fail_when_damaged(router: Router, health: Health) -> Router {
 }
 
 /// Looks for damage in the background until the stop.
-pub async fn verify(verifier: Verifier, stop: Stop) -> Result<()> {
+pub async fn verify(verifier: Verifier, stop: Shutdown) -> Result<()> {
     tokio::select! {
         ended = verifier.run() => Ok(ended?),
         () = stop.requested() => Ok(()),

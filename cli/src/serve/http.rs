@@ -22,8 +22,8 @@ use hyper_util::rt::TokioIo;
 use store::Store;
 use tokio::net::{TcpListener, TcpStream};
 
-use self::{exchange::Exchange, pool::Pool, socket::Socket};
-use super::Stop;
+use self::{exchange::RequestHandler, pool::Pool, socket::Socket};
+use super::Shutdown;
 
 pub(super) use self::connection::Connection;
 pub use self::deadline::Deadline;
@@ -41,9 +41,9 @@ pub async fn serve(
     router: Router,
     store: Store,
     client_timeout: Duration,
-    stop: Stop,
+    stop: Shutdown,
 ) -> Result<()> {
-    let exchange = Arc::new(Exchange::new(router, store, client_timeout));
+    let exchange = Arc::new(RequestHandler::new(router, store, client_timeout));
     let mut pool = Pool::new();
     let mut failure_log = LogLimit::default();
     loop {
@@ -74,7 +74,7 @@ pub async fn serve(
     Ok(())
 }
 
-async fn converse(mut stream: TcpStream, connection: Arc<Connection>, exchange: Arc<Exchange>, stop: Stop) {
+async fn converse(mut stream: TcpStream, connection: Arc<Connection>, exchange: Arc<RequestHandler>, stop: Shutdown) {
     socket::configure(&stream);
     let whole = async {
         answer_requests(&mut stream, &connection, &exchange, &stop).await;
@@ -93,11 +93,16 @@ async fn converse(mut stream: TcpStream, connection: Arc<Connection>, exchange: 
     }
 }
 
-async fn answer_requests(stream: &mut TcpStream, connection: &Arc<Connection>, exchange: &Arc<Exchange>, stop: &Stop) {
+async fn answer_requests(
+    stream: &mut TcpStream,
+    connection: &Arc<Connection>,
+    exchange: &Arc<RequestHandler>,
+    stop: &Shutdown,
+) {
     let service = service_fn(|request| {
         let exchange = exchange.clone();
         let connection = connection.clone();
-        async move { Ok::<_, Infallible>(exchange.answer(&connection, request).await) }
+        async move { Ok::<_, Infallible>(exchange.handle(&connection, request).await) }
     });
     // ThingSpeak's Arduino library looks for the exact bytes `Content-Length:`, and `axum::serve` writes lower case.
     let http = http1::Builder::new()

@@ -26,27 +26,27 @@ use tokio::{net::TcpListener, runtime::Handle, task::JoinSet};
 use self::{backend::Backend, fairness::Background};
 use crate::{app, demo, say};
 
-pub(crate) use self::stop::Stop;
+pub(crate) use self::stop::Shutdown;
 pub use self::{
     args::Args,
     durable::reply_after_sync,
     fairness::share_between_tenants,
     http::Deadline,
-    stream::{Backlog, Batch, Follower, next_batch},
+    stream::{Backlog, Batch, StreamConsumer, next_batch},
 };
 
 /// How long running requests and deliveries get to finish after Ctrl-C.
 const GRACE: Duration = Duration::from_secs(10);
 
 pub async fn run(args: Args) -> Result<()> {
-    let stop = Stop::on_signal()?;
+    let stop = Shutdown::on_signal()?;
     args.check()?;
-    let (courier, provider) = (args.courier()?, args.provider()?);
-    let Backend { store, embedded, stream, place, admin } = Backend::open(&args).await?;
+    let (notifier, provider) = (args.courier()?, args.provider()?);
+    let Backend { store, embedded, stream, description: place, admin } = Backend::open(&args).await?;
     let listener = bind(args.listen, "--listen").await?;
     let url = url_of(&listener)?;
     let mut router =
-        app::router(|_| store.clone(), &args.cors_origins).layer((Extension(courier.clone()), Extension(provider)));
+        app::router(|_| store.clone(), &args.cors_origins).layer((Extension(notifier.clone()), Extension(provider)));
     let background_threads = embedded.as_ref().map(Background::start).transpose()?;
     let background = background_threads.as_ref().map_or_else(Handle::current, Background::handle);
     let backlog = Arc::new(Backlog::new(stream::MAX_LAG));
@@ -76,10 +76,10 @@ pub async fn run(args: Args) -> Result<()> {
     tasks.spawn(clock::recover_from_steps_back(System::new(store.clone()), stop.clone()));
     if !args.no_worker {
         if args.aws {
-            tasks.spawn(aws_stream::Follower::connect(store.clone()).await?.run(stop.clone()));
+            tasks.spawn(aws_stream::AwsStreamConsumer::connect(store.clone()).await?.run(stop.clone()));
         }
         if let Some(stream) = stream {
-            let follower = Follower { store: store.clone(), stream, backlog };
+            let follower = StreamConsumer { store: store.clone(), stream, backlog };
             tasks.spawn_on(follower.run(stop.requested()), &background);
         }
         let has_dynamodb_port = args.dynamodb_listen.is_some();
@@ -87,7 +87,7 @@ pub async fn run(args: Args) -> Result<()> {
             let jobs = worker::run_jobs(
                 lane,
                 store.clone(),
-                courier.clone(),
+                notifier.clone(),
                 embedded.clone(),
                 has_dynamodb_port,
                 stop.clone(),
@@ -100,8 +100,8 @@ pub async fn run(args: Args) -> Result<()> {
 
     let without_token =
         || format!("Try, with the token of `thingstead init` for the other paths:\n  curl {url}/health");
-    lines.push(admin.map(|admin| admin.advice(&url)).transpose()?.unwrap_or_else(without_token));
-    lines.extend(args.demo.then(|| demo::advice(&url)));
+    lines.push(admin.map(|admin| admin.startup_message(&url)).transpose()?.unwrap_or_else(without_token));
+    lines.extend(args.demo.then(|| demo::startup_message(&url)));
     say!("Thingstead is listening on {url}\n{}", lines.join("\n"));
 
     tokio::select! {

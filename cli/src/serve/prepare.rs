@@ -6,16 +6,16 @@ use embedded::Embedded;
 use shared::access::System;
 use store::{Store, schema::Table};
 
-use super::clock_mark::ClockMark;
+use super::clock_mark::ClockHighWaterMark;
 use crate::{
     install::{self, StoredKeys},
     say,
 };
 
 /// `system` should have no timeouts. `store` gives the time and the tables' names.
-pub async fn store(embedded: &Embedded, system: &System, clock_mark: &ClockMark, store: &Store) -> Result<()> {
+pub async fn store(embedded: &Embedded, system: &System, clock_mark: &ClockHighWaterMark, store: &Store) -> Result<()> {
     let is_new = embedded.table_names()?.is_empty();
-    install::complete_tables(system).await?;
+    install::create_missing_tables(system).await?;
 
     let now = store.now();
     if clock_mark.is_ahead_of(now) {

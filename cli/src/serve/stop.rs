@@ -5,9 +5,9 @@ use std::io;
 use tokio::sync::watch;
 
 #[derive(Clone)]
-pub struct Stop(watch::Receiver<bool>);
+pub struct Shutdown(watch::Receiver<bool>);
 
-impl Stop {
+impl Shutdown {
     /// The first signal asks for a clean stop, and a second one ends the process at once.
     pub fn on_signal() -> io::Result<Self> {
         let (sender, receiver) = watch::channel(false);

@@ -2,22 +2,22 @@
 
 use std::time::Duration;
 
-use alerting::notify::Courier;
+use alerting::notify::Notifier;
 use anyhow::Result;
 use embedded::{Account, Embedded};
 use jiff::SignedDuration;
 use shared::{access::System, jobs::Lane};
-use store::{Budget, Store};
-use thingstead_worker::{Share, username_index};
+use store::{Store, TimeBudget};
+use thingstead_worker::{ShardScope, username_index};
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep, timeout},
 };
 
-use super::{Stop, clock::ForwardSteps};
+use super::{Shutdown, clock::ClockJumpDetector};
 
 /// Short, so that Ctrl-C need not wait long for a turn.
-pub(super) const TURN: Budget = Budget::seconds(2, 50);
+pub(super) const TURN: TimeBudget = TimeBudget::seconds(2, 50);
 const TICK: Duration = Duration::from_secs(1);
 const SWEEP: Duration = Duration::from_secs(3_600);
 /// A sweep by a clock that is far ahead would delete readings, so a jump gets this long to be corrected.
@@ -25,7 +25,7 @@ const SWEEP_AFTER_JUMP: Duration = Duration::from_secs(86_400);
 /// How often all users are scanned for their names while other tools can add some through `--dynamodb-listen`.
 const LOCAL_INDEX_INTERVAL: SignedDuration = SignedDuration::from_secs(10);
 
-async fn pause(length: Duration, stop: &Stop) {
+async fn pause(length: Duration, stop: &Shutdown) {
     tokio::select! {
         () = sleep(length) => {}
         () = stop.requested() => {}
@@ -41,26 +41,26 @@ pub const LANES: [Lane; 3] = [Lane::Upkeep, Lane::Rules, Lane::Deliveries];
 pub async fn run_jobs(
     lane: Lane,
     store: Store,
-    courier: Courier,
+    notifier: Notifier,
     embedded: Option<Embedded>,
     has_dynamodb_port: bool,
-    stop: Stop,
+    stop: Shutdown,
 ) -> Result<()> {
     let (mut next_sweep, mut overdue) = (Instant::now() + SWEEP, JoinSet::new());
     let index_interval = if has_dynamodb_port { LOCAL_INDEX_INTERVAL } else { username_index::INDEX_INTERVAL };
     let embedded = embedded.filter(|_| lane == Lane::Upkeep);
-    let mut steps = ForwardSteps::new(store.now());
+    let mut steps = ClockJumpDetector::new(store.now());
     while !stop.is_requested() {
-        let (started, system, courier) = (Instant::now(), System::new(store.begin(TURN)), courier.clone());
+        let (started, system, notifier) = (Instant::now(), System::new(store.with_budget(TURN)), notifier.clone());
         let mut tick = tokio::spawn(Account::background(&format!("jobs {lane:?}")).scope(async move {
             if lane == Lane::Upkeep {
                 username_index::index_if_due(&system, index_interval).await;
             }
             let shards = Vec::from_iter(lane.shards());
-            let ticked = thingstead_worker::tick_share(&system, &courier, Share::Assigned(&shards)).await;
+            let ticked = thingstead_worker::tick_share(&system, &notifier, ShardScope::Assigned(&shards)).await;
             ticked.inspect_err(|error| tracing::error!(%error, "the tick failed")).ok()
         }));
-        let outcome = timeout(TURN.work.unsigned_abs(), &mut tick).await;
+        let outcome = timeout(TURN.soft_limit.unsigned_abs(), &mut tick).await;
         if steps.has_jumped(store.now()) {
             next_sweep = started + SWEEP_AFTER_JUMP;
         }

@@ -21,17 +21,17 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
 
 #[tokio::test]
 async fn every_file_is_served_with_a_strict_csp_and_the_total_size_is_small() {
-    let visitor = App::new().await.nobody();
-    let page = visitor.get("/").await.is(200);
+    let anonymous = App::new().await.nobody();
+    let page = anonymous.get("/").await.is(200);
     let policy = page.header("content-security-policy");
     assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe") && !policy.contains("http"));
     let folder = format!("/assets/{}", page.text().split("/assets/").nth(1).unwrap().split('/').next().unwrap());
-    let gzip_visitor = visitor.with_header("accept-encoding", "gzip");
+    let gzip_visitor = anonymous.with_header("accept-encoding", "gzip");
     let mut sent_bytes = page.bytes.len();
     let assets = repository("functions/support/console/assets");
     for file in files_under(&assets) {
         let path = format!("{folder}/{}", file.strip_prefix(&assets).unwrap().display());
-        let served = visitor.get(&path).await;
+        let served = anonymous.get(&path).await;
         assert!(served.bytes == std::fs::read(&file).unwrap(), "{path}");
         assert!(served.header("cache-control").contains("immutable"));
         let content_type = match file.extension().unwrap().to_str().unwrap() {
@@ -45,9 +45,9 @@ async fn every_file_is_served_with_a_strict_csp_and_the_total_size_is_small() {
     }
     println!("bytes sent for the whole console: {sent_bytes}");
     assert!(sent_bytes <= 150_000);
-    assert_eq!(visitor.get("/assets/older/main.js").await.header("cache-control"), "no-store");
-    visitor.get(&format!("{folder}/nothing.js")).await.is(404);
-    visitor.get(&format!("{folder}/lib/nothing.js")).await.is(404);
+    assert_eq!(anonymous.get("/assets/older/main.js").await.header("cache-control"), "no-store");
+    anonymous.get(&format!("{folder}/nothing.js")).await.is(404);
+    anonymous.get(&format!("{folder}/lib/nothing.js")).await.is(404);
 }
 
 #[tokio::test]

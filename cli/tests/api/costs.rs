@@ -1,7 +1,7 @@
 //! Capacity units, with the worker's share, as the emulator works them out by AWS's rules.
 
 use shared::access::System;
-use store::Budget;
+use store::TimeBudget;
 
 use crate::support::*;
 
@@ -11,7 +11,7 @@ fn fields(index: i64) -> Value {
 
 /// The write units of a tick.
 async fn tick(app: &App) -> f64 {
-    let system = System::new(app.worker.begin(Budget::WORKER));
+    let system = System::new(app.worker.with_budget(TimeBudget::WORKER));
     assert_eq!(thingstead_worker::tick(&system).await.unwrap().failed, 0);
     system.store().usage().write
 }

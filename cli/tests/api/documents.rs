@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use store::schema::{EXPIRES, Keys, Table};
+use store::schema::{EXPIRES, KeySchema, Table};
 
 use crate::support::{
     gateway::Route,
@@ -76,7 +76,7 @@ fn the_console_route_takes_files_in_folders() {
 
 #[test]
 fn the_template_declares_the_tables_of_the_schema() {
-    let key_schema = |keys: Keys| -> Value {
+    let key_schema = |keys: KeySchema| -> Value {
         keys.names()
             .zip(["HASH", "RANGE"])
             .map(|(name, kind)| json!({"AttributeName": name, "KeyType": kind}))
@@ -110,10 +110,13 @@ fn the_time_budgets_fit_the_lambda_timeouts() {
     let notify_timeout = alerting::notify::TIMEOUT.as_secs() as i64;
     let request_timeout = template::TEMPLATE["Globals"]["Function"]["Timeout"].as_i64().unwrap();
     let worker_timeout = template::functions()["worker"]["Timeout"].as_i64().unwrap();
-    assert!(store::Budget::REQUEST.calls.as_secs() + call_timeout < request_timeout);
-    assert!(store::Budget::WORKER.calls.as_secs() + call_timeout < worker_timeout);
-    assert!(store::Budget::WORKER.work.as_secs() + notify_timeout < store::Budget::WORKER.calls.as_secs());
-    assert!(worker_timeout < thingstead_worker::lease::LEASE.as_secs());
+    assert!(store::TimeBudget::REQUEST.hard_limit.as_secs() + call_timeout < request_timeout);
+    assert!(store::TimeBudget::WORKER.hard_limit.as_secs() + call_timeout < worker_timeout);
+    assert!(
+        store::TimeBudget::WORKER.soft_limit.as_secs() + notify_timeout
+            < store::TimeBudget::WORKER.hard_limit.as_secs()
+    );
+    assert!(worker_timeout < thingstead_worker::lease::LEASE_DURATION.as_secs());
 }
 
 /// `support::wire` checks the converse in every test: that the template allows each call.

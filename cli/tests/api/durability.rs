@@ -25,7 +25,7 @@ fn server() -> (Client, Disk) {
         outcome.recv().unwrap()
     });
     let writer = syncer.clone();
-    let router = Router::new().route("/", post(move || async move { writer.note_write() }).get(|| async {}));
+    let router = Router::new().route("/", post(move || async move { writer.record_write() }).get(|| async {}));
     (Client::new(reply_after_sync(router, syncer)), Disk { started, outcomes })
 }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use shared::access::System;
-use store::Budget;
+use store::TimeBudget;
 use thingstead::{commands::estimate::Fleet, serve::next_batch};
 
 use crate::support::*;
@@ -67,7 +67,7 @@ async fn consumed(fleet: Fleet) -> ([f64; 2], ByTable) {
         };
         let cost =
             key.post(path, Value::from_iter((0..fleet.batch as i64).rev().map(&mut reading))).await.is(200).cost();
-        let worker = System::new(app.worker.begin(Budget::WORKER));
+        let worker = System::new(app.worker.with_budget(TimeBudget::WORKER));
         next_batch(&worker, &app.wire.stream, false).await.unwrap();
         // Ticks that find nothing cost the same whatever the fleet, and are left out on both sides.
         let ticks = second % 3_600 < step && second % 3_600 >= 0;
@@ -90,7 +90,7 @@ async fn its_units_are_within_a_tenth_of_what_a_fleet_consumes() {
         Fleet { things: 2.0, interval: 300.0, fields: 3.0, batch: 1.0, has_retention: false, time_index: false };
     let idle = Fleet { things: 0.0, ..small }.usage().read_units;
     let app = App::new().await;
-    let worker = System::new(app.worker.begin(Budget::WORKER));
+    let worker = System::new(app.worker.with_budget(TimeBudget::WORKER));
     thingstead_worker::tick(&worker).await.unwrap();
     assert_eq!(idle, 1_440.0 * worker.store().usage().read);
 

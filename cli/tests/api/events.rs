@@ -17,7 +17,8 @@ pub async fn invoke(app: &App, function: &str, event: &str) -> (Value, Value) {
         let event = LambdaEvent::new(serde_json::from_str(event).unwrap(), Context::default());
         return (Value::Null, thingstead_worker::handle(&app.worker, event).await.unwrap());
     };
-    let service = web::edge(web::function(routes, Some(app.store(name))), &web::Cors::default());
+    let service =
+        web::with_server_middleware(web::with_request_middleware(routes, Some(app.store(name))), &web::Cors::default());
     let event = LambdaEvent::new(serde_json::from_str(event).unwrap(), Context::default());
     let reply = match name {
         "adapters" => json!(thingstead_adapters::handle(&app.store(name), &service, event).await.unwrap()),

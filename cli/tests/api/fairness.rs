@@ -16,7 +16,7 @@ use shared::{
     models::Secret,
 };
 use store::Name;
-use thingstead::serve::{Backlog, Follower, share_between_tenants};
+use thingstead::serve::{Backlog, StreamConsumer, share_between_tenants};
 use tokio::{
     runtime::Handle,
     sync::{Semaphore, oneshot},
@@ -342,7 +342,8 @@ async fn two_domains_with_rules() -> App {
 
 fn follow(app: &App, backlog: &Arc<Backlog>) -> (oneshot::Sender<()>, JoinHandle<anyhow::Result<()>>) {
     let (stop, stopped) = oneshot::channel();
-    let follower = Follower { store: app.worker.clone(), stream: app.wire.stream.clone(), backlog: backlog.clone() };
+    let follower =
+        StreamConsumer { store: app.worker.clone(), stream: app.wire.stream.clone(), backlog: backlog.clone() };
     (stop, tokio::spawn(follower.run(stopped.map(drop))))
 }
 

@@ -36,7 +36,7 @@ impl Opened {
         embedded.stream(TABLE).unwrap();
         let client = embedded::without_timeouts(&store::client(embedded.config()));
         let system = System::new(Store::new(client.clone(), "iot-", Clock::system()));
-        thingstead::install::complete_tables(&system).await.unwrap();
+        thingstead::install::create_missing_tables(&system).await.unwrap();
         Self { client, embedded }
     }
 
@@ -348,7 +348,7 @@ async fn the_verifier_finds_any_zeroed_page_of_a_table_or_of_its_keys() {
     let finds_damage = || {
         let embedded = Embedded::open(path).unwrap();
         let mut verifier = embedded.verifier().unwrap();
-        while verifier.read_slice() {}
+        while verifier.check_next_chunk() {}
         embedded.health().failure().is_some()
     };
     assert!(!finds_damage());

@@ -50,7 +50,7 @@ impl SecretsManager {
             "AWS_SECRET_ACCESS_KEY": "dummy",
             "AWS_SESSION_TOKEN": "session",
         });
-        SecretSetting::find("TEST", |name| variables[name].as_str().map(str::to_owned)).unwrap()
+        SecretSetting::from_env("TEST", |name| variables[name].as_str().map(str::to_owned)).unwrap()
     }
 }
 

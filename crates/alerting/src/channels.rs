@@ -12,22 +12,21 @@ use shared::{
     models::marks::is_being_restored,
 };
 use store::{
-    Backoff, Error, Listed, Name, Page, PageRequest, Result, SortKeys, Username, random_bytes,
-    records::{self, Shelf},
+    Backoff, Error, Name, Page, PageItem, PageRequest, Result, SortKeyCondition, Username, random_bytes,
+    records::{self, DomainRecords},
 };
 use utoipa::ToSchema;
 
 use crate::rules;
 
 const CHANNEL: &str = "channel#";
-const MOST_CHANNELS: usize = 100;
-const MOST_RECIPIENTS: usize = 20;
+const MAX_CHANNELS: usize = 100;
+const MAX_RECIPIENTS: usize = 20;
 const SECRET_PREFIX: &str = "whsec_";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-#[schema(as = ChannelKind)]
-pub enum Kind {
+pub enum ChannelKind {
     Webhook,
     Slack,
     Discord,
@@ -40,7 +39,7 @@ pub enum Kind {
 pub struct Channel {
     #[schema(value_type = String, read_only)]
     pub name: Name,
-    pub kind: Kind,
+    pub kind: ChannelKind,
     /// For every kind but `email`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
@@ -53,7 +52,7 @@ pub struct Channel {
 #[derive(Serialize, ToSchema)]
 pub struct ChannelStatus {
     pub name: Name,
-    pub kind: Kind,
+    pub kind: ChannelKind,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -73,34 +72,36 @@ pub struct ChannelStatus {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Filed {
+pub(crate) struct StoredChannel {
     pub channel: Channel,
     pub secret: Option<String>,
-    pub trouble: Option<Trouble>,
+    #[serde(rename = "trouble")]
+    pub last_failure: Option<ChannelFailure>,
     /// The admin who last set it, directly or through a key.
     pub set_by: Option<Username>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Trouble {
+pub(crate) struct ChannelFailure {
     pub cause: String,
     pub at: Timestamp,
     /// Nothing is sent before this.
-    pub resume: Timestamp,
+    #[serde(rename = "resume")]
+    pub retry_at: Timestamp,
     /// For mail: whose delivery failed.
     pub recipient: Option<Username>,
 }
 
-impl Filed {
+impl StoredChannel {
     fn status(self) -> ChannelStatus {
         let (etag, Channel { name, kind, url, to }) = (records::etag(&self.channel), self.channel);
-        let (last_error, last_error_at) = self.trouble.map(|trouble| (trouble.cause, trouble.at)).unzip();
-        let to = (kind == Kind::Email).then(|| to.into_iter().collect());
+        let (last_error, last_error_at) = self.last_failure.map(|failure| (failure.cause, failure.at)).unzip();
+        let to = (kind == ChannelKind::Email).then(|| to.into_iter().collect());
         ChannelStatus { name, kind, url, to, last_error, last_error_at, secret: None, warnings: Vec::new(), etag }
     }
 
     /// For the audit log: the secrets only as far as it takes to see that they changed.
-    fn outline(&self) -> Value {
+    fn audit_summary(&self) -> Value {
         let mark = |text: &String| records::etag(text)[1..7].to_owned();
         let host =
             |url: &str| url.split(['/', '?', '#']).nth(2).and_then(|host| host.rsplit('@').next()).map(str::to_owned);
@@ -118,44 +119,50 @@ pub(crate) fn signing_key(secret: &str) -> Option<Vec<u8>> {
     STANDARD.decode(secret.strip_prefix(SECRET_PREFIX)?).ok().filter(|key| (24..=64).contains(&key.len()))
 }
 
-pub(crate) async fn expect_all(shelf: &Shelf, names: &BTreeSet<Name>) -> Result<()> {
-    let slots = shelf.get_each::<Filed>(&Vec::from_iter(names.iter().map(|name| sort_key(name)))).await?;
+pub(crate) async fn require_channels(records: &DomainRecords, names: &BTreeSet<Name>) -> Result<()> {
+    let slots = records.get_many::<StoredChannel>(&Vec::from_iter(names.iter().map(|name| sort_key(name)))).await?;
     let Some((unknown, _)) = names.iter().zip(slots).find(|(_, slot)| slot.value.is_none()) else { return Ok(()) };
-    let known =
-        Vec::from_iter(shelf.all::<Filed>(CHANNEL).await?.into_iter().map(|filed| format!("`{}`", filed.channel.name)));
+    let known = Vec::from_iter(
+        records
+            .list_all::<StoredChannel>(CHANNEL)
+            .await?
+            .into_iter()
+            .map(|stored| format!("`{}`", stored.channel.name)),
+    );
     let way_out =
         if known.is_empty() { "an admin makes one".to_owned() } else { format!("the domain has {}", known.join(", ")) };
     Err(Error::invalid("channels", format!("there is no channel `{unknown}`; {way_out}")))
 }
 
 /// Each channel with the admin who last set it, if that is recorded.
-pub async fn makers(shelf: &Shelf) -> Result<Vec<(Name, Option<Username>)>> {
-    let all = shelf.all::<Filed>(CHANNEL).await?;
-    Ok(all.into_iter().map(|filed| (filed.channel.name, filed.set_by)).collect())
+pub async fn channel_authors(records: &DomainRecords) -> Result<Vec<(Name, Option<Username>)>> {
+    let all = records.list_all::<StoredChannel>(CHANNEL).await?;
+    Ok(all.into_iter().map(|stored| (stored.channel.name, stored.set_by)).collect())
 }
 
 pub async fn get(access: &Access<Admin>, name: &Name) -> Result<ChannelStatus> {
-    Ok(access.shelf().get::<Filed>(sort_key(name)).await?.value.ok_or(Error::NotFound("channel"))?.status())
+    Ok(access.records().get::<StoredChannel>(sort_key(name)).await?.value.ok_or(Error::NotFound("channel"))?.status())
 }
 
 /// By name.
 pub async fn list(access: &Access<Admin>, request: &PageRequest) -> Result<Page<ChannelStatus>> {
-    let shelf = access.shelf();
-    let mut lister = shelf.lister(shelf.query(SortKeys::Prefix(CHANNEL.into())), request)?;
-    while let Some(found) = shelf.read::<_, Filed>(&mut lister).await? {
-        lister.keep(found.into_iter().map(|Listed { position, item }| Listed { position, item: item.status() }));
+    let records = access.records();
+    let mut paginator = records.paginator(records.query(SortKeyCondition::Prefix(CHANNEL.into())), request)?;
+    while let Some(found) = records.read_page::<_, StoredChannel>(&mut paginator).await? {
+        paginator
+            .extend(found.into_iter().map(|PageItem { position, item }| PageItem { position, item: item.status() }));
     }
-    Ok(lister.finish())
+    Ok(paginator.finish())
 }
 
 async fn check(access: &Access<Admin>, channel: &Channel, secret: Option<&str>) -> Result<()> {
-    let is_email = channel.kind == Kind::Email;
+    let is_email = channel.kind == ChannelKind::Email;
     let faults = [
         (is_email && channel.url.is_some(), "url", "an `email` channel has `to`, and no URL"),
-        (is_email && !(1..=MOST_RECIPIENTS).contains(&channel.to.len()), "to", "name 1 to 20 members, by username"),
+        (is_email && !(1..=MAX_RECIPIENTS).contains(&channel.to.len()), "to", "name 1 to 20 members, by username"),
         (!is_email && channel.url.is_none(), "url", "this is required"),
         (!is_email && !channel.to.is_empty(), "to", "this is only for `email`"),
-        (secret.is_some() && channel.kind != Kind::Webhook, "secret", "this is only for `webhook`"),
+        (secret.is_some() && channel.kind != ChannelKind::Webhook, "secret", "this is only for `webhook`"),
         (
             secret.is_some_and(|secret| signing_key(secret).is_none()),
             "secret",
@@ -169,7 +176,7 @@ async fn check(access: &Access<Admin>, channel: &Channel, secret: Option<&str>) 
     if is_being_restored(access.stored_domain()) {
         return Ok(());
     }
-    let addresses = memberships::addresses(access.store(), access.stored_domain(), &channel.to).await?;
+    let addresses = memberships::email_addresses(access.store(), access.stored_domain(), &channel.to).await?;
     match channel.to.iter().find(|username| !addresses.contains_key(*username)) {
         Some(username) => {
             Err(Error::invalid("to", format!("`{username}` is no member of the domain, or has no `email`")))
@@ -186,27 +193,31 @@ pub async fn put(
     allow: impl Fn(Option<String>) -> Result<()>,
 ) -> Result<(ChannelStatus, bool)> {
     check(access, &channel, secret.as_deref()).await?;
-    let set_by = access.caller().person().cloned();
-    let (shelf, mut backoff) = (access.shelf(), Backoff::default());
+    let set_by = access.caller().responsible_user().cloned();
+    let (records, mut backoff) = (access.records(), Backoff::default());
     loop {
-        let slot = shelf.get::<Filed>(sort_key(&channel.name)).await?;
+        let slot = records.get::<StoredChannel>(sort_key(&channel.name)).await?;
         let old = slot.value.as_ref();
         allow(old.map(|old| records::etag(&old.channel)))?;
-        if old.is_none() && shelf.all::<Filed>(CHANNEL).await?.len() >= MOST_CHANNELS {
-            return Err(Error::invalid("name", format!("a domain has at most {MOST_CHANNELS} channels")));
+        if old.is_none() && records.list_all::<StoredChannel>(CHANNEL).await?.len() >= MAX_CHANNELS {
+            return Err(Error::invalid("name", format!("a domain has at most {MAX_CHANNELS} channels")));
         }
-        let signs = channel.kind == Kind::Webhook;
+        let signs = channel.kind == ChannelKind::Webhook;
         let known = secret.clone().or_else(|| old?.secret.clone()).filter(|_| signs);
         let made =
             (signs && known.is_none()).then(|| format!("{SECRET_PREFIX}{}", STANDARD.encode(random_bytes::<32>())));
-        let new =
-            Filed { channel: channel.clone(), secret: known.or(made.clone()), trouble: None, set_by: set_by.clone() };
+        let new = StoredChannel {
+            channel: channel.clone(),
+            secret: known.or(made.clone()),
+            last_failure: None,
+            set_by: set_by.clone(),
+        };
         let mut writes = vec![slot.put(&new, None)?];
-        writes.extend(access.log().change(
+        writes.extend(access.audit_log().change_entry(
             "channel",
             &channel.name,
-            old.map(Filed::outline).as_ref(),
-            Some(&new.outline()),
+            old.map(StoredChannel::audit_summary).as_ref(),
+            Some(&new.audit_summary()),
         )?);
         if access.store().commit(writes).await? {
             return Ok((ChannelStatus { secret: made, ..new.status() }, old.is_none()));
@@ -217,20 +228,20 @@ pub async fn put(
 
 /// Refused while a rule names it, since that rule would fire unheard.
 pub async fn delete(access: &Access<Admin>, name: &Name, allow: impl Fn(Option<String>) -> Result<()>) -> Result<()> {
-    let (shelf, mut backoff) = (access.shelf(), Backoff::default());
+    let (records, mut backoff) = (access.records(), Backoff::default());
     loop {
-        let (domain, slot) = (access.current().await?, shelf.get::<Filed>(sort_key(name)).await?);
+        let (domain, slot) = (access.current_domain().await?, records.get::<StoredChannel>(sort_key(name)).await?);
         let old = slot.value.as_ref().ok_or(Error::NotFound("channel"))?;
         allow(Some(records::etag(&old.channel)))?;
-        let all = rules::of(&shelf, &domain).await?;
-        let users = all.iter().filter(|filed| filed.rule.channels.contains(name));
-        let users = Vec::from_iter(users.map(|filed| format!("`{}`", filed.rule.name))).join(", ");
+        let all = rules::load_rules(&records, &domain).await?;
+        let users = all.iter().filter(|stored| stored.rule.channels.contains(name));
+        let users = Vec::from_iter(users.map(|stored| format!("`{}`", stored.rule.name))).join(", ");
         if !users.is_empty() {
             let detail = format!("rules notify through `{name}`; take it out of them first: {users}");
             return Err(Error::Conflict { code: "in_use", detail });
         }
-        let mut writes = vec![slot.delete(), rules::restamp(&domain, !all.is_empty())];
-        writes.extend(access.log().change("channel", name, Some(&old.outline()), None)?);
+        let mut writes = vec![slot.delete(), rules::update_rules_version(&domain, !all.is_empty())];
+        writes.extend(access.audit_log().change_entry("channel", name, Some(&old.audit_summary()), None)?);
         if access.store().commit(writes).await? {
             return Ok(());
         }

@@ -8,20 +8,19 @@ use serde_json::{Value, json};
 use series::{Range, time::just_after};
 use shared::{
     access::{Access, Admin, Caller, Respond, View},
-    domains,
-    jobs::{self},
-    metrics,
+    domains, jobs, metrics,
     models::{Domain, Thing, marks},
 };
 use store::{
-    Backoff, Error, Freshness, Key, Listed, Name, Page, PageRequest, Query, Result, SortKeys, Store, Stored, Write,
+    Backoff, Error, Key, Name, Page, PageItem, PageRequest, Query, ReadConsistency, Result, SortKeyCondition, Store,
+    Stored, Write,
     entity::check_length,
-    records::{self, HISTORY, Shelf, Slot},
+    records::{self, DomainRecords, HISTORY_TTL, Versioned},
     schema::Table,
 };
 use utoipa::ToSchema;
 
-use crate::{RuleTimer, Watch, watch};
+use crate::{RuleState, RuleTimer, rule_state};
 
 const ALERT: &str = "alert#";
 const FIRING: &str = "firing#";
@@ -32,8 +31,7 @@ const RULE_EXPECTED: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-#[schema(as = AlertState)]
-pub enum State {
+pub enum AlertState {
     Firing,
     Resolved,
 }
@@ -42,7 +40,7 @@ pub enum State {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = AlertReason)]
-pub enum Reason {
+pub enum CloseReason {
     RuleChanged,
     RuleDeleted,
     NotCovered,
@@ -58,7 +56,7 @@ pub struct Alert {
     pub domain: Name,
     pub rule: Name,
     pub thing: Name,
-    pub state: State,
+    pub state: AlertState,
     /// What the rule held to be wrong, such as `temp above 8`.
     pub condition: String,
     pub field: Option<String>,
@@ -73,7 +71,7 @@ pub struct Alert {
     pub value: Value,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub resolved_at: Option<Timestamp>,
-    pub reason: Option<Reason>,
+    pub reason: Option<CloseReason>,
     /// A username, or `key:ID`. Keys below `admin` get `(user)` in place of a username.
     pub acked_by: Option<String>,
     #[schema(value_type = Option<String>, format = DateTime)]
@@ -88,14 +86,16 @@ pub struct Alert {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Filed {
+pub(crate) struct StoredAlert {
     pub alert: Alert,
     pub thing_id: String,
     /// The alert before it, of the same rule and thing.
     pub previous: Option<Name>,
     /// The channels that have heard of it, and so must hear of its end.
-    pub told: BTreeSet<Name>,
-    pub told_at: Timestamp,
+    #[serde(rename = "told")]
+    pub notified_channels: BTreeSet<Name>,
+    #[serde(rename = "told_at")]
+    pub notified_at: Timestamp,
     pub reminders: u32,
     /// When it ended by the readings' own times, which differ from `resolved_at` if the sender's clock is slow.
     pub ended: Option<Timestamp>,
@@ -104,7 +104,7 @@ pub(crate) struct Filed {
 impl Alert {
     fn hide_usernames_from(&mut self, caller: &Caller) {
         for actor in [&mut self.acked_by, &mut self.note_by].into_iter().flatten() {
-            if !caller.sees_usernames() && !actor.starts_with("key:") {
+            if !caller.can_see_usernames() && !actor.starts_with("key:") {
                 *actor = "(user)".into();
             }
         }
@@ -115,82 +115,95 @@ pub(crate) fn sort_key(id: &str) -> String {
     format!("{ALERT}{id}")
 }
 
-impl Filed {
+impl StoredAlert {
     /// A thing whose item another tool has overwritten has no id, and is still the same thing.
-    pub fn is_about(&self, thing: &Stored<Thing>) -> bool {
+    pub fn belongs_to(&self, thing: &Stored<Thing>) -> bool {
         thing.id().is_empty() || thing.id() == self.thing_id
     }
 
     /// The writes that make this the alert in `slot`.
-    pub fn save(&self, shelf: &Shelf, slot: &Slot<Self>) -> Result<Vec<Write>> {
+    pub fn save_writes(&self, records: &DomainRecords, slot: &Versioned<Self>) -> Result<Vec<Write>> {
         let Alert { id, thing, state, .. } = &self.alert;
-        let (firing, keep) = (format!("{FIRING}{id}"), (*state == State::Resolved).then_some(HISTORY));
-        let copy = if keep.is_none() { shelf.put(&firing, self, None)? } else { Write::delete(shelf.key(&firing)) };
-        Ok(vec![slot.put(self, keep)?, copy, shelf.put(&format!("{RAISED}{thing}#{id}"), &(), keep)?])
+        let (firing, keep) = (format!("{FIRING}{id}"), (*state == AlertState::Resolved).then_some(HISTORY_TTL));
+        let copy = if keep.is_none() { records.put(&firing, self, None)? } else { Write::delete(records.key(&firing)) };
+        Ok(vec![slot.put(self, keep)?, copy, records.put(&format!("{RAISED}{thing}#{id}"), &(), keep)?])
     }
 }
 
 /// Without those of deleted things, which their purge may not have got to yet.
-async fn of_live_things(shelf: &Shelf, found: Vec<Listed<Filed>>) -> Result<Vec<Listed<Alert>>> {
-    let key = |filed: &Filed| Thing::key(&shelf.domain, &filed.alert.thing);
-    let things =
-        shelf.store.get_many(found.iter().map(|listed| key(&listed.item)).collect(), Freshness::Consistent).await?;
-    let is_shown = |filed: &Filed| {
-        let thing = things.get(&key(filed)).cloned().and_then(Stored::<Thing>::decode);
-        thing.is_some_and(|thing| thing.is_live() && filed.is_about(&thing))
+async fn of_live_things(records: &DomainRecords, found: Vec<PageItem<StoredAlert>>) -> Result<Vec<PageItem<Alert>>> {
+    let key = |stored: &StoredAlert| Thing::key(&records.domain, &stored.alert.thing);
+    let things = records
+        .store
+        .get_many(found.iter().map(|listed| key(&listed.item)).collect(), ReadConsistency::Consistent)
+        .await?;
+    let is_shown = |stored: &StoredAlert| {
+        let thing = things.get(&key(stored)).cloned().and_then(Stored::<Thing>::decode);
+        thing.is_some_and(|thing| thing.is_live() && stored.belongs_to(&thing))
     };
     let shown = found.into_iter().filter(|listed| is_shown(&listed.item));
-    Ok(shown.map(|Listed { position, item }| Listed { position, item: item.alert }).collect())
+    Ok(shown.map(|PageItem { position, item }| PageItem { position, item: item.alert }).collect())
 }
 
 #[derive(Default)]
-pub struct Filter {
-    pub state: Option<State>,
+pub struct AlertFilter {
+    pub state: Option<AlertState>,
     pub rule: Option<Name>,
     pub thing: Option<Name>,
 }
 
-async fn page(shelf: &Shelf, range: Range, filter: &Filter, request: &PageRequest) -> Result<Page<Alert>> {
-    let kind = if filter.state == Some(State::Firing) { FIRING } else { ALERT };
+async fn page(
+    records: &DomainRecords,
+    range: Range,
+    filter: &AlertFilter,
+    request: &PageRequest,
+) -> Result<Page<Alert>> {
+    let kind = if filter.state == Some(AlertState::Firing) { FIRING } else { ALERT };
     let is_wanted = |alert: &Alert| {
         filter.state.is_none_or(|state| state == alert.state)
             && filter.rule.as_ref().is_none_or(|rule| *rule == alert.rule)
             && filter.thing.as_ref().is_none_or(|thing| *thing == alert.thing)
     };
-    let mut lister = shelf.lister(Query { backward: true, ..shelf.query(records::stamped(kind, range)) }, request)?;
-    while let Some(mut found) = shelf.read::<_, Filed>(&mut lister).await? {
+    let mut paginator =
+        records.paginator(Query { backward: true, ..records.query(records::time_range_keys(kind, range)) }, request)?;
+    while let Some(mut found) = records.read_page::<_, StoredAlert>(&mut paginator).await? {
         found.retain(|listed| is_wanted(&listed.item.alert));
-        lister.keep(of_live_things(shelf, found).await?);
+        paginator.extend(of_live_things(records, found).await?);
     }
-    Ok(lister.finish())
+    Ok(paginator.finish())
 }
 
 /// Those that fired in `range`, newest first.
-pub async fn list(access: &Access<View>, range: Range, filter: &Filter, request: &PageRequest) -> Result<Page<Alert>> {
-    let mut page = page(&access.shelf(), range, filter, request).await?;
+pub async fn list(
+    access: &Access<View>,
+    range: Range,
+    filter: &AlertFilter,
+    request: &PageRequest,
+) -> Result<Page<Alert>> {
+    let mut page = page(&access.records(), range, filter, request).await?;
     page.items.iter_mut().for_each(|listed| listed.item.hide_usernames_from(access.caller()));
     Ok(page)
 }
 
 /// What is firing, domain by domain. A position is `DOMAIN BEFORE/DOMAIN/POSITION IN IT`.
-pub async fn firing_everywhere(caller: &Caller, request: &PageRequest) -> Result<Page<Alert>> {
+pub async fn list_firing_in_all_domains(caller: &Caller, request: &PageRequest) -> Result<Page<Alert>> {
     let mut parts = request.after.iter().flat_map(|after| after.splitn(3, '/')).map(str::to_owned);
     let (mut before, within) = (parts.next().unwrap_or_default(), parts.next().zip(parts.next()));
     let after = Some(before.clone()).filter(|before| !before.is_empty());
     let domains = domains::list(caller, &PageRequest { limit: 1_000, after }).await?;
-    let (filter, mut items) = (Filter { state: Some(State::Firing), ..Filter::default() }, Vec::new());
-    for Listed { position: name, item: domain } in domains.items {
-        if items.len() >= request.limit || (caller.store().time_is_up() && !before.is_empty()) {
+    let (filter, mut items) = (AlertFilter { state: Some(AlertState::Firing), ..AlertFilter::default() }, Vec::new());
+    for PageItem { position: name, item: domain } in domains.items {
+        if items.len() >= request.limit || (caller.store().is_budget_spent() && !before.is_empty()) {
             return Ok(Page { items, next: Some(before), unreadable: 0 });
         }
-        if marks::has_rules(&domain) {
+        if marks::may_have_rules(&domain) {
             let after = within.clone().filter(|(domain, _)| *domain == name).map(|(_, after)| after);
             let request = PageRequest { limit: request.limit - items.len(), after };
             let mut found = page(&Domain::records(caller.store(), &domain), Range::ALL, &filter, &request).await?;
             found.items.iter_mut().for_each(|listed| listed.item.hide_usernames_from(caller));
             let place = |position: String| format!("{before}/{name}/{position}");
             items.extend(
-                found.items.into_iter().map(|Listed { position, item }| Listed { position: place(position), item }),
+                found.items.into_iter().map(|PageItem { position, item }| PageItem { position: place(position), item }),
             );
             if let Some(next) = found.next {
                 return Ok(Page { items, next: Some(place(next)), unreadable: 0 });
@@ -202,16 +215,21 @@ pub async fn firing_everywhere(caller: &Caller, request: &PageRequest) -> Result
 }
 
 /// The periods that a rule's alerts about a thing cover, by the readings' own times, back to at least `since`.
-pub(crate) async fn covered_periods(shelf: &Shelf, rule: &Name, thing: &Name, since: Timestamp) -> Result<Vec<Range>> {
+pub(crate) async fn covered_periods(
+    records: &DomainRecords,
+    rule: &Name,
+    thing: &Name,
+    since: Timestamp,
+) -> Result<Vec<Range>> {
     let prefix = format!("{RAISED}{thing}#");
-    let mut query = Query { backward: true, limit: 50, ..shelf.query(SortKeys::Prefix(prefix.clone())) };
+    let mut query = Query { backward: true, limit: 50, ..records.query(SortKeyCondition::Prefix(prefix.clone())) };
     let mut periods = Vec::new();
     loop {
-        let page = shelf.store.query(&query).await?;
-        let keys = page.items.iter().map(|item| Key::of(Table::Records, item).sort.replacen(&prefix, ALERT, 1));
-        let slots = shelf.get_each::<Filed>(&Vec::from_iter(keys)).await?;
+        let page = records.store.query(&query).await?;
+        let keys = page.items.iter().map(|item| Key::from_item(Table::Records, item).sort.replacen(&prefix, ALERT, 1));
+        let slots = records.get_many::<StoredAlert>(&Vec::from_iter(keys)).await?;
         let mut is_complete = false;
-        for Filed { alert, ended, .. } in slots.into_iter().filter_map(|slot| slot.value) {
+        for StoredAlert { alert, ended, .. } in slots.into_iter().filter_map(|slot| slot.value) {
             if alert.rule == *rule {
                 let end = ended.or(alert.resolved_at).unwrap_or(Range::ALL.to);
                 periods.push(Range { from: alert.since, to: end.max(just_after(alert.since)) });
@@ -230,36 +248,37 @@ pub(crate) async fn covered_periods(shelf: &Shelf, rule: &Name, thing: &Name, si
 pub async fn acknowledge(access: &Access<Respond>, id: &Name, note: Option<&str>) -> Result<Alert> {
     check_length("note", note, MAX_NOTE_CHARS).map_err(|flaw| Error::Invalid(vec![flaw]))?;
     let note = note.filter(|note| !note.trim().is_empty());
-    let (shelf, mut backoff) = (access.shelf(), Backoff::default());
+    let (records, mut backoff) = (access.records(), Backoff::default());
     loop {
-        let slot = shelf.get::<Filed>(sort_key(id)).await?;
-        let mut filed = slot.value.clone().ok_or(Error::NotFound("alert"))?;
-        if of_live_things(&shelf, vec![Listed { position: String::new(), item: filed.clone() }]).await?.is_empty() {
+        let slot = records.get::<StoredAlert>(sort_key(id)).await?;
+        let mut stored = slot.value.clone().ok_or(Error::NotFound("alert"))?;
+        if of_live_things(&records, vec![PageItem { position: String::new(), item: stored.clone() }]).await?.is_empty()
+        {
             return Err(Error::NotFound("alert"));
         }
-        let new_note = note.filter(|note| filed.alert.note.as_deref() != Some(*note));
-        if filed.alert.acked_by.is_some() && new_note.is_none() {
-            filed.alert.hide_usernames_from(access.caller());
-            return Ok(filed.alert);
+        let new_note = note.filter(|note| stored.alert.note.as_deref() != Some(*note));
+        if stored.alert.acked_by.is_some() && new_note.is_none() {
+            stored.alert.hide_usernames_from(access.caller());
+            return Ok(stored.alert);
         }
         let actor = access.caller().token().actor();
         if let Some(note) = new_note {
-            if filed.alert.note.is_some() {
+            if stored.alert.note.is_some() {
                 let detail = "this alert already has another note, which cannot be replaced".into();
                 return Err(Error::Conflict { code: "exists", detail });
             }
-            filed.alert.note = Some(note.to_owned());
-            filed.alert.note_by = Some(actor.clone());
+            stored.alert.note = Some(note.to_owned());
+            stored.alert.note_by = Some(actor.clone());
         }
-        filed.alert.acked_by.get_or_insert(actor);
-        filed.alert.acked_at.get_or_insert(access.now());
-        let mut writes = filed.save(&shelf, &slot)?;
-        let target = format!("{}: {} ({id})", filed.alert.thing, filed.alert.rule);
+        stored.alert.acked_by.get_or_insert(actor);
+        stored.alert.acked_at.get_or_insert(access.now());
+        let mut writes = stored.save_writes(&records, &slot)?;
+        let target = format!("{}: {} ({id})", stored.alert.thing, stored.alert.rule);
         let changes = new_note.map_or(Value::Null, |note| json!({"note": note}));
-        writes.push(access.log().note("alert.acknowledged", &target, &Value::Null, &changes)?);
+        writes.push(access.audit_log().action_entry("alert.acknowledged", &target, &Value::Null, &changes)?);
         if access.store().commit(writes).await? {
-            filed.alert.hide_usernames_from(access.caller());
-            return Ok(filed.alert);
+            stored.alert.hide_usernames_from(access.caller());
+            return Ok(stored.alert);
         }
         backoff.wait().await?;
     }
@@ -267,36 +286,38 @@ pub async fn acknowledge(access: &Access<Respond>, id: &Name, note: Option<&str>
 
 /// Stores an alert of a backup, and notifies nobody. Returns `false` if it is there already.
 pub async fn restore(access: &Access<Admin>, alert: &Alert) -> Result<bool> {
-    access.caller().need_operator("restore an alert")?;
-    let (shelf, now, mut backoff) = (access.shelf(), access.now(), Backoff::default());
-    if !Range::ALL.contains(alert.fired_at) || !alert.id.starts_with(&format!("{}-", records::stamp(alert.fired_at))) {
+    access.caller().require_operator("restore an alert")?;
+    let (records, now, mut backoff) = (access.records(), access.now(), Backoff::default());
+    if !Range::ALL.contains(alert.fired_at)
+        || !alert.id.starts_with(&format!("{}-", records::sortable_time(alert.fired_at)))
+    {
         return Err(Error::invalid("id", "this is not the id of an alert with that `fired_at`"));
     }
-    if (alert.state == State::Resolved) != alert.resolved_at.is_some() {
+    if (alert.state == AlertState::Resolved) != alert.resolved_at.is_some() {
         return Err(Error::invalid("resolved_at", "a resolved alert has this, and a firing one has not"));
     }
     if serde_json::to_vec(alert).map_err(Error::storage)?.len() > 128 * 1024 {
         return Err(Error::TooLarge("an alert takes at most 128 KiB as JSON".into()));
     }
-    let thing_id = metrics::series(access, &alert.thing).await?.history().id().to_owned();
-    let filed = Filed {
+    let thing_id = metrics::thing_access(access, &alert.thing).await?.readings().thing_id().to_owned();
+    let stored = StoredAlert {
         alert: alert.clone(),
         thing_id,
         previous: None,
-        told: BTreeSet::new(),
-        told_at: now,
+        notified_channels: BTreeSet::new(),
+        notified_at: now,
         reminders: 0,
         ended: None,
     };
     loop {
-        let slot = shelf.get::<Filed>(sort_key(&alert.id)).await?;
+        let slot = records.get::<StoredAlert>(sort_key(&alert.id)).await?;
         if slot.value.is_some() {
             return Ok(false);
         }
-        let watched = shelf.get::<Watch>(watch::sort_key(&alert.rule, &alert.thing)).await?;
-        let (mut watch, mut writes) = (watched.value.clone().unwrap_or_default(), filed.save(&shelf, &slot)?);
+        let watched = records.get::<RuleState>(rule_state::sort_key(&alert.rule, &alert.thing)).await?;
+        let (mut watch, mut writes) = (watched.value.clone().unwrap_or_default(), stored.save_writes(&records, &slot)?);
         watch.from = watch.from.max(Some(alert.resolved_at.unwrap_or(alert.fired_at).min(now)));
-        if alert.state == State::Firing {
+        if alert.state == AlertState::Firing {
             if watch.alert.replace(alert.id.clone()).is_some() {
                 return Err(Error::Conflict {
                     code: "exists",
@@ -309,7 +330,7 @@ pub async fn restore(access: &Access<Admin>, alert: &Alert) -> Result<bool> {
         }
         writes.extend([
             watched.put(&watch, None)?,
-            access.log().note("alert.restored", &alert.id, &Value::Null, &Value::Null)?,
+            access.audit_log().action_entry("alert.restored", &alert.id, &Value::Null, &Value::Null)?,
         ]);
         if access.store().commit(writes).await? {
             return Ok(true);
@@ -321,11 +342,14 @@ pub async fn restore(access: &Access<Admin>, alert: &Alert) -> Result<bool> {
 /// Deletes a thing's alerts. Returns whether it got through them by `until`.
 pub async fn purge_thing(store: &Store, thing: &Thing, until: Timestamp) -> Result<bool> {
     let prefix = format!("{RAISED}{}#", thing.thing);
-    let mut query =
-        Query { sort: SortKeys::Prefix(prefix.clone()), limit: 200, ..Query::new(Table::Records, &thing.domain) };
+    let mut query = Query {
+        sort: SortKeyCondition::Prefix(prefix.clone()),
+        limit: 200,
+        ..Query::new(Table::Records, &thing.domain)
+    };
     loop {
         let page = store.query(&query).await?;
-        let pointers: Vec<Key> = page.items.iter().map(|item| Key::of(Table::Records, item)).collect();
+        let pointers: Vec<Key> = page.items.iter().map(|item| Key::from_item(Table::Records, item)).collect();
         let copies = |pointer: &Key| {
             [ALERT, FIRING].map(|kind| Key { sort: pointer.sort.replacen(&prefix, kind, 1), ..pointer.clone() })
         };

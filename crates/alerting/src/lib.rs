@@ -6,31 +6,31 @@
 //! | `watch#RULE#THING` | where a rule stands with a thing. Its version orders their transitions |
 //! | `alert#ID` | the history. `firing#ID` is a copy while it fires, and `raised#THING#ID` finds it for a purge |
 
-mod case;
 pub mod channels;
 mod coverage;
 mod deliver;
+mod delivery;
 pub mod evaluate;
+mod evaluation;
 pub mod history;
 mod mail_lease;
 mod notice;
 pub mod notify;
-mod outlet;
 pub mod paused;
 mod rule;
+mod rule_state;
 pub mod rules;
 mod tasks;
-mod watch;
 
 pub use self::{
-    case::{Breach, Case, Covered, Turn},
-    coverage::{Ward, Wards},
+    coverage::{CoveredThing, RuleCoverage},
     deliver::deliver,
-    history::{Alert, Reason, purge_thing},
+    delivery::{Delivery, Destination, OpenChannel},
+    evaluation::{ApplicableRule, Breach, Evaluation, Transition},
+    history::{Alert, CloseReason, purge_thing},
     mail_lease::{MAX_SMTP_CONNECTIONS, MailLease, MailLeases},
-    notice::{Notice, Occasion},
-    outlet::{Address, Delivery, Outlet},
+    notice::{Notice, NoticeKind},
     rule::Rule,
+    rule_state::{ArrivalRun, RuleState, RuleWithState},
     tasks::{ApplyRule, RuleTimer},
-    watch::{Arrivals, Lookout, Watch},
 };

@@ -3,7 +3,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use shared::metrics::skew::is_from_wrong_clock;
-use store::{Condition, Freshness, Item, Key, Result, Store, Write, random_id, schema::Table, text, text_of};
+use store::{Condition, Item, Key, ReadConsistency, Result, Store, Write, get_text, random_id, schema::Table, text};
 
 /// Microsoft 365 refuses a mailbox's fourth connection.
 pub const MAX_SMTP_CONNECTIONS: usize = 3;
@@ -26,7 +26,7 @@ pub struct MailLease {
 }
 
 fn is_held(item: &Item, now: Timestamp) -> bool {
-    let until = text_of(item, UNTIL).and_then(|time| time.parse::<Timestamp>().ok());
+    let until = get_text(item, UNTIL).and_then(|time| time.parse::<Timestamp>().ok());
     until.is_some_and(|until| now < until && !is_from_wrong_clock(until, now))
 }
 
@@ -37,10 +37,10 @@ impl MailLeases {
     }
 
     /// `None` if all leases are held.
-    pub async fn take(&self) -> Result<Option<MailLease>> {
+    pub async fn acquire(&self) -> Result<Option<MailLease>> {
         let key_of = |number| Key::new(Table::Records, PARTITION, &format!("connection#{number}"));
         let keys: Vec<Key> = (0..MAX_SMTP_CONNECTIONS).map(key_of).collect();
-        let found = self.store.get_many(keys.clone(), Freshness::Consistent).await?;
+        let found = self.store.get_many(keys.clone(), ReadConsistency::Consistent).await?;
         for key in keys {
             let now = self.store.now();
             let old = found.get(&key);
@@ -48,10 +48,10 @@ impl MailLeases {
                 continue;
             }
             let holder = random_id();
-            let mut item = key.encode();
+            let mut item = key.to_item();
             item.insert(HOLDER.into(), text(&holder));
             item.insert(UNTIL.into(), text(now + LEASE_TIME));
-            let is_unchanged = Condition::as_read(HOLDER, old.and_then(|item| item.get(HOLDER)).cloned());
+            let is_unchanged = Condition::unchanged(HOLDER, old.and_then(|item| item.get(HOLDER)).cloned());
             // The SDK may send the write again after it was applied.
             let is_resent = Condition::Equals(HOLDER, text(&holder));
             let claim = Write::put(Table::Records, item).when(Condition::Any(vec![is_unchanged, is_resent]));

@@ -7,14 +7,14 @@ use series::time::{floor_second, from_second};
 use shared::models::{Domain, Thing};
 use store::{Name, random_id};
 
-use crate::{Alert, Reason};
+use crate::{Alert, CloseReason};
 
 /// Of each piece of users' text, so that a message fits every kind of channel.
-const MOST_CHARS: usize = 80;
+const MAX_CHARS: usize = 80;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Occasion {
+pub enum NoticeKind {
     Fired,
     Reminder,
     Resolved,
@@ -23,8 +23,8 @@ pub enum Occasion {
     Test,
 }
 
-impl Occasion {
-    pub(crate) fn word(self) -> &'static str {
+impl NoticeKind {
+    pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::Fired => "fired",
             Self::Reminder => "reminder",
@@ -40,7 +40,7 @@ impl Occasion {
 pub struct Notice {
     /// The same on every try.
     pub id: String,
-    pub kind: Occasion,
+    pub kind: NoticeKind,
     pub at: Timestamp,
     pub title: String,
     pub text: String,
@@ -51,8 +51,8 @@ pub struct Notice {
 /// Short, on one line, and without the marks that turn the direction of text.
 fn plain(text: &str) -> String {
     let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let kept = text.chars().take(MOST_CHARS).map(|c| if is_unsafe(c) { ' ' } else { c });
-    kept.chain(text.chars().nth(MOST_CHARS).map(|_| '…')).collect()
+    let kept = text.chars().take(MAX_CHARS).map(|c| if is_unsafe(c) { ' ' } else { c });
+    kept.chain(text.chars().nth(MAX_CHARS).map(|_| '…')).collect()
 }
 
 fn called(display: Option<&String>, name: &str) -> String {
@@ -63,8 +63,8 @@ fn called(display: Option<&String>, name: &str) -> String {
 
 impl Notice {
     /// `latest` is the value that ended the alert. `number` tells an alert's notices of one kind apart.
-    pub(crate) fn of(
-        kind: Occasion,
+    pub(crate) fn for_alert(
+        kind: NoticeKind,
         number: u32,
         alert: &Alert,
         (domain, thing): (&Domain, Option<&Thing>),
@@ -82,7 +82,7 @@ impl Notice {
             Value::Null if field.is_empty() => (limit, format!("No reading since {since}")),
             Value::Null => (format!("{field} {limit}"), format!("No {field} since {since}")),
             value => {
-                let verb = if kind == Occasion::Fired { "is" } else { "was" };
+                let verb = if kind == NoticeKind::Fired { "is" } else { "was" };
                 (
                     format!("{field} {limit}{unit}"),
                     format!("{field} {verb} {}, {limit}{unit} since {since}", shown(value)),
@@ -91,23 +91,25 @@ impl Notice {
         };
         let ended = local(alert.resolved_at.unwrap_or(at));
         let (label, news) = match (kind, alert.reason, latest) {
-            (Occasion::Resolved, Some(reason), _) => {
-                ("Closed", format!("{} at {ended}. It began at {since}", reason.words()))
+            (NoticeKind::Resolved, Some(reason), _) => {
+                ("Closed", format!("{} at {ended}. It began at {since}", reason.description()))
             }
-            (Occasion::Resolved, _, Some(value)) => {
+            (NoticeKind::Resolved, _, Some(value)) => {
                 ("Resolved", format!("{field} is {} at {ended}. It began at {since}", shown(value)))
             }
-            (Occasion::Resolved, ..) => ("Resolved", format!("Reporting again at {ended}. It was silent from {since}")),
-            (Occasion::Late, ..) => {
+            (NoticeKind::Resolved, ..) => {
+                ("Resolved", format!("Reporting again at {ended}. It was silent from {since}"))
+            }
+            (NoticeKind::Late, ..) => {
                 ("Late alert", format!("{now}, until {ended}. This notice is late: the readings came at {}", local(at)))
             }
-            (Occasion::Reminder, ..) => ("Still firing", now),
+            (NoticeKind::Reminder, ..) => ("Still firing", now),
             _ => ("Firing", now),
         };
         let display = thing.and_then(|thing| thing.name.as_ref());
         let place = format!("{} in {}", called(display, &alert.thing), called(domain.name.as_ref(), &domain.domain));
         Self {
-            id: format!("msg_{}_{}{number}", alert.id, kind.word()),
+            id: format!("msg_{}_{}{number}", alert.id, kind.as_str()),
             kind,
             at,
             title: format!("{label}: {}: {problem}", plain(display.map_or(&*alert.thing, String::as_str))),
@@ -116,10 +118,10 @@ impl Notice {
         }
     }
 
-    pub(crate) fn test(domain: &Domain, channel: &Name, at: Timestamp) -> Self {
+    pub(crate) fn for_test(domain: &Domain, channel: &Name, at: Timestamp) -> Self {
         Self {
             id: format!("msg_{}_test", random_id()),
-            kind: Occasion::Test,
+            kind: NoticeKind::Test,
             at,
             title: format!("Test of the channel {channel}"),
             text: format!("Alerts of {} can reach you here.", called(domain.name.as_ref(), &domain.domain)),
@@ -128,8 +130,8 @@ impl Notice {
     }
 }
 
-impl Reason {
-    fn words(self) -> &'static str {
+impl CloseReason {
+    fn description(self) -> &'static str {
         match self {
             Self::RuleChanged => "The rule was changed",
             Self::RuleDeleted => "The rule was deleted",

@@ -12,8 +12,8 @@ use shared::{
     tasks::ReviewRules,
 };
 use store::{
-    Backoff, Listed, Name, Page, PageRequest, Query, Result,
-    list::{Lister, Source},
+    Backoff, Name, Page, PageItem, PageRequest, Query, Result,
+    pagination::{ListSource, Paginator},
     schema::Table,
 };
 use utoipa::ToSchema;
@@ -25,30 +25,34 @@ pub struct PausedThing {
 
 /// By name, without those that are disabled, which raise no alerts anyway.
 pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<PausedThing>> {
-    let domain = access.current().await?;
+    let domain = access.current_domain().await?;
     if !domain.item.contains_key(PAUSED) {
         return Ok(Page { items: Vec::new(), next: None, unreadable: 0 });
     }
-    let mut lister = Lister::new(access.store(), Source::Query(Query::new(Table::Things, access.name())), request);
-    while let Some(found) = lister.read_entities::<Thing>().await? {
+    let mut paginator =
+        Paginator::new(access.store(), ListSource::Query(Query::new(Table::Things, access.domain_name())), request);
+    while let Some(found) = paginator.read_entities::<Thing>().await? {
         let paused = found.into_iter().filter(|listed| is_paused(&domain, &listed.item) && !listed.item.value.disabled);
-        lister.keep(
-            paused.map(|Listed { position, item }| Listed { position, item: PausedThing { thing: item.value.thing } }),
+        paginator.extend(
+            paused.map(|PageItem { position, item }| PageItem {
+                position,
+                item: PausedThing { thing: item.value.thing },
+            }),
         );
     }
-    Ok(lister.finish())
+    Ok(paginator.finish())
 }
 
 /// Ends the pause of all the domain's things, and has its rules look at them.
 pub async fn resume(access: &Access<Admin>) -> Result<()> {
     let mut backoff = Backoff::default();
     loop {
-        let domain = access.current().await?;
-        let review = ReviewRules { domain: access.name().clone(), thing: None };
+        let domain = access.current_domain().await?;
+        let review = ReviewRules { domain: access.domain_name().clone(), thing: None };
         let writes = vec![
-            domain.without(PAUSED).put_over(Some(&domain)),
+            domain.without(PAUSED).conditional_put(Some(&domain)),
             jobs::queue(&review, access.now())?,
-            access.log().note("notices.resumed", access.name(), &Value::Null, &Value::Null)?,
+            access.audit_log().action_entry("notices.resumed", access.domain_name(), &Value::Null, &Value::Null)?,
         ];
         if access.store().commit(writes).await? {
             return Ok(());

@@ -8,17 +8,17 @@ use std::{
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
-use series::{Flaw, Period, Value, is_field_name};
+use series::{InputError, Period, Value, is_field_name};
 use shared::models::Thing;
 use store::{Name, entity::check_length};
 use utoipa::ToSchema;
 
-const MOST_CHANNELS: usize = 10;
-const MOST_THINGS: usize = 1_000;
+const MAX_CHANNELS: usize = 10;
+const MAX_THINGS: usize = 1_000;
 /// A hold is worked out from the rows of its whole length.
 /// In seconds.
-const LONGEST_HOLD: i64 = 7 * 86_400;
-const LONGEST_WAIT: i64 = 366 * 86_400;
+const MAX_HOLD_SECONDS: i64 = 7 * 86_400;
+const MAX_WAIT_SECONDS: i64 = 366 * 86_400;
 
 /// It has exactly one of `above`, `below`, `equals` and `silent_for`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -96,21 +96,21 @@ impl Rule {
             && self.labels.iter().all(|(key, value)| thing.labels.get(key) == Some(value))
     }
 
-    pub fn silence(&self) -> Option<SignedDuration> {
+    pub fn silence_duration(&self) -> Option<SignedDuration> {
         length(self.silent_for)
     }
 
-    pub fn repeat(&self) -> Option<SignedDuration> {
+    pub fn repeat_interval(&self) -> Option<SignedDuration> {
         length(self.repeat_every)
     }
 
     /// How long values must speak against the present state before it changes.
-    pub fn delay(&self, is_firing: bool) -> SignedDuration {
+    pub fn transition_delay(&self, is_firing: bool) -> SignedDuration {
         length(if is_firing { self.clear_for } else { self.hold }).unwrap_or_default()
     }
 
     /// Whether the value speaks against the present state. `None` if it says nothing, as a word does to `above`.
-    pub fn turns(&self, is_firing: bool, value: &Value) -> Option<bool> {
+    pub fn would_change_state(&self, is_firing: bool, value: &Value) -> Option<bool> {
         let beyond = |limit: &Number, side| {
             let limit = self.clear_at.as_ref().filter(|_| is_firing).unwrap_or(limit);
             Some(compare(value, limit)? == side)
@@ -127,7 +127,7 @@ impl Rule {
     }
 
     /// What it holds to be wrong, such as `above 8`.
-    pub fn limit(&self) -> String {
+    pub fn threshold_text(&self) -> String {
         let named = [
             self.above.as_ref().map(|limit| format!("above {limit}")),
             self.below.as_ref().map(|limit| format!("below {limit}")),
@@ -139,13 +139,13 @@ impl Rule {
 
     /// Such as `temp above 8`. An alert lasts only as long as its rule has the same.
     pub fn condition(&self) -> String {
-        self.field.as_ref().map_or_else(|| self.limit(), |field| format!("{field} {}", self.limit()))
+        self.field.as_ref().map_or_else(|| self.threshold_text(), |field| format!("{field} {}", self.threshold_text()))
     }
 
-    pub(crate) fn check(&self) -> Result<(), Flaw> {
+    pub(crate) fn check(&self) -> Result<(), InputError> {
         let kinds = [self.above.is_some(), self.below.is_some(), self.equals.is_some(), self.silent_for.is_some()];
         if kinds.iter().filter(|is_given| **is_given).count() != 1 {
-            return Err(Flaw::new(
+            return Err(InputError::new(
                 "a rule has exactly one of `above`, `below`, `equals` and `silent_for`; for a band, make two rules",
             ));
         }
@@ -170,15 +170,15 @@ impl Rule {
                 "for",
                 "`silent_for` is the wait already; make that longer",
             ),
-            (outside(self.hold, 0..=LONGEST_HOLD), "for", "this is at most 7d"),
-            (outside(self.clear_for, 0..=LONGEST_HOLD), "clear_for", "this is at most 7d"),
-            (outside(self.silent_for, 1..=LONGEST_WAIT), "silent_for", "this is from 1s to 1y"),
-            (outside(self.repeat_every, 1..=LONGEST_WAIT), "repeat_every", "this is from 1s to 1y"),
-            (self.things.len() > MOST_THINGS, "things", "a rule names at most 1,000 things; give them a label"),
-            (self.channels.len() > MOST_CHANNELS, "channels", "a rule has at most 10 channels"),
+            (outside(self.hold, 0..=MAX_HOLD_SECONDS), "for", "this is at most 7d"),
+            (outside(self.clear_for, 0..=MAX_HOLD_SECONDS), "clear_for", "this is at most 7d"),
+            (outside(self.silent_for, 1..=MAX_WAIT_SECONDS), "silent_for", "this is from 1s to 1y"),
+            (outside(self.repeat_every, 1..=MAX_WAIT_SECONDS), "repeat_every", "this is from 1s to 1y"),
+            (self.things.len() > MAX_THINGS, "things", "a rule names at most 1,000 things; give them a label"),
+            (self.channels.len() > MAX_CHANNELS, "channels", "a rule has at most 10 channels"),
         ];
         if let Some((_, field, detail)) = faults.into_iter().find(|(is_wrong, ..)| *is_wrong) {
-            return Err(Flaw::of(field, detail));
+            return Err(InputError::for_field(field, detail));
         }
         check_length("field", self.field.as_deref(), 4_096)?;
         check_length("equals", self.equals.as_ref().and_then(serde_json::Value::as_str), 256)

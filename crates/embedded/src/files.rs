@@ -23,7 +23,7 @@ pub(crate) const OWN_FILES: [&str; 8] =
     [STORE_FILE, WAL_FILE, SHM_FILE, LOCK_FILE, TOKEN_FILE, LINK_FILE, CLOCK_FILE, DEMO_FILE];
 
 /// Options that open a file for writing, and create it readable only by its owner.
-pub fn private_file() -> OpenOptions {
+pub fn private_file_options() -> OpenOptions {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);

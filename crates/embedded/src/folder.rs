@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     Error,
-    files::{IGNORE_FILE, LOCK_FILE, OWN_FILES, STORE_FILE, private_file},
+    files::{IGNORE_FILE, LOCK_FILE, OWN_FILES, STORE_FILE, private_file_options},
     integrity,
 };
 
@@ -31,7 +31,7 @@ impl Folder {
             return Err(Error::Incomplete(path.display().to_string(), damage));
         }
         create_private_folder(path).map_err(to_error)?;
-        let lock = private_file().open(path.join(LOCK_FILE)).map_err(to_error)?;
+        let lock = private_file_options().open(path.join(LOCK_FILE)).map_err(to_error)?;
         match lock.try_lock() {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => return Err(Error::InUse(path.display().to_string())),
@@ -77,13 +77,13 @@ impl Folder {
             return Ok(());
         }
         let addition = format!("\n# Thingstead's data and secrets\n{}\n", missing.join("\n"));
-        private_file().append(true).open(file)?.write_all(addition.as_bytes())
+        private_file_options().append(true).open(file)?.write_all(addition.as_bytes())
     }
 
     fn make_private(&self) -> io::Result<()> {
         // Create the store's file now, because SQLite copies its permissions to the WAL and the
         // WAL's index.
-        private_file().open(self.file(STORE_FILE))?;
+        private_file_options().open(self.file(STORE_FILE))?;
         #[cfg(unix)]
         for file in OWN_FILES.map(|name| self.file(name)).into_iter().filter(|file| file.is_file()) {
             use std::os::unix::fs::PermissionsExt;

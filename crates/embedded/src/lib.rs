@@ -34,7 +34,7 @@ pub use self::{
     compact::{Compacted, compact},
     error::Error,
     fair_queue::FairQueue,
-    files::{CLOCK_FILE, DEMO_FILE, LINK_FILE, TOKEN_FILE, private_file},
+    files::{CLOCK_FILE, DEMO_FILE, LINK_FILE, TOKEN_FILE, private_file_options},
     health::Health,
     integrity::Damage,
     sdk_config::{config, without_timeouts},

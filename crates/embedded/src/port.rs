@@ -112,7 +112,7 @@ impl Relay {
         let (head, body) = self.forward(Request::from_parts(head, Full::new(body))).await?.into_parts();
         let body = body.collect().await?.to_bytes();
         // The relay does not distinguish reads from writes, so it syncs after every request.
-        self.syncer.note_write();
+        self.syncer.record_write();
         self.syncer.wait().await?;
         if head.status.is_server_error()
             && let Some(error) = self.engine.health.diagnose(&String::from_utf8_lossy(&body))

@@ -34,7 +34,7 @@ impl Readers {
         // The read may have seen a commit that the syncer does not know of yet. Recording a write
         // makes the reply wait until that commit is on the disk.
         if self.is_writing.load(SeqCst) {
-            syncer.note_write();
+            syncer.record_write();
         }
         result.ok()
     }
@@ -43,7 +43,7 @@ impl Readers {
     pub fn run_write<T>(&self, syncer: &Syncer, write: impl FnOnce() -> T) -> T {
         self.is_writing.store(true, SeqCst);
         let outcome = write();
-        syncer.note_write();
+        syncer.record_write();
         self.is_writing.store(false, SeqCst);
         outcome
     }

@@ -70,7 +70,7 @@ fn lock(connection: &Mutex<Connection>) -> MutexGuard<'_, Connection> {
 
 impl Stream {
     /// A read stops once it has this many bytes, as a batch of records for a Lambda does.
-    pub const MOST_BYTES: usize = 6 << 20;
+    pub const MAX_READ_BYTES: usize = 6 << 20;
 
     pub(crate) fn open(database: &str, table: &str, calls: CallQueue) -> Result<Self, Error> {
         let trimmer = Connection::open(database)?;
@@ -103,7 +103,7 @@ impl Stream {
             let json: String = statement.query_row(params![self.table, position], |row| row.get(0))?;
             bytes += json.len();
             records.push(Record { position, json });
-            if bytes >= Self::MOST_BYTES {
+            if bytes >= Self::MAX_READ_BYTES {
                 break;
             }
         }

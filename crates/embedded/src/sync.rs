@@ -45,7 +45,7 @@ impl Syncer {
     }
 
     /// Call this after a write has been committed, and before the write is acknowledged.
-    pub fn note_write(&self) {
+    pub fn record_write(&self) {
         self.progress.written.fetch_add(1, SeqCst);
     }
 

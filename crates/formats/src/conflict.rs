@@ -2,7 +2,7 @@
 //! instant.
 
 use jiff::Timestamp;
-use series::{Fields, Place, Value, quote};
+use series::{Fields, InputLocation, Value, quote};
 
 use crate::dates::detect::is_time;
 
@@ -46,9 +46,9 @@ pub fn advice_for_naming_column(column: &str) -> String {
 pub struct Conflict {
     pub at: Timestamp,
     /// `None` if the earlier values come from the database and not from the file.
-    pub earlier_place: Option<Place>,
+    pub earlier_place: Option<InputLocation>,
     pub earlier: Fields,
-    pub later_place: Place,
+    pub later_place: InputLocation,
     pub later: Fields,
 }
 

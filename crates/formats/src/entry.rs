@@ -10,14 +10,14 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use series::{
-    Fields, Flaw, Number, Place, Value, Zone, is_field_name, quote,
+    Fields, InputError, InputLocation, Number, Value, Zone, is_field_name, quote,
     time::{Precision, TimeError, parse_epoch, parse_instant},
 };
 
 pub use self::{
-    repeated_hour::settle_repeated_times,
+    repeated_hour::resolve_repeated_times,
     repeated_time::RepeatedTime,
-    spacing::Spacing,
+    spacing::TimestampSpacer,
     time_keys::{take_times_from_fields, unknown_time_key},
 };
 use crate::limits;
@@ -70,7 +70,7 @@ enum SentTime {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
     /// Where the reading is in the body, for messages.
-    pub place: Place,
+    pub place: InputLocation,
     pub thing: Option<String>,
     /// `None` means the time of arrival, unless `time_hint` leads to another time.
     pub at: Option<Timestamp>,
@@ -80,22 +80,22 @@ pub struct Entry {
 }
 
 /// A body's readings, each with its own result.
-pub type Parsed = Vec<Result<Entry, Flaw>>;
+pub type ParsedEntries = Vec<Result<Entry, InputError>>;
 
 impl Entry {
     /// Takes the time and the thing out of `values`, which must be flattened and may contain nulls.
-    pub fn new(place: Place, values: BTreeMap<String, Value>, options: &Options) -> Result<Self, Flaw> {
+    pub fn new(place: InputLocation, values: BTreeMap<String, Value>, options: &Options) -> Result<Self, InputError> {
         let entry = Self::from_values(place, values, options)?;
-        if entry.fields.len() > limits::FIELDS { Err(too_many_fields()) } else { Ok(entry) }
+        if entry.fields.len() > limits::MAX_FIELDS { Err(too_many_fields()) } else { Ok(entry) }
     }
 
     /// Like [`Self::new`], but for a file, with no limit on the number of fields. A local time that
     /// occurs twice is refused, because a file's readings are handled one at a time.
     pub(crate) fn without_field_limit(
-        place: Place,
+        place: InputLocation,
         values: BTreeMap<String, Value>,
         options: &Options,
-    ) -> Result<Self, Flaw> {
+    ) -> Result<Self, InputError> {
         let entry = Self::from_values(place, values, options)?;
         match entry.time_hint {
             TimeHint::Repeated(time) => Err(time.flaw),
@@ -103,7 +103,11 @@ impl Entry {
         }
     }
 
-    fn from_values(place: Place, mut values: BTreeMap<String, Value>, options: &Options) -> Result<Self, Flaw> {
+    fn from_values(
+        place: InputLocation,
+        mut values: BTreeMap<String, Value>,
+        options: &Options,
+    ) -> Result<Self, InputError> {
         let (at, time_hint) = match take_time(&mut values, options)? {
             Some(SentTime::Exact(at)) => (Some(at), TimeHint::None),
             Some(SentTime::Repeated(time)) => (None, TimeHint::Repeated(Box::new(time))),
@@ -111,11 +115,11 @@ impl Entry {
         };
         let thing = take_thing(&mut values, options)?;
         if values.is_empty() {
-            return Err(Flaw::new("the reading has no fields"));
+            return Err(InputError::new("the reading has no fields"));
         }
         values.retain(|_, value| *value != Value::Null);
         match values.keys().find(|name| !is_field_name(name)) {
-            Some(name) => Err(Flaw::of(
+            Some(name) => Err(InputError::for_field(
                 name,
                 "a field's name cannot be empty, start with `$`, or be `timestamp`, `thing` \
                  or `domain.thing`",
@@ -130,7 +134,7 @@ impl Entry {
 
     /// For a reading without a time, returns a field that seems to hold the time or a list of whole
     /// readings.
-    pub fn doubtful_field(&self) -> Option<&str> {
+    pub fn possible_time_field(&self) -> Option<&str> {
         let is_time_key = |key: &str| ["time", "ts", "timestamp"].iter().any(|name| key.eq_ignore_ascii_case(name));
         let is_doubtful = |value: &Value| match value {
             Value::Text(text) => text.contains(':') && parse_instant(text, &Zone::UTC, None).is_ok(),
@@ -144,19 +148,20 @@ impl Entry {
     }
 }
 
-pub(crate) fn too_many_fields() -> Flaw {
-    Flaw::new(format!(
+pub(crate) fn too_many_fields() -> InputError {
+    InputError::new(format!(
         "a reading has at most {} fields; send the rest in another reading with the \
          same time",
-        limits::FIELDS
+        limits::MAX_FIELDS
     ))
 }
 
-fn take_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<SentTime>, Flaw> {
+fn take_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<SentTime>, InputError> {
     if let Some(key) = &options.time_field {
         let value = values.remove(key).filter(|value| *value != Value::Null);
-        let value = value.ok_or_else(|| Flaw::of(key, "`time_field` names this key, but the reading lacks it"))?;
-        return parse_sent_time(key, &value, options).map(Some).map_err(|error| Flaw::of(key, error));
+        let value =
+            value.ok_or_else(|| InputError::for_field(key, "`time_field` names this key, but the reading lacks it"))?;
+        return parse_sent_time(key, &value, options).map(Some).map_err(|error| InputError::for_field(key, error));
     }
     let timestamps = values.extract_if(.., |key, _| key.eq_ignore_ascii_case("timestamp"));
     let timestamps: Vec<_> = timestamps.filter(|(_, value)| *value != Value::Null).collect();
@@ -166,14 +171,20 @@ fn take_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<
             if time.is_none()
                 && let Some(key) = values.keys().find(|key| is_inside_timestamp(key))
             {
-                return Err(Flaw::of(key, "the time is an object; name the key within it with `time_field`"));
+                return Err(InputError::for_field(
+                    key,
+                    "the time is an object; name the key within it with `time_field`",
+                ));
             }
             Ok(time)
         }
-        [(key, value)] => parse_sent_time(key, value, options).map(Some).map_err(|error| Flaw::of(key, error)),
-        [(key, _), (other, _), ..] => {
-            Err(Flaw::of(key, format!("{} could be the time too; choose one with `time_field`", quote(other))))
+        [(key, value)] => {
+            parse_sent_time(key, value, options).map(Some).map_err(|error| InputError::for_field(key, error))
         }
+        [(key, _), (other, _), ..] => Err(InputError::for_field(
+            key,
+            format!("{} could be the time too; choose one with `time_field`", quote(other)),
+        )),
     }
 }
 
@@ -182,7 +193,7 @@ fn is_inside_timestamp(key: &str) -> bool {
 }
 
 /// Takes the time from the key `time` or `ts`, but only if the value is a plausible instant.
-fn take_likely_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<SentTime>, Flaw> {
+fn take_likely_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<SentTime>, InputError> {
     for key in ["time", "ts"] {
         let Some(value) = values.get(key) else { continue };
         let is_guess = options.precision.is_none()
@@ -198,7 +209,7 @@ fn take_likely_time(values: &mut BTreeMap<String, Value>, options: &Options) -> 
             }
             Err(TimeError::Syntax(_)) => {}
             Err(TimeError::Range(_)) if is_guess => {}
-            Err(error) => return Err(Flaw::of(key, error)),
+            Err(error) => return Err(InputError::for_field(key, error)),
         }
     }
     Ok(None)
@@ -215,7 +226,7 @@ fn parse_sent_time(key: &str, value: &Value, options: &Options) -> Result<SentTi
     }
 }
 
-fn take_thing(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<String>, Flaw> {
+fn take_thing(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<String>, InputError> {
     let chosen_key = options.thing_field.as_deref();
     let usual_keys = options.usual_thing_keys();
     for key in chosen_key.as_ref().map_or(usual_keys, std::slice::from_ref) {
@@ -223,11 +234,11 @@ fn take_thing(values: &mut BTreeMap<String, Value>, options: &Options) -> Result
             None | Some(Value::Null) => {}
             Some(Value::Text(name)) => return Ok(Some(name)),
             Some(Value::Number(Number::Int(number))) => return Ok(Some(number.to_string())),
-            Some(_) => return Err(Flaw::of(key, "a thing's name is text or a whole number")),
+            Some(_) => return Err(InputError::for_field(key, "a thing's name is text or a whole number")),
         }
     }
     match chosen_key {
-        Some(key) => Err(Flaw::of(key, "`thing_field` names this key, but the reading lacks it")),
+        Some(key) => Err(InputError::for_field(key, "`thing_field` names this key, but the reading lacks it")),
         None => Ok(None),
     }
 }

@@ -23,21 +23,21 @@ mod text;
 #[cfg(feature = "xlsx")]
 pub mod xlsx;
 
-pub use entry::{Entry, Options, Parsed};
+pub use entry::{Entry, Options, ParsedEntries};
 pub use text::decode;
 
-use series::Flaw;
+use series::InputError;
 
-/// The reason why a whole body or file was refused. A problem with a single reading is a [`Flaw`]
+/// The reason why a whole body or file was refused. A problem with a single reading is a [`InputError`]
 /// in that reading's result instead.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum BodyError {
     /// The input breaks the syntax of its format.
     #[error("{0}")]
-    Malformed(Flaw),
+    Malformed(InputError),
     /// The input is ambiguous, or does not hold readings.
     #[error("{0}")]
-    Unclear(Flaw),
+    Unclear(InputError),
     /// The input exceeds a limit.
     #[error("{0}")]
     TooLarge(String),
@@ -45,12 +45,12 @@ pub enum BodyError {
 
 impl BodyError {
     pub(crate) fn unclear(detail: impl ToString) -> Self {
-        Self::Unclear(Flaw::new(detail))
+        Self::Unclear(InputError::new(detail))
     }
 }
 
 impl From<std::io::Error> for BodyError {
     fn from(error: std::io::Error) -> Self {
-        Self::Malformed(Flaw::new(format!("the input cannot be read to its end: {error}")))
+        Self::Malformed(InputError::new(format!("the input cannot be read to its end: {error}")))
     }
 }

@@ -5,9 +5,9 @@ use series::{Fields, Value};
 use crate::BodyError;
 
 /// The most readings in one request.
-pub const READINGS: usize = 10_000;
+pub const MAX_READINGS: usize = 10_000;
 /// The most fields in one reading.
-pub const FIELDS: usize = 256;
+pub const MAX_FIELDS: usize = 256;
 /// The most fields in a reading from a ThingsBoard or LoRaWAN device, which cannot be told to send
 /// fewer.
 pub const MAX_DEVICE_FIELDS: usize = 4_096;
@@ -17,7 +17,7 @@ pub const MAX_NESTING: usize = 16;
 pub const MAX_FIELD_NAME_BYTES: usize = 512;
 /// The longest text of one reading. It is checked before parsing, which takes many times as much
 /// memory.
-pub const READING_TEXT_BYTES: usize = 1 << 20;
+pub const MAX_READING_TEXT_BYTES: usize = 1 << 20;
 /// The total size of a request's field names after flattening, which repeats an outer name for
 /// every inner name.
 pub const MAX_TOTAL_NAME_BYTES: usize = 32 << 20;

@@ -2,7 +2,7 @@
 
 /// A description of how a file was read.
 #[derive(Debug)]
-pub struct Report {
+pub struct FileReport {
     /// The format, the encoding and the layout, in words.
     pub format: String,
     /// Where the times come from and how they were interpreted, in words.

@@ -3,13 +3,13 @@
 use std::{collections::HashMap, ops::ControlFlow};
 
 use jiff::Timestamp;
-use series::{Flaw, Place, Value};
+use series::{InputError, InputLocation, Value};
 
 use crate::{Entry, entry::TimeHint};
 
 /// Interns the names of things and fields: each distinct name gets a small integer id.
 #[derive(Debug, Clone, Default)]
-pub struct Names {
+pub struct NameInterner {
     names: Vec<String>,
     ids: HashMap<String, usize>,
     /// The id that was returned last. Consecutive rows often repeat a name, and this saves the
@@ -17,7 +17,7 @@ pub struct Names {
     last_id: usize,
 }
 
-impl Names {
+impl NameInterner {
     /// Returns the id of `name`, and assigns one if the name is new.
     pub fn id(&mut self, name: &str) -> usize {
         if self.names.get(self.last_id).is_some_and(|last_name| last_name == name) {
@@ -34,7 +34,7 @@ impl Names {
     }
 }
 
-impl std::ops::Index<usize> for Names {
+impl std::ops::Index<usize> for NameInterner {
     type Output = str;
 
     fn index(&self, id: usize) -> &str {
@@ -46,7 +46,7 @@ impl std::ops::Index<usize> for Names {
 /// file.
 #[derive(Debug)]
 pub struct Row {
-    pub place: Place,
+    pub place: InputLocation,
     pub thing: Option<usize>,
     /// In a file with one value per row, the field that this row holds. In line protocol, an id for
     /// the line's set of fields.
@@ -56,20 +56,20 @@ pub struct Row {
     pub fields: Vec<(usize, Value)>,
     /// How many values are missing.
     pub missing: usize,
-    pub names: Names,
+    pub names: NameInterner,
 }
 
 /// A callback that receives each row of a file, or the reason why the row is invalid.
-pub type RowVisitor<'a> = &'a mut dyn FnMut(Result<&Row, Flaw>) -> ControlFlow<()>;
+pub type RowVisitor<'a> = &'a mut dyn FnMut(Result<&Row, InputError>) -> ControlFlow<()>;
 
 impl Row {
-    pub(crate) fn new(names: Names) -> Self {
-        let place = Place::Line(0);
+    pub(crate) fn new(names: NameInterner) -> Self {
+        let place = InputLocation::Line(0);
         let at = Timestamp::UNIX_EPOCH;
         Self { place, thing: None, key: None, at, fields: Vec::new(), missing: 0, names }
     }
 
-    /// The size of the row's fields, counted as [`series::Reading::stored_size`] counts it.
+    /// The size of the row's fields, counted as [`thing_access::Reading::stored_size`] counts it.
     pub fn stored_size(&self) -> usize {
         self.fields.iter().map(|(name, value)| self.names[*name].len() + value.stored_size()).sum()
     }

@@ -3,7 +3,7 @@
 //! Such a number can also be a real measurement, so it is suspect only where it lies far from the
 //! field's other values.
 
-use series::{Number, Place, quote};
+use series::{InputLocation, Number, quote};
 
 use crate::{options::FileOptions, row::Row};
 
@@ -58,7 +58,7 @@ fn is_marker(value: f64) -> bool {
 struct Marker {
     number: Number,
     field: String,
-    place: Place,
+    place: InputLocation,
 }
 
 #[derive(Default)]
@@ -82,9 +82,9 @@ impl FieldValues {
 /// Collects the range and the possible missing-value markers of each field. The index is the id of
 /// the field's name.
 #[derive(Default)]
-pub struct Sentinels(Vec<FieldValues>);
+pub struct SentinelDetector(Vec<FieldValues>);
 
-impl Sentinels {
+impl SentinelDetector {
     pub fn add(&mut self, row: &Row) {
         for (name, value) in &row.fields {
             // Aggregates treat text such as "-9999" as a number, so such text is checked too.
@@ -106,7 +106,7 @@ impl Sentinels {
 
     /// A message that asks the user about the first suspect number that the option `keep` does not
     /// list.
-    pub fn question(&self, options: &FileOptions) -> Option<String> {
+    pub fn describe_first_suspect(&self, options: &FileOptions) -> Option<String> {
         let suspects = self.0.iter().flat_map(|field| field.markers.iter().map(move |marker| (field, marker)));
         let (field, marker) = suspects
             .filter(|(field, marker)| field.is_outlier(marker.number.to_f64()))

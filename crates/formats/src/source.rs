@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use series::{Flaw, Place, quote};
+use series::{InputError, InputLocation, quote};
 
 use crate::BodyError;
 
@@ -30,12 +30,12 @@ impl Source for &[u8] {
 /// A [`Source`] together with its encoding, in which all of its bytes have been checked to be
 /// valid.
 #[derive(Clone, Copy)]
-pub struct Text<'a> {
+pub struct DecodedText<'a> {
     source: &'a dyn Source,
     pub encoding: &'static Encoding,
 }
 
-impl<'a> Text<'a> {
+impl<'a> DecodedText<'a> {
     /// Takes the encoding from a byte order mark, or else from `label`. The default is UTF-8.
     ///
     /// A legacy code page is never guessed. A file of readings has too few non-ASCII letters to
@@ -46,7 +46,7 @@ impl<'a> Text<'a> {
         source.open()?.take(HEAD_BYTES).read_to_end(&mut head)?;
         let encoding = Encoding::for_bom(&head).map_or(given.unwrap_or(UTF_8), |(encoding, _)| encoding);
         if is_binary(&head, encoding) {
-            return Err(BodyError::Malformed(Flaw::new(
+            return Err(BodyError::Malformed(InputError::new(
                 "this is not text; save it as CSV in UTF-8. `thingstead import` also takes \
                  xlsx. For UTF-16 without a byte order mark, give `encoding` as utf-16le or \
                  utf-16be",
@@ -59,7 +59,7 @@ impl<'a> Text<'a> {
                  as windows-1252 for a Western European or American file from Excel",
                 encoding.name()
             );
-            return Err(BodyError::Malformed(Flaw::new(detail).at(Place::Line(line))));
+            return Err(BodyError::Malformed(InputError::new(detail).at(InputLocation::Line(line))));
         }
         Ok(text)
     }

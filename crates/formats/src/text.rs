@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use series::{Flaw, Place};
+use series::{InputError, InputLocation};
 
 use crate::BodyError;
 
@@ -13,6 +13,6 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, BodyError> {
         return Ok(text);
     }
     let line = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default().split('\n').count();
-    let flaw = Flaw::new(format!("the text is not valid {}; save it as UTF-8", encoding.name()));
-    Err(BodyError::Malformed(flaw.at(Place::Line(line))))
+    let flaw = InputError::new(format!("the text is not valid {}; save it as UTF-8", encoding.name()));
+    Err(BodyError::Malformed(flaw.at(InputLocation::Line(line))))
 }

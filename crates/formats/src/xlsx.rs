@@ -4,7 +4,7 @@
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use calamine::{DataRef, Reader, SheetVisible, Xlsx};
-use series::{Flaw, quote};
+use series::{InputError, quote};
 
 use crate::BodyError;
 
@@ -40,7 +40,7 @@ fn check_size(input: &mut (impl Read + Seek)) -> Result<u64, BodyError> {
 }
 
 fn unreadable(error: impl std::fmt::Display) -> BodyError {
-    BodyError::Malformed(Flaw::new(format!("this is not an xlsx workbook that can be read: {error}")))
+    BodyError::Malformed(InputError::new(format!("this is not an xlsx workbook that can be read: {error}")))
 }
 
 /// Writes one sheet of a workbook to `out` as CSV, and returns the sheet's name.

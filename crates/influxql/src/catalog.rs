@@ -4,11 +4,11 @@ use formats::lines::{POLICY_TAG, SeriesName, Tags};
 use series::Value;
 use shared::{
     access::{Access, ReadReadings},
-    metrics::{self, History},
+    metrics::{self, ThingReadings},
     models::Thing,
 };
 use store::{Name, Result};
-use telemetry::{Choice, Fleet};
+use telemetry::{ThingFilter, ThingSet};
 
 use crate::condition::{Condition, Lookup};
 
@@ -27,7 +27,7 @@ fn add_tag(tags: &mut Tags, key: &str, value: &str) {
 
 /// The tags that all series of a thing have. Its `thing` is as line protocol wrote it, if that was no valid name.
 pub fn tags_of(thing: &Thing) -> Tags {
-    let written = thing.labels.get("thing").filter(|written| Name::like(written) == thing.thing);
+    let written = thing.labels.get("thing").filter(|written| Name::sanitize(written) == thing.thing);
     let mut tags = Tags::from([("thing".to_owned(), written.cloned().unwrap_or_else(|| thing.thing.to_string()))]);
     thing.labels.iter().for_each(|(key, value)| add_tag(&mut tags, key, value));
     tags
@@ -42,26 +42,27 @@ impl Series {
     }
 
     /// `None` if that depends on a field that `field` does not know. A tag that the series lacks is empty.
-    pub fn meets(&self, condition: &Condition, field: Lookup<'_>) -> Option<bool> {
-        condition.holds(&|key| Some(Value::Text(self.tags.get(key).cloned().unwrap_or_default())), field)
+    pub fn matches(&self, condition: &Condition, field: Lookup<'_>) -> Option<bool> {
+        condition.evaluate(&|key| Some(Value::Text(self.tags.get(key).cloned().unwrap_or_default())), field)
     }
 }
 
 /// The things that may have a series that meets the condition. Only their names and labels can tell without a read.
-pub async fn things(access: &Access<ReadReadings>, condition: &Condition) -> Result<(Vec<History>, Vec<String>)> {
-    let fleet = match (access.to_view(), access.own_thing()) {
+pub async fn things(access: &Access<ReadReadings>, condition: &Condition) -> Result<(Vec<ThingReadings>, Vec<String>)> {
+    let thing_set = match (access.to_view(), access.own_thing()) {
         (Some(view), _) => {
-            let names = condition.things().into_iter().flatten().map(Name::like).collect();
-            Fleet::choose(&view, &Choice { names, labels: Vec::new() }).await?
+            let names = condition.things().into_iter().flatten().map(Name::sanitize).collect();
+            ThingSet::select(&view, &ThingFilter { names, labels: Vec::new() }).await?
         }
-        (None, Some(own)) => metrics::series(access, own).await?.into_history().into(),
+        (None, Some(own)) => metrics::thing_access(access, own).await?.into_readings().into(),
         (None, None) => return Ok(Default::default()),
     };
-    let (mut things, warnings) = fleet.into_parts();
+    let (mut things, warnings) = thing_set.into_parts();
     things.retain(|thing| {
         // Past the time allowed all stay, and the read that follows fails for it.
         let tags = tags_of(thing.thing());
-        thing.time_is_up() || condition.holds(&|key| tags.get(key).cloned().map(Value::Text), &|_| None) != Some(false)
+        thing.is_budget_spent()
+            || condition.evaluate(&|key| tags.get(key).cloned().map(Value::Text), &|_| None) != Some(false)
     });
     Ok((things, warnings))
 }

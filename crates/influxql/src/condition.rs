@@ -8,10 +8,10 @@ use series::{
     time::{from_nanos, parse_bound},
 };
 
-use crate::syntax::{Cast, Expr, Names, Nanos, Operator, Relation};
+use crate::syntax::{Cast, Comparison, Expr, NameMatcher, Nanos, Operator};
 
 /// The compiled bytes of the regular expressions on fields, times the bytes of one text.
-const MOST_MATCHING: usize = 1 << 30;
+const MAX_MATCHING: usize = 1 << 30;
 
 /// A value by its name, or `None` if that is not known yet.
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<Value>;
@@ -23,18 +23,18 @@ pub struct Condition {
     /// The fields that the tests read.
     pub fields: BTreeSet<String>,
     /// Names without a cast that were taken for tags, since they are compared with text.
-    pub doubtful: BTreeSet<String>,
+    pub assumed_tags: BTreeSet<String>,
     /// The compiled size of the regular expressions on fields.
     matching: usize,
 }
 
 /// What a statement's times are relative to.
-pub struct Clock<'a> {
+pub struct TimeContext<'a> {
     pub now: Timestamp,
     pub zone: &'a Zone,
 }
 
-impl Clock<'_> {
+impl TimeContext<'_> {
     pub fn instant(&self, expr: &Expr) -> Result<Nanos, String> {
         let nanos = match expr {
             Expr::Duration(nanos) | Expr::Constant(Value::Number(Number::Int(nanos))) => Some(*nanos),
@@ -61,9 +61,9 @@ impl Clock<'_> {
 
 impl Condition {
     /// `known_fields` are fields wherever they stand without a cast.
-    pub fn new(expr: Option<&Expr>, clock: &Clock<'_>, known_fields: &BTreeSet<String>) -> Result<Self, String> {
+    pub fn new(expr: Option<&Expr>, clock: &TimeContext<'_>, known_fields: &BTreeSet<String>) -> Result<Self, String> {
         let (tests, fields, doubtful) = Default::default();
-        let mut condition = Self { range: Range::ALL, tests, fields, doubtful, matching: 0 };
+        let mut condition = Self { range: Range::ALL, tests, fields, assumed_tags: doubtful, matching: 0 };
         let mut left = Vec::from_iter(expr.cloned());
         while let Some(expr) = left.pop() {
             match expr {
@@ -83,14 +83,14 @@ impl Condition {
         Ok(condition)
     }
 
-    fn bound(&mut self, relation: Relation, at: Nanos) -> Result<(), String> {
+    fn bound(&mut self, relation: Comparison, at: Nanos) -> Result<(), String> {
         let (range, at, after) = (self.range, from_nanos(at), from_nanos(at + 1));
         self.range = match relation {
-            Relation::Equal => range.since(at).before(after),
-            Relation::Less => range.before(at),
-            Relation::AtMost => range.before(after),
-            Relation::Greater => range.since(after),
-            Relation::AtLeast => range.since(at),
+            Comparison::Equal => range.since(at).before(after),
+            Comparison::Less => range.before(at),
+            Comparison::AtMost => range.before(after),
+            Comparison::Greater => range.since(after),
+            Comparison::AtLeast => range.since(at),
             _ => return Err("time is compared by =, <, <=, > or >=; others are not supported".into()),
         };
         Ok(())
@@ -100,8 +100,8 @@ impl Condition {
         match test {
             Expr::All(parts) | Expr::Any(parts) => parts.iter_mut().try_for_each(|part| self.settle_test(part, known)),
             Expr::Constant(Value::Bool(_)) => Ok(()),
-            Expr::Compare(Relation::Matches | Relation::Mismatches, sides) => {
-                let [subject, Expr::Names(Names::Like(pattern), _)] = &mut **sides else {
+            Expr::Compare(Comparison::Matches | Comparison::Mismatches, sides) => {
+                let [subject, Expr::Names(NameMatcher::Like(pattern), _)] = &mut **sides else {
                     return Err("=~ and !~ take a regular expression, such as /^a/".into());
                 };
                 self.settle_value(subject, true, known)?;
@@ -126,12 +126,12 @@ impl Condition {
             time if time.is_time() => {
                 return Err("a condition on time inside OR or in arithmetic is not supported".into());
             }
-            Expr::Constant(_) | Expr::Names(Names::One(_), Cast::Tag) => {}
-            Expr::Names(Names::One(name), cast @ Cast::Any) if is_textual && !known.contains(name) => {
+            Expr::Constant(_) | Expr::Names(NameMatcher::One(_), Cast::Tag) => {}
+            Expr::Names(NameMatcher::One(name), cast @ Cast::Any) if is_textual && !known.contains(name) => {
                 *cast = Cast::Tag;
-                self.doubtful.insert(name.clone());
+                self.assumed_tags.insert(name.clone());
             }
-            Expr::Names(Names::One(name), cast) => {
+            Expr::Names(NameMatcher::One(name), cast) => {
                 *cast = Cast::Field;
                 self.fields.insert(name.clone());
             }
@@ -148,11 +148,11 @@ impl Condition {
 
     /// Whether its regular expressions would take too long over this value.
     pub fn is_too_long(&self, field: &str, value: &Value) -> bool {
-        matches!(value, Value::Text(text) if text.len() * self.matching > MOST_MATCHING) && self.fields.contains(field)
+        matches!(value, Value::Text(text) if text.len() * self.matching > MAX_MATCHING) && self.fields.contains(field)
     }
 
     /// `None` if that depends on a value that is not known yet.
-    pub fn holds(&self, tag: Lookup<'_>, field: Lookup<'_>) -> Option<bool> {
+    pub fn evaluate(&self, tag: Lookup<'_>, field: Lookup<'_>) -> Option<bool> {
         settled_by(false, &self.tests, tag, field)
     }
 
@@ -165,8 +165,10 @@ impl Condition {
 fn named_things(test: &Expr) -> Option<Vec<&str>> {
     match test {
         Expr::Any(parts) => parts.iter().map(named_things).collect::<Option<Vec<_>>>().map(|names| names.concat()),
-        Expr::Compare(Relation::Equal, sides) => match &**sides {
-            [Expr::Names(tag, Cast::Tag), Expr::Constant(Value::Text(name))] if tag.has("thing") => Some(vec![name]),
+        Expr::Compare(Comparison::Equal, sides) => match &**sides {
+            [Expr::Names(tag, Cast::Tag), Expr::Constant(Value::Text(name))] if tag.matches("thing") => {
+                Some(vec![name])
+            }
             _ => None,
         },
         _ => None,
@@ -191,10 +193,10 @@ fn test(expr: &Expr, tag: Lookup<'_>, field: Lookup<'_>) -> Option<bool> {
         Expr::All(parts) => settled_by(false, parts, tag, field),
         Expr::Any(parts) => settled_by(true, parts, tag, field),
         Expr::Compare(relation, sides) => Some(match (value(&sides[0], tag, field)?, &sides[1]) {
-            (Value::Text(text), Expr::Names(like @ Names::Like(_), _)) => {
-                like.has(&text) == (*relation == Relation::Matches)
+            (Value::Text(text), Expr::Names(like @ NameMatcher::Like(_), _)) => {
+                like.matches(&text) == (*relation == Comparison::Matches)
             }
-            (left, right) => relation.holds(&left, &value(right, tag, field)?),
+            (left, right) => relation.evaluate(&left, &value(right, tag, field)?),
         }),
         other => Some(value(other, tag, field)? == Value::Bool(true)),
     }
@@ -203,8 +205,8 @@ fn test(expr: &Expr, tag: Lookup<'_>, field: Lookup<'_>) -> Option<bool> {
 fn value(expr: &Expr, tag: Lookup<'_>, field: Lookup<'_>) -> Option<Value> {
     match expr {
         Expr::Constant(value) => Some(value.clone()),
-        Expr::Names(Names::One(name), Cast::Tag) => tag(name),
-        Expr::Names(Names::One(name), _) => field(name),
+        Expr::Names(NameMatcher::One(name), Cast::Tag) => tag(name),
+        Expr::Names(NameMatcher::One(name), _) => field(name),
         Expr::Math(operator, sides) => {
             Some(operator.apply(&value(&sides[0], tag, field)?, &value(&sides[1], tag, field)?))
         }

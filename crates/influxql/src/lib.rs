@@ -1,6 +1,6 @@
 //! The part of InfluxQL that Grafana uses, over things' readings.
 //!
-//! A field's name holds its measurement and tags (see [`formats::lines`]). The thing's name and labels are tags too.
+//! A field's name holds its measurement and tags (see [`formats::read_all_lines`]). The thing's name and labels are tags too.
 
 mod catalog;
 mod condition;
@@ -15,7 +15,7 @@ mod statement;
 mod syntax;
 
 pub use self::{
-    output::{Answer, Output},
+    output::{Output, StatementResult},
     select::select,
     show::show,
     statement::parse,

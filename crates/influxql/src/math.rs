@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use series::{Number, Value};
 
-use crate::syntax::{Expr, Operator, Relation};
+use crate::syntax::{Comparison, Expr, Operator};
 
 pub fn float(value: f64) -> Value {
     if value.is_finite() { value.into() } else { Value::Null }
@@ -104,9 +104,9 @@ pub fn total_order(left: &Value, right: &Value) -> Ordering {
     .unwrap_or_else(|| kind(left).cmp(&kind(right)).then_with(|| json(left).cmp(&json(right))))
 }
 
-impl Relation {
+impl Comparison {
     /// No relation holds between values of different kinds, not even `!=`.
-    pub fn holds(self, left: &Value, right: &Value) -> bool {
+    pub fn evaluate(self, left: &Value, right: &Value) -> bool {
         order(left, right).is_some_and(|order| match self {
             Self::Equal => order.is_eq(),
             Self::Unequal => order.is_ne(),

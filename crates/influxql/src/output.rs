@@ -10,8 +10,8 @@ use series::{Number, Value, Zone, time::from_nanos};
 use crate::{Failure, syntax::Nanos, too_much};
 
 /// Lambda returns at most 6 MB, with the body escaped as a JSON string.
-const MOST_ESCAPED_BYTES: usize = 4 << 20;
-const MOST_WARNINGS: usize = 10;
+const MAX_ESCAPED_BYTES: usize = 4 << 20;
+const MAX_WARNINGS: usize = 10;
 
 #[derive(Serialize)]
 pub struct Table<'a> {
@@ -31,7 +31,7 @@ struct Message {
 
 /// The result of one statement.
 #[derive(Serialize)]
-pub struct Answer {
+pub struct StatementResult {
     statement_id: usize,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     series: Vec<Box<RawValue>>,
@@ -68,7 +68,7 @@ impl Output {
         let json = to_raw_value(table).map_err(|cause| cause.to_string())?;
         self.bytes += json.get().len() + json.get().matches(['"', '\\']).count();
         self.series.push(json);
-        if self.bytes > MOST_ESCAPED_BYTES { Err(too_much("the result is over 4 MiB")) } else { Ok(()) }
+        if self.bytes > MAX_ESCAPED_BYTES { Err(too_much("the result is over 4 MiB")) } else { Ok(()) }
     }
 
     /// A table of one column.
@@ -78,12 +78,17 @@ impl Output {
     }
 
     /// Ends a statement. One that failed gives none of its tables.
-    pub fn answer(&mut self, statement_id: usize, error: Option<String>) -> Answer {
+    pub fn finish_statement(&mut self, statement_id: usize, error: Option<String>) -> StatementResult {
         let mut series = std::mem::take(&mut self.series);
         series.retain(|_| error.is_none());
-        let more = self.warnings.len().saturating_sub(MOST_WARNINGS);
-        let texts = std::mem::take(&mut self.warnings).into_iter().take(MOST_WARNINGS);
+        let more = self.warnings.len().saturating_sub(MAX_WARNINGS);
+        let texts = std::mem::take(&mut self.warnings).into_iter().take(MAX_WARNINGS);
         let texts = texts.chain((more > 0).then(|| format!("and {more} more warnings")));
-        Answer { statement_id, series, messages: texts.map(|text| Message { level: "warning", text }).collect(), error }
+        StatementResult {
+            statement_id,
+            series,
+            messages: texts.map(|text| Message { level: "warning", text }).collect(),
+            error,
+        }
     }
 }

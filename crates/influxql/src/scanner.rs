@@ -30,9 +30,9 @@ const TINY_PATTERN: usize = 2 << 10;
 const SMALL_PATTERN: usize = 32 << 10;
 const LARGE_PATTERN: usize = 2 << 20;
 /// Each multiplies the memory that matching takes.
-const MOST_GROUPS: usize = 16;
-const MOST_PATTERNS: usize = 256;
-const MOST_LARGE_PATTERNS: usize = 4;
+const MAX_GROUPS: usize = 16;
+const MAX_PATTERNS: usize = 256;
+const MAX_LARGE_PATTERNS: usize = 4;
 
 pub struct Scanner<'a> {
     text: &'a str,
@@ -63,12 +63,12 @@ impl<'a> Scanner<'a> {
         Err(format!("found {found}, expected {what} at line {}, char {column}", before.matches('\n').count() + 1))
     }
 
-    pub fn mark(&mut self, mark: &str) -> bool {
+    pub fn take_symbol(&mut self, mark: &str) -> bool {
         self.peek().strip_prefix(mark).map(|rest| self.rest = rest).is_some()
     }
 
-    pub fn expect_mark(&mut self, mark: &str) -> Parsed<()> {
-        if self.mark(mark) { Ok(()) } else { self.expected(mark) }
+    pub fn expect_symbol(&mut self, mark: &str) -> Parsed<()> {
+        if self.take_symbol(mark) { Ok(()) } else { self.expected(mark) }
     }
 
     pub fn peek_word(&mut self) -> &'a str {
@@ -77,7 +77,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Takes all of the words, in any letter case, or none.
-    pub fn words(&mut self, words: &str) -> bool {
+    pub fn take_keywords(&mut self, words: &str) -> bool {
         let start = self.rest;
         for word in words.split(' ') {
             if !self.peek_word().eq_ignore_ascii_case(word) {
@@ -89,8 +89,8 @@ impl<'a> Scanner<'a> {
         true
     }
 
-    pub fn expect_words(&mut self, words: &str) -> Parsed<()> {
-        if self.words(words) { Ok(()) } else { self.expected(words) }
+    pub fn expect_keywords(&mut self, words: &str) -> Parsed<()> {
+        if self.take_keywords(words) { Ok(()) } else { self.expected(words) }
     }
 
     pub fn identifier(&mut self) -> Parsed<String> {
@@ -131,21 +131,21 @@ impl<'a> Scanner<'a> {
         let built = build(TINY_PATTERN).or_else(|_| build(SMALL_PATTERN)).or_else(|_| build(LARGE_PATTERN));
         let refusal = |cause| format!("the regular expression {} is refused: {cause}", quote(&text));
         let (regex, size) = built.map_err(|cause| refusal(cause.to_string()))?;
-        if regex.captures_len() > MOST_GROUPS + 1 {
-            return Err(refusal(format!("it has over {MOST_GROUPS} groups that capture; write `(?:` for `(`")));
+        if regex.captures_len() > MAX_GROUPS + 1 {
+            return Err(refusal(format!("it has over {MAX_GROUPS} groups that capture; write `(?:` for `(`")));
         }
         let is_large = size > SMALL_PATTERN;
         (self.patterns, self.large_patterns) = (self.patterns + 1, self.large_patterns + usize::from(is_large));
-        if self.patterns > MOST_PATTERNS || self.large_patterns > MOST_LARGE_PATTERNS {
+        if self.patterns > MAX_PATTERNS || self.large_patterns > MAX_LARGE_PATTERNS {
             return Err(format!(
-                "a query has at most {MOST_PATTERNS} regular expressions, and {MOST_LARGE_PATTERNS} large ones"
+                "a query has at most {MAX_PATTERNS} regular expressions, and {MAX_LARGE_PATTERNS} large ones"
             ));
         }
         Ok(Some(Pattern { regex, is_large, size }))
     }
 
     /// A number, or a duration such as `1h30m`.
-    pub fn quantity(&mut self) -> Parsed<Option<Expr>> {
+    pub fn number_or_duration(&mut self) -> Parsed<Option<Expr>> {
         let rest = self.peek();
         if !rest.trim_start_matches('.').starts_with(|c: char| c.is_ascii_digit()) {
             return Ok(None);

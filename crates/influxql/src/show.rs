@@ -7,35 +7,35 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use series::{Value, Zone};
 use shared::{
     access::{Access, ReadReadings},
-    metrics::History,
+    metrics::ThingReadings,
     models::Retention,
 };
 use store::Error;
-use telemetry::{Latest, Selection};
+use telemetry::{FieldFilter, LatestValues};
 
 use crate::{
     Failure, Output,
     catalog::{self, Series},
-    condition::{Clock, Condition},
+    condition::{Condition, TimeContext},
     output::Table,
     policy::Policy,
-    syntax::{Show, Subject, any_has},
+    syntax::{Show, ShowKind, any_matches},
     too_much,
 };
 
 const THINGS_AT_ONCE: usize = 32;
-const MOST_ROWS: usize = 200_000;
+const MAX_ROWS: usize = 200_000;
 
 pub async fn show(access: &Access<ReadReadings>, show: &Show, output: &mut Output) -> Result<(), Failure> {
     let (name, columns): (Option<&str>, &[&str]) = match show.subject {
-        Subject::RetentionPolicies => return show_policies(access, output).await,
-        Subject::Measurements => (Some("measurements"), &["name"]),
-        Subject::Series => (Some(""), &["key"]),
-        Subject::FieldKeys => (None, &["fieldKey", "fieldType"]),
-        Subject::TagKeys => (None, &["tagKey"]),
-        Subject::TagValues(..) => (None, &["key", "value"]),
+        ShowKind::RetentionPolicies => return show_policies(access, output).await,
+        ShowKind::Measurements => (Some("measurements"), &["name"]),
+        ShowKind::Series => (Some(""), &["key"]),
+        ShowKind::FieldKeys => (None, &["fieldKey", "fieldType"]),
+        ShowKind::TagKeys => (None, &["tagKey"]),
+        ShowKind::TagValues(..) => (None, &["key", "value"]),
     };
-    let clock = Clock { now: access.now(), zone: &Zone::UTC };
+    let clock = TimeContext { now: access.now(), zone: &Zone::UTC };
     let condition = Condition::new(show.condition.as_ref(), &clock, &BTreeSet::new())?;
     if !condition.fields.is_empty() {
         return Err("conditions on fields are not supported in SHOW; put a tag's value in single quotes"
@@ -52,29 +52,31 @@ pub async fn show(access: &Access<ReadReadings>, show: &Show, output: &mut Outpu
         output.warnings.extend(latest.warnings.iter().map(|warning| format!("`{}`: {warning}", latest.thing)));
         for (stored, newest) in latest.fields.iter().filter(|(_, newest)| newest.timestamp >= condition.range.from) {
             let (series, field) = Series::of(stored, &tags);
-            if any_has(&show.measurements, &series.measurement) && series.meets(&condition, &|_| None) == Some(true) {
+            if any_matches(&show.measurements, &series.measurement)
+                && series.matches(&condition, &|_| None) == Some(true)
+            {
                 let table = tables.entry(name.unwrap_or(&series.measurement).to_owned()).or_default();
                 count += rows(&show.subject, series, field, &newest.value)
                     .into_iter()
                     .filter(|row| table.insert(row.clone()))
                     .count();
             }
-            if count > MOST_ROWS || access.time_is_up() {
+            if count > MAX_ROWS || access.is_budget_spent() {
                 return Err(too_much("there are too many series to list"));
             }
         }
     }
     tables.into_iter().try_for_each(|(name, rows)| {
-        let values = show.rows.of(rows).map(|row| row.into_iter().map(Value::Text).collect()).collect();
+        let values = show.rows.apply(rows).map(|row| row.into_iter().map(Value::Text).collect()).collect();
         output.push(&Table { name: &name, tags: Tags::new(), columns: columns.to_vec(), values })
     })
 }
 
-async fn latest(thing: &History, policy: Option<&str>) -> Result<(Tags, Latest), Failure> {
-    if thing.time_is_up() {
+async fn latest(thing: &ThingReadings, policy: Option<&str>) -> Result<(Tags, LatestValues), Failure> {
+    if thing.is_budget_spent() {
         return Err(too_much("there are too many things to read in time"));
     }
-    let mut latest = telemetry::latest(thing, &Selection::default()).await?;
+    let mut latest = telemetry::latest(thing, &FieldFilter::default()).await?;
     if policy.is_some() {
         let policy = Policy::of(thing.thing(), policy);
         latest.fields.retain(|stored, _| policy.has(stored));
@@ -83,18 +85,18 @@ async fn latest(thing: &History, policy: Option<&str>) -> Result<(Tags, Latest),
 }
 
 /// What one field of one series adds to the answer.
-fn rows(subject: &Subject, Series { measurement, tags }: Series, field: String, value: &Value) -> Vec<Vec<String>> {
+fn rows(subject: &ShowKind, Series { measurement, tags }: Series, field: String, value: &Value) -> Vec<Vec<String>> {
     match subject {
-        Subject::RetentionPolicies => Vec::new(),
-        Subject::Measurements => vec![vec![measurement]],
-        Subject::Series => {
+        ShowKind::RetentionPolicies => Vec::new(),
+        ShowKind::Measurements => vec![vec![measurement]],
+        ShowKind::Series => {
             let escape = |text: &str| text.replace(',', "\\,").replace(' ', "\\ ");
             let pair =
                 |(key, value): (&String, &String)| [key, value].map(|text| escape(text).replace('=', "\\=")).join("=");
             vec![vec![Vec::from_iter([escape(&measurement)].into_iter().chain(tags.iter().map(pair))).join(",")]]
         }
         // DynamoDB stores 21.0 as 21, so no field is known to hold only integers.
-        Subject::FieldKeys => {
+        ShowKind::FieldKeys => {
             let kind = match value {
                 Value::Number(_) => "float",
                 Value::Bool(_) => "boolean",
@@ -102,9 +104,9 @@ fn rows(subject: &Subject, Series { measurement, tags }: Series, field: String, 
             };
             vec![vec![field, kind.to_owned()]]
         }
-        Subject::TagKeys => tags.into_keys().map(|key| vec![key]).collect(),
-        Subject::TagValues(keys, are_wanted) => {
-            let wanted = tags.into_iter().filter(|(key, _)| any_has(keys, key) == *are_wanted);
+        ShowKind::TagKeys => tags.into_keys().map(|key| vec![key]).collect(),
+        ShowKind::TagValues(keys, are_wanted) => {
+            let wanted = tags.into_iter().filter(|(key, _)| any_matches(keys, key) == *are_wanted);
             wanted.map(|(key, value)| vec![key, value]).collect()
         }
     }
@@ -112,10 +114,10 @@ fn rows(subject: &Subject, Series { measurement, tags }: Series, field: String, 
 
 /// The default policy, and those that things have got points of. All have the domain's retention.
 async fn show_policies(access: &Access<ReadReadings>, output: &mut Output) -> Result<(), Failure> {
-    let everything = Condition::new(None, &Clock { now: access.now(), zone: &Zone::UTC }, &BTreeSet::new())?;
+    let everything = Condition::new(None, &TimeContext { now: access.now(), zone: &Zone::UTC }, &BTreeSet::new())?;
     let things = match catalog::things(access, &everything).await {
         Ok((things, _)) => things,
-        Err(Error::TooMuch(_)) => {
+        Err(Error::QueryTooLarge(_)) => {
             output.warnings.insert("there are too many things to list their other retention policies".to_owned());
             Vec::new()
         }

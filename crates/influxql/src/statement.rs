@@ -7,43 +7,43 @@ use crate::{
     expression::Parser,
     math,
     scanner::Parsed,
-    syntax::{Expr, Fill, Names, Select, Show, Statement, Subject, Window},
+    syntax::{Expr, Fill, LimitOffset, NameMatcher, Select, Show, ShowKind, Statement},
 };
 
-const MOST_BYTES: usize = 256 << 10;
-const MOST_STATEMENTS: usize = 64;
+const MAX_BYTES: usize = 256 << 10;
+const MAX_STATEMENTS: usize = 64;
 
 /// `params` is a JSON object with the values of `$names`.
 pub fn parse(text: &str, params: Option<&str>) -> Parsed<Vec<Statement>> {
-    if text.len() + params.map_or(0, str::len) > MOST_BYTES {
+    if text.len() + params.map_or(0, str::len) > MAX_BYTES {
         return Err("a query takes at most 256 KiB".into());
     }
     let (mut parser, mut statements) = (Parser::new(text, params)?, Vec::new());
-    while statements.len() < MOST_STATEMENTS {
+    while statements.len() < MAX_STATEMENTS {
         statements.push(parser.statement()?);
         if !parser.scanner.peek().is_empty() {
-            parser.scanner.expect_mark(";")?;
+            parser.scanner.expect_symbol(";")?;
         }
-        while parser.scanner.mark(";") {}
+        while parser.scanner.take_symbol(";") {}
         if parser.scanner.peek().is_empty() {
             return Ok(statements);
         }
     }
-    Err(format!("a query has at most {MOST_STATEMENTS} statements"))
+    Err(format!("a query has at most {MAX_STATEMENTS} statements"))
 }
 
 impl Parser<'_> {
     fn statement(&mut self) -> Parsed<Statement> {
         let scanner = &mut self.scanner;
-        if scanner.words("SELECT") {
+        if scanner.take_keywords("SELECT") {
             Ok(Statement::Select(Box::new(self.select()?)))
-        } else if scanner.words("SHOW DATABASES") {
+        } else if scanner.take_keywords("SHOW DATABASES") {
             Ok(Statement::ShowDatabases)
-        } else if scanner.words("SHOW") {
+        } else if scanner.take_keywords("SHOW") {
             self.show().map(Statement::Show)
-        } else if scanner.words("CREATE DATABASE") {
+        } else if scanner.take_keywords("CREATE DATABASE") {
             scanner.identifier()?;
-            if scanner.words("WITH") {
+            if scanner.take_keywords("WITH") {
                 return Err("CREATE DATABASE ... WITH is not supported; set the domain's `retention`".into());
             }
             Ok(Statement::CreateDatabase)
@@ -54,34 +54,35 @@ impl Parser<'_> {
 
     fn show(&mut self) -> Parsed<Show> {
         let subjects = [
-            ("RETENTION POLICIES", Subject::RetentionPolicies),
-            ("MEASUREMENTS", Subject::Measurements),
-            ("SERIES", Subject::Series),
-            ("FIELD KEYS", Subject::FieldKeys),
-            ("TAG KEYS", Subject::TagKeys),
-            ("TAG VALUES", Subject::TagValues(Vec::new(), true)),
+            ("RETENTION POLICIES", ShowKind::RetentionPolicies),
+            ("MEASUREMENTS", ShowKind::Measurements),
+            ("SERIES", ShowKind::Series),
+            ("FIELD KEYS", ShowKind::FieldKeys),
+            ("TAG KEYS", ShowKind::TagKeys),
+            ("TAG VALUES", ShowKind::TagValues(Vec::new(), true)),
         ];
-        let Some((_, mut subject)) = subjects.into_iter().find(|(words, _)| self.scanner.words(words)) else {
+        let Some((_, mut subject)) = subjects.into_iter().find(|(words, _)| self.scanner.take_keywords(words)) else {
             return self.scanner.expected(
                 "DATABASES, RETENTION POLICIES, MEASUREMENTS, SERIES, FIELD KEYS, TAG KEYS or TAG VALUES \
                  (the others are not supported)",
             );
         };
-        let mut database = self.scanner.words("ON").then(|| self.scanner.identifier()).transpose()?;
-        let is_limited = if self.scanner.words("WITH MEASUREMENT") {
-            self.scanner.mark("=~") || self.scanner.expect_mark("=").map(|()| true)?
+        let mut database = self.scanner.take_keywords("ON").then(|| self.scanner.identifier()).transpose()?;
+        let is_limited = if self.scanner.take_keywords("WITH MEASUREMENT") {
+            self.scanner.take_symbol("=~") || self.scanner.expect_symbol("=").map(|()| true)?
         } else {
-            self.scanner.words("FROM")
+            self.scanner.take_keywords("FROM")
         };
-        let (policy, measurements) = if is_limited { self.sources(&mut database)? } else { (None, vec![Names::All]) };
-        if let Subject::TagValues(keys, are_wanted) = &mut subject {
-            self.scanner.expect_words("WITH KEY")?;
-            if self.scanner.words("IN") {
-                self.scanner.expect_mark("(")?;
+        let (policy, measurements) =
+            if is_limited { self.sources(&mut database)? } else { (None, vec![NameMatcher::All]) };
+        if let ShowKind::TagValues(keys, are_wanted) = &mut subject {
+            self.scanner.expect_keywords("WITH KEY")?;
+            if self.scanner.take_keywords("IN") {
+                self.scanner.expect_symbol("(")?;
                 *keys = self.list(Self::names)?;
-                self.scanner.expect_mark(")")?;
+                self.scanner.expect_symbol(")")?;
             } else {
-                let relation = ["=~", "=", "!~", "!=", "<>"].into_iter().find(|mark| self.scanner.mark(mark));
+                let relation = ["=~", "=", "!~", "!=", "<>"].into_iter().find(|mark| self.scanner.take_symbol(mark));
                 let Some(relation) = relation else { return self.scanner.expected("IN, =, !=, =~ or !~") };
                 (*keys, *are_wanted) = (vec![self.names()?], relation.starts_with('='));
             }
@@ -91,17 +92,21 @@ impl Parser<'_> {
 
     fn select(&mut self) -> Parsed<Select> {
         let columns = self.list(|parser| {
-            Ok((parser.expression()?, parser.scanner.words("AS").then(|| parser.scanner.identifier()).transpose()?))
+            Ok((
+                parser.expression()?,
+                parser.scanner.take_keywords("AS").then(|| parser.scanner.identifier()).transpose()?,
+            ))
         })?;
-        if self.scanner.words("INTO") {
+        if self.scanner.take_keywords("INTO") {
             return Err("SELECT ... INTO is not supported".into());
         }
-        self.scanner.expect_words("FROM")?;
+        self.scanner.expect_keywords("FROM")?;
         let mut database = None;
         let (policy, measurements) = self.sources(&mut database)?;
         let condition = self.condition()?;
         let (mut interval, mut dimensions) = (None, Vec::new());
-        for dimension in if self.scanner.words("GROUP BY") { self.list(Self::expression)? } else { Vec::new() } {
+        for dimension in if self.scanner.take_keywords("GROUP BY") { self.list(Self::expression)? } else { Vec::new() }
+        {
             match dimension {
                 Expr::Call(name, arguments) if name == "time" && interval.is_none() => match arguments.as_slice() {
                     [Expr::Duration(length @ 1..), offset @ ..] if offset.len() <= 1 => {
@@ -133,14 +138,14 @@ impl Parser<'_> {
     }
 
     /// Each is `MEASUREMENT`, `POLICY.MEASUREMENT` or `DATABASE.POLICY.MEASUREMENT`. Returns their policy too.
-    fn sources(&mut self, database: &mut Option<String>) -> Parsed<(Option<String>, Vec<Names>)> {
+    fn sources(&mut self, database: &mut Option<String>) -> Parsed<(Option<String>, Vec<NameMatcher>)> {
         let sources = self.list(|parser| {
-            if parser.scanner.mark("(") {
+            if parser.scanner.take_symbol("(") {
                 return Err("subqueries are not supported".into());
             }
             let mut parts = vec![parser.names()?];
-            while parts.len() < 3 && parser.scanner.mark(".") {
-                parts.push(if parser.scanner.peek().starts_with('.') { Names::All } else { parser.names()? });
+            while parts.len() < 3 && parser.scanner.take_symbol(".") {
+                parts.push(if parser.scanner.peek().starts_with('.') { NameMatcher::All } else { parser.names()? });
             }
             Ok(parts)
         })?;
@@ -149,7 +154,8 @@ impl Parser<'_> {
                 return Err("a statement over several databases is not supported".into());
             }
         }
-        let policies: Vec<_> = sources.iter().map(|parts| parts.iter().rev().nth(1).and_then(Names::one)).collect();
+        let policies: Vec<_> =
+            sources.iter().map(|parts| parts.iter().rev().nth(1).and_then(NameMatcher::one)).collect();
         let policy = policies.iter().flatten().next().map(|name| (*name).to_owned());
         if policies.windows(2).any(|pair| pair[0].unwrap_or(DEFAULT_POLICY) != pair[1].unwrap_or(DEFAULT_POLICY)) {
             return Err("a statement over several retention policies is not supported".into());
@@ -158,22 +164,23 @@ impl Parser<'_> {
     }
 
     fn condition(&mut self) -> Parsed<Option<Expr>> {
-        self.scanner.words("WHERE").then(|| self.expression()).transpose()
+        self.scanner.take_keywords("WHERE").then(|| self.expression()).transpose()
     }
 
     /// The argument of a clause that looks like a call.
     fn clause(&mut self, name: &str) -> Parsed<Option<Expr>> {
-        if !self.scanner.words(name) {
+        if !self.scanner.take_keywords(name) {
             return Ok(None);
         }
-        self.scanner.expect_mark("(")?;
+        self.scanner.expect_symbol("(")?;
         let argument = self.expression()?;
-        self.scanner.expect_mark(")").map(|()| Some(argument))
+        self.scanner.expect_symbol(")").map(|()| Some(argument))
     }
 
     fn fill(&mut self) -> Parsed<Fill> {
         let Some(argument) = self.clause("fill")? else { return Ok(Fill::default()) };
-        let word = if let Expr::Names(Names::One(word), _) = &argument { word.to_lowercase() } else { String::new() };
+        let word =
+            if let Expr::Names(NameMatcher::One(word), _) = &argument { word.to_lowercase() } else { String::new() };
         Ok(match (word.as_str(), math::constant(&argument)) {
             ("null", _) => Fill::Null,
             ("none", _) => Fill::None,
@@ -185,26 +192,26 @@ impl Parser<'_> {
     }
 
     fn order(&mut self) -> Parsed<bool> {
-        if !self.scanner.words("ORDER BY") {
+        if !self.scanner.take_keywords("ORDER BY") {
             return Ok(false);
         }
         let has_name = !["asc", "desc"].contains(&self.scanner.peek_word().to_ascii_lowercase().as_str());
         if has_name && !self.scanner.identifier()?.eq_ignore_ascii_case("time") {
             return Err("only ORDER BY time is supported".into());
         }
-        Ok(!self.scanner.words("ASC") && self.scanner.words("DESC"))
+        Ok(!self.scanner.take_keywords("ASC") && self.scanner.take_keywords("DESC"))
     }
 
-    fn window(&mut self, prefix: &str) -> Parsed<Window> {
-        let mut count = |word: &str| match self.scanner.words(&format!("{prefix}{word}")) {
+    fn window(&mut self, prefix: &str) -> Parsed<LimitOffset> {
+        let mut count = |word: &str| match self.scanner.take_keywords(&format!("{prefix}{word}")) {
             false => Ok(0),
-            true => match self.scanner.quantity()? {
+            true => match self.scanner.number_or_duration()? {
                 Some(Expr::Constant(Value::Number(Number::Int(count)))) => Ok(count.try_into().unwrap_or(usize::MAX)),
                 _ => Err(format!("{prefix}{word} takes a whole number")),
             },
         };
         let limit = count("LIMIT")?;
-        Ok(Window { limit: if limit == 0 { usize::MAX } else { limit }, offset: count("OFFSET")? })
+        Ok(LimitOffset { limit: if limit == 0 { usize::MAX } else { limit }, offset: count("OFFSET")? })
     }
 
     fn zone(&mut self) -> Parsed<Zone> {

@@ -18,14 +18,14 @@ pub struct Pattern {
 
 /// A name, `*` or a regular expression.
 #[derive(Debug, Clone)]
-pub enum Names {
+pub enum NameMatcher {
     One(String),
     All,
     Like(Pattern),
 }
 
-impl Names {
-    pub fn has(&self, name: &str) -> bool {
+impl NameMatcher {
+    pub fn matches(&self, name: &str) -> bool {
         match self {
             Self::One(own) => own == name,
             Self::All => true,
@@ -38,8 +38,8 @@ impl Names {
     }
 }
 
-pub fn any_has(list: &[Names], name: &str) -> bool {
-    list.iter().any(|names| names.has(name))
+pub fn any_matches(list: &[NameMatcher], name: &str) -> bool {
+    list.iter().any(|names| names.matches(name))
 }
 
 /// What follows `::`.
@@ -65,7 +65,7 @@ pub enum Operator {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Relation {
+pub enum Comparison {
     Equal,
     Unequal,
     Less,
@@ -80,18 +80,18 @@ pub enum Relation {
 pub enum Expr {
     Constant(Value),
     Duration(Nanos),
-    Names(Names, Cast),
+    Names(NameMatcher, Cast),
     /// The function's name is in lower case.
     Call(String, Vec<Expr>),
     Math(Operator, Box<[Expr; 2]>),
-    Compare(Relation, Box<[Expr; 2]>),
+    Compare(Comparison, Box<[Expr; 2]>),
     All(Vec<Expr>),
     Any(Vec<Expr>),
 }
 
 impl Expr {
     pub fn is_time(&self) -> bool {
-        matches!(self, Self::Names(Names::One(name), _) if name.eq_ignore_ascii_case("time"))
+        matches!(self, Self::Names(NameMatcher::One(name), _) if name.eq_ignore_ascii_case("time"))
     }
 }
 
@@ -107,13 +107,13 @@ pub enum Fill {
 
 /// `LIMIT` and `OFFSET`, or `SLIMIT` and `SOFFSET`.
 #[derive(Debug, Clone, Copy)]
-pub struct Window {
+pub struct LimitOffset {
     pub offset: usize,
     pub limit: usize,
 }
 
-impl Window {
-    pub fn of<I: IntoIterator>(self, items: I) -> impl Iterator<Item = I::Item> {
+impl LimitOffset {
+    pub fn apply<I: IntoIterator>(self, items: I) -> impl Iterator<Item = I::Item> {
         items.into_iter().skip(self.offset).take(self.limit)
     }
 
@@ -129,38 +129,38 @@ pub struct Select {
     pub database: Option<String>,
     /// The retention policy. Without one it is each thing's default.
     pub policy: Option<String>,
-    pub measurements: Vec<Names>,
+    pub measurements: Vec<NameMatcher>,
     pub condition: Option<Expr>,
     /// The length and the offset in `GROUP BY time()`.
     pub interval: Option<(Nanos, Option<Expr>)>,
-    pub dimensions: Vec<Names>,
+    pub dimensions: Vec<NameMatcher>,
     pub fill: Fill,
     pub is_descending: bool,
-    pub rows: Window,
-    pub series: Window,
+    pub rows: LimitOffset,
+    pub series: LimitOffset,
     pub zone: Zone,
 }
 
 #[derive(Debug)]
-pub enum Subject {
+pub enum ShowKind {
     RetentionPolicies,
     Measurements,
     Series,
     FieldKeys,
     TagKeys,
     /// Of the keys that are among these, or that are not.
-    TagValues(Vec<Names>, bool),
+    TagValues(Vec<NameMatcher>, bool),
 }
 
 #[derive(Debug)]
 pub struct Show {
-    pub subject: Subject,
+    pub subject: ShowKind,
     pub database: Option<String>,
     /// The retention policy. Without one it is all of them.
     pub policy: Option<String>,
-    pub measurements: Vec<Names>,
+    pub measurements: Vec<NameMatcher>,
     pub condition: Option<Expr>,
-    pub rows: Window,
+    pub rows: LimitOffset,
 }
 
 #[derive(Debug)]

@@ -4,35 +4,35 @@ use serde::Deserialize;
 use series::Range;
 use shared::{
     access::{Access, Admin},
-    audit_log::{AUDIT, Entry, REFUSALS_KEPT},
+    audit_log::{AUDIT, AuditEntry, REFUSAL_TTL},
 };
 use store::{
     Error, Result,
-    records::{self, HISTORY},
+    records::{self, HISTORY_TTL},
 };
 
-use crate::{Outcome, domain::expect_running};
+use crate::{RestoreOutcome, domain::require_restoring};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SavedEntry {
-    entry: Entry,
+    entry: AuditEntry,
     /// Its place in the backup's log, from the oldest on. It orders the entries of one instant.
     position: u32,
 }
 
 /// Harmless to repeat, since an entry's key follows from its time and position.
-pub async fn restore_entries(access: &Access<Admin>, entries: &[SavedEntry]) -> Result<Outcome> {
-    expect_running(access).await?;
-    let mut outcome = Outcome::default();
+pub async fn restore_entries(access: &Access<Admin>, entries: &[SavedEntry]) -> Result<RestoreOutcome> {
+    require_restoring(access).await?;
+    let mut outcome = RestoreOutcome::default();
     let mut writes = Vec::new();
     for (index, SavedEntry { entry, position }) in entries.iter().enumerate() {
         if Range::ALL.contains(entry.timestamp) {
-            let sort = format!("{AUDIT}{}-{position:08x}restored", records::stamp(entry.timestamp));
-            let keep = if entry.action == "write.refused" { REFUSALS_KEPT } else { HISTORY };
-            writes.push(access.shelf().put(&sort, entry, Some(keep))?);
+            let sort = format!("{AUDIT}{}-{position:08x}restored", records::sortable_time(entry.timestamp));
+            let keep = if entry.action == "write.refused" { REFUSAL_TTL } else { HISTORY_TTL };
+            writes.push(access.records().put(&sort, entry, Some(keep))?);
         } else {
-            outcome.refuse(index, Error::invalid("timestamp", "no entry can have this time"))?;
+            outcome.record_refusal(index, Error::invalid("timestamp", "no entry can have this time"))?;
         }
     }
     access.store().write_each(writes).await?;

@@ -2,7 +2,7 @@
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use serde_json::value::RawValue;
-use series::{Flaw, Value};
+use series::{InputError, Value};
 use store::{Attributes, Entity, Error, Item, Result, Stored, attribute::from_value, entity::extra::MASK};
 
 use crate::json::{self, Members};
@@ -27,7 +27,8 @@ pub(crate) fn rebuild<T: Entity>(
         settings.insert(name, value);
     }
     settings.extend(fixed.iter().map(|(name, value)| ((*name).to_owned(), value.clone())));
-    let settings = serde_json::from_value(settings.into()).map_err(|error| Error::Invalid(vec![Flaw::new(error)]))?;
+    let settings =
+        serde_json::from_value(settings.into()).map_err(|error| Error::Invalid(vec![InputError::new(error)]))?;
     let mut entity = create(settings)?;
 
     for (name, raw) in descriptive {
@@ -74,6 +75,6 @@ fn with_extra<T: Entity>(entity: &Stored<T>, name: &str, value: &Value) -> Optio
 }
 
 fn with_attribute<T: Entity>(entity: &Stored<T>, name: &str, value: &Value) -> Result<Stored<T>> {
-    let item = entity.clone().with(name, from_value(value)).item;
+    let item = entity.clone().with_attribute(name, from_value(value)).item;
     Stored::decode(item).ok_or_else(|| Error::invalid(name, format!("a {} cannot have this value", T::KIND)))
 }

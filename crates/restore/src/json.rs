@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
-use series::{Flaw, Value};
+use series::{InputError, Value};
 use store::{Error, Result};
 
 /// DynamoDB's limit on the levels of an attribute.
@@ -34,7 +34,7 @@ impl<T: DeserializeOwned> Batch<T> {
 
 pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     serde_json::from_slice(body).map_err(|error| {
-        let flaw = Flaw::new(&error);
+        let flaw = InputError::new(&error);
         if error.is_data() { Error::Invalid(vec![flaw]) } else { Error::Malformed(flaw) }
     })
 }

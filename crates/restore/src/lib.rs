@@ -15,9 +15,9 @@ mod things;
 
 pub use self::{
     audit::{SavedEntry, restore_entries},
-    domain::{Source, Start, Status, finish, start, status},
+    domain::{RestoreSource, RestoreStart, RestoreStatus, finish, start, status},
     json::{Batch, parse},
-    outcome::Outcome,
+    outcome::RestoreOutcome,
     readings::{SavedReading, restore_raw_rows, restore_readings},
     things::{SavedThing, restore_things},
 };

@@ -14,9 +14,9 @@ use shared::{
     usernames, users,
 };
 use store::{
-    Backoff, Error, Freshness, Listed, Page, PageRequest, Result, Stored, Username,
+    Backoff, Error, Page, PageItem, PageRequest, ReadConsistency, Result, Stored, Username,
     entity::{self, check_length},
-    text, text_of,
+    get_text, text,
 };
 use utoipa::ToSchema;
 
@@ -26,7 +26,8 @@ use crate::entities;
 const PERSON: &str = "$person";
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct Person {
+#[schema(as = Person)]
+pub struct MemberIdentity {
     pub username: Username,
     /// The same for a user and for the copies that restores made of it. Null for a user that another tool created.
     #[schema(required)]
@@ -44,23 +45,23 @@ pub struct SavedUser {
 }
 
 fn person_id(user: &Stored<User>) -> Option<String> {
-    let inherited = text_of(&user.item, PERSON).map(str::to_owned);
+    let inherited = get_text(&user.item, PERSON).map(str::to_owned);
     let derived = || hex::encode(&Sha256::digest(format!("person#{}", user.id()))[..16]);
     inherited.or_else(|| (!user.id().is_empty()).then(derived))
 }
 
 /// The person id of each of the domain's members, by username. For admins.
-pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<Person>> {
-    access.need(Role::Admin).await?;
+pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<MemberIdentity>> {
+    access.require_role(Role::Admin).await?;
     let Page { items, next, unreadable } = memberships::list(access, request).await?;
     let key = |member: &Stored<Membership>| User::key(&member.value.username);
     let keys = items.iter().map(|listed| key(&listed.item)).collect();
-    let mut found = access.store().get_many(keys, Freshness::Consistent).await?;
+    let mut found = access.store().get_many(keys, ReadConsistency::Consistent).await?;
     let mut people = Vec::new();
-    for Listed { position, item: member } in items {
+    for PageItem { position, item: member } in items {
         let user = found.remove(&key(&member)).and_then(Stored::<User>::decode);
-        let person = Person { username: member.value.username, person: user.as_ref().and_then(person_id) };
-        people.push(Listed { position, item: person });
+        let person = MemberIdentity { username: member.value.username, person: user.as_ref().and_then(person_id) };
+        people.push(PageItem { position, item: person });
     }
     Ok(Page { items: people, next, unreadable })
 }
@@ -71,17 +72,17 @@ pub async fn restore_user(operator: &Operator, username: &Username, saved: &Save
     check_length("person", Some(&saved.person), 64).map_err(|flaw| Error::Invalid(vec![flaw]))?;
     let store = operator.caller().store();
     let fixed = [("username", json!(username)), ("operator", json!(false))];
-    let new = entities::rebuild(&saved.profile, &fixed, |user| users::fresh(store, user))?;
-    let new = new.with(PERSON, text(&saved.person));
+    let new = entities::rebuild(&saved.profile, &fixed, |user| users::new_stored(store, user))?;
+    let new = new.with_attribute(PERSON, text(&saved.person));
     let mut backoff = Backoff::default();
     loop {
         if let Some(user) = entity::find::<User>(store, &new.key()).await? {
             let is_same = user.is_live() && person_id(&user).as_ref() == Some(&saved.person);
-            return if is_same { Ok(false) } else { Err(user.in_the_way(username)) };
+            return if is_same { Ok(false) } else { Err(user.conflict_error(username)) };
         }
         // Unlike a new user, it may differ from another only in case, as the original could.
-        let mut writes = vec![new.put_over(None), usernames::add(username)];
-        writes.extend(id_records::remember(&new));
+        let mut writes = vec![new.conditional_put(None), usernames::add_to_index(username)];
+        writes.extend(id_records::save_write(&new));
         if store.commit(writes).await? {
             return Ok(true);
         }

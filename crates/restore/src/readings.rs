@@ -6,10 +6,10 @@ use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use series::{Day, Fields, Flaw, FlawCode, Place, Range, Reading, is_field_name};
+use series::{Day, Fields, InputError, InputErrorCode, InputLocation, Range, Reading, is_field_name};
 use shared::{
     access::{Access, Admin, WriteReadings},
-    metrics::{self, MOST_ROW_BYTES, RowMode, Series},
+    metrics::{self, MAX_ROW_BYTES, RowMode, ThingAccess},
 };
 use store::{
     Error, Item, Name, Result,
@@ -25,8 +25,8 @@ use telemetry::{
 };
 
 use crate::{
-    Outcome,
-    domain::expect_running,
+    RestoreOutcome,
+    domain::require_restoring,
     json::{self, Members},
 };
 
@@ -44,10 +44,10 @@ pub struct SavedReading {
 type Rows = BTreeMap<Timestamp, (usize, Fields)>;
 
 /// Harmless to repeat.
-pub async fn restore_readings(access: &Access<WriteReadings>, readings: &[SavedReading]) -> Result<Outcome> {
-    access.expect_refusals();
-    expect_running(access).await?;
-    let mut outcome = Outcome::default();
+pub async fn restore_readings(access: &Access<WriteReadings>, readings: &[SavedReading]) -> Result<RestoreOutcome> {
+    access.stop_tracking_refusal();
+    require_restoring(access).await?;
+    let mut outcome = RestoreOutcome::default();
     let mut by_thing = BTreeMap::<&Name, Rows>::new();
     for (index, saved) in readings.iter().enumerate() {
         match parse(&saved.reading) {
@@ -55,7 +55,7 @@ pub async fn restore_readings(access: &Access<WriteReadings>, readings: &[SavedR
                 let (_, row) = by_thing.entry(&saved.thing).or_default().entry(at).or_insert((index, Fields::new()));
                 row.extend(fields);
             }
-            Err(error) => outcome.refuse(index, error)?,
+            Err(error) => outcome.record_refusal(index, error)?,
         }
     }
     let work: Vec<_> = by_thing.into_iter().map(|(thing, rows)| Box::pin(restore_rows(access, thing, rows))).collect();
@@ -63,7 +63,7 @@ pub async fn restore_readings(access: &Access<WriteReadings>, readings: &[SavedR
     for errors in results {
         outcome.errors.extend(errors?);
     }
-    outcome.errors.sort_by_key(|flaw| flaw.place);
+    outcome.errors.sort_by_key(|flaw| flaw.location);
     Ok(outcome)
 }
 
@@ -86,65 +86,74 @@ fn parse(raw: &RawValue) -> Result<Reading> {
 }
 
 /// Returns the refusals.
-async fn restore_rows(access: &Access<WriteReadings>, thing: &Name, rows: Rows) -> Result<Vec<Flaw>> {
-    let series = match metrics::live_series(access, thing).await {
+async fn restore_rows(access: &Access<WriteReadings>, thing: &Name, rows: Rows) -> Result<Vec<InputError>> {
+    let thing_access = match metrics::live_thing_access(access, thing).await {
         Err(Error::NotFound(_)) => {
-            let flaw = Flaw::of("thing", format!("there is no thing `{thing}`")).with_code(FlawCode::UnknownThing);
-            return Ok(rows.values().map(|(index, _)| flaw.clone().at(Place::Index(*index))).collect());
+            let flaw = InputError::for_field("thing", format!("there is no thing `{thing}`"))
+                .with_code(InputErrorCode::UnknownThing);
+            return Ok(rows.values().map(|(index, _)| flaw.clone().at(InputLocation::Index(*index))).collect());
         }
         other => other?,
     };
-    let days =
-        rows.keys().filter(|at| series.history_unchecked().kept().contains(**at)).map(|at| Day::of(*at)).collect();
-    let written = write_rows(&series, rows).await;
+    let days = rows
+        .keys()
+        .filter(|at| thing_access.readings_unchecked().retained_range().contains(**at))
+        .map(|at| Day::of(*at))
+        .collect();
+    let written = write_rows(&thing_access, rows).await;
     // After the rows, and after a failure too, since some of them may be there.
-    let invalidated = Digests::unchecked(series.history_unchecked()).invalidate(&days).await;
+    let invalidated = Digests::unchecked(thing_access.readings_unchecked()).invalidate_days(&days).await;
     let errors = written?;
     invalidated.map(|()| errors)
 }
 
-async fn write_rows(series: &Series<WriteReadings>, rows: Rows) -> Result<Vec<Flaw>> {
-    let mut outcome = Outcome::default();
+async fn write_rows(thing_access: &ThingAccess<WriteReadings>, rows: Rows) -> Result<Vec<InputError>> {
+    let mut outcome = RestoreOutcome::default();
     let mut ordinary = Vec::new();
     for (at, (index, fields)) in rows {
         let reading = Reading { at, fields };
-        if let Some(detail) = series.keep().refusal(at, series.history_unchecked().now()) {
-            let flaw = Flaw::of("timestamp", detail).with_code(FlawCode::PastRetention);
-            outcome.errors.push(flaw.at(Place::Index(index)));
-        } else if reading.stored_size() > MOST_ROW_BYTES {
-            write_large_row(series, reading).await.or_else(|error| outcome.refuse(index, error))?;
+        if let Some(detail) = thing_access.retention().rejection_reason(at, thing_access.readings_unchecked().now()) {
+            let flaw = InputError::for_field("timestamp", detail).with_code(InputErrorCode::PastRetention);
+            outcome.errors.push(flaw.at(InputLocation::Index(index)));
+        } else if reading.stored_size() > MAX_ROW_BYTES {
+            write_large_row(thing_access, reading).await.or_else(|error| outcome.record_refusal(index, error))?;
         } else {
             ordinary.push(reading);
         }
     }
-    replace(series, Vec::from_iter(&ordinary)).await?;
+    replace(thing_access, Vec::from_iter(&ordinary)).await?;
     Ok(outcome.errors)
 }
 
-async fn replace(series: &Series<WriteReadings>, readings: Vec<&Reading>) -> Result<()> {
-    Box::pin(telemetry::write_rows(vec![RowBatch { series, readings, skew: None }], RowMode::Replace)).await
+async fn replace(thing_access: &ThingAccess<WriteReadings>, readings: Vec<&Reading>) -> Result<()> {
+    Box::pin(telemetry::write_rows(vec![RowBatch { thing: thing_access, readings, skew: None }], RowMode::Replace))
+        .await
 }
 
 /// Merges can fill a row to DynamoDB's 400 KB, and then it does not fit under a longer domain name. Such a reading is
 /// stored as two rows, under two spellings of its time, which every read merges.
-async fn write_large_row(series: &Series<WriteReadings>, reading: Reading) -> Result<()> {
-    match replace(series, vec![&reading]).await {
+async fn write_large_row(thing_access: &ThingAccess<WriteReadings>, reading: Reading) -> Result<()> {
+    match replace(thing_access, vec![&reading]).await {
         Err(Error::Invalid(_)) => {}
         other => return other,
     }
     let at = reading.at;
     let [first, second] = halve(reading.fields);
     let mut item: Item = second.iter().map(|(name, value)| (name.clone(), from_value(value))).collect();
-    item.extend(series.history_unchecked().key().row(&sort_key(at).replace('Z', "+00:00")).encode());
+    item.extend(thing_access.readings_unchecked().key().row_key(&sort_key(at).replace('Z', "+00:00")).to_item());
     item.extend(
-        series
-            .history_unchecked()
-            .keep()
-            .expires(at, series.history_unchecked().now())
+        thing_access
+            .readings_unchecked()
+            .retention()
+            .ttl(at, thing_access.readings_unchecked().now())
             .map(|expiry| (EXPIRES.to_owned(), number(expiry))),
     );
-    let written = match series.history_unchecked().store().put_batch(Table::Metrics, vec![item]).await {
-        Ok(()) => series.replace(series.history_unchecked().store(), &[&Reading { at, fields: first }], None).await,
+    let written = match thing_access.readings_unchecked().store().put_batch(Table::Metrics, vec![item]).await {
+        Ok(()) => {
+            thing_access
+                .replace(thing_access.readings_unchecked().store(), &[&Reading { at, fields: first }], None)
+                .await
+        }
         failed => failed,
     };
     written.map_err(|error| match error {
@@ -169,6 +178,6 @@ fn halve(fields: Fields) -> [Fields; 2] {
 
 /// Restores rows whose keys another tool wrote, exactly as they were stored. Harmless to repeat.
 pub async fn restore_raw_rows(access: &Access<Admin>, thing: &Name, rows: Vec<RawRow>) -> Result<()> {
-    expect_running(access).await?;
+    require_restoring(access).await?;
     put_raw_rows(access, thing, rows).await
 }

@@ -5,7 +5,7 @@ use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
-use series::{Flaw, FlawCode};
+use series::{InputError, InputErrorCode};
 use shared::{
     access::{Access, ChangeState},
     jobs,
@@ -24,7 +24,7 @@ use telemetry::{
     state::{self, State},
 };
 
-use crate::{Outcome, domain::expect_running, entities};
+use crate::{RestoreOutcome, domain::require_restoring, entities};
 
 /// On a thing that a restore has written, so that a resumed restore leaves it as it is.
 const RESTORED: &str = "$restored";
@@ -47,27 +47,27 @@ struct SavedState {
 }
 
 /// Harmless to repeat.
-pub async fn restore_things(access: &Access<ChangeState>, things: &[SavedThing]) -> Result<Outcome> {
-    expect_running(access).await?;
+pub async fn restore_things(access: &Access<ChangeState>, things: &[SavedThing]) -> Result<RestoreOutcome> {
+    require_restoring(access).await?;
     let work: Vec<_> = things.iter().map(|saved| Box::pin(restore_thing(access, saved))).collect();
     let results: Vec<_> = stream::iter(work).buffered(IN_FLIGHT).collect().await;
-    let mut outcome = Outcome::default();
+    let mut outcome = RestoreOutcome::default();
     for (index, result) in results.into_iter().enumerate() {
-        result.or_else(|error| outcome.refuse(index, error))?;
+        result.or_else(|error| outcome.record_refusal(index, error))?;
     }
     Ok(outcome)
 }
 
 async fn restore_thing(access: &Access<ChangeState>, saved: &SavedThing) -> Result<()> {
-    if access.time_is_up() {
+    if access.is_budget_spent() {
         return Err(Error::Unavailable("the request ran out of time; send fewer things at once".into()));
     }
-    let fixed = [("domain", json!(access.name())), ("confirm_retention", json!(true))];
-    let thing = entities::rebuild(&saved.thing, &fixed, |thing| things::fresh(access, thing))?;
+    let fixed = [("domain", json!(access.domain_name())), ("confirm_retention", json!(true))];
+    let thing = entities::rebuild(&saved.thing, &fixed, |thing| things::new_stored(access, thing))?;
     let name = thing.value.thing.clone();
-    layout::refuse_claimed(access.store(), access.name(), vec![name.clone()]).await?;
+    layout::require_unclaimed_partitions(access.store(), access.domain_name(), vec![name.clone()]).await?;
     let restored_through = saved.newest.unwrap_or(Timestamp::MIN).max(access.now());
-    put(access, thing.with(RESTORED, AttributeValue::Bool(true)), restored_through).await?;
+    put(access, thing.with_attribute(RESTORED, AttributeValue::Bool(true)), restored_through).await?;
     match &saved.state {
         Some(state) => put_state(access, &name, state).await,
         None => Ok(()),
@@ -77,21 +77,21 @@ async fn restore_thing(access: &Access<ChangeState>, saved: &SavedThing) -> Resu
 async fn put(access: &Access<ChangeState>, thing: Stored<Thing>, restored_through: Timestamp) -> Result<()> {
     let store = access.store();
     let mut backoff = Backoff::default();
-    let mut writes = vec![pause::pause_thing(thing.clone(), restored_through).put_over(None)];
+    let mut writes = vec![pause::pause_thing(thing.clone(), restored_through).conditional_put(None)];
     while !store.commit(writes).await? {
         writes = match entity::find::<Thing>(store, &thing.key()).await? {
             Some(old) if !old.is_live() => {
-                let flaw = Flaw::of("thing", old.in_the_way(&old.value.thing));
-                return Err(Error::Invalid(vec![flaw.with_code(FlawCode::BeingDeleted)]));
+                let flaw = InputError::for_field("thing", old.conflict_error(&old.value.thing));
+                return Err(Error::Invalid(vec![flaw.with_code(InputErrorCode::BeingDeleted)]));
             }
             Some(old) if old.item.contains_key(RESTORED) => return Ok(()),
             // A reading has created the thing since the restore began. It has reported, so it is not paused.
             Some(old) => {
-                let restamp = RestampThing { domain: access.name().clone(), thing: old.value.thing.clone() };
-                let replacement = thing.clone().with(ID, text(old.id()));
-                vec![replacement.put_over(Some(&old)), jobs::queue(&restamp, access.now())?]
+                let restamp = RestampThing { domain: access.domain_name().clone(), thing: old.value.thing.clone() };
+                let replacement = thing.clone().with_attribute(ID, text(old.id()));
+                vec![replacement.conditional_put(Some(&old)), jobs::queue(&restamp, access.now())?]
             }
-            None => vec![pause::pause_thing(thing.clone(), restored_through).put_over(None)],
+            None => vec![pause::pause_thing(thing.clone(), restored_through).conditional_put(None)],
         };
         backoff.wait().await?;
     }

@@ -4,4 +4,4 @@ pub mod aws;
 pub mod logs;
 mod terminal;
 
-pub use terminal::printable;
+pub use terminal::escape_for_terminal;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
-use crate::printable;
+use crate::escape_for_terminal;
 
 /// Standard error, with each event escaped and on one line, since its fields may quote a device or another server.
 struct EscapedLines;
@@ -14,7 +14,7 @@ impl Write for EscapedLines {
     /// `tracing_subscriber` writes a whole event at once.
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
         let text = String::from_utf8_lossy(event);
-        let line = printable(text.trim_end_matches('\n')) + "\n";
+        let line = escape_for_terminal(text.trim_end_matches('\n')) + "\n";
         io::stderr().write_all(line.as_bytes())?;
         Ok(event.len())
     }

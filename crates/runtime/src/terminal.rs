@@ -1,7 +1,7 @@
 //! Escapes text for a terminal.
 
 /// Users' text, with nothing in it that a terminal would obey.
-pub fn printable(text: &str) -> String {
+pub fn escape_for_terminal(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
         if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {

@@ -44,7 +44,7 @@ impl Buckets {
         let fits = |every: &Period| {
             // The cheap estimate avoids counting buckets for sizes that are far too small.
             seconds / every.seconds() <= 2 * max_buckets as i64
-                && Self { every: *every, zone: zone.clone() }.over(range).nth(max_buckets).is_none()
+                && Self { every: *every, zone: zone.clone() }.overlapping(range).nth(max_buckets).is_none()
         };
         let mut sizes =
             ROUND_SIZES.iter().flat_map(|(unit, counts)| counts.iter().map(|count| Period::new(*count, *unit)));
@@ -52,7 +52,7 @@ impl Buckets {
     }
 
     /// The buckets that overlap `range`, in time order.
-    pub fn over(&self, range: Range) -> impl Iterator<Item = Range> {
+    pub fn overlapping(&self, range: Range) -> impl Iterator<Item = Range> {
         let bucket_at = move |at: Timestamp| (at < range.to).then(|| self.containing(at));
         std::iter::successors(bucket_at(range.from), move |bucket| bucket_at(bucket.to))
     }

@@ -19,7 +19,7 @@ const MAX_BYTES: usize = 64 * 1024;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Checkpoint {
     /// The exclusive end of the readings that the checkpoint covers.
-    pub through: Timestamp,
+    pub until: Timestamp,
     /// Fields that were last seen before this time are missing. It is [`FIRST`] unless fields were
     /// evicted to keep the checkpoint small.
     pub since: Timestamp,
@@ -47,7 +47,7 @@ struct StoredField {
 
 impl Default for Checkpoint {
     fn default() -> Self {
-        Self { through: FIRST, since: FIRST, last_seen: None, fields: BTreeMap::new() }
+        Self { until: FIRST, since: FIRST, last_seen: None, fields: BTreeMap::new() }
     }
 }
 
@@ -61,17 +61,17 @@ impl Checkpoint {
             }
         }
         self.last_seen = Some(last);
-        self.through = just_after(last);
+        self.until = just_after(last);
         self.evict_oldest_fields();
     }
 
     /// Whether `last_seen` or any value comes from a reading whose time `matches_time` accepts.
-    pub fn rests_on(&self, matches_time: impl Fn(Timestamp) -> bool) -> bool {
+    pub fn depends_on(&self, matches_time: impl Fn(Timestamp) -> bool) -> bool {
         self.fields.values().map(|(at, _)| *at).chain(self.last_seen).any(matches_time)
     }
 
     /// Whether a value at `at` would become the latest value of the field `name`.
-    pub fn would_take(&self, name: &str, at: Timestamp) -> bool {
+    pub fn would_accept(&self, name: &str, at: Timestamp) -> bool {
         at >= self.since && self.fields.get(name).is_none_or(|(seen_at, _)| *seen_at <= at)
     }
 
@@ -81,13 +81,13 @@ impl Checkpoint {
     /// Returns `false` if the change removed something that the checkpoint holds. The checkpoint
     /// must then be rebuilt, because only the history has the previous value.
     #[must_use]
-    pub fn amend(&mut self, at: Timestamp, reading: Option<Reading>) -> bool {
-        let Some(Reading { fields, .. }) = reading else { return !self.rests_on(|seen_at| seen_at == at) };
+    pub fn try_apply_change(&mut self, at: Timestamp, reading: Option<Reading>) -> bool {
+        let Some(Reading { fields, .. }) = reading else { return !self.depends_on(|seen_at| seen_at == at) };
         let loses_value = self.fields.iter().any(|(name, (seen_at, _))| *seen_at == at && !fields.contains_key(name));
         if loses_value {
             return false;
         }
-        let newer: Vec<_> = fields.into_iter().filter(|(name, _)| self.would_take(name, at)).collect();
+        let newer: Vec<_> = fields.into_iter().filter(|(name, _)| self.would_accept(name, at)).collect();
         self.fields.extend(newer.into_iter().map(|(name, value)| (name, (at, value))));
         self.last_seen = self.last_seen.max(Some(at));
         self.evict_oldest_fields();
@@ -123,7 +123,7 @@ impl Checkpoint {
             value: value.clone().into(),
         });
         checksummed::encode(&StoredCheckpoint {
-            until: self.through.as_nanosecond(),
+            until: self.until.as_nanosecond(),
             since: self.since.as_nanosecond(),
             last_seen: self.last_seen.map(Timestamp::as_nanosecond),
             fields: fields.collect(),
@@ -135,7 +135,7 @@ impl Checkpoint {
         let stored: StoredCheckpoint = checksummed::decode(bytes)?;
         let fields = stored.fields.into_iter().map(|field| (field.name, (from_nanos(field.time), field.value.into())));
         Some(Self {
-            through: from_nanos(stored.until),
+            until: from_nanos(stored.until),
             since: from_nanos(stored.since),
             last_seen: stored.last_seen.map(from_nanos),
             fields: fields.collect(),
@@ -151,7 +151,7 @@ mod tests {
     fn a_checkpoint_keeps_the_bytes_of_format_1() {
         let bytes = [1, 192, 181, 2, 214, 6, 2, 1, 4, 1, 1, 97, 4, 3, 1];
         let checkpoint = Checkpoint {
-            through: from_nanos(3),
+            until: from_nanos(3),
             since: from_nanos(1),
             last_seen: Some(from_nanos(2)),
             fields: [("a".into(), (from_nanos(2), Value::Bool(true)))].into(),

@@ -47,7 +47,7 @@ impl Day {
     }
 
     /// The time at which the day's grace period for late readings ends.
-    pub fn closes(self) -> Timestamp {
+    pub fn closes_at(self) -> Timestamp {
         self.end() + GRACE_PERIOD
     }
 

@@ -22,7 +22,7 @@ mod value;
 mod zone;
 
 pub use day::Day;
-pub use input_error::{Flaw, FlawCode, Place};
+pub use input_error::{InputError, InputErrorCode, InputLocation};
 pub use number::{Number, NumberError};
 pub use period::{Period, Unit};
 pub use quote::quote;

@@ -93,7 +93,7 @@ impl Number {
     }
 
     /// Converts a double from a client's input, and fails if DynamoDB cannot store it.
-    pub fn storable(value: f64) -> Result<Self, NumberError> {
+    pub fn try_from_f64(value: f64) -> Result<Self, NumberError> {
         match value.abs() {
             0.0 | 1e-100..1e15 => Ok(Self::from_f64(value)),
             _ if value.is_finite() => format!("{value:e}").parse(),

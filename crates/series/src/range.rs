@@ -37,7 +37,7 @@ impl Range {
 
     /// The intersection of the two ranges.
     #[must_use]
-    pub fn within(self, other: Self) -> Self {
+    pub fn intersection(self, other: Self) -> Self {
         self.since(other.from).before(other.to)
     }
 

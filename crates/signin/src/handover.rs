@@ -12,7 +12,8 @@ use utoipa::ToSchema;
 
 /// What the remaining admins should look at when someone stops being an admin.
 #[derive(Debug, Serialize, ToSchema)]
-pub struct LeftBehind {
+#[schema(as = LeftBehind)]
+pub struct AdminHandover {
     pub domain: Name,
     /// The domain keys that they made, directly or through another key. Each has lost every right but writing
     /// readings, until an admin takes it over.
@@ -27,19 +28,20 @@ pub struct LeftBehind {
 
 /// The reply to a request that takes an admin's role away.
 #[derive(Debug, Serialize, ToSchema)]
-pub struct Departure {
+#[schema(as = Departure)]
+pub struct HandoverReport {
     /// One for each domain in which they leave keys or channels behind.
-    pub left_behind: Vec<LeftBehind>,
+    pub left_behind: Vec<AdminHandover>,
 }
 
 /// `None` if the admin leaves nothing behind.
-async fn left_behind(admin: &FormerAdmin) -> Result<Option<LeftBehind>> {
+async fn left_behind(admin: &FormerAdmin) -> Result<Option<AdminHandover>> {
     let store = admin.store();
     let domain = admin.domain();
     let username = admin.username();
     let mut restricted_keys = Vec::new();
     let mut keys_without_maker = Vec::new();
-    for owner in id_records::owners(store, domain).await? {
+    for owner in id_records::token_owners(store, domain).await? {
         let items = store.query_all(Query::index(Table::Tokens, &owner)).await?;
         for key in items.iter().filter_map(|item| Token::decode(item, store.now())) {
             match &key.issuer {
@@ -54,7 +56,7 @@ async fn left_behind(admin: &FormerAdmin) -> Result<Option<LeftBehind>> {
 
     let mut channels = Vec::new();
     let mut channels_without_maker = Vec::new();
-    for (channel, maker) in channels::makers(&Domain::records(store, domain)).await? {
+    for (channel, maker) in channels::channel_authors(&Domain::records(store, domain)).await? {
         match maker {
             Some(maker) if maker == *username => channels.push(channel),
             Some(_) => {}
@@ -64,11 +66,11 @@ async fn left_behind(admin: &FormerAdmin) -> Result<Option<LeftBehind>> {
 
     let count = restricted_keys.len() + keys_without_maker.len() + channels.len() + channels_without_maker.len();
     let domain = domain.value.domain.clone();
-    let left = LeftBehind { domain, restricted_keys, keys_without_maker, channels, channels_without_maker };
+    let left = AdminHandover { domain, restricted_keys, keys_without_maker, channels, channels_without_maker };
     Ok((count > 0).then_some(left))
 }
 
-impl Departure {
+impl HandoverReport {
     /// What the admin leaves behind in each of their domains.
     pub async fn of(admins: impl IntoIterator<Item = FormerAdmin>) -> Result<Self> {
         let mut all = Vec::new();

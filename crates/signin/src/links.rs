@@ -3,16 +3,16 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use shared::{
-    access::{Lookup, Operator, System, Visitor},
-    models::{Holder, Issuer, Secret, User, credentials::epoch},
+    access::{AnonymousAccess, AuthLookup, Operator, System},
+    models::{Issuer, Secret, TokenHolder, User, credentials::session_epoch},
     users::find_user,
 };
 use store::{Backoff, Error, Result, Store, Stored, Username};
 
 use crate::{
     Session,
-    passwords::{self, Hashed, guesses_at},
-    voucher::Voucher,
+    one_time_link::OneTimeLink,
+    passwords::{self, HashedPassword, password_attempts},
 };
 
 /// Short, since it is printed, and output ends up in logs.
@@ -34,16 +34,16 @@ async fn issue(
     life: SignedDuration,
 ) -> Result<(Secret, Timestamp)> {
     let user = find_user(store, username).await?.ok_or(Error::NotFound("user"))?;
-    let good_for = SignIn { username: username.clone(), epoch: epoch(&user).to_owned(), issuer };
-    let (voucher, secret) = Voucher::new(store, Holder::user(&user).owner(), good_for, life);
-    store.write(voucher.put()?).await.map(|_| (secret, voucher.expires))
+    let good_for = SignIn { username: username.clone(), epoch: session_epoch(&user).to_owned(), issuer };
+    let (one_time_link, secret) = OneTimeLink::new(store, TokenHolder::user(&user).owner(), good_for, life);
+    store.write(one_time_link.put()?).await.map(|_| (secret, one_time_link.expires))
 }
 
 /// For a user who has lost their password, or never had one. Returns when it expires too.
 pub async fn for_reset(operator: &Operator, username: &Username) -> Result<(Secret, Timestamp)> {
     let store = operator.caller().store();
     let issuer = find_user(store, operator.username()).await?.ok_or(Error::Unauthenticated)?;
-    issue(store, username, Some(Issuer::user(&issuer)), SENT).await
+    issue(store, username, Some(Issuer::from_user(&issuer)), SENT).await
 }
 
 /// The console's address that signs the user in, from its `#` on. It lasts 15 minutes.
@@ -52,27 +52,30 @@ pub async fn for_terminal(system: &System, username: &Username) -> Result<String
 }
 
 /// `None` if the link is unknown, used or expired, or its issuer is no longer an operator.
-pub async fn sign_in(visitor: &Visitor, link: &str, password: Option<&str>) -> Result<Option<Session>> {
-    let (store, mut backoff) = (visitor.store(), Backoff::default());
-    while let Some(voucher) = Voucher::<SignIn>::find(store, link).await? {
-        let is_meant =
-            |user: &Stored<User>| voucher.is_of(&Holder::user(user).owner()) && epoch(user) == voucher.good_for.epoch;
-        let Some(mut user) = find_user(store, &voucher.good_for.username).await?.filter(is_meant) else { break };
-        let issuer = voucher.good_for.issuer.as_ref();
+pub async fn sign_in(anonymous: &AnonymousAccess, link: &str, password: Option<&str>) -> Result<Option<Session>> {
+    let (store, mut backoff) = (anonymous.store(), Backoff::default());
+    while let Some(one_time_link) = OneTimeLink::<SignIn>::find(store, link).await? {
+        let is_meant = |user: &Stored<User>| {
+            one_time_link.belongs_to(&TokenHolder::user(user).owner())
+                && session_epoch(user) == one_time_link.payload.epoch
+        };
+        let Some(mut user) = find_user(store, &one_time_link.payload.username).await?.filter(is_meant) else { break };
+        let issuer = one_time_link.payload.issuer.as_ref();
         if let Some(issuer) = issuer
-            && !issuer.is_still_operator(&mut Lookup::consistent(store)).await?
+            && !issuer.is_still_operator(&mut AuthLookup::consistent(store)).await?
         {
             break;
         }
-        let mut writes = vec![voucher.spend()];
+        let mut writes = vec![one_time_link.consume()];
         if let Some(password) = password {
             let is_reset = issuer.is_some() || passwords::has_password(&user);
-            let (new, change) = passwords::replace(store, &user, &Hashed::new(password).await?, is_reset).await?;
+            let (new, change) =
+                passwords::replace(store, &user, &HashedPassword::new(password).await?, is_reset).await?;
             writes.extend(change);
-            writes.push(guesses_at(&user.value.username).forget());
+            writes.push(password_attempts(&user.value.username).reset_write());
             user = new;
         }
-        let (session, write) = Session::of(store, &user)?;
+        let (session, write) = Session::prepare(store, &user)?;
         if store.commit([writes, vec![write]].concat()).await? {
             return Ok(Some(session));
         }

@@ -1,16 +1,16 @@
 //! Applies a caller's limits on capacity units to one request.
 
 use crate::{
-    Limits, Purpose, Result, Store,
-    capacity::{Allowance, lock},
+    CapacityLimits, RequestKind, Result, Store,
+    capacity::{RequestQuota, lock},
 };
 
 /// Gives back, when it is dropped, the reserved write units that were not used.
-pub struct Reservation(Store);
+pub struct WriteReservation(Store);
 
-impl Drop for Reservation {
+impl Drop for WriteReservation {
     fn drop(&mut self) {
-        if let Some(allowance) = &mut self.0.notes().allowance {
+        if let Some(allowance) = &mut self.0.request_state().quota {
             let unused = std::mem::take(&mut allowance.reserved);
             lock(&allowance.buckets).write += unused;
         }
@@ -19,8 +19,8 @@ impl Drop for Reservation {
 
 impl Store {
     /// Refuses the request if `caller` has no units left. Otherwise its further calls count against `caller`.
-    pub fn admit(&self, caller: String, limits: Limits) -> Result<()> {
-        if self.notes().allowance.is_some() {
+    pub fn apply_capacity_limits(&self, caller: String, limits: CapacityLimits) -> Result<()> {
+        if self.request_state().quota.is_some() {
             return Ok(());
         }
         let now = self.now();
@@ -33,22 +33,22 @@ impl Store {
             buckets.write += raised;
             buckets.per_minute = limits.per_minute;
             buckets.refill(now);
-            if matches!(limits.purpose, Purpose::Read | Purpose::Change) && buckets.read <= 0.0 {
+            if matches!(limits.kind, RequestKind::Read | RequestKind::Change) && buckets.read <= 0.0 {
                 return Err(buckets.refusal("read", buckets.read));
             }
-            if matches!(limits.purpose, Purpose::Ingest | Purpose::Change) && buckets.write <= 0.0 {
+            if matches!(limits.kind, RequestKind::Ingest | RequestKind::Change) && buckets.write <= 0.0 {
                 return Err(buckets.refusal("write", buckets.write));
             }
         }
-        self.notes().allowance = Some(Allowance { limits, buckets: shared, things: 0, reserved: 0.0 });
+        self.request_state().quota = Some(RequestQuota { limits, buckets: shared, things: 0, reserved: 0.0 });
         Ok(())
     }
 
     /// Takes write units from the caller's bucket before they are used, so that its concurrent requests cannot all be
     /// admitted on the same units.
-    pub fn reserve_writes(&self, units: f64) -> Result<Reservation> {
+    pub fn reserve_writes(&self, units: f64) -> Result<WriteReservation> {
         let now = self.now();
-        if let Some(allowance) = &mut self.notes().allowance {
+        if let Some(allowance) = &mut self.request_state().quota {
             let mut buckets = lock(&allowance.buckets);
             buckets.refill(now);
             if buckets.write <= 0.0 {
@@ -57,26 +57,26 @@ impl Store {
             buckets.write -= units;
             allowance.reserved += units;
         }
-        Ok(Reservation(self.clone()))
+        Ok(WriteReservation(self.clone()))
     }
 
     /// Adds to the request's limits what it costs merely to visit so many things.
-    pub fn allow_for_things(&self, count: usize) {
-        if let Some(allowance) = &mut self.notes().allowance {
+    pub fn raise_limits_for_things(&self, count: usize) {
+        if let Some(allowance) = &mut self.request_state().quota {
             allowance.things = allowance.things.max(count);
         }
     }
 
     /// How much of its capacity units the request has used, where 1 is all. The worker has no limit, and gets 0.
     pub fn share_of_units_used(&self) -> f64 {
-        let notes = self.notes();
-        notes.allowance.as_ref().map_or(0.0, |allowance| allowance.share_used(notes.usage))
+        let notes = self.request_state();
+        notes.quota.as_ref().map_or(0.0, |allowance| allowance.share_used(notes.usage))
     }
 
     /// The cause to give with a refusal, if the request has used up its read units.
-    pub fn exhausted_read_limit(&self) -> Option<String> {
-        let notes = self.notes();
-        let allowance = notes.allowance.as_ref().filter(|allowance| allowance.limits.purpose != Purpose::Ingest)?;
+    pub fn read_limit_message(&self) -> Option<String> {
+        let notes = self.request_state();
+        let allowance = notes.quota.as_ref().filter(|allowance| allowance.limits.kind != RequestKind::Ingest)?;
         (notes.usage.read >= allowance.max_read()).then(|| allowance.read_limit())
     }
 }

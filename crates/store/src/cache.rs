@@ -10,8 +10,8 @@ use jiff::{SignedDuration, Timestamp};
 use crate::{Item, Key};
 
 /// Access ends within 5 seconds. The fifth is for an eventually consistent read being behind.
-pub const CACHE_TIME: SignedDuration = SignedDuration::from_secs(4);
-const MOST_ITEMS: usize = 20_000;
+pub const CACHE_TTL: SignedDuration = SignedDuration::from_secs(4);
+const MAX_ITEMS: usize = 20_000;
 
 #[derive(Default)]
 pub(crate) struct Cache(Mutex<Entries>);
@@ -23,7 +23,7 @@ struct Entries {
 }
 
 fn is_fresh(read_at: Timestamp, now: Timestamp) -> bool {
-    now.duration_since(read_at).abs() < CACHE_TIME
+    now.duration_since(read_at).abs() < CACHE_TTL
 }
 
 impl Cache {
@@ -42,12 +42,12 @@ impl Cache {
             entries.items.retain(|_, (at, _)| is_fresh(*at, read_at));
             entries.swept = read_at;
         }
-        if entries.items.len() < MOST_ITEMS {
+        if entries.items.len() < MAX_ITEMS {
             entries.items.insert(key, (read_at, item));
         }
     }
 
-    pub fn forget(&self, key: &Key) {
+    pub fn remove(&self, key: &Key) {
         self.entries().items.remove(key);
     }
 }

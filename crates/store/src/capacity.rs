@@ -28,7 +28,7 @@ const SWEEP: SignedDuration = SignedDuration::from_mins(1);
 
 /// Capacity units and calls.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Usage {
+pub struct CapacityUsage {
     pub read: f64,
     pub write: f64,
     pub calls: u64,
@@ -36,18 +36,18 @@ pub struct Usage {
 
 /// What a request is there to do, which decides the bucket that can refuse it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
+pub enum RequestKind {
     Read,
     /// Its reads do not count against it, so that a device's queries never keep its readings out.
     Ingest,
     Change,
     /// It is never refused, so that an admin can always revoke a key.
-    Administer,
+    Admin,
 }
 
 /// What a caller may use.
-pub struct Limits {
-    pub purpose: Purpose,
+pub struct CapacityLimits {
+    pub kind: RequestKind,
     /// Of read units, and of write units.
     pub per_minute: f64,
     pub read_per_request: f64,
@@ -55,14 +55,14 @@ pub struct Limits {
 }
 
 /// The units that a caller has left. They are negative after a request that used more.
-pub(crate) struct Buckets {
+pub(crate) struct TokenBuckets {
     pub read: f64,
     pub write: f64,
     pub per_minute: f64,
     filled_at: Timestamp,
 }
 
-impl Buckets {
+impl TokenBuckets {
     pub fn refill(&mut self, now: Timestamp) {
         let minutes = now.duration_since(self.filled_at).as_secs_f64() / 60.0;
         // Concurrent requests get here in another order than that in which they read the clock. Only a larger step
@@ -86,7 +86,7 @@ impl Buckets {
              operator raise the domain's `max_units_per_minute`",
             self.per_minute
         );
-        Error::TooFast {
+        Error::RateLimited {
             detail,
             wait: SignedDuration::from_secs(((1.0 - left) * 60.0 / self.per_minute).ceil() as i64),
         }
@@ -99,13 +99,13 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// The callers that have used units lately.
 #[derive(Default)]
-pub(crate) struct Callers {
-    buckets: HashMap<String, Arc<Mutex<Buckets>>>,
+pub(crate) struct CallerBuckets {
+    buckets: HashMap<String, Arc<Mutex<TokenBuckets>>>,
     swept: Timestamp,
 }
 
-impl Callers {
-    pub fn buckets_of(&mut self, caller: String, per_minute: f64, now: Timestamp) -> Arc<Mutex<Buckets>> {
+impl CallerBuckets {
+    pub fn buckets_of(&mut self, caller: String, per_minute: f64, now: Timestamp) -> Arc<Mutex<TokenBuckets>> {
         if now.duration_since(self.swept).abs() >= SWEEP {
             self.swept = now;
             self.buckets.retain(|_, shared| {
@@ -114,7 +114,8 @@ impl Callers {
                 !buckets.is_full() || Arc::strong_count(shared) > 1
             });
         }
-        let full = || Arc::new(Mutex::new(Buckets { read: per_minute, write: per_minute, per_minute, filled_at: now }));
+        let full =
+            || Arc::new(Mutex::new(TokenBuckets { read: per_minute, write: per_minute, per_minute, filled_at: now }));
         if self.buckets.len() >= MAX_CALLERS && !self.buckets.contains_key(&caller) {
             return full();
         }
@@ -123,16 +124,16 @@ impl Callers {
 }
 
 /// One request's limits, and the buckets that it draws on.
-pub(crate) struct Allowance {
-    pub limits: Limits,
-    pub buckets: Arc<Mutex<Buckets>>,
+pub(crate) struct RequestQuota {
+    pub limits: CapacityLimits,
+    pub buckets: Arc<Mutex<TokenBuckets>>,
     /// The most things that one of its queries or writes was about.
     pub things: usize,
     /// Write units that it has taken from the bucket and not yet used.
     pub reserved: f64,
 }
 
-impl Allowance {
+impl RequestQuota {
     pub fn charge(&mut self, read: f64, write: f64) {
         let covered = write.min(self.reserved);
         self.reserved -= covered;
@@ -150,8 +151,8 @@ impl Allowance {
     }
 
     /// How much of its limits the request has used, where 1 is all.
-    pub fn share_used(&self, usage: Usage) -> f64 {
-        let read = if self.limits.purpose == Purpose::Ingest { 0.0 } else { usage.read / self.max_read() };
+    pub fn share_used(&self, usage: CapacityUsage) -> f64 {
+        let read = if self.limits.kind == RequestKind::Ingest { 0.0 } else { usage.read / self.max_read() };
         read.max(usage.write / self.max_write())
     }
 
@@ -165,12 +166,12 @@ impl Allowance {
 
     /// Stops a read that is far past its own limit, or whose caller's concurrent reads are far past theirs. Requests
     /// that change something are never stopped here, since they must get to invalidate what they have changed.
-    pub fn check_call(&self, usage: Usage, now: Timestamp) -> Result<()> {
-        if self.limits.purpose != Purpose::Read {
+    pub fn check_call(&self, usage: CapacityUsage, now: Timestamp) -> Result<()> {
+        if self.limits.kind != RequestKind::Read {
             return Ok(());
         }
         if usage.read >= HARD_LIMIT * self.max_read() {
-            return Err(Error::TooMuch("ask for a shorter range or fewer things".into()));
+            return Err(Error::QueryTooLarge("ask for a shorter range or fewer things".into()));
         }
         let mut buckets = lock(&self.buckets);
         buckets.refill(now);

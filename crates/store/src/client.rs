@@ -7,13 +7,13 @@ use aws_sdk_dynamodb::{
     config::{BehaviorVersion, Builder, retry::RetryConfig, timeout::TimeoutConfig},
 };
 
-use crate::throttle::LeaveThrottlingToStore;
+use crate::throttle::NoRetryOnThrottling;
 
 /// The longest that one call takes, retries included. See [`crate::Budget`].
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Pinned, since it decides the SDK's default timeouts and retries.
-pub fn behavior() -> BehaviorVersion {
+pub fn behavior_version() -> BehaviorVersion {
     BehaviorVersion::v2026_12_14()
 }
 
@@ -24,9 +24,9 @@ pub fn client(config: Builder) -> Client {
         .operation_attempt_timeout(Duration::from_secs(3))
         .operation_timeout(CALL_TIMEOUT);
     let config = config
-        .behavior_version(behavior())
+        .behavior_version(behavior_version())
         .retry_config(RetryConfig::standard().with_max_attempts(4).with_initial_backoff(Duration::from_millis(25)))
-        .retry_classifier(LeaveThrottlingToStore)
+        .retry_classifier(NoRetryOnThrottling)
         .timeout_config(timeouts.build());
     Client::from_conf(config.build())
 }

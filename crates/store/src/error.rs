@@ -1,6 +1,6 @@
 //! Every way in which an operation can fail. `web` gives each its status.
 
-use series::Flaw;
+use series::InputError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -16,20 +16,20 @@ pub enum Error {
     #[error("{detail}")]
     Conflict { code: &'static str, detail: String },
     #[error("it has changed since the `If-Match` tag was read; read it again")]
-    Stale,
+    PreconditionFailed,
     /// Input that does not parse.
     #[error("{0}")]
-    Malformed(Flaw),
+    Malformed(InputError),
     /// Input that parses and is refused. Never empty.
     #[error("{}", describe(.0))]
-    Invalid(Vec<Flaw>),
+    Invalid(Vec<InputError>),
     #[error("{0}")]
     TooLarge(String),
     /// A query that cannot be answered within one reply.
     #[error("{0}")]
-    TooMuch(String),
+    QueryTooLarge(String),
     #[error("{detail}")]
-    TooFast { detail: String, wait: jiff::SignedDuration },
+    RateLimited { detail: String, wait: jiff::SignedDuration },
     /// Trying again may help.
     #[error("{0}")]
     Unavailable(String),
@@ -37,7 +37,7 @@ pub enum Error {
     Storage(String),
 }
 
-fn describe(flaws: &[Flaw]) -> String {
+fn describe(flaws: &[InputError]) -> String {
     match flaws {
         [] => String::new(),
         [only] => only.to_string(),
@@ -47,11 +47,11 @@ fn describe(flaws: &[Flaw]) -> String {
 
 impl Error {
     pub fn invalid(field: &str, detail: impl ToString) -> Self {
-        Self::Invalid(vec![Flaw::of(field, detail)])
+        Self::Invalid(vec![InputError::for_field(field, detail)])
     }
 
     pub fn malformed(field: &str, detail: impl ToString) -> Self {
-        Self::Malformed(Flaw::of(field, detail))
+        Self::Malformed(InputError::for_field(field, detail))
     }
 
     pub fn forbidden(detail: impl ToString) -> Self {

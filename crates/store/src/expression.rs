@@ -19,13 +19,13 @@ pub enum Condition {
 
 impl Condition {
     /// Holds while the attribute has the value that was read, or still has none.
-    pub fn as_read(name: &'static str, read: Option<AttributeValue>) -> Self {
+    pub fn unchanged(name: &'static str, read: Option<AttributeValue>) -> Self {
         read.map_or(Self::Missing(name), |read| Self::Equals(name, read))
     }
 }
 
 #[derive(Debug, Clone)]
-pub enum Edit {
+pub enum UpdateAction {
     Set(String, AttributeValue),
     /// Leaves a value that is already there.
     SetIfMissing(&'static str, AttributeValue),
@@ -34,7 +34,7 @@ pub enum Edit {
     Remove(&'static str),
 }
 
-impl Edit {
+impl UpdateAction {
     pub fn set(name: &str, value: AttributeValue) -> Self {
         Self::Set(name.to_owned(), value)
     }
@@ -80,17 +80,21 @@ impl Placeholders {
         parts.iter().map(part).collect::<Vec<_>>().join(word)
     }
 
-    pub fn update(&mut self, edits: &[Edit]) -> String {
+    pub fn update(&mut self, edits: &[UpdateAction]) -> String {
         let (mut sets, mut adds, mut removes) = (Vec::new(), Vec::new(), Vec::new());
         for edit in edits {
             match edit {
-                Edit::Set(name, value) => sets.push(format!("{}={}", self.name(name), self.value(value.clone()))),
-                Edit::SetIfMissing(name, value) => {
+                UpdateAction::Set(name, value) => {
+                    sets.push(format!("{}={}", self.name(name), self.value(value.clone())))
+                }
+                UpdateAction::SetIfMissing(name, value) => {
                     let name = self.name(name);
                     sets.push(format!("{name}=if_not_exists({name},{})", self.value(value.clone())));
                 }
-                Edit::Add(name, value) => adds.push(format!("{} {}", self.name(name), self.value(value.clone()))),
-                Edit::Remove(name) => removes.push(self.name(name)),
+                UpdateAction::Add(name, value) => {
+                    adds.push(format!("{} {}", self.name(name), self.value(value.clone())))
+                }
+                UpdateAction::Remove(name) => removes.push(self.name(name)),
             }
         }
         let clauses =

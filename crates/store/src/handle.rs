@@ -6,23 +6,23 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use aws_sdk_dynamodb::{Client, types::ConsumedCapacity};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{Clock, Error, Result, Usage, cache, capacity, pace, schema::Table};
+use crate::{CapacityUsage, Clock, Error, Result, cache, capacity, rate_counter, schema::Table};
 
 /// How long one request or tick may use the store.
 #[derive(Debug, Clone, Copy)]
-pub struct Budget {
+pub struct TimeBudget {
     /// After this, work that can end early does.
-    pub work: SignedDuration,
+    pub soft_limit: SignedDuration,
     /// After this, no call starts. With [`crate::CALL_TIMEOUT`] it fits the function's timeout.
-    pub calls: SignedDuration,
+    pub hard_limit: SignedDuration,
 }
 
-impl Budget {
+impl TimeBudget {
     pub const REQUEST: Self = Self::seconds(17, 23);
     pub const WORKER: Self = Self::seconds(40, 52);
 
     pub const fn seconds(work: i64, calls: i64) -> Self {
-        Self { work: SignedDuration::from_secs(work), calls: SignedDuration::from_secs(calls) }
+        Self { soft_limit: SignedDuration::from_secs(work), hard_limit: SignedDuration::from_secs(calls) }
     }
 }
 
@@ -31,27 +31,27 @@ pub(crate) struct Connection {
     prefix: String,
     pub(crate) clock: Clock,
     pub(crate) cache: cache::Cache,
-    pub(crate) pace: pace::Pace,
-    pub(crate) callers: Mutex<capacity::Callers>,
+    pub(crate) rate_counter: rate_counter::RateCounter,
+    pub(crate) callers: Mutex<capacity::CallerBuckets>,
 }
 
 /// What one request or tick gathers on its way.
 #[derive(Default)]
-pub(crate) struct Notes {
-    pub(crate) usage: Usage,
+pub(crate) struct RequestState {
+    pub(crate) usage: CapacityUsage,
     /// `None` for the worker, and for a request that acts in no domain.
-    pub(crate) allowance: Option<capacity::Allowance>,
+    pub(crate) quota: Option<capacity::RequestQuota>,
     pub(crate) was_throttled: bool,
 }
 
-/// A handle on the tables. Clones share a meter and a budget; [`Store::begin`] starts new ones.
+/// A handle on the tables. Clones share a meter and a budget; [`Store::with_budget`] starts new ones.
 #[derive(Clone)]
 pub struct Store {
     pub(crate) connection: Arc<Connection>,
-    pub(crate) notes: Arc<Mutex<Notes>>,
-    pub(crate) budget: Option<(Timestamp, Budget)>,
+    pub(crate) request_state: Arc<Mutex<RequestState>>,
+    pub(crate) budget: Option<(Timestamp, TimeBudget)>,
     /// Whether a throttled call is tried again.
-    pub(crate) waits: bool,
+    pub(crate) retries_throttled: bool,
 }
 
 impl Store {
@@ -61,20 +61,20 @@ impl Store {
             prefix: prefix.to_owned(),
             clock,
             cache: cache::Cache::default(),
-            pace: pace::Pace::default(),
+            rate_counter: rate_counter::RateCounter::default(),
             callers: Mutex::default(),
         };
-        Self { connection: Arc::new(connection), notes: Arc::default(), budget: None, waits: true }
+        Self { connection: Arc::new(connection), request_state: Arc::default(), budget: None, retries_throttled: true }
     }
 
     /// The handle for one request or tick.
     #[must_use]
-    pub fn begin(&self, budget: Budget) -> Self {
+    pub fn with_budget(&self, budget: TimeBudget) -> Self {
         Self {
             connection: self.connection.clone(),
-            notes: Arc::default(),
+            request_state: Arc::default(),
             budget: Some((self.now(), budget)),
-            waits: true,
+            retries_throttled: true,
         }
     }
 
@@ -86,57 +86,57 @@ impl Store {
         &self.connection.clock
     }
 
-    pub fn usage(&self) -> Usage {
-        self.notes().usage
+    pub fn usage(&self) -> CapacityUsage {
+        self.request_state().usage
     }
 
-    pub(crate) fn notes(&self) -> MutexGuard<'_, Notes> {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn request_state(&self) -> MutexGuard<'_, RequestState> {
+        self.request_state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// How often this process has been asked about `subject` in a window of that length, this time included.
-    pub fn count(&self, subject: &str, length: SignedDuration) -> u32 {
-        self.connection.pace.count(subject, length, self.now()).count
+    pub fn count_in_window(&self, subject: &str, length: SignedDuration) -> u32 {
+        self.connection.rate_counter.count(subject, length, self.now()).count
     }
 
-    /// Whether [`Self::count`] has an open window for `subject`. Asking counts nothing.
-    pub fn has_counted(&self, subject: &str) -> bool {
-        self.connection.pace.is_open(subject, self.now())
+    /// Whether [`Self::count_in_window`] has an open window for `subject`. Asking counts nothing.
+    pub fn has_open_window(&self, subject: &str) -> bool {
+        self.connection.rate_counter.is_open(subject, self.now())
     }
 
     /// Refuses `subject` once this process has let it through `most` times within a minute.
-    pub fn pace(&self, subject: &str, most: u32, why: impl FnOnce() -> String) -> Result<()> {
-        let window = self.connection.pace.count(subject, SignedDuration::from_mins(1), self.now());
+    pub fn check_rate_limit(&self, subject: &str, most: u32, why: impl FnOnce() -> String) -> Result<()> {
+        let window = self.connection.rate_counter.count(subject, SignedDuration::from_mins(1), self.now());
         if window.count <= most {
             return Ok(());
         }
-        Err(Error::TooFast { detail: why(), wait: window.end.duration_since(self.now()) })
+        Err(Error::RateLimited { detail: why(), wait: window.end.duration_since(self.now()) })
     }
 
     /// Whether work that can end early should, because the request has used up its time or its capacity units.
-    pub fn time_is_up(&self) -> bool {
-        self.work_time() >= self.deadline()
+    pub fn is_budget_spent(&self) -> bool {
+        self.budget_time() >= self.deadline()
     }
 
     /// Whether the request has used half of its time or half of its capacity units.
-    pub fn is_half_spent(&self) -> bool {
-        self.budget.is_some_and(|(start, budget)| self.work_time() >= start + budget.work / 2)
+    pub fn is_budget_half_spent(&self) -> bool {
+        self.budget.is_some_and(|(start, budget)| self.budget_time() >= start + budget.soft_limit / 2)
     }
 
     /// How far the request has got towards its [`Self::deadline`]. That is now, unless it uses up its capacity units
     /// faster than its time. So whatever shares out a request's time also shares out its units.
-    pub fn work_time(&self) -> Timestamp {
+    pub fn budget_time(&self) -> Timestamp {
         let now = self.now();
         let share = self.share_of_units_used();
         match self.budget {
-            Some((start, budget)) if share > 0.0 => now.max(start + budget.work.mul_f64(share)),
+            Some((start, budget)) if share > 0.0 => now.max(start + budget.soft_limit.mul_f64(share)),
             _ => now,
         }
     }
 
-    /// The [`Self::work_time`] at which work that can end early should.
+    /// The [`Self::budget_time`] at which work that can end early should.
     pub fn deadline(&self) -> Timestamp {
-        self.budget.map_or(Timestamp::MAX, |(start, budget)| start + budget.work)
+        self.budget.map_or(Timestamp::MAX, |(start, budget)| start + budget.soft_limit)
     }
 
     pub fn table_name(&self, table: Table) -> String {
@@ -144,13 +144,13 @@ impl Store {
     }
 
     /// The client, for one more call.
-    pub fn call(&self) -> Result<&Client> {
+    pub fn begin_call(&self) -> Result<&Client> {
         let now = self.now();
-        if self.budget.is_some_and(|(start, budget)| now.duration_since(start) >= budget.calls) {
+        if self.budget.is_some_and(|(start, budget)| now.duration_since(start) >= budget.hard_limit) {
             return Err(Error::Unavailable("the request ran out of time; try again".into()));
         }
-        let mut notes = self.notes();
-        if let Some(allowance) = &notes.allowance {
+        let mut notes = self.request_state();
+        if let Some(allowance) = &notes.quota {
             allowance.check_call(notes.usage, now)?;
         }
         notes.usage.calls += 1;
@@ -166,10 +166,10 @@ impl Store {
     }
 
     fn meter(&self, read: f64, write: f64) {
-        let mut notes = self.notes();
+        let mut notes = self.request_state();
         notes.usage.read += read;
         notes.usage.write += write;
-        if let Some(allowance) = &mut notes.allowance {
+        if let Some(allowance) = &mut notes.quota {
             allowance.charge(read, write);
         }
     }

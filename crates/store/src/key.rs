@@ -16,11 +16,11 @@ pub fn number(value: impl ToString) -> AttributeValue {
     AttributeValue::N(value.to_string())
 }
 
-pub fn text_of<'a>(item: &'a Item, attribute: &str) -> Option<&'a str> {
+pub fn get_text<'a>(item: &'a Item, attribute: &str) -> Option<&'a str> {
     item.get(attribute)?.as_s().ok().map(String::as_str)
 }
 
-pub fn number_of<T: std::str::FromStr>(item: &Item, attribute: &str) -> Option<T> {
+pub fn get_number<T: std::str::FromStr>(item: &Item, attribute: &str) -> Option<T> {
     item.get(attribute)?.as_n().ok()?.parse().ok()
 }
 
@@ -28,7 +28,7 @@ pub fn bytes(value: impl Into<Vec<u8>>) -> AttributeValue {
     AttributeValue::B(Blob::new(value))
 }
 
-pub fn bytes_of<'a>(item: &'a Item, attribute: &str) -> Option<&'a [u8]> {
+pub fn get_bytes<'a>(item: &'a Item, attribute: &str) -> Option<&'a [u8]> {
     item.get(attribute)?.as_b().ok().map(Blob::as_ref)
 }
 
@@ -45,13 +45,13 @@ impl Key {
         Self { table, partition: partition.to_owned(), sort: sort.to_owned() }
     }
 
-    pub fn of(table: Table, item: &Item) -> Self {
+    pub fn from_item(table: Table, item: &Item) -> Self {
         let keys = table.spec().keys;
-        let part = |name: Option<&str>| name.and_then(|name| text_of(item, name)).unwrap_or_default();
+        let part = |name: Option<&str>| name.and_then(|name| get_text(item, name)).unwrap_or_default();
         Self::new(table, part(Some(keys.partition)), part(keys.sort))
     }
 
-    pub fn encode(&self) -> Item {
+    pub fn to_item(&self) -> Item {
         let names = self.table.spec().keys.names();
         names.zip([&self.partition, &self.sort]).map(|(name, value)| (name.to_owned(), text(value))).collect()
     }

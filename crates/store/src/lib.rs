@@ -16,35 +16,35 @@ mod clock;
 pub mod entity;
 mod error;
 mod expression;
-mod failure;
 mod handle;
 mod key;
-pub mod list;
 mod name;
-mod pace;
+pub mod pagination;
 mod random;
+mod rate_counter;
 mod read;
 pub mod records;
 pub mod schema;
+mod sdk_error;
 mod throttle;
 pub mod time_key;
 mod write;
 
 pub use self::{
-    admission::Reservation,
+    admission::WriteReservation,
     backoff::Backoff,
-    cache::CACHE_TIME,
-    capacity::{Limits, MAX_READ_UNITS, MAX_WRITE_UNITS, Purpose, Usage},
-    client::{CALL_TIMEOUT, behavior, client},
+    cache::CACHE_TTL,
+    capacity::{CapacityLimits, CapacityUsage, MAX_READ_UNITS, MAX_WRITE_UNITS, RequestKind},
+    client::{CALL_TIMEOUT, behavior_version, client},
     clock::Clock,
     entity::{Attributes, Change, Entity, Extra, Stored},
     error::{Error, Result},
-    expression::{Condition, Edit},
-    handle::{Budget, Store},
-    key::{Item, Key, bytes, bytes_of, number, number_of, text, text_of},
-    list::{Listed, Page, PageRequest},
+    expression::{Condition, UpdateAction},
+    handle::{Store, TimeBudget},
+    key::{Item, Key, bytes, get_bytes, get_number, get_text, number, text},
     name::{Name, Username},
+    pagination::{Page, PageItem, PageRequest},
     random::{random_bytes, random_hex, random_id},
-    read::{Freshness, Query, SortKeys},
+    read::{Query, ReadConsistency, SortKeyCondition},
     write::Write,
 };

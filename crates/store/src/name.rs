@@ -68,7 +68,7 @@ name!(Username, "._:@+-");
 impl Name {
     /// The text itself if it is a name. Otherwise one like it, which a hash of the text sets apart
     /// from that of any other text.
-    pub fn like(text: &str) -> Self {
+    pub fn sanitize(text: &str) -> Self {
         text.parse().unwrap_or_else(|_| {
             let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
             let mut name: String = words.flat_map(|word| word.chars().chain(['-'])).take(100).collect();

@@ -10,18 +10,19 @@ use futures_util::{StreamExt, TryStreamExt, future::BoxFuture, stream};
 use jiff::Timestamp;
 
 use crate::{
-    Error, Item, Key, Result, Store, expression::Placeholders, handle::units, schema::Table, text, throttle::Throttle,
+    Error, Item, Key, Result, Store, expression::Placeholders, handle::units, schema::Table, text,
+    throttle::ThrottleBackoff,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Freshness {
+pub enum ReadConsistency {
     /// From the cache, or else by an eventually consistent read.
-    Recent,
+    Cached,
     Consistent,
 }
 
 #[derive(Debug, Clone, Default)]
-pub enum SortKeys {
+pub enum SortKeyCondition {
     #[default]
     All,
     Prefix(String),
@@ -31,7 +32,7 @@ pub enum SortKeys {
     AtMost(String),
 }
 
-impl SortKeys {
+impl SortKeyCondition {
     /// Both ends included; `None` is an open one.
     pub fn between(low: Option<String>, high: Option<String>) -> Self {
         match (low, high) {
@@ -49,7 +50,7 @@ pub struct Query {
     pub table: Table,
     pub by_index: bool,
     pub partition: String,
-    pub sort: SortKeys,
+    pub sort: SortKeyCondition,
     pub after: Option<Item>,
     pub backward: bool,
     pub limit: usize,
@@ -58,12 +59,20 @@ pub struct Query {
 impl Query {
     pub fn new(table: Table, partition: &str) -> Self {
         let partition = partition.to_owned();
-        Self { table, by_index: false, partition, sort: SortKeys::All, after: None, backward: false, limit: 1_000 }
+        Self {
+            table,
+            by_index: false,
+            partition,
+            sort: SortKeyCondition::All,
+            after: None,
+            backward: false,
+            limit: 1_000,
+        }
     }
 
     /// Finds just the item with this key.
-    pub fn only(key: Key) -> Self {
-        Self { sort: SortKeys::Between(key.sort.clone(), key.sort), ..Self::new(key.table, &key.partition) }
+    pub fn single_item(key: Key) -> Self {
+        Self { sort: SortKeyCondition::Between(key.sort.clone(), key.sort), ..Self::new(key.table, &key.partition) }
     }
 
     pub fn index(table: Table, partition: &str) -> Self {
@@ -72,7 +81,7 @@ impl Query {
 }
 
 /// Only a missing `next` means the end: a page can be empty and still have one.
-pub struct Items {
+pub struct ItemPage {
     pub items: Vec<Item>,
     pub next: Option<Item>,
 }
@@ -82,7 +91,7 @@ impl Store {
     pub fn get<'a>(&'a self, key: &'a Key) -> BoxFuture<'a, Result<Option<Item>>> {
         Box::pin(async move {
             let call =
-                self.connection.client.get_item().table_name(self.table_name(key.table)).set_key(Some(key.encode()));
+                self.connection.client.get_item().table_name(self.table_name(key.table)).set_key(Some(key.to_item()));
             let call = call.consistent_read(true).return_consumed_capacity(Total);
             let output = self.send(|| call.clone().send()).await??;
             self.meter_read(units(&output.consumed_capacity));
@@ -91,15 +100,19 @@ impl Store {
     }
 
     /// Those of `keys` that exist, from any tables.
-    pub fn get_many(&self, keys: Vec<Key>, freshness: Freshness) -> BoxFuture<'_, Result<HashMap<Key, Arc<Item>>>> {
+    pub fn get_many(
+        &self,
+        keys: Vec<Key>,
+        freshness: ReadConsistency,
+    ) -> BoxFuture<'_, Result<HashMap<Key, Arc<Item>>>> {
         Box::pin(async move {
             let (cache, now) = (&self.connection.cache, self.now());
             let (mut found, mut wanted) = (HashMap::new(), Vec::new());
             for key in BTreeSet::from_iter(keys) {
-                match cache.get(&key, now).filter(|_| freshness == Freshness::Recent) {
+                match cache.get(&key, now).filter(|_| freshness == ReadConsistency::Cached) {
                     Some(item) => drop(found.insert(key, item)),
                     None => {
-                        cache.forget(&key);
+                        cache.remove(&key);
                         wanted.push(key);
                     }
                 }
@@ -116,17 +129,18 @@ impl Store {
         })
     }
 
-    async fn get_batch(&self, keys: &[Key], freshness: Freshness) -> Result<Vec<(Key, Item)>> {
+    async fn get_batch(&self, keys: &[Key], freshness: ReadConsistency) -> Result<Vec<(Key, Item)>> {
         let tables: BTreeSet<Table> = keys.iter().map(|key| key.table).collect();
         let mut request = HashMap::new();
         for &table in &tables {
-            let keys = keys.iter().filter(|key| key.table == table).map(Key::encode).collect();
+            let keys = keys.iter().filter(|key| key.table == table).map(Key::to_item).collect();
             let part = KeysAndAttributes::builder().set_keys(Some(keys));
-            let part = part.consistent_read(freshness == Freshness::Consistent).build().map_err(Error::storage)?;
+            let part =
+                part.consistent_read(freshness == ReadConsistency::Consistent).build().map_err(Error::storage)?;
             request.insert(self.table_name(table), part);
         }
         let mut found = Vec::new();
-        let mut throttle = Throttle::default();
+        let mut throttle = ThrottleBackoff::default();
         loop {
             let call = || self.connection.client.batch_get_item().set_request_items(Some(request.clone()));
             let output = self.send(|| call().return_consumed_capacity(Total).send()).await??;
@@ -134,7 +148,7 @@ impl Store {
             let mut responses = output.responses.unwrap_or_default();
             for &table in &tables {
                 let items = responses.remove(&self.table_name(table)).unwrap_or_default();
-                found.extend(items.into_iter().map(|item| (Key::of(table, &item), item)));
+                found.extend(items.into_iter().map(|item| (Key::from_item(table, &item), item)));
             }
             request = output.unprocessed_keys.unwrap_or_default();
             if request.is_empty() {
@@ -144,7 +158,7 @@ impl Store {
         }
     }
 
-    pub fn query<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, Result<Items>> {
+    pub fn query<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, Result<ItemPage>> {
         Box::pin(async move {
             let spec = query.table.spec();
             let index = spec.index.filter(|_| query.by_index);
@@ -153,13 +167,15 @@ impl Store {
             let mut condition = format!("{} = {}", to.name(keys.partition), to.value(text(&query.partition)));
             let sort = keys.sort.unwrap_or_default();
             condition += &match &query.sort {
-                SortKeys::All => String::new(),
-                SortKeys::Prefix(prefix) => format!(" AND begins_with({}, {})", to.name(sort), to.value(text(prefix))),
-                SortKeys::Between(low, high) => {
+                SortKeyCondition::All => String::new(),
+                SortKeyCondition::Prefix(prefix) => {
+                    format!(" AND begins_with({}, {})", to.name(sort), to.value(text(prefix)))
+                }
+                SortKeyCondition::Between(low, high) => {
                     format!(" AND {} BETWEEN {} AND {}", to.name(sort), to.value(text(low)), to.value(text(high)))
                 }
-                SortKeys::AtLeast(low) => format!(" AND {} >= {}", to.name(sort), to.value(text(low))),
-                SortKeys::AtMost(high) => format!(" AND {} <= {}", to.name(sort), to.value(text(high))),
+                SortKeyCondition::AtLeast(low) => format!(" AND {} >= {}", to.name(sort), to.value(text(low))),
+                SortKeyCondition::AtMost(high) => format!(" AND {} <= {}", to.name(sort), to.value(text(high))),
             };
             let (names, values) = to.finish();
             let call = (self.connection.client.query())
@@ -175,7 +191,7 @@ impl Store {
                 .return_consumed_capacity(Total);
             let output = self.send(|| call.clone().send()).await??;
             self.meter_read(units(&output.consumed_capacity));
-            Ok(Items { items: output.items.unwrap_or_default(), next: output.last_evaluated_key })
+            Ok(ItemPage { items: output.items.unwrap_or_default(), next: output.last_evaluated_key })
         })
     }
 
@@ -193,7 +209,7 @@ impl Store {
     }
 
     /// As [`Self::query_all`], or from the cache. `stamp` must change whenever the items do.
-    pub async fn query_stamped(&self, query: Query, stamp: &str) -> Result<Vec<Item>> {
+    pub async fn query_cached(&self, query: Query, stamp: &str) -> Result<Vec<Item>> {
         let (cache, now) = (&self.connection.cache, self.now());
         let key = Key::new(query.table, &query.partition, &format!("${stamp}"));
         if let Some(all) = cache.get(&key, now) {
@@ -207,7 +223,7 @@ impl Store {
     }
 
     /// One consistent page of a whole table.
-    pub fn scan(&self, table: Table, after: Option<Item>, limit: usize) -> BoxFuture<'_, Result<Items>> {
+    pub fn scan(&self, table: Table, after: Option<Item>, limit: usize) -> BoxFuture<'_, Result<ItemPage>> {
         Box::pin(async move {
             let call = (self.connection.client.scan())
                 .table_name(self.table_name(table))
@@ -217,7 +233,7 @@ impl Store {
                 .return_consumed_capacity(Total);
             let output = self.send(|| call.clone().send()).await??;
             self.meter_read(units(&output.consumed_capacity));
-            Ok(Items { items: output.items.unwrap_or_default(), next: output.last_evaluated_key })
+            Ok(ItemPage { items: output.items.unwrap_or_default(), next: output.last_evaluated_key })
         })
     }
 }

@@ -4,7 +4,7 @@ pub const DEFAULT_PREFIX: &str = "iot-";
 /// The attribute that DynamoDB's TTL reads, in epoch seconds.
 pub const EXPIRES: &str = "$expires";
 /// On the rows of a domain with `time_index`: the domain and a shard.
-pub const SLOT: &str = "$slot";
+pub const TIME_INDEX_SHARD: &str = "$slot";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Table {
@@ -21,12 +21,12 @@ pub enum Table {
 
 /// Key attributes. All are strings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Keys {
+pub struct KeySchema {
     pub partition: &'static str,
     pub sort: Option<&'static str>,
 }
 
-impl Keys {
+impl KeySchema {
     const fn one(partition: &'static str) -> Self {
         Self { partition, sort: None }
     }
@@ -41,18 +41,18 @@ impl Keys {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Index {
+pub struct IndexSpec {
     pub name: &'static str,
-    pub keys: Keys,
+    pub keys: KeySchema,
     pub keys_only: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Spec {
+pub struct TableSpec {
     /// Without the prefix.
     pub name: &'static str,
-    pub keys: Keys,
-    pub index: Option<Index>,
+    pub keys: KeySchema,
+    pub index: Option<IndexSpec>,
     pub ttl: bool,
     /// A stream of new images.
     pub stream: bool,
@@ -71,34 +71,42 @@ impl Table {
         Self::Records,
     ];
 
-    pub const fn spec(self) -> Spec {
-        const fn plain(name: &'static str, keys: Keys) -> Spec {
-            Spec { name, keys, index: None, ttl: false, stream: false }
+    pub const fn spec(self) -> TableSpec {
+        const fn plain(name: &'static str, keys: KeySchema) -> TableSpec {
+            TableSpec { name, keys, index: None, ttl: false, stream: false }
         }
         match self {
-            Self::Users => plain("users", Keys::one("username")),
-            Self::Domains => plain("domains", Keys::one("domain")),
-            Self::Memberships => Spec {
-                index: Some(Index { name: "username_index", keys: Keys::two("username", "domain"), keys_only: false }),
-                ..plain("memberships", Keys::two("domain", "username"))
+            Self::Users => plain("users", KeySchema::one("username")),
+            Self::Domains => plain("domains", KeySchema::one("domain")),
+            Self::Memberships => TableSpec {
+                index: Some(IndexSpec {
+                    name: "username_index",
+                    keys: KeySchema::two("username", "domain"),
+                    keys_only: false,
+                }),
+                ..plain("memberships", KeySchema::two("domain", "username"))
             },
-            Self::Things => plain("things", Keys::two("domain", "thing")),
-            Self::Metrics => Spec {
-                index: Some(Index { name: "timestamp_index", keys: Keys::two(SLOT, "timestamp"), keys_only: false }),
+            Self::Things => plain("things", KeySchema::two("domain", "thing")),
+            Self::Metrics => TableSpec {
+                index: Some(IndexSpec {
+                    name: "timestamp_index",
+                    keys: KeySchema::two(TIME_INDEX_SHARD, "timestamp"),
+                    keys_only: false,
+                }),
                 ttl: true,
                 stream: true,
-                ..plain("metrics", Keys::two("domain.thing", "timestamp"))
+                ..plain("metrics", KeySchema::two("domain.thing", "timestamp"))
             },
-            Self::Digests => Spec { ttl: true, ..plain("digests", Keys::two("domain.thing", "digest")) },
-            Self::Records => Spec { ttl: true, ..plain("records", Keys::two("domain", "record")) },
-            Self::Tokens => Spec {
-                index: Some(Index { name: "owner_index", keys: Keys::two("owner", "id"), keys_only: false }),
+            Self::Digests => TableSpec { ttl: true, ..plain("digests", KeySchema::two("domain.thing", "digest")) },
+            Self::Records => TableSpec { ttl: true, ..plain("records", KeySchema::two("domain", "record")) },
+            Self::Tokens => TableSpec {
+                index: Some(IndexSpec { name: "owner_index", keys: KeySchema::two("owner", "id"), keys_only: false }),
                 ttl: true,
-                ..plain("tokens", Keys::one("id"))
+                ..plain("tokens", KeySchema::one("id"))
             },
-            Self::Jobs => Spec {
-                index: Some(Index { name: "due_index", keys: Keys::two("shard", "due"), keys_only: true }),
-                ..plain("jobs", Keys::one("job"))
+            Self::Jobs => TableSpec {
+                index: Some(IndexSpec { name: "due_index", keys: KeySchema::two("shard", "due"), keys_only: true }),
+                ..plain("jobs", KeySchema::one("job"))
             },
         }
     }

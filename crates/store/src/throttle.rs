@@ -27,7 +27,7 @@ const MAX_PAUSE: Duration = Duration::from_millis(400);
 /// The end of a request's time is kept for the calls that must follow its work, such as invalidating days.
 const RESERVE: SignedDuration = SignedDuration::from_secs(4);
 /// For a handle that has no time budget.
-const DEFAULT_PATIENCE: SignedDuration = SignedDuration::from_secs(5);
+const DEFAULT_RETRY_TIMEOUT: SignedDuration = SignedDuration::from_secs(5);
 
 pub(crate) fn is_throttling(code: Option<&str>) -> bool {
     matches!(code, Some("ProvisionedThroughputExceededException" | "ThrottlingException" | "RequestLimitExceeded"))
@@ -35,9 +35,9 @@ pub(crate) fn is_throttling(code: Option<&str>) -> bool {
 
 /// Keeps the SDK from retrying throttled calls on items. It still retries those that manage tables.
 #[derive(Debug)]
-pub struct LeaveThrottlingToStore;
+pub struct NoRetryOnThrottling;
 
-impl ClassifyRetry for LeaveThrottlingToStore {
+impl ClassifyRetry for NoRetryOnThrottling {
     fn classify_retry(&self, context: &InterceptorContext) -> RetryAction {
         let error = context.output_or_error().and_then(|result| result.err()?.as_operation_error());
         let Some(error) = error else { return RetryAction::NoActionIndicated };
@@ -57,7 +57,7 @@ impl ClassifyRetry for LeaveThrottlingToStore {
 
 /// The pauses between the attempts of one call.
 #[derive(Default)]
-pub(crate) struct Throttle {
+pub(crate) struct ThrottleBackoff {
     attempts: u32,
     /// `None` until the call is first throttled.
     give_up: Option<Timestamp>,
@@ -65,11 +65,11 @@ pub(crate) struct Throttle {
     resumed: Timestamp,
 }
 
-impl Throttle {
+impl ThrottleBackoff {
     /// Pauses before the next attempt, or fails if there is no time for one.
     pub async fn wait(&mut self, store: &Store) -> Result<()> {
-        store.notes().was_throttled = true;
-        if !store.waits {
+        store.request_state().was_throttled = true;
+        if !store.retries_throttled {
             return Err(Error::Unavailable(THROTTLED.into()));
         }
         let now = store.now().max(self.resumed);
@@ -77,7 +77,7 @@ impl Throttle {
         let pause = longest.mul_f64(0.5 + fastrand::f64() / 2.0);
         self.attempts += 1;
         self.resumed = now + pause;
-        if self.resumed >= *self.give_up.get_or_insert_with(|| store.end_of_patience(now)) {
+        if self.resumed >= *self.give_up.get_or_insert_with(|| store.retry_deadline(now)) {
             tracing::warn!(attempts = self.attempts, "DynamoDB throttled a call for as long as it could wait");
             return Err(Error::Unavailable(THROTTLED.into()));
         }
@@ -86,7 +86,7 @@ impl Throttle {
     }
 
     /// A part of a batch got through, so the next pause is short again.
-    pub fn note_progress(&mut self) {
+    pub fn reset(&mut self) {
         self.attempts = 0;
     }
 }
@@ -94,18 +94,18 @@ impl Throttle {
 impl Store {
     /// A handle on the same request whose calls fail at once if they are throttled.
     #[must_use]
-    pub fn without_waiting(&self) -> Self {
-        Self { waits: false, ..self.clone() }
+    pub fn without_throttle_retries(&self) -> Self {
+        Self { retries_throttled: false, ..self.clone() }
     }
 
     /// Whether any call of this request has been throttled.
     pub fn was_throttled(&self) -> bool {
-        self.notes().was_throttled
+        self.request_state().was_throttled
     }
 
-    fn end_of_patience(&self, now: Timestamp) -> Timestamp {
-        let Some((start, budget)) = self.budget else { return now + DEFAULT_PATIENCE };
-        let end = start + budget.calls;
+    fn retry_deadline(&self, now: Timestamp) -> Timestamp {
+        let Some((start, budget)) = self.budget else { return now + DEFAULT_RETRY_TIMEOUT };
+        let end = start + budget.hard_limit;
         if now < end - RESERVE - MAX_PAUSE { end - RESERVE } else { end }
     }
 
@@ -115,9 +115,9 @@ impl Store {
         E: ProvideErrorMetadata,
         F: Future<Output = Result<T, SdkError<E>>>,
     {
-        let mut throttle = Throttle::default();
+        let mut throttle = ThrottleBackoff::default();
         loop {
-            self.call()?;
+            self.begin_call()?;
             match call().await {
                 Err(error) if is_throttling(error.code()) => {}
                 answer => return Ok(answer),

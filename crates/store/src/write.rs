@@ -11,18 +11,18 @@ use aws_sdk_dynamodb::{
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream};
 
 use crate::{
-    Backoff, Condition, Edit, Error, Item, Key, Result, Store,
+    Backoff, Condition, Error, Item, Key, Result, Store, UpdateAction,
     expression::Placeholders,
     handle::units,
     random_hex,
     schema::Table,
-    throttle::{Throttle, is_throttling},
+    throttle::{ThrottleBackoff, is_throttling},
 };
 
 #[derive(Debug, Clone)]
 enum Action {
     Put(Item),
-    Update(Vec<Edit>),
+    Update(Vec<UpdateAction>),
     Delete,
     Check,
 }
@@ -50,11 +50,11 @@ macro_rules! complete {
 
 impl Write {
     pub fn put(table: Table, item: Item) -> Self {
-        Self { key: Key::of(table, &item), action: Action::Put(item), condition: None }
+        Self { key: Key::from_item(table, &item), action: Action::Put(item), condition: None }
     }
 
     /// Creates the item if it is missing, unless a condition forbids that.
-    pub fn update(key: Key, edits: Vec<Edit>) -> Self {
+    pub fn update(key: Key, edits: Vec<UpdateAction>) -> Self {
         Self { key, action: Action::Update(edits), condition: None }
     }
 
@@ -73,7 +73,7 @@ impl Write {
     }
 
     fn in_transaction(&self, store: &Store) -> Result<TransactWriteItem> {
-        let (part, key, mut to) = (TransactWriteItem::builder(), Some(self.key.encode()), Placeholders::default());
+        let (part, key, mut to) = (TransactWriteItem::builder(), Some(self.key.to_item()), Placeholders::default());
         let part = match &self.action {
             Action::Put(item) => {
                 complete!(Put::builder().set_item(Some(item.clone())), store, self, to).build().map(|put| part.put(put))
@@ -125,14 +125,14 @@ impl Store {
     pub fn commit(&self, writes: Vec<Write>) -> BoxFuture<'_, Result<bool>> {
         Box::pin(async move {
             let mut backoff = Backoff::default();
-            let mut throttle = Throttle::default();
+            let mut throttle = ThrottleBackoff::default();
             loop {
                 // Boxed, since the SDK's futures are large and nest deeper than the compiler allows under ours.
                 let outcome = match writes.as_slice() {
                     [only] => self.send_one(only).boxed().await,
                     many => self.send_transaction(many).boxed().await,
                 };
-                writes.iter().for_each(|write| self.connection.cache.forget(&write.key));
+                writes.iter().for_each(|write| self.connection.cache.remove(&write.key));
                 match outcome? {
                     Outcome::Applied(units) => {
                         self.meter_write(units);
@@ -160,7 +160,7 @@ impl Store {
     }
 
     async fn send_one(&self, write: &Write) -> Result<Outcome> {
-        let (key, mut to) = (Some(write.key.encode()), Placeholders::default());
+        let (key, mut to) = (Some(write.key.to_item()), Placeholders::default());
         macro_rules! send {
             ($call:expr) => {{
                 let sent = complete!($call, self, write, to).return_consumed_capacity(Total).send().await;
@@ -168,9 +168,11 @@ impl Store {
             }};
         }
         match &write.action {
-            Action::Put(item) => send!(self.call()?.put_item().set_item(Some(item.clone()))),
-            Action::Update(edits) => send!(self.call()?.update_item().set_key(key).update_expression(to.update(edits))),
-            Action::Delete => send!(self.call()?.delete_item().set_key(key)),
+            Action::Put(item) => send!(self.begin_call()?.put_item().set_item(Some(item.clone()))),
+            Action::Update(edits) => {
+                send!(self.begin_call()?.update_item().set_key(key).update_expression(to.update(edits)))
+            }
+            Action::Delete => send!(self.begin_call()?.delete_item().set_key(key)),
             Action::Check => self.send_transaction(std::slice::from_ref(write)).await,
         }
     }
@@ -218,20 +220,20 @@ impl Store {
         Box::pin(async move {
             let mut requests = Vec::new();
             for key in keys {
-                let delete = DeleteRequest::builder().set_key(Some(key.encode())).build().map_err(Error::storage)?;
+                let delete = DeleteRequest::builder().set_key(Some(key.to_item())).build().map_err(Error::storage)?;
                 requests.push(WriteRequest::builder().delete_request(delete).build());
             }
             let batches: Vec<_> = requests.chunks(25).map(|batch| self.send_batch(table, batch.to_vec())).collect();
             // Every batch runs to its end before an error is passed on, so none lands after the caller moves on.
             let results: Vec<_> = stream::iter(batches).buffer_unordered(8).collect().await;
-            keys.iter().for_each(|key| self.connection.cache.forget(key));
+            keys.iter().for_each(|key| self.connection.cache.remove(key));
             results.into_iter().collect()
         })
     }
 
     async fn send_batch(&self, table: Table, mut requests: Vec<WriteRequest>) -> Result<()> {
         let name = self.table_name(table);
-        let mut throttle = Throttle::default();
+        let mut throttle = ThrottleBackoff::default();
         loop {
             let sent = requests.len();
             let call = || self.connection.client.batch_write_item().request_items(&name, requests.clone());
@@ -242,7 +244,7 @@ impl Store {
                 return Ok(());
             }
             if requests.len() < sent {
-                throttle.note_progress();
+                throttle.reset();
             }
             throttle.wait(self).await?;
         }

@@ -4,13 +4,13 @@
 //! been deleted, only a certificate that is registered with the present thing may write under it.
 
 use shared::{
-    access::{Access, Lookup, RequestContext, WriteReadings},
+    access::{Access, AuthLookup, RequestContext, WriteReadings},
     id_records,
-    models::{Domain, HardwareAddress, Holder, Secret, Thing, Token},
+    models::{Domain, HardwareAddress, Secret, Thing, Token, TokenHolder},
 };
 use store::{Entity, Error, Key, Name, Result};
 
-use crate::write::find_senders::find_senders;
+use crate::write::resolve_things::resolve_thing_names;
 
 /// The access with which the device's readings are written.
 pub async fn ingest_access(
@@ -19,9 +19,9 @@ pub async fn ingest_access(
     thing: &Name,
     certificate: &str,
 ) -> Result<Access<WriteReadings>> {
-    Lookup::twice(request.store(), |mut lookup| async move {
+    AuthLookup::with_consistent_retry(request.store(), |mut lookup| async move {
         lookup.fetch(record_keys(domain, thing).into_iter().chain([Domain::key(domain)])).await?;
-        let domain = lookup.live::<Domain>(&Domain::key(domain)).ok_or(Error::NotFound(Domain::KIND))?;
+        let domain = lookup.live_entity::<Domain>(&Domain::key(domain)).ok_or(Error::NotFound(Domain::KIND))?;
         let access = Access::for_mqtt(request, domain)?;
         check(&mut lookup, &access, thing, certificate).await?;
         Ok(access)
@@ -36,7 +36,7 @@ fn record_keys(domain: &Name, thing: &Name) -> [Key; 2] {
 
 /// Refuses a certificate that may have been issued for a deleted thing or domain of the same name.
 async fn check(
-    lookup: &mut Lookup<'_>,
+    lookup: &mut AuthLookup<'_>,
     access: &Access<WriteReadings>,
     topic_thing: &Name,
     certificate: &str,
@@ -44,26 +44,26 @@ async fn check(
     let domain = access.stored_domain();
     let mut thing = topic_thing.clone();
     // The readings go to the thing that has this address, however that spells it.
-    if HardwareAddress::of(topic_thing).is_some() {
-        let senders = Box::pin(find_senders(access, std::slice::from_ref(topic_thing))).await?;
+    if HardwareAddress::parse(topic_thing).is_some() {
+        let senders = Box::pin(resolve_thing_names(access, std::slice::from_ref(topic_thing))).await?;
         thing = senders[topic_thing].name().clone();
     }
-    let thing_key = Thing::key(access.name(), &thing);
+    let thing_key = Thing::key(access.domain_name(), &thing);
     let mut was_deleted = false;
-    for entity in [&domain.key(), &Thing::key(access.name(), topic_thing), &thing_key] {
-        was_deleted |= lookup.id_record(entity).await?.deletion().is_some();
+    for entity in [&domain.key(), &Thing::key(access.domain_name(), topic_thing), &thing_key] {
+        was_deleted |= lookup.id_record(entity).await?.deletion_id().is_some();
     }
     if !was_deleted {
         return Ok(());
     }
 
-    let token_key = Token::key(&Secret::for_certificate(access.name(), &thing, certificate).id());
+    let token_key = Token::key(&Secret::for_certificate(access.domain_name(), &thing, certificate).id());
     lookup.fetch([token_key.clone(), thing_key.clone()]).await?;
     let token = lookup.item(&token_key).and_then(|item| Token::decode(item, lookup.store.now()));
-    if let Some(Holder::Thing { domain_id, thing_id, .. }) = token.map(|token| token.holder)
-        && let Some(stored) = lookup.live::<Thing>(&thing_key)
-        && lookup.owns(domain, &domain_id).await?
-        && lookup.owns(&stored, &thing_id).await?
+    if let Some(TokenHolder::Thing { domain_id, thing_id, .. }) = token.map(|token| token.holder)
+        && let Some(stored) = lookup.live_entity::<Thing>(&thing_key)
+        && lookup.has_id(domain, &domain_id).await?
+        && lookup.has_id(&stored, &thing_id).await?
     {
         return Ok(());
     }

@@ -8,35 +8,37 @@ use serde::Serialize;
 use series::{Range, Value, checkpoint::Checkpoint, time::from_nanos};
 use shared::{
     access::{Access, View},
-    metrics::{History, Oddities, Order},
+    metrics::{Order, RowWarnings, ThingReadings},
 };
 use store::{Error, Name, PageRequest, Result};
 use utoipa::ToSchema;
 
 use crate::{
-    Choice, Ending, Selection, choose,
-    digest::{Status, read_status},
-    search::{Search, give_up_time},
-    warnings,
+    FieldFilter, PageInfo, ThingFilter,
+    digest::{DigestStatus, read_status},
+    search::{Search, search_deadline},
+    select_things, warnings,
 };
 
 const THINGS_AT_ONCE: usize = 32;
 /// Keeps the reply small even if every character needs escaping.
-const MOST_BYTES_KEPT: usize = 500_000;
+const MAX_BYTES_KEPT: usize = 500_000;
 
 #[derive(Debug, Serialize, ToSchema)]
-pub struct Latest {
+#[schema(as = Latest)]
+pub struct LatestValues {
     pub thing: Name,
     /// The time of the newest reading, whatever its fields.
     #[schema(value_type = Option<String>, format = DateTime, required)]
     pub last_seen: Option<Timestamp>,
-    pub fields: BTreeMap<String, Newest>,
+    pub fields: BTreeMap<String, TimedValue>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
-pub struct Newest {
+#[schema(as = Newest)]
+pub struct TimedValue {
     #[schema(value_type = serde_json::Value)]
     pub value: Value,
     #[schema(value_type = String, format = DateTime)]
@@ -45,27 +47,27 @@ pub struct Newest {
 
 /// Gathers fields from the newest to the oldest, until it has them all or its time is up.
 struct Collector<'a> {
-    history: &'a History,
-    selection: &'a Selection,
+    history: &'a ThingReadings,
+    selection: &'a FieldFilter,
     give_up: Timestamp,
     last_seen: Option<Timestamp>,
-    fields: BTreeMap<String, Newest>,
+    fields: BTreeMap<String, TimedValue>,
     bytes: usize,
-    oddities: Oddities,
+    oddities: RowWarnings,
     /// Set when time or room ran out: how far back it got.
     cut_at: Option<Timestamp>,
 }
 
 impl<'a> Collector<'a> {
-    fn new(history: &'a History, selection: &'a Selection, give_up: Timestamp) -> Self {
+    fn new(thing_readings: &'a ThingReadings, field_filter: &'a FieldFilter, give_up: Timestamp) -> Self {
         Self {
-            history,
-            selection,
+            history: thing_readings,
+            selection: field_filter,
             give_up,
             last_seen: None,
             fields: BTreeMap::new(),
             bytes: 0,
-            oddities: Oddities::default(),
+            oddities: RowWarnings::default(),
             cut_at: None,
         }
     }
@@ -75,12 +77,12 @@ impl<'a> Collector<'a> {
     }
 
     fn offer(&mut self, name: String, value: Value, timestamp: Timestamp) {
-        if !self.is_over() && self.selection.has(&name) && !self.fields.contains_key(&name) {
+        if !self.is_over() && self.selection.matches(&name) && !self.fields.contains_key(&name) {
             self.bytes += name.len() + value.stored_size() + 12;
-            if self.bytes > MOST_BYTES_KEPT {
+            if self.bytes > MAX_BYTES_KEPT {
                 self.cut_at = Some(timestamp);
             } else {
-                self.fields.insert(name, Newest { value, timestamp });
+                self.fields.insert(name, TimedValue { value, timestamp });
             }
         }
     }
@@ -102,7 +104,7 @@ impl<'a> Collector<'a> {
             range = range.before(reading.at);
             reading.fields.into_iter().for_each(|(name, value)| self.offer(name, value, reading.at));
         }
-        self.oddities += rows.oddities;
+        self.oddities += rows.warnings;
         if rows.is_done() {
             return Ok(());
         }
@@ -119,40 +121,44 @@ impl<'a> Collector<'a> {
         if !self.is_over() && !search.is_done() {
             self.cut_at = Some(range.to);
         }
-        self.oddities += search.scan.oddities();
+        self.oddities += search.scan.row_warnings();
         Ok(())
     }
 
     /// The rows after the checkpoint, then its fields, then the rows that it may have dropped fields of.
     async fn read_with(&mut self, checkpoint: Option<Checkpoint>) -> Result<()> {
-        let kept = self.history.kept();
+        let kept = self.history.retained_range();
         let checkpoint = checkpoint.unwrap_or_default();
         // Chosen fields are likely in the newest rows. For all fields, one call should cover the usual tail.
-        self.read(kept.since(checkpoint.through), if self.selection.is_all() { 256 } else { 16 }).await?;
+        self.read(kept.since(checkpoint.until), if self.selection.is_all() { 256 } else { 16 }).await?;
         self.last_seen = self.last_seen.or(checkpoint.last_seen.filter(|at| kept.contains(*at)));
         self.offer_newest_first(checkpoint.fields.into_iter().filter(|(_, (at, _))| kept.contains(*at)));
         self.read(kept.before(checkpoint.since), 16).await
     }
 }
 
-pub async fn latest(history: &History, selection: &Selection) -> Result<Latest> {
-    from_checkpoint(history, read_status(history).await?.checkpoint, selection).await
+pub async fn latest(thing_readings: &ThingReadings, field_filter: &FieldFilter) -> Result<LatestValues> {
+    from_checkpoint(thing_readings, read_status(thing_readings).await?.checkpoint, field_filter).await
 }
 
-async fn from_checkpoint(history: &History, checkpoint: Option<Checkpoint>, selection: &Selection) -> Result<Latest> {
-    let mut collector = Collector::new(history, selection, history.deadline());
+async fn from_checkpoint(
+    thing_readings: &ThingReadings,
+    checkpoint: Option<Checkpoint>,
+    field_filter: &FieldFilter,
+) -> Result<LatestValues> {
+    let mut collector = Collector::new(thing_readings, field_filter, thing_readings.deadline());
     collector.read_with(checkpoint).await?;
-    let mut warnings = warnings::of_rows(collector.oddities);
+    let mut warnings = warnings::for_rows(collector.oddities);
     warnings.extend(collector.cut_at.map(|since| {
         format!("fields that were last seen at {since} or before may be missing; name them with `fields`")
     }));
-    let thing = history.thing().thing.clone();
-    Ok(Latest { thing, last_seen: collector.last_seen, fields: collector.fields, warnings })
+    let thing = thing_readings.thing().thing.clone();
+    Ok(LatestValues { thing, last_seen: collector.last_seen, fields: collector.fields, warnings })
 }
 
 /// The latest values as a step of another query, which learns from them what fields a thing has.
 pub(crate) struct NewestValues {
-    pub fields: BTreeMap<String, Newest>,
+    pub fields: BTreeMap<String, TimedValue>,
     /// False if older fields may be missing.
     pub is_complete: bool,
 }
@@ -163,28 +169,28 @@ impl NewestValues {
     }
 }
 
-pub(crate) async fn newest_values(history: &History, selection: &Selection) -> Result<NewestValues> {
-    let mut collector = Collector::new(history, selection, give_up_time(history));
-    Box::pin(collector.read_with(read_status(history).await?.checkpoint)).await?;
+pub(crate) async fn newest_values(thing_readings: &ThingReadings, field_filter: &FieldFilter) -> Result<NewestValues> {
+    let mut collector = Collector::new(thing_readings, field_filter, search_deadline(thing_readings));
+    Box::pin(collector.read_with(read_status(thing_readings).await?.checkpoint)).await?;
     Ok(NewestValues { is_complete: collector.cut_at.is_none(), fields: collector.fields })
 }
 
 /// Each field's newest value within `range`. A field that cannot be found in time is left out.
 pub(crate) async fn newest_values_in(
-    history: &History,
+    thing_readings: &ThingReadings,
     range: Range,
-    selection: &Selection,
-) -> Result<BTreeMap<String, Newest>> {
-    let range = range.within(history.kept());
+    field_filter: &FieldFilter,
+) -> Result<BTreeMap<String, TimedValue>> {
+    let range = range.intersection(thing_readings.retained_range());
     if range.is_empty() {
         return Ok(BTreeMap::new());
     }
-    let mut fields = newest_values(history, selection).await?.fields;
+    let mut fields = newest_values(thing_readings, field_filter).await?.fields;
     let later = fields.iter().filter(|(_, newest)| newest.timestamp >= range.to);
-    let later = Selection::from_iter(later.map(|(name, _)| name.clone()));
+    let later = FieldFilter::from_iter(later.map(|(name, _)| name.clone()));
     fields.retain(|_, newest| range.contains(newest.timestamp));
     if !later.is_all() {
-        let mut collector = Collector::new(history, &later, give_up_time(history));
+        let mut collector = Collector::new(thing_readings, &later, search_deadline(thing_readings));
         collector.read(range, 16).await?;
         fields.append(&mut collector.fields);
     }
@@ -192,29 +198,29 @@ pub(crate) async fn newest_values_in(
 }
 
 /// Hands a page of things' latest values to `take`, by name, until it declines one or time is up.
-pub async fn latest_of_each(
+pub async fn latest_of_things(
     access: &Access<View>,
-    choice: &Choice,
+    thing_filter: &ThingFilter,
     request: &PageRequest,
-    selection: &Selection,
-    mut take: impl FnMut(&Latest) -> bool,
-) -> Result<Ending<String>> {
-    let chosen = choose(access, choice, request).await?;
-    let (warnings, mut last) = (warnings::of_choice(&chosen), None);
+    field_filter: &FieldFilter,
+    mut take: impl FnMut(&LatestValues) -> bool,
+) -> Result<PageInfo<String>> {
+    let chosen = select_things(access, thing_filter, request).await?;
+    let (warnings, mut last) = (warnings::for_selected_things(&chosen), None);
     for things in chosen.things.chunks(100) {
         let mut reads = Vec::new();
-        for (thing, status) in things.iter().zip(Status::of_each(things).await?) {
-            reads.push(Box::pin(from_checkpoint(thing, status.checkpoint, selection)));
+        for (thing, status) in things.iter().zip(DigestStatus::read_many(things).await?) {
+            reads.push(Box::pin(from_checkpoint(thing, status.checkpoint, field_filter)));
         }
         let mut answers = stream::iter(reads).buffered(THINGS_AT_ONCE);
         while let Some(latest) = answers.try_next().await? {
             // An answer that time cut short is better given whole, on the next page.
-            if (last.is_some() && access.time_is_up()) || !take(&latest) {
+            if (last.is_some() && access.is_budget_spent()) || !take(&latest) {
                 let too_much = || format!("the values of `{}` do not fit a reply; choose `fields`", latest.thing);
-                return Ok(Ending { next: Some(last.ok_or_else(|| Error::TooMuch(too_much()))?), warnings });
+                return Ok(PageInfo { next: Some(last.ok_or_else(|| Error::QueryTooLarge(too_much()))?), warnings });
             }
             last = Some(latest.thing.to_string());
         }
     }
-    Ok(Ending { next: chosen.next, warnings })
+    Ok(PageInfo { next: chosen.next, warnings })
 }

@@ -2,10 +2,9 @@
 
 mod aggregate;
 pub mod certificates;
-mod choice;
 mod delete;
 pub mod digest;
-mod fleet;
+mod field_filter;
 pub mod foreign;
 mod intervals;
 mod latest;
@@ -13,31 +12,33 @@ pub mod pause;
 mod range;
 mod scan;
 mod search;
-mod selection;
 pub mod state;
+mod thing_filter;
+mod thing_set;
 pub mod time_index;
 mod warnings;
 mod write;
 
-pub use aggregate::{AggregateQuery, Bucket, Fill, Resume, Size, Split, aggregate};
-pub use choice::{Choice, Chosen, choose};
+pub use aggregate::{AggregateCursor, AggregateQuery, Bucket, BucketSize, Fill, GroupBy, aggregate};
 pub use delete::{Deleted, delete, log_deletion};
-pub use fleet::Fleet;
-pub use intervals::{IntervalNotes, IntervalReader};
-pub use latest::{Latest, Newest, latest, latest_of_each};
-pub use range::{Position, RangeQuery, range, range_by_index, range_by_thing};
-pub use scan::Scan;
-pub use selection::Selection;
+pub use field_filter::FieldFilter;
+pub use intervals::{IntervalReader, IntervalWarnings};
+pub use latest::{LatestValues, TimedValue, latest, latest_of_things};
+pub use range::{RangeCursor, RangeQuery, range, range_by_index, range_by_thing};
+pub use scan::ReadingScan;
+pub use thing_filter::{SelectedThings, ThingFilter, select_things};
+pub use thing_set::ThingSet;
 pub use write::{
-    Mode, Overwrites, RowBatch, Sender, Sketches, WriteOptions, Written, arrival, rehearse, write, write_rows,
+    MetadataUpdates, OverwritePolicy, ResolvedThing, RowBatch, WriteMode, WriteOptions, WriteOutcome, arrival_time,
+    dry_run, write, write_rows,
 };
 
 /// Rows asked for in one call, where many are needed. DynamoDB ends a page at 1 MB anyway.
-const PAGE: usize = 2_000;
+const ROWS_PER_PAGE: usize = 2_000;
 
 /// How a query's reply ended.
 #[derive(Debug)]
-pub struct Ending<P> {
+pub struct PageInfo<P> {
     /// Where the next page starts.
     pub next: Option<P>,
     pub warnings: Vec<String>,

@@ -16,15 +16,15 @@ use serde::{Deserialize, Serialize};
 use series::{Range, Reading, time::from_nanos};
 use shared::{
     access::{Access, View},
-    metrics::{History, Oddities, Order},
+    metrics::{Order, RowWarnings, ThingReadings},
 };
 use store::{Error, Result};
 
 use crate::{
-    Choice, Ending, Fleet, PAGE, Selection,
-    fleet::{AT_ONCE, end_of_turn},
-    scan::Scan,
-    time_index::{IndexedRow, Slot, beside_time_index, slots},
+    FieldFilter, PageInfo, ROWS_PER_PAGE, ThingFilter, ThingSet,
+    scan::ReadingScan,
+    thing_set::{CONCURRENT_THINGS, time_slice_end},
+    time_index::{IndexedRow, TimeIndexShard, time_index_shards, unindexed_things},
     warnings,
 };
 
@@ -35,7 +35,7 @@ const MAX_BYTES: usize = 4 << 20;
 
 /// What is left of a range.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Position {
+pub struct RangeCursor {
     pub range: Range,
     /// By time, the things before this one are done at the range's first instant. By thing, they are done altogether.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -46,9 +46,9 @@ pub struct Position {
 }
 
 pub struct RangeQuery {
-    pub start: Position,
+    pub start: RangeCursor,
     pub order: Order,
-    pub fields: Selection,
+    pub fields: FieldFilter,
     pub limit: usize,
 }
 
@@ -69,7 +69,7 @@ impl RangeQuery {
     }
 
     fn first_rank(&self) -> Rank {
-        let Position { range, thing, .. } = &self.start;
+        let RangeCursor { range, thing, .. } = &self.start;
         (if self.order == Order::Asc { self.rank(range.from) } else { self.rank(range.to) + 1 }, thing.clone())
     }
 
@@ -87,7 +87,7 @@ struct Page<'a> {
     bytes: usize,
     /// From here on, readings are left for the next page.
     horizon: Option<Rank>,
-    oddities: Oddities,
+    oddities: RowWarnings,
 }
 
 fn lock<'a, 'b>(page: &'a Mutex<Page<'b>>) -> MutexGuard<'a, Page<'b>> {
@@ -96,7 +96,7 @@ fn lock<'a, 'b>(page: &'a Mutex<Page<'b>>) -> MutexGuard<'a, Page<'b>> {
 
 impl<'a> Page<'a> {
     fn new(query: &'a RangeQuery) -> Mutex<Self> {
-        Mutex::new(Self { query, readings: BTreeMap::new(), bytes: 0, horizon: None, oddities: Oddities::default() })
+        Mutex::new(Self { query, readings: BTreeMap::new(), bytes: 0, horizon: None, oddities: RowWarnings::default() })
     }
 
     fn offer(&mut self, thing: &str, reading: Reading) {
@@ -114,7 +114,7 @@ impl<'a> Page<'a> {
     }
 
     /// Merges the row with any other of its thing and instant.
-    fn offer_indexed(&mut self, IndexedRow { thing, mut reading, is_ours }: IndexedRow) {
+    fn offer_indexed(&mut self, IndexedRow { thing, mut reading, has_standard_key: is_ours }: IndexedRow) {
         if let Some(held) = self.readings.remove(&(self.query.rank(reading.at), thing.to_string())) {
             self.bytes -= held.stored_size();
             for (name, value) in held.fields {
@@ -141,7 +141,7 @@ impl<'a> Page<'a> {
         !stops
     }
 
-    fn finish(self, take: Take<'_>) -> Ending<Position> {
+    fn finish(self, take: Take<'_>) -> PageInfo<RangeCursor> {
         let mut horizon = self.horizon;
         for (rank, reading) in self.readings {
             if horizon.as_ref().is_some_and(|horizon| rank >= *horizon) {
@@ -151,28 +151,28 @@ impl<'a> Page<'a> {
                 horizon = Some(rank);
             }
         }
-        let next = horizon.map(|(time, thing)| Position { range: self.query.split(time).1, thing, rest: None });
-        Ending { next, warnings: warnings::of_rows(self.oddities) }
+        let next = horizon.map(|(time, thing)| RangeCursor { range: self.query.split(time).1, thing, rest: None });
+        PageInfo { next, warnings: warnings::for_rows(self.oddities) }
     }
 }
 
 /// Goes on until `take` declines a reading, the limit is reached or time is up.
-pub async fn range(fleet: &Fleet, query: &RangeQuery, take: Take<'_>) -> Result<Ending<Position>> {
+pub async fn range(thing_set: &ThingSet, query: &RangeQuery, take: Take<'_>) -> Result<PageInfo<RangeCursor>> {
     let page = Page::new(query);
-    read_each(&fleet.things, &page).await?;
+    read_each(&thing_set.things, &page).await?;
     let mut ending = page.into_inner().unwrap_or_else(PoisonError::into_inner).finish(take);
-    ending.warnings.extend(fleet.warnings.iter().cloned());
+    ending.warnings.extend(thing_set.warnings.iter().cloned());
     Ok(ending)
 }
 
-async fn read_each(things: &[History], page: &Mutex<Page<'_>>) -> Result<()> {
+async fn read_each(things: &[ThingReadings], page: &Mutex<Page<'_>>) -> Result<()> {
     let reads: Vec<_> = things.iter().enumerate().map(|(done, thing)| read(thing, page, done, things.len())).collect();
-    stream::iter(reads).buffer_unordered(AT_ONCE).try_collect().await
+    stream::iter(reads).buffer_unordered(CONCURRENT_THINGS).try_collect().await
 }
 
-async fn read(thing: &History, page: &Mutex<Page<'_>>, done: usize, count: usize) -> Result<()> {
-    if done >= AT_ONCE && thing.time_is_up() {
-        return Err(Error::TooMuch(format!(
+async fn read(thing: &ThingReadings, page: &Mutex<Page<'_>>, done: usize, count: usize) -> Result<()> {
+    if done >= CONCURRENT_THINGS && thing.is_budget_spent() {
+        return Err(Error::QueryTooLarge(format!(
             "only {done} of {count} things could be read in time; add `by=thing`, select fewer with `things` or `label`, \
              or read a domain that has `time_index` with `via=time_index`"
         )));
@@ -182,59 +182,65 @@ async fn read(thing: &History, page: &Mutex<Page<'_>>, done: usize, count: usize
         (page.query, page.horizon.clone())
     };
     let range = horizon.map_or(query.start.range, |(time, _)| query.split(time + 1).0);
-    let mut scan = Box::new(Scan::new(thing, range.within(thing.kept()), query.order, &query.fields));
-    let (until, mut want) = (end_of_turn(thing, count - done), query.limit.div_ceil(count).min(PAGE));
+    let mut scan =
+        Box::new(ReadingScan::new(thing, range.intersection(thing.retained_range()), query.order, &query.fields));
+    let (until, mut want) = (time_slice_end(thing, count - done), query.limit.div_ceil(count).min(ROWS_PER_PAGE));
     let (mut reached, mut read) = (query.first_rank().0, 0);
-    while let Some(readings) = Box::pin(scan.readings(want)).await? {
+    while let Some(readings) = Box::pin(scan.next_readings(want)).await? {
         let mut page = lock(page);
         read += readings.len();
         for reading in readings {
             reached = query.rank(reading.at) + 1;
             page.offer(&thing.thing().thing, reading);
         }
-        if scan.is_done() || !page.goes_on(reached, thing.work_time() >= until) {
+        if scan.is_done() || !page.goes_on(reached, thing.budget_time() >= until) {
             break;
         }
-        let lacking = if query.fields.is_all() { query.limit.saturating_sub(read).max(16) } else { PAGE };
-        want = (want * 4).min(lacking).min(PAGE);
+        let lacking = if query.fields.is_all() { query.limit.saturating_sub(read).max(16) } else { ROWS_PER_PAGE };
+        want = (want * 4).min(lacking).min(ROWS_PER_PAGE);
     }
-    lock(page).oddities += scan.oddities();
+    lock(page).oddities += scan.row_warnings();
     Ok(())
 }
 
 /// As [`range`], from the time index, at a cost that does not grow with the number of things.
 pub async fn range_by_index(
     access: &Access<View>,
-    choice: &Choice,
+    thing_filter: &ThingFilter,
     query: &RangeQuery,
     take: Take<'_>,
-) -> Result<Ending<Position>> {
+) -> Result<PageInfo<RangeCursor>> {
     let page = Page::new(query);
-    let beside = beside_time_index(access, choice).await?;
-    let slots = slots(access, choice, &beside, query.start.range, query.order);
+    let beside = unindexed_things(access, thing_filter).await?;
+    let slots = time_index_shards(access, thing_filter, &beside, query.start.range, query.order);
     let want = query.limit.div_ceil(slots.len().max(1)) + 1;
     let reads: Vec<_> = slots.into_iter().map(|slot| read_slot(access, slot, &page, want)).collect();
     try_join_all(reads).await?;
     read_each(&beside, &page).await?;
     let mut ending = page.into_inner().unwrap_or_else(PoisonError::into_inner).finish(take);
-    if !choice.names.is_empty() {
-        ending.warnings.extend(Fleet::choose(access, choice).await?.warnings);
+    if !thing_filter.names.is_empty() {
+        ending.warnings.extend(ThingSet::select(access, thing_filter).await?.warnings);
     }
     Ok(ending)
 }
 
-async fn read_slot(access: &Access<View>, mut slot: Slot<'_>, page: &Mutex<Page<'_>>, mut want: usize) -> Result<()> {
+async fn read_slot(
+    access: &Access<View>,
+    mut slot: TimeIndexShard<'_>,
+    page: &Mutex<Page<'_>>,
+    mut want: usize,
+) -> Result<()> {
     loop {
         let readings = slot.next(want).await?;
         let mut page = lock(page);
         let query = page.query;
         for mut row in readings {
-            row.reading.fields.retain(|name, _| query.fields.has(name));
+            row.reading.fields.retain(|name, _| query.fields.matches(name));
             page.offer_indexed(row);
         }
-        if slot.reached.is_none_or(|reached| !page.goes_on(query.rank(reached), access.time_is_up())) {
+        if slot.reached.is_none_or(|reached| !page.goes_on(query.rank(reached), access.is_budget_spent())) {
             return Ok(());
         }
-        want = (want * 2).min(PAGE);
+        want = (want * 2).min(ROWS_PER_PAGE);
     }
 }

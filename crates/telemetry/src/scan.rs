@@ -5,23 +5,23 @@ use std::{collections::VecDeque, ops};
 use futures_util::future::try_join_all;
 use jiff::SignedDuration;
 use series::{Day, Range, Reading, block, frame::Frame};
-use shared::metrics::{History, Oddities, Order, Row, Rows};
+use shared::metrics::{Order, Row, RowReader, RowWarnings, ThingReadings};
 use store::Result;
 
 use crate::{
-    PAGE, Selection,
-    digest::{Content, closing_days, stored_days},
+    FieldFilter, ROWS_PER_PAGE,
+    digest::{DayContent, closed_days, stored_days},
 };
 
 /// Up to this length, the rows are less to read than the whole day's block.
 const SHORT: SignedDuration = SignedDuration::from_hours(1);
-const MOST_DAYS: usize = 1_024;
+const MAX_DAYS: usize = 1_024;
 /// Stretches of rows whose first pages are read at once.
 const GAPS_AT_ONCE: usize = 8;
 
 enum Stretch<'a> {
     /// With a page that was read ahead.
-    Rows(Rows<'a>, Option<Vec<Row>>),
+    Rows(RowReader<'a>, Option<Vec<Row>>),
     Block(Day, Vec<u8>),
     Decoded(Frame, ops::Range<usize>),
 }
@@ -32,28 +32,28 @@ enum Piece {
 }
 
 /// Holds one page of blocks, and a few of rows.
-pub struct Scan<'a> {
-    history: &'a History,
-    fields: &'a Selection,
+pub struct ReadingScan<'a> {
+    history: &'a ThingReadings,
+    fields: &'a FieldFilter,
     range: Range,
     order: Order,
     planned: VecDeque<Stretch<'a>>,
     unplanned: Range,
     /// How many blocks to ask for next. It starts small, since a reply may need only one.
     days: usize,
-    oddities: Oddities,
+    row_warnings: RowWarnings,
 }
 
-impl<'a> Scan<'a> {
-    pub fn new(history: &'a History, range: Range, order: Order, fields: &'a Selection) -> Self {
-        let (planned, oddities) = Default::default();
-        Self { history, fields, range, order, planned, unplanned: range, days: 1, oddities }
+impl<'a> ReadingScan<'a> {
+    pub fn new(thing_readings: &'a ThingReadings, range: Range, order: Order, fields: &'a FieldFilter) -> Self {
+        let (planned, row_warnings) = Default::default();
+        Self { history: thing_readings, fields, range, order, planned, unplanned: range, days: 1, row_warnings }
     }
 
     /// For an oldest-first scan: a frame, and which of its rows are next. `None` is the end.
-    pub async fn frame(&mut self) -> Result<Option<(Frame, ops::Range<usize>)>> {
+    pub async fn next_frame(&mut self) -> Result<Option<(Frame, ops::Range<usize>)>> {
         self.days = self.days.max(32);
-        self.frame_of(PAGE).await
+        self.frame_of(ROWS_PER_PAGE).await
     }
 
     /// A day's block or about `want` rows. Each frame is oldest first, whatever the order of the scan.
@@ -71,7 +71,7 @@ impl<'a> Scan<'a> {
     }
 
     /// About `want` readings, those without a selected field too. May be empty; `None` is the end.
-    pub async fn readings(&mut self, want: usize) -> Result<Option<Vec<Reading>>> {
+    pub async fn next_readings(&mut self, want: usize) -> Result<Option<Vec<Reading>>> {
         let (frame, rows) = match self.piece(want).await? {
             None => return Ok(None),
             Some(Piece::Rows(readings)) => return Ok(Some(readings)),
@@ -96,18 +96,18 @@ impl<'a> Scan<'a> {
     }
 
     /// Of the rows read so far. A day that has any gets no block.
-    pub fn oddities(&self) -> Oddities {
-        self.oddities
+    pub fn row_warnings(&self) -> RowWarnings {
+        self.row_warnings
     }
 
-    /// The words for [`Self::oddities`].
+    /// The words for [`Self::row_warnings`].
     pub fn warnings(&self) -> Vec<String> {
-        crate::warnings::of_rows(self.oddities)
+        crate::warnings::for_rows(self.row_warnings)
     }
 
     async fn piece(&mut self, want: usize) -> Result<Option<Piece>> {
         loop {
-            if want >= PAGE {
+            if want >= ROWS_PER_PAGE {
                 self.read_ahead().await?;
             }
             match self.planned.pop_front() {
@@ -115,22 +115,22 @@ impl<'a> Scan<'a> {
                 None => self.plan().await?,
                 Some(Stretch::Decoded(frame, rows)) => return Ok(Some(Piece::Block(frame, rows))),
                 Some(Stretch::Block(day, bytes)) => {
-                    self.planned.push_front(match block::decode(&bytes, day, |name| self.fields.has(name)) {
+                    self.planned.push_front(match block::decode(&bytes, day, |name| self.fields.matches(name)) {
                         Some(frame) => {
                             let rows = frame.rows_in(self.range);
                             Stretch::Decoded(frame, rows)
                         }
-                        None => self.rows(day.range().within(self.range)),
+                        None => self.rows(day.range().intersection(self.range)),
                     });
                 }
                 Some(Stretch::Rows(mut rows, ahead)) => {
                     let page = if ahead.is_some() { ahead } else { rows.next(want).await? };
-                    self.oddities += std::mem::take(&mut rows.oddities);
+                    self.row_warnings += std::mem::take(&mut rows.warnings);
                     if !rows.is_done() {
                         self.planned.push_front(Stretch::Rows(rows, None));
                     }
                     let mut readings: Vec<_> = page.into_iter().flatten().map(|row| row.reading).collect();
-                    readings.iter_mut().for_each(|reading| reading.fields.retain(|name, _| self.fields.has(name)));
+                    readings.iter_mut().for_each(|reading| reading.fields.retain(|name, _| self.fields.matches(name)));
                     return Ok(Some(Piece::Rows(readings)));
                 }
             }
@@ -153,8 +153,8 @@ impl<'a> Scan<'a> {
 
     /// Plans the next part of the range, by at most one read of blocks.
     async fn plan(&mut self) -> Result<()> {
-        let (whole, closing) = (self.unplanned, closing_days(self.history));
-        let (closed, open) = (whole.within(closing), whole.since(closing.to));
+        let (whole, closing) = (self.unplanned, closed_days(self.history));
+        let (closed, open) = (whole.intersection(closing), whole.since(closing.to));
         let (mut days, mut rest) = (Vec::new(), whole.since(whole.to));
         if closed.to.duration_since(closed.from) <= SHORT {
             // All of it comes from rows.
@@ -162,9 +162,9 @@ impl<'a> Scan<'a> {
             rest = closed;
         } else {
             let page = stored_days(self.history, closed, self.order, self.days).await?;
-            (days, self.days) = (page.days, (self.days * 4).min(MOST_DAYS));
-            if !page.rest.is_empty() {
-                rest = if self.order == Order::Asc { whole.since(page.rest.from) } else { page.rest };
+            (days, self.days) = (page.days, (self.days * 4).min(MAX_DAYS));
+            if !page.remaining.is_empty() {
+                rest = if self.order == Order::Asc { whole.since(page.remaining.from) } else { page.remaining };
             }
         }
         let is_asc = self.order == Order::Asc;
@@ -174,7 +174,7 @@ impl<'a> Scan<'a> {
             false => whole.since(rest.to),
         };
         for stored in days {
-            if let Content::Block(bytes) = stored.content {
+            if let DayContent::Block(bytes) = stored.content {
                 let (earlier, later) = (left.before(stored.day.start()), left.since(stored.day.end()));
                 self.plan_rows(if is_asc { earlier } else { later });
                 self.planned.push_back(Stretch::Block(stored.day, bytes));
@@ -196,7 +196,7 @@ impl<'a> Scan<'a> {
 impl Stretch<'_> {
     async fn fetch(&mut self) -> Result<()> {
         if let Self::Rows(rows, ahead @ None) = self {
-            *ahead = rows.next(PAGE).await?;
+            *ahead = rows.next(ROWS_PER_PAGE).await?;
         }
         Ok(())
     }

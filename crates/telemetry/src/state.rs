@@ -3,18 +3,18 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use shared::{
-    access::{Access, ChangeState, Lookup, ReadReadings},
+    access::{Access, AuthLookup, ChangeState, ReadReadings},
     id_records,
-    metrics::{self, History},
+    metrics::{self, ThingReadings},
     models::{Domain, Thing},
 };
 use store::{
-    Attributes, Backoff, Condition, Error, Key, Name, Result, Store, Write, entity::VERSION, random_id, schema::Table,
-    text, text_of,
+    Attributes, Backoff, Condition, Error, Key, Name, Result, Store, Write, entity::VERSION, get_text, random_id,
+    schema::Table, text,
 };
 use utoipa::ToSchema;
 
-const MOST_BYTES: usize = 32 * 1024;
+const MAX_BYTES: usize = 32 * 1024;
 /// JSON text, which keeps the form of numbers.
 const STATE: &str = "state";
 const THING_ID: &str = "$thing_id";
@@ -74,29 +74,29 @@ pub fn key(domain: &str, thing: &str) -> Key {
 }
 
 /// The state, and the condition that holds while its item is as it was read.
-async fn read(store: &Store, thing: &History) -> Result<(State, Condition)> {
+async fn read(store: &Store, thing: &ThingReadings) -> Result<(State, Condition)> {
     let domain = &thing.thing().domain;
     let thing_key = Thing::key(domain, &thing.thing().thing);
     let item = store.get(&key(domain, &thing.thing().thing)).await?.unwrap_or_default();
-    let state = match text_of(&item, STATE).zip(text_of(&item, THING_ID)) {
-        Some((json, thing_id)) if id_records::owns(store, &thing_key, thing.id(), thing_id).await? => {
-            let generation = text_of(&item, GENERATION).unwrap_or_default().to_owned();
+    let state = match get_text(&item, STATE).zip(get_text(&item, THING_ID)) {
+        Some((json, thing_id)) if id_records::has_id(store, &thing_key, thing.thing_id(), thing_id).await? => {
+            let generation = get_text(&item, GENERATION).unwrap_or_default().to_owned();
             State { generation, ..serde_json::from_str(json).map_err(Error::storage)? }
         }
         // The state of an earlier thing, which a script deleted.
         Some((_, earlier_id)) => State { generation: format!("-{earlier_id}"), ..State::default() },
         None => State { generation: generation(store, [Domain::key(domain), thing_key]).await?, ..State::default() },
     };
-    Ok((state, Condition::as_read(VERSION, item.get(VERSION).cloned())))
+    Ok((state, Condition::unchanged(VERSION, item.get(VERSION).cloned())))
 }
 
 /// Made of the last deletions of these names.
 async fn generation(store: &Store, entities: [Key; 2]) -> Result<String> {
-    let mut lookup = Lookup::recent(store);
+    let mut lookup = AuthLookup::cached(store);
     lookup.fetch(entities.each_ref().map(id_records::key)).await?;
     let mut generation = String::new();
     for entity in &entities {
-        if let Some(deletion) = lookup.id_record(entity).await?.deletion() {
+        if let Some(deletion) = lookup.id_record(entity).await?.deletion_id() {
             generation += &format!("-{deletion}");
         }
     }
@@ -104,7 +104,7 @@ async fn generation(store: &Store, entities: [Key; 2]) -> Result<String> {
 }
 
 pub async fn get(access: &Access<ReadReadings>, thing: &Name) -> Result<State> {
-    Ok(read(access.store(), metrics::series(access, thing).await?.history()).await?.0)
+    Ok(read(access.store(), metrics::thing_access(access, thing).await?.readings()).await?.0)
 }
 
 /// `change` runs again if the state changes meanwhile. A change that changes nothing writes nothing.
@@ -113,9 +113,10 @@ pub async fn update(
     thing: &Name,
     change: impl Fn(&mut State) -> Result<()>,
 ) -> Result<State> {
-    let (store, series, mut backoff) = (access.store(), metrics::series(access, thing).await?, Backoff::default());
+    let (store, thing_access, mut backoff) =
+        (access.store(), metrics::thing_access(access, thing).await?, Backoff::default());
     loop {
-        let (old, unchanged) = read(store, series.history()).await?;
+        let (old, unchanged) = read(store, thing_access.readings()).await?;
         let mut new = old.clone();
         change(&mut new)?;
         if access.own_thing().is_some() && new.desired != old.desired {
@@ -126,13 +127,13 @@ pub async fn update(
         }
         new.version = old.version + 1;
         let (json, version) = (serde_json::to_string(&new).map_err(Error::storage)?, text(random_id()));
-        if json.len() > MOST_BYTES {
+        if json.len() > MAX_BYTES {
             return Err(Error::TooLarge("a thing's state takes at most 32 KiB as JSON".into()));
         }
-        let mut item = key(access.name(), thing).encode();
+        let mut item = key(access.domain_name(), thing).to_item();
         item.extend([
             (STATE.into(), text(json)),
-            (THING_ID.into(), text(series.history().id())),
+            (THING_ID.into(), text(thing_access.readings().thing_id())),
             (GENERATION.into(), text(&new.generation)),
             (VERSION.into(), version.clone()),
         ]);
@@ -140,7 +141,7 @@ pub async fn update(
         let mut writes = vec![Write::put(Table::Records, item).when(or_resent)];
         // What a device reports of itself is like its readings, and as frequent.
         if access.own_thing().is_none() {
-            writes.extend(access.log().change("state", thing, Some(&old), Some(&new))?);
+            writes.extend(access.audit_log().change_entry("state", thing, Some(&old), Some(&new))?);
         }
         if store.commit(writes).await? {
             return Ok(new);

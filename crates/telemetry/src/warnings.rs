@@ -1,11 +1,11 @@
 //! The words in which a reply owns up to what it left out.
 
 use series::quote;
-use shared::metrics::Oddities;
+use shared::metrics::RowWarnings;
 
-use crate::Chosen;
+use crate::SelectedThings;
 
-pub(crate) fn of_rows(Oddities { unreadable, altered }: Oddities) -> Vec<String> {
+pub(crate) fn for_rows(RowWarnings { unreadable, altered }: RowWarnings) -> Vec<String> {
     let unreadable = (unreadable > 0).then(|| {
         format!("rows skipped because their `timestamp` is no time such as 2025-08-11T15:00:00Z: {unreadable}")
     });
@@ -17,16 +17,17 @@ pub(crate) fn of_rows(Oddities { unreadable, altered }: Oddities) -> Vec<String>
     unreadable.into_iter().chain(altered).collect()
 }
 
-pub(crate) fn of_choice(chosen: &Chosen) -> Vec<String> {
+pub(crate) fn for_selected_things(chosen: &SelectedThings) -> Vec<String> {
     let (unknown, unreadable) = (chosen.unknown.len(), chosen.unreadable);
-    let unknown = (unknown > 0).then(|| format!("names in `things` that no thing has: {}", some_of(&chosen.unknown)));
+    let unknown =
+        (unknown > 0).then(|| format!("names in `things` that no thing has: {}", abbreviated_list(&chosen.unknown)));
     let unreadable =
         (unreadable > 0).then(|| format!("things left out because their keys are not valid names: {unreadable}"));
     unknown.into_iter().chain(unreadable).collect()
 }
 
 /// The first few names, and how many more there are.
-pub(crate) fn some_of(names: impl IntoIterator<Item = impl ToString>) -> String {
+pub(crate) fn abbreviated_list(names: impl IntoIterator<Item = impl ToString>) -> String {
     let mut names = names.into_iter();
     let first = Vec::from_iter(names.by_ref().take(10).map(|name| quote(&name.to_string()))).join(", ");
     match names.count() {

@@ -9,14 +9,14 @@ use axum::{
 };
 use flate2::read::MultiGzDecoder;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use series::{Flaw, quote};
+use series::{InputError, quote};
 use store::Error;
 
 use crate::{Problem, Result};
 
 /// In base64 this still fits a Lambda's 6 MB event.
 pub const MAX_BODY_BYTES: usize = 4 << 20;
-const MOST_UNPACKED: usize = 16 << 20;
+const MAX_DECOMPRESSED_BYTES: usize = 16 << 20;
 
 /// On a request whose body the server did not keep: why. The request is still routed, so that its token is checked
 /// first and its protocol words the refusal.
@@ -25,12 +25,12 @@ pub struct RefusedBody(pub Problem);
 
 /// On a request whose body API Gateway passed on as text, with U+FFFD for the bytes that were not UTF-8.
 #[derive(Clone, Copy)]
-pub(crate) enum Damaged {
+pub(crate) enum BodyDamage {
     Gzip,
     Text { line: usize },
 }
 
-impl Damaged {
+impl BodyDamage {
     /// A U+FFFD that the client sent looks the same as one of the gateway's, so it counts as damage too.
     pub fn find(text: &str) -> Option<Self> {
         // Of gzip's two magic bytes, only the first is valid UTF-8.
@@ -42,11 +42,11 @@ impl Damaged {
     }
 }
 
-impl From<Damaged> for Problem {
-    fn from(damaged: Damaged) -> Self {
+impl From<BodyDamage> for Problem {
+    fn from(damaged: BodyDamage) -> Self {
         let cause = match damaged {
-            Damaged::Gzip => "this gzip body is damaged".to_owned(),
-            Damaged::Text { line } => format!("line {line} has U+FFFD, the mark of a lost byte"),
+            BodyDamage::Gzip => "this gzip body is damaged".to_owned(),
+            BodyDamage::Text { line } => format!("line {line} has U+FFFD, the mark of a lost byte"),
         };
         let detail = format!(
             "{cause}: API Gateway reads a body of this content type as UTF-8, and replaces all other bytes. \
@@ -72,7 +72,7 @@ impl Body {
     }
 
     /// The bytes, if the body is a table: by its type, or where that promises nothing, by having lines that are not JSON.
-    pub fn table(&self) -> Option<&[u8]> {
+    pub fn as_table(&self) -> Option<&[u8]> {
         let is_declared =
             ["csv", "tab-separated-values", "vnd.ms-excel"].iter().any(|end| self.media_type.ends_with(end));
         let is_likely = || {
@@ -80,25 +80,27 @@ impl Body {
             let head: String = head.map(|byte| char::from(*byte)).collect();
             !formats::json::is_json(&head) && head.trim().contains(['\r', '\n']) && head.contains([',', ';', '\t', '|'])
         };
-        (is_declared || (self.is_silent() && is_likely())).then_some(&self.bytes)
+        (is_declared || (self.has_generic_media_type() && is_likely())).then_some(&self.bytes)
     }
 
     /// curl's default promises nothing.
-    fn is_silent(&self) -> bool {
+    fn has_generic_media_type(&self) -> bool {
         ["", "application/x-www-form-urlencoded", "application/octet-stream", "text/plain"]
             .contains(&self.media_type.as_str())
     }
 
     /// Refuses a type that promises something other than JSON.
-    pub fn expect_json(&self) -> Result<()> {
+    pub fn require_json(&self) -> Result<()> {
         let media_type = self.media_type.as_str();
         let is_json =
             media_type.ends_with("json") || media_type.ends_with("jsonl") || media_type.ends_with("jsonlines");
-        if self.is_silent() || (is_json && !media_type.contains("senml") && !media_type.contains("json-patch")) {
+        if self.has_generic_media_type()
+            || (is_json && !media_type.contains("senml") && !media_type.contains("json-patch"))
+        {
             return Ok(());
         }
         let way_out = "send `application/json`, or readings as `text/csv`; for a file, curl needs --data-binary";
-        Err(Problem::unsupported(format!("{} is not accepted here; {way_out}", quote(media_type))))
+        Err(Problem::unsupported_media_type(format!("{} is not accepted here; {way_out}", quote(media_type))))
     }
 }
 
@@ -107,7 +109,7 @@ pub(crate) async fn receive(body: axum::body::Body) -> Result<Bytes> {
     match Limited::new(body, MAX_BODY_BYTES).collect().await {
         Ok(collected) => Ok(collected.to_bytes()),
         Err(error) if error.is::<LengthLimitError>() => Err(Problem::body_too_large()),
-        Err(_) => Err(Problem::body_broke_off()),
+        Err(_) => Err(Problem::body_truncated()),
     }
 }
 
@@ -116,8 +118,8 @@ impl Problem {
         Error::TooLarge("a body has at most 4 MiB as sent; split it, or send it gzipped".into()).into()
     }
 
-    pub fn body_broke_off() -> Self {
-        Error::Malformed(Flaw::new("the body broke off before its end")).into()
+    pub fn body_truncated() -> Self {
+        Error::Malformed(InputError::new("the body broke off before its end")).into()
     }
 }
 
@@ -128,9 +130,9 @@ fn first_token(headers: &HeaderMap, name: HeaderName) -> String {
 
 fn gunzip(packed: &[u8]) -> Result<Bytes, Error> {
     let mut unpacked = Vec::new();
-    let read = MultiGzDecoder::new(packed).take(MOST_UNPACKED as u64 + 1).read_to_end(&mut unpacked);
-    read.map_err(|error| Error::Malformed(Flaw::new(format!("the body is not valid gzip: {error}"))))?;
-    if unpacked.len() > MOST_UNPACKED {
+    let read = MultiGzDecoder::new(packed).take(MAX_DECOMPRESSED_BYTES as u64 + 1).read_to_end(&mut unpacked);
+    read.map_err(|error| Error::Malformed(InputError::new(format!("the body is not valid gzip: {error}"))))?;
+    if unpacked.len() > MAX_DECOMPRESSED_BYTES {
         return Err(Error::TooLarge("a body has at most 16 MiB once unpacked; split it".into()));
     }
     Ok(unpacked.into())
@@ -144,7 +146,7 @@ impl<S: Sync> FromRequest<S> for Body {
         if let Some(RefusedBody(problem)) = parts.extensions.remove() {
             return Err(problem);
         }
-        if let Some(damaged) = parts.extensions.remove::<Damaged>() {
+        if let Some(damaged) = parts.extensions.remove::<BodyDamage>() {
             return Err(damaged.into());
         }
         let sent = receive(body).await?;
@@ -154,7 +156,10 @@ impl<S: Sync> FromRequest<S> for Body {
             "" | "identity" if !sent.starts_with(&[0x1f, 0x8b]) => sent,
             "" | "identity" | "gzip" | "x-gzip" => gunzip(&sent)?,
             other => {
-                return Err(Problem::unsupported(format!("the encoding {} is not supported; use gzip", quote(other))));
+                return Err(Problem::unsupported_media_type(format!(
+                    "the encoding {} is not supported; use gzip",
+                    quote(other)
+                )));
             }
         };
         Ok(Self { bytes, media_type: first_token(&parts.headers, header::CONTENT_TYPE) })
@@ -168,10 +173,10 @@ impl<S: Sync> FromRequest<S> for LinesBody {
     type Rejection = Problem;
 
     async fn from_request(mut request: Request, state: &S) -> Result<Self> {
-        let Some(Damaged::Text { .. }) = request.extensions().get::<Damaged>() else {
+        let Some(BodyDamage::Text { .. }) = request.extensions().get::<BodyDamage>() else {
             return Body::from_request(request, state).await.map(Self);
         };
-        request.extensions_mut().remove::<Damaged>();
+        request.extensions_mut().remove::<BodyDamage>();
         let body = Body::from_request(request, state).await?;
         // With an invalid byte back in the place of each U+FFFD, the parser refuses those lines as it would
         // without a gateway.

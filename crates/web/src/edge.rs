@@ -50,7 +50,7 @@ impl Cors {
 }
 
 /// Wraps one [`crate::function`], or several that were merged.
-pub fn edge(functions: Router, cors: &Cors) -> Router {
+pub fn with_server_middleware(functions: Router, cors: &Cors) -> Router {
     let no_route =
         || async { Problem::new(StatusCode::NOT_FOUND, "no_route", "no such path; /openapi.json lists them all") };
     let router = functions

@@ -10,14 +10,14 @@ use serde_json::Value;
 use store::{Change, Entity, Error, Extra, Stored};
 
 use crate::{
-    Document, Problem, Result,
-    document::{read, refuse_unknown},
+    JsonBody, Problem, Result,
+    json_body::{read, reject_unknown_properties},
 };
 
 /// An entity with its `ETag`.
-pub struct Tagged<T>(pub StatusCode, pub Stored<T>);
+pub struct WithEtag<T>(pub StatusCode, pub Stored<T>);
 
-impl<T> Tagged<T> {
+impl<T> WithEtag<T> {
     pub fn ok(entity: Stored<T>) -> Self {
         Self(StatusCode::OK, entity)
     }
@@ -27,7 +27,7 @@ impl<T> Tagged<T> {
     }
 }
 
-impl<T: Entity> IntoResponse for Tagged<T> {
+impl<T: Entity> IntoResponse for WithEtag<T> {
     fn into_response(self) -> Response {
         (self.0, [(header::ETAG, self.1.etag())], Json(self.1)).into_response()
     }
@@ -38,17 +38,17 @@ pub struct IfMatch(Vec<String>);
 
 impl IfMatch {
     pub fn check<T: Entity>(&self, current: Option<&Stored<T>>) -> Result<(), Error> {
-        if self.0.is_empty() { Ok(()) } else { self.check_any(current.map(Stored::etag)) }
+        if self.0.is_empty() { Ok(()) } else { self.check_optional_tag(current.map(Stored::etag)) }
     }
 
     /// `None` is where there is nothing yet.
-    pub fn check_any(&self, tag: Option<String>) -> Result<(), Error> {
-        if self.0.is_empty() { Ok(()) } else { self.check_tag(&tag.ok_or(Error::Stale)?) }
+    pub fn check_optional_tag(&self, tag: Option<String>) -> Result<(), Error> {
+        if self.0.is_empty() { Ok(()) } else { self.check_tag(&tag.ok_or(Error::PreconditionFailed)?) }
     }
 
     pub fn check_tag(&self, tag: &str) -> Result<(), Error> {
         let is_listed = self.0.iter().any(|given| given == "*" || given == tag.trim_matches('"'));
-        if self.0.is_empty() || is_listed { Ok(()) } else { Err(Error::Stale) }
+        if self.0.is_empty() || is_listed { Ok(()) } else { Err(Error::PreconditionFailed) }
     }
 }
 
@@ -66,26 +66,26 @@ impl<S: Sync> FromRequestParts<S> for IfMatch {
 
 /// The change that a JSON merge patch (RFC 7396) asks for. It may repeat what it cannot change, so
 /// that a reply can be edited and sent back. A caller who `sees_extra` may remove entries from that.
-pub fn patch<T: Entity>(mut document: Document, if_match: IfMatch, sees_extra: bool) -> Result<impl Change<T>> {
+pub fn merge_patch<T: Entity>(mut document: JsonBody, if_match: IfMatch, sees_extra: bool) -> Result<impl Change<T>> {
     let mut changes = std::mem::take(document.object()?);
     let extra = changes.remove("extra");
     if extra.is_some() && !sees_extra {
         let detail = "only an admin or an operator may change `extra`".to_owned();
         return Err(Error::Forbidden { code: "forbidden", detail }.into());
     }
-    refuse_unknown::<T>(changes.clone())?;
+    reject_unknown_properties::<T>(changes.clone())?;
     let changes = Value::Object(changes);
     Ok(move |old: &Stored<T>| {
         if_match.check(Some(old))?;
         let before = as_json(old)?;
         let mut after = before.clone();
         json_patch::merge(&mut after, &changes);
-        if let Some(name) = T::FIXED.iter().find(|name| before[**name] != after[**name]) {
+        if let Some(name) = T::IMMUTABLE_FIELDS.iter().find(|name| before[**name] != after[**name]) {
             return Err(Error::invalid(name, "this cannot be changed"));
         }
         let mut new: T = read(after)?;
         if let Some(extra) = &extra {
-            *new.extra() = removals(extra, &as_json(old.extra())?)?;
+            *new.extra_mut() = removals(extra, &as_json(old.extra())?)?;
         }
         Ok(new)
     })

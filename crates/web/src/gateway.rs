@@ -15,10 +15,10 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use lambda_runtime::{Error, LambdaEvent};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
-use series::Flaw;
+use series::InputError;
 use tower::ServiceExt;
 
-use crate::{Problem, Result, body::Damaged, envelope::RequestId};
+use crate::{Problem, Result, body::BodyDamage, envelope::RequestId};
 
 /// What a URI cannot have in its query. The query arrives encoded, so `%` stays.
 const QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>');
@@ -89,7 +89,7 @@ impl Event {
         let bytes = if self.is_base64_encoded {
             STANDARD.decode(body).map_err(|error| malformed(&error))?
         } else {
-            if let Some(damaged) = Damaged::find(&body) {
+            if let Some(damaged) = BodyDamage::find(&body) {
                 request = request.extension(damaged);
             }
             body.into_bytes()
@@ -125,7 +125,7 @@ fn encode_segment(segment: &str) -> String {
 }
 
 fn malformed(cause: &dyn std::fmt::Display) -> Problem {
-    store::Error::Malformed(Flaw::new(format!("this is not a valid HTTP request: {cause}"))).into()
+    store::Error::Malformed(InputError::new(format!("this is not a valid HTTP request: {cause}"))).into()
 }
 
 impl Reply {

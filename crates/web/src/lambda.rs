@@ -4,7 +4,7 @@ use lambda_runtime::{Error, service_fn};
 use store::Store;
 use utoipa_axum::router::OpenApiRouter;
 
-use crate::{Cors, edge, function, gateway};
+use crate::{Cors, gateway, with_request_middleware, with_server_middleware};
 
 /// Serves until Lambda ends the process.
 pub async fn run(routes: OpenApiRouter) -> Result<(), Error> {
@@ -35,5 +35,5 @@ async fn serve(routes: OpenApiRouter, store: Option<Store>) -> Result<(), Error>
 /// The routes with all that surrounds them, as the environment sets it.
 pub fn router(routes: OpenApiRouter, store: Option<Store>) -> Result<axum::Router, Error> {
     let cors: Cors = std::env::var("THINGSTEAD_CORS_ORIGINS").unwrap_or_default().parse()?;
-    Ok(edge(function(routes, store), &cors))
+    Ok(with_server_middleware(with_request_middleware(routes, store), &cors))
 }

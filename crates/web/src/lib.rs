@@ -1,28 +1,28 @@
 //! The HTTP kit: extractors, problem replies, paging and middleware.
 
+mod auth;
 mod body;
-mod document;
 mod edge;
 mod entity;
 mod envelope;
 pub mod gateway;
+mod json_body;
 pub mod lambda;
 mod link;
 mod list;
 pub mod openapi;
-mod paging;
+mod pagination;
 mod params;
 mod problem;
-mod proof;
 
+pub use auth::{Auth, KeyAuth};
 pub use body::{Body, LinesBody, MAX_BODY_BYTES, RefusedBody};
-pub use document::Document;
-pub use edge::{Cors, edge};
-pub use entity::{IfMatch, Tagged, patch};
-pub use envelope::function;
-pub use link::Link;
+pub use edge::{Cors, with_server_middleware};
+pub use entity::{IfMatch, WithEtag, merge_patch};
+pub use envelope::with_request_middleware;
+pub use json_body::JsonBody;
+pub use link::ConsoleLink;
 pub use list::{Format, List, ListWriter};
-pub use paging::{PageParams, Paging};
+pub use pagination::{PageParams, Pagination};
 pub use params::{DomainPath, Path, Query, ThingPath, TimeParams, TokenPath, UserPath};
-pub use problem::{Cause, ErrorEntry, MOST_ERRORS, Problem, Result};
-pub use proof::{Gate, Proof};
+pub use problem::{ErrorEntry, MAX_ERRORS, Problem, RefusalReason, Result};

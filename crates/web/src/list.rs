@@ -4,15 +4,15 @@ use axum::{
     http::{HeaderMap, HeaderValue, header},
     response::{IntoResponse, Response},
 };
-use formats::table::write::Sheet;
+use formats::table::write::CsvWriter;
 use serde::{Deserialize, Serialize};
 use store::Error;
 use utoipa::ToSchema;
 
-use crate::{Paging, Result};
+use crate::{Pagination, Result};
 
 /// Lambda returns at most 6 MB, with the body either escaped as a JSON string or in base64.
-const MOST_ESCAPED_BYTES: usize = 4 << 20;
+const MAX_ESCAPED_BYTES: usize = 4 << 20;
 /// A row of 400 KB can take up to 5.6 MB as JSON, where its numbers are short to store and long to print. A page
 /// that could not hold it would be empty, and lead to itself.
 const MAX_SINGLE_ITEM_BYTES: usize = 5_800_000;
@@ -39,7 +39,7 @@ pub enum Format {
 
 impl Format {
     /// The first type in `Accept` that is one of ours, or else JSON.
-    pub fn accepted(headers: &HeaderMap) -> Self {
+    pub fn from_accept_header(headers: &HeaderMap) -> Self {
         let accept = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let known = |entry: &str| match entry.split(';').next()?.trim() {
             "application/json" => Some(Self::Json),
@@ -57,7 +57,7 @@ pub struct ListWriter {
     /// For CSV it is NDJSON until the end, when all columns are known.
     body: Vec<u8>,
     escaped_bytes: usize,
-    sheet: Sheet,
+    sheet: CsvWriter,
     rows: usize,
     /// Whether an item was declined for lack of room.
     pub is_full: bool,
@@ -68,7 +68,7 @@ pub struct ListWriter {
 impl ListWriter {
     pub fn new(format: Format) -> Self {
         let body = if format == Format::Json { br#"{"items":["#.to_vec() } else { Vec::new() };
-        Self { format, body, escaped_bytes: 0, sheet: Sheet::default(), rows: 0, is_full: false, every: None }
+        Self { format, body, escaped_bytes: 0, sheet: CsvWriter::default(), rows: 0, is_full: false, every: None }
     }
 
     /// Columns that CSV starts with, whether or not an item has them.
@@ -99,7 +99,7 @@ impl ListWriter {
         let (escape, commas) = if self.format == Format::Csv { (3, rows * self.sheet.width()) } else { (1, 0) };
         let added = &self.body[start..];
         let size = added.len() + escape * added.iter().filter(|byte| matches!(byte, b'"' | b'\\' | b'\n')).count();
-        let max_bytes = if rows == 1 { MAX_SINGLE_ITEM_BYTES } else { MOST_ESCAPED_BYTES };
+        let max_bytes = if rows == 1 { MAX_SINGLE_ITEM_BYTES } else { MAX_ESCAPED_BYTES };
         let fits = written && (self.escaped_bytes + size + commas <= max_bytes);
         if fits {
             (self.escaped_bytes, self.rows) = (self.escaped_bytes + size, rows);
@@ -122,23 +122,23 @@ impl ListWriter {
     /// As [`Self::finish`], but refuses a file that would look whole and is not.
     pub fn finish_or_refuse(
         self,
-        paging: &Paging,
+        pagination: &Pagination,
         next: Option<&impl Serialize>,
         warnings: &[String],
     ) -> Result<Response> {
-        if next.is_some() && paging.wants_all(self.format) {
+        if next.is_some() && pagination.wants_all(self.format) {
             let detail = "the rows do not fit one reply; ask for fewer, give a `limit` and follow the `Link` header, \
                           or use `thingstead export`";
-            return Err(Error::TooMuch(detail.into()).into());
+            return Err(Error::QueryTooLarge(detail.into()).into());
         }
-        Ok(self.finish(paging, next, warnings))
+        Ok(self.finish(pagination, next, warnings))
     }
 
     /// `next` is the position where the next page starts.
-    pub fn finish(mut self, paging: &Paging, next: Option<&impl Serialize>, warnings: &[String]) -> Response {
-        let cursor = next.map(|position| paging.cursor(position));
+    pub fn finish(mut self, pagination: &Pagination, next: Option<&impl Serialize>, warnings: &[String]) -> Response {
+        let cursor = next.map(|position| pagination.encode_cursor(position));
         let mut headers = HeaderMap::new();
-        headers.extend(cursor.as_ref().and_then(|cursor| Some((header::LINK, paging.link(cursor).parse().ok()?))));
+        headers.extend(cursor.as_ref().and_then(|cursor| Some((header::LINK, pagination.link(cursor).parse().ok()?))));
         let warnings = (!warnings.is_empty()).then(|| serde_json::json!(warnings).to_string());
         let media_type = match self.format {
             Format::Json => {

@@ -32,24 +32,24 @@ pub fn operations(document: &mut OpenApi) -> impl Iterator<Item = (&str, Method,
 const FOREIGN: &str = "x-foreign-protocol";
 
 /// Marks routes that follow another system's protocol: they ignore unknown parameters, and have errors of their own.
-pub fn foreign(protocol: &str, mut routes: OpenApiRouter) -> OpenApiRouter {
+pub fn mark_foreign_protocol(protocol: &str, mut routes: OpenApiRouter) -> OpenApiRouter {
     for (_, _, operation) in operations(routes.get_openapi_mut()) {
         operation.extensions.get_or_insert_default().insert(FOREIGN.into(), protocol.into());
     }
     routes
 }
 
-pub fn is_foreign(operation: &Operation) -> bool {
+pub fn is_foreign_protocol(operation: &Operation) -> bool {
     operation.extensions.as_ref().is_some_and(|extensions| extensions.contains_key(FOREIGN))
 }
 
 /// The schema of `T` with one more, optional, text property.
 pub fn with_text<T: PartialSchema>(name: &str, description: &str) -> RefOr<Schema> {
-    with_texts::<T>(&[(name, description)])
+    with_string_properties::<T>(&[(name, description)])
 }
 
 /// As [`with_text`], for several names with their descriptions.
-pub fn with_texts<T: PartialSchema>(properties: &[(&str, &str)]) -> RefOr<Schema> {
+pub fn with_string_properties<T: PartialSchema>(properties: &[(&str, &str)]) -> RefOr<Schema> {
     let mut schema = T::schema();
     if let RefOr::T(Schema::Object(object)) = &mut schema {
         for (name, description) in properties {
@@ -86,7 +86,8 @@ pub fn document(functions: Vec<(&str, OpenApi)>) -> OpenApi {
     for (name, mut part) in functions {
         for (_, _, operation) in operations(&mut part) {
             operation.tags = Some(vec![name.to_owned()]);
-            let own = is_foreign(operation).then(|| Response::new("A refusal or a failure, as that protocol has it"));
+            let own = is_foreign_protocol(operation)
+                .then(|| Response::new("A refusal or a failure, as that protocol has it"));
             operation.responses.responses.insert("default".into(), own.unwrap_or_else(|| refusal.clone()).into());
         }
         whole.merge(part);
@@ -102,7 +103,7 @@ macro_rules! schema_with {
 
         impl utoipa::PartialSchema for $name {
             fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
-                $crate::openapi::with_texts::<$base>(&[$(($property, $description)),+])
+                $crate::openapi::with_string_properties::<$base>(&[$(($property, $description)),+])
             }
         }
 

@@ -2,7 +2,7 @@
 
 use axum::{extract::FromRequestParts, http::request::Parts};
 use serde::{Deserialize, de::DeserializeOwned};
-use series::{Flaw, Range, Zone, time::parse_bound};
+use series::{InputError, Range, Zone, time::parse_bound};
 use shared::access::Access;
 use store::{Error, Name, Username};
 use utoipa::IntoParams;
@@ -16,7 +16,7 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let path = axum::extract::Path::from_request_parts(parts, state).await;
-        Ok(Self(path.map_err(|rejection| Error::Malformed(Flaw::new(rejection.body_text())))?.0))
+        Ok(Self(path.map_err(|rejection| Error::Malformed(InputError::new(rejection.body_text())))?.0))
     }
 }
 
@@ -94,11 +94,13 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let pairs = serde_html_form::Deserializer::from_bytes(parts.uri.query().unwrap_or_default().as_bytes());
-        serde_path_to_error::deserialize(pairs).map(Self).map_err(|error| Error::Malformed(flaw(&error)).into())
+        serde_path_to_error::deserialize(pairs)
+            .map(Self)
+            .map_err(|error| Error::Malformed(to_input_error(&error)).into())
     }
 }
 
-pub(crate) fn flaw<E: std::fmt::Display>(error: &serde_path_to_error::Error<E>) -> Flaw {
+pub(crate) fn to_input_error<E: std::fmt::Display>(error: &serde_path_to_error::Error<E>) -> InputError {
     let detail = error
         .inner()
         .to_string()
@@ -106,9 +108,9 @@ pub(crate) fn flaw<E: std::fmt::Display>(error: &serde_path_to_error::Error<E>) 
         .replace("unknown variant", "unknown value");
     let missing = detail.strip_prefix("missing field `").map(|rest| rest.trim_end_matches('`'));
     match (error.path().to_string().as_str(), missing) {
-        (".", None) => Flaw::new(detail),
-        (".", Some(name)) => Flaw::of(name, "this is required"),
-        (path, Some(name)) => Flaw::of(&format!("{path}.{name}"), "this is required"),
-        (path, None) => Flaw::of(path, detail),
+        (".", None) => InputError::new(detail),
+        (".", Some(name)) => InputError::for_field(name, "this is required"),
+        (path, Some(name)) => InputError::for_field(&format!("{path}.{name}"), "this is required"),
+        (path, None) => InputError::for_field(path, detail),
     }
 }

@@ -7,14 +7,14 @@ use axum::{
 };
 use formats::BodyError;
 use serde::Serialize;
-use series::Flaw;
+use series::InputError;
 use store::Error;
 use utoipa::ToSchema;
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
 /// How many `errors` a reply lists. Its `detail` or `rejected` counts them all.
-pub const MOST_ERRORS: usize = 100;
+pub const MAX_ERRORS: usize = 100;
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Problem {
@@ -27,14 +27,14 @@ pub struct Problem {
     /// The first 100 faults of the input.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(value_type = Vec<ErrorEntry>)]
-    errors: Vec<Flaw>,
+    errors: Vec<InputError>,
     #[serde(skip)]
     wait: Option<i64>,
 }
 
 /// On a reply that refuses a request, whatever its status and shape: why.
 #[derive(Clone)]
-pub struct Cause(pub(crate) String);
+pub struct RefusalReason(pub(crate) String);
 
 /// One fault of the input.
 #[derive(ToSchema)]
@@ -73,11 +73,11 @@ impl Problem {
     }
 
     /// For a reply of another shape that stands for this problem. `None` if the request was not to blame.
-    pub fn cause(&self) -> Option<Extension<Cause>> {
-        self.status().is_client_error().then(|| Extension(Cause(self.detail.clone())))
+    pub fn refusal_reason(&self) -> Option<Extension<RefusalReason>> {
+        self.status().is_client_error().then(|| Extension(RefusalReason(self.detail.clone())))
     }
 
-    pub fn unsupported(detail: impl ToString) -> Self {
+    pub fn unsupported_media_type(detail: impl ToString) -> Self {
         Self::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type", detail)
     }
 
@@ -94,12 +94,12 @@ impl From<Error> for Problem {
             Error::Forbidden { code, .. } => (StatusCode::FORBIDDEN, *code),
             Error::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),
             Error::Conflict { code, .. } => (StatusCode::CONFLICT, *code),
-            Error::Stale => (StatusCode::PRECONDITION_FAILED, "stale"),
+            Error::PreconditionFailed => (StatusCode::PRECONDITION_FAILED, "stale"),
             Error::Malformed(_) => (StatusCode::BAD_REQUEST, "malformed"),
             Error::Invalid(_) => (StatusCode::UNPROCESSABLE_ENTITY, "invalid"),
             Error::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
-            Error::TooMuch(_) => (StatusCode::UNPROCESSABLE_ENTITY, "too_much"),
-            Error::TooFast { .. } => (StatusCode::TOO_MANY_REQUESTS, "too_fast"),
+            Error::QueryTooLarge(_) => (StatusCode::UNPROCESSABLE_ENTITY, "too_much"),
+            Error::RateLimited { .. } => (StatusCode::TOO_MANY_REQUESTS, "too_fast"),
             Error::Unavailable(_) if error.is_store_damage() => (StatusCode::SERVICE_UNAVAILABLE, Self::STORE_DAMAGED),
             Error::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
             Error::Storage(cause) => {
@@ -111,8 +111,10 @@ impl From<Error> for Problem {
         let problem = Self::new(status, code, &error);
         match error {
             Error::Malformed(flaw) => Self { errors: vec![flaw], ..problem },
-            Error::Invalid(flaws) => Self { errors: flaws.into_iter().take(MOST_ERRORS).collect(), ..problem },
-            Error::TooFast { wait, .. } => Self { wait: Some((wait.as_secs_f64().ceil() as i64).max(1)), ..problem },
+            Error::Invalid(flaws) => Self { errors: flaws.into_iter().take(MAX_ERRORS).collect(), ..problem },
+            Error::RateLimited { wait, .. } => {
+                Self { wait: Some((wait.as_secs_f64().ceil() as i64).max(1)), ..problem }
+            }
             _ => problem,
         }
     }
@@ -130,7 +132,7 @@ impl From<BodyError> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let (status, wait, cause) = (self.status(), self.retry_after(), self.cause());
+        let (status, wait, cause) = (self.status(), self.retry_after(), self.refusal_reason());
         let is_lasting = self.code == Self::STORE_DAMAGED;
         let mut response =
             (status, cause, [(header::CONTENT_TYPE, "application/problem+json")], Json(self)).into_response();

@@ -3,10 +3,10 @@ use serde::Deserialize;
 use shared::{
     access::{Access, Admin},
     audit,
-    audit_log::Entry,
+    audit_log::AuditEntry,
 };
 use utoipa::IntoParams;
-use web::{DomainPath, List, PageParams, Paging, Proof, Query, Result, TimeParams};
+use web::{Auth, DomainPath, List, PageParams, Pagination, Query, Result, TimeParams};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -19,15 +19,15 @@ pub struct Filter {
 
 /// Read who changed what and when, newest first, with a sample of refused writes. For admins.
 #[utoipa::path(get, path = "/v1/domains/{domain}/audit", params(DomainPath, TimeParams, Filter, PageParams),
-    responses((status = 200, description = "A page of entries", body = List<Entry>)))]
+    responses((status = 200, description = "A page of entries", body = List<AuditEntry>)))]
 pub async fn read_audit_log(
-    Proof(access): Proof<Access<Admin>>,
+    Auth(access): Auth<Access<Admin>>,
     (Query(time), Query(filter)): (Query<TimeParams>, Query<Filter>),
-    paging: Paging,
+    pagination: Pagination,
 ) -> Result<Response> {
-    let is_wanted = |entry: &Entry| {
+    let is_wanted = |entry: &AuditEntry| {
         filter.action.as_ref().is_none_or(|start| entry.action.starts_with(start))
             && filter.target.as_ref().is_none_or(|target| entry.target == *target)
     };
-    Ok(paging.reply(audit::list(&access, time.range(&access)?, is_wanted, &paging.request()?).await?))
+    Ok(pagination.reply(audit::list(&access, time.range(&access)?, is_wanted, &pagination.page_request()?).await?))
 }

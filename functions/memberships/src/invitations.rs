@@ -5,20 +5,20 @@ use axum::{
 };
 use serde::{Deserialize, Serialize};
 use shared::{
-    access::{Access, Admin, Caller, Visitor},
+    access::{Access, Admin, AnonymousAccess, Caller},
     models::User,
 };
-use signin::invitations::{self, Credential, Invitation, NewInvitation, Offer};
+use signin::invitations::{self, Credential, Invitation, InvitationPreview, NewInvitation};
 use store::{Error, Username};
 use utoipa::ToSchema;
-use web::{Document, DomainPath, Link, List, PageParams, Paging, Path, Proof, Result, TokenPath};
+use web::{Auth, ConsoleLink, DomainPath, JsonBody, List, PageParams, Pagination, Path, Result, TokenPath};
 
 #[derive(Serialize, ToSchema)]
 pub struct IssuedInvitation {
     #[serde(flatten)]
     invitation: Invitation,
     #[serde(flatten)]
-    link: Link,
+    link: ConsoleLink,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -42,9 +42,10 @@ struct Acceptance {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Joined {
+#[schema(as = Joined)]
+pub struct JoinReply {
     #[serde(flatten)]
-    offer: Offer,
+    offer: InvitationPreview,
     username: Username,
     /// A new user's session.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,53 +56,57 @@ pub struct Joined {
 #[utoipa::path(post, path = "/v1/domains/{domain}/invitations", params(DomainPath), request_body = NewInvitation,
     responses((status = 201, description = "The link, shown this once", body = IssuedInvitation)))]
 pub async fn create_invitation(
-    Proof(access): Proof<Access<Admin>>,
+    Auth(access): Auth<Access<Admin>>,
     headers: HeaderMap,
-    body: Document,
+    body: JsonBody,
 ) -> Result<(StatusCode, Json<IssuedInvitation>)> {
     let (invitation, secret) = invitations::create(&access, body.parse()?).await?;
-    Ok((StatusCode::CREATED, Json(IssuedInvitation { invitation, link: Link::new(&headers, "join", &secret) })))
+    Ok((StatusCode::CREATED, Json(IssuedInvitation { invitation, link: ConsoleLink::new(&headers, "join", &secret) })))
 }
 
 /// List the invitations that can still be used. For admins.
 #[utoipa::path(get, path = "/v1/domains/{domain}/invitations", params(DomainPath, PageParams),
     responses((status = 200, description = "A page of invitations", body = List<Invitation>)))]
-pub async fn list_invitations(Proof(access): Proof<Access<Admin>>, paging: Paging) -> Result<Response> {
-    Ok(paging.reply(invitations::list(&access, &paging.request()?).await?))
+pub async fn list_invitations(Auth(access): Auth<Access<Admin>>, pagination: Pagination) -> Result<Response> {
+    Ok(pagination.reply(invitations::list(&access, &pagination.page_request()?).await?))
 }
 
 /// Revoke an invitation. For admins.
 #[utoipa::path(delete, path = "/v1/domains/{domain}/invitations/{id}", params(DomainPath, TokenPath),
     responses((status = 204, description = "Its link no longer works")))]
-pub async fn revoke_invitation(Proof(access): Proof<Access<Admin>>, Path(path): Path<TokenPath>) -> Result<StatusCode> {
+pub async fn revoke_invitation(Auth(access): Auth<Access<Admin>>, Path(path): Path<TokenPath>) -> Result<StatusCode> {
     invitations::revoke(&access, &path.id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// See what an invitation is to, without using it. It needs no token.
 #[utoipa::path(post, path = "/v1/invitations/preview", security(()), request_body = Presented,
-    responses((status = 200, description = "The domain and the role", body = Offer)))]
-pub async fn preview_invitation(Proof(visitor): Proof<Visitor>, body: Document) -> Result<Json<Offer>> {
-    Ok(Json(invitations::preview(&visitor, &body.parse::<Presented>()?.link).await?))
+    responses((status = 200, description = "The domain and the role", body = InvitationPreview)))]
+pub async fn preview_invitation(
+    Auth(anonymous): Auth<AnonymousAccess>,
+    body: JsonBody,
+) -> Result<Json<InvitationPreview>> {
+    Ok(Json(invitations::preview(&anonymous, &body.parse::<Presented>()?.link).await?))
 }
 
 /// Accept an invitation, as a new user or as the user who is signed in.
 #[utoipa::path(post, path = "/v1/invitations/accept", security((), ("token" = [])), request_body = Acceptance,
-    responses((status = 201, description = "The membership, and for a new user a session", body = Joined)))]
+    responses((status = 201, description = "The membership, and for a new user a session", body = JoinReply)))]
 pub async fn accept_invitation(
-    Proof(visitor): Proof<Visitor>,
-    caller: Result<Proof<Caller>>,
-    body: Document,
-) -> Result<(StatusCode, Json<Joined>)> {
+    Auth(anonymous): Auth<AnonymousAccess>,
+    caller: Result<Auth<Caller>>,
+    body: JsonBody,
+) -> Result<(StatusCode, Json<JoinReply>)> {
     let joined = match body.parse()? {
         Acceptance { link, username: Some(username), password: Some(password), name, email } => {
-            let profile = User { name, email, ..User::named(username) };
-            let (offer, session) = invitations::join(&visitor, &link, profile, Credential::Password(&password)).await?;
-            Joined { offer, username: session.username, token: Some(session.token) }
+            let profile = User { name, email, ..User::new(username) };
+            let (offer, session) =
+                invitations::join(&anonymous, &link, profile, Credential::Password(&password)).await?;
+            JoinReply { offer, username: session.username, token: Some(session.token) }
         }
         Acceptance { link, username: None, password: None, name: None, email: None } => {
             let (offer, username) = invitations::accept(&caller?.0, &link).await?;
-            Joined { offer, username, token: None }
+            JoinReply { offer, username, token: None }
         }
         _ => {
             return Err(Error::invalid(

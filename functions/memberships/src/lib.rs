@@ -10,14 +10,14 @@ use axum::{
 };
 use serde::{Deserialize, Serialize};
 use shared::{
-    access::{Access, Account, Admin, View},
-    memberships::{self, Assigned},
+    access::{Access, Admin, UserAccess, View},
+    memberships::{self, RoleAssignment},
     models::{Membership, Role},
 };
-use signin::handover::{Departure, LeftBehind};
+use signin::handover::{AdminHandover, HandoverReport};
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
-use web::{Document, DomainPath, IfMatch, List, PageParams, Paging, Path, Proof, Result, Tagged, UserPath};
+use web::{Auth, DomainPath, IfMatch, JsonBody, List, PageParams, Pagination, Path, Result, UserPath, WithEtag};
 
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
@@ -43,14 +43,15 @@ struct ChangedMembership {
     membership: Membership,
     /// Present if an admin lost their role and leaves keys or channels behind.
     #[serde(skip_serializing_if = "Option::is_none")]
-    left_behind: Option<Vec<LeftBehind>>,
+    left_behind: Option<Vec<AdminHandover>>,
 }
 
 /// List a domain's members, by username. For members, and for keys with the `admin` role.
 #[utoipa::path(get, path = "/v1/domains/{domain}/memberships", params(DomainPath, PageParams),
     responses((status = 200, description = "A page of memberships", body = List<Membership>)))]
-async fn list_members(Proof(access): Proof<Access<View>>, paging: Paging) -> Result<Response> {
-    Ok(paging.reply(memberships::list(&access, &paging.request()?).await?.showing_extra(access.sees_extra())))
+async fn list_members(Auth(access): Auth<Access<View>>, pagination: Pagination) -> Result<Response> {
+    Ok(pagination
+        .reply(memberships::list(&access, &pagination.page_request()?).await?.with_extra_shown(access.can_see_extra())))
 }
 
 /// Set a member's role. For admins; only an operator adds someone who is not yet a member.
@@ -61,21 +62,21 @@ async fn list_members(Proof(access): Proof<Access<View>>, paging: Paging) -> Res
     responses((status = 200, description = "The changed membership", body = ChangedMembership),
         (status = 201, description = "The new membership", body = Membership)))]
 async fn put_member(
-    Proof(access): Proof<Access<Admin>>,
+    Auth(access): Auth<Access<Admin>>,
     Path(path): Path<UserPath>,
     if_match: IfMatch,
-    mut body: Document,
+    mut body: JsonBody,
 ) -> Result<Response> {
-    body.drop_repeated("domain", access.name())?;
-    body.drop_repeated("username", &path.username)?;
+    body.remove_path_property("domain", access.domain_name())?;
+    body.remove_path_property("username", &path.username)?;
     body.object()?.remove("left_behind");
     let Seat { role } = body.parse()?;
-    let Assigned { membership, is_new, former_admin } =
+    let RoleAssignment { membership, is_new, former_admin } =
         memberships::put(&access, &path.username, role, |old| if_match.check(old)).await?;
-    let membership = membership.showing_extra(true);
+    let membership = membership.with_extra_shown(true);
     let status = if is_new { StatusCode::CREATED } else { StatusCode::OK };
     let etag = membership.etag();
-    let left_behind = Some(Departure::of(former_admin).await?.left_behind).filter(|left| !left.is_empty());
+    let left_behind = Some(HandoverReport::of(former_admin).await?.left_behind).filter(|left| !left.is_empty());
     let changed = ChangedMembership { membership: membership.value, left_behind };
     Ok((status, [(header::ETAG, etag)], Json(changed)).into_response())
 }
@@ -83,8 +84,8 @@ async fn put_member(
 /// Read a member's role. For members, and for keys with the `admin` role.
 #[utoipa::path(get, path = "/v1/domains/{domain}/memberships/{username}", params(DomainPath, UserPath),
     responses((status = 200, description = "The membership", body = Membership)))]
-async fn get_member(Proof(access): Proof<Access<View>>, Path(path): Path<UserPath>) -> Result<Tagged<Membership>> {
-    Ok(Tagged::ok(memberships::get(&access, &path.username).await?.showing_extra(access.sees_extra())))
+async fn get_member(Auth(access): Auth<Access<View>>, Path(path): Path<UserPath>) -> Result<WithEtag<Membership>> {
+    Ok(WithEtag::ok(memberships::get(&access, &path.username).await?.with_extra_shown(access.can_see_extra())))
 }
 
 /// Remove a member. For admins, and for anyone who leaves.
@@ -93,14 +94,14 @@ async fn get_member(Proof(access): Proof<Access<View>>, Path(path): Path<UserPat
 /// made lose every right but writing readings.
 #[utoipa::path(delete, path = "/v1/domains/{domain}/memberships/{username}", params(DomainPath, UserPath),
     responses((status = 204, description = "Their access ends within 5 seconds"),
-        (status = 200, description = "The same, for an admin who leaves keys or channels behind", body = Departure)))]
+        (status = 200, description = "The same, for an admin who leaves keys or channels behind", body = HandoverReport)))]
 async fn remove_member(
-    Proof(access): Proof<Access<View>>,
+    Auth(access): Auth<Access<View>>,
     Path(path): Path<UserPath>,
     if_match: IfMatch,
 ) -> Result<Response> {
     let former_admin = memberships::remove(&access, &path.username, |old| if_match.check(Some(old))).await?;
-    let departure = Departure::of(former_admin).await?;
+    let departure = HandoverReport::of(former_admin).await?;
     Ok(if departure.left_behind.is_empty() {
         StatusCode::NO_CONTENT.into_response()
     } else {
@@ -111,6 +112,10 @@ async fn remove_member(
 /// List a user's memberships, by domain. For that user and for operators.
 #[utoipa::path(get, path = "/v1/users/{username}/memberships", params(UserPath, PageParams),
     responses((status = 200, description = "A page of memberships", body = List<Membership>)))]
-async fn list_user_memberships(Proof(account): Proof<Account>, paging: Paging) -> Result<Response> {
-    Ok(paging.reply(memberships::list_of_user(&account, &paging.request()?).await?.showing_extra(account.sees_extra())))
+async fn list_user_memberships(Auth(account): Auth<UserAccess>, pagination: Pagination) -> Result<Response> {
+    Ok(pagination.reply(
+        memberships::list_of_user(&account, &pagination.page_request()?)
+            .await?
+            .with_extra_shown(account.can_see_extra()),
+    ))
 }

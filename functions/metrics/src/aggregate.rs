@@ -1,5 +1,5 @@
 use axum::{http::HeaderMap, response::Response};
-use formats::json::Flat;
+use formats::json::FlatObject;
 use serde::Deserialize;
 use series::{Period, aggregate::Function, quote};
 use shared::{
@@ -7,17 +7,17 @@ use shared::{
     metrics,
 };
 use store::Error;
-use telemetry::{AggregateQuery, Bucket, Fill, Fleet, Size, Split};
+use telemetry::{AggregateQuery, Bucket, BucketSize, Fill, GroupBy, ThingSet};
 use utoipa::IntoParams;
-use web::{DomainPath, List, ListWriter, PageParams, Paging, Path, Proof, Query, Result, ThingPath, TimeParams};
+use web::{Auth, DomainPath, List, ListWriter, PageParams, Pagination, Path, Query, Result, ThingPath, TimeParams};
 
 use crate::{
     params::{FieldParams, FormatParams, ThingsParams},
     range::Point,
 };
 
-const MOST_BUCKETS: usize = 10_000;
-const MOST_FUNCTIONS: usize = 32;
+const MAX_BUCKETS: usize = 10_000;
+const MAX_FUNCTIONS: usize = 32;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -42,7 +42,7 @@ pub struct AggregateParams {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct SplitParams {
+pub struct GroupByParams {
     /// `thing` or `label:KEY` splits the things, and items carry `thing` or `label`. By default they are pooled.
     by: Option<String>,
 }
@@ -57,9 +57,7 @@ impl AggregateParams {
             }
         }
         match (functions.iter().find(|function| function.needs_threshold()), self.threshold) {
-            _ if functions.len() > MOST_FUNCTIONS => {
-                Err(Error::invalid("fn", format!("name at most {MOST_FUNCTIONS}")))
-            }
+            _ if functions.len() > MAX_FUNCTIONS => Err(Error::invalid("fn", format!("name at most {MAX_FUNCTIONS}"))),
             (Some(function), None) => Err(Error::invalid("threshold", format!("`{function}` needs this"))),
             (None, Some(_)) => Err(Error::invalid("threshold", "this is only for `time_above` and `time_below`")),
             (_, Some(threshold)) if !threshold.is_finite() => {
@@ -69,23 +67,23 @@ impl AggregateParams {
         }
     }
 
-    fn size(&self) -> Result<Size, Error> {
+    fn size(&self) -> Result<BucketSize, Error> {
         match (self.every, self.points.map(usize::try_from)) {
-            (None, None) => Ok(Size::Whole),
-            (Some(every), None) => Ok(Size::Every(every)),
-            (None, Some(Ok(points @ 1..=MOST_BUCKETS))) => Ok(Size::Points(points)),
-            (None, Some(_)) => Err(Error::invalid("points", format!("this is from 1 to {MOST_BUCKETS}"))),
+            (None, None) => Ok(BucketSize::Whole),
+            (Some(every), None) => Ok(BucketSize::Every(every)),
+            (None, Some(Ok(points @ 1..=MAX_BUCKETS))) => Ok(BucketSize::Points(points)),
+            (None, Some(_)) => Err(Error::invalid("points", format!("this is from 1 to {MAX_BUCKETS}"))),
             (Some(_), Some(_)) => Err(Error::invalid("points", "give `points` or `every`, not both")),
         }
     }
 }
 
-impl SplitParams {
-    fn split(&self) -> Result<Split, Error> {
+impl GroupByParams {
+    fn split(&self) -> Result<GroupBy, Error> {
         match self.by.as_deref().map(|by| (by, by.strip_prefix("label:"))) {
-            None => Ok(Split::Pooled),
-            Some(("thing", _)) => Ok(Split::ByThing),
-            Some((_, Some(key))) if !key.contains(':') => Ok(Split::ByLabel(key.to_owned())),
+            None => Ok(GroupBy::None),
+            Some(("thing", _)) => Ok(GroupBy::Thing),
+            Some((_, Some(key))) if !key.contains(':') => Ok(GroupBy::Label(key.to_owned())),
             Some((by, _)) => Err(Error::malformed("by", format!("{} is neither `thing` nor `label:KEY`", quote(by)))),
         }
     }
@@ -93,36 +91,45 @@ impl SplitParams {
 
 type Params = (Query<TimeParams>, Query<FieldParams>, Query<AggregateParams>);
 
-fn query<N>(access: &Access<N>, params: Params, split: Split, paging: &Paging) -> Result<AggregateQuery> {
+fn query<N>(access: &Access<N>, params: Params, split: GroupBy, pagination: &Pagination) -> Result<AggregateQuery> {
     let (Query(range), Query(fields), Query(params)) = params;
     Ok(AggregateQuery {
         range: range.range(access)?,
-        resume: paging.position()?,
-        size: params.size()?,
-        zone: if matches!(params.size()?, Size::Whole) { range.zone(access) } else { range.known_zone(access)? },
-        split,
-        fields: fields.selection(),
+        cursor: pagination.decode_cursor()?,
+        bucket_size: params.size()?,
+        zone: if matches!(params.size()?, BucketSize::Whole) {
+            range.zone(access)
+        } else {
+            range.known_zone(access)?
+        },
+        group_by: split,
+        fields: fields.into_filter(),
         functions: params.functions()?,
         threshold: params.threshold,
         fill: params.fill,
-        limit: paging.limit(MOST_BUCKETS, MOST_BUCKETS)?,
+        limit: pagination.limit(MAX_BUCKETS, MAX_BUCKETS)?,
     })
 }
 
-async fn reply(fleet: Fleet, query: &AggregateQuery, mut writer: ListWriter, paging: &Paging) -> Result<Response> {
+async fn reply(
+    thing_set: ThingSet,
+    query: &AggregateQuery,
+    mut writer: ListWriter,
+    pagination: &Pagination,
+) -> Result<Response> {
     let take = |bucket: &Bucket<'_>| {
         let start = query.zone.format(bucket.start);
         let mut head = vec![("timestamp", Some(start.as_str()))];
-        match query.split {
-            Split::Pooled => {}
-            Split::ByThing => head.push(("thing", bucket.group)),
-            Split::ByLabel(_) => head.push(("label", bucket.group)),
+        match query.group_by {
+            GroupBy::None => {}
+            GroupBy::Thing => head.push(("thing", bucket.group)),
+            GroupBy::Label(_) => head.push(("label", bucket.group)),
         }
-        writer.push(&Flat { head: &head, values: bucket.values.iter().map(|(name, value)| (name, value)) })
+        writer.push(&FlatObject { head: &head, values: bucket.values.iter().map(|(name, value)| (name, value)) })
     };
-    let (ending, every) = telemetry::aggregate(fleet, query, take).await?;
-    writer.every = every.filter(|_| matches!(query.size, Size::Points(_)));
-    writer.finish_or_refuse(paging, ending.next.as_ref(), &ending.warnings)
+    let (ending, every) = telemetry::aggregate(thing_set, query, take).await?;
+    writer.every = every.filter(|_| matches!(query.bucket_size, BucketSize::Points(_)));
+    writer.finish_or_refuse(pagination, ending.next.as_ref(), &ending.warnings)
 }
 
 /// Work out figures for a thing's fields, by bucket. Each is named `FIELD.FUNCTION`.
@@ -134,26 +141,26 @@ async fn reply(fleet: Fleet, query: &AggregateQuery, mut writer: ListWriter, pag
     responses((status = 200, description = "A page of buckets, each with its start in `tz`",
         content((List<Point> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn aggregate_thing(
-    Proof(access): Proof<Access<ReadReadings>>,
+    Auth(access): Auth<Access<ReadReadings>>,
     Path(path): Path<ThingPath>,
     params: Params,
-    (Query(format), headers, paging): (Query<FormatParams>, HeaderMap, Paging),
+    (Query(format), headers, pagination): (Query<FormatParams>, HeaderMap, Pagination),
 ) -> Result<Response> {
-    let (query, writer) = (query(&access, params, Split::Pooled, &paging)?, format.writer(&headers));
-    reply(metrics::series(&access, &path.thing).await?.into_history().into(), &query, writer, &paging).await
+    let (query, writer) = (query(&access, params, GroupBy::None, &pagination)?, format.writer(&headers));
+    reply(metrics::thing_access(&access, &path.thing).await?.into_readings().into(), &query, writer, &pagination).await
 }
 
 /// Work out figures across things: pooled, or for each thing or value of a label.
 #[utoipa::path(get, path = "/v1/domains/{domain}/metrics/aggregate",
-    params(DomainPath, ThingsParams, SplitParams, TimeParams, FieldParams, AggregateParams, FormatParams, PageParams),
+    params(DomainPath, ThingsParams, GroupByParams, TimeParams, FieldParams, AggregateParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of buckets, group by group and then by time",
         content((List<Point> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn aggregate_domain(
-    Proof(access): Proof<Access<View>>,
-    (Query(things), Query(split)): (Query<ThingsParams>, Query<SplitParams>),
+    Auth(access): Auth<Access<View>>,
+    (Query(things), Query(split)): (Query<ThingsParams>, Query<GroupByParams>),
     params: Params,
-    (Query(format), headers, paging): (Query<FormatParams>, HeaderMap, Paging),
+    (Query(format), headers, pagination): (Query<FormatParams>, HeaderMap, Pagination),
 ) -> Result<Response> {
-    let (query, writer) = (query(&access, params, split.split()?, &paging)?, format.writer(&headers));
-    reply(Fleet::choose(&access, &things.choice()?).await?, &query, writer, &paging).await
+    let (query, writer) = (query(&access, params, split.split()?, &pagination)?, format.writer(&headers));
+    reply(ThingSet::select(&access, &things.into_filter()?).await?, &query, writer, &pagination).await
 }

@@ -4,7 +4,7 @@ use axum::http::HeaderMap;
 use serde::Deserialize;
 use shared::models::Label;
 use store::Error;
-use telemetry::{Choice, Selection};
+use telemetry::{FieldFilter, ThingFilter};
 use utoipa::IntoParams;
 use web::{Format, ListWriter, Result};
 
@@ -19,7 +19,7 @@ pub struct FieldParams {
 }
 
 impl FieldParams {
-    pub fn selection(self) -> Selection {
+    pub fn into_filter(self) -> FieldFilter {
         self.fields.iter().flat_map(|list| list.split(',')).map(str::to_owned).chain(self.field).collect()
     }
 }
@@ -37,9 +37,9 @@ pub struct ThingsParams {
 }
 
 impl ThingsParams {
-    pub fn choice(self) -> Result<Choice> {
+    pub fn into_filter(self) -> Result<ThingFilter> {
         let names = self.things.iter().flat_map(|list| list.split(',')).map(str::parse).collect::<Result<_, String>>();
-        Ok(Choice { names: names.map_err(|why| Error::malformed("things", why))?, labels: self.label })
+        Ok(ThingFilter { names: names.map_err(|why| Error::malformed("things", why))?, labels: self.label })
     }
 }
 
@@ -53,6 +53,6 @@ pub struct FormatParams {
 
 impl FormatParams {
     pub fn writer(&self, headers: &HeaderMap) -> ListWriter {
-        ListWriter::new(self.format.unwrap_or_else(|| Format::accepted(headers))).with_columns(["timestamp"])
+        ListWriter::new(self.format.unwrap_or_else(|| Format::from_accept_header(headers))).with_columns(["timestamp"])
     }
 }

@@ -1,13 +1,13 @@
 //! How a body was read, for a dry run.
 
-use formats::{Parsed, report::Report};
+use formats::{ParsedEntries, report::FileReport};
 use jiff::Timestamp;
 use serde::Serialize;
 use series::Fields;
 use utoipa::ToSchema;
 
 const SHOWN: usize = 5;
-const MOST_BYTES_SHOWN: usize = 32 * 1024;
+const MAX_BYTES_SHOWN: usize = 32 * 1024;
 
 #[derive(Serialize, ToSchema)]
 pub struct Preview {
@@ -35,10 +35,10 @@ struct Sample {
 }
 
 impl Preview {
-    pub fn of(parsed: &Parsed, report: Option<&Report>) -> Self {
+    pub fn of(parsed: &ParsedEntries, report: Option<&FileReport>) -> Self {
         let times = || parsed.iter().flatten().filter_map(|entry| entry.at);
         let size = |fields: &Fields| fields.iter().map(|(name, value)| name.len() + value.stored_size()).sum::<usize>();
-        let first = parsed.iter().flatten().take(SHOWN).filter(|entry| size(&entry.fields) <= MOST_BYTES_SHOWN);
+        let first = parsed.iter().flatten().take(SHOWN).filter(|entry| size(&entry.fields) <= MAX_BYTES_SHOWN);
         let first = first
             .map(|entry| Sample { timestamp: entry.at, thing: entry.thing.clone(), fields: entry.fields.clone() })
             .collect();

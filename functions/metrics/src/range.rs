@@ -1,5 +1,5 @@
 use axum::{http::HeaderMap, response::Response};
-use formats::json::Flat;
+use formats::json::FlatObject;
 use serde::Deserialize;
 use series::{Range, Reading};
 use shared::{
@@ -7,9 +7,9 @@ use shared::{
     metrics::{self, Order},
 };
 use store::Error;
-use telemetry::{Choice, Fleet, Position, RangeQuery};
+use telemetry::{RangeCursor, RangeQuery, ThingFilter, ThingSet};
 use utoipa::{IntoParams, ToSchema};
-use web::{DomainPath, List, ListWriter, PageParams, Paging, Path, Proof, Query, Result, ThingPath, TimeParams};
+use web::{Auth, DomainPath, List, ListWriter, PageParams, Pagination, Path, Query, Result, ThingPath, TimeParams};
 
 use crate::params::{FieldParams, FormatParams, ThingsParams};
 
@@ -36,7 +36,7 @@ enum By {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct AcrossParams {
+pub struct MultiThingParams {
     /// Order by thing and then by time. Paging then reads each thing once, and takes any number of things.
     #[param(inline)]
     by: Option<By>,
@@ -66,25 +66,25 @@ type Params = (Query<TimeParams>, Query<FieldParams>, Query<OrderParams>);
 fn query<N>(
     access: &Access<N>,
     (Query(range), Query(fields), Query(order)): Params,
-    paging: &Paging,
+    pagination: &Pagination,
 ) -> Result<RangeQuery> {
     // A cursor holds what is left of the range, so `now` does not move between pages.
-    let start = match paging.position::<Position>()? {
-        Some(rest) => Position { range: rest.range.within(Range::ALL), ..rest },
-        None => Position { range: range.range(access)?, thing: String::new(), rest: None },
+    let start = match pagination.decode_cursor::<RangeCursor>()? {
+        Some(rest) => RangeCursor { range: rest.range.intersection(Range::ALL), ..rest },
+        None => RangeCursor { range: range.range(access)?, thing: String::new(), rest: None },
     };
     Ok(RangeQuery {
         start,
         order: order.order,
-        fields: fields.selection(),
-        limit: paging.limit(DEFAULT_LIMIT, MAX_LIMIT)?,
+        fields: fields.into_filter(),
+        limit: pagination.limit(DEFAULT_LIMIT, MAX_LIMIT)?,
     })
 }
 
 enum Source<'a> {
-    Things(Fleet),
-    ByThing(&'a Access<View>, Choice),
-    TimeIndex(&'a Access<View>, Choice),
+    Things(ThingSet),
+    ByThing(&'a Access<View>, ThingFilter),
+    TimeIndex(&'a Access<View>, ThingFilter),
 }
 
 /// Writes one page, or for a file with no `limit` page after page.
@@ -93,10 +93,10 @@ async fn reply(
     mut query: RangeQuery,
     mut writer: ListWriter,
     names_things: bool,
-    paging: &Paging,
+    pagination: &Pagination,
     time_is_up: impl Fn() -> bool,
 ) -> Result<Response> {
-    let wants_all = paging.wants_all(writer.format);
+    let wants_all = pagination.wants_all(writer.format);
     if wants_all {
         query.limit = MAX_LIMIT;
     }
@@ -105,12 +105,17 @@ async fn reply(
         let mut take = |thing: &str, reading: &Reading| {
             let at = reading.at.to_string();
             let head = [("timestamp", Some(at.as_str())), ("thing", Some(thing))];
-            writer.push(&Flat { head: if names_things { &head[..] } else { &head[..1] }, values: &reading.fields })
+            writer
+                .push(&FlatObject { head: if names_things { &head[..] } else { &head[..1] }, values: &reading.fields })
         };
         let ending = match &source {
-            Source::Things(fleet) => telemetry::range(fleet, &query, &mut take).await?,
-            Source::ByThing(access, choice) => telemetry::range_by_thing(access, choice, &query, &mut take).await?,
-            Source::TimeIndex(access, choice) => telemetry::range_by_index(access, choice, &query, &mut take).await?,
+            Source::Things(thing_set) => telemetry::range(thing_set, &query, &mut take).await?,
+            Source::ByThing(access, thing_filter) => {
+                telemetry::range_by_thing(access, thing_filter, &query, &mut take).await?
+            }
+            Source::TimeIndex(access, thing_filter) => {
+                telemetry::range_by_index(access, thing_filter, &query, &mut take).await?
+            }
         };
         for warning in ending.warnings {
             if !warnings.contains(&warning) {
@@ -119,7 +124,7 @@ async fn reply(
         }
         match ending.next {
             Some(rest) if wants_all && !writer.is_full && !time_is_up() => query.start = rest,
-            next => return writer.finish_or_refuse(paging, next.as_ref(), &warnings),
+            next => return writer.finish_or_refuse(pagination, next.as_ref(), &warnings),
         }
     }
 }
@@ -132,15 +137,15 @@ async fn reply(
     responses((status = 200, description = "A page of readings, with their times in UTC",
         content((List<Point> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn read_thing_range(
-    Proof(access): Proof<Access<ReadReadings>>,
+    Auth(access): Auth<Access<ReadReadings>>,
     Path(path): Path<ThingPath>,
     params: Params,
-    (Query(format), headers, paging): (Query<FormatParams>, HeaderMap, Paging),
+    (Query(format), headers, pagination): (Query<FormatParams>, HeaderMap, Pagination),
 ) -> Result<Response> {
-    let query = query(&access, params, &paging)?;
+    let query = query(&access, params, &pagination)?;
     let writer = format.writer(&headers).with_columns(query.fields.names().map(String::as_str));
-    let source = Source::Things(metrics::series(&access, &path.thing).await?.into_history().into());
-    reply(source, query, writer, false, &paging, || access.time_is_up()).await
+    let source = Source::Things(metrics::thing_access(&access, &path.thing).await?.into_readings().into());
+    reply(source, query, writer, false, &pagination, || access.is_budget_spent()).await
 }
 
 /// Read many things' readings in a range, by time and then by thing.
@@ -148,30 +153,30 @@ pub async fn read_thing_range(
 /// In that order each page reads every selected thing, and has by default 10 readings for each, from 1,000 to 10,000.
 /// To read a long range of many things, add `by=thing`.
 #[utoipa::path(get, path = "/v1/domains/{domain}/metrics",
-    params(DomainPath, ThingsParams, TimeParams, FieldParams, OrderParams, AcrossParams, FormatParams, PageParams),
+    params(DomainPath, ThingsParams, TimeParams, FieldParams, OrderParams, MultiThingParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of readings, each with its `thing`",
         content((List<Point> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn read_domain_range(
-    Proof(access): Proof<Access<View>>,
-    (Query(things), Query(across)): (Query<ThingsParams>, Query<AcrossParams>),
+    Auth(access): Auth<Access<View>>,
+    (Query(things), Query(across)): (Query<ThingsParams>, Query<MultiThingParams>),
     params: Params,
-    (Query(format), headers, paging): (Query<FormatParams>, HeaderMap, Paging),
+    (Query(format), headers, pagination): (Query<FormatParams>, HeaderMap, Pagination),
 ) -> Result<Response> {
-    let mut query = query(&access, params, &paging)?;
-    let choice = things.choice()?;
+    let mut query = query(&access, params, &pagination)?;
+    let thing_filter = things.into_filter()?;
     let writer = format.writer(&headers).with_columns(["thing"]).with_columns(query.fields.names().map(String::as_str));
     let source = match (across.by, across.via) {
         (Some(_), Some(_)) => {
             return Err(Error::invalid("by", "the time index is in time order; leave out `by` or `via`").into());
         }
-        (Some(By::Thing), None) => Source::ByThing(&access, choice),
-        (None, Some(Via::TimeIndex)) => Source::TimeIndex(&access, choice),
+        (Some(By::Thing), None) => Source::ByThing(&access, thing_filter),
+        (None, Some(Via::TimeIndex)) => Source::TimeIndex(&access, thing_filter),
         (None, None) => {
-            let fleet = Fleet::choose(&access, &choice).await?;
-            let default = (DEFAULT_LIMIT_PER_THING * fleet.thing_count()).clamp(DEFAULT_LIMIT, MAX_LIMIT);
-            query.limit = paging.limit(default, MAX_LIMIT)?;
-            Source::Things(fleet)
+            let thing_set = ThingSet::select(&access, &thing_filter).await?;
+            let default = (DEFAULT_LIMIT_PER_THING * thing_set.thing_count()).clamp(DEFAULT_LIMIT, MAX_LIMIT);
+            query.limit = pagination.limit(default, MAX_LIMIT)?;
+            Source::Things(thing_set)
         }
     };
-    reply(source, query, writer, true, &paging, || access.time_is_up()).await
+    reply(source, query, writer, true, &pagination, || access.is_budget_spent()).await
 }

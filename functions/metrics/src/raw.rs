@@ -4,7 +4,7 @@ use shared::access::{Access, Admin, View};
 use store::{Error, PageRequest};
 use telemetry::foreign::RawRow;
 use utoipa::IntoParams;
-use web::{Body, List, PageParams, Paging, Path, Proof, Query, Result, ThingPath};
+use web::{Auth, Body, List, PageParams, Pagination, Path, Query, Result, ThingPath};
 
 const MAX_ROWS: usize = 1_000;
 
@@ -22,13 +22,13 @@ pub struct RawParams {
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/metrics/raw", params(ThingPath, RawParams, PageParams),
     responses((status = 200, description = "A page of rows", body = List<RawRow>)))]
 pub async fn list_raw_rows(
-    Proof(access): Proof<Access<View>>,
+    Auth(access): Auth<Access<View>>,
     Path(path): Path<ThingPath>,
     Query(params): Query<RawParams>,
-    paging: Paging,
+    pagination: Pagination,
 ) -> Result<Response> {
-    let request = PageRequest { limit: paging.limit(MAX_ROWS, MAX_ROWS)?, after: paging.position()? };
-    Ok(paging.reply(telemetry::foreign::raw_rows(&access, &path.thing, params.only_foreign, &request).await?))
+    let request = PageRequest { limit: pagination.limit(MAX_ROWS, MAX_ROWS)?, after: pagination.decode_cursor()? };
+    Ok(pagination.reply(telemetry::foreign::raw_rows(&access, &path.thing, params.only_foreign, &request).await?))
 }
 
 /// Store up to 1,000 rows under the sort keys that they have. For operators, during a restore.
@@ -37,11 +37,11 @@ pub async fn list_raw_rows(
 #[utoipa::path(post, path = "/v1/domains/{domain}/things/{thing}/metrics/raw", params(ThingPath),
     request_body = Vec<RawRow>, responses((status = 204, description = "The rows are stored")))]
 pub async fn put_raw_rows(
-    Proof(access): Proof<Access<Admin>>,
+    Auth(access): Auth<Access<Admin>>,
     Path(path): Path<ThingPath>,
     body: Body,
 ) -> Result<StatusCode> {
-    body.expect_json()?;
+    body.require_json()?;
     let rows: Vec<RawRow> = restore::parse(body.bytes())?;
     if rows.len() > MAX_ROWS {
         return Err(Error::TooLarge(format!("a request has at most {MAX_ROWS} rows; send several")).into());

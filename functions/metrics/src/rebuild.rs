@@ -8,10 +8,11 @@ use shared::{
 use store::Error;
 use telemetry::digest::Digests;
 use utoipa::{IntoParams, ToSchema};
-use web::{Paging, Path, Proof, Query, Result, ThingPath};
+use web::{Auth, Pagination, Path, Query, Result, ThingPath};
 
 #[derive(Serialize, ToSchema)]
-pub struct Rebuilt {
+#[schema(as = Rebuilt)]
+pub struct RebuildReply {
     /// The days that got a block.
     blocks: usize,
     /// Not null if time ran out: repeat the request with this as `cursor`.
@@ -41,29 +42,34 @@ enum Stage {
 /// finds the rows that other tools keep under keys of their own.
 #[utoipa::path(post, path = "/v1/domains/{domain}/things/{thing}/metrics/rebuild",
     params(ThingPath, RebuildParams, ("cursor" = Option<String>, Query, description = "The `next` of the reply before.")),
-    responses((status = 200, description = "How far it got", body = Rebuilt)))]
+    responses((status = 200, description = "How far it got", body = RebuildReply)))]
 pub async fn rebuild_thing(
-    Proof(access): Proof<Access<Edit>>,
+    Auth(access): Auth<Access<Edit>>,
     Path(path): Path<ThingPath>,
     Query(params): Query<RebuildParams>,
-    paging: Paging,
-) -> Result<Json<Rebuilt>> {
+    pagination: Pagination,
+) -> Result<Json<RebuildReply>> {
     if params.key_zone.as_ref().is_some_and(Zone::is_unknown) {
         return Err(Error::invalid("key_zone", "this must be a known time zone").into());
     }
-    let left = match paging.position()?.unwrap_or(Stage::Keys { after: None }) {
+    let left = match pagination.decode_cursor()?.unwrap_or(Stage::Keys { after: None }) {
         Stage::Days(day) => Range::ALL.since(day.start()),
         Stage::Keys { after } => {
             match telemetry::foreign::discover_keys(&access, &path.thing, params.key_zone, after.as_deref()).await? {
                 None => Range::ALL,
-                after => return Ok(Json(Rebuilt { blocks: 0, next: Some(paging.cursor(&Stage::Keys { after })) })),
+                after => {
+                    return Ok(Json(RebuildReply {
+                        blocks: 0,
+                        next: Some(pagination.encode_cursor(&Stage::Keys { after })),
+                    }));
+                }
             }
         }
     };
-    let series = metrics::series(&access, &path.thing).await?;
-    let packed = telemetry::digest::rebuild(Digests::of(&series), left).await?;
-    Ok(Json(Rebuilt {
+    let thing_access = metrics::thing_access(&access, &path.thing).await?;
+    let packed = telemetry::digest::rebuild(Digests::of(&thing_access), left).await?;
+    Ok(Json(RebuildReply {
         blocks: packed.blocks,
-        next: packed.rest.map(|rest| paging.cursor(&Stage::Days(Day::of(rest.from)))),
+        next: packed.remaining.map(|rest| pagination.encode_cursor(&Stage::Days(Day::of(rest.from)))),
     }))
 }

@@ -1,10 +1,10 @@
 //! A SenML pack as readings, with its units kept on the things.
 
-use formats::{Parsed, senml};
+use formats::{ParsedEntries, senml};
 use jiff::Timestamp;
 use shared::access::{Access, WriteReadings};
 use store::Name;
-use telemetry::Sketches;
+use telemetry::MetadataUpdates;
 use web::{Body, Result};
 
 pub fn is_pack(body: &Body) -> bool {
@@ -16,14 +16,14 @@ pub async fn read(
     path_thing: Option<&Name>,
     body: &Body,
     arrival: Timestamp,
-) -> Result<(Parsed, Sketches)> {
+) -> Result<(ParsedEntries, MetadataUpdates)> {
     let only = access.own_thing().or(path_thing).map(|name| &**name);
     let mut measures = senml::parse(body.bytes(), body.media_type.ends_with("cbor"), only.is_none(), arrival)?;
     let named = measures.iter().flatten().filter_map(|measure| measure.thing.as_deref());
-    let mut sketches = Sketches::read(access, named.chain(only).collect()).await?;
+    let mut metadata = MetadataUpdates::read(access, named.chain(only).collect()).await?;
     for measure in measures.iter_mut().flatten() {
         if let (Some(thing), Some(unit)) =
-            (sketches.get(measure.thing.as_deref().or(only).unwrap_or_default()), &measure.unit)
+            (metadata.thing_mut(measure.thing.as_deref().or(only).unwrap_or_default()), &measure.unit)
         {
             // One name can stand for several quantities, as with `lat` and `lon`. A field has one unit.
             if thing.units.get(&measure.field).is_some_and(|known| known != unit) {
@@ -31,7 +31,7 @@ pub async fn read(
             }
             thing.units.entry(measure.field.clone()).or_insert_with(|| unit.clone());
         }
-        measure.thing = measure.thing.as_deref().map(|written| sketches.name(written).to_string());
+        measure.thing = measure.thing.as_deref().map(|written| metadata.thing_name(written).to_string());
     }
-    Ok((senml::readings(measures)?, sketches))
+    Ok((senml::readings(measures)?, metadata))
 }

@@ -51,7 +51,7 @@ pub struct TableParams {
 
 impl TableParams {
     /// Whether none is given that only CSV has a use for.
-    pub fn suits_json(&self) -> bool {
+    pub fn applies_to_json(&self) -> bool {
         *self == Self { duplicates: self.duplicates, ..Self::default() }
     }
 

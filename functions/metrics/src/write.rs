@@ -1,14 +1,14 @@
 use std::collections::BTreeMap;
 
 use axum::Json;
-use formats::{Options, Parsed, options::Duplicates};
+use formats::{Options, ParsedEntries, options::Duplicates};
 use serde::{Deserialize, Serialize};
-use series::{Flaw, FlawCode, Zone, time::Precision};
+use series::{InputError, InputErrorCode, Zone, time::Precision};
 use shared::access::{Access, WriteReadings};
 use store::{Error, Name};
-use telemetry::{Mode, Overwrites, WriteOptions};
+use telemetry::{OverwritePolicy, WriteMode, WriteOptions};
 use utoipa::{IntoParams, ToSchema};
-use web::{Body, DomainPath, ErrorEntry, MOST_ERRORS, Path, Proof, Query, Result, ThingPath};
+use web::{Auth, Body, DomainPath, ErrorEntry, MAX_ERRORS, Path, Query, Result, ThingPath};
 
 use crate::{preview::Preview, senml, table::TableParams};
 
@@ -26,7 +26,7 @@ pub struct WriteParams {
     /// `merge` sets fields in the row of that thing and time; `replace` overwrites the row. A thing's key always merges.
     #[serde(default)]
     #[param(inline)]
-    mode: Mode,
+    mode: WriteMode,
     /// Store the good readings even if others are refused.
     #[serde(default)]
     partial: bool,
@@ -56,7 +56,8 @@ enum Readings {
 struct SentReading {}
 
 #[derive(Serialize, ToSchema)]
-pub struct Stored {
+#[schema(as = Stored)]
+pub struct WriteReply {
     /// The readings accepted. All of them are in the table.
     stored: usize,
     /// With `partial=true`: the readings refused.
@@ -65,11 +66,11 @@ pub struct Stored {
     /// With `partial=true`, if any were refused: how many for each `code` of the errors.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = Option<BTreeMap<String, usize>>)]
-    rejected_by_code: BTreeMap<FlawCode, usize>,
+    rejected_by_code: BTreeMap<InputErrorCode, usize>,
     /// With `partial=true`: why, for the first 100.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Vec<ErrorEntry>>)]
-    errors: Option<Vec<Flaw>>,
+    errors: Option<Vec<InputError>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
     /// With `skip`, if there are more rows: its next value.
@@ -85,13 +86,13 @@ pub struct Stored {
 #[utoipa::path(post, path = "/v1/domains/{domain}/things/{thing}/metrics", params(ThingPath, WriteParams, TableParams),
     request_body(content((Readings = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"),
         (Vec<Object> = "application/senml+json"), ("application/senml+cbor"))),
-    responses((status = 200, description = "The readings are stored", body = Stored)))]
+    responses((status = 200, description = "The readings are stored", body = WriteReply)))]
 pub async fn write_thing_readings(
-    Proof(access): Proof<Access<WriteReadings>>,
+    Auth(access): Auth<Access<WriteReadings>>,
     Path(path): Path<ThingPath>,
     (Query(params), Query(table)): (Query<WriteParams>, Query<TableParams>),
     body: Body,
-) -> Result<Json<Stored>> {
+) -> Result<Json<WriteReply>> {
     write(&access, Some(path.thing), None, params, table, body).await
 }
 
@@ -99,13 +100,13 @@ pub async fn write_thing_readings(
 #[utoipa::path(post, path = "/v1/domains/{domain}/metrics", params(DomainPath, WriteParams, ThingFieldParams, TableParams),
     request_body(content((Readings = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"),
         (Vec<Object> = "application/senml+json"), ("application/senml+cbor"))),
-    responses((status = 200, description = "The readings are stored", body = Stored)))]
+    responses((status = 200, description = "The readings are stored", body = WriteReply)))]
 pub async fn write_domain_readings(
-    Proof(access): Proof<Access<WriteReadings>>,
+    Auth(access): Auth<Access<WriteReadings>>,
     (Query(params), Query(table)): (Query<WriteParams>, Query<TableParams>),
     Query(naming): Query<ThingFieldParams>,
     body: Body,
-) -> Result<Json<Stored>> {
+) -> Result<Json<WriteReply>> {
     write(&access, None, naming.thing_field, params, table, body).await
 }
 
@@ -116,66 +117,67 @@ async fn write(
     WriteParams { tz, precision, time_field, mode, partial, dry_run }: WriteParams,
     table: TableParams,
     body: Body,
-) -> Result<Json<Stored>> {
+) -> Result<Json<WriteReply>> {
     let (zone_is_given, zone) = (tz.is_some(), tz.unwrap_or_else(|| access.domain().timezone.clone()));
     let options = Options { zone, precision, time_field, thing_field, many_things: thing.is_none() };
-    let (mut sketches, mut next_skip, skip) = (None, None, table.skip);
-    let arrival = telemetry::arrival(access.now());
+    let (mut metadata, mut next_skip, skip) = (None, None, table.skip);
+    let arrival = telemetry::arrival_time(access.now());
     if dry_run {
-        access.expect_refusals();
+        access.stop_tracking_refusal();
     }
-    let mut overwrites = Overwrites::Allow;
-    let (parsed, report) = if let Some(bytes) = body.table() {
-        let part = formats::file::parse_part(bytes, &table.options(options, zone_is_given), skip)?;
+    let mut overwrites = OverwritePolicy::Allow;
+    let (parsed, report) = if let Some(bytes) = body.as_table() {
+        let part = formats::file::parse_csv_part(bytes, &table.options(options, zone_is_given), skip)?;
         next_skip = skip.filter(|_| part.has_more).map(|skip| skip + part.parsed.len());
         (part.parsed, Some(part.report))
     } else if senml::is_pack(&body) && table == TableParams::default() {
         if options.precision.is_some() || options.time_field.is_some() || options.thing_field.is_some() {
-            return Err(Error::Invalid(vec![Flaw::new(
+            return Err(Error::Invalid(vec![InputError::new(
                 "SenML has no use for `precision`, `time_field` or `thing_field`",
             )])
             .into());
         }
         let (parsed, things) = senml::read(access, thing.as_ref(), &body, arrival).await?;
-        sketches = Some(things);
+        metadata = Some(things);
         (parsed, None)
-    } else if table.suits_json() && !senml::is_pack(&body) {
-        body.expect_json()?;
+    } else if table.applies_to_json() && !senml::is_pack(&body) {
+        body.require_json()?;
         let is_ndjson = body.media_type.contains("ndjson") || body.media_type.contains("jsonl");
         overwrites = match table.duplicates {
-            Some(Duplicates::Last) => Overwrites::Allow,
-            Some(Duplicates::Refuse) => Overwrites::RefuseAll,
-            _ => Overwrites::RefuseOtherSources,
+            Some(Duplicates::Last) => OverwritePolicy::Allow,
+            Some(Duplicates::Refuse) => OverwritePolicy::RefuseAll,
+            _ => OverwritePolicy::RefuseOtherSources,
         };
         (formats::json::parse(&body.text()?, &options, is_ndjson, partial)?, None)
     } else {
-        return Err(
-            Error::Invalid(vec![Flaw::new("some parameters are for CSV, and this body is not `text/csv`")]).into()
-        );
+        return Err(Error::Invalid(vec![InputError::new(
+            "some parameters are for CSV, and this body is not `text/csv`",
+        )])
+        .into());
     };
     drop(body);
     let options = WriteOptions { thing, mode, partial, arrival: Some(arrival), overwrites };
     let mut preview = None;
     let mut written = if dry_run {
-        let inspect = |settled: &Parsed| preview = Some(Preview::of(settled, report.as_ref()));
-        telemetry::rehearse(access, parsed, &options, inspect).await?
+        let inspect = |settled: &ParsedEntries| preview = Some(Preview::of(settled, report.as_ref()));
+        telemetry::dry_run(access, parsed, &options, inspect).await?
     } else {
         telemetry::write(access, parsed, &options).await?
     };
     if let Some(preview) = &mut preview {
         preview.readings = std::mem::take(&mut written.stored);
-    } else if let Some(sketches) = sketches {
-        written.warnings.extend(sketches.save(access).await?);
+    } else if let Some(metadata) = metadata {
+        written.warnings.extend(metadata.save(access).await?);
     }
     let mut rejected_by_code = BTreeMap::new();
     for flaw in &written.errors {
         *rejected_by_code.entry(flaw.code).or_default() += 1;
     }
-    Ok(Json(Stored {
+    Ok(Json(WriteReply {
         stored: written.stored,
         rejected: partial.then_some(written.errors.len()),
         rejected_by_code,
-        errors: partial.then(|| written.errors.into_iter().take(MOST_ERRORS).collect()),
+        errors: partial.then(|| written.errors.into_iter().take(MAX_ERRORS).collect()),
         warnings: [report.map(|report| report.notes).unwrap_or_default(), written.warnings].concat(),
         next_skip,
         preview,

@@ -11,9 +11,9 @@ use shared::{
 };
 use store::Stored;
 use utoipa::{IntoParams, ToSchema};
-use web::{Document, DomainPath, List, Proof, Query, Result};
+use web::{Auth, DomainPath, JsonBody, List, Query, Result};
 
-const MOST_THINGS: usize = 1_000;
+const MAX_THINGS: usize = 1_000;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -55,12 +55,14 @@ enum CreatedThings {
 #[utoipa::path(post, path = "/v1/domains/{domain}/things", params(DomainPath, CreateParams), request_body = NewThings,
     responses((status = 201, description = "What was created", body = CreatedThings)))]
 pub async fn create_things(
-    Proof(access): Proof<Access<Edit>>,
+    Auth(access): Auth<Access<Edit>>,
     Query(params): Query<CreateParams>,
-    body: Document,
+    body: JsonBody,
 ) -> Result<Response> {
     let is_array = body.is_array();
-    let new = body.each(MOST_THINGS, |mut one| one.fill_in("domain", access.name()).and_then(|()| one.parse()))?;
+    let new = body.parse_one_or_many(MAX_THINGS, |mut one| {
+        one.set_path_property("domain", access.domain_name()).and_then(|()| one.parse())
+    })?;
     let created = things::create(&access, new, params.keys).await?;
     let items: Vec<_> =
         created.iter().map(|(thing, key)| Created { thing, token: key.as_ref().map(Secret::reveal) }).collect();

@@ -4,9 +4,9 @@ use shared::{
     access::{Access, Edit},
     models::TokenInfo,
 };
-use signin::tokens::{IssuedToken, NewToken, Ring, certificates};
+use signin::tokens::{IssuedToken, NewToken, TokenManager, certificates};
 use utoipa::ToSchema;
-use web::{Document, List, PageParams, Paging, Path, Proof, Result, ThingPath, TokenPath};
+use web::{Auth, JsonBody, List, PageParams, Pagination, Path, Result, ThingPath, TokenPath};
 
 web::schema_with!(NewThingKey = NewToken + "token": "For operators: adopts a token that is already in firmware, of 16 characters or more.");
 
@@ -17,37 +17,37 @@ web::schema_with!(NewThingKey = NewToken + "token": "For operators: adopts a tok
     request_body = Option<NewThingKey>,
     responses((status = 201, description = "The key, shown this once", body = IssuedToken)))]
 pub async fn create_thing_key(
-    Proof(access): Proof<Access<Edit>>,
+    Auth(access): Auth<Access<Edit>>,
     Path(path): Path<ThingPath>,
-    mut body: Document,
+    mut body: JsonBody,
 ) -> Result<(StatusCode, Json<IssuedToken>)> {
-    let mut ring = Ring::of_thing(&access, &path.thing).await?;
+    let mut manager = TokenManager::for_thing(&access, &path.thing).await?;
     if let Some(token) = body.take::<String>("token")? {
-        ring = ring.adopting(access.caller(), &token)?;
+        manager = manager.with_existing_secret(access.caller(), &token)?;
     }
-    Ok((StatusCode::CREATED, Json(ring.issue(body.parse()?).await?)))
+    Ok((StatusCode::CREATED, Json(manager.issue(body.parse()?).await?)))
 }
 
 /// List a thing's keys. For editors.
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/keys", params(ThingPath, PageParams),
     responses((status = 200, description = "A page of keys", body = List<TokenInfo>)))]
 pub async fn list_thing_keys(
-    Proof(access): Proof<Access<Edit>>,
+    Auth(access): Auth<Access<Edit>>,
     Path(path): Path<ThingPath>,
-    paging: Paging,
+    pagination: Pagination,
 ) -> Result<Response> {
-    Ok(paging.reply(Ring::of_thing(&access, &path.thing).await?.list(&paging.request()?).await?))
+    Ok(pagination.reply(TokenManager::for_thing(&access, &path.thing).await?.list(&pagination.page_request()?).await?))
 }
 
 /// Revoke a thing's key. For editors.
 #[utoipa::path(delete, path = "/v1/domains/{domain}/things/{thing}/keys/{id}", params(ThingPath, TokenPath),
     responses((status = 204, description = "It stops working within 5 seconds")))]
 pub async fn revoke_thing_key(
-    Proof(access): Proof<Access<Edit>>,
+    Auth(access): Auth<Access<Edit>>,
     Path(path): Path<ThingPath>,
     Path(key): Path<TokenPath>,
 ) -> Result<StatusCode> {
-    Ring::of_thing(&access, &path.thing).await?.revoke(&key.id).await?;
+    TokenManager::for_thing(&access, &path.thing).await?.revoke(&key.id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -66,9 +66,9 @@ struct NewCertificate {
     request_body = NewCertificate,
     responses((status = 201, description = "The key", body = TokenInfo)))]
 pub async fn register_certificate(
-    Proof(access): Proof<Access<Edit>>,
+    Auth(access): Auth<Access<Edit>>,
     Path(path): Path<ThingPath>,
-    body: Document,
+    body: JsonBody,
 ) -> Result<(StatusCode, Json<TokenInfo>)> {
     let NewCertificate { certificate } = body.parse()?;
     Ok((StatusCode::CREATED, Json(certificates::register(&access, &path.thing, &certificate).await?)))

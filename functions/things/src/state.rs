@@ -9,7 +9,7 @@ use shared::access::{Access, ChangeState, ReadReadings};
 use store::{Attributes, Error};
 use telemetry::state::{self, State};
 use utoipa::ToSchema;
-use web::{Document, IfMatch, Path, Proof, Result, ThingPath};
+use web::{Auth, IfMatch, JsonBody, Path, Result, ThingPath};
 
 #[derive(Serialize, ToSchema)]
 pub struct ThingState {
@@ -27,7 +27,7 @@ fn reply(state: State) -> Response {
 /// Read what is wanted of a thing, and what it has reported. The thing's own key may too.
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/state", params(ThingPath),
     responses((status = 200, description = "The state", body = ThingState)))]
-pub async fn get_state(Proof(access): Proof<Access<ReadReadings>>, Path(path): Path<ThingPath>) -> Result<Response> {
+pub async fn get_state(Auth(access): Auth<Access<ReadReadings>>, Path(path): Path<ThingPath>) -> Result<Response> {
     Ok(reply(state::get(&access, &path.thing).await?))
 }
 
@@ -35,10 +35,10 @@ pub async fn get_state(Proof(access): Proof<Access<ReadReadings>>, Path(path): P
 #[utoipa::path(patch, path = "/v1/domains/{domain}/things/{thing}/state", params(ThingPath), request_body = Object,
     responses((status = 200, description = "The changed state", body = ThingState)))]
 pub async fn update_state(
-    Proof(access): Proof<Access<ChangeState>>,
+    Auth(access): Auth<Access<ChangeState>>,
     Path(path): Path<ThingPath>,
     if_match: IfMatch,
-    mut body: Document,
+    mut body: JsonBody,
 ) -> Result<Response> {
     let (version, changes) = (body.take::<u64>("version")?, body.object()?);
     // So that a reply can be edited and sent back.
@@ -54,7 +54,7 @@ pub async fn update_state(
     let change = |state: &mut State| {
         if_match.check_tag(&state.etag())?;
         if version.is_some_and(|version| version != state.version) {
-            return Err(Error::Stale);
+            return Err(Error::PreconditionFailed);
         }
         for (name, part) in [("desired", &mut state.desired), ("reported", &mut state.reported)] {
             let mut merged = Value::Object(std::mem::take(part));

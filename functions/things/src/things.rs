@@ -7,7 +7,9 @@ use shared::{
 };
 use store::Name;
 use utoipa::IntoParams;
-use web::{Document, DomainPath, IfMatch, List, PageParams, Paging, Path, Proof, Query, Result, Tagged, ThingPath};
+use web::{
+    Auth, DomainPath, IfMatch, JsonBody, List, PageParams, Pagination, Path, Query, Result, ThingPath, WithEtag,
+};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -24,19 +26,19 @@ pub struct Filter {
 #[utoipa::path(get, path = "/v1/domains/{domain}/things", params(DomainPath, Filter, PageParams),
     responses((status = 200, description = "A page of things", body = List<Thing>)))]
 pub async fn list_things(
-    Proof(access): Proof<Access<View>>,
+    Auth(access): Auth<Access<View>>,
     Query(filter): Query<Filter>,
-    paging: Paging,
+    pagination: Pagination,
 ) -> Result<Response> {
-    let page = things::list(&access, filter.prefix.as_ref(), &filter.label, &paging.request()?).await?;
-    Ok(paging.reply(page.showing_extra(access.sees_extra())))
+    let page = things::list(&access, filter.prefix.as_ref(), &filter.label, &pagination.page_request()?).await?;
+    Ok(pagination.reply(page.with_extra_shown(access.can_see_extra())))
 }
 
 /// Read a thing.
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}", params(ThingPath),
     responses((status = 200, description = "The thing", body = Thing)))]
-pub async fn get_thing(Proof(access): Proof<Access<View>>, Path(path): Path<ThingPath>) -> Result<Tagged<Thing>> {
-    Ok(Tagged::ok(things::get(&access, &path.thing).await?.showing_extra(access.sees_extra())))
+pub async fn get_thing(Auth(access): Auth<Access<View>>, Path(path): Path<ThingPath>) -> Result<WithEtag<Thing>> {
+    Ok(WithEtag::ok(things::get(&access, &path.thing).await?.with_extra_shown(access.can_see_extra())))
 }
 
 /// Change a thing by a JSON merge patch. For editors.
@@ -45,20 +47,20 @@ pub async fn get_thing(Proof(access): Proof<Access<View>>, Path(path): Path<Thin
 #[utoipa::path(patch, path = "/v1/domains/{domain}/things/{thing}", params(ThingPath), request_body = Object,
     responses((status = 200, description = "The changed thing", body = Thing)))]
 pub async fn update_thing(
-    Proof(access): Proof<Access<Edit>>,
+    Auth(access): Auth<Access<Edit>>,
     Path(path): Path<ThingPath>,
     if_match: IfMatch,
-    body: Document,
-) -> Result<Tagged<Thing>> {
-    let change = web::patch(body, if_match, access.sees_extra())?;
-    Ok(Tagged::ok(things::update(&access, &path.thing, change).await?.showing_extra(access.sees_extra())))
+    body: JsonBody,
+) -> Result<WithEtag<Thing>> {
+    let change = web::merge_patch(body, if_match, access.can_see_extra())?;
+    Ok(WithEtag::ok(things::update(&access, &path.thing, change).await?.with_extra_shown(access.can_see_extra())))
 }
 
 /// Delete a thing with its readings and keys. For editors.
 #[utoipa::path(delete, path = "/v1/domains/{domain}/things/{thing}", params(ThingPath),
     responses((status = 202, description = "Gone; the name is free once the worker has purged it")))]
 pub async fn delete_thing(
-    Proof(access): Proof<Access<Edit>>,
+    Auth(access): Auth<Access<Edit>>,
     Path(path): Path<ThingPath>,
     if_match: IfMatch,
 ) -> Result<StatusCode> {

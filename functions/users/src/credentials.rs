@@ -3,13 +3,13 @@ use axum::{
     http::{HeaderMap, StatusCode},
 };
 use serde::{Deserialize, Serialize};
-use shared::access::{Account, Operator};
+use shared::access::{Operator, UserAccess};
 use signin::{identities, links, passwords};
 use store::Error;
 use utoipa::ToSchema;
-use web::{Document, Link, Path, Proof, Result, UserPath};
+use web::{Auth, ConsoleLink, JsonBody, Path, Result, UserPath};
 
-use crate::oidc::{Configured, Evidence};
+use crate::oidc::{OidcCredentials, OptionalProvider};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -23,7 +23,7 @@ struct NewPassword {
 #[derive(Serialize, ToSchema)]
 pub struct ResetLink {
     #[serde(flatten)]
-    link: Link,
+    link: ConsoleLink,
     #[schema(format = DateTime)]
     expires: String,
 }
@@ -37,7 +37,7 @@ struct Nothing {}
 /// An operator who replaces another user's password resets it, which also ends their API tokens and OIDC identities.
 #[utoipa::path(put, path = "/v1/users/{username}/password", params(UserPath), request_body = NewPassword,
     responses((status = 204, description = "Sessions end within 5 seconds")))]
-pub async fn set_password(Proof(account): Proof<Account>, body: Document) -> Result<StatusCode> {
+pub async fn set_password(Auth(account): Auth<UserAccess>, body: JsonBody) -> Result<StatusCode> {
     let NewPassword { password, current } = body.parse()?;
     passwords::change(&account, current.as_deref(), &password).await?;
     Ok(StatusCode::NO_CONTENT)
@@ -50,14 +50,14 @@ pub async fn set_password(Proof(account): Proof<Account>, body: Document) -> Res
 #[utoipa::path(post, path = "/v1/users/{username}/reset-link", params(UserPath),
     responses((status = 201, description = "The link, shown this once", body = ResetLink)))]
 pub async fn create_reset_link(
-    Proof(operator): Proof<Operator>,
+    Auth(operator): Auth<Operator>,
     Path(path): Path<UserPath>,
     headers: HeaderMap,
 ) -> Result<(StatusCode, Json<ResetLink>)> {
     let (secret, expires) = links::for_reset(&operator, &path.username).await?;
     Ok((
         StatusCode::CREATED,
-        Json(ResetLink { link: Link::new(&headers, "reset", &secret), expires: expires.to_string() }),
+        Json(ResetLink { link: ConsoleLink::new(&headers, "reset", &secret), expires: expires.to_string() }),
     ))
 }
 
@@ -65,21 +65,21 @@ pub async fn create_reset_link(
 #[utoipa::path(post, path = "/v1/users/{username}/identities", params(UserPath), request_body = Object,
     responses((status = 204, description = "They can sign in")))]
 pub async fn tie_identity(
-    Proof(account): Proof<Account>,
-    provider: Configured,
-    mut body: Document,
+    Auth(account): Auth<UserAccess>,
+    provider: OptionalProvider,
+    mut body: JsonBody,
 ) -> Result<StatusCode> {
     let evidence =
-        Evidence::take(&mut body)?.ok_or_else(|| Error::invalid("id_token", "this or `code` is required"))?;
+        OidcCredentials::take(&mut body)?.ok_or_else(|| Error::invalid("id_token", "this or `code` is required"))?;
     let Nothing {} = body.parse()?;
-    identities::tie(&account, &evidence.person(provider).await?).await?;
+    identities::link(&account, &evidence.verify(provider).await?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Let nobody sign in as this user through the OIDC provider. Sessions go on.
 #[utoipa::path(delete, path = "/v1/users/{username}/identities", params(UserPath),
     responses((status = 204, description = "None is left")))]
-pub async fn untie_identities(Proof(account): Proof<Account>) -> Result<StatusCode> {
-    identities::untie(&account).await?;
+pub async fn untie_identities(Auth(account): Auth<UserAccess>) -> Result<StatusCode> {
+    identities::unlink(&account).await?;
     Ok(StatusCode::NO_CONTENT)
 }

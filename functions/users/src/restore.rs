@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 use restore::people::{self, SavedUser};
 use shared::access::Operator;
-use web::{Body, Path, Proof, Result, UserPath};
+use web::{Auth, Body, Path, Result, UserPath};
 
 /// Create a user from a backup, with no token. For operators.
 ///
@@ -12,11 +12,11 @@ use web::{Body, Path, Proof, Result, UserPath};
     responses((status = 201, description = "The user is created"),
         (status = 200, description = "That person has the username already, and stays as they are")))]
 pub async fn restore_user(
-    Proof(operator): Proof<Operator>,
+    Auth(operator): Auth<Operator>,
     Path(path): Path<UserPath>,
     body: Body,
 ) -> Result<StatusCode> {
-    body.expect_json()?;
+    body.require_json()?;
     let saved = restore::parse(body.bytes())?;
     let is_new = people::restore_user(&operator, &path.username, &saved).await?;
     Ok(if is_new { StatusCode::CREATED } else { StatusCode::OK })

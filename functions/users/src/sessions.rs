@@ -1,6 +1,6 @@
 use axum::{Json, http::StatusCode};
 use serde::{Deserialize, Serialize};
-use shared::{access::Visitor, models::User};
+use shared::{access::AnonymousAccess, models::User};
 use signin::{
     Session, identities,
     invitations::{self, Credential},
@@ -8,9 +8,9 @@ use signin::{
 };
 use store::{Error, Username};
 use utoipa::ToSchema;
-use web::{Document, Problem, Proof, Result};
+use web::{Auth, JsonBody, Problem, Result};
 
-use crate::oidc::{Configured, Evidence, OidcOptions};
+use crate::oidc::{OidcCredentials, OidcOptions, OptionalProvider};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -41,7 +41,7 @@ pub struct SignInOptions {
 /// How one can sign in, besides by password. It needs no token.
 #[utoipa::path(get, path = "/v1/sessions/options", security(()),
     responses((status = 200, description = "The options", body = SignInOptions)))]
-pub async fn get_sign_in_options(provider: Configured) -> Result<Json<SignInOptions>> {
+pub async fn get_sign_in_options(provider: OptionalProvider) -> Result<Json<SignInOptions>> {
     let Some(provider) = provider.and_then(|provider| provider.0) else {
         return Ok(Json(SignInOptions { oidc: None }));
     };
@@ -54,29 +54,29 @@ pub async fn get_sign_in_options(provider: Configured) -> Result<Json<SignInOpti
 #[utoipa::path(post, path = "/v1/sessions", security(()), request_body = SignIn,
     responses((status = 201, description = "The session", body = Session)))]
 pub async fn sign_in(
-    Proof(visitor): Proof<Visitor>,
-    provider: Configured,
-    mut body: Document,
+    Auth(anonymous): Auth<AnonymousAccess>,
+    provider: OptionalProvider,
+    mut body: JsonBody,
 ) -> Result<(StatusCode, Json<Session>)> {
     let refusal = |detail| Problem::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail);
-    let session = match (Evidence::take(&mut body)?, body.parse()?) {
+    let session = match (OidcCredentials::take(&mut body)?, body.parse()?) {
         (None, Plain { username: Some(username), password: Some(password), link: None, invitation: None }) => {
-            passwords::sign_in(&visitor, &username, &password)
+            passwords::sign_in(&anonymous, &username, &password)
                 .await?
                 .ok_or_else(|| refusal("the username or the password is wrong"))?
         }
         (None, Plain { username: None, password, link: Some(link), invitation: None }) => {
-            let session = links::sign_in(&visitor, &link, password.as_deref()).await?;
+            let session = links::sign_in(&anonymous, &link, password.as_deref()).await?;
             session.ok_or_else(|| refusal("this link is used or has expired; ask for a new one"))?
         }
         (Some(evidence), Plain { username, password: None, link: None, invitation })
             if username.is_some() == invitation.is_some() =>
         {
-            let person = evidence.person(provider).await?;
-            match (identities::sign_in(&visitor, &person).await?, invitation.zip(username)) {
+            let person = evidence.verify(provider).await?;
+            match (identities::sign_in(&anonymous, &person).await?, invitation.zip(username)) {
                 (Some(session), _) => session,
                 (None, Some((link, username))) => {
-                    invitations::join(&visitor, &link, User::named(username), Credential::Person(&person)).await?.1
+                    invitations::join(&anonymous, &link, User::new(username), Credential::Oidc(&person)).await?.1
                 }
                 (None, None) => {
                     let detail =

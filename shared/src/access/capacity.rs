@@ -1,8 +1,8 @@
 //! How many capacity units each kind of caller may use in a domain.
 
-use store::{Limits, MAX_READ_UNITS, MAX_WRITE_UNITS, Purpose};
+use store::{CapacityLimits, MAX_READ_UNITS, MAX_WRITE_UNITS, RequestKind};
 
-use super::{Caller, Need, Who};
+use super::{Caller, Permission, Principal};
 use crate::models::{Domain, Role};
 
 /// A thing's key is in a device that anyone may get hold of, and serves only one thing.
@@ -13,28 +13,28 @@ const OPERATOR_SHARE: f64 = 10.0;
 const READ_SHARE_PER_REQUEST: f64 = 0.125;
 
 /// The limits of a request that needs `N`.
-pub(super) fn limits<N: Need>(caller: &Caller, domain: &Domain) -> Limits {
+pub(super) fn limits<N: Permission>(caller: &Caller, domain: &Domain) -> CapacityLimits {
     let purpose = match N::ROLE {
-        _ if N::INGESTS => Purpose::Ingest,
-        Role::Viewer => Purpose::Read,
-        Role::Admin => Purpose::Administer,
-        _ => Purpose::Change,
+        _ if N::WRITES_READINGS => RequestKind::Ingest,
+        Role::Viewer => RequestKind::Read,
+        Role::Admin => RequestKind::Admin,
+        _ => RequestKind::Change,
     };
-    let share = match caller.who {
-        Who::ThingKey { .. } => THING_KEY_SHARE,
+    let share = match caller.principal {
+        Principal::ThingKey { .. } => THING_KEY_SHARE,
         _ if caller.is_operator() => OPERATOR_SHARE,
         _ => 1.0,
     };
     let setting = f64::from(domain.max_units_per_minute);
-    Limits {
-        purpose,
+    CapacityLimits {
+        kind: purpose,
         per_minute: setting * share,
         read_per_request: MAX_READ_UNITS.max(setting * READ_SHARE_PER_REQUEST),
-        write_per_request: MAX_WRITE_UNITS * copies_of_a_row(domain),
+        write_per_request: MAX_WRITE_UNITS * copies_per_row(domain),
     }
 }
 
 /// The time index holds each row again.
-pub(super) fn copies_of_a_row(domain: &Domain) -> f64 {
+pub(super) fn copies_per_row(domain: &Domain) -> f64 {
     if domain.time_index { 2.0 } else { 1.0 }
 }

@@ -5,35 +5,35 @@
 
 use store::{Result, Stored};
 
-use super::lookup::Lookup;
+use super::lookup::AuthLookup;
 use crate::{
+    foreign_roles,
     models::{
         Domain, Issuer, Membership, Role, Token, User,
         issuer::{admin_term, is_same_term, operator_term},
         membership,
     },
-    role_words,
 };
 
 impl Issuer {
-    async fn find(&self, lookup: &mut Lookup<'_>) -> Result<Option<Stored<User>>> {
+    async fn find(&self, lookup: &mut AuthLookup<'_>) -> Result<Option<Stored<User>>> {
         let key = User::key(&self.username);
         lookup.fetch([key.clone()]).await?;
-        let Some(user) = lookup.live::<User>(&key) else { return Ok(None) };
+        let Some(user) = lookup.live_entity::<User>(&key) else { return Ok(None) };
         let is_same = match &self.user_id {
-            Some(id) => lookup.owns(&user, id).await?,
+            Some(id) => lookup.has_id(&user, id).await?,
             None => true,
         };
         Ok(is_same.then_some(user))
     }
 
-    pub async fn is_still_operator(&self, lookup: &mut Lookup<'_>) -> Result<bool> {
+    pub async fn is_still_operator(&self, lookup: &mut AuthLookup<'_>) -> Result<bool> {
         let Some(user) = self.find(lookup).await? else { return Ok(false) };
         Ok(user.value.operator && is_same_term(self.operator_term.as_deref(), operator_term(&user)))
     }
 
     /// An operator counts as an admin of every domain.
-    pub async fn is_still_admin(&self, lookup: &mut Lookup<'_>, domain: &Stored<Domain>) -> Result<bool> {
+    pub async fn is_still_admin(&self, lookup: &mut AuthLookup<'_>, domain: &Stored<Domain>) -> Result<bool> {
         let membership_key = Membership::key(&domain.value.domain, &self.username);
         // One call for both, but only if the membership is likely to exist: a missing item is not cached.
         if self.admin_term.is_some() {
@@ -50,19 +50,20 @@ impl Issuer {
 }
 
 pub(super) async fn admin_membership(
-    lookup: &Lookup<'_>,
+    lookup: &AuthLookup<'_>,
     domain: &Stored<Domain>,
     user: &Stored<User>,
 ) -> Result<Option<Stored<Membership>>> {
-    let membership = lookup.live::<Membership>(&Membership::key(&domain.value.domain, &user.value.username));
-    let membership = role_words::interpret(lookup.store, membership).await?;
-    Ok(membership
-        .filter(|membership| membership::binds(membership, domain, Some(user)) && membership.value.role == Role::Admin))
+    let membership = lookup.live_entity::<Membership>(&Membership::key(&domain.value.domain, &user.value.username));
+    let membership = foreign_roles::map_foreign_role(lookup.store, membership).await?;
+    Ok(membership.filter(|membership| {
+        membership::grants_access(membership, domain, Some(user)) && membership.value.role == Role::Admin
+    }))
 }
 
 impl Token {
     /// Whether this key has lost every right but writing readings, because its maker is no longer an admin.
-    pub async fn is_restricted(&self, lookup: &mut Lookup<'_>, domain: &Stored<Domain>) -> Result<bool> {
+    pub async fn is_restricted(&self, lookup: &mut AuthLookup<'_>, domain: &Stored<Domain>) -> Result<bool> {
         let Some(issuer) = &self.issuer else { return Ok(false) };
         if issuer.is_still_admin(lookup, domain).await? {
             return Ok(false);
@@ -78,7 +79,7 @@ impl Token {
 }
 
 /// `None` if it is revoked or has expired.
-pub async fn find_key(lookup: &mut Lookup<'_>, id: &str) -> Result<Option<Token>> {
+pub async fn find_key(lookup: &mut AuthLookup<'_>, id: &str) -> Result<Option<Token>> {
     let key = Token::key(id);
     lookup.fetch([key.clone()]).await?;
     Ok(lookup.item(&key).and_then(|item| Token::decode(item, lookup.store.now())))

@@ -2,27 +2,27 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use store::{Entity, Freshness, Item, Key, Result, Store, Stored};
+use store::{Entity, Item, Key, ReadConsistency, Result, Store, Stored};
 
 use crate::id_records::{self, IdRecord};
 
-pub struct Lookup<'a> {
+pub struct AuthLookup<'a> {
     pub store: &'a Store,
-    freshness: Freshness,
+    freshness: ReadConsistency,
     items: HashMap<Key, Option<Arc<Item>>>,
 }
 
-impl<'a> Lookup<'a> {
+impl<'a> AuthLookup<'a> {
     pub fn consistent(store: &'a Store) -> Self {
-        Self { store, freshness: Freshness::Consistent, items: HashMap::new() }
+        Self { store, freshness: ReadConsistency::Consistent, items: HashMap::new() }
     }
 
-    pub fn recent(store: &'a Store) -> Self {
-        Self { store, freshness: Freshness::Recent, items: HashMap::new() }
+    pub fn cached(store: &'a Store) -> Self {
+        Self { store, freshness: ReadConsistency::Cached, items: HashMap::new() }
     }
 
     pub fn is_consistent(&self) -> bool {
-        self.freshness == Freshness::Consistent
+        self.freshness == ReadConsistency::Consistent
     }
 
     /// Reads in one call those of `keys` that are not here yet.
@@ -41,7 +41,7 @@ impl<'a> Lookup<'a> {
         self.items.get(key)?.as_ref()
     }
 
-    pub fn live<T: Entity>(&self, key: &Key) -> Option<Stored<T>> {
+    pub fn live_entity<T: Entity>(&self, key: &Key) -> Option<Stored<T>> {
         Stored::decode(self.item(key)?.clone()).filter(Stored::is_live)
     }
 
@@ -57,19 +57,22 @@ impl<'a> Lookup<'a> {
     }
 
     /// Whether something that carries `id` belongs to the entity. It reads only if the entity has lost its id.
-    pub async fn owns<T: Entity>(&mut self, entity: &Stored<T>, id: &str) -> Result<bool> {
+    pub async fn has_id<T: Entity>(&mut self, entity: &Stored<T>, id: &str) -> Result<bool> {
         if entity.id() == id || !entity.id().is_empty() {
             return Ok(entity.id() == id);
         }
-        Ok(self.id_record(&entity.key()).await?.allows(id))
+        Ok(self.id_record(&entity.key()).await?.matches_id(id))
     }
 
     /// Runs `check` on recent items. Only a refusal is checked again on consistent ones, so that a
     /// new key or role works at once.
-    pub async fn twice<T, F: Future<Output = Result<T>>>(store: &'a Store, check: impl Fn(Self) -> F) -> Result<T> {
+    pub async fn with_consistent_retry<T, F: Future<Output = Result<T>>>(
+        store: &'a Store,
+        check: impl Fn(Self) -> F,
+    ) -> Result<T> {
         let lookup = |freshness| Self { store, freshness, items: HashMap::new() };
-        match check(lookup(Freshness::Recent)).await {
-            Err(error) if !error.is_outage() => check(lookup(Freshness::Consistent)).await,
+        match check(lookup(ReadConsistency::Cached)).await {
+            Err(error) if !error.is_outage() => check(lookup(ReadConsistency::Consistent)).await,
             result => result,
         }
     }

@@ -6,19 +6,19 @@ mod current_issuer;
 mod domain;
 mod issuer;
 mod lookup;
-mod needs;
+mod permissions;
 mod request;
 mod system;
 mod tenant;
 mod token_use;
 
 pub use self::{
-    caller::{Account, Caller, Identity, Operator, Who},
+    caller::{Caller, Identity, Operator, Principal, UserAccess},
     domain::Access,
     issuer::find_key,
-    lookup::Lookup,
-    needs::{Admin, ChangeState, Edit, Need, ReadReadings, Reads, Respond, View, WriteReadings},
+    lookup::AuthLookup,
+    permissions::{Admin, CanRead, ChangeState, Edit, Permission, ReadReadings, Respond, View, WriteReadings},
     request::RequestContext,
-    system::{System, Visitor},
+    system::{AnonymousAccess, System},
     tenant::Tenant,
 };

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use jiff::SignedDuration;
 use store::{Name, Result, Store};
 
-use crate::audit_log::{Entry, Log, REFUSALS_KEPT};
+use crate::audit_log::{AuditEntry, AuditLog, REFUSAL_TTL};
 
 /// Within this time a process logs each kind of a sender's refusals once, and at most [`MAX_KINDS`] kinds.
 const WINDOW: SignedDuration = SignedDuration::from_mins(10);
@@ -31,13 +31,13 @@ struct State {
 
 /// A request to write readings, from a caller who has a part in the domain.
 struct WriteAttempt {
-    log: Log,
+    log: AuditLog,
     thing: Option<String>,
     reason: Option<String>,
 }
 
 impl RequestContext {
-    /// `store` is the handle that [`Store::begin`] made for this request.
+    /// `store` is the handle that [`Store::with_budget`] made for this request.
     pub fn new(store: Store) -> Self {
         Self { store, state: Arc::default() }
     }
@@ -61,7 +61,7 @@ impl RequestContext {
     }
 
     /// From now on, a refusal of this request goes into `log`.
-    pub(super) fn track_refusal(&self, log: Log, thing: Option<&Name>) {
+    pub(super) fn track_refusal(&self, log: AuditLog, thing: Option<&Name>) {
         let thing = thing.map(Name::to_string);
         self.state().write_attempt = Some(WriteAttempt { log, thing, reason: None });
     }
@@ -70,7 +70,7 @@ impl RequestContext {
         self.state().write_attempt = None;
     }
 
-    pub(super) fn note_refusal(&self, thing: Option<&str>, reason: String) {
+    pub(super) fn set_refusal_reason(&self, thing: Option<&str>, reason: String) {
         if let Some(attempt) = &mut self.state().write_attempt {
             let thing = thing.map(|thing| thing.chars().take(MAX_THING_CHARS).collect());
             attempt.thing = thing.or(attempt.thing.take());
@@ -79,20 +79,20 @@ impl RequestContext {
     }
 
     /// Call this at the end of the request, with the cause if it was refused. A failure here fails no request.
-    pub async fn sample_refusal(&self, cause: Option<&str>) {
+    pub async fn log_sampled_refusal(&self, cause: Option<&str>) {
         let Some(WriteAttempt { log, thing, reason }) = self.state().write_attempt.take() else { return };
         let Some(reason) = reason.as_deref().or(cause) else { return };
         let reason = String::from_iter(reason.chars().take(MAX_REASON_CHARS));
         let target = thing.clone().unwrap_or_default();
-        let sender = format!("{}#{}", log.shelf.domain, log.blank.actor);
+        let sender = format!("{}#{}", log.records.domain, log.template.actor);
         // Times and line numbers differ from one request to the next.
         let kind = reason.replace(|c: char| c.is_ascii_digit(), "");
-        let is_repeat = self.store.count(&format!("{sender}#{target}#{kind:.80}"), WINDOW) > 1;
-        if is_repeat || self.store.count(&sender, WINDOW) > MAX_KINDS {
+        let is_repeat = self.store.count_in_window(&format!("{sender}#{target}#{kind:.80}"), WINDOW) > 1;
+        if is_repeat || self.store.count_in_window(&sender, WINDOW) > MAX_KINDS {
             return;
         }
-        let entry = Entry { thing, reason: Some(reason), ..log.entry("write.refused", &target) };
-        let written = async { self.store.without_waiting().write(log.put(&entry, REFUSALS_KEPT)?).await };
+        let entry = AuditEntry { thing, reason: Some(reason), ..log.entry("write.refused", &target) };
+        let written = async { self.store.without_throttle_retries().write(log.put(&entry, REFUSAL_TTL)?).await };
         if let Err(error) = written.await {
             tracing::warn!(%error, "could not note a refused write");
         }

@@ -21,22 +21,22 @@ impl System {
     }
 
     /// Notes the names of jobs that are due at once, so that the worker need not wait for the index to show them.
-    pub fn note_urgent(&self, jobs: impl IntoIterator<Item = String>) {
+    pub fn mark_urgent(&self, jobs: impl IntoIterator<Item = String>) {
         self.urgent_jobs.lock().unwrap_or_else(PoisonError::into_inner).extend(jobs);
     }
 
     /// The jobs that were noted as urgent since the last call.
-    pub fn take_urgent(&self) -> Vec<String> {
+    pub fn take_urgent_jobs(&self) -> Vec<String> {
         std::mem::take(&mut self.urgent_jobs.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
 /// Anyone at all. It reaches only what checks a secret of its own: signing in, and invitations.
-pub struct Visitor {
+pub struct AnonymousAccess {
     pub(crate) store: Store,
 }
 
-impl Visitor {
+impl AnonymousAccess {
     pub fn new(store: Store) -> Self {
         Self { store }
     }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use store::{Name, Username};
 
-use super::{Caller, System, Who, lookup::Lookup};
+use super::{Caller, Principal, System, lookup::AuthLookup};
 use crate::models::{Domain, Membership, Secret};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -31,17 +31,17 @@ impl Tenant {
     /// `domain` and `thing` are those that the request names. Naming a domain is not enough to use its share.
     /// The items that this reads stay in the cache for the handler.
     pub async fn of(system: &System, secret: &Secret, domain: Option<&Name>, thing: Option<&Name>) -> Self {
-        let mut lookup = Lookup::recent(&system.store);
-        let user = match Caller::identify(&mut lookup, secret, domain, thing).await.map(|caller| caller.who) {
-            Ok(Who::User(user)) => user.value,
-            Ok(Who::DomainKey { domain, .. } | Who::ThingKey { domain, .. }) => {
+        let mut lookup = AuthLookup::cached(&system.store);
+        let user = match Caller::identify(&mut lookup, secret, domain, thing).await.map(|caller| caller.principal) {
+            Ok(Principal::User(user)) => user.value,
+            Ok(Principal::DomainKey { domain, .. } | Principal::ThingKey { domain, .. }) => {
                 return Self::Domain(domain.value.domain);
             }
             Err(_) => return Self::Anonymous,
         };
         let takes_part = |domain: &&Name| {
             let is_member = lookup.item(&Membership::key(domain, &user.username)).is_some();
-            (user.operator || is_member) && lookup.live::<Domain>(&Domain::key(domain)).is_some()
+            (user.operator || is_member) && lookup.live_entity::<Domain>(&Domain::key(domain)).is_some()
         };
         match domain.filter(takes_part) {
             Some(domain) => Self::Domain(domain.clone()),

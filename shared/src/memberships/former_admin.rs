@@ -2,7 +2,7 @@
 
 use store::{Result, Store, Stored, Username};
 
-use super::seat::Seat;
+use super::lookup::MemberLookup;
 use crate::models::{Domain, Role};
 
 /// Proof that the caller has ended this user's time as an admin of the domain, and may see what they leave behind.
@@ -19,7 +19,7 @@ impl FormerAdmin {
 
     /// Call this before the member loses their role. `None` if they have no admin's rights to lose.
     pub(super) async fn if_admin(store: &Store, domain: &Stored<Domain>, username: &Username) -> Result<Option<Self>> {
-        let seat = Seat::read(store, domain, username).await?;
+        let seat = MemberLookup::read(store, domain, username).await?;
         let is_admin = seat.member.is_some_and(|member| member.value.role == Role::Admin);
         // An operator keeps an admin's rights without the membership.
         let is_operator = seat.user.is_some_and(|user| user.value.operator);

@@ -5,9 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use store::{Freshness, Listed, Page, PageRequest, Query, Result, Store, Stored, schema::Table, text_of};
+use store::{Page, PageItem, PageRequest, Query, ReadConsistency, Result, Store, Stored, get_text, schema::Table};
 
-use super::seat::confirm;
+use super::lookup::load_current_memberships;
 use crate::models::{Domain, Membership, User};
 
 /// Memberships that mostly do not hold give a short page with a cursor, not a long wait.
@@ -17,19 +17,19 @@ const NAMES_PER_LATER_ROUND: usize = 1_000;
 /// Sorted. The index can lag.
 async fn domain_names(store: &Store, username: &str) -> Result<BTreeSet<String>> {
     let items = store.query_all(Query::index(Table::Memberships, username)).await?;
-    Ok(items.iter().filter_map(|item| text_of(item, "domain").map(str::to_owned)).collect())
+    Ok(items.iter().filter_map(|item| get_text(item, "domain").map(str::to_owned)).collect())
 }
 
 /// Every membership with that username, whichever user of the name it was made for.
-pub async fn named(store: &Store, username: &str) -> Result<Vec<Stored<Membership>>> {
+pub async fn list_by_username(store: &Store, username: &str) -> Result<Vec<Stored<Membership>>> {
     let keys: Vec<_> =
         domain_names(store, username).await?.iter().map(|domain| Membership::key(domain, username)).collect();
-    let mut found = store.get_many(keys.clone(), Freshness::Consistent).await?;
+    let mut found = store.get_many(keys.clone(), ReadConsistency::Consistent).await?;
     Ok(keys.iter().filter_map(|key| Stored::decode(found.remove(key)?)).collect())
 }
 
 /// A page of the domains that the user is in, by name. `pick` makes each item.
-pub(crate) async fn of_user<T>(
+pub(crate) async fn page_for_user<T>(
     store: &Store,
     user: &Stored<User>,
     request: &PageRequest,
@@ -42,11 +42,11 @@ pub(crate) async fn of_user<T>(
         // One more than asked for shows whether there is a next page.
         let count = if round == 0 { request.limit + 1 } else { NAMES_PER_LATER_ROUND };
         let batch: Vec<String> = names.by_ref().take(count).collect();
-        for (membership, domain) in confirm(store, user, &batch).await? {
-            page.items.push(Listed { position: domain.value.domain.to_string(), item: pick(membership, domain) });
+        for (membership, domain) in load_current_memberships(store, user, &batch).await? {
+            page.items.push(PageItem { position: domain.value.domain.to_string(), item: pick(membership, domain) });
         }
         page.next = names.peek().and(batch.last()).cloned();
-        if page.next.is_none() || page.items.len() > request.limit || store.time_is_up() {
+        if page.next.is_none() || page.items.len() > request.limit || store.is_budget_spent() {
             break;
         }
     }

@@ -4,15 +4,15 @@ use store::{Key, Name, schema::Table};
 
 /// The domain, a dot, and the thing with its own dots as `%2E`. So the last dot divides the two.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct SeriesKey(String);
+pub struct PartitionKey(String);
 
-impl SeriesKey {
+impl PartitionKey {
     pub fn new(domain: &Name, thing: &Name) -> Self {
         Self(format!("{domain}.{}", thing.replace('.', "%2E")))
     }
 
     /// Every domain and thing that a key could stand for, had its writer not escaped the thing's dots.
-    pub fn readings_of(key: &str) -> Vec<(Name, Name)> {
+    pub fn possible_splits(key: &str) -> Vec<(Name, Name)> {
         let reading = |dot: usize| Some((key[..dot].parse().ok()?, key[dot + 1..].replace("%2E", ".").parse().ok()?));
         key.match_indices('.').filter_map(|(dot, _)| reading(dot)).collect()
     }
@@ -21,31 +21,31 @@ impl SeriesKey {
         &self.0
     }
 
-    pub fn digest(&self, sort: &str) -> Key {
+    pub fn digest_key(&self, sort: &str) -> Key {
         Key::new(Table::Digests, &self.0, sort)
     }
 
-    pub fn row(&self, sort: &str) -> Key {
+    pub fn row_key(&self, sort: &str) -> Key {
         Key::new(Table::Metrics, &self.0, sort)
     }
 }
 
 /// The domain and thing whose key this is.
 pub fn split_partition_key(key: &str) -> Option<(Name, Name)> {
-    SeriesKey::readings_of(key).pop().filter(|(domain, thing)| SeriesKey::new(domain, thing).0 == key)
+    PartitionKey::possible_splits(key).pop().filter(|(domain, thing)| PartitionKey::new(domain, thing).0 == key)
 }
 
 /// Every domain and thing that the partition key can stand for.
-pub fn candidates(partition: &str) -> Vec<(Name, Name)> {
+pub fn possible_owners(partition: &str) -> Vec<(Name, Name)> {
     if partition.contains('%') {
         return Vec::from_iter(split_partition_key(partition));
     }
-    SeriesKey::readings_of(partition)
+    PartitionKey::possible_splits(partition)
 }
 
 /// The things that a script would file under this thing's own partition key.
-pub fn rivals(domain: &Name, thing: &Name) -> Vec<(Name, Name)> {
-    let mut rivals = candidates(SeriesKey::new(domain, thing).as_str());
+pub fn other_possible_owners(domain: &Name, thing: &Name) -> Vec<(Name, Name)> {
+    let mut rivals = possible_owners(PartitionKey::new(domain, thing).as_str());
     rivals.retain(|(other, _)| other != domain);
     rivals
 }

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use series::Zone;
 use store::{
-    Error, Freshness, Item, Key, Name, Query, Result, SortKeys, Store, schema::Table, text_of, time_key::Spelling,
+    Error, Item, Key, Name, Query, ReadConsistency, Result, SortKeyCondition, Store, get_text, schema::Table,
+    time_key::SortKeyFormat,
 };
 
-use super::{SeriesKey, key::rivals, split_partition_key};
+use super::{PartitionKey, key::other_possible_owners, split_partition_key};
 use crate::models::Thing;
 
 /// The attribute of the record that holds the layout as JSON.
@@ -22,7 +23,8 @@ const RECORD_PREFIX: &str = "keys#";
 #[serde(default)]
 pub struct KeyLayout {
     /// Those besides the standard one.
-    pub spellings: BTreeSet<Spelling>,
+    #[serde(rename = "spellings")]
+    pub key_formats: BTreeSet<SortKeyFormat>,
     /// The zone of sort keys that name none. It does not follow the domain's, since the keys do not.
     pub zone: Option<Zone>,
     /// Whether there are such keys that have not been read in a known zone.
@@ -33,12 +35,12 @@ pub struct KeyLayout {
 
 /// Where a read finds a thing's rows.
 #[derive(Debug, Default)]
-pub struct Sources {
+pub struct RowSources {
     /// `None` if all rows have keys like ours.
     pub layout: Option<KeyLayout>,
     pub partitions: Vec<String>,
     /// A partition key that fits this thing and another. It is not among `partitions`.
-    pub disputed: Option<String>,
+    pub ambiguous_partition: Option<String>,
 }
 
 pub fn key(domain: &str, thing: &str) -> Key {
@@ -46,11 +48,11 @@ pub fn key(domain: &str, thing: &str) -> Key {
 }
 
 pub async fn things_with_layout(store: &Store, domain: &Name) -> Result<BTreeSet<Name>> {
-    let query = Query { sort: SortKeys::Prefix(RECORD_PREFIX.into()), ..Query::new(Table::Records, domain) };
+    let query = Query { sort: SortKeyCondition::Prefix(RECORD_PREFIX.into()), ..Query::new(Table::Records, domain) };
     let records = store.query_all(query).await?;
     Ok(records
         .iter()
-        .filter_map(|record| text_of(record, "record")?.strip_prefix(RECORD_PREFIX)?.parse().ok())
+        .filter_map(|record| get_text(record, "record")?.strip_prefix(RECORD_PREFIX)?.parse().ok())
         .collect())
 }
 
@@ -60,31 +62,32 @@ pub fn unescaped_partition(domain: &Name, thing: &Name) -> String {
 
 impl KeyLayout {
     pub fn decode(item: &Item) -> Result<Self> {
-        serde_json::from_str(text_of(item, LAYOUT).unwrap_or_default()).map_err(Error::storage)
+        serde_json::from_str(get_text(item, LAYOUT).unwrap_or_default()).map_err(Error::storage)
     }
 
     /// The layout of each of the things, by one consistent read.
-    pub async fn of_each(store: &Store, things: &[(Name, Name)]) -> Result<Vec<Option<Self>>> {
+    pub async fn read_many(store: &Store, things: &[(Name, Name)]) -> Result<Vec<Option<Self>>> {
         let keys: Vec<Key> = things.iter().map(|(domain, thing)| key(domain, thing)).collect();
-        let found = store.get_many(keys.clone(), Freshness::Consistent).await?;
+        let found = store.get_many(keys.clone(), ReadConsistency::Consistent).await?;
         keys.iter().map(|key| found.get(key).map(|item| Self::decode(item)).transpose()).collect()
     }
 }
 
-impl Sources {
+impl RowSources {
     /// Of each of the things, by one read, and a second if any has an unescaped partition.
-    pub(super) async fn of_each(store: &Store, things: &[&Thing]) -> Result<Vec<Self>> {
+    pub(super) async fn read_many(store: &Store, things: &[&Thing]) -> Result<Vec<Self>> {
         let groups: Vec<Vec<(Name, Name)>> = (things.iter())
             .map(|thing| {
-                [vec![(thing.domain.clone(), thing.thing.clone())], rivals(&thing.domain, &thing.thing)].concat()
+                [vec![(thing.domain.clone(), thing.thing.clone())], other_possible_owners(&thing.domain, &thing.thing)]
+                    .concat()
             })
             .collect();
-        let mut layouts = KeyLayout::of_each(store, &groups.concat()).await?.into_iter();
+        let mut layouts = KeyLayout::read_many(store, &groups.concat()).await?.into_iter();
         let mut all = Vec::new();
         // Things that have an unescaped partition, each with the thing whose own key that would be.
         let mut claims = Vec::new();
         for (thing, group) in things.iter().zip(&groups) {
-            let own = SeriesKey::new(&thing.domain, &thing.thing).as_str().to_owned();
+            let own = PartitionKey::new(&thing.domain, &thing.thing).as_str().to_owned();
             let layout = layouts.next().flatten();
             let rivals: Vec<_> = layouts.by_ref().take(group.len() - 1).flatten().collect();
             if layout.as_ref().is_some_and(|layout| layout.owns_unescaped) {
@@ -93,15 +96,15 @@ impl Sources {
                 claims.push((all.len(), partition, rival));
             }
             all.push(match rivals.iter().any(|rival| rival.owns_unescaped) {
-                true => Self { layout, partitions: Vec::new(), disputed: Some(own) },
-                false => Self { layout, partitions: vec![own], disputed: None },
+                true => Self { layout, partitions: Vec::new(), ambiguous_partition: Some(own) },
+                false => Self { layout, partitions: vec![own], ambiguous_partition: None },
             });
         }
         let rival_keys = claims.iter().filter_map(|(_, _, rival)| rival.clone()).collect();
-        let registered = store.get_many(rival_keys, Freshness::Consistent).await?;
+        let registered = store.get_many(rival_keys, ReadConsistency::Consistent).await?;
         for (index, partition, rival) in claims {
             if rival.is_some_and(|rival| registered.contains_key(&rival)) {
-                all[index].disputed = Some(partition);
+                all[index].ambiguous_partition = Some(partition);
             } else {
                 all[index].partitions.insert(0, partition);
             }
@@ -110,15 +113,15 @@ impl Sources {
     }
 
     /// The kinds of sort keys, ours first.
-    pub fn spellings(&self) -> Vec<Spelling> {
-        let others = self.layout.iter().flat_map(|layout| &layout.spellings).cloned();
-        [Spelling::standard()].into_iter().chain(others).collect()
+    pub fn key_formats(&self) -> Vec<SortKeyFormat> {
+        let others = self.layout.iter().flat_map(|layout| &layout.key_formats).cloned();
+        [SortKeyFormat::standard()].into_iter().chain(others).collect()
     }
 
     /// Whether a read takes in the rows with that spelling.
-    pub fn has(&self, spelling: &Spelling) -> bool {
-        *spelling == Spelling::standard()
-            || self.layout.as_ref().is_some_and(|layout| layout.spellings.contains(spelling))
+    pub fn has_format(&self, spelling: &SortKeyFormat) -> bool {
+        *spelling == SortKeyFormat::standard()
+            || self.layout.as_ref().is_some_and(|layout| layout.key_formats.contains(spelling))
     }
 
     pub fn zone(&self) -> Option<&Zone> {
@@ -126,10 +129,10 @@ impl Sources {
     }
 
     /// Why no read of the thing can be whole.
-    pub fn obstacle(&self, thing: &Thing) -> Option<Error> {
+    pub fn read_error(&self, thing: &Thing) -> Option<Error> {
         let needs_zone = self.layout.as_ref().is_some_and(|layout| layout.needs_zone);
         let Thing { domain, thing, .. } = thing;
-        self.dispute().or_else(|| {
+        self.ambiguity_error().or_else(|| {
             needs_zone.then(|| {
                 let detail = format!(
                     "another tool's rows of `{thing}` have times with no zone, and the reply would lack them; give \
@@ -144,8 +147,8 @@ impl Sources {
         self.layout.is_some()
     }
 
-    pub fn dispute(&self) -> Option<Error> {
-        let key = self.disputed.as_ref()?;
+    pub fn ambiguity_error(&self) -> Option<Error> {
+        let key = self.ambiguous_partition.as_ref()?;
         let detail = format!(
             "the rows under the key `{key}` could be those of more than one thing; an operator settles that with \
              `thingstead init --assign {key}=DOMAIN`"
@@ -156,16 +159,18 @@ impl Sources {
 
 /// The queries that find a deleted thing's rows, and last its layout. Disputed rows are left alone.
 pub async fn purge_queries(store: &Store, thing: &Thing) -> Result<Vec<Query>> {
-    let partitions = Sources::of_each(store, &[thing]).await?.into_iter().flat_map(|sources| sources.partitions);
+    let partitions = RowSources::read_many(store, &[thing]).await?.into_iter().flat_map(|sources| sources.partitions);
     let rows = partitions.map(|partition| Query::new(Table::Metrics, &partition));
-    Ok(rows.chain([Query::only(key(&thing.domain, &thing.thing))]).collect())
+    Ok(rows.chain([Query::single_item(key(&thing.domain, &thing.thing))]).collect())
 }
 
 /// Refuses new things whose partition key another thing has claimed. Only a dotted domain pays a read.
-pub async fn refuse_claimed(store: &Store, domain: &Name, names: Vec<Name>) -> Result<()> {
-    let (names, rivals): (Vec<_>, Vec<_>) =
-        names.iter().flat_map(|name| rivals(domain, name).into_iter().map(move |rival| (name, rival))).unzip();
-    let layouts = KeyLayout::of_each(store, &rivals).await?;
+pub async fn require_unclaimed_partitions(store: &Store, domain: &Name, names: Vec<Name>) -> Result<()> {
+    let (names, rivals): (Vec<_>, Vec<_>) = names
+        .iter()
+        .flat_map(|name| other_possible_owners(domain, name).into_iter().map(move |rival| (name, rival)))
+        .unzip();
+    let layouts = KeyLayout::read_many(store, &rivals).await?;
     match layouts.iter().position(|layout| layout.as_ref().is_some_and(|layout| layout.owns_unescaped)) {
         None => Ok(()),
         Some(index) => {

@@ -7,7 +7,7 @@
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use series::Number;
-use store::{Condition, Edit, Item, Key, Query, Result, Store, Write, random_id, schema::Table, text};
+use store::{Condition, Item, Key, Query, Result, Store, UpdateAction, Write, random_id, schema::Table, text};
 
 use super::skew;
 
@@ -42,7 +42,7 @@ async fn merge_wide(
     let partition_key = Table::Metrics.spec().keys.partition;
     for _ in 0..MAX_PUTS {
         let (mut row, condition) = match read(store, &key).await? {
-            None => (key.encode(), Condition::Missing(partition_key)),
+            None => (key.to_item(), Condition::Missing(partition_key)),
             Some(row) => {
                 let differs = |(name, value): &(String, AttributeValue)| !has(&row, name, value);
                 match attributes.iter().filter(|attribute| differs(attribute)).count() {
@@ -54,7 +54,7 @@ async fn merge_wide(
                     _ => {}
                 }
                 let claim = text(random_id());
-                let claiming = Write::update(key.clone(), vec![Edit::set(CLAIM, claim.clone())]);
+                let claiming = Write::update(key.clone(), vec![UpdateAction::set(CLAIM, claim.clone())]);
                 store.write(claiming.when(Condition::Exists(partition_key))).await?;
                 let Some(claimed) = read(store, &key).await? else { continue };
                 (claimed, Condition::Equals(CLAIM, claim))
@@ -77,7 +77,7 @@ async fn merge_wide(
 }
 
 async fn read(store: &Store, key: &Key) -> Result<Option<Item>> {
-    Ok(store.query_all(Query::only(key.clone())).await?.pop())
+    Ok(store.query_all(Query::single_item(key.clone())).await?.pop())
 }
 
 /// It creates the row even if there are no attributes.
@@ -87,9 +87,9 @@ async fn update(
     attributes: Vec<(String, AttributeValue)>,
     skew: Option<AttributeValue>,
 ) -> Result<()> {
-    let mut edits = Vec::from_iter(attributes.into_iter().map(|(name, value)| Edit::Set(name, value)));
-    edits.extend(skew.map(|skew| Edit::SetIfMissing(skew::ATTRIBUTE, skew)));
-    edits.push(Edit::Remove(CLAIM));
+    let mut edits = Vec::from_iter(attributes.into_iter().map(|(name, value)| UpdateAction::Set(name, value)));
+    edits.extend(skew.map(|skew| UpdateAction::SetIfMissing(skew::ATTRIBUTE, skew)));
+    edits.push(UpdateAction::Remove(CLAIM));
     store.write(Write::update(key.clone(), edits)).await.map(drop)
 }
 

@@ -2,22 +2,25 @@
 
 mod fields;
 mod find;
-mod history;
 mod key;
 pub mod layout;
 pub mod merge;
-mod proof;
 mod read;
 pub mod skew;
+mod thing_access;
+mod thing_readings;
 pub mod time_index;
 mod write;
 
 pub use self::{
     fields::to_fields,
-    find::{find_current_thing, find_thing, find_things, live_series, series, system_series},
-    history::History,
-    key::{SeriesKey, candidates, split_partition_key},
-    proof::Series,
-    read::{Oddities, Order, Row, Rows},
-    write::{MOST_ROW_BYTES, RowMode},
+    find::{
+        find_domain_and_thing, find_live_domain_and_thing, live_thing_access, load_things, system_thing_access,
+        thing_access,
+    },
+    key::{PartitionKey, possible_owners, split_partition_key},
+    read::{Order, Row, RowReader, RowWarnings},
+    thing_access::ThingAccess,
+    thing_readings::ThingReadings,
+    write::{MAX_ROW_BYTES, RowMode},
 };

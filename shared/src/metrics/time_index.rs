@@ -16,16 +16,16 @@ pub const SHARDS: u8 = 16;
 const FILL_DELAY: SignedDuration = SignedDuration::from_secs(70);
 
 /// The partition of the index that holds the thing's rows.
-pub fn slot_of(thing: &Thing) -> String {
+pub fn shard_key(thing: &Thing) -> String {
     format!("{}#{}", thing.domain, Sha256::digest(thing.thing.as_bytes())[0] % SHARDS)
 }
 
 /// Starts the fill from the beginning.
-pub fn queue_fill(domain: &Name, now: Timestamp) -> Result<Write> {
+pub fn queue_backfill(domain: &Name, now: Timestamp) -> Result<Write> {
     jobs::queue(&FillTimeIndex { domain: domain.clone() }, now + FILL_DELAY)
 }
 
 /// What goes into one transaction with that change of a domain.
-pub(crate) fn change_domain(old: &Domain, new: &Domain, now: Timestamp) -> Result<Option<Write>> {
-    (new.time_index && !old.time_index).then(|| queue_fill(&new.domain, now)).transpose()
+pub(crate) fn on_domain_change(old: &Domain, new: &Domain, now: Timestamp) -> Result<Option<Write>> {
+    (new.time_index && !old.time_index).then(|| queue_backfill(&new.domain, now)).transpose()
 }

@@ -7,23 +7,23 @@ use store::{
     Error, Item, Key, Result, Store,
     attribute::from_value,
     number,
-    schema::{EXPIRES, SLOT, Table},
+    schema::{EXPIRES, TIME_INDEX_SHARD, Table},
     text,
     time_key::sort_key,
 };
 
-use super::{Row, Series, merge, skew};
+use super::{Row, ThingAccess, merge, skew};
 use crate::access::{self, WriteReadings};
 
 /// The fields of a row; the rest of DynamoDB's 400 KB is for its keys and bookkeeping.
-pub const MOST_ROW_BYTES: usize = 390 * 1024;
+pub const MAX_ROW_BYTES: usize = 390 * 1024;
 
-impl Series<WriteReadings> {
+impl ThingAccess<WriteReadings> {
     /// Sets the reading's fields in its row, and leaves the others. Harmless to repeat.
     ///
     /// A row keeps its first [`skew`], so a gateway that repeats a dead sensor's reading does not hide the silence.
     pub async fn merge(&self, store: &Store, reading: &Reading, skew: Option<SignedDuration>) -> Result<()> {
-        let key = self.history.key.row(&sort_key(reading.at));
+        let key = self.readings.key.row_key(&sort_key(reading.at));
         merge::merge(store, key, self.attributes(reading), skew.map(skew::encode)).await.map_err(|error| match error {
             Error::Invalid(_) => Error::invalid(
                 "timestamp",
@@ -42,7 +42,7 @@ impl Series<WriteReadings> {
     pub async fn replace(&self, store: &Store, readings: &[&Reading], skew: Option<SignedDuration>) -> Result<()> {
         let mut items = Vec::new();
         for reading in readings {
-            let mut item = self.history.key.row(&sort_key(reading.at)).encode();
+            let mut item = self.readings.key.row_key(&sort_key(reading.at)).to_item();
             item.extend(self.attributes(reading));
             item.extend(skew.map(|skew| (skew::ATTRIBUTE.to_owned(), skew::encode(skew))));
             items.push(item);
@@ -61,17 +61,17 @@ impl Series<WriteReadings> {
     /// The reading's fields, with its TTL and its place in the time index.
     fn attributes(&self, reading: &Reading) -> Vec<(String, AttributeValue)> {
         let fields = reading.fields.iter().map(|(name, value)| (name.clone(), from_value(value)));
-        let expires = self.history.keep.expires(reading.at, self.history.now());
+        let expires = self.readings.retention.ttl(reading.at, self.readings.now());
         let expires = expires.map(|second| (EXPIRES.to_owned(), number(second)));
-        let slot = self.slot.as_ref().map(|slot| (SLOT.to_owned(), text(slot)));
+        let slot = self.time_index_shard.as_ref().map(|slot| (TIME_INDEX_SHARD.to_owned(), text(slot)));
         fields.chain(expires).chain(slot).collect()
     }
 }
 
-impl Series<access::Edit> {
+impl ThingAccess<access::Edit> {
     pub async fn delete(&self, rows: &[Row]) -> Result<()> {
         let keys: Vec<Key> = rows.iter().flat_map(|row| &row.keys).cloned().collect();
-        self.history.store.delete_many(Table::Metrics, &keys).await
+        self.readings.store.delete_many(Table::Metrics, &keys).await
     }
 }
 

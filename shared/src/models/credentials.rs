@@ -1,6 +1,6 @@
 //! The attributes of a user's item that decide which passwords, sessions and tokens still work.
 
-use store::{Stored, text_of};
+use store::{Stored, get_text};
 
 use super::User;
 
@@ -12,12 +12,12 @@ pub const LAST_RESET: &str = "$last_reset";
 /// The attributes of a user that are also kept in their id record.
 pub const CREDENTIALS: [&str; 2] = [PASSWORD, EPOCH];
 
-pub fn epoch(user: &Stored<User>) -> &str {
-    text_of(&user.item, EPOCH).unwrap_or_default()
+pub fn session_epoch(user: &Stored<User>) -> &str {
+    get_text(&user.item, EPOCH).unwrap_or_default()
 }
 
 pub fn last_reset(user: &Stored<User>) -> Option<&str> {
-    text_of(&user.item, LAST_RESET)
+    get_text(&user.item, LAST_RESET)
 }
 
 /// Whether the user's record may hold a password that their item does not.

@@ -2,8 +2,10 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
-use series::{Flaw, Period, Unit, Zone, time::parse_instant};
-use store::{Entity, Extra, Key, Name, Result, Store, Stored, entity::check_length, records::Shelf, schema::Table};
+use series::{InputError, Period, Unit, Zone, time::parse_instant};
+use store::{
+    Entity, Extra, Key, Name, Result, Store, Stored, entity::check_length, records::DomainRecords, schema::Table,
+};
 use utoipa::ToSchema;
 
 use super::Retention;
@@ -65,12 +67,12 @@ impl Domain {
     }
 
     /// The handle on the domain's records, such as its rules and its audit log.
-    pub fn records(store: &Store, domain: &Stored<Self>) -> Shelf {
-        Shelf { store: store.clone(), domain: domain.value.domain.clone(), domain_id: domain.id().to_owned() }
+    pub fn records(store: &Store, domain: &Stored<Self>) -> DomainRecords {
+        DomainRecords { store: store.clone(), domain: domain.value.domain.clone(), domain_id: domain.id().to_owned() }
     }
 
     /// Why a reading at that time is refused. `latest` is `max_future` from now.
-    pub fn refusal(&self, at: Timestamp, latest: Timestamp) -> Option<String> {
+    pub fn rejection_reason(&self, at: Timestamp, latest: Timestamp) -> Option<String> {
         if at < self.earliest {
             return Some(format!("{at} is before the domain's `earliest`, {}", self.earliest));
         }
@@ -105,7 +107,7 @@ fn date_or_instant<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timesta
 impl Entity for Domain {
     const TABLE: Table = Table::Domains;
     const KIND: &'static str = "domain";
-    const FIXED: &'static [&'static str] = &["domain"];
+    const IMMUTABLE_FIELDS: &'static [&'static str] = &["domain"];
     const GUARDED: &'static [&'static str] = &[
         "suspended",
         "auto_create_things",
@@ -117,16 +119,19 @@ impl Entity for Domain {
         "retention",
     ];
 
-    fn extra(&mut self) -> &mut Extra {
+    fn extra_mut(&mut self) -> &mut Extra {
         &mut self.extra
     }
 
-    fn check(&self) -> Result<(), Flaw> {
+    fn check(&self) -> Result<(), InputError> {
         if self.max_per_minute == 0 {
-            return Err(Flaw::of("max_per_minute", "this is at least 1; to stop all readings, set `suspended`"));
+            return Err(InputError::for_field(
+                "max_per_minute",
+                "this is at least 1; to stop all readings, set `suspended`",
+            ));
         }
         if self.max_units_per_minute < 1_000 {
-            return Err(Flaw::of(
+            return Err(InputError::for_field(
                 "max_units_per_minute",
                 "this is at least 1000; to stop all readings, set `suspended`",
             ));

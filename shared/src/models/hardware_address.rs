@@ -18,7 +18,7 @@ pub struct HardwareAddress {
 }
 
 impl HardwareAddress {
-    pub fn of(name: &str) -> Option<Self> {
+    pub fn parse(name: &str) -> Option<Self> {
         let (prefix, octets) = split(name)?;
         let prefix = Some(prefix.to_ascii_lowercase()).filter(|prefix| !NOTATIONS.contains(&prefix.as_str()));
         Some(Self { prefix: prefix.unwrap_or_default(), octets })
@@ -26,7 +26,7 @@ impl HardwareAddress {
 
     /// Whether two names are spellings of one address.
     pub fn is_same(one: &str, other: &str) -> bool {
-        Self::of(one).is_some_and(|address| Some(address) == Self::of(other))
+        Self::parse(one).is_some_and(|address| Some(address) == Self::parse(other))
     }
 }
 
@@ -65,7 +65,7 @@ pub fn in_either_case(name: &Name) -> BTreeSet<Name> {
 
 /// A name that is only an address, in each common notation and in either case. Empty for any other name.
 pub fn in_any_notation(name: &Name) -> BTreeSet<Name> {
-    let Some(address) = HardwareAddress::of(name).filter(|address| address.prefix.is_empty()) else {
+    let Some(address) = HardwareAddress::parse(name).filter(|address| address.prefix.is_empty()) else {
         return BTreeSet::new();
     };
     let separated = SEPARATORS.map(|separator| ("", address.octets.join(separator)));

@@ -1,7 +1,7 @@
 //! The person on whose authority a key, an invitation or a reset link was issued.
 
 use serde::{Deserialize, Serialize};
-use store::{Entity, Stored, Username, random_id, text, text_of};
+use store::{Entity, Stored, Username, get_text, random_id, text};
 
 use super::{Membership, User};
 
@@ -9,18 +9,18 @@ use super::{Membership, User};
 const DEMOTION: &str = "$demotion";
 
 /// Makes what was issued before a demotion stay void after a later promotion.
-pub(crate) fn demoted<T: Entity>(entity: Stored<T>) -> Stored<T> {
-    entity.with(DEMOTION, text(random_id()))
+pub(crate) fn mark_demoted<T: Entity>(entity: Stored<T>) -> Stored<T> {
+    entity.with_attribute(DEMOTION, text(random_id()))
 }
 
 /// Identifies one unbroken period as an operator.
 pub(crate) fn operator_term(user: &Stored<User>) -> &str {
-    text_of(&user.item, DEMOTION).unwrap_or_default()
+    get_text(&user.item, DEMOTION).unwrap_or_default()
 }
 
 /// Identifies one unbroken period as an admin. A member who is removed and added again has a new id.
 pub(crate) fn admin_term(membership: &Stored<Membership>) -> &str {
-    text_of(&membership.item, DEMOTION).unwrap_or(membership.id())
+    get_text(&membership.item, DEMOTION).unwrap_or(membership.id())
 }
 
 /// An item that a script has overwritten has no term, and counts as unchanged.
@@ -39,15 +39,15 @@ pub struct Issuer {
 
 impl Issuer {
     /// Whoever has the name, where nothing more was recorded.
-    pub fn named(username: Username) -> Self {
+    pub fn from_username(username: Username) -> Self {
         Self { username, user_id: None, operator_term: None, admin_term: None }
     }
 
-    pub fn user(user: &Stored<User>) -> Self {
+    pub fn from_user(user: &Stored<User>) -> Self {
         Self {
             user_id: Some(user.id().to_owned()),
             operator_term: Some(operator_term(user).to_owned()),
-            ..Self::named(user.value.username.clone())
+            ..Self::from_username(user.value.username.clone())
         }
     }
 }

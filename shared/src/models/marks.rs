@@ -2,7 +2,7 @@
 //!
 //! They are on those items because every request reads them anyway, so a feature that is not in use costs no read.
 
-use store::{Stored, entity::VERSION, text_of};
+use store::{Stored, entity::VERSION, get_text};
 
 use super::{Domain, Thing};
 
@@ -11,7 +11,7 @@ pub const ENABLED: &str = "$enabled";
 /// On a thing: when its labels last changed.
 pub const LABELLED: &str = "$labelled";
 /// On a domain that has rules, and new with each change to them. Readings of other domains cost no look for rules.
-pub const RULES_STAMP: &str = "$rules";
+pub const RULES_VERSION: &str = "$rules";
 /// On a domain, until its restore has finished: what the restore was started with, as JSON.
 pub const RESTORING: &str = "$restoring";
 
@@ -23,14 +23,14 @@ pub const RESTORED_THROUGH: &str = "$restored_through";
 pub const HAS_LAYOUT: &str = "$has_key_layout";
 
 /// Whether the domain may have rules.
-pub fn has_rules(domain: &Stored<Domain>) -> bool {
-    rules_stamp(domain).is_some()
+pub fn may_have_rules(domain: &Stored<Domain>) -> bool {
+    rules_version(domain).is_some()
 }
 
 /// A domain with no id is one that a script writes, and each `put_item` drops the stamp. Its rules are always read.
-pub fn rules_stamp(domain: &Stored<Domain>) -> Option<&str> {
-    let version = || text_of(&domain.item, VERSION).unwrap_or_default();
-    text_of(&domain.item, RULES_STAMP).or_else(|| domain.id().is_empty().then(version))
+pub fn rules_version(domain: &Stored<Domain>) -> Option<&str> {
+    let version = || get_text(&domain.item, VERSION).unwrap_or_default();
+    get_text(&domain.item, RULES_VERSION).or_else(|| domain.id().is_empty().then(version))
 }
 
 /// Whether a restore has created the domain and has not finished.

@@ -5,8 +5,9 @@ use series::Value;
 use store::{
     Entity, Extra, Item, Key, Name, Result, Stored, Username,
     entity::{ID, VERSION},
+    get_text,
     schema::Table,
-    text, text_of,
+    text,
 };
 use utoipa::ToSchema;
 
@@ -28,7 +29,7 @@ pub enum Role {
 
 impl Role {
     /// One of our own words, in any case.
-    pub fn from_word(word: &str) -> Option<Self> {
+    pub fn from_name(word: &str) -> Option<Self> {
         let word = word.trim().to_lowercase();
         Self::deserialize(StrDeserializer::<serde::de::value::Error>::new(&word)).ok()
     }
@@ -56,16 +57,16 @@ pub struct Membership {
 impl Entity for Membership {
     const TABLE: Table = Table::Memberships;
     const KIND: &'static str = "membership";
-    const FIXED: &'static [&'static str] = &["domain", "username"];
+    const IMMUTABLE_FIELDS: &'static [&'static str] = &["domain", "username"];
 
-    fn extra(&mut self) -> &mut Extra {
+    fn extra_mut(&mut self) -> &mut Extra {
         &mut self.extra
     }
 
     /// Release 0.1.0 left another tool's role word in place when an admin made that member a viewer.
     fn upgrade(item: &mut Item) {
         let was_changed_by_admin = item.contains_key(VERSION) && !item.contains_key(ID);
-        if was_changed_by_admin && !matches!(text_of(item, "role"), Some("responder" | "editor" | "admin")) {
+        if was_changed_by_admin && !matches!(get_text(item, "role"), Some("responder" | "editor" | "admin")) {
             item.insert("role".into(), text("viewer"));
         }
     }
@@ -76,24 +77,24 @@ impl Membership {
         Key::new(Table::Memberships, domain, username)
     }
 
-    pub fn between(domain: &Stored<Domain>, user: &Stored<User>, role: Role) -> Result<Stored<Self>> {
+    pub fn new_stored(domain: &Stored<Domain>, user: &Stored<User>, role: Role) -> Result<Stored<Self>> {
         let (name, username) = (domain.value.domain.clone(), user.value.username.clone());
         let new = Stored::new(Self { domain: name, username, role, extra: Extra::new() })?;
-        Ok(new.with(DOMAIN_ID, text(domain.id())).with(USER_ID, text(user.id())))
+        Ok(new.with_attribute(DOMAIN_ID, text(domain.id())).with_attribute(USER_ID, text(user.id())))
     }
 }
 
-/// Whether it gives this user a role in this domain. Another tool's word needs [`interpret`] first.
+/// Whether it gives this user a role in this domain. Another tool's word needs [`map_foreign_role`] first.
 ///
 /// A domain or user that a script has overwritten has no id to compare. Before such a membership gives access,
 /// it is checked against their id record.
-pub fn binds(membership: &Stored<Membership>, domain: &Stored<Domain>, user: Option<&Stored<User>>) -> bool {
-    is_between(membership, domain, user) && unknown_word(membership).is_none()
+pub fn grants_access(membership: &Stored<Membership>, domain: &Stored<Domain>, user: Option<&Stored<User>>) -> bool {
+    matches_ids(membership, domain, user) && unknown_role(membership).is_none()
 }
 
 /// Whether it is of this very domain and user, not of deleted ones of their names. One that
 /// another tool wrote carries no ids and goes by name, even for a user who has no item.
-pub fn is_between(membership: &Stored<Membership>, domain: &Stored<Domain>, user: Option<&Stored<User>>) -> bool {
+pub fn matches_ids(membership: &Stored<Membership>, domain: &Stored<Domain>, user: Option<&Stored<User>>) -> bool {
     let fits = |carried: Option<&str>, id: Option<&str>| carried.is_none() || carried == id || id == Some("");
     domain.is_live()
         && user.is_none_or(Stored::is_live)
@@ -102,16 +103,16 @@ pub fn is_between(membership: &Stored<Membership>, domain: &Stored<Domain>, user
 }
 
 pub fn domain_id(membership: &Stored<Membership>) -> Option<&str> {
-    text_of(&membership.item, DOMAIN_ID)
+    get_text(&membership.item, DOMAIN_ID)
 }
 
 pub fn user_id(membership: &Stored<Membership>) -> Option<&str> {
-    text_of(&membership.item, USER_ID)
+    get_text(&membership.item, USER_ID)
 }
 
 /// The stored role in lower case, if it has not been read as one of ours.
-pub fn unknown_word(membership: &Stored<Membership>) -> Option<String> {
-    membership.unread("role").map(|role| match role {
+pub fn unknown_role(membership: &Stored<Membership>) -> Option<String> {
+    membership.unparsed_property("role").map(|role| match role {
         Value::Text(word) => word.trim().to_lowercase(),
         other => serde_json::to_string(other).unwrap_or_default().to_lowercase(),
     })

@@ -20,6 +20,6 @@ pub use self::{
     retention::Retention,
     secret::Secret,
     thing::{Label, Location, Thing},
-    token::{Holder, KeyRole, Token, TokenInfo},
+    token::{KeyRole, Token, TokenHolder, TokenInfo},
     user::User,
 };

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
-use series::{Flaw, quote};
+use series::{InputError, quote};
 use store::{Attributes, Entity, Extra, Key, Name, Result, entity::check_length, schema::Table};
 use utoipa::ToSchema;
 
 use super::Retention;
 
-const MOST_LABELS: usize = 64;
+const MAX_LABELS: usize = 64;
 
 /// Further policies are still kept apart, but are not listed.
 const MAX_INFLUX_POLICIES: usize = 32;
@@ -72,7 +72,7 @@ impl Thing {
         Key::new(Table::Things, domain, thing)
     }
 
-    pub fn named(domain: Name, thing: Name) -> Self {
+    pub fn new(domain: Name, thing: Name) -> Self {
         let (name, labels, attributes, units, location, retention, disabled, extra) = Default::default();
         Self {
             domain,
@@ -92,8 +92,8 @@ impl Thing {
 
     /// Takes as a label the tag by which a sender names this thing. Returns whether the label then says
     /// all that the tag did. It does not if another label has that value: `host=a` and `device=a` are two series.
-    pub fn adopt_label(&mut self, key: &str, value: &str) -> bool {
-        let is_free = self.labels.len() < MOST_LABELS && !self.labels.values().any(|other| other == value);
+    pub fn add_label_if_absent(&mut self, key: &str, value: &str) -> bool {
+        let is_free = self.labels.len() < MAX_LABELS && !self.labels.values().any(|other| other == value);
         if is_free && check_label(key, value).is_ok() {
             self.labels.entry(key.to_owned()).or_insert_with(|| value.to_owned());
         }
@@ -101,7 +101,7 @@ impl Thing {
     }
 
     /// Notes that the thing gets points of an InfluxDB retention policy. Returns whether that is news.
-    pub fn adopt_influx_policy(&mut self, policy: &str) -> bool {
+    pub fn add_influx_policy(&mut self, policy: &str) -> bool {
         let is_known = self.influx_policies.iter().any(|known| known == policy);
         if is_known || self.influx_policies.len() >= MAX_INFLUX_POLICIES {
             return false;
@@ -111,7 +111,7 @@ impl Thing {
     }
 
     /// Takes what a sender calls this thing as its display name, unless it has one or that is its name.
-    pub fn adopt_name(&mut self, written: &str) {
+    pub fn set_name_if_absent(&mut self, written: &str) {
         if self.name.is_none() && written != &*self.thing {
             self.name = Some(written.chars().take(256).collect());
         }
@@ -121,32 +121,32 @@ impl Thing {
 impl Entity for Thing {
     const TABLE: Table = Table::Things;
     const KIND: &'static str = "thing";
-    const FIXED: &'static [&'static str] = &["domain", "thing"];
+    const IMMUTABLE_FIELDS: &'static [&'static str] = &["domain", "thing"];
     const GUARDED: &'static [&'static str] = &["disabled", "retention"];
 
-    fn extra(&mut self) -> &mut Extra {
+    fn extra_mut(&mut self) -> &mut Extra {
         &mut self.extra
     }
 
-    fn check(&self) -> Result<(), Flaw> {
+    fn check(&self) -> Result<(), InputError> {
         check_length("name", self.name.as_deref(), 256)?;
-        if self.labels.len() > MOST_LABELS {
-            return Err(Flaw::of("labels", format!("a thing has at most {MOST_LABELS} labels")));
+        if self.labels.len() > MAX_LABELS {
+            return Err(InputError::for_field("labels", format!("a thing has at most {MAX_LABELS} labels")));
         }
         self.labels.iter().try_for_each(|(key, value)| check_label(key, value))?;
         match self.location {
             Some(Location { lat, lon }) if lat.abs() > 90.0 || lon.abs() > 180.0 => {
-                Err(Flaw::of("location", "`lat` is from -90 to 90, and `lon` from -180 to 180"))
+                Err(InputError::for_field("location", "`lat` is from -90 to 90, and `lon` from -180 to 180"))
             }
             _ => Ok(()),
         }
     }
 }
 
-fn check_label(key: &str, value: &str) -> Result<(), Flaw> {
+fn check_label(key: &str, value: &str) -> Result<(), InputError> {
     let field = format!("labels.{key}");
     if key.contains(':') || key.chars().count() > 128 {
-        return Err(Flaw::of(&field, "a label's key has at most 128 characters, and no `:`"));
+        return Err(InputError::for_field(&field, "a label's key has at most 128 characters, and no `:`"));
     }
     check_length(&field, Some(value), 256)
 }
@@ -159,7 +159,7 @@ pub struct Label {
 }
 
 impl Label {
-    pub fn is_on(&self, thing: &Thing) -> bool {
+    pub fn matches(&self, thing: &Thing) -> bool {
         thing.labels.get(&self.key) == Some(&self.value)
     }
 }

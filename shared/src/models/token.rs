@@ -39,7 +39,7 @@ impl KeyRole {
 /// Whose token it is. The ids keep it from working for a later holder of the same name.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
-pub enum Holder {
+pub enum TokenHolder {
     User {
         username: Username,
         user_id: String,
@@ -59,7 +59,7 @@ pub enum Holder {
     },
 }
 
-impl Holder {
+impl TokenHolder {
     pub fn user(user: &Stored<User>) -> Self {
         Self::User {
             username: user.value.username.clone(),
@@ -108,13 +108,13 @@ pub struct Token {
     pub id: String,
     pub owner: String,
     #[serde(flatten)]
-    pub holder: Holder,
+    pub holder: TokenHolder,
     pub name: Option<String>,
     pub created: Timestamp,
     pub expires: Option<Timestamp>,
     pub last_used: Option<Date>,
     pub thing_tag: Option<String>,
-    /// Of a session: its user's [`credentials::epoch`] when it began.
+    /// Of a session: its user's [`credentials::session_epoch`] when it began.
     pub session: Option<String>,
     /// Of a domain key, and of a thing key that a domain key issued: the admin on whom its rights depend.
     pub issuer: Option<Issuer>,
@@ -161,7 +161,7 @@ impl Token {
     pub fn new(
         store: &Store,
         secret: &Secret,
-        holder: Holder,
+        holder: TokenHolder,
         name: Option<String>,
         expires: Option<Timestamp>,
     ) -> Self {
@@ -184,8 +184,8 @@ impl Token {
     }
 
     /// An `ingest` key that is stored nowhere, and that nobody can present.
-    pub fn stand_in(store: &Store, domain: &Stored<Domain>, name: &str) -> Self {
-        let holder = Holder::domain(domain, KeyRole::Ingest);
+    pub fn synthetic_ingest_key(store: &Store, domain: &Stored<Domain>, name: &str) -> Self {
+        let holder = TokenHolder::domain(domain, KeyRole::Ingest);
         Self { id: name.to_owned(), ..Self::new(store, &Secret::for_domain(), holder, Some(name.to_owned()), None) }
     }
 
@@ -212,7 +212,7 @@ impl Token {
     }
 
     pub fn username(&self) -> Option<&Username> {
-        if let Holder::User { username, .. } = &self.holder { Some(username) } else { None }
+        if let TokenHolder::User { username, .. } = &self.holder { Some(username) } else { None }
     }
 
     /// When a user's API token expires. `None` for a session, and for a token that never does.
@@ -229,10 +229,10 @@ impl Token {
         TokenInfo {
             id: self.id.clone(),
             name: self.name.clone(),
-            role: if let Holder::Domain { role, .. } = self.holder { Some(role) } else { None },
+            role: if let TokenHolder::Domain { role, .. } = self.holder { Some(role) } else { None },
             created: self.created,
             expires: self.expires,
-            last_used: matches!(self.holder, Holder::User { .. }).then_some(self.last_used),
+            last_used: matches!(self.holder, TokenHolder::User { .. }).then_some(self.last_used),
             thing_tag: self.thing_tag.clone(),
             created_by: self.issuer.as_ref().map(|issuer| issuer.username.clone()),
             restricted: false,
@@ -241,9 +241,9 @@ impl Token {
 }
 
 /// Refuses a session that a new password has ended, and any token that a reset has ended.
-pub fn check_not_ended(token: &Token, user: &Stored<User>) -> Result<()> {
-    let Holder::User { last_reset: seen, .. } = &token.holder else { return Ok(()) };
+pub fn check_not_revoked(token: &Token, user: &Stored<User>) -> Result<()> {
+    let TokenHolder::User { last_reset: seen, .. } = &token.holder else { return Ok(()) };
     let is_reset = credentials::last_reset(user).is_some_and(|last| seen.as_deref() != Some(last));
-    let is_old_session = token.session.as_ref().is_some_and(|began| began != credentials::epoch(user));
+    let is_old_session = token.session.as_ref().is_some_and(|began| began != credentials::session_epoch(user));
     if is_reset || is_old_session { Err(Error::Unauthenticated) } else { Ok(()) }
 }

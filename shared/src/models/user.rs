@@ -2,7 +2,7 @@
 
 use email_address::EmailAddress;
 use serde::{Deserialize, Serialize};
-use series::Flaw;
+use series::InputError;
 use store::{Attributes, Entity, Error, Extra, Key, Result, Username, entity::check_length, schema::Table};
 use utoipa::ToSchema;
 
@@ -33,7 +33,7 @@ impl User {
         Key::new(Table::Users, username, "")
     }
 
-    pub fn named(username: Username) -> Self {
+    pub fn new(username: Username) -> Self {
         let (preferences, extra) = Default::default();
         Self { username, name: None, email: None, preferences, operator: false, joined: None, extra }
     }
@@ -42,14 +42,14 @@ impl User {
 impl Entity for User {
     const TABLE: Table = Table::Users;
     const KIND: &'static str = "user";
-    const FIXED: &'static [&'static str] = &["username", "joined"];
+    const IMMUTABLE_FIELDS: &'static [&'static str] = &["username", "joined"];
     const GUARDED: &'static [&'static str] = &["operator"];
 
-    fn extra(&mut self) -> &mut Extra {
+    fn extra_mut(&mut self) -> &mut Extra {
         &mut self.extra
     }
 
-    fn check(&self) -> Result<(), Flaw> {
+    fn check(&self) -> Result<(), InputError> {
         check_length("name", self.name.as_deref(), 256)?;
         check_length("email", self.email.as_deref(), 254)?;
         let is_address = |email: &str| {
@@ -57,14 +57,16 @@ impl Entity for User {
                 && !email.contains(|c: char| c.is_whitespace() || c.is_control())
         };
         match &self.email {
-            Some(email) if !is_address(email) => Err(Flaw::of("email", "this is not an address like name@example.com")),
+            Some(email) if !is_address(email) => {
+                Err(InputError::for_field("email", "this is not an address like name@example.com"))
+            }
             _ => Ok(()),
         }
     }
 }
 
 /// Applies the mail library's own test to an address that is being set. One that is already stored blocks nothing.
-pub fn check_new_address(email: Option<&str>) -> Result<()> {
+pub fn check_email_address(email: Option<&str>) -> Result<()> {
     let is_valid = |(user, host)| {
         EmailAddress::is_valid_local_part(user)
             && idna::domain_to_ascii(host).is_ok_and(|host| EmailAddress::is_valid_domain(&host))

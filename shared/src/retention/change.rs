@@ -9,7 +9,7 @@ use series::{Unit, time::floor_second};
 use store::{Error, Result, Stored, Write, number};
 
 use super::{
-    Keep,
+    EffectiveRetention,
     effective::{self, FLOOR, FLOORS, FOLLOWS_AFTER, UNDO_UNTIL, floors},
 };
 use crate::{
@@ -27,7 +27,7 @@ const MAX_FLOORS: usize = 32;
 
 impl Retention {
     /// Says why this retention is probably a mistake, if it is under a day.
-    pub fn doubt(self) -> Option<String> {
+    pub fn too_short_warning(self) -> Option<String> {
         let Self::For(period) = self else { return None };
         let count = period.count();
         let unit = match period.unit() {
@@ -43,7 +43,7 @@ impl Retention {
 
 /// Refuses a change to a retention of under a day, unless it is confirmed. `old` is `None` on creation.
 pub(crate) fn check_confirmed(old: Option<Retention>, new: Option<Retention>, is_confirmed: bool) -> Result<()> {
-    match new.and_then(Retention::doubt) {
+    match new.and_then(Retention::too_short_warning) {
         Some(doubt) if new != old && !is_confirmed => {
             Err(Error::invalid("retention", format!("{doubt}. If that is meant, add `\"confirm_retention\": true`")))
         }
@@ -73,15 +73,18 @@ pub(crate) fn new_thing(domain: &Stored<Domain>, thing: Thing) -> Result<Stored<
     check_confirmed(None, thing.retention, thing.confirm_retention)?;
     let thing = Stored::new(thing)?;
     let change = last_change(domain);
-    Ok(if change > 0 { thing.with(FOLLOWS_AFTER, number(change)) } else { thing })
+    Ok(if change > 0 { thing.with_attribute(FOLLOWS_AFTER, number(change)) } else { thing })
 }
 
 /// Amends the domain's next version if its retention differs, and returns what goes with that.
-pub(crate) fn change_domain(old: &Stored<Domain>, new: &mut Stored<Domain>, now: Timestamp) -> Result<Vec<Write>> {
+pub(crate) fn on_domain_change(old: &Stored<Domain>, new: &mut Stored<Domain>, now: Timestamp) -> Result<Vec<Write>> {
     if old.value.retention == new.value.retention {
         return Ok(Vec::new());
     }
-    let keep = Keep { undo_until: effective::undo_until(&old.item), ..Keep::of_new_thing(&old.value) };
+    let keep = EffectiveRetention {
+        undo_until: effective::undo_until(&old.item),
+        ..EffectiveRetention::of_new_thing(&old.value)
+    };
     if !keep.can_undo(now) {
         let floor = keep.cutoff(now).as_second();
         let mut floors = floors(old);
@@ -91,16 +94,16 @@ pub(crate) fn change_domain(old: &Stored<Domain>, new: &mut Stored<Domain>, now:
             // Only after as many lengthenings in a row. The second then takes on the first's floor.
             floors[0].1 = floors.remove(0).1;
         }
-        *new = new.clone().with(FLOORS, serde_dynamo::to_attribute_value(floors).map_err(Error::storage)?);
+        *new = new.clone().with_attribute(FLOORS, serde_dynamo::to_attribute_value(floors).map_err(Error::storage)?);
     }
     if is_shortening(old.value.retention, new.value.retention) {
-        *new = new.clone().with(UNDO_UNTIL, number(end_of_undo(now)));
+        *new = new.clone().with_attribute(UNDO_UNTIL, number(end_of_undo(now)));
     }
     Ok(vec![jobs::queue(&RestampDomain { domain: old.value.domain.clone() }, now + RESTAMP_DELAY)?])
 }
 
-/// As [`change_domain`], for a thing. It keeps an undo period that it had through its domain.
-pub(crate) fn change_thing(
+/// As [`on_domain_change`], for a thing. It keeps an undo period that it had through its domain.
+pub(crate) fn on_thing_change(
     domain: &Stored<Domain>,
     old: &Stored<Thing>,
     new: &mut Stored<Thing>,
@@ -109,12 +112,12 @@ pub(crate) fn change_thing(
     if old.value.retention == new.value.retention {
         return Ok(Vec::new());
     }
-    let keep = Keep::of(domain, old);
+    let keep = EffectiveRetention::of(domain, old);
     let in_force = |thing: &Stored<Thing>| thing.value.retention.or(domain.value.retention);
     let undo_until = if is_shortening(in_force(old), in_force(new)) { end_of_undo(now) } else { keep.undo_until };
     *new = (new.clone())
-        .with(FLOOR, number(keep.final_cutoff(now).as_second()))
-        .with(FOLLOWS_AFTER, number(last_change(domain)))
-        .with(UNDO_UNTIL, number(undo_until));
+        .with_attribute(FLOOR, number(keep.final_cutoff(now).as_second()))
+        .with_attribute(FOLLOWS_AFTER, number(last_change(domain)))
+        .with_attribute(UNDO_UNTIL, number(undo_until));
     Ok(vec![jobs::queue(&RestampThing::of(&old.value), now + RESTAMP_DELAY)?])
 }

@@ -5,7 +5,7 @@ use series::{
     Period,
     time::{FIRST, floor_second, from_second},
 };
-use store::{Item, Stored, number_of};
+use store::{Item, Stored, get_number};
 
 use crate::models::{Domain, Retention, Thing};
 
@@ -24,7 +24,7 @@ pub(super) const UNDO_UNTIL: &str = "$undo_until";
 
 /// The retention that holds for one thing.
 #[derive(Debug, Clone, Copy)]
-pub struct Keep {
+pub struct EffectiveRetention {
     pub(super) period: Option<Period>,
     /// What is before this stays gone, whether or not TTL has removed it yet. In epoch seconds.
     pub(super) floor: i64,
@@ -41,10 +41,10 @@ pub(super) fn floors(domain: &Stored<Domain>) -> Vec<(i64, i64)> {
 }
 
 pub(super) fn undo_until(item: &Item) -> i64 {
-    number_of(item, UNDO_UNTIL).unwrap_or(0)
+    get_number(item, UNDO_UNTIL).unwrap_or(0)
 }
 
-impl Keep {
+impl EffectiveRetention {
     fn new(retention: Option<Retention>, floor: Option<i64>) -> Self {
         let period = if let Some(Retention::For(period)) = retention { Some(period) } else { None };
         Self { period, floor: floor.unwrap_or(FIRST.as_second()), undo_until: 0 }
@@ -60,12 +60,12 @@ impl Keep {
     }
 
     pub fn of(domain: &Stored<Domain>, thing: &Stored<Thing>) -> Self {
-        let own_floor = number_of(&thing.item, FLOOR);
+        let own_floor = get_number(&thing.item, FLOOR);
         let own_undo = undo_until(&thing.item);
         if thing.value.retention.is_some() {
             return Self { undo_until: own_undo, ..Self::new(thing.value.retention, own_floor) };
         }
-        let follows_after: i64 = number_of(&thing.item, FOLLOWS_AFTER).unwrap_or(0);
+        let follows_after: i64 = get_number(&thing.item, FOLLOWS_AFTER).unwrap_or(0);
         // A change to the domain during the thing's own undo period leaves the thing no floor.
         let inherited = floors(domain).into_iter().filter(|(change, _)| *change > follows_after && *change >= own_undo);
         let floor = inherited.map(|(_, floor)| floor).chain(own_floor).max();
@@ -87,7 +87,7 @@ impl Keep {
     }
 
     /// Why a reading at that time would not be kept.
-    pub fn refusal(&self, at: Timestamp, now: Timestamp) -> Option<String> {
+    pub fn rejection_reason(&self, at: Timestamp, now: Timestamp) -> Option<String> {
         let cutoff = self.cutoff(now);
         (at < cutoff).then(|| match self.period.filter(|_| cutoff.as_second() > self.floor) {
             Some(period) => format!("{at} is already past the `retention` of {period}"),
@@ -99,7 +99,7 @@ impl Keep {
 
     /// The TTL, in epoch seconds, of an item that holds readings up to `at`. It is a week after they are
     /// gone for good, which gives the restamp after a last-minute lengthening time to reach the item.
-    pub fn expires(&self, at: Timestamp, now: Timestamp) -> Option<i64> {
+    pub fn ttl(&self, at: Timestamp, now: Timestamp) -> Option<i64> {
         let by_period = self.period.map(|period| (floor_second(at) + period.seconds()).max(self.undo_until) + WEEK);
         let by_floor = (floor_second(at) < self.floor).then(|| floor_second(now) + WEEK);
         // DynamoDB ignores a TTL that is over five years past.

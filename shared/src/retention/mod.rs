@@ -3,8 +3,8 @@
 mod change;
 mod effective;
 
-pub(crate) use self::change::{change_domain, change_thing, check_confirmed, new_thing};
+pub(crate) use self::change::{check_confirmed, new_thing, on_domain_change, on_thing_change};
 pub use self::{
     change::{UNDO_DAYS, is_shortening},
-    effective::{Keep, WEEK},
+    effective::{EffectiveRetention, WEEK},
 };

@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 
 use formats::{
     Entry, Options,
-    file::Readings,
-    json::Flat,
+    file::ReadingsFile,
+    json::FlatObject,
     options::{DateOrder, Decimal, FileOptions},
 };
 use series::{
@@ -48,11 +48,11 @@ pub fn times(input: &[u8]) {
 /// Its fields can be stored, and come back from a reply's JSON as they are.
 fn check(entry: &Entry) {
     assert!(entry.fields.keys().all(|name| is_field_name(name)));
-    if entry.fields.is_empty() || entry.fields.len() > formats::limits::FIELDS {
+    if entry.fields.is_empty() || entry.fields.len() > formats::limits::MAX_FIELDS {
         return;
     }
     let head = [("timestamp", Some("2025-11-20T12:00:00Z"))];
-    let reply = serde_json::to_string(&Flat { head: &head, values: &entry.fields }).unwrap();
+    let reply = serde_json::to_string(&FlatObject { head: &head, values: &entry.fields }).unwrap();
     if let Ok(again) = formats::json::parse(&reply, &Options::default(), false, false).unwrap().remove(0) {
         let text = |fields: &series::Fields| {
             Vec::from_iter(fields.values().map(|value| serde_json::to_string(value).unwrap()))
@@ -76,7 +76,7 @@ pub fn files(input: &[u8]) {
         key_field: (choice & 128 > 0).then(|| "k".into()),
         ..FileOptions::default()
     };
-    let Ok(readings) = Readings::open(&bytes, &options) else { return };
+    let Ok(readings) = ReadingsFile::open(&bytes, &options) else { return };
     let read = || {
         let mut entries = Vec::new();
         let report = readings.read(&mut |row| {

@@ -48,8 +48,8 @@ static SITE: LazyLock<Site> = LazyLock::new(|| {
     let client = store::client(Embedded::open(folder.path()).unwrap().config());
     let store = Store::new(client, "iot-", Clock::new(|| NOW));
     let system = System::new(store.clone());
-    runtime.block_on(install::complete_tables(&system)).unwrap();
-    let token = runtime.block_on(install::operator_token(&system, &"admin".parse().unwrap(), "fuzz")).unwrap();
+    runtime.block_on(install::create_missing_tables(&system)).unwrap();
+    let token = runtime.block_on(install::issue_operator_token(&system, &"admin".parse().unwrap(), "fuzz")).unwrap();
     let router = thingstead::app::router(|_| store.clone(), &web::Cors::default());
     let mut site = Site { runtime, router, token, _folder: folder };
     for (domain, text) in [("acme.t1", SECRET), ("acme", "open")] {
@@ -103,7 +103,10 @@ pub fn cursors(input: &[u8]) {
     let Some((choice, position)) = input.split_first() else { return };
     let path = format!("/v1/domains/acme/{}", PAGED[usize::from(*choice) % PAGED.len()]);
     let (mut parts, ()) = Request::get(&path).body(()).unwrap().into_parts();
-    let Ok(paging) = SITE.runtime.block_on(web::Paging::from_request_parts(&mut parts, &())) else { panic!("{path}") };
-    let cursor = serde_json::from_slice::<&RawValue>(position).map_or(encoded(position), |json| paging.cursor(&json));
+    let Ok(pagination) = SITE.runtime.block_on(web::Pagination::from_request_parts(&mut parts, &())) else {
+        panic!("{path}")
+    };
+    let cursor =
+        serde_json::from_slice::<&RawValue>(position).map_or(encoded(position), |json| pagination.encode_cursor(&json));
     SITE.withstands("GET", &format!("{path}&cursor={cursor}"), String::new(), input);
 }

@@ -1,5 +1,5 @@
 use anyhow::Result;
-use runtime::printable;
+use runtime::escape_for_terminal;
 use serde_json::{Value, json};
 use store::{Name, Username};
 
@@ -63,7 +63,7 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
                 return Ok(());
             }
             for name in ["domain", "role", "username"] {
-                say!("{name:<20}{}", printable(&plain(&reply[name])));
+                say!("{name:<20}{}", escape_for_terminal(&plain(&reply[name])));
             }
             report_left_behind(admin, &reply);
             Ok(())
@@ -101,13 +101,13 @@ pub(super) fn report_left_behind(admin: &Admin, reply: &Value) {
     for left in domains {
         for (property, heading) in SECTIONS {
             let Some(items) = left[property].as_array().filter(|items| !items.is_empty()) else { continue };
-            say!("In {}, {heading}:", printable(&plain(&left["domain"])));
+            say!("In {}, {heading}:", escape_for_terminal(&plain(&left["domain"])));
             for item in items {
                 let line = match item.as_str() {
                     Some(channel) => channel.to_owned(),
                     None => ["id", "role", "name"].map(|name| plain(&item[name])).join("  "),
                 };
-                say!("  {}", printable(line.trim_end()));
+                say!("  {}", escape_for_terminal(line.trim_end()));
             }
         }
     }

@@ -67,7 +67,7 @@ impl Admin {
             let properties = entity.as_object().into_iter().flatten();
             let width = properties.clone().map(|(name, _)| name.len() + 2).fold(20, usize::max);
             properties.for_each(|(name, value)| {
-                say!("{}", runtime::printable(format!("{name:<width$}{}", plain(value)).trim_end()))
+                say!("{}", runtime::escape_for_terminal(format!("{name:<width$}{}", plain(value)).trim_end()))
             });
         }
         Ok(())

@@ -4,17 +4,17 @@ use std::{collections::HashMap, io::Write, path::Path};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use formats::{
-    source::Text,
-    table::{self, write::Sheet},
+    source::DecodedText,
+    table::{self, write::CsvWriter},
 };
-use runtime::printable;
+use runtime::escape_for_terminal;
 use serde_json::{Value, json};
 use series::quote;
 use store::Name;
 
 use super::{Admin, thing::COLUMNS};
 use crate::{
-    client::{Client, Refusal},
+    client::{ApiError, Client},
     commands::import::Input,
     output::{count, plain},
 };
@@ -30,20 +30,20 @@ const SECRET_ENDINGS: [&str; 7] = ["token", "password", "secret", "apikey", "app
 const SECRET_REFUSAL: &str = "seems to be a secret, and any viewer can read labels; remove the column, or call it \
     `labels.NAME` if it is none. `thingstead key create --adopt` takes on a device's token";
 const AT_ONCE: usize = 1_000;
-const MOST_BYTES: usize = 900_000;
+const MAX_BYTES: usize = 900_000;
 
 /// A thing to create, and where it is from.
-pub type New = (String, Value);
+pub type NewThing = (String, Value);
 
-pub fn named(name: &Name, settings: &Value) -> New {
+pub fn named(name: &Name, settings: &Value) -> NewThing {
     let mut thing = settings.clone();
     thing["thing"] = json!(name);
     (name.to_string(), thing)
 }
 
-pub fn read(file: &Path, settings: &Value) -> Result<Vec<New>> {
+pub fn read(file: &Path, settings: &Value) -> Result<Vec<NewThing>> {
     let input = Input::new(file, None)?;
-    let lines = table::lines(Text::new(&input, None)?)?;
+    let lines = table::read_all_lines(DecodedText::new(&input, None)?)?;
     let position = |line: &table::Line| {
         NAME_COLUMNS.iter().find_map(|name| line.cells.iter().position(|it| it.eq_ignore_ascii_case(name)))
     };
@@ -52,7 +52,7 @@ pub fn read(file: &Path, settings: &Value) -> Result<Vec<New>> {
     let (header, mut things, mut seen) = (&lines[at].cells, Vec::new(), HashMap::new());
     let columns = Vec::from_iter(header.iter().map(|name| Column::named(name)));
     if let Some(at) = (0..header.len()).find(|at| !header[*at].is_empty() && columns[..*at].contains(&columns[*at])) {
-        bail!("two columns set the same as {}", printable(&quote(&header[at])));
+        bail!("two columns set the same as {}", escape_for_terminal(&quote(&header[at])));
     }
     let mut rows = Vec::new();
     // Where files were joined, the header comes again.
@@ -67,10 +67,10 @@ pub fn read(file: &Path, settings: &Value) -> Result<Vec<New>> {
             }
             TotalSigns::Some => bail!(
                 "{place}: {} may be a total and not a thing. Remove the line; if it is a thing, create it on its own",
-                printable(&quote(written))
+                escape_for_terminal(&quote(written))
             ),
         }
-        let name: Name = written.parse().map_err(|why: String| anyhow!("{place}: {}", printable(&why)))?;
+        let name: Name = written.parse().map_err(|why: String| anyhow!("{place}: {}", escape_for_terminal(&why)))?;
         if let Some(first) = seen.insert(name.clone(), line.number) {
             bail!("{place}: `{name}` is in line {first} too");
         }
@@ -78,7 +78,7 @@ pub fn read(file: &Path, settings: &Value) -> Result<Vec<New>> {
         for (column, cell) in line.cells.iter().enumerate().filter(|(at, cell)| *at != name_column && !cell.is_empty())
         {
             let set = set(&mut thing, columns.get(column).unwrap_or(&Column::Unnamed), cell);
-            set.map_err(|why| anyhow!("{place}, column {}: {} {why}", column + 1, printable(&quote(cell))))?;
+            set.map_err(|why| anyhow!("{place}, column {}: {} {why}", column + 1, escape_for_terminal(&quote(cell))))?;
         }
         things.push((place, thing));
     }
@@ -159,7 +159,7 @@ fn set(thing: &mut Value, column: &Column, cell: &str) -> Result<(), &'static st
             thing["disabled"] = json!(cell.to_lowercase().parse::<bool>().map_err(|_| "is neither true nor false")?);
         }
         Column::Text(property) => thing[*property] = json!(cell),
-        Column::Location(_) if table::is_no_number(cell) => {}
+        Column::Location(_) if table::is_missing_number(cell) => {}
         Column::Location(axis) => {
             let degrees = cell.replace(',', ".").parse::<f64>().ok().filter(|it| it.is_finite());
             thing["location"][*axis] = json!(degrees.ok_or("is not a number of degrees")?);
@@ -173,7 +173,7 @@ fn set(thing: &mut Value, column: &Column, cell: &str) -> Result<(), &'static st
 pub fn create_all(
     client: &Client,
     domain: &Name,
-    things: &[New],
+    things: &[NewThing],
     keys: bool,
     mut created: impl FnMut(&[Value]),
 ) -> Result<()> {
@@ -183,14 +183,14 @@ pub fn create_all(
             *bytes += thing.to_string().len();
             Some(*bytes)
         });
-        let (batch, rest) = left.split_at(sizes.take_while(|bytes| *bytes < MOST_BYTES).count().max(1));
+        let (batch, rest) = left.split_at(sizes.take_while(|bytes| *bytes < MAX_BYTES).count().max(1));
         let body = batch.iter().map(|(_, thing)| thing.clone()).collect();
         let reply =
             client.call("POST", &format!("/v1/domains/{domain}/things?keys={keys}"), &body).map_err(|error| {
-                let faults = error.downcast_ref::<Refusal>().into_iter().flat_map(|refusal| &refusal.errors).take(10);
+                let faults = error.downcast_ref::<ApiError>().into_iter().flat_map(|refusal| &refusal.errors).take(10);
                 let named = faults.filter_map(|fault| {
                     let field = fault.field.as_deref().map_or_else(String::new, |field| format!(", `{field}`"));
-                    Some(printable(&format!("{}{field}: {}", batch.get(fault.index?)?.0, fault.detail)))
+                    Some(escape_for_terminal(&format!("{}{field}: {}", batch.get(fault.index?)?.0, fault.detail)))
                 });
                 let named = Vec::from_iter(named).join("\n");
                 let error = if named.is_empty() { error } else { anyhow!(named) };
@@ -205,12 +205,12 @@ pub fn create_all(
     Ok(())
 }
 
-pub fn create(admin: &Admin, domain: &Name, things: &[New], keys: bool) -> Result<()> {
+pub fn create(admin: &Admin, domain: &Name, things: &[NewThing], keys: bool) -> Result<()> {
     let mut all = Vec::new();
     let outcome = create_all(&admin.client, domain, things, keys, |created| all.extend_from_slice(created));
     // Also after a failure, since the keys of those that were created are shown only once.
     if keys && !admin.json && !all.is_empty() {
-        let (mut sheet, mut csv) = (Sheet::default(), Vec::new());
+        let (mut sheet, mut csv) = (CsvWriter::default(), Vec::new());
         sheet.add_columns(["thing", "token"]);
         sheet.write_header(&mut csv);
         for thing in &all {

@@ -38,7 +38,7 @@ pub fn confirm_new<'a>(bodies: impl IntoIterator<Item = &'a mut Value>, yes: boo
     let mut asked = BTreeSet::new();
     for body in bodies {
         // The server names a retention that does not parse, with its place in the file.
-        let Some(doubt) = retention_of(body).ok().flatten().and_then(Retention::doubt) else { continue };
+        let Some(doubt) = retention_of(body).ok().flatten().and_then(Retention::too_short_warning) else { continue };
         if asked.insert(doubt.clone()) {
             ask(&format!("A retention of {doubt}."), yes)?;
         }
@@ -58,7 +58,7 @@ pub fn update(admin: &Admin, domain: &Name, thing: Option<&Name>, mut patch: Val
     let old = retention_of(&admin.client.get(&path)?)?;
     let inherited = if thing.is_some() { retention_of(&admin.client.get(&domain_path)?)? } else { None };
 
-    let doubt = new.filter(|_| new != old).and_then(Retention::doubt);
+    let doubt = new.filter(|_| new != old).and_then(Retention::too_short_warning);
     let mut warnings = Vec::from_iter(doubt.map(|doubt| format!("A retention of {doubt}.")));
     if let Some(shorter) = new.or(inherited).filter(|shorter| is_shortening(old.or(inherited), Some(*shorter))) {
         let loss = describe_loss(&admin.client, &path, thing.is_some(), shorter)

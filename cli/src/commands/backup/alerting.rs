@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use series::FlawCode;
+use series::InputErrorCode;
 use store::{Name, Username};
 
 use super::{
@@ -91,8 +91,8 @@ impl Target<'_> {
             Err(error) => error,
         };
         let code = match status_of(&error) {
-            Some(413) => FlawCode::TooLarge,
-            Some(422) => FlawCode::Invalid,
+            Some(413) => InputErrorCode::TooLarge,
+            Some(422) => InputErrorCode::Invalid,
             _ => return Err(error),
         };
         self.refusals.add(kind, code, line, &format!("{name}: {error}"));
@@ -117,7 +117,7 @@ impl Target<'_> {
             say!("The webhook {name} has a new secret, shown only now: {secret}");
         }
         for warning in reply["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str) {
-            say!("The channel {name}: {}", runtime::printable(warning));
+            say!("The channel {name}: {}", runtime::escape_for_terminal(warning));
         }
         Ok(true)
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use restore::people::{Person, SavedUser};
+use restore::people::{MemberIdentity, SavedUser};
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 use sha2::{Digest, Sha256};
@@ -25,7 +25,7 @@ const PROFILE: [&str; 4] = ["name", "email", "preferences", "joined"];
 pub fn save(client: &Client, base: &str, put: Put) -> Result<()> {
     let mut people = BTreeMap::new();
     for listed in client.list(&format!("{base}/people?limit=1000"))? {
-        let Person { username, person } = Person::deserialize(listed)?;
+        let MemberIdentity { username, person } = MemberIdentity::deserialize(listed)?;
         people.insert(username, person);
     }
     for membership in client.list(&format!("{base}/memberships?limit=1000"))? {
@@ -75,7 +75,7 @@ impl Options {
     }
 
     /// As they are written on the command line, in one order.
-    pub fn spelled(&self) -> String {
+    pub fn to_flags(&self) -> String {
         let mut words = Vec::from_iter(self.mappings().iter().map(|(old, new)| format!("--member {old}={new}")));
         words.extend(self.no_members.then(|| "--no-members".to_owned()));
         words.join(" ")
@@ -173,7 +173,7 @@ fn restore_user(client: &Client, member: &Member, fingerprint: &str) -> Result<b
     let saved = SavedUser { person: member.person.clone().unwrap_or_else(of_this_file), profile };
     let path = format!("/v1/users/{username}");
     let is_new = client.get(&path).is_err_and(|error| status_of(&error) == Some(404));
-    match client.send_patiently("POST", &format!("{path}/restore"), &serde_json::to_vec(&saved)?) {
+    match client.send_with_retries("POST", &format!("{path}/restore"), &serde_json::to_vec(&saved)?) {
         Err(error) if status_of(&error) == Some(409) => return Ok(false),
         other => other.with_context(|| format!("the user `{username}` cannot be restored"))?,
     };

@@ -17,7 +17,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use file::{Counts, FORMAT, Line};
 use flate2::{Compression, write::GzEncoder};
-use runtime::printable;
+use runtime::escape_for_terminal;
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 use store::Name;
@@ -131,7 +131,7 @@ fn each_item(client: &Client, path: &str, mut take: impl FnMut(&RawValue) -> Res
     }
     client.pages("GET", path, |reply| {
         let page: Page = client.parse(&reply.text)?;
-        page.warnings.iter().for_each(|warning| eprintln!("warning: {}", printable(warning)));
+        page.warnings.iter().for_each(|warning| eprintln!("warning: {}", escape_for_terminal(warning)));
         page.items.iter().try_for_each(|item| take(item)).map(|()| true)
     })
 }

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use runtime::printable;
-use series::FlawCode;
+use runtime::escape_for_terminal;
+use series::InputErrorCode;
 
 use crate::output::count;
 
 const MAX_EXAMPLES: usize = 5;
 
 #[derive(Default)]
-pub struct Refusals(BTreeMap<(&'static str, FlawCode), Group>);
+pub struct Refusals(BTreeMap<(&'static str, InputErrorCode), Group>);
 
 #[derive(Default)]
 struct Group {
@@ -20,11 +20,11 @@ struct Group {
 
 impl Refusals {
     /// `kind` is a plural, such as `readings`, and `line` is the item's line in the backup.
-    pub fn add(&mut self, kind: &'static str, code: FlawCode, line: usize, cause: &str) {
+    pub fn add(&mut self, kind: &'static str, code: InputErrorCode, line: usize, cause: &str) {
         let group = self.0.entry((kind, code)).or_default();
         group.count += 1;
         if group.examples.len() < MAX_EXAMPLES {
-            group.examples.push(format!("line {line}: {}", printable(cause)));
+            group.examples.push(format!("line {line}: {}", escape_for_terminal(cause)));
         }
     }
 
@@ -35,13 +35,17 @@ impl Refusals {
 
     /// Readings that the domain's own settings have ended since the backup. Leaving them out is no failure.
     pub fn past_retention(&self) -> usize {
-        self.0.iter().filter(|((_, code), _)| *code == FlawCode::PastRetention).map(|(_, group)| group.count).sum()
+        self.0
+            .iter()
+            .filter(|((_, code), _)| *code == InputErrorCode::PastRetention)
+            .map(|(_, group)| group.count)
+            .sum()
     }
 
     /// All other refusals, each cause with its count and examples. `None` if there are none.
     pub fn failures(&self) -> Option<String> {
         let mut lines = Vec::new();
-        for ((kind, code), group) in self.0.iter().filter(|((_, code), _)| *code != FlawCode::PastRetention) {
+        for ((kind, code), group) in self.0.iter().filter(|((_, code), _)| *code != InputErrorCode::PastRetention) {
             lines.push(format!("Refused {kind}, with the code {}: {}", serde_json::json!(code), count(group.count)));
             lines.extend(group.examples.iter().map(|example| format!("  {example}")));
         }

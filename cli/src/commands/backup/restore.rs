@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use restore::{Source, Start, Status};
-use runtime::printable;
+use restore::{RestoreSource, RestoreStart, RestoreStatus};
+use runtime::escape_for_terminal;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 use store::Name;
@@ -53,12 +53,12 @@ pub fn run(args: &Args) -> Result<()> {
     let settings: Value = serde_json::from_str(contents.domain.get())?;
     let saved_name = file::name(&settings, "domain")?;
     let domain = args.domain.clone().unwrap_or(saved_name);
-    let source = Source { backup: contents.summary.fingerprint.clone(), options: args.members.spelled() };
+    let source = RestoreSource { backup: contents.summary.fingerprint.clone(), options: args.members.to_flags() };
     let is_resumed = check_target(&client, &domain, &source, args.resume)?;
     let members = Members::resolve(&client, &args.members, &contents)?;
     if !is_resumed {
-        let start = Start { source, settings: contents.domain.clone(), admin: members.first_admin().cloned() };
-        client.send_patiently("PUT", &format!("/v1/domains/{domain}/restore"), &serde_json::to_vec(&start)?)?;
+        let start = RestoreStart { source, settings: contents.domain.clone(), admin: members.first_admin().cloned() };
+        client.send_with_retries("PUT", &format!("/v1/domains/{domain}/restore"), &serde_json::to_vec(&start)?)?;
     }
     let is_suspended = settings["suspended"] == true;
     let restore = Restore { client: &client, domain: &domain, contents: &contents, members: &members, is_suspended };
@@ -79,10 +79,10 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 /// Returns whether the domain is there already, left unfinished by a restore from the same source.
-fn check_target(client: &Client, domain: &Name, source: &Source, resume: bool) -> Result<bool> {
+fn check_target(client: &Client, domain: &Name, source: &RestoreSource, resume: bool) -> Result<bool> {
     let status = match client.get(&format!("/v1/domains/{domain}/restore")) {
         Err(error) if status_of(&error) == Some(404) => return Ok(false),
-        other => Status::deserialize(other?).with_context(|| client.odd_answer())?,
+        other => RestoreStatus::deserialize(other?).with_context(|| client.unexpected_reply_message())?,
     };
     let way_out = "restore under another name with --domain, or delete it first";
     let Some(started) = status.unfinished else { bail!("the domain `{domain}` exists; {way_out}") };
@@ -90,7 +90,7 @@ fn check_target(client: &Client, domain: &Name, source: &Source, resume: bool) -
         started.backup == source.backup,
         "an interrupted restore of another backup left the domain `{domain}`, and only that file can finish it; {way_out}"
     );
-    let options = printable(format!("--resume {}", started.options).trim_end());
+    let options = escape_for_terminal(format!("--resume {}", started.options).trim_end());
     ensure!(
         resume && started.options == source.options,
         "an interrupted restore left the domain `{domain}`; finish it with exactly these options for members: {options}"
@@ -199,7 +199,7 @@ impl Restore<'_> {
             );
         }
         for part in &self.contents.omitted {
-            say!("The backup has no {}: its token was no admin's.", printable(part));
+            say!("The backup has no {}: its token was no admin's.", escape_for_terminal(part));
         }
         if self.contents.has_hidden_values() {
             say!("Hidden values under `extra`, which other tools stored, are in no backup and were not restored.");

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use store::Name;
 
 use super::{Put, each_item, file::Line};
-use crate::client::{Client, Patience, status_of};
+use crate::client::{Client, Retry, status_of};
 
 /// A thing's readings wait in memory up to this size, and beyond it in a temporary file.
 const MAX_BYTES_IN_MEMORY: usize = 32 << 20;
@@ -50,7 +50,7 @@ fn fetch_readings(client: &Client, metrics: &str, bar: &ProgressBar, out: &mut i
     let mut is_whole = true;
     let fetched = client.pages("GET", &format!("{metrics}?format=ndjson&limit=10000"), |page| {
         let is_ndjson = page.headers.get("content-type").is_some_and(|kind| kind == "application/x-ndjson");
-        ensure!(is_ndjson, client.odd_answer());
+        ensure!(is_ndjson, client.unexpected_reply_message());
         is_whole = !page.headers.contains_key("x-warnings");
         bar.inc(page.text.lines().count() as u64);
         out.write_all(page.text.as_bytes())?;
@@ -105,17 +105,17 @@ impl<'a> RawSender<'a> {
     fn send(&self, path: &str) -> Result<()> {
         let mut left = self.rows.as_slice();
         let mut size = left.len();
-        let mut patience = Patience::default();
+        let mut retry = Retry::default();
         while !left.is_empty() {
             let (batch, rest) = left.split_at(size.min(left.len()));
             match self.client.send("POST", path, &serde_json::to_vec(batch)?) {
                 Ok(_) => {
                     left = rest;
-                    patience = Patience::default();
+                    retry = Retry::default();
                 }
                 Err(error) => {
                     size = size.div_ceil(2);
-                    patience.wait(error, &[429, 503])?;
+                    retry.wait(error, &[429, 503])?;
                 }
             }
         }

@@ -7,7 +7,7 @@ use flate2::{Compression, write::GzEncoder};
 use serde::{Deserialize, Serialize};
 
 use super::refusals::Refusals;
-use crate::client::{Client, Fault, Patience, status_of};
+use crate::client::{Client, ErrorEntry, Retry, status_of};
 
 const BATCHES_AT_ONCE: usize = 4;
 /// Half of what the server takes. An item that is larger goes alone.
@@ -22,7 +22,7 @@ struct Item {
 
 #[derive(Deserialize)]
 struct Outcome {
-    errors: Vec<Fault>,
+    errors: Vec<ErrorEntry>,
 }
 
 pub struct Sender<'a> {
@@ -78,10 +78,10 @@ impl<'a> Sender<'a> {
 
     /// Returns each refusal with its line. A busy server gets smaller batches, since it may be the size that it cannot
     /// finish in time.
-    fn send(&self, mut left: &[Item]) -> Result<Vec<(usize, Fault)>> {
+    fn send(&self, mut left: &[Item]) -> Result<Vec<(usize, ErrorEntry)>> {
         let mut faults = Vec::new();
         let mut size = left.len();
-        let mut patience = Patience::default();
+        let mut retry = Retry::default();
         let mut retries = 0;
         while !left.is_empty() {
             let (batch, rest) = left.split_at(size.min(left.len()));
@@ -89,10 +89,10 @@ impl<'a> Sender<'a> {
                 Ok(reply) => {
                     for fault in self.client.parse::<Outcome>(&reply.text)?.errors {
                         let item = fault.index.and_then(|index| batch.get(index));
-                        faults.push((item.with_context(|| self.client.odd_answer())?.line, fault));
+                        faults.push((item.with_context(|| self.client.unexpected_reply_message())?.line, fault));
                     }
                     left = rest;
-                    patience = Patience::default();
+                    retry = Retry::default();
                     retries = 0;
                 }
                 Err(error) if status_of(&error).is_none() && retries < MAX_CONNECTION_RETRIES => {
@@ -101,7 +101,7 @@ impl<'a> Sender<'a> {
                 }
                 Err(error) => {
                     size = size.div_ceil(2);
-                    patience.wait(error, &[429, 502, 503, 504])?;
+                    retry.wait(error, &[429, 502, 503, 504])?;
                 }
             }
         }

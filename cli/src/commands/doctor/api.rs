@@ -9,7 +9,7 @@ use serde_json::Value;
 use ureq::http::{HeaderMap, Request};
 
 use super::failure::{Failure, Kind, Outcome};
-use crate::{client::Client, serve::Stop};
+use crate::{client::Client, serve::Shutdown};
 
 /// The gateway gives a function 30 seconds.
 const TIMEOUT: Duration = Duration::from_secs(35);
@@ -24,7 +24,7 @@ pub struct Api<'a> {
     /// The throw-away domain.
     pub domain: &'a str,
     /// Once this is requested, nothing more is sent.
-    pub stop: Option<&'a Stop>,
+    pub stop: Option<&'a Shutdown>,
 }
 
 pub struct Reply {
@@ -74,7 +74,7 @@ impl Api<'_> {
     ) -> Outcome<Reply> {
         let started = Instant::now();
         loop {
-            if self.stop.is_some_and(Stop::is_requested) {
+            if self.stop.is_some_and(Shutdown::is_requested) {
                 return Err(Failure::new(Kind::Interrupted, "interrupted", ""));
             }
             let reply = self.send_once(method, path, headers, body);

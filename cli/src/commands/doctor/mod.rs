@@ -18,7 +18,7 @@ use self::{
 };
 use crate::{
     client::{self, Client},
-    serve::Stop,
+    serve::Shutdown,
 };
 
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ pub fn run(args: &Args) -> Result<()> {
     let client = Client::new(&args.client)?;
     // The checks block this thread. The runtime only listens for signals.
     let runtime = tokio::runtime::Runtime::new()?;
-    let stop = runtime.block_on(async { Stop::on_signal() })?;
+    let stop = runtime.block_on(async { Shutdown::on_signal() })?;
     let domain = format!("doctor-{:012x}", fastrand::u64(..1 << 48));
     let api = Api { client: &client, token: &client.token, domain: &domain, stop: Some(&stop) };
     let mut report = Report::default();
@@ -53,7 +53,7 @@ pub fn run(args: &Args) -> Result<()> {
         report.record(Check::Cleanup, functions::delete_domain(Api { stop: None, ..api }));
     }
     ensure!(!stop.is_requested(), "interrupted");
-    report.conclude()
+    report.finish()
 }
 
 /// The checks that need no domain. Returns whether creating one is worth a try.
@@ -75,17 +75,19 @@ fn check_access(api: Api, report: &mut Report) -> bool {
 
 fn check_domain(api: Api, report: &mut Report, wait: Duration) {
     report.record(Check::Memberships, functions::memberships(api));
-    let thing_key = report.keep(Check::Things, functions::things(api), "the function created things and their keys");
+    let thing_key =
+        report.record_value(Check::Things, functions::things(api), "the function created things and their keys");
     // Before the first reading, after which the worker would remember for a while that the domain has no rules.
     let has_rules = report.record_optional(Check::Alerts, "Alerts", functions::alerts(api));
     report.record_optional(Check::Adapters, "Adapters", functions::adapters(api));
-    if report.is_off(Check::Alerts) {
-        report.off(Check::Rule, "rules need the alerts function");
+    if report.is_disabled(Check::Alerts) {
+        report.record_disabled(Check::Rule, "rules need the alerts function");
     }
     let Some(thing_key) = thing_key else { return };
 
     let written = readings::write_and_read(api, &thing_key);
-    let server_time = report.keep(Check::Reading, written, "a thing's key wrote a reading, and it was read back");
+    let server_time =
+        report.record_value(Check::Reading, written, "a thing's key wrote a reading, and it was read back");
     let mut probes = vec![(Check::Tick, worker::tick(api, has_rules))];
     if let Some(server_time) = server_time {
         report.record(Check::Gzip, readings::gzip(api));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use runtime::printable;
+use runtime::escape_for_terminal;
 
 use super::failure::{Failure, Kind, Outcome};
 use crate::say;
@@ -67,7 +67,7 @@ impl Report {
             State::Skipped => "skip",
         };
         let name = format!("{check:?}").to_lowercase();
-        say!("{word:<5} {name:<12} {}", printable(text));
+        say!("{word:<5} {name:<12} {}", escape_for_terminal(text));
         self.0.insert(check, state);
     }
 
@@ -84,7 +84,7 @@ impl Report {
     }
 
     /// For a check whose result later checks need. `text` is its line if it passed.
-    pub fn keep<T>(&mut self, check: Check, outcome: Outcome<T>, text: &str) -> Option<T> {
+    pub fn record_value<T>(&mut self, check: Check, outcome: Outcome<T>, text: &str) -> Option<T> {
         let mut kept = None;
         let outcome = outcome.map(|value| kept = Some(value));
         self.record(check, outcome.map(|()| text.to_owned()));
@@ -94,17 +94,20 @@ impl Report {
     /// For a function that the template's `parameter` can leave out.
     pub fn record_optional(&mut self, check: Check, parameter: &str, outcome: Outcome) -> bool {
         if outcome.as_ref().is_err_and(|failure| failure.kind == Kind::NoRoute) {
-            self.off(check, &format!("no route leads to the function, as in a stack with {parameter}=false"));
+            self.record_disabled(
+                check,
+                &format!("no route leads to the function, as in a stack with {parameter}=false"),
+            );
             return false;
         }
         self.record(check, outcome)
     }
 
-    pub fn off(&mut self, check: Check, text: &str) {
+    pub fn record_disabled(&mut self, check: Check, text: &str) {
         self.print(check, State::Off, text);
     }
 
-    pub fn is_off(&self, check: Check) -> bool {
+    pub fn is_disabled(&self, check: Check) -> bool {
         self.0.get(&check) == Some(&State::Off)
     }
 
@@ -116,7 +119,7 @@ impl Report {
         }
     }
 
-    pub fn conclude(&self) -> Result<()> {
+    pub fn finish(&self) -> Result<()> {
         let failed = self.0.values().filter(|state| **state == State::Failed).count();
         ensure!(failed == 0, "{failed} of {} checks failed", self.0.len());
         Ok(())

@@ -16,7 +16,7 @@ const FIELD_BYTES: f64 = 11.0;
 const TTL_BYTES: f64 = 14.0;
 /// How much smaller a day of noisy readings is as a block.
 const PACKING: f64 = 25.0;
-const FEWEST_ROWS_PACKED: f64 = 16.0;
+const MIN_ROWS_PACKED: f64 = 16.0;
 /// All things' days are packed within this time of their closing.
 const PACKING_SECONDS: f64 = 4.0 * 3_600.0;
 /// To queue, lease and finish a job.
@@ -91,7 +91,7 @@ impl Load {
 /// The write units that a day of one thing takes to pack, and the bytes of its block.
 pub fn packing(rows: f64, bytes: f64) -> (f64, f64) {
     let block = 200.0 + bytes / PACKING;
-    if rows < FEWEST_ROWS_PACKED { (0.0, 0.0) } else { (1.0 + (block / 1_024.0).ceil(), block) }
+    if rows < MIN_ROWS_PACKED { (0.0, 0.0) } else { (1.0 + (block / 1_024.0).ceil(), block) }
 }
 
 impl Fleet {

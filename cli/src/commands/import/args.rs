@@ -189,7 +189,7 @@ impl FileFlags {
 
 /// A message about a file, with flags in place of the settings that it names.
 pub fn with_flags(message: &impl ToString) -> String {
-    let message = runtime::printable(&message.to_string());
+    let message = runtime::escape_for_terminal(&message.to_string());
     // A list of columns, and the column that a message is about, are the file's own words.
     let (message, list) = message.split_at(message.find("columns are `").unwrap_or(message.len()));
     let (place, advice) = message.split_at(message.find("`: ").map_or(0, |at| at + 1));

@@ -5,49 +5,53 @@ use std::ops::ControlFlow;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use formats::{
     conflict::{advice_for_naming_column, may_name_a_source, names_a_source},
-    file::Readings,
+    file::ReadingsFile,
     options::FileOptions,
-    report::Report,
-    row::{Names, Row},
-    sentinels::Sentinels,
+    report::FileReport,
+    row::{NameInterner, Row},
+    sentinels::SentinelDetector,
 };
-use series::{Flaw, quote};
-use shared::metrics::MOST_ROW_BYTES;
+use series::{InputError, quote};
+use shared::metrics::MAX_ROW_BYTES;
 use store::Name;
 
 use super::{
     Args, Duplicates,
     args::with_flags,
     conflicts::{Conflicts, Spans},
-    repeats::{Finder, Repeats},
+    repeats::{RepeatFinder, Repeats},
     summary::Contents,
     target::Target,
 };
 use crate::output::count;
 
 const FLAWS_SHOWN: usize = 10;
-pub const NO_ROOM: &str = "the temporary file cannot grow; set TMPDIR";
+pub const TEMP_FILE_FULL: &str = "the temporary file cannot grow; set TMPDIR";
 
-pub enum Seen<'a> {
+pub enum CheckedRow<'a> {
     /// With its number among those that have values.
     Reading(usize, &'a Row, &'a Name),
     Empty(&'a Row),
-    Bad(Flaw),
+    Bad(InputError),
 }
 
-pub fn each_row(readings: &Readings, target: &mut Target, mut visit: impl FnMut(Seen) -> Result<()>) -> Result<Report> {
+pub fn each_row(
+    readings: &ReadingsFile,
+    target: &mut Target,
+    mut visit: impl FnMut(CheckedRow) -> Result<()>,
+) -> Result<FileReport> {
     let (mut number, mut outcome) = (0, Ok(()));
-    let mut sort = |row: Result<&Row, Flaw>| match row {
-        Err(flaw) => visit(Seen::Bad(flaw)),
-        Ok(row) if row.fields.is_empty() => visit(Seen::Empty(row)),
-        Ok(row) if row.stored_size() > MOST_ROW_BYTES => {
-            visit(Seen::Bad(Flaw::new("the fields of one thing at one time take at most 390 KiB").at(row.place)))
-        }
-        Ok(row) => match target.admit(row)? {
-            Err(flaw) => visit(Seen::Bad(flaw)),
+    let mut sort = |row: Result<&Row, InputError>| match row {
+        Err(flaw) => visit(CheckedRow::Bad(flaw)),
+        Ok(row) if row.fields.is_empty() => visit(CheckedRow::Empty(row)),
+        Ok(row) if row.stored_size() > MAX_ROW_BYTES => visit(CheckedRow::Bad(
+            InputError::new("the fields of one thing at one time take at most 390 KiB").at(row.place),
+        )),
+        Ok(row) => match target.check_row(row)? {
+            Err(flaw) => visit(CheckedRow::Bad(flaw)),
             Ok(thing) => {
                 number += 1;
-                visit(Seen::Reading(number - 1, row, thing))
+                visit(CheckedRow::Reading(number - 1, row, thing))
             }
         },
     };
@@ -59,7 +63,7 @@ pub fn each_row(readings: &Readings, target: &mut Target, mut visit: impl FnMut(
 }
 
 pub struct Checked {
-    pub report: Report,
+    pub report: FileReport,
     pub contents: Contents,
     /// Rows with the thing and time, and any key, of an earlier one.
     pub repeats: Repeats,
@@ -69,24 +73,24 @@ pub struct Checked {
     pub conflicts: Conflicts,
     pub is_lines: bool,
     pub bad: usize,
-    pub flaws: Vec<Flaw>,
+    pub flaws: Vec<InputError>,
 }
 
 /// Fails with the reason that nothing may be stored.
-pub fn check(readings: &Readings, target: &mut Target, plan: &Args, options: &FileOptions) -> Result<Checked> {
+pub fn check(readings: &ReadingsFile, target: &mut Target, plan: &Args, options: &FileOptions) -> Result<Checked> {
     let mut contents = Contents::default();
     let mut bad = 0;
     let mut flaws = Vec::new();
-    let mut repeats = Finder::default();
-    let mut same_time = Finder::default();
-    let mut sentinels = Sentinels::default();
+    let mut repeats = RepeatFinder::default();
+    let mut same_time = RepeatFinder::default();
+    let mut sentinels = SentinelDetector::default();
     let mut spans = Spans::new();
-    let mut things = Names::default();
+    let mut things = NameInterner::default();
     let mut names_things = false;
-    let is_lines = matches!(readings, Readings::Lines(_));
+    let is_lines = matches!(readings, ReadingsFile::Lines(_));
     let report = each_row(readings, target, |seen| {
         match seen {
-            Seen::Reading(_, row, thing) => {
+            CheckedRow::Reading(_, row, thing) => {
                 contents.add(row, |_| true);
                 sentinels.add(row);
                 names_things |= row.thing.is_some();
@@ -95,13 +99,13 @@ pub fn check(readings: &Readings, target: &mut Target, plan: &Args, options: &Fi
                     None => _ = spans.insert(thing.clone(), (row.at, row.at)),
                 }
                 let thing_id = things.id(thing);
-                repeats.add((thing_id, row.key.unwrap_or(0)), row.at, row.place).context(NO_ROOM)?;
+                repeats.add((thing_id, row.key.unwrap_or(0)), row.at, row.place).context(TEMP_FILE_FULL)?;
                 if row.key.is_some() && (plan.replace || is_lines) {
-                    same_time.add((thing_id, 0), row.at, row.place).context(NO_ROOM)?;
+                    same_time.add((thing_id, 0), row.at, row.place).context(TEMP_FILE_FULL)?;
                 }
             }
-            Seen::Empty(row) => contents.add(row, |_| true),
-            Seen::Bad(flaw) => {
+            CheckedRow::Empty(row) => contents.add(row, |_| true),
+            CheckedRow::Bad(flaw) => {
                 bad += 1;
                 flaws.extend((flaws.len() < FLAWS_SHOWN).then_some(flaw));
             }
@@ -119,7 +123,7 @@ pub fn check(readings: &Readings, target: &mut Target, plan: &Args, options: &Fi
         flaws,
     };
     checked.check_rows(plan)?;
-    if let Some(question) = sentinels.question(options) {
+    if let Some(question) = sentinels.describe_first_suspect(options) {
         bail!("nothing was stored: {}", with_flags(&question));
     }
     if plan.replace {
@@ -157,7 +161,13 @@ impl Checked {
     }
 
     /// Fails on differing values for one instant, unless the first is to win. Then the summary leaves the others out.
-    fn check_conflicts(&mut self, readings: &Readings, target: &mut Target, spans: &Spans, plan: &Args) -> Result<()> {
+    fn check_conflicts(
+        &mut self,
+        readings: &ReadingsFile,
+        target: &mut Target,
+        spans: &Spans,
+        plan: &Args,
+    ) -> Result<()> {
         let has_repeated_times = self.repeats.count + self.same_time.count > 0;
         self.conflicts = Conflicts::find(readings, target, spans, &self.contents.field_names(), has_repeated_times)?;
         if plan.duplicates != Some(Duplicates::First) {
@@ -173,12 +183,12 @@ impl Checked {
             let mut value_number = 0;
             each_row(readings, target, |seen| {
                 match seen {
-                    Seen::Reading(_, row, _) => {
+                    CheckedRow::Reading(_, row, _) => {
                         contents.add(row, |index| !self.conflicts.has(value_number + index));
                         value_number += row.fields.len();
                     }
-                    Seen::Empty(row) => contents.add(row, |_| true),
-                    Seen::Bad(_) => {}
+                    CheckedRow::Empty(row) => contents.add(row, |_| true),
+                    CheckedRow::Bad(_) => {}
                 }
                 Ok(())
             })?;

@@ -9,14 +9,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
-use formats::{conflict::Conflict, file::Readings, json, row::Names};
+use formats::{conflict::Conflict, file::ReadingsFile, json, row::NameInterner};
 use jiff::Timestamp;
-use series::{Fields, Place, Value};
+use series::{Fields, InputLocation, Value};
 use store::Name;
 
 use super::{
-    check::{NO_ROOM, Seen, each_row},
-    repeats::{Finder, Repeats},
+    check::{CheckedRow, TEMP_FILE_FULL, each_row},
+    repeats::{RepeatFinder, Repeats},
     target::Target,
 };
 use crate::client::{status_of, with_query};
@@ -35,21 +35,23 @@ pub struct Conflicts {
 impl Conflicts {
     /// Compares with the stored values of `fields` within `spans`. The file is read only if it can have a conflict.
     pub fn find(
-        readings: &Readings,
+        readings: &ReadingsFile,
         target: &mut Target,
         spans: &Spans,
         fields: &HashSet<&str>,
         has_repeated_times: bool,
     ) -> Result<Self> {
-        let mut finder = Finder::default();
-        let mut things = Names::default();
-        let mut names = Names::default();
+        let mut finder = RepeatFinder::default();
+        let mut things = NameInterner::default();
+        let mut names = NameInterner::default();
         let mut conflicts = Self::default();
         for (thing, span) in spans {
             let thing_id = things.id(thing);
             let may_read = each_stored(target, thing, *span, |at, stored| {
                 for (name, value) in stored.iter().filter(|(name, _)| fields.contains(name.as_str())) {
-                    finder.add_value((thing_id, names.id(name)), at, Place::Line(0), digest(value)).context(NO_ROOM)?;
+                    finder
+                        .add_value((thing_id, names.id(name)), at, InputLocation::Line(0), digest(value))
+                        .context(TEMP_FILE_FULL)?;
                     conflicts.stored_values += 1;
                 }
                 Ok(())
@@ -63,11 +65,11 @@ impl Conflicts {
             return Ok(conflicts);
         }
         each_row(readings, target, |seen| {
-            let Seen::Reading(_, row, thing) = seen else { return Ok(()) };
+            let CheckedRow::Reading(_, row, thing) = seen else { return Ok(()) };
             let thing_id = things.id(thing);
             for (name, value) in &row.fields {
                 let series = (thing_id, names.id(&row.names[*name]));
-                finder.add_value(series, row.at, row.place, digest(value)).context(NO_ROOM)?;
+                finder.add_value(series, row.at, row.place, digest(value)).context(TEMP_FILE_FULL)?;
             }
             Ok(())
         })?;
@@ -85,13 +87,13 @@ impl Conflicts {
     }
 
     /// Reads the rows of the first conflict again.
-    pub fn example(&self, readings: &Readings, target: &mut Target) -> Result<Option<Conflict>> {
+    pub fn example(&self, readings: &ReadingsFile, target: &mut Target) -> Result<Option<Conflict>> {
         let Some((later_number, earlier_number)) = self.differing.first_pair else { return Ok(None) };
         let mut earlier = None;
         let mut later = None;
         let mut next_number = self.stored_values;
         each_row(readings, target, |seen| {
-            let Seen::Reading(_, row, thing) = seen else { return Ok(()) };
+            let CheckedRow::Reading(_, row, thing) = seen else { return Ok(()) };
             let numbers = next_number..next_number + row.fields.len();
             next_number = numbers.end;
             if numbers.contains(&earlier_number) {
@@ -146,10 +148,10 @@ fn each_stored(
             if name == "timestamp" {
                 at = Some(client.parse::<&str>(value.get())?.parse::<Timestamp>()?);
             } else {
-                fields.insert(name, json::exact(value).map_err(|flaw| anyhow!("{flaw}"))?);
+                fields.insert(name, json::parse_exact(value).map_err(|flaw| anyhow!("{flaw}"))?);
             }
         }
-        visit(at.with_context(|| client.odd_answer())?, fields)?;
+        visit(at.with_context(|| client.unexpected_reply_message())?, fields)?;
         Ok(true)
     });
     match read {

@@ -29,21 +29,21 @@ impl Labels {
                  use an `editor` key, so that no policy overwrites another",
                 series::quote(&device.policy)
             );
-            let thing = match things.entry(target.resolve(Name::like(&device.name))?) {
+            let thing = match things.entry(target.resolve(Name::sanitize(&device.name))?) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
                     let name = new.key().clone();
-                    new.insert(target.thing(&name)?.unwrap_or_else(|| Thing::named(name.clone(), name)))
+                    new.insert(target.thing(&name)?.unwrap_or_else(|| Thing::new(name.clone(), name)))
                 }
             };
             if !HardwareAddress::is_same(&device.name, &thing.thing) {
-                thing.adopt_name(&device.name);
+                thing.set_name_if_absent(&device.name);
             }
-            thing.adopt_influx_policy(&device.policy);
+            thing.add_influx_policy(&device.policy);
             if let Some(first) = thing.influx_policies.first().filter(|first| **first != device.policy) {
                 file.naming.first_policies.insert(device.name.clone(), first.clone());
             }
-            if device.tag.as_ref().is_some_and(|tag| !thing.adopt_label(tag, &device.name)) {
+            if device.tag.as_ref().is_some_and(|tag| !thing.add_label_if_absent(tag, &device.name)) {
                 file.naming.unlabelled.insert(device);
             }
         }

@@ -11,10 +11,10 @@ mod summary;
 mod target;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use check::{Checked, Seen, each_row};
-use formats::file::Readings;
+use check::{Checked, CheckedRow, each_row};
+use formats::file::ReadingsFile;
 use labels::Labels;
-use resume::Bookmark;
+use resume::ResumeFile;
 use target::Target;
 
 use self::args::Duplicates;
@@ -43,13 +43,13 @@ pub fn run(args: Args) -> Result<()> {
         }
     };
     let options = args.file_flags.clone().options(target.zone(), args.thing.is_none());
-    let mut readings = Readings::open(&input, &options).map_err(|error| anyhow!(with_flags(&error)))?;
+    let mut readings = ReadingsFile::open(&input, &options).map_err(|error| anyhow!(with_flags(&error)))?;
     let labels = match &mut readings {
-        Readings::Lines(file) => Labels::plan(file, &mut target, args.thing.as_ref())?,
+        ReadingsFile::Lines(file) => Labels::plan(file, &mut target, args.thing.as_ref())?,
         _ => Labels::default(),
     };
     // History must continue the series that the things' own writes of line protocol have begun.
-    if let Readings::Flux(file) = &mut readings
+    if let ReadingsFile::Flux(file) = &mut readings
         && let Some(measurement) = &file.omitted_measurement
         && target.has_measurement(&file.things, measurement)?
     {
@@ -65,7 +65,7 @@ pub fn run(args: Args) -> Result<()> {
         let path = format!("/v1/domains/{domain}{thing}/metrics");
         // With the count, since the domain's rules decide which rows are numbered.
         let context = (&client.url, &path, &args.file_flags, args.duplicates, args.replace, checked.contents.readings);
-        let bookmark = Bookmark::new(&input.fingerprint(&format!("{context:?}"))?);
+        let bookmark = ResumeFile::new(&input.fingerprint(&format!("{context:?}"))?);
         let upload =
             Upload::new(client, path, args.replace, args.partial, output::progress(Some(checked.contents.readings)));
         rejected = send(&readings, &mut target, &args, &checked, upload, &bookmark).with_context(|| {
@@ -81,12 +81,12 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn send(
-    readings: &Readings,
+    readings: &ReadingsFile,
     target: &mut Target,
     args: &Args,
     checked: &Checked,
     mut upload: Upload,
-    bookmark: &Bookmark,
+    bookmark: &ResumeFile,
 ) -> Result<Rejected> {
     let done = bookmark.rows().filter(|_| args.resume).unwrap_or(0);
     match done {
@@ -99,7 +99,7 @@ fn send(
     upload.bar.set_position(done as u64);
     let mut value_number = 0;
     each_row(readings, target, |seen| {
-        let Seen::Reading(number, row, thing) = seen else { return Ok(()) };
+        let CheckedRow::Reading(number, row, thing) = seen else { return Ok(()) };
         let first_value = value_number;
         value_number += row.fields.len();
         // There are conflicts only with --duplicates first, which leaves the later values out.
@@ -109,7 +109,7 @@ fn send(
             return Ok(());
         }
         let follows = checked.repeats.has(number) || checked.same_time.has(number);
-        if upload.push(row.place, &upload::head(row.at, Some(thing)), fields, follows)? {
+        if upload.push(row.place, &upload::time_and_thing_json(row.at, Some(thing)), fields, follows)? {
             upload.flush()?;
             bookmark.save(number + 1);
         }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use series::Place;
+use series::InputLocation;
 use tempfile::SpooledTempFile;
 
 /// So many suspects are looked for in one pass over the log.
@@ -27,7 +27,7 @@ struct Logged {
 }
 
 /// A row is a suspect if its time lies within those that its series had before. Only suspects are ever held.
-pub struct Finder {
+pub struct RepeatFinder {
     /// For each row: its key, its place, whether it is a suspect, and the digest of its content.
     log: BufWriter<SpooledTempFile>,
     series: HashMap<(usize, usize), usize>,
@@ -43,7 +43,7 @@ pub struct Repeats {
     marks: Vec<u64>,
     pub count: usize,
     /// The first few: the row, and the one that it repeats.
-    pub examples: Vec<(Place, Place)>,
+    pub examples: Vec<(InputLocation, InputLocation)>,
     /// The number of the first marked row, and of the row that it repeats.
     pub first_pair: Option<(usize, usize)>,
 }
@@ -54,21 +54,27 @@ impl Repeats {
     }
 }
 
-impl Default for Finder {
+impl Default for RepeatFinder {
     fn default() -> Self {
         let log = BufWriter::with_capacity(1 << 16, SpooledTempFile::new(4 << 20));
         Self { log, series: HashMap::new(), last: ((usize::MAX, 0), 0), spans: Vec::new(), rows: 0, suspects: 0 }
     }
 }
 
-impl Finder {
+impl RepeatFinder {
     /// The row is marked if an earlier one has its series and time.
-    pub fn add(&mut self, series: (usize, usize), at: Timestamp, place: Place) -> io::Result<()> {
+    pub fn add(&mut self, series: (usize, usize), at: Timestamp, place: InputLocation) -> io::Result<()> {
         self.add_value(series, at, place, self.rows as u64)
     }
 
     /// The value is marked if the first one of its series and time has another digest.
-    pub fn add_value(&mut self, series: (usize, usize), at: Timestamp, place: Place, digest: u64) -> io::Result<()> {
+    pub fn add_value(
+        &mut self,
+        series: (usize, usize),
+        at: Timestamp,
+        place: InputLocation,
+        digest: u64,
+    ) -> io::Result<()> {
         if self.last.0 != series {
             self.last = (series, *self.series.entry(series).or_insert(self.spans.len()));
             self.spans.resize(self.series.len(), (Timestamp::MAX, Timestamp::MIN));
@@ -79,8 +85,9 @@ impl Finder {
         (self.rows, self.suspects) = (self.rows + 1, self.suspects + usize::from(is_suspect));
         let key =
             (id as u128) << 96 | u128::from(at.subsec_nanosecond() as u32) << 64 | u128::from(at.as_second() as u64);
-        let (Place::Line(number) | Place::Index(number)) = place;
-        let tail = (number as u64) << 2 | u64::from(matches!(place, Place::Index(_))) << 1 | u64::from(is_suspect);
+        let (InputLocation::Line(number) | InputLocation::Index(number)) = place;
+        let tail =
+            (number as u64) << 2 | u64::from(matches!(place, InputLocation::Index(_))) << 1 | u64::from(is_suspect);
         self.log.write_all(&key.to_le_bytes())?;
         self.log.write_all(&tail.to_le_bytes())?;
         self.log.write_all(&digest.to_le_bytes())
@@ -104,7 +111,8 @@ impl Finder {
             }
             Ok(())
         };
-        let place = |tail: u64| if tail & 2 == 0 { Place::Line } else { Place::Index }((tail >> 2) as usize);
+        let place =
+            |tail: u64| if tail & 2 == 0 { InputLocation::Line } else { InputLocation::Index }((tail >> 2) as usize);
         for pass in 0..passes {
             // For each key that a suspect has, the first row that has it.
             let mut firsts = HashMap::<Key, Option<Logged>>::new();

@@ -3,9 +3,9 @@
 use std::{env, fs, path::PathBuf};
 
 /// Named after the file's content, its settings and where it goes. The file's own folder may be read-only.
-pub struct Bookmark(PathBuf);
+pub struct ResumeFile(PathBuf);
 
-impl Bookmark {
+impl ResumeFile {
     pub fn new(fingerprint: &str) -> Self {
         let state = env::var_os("XDG_STATE_HOME").map(PathBuf::from);
         let state = state.or_else(|| Some(PathBuf::from(env::var_os("HOME")?).join(".local/state")));

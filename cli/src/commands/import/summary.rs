@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use formats::{conflict::advice_for_naming_column, row::Row};
 use jiff::Timestamp;
-use runtime::printable;
+use runtime::escape_for_terminal;
 use series::{Value, quote};
 
 use super::{Args, Duplicates, args::with_flags, check::Checked, target::Target};
@@ -98,7 +98,7 @@ impl Contents {
 }
 
 fn line(label: &str, text: &str) {
-    say!("{:<16}{}", format!("{label}:"), printable(text));
+    say!("{:<16}{}", format!("{label}:"), escape_for_terminal(text));
 }
 
 /// `rejected` rows passed the check, and were refused by the server.

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use anyhow::{Result, bail};
 use formats::{lines::SeriesName, row::Row};
 use jiff::Timestamp;
-use series::{Flaw, Zone, quote};
+use series::{InputError, Zone, quote};
 use shared::{
     models::{Domain, HardwareAddress, Thing},
-    retention::Keep,
+    retention::EffectiveRetention,
 };
 use store::Name;
 
@@ -16,7 +16,7 @@ use crate::client::{Client, status_of};
 
 struct Known {
     name: Name,
-    keep: Keep,
+    keep: EffectiveRetention,
 }
 
 pub struct Target<'a> {
@@ -27,7 +27,7 @@ pub struct Target<'a> {
     now: Timestamp,
     latest: Timestamp,
     /// By the number of the name in the file, plus one.
-    things: Vec<Option<Result<Known, Flaw>>>,
+    things: Vec<Option<Result<Known, InputError>>>,
     /// The name in the file for each name that is used.
     pub names: HashMap<Name, String>,
     /// The domain's things that are named by a hardware address. They are listed when first needed.
@@ -69,7 +69,7 @@ impl<'a> Target<'a> {
 
     /// The thing that the server gives this name's readings to: an address finds its thing in any spelling.
     pub fn resolve(&mut self, name: Name) -> Result<Name> {
-        let (Some(address), Some((client, domain))) = (HardwareAddress::of(&name), self.server) else {
+        let (Some(address), Some((client, domain))) = (HardwareAddress::parse(&name), self.server) else {
             return Ok(name);
         };
         if self.domain.is_none() || self.thing(&name)?.is_some() {
@@ -78,7 +78,7 @@ impl<'a> Target<'a> {
         if self.by_address.is_none() {
             let things = client.list(&format!("/v1/domains/{domain}/things"))?;
             let names = things.iter().filter_map(|thing| thing["thing"].as_str()?.parse::<Name>().ok());
-            self.by_address = Some(names.filter_map(|name| Some((HardwareAddress::of(&name)?, name))).collect());
+            self.by_address = Some(names.filter_map(|name| Some((HardwareAddress::parse(&name)?, name))).collect());
         }
         Ok(self.by_address.get_or_insert_default().entry(address).or_insert(name).clone())
     }
@@ -86,7 +86,7 @@ impl<'a> Target<'a> {
     /// Whether one of the things, or the only thing, already has a field that line protocol made from `measurement`.
     pub fn has_measurement(&self, things: &BTreeSet<String>, measurement: &str) -> Result<bool> {
         let Some((client, domain)) = self.server else { return Ok(false) };
-        for thing in things.iter().map(|name| Name::like(name)).chain(self.only.cloned()) {
+        for thing in things.iter().map(|name| Name::sanitize(name)).chain(self.only.cloned()) {
             let path = format!("/v1/domains/{domain}/things/{thing}/metrics/latest");
             let latest = entity::<serde_json::Value>(client, &path, &[403, 404])?.unwrap_or_default();
             let mut names = latest["fields"].as_object().into_iter().flat_map(|fields| fields.keys());
@@ -98,7 +98,7 @@ impl<'a> Target<'a> {
     }
 
     /// The thing of a row that can be stored. The outer error ends the import.
-    pub fn admit(&mut self, row: &Row) -> Result<Result<&Name, Flaw>> {
+    pub fn check_row(&mut self, row: &Row) -> Result<Result<&Name, InputError>> {
         let slot = row.thing.map_or(0, |thing| thing + 1);
         if self.things.get(slot).is_none_or(Option::is_none) {
             self.things.resize_with(self.things.len().max(slot + 1), || None);
@@ -111,13 +111,15 @@ impl<'a> Target<'a> {
         };
         let Some(domain) = &self.domain else { return Ok(Ok(&known.name)) };
         let with_hint = |detail| format!("{detail}; check `tz`, `date_order` and `precision`, or change the setting");
-        let refusal =
-            domain.refusal(row.at, self.latest).map(with_hint).or_else(|| known.keep.refusal(row.at, self.now));
-        Ok(refusal.map_or(Ok(&known.name), |detail| Err(Flaw::new(detail).at(row.place))))
+        let refusal = domain
+            .rejection_reason(row.at, self.latest)
+            .map(with_hint)
+            .or_else(|| known.keep.rejection_reason(row.at, self.now));
+        Ok(refusal.map_or(Ok(&known.name), |detail| Err(InputError::new(detail).at(row.place))))
     }
 
-    fn look_up(&mut self, written: Option<&str>) -> Result<Result<Known, Flaw>> {
-        let refuse = |detail: String| Ok(Err(Flaw::new(detail)));
+    fn look_up(&mut self, written: Option<&str>) -> Result<Result<Known, InputError>> {
+        let refuse = |detail: String| Ok(Err(InputError::new(detail)));
         let is_same = |one: &str, other: &str| one == other || HardwareAddress::is_same(one, other);
         let written = written.map(str::trim);
         let name = match (written, self.only) {
@@ -128,10 +130,10 @@ impl<'a> Target<'a> {
                 ));
             }
             (_, Some(only)) => only.clone(),
-            (None, None) if self.server.is_none() => Name::like("thing"),
+            (None, None) if self.server.is_none() => Name::sanitize("thing"),
             (None, None) => return refuse("no thing is named; give --thing, or its column as `thing_field`".into()),
             (Some(""), None) => return refuse("the thing's name is empty".into()),
-            (Some(written), None) => Name::like(written),
+            (Some(written), None) => Name::sanitize(written),
         };
         let name = self.resolve(name)?;
         let written = written.unwrap_or(&name);
@@ -158,6 +160,6 @@ impl<'a> Target<'a> {
                 _ => retention = thing.and_then(|thing| thing.retention).or(domain.retention),
             }
         }
-        Ok(Ok(Known { name, keep: Keep::without_floor(retention) }))
+        Ok(Ok(Known { name, keep: EffectiveRetention::without_floor(retention) }))
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
-use runtime::printable;
+use runtime::escape_for_terminal;
 
 use crate::say;
 
@@ -13,7 +13,7 @@ pub fn ask<T>(question: &str, parse: impl Fn(&str) -> Result<T, String>) -> Resu
         return Ok(None);
     }
     loop {
-        write!(io::stdout(), "{} ", printable(question))?;
+        write!(io::stdout(), "{} ", escape_for_terminal(question))?;
         io::stdout().flush()?;
         let mut answer = String::new();
         io::stdin().read_line(&mut answer)?;

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use series::{Zone, quote};
-use shared::{access::System, init_answers::Answers, models::Role};
+use shared::{access::System, init_answers::InitAnswers, models::Role};
 use store::{Name, Username};
 
 use super::ask::{ask, yes_or_no};
-use crate::install::{Survey, Unconfirmed};
+use crate::install::{TableScan, UnconfirmedAttribute};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -36,7 +36,7 @@ enum Settings {
 }
 
 fn role(text: &str) -> Result<Option<Role>, String> {
-    match Role::from_word(text) {
+    match Role::from_name(text) {
         None if text != "none" => Err("the role is viewer, responder, editor, admin or none".to_owned()),
         role => Ok(role),
     }
@@ -44,7 +44,7 @@ fn role(text: &str) -> Result<Option<Role>, String> {
 
 fn role_meaning(text: &str) -> Result<(String, Option<Role>), String> {
     let (word, meaning) = text.rsplit_once('=').ok_or("write WORD=ROLE, such as owner=admin")?;
-    if Role::from_word(word).is_some() {
+    if Role::from_name(word).is_some() {
         return Err(format!("`{word}` is one of Thingstead's own roles, and keeps its meaning"));
     }
     Ok((word.trim().to_lowercase(), role(meaning)?))
@@ -61,9 +61,9 @@ fn key_zone(text: &str) -> Result<(Name, Zone), String> {
 
 #[derive(Default)]
 pub struct Decisions {
-    pub answers: Answers,
+    pub answers: InitAnswers,
     /// Each with whether it counts.
-    attributes: Vec<(Unconfirmed, bool)>,
+    attributes: Vec<(UnconfirmedAttribute, bool)>,
     /// What the answers change.
     pub changes: Vec<String>,
     /// The questions that have no answer, each with the flag that gives one.
@@ -72,7 +72,7 @@ pub struct Decisions {
 }
 
 impl Decisions {
-    pub fn make(args: &Args, survey: &Survey, may_ask: bool) -> Result<Self> {
+    pub fn make(args: &Args, survey: &TableScan, may_ask: bool) -> Result<Self> {
         let mut decisions = Self { answers: survey.answers.clone(), may_ask, ..Self::default() };
         decisions.operators(args, survey)?;
         decisions.settings(args, survey)?;
@@ -81,7 +81,7 @@ impl Decisions {
         Ok(decisions)
     }
 
-    fn operators(&mut self, args: &Args, survey: &Survey) -> Result<()> {
+    fn operators(&mut self, args: &Args, survey: &TableScan) -> Result<()> {
         for user in &survey.review.operators {
             let name = user.name();
             let is_in = |list: &[Username]| list.iter().any(|listed| &**listed == name);
@@ -104,19 +104,18 @@ impl Decisions {
 
     /// Whether the user's own `operator: true` has been confirmed.
     pub fn keeps_operator(&self, username: &str) -> bool {
-        let is_kept = |(found, counts): &(Unconfirmed, bool)| {
+        let is_kept = |(found, counts): &(UnconfirmedAttribute, bool)| {
             *counts && found.attribute == "operator" && found.name() == username
         };
         self.attributes.iter().any(is_kept)
     }
 
-    fn settings(&mut self, args: &Args, survey: &Survey) -> Result<()> {
+    fn settings(&mut self, args: &Args, survey: &TableScan) -> Result<()> {
         let settings = &survey.review.settings;
-        let described = Vec::from_iter(
-            settings
-                .iter()
-                .map(|setting| format!("{} has `{}: {}`", setting.holder(), setting.attribute, setting.value)),
-        );
+        let described =
+            Vec::from_iter(settings.iter().map(|setting| {
+                format!("{} has `{}: {}`", setting.describe_entity(), setting.attribute, setting.value)
+            }));
         let mut counts = args.settings.map(|answer| answer == Settings::Apply);
         if counts.is_none() && self.may_ask && !settings.is_empty() {
             super::list("Another tool wrote these attributes, which have the names of settings:", &described);
@@ -131,15 +130,20 @@ impl Decisions {
         Ok(())
     }
 
-    fn settle(&mut self, attribute: &Unconfirmed, counts: bool) {
+    fn settle(&mut self, attribute: &UnconfirmedAttribute, counts: bool) {
         let verb = if counts { "apply" } else { "ignore" };
-        self.changes.push(format!("{verb} `{}: {}` of {}", attribute.attribute, attribute.value, attribute.holder()));
+        self.changes.push(format!(
+            "{verb} `{}: {}` of {}",
+            attribute.attribute,
+            attribute.value,
+            attribute.describe_entity()
+        ));
         self.attributes.push((attribute.clone(), counts));
     }
 
-    fn roles(&mut self, args: &Args, survey: &Survey) -> Result<()> {
+    fn roles(&mut self, args: &Args, survey: &TableScan) -> Result<()> {
         self.answers.roles.extend(args.role.iter().cloned());
-        for (word, count) in &survey.review.role_words {
+        for (word, count) in &survey.review.foreign_roles {
             if self.answers.roles.contains_key(word) {
                 continue;
             }
@@ -161,7 +165,7 @@ impl Decisions {
         Ok(())
     }
 
-    fn key_zones(&mut self, args: &Args, survey: &Survey) -> Result<()> {
+    fn key_zones(&mut self, args: &Args, survey: &TableScan) -> Result<()> {
         self.answers.key_zones.extend(args.key_zone.iter().cloned());
         for (domain, count) in survey.rows_without_zone() {
             if self.answers.key_zones.contains_key(&domain) {
@@ -184,12 +188,12 @@ impl Decisions {
         Ok(())
     }
 
-    pub async fn apply(&self, system: &System, survey: &Survey) -> Result<()> {
+    pub async fn apply(&self, system: &System, survey: &TableScan) -> Result<()> {
         if self.answers != survey.answers {
             self.answers.save(system.store()).await?;
         }
         for (attribute, counts) in &self.attributes {
-            attribute.answer(system, *counts).await?;
+            attribute.save_answer(system, *counts).await?;
         }
         Ok(())
     }

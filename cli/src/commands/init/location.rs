@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use axum::http::Uri;
-use runtime::{aws::setting, printable};
+use runtime::{aws::env_var, escape_for_terminal};
 use shared::access::System;
 use store::schema::DEFAULT_PREFIX;
 
@@ -77,7 +77,7 @@ impl Args {
     /// `THINGSTEAD_URL` is also that of the client commands, and may be left over from a local server. So it does
     /// not overrule a stack's URL as the flag does.
     fn given_url(&self) -> Option<String> {
-        self.url.clone().or_else(|| setting("THINGSTEAD_URL").filter(|_| self.stack.is_none()))
+        self.url.clone().or_else(|| env_var("THINGSTEAD_URL").filter(|_| self.stack.is_none()))
     }
 
     fn gateway(&self) -> Option<Gateway> {
@@ -134,13 +134,15 @@ impl Location {
             bail!(
                 "nothing was changed: {} is in the Region {region}, but the tables would be those in {}; add \
                  --region {region}",
-                printable(&args.given_url().unwrap_or_default()),
+                escape_for_terminal(&args.given_url().unwrap_or_default()),
                 account.region
             );
         }
         let (table_prefix, url) = match &stack {
             Lookup::Found(stack) => (stack.table_prefix.clone(), args.url.clone().or(Some(stack.url.clone()))),
-            Lookup::NotFound(reason) if args.stack.is_some() => bail!("nothing was changed: {}", printable(reason)),
+            Lookup::NotFound(reason) if args.stack.is_some() => {
+                bail!("nothing was changed: {}", escape_for_terminal(reason))
+            }
             Lookup::NotFound(_) => (prefix_without_stack.to_owned(), args.given_url()),
         };
         let is_prefix_a_guess = args.config_env != DEFAULT_ENVIRONMENT
@@ -160,7 +162,7 @@ impl Location {
     /// For when a stack made the tables, which may be another than the one that was asked for.
     pub fn allow_tables_of_a_stack(&self) -> Result<()> {
         if self.is_prefix_a_guess {
-            let tables = printable(&self.account.describe_tables(&self.table_prefix));
+            let tables = escape_for_terminal(&self.account.describe_tables(&self.table_prefix));
             bail!(
                 "nothing was changed: that environment's stack was not found, and the tables {tables} may be another \
                  stack's; deploy it first, or give --table-prefix"
@@ -171,7 +173,7 @@ impl Location {
 
     /// For when no table exists. On AWS that usually means a wrong Region, account or prefix.
     pub fn allow_new_tables(&self, is_dry_run: bool) -> Result<()> {
-        let tables = printable(&self.account.describe_tables(&self.table_prefix));
+        let tables = escape_for_terminal(&self.account.describe_tables(&self.table_prefix));
         if matches!(self.stack, Lookup::Found(_)) {
             bail!("nothing was changed: the stack's tables {tables} do not exist; to create them, add --no-stack");
         }
@@ -209,7 +211,7 @@ async fn look_up(account: &Account, name: &str, prefix_without_stack: &str, args
     // Going on without this stack would still take its tables. A URL of another Region gets a refusal of its own.
     let is_url_in_region = args.gateway().is_some_and(|gateway| gateway.region == account.region);
     if is_url_in_region && args.table_prefix.is_none() && stack.table_prefix == prefix_without_stack {
-        bail!("nothing was changed: {}; name that API's stack with --stack", printable(&mismatch));
+        bail!("nothing was changed: {}; name that API's stack with --stack", escape_for_terminal(&mismatch));
     }
     Ok(Lookup::NotFound(mismatch))
 }

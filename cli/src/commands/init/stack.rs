@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, bail};
 use aws_smithy_xml::decode::{Document, ScopedDecoder, try_data};
-use runtime::aws::Service;
+use runtime::aws::SignedClient;
 
 const HEADERS: [(&str, &str); 1] = [("content-type", "application/x-www-form-urlencoded")];
 
@@ -32,7 +32,7 @@ struct Description {
 }
 
 /// Fails only for a stack that is still being created, since it may be about to make the tables.
-pub async fn look_up(cloudformation: &Service, name: &str) -> Result<Lookup> {
+pub async fn look_up(cloudformation: &SignedClient, name: &str) -> Result<Lookup> {
     let place = format!("`{name}` in {}", cloudformation.region);
     let mut found = match describe(cloudformation, name).await {
         Ok(Some(found)) => found,
@@ -53,7 +53,7 @@ pub async fn look_up(cloudformation: &Service, name: &str) -> Result<Lookup> {
     })
 }
 
-async fn describe(cloudformation: &Service, name: &str) -> Result<Option<Description>> {
+async fn describe(cloudformation: &SignedClient, name: &str) -> Result<Option<Description>> {
     let form = form_urlencoded::Serializer::new(String::new())
         .extend_pairs([("Action", "DescribeStacks"), ("Version", "2010-05-15"), ("StackName", name)])
         .finish();

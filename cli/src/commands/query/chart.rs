@@ -1,6 +1,6 @@
 //! Figures over time, in block characters.
 
-use runtime::printable;
+use runtime::escape_for_terminal;
 
 use super::table::Table;
 
@@ -20,7 +20,7 @@ pub fn draw(Table { header, rows }: &Table) -> Vec<String> {
                 group.iter().map(|row| row.get(column).parse().ok().filter(|it: &f64| it.is_finite())).collect();
             let Some(bars) = bars(&values) else { continue };
             let title = if has_groups { format!("{} {name}", group[0].get(1)) } else { name.clone() };
-            charts.push(format!("{}, {from} to {to}\n{bars}", printable(&title)));
+            charts.push(format!("{}, {from} to {to}\n{bars}", escape_for_terminal(&title)));
         }
     }
     charts

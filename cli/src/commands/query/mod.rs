@@ -10,7 +10,7 @@ use self::table::Table;
 use crate::{
     client::{self, Client},
     output, say,
-    selection::Selection,
+    selection::ReadingFilter,
 };
 
 pub const EXAMPLES: &str = "Examples:
@@ -25,7 +25,7 @@ const MAX_BYTES: usize = 128 << 20;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    selection: Selection,
+    selection: ReadingFilter,
     /// Show the newest value of each field
     #[arg(long, conflicts_with_all = ["Figures", "from", "to", "tz"])]
     latest: bool,
@@ -69,7 +69,7 @@ struct Figures {
 }
 
 impl Figures {
-    fn path(&self, selection: &Selection) -> String {
+    fn path(&self, selection: &ReadingFilter) -> String {
         let points =
             self.points.clone().or_else(|| (self.chart && self.every.is_none()).then(|| chart::WIDTH.to_string()));
         let fill = self.fill.clone().or_else(|| self.chart.then(|| "null".into()));
@@ -148,7 +148,7 @@ fn latest_rows(items: &[String]) -> Result<Vec<Vec<String>>> {
     for item in items {
         let (thing, fields) = (cell(&get(item, "thing")?, false), get(item, "fields")?);
         for warning in serde_json::from_str::<Option<Vec<String>>>(&get(item, "warnings")?)?.into_iter().flatten() {
-            eprintln!("warning: {thing}: {}", runtime::printable(&warning));
+            eprintln!("warning: {thing}: {}", runtime::escape_for_terminal(&warning));
         }
         rows.extend((fields == "{}").then(|| vec![thing.clone()]));
         for (name, newest) in members(&fields)? {

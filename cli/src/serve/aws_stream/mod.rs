@@ -10,14 +10,14 @@ use std::{collections::HashSet, time::Duration};
 
 use anyhow::{Context, Result};
 use aws_sdk_dynamodbstreams::{Client, config::timeout::TimeoutConfig};
-use runtime::aws::setting;
+use runtime::aws::env_var;
 use shared::access::System;
 use store::Store;
 use thingstead_worker::stream_state;
 use tokio::{sync::watch, task::JoinSet, time::sleep};
 
 use self::shard::ShardReader;
-use super::Stop;
+use super::Shutdown;
 use crate::{
     aws::{Account, AccountChoice},
     install,
@@ -28,13 +28,13 @@ const LIST_INTERVAL: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
-pub struct Follower {
+pub struct AwsStreamConsumer {
     store: Store,
     client: Client,
     stream_arn: String,
 }
 
-impl Follower {
+impl AwsStreamConsumer {
     /// Fails if the stream is needed and cannot be read, since no rule would then fire.
     pub async fn connect(store: Store) -> Result<Self> {
         let system = System::new(store.clone());
@@ -43,7 +43,7 @@ impl Follower {
         let mut config = aws_sdk_dynamodbstreams::config::Builder::from(&account.config)
             .timeout_config(TimeoutConfig::builder().operation_timeout(CALL_TIMEOUT).build());
         // The SDK treats the stream as another service. Tables in an emulator have their stream there too.
-        if let Some(url) = setting("AWS_ENDPOINT_URL_DYNAMODB_STREAMS").or_else(|| setting("AWS_ENDPOINT_URL_DYNAMODB"))
+        if let Some(url) = env_var("AWS_ENDPOINT_URL_DYNAMODB_STREAMS").or_else(|| env_var("AWS_ENDPOINT_URL_DYNAMODB"))
         {
             config = config.endpoint_url(url);
         }
@@ -55,7 +55,7 @@ impl Follower {
         Ok(follower)
     }
 
-    pub async fn run(self, stop: Stop) -> Result<()> {
+    pub async fn run(self, stop: Shutdown) -> Result<()> {
         let (is_reading, _) = watch::channel(true);
         let mut started = HashSet::new();
         let mut readers = JoinSet::new();

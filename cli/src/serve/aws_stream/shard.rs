@@ -5,17 +5,17 @@ use std::{collections::VecDeque, time::Duration};
 use anyhow::Result;
 use aws_sdk_dynamodbstreams::{error::ProvideErrorMetadata, types::ShardIteratorType};
 use shared::access::System;
-use store::Budget;
+use store::TimeBudget;
 use thingstead_worker::{
     stream::{self, Record},
     stream_state,
 };
 use tokio::{sync::watch, time::timeout};
 
-use super::{Follower, record};
+use super::{AwsStreamConsumer, record};
 
 /// Short, so that Ctrl-C need not wait long for a batch.
-const BATCH_BUDGET: Budget = Budget::seconds(2, 50);
+const BATCH_BUDGET: TimeBudget = TimeBudget::seconds(2, 50);
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const MAX_RETRY_WAIT: Duration = Duration::from_secs(30);
 /// As in the template. After this a record is skipped, so that it holds up the others no longer.
@@ -24,7 +24,7 @@ const MAX_TRIES: u32 = 100;
 const RECORDS_BETWEEN_SAVES: usize = 500;
 
 pub(super) struct ShardReader {
-    follower: Follower,
+    follower: AwsStreamConsumer,
     shard: String,
     iterator: Option<String>,
     /// Whether the shard is closed and all its records have been fetched.
@@ -39,7 +39,7 @@ pub(super) struct ShardReader {
 }
 
 impl ShardReader {
-    pub fn new(follower: Follower, shard: String) -> Self {
+    pub fn new(follower: AwsStreamConsumer, shard: String) -> Self {
         Self {
             follower,
             shard,
@@ -78,7 +78,7 @@ impl ShardReader {
             self.failures = 0;
             return Ok(POLL_INTERVAL);
         }
-        let system = System::new(self.follower.store.begin(BATCH_BUDGET));
+        let system = System::new(self.follower.store.with_budget(BATCH_BUDGET));
         let handled = match stream::handle(&system, self.pending.make_contiguous()).await {
             Some(0) if self.failures < MAX_TRIES => return Ok(self.back_off()),
             Some(0) => {
@@ -118,7 +118,7 @@ impl ShardReader {
 
     /// `None` if the shard has nothing more.
     async fn new_iterator(&mut self) -> Result<Option<String>> {
-        let Follower { store, client, stream_arn } = &self.follower;
+        let AwsStreamConsumer { store, client, stream_arn } = &self.follower;
         let mut after = match &self.position {
             Some(position) => Some(position.clone()),
             None => stream_state::position(&System::new(store.clone()), &self.shard).await?,

@@ -23,7 +23,7 @@ const WRITE_ROUTES: [&str; 9] = [
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Class {
+pub enum RequestClass {
     /// A few readings.
     Write,
     /// Many readings.
@@ -35,7 +35,7 @@ pub enum Class {
     LongPoll,
 }
 
-impl Class {
+impl RequestClass {
     pub fn of(parts: &Parts, body: &[u8]) -> Self {
         let route = parts.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
         // ThingSpeak also writes by GET, and InfluxDB also reads by POST.

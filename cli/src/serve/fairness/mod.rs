@@ -32,7 +32,7 @@ use tokio::{
 };
 use web::{MAX_BODY_BYTES, Problem};
 
-use self::{class::Class, paced_slot::PacedSlot, share::Share};
+use self::{class::RequestClass, paced_slot::RateLimitedSlot, share::TenantSlots};
 use super::{Backlog, http::Connection};
 
 pub use self::background::Background;
@@ -47,7 +47,7 @@ struct Scheduler {
     background: Handle,
     backlog: Arc<Backlog>,
     /// A share lives while its tenant has requests.
-    shares: Mutex<HashMap<Tenant, Weak<Share>>>,
+    shares: Mutex<HashMap<Tenant, Weak<TenantSlots>>>,
 }
 
 /// `background` is the runtime for costly requests, whose threads they may block.
@@ -65,7 +65,7 @@ async fn schedule(State(scheduler): State<Arc<Scheduler>>, request: Request, nex
     // The server has received the whole body by now, so a client that stalls holds no slot.
     let body = to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| Problem::body_too_large())?;
     let arrival = Instant::now();
-    let class = Class::of(&parts, &body);
+    let class = RequestClass::of(&parts, &body);
     let is_brief = class.is_brief(&body);
     let tenant = scheduler.tenant_of(&parts, &body).await;
     let share = scheduler.share_of(&tenant);
@@ -82,7 +82,7 @@ async fn schedule(State(scheduler): State<Arc<Scheduler>>, request: Request, nex
     let foreground_place = is_brief.then(|| share.try_foreground()).flatten();
     let name = tenant.to_string();
     let account = if foreground_place.is_some() { Account::foreground(&name) } else { Account::background(&name) };
-    let slot = PacedSlot {
+    let slot = RateLimitedSlot {
         slot,
         class,
         share: share.clone(),
@@ -109,7 +109,7 @@ async fn buffered(response: Response) -> Result<Response, Problem> {
 }
 
 impl Scheduler {
-    fn share_of(&self, tenant: &Tenant) -> Arc<Share> {
+    fn share_of(&self, tenant: &Tenant) -> Arc<TenantSlots> {
         let mut shares = self.shares.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(share) = shares.get(tenant).and_then(Weak::upgrade) {
             return share;
@@ -117,18 +117,18 @@ impl Scheduler {
         if shares.len() == shares.capacity() {
             shares.retain(|_, share| share.strong_count() > 0);
         }
-        let share = Arc::new(Share::new());
+        let share = Arc::new(TenantSlots::new());
         shares.insert(tenant.clone(), Arc::downgrade(&share));
         share
     }
 
     /// Back-pressure: a domain's writes wait while the worker is behind with that domain's earlier ones.
-    async fn wait_for_worker(&self, tenant: &Tenant, class: Class, arrival: Instant) {
+    async fn wait_for_worker(&self, tenant: &Tenant, class: RequestClass, arrival: Instant) {
         let Tenant::Domain(domain) = tenant else { return };
         let deadline = match class {
-            Class::Write => arrival + MAX_WRITE_DELAY,
-            Class::Batch => Instant::now() + MAX_BATCH_DELAY,
-            Class::Read | Class::Other | Class::LongPoll => return,
+            RequestClass::Write => arrival + MAX_WRITE_DELAY,
+            RequestClass::Batch => Instant::now() + MAX_BATCH_DELAY,
+            RequestClass::Read | RequestClass::Other | RequestClass::LongPoll => return,
         };
         timeout_at(deadline, self.backlog.caught_up(domain)).await.ok();
     }

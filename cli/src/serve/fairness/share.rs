@@ -8,7 +8,7 @@ use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit, mpsc, oneshot},
 };
 
-use super::Class;
+use super::RequestClass;
 
 const MAX_WRITES: usize = 8;
 /// Another tenant's write waits behind these at each of its steps. Further ones run in the background.
@@ -21,7 +21,7 @@ const MAX_OTHERS: usize = 4;
 type Job = BoxFuture<'static, ()>;
 
 /// Each class has its own slots, so that a tenant's dashboards and imports do not shut out its devices.
-pub struct Share {
+pub struct TenantSlots {
     writes: Arc<Semaphore>,
     batches: Arc<Semaphore>,
     reads: Arc<Semaphore>,
@@ -31,7 +31,7 @@ pub struct Share {
     jobs: OnceLock<mpsc::UnboundedSender<Job>>,
 }
 
-impl Share {
+impl TenantSlots {
     pub fn new() -> Self {
         let slots = |count| Arc::new(Semaphore::new(count));
         Self {
@@ -45,25 +45,25 @@ impl Share {
     }
 
     /// Slots are given in the order of asking. `None` for a class that needs none.
-    pub async fn slot(&self, class: Class) -> Option<OwnedSemaphorePermit> {
+    pub async fn slot(&self, class: RequestClass) -> Option<OwnedSemaphorePermit> {
         let slots = match class {
-            Class::Write => &self.writes,
-            Class::Batch => &self.batches,
-            Class::Read => &self.reads,
-            Class::Other => &self.others,
-            Class::LongPoll => return None,
+            RequestClass::Write => &self.writes,
+            RequestClass::Batch => &self.batches,
+            RequestClass::Read => &self.reads,
+            RequestClass::Other => &self.others,
+            RequestClass::LongPoll => return None,
         };
         slots.clone().acquire_owned().await.ok()
     }
 
     /// How many requests of this class a tenant runs at a time, if that is limited.
-    pub fn slot_count(class: Class) -> Option<usize> {
+    pub fn slot_count(class: RequestClass) -> Option<usize> {
         match class {
-            Class::Write => Some(MAX_WRITES),
-            Class::Batch => Some(MAX_BATCHES),
-            Class::Read => Some(MAX_READS),
-            Class::Other => Some(MAX_OTHERS),
-            Class::LongPoll => None,
+            RequestClass::Write => Some(MAX_WRITES),
+            RequestClass::Batch => Some(MAX_BATCHES),
+            RequestClass::Read => Some(MAX_READS),
+            RequestClass::Other => Some(MAX_OTHERS),
+            RequestClass::LongPoll => None,
         }
     }
 

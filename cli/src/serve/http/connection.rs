@@ -103,7 +103,7 @@ impl Connection {
         outcome
     }
 
-    pub fn note_unread_body(&self) {
+    pub fn record_unread_body(&self) {
         self.lock().has_unread_body = true;
     }
 
@@ -111,7 +111,7 @@ impl Connection {
         self.lock().has_unread_body
     }
 
-    pub fn note_read(&self, bytes: usize) {
+    pub fn record_read(&self, bytes: usize) {
         let mut status = self.lock();
         match status.phase {
             Phase::Idle => status.enter(Phase::Head, self.timeout),
@@ -121,7 +121,7 @@ impl Connection {
     }
 
     /// `bytes` is 0 if the socket took nothing.
-    pub fn note_write(&self, bytes: usize) {
+    pub fn record_write(&self, bytes: usize) {
         let mut status = self.lock();
         match status.phase {
             Phase::Idle => status.enter(Phase::Reply, self.timeout),
@@ -131,7 +131,7 @@ impl Connection {
     }
 
     /// hyper flushes once it has written all that it holds.
-    pub fn note_flush(&self) {
+    pub fn record_flush(&self) {
         let mut status = self.lock();
         if status.phase == Phase::Reply {
             status.enter(Phase::Idle, self.timeout);

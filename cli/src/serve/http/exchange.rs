@@ -29,7 +29,7 @@ const FIRST_RESERVATION_BYTES: usize = 256 << 10;
 /// A small body that takes longer has its sender looked up, so that its connection counts as that tenant's.
 const SLOW_BODY: Duration = Duration::from_millis(250);
 
-pub struct Exchange {
+pub struct RequestHandler {
     router: Router,
     store: Store,
     buffers: Arc<Buffers>,
@@ -54,19 +54,19 @@ impl<T: AsRef<[u8]>> AsRef<[u8]> for Counted<T> {
     }
 }
 
-impl Exchange {
+impl RequestHandler {
     pub fn new(router: Router, store: Store, client_timeout: Duration) -> Self {
         Self { router, store, buffers: Buffers::new(client_timeout) }
     }
 
-    pub async fn answer(&self, connection: &Arc<Connection>, request: Request<Incoming>) -> Response {
+    pub async fn handle(&self, connection: &Arc<Connection>, request: Request<Incoming>) -> Response {
         let (mut parts, body) = request.into_parts();
         let sender = Sender { connection, credentials: Credentials::of(&parts) };
         let received = self.receive(&sender, body).await;
         let is_refused = received.is_err();
         let body = received.unwrap_or_else(|problem| {
             if problem.status() != StatusCode::REQUEST_TIMEOUT {
-                connection.note_unread_body();
+                connection.record_unread_body();
             }
             parts.extensions.insert(RefusedBody(problem));
             Bytes::new()
@@ -119,7 +119,7 @@ impl Exchange {
                 () = connection.body_is_overdue() => return Err(too_slow()),
             };
             let Some(frame) = frame else { return Ok(Bytes::from_owner(received)) };
-            let Ok(data) = frame.map_err(|_| Problem::body_broke_off())?.into_data() else { continue };
+            let Ok(data) = frame.map_err(|_| Problem::body_truncated())?.into_data() else { continue };
             let length = received.bytes.len() + data.len();
             if length > MAX_BODY_BYTES {
                 return Err(Problem::body_too_large());

@@ -30,7 +30,7 @@ pub async fn drain(stream: &TcpStream, connection: &Connection) {
     while drained < MAX_DRAINED_BYTES && stream.readable().await.is_ok() {
         match stream.try_read(&mut [0; 16 << 10]) {
             Ok(bytes @ 1..) => {
-                connection.note_read(bytes);
+                connection.record_read(bytes);
                 drained += bytes;
             }
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
@@ -55,7 +55,7 @@ impl AsyncRead for Socket<'_> {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
         ready!(self.stream().poll_read(cx, buffer))?;
-        self.connection.note_read(buffer.filled().len() - before);
+        self.connection.record_read(buffer.filled().len() - before);
         Poll::Ready(Ok(()))
     }
 }
@@ -71,7 +71,7 @@ impl AsyncWrite for Socket<'_> {
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let written = self.stream().poll_write_vectored(cx, slices);
-        self.connection.note_write(if let Poll::Ready(Ok(bytes)) = written { bytes } else { 0 });
+        self.connection.record_write(if let Poll::Ready(Ok(bytes)) = written { bytes } else { 0 });
         written
     }
 
@@ -80,7 +80,7 @@ impl AsyncWrite for Socket<'_> {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.connection.note_flush();
+        self.connection.record_flush();
         self.stream().poll_flush(cx)
     }
 

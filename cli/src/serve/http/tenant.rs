@@ -7,7 +7,7 @@ use shared::{
     access::{self, Access, Caller, RequestContext, View},
     models::Secret,
 };
-use store::{Budget, Error, Name, Store};
+use store::{Error, Name, Store, TimeBudget};
 use thingstead_adapters::credentials;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -47,9 +47,9 @@ impl Credentials {
 
     /// Fails only if the store does.
     pub async fn tenant(&self, store: &Store) -> Result<Tenant, Error> {
-        let request = RequestContext::new(store.begin(Budget::REQUEST));
+        let request = RequestContext::new(store.with_budget(TimeBudget::REQUEST));
         for key in &self.keys {
-            let Some(caller) = unless_refused(Caller::check(request.store(), key).await)? else { continue };
+            let Some(caller) = unless_refused(Caller::authenticate(request.store(), key).await)? else { continue };
             let mut domain = caller.domain().cloned();
             if domain.is_none()
                 && let Some(named) = &self.named_domain

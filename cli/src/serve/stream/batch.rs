@@ -40,6 +40,6 @@ pub async fn next_batch(system: &System, stream: &Stream, give_up: bool) -> Resu
         None => return Ok(Batch::Stuck),
     }
     let bytes: usize = batch.iter().map(|record| record.json.len()).sum();
-    let is_last = done == batch.len() && done < MAX_RECORDS && bytes < Stream::MOST_BYTES;
+    let is_last = done == batch.len() && done < MAX_RECORDS && bytes < Stream::MAX_READ_BYTES;
     Ok(if is_last { Batch::Last } else { Batch::Full })
 }

@@ -52,13 +52,13 @@ fn owner_of(keys: &str) -> Owner {
 }
 
 #[derive(Clone)]
-pub struct Follower {
+pub struct StreamConsumer {
     pub store: Store,
     pub stream: Stream,
     pub backlog: Arc<Backlog>,
 }
 
-impl Follower {
+impl StreamConsumer {
     /// It blocks its threads while it reads. What is under way at the `stop` is handled again after the next start.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
         tokio::select! {
@@ -123,7 +123,7 @@ impl Follower {
     /// Returns the position of the last record that is dealt with, or `None` if the first failed.
     async fn handle_oldest(&self, owner: &Owner, give_up: bool) -> Result<Option<i64>> {
         let records = self.stream.records_at(&self.backlog.oldest(owner, batch::MAX_RECORDS))?;
-        let done = batch::handle(&System::new(self.store.begin(TURN)), &records, give_up).await?;
+        let done = batch::handle(&System::new(self.store.with_budget(TURN)), &records, give_up).await?;
         Ok(records[..done].last().map(|record| record.position))
     }
 

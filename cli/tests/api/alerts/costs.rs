@@ -1,5 +1,5 @@
 use shared::access::System;
-use store::{Budget, Usage};
+use store::{CapacityUsage, TimeBudget};
 use thingstead::serve::{Batch, next_batch};
 
 use super::Site;
@@ -22,7 +22,7 @@ async fn two_rules_over_a_fleet_add_next_to_nothing_to_a_reading() {
         );
         let written = site.post("/v1/domains/acme/metrics", body).await.cost()[1] + site.drain().await;
         site.advance(60);
-        let system = System::new(site.worker.begin(Budget::WORKER));
+        let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
         thingstead_worker::tick(&system).await.unwrap();
         // The first two rounds create the things and their checkpoints.
         units += if minute < 10 { 0.0 } else { written + system.store().usage().write };
@@ -47,7 +47,7 @@ async fn all_in_cost_of_a_day_under_two_rules() {
             |thing| json!({"thing": format!("t{thing}"), "temp": (minute + thing) % 70 / 10, "rh": 40 + thing % 9});
         let body = Value::from_iter((minute % 5..things).step_by(5).map(reading));
         let [request_read, request_written, _] = site.post("/v1/domains/acme/metrics", body).await.cost();
-        let system = System::new(site.worker.begin(Budget::WORKER));
+        let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
         while next_batch(&system, &site.wire.stream, false).await.unwrap() != Batch::Last {}
         thingstead_worker::tick(&system).await.unwrap();
         site.advance(60);
@@ -77,12 +77,12 @@ async fn a_reading_that_changes_nothing_costs_its_rules_reads_and_no_write() {
 }
 
 /// The worker's usage for one batch whose readings each cross the rule's limit, with all notifications.
-async fn cost_of_crossings(count: i64) -> Usage {
+async fn cost_of_crossings(count: i64) -> CapacityUsage {
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
     site.report(1, 1_200).await;
     let start = (site.now() - jiff::SignedDuration::from_secs(count)).to_string();
     site.post(METRICS, readings(&start, 1, count, |n| json!({"temp": if n % 2 == 0 { 9 } else { 1 }}))).await.is(200);
-    let system = System::new(site.worker.begin(Budget::WORKER));
+    let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
     while next_batch(&system, &site.wire.stream, false).await.unwrap() != Batch::Last {}
     let evaluated = system.store().usage();
     for _ in 0..count {

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
-use alerting::notify::guard::{Barred, Guarded, Reach};
+use alerting::notify::guard::{AddressPolicy, BlockedAddress, GuardedResolver};
 use ureq::{
     Agent, Error,
     config::Config,
@@ -22,12 +22,15 @@ fn addresses_are_public_private_or_barred_for_good() {
         "10.0.0.1 172.31.255.255 192.168.1.1 127.0.0.1 127.9.9.9 100.64.0.1 ::1 fd12::1 ::ffff:10.0.0.1 2002:7f00:1::";
     let never = "169.254.169.254 169.254.170.2 100.100.100.200 168.63.129.16 192.0.0.192 0.0.0.0 224.0.0.1 255.255.255.255 \
                  :: fe80::1 ff02::1 fd00:ec2::254 ::ffff:169.254.169.254 64:ff9b::a9fe:a9fe 2002:a9fe:a9fe:: ::a9fe:a9fe 2001::1";
-    for (addresses, verdicts) in
-        [(public, [Ok(()); 2]), (private, [Err(Barred::Private), Ok(())]), (never, [Err(Barred::Always); 2])]
-    {
+    for (addresses, verdicts) in [
+        (public, [Ok(()); 2]),
+        (private, [Err(BlockedAddress::Private), Ok(())]),
+        (never, [Err(BlockedAddress::Reserved); 2]),
+    ] {
         for address in addresses.split(' ') {
             assert_eq!(
-                [Reach::Public, Reach::Private].map(|reach| reach.check(address.parse().unwrap())),
+                [AddressPolicy::PublicOnly, AddressPolicy::AllowPrivate]
+                    .map(|reach| reach.check(address.parse().unwrap())),
                 verdicts,
                 "{address}"
             );
@@ -49,7 +52,8 @@ fn a_url_is_judged_by_the_address_that_it_spells() {
     ] {
         let url = format!("http://{host}/hook");
         assert!(
-            Reach::Public.check_url(&url).unwrap_err().contains("private") && Reach::Private.check_url(&url).is_ok(),
+            AddressPolicy::PublicOnly.check_url(&url).unwrap_err().contains("private")
+                && AddressPolicy::AllowPrivate.check_url(&url).is_ok(),
             "{host}"
         );
     }
@@ -60,7 +64,7 @@ fn a_url_is_judged_by_the_address_that_it_spells() {
         "gopher://example.com",
         "example.com",
     ] {
-        assert!(Reach::Private.check_url(url).is_err(), "{url}");
+        assert!(AddressPolicy::AllowPrivate.check_url(url).is_err(), "{url}");
     }
 }
 
@@ -91,16 +95,16 @@ impl Connector for Dialled {
 #[test]
 fn a_name_is_judged_by_all_that_it_resolves_to_and_just_that_is_dialled() {
     for (resolved, reach, is_dialled) in [
-        ("8.8.8.8:443", Reach::Public, true),
-        ("8.8.8.8:443 10.0.0.1:443", Reach::Public, false),
-        ("[::1]:443", Reach::Public, false),
-        ("10.0.0.1:443", Reach::Private, true),
-        ("169.254.169.254:443", Reach::Private, false),
+        ("8.8.8.8:443", AddressPolicy::PublicOnly, true),
+        ("8.8.8.8:443 10.0.0.1:443", AddressPolicy::PublicOnly, false),
+        ("[::1]:443", AddressPolicy::PublicOnly, false),
+        ("10.0.0.1:443", AddressPolicy::AllowPrivate, true),
+        ("169.254.169.254:443", AddressPolicy::AllowPrivate, false),
     ] {
         let (addresses, dialled) =
             (Vec::from_iter(resolved.split(' ').map(|text| text.parse().unwrap())), Dialled::default());
         let config = Config::builder().proxy(None).build();
-        let agent = Agent::with_parts(config, dialled.clone(), Guarded(Stub(addresses.clone()), reach));
+        let agent = Agent::with_parts(config, dialled.clone(), GuardedResolver(Stub(addresses.clone()), reach));
         assert_eq!(matches!(agent.post("http://hook.invalid/").send(""), Err(Error::Other(_))), !is_dialled);
         assert_eq!(*dialled.0.lock().unwrap(), if is_dialled { addresses } else { Vec::new() });
     }
@@ -116,7 +120,7 @@ async fn without_the_flag_a_channel_is_neither_set_nor_tested_nor_delivered_to_o
     strict.post("/v1/domains/acme/channels/ops/test", "").await.refuses(422, "private or loopback");
     site.post(METRICS, json!({"temp": 9})).await.is(200);
     site.drain().await;
-    let system = shared::access::System::new(site.worker.begin(store::Budget::WORKER));
+    let system = shared::access::System::new(site.worker.with_budget(store::TimeBudget::WORKER));
     assert_eq!(thingstead_worker::tick(&system).await.unwrap().ran, 1);
     site.has_heard(&[]);
 }

@@ -6,9 +6,9 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use alerting::notify::{Courier, Mailer, guard::check_credentials};
+use alerting::notify::{Mailer, Notifier, guard::check_credentials};
 use shared::access::System;
-use store::Budget;
+use store::TimeBudget;
 
 use super::Site;
 use crate::{secrets::SecretsManager, support::*};
@@ -76,10 +76,10 @@ impl SmtpServer {
     /// As [`Site::pass`], with a worker that mails to this server at `authority`.
     async fn pass(&self, site: &Site, authority: &str, minutes: i64) {
         let mailer = Mailer::new(&format!("smtp://{authority}:{}", self.port), "alerts@example.com").unwrap();
-        let courier = Courier { mailer: Some(mailer), ..courier() };
+        let courier = Notifier { mailer: Some(mailer), ..courier() };
         site.drain().await;
         for _ in 0..minutes {
-            let system = System::new(site.worker.begin(Budget::WORKER));
+            let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
             assert_eq!(thingstead_worker::tick_with(&system, &courier).await.unwrap().failed, 0);
             site.advance(60);
         }
@@ -168,11 +168,11 @@ async fn a_url_in_secrets_manager_is_read_when_a_mail_is_due_and_again_after_a_f
     let server = SmtpServer::start(250);
     let manager = SecretsManager::start(&format!("smtp://user:word@127.0.0.1:{}", server.port)).await;
     let mailer = Mailer::with_secret(manager.setting(), "alerts@example.com").unwrap();
-    let courier = Courier { mailer: Some(mailer), ..courier() };
+    let courier = Notifier { mailer: Some(mailer), ..courier() };
     site.post(METRICS, json!({"temp": 9})).await.is(200);
     site.drain().await;
     for expected in [&[][..], &["AUTH", "ada Firing"]] {
-        let system = System::new(site.worker.begin(Budget::WORKER));
+        let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
         assert_eq!(thingstead_worker::tick_with(&system, &courier).await.unwrap().failed, 0);
         assert_eq!(server.logged(""), expected);
         site.advance(60);

@@ -8,12 +8,12 @@ use std::{
     time::Duration,
 };
 
-use alerting::notify::{Courier, Mailer};
+use alerting::notify::{Mailer, Notifier};
 use axum::Extension;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use futures_util::future::join_all;
 use shared::access::System;
-use store::Budget;
+use store::TimeBudget;
 
 use crate::support::*;
 
@@ -110,7 +110,7 @@ impl StrictServer {
     }
 
     /// A new process's, which shares nothing with another's but the tables.
-    fn courier(&self) -> Courier {
+    fn courier(&self) -> Notifier {
         mailing_through(&format!("smtp://{}", self.address), "Alerts <alerts@example.com>")
     }
 }
@@ -119,8 +119,8 @@ fn header<'a>(mail: &'a [String], name: &str) -> Option<&'a str> {
     mail.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
 }
 
-fn mailing_through(url: &str, from: &str) -> Courier {
-    Courier { mailer: Some(Mailer::new(url, from).unwrap()), ..courier() }
+fn mailing_through(url: &str, from: &str) -> Notifier {
+    Notifier { mailer: Some(Mailer::new(url, from).unwrap()), ..courier() }
 }
 
 /// Each domain has the channels `c0`, `c1` and so on, which mail to all `people`, and a rule that notifies them.
@@ -154,14 +154,15 @@ async fn fire(app: &App, domains: &[&str]) {
     app.drain().await;
 }
 
-async fn tick(app: &App, courier: Courier) {
-    let system = System::new(app.worker.begin(Budget::WORKER));
-    assert_eq!(thingstead_worker::tick_with(&system, &courier).await.unwrap().failed, 0);
+async fn tick(app: &App, notifier: Notifier) {
+    let system = System::new(app.worker.with_budget(TimeBudget::WORKER));
+    assert_eq!(thingstead_worker::tick_with(&system, &notifier).await.unwrap().failed, 0);
 }
 
 /// Through an alerts function that has this courier.
-async fn test_channel(app: &App, courier: Courier) -> Reply {
-    let router = web::function(thingstead_alerts::routes(), Some(app.store("alerts"))).layer(Extension(courier));
+async fn test_channel(app: &App, notifier: Notifier) -> Reply {
+    let router =
+        web::with_request_middleware(thingstead_alerts::routes(), Some(app.store("alerts"))).layer(Extension(notifier));
     Client::new(router).with_token(app.token.as_ref().unwrap()).post("/v1/domains/acme/channels/c0/test", "").await
 }
 
@@ -222,7 +223,7 @@ async fn the_leases_of_a_killed_process_expire() {
         app.put_item("records", lease).await;
     }
     fire(&app, &["acme"]).await;
-    let short_tick = System::new(app.worker.begin(Budget::seconds(1, 50)));
+    let short_tick = System::new(app.worker.with_budget(TimeBudget::seconds(1, 50)));
     thingstead_worker::tick_with(&short_tick, &server.courier()).await.unwrap();
     assert_eq!(server.seen().mails.len(), 0);
     app.advance(30);

@@ -9,7 +9,7 @@ use std::{
 };
 
 use shared::access::System;
-use store::Budget;
+use store::TimeBudget;
 use tokio::sync::Notify;
 
 use super::{ALERTS, Site};
@@ -34,7 +34,7 @@ async fn prepare(has_hold: bool) -> (Site, Vec<String>) {
 /// As a worker of its own.
 async fn handle(site: &Site, records: &[String]) {
     let records = Vec::from_iter(records.iter().map(|record| serde_json::from_str(record).unwrap()));
-    let system = System::new(site.store("worker").begin(Budget::WORKER));
+    let system = System::new(site.store("worker").with_budget(TimeBudget::WORKER));
     assert_eq!(thingstead_worker::stream::handle(&system, &records).await, None);
 }
 

@@ -2,8 +2,8 @@
 
 use lambda_runtime::{Context, LambdaEvent};
 use shared::access::System;
-use store::Budget;
-use thingstead_worker::{Helpers, Relay, Share, tick_share};
+use store::TimeBudget;
+use thingstead_worker::{Helpers, ShardScope, WorkerInvoker, tick_share};
 
 use super::*;
 
@@ -16,8 +16,10 @@ const LAMBDA: [(&str, &str); 5] = [
     ("AWS_SESSION_TOKEN", "session"),
 ];
 
-fn relay(more: (&str, &str)) -> Option<Relay> {
-    Relay::new(|name| LAMBDA.iter().chain([&more]).find(|(own, _)| *own == name).map(|(_, value)| value.to_string()))
+fn relay(more: (&str, &str)) -> Option<WorkerInvoker> {
+    WorkerInvoker::new(|name| {
+        LAMBDA.iter().chain([&more]).find(|(own, _)| *own == name).map(|(_, value)| value.to_string())
+    })
 }
 
 /// Queues a job for each thing, spread over the shards of the lane.
@@ -51,8 +53,8 @@ async fn lead(app: &App, lambda: &Receiver, tick_workers: Option<usize>) -> usiz
         _ if variables[name] == "TickWorkers" => tick_workers.map(|workers| workers.to_string()),
         _ => LAMBDA.iter().find(|(own, _)| *own == name).map(|(_, value)| value.to_string()),
     });
-    let system = System::new(app.worker.begin(Budget::WORKER));
-    tick_share(&system, &courier(), Share::All(helpers.as_ref())).await.unwrap().ran
+    let system = System::new(app.worker.with_budget(TimeBudget::WORKER));
+    tick_share(&system, &courier(), ShardScope::All(helpers.as_ref())).await.unwrap().ran
 }
 
 /// Invokes the worker with an event that the tick sent. Returns how many jobs ran.
@@ -133,7 +135,7 @@ async fn a_helper_ends_with_its_tick_so_that_it_does_not_overlap_the_next() {
     // Started 35 seconds into the tick, it has 5 seconds and more work than it could do in 30.
     app.advance(start.duration_since(app.now()).as_secs() + 35);
     assert!(help(&app, &event).await > 0);
-    assert!(app.now() < start + Budget::WORKER.calls);
+    assert!(app.now() < start + TimeBudget::WORKER.hard_limit);
 }
 
 #[tokio::test]
@@ -163,8 +165,8 @@ async fn a_helper_is_started_under_another_authority_only_with_the_bundle() {
             "AWS_CA_BUNDLE" => bundle.clone(),
             _ => LAMBDA.iter().find(|(own, _)| *own == name).map(|(_, value)| value.to_string()),
         });
-        let system = System::new(app.worker.begin(Budget::WORKER));
-        tick_share(&system, &courier(), Share::All(helpers.as_ref())).await.unwrap();
+        let system = System::new(app.worker.with_budget(TimeBudget::WORKER));
+        tick_share(&system, &courier(), ShardScope::All(helpers.as_ref())).await.unwrap();
         assert_eq!(lambda.heard().is_empty(), bundle.is_none());
     }
 }

@@ -24,7 +24,7 @@ fn outputs(pairs: &[(&str, &str)]) -> String {
 async fn deployed(name: &str) -> Aws {
     let aws = Aws::start().await;
     let store = Store::new(aws.ireland.port(), "prod-", Clock::system());
-    thingstead::install::complete_tables(&System::new(store)).await.unwrap();
+    thingstead::install::create_missing_tables(&System::new(store)).await.unwrap();
     aws.put_stack("eu-west-1", name, stack("CREATE_COMPLETE", &outputs(&[("Url", URL), ("TablePrefix", "prod-")])));
     aws
 }
@@ -119,7 +119,7 @@ async fn before_there_is_a_stack_it_takes_the_table_prefix_of_samconfig() {
 async fn it_leaves_a_stack_s_tables_alone_when_another_deployment_is_meant() {
     let aws = Aws::start().await;
     let store = Store::new(aws.ireland.port(), "iot-", Clock::system());
-    thingstead::install::complete_tables(&System::new(store)).await.unwrap();
+    thingstead::install::create_missing_tables(&System::new(store)).await.unwrap();
     let users = aws.ireland.port().describe_table().table_name("iot-users").send().await.unwrap().table.unwrap();
     let tag = Tag::builder().key(thingstead::install::STACK_TAG).value("thingstead").build().unwrap();
     aws.ireland.port().tag_resource().set_resource_arn(users.table_arn).tags(tag).send().await.unwrap();

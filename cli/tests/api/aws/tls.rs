@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use aws_sdk_dynamodb::config::endpoint::{DefaultResolver, Params, ResolveEndpoint};
-use runtime::aws::{SecretSetting, Service, lambda_store_with, service_url};
+use runtime::aws::{SecretSetting, SignedClient, lambda_store_with, service_url};
 use shared::access::System;
 use thingstead::install::TablePlan;
 use tokio::net::{TcpListener, TcpStream};
@@ -68,7 +68,8 @@ async fn each_partition_has_the_sdk_s_host_names_and_other_suffixes_trust_the_sy
         let params = Params::builder().region(region).build().unwrap();
         let by_sdk = ResolveEndpoint::resolve_endpoint(&DefaultResolver::new(), &params).await.unwrap();
         assert_eq!(service_url("dynamodb", region), by_sdk.url());
-        let service = Service::of_lambda("lambda", None, &|name| (name == "AWS_REGION").then(|| region.to_owned()));
+        let service =
+            SignedClient::for_lambda("lambda", None, &|name| (name == "AWS_REGION").then(|| region.to_owned()));
         assert_eq!(service.trust.system_roots, others.contains(&region), "{region}");
     }
 }
@@ -84,7 +85,7 @@ async fn a_function_reaches_tables_and_secrets_under_another_authority_only_with
     for bundle in [None, Some(ca_path())] {
         let store = lambda_store_with(&lambda(&tables, bundle.clone())).unwrap();
         assert_eq!(TablePlan::read(&System::new(store)).await.is_ok(), bundle.is_some());
-        let secret = SecretSetting::find("TEST", lambda(&secrets, bundle.clone())).unwrap();
+        let secret = SecretSetting::from_env("TEST", lambda(&secrets, bundle.clone())).unwrap();
         assert_eq!(secret.read().await.ok().as_deref(), bundle.map(|_| "hunter2"));
     }
 }

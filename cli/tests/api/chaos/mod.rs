@@ -16,7 +16,7 @@ use std::{
 use fastrand::Rng;
 use futures_util::{StreamExt, stream};
 use shared::access::System;
-use store::Budget;
+use store::TimeBudget;
 
 use self::{
     moves::{DOMAINS, Move, THINGS, USERS},
@@ -125,7 +125,7 @@ impl Run {
 
     /// Whatever fails here comes back by itself.
     async fn work(&self) {
-        let system = System::new(self.app.worker.begin(Budget::WORKER));
+        let system = System::new(self.app.worker.with_budget(TimeBudget::WORKER));
         thingstead::serve::next_batch(&system, &self.app.wire.stream, false).await.unwrap();
         thingstead_worker::tick(&system).await.ok();
     }

@@ -93,7 +93,8 @@ async fn one_value_a_row_loses_no_field_when_it_replaces() {
     let shell = with_file("name,key,value,ts\n".to_owned() + &String::from_iter(rows)).await;
     let import = "import f -d acme --thing-field name --key-field key --value-field value --replace";
     shell.ok(import, &["Values: 2,200 stored", "for `Living room`", "Times repeated: 0"]).await;
-    let counts = json!({"items": [{"thing": store::Name::like("Living room"), "t.count": 1_100, "rh.count": 1_100}]});
+    let counts =
+        json!({"items": [{"thing": store::Name::sanitize("Living room"), "t.count": 1_100, "rh.count": 1_100}]});
     shell.get("/v1/domains/acme/metrics/aggregate?fn=count&by=thing").await.has(counts);
 }
 

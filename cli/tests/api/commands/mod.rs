@@ -51,9 +51,9 @@ async fn commands_do_not_depend_on_how_api_gateway_treats_text() {
 
 impl Shell {
     async fn new(app: App) -> Self {
-        let (listener, gate) =
+        let (listener, key_auth) =
             (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), Gate::new(Mutex::new(Box::new(|_| None))));
-        let (url, inner) = (format!("http://{}", listener.local_addr().unwrap()), gate.clone());
+        let (url, inner) = (format!("http://{}", listener.local_addr().unwrap()), key_auth.clone());
         let router = app.router.clone().layer(from_fn(move |request: Request, next: Next| {
             let status = inner.lock().unwrap()(&request);
             async move {
@@ -63,7 +63,7 @@ impl Shell {
             }
         }));
         tokio::spawn(async { axum::serve(listener, router).await });
-        Self { url, token: app.token.clone().unwrap(), app, folder: tempfile::tempdir().unwrap(), gate }
+        Self { url, token: app.token.clone().unwrap(), app, folder: tempfile::tempdir().unwrap(), gate: key_auth }
     }
 
     /// `answer` is given the number of each write of readings, and may answer it with a status in the server's place.

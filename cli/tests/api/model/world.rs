@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use shared::access::System;
-use store::Budget;
+use store::TimeBudget;
 
 use super::{
     actor::{self, Actor},
@@ -109,7 +109,7 @@ impl World {
     }
 
     fn system(&self) -> System {
-        System::new(self.app.worker.begin(Budget::WORKER))
+        System::new(self.app.worker.with_budget(TimeBudget::WORKER))
     }
 
     fn start_tick(&mut self) {

@@ -85,8 +85,8 @@ async fn of_two_users_that_one_identity_makes_at_once_one_is_refused() {
     let first = json!({"id_token": id_token, "invitation": invite(&app, "editor").await, "username": "first"});
     let second = json!({"id_token": id_token, "invitation": invite(&app, "editor").await, "username": "second"});
     lost_races::collide_transactions(&app);
-    let visitor = app.nobody();
-    let replies = tokio::join!(visitor.post("/v1/sessions", first), visitor.post("/v1/sessions", second));
+    let anonymous = app.nobody();
+    let replies = tokio::join!(anonymous.post("/v1/sessions", first), anonymous.post("/v1/sessions", second));
     lost_races::loser(replies).refuses(409, "this identity");
 }
 

@@ -45,7 +45,10 @@ pub fn router(app: &App) -> Router {
     let mut functions = BTreeMap::new();
     for (name, routes) in thingstead::app::functions() {
         let store = app.store(name);
-        let router = web::edge(web::function(routes.layer(Extension(courier())), Some(store.clone())), &cors);
+        let router = web::with_server_middleware(
+            web::with_request_middleware(routes.layer(Extension(courier())), Some(store.clone())),
+            &cors,
+        );
         functions.insert(name, Function { store, router });
     }
     let functions = Arc::new(functions);

@@ -15,7 +15,7 @@ use alerting::notify;
 use aws_sdk_dynamodb::types::AttributeValue;
 use jiff::{SignedDuration, Timestamp};
 use shared::access::System;
-use store::{Budget, Clock, Store};
+use store::{Clock, Store, TimeBudget};
 use thingstead::serve::{Batch, next_batch};
 use wire::Wire;
 
@@ -48,7 +48,7 @@ impl std::ops::Deref for App {
 impl App {
     pub async fn new() -> Self {
         let mut app = Self::without_tables();
-        thingstead::install::complete_tables(&app.system()).await.unwrap();
+        thingstead::install::create_missing_tables(&app.system()).await.unwrap();
         app.sign_in().await;
         app
     }
@@ -68,8 +68,9 @@ impl App {
     }
 
     pub async fn sign_in(&mut self) {
-        let token =
-            thingstead::install::operator_token(&self.system(), &"admin".parse().unwrap(), "tests").await.unwrap();
+        let token = thingstead::install::issue_operator_token(&self.system(), &"admin".parse().unwrap(), "tests")
+            .await
+            .unwrap();
         self.root = self.root.with_token(&token);
     }
 
@@ -98,15 +99,17 @@ impl App {
         move |seconds| *now.lock().unwrap() += SignedDuration::from_secs(seconds)
     }
 
-    pub async fn tick(&self) -> thingstead_worker::Ticked {
-        thingstead_worker::tick_with(&System::new(self.worker.begin(Budget::WORKER)), &courier()).await.unwrap()
+    pub async fn tick(&self) -> thingstead_worker::TickSummary {
+        thingstead_worker::tick_with(&System::new(self.worker.with_budget(TimeBudget::WORKER)), &courier())
+            .await
+            .unwrap()
     }
 
     /// Hands the worker all that is in the stream. Returns the write units that it used.
     pub async fn drain(&self) -> f64 {
         let mut written = 0.0;
         loop {
-            let system = System::new(self.worker.begin(Budget::WORKER));
+            let system = System::new(self.worker.with_budget(TimeBudget::WORKER));
             let batch = next_batch(&system, &self.wire.stream, false).await.unwrap();
             assert_ne!(batch, Batch::Stuck);
             written += system.store().usage().write;
@@ -191,8 +194,8 @@ impl App {
 }
 
 /// It reaches the receivers that tests start on loopback.
-pub fn courier() -> notify::Courier {
-    notify::Courier { reach: notify::guard::Reach::Private, mailer: None }
+pub fn courier() -> notify::Notifier {
+    notify::Notifier { address_policy: notify::guard::AddressPolicy::AllowPrivate, mailer: None }
 }
 
 fn store(wire: &Arc<Wire>, now: &Arc<Mutex<Timestamp>>, function: &'static str) -> Store {

@@ -5,22 +5,22 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{LATE_AFTER, Written, samples::Sample};
+use super::{LATE_AFTER, StreamRow, samples::Sample};
 use crate::Rule;
 
 /// A smaller difference is put down to the time that writing takes.
 const MARGIN: SignedDuration = SignedDuration::from_mins(1);
 
 /// The newest of the new rows with the rule's field, if it arrived later than its skew says.
-pub(super) struct Delayed {
+pub(super) struct DelayedRow {
     at: Timestamp,
     arrival: Timestamp,
     /// Whether it came with readings that were taken well before it, so that more are likely to follow.
     pub is_part_of_upload: bool,
 }
 
-impl Delayed {
-    pub fn among(news: &[Written], rule: &Rule, now: Timestamp) -> Option<Self> {
+impl DelayedRow {
+    pub fn find(news: &[StreamRow], rule: &Rule, now: Timestamp) -> Option<Self> {
         let field = rule.field.as_ref()?;
         let rows = || news.iter().filter(|row| row.is_new && row.has_field(field));
         let last = rows().max_by_key(|row| row.at)?;
@@ -30,7 +30,7 @@ impl Delayed {
             return None;
         }
         let is_much_older =
-            |row: &Written| row.written_at(now).is_some_and(|time| time.duration_since(row.at) > delay + MARGIN);
+            |row: &StreamRow| row.written_at(now).is_some_and(|time| time.duration_since(row.at) > delay + MARGIN);
         Some(Self { at: last.at, arrival, is_part_of_upload: rows().any(is_much_older) })
     }
 

@@ -2,24 +2,24 @@
 
 mod delayed;
 mod late;
+mod new_rows;
 mod replay;
 mod review;
 mod samples;
 mod silence;
+mod stream_row;
 mod threshold;
-mod wake;
-mod written;
 
 use jiff::{SignedDuration, Timestamp};
-use shared::{access::System, jobs::TURN};
+use shared::{access::System, jobs::TIME_SLICE};
 use store::{Name, Result};
 
-use crate::{Case, Turn};
+use crate::{Evaluation, Transition};
 
 pub use self::{
+    new_rows::evaluate_new_rows,
     review::{review, review_thing, rule},
-    wake::wake,
-    written::Written,
+    stream_row::StreamRow,
 };
 
 /// A breach that ended longer ago than this does not fire and resolve. It is recorded as a late alert.
@@ -27,42 +27,54 @@ const LATE_AFTER: SignedDuration = SignedDuration::from_hours(1);
 const PAGE: usize = 1_000;
 
 enum Verdict {
-    Turn(Turn),
+    Transition(Transition),
     /// Nothing changes before this, if ever, unless a reading comes.
-    Stay(Option<Timestamp>),
+    Unchanged(Option<Timestamp>),
 }
 
 /// Makes every transition that is due for one rule and thing, and sets the timer for the next.
-pub async fn settle(system: &System, domain: &Name, rule: &Name, thing: &Name, news: &[Written]) -> Result<()> {
-    let until = system.store().now() + TURN;
+pub async fn evaluate_rule(
+    system: &System,
+    domain: &Name,
+    rule: &Name,
+    thing: &Name,
+    news: &[StreamRow],
+) -> Result<()> {
+    let until = system.store().now() + TIME_SLICE;
     let mut run = threshold::Run::default();
     // Reading again after a transition also finds a row whose record another worker passed over under the old state.
-    while let Some(case) = Case::read(system, domain, rule, thing).await? {
-        let covered = match case.covered() {
-            Ok(_) if case.is_paused() => break,
+    while let Some(evaluation) = Evaluation::read(system, domain, rule, thing).await? {
+        let covered = match evaluation.coverage() {
+            Ok(_) if evaluation.is_paused() => break,
             Ok(covered) => covered,
-            Err(reason) if case.close(reason).await? => continue,
+            Err(reason) if evaluation.close(reason).await? => continue,
             Err(_) => break,
         };
-        let verdict = match covered.rule.silence() {
-            Some(silence) => silence::judge(&covered, &case.watch, silence).await?,
-            None => threshold::judge(&covered, &case, news, &mut run).await?,
+        let verdict = match covered.rule.silence_duration() {
+            Some(silence) => silence::judge(&covered, &evaluation.state, silence).await?,
+            None => threshold::judge(&covered, &evaluation, news, &mut run).await?,
         };
-        let (now, reminder) = (system.store().now(), case.reminder(covered.rule));
+        let (now, reminder) = (system.store().now(), evaluation.next_reminder_at(covered.rule));
         let due = match verdict {
-            Verdict::Turn(_) if now >= until && case.watch.floor == Some(covered.ward.floor) => Some(now),
-            Verdict::Turn(turn) if case.watch.is_firing() => case.resolve(&covered, turn).await.map(|()| None)?,
-            Verdict::Turn(turn) => case.fire(&covered, turn).await.map(|()| None)?,
-            Verdict::Stay(_) if reminder.is_some_and(|due| due <= now) => {
-                case.remind(covered.rule).await.map(|()| None)?
+            Verdict::Transition(_)
+                if now >= until && evaluation.state.effective_since == Some(covered.thing.effective_since) =>
+            {
+                Some(now)
             }
-            Verdict::Stay(due) => match due.into_iter().chain(reminder).min() {
+            Verdict::Transition(turn) if evaluation.state.is_firing() => {
+                evaluation.resolve(&covered, turn).await.map(|()| None)?
+            }
+            Verdict::Transition(turn) => evaluation.fire(&covered, turn).await.map(|()| None)?,
+            Verdict::Unchanged(_) if reminder.is_some_and(|due| due <= now) => {
+                evaluation.remind(covered.rule).await.map(|()| None)?
+            }
+            Verdict::Unchanged(due) => match due.into_iter().chain(reminder).min() {
                 None => break,
                 due => due,
             },
         };
         if let Some(due) = due
-            && case.wake_by(due).await?
+            && evaluation.schedule_timer(due).await?
         {
             break;
         }

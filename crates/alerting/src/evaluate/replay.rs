@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Verdict, samples::Sample};
-use crate::{Rule, Turn};
+use crate::{Rule, Transition};
 
 pub(super) struct Replay<'a> {
     rule: &'a Rule,
@@ -20,7 +20,7 @@ pub(super) struct Replay<'a> {
 
 /// Whether the sample speaks against the state. `None` if it says nothing to the rule.
 pub(super) fn turns(rule: &Rule, is_firing: bool, sample: &Sample) -> Option<bool> {
-    rule.turns(is_firing, sample.value.as_ref()?)
+    rule.would_change_state(is_firing, sample.value.as_ref()?)
 }
 
 impl<'a> Replay<'a> {
@@ -60,34 +60,34 @@ impl<'a> Replay<'a> {
     }
 
     /// Replays up to the next change of state. Values that were superseded by `floor` bring about none.
-    pub fn next_turn(&mut self, is_firing: bool, floor: Timestamp) -> Verdict {
-        let delay = self.rule.delay(is_firing);
-        let mut pending: Option<Turn> = None;
+    pub fn next_transition(&mut self, is_firing: bool, floor: Timestamp) -> Verdict {
+        let delay = self.rule.transition_delay(is_firing);
+        let mut pending: Option<Transition> = None;
         while let Some(sample) = self.samples.get(self.next) {
             let time = sample.time();
             if let Some(turn) = pending.take_if(|turn| turn.reading_time <= time && floor < time) {
-                return Verdict::Turn(turn);
+                return Verdict::Transition(turn);
             }
             let since = pending.map_or(time, |turn| turn.since);
             pending = (turns(self.rule, is_firing, sample) == Some(true))
-                .then(|| Turn::new(since, since + delay, sample.value.clone()));
+                .then(|| Transition::new(since, since + delay, sample.value.clone()));
             self.next += 1;
         }
         let Some(turn) = pending else {
             let first = self.future.iter().find(|sample| turns(self.rule, is_firing, sample) == Some(true));
-            return Verdict::Stay(first.map(Sample::time));
+            return Verdict::Unchanged(first.map(Sample::time));
         };
         // What is left of the wait runs on the sender's clock, whose next reading can still end it.
         let has_lasted = self.samples.last().is_some_and(|last| turn.reading_time <= last.time());
         let due = if has_lasted { turn.reading_time } else { turn.reading_time + self.lag() };
-        if due <= self.now { Verdict::Turn(turn) } else { Verdict::Stay(Some(due)) }
+        if due <= self.now { Verdict::Transition(turn) } else { Verdict::Unchanged(Some(due)) }
     }
 
     /// After a turn to firing: when that breach ended, if it has.
     pub fn end_of_breach(&mut self) -> Option<Timestamp> {
-        match self.next_turn(true, Timestamp::MIN) {
-            Verdict::Turn(end) => Some(end.reading_time),
-            Verdict::Stay(_) => None,
+        match self.next_transition(true, Timestamp::MIN) {
+            Verdict::Transition(end) => Some(end.reading_time),
+            Verdict::Unchanged(_) => None,
         }
     }
 }
@@ -113,7 +113,7 @@ impl<'a> StartFinder<'a> {
         if is_firing {
             !is_clear && sample.at <= self.horizon
         } else {
-            is_clear && sample.at + self.rule.delay(true) <= self.clear_until
+            is_clear && sample.at + self.rule.transition_delay(true) <= self.clear_until
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use jiff::{SignedDuration, Timestamp};
 use series::{Range, Reading, Value};
-use shared::metrics::{History, Order, skew};
+use shared::metrics::{Order, ThingReadings, skew};
 use store::Result;
-use telemetry::{Scan, Selection};
+use telemetry::{FieldFilter, ReadingScan};
 
 use super::PAGE;
 use crate::Rule;
@@ -49,12 +49,12 @@ impl Sample {
 /// Passes the readings of `range` to `visit`, newest first, until that returns `false`.
 pub(super) async fn walk_back(
     rule: &Rule,
-    history: &History,
+    thing_readings: &ThingReadings,
     range: Range,
     mut visit: impl FnMut(Sample) -> bool,
 ) -> Result<()> {
-    let now = history.now();
-    let mut rows = history.rows(range, Order::Desc);
+    let now = thing_readings.now();
+    let mut rows = thing_readings.rows(range, Order::Desc);
     let mut page_size = 1;
     let mut count = 0;
     let mut oldest = range.to;
@@ -71,9 +71,9 @@ pub(super) async fn walk_back(
         }
         page_size = (page_size * 8).min(PAGE);
     }
-    let fields = Selection::from_iter(rule.field.clone());
-    let mut scan = Scan::new(history, range.before(oldest), Order::Desc, &fields);
-    while let Some(readings) = scan.readings(PAGE).await? {
+    let fields = FieldFilter::from_iter(rule.field.clone());
+    let mut scan = ReadingScan::new(thing_readings, range.before(oldest), Order::Desc, &fields);
+    while let Some(readings) = scan.next_readings(PAGE).await? {
         if !readings.into_iter().all(|reading| visit(Sample::new(rule, reading, SignedDuration::ZERO))) {
             break;
         }

@@ -8,7 +8,7 @@ use tokio::{
     time::{Instant, sleep, timeout_at},
 };
 
-use super::{Failure, aside};
+use super::{SendError, run_blocking};
 use crate::{MAX_SMTP_CONNECTIONS, MailLease, MailLeases};
 
 /// A waiting mail takes one of the tick's delivery slots, which webhooks need too. So further mails are postponed.
@@ -33,13 +33,13 @@ impl Connections {
     pub async fn run(
         &self,
         leases: &MailLeases,
-        send: impl FnOnce() -> Result<(), Failure> + Send + 'static,
-    ) -> Result<(), Failure> {
+        send: impl FnOnce() -> Result<(), SendError> + Send + 'static,
+    ) -> Result<(), SendError> {
         let (permit, lease) = self.wait(leases).await?;
         // A thread that is given up on may keep its connection, so it shares the permit.
         let permit = Arc::new(permit);
         let shared_permit = permit.clone();
-        let result = aside(move || {
+        let result = run_blocking(move || {
             let _held = shared_permit;
             send()
         })
@@ -53,20 +53,20 @@ impl Connections {
         result
     }
 
-    async fn wait(&self, leases: &MailLeases) -> Result<(OwnedSemaphorePermit, MailLease), Failure> {
-        let _place = self.queued.try_acquire().map_err(|_| Failure::busy())?;
+    async fn wait(&self, leases: &MailLeases) -> Result<(OwnedSemaphorePermit, MailLease), SendError> {
+        let _place = self.queued.try_acquire().map_err(|_| SendError::busy())?;
         let time_left = Duration::try_from(leases.time_left()).unwrap_or_default();
         let deadline = Instant::now() + time_left.min(MAX_WAIT);
         let permit = timeout_at(deadline, self.open.clone().acquire_owned()).await;
-        let permit = permit.ok().and_then(Result::ok).ok_or_else(Failure::busy)?;
+        let permit = permit.ok().and_then(Result::ok).ok_or_else(SendError::busy)?;
         loop {
-            match leases.take().await {
+            match leases.acquire().await {
                 Ok(Some(lease)) => return Ok((permit, lease)),
                 Ok(None) if Instant::now() < deadline => sleep(LEASE_POLL).await,
-                Ok(None) => return Err(Failure::busy()),
+                Ok(None) => return Err(SendError::busy()),
                 Err(error) => {
                     tracing::error!(%error, "no lease on an SMTP connection can be taken");
-                    return Err(Failure::internal());
+                    return Err(SendError::internal());
                 }
             }
         }

@@ -14,13 +14,13 @@ use ureq::{
 use url::Url;
 
 use super::{
-    Failure, PAUSE, TIMEOUT,
-    guard::{Guarded, Reach, check_credentials},
+    PAUSE, SendError, TIMEOUT,
+    guard::{AddressPolicy, GuardedResolver, check_credentials},
     payload::Payload,
 };
 
-const LONGEST_PAUSE: f64 = 3_600.0;
-const FOR_GOOD: SignedDuration = SignedDuration::from_hours(100 * 365 * 24);
+const MAX_PAUSE_SECONDS: f64 = 3_600.0;
+const PERMANENT_PAUSE: SignedDuration = SignedDuration::from_hours(100 * 365 * 24);
 
 /// The receivers whose URLs or replies need treatment of their own.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,15 +56,20 @@ fn basic_authorization(url: &Url) -> Option<String> {
 }
 
 /// For any `ureq` agent.
-pub fn tls() -> TlsConfig {
+pub fn tls_config() -> TlsConfig {
     #[expect(deprecated, reason = "the AWS SDK uses ring too, and the other provider is a long C build")]
     let crypto = Arc::new(rustls::crypto::ring::default_provider());
     TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build()
 }
 
-pub(super) fn post(service: Service, url: &str, payload: &Payload, reach: Reach) -> Result<(), Failure> {
-    let mut url = reach.check_url(url).map_err(Failure::new)?;
-    check_credentials(&url).map_err(Failure::new)?;
+pub(super) fn post(
+    service: Service,
+    url: &str,
+    payload: &Payload,
+    address_policy: AddressPolicy,
+) -> Result<(), SendError> {
+    let mut url = address_policy.check_url(url).map_err(SendError::new)?;
+    check_credentials(&url).map_err(SendError::new)?;
     if service == Service::Discord {
         ask_for_confirmation(&mut url);
     }
@@ -74,48 +79,51 @@ pub(super) fn post(service: Service, url: &str, payload: &Payload, reach: Reach)
         .proxy(None)
         .timeout_global(Some(TIMEOUT))
         .user_agent(concat!("Thingstead/", env!("CARGO_PKG_VERSION")))
-        .tls_config(tls());
-    let agent =
-        Agent::with_parts(config.build(), DefaultConnector::default(), Guarded(DefaultResolver::default(), reach));
+        .tls_config(tls_config());
+    let agent = Agent::with_parts(
+        config.build(),
+        DefaultConnector::default(),
+        GuardedResolver(DefaultResolver::default(), address_policy),
+    );
     let mut request =
         payload.headers.iter().fold(agent.post(url.as_str()), |request, (name, value)| request.header(*name, value));
     if let Some(credentials) = basic_authorization(&url) {
         request = request.header("authorization", credentials);
     }
-    judge(service, &request.send(&payload.body).map_err(explain)?)
+    check_response(service, &request.send(&payload.body).map_err(to_failure)?)
 }
 
-fn judge<B>(service: Service, reply: &Response<B>) -> Result<(), Failure> {
+fn check_response<B>(service: Service, reply: &Response<B>) -> Result<(), SendError> {
     let asked = reply.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse::<f64>().ok());
-    let asked = asked.and_then(|seconds| SignedDuration::try_from_secs_f64(seconds.clamp(0.0, LONGEST_PAUSE)).ok());
+    let asked = asked.and_then(|seconds| SignedDuration::try_from_secs_f64(seconds.clamp(0.0, MAX_PAUSE_SECONDS)).ok());
     let (note, pause) = match reply.status() {
         status if status.is_success() => return Ok(()),
         status if status.is_redirection() => {
             ("; redirects are not followed, so set the URL that it leads to", SignedDuration::ZERO)
         }
         status if service.is_gone(status) => {
-            ("; nothing more is sent until the channel is set again or passes its test", FOR_GOOD)
+            ("; nothing more is sent until the channel is set again or passes its test", PERMANENT_PAUSE)
         }
         StatusCode::TOO_MANY_REQUESTS | StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => {
             ("", asked.unwrap_or(PAUSE))
         }
         _ => ("", asked.unwrap_or_default()),
     };
-    Err(Failure { pause, ..Failure::new(format!("the receiver answered {}{note}", reply.status())) })
+    Err(SendError { retry_after: pause, ..SendError::new(format!("the receiver answered {}{note}", reply.status())) })
 }
 
 /// In our own words, since the library's can quote the URL or the reply.
-fn explain(error: Error) -> Failure {
+fn to_failure(error: Error) -> SendError {
     match error {
-        Error::Timeout(_) => Failure::timeout(),
-        Error::Other(barred) => Failure::new(barred),
-        Error::HostNotFound => Failure::new("the host's name does not resolve"),
+        Error::Timeout(_) => SendError::timeout(),
+        Error::Other(blocked) => SendError::new(blocked),
+        Error::HostNotFound => SendError::new("the host's name does not resolve"),
         Error::Io(error) if error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => {
-            Failure::new("TLS failed; the host needs a valid certificate from a public authority")
+            SendError::new("TLS failed; the host needs a valid certificate from a public authority")
         }
-        Error::Io(error) if error.to_string().contains("lookup") => Failure::new("the host's name does not resolve"),
-        Error::Io(error) => Failure::new(format!("the connection failed: {}", error.kind())),
-        Error::ConnectionFailed => Failure::new("the connection failed"),
-        _ => Failure::new("the host did not answer in HTTP"),
+        Error::Io(error) if error.to_string().contains("lookup") => SendError::new("the host's name does not resolve"),
+        Error::Io(error) => SendError::new(format!("the connection failed: {}", error.kind())),
+        Error::ConnectionFailed => SendError::new("the connection failed"),
+        _ => SendError::new("the host did not answer in HTTP"),
     }
 }

@@ -19,10 +19,11 @@ use runtime::aws::SecretSetting;
 use store::Username;
 use url::{Host, Url};
 
-use super::{Failure, TIMEOUT, connections::Connections, guard::exposes_credentials};
+use super::{SendError, TIMEOUT, connections::Connections, guard::exposes_credentials};
 use crate::{MailLeases, Notice};
 
-pub(super) const NOT_SET_UP: &str = "this installation sends no mail; its operator sets an SMTP server and a sender";
+pub(super) const NOT_CONFIGURED: &str =
+    "this installation sends no mail; its operator sets an SMTP server and a sender";
 /// It repeats the `Message-ID`, which SES replaces with its own.
 const ID_HEADER: &str = "X-Thingstead-Id";
 
@@ -59,7 +60,7 @@ fn transport(url: &str, from: &Mailbox) -> Result<SmtpTransport, &'static str> {
 
 impl Mailer {
     pub fn new(url: &str, from: &str) -> Result<Self, &'static str> {
-        let mailer = Self::with_secret(SecretSetting::Given(url.to_owned()), from)?;
+        let mailer = Self::with_secret(SecretSetting::Literal(url.to_owned()), from)?;
         transport(url, &mailer.from)?;
         Ok(mailer)
     }
@@ -76,13 +77,13 @@ impl Mailer {
         people: &BTreeMap<Username, String>,
         notice: &Notice,
         leases: &MailLeases,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), SendError> {
         if people.is_empty() {
-            return Err(Failure::new("nobody in `to` is a member with an `email` any more"));
+            return Err(SendError::new("nobody in `to` is a member with an `email` any more"));
         }
         let sends = people.iter().map(|(username, address)| async move {
             let sent = self.send_one(username, address, notice, leases).await;
-            sent.map_err(|failure| Failure { cause: format!("mail to `{username}`: {}", failure.cause), ..failure })
+            sent.map_err(|failure| SendError { cause: format!("mail to `{username}`: {}", failure.cause), ..failure })
         });
         join_all(sends).await.into_iter().collect()
     }
@@ -93,8 +94,8 @@ impl Mailer {
         address: &str,
         notice: &Notice,
         leases: &MailLeases,
-    ) -> Result<(), Failure> {
-        let address = address.parse().map_err(|_| Failure::for_good("their `email` is not a valid address"))?;
+    ) -> Result<(), SendError> {
+        let address = address.parse().map_err(|_| SendError::permanent("their `email` is not a valid address"))?;
         let id = format!("{}.{}@{}", notice.id, username.replace(['@', ':', '.'], "="), domain_of(&self.from));
         let message = Message::builder()
             .from(self.from.clone())
@@ -106,26 +107,28 @@ impl Mailer {
             .header(MIME_VERSION_1_0)
             .header(ContentType::TEXT_PLAIN)
             .body(format!("{}\n\n{}\n", notice.title, notice.text))
-            .map_err(Failure::new)?;
-        let url = self.url.read().await.map_err(Failure::new)?;
-        let transport = transport(&url, &self.from).map_err(Failure::new)?;
-        self.connections.run(leases, move || transport.send(&message).map(drop).map_err(|error| explain(&error))).await
+            .map_err(SendError::new)?;
+        let url = self.url.read().await.map_err(SendError::new)?;
+        let transport = transport(&url, &self.from).map_err(SendError::new)?;
+        self.connections
+            .run(leases, move || transport.send(&message).map(drop).map_err(|error| to_failure(&error)))
+            .await
     }
 }
 
 /// Tenants see the result, so what the operator's server said goes only to the log.
-fn explain(error: &smtp::Error) -> Failure {
+fn to_failure(error: &smtp::Error) -> SendError {
     tracing::warn!(%error, "a mail was not sent");
     match error.status() {
         // These refuse the mail or its recipient. Other 5xx codes, such as a wrong password's, end when the operator acts.
         Some(code) if (550..=554).contains(&u16::from(code)) => {
-            Failure::for_good(format!("the SMTP server answered {code}"))
+            SendError::permanent(format!("the SMTP server answered {code}"))
         }
-        Some(code) => Failure::new(format!("the SMTP server answered {code}")),
-        None if error.is_timeout() => Failure::timeout(),
+        Some(code) => SendError::new(format!("the SMTP server answered {code}")),
+        None if error.is_timeout() => SendError::timeout(),
         None if error.is_client() => {
-            Failure::new("the SMTP server lacks a feature that is needed, such as STARTTLS; the log has the cause")
+            SendError::new("the SMTP server lacks a feature that is needed, such as STARTTLS; the log has the cause")
         }
-        None => Failure::new("the SMTP server cannot be reached; the log has the cause"),
+        None => SendError::new("the SMTP server cannot be reached; the log has the cause"),
     }
 }

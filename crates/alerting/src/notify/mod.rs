@@ -9,12 +9,12 @@ pub mod payload;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use runtime::aws::{SecretSetting, setting};
+use runtime::aws::{SecretSetting, env_var};
 
-use self::{guard::Reach, http::Service};
-use crate::{Address, MAX_SMTP_CONNECTIONS, Notice, Outlet};
+use self::{guard::AddressPolicy, http::Service};
+use crate::{Destination, MAX_SMTP_CONNECTIONS, Notice, OpenChannel};
 
-pub use self::{http::tls, mail::Mailer};
+pub use self::{http::tls_config, mail::Mailer};
 
 /// How long a receiver has. With the worker's time for work it fits the function's timeout.
 pub const TIMEOUT: Duration = Duration::from_secs(10);
@@ -25,28 +25,28 @@ const BUSY_PAUSE: SignedDuration = SignedDuration::from_secs(2);
 
 /// The cause quotes neither the URL nor anything that the receiver said.
 #[derive(Debug)]
-pub struct Failure {
+pub struct SendError {
     pub cause: String,
     /// Nothing should go to this channel for so long.
-    pub pause: SignedDuration,
+    pub retry_after: SignedDuration,
     /// Whether another try would fail in the same way.
-    pub is_final: bool,
+    pub is_permanent: bool,
     /// Nothing was tried, since all connections to the SMTP server are in use. The channel is not at fault.
     pub is_busy: bool,
 }
 
-impl Failure {
+impl SendError {
     fn new(cause: impl ToString) -> Self {
-        Self { cause: cause.to_string(), pause: SignedDuration::ZERO, is_final: false, is_busy: false }
+        Self { cause: cause.to_string(), retry_after: SignedDuration::ZERO, is_permanent: false, is_busy: false }
     }
 
-    fn for_good(cause: impl ToString) -> Self {
-        Self { is_final: true, ..Self::new(cause) }
+    fn permanent(cause: impl ToString) -> Self {
+        Self { is_permanent: true, ..Self::new(cause) }
     }
 
     fn busy() -> Self {
         let cause = format!("all {MAX_SMTP_CONNECTIONS} connections to the SMTP server are in use");
-        Self { is_busy: true, pause: BUSY_PAUSE, ..Self::new(cause) }
+        Self { is_busy: true, retry_after: BUSY_PAUSE, ..Self::new(cause) }
     }
 
     fn internal() -> Self {
@@ -54,55 +54,55 @@ impl Failure {
     }
 
     fn timeout() -> Self {
-        Self { pause: PAUSE, ..Self::new(format!("no answer within {} seconds", TIMEOUT.as_secs())) }
+        Self { retry_after: PAUSE, ..Self::new(format!("no answer within {} seconds", TIMEOUT.as_secs())) }
     }
 }
 
 /// By default it reaches public addresses only, and sends no mail.
 #[derive(Clone, Default)]
-pub struct Courier {
-    pub reach: Reach,
+pub struct Notifier {
+    pub address_policy: AddressPolicy,
     pub mailer: Option<Mailer>,
 }
 
-impl Courier {
+impl Notifier {
     /// A Lambda's. A mail setting that is wrong shows as each mail channel's error, and stops nothing else.
     pub fn from_env() -> Self {
-        let from = setting("THINGSTEAD_MAIL_FROM").unwrap_or_default();
-        let mailer = SecretSetting::find("THINGSTEAD_SMTP_URL", setting).and_then(|url| {
+        let from = env_var("THINGSTEAD_MAIL_FROM").unwrap_or_default();
+        let mailer = SecretSetting::from_env("THINGSTEAD_SMTP_URL", env_var).and_then(|url| {
             Mailer::with_secret(url, &from).inspect_err(|cause| tracing::error!(cause, "no mail can be sent")).ok()
         });
-        Self { reach: Reach::Public, mailer }
+        Self { address_policy: AddressPolicy::PublicOnly, mailer }
     }
 
     /// One try.
-    pub async fn send(&self, outlet: &Outlet, notice: &Notice, now: Timestamp) -> Result<(), Failure> {
-        let (service, url, payload) = match &outlet.address {
-            Address::Webhook { url, key } => (Service::Other, url, payload::webhook(notice, key, now)),
-            Address::Slack(url) => (Service::Slack, url, payload::slack(notice)),
-            Address::Discord(url) => (Service::Discord, url, payload::discord(notice)),
-            Address::Ntfy(url) => (Service::Other, url, payload::ntfy(notice)),
-            Address::Email(people) => {
-                let mailer = self.mailer.as_ref().ok_or_else(|| Failure::new(mail::NOT_SET_UP))?;
-                return mailer.send(people, notice, &outlet.mail_leases()).await;
+    pub async fn send(&self, open_channel: &OpenChannel, notice: &Notice, now: Timestamp) -> Result<(), SendError> {
+        let (service, url, payload) = match &open_channel.address {
+            Destination::Webhook { url, key } => (Service::Other, url, payload::webhook(notice, key, now)),
+            Destination::Slack(url) => (Service::Slack, url, payload::slack(notice)),
+            Destination::Discord(url) => (Service::Discord, url, payload::discord(notice)),
+            Destination::Ntfy(url) => (Service::Other, url, payload::ntfy(notice)),
+            Destination::Email(people) => {
+                let mailer = self.mailer.as_ref().ok_or_else(|| SendError::new(mail::NOT_CONFIGURED))?;
+                return mailer.send(people, notice, &open_channel.mail_leases()).await;
             }
         };
         let url = url.clone();
-        let reach = self.reach;
-        aside(move || http::post(service, &url, &payload, reach)).await
+        let address_policy = self.address_policy;
+        run_blocking(move || http::post(service, &url, &payload, address_policy)).await
     }
 
     /// What an admin should know of a new mail channel.
     pub fn mail_warning(&self) -> Option<String> {
-        self.mailer.is_none().then(|| mail::NOT_SET_UP.to_owned())
+        self.mailer.is_none().then(|| mail::NOT_CONFIGURED.to_owned())
     }
 }
 
 /// On a thread of its own, so that a slow receiver holds up nothing else.
-async fn aside(work: impl FnOnce() -> Result<(), Failure> + Send + 'static) -> Result<(), Failure> {
+async fn run_blocking(work: impl FnOnce() -> Result<(), SendError> + Send + 'static) -> Result<(), SendError> {
     match tokio::time::timeout(TIMEOUT, tokio::task::spawn_blocking(work)).await {
         Ok(Ok(result)) => result,
-        Ok(Err(_)) => Err(Failure::internal()),
-        Err(_) => Err(Failure::timeout()),
+        Ok(Err(_)) => Err(SendError::internal()),
+        Err(_) => Err(SendError::timeout()),
     }
 }

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use sha2::Sha256;
 
-use crate::{Notice, Occasion};
+use crate::{Notice, NoticeKind};
 
-const DISCORD_MOST_CHARS: usize = 2_000;
+const DISCORD_MAX_CHARS: usize = 2_000;
 const DISCORD_SUPPRESS_EMBEDS: u8 = 4;
 
 pub(super) struct Payload {
@@ -28,10 +28,10 @@ pub fn signature(key: &[u8], id: &str, second: i64, body: &str) -> String {
 
 pub(super) fn webhook(notice: &Notice, key: &[u8], now: Timestamp) -> Payload {
     let kind = match notice.kind {
-        Occasion::Fired | Occasion::Reminder => "alert.fired",
-        Occasion::Resolved => "alert.resolved",
-        Occasion::Late => "alert.late",
-        Occasion::Test => "channel.test",
+        NoticeKind::Fired | NoticeKind::Reminder => "alert.fired",
+        NoticeKind::Resolved => "alert.resolved",
+        NoticeKind::Late => "alert.late",
+        NoticeKind::Test => "channel.test",
     };
     let (data, message) =
         (serde_json::from_str::<Value>(&notice.data).ok(), format!("{}\n{}", notice.title, notice.text));
@@ -55,7 +55,7 @@ pub(super) fn discord(notice: &Notice) -> Payload {
         String::from_iter(text.chars().flat_map(|c| r"\*_~`|<>[]@#".contains(c).then_some('\\').into_iter().chain([c])))
     };
     let content = format!("**{}**\n{}", escape(&notice.title), escape(&notice.text));
-    let content = String::from_iter(content.chars().take(DISCORD_MOST_CHARS));
+    let content = String::from_iter(content.chars().take(DISCORD_MAX_CHARS));
     of_json(&json!({"content": content, "allowed_mentions": {"parse": []}, "flags": DISCORD_SUPPRESS_EMBEDS}))
 }
 
@@ -66,7 +66,8 @@ pub(super) fn ntfy(notice: &Notice) -> Payload {
     } else {
         format!("=?UTF-8?B?{}?=", STANDARD.encode(&notice.title))
     };
-    let priority = if matches!(notice.kind, Occasion::Fired | Occasion::Reminder | Occasion::Late) { "4" } else { "3" };
+    let priority =
+        if matches!(notice.kind, NoticeKind::Fired | NoticeKind::Reminder | NoticeKind::Late) { "4" } else { "3" };
     let headers =
         vec![("content-type", "text/plain; charset=utf-8".into()), ("title", title), ("priority", priority.into())];
     Payload { headers, body: notice.text.clone() }

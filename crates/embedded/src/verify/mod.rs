@@ -32,7 +32,7 @@ impl Verifier {
         let mut verifier = Self { connection, health, cursors: Vec::new() };
         verifier.begin_pass();
         for _ in 0..STARTUP_CHUNKS {
-            verifier.read_slice();
+            verifier.check_next_chunk();
         }
         Ok(verifier)
     }
@@ -53,7 +53,7 @@ impl Verifier {
     }
 
     /// Checks the next megabyte. Returns whether this pass has more to check.
-    pub fn read_slice(&mut self) -> bool {
+    pub fn check_next_chunk(&mut self) -> bool {
         let mut budget = CHUNK_BYTES;
         while let Some(cursor) = self.cursors.last_mut() {
             match cursor.advance(&self.connection, &mut budget) {
@@ -75,7 +75,7 @@ impl Verifier {
             }
             tokio::time::sleep(CHUNK_PAUSE).await;
             let check_chunk = move || {
-                self.read_slice();
+                self.check_next_chunk();
                 self
             };
             self = tokio::task::spawn_blocking(check_chunk).await?;

@@ -16,7 +16,7 @@ const MAX_LIVE_DELAY: SignedDuration = SignedDuration::from_mins(30);
 /// `arrival` shows which instant is meant. The other readings keep their [`TimeHint::Repeated`].
 ///
 /// `entries` are the readings of one thing, in the order of the body.
-pub fn settle_repeated_times(entries: &mut [&mut Entry], arrival: Timestamp) {
+pub fn resolve_repeated_times(entries: &mut [&mut Entry], arrival: Timestamp) {
     if entries.iter().all(|entry| entry.repeated_time().is_none()) {
         return;
     }
@@ -135,7 +135,7 @@ mod tests {
         let body: String = local_times.split(' ').map(reading).collect();
         let mut parsed = crate::json::parse(&body, &options, false, false).unwrap();
         let mut entries: Vec<_> = parsed.iter_mut().flatten().collect();
-        settle_repeated_times(&mut entries, format!("2025-10-26T{arrival}Z").parse().unwrap());
+        resolve_repeated_times(&mut entries, format!("2025-10-26T{arrival}Z").parse().unwrap());
         let shown = |entry: &&mut Entry| entry.at.map_or("?".to_owned(), |at| at.strftime("%H:%M").to_string());
         entries.iter().map(shown).collect::<Vec<_>>().join(" ")
     }

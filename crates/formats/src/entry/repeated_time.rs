@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use series::{
-    Flaw, Zone,
+    InputError, Zone,
     time::{TimeError, parse_bound, parse_instant},
 };
 
@@ -12,16 +12,16 @@ pub struct RepeatedTime {
     pub(super) earlier: Timestamp,
     pub(super) later: Timestamp,
     /// The error to report if nothing shows which instant is meant.
-    pub flaw: Flaw,
+    pub flaw: InputError,
 }
 
 impl RepeatedTime {
     /// `None` unless `text`, the value of `key`, is a local time that happens twice in `zone`.
     pub fn parse(key: &str, text: &str, zone: &Zone) -> Option<Self> {
-        let Err(error @ TimeError::Twice(..)) = parse_instant(text, zone, None) else { return None };
+        let Err(error @ TimeError::Repeated(..)) = parse_instant(text, zone, None) else { return None };
         let earlier = parse_bound(text.trim(), zone, Timestamp::UNIX_EPOCH).ok()?;
         let later = zone.tz().to_ambiguous_timestamp(zone.tz().to_datetime(earlier)).later().ok()?;
-        (earlier < later).then(|| Self { earlier, later, flaw: Flaw::of(key, error) })
+        (earlier < later).then(|| Self { earlier, later, flaw: InputError::for_field(key, error) })
     }
 
     /// How far the clocks go back.

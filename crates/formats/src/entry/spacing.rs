@@ -9,12 +9,12 @@ use series::Fields;
 /// Spaces one thing's values of the same field one nanosecond apart, in the order in which they are
 /// given.
 #[derive(Default)]
-pub struct Spacing {
+pub struct TimestampSpacer {
     /// For each shared instant and field, the first offset from that instant that is still free.
     free_offsets: HashMap<Timestamp, HashMap<String, i64>>,
 }
 
-impl Spacing {
+impl TimestampSpacer {
     /// The first instant from `shared` on that is later than every earlier value of these fields.
     /// Readings with different fields keep the same instant, and so share a row.
     pub fn next_free(&mut self, shared: Timestamp, fields: &Fields) -> Timestamp {

@@ -6,9 +6,9 @@ use std::{
 };
 
 use jiff::Timestamp;
-use series::{Fields, Place};
+use series::{Fields, InputLocation};
 
-use super::readings::Readings;
+use super::readings::ReadingsFile;
 use crate::{BodyError, conflict::Conflict, row::Row};
 
 /// Limits the memory that is used to compare rows with the same time.
@@ -44,7 +44,7 @@ impl BodyConflicts {
 
     /// Returns the conflict for which the body must be refused, if there is one. Unless `is_strict`
     /// is set, a row may correct an earlier row.
-    pub fn find(self, readings: &Readings, is_strict: bool) -> Result<Option<Conflict>, BodyError> {
+    pub fn find(self, readings: &ReadingsFile, is_strict: bool) -> Result<Option<Conflict>, BodyError> {
         let rows = self.identities.len();
         let repeated = self.into_repeated();
         if repeated.is_empty() {
@@ -84,7 +84,7 @@ impl BodyConflicts {
 #[derive(Default)]
 struct Comparison {
     /// For each identity, the place of its first row and the merged fields of its rows so far.
-    seen: HashMap<RowIdentity, (Place, Fields)>,
+    seen: HashMap<RowIdentity, (InputLocation, Fields)>,
     values_held: usize,
     conflicts: usize,
     /// The conflict to show to the user.

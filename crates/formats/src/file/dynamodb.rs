@@ -4,12 +4,12 @@
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
-use series::{Flaw, Value};
+use series::{InputError, Value};
 
 use crate::json::{self, members};
 
 /// Like [`json::flatten`], but an item in DynamoDB JSON is first converted to its plain values.
-pub(crate) fn flatten(object: &RawValue) -> Result<BTreeMap<String, Value>, Flaw> {
+pub(crate) fn flatten(object: &RawValue) -> Result<BTreeMap<String, Value>, InputError> {
     // Flattening first also bounds the depth of the recursion below.
     let flat = json::flatten(object);
     // Every item has a key, which is a string or a number.

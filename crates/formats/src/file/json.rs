@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
-use series::{Fields, Flaw, Place, Value, quote};
+use series::{Fields, InputError, InputLocation, Value, quote};
 
 use super::{dynamodb::flatten, json_objects::objects};
 use crate::{
@@ -15,24 +15,24 @@ use crate::{
         time_parser::{ParseState, RowContext, TimeParser, TimeStyle},
         zone::{self, zone_in_name},
     },
-    json::syntax_flaw,
+    json::syntax_error,
     options::{DateOrder, FileOptions},
-    report::Report,
-    row::{Names, Row, RowVisitor},
-    source::Text,
-    table::{field_name_error, is_no_number},
+    report::FileReport,
+    row::{NameInterner, Row, RowVisitor},
+    source::DecodedText,
+    table::{field_name_error, is_missing_number},
 };
 
 type Values = BTreeMap<String, Value>;
 
 /// Visits each object of a JSON or NDJSON file as a row.
-pub(super) fn stream(text: Text, options: &FileOptions, visit: RowVisitor) -> Result<Report, BodyError> {
+pub(super) fn stream(text: DecodedText, options: &FileOptions, visit: RowVisitor) -> Result<FileReport, BodyError> {
     let mut objects = objects(text)?;
     let mut object = Vec::new();
     let mut index = 0;
     let mut reader = ObjectReader::new(options);
     while let Some(line) = objects.next(&mut object)? {
-        let place = if objects.is_one_line { Place::Index(index) } else { Place::Line(line) };
+        let place = if objects.is_one_line { InputLocation::Index(index) } else { InputLocation::Line(line) };
         let filled = reader.fill(place, &String::from_utf8_lossy(&object));
         if visit(filled.map(|()| &reader.row).map_err(|flaw| flaw.at(place))).is_break() {
             break;
@@ -47,7 +47,7 @@ pub(super) fn stream(text: Text, options: &FileOptions, visit: RowVisitor) -> Re
         )));
     }
     let zone = if state.used_zone { format!(", local to {}", time_parser.zone) } else { String::new() };
-    Ok(Report {
+    Ok(FileReport {
         format: format!("{}, {}", if objects.is_ndjson { "NDJSON" } else { "JSON" }, text.encoding.name()),
         time: Vec::from_iter(time_keys.iter().map(|key| quote(key))).join(" and ") + &zone,
         needs_zone: state.used_zone && time_parser.zone == options.entry.zone,
@@ -87,16 +87,16 @@ impl<'a> ObjectReader<'a> {
             time_keys: Vec::new(),
             time_parser,
             state: ParseState::default(),
-            row: Row::new(Names::default()),
+            row: Row::new(NameInterner::default()),
             unseen_option_keys: options.number.iter().chain(&options.ignore).collect(),
         }
     }
 
     /// Parses one object into `self.row`.
-    fn fill(&mut self, place: Place, json: &str) -> Result<(), Flaw> {
-        let raw: &RawValue = serde_json::from_str(json).map_err(|error| syntax_flaw(json, &error))?;
+    fn fill(&mut self, place: InputLocation, json: &str) -> Result<(), InputError> {
+        let raw: &RawValue = serde_json::from_str(json).map_err(|error| syntax_error(json, &error))?;
         if !raw.get().starts_with('{') {
-            return Err(Flaw::new("a reading is a JSON object"));
+            return Err(InputError::new("a reading is a JSON object"));
         }
         let mut values = flatten(raw)?;
         let key = self.take_key(&mut values)?;
@@ -117,20 +117,23 @@ impl<'a> ObjectReader<'a> {
     }
 
     /// Removes and returns the field name that is stored under `key_field`, if that option is set.
-    fn take_key(&self, values: &mut Values) -> Result<Option<String>, Flaw> {
+    fn take_key(&self, values: &mut Values) -> Result<Option<String>, InputError> {
         let Some(key_field) = &self.options.key_field else { return Ok(None) };
         let Some(Value::Text(name)) = values.remove(key_field) else {
-            return Err(Flaw::of(key_field, "`key_field` names this key, but the reading has no text in it"));
+            return Err(InputError::for_field(
+                key_field,
+                "`key_field` names this key, but the reading has no text in it",
+            ));
         };
         match field_name_error(&name) {
-            Some(fault) => Err(Flaw::of(key_field, fault)),
+            Some(fault) => Err(InputError::for_field(key_field, fault)),
             None => Ok(Some(name)),
         }
     }
 
     /// Puts the values into `self.row`, and applies the options `value_field`, `missing` and
     /// `number`.
-    fn fill_fields(&mut self, mut fields: Fields, key: Option<&String>) -> Result<(), Flaw> {
+    fn fill_fields(&mut self, mut fields: Fields, key: Option<&String>) -> Result<(), InputError> {
         if key.is_some() {
             let first_present = self.options.value_field.iter().find_map(|name| fields.remove_entry(name));
             fields = Fields::from_iter(first_present);
@@ -140,9 +143,11 @@ impl<'a> ObjectReader<'a> {
             let is_number = self.options.number.iter().any(|chosen| *chosen == name || Some(chosen) == key);
             let value = match value {
                 value if self.options.is_missing_value(&value) => continue,
-                Value::Text(text) if is_number && is_no_number(&text) => continue,
+                Value::Text(text) if is_number && is_missing_number(&text) => continue,
                 Value::Text(text) if is_number => Value::Number(
-                    text.trim().parse().map_err(|cause| Flaw::of(&name, format!("{}: {cause}", quote(&text))))?,
+                    text.trim()
+                        .parse()
+                        .map_err(|cause| InputError::for_field(&name, format!("{}: {cause}", quote(&text))))?,
                 ),
                 value => value,
             };
@@ -153,9 +158,9 @@ impl<'a> ObjectReader<'a> {
     }
 
     /// Decides from one object which keys hold the time, and in which zone.
-    fn choose_time_keys(&mut self, values: &Values) -> Result<(), Flaw> {
+    fn choose_time_keys(&mut self, values: &Values) -> Result<(), InputError> {
         let keys = find_time_keys(values, self.options.entry.time_field.as_deref())?;
-        let zone = zone_in_name(&keys[0], self.options.zone_is_given).map_err(Flaw::new)?;
+        let zone = zone_in_name(&keys[0], self.options.zone_is_given).map_err(InputError::new)?;
         self.time_parser.zone = zone.unwrap_or_else(|| self.options.entry.zone.clone());
         self.entry_options.time_field = Some(keys[0].clone());
         self.time_keys = keys;
@@ -164,13 +169,13 @@ impl<'a> ObjectReader<'a> {
 
     /// Rewrites a date and time in any spelling as RFC 3339, under the first of the time keys.
     /// Epoch numbers stay as they are.
-    fn normalize_time(&mut self, values: &mut Values) -> Result<(), Flaw> {
+    fn normalize_time(&mut self, values: &mut Values) -> Result<(), InputError> {
         if self.time_keys.is_empty() {
             self.choose_time_keys(values)?;
         }
         let time_key = &self.time_keys[0];
         let mut text = match values.get(time_key) {
-            None | Some(Value::Null) => return Err(Flaw::of(time_key, "the time is missing")),
+            None | Some(Value::Null) => return Err(InputError::for_field(time_key, "the time is missing")),
             Some(Value::Text(text)) if parse::date_time(text).is_some() && text.parse::<f64>().is_err() => text.clone(),
             Some(_) => return Ok(()),
         };
@@ -178,20 +183,23 @@ impl<'a> ObjectReader<'a> {
             text = match values.remove(key) {
                 Some(Value::Text(clock)) => format!("{text} {clock}"),
                 Some(Value::Number(hour)) => format!("{text} {hour}:00"),
-                _ => return Err(Flaw::of(key, "the time of day is missing")),
+                _ => return Err(InputError::for_field(key, "the time of day is missing")),
             };
         }
         let is_ambiguous = |date| matches!(date, ParsedDate::Ambiguous { is_dotted: false, .. });
         if self.options.date_order.is_none() && parse::date_time(&text).is_some_and(|time| is_ambiguous(time.date)) {
-            return Err(Flaw::of(time_key, format!("for dates such as {}, give `date_order`", quote(&text))));
+            return Err(InputError::for_field(
+                time_key,
+                format!("for dates such as {}, give `date_order`", quote(&text)),
+            ));
         }
         let context = RowContext { zone: zone::zone_in_object(values, time_key, self.options), time_of_day: None };
         let at = self
             .time_parser
             .parse_in_row(&text, context, 0, &mut self.state)
-            .map_err(|cause| Flaw::of(time_key, cause))?;
+            .map_err(|cause| InputError::for_field(time_key, cause))?;
         if std::mem::take(&mut self.state.repeated_hour_times) > 0 {
-            return Err(Flaw::of(
+            return Err(InputError::for_field(
                 time_key,
                 format!("{} happens twice in {}; give the offset as `tz`", quote(&text), self.time_parser.zone),
             ));
@@ -201,13 +209,13 @@ impl<'a> ObjectReader<'a> {
     }
 }
 
-fn find_time_keys(values: &Values, chosen: Option<&str>) -> Result<Vec<String>, Flaw> {
+fn find_time_keys(values: &Values, chosen: Option<&str>) -> Result<Vec<String>, InputError> {
     match chosen {
         Some(key) if values.contains_key(key) => return Ok(vec![key.to_owned()]),
         Some(keys) if keys.split(',').all(|key| values.contains_key(key)) => {
             return Ok(keys.split(',').map(str::to_owned).collect());
         }
-        Some(key) => return Err(Flaw::of(key, "`time_field` names this key, but the reading lacks it")),
+        Some(key) => return Err(InputError::for_field(key, "`time_field` names this key, but the reading lacks it")),
         None if values.contains_key("timestamp") => return Ok(vec!["timestamp".into()]),
         None => {}
     }
@@ -216,11 +224,11 @@ fn find_time_keys(values: &Values, chosen: Option<&str>) -> Result<Vec<String>, 
 
 /// Finds the key that holds the time from the names and the values. A bare date brings the key of
 /// its time of day along.
-fn guess_time_keys(values: &Values) -> Result<Vec<String>, Flaw> {
+fn guess_time_keys(values: &Values) -> Result<Vec<String>, InputError> {
     let holds_objects =
         |value: &Value| matches!(value, Value::List(list) if matches!(list.first(), Some(Value::Map(_))));
     if let Some((name, _)) = values.iter().find(|(_, value)| holds_objects(value)) {
-        return Err(Flaw::of(
+        return Err(InputError::for_field(
             name,
             "the readings seem to be inside this key; save just its array, or give \
              `time_field`",
@@ -235,8 +243,8 @@ fn guess_time_keys(values: &Values) -> Result<Vec<String>, Flaw> {
         _ => false,
     };
     let best = values.iter().rev().filter(holds_time).max_by_key(|(name, _)| time_name_rank(name));
-    let (key, value) =
-        best.ok_or_else(|| Flaw::new("no key of this object holds a time; name the time's key with `time_field`"))?;
+    let (key, value) = best
+        .ok_or_else(|| InputError::new("no key of this object holds a time; name the time's key with `time_field`"))?;
     let is_bare_date =
         matches!(value, Value::Text(text) if parse::date_time(text).is_some_and(|time| time.time.is_none()));
     let is_clock = |(name, value): &(&String, &Value)| match value {

@@ -3,12 +3,12 @@
 use std::io::{BufRead, Read};
 
 use serde::de::IgnoredAny;
-use series::{Flaw, Place};
+use series::{InputError, InputLocation};
 
-use crate::{BodyError, limits, source::Text};
+use crate::{BodyError, limits, source::DecodedText};
 
 /// Large enough for any stored row, even with every character escaped.
-const MAX_OBJECT_BYTES: usize = 4 * limits::READING_TEXT_BYTES;
+const MAX_OBJECT_BYTES: usize = 4 * limits::MAX_READING_TEXT_BYTES;
 
 /// Reads the top-level objects of a JSON or NDJSON file one at a time.
 pub struct Objects<R> {
@@ -22,7 +22,7 @@ pub struct Objects<R> {
 }
 
 fn malformed(detail: &str, line: usize) -> BodyError {
-    BodyError::Malformed(Flaw::new(detail).at(Place::Line(line)))
+    BodyError::Malformed(InputError::new(detail).at(InputLocation::Line(line)))
 }
 
 fn too_long(line: usize) -> BodyError {
@@ -112,7 +112,7 @@ impl<R: BufRead> Objects<R> {
     }
 }
 
-pub fn objects(text: Text<'_>) -> Result<Objects<impl BufRead>, BodyError> {
+pub fn objects(text: DecodedText<'_>) -> Result<Objects<impl BufRead>, BodyError> {
     let mut first_line = String::new();
     for line in text.open()?.take(MAX_OBJECT_BYTES as u64).split(b'\n') {
         first_line = String::from_utf8_lossy(&line?).trim().to_owned();

@@ -7,5 +7,5 @@ mod json_objects;
 mod part;
 mod readings;
 
-pub use part::{Part, parse_part};
-pub use readings::Readings;
+pub use part::{CsvPart, parse_csv_part};
+pub use readings::ReadingsFile;

@@ -2,24 +2,24 @@
 
 use std::ops::ControlFlow;
 
-use series::Flaw;
+use series::InputError;
 
-use super::{body_conflicts::BodyConflicts, readings::Readings};
+use super::{body_conflicts::BodyConflicts, readings::ReadingsFile};
 use crate::{
-    BodyError, Entry, Parsed,
+    BodyError, Entry, ParsedEntries,
     entry::too_many_fields,
     limits,
     options::{Duplicates, FileOptions},
-    report::Report,
+    report::FileReport,
     row::Row,
-    sentinels::Sentinels,
-    source::Text,
+    sentinels::SentinelDetector,
+    source::DecodedText,
 };
 
 /// The readings of a CSV body, or as many of them as fit into one request.
-pub struct Part {
-    pub parsed: Parsed,
-    pub report: Report,
+pub struct CsvPart {
+    pub parsed: ParsedEntries,
+    pub report: FileReport,
     /// Whether more rows follow this part.
     pub has_more: bool,
 }
@@ -33,16 +33,16 @@ const MAX_PART_BYTES: usize = limits::MAX_TOTAL_NAME_BYTES / 2;
 /// Without `skip`, the whole table must fit into one request. With `skip`, that many rows are
 /// passed over, and the part has as many of the following rows as fit. Types and date formats are
 /// always decided from the whole table.
-pub fn parse_part(body: &[u8], options: &FileOptions, skip: Option<usize>) -> Result<Part, BodyError> {
-    let text = Text::new(&body, options.encoding.as_deref())?;
-    let table = Readings::table(text, options, Some(limits::Budget::default()))?;
+pub fn parse_csv_part(body: &[u8], options: &FileOptions, skip: Option<usize>) -> Result<CsvPart, BodyError> {
+    let text = DecodedText::new(&body, options.encoding.as_deref())?;
+    let table = ReadingsFile::table(text, options, Some(limits::Budget::default()))?;
     let mut collector = PartCollector { skip, ..PartCollector::default() };
     let mut report = table.read(&mut |row| collector.add(row))?;
     if collector.is_too_large() {
         return Err(BodyError::TooLarge(format!(
             "a request has at most {} readings and 32 MiB of field names; send fewer \
              readings, or use `thingstead import`",
-            limits::READINGS
+            limits::MAX_READINGS
         )));
     }
     if skip.unwrap_or(0) == 0 {
@@ -51,7 +51,7 @@ pub fn parse_part(body: &[u8], options: &FileOptions, skip: Option<usize>) -> Re
     if collector.missing > 0 {
         report.notes.push(format!("Cells with no value: {}.", collector.missing));
     }
-    Ok(Part { parsed: collector.parsed, report, has_more: collector.has_more })
+    Ok(CsvPart { parsed: collector.parsed, report, has_more: collector.has_more })
 }
 
 /// Gathers the rows of one part, and measures them against the limits of a request.
@@ -59,7 +59,7 @@ pub fn parse_part(body: &[u8], options: &FileOptions, skip: Option<usize>) -> Re
 struct PartCollector {
     skip: Option<usize>,
     skipped: usize,
-    parsed: Parsed,
+    parsed: ParsedEntries,
     has_more: bool,
     missing: usize,
     name_bytes: usize,
@@ -67,7 +67,7 @@ struct PartCollector {
 }
 
 impl PartCollector {
-    fn add(&mut self, row: Result<&Row, Flaw>) -> ControlFlow<()> {
+    fn add(&mut self, row: Result<&Row, InputError>) -> ControlFlow<()> {
         if let Some(skip) = self.skip {
             if self.skipped < skip {
                 self.skipped += 1;
@@ -83,10 +83,10 @@ impl PartCollector {
         if self.is_too_large() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    fn measure_and_convert(&mut self, row: &Row) -> Result<Entry, Flaw> {
+    fn measure_and_convert(&mut self, row: &Row) -> Result<Entry, InputError> {
         self.missing += row.missing;
         self.name_bytes += row.fields.iter().map(|(name, _)| row.names[*name].len()).sum::<usize>();
-        if row.fields.len() > limits::FIELDS {
+        if row.fields.len() > limits::MAX_FIELDS {
             return Err(too_many_fields().at(row.place));
         }
         let entry = row.to_entry();
@@ -98,18 +98,18 @@ impl PartCollector {
     }
 
     fn is_full(&self) -> bool {
-        self.parsed.len() == limits::READINGS || self.name_bytes.max(self.stored_bytes) > MAX_PART_BYTES
+        self.parsed.len() == limits::MAX_READINGS || self.name_bytes.max(self.stored_bytes) > MAX_PART_BYTES
     }
 
     fn is_too_large(&self) -> bool {
-        self.parsed.len() > limits::READINGS || self.name_bytes > limits::MAX_TOTAL_NAME_BYTES
+        self.parsed.len() > limits::MAX_READINGS || self.name_bytes > limits::MAX_TOTAL_NAME_BYTES
     }
 }
 
 /// Refuses a table in which one row would overwrite another, or whose numbers include a marker for
 /// missing values.
-fn check_whole_table(table: &Readings, options: &FileOptions) -> Result<(), BodyError> {
-    let mut sentinels = Sentinels::default();
+fn check_whole_table(table: &ReadingsFile, options: &FileOptions) -> Result<(), BodyError> {
+    let mut sentinels = SentinelDetector::default();
     let mut conflicts = BodyConflicts::default();
     let report = table.read(&mut |row| {
         if let Ok(row) = row {
@@ -123,5 +123,5 @@ fn check_whole_table(table: &Readings, options: &FileOptions) -> Result<(), Body
     {
         return Err(BodyError::unclear(conflict.explain(report.has_bare_dates)));
     }
-    sentinels.question(options).map_or(Ok(()), |question| Err(BodyError::unclear(question)))
+    sentinels.describe_first_suspect(options).map_or(Ok(()), |question| Err(BodyError::unclear(question)))
 }

@@ -9,24 +9,24 @@ use crate::{
     limits,
     lines::{LineFile, is_lines},
     options::FileOptions,
-    report::Report,
+    report::FileReport,
     row::RowVisitor,
-    source::{Source, Text},
+    source::{DecodedText, Source},
     table::{FluxFile, Table},
 };
 
 /// An opened file of readings, in the format that its content shows.
-pub enum Readings<'a> {
+pub enum ReadingsFile<'a> {
     Table(Box<Table<'a>>),
     Flux(FluxFile<'a>),
-    Json(Text<'a>, &'a FileOptions),
+    Json(DecodedText<'a>, &'a FileOptions),
     Lines(LineFile<'a>),
 }
 
-impl<'a> Readings<'a> {
+impl<'a> ReadingsFile<'a> {
     /// Detects the format, and checks that the options apply to that format.
     pub fn open(source: &'a dyn Source, options: &'a FileOptions) -> Result<Self, BodyError> {
-        let text = Text::new(source, options.encoding.as_deref())?;
+        let text = DecodedText::new(source, options.encoding.as_deref())?;
         let mut start = Vec::new();
         text.open()?.take(64 << 10).read_to_end(&mut start)?;
         let start = String::from_utf8_lossy(&start);
@@ -50,7 +50,7 @@ impl<'a> Readings<'a> {
 
     /// Opens `text` as InfluxDB's annotated CSV or, if it is not that, as a plain table.
     pub(super) fn table(
-        text: Text<'a>,
+        text: DecodedText<'a>,
         options: &'a FileOptions,
         budget: Option<limits::Budget>,
     ) -> Result<Self, BodyError> {
@@ -61,7 +61,7 @@ impl<'a> Readings<'a> {
     }
 
     /// Passes each row to `visit`. Every call yields the same rows in the same order.
-    pub fn read(&self, visit: RowVisitor) -> Result<Report, BodyError> {
+    pub fn read(&self, visit: RowVisitor) -> Result<FileReport, BodyError> {
         match self {
             Self::Table(table) => table.read(visit),
             Self::Flux(file) => file.read(visit),

@@ -6,6 +6,6 @@ mod value;
 mod write;
 
 pub use overwrites::find_overwrites;
-pub use read::{elements, is_json, parse, syntax_flaw};
-pub use value::{exact, flatten, flatten_storable, members};
-pub use write::Flat;
+pub use read::{elements, is_json, parse, syntax_error};
+pub use value::{flatten, flatten_storable, members, parse_exact};
+pub use write::FlatObject;

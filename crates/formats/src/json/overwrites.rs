@@ -3,9 +3,9 @@
 
 use std::collections::HashMap;
 
-use series::{Fields, Flaw, Number, Value, quote};
+use series::{Fields, InputError, Number, Value, quote};
 
-use crate::{Entry, Parsed, conflict::may_name_a_source};
+use crate::{Entry, ParsedEntries, conflict::may_name_a_source};
 
 /// Finds each reading that would overwrite a value of an earlier reading with the same thing and
 /// time, although a key such as `sensor` tells the two apart. With `is_strict`, any differing value
@@ -13,7 +13,7 @@ use crate::{Entry, Parsed, conflict::may_name_a_source};
 ///
 /// Returns the error for each such reading, with the reading's index among the successfully parsed
 /// readings.
-pub fn find_overwrites(parsed: &Parsed, is_strict: bool) -> Vec<(usize, Flaw)> {
+pub fn find_overwrites(parsed: &ParsedEntries, is_strict: bool) -> Vec<(usize, InputError)> {
     let mut previous = HashMap::new();
     let mut refusals = Vec::new();
     for (index, entry) in parsed.iter().flatten().enumerate() {
@@ -25,7 +25,7 @@ pub fn find_overwrites(parsed: &Parsed, is_strict: bool) -> Vec<(usize, Flaw)> {
         };
         let shares_other_fields = entry.fields.keys().filter(|name| earlier.fields.contains_key(*name)).count() > 1;
         let flaw = match (differing.iter().copied().find(is_naming), differing.first()) {
-            (Some(naming), _) if shares_other_fields => Flaw::of(
+            (Some(naming), _) if shares_other_fields => InputError::for_field(
                 naming,
                 format!(
                     "this reading would overwrite the reading at {}, which has the same time. \
@@ -36,7 +36,9 @@ pub fn find_overwrites(parsed: &Parsed, is_strict: bool) -> Vec<(usize, Flaw)> {
                     quote(naming)
                 ),
             ),
-            (_, Some(name)) if is_strict => Flaw::of(name, format!("{} has another value at {at}", earlier.place)),
+            (_, Some(name)) if is_strict => {
+                InputError::for_field(name, format!("{} has another value at {at}", earlier.place))
+            }
             _ => continue,
         };
         refusals.push((index, flaw));

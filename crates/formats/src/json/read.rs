@@ -4,14 +4,14 @@ use std::fmt;
 
 use serde::de::{IgnoredAny, SeqAccess, Visitor};
 use serde_json::{Deserializer, value::RawValue};
-use series::{Flaw, Place};
+use series::{InputError, InputLocation};
 
 use super::value::flatten;
-use crate::{BodyError, Entry, Options, Parsed, limits};
+use crate::{BodyError, Entry, Options, ParsedEntries, limits};
 
 const NON_FINITE_WORDS: [&str; 4] = ["NaN", "nan", "Infinity", "inf"];
 
-type RawReadings<'a> = Vec<(Place, Result<&'a RawValue, Flaw>)>;
+type RawReadings<'a> = Vec<(InputLocation, Result<&'a RawValue, InputError>)>;
 
 /// Parses a JSON or NDJSON body, and detects which of the two it is.
 ///
@@ -23,7 +23,7 @@ pub fn parse(
     options: &Options,
     declared_ndjson: bool,
     skip_broken_lines: bool,
-) -> Result<Parsed, BodyError> {
+) -> Result<ParsedEntries, BodyError> {
     let is_ndjson = || declared_ndjson || starts_with_object_line(text);
     let raw_readings = match split_values(text) {
         Ok(raw_readings) => raw_readings,
@@ -38,8 +38,8 @@ pub fn parse(
             return Err(BodyError::Malformed(broken_line.unwrap_or(body_flaw)));
         }
     };
-    if raw_readings.len() > limits::READINGS {
-        let detail = format!("a request has at most {} readings; send them in several requests", limits::READINGS);
+    if raw_readings.len() > limits::MAX_READINGS {
+        let detail = format!("a request has at most {} readings; send them in several requests", limits::MAX_READINGS);
         return Err(BodyError::TooLarge(detail));
     }
     let mut parsed = Vec::with_capacity(raw_readings.len());
@@ -54,49 +54,53 @@ pub fn parse(
     Ok(parsed)
 }
 
-fn entry(place: Place, raw: &RawValue, options: &Options) -> Result<Entry, Flaw> {
+fn entry(place: InputLocation, raw: &RawValue, options: &Options) -> Result<Entry, InputError> {
     if !raw.get().starts_with('{') {
-        return Err(Flaw::new(r#"a reading is a JSON object, such as {"temperature": 21.5}"#));
+        return Err(InputError::new(r#"a reading is a JSON object, such as {"temperature": 21.5}"#));
     }
-    if raw.get().len() > limits::READING_TEXT_BYTES {
-        return Err(Flaw::new("a reading takes at most 1 MiB of JSON"));
+    if raw.get().len() > limits::MAX_READING_TEXT_BYTES {
+        return Err(InputError::new("a reading takes at most 1 MiB of JSON"));
     }
     Entry::new(place, flatten(raw)?, options)
 }
 
 /// Splits the body into unparsed readings. It stops one reading past the limit, so that the caller
 /// can tell that there are too many.
-fn split_values(text: &str) -> Result<RawReadings<'_>, Flaw> {
-    let flaw = |error| syntax_flaw(text, &error);
+fn split_values(text: &str) -> Result<RawReadings<'_>, InputError> {
+    let flaw = |error| syntax_error(text, &error);
     if text.trim_start().starts_with('[') {
         let mut deserializer = Deserializer::from_str(text);
         let elements = elements(&mut deserializer).map_err(flaw)?;
         deserializer.end().map_err(flaw)?;
-        return Ok(elements.into_iter().enumerate().map(|(index, raw)| (Place::Index(index), Ok(raw))).collect());
+        return Ok(elements
+            .into_iter()
+            .enumerate()
+            .map(|(index, raw)| (InputLocation::Index(index), Ok(raw)))
+            .collect());
     }
     let mut values = Deserializer::from_str(text).into_iter::<&RawValue>();
     let mut raw_readings = Vec::new();
     let mut line = 1;
     let mut counted_up_to = 0;
-    while raw_readings.len() <= limits::READINGS
+    while raw_readings.len() <= limits::MAX_READINGS
         && let Some(raw) = values.next()
     {
         let raw = raw.map_err(flaw)?;
         let start = values.byte_offset() - raw.get().len();
         line += text[counted_up_to..start].bytes().filter(|byte| *byte == b'\n').count();
         counted_up_to = start;
-        raw_readings.push((Place::Line(line), Ok(raw)));
+        raw_readings.push((InputLocation::Line(line), Ok(raw)));
     }
     if raw_readings.is_empty() {
-        return Err(Flaw::new(r#"the body is empty; send a reading such as {"temperature": 21.5}"#));
+        return Err(InputError::new(r#"the body is empty; send a reading such as {"temperature": 21.5}"#));
     }
     Ok(raw_readings)
 }
 
 fn split_lines(text: &str) -> RawReadings<'_> {
-    let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()).take(limits::READINGS + 1);
-    let raw_reading = |line| serde_json::from_str(line).map_err(|error| syntax_flaw(line, &error));
-    lines.map(|(line, number)| (Place::Line(number), raw_reading(line))).collect()
+    let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()).take(limits::MAX_READINGS + 1);
+    let raw_reading = |line| serde_json::from_str(line).map_err(|error| syntax_error(line, &error));
+    lines.map(|(line, number)| (InputLocation::Line(number), raw_reading(line))).collect()
 }
 
 fn starts_with_object_line(text: &str) -> bool {
@@ -105,7 +109,7 @@ fn starts_with_object_line(text: &str) -> bool {
 }
 
 /// Describes a JSON syntax error in `text`, with an excerpt and a hint for common mistakes.
-pub fn syntax_flaw(text: &str, error: &serde_json::Error) -> Flaw {
+pub fn syntax_error(text: &str, error: &serde_json::Error) -> InputError {
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
     let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
@@ -122,12 +126,12 @@ pub fn syntax_flaw(text: &str, error: &serde_json::Error) -> Flaw {
     } else {
         ""
     };
-    Flaw::new(format!("not valid JSON: {cause} at column {}, near `{excerpt}`{hint}", error.column()))
-        .at(Place::Line(error.line().max(1)))
+    InputError::new(format!("not valid JSON: {cause} at column {}, near `{excerpt}`{hint}", error.column()))
+        .at(InputLocation::Line(error.line().max(1)))
 }
 
 /// Deserializes an array into its unparsed elements. It keeps at most one element more than
-/// [`limits::READINGS`].
+/// [`limits::MAX_READINGS`].
 pub fn elements<'de, D: serde::Deserializer<'de>>(array: D) -> Result<Vec<&'de RawValue>, D::Error> {
     array.deserialize_seq(ElementsVisitor)
 }
@@ -144,7 +148,7 @@ impl<'de> Visitor<'de> for ElementsVisitor {
     fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Self::Value, A::Error> {
         let mut elements = Vec::new();
         while let Some(element) = array.next_element()? {
-            if elements.len() <= limits::READINGS {
+            if elements.len() <= limits::MAX_READINGS {
                 elements.push(element);
             }
         }
@@ -162,16 +166,16 @@ pub fn is_json(start: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn read(text: &str) -> Result<Parsed, BodyError> {
+    fn read(text: &str) -> Result<ParsedEntries, BodyError> {
         parse(text, &Options::default(), false, false)
     }
 
     #[test]
     fn every_layout_gives_the_same_readings_with_its_own_places() {
         for (text, second) in [
-            ("[{\"a\":1},{\"a\":2}]", Place::Index(1)),
-            ("{\"a\":1}\r\n\r\n{\"a\":2}\r\n", Place::Line(3)),
-            ("{\n \"a\": 1\n}\n{\n \"a\": 2\n}", Place::Line(4)),
+            ("[{\"a\":1},{\"a\":2}]", InputLocation::Index(1)),
+            ("{\"a\":1}\r\n\r\n{\"a\":2}\r\n", InputLocation::Line(3)),
+            ("{\n \"a\": 1\n}\n{\n \"a\": 2\n}", InputLocation::Line(4)),
         ] {
             let entries: Vec<_> = read(text).unwrap().into_iter().map(Result::unwrap).collect();
             assert_eq!((entries.len(), entries[1].place, &entries[1].fields["a"]), (2, second, &2.0.into()));
@@ -181,7 +185,7 @@ mod tests {
     #[test]
     fn an_error_names_the_unfinished_line_and_not_the_next() {
         let Err(BodyError::Malformed(flaw)) = read("{\"a\":1}\n{\"a\":\n{\"a\":3}\n{\"a\":4}") else { panic!() };
-        assert_eq!(flaw.place, Some(Place::Line(2)));
+        assert_eq!(flaw.location, Some(InputLocation::Line(2)));
     }
 
     #[test]

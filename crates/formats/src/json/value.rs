@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
-use series::{Flaw, Value};
+use series::{InputError, Value};
 
 use crate::limits;
 
@@ -38,21 +38,21 @@ pub fn members(object: &str) -> serde_json::Result<Vec<(String, &RawValue)>> {
     serde_json::from_str::<Members>(object).map(|members| members.0)
 }
 
-fn parse<'a, T: Deserialize<'a>>(raw: &'a RawValue, name: &str) -> Result<T, Flaw> {
-    serde_json::from_str(raw.get()).map_err(|error| Flaw::of(name, error))
+fn parse<'a, T: Deserialize<'a>>(raw: &'a RawValue, name: &str) -> Result<T, InputError> {
+    serde_json::from_str(raw.get()).map_err(|error| InputError::for_field(name, error))
 }
 
-fn next_depth(depth: usize, name: &str) -> Result<usize, Flaw> {
+fn next_depth(depth: usize, name: &str) -> Result<usize, InputError> {
     if depth < limits::MAX_NESTING {
         Ok(depth + 1)
     } else {
-        Err(Flaw::of(name, format!("this is nested deeper than {} levels", limits::MAX_NESTING)))
+        Err(InputError::for_field(name, format!("this is nested deeper than {} levels", limits::MAX_NESTING)))
     }
 }
 
 /// Checks the depth of a long text in a single pass. Parsing reads the text again for each level,
 /// which would be slow for a long text that is nested too deeply.
-fn check_nesting(raw: &RawValue, name: &str, mut depth: usize) -> Result<(), Flaw> {
+fn check_nesting(raw: &RawValue, name: &str, mut depth: usize) -> Result<(), InputError> {
     if raw.get().len() <= 4_096 {
         return Ok(());
     }
@@ -75,12 +75,12 @@ fn join_names(outer: &str, key: String) -> String {
 }
 
 /// Parses any JSON value without flattening it.
-pub fn exact(raw: &RawValue) -> Result<Value, Flaw> {
+pub fn parse_exact(raw: &RawValue) -> Result<Value, InputError> {
     check_nesting(raw, "", 0)?;
     parse_value(raw, "", 0)
 }
 
-fn parse_value(raw: &RawValue, name: &str, depth: usize) -> Result<Value, Flaw> {
+fn parse_value(raw: &RawValue, name: &str, depth: usize) -> Result<Value, InputError> {
     let text = raw.get();
     Ok(match text.as_bytes().first() {
         Some(b'n') => Value::Null,
@@ -98,27 +98,30 @@ fn parse_value(raw: &RawValue, name: &str, depth: usize) -> Result<Value, Flaw> 
             for (key, raw) in parse::<Members>(raw, name)?.0 {
                 let inner = check_name_length(join_names(name, key.clone()))?;
                 if key.is_empty() {
-                    return Err(Flaw::of(name, "a key cannot be empty"));
+                    return Err(InputError::for_field(name, "a key cannot be empty"));
                 }
                 if map.insert(key, parse_value(raw, &inner, depth)?).is_some() {
-                    return Err(Flaw::of(&inner, "this key is given twice"));
+                    return Err(InputError::for_field(&inner, "this key is given twice"));
                 }
             }
             Value::Map(map)
         }
-        _ => Value::Number(text.parse().map_err(|error| Flaw::of(name, error))?),
+        _ => Value::Number(text.parse().map_err(|error| InputError::for_field(name, error))?),
     })
 }
 
-fn check_name_length(name: String) -> Result<String, Flaw> {
+fn check_name_length(name: String) -> Result<String, InputError> {
     if name.len() > limits::max_name_bytes(&name) {
-        return Err(Flaw::of(&name, format!("a name has at most {} bytes", limits::max_name_bytes(&name))));
+        return Err(InputError::for_field(
+            &name,
+            format!("a name has at most {} bytes", limits::max_name_bytes(&name)),
+        ));
     }
     Ok(name)
 }
 
 /// An object's values by name. Values in nested objects get names such as `a.b`.
-pub fn flatten(raw: &RawValue) -> Result<BTreeMap<String, Value>, Flaw> {
+pub fn flatten(raw: &RawValue) -> Result<BTreeMap<String, Value>, InputError> {
     let mut flat = BTreeMap::new();
     flatten_into(&mut flat, raw, "", 0, &mut Err)?;
     Ok(flat)
@@ -126,7 +129,7 @@ pub fn flatten(raw: &RawValue) -> Result<BTreeMap<String, Value>, Flaw> {
 
 /// Like [`flatten`], but leaves out a value that cannot be stored and keeps the others, for senders
 /// that never retry. The error for the first such value is added to `refused`.
-pub fn flatten_storable(raw: &RawValue, refused: &mut Vec<Flaw>) -> Result<BTreeMap<String, Value>, Flaw> {
+pub fn flatten_storable(raw: &RawValue, refused: &mut Vec<InputError>) -> Result<BTreeMap<String, Value>, InputError> {
     let mut flat = BTreeMap::new();
     let mut first_refused = None;
     flatten_into(&mut flat, raw, "", 0, &mut |flaw| {
@@ -142,8 +145,8 @@ fn flatten_into(
     raw: &RawValue,
     outer: &str,
     depth: usize,
-    on_bad_value: &mut dyn FnMut(Flaw) -> Result<(), Flaw>,
-) -> Result<(), Flaw> {
+    on_bad_value: &mut dyn FnMut(InputError) -> Result<(), InputError>,
+) -> Result<(), InputError> {
     let depth = next_depth(depth, outer)?;
     for (key, raw) in parse::<Members>(raw, outer)?.0 {
         let name = check_name_length(join_names(outer, key))?;
@@ -153,14 +156,14 @@ fn flatten_into(
         if raw.get().starts_with('{') && !name.is_empty() {
             flatten_into(flat, raw, &name, depth, on_bad_value)?;
         } else if flat.contains_key(&name) {
-            return Err(Flaw::of(&name, "this name is given twice, counting nested objects as `a.b`"));
+            return Err(InputError::for_field(&name, "this name is given twice, counting nested objects as `a.b`"));
         } else if flat.len() == limits::MAX_DEVICE_FIELDS {
             // This check only limits the work. The exact limit is checked later, because nulls do
             // not count as fields.
-            return Err(Flaw::new(format!(
+            return Err(InputError::new(format!(
                 "a reading has at most {} fields, or {} in a device's protocol; send the \
                  rest in another reading",
-                limits::FIELDS,
+                limits::MAX_FIELDS,
                 limits::MAX_DEVICE_FIELDS
             )));
         } else {

@@ -6,23 +6,23 @@ use std::{
     ops::ControlFlow,
 };
 
-use series::{Flaw, Place, time::Precision};
+use series::{InputError, InputLocation, time::Precision};
 
 use super::{
-    Device, Naming, Point, Scale,
+    Device, Point, PointMapping, TimestampUnit,
     split::{Lines, with_parsed_line},
 };
 use crate::{
     BodyError, limits,
     options::FileOptions,
-    report::Report,
-    row::{Names, Row, RowVisitor},
-    source::Text,
+    report::FileReport,
+    row::{NameInterner, Row, RowVisitor},
+    source::DecodedText,
 };
 
 /// How much text is buffered after the start of a line, because a string value can continue on
 /// later lines.
-const LOOKAHEAD_BYTES: usize = limits::READING_TEXT_BYTES;
+const LOOKAHEAD_BYTES: usize = limits::MAX_READING_TEXT_BYTES;
 
 /// Whether the line is one of the statements with which the output of `influx_inspect export`
 /// starts.
@@ -39,14 +39,14 @@ pub fn is_lines(start: &str) -> bool {
 
 /// An opened file of line protocol.
 pub struct LineFile<'a> {
-    text: Text<'a>,
+    text: DecodedText<'a>,
     options: &'a FileOptions,
     /// How points map to things and fields. The caller may change this before it reads the rows.
-    pub naming: Naming,
+    pub naming: PointMapping,
 }
 
 impl<'a> LineFile<'a> {
-    pub(crate) fn new(text: Text<'a>, options: &'a FileOptions) -> Result<Self, BodyError> {
+    pub(crate) fn new(text: DecodedText<'a>, options: &'a FileOptions) -> Result<Self, BodyError> {
         let inapplicable = [
             ("time_field", options.entry.time_field.is_some()),
             ("date_order", options.date_order.is_some()),
@@ -58,7 +58,11 @@ impl<'a> LineFile<'a> {
         if let Some(setting) = options.first_table_only_option().or(first_given) {
             return Err(BodyError::unclear(format!("this is line protocol, to which `{setting}` does not apply")));
         }
-        Ok(Self { text, options, naming: Naming { thing_tag: options.entry.thing_field.clone(), ..Naming::default() } })
+        Ok(Self {
+            text,
+            options,
+            naming: PointMapping { thing_tag: options.entry.thing_field.clone(), ..PointMapping::default() },
+        })
     }
 
     /// The distinct senders in the file, in the order in which they first occur.
@@ -74,8 +78,8 @@ impl<'a> LineFile<'a> {
 
     /// Passes each line to `visit` as a row. The row's key stands for its set of fields, so a line
     /// counts as a repeat only if it has the same fields.
-    pub(crate) fn read(&self, visit: RowVisitor) -> Result<Report, BodyError> {
-        let mut row = Row::new(Names::default());
+    pub(crate) fn read(&self, visit: RowVisitor) -> Result<FileReport, BodyError> {
+        let mut row = Row::new(NameInterner::default());
         self.for_each_point(|point| {
             if let Ok(Point { refusal: Some(refusal), .. }) = &point {
                 visit(Err(refusal.clone()))?;
@@ -84,7 +88,7 @@ impl<'a> LineFile<'a> {
             visit(filled.map(|()| &row))
         })?;
         let unit = self.options.entry.precision.map_or("inferred from its size", |_| "that was given");
-        Ok(Report {
+        Ok(FileReport {
             format: format!("line protocol, {}", self.text.encoding.name()),
             time: format!("each line's timestamp, in a unit {unit}"),
             needs_zone: false,
@@ -94,9 +98,9 @@ impl<'a> LineFile<'a> {
         })
     }
 
-    fn fill(&self, row: &mut Row, point: Point) -> Result<(), Flaw> {
-        row.place = Place::Line(point.line);
-        row.at = point.at.ok_or_else(|| Flaw::new("the line has no timestamp").at(row.place))?;
+    fn fill(&self, row: &mut Row, point: Point) -> Result<(), InputError> {
+        row.place = InputLocation::Line(point.line);
+        row.at = point.at.ok_or_else(|| InputError::new("the line has no timestamp").at(row.place))?;
         row.thing = Some(row.names.id(&point.device.name));
         row.fields.clear();
         row.missing = 0;
@@ -112,17 +116,20 @@ impl<'a> LineFile<'a> {
         Ok(())
     }
 
-    fn scale(&self) -> Scale {
+    fn scale(&self) -> TimestampUnit {
         match self.options.entry.precision {
-            None => Scale::Auto,
-            Some(Precision::S) => Scale::Nanoseconds(1_000_000_000),
-            Some(Precision::Ms) => Scale::Nanoseconds(1_000_000),
-            Some(Precision::Us) => Scale::Nanoseconds(1_000),
-            Some(Precision::Ns) => Scale::Nanoseconds(1),
+            None => TimestampUnit::Auto,
+            Some(Precision::S) => TimestampUnit::Nanoseconds(1_000_000_000),
+            Some(Precision::Ms) => TimestampUnit::Nanoseconds(1_000_000),
+            Some(Precision::Us) => TimestampUnit::Nanoseconds(1_000),
+            Some(Precision::Ns) => TimestampUnit::Nanoseconds(1),
         }
     }
 
-    fn for_each_point(&self, mut visit: impl FnMut(Result<Point, Flaw>) -> ControlFlow<()>) -> Result<(), BodyError> {
+    fn for_each_point(
+        &self,
+        mut visit: impl FnMut(Result<Point, InputError>) -> ControlFlow<()>,
+    ) -> Result<(), BodyError> {
         let scale = self.scale();
         let mut input = self.text.open()?;
         let mut buffer = Vec::new();

@@ -11,4 +11,4 @@ mod tests;
 pub use file::{LineFile, is_lines};
 pub use name::{DEFAULT_POLICY, POLICY_TAG, SeriesName, Tags};
 pub(crate) use point::THING_TAGS;
-pub use point::{Device, Naming, Point, Scale, parse};
+pub use point::{Device, Point, PointMapping, TimestampUnit, parse};

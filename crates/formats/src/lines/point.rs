@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use influxdb_line_protocol::{FieldValue, ParsedLine};
 use jiff::Timestamp;
 use series::{
-    Fields, Flaw, Number, NumberError, Place, Value, quote,
+    Fields, InputError, InputLocation, Number, NumberError, Value, quote,
     time::{END, FIRST},
 };
 
@@ -21,14 +21,14 @@ const SECOND: i64 = 1_000_000_000;
 
 /// The unit of timestamps.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Scale {
+pub enum TimestampUnit {
     /// A unit of this many nanoseconds.
     Nanoseconds(i64),
     /// The unit is inferred from the size of each timestamp.
     Auto,
 }
 
-impl std::str::FromStr for Scale {
+impl std::str::FromStr for TimestampUnit {
     type Err = String;
 
     /// Accepts the spellings of InfluxDB 1, 2 and 3.
@@ -46,7 +46,7 @@ impl std::str::FromStr for Scale {
     }
 }
 
-impl Scale {
+impl TimestampUnit {
     fn instant(self, count: i64) -> Result<Timestamp, String> {
         let unit = match (self, count.unsigned_abs()) {
             (Self::Nanoseconds(unit), _) => unit,
@@ -76,7 +76,7 @@ pub struct Device {
 
 /// The settings that map points to things and to field names.
 #[derive(Debug, Clone, Default)]
-pub struct Naming {
+pub struct PointMapping {
     /// If set, every point belongs to this thing.
     pub own_thing: Option<String>,
     /// A tag that names the thing, and takes precedence over the usual tags.
@@ -98,10 +98,10 @@ pub struct Point {
     pub at: Option<Timestamp>,
     pub fields: Fields,
     /// Why some of the line's values were left out of `fields`.
-    pub refusal: Option<Flaw>,
+    pub refusal: Option<InputError>,
 }
 
-impl Naming {
+impl PointMapping {
     fn device(&self, measurement: &str, tags: &[(&str, &str)], policy: &str) -> Device {
         let policy = policy.to_owned();
         if let Some(own) = &self.own_thing {
@@ -117,16 +117,24 @@ impl Naming {
     }
 
     /// Parses one line. `policy` is the retention policy that an earlier comment in the text named.
-    pub(super) fn point(&self, number: usize, line: &str, scale: Scale, policy: Option<&str>) -> Result<Point, Flaw> {
+    pub(super) fn point(
+        &self,
+        number: usize,
+        line: &str,
+        scale: TimestampUnit,
+        policy: Option<&str>,
+    ) -> Result<Point, InputError> {
         let policy = policy.or(self.policy.as_deref()).filter(|name| !name.is_empty()).unwrap_or(DEFAULT_POLICY);
         let point = match line.len() {
-            ..=limits::READING_TEXT_BYTES => with_parsed_line(line, |parts| self.convert(number, parts, scale, policy)),
+            ..=limits::MAX_READING_TEXT_BYTES => {
+                with_parsed_line(line, |parts| self.convert(number, parts, scale, policy))
+            }
             _ => Err("a line takes at most 1 MiB".into()),
         };
-        point.map_err(|cause| Flaw::new(cause).at(Place::Line(number)))
+        point.map_err(|cause| InputError::new(cause).at(InputLocation::Line(number)))
     }
 
-    fn convert(&self, line: usize, parts: ParsedLine<'_>, scale: Scale, policy: &str) -> Result<Point, String> {
+    fn convert(&self, line: usize, parts: ParsedLine<'_>, scale: TimestampUnit, policy: &str) -> Result<Point, String> {
         let tags = parts.series.tag_set.iter().flatten();
         let mut tags: Vec<_> = tags.map(|(key, value)| (key.as_str(), value.as_str())).collect();
         tags.sort_unstable();
@@ -148,8 +156,9 @@ impl Naming {
         if fields.is_empty() {
             return Err(causes);
         }
-        let refusal = (!refused.is_empty())
-            .then(|| Flaw::new(format!("{causes}; the line's other values are valid")).at(Place::Line(line)));
+        let refusal = (!refused.is_empty()).then(|| {
+            InputError::new(format!("{causes}; the line's other values are valid")).at(InputLocation::Line(line))
+        });
         let at = parts.timestamp.map(|count| scale.instant(count)).transpose()?;
         Ok(Point { line, device, at, fields, refusal })
     }
@@ -164,7 +173,7 @@ fn named_fields(parts: &ParsedLine<'_>, template: &FieldNameTemplate) -> Result<
     for (key, value) in &parts.field_set {
         let name = template.name(key);
         name_bytes += name.len();
-        if name_bytes > limits::READING_TEXT_BYTES {
+        if name_bytes > limits::MAX_READING_TEXT_BYTES {
             return Err("with measurement and tags, the names of a line's fields take at most 1 MiB".into());
         }
         let max_bytes = limits::max_name_bytes(&name);
@@ -186,7 +195,7 @@ fn to_value(value: &FieldValue<'_>) -> Result<Value, NumberError> {
     Ok(match value {
         FieldValue::I64(int) => Value::Number(Number::Int((*int).into())),
         FieldValue::U64(int) => (*int).into(),
-        FieldValue::F64(float) => Value::Number(Number::storable(*float)?),
+        FieldValue::F64(float) => Value::Number(Number::try_from_f64(*float)?),
         FieldValue::String(text) => Value::Text(text.to_string()),
         FieldValue::Boolean(flag) => Value::Bool(*flag),
     })
@@ -194,7 +203,11 @@ fn to_value(value: &FieldValue<'_>) -> Result<Value, NumberError> {
 
 /// Parses a request body into one result for each point. Bytes that are not UTF-8 make only their
 /// own line fail.
-pub fn parse(body: &[u8], naming: &Naming, scale: Scale) -> Result<Vec<Result<Point, Flaw>>, BodyError> {
+pub fn parse(
+    body: &[u8],
+    naming: &PointMapping,
+    scale: TimestampUnit,
+) -> Result<Vec<Result<Point, InputError>>, BodyError> {
     let text = String::from_utf8_lossy(body);
     let has_invalid_utf8 = matches!(text, std::borrow::Cow::Owned(_));
     let mut points = Vec::new();
@@ -202,18 +215,18 @@ pub fn parse(body: &[u8], naming: &Naming, scale: Scale) -> Result<Vec<Result<Po
     let too_large = || {
         BodyError::TooLarge(format!(
             "a request has at most {} lines and 32 MiB of field names; send smaller batches",
-            limits::READINGS
+            limits::MAX_READINGS
         ))
     };
     let mut splitter = Lines::new(text.trim_start_matches('\u{feff}'), 1);
     let with_policy = || splitter.next().map(|numbered_line| (numbered_line, splitter.policy));
-    let lines = Vec::from_iter(std::iter::from_fn(with_policy).take(limits::READINGS + 1));
-    if lines.len() > limits::READINGS {
+    let lines = Vec::from_iter(std::iter::from_fn(with_policy).take(limits::MAX_READINGS + 1));
+    if lines.len() > limits::MAX_READINGS {
         return Err(too_large());
     }
     for ((number, line), policy) in lines {
         let point = if has_invalid_utf8 && line.contains(char::REPLACEMENT_CHARACTER) {
-            Err(Flaw::new("the line is not valid UTF-8").at(Place::Line(number)))
+            Err(InputError::new("the line is not valid UTF-8").at(InputLocation::Line(number)))
         } else {
             naming.point(number, line, scale, policy)
         };

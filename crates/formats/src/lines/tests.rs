@@ -2,16 +2,16 @@ use serde_json::{Value, json};
 
 use super::*;
 
-fn read_with(text: &[u8], naming: &Naming) -> Vec<Value> {
-    let to_json = |point: Result<Point, series::Flaw>| match point {
+fn read_with(text: &[u8], naming: &PointMapping) -> Vec<Value> {
+    let to_json = |point: Result<Point, series::InputError>| match point {
         Ok(point) => json!([point.device.name, point.fields]),
-        Err(flaw) => json!(flaw.place),
+        Err(flaw) => json!(flaw.location),
     };
-    parse(text, naming, Scale::Auto).unwrap().into_iter().map(to_json).collect()
+    parse(text, naming, TimestampUnit::Auto).unwrap().into_iter().map(to_json).collect()
 }
 
 fn read(text: &str) -> Value {
-    read_with(text.as_bytes(), &Naming::default()).into()
+    read_with(text.as_bytes(), &PointMapping::default()).into()
 }
 
 #[test]
@@ -39,17 +39,20 @@ fn strings_can_span_lines_and_a_broken_line_fails_alone() {
     ]);
     assert_eq!(read(text), expected);
     assert_eq!(read("a s=\"x\nb v=9\n\" soon\nc v=1"), json!([{"line": 1}, ["c", {"c.v": 1}]]));
-    assert_eq!(read_with(b"a s=\"\xb0C\"\nb v=1", &Naming::default()), [json!({"line": 1}), json!(["b", {"b.v": 1}])]);
+    assert_eq!(
+        read_with(b"a s=\"\xb0C\"\nb v=1", &PointMapping::default()),
+        [json!({"line": 1}), json!(["b", {"b.v": 1}])]
+    );
 }
 
 #[test]
 fn the_thing_comes_from_the_key_then_the_chosen_tag_then_the_usual_tags() {
     let line = b"m,room=r,host=h,device_id=d,thing2=x v=1";
     let named = |naming| read_with(line, &naming).remove(0);
-    assert_eq!(named(Naming::default()), json!(["d", {"m.v{host=h,room=r,thing2=x}": 1}]));
-    let by_room = Naming { thing_tag: Some("room".into()), ..Naming::default() };
+    assert_eq!(named(PointMapping::default()), json!(["d", {"m.v{host=h,room=r,thing2=x}": 1}]));
+    let by_room = PointMapping { thing_tag: Some("room".into()), ..PointMapping::default() };
     assert_eq!(named(by_room), json!(["r", {"m.v{device_id=d,host=h,thing2=x}": 1}]));
-    let own = Naming { own_thing: Some("t".into()), ..Naming::default() };
+    let own = PointMapping { own_thing: Some("t".into()), ..PointMapping::default() };
     assert_eq!(named(own), json!(["t", {"m.v{device_id=d,host=h,room=r,thing2=x}": 1}]));
     assert_eq!(read("a v=1\na,host=a v=2"), json!([["a", {"a.v": 1}], ["a", {"a.v{host=a}": 2}]]));
 }

@@ -2,7 +2,7 @@
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use ciborium::Value as Cbor;
-use series::{Flaw, Number, NumberError, Place, Value};
+use series::{InputError, InputLocation, Number, NumberError, Value};
 
 use super::pack::{Labels, check_record_count};
 use crate::{BodyError, limits};
@@ -15,16 +15,18 @@ pub(super) fn records(mut body: &[u8]) -> Result<Vec<Labels>, BodyError> {
     let pack = ciborium::de::from_reader_with_recursion_limit(&mut body, limits::MAX_NESTING);
     let has_trailing_bytes = !body.is_empty();
     let Some(Cbor::Array(pack)) = pack.ok().filter(|_| !has_trailing_bytes) else {
-        return Err(BodyError::Malformed(Flaw::new("this is not one CBOR array, nested at most 16 levels deep")));
+        return Err(BodyError::Malformed(InputError::new("this is not one CBOR array, nested at most 16 levels deep")));
     };
     check_record_count(pack.len())?;
     let mut records = Vec::new();
     for (index, record) in pack.into_iter().enumerate() {
-        let place = Place::Index(index);
-        let pairs = record.into_map().map_err(|_| BodyError::Malformed(Flaw::new("a record is a map").at(place)))?;
+        let place = InputLocation::Index(index);
+        let pairs =
+            record.into_map().map_err(|_| BodyError::Malformed(InputError::new("a record is a map").at(place)))?;
         let mut labels = Labels::new();
         for (label, value) in pairs.into_iter().filter_map(|(key, value)| Some((label(key)?, value))) {
-            let refusal = |cause: &dyn ToString| BodyError::Unclear(Flaw::of(&label, cause.to_string()).at(place));
+            let refusal =
+                |cause: &dyn ToString| BodyError::Unclear(InputError::for_field(&label, cause.to_string()).at(place));
             if labels.insert(label.clone(), to_value(value).map_err(|cause| refusal(&cause))?).is_some() {
                 return Err(refusal(&"this label is given twice"));
             }
@@ -46,7 +48,7 @@ fn to_value(value: Cbor) -> Result<Value, NumberError> {
     Ok(match value {
         Cbor::Integer(int) => Value::Number(Number::Int(int.into())),
         Cbor::Float(float) if is_widened_single(float) => Value::Number((float as f32).to_string().parse()?),
-        Cbor::Float(float) if float.is_finite() => Value::Number(Number::storable(float)?),
+        Cbor::Float(float) if float.is_finite() => Value::Number(Number::try_from_f64(float)?),
         Cbor::Tag(DECIMAL_TAG, parts) => match parts.as_array().map(Vec::as_slice) {
             Some([Cbor::Integer(exponent), Cbor::Integer(mantissa)]) => {
                 Value::Number(format!("{}e{}", i128::from(*mantissa), i128::from(*exponent)).parse()?)

@@ -10,14 +10,14 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use series::{Flaw, Number, Place, Value};
+use series::{InputError, InputLocation, Number, Value};
 
 pub use self::record::Measure;
 use self::{
     pack::{Labels, json_records},
     record::Record,
 };
-use crate::{BodyError, Entry, Parsed, entry::TimeHint, limits};
+use crate::{BodyError, Entry, ParsedEntries, entry::TimeHint, limits};
 
 /// A pack is decoded all at once, which takes many times its size in memory.
 const MAX_PACK_BYTES: usize = 2 << 20;
@@ -31,7 +31,7 @@ pub fn parse(
     is_cbor: bool,
     many_things: bool,
     now: Timestamp,
-) -> Result<Vec<Result<Measure, Flaw>>, BodyError> {
+) -> Result<Vec<Result<Measure, InputError>>, BodyError> {
     if body.len() > MAX_PACK_BYTES {
         return Err(BodyError::TooLarge("a SenML pack has at most 2 MiB; send several packs".into()));
     }
@@ -42,7 +42,7 @@ pub fn parse(
     let mut name_bytes = 0;
     for (index, mut record) in records.into_iter().enumerate() {
         take_base_fields(&mut record, &mut base, &mut version)
-            .map_err(|flaw| BodyError::Unclear(flaw.at(Place::Index(index))))?;
+            .map_err(|flaw| BodyError::Unclear(flaw.at(InputLocation::Index(index))))?;
         match (Record { base: &base, own: &record }).resolve(index, many_things, now) {
             Ok(resolved) => {
                 let names = resolved
@@ -51,7 +51,7 @@ pub fn parse(
                 name_bytes += names.flatten().map(String::len).sum::<usize>();
                 measures.extend(resolved.into_iter().map(Ok));
             }
-            Err(flaw) => measures.push(Err(flaw.at(Place::Index(index)))),
+            Err(flaw) => measures.push(Err(flaw.at(InputLocation::Index(index)))),
         }
         if name_bytes > limits::MAX_TOTAL_NAME_BYTES {
             return Err(BodyError::TooLarge(
@@ -70,22 +70,27 @@ pub fn parse(
 
 /// Moves the base fields of `record` into `base`. Fails if the record makes the whole pack
 /// unusable.
-fn take_base_fields(record: &mut Labels, base: &mut Labels, pack_version: &mut Option<i128>) -> Result<(), Flaw> {
+fn take_base_fields(record: &mut Labels, base: &mut Labels, pack_version: &mut Option<i128>) -> Result<(), InputError> {
     if let Some(label) = record.keys().find(|label| label.ends_with('_')) {
-        return Err(Flaw::of(label, "this label is not supported, and a label that ends in `_` must be understood"));
+        return Err(InputError::for_field(
+            label,
+            "this label is not supported, and a label that ends in `_` must be understood",
+        ));
     }
     base.extend(record.extract_if(.., |label, _| BASE_LABELS.contains(&label.as_str())));
     match base.get("bver").unwrap_or(&Value::Number(Number::Int(VERSION))) {
         Value::Number(Number::Int(version @ ..=VERSION)) if *pack_version.get_or_insert(*version) == *version => Ok(()),
-        _ => Err(Flaw::of("bver", "all records of a pack must have the same version, which is at most 10")),
+        _ => {
+            Err(InputError::for_field("bver", "all records of a pack must have the same version, which is at most 10"))
+        }
     }
 }
 
 fn check_reading_count(count: usize) -> Result<(), BodyError> {
-    if count > limits::READINGS {
+    if count > limits::MAX_READINGS {
         return Err(BodyError::TooLarge(format!(
             "a request has at most {} readings; send several requests",
-            limits::READINGS
+            limits::MAX_READINGS
         )));
     }
     Ok(())
@@ -93,8 +98,8 @@ fn check_reading_count(count: usize) -> Result<(), BodyError> {
 
 /// Joins the measures that have the same thing and time into one reading. A repeated field starts a
 /// new reading.
-pub fn readings(measures: Vec<Result<Measure, Flaw>>) -> Result<Parsed, BodyError> {
-    let mut parsed = Parsed::new();
+pub fn readings(measures: Vec<Result<Measure, InputError>>) -> Result<ParsedEntries, BodyError> {
+    let mut parsed = ParsedEntries::new();
     let mut latest_entries = BTreeMap::new();
     for measure in measures {
         let Measure { index, thing, field, at, has_time, value, .. } = match measure {
@@ -109,7 +114,7 @@ pub fn readings(measures: Vec<Result<Measure, Flaw>>) -> Result<Parsed, BodyErro
             _ => {
                 latest_entries.insert((thing.clone(), at), parsed.len());
                 parsed.push(Ok(Entry {
-                    place: Place::Index(index),
+                    place: InputLocation::Index(index),
                     thing,
                     at: has_time.then_some(at),
                     time_hint: TimeHint::None,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
-use series::{Flaw, Place, Value};
+use series::{InputError, InputLocation, Value};
 
 use crate::{BodyError, json};
 
@@ -21,12 +21,12 @@ pub(super) fn check_record_count(records: usize) -> Result<(), BodyError> {
 
 pub(super) fn json_records(text: &str) -> Result<Vec<Labels>, BodyError> {
     let pack: Vec<&RawValue> =
-        serde_json::from_str(text).map_err(|error| BodyError::Malformed(json::syntax_flaw(text, &error)))?;
+        serde_json::from_str(text).map_err(|error| BodyError::Malformed(json::syntax_error(text, &error)))?;
     check_record_count(pack.len())?;
-    let record = |(index, raw)| match json::exact(raw) {
+    let record = |(index, raw)| match json::parse_exact(raw) {
         Ok(Value::Map(labels)) => Ok(labels),
-        Ok(_) => Err(BodyError::Malformed(Flaw::new("a record is an object").at(Place::Index(index)))),
-        Err(flaw) => Err(BodyError::Unclear(flaw.at(Place::Index(index)))),
+        Ok(_) => Err(BodyError::Malformed(InputError::new("a record is an object").at(InputLocation::Index(index)))),
+        Err(flaw) => Err(BodyError::Unclear(flaw.at(InputLocation::Index(index)))),
     };
     pack.into_iter().enumerate().map(record).collect()
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use series::{
-    Flaw, Number, Value, is_field_name, quote,
+    InputError, Number, Value, is_field_name, quote,
     time::{Precision, from_nanos, parse_epoch},
 };
 
@@ -37,26 +37,28 @@ impl Record<'_> {
         self.own.get(label).or_else(|| self.base.get(label)).filter(|value| **value != Value::Null)
     }
 
-    fn text(&self, label: &str) -> Result<Option<&str>, Flaw> {
+    fn text(&self, label: &str) -> Result<Option<&str>, InputError> {
         match self.get(label) {
             None => Ok(None),
             Some(Value::Text(text)) if label.starts_with('v') || text.len() <= limits::MAX_FIELD_NAME_BYTES => {
                 Ok(Some(text))
             }
-            Some(_) => Err(Flaw::of(label, "this must be text, and a name or a unit has at most 512 bytes")),
+            Some(_) => {
+                Err(InputError::for_field(label, "this must be text, and a name or a unit has at most 512 bytes"))
+            }
         }
     }
 
-    fn number(&self, label: &str) -> Result<Option<&Number>, Flaw> {
+    fn number(&self, label: &str) -> Result<Option<&Number>, InputError> {
         match self.get(label) {
             None => Ok(None),
             Some(Value::Number(number)) => Ok(Some(number)),
-            Some(_) => Err(Flaw::of(label, "this must be a finite number")),
+            Some(_) => Err(InputError::for_field(label, "this must be a finite number")),
         }
     }
 
     /// The sum of the numbers under the labels `base` and `own`.
-    fn base_plus_own(&self, base: &str, own: &str) -> Result<Option<Value>, Flaw> {
+    fn base_plus_own(&self, base: &str, own: &str) -> Result<Option<Value>, InputError> {
         let total = match (self.number(base)?, self.number(own)?) {
             (None, None) => return Ok(None),
             (Some(only), None) | (None, Some(only)) => Ok(only.clone()),
@@ -64,44 +66,45 @@ impl Record<'_> {
             // Round to 15 digits, so that 0.1 plus 0.2 is 0.3.
             (Some(base), Some(own)) => format!("{:.14e}", base.to_f64() + own.to_f64()).parse(),
         };
-        total.map(|total| Some(Value::Number(total))).map_err(|cause| Flaw::of(own, cause))
+        total.map(|total| Some(Value::Number(total))).map_err(|cause| InputError::for_field(own, cause))
     }
 
     /// `None` if the record has no time. The RFC treats the time 0 in the same way.
-    fn time(&self, now: Timestamp) -> Result<Option<Timestamp>, Flaw> {
+    fn time(&self, now: Timestamp) -> Result<Option<Timestamp>, InputError> {
         let mut nanos = 0;
         for label in ["bt", "t"] {
             let part = self.number(label)?.map(|seconds| parse_epoch(&seconds.to_string(), Some(Precision::S)));
-            let part =
-                part.transpose().map_err(|error| Flaw::of(label, format!("{error}: SenML times are in seconds")))?;
+            let part = part
+                .transpose()
+                .map_err(|error| InputError::for_field(label, format!("{error}: SenML times are in seconds")))?;
             nanos += part.map_or(0, Timestamp::as_nanosecond);
         }
         Ok((nanos != 0)
             .then(|| from_nanos(if nanos < RELATIVE_TIME_LIMIT_NANOS { now.as_nanosecond() + nanos } else { nanos })))
     }
 
-    fn value(&self) -> Result<Option<Value>, Flaw> {
+    fn value(&self) -> Result<Option<Value>, InputError> {
         let given: Vec<_> = ["v", "vs", "vb", "vd"].into_iter().filter(|label| self.get(label).is_some()).collect();
         match given[..] {
             [] if self.own.contains_key("n") && self.get("s").is_none() => self.base_plus_own("bv", "v"),
             [] => Ok(None),
             ["v"] => self.base_plus_own("bv", "v"),
             ["vb"] if matches!(self.get("vb"), Some(Value::Bool(_))) => Ok(self.get("vb").cloned()),
-            ["vb"] => Err(Flaw::of("vb", "this must be true or false")),
+            ["vb"] => Err(InputError::for_field("vb", "this must be true or false")),
             [label] => Ok(self.text(label)?.map(|text| Value::Text(text.to_owned()))),
-            _ => Err(Flaw::new("a record has only one of `v`, `vs`, `vb` and `vd`")),
+            _ => Err(InputError::new("a record has only one of `v`, `vs`, `vb` and `vd`")),
         }
     }
 
     /// The record's value and its sum, as far as it has them. A record that only sets base fields
     /// gives no measure.
-    pub fn resolve(&self, index: usize, many_things: bool, now: Timestamp) -> Result<Vec<Measure>, Flaw> {
+    pub fn resolve(&self, index: usize, many_things: bool, now: Timestamp) -> Result<Vec<Measure>, InputError> {
         let value = self.value()?;
         let is_named = self.own.contains_key("n");
         let has_sum = self.get("s").is_some() || is_named || value.is_some();
         let sum = if has_sum { self.base_plus_own("bs", "s")? } else { None };
         if value.is_none() && sum.is_none() {
-            return if is_named { Err(Flaw::new("the record has no value")) } else { Ok(Vec::new()) };
+            return if is_named { Err(InputError::new("the record has no value")) } else { Ok(Vec::new()) };
         }
         let (thing, field) = self.thing_and_field(many_things)?;
         let time = self.time(now)?;
@@ -122,7 +125,7 @@ impl Record<'_> {
 
     /// Splits the record's full name into the thing and the field. Without `many_things`, all of it
     /// is the field.
-    fn thing_and_field(&self, many_things: bool) -> Result<(Option<String>, String), Flaw> {
+    fn thing_and_field(&self, many_things: bool) -> Result<(Option<String>, String), InputError> {
         let base_name = self.text("bn")?.unwrap_or_default();
         let own_name = self.text("n")?.unwrap_or_default();
         let full_name = [base_name, own_name].concat();
@@ -134,7 +137,7 @@ impl Record<'_> {
         } else if let Some((thing, field)) = name::split(&full_name) {
             (Some(thing), field)
         } else {
-            return Err(Flaw::of("bn", "name the thing here, or post to the thing's own path"));
+            return Err(InputError::for_field("bn", "name the thing here, or post to the thing's own path"));
         };
         let thing = thing.map(|thing| thing.trim_end_matches([':', '/', '.', '_', '-']).to_owned());
         let field = match field.trim_start_matches([':', '/']) {
@@ -142,18 +145,21 @@ impl Record<'_> {
             field => field,
         };
         if !is_field_name(field) {
-            return Err(Flaw::of("n", format!("{} cannot be a field's name", quote(field))));
+            return Err(InputError::for_field("n", format!("{} cannot be a field's name", quote(field))));
         }
         Ok((thing, field.to_owned()))
     }
 }
 
-fn check_name(full_name: &str) -> Result<(), Flaw> {
+fn check_name(full_name: &str) -> Result<(), InputError> {
     let is_valid = full_name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && full_name.chars().all(|c| c.is_ascii_alphanumeric() || ":./_-".contains(c));
     if !is_valid || full_name.len() > limits::MAX_FIELD_NAME_BYTES - 32 {
         let rule = "has up to 480 letters, digits or `:./_-`, and starts with a letter or digit";
-        return Err(Flaw::of("n", format!("{} is not a valid name: `bn` followed by `n` {rule}", quote(full_name))));
+        return Err(InputError::for_field(
+            "n",
+            format!("{} is not a valid name: `bn` followed by `n` {rule}", quote(full_name)),
+        ));
     }
     Ok(())
 }

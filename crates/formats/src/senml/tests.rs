@@ -5,7 +5,7 @@ use super::parse;
 
 fn read(body: &[u8], is_cbor: bool, many_things: bool) -> Value {
     let now = jiff::Timestamp::constant(1_800_000_000, 0);
-    let to_json = |measure: Result<super::Measure, series::Flaw>| match measure {
+    let to_json = |measure: Result<super::Measure, series::InputError>| match measure {
         Ok(measure) => json!([
             measure.thing,
             measure.field,
@@ -13,7 +13,7 @@ fn read(body: &[u8], is_cbor: bool, many_things: bool) -> Value {
             measure.unit,
             measure.value
         ]),
-        Err(flaw) => json!(flaw.place),
+        Err(flaw) => json!(flaw.location),
     };
     parse(body, is_cbor, many_things, now)
         .map_or_else(|error| json!(error.to_string()), |all| all.into_iter().map(to_json).collect())

@@ -72,12 +72,12 @@ pub fn is_number(text: &str) -> bool {
 }
 
 /// Whether the text stands for a missing number, as `NaN` and `unknown` do.
-pub fn is_no_number(text: &str) -> bool {
+pub fn is_missing_number(text: &str) -> bool {
     !text.starts_with('[') && matches!(classify(text), Cell::Missing | Cell::Placeholder)
 }
 
 fn parse_list(text: &str) -> Option<Value> {
-    crate::json::exact(serde_json::from_str(text).ok()?).ok()
+    crate::json::parse_exact(serde_json::from_str(text).ok()?).ok()
 }
 
 /// Returns whether the number is negative, and its text without the sign. The Unicode minus sign

@@ -6,7 +6,7 @@
 use std::{collections::BTreeSet, ops::ControlFlow};
 
 use jiff::Timestamp;
-use series::{Flaw, Place, Value, quote};
+use series::{InputError, InputLocation, Value, quote};
 
 use super::{
     cell::{self, Cell},
@@ -20,9 +20,9 @@ use crate::{
     limits,
     lines::{SeriesName, THING_TAGS, Tags},
     options::{DateOrder, Decimal, Delimiter, FileOptions},
-    report::Report,
-    row::{Names, Row, RowVisitor},
-    source::Text,
+    report::FileReport,
+    row::{NameInterner, Row, RowVisitor},
+    source::DecodedText,
 };
 
 const FLUX_COLUMNS: [&str; 8] = ["", "result", "table", "_start", "_stop", "_time", "_field", "_measurement"];
@@ -31,7 +31,7 @@ const MAX_LINES_ABOVE_HEADER: usize = 20;
 
 /// An opened file of InfluxDB's annotated CSV.
 pub struct FluxFile<'a> {
-    text: Text<'a>,
+    text: DecodedText<'a>,
     options: &'a FileOptions,
     delimiter: Delimiter,
     header_line: usize,
@@ -94,7 +94,7 @@ fn annotation(cells: &[String], column: usize) -> &str {
 
 impl<'a> FluxFile<'a> {
     /// `None` if the text is another kind of table, or if the options say how to read its columns.
-    pub(crate) fn detect(text: Text<'a>, options: &'a FileOptions) -> Result<Option<Self>, BodyError> {
+    pub(crate) fn detect(text: DecodedText<'a>, options: &'a FileOptions) -> Result<Option<Self>, BodyError> {
         let has_own_layout = options.first_table_only_option().is_some()
             || options.key_field.is_some()
             || options.entry.time_field.is_some()
@@ -142,8 +142,8 @@ impl<'a> FluxFile<'a> {
         SeriesName { measurement: measurement.to_owned(), field: field.to_owned(), tags }.to_string()
     }
 
-    pub(crate) fn read(&self, visit: RowVisitor) -> Result<Report, BodyError> {
-        let mut row = Row::new(Names::default());
+    pub(crate) fn read(&self, visit: RowVisitor) -> Result<FileReport, BodyError> {
+        let mut row = Row::new(NameInterner::default());
         let mut has_keys = false;
         let mut name_bytes = 0;
         let mut names_counted = 0;
@@ -171,7 +171,7 @@ impl<'a> FluxFile<'a> {
             Some(_) => "fields named without the measurement",
             None => "fields named as in line protocol",
         };
-        Ok(Report {
+        Ok(FileReport {
             format: format!("InfluxDB's annotated CSV, {}, {naming}", self.text.encoding.name()),
             time: quote("_time"),
             needs_zone: state.used_zone,
@@ -181,7 +181,7 @@ impl<'a> FluxFile<'a> {
         })
     }
 
-    fn fill(&self, row: &mut Row, point: &Point) -> Result<(), Flaw> {
+    fn fill(&self, row: &mut Row, point: &Point) -> Result<(), InputError> {
         row.at = point.at;
         row.thing = self.thing_of(point).map(|name| row.names.id(name));
         row.key = None;
@@ -189,7 +189,7 @@ impl<'a> FluxFile<'a> {
         for (field, value) in &point.values {
             let name = self.field_name(point, field);
             if let Some(fault) = field_name_error(&name) {
-                return Err(Flaw::new(fault));
+                return Err(InputError::new(fault));
             }
             let id = row.names.id(&name);
             row.key = (!point.is_pivoted).then_some(id);
@@ -203,7 +203,7 @@ impl<'a> FluxFile<'a> {
     /// line if that line was cut off.
     fn for_each_point(
         &self,
-        mut visit: impl FnMut(Place, Result<Point, Flaw>) -> ControlFlow<()>,
+        mut visit: impl FnMut(InputLocation, Result<Point, InputError>) -> ControlFlow<()>,
     ) -> Result<(ParseState, Option<usize>), BodyError> {
         let time_parser = TimeParser {
             style: TimeStyle::Epoch,
@@ -235,7 +235,7 @@ impl<'a> FluxFile<'a> {
                 }
                 _ => {
                     let point = self.point(&header, &record, &time_parser, &mut state);
-                    if visit(Place::Line(record.line), point).is_break() {
+                    if visit(InputLocation::Line(record.line), point).is_break() {
                         break;
                     }
                 }
@@ -250,17 +250,17 @@ impl<'a> FluxFile<'a> {
         record: &Record,
         time_parser: &TimeParser,
         state: &mut ParseState,
-    ) -> Result<Point, Flaw> {
+    ) -> Result<Point, InputError> {
         let has_extra_cells = (header.names.len()..record.len()).any(|column| !record.cell(column).is_empty());
         if has_extra_cells || record.len() < header.names.len() {
-            return Err(Flaw::new(format!(
+            return Err(InputError::new(format!(
                 "the row has {} cells, but its header has {}",
                 record.len(),
                 header.names.len()
             )));
         }
         let time = header.named_cell(record, "_time");
-        let at = time_parser.parse(time, 0, state).map_err(|cause| Flaw::of("_time", cause))?;
+        let at = time_parser.parse(time, 0, state).map_err(|cause| InputError::for_field("_time", cause))?;
         let device_tag = self.device_tag(header, record)?;
         let mut point = Point {
             at,
@@ -280,7 +280,7 @@ impl<'a> FluxFile<'a> {
             let field = if point.is_pivoted { name } else { header.named_cell(record, "_field") };
             if is_value && !self.is_ignored(field) {
                 let value = self.value(text, annotation(&header.types, column));
-                point.values.push((field.to_owned(), value.map_err(|cause| Flaw::of(name, cause))?));
+                point.values.push((field.to_owned(), value.map_err(|cause| InputError::for_field(name, cause))?));
             } else if !is_value && !text.is_empty() {
                 point.tags.insert(name.to_owned(), text.to_owned());
             }
@@ -293,11 +293,13 @@ impl<'a> FluxFile<'a> {
     }
 
     /// The tag that names the sender of a row, if the row has such a tag.
-    fn device_tag(&self, header: &Header, record: &Record) -> Result<Option<&str>, Flaw> {
+    fn device_tag(&self, header: &Header, record: &Record) -> Result<Option<&str>, InputError> {
         let is_filled = |tag: &&str| !self.is_ignored(tag) && !header.named_cell(record, tag).is_empty();
         match self.options.entry.thing_field.as_deref() {
             Some(tag) if is_filled(&tag) => Ok(Some(tag)),
-            Some(tag) => Err(Flaw::of(tag, "`thing_field` names this column, but the row has nothing in it")),
+            Some(tag) => {
+                Err(InputError::for_field(tag, "`thing_field` names this column, but the row has nothing in it"))
+            }
             None => Ok(THING_TAGS.into_iter().find(is_filled)),
         }
     }
@@ -331,7 +333,7 @@ impl<'a> FluxFile<'a> {
 }
 
 /// The delimiter and the line of a Flux table's header near the top of the text.
-fn find_header(text: Text) -> Result<Option<(Delimiter, usize)>, BodyError> {
+fn find_header(text: DecodedText) -> Result<Option<(Delimiter, usize)>, BodyError> {
     for delimiter in [Delimiter::Comma, Delimiter::Semicolon, Delimiter::Tab] {
         let mut records = Records::new(text.open()?, delimiter.byte());
         // An error only means that this is not the text's delimiter.

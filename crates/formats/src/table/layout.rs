@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use series::{Flaw, Place};
+use series::{InputError, InputLocation};
 
 use super::{
     cell::strip_apostrophe,
@@ -14,7 +14,7 @@ use crate::{
     BodyError,
     dates::detect::time_name_rank,
     options::{Delimiter, FileOptions},
-    source::Text,
+    source::DecodedText,
 };
 
 /// The structure of a table, as its first rows show it.
@@ -38,7 +38,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn find(text: Text, options: &FileOptions) -> Result<Self, BodyError> {
+    pub fn find(text: DecodedText, options: &FileOptions) -> Result<Self, BodyError> {
         let mut sample = Sample::best(text, options.delimiter)?;
         let first_data = sample.first_data();
         let header_index = find_header(&sample, first_data, options)?;
@@ -91,11 +91,11 @@ impl Layout {
         let known =
             record.cells().filter(|cell| !uncommented(cell).is_empty() && self.known.contains(uncommented(cell)));
         if known.count() > 1 && record.cells().any(|cell| uncommented(cell) == self.names[self.time.date[0]]) {
-            let flaw = Flaw::new(
+            let flaw = InputError::new(
                 "this header differs from the first header; import each part of the file on \
                 its own",
             );
-            return Err(BodyError::Unclear(flaw.at(Place::Line(record.line))));
+            return Err(BodyError::Unclear(flaw.at(InputLocation::Line(record.line))));
         }
         Ok(false)
     }

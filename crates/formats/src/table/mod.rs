@@ -22,9 +22,9 @@ mod time_columns;
 mod titles;
 pub mod write;
 
-pub use cell::is_no_number;
+pub use cell::is_missing_number;
 pub(crate) use columns::field_name_error;
 pub use flux::FluxFile;
 pub use read::is_total;
-pub use sample::{Line, lines};
+pub use sample::{Line, read_all_lines};
 pub use settle::Table;

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use series::{Flaw, NumberError, Place, Value, quote};
+use series::{InputError, InputLocation, NumberError, Value, quote};
 
 use super::{
     cell::{self, Cell, classify},
@@ -19,7 +19,7 @@ use crate::{
         zone,
     },
     options::{DateOrder, Decimal},
-    report::Report,
+    report::FileReport,
     row::{Row, RowVisitor},
 };
 
@@ -56,7 +56,7 @@ struct IrregularLines {
 
 impl Table<'_> {
     /// Passes each row to `visit`, and describes how the table was read.
-    pub fn read(&self, visit: RowVisitor) -> Result<Report, BodyError> {
+    pub fn read(&self, visit: RowVisitor) -> Result<FileReport, BodyError> {
         let mut records = Records::new(self.text.open()?, self.layout.delimiter.byte());
         let mut row = Row::new(self.names.clone());
         let mut joined = String::new();
@@ -68,7 +68,7 @@ impl Table<'_> {
                 continue;
             }
             (row.thing, row.key) = Groups::pair(&record, &self.columns, &mut row.names);
-            row.place = Place::Line(record.line);
+            row.place = InputLocation::Line(record.line);
             let group = self.groups.get((row.thing, row.key));
             let time = self.layout.time.joined_text(&record, &mut joined);
             // A first cell such as `#2` may be a name, but `# 2` starts a row that was commented
@@ -106,7 +106,7 @@ impl Table<'_> {
         Ok(self.report(&irregular, &state))
     }
 
-    fn report(&self, irregular: &IrregularLines, state: &ParseState) -> Report {
+    fn report(&self, irregular: &IrregularLines, state: &ParseState) -> FileReport {
         let mut notes = self.notes.clone();
         notes.extend(self.cut_off_line.map(cut_off_note));
         notes.extend(irregular.comments.note("Comments among the rows, left out"));
@@ -119,7 +119,7 @@ impl Table<'_> {
                 state.repeated_hour_times
             ));
         }
-        Report {
+        FileReport {
             format: self.describe_format(),
             time: self.describe_time(state.used_zone),
             needs_zone: state.used_zone && !self.zone_is_named,
@@ -169,15 +169,15 @@ impl Table<'_> {
         if row.missing > 0 || !row.fields.is_empty() { visit(Ok(&*row)) } else { ControlFlow::Continue(()) }
     }
 
-    fn flaw(&self, column: usize, cause: &str) -> Flaw {
-        Flaw::of(&self.columns.names[column], format!("column {}: {cause}", column + 1))
+    fn flaw(&self, column: usize, cause: &str) -> InputError {
+        InputError::for_field(&self.columns.names[column], format!("column {}: {cause}", column + 1))
     }
 
     /// Checks that a row has no cells beyond the header, and has a thing and a valid key where the
     /// table has them.
-    fn check_row(&self, row: &Row, record: &Record) -> Result<(), Flaw> {
+    fn check_row(&self, row: &Row, record: &Record) -> Result<(), InputError> {
         if let Some(column) = (self.columns.names.len()..record.len()).find(|column| !record.cell(*column).is_empty()) {
-            return Err(Flaw::new(format!(
+            return Err(InputError::new(format!(
                 "column {}: {} is past the last column of the header; a value with {} in it \
                  needs quotes",
                 column + 1,
@@ -199,7 +199,7 @@ impl Table<'_> {
     }
 
     /// Puts the values of `record` into `row`.
-    fn fill(&self, row: &mut Row, record: &Record, group: usize) -> Result<(), Flaw> {
+    fn fill(&self, row: &mut Row, record: &Record, group: usize) -> Result<(), InputError> {
         self.check_row(row, record)?;
         row.fields.clear();
         row.missing = self.named_field_count;

@@ -3,7 +3,7 @@
 use std::io::BufRead;
 
 use csv_core::{ReadRecordResult, ReaderBuilder};
-use series::{Flaw, Place};
+use series::{InputError, InputLocation};
 
 use crate::{BodyError, limits};
 
@@ -62,7 +62,7 @@ pub struct Records<R> {
 impl<R: BufRead> Records<R> {
     pub fn new(input: R, delimiter: u8) -> Self {
         let parser = ReaderBuilder::new().delimiter(delimiter).build();
-        let text = vec![0; limits::READING_TEXT_BYTES];
+        let text = vec![0; limits::MAX_READING_TEXT_BYTES];
         Self { input, parser, text, ends: vec![0; MAX_CELLS], line: 1, after_carriage_return: false }
     }
 
@@ -83,7 +83,7 @@ impl<R: BufRead> Records<R> {
         let line = self.line;
         let mut text_length = 0;
         let mut cells = 0;
-        let malformed = |detail| Err(BodyError::Malformed(Flaw::new(detail).at(Place::Line(line))));
+        let malformed = |detail| Err(BodyError::Malformed(InputError::new(detail).at(InputLocation::Line(line))));
         let lacks_line_end = loop {
             let bytes = self.input.fill_buf()?;
             let is_end = bytes.is_empty();

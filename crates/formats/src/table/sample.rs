@@ -10,7 +10,7 @@ use crate::{
     BodyError,
     dates::detect::{is_time, time_name_rank},
     options::{Delimiter, FileOptions},
-    source::Text,
+    source::DecodedText,
 };
 
 const SAMPLE_ROWS: usize = 200;
@@ -97,7 +97,7 @@ struct HeaderScore {
 }
 
 impl Sample {
-    fn read(text: Text, delimiter: Delimiter) -> Result<Self, BodyError> {
+    fn read(text: DecodedText, delimiter: Delimiter) -> Result<Self, BodyError> {
         let mut records = Records::new(text.open()?, delimiter.byte());
         let mut lines = Vec::new();
         let mut rows = 0;
@@ -144,13 +144,13 @@ impl Sample {
         DelimiterScore { has_time_column: self.time.is_some() && lines_of_equal_width > 0, lines_of_equal_width, width }
     }
 
-    pub(super) fn best(text: Text, given: Option<Delimiter>) -> Result<Self, BodyError> {
+    pub(super) fn best(text: DecodedText, given: Option<Delimiter>) -> Result<Self, BodyError> {
         Self::best_by(text, given, Self::score)
     }
 
     /// Samples with the `given` delimiter, or else with the one that scores highest. A tie goes to
     /// the earlier one in [`Delimiter::ALL`].
-    fn best_by<S: Ord>(text: Text, given: Option<Delimiter>, score: fn(&Self) -> S) -> Result<Self, BodyError> {
+    fn best_by<S: Ord>(text: DecodedText, given: Option<Delimiter>, score: fn(&Self) -> S) -> Result<Self, BodyError> {
         let mut best = Self::read(text, given.unwrap_or(Delimiter::Comma))?;
         for delimiter in Delimiter::ALL.into_iter().skip(1).filter(|_| given.is_none()) {
             let other = Self::read(text, delimiter)?;
@@ -222,7 +222,7 @@ impl Sample {
 
 /// Reads every line of a small table into memory, except comments. The table need not have a time
 /// column.
-pub fn lines(text: Text) -> Result<Vec<Line>, BodyError> {
+pub fn read_all_lines(text: DecodedText) -> Result<Vec<Line>, BodyError> {
     let widest = Sample::best_by(text, None, |sample| sample.score().lines_of_equal_width)?;
     let mut records = Records::new(text.open()?, widest.delimiter.byte());
     let mut lines = Vec::new();

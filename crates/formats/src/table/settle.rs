@@ -19,8 +19,8 @@ use crate::{
     dates::{time_parser::TimeParser, zone::zone_in_name},
     limits::Budget,
     options::{DateOrder, Decimal, FileOptions},
-    row::Names,
-    source::Text,
+    row::NameInterner,
+    source::DecodedText,
 };
 
 /// How one column of values is read.
@@ -39,11 +39,11 @@ pub struct ValueColumn {
 /// A CSV file whose layout, column types and date format have been decided, so that its rows can be
 /// read.
 pub struct Table<'a> {
-    pub(super) text: Text<'a>,
+    pub(super) text: DecodedText<'a>,
     pub(super) options: &'a FileOptions,
     pub(super) layout: Layout,
     pub(super) columns: Columns,
-    pub(super) names: Names,
+    pub(super) names: NameInterner,
     pub(super) groups: Groups,
     /// Whether a column holds text, with the same index as [`Survey::cell_counts`].
     pub(super) is_text: Vec<bool>,
@@ -67,7 +67,11 @@ pub struct Table<'a> {
 
 impl<'a> Table<'a> {
     /// Surveys all rows of `text`, and decides how to read each column.
-    pub(crate) fn survey(text: Text<'a>, options: &'a FileOptions, budget: Option<Budget>) -> Result<Self, BodyError> {
+    pub(crate) fn survey(
+        text: DecodedText<'a>,
+        options: &'a FileOptions,
+        budget: Option<Budget>,
+    ) -> Result<Self, BodyError> {
         let layout = Layout::find(text, options)?;
         let mut columns = Columns::assign(&layout, options)?;
         let mut notes = std::mem::take(&mut columns.notes);

@@ -18,8 +18,8 @@ use crate::{
     dates::{order::DateEvidence, parse, time_parser::TimeStyle},
     limits::Budget,
     options::FileOptions,
-    row::Names,
-    source::Text,
+    row::NameInterner,
+    source::DecodedText,
 };
 
 /// Limits memory: the number of groups multiplied by the number of value columns.
@@ -34,7 +34,7 @@ pub struct Groups(HashMap<(Option<usize>, Option<usize>), usize>);
 
 impl Groups {
     /// The ids of the row's thing and key, where it has them.
-    pub fn pair(record: &Record, columns: &Columns, names: &mut Names) -> (Option<usize>, Option<usize>) {
+    pub fn pair(record: &Record, columns: &Columns, names: &mut NameInterner) -> (Option<usize>, Option<usize>) {
         let mut id = |column: Option<usize>| {
             let cell = record.cell(column?);
             (!cell.is_empty()).then(|| names.id(strip_apostrophe(cell)))
@@ -55,7 +55,7 @@ impl Groups {
 /// What the first pass over a table has found.
 #[derive(Default)]
 pub struct Survey {
-    pub names: Names,
+    pub names: NameInterner,
     pub groups: Groups,
     /// One entry for each group and value column, at the index `group * columns.values.len() +
     /// slot`.
@@ -92,7 +92,7 @@ fn is_cut_off(record: &Record, layout: &Layout, widths: Option<Widths>) -> bool 
 /// Surveys every row. `budget` is given for a request body, and limits the memory that lists in
 /// cells may take.
 pub fn scan(
-    text: Text,
+    text: DecodedText,
     layout: &Layout,
     columns: &Columns,
     options: &FileOptions,

@@ -1,9 +1,9 @@
 use std::ops::ControlFlow;
 
-use super::write::Sheet;
+use super::write::CsvWriter;
 use crate::{
-    file::Readings,
-    json::Flat,
+    file::ReadingsFile,
+    json::FlatObject,
     options::{DateOrder, Decimal, FileOptions},
 };
 
@@ -27,7 +27,7 @@ fn in_zone(zone: &str) -> FileOptions {
 fn read_with(bytes: impl AsRef<[u8]>, options: &FileOptions) -> Vec<String> {
     let bytes = bytes.as_ref();
     let mut lines = Vec::new();
-    let read = Readings::open(&bytes, options).and_then(|readings| {
+    let read = ReadingsFile::open(&bytes, options).and_then(|readings| {
         readings.read(&mut |row| {
             lines.push(row.map_or_else(
                 |flaw| flaw.to_string(),
@@ -315,7 +315,7 @@ fn written_csv_round_trips() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..400 {
         let names = Vec::from_iter((0..random.usize(1..5)).map(|_| random.choice(&texts[1..]).unwrap().to_string()));
-        let mut sheet = Sheet::default();
+        let mut sheet = CsvWriter::default();
         let mut csv = Vec::new();
         let mut objects = Vec::new();
         let mut expected = Vec::new();
@@ -328,13 +328,16 @@ fn written_csv_round_trips() {
                     random.choice(others).unwrap().into()
                 };
                 fields.extend(
-                    (random.u8(..5) > 0)
-                        .then(|| (name.clone(), crate::json::exact(serde_json::from_str(&json).unwrap()).unwrap())),
+                    (random.u8(..5) > 0).then(|| {
+                        (name.clone(), crate::json::parse_exact(serde_json::from_str(&json).unwrap()).unwrap())
+                    }),
                 );
             }
             fields.insert("v".into(), 1.0.into());
             let at = format!("2025-01-{day}T00:00:00Z");
-            objects.push(serde_json::to_string(&Flat { head: &[("timestamp", Some(&at))], values: &fields }).unwrap());
+            objects.push(
+                serde_json::to_string(&FlatObject { head: &[("timestamp", Some(&at))], values: &fields }).unwrap(),
+            );
             expected.push(format!("{at} {}", serde_json::to_string(&fields).unwrap()));
         }
         objects.iter().for_each(|object| sheet.add(object).unwrap());

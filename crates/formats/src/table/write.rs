@@ -24,12 +24,12 @@ struct Column {
 /// A CSV writer. Pass every object to [`Self::add`] before writing any, because the header needs
 /// all columns. The columns are in the order in which they were first seen.
 #[derive(Default)]
-pub struct Sheet {
+pub struct CsvWriter {
     columns: Vec<Column>,
     positions: HashMap<String, usize>,
 }
 
-impl Sheet {
+impl CsvWriter {
     /// Adds columns that appear even if no object has them.
     pub fn add_columns<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) {
         for name in names {

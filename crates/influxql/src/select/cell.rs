@@ -4,11 +4,11 @@ use std::cmp::Ordering;
 
 use series::{
     Value,
-    aggregate::{Function, Plan, Share, Summary},
+    aggregate::{BucketIntervals, Function, Plan, Summary},
     frame::Cells,
 };
 
-use super::node::Figure;
+use super::node::AggregateFunction;
 use crate::{
     math::{self, total_order},
     syntax::{Nanos, Operator},
@@ -16,7 +16,7 @@ use crate::{
 
 pub type Point = (Nanos, Value);
 
-pub struct Needs {
+pub struct Requirements {
     pub plan: Plan,
     keeps_points: bool,
     /// Whether a function that picks a point shows that point's time.
@@ -29,20 +29,20 @@ pub struct Needs {
     pub depends_on_unit: bool,
 }
 
-impl Needs {
-    pub fn new(figures: &[Figure], threshold: Option<f64>, shows_time: bool) -> Self {
+impl Requirements {
+    pub fn new(figures: &[AggregateFunction], threshold: Option<f64>, shows_time: bool) -> Self {
         let (mut functions, mut keeps_points) = (Vec::new(), false);
         for figure in figures {
             match figure {
-                Figure::Own(function) => functions.push(*function),
-                Figure::Spread => {}
+                AggregateFunction::Native(function) => functions.push(*function),
+                AggregateFunction::Spread => {}
                 _ => keeps_points = true,
             }
         }
         let times_extremes = shows_time && matches!(functions[..], [Function::Min | Function::Max]);
-        let has_only_integrals = figures.iter().all(|figure| matches!(figure, Figure::Integral(_)));
+        let has_only_integrals = figures.iter().all(|figure| matches!(figure, AggregateFunction::Integral(_)));
         let depends_on_unit = keeps_points
-            || figures.contains(&Figure::Spread)
+            || figures.contains(&AggregateFunction::Spread)
             || functions.iter().any(|function| function.depends_on_unit());
         Self {
             plan: Plan::new(&functions, threshold),
@@ -56,7 +56,7 @@ impl Needs {
 }
 
 #[derive(Default)]
-pub struct Cell {
+pub struct BucketAccumulator {
     summary: Summary,
     /// All of them if a figure needs that, and otherwise those that a function can pick.
     points: Vec<Point>,
@@ -75,9 +75,9 @@ fn is_numeric(point: &&Point) -> bool {
     point.1.numeric().is_some()
 }
 
-impl Cell {
+impl BucketAccumulator {
     /// Takes one series' values in time order. Returns the bytes of text that it keeps beyond its [`Self::weight`].
-    pub fn add(&mut self, cells: &Cells<'_>, needs: &Needs) -> usize {
+    pub fn add(&mut self, cells: &Cells<'_>, needs: &Requirements) -> usize {
         self.summary.add(cells, &needs.plan);
         if needs.keeps_points || needs.times_extremes {
             self.points.extend(cells.iter());
@@ -89,8 +89,8 @@ impl Cell {
         if keeps_text { cells.iter().map(|(_, value)| value.stored_size()).sum() } else { 0 }
     }
 
-    pub fn add_share(&mut self, share: &Share<'_>, needs: &Needs) {
-        self.summary.add_share(share, &needs.plan);
+    pub fn add_share(&mut self, share: &BucketIntervals<'_>, needs: &Requirements) {
+        self.summary.add_intervals(share, &needs.plan);
     }
 
     /// The points that are numbers, if a figure needs all points.
@@ -98,13 +98,13 @@ impl Cell {
         self.points.iter().filter_map(|(time, value)| Some((*time, math::as_float(value)?)))
     }
 
-    pub fn merge(&mut self, mut other: Self, needs: &Needs) {
+    pub fn merge(&mut self, mut other: Self, needs: &Requirements) {
         self.summary.merge(other.summary);
         self.points.append(&mut other.points);
         self.thin(needs);
     }
 
-    fn thin(&mut self, needs: &Needs) {
+    fn thin(&mut self, needs: &Requirements) {
         if !needs.keeps_points && self.points.len() > 2 {
             let picks =
                 if needs.times_extremes { [Function::Min, Function::Max] } else { [Function::First, Function::Last] };
@@ -126,15 +126,15 @@ impl Cell {
 
     /// About the bytes that it takes, but for the text in its points.
     pub fn weight(&self) -> usize {
-        self.summary.weight() + self.points.capacity() * size_of::<Point>() + 64
+        self.summary.memory_size() + self.points.capacity() * size_of::<Point>() + 64
     }
 
     pub fn has_text(&self) -> bool {
-        self.summary.not_numbers() > 0
+        self.summary.non_numeric_count() > 0
     }
 
     /// Each with its own time, or else with `start`.
-    pub fn results(&mut self, figure: Figure, start: Nanos, needs: &Needs) -> Vec<Point> {
+    pub fn results(&mut self, figure: AggregateFunction, start: Nanos, needs: &Requirements) -> Vec<Point> {
         if !self.summary.has_values() && !figure.uses_intervals() {
             return Vec::new();
         }
@@ -143,28 +143,31 @@ impl Cell {
         };
         let mut own = |function| self.summary.result(function).unwrap_or(Value::Null);
         let value = match figure {
-            Figure::Own(function @ (Function::First | Function::Last)) => return picked(self.pick(function)),
-            Figure::Own(function) if needs.times_extremes => return picked(self.pick(function)),
-            Figure::Own(function) => own(function),
+            AggregateFunction::Native(function @ (Function::First | Function::Last)) => {
+                return picked(self.pick(function));
+            }
+            AggregateFunction::Native(function) if needs.times_extremes => return picked(self.pick(function)),
+            AggregateFunction::Native(function) => own(function),
             // An area spans buckets, so `integral::integrate` works it out from all cells.
-            Figure::Integral(_) => return Vec::new(),
-            Figure::Spread => Operator::Subtract.apply(&own(Function::Max), &own(Function::Min)),
-            Figure::Percentile(rank) => {
+            AggregateFunction::Integral(_) => return Vec::new(),
+            AggregateFunction::Spread => Operator::Subtract.apply(&own(Function::Max), &own(Function::Min)),
+            AggregateFunction::Percentile(rank) => {
                 let ranked = self.ranked(false);
                 let place = (ranked.len() as f64 * rank / 100.0 + 0.5).floor() as usize;
                 return picked(place.checked_sub(1).and_then(|place| ranked.get(place).copied()));
             }
-            Figure::Top(count) | Figure::Bottom(count) => {
-                let mut chosen =
-                    Vec::from_iter(self.ranked(figure == Figure::Top(count)).into_iter().take(count).cloned());
+            AggregateFunction::Top(count) | AggregateFunction::Bottom(count) => {
+                let mut chosen = Vec::from_iter(
+                    self.ranked(figure == AggregateFunction::Top(count)).into_iter().take(count).cloned(),
+                );
                 chosen.sort_by_key(|(time, _)| *time);
                 return chosen;
             }
-            Figure::Distinct => {
+            AggregateFunction::Distinct => {
                 return self.distinct().into_iter().map(|((_, value), _)| (start, value.clone())).collect();
             }
-            Figure::CountDistinct => (self.distinct().len() as u64).into(),
-            Figure::Mode => {
+            AggregateFunction::CountDistinct => (self.distinct().len() as u64).into(),
+            AggregateFunction::Mode => {
                 let commonest = self.distinct().into_iter().min_by_key(|(_, count)| std::cmp::Reverse(*count));
                 commonest.map_or(Value::Null, |((_, value), _)| value.clone())
             }

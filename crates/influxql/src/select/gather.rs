@@ -11,12 +11,12 @@ use std::{
 use formats::lines::SeriesName;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use series::{Range, Value, quote};
-use shared::metrics::History;
-use telemetry::Selection;
+use shared::metrics::ThingReadings;
+use telemetry::FieldFilter;
 
 use super::{
-    cell::{Cell, Needs},
-    grid::Grid,
+    cell::{BucketAccumulator, Requirements},
+    grid::TimeBuckets,
     plan::{Plan, Schema},
     reader::Reader,
 };
@@ -24,14 +24,14 @@ use crate::{
     Failure,
     catalog::Series,
     condition::Condition,
-    syntax::{Names, Nanos, any_has},
+    syntax::{NameMatcher, Nanos, any_matches},
     too_much,
 };
 
 const THINGS_AT_ONCE: usize = 8;
 /// About what a query may hold in memory.
-const MOST_BYTES: isize = 96 << 20;
-const MOST_REMEMBERED_NAMES: usize = 20_000;
+const MAX_BYTES: isize = 96 << 20;
+const MAX_REMEMBERED_NAMES: usize = 20_000;
 
 /// One series' selected fields at one time.
 pub struct Row {
@@ -45,24 +45,24 @@ pub struct Row {
 pub struct Group {
     pub rows: Vec<Row>,
     /// By lead and field, and then by the bucket's start.
-    pub cells: BTreeMap<(usize, Arc<str>), BTreeMap<Nanos, Cell>>,
+    pub cells: BTreeMap<(usize, Arc<str>), BTreeMap<Nanos, BucketAccumulator>>,
     /// By field, as the things give them.
     units: BTreeMap<Arc<str>, String>,
 }
 
 #[derive(Default)]
-pub struct Gathered {
+pub struct GroupedData {
     /// By the measurement and those tags of `GROUP BY` that have a value.
     pub groups: BTreeMap<Series, Group>,
     pub schema: Schema,
     pub warnings: BTreeSet<String>,
 }
 
-pub struct Allowance(AtomicIsize);
+pub struct MemoryBudget(AtomicIsize);
 
-impl Allowance {
+impl MemoryBudget {
     pub fn charge(&self, bytes: isize) -> Result<(), Failure> {
-        let is_over = self.0.fetch_add(bytes, Relaxed) + bytes > MOST_BYTES;
+        let is_over = self.0.fetch_add(bytes, Relaxed) + bytes > MAX_BYTES;
         if is_over { Err(too_much("the query holds too many points in memory")) } else { Ok(()) }
     }
 }
@@ -71,10 +71,10 @@ impl Allowance {
 pub struct Query<'a> {
     pub plan: &'a Plan<'a>,
     pub condition: &'a Condition,
-    pub grid: Option<&'a Grid>,
+    pub grid: Option<&'a TimeBuckets>,
     pub range: Range,
-    pub selection: Selection,
-    pub allowance: Allowance,
+    pub fields: FieldFilter,
+    pub memory: MemoryBudget,
 }
 
 impl Group {
@@ -99,9 +99,9 @@ impl Group {
     pub fn add_cells(
         &mut self,
         key: (usize, Arc<str>),
-        cells: BTreeMap<Nanos, Cell>,
-        needs: &Needs,
-        allowance: &Allowance,
+        cells: BTreeMap<Nanos, BucketAccumulator>,
+        needs: &Requirements,
+        allowance: &MemoryBudget,
     ) -> Result<(), Failure> {
         let own = self.cells.entry(key).or_default();
         for (start, cell) in cells {
@@ -119,37 +119,37 @@ impl Group {
 }
 
 impl<'a> Query<'a> {
-    pub fn new(plan: &'a Plan<'a>, condition: &'a Condition, grid: Option<&'a Grid>, range: Range) -> Self {
-        let tested = condition.fields.iter().chain(&condition.doubtful).cloned().map(Names::One);
+    pub fn new(plan: &'a Plan<'a>, condition: &'a Condition, grid: Option<&'a TimeBuckets>, range: Range) -> Self {
+        let tested = condition.fields.iter().chain(&condition.assumed_tags).cloned().map(NameMatcher::One);
         let (measurements, fields) =
             (plan.select.measurements.clone(), Vec::from_iter(plan.fields.iter().cloned().chain(tested)));
         // Asked for every value of every row, so each name is taken apart only once.
         let answers = Mutex::new(HashMap::<String, bool>::new());
-        let selection = Selection::matching(move |stored| {
+        let field_filter = FieldFilter::matching(move |stored| {
             let mut answers = answers.lock().unwrap_or_else(PoisonError::into_inner);
             answers.get(stored).copied().unwrap_or_else(|| {
                 let name = SeriesName::of(stored);
-                let is_wanted = any_has(&measurements, &name.measurement) && any_has(&fields, &name.field);
-                if answers.len() < MOST_REMEMBERED_NAMES {
+                let is_wanted = any_matches(&measurements, &name.measurement) && any_matches(&fields, &name.field);
+                if answers.len() < MAX_REMEMBERED_NAMES {
                     answers.insert(stored.to_owned(), is_wanted);
                 }
                 is_wanted
             })
         });
-        Self { plan, condition, grid, range, selection, allowance: Allowance(AtomicIsize::new(0)) }
+        Self { plan, condition, grid, range, fields: field_filter, memory: MemoryBudget(AtomicIsize::new(0)) }
     }
 
     /// In the order of the things, so that ties and rounding come out the same each time.
-    pub async fn gather(&self, things: &[History]) -> Result<Gathered, Failure> {
+    pub async fn read_things(&self, things: &[ThingReadings]) -> Result<GroupedData, Failure> {
         let reads: Vec<_> = things.iter().map(|thing| self.read(thing)).collect();
-        let (mut parts, mut all) = (stream::iter(reads).buffered(THINGS_AT_ONCE), Gathered::default());
+        let (mut parts, mut all) = (stream::iter(reads).buffered(THINGS_AT_ONCE), GroupedData::default());
         while let Some(mut part) = parts.try_next().await? {
             for (key, Group { mut rows, cells, units }) in part.groups {
                 let group = all.groups.entry(key).or_default();
                 group.rows.append(&mut rows);
                 units.iter().try_for_each(|(field, unit)| group.add_unit(field, unit))?;
                 for (key, cells) in cells {
-                    group.add_cells(key, cells, &self.plan.needs, &self.allowance)?;
+                    group.add_cells(key, cells, &self.plan.requirements, &self.memory)?;
                 }
             }
             part.schema
@@ -162,12 +162,12 @@ impl<'a> Query<'a> {
         Ok(all)
     }
 
-    async fn read(&self, thing: &History) -> Result<Gathered, Failure> {
+    async fn read(&self, thing: &ThingReadings) -> Result<GroupedData, Failure> {
         let mut reader = Reader::new(self, thing);
-        if self.plan.leads.is_empty() {
+        if self.plan.lookbacks.is_empty() {
             Box::pin(reader.rows()).await?;
         }
-        for lead in &self.plan.leads {
+        for lead in &self.plan.lookbacks {
             Box::pin(reader.cells(*lead)).await?;
         }
         Ok(reader.gathered)

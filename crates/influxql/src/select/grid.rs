@@ -9,13 +9,13 @@ use crate::syntax::{Nanos, SECOND};
 const DAY: Nanos = 86_400 * SECOND;
 
 /// Multiples of `length` since 1970, in local time, and moved by `offset`.
-pub struct Grid {
+pub struct TimeBuckets {
     pub length: Nanos,
     offset: Nanos,
     local: Option<Buckets>,
 }
 
-impl Grid {
+impl TimeBuckets {
     pub fn new(length: Nanos, offset: Nanos, zone: &Zone) -> Self {
         // In days and not weeks, because InfluxDB's weeks start on a Thursday, as 1970 did.
         let period = [(DAY, "d"), (SECOND, "s")].into_iter().find(|(unit, _)| length % unit == 0);

@@ -4,12 +4,12 @@
 
 use std::collections::BTreeMap;
 
-use super::grid::Grid;
+use super::grid::TimeBuckets;
 use crate::syntax::Nanos;
 
 /// The area under `points`, which are in time order, by the start of each bucket that has a point. The area over
 /// empty buckets goes to the next bucket that has one. With no grid, there is one area under the start 0.
-pub fn integrate(points: &[(Nanos, f64)], unit: Nanos, grid: Option<&Grid>) -> BTreeMap<Nanos, f64> {
+pub fn integrate(points: &[(Nanos, f64)], unit: Nanos, grid: Option<&TimeBuckets>) -> BTreeMap<Nanos, f64> {
     let bucket_containing = |time| grid.map_or(0..Nanos::MAX, |grid| grid.containing(time));
     let trapezoid =
         |from: (Nanos, f64), to: (Nanos, f64)| (from.1 + to.1) / 2.0 * ((to.0 - from.0) as f64 / unit as f64);

@@ -18,33 +18,35 @@ use series::{
 use shared::access::{Access, ReadReadings};
 
 use self::{
-    gather::{Gathered, Group, Query},
-    grid::Grid,
+    gather::{Group, GroupedData, Query},
+    grid::TimeBuckets,
     node::Node,
     plan::{Column, Plan, Schema},
-    track::{Slot, Tracker, too_many_values},
+    track::{ColumnEvaluator, RowKey, too_many_values},
 };
 use crate::{
     Failure, Output,
     catalog::{self, Series},
-    condition::{Clock, Condition},
+    condition::{Condition, TimeContext},
     output::Table,
-    syntax::{Fill, Names, Nanos, Select, any_has},
+    syntax::{Fill, NameMatcher, Nanos, Select, any_matches},
     too_much,
 };
 
 /// Of one series. More would not fit a reply.
-const MOST_BUCKETS: Nanos = 200_000;
-const MOST_VALUES: usize = 1_000_000;
+const MAX_BUCKETS: Nanos = 200_000;
+const MAX_VALUES: usize = 1_000_000;
 /// The rows of a series, times the fields, functions and operators that are worked out for each.
-const MOST_STEPS: usize = 3_000_000;
+const MAX_STEPS: usize = 3_000_000;
 
 pub async fn select(access: &Access<ReadReadings>, select: &Select, output: &mut Output) -> Result<(), Failure> {
-    let (plan, clock) = (Plan::new(select)?, Clock { now: access.now(), zone: &select.zone });
+    let (plan, clock) = (Plan::new(select)?, TimeContext { now: access.now(), zone: &select.zone });
     let grid = match &select.interval {
-        Some((length, offset)) => {
-            Some(Grid::new(*length, offset.as_ref().map_or(Ok(0), |offset| clock.instant(offset))?, &select.zone))
-        }
+        Some((length, offset)) => Some(TimeBuckets::new(
+            *length,
+            offset.as_ref().map_or(Ok(0), |offset| clock.instant(offset))?,
+            &select.zone,
+        )),
         None => None,
     };
     let mut known_fields = BTreeSet::new();
@@ -59,10 +61,10 @@ pub async fn select(access: &Access<ReadReadings>, select: &Select, output: &mut
             count_buckets(&query, range.from.as_nanosecond())?;
         }
         let (things, warnings) = catalog::things(access, &condition).await?;
-        let gathered = query.gather(&things).await?;
+        let gathered = query.read_things(&things).await?;
         // No schema is stored, so only the read shows that a name which was taken for a tag is a field.
         let mistaken =
-            Vec::from_iter(condition.doubtful.iter().filter(|name| gathered.schema.fields.contains_key(*name)));
+            Vec::from_iter(condition.assumed_tags.iter().filter(|name| gathered.schema.fields.contains_key(*name)));
         if mistaken.is_empty() {
             output.warnings.extend(warnings);
             return write(access, &query, gathered, output);
@@ -74,32 +76,32 @@ pub async fn select(access: &Access<ReadReadings>, select: &Select, output: &mut
 /// The rows that a fill makes of the range from `start` on.
 fn count_buckets(query: &Query<'_>, start: Nanos) -> Result<usize, Failure> {
     let Some(grid) = query.grid.filter(|_| !matches!(query.plan.select.fill, Fill::None)) else { return Ok(0) };
-    let lead = query.plan.leads.last().map_or(0, |lead| *lead as Nanos);
+    let lead = query.plan.lookbacks.last().map_or(0, |lead| *lead as Nanos);
     match (query.range.to.as_nanosecond() - start).max(0) / grid.length + lead {
-        count @ ..=MOST_BUCKETS => Ok(count as usize),
-        count => Err(too_much(&format!("the range has {count} buckets, and at most {MOST_BUCKETS} are filled"))),
+        count @ ..=MAX_BUCKETS => Ok(count as usize),
+        count => Err(too_much(&format!("the range has {count} buckets, and at most {MAX_BUCKETS} are filled"))),
     }
 }
 
 fn write(
     access: &Access<ReadReadings>,
     query: &Query<'_>,
-    gathered: Gathered,
+    gathered: GroupedData,
     output: &mut Output,
 ) -> Result<(), Failure> {
-    let (Gathered { groups, schema, mut warnings }, select) = (gathered, query.plan.select);
+    let (GroupedData { groups, schema, mut warnings }, select) = (gathered, query.plan.select);
     output.warnings.append(&mut warnings);
     let numeric = BTreeSet::from_iter(query.plan.numeric_fields());
     for ((_, field), cells) in groups.values().flat_map(|group| &group.cells) {
-        if numeric.contains(&**field) && cells.values().any(cell::Cell::has_text) {
+        if numeric.contains(&**field) && cells.values().any(cell::BucketAccumulator::has_text) {
             output.warnings.insert(format!("{} has text, which functions of numbers leave out", quote(field)));
         }
     }
 
-    let seen = schema.tags.iter().map(String::as_str).filter(|key| any_has(&select.dimensions, key));
-    let keys = BTreeSet::from_iter(select.dimensions.iter().filter_map(Names::one).chain(seen));
+    let seen = schema.tags.iter().map(String::as_str).filter(|key| any_matches(&select.dimensions, key));
+    let keys = BTreeSet::from_iter(select.dimensions.iter().filter_map(NameMatcher::one).chain(seen));
     let columns = query.plan.columns(&schema);
-    if groups.len() * (keys.len() + columns.len()) > MOST_VALUES {
+    if groups.len() * (keys.len() + columns.len()) > MAX_VALUES {
         return Err(too_much("the result has too many series"));
     }
     let mut measurements = BTreeMap::<_, BTreeMap<_, _>>::new();
@@ -109,11 +111,11 @@ fn write(
     }
     let names = Vec::from_iter(["time"].into_iter().chain(columns.iter().map(|column| column.name.as_str())));
     for (name, groups) in measurements {
-        for (tags, group) in select.series.of(groups) {
+        for (tags, group) in select.series.apply(groups) {
             let rows = rows(access, query, &schema, &columns, group)?;
             let rows: Box<dyn Iterator<Item = _>> =
                 if select.is_descending { Box::new(rows.into_iter().rev()) } else { Box::new(rows.into_iter()) };
-            let timed = select.rows.of(rows).map(|((time, _), mut row)| {
+            let timed = select.rows.apply(rows).map(|((time, _), mut row)| {
                 row[0] = output.time(time, &select.zone);
                 row
             });
@@ -131,7 +133,7 @@ fn rows(
     schema: &Schema,
     columns: &[Column<'_>],
     mut group: Group,
-) -> Result<BTreeMap<Slot, Vec<Value>>, Failure> {
+) -> Result<BTreeMap<RowKey, Vec<Value>>, Failure> {
     let select = query.plan.select;
     group.rows.sort_by(|a, b| a.time.cmp(&b.time).then_with(|| a.series.cmp(&b.series)));
     if !query.plan.has_transform {
@@ -144,19 +146,19 @@ fn rows(
     let filled = count_buckets(query, start)?;
     let length = group.cells.values().map(BTreeMap::len).chain([filled, group.rows.len()]).max().unwrap_or_default();
     let nodes = columns.iter().flat_map(|column| column.node.all());
-    if length * nodes.filter(|node| !matches!(node, Node::Constant(_))).count() > MOST_STEPS {
+    if length * nodes.filter(|node| !matches!(node, Node::Constant(_))).count() > MAX_STEPS {
         return Err(too_many_values());
     }
     let span = start..query.range.to.as_nanosecond();
-    let (mut tracker, mut rows) = (Tracker { query, schema, group, span, bytes: 0 }, BTreeMap::new());
+    let (mut tracker, mut rows) = (ColumnEvaluator { query, schema, group, span, bytes: 0 }, BTreeMap::new());
     for (place, column) in columns.iter().enumerate() {
-        for (slot, value) in tracker.track(column.node, column.subject)? {
+        for (slot, value) in tracker.evaluate(column.node, column.subject)? {
             rows.entry(slot).or_insert_with(|| vec![Value::Null; columns.len() + 1])[place + 1] = value;
-            if rows.len().max(filled) * columns.len() > MOST_VALUES {
+            if rows.len().max(filled) * columns.len() > MAX_VALUES {
                 return Err(too_many_values());
             }
         }
-        if access.time_is_up() {
+        if access.is_budget_spent() {
             return Err(too_much("the query takes too long"));
         }
     }

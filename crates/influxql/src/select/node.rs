@@ -4,14 +4,14 @@ use series::{Number, Value, aggregate::Function, quote};
 
 use crate::{
     math,
-    syntax::{Cast, Expr, Names, Nanos, Operator, SECOND},
+    syntax::{Cast, Expr, NameMatcher, Nanos, Operator, SECOND},
 };
 
 /// What is made of one field's points in one bucket.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Figure {
+pub enum AggregateFunction {
     /// As the metrics API works it out.
-    Own(Function),
+    Native(Function),
     /// Per this length of time.
     Integral(Nanos),
     Spread,
@@ -24,23 +24,23 @@ pub enum Figure {
     Bottom(usize),
 }
 
-impl Figure {
+impl AggregateFunction {
     /// Whether a bucket can give several rows.
     pub fn is_list(self) -> bool {
         matches!(self, Self::Distinct | Self::Top(_) | Self::Bottom(_))
     }
 
     pub fn uses_intervals(self) -> bool {
-        matches!(self, Self::Own(function) if function.uses_intervals())
+        matches!(self, Self::Native(function) if function.uses_intervals())
     }
 
     pub fn is_count(self) -> bool {
-        matches!(self, Self::Own(Function::Count) | Self::CountDistinct)
+        matches!(self, Self::Native(Function::Count) | Self::CountDistinct)
     }
 
     pub fn needs_numbers(self) -> bool {
         match self {
-            Self::Own(function) => function.needs_numbers(),
+            Self::Native(function) => function.needs_numbers(),
             _ => !matches!(self, Self::Mode | Self::Distinct | Self::CountDistinct),
         }
     }
@@ -61,16 +61,16 @@ pub enum Transform {
 
 #[derive(Debug)]
 pub struct Aggregate {
-    pub fields: Names,
-    pub figure: Figure,
+    pub fields: NameMatcher,
+    pub function: AggregateFunction,
     /// The buckets before the range that the transforms around it need to start with a value.
-    pub lead: usize,
+    pub lookback_buckets: usize,
 }
 
 #[derive(Debug)]
 pub enum Node {
     Constant(Value),
-    Raw(Names, Cast),
+    Raw(NameMatcher, Cast),
     Aggregate(Aggregate),
     Transform(Transform, Box<Node>),
     Apply(fn(f64) -> f64, Box<Node>),
@@ -88,7 +88,7 @@ impl Node {
         [self].into_iter().chain(below).collect()
     }
 
-    pub fn names(&self) -> Option<&Names> {
+    pub fn names(&self) -> Option<&NameMatcher> {
         match self {
             Self::Raw(names, _) | Self::Aggregate(Aggregate { fields: names, .. }) => Some(names),
             _ => None,
@@ -145,14 +145,16 @@ impl Compiler {
             return Ok(Node::Transform(transform, Box::new(inner)));
         }
         let (figure, subject) = match (self.figure(name, rest)?, subject) {
-            (Figure::Own(Function::Count), Expr::Call(inner, of)) if inner == "distinct" && of.len() == 1 => {
-                (Figure::CountDistinct, &of[0])
+            (AggregateFunction::Native(Function::Count), Expr::Call(inner, of))
+                if inner == "distinct" && of.len() == 1 =>
+            {
+                (AggregateFunction::CountDistinct, &of[0])
             }
             other => other,
         };
         match subject {
             Expr::Names(fields, Cast::Any | Cast::Field) => {
-                Ok(Node::Aggregate(Aggregate { fields: fields.clone(), figure, lead }))
+                Ok(Node::Aggregate(Aggregate { fields: fields.clone(), function: figure, lookback_buckets: lead }))
             }
             _ => Err(format!("expected field argument in {name}()")),
         }
@@ -174,23 +176,23 @@ impl Compiler {
         }))
     }
 
-    fn figure(&mut self, name: &str, rest: &[Expr]) -> Result<Figure, String> {
+    fn figure(&mut self, name: &str, rest: &[Expr]) -> Result<AggregateFunction, String> {
         match (name, name.parse::<Function>()) {
-            ("integral", _) => unit(name, rest, SECOND).map(Figure::Integral),
-            ("percentile", _) => number(name, rest).map(Figure::Percentile),
-            ("top", _) => count(name, rest).map(Figure::Top),
-            ("bottom", _) => count(name, rest).map(Figure::Bottom),
-            ("spread", _) => none(name, rest, Figure::Spread),
-            ("mode", _) => none(name, rest, Figure::Mode),
-            ("distinct", _) => none(name, rest, Figure::Distinct),
+            ("integral", _) => unit(name, rest, SECOND).map(AggregateFunction::Integral),
+            ("percentile", _) => number(name, rest).map(AggregateFunction::Percentile),
+            ("top", _) => count(name, rest).map(AggregateFunction::Top),
+            ("bottom", _) => count(name, rest).map(AggregateFunction::Bottom),
+            ("spread", _) => none(name, rest, AggregateFunction::Spread),
+            ("mode", _) => none(name, rest, AggregateFunction::Mode),
+            ("distinct", _) => none(name, rest, AggregateFunction::Distinct),
             (_, Ok(function)) if function.needs_threshold() => {
                 let threshold = number(name, rest)?;
                 if self.threshold.replace(threshold).is_some_and(|other| other != threshold) {
                     return Err("two thresholds in one statement are not supported".into());
                 }
-                Ok(Figure::Own(function))
+                Ok(AggregateFunction::Native(function))
             }
-            (_, Ok(function)) => none(name, rest, Figure::Own(function)),
+            (_, Ok(function)) => none(name, rest, AggregateFunction::Native(function)),
             _ => Err(format!("the function {} is not supported", quote(name))),
         }
     }

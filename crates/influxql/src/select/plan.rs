@@ -5,19 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use series::aggregate::Function;
 
 use super::{
-    cell::Needs,
-    node::{Aggregate, Compiler, Figure, Node},
+    cell::Requirements,
+    node::{Aggregate, AggregateFunction, Compiler, Node},
 };
-use crate::syntax::{Cast, Expr, Names, Select, any_has};
+use crate::syntax::{Cast, Expr, NameMatcher, Select, any_matches};
 
 pub struct Plan<'a> {
     pub select: &'a Select,
     /// Each with its expression and its alias.
     nodes: Vec<(Node, &'a Expr, Option<&'a str>)>,
-    pub fields: Vec<Names>,
-    /// Each [`Aggregate::lead`] takes a read of its own. A query of raw fields has none.
-    pub leads: BTreeSet<usize>,
-    pub needs: Needs,
+    pub fields: Vec<NameMatcher>,
+    /// Each [`Aggregate::lookback_buckets`] takes a read of its own. A query of raw fields has none.
+    pub lookbacks: BTreeSet<usize>,
+    pub requirements: Requirements,
     pub has_transform: bool,
 }
 
@@ -54,7 +54,7 @@ impl<'a> Plan<'a> {
         let all = Vec::from_iter(nodes.iter().flat_map(|(node, ..)| node.all()));
         let aggregates: Vec<&Aggregate> = all.iter().filter_map(|node| node.aggregate()).collect();
         let fields = all.iter().filter(|node| !matches!(node, Node::Raw(_, Cast::Tag))).filter_map(|node| node.names());
-        let fields: Vec<Names> = fields.cloned().collect();
+        let fields: Vec<NameMatcher> = fields.cloned().collect();
         let is_alone = aggregates.len() == 1 && aggregates[0].fields.one().is_some();
         if fields.is_empty() {
             return Err("at least 1 non-time field must be queried".into());
@@ -65,22 +65,22 @@ impl<'a> Plan<'a> {
         if !aggregates.is_empty() && all.iter().any(|node| matches!(node, Node::Raw(..))) {
             return Err("mixing aggregates with raw fields or tags is not supported; GROUP BY the tags".into());
         }
-        if !is_alone && aggregates.iter().any(|aggregate| aggregate.figure.is_list()) {
+        if !is_alone && aggregates.iter().any(|aggregate| aggregate.function.is_list()) {
             return Err(
                 "distinct(), top() and bottom() take one field, and cannot be combined with other functions".into()
             );
         }
-        let figures = Vec::from_iter(aggregates.iter().map(|aggregate| aggregate.figure));
-        let needs = Needs::new(&figures, compiler.threshold, is_alone && select.interval.is_none());
-        let leads = aggregates.iter().map(|aggregate| aggregate.lead).collect();
+        let figures = Vec::from_iter(aggregates.iter().map(|aggregate| aggregate.function));
+        let needs = Requirements::new(&figures, compiler.threshold, is_alone && select.interval.is_none());
+        let leads = aggregates.iter().map(|aggregate| aggregate.lookback_buckets).collect();
         let has_transform = all.iter().any(|node| matches!(node, Node::Transform(..)));
-        Ok(Self { select, nodes, fields, leads, needs, has_transform })
+        Ok(Self { select, nodes, fields, lookbacks: leads, requirements: needs, has_transform })
     }
 
     /// The fields that are named in a function that works only on numbers.
     pub fn numeric_fields(&self) -> impl Iterator<Item = &str> {
         let aggregates = self.nodes.iter().flat_map(|(node, ..)| node.all()).filter_map(Node::aggregate);
-        aggregates.filter(|aggregate| aggregate.figure.needs_numbers()).filter_map(|aggregate| aggregate.fields.one())
+        aggregates.filter(|aggregate| aggregate.function.needs_numbers()).filter_map(|aggregate| aggregate.fields.one())
     }
 
     pub fn columns<'s>(&'s self, schema: &'s Schema) -> Vec<Column<'s>> {
@@ -116,17 +116,18 @@ impl<'a> Plan<'a> {
         let is_bare = matches!(column, Node::Raw(..));
         let (cast, needs_numbers) = match wildcard {
             Node::Raw(_, cast) if is_bare => (*cast, false),
-            Node::Aggregate(Aggregate { figure, .. }) => {
-                (Cast::Field, figure.needs_numbers() || (self.has_transform && *figure != Figure::Own(Function::Count)))
-            }
+            Node::Aggregate(Aggregate { function: figure, .. }) => (
+                Cast::Field,
+                figure.needs_numbers() || (self.has_transform && *figure != AggregateFunction::Native(Function::Count)),
+            ),
             _ => (Cast::Field, true),
         };
         let fields =
             schema.fields.iter().filter(|(_, is_numeric)| cast != Cast::Tag && (**is_numeric || !needs_numbers));
-        let tags = schema.tags.iter().filter(|key| cast != Cast::Field && !any_has(&self.select.dimensions, key));
+        let tags = schema.tags.iter().filter(|key| cast != Cast::Field && !any_matches(&self.select.dimensions, key));
         let all = fields.map(|(name, _)| (name.as_str(), Cast::Field)).chain(tags.map(|key| (key.as_str(), Cast::Tag)));
         let mut subjects =
-            Vec::from_iter(all.filter(|(name, _)| wildcard.names().is_some_and(|names| names.has(name))));
+            Vec::from_iter(all.filter(|(name, _)| wildcard.names().is_some_and(|names| names.matches(name))));
         subjects.sort_by_key(|(name, _)| *name);
         subjects
     }
@@ -134,7 +135,7 @@ impl<'a> Plan<'a> {
 
 fn name_of(expr: &Expr) -> String {
     match expr {
-        Expr::Names(Names::One(name), _) | Expr::Call(name, _) => name.clone(),
+        Expr::Names(NameMatcher::One(name), _) | Expr::Call(name, _) => name.clone(),
         Expr::Math(_, sides) => Vec::from_iter(sides.iter().map(name_of).filter(|name| !name.is_empty())).join("_"),
         _ => String::new(),
     }

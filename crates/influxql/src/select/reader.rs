@@ -13,18 +13,18 @@ use series::{
     quote,
     time::from_nanos,
 };
-use shared::metrics::{History, Order};
-use telemetry::{IntervalNotes, IntervalReader, Scan, Selection};
+use shared::metrics::{Order, ThingReadings};
+use telemetry::{FieldFilter, IntervalReader, IntervalWarnings, ReadingScan};
 
 use super::{
-    cell::Cell,
-    gather::{Gathered, Query, Row},
+    cell::BucketAccumulator,
+    gather::{GroupedData, Query, Row},
 };
 use crate::{
     Failure,
     catalog::{self, Series},
     policy::Policy,
-    syntax::{Nanos, any_has},
+    syntax::{Nanos, any_matches},
     too_much,
 };
 
@@ -48,37 +48,37 @@ struct Known {
 
 pub struct Reader<'a> {
     query: &'a Query<'a>,
-    thing: &'a History,
+    thing: &'a ThingReadings,
     tags: Tags,
     meanings: HashMap<String, Meaning>,
     series: Vec<Known>,
     numbers: BTreeMap<Arc<Series>, usize>,
-    pub gathered: Gathered,
+    pub gathered: GroupedData,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(query: &'a Query<'a>, thing: &'a History) -> Self {
+    pub fn new(query: &'a Query<'a>, thing: &'a ThingReadings) -> Self {
         let (meanings, series, numbers, gathered) = Default::default();
         Self { query, thing, tags: catalog::tags_of(thing.thing()), meanings, series, numbers, gathered }
     }
 
     /// The query's fields that are in its retention policy. Which names those have differs from thing to thing.
-    fn selection(&self) -> Selection {
+    fn selection(&self) -> FieldFilter {
         let policy = Policy::of(self.thing.thing(), self.query.plan.select.policy.as_deref());
-        self.query.selection.clone().narrowed(move |stored| policy.has(stored))
+        self.query.fields.clone().narrowed(move |stored| policy.has(stored))
     }
 
     fn check_time(&self) -> Result<(), Failure> {
-        if self.thing.time_is_up() { Err(too_much("the query takes too long")) } else { Ok(()) }
+        if self.thing.is_budget_spent() { Err(too_much("the query takes too long")) } else { Ok(()) }
     }
 
     fn learn(&mut self, stored: &str, is_numeric: bool) -> Result<(), Failure> {
         if !self.meanings.contains_key(stored) {
             self.check_time()?;
-            self.query.allowance.charge(3 * stored.len() as isize)?;
+            self.query.memory.charge(3 * stored.len() as isize)?;
             let (series, field) = Series::of(stored, &self.tags);
             let series = self.numbers.get(&series).copied().unwrap_or_else(|| self.add_series(series));
-            let is_selected = self.series[series].is_met != Some(false) && any_has(&self.query.plan.fields, &field);
+            let is_selected = self.series[series].is_met != Some(false) && any_matches(&self.query.plan.fields, &field);
             self.gathered.schema.fields.entry(field.clone()).or_default();
             self.meanings.insert(stored.to_owned(), Meaning { series, field: field.into(), is_selected });
         }
@@ -91,9 +91,9 @@ impl<'a> Reader<'a> {
     fn add_series(&mut self, series: Series) -> usize {
         self.gathered.schema.tags.extend(series.tags.keys().cloned());
         let (mut group, series) = (series.clone(), Arc::new(series));
-        group.tags.retain(|key, _| any_has(&self.query.plan.select.dimensions, key));
+        group.tags.retain(|key, _| any_matches(&self.query.plan.select.dimensions, key));
         self.numbers.insert(series.clone(), self.series.len());
-        self.series.push(Known { is_met: series.meets(self.query.condition, &|_| None), series, group });
+        self.series.push(Known { is_met: series.matches(self.query.condition, &|_| None), series, group });
         self.series.len() - 1
     }
 
@@ -114,7 +114,7 @@ impl<'a> Reader<'a> {
             self.check_time()?;
             let field = |name: &str| Some(fields.get(name).map_or(Value::Null, |value| (*value).clone()));
             failed.extend(
-                (self.series[series].series.meets(self.query.condition, &field) != Some(true)).then_some(series),
+                (self.series[series].series.matches(self.query.condition, &field) != Some(true)).then_some(series),
             );
         }
         reading.fields.retain(|stored, _| {
@@ -137,12 +137,13 @@ impl<'a> Reader<'a> {
         // Otherwise a group could turn up anywhere in the range.
         let is_one_group = matches!(&select.measurements[..], [only] if only.one().is_some())
             && select.dimensions.iter().all(|names| names.one().is_some_and(|key| self.tags.contains_key(key)));
-        let selection = self.selection();
-        let mut scan = Scan::new(self.thing, query.range.within(self.thing.kept()), order, &selection);
+        let field_filter = self.selection();
+        let mut scan =
+            ReadingScan::new(self.thing, query.range.intersection(self.thing.retained_range()), order, &field_filter);
         let mut want = most.min(PAGE);
         while !(is_one_group && self.gathered.groups.values().any(|group| group.rows.len() >= most)) {
             self.check_time()?;
-            let Some(readings) = scan.readings(want).await? else { break };
+            let Some(readings) = scan.next_readings(want).await? else { break };
             readings.into_iter().try_for_each(|reading| self.add_rows(reading, most))?;
             want = (want * 4).min(PAGE);
         }
@@ -166,7 +167,7 @@ impl<'a> Reader<'a> {
                 continue;
             };
             let size: usize = fields.iter().map(|field| size_of_val(field) + field.1.stored_size()).sum();
-            self.query.allowance.charge((size + 2 * size_of::<Row>()) as isize)?;
+            self.query.memory.charge((size + 2 * size_of::<Row>()) as isize)?;
             fields.shrink_to_fit();
             group.rows.push(Row { time: reading.at.as_nanosecond(), series: known.series.clone(), fields });
         }
@@ -175,23 +176,23 @@ impl<'a> Reader<'a> {
 
     /// For the aggregates that start `lead` buckets early.
     pub async fn cells(&mut self, lead: usize) -> Result<(), Failure> {
-        let (query, needs, kept) = (self.query, &self.query.plan.needs, self.thing.kept());
+        let (query, needs, kept) = (self.query, &self.query.plan.requirements, self.thing.retained_range());
         let from =
             from_nanos(query.range.from.as_nanosecond() - query.grid.map_or(0, |grid| grid.length * lead as Nanos));
-        let range = Range { from, ..query.range }.within(kept);
-        let selection = self.selection();
+        let range = Range { from, ..query.range }.intersection(kept);
+        let field_filter = self.selection();
         let mut intervals = None;
         if needs.plan.uses_intervals() {
             // With a condition on fields, only the points of the range that meet it count.
             let context = if query.condition.fields.is_empty() { kept } else { range };
-            let reader = IntervalReader::start(self.thing, range, context, &selection, needs.plan);
+            let reader = IntervalReader::start(self.thing, range, context, &field_filter, needs.plan);
             intervals = Some(Box::pin(reader).await?);
         }
-        let mut scan = Scan::new(self.thing, range, Order::Asc, &selection);
+        let mut scan = ReadingScan::new(self.thing, range, Order::Asc, &field_filter);
         let mut columns = Columns::default();
         loop {
             self.check_time()?;
-            let Some((frame, rows)) = scan.frame().await? else { break };
+            let Some((frame, rows)) = scan.next_frame().await? else { break };
             let (frame, rows) = self.sift_frame(frame, rows)?;
             self.add_cells(&frame, rows.clone(), &mut columns)?;
             if let Some(intervals) = &mut intervals {
@@ -205,7 +206,7 @@ impl<'a> Reader<'a> {
             let notes = Box::pin(intervals.finish(range.to, &mut take)).await?;
             columns.notes.merge(notes);
         }
-        self.gathered.warnings.extend(columns.notes.warnings());
+        self.gathered.warnings.extend(columns.notes.messages());
         self.note(scan.warnings());
         for (stored, cells) in columns.cells {
             let meaning = &self.meanings[&stored];
@@ -213,7 +214,7 @@ impl<'a> Reader<'a> {
             if let Some(unit) = self.thing.thing().units.get(&stored).filter(|_| needs.depends_on_unit) {
                 group.add_unit(&meaning.field, unit)?;
             }
-            group.add_cells((lead, meaning.field.clone()), cells, needs, &query.allowance)?;
+            group.add_cells((lead, meaning.field.clone()), cells, needs, &query.memory)?;
         }
         Ok(())
     }
@@ -246,10 +247,10 @@ impl<'a> Reader<'a> {
             for (stored, cells) in frame.cells(rows.start..end).filter(|(stored, _)| self.meanings[*stored].is_selected)
             {
                 let buckets = columns.cells.entry(stored.clone()).or_default();
-                let before = buckets.get(&bucket.start).map_or(0, Cell::weight);
+                let before = buckets.get(&bucket.start).map_or(0, BucketAccumulator::weight);
                 let cell = buckets.entry(bucket.start).or_default();
-                let text = cell.add(&cells, &self.query.plan.needs);
-                self.query.allowance.charge((cell.weight() + text) as isize - before as isize)?;
+                let text = cell.add(&cells, &self.query.plan.requirements);
+                self.query.memory.charge((cell.weight() + text) as isize - before as isize)?;
             }
             rows.start = end;
         }
@@ -272,10 +273,10 @@ impl<'a> Reader<'a> {
                 columns.notes.estimated.insert(stored.to_owned());
             }
             let buckets = columns.cells.entry(stored.to_owned()).or_default();
-            let before = buckets.get(&share.bucket.start).map_or(0, Cell::weight);
+            let before = buckets.get(&share.bucket.start).map_or(0, BucketAccumulator::weight);
             let cell = buckets.entry(share.bucket.start).or_default();
-            cell.add_share(&share, &self.query.plan.needs);
-            self.query.allowance.charge(cell.weight() as isize - before as isize)?;
+            cell.add_share(&share, &self.query.plan.requirements);
+            self.query.memory.charge(cell.weight() as isize - before as isize)?;
         }
         Ok(())
     }
@@ -287,6 +288,6 @@ type Rows = std::ops::Range<usize>;
 #[derive(Default)]
 struct Columns {
     /// By the stored field's name, and then by the bucket's start.
-    cells: BTreeMap<String, BTreeMap<Nanos, Cell>>,
-    notes: IntervalNotes,
+    cells: BTreeMap<String, BTreeMap<Nanos, BucketAccumulator>>,
+    notes: IntervalWarnings,
 }

@@ -6,9 +6,9 @@ use series::{Number, Value};
 
 use super::{
     gather::{Group, Query},
-    grid::Grid,
+    grid::TimeBuckets,
     integral::integrate,
-    node::{Aggregate, Figure, Node, Transform},
+    node::{Aggregate, AggregateFunction, Node, Transform},
     plan::Schema,
 };
 use crate::{
@@ -19,13 +19,13 @@ use crate::{
 };
 
 /// Of the values that are copied for one group. A fill repeats a text in each empty bucket.
-const MOST_BYTES: usize = 32_000_000;
+const MAX_BYTES: usize = 32_000_000;
 
 /// A row's time, and its place among the rows of that time.
-pub type Slot = (Nanos, usize);
-pub type Track = BTreeMap<Slot, Value>;
+pub type RowKey = (Nanos, usize);
+pub type ColumnValues = BTreeMap<RowKey, Value>;
 
-pub struct Tracker<'a> {
+pub struct ColumnEvaluator<'a> {
     pub query: &'a Query<'a>,
     pub schema: &'a Schema,
     pub group: Group,
@@ -39,23 +39,23 @@ pub fn too_many_values() -> Failure {
     too_much("a series has too many values")
 }
 
-fn copy(values: impl Iterator<Item = (Slot, Value)>, bytes: &mut usize) -> Result<Track, Failure> {
+fn copy(values: impl Iterator<Item = (RowKey, Value)>, bytes: &mut usize) -> Result<ColumnValues, Failure> {
     let counted = values.map(|(slot, value)| {
         *bytes += value.stored_size();
-        if *bytes > MOST_BYTES { Err(too_many_values()) } else { Ok((slot, value)) }
+        if *bytes > MAX_BYTES { Err(too_many_values()) } else { Ok((slot, value)) }
     });
     counted.collect()
 }
 
 enum Worked {
     Constant(Value),
-    Track(Track),
+    Track(ColumnValues),
 }
 
-impl Tracker<'_> {
+impl ColumnEvaluator<'_> {
     /// `subject` is what the node's `*` or regular expression stands for.
-    pub fn track(&mut self, node: &Node, subject: Option<(&str, Cast)>) -> Result<Track, Failure> {
-        Ok(if let Worked::Track(track) = self.work(node, subject)? { track } else { Track::new() })
+    pub fn evaluate(&mut self, node: &Node, subject: Option<(&str, Cast)>) -> Result<ColumnValues, Failure> {
+        Ok(if let Worked::Track(track) = self.work(node, subject)? { track } else { ColumnValues::new() })
     }
 
     fn work(&mut self, node: &Node, subject: Option<(&str, Cast)>) -> Result<Worked, Failure> {
@@ -64,7 +64,7 @@ impl Tracker<'_> {
             Node::Constant(value) => Worked::Constant(value.clone()),
             Node::Raw(_, cast) => Worked::Track(self.raw(name, subject.map_or(*cast, |(_, cast)| cast))?),
             Node::Aggregate(aggregate) => Worked::Track(self.aggregate(aggregate, name)?),
-            Node::Transform(transform, inner) => Worked::Track(transform.apply(self.track(inner, subject)?)),
+            Node::Transform(transform, inner) => Worked::Track(transform.apply(self.evaluate(inner, subject)?)),
             Node::Apply(function, inner) => self
                 .work(inner, subject)?
                 .map(|value| as_float(value).map_or(Value::Null, |number| float(function(number)))),
@@ -72,7 +72,7 @@ impl Tracker<'_> {
                 (left, Worked::Constant(right)) => left.map(|left| operator.apply(left, &right)),
                 (Worked::Constant(left), right) => right.map(|right| operator.apply(&left, right)),
                 (Worked::Track(left), Worked::Track(right)) => {
-                    let of = |track: &Track, slot| track.get(slot).cloned().unwrap_or(Value::Null);
+                    let of = |track: &ColumnValues, slot| track.get(slot).cloned().unwrap_or(Value::Null);
                     let slots = left.keys().chain(right.keys());
                     Worked::Track(
                         slots.map(|slot| (*slot, operator.apply(&of(&left, slot), &of(&right, slot)))).collect(),
@@ -82,7 +82,7 @@ impl Tracker<'_> {
         })
     }
 
-    fn raw(&mut self, name: &str, cast: Cast) -> Result<Track, Failure> {
+    fn raw(&mut self, name: &str, cast: Cast) -> Result<ColumnValues, Failure> {
         let is_tag = cast == Cast::Tag || (cast == Cast::Any && !self.schema.fields.contains_key(name));
         let values = self.group.rows.iter().enumerate().map(|(place, row)| {
             let value = match is_tag {
@@ -94,34 +94,40 @@ impl Tracker<'_> {
         copy(values, &mut self.bytes)
     }
 
-    fn by_cell(&mut self, lead: usize, field: &str, figure: Figure) -> Track {
-        let mut found = Track::new();
+    fn by_cell(&mut self, lead: usize, field: &str, figure: AggregateFunction) -> ColumnValues {
+        let mut found = ColumnValues::new();
         for (start, cell) in self.group.cells.get_mut(&(lead, field.into())).into_iter().flatten() {
             let start = if self.query.grid.is_some() { *start } else { self.span.start };
-            let results = cell.results(figure, start, &self.query.plan.needs).into_iter().enumerate();
+            let results = cell.results(figure, start, &self.query.plan.requirements).into_iter().enumerate();
             found.extend(results.map(|(place, (time, value))| ((time, place), value)));
         }
         found
     }
 
-    fn integral(&self, lead: usize, field: &str, unit: Nanos) -> Track {
+    fn integral(&self, lead: usize, field: &str, unit: Nanos) -> ColumnValues {
         let cells = self.group.cells.get(&(lead, field.into())).into_iter().flat_map(BTreeMap::values);
         let mut points = Vec::from_iter(cells.flat_map(|cell| cell.numbers()));
         points.sort_by_key(|(time, _)| *time);
-        let keeps_own_time = self.query.grid.is_some() || self.query.plan.needs.has_only_integrals;
+        let keeps_own_time = self.query.grid.is_some() || self.query.plan.requirements.has_only_integrals;
         let slot = |start| (if keeps_own_time { start } else { self.span.start }, 0);
         integrate(&points, unit, self.query.grid).into_iter().map(|(start, area)| (slot(start), float(area))).collect()
     }
 
-    fn aggregate(&mut self, Aggregate { figure, lead, .. }: &Aggregate, field: &str) -> Result<Track, Failure> {
+    fn aggregate(
+        &mut self,
+        Aggregate { function: figure, lookback_buckets: lead, .. }: &Aggregate,
+        field: &str,
+    ) -> Result<ColumnValues, Failure> {
         let plan = self.query.plan;
         let found = match figure {
-            Figure::Integral(unit) => self.integral(*lead, field, *unit),
+            AggregateFunction::Integral(unit) => self.integral(*lead, field, *unit),
             _ => self.by_cell(*lead, field, *figure),
         };
         let fill = match (&plan.select.fill, figure) {
-            (Fill::With(_), Figure::Integral(_)) if !plan.needs.has_only_integrals => &plan.select.fill,
-            (_, Figure::Integral(_)) => &Fill::None,
+            (Fill::With(_), AggregateFunction::Integral(_)) if !plan.requirements.has_only_integrals => {
+                &plan.select.fill
+            }
+            (_, AggregateFunction::Integral(_)) => &Fill::None,
             // A repeated amount would count twice in a total.
             (Fill::Previous | Fill::Linear, _) if figure.uses_intervals() => &Fill::Null,
             (Fill::Null, _) if figure.is_count() && !found.is_empty() => &Fill::With(0_u64.into()),
@@ -147,8 +153,13 @@ impl Worked {
     }
 }
 
-fn filled(found: &Track, fill: &Fill, grid: &Grid, span: Range<Nanos>) -> impl Iterator<Item = (Slot, Value)> {
-    let stand_in = move |slot: Slot| {
+fn filled(
+    found: &ColumnValues,
+    fill: &Fill,
+    grid: &TimeBuckets,
+    span: Range<Nanos>,
+) -> impl Iterator<Item = (RowKey, Value)> {
+    let stand_in = move |slot: RowKey| {
         let (before, after) = (found.range(..slot).next_back(), found.range(slot..).next());
         match fill {
             Fill::With(value) => Some(value.clone()),
@@ -167,7 +178,7 @@ fn filled(found: &Track, fill: &Fill, grid: &Grid, span: Range<Nanos>) -> impl I
 
 impl Transform {
     /// Nulls are passed over, and so is text where numbers are needed.
-    fn apply(self, track: Track) -> Track {
+    fn apply(self, track: ColumnValues) -> ColumnValues {
         let is_used = |value: &Value| {
             if matches!(self, Self::Elapsed(_)) { *value != Value::Null } else { value.numeric().is_some() }
         };

@@ -3,7 +3,7 @@
 use aws_sdk_dynamodb::config::Credentials;
 
 /// A variable of the environment. The template sets those that are not in use to empty text.
-pub fn setting(name: &str) -> Option<String> {
+pub fn env_var(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 

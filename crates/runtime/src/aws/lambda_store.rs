@@ -3,12 +3,12 @@
 use aws_sdk_dynamodb::config::{Builder, Region};
 use store::{Clock, Error, Result, Store, client, schema::DEFAULT_PREFIX};
 
-use super::{Trust, environment::lambda_credentials, setting};
+use super::{TlsRoots, env_var, environment::lambda_credentials};
 
 /// The store of a Lambda. Lambda puts the region and the credentials into the environment, and
 /// looking no further keeps the SDK's other providers out of the build and of the cold start.
 pub fn lambda_store() -> Result<Store> {
-    lambda_store_with(&setting)
+    lambda_store_with(&env_var)
 }
 
 /// As [`lambda_store`], with the variables that `setting` looks up.
@@ -16,7 +16,7 @@ pub fn lambda_store_with(setting: &dyn Fn(&str) -> Option<String>) -> Result<Sto
     let region = setting("AWS_REGION").or_else(|| setting("AWS_DEFAULT_REGION"));
     let region = region.ok_or_else(|| Error::storage("AWS_REGION is not set"))?;
     let mut config = Builder::new()
-        .http_client(Trust::of_lambda(&region, setting).http_client()?)
+        .http_client(TlsRoots::for_lambda(&region, setting).http_client()?)
         .region(Region::new(region))
         .credentials_provider(lambda_credentials(setting));
     config.set_endpoint_url(setting("AWS_ENDPOINT_URL_DYNAMODB").or_else(|| setting("AWS_ENDPOINT_URL")));

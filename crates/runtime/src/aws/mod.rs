@@ -5,13 +5,13 @@ mod lambda_store;
 mod partition;
 mod secrets;
 mod signed;
-mod trust;
+mod tls_roots;
 
 pub use self::{
-    environment::setting,
+    environment::env_var,
     lambda_store::{lambda_store, lambda_store_with},
     partition::{dns_suffix, service_url},
     secrets::SecretSetting,
-    signed::{CallError, Service, ServiceReply},
-    trust::Trust,
+    signed::{CallError, ServiceReply, SignedClient},
+    tls_roots::TlsRoots,
 };

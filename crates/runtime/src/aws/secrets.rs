@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use store::{Error, Result};
 use tokio::sync::Mutex;
 
-use super::{CallError, Service};
+use super::{CallError, SignedClient};
 
 /// A changed secret is in use after this long.
 const CACHE_TIME: Duration = Duration::from_secs(300);
@@ -22,33 +22,33 @@ const HEADERS: [(&str, &str); 2] =
 /// Has no `Debug`, so that it cannot slip into a log.
 #[derive(Clone)]
 pub enum SecretSetting {
-    Given(String),
-    Stored(Arc<StoredSecret>),
+    Literal(String),
+    SecretsManager(Arc<StoredSecret>),
 }
 
 pub struct StoredSecret {
     arn: String,
-    service: Service,
+    service: SignedClient,
     cached: Mutex<Option<(Instant, String)>>,
 }
 
 impl SecretSetting {
     /// The secret that the variable `NAME_ARN` names, or else the variable `NAME` itself. `setting` looks
-    /// up a variable, as [`super::setting`] does.
-    pub fn find(name: &str, setting: impl Fn(&str) -> Option<String>) -> Option<Self> {
-        let Some(arn) = setting(&format!("{name}_ARN")) else { return setting(name).map(Self::Given) };
+    /// up a variable, as [`super::env_var`] does.
+    pub fn from_env(name: &str, setting: impl Fn(&str) -> Option<String>) -> Option<Self> {
+        let Some(arn) = setting(&format!("{name}_ARN")) else { return setting(name).map(Self::Literal) };
         // A function whose tables are an emulator's must not call AWS either.
         let endpoint = ["AWS_ENDPOINT_URL_SECRETS_MANAGER", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_DYNAMODB"]
             .into_iter()
             .find_map(&setting);
-        let service = Service::of_lambda("secretsmanager", endpoint, &setting);
-        Some(Self::Stored(Arc::new(StoredSecret { arn, service, cached: Mutex::default() })))
+        let service = SignedClient::for_lambda("secretsmanager", endpoint, &setting);
+        Some(Self::SecretsManager(Arc::new(StoredSecret { arn, service, cached: Mutex::default() })))
     }
 
     pub async fn read(&self) -> Result<String> {
         match self {
-            Self::Given(value) => Ok(value.clone()),
-            Self::Stored(secret) => secret.read().await,
+            Self::Literal(value) => Ok(value.clone()),
+            Self::SecretsManager(secret) => secret.read().await,
         }
     }
 }

@@ -11,20 +11,20 @@ use aws_smithy_runtime_api::client::{http::HttpConnector, orchestrator::HttpRequ
 use aws_smithy_types::byte_stream::ByteStream;
 use store::CALL_TIMEOUT;
 
-use super::{Trust, environment::lambda_credentials, service_url};
+use super::{TlsRoots, environment::lambda_credentials, service_url};
 
 pub type CallError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Has no `Debug`, so that its credentials cannot slip into a log.
 #[derive(Clone)]
-pub struct Service {
+pub struct SignedClient {
     /// As in signatures and host names, such as `secretsmanager`.
     pub name: &'static str,
     pub region: String,
     /// `None` for AWS's own host in the Region.
     pub endpoint: Option<String>,
     pub credentials: Credentials,
-    pub trust: Trust,
+    pub trust: TlsRoots,
 }
 
 pub struct ServiceReply {
@@ -32,11 +32,11 @@ pub struct ServiceReply {
     pub body: Vec<u8>,
 }
 
-impl Service {
-    /// With a Lambda's Region and credentials. `setting` looks up a variable, as [`super::setting`] does.
-    pub fn of_lambda(name: &'static str, endpoint: Option<String>, setting: &dyn Fn(&str) -> Option<String>) -> Self {
+impl SignedClient {
+    /// With a Lambda's Region and credentials. `setting` looks up a variable, as [`super::env_var`] does.
+    pub fn for_lambda(name: &'static str, endpoint: Option<String>, setting: &dyn Fn(&str) -> Option<String>) -> Self {
         let region = setting("AWS_REGION").unwrap_or_default();
-        let trust = Trust::of_lambda(&region, setting);
+        let trust = TlsRoots::for_lambda(&region, setting);
         Self { name, region, endpoint, credentials: lambda_credentials(setting), trust }
     }
 

@@ -7,14 +7,14 @@ use super::interval::{Interval, IntervalKind};
 const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 
 /// One bucket and the intervals that overlap it.
-pub struct Share<'a> {
+pub struct BucketIntervals<'a> {
     pub bucket: Range<i128>,
     /// The part of the bucket that is within the query's range.
     pub(super) window: Range<i128>,
     pub(super) intervals: &'a [Interval],
 }
 
-impl Share<'_> {
+impl BucketIntervals<'_> {
     /// Whether the bucket's `increase` is only an estimate. That is the case if a counter grew
     /// during an interval that crosses an edge of the bucket, and is longer than both the bucket
     /// and a day.
@@ -33,7 +33,7 @@ pub fn split_by_bucket(
     mut intervals: &[Interval],
     range: Range<i128>,
     bucket_containing: impl Fn(i128) -> Range<i128>,
-) -> impl Iterator<Item = Share<'_>> {
+) -> impl Iterator<Item = BucketIntervals<'_>> {
     let mut position = range.start;
     std::iter::from_fn(move || {
         intervals = &intervals[intervals.partition_point(|interval| interval.end <= position)..];
@@ -45,6 +45,6 @@ pub fn split_by_bucket(
         let window = bucket.start.max(range.start)..bucket.end.min(range.end);
         let count = intervals.partition_point(|interval| interval.start < window.end);
         position = window.end;
-        Some(Share { bucket, window, intervals: &intervals[..count] })
+        Some(BucketIntervals { bucket, window, intervals: &intervals[..count] })
     })
 }

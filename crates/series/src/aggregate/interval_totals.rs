@@ -1,6 +1,6 @@
 //! Computes the interval functions for one bucket.
 
-use super::{Function, Share, interval::IntervalKind, sum::Sum};
+use super::{BucketIntervals, Function, interval::IntervalKind, sum::Sum};
 use crate::Value;
 
 const NANOS_PER_SECOND: f64 = 1e9;
@@ -20,7 +20,7 @@ pub(super) struct IntervalTotals {
 }
 
 impl IntervalTotals {
-    pub fn add(&mut self, bucket: &Share<'_>, threshold: f64) {
+    pub fn add(&mut self, bucket: &BucketIntervals<'_>, threshold: f64) {
         for interval in bucket.intervals {
             let from = interval.start.max(bucket.window.start);
             let to = interval.end.min(bucket.window.end);

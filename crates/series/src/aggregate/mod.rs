@@ -16,10 +16,10 @@ mod summary;
 mod tracker;
 mod variance;
 
-pub use bucket_intervals::{Share, split_by_bucket};
+pub use bucket_intervals::{BucketIntervals, split_by_bucket};
 pub use counter::{CounterEvent, CounterEventKind};
 pub use function::Function;
 pub use interval::Interval;
 pub use plan::Plan;
 pub use summary::Summary;
-pub use tracker::{Past, Tracker};
+pub use tracker::{IntervalTracker, PriorValues};

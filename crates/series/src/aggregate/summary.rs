@@ -1,6 +1,6 @@
 //! Accumulates one field's values in one bucket.
 
-use super::{Function, Plan, Share, interval_totals::IntervalTotals, sum::Sum, variance::Variance};
+use super::{BucketIntervals, Function, Plan, interval_totals::IntervalTotals, sum::Sum, variance::Variance};
 use crate::{Number, Value, frame::Cells};
 
 /// The running aggregates of one field in one bucket. Values must be added in time order. Memory
@@ -56,7 +56,7 @@ impl Summary {
     }
 
     /// Adds the parts of the intervals that lie within this bucket.
-    pub fn add_share(&mut self, intervals: &Share<'_>, plan: &Plan) {
+    pub fn add_intervals(&mut self, intervals: &BucketIntervals<'_>, plan: &Plan) {
         self.intervals.get_or_insert_default().add(intervals, plan.threshold);
     }
 
@@ -97,7 +97,7 @@ impl Summary {
     }
 
     /// How many of the values were not numeric.
-    pub fn not_numbers(&self) -> u64 {
+    pub fn non_numeric_count(&self) -> u64 {
         self.count - self.numeric_count
     }
 
@@ -107,7 +107,7 @@ impl Summary {
     }
 
     /// The approximate number of bytes that the summary takes in memory.
-    pub fn weight(&self) -> usize {
+    pub fn memory_size(&self) -> usize {
         let end_sizes = self.first.iter().chain(&self.last).map(|(_, value)| value.stored_size());
         let intervals = self.intervals.as_deref().map_or(0, size_of_val);
         size_of::<Self>() + intervals + size_of_val(self.percentile_values.as_slice()) + end_sizes.sum::<usize>()
@@ -156,7 +156,7 @@ mod tests {
     use super::*;
     use crate::{
         Reading,
-        aggregate::{Past, Tracker, split_by_bucket},
+        aggregate::{IntervalTracker, PriorValues, split_by_bucket},
         frame::Frame,
         time::from_second,
     };
@@ -172,12 +172,12 @@ mod tests {
         for (_, cells) in frame.cells(0..values.len()) {
             let plan = Plan::new(&[function], Some(5.0));
             summary.add(&cells, &plan);
-            let mut tracker = Tracker::new(&plan, Past::default());
+            let mut tracker = IntervalTracker::new(&plan, PriorValues::default());
             tracker.extend(cells.numbers());
             tracker.finish(None);
             for intervals in tracker.take_intervals() {
                 for bucket in split_by_bucket(&intervals, 0..i128::MAX, |_| 0..i128::MAX) {
-                    summary.add_share(&bucket, &plan);
+                    summary.add_intervals(&bucket, &plan);
                 }
             }
         }

@@ -12,13 +12,13 @@ use crate::Number;
 /// A field's numbers from before a query's range, added from the newest to the oldest. Times are
 /// nanoseconds since 1970.
 #[derive(Debug, Default)]
-pub struct Past {
+pub struct PriorValues {
     /// The two newest numbers, with their times.
     recent: Vec<(i128, f64)>,
     counter: PriorRuns,
 }
 
-impl Past {
+impl PriorValues {
     pub fn push_older(&mut self, time: i128, number: &Number) {
         if self.recent.len() < 2 {
             self.recent.push((time, number.to_f64()));
@@ -38,13 +38,13 @@ impl Past {
 /// An interval can depend on later values. The caller must therefore keep reading past the end of
 /// its range, until [`Self::is_settled_before`] is true for that end.
 #[derive(Debug)]
-pub struct Tracker {
+pub struct IntervalTracker {
     segments: Option<Segments>,
     counter: Option<Counter>,
 }
 
-impl Tracker {
-    pub fn new(plan: &Plan, prior: Past) -> Self {
+impl IntervalTracker {
+    pub fn new(plan: &Plan, prior: PriorValues) -> Self {
         let mut segments = plan.tracks_segments.then(|| Segments::new(plan.interpolates));
         if let Some(segments) = &mut segments {
             prior.recent.iter().rev().for_each(|(time, value)| segments.push(*time, *value));

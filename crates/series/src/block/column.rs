@@ -6,7 +6,7 @@ use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    limits::MOST_WEIGHT,
+    limits::MAX_MEMORY_BYTES,
     numbers::{compress, decompress, is_increasing_within},
 };
 use crate::{
@@ -111,7 +111,7 @@ fn decode_scaled(bytes: &[u8], count: u32, decimals: u8) -> Option<Vec<f64>> {
 
 fn decode_mixed(bytes: &[u8]) -> Option<Vec<Value>> {
     let mut serialized = Vec::new();
-    DeflateDecoder::new(bytes).take(4 * MOST_WEIGHT as u64).read_to_end(&mut serialized).ok()?;
+    DeflateDecoder::new(bytes).take(4 * MAX_MEMORY_BYTES as u64).read_to_end(&mut serialized).ok()?;
     let stored: Vec<StoredValue> = postcard::from_bytes(&serialized).ok()?;
     Some(stored.into_iter().map(Value::from).collect())
 }

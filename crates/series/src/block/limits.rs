@@ -4,11 +4,11 @@
 use crate::Value;
 
 /// The most readings in one block.
-pub const MOST_ROWS: usize = 200_000;
+pub const MAX_ROWS: usize = 200_000;
 /// The most memory that a block's frame may take, as estimated with [`memory_size`].
-pub const MOST_WEIGHT: usize = 24 << 20;
+pub const MAX_MEMORY_BYTES: usize = 24 << 20;
 
 /// The approximate number of bytes that a value takes in a frame.
-pub fn weight(value: &Value) -> usize {
+pub fn memory_size(value: &Value) -> usize {
     if value.as_double().is_some() { 12 } else { 48 + value.stored_size() }
 }

@@ -9,7 +9,7 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::limits::{MOST_ROWS, MOST_WEIGHT, weight};
+pub use self::limits::{MAX_MEMORY_BYTES, MAX_ROWS, memory_size};
 use self::{
     column::{StoredColumn, decode_column, encode_column},
     numbers::{compress, decompress, is_increasing_within},

@@ -2,7 +2,7 @@
 
 use pco::{ChunkConfig, standalone};
 
-use super::limits::MOST_ROWS;
+use super::limits::MAX_ROWS;
 
 /// Whether the numbers are strictly increasing and all lie within `range`.
 pub(super) fn is_increasing_within<T: PartialOrd>(numbers: &[T], range: std::ops::Range<T>) -> bool {
@@ -16,7 +16,7 @@ pub(super) fn compress<T: pco::data_types::Number>(numbers: &[T]) -> Option<Vec<
 
 /// Returns `None` unless the bytes hold exactly `count` numbers, and a block may have that many.
 pub(super) fn decompress<T: pco::data_types::Number>(bytes: &[u8], count: u32) -> Option<Vec<T>> {
-    if count as usize > MOST_ROWS {
+    if count as usize > MAX_ROWS {
         return None;
     }
     let mut numbers = vec![T::default(); count as usize];

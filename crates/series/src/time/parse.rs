@@ -64,7 +64,7 @@ pub enum TimeError {
     #[error(
         "{0} happens twice in {1}, where the clocks go back; add the offset, or give the zone of the sender as `tz`"
     )]
-    Twice(String, String),
+    Repeated(String, String),
     #[error(
         "{0} does not exist in {1}, where the clocks skip it; add the offset, or give the zone of the sender as `tz`"
     )]
@@ -121,7 +121,7 @@ fn parse_calendar(text: &str, zone: &Zone, on_clock_change: OnClockChange) -> Re
 
 fn check_unambiguous(text: &str, local: DateTime, zone: &Zone) -> Result<(), TimeError> {
     match zone.tz().to_ambiguous_timestamp(local).offset() {
-        AmbiguousOffset::Fold { .. } => Err(TimeError::Twice(quote(text), zone.to_string())),
+        AmbiguousOffset::Fold { .. } => Err(TimeError::Repeated(quote(text), zone.to_string())),
         AmbiguousOffset::Gap { .. } => Err(TimeError::Skipped(quote(text), zone.to_string())),
         _ => Ok(()),
     }
@@ -200,7 +200,7 @@ mod tests {
 
     #[test]
     fn repeated_and_skipped_local_times_are_refused() {
-        assert!(matches!(parse_instant("2024-10-27T02:30", &berlin(), None), Err(TimeError::Twice(..))));
+        assert!(matches!(parse_instant("2024-10-27T02:30", &berlin(), None), Err(TimeError::Repeated(..))));
         assert!(matches!(parse_instant("2024-03-31T02:30", &berlin(), None), Err(TimeError::Skipped(..))));
     }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use shared::{
     access::{Access, Edit},
     id_records,
-    models::{Holder, Secret, Thing, Token, TokenInfo},
+    models::{Secret, Thing, Token, TokenHolder, TokenInfo},
 };
 use store::{Error, Name, Result, Write, entity, schema::Table};
 
@@ -14,15 +14,15 @@ pub async fn register(access: &Access<Edit>, thing: &Name, certificate: &str) ->
         return Err(Error::invalid("certificate", "this is a certificate's ID: the 64 hex digits that end its ARN"));
     }
     let store = access.store();
-    let stored = entity::load::<Thing>(store, &Thing::key(access.name(), thing)).await?;
-    let secret = Secret::for_certificate(access.name(), thing, certificate);
+    let stored = entity::load::<Thing>(store, &Thing::key(access.domain_name(), thing)).await?;
+    let secret = Secret::for_certificate(access.domain_name(), thing, certificate);
     let name = format!("IoT certificate {certificate}");
-    let token = Token::new(store, &secret, Holder::thing(access.stored_domain(), &stored), Some(name), None);
+    let token = Token::new(store, &secret, TokenHolder::thing(access.stored_domain(), &stored), Some(name), None);
     let mut writes = vec![
         Write::put(Table::Tokens, token.item()?),
-        access.log().note("key.created", thing, &Value::Null, &json!(token.info()))?,
+        access.audit_log().action_entry("key.created", thing, &Value::Null, &json!(token.info()))?,
     ];
-    writes.extend(id_records::remember(&stored));
+    writes.extend(id_records::save_write(&stored));
     store.commit(writes).await?;
     Ok(token.info())
 }

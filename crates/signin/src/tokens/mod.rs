@@ -1,23 +1,23 @@
 //! Issuing, listing and revoking users' tokens, domain keys and thing keys.
 
 pub mod certificates;
-mod ring;
+mod manager;
 mod takeover;
 
 use serde_json::{Value, json};
-use shared::{access::Caller, audit_log::Log, models::Token};
+use shared::{access::Caller, audit_log::AuditLog, models::Token};
 use store::{Result, Write};
 
 pub use self::{
-    ring::{IssuedToken, NewToken, Ring},
+    manager::{IssuedToken, NewToken, TokenManager},
     takeover::take_over,
 };
 
 /// Revokes the token that the caller came with.
 pub async fn revoke_own(caller: &Caller) -> Result<()> {
     let (token, mut writes) = (caller.token(), vec![Write::delete(Token::key(&caller.token().id))]);
-    if let Some((log, _)) = Log::of_key(caller.store(), token) {
-        writes.push(log.note("key.revoked", token.holder.name(), &json!({"id": token.id}), &Value::Null)?);
+    if let Some((log, _)) = AuditLog::for_key(caller.store(), token) {
+        writes.push(log.action_entry("key.revoked", token.holder.name(), &json!({"id": token.id}), &Value::Null)?);
     }
     caller.store().commit(writes).await.map(drop)
 }

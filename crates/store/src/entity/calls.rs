@@ -1,7 +1,7 @@
 //! Reads, creates and updates one entity.
 
 use super::{Change, Entity, Stored};
-use crate::{Backoff, Error, Freshness, Key, Result, Store, Write};
+use crate::{Backoff, Error, Key, ReadConsistency, Result, Store, Write};
 
 /// A consistent read that also finds what is marked as deleted.
 pub async fn find<T: Entity>(store: &Store, key: &Key) -> Result<Option<Stored<T>>> {
@@ -14,10 +14,10 @@ pub async fn load<T: Entity>(store: &Store, key: &Key) -> Result<Stored<T>> {
 
 pub async fn create<T: Entity>(store: &Store, new: Stored<T>) -> Result<Stored<T>> {
     let mut backoff = Backoff::default();
-    while !store.write(new.put_over(None)).await? {
+    while !store.write(new.conditional_put(None)).await? {
         let key = new.key();
         if let Some(old) = find::<T>(store, &key).await? {
-            return Err(old.in_the_way(&key.partition));
+            return Err(old.conflict_error(&key.partition));
         }
         backoff.wait().await?;
     }
@@ -35,11 +35,11 @@ pub async fn update<T: Entity>(
     loop {
         let old = load(store, key).await?;
         // With `extra`, so that the audit log tells of a removal from it.
-        let mut new = old.changed(change(&old)?)?.showing_extra(true);
-        let mut writes = complete(&old.clone().showing_extra(true), &mut new)?;
-        writes.push(new.put_over(Some(&old)));
+        let mut new = old.next_version(change(&old)?)?.with_extra_shown(true);
+        let mut writes = complete(&old.clone().with_extra_shown(true), &mut new)?;
+        writes.push(new.conditional_put(Some(&old)));
         if store.commit(writes).await? {
-            return Ok(new.showing_extra(false));
+            return Ok(new.with_extra_shown(false));
         }
         backoff.wait().await?;
     }
@@ -47,6 +47,6 @@ pub async fn update<T: Entity>(
 
 /// A consistent batch read of one entity, which also refreshes the cache. `None` unless the entity is live.
 pub async fn current<T: Entity>(store: &Store, key: Key) -> Result<Option<Stored<T>>> {
-    let found = store.get_many(vec![key], Freshness::Consistent).await?;
+    let found = store.get_many(vec![key], ReadConsistency::Consistent).await?;
     Ok(found.into_values().find_map(Stored::decode).filter(Stored::is_live))
 }

@@ -5,7 +5,7 @@
 use aws_sdk_dynamodb::types::AttributeValue;
 
 use super::{Entity, ID, VERSION, model::attributes};
-use crate::{Item, Key, text_of};
+use crate::{Item, Key, get_text};
 
 /// A map of the guarded attributes' values that count.
 pub(super) const CONFIRMED: &str = "$confirmed";
@@ -32,7 +32,7 @@ pub(super) fn is_unmarked(item: &Item) -> bool {
 
 /// Starts the list. Everything counts in an item that Thingstead has just made, or that release 0.1.0,
 /// which kept no list, has written. Nothing counts in another tool's item.
-pub(super) fn mark<T: Entity>(item: &mut Item) {
+pub(super) fn init_confirmed<T: Entity>(item: &mut Item) {
     let trusted = if item.contains_key(VERSION) { T::GUARDED } else { &[] };
     item.insert(CONFIRMED.to_owned(), AttributeValue::M(Item::new()));
     // Release 0.1.0 left a hand-written retention in place when it changed something else in the item.
@@ -51,11 +51,11 @@ pub(super) fn confirm_changes<T: Entity>(item: &mut Item, before: &Item, after: 
 
 /// Whether the attribute is guarded, and has a value that is neither confirmed nor the default.
 pub(super) fn awaits_confirmation<T: Entity>(item: &Item, name: &str) -> bool {
-    let keeps_everything = name == RETENTION && text_of(item, name) == Some("forever");
+    let keeps_everything = name == RETENTION && get_text(item, name) == Some("forever");
     if !T::GUARDED.contains(&name) || keeps_everything || is_listed(item, CONFIRMED, name) {
         return false;
     }
-    let blank: Option<T> = serde_dynamo::from_item(Key::of(T::TABLE, item).encode()).ok();
+    let blank: Option<T> = serde_dynamo::from_item(Key::from_item(T::TABLE, item).to_item()).ok();
     let defaults = blank.and_then(|blank| attributes(&blank).ok()).unwrap_or_default();
     defaults.get(name) != item.get(name)
 }

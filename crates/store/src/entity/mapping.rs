@@ -21,18 +21,18 @@ const LENIENT_NAMES: [&str; 10] =
 
 /// How the attributes of one item were read.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Mapping {
+pub(super) struct AttributeMapping {
     /// The attribute of each property that is stored under another spelling.
     spellings: BTreeMap<String, String>,
     /// What is not shown as a property, masked. An entry of a map is named `ATTRIBUTE.ENTRY`.
     pub extra: Extra,
 }
 
-impl Mapping {
+impl AttributeMapping {
     /// Returns `None` only if the item's key is no valid name.
     pub fn read<T: Entity>(item: &Item) -> Option<(T, Self)> {
         let mut mapping = Self::default();
-        let keys = Key::of(T::TABLE, item).encode();
+        let keys = Key::from_item(T::TABLE, item).to_item();
         let mut names: Vec<&String> = item.keys().filter(|name| !name.starts_with('$')).collect();
         names.sort();
 

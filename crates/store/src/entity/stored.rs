@@ -9,10 +9,10 @@ use sha2::{Digest, Sha256};
 
 use super::{
     DELETED, Entity, Extra, ID, VERSION, confirmed, extra,
-    mapping::Mapping,
+    mapping::AttributeMapping,
     model::{attributes, encode},
 };
-use crate::{Condition, Edit, Error, Item, Key, Result, Write, attribute::to_value, random_id, text, text_of};
+use crate::{Condition, Error, Item, Key, Result, UpdateAction, Write, attribute::to_value, get_text, random_id, text};
 
 /// Makes the next value from the stored one. It runs again if that changes meanwhile.
 pub trait Change<T>: Fn(&Stored<T>) -> Result<T> + Send + Sync {}
@@ -23,14 +23,14 @@ impl<T, F: Fn(&Stored<T>) -> Result<T> + Send + Sync> Change<T> for F {}
 pub struct Stored<T> {
     pub value: T,
     pub item: Arc<Item>,
-    mapping: Arc<Mapping>,
+    mapping: Arc<AttributeMapping>,
 }
 
 impl<T: Entity> Stored<T> {
     pub fn new(value: T) -> Result<Self> {
         let mut item = encode(&value)?;
         item.extend([(ID.into(), text(random_id())), (VERSION.into(), text(random_id()))]);
-        confirmed::mark::<T>(&mut item);
+        confirmed::init_confirmed::<T>(&mut item);
         Ok(Self { value, item: Arc::new(item), mapping: Arc::default() })
     }
 
@@ -41,9 +41,9 @@ impl<T: Entity> Stored<T> {
             // The item's next write stores these changes.
             let item = Arc::make_mut(&mut item);
             T::upgrade(item);
-            confirmed::mark::<T>(item);
+            confirmed::init_confirmed::<T>(item);
         }
-        let (value, mapping) = Mapping::read(&item)?;
+        let (value, mapping) = AttributeMapping::read(&item)?;
         Some(Self { value, item, mapping: Arc::new(mapping) })
     }
 
@@ -53,12 +53,12 @@ impl<T: Entity> Stored<T> {
     }
 
     /// What another tool stored for that property, if it does not read as one.
-    pub fn unread(&self, property: &str) -> Option<&Value> {
+    pub fn unparsed_property(&self, property: &str) -> Option<&Value> {
         self.mapping.extra.get(self.attribute_of(property))
     }
 
-    /// The same item, once the caller has made sense of an [unread](Self::unread) property.
-    pub fn read_as(mut self, property: &str, value: T) -> Self {
+    /// The same item, once the caller has made sense of an [unread](Self::unparsed_property) property.
+    pub fn with_parsed_property(mut self, property: &str, value: T) -> Self {
         let name = self.attribute_of(property).to_owned();
         Arc::make_mut(&mut self.mapping).extra.remove(&name);
         Self { value, ..self }
@@ -66,7 +66,7 @@ impl<T: Entity> Stored<T> {
 
     /// Tells it from an earlier or later entity of the same name. Empty if another tool made the item.
     pub fn id(&self) -> &str {
-        text_of(&self.item, ID).unwrap_or_default()
+        get_text(&self.item, ID).unwrap_or_default()
     }
 
     pub fn etag(&self) -> String {
@@ -82,7 +82,7 @@ impl<T: Entity> Stored<T> {
     }
 
     pub fn key(&self) -> Key {
-        Key::of(T::TABLE, &self.item)
+        Key::from_item(T::TABLE, &self.item)
     }
 
     pub fn is_live(&self) -> bool {
@@ -90,7 +90,7 @@ impl<T: Entity> Stored<T> {
     }
 
     /// Holds while the item is as it was read.
-    pub fn unchanged(&self) -> Condition {
+    pub fn unchanged_condition(&self) -> Condition {
         match self.item.get(VERSION) {
             Some(version) => Condition::Equals(VERSION, version.clone()),
             None => {
@@ -100,21 +100,21 @@ impl<T: Entity> Stored<T> {
     }
 
     /// Holds while this entity, and not a later one of its name, exists and is not deleted.
-    pub fn still_live(&self) -> Condition {
+    pub fn live_condition(&self) -> Condition {
         let same = self.item.get(ID).map_or(Condition::Missing(ID), |id| Condition::Equals(ID, id.clone()));
         Condition::All(vec![Condition::Exists(T::TABLE.spec().keys.partition), same, Condition::Missing(DELETED)])
     }
 
     /// Writes this version over `old`, or where nothing is.
-    pub fn put_over(&self, old: Option<&Self>) -> Write {
-        let before = old.map_or(Condition::Missing(T::TABLE.spec().keys.partition), Self::unchanged);
-        Write::put(T::TABLE, Item::clone(&self.item)).when(Condition::Any(vec![before, self.unchanged()]))
+    pub fn conditional_put(&self, old: Option<&Self>) -> Write {
+        let before = old.map_or(Condition::Missing(T::TABLE.spec().keys.partition), Self::unchanged_condition);
+        Write::put(T::TABLE, Item::clone(&self.item)).when(Condition::Any(vec![before, self.unchanged_condition()]))
     }
 
     /// The next version. Attributes that the change does not touch stay exactly as they are.
-    pub fn changed(&self, mut value: T) -> Result<Self> {
+    pub fn next_version(&self, mut value: T) -> Result<Self> {
         let mut item = Item::clone(&self.item);
-        for (name, entry) in std::mem::take(value.extra()) {
+        for (name, entry) in std::mem::take(value.extra_mut()) {
             if entry == Value::Null && self.mapping.extra.contains_key(&name) {
                 extra::remove(&mut item, &name);
             }
@@ -128,7 +128,7 @@ impl<T: Entity> Stored<T> {
     }
 
     #[must_use]
-    pub fn with(mut self, name: &str, value: AttributeValue) -> Self {
+    pub fn with_attribute(mut self, name: &str, value: AttributeValue) -> Self {
         Arc::make_mut(&mut self.item).insert(name.to_owned(), value);
         self
     }
@@ -136,18 +136,18 @@ impl<T: Entity> Stored<T> {
     /// The next version, without one bookkeeping attribute.
     #[must_use]
     pub fn without(&self, attribute: &str) -> Self {
-        let mut next = self.clone().with(VERSION, text(random_id()));
+        let mut next = self.clone().with_attribute(VERSION, text(random_id()));
         Arc::make_mut(&mut next.item).remove(attribute);
         next
     }
 
     /// An instant that is kept in a bookkeeping attribute.
-    pub fn time(&self, name: &str) -> Option<jiff::Timestamp> {
-        text_of(&self.item, name)?.parse().ok()
+    pub fn time_attribute(&self, name: &str) -> Option<jiff::Timestamp> {
+        get_text(&self.item, name)?.parse().ok()
     }
 
     /// The refusal of a create that found this in its place.
-    pub fn in_the_way(&self, name: &str) -> Error {
+    pub fn conflict_error(&self, name: &str) -> Error {
         if self.is_live() {
             Error::Conflict { code: "exists", detail: format!("the {} `{name}` exists already", T::KIND) }
         } else {
@@ -171,8 +171,8 @@ impl<T: Entity> Stored<T> {
 
     /// The entity as a caller is to see it, with `extra` if `is_shown`.
     #[must_use]
-    pub fn showing_extra(mut self, is_shown: bool) -> Self {
-        *self.value.extra() = if is_shown { self.mapping.extra.clone() } else { Extra::new() };
+    pub fn with_extra_shown(mut self, is_shown: bool) -> Self {
+        *self.value.extra_mut() = if is_shown { self.mapping.extra.clone() } else { Extra::new() };
         self
     }
 }
@@ -180,9 +180,9 @@ impl<T: Entity> Stored<T> {
 impl<T: Entity> Stored<T> {
     /// The guarded attributes that would count if they were confirmed, and that nobody has declined.
     /// A retention is left out: only setting it through the API confirms it, which starts its undo period.
-    pub fn unconfirmed(&self) -> Vec<&'static str> {
+    pub fn unconfirmed_attributes(&self) -> Vec<&'static str> {
         let would_count = |name: &str| {
-            let confirmed = self.answered(name, true);
+            let confirmed = self.with_confirmation(name, true);
             confirmed.is_some_and(|confirmed| !confirmed.mapping.extra.contains_key(name))
         };
         let is_open = |name: &&str| {
@@ -194,7 +194,7 @@ impl<T: Entity> Stored<T> {
     }
 
     /// The next version, in which the attribute's present value is confirmed or declined.
-    pub fn answered(&self, name: &str, counts: bool) -> Option<Self> {
+    pub fn with_confirmation(&self, name: &str, counts: bool) -> Option<Self> {
         let mut item = Item::clone(&self.item);
         confirmed::add_to(&mut item, if counts { confirmed::CONFIRMED } else { confirmed::DECLINED }, name);
         item.insert(VERSION.into(), text(random_id()));
@@ -202,11 +202,11 @@ impl<T: Entity> Stored<T> {
     }
 
     /// The edits with which an update expression makes a new version. An item that gets its first
-    /// version also gets its list, so the update must then be on condition of [`Self::unchanged`].
-    pub fn version_edits(&self) -> Vec<Edit> {
+    /// version also gets its list, so the update must then be on condition of [`Self::unchanged_condition`].
+    pub fn version_updates(&self) -> Vec<UpdateAction> {
         let list = self.item.get(confirmed::CONFIRMED).filter(|_| !self.has_version());
-        let list = list.map(|list| Edit::set(confirmed::CONFIRMED, list.clone()));
-        list.into_iter().chain([Edit::set(VERSION, text(random_id()))]).collect()
+        let list = list.map(|list| UpdateAction::set(confirmed::CONFIRMED, list.clone()));
+        list.into_iter().chain([UpdateAction::set(VERSION, text(random_id()))]).collect()
     }
 
     /// Whether Thingstead has written the item since another tool last replaced it.

@@ -1,9 +1,9 @@
 //! Instants as sort keys: the way Thingstead writes them, and the ways other tools do.
 
-mod spelling;
+mod format;
 mod standard;
 
 pub use self::{
-    spelling::{KeyTime, Spelling},
-    standard::{bounds, parse_sort_key, sort_key},
+    format::{KeyTime, SortKeyFormat},
+    standard::{parse_sort_key, sort_key, sort_key_bounds},
 };

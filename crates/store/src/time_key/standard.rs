@@ -24,7 +24,7 @@ pub fn parse_sort_key(sort: &str) -> Option<Timestamp> {
 ///
 /// They are the prefixes of whole seconds, since other tools' keys are out of order within one. At
 /// midnight it is the date alone, so that an unreadable key is met by queries of the day it names.
-pub fn bounds(range: Range) -> (Option<String>, Option<String>) {
+pub fn sort_key_bounds(range: Range) -> (Option<String>, Option<String>) {
     let prefix = |second: i64| sort_key(from_second(second))[..if second % 86_400 == 0 { 10 } else { 19 }].to_owned();
     let end = floor_second(range.to) + i64::from(range.to.subsec_nanosecond() != 0);
     ((range.from > FIRST).then(|| prefix(floor_second(range.from))), (range.to < END).then(|| prefix(end)))

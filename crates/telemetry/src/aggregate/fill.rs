@@ -6,7 +6,7 @@ use serde::Deserialize;
 use series::{Value, aggregate::Function};
 use utoipa::ToSchema;
 
-use super::pool::Summaries;
+use super::bucket_set::Summaries;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use series::quote;
-use shared::metrics::History;
+use shared::metrics::ThingReadings;
 use store::{Error, Result};
 
-use crate::Selection;
+use crate::FieldFilter;
 
 /// Refuses to pool things that give one of the selected fields different units.
-pub(super) fn check_units(things: &[&History], fields: &Selection) -> Result<()> {
+pub(super) fn check_units(things: &[&ThingReadings], fields: &FieldFilter) -> Result<()> {
     let mut first_seen = BTreeMap::new();
-    for thing in things.iter().map(|history| history.thing()) {
-        for (field, unit) in thing.units.iter().filter(|(field, unit)| fields.has(field) && !unit.is_empty()) {
+    for thing in things.iter().map(|thing_readings| thing_readings.thing()) {
+        for (field, unit) in thing.units.iter().filter(|(field, unit)| fields.matches(field) && !unit.is_empty()) {
             let (other_thing, other_unit) = *first_seen.entry(field).or_insert((&thing.thing, unit));
             if other_unit != unit {
                 let detail = format!(

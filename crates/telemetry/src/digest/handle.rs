@@ -4,44 +4,44 @@ use jiff::Timestamp;
 use series::Day;
 use shared::{
     access::Edit,
-    metrics::{History, Series},
+    metrics::{ThingAccess, ThingReadings},
 };
 use store::{Item, number, schema::EXPIRES};
 
 /// Proof that one thing's digests may be changed: by whoever may change its rows, and by the worker.
 #[derive(Clone, Copy)]
 pub struct Digests<'a> {
-    history: &'a History,
+    readings: &'a ThingReadings,
 }
 
 impl<'a> Digests<'a> {
-    pub fn of(series: &'a Series<Edit>) -> Self {
-        Self { history: series.history() }
+    pub fn of(thing_access: &'a ThingAccess<Edit>) -> Self {
+        Self { readings: thing_access.readings() }
     }
 
     /// For code that has changed the thing's rows under another proof of access. No handler may call this.
-    pub fn unchecked(history: &'a History) -> Self {
-        Self { history }
+    pub fn unchecked(thing_readings: &'a ThingReadings) -> Self {
+        Self { readings: thing_readings }
     }
 
-    pub fn history(&self) -> &'a History {
-        self.history
+    pub fn readings(&self) -> &'a ThingReadings {
+        self.readings
     }
 }
 
 /// The time by which the item with that sort key expires, as a reading would.
-pub(crate) fn holds_until(sort: &str, now: Timestamp) -> Timestamp {
+pub(crate) fn covered_until(sort: &str, now: Timestamp) -> Timestamp {
     day_of(sort).map_or(now, series::Day::end)
 }
 
 impl Digests<'_> {
     /// An item with its key and its TTL.
     pub(super) fn item(&self, sort: &str) -> Item {
-        let (mut item, now) = (self.history().key().digest(sort).encode(), self.history().now());
+        let (mut item, now) = (self.readings().key().digest_key(sort).to_item(), self.readings().now());
         item.extend(
-            self.history()
-                .keep()
-                .expires(holds_until(sort, now), now)
+            self.readings()
+                .retention()
+                .ttl(covered_until(sort, now), now)
                 .map(|second| (EXPIRES.to_owned(), number(second))),
         );
         item

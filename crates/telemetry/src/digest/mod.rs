@@ -10,12 +10,12 @@ mod status;
 mod tasks;
 
 pub use self::{
-    checkpoint::{Touch, catch_up, has_long_tail, refresh},
-    days::{Claim, Content, DayPage, MARGIN, SPREAD, StoredDay, closing_days, stored_days},
+    checkpoint::{RowChange, advance_checkpoint, is_checkpoint_far_behind, refresh_checkpoint},
+    days::{BUILD_JITTER_SECONDS, BuildClaim, CLOCK_MARGIN, DayContent, DayPage, StoredDay, closed_days, stored_days},
     handle::Digests,
-    pack::{Packed, pack},
+    pack::{PackProgress, pack},
     rebuild::rebuild,
     restamp::restamp_domain,
-    status::{LAG, Status, read_status},
+    status::{CHECKPOINT_LAG, DigestStatus, read_status},
     tasks::{PackDays, UpdateCheckpoint},
 };

@@ -2,41 +2,41 @@
 
 use jiff::Timestamp;
 use series::{Day, Range, block, frame::Frame};
-use shared::metrics::{Oddities, Order};
+use shared::metrics::{Order, RowWarnings};
 use store::Result;
 
-use super::{Content, Digests, StoredDay, stored_days};
-use crate::PAGE;
+use super::{DayContent, Digests, StoredDay, stored_days};
+use crate::ROWS_PER_PAGE;
 
 /// Fewer rows fit one read unit anyway.
-const FEWEST_ROWS: usize = 16;
+const MIN_ROWS: usize = 16;
 /// A day's rows times its fields. Each bucket looks at every column of a block, which takes too long where most rows
 /// have fields of their own.
 const MAX_CELLS: usize = 50_000_000;
 
 #[derive(Debug, Default)]
-pub struct Packed {
+pub struct PackProgress {
     pub blocks: usize,
     /// The days that there was no time for.
-    pub rest: Option<Range>,
+    pub remaining: Option<Range>,
 }
 
 /// Gives a block to each of those whole `days` that is closed, is worth one and has none. It stops
 /// at `until`, but not before it has done a day.
-pub async fn pack(digests: Digests<'_>, days: Range, until: Timestamp) -> Result<Packed> {
-    let oldest = digests.history().keep().final_cutoff(digests.history().now());
-    let closed = Range { from: Day::of(oldest).start(), to: Day::first_open(digests.history().now()).start() };
-    let (mut left, mut packed) = (days.within(closed), Packed::default());
+pub async fn pack(digests: Digests<'_>, days: Range, until: Timestamp) -> Result<PackProgress> {
+    let oldest = digests.readings().retention().final_cutoff(digests.readings().now());
+    let closed = Range { from: Day::of(oldest).start(), to: Day::first_open(digests.readings().now()).start() };
+    let (mut left, mut packed) = (days.intersection(closed), PackProgress::default());
     while !left.is_empty() {
-        let page = stored_days(digests.history(), left, Order::Asc, 400).await?;
+        let page = stored_days(digests.readings(), left, Order::Asc, 400).await?;
         let ends = page.days.iter().filter(|stored| is_settled(stored)).map(|stored| stored.day.range());
-        for settled in Vec::from_iter(ends.chain([page.rest.before(page.rest.from)])) {
+        for settled in Vec::from_iter(ends.chain([page.remaining.before(page.remaining.from)])) {
             while let Some(day) = next_worth_packing(digests, left.before(settled.from)).await? {
                 let unusable = page.days.iter().find(|stored| stored.day == day);
                 packed.blocks += usize::from(build(digests, day, unusable).await?);
                 left = left.since(day.end());
-                if digests.history().work_time() >= until && !left.is_empty() {
-                    return Ok(Packed { rest: Some(left), ..packed });
+                if digests.readings().budget_time() >= until && !left.is_empty() {
+                    return Ok(PackProgress { remaining: Some(left), ..packed });
                 }
             }
             left = left.since(settled.to);
@@ -47,19 +47,19 @@ pub async fn pack(digests: Digests<'_>, days: Range, until: Timestamp) -> Result
 
 fn is_settled(stored: &StoredDay) -> bool {
     match &stored.content {
-        Content::Nothing => false,
-        Content::InRows => true,
-        Content::Block(bytes) => block::decode(bytes, stored.day, |_| true).is_some(),
+        DayContent::Missing => false,
+        DayContent::RowsOnly => true,
+        DayContent::Block(bytes) => block::decode(bytes, stored.day, |_| true).is_some(),
     }
 }
 
 /// Counting comes before claiming, so that a thing that reports seldom costs no writes here.
 async fn next_worth_packing(digests: Digests<'_>, range: Range) -> Result<Option<Day>> {
-    let (mut rows, mut current, mut count) = (digests.history().rows(range, Order::Asc), None, 0);
-    while let Some(page) = rows.next(2 * FEWEST_ROWS).await? {
+    let (mut rows, mut current, mut count) = (digests.readings().rows(range, Order::Asc), None, 0);
+    while let Some(page) = rows.next(2 * MIN_ROWS).await? {
         for day in page.iter().map(|row| Day::of(row.reading.at)) {
             count = if current.replace(day) == Some(day) { count + 1 } else { 1 };
-            if count == FEWEST_ROWS {
+            if count == MIN_ROWS {
                 return Ok(Some(day));
             }
         }
@@ -68,24 +68,24 @@ async fn next_worth_packing(digests: Digests<'_>, range: Range) -> Result<Option
 }
 
 async fn build(digests: Digests<'_>, day: Day, unusable: Option<&StoredDay>) -> Result<bool> {
-    let Some(claim) = digests.claim(day, unusable).await? else { return Ok(false) };
+    let Some(claim) = digests.claim_day(day, unusable).await? else { return Ok(false) };
     let frame = read_whole(digests, day).await?;
-    digests.settle(claim, frame.and_then(|frame| block::encode(frame, day))).await
+    digests.store_block(claim, frame.and_then(|frame| block::encode(frame, day))).await
 }
 
 /// `None` if the day is too large, or has rows that every reply must warn of.
 async fn read_whole(digests: Digests<'_>, day: Day) -> Result<Option<Frame>> {
-    let (mut rows, mut frame, mut weight) = (digests.history().rows(day.range(), Order::Asc), Frame::default(), 0);
-    while let Some(page) = rows.next(PAGE).await? {
+    let (mut rows, mut frame, mut weight) = (digests.readings().rows(day.range(), Order::Asc), Frame::default(), 0);
+    while let Some(page) = rows.next(ROWS_PER_PAGE).await? {
         for row in page {
-            weight += row.reading.fields.values().map(block::weight).sum::<usize>();
+            weight += row.reading.fields.values().map(block::memory_size).sum::<usize>();
             frame.push(row.reading);
         }
         let names = frame.columns.keys().map(|name| name.len() + 200).sum::<usize>();
-        if frame.times.len() > block::MOST_ROWS
-            || weight + names > block::MOST_WEIGHT
+        if frame.times.len() > block::MAX_ROWS
+            || weight + names > block::MAX_MEMORY_BYTES
             || frame.times.len() * frame.columns.len() > MAX_CELLS
-            || rows.oddities != Oddities::default()
+            || rows.warnings != RowWarnings::default()
         {
             return Ok(None);
         }

@@ -4,21 +4,20 @@ use jiff::{SignedDuration, Timestamp};
 use series::{Zone, time::floor_second};
 use shared::{
     access::System,
-    jobs::{self},
+    jobs,
     metrics::{merge, skew},
     models::Thing,
     retention::WEEK,
     tasks::RestampThing,
 };
 use store::{
-    Condition, Edit, Item, Key, Name, PageRequest, Query, Result, SortKeys, Write,
-    list::{self, Source},
-    number, number_of,
+    Condition, Item, Key, Name, PageRequest, Query, Result, SortKeyCondition, UpdateAction, Write, get_number, number,
+    pagination::{self, ListSource},
     schema::{EXPIRES, Table},
     time_key::KeyTime,
 };
 
-use super::{Digests, handle::holds_until};
+use super::{Digests, handle::covered_until};
 
 const ROWS: &str = "rows:";
 /// The rows under a partition key in which another tool has left the thing's dots unescaped.
@@ -27,9 +26,9 @@ const DIGESTS: &str = "digests:";
 
 /// Gives each of a page of things that follow the domain a job of its own. Returns where the next page starts.
 pub async fn restamp_domain(system: &System, domain: &Name, after: Option<String>) -> Result<Option<String>> {
-    let (store, things) = (system.store(), Source::Query(Query::new(Table::Things, domain)));
+    let (store, things) = (system.store(), ListSource::Query(Query::new(Table::Things, domain)));
     let follows = |thing: &Thing| thing.retention.is_none();
-    let page = list::entities(store, things, &PageRequest { limit: 200, after }, follows).await?;
+    let page = pagination::list_entities(store, things, &PageRequest { limit: 200, after }, follows).await?;
     let jobs = page.items.iter().map(|thing| jobs::queue(&RestampThing::of(&thing.item.value), store.now()));
     store.write_each(jobs.collect::<Result<_>>()?).await?;
     Ok(page.next)
@@ -37,9 +36,9 @@ pub async fn restamp_domain(system: &System, domain: &Name, after: Option<String
 
 impl Digests<'_> {
     pub async fn queue_restamp(&self) -> Result<()> {
-        self.history()
+        self.readings()
             .store()
-            .write(jobs::queue(&RestampThing::of(self.history().thing()), self.history().store().now())?)
+            .write(jobs::queue(&RestampThing::of(self.readings().thing()), self.readings().store().now())?)
             .await
             .map(drop)
     }
@@ -48,8 +47,8 @@ impl Digests<'_> {
     /// cursor of the next page.
     pub async fn restamp(&self, cursor: Option<&str>) -> Result<Option<String>> {
         let cursor = cursor.unwrap_or(ROWS);
-        let sources = self.history().sources().await?;
-        let own = self.history().key().as_str();
+        let sources = self.readings().sources().await?;
+        let own = self.readings().key().as_str();
         let mut stages = Vec::new();
         stages.extend(sources.partitions.iter().any(|key| key == own).then_some((ROWS, Table::Metrics, own)));
         stages.extend(sources.partitions.iter().find(|key| *key != own).map(|key| (UNESCAPED, Table::Metrics, &**key)));
@@ -57,45 +56,46 @@ impl Digests<'_> {
         let index = stages.iter().position(|(stage, ..)| cursor.starts_with(stage)).unwrap_or(0);
         let (stage, table, partition) = stages[index];
         let low = cursor.strip_prefix(stage).filter(|low| !low.is_empty()).map(str::to_owned);
-        let query = Query { sort: SortKeys::between(low, None), limit: 500, ..Query::new(table, partition) };
-        let page = self.history().store().query(&query).await?;
+        let query = Query { sort: SortKeyCondition::between(low, None), limit: 500, ..Query::new(table, partition) };
+        let page = self.readings().store().query(&query).await?;
         let corrections = page.items.iter().filter_map(|item| self.correction(table, item, sources.zone())).collect();
-        self.history().store().write_each(corrections).await?;
+        self.readings().store().write_each(corrections).await?;
         Ok(match page.next {
-            Some(last) => Some(format!("{stage}{}", Key::of(table, &last).sort)),
+            Some(last) => Some(format!("{stage}{}", Key::from_item(table, &last).sort)),
             None => stages.get(index + 1).map(|(stage, ..)| (*stage).to_owned()),
         })
     }
 
     fn correction(&self, table: Table, item: &Item, key_zone: Option<&Zone>) -> Option<Write> {
-        let (key, now) = (Key::of(table, item), self.history().store().now());
+        let (key, now) = (Key::from_item(table, item), self.readings().store().now());
         let at = if table == Table::Metrics {
             KeyTime::of(&key.sort, key_zone).instant()?
         } else {
-            holds_until(&key.sort, now)
+            covered_until(&key.sort, now)
         };
-        let (stamped, wanted) = (number_of::<i64>(item, EXPIRES), self.history().keep().expires(at, now));
-        let is_leaving = at < self.history().keep().final_cutoff(now)
+        let (stamped, wanted) = (get_number::<i64>(item, EXPIRES), self.readings().retention().ttl(at, now));
+        let is_leaving = at < self.readings().retention().final_cutoff(now)
             && stamped.is_some_and(|stamped| stamped <= floor_second(now) + WEEK);
-        let edit = wanted.map_or(Edit::Remove(EXPIRES), |wanted| Edit::set(EXPIRES, number(wanted)));
+        let edit = wanted.map_or(UpdateAction::Remove(EXPIRES), |wanted| UpdateAction::set(EXPIRES, number(wanted)));
         // A wide merge that has read the row would otherwise put the old TTL back.
-        let edits = vec![edit, Edit::Remove(merge::CLAIM)];
+        let edits = vec![edit, UpdateAction::Remove(merge::CLAIM)];
         (stamped != wanted && !is_leaving).then(|| Write::update(key, edits).when(Condition::Exists("domain.thing")))
     }
 
     /// Gives a TTL to rows that another tool wrote without one, each named by its time and sort key.
-    pub async fn stamp(&self, rows: Vec<(Timestamp, &str)>) -> Result<()> {
-        self.stamp_in(self.history().key().as_str(), rows).await
+    pub async fn set_missing_ttls(&self, rows: Vec<(Timestamp, &str)>) -> Result<()> {
+        self.set_missing_ttls_in(self.readings().key().as_str(), rows).await
     }
 
-    /// As [`Self::stamp`], in any of the thing's partitions.
-    pub(crate) async fn stamp_in(&self, partition: &str, rows: Vec<(Timestamp, &str)>) -> Result<()> {
+    /// As [`Self::set_missing_ttls`], in any of the thing's partitions.
+    pub(crate) async fn set_missing_ttls_in(&self, partition: &str, rows: Vec<(Timestamp, &str)>) -> Result<()> {
         let stamp = |(at, sort): (Timestamp, &str)| {
-            let edit = Edit::set(EXPIRES, number(self.history().keep().expires(at, self.history().store().now())?));
+            let edit =
+                UpdateAction::set(EXPIRES, number(self.readings().retention().ttl(at, self.readings().store().now())?));
             let is_bare = Condition::All(vec![Condition::Exists("domain.thing"), Condition::Missing(EXPIRES)]);
             Some(Write::update(Key::new(Table::Metrics, partition, sort), vec![edit]).when(is_bare))
         };
-        self.history().store().write_each(rows.into_iter().filter_map(stamp).collect()).await
+        self.readings().store().write_each(rows.into_iter().filter_map(stamp).collect()).await
     }
 }
 
@@ -104,9 +104,12 @@ impl Digests<'_> {
     pub async fn record_skew(&self, rows: &[(&str, SignedDuration)]) -> Result<()> {
         let update = |(sort_key, skew): &(&str, SignedDuration)| {
             let has_none = Condition::All(vec![Condition::Exists("domain.thing"), Condition::Missing(skew::ATTRIBUTE)]);
-            Write::update(self.history().key().row(sort_key), vec![Edit::set(skew::ATTRIBUTE, skew::encode(*skew))])
-                .when(has_none)
+            Write::update(
+                self.readings().key().row_key(sort_key),
+                vec![UpdateAction::set(skew::ATTRIBUTE, skew::encode(*skew))],
+            )
+            .when(has_none)
         };
-        self.history().store().write_each(rows.iter().map(update).collect()).await
+        self.readings().store().write_each(rows.iter().map(update).collect()).await
     }
 }

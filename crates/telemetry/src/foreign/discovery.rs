@@ -7,18 +7,18 @@ use jiff::Timestamp;
 use series::{Range, Zone};
 use shared::{
     access::{Access, Edit, System},
-    init_answers::Answers,
+    init_answers::InitAnswers,
     metrics::{
-        self, History, SeriesKey,
+        self, PartitionKey, ThingReadings,
         layout::{self, KeyLayout, LAYOUT, unescaped_partition},
     },
     models::{Domain, Thing, marks::HAS_LAYOUT},
 };
 use store::{
-    Condition, Error, Freshness, Key, Name, Query, Result, Store, Stored, Write, entity, random_id,
+    Condition, Error, Key, Name, Query, ReadConsistency, Result, Store, Stored, Write, entity, random_id,
     schema::Table,
     text,
-    time_key::{KeyTime, Spelling, parse_sort_key},
+    time_key::{KeyTime, SortKeyFormat, parse_sort_key},
 };
 
 use super::{
@@ -29,7 +29,7 @@ use crate::digest::Digests;
 
 const WEEK: i64 = 7 * 86_400;
 
-pub struct Discovery {
+pub struct KeyDiscovery {
     store: Store,
     domain: Stored<Domain>,
     thing: Stored<Thing>,
@@ -38,10 +38,10 @@ pub struct Discovery {
     layout: Option<KeyLayout>,
 }
 
-impl Discovery {
+impl KeyDiscovery {
     pub async fn begin(store: &Store, domain: Stored<Domain>, thing: Stored<Thing>) -> Result<Self> {
         let key = layout::key(&thing.value.domain, &thing.value.thing);
-        let stored = match store.get_many(vec![key.clone()], Freshness::Consistent).await?.get(&key) {
+        let stored = match store.get_many(vec![key.clone()], ReadConsistency::Consistent).await?.get(&key) {
             Some(item) => Some(KeyLayout::decode(item)?).zip(item.get(LAYOUT).cloned()),
             None => None,
         };
@@ -61,7 +61,8 @@ impl Discovery {
     /// The zone that `init` was given for the domain. Failing that, only in a UTC domain is it clear:
     /// elsewhere a script may as well write UTC as local time.
     async fn default_zone(&self) -> Result<Option<Zone>> {
-        let given = Answers::read(&self.store, Freshness::Recent).await?.key_zones.remove(&self.domain.value.domain);
+        let given =
+            InitAnswers::read(&self.store, ReadConsistency::Cached).await?.key_zones.remove(&self.domain.value.domain);
         Ok(given.or_else(|| Some(Zone::UTC).filter(|utc| self.domain.value.timezone == *utc)))
     }
 
@@ -80,7 +81,9 @@ impl Discovery {
         layout.owns_unescaped |= is_unescaped;
         for sort in sorts {
             match KeyTime::of(sort, layout.zone.as_ref()) {
-                KeyTime::At(_, spelling) if spelling != Spelling::standard() => drop(layout.spellings.insert(spelling)),
+                KeyTime::At(_, spelling) if spelling != SortKeyFormat::standard() => {
+                    drop(layout.key_formats.insert(spelling))
+                }
                 KeyTime::NeedsZone => layout.needs_zone = true,
                 KeyTime::At(..) | KeyTime::NoTime => {}
             }
@@ -89,7 +92,7 @@ impl Discovery {
     }
 
     /// Call this before all of the thing's keys are added anew, which shows whether any still needs a zone.
-    pub fn start_over(&mut self) {
+    pub fn reset_needs_zone(&mut self) {
         if let Some(layout) = &mut self.layout {
             layout.needs_zone = false;
         }
@@ -112,46 +115,46 @@ impl Discovery {
         let Some(layout) = &self.layout else { return Ok(()) };
         let mut writes = Vec::new();
         if self.is_changed() {
-            let mut item = layout::key(&self.thing.value.domain, &self.thing.value.thing).encode();
+            let mut item = layout::key(&self.thing.value.domain, &self.thing.value.thing).to_item();
             let json = text(serde_json::to_string(layout).map_err(Error::storage)?);
             item.insert(LAYOUT.into(), json.clone());
-            let unchanged = Condition::as_read(LAYOUT, self.stored.as_ref().map(|(_, json)| json.clone()));
+            let unchanged = Condition::unchanged(LAYOUT, self.stored.as_ref().map(|(_, json)| json.clone()));
             let or_same = Condition::Any(vec![unchanged, Condition::Equals(LAYOUT, json)]);
             writes.push(Write::put(Table::Records, item).when(or_same));
         }
         // A script's item is left alone: reads look for its layout anyway.
         if !self.thing.id().is_empty() && !self.thing.item.contains_key(HAS_LAYOUT) {
-            let marked = self.thing.clone().with(HAS_LAYOUT, AttributeValue::Bool(true));
-            writes.push(marked.with(entity::VERSION, text(random_id())).put_over(Some(&self.thing)));
+            let marked = self.thing.clone().with_attribute(HAS_LAYOUT, AttributeValue::Bool(true));
+            writes.push(marked.with_attribute(entity::VERSION, text(random_id())).conditional_put(Some(&self.thing)));
         }
         if writes.is_empty() {
             return Ok(());
         }
-        let history = History::new(&self.store, &self.domain, self.thing.clone());
+        let thing_readings = ThingReadings::new(&self.store, &self.domain, self.thing.clone());
         // Also before the commit, since a retry after it would find nothing new and stop above.
-        drop_digests(&history).await?;
+        drop_digests(&thing_readings).await?;
         if !self.store.commit(writes).await? {
             return Err(Error::Unavailable("the thing changed while its keys were being noted; try again".into()));
         }
         // This puts the marked thing into the cache, where a lagging read could put the unmarked one.
-        self.store.get_many(vec![self.thing.key()], Freshness::Consistent).await?;
-        drop_digests(&history).await
+        self.store.get_many(vec![self.thing.key()], ReadConsistency::Consistent).await?;
+        drop_digests(&thing_readings).await
     }
 }
 
-async fn drop_digests(history: &History) -> Result<()> {
-    Digests::unchecked(history).invalidate_range(Range::ALL).await?;
-    Digests::unchecked(history).drop_status().await
+async fn drop_digests(thing_readings: &ThingReadings) -> Result<()> {
+    Digests::unchecked(thing_readings).invalidate_range(Range::ALL).await?;
+    Digests::unchecked(thing_readings).delete_status().await
 }
 
-/// A few of a partition's sort keys, which show a [`Discovery`] as much as all of them would.
+/// A few of a partition's sort keys, which show a [`KeyDiscovery`] as much as all of them would.
 #[derive(Debug, Default, Clone)]
 pub struct KeySamples {
     /// The lowest and highest key of each kind. Keys with no zone are sampled by week, since their offset
     /// depends on the date.
-    samples: BTreeMap<(Option<Spelling>, Option<i64>), [String; 2]>,
+    samples: BTreeMap<(Option<SortKeyFormat>, Option<i64>), [String; 2]>,
     /// Rows whose key is a time that does not sort with ours, or that names no zone.
-    pub respelled: u64,
+    pub other_format: u64,
     pub without_zone: u64,
     pub without_time: u64,
 }
@@ -163,7 +166,7 @@ impl KeySamples {
             KeyTime::At(at, spelling) => (Some(spelling), names_no_zone.then(|| at.as_second().div_euclid(WEEK))),
             KeyTime::NeedsZone | KeyTime::NoTime => (None, None),
         };
-        self.respelled += u64::from(kind.0.is_some() && parse_sort_key(sort).is_none());
+        self.other_format += u64::from(kind.0.is_some() && parse_sort_key(sort).is_none());
         self.without_zone += u64::from(names_no_zone);
         self.without_time += u64::from(kind.0.is_none());
         let [lowest, highest] = self.samples.entry(kind).or_insert_with(|| [sort.to_owned(), sort.to_owned()]);
@@ -183,27 +186,28 @@ impl KeySamples {
     }
 }
 
-impl Discovery {
+impl KeyDiscovery {
     /// Reads through the thing's rows `after` a position, and stores what it finds. `zone` is that of the
     /// keys which name none. Returns the position that it had reached at `until`, or `None` at the end.
     async fn scan(mut self, zone: Option<Zone>, after: Option<&str>, until: Timestamp) -> Result<Option<String>> {
         let store = self.store.clone();
         let Thing { domain, thing: name, .. } = self.thing.value.clone();
-        let mut partitions = vec![SeriesKey::new(&domain, &name).as_str().to_owned()];
+        let mut partitions = vec![PartitionKey::new(&domain, &name).as_str().to_owned()];
         let unescaped = unescaped_partition(&domain, &name);
         if name.contains('.') && owner_of(&store, &unescaped).await?.is_some_and(|(owner, _)| owner == domain) {
             partitions.push(unescaped);
         }
         if after.is_none() {
-            self.start_over();
+            self.reset_needs_zone();
         }
         let (first, mut start) = resume_at(after);
         for (index, partition) in partitions.iter().enumerate().skip(first) {
-            let after = start.take().map(|sort| Key::new(Table::Metrics, partition, sort).encode());
+            let after = start.take().map(|sort| Key::new(Table::Metrics, partition, sort).to_item());
             let mut query = Query { after, limit: 2_000, ..Query::new(Table::Metrics, partition) };
             loop {
                 let page = store.query(&query).await?;
-                let sorts: Vec<String> = page.items.iter().map(|item| Key::of(Table::Metrics, item).sort).collect();
+                let sorts: Vec<String> =
+                    page.items.iter().map(|item| Key::from_item(Table::Metrics, item).sort).collect();
                 if let Some(zone) = &zone
                     && sorts.iter().any(|sort| KeyTime::of(sort, None) == KeyTime::NeedsZone)
                 {
@@ -213,7 +217,7 @@ impl Discovery {
                 let Some(last) = page.next else { break };
                 if store.now() >= until {
                     self.finish().await?;
-                    return Ok(Some(position(index, &Key::of(Table::Metrics, &last).sort)));
+                    return Ok(Some(position(index, &Key::from_item(Table::Metrics, &last).sort)));
                 }
                 query.after = Some(last);
             }
@@ -231,8 +235,8 @@ pub async fn discover_keys(
     after: Option<&str>,
 ) -> Result<Option<String>> {
     let store = access.store();
-    let thing = entity::load(store, &Thing::key(access.name(), name)).await?;
-    Discovery::begin(store, access.stored_domain().clone(), thing).await?.scan(zone, after, store.deadline()).await
+    let thing = entity::load(store, &Thing::key(access.domain_name(), name)).await?;
+    KeyDiscovery::begin(store, access.stored_domain().clone(), thing).await?.scan(zone, after, store.deadline()).await
 }
 
 /// As [`discover_keys`], for the unescaped partition alone.
@@ -243,8 +247,8 @@ pub async fn find_unescaped_rows(
     after: Option<&str>,
     until: Timestamp,
 ) -> Result<Option<String>> {
-    let (domain, thing) = metrics::find_thing(system, domain, name, Freshness::Consistent).await?;
+    let (domain, thing) = metrics::find_domain_and_thing(system, domain, name, ReadConsistency::Consistent).await?;
     let Some((domain, thing)) = domain.zip(thing.filter(Stored::is_live)) else { return Ok(None) };
     let after = after.map_or_else(|| position(1, ""), str::to_owned);
-    Discovery::begin(system.store(), domain, thing).await?.scan(None, Some(&after), until).await
+    KeyDiscovery::begin(system.store(), domain, thing).await?.scan(None, Some(&after), until).await
 }

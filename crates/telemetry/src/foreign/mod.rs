@@ -12,8 +12,8 @@ mod raw_rows;
 mod register;
 
 pub use self::{
-    discovery::{Discovery, KeySamples, discover_keys, find_unescaped_rows},
-    owner::{ChangedRows, StreamKeys, admit_rows},
+    discovery::{KeyDiscovery, KeySamples, discover_keys, find_unescaped_rows},
+    owner::{ChangedRows, StreamKeys, register_foreign_rows},
     raw_rows::{RawRow, put_raw_rows, raw_rows},
-    register::find_or_register,
+    register::find_or_register_thing,
 };

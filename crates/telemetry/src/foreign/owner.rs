@@ -7,26 +7,26 @@
 use series::Zone;
 use shared::{
     access::System,
-    metrics::{self, History, SeriesKey, candidates, layout::KeyLayout, split_partition_key},
+    metrics::{self, PartitionKey, ThingReadings, layout::KeyLayout, possible_owners, split_partition_key},
     models::Thing,
     rule_reviews,
 };
 use store::{
-    Freshness, Key, Name, Query, Result, Store, Stored,
+    Key, Name, Query, ReadConsistency, Result, Store, Stored,
     schema::Table,
     time_key::{KeyTime, parse_sort_key, sort_key},
 };
 
-use super::{Discovery, register::register_thing};
+use super::{KeyDiscovery, register::register_thing};
 use crate::digest::Digests;
 
 /// The thing that the key's rows belong to: ours if that is registered or no other is, or else the only
 /// other one. `None` if the key fits no thing, or several.
 pub(super) async fn owner_of(store: &Store, partition: &str) -> Result<Option<(Name, Name)>> {
     let ours = split_partition_key(partition);
-    let mut registered = candidates(partition);
+    let mut registered = possible_owners(partition);
     let key_of = |(domain, thing): &(Name, Name)| Thing::key(domain, thing);
-    let found = store.get_many(registered.iter().map(key_of).collect(), Freshness::Consistent).await?;
+    let found = store.get_many(registered.iter().map(key_of).collect(), ReadConsistency::Consistent).await?;
     registered.retain(|candidate| found.contains_key(&key_of(candidate)));
     if registered.is_empty() || ours.as_ref().is_some_and(|ours| registered.contains(ours)) {
         return Ok(ours);
@@ -34,7 +34,7 @@ pub(super) async fn owner_of(store: &Store, partition: &str) -> Result<Option<(N
     if registered.len() == 1 {
         return Ok(registered.pop());
     }
-    let layouts = KeyLayout::of_each(store, &registered).await?;
+    let layouts = KeyLayout::read_many(store, &registered).await?;
     let claimant = layouts.iter().position(|layout| layout.as_ref().is_some_and(|layout| layout.owns_unescaped));
     Ok(claimant.map(|index| registered.swap_remove(index)))
 }
@@ -56,46 +56,52 @@ pub struct StreamKeys {
 
 impl StreamKeys {
     /// Our sort key for the row's time, if the row has another and a time.
-    pub fn standard_sort(&self, sort: &str) -> Option<String> {
+    pub fn standard_sort_key(&self, sort: &str) -> Option<String> {
         KeyTime::of(sort, self.zone.as_ref()).instant().filter(|_| parse_sort_key(sort).is_none()).map(sort_key)
     }
 }
 
 /// Takes note of any keys unlike ours among one partition's stream records, so that reads find those
 /// rows, and gives them a TTL. `None` if the rows belong to no thing.
-pub async fn admit_rows(system: &System, partition: &str, rows: &ChangedRows<'_>) -> Result<Option<StreamKeys>> {
+pub async fn register_foreign_rows(
+    system: &System,
+    partition: &str,
+    rows: &ChangedRows<'_>,
+) -> Result<Option<StreamKeys>> {
     let ChangedRows { written, without_ttl, removed } = rows;
     let ours = split_partition_key(partition);
     let is_certain = match &ours {
         None => false,
-        Some(_) if candidates(partition).len() == 1 => true,
+        Some(_) if possible_owners(partition).len() == 1 => true,
         // The worker reads these two items next anyway, and then finds them in the cache.
-        Some((domain, thing)) => metrics::find_thing(system, domain, thing, Freshness::Recent).await?.1.is_some(),
+        Some((domain, thing)) => {
+            metrics::find_domain_and_thing(system, domain, thing, ReadConsistency::Cached).await?.1.is_some()
+        }
     };
     let owner = if is_certain { ours.clone() } else { owner_of(system.store(), partition).await? };
     let Some((domain, name)) = owner.clone() else { return Ok(None) };
-    let mut keys = StreamKeys { partition: SeriesKey::new(&domain, &name).as_str().to_owned(), zone: None };
+    let mut keys = StreamKeys { partition: PartitionKey::new(&domain, &name).as_str().to_owned(), zone: None };
     let is_unescaped = owner != ours;
     if !is_unescaped && written.iter().chain(removed).all(|sort| parse_sort_key(sort).is_some()) {
         return Ok(Some(keys));
     }
 
-    let mut found = metrics::find_thing(system, &domain, &name, Freshness::Consistent).await?;
+    let mut found = metrics::find_domain_and_thing(system, &domain, &name, ReadConsistency::Consistent).await?;
     if let (Some(live), None) = &found
         && let Some(sort) = written.last()
         // The stream also tells of rows that a purge has removed since.
-        && !system.store().query_all(Query::only(Key::new(Table::Metrics, partition, sort))).await?.is_empty()
+        && !system.store().query_all(Query::single_item(Key::new(Table::Metrics, partition, sort))).await?.is_empty()
     {
-        let new = Stored::new(Thing::named(domain.clone(), name.clone()))?;
-        register_thing(system, live, &rule_reviews::new_thing(new, system.store().now())).await?;
-        found = metrics::find_thing(system, &domain, &name, Freshness::Consistent).await?;
+        let new = Stored::new(Thing::new(domain.clone(), name.clone()))?;
+        register_thing(system, live, &rule_reviews::mark_enabled(new, system.store().now())).await?;
+        found = metrics::find_domain_and_thing(system, &domain, &name, ReadConsistency::Consistent).await?;
     }
     let (Some(domain), Some(thing)) = found else { return Ok(None) };
     if !thing.is_live() {
         return Ok(Some(keys));
     }
-    let history = History::new(system.store(), &domain, thing.clone());
-    let mut discovery = Discovery::begin(system.store(), domain, thing).await?;
+    let thing_readings = ThingReadings::new(system.store(), &domain, thing.clone());
+    let mut discovery = KeyDiscovery::begin(system.store(), domain, thing).await?;
     discovery.add(written.iter().copied(), is_unescaped).await?;
     keys.zone = discovery.zone().cloned();
     discovery.finish().await?;
@@ -105,6 +111,6 @@ pub async fn admit_rows(system: &System, partition: &str, rows: &ChangedRows<'_>
             bare.extend(KeyTime::of(sort, keys.zone.as_ref()).instant().map(|at| (at, sort)));
         }
     }
-    Digests::unchecked(&history).stamp_in(partition, bare).await?;
+    Digests::unchecked(&thing_readings).set_missing_ttls_in(partition, bare).await?;
     Ok(Some(keys))
 }

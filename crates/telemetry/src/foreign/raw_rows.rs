@@ -8,19 +8,19 @@ use serde::{Deserialize, Serialize};
 use series::{Day, Zone};
 use shared::{
     access::{Access, Admin, View},
-    metrics::{self, History, merge::merge, time_index::slot_of},
+    metrics::{self, ThingReadings, merge::merge, time_index::shard_key},
     models::Thing,
 };
 use store::{
-    Error, Item, Key, Listed, Name, Page, PageRequest, Query, Result, entity,
-    schema::{SLOT, Table},
+    Error, Item, Key, Name, Page, PageItem, PageRequest, Query, Result, entity,
+    schema::{TIME_INDEX_SHARD, Table},
     text,
     time_key::{KeyTime, parse_sort_key},
 };
 use utoipa::ToSchema;
 
 use super::{
-    Discovery,
+    KeyDiscovery,
     position::{MAX_SORT_KEY_BYTES, position, resume_at},
 };
 use crate::digest::Digests;
@@ -62,9 +62,9 @@ pub async fn raw_rows(
     only_foreign: bool,
     request: &PageRequest,
 ) -> Result<Page<RawRow>> {
-    let history = metrics::series(access, thing).await?.into_history();
-    let sources = history.sources().await?;
-    if let Some(dispute) = sources.dispute() {
+    let thing_readings = metrics::thing_access(access, thing).await?.into_readings();
+    let sources = thing_readings.sources().await?;
+    if let Some(dispute) = sources.ambiguity_error() {
         return Err(dispute);
     }
     let mut page = Page { items: Vec::new(), next: None, unreadable: 0 };
@@ -72,21 +72,21 @@ pub async fn raw_rows(
     let partition = sources.partitions.get(index).filter(|_| !only_foreign || sources.layout.is_some());
     let Some(partition) = partition else { return Ok(page) };
 
-    let after = start.map(|sort| Key::new(Table::Metrics, partition, sort).encode());
+    let after = start.map(|sort| Key::new(Table::Metrics, partition, sort).to_item());
     let query = Query { after, limit: request.limit, ..Query::new(Table::Metrics, partition) };
     let found = access.store().query(&query).await?;
     for mut item in found.items {
-        let sort = Key::of(Table::Metrics, &item).sort;
-        if KeyTime::of(&sort, sources.zone()).instant().is_some_and(|at| at < history.kept().from) {
+        let sort = Key::from_item(Table::Metrics, &item).sort;
+        if KeyTime::of(&sort, sources.zone()).instant().is_some_and(|at| at < thing_readings.retained_range().from) {
             continue;
         }
         item.retain(|name, _| is_content(name));
         let zone = sources.zone().filter(|_| KeyTime::of(&sort, None) == KeyTime::NeedsZone).cloned();
         let position = position(index, &sort);
-        page.items.push(Listed { position, item: RawRow { timestamp: sort, zone, attributes: item.into() } });
+        page.items.push(PageItem { position, item: RawRow { timestamp: sort, zone, attributes: item.into() } });
     }
     page.next = match found.next {
-        Some(last) => Some(position(index, &Key::of(Table::Metrics, &last).sort)),
+        Some(last) => Some(position(index, &Key::from_item(Table::Metrics, &last).sort)),
         None => (index + 1 < sources.partitions.len()).then(|| position(index + 1, "")),
     };
     Ok(page)
@@ -104,12 +104,12 @@ pub async fn put_raw_rows(access: &Access<Admin>, name: &Name, rows: Vec<RawRow>
         return Err(Error::invalid("zone", "this must be a known time zone"));
     }
     let store = access.store();
-    let thing = entity::load::<Thing>(store, &Thing::key(access.name(), name)).await?;
-    let history = History::new(store, access.stored_domain(), thing.clone());
-    let slot = access.domain().time_index.then(|| slot_of(&thing.value));
+    let thing = entity::load::<Thing>(store, &Thing::key(access.domain_name(), name)).await?;
+    let thing_readings = ThingReadings::new(store, access.stored_domain(), thing.clone());
+    let slot = access.domain().time_index.then(|| shard_key(&thing.value));
 
     // The layout comes first, so that no read meets rows that it does not know of.
-    let mut discovery = Discovery::begin(store, access.stored_domain().clone(), thing).await?;
+    let mut discovery = KeyDiscovery::begin(store, access.stored_domain().clone(), thing).await?;
     if let Some(zone) = rows.iter().find_map(|row| row.zone.clone()) {
         discovery.set_zone(zone);
     }
@@ -120,14 +120,14 @@ pub async fn put_raw_rows(access: &Access<Admin>, name: &Name, rows: Vec<RawRow>
 
     let mut writes = Vec::new();
     for row in rows {
-        let key = history.key().row(&row.timestamp);
+        let key = thing_readings.key().row_key(&row.timestamp);
         let mut attributes: Item = row.attributes.into();
         let slot = slot.as_ref().filter(|_| parse_sort_key(&row.timestamp).is_some());
-        attributes.extend(slot.map(|slot| (SLOT.to_owned(), text(slot))));
+        attributes.extend(slot.map(|slot| (TIME_INDEX_SHARD.to_owned(), text(slot))));
         writes.push(merge(store, key, Vec::from_iter(attributes), None).boxed());
     }
     let results: Vec<_> = stream::iter(writes).buffer_unordered(ROWS_IN_FLIGHT).collect().await;
     let written = results.into_iter().collect::<Result<()>>();
-    Digests::unchecked(&history).invalidate(&days).await?;
+    Digests::unchecked(&thing_readings).invalidate_days(&days).await?;
     written
 }

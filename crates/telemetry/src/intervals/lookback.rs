@@ -5,23 +5,29 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use series::{
     Range,
-    aggregate::{Past, Plan},
+    aggregate::{Plan, PriorValues},
 };
-use shared::metrics::{History, Order};
+use shared::metrics::{Order, ThingReadings};
 use store::Result;
 
-use crate::{Selection, search::Search};
+use crate::{FieldFilter, search::Search};
 
 pub(super) struct Lookback<'a> {
     search: Search<'a>,
     plan: Plan,
     /// Of every field that the search has met, so that a field which is asked for later needs no second search.
-    found: BTreeMap<String, Past>,
+    found: BTreeMap<String, PriorValues>,
 }
 
 impl<'a> Lookback<'a> {
-    pub fn new(history: &'a History, before: Range, fields: &'a Selection, plan: Plan, give_up: Timestamp) -> Self {
-        Self { search: Search::new(history, before, Order::Desc, fields, give_up), plan, found: BTreeMap::new() }
+    pub fn new(
+        thing_readings: &'a ThingReadings,
+        before: Range,
+        fields: &'a FieldFilter,
+        plan: Plan,
+        give_up: Timestamp,
+    ) -> Self {
+        Self { search: Search::new(thing_readings, before, Order::Desc, fields, give_up), plan, found: BTreeMap::new() }
     }
 
     /// Reads one more page. Returns `false` if there is none, or if the search has run out of time.
@@ -50,7 +56,7 @@ impl<'a> Lookback<'a> {
     }
 
     /// `None` if the search ran out of time first.
-    pub async fn take_past(&mut self, field: &str) -> Result<Option<Past>> {
+    pub async fn take_past(&mut self, field: &str) -> Result<Option<PriorValues>> {
         while !self.found.get(field).is_some_and(|past| past.is_enough_for(&self.plan)) && !self.is_done() {
             if !self.read_page().await? && !self.is_done() {
                 return Ok(None);

@@ -4,28 +4,28 @@
 //! period is then the same whatever range, bucket size or page is asked for around it.
 
 mod lookback;
-mod notes;
+mod warnings;
 
 use std::{collections::BTreeMap, ops};
 
 use jiff::Timestamp;
 use series::{
     Range,
-    aggregate::{Interval, Past, Plan, Tracker},
+    aggregate::{Interval, IntervalTracker, Plan, PriorValues},
     frame::Frame,
     time::{from_nanos, just_after},
 };
-use shared::metrics::{History, Order};
+use shared::metrics::{Order, ThingReadings};
 use store::Error;
 
 use self::lookback::Lookback;
 use crate::{
-    Selection,
+    FieldFilter,
     latest::{NewestValues, newest_values},
-    search::{Search, give_up_time},
+    search::{Search, search_deadline},
 };
 
-pub use self::notes::IntervalNotes;
+pub use self::warnings::IntervalWarnings;
 
 /// Is handed a field and some of its intervals, in time order. They can lie outside the range.
 pub trait TakeIntervals<E>: FnMut(&str, &[Interval]) -> Result<(), E> {}
@@ -33,42 +33,48 @@ impl<E, F: FnMut(&str, &[Interval]) -> Result<(), E>> TakeIntervals<E> for F {}
 
 /// Goes along with a scan of `range`: call [`Self::add`] with each frame, and then [`Self::finish`].
 pub struct IntervalReader<'a> {
-    history: &'a History,
-    fields: &'a Selection,
+    history: &'a ThingReadings,
+    fields: &'a FieldFilter,
     plan: Plan,
     range: Range,
     /// The times at which values count, within the range or not.
     context: Range,
     lookback: Lookback<'a>,
     /// `None` for a field whose values before the range could not be found in time.
-    trackers: BTreeMap<String, Option<Tracker>>,
+    trackers: BTreeMap<String, Option<IntervalTracker>>,
     /// Read only when the first page on either side of the range leaves a question open.
     newest: Option<NewestValues>,
     /// Every reading before this time has been added.
     position: Timestamp,
-    notes: IntervalNotes,
+    notes: IntervalWarnings,
 }
 
 impl<'a> IntervalReader<'a> {
     /// Values count within `context`, which holds `range`.
     pub async fn start(
-        history: &'a History,
+        thing_readings: &'a ThingReadings,
         range: Range,
         context: Range,
-        fields: &'a Selection,
+        fields: &'a FieldFilter,
         plan: Plan,
     ) -> store::Result<Self> {
         let mut reader = Self {
-            history,
+            history: thing_readings,
             fields,
             plan,
             range,
             context,
-            lookback: Lookback::new(history, context.before(range.from), fields, plan, give_up_time(history)),
+            lookback: Lookback::new(
+                thing_readings,
+                context.before(range.from),
+                fields,
+                plan,
+                search_deadline(thing_readings),
+            ),
             trackers: BTreeMap::new(),
             newest: None,
             position: range.from,
-            notes: IntervalNotes::default(),
+            notes: IntervalWarnings::default(),
         };
         if !range.is_empty() {
             reader.track_fields_from_before().await?;
@@ -93,9 +99,9 @@ impl<'a> IntervalReader<'a> {
             if newest.timestamp >= self.range.from {
                 self.track(name).await?;
             } else if self.plan.measures_silence {
-                let mut past = Past::default();
+                let mut past = PriorValues::default();
                 past.push_older(newest.timestamp.as_nanosecond(), &number);
-                self.trackers.insert(name.clone(), Some(Tracker::new(&self.plan, past)));
+                self.trackers.insert(name.clone(), Some(IntervalTracker::new(&self.plan, past)));
             }
         }
         if !newest.is_complete {
@@ -110,7 +116,7 @@ impl<'a> IntervalReader<'a> {
     async fn track(&mut self, field: &str) -> store::Result<()> {
         if !self.trackers.contains_key(field) {
             let past = self.lookback.take_past(field).await?;
-            self.trackers.insert(field.to_owned(), past.map(|past| Tracker::new(&self.plan, past)));
+            self.trackers.insert(field.to_owned(), past.map(|past| IntervalTracker::new(&self.plan, past)));
         }
         Ok(())
     }
@@ -154,14 +160,14 @@ impl<'a> IntervalReader<'a> {
         mut self,
         end: Timestamp,
         take: &mut impl TakeIntervals<E>,
-    ) -> Result<IntervalNotes, E> {
+    ) -> Result<IntervalWarnings, E> {
         self.range = self.range.before(end);
         if self.range.is_empty() {
             return Ok(self.notes);
         }
         self.position = self.position.max(self.range.to);
         let after = self.context.since(self.position);
-        let mut search = Search::new(self.history, after, Order::Asc, self.fields, give_up_time(self.history));
+        let mut search = Search::new(self.history, after, Order::Asc, self.fields, search_deadline(self.history));
         while self.trackers.keys().any(|field| self.awaits_values(field))
             && let Some((frame, rows)) = search.next().await?
         {

@@ -7,12 +7,14 @@ use futures_util::future::try_join_all;
 use series::{Range, Reading, time::just_after};
 use shared::{
     access::{Access, View},
-    metrics::{History, Oddities, Order},
+    metrics::{Order, RowWarnings, ThingReadings},
 };
 use store::{Error, Name, PageRequest, Result};
 
-use super::{Position, RangeQuery, Take};
-use crate::{Choice, Ending, PAGE, choose, fleet::AT_ONCE, scan::Scan, warnings};
+use super::{RangeCursor, RangeQuery, Take};
+use crate::{
+    PageInfo, ROWS_PER_PAGE, ThingFilter, scan::ReadingScan, select_things, thing_set::CONCURRENT_THINGS, warnings,
+};
 
 /// How many things are listed first. The number doubles while the page has room.
 const FIRST_LIST: usize = 100;
@@ -27,20 +29,20 @@ struct Page<'a> {
     /// How many more readings it takes.
     room: usize,
     /// Where the next page would start now.
-    next: Position,
+    next: RangeCursor,
     /// How many things are read at once. It starts at one, since a single thing may fill the page.
     at_once: usize,
-    oddities: Oddities,
+    oddities: RowWarnings,
     warnings: Vec<String>,
 }
 
 /// Goes on until `take` declines a reading, the limit is reached or time is up.
 pub async fn range_by_thing(
     access: &Access<View>,
-    choice: &Choice,
+    thing_filter: &ThingFilter,
     query: &RangeQuery,
     take: Take<'_>,
-) -> Result<Ending<Position>> {
+) -> Result<PageInfo<RangeCursor>> {
     let mut page = Page {
         access,
         query,
@@ -48,12 +50,12 @@ pub async fn range_by_thing(
         room: query.limit,
         next: query.start.clone(),
         at_once: 1,
-        oddities: Oddities::default(),
+        oddities: RowWarnings::default(),
         warnings: Vec::new(),
     };
-    let has_more = page.fill(choice).await?;
-    page.warnings.extend(warnings::of_rows(page.oddities));
-    Ok(Ending { next: has_more.then_some(page.next), warnings: page.warnings })
+    let has_more = page.fill(thing_filter).await?;
+    page.warnings.extend(warnings::for_rows(page.oddities));
+    Ok(PageInfo { next: has_more.then_some(page.next), warnings: page.warnings })
 }
 
 fn forged_cursor() -> Error {
@@ -63,11 +65,11 @@ fn forged_cursor() -> Error {
 impl Page<'_> {
     /// A page that has not moved on does not end, since it would lead to itself.
     fn is_over(&self) -> bool {
-        self.room == 0 || (self.access.time_is_up() && self.next != self.query.start)
+        self.room == 0 || (self.access.is_budget_spent() && self.next != self.query.start)
     }
 
     /// Returns whether there may be a next page.
-    async fn fill(&mut self, choice: &Choice) -> Result<bool> {
+    async fn fill(&mut self, thing_filter: &ThingFilter) -> Result<bool> {
         if self.next.thing.len() > MAX_POSITION_BYTES {
             return Err(forged_cursor());
         }
@@ -78,14 +80,15 @@ impl Page<'_> {
             let mut after = None;
             if self.next.rest.is_some() {
                 let name: Name = self.next.thing.parse().map_err(|_| forged_cursor())?;
-                unfinished = Some(Choice { names: [name].into(), labels: choice.labels.clone() });
+                unfinished = Some(ThingFilter { names: [name].into(), labels: thing_filter.labels.clone() });
             } else if !self.next.thing.is_empty() {
                 after = Some(self.next.thing.clone());
             }
             let request = PageRequest { limit, after };
-            let chosen = Box::pin(choose(self.access, unfinished.as_ref().unwrap_or(choice), &request)).await?;
+            let chosen =
+                Box::pin(select_things(self.access, unfinished.as_ref().unwrap_or(thing_filter), &request)).await?;
             if unfinished.is_none() {
-                self.warnings.extend(warnings::of_choice(&chosen));
+                self.warnings.extend(warnings::for_selected_things(&chosen));
             }
             if !self.read(&chosen.things).await? {
                 return Ok(true);
@@ -101,7 +104,7 @@ impl Page<'_> {
     }
 
     /// Returns whether the page took all readings of these things.
-    async fn read(&mut self, mut things: &[History]) -> Result<bool> {
+    async fn read(&mut self, mut things: &[ThingReadings]) -> Result<bool> {
         let query = self.query;
         let range = self.next.rest.unwrap_or(self.next.range);
         while !things.is_empty() {
@@ -111,23 +114,28 @@ impl Page<'_> {
             let (batch, later) = things.split_at(self.at_once.min(things.len()));
             let mut scans = Vec::new();
             for thing in batch {
-                scans.push(Scan::new(thing, range.within(thing.kept()), query.order, &query.fields));
+                scans.push(ReadingScan::new(
+                    thing,
+                    range.intersection(thing.retained_range()),
+                    query.order,
+                    &query.fields,
+                ));
             }
-            let want = self.room.div_ceil(batch.len()).min(PAGE);
+            let want = self.room.div_ceil(batch.len()).min(ROWS_PER_PAGE);
             let mut reads = Vec::new();
             for scan in &mut scans {
-                reads.push(Box::pin(scan.readings(want)));
+                reads.push(Box::pin(scan.next_readings(want)));
             }
             let first_pages = try_join_all(reads).await?;
             for ((thing, scan), first_page) in batch.iter().zip(&mut scans).zip(first_pages) {
                 let is_whole = self.take_thing(thing, range, scan, first_page).await?;
-                self.oddities += scan.oddities();
+                self.oddities += scan.row_warnings();
                 if !is_whole {
                     return Ok(false);
                 }
             }
             things = later;
-            self.at_once = (self.at_once * 2).min(AT_ONCE);
+            self.at_once = (self.at_once * 2).min(CONCURRENT_THINGS);
         }
         Ok(true)
     }
@@ -135,9 +143,9 @@ impl Page<'_> {
     /// Hands on `readings` and what `scan` has after them. Returns whether the page took them all.
     async fn take_thing(
         &mut self,
-        thing: &History,
+        thing: &ThingReadings,
         range: Range,
-        scan: &mut Scan<'_>,
+        scan: &mut ReadingScan<'_>,
         mut readings: Option<Vec<Reading>>,
     ) -> Result<bool> {
         let name = &thing.thing().thing;
@@ -163,8 +171,8 @@ impl Page<'_> {
                 return Ok(false);
             }
             // With a selection, the next reading of interest may be far off.
-            let want = if self.query.fields.is_all() { self.room.min(PAGE) } else { PAGE };
-            readings = Box::pin(scan.readings(want)).await?;
+            let want = if self.query.fields.is_all() { self.room.min(ROWS_PER_PAGE) } else { ROWS_PER_PAGE };
+            readings = Box::pin(scan.next_readings(want)).await?;
         }
         self.next.rest = None;
         Ok(true)

@@ -3,8 +3,8 @@
 mod fill;
 mod shards;
 
-pub use self::fill::{add_to_time_index, fill, refill};
+pub use self::fill::{add_to_time_index, backfill, restart_backfill};
 pub(crate) use self::{
-    fill::beside_time_index,
-    shards::{IndexedRow, Slot, slots},
+    fill::unindexed_things,
+    shards::{IndexedRow, TimeIndexShard, time_index_shards},
 };

@@ -3,38 +3,38 @@
 use std::collections::BTreeMap;
 
 use formats::{
-    Parsed,
-    entry::{Spacing, TimeHint},
+    ParsedEntries,
+    entry::{TimeHint, TimestampSpacer},
 };
 use jiff::{Timestamp, TimestampRound, Unit};
-use series::{Flaw, FlawCode, Place, Reading, quote};
+use series::{InputError, InputErrorCode, InputLocation, Reading, quote};
 use shared::{
     access::{Access, WriteReadings},
     models::Domain,
-    retention::Keep,
+    retention::EffectiveRetention,
 };
 use store::Name;
 
-pub(super) type Placed = (Place, Reading);
+pub(super) type Placed = (InputLocation, Reading);
 
 #[derive(Default)]
 pub(super) struct Checked {
     /// In the order of the body.
     pub by_thing: BTreeMap<Name, Vec<Placed>>,
-    pub errors: Vec<Flaw>,
+    pub errors: Vec<InputError>,
     pub warnings: Vec<String>,
 }
 
 /// The time that a reading gets which comes now without one.
-pub fn arrival(now: Timestamp) -> Timestamp {
+pub fn arrival_time(now: Timestamp) -> Timestamp {
     now.round(TimestampRound::new().smallest(Unit::Microsecond).mode(jiff::RoundMode::Floor)).unwrap_or(now)
 }
 
 /// `things` has the thing of each reading that was parsed, or the reason to refuse it.
 pub(super) fn check(
     access: &Access<WriteReadings>,
-    parsed: Parsed,
-    things: Vec<Result<Name, Flaw>>,
+    parsed: ParsedEntries,
+    things: Vec<Result<Name, InputError>>,
     arrival: Timestamp,
 ) -> Checked {
     let domain = access.domain();
@@ -47,7 +47,7 @@ pub(super) fn check(
             Err(flaw) => checked.errors.push(flaw),
         }
     }
-    let mut spacings = BTreeMap::<Name, Spacing>::new();
+    let mut spacings = BTreeMap::<Name, TimestampSpacer>::new();
     let mut empty = 0;
     let mut doubtful = None;
     let mut has_dated = false;
@@ -64,7 +64,7 @@ pub(super) fn check(
             empty += 1;
             continue;
         }
-        doubtful = doubtful.or_else(|| entry.doubtful_field().map(quote));
+        doubtful = doubtful.or_else(|| entry.possible_time_field().map(quote));
         has_dated |= entry.at.is_some();
         if entry.time_hint == TimeHint::MaybeInFields {
             first_undated.get_or_insert(entry.place);
@@ -93,22 +93,24 @@ pub(super) fn check(
 /// The rest go to `errors`.
 pub(super) fn within_retention(
     mut entries: Vec<Placed>,
-    keep: Keep,
+    keep: EffectiveRetention,
     now: Timestamp,
-    errors: &mut Vec<Flaw>,
+    errors: &mut Vec<InputError>,
 ) -> Vec<Placed> {
     entries.retain(|(place, reading)| {
-        let refusal = keep.refusal(reading.at, now);
-        let flaw = refusal.as_ref().map(|detail| Flaw::of("timestamp", detail).with_code(FlawCode::PastRetention));
+        let refusal = keep.rejection_reason(reading.at, now);
+        let flaw = refusal
+            .as_ref()
+            .map(|detail| InputError::for_field("timestamp", detail).with_code(InputErrorCode::PastRetention));
         errors.extend(flaw.map(|flaw| flaw.at(*place)));
         refusal.is_none()
     });
     entries
 }
 
-fn check_time(at: Timestamp, domain: &Domain, latest: Timestamp) -> Result<(), Flaw> {
-    let Some(detail) = domain.refusal(at, latest) else { return Ok(()) };
-    let code = if at < domain.earliest { FlawCode::TooEarly } else { FlawCode::TooFarAhead };
+fn check_time(at: Timestamp, domain: &Domain, latest: Timestamp) -> Result<(), InputError> {
+    let Some(detail) = domain.rejection_reason(at, latest) else { return Ok(()) };
+    let code = if at < domain.earliest { InputErrorCode::TooEarly } else { InputErrorCode::TooFarAhead };
     let detail = format!("{detail}; check the sender's clock, `tz` and `precision`, or change the setting");
-    Err(Flaw::of("timestamp", detail).with_code(code))
+    Err(InputError::for_field("timestamp", detail).with_code(code))
 }

@@ -1,19 +1,19 @@
 //! Merges one thing's readings of one instant, so that each row is written once.
 
 use jiff::Timestamp;
-use series::{Flaw, FlawCode, Place, Reading};
-use shared::metrics::MOST_ROW_BYTES;
+use series::{InputError, InputErrorCode, InputLocation, Reading};
+use shared::metrics::MAX_ROW_BYTES;
 
 use super::check::Placed;
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct MergeCounts {
     pub accepted: usize,
     merged: usize,
-    first_merged: Option<(Place, Timestamp)>,
+    first_merged: Option<(InputLocation, Timestamp)>,
 }
 
-impl Tally {
+impl MergeCounts {
     pub fn warning(&self) -> Option<String> {
         let (place, at) = self.first_merged?;
         Some(format!(
@@ -25,7 +25,7 @@ impl Tally {
 }
 
 /// In time order. A reading that would make its row too large goes to `errors`.
-pub(super) fn merge(mut entries: Vec<Placed>, tally: &mut Tally, errors: &mut Vec<Flaw>) -> Vec<Reading> {
+pub(super) fn merge(mut entries: Vec<Placed>, tally: &mut MergeCounts, errors: &mut Vec<InputError>) -> Vec<Reading> {
     // Stable, so that within an instant the order of the body decides.
     entries.sort_by_key(|(_, reading)| reading.at);
     let (mut rows, mut row_size) = (Vec::<Reading>::new(), 0);
@@ -37,9 +37,9 @@ pub(super) fn merge(mut entries: Vec<Placed>, tally: &mut Tally, errors: &mut Ve
             row_size - replaced.sum::<usize>()
         });
         let size = kept + reading.stored_size();
-        if size > MOST_ROW_BYTES {
-            let flaw = Flaw::new("the fields of one thing at one time take at most 390 KiB");
-            errors.push(flaw.with_code(FlawCode::TooLarge).at(place));
+        if size > MAX_ROW_BYTES {
+            let flaw = InputError::new("the fields of one thing at one time take at most 390 KiB");
+            errors.push(flaw.with_code(InputErrorCode::TooLarge).at(place));
             continue;
         }
         (row_size, tally.accepted) = (size, tally.accepted + 1);

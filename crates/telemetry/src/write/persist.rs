@@ -9,21 +9,21 @@ use futures_util::{StreamExt, stream};
 use series::{Day, Reading};
 use shared::{
     access::{Access, WriteReadings},
-    metrics::{RowMode, Series, skew},
+    metrics::{RowMode, ThingAccess, skew},
 };
 use store::{Error, Name, Result};
 
 use super::{
-    Mode,
-    targets::{Target, register},
+    WriteMode,
+    targets::{WriteTarget, register_thing},
 };
 use crate::{RowBatch, digest::Digests, pause, write_rows};
 
 const IN_FLIGHT: usize = 32;
 
-pub(super) type Batches = BTreeMap<Name, (Target, Vec<Reading>)>;
+pub(super) type Batches = BTreeMap<Name, (WriteTarget, Vec<Reading>)>;
 
-pub(super) async fn store(access: &Access<WriteReadings>, batches: Batches, mode: Mode) -> Result<()> {
+pub(super) async fn store(access: &Access<WriteReadings>, batches: Batches, mode: WriteMode) -> Result<()> {
     let mut opening = Vec::new();
     for (name, (target, readings)) in batches.into_iter().filter(|(_, (_, readings))| !readings.is_empty()) {
         opening.push(open(access, name, target, readings));
@@ -31,17 +31,17 @@ pub(super) async fn store(access: &Access<WriteReadings>, batches: Batches, mode
     let opened = all(access, opening).await?;
 
     let mut rows = Vec::new();
-    for (series, readings) in &opened {
+    for (thing_access, readings) in &opened {
         let skew = readings.last().and_then(|newest| skew::measure(newest.at, access.now()));
-        rows.push(RowBatch { series, readings: Vec::from_iter(readings), skew });
+        rows.push(RowBatch { thing: thing_access, readings: Vec::from_iter(readings), skew });
     }
-    let row_mode = if mode == Mode::Replace { RowMode::Replace } else { RowMode::Merge };
+    let row_mode = if mode == WriteMode::Replace { RowMode::Replace } else { RowMode::Merge };
     let written = Box::pin(write_rows(rows, row_mode)).await.map_err(partly);
 
     // After the rows, and after a failure too, since some of them may be there.
     let mut invalidations = Vec::new();
-    for (series, readings) in &opened {
-        invalidations.push(invalidate(series, readings, mode));
+    for (thing_access, readings) in &opened {
+        invalidations.push(invalidate(thing_access, readings, mode));
     }
     let invalidated: Vec<_> = stream::iter(invalidations).buffer_unordered(IN_FLIGHT).collect().await;
     written?;
@@ -49,12 +49,13 @@ pub(super) async fn store(access: &Access<WriteReadings>, batches: Batches, mode
 }
 
 /// `readings` are in time order. It makes no call for readings that are on time.
-async fn invalidate(series: &Series<WriteReadings>, readings: &[Reading], mode: Mode) -> Result<()> {
+async fn invalidate(thing_access: &ThingAccess<WriteReadings>, readings: &[Reading], mode: WriteMode) -> Result<()> {
     let days = readings.iter().map(|reading| Day::of(reading.at)).collect();
-    Box::pin(Digests::unchecked(series.history_unchecked()).invalidate(&days)).await?;
-    if let Some(first) = readings.first().filter(|_| mode == Mode::Replace) {
+    Box::pin(Digests::unchecked(thing_access.readings_unchecked()).invalidate_days(&days)).await?;
+    if let Some(first) = readings.first().filter(|_| mode == WriteMode::Replace) {
         let is_replaced = |at| readings.binary_search_by_key(&at, |reading| reading.at).is_ok();
-        Box::pin(Digests::unchecked(series.history_unchecked()).forget(first.at, is_replaced)).await?;
+        Box::pin(Digests::unchecked(thing_access.readings_unchecked()).invalidate_checkpoint(first.at, is_replaced))
+            .await?;
     }
     Ok(())
 }
@@ -62,14 +63,15 @@ async fn invalidate(series: &Series<WriteReadings>, readings: &[Reading], mode: 
 async fn open(
     access: &Access<WriteReadings>,
     name: Name,
-    target: Target,
+    target: WriteTarget,
     readings: Vec<Reading>,
-) -> Result<(Box<Series<WriteReadings>>, Vec<Reading>)> {
-    let target = if matches!(target, Target::Unknown) { Box::pin(register(access, &name)).await? } else { target };
+) -> Result<(Box<ThingAccess<WriteReadings>>, Vec<Reading>)> {
+    let target =
+        if matches!(target, WriteTarget::Unknown) { Box::pin(register_thing(access, &name)).await? } else { target };
     match target {
-        Target::Open(series) => {
-            Box::pin(pause::end_pause(series.history_unchecked())).await?;
-            Ok((series, readings))
+        WriteTarget::Writable(thing_access) => {
+            Box::pin(pause::end_pause(thing_access.readings_unchecked())).await?;
+            Ok((thing_access, readings))
         }
         _ => Err(Error::Unavailable(format!("the thing `{name}` changed during the request"))),
     }
@@ -103,7 +105,7 @@ async fn guard<T>(
         return None;
     }
     let late = || Error::Unavailable("the request ran out of time; send fewer readings at once".into());
-    let result = if access.time_is_up() { Err(late()) } else { one.await };
+    let result = if access.is_budget_spent() { Err(late()) } else { one.await };
     failed.fetch_or(result.as_ref().is_err_and(Error::is_outage), Relaxed);
     Some(result)
 }

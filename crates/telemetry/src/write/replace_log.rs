@@ -16,14 +16,14 @@ pub async fn log_replace(access: &Access<WriteReadings>, target: &str, range: Ra
     let store = access.store();
     let actor = access.caller().token().actor();
     let marker = format!("replaced#{}#{}#{actor}", access.now().strftime("%F"), access.stored_domain().id());
-    let subject = format!("{}#{marker}", access.name());
-    if store.has_counted(&subject) {
+    let subject = format!("{}#{marker}", access.domain_name());
+    if store.has_open_window(&subject) {
         return Ok(());
     }
     let range = json!({"range": format!("{}/{}", range.from, range.to)});
-    let entry = access.log().note("readings.replaced", target, &range, &Value::Null)?;
-    let only_if_first = access.shelf().slot::<bool>(&marker, None)?.put(&true, Some(DAY * 2))?;
+    let entry = access.audit_log().action_entry("readings.replaced", target, &range, &Value::Null)?;
+    let only_if_first = access.records().versioned::<bool>(&marker, None)?.put(&true, Some(DAY * 2))?;
     store.commit(vec![only_if_first, entry]).await?;
-    store.count(&subject, DAY);
+    store.count_in_window(&subject, DAY);
     Ok(())
 }

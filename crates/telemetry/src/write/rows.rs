@@ -11,10 +11,10 @@ use jiff::SignedDuration;
 use series::Reading;
 use shared::{
     access::WriteReadings,
-    metrics::{RowMode, Series},
+    metrics::{RowMode, ThingAccess},
 };
 use store::{
-    Error, Key, MAX_READ_UNITS, Query, Result, SortKeys, Store,
+    Error, Key, MAX_READ_UNITS, Query, Result, SortKeyCondition, Store,
     schema::Table,
     time_key::{parse_sort_key, sort_key},
 };
@@ -28,7 +28,7 @@ const MAX_COMPARED_PER_READING: usize = 4;
 /// Readings of one thing that are still to be written.
 #[derive(Clone)]
 pub struct RowBatch<'a> {
-    pub series: &'a Series<WriteReadings>,
+    pub thing: &'a ThingAccess<WriteReadings>,
     /// In time order, and of distinct instants.
     pub readings: Vec<&'a Reading>,
     pub skew: Option<SignedDuration>,
@@ -37,9 +37,9 @@ pub struct RowBatch<'a> {
 /// A row that DynamoDB refuses stops no other, since nobody sends those again. The caller invalidates the days
 /// afterwards, also after an error.
 pub async fn write_rows(batches: Vec<RowBatch<'_>>, mode: RowMode) -> Result<()> {
-    let Some(series) = batches.first().map(|batch| batch.series) else { return Ok(()) };
-    let store = series.history_unchecked().store();
-    let first = pass(&store.without_waiting(), &batches, mode, Pass::First).await;
+    let Some(thing_access) = batches.first().map(|batch| batch.thing) else { return Ok(()) };
+    let store = thing_access.readings_unchecked().store();
+    let first = pass(&store.without_throttle_retries(), &batches, mode, Pass::First).await;
     if first.left.iter().all(|batch| batch.readings.is_empty()) {
         return first.refusal.map_or(Ok(()), Err);
     }
@@ -108,15 +108,15 @@ async fn pass<'a>(store: &Store, batches: &[RowBatch<'a>], mode: RowMode, pass: 
     for (index, call) in calls.iter().enumerate() {
         let has_failed = &has_failed;
         attempts.push(async move {
-            let is_half_spent = pass == Pass::First && store.is_half_spent();
-            if has_failed.load(Relaxed) || is_half_spent || store.time_is_up() {
+            let is_half_spent = pass == Pass::First && store.is_budget_half_spent();
+            if has_failed.load(Relaxed) || is_half_spent || store.is_budget_spent() {
                 return (index, None);
             }
-            let RowBatch { series, skew, .. } = &batches[call.batch];
+            let RowBatch { thing: thing_access, skew, .. } = &batches[call.batch];
             // Boxed, because thousands of these wait in a list and the SDK's futures are large.
             let result = match mode {
-                RowMode::Merge => series.merge(store, call.readings[0], *skew).boxed().await,
-                RowMode::Replace => series.replace(store, call.readings, *skew).boxed().await,
+                RowMode::Merge => thing_access.merge(store, call.readings[0], *skew).boxed().await,
+                RowMode::Replace => thing_access.replace(store, call.readings, *skew).boxed().await,
             };
             has_failed.fetch_or(result.as_ref().is_err_and(Error::is_outage), Relaxed);
             (index, Some(result))
@@ -144,23 +144,23 @@ async fn pass<'a>(store: &Store, batches: &[RowBatch<'a>], mode: RowMode, pass: 
 
 /// Leaves out the readings whose rows are already as writing them would make them. It reads on only while it finds some.
 async fn without_stored(mut batch: RowBatch<'_>, mode: RowMode) -> Result<RowBatch<'_>> {
-    let history = batch.series.history_unchecked();
-    let store = history.store();
+    let thing_readings = batch.thing.readings_unchecked();
+    let store = thing_readings.store();
     let [first, .., last] = batch.readings[..] else { return Ok(batch) };
     let mut allowed = MAX_COMPARED_PER_READING * batch.readings.len();
-    let sort = SortKeys::Between(sort_key(first.at), sort_key(last.at));
-    let mut query = Query { sort, ..Query::new(Table::Metrics, history.key().as_str()) };
+    let sort = SortKeyCondition::Between(sort_key(first.at), sort_key(last.at));
+    let mut query = Query { sort, ..Query::new(Table::Metrics, thing_readings.key().as_str()) };
     let mut is_stored = vec![false; batch.readings.len()];
-    while allowed > 0 && !store.time_is_up() && store.usage().read < MAX_READ_UNITS {
+    while allowed > 0 && !store.is_budget_spent() && store.usage().read < MAX_READ_UNITS {
         query.limit = query.limit.min(allowed);
         let page = store.query(&query).await?;
         allowed = allowed.saturating_sub(page.items.len());
         let mut has_found = false;
         for row in &page.items {
-            let sort = Key::of(Table::Metrics, row).sort;
+            let sort = Key::from_item(Table::Metrics, row).sort;
             let Some(at) = parse_sort_key(&sort).filter(|at| sort_key(*at) == sort) else { continue };
             if let Ok(index) = batch.readings.binary_search_by_key(&at, |reading| reading.at) {
-                is_stored[index] = batch.series.is_written(row, batch.readings[index], mode);
+                is_stored[index] = batch.thing.is_written(row, batch.readings[index], mode);
                 has_found |= is_stored[index];
             }
         }

@@ -3,22 +3,22 @@
 use std::collections::BTreeMap;
 
 use formats::{
-    Entry, Parsed,
+    Entry, ParsedEntries,
     entry::{self, TimeHint},
 };
 use jiff::Timestamp;
-use series::{Flaw, quote};
+use series::{InputError, quote};
 use shared::access::{Access, WriteReadings};
 use store::Name;
 
-use super::{keep_of, targets::Target};
+use super::{retention_of, targets::WriteTarget};
 
 /// `things` has an element for each reading that was parsed. It gets the refusal of a reading whose time stays unclear.
 pub(super) fn settle(
     access: &Access<WriteReadings>,
-    parsed: &mut Parsed,
-    things: &mut [Result<Name, Flaw>],
-    targets: &BTreeMap<Name, Target>,
+    parsed: &mut ParsedEntries,
+    things: &mut [Result<Name, InputError>],
+    targets: &BTreeMap<Name, WriteTarget>,
     arrival: Timestamp,
 ) {
     let mut by_thing = BTreeMap::<Name, Vec<&mut Entry>>::new();
@@ -32,10 +32,11 @@ pub(super) fn settle(
     let latest = domain.max_future.after(now, &domain.timezone);
     let mut unknown_keys = BTreeMap::new();
     for (thing, mut entries) in by_thing {
-        let keep = keep_of(access, &targets[&thing]);
-        let is_accepted = |at| domain.refusal(at, latest).is_none() && keep.refusal(at, now).is_none();
+        let keep = retention_of(access, &targets[&thing]);
+        let is_accepted =
+            |at| domain.rejection_reason(at, latest).is_none() && keep.rejection_reason(at, now).is_none();
         entry::take_times_from_fields(&mut entries, is_accepted);
-        entry::settle_repeated_times(&mut entries, arrival);
+        entry::resolve_repeated_times(&mut entries, arrival);
         unknown_keys.extend(entry::unknown_time_key(&entries).map(|key| (thing, key)));
     }
     for (entry, thing) in parsed.iter().flatten().zip(things) {
@@ -48,7 +49,7 @@ pub(super) fn settle(
                      or give each reading a `timestamp`",
                     quote(key)
                 );
-                *thing = Err(Flaw::of("timestamp", detail));
+                *thing = Err(InputError::for_field("timestamp", detail));
             }
             _ => {}
         }

@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use formats::{Entry, Parsed, entry::TimeHint};
+use formats::{Entry, ParsedEntries, entry::TimeHint};
 use jiff::Timestamp;
-use series::{Fields, Place, Value, is_field_name};
+use series::{Fields, InputLocation, Value, is_field_name};
 use shared::access::{Access, WriteReadings};
 use store::{Error, Result};
-use telemetry::{WriteOptions, Written};
+use telemetry::{WriteOptions, WriteOutcome};
 
 /// Together they stay under the 5 seconds that such clients wait.
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
 
 /// Tries again after an outage, on behalf of a client that never does.
-pub async fn insist<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+pub async fn retry_on_outage<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
     for pause in PAUSES {
         match attempt().await {
             Err(Error::Unavailable(_)) => tokio::time::sleep(pause).await,
@@ -24,9 +24,13 @@ pub async fn insist<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -
 }
 
 /// Stores the good readings, for a client that never resends. Every try has the same `arrival`, so none adds a row.
-pub async fn store(access: &Access<WriteReadings>, readings: Parsed, arrival: Timestamp) -> Result<Written> {
+pub async fn store(
+    access: &Access<WriteReadings>,
+    readings: ParsedEntries,
+    arrival: Timestamp,
+) -> Result<WriteOutcome> {
     let options = WriteOptions { partial: true, arrival: Some(arrival), ..WriteOptions::default() };
-    insist(|| Box::pin(telemetry::write(access, readings.clone(), &options))).await
+    retry_on_outage(|| Box::pin(telemetry::write(access, readings.clone(), &options))).await
 }
 
 /// These protocols reserve no names, so one that cannot be a field's gets `_` in front.
@@ -38,13 +42,13 @@ pub fn entry(index: usize, thing: Option<String>, at: Option<Timestamp>, mut fie
         }
         fields.insert(name, value);
     }
-    Entry { place: Place::Index(index), thing, at, time_hint: TimeHint::None, fields }
+    Entry { place: InputLocation::Index(index), thing, at, time_hint: TimeHint::None, fields }
 }
 
 /// Whether the domain takes a reading of that time.
-pub fn is_plausible(access: &Access<WriteReadings>, at: Timestamp) -> bool {
+pub fn is_accepted_time(access: &Access<WriteReadings>, at: Timestamp) -> bool {
     let domain = access.domain();
-    domain.refusal(at, domain.max_future.after(access.now(), &domain.timezone)).is_none()
+    domain.rejection_reason(at, domain.max_future.after(access.now(), &domain.timezone)).is_none()
 }
 
 /// Text that is written as devices print numbers becomes a number. Codes such as `007` and `1e5` stay text.

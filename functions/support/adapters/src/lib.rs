@@ -16,14 +16,14 @@ use lambda_runtime::{Error, LambdaEvent};
 use serde_json::value::{RawValue, to_raw_value};
 use store::Store;
 use utoipa_axum::router::OpenApiRouter;
-use web::openapi::foreign;
+use web::openapi::mark_foreign_protocol;
 
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
-        .merge(foreign("InfluxDB", influx::routes()))
-        .merge(foreign("LoRaWAN", lorawan::routes()))
-        .merge(foreign("ThingsBoard", thingsboard::routes()))
-        .merge(foreign("ThingSpeak", thingspeak::routes()))
+        .merge(mark_foreign_protocol("InfluxDB", influx::routes()))
+        .merge(mark_foreign_protocol("LoRaWAN", lorawan::routes()))
+        .merge(mark_foreign_protocol("ThingsBoard", thingsboard::routes()))
+        .merge(mark_foreign_protocol("ThingSpeak", thingspeak::routes()))
 }
 
 /// The Lambda's entry point. An event is a message from IoT Core's rule, or a request from the gateway.

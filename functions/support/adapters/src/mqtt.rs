@@ -4,10 +4,10 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use formats::Options;
 use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
-use series::{Flaw, Value, time::from_nanos};
+use series::{InputError, Value, time::from_nanos};
 use shared::access::RequestContext;
-use store::{Budget, Error, Name, Result, Store};
-use telemetry::{WriteOptions, Written};
+use store::{Error, Name, Result, Store, TimeBudget};
+use telemetry::{WriteOptions, WriteOutcome};
 
 use crate::ingest;
 
@@ -32,25 +32,25 @@ pub struct Message {
 pub struct Receipt {
     stored: usize,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    errors: Vec<Flaw>,
+    errors: Vec<InputError>,
 }
 
 /// Fails only where trying again can help, since Lambda then does.
 pub async fn receive(store: &Store, message: Message, request_id: &str) -> Result<Receipt> {
-    let request = RequestContext::new(store.begin(Budget::REQUEST));
+    let request = RequestContext::new(store.with_budget(TimeBudget::REQUEST));
     let receipt = match write(&request, &message).boxed().await {
-        Ok(Written { stored, errors, .. }) => Receipt { stored, errors },
+        Ok(WriteOutcome { stored, errors, .. }) => Receipt { stored, errors },
         Err(error) if error.is_outage() => return Err(error),
-        Err(error) => Receipt { stored: 0, errors: vec![Flaw::new(error)] },
+        Err(error) => Receipt { stored: 0, errors: vec![InputError::new(error)] },
     };
     if let Some(first) = receipt.errors.first() {
         tracing::warn!(request_id, domain = message.domain, thing = message.thing, cause = %first, "refused by MQTT");
-        request.sample_refusal(Some(&format!("`{:.128}`: {first}", message.thing))).await;
+        request.log_sampled_refusal(Some(&format!("`{:.128}`: {first}", message.thing))).await;
     }
     Ok(receipt)
 }
 
-async fn write(request: &RequestContext, message: &Message) -> Result<Written> {
+async fn write(request: &RequestContext, message: &Message) -> Result<WriteOutcome> {
     let name = |text: &str| text.parse::<Name>().map_err(|cause| Error::invalid("topic", cause));
     let thing = name(&message.thing)?;
     let access =
@@ -62,7 +62,7 @@ async fn write(request: &RequestContext, message: &Message) -> Result<Written> {
     // The device never hears of a refusal, so a live reading is kept even if its clock is wrong.
     if let [Ok(only)] = readings.as_mut_slice()
         && !only.fields.is_empty()
-        && let Some(sent) = only.at.take_if(|at| !ingest::is_plausible(&access, *at))
+        && let Some(sent) = only.at.take_if(|at| !ingest::is_accepted_time(&access, *at))
     {
         only.fields.entry("sent_time".to_owned()).or_insert_with(|| Value::Text(sent.to_string()));
     }

@@ -1,13 +1,13 @@
 use alerting::{
     Alert,
-    history::{self, Filter, State},
+    history::{self, AlertFilter, AlertState},
 };
 use axum::{Json, http::StatusCode, response::Response};
 use serde::Deserialize;
 use shared::access::{Access, Admin, Caller, Respond, View};
 use store::Name;
 use utoipa::{IntoParams, ToSchema};
-use web::{Document, DomainPath, List, PageParams, Paging, Path, Proof, Query, Result, TimeParams};
+use web::{Auth, DomainPath, JsonBody, List, PageParams, Pagination, Path, Query, Result, TimeParams};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -19,7 +19,7 @@ pub struct AlertPath {
 #[into_params(parameter_in = Query)]
 pub struct FilterParams {
     #[param(inline)]
-    state: Option<State>,
+    state: Option<AlertState>,
     rule: Option<Name>,
     thing: Option<Name>,
 }
@@ -28,20 +28,22 @@ pub struct FilterParams {
 #[utoipa::path(get, path = "/v1/domains/{domain}/alerts", params(DomainPath, FilterParams, TimeParams, PageParams),
     responses((status = 200, description = "A page of alerts", body = List<Alert>)))]
 pub async fn list_alerts(
-    Proof(access): Proof<Access<View>>,
+    Auth(access): Auth<Access<View>>,
     Query(FilterParams { state, rule, thing }): Query<FilterParams>,
     Query(time): Query<TimeParams>,
-    paging: Paging,
+    pagination: Pagination,
 ) -> Result<Response> {
-    Ok(paging
-        .reply(history::list(&access, time.range(&access)?, &Filter { state, rule, thing }, &paging.request()?).await?))
+    Ok(pagination.reply(
+        history::list(&access, time.range(&access)?, &AlertFilter { state, rule, thing }, &pagination.page_request()?)
+            .await?,
+    ))
 }
 
 /// List what is firing in all the caller's domains, domain by domain.
 #[utoipa::path(get, path = "/v1/alerts", params(PageParams),
     responses((status = 200, description = "A page of alerts", body = List<Alert>)))]
-pub async fn list_firing(Proof(caller): Proof<Caller>, paging: Paging) -> Result<Response> {
-    Ok(paging.reply(history::firing_everywhere(&caller, &paging.request()?).await?))
+pub async fn list_firing(Auth(caller): Auth<Caller>, pagination: Pagination) -> Result<Response> {
+    Ok(pagination.reply(history::list_firing_in_all_domains(&caller, &pagination.page_request()?).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -56,9 +58,9 @@ pub struct Acknowledgement {
     request_body = Option<Acknowledgement>,
     responses((status = 200, description = "The alert, with whoever acknowledged it first", body = Alert)))]
 pub async fn acknowledge_alert(
-    Proof(access): Proof<Access<Respond>>,
+    Auth(access): Auth<Access<Respond>>,
     Path(path): Path<AlertPath>,
-    body: Document,
+    body: JsonBody,
 ) -> Result<Json<Alert>> {
     let Acknowledgement { note } = body.parse()?;
     Ok(Json(history::acknowledge(&access, &path.id, note.as_deref()).await?))
@@ -68,11 +70,11 @@ pub async fn acknowledge_alert(
 #[utoipa::path(put, path = "/v1/domains/{domain}/alerts/{id}", params(DomainPath, AlertPath), request_body = Alert,
     responses((status = 201, description = "It is restored"), (status = 200, description = "It is there already, and stays as it is")))]
 pub async fn restore_alert(
-    Proof(access): Proof<Access<Admin>>,
+    Auth(access): Auth<Access<Admin>>,
     Path(path): Path<AlertPath>,
-    mut body: Document,
+    mut body: JsonBody,
 ) -> Result<StatusCode> {
-    body.fill_in("domain", access.name())?;
-    body.fill_in("id", &path.id)?;
+    body.set_path_property("domain", access.domain_name())?;
+    body.set_path_property("id", &path.id)?;
     Ok(crate::status(history::restore(&access, &body.parse()?).await?))
 }

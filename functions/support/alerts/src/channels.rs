@@ -1,29 +1,30 @@
 use alerting::{
-    Outlet,
-    channels::{self, Channel, ChannelStatus, Kind},
-    notify::{self, Courier},
+    OpenChannel,
+    channels::{self, Channel, ChannelKind, ChannelStatus},
+    notify::{self, Notifier},
 };
 use axum::{Extension, Json, http::StatusCode, response::Response};
 use serde::Serialize;
 use shared::access::{Access, Admin};
 use store::Error;
 use utoipa::ToSchema;
-use web::{Document, DomainPath, IfMatch, List, PageParams, Paging, Path, Problem, Proof, Result};
+use web::{Auth, DomainPath, IfMatch, JsonBody, List, PageParams, Pagination, Path, Problem, Result};
 
 use crate::{NamePath, tagged};
 
 web::schema_with!(NewChannel = Channel + "secret": "For a webhook: sets its signing secret, `whsec_` and 24 to 64 bytes in base64.");
 
 #[derive(Serialize, ToSchema)]
-pub struct Tested {
+#[schema(as = Tested)]
+pub struct ChannelTestReply {
     delivered: bool,
 }
 
 /// List a domain's channels, by name. For admins.
 #[utoipa::path(get, path = "/v1/domains/{domain}/channels", params(DomainPath, PageParams),
     responses((status = 200, description = "A page of channels", body = List<ChannelStatus>)))]
-pub async fn list_channels(Proof(access): Proof<Access<Admin>>, paging: Paging) -> Result<Response> {
-    Ok(paging.reply(channels::list(&access, &paging.request()?).await?))
+pub async fn list_channels(Auth(access): Auth<Access<Admin>>, pagination: Pagination) -> Result<Response> {
+    Ok(pagination.reply(channels::list(&access, &pagination.page_request()?).await?))
 }
 
 /// Create or replace a channel. For admins.
@@ -32,28 +33,28 @@ pub async fn list_channels(Proof(access): Proof<Access<Admin>>, paging: Paging) 
 #[utoipa::path(put, path = "/v1/domains/{domain}/channels/{name}", params(DomainPath, NamePath), request_body = NewChannel,
     responses((status = 200, description = "The replaced channel", body = ChannelStatus), (status = 201, description = "The new channel", body = ChannelStatus)))]
 pub async fn put_channel(
-    Proof(access): Proof<Access<Admin>>,
+    Auth(access): Auth<Access<Admin>>,
     Path(path): Path<NamePath>,
-    (if_match, courier): (IfMatch, Option<Extension<Courier>>),
-    mut body: Document,
+    (if_match, notifier): (IfMatch, Option<Extension<Notifier>>),
+    mut body: JsonBody,
 ) -> Result<Response> {
-    body.fill_in("name", &path.name)?;
+    body.set_path_property("name", &path.name)?;
     // So that a reply can be edited and sent back.
     body.object()?.retain(|name, _| !["last_error", "last_error_at", "warnings"].contains(&name.as_str()));
-    let (secret, channel, courier) = (body.take("secret")?, body.parse::<Channel>()?, courier.unwrap_or_default());
+    let (secret, channel, notifier) = (body.take("secret")?, body.parse::<Channel>()?, notifier.unwrap_or_default());
     if let Some(url) = &channel.url {
-        let checked = courier.reach.check_url(url).and_then(|url| notify::guard::check_credentials(&url));
+        let checked = notifier.address_policy.check_url(url).and_then(|url| notify::guard::check_credentials(&url));
         checked.map_err(|why| Error::invalid("url", why))?;
     }
-    let (mut status, is_new) = channels::put(&access, channel, secret, |old| if_match.check_any(old)).await?;
-    status.warnings.extend(courier.mail_warning().filter(|_| status.kind == Kind::Email));
+    let (mut status, is_new) = channels::put(&access, channel, secret, |old| if_match.check_optional_tag(old)).await?;
+    status.warnings.extend(notifier.mail_warning().filter(|_| status.kind == ChannelKind::Email));
     Ok(tagged(is_new, status.etag.clone(), status))
 }
 
 /// Read a channel, with its last error. For admins.
 #[utoipa::path(get, path = "/v1/domains/{domain}/channels/{name}", params(DomainPath, NamePath),
     responses((status = 200, description = "The channel", body = ChannelStatus)))]
-pub async fn get_channel(Proof(access): Proof<Access<Admin>>, Path(path): Path<NamePath>) -> Result<Response> {
+pub async fn get_channel(Auth(access): Auth<Access<Admin>>, Path(path): Path<NamePath>) -> Result<Response> {
     let status = channels::get(&access, &path.name).await?;
     Ok(tagged(false, status.etag.clone(), status))
 }
@@ -62,30 +63,30 @@ pub async fn get_channel(Proof(access): Proof<Access<Admin>>, Path(path): Path<N
 #[utoipa::path(delete, path = "/v1/domains/{domain}/channels/{name}", params(DomainPath, NamePath),
     responses((status = 204, description = "Gone, with what was waiting for it")))]
 pub async fn delete_channel(
-    Proof(access): Proof<Access<Admin>>,
+    Auth(access): Auth<Access<Admin>>,
     Path(path): Path<NamePath>,
     if_match: IfMatch,
 ) -> Result<StatusCode> {
-    channels::delete(&access, &path.name, |old| if_match.check_any(old)).await?;
+    channels::delete(&access, &path.name, |old| if_match.check_optional_tag(old)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Send a test message now, once. For admins. If it does not arrive, the reply is a 422 with the cause.
 #[utoipa::path(post, path = "/v1/domains/{domain}/channels/{name}/test", params(DomainPath, NamePath),
-    responses((status = 200, description = "The receiver took it", body = Tested)))]
+    responses((status = 200, description = "The receiver took it", body = ChannelTestReply)))]
 pub async fn test_channel(
-    Proof(access): Proof<Access<Admin>>,
+    Auth(access): Auth<Access<Admin>>,
     Path(path): Path<NamePath>,
-    courier: Option<Extension<Courier>>,
-) -> Result<Json<Tested>> {
-    let (outlet, notice) = Outlet::for_test(&access, &path.name).await?;
-    if let Err(failure) = courier.unwrap_or_default().send(&outlet, &notice, access.now()).await {
+    notifier: Option<Extension<Notifier>>,
+) -> Result<Json<ChannelTestReply>> {
+    let (open_channel, notice) = OpenChannel::for_test(&access, &path.name).await?;
+    if let Err(failure) = notifier.unwrap_or_default().send(&open_channel, &notice, access.now()).await {
         if failure.is_busy {
-            return Err(Error::TooFast { detail: failure.cause, wait: failure.pause }.into());
+            return Err(Error::RateLimited { detail: failure.cause, wait: failure.retry_after }.into());
         }
-        outlet.failed(&failure.cause, access.now() + failure.pause).await?;
+        open_channel.record_failure(&failure.cause, access.now() + failure.retry_after).await?;
         return Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "undeliverable", failure.cause));
     }
-    outlet.succeeded().await?;
-    Ok(Json(Tested { delivered: true }))
+    open_channel.record_success().await?;
+    Ok(Json(ChannelTestReply { delivered: true }))
 }

@@ -14,7 +14,7 @@ use store::Name;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-/// A [`notify::Courier`] among a request's extensions takes the place of the default one.
+/// A [`notify::Notifier`] among a request's extensions takes the place of the default one.
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(rules::list_rules))

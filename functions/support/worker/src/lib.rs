@@ -3,27 +3,27 @@
 
 pub mod clock_recovery;
 mod helpers;
+mod invoker;
 pub mod lease;
 mod purge;
 mod queue;
-mod relay;
+mod run_job;
 pub mod stream;
 pub mod stream_state;
 pub mod task;
 mod tick;
-mod turn;
 mod upkeep;
 pub mod username_index;
 
 use alerting::notify;
-pub use helpers::{Assignment, Helpers};
+pub use helpers::{Helpers, ShardAssignment};
+pub use invoker::WorkerInvoker;
 use lambda_runtime::{Error, LambdaEvent};
-pub use relay::Relay;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use shared::access::System;
-use store::{Budget, Store};
-pub use tick::{Share, Ticked, tick, tick_share, tick_with};
+use store::{Store, TimeBudget};
+pub use tick::{ShardScope, TickSummary, tick, tick_share, tick_with};
 use tracing::Instrument;
 
 /// Any event without records is a tick.
@@ -32,15 +32,15 @@ pub struct Event {
     #[serde(rename = "Records")]
     records: Option<Vec<stream::Record>>,
     /// From a tick that is behind.
-    assignment: Option<Assignment>,
+    assignment: Option<ShardAssignment>,
 }
 
 /// The Lambda's entry point.
 pub async fn handle(store: &Store, event: LambdaEvent<Event>) -> Result<Value, Error> {
     let span = tracing::error_span!("request", request_id = event.context.request_id);
     let assignment = event.payload.assignment;
-    let budget = assignment.as_ref().map_or(Budget::WORKER, |assignment| assignment.budget(store.now()));
-    let system = System::new(store.begin(budget));
+    let budget = assignment.as_ref().map_or(TimeBudget::WORKER, |assignment| assignment.budget(store.now()));
+    let system = System::new(store.with_budget(budget));
     if let Some(records) = event.payload.records {
         let failed = stream::handle(&system, &records).instrument(span).await;
         let failures = failed.map(|index| json!({"itemIdentifier": records[index].sequence_number()}));
@@ -53,10 +53,10 @@ pub async fn handle(store: &Store, event: LambdaEvent<Event>) -> Result<Value, E
     }
     let helpers = Helpers::from_env();
     let share = match &assignment {
-        Some(assignment) => Share::Assigned(&assignment.shards),
-        None => Share::All(helpers.as_ref()),
+        Some(assignment) => ShardScope::Assigned(&assignment.shards),
+        None => ShardScope::All(helpers.as_ref()),
     };
-    let ticked = tick_share(&system, &notify::Courier::from_env(), share).instrument(span.clone()).await?;
+    let ticked = tick_share(&system, &notify::Notifier::from_env(), share).instrument(span.clone()).await?;
     if assignment.is_none() {
         username_index::index_if_due(&system, username_index::INDEX_INTERVAL).instrument(span).await;
     }

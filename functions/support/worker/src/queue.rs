@@ -9,7 +9,7 @@ use crate::task::lane_of;
 const AT_ONCE: usize = 8;
 const PER_CHANNEL: usize = 4;
 /// Each has a thread while it waits for its receiver.
-const MOST_DELIVERIES: usize = 256;
+const MAX_DELIVERIES: usize = 256;
 
 /// Jobs of one track share its slots. Each channel is a track, so a slow one fills only its own.
 type Track = (Lane, String);
@@ -35,15 +35,15 @@ pub(crate) struct Queue {
 
 impl Queue {
     /// Returns whether it is new.
-    pub fn offer(&mut self, job: String) -> bool {
+    pub fn push(&mut self, job: String) -> bool {
         let is_new = self.known.insert(job.clone());
         self.waiting.entry(track(&job)).or_default().extend(is_new.then_some(job));
         is_new
     }
 
-    /// As [`Self::offer`], for a job that is certainly due. If it is running, it runs once more.
-    pub fn recall(&mut self, job: String) {
-        if !self.offer(job.clone()) {
+    /// As [`Self::push`], for a job that is certainly due. If it is running, it runs once more.
+    pub fn push_due(&mut self, job: String) {
+        if !self.push(job.clone()) {
             self.recalled.insert(job);
         }
     }
@@ -53,14 +53,14 @@ impl Queue {
     }
 
     /// Whether its jobs wait for want of room, and not just for one slow channel.
-    pub fn is_overrun(&self, lane: Lane) -> bool {
-        self.backlog(lane) > 0 && (lane != Lane::Deliveries || self.deliveries >= MOST_DELIVERIES)
+    pub fn is_overloaded(&self, lane: Lane) -> bool {
+        self.backlog(lane) > 0 && (lane != Lane::Deliveries || self.deliveries >= MAX_DELIVERIES)
     }
 
     pub fn start(&mut self) -> Option<String> {
         self.waiting.retain(|_, jobs| !jobs.is_empty());
         let has_room = |track: &Track| match (track.0, self.running.get(track).copied().unwrap_or(0)) {
-            (Lane::Deliveries, running) => running < PER_CHANNEL && self.deliveries < MOST_DELIVERIES,
+            (Lane::Deliveries, running) => running < PER_CHANNEL && self.deliveries < MAX_DELIVERIES,
             (_, running) => running < AT_ONCE,
         };
         let (track, jobs) = self.waiting.iter_mut().find(|(track, _)| has_room(track))?;
@@ -78,7 +78,7 @@ impl Queue {
             self.known.remove(job);
         }
         if is_recalled {
-            self.offer(job.to_owned());
+            self.push(job.to_owned());
         }
     }
 }

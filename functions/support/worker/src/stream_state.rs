@@ -3,9 +3,9 @@
 use jiff::SignedDuration;
 use shared::access::System;
 use store::{
-    Freshness, Key, Result, Write, number,
+    Key, ReadConsistency, Result, Write, get_text, number,
     schema::{EXPIRES, Table},
-    text, text_of,
+    text,
 };
 
 /// In the records table. No domain can have this name.
@@ -20,12 +20,12 @@ const KEEP: SignedDuration = SignedDuration::from_hours(48);
 
 async fn get(system: &System, name: &str) -> Result<Option<String>> {
     let key = Key::new(Table::Records, PARTITION, name);
-    let found = system.store().get_many(vec![key.clone()], Freshness::Consistent).await?;
-    Ok(found.get(&key).and_then(|item| text_of(item, VALUE)).map(str::to_owned))
+    let found = system.store().get_many(vec![key.clone()], ReadConsistency::Consistent).await?;
+    Ok(found.get(&key).and_then(|item| get_text(item, VALUE)).map(str::to_owned))
 }
 
 async fn put(system: &System, name: &str, value: impl ToString) -> Result<()> {
-    let mut item = Key::new(Table::Records, PARTITION, name).encode();
+    let mut item = Key::new(Table::Records, PARTITION, name).to_item();
     item.insert(VALUE.into(), text(value));
     item.insert(EXPIRES.into(), number((system.store().now() + KEEP).as_second()));
     system.store().write(Write::put(Table::Records, item)).await.map(drop)

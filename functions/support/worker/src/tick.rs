@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use alerting::notify::Courier;
+use alerting::notify::Notifier;
 use futures_util::{
     FutureExt, StreamExt,
     future::{BoxFuture, join_all},
@@ -16,7 +16,7 @@ use shared::{
 };
 use store::Result;
 
-use crate::{Helpers, helpers::Handover, lease, queue::Queue, turn};
+use crate::{Helpers, helpers::DelegatedShards, lease, queue::Queue, run_job};
 
 const PER_SHARD: usize = 32;
 /// How far into a shard it reads to get past the deliveries that wait for slow channels.
@@ -30,7 +30,7 @@ const LANES: [Lane; 3] = [Lane::Upkeep, Lane::Rules, Lane::Deliveries];
 const HELPED_FIRST: [Lane; 3] = [Lane::Deliveries, Lane::Rules, Lane::Upkeep];
 
 #[derive(Debug, Default, Serialize)]
-pub struct Ticked {
+pub struct TickSummary {
     /// Turns that jobs were given.
     pub ran: usize,
     pub failed: usize,
@@ -38,7 +38,7 @@ pub struct Ticked {
 
 /// The shards that a tick works on.
 #[derive(Clone, Copy)]
-pub enum Share<'a> {
+pub enum ShardScope<'a> {
     /// With helpers, the shards of a lane that is behind are divided between them and this invocation.
     All(Option<&'a Helpers>),
     /// A helper's shards. A helper starts no other.
@@ -46,41 +46,41 @@ pub enum Share<'a> {
 }
 
 enum Event {
-    HandedOver(Handover),
+    HandedOver(DelegatedShards),
     Found(Vec<(u8, Result<Vec<String>>)>),
     Ended(String, Result<bool>),
 }
 
 /// As [`tick_with`], for public addresses and without mail.
-pub async fn tick(system: &System) -> Result<Ticked> {
-    tick_with(system, &Courier::default()).await
+pub async fn tick(system: &System) -> Result<TickSummary> {
+    tick_with(system, &Notifier::default()).await
 }
 
 /// As [`tick_share`], for all jobs.
-pub async fn tick_with(system: &System, courier: &Courier) -> Result<Ticked> {
-    tick_share(system, courier, Share::All(None)).await
+pub async fn tick_with(system: &System, notifier: &Notifier) -> Result<TickSummary> {
+    tick_share(system, notifier, ShardScope::All(None)).await
 }
 
 /// Works until no job is due or the budget is spent. Fails only if the queue cannot be read.
-pub async fn tick_share(system: &System, courier: &Courier, share: Share<'_>) -> Result<Ticked> {
+pub async fn tick_share(system: &System, notifier: &Notifier, share: ShardScope<'_>) -> Result<TickSummary> {
     let (mut own, helpers) = match share {
-        Share::All(helpers) => (BTreeSet::from_iter(0..jobs::SHARDS), helpers),
-        Share::Assigned(shards) => (shards.iter().copied().collect(), None),
+        ShardScope::All(helpers) => (BTreeSet::from_iter(0..jobs::SHARDS), helpers),
+        ShardScope::Assigned(shards) => (shards.iter().copied().collect(), None),
     };
     let patient_until = system.store().now() + PATIENCE;
     let mut unhelped_lanes = HELPED_FIRST.to_vec();
     let mut helpers_left = helpers.map_or(0, |helpers| helpers.max);
     let mut is_handing_over = false;
-    let (store, mut queue, mut ticked, mut unread) = (system.store(), Queue::default(), Ticked::default(), None);
+    let (store, mut queue, mut ticked, mut unread) = (system.store(), Queue::default(), TickSummary::default(), None);
     // The shards that had something when last asked, and so may have more.
     let (mut busy, mut polled, mut is_polling) = (BTreeSet::new(), None, false);
     let mut events = FuturesUnordered::<BoxFuture<'_, Event>>::new();
     loop {
-        if !store.time_is_up() {
-            system.take_urgent().into_iter().for_each(|job| queue.recall(job));
+        if !store.is_budget_spent() {
+            system.take_urgent_jobs().into_iter().for_each(|job| queue.push_due(job));
             while let Some(job) = queue.start() {
                 events.push(Box::pin(async move {
-                    let outcome = turn::take(system, courier, &job).await;
+                    let outcome = run_job::run_job(system, notifier, &job).await;
                     Event::Ended(job, outcome)
                 }));
             }
@@ -89,10 +89,10 @@ pub async fn tick_share(system: &System, courier: &Courier, share: Share<'_>) ->
                 && !is_handing_over
                 && store.now() >= patient_until
             {
-                let behind: Vec<_> = unhelped_lanes.extract_if(.., |lane| queue.is_overrun(*lane)).collect();
+                let behind: Vec<_> = unhelped_lanes.extract_if(.., |lane| queue.is_overloaded(*lane)).collect();
                 if !behind.is_empty() {
                     is_handing_over = true;
-                    events.push(helpers.hand_over(system, behind, helpers_left).map(Event::HandedOver).boxed());
+                    events.push(helpers.delegate_shards(system, behind, helpers_left).map(Event::HandedOver).boxed());
                 }
             }
             let is_time = polled.is_none_or(|polled| store.now() >= polled + POLL);
@@ -122,7 +122,7 @@ pub async fn tick_share(system: &System, courier: &Courier, share: Share<'_>) ->
                 found.sort();
                 // A job that is running now may be due again when it ends.
                 busy.retain(|_| !events.is_empty());
-                busy.extend(found.into_iter().filter_map(|(_, job, shard)| queue.offer(job).then_some(shard)));
+                busy.extend(found.into_iter().filter_map(|(_, job, shard)| queue.push(job).then_some(shard)));
                 is_polling = false;
             }
             Ok(Some(Event::Ended(job, outcome))) => {
@@ -142,7 +142,7 @@ fn poll<'a>(system: &'a System, queue: &Queue, is_wanted: impl Fn(u8) -> bool) -
     for (lane, backlog) in LANES.map(|lane| (lane, queue.backlog(lane))) {
         let limit = if backlog == 0 { PER_SHARD } else { (PER_SHARD + 2 * backlog).min(DEEPEST) };
         let shards = lane.shards().filter(|shard| is_wanted(*shard) && (backlog == 0 || lane == Lane::Deliveries));
-        reads.extend(shards.map(|shard| async move { (shard, lease::due(system, shard, limit).await) }));
+        reads.extend(shards.map(|shard| async move { (shard, lease::list_due(system, shard, limit).await) }));
     }
     join_all(reads).map(Event::Found).boxed()
 }

@@ -2,32 +2,39 @@
 
 use jiff::Timestamp;
 use series::{Day, Range};
-use shared::{access::System, jobs::Step, metrics};
+use shared::{access::System, jobs::JobOutcome, metrics};
 use store::{Name, Result};
 use telemetry::{
-    digest::{self, Digests, LAG, closing_days, read_status},
+    digest::{self, CHECKPOINT_LAG, Digests, closed_days, read_status},
     foreign, time_index,
 };
 
-pub async fn pack(system: &System, domain: &Name, thing: &Name, days: Range, until: Timestamp) -> Result<Step> {
-    let Some(series) = metrics::system_series(system, domain, thing).await? else { return Ok(Step::Done) };
+pub async fn pack(system: &System, domain: &Name, thing: &Name, days: Range, until: Timestamp) -> Result<JobOutcome> {
+    let Some(thing_access) = metrics::system_thing_access(system, domain, thing).await? else {
+        return Ok(JobOutcome::Done);
+    };
     // Writers already queue a day that is about to close, and this run would be too early for it.
-    let closing = Some(Day::first_open(series.history().now()))
-        .filter(|day| days.within(closing_days(series.history())).contains(day.start()));
-    Ok(match (digest::pack(Digests::of(&series), days, until).await?.rest, closing) {
-        (Some(_), _) => Step::Again(series.history().now()),
-        (None, Some(day)) => Step::Again(day.closes()),
-        (None, None) => Step::Done,
+    let closing = Some(Day::first_open(thing_access.readings().now()))
+        .filter(|day| days.intersection(closed_days(thing_access.readings())).contains(day.start()));
+    Ok(match (digest::pack(Digests::of(&thing_access), days, until).await?.remaining, closing) {
+        (Some(_), _) => JobOutcome::RunAgainAt(thing_access.readings().now()),
+        (None, Some(day)) => JobOutcome::RunAgainAt(day.closes_at()),
+        (None, None) => JobOutcome::Done,
     })
 }
 
-pub async fn checkpoint(system: &System, domain: &Name, thing: &Name, until: Timestamp) -> Result<Step> {
-    let Some(series) = metrics::system_series(system, domain, thing).await? else { return Ok(Step::Done) };
-    digest::catch_up(Digests::of(&series), until).await?;
-    let has_more =
-        digest::has_long_tail(Digests::of(&series), &read_status(series.history()).await?, series.history().now())
-            .await?;
-    Ok(if has_more { Step::Again(series.history().now() + LAG) } else { Step::Done })
+pub async fn checkpoint(system: &System, domain: &Name, thing: &Name, until: Timestamp) -> Result<JobOutcome> {
+    let Some(thing_access) = metrics::system_thing_access(system, domain, thing).await? else {
+        return Ok(JobOutcome::Done);
+    };
+    digest::advance_checkpoint(Digests::of(&thing_access), until).await?;
+    let has_more = digest::is_checkpoint_far_behind(
+        Digests::of(&thing_access),
+        &read_status(thing_access.readings()).await?,
+        thing_access.readings().now(),
+    )
+    .await?;
+    Ok(if has_more { JobOutcome::RunAgainAt(thing_access.readings().now() + CHECKPOINT_LAG) } else { JobOutcome::Done })
 }
 
 pub async fn find_rows(
@@ -36,9 +43,9 @@ pub async fn find_rows(
     thing: &Name,
     cursor: &mut Option<String>,
     until: Timestamp,
-) -> Result<Step> {
+) -> Result<JobOutcome> {
     *cursor = foreign::find_unescaped_rows(system, domain, thing, cursor.as_deref(), until).await?;
-    Ok(if cursor.is_some() { Step::Again(system.store().now()) } else { Step::Done })
+    Ok(if cursor.is_some() { JobOutcome::RunAgainAt(system.store().now()) } else { JobOutcome::Done })
 }
 
 pub async fn fill_time_index(
@@ -46,14 +53,14 @@ pub async fn fill_time_index(
     domain: &Name,
     cursor: &mut Option<String>,
     until: Timestamp,
-) -> Result<Step> {
-    let is_complete = time_index::fill(system, domain, cursor, until).await?;
-    Ok(if is_complete { Step::Done } else { Step::Again(system.store().now()) })
+) -> Result<JobOutcome> {
+    let is_complete = time_index::backfill(system, domain, cursor, until).await?;
+    Ok(if is_complete { JobOutcome::Done } else { JobOutcome::RunAgainAt(system.store().now()) })
 }
 
-pub async fn restamp_domain(system: &System, domain: &Name, cursor: &mut Option<String>) -> Result<Step> {
+pub async fn restamp_domain(system: &System, domain: &Name, cursor: &mut Option<String>) -> Result<JobOutcome> {
     *cursor = digest::restamp_domain(system, domain, cursor.clone()).await?;
-    Ok(if cursor.is_some() { Step::Again(system.store().now()) } else { Step::Done })
+    Ok(if cursor.is_some() { JobOutcome::RunAgainAt(system.store().now()) } else { JobOutcome::Done })
 }
 
 pub async fn restamp_thing(
@@ -62,13 +69,15 @@ pub async fn restamp_thing(
     thing: &Name,
     cursor: &mut Option<String>,
     until: Timestamp,
-) -> Result<Step> {
-    let Some(series) = metrics::system_series(system, domain, thing).await? else { return Ok(Step::Done) };
-    while let Some(next) = Digests::of(&series).restamp(cursor.as_deref()).await? {
+) -> Result<JobOutcome> {
+    let Some(thing_access) = metrics::system_thing_access(system, domain, thing).await? else {
+        return Ok(JobOutcome::Done);
+    };
+    while let Some(next) = Digests::of(&thing_access).restamp(cursor.as_deref()).await? {
         *cursor = Some(next);
-        if series.history().now() >= until {
-            return Ok(Step::Again(series.history().now()));
+        if thing_access.readings().now() >= until {
+            return Ok(JobOutcome::RunAgainAt(thing_access.readings().now()));
         }
     }
-    Ok(Step::Done)
+    Ok(JobOutcome::Done)
 }

@@ -8,23 +8,23 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{Extension, http::StatusCode};
 use jsonwebtoken::{Algorithm, Validation};
-use runtime::aws::{SecretSetting, setting};
+use runtime::aws::{SecretSetting, env_var};
 use serde::{Deserialize, Serialize};
-use signin::identities::Person;
+use signin::identities::OidcIdentity;
 use store::Error;
 use utoipa::ToSchema;
-use web::{Document, Problem, Result};
+use web::{JsonBody, Problem, Result};
 
-use self::remote::Remote;
+use self::remote::ProviderClient;
 
 const KEYS_LAST: Duration = Duration::from_secs(3_600);
 /// A token that no known key has signed makes it look for new keys, at most this often.
 const REFETCH: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
-pub struct Provider(Arc<Remote>);
+pub struct Provider(Arc<ProviderClient>);
 
-pub(crate) type Configured = Option<Extension<Option<Provider>>>;
+pub(crate) type OptionalProvider = Option<Extension<Option<Provider>>>;
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct OidcOptions {
@@ -45,7 +45,7 @@ enum Grant {
 }
 
 /// What a request brings from the provider.
-pub(crate) struct Evidence {
+pub(crate) struct OidcCredentials {
     grant: Grant,
     nonce: Option<String>,
 }
@@ -63,7 +63,7 @@ struct Claims {
 
 impl Provider {
     pub fn new(issuer: &str, client_id: &str, client_secret: Option<String>) -> Result<Self, &'static str> {
-        Self::with_secret(issuer, client_id, client_secret.map(SecretSetting::Given))
+        Self::with_secret(issuer, client_id, client_secret.map(SecretSetting::Literal))
     }
 
     pub fn with_secret(
@@ -77,24 +77,27 @@ impl Provider {
             return Err("the OIDC issuer is an https URL, unless it is on loopback");
         }
         signature::RING.install_default().ok();
-        Ok(Self(Arc::new(Remote::new(issuer, client_id, client_secret, is_loopback))))
+        Ok(Self(Arc::new(ProviderClient::new(issuer, client_id, client_secret, is_loopback))))
     }
 
     /// A Lambda's. A setting that is wrong turns OIDC off, and stops nothing else.
     pub fn from_env() -> Option<Self> {
-        let (issuer, client_id) = setting("THINGSTEAD_OIDC_ISSUER").zip(setting("THINGSTEAD_OIDC_CLIENT_ID"))?;
+        let (issuer, client_id) = env_var("THINGSTEAD_OIDC_ISSUER").zip(env_var("THINGSTEAD_OIDC_CLIENT_ID"))?;
         let provider =
-            Self::with_secret(&issuer, &client_id, SecretSetting::find("THINGSTEAD_OIDC_CLIENT_SECRET", setting));
+            Self::with_secret(&issuer, &client_id, SecretSetting::from_env("THINGSTEAD_OIDC_CLIENT_SECRET", env_var));
         provider.inspect_err(|cause| tracing::error!(cause, "OIDC is off")).ok()
     }
 
-    async fn ask<T: Send + 'static>(self, work: impl FnOnce(&Remote) -> Result<T> + Send + 'static) -> Result<T> {
+    async fn ask<T: Send + 'static>(
+        self,
+        work: impl FnOnce(&ProviderClient) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         tokio::task::spawn_blocking(move || work(&self.0)).await.map_err(|error| Error::Storage(error.to_string()))?
     }
 
     pub(crate) async fn options(self) -> Result<OidcOptions> {
         self.ask(|remote| {
-            let authorization_endpoint = remote.known(KEYS_LAST)?.authorization_endpoint.clone();
+            let authorization_endpoint = remote.metadata(KEYS_LAST)?.authorization_endpoint.clone();
             Ok(OidcOptions {
                 issuer: remote.issuer.clone(),
                 client_id: remote.client_id.clone(),
@@ -109,9 +112,9 @@ fn refusal(detail: impl std::fmt::Display) -> Problem {
     Problem::new(StatusCode::UNAUTHORIZED, "unauthenticated", format!("{detail}; sign in again"))
 }
 
-impl Evidence {
+impl OidcCredentials {
     /// Takes its properties out of the body. `None` if it has neither `id_token` nor `code`.
-    pub fn take(body: &mut Document) -> Result<Option<Self>, Error> {
+    pub fn take(body: &mut JsonBody) -> Result<Option<Self>, Error> {
         let grant = match (body.take("id_token")?, body.take("code")?) {
             (None, None) => return Ok(None),
             (Some(token), None) => Grant::IdToken(token),
@@ -128,7 +131,7 @@ impl Evidence {
         Ok(Some(Self { grant, nonce: body.take("nonce")? }))
     }
 
-    pub async fn person(self, provider: Configured) -> Result<Person> {
+    pub async fn verify(self, provider: OptionalProvider) -> Result<OidcIdentity> {
         let provider = provider.and_then(|provider| provider.0);
         provider
             .ok_or_else(|| Error::invalid("id_token", "this installation has no OIDC provider"))?
@@ -136,11 +139,11 @@ impl Evidence {
             .await
     }
 
-    fn check(self, remote: &Remote) -> Result<Person> {
+    fn check(self, remote: &ProviderClient) -> Result<OidcIdentity> {
         let token = match self.grant {
             Grant::IdToken(token) => token,
             Grant::Code(code) => remote
-                .redeem(&*remote.known(KEYS_LAST)?, &code)?
+                .exchange_code(&*remote.metadata(KEYS_LAST)?, &code)?
                 .ok_or_else(|| refusal("the provider refuses the code"))?,
         };
         let algorithm = jsonwebtoken::decode_header(&token).ok().map(|header| header.alg);
@@ -152,7 +155,7 @@ impl Evidence {
         rules.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
         rules.validate_nbf = true;
         for age in [KEYS_LAST, REFETCH] {
-            let known = remote.known(age)?;
+            let known = remote.metadata(age)?;
             let Some(verified) =
                 known.keys.iter().find_map(|key| jsonwebtoken::decode::<Claims>(&token, key, &rules).ok())
             else {
@@ -164,7 +167,7 @@ impl Evidence {
             let is_ours = azp.map_or(!has_other_audience, |party| party == remote.client_id)
                 && token_use.is_none_or(|kind| kind == "id");
             if is_ours && !sub.is_empty() && (self.nonce.is_none() || self.nonce == nonce) {
-                return Ok(Person { issuer: remote.issuer.clone(), subject: sub });
+                return Ok(OidcIdentity { issuer: remote.issuer.clone(), subject: sub });
             }
         }
         Err(refusal("the ID token is expired, or is not this provider's for this client and this sign-in"))

@@ -16,16 +16,16 @@ use super::{Code, token_request::TokenRequest};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 
-pub struct Remote {
+pub struct ProviderClient {
     pub issuer: String,
     pub client_id: String,
     client_secret: Option<SecretSetting>,
     agent: Agent,
-    known: Mutex<Option<(Instant, Arc<Known>)>>,
+    metadata: Mutex<Option<(Instant, Arc<ProviderMetadata>)>>,
 }
 
 #[derive(Deserialize)]
-pub struct Known {
+pub struct ProviderMetadata {
     issuer: String,
     pub authorization_endpoint: String,
     pub token_endpoint: String,
@@ -45,7 +45,7 @@ fn read<T: DeserializeOwned>(reply: Result<Response<Body>, ureq::Error>) -> Resu
         .map_err(outage)
 }
 
-impl Remote {
+impl ProviderClient {
     pub fn new(issuer: &str, client_id: &str, client_secret: Option<SecretSetting>, is_loopback: bool) -> Self {
         #[expect(deprecated, reason = "the AWS SDK uses ring too, and the other provider is a long C build")]
         let tls =
@@ -58,22 +58,22 @@ impl Remote {
             client_id: client_id.to_owned(),
             client_secret,
             agent,
-            known: Mutex::default(),
+            metadata: Mutex::default(),
         }
     }
 
     /// The provider's endpoints and keys, fetched anew if they are older than `age`.
-    pub fn known(&self, age: Duration) -> Result<Arc<Known>, Error> {
+    pub fn metadata(&self, age: Duration) -> Result<Arc<ProviderMetadata>, Error> {
         #[derive(Deserialize)]
         struct Keys {
             keys: Vec<serde_json::Value>,
         }
-        let cached = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let cached = || self.metadata.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, known)) = cached().as_ref().filter(|(at, _)| at.elapsed() < age) {
             return Ok(known.clone());
         }
         let url = format!("{}/.well-known/openid-configuration", self.issuer.trim_end_matches('/'));
-        let mut known: Known = read(self.agent.get(url).call())?;
+        let mut known: ProviderMetadata = read(self.agent.get(url).call())?;
         if known.issuer != self.issuer {
             return Err(outage(format!("it calls itself {}; set exactly that as the issuer", known.issuer)));
         }
@@ -84,9 +84,9 @@ impl Remote {
     }
 
     /// The ID token for a code. `None` if the provider refuses the code.
-    pub fn redeem(&self, known: &Known, code: &Code) -> Result<Option<String>, Error> {
+    pub fn exchange_code(&self, known: &ProviderMetadata, code: &Code) -> Result<Option<String>, Error> {
         let secret = self.client_secret.as_ref().map(|secret| Handle::current().block_on(secret.read())).transpose()?;
         let client_secret = secret.as_deref();
-        TokenRequest { agent: &self.agent, known, client_id: &self.client_id, client_secret, code }.send()
+        TokenRequest { agent: &self.agent, metadata: known, client_id: &self.client_id, client_secret, code }.send()
     }
 }

@@ -7,7 +7,7 @@ use ureq::{Agent, http::StatusCode};
 
 use super::{
     Code,
-    remote::{Known, outage},
+    remote::{ProviderMetadata, outage},
 };
 
 /// Of the provider's explanation, in the log.
@@ -25,7 +25,7 @@ enum Method<'a> {
 
 pub struct TokenRequest<'a> {
     pub agent: &'a Agent,
-    pub known: &'a Known,
+    pub metadata: &'a ProviderMetadata,
     pub client_id: &'a str,
     pub client_secret: Option<&'a str>,
     pub code: &'a Code,
@@ -94,7 +94,7 @@ impl<'a> TokenRequest<'a> {
     /// Those that the provider lists, in the order in which they are tried. With no list the default is Basic.
     fn methods(&self) -> Vec<Method<'a>> {
         let Some(secret) = self.client_secret else { return vec![Method::Public] };
-        let listed = self.known.token_endpoint_auth_methods_supported.as_deref().unwrap_or_default();
+        let listed = self.metadata.token_endpoint_auth_methods_supported.as_deref().unwrap_or_default();
         let is_listed = |name: &str| listed.iter().any(|method| method == name);
         let basic = (listed.is_empty() || is_listed("client_secret_basic")).then_some(Method::Basic(secret));
         let post = is_listed("client_secret_post").then_some(Method::Post(secret));
@@ -102,7 +102,7 @@ impl<'a> TokenRequest<'a> {
     }
 
     fn send_with(&self, method: Method<'a>) -> Result<Result<Tokens, Refusal>, Error> {
-        let mut request = self.agent.post(&self.known.token_endpoint).config().http_status_as_error(false).build();
+        let mut request = self.agent.post(&self.metadata.token_endpoint).config().http_status_as_error(false).build();
         let mut form = vec![
             ("grant_type", "authorization_code"),
             ("code", self.code.code.as_str()),

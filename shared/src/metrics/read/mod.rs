@@ -1,19 +1,19 @@
 //! A thing's rows in true time order, whoever wrote them.
 
-mod crowded;
+mod dense_second;
 mod order;
 
 pub use self::order::Order;
 use aws_sdk_dynamodb::types::AttributeValue;
 use series::{Range, Reading, quote, time::from_nanos};
 use store::{
-    Error, Item, Key, Query, Result, SortKeys, number_of,
+    Error, Item, Key, Query, Result, SortKeyCondition, get_number,
     schema::Table,
-    time_key::{KeyTime, Spelling, bounds, sort_key},
+    time_key::{KeyTime, SortKeyFormat, sort_key, sort_key_bounds},
 };
 
-use self::crowded::{PageEnd, Progress};
-use super::{History, layout::Sources, to_fields};
+use self::dense_second::{PageEnd, Progress};
+use super::{ThingReadings, layout::RowSources, to_fields};
 use crate::models::Thing;
 
 /// Up to this size, pages grow while they give no row.
@@ -37,14 +37,14 @@ pub struct Row {
 
 /// Counts of other tools' rows that a reply must own up to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Oddities {
+pub struct RowWarnings {
     /// Skipped: the sort key is no time.
     pub unreadable: u64,
     /// Shown with bytes as base64, or without an attribute that cannot be a field.
     pub altered: u64,
 }
 
-impl std::ops::AddAssign for Oddities {
+impl std::ops::AddAssign for RowWarnings {
     fn add_assign(&mut self, other: Self) {
         (self.unreadable, self.altered) = (self.unreadable + other.unreadable, self.altered + other.altered);
     }
@@ -53,7 +53,7 @@ impl std::ops::AddAssign for Oddities {
 /// One range of keys in one partition, in which the rows of one spelling are in time order.
 struct KeyRange {
     partition: String,
-    spelling: Spelling,
+    spelling: SortKeyFormat,
     low: Option<String>,
     high: Option<String>,
     /// Where the last page ended. The next one starts after that key.
@@ -66,8 +66,8 @@ struct KeyRange {
 
 /// Reads a range page by page, consistently. For each kind of key that the thing's rows have, it holds
 /// about one page, and the rows of the second in which that page ends unless they are many.
-pub struct Rows<'a> {
-    history: &'a History,
+pub struct RowReader<'a> {
+    history: &'a ThingReadings,
     range: Range,
     order: Order,
     /// Those that have rows left. `None` before the first call.
@@ -79,13 +79,13 @@ pub struct Rows<'a> {
     passed_bytes: usize,
     /// How many items of the size of the last page's fill a page.
     full_page: usize,
-    pub oddities: Oddities,
+    pub warnings: RowWarnings,
 }
 
-impl History {
-    pub fn rows(&self, range: Range, order: Order) -> Rows<'_> {
+impl ThingReadings {
+    pub fn rows(&self, range: Range, order: Order) -> RowReader<'_> {
         let open = range.is_empty().then(Vec::new);
-        Rows {
+        RowReader {
             history: self,
             range,
             order,
@@ -94,7 +94,7 @@ impl History {
             passed: 0,
             passed_bytes: 0,
             full_page: usize::MAX,
-            oddities: Oddities::default(),
+            warnings: RowWarnings::default(),
         }
     }
 
@@ -111,28 +111,28 @@ impl History {
     }
 }
 
-impl Rows<'_> {
+impl RowReader<'_> {
     /// The next readings, from one call for about `want` of them. May be empty; `None` is the end.
     pub async fn next(&mut self, want: usize) -> Result<Option<Vec<Row>>> {
         if self.is_done() {
             return Ok(None);
         }
-        let history = self.history;
-        let sources = history.sources().await?;
+        let thing_readings = self.history;
+        let sources = thing_readings.sources().await?;
         if self.open.is_none() {
             self.open = Some(self.key_ranges(sources)?);
         }
         let Some(index) = self.furthest_behind() else { return Ok(None) };
         let keys = &self.open.as_deref().unwrap_or_default()[index];
         let query = Query {
-            sort: SortKeys::between(keys.low.clone(), keys.high.clone()),
-            after: keys.resume.as_ref().map(|last| Key::new(Table::Metrics, &keys.partition, last).encode()),
+            sort: SortKeyCondition::between(keys.low.clone(), keys.high.clone()),
+            after: keys.resume.as_ref().map(|last| Key::new(Table::Metrics, &keys.partition, last).to_item()),
             // One more shows the caller whether there are others, and another that the last second is whole.
             limit: want.max(self.held.len()).max(self.passed.min(MAX_GROWN_PAGE)).min(self.full_page) + 2,
             backward: self.order == Order::Desc,
             ..Query::new(Table::Metrics, &keys.partition)
         };
-        let page = history.store.query(&query).await?;
+        let page = thing_readings.store.query(&query).await?;
 
         let mut keys = self.open.get_or_insert_default().swap_remove(index);
         if page.next.is_some() && !page.items.is_empty() {
@@ -145,7 +145,7 @@ impl Rows<'_> {
             self.take(&keys, sources, item)?;
         }
         if let Some(last) = page.next
-            && keys.advance(Key::of(Table::Metrics, &last).sort, self.order, sources)
+            && keys.advance(Key::from_item(Table::Metrics, &last).sort, self.order, sources)
             && (!self.is_stalled(&keys) || Box::pin(self.probe(&mut keys)).await?)
         {
             self.open.get_or_insert_default().push(keys);
@@ -154,7 +154,7 @@ impl Rows<'_> {
         if !rows.is_empty() {
             self.passed = 0;
             self.passed_bytes = 0;
-        } else if self.passed_bytes > MAX_HELD_BYTES && history.is_strict {
+        } else if self.passed_bytes > MAX_HELD_BYTES && thing_readings.is_strict {
             self.check_held()?;
         }
         Ok(Some(rows))
@@ -163,7 +163,7 @@ impl Rows<'_> {
     /// Whether much has been read, and `keys` has not got past any of the held rows.
     fn is_stalled(&self, keys: &KeyRange) -> bool {
         self.passed_bytes >= CROWDED_BYTES
-            && keys.spelling == Spelling::standard()
+            && keys.spelling == SortKeyFormat::standard()
             && !self.held.iter().any(|row| self.order.has_passed(keys.reached, &row.reading))
     }
 
@@ -208,18 +208,18 @@ impl Rows<'_> {
         self.open.as_ref().is_some_and(Vec::is_empty)
     }
 
-    fn key_ranges(&mut self, sources: &Sources) -> Result<Vec<KeyRange>> {
-        if let Some(obstacle) = sources.obstacle(self.history.thing()) {
+    fn key_ranges(&mut self, sources: &RowSources) -> Result<Vec<KeyRange>> {
+        if let Some(obstacle) = sources.read_error(self.history.thing()) {
             self.miss(obstacle)?;
         }
         let reached = if self.order == Order::Asc { i128::MIN } else { i128::MAX };
         let mut ranges = Vec::new();
-        for spelling in sources.spellings() {
-            let (low, high) = match spelling == Spelling::standard() {
-                true => bounds(self.range),
+        for spelling in sources.key_formats() {
+            let (low, high) = match spelling == SortKeyFormat::standard() {
+                true => sort_key_bounds(self.range),
                 false => spelling.bounds(self.range).unzip(),
             };
-            if low.is_none() && spelling != Spelling::standard() {
+            if low.is_none() && spelling != SortKeyFormat::standard() {
                 continue;
             }
             ranges.extend(sources.partitions.iter().map(|partition| KeyRange {
@@ -245,24 +245,24 @@ impl Rows<'_> {
     }
 
     /// Holds the item as a row, if it belongs to that range of keys and is in the range of time.
-    fn take(&mut self, keys: &KeyRange, sources: &Sources, item: Item) -> Result<()> {
-        let key = Key::of(Table::Metrics, &item);
+    fn take(&mut self, keys: &KeyRange, sources: &RowSources, item: Item) -> Result<()> {
+        let key = Key::from_item(Table::Metrics, &item);
         match KeyTime::of(&key.sort, sources.zone()) {
             KeyTime::At(at, spelling) if spelling == keys.spelling => {
                 if self.range.contains(at) {
-                    let skew_micros = number_of(&item, "$skew").unwrap_or_default();
+                    let skew_micros = get_number(&item, "$skew").unwrap_or_default();
                     let mut altered = false;
                     let fields = to_fields(item, &self.history.thing().thing, &mut altered);
                     let reading = Reading { at, fields };
                     // A row that was written after a probe found none would come out of order.
                     if !keys.probed.is_some_and(|probed| self.order.has_passed(probed, &reading)) {
-                        self.oddities.altered += u64::from(altered);
+                        self.warnings.altered += u64::from(altered);
                         self.held.push(Row { reading, skew_micros, keys: vec![key] });
                     }
                 }
             }
-            KeyTime::At(_, spelling) if sources.has(&spelling) => {}
-            KeyTime::NoTime => self.oddities.unreadable += u64::from(keys.spelling == Spelling::standard()),
+            KeyTime::At(_, spelling) if sources.has_format(&spelling) => {}
+            KeyTime::NoTime => self.warnings.unreadable += u64::from(keys.spelling == SortKeyFormat::standard()),
             KeyTime::At(..) | KeyTime::NeedsZone => {
                 let Thing { domain, thing, .. } = self.history.thing();
                 let detail = format!(
@@ -278,7 +278,7 @@ impl Rows<'_> {
 
     /// Rows are missing: a reply is refused, and the worker makes no block.
     fn miss(&mut self, why: Error) -> Result<()> {
-        self.oddities.unreadable += 1;
+        self.warnings.unreadable += 1;
         if self.history.is_strict { Err(why) } else { Ok(()) }
     }
 
@@ -295,12 +295,12 @@ impl Rows<'_> {
 
 impl KeyRange {
     /// Moves on to the key at which a page ended. Returns whether keys may be left.
-    fn advance(&mut self, last: String, order: Order, sources: &Sources) -> bool {
+    fn advance(&mut self, last: String, order: Order, sources: &RowSources) -> bool {
         // Epoch numbers sort before our keys. An open range jumps over those that another range reads.
         if order == Order::Asc
             && let KeyTime::At(_, spelling) = KeyTime::of(&last, None)
-            && self.spelling == Spelling::standard()
-            && sources.has(&spelling)
+            && self.spelling == SortKeyFormat::standard()
+            && sources.has_format(&spelling)
             && let Some(end) = spelling.end_of_keys().filter(|end| !end.starts_with('2'))
         {
             self.reach(i128::from(self.spelling.first_second_from(&end)) * NANOS_PER_SECOND, order);

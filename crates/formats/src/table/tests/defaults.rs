@@ -2,7 +2,7 @@
 
 use super::{assert_some_line_contains, in_zone, options_with, read, read_with, times};
 use crate::{
-    file::parse_part,
+    file::parse_csv_part,
     options::{DateOrder, Duplicates, FileOptions},
 };
 
@@ -12,7 +12,7 @@ fn many_things() -> FileOptions {
 
 /// The refusal of a request's body, if any.
 fn refusal(body: &str, options: &FileOptions) -> Option<String> {
-    parse_part(body.as_bytes(), options, None).err().map(|error| error.to_string())
+    parse_csv_part(body.as_bytes(), options, None).err().map(|error| error.to_string())
 }
 
 #[test]
@@ -164,7 +164,7 @@ fn na_is_a_word_in_a_column_of_text() {
 #[test]
 fn a_row_that_is_cut_off_is_named_and_left_out() {
     for text in ["time,t,rh\n2025-01-20,18.5,40\n2025-01-21,1", "time;t;\n2025-01-20;18,5;\n2025-01-21;1"] {
-        let part = parse_part(text.as_bytes(), &FileOptions::default(), None).unwrap();
+        let part = parse_csv_part(text.as_bytes(), &FileOptions::default(), None).unwrap();
         assert_eq!(part.parsed.len(), 1);
         assert_some_line_contains(part.report.notes, &["cut off in line 3"]);
     }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use crate::{
     Number, Value,
-    aggregate::{Function, Past, Plan, Summary, Tracker, split_by_bucket},
+    aggregate::{Function, IntervalTracker, Plan, PriorValues, Summary, split_by_bucket},
 };
 
 const HOUR: i128 = 3_600_000_000_000;
@@ -16,13 +16,13 @@ type Samples = Vec<(i128, Number)>;
 fn increase_in(values: &Samples, range: std::ops::Range<i128>) -> Option<Value> {
     let plan = Plan::new(&[Function::Increase], None);
     let (earlier, later) = values.split_at(values.partition_point(|(time, _)| *time < range.start));
-    let mut prior = Past::default();
+    let mut prior = PriorValues::default();
     for (time, number) in earlier.iter().rev() {
         if !prior.is_enough_for(&plan) {
             prior.push_older(*time, number);
         }
     }
-    let mut tracker = Tracker::new(&plan, prior);
+    let mut tracker = IntervalTracker::new(&plan, prior);
     for value in later {
         if value.0 < range.end || !tracker.is_settled_before(range.end) {
             tracker.extend([value.clone()].into_iter());
@@ -31,7 +31,7 @@ fn increase_in(values: &Samples, range: std::ops::Range<i128>) -> Option<Value> 
     tracker.finish(None);
     let mut summary = Summary::default();
     let [_, growth] = tracker.take_intervals();
-    split_by_bucket(&growth, range.clone(), |_| range.clone()).for_each(|share| summary.add_share(&share, &plan));
+    split_by_bucket(&growth, range.clone(), |_| range.clone()).for_each(|share| summary.add_intervals(&share, &plan));
     summary.result(Function::Increase)
 }
 

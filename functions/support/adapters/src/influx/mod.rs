@@ -12,12 +12,12 @@ use axum::{
 };
 use serde_json::json;
 use shared::{
-    access::{Access, Need},
+    access::{Access, Permission},
     models::Secret,
 };
 use store::Error;
 use utoipa_axum::{router::OpenApiRouter, routes};
-use web::Gate;
+use web::KeyAuth;
 
 use crate::request::{Params, header_key};
 
@@ -68,7 +68,7 @@ fn policy(params: &Params) -> Option<&str> {
 }
 
 /// A key has its domain. For a user's token the database names it, or the bucket, which may end in `/POLICY`.
-async fn open<N: Need>(gate: &Gate, key: &Secret, database: Option<&str>) -> Result<Access<N>, Error> {
+async fn open<N: Permission>(key_auth: &KeyAuth, key: &Secret, database: Option<&str>) -> Result<Access<N>, Error> {
     let domain = database.and_then(|name| name.split('/').next()?.parse().ok());
-    gate.access(key, domain.as_ref()).await
+    key_auth.access(key, domain.as_ref()).await
 }

@@ -6,8 +6,8 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde_json::{Value, json};
-use series::{Flaw, Place};
-use web::{MOST_ERRORS, Problem};
+use series::{InputError, InputLocation};
+use web::{MAX_ERRORS, Problem};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Version {
@@ -17,7 +17,7 @@ pub enum Version {
 }
 
 impl Version {
-    pub fn refuse(self, problem: &Problem) -> Response {
+    pub fn error_response(self, problem: &Problem) -> Response {
         let (status, text) = match problem.status() {
             // Telegraf's first output drops a batch on a 4xx, and every client keeps it on 503.
             StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT => {
@@ -31,7 +31,7 @@ impl Version {
             status => (status, problem.detail().to_owned()),
         };
         let wait = (status == StatusCode::SERVICE_UNAVAILABLE).then(|| [(header::RETRY_AFTER, problem.retry_after())]);
-        (status, wait, problem.cause(), Json(self.body(status, text))).into_response()
+        (status, wait, problem.refusal_reason(), Json(self.body(status, text))).into_response()
     }
 
     fn body(self, status: StatusCode, text: String) -> Value {
@@ -48,11 +48,11 @@ impl Version {
     }
 
     /// `stored` is `None` if one bad line was to stop them all. Clients drop the batch on this reply.
-    pub fn refuse_lines(self, body: &[u8], flaws: &[Flaw], stored: Option<usize>) -> Response {
+    pub fn line_errors_response(self, body: &[u8], flaws: &[InputError], stored: Option<usize>) -> Response {
         let (mut lines, mut passed) = (body.split(|byte| *byte == b'\n'), 0);
         // The flaws are in the order of the body.
-        let described = flaws.iter().take(MOST_ERRORS).map(|flaw| {
-            let number = if let Some(Place::Line(number)) = flaw.place { number } else { 0 };
+        let described = flaws.iter().take(MAX_ERRORS).map(|flaw| {
+            let number = if let Some(InputLocation::Line(number)) = flaw.location { number } else { 0 };
             let line = number.checked_sub(passed + 1).and_then(|skipped| lines.nth(skipped)).unwrap_or_default();
             passed = passed.max(number);
             (flaw, number, line)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::{Json, http::HeaderMap};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use web::{Body, Gate, Result};
+use web::{Body, KeyAuth, Result};
 
 use super::{EventReceipt, Reception, Uplink, open, read};
 use crate::request::Params;
@@ -41,12 +41,12 @@ struct Device {
     params(("event" = Option<String>, Query, description = "Only `up`, the default, is stored")),
     responses((status = 200, description = "The event is dealt with", body = EventReceipt)))]
 pub async fn chirpstack_event(
-    gate: Gate,
+    key_auth: KeyAuth,
     headers: HeaderMap,
     params: Params,
     body: Body,
 ) -> Result<Json<EventReceipt>> {
-    let access = open(&gate, &headers).await?;
+    let access = open(&key_auth, &headers).await?;
     if params.get("event").is_some_and(|event| event != "up") {
         return Ok(Json(EventReceipt::default()));
     }

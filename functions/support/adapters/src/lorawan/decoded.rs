@@ -2,26 +2,26 @@
 
 use formats::{json, limits};
 use serde_json::value::RawValue;
-use series::{Fields, Flaw, Number, Value};
-use shared::metrics::MOST_ROW_BYTES;
+use series::{Fields, InputError, Number, Value};
+use shared::metrics::MAX_ROW_BYTES;
 
 /// The rest of the row is for the frame's own fields.
-const MAX_DECODED_BYTES: usize = MOST_ROW_BYTES - 4_096;
+const MAX_DECODED_BYTES: usize = MAX_ROW_BYTES - 4_096;
 /// Decoders report a failure under keys that have one of these words. No standard says which.
 const FAILURE_WORDS: [&str; 7] = ["error", "warning", "exception", "invalid", "unknown", "unsupported", "fail"];
 
 /// The values that can be stored, and the nulls. What cannot be goes to `errors`.
-pub fn fields(decoded: &RawValue, errors: &mut Vec<Flaw>) -> Fields {
+pub fn fields(decoded: &RawValue, errors: &mut Vec<InputError>) -> Fields {
     if !decoded.get().starts_with('{') {
         return Fields::new();
     }
     let flat = match decoded.get().len() {
-        ..=limits::READING_TEXT_BYTES => json::flatten_storable(decoded, errors),
-        _ => Err(Flaw::new("a decoded payload takes at most 1 MiB")),
+        ..=limits::MAX_READING_TEXT_BYTES => json::flatten_storable(decoded, errors),
+        _ => Err(InputError::new("a decoded payload takes at most 1 MiB")),
     };
     let mut fields = flat.map_err(|flaw| errors.push(flaw)).unwrap_or_default();
     if fields.iter().map(|(name, value)| name.len() + value.stored_size()).sum::<usize>() > MAX_DECODED_BYTES {
-        errors.push(Flaw::new("the decoded values do not fit a row of 390 KiB"));
+        errors.push(InputError::new("the decoded values do not fit a row of 390 KiB"));
         fields.clear();
     }
     fields

@@ -3,8 +3,8 @@
 use axum::{Json, http::HeaderMap};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
-use series::Flaw;
-use web::{Body, Gate, Result};
+use series::InputError;
+use web::{Body, KeyAuth, Result};
 
 use super::{EventReceipt, Reception, Uplink, open, read};
 
@@ -45,12 +45,13 @@ struct Message {
 /// If that thing belongs to another application's device, the thing is `APPLICATION:DEVICE`.
 #[utoipa::path(post, path = "/integrations/ttn", request_body = Object,
     responses((status = 200, description = "The event is dealt with", body = EventReceipt)))]
-pub async fn ttn_event(gate: Gate, headers: HeaderMap, body: Body) -> Result<Json<EventReceipt>> {
-    let access = open(&gate, &headers).await?;
+pub async fn ttn_event(key_auth: KeyAuth, headers: HeaderMap, body: Body) -> Result<Json<EventReceipt>> {
+    let access = open(&key_auth, &headers).await?;
     let event: Event = read(&body)?;
     let Some(message) = event.uplink_message else { return Ok(Json(EventReceipt::default())) };
     let Some(Ids { device_id: Some(device), application_ids }) = event.end_device_ids else {
-        let flaw = Flaw::of("end_device_ids.device_id", "this names the thing; let the webhook's filter pass it");
+        let flaw =
+            InputError::for_field("end_device_ids.device_id", "this names the thing; let the webhook's filter pass it");
         return Err(store::Error::Malformed(flaw).into());
     };
     let uplink = Uplink {
@@ -71,6 +72,6 @@ pub async fn ttn_event(gate: Gate, headers: HeaderMap, body: Body) -> Result<Jso
 /// The same, for a webhook that adds a path for each type of event.
 #[utoipa::path(post, path = "/integrations/ttn/{event}", params(("event" = String, Path, description = "Ignored")),
     request_body = Object, responses((status = 200, description = "The event is dealt with", body = EventReceipt)))]
-pub async fn ttn_event_by_path(gate: Gate, headers: HeaderMap, body: Body) -> Result<Json<EventReceipt>> {
-    ttn_event(gate, headers, body).await
+pub async fn ttn_event_by_path(key_auth: KeyAuth, headers: HeaderMap, body: Body) -> Result<Json<EventReceipt>> {
+    ttn_event(key_auth, headers, body).await
 }

@@ -8,13 +8,13 @@ use shared::access::{ChangeState, ReadReadings};
 use store::Attributes;
 use telemetry::state::{self, State};
 use utoipa::ToSchema;
-use web::{Body, Document, Problem, Result};
+use web::{Body, JsonBody, Problem, Result};
 
 use super::{Device, KeyPath, as_bad_request, lenient_json};
 use crate::{ingest, request::Params};
 
 /// A request must end well within the gateway's 30 seconds.
-const LONGEST_WAIT: Duration = Duration::from_secs(20);
+const MAX_WAIT: Duration = Duration::from_secs(20);
 const POLL: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, ToSchema)]
@@ -32,13 +32,13 @@ pub struct DeviceAttributes {
     responses((status = 200, description = "They are stored")))]
 pub async fn thingsboard_report(device: Device, body: Body) -> Result<()> {
     let (access, thing) = device.open::<ChangeState>().await?;
-    let mut document = Document::new(lenient_json(&body)?.get()).map_err(as_bad_request)?;
+    let mut document = JsonBody::new(lenient_json(&body)?.get()).map_err(as_bad_request)?;
     let sent = &*document.object().map_err(|error| as_bad_request(error.into()))?;
     let change = |state: &mut State| {
         state.reported.extend(sent.clone().into_iter().filter(|(_, value)| !value.is_null()));
         Ok(())
     };
-    ingest::insist(|| state::update(&access, &thing, change)).await?;
+    ingest::retry_on_outage(|| state::update(&access, &thing, change)).await?;
     Ok(())
 }
 
@@ -63,7 +63,7 @@ pub async fn thingsboard_attributes(device: Device, params: Params) -> Result<Js
     responses((status = 200, description = "The keys that changed, and those removed as `deleted`", body = Object)))]
 pub async fn thingsboard_updates(device: Device, params: Params) -> Result<Json<Attributes>> {
     let asked = params.get("timeout").and_then(|millis| millis.parse().ok()).filter(|millis| *millis > 0);
-    let end = tokio::time::Instant::now() + asked.map_or(LONGEST_WAIT, Duration::from_millis).min(LONGEST_WAIT);
+    let end = tokio::time::Instant::now() + asked.map_or(MAX_WAIT, Duration::from_millis).min(MAX_WAIT);
     let before = desired(&device).await?;
     while tokio::time::Instant::now() < end {
         tokio::time::sleep_until(end.min(tokio::time::Instant::now() + POLL)).await;

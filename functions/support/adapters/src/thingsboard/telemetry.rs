@@ -1,7 +1,7 @@
 use formats::{Entry, json, limits};
 use serde_json::value::RawValue;
 use series::{
-    Flaw, Place, Value,
+    InputError, InputLocation, Value,
     time::{Precision, parse_epoch},
 };
 use shared::access::{Access, WriteReadings};
@@ -18,10 +18,10 @@ use crate::ingest;
     responses((status = 200, description = "The readings are stored")))]
 pub async fn thingsboard_telemetry(device: Device, body: Body) -> Result<()> {
     let (access, _) = device.open::<WriteReadings>().await?;
-    let (json, arrival) = (lenient_json(&body)?, telemetry::arrival(access.now()));
+    let (json, arrival) = (lenient_json(&body)?, telemetry::arrival_time(access.now()));
     let elements = json::elements(&mut serde_json::Deserializer::from_str(json.get())).unwrap_or_else(|_| vec![&*json]);
-    if elements.len() > limits::READINGS {
-        return Err(Error::TooLarge(format!("a request has at most {} readings", limits::READINGS)).into());
+    if elements.len() > limits::MAX_READINGS {
+        return Err(Error::TooLarge(format!("a request has at most {} readings", limits::MAX_READINGS)).into());
     }
     let is_live = is_one_reading(&elements);
     let mut readings = Vec::new();
@@ -31,7 +31,7 @@ pub async fn thingsboard_telemetry(device: Device, body: Body) -> Result<()> {
         let entry = reading(&access, index, element, is_live, &mut refused_values);
         entry.iter().try_for_each(|entry| budget.spend(&entry.fields))?;
         let results = [entry].into_iter().chain(refused_values.into_iter().map(Err));
-        readings.extend(results.map(|result| result.map_err(|flaw| flaw.at(Place::Index(index)))));
+        readings.extend(results.map(|result| result.map_err(|flaw| flaw.at(InputLocation::Index(index)))));
     }
     let written = ingest::store(&access, readings, arrival).await.map_err(|error| as_bad_request(error.into()))?;
     if written.errors.is_empty() { Ok(()) } else { Err(as_bad_request(Error::Invalid(written.errors).into())) }
@@ -39,7 +39,8 @@ pub async fn thingsboard_telemetry(device: Device, body: Body) -> Result<()> {
 
 /// The `ts` and the `values` of an element that has both. Without `values`, `ts` is a value like any other.
 fn time_and_values(element: &RawValue) -> Option<(&RawValue, &RawValue)> {
-    let members = (element.get().len() <= limits::READING_TEXT_BYTES).then(|| json::members(element.get()))?.ok()?;
+    let members =
+        (element.get().len() <= limits::MAX_READING_TEXT_BYTES).then(|| json::members(element.get()))?.ok()?;
     let member = |name: &str| members.iter().find(|(key, _)| key == name).map(|(_, value)| *value);
     member("ts").zip(member("values"))
 }
@@ -57,13 +58,13 @@ fn reading(
     index: usize,
     element: &RawValue,
     is_live: bool,
-    refused_values: &mut Vec<Flaw>,
-) -> Result<Entry, Flaw> {
-    if element.get().len() > limits::READING_TEXT_BYTES {
-        return Err(Flaw::new("a reading takes at most 1 MiB"));
+    refused_values: &mut Vec<InputError>,
+) -> Result<Entry, InputError> {
+    if element.get().len() > limits::MAX_READING_TEXT_BYTES {
+        return Err(InputError::new("a reading takes at most 1 MiB"));
     }
     if !element.get().starts_with('{') {
-        return Err(Flaw::new("a reading is a JSON object"));
+        return Err(InputError::new("a reading is a JSON object"));
     }
     let mut fields = json::flatten_storable(element, refused_values)?;
     let mut at = None;
@@ -74,12 +75,12 @@ fn reading(
         // The whole element has been flattened above, so a value that cannot be stored is reported already.
         fields.extend(json::flatten_storable(values, &mut Vec::new())?);
         let parsed = parse_epoch(ts.get().trim_matches('"'), Some(Precision::Ms));
-        if is_live && !parsed.as_ref().is_ok_and(|at| ingest::is_plausible(access, *at)) {
+        if is_live && !parsed.as_ref().is_ok_and(|at| ingest::is_accepted_time(access, *at)) {
             let has_values = fields.values().any(|value| *value != Value::Null);
             let name = if fields.contains_key("ts") { "_ts" } else { "ts" };
             fields.extend(sent_time.filter(|_| has_values).map(|time| (name.to_owned(), time)));
         } else {
-            at = Some(parsed.map_err(|cause| Flaw::of("ts", cause))?);
+            at = Some(parsed.map_err(|cause| InputError::for_field("ts", cause))?);
         }
     }
     let fields = fields.into_iter().map(|(name, value)| (name, ingest::number_if_numeric(value)));

@@ -3,12 +3,12 @@
 use axum::http::HeaderMap;
 use formats::{
     Entry,
-    entry::{RepeatedTime, TimeHint, settle_repeated_times},
+    entry::{RepeatedTime, TimeHint, resolve_repeated_times},
     json, limits,
 };
 use jiff::Timestamp;
 use series::{
-    Fields, Flaw, Value, Zone,
+    Fields, InputError, Value, Zone,
     time::{TimeError, parse_instant},
 };
 use shared::{
@@ -16,7 +16,7 @@ use shared::{
     models::Secret,
 };
 use store::Error;
-use web::Gate;
+use web::KeyAuth;
 
 use crate::{ingest, request::Params};
 
@@ -37,20 +37,24 @@ pub const FIELDS: [&[&str]; 12] = [
     &["status"],
 ];
 
-pub async fn open(gate: &Gate, headers: &HeaderMap, params: &Params) -> Result<Access<WriteReadings>, Error> {
+pub async fn authenticate(
+    key_auth: &KeyAuth,
+    headers: &HeaderMap,
+    params: &Params,
+) -> Result<Access<WriteReadings>, Error> {
     let in_header =
         ["x-thingspeakapikey", "thingspeakapikey"].iter().find_map(|name| headers.get(*name)?.to_str().ok());
     let key = in_header.or_else(|| params.any(&["write_api_key", "api_key", "key", "apikey"]));
     let key = key.and_then(|key| Secret::parse(key.trim())).ok_or(Error::Unauthenticated)?;
-    ingest::insist(|| gate.access(&key, None)).await
+    ingest::retry_on_outage(|| key_auth.access(&key, None)).await
 }
 
 /// Adds the members of a JSON object as parameters.
-pub fn add_members(params: &mut Params, object: &str) -> Result<(), Flaw> {
-    if object.len() > limits::READING_TEXT_BYTES {
-        return Err(Flaw::new("an update takes at most 1 MiB"));
+pub fn add_members(params: &mut Params, object: &str) -> Result<(), InputError> {
+    if object.len() > limits::MAX_READING_TEXT_BYTES {
+        return Err(InputError::new("an update takes at most 1 MiB"));
     }
-    for (name, value) in json::members(object).map_err(|error| json::syntax_flaw(object, &error))? {
+    for (name, value) in json::members(object).map_err(|error| json::syntax_error(object, &error))? {
         let text = serde_json::from_str::<Option<String>>(value.get()).unwrap_or_else(|_| Some(value.get().to_owned()));
         params.add(name, text.unwrap_or_default());
     }
@@ -58,19 +62,19 @@ pub fn add_members(params: &mut Params, object: &str) -> Result<(), Flaw> {
 }
 
 /// The update as a reading. It has `created_at` as a field until that has given it a time that the domain takes.
-pub fn read(access: &Access<WriteReadings>, index: usize, params: &Params) -> Result<Entry, Flaw> {
+pub fn read(access: &Access<WriteReadings>, index: usize, params: &Params) -> Result<Entry, InputError> {
     let mut fields = Fields::new();
     for names in FIELDS {
         let Some(text) = params.any(names).map(|text| Value::Text(text.to_owned())) else { continue };
         fields.insert(names[0].to_owned(), if names[0] == "status" { text } else { ingest::number_if_numeric(text) });
     }
     if fields.is_empty() {
-        return Err(Flaw::new("there is nothing to store; send `field1` to `field8`, a position or a `status`"));
+        return Err(InputError::new("there is nothing to store; send `field1` to `field8`, a position or a `status`"));
     }
     let mut entry = ingest::entry(index, None, None, fields);
     let Some(written) = params.get(CREATED_AT) else { return Ok(entry) };
     if let Ok(zone) = params.get("timezone").map_or(Ok(Zone::UTC), str::parse) {
-        entry.at = instant(written, &zone).filter(|at| ingest::is_plausible(access, *at));
+        entry.at = instant(written, &zone).filter(|at| ingest::is_accepted_time(access, *at));
         if let Some(time) = RepeatedTime::parse(CREATED_AT, written, &zone) {
             entry.time_hint = TimeHint::Repeated(Box::new(time));
         }
@@ -82,8 +86,8 @@ pub fn read(access: &Access<WriteReadings>, index: usize, params: &Params) -> Re
 }
 
 /// Settles the local times that happen twice. An update whose time stays unclear keeps `created_at` as a field.
-pub fn settle_times(entries: &mut [&mut Entry], arrival: Timestamp) {
-    settle_repeated_times(entries, arrival);
+pub fn resolve_ambiguous_times(entries: &mut [&mut Entry], arrival: Timestamp) {
+    resolve_repeated_times(entries, arrival);
     for entry in entries {
         entry.time_hint = TimeHint::None;
         if entry.at.is_some() {

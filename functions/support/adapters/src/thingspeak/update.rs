@@ -5,7 +5,7 @@ use axum::{
 };
 use serde_json::{Value, json};
 use store::Error;
-use web::{Body, Gate, Problem, Result};
+use web::{Body, KeyAuth, Problem, Result};
 
 use super::entry::{self, FIELDS};
 use crate::{ingest, request::Params};
@@ -16,8 +16,8 @@ const FIRST_ENTRY: i64 = 1_577_836_800;
 /// Write a reading as to ThingSpeak: `api_key`, `field1` to `field8`, `lat`, `long`, `elevation`, `status`, `created_at`.
 #[utoipa::path(get, path = "/update", security(()),
     responses((status = 200, description = "An entry number, or `0` if nothing is stored", body = String)))]
-pub async fn thingspeak_get(gate: Gate, headers: HeaderMap, params: Params, body: Result<Body>) -> Response {
-    match update(gate, headers, params, body).await {
+pub async fn thingspeak_get(key_auth: KeyAuth, headers: HeaderMap, params: Params, body: Result<Body>) -> Response {
+    match update(key_auth, headers, params, body).await {
         Ok(entry) => entry["entry_id"].to_string().into_response(),
         Err(problem) => zero(problem),
     }
@@ -26,34 +26,44 @@ pub async fn thingspeak_get(gate: Gate, headers: HeaderMap, params: Params, body
 /// The same, with the parameters in a form or in JSON.
 #[utoipa::path(post, path = "/update", security(()), request_body(content = Object, content_type = "application/x-www-form-urlencoded"),
     responses((status = 200, description = "An entry number, or `0` if nothing is stored", body = String)))]
-pub async fn thingspeak_post(gate: Gate, headers: HeaderMap, params: Params, body: Result<Body>) -> Response {
-    thingspeak_get(gate, headers, params, body).await
+pub async fn thingspeak_post(key_auth: KeyAuth, headers: HeaderMap, params: Params, body: Result<Body>) -> Response {
+    thingspeak_get(key_auth, headers, params, body).await
 }
 
 /// As `/update`, answered with the entry.
 #[utoipa::path(get, path = "/update.json", security(()), responses((status = 200, description = "The entry", body = Object)))]
-pub async fn thingspeak_get_json(gate: Gate, headers: HeaderMap, params: Params, body: Result<Body>) -> Response {
-    update(gate, headers, params, body).await.map_or_else(zero, |entry| Json(entry).into_response())
+pub async fn thingspeak_get_json(
+    key_auth: KeyAuth,
+    headers: HeaderMap,
+    params: Params,
+    body: Result<Body>,
+) -> Response {
+    update(key_auth, headers, params, body).await.map_or_else(zero, |entry| Json(entry).into_response())
 }
 
 /// The same, with the parameters in a form or in JSON.
 #[utoipa::path(post, path = "/update.json", security(()), request_body = Object,
     responses((status = 200, description = "The entry", body = Object)))]
-pub async fn thingspeak_post_json(gate: Gate, headers: HeaderMap, params: Params, body: Result<Body>) -> Response {
-    thingspeak_get_json(gate, headers, params, body).await
+pub async fn thingspeak_post_json(
+    key_auth: KeyAuth,
+    headers: HeaderMap,
+    params: Params,
+    body: Result<Body>,
+) -> Response {
+    thingspeak_get_json(key_auth, headers, params, body).await
 }
 
-async fn update(gate: Gate, headers: HeaderMap, mut params: Params, body: Result<Body>) -> Result<Value> {
+async fn update(key_auth: KeyAuth, headers: HeaderMap, mut params: Params, body: Result<Body>) -> Result<Value> {
     match body?.text()?.trim() {
         object if object.starts_with('{') => entry::add_members(&mut params, object).map_err(Error::Malformed)?,
         form => params.add_form(form.as_bytes()),
     }
-    let access = entry::open(&gate, &headers, &params).await?;
+    let access = entry::authenticate(&key_auth, &headers, &params).await?;
     let not_a_things = || Error::invalid("api_key", "the key alone selects the channel, so it must be a thing's");
     let channel = access.own_thing().ok_or_else(not_a_things)?.parse::<u32>().unwrap_or(0);
     let mut reading = entry::read(&access, 0, &params).map_err(Error::Malformed)?;
-    let arrival = telemetry::arrival(access.now());
-    entry::settle_times(&mut [&mut reading], arrival);
+    let arrival = telemetry::arrival_time(access.now());
+    entry::resolve_ambiguous_times(&mut [&mut reading], arrival);
     let at = reading.at.unwrap_or(arrival);
     let written = ingest::store(&access, vec![Ok(reading)], arrival).await?;
     if !written.errors.is_empty() {
@@ -74,5 +84,5 @@ fn zero(problem: Problem) -> Response {
         _ => StatusCode::BAD_REQUEST,
     };
     let wait = status.is_server_error().then(|| [(header::RETRY_AFTER, problem.retry_after())]);
-    (status, wait, problem.cause(), cause.map(|cause| [("x-error", cause)]), "0").into_response()
+    (status, wait, problem.refusal_reason(), cause.map(|cause| [("x-error", cause)]), "0").into_response()
 }

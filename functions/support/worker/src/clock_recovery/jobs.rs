@@ -3,8 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 use series::Day;
 use shared::jobs::{Job, Lane};
-use store::{Item, Result, Store, Write, random_id, schema::Table, text_of, time_key::sort_key};
-use telemetry::digest::SPREAD;
+use store::{Item, Result, Store, Write, get_text, random_id, schema::Table, time_key::sort_key};
+use telemetry::digest::BUILD_JITTER_SECONDS;
 
 use crate::task::AnyTask;
 
@@ -29,8 +29,8 @@ pub(crate) async fn reschedule_after_clock_step(store: &Store) -> Result<()> {
 fn latest_due(job: &Job<AnyTask>, now: Timestamp) -> Timestamp {
     match (&job.task, job.task.lane()) {
         (AnyTask::Pack(pack), _) => {
-            let spread = SignedDuration::from_secs(SPREAD.into());
-            (Day::of(pack.days.from).closes() + spread).max(now + MAX_UPKEEP_DELAY)
+            let spread = SignedDuration::from_secs(BUILD_JITTER_SECONDS.into());
+            (Day::of(pack.days.from).closes_at() + spread).max(now + MAX_UPKEEP_DELAY)
         }
         (_, Lane::Upkeep) => now + MAX_UPKEEP_DELAY,
         _ => now,
@@ -38,13 +38,13 @@ fn latest_due(job: &Job<AnyTask>, now: Timestamp) -> Timestamp {
 }
 
 fn bring_forward(item: Item, now: Timestamp) -> Option<Result<Write>> {
-    let due = text_of(&item, "due")?.to_owned();
+    let due = get_text(&item, "due")?.to_owned();
     let job: Job<AnyTask> = serde_dynamo::from_item(item).ok()?;
     let latest = latest_due(&job, now);
     if due <= sort_key(latest) {
         return None;
     }
-    let unchanged = job.is_mine();
+    let unchanged = job.lease_condition();
     // A new token keeps a run that began before the step from giving the job back with a late due time.
     let lane = job.task.lane();
     Some(Job { token: random_id(), ..job }.put(lane, latest).map(|write| write.when(unchanged)))

@@ -43,17 +43,17 @@ pub async fn recover(system: &System) -> Result<()> {
 }
 
 async fn repair_digests(system: &System, thing: Thing) -> Result<()> {
-    let Some(series) = Box::pin(metrics::system_series(system, &thing.domain, &thing.thing)).await? else {
+    let Some(thing_access) = Box::pin(metrics::system_thing_access(system, &thing.domain, &thing.thing)).await? else {
         return Ok(());
     };
-    let digests = Digests::of(&series);
-    let now = digests.history().now();
+    let digests = Digests::of(&thing_access);
+    let now = digests.readings().now();
     let open_days = Range::ALL.since(Day::first_open(now).start());
     for day in digests.remove_days(open_days, |_| true).await? {
-        digests.queue_open_day(day).await?;
+        digests.queue_block_build(day).await?;
     }
-    if read_status(digests.history()).await?.checkpoint.is_some_and(|checkpoint| checkpoint.through > now) {
-        digests.drop_status().await?;
+    if read_status(digests.readings()).await?.checkpoint.is_some_and(|checkpoint| checkpoint.until > now) {
+        digests.delete_status().await?;
         digests.queue_checkpoint(now).await?;
     }
     Ok(())

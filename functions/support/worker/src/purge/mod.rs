@@ -5,28 +5,30 @@ mod pending;
 
 use alerting::evaluate;
 use jiff::{SignedDuration, Timestamp};
-use shared::{access::System, jobs::Step};
+use shared::{access::System, jobs::JobOutcome};
 use store::{Entity, Name, Result, Username};
 
-use self::pending::Doomed;
+use self::pending::PendingPurge;
 
 /// How often a domain looks whether its things are gone.
 const POLL: SignedDuration = SignedDuration::from_secs(5);
 
-pub async fn user(system: &System, username: &Username, id: &str, until: Timestamp) -> Result<Step> {
+pub async fn user(system: &System, username: &Username, id: &str, until: Timestamp) -> Result<JobOutcome> {
     let started = system.store().now();
-    let Some(user) = Doomed::user(system, username, id).await? else { return Ok(Step::Done) };
-    let swept = user.sweep(until).await?;
+    let Some(user) = PendingPurge::user(system, username, id).await? else { return Ok(JobOutcome::Done) };
+    let swept = user.delete_dependents(until).await?;
     conclude(system, user, started, swept).await
 }
 
-pub async fn thing(system: &System, domain: &Name, thing: &Name, id: &str, until: Timestamp) -> Result<Step> {
+pub async fn thing(system: &System, domain: &Name, thing: &Name, id: &str, until: Timestamp) -> Result<JobOutcome> {
     let started = system.store().now();
-    let Some(doomed) = Doomed::thing(system, domain, thing, id).await? else { return Ok(Step::Done) };
+    let Some(pending_purge) = PendingPurge::thing(system, domain, thing, id).await? else {
+        return Ok(JobOutcome::Done);
+    };
     // Whoever heard of its alerts hears of their end, before the sweep takes them.
     evaluate::review_thing(system, domain, thing).await?;
-    let swept = doomed.sweep(until).await?;
-    conclude(system, doomed, started, swept).await
+    let swept = pending_purge.delete_dependents(until).await?;
+    conclude(system, pending_purge, started, swept).await
 }
 
 /// Each thing gets a purge of its own, and the domain goes when none is left.
@@ -36,27 +38,32 @@ pub async fn domain(
     id: &str,
     cursor: &mut Option<String>,
     until: Timestamp,
-) -> Result<Step> {
+) -> Result<JobOutcome> {
     let started = system.store().now();
-    let Some(domain) = Doomed::domain(system, name, id).await? else { return Ok(Step::Done) };
-    let (left, next) = domain.doom_things(cursor.as_deref()).await?;
+    let Some(domain) = PendingPurge::domain(system, name, id).await? else { return Ok(JobOutcome::Done) };
+    let (left, next) = domain.mark_things_deleted(cursor.as_deref()).await?;
     let from_start = std::mem::replace(cursor, next).is_none();
     if cursor.is_some() {
-        return Ok(Step::Again(system.store().now()));
+        return Ok(JobOutcome::RunAgainAt(system.store().now()));
     }
-    let swept = domain.sweep(until).await?;
+    let swept = domain.delete_dependents(until).await?;
     if left > 0 || !from_start {
-        return Ok(Step::Again(domain.quiet_from().max(system.store().now()) + POLL));
+        return Ok(JobOutcome::RunAgainAt(domain.grace_ends_at().max(system.store().now()) + POLL));
     }
     conclude(system, domain, started, swept).await
 }
 
-async fn conclude<T: Entity>(system: &System, doomed: Doomed<T>, started: Timestamp, swept: bool) -> Result<Step> {
+async fn conclude<T: Entity>(
+    system: &System,
+    pending_purge: PendingPurge<T>,
+    started: Timestamp,
+    swept: bool,
+) -> Result<JobOutcome> {
     if !swept {
-        return Ok(Step::Again(system.store().now()));
+        return Ok(JobOutcome::RunAgainAt(system.store().now()));
     }
-    if started < doomed.quiet_from() {
-        return Ok(Step::Again(doomed.quiet_from()));
+    if started < pending_purge.grace_ends_at() {
+        return Ok(JobOutcome::RunAgainAt(pending_purge.grace_ends_at()));
     }
-    doomed.remove().await.map(|()| Step::Done)
+    pending_purge.delete_entity().await.map(|()| JobOutcome::Done)
 }

@@ -4,28 +4,29 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use shared::{
     access::System,
-    audit_log::Log,
+    audit_log::AuditLog,
     deletion, domains, id_records, memberships,
-    metrics::{SeriesKey, layout},
+    metrics::{PartitionKey, layout},
     models::{Domain, Membership, Thing, User, membership, token},
     things,
 };
 use store::{
-    Budget, CACHE_TIME, CALL_TIMEOUT, Condition, Entity, Key, Name, Query, Result, Store, Stored, Username, Write,
+    CACHE_TTL, CALL_TIMEOUT, Condition, Entity, Key, Name, Query, Result, Store, Stored, TimeBudget, Username, Write,
     entity::{self, DELETED},
-    records,
+    get_text, records,
     schema::Table,
-    text_of,
 };
 use telemetry::state;
 
 /// By then no request that saw the entity alive is still running.
-pub const GRACE: SignedDuration = SignedDuration::from_secs(40);
-const _: () =
-    assert!(GRACE.as_secs() > CACHE_TIME.as_secs() + Budget::REQUEST.calls.as_secs() + CALL_TIMEOUT.as_secs() as i64);
+pub const GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(40);
+const _: () = assert!(
+    GRACE_PERIOD.as_secs()
+        > CACHE_TTL.as_secs() + TimeBudget::REQUEST.hard_limit.as_secs() + CALL_TIMEOUT.as_secs() as i64
+);
 
 /// Proof that an entity is marked as deleted, and is the one that the job was queued for.
-pub struct Doomed<T> {
+pub struct PendingPurge<T> {
     store: Store,
     entity: Stored<T>,
 }
@@ -38,7 +39,7 @@ async fn end_access(store: &Store, key: &Key, id: &str) -> Result<()> {
         purge_records(store, &key.partition, id).await?;
     }
     let members: Vec<Stored<Membership>> = match key.table {
-        Table::Users => memberships::named(store, &key.partition).await?,
+        Table::Users => memberships::list_by_username(store, &key.partition).await?,
         Table::Domains => {
             let items = store.query_all(Query::new(Table::Memberships, &key.partition)).await?;
             items.into_iter().filter_map(Stored::decode).collect()
@@ -53,7 +54,7 @@ async fn end_access(store: &Store, key: &Key, id: &str) -> Result<()> {
     Ok(())
 }
 
-impl<T: Entity> Doomed<T> {
+impl<T: Entity> PendingPurge<T> {
     async fn find(system: &System, key: &Key, id: &str) -> Result<Option<Self>> {
         let found = entity::find::<T>(system.store(), key).await?;
         if found.as_ref().is_some_and(|found| found.is_live() && found.id().is_empty()) {
@@ -64,15 +65,15 @@ impl<T: Entity> Doomed<T> {
     }
 
     /// A pass that starts from here on is the last one needed.
-    pub fn quiet_from(&self) -> Timestamp {
+    pub fn grace_ends_at(&self) -> Timestamp {
         // A mark from the future was made before the clock stepped back, and the recovery has let the grace pass.
-        let marked = self.entity.time(DELETED).filter(|marked| *marked <= self.store.now() + GRACE);
-        marked.unwrap_or_default() + GRACE
+        let marked = self.entity.time_attribute(DELETED).filter(|marked| *marked <= self.store.now() + GRACE_PERIOD);
+        marked.unwrap_or_default() + GRACE_PERIOD
     }
 
     /// Frees the name.
-    pub async fn remove(self) -> Result<()> {
-        self.store.write(Write::delete(self.entity.key()).when(self.entity.unchanged())).await.map(drop)
+    pub async fn delete_entity(self) -> Result<()> {
+        self.store.write(Write::delete(self.entity.key()).when(self.entity.unchanged_condition())).await.map(drop)
     }
 
     fn tokens(&self) -> Query {
@@ -80,11 +81,11 @@ impl<T: Entity> Doomed<T> {
     }
 
     /// Deletes what the queries find, one after another. Returns `false` if it stopped at `until`.
-    async fn clear(&self, queries: Vec<Query>, until: Timestamp) -> Result<bool> {
+    async fn delete_matching(&self, queries: Vec<Query>, until: Timestamp) -> Result<bool> {
         for mut query in queries {
             loop {
                 let page = self.store.query(&query).await?;
-                let keys: Vec<Key> = page.items.iter().map(|item| Key::of(query.table, item)).collect();
+                let keys: Vec<Key> = page.items.iter().map(|item| Key::from_item(query.table, item)).collect();
                 self.store.delete_many(query.table, &keys).await?;
                 query.after = page.next;
                 if query.after.is_none() {
@@ -99,64 +100,65 @@ impl<T: Entity> Doomed<T> {
     }
 }
 
-impl Doomed<User> {
+impl PendingPurge<User> {
     pub async fn user(system: &System, username: &Username, id: &str) -> Result<Option<Self>> {
         Self::find(system, &User::key(username), id).await
     }
 
     /// Deletes memberships and tokens. Returns whether it got through them by `until`.
-    pub async fn sweep(&self, until: Timestamp) -> Result<bool> {
+    pub async fn delete_dependents(&self, until: Timestamp) -> Result<bool> {
         let seats = Query::index(Table::Memberships, &self.entity.value.username);
-        for member in memberships::named(&self.store, &self.entity.value.username).await? {
+        for member in memberships::list_by_username(&self.store, &self.entity.value.username).await? {
             purge_membership(&self.store, &member).await?;
             if self.store.now() >= until {
                 return Ok(false);
             }
         }
-        self.clear(vec![seats, self.tokens()], until).await
+        self.delete_matching(vec![seats, self.tokens()], until).await
     }
 }
 
-impl Doomed<Thing> {
+impl PendingPurge<Thing> {
     pub async fn thing(system: &System, domain: &Name, thing: &Name, id: &str) -> Result<Option<Self>> {
         Self::find(system, &Thing::key(domain, thing), id).await
     }
 
     /// Deletes alerts, rows, keys, state and, last so that none is built anew from a row, digests. Returns whether it got through them by `until`.
-    pub async fn sweep(&self, until: Timestamp) -> Result<bool> {
-        let series = SeriesKey::new(&self.entity.value.domain, &self.entity.value.thing);
+    pub async fn delete_dependents(&self, until: Timestamp) -> Result<bool> {
+        let thing_access = PartitionKey::new(&self.entity.value.domain, &self.entity.value.thing);
         let mut queries = layout::purge_queries(&self.store, &self.entity.value).await?;
-        let digests = Query::new(Table::Digests, series.as_str());
-        let state = Query::only(state::key(&self.entity.value.domain, &self.entity.value.thing));
+        let digests = Query::new(Table::Digests, thing_access.as_str());
+        let state = Query::single_item(state::key(&self.entity.value.domain, &self.entity.value.thing));
         queries.extend([self.tokens(), state, digests]);
-        Ok(alerting::purge_thing(&self.store, &self.entity.value, until).await? && self.clear(queries, until).await?)
+        Ok(alerting::purge_thing(&self.store, &self.entity.value, until).await?
+            && self.delete_matching(queries, until).await?)
     }
 }
 
-impl Doomed<Domain> {
+impl PendingPurge<Domain> {
     pub async fn domain(system: &System, domain: &Name, id: &str) -> Result<Option<Self>> {
         Self::find(system, &Domain::key(domain), id).await
     }
 
     /// Deletes memberships, records and keys. Returns whether it got through them by `until`.
-    pub async fn sweep(&self, until: Timestamp) -> Result<bool> {
+    pub async fn delete_dependents(&self, until: Timestamp) -> Result<bool> {
         let [members, records] =
             [Table::Memberships, Table::Records].map(|table| Query::new(table, &self.entity.value.domain));
-        self.clear(vec![members, self.tokens(), records], until).await
+        self.delete_matching(vec![members, self.tokens(), records], until).await
     }
 
     /// Gives each of a page of things a purge of its own. Returns how many things are still there,
     /// and where the next page starts.
-    pub async fn doom_things(&self, after: Option<&str>) -> Result<(usize, Option<String>)> {
+    pub async fn mark_things_deleted(&self, after: Option<&str>) -> Result<(usize, Option<String>)> {
         let (store, domain) = (&self.store, &self.entity.value.domain);
-        let after = after.map(|thing| Thing::key(domain, thing).encode());
+        let after = after.map(|thing| Thing::key(domain, thing).to_item());
         let page = store.query(&Query { after, limit: 200, ..Query::new(Table::Things, domain) }).await?;
         let (count, mut commits) = (page.items.len(), Vec::new());
         for item in page.items {
-            let key = Key::of(Table::Things, &item);
+            let key = Key::from_item(Table::Things, &item);
             match Stored::<Thing>::decode(item) {
                 Some(thing) if thing.is_live() => {
-                    commits.push(store.commit(deletion::doom(&thing, store, &things::purge_task(&thing))?))
+                    commits.push(store.commit(deletion::mark_deleted(&thing, store, &things::purge_task(&thing))?))
                 }
                 Some(_) => {}
                 // No request can reach a thing whose name is not valid, nor its rows.
@@ -164,7 +166,7 @@ impl Doomed<Domain> {
             }
         }
         stream::iter(commits).buffer_unordered(8).try_collect::<Vec<_>>().await?;
-        Ok((count, page.next.map(|key| Key::of(Table::Things, &key).sort)))
+        Ok((count, page.next.map(|key| Key::from_item(Table::Things, &key).sort)))
     }
 }
 
@@ -173,8 +175,8 @@ async fn purge_membership(store: &Store, member: &Stored<Membership>) -> Result<
     let Membership { domain, username, .. } = &member.value;
     // The index that showed it can lag.
     let mut writes = vec![Write::delete(member.key()).when(Condition::Exists("username"))];
-    if let Some(domain) = domains::current(store, domain).await? {
-        writes.extend(Log::of_system(store, &domain).change("membership", username, Some(member), None)?);
+    if let Some(domain) = domains::find_live(store, domain).await? {
+        writes.extend(AuditLog::for_system(store, &domain).change_entry("membership", username, Some(member), None)?);
     }
     store.commit(writes).await.map(drop)
 }
@@ -184,8 +186,8 @@ async fn purge_records(store: &Store, domain: &str, domain_id: &str) -> Result<(
     let mut query = Query::new(Table::Records, domain);
     loop {
         let page = store.query(&query).await?;
-        let own = page.items.iter().filter(|item| text_of(item, records::DOMAIN_ID) == Some(domain_id));
-        let keys: Vec<Key> = own.map(|item| Key::of(Table::Records, item)).collect();
+        let own = page.items.iter().filter(|item| get_text(item, records::DOMAIN_ID) == Some(domain_id));
+        let keys: Vec<Key> = own.map(|item| Key::from_item(Table::Records, item)).collect();
         store.delete_many(Table::Records, &keys).await?;
         query.after = page.next;
         if query.after.is_none() {

@@ -29,7 +29,7 @@ pub async fn handle(system: &System, records: &[Record]) -> Option<usize> {
 }
 
 async fn turn(system: &System, key: &str, first: usize, records: Vec<&Record>) -> Option<usize> {
-    if system.store().time_is_up() {
+    if system.store().is_budget_spent() {
         return Some(first);
     }
     let error = Box::pin(follow(system, key, &records)).await.err()?;
@@ -48,10 +48,10 @@ async fn follow(system: &System, key: &str, records: &[&Record]) -> Result<()> {
         without_ttl: sorts(Record::lacks_ttl),
         removed: sorts(Record::is_removal),
     };
-    let Some(keys) = foreign::admit_rows(system, key, &rows).await? else { return Ok(()) };
+    let Some(keys) = foreign::register_foreign_rows(system, key, &rows).await? else { return Ok(()) };
     let mut translated = Vec::new();
     for &record in records {
-        let standard = keys.standard_sort(record.sort());
+        let standard = keys.standard_sort_key(record.sort());
         translated.push(standard.map_or(Cow::Borrowed(record), |sort| Cow::Owned(record.with_sort(sort))));
     }
     let translated: Vec<&Record> = translated.iter().map(Cow::as_ref).collect();

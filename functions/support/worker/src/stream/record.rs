@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use alerting::evaluate::Written;
+use alerting::evaluate::StreamRow;
 use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
 use series::{Day, is_field_name};
 use shared::metrics::skew;
 use store::{
-    schema::{EXPIRES, SLOT},
+    schema::{EXPIRES, TIME_INDEX_SHARD},
     time_key::parse_sort_key,
 };
-use telemetry::digest::Touch;
+use telemetry::digest::RowChange;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -89,20 +89,20 @@ impl Record {
         self.dynamodb.new_image.is_none()
     }
 
-    pub(super) fn written(&self) -> Option<Written> {
+    pub(super) fn written(&self) -> Option<StreamRow> {
         let before = self
             .dynamodb
             .approximate_creation_date_time
             .and_then(|second| Timestamp::from_second(second as i64 + 1).ok());
         let image = self.dynamodb.new_image.as_ref()?;
         let skew = image.get(skew::ATTRIBUTE).and_then(|attribute| attribute.number.as_ref()?.parse().ok());
-        Some(Written {
+        Some(StreamRow {
             at: parse_sort_key(self.sort())?,
             sort_key: self.sort().to_owned(),
             skew: skew.map(skew::decode),
             is_new: self.event_name.as_deref() == Some("INSERT"),
             attributes: image.keys().cloned().collect(),
-            before: before.unwrap_or(Timestamp::MAX),
+            written_before: before.unwrap_or(Timestamp::MAX),
         })
     }
 
@@ -111,7 +111,7 @@ impl Record {
     }
 
     pub(super) fn lacks_slot(&self) -> bool {
-        self.dynamodb.new_image.as_ref().is_some_and(|image| !image.contains_key(SLOT))
+        self.dynamodb.new_image.as_ref().is_some_and(|image| !image.contains_key(TIME_INDEX_SHARD))
     }
 
     /// Also of a sort key that is no instant, since the queries of the day that it names must count it.
@@ -119,11 +119,11 @@ impl Record {
         self.sort().get(..10)?.parse().ok()
     }
 
-    pub(super) fn touch(&self) -> Option<Touch> {
+    pub(super) fn touch(&self) -> Option<RowChange> {
         let attributes = || self.dynamodb.new_image.iter().flatten();
         // Another tool's map stands for fields of other names.
         let is_flat = attributes().all(|(_, attribute)| attribute.map.is_none());
         let names = attributes().map(|(name, _)| name).filter(|name| is_field_name(name));
-        Some(Touch { at: parse_sort_key(self.sort())?, fields: is_flat.then(|| names.cloned().collect()) })
+        Some(RowChange { at: parse_sort_key(self.sort())?, fields: is_flat.then(|| names.cloned().collect()) })
     }
 }

@@ -1,0 +1,69 @@
+//! Proof of access to one thing's readings.
+
+use std::marker::PhantomData;
+
+use store::{Store, Stored};
+
+use super::{ThingReadings, time_index::shard_key};
+use crate::{
+    access::{CanRead, WriteReadings},
+    models::{Domain, Thing},
+    retention::EffectiveRetention,
+};
+
+/// One thing's rows, for what `N` allows. It gives out its [`ThingReadings`], which reads them, only if `N` [`CanRead`].
+pub struct ThingAccess<N> {
+    pub(super) readings: ThingReadings,
+    /// Its partition of the time index, if the domain has one.
+    pub(super) time_index_shard: Option<String>,
+    permission: PhantomData<N>,
+}
+
+impl<N> ThingAccess<N> {
+    pub fn new(store: &Store, domain: &Stored<Domain>, thing: Stored<Thing>) -> Self {
+        let slot = domain.value.time_index.then(|| shard_key(&thing.value));
+        Self { readings: ThingReadings::new(store, domain, thing), time_index_shard: slot, permission: PhantomData }
+    }
+
+    pub(super) fn strict(self) -> Self {
+        Self { readings: self.readings.strict(), ..self }
+    }
+
+    /// The history whatever `N` allows, for the upkeep that goes with a write. No handler may call this.
+    pub fn readings_unchecked(&self) -> &ThingReadings {
+        &self.readings
+    }
+
+    /// The thing's partition of the time index, if the domain has one.
+    pub fn time_index_shard(&self) -> Option<&str> {
+        self.time_index_shard.as_deref()
+    }
+
+    pub fn thing(&self) -> &Thing {
+        self.readings.thing()
+    }
+
+    pub fn retention(&self) -> EffectiveRetention {
+        self.readings.retention()
+    }
+}
+
+impl<N: CanRead> ThingAccess<N> {
+    pub fn readings(&self) -> &ThingReadings {
+        &self.readings
+    }
+
+    pub fn into_readings(self) -> ThingReadings {
+        self.readings
+    }
+}
+
+/// The two impls conflict, and fail the build, as soon as an `ingest` key's proof can read.
+#[allow(dead_code, reason = "compiling the impls is the check")]
+mod writers_cannot_read {
+    use super::{CanRead, WriteReadings};
+
+    trait NoSeries {}
+    impl<N: CanRead> NoSeries for N {}
+    impl NoSeries for WriteReadings {}
+}

@@ -1,0 +1,125 @@
+//! What every proof of access to a thing's readings comes down to.
+
+use std::sync::OnceLock;
+
+use jiff::Timestamp;
+use series::Range;
+use store::{Result, Store, Stored};
+
+use super::{PartitionKey, layout::RowSources};
+use crate::{
+    models::{Domain, Thing, marks::HAS_LAYOUT},
+    retention::EffectiveRetention,
+};
+
+/// One thing's rows and digests, to read.
+pub struct ThingReadings {
+    pub(crate) store: Store,
+    pub(crate) key: PartitionKey,
+    pub(crate) retention: EffectiveRetention,
+    pub(crate) thing: Stored<Thing>,
+    /// Whether rows that cannot be placed in time are an error. They are for a reply, which would lack
+    /// them, and not for the worker, which must go on.
+    pub(super) is_strict: bool,
+    /// Read when it is first needed.
+    pub(super) sources: OnceLock<RowSources>,
+}
+
+impl ThingReadings {
+    pub fn new(store: &Store, domain: &Stored<Domain>, thing: Stored<Thing>) -> Self {
+        let key = PartitionKey::new(&thing.value.domain, &thing.value.thing);
+        Self {
+            store: store.clone(),
+            key,
+            retention: EffectiveRetention::of(domain, &thing),
+            thing,
+            is_strict: false,
+            sources: OnceLock::new(),
+        }
+    }
+
+    /// The same history, for a reply to a caller.
+    #[must_use]
+    pub fn strict(self) -> Self {
+        Self { is_strict: true, ..self }
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// The partition key of the thing's rows and digests.
+    pub fn key(&self) -> &PartitionKey {
+        &self.key
+    }
+
+    pub fn stored_thing(&self) -> &Stored<Thing> {
+        &self.thing
+    }
+
+    pub fn thing(&self) -> &Thing {
+        &self.thing.value
+    }
+
+    /// Tells the thing from any other that has or had its name.
+    pub fn thing_id(&self) -> &str {
+        self.thing.id()
+    }
+
+    pub fn retention(&self) -> EffectiveRetention {
+        self.retention
+    }
+
+    /// What is not past retention. A reply must keep to it; digests are made of all rows, so that
+    /// they depend on no setting.
+    pub fn retained_range(&self) -> Range {
+        Range::ALL.since(self.retention.cutoff(self.now()))
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.store.now()
+    }
+
+    /// See [`Store::budget_time`].
+    pub fn budget_time(&self) -> Timestamp {
+        self.store.budget_time()
+    }
+
+    /// The [`Self::budget_time`] at which work that can end early should.
+    pub fn deadline(&self) -> Timestamp {
+        self.store.deadline()
+    }
+
+    pub fn is_budget_spent(&self) -> bool {
+        self.store.is_budget_spent()
+    }
+}
+
+impl ThingReadings {
+    /// A thing that the API made has a mark if it has a layout. A script's item says nothing either way.
+    fn may_have_layout(&self) -> bool {
+        self.thing.item.contains_key(HAS_LAYOUT) || self.thing.id().is_empty()
+    }
+
+    /// Reads the sources of all the things at once, which saves a call for each.
+    pub async fn load_sources(histories: &[Self]) -> Result<()> {
+        let wanted: Vec<&Self> = histories
+            .iter()
+            .filter(|thing_readings| thing_readings.sources.get().is_none() && thing_readings.may_have_layout())
+            .collect();
+        let Some(first) = wanted.first() else { return Ok(()) };
+        let things: Vec<&Thing> = wanted.iter().map(|thing_readings| thing_readings.thing()).collect();
+        for (thing_readings, sources) in wanted.iter().zip(RowSources::read_many(&first.store, &things).await?) {
+            thing_readings.sources.get_or_init(|| sources);
+        }
+        Ok(())
+    }
+
+    pub async fn sources(&self) -> Result<&RowSources> {
+        if self.sources.get().is_none() && self.may_have_layout() {
+            Box::pin(Self::load_sources(std::slice::from_ref(self))).await?;
+        }
+        let own = || RowSources { partitions: vec![self.key.as_str().to_owned()], ..RowSources::default() };
+        Ok(self.sources.get_or_init(own))
+    }
+}
