@@ -44,7 +44,8 @@ impl ReadingFilter {
         across: bool,
         more: impl IntoIterator<Item = (&'a str, Option<String>)>,
     ) -> String {
-        let (domain, only) = (&self.domain, self.only_thing().filter(|_| !across));
+        let domain = &self.domain;
+        let only = self.only_thing().filter(|_| !across);
         let thing = only.map_or_else(String::new, |thing| format!("/things/{thing}"));
         let things = self.thing.iter().filter(|_| only.is_none()).map(|thing| ("things", Some(thing.to_string())));
         let labels = self.label.iter().map(|label| ("label", Some(label.clone())));

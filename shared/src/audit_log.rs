@@ -89,14 +89,17 @@ impl AuditLog {
     }
 
     pub(crate) fn entry(&self, action: &str, target: &str) -> AuditEntry {
-        let (timestamp, action, target) = (self.records.store.now(), action.to_owned(), target.to_owned());
+        let timestamp = self.records.store.now();
+        let action = action.to_owned();
+        let target = target.to_owned();
         AuditEntry { timestamp, action, target, ..self.template.clone() }
     }
 
     pub(crate) fn put(&self, entry: &AuditEntry, keep: SignedDuration) -> Result<Write> {
         /// Keeps one process's entries of one instant in order.
         static COUNT: AtomicU32 = AtomicU32::new(0);
-        let (stamp, count) = (records::sortable_time(entry.timestamp), COUNT.fetch_add(1, Relaxed));
+        let stamp = records::sortable_time(entry.timestamp);
+        let count = COUNT.fetch_add(1, Relaxed);
         self.records.put(&format!("{AUDIT}{stamp}-{count:08x}{}", random_hex::<4>()), entry, Some(keep))
     }
 
@@ -123,7 +126,8 @@ impl AuditLog {
             _ => "updated",
         };
         let [before, after] = [old, new].map(|side| serde_json::to_value(side).map_err(Error::storage));
-        let (before, after) = (before?, after?);
+        let before = before?;
+        let after = after?;
         (before != after).then(|| self.action_entry(&format!("{kind}.{verb}"), target, &before, &after)).transpose()
     }
 }

@@ -103,7 +103,8 @@ pub fn queue<T: Task>(task: &T, due: Timestamp) -> Result<Write> {
 /// A job that is running is due at the end of its lease. With `due` at most a minute away it is queued
 /// again, since it may be past the change that called for it.
 pub async fn queue_no_later_than(store: &Store, task: &impl Task, due: Timestamp) -> Result<()> {
-    let (queued, wanted) = (store.get(&key(&task.name())).await?, sort_key(due));
+    let queued = store.get(&key(&task.name())).await?;
+    let wanted = sort_key(due);
     if queued.as_ref().and_then(|job| get_text(job, "due")).is_none_or(|queued| *queued > *wanted) {
         store.write(queue(task, due)?).await?;
     }

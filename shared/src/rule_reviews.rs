@@ -24,7 +24,8 @@ pub(crate) fn on_thing_change(
     new: &mut Stored<Thing>,
     now: Timestamp,
 ) -> Result<Option<Write>> {
-    let (is_switched, is_relabelled) = (old.value.disabled != new.value.disabled, old.value.labels != new.value.labels);
+    let is_switched = old.value.disabled != new.value.disabled;
+    let is_relabelled = old.value.labels != new.value.labels;
     for (name, _) in [(ENABLED, is_switched), (LABELLED, is_relabelled)].into_iter().filter(|(_, is_due)| *is_due) {
         *new = new.clone().with_attribute(name, text(now));
     }

@@ -32,8 +32,11 @@ pub async fn create(
     things: Vec<Thing>,
     with_keys: bool,
 ) -> Result<Vec<(Stored<Thing>, Option<Secret>)>> {
-    let (store, several) = (access.store(), things.len() > 1);
-    let (mut new, mut flaws, mut names) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let store = access.store();
+    let several = things.len() > 1;
+    let mut new = Vec::new();
+    let mut flaws = Vec::new();
+    let mut names = BTreeSet::new();
     for (index, thing) in things.into_iter().enumerate() {
         if !names.insert(thing.thing.clone()) {
             flaws.push(

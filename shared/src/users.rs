@@ -90,7 +90,8 @@ pub async fn delete(
     if operator.caller.is_user(username) {
         return Err(lockout("delete themselves"));
     }
-    let (store, mut backoff) = (&operator.caller.store, Backoff::default());
+    let store = &operator.caller.store;
+    let mut backoff = Backoff::default();
     let mut former_admins = Vec::new();
     loop {
         let user = entity::load(store, &User::key(username)).await?;

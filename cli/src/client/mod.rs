@@ -87,7 +87,8 @@ impl Retry {
         self.0 += 1;
         let refusal = error.downcast_ref::<ApiError>().filter(|it| statuses.contains(&it.status) && self.0 < MAX_TRIES);
         let Some(refusal) = refusal.filter(|it| it.code != Problem::STORE_DAMAGED) else { return Err(error) };
-        let (own, asked) = ((100_u64 << self.0).min(30_000), refusal.retry_after.unwrap_or(0).min(120) * 1_000);
+        let own = (100_u64 << self.0).min(30_000);
+        let asked = refusal.retry_after.unwrap_or(0).min(120) * 1_000;
         sleep(Duration::from_millis(own.max(asked) + fastrand::u64(..own / 4)));
         Ok(())
     }

@@ -118,7 +118,8 @@ impl<'a> Upload<'a> {
         follows: bool,
     ) -> Result<bool> {
         let Queue { text, readings } = if follows { &mut self.ordered } else { &mut self.free };
-        let (mut start, mut count) = (text.len(), 0);
+        let mut start = text.len();
+        let mut count = 0;
         write!(text, "{{{head}")?;
         for (name, value) in fields {
             let member = text.len();
@@ -164,10 +165,12 @@ impl<'a> Upload<'a> {
         // Repeated times have been dealt with before anything is sent.
         let fixed = [("time_field", Some("timestamp".into())), ("duplicates", Some("last".into()))];
         let path = with_query(&self.path, mode.into_iter().chain(fixed));
-        let (mut retry, mut breaks) = (Retry::default(), 0);
+        let mut retry = Retry::default();
+        let mut breaks = 0;
         while !left.is_empty() {
             let size = self.batch_size.load(Relaxed);
-            let (batch, mut packed) = (queue.batch(&left, size), GzEncoder::new(Vec::new(), Compression::fast()));
+            let batch = queue.batch(&left, size);
+            let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
             packed.write_all(queue.bytes(&batch))?;
             match self.client.send("POST", &path, &packed.finish()?) {
                 Ok(reply) => {

@@ -32,7 +32,8 @@ pub fn run(args: Args) -> Result<()> {
         Some(name) => Ok(vec![name.to_string()]),
         None => client.list(list).map(|items| items.iter().map(|item| plain(&item[property])).collect()),
     };
-    let (mut done, mut failed) = (0, 0);
+    let mut done = 0;
+    let mut failed = 0;
     for domain in one_or_all(&args.domain, "/v1/domains", "domain")? {
         let things = format!("/v1/domains/{domain}/things");
         for thing in one_or_all(&args.thing, &things, "thing")? {

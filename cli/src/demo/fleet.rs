@@ -78,7 +78,8 @@ impl SimulatedThing {
         let mut random = fastrand::Rng::with_seed(second.unsigned_abs() * 16 + self.seed);
         let mut noise = |size: f64| (random.f64() - 0.5) * size;
         let round = |value: f64| (value * 100.0).round() / 100.0;
-        let (hours, shift) = (second as f64 / 3_600.0, self.seed as f64);
+        let hours = second as f64 / 3_600.0;
+        let shift = self.seed as f64;
         let daily = ((hours - 7.0) / 24.0 * TAU).sin();
         let weather = (hours / 127.0 * TAU + shift).sin();
         let mut reading = match self.kind {

@@ -27,7 +27,8 @@ const LIVE_STEP: Duration = Duration::from_secs(5);
 
 /// Keeps the public token away from real data, and real data out of a folder that has that token.
 pub fn check_folder(folder: &Path, demo: bool) -> Result<()> {
-    let (is_demo, name) = (folder.join(MARKER).exists(), folder.display());
+    let is_demo = folder.join(MARKER).exists();
+    let name = folder.display();
     if !demo {
         ensure!(!is_demo, "{name} holds demo data and its public token; add --demo, or choose another --data");
     } else if !is_demo {

@@ -44,7 +44,8 @@ impl PartitionMove {
     /// A row is deleted only once its copy is there, so an interruption loses nothing.
     async fn execute(&self, store: &Store) -> Result<u64> {
         let target = PartitionKey::new(&self.domain, &self.thing);
-        let (mut query, mut left) = (Query::new(Table::Metrics, &self.key), 0);
+        let mut query = Query::new(Table::Metrics, &self.key);
+        let mut left = 0;
         loop {
             let page = retry_while_unavailable(|| store.query(&query)).await?;
             for mut item in page.items {

@@ -63,7 +63,8 @@ pub async fn describe_operator_change(
 
 /// Makes sure that `username` is an operator, and issues a token for them.
 pub async fn issue_operator_token(system: &System, username: &Username, token_name: &str) -> Result<String> {
-    let (store, key) = (system.store(), User::key(username));
+    let store = system.store();
+    let key = User::key(username);
     let user = match entity::find::<User>(store, &key).await? {
         None => users::insert(store, User { operator: true, ..User::new(username.clone()) }).await?,
         Some(user) if !user.is_live() => return Err(user.conflict_error(username)),

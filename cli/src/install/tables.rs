@@ -89,7 +89,9 @@ fn new_images() -> Result<StreamSpecification, BuildError> {
 
 impl TablePlan {
     pub async fn read(system: &System) -> Result<Self> {
-        let (store, mut plan, mut stack) = (system.store(), Self::default(), None);
+        let store = system.store();
+        let mut plan = Self::default();
+        let mut stack = None;
         for table in Table::ALL {
             let name = store.table_name(table);
             let additions = match describe(store, &name).await? {
@@ -130,7 +132,9 @@ impl TablePlan {
     }
 
     async fn compare(&mut self, store: &Store, table: Table, found: &TableDescription) -> Result<Vec<Addition>> {
-        let (spec, name, mut additions) = (table.spec(), store.table_name(table), Vec::new());
+        let spec = table.spec();
+        let name = store.table_name(table);
+        let mut additions = Vec::new();
         let has_keys = |schema: &[KeySchemaElement], keys: KeySchema| {
             let is_text = |key| {
                 let defined = found.attribute_definitions().iter().find(|defined| defined.attribute_name() == key);
@@ -224,7 +228,9 @@ impl TablePlan {
 impl TableChange {
     /// Returns once the table and its indexes are ready, which on AWS can take minutes.
     pub async fn apply(&self, system: &System) -> Result<()> {
-        let (store, name, spec) = (system.store(), &self.name, self.table.spec());
+        let store = system.store();
+        let name = &self.name;
+        let spec = self.table.spec();
         match self.addition {
             Addition::Table => {
                 let mut create =

@@ -41,7 +41,8 @@ const GRACE: Duration = Duration::from_secs(10);
 pub async fn run(args: Args) -> Result<()> {
     let stop = Shutdown::on_signal()?;
     args.check()?;
-    let (notifier, provider) = (args.courier()?, args.provider()?);
+    let notifier = args.courier()?;
+    let provider = args.provider()?;
     let Backend { store, embedded, stream, description: place, admin } = Backend::open(&args).await?;
     let listener = bind(args.listen, "--listen").await?;
     let url = url_of(&listener)?;

@@ -46,12 +46,15 @@ pub async fn run_jobs(
     has_dynamodb_port: bool,
     stop: Shutdown,
 ) -> Result<()> {
-    let (mut next_sweep, mut overdue) = (Instant::now() + SWEEP, JoinSet::new());
+    let mut next_sweep = Instant::now() + SWEEP;
+    let mut overdue = JoinSet::new();
     let index_interval = if has_dynamodb_port { LOCAL_INDEX_INTERVAL } else { username_index::INDEX_INTERVAL };
     let embedded = embedded.filter(|_| lane == Lane::Upkeep);
     let mut steps = ClockJumpDetector::new(store.now());
     while !stop.is_requested() {
-        let (started, system, notifier) = (Instant::now(), System::new(store.with_budget(TURN)), notifier.clone());
+        let started = Instant::now();
+        let system = System::new(store.with_budget(TURN));
+        let notifier = notifier.clone();
         let mut tick = tokio::spawn(Account::background(&format!("jobs {lane:?}")).scope(async move {
             if lane == Lane::Upkeep {
                 username_index::index_if_due(&system, index_interval).await;

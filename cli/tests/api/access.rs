@@ -237,7 +237,8 @@ impl World {
 
 /// Returns the installations that it used, for what they recorded.
 pub async fn run_grid() -> Vec<App> {
-    let (mut world, mut used) = (World::new().await, Vec::new());
+    let mut world = World::new().await;
+    let mut used = Vec::new();
     for &(method, pattern, query, body, allowed, who) in GRID.iter().chain(FOREIGN_GRID) {
         assert_eq!(who.len(), CALLERS.len());
         for (index, letter) in who.chars().enumerate() {
@@ -273,10 +274,8 @@ async fn every_caller_gets_its_status_for_every_operation() {
 fn the_grid_has_exactly_the_operations_of_the_openapi_document() {
     let mut document = thingstead::app::openapi();
     let documented = web::openapi::operations(&mut document).map(|(path, method, _)| format!("{method} {path}"));
-    let (documented, tried) = (
-        BTreeSet::from_iter(documented),
-        GRID.iter().chain(FOREIGN_GRID).map(|row| format!("{} {}", row.0, row.1)).collect(),
-    );
+    let documented = BTreeSet::from_iter(documented);
+    let tried = GRID.iter().chain(FOREIGN_GRID).map(|row| format!("{} {}", row.0, row.1)).collect();
     assert_eq!(Vec::from_iter(documented.symmetric_difference(&tried)), Vec::<&String>::new());
 }
 
@@ -295,7 +294,8 @@ async fn tenants_with_a_thing_of_one_name_see_only_their_own() {
         app.post("/v1/domains", json!({"domain": domain})).await.is(201);
         app.post(&format!("/v1/domains/{domain}/things/pump-1/metrics"), json!({"level": level})).await.is(200);
     }
-    let (both, only_a) = (app.member("a", "both", "viewer").await, app.member("a", "only-a", "admin").await);
+    let both = app.member("a", "both", "viewer").await;
+    let only_a = app.member("a", "only-a", "admin").await;
     app.put("/v1/domains/b/memberships/both", json!({"role": "viewer"})).await.is(201);
 
     for user in [&both, &only_a] {

@@ -22,7 +22,8 @@ fn leaves_no_entry(method: &str, pattern: &str) -> bool {
 async fn every_change_is_logged_and_none_happens_without_its_entry() {
     for &(method, pattern, query, body, status, _) in GRID.iter().filter(|row| !leaves_no_entry(row.0, row.1)) {
         let world = World::new().await;
-        let (app, path) = (&world.app, world.path(&format!("{pattern}{query}"), "acme"));
+        let app = &world.app;
+        let path = world.path(&format!("{pattern}{query}"), "acme");
         app.get(AUDIT).await.is(200);
         let tables = async || {
             let mut all = Vec::new();
@@ -85,9 +86,10 @@ async fn refused_writes_are_sampled_with_thing_key_and_reason() {
     let app = App::with_domain().await;
     app.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
     let issued = app.post(&format!("{THING}/keys"), json!({"expires_in": "1d"})).await.is(201);
-    let (token, gateway) =
-        (issued["token"].as_str().unwrap(), app.key("/v1/domains/acme/keys", json!({"role": "ingest"})).await);
-    let (device, speak) = (app.with_token(token), format!("/update?api_key={token}"));
+    let token = issued["token"].as_str().unwrap();
+    let gateway = app.key("/v1/domains/acme/keys", json!({"role": "ingest"})).await;
+    let device = app.with_token(token);
+    let speak = format!("/update?api_key={token}");
     for second in 0..20 {
         device.post(METRICS, json!({"timestamp": 100_000 + second, "v": 1})).await.is(422);
     }
@@ -139,10 +141,8 @@ async fn a_thing_key_past_max_per_minute_waits_and_no_other_does() {
     app.patch("/v1/domains/acme", json!({"max_per_minute": 0})).await.refuses(422, "`suspended`");
     app.patch("/v1/domains/acme", json!({"max_per_minute": 3})).await.is(200);
     app.post("/v1/domains/acme/things", json!([{"thing": "t1"}, {"thing": "t2"}])).await.is(201);
-    let (device, other) = (
-        app.key(&format!("{THING}/keys"), json!({})).await,
-        app.key("/v1/domains/acme/things/t2/keys", json!({})).await,
-    );
+    let device = app.key(&format!("{THING}/keys"), json!({})).await;
+    let other = app.key("/v1/domains/acme/things/t2/keys", json!({})).await;
     let token = device.token.clone().unwrap();
     for (path, body, refused) in [
         (METRICS.to_owned(), r#"{"v": 1}"#, 429),

@@ -147,7 +147,8 @@ async fn no_odd_value_of_any_parameter_or_property_is_a_500() {
     let properties = schemas.filter_map(|schema| schema["properties"].as_object()).flat_map(|all| all.keys());
     let properties: std::collections::BTreeSet<_> = properties.collect();
     for (method, pattern, _, body, ..) in GRID.iter().filter(|row| row.0 != "DELETE") {
-        let (path, mut tries) = (world.path(pattern, "acme"), Vec::new());
+        let path = world.path(pattern, "acme");
+        let mut tries = Vec::new();
         for parameter in template::each(&document["paths"][pattern][method.to_lowercase()]["parameters"]) {
             let name = parameter["name"].as_str().unwrap();
             tries.extend(texts.map(|text| match parameter["in"].as_str() {

@@ -30,8 +30,8 @@ async fn with_history() -> App {
     let mut random = fastrand::Rng::with_seed(7);
     let mut lines = Vec::new();
     for index in (0..6 * 96).filter(|index| index / 96 != 3 || index % 10 == 0) {
-        let (time, walk) =
-            (1_762_732_800_000_i64 + index * 900_000 + random.i64(..999).rem_euclid(999), random.u8(..40));
+        let time = 1_762_732_800_000_i64 + index * 900_000 + random.i64(..999).rem_euclid(999);
+        let walk = random.u8(..40);
         let rare = match index % 50 {
             7 => r#","rare":9007199254740993,"text":"007""#,
             8 => r#","rare":18446744073709551615,"text":"1e5","list":[1,null,{"a":"é"}]"#,
@@ -47,7 +47,8 @@ async fn with_history() -> App {
 #[tokio::test]
 async fn every_query_gives_the_same_bytes_from_blocks_as_from_rows() {
     let app = with_history().await;
-    let (from_rows, all) = (answers(&app).await, app.all(METRICS).await);
+    let from_rows = answers(&app).await;
+    let all = app.all(METRICS).await;
     assert!(from_rows[0].contains(r#""rare":18446744073709551615"#) && from_rows[0].contains("3.14159265358979323846"));
     app.work().await;
     assert_eq!(app.digests("day#").await, ["10", "11", "12", "14", "15"].map(|day| format!("day#2025-11-{day}")));
@@ -160,7 +161,8 @@ async fn rebuild_goes_on_from_its_cursor() {
         advance(if call.is("PutItem", "digests") { 5 } else { 0 });
         call.pass()
     });
-    let (mut path, mut blocks) = (format!("{METRICS}/rebuild"), Vec::new());
+    let mut path = format!("{METRICS}/rebuild");
+    let mut blocks = Vec::new();
     loop {
         let reply = app.post(&path, "").await.is(200);
         blocks.push(reply["blocks"].as_u64().unwrap());

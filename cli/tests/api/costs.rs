@@ -20,7 +20,9 @@ async fn tick(app: &App) -> f64 {
 async fn a_week_of_reporting_every_five_minutes_costs_at_most_a_quarter_more_than_its_rows() {
     // On time, and from a gateway that is always a quarter of an hour behind.
     for delay in [0, 900] {
-        let (app, count, mut units) = (App::with_domain().await, 7 * 288, 0.0);
+        let app = App::with_domain().await;
+        let count = 7 * 288;
+        let mut units = 0.0;
         for index in 0..count {
             let mut reading = fields(index);
             reading["timestamp"] = json!(app.now().as_second() - delay);
@@ -38,7 +40,8 @@ async fn a_week_of_reporting_every_five_minutes_costs_at_most_a_quarter_more_tha
 /// Hourly, since the fewer rows a day has, the more its block weighs.
 #[tokio::test]
 async fn importing_a_year_costs_at_most_a_quarter_more_than_its_rows() {
-    let (app, mut units) = (App::with_domain().await, 0.0);
+    let app = App::with_domain().await;
+    let mut units = 0.0;
     let year = readings("2024-11-01T00:00:00Z", 3_600, 365 * 24, fields);
     for batch in year.as_array().unwrap().chunks(1_000) {
         units += app.post(&format!("{METRICS}?mode=replace"), json!(batch)).await.is(200).cost()[1];

@@ -16,7 +16,8 @@ fn owned(mut items: Vec<HashMap<String, AttributeValue>>) -> Vec<HashMap<String,
 #[tokio::test]
 async fn a_thing_made_again_has_nothing_of_the_old_one() {
     let mut app = App::with_domain().await;
-    let (things, metrics) = ("/v1/domains/acme/things?keys=true", format!("{BOILER}/metrics"));
+    let things = "/v1/domains/acme/things?keys=true";
+    let metrics = format!("{BOILER}/metrics");
     let old_key = app.key(things, json!({"thing": "boiler", "name": "Old"})).await;
     old_key.post(&metrics, readings("2025-11-01T00:00:00Z", 60, 3, |_| json!({"old": 1}))).await.is(200);
     app.delete(BOILER).await.is(202);
@@ -44,7 +45,8 @@ async fn a_thing_made_again_has_nothing_of_the_old_one() {
 async fn a_write_that_was_under_way_does_not_outlive_the_purge() {
     let app = App::with_domain().await;
     app.post(METRICS, json!({"v": 1})).await.is(200);
-    let (arrived, proceed) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
+    let arrived = Arc::new(Notify::new());
+    let proceed = Arc::new(Notify::new());
     let gates = (arrived.clone(), proceed.clone());
     app.wire.hook(move |call| {
         let (arrived, proceed) = gates.clone();
@@ -156,7 +158,8 @@ async fn a_leased_job_comes_back_if_its_worker_dies() {
     let app = App::with_domain().await;
     app.post(METRICS, json!({"v": 1})).await.is(200);
     app.delete("/v1/domains/acme/things/t1").await.is(202);
-    let (system, name) = (app.system(), "purge_thing#acme#t1");
+    let system = app.system();
+    let name = "purge_thing#acme#t1";
     let abandoned = thingstead_worker::lease::lease(&system, name).await.unwrap().unwrap();
     app.advance(119);
     assert_eq!(app.tick().await.ran, 0);

@@ -37,7 +37,9 @@ fn meter_tables(app: &App) -> Arc<Mutex<ByTable>> {
 
 /// The read and write units of one day, after one that leaves it a whole day to pack.
 async fn consumed(fleet: Fleet) -> ([f64; 2], ByTable) {
-    let (app, mut keys, mut random) = (App::with_domain().await, Vec::new(), fastrand::Rng::with_seed(1));
+    let app = App::with_domain().await;
+    let mut keys = Vec::new();
+    let mut random = fastrand::Rng::with_seed(1);
     app.patch("/v1/domains/acme", json!({"retention": fleet.has_retention.then_some("30d")})).await.is(200);
     for thing in 0..fleet.things as usize {
         let created =
@@ -48,8 +50,10 @@ async fn consumed(fleet: Fleet) -> ([f64; 2], ByTable) {
         ));
     }
     app.advance(12 * 3_600);
-    let (period, mut units) = ((fleet.interval * fleet.batch) as i64, [0.0; 2]);
-    let (step, mut levels) = (period / keys.len() as i64, vec![2_000; fleet.fields as usize]);
+    let period = (fleet.interval * fleet.batch) as i64;
+    let mut units = [0.0; 2];
+    let step = period / keys.len() as i64;
+    let mut levels = vec![2_000; fleet.fields as usize];
     let mut meter = None;
     for (second, (key, path)) in (-24 * 3_600..24 * 3_600).step_by(step as usize).zip(keys.iter().cycle()) {
         if second >= 0 {

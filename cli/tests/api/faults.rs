@@ -10,8 +10,8 @@ use crate::support::{wire::Answer, *};
 #[tokio::test]
 async fn unprocessed_items_are_sent_again_or_the_reply_is_503() {
     let app = App::with_domain().await;
-    let (path, twenty) =
-        (format!("{METRICS}?mode=replace"), readings("2025-11-01T00:00:00Z", 60, 20, |v| json!({"v": v})));
+    let path = format!("{METRICS}?mode=replace");
+    let twenty = readings("2025-11-01T00:00:00Z", 60, 20, |v| json!({"v": v}));
     let stubborn = Arc::new(AtomicBool::new(true));
     let is_stubborn = stubborn.clone();
     app.wire.hook(move |mut call| {
@@ -111,7 +111,9 @@ async fn slow_reads_end_early_at_a_whole_reading_or_bucket() {
         app.get(&format!("{METRICS}/aggregate{every}")).await.refuses(422, "shorter range");
     }
 
-    let (delete, mut deleted, mut rounds) = (format!("{METRICS}?from=0&to=now"), 0, 0);
+    let delete = format!("{METRICS}?from=0&to=now");
+    let mut deleted = 0;
+    let mut rounds = 0;
     let mut path = Some(delete.clone());
     while let Some(now) = path {
         let reply = app.delete(&now).await.is(200);

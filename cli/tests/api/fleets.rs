@@ -130,7 +130,8 @@ async fn a_selection_too_slow_to_finish_is_refused_with_a_hint_unless_it_can_be_
     let (app, _) = fleet().await;
     let advance = app.mover();
     app.wire.hook(move |call| {
-        let (is_read, advance) = (call.is("Query", "metrics"), &advance);
+        let is_read = call.is("Query", "metrics");
+        let advance = &advance;
         advance(if is_read && call.body.to_string().contains("acme.t%2E01") { 18 } else { 0 });
         call.pass()
     });

@@ -3,7 +3,8 @@ use crate::support::*;
 #[tokio::test]
 async fn an_old_reading_never_displaces_a_newer_one() {
     let app = App::with_domain().await;
-    let (noon, morning) = (json!({"timestamp": NOW, "t": 22}), json!({"timestamp": "2025-11-20T09:00:00Z", "t": 15}));
+    let noon = json!({"timestamp": NOW, "t": 22});
+    let morning = json!({"timestamp": "2025-11-20T09:00:00Z", "t": 15});
     let ways = [vec![noon.clone(), morning.clone()], vec![json!([noon, morning])], vec![json!([morning, noon])]];
     for (index, bodies) in ways.into_iter().enumerate() {
         let path = format!("/v1/domains/acme/things/t{index}/metrics");
@@ -20,7 +21,8 @@ async fn an_old_reading_never_displaces_a_newer_one() {
 #[tokio::test]
 async fn latest_finds_a_rare_field_however_far_back_it_is() {
     let app = App::with_domain().await;
-    let (latest, replace) = (format!("{METRICS}/latest"), format!("{METRICS}?mode=replace"));
+    let latest = format!("{METRICS}/latest");
+    let replace = format!("{METRICS}?mode=replace");
     app.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
     assert_eq!(app.get(&latest).await.json, json!({"thing": "t1", "last_seen": null, "fields": {}}));
     app.post(METRICS, json!({"timestamp": "2025-11-20T08:00:00Z", "battery": 80})).await.is(200);

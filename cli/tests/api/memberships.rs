@@ -39,7 +39,8 @@ async fn the_last_admin_cannot_leave_step_down_or_be_deleted() {
 #[tokio::test]
 async fn of_two_admins_who_remove_each_other_at_once_one_stays() {
     let app = App::with_domain().await;
-    let (a, b) = (app.member("acme", "a", "admin").await, app.member("acme", "b", "admin").await);
+    let a = app.member("acme", "a", "admin").await;
+    let b = app.member("acme", "b", "admin").await;
     app.delete(&format!("{MEMBERS}/admin")).await.is(204);
     // Neither writes until both have read.
     let barrier = Arc::new(Barrier::new(2));
@@ -52,7 +53,8 @@ async fn of_two_admins_who_remove_each_other_at_once_one_stays() {
             call.pass().await
         }
     });
-    let (to_a, to_b) = (format!("{MEMBERS}/a"), format!("{MEMBERS}/b"));
+    let to_a = format!("{MEMBERS}/a");
+    let to_b = format!("{MEMBERS}/b");
     let (first, second) = tokio::join!(a.delete(&to_b), b.delete(&to_a));
     assert_eq!([first.status.min(second.status), first.status.max(second.status)], [204, 409]);
     app.get(MEMBERS).await.has(json!({"items": [{"role": "admin"}]}));

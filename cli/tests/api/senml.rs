@@ -28,7 +28,8 @@ async fn one_name_with_two_units_is_two_fields_also_in_cbor() {
 #[tokio::test]
 async fn a_pack_that_would_swell_is_refused() {
     let app = App::with_domain().await;
-    let (senml, base) = (app.with_header("content-type", "application/senml+json"), "a".repeat(400));
+    let senml = app.with_header("content-type", "application/senml+json");
+    let base = "a".repeat(400);
     for (records, cause) in [(100_000, "100000 records"), (50_000, "32 MiB")] {
         let pack = format!(r#"[{{"bn": "{base}", "bu": "{base}"}}{}]"#, r#",{"v":1}"#.repeat(records));
         senml.post(METRICS, pack).await.refuses(413, cause);

@@ -112,12 +112,16 @@ fn every_acknowledged_reading_survives_kill_9() {
     let folder = tempfile::tempdir().unwrap();
     let mut acknowledged = BTreeSet::new();
     for round in 0..std::env::var("KILLS").map_or(3, |kills| kills.parse().unwrap()) {
-        let (server, token) = (Server::start(serve(folder.path(), &[])), admin_token(folder.path()));
+        let server = Server::start(serve(folder.path(), &[]));
+        let token = admin_token(folder.path());
         server.call(&token, "POST", "/v1/domains", &json!({"domain": "acme"}));
-        let (url, (sender, receiver)) = (server.url.clone(), mpsc::channel());
+        let url = server.url.clone();
+        let (sender, receiver) = mpsc::channel();
         std::thread::scope(|scope| {
             for writer in 0..4 {
-                let (sender, url, token) = (sender.clone(), &url, &token);
+                let sender = sender.clone();
+                let url = &url;
+                let token = &token;
                 scope.spawn(move || {
                     for first in (0..500).map(|batch| round * 100_000 + writer * 10_000 + batch * 3) {
                         let batch: Value =
@@ -136,7 +140,8 @@ fn every_acknowledged_reading_survives_kill_9() {
         acknowledged.extend(receiver);
     }
     let server = Server::start(serve(folder.path(), &[]));
-    let (mut stored, mut cursor) = (BTreeSet::new(), Some(String::new()));
+    let mut stored = BTreeSet::new();
+    let mut cursor = Some(String::new());
     while let Some(after) = cursor {
         let page = server
             .call(&admin_token(folder.path()), "GET", &format!("{METRICS}?limit=10000{after}"), &Value::Null)
@@ -152,7 +157,8 @@ fn every_acknowledged_reading_survives_kill_9() {
 #[test]
 fn it_follows_the_stream_also_of_an_earlier_run_and_rebuilds_on_request() {
     let folder = tempfile::tempdir().unwrap();
-    let (server, token) = (Server::start(serve(folder.path(), &["--no-worker"])), admin_token(folder.path()));
+    let server = Server::start(serve(folder.path(), &["--no-worker"]));
+    let token = admin_token(folder.path());
     server.call(&token, "POST", "/v1/domains", &json!({"domain": "acme"})).unwrap();
     // With no checkpoint, `latest` reads all rows on its way to `old`.
     server.call(&token, "POST", METRICS, &json!({"timestamp": "2024-01-01", "old": 1})).unwrap();
@@ -180,7 +186,8 @@ fn it_follows_the_stream_also_of_an_earlier_run_and_rebuilds_on_request() {
 
 #[test]
 fn what_has_no_login_or_a_public_one_stays_on_loopback_and_apart() {
-    let (real, demo) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let real = tempfile::tempdir().unwrap();
+    let demo = tempfile::tempdir().unwrap();
     assert!(refusal(serve(real.path(), &["--dynamodb-listen", "0.0.0.0:0"])).contains("--insecure"));
     assert!(refusal(serve(demo.path(), &["--demo", "--listen", "0.0.0.0:0"])).contains("--insecure"));
     drop(Server::start(serve(real.path(), &[])));
@@ -198,9 +205,11 @@ fn what_has_no_login_or_a_public_one_stays_on_loopback_and_apart() {
 fn keys_in_paths_and_queries_reach_no_log_and_headers_suit_the_thingspeak_library() {
     use std::io::{Read, Write};
     let folder = tempfile::tempdir().unwrap();
-    let (mut command, log) = (serve(&folder.path().join("data"), &[]), folder.path().join("log"));
+    let mut command = serve(&folder.path().join("data"), &[]);
+    let log = folder.path().join("log");
     command.env("THINGSTEAD_LOG", "trace").stderr(std::fs::File::create(&log).unwrap());
-    let (server, token) = (Server::start(command), admin_token(&folder.path().join("data")));
+    let server = Server::start(command);
+    let token = admin_token(&folder.path().join("data"));
     server.call(&token, "POST", "/v1/domains", &json!({"domain": "acme"})).unwrap();
     let thing = server.call(&token, "POST", "/v1/domains/acme/things?keys=true", &json!({"thing": "t1"})).unwrap();
     let key = thing["token"].as_str().unwrap();

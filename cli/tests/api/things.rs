@@ -54,7 +54,8 @@ async fn things_are_selected_by_prefix_and_labels_across_pages() {
 async fn keys_rotate_and_an_operator_adopts_one_from_firmware() {
     let app = App::with_domain().await;
     let old = app.key(&format!("{THINGS}?keys=true"), json!({"thing": "t1"})).await;
-    let (keys, firmware) = (format!("{THINGS}/t1/keys"), json!({"token": "A1_TEST_TOKEN_0123"}));
+    let keys = format!("{THINGS}/t1/keys");
+    let firmware = json!({"token": "A1_TEST_TOKEN_0123"});
     app.member("acme", "boss", "admin").await.post(&keys, &firmware).await.refuses(403, "adopt");
     app.post(&keys, json!({"token": "short"})).await.refuses(422, "16");
     let adopted = app.key(&keys, firmware.clone()).await;

@@ -94,7 +94,8 @@ pub(crate) struct ChannelFailure {
 
 impl StoredChannel {
     fn status(self) -> ChannelStatus {
-        let (etag, Channel { name, kind, url, to }) = (records::etag(&self.channel), self.channel);
+        let etag = records::etag(&self.channel);
+        let Channel { name, kind, url, to } = self.channel;
         let (last_error, last_error_at) = self.last_failure.map(|failure| (failure.cause, failure.at)).unzip();
         let to = (kind == ChannelKind::Email).then(|| to.into_iter().collect());
         ChannelStatus { name, kind, url, to, last_error, last_error_at, secret: None, warnings: Vec::new(), etag }
@@ -194,7 +195,8 @@ pub async fn put(
 ) -> Result<(ChannelStatus, bool)> {
     check(access, &channel, secret.as_deref()).await?;
     let set_by = access.caller().responsible_user().cloned();
-    let (records, mut backoff) = (access.records(), Backoff::default());
+    let records = access.records();
+    let mut backoff = Backoff::default();
     loop {
         let slot = records.get::<StoredChannel>(sort_key(&channel.name)).await?;
         let old = slot.value.as_ref();
@@ -228,9 +230,11 @@ pub async fn put(
 
 /// Refused while a rule names it, since that rule would fire unheard.
 pub async fn delete(access: &Access<Admin>, name: &Name, allow: impl Fn(Option<String>) -> Result<()>) -> Result<()> {
-    let (records, mut backoff) = (access.records(), Backoff::default());
+    let records = access.records();
+    let mut backoff = Backoff::default();
     loop {
-        let (domain, slot) = (access.current_domain().await?, records.get::<StoredChannel>(sort_key(name)).await?);
+        let domain = access.current_domain().await?;
+        let slot = records.get::<StoredChannel>(sort_key(name)).await?;
         let old = slot.value.as_ref().ok_or(Error::NotFound("channel"))?;
         allow(Some(records::etag(&old.channel)))?;
         let all = rules::load_rules(&records, &domain).await?;

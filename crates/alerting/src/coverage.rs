@@ -112,7 +112,8 @@ impl RuleCoverage {
         let (mut things, next) = self.things(rule, after).await?;
         things.retain(|thing| thing.is_live() && !thing.value.disabled && rule.covers(&thing.value));
         things.retain(|thing| !marks::is_paused(&self.domain, thing));
-        let (mut firing, mut from) = (BTreeSet::new(), after.map(str::to_owned));
+        let mut firing = BTreeSet::new();
+        let mut from = after.map(str::to_owned);
         while !things.is_empty() {
             let (watches, more) =
                 rule_state::page(&self.records, &self.name, (from.as_deref(), next.as_deref()), 1_000).await?;
@@ -127,7 +128,8 @@ impl RuleCoverage {
     async fn things(&self, rule: &Rule, after: Option<&str>) -> Result<(Vec<Stored<Thing>>, Option<String>)> {
         let DomainRecords { store, domain, .. } = &self.records;
         if rule.things.is_empty() {
-            let (source, after) = (ListSource::Query(Query::new(Table::Things, domain)), after.map(str::to_owned));
+            let source = ListSource::Query(Query::new(Table::Things, domain));
+            let after = after.map(str::to_owned);
             let page = pagination::list_entities(store, source, &PageRequest { limit: PAGE, after }, |thing| {
                 rule.covers(thing)
             })

@@ -24,7 +24,8 @@ pub async fn deliver(
     cursor: &Option<String>,
 ) -> Result<JobOutcome> {
     let Some(open_channel) = OpenChannel::for_delivery(system, delivery).await? else { return Ok(JobOutcome::Done) };
-    let (now, notice) = (system.store().now(), &delivery.notice);
+    let now = system.store().now();
+    let notice = &delivery.notice;
     let age = now.duration_since(notice.at);
     if delivery.must_wait_for_earlier(system).await? {
         return Ok(JobOutcome::Parked(now + age.clamp(MIN_BACKOFF, MAX_BACKOFF)));

@@ -227,7 +227,8 @@ impl OpenChannel {
     pub async fn log_dropped_notice(&self, notice: &Notice, cause: Option<&str>) -> Result<()> {
         let last_error = self.stored.last_failure.as_ref().map(|failure| failure.cause.as_str());
         let cause = cause.or(last_error).unwrap_or("it waited behind other notices");
-        let (log, reason) = (AuditLog::for_system(&self.store, &self.domain), format!("{}: {cause}", notice.title));
+        let log = AuditLog::for_system(&self.store, &self.domain);
+        let reason = format!("{}: {cause}", notice.title);
         self.store.write(log.reason_entry("notification.dropped", &self.stored.channel.name, reason)?).await.map(drop)
     }
 }

@@ -71,7 +71,8 @@ impl Transition {
 impl Evaluation {
     /// `None` if the domain is gone, whose purge takes all of it.
     pub async fn read(system: &System, domain: &Name, rule: &Name, thing: &Name) -> Result<Option<Self>> {
-        let (store, sort) = (system.store(), rule_state::sort_key(rule, thing));
+        let store = system.store();
+        let sort = rule_state::sort_key(rule, thing);
         let records = [rules::sort_key(rule), sort.clone()].map(|sort| Key::new(Table::Records, domain, &sort));
         let keys = [Domain::key(domain), Thing::key(domain, thing), records[0].clone(), records[1].clone()];
         let mut found = store.get_many(keys.to_vec(), ReadConsistency::Consistent).await?;
@@ -79,7 +80,8 @@ impl Evaluation {
         let Some(domain) = domain.and_then(Stored::<Domain>::decode).filter(Stored::is_live) else { return Ok(None) };
         let shelf = Domain::records(store, &domain);
         let slot = shelf.versioned::<RuleState>(&sort, watch.as_deref())?;
-        let (mut watch, mut firing) = (slot.value.clone().unwrap_or_default().without_future_times(store.now()), None);
+        let mut watch = slot.value.clone().unwrap_or_default().without_future_times(store.now());
+        let mut firing = None;
         if let Some(id) = &watch.alert {
             let alert = shelf.get::<StoredAlert>(history::sort_key(id)).await?;
             firing = alert
@@ -142,7 +144,8 @@ impl Evaluation {
     }
 
     fn new_alert(&self, covered: &ApplicableRule<'_>, turn: &Transition) -> Result<StoredAlert> {
-        let (ApplicableRule { rule, thing: covered_thing }, store) = (covered, &self.records.store);
+        let ApplicableRule { rule, thing: covered_thing } = covered;
+        let store = &self.records.store;
         let id: Name =
             format!("{}-{}", records::sortable_time(turn.at), random_hex::<6>()).parse().map_err(Error::Storage)?;
         let alert = Alert {

@@ -124,7 +124,8 @@ impl StoredAlert {
     /// The writes that make this the alert in `slot`.
     pub fn save_writes(&self, records: &DomainRecords, slot: &Versioned<Self>) -> Result<Vec<Write>> {
         let Alert { id, thing, state, .. } = &self.alert;
-        let (firing, keep) = (format!("{FIRING}{id}"), (*state == AlertState::Resolved).then_some(HISTORY_TTL));
+        let firing = format!("{FIRING}{id}");
+        let keep = (*state == AlertState::Resolved).then_some(HISTORY_TTL);
         let copy = if keep.is_none() { records.put(&firing, self, None)? } else { Write::delete(records.key(&firing)) };
         Ok(vec![slot.put(self, keep)?, copy, records.put(&format!("{RAISED}{thing}#{id}"), &(), keep)?])
     }
@@ -188,10 +189,12 @@ pub async fn list(
 /// What is firing, domain by domain. A position is `DOMAIN BEFORE/DOMAIN/POSITION IN IT`.
 pub async fn list_firing_in_all_domains(caller: &Caller, request: &PageRequest) -> Result<Page<Alert>> {
     let mut parts = request.after.iter().flat_map(|after| after.splitn(3, '/')).map(str::to_owned);
-    let (mut before, within) = (parts.next().unwrap_or_default(), parts.next().zip(parts.next()));
+    let mut before = parts.next().unwrap_or_default();
+    let within = parts.next().zip(parts.next());
     let after = Some(before.clone()).filter(|before| !before.is_empty());
     let domains = domains::list(caller, &PageRequest { limit: 1_000, after }).await?;
-    let (filter, mut items) = (AlertFilter { state: Some(AlertState::Firing), ..AlertFilter::default() }, Vec::new());
+    let filter = AlertFilter { state: Some(AlertState::Firing), ..AlertFilter::default() };
+    let mut items = Vec::new();
     for PageItem { position: name, item: domain } in domains.items {
         if items.len() >= request.limit || (caller.store().is_budget_spent() && !before.is_empty()) {
             return Ok(Page { items, next: Some(before), unreadable: 0 });
@@ -248,7 +251,8 @@ pub(crate) async fn covered_periods(
 pub async fn acknowledge(access: &Access<Respond>, id: &Name, note: Option<&str>) -> Result<Alert> {
     check_length("note", note, MAX_NOTE_CHARS).map_err(|flaw| Error::Invalid(vec![flaw]))?;
     let note = note.filter(|note| !note.trim().is_empty());
-    let (records, mut backoff) = (access.records(), Backoff::default());
+    let records = access.records();
+    let mut backoff = Backoff::default();
     loop {
         let slot = records.get::<StoredAlert>(sort_key(id)).await?;
         let mut stored = slot.value.clone().ok_or(Error::NotFound("alert"))?;
@@ -287,7 +291,9 @@ pub async fn acknowledge(access: &Access<Respond>, id: &Name, note: Option<&str>
 /// Stores an alert of a backup, and notifies nobody. Returns `false` if it is there already.
 pub async fn restore(access: &Access<Admin>, alert: &Alert) -> Result<bool> {
     access.caller().require_operator("restore an alert")?;
-    let (records, now, mut backoff) = (access.records(), access.now(), Backoff::default());
+    let records = access.records();
+    let now = access.now();
+    let mut backoff = Backoff::default();
     if !Range::ALL.contains(alert.fired_at)
         || !alert.id.starts_with(&format!("{}-", records::sortable_time(alert.fired_at)))
     {
@@ -315,7 +321,8 @@ pub async fn restore(access: &Access<Admin>, alert: &Alert) -> Result<bool> {
             return Ok(false);
         }
         let watched = records.get::<RuleState>(rule_state::sort_key(&alert.rule, &alert.thing)).await?;
-        let (mut watch, mut writes) = (watched.value.clone().unwrap_or_default(), stored.save_writes(&records, &slot)?);
+        let mut watch = watched.value.clone().unwrap_or_default();
+        let mut writes = stored.save_writes(&records, &slot)?;
         watch.from = watch.from.max(Some(alert.resolved_at.unwrap_or(alert.fired_at).min(now)));
         if alert.state == AlertState::Firing {
             if watch.alert.replace(alert.id.clone()).is_some() {

@@ -74,10 +74,11 @@ impl Notice {
         let unit = thing.zip(alert.field.as_ref()).and_then(|(thing, field)| thing.units.get(field));
         let unit = unit.map(|unit| format!(" {}", plain(unit))).unwrap_or_default();
         let local = |at| domain.timezone.format(from_second(floor_second(at))).replacen('T', " ", 1);
-        let (field, since) =
-            (alert.field.as_deref().unwrap_or_default(), format!("{} ({})", local(alert.since), domain.timezone));
+        let field = alert.field.as_deref().unwrap_or_default();
+        let since = format!("{} ({})", local(alert.since), domain.timezone);
         let limit = plain(alert.condition.strip_prefix(field).unwrap_or(&alert.condition).trim_start());
-        let (field, shown) = (plain(field), |value: &Value| format!("{}{unit}", plain(&value.to_string())));
+        let field = plain(field);
+        let shown = |value: &Value| format!("{}{unit}", plain(&value.to_string()));
         let (problem, now) = match &alert.value {
             Value::Null if field.is_empty() => (limit, format!("No reading since {since}")),
             Value::Null => (format!("{field} {limit}"), format!("No {field} since {since}")),

@@ -150,7 +150,9 @@ impl Rule {
             ));
         }
         let number = |number: &Option<Number>| number.as_ref().and_then(Number::as_f64);
-        let (above, below, clear_at) = (number(&self.above), number(&self.below), number(&self.clear_at));
+        let above = number(&self.above);
+        let below = number(&self.below);
+        let clear_at = number(&self.clear_at);
         let outside = |period: Option<Period>, range: std::ops::RangeInclusive<i64>| {
             period.is_some_and(|period| !range.contains(&period.seconds()))
         };

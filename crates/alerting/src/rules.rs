@@ -94,7 +94,8 @@ async fn replace(
     new: Option<&Rule>,
     allow: impl Fn(Option<String>) -> Result<()>,
 ) -> Result<bool> {
-    let (records, mut backoff) = (access.records(), Backoff::default());
+    let records = access.records();
+    let mut backoff = Backoff::default();
     loop {
         let domain = access.current_domain().await?;
         let all = load_rules(&records, &domain).await?;

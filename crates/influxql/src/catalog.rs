@@ -36,7 +36,8 @@ pub fn tags_of(thing: &Thing) -> Tags {
 impl Series {
     /// The series and the field that a stored field's name stands for.
     pub fn of(stored: &str, thing_tags: &Tags) -> (Self, String) {
-        let (SeriesName { measurement, field, tags: own }, mut tags) = (SeriesName::of(stored), thing_tags.clone());
+        let SeriesName { measurement, field, tags: own } = SeriesName::of(stored);
+        let mut tags = thing_tags.clone();
         own.iter().filter(|(key, _)| *key != POLICY_TAG).for_each(|(key, value)| add_tag(&mut tags, key, value));
         (Self { measurement, tags }, field)
     }

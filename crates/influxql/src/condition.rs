@@ -43,7 +43,8 @@ impl TimeContext<'_> {
             }
             Expr::Call(name, arguments) if name == "now" && arguments.is_empty() => Some(self.now.as_nanosecond()),
             Expr::Math(operator, sides) => {
-                let (left, right) = (self.instant(&sides[0])?, self.instant(&sides[1])?);
+                let left = self.instant(&sides[0])?;
+                let right = self.instant(&sides[1])?;
                 match operator {
                     Operator::Add => left.checked_add(right),
                     Operator::Subtract => left.checked_sub(right),

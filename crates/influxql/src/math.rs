@@ -53,7 +53,8 @@ impl Operator {
         {
             return Value::Number(Number::Int(exact));
         }
-        let (a, b) = (a.to_f64(), b.to_f64());
+        let a = a.to_f64();
+        let b = b.to_f64();
         float(match self {
             Self::Add => a + b,
             Self::Subtract => a - b,

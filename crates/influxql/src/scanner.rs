@@ -108,7 +108,8 @@ impl<'a> Scanner<'a> {
     /// What stands between two `mark`s. A backslash before anything else than these stays, as a pattern needs it to.
     pub fn quoted(&mut self, mark: char) -> Parsed<Option<String>> {
         let Some(inner) = self.peek().strip_prefix(mark) else { return Ok(None) };
-        let (mut text, mut chars) = (String::new(), inner.chars());
+        let mut text = String::new();
+        let mut chars = inner.chars();
         while let Some(c) = chars.next() {
             if c == mark {
                 self.rest = chars.as_str();

@@ -45,7 +45,8 @@ pub async fn show(access: &Access<ReadReadings>, show: &Show, output: &mut Outpu
     let (things, warnings) = catalog::things(access, &condition).await?;
     output.warnings.extend(warnings);
 
-    let (mut tables, mut count) = (BTreeMap::<String, BTreeSet<Vec<String>>>::new(), 0);
+    let mut tables = BTreeMap::<String, BTreeSet<Vec<String>>>::new();
+    let mut count = 0;
     let reads: Vec<_> = things.iter().map(|thing| Box::pin(latest(thing, show.policy.as_deref()))).collect();
     let mut answers = stream::iter(reads).buffered(THINGS_AT_ONCE);
     while let Some((tags, latest)) = answers.try_next().await? {

@@ -18,7 +18,8 @@ pub fn parse(text: &str, params: Option<&str>) -> Parsed<Vec<Statement>> {
     if text.len() + params.map_or(0, str::len) > MAX_BYTES {
         return Err("a query takes at most 256 KiB".into());
     }
-    let (mut parser, mut statements) = (Parser::new(text, params)?, Vec::new());
+    let mut parser = Parser::new(text, params)?;
+    let mut statements = Vec::new();
     while statements.len() < MAX_STATEMENTS {
         statements.push(parser.statement()?);
         if !parser.scanner.peek().is_empty() {
@@ -104,7 +105,8 @@ impl Parser<'_> {
         let mut database = None;
         let (policy, measurements) = self.sources(&mut database)?;
         let condition = self.condition()?;
-        let (mut interval, mut dimensions) = (None, Vec::new());
+        let mut interval = None;
+        let mut dimensions = Vec::new();
         for dimension in if self.scanner.take_keywords("GROUP BY") { self.list(Self::expression)? } else { Vec::new() }
         {
             match dimension {
@@ -119,8 +121,11 @@ impl Parser<'_> {
                 _ => return Err("GROUP BY takes tags, and time() once".into()),
             }
         }
-        let (fill, is_descending) = (self.fill()?, self.order()?);
-        let (rows, series, zone) = (self.window("")?, self.window("S")?, self.zone()?);
+        let fill = self.fill()?;
+        let is_descending = self.order()?;
+        let rows = self.window("")?;
+        let series = self.window("S")?;
+        let zone = self.zone()?;
         Ok(Select {
             columns,
             database,

@@ -26,8 +26,8 @@ impl LoginAttempts {
 
     /// Call this **before** checking the guess, so that many at once gain nothing.
     pub async fn record_attempt(&self, store: &Store) -> Result<()> {
-        let (now, old) =
-            (store.now(), store.get_many(vec![self.0.clone()], ReadConsistency::Consistent).await?.remove(&self.0));
+        let now = store.now();
+        let old = store.get_many(vec![self.0.clone()], ReadConsistency::Consistent).await?.remove(&self.0);
         let live = old.as_ref().filter(|old| get_number(old, EXPIRES) > Some(now.as_second()));
         let too_fast = |wait: SignedDuration| Error::RateLimited {
             detail: format!("too many tries; wait {} seconds", wait.as_secs().max(1)),
@@ -39,7 +39,8 @@ impl LoginAttempts {
             return Err(too_fast(next.duration_since(now)));
         }
         let count = live.and_then(|old| get_number::<u32>(old, "count")).unwrap_or(0) + 1;
-        let (mut item, version) = (self.0.to_item(), text(random_id()));
+        let mut item = self.0.to_item();
+        let version = text(random_id());
         item.extend([
             ("count".into(), number(count)),
             (EXPIRES.into(), number(now.as_second() + COUNT_TTL_SECONDS)),

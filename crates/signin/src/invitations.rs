@@ -117,7 +117,8 @@ pub async fn create(access: &Access<Admin>, new: NewInvitation) -> Result<(Invit
     };
     let (one_time_link, secret) =
         OneTimeLink::new(access.store(), owner(access.stored_domain()), seat, SignedDuration::from_secs(life));
-    let (put, invitation) = (one_time_link.put()?, Invitation::from(one_time_link));
+    let put = one_time_link.put()?;
+    let invitation = Invitation::from(one_time_link);
     let entry = access.audit_log().action_entry(
         "invitation.created",
         &invitation.id,
@@ -186,7 +187,8 @@ impl ValidInvitation {
 
     /// The writes that spend it on the user.
     async fn accept_writes(&self, store: &Store, user: &Stored<User>) -> Result<Vec<Write>> {
-        let (username, InvitedRole { domain, role, .. }) = (&user.value.username, &self.link.payload);
+        let username = &user.value.username;
+        let InvitedRole { domain, role, .. } = &self.link.payload;
         let item = entity::find::<Membership>(store, &Membership::key(domain, username)).await?;
         let item = foreign_roles::map_foreign_role(store, item).await?;
         let held = item
@@ -198,7 +200,8 @@ impl ValidInvitation {
                 format!("`{username}` is `{held}` in that domain already; the invitation stays good for someone else");
             return Err(Error::Conflict { code: "exists", detail });
         }
-        let (before, after) = (json!({"role": held}), json!({"role": role, "invitation": self.link.id}));
+        let before = json!({"role": held});
+        let after = json!({"role": role, "invitation": self.link.id});
         let entry = AuditLog::for_actor(username, store, &self.domain).action_entry(
             "invitation.accepted",
             username,
@@ -222,7 +225,8 @@ pub async fn accept(caller: &Caller, link: &str) -> Result<(InvitationPreview, U
     let Principal::User(user) = caller.principal() else {
         return Err(Error::forbidden("a key cannot join a domain; sign in as a user"));
     };
-    let (store, mut backoff) = (caller.store(), Backoff::default());
+    let store = caller.store();
+    let mut backoff = Backoff::default();
     loop {
         let open = ValidInvitation::find(store, link).await?;
         let user = entity::find::<User>(store, &user.key())
@@ -254,7 +258,8 @@ pub async fn join(
     profile: User,
     credential: Credential<'_>,
 ) -> Result<(InvitationPreview, Session)> {
-    let (store, mut backoff) = (anonymous.store(), Backoff::default());
+    let store = anonymous.store();
+    let mut backoff = Backoff::default();
     let mut open = ValidInvitation::find(store, link).await?;
     check_email_address(profile.email.as_deref())?;
     let mut user = admins::with_admin_grant(
@@ -278,7 +283,8 @@ pub async fn join(
                 detail: "this username cannot be had; choose another, or sign in first".into(),
             });
         }
-        let ((session, begin), mut writes) = (Session::prepare(store, &user)?, open.accept_writes(store, &user).await?);
+        let (session, begin) = Session::prepare(store, &user)?;
+        let mut writes = open.accept_writes(store, &user).await?;
         writes.extend([user.conditional_put(None), matches.reserve_name(), begin, guesses.reset_write()]);
         writes.extend(id_records::save_write(&user));
         if let Credential::Oidc(person) = credential {

@@ -53,7 +53,8 @@ pub async fn for_terminal(system: &System, username: &Username) -> Result<String
 
 /// `None` if the link is unknown, used or expired, or its issuer is no longer an operator.
 pub async fn sign_in(anonymous: &AnonymousAccess, link: &str, password: Option<&str>) -> Result<Option<Session>> {
-    let (store, mut backoff) = (anonymous.store(), Backoff::default());
+    let store = anonymous.store();
+    let mut backoff = Backoff::default();
     while let Some(one_time_link) = OneTimeLink::<SignIn>::find(store, link).await? {
         let is_meant = |user: &Stored<User>| {
             one_time_link.belongs_to(&TokenHolder::user(user).owner())

@@ -20,7 +20,8 @@ pub(crate) struct OneTimeLink<T> {
 
 impl<T: Serialize + DeserializeOwned> OneTimeLink<T> {
     pub fn new(store: &Store, owner: String, good_for: T, life: SignedDuration) -> (Self, Secret) {
-        let (secret, expires) = (Secret::for_link(), from_second(floor_second(store.now() + life)));
+        let secret = Secret::for_link();
+        let expires = from_second(floor_second(store.now() + life));
         (Self { id: secret.id(), owner, expires, payload: good_for }, secret)
     }
 

@@ -86,8 +86,8 @@ pub(super) fn password_attempts(username: &str) -> LoginAttempts {
 /// It makes the same calls, and takes as long, whether or not there is such a user or password.
 async fn is_right(store: &Store, username: &str, user: Option<&Stored<User>>, password: &str) -> Result<bool> {
     password_attempts(username).record_attempt(store).await?;
-    let (stored, password) =
-        (user.and_then(|user| get_text(&user.item, PASSWORD)).map(str::to_owned), password.to_owned());
+    let stored = user.and_then(|user| get_text(&user.item, PASSWORD)).map(str::to_owned);
+    let password = password.to_owned();
     let is_right = run_blocking(move || match stored.and_then(|stored| PasswordHash::new(&stored).ok()) {
         Some(hash) => Argon2::default().verify_password(password.as_bytes(), &hash).is_ok(),
         None => std::hint::black_box(Argon2::default().hash_password(password.as_bytes())).is_ok_and(|_| false),

@@ -33,8 +33,8 @@ pub(crate) fn refuse_expiring_token(account: &UserAccess, to: &str) -> Result<()
 impl Session {
     /// It works once the write is made.
     pub(crate) fn prepare(store: &Store, user: &Stored<User>) -> Result<(Self, Write)> {
-        let (secret, expires) =
-            (Secret::for_user(), series::time::from_second((store.now() + SESSION_LIFETIME).as_second()));
+        let secret = Secret::for_user();
+        let expires = series::time::from_second((store.now() + SESSION_LIFETIME).as_second());
         let mut token = Token::new(store, &secret, TokenHolder::user(user), Some("session".into()), Some(expires));
         token.session = Some(session_epoch(user).to_owned());
         Ok((

@@ -81,7 +81,9 @@ impl Placeholders {
     }
 
     pub fn update(&mut self, edits: &[UpdateAction]) -> String {
-        let (mut sets, mut adds, mut removes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut sets = Vec::new();
+        let mut adds = Vec::new();
+        let mut removes = Vec::new();
         for edit in edits {
             match edit {
                 UpdateAction::Set(name, value) => {

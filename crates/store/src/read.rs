@@ -106,8 +106,10 @@ impl Store {
         freshness: ReadConsistency,
     ) -> BoxFuture<'_, Result<HashMap<Key, Arc<Item>>>> {
         Box::pin(async move {
-            let (cache, now) = (&self.connection.cache, self.now());
-            let (mut found, mut wanted) = (HashMap::new(), Vec::new());
+            let cache = &self.connection.cache;
+            let now = self.now();
+            let mut found = HashMap::new();
+            let mut wanted = Vec::new();
             for key in BTreeSet::from_iter(keys) {
                 match cache.get(&key, now).filter(|_| freshness == ReadConsistency::Cached) {
                     Some(item) => drop(found.insert(key, item)),
@@ -210,7 +212,8 @@ impl Store {
 
     /// As [`Self::query_all`], or from the cache. `stamp` must change whenever the items do.
     pub async fn query_cached(&self, query: Query, stamp: &str) -> Result<Vec<Item>> {
-        let (cache, now) = (&self.connection.cache, self.now());
+        let cache = &self.connection.cache;
+        let now = self.now();
         let key = Key::new(query.table, &query.partition, &format!("${stamp}"));
         if let Some(all) = cache.get(&key, now) {
             let items = all.get("").and_then(|list| list.as_l().ok()).into_iter().flatten();

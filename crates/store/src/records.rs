@@ -139,7 +139,8 @@ impl DomainRecords {
 impl<T: Serialize> Versioned<T> {
     /// Fails its condition if the record has changed since it was read.
     pub fn put(&self, value: &T, keep: Option<SignedDuration>) -> Result<Write> {
-        let (mut item, version) = (self.records.item(&self.sort, value, keep)?, text(random_id()));
+        let mut item = self.records.item(&self.sort, value, keep)?;
+        let version = text(random_id());
         item.insert(VERSION.into(), version.clone());
         let or_resent = Condition::Any(vec![self.unchanged.clone(), Condition::Equals(VERSION, version)]);
         Ok(Write::put(Table::Records, item).when(or_resent))

@@ -73,7 +73,9 @@ impl Write {
     }
 
     fn in_transaction(&self, store: &Store) -> Result<TransactWriteItem> {
-        let (part, key, mut to) = (TransactWriteItem::builder(), Some(self.key.to_item()), Placeholders::default());
+        let part = TransactWriteItem::builder();
+        let key = Some(self.key.to_item());
+        let mut to = Placeholders::default();
         let part = match &self.action {
             Action::Put(item) => {
                 complete!(Put::builder().set_item(Some(item.clone())), store, self, to).build().map(|put| part.put(put))
@@ -160,7 +162,8 @@ impl Store {
     }
 
     async fn send_one(&self, write: &Write) -> Result<Outcome> {
-        let (key, mut to) = (Some(write.key.to_item()), Placeholders::default());
+        let key = Some(write.key.to_item());
+        let mut to = Placeholders::default();
         macro_rules! send {
             ($call:expr) => {{
                 let sent = complete!($call, self, write, to).return_consumed_capacity(Total).send().await;

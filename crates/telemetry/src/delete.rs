@@ -25,8 +25,10 @@ pub async fn delete(thing_access: &ThingAccess<Edit>, range: Range) -> Result<De
 }
 
 async fn delete_rows(thing_access: &ThingAccess<Edit>, range: Range) -> Result<Deleted> {
-    let (mut rows, kept, mut count, mut next) =
-        (thing_access.readings().rows(range, Order::Asc), thing_access.readings().retained_range(), 0, None);
+    let mut rows = thing_access.readings().rows(range, Order::Asc);
+    let kept = thing_access.readings().retained_range();
+    let mut count = 0;
+    let mut next = None;
     while let Some(page) = rows.next(500).await? {
         thing_access.delete(&page).await?;
         count += page.iter().filter(|row| kept.contains(row.reading.at)).count();

@@ -206,7 +206,8 @@ pub async fn latest_of_things(
     mut take: impl FnMut(&LatestValues) -> bool,
 ) -> Result<PageInfo<String>> {
     let chosen = select_things(access, thing_filter, request).await?;
-    let (warnings, mut last) = (warnings::for_selected_things(&chosen), None);
+    let warnings = warnings::for_selected_things(&chosen);
+    let mut last = None;
     for things in chosen.things.chunks(100) {
         let mut reads = Vec::new();
         for (thing, status) in things.iter().zip(DigestStatus::read_many(things).await?) {

@@ -75,8 +75,10 @@ impl RangeQuery {
 
     /// The parts of the range before a rank's instant, and from it on.
     fn split(&self, time: i128) -> (Range, Range) {
-        let (range, cut) = (self.start.range, from_nanos(if self.order == Order::Asc { time } else { 1 - time }));
-        let (earlier, later) = (range.before(cut), range.since(cut));
+        let range = self.start.range;
+        let cut = from_nanos(if self.order == Order::Asc { time } else { 1 - time });
+        let earlier = range.before(cut);
+        let later = range.since(cut);
         if self.order == Order::Asc { (earlier, later) } else { (later, earlier) }
     }
 }
@@ -184,8 +186,10 @@ async fn read(thing: &ThingReadings, page: &Mutex<Page<'_>>, done: usize, count:
     let range = horizon.map_or(query.start.range, |(time, _)| query.split(time + 1).0);
     let mut scan =
         Box::new(ReadingScan::new(thing, range.intersection(thing.retained_range()), query.order, &query.fields));
-    let (until, mut want) = (time_slice_end(thing, count - done), query.limit.div_ceil(count).min(ROWS_PER_PAGE));
-    let (mut reached, mut read) = (query.first_rank().0, 0);
+    let until = time_slice_end(thing, count - done);
+    let mut want = query.limit.div_ceil(count).min(ROWS_PER_PAGE);
+    let mut reached = query.first_rank().0;
+    let mut read = 0;
     while let Some(readings) = Box::pin(scan.next_readings(want)).await? {
         let mut page = lock(page);
         read += readings.len();

@@ -153,9 +153,12 @@ impl<'a> ReadingScan<'a> {
 
     /// Plans the next part of the range, by at most one read of blocks.
     async fn plan(&mut self) -> Result<()> {
-        let (whole, closing) = (self.unplanned, closed_days(self.history));
-        let (closed, open) = (whole.intersection(closing), whole.since(closing.to));
-        let (mut days, mut rest) = (Vec::new(), whole.since(whole.to));
+        let whole = self.unplanned;
+        let closing = closed_days(self.history);
+        let closed = whole.intersection(closing);
+        let open = whole.since(closing.to);
+        let mut days = Vec::new();
+        let mut rest = whole.since(whole.to);
         if closed.to.duration_since(closed.from) <= SHORT {
             // All of it comes from rows.
         } else if self.order == Order::Desc && !open.is_empty() {
@@ -175,7 +178,8 @@ impl<'a> ReadingScan<'a> {
         };
         for stored in days {
             if let DayContent::Block(bytes) = stored.content {
-                let (earlier, later) = (left.before(stored.day.start()), left.since(stored.day.end()));
+                let earlier = left.before(stored.day.start());
+                let later = left.since(stored.day.end());
                 self.plan_rows(if is_asc { earlier } else { later });
                 self.planned.push_back(Stretch::Block(stored.day, bytes));
                 left = if is_asc { later } else { earlier };

@@ -113,8 +113,9 @@ pub async fn update(
     thing: &Name,
     change: impl Fn(&mut State) -> Result<()>,
 ) -> Result<State> {
-    let (store, thing_access, mut backoff) =
-        (access.store(), metrics::thing_access(access, thing).await?, Backoff::default());
+    let store = access.store();
+    let thing_access = metrics::thing_access(access, thing).await?;
+    let mut backoff = Backoff::default();
     loop {
         let (old, unchanged) = read(store, thing_access.readings()).await?;
         let mut new = old.clone();
@@ -126,7 +127,8 @@ pub async fn update(
             return Ok(old);
         }
         new.version = old.version + 1;
-        let (json, version) = (serde_json::to_string(&new).map_err(Error::storage)?, text(random_id()));
+        let json = serde_json::to_string(&new).map_err(Error::storage)?;
+        let version = text(random_id());
         if json.len() > MAX_BYTES {
             return Err(Error::TooLarge("a thing's state takes at most 32 KiB as JSON".into()));
         }

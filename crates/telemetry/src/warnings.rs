@@ -18,7 +18,8 @@ pub(crate) fn for_rows(RowWarnings { unreadable, altered }: RowWarnings) -> Vec<
 }
 
 pub(crate) fn for_selected_things(chosen: &SelectedThings) -> Vec<String> {
-    let (unknown, unreadable) = (chosen.unknown.len(), chosen.unreadable);
+    let unknown = chosen.unknown.len();
+    let unreadable = chosen.unreadable;
     let unknown =
         (unknown > 0).then(|| format!("names in `things` that no thing has: {}", abbreviated_list(&chosen.unknown)));
     let unreadable =

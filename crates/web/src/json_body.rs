@@ -121,7 +121,8 @@ impl JsonBody {
         if elements.len() > most {
             return Err(Error::TooLarge(format!("an array has at most {most} elements; send several")));
         }
-        let (mut all, mut flaws) = (Vec::new(), Vec::new());
+        let mut all = Vec::new();
+        let mut flaws = Vec::new();
         for (index, element) in elements.into_iter().enumerate() {
             match read(Self(element)) {
                 Ok(one) => all.push(one),

@@ -85,7 +85,10 @@ impl ListWriter {
 
     /// Adds all the items, or none if they would overfill the reply.
     pub fn push_all(&mut self, items: impl IntoIterator<Item = impl Serialize>) -> bool {
-        let (start, width, mut rows, mut written) = (self.body.len(), self.sheet.width(), self.rows, true);
+        let start = self.body.len();
+        let width = self.sheet.width();
+        let mut rows = self.rows;
+        let mut written = true;
         for item in items {
             self.body.extend((self.format == Format::Json && rows > 0).then_some(b','));
             let line = self.body.len();

@@ -96,7 +96,8 @@ impl Pagination {
     }
 
     pub fn reply<T: Serialize>(&self, page: Page<T>) -> Response {
-        let (mut writer, mut next) = (ListWriter::new(Format::Json), page.next);
+        let mut writer = ListWriter::new(Format::Json);
+        let mut next = page.next;
         if let Some(unfit) = page.items.iter().position(|listed| !writer.push(&listed.item)) {
             next = Some(page.items[unfit.saturating_sub(1)].position.clone());
         }

@@ -72,7 +72,8 @@ impl TimeParams {
     }
 
     pub fn range<N>(&self, access: &Access<N>) -> Result<Range> {
-        let (zone, now) = (self.zone(access), access.now());
+        let zone = self.zone(access);
+        let now = access.now();
         let bound = |name, text: &Option<String>, default| {
             text.as_ref()
                 .map_or(Ok(default), |text| parse_bound(text, &zone, now).map_err(|why| Error::malformed(name, why)))

@@ -132,7 +132,9 @@ impl From<BodyError> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let (status, wait, cause) = (self.status(), self.retry_after(), self.refusal_reason());
+        let status = self.status();
+        let wait = self.retry_after();
+        let cause = self.refusal_reason();
         let is_lasting = self.code == Self::STORE_DAMAGED;
         let mut response =
             (status, cause, [(header::CONTENT_TYPE, "application/problem+json")], Json(self)).into_response();

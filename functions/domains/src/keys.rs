@@ -22,7 +22,9 @@ pub async fn create_domain_key(
     Auth(access): Auth<Access<Admin>>,
     mut body: JsonBody,
 ) -> Result<(StatusCode, Json<IssuedToken>)> {
-    let (role, thing_tag, new) = (body.take("role")?, body.take("thing_tag")?, body.parse()?);
+    let role = body.take("role")?;
+    let thing_tag = body.take("thing_tag")?;
+    let new = body.parse()?;
     let role = role.ok_or_else(|| Error::invalid("role", format!("this is required: {ROLES}")))?;
     Ok((
         StatusCode::CREATED,

@@ -146,7 +146,8 @@ pub async fn aggregate_thing(
     params: Params,
     (Query(format), headers, pagination): (Query<FormatParams>, HeaderMap, Pagination),
 ) -> Result<Response> {
-    let (query, writer) = (query(&access, params, GroupBy::None, &pagination)?, format.writer(&headers));
+    let query = query(&access, params, GroupBy::None, &pagination)?;
+    let writer = format.writer(&headers);
     reply(metrics::thing_access(&access, &path.thing).await?.into_readings().into(), &query, writer, &pagination).await
 }
 
@@ -161,6 +162,7 @@ pub async fn aggregate_domain(
     params: Params,
     (Query(format), headers, pagination): (Query<FormatParams>, HeaderMap, Pagination),
 ) -> Result<Response> {
-    let (query, writer) = (query(&access, params, split.split()?, &pagination)?, format.writer(&headers));
+    let query = query(&access, params, split.split()?, &pagination)?;
+    let writer = format.writer(&headers);
     reply(ThingSet::select(&access, &things.into_filter()?).await?, &query, writer, &pagination).await
 }

@@ -58,7 +58,8 @@ impl TableParams {
     pub fn options(self, entry: Options, zone_is_given: bool) -> FileOptions {
         let Self { date_order, decimal, delimiter, encoding, header_line, missing, text, number, ignore, .. } = self;
         let columns = self.columns.iter().flat_map(|list| list.split(',')).map(str::to_owned).collect();
-        let (key_field, value_field) = (self.key_field, self.value_field);
+        let key_field = self.key_field;
+        let value_field = self.value_field;
         FileOptions {
             entry,
             zone_is_given,

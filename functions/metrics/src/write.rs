@@ -118,9 +118,12 @@ async fn write(
     table: TableParams,
     body: Body,
 ) -> Result<Json<WriteReply>> {
-    let (zone_is_given, zone) = (tz.is_some(), tz.unwrap_or_else(|| access.domain().timezone.clone()));
+    let zone_is_given = tz.is_some();
+    let zone = tz.unwrap_or_else(|| access.domain().timezone.clone());
     let options = Options { zone, precision, time_field, thing_field, many_things: thing.is_none() };
-    let (mut metadata, mut next_skip, skip) = (None, None, table.skip);
+    let mut metadata = None;
+    let mut next_skip = None;
+    let skip = table.skip;
     let arrival = telemetry::arrival_time(access.now());
     if dry_run {
         access.stop_tracking_refusal();

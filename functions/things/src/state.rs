@@ -40,7 +40,8 @@ pub async fn update_state(
     if_match: IfMatch,
     mut body: JsonBody,
 ) -> Result<Response> {
-    let (version, changes) = (body.take::<u64>("version")?, body.object()?);
+    let version = body.take::<u64>("version")?;
+    let changes = body.object()?;
     // So that a reply can be edited and sent back.
     changes.remove("delta");
     for (name, change) in changes.iter() {

@@ -59,7 +59,8 @@ pub(super) fn recent_grants(user: &Stored<User>) -> &[String] {
 
 /// For the transaction that makes `user` an admin. It fails if the user has been deleted.
 pub fn record_admin_grant(store: &Store, user: &Stored<User>, domain: &Name) -> Write {
-    let (now, domain) = (store.now(), AttributeValue::Ss(vec![domain.to_string()]));
+    let now = store.now();
+    let domain = AttributeValue::Ss(vec![domain.to_string()]);
     let last = user.time_attribute(GRANTED);
     let start_over =
         last.is_some_and(|last| now.duration_since(last) > INDEX_LAG) || recent_grants(user).len() >= MAX_GRANTS;

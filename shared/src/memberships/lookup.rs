@@ -17,7 +17,8 @@ pub(super) struct MemberLookup {
 
 impl MemberLookup {
     pub async fn read(store: &Store, domain: &Stored<Domain>, username: &str) -> Result<Self> {
-        let (user, item) = (User::key(username), Membership::key(&domain.value.domain, username));
+        let user = User::key(username);
+        let item = Membership::key(&domain.value.domain, username);
         let mut found = store.get_many(vec![user.clone(), item.clone()], ReadConsistency::Consistent).await?;
         let user = found.remove(&user).and_then(Stored::decode);
         let item = map_foreign_role(store, found.remove(&item).and_then(Stored::decode)).await?;

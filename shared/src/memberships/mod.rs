@@ -88,7 +88,8 @@ pub async fn put(
     role: Role,
     allow: impl Fn(Option<&Stored<Membership>>) -> Result<()>,
 ) -> Result<RoleAssignment> {
-    let (store, mut backoff) = (access.store(), Backoff::default());
+    let store = access.store();
+    let mut backoff = Backoff::default();
     loop {
         let MemberLookup { user, item, member } = MemberLookup::read(store, &access.domain, username).await?;
         if member.is_none() {

@@ -20,7 +20,9 @@ pub(super) async fn remove_member(
     username: &Username,
     allow: impl Fn(&Stored<Membership>) -> Result<()>,
 ) -> Result<bool> {
-    let (store, mut backoff, mut seen) = (&caller.store, Backoff::default(), false);
+    let store = &caller.store;
+    let mut backoff = Backoff::default();
+    let mut seen = false;
     while let Some(member) = MemberLookup::read(store, domain, username).await?.removable(domain) {
         seen = true;
         allow(&member)?;
@@ -39,7 +41,8 @@ pub(super) async fn remove_member(
 
 /// Takes a user who is about to be deleted out of the domains where they are admin, or out of none.
 pub(crate) async fn remove_from_administered_domains(caller: &Caller, user: &Stored<User>) -> Result<Vec<FormerAdmin>> {
-    let (store, username) = (&caller.store, &user.value.username);
+    let store = &caller.store;
+    let username = &user.value.username;
     let indexed = store.query_all(Query::index(Table::Memberships, username)).await?;
     let indexed = indexed.iter().filter_map(|item| get_text(item, "domain").map(str::to_owned));
     let names: BTreeSet<String> = indexed.chain(admins::recent_grants(user).iter().cloned()).collect();

@@ -6,7 +6,8 @@ use store::{Item, attribute::to_value, schema::Table};
 /// A row's fields. Maps that another tool wrote are flattened as ours are, behind plain attributes.
 /// `altered` is set if something could not be shown as it is stored.
 pub fn to_fields(item: Item, thing: &str, altered: &mut bool) -> Fields {
-    let (mut fields, mut maps) = (Fields::new(), Vec::new());
+    let mut fields = Fields::new();
+    let mut maps = Vec::new();
     for (name, attribute) in item {
         let says_nothing = name.starts_with('$')
             || Table::Metrics.spec().keys.names().any(|key| key == name)

@@ -78,7 +78,8 @@ impl Membership {
     }
 
     pub fn new_stored(domain: &Stored<Domain>, user: &Stored<User>, role: Role) -> Result<Stored<Self>> {
-        let (name, username) = (domain.value.domain.clone(), user.value.username.clone());
+        let name = domain.value.domain.clone();
+        let username = user.value.username.clone();
         let new = Stored::new(Self { domain: name, username, role, extra: Extra::new() })?;
         Ok(new.with_attribute(DOMAIN_ID, text(domain.id())).with_attribute(USER_ID, text(user.id())))
     }

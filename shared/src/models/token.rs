@@ -166,7 +166,9 @@ impl Token {
         expires: Option<Timestamp>,
     ) -> Self {
         let whole = |at: Timestamp| series::time::from_second(at.as_second());
-        let (id, owner, created) = (secret.id(), holder.owner(), whole(store.now()));
+        let id = secret.id();
+        let owner = holder.owner();
+        let created = whole(store.now());
         Self {
             id,
             owner,

@@ -26,7 +26,8 @@ fn options(choice: u8) -> Options {
 /// What is accepted is written so that it reads back the same.
 pub fn times(input: &[u8]) {
     let Some((choice, text)) = input.split_first() else { return };
-    let (text, Options { zone, precision, .. }) = (String::from_utf8_lossy(text), options(*choice));
+    let text = String::from_utf8_lossy(text);
+    let Options { zone, precision, .. } = options(*choice);
     for at in [parse_instant(&text, &zone, precision).ok(), parse_bound(&text, &zone, NOW).ok()].into_iter().flatten() {
         // At the two ends of time, a zone's date can be outside the years that are read.
         if (FIRST + jiff::SignedDuration::from_hours(24)..END - jiff::SignedDuration::from_hours(24)).contains(&at) {
@@ -105,7 +106,8 @@ pub fn senml(input: &[u8]) {
 
 /// Day blocks and checkpoints, behind a checksum that is right. One that decodes can be read whole.
 pub fn blocks(content: &[u8]) {
-    let (mut sum, day) = (flate2::Crc::new(), Day::of(NOW));
+    let mut sum = flate2::Crc::new();
+    let day = Day::of(NOW);
     sum.update(content);
     let sealed = [&[1], &sum.sum().to_le_bytes()[..], content].concat();
     if let Some(frame) = block::decode(&sealed, day, |_| true) {

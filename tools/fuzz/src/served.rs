@@ -43,8 +43,8 @@ struct Site {
 }
 
 static SITE: LazyLock<Site> = LazyLock::new(|| {
-    let (runtime, folder) =
-        (tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(), tempfile::tempdir().unwrap());
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let folder = tempfile::tempdir().unwrap();
     let client = store::client(Embedded::open(folder.path()).unwrap().config());
     let store = Store::new(client, "iot-", Clock::new(|| NOW));
     let system = System::new(store.clone());
@@ -55,7 +55,8 @@ static SITE: LazyLock<Site> = LazyLock::new(|| {
     for (domain, text) in [("acme.t1", SECRET), ("acme", "open")] {
         site.create("/v1/domains", &json!({"domain": domain, "time_index": true}));
         let point = |n: i64| {
-            let (thing, at) = (["t1", text][n as usize % 2], NOW.as_second() - n * n * 600);
+            let thing = ["t1", text][n as usize % 2];
+            let at = NOW.as_second() - n * n * 600;
             json!({"thing": thing, "timestamp": at, "m.v": n * 7 % 5, "m.v{a=b}": 0.5, "m.door": text, "on": n > 4})
         };
         site.create(&format!("/v1/domains/{domain}/metrics"), &(0..10).map(point).collect());
@@ -70,7 +71,8 @@ impl Site {
             Request::builder().method(method).uri(path).header("authorization", format!("Bearer {}", self.token));
         self.runtime.block_on(async {
             let reply = self.router.clone().oneshot(request.body(Body::from(body)).unwrap()).await.unwrap();
-            let (status, bytes) = (reply.status().as_u16(), to_bytes(reply.into_body(), usize::MAX).await.unwrap());
+            let status = reply.status().as_u16();
+            let bytes = to_bytes(reply.into_body(), usize::MAX).await.unwrap();
             (status, String::from_utf8(bytes.into()).unwrap())
         })
     }

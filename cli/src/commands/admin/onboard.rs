@@ -49,7 +49,9 @@ pub fn read(file: &Path, settings: &Value) -> Result<Vec<NewThing>> {
     };
     let header = lines.iter().take(20).enumerate().find_map(|(at, line)| Some((at, position(line)?)));
     let (at, name_column) = header.context("no column is called `thing`; the first line must name the columns")?;
-    let (header, mut things, mut seen) = (&lines[at].cells, Vec::new(), HashMap::new());
+    let header = &lines[at].cells;
+    let mut things = Vec::new();
+    let mut seen = HashMap::new();
     let columns = Vec::from_iter(header.iter().map(|name| Column::named(name)));
     if let Some(at) = (0..header.len()).find(|at| !header[*at].is_empty() && columns[..*at].contains(&columns[*at])) {
         bail!("two columns set the same as {}", escape_for_terminal(&quote(&header[at])));
@@ -210,7 +212,8 @@ pub fn create(admin: &Admin, domain: &Name, things: &[NewThing], keys: bool) -> 
     let outcome = create_all(&admin.client, domain, things, keys, |created| all.extend_from_slice(created));
     // Also after a failure, since the keys of those that were created are shown only once.
     if keys && !admin.json && !all.is_empty() {
-        let (mut sheet, mut csv) = (CsvWriter::default(), Vec::new());
+        let mut sheet = CsvWriter::default();
+        let mut csv = Vec::new();
         sheet.add_columns(["thing", "token"]);
         sheet.write_header(&mut csv);
         for thing in &all {

@@ -87,7 +87,8 @@ fn dollars(amount: f64) -> String {
 }
 
 fn warnings(fleet: &Fleet, requests_a_second: f64) -> Vec<String> {
-    let (partition, all) = (fleet.partition_writes(), fleet.partition_writes() * fleet.things);
+    let partition = fleet.partition_writes();
+    let all = fleet.partition_writes() * fleet.things;
     let hot = |what: &str, units: f64, way_out: &str| {
         (units > PARTITION_WRITES * UTILISATION).then(|| {
             format!(
@@ -209,8 +210,8 @@ pub fn run(args: &Args) -> Result<()> {
 /// `bytes` and `units` are those of the rows, which lie in about so many `days` of their things.
 pub(crate) fn import(readings: usize, bytes: usize, units: usize, days: usize, time_index: bool) -> String {
     let (readings, bytes, days) = (readings as f64, bytes as f64, days.clamp(1, readings.max(1)) as f64);
-    let (copies, (pack_units, block_bytes)) =
-        (if time_index { 2.0 } else { 1.0 }, model::packing(readings / days, bytes / days));
+    let copies = if time_index { 2.0 } else { 1.0 };
+    let (pack_units, block_bytes) = model::packing(readings / days, bytes / days);
     let units = copies * units as f64 + days * pack_units;
     let once =
         units * price::WRITE_UNIT + bytes / 2_048.0 * price::READ_UNIT + compute_dollars(readings / 1_000.0, readings);

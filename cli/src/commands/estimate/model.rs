@@ -105,10 +105,12 @@ impl Fleet {
     }
 
     pub fn usage(&self) -> Usage {
-        let (rows, row_bytes, copies) =
-            (DAY / self.interval, self.row_bytes(), if self.time_index { 2.0 } else { 1.0 });
-        let (requests, days, reads_of) =
-            (rows / self.batch, (rows / self.batch).min(1.0), |rows: f64| (rows * row_bytes / 4_096.0).ceil().max(1.0));
+        let rows = DAY / self.interval;
+        let row_bytes = self.row_bytes();
+        let copies = if self.time_index { 2.0 } else { 1.0 };
+        let requests = rows / self.batch;
+        let days = (rows / self.batch).min(1.0);
+        let reads_of = |rows: f64| (rows * row_bytes / 4_096.0).ceil().max(1.0);
         let stream_batches = requests.min(DAY / STREAM_WINDOW_SECONDS);
         let per_batch = rows / stream_batches;
         let sampled = if per_batch >= TAIL_SAMPLE { 1.0 } else { 1.0 - (1.0 - 1.0 / TAIL_SAMPLE).powf(per_batch) };

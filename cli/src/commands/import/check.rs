@@ -40,7 +40,8 @@ pub fn each_row(
     target: &mut Target,
     mut visit: impl FnMut(CheckedRow) -> Result<()>,
 ) -> Result<FileReport> {
-    let (mut number, mut outcome) = (0, Ok(()));
+    let mut number = 0;
+    let mut outcome = Ok(());
     let mut sort = |row: Result<&Row, InputError>| match row {
         Err(flaw) => visit(CheckedRow::Bad(flaw)),
         Ok(row) if row.fields.is_empty() => visit(CheckedRow::Empty(row)),

@@ -52,7 +52,8 @@ impl Input {
             ensure!(sheet.is_none(), "--sheet is for workbooks, and this is none");
             return Ok(input);
         }
-        let (mut book, mut name) = (tempfile::tempfile()?, String::new());
+        let mut book = tempfile::tempfile()?;
+        let mut name = String::new();
         io::copy(&mut input.open()?, &mut book).with_context(unreadable)?;
         book.rewind()?;
         let table = Self::from_copy(|mut out| {

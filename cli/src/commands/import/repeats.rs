@@ -79,7 +79,8 @@ impl RepeatFinder {
             self.last = (series, *self.series.entry(series).or_insert(self.spans.len()));
             self.spans.resize(self.series.len(), (Timestamp::MAX, Timestamp::MIN));
         }
-        let (id, (first, last)) = (self.last.1, self.spans[self.last.1]);
+        let id = self.last.1;
+        let (first, last) = self.spans[self.last.1];
         let is_suspect = first <= at && at <= last;
         self.spans[id] = (first.min(at), last.max(at));
         (self.rows, self.suspects) = (self.rows + 1, self.suspects + usize::from(is_suspect));
@@ -94,9 +95,10 @@ impl RepeatFinder {
     }
 
     pub fn finish(self) -> io::Result<Repeats> {
-        let (mut log, mut repeats) =
-            (self.log.into_inner().map_err(io::IntoInnerError::into_error)?, Repeats::default());
-        let (passes, hasher) = (self.suspects.div_ceil(AT_ONCE) as u64, RandomState::new());
+        let mut log = self.log.into_inner().map_err(io::IntoInnerError::into_error)?;
+        let mut repeats = Repeats::default();
+        let passes = self.suspects.div_ceil(AT_ONCE) as u64;
+        let hasher = RandomState::new();
         let mut each = |visit: &mut dyn FnMut(Key, Logged)| -> io::Result<()> {
             log.rewind()?;
             let mut log = BufReader::with_capacity(1 << 16, &mut log);

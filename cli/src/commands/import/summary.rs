@@ -47,7 +47,8 @@ impl Contents {
             self.empty_rows += 1;
             return;
         }
-        let (bytes, (first, last)) = (estimate::KEY_BYTES + row.stored_size(), self.span.unwrap_or((row.at, row.at)));
+        let bytes = estimate::KEY_BYTES + row.stored_size();
+        let (first, last) = self.span.unwrap_or((row.at, row.at));
         (self.readings, self.span) = (self.readings + 1, Some((first.min(row.at), last.max(row.at))));
         (self.bytes, self.write_units) = (self.bytes + bytes, self.write_units + bytes.div_ceil(1_024));
         for (_, (name, value)) in row.fields.iter().enumerate().filter(|(index, _)| is_stored(*index)) {
@@ -55,7 +56,8 @@ impl Contents {
                 self.fields.resize_with(name + 1, || None);
             }
             let field = self.fields[*name].get_or_insert_with(|| {
-                let (name, range) = (row.names[*name].to_owned(), (f64::INFINITY, f64::NEG_INFINITY));
+                let name = row.names[*name].to_owned();
+                let range = (f64::INFINITY, f64::NEG_INFINITY);
                 Field { name, values: 0, kinds: [false; 4], range, first: value.clone(), varies: false }
             });
             field.values += 1;

@@ -49,7 +49,8 @@ fn entity<T: serde::de::DeserializeOwned>(client: &Client, path: &str, absent: &
 impl<'a> Target<'a> {
     pub fn new(server: Option<(&'a Client, &'a Name)>, only: Option<&'a Name>) -> Result<Self> {
         let found = server.map(|(client, name)| entity::<Domain>(client, &format!("/v1/domains/{name}"), &[403]));
-        let (domain, now) = (found.transpose()?.flatten(), Timestamp::now());
+        let domain = found.transpose()?.flatten();
+        let now = Timestamp::now();
         if let Some(domain) = domain.as_ref().filter(|domain| domain.suspended) {
             bail!("the domain `{}` is `suspended` and takes no readings", domain.domain);
         }

@@ -28,8 +28,8 @@ pub fn draw(Table { header, rows }: &Table) -> Vec<String> {
 
 /// A gap stays empty. Where buckets share a column, it shows the highest.
 fn bars(values: &[Option<f64>]) -> Option<String> {
-    let (low, high) =
-        (values.iter().flatten().copied().reduce(f64::min)?, values.iter().flatten().copied().reduce(f64::max)?);
+    let low = values.iter().flatten().copied().reduce(f64::min)?;
+    let high = values.iter().flatten().copied().reduce(f64::max)?;
     let eighths = |value: f64| {
         1 + if high > low { ((value - low) / (high - low) * (8 * HEIGHT - 1) as f64).round() as usize } else { 0 }
     };

@@ -81,7 +81,8 @@ impl Figures {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let (client, selection) = (Client::new(&args.client)?, &args.selection);
+    let client = Client::new(&args.client)?;
+    let selection = &args.selection;
     let is_readings = !args.latest && args.figures == Figures::default();
     let limit = args.limit.unwrap_or(if is_readings { READINGS_SHOWN } else { usize::MAX });
     let is_backward = is_readings && selection.from.is_none();
@@ -146,7 +147,8 @@ fn latest_rows(items: &[String]) -> Result<Vec<Vec<String>>> {
     };
     let mut rows = vec![["thing", "field", "value", "timestamp"].map(String::from).to_vec()];
     for item in items {
-        let (thing, fields) = (cell(&get(item, "thing")?, false), get(item, "fields")?);
+        let thing = cell(&get(item, "thing")?, false);
+        let fields = get(item, "fields")?;
         for warning in serde_json::from_str::<Option<Vec<String>>>(&get(item, "warnings")?)?.into_iter().flatten() {
             eprintln!("warning: {thing}: {}", runtime::escape_for_terminal(&warning));
         }

@@ -45,7 +45,8 @@ async fn each_version_has_its_own_default_precision() {
 #[tokio::test]
 async fn good_lines_are_stored_before_bad_ones_are_refused() {
     let app = App::with_domain().await;
-    let (key, body) = (ingest_key(&app).await, "# note\na v=1\nthis line is rather broken\nb v=1e200\nc v=2\r\n");
+    let key = ingest_key(&app).await;
+    let body = "# note\na v=1\nthis line is rather broken\nb v=1e200\nc v=2\r\n";
     key.post("/api/v3/write_lp?accept_partial=false", body).await.is(400).has(json!({"data": {"line_number": 3}}));
     assert_eq!(app.all(THINGS).await.len(), 0);
 

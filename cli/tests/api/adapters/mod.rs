@@ -43,7 +43,8 @@ async fn rows(app: &App, thing: &str) -> Value {
 #[tokio::test]
 async fn a_reading_past_1_mib_is_not_parsed() {
     let app = App::with_domain().await;
-    let (key, long) = (thing_key(&app).await, json!({"field1": vec![0; 600_000]}));
+    let key = thing_key(&app).await;
+    let long = json!({"field1": vec![0; 600_000]});
     assert!(app.nobody().post("/update", &long).await.is(400).header("x-error").contains("1 MiB"));
     let updates = json!({"write_api_key": key, "updates": [long, {"field1": 1}]});
     app.nobody().post("/channels/7/bulk_update.json", updates).await.is(202).has(json!({"rejected": 1}));

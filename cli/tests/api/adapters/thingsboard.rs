@@ -3,7 +3,8 @@ use super::*;
 #[tokio::test]
 async fn telemetry_comes_in_three_shapes_and_leniently() {
     let app = App::with_domain().await;
-    let (device, path) = (app.nobody(), format!("/api/v1/{}/telemetry", thing_key(&app).await));
+    let device = app.nobody();
+    let path = format!("/api/v1/{}/telemetry", thing_key(&app).await);
     assert!(device.post(&path, "{rpm:900, 'ok':true}").await.is(200).bytes.is_empty());
     let values = json!({"a": "21.5", "b": "007", "c": "1e5", "d": " 1.5e-05", "e": "-3", "f": null, "thing": "x"});
     device.post(&path, json!([{"ts": "1763600000000", "values": values}, {"ts": 5}])).await.is(200);
@@ -28,7 +29,8 @@ async fn telemetry_comes_in_three_shapes_and_leniently() {
 #[tokio::test]
 async fn attributes_go_both_ways_through_the_state() {
     let app = App::with_domain().await;
-    let (device, path) = (app.nobody(), format!("/api/v1/{}/attributes", thing_key(&app).await));
+    let device = app.nobody();
+    let path = format!("/api/v1/{}/attributes", thing_key(&app).await);
     let state = format!("{THINGS}/t1/state");
     assert_eq!(device.get(&path).await.json, json!({}));
     device.post(&path, "{firmware:'1.10', net:{a:1}}").await.is(200);
@@ -40,7 +42,8 @@ async fn attributes_go_both_ways_through_the_state() {
     // The change comes once the wait has read the state.
     let (seen, mut has_read) = tokio::sync::mpsc::unbounded_channel();
     app.wire.hook(move |call| {
-        let (seen, is_state) = (seen.clone(), call.is("GetItem", "records"));
+        let seen = seen.clone();
+        let is_state = call.is("GetItem", "records");
         async move {
             let answer = call.pass().await;
             is_state.then(|| seen.send(()).ok());

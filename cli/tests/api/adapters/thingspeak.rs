@@ -28,7 +28,8 @@ async fn an_update_is_read_as_the_arduino_library_sends_it() {
 #[tokio::test]
 async fn a_bulk_update_ends_now_and_drops_only_what_is_bad() {
     let app = App::with_domain().await;
-    let (key, path) = (ingest_key(&app).await.token.unwrap(), "/channels/7/bulk_update.json");
+    let key = ingest_key(&app).await.token.unwrap();
+    let path = "/channels/7/bulk_update.json";
     let bulk = |updates: Value| json!({"write_api_key": key, "updates": updates});
     let relative = json!([{"delta_t": 5, "field1": 1}, {"delta_t": 10}, {"delta_t": "30", "field1": "3"}]);
     app.nobody().post(path, bulk(relative)).await.is(202).has(json!({"success": true, "errors": [{"index": 1}]}));

@@ -40,7 +40,8 @@ async fn all_in_cost_of_a_day_under_two_rules() {
     let things = fleet_size();
     let site = Site::new(json!({"field": "temp", "above": 8, "for": "10m"})).await;
     site.put("/v1/domains/acme/rules/quiet", json!({"silent_for": "15m", "channels": ["ops"]})).await.is(201);
-    let (mut read, mut written) = (0.0, 0.0);
+    let mut read = 0.0;
+    let mut written = 0.0;
     site.advance(10 * 3_600);
     for minute in 0..26 * 60 {
         let reading =

@@ -21,14 +21,16 @@ fn the_signature_is_that_of_standard_webhooks() {
 #[tokio::test]
 async fn a_webhook_s_secret_is_shown_once_and_signs_each_try() {
     let site = freezer().await;
-    let (path, channel) = ("/v1/domains/acme/channels/new", json!({"kind": "webhook", "url": site.receiver.url}));
+    let path = "/v1/domains/acme/channels/new";
+    let channel = json!({"kind": "webhook", "url": site.receiver.url});
     let secret = site.put(path, &channel).await.is(201)["secret"].as_str().unwrap().to_owned();
     site.put(path, site.get(path).await.json).await.is(200).has(json!({"secret": null}));
     for shown in [path, "/v1/domains/acme/channels", "/v1/domains/acme/audit"] {
         assert!(!site.get(shown).await.is(200).text().contains(&secret[6..]));
     }
     site.post(&format!("{path}/test"), "").await.has(json!({"delivered": true}));
-    let (heard, key) = (&site.receiver.heard()[0], STANDARD.decode(&secret[6..]).unwrap());
+    let heard = &site.receiver.heard()[0];
+    let key = STANDARD.decode(&secret[6..]).unwrap();
     let id = heard.headers["webhook-id"].to_str().unwrap();
     assert_eq!(heard.headers["webhook-signature"], signature(&key, id, site.now().as_second(), &heard.text));
     site.delete(OPS).await.refuses(409, "`r`");
@@ -54,7 +56,8 @@ async fn messages_say_what_where_and_when_and_users_text_stays_text() {
     assert_eq!(heard("ntfy").text, text);
     let title = STANDARD.encode("Firing: <!channel> @everyone [a](b)  X: 1: temp above 8 °C");
     assert_eq!(heard("ntfy").headers["title"], format!("=?UTF-8?B?{title}?="));
-    let (slack, discord) = (heard("slack"), heard("discord"));
+    let slack = heard("slack");
+    let discord = heard("discord");
     assert!(slack.text.contains("&lt;!channel&gt;") && !slack.text.contains('<') && slack.json["mrkdwn"] == false);
     assert!(discord.json["content"].as_str().unwrap().contains(r"\<!channel\> \@everyone \[a\](b)"));
     assert_eq!(discord.json["allowed_mentions"], json!({"parse": []}));

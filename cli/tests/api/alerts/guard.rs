@@ -101,8 +101,8 @@ fn a_name_is_judged_by_all_that_it_resolves_to_and_just_that_is_dialled() {
         ("10.0.0.1:443", AddressPolicy::AllowPrivate, true),
         ("169.254.169.254:443", AddressPolicy::AllowPrivate, false),
     ] {
-        let (addresses, dialled) =
-            (Vec::from_iter(resolved.split(' ').map(|text| text.parse().unwrap())), Dialled::default());
+        let addresses = Vec::from_iter(resolved.split(' ').map(|text| text.parse().unwrap()));
+        let dialled = Dialled::default();
         let config = Config::builder().proxy(None).build();
         let agent = Agent::with_parts(config, dialled.clone(), GuardedResolver(Stub(addresses.clone()), reach));
         assert_eq!(matches!(agent.post("http://hook.invalid/").send(""), Err(Error::Other(_))), !is_dialled);

@@ -46,8 +46,8 @@ pub struct Receiver {
 
 impl Receiver {
     pub async fn start() -> Self {
-        let (listener, (heard, statuses)) =
-            (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), Default::default());
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (heard, statuses) = Default::default();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let receiver = Self { url, heard, statuses, slow: Arc::new(Semaphore::new(0)) };
         let own = receiver.clone();

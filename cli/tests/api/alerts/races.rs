@@ -59,7 +59,8 @@ async fn check(site: &Site, has_hold: bool, what: &str) {
 #[tokio::test]
 async fn records_repeated_out_of_order_and_split_over_two_workers() {
     for seed in 0..12 {
-        let (has_hold, mut random) = (seed % 2 == 0, fastrand::Rng::with_seed(seed));
+        let has_hold = seed % 2 == 0;
+        let mut random = fastrand::Rng::with_seed(seed);
         let (site, mut records) = prepare(has_hold).await;
         records.extend(Vec::from_iter((0..8).map(|_| records[random.usize(..14)].clone())));
         random.shuffle(&mut records);
@@ -78,8 +79,9 @@ async fn records_repeated_out_of_order_and_split_over_two_workers() {
 #[tokio::test]
 async fn the_worker_killed_at_each_step() {
     for step in 0.. {
-        let ((site, records), count, died) =
-            (prepare(true).await, Arc::new(AtomicUsize::new(0)), Arc::new(Notify::new()));
+        let (site, records) = prepare(true).await;
+        let count = Arc::new(AtomicUsize::new(0));
+        let died = Arc::new(Notify::new());
         let signal = died.clone();
         site.wire.hook(move |call| {
             let is_read = ["Query", "GetItem", "BatchGetItem"].contains(&call.operation.as_str());

@@ -40,7 +40,8 @@ struct Run {
 
 /// The last reply, with the items of all pages.
 async fn send(client: &Client, step: &Move) -> (Reply, Value) {
-    let (mut path, mut items) = (step.path.clone(), Vec::new());
+    let mut path = step.path.clone();
+    let mut items = Vec::new();
     loop {
         let body = match &step.body {
             Value::Null => String::new(),
@@ -61,7 +62,8 @@ impl Run {
         for user in USERS {
             callers.push((Who::User(user), app.user(user).await));
         }
-        let (weather, random) = (Weather::over(&app, seed), Rng::with_seed(seed));
+        let weather = Weather::over(&app, seed);
+        let random = Rng::with_seed(seed);
         Self { app, weather, random, truth: Truth::new(), callers, statuses: BTreeMap::new() }
     }
 
@@ -89,7 +91,8 @@ impl Run {
 
     async fn request(&mut self, number: u64) -> Result<(), String> {
         let index = if self.random.bool() { 0 } else { self.random.usize(..self.callers.len()) };
-        let ((who, client), mut after) = (self.callers[index].clone(), self.truth.clone());
+        let (who, client) = self.callers[index].clone();
+        let mut after = self.truth.clone();
         let step = moves::pick(&mut self.random, who, &mut after, (self.app.now().as_second(), number));
         let (mut reply, items, is_repeat) = self.insist(&client, &step).await;
         // The model does not know whether a removed admin leaves keys or channels behind.
@@ -140,7 +143,8 @@ impl Run {
         }
         for (name, thing) in DOMAINS.iter().flat_map(|name| THINGS.map(|thing| (name, thing))) {
             let domain = self.truth.get(name);
-            let (one, base) = (domain.and_then(|domain| domain.things.get(thing)), format!("/v1/domains/{name}"));
+            let one = domain.and_then(|domain| domain.things.get(thing));
+            let base = format!("/v1/domains/{name}");
             let latest = self.app.get(&format!("{base}/things/{thing}/metrics/latest")).await;
             let firing = self.app.get(&format!("{base}/alerts?state=firing&thing={thing}")).await["items"]
                 .as_array()
@@ -187,7 +191,9 @@ async fn no_reply_is_wrong_and_nothing_is_lost_or_returns_whatever_the_store_doe
     let seeds = std::env::var("CHAOS_SEEDS").unwrap_or("0..2".into());
     let (first, end) = seeds.split_once("..").expect("CHAOS_SEEDS is FIRST..END");
     let mut runs = stream::iter(first.parse().unwrap()..end.parse().unwrap()).map(run_seed).buffer_unordered(AT_ONCE);
-    let (mut struck, mut statuses, mut wrong) = (BTreeMap::new(), BTreeMap::new(), 0);
+    let mut struck = BTreeMap::new();
+    let mut statuses = BTreeMap::new();
+    let mut wrong = 0;
     while let Some(run) = runs.next().await {
         let Ok(run) = run.inspect_err(|what| println!("{what}")) else {
             wrong += 1;

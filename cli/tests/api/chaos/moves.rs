@@ -30,9 +30,11 @@ impl Move {
 pub fn pick(random: &mut Rng, who: Who, truth: &mut Truth, (now, fresh): (i64, u64)) -> Move {
     let is_own = |domain: &Domain| matches!(who, Who::Key { domain: id, .. } if id == domain.id);
     let own = truth.iter().find(|(_, domain)| is_own(domain) && random.u8(..4) > 0).map(|(name, _)| *name);
-    let (name, thing, user) =
-        (own.unwrap_or(DOMAINS[random.usize(..3)]), THINGS[random.usize(..3)], USERS[random.usize(..3)]);
-    let (base, at) = (format!("/v1/domains/{name}"), format!("/v1/domains/{name}/things/{thing}"));
+    let name = own.unwrap_or(DOMAINS[random.usize(..3)]);
+    let thing = THINGS[random.usize(..3)];
+    let user = USERS[random.usize(..3)];
+    let base = format!("/v1/domains/{name}");
+    let at = format!("/v1/domains/{name}/things/{thing}");
     let step = Move::new;
     let get = |path, shows| Move { shows, ..step("GET", path, Value::Null, 200) };
     if matches!(who, Who::Operator) && !truth.contains_key(name) && random.bool() {
@@ -41,8 +43,10 @@ pub fn pick(random: &mut Rng, who: Who, truth: &mut Truth, (now, fresh): (i64, u
     }
     let mut domain = truth.get(name).cloned().unwrap_or_default();
     let old = domain.things.get(thing).cloned();
-    let (exists, mut one) = (old.is_some(), old.unwrap_or(Thing { id: fresh, ..Thing::default() }));
-    let (hour, roll) = (now - now % 3_600, random.u8(..106));
+    let exists = old.is_some();
+    let mut one = old.unwrap_or(Thing { id: fresh, ..Thing::default() });
+    let hour = now - now % 3_600;
+    let roll = random.u8(..106);
     // The last says whether the thing must exist, or else whether it does afterwards.
     let (need, mut made, keeps) = match roll {
         0..30 => {
@@ -115,7 +119,9 @@ fn in_domain(
     roll: u8,
 ) -> (Need, Move) {
     let step = |method, path: &str, body, status| Move::new(method, format!("{base}{path}"), body, status);
-    let (view, edit, admin) = (Need(0, false), Need(2, false), Need(3, false));
+    let view = Need(0, false);
+    let edit = Need(2, false);
+    let admin = Need(3, false);
     match roll {
         75..77 => {
             // Only the operator's keys become callers: the model does not follow a key's maker.

@@ -43,7 +43,8 @@ impl Run {
         let (who, client) =
             self.random.choice(Vec::from_iter(self.callers.iter().filter(|(who, _)| fits(who)))).unwrap().clone();
         let may = |need| who.refusal(&self.truth, (name, thing), need).is_none();
-        let (may_write, may_read) = (may(Need(2, true)) && !one.disabled, may(Need(0, false)));
+        let may_write = may(Need(2, true)) && !one.disabled;
+        let may_read = may(Need(0, false));
         let second = self.app.now().as_second() / 3_600 * 3_600 - 3_600 * self.random.i64(8..56) + 1_800;
         let (path, body) = match who {
             Who::Key { thing: Some(_), .. } => (
@@ -68,14 +69,17 @@ impl Run {
             Vec::from_iter(rows.iter().filter_map(|(second, fields)| Some(json!([second, fields.get("m.x")?]))));
         let query = format!("/query?db={name}&epoch=s&q=SELECT+x+FROM+m+WHERE+thing%3D'{thing}'");
         let (reply, _) = self.ask(&client, "GET", &query, Value::Null).await;
-        let (result, expected) = (&reply["results"][0], if may_read { points } else { Vec::new() });
+        let result = &reply["results"][0];
+        let expected = if may_read { points } else { Vec::new() };
         let found = result["series"][0]["values"].as_array().cloned().unwrap_or_default();
         let is_answered = reply.status == 200 && result["error"].is_null();
         require(found == expected && is_answered == may_read, &format!("{who:?} {query}: {expected:?}"), &reply)
     }
 
     async fn join(&mut self, name: &'static str, index: usize) -> Outcome {
-        let (user, client, role) = (USERS[index], self.callers[index + 1].1.clone(), self.random.usize(..4));
+        let user = USERS[index];
+        let client = self.callers[index + 1].1.clone();
+        let role = self.random.usize(..4);
         if self.truth[name].members.contains_key(user) {
             return Ok(());
         }
@@ -92,11 +96,13 @@ impl Run {
 
     /// The new user of that name inherits nothing.
     async fn replace_user(&mut self, index: usize) -> Outcome {
-        let (username, path) = (USERS[index], format!("/v1/users/{}", USERS[index]));
+        let username = USERS[index];
+        let path = format!("/v1/users/{}", USERS[index]);
         self.as_operator("DELETE", &path, Value::Null).await?;
         self.truth.values_mut().for_each(|domain| _ = domain.members.remove(username));
         self.callers.push((Who::Revoked, self.callers[index + 1].1.clone()));
-        let (root, new) = (self.app.root.clone(), json!({"username": username}));
+        let root = self.app.root.clone();
+        let new = json!({"username": username});
         for minute in 0.. {
             self.advance(60);
             self.work().await;
@@ -109,7 +115,8 @@ impl Run {
         let mut issued = self.as_operator("POST", &format!("{path}/tokens"), json!({})).await?;
         // Seldom, since a password takes long to hash.
         if self.random.u8(..10) == 0 {
-            let (own, password) = (root.with_token(issued["token"].as_str().unwrap()), "correct horse");
+            let own = root.with_token(issued["token"].as_str().unwrap());
+            let password = "correct horse";
             self.ask(&own, "PUT", &format!("{path}/password"), json!({"password": password})).await;
             let credentials = json!({"username": username, "password": password});
             (issued, _) = self.ask(&root.nobody(), "POST", "/v1/sessions", credentials).await;

@@ -47,7 +47,8 @@ pub struct Weather {
 impl Weather {
     pub fn over(app: &App, seed: u64) -> Arc<Mutex<Self>> {
         let (struck, answers, tokens) = Default::default();
-        let (random, saved) = (Rng::with_seed(seed), (seed % 2 == 1).then(HashMap::new));
+        let random = Rng::with_seed(seed);
+        let saved = (seed % 2 == 1).then(HashMap::new);
         let weather =
             Arc::new(Mutex::new(Self { is_on: true, now: 0, struck, random, spell: 0, saved, answers, tokens }));
         let shared = weather.clone();
@@ -69,7 +70,8 @@ impl Weather {
     }
 
     fn pick(&mut self, call: &Call) -> Option<Fault> {
-        let (operation, is_weak) = (call.operation.as_str(), is_weak(call));
+        let operation = call.operation.as_str();
+        let is_weak = is_weak(call);
         if !self.is_on {
             return None;
         }
@@ -118,8 +120,8 @@ fn question(call: &Call) -> String {
 }
 
 async fn answer(weather: Arc<Mutex<Weather>>, mut call: Call) -> Answer {
-    let (fault, token) =
-        (weather.lock().unwrap().pick(&call), call.body["ClientRequestToken"].as_str().map(str::to_owned));
+    let fault = weather.lock().unwrap().pick(&call);
+    let token = call.body["ClientRequestToken"].as_str().map(str::to_owned);
     let is_applied = token.as_ref().is_some_and(|token| weather.lock().unwrap().tokens.contains(token));
     let mut left = Value::Null;
     match fault {
@@ -142,8 +144,8 @@ async fn answer(weather: Arc<Mutex<Weather>>, mut call: Call) -> Answer {
         Some(Fault::Unprocessed) => left = hold_back(&mut call.body["RequestItems"]),
         Some(Fault::FailedAfterApplying) | None => {}
     }
-    let (asked, is_get) =
-        ((is_weak(&call) && fault.is_none()).then(|| question(&call)), call.operation == "BatchGetItem");
+    let asked = (is_weak(&call) && fault.is_none()).then(|| question(&call));
+    let is_get = call.operation == "BatchGetItem";
     let mut answer = if call.body["RequestItems"] == json!({}) { Answer::ok(json!({})) } else { call.pass().await };
     if !left.is_null() {
         answer.body[if is_get { "UnprocessedKeys" } else { "UnprocessedItems" }] = left;

@@ -34,7 +34,8 @@ async fn everything(app: &App) -> Vec<String> {
 
 #[tokio::test]
 async fn a_domain_moves_whole_also_after_an_interruption() {
-    let (old, new) = (Shell::new(App::new().await).await, Shell::new(App::new().await).await);
+    let old = Shell::new(App::new().await).await;
+    let new = Shell::new(App::new().await).await;
     old.user("ada").await;
     old.post(
         "/v1/domains",
@@ -76,8 +77,9 @@ async fn a_domain_moves_whole_also_after_an_interruption() {
 
 #[tokio::test]
 async fn rules_channels_alerts_and_state_move_and_nobody_is_woken_twice() {
-    let (old, new, receiver) =
-        (Shell::new(App::with_domain().await).await, Shell::new(App::new().await).await, Receiver::start().await);
+    let old = Shell::new(App::with_domain().await).await;
+    let new = Shell::new(App::new().await).await;
+    let receiver = Receiver::start().await;
     old.put("/v1/domains/acme/channels/ops", json!({"kind": "webhook", "url": receiver.url})).await.is(201);
     old.put("/v1/domains/acme/rules/r", json!({"field": "v", "above": 8, "channels": ["ops"]})).await.is(201);
     for value in [9, 1, 9] {
@@ -219,7 +221,8 @@ async fn a_backup_that_would_lack_parts_must_be_asked_for() {
 
 #[tokio::test]
 async fn what_other_tools_stored_moves_and_gains_no_power() {
-    let (old, new) = (Shell::new(App::new().await).await, Shell::new(App::new().await).await);
+    let old = Shell::new(App::new().await).await;
+    let new = Shell::new(App::new().await).await;
     old.put_item("domains", json!({"domain": "acme", "plan": "gold", "suspended": true})).await;
     let labels = json!({"site": "oslo", "tags": ["a", "b"]});
     let thing = json!({"domain": "acme", "thing": "t1", "labels": labels, "vendor": {"id": 7, "secret": "s"}});
@@ -255,7 +258,8 @@ async fn short_retentions_and_the_order_of_retention_policies_move() {
 
 #[tokio::test]
 async fn a_retention_that_nobody_confirmed_stays_out_of_force() {
-    let (old, new) = (Shell::new(App::new().await).await, Shell::new(App::new().await).await);
+    let old = Shell::new(App::new().await).await;
+    let new = Shell::new(App::new().await).await;
     old.put_item("domains", json!({"domain": "acme", "retention": "30d"})).await;
     old.post(METRICS, json!({"timestamp": "2025-01-01", "v": 1})).await.is(200);
     old.back_up_to(&new, "b").await;

@@ -51,9 +51,10 @@ async fn commands_do_not_depend_on_how_api_gateway_treats_text() {
 
 impl Shell {
     async fn new(app: App) -> Self {
-        let (listener, key_auth) =
-            (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), Gate::new(Mutex::new(Box::new(|_| None))));
-        let (url, inner) = (format!("http://{}", listener.local_addr().unwrap()), key_auth.clone());
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let key_auth = Gate::new(Mutex::new(Box::new(|_| None)));
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let inner = key_auth.clone();
         let router = app.router.clone().layer(from_fn(move |request: Request, next: Next| {
             let status = inner.lock().unwrap()(&request);
             async move {

@@ -25,7 +25,8 @@ impl World {
     }
 
     pub fn start_request(&mut self) {
-        let (client, mut after) = (self.app.root.clone(), self.truth.clone());
+        let client = self.app.root.clone();
+        let mut after = self.truth.clone();
         if self.random.u8(..6) == 0 {
             let from = self.second();
             let to = from + self.random.i64(1..4 * 3_600);
@@ -33,10 +34,13 @@ impl World {
             let request = async move { client.delete(&format!("{METRICS}?from={from}&to={to}")).await.status == 200 };
             return self.start(Role::Request { after, held: Vec::new() }, Actor::new(request));
         }
-        let (cutoff, replace, mut body) = (self.truth.cutoff(self.now()), self.random.u8(..4) == 0, Vec::new());
+        let cutoff = self.truth.cutoff(self.now());
+        let replace = self.random.u8(..4) == 0;
+        let mut body = Vec::new();
         let count = self.random.choice([1, 1, 2, 5]).unwrap();
         for second in BTreeSet::from_iter((0..count).map(|_| self.second()).filter(|second| *second >= cutoff)) {
-            let (fields, row) = (self.fields(), after.rows.entry((second, true)).or_default());
+            let fields = self.fields();
+            let row = after.rows.entry((second, true)).or_default();
             body.push(json!(fields));
             body.last_mut().unwrap()["timestamp"] = json!(second);
             row.retain(|_, _| !replace);

@@ -49,7 +49,8 @@ pub struct World {
 
 impl World {
     pub async fn new(seed: u64, sabotage: Sabotage) -> Self {
-        let (app, mut truth) = (App::with_domain().await, Truth::default());
+        let app = App::with_domain().await;
+        let mut truth = Truth::default();
         let history = readings("2025-11-17T00:00:00Z", 3_600, 84, |_| json!({"a": 1}));
         let seconds = history.as_array().unwrap().iter().map(|reading| reading["timestamp"].as_i64().unwrap());
         truth.rows.extend(seconds.map(|second| ((second, true), [("a".into(), 1)].into())));
@@ -84,7 +85,8 @@ impl World {
     }
 
     async fn step(&mut self) -> Result<(), String> {
-        let (is_free, has_room) = (!self.has_request(), self.actors.len() < 4);
+        let is_free = !self.has_request();
+        let has_room = self.actors.len() < 4;
         let someone = self.random.choice(0..self.actors.len());
         match (self.random.u8(..100), someone) {
             (0..18, _) if is_free => self.start_request(),
@@ -96,7 +98,8 @@ impl World {
             (29..31, Some(index)) => self.end(index).await?,
             (31..39, _) if has_room => self.start_tick(),
             (39..50, _) if has_room => {
-                let (shard, repeat) = (self.random.usize(..2), self.random.u8(..4) == 0);
+                let shard = self.random.usize(..2);
+                let repeat = self.random.u8(..4) == 0;
                 self.start_stream(shard, repeat).await;
             }
             (_, Some(index)) => {

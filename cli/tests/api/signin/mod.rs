@@ -34,8 +34,8 @@ async fn a_session_ends_by_time_by_signing_out_and_by_a_new_password() {
     let stored = app.items("users").await.into_iter().find_map(|mut user| user.remove("$password")).unwrap();
     assert!(stored.as_s().unwrap().starts_with("$argon2id$v=19$m=19456,t=2,p=1$"));
     assert!(!app.get("/v1/users").await.text().contains("argon"));
-    let (first, second) =
-        (holder(&app, sign_in(&app, "ada", PASSWORD).await), holder(&app, sign_in(&app, "ada", PASSWORD).await));
+    let first = holder(&app, sign_in(&app, "ada", PASSWORD).await);
+    let second = holder(&app, sign_in(&app, "ada", PASSWORD).await);
     first.delete("/v1/me/token").await.is(204);
     first.get("/v1/me").await.is(401);
     second.get("/v1/domains/acme").await.is(200);
@@ -85,7 +85,8 @@ async fn a_reset_link_works_once_for_a_day_and_for_its_own_user() {
     let follow = async |link: &str, password: Option<&str>| {
         app.nobody().post("/v1/sessions", json!({"link": link, "password": password})).await
     };
-    let (link, other) = (issue().await, issue().await);
+    let link = issue().await;
+    let other = issue().await;
     assert!(link.starts_with("https://iot.example.com/#/reset/tsl_"));
     app.with_token(link.rsplit('/').next().unwrap()).get("/v1/me").await.is(401);
     follow(&link, Some("short")).await.is(422);
@@ -96,7 +97,8 @@ async fn a_reset_link_works_once_for_a_day_and_for_its_own_user() {
     old.get("/v1/me").await.is(401);
     sign_in(&app, "ada", "a new password").await.is(201);
 
-    let (late, orphan) = (issue().await, (app.advance(86_400), issue().await).1);
+    let late = issue().await;
+    let orphan = (app.advance(86_400), issue().await).1;
     follow(&late, None).await.is(401);
     app.delete("/v1/users/ada").await.is(202);
     follow(&orphan, None).await.is(401);

@@ -20,15 +20,18 @@ struct Issuer {
 }
 
 fn new_key() -> EcdsaKeyPair {
-    let (algorithm, random) = (&ECDSA_P256_SHA256_FIXED_SIGNING, SystemRandom::new());
+    let algorithm = &ECDSA_P256_SHA256_FIXED_SIGNING;
+    let random = SystemRandom::new();
     EcdsaKeyPair::from_pkcs8(algorithm, EcdsaKeyPair::generate_pkcs8(algorithm, &random).unwrap().as_ref(), &random)
         .unwrap()
 }
 
 impl Issuer {
     async fn of(app: &mut App) -> Self {
-        let (listener, key) = (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), new_key());
-        let (url, point) = (format!("http://{}", listener.local_addr().unwrap()), key.public_key().as_ref());
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let key = new_key();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let point = key.public_key().as_ref();
         let jwk = json!({"kty": "EC", "crv": "P-256", "x": URL_SAFE_NO_PAD.encode(&point[1..33]), "y": URL_SAFE_NO_PAD.encode(&point[33..])});
         let document = json!({"issuer": url, "authorization_endpoint": url, "token_endpoint": url, "jwks_uri": url, "keys": [jwk]});
         // The token endpoint refuses every code: with 400 if the client is `iot:word`, and else with 401.
@@ -94,8 +97,9 @@ async fn of_two_users_that_one_identity_makes_at_once_one_is_refused() {
 async fn only_a_live_token_of_this_provider_for_this_client_counts() {
     let mut app = App::new().await;
     let issuer = Issuer::of(&mut app).await;
-    let (ada, bob, token) =
-        (app.user("ada").await, app.user("bob").await, json!({"id_token": issuer.sign("ES256", json!({}))}));
+    let ada = app.user("ada").await;
+    let bob = app.user("bob").await;
+    let token = json!({"id_token": issuer.sign("ES256", json!({}))});
     ada.post("/v1/users/ada/identities", &token).await.is(204);
     bob.post("/v1/users/bob/identities", &token).await.refuses(409, "another user");
     for changes in [

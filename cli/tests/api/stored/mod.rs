@@ -21,8 +21,9 @@ fn folders() -> std::path::PathBuf {
 
 fn copy(from: &Path, to: &Path, packs: bool) {
     for file in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        let (name, source, mut bytes) =
-            (file.file_name().into_string().unwrap(), fs::File::open(file.path()).unwrap(), Vec::new());
+        let name = file.file_name().into_string().unwrap();
+        let source = fs::File::open(file.path()).unwrap();
+        let mut bytes = Vec::new();
         if packs {
             GzEncoder::new(source, Compression::best()).read_to_end(&mut bytes).unwrap();
             fs::write(to.join(name + ".gz"), bytes).unwrap();
@@ -45,7 +46,8 @@ fn every_stored_folder_opens_and_reads_whole() {
         if is_compacted {
             embedded::compact(folder.path()).unwrap();
         }
-        let (server, token) = (Server::start(serve(folder.path(), &["--no-worker"])), admin_token(folder.path()));
+        let server = Server::start(serve(folder.path(), &["--no-worker"]));
+        let token = admin_token(folder.path());
         let saved: Value = serde_json::from_slice(&fs::read(folder.path().join("replies.json")).unwrap()).unwrap();
         for (path, expected) in saved["replies"].as_object().unwrap() {
             let reply = server.call(&token, "GET", path, &Value::Null).unwrap_or_default();
@@ -62,8 +64,10 @@ fn every_stored_folder_opens_and_reads_whole() {
 #[test]
 #[ignore = "it adds a folder to the repository"]
 fn write_a_folder() {
-    let (folder, target) = (tempfile::tempdir().unwrap(), folders().join(std::env::var("RELEASE").unwrap()));
-    let (server, token) = (Server::start(serve(folder.path(), &[])), admin_token(folder.path()));
+    let folder = tempfile::tempdir().unwrap();
+    let target = folders().join(std::env::var("RELEASE").unwrap());
+    let server = Server::start(serve(folder.path(), &[]));
+    let token = admin_token(folder.path());
     let call = |method, path: &str, body: Value| server.call(&token, method, path, &body).expect(path);
     let within = |method, path: &str, body| call(method, &format!("{DOMAIN}{path}"), body);
     call("POST", "/v1/users", json!({"username": "ada", "email": "ada@example.com", "preferences": {"unit": "°C"}}));

@@ -78,7 +78,8 @@ impl Client {
 
     /// The items of every page, by following `Link`.
     pub async fn all(&self, path: &str) -> Vec<Value> {
-        let (mut items, mut path) = (Vec::new(), path.to_owned());
+        let mut items = Vec::new();
+        let mut path = path.to_owned();
         loop {
             let reply = self.get(&path).await.is(200);
             items.extend(reply.items().to_vec());

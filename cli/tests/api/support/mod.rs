@@ -60,8 +60,10 @@ impl App {
     }
 
     pub fn without_tables() -> Self {
-        let (wire, now) = (Wire::new(), Arc::new(Mutex::new(NOW.parse().unwrap())));
-        let (dynamodb, worker) = (wire.client("test"), store(&wire, &now, "worker"));
+        let wire = Wire::new();
+        let now = Arc::new(Mutex::new(NOW.parse().unwrap()));
+        let dynamodb = wire.client("test");
+        let worker = store(&wire, &now, "worker");
         let mut app = Self { root: Client::new(axum::Router::new()), wire, dynamodb, worker, now };
         app.restart();
         app

@@ -113,7 +113,8 @@ impl Wire {
             }
             Err(_) => ("iot-".into(), embedded.connector(), "http://test.invalid".into()),
         };
-        let (stream, (hook, used)) = (embedded.stream("iot-metrics").unwrap(), Default::default());
+        let stream = embedded.stream("iot-metrics").unwrap();
+        let (hook, used) = Default::default();
         Arc::new(Self {
             prefix,
             embedded,
@@ -166,7 +167,8 @@ impl std::fmt::Debug for Tap {
 
 impl HttpConnector for Tap {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let (function, wire) = (self.function, self.wire.clone());
+        let function = self.function;
+        let wire = self.wire.clone();
         if function == "test" {
             return wire.inner.call(request);
         }

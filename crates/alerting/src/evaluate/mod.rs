@@ -54,7 +54,8 @@ pub async fn evaluate_rule(
             Some(silence) => silence::judge(&covered, &evaluation.state, silence).await?,
             None => threshold::judge(&covered, &evaluation, news, &mut run).await?,
         };
-        let (now, reminder) = (system.store().now(), evaluation.next_reminder_at(covered.rule));
+        let now = system.store().now();
+        let reminder = evaluation.next_reminder_at(covered.rule);
         let due = match verdict {
             Verdict::Transition(_)
                 if now >= until && evaluation.state.effective_since == Some(covered.thing.effective_since) =>

@@ -33,8 +33,8 @@ pub(super) fn webhook(notice: &Notice, key: &[u8], now: Timestamp) -> Payload {
         NoticeKind::Late => "alert.late",
         NoticeKind::Test => "channel.test",
     };
-    let (data, message) =
-        (serde_json::from_str::<Value>(&notice.data).ok(), format!("{}\n{}", notice.title, notice.text));
+    let data = serde_json::from_str::<Value>(&notice.data).ok();
+    let message = format!("{}\n{}", notice.title, notice.text);
     let mut payload = of_json(&json!({"type": kind, "timestamp": notice.at, "data": data, "message": message}));
     payload.headers.extend([
         ("webhook-id", notice.id.clone()),

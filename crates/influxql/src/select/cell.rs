@@ -31,7 +31,8 @@ pub struct Requirements {
 
 impl Requirements {
     pub fn new(figures: &[AggregateFunction], threshold: Option<f64>, shows_time: bool) -> Self {
-        let (mut functions, mut keeps_points) = (Vec::new(), false);
+        let mut functions = Vec::new();
+        let mut keeps_points = false;
         for figure in figures {
             match figure {
                 AggregateFunction::Native(function) => functions.push(*function),

@@ -121,8 +121,8 @@ impl Group {
 impl<'a> Query<'a> {
     pub fn new(plan: &'a Plan<'a>, condition: &'a Condition, grid: Option<&'a TimeBuckets>, range: Range) -> Self {
         let tested = condition.fields.iter().chain(&condition.assumed_tags).cloned().map(NameMatcher::One);
-        let (measurements, fields) =
-            (plan.select.measurements.clone(), Vec::from_iter(plan.fields.iter().cloned().chain(tested)));
+        let measurements = plan.select.measurements.clone();
+        let fields = Vec::from_iter(plan.fields.iter().cloned().chain(tested));
         // Asked for every value of every row, so each name is taken apart only once.
         let answers = Mutex::new(HashMap::<String, bool>::new());
         let field_filter = FieldFilter::matching(move |stored| {
@@ -142,7 +142,8 @@ impl<'a> Query<'a> {
     /// In the order of the things, so that ties and rounding come out the same each time.
     pub async fn read_things(&self, things: &[ThingReadings]) -> Result<GroupedData, Failure> {
         let reads: Vec<_> = things.iter().map(|thing| self.read(thing)).collect();
-        let (mut parts, mut all) = (stream::iter(reads).buffered(THINGS_AT_ONCE), GroupedData::default());
+        let mut parts = stream::iter(reads).buffered(THINGS_AT_ONCE);
+        let mut all = GroupedData::default();
         while let Some(mut part) = parts.try_next().await? {
             for (key, Group { mut rows, cells, units }) in part.groups {
                 let group = all.groups.entry(key).or_default();

@@ -40,7 +40,8 @@ const MAX_VALUES: usize = 1_000_000;
 const MAX_STEPS: usize = 3_000_000;
 
 pub async fn select(access: &Access<ReadReadings>, select: &Select, output: &mut Output) -> Result<(), Failure> {
-    let (plan, clock) = (Plan::new(select)?, TimeContext { now: access.now(), zone: &select.zone });
+    let plan = Plan::new(select)?;
+    let clock = TimeContext { now: access.now(), zone: &select.zone };
     let grid = match &select.interval {
         Some((length, offset)) => Some(TimeBuckets::new(
             *length,
@@ -89,7 +90,8 @@ fn write(
     gathered: GroupedData,
     output: &mut Output,
 ) -> Result<(), Failure> {
-    let (GroupedData { groups, schema, mut warnings }, select) = (gathered, query.plan.select);
+    let GroupedData { groups, schema, mut warnings } = gathered;
+    let select = query.plan.select;
     output.warnings.append(&mut warnings);
     let numeric = BTreeSet::from_iter(query.plan.numeric_fields());
     for ((_, field), cells) in groups.values().flat_map(|group| &group.cells) {
@@ -150,7 +152,8 @@ fn rows(
         return Err(too_many_values());
     }
     let span = start..query.range.to.as_nanosecond();
-    let (mut tracker, mut rows) = (ColumnEvaluator { query, schema, group, span, bytes: 0 }, BTreeMap::new());
+    let mut tracker = ColumnEvaluator { query, schema, group, span, bytes: 0 };
+    let mut rows = BTreeMap::new();
     for (place, column) in columns.iter().enumerate() {
         for (slot, value) in tracker.evaluate(column.node, column.subject)? {
             rows.entry(slot).or_insert_with(|| vec![Value::Null; columns.len() + 1])[place + 1] = value;

@@ -84,7 +84,8 @@ impl<'a> Plan<'a> {
     }
 
     pub fn columns<'s>(&'s self, schema: &'s Schema) -> Vec<Column<'s>> {
-        let (mut columns, mut are_aliased) = (Vec::new(), Vec::new());
+        let mut columns = Vec::new();
+        let mut are_aliased = Vec::new();
         for (node, expr, alias) in &self.nodes {
             let name = alias.map_or_else(|| name_of(expr), str::to_owned);
             let wildcard = node.all().into_iter().find(|node| node.names().is_some_and(|names| names.one().is_none()));

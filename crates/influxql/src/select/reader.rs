@@ -90,7 +90,8 @@ impl<'a> Reader<'a> {
 
     fn add_series(&mut self, series: Series) -> usize {
         self.gathered.schema.tags.extend(series.tags.keys().cloned());
-        let (mut group, series) = (series.clone(), Arc::new(series));
+        let mut group = series.clone();
+        let series = Arc::new(series);
         group.tags.retain(|key, _| any_matches(&self.query.plan.select.dimensions, key));
         self.numbers.insert(series.clone(), self.series.len());
         self.series.push(Known { is_met: series.matches(self.query.condition, &|_| None), series, group });
@@ -131,7 +132,8 @@ impl<'a> Reader<'a> {
 
     /// For a query of raw fields.
     pub async fn rows(&mut self) -> Result<(), Failure> {
-        let (query, select) = (self.query, self.query.plan.select);
+        let query = self.query;
+        let select = self.query.plan.select;
         let most = if query.plan.has_transform { usize::MAX } else { select.rows.end() };
         let order = if select.is_descending { Order::Desc } else { Order::Asc };
         // Otherwise a group could turn up anywhere in the range.
@@ -176,7 +178,9 @@ impl<'a> Reader<'a> {
 
     /// For the aggregates that start `lead` buckets early.
     pub async fn cells(&mut self, lead: usize) -> Result<(), Failure> {
-        let (query, needs, kept) = (self.query, &self.query.plan.requirements, self.thing.retained_range());
+        let query = self.query;
+        let needs = &self.query.plan.requirements;
+        let kept = self.thing.retained_range();
         let from =
             from_nanos(query.range.from.as_nanosecond() - query.grid.map_or(0, |grid| grid.length * lead as Nanos));
         let range = Range { from, ..query.range }.intersection(kept);

@@ -160,13 +160,16 @@ fn filled(
     span: Range<Nanos>,
 ) -> impl Iterator<Item = (RowKey, Value)> {
     let stand_in = move |slot: RowKey| {
-        let (before, after) = (found.range(..slot).next_back(), found.range(slot..).next());
+        let before = found.range(..slot).next_back();
+        let after = found.range(slot..).next();
         match fill {
             Fill::With(value) => Some(value.clone()),
             Fill::Previous => Some(before?.1.clone()),
             Fill::Linear => {
-                let (((from, _), low), ((to, _), high)) = (before?, after?);
-                let (low, high) = (as_float(low)?, as_float(high)?);
+                let ((from, _), low) = before?;
+                let ((to, _), high) = after?;
+                let low = as_float(low)?;
+                let high = as_float(high)?;
                 Some(float(low + (high - low) * ((slot.0 - from) as f64 / (to - from) as f64)))
             }
             Fill::Null | Fill::None => None,
@@ -209,7 +212,8 @@ impl Transform {
                 sums.collect()
             }
             Self::MovingAverage(count) => {
-                let (numbers, mut sum) = (Vec::from_iter(points.iter().filter_map(|(_, value)| as_float(value))), 0.0);
+                let numbers = Vec::from_iter(points.iter().filter_map(|(_, value)| as_float(value)));
+                let mut sum = 0.0;
                 let means = points.iter().enumerate().filter_map(|(place, (slot, _))| {
                     sum -= place.checked_sub(count).map_or(0.0, |left| numbers[left]);
                     sum += numbers[place];

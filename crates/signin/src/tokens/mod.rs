@@ -15,7 +15,8 @@ pub use self::{
 
 /// Revokes the token that the caller came with.
 pub async fn revoke_own(caller: &Caller) -> Result<()> {
-    let (token, mut writes) = (caller.token(), vec![Write::delete(Token::key(&caller.token().id))]);
+    let token = caller.token();
+    let mut writes = vec![Write::delete(Token::key(&caller.token().id))];
     if let Some((log, _)) = AuditLog::for_key(caller.store(), token) {
         writes.push(log.action_entry("key.revoked", token.holder.name(), &json!({"id": token.id}), &Value::Null)?);
     }

@@ -146,7 +146,8 @@ impl BucketSet {
 
 impl AggregateSpec<'_> {
     pub async fn compute_buckets(&self, things: &[&ThingReadings], range: Range) -> Result<BucketSet> {
-        let (mut pool, horizon) = (BucketSet::new(range), Mutex::new(range.to));
+        let mut pool = BucketSet::new(range);
+        let horizon = Mutex::new(range.to);
         let mut turns = Vec::new();
         for (done, thing) in things.iter().enumerate() {
             turns.push(self.summarise_in_time_slice(thing, range, &horizon, things.len() - done));

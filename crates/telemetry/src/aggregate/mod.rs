@@ -110,7 +110,8 @@ pub async fn aggregate(
 
     let mut output =
         Output { query, spec: &spec, take, taken: 0, progressed: false, warnings: AggregateWarnings::default() };
-    let (mut results, mut next) = (stream::iter(work).buffered(at_once), None);
+    let mut results = stream::iter(work).buffered(at_once);
+    let mut next = None;
     while next.is_none()
         && let Some(group) = results.try_next().await?
     {
@@ -242,7 +243,8 @@ impl<F: FnMut(&Bucket<'_>) -> bool> Output<'_, F> {
         Group { name, range, buckets: mut pool, mut filler }: Group<'_>,
         whole: Range,
     ) -> Option<AggregateCursor> {
-        let (query, done) = (self.query, range.before(pool.complete_until));
+        let query = self.query;
+        let done = range.before(pool.complete_until);
         self.warnings.merge(std::mem::take(&mut pool.warnings));
         let starts: Vec<Timestamp> = match &self.spec.buckets {
             Some(buckets) if query.fill != Fill::None => buckets.overlapping(done).map(|bucket| bucket.from).collect(),

@@ -161,8 +161,8 @@ impl Digests<'_> {
 
     /// Deletes the items of those days of `range` that are meant. Returns the days that had any.
     pub async fn remove_days(&self, range: Range, is_meant: impl Fn(Day) -> bool) -> Result<BTreeSet<Day>> {
-        let (mut query, mut removed) =
-            ((!range.is_empty()).then(|| day_query(self.readings(), range)), BTreeSet::new());
+        let mut query = (!range.is_empty()).then(|| day_query(self.readings(), range));
+        let mut removed = BTreeSet::new();
         while let Some(current) = query {
             let page = self.readings().store().query(&current).await?;
             let mut keys: Vec<Key> = page.items.iter().map(|item| Key::from_item(Table::Digests, item)).collect();
@@ -192,7 +192,8 @@ impl Digests<'_> {
 
     /// Call this **before** reading the day's rows. `None` if the day has a block other than `unusable`.
     pub async fn claim_day(&self, day: Day, unusable: Option<&StoredDay>) -> Result<Option<BuildClaim>> {
-        let (mut item, build) = (self.readings().key().digest_key(&sort_key(day, 0)).to_item(), text(random_id()));
+        let mut item = self.readings().key().digest_key(&sort_key(day, 0)).to_item();
+        let build = text(random_id());
         item.extend([
             (BUILD.into(), build.clone()),
             (EXPIRES.into(), number(self.readings().now().as_second() + 86_400)),

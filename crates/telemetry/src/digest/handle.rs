@@ -37,7 +37,8 @@ pub(crate) fn covered_until(sort: &str, now: Timestamp) -> Timestamp {
 impl Digests<'_> {
     /// An item with its key and its TTL.
     pub(super) fn item(&self, sort: &str) -> Item {
-        let (mut item, now) = (self.readings().key().digest_key(sort).to_item(), self.readings().now());
+        let mut item = self.readings().key().digest_key(sort).to_item();
+        let now = self.readings().now();
         item.extend(
             self.readings()
                 .retention()

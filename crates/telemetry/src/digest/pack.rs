@@ -26,7 +26,8 @@ pub struct PackProgress {
 pub async fn pack(digests: Digests<'_>, days: Range, until: Timestamp) -> Result<PackProgress> {
     let oldest = digests.readings().retention().final_cutoff(digests.readings().now());
     let closed = Range { from: Day::of(oldest).start(), to: Day::first_open(digests.readings().now()).start() };
-    let (mut left, mut packed) = (days.intersection(closed), PackProgress::default());
+    let mut left = days.intersection(closed);
+    let mut packed = PackProgress::default();
     while !left.is_empty() {
         let page = stored_days(digests.readings(), left, Order::Asc, 400).await?;
         let ends = page.days.iter().filter(|stored| is_settled(stored)).map(|stored| stored.day.range());
@@ -55,7 +56,9 @@ fn is_settled(stored: &StoredDay) -> bool {
 
 /// Counting comes before claiming, so that a thing that reports seldom costs no writes here.
 async fn next_worth_packing(digests: Digests<'_>, range: Range) -> Result<Option<Day>> {
-    let (mut rows, mut current, mut count) = (digests.readings().rows(range, Order::Asc), None, 0);
+    let mut rows = digests.readings().rows(range, Order::Asc);
+    let mut current = None;
+    let mut count = 0;
     while let Some(page) = rows.next(2 * MIN_ROWS).await? {
         for day in page.iter().map(|row| Day::of(row.reading.at)) {
             count = if current.replace(day) == Some(day) { count + 1 } else { 1 };
@@ -75,7 +78,9 @@ async fn build(digests: Digests<'_>, day: Day, unusable: Option<&StoredDay>) -> 
 
 /// `None` if the day is too large, or has rows that every reply must warn of.
 async fn read_whole(digests: Digests<'_>, day: Day) -> Result<Option<Frame>> {
-    let (mut rows, mut frame, mut weight) = (digests.readings().rows(day.range(), Order::Asc), Frame::default(), 0);
+    let mut rows = digests.readings().rows(day.range(), Order::Asc);
+    let mut frame = Frame::default();
+    let mut weight = 0;
     while let Some(page) = rows.next(ROWS_PER_PAGE).await? {
         for row in page {
             weight += row.reading.fields.values().map(block::memory_size).sum::<usize>();

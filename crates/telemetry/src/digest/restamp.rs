@@ -26,7 +26,8 @@ const DIGESTS: &str = "digests:";
 
 /// Gives each of a page of things that follow the domain a job of its own. Returns where the next page starts.
 pub async fn restamp_domain(system: &System, domain: &Name, after: Option<String>) -> Result<Option<String>> {
-    let (store, things) = (system.store(), ListSource::Query(Query::new(Table::Things, domain)));
+    let store = system.store();
+    let things = ListSource::Query(Query::new(Table::Things, domain));
     let follows = |thing: &Thing| thing.retention.is_none();
     let page = pagination::list_entities(store, things, &PageRequest { limit: 200, after }, follows).await?;
     let jobs = page.items.iter().map(|thing| jobs::queue(&RestampThing::of(&thing.item.value), store.now()));
@@ -67,13 +68,15 @@ impl Digests<'_> {
     }
 
     fn correction(&self, table: Table, item: &Item, key_zone: Option<&Zone>) -> Option<Write> {
-        let (key, now) = (Key::from_item(table, item), self.readings().store().now());
+        let key = Key::from_item(table, item);
+        let now = self.readings().store().now();
         let at = if table == Table::Metrics {
             KeyTime::of(&key.sort, key_zone).instant()?
         } else {
             covered_until(&key.sort, now)
         };
-        let (stamped, wanted) = (get_number::<i64>(item, EXPIRES), self.readings().retention().ttl(at, now));
+        let stamped = get_number::<i64>(item, EXPIRES);
+        let wanted = self.readings().retention().ttl(at, now);
         let is_leaving = at < self.readings().retention().final_cutoff(now)
             && stamped.is_some_and(|stamped| stamped <= floor_second(now) + WEEK);
         let edit = wanted.map_or(UpdateAction::Remove(EXPIRES), |wanted| UpdateAction::set(EXPIRES, number(wanted)));

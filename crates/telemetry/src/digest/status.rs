@@ -64,7 +64,8 @@ pub async fn read_status(thing_readings: &ThingReadings) -> Result<DigestStatus>
 impl Digests<'_> {
     /// Writes it, and returns `true`, if the item is still the one that it was read from or last saved as.
     pub async fn save_status(&self, status: &mut DigestStatus) -> Result<bool> {
-        let (mut item, version) = (self.item(STATUS), text(random_id()));
+        let mut item = self.item(STATUS);
+        let version = text(random_id());
         item.extend(status.checkpoint.as_ref().and_then(Checkpoint::encode).map(|all| (CHECKPOINT.into(), bytes(all))));
         item.extend(status.refreshing_through.map(|at| (ANNOUNCED.into(), text(at))));
         item.insert(DAYS.into(), text(Vec::from_iter(status.queued_days.iter().map(Day::to_string)).join(" ")));

@@ -28,7 +28,8 @@ impl MergeCounts {
 pub(super) fn merge(mut entries: Vec<Placed>, tally: &mut MergeCounts, errors: &mut Vec<InputError>) -> Vec<Reading> {
     // Stable, so that within an instant the order of the body decides.
     entries.sort_by_key(|(_, reading)| reading.at);
-    let (mut rows, mut row_size) = (Vec::<Reading>::new(), 0);
+    let mut rows = Vec::<Reading>::new();
+    let mut row_size = 0;
     for (place, reading) in entries {
         let row = rows.last_mut().filter(|row| row.at == reading.at);
         let kept = row.as_ref().map_or(0, |row| {

@@ -145,8 +145,10 @@ async fn prepare(
         return Err(refusal);
     }
 
-    let (mut batches, mut tally) = (BTreeMap::new(), merge::MergeCounts::default());
-    let (mut disabled, mut disabled_readings) = (None, 0);
+    let mut batches = BTreeMap::new();
+    let mut tally = merge::MergeCounts::default();
+    let mut disabled = None;
+    let mut disabled_readings = 0;
     for (name, entries) in by_thing {
         let Some(target) = targets.remove(&name) else { continue };
         let Some(refusal) = refusal(&name, &target) else {

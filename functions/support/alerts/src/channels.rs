@@ -41,7 +41,9 @@ pub async fn put_channel(
     body.set_path_property("name", &path.name)?;
     // So that a reply can be edited and sent back.
     body.object()?.retain(|name, _| !["last_error", "last_error_at", "warnings"].contains(&name.as_str()));
-    let (secret, channel, notifier) = (body.take("secret")?, body.parse::<Channel>()?, notifier.unwrap_or_default());
+    let secret = body.take("secret")?;
+    let channel = body.parse::<Channel>()?;
+    let notifier = notifier.unwrap_or_default();
     if let Some(url) = &channel.url {
         let checked = notifier.address_policy.check_url(url).and_then(|url| notify::guard::check_credentials(&url));
         checked.map_err(|why| Error::invalid("url", why))?;

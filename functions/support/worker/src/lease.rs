@@ -30,7 +30,9 @@ pub async fn list_due(system: &System, shard: u8, limit: usize) -> Result<Vec<St
 
 /// Takes a job that is due, by moving its due time to the end of the lease. `None` if another worker has.
 pub async fn lease(system: &System, name: &str) -> Result<Option<Job<AnyTask>>> {
-    let (store, key, token) = (system.store(), jobs::key(name), random_id());
+    let store = system.store();
+    let key = jobs::key(name);
+    let token = random_id();
     let edits = vec![
         UpdateAction::set("due", text(sort_key(store.now() + LEASE_DURATION))),
         UpdateAction::set("token", text(&token)),

@@ -71,9 +71,14 @@ pub async fn tick_share(system: &System, notifier: &Notifier, share: ShardScope<
     let mut unhelped_lanes = HELPED_FIRST.to_vec();
     let mut helpers_left = helpers.map_or(0, |helpers| helpers.max);
     let mut is_handing_over = false;
-    let (store, mut queue, mut ticked, mut unread) = (system.store(), Queue::default(), TickSummary::default(), None);
+    let store = system.store();
+    let mut queue = Queue::default();
+    let mut ticked = TickSummary::default();
+    let mut unread = None;
     // The shards that had something when last asked, and so may have more.
-    let (mut busy, mut polled, mut is_polling) = (BTreeSet::new(), None, false);
+    let mut busy = BTreeSet::new();
+    let mut polled = None;
+    let mut is_polling = false;
     let mut events = FuturesUnordered::<BoxFuture<'_, Event>>::new();
     loop {
         if !store.is_budget_spent() {

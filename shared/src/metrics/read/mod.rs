@@ -100,7 +100,8 @@ impl ThingReadings {
 
     /// The oldest reading of `range`, or the newest.
     pub async fn first_row(&self, range: Range, order: Order) -> Result<Option<Reading>> {
-        let (mut rows, mut want) = (self.rows(range, order), 1);
+        let mut rows = self.rows(range, order);
+        let mut want = 1;
         while let Some(page) = rows.next(want).await? {
             if let Some(row) = page.into_iter().next() {
                 return Ok(Some(row.reading));

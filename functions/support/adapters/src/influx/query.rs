@@ -79,7 +79,9 @@ async fn query(key_auth: KeyAuth, headers: HeaderMap, mut params: Params, body: 
         Some(_) => return Err(Error::malformed("epoch", "write ns, u, ms, s, m or h").into()),
     };
 
-    let (mut output, mut results, mut failed) = (Output::new(unit), Vec::new(), false);
+    let mut output = Output::new(unit);
+    let mut results = Vec::new();
+    let mut failed = false;
     for statement in &statements {
         let outcome = match failed {
             true => Err(Failure::Refused("not executed".into())),

@@ -49,7 +49,8 @@ impl Version {
 
     /// `stored` is `None` if one bad line was to stop them all. Clients drop the batch on this reply.
     pub fn line_errors_response(self, body: &[u8], flaws: &[InputError], stored: Option<usize>) -> Response {
-        let (mut lines, mut passed) = (body.split(|byte| *byte == b'\n'), 0);
+        let mut lines = body.split(|byte| *byte == b'\n');
+        let mut passed = 0;
         // The flaws are in the order of the body.
         let described = flaws.iter().take(MAX_ERRORS).map(|flaw| {
             let number = if let Some(InputLocation::Line(number)) = flaw.location { number } else { 0 };

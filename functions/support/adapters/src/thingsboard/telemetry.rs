@@ -18,7 +18,8 @@ use crate::ingest;
     responses((status = 200, description = "The readings are stored")))]
 pub async fn thingsboard_telemetry(device: Device, body: Body) -> Result<()> {
     let (access, _) = device.open::<WriteReadings>().await?;
-    let (json, arrival) = (lenient_json(&body)?, telemetry::arrival_time(access.now()));
+    let json = lenient_json(&body)?;
+    let arrival = telemetry::arrival_time(access.now());
     let elements = json::elements(&mut serde_json::Deserializer::from_str(json.get())).unwrap_or_else(|_| vec![&*json]);
     if elements.len() > limits::MAX_READINGS {
         return Err(Error::TooLarge(format!("a request has at most {} readings", limits::MAX_READINGS)).into());

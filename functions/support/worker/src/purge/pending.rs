@@ -150,10 +150,12 @@ impl PendingPurge<Domain> {
     /// Gives each of a page of things a purge of its own. Returns how many things are still there,
     /// and where the next page starts.
     pub async fn mark_things_deleted(&self, after: Option<&str>) -> Result<(usize, Option<String>)> {
-        let (store, domain) = (&self.store, &self.entity.value.domain);
+        let store = &self.store;
+        let domain = &self.entity.value.domain;
         let after = after.map(|thing| Thing::key(domain, thing).to_item());
         let page = store.query(&Query { after, limit: 200, ..Query::new(Table::Things, domain) }).await?;
-        let (count, mut commits) = (page.items.len(), Vec::new());
+        let count = page.items.len();
+        let mut commits = Vec::new();
         for item in page.items {
             let key = Key::from_item(Table::Things, &item);
             match Stored::<Thing>::decode(item) {
