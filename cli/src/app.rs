@@ -22,11 +22,17 @@ pub fn functions() -> [(&'static str, OpenApiRouter); 8] {
 
 /// `store_of` gives each function its store, by name.
 pub fn router(store_of: impl Fn(&'static str) -> Store, cors: &Cors) -> Router {
-    let functions =
-        functions().into_iter().map(|(name, routes)| web::with_request_middleware(routes, Some(store_of(name))));
+    let functions = functions()
+        .into_iter()
+        .map(|(name, routes)| web::with_request_middleware(routes, Some(store_of(name))));
     web::with_server_middleware(functions.fold(Router::new(), Router::merge), cors)
 }
 
 pub fn openapi() -> OpenApi {
-    web::openapi::document(functions().into_iter().map(|(name, routes)| (name, routes.into_openapi())).collect())
+    web::openapi::document(
+        functions()
+            .into_iter()
+            .map(|(name, routes)| (name, routes.into_openapi()))
+            .collect(),
+    )
 }

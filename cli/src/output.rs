@@ -20,7 +20,11 @@ pub fn escape_lines(text: &str) -> String {
 
 /// Prints JSON for a program to read: exactly as it is to a file or a pipe, and escaped to a terminal.
 pub fn json(text: String) {
-    let text = if io::stdout().is_terminal() { escape_lines(&text) } else { text };
+    let text = if io::stdout().is_terminal() {
+        escape_lines(&text)
+    } else {
+        text
+    };
     writeln!(io::stdout(), "{text}").ok();
 }
 
@@ -34,9 +38,12 @@ pub fn plain(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        Value::Object(pairs) => {
-            Vec::from_iter(pairs.iter().map(|(key, value)| format!("{key}={}", plain(value)))).join(" ")
-        }
+        Value::Object(pairs) => Vec::from_iter(
+            pairs
+                .iter()
+                .map(|(key, value)| format!("{key}={}", plain(value))),
+        )
+        .join(" "),
         other => other.to_string(),
     }
 }
@@ -61,12 +68,16 @@ pub fn table_of<'a>(rows: impl Iterator<Item = impl Iterator<Item = &'a str>> + 
         Some((end, _)) if at > 0 && cell.contains(' ') => escape_for_terminal(&cell[..end]) + "…",
         _ => escape_for_terminal(cell),
     };
-    let is_number = |cell: &str| cell.is_empty() || cell.replace([',', '$'], "").parse::<f64>().is_ok();
+    let is_number =
+        |cell: &str| cell.is_empty() || cell.replace([',', '$'], "").parse::<f64>().is_ok();
     let mut columns = Vec::new();
     for (number, row) in rows.clone().enumerate() {
         for (at, cell) in row.enumerate().map(shorten).enumerate() {
             if number == 0 {
-                columns.push(Column { width: 0, is_right: at > 0 });
+                columns.push(Column {
+                    width: 0,
+                    is_right: at > 0,
+                });
             }
             if let Some(column) = columns.get_mut(at) {
                 column.width = column.width.max(cell.width().min(MAX_COLUMN_WIDTH));
@@ -75,10 +86,18 @@ pub fn table_of<'a>(rows: impl Iterator<Item = impl Iterator<Item = &'a str>> + 
         }
     }
     for row in rows {
-        let padded = row.enumerate().map(shorten).zip(&columns).map(|(cell, column)| {
-            let space = " ".repeat(column.width.saturating_sub(cell.width()));
-            if column.is_right { space + &cell } else { cell + &space }
-        });
+        let padded = row
+            .enumerate()
+            .map(shorten)
+            .zip(&columns)
+            .map(|(cell, column)| {
+                let space = " ".repeat(column.width.saturating_sub(cell.width()));
+                if column.is_right {
+                    space + &cell
+                } else {
+                    cell + &space
+                }
+            });
         say!("{}", Vec::from_iter(padded).join("  ").trim_end());
     }
 }
@@ -90,7 +109,11 @@ pub fn progress(readings: Option<usize>) -> ProgressBar {
     } else {
         "{human_pos} readings"
     };
-    let bar = readings.map_or_else(ProgressBar::no_length, |readings| ProgressBar::new(readings as u64));
+    let bar = readings.map_or_else(ProgressBar::no_length, |readings| {
+        ProgressBar::new(readings as u64)
+    });
     let bar = bar.with_finish(indicatif::ProgressFinish::AndClear);
-    bar.with_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()))
+    bar.with_style(
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()),
+    )
 }

@@ -34,7 +34,11 @@ pub struct ReadingFilter {
 
 impl ReadingFilter {
     pub fn only_thing(&self) -> Option<&Name> {
-        if let ([thing], []) = (&self.thing[..], &self.label[..]) { Some(thing) } else { None }
+        if let ([thing], []) = (&self.thing[..], &self.label[..]) {
+            Some(thing)
+        } else {
+            None
+        }
     }
 
     /// The path of one thing's or many things' `metrics`, followed by `rest`, with `more` parameters.
@@ -47,10 +51,25 @@ impl ReadingFilter {
         let domain = &self.domain;
         let only = self.only_thing().filter(|_| !across);
         let thing = only.map_or_else(String::new, |thing| format!("/things/{thing}"));
-        let things = self.thing.iter().filter(|_| only.is_none()).map(|thing| ("things", Some(thing.to_string())));
-        let labels = self.label.iter().map(|label| ("label", Some(label.clone())));
-        let fields = self.field.iter().chain(&self.fields).map(|field| ("field", Some(field.clone())));
-        let range = [("from", self.from.clone()), ("to", self.to.clone()), ("tz", self.tz.clone())];
+        let things = self
+            .thing
+            .iter()
+            .filter(|_| only.is_none())
+            .map(|thing| ("things", Some(thing.to_string())));
+        let labels = self
+            .label
+            .iter()
+            .map(|label| ("label", Some(label.clone())));
+        let fields = self
+            .field
+            .iter()
+            .chain(&self.fields)
+            .map(|field| ("field", Some(field.clone())));
+        let range = [
+            ("from", self.from.clone()),
+            ("to", self.to.clone()),
+            ("tz", self.tz.clone()),
+        ];
         let pairs = things.chain(labels).chain(fields).chain(range).chain(more);
         with_query(
             &format!("/v1/domains/{domain}{thing}/metrics{rest}"),

@@ -24,7 +24,10 @@ impl SharedFile {
     }
 
     pub fn section(&self, bytes: Range<u64>) -> Section<'_> {
-        Section { file: self, unread: bytes }
+        Section {
+            file: self,
+            unread: bytes,
+        }
     }
 }
 
@@ -32,7 +35,9 @@ impl Read for Section<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut file = self.file.0.lock().unwrap_or_else(PoisonError::into_inner);
         file.seek(SeekFrom::Start(self.unread.start))?;
-        let length = (&*file).take(self.unread.end - self.unread.start).read(buffer)?;
+        let length = (&*file)
+            .take(self.unread.end - self.unread.start)
+            .read(buffer)?;
         self.unread.start += length as u64;
         Ok(length)
     }
@@ -46,7 +51,9 @@ pub fn persist(file: File, folder: &Path, path: &Path) -> io::Result<()> {
     // Only a rename replaces a file at once, and it needs a temporary name, which a signal would leave behind.
     #[cfg(unix)]
     ignore_signals()?;
-    link(&file, folder).or_else(|_| copy(file, folder))?.persist(path)?;
+    link(&file, folder)
+        .or_else(|_| copy(file, folder))?
+        .persist(path)?;
     // The file's name is on disk only once its folder is.
     #[cfg(unix)]
     File::open(folder)?.sync_all()?;
@@ -57,11 +64,19 @@ pub fn persist(file: File, folder: &Path, path: &Path) -> io::Result<()> {
 fn ignore_signals() -> io::Result<()> {
     use tokio::signal::unix::{SignalKind, signal};
 
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_io()
+        .build()?;
     let _context = runtime.enter();
     // Tokio's handlers stay in place for the life of the process.
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
-    kinds.into_iter().try_for_each(|kind| signal(kind).map(drop))
+    let kinds = [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ];
+    kinds
+        .into_iter()
+        .try_for_each(|kind| signal(kind).map(drop))
 }
 
 #[cfg(target_os = "linux")]
@@ -75,8 +90,15 @@ fn link(file: &File, folder: &Path) -> io::Result<TempPath> {
 
     file.set_permissions(Permissions::from_mode(0o600))?;
     let source = format!("/proc/self/fd/{}", file.as_raw_fd());
-    let linked = tempfile::Builder::new()
-        .make_in(folder, |name| Ok(linkat(CWD, source.as_str(), CWD, name, AtFlags::SYMLINK_FOLLOW)?))?;
+    let linked = tempfile::Builder::new().make_in(folder, |name| {
+        Ok(linkat(
+            CWD,
+            source.as_str(),
+            CWD,
+            name,
+            AtFlags::SYMLINK_FOLLOW,
+        )?)
+    })?;
     Ok(linked.into_temp_path())
 }
 

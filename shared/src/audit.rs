@@ -16,8 +16,13 @@ pub async fn list(
     request: &PageRequest,
 ) -> Result<Page<AuditEntry>> {
     let records = access.records();
-    let mut paginator = records
-        .paginator(Query { backward: true, ..records.query(records::time_range_keys(AUDIT, range)) }, request)?;
+    let mut paginator = records.paginator(
+        Query {
+            backward: true,
+            ..records.query(records::time_range_keys(AUDIT, range))
+        },
+        request,
+    )?;
     while let Some(found) = records.read_page(&mut paginator).await? {
         paginator.extend(found.into_iter().filter(|listed| wanted(&listed.item)));
     }

@@ -62,18 +62,40 @@ pub struct AuditLog {
 impl AuditLog {
     pub fn for_token(records: DomainRecords, token: &Token) -> Self {
         let key = token.username().is_none().then(|| token.info());
-        let (key, key_name) = (key.as_ref().map(|key| key.id.clone()), key.and_then(|key| key.name));
-        Self { records, template: AuditEntry { actor: token.actor(), key, key_name, ..AuditEntry::default() } }
+        let (key, key_name) = (
+            key.as_ref().map(|key| key.id.clone()),
+            key.and_then(|key| key.name),
+        );
+        Self {
+            records,
+            template: AuditEntry {
+                actor: token.actor(),
+                key,
+                key_name,
+                ..AuditEntry::default()
+            },
+        }
     }
 
     /// The log of a key's own domain, and its thing.
     pub fn for_key<'a>(store: &Store, token: &'a Token) -> Option<(Self, Option<&'a Name>)> {
         let (domain, domain_id, thing) = match &token.holder {
             TokenHolder::User { .. } => return None,
-            TokenHolder::Domain { domain, domain_id, .. } => (domain, domain_id, None),
-            TokenHolder::Thing { domain, domain_id, thing, .. } => (domain, domain_id, Some(thing)),
+            TokenHolder::Domain {
+                domain, domain_id, ..
+            } => (domain, domain_id, None),
+            TokenHolder::Thing {
+                domain,
+                domain_id,
+                thing,
+                ..
+            } => (domain, domain_id, Some(thing)),
         };
-        let records = DomainRecords { store: store.clone(), domain: domain.clone(), domain_id: domain_id.clone() };
+        let records = DomainRecords {
+            store: store.clone(),
+            domain: domain.clone(),
+            domain_id: domain_id.clone(),
+        };
         Some((Self::for_token(records, token), thing))
     }
 
@@ -84,7 +106,10 @@ impl AuditLog {
     pub fn for_actor(actor: &str, store: &Store, domain: &Stored<Domain>) -> Self {
         Self {
             records: Domain::records(store, domain),
-            template: AuditEntry { actor: actor.to_owned(), ..AuditEntry::default() },
+            template: AuditEntry {
+                actor: actor.to_owned(),
+                ..AuditEntry::default()
+            },
         }
     }
 
@@ -92,7 +117,12 @@ impl AuditLog {
         let timestamp = self.records.store.now();
         let action = action.to_owned();
         let target = target.to_owned();
-        AuditEntry { timestamp, action, target, ..self.template.clone() }
+        AuditEntry {
+            timestamp,
+            action,
+            target,
+            ..self.template.clone()
+        }
     }
 
     pub(crate) fn put(&self, entry: &AuditEntry, keep: SignedDuration) -> Result<Write> {
@@ -100,16 +130,38 @@ impl AuditLog {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let stamp = records::sortable_time(entry.timestamp);
         let count = COUNT.fetch_add(1, Relaxed);
-        self.records.put(&format!("{AUDIT}{stamp}-{count:08x}{}", random_hex::<4>()), entry, Some(keep))
+        self.records.put(
+            &format!("{AUDIT}{stamp}-{count:08x}{}", random_hex::<4>()),
+            entry,
+            Some(keep),
+        )
     }
 
     /// `before` and `after` are objects, or null where there was or is nothing.
-    pub fn action_entry(&self, action: &str, target: &str, before: &Value, after: &Value) -> Result<Write> {
-        self.put(&AuditEntry { changes: changes(before, after), ..self.entry(action, target) }, HISTORY_TTL)
+    pub fn action_entry(
+        &self,
+        action: &str,
+        target: &str,
+        before: &Value,
+        after: &Value,
+    ) -> Result<Write> {
+        self.put(
+            &AuditEntry {
+                changes: changes(before, after),
+                ..self.entry(action, target)
+            },
+            HISTORY_TTL,
+        )
     }
 
     pub fn reason_entry(&self, action: &str, target: &str, reason: String) -> Result<Write> {
-        self.put(&AuditEntry { reason: Some(reason), ..self.entry(action, target) }, HISTORY_TTL)
+        self.put(
+            &AuditEntry {
+                reason: Some(reason),
+                ..self.entry(action, target)
+            },
+            HISTORY_TTL,
+        )
     }
 
     /// `KIND.created`, `.updated` or `.deleted`. `None` if nothing changes.
@@ -125,10 +177,13 @@ impl AuditLog {
             (_, None) => "deleted",
             _ => "updated",
         };
-        let [before, after] = [old, new].map(|side| serde_json::to_value(side).map_err(Error::storage));
+        let [before, after] =
+            [old, new].map(|side| serde_json::to_value(side).map_err(Error::storage));
         let before = before?;
         let after = after?;
-        (before != after).then(|| self.action_entry(&format!("{kind}.{verb}"), target, &before, &after)).transpose()
+        (before != after)
+            .then(|| self.action_entry(&format!("{kind}.{verb}"), target, &before, &after))
+            .transpose()
     }
 }
 
@@ -137,10 +192,19 @@ fn changes(before: &Value, after: &Value) -> Attributes {
         size if size > MAX_VALUE_BYTES => json!(format!("({size} bytes)")),
         _ => value.clone(),
     };
-    let is_blank = |value: &Value| [json!(null), json!({}), json!([]), json!(false)].contains(value);
-    let names: BTreeSet<&String> =
-        [before, after].into_iter().filter_map(Value::as_object).flat_map(Attributes::keys).collect();
-    let sides = names.into_iter().filter(|name| *name != "domain").map(|name| (name, &before[name], &after[name]));
+    let is_blank =
+        |value: &Value| [json!(null), json!({}), json!([]), json!(false)].contains(value);
+    let names: BTreeSet<&String> = [before, after]
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flat_map(Attributes::keys)
+        .collect();
+    let sides = names
+        .into_iter()
+        .filter(|name| *name != "domain")
+        .map(|name| (name, &before[name], &after[name]));
     let changed = sides.filter(|(_, from, to)| from != to && !(is_blank(from) && is_blank(to)));
-    changed.map(|(name, from, to)| (name.clone(), json!({"from": shown(from), "to": shown(to)}))).collect()
+    changed
+        .map(|(name, from, to)| (name.clone(), json!({"from": shown(from), "to": shown(to)})))
+        .collect()
 }

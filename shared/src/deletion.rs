@@ -12,9 +12,19 @@ use crate::{
 };
 
 /// The writes that mark it as deleted and queue its purge.
-pub fn mark_deleted<T: Entity>(entity: &Stored<T>, store: &Store, purge: &impl Task) -> Result<Vec<Write>> {
-    let marked = entity.clone().with_attribute(DELETED, text(store.now())).with_attribute(VERSION, text(random_id()));
-    Ok(vec![marked.conditional_put(Some(entity)), jobs::queue(purge, store.now())?])
+pub fn mark_deleted<T: Entity>(
+    entity: &Stored<T>,
+    store: &Store,
+    purge: &impl Task,
+) -> Result<Vec<Write>> {
+    let marked = entity
+        .clone()
+        .with_attribute(DELETED, text(store.now()))
+        .with_attribute(VERSION, text(random_id()));
+    Ok(vec![
+        marked.conditional_put(Some(entity)),
+        jobs::queue(purge, store.now())?,
+    ])
 }
 
 /// Marks the entity as deleted and queues its purge, in one transaction with `writes`. Returns whether every

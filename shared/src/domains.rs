@@ -22,24 +22,50 @@ pub async fn find_live(store: &Store, domain: &str) -> Result<Option<Stored<Doma
 }
 
 /// Creates the domain together with its first admin, by default the caller.
-pub async fn create(operator: &Operator, domain: Domain, admin: Option<Username>) -> Result<Stored<Domain>> {
+pub async fn create(
+    operator: &Operator,
+    domain: Domain,
+    admin: Option<Username>,
+) -> Result<Stored<Domain>> {
     retention::check_confirmed(None, domain.retention, domain.confirm_retention)?;
-    insert(&operator.caller.store, domain, admin.as_ref().unwrap_or(&operator.username), &operator.username).await
+    insert(
+        &operator.caller.store,
+        domain,
+        admin.as_ref().unwrap_or(&operator.username),
+        &operator.username,
+    )
+    .await
 }
 
-pub async fn insert(store: &Store, domain: Domain, admin: &Username, actor: &str) -> Result<Stored<Domain>> {
+pub async fn insert(
+    store: &Store,
+    domain: Domain,
+    admin: &Username,
+    actor: &str,
+) -> Result<Stored<Domain>> {
     insert_new(store, Stored::new(domain)?, admin, actor).await
 }
 
-pub async fn insert_new(store: &Store, new: Stored<Domain>, admin: &Username, actor: &str) -> Result<Stored<Domain>> {
+pub async fn insert_new(
+    store: &Store,
+    new: Stored<Domain>,
+    admin: &Username,
+    actor: &str,
+) -> Result<Stored<Domain>> {
     let mut backoff = Backoff::default();
     loop {
         if let Some(old) = entity::find::<Domain>(store, &new.key()).await? {
             return Err(old.conflict_error(&new.value.domain));
         }
-        let user = entity::find(store, &User::key(admin)).await?.filter(Stored::is_live);
-        let user =
-            user.ok_or_else(|| Error::invalid("admin", format!("there is no user `{admin}`; create it first")))?;
+        let user = entity::find(store, &User::key(admin))
+            .await?
+            .filter(Stored::is_live);
+        let user = user.ok_or_else(|| {
+            Error::invalid(
+                "admin",
+                format!("there is no user `{admin}`; create it first"),
+            )
+        })?;
         let membership = Membership::new_stored(&new, &user, Role::Admin)?;
         let left_over = entity::find(store, &membership.key()).await?;
         let mut writes = vec![
@@ -63,12 +89,27 @@ pub async fn list(caller: &Caller, request: &PageRequest) -> Result<Page<Stored<
     caller.require_unrestricted()?;
     match &caller.principal {
         Principal::User(user) if user.value.operator => {
-            pagination::list_entities(&caller.store, ListSource::Scan(Table::Domains), request, |_| true).await
+            pagination::list_entities(
+                &caller.store,
+                ListSource::Scan(Table::Domains),
+                request,
+                |_| true,
+            )
+            .await
         }
-        Principal::User(user) => memberships::page_for_user(&caller.store, user, request, |_, domain| domain).await,
+        Principal::User(user) => {
+            memberships::page_for_user(&caller.store, user, request, |_, domain| domain).await
+        }
         Principal::DomainKey { domain, role } if role.as_role().is_some() => {
-            let only = PageItem { position: domain.value.domain.to_string(), item: domain.clone() };
-            Ok(Page { items: vec![only], next: None, unreadable: 0 })
+            let only = PageItem {
+                position: domain.value.domain.to_string(),
+                item: domain.clone(),
+            };
+            Ok(Page {
+                items: vec![only],
+                next: None,
+                unreadable: 0,
+            })
         }
         Principal::DomainKey { .. } | Principal::ThingKey { .. } => {
             Err(Error::forbidden("this key is only for readings"))
@@ -91,23 +132,50 @@ pub async fn update(access: &Access<Admin>, change: impl Change<Domain>) -> Resu
             access.caller.require_operator("change `max_per_minute`")?;
         }
         if new.max_units_per_minute != old.value.max_units_per_minute {
-            access.caller.require_operator("change `max_units_per_minute`")?;
+            access
+                .caller
+                .require_operator("change `max_units_per_minute`")?;
         }
         Ok(new)
     };
-    entity::update(access.store(), &Domain::key(access.domain_name()), checked, |old, new| {
-        let mut writes = retention::on_domain_change(old, new, access.now())?;
-        writes.extend(time_index::on_domain_change(&old.value, &new.value, access.now())?);
-        writes.extend(rule_reviews::on_domain_change(old, new, access.now())?);
-        writes.extend(access.audit_log().change_entry("domain", access.domain_name(), Some(old), Some(new))?);
-        Ok(writes)
-    })
+    entity::update(
+        access.store(),
+        &Domain::key(access.domain_name()),
+        checked,
+        |old, new| {
+            let mut writes = retention::on_domain_change(old, new, access.now())?;
+            writes.extend(time_index::on_domain_change(
+                &old.value,
+                &new.value,
+                access.now(),
+            )?);
+            writes.extend(rule_reviews::on_domain_change(old, new, access.now())?);
+            writes.extend(access.audit_log().change_entry(
+                "domain",
+                access.domain_name(),
+                Some(old),
+                Some(new),
+            )?);
+            Ok(writes)
+        },
+    )
     .await
 }
 
-pub async fn delete(access: &Access<Admin>, allow: impl Fn(&Stored<Domain>) -> Result<()>) -> Result<()> {
+pub async fn delete(
+    access: &Access<Admin>,
+    allow: impl Fn(&Stored<Domain>) -> Result<()>,
+) -> Result<()> {
     let purge = |old: &Stored<Domain>| {
-        allow(old).map(|()| (PurgeDomain { domain: access.domain_name().clone(), id: old.id().to_owned() }, None))
+        allow(old).map(|()| {
+            (
+                PurgeDomain {
+                    domain: access.domain_name().clone(),
+                    id: old.id().to_owned(),
+                },
+                None,
+            )
+        })
     };
     deletion::delete(access.store(), &Domain::key(access.domain_name()), purge).await
 }

@@ -9,27 +9,48 @@ use crate::{
 };
 
 /// The membership with the role that its word stands for. Only an unknown word costs a read.
-pub async fn with_mapped_role(membership: Stored<Membership>, store: &Store) -> Result<Stored<Membership>> {
-    let Some(word) = membership::unknown_role(&membership) else { return Ok(membership) };
+pub async fn with_mapped_role(
+    membership: Stored<Membership>,
+    store: &Store,
+) -> Result<Stored<Membership>> {
+    let Some(word) = membership::unknown_role(&membership) else {
+        return Ok(membership);
+    };
     let role = match Role::from_name(&word) {
         Some(role) => Some(role),
-        None => InitAnswers::read(store, ReadConsistency::Cached).await?.roles.get(&word).copied().flatten(),
+        None => InitAnswers::read(store, ReadConsistency::Cached)
+            .await?
+            .roles
+            .get(&word)
+            .copied()
+            .flatten(),
     };
-    let Some(role) = role else { return Ok(membership) };
-    let value = Membership { role, ..membership.value.clone() };
+    let Some(role) = role else {
+        return Ok(membership);
+    };
+    let value = Membership {
+        role,
+        ..membership.value.clone()
+    };
     Ok(membership.with_parsed_property("role", value))
 }
 
 /// The next version. It has our word for the role, whatever word this one has.
 pub fn with_role(membership: &Stored<Membership>, role: Role) -> Result<Stored<Membership>> {
-    let item = membership.clone().with_attribute(membership.attribute_of("role"), text(role)).item;
-    let reworded =
-        Stored::<Membership>::decode(item).ok_or_else(|| Error::storage("a role made a membership unreadable"))?;
+    let item = membership
+        .clone()
+        .with_attribute(membership.attribute_of("role"), text(role))
+        .item;
+    let reworded = Stored::<Membership>::decode(item)
+        .ok_or_else(|| Error::storage("a role made a membership unreadable"))?;
     reworded.next_version(reworded.value.clone())
 }
 
 /// As `interpreted`, for a membership that may be missing.
-pub async fn map_foreign_role(store: &Store, found: Option<Stored<Membership>>) -> Result<Option<Stored<Membership>>> {
+pub async fn map_foreign_role(
+    store: &Store,
+    found: Option<Stored<Membership>>,
+) -> Result<Option<Stored<Membership>>> {
     match found {
         Some(membership) => with_mapped_role(membership, store).await.map(Some),
         None => Ok(None),

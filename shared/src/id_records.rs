@@ -9,8 +9,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use store::{
-    Condition, Entity, Error, Item, Key, Query, ReadConsistency, Result, Store, Stored, UpdateAction, Write,
-    get_number, get_text, number, random_id, schema::Table, text,
+    Condition, Entity, Error, Item, Key, Query, ReadConsistency, Result, Store, Stored,
+    UpdateAction, Write, get_number, get_text, number, random_id, schema::Table, text,
 };
 
 use crate::models::{
@@ -30,7 +30,10 @@ const DELETED_AT: &str = "deleted_at";
 /// The name is hashed, because the record outlives the entity.
 pub fn key(entity: &Key) -> Key {
     let name = token::owner(entity, "");
-    Token::key(&format!("{PREFIX}{}", hex::encode(&Sha256::digest(name)[..16])))
+    Token::key(&format!(
+        "{PREFIX}{}",
+        hex::encode(&Sha256::digest(name)[..16])
+    ))
 }
 
 pub fn is_key(key: &Key) -> bool {
@@ -95,18 +98,30 @@ pub fn save_write<T: Entity>(entity: &Stored<T>) -> Option<Write> {
 
 /// For new entities: the writes that replace the records of earlier entities of their names. A name with no record
 /// needs none until a token is issued.
-pub async fn replace_stale<T: Entity>(store: &Store, entities: &[&Stored<T>]) -> Result<Vec<Write>> {
+pub async fn replace_stale<T: Entity>(
+    store: &Store,
+    entities: &[&Stored<T>],
+) -> Result<Vec<Write>> {
     let keys = entities.iter().map(|entity| key(&entity.key())).collect();
     let found = store.get_many(keys, ReadConsistency::Consistent).await?;
-    let reused = entities.iter().filter(|entity| found.contains_key(&key(&entity.key())));
+    let reused = entities
+        .iter()
+        .filter(|entity| found.contains_key(&key(&entity.key())));
     Ok(reused.filter_map(|entity| save_write(entity)).collect())
 }
 
 /// Records the id that a token carries, for an overwritten entity whose id was never recorded. Returns `false` if
 /// an id has been recorded meanwhile.
 pub async fn claim_id(store: &Store, entity: &Key, id: &str) -> Result<bool> {
-    let is_free = Condition::Any(vec![Condition::Missing(CURRENT_ID), Condition::Equals(CURRENT_ID, text(id))]);
-    store.write(Write::update(key(entity), vec![UpdateAction::set(CURRENT_ID, text(id))]).when(is_free)).await
+    let is_free = Condition::Any(vec![
+        Condition::Missing(CURRENT_ID),
+        Condition::Equals(CURRENT_ID, text(id)),
+    ]);
+    store
+        .write(
+            Write::update(key(entity), vec![UpdateAction::set(CURRENT_ID, text(id))]).when(is_free),
+        )
+        .await
 }
 
 /// Whether something that carries `id` belongs to the entity. It reads only if the entity has lost its id.
@@ -114,7 +129,9 @@ pub async fn has_id(store: &Store, entity: &Key, own_id: &str, id: &str) -> Resu
     if own_id == id || !own_id.is_empty() {
         return Ok(own_id == id);
     }
-    Ok(IdRecord::read(store, entity, ReadConsistency::Consistent).await?.matches_id(id))
+    Ok(IdRecord::read(store, entity, ReadConsistency::Consistent)
+        .await?
+        .matches_id(id))
 }
 
 /// The partitions of `owner_index` that hold the entity's tokens: two if it has lost its id.
@@ -131,14 +148,22 @@ pub async fn token_owners<T: Entity>(store: &Store, entity: &Stored<T>) -> Resul
 /// For a purge that finds the mark of deletion overwritten: deletes the tokens of the deleted entity, and leaves
 /// those of the one that has its name.
 pub async fn purge_tokens(store: &Store, entity: &Key, id: &str) -> Result<()> {
-    let mut items = store.query_all(Query::index(Table::Tokens, &token::owner(entity, id))).await?;
+    let mut items = store
+        .query_all(Query::index(Table::Tokens, &token::owner(entity, id)))
+        .await?;
     if id.is_empty() {
         let record = IdRecord::read(store, entity, ReadConsistency::Consistent).await?;
         let deleted_at = Timestamp::from_second(get_number(&record.0, DELETED_AT).unwrap_or(0));
         let deleted_at = deleted_at.map_err(Error::storage)?;
-        items.retain(|item| Token::decode(item, Timestamp::MIN).is_some_and(|token| token.info().created < deleted_at));
+        items.retain(|item| {
+            Token::decode(item, Timestamp::MIN)
+                .is_some_and(|token| token.info().created < deleted_at)
+        });
     }
-    let keys: Vec<Key> = items.iter().map(|item| Key::from_item(Table::Tokens, item)).collect();
+    let keys: Vec<Key> = items
+        .iter()
+        .map(|item| Key::from_item(Table::Tokens, item))
+        .collect();
     store.delete_many(Table::Tokens, &keys).await
 }
 
@@ -154,10 +179,20 @@ pub fn record_deletion(entity: &Key, now: Timestamp) -> Write {
 }
 
 /// Deletes the items of one partition of `owner_index` that `is_meant` picks.
-pub async fn delete_owned(store: &Store, owner: &str, is_meant: impl Fn(&Item) -> bool) -> Result<()> {
+pub async fn delete_owned(
+    store: &Store,
+    owner: &str,
+    is_meant: impl Fn(&Item) -> bool,
+) -> Result<()> {
     let items = store.query_all(Query::index(Table::Tokens, owner)).await?;
-    let delete =
-        |item: &Item| Write::delete(Key::from_item(Table::Tokens, item)).when(Condition::Equals("owner", text(owner)));
-    let writes = items.iter().filter(|item| is_meant(item)).map(delete).collect();
+    let delete = |item: &Item| {
+        Write::delete(Key::from_item(Table::Tokens, item))
+            .when(Condition::Equals("owner", text(owner)))
+    };
+    let writes = items
+        .iter()
+        .filter(|item| is_meant(item))
+        .map(delete)
+        .collect();
     store.write_each(writes).await
 }

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use series::Zone;
-use store::{Error, Key, Name, ReadConsistency, Result, Store, Write, get_text, schema::Table, text};
+use store::{
+    Error, Key, Name, ReadConsistency, Result, Store, Write, get_text, schema::Table, text,
+};
 
 use crate::models::Role;
 
@@ -29,12 +31,17 @@ impl InitAnswers {
     pub async fn read(store: &Store, freshness: ReadConsistency) -> Result<Self> {
         let found = store.get_many(vec![key()], freshness).await?;
         let data = found.get(&key()).and_then(|item| get_text(item, DATA));
-        data.map_or(Ok(Self::default()), |data| serde_json::from_str(data).map_err(Error::storage))
+        data.map_or(Ok(Self::default()), |data| {
+            serde_json::from_str(data).map_err(Error::storage)
+        })
     }
 
     pub async fn save(&self, store: &Store) -> Result<()> {
         let mut item = key().to_item();
-        item.insert(DATA.into(), text(serde_json::to_string(self).map_err(Error::storage)?));
+        item.insert(
+            DATA.into(),
+            text(serde_json::to_string(self).map_err(Error::storage)?),
+        );
         store.write(Write::put(Table::Tokens, item)).await.map(drop)
     }
 }

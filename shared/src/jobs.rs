@@ -4,7 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use store::{
-    Condition, Error, Item, Key, Result, Store, Write, get_text, random_id, schema::Table, text, time_key::sort_key,
+    Condition, Error, Item, Key, Result, Store, Write, get_text, random_id, schema::Table, text,
+    time_key::sort_key,
 };
 
 /// Spreads the index, which a single partition would limit to 1,000 writes a second.
@@ -89,7 +90,10 @@ pub fn queue<T: Task>(task: &T, due: Timestamp) -> Result<Write> {
     let job = Job {
         job: task.name(),
         token: random_id(),
-        task: WithKind { kind: T::KIND, task },
+        task: WithKind {
+            kind: T::KIND,
+            task,
+        },
         failures: 0,
         cursor: None,
         parked: false,
@@ -105,7 +109,11 @@ pub fn queue<T: Task>(task: &T, due: Timestamp) -> Result<Write> {
 pub async fn queue_no_later_than(store: &Store, task: &impl Task, due: Timestamp) -> Result<()> {
     let queued = store.get(&key(&task.name())).await?;
     let wanted = sort_key(due);
-    if queued.as_ref().and_then(|job| get_text(job, "due")).is_none_or(|queued| *queued > *wanted) {
+    if queued
+        .as_ref()
+        .and_then(|job| get_text(job, "due"))
+        .is_none_or(|queued| *queued > *wanted)
+    {
         store.write(queue(task, due)?).await?;
     }
     Ok(())
@@ -119,7 +127,10 @@ impl<T: Serialize> Job<T> {
     pub fn put(&self, lane: Lane, due: Timestamp) -> Result<Write> {
         let mut item: Item = serde_dynamo::to_item(self).map_err(Error::storage)?;
         let shards = lane.shards();
-        item.insert("shard".into(), text(shards.start + Sha256::digest(&self.job)[0] % (shards.end - shards.start)));
+        item.insert(
+            "shard".into(),
+            text(shards.start + Sha256::digest(&self.job)[0] % (shards.end - shards.start)),
+        );
         item.insert("due".into(), text(sort_key(due)));
         Ok(Write::put(Table::Jobs, item))
     }

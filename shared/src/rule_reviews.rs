@@ -26,11 +26,19 @@ pub(crate) fn on_thing_change(
 ) -> Result<Option<Write>> {
     let is_switched = old.value.disabled != new.value.disabled;
     let is_relabelled = old.value.labels != new.value.labels;
-    for (name, _) in [(ENABLED, is_switched), (LABELLED, is_relabelled)].into_iter().filter(|(_, is_due)| *is_due) {
+    for (name, _) in [(ENABLED, is_switched), (LABELLED, is_relabelled)]
+        .into_iter()
+        .filter(|(_, is_due)| *is_due)
+    {
         *new = new.clone().with_attribute(name, text(now));
     }
-    let review = ReviewRules { domain: old.value.domain.clone(), thing: Some(old.value.thing.clone()) };
-    ((is_switched || is_relabelled) && may_have_rules(domain)).then(|| jobs::queue(&review, now)).transpose()
+    let review = ReviewRules {
+        domain: old.value.domain.clone(),
+        thing: Some(old.value.thing.clone()),
+    };
+    ((is_switched || is_relabelled) && may_have_rules(domain))
+        .then(|| jobs::queue(&review, now))
+        .transpose()
 }
 
 /// As [`on_thing_change`], for a domain.
@@ -43,6 +51,11 @@ pub(crate) fn on_domain_change(
         return Ok(None);
     }
     *new = new.clone().with_attribute(ENABLED, text(now));
-    let review = ReviewRules { domain: old.value.domain.clone(), thing: None };
-    may_have_rules(old).then(|| jobs::queue(&review, now)).transpose()
+    let review = ReviewRules {
+        domain: old.value.domain.clone(),
+        thing: None,
+    };
+    may_have_rules(old)
+        .then(|| jobs::queue(&review, now))
+        .transpose()
 }

@@ -124,12 +124,19 @@ impl Task for ReviewRules {
     const LANE: Lane = Lane::Rules;
 
     fn subject(&self) -> String {
-        format!("{}#{}", self.domain, self.thing.as_deref().unwrap_or_default())
+        format!(
+            "{}#{}",
+            self.domain,
+            self.thing.as_deref().unwrap_or_default()
+        )
     }
 }
 
 impl RestampThing {
     pub fn of(thing: &Thing) -> Self {
-        Self { domain: thing.domain.clone(), thing: thing.thing.clone() }
+        Self {
+            domain: thing.domain.clone(),
+            thing: thing.thing.clone(),
+        }
     }
 }

@@ -18,10 +18,18 @@ pub fn thing_key_origin(caller: &Caller) -> (Option<Issuer>, Option<String>) {
 }
 
 /// The writes that issue a key for a thing that is created in the same transaction.
-pub(crate) fn first_thing_key<N>(access: &Access<N>, thing: &Stored<Thing>, secret: &Secret) -> Result<Vec<Write>> {
+pub(crate) fn first_thing_key<N>(
+    access: &Access<N>,
+    thing: &Stored<Thing>,
+    secret: &Secret,
+) -> Result<Vec<Write>> {
     let (issuer, parent) = thing_key_origin(&access.caller);
     let holder = TokenHolder::thing(&access.domain, thing);
-    let token = Token { issuer, parent, ..Token::new(access.store(), secret, holder, None, None) };
+    let token = Token {
+        issuer,
+        parent,
+        ..Token::new(access.store(), secret, holder, None, None)
+    };
     let mut writes = vec![token.put(access.store())?];
     writes.extend(id_records::save_write(thing));
     Ok(writes)

@@ -9,8 +9,8 @@ use std::{collections::BTreeSet, sync::Arc};
 use aws_sdk_dynamodb::types::AttributeValue;
 use sha2::{Digest, Sha256};
 use store::{
-    Backoff, Condition, Error, Item, Key, ReadConsistency, Result, Store, Stored, UpdateAction, Username, Write,
-    entity::VERSION, random_id, text,
+    Backoff, Condition, Error, Item, Key, ReadConsistency, Result, Store, Stored, UpdateAction,
+    Username, Write, entity::VERSION, random_id, text,
 };
 
 use crate::{
@@ -29,7 +29,16 @@ fn index_key(username: &str) -> Key {
 /// A `1` for each capital letter and a `0` for any other character. The index keeps this in place of the name,
 /// because it outlives the user.
 fn capitals(username: &str) -> String {
-    username.chars().map(|letter| if letter.is_ascii_uppercase() { '1' } else { '0' }).collect()
+    username
+        .chars()
+        .map(|letter| {
+            if letter.is_ascii_uppercase() {
+                '1'
+            } else {
+                '0'
+            }
+        })
+        .collect()
 }
 
 fn with_capitals(username: &str, capitals: &str) -> String {
@@ -37,18 +46,33 @@ fn with_capitals(username: &str, capitals: &str) -> String {
         '1' => letter.to_ascii_uppercase(),
         _ => letter.to_ascii_lowercase(),
     };
-    username.chars().zip(capitals.chars().chain(std::iter::repeat('0'))).map(spell).collect()
+    username
+        .chars()
+        .zip(capitals.chars().chain(std::iter::repeat('0')))
+        .map(spell)
+        .collect()
 }
 
 /// Capitalises each word before any `@`, as in `Pat.Lee@example.com`.
 fn title_case(username: &str) -> String {
     let local_part = username.split('@').next().unwrap_or_default();
-    let after_separators = local_part.chars().map(|before| if before.is_ascii_alphanumeric() { '0' } else { '1' });
-    with_capitals(username, &String::from_iter(std::iter::once('1').chain(after_separators)))
+    let after_separators = local_part.chars().map(|before| {
+        if before.is_ascii_alphanumeric() {
+            '0'
+        } else {
+            '1'
+        }
+    });
+    with_capitals(
+        username,
+        &String::from_iter(std::iter::once('1').chain(after_separators)),
+    )
 }
 
 fn indexed(index: Option<&Arc<Item>>) -> &[String] {
-    index.and_then(|item| item.get(SPELLINGS)?.as_ss().ok()).map_or(&[], Vec::as_slice)
+    index
+        .and_then(|item| item.get(SPELLINGS)?.as_ss().ok())
+        .map_or(&[], Vec::as_slice)
 }
 
 /// Adds the name's spelling to the index.
@@ -56,7 +80,10 @@ pub fn add_to_index(username: &str) -> Write {
     let spelling = AttributeValue::Ss(vec![capitals(username)]);
     Write::update(
         index_key(username),
-        vec![UpdateAction::Add(SPELLINGS, spelling), UpdateAction::set(VERSION, text(random_id()))],
+        vec![
+            UpdateAction::Add(SPELLINGS, spelling),
+            UpdateAction::set(VERSION, text(random_id())),
+        ],
     )
 }
 
@@ -71,7 +98,11 @@ pub struct UsernameMatches {
 impl UsernameMatches {
     /// It makes the same two calls whether or not anyone has the name.
     pub async fn find(store: &Store, username: &Username) -> Result<Self> {
-        let index = store.get_many(vec![index_key(username)], ReadConsistency::Consistent).await?.into_values().next();
+        let index = store
+            .get_many(vec![index_key(username)], ReadConsistency::Consistent)
+            .await?
+            .into_values()
+            .next();
         // Lower case is never indexed by the worker, and the other common spellings are found before it has run.
         let mut spellings = BTreeSet::from([
             username.to_string(),
@@ -80,10 +111,20 @@ impl UsernameMatches {
             with_capitals(username, "1"),
             title_case(username),
         ]);
-        spellings.extend(indexed(index.as_ref()).iter().map(|capitals| with_capitals(username, capitals)));
+        spellings.extend(
+            indexed(index.as_ref())
+                .iter()
+                .map(|capitals| with_capitals(username, capitals)),
+        );
 
-        let user_keys: Vec<Key> = spellings.iter().map(|spelling| User::key(spelling)).collect();
-        let keys = user_keys.iter().flat_map(|key| [key.clone(), id_records::key(key)]).collect();
+        let user_keys: Vec<Key> = spellings
+            .iter()
+            .map(|spelling| User::key(spelling))
+            .collect();
+        let keys = user_keys
+            .iter()
+            .flat_map(|key| [key.clone(), id_records::key(key)])
+            .collect();
         let found = store.get_many(keys, ReadConsistency::Consistent).await?;
         let user = |key: &Key| {
             let user = Stored::decode(found.get(key)?.clone())?;
@@ -97,7 +138,9 @@ impl UsernameMatches {
     }
 
     fn exact(&self) -> Option<&Stored<User>> {
-        self.users.iter().find(|user| user.value.username == self.username)
+        self.users
+            .iter()
+            .find(|user| user.value.username == self.username)
     }
 
     fn live(&self) -> impl Iterator<Item = &Stored<User>> {
@@ -116,8 +159,14 @@ impl UsernameMatches {
             return Some(user.conflict_error(&self.username));
         }
         let other = &self.live().next()?.value.username;
-        let detail = format!("the user `{other}` exists already, and `{}` differs only in case", self.username);
-        Some(Error::Conflict { code: "exists", detail })
+        let detail = format!(
+            "the user `{other}` exists already, and `{}` differs only in case",
+            self.username
+        );
+        Some(Error::Conflict {
+            code: "exists",
+            detail,
+        })
     }
 
     /// For the transaction that creates the user. Of two spellings that are created at once, one fails on this.
@@ -146,7 +195,14 @@ pub(crate) async fn create(store: &Store, user: Stored<User>) -> Result<Stored<U
 /// Adds those of the names that have a capital letter, and that the index lacks.
 pub async fn add_missing(store: &Store, mut names: Vec<&str>) -> Result<()> {
     names.retain(|name| name.bytes().any(|byte| byte.is_ascii_uppercase()));
-    let index = store.get_many(names.iter().map(|name| index_key(name)).collect(), ReadConsistency::Consistent).await?;
+    let index = store
+        .get_many(
+            names.iter().map(|name| index_key(name)).collect(),
+            ReadConsistency::Consistent,
+        )
+        .await?;
     names.retain(|name| !indexed(index.get(&index_key(name))).contains(&capitals(name)));
-    store.write_each(names.into_iter().map(add_to_index).collect()).await
+    store
+        .write_each(names.into_iter().map(add_to_index).collect())
+        .await
 }

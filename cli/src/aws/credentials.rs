@@ -22,8 +22,12 @@ use super::endpoints::{has_emulated_tables, may_call};
 const REFRESH_MARGIN: Duration = Duration::from_secs(300);
 
 /// A profile's key that makes loading its credentials call AWS, with the SDK's id of that service.
-const REMOTE_SOURCES: [(&str, &str); 4] =
-    [("role_arn", "STS"), ("sso_session", "SSO"), ("sso_start_url", "SSO"), ("login_session", "Signin")];
+const REMOTE_SOURCES: [(&str, &str); 4] = [
+    ("role_arn", "STS"),
+    ("sso_session", "SSO"),
+    ("sso_start_url", "SSO"),
+    ("login_session", "Signin"),
+];
 
 /// Credentials that were loaded before the first call. A `credential_process` that asks for a password
 /// takes longer than a call to DynamoDB may, and a failure there would read as DynamoDB's.
@@ -38,7 +42,11 @@ impl ProvideCredentials for Preloaded {
     where
         Self: 'a,
     {
-        if self.first.expiry().is_some_and(|expiry| expiry < SystemTime::now() + REFRESH_MARGIN) {
+        if self
+            .first
+            .expiry()
+            .is_some_and(|expiry| expiry < SystemTime::now() + REFRESH_MARGIN)
+        {
             return self.source.provide_credentials();
         }
         future::ProvideCredentials::ready(Ok(self.first.clone()))
@@ -51,21 +59,35 @@ pub async fn load(config: &SdkConfig, profiles: &ProfileSet, is_chosen: bool) ->
     let has_keys_in_environment = env_var("AWS_ACCESS_KEY_ID").is_some();
     let uses_profile = is_chosen || !has_keys_in_environment;
     let source = if uses_profile && would_call_aws_for_emulator(config, profiles) {
-        SharedCredentialsProvider::new(Credentials::new("emulator", "emulator", None, None, "placeholder"))
+        SharedCredentialsProvider::new(Credentials::new(
+            "emulator",
+            "emulator",
+            None,
+            None,
+            "placeholder",
+        ))
     } else if uses_profile && profiles.get("login_session").is_some() {
         from_aws_cli(name)?
     } else if is_chosen && has_keys_in_environment {
         from_profile(config, name)
     } else {
-        config.credentials_provider().context("the AWS SDK has no source of credentials")?
+        config
+            .credentials_provider()
+            .context("the AWS SDK has no source of credentials")?
     };
-    let first = source.provide_credentials().await.with_context(|| advice(profiles))?;
+    let first = source
+        .provide_credentials()
+        .await
+        .with_context(|| advice(profiles))?;
     Ok(Preloaded { first, source })
 }
 
 /// An emulator needs no real credentials, and whoever works with one expects no call to AWS.
 fn would_call_aws_for_emulator(config: &SdkConfig, profiles: &ProfileSet) -> bool {
-    let from_profile = REMOTE_SOURCES.iter().find(|(key, _)| profiles.get(key).is_some()).map(|(_, service)| *service);
+    let from_profile = REMOTE_SOURCES
+        .iter()
+        .find(|(key, _)| profiles.get(key).is_some())
+        .map(|(_, service)| *service);
     let service = from_profile.or(env_var("AWS_WEB_IDENTITY_TOKEN_FILE").map(|_| "STS"));
     has_emulated_tables(config) && service.is_some_and(|service| !may_call(config, service))
 }
@@ -74,10 +96,17 @@ fn would_call_aws_for_emulator(config: &SdkConfig, profiles: &ProfileSet) -> boo
 /// would add a client and an elliptic-curve library to the build.
 fn from_aws_cli(profile: &str) -> Result<SharedCredentialsProvider> {
     // The command goes through a shell.
-    let is_plain = profile.chars().all(|c| c.is_ascii_alphanumeric() || "-_.@+/:".contains(c));
-    ensure!(is_plain, "the profile {profile:?} uses `aws login`; give it a name of letters, digits and `-_.@+/:`");
+    let is_plain = profile
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_.@+/:".contains(c));
+    ensure!(
+        is_plain,
+        "the profile {profile:?} uses `aws login`; give it a name of letters, digits and `-_.@+/:`"
+    );
     let command = format!("aws configure export-credentials --format process --profile={profile}");
-    Ok(SharedCredentialsProvider::new(CredentialProcessProvider::new(command)))
+    Ok(SharedCredentialsProvider::new(
+        CredentialProcessProvider::new(command),
+    ))
 }
 
 fn from_profile(config: &SdkConfig, name: &str) -> SharedCredentialsProvider {
@@ -87,7 +116,10 @@ fn from_profile(config: &SdkConfig, name: &str) -> SharedCredentialsProvider {
     if let Some(client) = config.http_client() {
         settings = settings.with_http_client(client);
     }
-    let provider = ProfileFileCredentialsProvider::builder().configure(&settings).profile_name(name).build();
+    let provider = ProfileFileCredentialsProvider::builder()
+        .configure(&settings)
+        .profile_name(name)
+        .build();
     SharedCredentialsProvider::new(provider)
 }
 
@@ -95,7 +127,9 @@ fn advice(profiles: &ProfileSet) -> String {
     let name = profiles.selected_profile();
     let has = |key| profiles.get(key).is_some();
     if has("sso_session") || has("sso_start_url") {
-        format!("the AWS profile `{name}` gave no credentials; run `aws sso login --profile {name}`")
+        format!(
+            "the AWS profile `{name}` gave no credentials; run `aws sso login --profile {name}`"
+        )
     } else if has("login_session") {
         format!("the AWS profile `{name}` gave no credentials; run `aws login --profile {name}`")
     } else {

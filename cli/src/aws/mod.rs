@@ -32,8 +32,12 @@ pub struct Account {
 impl Account {
     pub async fn load(choice: &AccountChoice) -> Result<Self> {
         let profiles = load_profiles(choice).await?;
-        let ca_bundle = env_var("AWS_CA_BUNDLE").or_else(|| profiles.get("ca_bundle").map(str::to_owned));
-        let trust = TlsRoots { system_roots: true, ca_bundle };
+        let ca_bundle =
+            env_var("AWS_CA_BUNDLE").or_else(|| profiles.get("ca_bundle").map(str::to_owned));
+        let trust = TlsRoots {
+            system_roots: true,
+            ca_bundle,
+        };
         let mut loader = aws_config::defaults(behavior_version()).http_client(trust.http_client()?);
         if let Some(profile) = &choice.profile {
             loader = loader.profile_name(profile);
@@ -42,29 +46,55 @@ impl Account {
             loader = loader.region(Region::new(region.clone()));
         }
         let config = loader.load().await;
-        let region = config.region().context("no AWS region is set; set AWS_REGION, or give the profile one")?;
+        let region = config
+            .region()
+            .context("no AWS region is set; set AWS_REGION, or give the profile one")?;
         let region = checked_region(region.as_ref())?;
-        let sam_region = env_var("AWS_DEFAULT_REGION").or_else(|| profiles.get("region").map(str::to_owned));
+        let sam_region =
+            env_var("AWS_DEFAULT_REGION").or_else(|| profiles.get("region").map(str::to_owned));
 
         let provider = credentials::load(&config, &profiles, choice.profile.is_some()).await?;
         let credentials = provider.first.clone();
-        let config = config.into_builder().credentials_provider(SharedCredentialsProvider::new(provider)).build();
-        Ok(Self { config, region, sam_region, credentials, trust })
+        let config = config
+            .into_builder()
+            .credentials_provider(SharedCredentialsProvider::new(provider))
+            .build();
+        Ok(Self {
+            config,
+            region,
+            sam_region,
+            credentials,
+            trust,
+        })
     }
 
     pub fn in_region(&self, region: &str) -> Result<Self> {
         let region = checked_region(region)?;
-        let config = self.config.to_builder().region(Region::new(region.clone())).build();
-        Ok(Self { config, region, ..self.clone() })
+        let config = self
+            .config
+            .to_builder()
+            .region(Region::new(region.clone()))
+            .build();
+        Ok(Self {
+            config,
+            region,
+            ..self.clone()
+        })
     }
 
     pub fn store(&self, table_prefix: &str) -> Store {
-        Store::new(store::client((&self.config).into()), table_prefix, Clock::system())
+        Store::new(
+            store::client((&self.config).into()),
+            table_prefix,
+            Clock::system(),
+        )
     }
 
     /// Such as `iot-* in eu-west-1`.
     pub fn describe_tables(&self, table_prefix: &str) -> String {
-        let endpoint = endpoint(&self.config, "DynamoDB").map(|url| format!(" at {url}")).unwrap_or_default();
+        let endpoint = endpoint(&self.config, "DynamoDB")
+            .map(|url| format!(" at {url}"))
+            .unwrap_or_default();
         format!("{table_prefix}* in {}{endpoint}", self.region)
     }
 
@@ -87,17 +117,33 @@ impl Account {
 async fn load_profiles(choice: &AccountChoice) -> Result<ProfileSet> {
     let name = choice.profile.clone().map(Into::into);
     // The defaults are the real file system, the real environment and the usual two files.
-    let loaded = aws_config::profile::load(&Default::default(), &Default::default(), &Default::default(), name).await;
+    let loaded = aws_config::profile::load(
+        &Default::default(),
+        &Default::default(),
+        &Default::default(),
+        name,
+    )
+    .await;
     let profiles = loaded.context("the AWS config or credentials file cannot be read")?;
-    if let Some(name) = choice.profile.as_ref().filter(|name| profiles.get_profile(name).is_none()) {
-        bail!("there is no AWS profile `{name}`; `aws configure list-profiles` lists those that exist");
+    if let Some(name) = choice
+        .profile
+        .as_ref()
+        .filter(|name| profiles.get_profile(name).is_none())
+    {
+        bail!(
+            "there is no AWS profile `{name}`; `aws configure list-profiles` lists those that exist"
+        );
     }
     Ok(profiles)
 }
 
 /// A Region becomes part of a host name, to which signed requests go.
 fn checked_region(region: &str) -> Result<String> {
-    if region.is_empty() || !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+    if region.is_empty()
+        || !region
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    {
         bail!("{region:?} is not the name of an AWS Region, such as eu-west-1");
     }
     Ok(region.to_owned())

@@ -41,7 +41,9 @@ struct Queue {
 
 impl Queue {
     fn start(&self, reading: usize) -> usize {
-        reading.checked_sub(1).map_or(0, |before| self.readings[before].1)
+        reading
+            .checked_sub(1)
+            .map_or(0, |before| self.readings[before].1)
     }
 
     fn bytes(&self, readings: &Range<usize>) -> &[u8] {
@@ -58,10 +60,26 @@ impl Queue {
     }
 
     /// Names the reading that a line of the batch belongs to.
-    fn flaw(&self, batch: &Range<usize>, ErrorEntry { line, field, code, detail, .. }: &ErrorEntry) -> InputError {
-        let lines = self.bytes(batch).split_inclusive(|byte| *byte == b'\n').take(line.unwrap_or(1).saturating_sub(1));
+    fn flaw(
+        &self,
+        batch: &Range<usize>,
+        ErrorEntry {
+            line,
+            field,
+            code,
+            detail,
+            ..
+        }: &ErrorEntry,
+    ) -> InputError {
+        let lines = self
+            .bytes(batch)
+            .split_inclusive(|byte| *byte == b'\n')
+            .take(line.unwrap_or(1).saturating_sub(1));
         let at = self.start(batch.start) + lines.map(<[u8]>::len).sum::<usize>();
-        let place = self.readings.get(self.readings.partition_point(|(_, end)| *end <= at)).map(|(place, _)| *place);
+        let place = self
+            .readings
+            .get(self.readings.partition_point(|(_, end)| *end <= at))
+            .map(|(place, _)| *place);
         InputError {
             location: place.filter(|_| line.is_some()),
             field: field.clone(),
@@ -103,9 +121,25 @@ pub struct Upload<'a> {
 
 impl<'a> Upload<'a> {
     /// `path` is a metrics path.
-    pub fn new(client: &'a Client, path: String, replace: bool, partial: bool, bar: ProgressBar) -> Self {
+    pub fn new(
+        client: &'a Client,
+        path: String,
+        replace: bool,
+        partial: bool,
+        bar: ProgressBar,
+    ) -> Self {
         let (free, ordered, rejected) = Default::default();
-        Self { client, path, replace, partial, bar, free, ordered, batch_size: BATCH_READINGS.into(), rejected }
+        Self {
+            client,
+            path,
+            replace,
+            partial,
+            bar,
+            free,
+            ordered,
+            batch_size: BATCH_READINGS.into(),
+            rejected,
+        }
     }
 
     /// `head` is the members that say when and whose it is. One that `follows` another of its thing
@@ -117,7 +151,11 @@ impl<'a> Upload<'a> {
         fields: impl IntoIterator<Item = (&'b str, impl Serialize)>,
         follows: bool,
     ) -> Result<bool> {
-        let Queue { text, readings } = if follows { &mut self.ordered } else { &mut self.free };
+        let Queue { text, readings } = if follows {
+            &mut self.ordered
+        } else {
+            &mut self.free
+        };
         let mut start = text.len();
         let mut count = 0;
         write!(text, "{{{head}")?;
@@ -148,12 +186,17 @@ impl<'a> Upload<'a> {
             Some(batch).filter(|batch| !batch.is_empty())
         };
         let work = || {
-            let sent = std::iter::from_fn(next).try_for_each(|batch| self.send(&self.free, batch, self.replace));
+            let sent = std::iter::from_fn(next)
+                .try_for_each(|batch| self.send(&self.free, batch, self.replace));
             sent.inspect_err(|_| *left.lock().unwrap_or_else(PoisonError::into_inner) = 0..0)
         };
         thread::scope(|scope| {
             let workers: Vec<_> = (0..AT_ONCE).map(|_| scope.spawn(work)).collect();
-            workers.into_iter().try_for_each(|worker| worker.join().unwrap_or_else(|_| Err(anyhow!("a sender failed"))))
+            workers.into_iter().try_for_each(|worker| {
+                worker
+                    .join()
+                    .unwrap_or_else(|_| Err(anyhow!("a sender failed")))
+            })
         })?;
         self.send(&self.ordered, 0..self.ordered.readings.len(), false)?;
         (self.free, self.ordered) = Default::default();
@@ -161,9 +204,15 @@ impl<'a> Upload<'a> {
     }
 
     fn send(&self, queue: &Queue, mut left: Range<usize>, replace: bool) -> Result<()> {
-        let mode = [("mode", replace.then(|| "replace".into())), ("partial", self.partial.then(|| "true".into()))];
+        let mode = [
+            ("mode", replace.then(|| "replace".into())),
+            ("partial", self.partial.then(|| "true".into())),
+        ];
         // Repeated times have been dealt with before anything is sent.
-        let fixed = [("time_field", Some("timestamp".into())), ("duplicates", Some("last".into()))];
+        let fixed = [
+            ("time_field", Some("timestamp".into())),
+            ("duplicates", Some("last".into())),
+        ];
         let path = with_query(&self.path, mode.into_iter().chain(fixed));
         let mut retry = Retry::default();
         let mut breaks = 0;
@@ -175,7 +224,8 @@ impl<'a> Upload<'a> {
             match self.client.send("POST", &path, &packed.finish()?) {
                 Ok(reply) => {
                     self.note(queue, &batch, self.client.parse(&reply.text)?)?;
-                    self.batch_size.store((size + size / 4).min(BATCH_READINGS), Relaxed);
+                    self.batch_size
+                        .store((size + size / 4).min(BATCH_READINGS), Relaxed);
                     (left.start, retry, breaks) = (batch.end, Retry::default(), 0);
                 }
                 // A reading with a time is harmless to send twice.
@@ -184,11 +234,15 @@ impl<'a> Upload<'a> {
                     thread::sleep(std::time::Duration::from_millis(100 << breaks));
                 }
                 Err(error) => {
-                    if let Some(fault) = error.downcast_ref::<ApiError>().and_then(|refusal| refusal.errors.first()) {
+                    if let Some(fault) = error
+                        .downcast_ref::<ApiError>()
+                        .and_then(|refusal| refusal.errors.first())
+                    {
                         return Err(anyhow!("{}", queue.flaw(&batch, fault)));
                     }
                     if status_of(&error) != Some(429) {
-                        self.batch_size.store((size / 2).max(SMALLEST_BATCH), Relaxed);
+                        self.batch_size
+                            .store((size / 2).max(SMALLEST_BATCH), Relaxed);
                     }
                     retry.wait(error, &[429, 502, 503, 504])?;
                 }
@@ -198,19 +252,31 @@ impl<'a> Upload<'a> {
     }
 
     fn note(&self, queue: &Queue, batch: &Range<usize>, stored: Stored) -> Result<()> {
-        anyhow::ensure!(stored.stored.is_some(), self.client.unexpected_reply_message());
+        anyhow::ensure!(
+            stored.stored.is_some(),
+            self.client.unexpected_reply_message()
+        );
         let mut rejected = self.rejected.lock().unwrap_or_else(PoisonError::into_inner);
         rejected.count += stored.rejected;
         // The last too, since the oldest readings can all be past retention, and hide another cause.
-        let ends = stored.errors.iter().take(1).chain(stored.errors.iter().skip(1).next_back());
-        rejected.flaws.extend(ends.map(|fault| queue.flaw(batch, fault)));
+        let ends = stored
+            .errors
+            .iter()
+            .take(1)
+            .chain(stored.errors.iter().skip(1).next_back());
+        rejected
+            .flaws
+            .extend(ends.map(|fault| queue.flaw(batch, fault)));
         self.bar.inc(batch.len() as u64);
         Ok(())
     }
 
     pub fn finish(mut self) -> Result<Rejected> {
         self.flush()?;
-        Ok(self.rejected.into_inner().unwrap_or_else(PoisonError::into_inner))
+        Ok(self
+            .rejected
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner))
     }
 }
 

@@ -44,16 +44,35 @@ pub fn run(args: &Args) -> Result<()> {
     // Among several things the API only warns of an unknown name, and the file would look whole without it.
     for thing in selection.thing.iter().filter(|_| is_across) {
         let path = format!("/v1/domains/{}/things/{thing}", selection.domain);
-        client.get(&path).with_context(|| format!("the thing `{thing}` cannot be exported"))?;
+        client
+            .get(&path)
+            .with_context(|| format!("the thing `{thing}` cannot be exported"))?;
     }
     // In time order, the server would read every thing for every page. So the sorting is done here.
-    let path = selection.path("", false, [("limit", Some("10000".into())), ("by", is_across.then(|| "thing".into()))]);
-    let order = if is_across && !args.by_thing { Order::ByTime } else { Order::AsReceived };
+    let path = selection.path(
+        "",
+        false,
+        [
+            ("limit", Some("10000".into())),
+            ("by", is_across.then(|| "thing".into())),
+        ],
+    );
+    let order = if is_across && !args.by_thing {
+        Order::ByTime
+    } else {
+        Order::AsReceived
+    };
 
     let is_terminal = io::stdout().is_terminal();
-    let bar = if is_terminal { indicatif::ProgressBar::hidden() } else { output::progress(None) };
+    let bar = if is_terminal {
+        indicatif::ProgressBar::hidden()
+    } else {
+        output::progress(None)
+    };
     let download = |take: &mut dyn FnMut(&str) -> Result<()>| {
-        client.lines(&path, |line| take(line).map(|()| true).inspect(|_| bar.inc(1)))
+        client.lines(&path, |line| {
+            take(line).map(|()| true).inspect(|_| bar.inc(1))
+        })
     };
     let mut out = BufWriter::new(io::stdout().lock());
     let mut print = |line: &str| -> Result<()> {
@@ -73,8 +92,18 @@ pub fn run(args: &Args) -> Result<()> {
         }
         (Format::Csv, _) => {
             let mut sheet = CsvWriter::default();
-            let first = ["timestamp"].into_iter().chain(is_across.then_some("thing"));
-            sheet.add_columns(first.chain(selection.field.iter().chain(&selection.fields).map(String::as_str)));
+            let first = ["timestamp"]
+                .into_iter()
+                .chain(is_across.then_some("thing"));
+            sheet.add_columns(
+                first.chain(
+                    selection
+                        .field
+                        .iter()
+                        .chain(&selection.fields)
+                        .map(String::as_str),
+                ),
+            );
             let mut spool = Spool::new(order)?;
             download(&mut |line| {
                 sheet.add(line)?;
@@ -91,7 +120,11 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(out.flush()?)
 }
 
-fn print_csv(sheet: &CsvWriter, spool: Spool, print: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
+fn print_csv(
+    sheet: &CsvWriter,
+    spool: Spool,
+    print: &mut dyn FnMut(&str) -> Result<()>,
+) -> Result<()> {
     let mut print_row = |row: &[u8]| print(str::from_utf8(row.strip_suffix(b"\n").unwrap_or(row))?);
     let mut row = Vec::new();
     sheet.write_header(&mut row);

@@ -43,7 +43,9 @@ pub struct Args {
 }
 
 fn assignment(text: &str) -> Result<(String, Name), String> {
-    let (key, domain) = text.split_once('=').ok_or("write KEY=DOMAIN, such as acme.pump.1=acme")?;
+    let (key, domain) = text
+        .split_once('=')
+        .ok_or("write KEY=DOMAIN, such as acme.pump.1=acme")?;
     if !key.starts_with(&format!("{domain}.")) {
         return Err(format!("`{key}` does not start with `{domain}.`"));
     }
@@ -53,7 +55,10 @@ fn assignment(text: &str) -> Result<(String, Name), String> {
 pub async fn run(args: Args) -> Result<()> {
     let location = Location::find(&args.location).await?;
     let system = System::new(location.account.store(&location.table_prefix));
-    say!("Tables: {}", escape_for_terminal(&location.account.describe_tables(&location.table_prefix)));
+    say!(
+        "Tables: {}",
+        escape_for_terminal(&location.account.describe_tables(&location.table_prefix))
+    );
     say!("Stack: {}", escape_for_terminal(&location.describe_stack()));
     let plan = TablePlan::read(&system).await?;
     if plan.is_stack_owned {
@@ -65,26 +70,43 @@ pub async fn run(args: Args) -> Result<()> {
     if plan.creates_all() {
         location.allow_new_tables(args.dry_run)?;
     }
-    let survey = TableScan::read(&system, &plan, &BTreeMap::from_iter(args.assign), !args.no_scan).await?;
+    let survey = TableScan::read(
+        &system,
+        &plan,
+        &BTreeMap::from_iter(args.assign),
+        !args.no_scan,
+    )
+    .await?;
     if !args.no_scan {
         say!("Rows of readings scanned: {}", survey.rows);
     }
     let decisions = Decisions::make(&args.answers, &survey, !args.dry_run)?;
     let mut findings = survey.findings.clone();
     for domain in survey.domains_without_admin(&decisions.answers) {
-        findings.push(format!("the domain `{domain}` has no admin; an operator can add one"));
+        findings.push(format!(
+            "the domain `{domain}` has no admin; an operator can add one"
+        ));
     }
     list("Left as it is, for you to look at:", &findings);
-    list("Not decided; run this again at a terminal, or with the flag:", &decisions.open);
+    list(
+        "Not decided; run this again at a terminal, or with the flag:",
+        &decisions.open,
+    );
 
     let mut changes: Vec<String> = plan.changes.iter().map(ToString::to_string).collect();
-    let operator = args.operator.clone().map_or_else(install::operator::default_name, Ok)?;
-    let may_promote = args.operator.is_some() || decisions.keeps_operator(&operator) || plan.creates(Table::Users);
+    let operator = args
+        .operator
+        .clone()
+        .map_or_else(install::operator::default_name, Ok)?;
+    let may_promote = args.operator.is_some()
+        || decisions.keeps_operator(&operator)
+        || plan.creates(Table::Users);
     if may_promote || !install::operator::is_ordinary_user(&system, &operator).await? {
         changes.extend(install::describe_operator_change(&system, &plan, &operator).await?);
     } else {
-        let cause =
-            format!("the user `{operator}` exists and is no operator; say who is to be one with --operator USERNAME");
+        let cause = format!(
+            "the user `{operator}` exists and is no operator; say who is to be one with --operator USERNAME"
+        );
         if !args.dry_run {
             bail!("nothing was changed: {cause}");
         }
@@ -98,13 +120,30 @@ pub async fn run(args: Args) -> Result<()> {
             thing.replace('.', "%2E")
         )
     }));
-    changes.extend(survey.domains.iter().map(|domain| format!("register the domain `{domain}`")));
-    changes.extend(survey.things.iter().map(|(domain, thing)| format!("register the thing `{thing}` in `{domain}`")));
+    changes.extend(
+        survey
+            .domains
+            .iter()
+            .map(|domain| format!("register the domain `{domain}`")),
+    );
+    changes.extend(
+        survey
+            .things
+            .iter()
+            .map(|(domain, thing)| format!("register the thing `{thing}` in `{domain}`")),
+    );
     changes.extend(decisions.changes.iter().cloned());
     let key_changes = survey.key_changes(&system, &decisions.answers).await?;
     let changes_replies = !key_changes.is_empty() || !decisions.changes.is_empty();
     changes.extend(key_changes);
-    list(if args.dry_run { "Without --dry-run this would:" } else { "This will:" }, &changes);
+    list(
+        if args.dry_run {
+            "Without --dry-run this would:"
+        } else {
+            "This will:"
+        },
+        &changes,
+    );
     if changes.is_empty() {
         say!("Nothing to change.");
     }
@@ -125,11 +164,16 @@ pub async fn run(args: Args) -> Result<()> {
     if left > 0 {
         say!("Rows not moved, because their thing has another row with that timestamp: {left}");
     }
-    if let Some(arn) = install::stream_arn(&system).await?.filter(|_| !plan.is_stack_owned) {
+    if let Some(arn) = install::stream_arn(&system)
+        .await?
+        .filter(|_| !plan.is_stack_owned)
+    {
         say!("Deploy with the parameters ExistingTables=true MetricsStreamArn={arn}");
     }
     if survey.rows > 0 && plan.creates(Table::Digests) {
-        say!("Then run `thingstead rebuild`, which makes queries over the existing readings fast and cheap.");
+        say!(
+            "Then run `thingstead rebuild`, which makes queries over the existing readings fast and cheap."
+        );
     }
     if survey.rows > 0 {
         say!(
@@ -139,9 +183,19 @@ pub async fn run(args: Args) -> Result<()> {
     }
     let token = install::issue_operator_token(&system, &operator, "thingstead init").await?;
     let link = signin::links::for_terminal(&system, &operator).await?;
-    let url = location.url.as_deref().map(|url| escape_for_terminal(url.trim_end_matches('/')));
-    let hint = if url.is_some() { "" } else { ", with the stack's Url in front" };
-    say!("Sign in to the console, once and within 15 minutes{hint}:\n  {}/{link}", url.as_deref().unwrap_or_default());
+    let url = location
+        .url
+        .as_deref()
+        .map(|url| escape_for_terminal(url.trim_end_matches('/')));
+    let hint = if url.is_some() {
+        ""
+    } else {
+        ", with the stack's Url in front"
+    };
+    say!(
+        "Sign in to the console, once and within 15 minutes{hint}:\n  {}/{link}",
+        url.as_deref().unwrap_or_default()
+    );
     say!(
         "Try the deployment, with the token below as TOKEN:\n  thingstead doctor --url {} --token TOKEN",
         url.as_deref().unwrap_or("URL")
@@ -155,7 +209,13 @@ fn list(title: &str, entries: &[String]) {
     if !entries.is_empty() {
         say!(
             "{title}\n  - {}",
-            Vec::from_iter(entries.iter().take(MAX_LISTED).map(|entry| escape_for_terminal(entry))).join("\n  - ")
+            Vec::from_iter(
+                entries
+                    .iter()
+                    .take(MAX_LISTED)
+                    .map(|entry| escape_for_terminal(entry))
+            )
+            .join("\n  - ")
         );
     }
     if entries.len() > MAX_LISTED {

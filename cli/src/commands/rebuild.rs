@@ -19,7 +19,12 @@ pub struct Args {
     #[arg(long, requires = "domain")]
     thing: Option<Name>,
     /// The zone of other tools' sort keys that name none, such as 2025-08-11T15:00:00
-    #[arg(long, value_name = "ZONE", requires = "domain", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "ZONE",
+        requires = "domain",
+        allow_hyphen_values = true
+    )]
     key_zone: Option<Zone>,
     #[command(flatten)]
     client: client::Args,
@@ -30,7 +35,9 @@ pub fn run(args: Args) -> Result<()> {
     let client = Client::new(&args.client)?;
     let one_or_all = |one: &Option<Name>, list: &str, property: &str| match one {
         Some(name) => Ok(vec![name.to_string()]),
-        None => client.list(list).map(|items| items.iter().map(|item| plain(&item[property])).collect()),
+        None => client
+            .list(list)
+            .map(|items| items.iter().map(|item| plain(&item[property])).collect()),
     };
     let mut done = 0;
     let mut failed = 0;
@@ -39,7 +46,9 @@ pub fn run(args: Args) -> Result<()> {
         for thing in one_or_all(&args.thing, &things, "thing")? {
             let mut blocks = 0;
             let count = |page: &Reply| {
-                blocks += client.parse::<serde_json::Value>(&page.text)?["blocks"].as_u64().unwrap_or(0);
+                blocks += client.parse::<serde_json::Value>(&page.text)?["blocks"]
+                    .as_u64()
+                    .unwrap_or(0);
                 Ok(true)
             };
             let zone = [("key_zone", args.key_zone.as_ref().map(Zone::to_string))];

@@ -32,9 +32,24 @@ pub static DOMAINS: [DemoDomain; 2] = [
         title: "Demo farm",
         timezone: "Europe/Amsterdam",
         things: &[
-            SimulatedThing { name: "greenhouse-1", title: "Tomato house", kind: Kind::Greenhouse, seed: 1 },
-            SimulatedThing { name: "greenhouse-2", title: "Seedling house", kind: Kind::Greenhouse, seed: 2 },
-            SimulatedThing { name: "tank-1", title: "Rainwater tank", kind: Kind::Tank, seed: 3 },
+            SimulatedThing {
+                name: "greenhouse-1",
+                title: "Tomato house",
+                kind: Kind::Greenhouse,
+                seed: 1,
+            },
+            SimulatedThing {
+                name: "greenhouse-2",
+                title: "Seedling house",
+                kind: Kind::Greenhouse,
+                seed: 2,
+            },
+            SimulatedThing {
+                name: "tank-1",
+                title: "Rainwater tank",
+                kind: Kind::Tank,
+                seed: 3,
+            },
         ],
     },
     DemoDomain {
@@ -42,9 +57,24 @@ pub static DOMAINS: [DemoDomain; 2] = [
         title: "Demo grocery store",
         timezone: "America/New_York",
         things: &[
-            SimulatedThing { name: "freezer-1", title: "Walk-in freezer", kind: Kind::Freezer, seed: 4 },
-            SimulatedThing { name: "freezer-2", title: "Ice cream cabinet", kind: Kind::Freezer, seed: 5 },
-            SimulatedThing { name: "meter-1", title: "Main meter", kind: Kind::Meter, seed: 6 },
+            SimulatedThing {
+                name: "freezer-1",
+                title: "Walk-in freezer",
+                kind: Kind::Freezer,
+                seed: 4,
+            },
+            SimulatedThing {
+                name: "freezer-2",
+                title: "Ice cream cabinet",
+                kind: Kind::Freezer,
+                seed: 5,
+            },
+            SimulatedThing {
+                name: "meter-1",
+                title: "Main meter",
+                kind: Kind::Meter,
+                seed: 6,
+            },
         ],
     },
 ];
@@ -52,8 +82,14 @@ pub static DOMAINS: [DemoDomain; 2] = [
 impl DemoDomain {
     pub fn rules(&self) -> [(&'static str, Value); 2] {
         let own = match self.things[0].kind {
-            Kind::Freezer => ("door-open", json!({"field": "door_open", "equals": true, "clear_for": "2m"})),
-            _ => ("tank-low", json!({"field": "level", "below": 60, "clear_at": 70, "labels": {"kind": "tank"}})),
+            Kind::Freezer => (
+                "door-open",
+                json!({"field": "door_open", "equals": true, "clear_for": "2m"}),
+            ),
+            _ => (
+                "tank-low",
+                json!({"field": "level", "below": 60, "clear_at": 70, "labels": {"kind": "tank"}}),
+            ),
         };
         [own, ("silent", json!({"silent_for": "15m"}))]
     }
@@ -89,7 +125,11 @@ impl SimulatedThing {
             }),
             Kind::Tank => {
                 let phase = (hours / 80.0).fract();
-                let level = if phase < 0.9 { 95.0 - phase / 0.9 * 70.0 } else { 25.0 + (phase - 0.9) * 700.0 };
+                let level = if phase < 0.9 {
+                    95.0 - phase / 0.9 * 70.0
+                } else {
+                    25.0 + (phase - 0.9) * 700.0
+                };
                 json!({"level": round(level + noise(0.4)), "pump_on": phase >= 0.9})
             }
             Kind::Freezer => {
@@ -99,7 +139,8 @@ impl SimulatedThing {
             }
             Kind::Meter => {
                 // The counter is the integral of the power, since an arbitrary start in 2020.
-                let energy = 12.0 * (hours - 440_000.0) - 4.0 * 24.0 / TAU * ((hours - 7.0) / 24.0 * TAU).cos();
+                let energy = 12.0 * (hours - 440_000.0)
+                    - 4.0 * 24.0 / TAU * ((hours - 7.0) / 24.0 * TAU).cos();
                 json!({"power": round(12.0 + 4.0 * daily + noise(0.8)), "energy": round(energy)})
             }
         };

@@ -30,12 +30,18 @@ pub fn check_folder(folder: &Path, demo: bool) -> Result<()> {
     let is_demo = folder.join(MARKER).exists();
     let name = folder.display();
     if !demo {
-        ensure!(!is_demo, "{name} holds demo data and its public token; add --demo, or choose another --data");
+        ensure!(
+            !is_demo,
+            "{name} holds demo data and its public token; add --demo, or choose another --data"
+        );
     } else if !is_demo {
         let is_empty = fs::read_dir(folder).map_or(true, |mut entries| entries.next().is_none());
-        ensure!(is_empty, "--demo keeps to a folder of its own, and {name} holds other data; choose another --data");
-        let mark =
-            fs::create_dir_all(folder).and_then(|()| fs::write(folder.join(MARKER), "Made by `serve --demo`.\n"));
+        ensure!(
+            is_empty,
+            "--demo keeps to a folder of its own, and {name} holds other data; choose another --data"
+        );
+        let mark = fs::create_dir_all(folder)
+            .and_then(|()| fs::write(folder.join(MARKER), "Made by `serve --demo`.\n"));
         mark.with_context(|| format!("cannot use the data folder {name}"))?;
     }
     Ok(())
@@ -58,7 +64,12 @@ impl Demo {
                 demo.fill_history(domain.name, thing, now).await?;
             }
             for (name, rule) in domain.rules() {
-                demo.send("PUT", &format!("/v1/domains/{}/rules/{name}", domain.name), &rule).await?;
+                demo.send(
+                    "PUT",
+                    &format!("/v1/domains/{}/rules/{name}", domain.name),
+                    &rule,
+                )
+                .await?;
             }
         }
         Ok(demo)
@@ -67,12 +78,20 @@ impl Demo {
     /// The user, the token, the domains and the things, without readings.
     pub async fn accounts(system: &System, router: Router) -> Result<Self> {
         let demo = Self(router);
-        let settings = DOMAINS.iter().map(|domain| serde_json::from_value(domain.settings()));
+        let settings = DOMAINS
+            .iter()
+            .map(|domain| serde_json::from_value(domain.settings()));
         let user = USER.parse().map_err(anyhow::Error::msg)?;
-        crate::install::create_demo_user(system, &user, TOKEN, settings.collect::<Result<_, _>>()?).await?;
+        crate::install::create_demo_user(system, &user, TOKEN, settings.collect::<Result<_, _>>()?)
+            .await?;
         for domain in &DOMAINS {
             for thing in domain.things {
-                demo.send("POST", &format!("/v1/domains/{}/things", domain.name), &thing.description()).await?;
+                demo.send(
+                    "POST",
+                    &format!("/v1/domains/{}/things", domain.name),
+                    &thing.description(),
+                )
+                .await?;
             }
         }
         Ok(demo)
@@ -80,12 +99,22 @@ impl Demo {
 
     async fn fill_history(&self, domain: &str, thing: &SimulatedThing, now: i64) -> Result<()> {
         let path = format!("/v1/domains/{domain}/things/{}/metrics", thing.name);
-        let newest = self.send("GET", &format!("{path}?order=desc&limit=1"), &Value::Null).await?;
-        let newest = newest["items"][0]["timestamp"].as_str().and_then(|at| at.parse::<Timestamp>().ok());
-        let start = newest.map_or(0, Timestamp::as_second).max(now - HISTORY_SECONDS);
+        let newest = self
+            .send("GET", &format!("{path}?order=desc&limit=1"), &Value::Null)
+            .await?;
+        let newest = newest["items"][0]["timestamp"]
+            .as_str()
+            .and_then(|at| at.parse::<Timestamp>().ok());
+        let start = newest
+            .map_or(0, Timestamp::as_second)
+            .max(now - HISTORY_SECONDS);
         let steps = start / HISTORY_STEP + 1..=now / HISTORY_STEP;
-        let readings: Vec<Value> = steps.map(|step| thing.reading(step * HISTORY_STEP)).collect();
-        self.send("POST", &format!("{path}?mode=replace"), &json!(readings)).await.map(drop)
+        let readings: Vec<Value> = steps
+            .map(|step| thing.reading(step * HISTORY_STEP))
+            .collect();
+        self.send("POST", &format!("{path}?mode=replace"), &json!(readings))
+            .await
+            .map(drop)
     }
 
     pub async fn keep_reporting(self, stop: impl Future<Output = ()>) -> Result<()> {
@@ -106,8 +135,15 @@ impl Demo {
 
     /// Refusals are no error: a thing may exist already, and whoever tries the demo may delete or disable one.
     async fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
-        let request = Request::builder().method(method).uri(path).header("authorization", format!("Bearer {TOKEN}"));
-        let response = self.0.clone().oneshot(request.body(Body::from(body.to_string()))?).await?;
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
+            .header("authorization", format!("Bearer {TOKEN}"));
+        let response = self
+            .0
+            .clone()
+            .oneshot(request.body(Body::from(body.to_string()))?)
+            .await?;
         let status = response.status();
         let reply = serde_json::from_slice(&to_bytes(response.into_body(), usize::MAX).await?)?;
         if status.is_server_error() || status == StatusCode::BAD_REQUEST {

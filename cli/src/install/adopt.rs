@@ -18,7 +18,13 @@ impl TableScan {
     pub async fn adopt(&self, system: &System, answers: &InitAnswers) -> Result<u64> {
         let store = system.store();
         let domains = self.domains.iter().map(|domain| Domain::key(domain));
-        for key in Vec::from_iter(domains.chain(self.things.iter().map(|(domain, thing)| Thing::key(domain, thing)))) {
+        for key in Vec::from_iter(
+            domains.chain(
+                self.things
+                    .iter()
+                    .map(|(domain, thing)| Thing::key(domain, thing)),
+            ),
+        ) {
             // Only the key, as if made by hand: memberships that are already there go by name.
             retry_while_unavailable(|| {
                 store.write(Write::put(key.table, key.to_item()).when(Condition::Missing("domain")))
@@ -30,7 +36,9 @@ impl TableScan {
             left += one.execute(store).await?;
         }
         let registered = self.things.iter().map(|(domain, _)| domain);
-        for domain in BTreeSet::from_iter(registered.chain(self.moves.iter().map(|one| &one.domain))) {
+        for domain in
+            BTreeSet::from_iter(registered.chain(self.moves.iter().map(|one| &one.domain)))
+        {
             retry_while_unavailable(|| time_index::restart_backfill(store, domain)).await?;
         }
         self.adopt_keys(system, answers).await?;
@@ -52,7 +60,8 @@ impl PartitionMove {
                 let from = Key::from_item(Table::Metrics, &item);
                 let to = target.row_key(&from.sort);
                 item.extend(to.to_item());
-                let copy = Write::put(Table::Metrics, item.clone()).when(Condition::Missing("timestamp"));
+                let copy =
+                    Write::put(Table::Metrics, item.clone()).when(Condition::Missing("timestamp"));
                 if retry_while_unavailable(|| store.write(copy.clone())).await?
                     || retry_while_unavailable(|| store.get(&to)).await? == Some(item)
                 {

@@ -31,7 +31,10 @@ impl StoredKeys {
             return;
         }
         self.plain_partition = (partition.matches('.').count() == 1).then(|| partition.to_owned());
-        self.samples.entry(partition.to_owned()).or_default().add(sort);
+        self.samples
+            .entry(partition.to_owned())
+            .or_default()
+            .add(sort);
     }
 }
 
@@ -44,8 +47,13 @@ pub async fn has_unchecked_keys(system: &System) -> Result<bool> {
 pub async fn adopt_earlier_keys(system: &System, keys: StoredKeys) -> Result<()> {
     if !keys.samples.is_empty() {
         let plan = TablePlan::read(system).await?;
-        let survey = TableScan::read_with(system, &plan, &BTreeMap::new(), true, Some(keys.samples)).await?;
+        let survey =
+            TableScan::read_with(system, &plan, &BTreeMap::new(), true, Some(keys.samples)).await?;
         survey.adopt_keys(system, &survey.answers).await?;
     }
-    system.store().write(Write::put(Table::Tokens, marker().to_item())).await.map(drop)
+    system
+        .store()
+        .write(Write::put(Table::Tokens, marker().to_item()))
+        .await
+        .map(drop)
 }

@@ -29,7 +29,8 @@ impl ForeignPartition {
     ) -> Result<Option<KeyDiscovery>> {
         let (domain, thing) = &self.thing;
         let (Some(live), Some(thing)) =
-            metrics::find_domain_and_thing(system, domain, thing, ReadConsistency::Consistent).await?
+            metrics::find_domain_and_thing(system, domain, thing, ReadConsistency::Consistent)
+                .await?
         else {
             return Ok(None);
         };
@@ -40,12 +41,18 @@ impl ForeignPartition {
         if self.samples.without_zone > 0 {
             // An earlier answer does not overrule a zone that `rebuild` or `restore` has given this thing since.
             let is_new = answers.key_zones.get(domain) != earlier.key_zones.get(domain);
-            if let Some(zone) = answers.key_zones.get(domain).filter(|_| is_new || discovery.zone().is_none()) {
+            if let Some(zone) = answers
+                .key_zones
+                .get(domain)
+                .filter(|_| is_new || discovery.zone().is_none())
+            {
                 discovery.set_zone(zone.clone());
             }
             discovery.reset_needs_zone();
         }
-        discovery.add(self.samples.keys(), self.is_unescaped).await?;
+        discovery
+            .add(self.samples.keys(), self.is_unescaped)
+            .await?;
         Ok(Some(discovery))
     }
 
@@ -53,11 +60,13 @@ impl ForeignPartition {
         let (domain, thing) = &self.thing;
         let key = quote(&self.key);
         match (self.is_unescaped, self.samples.other_format) {
-            (true, _) => Some(format!("read the rows of {key}, later ones too, as those of `{thing}` in `{domain}`")),
+            (true, _) => Some(format!(
+                "read the rows of {key}, later ones too, as those of `{thing}` in `{domain}`"
+            )),
             (false, 0) => None,
-            (false, count) => {
-                Some(format!("read in place the rows of {key} that write their time another way: {count}"))
-            }
+            (false, count) => Some(format!(
+                "read in place the rows of {key} that write their time another way: {count}"
+            )),
         }
     }
 }
@@ -66,9 +75,14 @@ impl TableScan {
     /// For each domain that is not in UTC, how many rows have a time with no zone.
     pub fn rows_without_zone(&self) -> BTreeMap<Name, u64> {
         let mut counts = BTreeMap::new();
-        for partition in self.foreign.iter().filter(|partition| partition.samples.without_zone > 0) {
+        for partition in self
+            .foreign
+            .iter()
+            .filter(|partition| partition.samples.without_zone > 0)
+        {
             if self.local_domains.contains(&partition.thing.0) {
-                *counts.entry(partition.thing.0.clone()).or_default() += partition.samples.without_zone;
+                *counts.entry(partition.thing.0.clone()).or_default() +=
+                    partition.samples.without_zone;
             }
         }
         counts
@@ -84,9 +98,14 @@ impl TableScan {
                     .is_none_or(|discovery| discovery.is_changed());
             changes.extend(partition.describe().filter(|_| is_new));
         }
-        let naive = self.foreign.iter().filter(|partition| partition.samples.without_zone > 0);
+        let naive = self
+            .foreign
+            .iter()
+            .filter(|partition| partition.samples.without_zone > 0);
         let mut in_utc: Vec<&Name> = naive.map(|partition| &partition.thing.0).collect();
-        in_utc.retain(|domain| !self.local_domains.contains(*domain) && !answers.key_zones.contains_key(*domain));
+        in_utc.retain(|domain| {
+            !self.local_domains.contains(*domain) && !answers.key_zones.contains_key(*domain)
+        });
         in_utc.sort();
         in_utc.dedup();
         if !changes.is_empty() {

@@ -9,7 +9,8 @@ use shared::{
 };
 use signin::tokens::TokenManager;
 use store::{
-    Error, Key, Name, PageRequest, Result, Store, Stored, Username, Write, entity, get_text, schema::Table, text,
+    Error, Key, Name, PageRequest, Result, Store, Stored, Username, Write, entity, get_text,
+    schema::Table, text,
 };
 
 use crate::install;
@@ -44,7 +45,9 @@ pub async fn renew_local_token(system: &System, named: Option<&Username>) -> Res
     let store = system.store();
     let key = Key::new(Table::Tokens, HOLDER_ID, "");
     let recorded = store.get(&key).await?;
-    let recorded = recorded.as_ref().and_then(|item| get_text(item, HOLDER)?.parse().ok());
+    let recorded = recorded
+        .as_ref()
+        .and_then(|item| get_text(item, HOLDER)?.parse().ok());
     let previous: Username = recorded.map_or_else(default_name, Ok)?;
     if let Some(user) = entity::find::<User>(store, &User::key(&previous)).await? {
         revoke_local_tokens(store, &user).await?;
@@ -62,10 +65,17 @@ pub async fn renew_local_token(system: &System, named: Option<&Username>) -> Res
 
 async fn revoke_local_tokens(store: &Store, user: &Stored<User>) -> Result<()> {
     let ring = TokenManager::new(store, TokenHolder::user(user), Secret::for_user());
-    let mut request = PageRequest { limit: 1_000, after: None };
+    let mut request = PageRequest {
+        limit: 1_000,
+        after: None,
+    };
     loop {
         let page = ring.list(&request).await?;
-        for token in page.items.iter().filter(|token| token.item.name.as_deref() == Some(TOKEN_NAME)) {
+        for token in page
+            .items
+            .iter()
+            .filter(|token| token.item.name.as_deref() == Some(TOKEN_NAME))
+        {
             let id: Name = token.item.id.parse().map_err(Error::storage)?;
             ring.revoke(&id).await?;
         }

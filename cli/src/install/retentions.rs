@@ -53,12 +53,18 @@ impl ForeignRetentions {
     pub(super) fn inspect_item(&mut self, table: Table, item: &Item, now: Timestamp) {
         match table {
             Table::Domains => {
-                let Some(domain) = live::<Domain>(item).filter(|domain| domain.retention.is_none()) else { return };
+                let Some(domain) = live::<Domain>(item).filter(|domain| domain.retention.is_none())
+                else {
+                    return;
+                };
                 let pending = self.pending(item, now);
-                self.domains.extend(pending.map(|pending| (domain.domain, pending)));
+                self.domains
+                    .extend(pending.map(|pending| (domain.domain, pending)));
             }
             Table::Things => {
-                let Some(thing) = live::<Thing>(item) else { return };
+                let Some(thing) = live::<Thing>(item) else {
+                    return;
+                };
                 let name = (thing.domain, thing.thing);
                 if thing.retention.is_some() {
                     self.exempt.insert(name);
@@ -75,14 +81,20 @@ impl ForeignRetentions {
         let retention = get_text(item, "retention")?.parse().ok()?;
         let cutoff = EffectiveRetention::without_floor(Some(retention)).cutoff(now);
         self.cutoffs.insert(cutoff);
-        Some(Pending { retention, cutoff, rows: 0 })
+        Some(Pending {
+            retention,
+            cutoff,
+            rows: 0,
+        })
     }
 
     fn note_row(&mut self, item: &Item) {
         let key = Key::from_item(Table::Metrics, item);
         let partition = self.partitions.entry(key.partition).or_default();
         partition.has_ttl |= item.contains_key(EXPIRES);
-        let Some(at) = KeyTime::of(&key.sort, Some(&Zone::UTC)).instant() else { return };
+        let Some(at) = KeyTime::of(&key.sort, Some(&Zone::UTC)).instant() else {
+            return;
+        };
         if let Some(cutoff) = self.cutoffs.range(at..).find(|cutoff| **cutoff > at) {
             *partition.rows_by_cutoff.entry(*cutoff).or_default() += 1;
         }
@@ -90,17 +102,31 @@ impl ForeignRetentions {
 
     /// Counts the rows under that partition key as the thing's.
     pub(super) fn assign(&mut self, partition: &str, thing: &ThingName) {
-        let Some(partition) = self.partitions.get(partition) else { return };
-        let of_domain = self.domains.get_mut(&thing.0).filter(|_| !self.exempt.contains(thing));
+        let Some(partition) = self.partitions.get(partition) else {
+            return;
+        };
+        let of_domain = self
+            .domains
+            .get_mut(&thing.0)
+            .filter(|_| !self.exempt.contains(thing));
         for pending in self.things.get_mut(thing).into_iter().chain(of_domain) {
-            pending.rows += partition.rows_by_cutoff.range(..=pending.cutoff).map(|(_, rows)| rows).sum::<u64>();
-            self.stamped.extend(partition.has_ttl.then(|| thing.clone()));
+            pending.rows += partition
+                .rows_by_cutoff
+                .range(..=pending.cutoff)
+                .map(|(_, rows)| rows)
+                .sum::<u64>();
+            self.stamped
+                .extend(partition.has_ttl.then(|| thing.clone()));
         }
     }
 
     /// Things come first, because a domain's retention also reaches a thing whose own is not confirmed.
     pub(super) fn findings(&self, has_counted: bool) -> Vec<String> {
-        let describe = |subject: String, command: String, Pending { retention, rows, .. }: &Pending| {
+        let describe = |subject: String,
+                        command: String,
+                        Pending {
+                            retention, rows, ..
+                        }: &Pending| {
             let loss = match has_counted {
                 true => format!("{rows} rows would go"),
                 false => "older rows would go, which --no-scan leaves uncounted".to_owned(),
@@ -111,10 +137,18 @@ impl ForeignRetentions {
             )
         };
         let things = self.things.iter().map(|((domain, thing), pending)| {
-            describe(format!("`{thing}` in `{domain}`"), format!("thing update {thing} -d {domain}"), pending)
+            describe(
+                format!("`{thing}` in `{domain}`"),
+                format!("thing update {thing} -d {domain}"),
+                pending,
+            )
         });
         let domains = self.domains.iter().map(|(domain, pending)| {
-            describe(format!("the domain `{domain}`"), format!("domain update {domain}"), pending)
+            describe(
+                format!("the domain `{domain}`"),
+                format!("domain update {domain}"),
+                pending,
+            )
         });
         things.chain(domains).collect()
     }
@@ -131,5 +165,7 @@ impl ForeignRetentions {
 }
 
 fn live<T: Entity>(item: &Item) -> Option<T> {
-    Stored::<T>::decode(item.clone()).filter(Stored::is_live).map(|stored| stored.value)
+    Stored::<T>::decode(item.clone())
+        .filter(Stored::is_live)
+        .map(|stored| stored.value)
 }

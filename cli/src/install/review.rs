@@ -36,11 +36,14 @@ pub struct AttributeReview {
 
 impl UnconfirmedAttribute {
     fn all_of<T: Entity>(entity: &Stored<T>) -> impl Iterator<Item = Self> {
-        entity.unconfirmed_attributes().into_iter().map(|attribute| Self {
-            key: entity.key(),
-            attribute,
-            value: shown(entity, attribute),
-        })
+        entity
+            .unconfirmed_attributes()
+            .into_iter()
+            .map(|attribute| Self {
+                key: entity.key(),
+                attribute,
+                value: shown(entity, attribute),
+            })
     }
 
     /// The username, for a user's attribute.
@@ -68,11 +71,16 @@ impl UnconfirmedAttribute {
 
     async fn answer_as<T: Entity>(&self, store: &Store, counts: bool) -> Result<()> {
         let old = retry_while_unavailable(|| entity::load::<T>(store, &self.key)).await?;
-        let new = old.with_confirmation(self.attribute, counts).filter(|_| shown(&old, self.attribute) == self.value);
+        let new = old
+            .with_confirmation(self.attribute, counts)
+            .filter(|_| shown(&old, self.attribute) == self.value);
         if let Some(new) = new {
             let mut writes = vec![new.conditional_put(Some(&old))];
             if counts && self.attribute == "time_index" {
-                writes.push(time_index::queue_backfill(&self.name().parse().map_err(Error::storage)?, store.now())?);
+                writes.push(time_index::queue_backfill(
+                    &self.name().parse().map_err(Error::storage)?,
+                    store.now(),
+                )?);
             }
             if retry_while_unavailable(|| store.commit(writes.clone())).await? {
                 return Ok(());
@@ -80,7 +88,10 @@ impl UnconfirmedAttribute {
         }
         Err(Error::Conflict {
             code: "stale",
-            detail: format!("{} changed meanwhile; run this again", self.describe_entity()),
+            detail: format!(
+                "{} changed meanwhile; run this again",
+                self.describe_entity()
+            ),
         })
     }
 }
@@ -104,7 +115,8 @@ impl AttributeReview {
                 None
             }
             Table::Things => {
-                self.settings.extend(UnconfirmedAttribute::all_of(&live::<Thing>(item)?));
+                self.settings
+                    .extend(UnconfirmedAttribute::all_of(&live::<Thing>(item)?));
                 None
             }
             _ => None,
@@ -144,17 +156,22 @@ impl AttributeReview {
     }
 
     fn note_membership(&mut self, membership: &Stored<Membership>) {
-        let word = membership::unknown_role(membership).unwrap_or_else(|| membership.value.role.to_string());
+        let word = membership::unknown_role(membership)
+            .unwrap_or_else(|| membership.value.role.to_string());
         if Role::from_name(&word).is_none() {
             *self.foreign_roles.entry(word.clone()).or_default() += 1;
         }
-        self.roles.entry(membership.value.domain.clone()).or_default().insert(word);
+        self.roles
+            .entry(membership.value.domain.clone())
+            .or_default()
+            .insert(word);
     }
 
     /// Stores who of the last release's users is an operator, so that no script can add to them.
     pub(super) async fn mark_users(&self, store: &Store) -> Result<()> {
         for key in &self.unmarked {
-            if let Some(user) = retry_while_unavailable(|| entity::find::<User>(store, key)).await? {
+            if let Some(user) = retry_while_unavailable(|| entity::find::<User>(store, key)).await?
+            {
                 retry_while_unavailable(|| store.write(user.conditional_put(Some(&user)))).await?;
             }
         }

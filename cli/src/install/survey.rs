@@ -13,7 +13,8 @@ use store::{Item, Key, Name, ReadConsistency, Result, Stored, Username, schema::
 use telemetry::foreign::KeySamples;
 
 use super::{
-    AttributeReview, TablePlan, foreign_keys::ForeignPartition, retentions::ForeignRetentions, retry_while_unavailable,
+    AttributeReview, TablePlan, foreign_keys::ForeignPartition, retentions::ForeignRetentions,
+    retry_while_unavailable,
 };
 
 /// Rows that are said to be one thing's, under a key that is another registered thing's own.
@@ -77,19 +78,37 @@ impl TableScan {
     ) -> Result<Self> {
         let scans_rows = with_readings && samples.is_none();
         let lacks_own_tables = [Table::Domains, Table::Things, Table::Tokens, Table::Records];
-        let lacks_own_tables = lacks_own_tables.into_iter().any(|table| plan.creates(table));
-        let mut survey = Self { lacks_own_tables, ..Self::default() };
-        let mut seen = Seen { series: samples.unwrap_or_default(), ..Seen::default() };
+        let lacks_own_tables = lacks_own_tables
+            .into_iter()
+            .any(|table| plan.creates(table));
+        let mut survey = Self {
+            lacks_own_tables,
+            ..Self::default()
+        };
+        let mut seen = Seen {
+            series: samples.unwrap_or_default(),
+            ..Seen::default()
+        };
         let started = system.store().now();
         if !plan.creates(Table::Tokens) {
-            survey.answers =
-                retry_while_unavailable(|| InitAnswers::read(system.store(), ReadConsistency::Consistent)).await?;
+            survey.answers = retry_while_unavailable(|| {
+                InitAnswers::read(system.store(), ReadConsistency::Consistent)
+            })
+            .await?;
         }
-        for table in [Table::Users, Table::Domains, Table::Memberships, Table::Things, Table::Metrics] {
+        for table in [
+            Table::Users,
+            Table::Domains,
+            Table::Memberships,
+            Table::Things,
+            Table::Metrics,
+        ] {
             let mut after = None;
             let mut is_done = plan.creates(table) || (table == Table::Metrics && !scans_rows);
             while !is_done {
-                let page = retry_while_unavailable(|| system.store().scan(table, after.clone(), 2_000)).await?;
+                let page =
+                    retry_while_unavailable(|| system.store().scan(table, after.clone(), 2_000))
+                        .await?;
                 for item in &page.items {
                     survey.inspect_item(&mut seen, table, item);
                     survey.retentions.inspect_item(table, item, started);
@@ -119,26 +138,43 @@ impl TableScan {
                 ));
             }
         }
-        survey.findings.extend(survey.retentions.findings(with_readings));
-        let unused = assigned.keys().filter(|key| !seen.series.contains_key(*key));
-        survey.findings.extend(unused.map(|key| format!("no row has the key {}, which was assigned", quote(key))));
+        survey
+            .findings
+            .extend(survey.retentions.findings(with_readings));
+        let unused = assigned
+            .keys()
+            .filter(|key| !seen.series.contains_key(*key));
+        survey.findings.extend(
+            unused.map(|key| format!("no row has the key {}, which was assigned", quote(key))),
+        );
         for domain in seen.domains.difference(&seen.deleted_domains) {
             survey.review.roles.entry(domain.clone()).or_default();
         }
-        survey.review.roles.retain(|domain, _| !seen.deleted_domains.contains(domain));
+        survey
+            .review
+            .roles
+            .retain(|domain, _| !seen.deleted_domains.contains(domain));
         Ok(survey)
     }
 
     /// The domains in which no member is admin, once role words are read by `answers`.
     pub fn domains_without_admin(&self, answers: &InitAnswers) -> Vec<&Name> {
         let is_admin = |word: &String| {
-            Role::from_name(word).or_else(|| answers.roles.get(word).copied().flatten()) == Some(Role::Admin)
+            Role::from_name(word).or_else(|| answers.roles.get(word).copied().flatten())
+                == Some(Role::Admin)
         };
-        self.review.roles.iter().filter(|(_, words)| !words.iter().any(is_admin)).map(|(domain, _)| domain).collect()
+        self.review
+            .roles
+            .iter()
+            .filter(|(_, words)| !words.iter().any(is_admin))
+            .map(|(domain, _)| domain)
+            .collect()
     }
 
     fn inspect_item(&mut self, seen: &mut Seen, table: Table, item: &Item) {
-        let Key { partition, sort, .. } = Key::from_item(table, item);
+        let Key {
+            partition, sort, ..
+        } = Key::from_item(table, item);
         self.findings.extend(self.review.inspect_item(table, item));
         match (table, partition.parse::<Name>(), sort.parse::<Name>()) {
             (Table::Metrics, ..) => {
@@ -147,8 +183,13 @@ impl TableScan {
             }
             (Table::Users, ..) if partition.parse::<Username>().is_ok() => {}
             (Table::Domains, Ok(domain), _) => {
-                seen.deleted_domains.extend(item.contains_key(store::entity::DELETED).then(|| domain.clone()));
-                if Stored::<Domain>::decode(item.clone()).is_some_and(|stored| stored.value.timezone != Zone::UTC) {
+                seen.deleted_domains.extend(
+                    item.contains_key(store::entity::DELETED)
+                        .then(|| domain.clone()),
+                );
+                if Stored::<Domain>::decode(item.clone())
+                    .is_some_and(|stored| stored.value.timezone != Zone::UTC)
+                {
                     self.local_domains.insert(domain.clone());
                 }
                 seen.domains.insert(domain);
@@ -162,20 +203,35 @@ impl TableScan {
             }
             _ => {
                 let key = quote(format!("{partition} {sort}").trim_end());
-                self.findings
-                    .push(format!("the item {key} of {} has no valid name, so no path leads to it", table.spec().name));
+                self.findings.push(format!(
+                    "the item {key} of {} has no valid name, so no path leads to it",
+                    table.spec().name
+                ));
             }
         }
     }
 
     /// The thing that already reads the key as its unescaped one.
-    async fn claimant(&self, system: &System, seen: &Seen, key: &str) -> Result<Option<(Name, Name)>> {
+    async fn claimant(
+        &self,
+        system: &System,
+        seen: &Seen,
+        key: &str,
+    ) -> Result<Option<(Name, Name)>> {
         let ours = split_partition_key(key);
         let mut others = possible_owners(key);
-        others.retain(|other| !self.lacks_own_tables && Some(other) != ours.as_ref() && seen.things.contains(other));
-        let layouts = retry_while_unavailable(|| KeyLayout::read_many(system.store(), &others)).await?;
-        let claims = layouts.into_iter().map(|layout| layout.is_some_and(|layout| layout.owns_unescaped));
-        Ok(others.into_iter().zip(claims).find_map(|(thing, claims)| claims.then_some(thing)))
+        others.retain(|other| {
+            !self.lacks_own_tables && Some(other) != ours.as_ref() && seen.things.contains(other)
+        });
+        let layouts =
+            retry_while_unavailable(|| KeyLayout::read_many(system.store(), &others)).await?;
+        let claims = layouts
+            .into_iter()
+            .map(|layout| layout.is_some_and(|layout| layout.owns_unescaped));
+        Ok(others
+            .into_iter()
+            .zip(claims)
+            .find_map(|(thing, claims)| claims.then_some(thing)))
     }
 
     fn assign_partition(
@@ -194,29 +250,45 @@ impl TableScan {
         }
         let ours = split_partition_key(key);
         let chosen = match assigned {
-            Some(assigned) => fitting.iter().find(|(domain, _)| domain == assigned).cloned(),
+            Some(assigned) => fitting
+                .iter()
+                .find(|(domain, _)| domain == assigned)
+                .cloned(),
             None => seen.clear_owner(&fitting, ours.as_ref(), claimant.as_ref()),
         };
         let Some(owner) = chosen else {
-            let choices: Vec<_> = fitting.iter().map(|(domain, thing)| format!("`{thing}` in `{domain}`")).collect();
+            let choices: Vec<_> = fitting
+                .iter()
+                .map(|(domain, thing)| format!("`{thing}` in `{domain}`"))
+                .collect();
             let choices = choices.join(" or ");
-            return self
-                .findings
-                .push(format!("the key `{key}` is ambiguous: {choices}? Settle it with --assign {key}=DOMAIN"));
+            return self.findings.push(format!(
+                "the key `{key}` is ambiguous: {choices}? Settle it with --assign {key}=DOMAIN"
+            ));
         };
         self.retentions.assign(key, &owner);
         let is_ours = Some(&owner) == ours.as_ref();
         // A registered thing keeps its own key, since the API writes its readings there.
         let must_move = !is_ours && ours.as_ref().is_some_and(|ours| seen.things.contains(ours));
         if must_move {
-            self.moves.push(PartitionMove { key: key.to_owned(), domain: owner.0.clone(), thing: owner.1.clone() });
+            self.moves.push(PartitionMove {
+                key: key.to_owned(),
+                domain: owner.0.clone(),
+                thing: owner.1.clone(),
+            });
         }
-        self.released.extend(claimant.filter(|claimant| must_move || *claimant != owner));
+        self.released
+            .extend(claimant.filter(|claimant| must_move || *claimant != owner));
         let is_unescaped = !is_ours && !must_move;
         let samples = &seen.series[key];
         if is_unescaped || samples.other_format + samples.without_time > 0 {
             let samples = samples.clone();
-            self.foreign.push(ForeignPartition { key: key.to_owned(), thing: owner.clone(), is_unescaped, samples });
+            self.foreign.push(ForeignPartition {
+                key: key.to_owned(),
+                thing: owner.clone(),
+                is_unescaped,
+                samples,
+            });
         }
         if seen.domains.insert(owner.0.clone()) {
             self.domains.insert(owner.0.clone());
@@ -235,20 +307,31 @@ impl Seen {
         ours: Option<&(Name, Name)>,
         claimant: Option<&(Name, Name)>,
     ) -> Option<(Name, Name)> {
-        let rivals: Vec<_> = fitting.iter().filter(|thing| Some(*thing) != ours).collect();
+        let rivals: Vec<_> = fitting
+            .iter()
+            .filter(|thing| Some(*thing) != ours)
+            .collect();
         if ours.is_some_and(|ours| self.things.contains(ours)) {
-            let is_disputed = claimant.is_some() || rivals.iter().any(|rival| self.lacks_rows(rival));
+            let is_disputed =
+                claimant.is_some() || rivals.iter().any(|rival| self.lacks_rows(rival));
             return ours.filter(|_| !is_disputed).cloned();
         }
-        let registered: Vec<_> = fitting.iter().filter(|thing| self.things.contains(*thing)).collect();
+        let registered: Vec<_> = fitting
+            .iter()
+            .filter(|thing| self.things.contains(*thing))
+            .collect();
         match registered.as_slice() {
             [only] => Some((*only).clone()),
             // Our own reading holds if the key has no other, or only its domain is known.
             [] => {
                 let is_only_domain = |ours: &(Name, Name)| {
-                    self.domains.contains(&ours.0) && !rivals.iter().any(|(domain, _)| self.domains.contains(domain))
+                    self.domains.contains(&ours.0)
+                        && !rivals
+                            .iter()
+                            .any(|(domain, _)| self.domains.contains(domain))
                 };
-                ours.filter(|ours| rivals.is_empty() || is_only_domain(ours)).cloned()
+                ours.filter(|ours| rivals.is_empty() || is_only_domain(ours))
+                    .cloned()
             }
             _ => claimant.cloned(),
         }
@@ -256,6 +339,9 @@ impl Seen {
 
     /// Whether the thing is known, and has no rows under its own key: then those in doubt may be its.
     fn lacks_rows(&self, thing: &(Name, Name)) -> bool {
-        self.things.contains(thing) && !self.series.contains_key(PartitionKey::new(&thing.0, &thing.1).as_str())
+        self.things.contains(thing)
+            && !self
+                .series
+                .contains_key(PartitionKey::new(&thing.0, &thing.1).as_str())
     }
 }

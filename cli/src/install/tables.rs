@@ -6,9 +6,10 @@ use aws_sdk_dynamodb::{
     error::{BuildError, ProvideErrorMetadata},
     types::{
         AttributeDefinition, BillingMode, CreateGlobalSecondaryIndexAction, GlobalSecondaryIndex,
-        GlobalSecondaryIndexDescription, GlobalSecondaryIndexUpdate, IndexStatus, KeySchemaElement, KeyType,
-        Projection, ProjectionType, ProvisionedThroughput, ScalarAttributeType, StreamSpecification, StreamViewType,
-        TableDescription, TableStatus, TimeToLiveSpecification, TimeToLiveStatus,
+        GlobalSecondaryIndexDescription, GlobalSecondaryIndexUpdate, IndexStatus, KeySchemaElement,
+        KeyType, Projection, ProjectionType, ProvisionedThroughput, ScalarAttributeType,
+        StreamSpecification, StreamViewType, TableDescription, TableStatus,
+        TimeToLiveSpecification, TimeToLiveStatus,
     },
 };
 use shared::access::System;
@@ -19,7 +20,8 @@ use store::{
 
 /// The template puts this tag on its tables.
 pub const STACK_TAG: &str = "thingstead:stack";
-const TTL_ADVICE: &str = "DynamoDB takes one change of a TTL in an hour, so wait and run this again";
+const TTL_ADVICE: &str =
+    "DynamoDB takes one change of a TTL in an hour, so wait and run this again";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Addition {
@@ -41,7 +43,11 @@ impl fmt::Display for TableChange {
         let name = &self.name;
         match self.addition {
             Addition::Table => write!(f, "create the table {name}, on demand"),
-            Addition::Index(index) => write!(f, "add the index {} to {name}, with the table's capacity", index.name),
+            Addition::Index(index) => write!(
+                f,
+                "add the index {} to {name}, with the table's capacity",
+                index.name
+            ),
             Addition::Stream => write!(f, "turn on the stream of {name}"),
             Addition::Ttl => write!(f, "turn on TTL for {name}, on the attribute {EXPIRES}"),
         }
@@ -57,34 +63,69 @@ pub struct TablePlan {
 }
 
 async fn describe(store: &Store, name: &str) -> Result<Option<TableDescription>> {
-    match store.begin_call()?.describe_table().table_name(name).send().await {
+    match store
+        .begin_call()?
+        .describe_table()
+        .table_name(name)
+        .send()
+        .await
+    {
         Ok(output) => Ok(output.table),
-        Err(error) if error.as_service_error().is_some_and(|error| error.is_resource_not_found_exception()) => Ok(None),
+        Err(error)
+            if error
+                .as_service_error()
+                .is_some_and(|error| error.is_resource_not_found_exception()) =>
+        {
+            Ok(None)
+        }
         Err(error) => Err(error.into()),
     }
 }
 
 fn key_schema(keys: KeySchema) -> Result<Vec<KeySchemaElement>, BuildError> {
-    let element = |(name, kind)| KeySchemaElement::builder().attribute_name(name).key_type(kind).build();
-    keys.names().zip([KeyType::Hash, KeyType::Range]).map(element).collect()
+    let element = |(name, kind)| {
+        KeySchemaElement::builder()
+            .attribute_name(name)
+            .key_type(kind)
+            .build()
+    };
+    keys.names()
+        .zip([KeyType::Hash, KeyType::Range])
+        .map(element)
+        .collect()
 }
 
 fn definitions(table: Table) -> Result<Vec<AttributeDefinition>, BuildError> {
     let spec = table.spec();
-    let names = BTreeSet::from_iter(spec.keys.names().chain(spec.index.iter().flat_map(|index| index.keys.names())));
-    let define =
-        |name| AttributeDefinition::builder().attribute_name(name).attribute_type(ScalarAttributeType::S).build();
+    let names = BTreeSet::from_iter(
+        spec.keys
+            .names()
+            .chain(spec.index.iter().flat_map(|index| index.keys.names())),
+    );
+    let define = |name| {
+        AttributeDefinition::builder()
+            .attribute_name(name)
+            .attribute_type(ScalarAttributeType::S)
+            .build()
+    };
     names.into_iter().map(define).collect()
 }
 
 fn projection(index: IndexSpec) -> Projection {
     Projection::builder()
-        .projection_type(if index.keys_only { ProjectionType::KeysOnly } else { ProjectionType::All })
+        .projection_type(if index.keys_only {
+            ProjectionType::KeysOnly
+        } else {
+            ProjectionType::All
+        })
         .build()
 }
 
 fn new_images() -> Result<StreamSpecification, BuildError> {
-    StreamSpecification::builder().stream_enabled(true).stream_view_type(StreamViewType::NewImage).build()
+    StreamSpecification::builder()
+        .stream_enabled(true)
+        .stream_view_type(StreamViewType::NewImage)
+        .build()
 }
 
 impl TablePlan {
@@ -102,24 +143,29 @@ impl TablePlan {
                         .set_resource_arn(found.table_arn.clone())
                         .send()
                         .await?;
-                    let owner = tags
-                        .tags()
-                        .iter()
-                        .find(|tag| [STACK_TAG, "aws:cloudformation:stack-name"].contains(&tag.key()));
+                    let owner = tags.tags().iter().find(|tag| {
+                        [STACK_TAG, "aws:cloudformation:stack-name"].contains(&tag.key())
+                    });
                     let additions = plan.compare(store, table, &found).await?;
                     // A stack of ours also wants to make the missing tables itself.
-                    if let Some(owner) = owner.filter(|owner| owner.key() == STACK_TAG || !additions.is_empty()) {
+                    if let Some(owner) =
+                        owner.filter(|owner| owner.key() == STACK_TAG || !additions.is_empty())
+                    {
                         stack = Some(owner.value().to_owned());
                     }
                     additions
                 }
-                None => [Addition::Table].into_iter().chain(table.spec().ttl.then_some(Addition::Ttl)).collect(),
+                None => [Addition::Table]
+                    .into_iter()
+                    .chain(table.spec().ttl.then_some(Addition::Ttl))
+                    .collect(),
             };
-            plan.changes.extend(additions.into_iter().map(|addition| TableChange {
-                table,
-                name: name.clone(),
-                addition,
-            }));
+            plan.changes
+                .extend(additions.into_iter().map(|addition| TableChange {
+                    table,
+                    name: name.clone(),
+                    addition,
+                }));
         }
         plan.is_stack_owned = stack.is_some();
         if let (Some(stack), Some(step)) = (stack, plan.changes.first()) {
@@ -131,31 +177,50 @@ impl TablePlan {
         Ok(plan)
     }
 
-    async fn compare(&mut self, store: &Store, table: Table, found: &TableDescription) -> Result<Vec<Addition>> {
+    async fn compare(
+        &mut self,
+        store: &Store,
+        table: Table,
+        found: &TableDescription,
+    ) -> Result<Vec<Addition>> {
         let spec = table.spec();
         let name = store.table_name(table);
         let mut additions = Vec::new();
         let has_keys = |schema: &[KeySchemaElement], keys: KeySchema| {
             let is_text = |key| {
-                let defined = found.attribute_definitions().iter().find(|defined| defined.attribute_name() == key);
+                let defined = found
+                    .attribute_definitions()
+                    .iter()
+                    .find(|defined| defined.attribute_name() == key);
                 defined.is_some_and(|defined| defined.attribute_type == ScalarAttributeType::S)
             };
             key_schema(keys).is_ok_and(|wanted| wanted == schema) && keys.names().all(is_text)
         };
         let listed = |keys: KeySchema| keys.names().collect::<Vec<_>>().join("` and `");
         if !has_keys(found.key_schema(), spec.keys) {
-            self.conflicts
-                .push(format!("the keys of {name} must be `{}`, as strings; use another prefix", listed(spec.keys)));
+            self.conflicts.push(format!(
+                "the keys of {name} must be `{}`, as strings; use another prefix",
+                listed(spec.keys)
+            ));
         }
-        if let Some(status @ (TableStatus::Creating | TableStatus::Deleting)) = found.table_status() {
-            self.conflicts.push(format!("the table {name} is {status}; wait until that has ended, and run this again"));
+        if let Some(status @ (TableStatus::Creating | TableStatus::Deleting)) = found.table_status()
+        {
+            self.conflicts.push(format!(
+                "the table {name} is {status}; wait until that has ended, and run this again"
+            ));
             return Ok(additions);
         }
         if let Some(index) = spec.index {
             // A user's memberships are read from this index as a whole, and only for their keys.
             let is_for_usernames = table == Table::Memberships;
             let is_usable = |found: &GlobalSecondaryIndexDescription| {
-                let is_hash_only = has_keys(found.key_schema(), KeySchema { sort: None, ..index.keys });
+                let is_hash_only = has_keys(
+                    found.key_schema(),
+                    KeySchema {
+                        sort: None,
+                        ..index.keys
+                    },
+                );
                 has_keys(found.key_schema(), index.keys) || (is_for_usernames && is_hash_only)
             };
             let lacks_attributes = |found: &GlobalSecondaryIndexDescription| {
@@ -191,14 +256,25 @@ impl TablePlan {
             {
                 None => additions.push(Addition::Stream),
                 Some(StreamViewType::NewImage | StreamViewType::NewAndOldImages) => {}
-                Some(_) => self.conflicts.push(format!("the stream of {name} has no new images; turn it off first")),
+                Some(_) => self.conflicts.push(format!(
+                    "the stream of {name} has no new images; turn it off first"
+                )),
             }
         }
         if spec.ttl {
-            let ttl =
-                store.begin_call()?.describe_time_to_live().table_name(&name).send().await?.time_to_live_description;
-            let is_on =
-                |status: &TimeToLiveStatus| matches!(status, TimeToLiveStatus::Enabled | TimeToLiveStatus::Enabling);
+            let ttl = store
+                .begin_call()?
+                .describe_time_to_live()
+                .table_name(&name)
+                .send()
+                .await?
+                .time_to_live_description;
+            let is_on = |status: &TimeToLiveStatus| {
+                matches!(
+                    status,
+                    TimeToLiveStatus::Enabled | TimeToLiveStatus::Enabling
+                )
+            };
             let status = ttl.as_ref().and_then(|ttl| ttl.time_to_live_status());
             let is_disabling = status == Some(&TimeToLiveStatus::Disabling);
             match ttl.filter(|ttl| ttl.time_to_live_status().is_some_and(is_on)).and_then(|ttl| ttl.attribute_name) {
@@ -221,7 +297,9 @@ impl TablePlan {
     }
 
     pub fn creates(&self, table: Table) -> bool {
-        self.changes.iter().any(|step| step.table == table && step.addition == Addition::Table)
+        self.changes
+            .iter()
+            .any(|step| step.table == table && step.addition == Addition::Table)
     }
 }
 
@@ -233,23 +311,39 @@ impl TableChange {
         let spec = self.table.spec();
         match self.addition {
             Addition::Table => {
-                let mut create =
-                    store.begin_call()?.create_table().table_name(name).billing_mode(BillingMode::PayPerRequest);
+                let mut create = store
+                    .begin_call()?
+                    .create_table()
+                    .table_name(name)
+                    .billing_mode(BillingMode::PayPerRequest);
                 if let Some(index) = spec.index {
-                    let built = GlobalSecondaryIndex::builder().index_name(index.name).projection(projection(index));
-                    create =
-                        create.global_secondary_indexes(built.set_key_schema(Some(key_schema(index.keys)?)).build()?);
+                    let built = GlobalSecondaryIndex::builder()
+                        .index_name(index.name)
+                        .projection(projection(index));
+                    create = create.global_secondary_indexes(
+                        built
+                            .set_key_schema(Some(key_schema(index.keys)?))
+                            .build()?,
+                    );
                 }
                 create = create.set_stream_specification(spec.stream.then(new_images).transpose()?);
                 let create = create.set_attribute_definitions(Some(definitions(self.table)?));
-                create.set_key_schema(Some(key_schema(spec.keys)?)).send().await?;
+                create
+                    .set_key_schema(Some(key_schema(spec.keys)?))
+                    .send()
+                    .await?;
             }
             Addition::Index(index) => {
                 let provisioned = ready(store, name).await?.provisioned_throughput;
-                let capacity = provisioned.filter(|units| units.read_capacity_units > Some(0)).map(|units| {
-                    let capacity = ProvisionedThroughput::builder().set_read_capacity_units(units.read_capacity_units);
-                    capacity.set_write_capacity_units(units.write_capacity_units).build()
-                });
+                let capacity = provisioned
+                    .filter(|units| units.read_capacity_units > Some(0))
+                    .map(|units| {
+                        let capacity = ProvisionedThroughput::builder()
+                            .set_read_capacity_units(units.read_capacity_units);
+                        capacity
+                            .set_write_capacity_units(units.write_capacity_units)
+                            .build()
+                    });
                 let action = CreateGlobalSecondaryIndexAction::builder()
                     .index_name(index.name)
                     .set_key_schema(Some(key_schema(index.keys)?))
@@ -258,23 +352,40 @@ impl TableChange {
                 let update = store.begin_call()?.update_table().table_name(name);
                 (update.set_attribute_definitions(Some(definitions(self.table)?)))
                     .global_secondary_index_updates(
-                        GlobalSecondaryIndexUpdate::builder().create(action.build()?).build(),
+                        GlobalSecondaryIndexUpdate::builder()
+                            .create(action.build()?)
+                            .build(),
                     )
                     .send()
                     .await?;
             }
             Addition::Stream => {
                 ready(store, name).await?;
-                store.begin_call()?.update_table().table_name(name).stream_specification(new_images()?).send().await?;
+                store
+                    .begin_call()?
+                    .update_table()
+                    .table_name(name)
+                    .stream_specification(new_images()?)
+                    .send()
+                    .await?;
             }
             Addition::Ttl => {
-                let ttl = TimeToLiveSpecification::builder().attribute_name(EXPIRES).enabled(true).build()?;
-                let update = store.begin_call()?.update_time_to_live().table_name(name).time_to_live_specification(ttl);
+                let ttl = TimeToLiveSpecification::builder()
+                    .attribute_name(EXPIRES)
+                    .enabled(true)
+                    .build()?;
+                let update = store
+                    .begin_call()?
+                    .update_time_to_live()
+                    .table_name(name)
+                    .time_to_live_specification(ttl);
                 update.send().await.map_err(|error| match error.code() {
                     // The status can read DISABLED before the hour is over.
                     Some("ValidationException") => {
                         let cause = error.message().unwrap_or_default();
-                        Error::Unavailable(format!("the TTL of {name} cannot be turned on ({cause}); {TTL_ADVICE}"))
+                        Error::Unavailable(format!(
+                            "the TTL of {name} cannot be turned on ({cause}); {TTL_ADVICE}"
+                        ))
                     }
                     _ => error.into(),
                 })?;
@@ -288,7 +399,9 @@ async fn ready(store: &Store, name: &str) -> Result<TableDescription> {
     let is_ready = |table: &TableDescription| {
         let indexes = table.global_secondary_indexes().iter();
         table.table_status == Some(TableStatus::Active)
-            && indexes.filter_map(|index| index.index_status()).all(|status| *status == IndexStatus::Active)
+            && indexes
+                .filter_map(|index| index.index_status())
+                .all(|status| *status == IndexStatus::Active)
     };
     for _ in 0..3_600 {
         // A new table can be missing from the answer for a moment.
@@ -297,7 +410,9 @@ async fn ready(store: &Store, name: &str) -> Result<TableDescription> {
         }
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
-    Err(Error::Unavailable(format!("{name} is not ready after two hours; run this again once it is")))
+    Err(Error::Unavailable(format!(
+        "{name} is not ready after two hours; run this again once it is"
+    )))
 }
 
 /// Adds all that is missing, unasked: for the embedded store.
@@ -314,7 +429,9 @@ pub async fn create_missing_tables(system: &System) -> Result<()> {
 
 /// The ARN of the metrics table's stream, which a stack on existing tables must be told.
 pub async fn stream_arn(system: &System) -> Result<Option<String>> {
-    Ok(describe(system.store(), &system.store().table_name(Table::Metrics))
-        .await?
-        .and_then(|table| table.latest_stream_arn))
+    Ok(
+        describe(system.store(), &system.store().table_name(Table::Metrics))
+            .await?
+            .and_then(|table| table.latest_stream_arn),
+    )
 }

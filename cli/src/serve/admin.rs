@@ -52,14 +52,22 @@ impl Token {
         if text.is_none() || (named.is_some() && named != holder.as_ref()) {
             match operator::renew_local_token(system, named).await? {
                 TokenRenewal::Issued { username, token } => {
-                    write_private(&file, &token).with_context(|| format!("cannot write {}", file.display()))?;
+                    write_private(&file, &token)
+                        .with_context(|| format!("cannot write {}", file.display()))?;
                     holder = Some(username);
                 }
-                TokenRenewal::NoOperator(username) => return Ok(Self { folder, state: State::Withheld(username) }),
+                TokenRenewal::NoOperator(username) => {
+                    return Ok(Self {
+                        folder,
+                        state: State::Withheld(username),
+                    });
+                }
             }
         }
         let state = match holder {
-            Some(holder) => State::Valid { link: links::for_terminal(system, &holder).await? },
+            Some(holder) => State::Valid {
+                link: links::for_terminal(system, &holder).await?,
+            },
             None => State::Invalid,
         };
         Ok(Self { folder, state })
@@ -84,8 +92,13 @@ impl Token {
             }
         };
         let link_file = self.folder.join(LINK_FILE);
-        write_private(&link_file, &link).with_context(|| format!("cannot write {}", link_file.display()))?;
-        let place = if io::stdout().is_terminal() { link } else { format!("the link is in {}", link_file.display()) };
+        write_private(&link_file, &link)
+            .with_context(|| format!("cannot write {}", link_file.display()))?;
+        let place = if io::stdout().is_terminal() {
+            link
+        } else {
+            format!("the link is in {}", link_file.display())
+        };
         Ok(format!(
             "Sign in to the console, once and within 15 minutes:\n  {place}\n\
              Try:\n  curl -H \"Authorization: Bearer $(cat '{}')\" {url}/v1/me",

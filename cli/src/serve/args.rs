@@ -50,19 +50,35 @@ pub struct Args {
     #[arg(long)]
     allow_private_webhooks: bool,
     /// The server for mail channels, such as smtps://USER:PASSWORD@HOST
-    #[arg(long, value_name = "URL", env = "THINGSTEAD_SMTP_URL", hide_env_values = true, requires = "mail_from")]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "THINGSTEAD_SMTP_URL",
+        hide_env_values = true,
+        requires = "mail_from"
+    )]
     smtp_url: Option<String>,
     /// The sender of that mail
     #[arg(long, value_name = "ADDRESS", env = "THINGSTEAD_MAIL_FROM")]
     mail_from: Option<String>,
     /// An OIDC provider that people can sign in through, as its `issuer` names it
-    #[arg(long, value_name = "URL", env = "THINGSTEAD_OIDC_ISSUER", requires = "oidc_client_id")]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "THINGSTEAD_OIDC_ISSUER",
+        requires = "oidc_client_id"
+    )]
     oidc_issuer: Option<String>,
     /// The client at that provider. Its redirect URI is the console's address, with the closing slash
     #[arg(long, value_name = "ID", env = "THINGSTEAD_OIDC_CLIENT_ID")]
     oidc_client_id: Option<String>,
     /// That client's secret, if it has one
-    #[arg(long, value_name = "SECRET", env = "THINGSTEAD_OIDC_CLIENT_SECRET", hide_env_values = true)]
+    #[arg(
+        long,
+        value_name = "SECRET",
+        env = "THINGSTEAD_OIDC_CLIENT_SECRET",
+        hide_env_values = true
+    )]
     oidc_client_secret: Option<String>,
     /// Origins whose pages may call the API, with commas between them, or *
     #[arg(
@@ -76,19 +92,40 @@ pub struct Args {
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {
-    let first = text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+    let first = text
+        .to_socket_addrs()
+        .ok()
+        .and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
     first.ok_or_else(|| "write an address and a port, such as 127.0.0.1:8080".to_owned())
 }
 
 impl Args {
     pub(super) fn folder(&self) -> PathBuf {
-        self.data.clone().unwrap_or_else(|| if self.demo { "thingstead-demo" } else { "thingstead-data" }.into())
+        self.data.clone().unwrap_or_else(|| {
+            if self.demo {
+                "thingstead-demo"
+            } else {
+                "thingstead-data"
+            }
+            .into()
+        })
     }
 
     pub(super) fn courier(&self) -> Result<Notifier> {
-        let mailer = self.smtp_url.as_ref().zip(self.mail_from.as_ref()).map(|(url, from)| Mailer::new(url, from));
-        let reach = if self.allow_private_webhooks { AddressPolicy::AllowPrivate } else { AddressPolicy::PublicOnly };
-        Ok(Notifier { address_policy: reach, mailer: mailer.transpose().map_err(anyhow::Error::msg)? })
+        let mailer = self
+            .smtp_url
+            .as_ref()
+            .zip(self.mail_from.as_ref())
+            .map(|(url, from)| Mailer::new(url, from));
+        let reach = if self.allow_private_webhooks {
+            AddressPolicy::AllowPrivate
+        } else {
+            AddressPolicy::PublicOnly
+        };
+        Ok(Notifier {
+            address_policy: reach,
+            mailer: mailer.transpose().map_err(anyhow::Error::msg)?,
+        })
     }
 
     pub(super) fn provider(&self) -> Result<Option<Provider>> {

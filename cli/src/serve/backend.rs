@@ -23,7 +23,11 @@ pub struct Backend {
 
 impl Backend {
     pub async fn open(args: &Args) -> Result<Self> {
-        if args.aws { Self::aws(args).await } else { Self::embedded(args).await }
+        if args.aws {
+            Self::aws(args).await
+        } else {
+            Self::embedded(args).await
+        }
     }
 
     async fn aws(args: &Args) -> Result<Self> {
@@ -34,7 +38,13 @@ impl Backend {
         if !plan.changes.is_empty() || !plan.conflicts.is_empty() {
             bail!("the tables {place} are not ready; run `thingstead init`");
         }
-        Ok(Self { store, embedded: None, stream: None, description: format!("tables: {place}"), admin: None })
+        Ok(Self {
+            store,
+            embedded: None,
+            stream: None,
+            description: format!("tables: {place}"),
+            admin: None,
+        })
     }
 
     async fn embedded(args: &Args) -> Result<Self> {
@@ -46,19 +56,32 @@ impl Backend {
         let clock_mark = ClockHighWaterMark::open(&folder)
             .with_context(|| format!("cannot use the data folder {}", folder.display()))?;
         let clock = clock_mark.clock();
-        let system = System::new(Store::new(embedded::without_timeouts(&client), &args.table_prefix, clock.clone()));
+        let system = System::new(Store::new(
+            embedded::without_timeouts(&client),
+            &args.table_prefix,
+            clock.clone(),
+        ));
         let store = Store::new(client, &args.table_prefix, clock);
         prepare::store(&embedded, &system, &clock_mark, &store).await?;
         let admin = Some(admin::Token::load(&system, &folder, args.operator.as_ref()).await?);
         let stream = Some(embedded.stream(&store.table_name(Table::Metrics))?);
-        Ok(Self { store, embedded: Some(embedded), stream, description: format!("data: {}", folder.display()), admin })
+        Ok(Self {
+            store,
+            embedded: Some(embedded),
+            stream,
+            description: format!("data: {}", folder.display()),
+            admin,
+        })
     }
 }
 
 /// Another prefix, such as from a variable that is set for AWS, would start an empty installation beside the real one.
 fn check_prefix(embedded: &Embedded, prefix: &str) -> Result<()> {
     let names = embedded.table_names()?;
-    let in_use: Vec<&str> = names.iter().filter_map(|name| name.strip_suffix(Table::Digests.spec().name)).collect();
+    let in_use: Vec<&str> = names
+        .iter()
+        .filter_map(|name| name.strip_suffix(Table::Digests.spec().name))
+        .collect();
     if let Some(other) = in_use.first().filter(|_| !in_use.contains(&prefix)) {
         bail!(
             "the data folder's tables start with `{other}`, not with `{prefix}`; give --table-prefix={other}, or choose \

@@ -24,7 +24,9 @@ pub async fn recover_from_steps_back(system: System, stop: Shutdown) -> Result<(
             if !clock_recovery::has_stepped_back(&system) {
                 continue;
             }
-            tracing::warn!("the clock has stepped back; jobs and day blocks are being brought in line with it");
+            tracing::warn!(
+                "the clock has stepped back; jobs and day blocks are being brought in line with it"
+            );
             sleep(SETTLE).await;
             while let Err(error) = clock_recovery::recover(&system).await {
                 tracing::error!(%error, "the recovery from the clock's step failed, and will be tried again");
@@ -47,7 +49,10 @@ pub struct ClockJumpDetector {
 
 impl ClockJumpDetector {
     pub fn new(now: Timestamp) -> Self {
-        Self { wall: now, monotonic: Instant::now() }
+        Self {
+            wall: now,
+            monotonic: Instant::now(),
+        }
     }
 
     /// Whether the clock has jumped far ahead since the last call.

@@ -30,8 +30,14 @@ impl ClockHighWaterMark {
     pub fn open(folder: &Path) -> io::Result<Arc<Self>> {
         let path = folder.join(CLOCK_FILE);
         let file = private_file_options().open(&path)?;
-        let second = fs::read_to_string(&path).ok().and_then(|text| text.trim().parse().ok());
-        Ok(Arc::new(Self { path, file: Mutex::new(file), second: AtomicI64::new(second.unwrap_or(i64::MAX)) }))
+        let second = fs::read_to_string(&path)
+            .ok()
+            .and_then(|text| text.trim().parse().ok());
+        Ok(Arc::new(Self {
+            path,
+            file: Mutex::new(file),
+            second: AtomicI64::new(second.unwrap_or(i64::MAX)),
+        }))
     }
 
     /// The system clock. It puts the mark on the disk before it shows a time that is too far past it.
@@ -56,7 +62,10 @@ impl ClockHighWaterMark {
 
     /// Moves the mark back. Call this only after a recovery that began at `time`.
     pub fn reset(&self, time: Timestamp) {
-        self.write(&mut self.file.lock().unwrap_or_else(PoisonError::into_inner), time);
+        self.write(
+            &mut self.file.lock().unwrap_or_else(PoisonError::into_inner),
+            time,
+        );
     }
 
     fn lags_behind(&self, now: Timestamp) -> bool {
@@ -66,7 +75,10 @@ impl ClockHighWaterMark {
     /// The text has a fixed length and is overwritten in place, which works on a full disk too.
     fn write(&self, file: &mut File, time: Timestamp) {
         let text = format!("{:20}\n", time.as_second());
-        let written = file.rewind().and_then(|()| file.write_all(text.as_bytes())).and_then(|()| file.sync_data());
+        let written = file
+            .rewind()
+            .and_then(|()| file.write_all(text.as_bytes()))
+            .and_then(|()| file.sync_data());
         if let Err(error) = written {
             tracing::warn!(%error, "{} cannot be written, so the next start takes longer", self.path.display());
             fs::remove_file(&self.path).ok();

@@ -15,7 +15,9 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let compacted = embedded::compact(&args.data).map_err(|error| match error {
-        embedded::Error::InUse(folder) => anyhow::anyhow!("the data folder {folder} is in use; stop its server first"),
+        embedded::Error::InUse(folder) => {
+            anyhow::anyhow!("the data folder {folder} is in use; stop its server first")
+        }
         error => error.into(),
     })?;
     let megabytes = |bytes: u64| bytes as f64 / 1e6;

@@ -15,9 +15,12 @@ pub fn reply_after_sync(router: Router, syncer: Syncer) -> Router {
     router.layer(map_response(move |response: Response| {
         let syncer = syncer.clone();
         async move {
-            let Err(error) = syncer.wait().await else { return response };
+            let Err(error) = syncer.wait().await else {
+                return response;
+            };
             tracing::error!(%error, "no request is acknowledged until the server is restarted");
-            let detail = "the server's disk failed to store a write; its operator has to restart it";
+            let detail =
+                "the server's disk failed to store a write; its operator has to restart it";
             Problem::from(Error::Unavailable(detail.into())).into_response()
         }
     }))

@@ -16,12 +16,17 @@ use super::Shutdown;
 /// Other requests are still served, so that what is intact can be read and backed up.
 pub fn fail_when_damaged(router: Router, health: Health) -> Router {
     router.layer(from_fn(move |request: Request, next: Next| {
-        let failure = health.failure().filter(|_| request.uri().path() == "/health");
+        let failure = health
+            .failure()
+            .filter(|_| request.uri().path() == "/health");
         async move {
             match failure {
-                Some(detail) => {
-                    Problem::new(StatusCode::SERVICE_UNAVAILABLE, Problem::STORE_DAMAGED, detail).into_response()
-                }
+                Some(detail) => Problem::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    Problem::STORE_DAMAGED,
+                    detail,
+                )
+                .into_response(),
                 None => next.run(request).await,
             }
         }

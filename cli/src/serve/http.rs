@@ -74,7 +74,12 @@ pub async fn serve(
     Ok(())
 }
 
-async fn converse(mut stream: TcpStream, connection: Arc<Connection>, exchange: Arc<RequestHandler>, stop: Shutdown) {
+async fn converse(
+    mut stream: TcpStream,
+    connection: Arc<Connection>,
+    exchange: Arc<RequestHandler>,
+    stop: Shutdown,
+) {
     socket::configure(&stream);
     let whole = async {
         answer_requests(&mut stream, &connection, &exchange, &stop).await;

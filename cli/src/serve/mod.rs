@@ -43,17 +43,30 @@ pub async fn run(args: Args) -> Result<()> {
     args.check()?;
     let notifier = args.courier()?;
     let provider = args.provider()?;
-    let Backend { store, embedded, stream, description: place, admin } = Backend::open(&args).await?;
+    let Backend {
+        store,
+        embedded,
+        stream,
+        description: place,
+        admin,
+    } = Backend::open(&args).await?;
     let listener = bind(args.listen, "--listen").await?;
     let url = url_of(&listener)?;
-    let mut router =
-        app::router(|_| store.clone(), &args.cors_origins).layer((Extension(notifier.clone()), Extension(provider)));
+    let mut router = app::router(|_| store.clone(), &args.cors_origins)
+        .layer((Extension(notifier.clone()), Extension(provider)));
     let background_threads = embedded.as_ref().map(Background::start).transpose()?;
-    let background = background_threads.as_ref().map_or_else(Handle::current, Background::handle);
+    let background = background_threads
+        .as_ref()
+        .map_or_else(Handle::current, Background::handle);
     let backlog = Arc::new(Backlog::new(stream::MAX_LAG));
     if let Some(embedded) = &embedded {
         // In this order, a request gives up its slot before it waits for the disk.
-        router = share_between_tenants(router, System::new(store.clone()), background.clone(), backlog.clone());
+        router = share_between_tenants(
+            router,
+            System::new(store.clone()),
+            background.clone(),
+            backlog.clone(),
+        );
         router = durable::reply_after_sync(router, embedded.syncer());
     }
 
@@ -74,13 +87,24 @@ pub async fn run(args: Args) -> Result<()> {
         let demo = demo::Demo::prepare(&System::new(store.clone()), router.clone()).await?;
         tasks.spawn(demo.keep_reporting(stop.requested()));
     }
-    tasks.spawn(clock::recover_from_steps_back(System::new(store.clone()), stop.clone()));
+    tasks.spawn(clock::recover_from_steps_back(
+        System::new(store.clone()),
+        stop.clone(),
+    ));
     if !args.no_worker {
         if args.aws {
-            tasks.spawn(aws_stream::AwsStreamConsumer::connect(store.clone()).await?.run(stop.clone()));
+            tasks.spawn(
+                aws_stream::AwsStreamConsumer::connect(store.clone())
+                    .await?
+                    .run(stop.clone()),
+            );
         }
         if let Some(stream) = stream {
-            let follower = StreamConsumer { store: store.clone(), stream, backlog };
+            let follower = StreamConsumer {
+                store: store.clone(),
+                stream,
+                backlog,
+            };
             tasks.spawn_on(follower.run(stop.requested()), &background);
         }
         let has_dynamodb_port = args.dynamodb_listen.is_some();
@@ -97,11 +121,25 @@ pub async fn run(args: Args) -> Result<()> {
         }
     }
     let client_timeout = Duration::from_secs(args.client_timeout);
-    tasks.spawn(http::serve(listener, router, store, client_timeout, stop.clone()));
+    tasks.spawn(http::serve(
+        listener,
+        router,
+        store,
+        client_timeout,
+        stop.clone(),
+    ));
 
-    let without_token =
-        || format!("Try, with the token of `thingstead init` for the other paths:\n  curl {url}/health");
-    lines.push(admin.map(|admin| admin.startup_message(&url)).transpose()?.unwrap_or_else(without_token));
+    let without_token = || {
+        format!(
+            "Try, with the token of `thingstead init` for the other paths:\n  curl {url}/health"
+        )
+    };
+    lines.push(
+        admin
+            .map(|admin| admin.startup_message(&url))
+            .transpose()?
+            .unwrap_or_else(without_token),
+    );
     lines.extend(args.demo.then(|| demo::startup_message(&url)));
     say!("Thingstead is listening on {url}\n{}", lines.join("\n"));
 
@@ -118,7 +156,9 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}; choose another with {flag}"))
+    TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address}; choose another with {flag}"))
 }
 
 /// An address that a client on this machine can use.

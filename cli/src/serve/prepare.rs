@@ -13,7 +13,12 @@ use crate::{
 };
 
 /// `system` should have no timeouts. `store` gives the time and the tables' names.
-pub async fn store(embedded: &Embedded, system: &System, clock_mark: &ClockHighWaterMark, store: &Store) -> Result<()> {
+pub async fn store(
+    embedded: &Embedded,
+    system: &System,
+    clock_mark: &ClockHighWaterMark,
+    store: &Store,
+) -> Result<()> {
     let is_new = embedded.table_names()?.is_empty();
     install::create_missing_tables(system).await?;
 
@@ -33,7 +38,9 @@ pub async fn store(embedded: &Embedded, system: &System, clock_mark: &ClockHighW
             say!("Looking for other tools' keys among the stored readings. This is done once...");
         }
         let mut keys = StoredKeys::default();
-        embedded.for_each_key(&store.table_name(Table::Metrics), &mut |partition, sort| keys.add(partition, sort))?;
+        embedded.for_each_key(&store.table_name(Table::Metrics), &mut |partition, sort| {
+            keys.add(partition, sort)
+        })?;
         install::adopt_earlier_keys(system, keys).await?;
     }
 

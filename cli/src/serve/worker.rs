@@ -48,21 +48,34 @@ pub async fn run_jobs(
 ) -> Result<()> {
     let mut next_sweep = Instant::now() + SWEEP;
     let mut overdue = JoinSet::new();
-    let index_interval = if has_dynamodb_port { LOCAL_INDEX_INTERVAL } else { username_index::INDEX_INTERVAL };
+    let index_interval = if has_dynamodb_port {
+        LOCAL_INDEX_INTERVAL
+    } else {
+        username_index::INDEX_INTERVAL
+    };
     let embedded = embedded.filter(|_| lane == Lane::Upkeep);
     let mut steps = ClockJumpDetector::new(store.now());
     while !stop.is_requested() {
         let started = Instant::now();
         let system = System::new(store.with_budget(TURN));
         let notifier = notifier.clone();
-        let mut tick = tokio::spawn(Account::background(&format!("jobs {lane:?}")).scope(async move {
-            if lane == Lane::Upkeep {
-                username_index::index_if_due(&system, index_interval).await;
-            }
-            let shards = Vec::from_iter(lane.shards());
-            let ticked = thingstead_worker::tick_share(&system, &notifier, ShardScope::Assigned(&shards)).await;
-            ticked.inspect_err(|error| tracing::error!(%error, "the tick failed")).ok()
-        }));
+        let mut tick = tokio::spawn(Account::background(&format!("jobs {lane:?}")).scope(
+            async move {
+                if lane == Lane::Upkeep {
+                    username_index::index_if_due(&system, index_interval).await;
+                }
+                let shards = Vec::from_iter(lane.shards());
+                let ticked = thingstead_worker::tick_share(
+                    &system,
+                    &notifier,
+                    ShardScope::Assigned(&shards),
+                )
+                .await;
+                ticked
+                    .inspect_err(|error| tracing::error!(%error, "the tick failed"))
+                    .ok()
+            },
+        ));
         let outcome = timeout(TURN.soft_limit.unsigned_abs(), &mut tick).await;
         if steps.has_jumped(store.now()) {
             next_sweep = started + SWEEP_AFTER_JUMP;

@@ -38,7 +38,8 @@ const RESTORE: &str = "uunnfffffffffffy";
 const READ: &str = "uunnfyfyyyyyyyyy";
 const WRITE: &str = "uunnfyyffffyyyyy";
 
-const CERTIFICATE: &str = r#"{"certificate": "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"}"#;
+const CERTIFICATE: &str =
+    r#"{"certificate": "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"}"#;
 const ALERT_ID: &str = "20251101T000000000000000Z-0";
 const ALERT: &str = r#"{"rule": "x", "thing": "t1", "state": "firing", "condition": "v above 1",
     "since": "2025-11-01T00:00:00Z", "fired_at": "2025-11-01T00:00:00Z"}"#;
@@ -182,16 +183,28 @@ pub struct World {
 impl World {
     pub async fn new() -> Self {
         let app = App::with_domain().await;
-        app.post("/v1/domains", json!({"domain": "rival"})).await.is(201);
-        app.post("/v1/domains/acme/things", json!([{"thing": "t1"}, {"thing": "t2"}])).await.is(201);
-        app.post(METRICS, json!({"timestamp": "2025-11-01", "v": 0})).await.is(200);
+        app.post("/v1/domains", json!({"domain": "rival"}))
+            .await
+            .is(201);
+        app.post(
+            "/v1/domains/acme/things",
+            json!([{"thing": "t1"}, {"thing": "t2"}]),
+        )
+        .await
+        .is(201);
+        app.post(METRICS, json!({"timestamp": "2025-11-01", "v": 0}))
+            .await
+            .is(200);
         let mut callers = Vec::new();
         for caller in CALLERS {
             callers.push(match caller {
                 "nobody" => app.nobody(),
                 "forged" => app.with_token(&format!("tsu_{}", "0".repeat(64))),
                 "outsider" => app.member("rival", caller, "admin").await,
-                "foreign-key" => app.key("/v1/domains/rival/keys", json!({"role": "admin"})).await,
+                "foreign-key" => {
+                    app.key("/v1/domains/rival/keys", json!({"role": "admin"}))
+                        .await
+                }
                 "other" => app.key("/v1/domains/acme/things/t2/keys", json!({})).await,
                 "own" => app.key("/v1/domains/acme/things/t1/keys", json!({})).await,
                 "owner" => app.member("acme", caller, "viewer").await,
@@ -199,7 +212,13 @@ impl World {
                     app.member("acme", &format!("an-{caller}"), caller).await
                 }
                 "operator" => app.root.clone(),
-                key => app.key("/v1/domains/acme/keys", json!({"role": key.trim_end_matches("-key")})).await,
+                key => {
+                    app.key(
+                        "/v1/domains/acme/keys",
+                        json!({"role": key.trim_end_matches("-key")}),
+                    )
+                    .await
+                }
             });
         }
         let mut ids = Vec::new();
@@ -209,15 +228,38 @@ impl World {
             ("/v1/domains/acme/things/t1/keys", json!({})),
             ("/v1/domains/acme/invitations", json!({"role": "viewer"})),
         ] {
-            ids.push(app.post(path, body).await["id"].as_str().unwrap().to_owned());
+            ids.push(
+                app.post(path, body).await["id"]
+                    .as_str()
+                    .unwrap()
+                    .to_owned(),
+            );
         }
-        app.patch("/v1/users/an-admin", json!({"email": "admin@example.com"})).await.is(200);
-        app.put("/v1/domains/acme/channels/x", json!({"kind": "email", "to": ["an-admin"]})).await.is(201);
-        app.put("/v1/domains/acme/rules/x", json!({"field": "v", "above": 1})).await.is(201);
-        app.put(&format!("/v1/domains/acme/alerts/{ALERT_ID}"), ALERT).await.is(201);
+        app.patch("/v1/users/an-admin", json!({"email": "admin@example.com"}))
+            .await
+            .is(200);
+        app.put(
+            "/v1/domains/acme/channels/x",
+            json!({"kind": "email", "to": ["an-admin"]}),
+        )
+        .await
+        .is(201);
+        app.put(
+            "/v1/domains/acme/rules/x",
+            json!({"field": "v", "above": 1}),
+        )
+        .await
+        .is(201);
+        app.put(&format!("/v1/domains/acme/alerts/{ALERT_ID}"), ALERT)
+            .await
+            .is(201);
         // On a new day every function has a token's use to note.
         app.advance(86_400);
-        Self { app, callers, ids: ids.try_into().unwrap() }
+        Self {
+            app,
+            callers,
+            ids: ids.try_into().unwrap(),
+        }
     }
 
     pub fn path(&self, pattern: &str, domain: &str) -> String {
@@ -231,7 +273,11 @@ impl World {
             .replace("{name}", "x")
             .replace("{event}", "up")
             .replace("{channel}", "{thing}");
-        pattern.replace("{domain}", domain).replace("{thing}", "t1").replace("{username}", "owner").replace("{id}", id)
+        pattern
+            .replace("{domain}", domain)
+            .replace("{thing}", "t1")
+            .replace("{username}", "owner")
+            .replace("{id}", id)
     }
 }
 
@@ -243,17 +289,40 @@ pub async fn run_grid() -> Vec<App> {
         assert_eq!(who.len(), CALLERS.len());
         for (index, letter) in who.chars().enumerate() {
             let caller = &world.callers[index];
-            let fill = |text: &str| text.replace("{key}", caller.token.as_deref().unwrap_or("none"));
+            let fill =
+                |text: &str| text.replace("{key}", caller.token.as_deref().unwrap_or("none"));
             let send = async |domain| {
-                caller.send(method, &fill(&world.path(&format!("{pattern}{query}"), domain)), fill(body)).await
+                caller
+                    .send(
+                        method,
+                        &fill(&world.path(&format!("{pattern}{query}"), domain)),
+                        fill(body),
+                    )
+                    .await
             };
             let reply = send("acme").await;
-            let statuses = [('y', allowed), ('b', 400), ('u', 401), ('f', 403), ('n', 404)];
+            let statuses = [
+                ('y', allowed),
+                ('b', 400),
+                ('u', 401),
+                ('f', 403),
+                ('n', 404),
+            ];
             let expected = statuses.iter().find(|(l, _)| *l == letter).unwrap().1;
-            assert_eq!(reply.status, expected, "{method} {pattern} as {}: {}", CALLERS[index], reply.text());
+            assert_eq!(
+                reply.status,
+                expected,
+                "{method} {pattern} as {}: {}",
+                CALLERS[index],
+                reply.text()
+            );
             assert_eq!(reply.headers.contains_key("x-capacity"), expected < 300);
             if letter == 'n' {
-                assert_eq!(reply.json, send("nowhere").await.json, "a hidden domain must look like a missing one");
+                assert_eq!(
+                    reply.json,
+                    send("nowhere").await.json,
+                    "a hidden domain must look like a missing one"
+                );
             }
             // What cannot be done twice, or changes who may do what, spoils the world for the next cell.
             if letter == 'y' && (matches!(method, "DELETE" | "PUT") || body.contains("\"new\"")) {
@@ -273,17 +342,33 @@ async fn every_caller_gets_its_status_for_every_operation() {
 #[test]
 fn the_grid_has_exactly_the_operations_of_the_openapi_document() {
     let mut document = thingstead::app::openapi();
-    let documented = web::openapi::operations(&mut document).map(|(path, method, _)| format!("{method} {path}"));
+    let documented =
+        web::openapi::operations(&mut document).map(|(path, method, _)| format!("{method} {path}"));
     let documented = BTreeSet::from_iter(documented);
-    let tried = GRID.iter().chain(FOREIGN_GRID).map(|row| format!("{} {}", row.0, row.1)).collect();
-    assert_eq!(Vec::from_iter(documented.symmetric_difference(&tried)), Vec::<&String>::new());
+    let tried = GRID
+        .iter()
+        .chain(FOREIGN_GRID)
+        .map(|row| format!("{} {}", row.0, row.1))
+        .collect();
+    assert_eq!(
+        Vec::from_iter(documented.symmetric_difference(&tried)),
+        Vec::<&String>::new()
+    );
 }
 
 #[tokio::test]
 async fn every_operation_refuses_an_unknown_parameter_by_name() {
     let world = World::new().await;
     for (method, pattern, _, body, ..) in GRID {
-        world.app.send(method, &(world.path(pattern, "acme") + "?colour=red"), *body).await.refuses(422, "`colour`");
+        world
+            .app
+            .send(
+                method,
+                &(world.path(pattern, "acme") + "?colour=red"),
+                *body,
+            )
+            .await
+            .refuses(422, "`colour`");
     }
 }
 
@@ -291,44 +376,94 @@ async fn every_operation_refuses_an_unknown_parameter_by_name() {
 async fn tenants_with_a_thing_of_one_name_see_only_their_own() {
     let app = App::new().await;
     for (domain, level) in [("a", 1), ("b", 2)] {
-        app.post("/v1/domains", json!({"domain": domain})).await.is(201);
-        app.post(&format!("/v1/domains/{domain}/things/pump-1/metrics"), json!({"level": level})).await.is(200);
+        app.post("/v1/domains", json!({"domain": domain}))
+            .await
+            .is(201);
+        app.post(
+            &format!("/v1/domains/{domain}/things/pump-1/metrics"),
+            json!({"level": level}),
+        )
+        .await
+        .is(200);
     }
     let both = app.member("a", "both", "viewer").await;
     let only_a = app.member("a", "only-a", "admin").await;
-    app.put("/v1/domains/b/memberships/both", json!({"role": "viewer"})).await.is(201);
+    app.put("/v1/domains/b/memberships/both", json!({"role": "viewer"}))
+        .await
+        .is(201);
 
     for user in [&both, &only_a] {
-        user.get("/v1/domains/a/things").await.has(json!({"items": [{"domain": "a", "thing": "pump-1"}]}));
-        user.get("/v1/domains/a/things/pump-1/metrics").await.has(json!({"items": [{"level": 1}]}));
+        user.get("/v1/domains/a/things")
+            .await
+            .has(json!({"items": [{"domain": "a", "thing": "pump-1"}]}));
+        user.get("/v1/domains/a/things/pump-1/metrics")
+            .await
+            .has(json!({"items": [{"level": 1}]}));
         user.get("/v1/domains/a/things/pump-1/metrics/aggregate?fn=sum")
             .await
             .has(json!({"items": [{"level.sum": 1}]}));
     }
-    both.get("/v1/domains/b/things/pump-1/metrics").await.has(json!({"items": [{"level": 2}]}));
-    only_a.get("/v1/domains/b/things/pump-1/metrics").await.refuses(404, "no such domain");
-    assert_eq!(column(&only_a.all("/v1/domains").await, "domain"), json!(["a"]));
-    assert_eq!(column(&both.all("/v1/domains?limit=1").await, "domain"), json!(["a", "b"]));
+    both.get("/v1/domains/b/things/pump-1/metrics")
+        .await
+        .has(json!({"items": [{"level": 2}]}));
+    only_a
+        .get("/v1/domains/b/things/pump-1/metrics")
+        .await
+        .refuses(404, "no such domain");
+    assert_eq!(
+        column(&only_a.all("/v1/domains").await, "domain"),
+        json!(["a"])
+    );
+    assert_eq!(
+        column(&both.all("/v1/domains?limit=1").await, "domain"),
+        json!(["a", "b"])
+    );
 }
 
 #[tokio::test]
 async fn dots_in_names_never_join_two_tenants() {
     let app = App::new().await;
     for (domain, thing) in [("example.com", "s1"), ("example", "com.s1")] {
-        app.post("/v1/domains", json!({"domain": domain})).await.is(201);
+        app.post("/v1/domains", json!({"domain": domain}))
+            .await
+            .is(201);
         let path = format!("/v1/domains/{domain}/things/{thing}/metrics");
         app.post(&path, json!({"from": domain})).await.is(200);
-        app.get(&path).await.has(json!({"items": [{"from": domain}]}));
+        app.get(&path)
+            .await
+            .has(json!({"items": [{"from": domain}]}));
     }
-    let keys = app.items("metrics").await.into_iter().map(|item| item["domain.thing"].as_s().unwrap().clone());
-    assert_eq!(BTreeSet::from_iter(keys), ["example.com%2Es1", "example.com.s1"].map(String::from).into());
+    let keys = app
+        .items("metrics")
+        .await
+        .into_iter()
+        .map(|item| item["domain.thing"].as_s().unwrap().clone());
+    assert_eq!(
+        BTreeSet::from_iter(keys),
+        ["example.com%2Es1", "example.com.s1"]
+            .map(String::from)
+            .into()
+    );
 }
 
 #[tokio::test]
 async fn a_key_cannot_be_revoked_through_another_holder() {
     let app = App::with_domain().await;
-    app.post("/v1/domains", json!({"domain": "rival"})).await.is(201);
-    let key = app.post("/v1/domains/acme/keys", json!({"role": "viewer"})).await.is(201);
-    app.delete(&format!("/v1/domains/rival/keys/{}", key["id"].as_str().unwrap())).await.is(404);
-    app.with_token(key["token"].as_str().unwrap()).get("/v1/domains/acme").await.is(200);
+    app.post("/v1/domains", json!({"domain": "rival"}))
+        .await
+        .is(201);
+    let key = app
+        .post("/v1/domains/acme/keys", json!({"role": "viewer"}))
+        .await
+        .is(201);
+    app.delete(&format!(
+        "/v1/domains/rival/keys/{}",
+        key["id"].as_str().unwrap()
+    ))
+    .await
+    .is(404);
+    app.with_token(key["token"].as_str().unwrap())
+        .get("/v1/domains/acme")
+        .await
+        .is(200);
 }

@@ -12,22 +12,37 @@ fn leaves_no_entry(method: &str, pattern: &str) -> bool {
     method == "GET"
         || !pattern.starts_with("/v1/domains/{domain}")
         || pattern.contains("/restore")
-        || ["/rebuild", "/test", "/raw"].iter().any(|end| pattern.ends_with(end))
-        || [("DELETE", "{domain}"), ("POST", "/metrics"), ("PUT", "/alerts/{id}")]
+        || ["/rebuild", "/test", "/raw"]
             .iter()
-            .any(|(own, end)| method == *own && pattern.ends_with(end))
+            .any(|end| pattern.ends_with(end))
+        || [
+            ("DELETE", "{domain}"),
+            ("POST", "/metrics"),
+            ("PUT", "/alerts/{id}"),
+        ]
+        .iter()
+        .any(|(own, end)| method == *own && pattern.ends_with(end))
 }
 
 #[tokio::test]
 async fn every_change_is_logged_and_none_happens_without_its_entry() {
-    for &(method, pattern, query, body, status, _) in GRID.iter().filter(|row| !leaves_no_entry(row.0, row.1)) {
+    for &(method, pattern, query, body, status, _) in
+        GRID.iter().filter(|row| !leaves_no_entry(row.0, row.1))
+    {
         let world = World::new().await;
         let app = &world.app;
         let path = world.path(&format!("{pattern}{query}"), "acme");
         app.get(AUDIT).await.is(200);
         let tables = async || {
             let mut all = Vec::new();
-            for table in ["domains", "memberships", "things", "tokens", "metrics", "records"] {
+            for table in [
+                "domains",
+                "memberships",
+                "things",
+                "tokens",
+                "metrics",
+                "records",
+            ] {
                 all.push(app.items(table).await);
             }
             all
@@ -44,7 +59,9 @@ async fn every_change_is_logged_and_none_happens_without_its_entry() {
         assert!(tables().await == before, "{method} {pattern}");
         app.wire.unhook();
         app.send(method, &path, body).await.is(status);
-        app.get(&format!("{AUDIT}?from=now")).await.has(json!({"items": [{"actor": "admin", "timestamp": app.now()}]}));
+        app.get(&format!("{AUDIT}?from=now"))
+            .await
+            .has(json!({"items": [{"actor": "admin", "timestamp": app.now()}]}));
     }
 }
 
@@ -52,11 +69,22 @@ async fn every_change_is_logged_and_none_happens_without_its_entry() {
 async fn the_log_says_who_changed_what_newest_first() {
     let app = App::with_domain().await;
     let ada = app.member("acme", "ada", "editor").await;
-    let key = app.post("/v1/domains/acme/keys", json!({"role": "ingest", "name": "gateway"})).await.is(201);
+    let key = app
+        .post(
+            "/v1/domains/acme/keys",
+            json!({"role": "ingest", "name": "gateway"}),
+        )
+        .await
+        .is(201);
     let gateway = app.with_token(key["token"].as_str().unwrap());
     for _ in 0..2 {
         gateway.post(METRICS, json!({"v": 1})).await.is(200);
-        ada.patch(THING, json!({"name": "Pump", "attributes": {"manual": "x".repeat(3_000)}})).await.is(200);
+        ada.patch(
+            THING,
+            json!({"name": "Pump", "attributes": {"manual": "x".repeat(3_000)}}),
+        )
+        .await
+        .is(200);
     }
     gateway.delete("/v1/me/token").await.is(204);
     app.delete("/v1/users/ada").await.is(202);
@@ -74,7 +102,12 @@ async fn the_log_says_who_changed_what_newest_first() {
     let log = json!(app.all(&format!("{AUDIT}?limit=3")).await);
     assert!(contains(&log, &entries), "{log:#}");
     assert!(!log.to_string().contains(key["token"].as_str().unwrap()));
-    assert_eq!(app.all(&format!("{AUDIT}?action=thing.&target=t1")).await.len(), 2);
+    assert_eq!(
+        app.all(&format!("{AUDIT}?action=thing.&target=t1"))
+            .await
+            .len(),
+        2
+    );
 }
 
 async fn refusals(app: &App) -> Vec<Value> {
@@ -84,25 +117,59 @@ async fn refusals(app: &App) -> Vec<Value> {
 #[tokio::test]
 async fn refused_writes_are_sampled_with_thing_key_and_reason() {
     let app = App::with_domain().await;
-    app.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
-    let issued = app.post(&format!("{THING}/keys"), json!({"expires_in": "1d"})).await.is(201);
+    app.post("/v1/domains/acme/things", json!({"thing": "t1"}))
+        .await
+        .is(201);
+    let issued = app
+        .post(&format!("{THING}/keys"), json!({"expires_in": "1d"}))
+        .await
+        .is(201);
     let token = issued["token"].as_str().unwrap();
-    let gateway = app.key("/v1/domains/acme/keys", json!({"role": "ingest"})).await;
+    let gateway = app
+        .key("/v1/domains/acme/keys", json!({"role": "ingest"}))
+        .await;
     let device = app.with_token(token);
     let speak = format!("/update?api_key={token}");
     for second in 0..20 {
-        device.post(METRICS, json!({"timestamp": 100_000 + second, "v": 1})).await.is(422);
+        device
+            .post(METRICS, json!({"timestamp": 100_000 + second, "v": 1}))
+            .await
+            .is(422);
     }
     let logged = refusals(&app).await;
-    assert!(contains(&json!(logged), &json!([{"thing": "t1", "key": issued["id"]}])), "{logged:?}");
+    assert!(
+        contains(
+            &json!(logged),
+            &json!([{"thing": "t1", "key": issued["id"]}])
+        ),
+        "{logged:?}"
+    );
     assert!(logged[0]["reason"].as_str().unwrap().contains("`earliest`"));
 
     for (client, path, body, thing, cause) in [
         (&device, METRICS, "{\"v\": ", "t1", "line 1"),
-        (&device, "/v1/domains/typo/things/t1/metrics", "{}", "t1", "no such domain"),
-        (&device, "/write?precision=fortnights", "m v=1", "t1", "precision"),
+        (
+            &device,
+            "/v1/domains/typo/things/t1/metrics",
+            "{}",
+            "t1",
+            "no such domain",
+        ),
+        (
+            &device,
+            "/write?precision=fortnights",
+            "m v=1",
+            "t1",
+            "precision",
+        ),
         (&device, &speak, "", "t1", "field"),
-        (&gateway, "/write", "m,host=good v=1\nm,host=bad v=1 5", "bad", "`earliest`"),
+        (
+            &gateway,
+            "/write",
+            "m,host=good v=1\nm,host=bad v=1 5",
+            "bad",
+            "`earliest`",
+        ),
     ] {
         app.advance(600);
         client.post(path, body).await;
@@ -116,18 +183,37 @@ async fn refused_writes_are_sampled_with_thing_key_and_reason() {
     }
     app.advance(86_400);
     device.post(METRICS, json!({"v": 1})).await.is(401);
-    assert!(refusals(&app).await[0]["reason"].to_string().contains("expired"));
+    assert!(
+        refusals(&app).await[0]["reason"]
+            .to_string()
+            .contains("expired")
+    );
 }
 
 #[tokio::test]
 async fn nobody_fills_a_log_and_strangers_do_not_reach_it() {
     let app = App::with_domain().await;
-    app.post("/v1/domains", json!({"domain": "rival"})).await.is(201);
-    app.member("rival", "eve", "admin").await.post(METRICS, json!({"v": 1})).await.is(404);
-    app.key("/v1/domains/rival/keys", json!({"role": "admin"})).await.post(METRICS, json!({"v": 1})).await.is(404);
+    app.post("/v1/domains", json!({"domain": "rival"}))
+        .await
+        .is(201);
+    app.member("rival", "eve", "admin")
+        .await
+        .post(METRICS, json!({"v": 1}))
+        .await
+        .is(404);
+    app.key("/v1/domains/rival/keys", json!({"role": "admin"}))
+        .await
+        .post(METRICS, json!({"v": 1}))
+        .await
+        .is(404);
     assert!(refusals(&app).await.is_empty());
     for thing in 0..30 {
-        app.post(&format!("/v1/domains/acme/things/t{thing}/metrics"), "nonsense").await.is(400);
+        app.post(
+            &format!("/v1/domains/acme/things/t{thing}/metrics"),
+            "nonsense",
+        )
+        .await
+        .is(400);
     }
     assert_eq!(refusals(&app).await.len(), 5);
 }
@@ -136,11 +222,26 @@ async fn nobody_fills_a_log_and_strangers_do_not_reach_it() {
 async fn a_thing_key_past_max_per_minute_waits_and_no_other_does() {
     let app = App::with_domain().await;
     let admin = app.member("acme", "ada", "admin").await;
-    admin.get("/v1/domains/acme").await.has(json!({"max_per_minute": 600}));
-    admin.patch("/v1/domains/acme", json!({"max_per_minute": 3})).await.refuses(403, "only an operator");
-    app.patch("/v1/domains/acme", json!({"max_per_minute": 0})).await.refuses(422, "`suspended`");
-    app.patch("/v1/domains/acme", json!({"max_per_minute": 3})).await.is(200);
-    app.post("/v1/domains/acme/things", json!([{"thing": "t1"}, {"thing": "t2"}])).await.is(201);
+    admin
+        .get("/v1/domains/acme")
+        .await
+        .has(json!({"max_per_minute": 600}));
+    admin
+        .patch("/v1/domains/acme", json!({"max_per_minute": 3}))
+        .await
+        .refuses(403, "only an operator");
+    app.patch("/v1/domains/acme", json!({"max_per_minute": 0}))
+        .await
+        .refuses(422, "`suspended`");
+    app.patch("/v1/domains/acme", json!({"max_per_minute": 3}))
+        .await
+        .is(200);
+    app.post(
+        "/v1/domains/acme/things",
+        json!([{"thing": "t1"}, {"thing": "t2"}]),
+    )
+    .await
+    .is(201);
     let device = app.key(&format!("{THING}/keys"), json!({})).await;
     let other = app.key("/v1/domains/acme/things/t2/keys", json!({})).await;
     let token = device.token.clone().unwrap();
@@ -153,23 +254,47 @@ async fn a_thing_key_past_max_per_minute_waits_and_no_other_does() {
             assert!(device.post(&path, body).await.status < 300);
             app.advance(5);
         }
-        assert_eq!(device.post(&path, body).await.is(refused).header("retry-after"), "45");
-        other.post("/v1/domains/acme/metrics", json!({"v": 1})).await.is(200);
+        assert_eq!(
+            device
+                .post(&path, body)
+                .await
+                .is(refused)
+                .header("retry-after"),
+            "45"
+        );
+        other
+            .post("/v1/domains/acme/metrics", json!({"v": 1}))
+            .await
+            .is(200);
         app.advance(45);
     }
     assert_eq!(app.all(METRICS).await.len(), 9);
-    assert!(refusals(&app).await[0]["reason"].to_string().contains("max_per_minute"));
+    assert!(
+        refusals(&app).await[0]["reason"]
+            .to_string()
+            .contains("max_per_minute")
+    );
 }
 
 #[tokio::test]
 async fn a_request_counts_once_however_often_it_proves_its_access() {
     let app = App::with_domain().await;
-    app.patch("/v1/domains/acme", json!({"max_per_minute": 2})).await.is(200);
-    app.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
+    app.patch("/v1/domains/acme", json!({"max_per_minute": 2}))
+        .await
+        .is(200);
+    app.post("/v1/domains/acme/things", json!({"thing": "t1"}))
+        .await
+        .is(201);
     let device = app.key(&format!("{THING}/keys"), json!({})).await;
     let api = format!("/api/v1/{}", device.token.as_ref().unwrap());
-    device.get(&format!("{api}/attributes/updates?timeout=1")).await.is(408);
+    device
+        .get(&format!("{api}/attributes/updates?timeout=1"))
+        .await
+        .is(408);
     for status in [200, 429] {
-        device.post(&format!("{api}/telemetry"), json!({"v": 1})).await.is(status);
+        device
+            .post(&format!("{api}/telemetry"), json!({"v": 1}))
+            .await
+            .is(status);
     }
 }

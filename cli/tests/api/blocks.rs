@@ -19,7 +19,13 @@ const QUERIES: [&str; 9] = [
 async fn answers(app: &App) -> Vec<String> {
     let mut answers = Vec::new();
     for query in QUERIES {
-        answers.push(app.get(&format!("{METRICS}{query}")).await.is(200).text().into_owned());
+        answers.push(
+            app.get(&format!("{METRICS}{query}"))
+                .await
+                .is(200)
+                .text()
+                .into_owned(),
+        );
     }
     answers
 }
@@ -35,12 +41,20 @@ async fn with_history() -> App {
         let rare = match index % 50 {
             7 => r#","rare":9007199254740993,"text":"007""#,
             8 => r#","rare":18446744073709551615,"text":"1e5","list":[1,null,{"a":"é"}]"#,
-            9 => r#","rare":0.1,"a.b":-0.000001,"on":true,"pi":3.14159265358979323846264338327950288"#,
+            9 => {
+                r#","rare":0.1,"a.b":-0.000001,"on":true,"pi":3.14159265358979323846264338327950288"#
+            }
             _ => "",
         };
-        lines.push(format!(r#"{{"timestamp":{time},"t":{walk}.{},"noise":{}{rare}}}"#, index % 10, random.f64()));
+        lines.push(format!(
+            r#"{{"timestamp":{time},"t":{walk}.{},"noise":{}{rare}}}"#,
+            index % 10,
+            random.f64()
+        ));
     }
-    app.post(&format!("{METRICS}?mode=replace"), lines.join("\n")).await.is(200);
+    app.post(&format!("{METRICS}?mode=replace"), lines.join("\n"))
+        .await
+        .is(200);
     app
 }
 
@@ -49,22 +63,37 @@ async fn every_query_gives_the_same_bytes_from_blocks_as_from_rows() {
     let app = with_history().await;
     let from_rows = answers(&app).await;
     let all = app.all(METRICS).await;
-    assert!(from_rows[0].contains(r#""rare":18446744073709551615"#) && from_rows[0].contains("3.14159265358979323846"));
+    assert!(
+        from_rows[0].contains(r#""rare":18446744073709551615"#)
+            && from_rows[0].contains("3.14159265358979323846")
+    );
     app.work().await;
-    assert_eq!(app.digests("day#").await, ["10", "11", "12", "14", "15"].map(|day| format!("day#2025-11-{day}")));
+    assert_eq!(
+        app.digests("day#").await,
+        ["10", "11", "12", "14", "15"].map(|day| format!("day#2025-11-{day}"))
+    );
     assert_eq!(answers(&app).await, from_rows);
     assert_eq!(app.all(&format!("{METRICS}?limit=37")).await, all);
-    assert_eq!(app.all(&format!("{METRICS}?limit=96&order=desc")).await, Vec::from_iter(all.into_iter().rev()));
+    assert_eq!(
+        app.all(&format!("{METRICS}?limit=96&order=desc")).await,
+        Vec::from_iter(all.into_iter().rev())
+    );
 
     // With the rows of packed days gone behind the worker's back, the answers must be the blocks'.
     for item in app.items("metrics").await {
         let at = item["timestamp"].as_s().unwrap();
         if !at.starts_with("2025-11-13") {
-            app.delete_item("metrics", json!({"domain.thing": "acme.t1", "timestamp": at})).await;
+            app.delete_item(
+                "metrics",
+                json!({"domain.thing": "acme.t1", "timestamp": at}),
+            )
+            .await;
         }
     }
     assert_eq!(answers(&app).await[..5], from_rows[..5]);
-    app.post(&format!("{METRICS}/rebuild"), "").await.has(json!({"blocks": 0, "next": null}));
+    app.post(&format!("{METRICS}/rebuild"), "")
+        .await
+        .has(json!({"blocks": 0, "next": null}));
     assert_eq!(app.all(METRICS).await.len(), 10);
 }
 
@@ -75,46 +104,83 @@ async fn a_claim_or_a_damaged_block_counts_as_absent_and_is_built_over() {
     app.work().await;
     let mut items = app.items("digests").await;
     items.retain(|item| item.contains_key("data"));
-    items[0].insert("data".into(), AttributeValue::B(Blob::new([1, 2, 3, 4, 5, 6])));
+    items[0].insert(
+        "data".into(),
+        AttributeValue::B(Blob::new([1, 2, 3, 4, 5, 6])),
+    );
     items[1].insert("parts".into(), AttributeValue::N("2".into()));
     items[2].retain(|name, _| name != "parts" && name != "data");
     for item in items {
-        app.dynamodb.put_item().table_name(app.table("digests")).set_item(Some(item)).send().await.unwrap();
+        app.dynamodb
+            .put_item()
+            .table_name(app.table("digests"))
+            .set_item(Some(item))
+            .send()
+            .await
+            .unwrap();
     }
     assert_eq!(answers(&app).await, from_rows);
-    app.post(METRICS, json!({"timestamp": "2025-11-01", "t": 1})).await.is(200);
-    app.work().await;
-    let data = app
-        .items("digests")
+    app.post(METRICS, json!({"timestamp": "2025-11-01", "t": 1}))
         .await
-        .into_iter()
-        .filter(|item| item.get("parts").is_some_and(|parts| parts.as_n().unwrap() == "1"));
-    assert_eq!(data.filter(|item| item["data"].as_b().unwrap().as_ref().len() > 100).count(), 5);
+        .is(200);
+    app.work().await;
+    let data = app.items("digests").await.into_iter().filter(|item| {
+        item.get("parts")
+            .is_some_and(|parts| parts.as_n().unwrap() == "1")
+    });
+    assert_eq!(
+        data.filter(|item| item["data"].as_b().unwrap().as_ref().len() > 100)
+            .count(),
+        5
+    );
 }
 
 #[tokio::test]
 async fn a_late_write_shows_at_once_and_its_day_is_packed_again_within_two_minutes() {
     let app = with_history().await;
     app.work().await;
-    app.post(METRICS, json!({"timestamp": "2025-11-11T12:34:56Z", "late": 1})).await.is(200);
-    app.delete(&format!("{METRICS}?from=2025-11-14T20:00&to=2025-11-15T01:00")).await.has(json!({"deleted": 20}));
-    assert_eq!(app.digests("day#").await, ["day#2025-11-10", "day#2025-11-12"]);
+    app.post(
+        METRICS,
+        json!({"timestamp": "2025-11-11T12:34:56Z", "late": 1}),
+    )
+    .await
+    .is(200);
+    app.delete(&format!(
+        "{METRICS}?from=2025-11-14T20:00&to=2025-11-15T01:00"
+    ))
+    .await
+    .has(json!({"deleted": 20}));
+    assert_eq!(
+        app.digests("day#").await,
+        ["day#2025-11-10", "day#2025-11-12"]
+    );
     let expected = json!({"items": [{"late.count": 1, "t.count": 5 * 96 + 10 - 20}]});
-    app.get(&format!("{METRICS}/aggregate?fn=count")).await.has(expected.clone());
+    app.get(&format!("{METRICS}/aggregate?fn=count"))
+        .await
+        .has(expected.clone());
     // More late writes must not put the build off.
     for _ in 0..3 {
         app.advance(20);
-        app.post(METRICS, json!({"timestamp": "2025-11-01", "other": 1})).await.is(200);
+        app.post(METRICS, json!({"timestamp": "2025-11-01", "other": 1}))
+            .await
+            .is(200);
     }
     app.tick().await;
     assert_eq!(app.digests("day#").await.len(), 5);
-    app.get(&format!("{METRICS}/aggregate?fn=count")).await.has(expected);
+    app.get(&format!("{METRICS}/aggregate?fn=count"))
+        .await
+        .has(expected);
 }
 
 #[tokio::test]
 async fn a_day_is_packed_in_the_hours_after_it_closes() {
     let app = App::with_domain().await;
-    app.post(METRICS, readings("2025-11-20T00:00:00Z", 600, 72, |_| json!({"v": 1}))).await.is(200);
+    app.post(
+        METRICS,
+        readings("2025-11-20T00:00:00Z", 600, 72, |_| json!({"v": 1})),
+    )
+    .await
+    .is(200);
     app.drain().await;
     app.advance(13 * 3_600 - 1);
     app.tick().await;
@@ -132,10 +198,16 @@ async fn a_large_day_goes_in_parts_and_a_huge_or_odd_one_stays_in_rows() {
     for (day, length) in [(10, 100_000), (11, 350_000), (12, 1)] {
         for hour in 0..16 {
             let text: String = (0..length).map(|_| random.alphanumeric()).collect();
-            app.post(METRICS, json!({"timestamp": format!("2025-11-{day}T{hour:02}:00Z"), "text": text})).await.is(200);
+            app.post(
+                METRICS,
+                json!({"timestamp": format!("2025-11-{day}T{hour:02}:00Z"), "text": text}),
+            )
+            .await
+            .is(200);
         }
     }
-    app.put_row("2025-11-12 afternoon", json!({"text": "unreadable"})).await;
+    app.put_row("2025-11-12 afternoon", json!({"text": "unreadable"}))
+        .await;
     let from_rows = app.all(METRICS).await;
     app.work().await;
     assert_eq!(
@@ -143,12 +215,19 @@ async fn a_large_day_goes_in_parts_and_a_huge_or_odd_one_stays_in_rows() {
         ["10", "10#1", "10#2", "10#3", "11", "12"].map(|key| format!("day#2025-11-{key}"))
     );
     assert!(app.all(METRICS).await == from_rows);
-    assert!(app.all(&format!("{METRICS}?order=desc")).await.iter().eq(from_rows.iter().rev()));
+    assert!(
+        app.all(&format!("{METRICS}?order=desc"))
+            .await
+            .iter()
+            .eq(from_rows.iter().rev())
+    );
     app.get(&format!("{METRICS}/aggregate?fn=count"))
         .await
         .has(json!({"items": [{"text.count": 48}]}))
         .warns("skipped");
-    app.delete(&format!("{METRICS}?from=2025-11-10&to=2025-11-10T00:01")).await.is(200);
+    app.delete(&format!("{METRICS}?from=2025-11-10&to=2025-11-10T00:01"))
+        .await
+        .is(200);
     assert!(app.digests("day#2025-11-10").await.is_empty());
 }
 
@@ -166,11 +245,16 @@ async fn rebuild_goes_on_from_its_cursor() {
     loop {
         let reply = app.post(&path, "").await.is(200);
         blocks.push(reply["blocks"].as_u64().unwrap());
-        let Some(cursor) = reply["next"].as_str() else { break };
+        let Some(cursor) = reply["next"].as_str() else {
+            break;
+        };
         path = format!("{METRICS}/rebuild?cursor={cursor}");
     }
     assert_eq!(blocks, [2, 2, 1]);
-    assert_eq!((app.digests("").await.len(), answers(&app).await), (6, from_rows));
+    assert_eq!(
+        (app.digests("").await.len(), answers(&app).await),
+        (6, from_rows)
+    );
 }
 
 #[tokio::test]
@@ -182,5 +266,11 @@ async fn a_deleted_thing_leaves_no_digest_to_the_next_of_its_name() {
     app.drain().await;
     assert!(app.items("digests").await.is_empty() && app.items("things").await.is_empty());
     app.post(METRICS, json!({"new": 1})).await.is(200);
-    assert_eq!(app.get(&format!("{METRICS}/latest")).await["fields"].as_object().unwrap().len(), 1);
+    assert_eq!(
+        app.get(&format!("{METRICS}/latest")).await["fields"]
+            .as_object()
+            .unwrap()
+            .len(),
+        1
+    );
 }

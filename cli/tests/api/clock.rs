@@ -17,11 +17,17 @@ fn restart_as_one_process(app: &mut App) -> System {
 }
 
 async fn write_minutes(app: &App, start: &str, count: i64) {
-    app.post(METRICS, readings(start, 60, count, |n| json!({"v": n}))).await.is(200);
+    app.post(METRICS, readings(start, 60, count, |n| json!({"v": n})))
+        .await
+        .is(200);
 }
 
 async fn count(app: &App) -> Value {
-    app.get(&format!("{METRICS}/aggregate?fn=count")).await.is(200).items()[0]["v.count"].clone()
+    app.get(&format!("{METRICS}/aggregate?fn=count"))
+        .await
+        .is(200)
+        .items()[0]["v.count"]
+        .clone()
 }
 
 #[tokio::test]
@@ -67,7 +73,10 @@ async fn a_day_that_was_packed_by_a_fast_clock_takes_readings_at_the_usual_cost(
     app.advance(5 - DAY);
     clock_recovery::recover(&system).await.unwrap();
     write_minutes(&app, "2025-11-20T11:00:00Z", 30).await;
-    assert_eq!(app.post(METRICS, json!({"v": 1})).await.is(200).cost(), [0.0, 1.0, 1.0]);
+    assert_eq!(
+        app.post(METRICS, json!({"v": 1})).await.is(200).cost(),
+        [0.0, 1.0, 1.0]
+    );
     app.work().await;
     app.advance(DAY);
     app.work().await;
@@ -86,7 +95,9 @@ async fn a_rule_of_silence_fires_on_time_after_the_clock_was_a_day_ahead() {
         app.drain().await;
         app.tick().await;
     };
-    app.put("/v1/domains/acme/rules/quiet", json!({"silent_for": "1m"})).await.is(201);
+    app.put("/v1/domains/acme/rules/quiet", json!({"silent_for": "1m"}))
+        .await
+        .is(201);
     for seconds in [0, 40, 40, 40, DAY, 5] {
         report_and_work(seconds).await;
     }
@@ -103,8 +114,12 @@ async fn a_rule_of_silence_fires_on_time_after_the_clock_was_a_day_ahead() {
 #[tokio::test]
 async fn a_key_s_rate_limit_does_not_wait_for_a_minute_that_the_clock_has_left() {
     let app = App::with_domain().await;
-    app.patch("/v1/domains/acme", json!({"max_per_minute": 1})).await.is(200);
-    let device = app.key("/v1/domains/acme/things?keys=true", json!({"thing": "t1"})).await;
+    app.patch("/v1/domains/acme", json!({"max_per_minute": 1}))
+        .await
+        .is(200);
+    let device = app
+        .key("/v1/domains/acme/things?keys=true", json!({"thing": "t1"}))
+        .await;
     app.advance(DAY);
     device.post(METRICS, json!({"v": 1})).await.is(200);
     device.post(METRICS, json!({"v": 1})).await.is(429);

@@ -28,10 +28,17 @@ async fn a_week_of_reporting_every_five_minutes_costs_at_most_a_quarter_more_tha
             reading["timestamp"] = json!(app.now().as_second() - delay);
             units += app.post(METRICS, reading).await.is(200).cost()[1] + app.drain().await;
             app.advance(300);
-            units += if index % 12 == 0 { tick(&app).await } else { 0.0 };
+            units += if index % 12 == 0 {
+                tick(&app).await
+            } else {
+                0.0
+            };
         }
         assert_eq!(app.digests("day#").await.len(), 7);
-        println!("write units a reading, {delay} s behind: {:.3}", units / count as f64);
+        println!(
+            "write units a reading, {delay} s behind: {:.3}",
+            units / count as f64
+        );
         assert!(units <= 1.25 * count as f64, "{units} units");
         assert!(app.get(&format!("{METRICS}/latest")).await.cost()[0] <= 8.0);
     }
@@ -44,7 +51,11 @@ async fn importing_a_year_costs_at_most_a_quarter_more_than_its_rows() {
     let mut units = 0.0;
     let year = readings("2024-11-01T00:00:00Z", 3_600, 365 * 24, fields);
     for batch in year.as_array().unwrap().chunks(1_000) {
-        units += app.post(&format!("{METRICS}?mode=replace"), json!(batch)).await.is(200).cost()[1];
+        units += app
+            .post(&format!("{METRICS}?mode=replace"), json!(batch))
+            .await
+            .is(200)
+            .cost()[1];
         app.advance(20);
         units += app.drain().await + tick(&app).await;
     }
@@ -59,12 +70,21 @@ async fn importing_a_year_costs_at_most_a_quarter_more_than_its_rows() {
 async fn a_month_costs_a_twentieth_from_blocks() {
     let app = App::with_domain().await;
     let month = readings("2025-10-01T00:00:00Z", 300, 30 * 288, fields);
-    app.post(&format!("{METRICS}?mode=replace"), month).await.is(200);
+    app.post(&format!("{METRICS}?mode=replace"), month)
+        .await
+        .is(200);
     let daily = format!("{METRICS}/aggregate?every=1d&tz=Europe/Berlin");
     let from_rows = app.get(&daily).await.cost();
     app.work().await;
     app.get(&daily).await;
     let from_blocks = app.get(&daily).await.cost();
-    assert!(from_blocks[0] * 20.0 <= from_rows[0] && from_blocks[2] <= 3.0, "{from_blocks:?} {from_rows:?}");
-    assert_eq!(app.get(&format!("{METRICS}?from=-1h")).await.cost()[2], 1.0, "an open day has no block to ask for");
+    assert!(
+        from_blocks[0] * 20.0 <= from_rows[0] && from_blocks[2] <= 3.0,
+        "{from_blocks:?} {from_rows:?}"
+    );
+    assert_eq!(
+        app.get(&format!("{METRICS}?from=-1h")).await.cost()[2],
+        1.0,
+        "an open day has no block to ask for"
+    );
 }

@@ -25,8 +25,14 @@ fn server() -> (Client, Disk) {
         outcome.recv().unwrap()
     });
     let writer = syncer.clone();
-    let router = Router::new().route("/", post(move || async move { writer.record_write() }).get(|| async {}));
-    (Client::new(reply_after_sync(router, syncer)), Disk { started, outcomes })
+    let router = Router::new().route(
+        "/",
+        post(move || async move { writer.record_write() }).get(|| async {}),
+    );
+    (
+        Client::new(reply_after_sync(router, syncer)),
+        Disk { started, outcomes },
+    )
 }
 
 #[tokio::test]
@@ -53,7 +59,9 @@ async fn writes_that_arrive_during_a_sync_wait_for_the_next_and_share_it() {
 #[tokio::test]
 async fn after_a_failed_sync_nothing_is_acknowledged() {
     let (client, disk) = server();
-    disk.outcomes.send(Err(io::Error::other("I/O error"))).unwrap();
+    disk.outcomes
+        .send(Err(io::Error::other("I/O error")))
+        .unwrap();
     disk.outcomes.send(Ok(())).unwrap();
     for _ in 0..2 {
         client.post("/", "").await.refuses(503, "disk");

@@ -91,7 +91,9 @@ async fn abandoned_calls_are_skipped_and_a_panic_fails_only_its_own_call() {
 
 async fn two_domains() -> App {
     let app = App::with_domain().await;
-    app.post("/v1/domains", json!({"domain": "other"})).await.is(201);
+    app.post("/v1/domains", json!({"domain": "other"}))
+        .await
+        .is(201);
     for path in [METRICS, OTHER_METRICS] {
         app.post(path, json!({"temp": 1})).await.is(200);
     }
@@ -101,7 +103,12 @@ async fn two_domains() -> App {
 /// Calls as the operator, through the scheduler.
 fn scheduled(app: &App, backlog: &Arc<Backlog>) -> Client {
     let mut client = app.root.clone();
-    client.router = share_between_tenants(client.router, app.system(), Handle::current(), backlog.clone());
+    client.router = share_between_tenants(
+        client.router,
+        app.system(),
+        Handle::current(),
+        backlog.clone(),
+    );
     client
 }
 
@@ -115,7 +122,9 @@ async fn eventually(mut is_true: impl AsyncFnMut() -> bool) {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     };
-    tokio::time::timeout(Duration::from_secs(120), poll).await.expect("it never came true");
+    tokio::time::timeout(Duration::from_secs(120), poll)
+        .await
+        .expect("it never came true");
 }
 
 /// Holds back calls of one operation whose body has some text.
@@ -126,7 +135,10 @@ struct Hold {
 
 impl Hold {
     fn on(app: &App, operation: &'static str, text: &'static str) -> Arc<Self> {
-        let hold = Arc::new(Self { arrived: AtomicUsize::new(0), gate: Semaphore::new(0) });
+        let hold = Arc::new(Self {
+            arrived: AtomicUsize::new(0),
+            gate: Semaphore::new(0),
+        });
         let in_hook = hold.clone();
         app.wire.hook(move |call| {
             let hold = in_hook.clone();
@@ -154,7 +166,13 @@ impl Hold {
     }
 }
 
-fn send_many(client: &Client, count: usize, method: &'static str, path: &str, body: &str) -> JoinSet<u16> {
+fn send_many(
+    client: &Client,
+    count: usize,
+    method: &'static str,
+    path: &str,
+    body: &str,
+) -> JoinSet<u16> {
     let send = |_| {
         let client = client.clone();
         let path = path.to_owned();
@@ -170,11 +188,20 @@ async fn a_viewer_s_64_aggregates_run_four_at_a_time_and_hold_up_no_write_and_no
     let client = scheduled(&app, &no_backlog());
     let viewer = client.with_token(&app.member("acme", "vera", "viewer").await.token.unwrap());
     let hold = Hold::on(&app, "Query", "acme.t1");
-    let aggregates = send_many(&viewer, 64, "GET", &format!("{METRICS}/aggregate?from=-10m"), "");
+    let aggregates = send_many(
+        &viewer,
+        64,
+        "GET",
+        &format!("{METRICS}/aggregate?from=-10m"),
+        "",
+    );
     hold.reaches(4).await;
 
     client.post(OTHER_METRICS, json!({"temp": 2})).await.is(200);
-    client.get(&format!("{OTHER_METRICS}/aggregate")).await.is(200);
+    client
+        .get(&format!("{OTHER_METRICS}/aggregate"))
+        .await
+        .is(200);
     client.post(METRICS, json!({"temp": 2})).await.is(200);
     client.nobody().get("/health").await.is(200);
     assert_eq!(hold.arrived(), 4);
@@ -188,7 +215,13 @@ async fn a_request_whose_client_hangs_up_makes_no_more_calls_and_frees_its_slot(
     let app = two_domains().await;
     let client = scheduled(&app, &no_backlog());
     let hold = Hold::on(&app, "Query", "acme.t1");
-    let mut aggregates = send_many(&client, 64, "GET", &format!("{METRICS}/aggregate?from=-10m"), "");
+    let mut aggregates = send_many(
+        &client,
+        64,
+        "GET",
+        &format!("{METRICS}/aggregate?from=-10m"),
+        "",
+    );
     hold.reaches(4).await;
     aggregates.shutdown().await;
     client.get(THING).await.is(200);
@@ -214,21 +247,61 @@ async fn waiting_for_a_slot_uses_none_of_a_request_s_time() {
 #[tokio::test]
 async fn a_key_uses_its_domain_s_slots_in_every_protocol() {
     let app = two_domains().await;
-    let key = app.key(&format!("{THING}/keys"), json!({})).await.token.unwrap();
+    let key = app
+        .key(&format!("{THING}/keys"), json!({}))
+        .await
+        .token
+        .unwrap();
     let client = scheduled(&app, &no_backlog());
     let hold = Hold::on(&app, "UpdateItem", "acme.t1");
     let mut all = vec![send_many(&client, 8, "POST", METRICS, r#"{"temp":2}"#)];
     hold.reaches(8).await;
     let nobody = client.nobody();
     all.extend([
-        send_many(&client.with_token(&key), 1, "POST", METRICS, r#"{"temp":2}"#),
+        send_many(
+            &client.with_token(&key),
+            1,
+            "POST",
+            METRICS,
+            r#"{"temp":2}"#,
+        ),
         send_many(&client, 1, "POST", "/write?db=acme", "m,thing=t1 temp=2"),
         send_many(&nobody, 1, "POST", &format!("/write?p={key}"), "m temp=2"),
-        send_many(&nobody, 1, "POST", &format!("/api/v1/{key}/telemetry"), r#"{"temp":2}"#),
-        send_many(&nobody, 1, "GET", &format!("/update?api_key={key}&field1=2"), ""),
-        send_many(&nobody, 1, "POST", "/update", &format!("api_key={key}&field1=2")),
-        send_many(&nobody, 1, "POST", "/update.json", &json!({"api_key": key, "field1": 2}).to_string()),
-        send_many(&nobody.with_header("x-thingspeakapikey", &key), 1, "POST", "/update", "field1=2"),
+        send_many(
+            &nobody,
+            1,
+            "POST",
+            &format!("/api/v1/{key}/telemetry"),
+            r#"{"temp":2}"#,
+        ),
+        send_many(
+            &nobody,
+            1,
+            "GET",
+            &format!("/update?api_key={key}&field1=2"),
+            "",
+        ),
+        send_many(
+            &nobody,
+            1,
+            "POST",
+            "/update",
+            &format!("api_key={key}&field1=2"),
+        ),
+        send_many(
+            &nobody,
+            1,
+            "POST",
+            "/update.json",
+            &json!({"api_key": key, "field1": 2}).to_string(),
+        ),
+        send_many(
+            &nobody.with_header("x-thingspeakapikey", &key),
+            1,
+            "POST",
+            "/update",
+            "field1=2",
+        ),
     ]);
     // By the end of these, each request above has had many chances to reach the store.
     for _ in 0..10 {
@@ -237,7 +310,13 @@ async fn a_key_uses_its_domain_s_slots_in_every_protocol() {
     assert_eq!(hold.arrived(), 8);
     hold.release();
     for requests in all {
-        assert!(requests.join_all().await.iter().all(|status| matches!(status, 200 | 204)));
+        assert!(
+            requests
+                .join_all()
+                .await
+                .iter()
+                .all(|status| matches!(status, 200 | 204))
+        );
     }
     assert!(hold.arrived() >= 16);
 }
@@ -245,17 +324,41 @@ async fn a_key_uses_its_domain_s_slots_in_every_protocol() {
 #[tokio::test]
 async fn a_key_in_a_large_body_or_beside_an_invalid_one_uses_its_domain_s_slots() {
     let app = two_domains().await;
-    let key = app.key("/v1/domains/acme/keys", json!({"role": "viewer"})).await.token.unwrap();
+    let key = app
+        .key("/v1/domains/acme/keys", json!({"role": "viewer"}))
+        .await
+        .token
+        .unwrap();
     let client = scheduled(&app, &no_backlog());
     let hold = Hold::on(&app, "Query", "acme.t1");
-    let mut all = vec![send_many(&client, 4, "GET", &format!("{METRICS}/aggregate?from=-10m"), "")];
+    let mut all = vec![send_many(
+        &client,
+        4,
+        "GET",
+        &format!("{METRICS}/aggregate?from=-10m"),
+        "",
+    )];
     hold.reaches(4).await;
-    let form = client.nobody().with_header("content-type", "application/x-www-form-urlencoded");
+    let form = client
+        .nobody()
+        .with_header("content-type", "application/x-www-form-urlencoded");
     let query = "q=SELECT+temp+FROM+metrics+WHERE+thing='t1'+AND+time>now()-10m";
     let beside_invalid = form.with_header("x-thingspeakapikey", "tsd_not-a-real-key-at-all");
     all.extend([
-        send_many(&form, 1, "POST", "/query", &format!("p={key}&{query}{}", "&".repeat(20_000))),
-        send_many(&beside_invalid, 1, "POST", "/query", &format!("p={key}&{query}")),
+        send_many(
+            &form,
+            1,
+            "POST",
+            "/query",
+            &format!("p={key}&{query}{}", "&".repeat(20_000)),
+        ),
+        send_many(
+            &beside_invalid,
+            1,
+            "POST",
+            "/query",
+            &format!("p={key}&{query}"),
+        ),
     ]);
     // By the end of these, each request above has had many chances to reach the store.
     for _ in 0..10 {
@@ -264,7 +367,13 @@ async fn a_key_in_a_large_body_or_beside_an_invalid_one_uses_its_domain_s_slots(
     assert_eq!(hold.arrived(), 4);
     hold.release();
     for requests in all {
-        assert!(requests.join_all().await.iter().all(|status| *status == 200));
+        assert!(
+            requests
+                .join_all()
+                .await
+                .iter()
+                .all(|status| *status == 200)
+        );
     }
     assert!(hold.arrived() >= 6);
 }
@@ -272,10 +381,20 @@ async fn a_key_in_a_large_body_or_beside_an_invalid_one_uses_its_domain_s_slots(
 #[tokio::test]
 async fn health_waits_for_no_slot() {
     let app = two_domains().await;
-    let key = app.key("/v1/domains/acme/keys", json!({"role": "viewer"})).await.token.unwrap();
+    let key = app
+        .key("/v1/domains/acme/keys", json!({"role": "viewer"}))
+        .await
+        .token
+        .unwrap();
     let client = scheduled(&app, &no_backlog()).with_token(&key);
     let hold = Hold::on(&app, "Query", "acme.t1");
-    let _aggregates = send_many(&client, 4, "GET", &format!("{METRICS}/aggregate?from=-10m"), "");
+    let _aggregates = send_many(
+        &client,
+        4,
+        "GET",
+        &format!("{METRICS}/aggregate?from=-10m"),
+        "",
+    );
     hold.reaches(4).await;
     let health = tokio::time::timeout(Duration::from_secs(60), client.get("/health")).await;
     health.expect("it waited").is(200);
@@ -285,11 +404,27 @@ async fn health_waits_for_no_slot() {
 #[tokio::test]
 async fn batches_and_long_polls_leave_a_domain_s_other_slots_free() {
     let app = two_domains().await;
-    let key = app.key(&format!("{THING}/keys"), json!({})).await.token.unwrap();
+    let key = app
+        .key(&format!("{THING}/keys"), json!({}))
+        .await
+        .token
+        .unwrap();
     let client = scheduled(&app, &no_backlog());
     let hold = Hold::on(&app, "UpdateItem", "essay");
-    let batches = send_many(&client, 10, "POST", METRICS, &json!({"essay": "a".repeat(20_000)}).to_string());
-    let mut polls = send_many(&client.nobody(), 10, "GET", &format!("/api/v1/{key}/attributes/updates"), "");
+    let batches = send_many(
+        &client,
+        10,
+        "POST",
+        METRICS,
+        &json!({"essay": "a".repeat(20_000)}).to_string(),
+    );
+    let mut polls = send_many(
+        &client.nobody(),
+        10,
+        "GET",
+        &format!("/api/v1/{key}/attributes/updates"),
+        "",
+    );
     hold.reaches(2).await;
     client.post(METRICS, json!({"temp": 2})).await.is(200);
     client.get(METRICS).await.is(200);
@@ -305,25 +440,53 @@ async fn only_those_who_have_a_part_in_a_domain_use_its_share() {
     let acme: Name = "acme".parse().unwrap();
     let other: Name = "other".parse().unwrap();
     let member = app.member("acme", "vera", "viewer").await;
-    let key = app.key("/v1/domains/acme/keys", json!({"role": "viewer"})).await;
+    let key = app
+        .key("/v1/domains/acme/keys", json!({"role": "viewer"}))
+        .await;
     let system: System = app.system();
     let tenant = async |client: &Client, named: &Name| {
-        Tenant::of(&system, &Secret::parse(client.token.as_ref().unwrap()).unwrap(), Some(named), None).await
+        Tenant::of(
+            &system,
+            &Secret::parse(client.token.as_ref().unwrap()).unwrap(),
+            Some(named),
+            None,
+        )
+        .await
     };
     assert_eq!(tenant(&member, &acme).await, Tenant::Domain(acme.clone()));
-    assert_eq!(tenant(&member, &other).await, Tenant::User("vera".parse().unwrap()));
+    assert_eq!(
+        tenant(&member, &other).await,
+        Tenant::User("vera".parse().unwrap())
+    );
     assert_eq!(tenant(&key, &other).await, Tenant::Domain(acme.clone()));
-    assert_eq!(tenant(&app.root, &other).await, Tenant::Domain(other.clone()));
-    assert_eq!(tenant(&app.with_token("tsd_not-a-real-key-at-all"), &other).await, Tenant::Anonymous);
+    assert_eq!(
+        tenant(&app.root, &other).await,
+        Tenant::Domain(other.clone())
+    );
+    assert_eq!(
+        tenant(&app.with_token("tsd_not-a-real-key-at-all"), &other).await,
+        Tenant::Anonymous
+    );
 }
 
 #[tokio::test]
 async fn background_reads_see_every_write_and_a_batch_in_parts_costs_the_same() {
     let app = two_domains().await;
     app.wire.embedded.open_readers(1).unwrap();
-    let rows = readings("2025-11-20T11:00:00Z", 1, 60, |n| json!({"n": n, "note": "a".repeat(1_500)}));
-    let whole = app.post(&format!("{OTHER_METRICS}?mode=replace"), &rows).await.is(200);
-    let in_parts = Account::background("acme").scope(app.post(&format!("{METRICS}?mode=replace"), &rows)).await.is(200);
+    let rows = readings(
+        "2025-11-20T11:00:00Z",
+        1,
+        60,
+        |n| json!({"n": n, "note": "a".repeat(1_500)}),
+    );
+    let whole = app
+        .post(&format!("{OTHER_METRICS}?mode=replace"), &rows)
+        .await
+        .is(200);
+    let in_parts = Account::background("acme")
+        .scope(app.post(&format!("{METRICS}?mode=replace"), &rows))
+        .await
+        .is(200);
     assert_eq!(in_parts.cost()[1], whole.cost()[1]);
     let read = Account::background("acme").scope(app.all(METRICS)).await;
     assert_eq!(read.len(), 61);
@@ -334,21 +497,36 @@ async fn background_reads_see_every_write_and_a_batch_in_parts_costs_the_same() 
 async fn two_domains_with_rules() -> App {
     let app = two_domains().await;
     for domain in ["acme", "other"] {
-        app.put(&format!("/v1/domains/{domain}/rules/warm"), json!({"field": "temp", "above": 8})).await.is(201);
+        app.put(
+            &format!("/v1/domains/{domain}/rules/warm"),
+            json!({"field": "temp", "above": 8}),
+        )
+        .await
+        .is(201);
     }
     app.work().await;
     app
 }
 
-fn follow(app: &App, backlog: &Arc<Backlog>) -> (oneshot::Sender<()>, JoinHandle<anyhow::Result<()>>) {
+fn follow(
+    app: &App,
+    backlog: &Arc<Backlog>,
+) -> (oneshot::Sender<()>, JoinHandle<anyhow::Result<()>>) {
     let (stop, stopped) = oneshot::channel();
-    let follower =
-        StreamConsumer { store: app.worker.clone(), stream: app.wire.stream.clone(), backlog: backlog.clone() };
+    let follower = StreamConsumer {
+        store: app.worker.clone(),
+        stream: app.wire.stream.clone(),
+        backlog: backlog.clone(),
+    };
     (stop, tokio::spawn(follower.run(stopped.map(drop))))
 }
 
 async fn has_alert(app: &App, domain: &str) -> bool {
-    !app.get(&format!("/v1/domains/{domain}/alerts")).await.is(200).items().is_empty()
+    !app.get(&format!("/v1/domains/{domain}/alerts"))
+        .await
+        .is(200)
+        .items()
+        .is_empty()
 }
 
 #[tokio::test]
@@ -364,7 +542,12 @@ async fn a_domain_whose_records_are_many_delays_only_its_own_writes_and_alerts()
 async fn check_back_pressure(max_lag: Duration, records: i64) {
     let app = two_domains_with_rules().await;
     let backlog = Arc::new(Backlog::new(max_lag));
-    app.post(METRICS, readings("2025-11-20T11:30:00Z", 1, records, |_| json!({"temp": 1}))).await.is(200);
+    app.post(
+        METRICS,
+        readings("2025-11-20T11:30:00Z", 1, records, |_| json!({"temp": 1})),
+    )
+    .await
+    .is(200);
     app.post(METRICS, json!({"temp": 9})).await.is(200);
     app.post(OTHER_METRICS, json!({"temp": 9})).await.is(200);
     let hold = Hold::on(&app, "Query", "acme.t1");
@@ -375,7 +558,13 @@ async fn check_back_pressure(max_lag: Duration, records: i64) {
     let order = Mutex::new(Vec::new());
     let client = scheduled(&app, &backlog);
     let held_back = async {
-        client.post(METRICS, json!({"ts": "2025-11-20T11:00:00Z", "essay": "a".repeat(20_000)})).await.is(200);
+        client
+            .post(
+                METRICS,
+                json!({"ts": "2025-11-20T11:00:00Z", "essay": "a".repeat(20_000)}),
+            )
+            .await
+            .is(200);
         order.lock().unwrap().push("acme wrote");
     };
     let served = async {
@@ -416,7 +605,11 @@ async fn a_failing_record_holds_up_no_write_and_no_other_domain_and_survives_a_s
     app.post(OTHER_METRICS, json!({"temp": 9})).await.is(200);
     app.wire.hook(|call| async move {
         let fails = call.operation == "Query" && call.body.to_string().contains("acme.t1");
-        if fails { Answer::error(400, "ValidationException") } else { call.pass().await }
+        if fails {
+            Answer::error(400, "ValidationException")
+        } else {
+            call.pass().await
+        }
     });
     let (stop, following) = follow(&app, &backlog);
     eventually(async || has_alert(&app, "other").await).await;
@@ -437,9 +630,17 @@ async fn only_writes_to_large_rows_keep_their_slots_after_the_reply() {
     let app = two_domains().await;
     let at = app.now().to_string();
     // Nothing drives this runtime, so a pause never ends.
-    let stopped = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let stopped = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .unwrap();
     let mut client = app.root.clone();
-    client.router = share_between_tenants(client.router, app.system(), stopped.handle().clone(), no_backlog());
+    client.router = share_between_tenants(
+        client.router,
+        app.system(),
+        stopped.handle().clone(),
+        no_backlog(),
+    );
     let merge = |path: &'static str, temp: u32| {
         let client = client.clone();
         let reading = json!({"timestamp": at, "temp": temp});
@@ -449,7 +650,12 @@ async fn only_writes_to_large_rows_keep_their_slots_after_the_reply() {
     for temp in 0..20 {
         merge(METRICS, temp).await.unwrap();
     }
-    app.post(METRICS, json!({"timestamp": at, "essay": "a".repeat(100_000)})).await.is(200);
+    app.post(
+        METRICS,
+        json!({"timestamp": at, "essay": "a".repeat(100_000)}),
+    )
+    .await
+    .is(200);
     for temp in 0..8 {
         merge(METRICS, temp).await.unwrap();
     }

@@ -20,7 +20,9 @@ async fn unprocessed_items_are_sent_again_or_the_reply_is_503() {
             if call.operation != "BatchWriteItem" {
                 return call.pass().await;
             }
-            let items = call.body["RequestItems"]["iot-metrics"].as_array_mut().unwrap();
+            let items = call.body["RequestItems"]["iot-metrics"]
+                .as_array_mut()
+                .unwrap();
             if items.len() == 6 && is_stubborn {
                 return Answer::ok(json!({"UnprocessedItems": call.body["RequestItems"]}));
             }
@@ -32,11 +34,20 @@ async fn unprocessed_items_are_sent_again_or_the_reply_is_503() {
             answer
         }
     });
-    assert_eq!(app.post(&path, &twenty).await.refuses(503, "may be stored").header("retry-after"), "2");
+    assert_eq!(
+        app.post(&path, &twenty)
+            .await
+            .refuses(503, "may be stored")
+            .header("retry-after"),
+        "2"
+    );
     assert_eq!(app.all(METRICS).await.len(), 14);
     stubborn.store(false, Relaxed);
     app.post(&path, &twenty).await.has(json!({"stored": 20}));
-    assert_eq!(column(&app.all(METRICS).await, "v"), (0..20).collect::<Value>());
+    assert_eq!(
+        column(&app.all(METRICS).await, "v"),
+        (0..20).collect::<Value>()
+    );
 }
 
 #[tokio::test]
@@ -49,16 +60,24 @@ async fn throttling_past_the_retries_is_a_503() {
             call.pass().await
         }
     });
-    app.post(METRICS, json!({"v": 1})).await.refuses(503, "DynamoDB");
+    app.post(METRICS, json!({"v": 1}))
+        .await
+        .refuses(503, "DynamoDB");
 }
 
 #[tokio::test]
 async fn a_stale_read_never_refuses_a_new_key() {
     let app = App::with_domain().await;
-    let key = app.key("/v1/domains/acme/things?keys=true", json!({"thing": "t1"})).await;
+    let key = app
+        .key("/v1/domains/acme/things?keys=true", json!({"thing": "t1"}))
+        .await;
     app.wire.hook(|call| async move {
         let is_stale = call.body.to_string().contains(r#""ConsistentRead":false"#);
-        if is_stale { Answer::ok(json!({"Responses": {}})) } else { call.pass().await }
+        if is_stale {
+            Answer::ok(json!({"Responses": {}}))
+        } else {
+            call.pass().await
+        }
     });
     key.post(METRICS, json!({"v": 1})).await.is(200);
 }
@@ -86,9 +105,17 @@ async fn unprocessed_keys_conflicts_and_lost_replies_change_no_result() {
             }
         }
     });
-    app.post("/v1/domains", json!({"domain": "acme"})).await.is(201);
-    app.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
-    app.member("acme", "u", "editor").await.post(METRICS, json!({"v": 1})).await.is(200);
+    app.post("/v1/domains", json!({"domain": "acme"}))
+        .await
+        .is(201);
+    app.post("/v1/domains/acme/things", json!({"thing": "t1"}))
+        .await
+        .is(201);
+    app.member("acme", "u", "editor")
+        .await
+        .post(METRICS, json!({"v": 1}))
+        .await
+        .is(200);
     app.get(METRICS).await.has(json!({"items": [{"v": 1}]}));
 }
 
@@ -96,19 +123,29 @@ async fn unprocessed_keys_conflicts_and_lost_replies_change_no_result() {
 async fn slow_reads_end_early_at_a_whole_reading_or_bucket() {
     let app = App::with_domain().await;
     let history = readings("2025-11-01T00:00:00Z", 60, 5_000, |v| json!({"v": v}));
-    app.post(&format!("{METRICS}?mode=replace"), history).await.is(200);
+    app.post(&format!("{METRICS}?mode=replace"), history)
+        .await
+        .is(200);
     let advance = app.mover();
     app.wire.hook(move |call| {
         advance(if call.is("Query", "metrics") { 18 } else { 0 });
         call.pass()
     });
     assert!(app.get(&format!("{METRICS}?limit=10000")).await["next"].is_string());
-    assert_eq!(column(&app.all(&format!("{METRICS}?limit=10000")).await, "v"), (0..5_000).collect::<Value>());
+    assert_eq!(
+        column(&app.all(&format!("{METRICS}?limit=10000")).await, "v"),
+        (0..5_000).collect::<Value>()
+    );
     let daily = format!("{METRICS}/aggregate?every=1d&fn=count");
     assert!(app.get(&daily).await["next"].is_string());
-    assert_eq!(column(&app.all(&daily).await, "v.count"), json!([1_440, 1_440, 1_440, 680]));
+    assert_eq!(
+        column(&app.all(&daily).await, "v.count"),
+        json!([1_440, 1_440, 1_440, 680])
+    );
     for every in ["", "?every=1y"] {
-        app.get(&format!("{METRICS}/aggregate{every}")).await.refuses(422, "shorter range");
+        app.get(&format!("{METRICS}/aggregate{every}"))
+            .await
+            .refuses(422, "shorter range");
     }
 
     let delete = format!("{METRICS}?from=0&to=now");
@@ -118,7 +155,9 @@ async fn slow_reads_end_early_at_a_whole_reading_or_bucket() {
     while let Some(now) = path {
         let reply = app.delete(&now).await.is(200);
         (deleted, rounds) = (deleted + reply["deleted"].as_u64().unwrap(), rounds + 1);
-        path = reply["next"].as_str().map(|cursor| format!("{delete}&cursor={cursor}"));
+        path = reply["next"]
+            .as_str()
+            .map(|cursor| format!("{delete}&cursor={cursor}"));
     }
     assert!(deleted == 5_000 && rounds > 1 && app.items("metrics").await.is_empty());
 }
@@ -131,5 +170,10 @@ async fn a_write_that_runs_out_of_time_is_a_503() {
         advance(i64::from(call.is("UpdateItem", "metrics")));
         call.pass()
     });
-    app.post(METRICS, readings("2025-11-01T00:00:00Z", 60, 200, |v| json!({"v": v}))).await.refuses(503, "out of time");
+    app.post(
+        METRICS,
+        readings("2025-11-01T00:00:00Z", 60, 200, |v| json!({"v": v})),
+    )
+    .await
+    .refuses(503, "out of time");
 }

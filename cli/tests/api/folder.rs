@@ -17,20 +17,36 @@ use crate::{
 
 fn contents(folder: &Path) -> BTreeMap<String, Vec<u8>> {
     let files = fs::read_dir(folder).unwrap().map(Result::unwrap);
-    files.map(|file| (file.file_name().into_string().unwrap(), fs::read(file.path()).unwrap())).collect()
+    files
+        .map(|file| {
+            (
+                file.file_name().into_string().unwrap(),
+                fs::read(file.path()).unwrap(),
+            )
+        })
+        .collect()
 }
 
 fn start_with_a_reading(folder: &Path) -> Server {
     let server = Server::start(serve(folder, &[]));
     let token = admin_token(folder);
-    server.call(&token, "POST", "/v1/domains", &json!({"domain": "acme"})).unwrap();
-    server.call(&token, "POST", METRICS, &json!({"v": 1})).unwrap();
+    server
+        .call(&token, "POST", "/v1/domains", &json!({"domain": "acme"}))
+        .unwrap();
+    server
+        .call(&token, "POST", METRICS, &json!({"v": 1}))
+        .unwrap();
     server
 }
 
 fn count_readings(folder: &Path) -> usize {
     let server = Server::start(serve(folder, &[]));
-    server.call(&admin_token(folder), "GET", METRICS, &Value::Null).unwrap()["items"].as_array().unwrap().len()
+    server
+        .call(&admin_token(folder), "GET", METRICS, &Value::Null)
+        .unwrap()["items"]
+        .as_array()
+        .unwrap()
+        .len()
 }
 
 #[test]
@@ -42,10 +58,22 @@ fn a_folder_that_lacks_a_part_of_its_store_is_refused_and_left_as_it_is() {
     for (name, replacement, cause) in [
         ("store.sqlite", None, "store.sqlite is missing"),
         ("store.sqlite", Some(""), "store.sqlite is empty"),
-        ("store.sqlite", Some("version https://git-lfs"), "store.sqlite is not an SQLite database"),
+        (
+            "store.sqlite",
+            Some("version https://git-lfs"),
+            "store.sqlite is not an SQLite database",
+        ),
         ("store.sqlite-wal", None, "store.sqlite-wal is missing"),
-        ("store.sqlite-wal", Some(""), "store.sqlite-wal is missing or empty"),
-        ("store.sqlite-wal", Some("no more than the header of a WAL"), "store.sqlite-wal is missing or empty"),
+        (
+            "store.sqlite-wal",
+            Some(""),
+            "store.sqlite-wal is missing or empty",
+        ),
+        (
+            "store.sqlite-wal",
+            Some("no more than the header of a WAL"),
+            "store.sqlite-wal is missing or empty",
+        ),
     ] {
         fs::remove_file(path.join(name)).unwrap();
         if let Some(text) = replacement {
@@ -72,7 +100,13 @@ fn a_clean_stop_or_a_failed_start_leaves_a_store_that_needs_no_wal() {
     let path = folder.path();
     start_with_a_reading(path).stop();
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    assert!(refusal(serve(path, &["--listen", &taken.local_addr().unwrap().to_string()])).contains("cannot listen"));
+    assert!(
+        refusal(serve(
+            path,
+            &["--listen", &taken.local_addr().unwrap().to_string()]
+        ))
+        .contains("cannot listen")
+    );
 
     assert!(refusal(serve(path, &["--table-prefix", "prod-"])).contains("--table-prefix=iot-"));
 
@@ -100,16 +134,38 @@ async fn a_start_recovers_from_the_clock_only_if_that_may_have_stepped_back() {
             (store::client(embedded.config()), embedded)
         };
         let key = [("domain.thing", "acme.t1"), ("digest", "day#2099-01-01")];
-        let key = HashMap::from(key.map(|(name, value)| (name.to_owned(), AttributeValue::S(value.into()))));
+        let key = HashMap::from(
+            key.map(|(name, value)| (name.to_owned(), AttributeValue::S(value.into()))),
+        );
         {
             let (client, _embedded) = open();
-            client.put_item().table_name("iot-digests").set_item(Some(key.clone())).send().await.unwrap();
+            client
+                .put_item()
+                .table_name("iot-digests")
+                .set_item(Some(key.clone()))
+                .send()
+                .await
+                .unwrap();
         }
         Server::start(serve(path, &["--no-worker"])).stop();
         let (client, _embedded) = open();
-        client.get_item().table_name("iot-digests").set_key(Some(key)).send().await.unwrap().item.is_none()
+        client
+            .get_item()
+            .table_name("iot-digests")
+            .set_key(Some(key))
+            .send()
+            .await
+            .unwrap()
+            .item
+            .is_none()
     };
-    let mark = || fs::read_to_string(&mark_file).unwrap().trim().parse::<i64>().unwrap();
+    let mark = || {
+        fs::read_to_string(&mark_file)
+            .unwrap()
+            .trim()
+            .parse::<i64>()
+            .unwrap()
+    };
 
     let before = now();
     fs::write(&mark_file, (before - 3_600).to_string()).unwrap();
@@ -129,28 +185,54 @@ async fn a_start_recovers_from_the_clock_only_if_that_may_have_stepped_back() {
 #[test]
 fn its_files_are_private_and_ignored_by_git_and_the_link_stays_out_of_the_log() {
     let checkout = tempfile::tempdir().unwrap();
-    let git = |args: &[&str]| Command::new("git").args(args).current_dir(checkout.path()).output().unwrap().stdout;
+    let git = |args: &[&str]| {
+        Command::new("git")
+            .args(args)
+            .current_dir(checkout.path())
+            .output()
+            .unwrap()
+            .stdout
+    };
     git(&["init"]);
     let path = checkout.path().join("data");
     fs::create_dir(&path).unwrap();
     fs::write(path.join("notes.txt"), "mine").unwrap();
     drop(start_with_a_reading(&path));
     // As release 0.1.0 left them.
-    for name in ["store.sqlite", "store.sqlite-wal", "store.sqlite-shm", "lock"] {
+    for name in [
+        "store.sqlite",
+        "store.sqlite-wal",
+        "store.sqlite-shm",
+        "lock",
+    ] {
         fs::set_permissions(path.join(name), fs::Permissions::from_mode(0o644)).unwrap();
     }
     let ignored = fs::read(path.join(".gitignore")).unwrap();
     let server = Server::start(serve(&path, &[]));
     for name in contents(&path).keys().filter(|name| *name != "notes.txt") {
-        assert_eq!(path.join(name).metadata().unwrap().permissions().mode() & 0o077, 0, "{name}");
+        assert_eq!(
+            path.join(name).metadata().unwrap().permissions().mode() & 0o077,
+            0,
+            "{name}"
+        );
     }
-    assert_eq!(git(&["status", "--porcelain", "-uall"]), b"?? data/notes.txt\n");
+    assert_eq!(
+        git(&["status", "--porcelain", "-uall"]),
+        b"?? data/notes.txt\n"
+    );
     assert_eq!(fs::read(path.join(".gitignore")).unwrap(), ignored);
 
     assert!(!server.banner.contains("#/signin/"));
     let link = fs::read_to_string(server.after("the link is in ")).unwrap();
-    let secret = link.trim().strip_prefix(&format!("{}/#/signin/", server.url)).unwrap();
-    assert!(server.call("", "POST", "/v1/sessions", &json!({"link": secret})).is_some());
+    let secret = link
+        .trim()
+        .strip_prefix(&format!("{}/#/signin/", server.url))
+        .unwrap();
+    assert!(
+        server
+            .call("", "POST", "/v1/sessions", &json!({"link": secret}))
+            .is_some()
+    );
 }
 
 #[test]
@@ -166,7 +248,14 @@ fn deleting_the_token_revokes_it_and_promotes_nobody() {
     let server = Server::start(serve(path, &[]));
     let first = admin_token(path);
     let issue = |server: &Server, token: &str| {
-        let issued = server.call(token, "POST", "/v1/users/admin/tokens", &json!({"name": "laptop"})).unwrap();
+        let issued = server
+            .call(
+                token,
+                "POST",
+                "/v1/users/admin/tokens",
+                &json!({"name": "laptop"}),
+            )
+            .unwrap();
         issued["token"].as_str().unwrap().to_owned()
     };
     let laptop = issue(&server, &first);
@@ -175,13 +264,29 @@ fn deleting_the_token_revokes_it_and_promotes_nobody() {
     assert!(me(&server, &first).is_none());
     assert!(me(&server, &second).is_some() && me(&server, &laptop).is_some());
 
-    server.call(&second, "POST", "/v1/users", &json!({"username": "ada", "operator": true})).unwrap();
-    let ada = server.call(&second, "POST", "/v1/users/ada/tokens", &json!({})).unwrap();
+    server
+        .call(
+            &second,
+            "POST",
+            "/v1/users",
+            &json!({"username": "ada", "operator": true}),
+        )
+        .unwrap();
+    let ada = server
+        .call(&second, "POST", "/v1/users/ada/tokens", &json!({}))
+        .unwrap();
     let ada = ada["token"].as_str().unwrap();
-    server.call(ada, "PATCH", "/v1/users/admin", &json!({"operator": false})).unwrap();
+    server
+        .call(ada, "PATCH", "/v1/users/admin", &json!({"operator": false}))
+        .unwrap();
     let server = restart(server, &[]);
     assert!(server.banner.contains("--operator") && !path.join("admin-token").exists());
-    assert_eq!(server.call(ada, "GET", "/v1/users/admin", &Value::Null).unwrap()["operator"], false);
+    assert_eq!(
+        server
+            .call(ada, "GET", "/v1/users/admin", &Value::Null)
+            .unwrap()["operator"],
+        false
+    );
     assert!(me(&server, &second).is_none());
 
     let server = restart(server, &["--operator", "ada"]);

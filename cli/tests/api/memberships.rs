@@ -10,16 +10,26 @@ const MEMBERS: &str = "/v1/domains/acme/memberships";
 async fn a_new_role_works_at_once_and_a_removal_within_five_seconds() {
     let app = App::with_domain().await;
     let user = app.member("acme", "u", "viewer").await;
-    user.post(METRICS, json!({"v": 1})).await.refuses(403, "`editor`");
-    app.put(&format!("{MEMBERS}/u"), json!({"role": "editor"})).await.is(200);
+    user.post(METRICS, json!({"v": 1}))
+        .await
+        .refuses(403, "`editor`");
+    app.put(&format!("{MEMBERS}/u"), json!({"role": "editor"}))
+        .await
+        .is(200);
     user.post(METRICS, json!({"v": 1})).await.is(200);
-    user.get("/v1/users/u/memberships").await.has(json!({"items": [{"domain": "acme", "role": "editor"}]}));
+    user.get("/v1/users/u/memberships")
+        .await
+        .has(json!({"items": [{"domain": "acme", "role": "editor"}]}));
 
     app.delete(&format!("{MEMBERS}/u")).await.is(204);
     app.advance(5);
     user.get(METRICS).await.refuses(404, "no such domain");
-    app.delete(&format!("{MEMBERS}/u")).await.refuses(404, "no such membership");
-    app.put(&format!("{MEMBERS}/nobody"), json!({"role": "viewer"})).await.refuses(404, "no such user");
+    app.delete(&format!("{MEMBERS}/u"))
+        .await
+        .refuses(404, "no such membership");
+    app.put(&format!("{MEMBERS}/nobody"), json!({"role": "viewer"}))
+        .await
+        .refuses(404, "no such user");
 }
 
 #[tokio::test]
@@ -27,13 +37,21 @@ async fn the_last_admin_cannot_leave_step_down_or_be_deleted() {
     let app = App::with_domain().await;
     let boss = app.member("acme", "boss", "admin").await;
     app.delete(&format!("{MEMBERS}/admin")).await.is(204);
-    boss.delete(&format!("{MEMBERS}/boss")).await.refuses(409, "only admin");
-    boss.put(&format!("{MEMBERS}/boss"), json!({"role": "editor"})).await.refuses(409, "only admin");
-    app.delete("/v1/users/boss").await.refuses(409, "only admin of `acme`");
+    boss.delete(&format!("{MEMBERS}/boss"))
+        .await
+        .refuses(409, "only admin");
+    boss.put(&format!("{MEMBERS}/boss"), json!({"role": "editor"}))
+        .await
+        .refuses(409, "only admin");
+    app.delete("/v1/users/boss")
+        .await
+        .refuses(409, "only admin of `acme`");
 
     app.member("acme", "heir", "admin").await;
     app.delete("/v1/users/boss").await.is(202);
-    app.get(MEMBERS).await.has(json!({"items": [{"username": "heir"}]}));
+    app.get(MEMBERS)
+        .await
+        .has(json!({"items": [{"username": "heir"}]}));
 }
 
 #[tokio::test]
@@ -56,15 +74,25 @@ async fn of_two_admins_who_remove_each_other_at_once_one_stays() {
     let to_a = format!("{MEMBERS}/a");
     let to_b = format!("{MEMBERS}/b");
     let (first, second) = tokio::join!(a.delete(&to_b), b.delete(&to_a));
-    assert_eq!([first.status.min(second.status), first.status.max(second.status)], [204, 409]);
-    app.get(MEMBERS).await.has(json!({"items": [{"role": "admin"}]}));
+    assert_eq!(
+        [
+            first.status.min(second.status),
+            first.status.max(second.status)
+        ],
+        [204, 409]
+    );
+    app.get(MEMBERS)
+        .await
+        .has(json!({"items": [{"role": "admin"}]}));
 }
 
 #[tokio::test]
 async fn a_lagging_index_does_not_let_a_new_sole_admin_be_deleted() {
     let app = App::new().await;
     app.user("boss").await;
-    app.post("/v1/domains", json!({"domain": "acme", "admin": "boss"})).await.is(201);
+    app.post("/v1/domains", json!({"domain": "acme", "admin": "boss"}))
+        .await
+        .is(201);
     app.wire.hook(|call| async move {
         if call.is("Query", "memberships/index/username_index") {
             Answer::ok(json!({"Items": []}))
@@ -72,5 +100,7 @@ async fn a_lagging_index_does_not_let_a_new_sole_admin_be_deleted() {
             call.pass().await
         }
     });
-    app.delete("/v1/users/boss").await.refuses(409, "only admin");
+    app.delete("/v1/users/boss")
+        .await
+        .refuses(409, "only admin");
 }

@@ -33,7 +33,10 @@ impl SecretsManager {
             let mut seen = seen.lock().unwrap();
             seen.push((headers, serde_json::from_str(&body).unwrap()));
             match seen.len() {
-                1 => (StatusCode::BAD_REQUEST, json!({"__type": "AccessDeniedException"}).to_string()),
+                1 => (
+                    StatusCode::BAD_REQUEST,
+                    json!({"__type": "AccessDeniedException"}).to_string(),
+                ),
                 _ => (StatusCode::OK, reply),
             }
         };
@@ -70,21 +73,42 @@ async fn a_secret_is_read_by_a_signed_call_and_kept_but_a_failure_is_not() {
     assert_eq!(headers["x-amz-target"], "secretsmanager.GetSecretValue");
     assert_eq!(headers["x-amz-security-token"], "session");
     let authorization = headers["authorization"].to_str().unwrap();
-    assert!(authorization.contains("/us-east-1/secretsmanager/aws4_request"), "{authorization}");
-    assert!(authorization.contains("content-type;host;x-amz-date;x-amz-security-token;x-amz-target"));
+    assert!(
+        authorization.contains("/us-east-1/secretsmanager/aws4_request"),
+        "{authorization}"
+    );
+    assert!(
+        authorization.contains("content-type;host;x-amz-date;x-amz-security-token;x-amz-target")
+    );
 }
 
 #[test]
-fn the_template_puts_no_hidden_parameter_into_an_environment_and_grants_each_secret_to_its_readers() {
+fn the_template_puts_no_hidden_parameter_into_an_environment_and_grants_each_secret_to_its_readers()
+{
     let parameters = template::TEMPLATE["Parameters"].as_object().unwrap();
-    let hidden: Vec<_> = parameters.iter().filter(|(_, parameter)| parameter["NoEcho"] == true).collect();
+    let hidden: Vec<_> = parameters
+        .iter()
+        .filter(|(_, parameter)| parameter["NoEcho"] == true)
+        .collect();
     let resources = template::TEMPLATE["Resources"].as_object().unwrap();
     let mut needed = BTreeSet::new();
     for (name, resource) in resources {
-        let variables = resource["Properties"]["Environment"]["Variables"].as_object().into_iter().flatten();
-        for reference in variables.flat_map(|(_, value)| template::each(value)).filter_map(Value::as_str) {
-            assert!(hidden.iter().all(|(parameter, _)| *parameter != reference), "{name} has {reference}");
-            if resources.get(reference).is_some_and(|target| target["Type"] == "AWS::SecretsManager::Secret") {
+        let variables = resource["Properties"]["Environment"]["Variables"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        for reference in variables
+            .flat_map(|(_, value)| template::each(value))
+            .filter_map(Value::as_str)
+        {
+            assert!(
+                hidden.iter().all(|(parameter, _)| *parameter != reference),
+                "{name} has {reference}"
+            );
+            if resources
+                .get(reference)
+                .is_some_and(|target| target["Type"] == "AWS::SecretsManager::Secret")
+            {
                 needed.insert((format!("{name}Role"), reference.to_owned()));
             }
         }
@@ -95,6 +119,9 @@ fn the_template_puts_no_hidden_parameter_into_an_environment_and_grants_each_sec
         let secret = statement["Resource"].as_str()?.to_owned();
         (statement["Action"] == json!(["secretsmanager:GetSecretValue"])).then_some((role, secret))
     };
-    assert_eq!(BTreeSet::from_iter(template::resources("AWS::IAM::RolePolicy").filter_map(grant)), needed);
+    assert_eq!(
+        BTreeSet::from_iter(template::resources("AWS::IAM::RolePolicy").filter_map(grant)),
+        needed
+    );
     assert_eq!(needed.len(), 3);
 }

@@ -33,15 +33,30 @@ struct Site {
 impl Site {
     fn start(client_timeout: u32, max_files: u32) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let flags = ["--client-timeout", &client_timeout.to_string(), "--allow-private-webhooks"];
+        let flags = [
+            "--client-timeout",
+            &client_timeout.to_string(),
+            "--allow-private-webhooks",
+        ];
         let program = serve(&folder.path().join("data"), &flags);
         let mut limited = Command::new("/bin/sh");
-        limited.args(["-c", &format!("ulimit -n {max_files} && exec \"$0\" \"$@\"")]);
+        limited.args([
+            "-c",
+            &format!("ulimit -n {max_files} && exec \"$0\" \"$@\""),
+        ]);
         limited.arg(program.get_program()).args(program.get_args());
-        limited.env_clear().envs(program.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        limited.env_clear().envs(
+            program
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
         limited.stderr(std::fs::File::create(folder.path().join("log")).unwrap());
         let server = Server::start(limited);
-        Self { server, token: admin_token(&folder.path().join("data")), folder }
+        Self {
+            server,
+            token: admin_token(&folder.path().join("data")),
+            folder,
+        }
     }
 
     fn call(&self, method: &str, path: &str, body: Value) -> Value {
@@ -51,7 +66,11 @@ impl Site {
     /// Creates the domain, and returns a key of its thing `t1`.
     fn tenant(&self, domain: &str) -> String {
         self.call("POST", "/v1/domains", json!({"domain": domain}));
-        let thing = self.call("POST", &format!("/v1/domains/{domain}/things?keys=true"), json!({"thing": "t1"}));
+        let thing = self.call(
+            "POST",
+            &format!("/v1/domains/{domain}/things?keys=true"),
+            json!({"thing": "t1"}),
+        );
         thing["token"].as_str().unwrap().to_owned()
     }
 
@@ -65,7 +84,11 @@ impl Site {
 
     /// Sends the head of a POST. An empty token is none.
     fn begin(&self, path: &str, token: &str, length: usize) -> TcpStream {
-        let authorization = if token.is_empty() { String::new() } else { format!("Authorization: Bearer {token}\r\n") };
+        let authorization = if token.is_empty() {
+            String::new()
+        } else {
+            format!("Authorization: Bearer {token}\r\n")
+        };
         self.open(&format!(
             "POST {path} HTTP/1.1\r\nConnection: close\r\n{authorization}Content-Length: {length}\r\n\r\n"
         ))
@@ -79,19 +102,29 @@ impl Site {
 
     /// Starts a body of 4 MiB, and sends enough of it to need room in the budget.
     fn stall_large(&self, domain: &str, key: &str) -> TcpStream {
-        let mut stream = self.begin(&format!("/v1/domains/{domain}/things/t1/metrics"), key, 4 * MIB);
+        let mut stream = self.begin(
+            &format!("/v1/domains/{domain}/things/t1/metrics"),
+            key,
+            4 * MIB,
+        );
         stream.write_all(&[b' '; 40_000]).unwrap();
         stream
     }
 
     /// Starts a body of unknown length that needs room in the budget, and has its key at the end.
     fn begin_bulk_update(&self) -> TcpStream {
-        let head = format!("POST {BULK_UPDATE} HTTP/1.1\r\nConnection: close\r\nTransfer-Encoding: chunked");
+        let head = format!(
+            "POST {BULK_UPDATE} HTTP/1.1\r\nConnection: close\r\nTransfer-Encoding: chunked"
+        );
         self.open(&format!("{head}\r\n\r\n{}", chunk(&" ".repeat(40_000))))
     }
 
     fn wait_for_log(&self, words: &str) {
-        wait_until(words, || std::fs::read_to_string(self.folder.path().join("log")).unwrap().contains(words));
+        wait_until(words, || {
+            std::fs::read_to_string(self.folder.path().join("log"))
+                .unwrap()
+                .contains(words)
+        });
     }
 }
 
@@ -109,7 +142,11 @@ fn wait_until(what: &str, mut is_done: impl FnMut() -> bool) {
 fn rest_of(mut stream: TcpStream) -> String {
     let mut bytes = Vec::new();
     if let Err(error) = stream.read_to_end(&mut bytes) {
-        assert_eq!(error.kind(), ErrorKind::ConnectionReset, "the server kept the connection open");
+        assert_eq!(
+            error.kind(),
+            ErrorKind::ConnectionReset,
+            "the server kept the connection open"
+        );
     }
     String::from_utf8_lossy(&bytes).into_owned()
 }
@@ -121,7 +158,10 @@ fn is_closed(stream: &TcpStream) -> bool {
 
 #[track_caller]
 fn expect(reply: &str, status: u16, words: &str) {
-    assert!(reply.starts_with(&format!("HTTP/1.1 {status}")) && reply.contains(words), "{reply:.600}");
+    assert!(
+        reply.starts_with(&format!("HTTP/1.1 {status}")) && reply.contains(words),
+        "{reply:.600}"
+    );
 }
 
 /// JSON, made as long as that by spaces.
@@ -136,7 +176,9 @@ fn chunk(text: &str) -> String {
 /// Sends so much that the body needs more room than it took at first.
 fn finish_bulk_update(stream: &mut TcpStream, key: &str) {
     let bulk = json!({"updates": [{"delta_t": 0, "field1": 1}], "write_api_key": key});
-    stream.write_all((chunk(&padded(bulk, 230_000)) + &chunk("")).as_bytes()).unwrap();
+    stream
+        .write_all((chunk(&padded(bulk, 230_000)) + &chunk("")).as_bytes())
+        .unwrap();
 }
 
 #[test]
@@ -146,7 +188,10 @@ fn a_deadline_spares_a_slow_transfer_and_ends_a_silent_or_trickling_one() {
         let start = Instant::now();
         let mut deadline = Deadline::new(start, Duration::from_secs(30));
         deadline.advance(start, first);
-        let times = (0..=86_400).step_by(interval).skip(1).map(|second| start + Duration::from_secs(second));
+        let times = (0..=86_400)
+            .step_by(interval)
+            .skip(1)
+            .map(|second| start + Duration::from_secs(second));
         for now in times {
             if now >= deadline.at() {
                 return Some((deadline.at() - start).as_secs());
@@ -173,7 +218,9 @@ fn a_client_that_stalls_before_or_in_its_request_is_closed() {
     in_body.write_all(b"{\"v\": 1}").unwrap();
     let mut in_lines = site.begin("/write", &key, 100);
     in_lines.write_all(b"m v=1\n").unwrap();
-    let in_chunks = site.open(&format!("DELETE {THING} HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n \r\n"));
+    let in_chunks = site.open(&format!(
+        "DELETE {THING} HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n \r\n"
+    ));
     in_second_head.read_exact(&mut [0; 12]).unwrap();
     in_second_head.write_all(b"GET /hea").unwrap();
 
@@ -204,28 +251,70 @@ fn a_large_body_needs_a_valid_key_before_any_of_it_is_read() {
     let site = Site::start(NEVER, 1_024);
     let key = site.tenant("acme");
     for token in ["", "tsu_this_is_not_a_valid_token"] {
-        for path in [METRICS, "/write", "/v1/sessions", "/integrations/ttn", "/api/v1/not_a_valid_key_at_all/telemetry"]
-        {
+        for path in [
+            METRICS,
+            "/write",
+            "/v1/sessions",
+            "/integrations/ttn",
+            "/api/v1/not_a_valid_key_at_all/telemetry",
+        ] {
             expect(&rest_of(site.begin(path, token, 4 * MIB)), 401, "");
         }
-        expect(&site.post(METRICS, token, &" ".repeat(4 * MIB)), 401, "token");
+        expect(
+            &site.post(METRICS, token, &" ".repeat(4 * MIB)),
+            401,
+            "token",
+        );
     }
-    expect(&rest_of(site.begin(METRICS, &key, 4 * MIB + 1)), 413, "4 MiB");
+    expect(
+        &rest_of(site.begin(METRICS, &key, 4 * MIB + 1)),
+        413,
+        "4 MiB",
+    );
     let chunked = |token: &str| {
         let chunk = chunk(&" ".repeat(100_000));
-        let head = format!("Connection: close\r\nAuthorization: Bearer {token}\r\nTransfer-Encoding: chunked");
-        site.open(&format!("POST {METRICS} HTTP/1.1\r\n{head}\r\n\r\n{}7\r\n{{\"v\":1}}\r\n", chunk.repeat(5)))
+        let head = format!(
+            "Connection: close\r\nAuthorization: Bearer {token}\r\nTransfer-Encoding: chunked"
+        );
+        site.open(&format!(
+            "POST {METRICS} HTTP/1.1\r\n{head}\r\n\r\n{}7\r\n{{\"v\":1}}\r\n",
+            chunk.repeat(5)
+        ))
     };
-    expect(&rest_of(chunked("tsu_this_is_not_a_valid_token")), 401, "token");
+    expect(
+        &rest_of(chunked("tsu_this_is_not_a_valid_token")),
+        401,
+        "token",
+    );
     let mut stream = chunked(&key);
     stream.write_all(b"0\r\n\r\n").unwrap();
     expect(&rest_of(stream), 200, "\"stored\":1");
 
     // Each protocol has its key in a place of its own.
-    expect(&site.post(&format!("/influx/write?p={key}"), "", &format!("# {}\nm v=1", "x".repeat(50_000))), 204, "");
-    expect(&site.post(&format!("/api/v1/{key}/telemetry"), "", &padded(json!({"v": 1}), 50_000)), 200, "");
+    expect(
+        &site.post(
+            &format!("/influx/write?p={key}"),
+            "",
+            &format!("# {}\nm v=1", "x".repeat(50_000)),
+        ),
+        204,
+        "",
+    );
+    expect(
+        &site.post(
+            &format!("/api/v1/{key}/telemetry"),
+            "",
+            &padded(json!({"v": 1}), 50_000),
+        ),
+        200,
+        "",
+    );
     let bulk = json!({"updates": [{"delta_t": 0, "field1": 1}], "write_api_key": key});
-    expect(&site.post(BULK_UPDATE, "", &padded(bulk, 50_000)), 202, "success");
+    expect(
+        &site.post(BULK_UPDATE, "", &padded(bulk, 50_000)),
+        202,
+        "success",
+    );
 }
 
 #[test]
@@ -237,7 +326,15 @@ fn stalled_bodies_use_up_only_their_own_tenant_s_share() {
     let mut stalled = Vec::from_iter((0..40).map(|_| site.stall_large("first", &first_key)));
     site.wait_for_log("no memory to spare");
     expect(&site.post(METRICS, &acme, &large), 200, "\"stored\":1");
-    expect(&site.post("/v1/domains/first/things/t1/metrics", &first_key, "{\"v\": 1}"), 200, "\"stored\":1");
+    expect(
+        &site.post(
+            "/v1/domains/first/things/t1/metrics",
+            &first_key,
+            "{\"v\": 1}",
+        ),
+        200,
+        "\"stored\":1",
+    );
     assert!(!stalled.iter().any(is_closed));
 
     // Five shares are more than the whole budget, so the tenants that hold the most must give way.
@@ -245,7 +342,9 @@ fn stalled_bodies_use_up_only_their_own_tenant_s_share() {
         let key = site.tenant(domain);
         stalled.extend((0..8).map(|_| site.stall_large(domain, &key)));
     }
-    wait_until("a stalled body is evicted", || stalled.iter().any(is_closed));
+    wait_until("a stalled body is evicted", || {
+        stalled.iter().any(is_closed)
+    });
     expect(&site.post(METRICS, &acme, &large), 200, "\"stored\":1");
 }
 
@@ -271,7 +370,10 @@ fn a_body_that_waits_for_room_is_not_closed_as_stalled() {
     let site = Site::start(6, 1_024);
     let key = site.tenant("acme");
     let mut waiting = site.begin_bulk_update();
-    let mut slow = [site.begin(BULK_UPDATE, "", 4 * MIB), site.begin(BULK_UPDATE, "", MIB)];
+    let mut slow = [
+        site.begin(BULK_UPDATE, "", 4 * MIB),
+        site.begin(BULK_UPDATE, "", MIB),
+    ];
     let mut trickle = |steps| {
         for _ in 0..steps {
             sleep(Duration::from_millis(100));
@@ -287,14 +389,22 @@ fn a_body_that_waits_for_room_is_not_closed_as_stalled() {
     drop(slow);
     // A busy machine can stretch the wait to the whole timeout, which is answered too.
     let reply = rest_of(waiting);
-    assert!(reply.contains("success") || reply.contains("too many large bodies"), "{reply:.600}");
+    assert!(
+        reply.contains("success") || reply.contains("too many large bodies"),
+        "{reply:.600}"
+    );
 }
 
 #[test]
 fn replies_that_nobody_reads_are_bounded_and_dropped() {
     let store_rows = |site: &Site| {
         let key = site.tenant("acme");
-        let rows = readings("2025-11-01T00:00:00Z", 60, 10, |_| json!({"text": "x".repeat(380_000)}));
+        let rows = readings(
+            "2025-11-01T00:00:00Z",
+            60,
+            10,
+            |_| json!({"text": "x".repeat(380_000)}),
+        );
         site.call("POST", METRICS, rows);
         format!("GET {METRICS} HTTP/1.1\r\nAuthorization: Bearer {key}\r\n\r\n")
     };
@@ -312,15 +422,24 @@ fn replies_that_nobody_reads_are_bounded_and_dropped() {
         statuses.push(status_of(&stream));
         unread.push(stream);
     }
-    assert_eq!(statuses, ["200", "200", "200", "200", "200", "200", "200", "200", "503"]);
+    assert_eq!(
+        statuses,
+        [
+            "200", "200", "200", "200", "200", "200", "200", "200", "503"
+        ]
+    );
     drop(unread);
-    wait_until("the memory is free again", || status_of(&patient.open(&request)) == "200");
+    wait_until("the memory is free again", || {
+        status_of(&patient.open(&request)) == "200"
+    });
 
     let strict = Site::start(1, 1_024);
     let mut stream = strict.open(&store_rows(&strict));
     assert_eq!(status_of(&stream), "200");
     // Writing shows that the server has closed the connection, and reads nothing of the reply.
-    wait_until("the connection is closed", || stream.write_all(b"\r\n").is_err());
+    wait_until("the connection is closed", || {
+        stream.write_all(b"\r\n").is_err()
+    });
 }
 
 #[test]
@@ -330,9 +449,14 @@ fn more_clients_than_files_are_logged_and_leave_health_writes_and_deliveries_wor
     receiver.set_nonblocking(true).unwrap();
     let acme = site.tenant("acme");
     let rival = site.tenant("rival");
-    let channel = json!({"kind": "webhook", "url": format!("http://{}/", receiver.local_addr().unwrap())});
+    let channel =
+        json!({"kind": "webhook", "url": format!("http://{}/", receiver.local_addr().unwrap())});
     site.call("PUT", "/v1/domains/acme/channels/hook", channel);
-    site.call("PUT", "/v1/domains/acme/rules/hot", json!({"field": "v", "above": 5, "channels": ["hook"]}));
+    site.call(
+        "PUT",
+        "/v1/domains/acme/rules/hot",
+        json!({"field": "v", "above": 5, "channels": ["hook"]}),
+    );
 
     // It is silent for longer than any of the crowd, and must outlast them because it is its tenant's only one.
     let mut device = site.begin(METRICS, &acme, 40_000);
@@ -345,7 +469,11 @@ fn more_clients_than_files_are_logged_and_leave_health_writes_and_deliveries_wor
         crowd.push(site.begin("/v1/domains/rival/things/t1/metrics", &rival, 100));
     }
     site.wait_for_log("limit of open files");
-    expect(&rest_of(site.open("GET /health HTTP/1.1\r\nConnection: close\r\n\r\n")), 200, "pass");
+    expect(
+        &rest_of(site.open("GET /health HTTP/1.1\r\nConnection: close\r\n\r\n")),
+        200,
+        "pass",
+    );
     device.write_all(b"{\"v\": 9}").unwrap();
     expect(&rest_of(device), 200, "\"stored\":1");
     wait_until("the notice is delivered", || receiver.accept().is_ok());
@@ -361,8 +489,15 @@ fn one_tenant_s_queued_changes_cannot_hold_every_connection() {
     site.call("PUT", "/v1/domains/rival/channels/hook", channel);
 
     // The first four hold the tenant's slots while they wait for the receiver.
-    let crowd = Vec::from_iter((0..100).map(|_| site.begin("/v1/domains/rival/channels/hook/test", &site.token, 0)));
-    expect(&site.post(METRICS, &acme, "{\"v\": 1}"), 200, "\"stored\":1");
-    let is_evicted = |stream: &TcpStream| is_closed(stream) && !matches!(stream.peek(&mut [0]), Ok(1));
+    let crowd = Vec::from_iter(
+        (0..100).map(|_| site.begin("/v1/domains/rival/channels/hook/test", &site.token, 0)),
+    );
+    expect(
+        &site.post(METRICS, &acme, "{\"v\": 1}"),
+        200,
+        "\"stored\":1",
+    );
+    let is_evicted =
+        |stream: &TcpStream| is_closed(stream) && !matches!(stream.peek(&mut [0]), Ok(1));
     assert!(crowd.iter().any(is_evicted));
 }

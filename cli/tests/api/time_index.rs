@@ -8,22 +8,38 @@ const ALL: &str = "/v1/domains/acme/metrics";
 const BY_INDEX: &str = "/v1/domains/acme/metrics?via=time_index";
 
 async fn turn(app: &App, is_on: bool) {
-    app.patch("/v1/domains/acme", json!({"time_index": is_on})).await.is(200).has(json!({"time_index": is_on}));
+    app.patch("/v1/domains/acme", json!({"time_index": is_on}))
+        .await
+        .is(200)
+        .has(json!({"time_index": is_on}));
     app.advance(5);
 }
 
 async fn is_filling(app: &App) -> bool {
-    app.items("jobs").await.iter().any(|job| job["job"].as_s().unwrap() == "fill_time_index#acme")
+    app.items("jobs")
+        .await
+        .iter()
+        .any(|job| job["job"].as_s().unwrap() == "fill_time_index#acme")
 }
 
 /// However it is paged or cut, the index answers as the things themselves do.
 async fn expect_complete(app: &App, count: usize) {
     assert_eq!(app.all(ALL).await.len(), count);
-    let ranges = ["", "&from=2025-11-19T00:00:00.2Z", "&to=2025-11-19T00:00:00.7Z", "&things=t1", "&fields=w"];
+    let ranges = [
+        "",
+        "&from=2025-11-19T00:00:00.2Z",
+        "&to=2025-11-19T00:00:00.7Z",
+        "&things=t1",
+        "&fields=w",
+    ];
     for range in ranges {
         for way in ["order=asc", "order=desc", "limit=1", "limit=2&order=desc"] {
             let expected = app.all(&format!("{ALL}?{way}{range}")).await;
-            assert_eq!(app.all(&format!("{BY_INDEX}&{way}{range}")).await, expected, "{way}{range}");
+            assert_eq!(
+                app.all(&format!("{BY_INDEX}&{way}{range}")).await,
+                expected,
+                "{way}{range}"
+            );
         }
     }
 }
@@ -32,13 +48,28 @@ async fn expect_complete(app: &App, count: usize) {
 async fn other_tools_rows_are_in_the_answer_whatever_their_keys() {
     let app = App::with_domain().await;
     let put = async |thing: &str, timestamp: &str| {
-        app.put_item("metrics", json!({"domain.thing": format!("acme.{thing}"), "timestamp": timestamp, "v": 1})).await;
+        app.put_item(
+            "metrics",
+            json!({"domain.thing": format!("acme.{thing}"), "timestamp": timestamp, "v": 1}),
+        )
+        .await;
     };
-    app.post("/v1/domains/acme/things", json!({"thing": "pump.1"})).await.is(201);
-    app.post(METRICS, json!({"timestamp": "2025-11-19T00:00:00.5Z", "v": 2})).await.is(200);
+    app.post("/v1/domains/acme/things", json!({"thing": "pump.1"}))
+        .await
+        .is(201);
+    app.post(
+        METRICS,
+        json!({"timestamp": "2025-11-19T00:00:00.5Z", "v": 2}),
+    )
+    .await
+    .is(200);
     // As text these are out of order, and two have the instant of the API's row.
     for second in ["00Z", "00.25Z", "00.5Z", "00.5+00:00", "00.9+00:00", "01Z"] {
-        app.put_row(&format!("2025-11-19T00:00:{second}"), json!({"v": 1, "w": 1})).await;
+        app.put_row(
+            &format!("2025-11-19T00:00:{second}"),
+            json!({"v": 1, "w": 1}),
+        )
+        .await;
     }
     put("epoch", "1763510400").await;
     put("epoch", "2025-11-19T00:00:02Z").await;
@@ -65,7 +96,9 @@ async fn a_thing_that_the_worker_registers_brings_its_earlier_rows() {
     let app = App::new().await;
     app.put_row("2025-11-19T00:00:00Z", json!({"v": 1})).await;
     app.drain().await;
-    app.post("/v1/domains", json!({"domain": "acme", "time_index": true})).await.is(201);
+    app.post("/v1/domains", json!({"domain": "acme", "time_index": true}))
+        .await
+        .is(201);
     app.put_row("2025-11-19T00:00:01Z", json!({"v": 2})).await;
     app.drain().await;
     app.get(BY_INDEX).await.refuses(409, "being filled");
@@ -77,11 +110,18 @@ async fn a_thing_that_the_worker_registers_brings_its_earlier_rows() {
 async fn the_fill_goes_on_where_it_stopped_and_the_index_is_refused_until_it_ends() {
     let app = App::with_domain().await;
     for (thing, count) in [("a", 600), ("b", 3), ("c", 3)] {
-        let rows = readings("2025-11-20T00:00:00Z", 1, count, |index| json!({"thing": thing, "v": index}));
+        let rows = readings(
+            "2025-11-20T00:00:00Z",
+            1,
+            count,
+            |index| json!({"thing": thing, "v": index}),
+        );
         app.post(&format!("{ALL}?mode=replace"), rows).await.is(200);
     }
     turn(&app, true).await;
-    app.post("/v1/domains/acme/things/b/metrics", json!({"v": 1})).await.is(200);
+    app.post("/v1/domains/acme/things/b/metrics", json!({"v": 1}))
+        .await
+        .is(200);
 
     // Each page takes a whole turn, and the third fails.
     let advance = app.mover();
@@ -93,7 +133,13 @@ async fn the_fill_goes_on_where_it_stopped_and_the_index_is_refused_until_it_end
         let fails = is_page && pages.fetch_add(1, Ordering::Relaxed) == 2;
         advance(if is_page { 4 } else { 0 });
         counted.fetch_add(call.is("UpdateItem", "metrics").into(), Ordering::Relaxed);
-        async move { if fails { Answer::error(400, "AccessDeniedException") } else { call.pass().await } }
+        async move {
+            if fails {
+                Answer::error(400, "AccessDeniedException")
+            } else {
+                call.pass().await
+            }
+        }
     });
     let mut failures = 0;
     for _ in 0..20 {
@@ -112,7 +158,9 @@ async fn the_fill_goes_on_where_it_stopped_and_the_index_is_refused_until_it_end
 #[tokio::test]
 async fn readings_written_while_it_was_off_are_indexed_when_it_is_on_again() {
     let app = App::new().await;
-    app.post("/v1/domains", json!({"domain": "acme", "time_index": true})).await.is(201);
+    app.post("/v1/domains", json!({"domain": "acme", "time_index": true}))
+        .await
+        .is(201);
     app.post(METRICS, json!({"v": 1})).await.is(200);
     turn(&app, false).await;
     app.get(BY_INDEX).await.refuses(422, "turn it on");

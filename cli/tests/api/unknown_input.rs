@@ -15,16 +15,29 @@ fn takes_readings(method: &str, path: &str) -> bool {
 async fn every_operation_refuses_an_unknown_property_by_name() {
     let world = World::new().await;
     let mut accepted = Vec::new();
-    for (method, pattern, query, body, ..) in GRID.iter().filter(|row| !takes_readings(row.0, row.1)) {
+    for (method, pattern, query, body, ..) in
+        GRID.iter().filter(|row| !takes_readings(row.0, row.1))
+    {
         for value in [json!("red"), json!(null)] {
             let mut body = serde_json::from_str(body).unwrap_or(json!({}));
             match &mut body {
                 Value::Array(elements) => elements.push(json!({"colour": value})),
                 object => object["colour"] = value,
             }
-            let reply = world.app.send(method, &(world.path(pattern, "acme") + query), body.to_string()).await;
+            let reply = world
+                .app
+                .send(
+                    method,
+                    &(world.path(pattern, "acme") + query),
+                    body.to_string(),
+                )
+                .await;
             if reply.status != 422 || !reply.text().contains("colour") {
-                accepted.push(format!("{method} {pattern} {body}: {} {:.200}", reply.status, reply.text()));
+                accepted.push(format!(
+                    "{method} {pattern} {body}: {} {:.200}",
+                    reply.status,
+                    reply.text()
+                ));
             }
         }
     }
@@ -36,7 +49,9 @@ async fn an_operation_without_a_body_refuses_one_and_does_nothing() {
     let app = App::with_domain().await;
     app.post(METRICS, json!({"v": 1})).await.is(200);
     for body in ["dry_run=true", "[1]"] {
-        app.send("DELETE", THING, body).await.refuses(422, "takes no body");
+        app.send("DELETE", THING, body)
+            .await
+            .refuses(422, "takes no body");
     }
     for body in ["", " \n", "{}", "null"] {
         app.send("GET", THING, body).await.is(200);

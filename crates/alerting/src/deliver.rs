@@ -23,20 +23,31 @@ pub async fn deliver(
     delivery: &Delivery,
     cursor: &Option<String>,
 ) -> Result<JobOutcome> {
-    let Some(open_channel) = OpenChannel::for_delivery(system, delivery).await? else { return Ok(JobOutcome::Done) };
+    let Some(open_channel) = OpenChannel::for_delivery(system, delivery).await? else {
+        return Ok(JobOutcome::Done);
+    };
     let now = system.store().now();
     let notice = &delivery.notice;
     let age = now.duration_since(notice.at);
     if delivery.must_wait_for_earlier(system).await? {
-        return Ok(JobOutcome::Parked(now + age.clamp(MIN_BACKOFF, MAX_BACKOFF)));
+        return Ok(JobOutcome::Parked(
+            now + age.clamp(MIN_BACKOFF, MAX_BACKOFF),
+        ));
     }
     if let Destination::Email(people) = &open_channel.address
         && delivery.recipient.is_none()
         && !people.is_empty()
     {
         let reached = Vec::from_iter(cursor.iter().flat_map(|names| names.split(' ')));
-        let waiting = people.keys().filter(|username| !reached.contains(&&***username)).cloned().collect();
-        return delivery.queue_per_recipient(system, waiting).await.map(|()| JobOutcome::Done);
+        let waiting = people
+            .keys()
+            .filter(|username| !reached.contains(&&***username))
+            .cloned()
+            .collect();
+        return delivery
+            .queue_per_recipient(system, waiting)
+            .await
+            .map(|()| JobOutcome::Done);
     }
     let mut resume = open_channel.paused_until();
     if resume.is_none() {
@@ -54,17 +65,34 @@ pub async fn deliver(
                 system.store().now() + with_jitter(age.clamp(failure.retry_after, MAX_BUSY_WAIT)),
             ));
         }
-        open_channel.record_failure(&failure.cause, *resume.insert(system.store().now() + failure.retry_after)).await?;
+        open_channel
+            .record_failure(
+                &failure.cause,
+                *resume.insert(system.store().now() + failure.retry_after),
+            )
+            .await?;
         if failure.is_permanent {
-            return open_channel.log_dropped_notice(notice, Some(&failure.cause)).await.map(|()| JobOutcome::Done);
+            return open_channel
+                .log_dropped_notice(notice, Some(&failure.cause))
+                .await
+                .map(|()| JobOutcome::Done);
         }
     }
     if age >= PATIENCE {
-        return open_channel.log_dropped_notice(notice, None).await.map(|()| JobOutcome::Done);
+        return open_channel
+            .log_dropped_notice(notice, None)
+            .await
+            .map(|()| JobOutcome::Done);
     }
     // Waiting as long as it has waited doubles the time between tries.
     let wait = with_jitter(age.clamp(MIN_BACKOFF, MAX_BACKOFF));
     let now = system.store().now();
     // A longer pause is that of a receiver that is gone, which an admin can end at any time.
-    Ok(JobOutcome::RunAgainAt((now + wait).max(resume.filter(|resume| *resume <= now + MAX_BACKOFF).unwrap_or(now))))
+    Ok(JobOutcome::RunAgainAt(
+        (now + wait).max(
+            resume
+                .filter(|resume| *resume <= now + MAX_BACKOFF)
+                .unwrap_or(now),
+        ),
+    ))
 }

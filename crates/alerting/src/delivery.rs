@@ -54,7 +54,11 @@ pub struct Delivery {
 /// One rule's notices about one thing reach a channel in order, so that the last that arrives is the truth.
 impl Delivery {
     fn subject_of(&self, alert: &Name, step: &str) -> String {
-        let recipient = self.recipient.as_ref().map(|username| format!("#{username}")).unwrap_or_default();
+        let recipient = self
+            .recipient
+            .as_ref()
+            .map(|username| format!("#{username}"))
+            .unwrap_or_default();
         format!("{}#{}#{alert}#{step}{recipient}", self.domain, self.channel)
     }
 
@@ -79,12 +83,17 @@ impl Delivery {
     pub async fn must_wait_for_earlier(&self, system: &System) -> Result<bool> {
         let earlier = match self.notice.kind {
             NoticeKind::Fired | NoticeKind::Test => Vec::from_iter(
-                self.previous.iter().map(|alert| self.job_name_for_step(alert, NoticeKind::Resolved.as_str())),
+                self.previous
+                    .iter()
+                    .map(|alert| self.job_name_for_step(alert, NoticeKind::Resolved.as_str())),
             ),
             NoticeKind::Late => Vec::new(),
             NoticeKind::Reminder => vec![self.job_name_for_kind(NoticeKind::Fired)],
             NoticeKind::Resolved => {
-                vec![self.job_name_for_kind(NoticeKind::Fired), self.job_name_for_kind(NoticeKind::Reminder)]
+                vec![
+                    self.job_name_for_kind(NoticeKind::Fired),
+                    self.job_name_for_kind(NoticeKind::Reminder),
+                ]
             }
         };
         for job in earlier {
@@ -99,20 +108,39 @@ impl Delivery {
     pub fn dependent_jobs(&self) -> Vec<String> {
         match self.notice.kind {
             NoticeKind::Fired => {
-                vec![self.job_name_for_kind(NoticeKind::Reminder), self.job_name_for_kind(NoticeKind::Resolved)]
+                vec![
+                    self.job_name_for_kind(NoticeKind::Reminder),
+                    self.job_name_for_kind(NoticeKind::Resolved),
+                ]
             }
             NoticeKind::Reminder => vec![self.job_name_for_kind(NoticeKind::Resolved)],
-            NoticeKind::Resolved | NoticeKind::Test => vec![self.job_name_for_step(&self.alert, "next")],
+            NoticeKind::Resolved | NoticeKind::Test => {
+                vec![self.job_name_for_step(&self.alert, "next")]
+            }
             NoticeKind::Late => Vec::new(),
         }
     }
 
     /// Queues a copy of this delivery for each of `recipients`.
-    pub async fn queue_per_recipient(&self, system: &System, recipients: Vec<Username>) -> Result<()> {
+    pub async fn queue_per_recipient(
+        &self,
+        system: &System,
+        recipients: Vec<Username>,
+    ) -> Result<()> {
         let store = system.store();
-        let copy = |username| Self { recipient: Some(username), ..self.clone() };
+        let copy = |username| Self {
+            recipient: Some(username),
+            ..self.clone()
+        };
         let tasks = Vec::from_iter(recipients.into_iter().map(copy));
-        store.write_each(tasks.iter().map(|task| jobs::queue(task, store.now())).collect::<Result<_>>()?).await?;
+        store
+            .write_each(
+                tasks
+                    .iter()
+                    .map(|task| jobs::queue(task, store.now()))
+                    .collect::<Result<_>>()?,
+            )
+            .await?;
         system.mark_urgent(tasks.iter().map(Task::name));
         Ok(())
     }
@@ -144,13 +172,20 @@ impl OpenChannel {
         name: &Name,
         recipient: Option<&Username>,
     ) -> Result<Option<Self>> {
-        let slot = Domain::records(store, &domain).get::<StoredChannel>(channels::sort_key(name)).await?;
-        let Some(stored) = slot.value.clone() else { return Ok(None) };
+        let slot = Domain::records(store, &domain)
+            .get::<StoredChannel>(channels::sort_key(name))
+            .await?;
+        let Some(stored) = slot.value.clone() else {
+            return Ok(None);
+        };
         let url = stored.channel.url.clone().unwrap_or_default();
         let address = match stored.channel.kind {
             ChannelKind::Webhook => {
                 let key = stored.secret.as_deref().and_then(channels::signing_key);
-                Destination::Webhook { url, key: key.ok_or_else(|| Error::storage("a webhook has no secret"))? }
+                Destination::Webhook {
+                    url,
+                    key: key.ok_or_else(|| Error::storage("a webhook has no secret"))?,
+                }
             }
             ChannelKind::Slack => Destination::Slack(url),
             ChannelKind::Discord => Destination::Discord(url),
@@ -161,17 +196,32 @@ impl OpenChannel {
                 Destination::Email(memberships::email_addresses(store, &domain, &to).await?)
             }
         };
-        if recipient.is_some() && !matches!(&address, Destination::Email(people) if !people.is_empty()) {
+        if recipient.is_some()
+            && !matches!(&address, Destination::Email(people) if !people.is_empty())
+        {
             return Ok(None);
         }
-        Ok(Some(Self { address, store: store.clone(), domain, stored, record: slot, recipient: recipient.cloned() }))
+        Ok(Some(Self {
+            address,
+            store: store.clone(),
+            domain,
+            stored,
+            record: slot,
+            recipient: recipient.cloned(),
+        }))
     }
 
     /// `None` once the channel, its domain or the recipient is gone.
     pub async fn for_delivery(system: &System, delivery: &Delivery) -> Result<Option<Self>> {
         match domains::find_live(system.store(), &delivery.domain).await? {
             Some(domain) if domain.id() == delivery.domain_id => {
-                Self::open(system.store(), domain, &delivery.channel, delivery.recipient.as_ref()).await
+                Self::open(
+                    system.store(),
+                    domain,
+                    &delivery.channel,
+                    delivery.recipient.as_ref(),
+                )
+                .await
             }
             _ => Ok(None),
         }
@@ -182,27 +232,46 @@ impl OpenChannel {
             .await?
             .ok_or(Error::NotFound("channel"))?;
         let why = || format!("a domain's channels take {MAX_TESTS_PER_MINUTE} tests a minute");
-        access.store().check_rate_limit(&format!("tests#{}", access.domain_name()), MAX_TESTS_PER_MINUTE, why)?;
-        Ok((open_channel, Notice::for_test(access.domain(), name, access.now())))
+        access.store().check_rate_limit(
+            &format!("tests#{}", access.domain_name()),
+            MAX_TESTS_PER_MINUTE,
+            why,
+        )?;
+        Ok((
+            open_channel,
+            Notice::for_test(access.domain(), name, access.now()),
+        ))
     }
 
     pub fn mail_leases(&self) -> MailLeases {
-        MailLeases { store: self.store.clone() }
+        MailLeases {
+            store: self.store.clone(),
+        }
     }
 
     /// Until when the receiver is to be left alone.
     pub fn paused_until(&self) -> Option<Timestamp> {
         let now = self.store.now();
-        let failure = self.stored.last_failure.as_ref().filter(|failure| !is_from_wrong_clock(failure.at, now))?;
+        let failure = self
+            .stored
+            .last_failure
+            .as_ref()
+            .filter(|failure| !is_from_wrong_clock(failure.at, now))?;
         Some(failure.retry_at).filter(|resume| *resume > now)
     }
 
     /// Clears the channel's last error, unless that was about another recipient.
     pub async fn record_success(&self) -> Result<()> {
         let is_over = |failure: &ChannelFailure| {
-            self.recipient.is_none() || failure.recipient.is_none() || failure.recipient == self.recipient
+            self.recipient.is_none()
+                || failure.recipient.is_none()
+                || failure.recipient == self.recipient
         };
-        if self.stored.last_failure.as_ref().is_some_and(is_over) { self.save_last_failure(None).await } else { Ok(()) }
+        if self.stored.last_failure.as_ref().is_some_and(is_over) {
+            self.save_last_failure(None).await
+        } else {
+            Ok(())
+        }
     }
 
     pub async fn record_failure(&self, cause: &str, resume: Timestamp) -> Result<()> {
@@ -218,17 +287,32 @@ impl OpenChannel {
     /// Left out if the channel has changed meanwhile: the news may be of its old address.
     async fn save_last_failure(&self, failure: Option<ChannelFailure>) -> Result<()> {
         self.store
-            .write(self.record.put(&StoredChannel { last_failure: failure, ..self.stored.clone() }, None)?)
+            .write(self.record.put(
+                &StoredChannel {
+                    last_failure: failure,
+                    ..self.stored.clone()
+                },
+                None,
+            )?)
             .await
             .map(drop)
     }
 
     /// Says in the audit log that the notice never arrived.
     pub async fn log_dropped_notice(&self, notice: &Notice, cause: Option<&str>) -> Result<()> {
-        let last_error = self.stored.last_failure.as_ref().map(|failure| failure.cause.as_str());
-        let cause = cause.or(last_error).unwrap_or("it waited behind other notices");
+        let last_error = self
+            .stored
+            .last_failure
+            .as_ref()
+            .map(|failure| failure.cause.as_str());
+        let cause = cause
+            .or(last_error)
+            .unwrap_or("it waited behind other notices");
         let log = AuditLog::for_system(&self.store, &self.domain);
         let reason = format!("{}: {cause}", notice.title);
-        self.store.write(log.reason_entry("notification.dropped", &self.stored.channel.name, reason)?).await.map(drop)
+        self.store
+            .write(log.reason_entry("notification.dropped", &self.stored.channel.name, reason)?)
+            .await
+            .map(drop)
     }
 }

@@ -3,7 +3,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 use shared::metrics::skew::is_from_wrong_clock;
-use store::{Condition, Item, Key, ReadConsistency, Result, Store, Write, get_text, random_id, schema::Table, text};
+use store::{
+    Condition, Item, Key, ReadConsistency, Result, Store, Write, get_text, random_id,
+    schema::Table, text,
+};
 
 /// Microsoft 365 refuses a mailbox's fourth connection.
 pub const MAX_SMTP_CONNECTIONS: usize = 3;
@@ -40,7 +43,10 @@ impl MailLeases {
     pub async fn acquire(&self) -> Result<Option<MailLease>> {
         let key_of = |number| Key::new(Table::Records, PARTITION, &format!("connection#{number}"));
         let keys: Vec<Key> = (0..MAX_SMTP_CONNECTIONS).map(key_of).collect();
-        let found = self.store.get_many(keys.clone(), ReadConsistency::Consistent).await?;
+        let found = self
+            .store
+            .get_many(keys.clone(), ReadConsistency::Consistent)
+            .await?;
         for key in keys {
             let now = self.store.now();
             let old = found.get(&key);
@@ -51,10 +57,12 @@ impl MailLeases {
             let mut item = key.to_item();
             item.insert(HOLDER.into(), text(&holder));
             item.insert(UNTIL.into(), text(now + LEASE_TIME));
-            let is_unchanged = Condition::unchanged(HOLDER, old.and_then(|item| item.get(HOLDER)).cloned());
+            let is_unchanged =
+                Condition::unchanged(HOLDER, old.and_then(|item| item.get(HOLDER)).cloned());
             // The SDK may send the write again after it was applied.
             let is_resent = Condition::Equals(HOLDER, text(&holder));
-            let claim = Write::put(Table::Records, item).when(Condition::Any(vec![is_unchanged, is_resent]));
+            let claim = Write::put(Table::Records, item)
+                .when(Condition::Any(vec![is_unchanged, is_resent]));
             if self.store.write(claim).await? {
                 return Ok(Some(MailLease { key, holder }));
             }
@@ -64,6 +72,9 @@ impl MailLeases {
 
     pub async fn release(&self, lease: MailLease) -> Result<()> {
         let is_ours = Condition::Equals(HOLDER, text(&lease.holder));
-        self.store.write(Write::delete(lease.key).when(is_ours)).await.map(drop)
+        self.store
+            .write(Write::delete(lease.key).when(is_ours))
+            .await
+            .map(drop)
     }
 }

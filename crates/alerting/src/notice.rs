@@ -50,15 +50,21 @@ pub struct Notice {
 
 /// Short, on one line, and without the marks that turn the direction of text.
 fn plain(text: &str) -> String {
-    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let kept = text.chars().take(MAX_CHARS).map(|c| if is_unsafe(c) { ' ' } else { c });
-    kept.chain(text.chars().nth(MAX_CHARS).map(|_| '…')).collect()
+    let is_unsafe =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let kept = text
+        .chars()
+        .take(MAX_CHARS)
+        .map(|c| if is_unsafe(c) { ' ' } else { c });
+    kept.chain(text.chars().nth(MAX_CHARS).map(|_| '…'))
+        .collect()
 }
 
 fn called(display: Option<&String>, name: &str) -> String {
-    display
-        .filter(|display| *display != name)
-        .map_or_else(|| name.to_owned(), |display| format!("{} ({name})", plain(display)))
+    display.filter(|display| *display != name).map_or_else(
+        || name.to_owned(),
+        |display| format!("{} ({name})", plain(display)),
+    )
 }
 
 impl Notice {
@@ -71,49 +77,91 @@ impl Notice {
         latest: Option<&Value>,
         at: Timestamp,
     ) -> Self {
-        let unit = thing.zip(alert.field.as_ref()).and_then(|(thing, field)| thing.units.get(field));
-        let unit = unit.map(|unit| format!(" {}", plain(unit))).unwrap_or_default();
-        let local = |at| domain.timezone.format(from_second(floor_second(at))).replacen('T', " ", 1);
+        let unit = thing
+            .zip(alert.field.as_ref())
+            .and_then(|(thing, field)| thing.units.get(field));
+        let unit = unit
+            .map(|unit| format!(" {}", plain(unit)))
+            .unwrap_or_default();
+        let local = |at| {
+            domain
+                .timezone
+                .format(from_second(floor_second(at)))
+                .replacen('T', " ", 1)
+        };
         let field = alert.field.as_deref().unwrap_or_default();
         let since = format!("{} ({})", local(alert.since), domain.timezone);
-        let limit = plain(alert.condition.strip_prefix(field).unwrap_or(&alert.condition).trim_start());
+        let limit = plain(
+            alert
+                .condition
+                .strip_prefix(field)
+                .unwrap_or(&alert.condition)
+                .trim_start(),
+        );
         let field = plain(field);
         let shown = |value: &Value| format!("{}{unit}", plain(&value.to_string()));
         let (problem, now) = match &alert.value {
             Value::Null if field.is_empty() => (limit, format!("No reading since {since}")),
-            Value::Null => (format!("{field} {limit}"), format!("No {field} since {since}")),
+            Value::Null => (
+                format!("{field} {limit}"),
+                format!("No {field} since {since}"),
+            ),
             value => {
-                let verb = if kind == NoticeKind::Fired { "is" } else { "was" };
+                let verb = if kind == NoticeKind::Fired {
+                    "is"
+                } else {
+                    "was"
+                };
                 (
                     format!("{field} {limit}{unit}"),
-                    format!("{field} {verb} {}, {limit}{unit} since {since}", shown(value)),
+                    format!(
+                        "{field} {verb} {}, {limit}{unit} since {since}",
+                        shown(value)
+                    ),
                 )
             }
         };
         let ended = local(alert.resolved_at.unwrap_or(at));
         let (label, news) = match (kind, alert.reason, latest) {
-            (NoticeKind::Resolved, Some(reason), _) => {
-                ("Closed", format!("{} at {ended}. It began at {since}", reason.description()))
-            }
-            (NoticeKind::Resolved, _, Some(value)) => {
-                ("Resolved", format!("{field} is {} at {ended}. It began at {since}", shown(value)))
-            }
-            (NoticeKind::Resolved, ..) => {
-                ("Resolved", format!("Reporting again at {ended}. It was silent from {since}"))
-            }
-            (NoticeKind::Late, ..) => {
-                ("Late alert", format!("{now}, until {ended}. This notice is late: the readings came at {}", local(at)))
-            }
+            (NoticeKind::Resolved, Some(reason), _) => (
+                "Closed",
+                format!("{} at {ended}. It began at {since}", reason.description()),
+            ),
+            (NoticeKind::Resolved, _, Some(value)) => (
+                "Resolved",
+                format!(
+                    "{field} is {} at {ended}. It began at {since}",
+                    shown(value)
+                ),
+            ),
+            (NoticeKind::Resolved, ..) => (
+                "Resolved",
+                format!("Reporting again at {ended}. It was silent from {since}"),
+            ),
+            (NoticeKind::Late, ..) => (
+                "Late alert",
+                format!(
+                    "{now}, until {ended}. This notice is late: the readings came at {}",
+                    local(at)
+                ),
+            ),
             (NoticeKind::Reminder, ..) => ("Still firing", now),
             _ => ("Firing", now),
         };
         let display = thing.and_then(|thing| thing.name.as_ref());
-        let place = format!("{} in {}", called(display, &alert.thing), called(domain.name.as_ref(), &domain.domain));
+        let place = format!(
+            "{} in {}",
+            called(display, &alert.thing),
+            called(domain.name.as_ref(), &domain.domain)
+        );
         Self {
             id: format!("msg_{}_{}{number}", alert.id, kind.as_str()),
             kind,
             at,
-            title: format!("{label}: {}: {problem}", plain(display.map_or(&*alert.thing, String::as_str))),
+            title: format!(
+                "{label}: {}: {problem}",
+                plain(display.map_or(&*alert.thing, String::as_str))
+            ),
             text: format!("{news}. Thing: {place}. Rule: {}.", alert.rule),
             data: json!(alert).to_string(),
         }
@@ -125,7 +173,10 @@ impl Notice {
             kind: NoticeKind::Test,
             at,
             title: format!("Test of the channel {channel}"),
-            text: format!("Alerts of {} can reach you here.", called(domain.name.as_ref(), &domain.domain)),
+            text: format!(
+                "Alerts of {} can reach you here.",
+                called(domain.name.as_ref(), &domain.domain)
+            ),
             data: json!({"domain": domain.domain, "channel": channel}).to_string(),
         }
     }

@@ -75,9 +75,10 @@ fn length(period: Option<Period>) -> Option<SignedDuration> {
 
 /// Exact, also for integers that no double holds. `None` for what is no number.
 fn compare(value: &Value, limit: &Number) -> Option<Ordering> {
-    let limit = limit
-        .as_i128()
-        .map_or_else(|| limit.as_f64().map(series::Number::from_f64), |int| Some(series::Number::Int(int)));
+    let limit = limit.as_i128().map_or_else(
+        || limit.as_f64().map(series::Number::from_f64),
+        |int| Some(series::Number::Int(int)),
+    );
     Some(value.numeric()?.compare(&limit?))
 }
 
@@ -93,7 +94,10 @@ fn equals_text(value: &Value, text: &str) -> bool {
 impl Rule {
     pub fn covers(&self, thing: &Thing) -> bool {
         (self.things.is_empty() || self.things.contains(&thing.thing))
-            && self.labels.iter().all(|(key, value)| thing.labels.get(key) == Some(value))
+            && self
+                .labels
+                .iter()
+                .all(|(key, value)| thing.labels.get(key) == Some(value))
     }
 
     pub fn silence_duration(&self) -> Option<SignedDuration> {
@@ -112,15 +116,23 @@ impl Rule {
     /// Whether the value speaks against the present state. `None` if it says nothing, as a word does to `above`.
     pub fn would_change_state(&self, is_firing: bool, value: &Value) -> Option<bool> {
         let beyond = |limit: &Number, side| {
-            let limit = self.clear_at.as_ref().filter(|_| is_firing).unwrap_or(limit);
+            let limit = self
+                .clear_at
+                .as_ref()
+                .filter(|_| is_firing)
+                .unwrap_or(limit);
             Some(compare(value, limit)? == side)
         };
         let is_wrong = match (&self.above, &self.below, &self.equals) {
             (Some(limit), ..) => beyond(limit, Ordering::Greater)?,
             (_, Some(limit), _) => beyond(limit, Ordering::Less)?,
             (.., Some(serde_json::Value::String(text))) => equals_text(value, text),
-            (.., Some(serde_json::Value::Number(number))) => compare(value, number) == Some(Ordering::Equal),
-            (.., Some(flag)) => compare(value, &u8::from(*flag == true).into()) == Some(Ordering::Equal),
+            (.., Some(serde_json::Value::Number(number))) => {
+                compare(value, number) == Some(Ordering::Equal)
+            }
+            (.., Some(flag)) => {
+                compare(value, &u8::from(*flag == true).into()) == Some(Ordering::Equal)
+            }
             (None, None, None) => false,
         };
         Some(is_wrong != is_firing)
@@ -139,11 +151,19 @@ impl Rule {
 
     /// Such as `temp above 8`. An alert lasts only as long as its rule has the same.
     pub fn condition(&self) -> String {
-        self.field.as_ref().map_or_else(|| self.threshold_text(), |field| format!("{field} {}", self.threshold_text()))
+        self.field.as_ref().map_or_else(
+            || self.threshold_text(),
+            |field| format!("{field} {}", self.threshold_text()),
+        )
     }
 
     pub(crate) fn check(&self) -> Result<(), InputError> {
-        let kinds = [self.above.is_some(), self.below.is_some(), self.equals.is_some(), self.silent_for.is_some()];
+        let kinds = [
+            self.above.is_some(),
+            self.below.is_some(),
+            self.equals.is_some(),
+            self.silent_for.is_some(),
+        ];
         if kinds.iter().filter(|is_given| **is_given).count() != 1 {
             return Err(InputError::new(
                 "a rule has exactly one of `above`, `below`, `equals` and `silent_for`; for a band, make two rules",
@@ -157,32 +177,84 @@ impl Rule {
             period.is_some_and(|period| !range.contains(&period.seconds()))
         };
         let faults = [
-            (self.field.is_none() && self.silent_for.is_none(), "field", "this is required: the field to watch"),
-            (self.field.as_ref().is_some_and(|field| !is_field_name(field)), "field", "no field can have this name"),
             (
-                self.equals.as_ref().is_some_and(|it| it.is_array() || it.is_object()),
+                self.field.is_none() && self.silent_for.is_none(),
+                "field",
+                "this is required: the field to watch",
+            ),
+            (
+                self.field
+                    .as_ref()
+                    .is_some_and(|field| !is_field_name(field)),
+                "field",
+                "no field can have this name",
+            ),
+            (
+                self.equals
+                    .as_ref()
+                    .is_some_and(|it| it.is_array() || it.is_object()),
                 "equals",
                 "this is a number, a boolean or a text",
             ),
-            (clear_at.is_some() && above.or(below).is_none(), "clear_at", "this is only for `above` and `below`"),
-            (above.is_some() && clear_at > above, "clear_at", "this is at most `above`"),
-            (clear_at.is_some() && clear_at < below, "clear_at", "this is at least `below`"),
+            (
+                clear_at.is_some() && above.or(below).is_none(),
+                "clear_at",
+                "this is only for `above` and `below`",
+            ),
+            (
+                above.is_some() && clear_at > above,
+                "clear_at",
+                "this is at most `above`",
+            ),
+            (
+                clear_at.is_some() && clear_at < below,
+                "clear_at",
+                "this is at least `below`",
+            ),
             (
                 self.hold.is_some() && self.silent_for.is_some(),
                 "for",
                 "`silent_for` is the wait already; make that longer",
             ),
-            (outside(self.hold, 0..=MAX_HOLD_SECONDS), "for", "this is at most 7d"),
-            (outside(self.clear_for, 0..=MAX_HOLD_SECONDS), "clear_for", "this is at most 7d"),
-            (outside(self.silent_for, 1..=MAX_WAIT_SECONDS), "silent_for", "this is from 1s to 1y"),
-            (outside(self.repeat_every, 1..=MAX_WAIT_SECONDS), "repeat_every", "this is from 1s to 1y"),
-            (self.things.len() > MAX_THINGS, "things", "a rule names at most 1,000 things; give them a label"),
-            (self.channels.len() > MAX_CHANNELS, "channels", "a rule has at most 10 channels"),
+            (
+                outside(self.hold, 0..=MAX_HOLD_SECONDS),
+                "for",
+                "this is at most 7d",
+            ),
+            (
+                outside(self.clear_for, 0..=MAX_HOLD_SECONDS),
+                "clear_for",
+                "this is at most 7d",
+            ),
+            (
+                outside(self.silent_for, 1..=MAX_WAIT_SECONDS),
+                "silent_for",
+                "this is from 1s to 1y",
+            ),
+            (
+                outside(self.repeat_every, 1..=MAX_WAIT_SECONDS),
+                "repeat_every",
+                "this is from 1s to 1y",
+            ),
+            (
+                self.things.len() > MAX_THINGS,
+                "things",
+                "a rule names at most 1,000 things; give them a label",
+            ),
+            (
+                self.channels.len() > MAX_CHANNELS,
+                "channels",
+                "a rule has at most 10 channels",
+            ),
         ];
         if let Some((_, field, detail)) = faults.into_iter().find(|(is_wrong, ..)| *is_wrong) {
             return Err(InputError::for_field(field, detail));
         }
         check_length("field", self.field.as_deref(), 4_096)?;
-        check_length("equals", self.equals.as_ref().and_then(serde_json::Value::as_str), 256)
+        check_length(
+            "equals",
+            self.equals.as_ref().and_then(serde_json::Value::as_str),
+            256,
+        )
     }
 }

@@ -8,7 +8,10 @@ use shared::{
     metrics::{self, skew::is_from_wrong_clock},
     models::Domain,
 };
-use store::{Key, Name, Query, ReadConsistency, Result, SortKeyCondition, records::DomainRecords, schema::Table};
+use store::{
+    Key, Name, Query, ReadConsistency, Result, SortKeyCondition, records::DomainRecords,
+    schema::Table,
+};
 
 use crate::{Rule, rules};
 
@@ -42,11 +45,21 @@ pub struct ArrivalRun {
 
 impl ArrivalRun {
     /// The run with one more arrival. `None` if that is not worth a write.
-    pub fn extended(run: Option<Self>, arrival: Timestamp, silence: SignedDuration) -> Option<Self> {
+    pub fn extended(
+        run: Option<Self>,
+        arrival: Timestamp,
+        silence: SignedDuration,
+    ) -> Option<Self> {
         match run {
             Some(run) if arrival <= run.last + silence / 2 => None,
-            Some(run) if arrival < run.overdue_at(silence) => Some(Self { last: arrival, ..run }),
-            _ => Some(Self { first: arrival, last: arrival }),
+            Some(run) if arrival < run.overdue_at(silence) => Some(Self {
+                last: arrival,
+                ..run
+            }),
+            _ => Some(Self {
+                first: arrival,
+                last: arrival,
+            }),
         }
     }
 
@@ -64,7 +77,8 @@ impl RuleState {
     /// Drops the times that were written while the server's clock was ahead.
     pub(crate) fn without_future_times(mut self, now: Timestamp) -> Self {
         self.from.take_if(|from| is_from_wrong_clock(*from, now));
-        self.arrivals.take_if(|run| is_from_wrong_clock(run.last, now));
+        self.arrivals
+            .take_if(|run| is_from_wrong_clock(run.last, now));
         self
     }
 }
@@ -79,7 +93,11 @@ pub struct RuleWithState {
 }
 
 /// The rules that cover a thing, as of a few seconds ago. It makes no call in a domain that has none.
-pub async fn rules_with_state(system: &System, domain: &Name, name: &Name) -> Result<Vec<RuleWithState>> {
+pub async fn rules_with_state(
+    system: &System,
+    domain: &Name,
+    name: &Name,
+) -> Result<Vec<RuleWithState>> {
     let (Some(domain), Some(thing)) =
         metrics::find_domain_and_thing(system, domain, name, ReadConsistency::Cached).await?
     else {
@@ -89,7 +107,9 @@ pub async fn rules_with_state(system: &System, domain: &Name, name: &Name) -> Re
     let mut rules = rules::load_rules(&records, &domain).await?;
     rules.retain(|stored| stored.rule.covers(&thing.value));
     let watches = records
-        .get_many::<RuleState>(&Vec::from_iter(rules.iter().map(|stored| sort_key(&stored.rule.name, name))))
+        .get_many::<RuleState>(&Vec::from_iter(
+            rules.iter().map(|stored| sort_key(&stored.rule.name, name)),
+        ))
         .await?;
     let pairs = rules.into_iter().zip(watches);
     let now = system.store().now();
@@ -103,12 +123,16 @@ pub async fn rules_with_state(system: &System, domain: &Name, name: &Name) -> Re
 
 /// By a consistent read. There are none in a domain that is gone.
 pub async fn rule_names(system: &System, domain: &Name) -> Result<Vec<Name>> {
-    let Some(domain) = domains::find_live(system.store(), domain).await? else { return Ok(Vec::new()) };
-    Ok(rules::load_rules(&Domain::records(system.store(), &domain), &domain)
-        .await?
-        .into_iter()
-        .map(|stored| stored.rule.name)
-        .collect())
+    let Some(domain) = domains::find_live(system.store(), domain).await? else {
+        return Ok(Vec::new());
+    };
+    Ok(
+        rules::load_rules(&Domain::records(system.store(), &domain), &domain)
+            .await?
+            .into_iter()
+            .map(|stored| stored.rule.name)
+            .collect(),
+    )
 }
 
 /// A page of the things that a rule has a watch on, from `after` up to `last`, and where the next page starts.
@@ -119,14 +143,30 @@ pub(crate) async fn page(
     limit: usize,
 ) -> Result<(Vec<(Name, RuleState)>, Option<String>)> {
     // No name has a space or a tilde, which sort below and above all that names have.
-    let bounds =
-        [format!("{} ", after.unwrap_or_default()), last.unwrap_or("~").to_owned()].map(|thing| sort_key(rule, &thing));
+    let bounds = [
+        format!("{} ", after.unwrap_or_default()),
+        last.unwrap_or("~").to_owned(),
+    ]
+    .map(|thing| sort_key(rule, &thing));
     let [low, high] = bounds;
     if low > high {
         return Ok((Vec::new(), None));
     }
-    let found = records.store.query(&Query { limit, ..records.query(SortKeyCondition::Between(low, high)) }).await?;
-    let thing = |item| Key::from_item(Table::Records, item).sort.rsplit('#').next().unwrap_or_default().to_owned();
+    let found = records
+        .store
+        .query(&Query {
+            limit,
+            ..records.query(SortKeyCondition::Between(low, high))
+        })
+        .await?;
+    let thing = |item| {
+        Key::from_item(Table::Records, item)
+            .sort
+            .rsplit('#')
+            .next()
+            .unwrap_or_default()
+            .to_owned()
+    };
     let mut watches = Vec::new();
     for item in &found.items {
         watches.extend(thing(item).parse().ok().zip(records.decode(item)?));

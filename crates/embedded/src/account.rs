@@ -33,13 +33,20 @@ impl Account {
     /// An account for a task that must not block its thread. All its calls run on the store's
     /// thread.
     pub fn foreground(name: &str) -> Self {
-        Self { name: name.into(), ..Self::default() }
+        Self {
+            name: name.into(),
+            ..Self::default()
+        }
     }
 
     /// An account for a task that may block its thread. Its reads run on that thread, if
     /// [`crate::Embedded::open_readers`] was called.
     pub fn background(name: &str) -> Self {
-        Self { name: name.into(), is_background: true, ..Self::default() }
+        Self {
+            name: name.into(),
+            is_background: true,
+            ..Self::default()
+        }
     }
 
     /// Charges the calls that `work` makes to this account. Tasks spawned by `work` do not inherit
@@ -60,8 +67,8 @@ impl Account {
     /// Counts a write if it is large. A small update rewrites its whole item, so the size is the
     /// greater of the request's length and the capacity that the reply reports.
     pub(crate) fn record_write(&self, request: &[u8], reply: &[u8]) {
-        let units =
-            serde_json::from_slice::<ItemReply>(reply).map_or(0.0, |reply| reply.consumed_capacity.capacity_units);
+        let units = serde_json::from_slice::<ItemReply>(reply)
+            .map_or(0.0, |reply| reply.consumed_capacity.capacity_units);
         let bytes = (units as u64 * BYTES_PER_WRITE_UNIT).max(request.len() as u64);
         if bytes >= MIN_LARGE_WRITE_BYTES {
             self.large_write_bytes.fetch_add(bytes, SeqCst);

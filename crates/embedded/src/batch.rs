@@ -48,7 +48,9 @@ pub fn split(operation: &str, body: &[u8]) -> Option<Vec<Vec<u8>>> {
 pub fn join(replies: &[Vec<u8>]) -> serde_json::Result<Vec<u8>> {
     let mut whole = Response::default();
     for reply in replies {
-        whole.consumed_capacity.extend(serde_json::from_slice::<Response>(reply)?.consumed_capacity);
+        whole
+            .consumed_capacity
+            .extend(serde_json::from_slice::<Response>(reply)?.consumed_capacity);
     }
     serde_json::to_vec(&whole)
 }

@@ -50,7 +50,9 @@ fn serve_calls(incoming: &mpsc::Receiver<(Arc<str>, Call)>) {
     while let Ok((account, call)) = incoming.recv() {
         queue.push(account, call);
         while queue.serve_next(run_timed) {
-            incoming.try_iter().for_each(|(account, call)| queue.push(account, call));
+            incoming
+                .try_iter()
+                .for_each(|(account, call)| queue.push(account, call));
         }
     }
 }

@@ -23,7 +23,10 @@ pub struct Compacted {
 /// interruption loses nothing.
 pub fn compact(path: &Path) -> Result<Compacted, Error> {
     if !path.join(STORE_FILE).is_file() {
-        return Err(Error::Folder(path.display().to_string(), io::Error::other(format!("it has no {STORE_FILE}"))));
+        return Err(Error::Folder(
+            path.display().to_string(),
+            io::Error::other(format!("it has no {STORE_FILE}")),
+        ));
     }
     let folder = Folder::lock(path, false)?;
     let size_of = |name| folder.file(name).metadata().map_or(0, |file| file.len());
@@ -33,5 +36,8 @@ pub fn compact(path: &Path) -> Result<Compacted, Error> {
     Connection::open(folder.database())?.execute_batch("VACUUM")?;
     // The file shrinks when the last connection closes.
     drop(open_mark);
-    Ok(Compacted { bytes_before, bytes_after: size() })
+    Ok(Compacted {
+        bytes_before,
+        bytes_after: size(),
+    })
 }

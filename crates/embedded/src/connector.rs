@@ -13,7 +13,9 @@ use aws_smithy_runtime_api::{
 };
 use tokio::sync::oneshot;
 
-use crate::{Account, CallQueue, Syncer, batch, dispatch::dispatch, engine::Engine, readers::Readers};
+use crate::{
+    Account, CallQueue, Syncer, batch, dispatch::dispatch, engine::Engine, readers::Readers,
+};
 
 /// The operations that read items.
 const ITEM_READS: [&str; 4] = ["GetItem", "Query", "Scan", "BatchGetItem"];
@@ -60,7 +62,10 @@ impl Connector {
         operation: &str,
         parts: Vec<Vec<u8>>,
     ) -> Result<CallResult, BoxError> {
-        let queued: Vec<_> = parts.into_iter().map(|part| self.enqueue(account, operation, part)).collect();
+        let queued: Vec<_> = parts
+            .into_iter()
+            .map(|part| self.enqueue(account, operation, part))
+            .collect();
         let mut replies = Vec::new();
         for part in queued {
             match part.await? {
@@ -71,17 +76,29 @@ impl Connector {
         Ok(Ok(batch::join(&replies)?))
     }
 
-    fn enqueue(&self, account: &Account, operation: &str, body: Vec<u8>) -> oneshot::Receiver<CallResult> {
+    fn enqueue(
+        &self,
+        account: &Account,
+        operation: &str,
+        body: Vec<u8>,
+    ) -> oneshot::Receiver<CallResult> {
         let is_read = ITEM_READS.contains(&operation) || TABLE_READS.contains(&operation);
         let operation = operation.to_owned();
-        let Self { engine, readers, syncer, .. } = self.clone();
+        let Self {
+            engine,
+            readers,
+            syncer,
+            ..
+        } = self.clone();
         let account = account.clone();
         self.calls.run(account.name.clone(), move || {
             let call = || dispatch(&engine, &operation, &body);
             if is_read {
                 return call();
             }
-            readers.run_write(&syncer, call).inspect(|reply| account.record_write(&body, reply))
+            readers
+                .run_write(&syncer, call)
+                .inspect(|reply| account.record_write(&body, reply))
         })
     }
 
@@ -90,7 +107,10 @@ impl Connector {
             Ok(body) => (200, body),
             Err(error) => (error.status_code(), error.to_json().into_bytes()),
         };
-        Ok(HttpResponse::new(StatusCode::try_from(status)?, body.into()))
+        Ok(HttpResponse::new(
+            StatusCode::try_from(status)?,
+            body.into(),
+        ))
     }
 }
 
@@ -104,7 +124,10 @@ impl HttpConnector for Connector {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let connector = self.clone();
         HttpConnectorFuture::new(async move {
-            connector.respond(request).await.map_err(|error| ConnectorError::other(error, None))
+            connector
+                .respond(request)
+                .await
+                .map_err(|error| ConnectorError::other(error, None))
         })
     }
 }

@@ -29,12 +29,16 @@ fn execute(engine: &Engine, operation: &str, body: &[u8]) -> dynoxide::Result<Ve
         "BatchWriteItem" => run(body, |request| database.batch_write_item(request)),
         "TransactWriteItems" => transact(engine, parse(body)?),
         "CreateTable" => run(body, |request| database.create_table(request)),
-        "DescribeTable" => run(body, |request| describe::describe_without_counts(&engine.storage(), request)),
+        "DescribeTable" => run(body, |request| {
+            describe::describe_without_counts(&engine.storage(), request)
+        }),
         "UpdateTable" => run(body, |request| database.update_table(request)),
         "DescribeTimeToLive" => run(body, |request| database.describe_time_to_live(request)),
         "UpdateTimeToLive" => run(body, |request| database.update_time_to_live(request)),
         "ListTagsOfResource" => run(body, |request| database.list_tags_of_resource(request)),
-        _ => Err(DynoxideError::ValidationException(format!("{operation} is not supported by the embedded store"))),
+        _ => Err(DynoxideError::ValidationException(format!(
+            "{operation} is not supported by the embedded store"
+        ))),
     }
 }
 
@@ -55,9 +59,11 @@ fn run<I: DeserializeOwned, O: Serialize>(
 }
 
 fn parse<I: DeserializeOwned>(body: &[u8]) -> dynoxide::Result<I> {
-    serde_json::from_slice(body).map_err(|error| DynoxideError::SerializationException(error.to_string()))
+    serde_json::from_slice(body)
+        .map_err(|error| DynoxideError::SerializationException(error.to_string()))
 }
 
 fn encode(output: &impl Serialize) -> dynoxide::Result<Vec<u8>> {
-    serde_json::to_vec(output).map_err(|error| DynoxideError::InternalServerError(error.to_string()))
+    serde_json::to_vec(output)
+        .map_err(|error| DynoxideError::InternalServerError(error.to_string()))
 }

@@ -34,13 +34,21 @@ pub enum Error {
 impl From<DynoxideError> for Error {
     fn from(error: DynoxideError) -> Self {
         let cause = error.to_string();
-        if health::is_damage(&cause) { Self::Corrupt(cause) } else { Self::Store(error) }
+        if health::is_damage(&cause) {
+            Self::Corrupt(cause)
+        } else {
+            Self::Store(error)
+        }
     }
 }
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         let cause = error.to_string();
-        if health::is_damage(&cause) { Self::Corrupt(cause) } else { Self::Sqlite(error) }
+        if health::is_damage(&cause) {
+            Self::Corrupt(cause)
+        } else {
+            Self::Sqlite(error)
+        }
     }
 }

@@ -19,22 +19,36 @@ pub struct FairQueue<T> {
 
 impl<T> Default for FairQueue<T> {
     fn default() -> Self {
-        Self { queues: Vec::new(), virtual_time: Duration::ZERO }
+        Self {
+            queues: Vec::new(),
+            virtual_time: Duration::ZERO,
+        }
     }
 }
 
 impl<T> FairQueue<T> {
     pub fn push(&mut self, account: Arc<str>, call: T) {
-        match self.queues.iter_mut().find(|queue| queue.account == account) {
+        match self
+            .queues
+            .iter_mut()
+            .find(|queue| queue.account == account)
+        {
             Some(queue) => queue.calls.push_back(call),
-            None => self.queues.push(AccountQueue { account, calls: VecDeque::from([call]), start: self.virtual_time }),
+            None => self.queues.push(AccountQueue {
+                account,
+                calls: VecDeque::from([call]),
+                start: self.virtual_time,
+            }),
         }
     }
 
     /// Passes the next call to `serve`, which returns how long the call took. Returns `false` if no
     /// call is waiting.
     pub fn serve_next(&mut self, serve: impl FnOnce(T) -> Duration) -> bool {
-        let waiting = self.queues.iter_mut().filter(|queue| !queue.calls.is_empty());
+        let waiting = self
+            .queues
+            .iter_mut()
+            .filter(|queue| !queue.calls.is_empty());
         let Some(queue) = waiting.min_by_key(|queue| queue.start) else {
             // No account is waiting, so past usage no longer matters.
             self.queues.clear();
@@ -43,7 +57,8 @@ impl<T> FairQueue<T> {
         let now = queue.start;
         queue.start += queue.calls.pop_front().map(serve).unwrap_or_default();
         self.virtual_time = now;
-        self.queues.retain(|queue| !queue.calls.is_empty() || queue.start > now);
+        self.queues
+            .retain(|queue| !queue.calls.is_empty() || queue.start > now);
         true
     }
 }

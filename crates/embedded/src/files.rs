@@ -19,8 +19,9 @@ pub(crate) const IGNORE_FILE: &str = ".gitignore";
 
 /// Only these files are made private and ignored by git, because the folder may also hold the
 /// user's own files.
-pub(crate) const OWN_FILES: [&str; 8] =
-    [STORE_FILE, WAL_FILE, SHM_FILE, LOCK_FILE, TOKEN_FILE, LINK_FILE, CLOCK_FILE, DEMO_FILE];
+pub(crate) const OWN_FILES: [&str; 8] = [
+    STORE_FILE, WAL_FILE, SHM_FILE, LOCK_FILE, TOKEN_FILE, LINK_FILE, CLOCK_FILE, DEMO_FILE,
+];
 
 /// Options that open a file for writing, and create it readable only by its owner.
 pub fn private_file_options() -> OpenOptions {

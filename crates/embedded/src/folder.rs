@@ -31,13 +31,18 @@ impl Folder {
             return Err(Error::Incomplete(path.display().to_string(), damage));
         }
         create_private_folder(path).map_err(to_error)?;
-        let lock = private_file_options().open(path.join(LOCK_FILE)).map_err(to_error)?;
+        let lock = private_file_options()
+            .open(path.join(LOCK_FILE))
+            .map_err(to_error)?;
         match lock.try_lock() {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => return Err(Error::InUse(path.display().to_string())),
             Err(TryLockError::Error(error)) => return Err(to_error(error)),
         }
-        let folder = Self { path: std::path::absolute(path).map_err(to_error)?, lock };
+        let folder = Self {
+            path: std::path::absolute(path).map_err(to_error)?,
+            lock,
+        };
         folder.ignore_in_git().map_err(to_error)?;
         folder.make_private().map_err(to_error)?;
         Ok(folder)
@@ -68,16 +73,30 @@ impl Folder {
     /// Adds the lines that the folder's `.gitignore` lacks.
     fn ignore_in_git(&self) -> io::Result<()> {
         let file = self.file(IGNORE_FILE);
-        let present = if file.exists() { fs::read(&file)? } else { Vec::new() };
+        let present = if file.exists() {
+            fs::read(&file)?
+        } else {
+            Vec::new()
+        };
         let present = String::from_utf8_lossy(&present);
-        let names = OWN_FILES.into_iter().chain(present.is_empty().then_some(IGNORE_FILE));
+        let names = OWN_FILES
+            .into_iter()
+            .chain(present.is_empty().then_some(IGNORE_FILE));
         let lines = names.map(|name| format!("/{name}"));
-        let missing: Vec<_> = lines.filter(|line| !present.lines().any(|listed| listed == line)).collect();
+        let missing: Vec<_> = lines
+            .filter(|line| !present.lines().any(|listed| listed == line))
+            .collect();
         if missing.is_empty() {
             return Ok(());
         }
-        let addition = format!("\n# Thingstead's data and secrets\n{}\n", missing.join("\n"));
-        private_file_options().append(true).open(file)?.write_all(addition.as_bytes())
+        let addition = format!(
+            "\n# Thingstead's data and secrets\n{}\n",
+            missing.join("\n")
+        );
+        private_file_options()
+            .append(true)
+            .open(file)?
+            .write_all(addition.as_bytes())
     }
 
     fn make_private(&self) -> io::Result<()> {
@@ -85,7 +104,11 @@ impl Folder {
         // WAL's index.
         private_file_options().open(self.file(STORE_FILE))?;
         #[cfg(unix)]
-        for file in OWN_FILES.map(|name| self.file(name)).into_iter().filter(|file| file.is_file()) {
+        for file in OWN_FILES
+            .map(|name| self.file(name))
+            .into_iter()
+            .filter(|file| file.is_file())
+        {
             use std::os::unix::fs::PermissionsExt;
             let mode = file.metadata()?.permissions().mode();
             if mode & 0o077 != 0 {

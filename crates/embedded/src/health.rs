@@ -19,10 +19,13 @@ const DISK_FULL_PATTERN: &str = "database or disk is full";
 /// to its caller only if the message contains "the embedded store".
 pub const DAMAGED_MESSAGE: &str = "the embedded store is damaged: parts of store.sqlite cannot be read. The operator must \
     restore a copy of the data folder, or save the intact domains with `thingstead backup` and restore them into a new folder";
-const DISK_FULL_MESSAGE: &str = "the embedded store's disk is full; the operator must free some space";
+const DISK_FULL_MESSAGE: &str =
+    "the embedded store's disk is full; the operator must free some space";
 
 pub fn is_damage(cause: &str) -> bool {
-    DAMAGE_PATTERNS.iter().any(|pattern| cause.contains(pattern))
+    DAMAGE_PATTERNS
+        .iter()
+        .any(|pattern| cause.contains(pattern))
 }
 
 /// Records whether any read has found damage since the store was opened. Clones share the record.

@@ -77,7 +77,9 @@ fn file_size(file: &Path) -> io::Result<Option<u64>> {
 /// Reads the state from the store's header. Returns `None` if the file is not an SQLite database.
 fn read_state(store: &Path) -> io::Result<Option<u32>> {
     let mut header = Vec::new();
-    File::open(store)?.take(HEADER_BYTES).read_to_end(&mut header)?;
+    File::open(store)?
+        .take(HEADER_BYTES)
+        .read_to_end(&mut header)?;
     if !header.starts_with(MAGIC) {
         return Ok(None);
     }

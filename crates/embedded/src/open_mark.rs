@@ -37,14 +37,27 @@ enum WalCheckpoint {
 }
 
 fn checkpoint(connection: &Connection) -> rusqlite::Result<WalCheckpoint> {
-    let is_busy: bool = connection.query_row("PRAGMA wal_checkpoint(FULL)", [], |row| row.get(0))?;
-    Ok(if is_busy { WalCheckpoint::Blocked } else { WalCheckpoint::Complete })
+    let is_busy: bool =
+        connection.query_row("PRAGMA wal_checkpoint(FULL)", [], |row| row.get(0))?;
+    Ok(if is_busy {
+        WalCheckpoint::Blocked
+    } else {
+        WalCheckpoint::Complete
+    })
 }
 
 impl Drop for OpenMark {
     fn drop(&mut self) {
-        let Some(connection) = self.0.get_mut().unwrap_or_else(PoisonError::into_inner).take() else { return };
-        let is_flushed = checkpoint(&connection).is_ok_and(|outcome| outcome == WalCheckpoint::Complete);
+        let Some(connection) = self
+            .0
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()
+        else {
+            return;
+        };
+        let is_flushed =
+            checkpoint(&connection).is_ok_and(|outcome| outcome == WalCheckpoint::Complete);
         let is_closed = is_flushed && write_state(&connection, CLOSED).is_ok();
         if !is_closed {
             // This happens on a full disk, for example. The store stays marked as open, so leak the

@@ -43,10 +43,15 @@ pub async fn serve(
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> Result<(), Error> {
     let to_error = |error: io::Error| Error::Serve(format!("cannot listen on loopback: {error}"));
-    let private_listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(to_error)?;
+    let private_listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+        .await
+        .map_err(to_error)?;
     let address = private_listener.local_addr().map_err(to_error)?;
-    let mut server =
-        std::pin::pin!(dynoxide::server::serve_with_shutdown(private_listener, engine.database.clone(), stop));
+    let mut server = std::pin::pin!(dynoxide::server::serve_with_shutdown(
+        private_listener,
+        engine.database.clone(),
+        stop
+    ));
     loop {
         tokio::select! {
             ended = &mut server => return ended.map_err(Error::Serve),
@@ -86,17 +91,27 @@ impl Relay {
         client.set_nodelay(true).ok();
         let relay = Arc::new(self);
         let service = service_fn(move |request| relay.clone().handle(request));
-        http1::Builder::new().half_close(true).serve_connection(TokioIo::new(client), service).await.ok();
+        http1::Builder::new()
+            .half_close(true)
+            .serve_connection(TokioIo::new(client), service)
+            .await
+            .ok();
     }
 
     async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Result<Reply, BoxError> {
         let (head, body) = request.into_parts();
         let body = match Limited::new(body, MAX_BODY_BYTES).collect().await {
             Ok(body) => body.to_bytes(),
-            Err(error) if error.is::<LengthLimitError>() => return reply(StatusCode::PAYLOAD_TOO_LARGE, Vec::new()),
+            Err(error) if error.is::<LengthLimitError>() => {
+                return reply(StatusCode::PAYLOAD_TOO_LARGE, Vec::new());
+            }
             Err(error) => return Err(error),
         };
-        let target = head.headers.get("x-amz-target").and_then(|target| target.to_str().ok()).unwrap_or_default();
+        let target = head
+            .headers
+            .get("x-amz-target")
+            .and_then(|target| target.to_str().ok())
+            .unwrap_or_default();
         let operation = target.rsplit('.').next().unwrap_or_default().to_owned();
         let engine = self.engine.clone();
         match tokio::task::spawn_blocking(move || route(&engine, &operation, body)).await? {
@@ -109,7 +124,10 @@ impl Relay {
         for name in [CONTENT_LENGTH, TRANSFER_ENCODING, EXPECT] {
             head.headers.remove(name);
         }
-        let (head, body) = self.forward(Request::from_parts(head, Full::new(body))).await?.into_parts();
+        let (head, body) = self
+            .forward(Request::from_parts(head, Full::new(body)))
+            .await?
+            .into_parts();
         let body = body.collect().await?.to_bytes();
         // The relay does not distinguish reads from writes, so it syncs after every request.
         self.syncer.record_write();
@@ -153,5 +171,8 @@ fn route(engine: &Engine, operation: &str, body: Bytes) -> Route {
 }
 
 fn reply(status: StatusCode, body: Vec<u8>) -> Result<Reply, BoxError> {
-    Ok(Response::builder().status(status).header(CONTENT_TYPE, "application/x-amz-json-1.0").body(body.into())?)
+    Ok(Response::builder()
+        .status(status)
+        .header(CONTENT_TYPE, "application/x-amz-json-1.0")
+        .body(body.into())?)
 }

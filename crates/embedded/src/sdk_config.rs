@@ -8,13 +8,20 @@ use aws_smithy_runtime_api::client::http::{SharedHttpConnector, http_client_fn};
 
 /// SDK settings that send every call to `connector`, and take nothing from the environment.
 pub fn config(connector: SharedHttpConnector) -> Builder {
-    without_credentials(connector).credentials_provider(Credentials::new("local", "local", None, None, "embedded"))
+    without_credentials(connector)
+        .credentials_provider(Credentials::new("local", "local", None, None, "embedded"))
 }
 
 /// A copy of the client without timeouts. It is for start-up work, which must not fail on a slow
 /// machine.
 pub fn without_timeouts(client: &Client) -> Client {
-    Client::from_conf(client.config().to_builder().timeout_config(TimeoutConfig::disabled()).build())
+    Client::from_conf(
+        client
+            .config()
+            .to_builder()
+            .timeout_config(TimeoutConfig::disabled())
+            .build(),
+    )
 }
 
 pub(crate) fn without_credentials(connector: SharedHttpConnector) -> Builder {

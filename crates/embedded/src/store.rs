@@ -47,7 +47,10 @@ impl Embedded {
         let folder = Arc::new(Folder::lock(path, accept_missing_wal)?);
         let open_mark = Arc::new(OpenMark::set(&folder.database())?);
         let engine = Engine::new(&folder.database())?;
-        let wal = OpenOptions::new().write(true).open(folder.file(WAL_FILE)).map_err(to_error)?;
+        let wal = OpenOptions::new()
+            .write(true)
+            .open(folder.file(WAL_FILE))
+            .map_err(to_error)?;
         folder.mark_used().map_err(to_error)?;
         Ok(Self {
             engine,
@@ -75,7 +78,11 @@ impl Embedded {
 
     /// The names of the store's tables.
     pub fn table_names(&self) -> Result<Vec<String>, Error> {
-        Ok(self.engine.database.list_tables(Default::default())?.table_names)
+        Ok(self
+            .engine
+            .database
+            .list_tables(Default::default())?
+            .table_names)
     }
 
     /// Opens the table's stream. Call this even if nothing reads the stream: it creates an index
@@ -98,13 +105,19 @@ impl Embedded {
     /// Both keys must be strings.
     ///
     /// This reads only SQLite's index of the keys, but blocks other calls until it returns.
-    pub fn for_each_key(&self, table: &str, visit: &mut dyn FnMut(&str, &str)) -> Result<(), Error> {
+    pub fn for_each_key(
+        &self,
+        table: &str,
+        visit: &mut dyn FnMut(&str, &str),
+    ) -> Result<(), Error> {
         fn key_text(value: ValueRef<'_>) -> rusqlite::Result<&str> {
             Ok(value.as_str()?.strip_prefix("S:").unwrap_or_default())
         }
         let storage = self.engine.storage();
-        let mut statement =
-            storage.conn().prepare(&format!("SELECT pk, sk FROM {} ORDER BY pk, sk", quote_identifier(table)))?;
+        let mut statement = storage.conn().prepare(&format!(
+            "SELECT pk, sk FROM {} ORDER BY pk, sk",
+            quote_identifier(table)
+        ))?;
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
             visit(key_text(row.get_ref(0)?)?, key_text(row.get_ref(1)?)?);
@@ -118,13 +131,18 @@ impl Embedded {
     /// Call this before serving. Otherwise the first sweep creates the indexes while all other
     /// calls wait.
     pub fn index_expiry(&self, on_indexing: &mut dyn FnMut(&str)) -> Result<(), Error> {
-        expiry::create_indexes(&self.engine.storage(), on_indexing).inspect_err(|error| self.record_damage(error))
+        expiry::create_indexes(&self.engine.storage(), on_indexing)
+            .inspect_err(|error| self.record_damage(error))
     }
 
     /// Removes the expired items in small batches, and returns how many were removed.
     pub async fn sweep_ttl(&self) -> Result<usize, Error> {
-        let now = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs().cast_signed());
-        expiry::sweep(&self.engine, &self.calls, now).await.inspect_err(|error| self.record_damage(error))
+        let now = UNIX_EPOCH
+            .elapsed()
+            .map_or(0, |time| time.as_secs().cast_signed());
+        expiry::sweep(&self.engine, &self.calls, now)
+            .await
+            .inspect_err(|error| self.record_damage(error))
     }
 
     fn record_damage(&self, error: &Error) {

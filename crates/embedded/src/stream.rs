@@ -88,7 +88,10 @@ impl Stream {
         let connection = lock(&self.reader);
         let mut statement = connection.prepare_cached(KEYS_AFTER)?;
         let keys = statement.query_map(params![self.table, position, limit], |row| {
-            Ok(RecordKeys { position: row.get(0)?, json: row.get(1)? })
+            Ok(RecordKeys {
+                position: row.get(0)?,
+                json: row.get(1)?,
+            })
         })?;
         Ok(keys.collect::<Result<_, _>>()?)
     }
@@ -100,7 +103,8 @@ impl Stream {
         let mut records = Vec::new();
         let mut bytes = 0;
         for &position in positions {
-            let json: String = statement.query_row(params![self.table, position], |row| row.get(0))?;
+            let json: String =
+                statement.query_row(params![self.table, position], |row| row.get(0))?;
             bytes += json.len();
             records.push(Record { position, json });
             if bytes >= Self::MAX_READ_BYTES {
@@ -114,7 +118,11 @@ impl Stream {
     pub async fn read(&self, limit: usize) -> Result<Vec<Record>, Error> {
         let stream = self.clone();
         let read = move || {
-            let positions: Vec<i64> = stream.keys_after(0, limit)?.iter().map(|keys| keys.position).collect();
+            let positions: Vec<i64> = stream
+                .keys_after(0, limit)?
+                .iter()
+                .map(|keys| keys.position)
+                .collect();
             stream.records_at(&positions)
         };
         tokio::task::spawn_blocking(read).await?
@@ -125,8 +133,14 @@ impl Stream {
         loop {
             let trimmer = self.trimmer.clone();
             let table = self.table.clone();
-            let trimmed = self.calls.run("stream", move || consume_batch(&mut lock(&trimmer), &table, position)).await;
-            let trimmed = trimmed.map_err(|_| Error::Serve("trimming the stream panicked".into()))??;
+            let trimmed = self
+                .calls
+                .run("stream", move || {
+                    consume_batch(&mut lock(&trimmer), &table, position)
+                })
+                .await;
+            let trimmed =
+                trimmed.map_err(|_| Error::Serve("trimming the stream panicked".into()))??;
             if trimmed < MAX_TRIMMED_AT_ONCE {
                 return Ok(());
             }
@@ -135,11 +149,18 @@ impl Stream {
 }
 
 /// Saves the position and deletes one batch of consumed records. Returns how many were deleted.
-fn consume_batch(connection: &mut Connection, table: &str, position: i64) -> rusqlite::Result<usize> {
+fn consume_batch(
+    connection: &mut Connection,
+    table: &str,
+    position: i64,
+) -> rusqlite::Result<usize> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    transaction.prepare_cached(SAVE_POSITION)?.execute(params![table, position])?;
-    let trimmed =
-        transaction.prepare_cached(DELETE_CONSUMED)?.execute(params![table, position, MAX_TRIMMED_AT_ONCE])?;
+    transaction
+        .prepare_cached(SAVE_POSITION)?
+        .execute(params![table, position])?;
+    let trimmed = transaction
+        .prepare_cached(DELETE_CONSUMED)?
+        .execute(params![table, position, MAX_TRIMMED_AT_ONCE])?;
     transaction.commit()?;
     Ok(trimmed)
 }

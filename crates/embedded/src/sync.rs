@@ -57,11 +57,17 @@ impl Syncer {
         }
         let (waiter, outcome) = oneshot::channel();
         self.waiters.send(waiter).ok();
-        outcome.await.unwrap_or_else(|error| Err(Error::Sync(error.to_string())))
+        outcome
+            .await
+            .unwrap_or_else(|error| Err(Error::Sync(error.to_string())))
     }
 }
 
-fn serve_waiters(queue: &mpsc::Receiver<Waiter>, progress: &Progress, mut sync: impl FnMut() -> io::Result<()>) {
+fn serve_waiters(
+    queue: &mpsc::Receiver<Waiter>,
+    progress: &Progress,
+    mut sync: impl FnMut() -> io::Result<()>,
+) {
     // A failure is permanent. After a failed sync the operating system may have dropped the data,
     // and a later sync would succeed without writing it.
     let mut failure = None;
@@ -75,7 +81,13 @@ fn serve_waiters(queue: &mpsc::Receiver<Waiter>, progress: &Progress, mut sync: 
             }
         }
         for waiter in group {
-            waiter.send(failure.clone().map_or(Ok(()), |cause| Err(Error::Sync(cause)))).ok();
+            waiter
+                .send(
+                    failure
+                        .clone()
+                        .map_or(Ok(()), |cause| Err(Error::Sync(cause))),
+                )
+                .ok();
         }
     }
 }

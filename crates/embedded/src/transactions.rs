@@ -30,8 +30,9 @@ impl RecentTransactions {
         commit: impl FnOnce() -> dynoxide::Result<Vec<u8>>,
     ) -> dynoxide::Result<Vec<u8>> {
         let mut replies = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        while let Some((_, expired_token)) =
-            replies.oldest_first.pop_front_if(|(committed_at, _)| committed_at.elapsed() > MAX_AGE)
+        while let Some((_, expired_token)) = replies
+            .oldest_first
+            .pop_front_if(|(committed_at, _)| committed_at.elapsed() > MAX_AGE)
         {
             replies.by_token.remove(&expired_token);
         }

@@ -30,7 +30,8 @@ pub fn may_name_a_source(column: &str) -> bool {
     let is_naming = |word: &str| has_word(SOURCE_WORDS, word) || has_word(NAMING_WORDS, word);
     let lower = column.to_lowercase();
     let mut words = lower.split(|c: char| !c.is_alphabetic());
-    names_a_source(column) || words.any(|word| is_naming(word) || word.strip_suffix("id").is_some_and(is_naming))
+    names_a_source(column)
+        || words.any(|word| is_naming(word) || word.strip_suffix("id").is_some_and(is_naming))
 }
 
 /// Tells the user which options apply to a column that seems to identify things or fields.
@@ -63,7 +64,11 @@ impl Conflict {
     fn differences(&self) -> impl Iterator<Item = Difference<'_>> {
         self.later.iter().filter_map(|(field, later)| {
             let earlier = self.earlier.get(field)?;
-            (earlier != later).then_some(Difference { field, earlier, later })
+            (earlier != later).then_some(Difference {
+                field,
+                earlier,
+                later,
+            })
         })
     }
 
@@ -73,29 +78,49 @@ impl Conflict {
         let has_other_fields = self.later.len() > 1;
         let likelihood = |name: &str, value: &Value| match value {
             Value::Text(text) if is_time(text) => 0,
-            Value::Text(_) => 1 + u8::from(may_name_a_source(name)) + 2 * u8::from(names_a_source(name)),
+            Value::Text(_) => {
+                1 + u8::from(may_name_a_source(name)) + 2 * u8::from(names_a_source(name))
+            }
             Value::Number(series::Number::Int(_)) if names_a_source(name) => 3,
             Value::Number(series::Number::Int(_)) => u8::from(may_name_a_source(name)),
             _ => 0,
         };
-        let candidates = self.differences().map(|Difference { field, later, .. }| (likelihood(field, later), field));
+        let candidates = self
+            .differences()
+            .map(|Difference { field, later, .. }| (likelihood(field, later), field));
         let (_, name) = candidates.filter(|(likelihood, _)| *likelihood > 0).max()?;
         has_other_fields.then_some(name)
     }
 
     /// Shows the two values, and names the settings that resolve the conflict.
     pub fn explain(&self, has_bare_dates: bool) -> String {
-        let naming_column = self.naming_column().filter(|_| self.earlier_place.is_some());
-        let shown = self.differences().min_by_key(|difference| Some(difference.field) == naming_column);
+        let naming_column = self
+            .naming_column()
+            .filter(|_| self.earlier_place.is_some());
+        let shown = self
+            .differences()
+            .min_by_key(|difference| Some(difference.field) == naming_column);
         let text = |value: &Value| match value {
             Value::Text(text) => quote(text),
             Value::Number(number) => number.to_string(),
             other => quote(&serde_json::to_string(other).unwrap_or_default()),
         };
-        let field = shown.as_ref().map(|difference| quote(difference.field)).unwrap_or_default();
-        let earlier = shown.as_ref().map(|difference| text(difference.earlier)).unwrap_or_default();
-        let later = shown.as_ref().map(|difference| text(difference.later)).unwrap_or_default();
-        let example = format!("{} has {later} for {field} at {}", self.later_place, self.at);
+        let field = shown
+            .as_ref()
+            .map(|difference| quote(difference.field))
+            .unwrap_or_default();
+        let earlier = shown
+            .as_ref()
+            .map(|difference| text(difference.earlier))
+            .unwrap_or_default();
+        let later = shown
+            .as_ref()
+            .map(|difference| text(difference.later))
+            .unwrap_or_default();
+        let example = format!(
+            "{} has {later} for {field} at {}",
+            self.later_place, self.at
+        );
         let Some(earlier_place) = self.earlier_place else {
             return format!(
                 "{example}, but {earlier} is stored. Check the thing and `tz`. To overwrite \
@@ -104,9 +129,11 @@ impl Conflict {
         };
         let advice = match naming_column {
             Some(column) => format!("{}. Otherwise, to", advice_for_naming_column(column)),
-            None if has_bare_dates => "If another column has the time of day, give `time_field` DATE,TIME. \
+            None if has_bare_dates => {
+                "If another column has the time of day, give `time_field` DATE,TIME. \
                  Otherwise, to"
-                .to_owned(),
+                    .to_owned()
+            }
             None => "To".to_owned(),
         };
         format!(

@@ -45,7 +45,11 @@ pub struct Options {
 impl Options {
     /// The keys that name the thing if `thing_field` is not set, in order of precedence.
     pub(crate) fn usual_thing_keys(&self) -> &'static [&'static str] {
-        if self.many_things { &THING_KEYS } else { &THING_KEYS[..1] }
+        if self.many_things {
+            &THING_KEYS
+        } else {
+            &THING_KEYS[..1]
+        }
     }
 }
 
@@ -84,9 +88,17 @@ pub type ParsedEntries = Vec<Result<Entry, InputError>>;
 
 impl Entry {
     /// Takes the time and the thing out of `values`, which must be flattened and may contain nulls.
-    pub fn new(place: InputLocation, values: BTreeMap<String, Value>, options: &Options) -> Result<Self, InputError> {
+    pub fn new(
+        place: InputLocation,
+        values: BTreeMap<String, Value>,
+        options: &Options,
+    ) -> Result<Self, InputError> {
         let entry = Self::from_values(place, values, options)?;
-        if entry.fields.len() > limits::MAX_FIELDS { Err(too_many_fields()) } else { Ok(entry) }
+        if entry.fields.len() > limits::MAX_FIELDS {
+            Err(too_many_fields())
+        } else {
+            Ok(entry)
+        }
     }
 
     /// Like [`Self::new`], but for a file, with no limit on the number of fields. A local time that
@@ -124,27 +136,48 @@ impl Entry {
                 "a field's name cannot be empty, start with `$`, or be `timestamp`, `thing` \
                  or `domain.thing`",
             )),
-            None => Ok(Self { place, thing, at, time_hint, fields: values }),
+            None => Ok(Self {
+                place,
+                thing,
+                at,
+                time_hint,
+                fields: values,
+            }),
         }
     }
 
     pub fn repeated_time(&self) -> Option<&RepeatedTime> {
-        if let TimeHint::Repeated(time) = &self.time_hint { Some(time) } else { None }
+        if let TimeHint::Repeated(time) = &self.time_hint {
+            Some(time)
+        } else {
+            None
+        }
     }
 
     /// For a reading without a time, returns a field that seems to hold the time or a list of whole
     /// readings.
     pub fn possible_time_field(&self) -> Option<&str> {
-        let is_time_key = |key: &str| ["time", "ts", "timestamp"].iter().any(|name| key.eq_ignore_ascii_case(name));
+        let is_time_key = |key: &str| {
+            ["time", "ts", "timestamp"]
+                .iter()
+                .any(|name| key.eq_ignore_ascii_case(name))
+        };
         let is_doubtful = |value: &Value| match value {
-            Value::Text(text) => text.contains(':') && parse_instant(text, &Zone::UTC, None).is_ok(),
+            Value::Text(text) => {
+                text.contains(':') && parse_instant(text, &Zone::UTC, None).is_ok()
+            }
             Value::List(list) => {
                 matches!(list.first(), Some(Value::Map(inner)) if inner.keys().any(|key| is_time_key(key)))
             }
             _ => false,
         };
-        let mut fields = self.fields.iter().filter(|_| self.time_hint == TimeHint::MaybeInFields);
-        fields.find(|(key, value)| is_time_key(key) || is_doubtful(value)).map(|(key, _)| key.as_str())
+        let mut fields = self
+            .fields
+            .iter()
+            .filter(|_| self.time_hint == TimeHint::MaybeInFields);
+        fields
+            .find(|(key, value)| is_time_key(key) || is_doubtful(value))
+            .map(|(key, _)| key.as_str())
     }
 }
 
@@ -156,15 +189,23 @@ pub(crate) fn too_many_fields() -> InputError {
     ))
 }
 
-fn take_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<SentTime>, InputError> {
+fn take_time(
+    values: &mut BTreeMap<String, Value>,
+    options: &Options,
+) -> Result<Option<SentTime>, InputError> {
     if let Some(key) = &options.time_field {
         let value = values.remove(key).filter(|value| *value != Value::Null);
-        let value =
-            value.ok_or_else(|| InputError::for_field(key, "`time_field` names this key, but the reading lacks it"))?;
-        return parse_sent_time(key, &value, options).map(Some).map_err(|error| InputError::for_field(key, error));
+        let value = value.ok_or_else(|| {
+            InputError::for_field(key, "`time_field` names this key, but the reading lacks it")
+        })?;
+        return parse_sent_time(key, &value, options)
+            .map(Some)
+            .map_err(|error| InputError::for_field(key, error));
     }
     let timestamps = values.extract_if(.., |key, _| key.eq_ignore_ascii_case("timestamp"));
-    let timestamps: Vec<_> = timestamps.filter(|(_, value)| *value != Value::Null).collect();
+    let timestamps: Vec<_> = timestamps
+        .filter(|(_, value)| *value != Value::Null)
+        .collect();
     match timestamps.as_slice() {
         [] => {
             let time = take_likely_time(values, options)?;
@@ -178,24 +219,33 @@ fn take_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<
             }
             Ok(time)
         }
-        [(key, value)] => {
-            parse_sent_time(key, value, options).map(Some).map_err(|error| InputError::for_field(key, error))
-        }
+        [(key, value)] => parse_sent_time(key, value, options)
+            .map(Some)
+            .map_err(|error| InputError::for_field(key, error)),
         [(key, _), (other, _), ..] => Err(InputError::for_field(
             key,
-            format!("{} could be the time too; choose one with `time_field`", quote(other)),
+            format!(
+                "{} could be the time too; choose one with `time_field`",
+                quote(other)
+            ),
         )),
     }
 }
 
 fn is_inside_timestamp(key: &str) -> bool {
-    key.split_once('.').is_some_and(|(outer, _)| outer.eq_ignore_ascii_case("timestamp"))
+    key.split_once('.')
+        .is_some_and(|(outer, _)| outer.eq_ignore_ascii_case("timestamp"))
 }
 
 /// Takes the time from the key `time` or `ts`, but only if the value is a plausible instant.
-fn take_likely_time(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<SentTime>, InputError> {
+fn take_likely_time(
+    values: &mut BTreeMap<String, Value>,
+    options: &Options,
+) -> Result<Option<SentTime>, InputError> {
     for key in ["time", "ts"] {
-        let Some(value) = values.get(key) else { continue };
+        let Some(value) = values.get(key) else {
+            continue;
+        };
         let is_guess = options.precision.is_none()
             && match value {
                 Value::Text(text) => text.trim().parse::<f64>().is_ok(),
@@ -219,14 +269,23 @@ fn parse_sent_time(key: &str, value: &Value, options: &Options) -> Result<SentTi
     match value {
         Value::Text(text) => match parse_instant(text, &options.zone, options.precision) {
             Ok(at) => Ok(SentTime::Exact(at)),
-            Err(error) => RepeatedTime::parse(key, text, &options.zone).map(SentTime::Repeated).ok_or(error),
+            Err(error) => RepeatedTime::parse(key, text, &options.zone)
+                .map(SentTime::Repeated)
+                .ok_or(error),
         },
-        Value::Number(number) => parse_epoch(&number.to_string(), options.precision).map(SentTime::Exact),
-        other => Err(TimeError::Syntax(quote(&serde_json::to_string(other).unwrap_or_default()))),
+        Value::Number(number) => {
+            parse_epoch(&number.to_string(), options.precision).map(SentTime::Exact)
+        }
+        other => Err(TimeError::Syntax(quote(
+            &serde_json::to_string(other).unwrap_or_default(),
+        ))),
     }
 }
 
-fn take_thing(values: &mut BTreeMap<String, Value>, options: &Options) -> Result<Option<String>, InputError> {
+fn take_thing(
+    values: &mut BTreeMap<String, Value>,
+    options: &Options,
+) -> Result<Option<String>, InputError> {
     let chosen_key = options.thing_field.as_deref();
     let usual_keys = options.usual_thing_keys();
     for key in chosen_key.as_ref().map_or(usual_keys, std::slice::from_ref) {
@@ -234,11 +293,19 @@ fn take_thing(values: &mut BTreeMap<String, Value>, options: &Options) -> Result
             None | Some(Value::Null) => {}
             Some(Value::Text(name)) => return Ok(Some(name)),
             Some(Value::Number(Number::Int(number))) => return Ok(Some(number.to_string())),
-            Some(_) => return Err(InputError::for_field(key, "a thing's name is text or a whole number")),
+            Some(_) => {
+                return Err(InputError::for_field(
+                    key,
+                    "a thing's name is text or a whole number",
+                ));
+            }
         }
     }
     match chosen_key {
-        Some(key) => Err(InputError::for_field(key, "`thing_field` names this key, but the reading lacks it")),
+        Some(key) => Err(InputError::for_field(
+            key,
+            "`thing_field` names this key, but the reading lacks it",
+        )),
         None => Ok(None),
     }
 }

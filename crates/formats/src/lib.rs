@@ -51,6 +51,8 @@ impl BodyError {
 
 impl From<std::io::Error> for BodyError {
     fn from(error: std::io::Error) -> Self {
-        Self::Malformed(InputError::new(format!("the input cannot be read to its end: {error}")))
+        Self::Malformed(InputError::new(format!(
+            "the input cannot be read to its end: {error}"
+        )))
     }
 }

@@ -27,7 +27,11 @@ const MAX_LIST_VALUES: usize = 3_000_000;
 /// The length limit for this field name. A name that ends in line protocol tags may be longer,
 /// because Docker's tags alone can exceed 512 bytes.
 pub fn max_name_bytes(name: &str) -> usize {
-    if name.ends_with('}') { 8 * MAX_FIELD_NAME_BYTES } else { MAX_FIELD_NAME_BYTES }
+    if name.ends_with('}') {
+        8 * MAX_FIELD_NAME_BYTES
+    } else {
+        MAX_FIELD_NAME_BYTES
+    }
 }
 
 /// Adds up the parts of a request that take far more memory than their text: flattened names, and
@@ -47,7 +51,9 @@ impl Budget {
                 at a time";
             return Err(BodyError::TooLarge(detail.into()));
         }
-        fields.values().try_for_each(|value| self.spend_on_value(value))
+        fields
+            .values()
+            .try_for_each(|value| self.spend_on_value(value))
     }
 
     pub(crate) fn spend_on_value(&mut self, value: &Value) -> Result<(), BodyError> {
@@ -64,7 +70,9 @@ impl Budget {
 fn count_nested_values(value: &Value) -> usize {
     match value {
         Value::List(list) => list.len() + list.iter().map(count_nested_values).sum::<usize>(),
-        Value::Map(map) => 20 + 3 * map.len() + map.values().map(count_nested_values).sum::<usize>(),
+        Value::Map(map) => {
+            20 + 3 * map.len() + map.values().map(count_nested_values).sum::<usize>()
+        }
         _ => 0,
     }
 }

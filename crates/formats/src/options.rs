@@ -80,7 +80,8 @@ pub struct FileOptions {
 /// Numbers match by value, so that `-9999` also stands for `-9999.0`.
 fn is_listed(list: &[String], cell: &str) -> bool {
     let number = |text: &str| text.replace(',', ".").parse::<f64>().ok();
-    list.iter().any(|word| word == cell || number(word).is_some_and(|listed| Some(listed) == number(cell)))
+    list.iter()
+        .any(|word| word == cell || number(word).is_some_and(|listed| Some(listed) == number(cell)))
 }
 
 impl FileOptions {
@@ -112,7 +113,10 @@ impl FileOptions {
             ("columns", !self.columns.is_empty()),
             ("text", !self.text.is_empty()),
         ];
-        given.into_iter().find(|(_, is_given)| *is_given).map(|(name, _)| name)
+        given
+            .into_iter()
+            .find(|(_, is_given)| *is_given)
+            .map(|(name, _)| name)
     }
 }
 
@@ -137,6 +141,15 @@ pub enum Decimal {
 
 /// The error for an option that names a column which the table does not have.
 pub(crate) fn unknown_column(setting: &str, name: &str, names: &[String]) -> BodyError {
-    let names: Vec<_> = names.iter().filter(|name| !name.is_empty()).take(12).map(|name| quote(name)).collect();
-    BodyError::unclear(format!("`{setting}` names {}, but the columns are {}", quote(name), names.join(", ")))
+    let names: Vec<_> = names
+        .iter()
+        .filter(|name| !name.is_empty())
+        .take(12)
+        .map(|name| quote(name))
+        .collect();
+    BodyError::unclear(format!(
+        "`{setting}` names {}, but the columns are {}",
+        quote(name),
+        names.join(", ")
+    ))
 }

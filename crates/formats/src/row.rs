@@ -20,7 +20,11 @@ pub struct NameInterner {
 impl NameInterner {
     /// Returns the id of `name`, and assigns one if the name is new.
     pub fn id(&mut self, name: &str) -> usize {
-        if self.names.get(self.last_id).is_some_and(|last_name| last_name == name) {
+        if self
+            .names
+            .get(self.last_id)
+            .is_some_and(|last_name| last_name == name)
+        {
             return self.last_id;
         }
         if let Some(id) = self.ids.get(name) {
@@ -66,12 +70,23 @@ impl Row {
     pub(crate) fn new(names: NameInterner) -> Self {
         let place = InputLocation::Line(0);
         let at = Timestamp::UNIX_EPOCH;
-        Self { place, thing: None, key: None, at, fields: Vec::new(), missing: 0, names }
+        Self {
+            place,
+            thing: None,
+            key: None,
+            at,
+            fields: Vec::new(),
+            missing: 0,
+            names,
+        }
     }
 
     /// The size of the row's fields, counted as [`thing_access::Reading::stored_size`] counts it.
     pub fn stored_size(&self) -> usize {
-        self.fields.iter().map(|(name, value)| self.names[*name].len() + value.stored_size()).sum()
+        self.fields
+            .iter()
+            .map(|(name, value)| self.names[*name].len() + value.stored_size())
+            .sum()
     }
 
     pub fn to_entry(&self) -> Entry {
@@ -80,7 +95,11 @@ impl Row {
             thing: self.thing.map(|thing| self.names[thing].to_owned()),
             at: Some(self.at),
             time_hint: TimeHint::None,
-            fields: self.fields.iter().map(|(name, value)| (self.names[*name].to_owned(), value.clone())).collect(),
+            fields: self
+                .fields
+                .iter()
+                .map(|(name, value)| (self.names[*name].to_owned(), value.clone()))
+                .collect(),
         }
     }
 }

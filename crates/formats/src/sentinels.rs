@@ -41,8 +41,10 @@ const MARKER_MAGNITUDES: [f64; 28] = [
 ];
 /// Numbers that are markers only when negative. A disconnected DS18B20 sensor reports -127. Weather
 /// archives use several codes in one column, each for a different reason why the value is missing.
-const NEGATIVE_MARKERS: [f64; 12] =
-    [-99.0, -127.0, -777.0, -888.0, -999.25, -5_555.0, -6_666.0, -7_777.0, -8_888.0, -9_997.0, -9_998.0, -88_888.0];
+const NEGATIVE_MARKERS: [f64; 12] = [
+    -99.0, -127.0, -777.0, -888.0, -999.25, -5_555.0, -6_666.0, -7_777.0, -8_888.0, -9_997.0,
+    -9_998.0, -88_888.0,
+];
 /// Overload and fill values, such as 9.9e37 and the largest 32-bit float, are above this threshold.
 const OVERLOAD_THRESHOLD: f64 = 1e36;
 const MAX_MARKERS_PER_FIELD: usize = 8;
@@ -72,10 +74,13 @@ struct FieldValues {
 impl FieldValues {
     fn is_outlier(&self, marker: f64) -> bool {
         let is_typical_marker = marker <= -999.0;
-        let Some((min, max)) = self.range else { return is_typical_marker };
+        let Some((min, max)) = self.range else {
+            return is_typical_marker;
+        };
         let distance = (min - marker).max(marker - max);
         let scale = min.abs().max(max.abs());
-        distance > 2.0 * scale || (is_typical_marker && (min >= 0.0 || (marker < min && distance > max - min)))
+        distance > 2.0 * scale
+            || (is_typical_marker && (min >= 0.0 || (marker < min && distance > max - min)))
     }
 }
 
@@ -88,18 +93,26 @@ impl SentinelDetector {
     pub fn add(&mut self, row: &Row) {
         for (name, value) in &row.fields {
             // Aggregates treat text such as "-9999" as a number, so such text is checked too.
-            let Some(number) = value.numeric() else { continue };
+            let Some(number) = value.numeric() else {
+                continue;
+            };
             if self.0.len() <= *name {
                 self.0.resize_with(name + 1, FieldValues::default);
             }
             let field = &mut self.0[*name];
             let value = number.to_f64();
             if !is_marker(value) {
-                field.range = Some(field.range.map_or((value, value), |(min, max)| (min.min(value), max.max(value))));
+                field.range = Some(field.range.map_or((value, value), |(min, max)| {
+                    (min.min(value), max.max(value))
+                }));
             } else if field.markers.len() < MAX_MARKERS_PER_FIELD
                 && field.markers.iter().all(|known| known.number != number)
             {
-                field.markers.push(Marker { number, field: row.names[*name].to_owned(), place: row.place });
+                field.markers.push(Marker {
+                    number,
+                    field: row.names[*name].to_owned(),
+                    place: row.place,
+                });
             }
         }
     }
@@ -107,7 +120,10 @@ impl SentinelDetector {
     /// A message that asks the user about the first suspect number that the option `keep` does not
     /// list.
     pub fn describe_first_suspect(&self, options: &FileOptions) -> Option<String> {
-        let suspects = self.0.iter().flat_map(|field| field.markers.iter().map(move |marker| (field, marker)));
+        let suspects = self
+            .0
+            .iter()
+            .flat_map(|field| field.markers.iter().map(move |marker| (field, marker)));
         let (field, marker) = suspects
             .filter(|(field, marker)| field.is_outlier(marker.number.to_f64()))
             .filter(|(_, marker)| !options.is_kept(&marker.number.to_string()))

@@ -44,7 +44,8 @@ impl<'a> DecodedText<'a> {
         let given = label.map(encoding_for_label).transpose()?;
         let mut head = Vec::new();
         source.open()?.take(HEAD_BYTES).read_to_end(&mut head)?;
-        let encoding = Encoding::for_bom(&head).map_or(given.unwrap_or(UTF_8), |(encoding, _)| encoding);
+        let encoding =
+            Encoding::for_bom(&head).map_or(given.unwrap_or(UTF_8), |(encoding, _)| encoding);
         if is_binary(&head, encoding) {
             return Err(BodyError::Malformed(InputError::new(
                 "this is not text; save it as CSV in UTF-8. `thingstead import` also takes \
@@ -59,7 +60,9 @@ impl<'a> DecodedText<'a> {
                  as windows-1252 for a Western European or American file from Excel",
                 encoding.name()
             );
-            return Err(BodyError::Malformed(InputError::new(detail).at(InputLocation::Line(line))));
+            return Err(BodyError::Malformed(
+                InputError::new(detail).at(InputLocation::Line(line)),
+            ));
         }
         Ok(text)
     }
@@ -84,7 +87,8 @@ impl<'a> DecodedText<'a> {
         loop {
             let bytes = input.fill_buf()?;
             let is_end = bytes.is_empty();
-            let (result, read, written) = decoder.decode_to_utf8_without_replacement(bytes, &mut output, is_end);
+            let (result, read, written) =
+                decoder.decode_to_utf8_without_replacement(bytes, &mut output, is_end);
             line += memchr::memchr_iter(b'\n', &output[..written]).count();
             match result {
                 DecoderResult::Malformed(..) => return Ok(Some(line)),

@@ -12,7 +12,15 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, BodyError> {
     if !broken {
         return Ok(text);
     }
-    let line = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default().split('\n').count();
-    let flaw = InputError::new(format!("the text is not valid {}; save it as UTF-8", encoding.name()));
+    let line = text
+        .split(char::REPLACEMENT_CHARACTER)
+        .next()
+        .unwrap_or_default()
+        .split('\n')
+        .count();
+    let flaw = InputError::new(format!(
+        "the text is not valid {}; save it as UTF-8",
+        encoding.name()
+    ));
     Err(BodyError::Malformed(flaw.at(InputLocation::Line(line))))
 }

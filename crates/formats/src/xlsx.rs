@@ -24,29 +24,42 @@ fn too_large() -> BodyError {
 fn check_size(input: &mut (impl Read + Seek)) -> Result<u64, BodyError> {
     let max_bytes = input.seek(SeekFrom::End(0))? * MAX_COMPRESSION_RATIO + EXTRA_BYTES_ALLOWED;
     let mut archive = zip::ZipArchive::new(&mut *input).map_err(unreadable)?;
-    if archive.decompressed_size().is_some_and(|declared| declared > max_bytes.into()) {
+    if archive
+        .decompressed_size()
+        .is_some_and(|declared| declared > max_bytes.into())
+    {
         return Err(too_large());
     }
     // The declared sizes may be false, so unpack every part. A damaged part is skipped here,
     // because it matters only if it is read later.
     let mut bytes_left = max_bytes;
     for index in 0..archive.len() {
-        let Ok(mut part) = archive.by_index(index).map(|part| part.take(bytes_left)) else { continue };
+        let Ok(mut part) = archive.by_index(index).map(|part| part.take(bytes_left)) else {
+            continue;
+        };
         io::copy(&mut part, &mut io::sink()).ok();
-        bytes_left = Some(part.limit()).filter(|bytes_left| *bytes_left > 0).ok_or_else(too_large)?;
+        bytes_left = Some(part.limit())
+            .filter(|bytes_left| *bytes_left > 0)
+            .ok_or_else(too_large)?;
     }
     input.rewind()?;
     Ok(max_bytes)
 }
 
 fn unreadable(error: impl std::fmt::Display) -> BodyError {
-    BodyError::Malformed(InputError::new(format!("this is not an xlsx workbook that can be read: {error}")))
+    BodyError::Malformed(InputError::new(format!(
+        "this is not an xlsx workbook that can be read: {error}"
+    )))
 }
 
 /// Writes one sheet of a workbook to `out` as CSV, and returns the sheet's name.
 ///
 /// Without `sheet`, the workbook must have exactly one visible sheet that has rows.
-pub fn to_csv(mut input: impl Read + Seek, sheet: Option<&str>, out: &mut impl Write) -> Result<String, BodyError> {
+pub fn to_csv(
+    mut input: impl Read + Seek,
+    sheet: Option<&str>,
+    out: &mut impl Write,
+) -> Result<String, BodyError> {
     let max_bytes = check_size(&mut input)?;
     let mut book = Xlsx::new(input).map_err(unreadable)?;
     let name = choose_sheet(&mut book, sheet)?;
@@ -54,10 +67,15 @@ pub fn to_csv(mut input: impl Read + Seek, sheet: Option<&str>, out: &mut impl W
     Ok(name)
 }
 
-fn choose_sheet(book: &mut Xlsx<impl Read + Seek>, wanted: Option<&str>) -> Result<String, BodyError> {
+fn choose_sheet(
+    book: &mut Xlsx<impl Read + Seek>,
+    wanted: Option<&str>,
+) -> Result<String, BodyError> {
     let mut candidates = Vec::new();
     for sheet in book.sheets_metadata().to_vec() {
-        let is_wanted = wanted.map_or(sheet.visible == SheetVisible::Visible, |name| name == sheet.name);
+        let is_wanted = wanted.map_or(sheet.visible == SheetVisible::Visible, |name| {
+            name == sheet.name
+        });
         if is_wanted
             && let Ok(mut cells) = book.worksheet_cells_reader(&sheet.name)
             && cells.next_cell().map_err(unreadable)?.is_some()
@@ -69,7 +87,10 @@ fn choose_sheet(book: &mut Xlsx<impl Read + Seek>, wanted: Option<&str>) -> Resu
         return Ok(name.clone());
     }
     let all: Vec<_> = book.sheet_names().iter().map(|name| quote(name)).collect();
-    Err(BodyError::unclear(format!("choose a sheet that has rows with `sheet`; the sheets are {}", all.join(", "))))
+    Err(BodyError::unclear(format!(
+        "choose a sheet that has rows with `sheet`; the sheets are {}",
+        all.join(", ")
+    )))
 }
 
 fn write_sheet(
@@ -89,8 +110,14 @@ fn write_sheet(
         }
         let text = cell_text(cell.get_value());
         let line_ends = u64::from(row - previous_row);
-        let commas = u64::from(if line_ends > 0 { column } else { column - previous_column });
-        bytes_left = bytes_left.checked_sub(line_ends + commas + text.len() as u64).ok_or_else(too_large)?;
+        let commas = u64::from(if line_ends > 0 {
+            column
+        } else {
+            column - previous_column
+        });
+        bytes_left = bytes_left
+            .checked_sub(line_ends + commas + text.len() as u64)
+            .ok_or_else(too_large)?;
         (0..line_ends).try_for_each(|_| out.write_all(b"\n"))?;
         (0..commas).try_for_each(|_| out.write_all(b","))?;
         out.write_all(text.as_bytes())?;
@@ -109,13 +136,20 @@ fn cell_text(value: &DataRef) -> String {
         DataRef::Int(number) => number.to_string(),
         // `1.234` could be read back as having a thousands separator, and `1.2340` cannot.
         DataRef::Float(number) => match number.to_string() {
-            text if text.split_once('.').is_some_and(|(_, fraction)| fraction.len() == 3) => text + "0",
+            text if text
+                .split_once('.')
+                .is_some_and(|(_, fraction)| fraction.len() == 3) =>
+            {
+                text + "0"
+            }
             text => text,
         },
         DataRef::Bool(flag) => flag.to_string(),
         DataRef::Error(error) => error.to_string(),
         DataRef::SharedString(text) => quoted(text),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => quoted(text),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+            quoted(text)
+        }
         DataRef::DateTime(date_time) if date_time.is_duration() && date_time.as_f64() > 1.0 => {
             date_time.as_f64().to_string()
         }
@@ -124,9 +158,17 @@ fn cell_text(value: &DataRef) -> String {
             let (year, month, day, hour, minute, second, millis) = date_time.to_ymd_hms_milli();
             let clock = format!(
                 "{hour:02}:{minute:02}:{second:02}{}",
-                if millis == 0 { String::new() } else { format!(".{millis:03}") }
+                if millis == 0 {
+                    String::new()
+                } else {
+                    format!(".{millis:03}")
+                }
             );
-            if date_time.as_f64() < 1.0 { clock } else { format!("{year:04}-{month:02}-{day:02} {clock}") }
+            if date_time.as_f64() < 1.0 {
+                clock
+            } else {
+                format!("{year:04}-{month:02}-{day:02} {clock}")
+            }
         }
     }
 }
@@ -141,15 +183,31 @@ mod tests {
 
     fn workbook(shared: &str, rows: &str) -> Vec<u8> {
         let relation = |kind, to| {
-            let kind = format!("http://schemas.openxmlformats.org/officeDocument/2006/relationships/{kind}");
-            format!(r#"<Relationships><Relationship Id="r" Type="{kind}" Target="{to}"/></Relationships>"#)
+            let kind = format!(
+                "http://schemas.openxmlformats.org/officeDocument/2006/relationships/{kind}"
+            );
+            format!(
+                r#"<Relationships><Relationship Id="r" Type="{kind}" Target="{to}"/></Relationships>"#
+            )
         };
         let parts = [
             ("_rels/.rels", relation("officeDocument", "xl/workbook.xml")),
-            ("xl/_rels/workbook.xml.rels", relation("worksheet", "worksheets/s.xml")),
-            ("xl/workbook.xml", r#"<workbook><sheets><sheet name="s" r:id="r"/></sheets></workbook>"#.into()),
-            ("xl/sharedStrings.xml", format!("<sst><si><t>{shared}</t></si></sst>")),
-            ("xl/worksheets/s.xml", format!("<worksheet><sheetData>{rows}</sheetData></worksheet>")),
+            (
+                "xl/_rels/workbook.xml.rels",
+                relation("worksheet", "worksheets/s.xml"),
+            ),
+            (
+                "xl/workbook.xml",
+                r#"<workbook><sheets><sheet name="s" r:id="r"/></sheets></workbook>"#.into(),
+            ),
+            (
+                "xl/sharedStrings.xml",
+                format!("<sst><si><t>{shared}</t></si></sst>"),
+            ),
+            (
+                "xl/worksheets/s.xml",
+                format!("<worksheet><sheetData>{rows}</sheetData></worksheet>"),
+            ),
         ];
         let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
         for (name, text) in parts {
@@ -163,7 +221,10 @@ mod tests {
     fn a_workbook_that_unpacks_to_too_much_is_refused() {
         let cell = r#"<c t="s"><v>0</v></c>"#;
         let mut text = Vec::new();
-        let plain = workbook("a", &format!(r#"<row>{cell}</row><row r="3"><c r="C3"><v>1</v></c></row>"#));
+        let plain = workbook(
+            "a",
+            &format!(r#"<row>{cell}</row><row r="3"><c r="C3"><v>1</v></c></row>"#),
+        );
         assert_eq!(to_csv(Cursor::new(plain), None, &mut text), Ok("s".into()));
         assert_eq!(text, b"\"a\"\n\n,,1\n");
 
@@ -175,13 +236,22 @@ mod tests {
         }
         assert_ne!(false_size, huge_string);
         assert!(to_csv(Cursor::new(false_size), None, &mut io::sink()).is_err());
-        let repeated_string = workbook(&"a".repeat(30_000), &format!("<row>{cell}</row>").repeat(1_000));
+        let repeated_string = workbook(
+            &"a".repeat(30_000),
+            &format!("<row>{cell}</row>").repeat(1_000),
+        );
         let distant_cells = workbook(
             "",
-            &String::from_iter((1..3_000).map(|row| format!(r#"<row r="{row}"><c r="XFD{row}"><v>1</v></c></row>"#))),
+            &String::from_iter(
+                (1..3_000)
+                    .map(|row| format!(r#"<row r="{row}"><c r="XFD{row}"><v>1</v></c></row>"#)),
+            ),
         );
         for book in [huge_string, repeated_string, distant_cells] {
-            assert_eq!(to_csv(Cursor::new(book), None, &mut io::sink()), Err(too_large()));
+            assert_eq!(
+                to_csv(Cursor::new(book), None, &mut io::sink()),
+                Err(too_large())
+            );
         }
     }
 }

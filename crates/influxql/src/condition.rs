@@ -37,11 +37,15 @@ pub struct TimeContext<'a> {
 impl TimeContext<'_> {
     pub fn instant(&self, expr: &Expr) -> Result<Nanos, String> {
         let nanos = match expr {
-            Expr::Duration(nanos) | Expr::Constant(Value::Number(Number::Int(nanos))) => Some(*nanos),
+            Expr::Duration(nanos) | Expr::Constant(Value::Number(Number::Int(nanos))) => {
+                Some(*nanos)
+            }
             Expr::Constant(Value::Text(text)) if text.contains('-') => {
                 Some(parse_bound(text, self.zone, self.now)?.as_nanosecond())
             }
-            Expr::Call(name, arguments) if name == "now" && arguments.is_empty() => Some(self.now.as_nanosecond()),
+            Expr::Call(name, arguments) if name == "now" && arguments.is_empty() => {
+                Some(self.now.as_nanosecond())
+            }
             Expr::Math(operator, sides) => {
                 let left = self.instant(&sides[0])?;
                 let right = self.instant(&sides[1])?;
@@ -62,9 +66,19 @@ impl TimeContext<'_> {
 
 impl Condition {
     /// `known_fields` are fields wherever they stand without a cast.
-    pub fn new(expr: Option<&Expr>, clock: &TimeContext<'_>, known_fields: &BTreeSet<String>) -> Result<Self, String> {
+    pub fn new(
+        expr: Option<&Expr>,
+        clock: &TimeContext<'_>,
+        known_fields: &BTreeSet<String>,
+    ) -> Result<Self, String> {
         let (tests, fields, doubtful) = Default::default();
-        let mut condition = Self { range: Range::ALL, tests, fields, assumed_tags: doubtful, matching: 0 };
+        let mut condition = Self {
+            range: Range::ALL,
+            tests,
+            fields,
+            assumed_tags: doubtful,
+            matching: 0,
+        };
         let mut left = Vec::from_iter(expr.cloned());
         while let Some(expr) = left.pop() {
             match expr {
@@ -92,14 +106,20 @@ impl Condition {
             Comparison::AtMost => range.before(after),
             Comparison::Greater => range.since(after),
             Comparison::AtLeast => range.since(at),
-            _ => return Err("time is compared by =, <, <=, > or >=; others are not supported".into()),
+            _ => {
+                return Err(
+                    "time is compared by =, <, <=, > or >=; others are not supported".into(),
+                );
+            }
         };
         Ok(())
     }
 
     fn settle_test(&mut self, test: &mut Expr, known: &BTreeSet<String>) -> Result<(), String> {
         match test {
-            Expr::All(parts) | Expr::Any(parts) => parts.iter_mut().try_for_each(|part| self.settle_test(part, known)),
+            Expr::All(parts) | Expr::Any(parts) => parts
+                .iter_mut()
+                .try_for_each(|part| self.settle_test(part, known)),
             Expr::Constant(Value::Bool(_)) => Ok(()),
             Expr::Compare(Comparison::Matches | Comparison::Mismatches, sides) => {
                 let [subject, Expr::Names(NameMatcher::Like(pattern), _)] = &mut **sides else {
@@ -108,27 +128,42 @@ impl Condition {
                 self.settle_value(subject, true, known)?;
                 if !matches!(subject, Expr::Names(_, Cast::Tag)) {
                     if pattern.is_large {
-                        return Err("so large a regular expression is supported only on tags".into());
+                        return Err(
+                            "so large a regular expression is supported only on tags".into()
+                        );
                     }
                     self.matching += pattern.size;
                 }
                 Ok(())
             }
             Expr::Compare(_, sides) => {
-                let is_textual = sides.iter().any(|side| matches!(side, Expr::Constant(Value::Text(_))));
-                sides.iter_mut().try_for_each(|side| self.settle_value(side, is_textual, known))
+                let is_textual = sides
+                    .iter()
+                    .any(|side| matches!(side, Expr::Constant(Value::Text(_))));
+                sides
+                    .iter_mut()
+                    .try_for_each(|side| self.settle_value(side, is_textual, known))
             }
             _ => Err("a condition is a comparison, such as \"host\" = 'a'".into()),
         }
     }
 
-    fn settle_value(&mut self, expr: &mut Expr, is_textual: bool, known: &BTreeSet<String>) -> Result<(), String> {
+    fn settle_value(
+        &mut self,
+        expr: &mut Expr,
+        is_textual: bool,
+        known: &BTreeSet<String>,
+    ) -> Result<(), String> {
         match expr {
             time if time.is_time() => {
-                return Err("a condition on time inside OR or in arithmetic is not supported".into());
+                return Err(
+                    "a condition on time inside OR or in arithmetic is not supported".into(),
+                );
             }
             Expr::Constant(_) | Expr::Names(NameMatcher::One(_), Cast::Tag) => {}
-            Expr::Names(NameMatcher::One(name), cast @ Cast::Any) if is_textual && !known.contains(name) => {
+            Expr::Names(NameMatcher::One(name), cast @ Cast::Any)
+                if is_textual && !known.contains(name) =>
+            {
                 *cast = Cast::Tag;
                 self.assumed_tags.insert(name.clone());
             }
@@ -136,8 +171,15 @@ impl Condition {
                 *cast = Cast::Field;
                 self.fields.insert(name.clone());
             }
-            Expr::Math(_, sides) => sides.iter_mut().try_for_each(|side| self.settle_value(side, false, known))?,
-            Expr::Call(name, _) => return Err(format!("the function {} is not supported in a condition", quote(name))),
+            Expr::Math(_, sides) => sides
+                .iter_mut()
+                .try_for_each(|side| self.settle_value(side, false, known))?,
+            Expr::Call(name, _) => {
+                return Err(format!(
+                    "the function {} is not supported in a condition",
+                    quote(name)
+                ));
+            }
             _ => {
                 return Err(
                     "a condition compares tags, fields, numbers and text; use =~ for a regular expression".into()
@@ -149,7 +191,8 @@ impl Condition {
 
     /// Whether its regular expressions would take too long over this value.
     pub fn is_too_long(&self, field: &str, value: &Value) -> bool {
-        matches!(value, Value::Text(text) if text.len() * self.matching > MAX_MATCHING) && self.fields.contains(field)
+        matches!(value, Value::Text(text) if text.len() * self.matching > MAX_MATCHING)
+            && self.fields.contains(field)
     }
 
     /// `None` if that depends on a value that is not known yet.
@@ -165,11 +208,16 @@ impl Condition {
 
 fn named_things(test: &Expr) -> Option<Vec<&str>> {
     match test {
-        Expr::Any(parts) => parts.iter().map(named_things).collect::<Option<Vec<_>>>().map(|names| names.concat()),
+        Expr::Any(parts) => parts
+            .iter()
+            .map(named_things)
+            .collect::<Option<Vec<_>>>()
+            .map(|names| names.concat()),
         Expr::Compare(Comparison::Equal, sides) => match &**sides {
-            [Expr::Names(tag, Cast::Tag), Expr::Constant(Value::Text(name))] if tag.matches("thing") => {
-                Some(vec![name])
-            }
+            [
+                Expr::Names(tag, Cast::Tag),
+                Expr::Constant(Value::Text(name)),
+            ] if tag.matches("thing") => Some(vec![name]),
             _ => None,
         },
         _ => None,
@@ -208,9 +256,10 @@ fn value(expr: &Expr, tag: Lookup<'_>, field: Lookup<'_>) -> Option<Value> {
         Expr::Constant(value) => Some(value.clone()),
         Expr::Names(NameMatcher::One(name), Cast::Tag) => tag(name),
         Expr::Names(NameMatcher::One(name), _) => field(name),
-        Expr::Math(operator, sides) => {
-            Some(operator.apply(&value(&sides[0], tag, field)?, &value(&sides[1], tag, field)?))
-        }
+        Expr::Math(operator, sides) => Some(operator.apply(
+            &value(&sides[0], tag, field)?,
+            &value(&sides[1], tag, field)?,
+        )),
         _ => Some(Value::Null),
     }
 }

@@ -26,8 +26,18 @@ const RELATIONS: [(&str, Comparison); 9] = [
 ];
 /// Those that bind least come first.
 const OPERATORS: [[(&str, Operator); 4]; 2] = [
-    [("+", Operator::Add), ("-", Operator::Subtract), ("|", Operator::BitOr), ("^", Operator::BitXor)],
-    [("*", Operator::Multiply), ("/", Operator::Divide), ("%", Operator::Remainder), ("&", Operator::BitAnd)],
+    [
+        ("+", Operator::Add),
+        ("-", Operator::Subtract),
+        ("|", Operator::BitOr),
+        ("^", Operator::BitXor),
+    ],
+    [
+        ("*", Operator::Multiply),
+        ("/", Operator::Divide),
+        ("%", Operator::Remainder),
+        ("&", Operator::BitAnd),
+    ],
 ];
 
 pub struct Parser<'a> {
@@ -45,7 +55,12 @@ impl<'a> Parser<'a> {
         let Some(Ok(Value::Map(bound))) = params.map(formats::json::parse_exact) else {
             return Err("`params` is not a JSON object".into());
         };
-        Ok(Self { scanner: Scanner::new(text), bound, room: 1 << 20, depth: 0 })
+        Ok(Self {
+            scanner: Scanner::new(text),
+            bound,
+            room: 1 << 20,
+            depth: 0,
+        })
     }
 
     /// One or more, with commas between them.
@@ -58,23 +73,41 @@ impl<'a> Parser<'a> {
     }
 
     pub fn expression(&mut self) -> Parsed<Expr> {
-        self.joined("OR", Expr::Any, |parser| parser.joined("AND", Expr::All, Self::comparison))
+        self.joined("OR", Expr::Any, |parser| {
+            parser.joined("AND", Expr::All, Self::comparison)
+        })
     }
 
-    fn joined(&mut self, word: &str, join: fn(Vec<Expr>) -> Expr, part: fn(&mut Self) -> Parsed<Expr>) -> Parsed<Expr> {
+    fn joined(
+        &mut self,
+        word: &str,
+        join: fn(Vec<Expr>) -> Expr,
+        part: fn(&mut Self) -> Parsed<Expr>,
+    ) -> Parsed<Expr> {
         let mut parts = vec![part(self)?];
         while self.scanner.take_keywords(word) {
             parts.push(part(self)?);
         }
-        Ok(if parts.len() == 1 { parts.remove(0) } else { join(parts) })
+        Ok(if parts.len() == 1 {
+            parts.remove(0)
+        } else {
+            join(parts)
+        })
     }
 
     fn comparison(&mut self) -> Parsed<Expr> {
         let left = self.arithmetic(0)?;
-        Ok(match RELATIONS.into_iter().find(|(mark, _)| self.scanner.take_symbol(mark)) {
-            Some((_, relation)) => Expr::Compare(relation, Box::new([left, self.arithmetic(0)?])),
-            None => left,
-        })
+        Ok(
+            match RELATIONS
+                .into_iter()
+                .find(|(mark, _)| self.scanner.take_symbol(mark))
+            {
+                Some((_, relation)) => {
+                    Expr::Compare(relation, Box::new([left, self.arithmetic(0)?]))
+                }
+                None => left,
+            },
+        )
     }
 
     fn descend(&mut self) -> Parsed<()> {
@@ -95,7 +128,10 @@ impl<'a> Parser<'a> {
             return operand;
         };
         let mut left = self.arithmetic(level + 1)?;
-        while let Some((_, operator)) = operators.iter().find(|(mark, _)| self.scanner.take_symbol(mark)) {
+        while let Some((_, operator)) = operators
+            .iter()
+            .find(|(mark, _)| self.scanner.take_symbol(mark))
+        {
             self.descend()?;
             left = Expr::Math(*operator, Box::new([left, self.arithmetic(level + 1)?]));
         }
@@ -112,7 +148,10 @@ impl<'a> Parser<'a> {
         if scanner.take_symbol("-") {
             return Ok(match self.arithmetic(OPERATORS.len())? {
                 Expr::Duration(length) => Expr::Duration(-length),
-                other => Expr::Math(Operator::Multiply, Box::new([Expr::Constant((-1.0).into()), other])),
+                other => Expr::Math(
+                    Operator::Multiply,
+                    Box::new([Expr::Constant((-1.0).into()), other]),
+                ),
             });
         }
         if scanner.take_symbol("+") {
@@ -120,8 +159,14 @@ impl<'a> Parser<'a> {
         }
         if scanner.take_symbol("$") {
             let name = scanner.identifier()?;
-            let value = self.bound.get(&name).ok_or_else(|| format!("missing parameter: {}", quote(&name)))?;
-            self.room = self.room.checked_sub(value.stored_size()).ok_or("the parameters add up to over 1 MiB")?;
+            let value = self
+                .bound
+                .get(&name)
+                .ok_or_else(|| format!("missing parameter: {}", quote(&name)))?;
+            self.room = self
+                .room
+                .checked_sub(value.stored_size())
+                .ok_or("the parameters add up to over 1 MiB")?;
             return Ok(Expr::Constant(value.clone()));
         }
         if let Some(text) = scanner.quoted('\'')? {
@@ -130,17 +175,28 @@ impl<'a> Parser<'a> {
         if let Some(quantity) = scanner.number_or_duration()? {
             return Ok(quantity);
         }
-        if let Some(flag) = [true, false].into_iter().find(|flag| scanner.take_keywords(&flag.to_string())) {
+        if let Some(flag) = [true, false]
+            .into_iter()
+            .find(|flag| scanner.take_keywords(&flag.to_string()))
+        {
             return Ok(Expr::Constant(Value::Bool(flag)));
         }
         if scanner.take_keywords("DISTINCT") {
-            return Ok(Expr::Call("distinct".into(), vec![self.arithmetic(OPERATORS.len())?]));
+            return Ok(Expr::Call(
+                "distinct".into(),
+                vec![self.arithmetic(OPERATORS.len())?],
+            ));
         }
         match self.names()? {
             NameMatcher::One(function) if self.scanner.take_symbol("(") => {
-                let arguments =
-                    if self.scanner.peek().starts_with(')') { Vec::new() } else { self.list(Self::expression)? };
-                self.scanner.expect_symbol(")").map(|()| Expr::Call(function.to_lowercase(), arguments))
+                let arguments = if self.scanner.peek().starts_with(')') {
+                    Vec::new()
+                } else {
+                    self.list(Self::expression)?
+                };
+                self.scanner
+                    .expect_symbol(")")
+                    .map(|()| Expr::Call(function.to_lowercase(), arguments))
             }
             NameMatcher::One(mut name) => {
                 // InfluxDB reads `a.b` as one name, which suits flattened fields.
@@ -157,21 +213,28 @@ impl<'a> Parser<'a> {
         if self.scanner.take_symbol("*") {
             return Ok(NameMatcher::All);
         }
-        self.scanner
-            .pattern()?
-            .map_or_else(|| self.scanner.identifier().map(NameMatcher::One), |pattern| Ok(NameMatcher::Like(pattern)))
+        self.scanner.pattern()?.map_or_else(
+            || self.scanner.identifier().map(NameMatcher::One),
+            |pattern| Ok(NameMatcher::Like(pattern)),
+        )
     }
 
     fn cast(&mut self) -> Parsed<Cast> {
         if !self.scanner.take_symbol("::") {
             return Ok(Cast::Any);
         }
-        match [("tag", Cast::Tag), ("field", Cast::Field), ("float", Cast::Field)]
-            .into_iter()
-            .find(|(word, _)| self.scanner.take_keywords(word))
+        match [
+            ("tag", Cast::Tag),
+            ("field", Cast::Field),
+            ("float", Cast::Field),
+        ]
+        .into_iter()
+        .find(|(word, _)| self.scanner.take_keywords(word))
         {
             Some((_, cast)) => Ok(cast),
-            None => self.scanner.expected("tag, field or float (other casts are not supported)"),
+            None => self
+                .scanner
+                .expected("tag, field or float (other casts are not supported)"),
         }
     }
 }

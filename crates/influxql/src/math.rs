@@ -7,7 +7,11 @@ use series::{Number, Value};
 use crate::syntax::{Comparison, Expr, Operator};
 
 pub fn float(value: f64) -> Value {
-    if value.is_finite() { value.into() } else { Value::Null }
+    if value.is_finite() {
+        value.into()
+    } else {
+        Value::Null
+    }
 }
 
 pub fn as_float(value: &Value) -> Option<f64> {
@@ -18,7 +22,9 @@ pub fn as_float(value: &Value) -> Option<f64> {
 pub fn constant(expr: &Expr) -> Option<Value> {
     match expr {
         Expr::Constant(value) => Some(value.clone()),
-        Expr::Math(operator, sides) => Some(operator.apply(&constant(&sides[0])?, &constant(&sides[1])?)),
+        Expr::Math(operator, sides) => {
+            Some(operator.apply(&constant(&sides[0])?, &constant(&sides[1])?))
+        }
         _ => None,
     }
 }
@@ -47,7 +53,9 @@ pub fn function(name: &str) -> Option<fn(f64) -> f64> {
 
 impl Operator {
     pub fn apply(self, left: &Value, right: &Value) -> Value {
-        let (Some(a), Some(b)) = (left.numeric(), right.numeric()) else { return Value::Null };
+        let (Some(a), Some(b)) = (left.numeric(), right.numeric()) else {
+            return Value::Null;
+        };
         if let (Number::Int(a), Number::Int(b)) = (&a, &b)
             && let Some(exact) = self.of_integers(*a, *b)
         {
@@ -99,10 +107,16 @@ pub fn total_order(left: &Value, right: &Value) -> Ordering {
     let json = |value| serde_json::to_string(value).unwrap_or_default();
     let kind = |value: &Value| !matches!(value, Value::Number(_));
     match (left, right) {
-        (Value::Number(_), Value::Number(_)) | (Value::Text(_), Value::Text(_)) => order(left, right),
+        (Value::Number(_), Value::Number(_)) | (Value::Text(_), Value::Text(_)) => {
+            order(left, right)
+        }
         _ => None,
     }
-    .unwrap_or_else(|| kind(left).cmp(&kind(right)).then_with(|| json(left).cmp(&json(right))))
+    .unwrap_or_else(|| {
+        kind(left)
+            .cmp(&kind(right))
+            .then_with(|| json(left).cmp(&json(right)))
+    })
 }
 
 impl Comparison {

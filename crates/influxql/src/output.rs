@@ -52,12 +52,19 @@ pub struct Output {
 
 impl Output {
     pub fn new(unit: Option<Nanos>) -> Self {
-        Self { unit, bytes: 0, series: Vec::new(), warnings: BTreeSet::new() }
+        Self {
+            unit,
+            bytes: 0,
+            series: Vec::new(),
+            warnings: BTreeSet::new(),
+        }
     }
 
     pub fn time(&self, time: Nanos, zone: &Zone) -> Value {
-        self.unit
-            .map_or_else(|| Value::Text(zone.format(from_nanos(time))), |unit| Value::Number(Number::Int(time / unit)))
+        self.unit.map_or_else(
+            || Value::Text(zone.format(from_nanos(time))),
+            |unit| Value::Number(Number::Int(time / unit)),
+        )
     }
 
     /// A table without rows is left out.
@@ -68,26 +75,54 @@ impl Output {
         let json = to_raw_value(table).map_err(|cause| cause.to_string())?;
         self.bytes += json.get().len() + json.get().matches(['"', '\\']).count();
         self.series.push(json);
-        if self.bytes > MAX_ESCAPED_BYTES { Err(too_much("the result is over 4 MiB")) } else { Ok(()) }
+        if self.bytes > MAX_ESCAPED_BYTES {
+            Err(too_much("the result is over 4 MiB"))
+        } else {
+            Ok(())
+        }
     }
 
     /// A table of one column.
-    pub fn list(&mut self, name: &str, column: &str, texts: impl IntoIterator<Item = String>) -> Result<(), Failure> {
-        let values = texts.into_iter().map(|text| vec![Value::Text(text)]).collect();
-        self.push(&Table { name, tags: Tags::new(), columns: vec![column], values })
+    pub fn list(
+        &mut self,
+        name: &str,
+        column: &str,
+        texts: impl IntoIterator<Item = String>,
+    ) -> Result<(), Failure> {
+        let values = texts
+            .into_iter()
+            .map(|text| vec![Value::Text(text)])
+            .collect();
+        self.push(&Table {
+            name,
+            tags: Tags::new(),
+            columns: vec![column],
+            values,
+        })
     }
 
     /// Ends a statement. One that failed gives none of its tables.
-    pub fn finish_statement(&mut self, statement_id: usize, error: Option<String>) -> StatementResult {
+    pub fn finish_statement(
+        &mut self,
+        statement_id: usize,
+        error: Option<String>,
+    ) -> StatementResult {
         let mut series = std::mem::take(&mut self.series);
         series.retain(|_| error.is_none());
         let more = self.warnings.len().saturating_sub(MAX_WARNINGS);
-        let texts = std::mem::take(&mut self.warnings).into_iter().take(MAX_WARNINGS);
+        let texts = std::mem::take(&mut self.warnings)
+            .into_iter()
+            .take(MAX_WARNINGS);
         let texts = texts.chain((more > 0).then(|| format!("and {more} more warnings")));
         StatementResult {
             statement_id,
             series,
-            messages: texts.map(|text| Message { level: "warning", text }).collect(),
+            messages: texts
+                .map(|text| Message {
+                    level: "warning",
+                    text,
+                })
+                .collect(),
             error,
         }
     }

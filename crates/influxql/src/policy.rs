@@ -20,9 +20,17 @@ impl Policy {
     pub fn of(thing: &Thing, named: Option<&str>) -> Self {
         let has = |name: &str| thing.influx_policies.iter().any(|policy| policy == name);
         let first = thing.influx_policies.first().map(String::as_str);
-        let default = first.filter(|_| !has(DEFAULT_POLICY)).unwrap_or(DEFAULT_POLICY);
-        let name = named.filter(|name| has(name) || !DEFAULT_NAMES.contains(name)).unwrap_or(default);
-        Self { name: name.to_owned(), is_first: first.is_none_or(|first| first == name), is_default: name == default }
+        let default = first
+            .filter(|_| !has(DEFAULT_POLICY))
+            .unwrap_or(DEFAULT_POLICY);
+        let name = named
+            .filter(|name| has(name) || !DEFAULT_NAMES.contains(name))
+            .unwrap_or(default);
+        Self {
+            name: name.to_owned(),
+            is_first: first.is_none_or(|first| first == name),
+            is_default: name == default,
+        }
     }
 
     /// Whether the field with this stored name is in the policy.

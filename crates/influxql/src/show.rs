@@ -26,7 +26,11 @@ use crate::{
 const THINGS_AT_ONCE: usize = 32;
 const MAX_ROWS: usize = 200_000;
 
-pub async fn show(access: &Access<ReadReadings>, show: &Show, output: &mut Output) -> Result<(), Failure> {
+pub async fn show(
+    access: &Access<ReadReadings>,
+    show: &Show,
+    output: &mut Output,
+) -> Result<(), Failure> {
     let (name, columns): (Option<&str>, &[&str]) = match show.subject {
         ShowKind::RetentionPolicies => return show_policies(access, output).await,
         ShowKind::Measurements => (Some("measurements"), &["name"]),
@@ -35,28 +39,47 @@ pub async fn show(access: &Access<ReadReadings>, show: &Show, output: &mut Outpu
         ShowKind::TagKeys => (None, &["tagKey"]),
         ShowKind::TagValues(..) => (None, &["key", "value"]),
     };
-    let clock = TimeContext { now: access.now(), zone: &Zone::UTC };
+    let clock = TimeContext {
+        now: access.now(),
+        zone: &Zone::UTC,
+    };
     let condition = Condition::new(show.condition.as_ref(), &clock, &BTreeSet::new())?;
     if !condition.fields.is_empty() {
-        return Err("conditions on fields are not supported in SHOW; put a tag's value in single quotes"
-            .to_owned()
-            .into());
+        return Err(
+            "conditions on fields are not supported in SHOW; put a tag's value in single quotes"
+                .to_owned()
+                .into(),
+        );
     }
     let (things, warnings) = catalog::things(access, &condition).await?;
     output.warnings.extend(warnings);
 
     let mut tables = BTreeMap::<String, BTreeSet<Vec<String>>>::new();
     let mut count = 0;
-    let reads: Vec<_> = things.iter().map(|thing| Box::pin(latest(thing, show.policy.as_deref()))).collect();
+    let reads: Vec<_> = things
+        .iter()
+        .map(|thing| Box::pin(latest(thing, show.policy.as_deref())))
+        .collect();
     let mut answers = stream::iter(reads).buffered(THINGS_AT_ONCE);
     while let Some((tags, latest)) = answers.try_next().await? {
-        output.warnings.extend(latest.warnings.iter().map(|warning| format!("`{}`: {warning}", latest.thing)));
-        for (stored, newest) in latest.fields.iter().filter(|(_, newest)| newest.timestamp >= condition.range.from) {
+        output.warnings.extend(
+            latest
+                .warnings
+                .iter()
+                .map(|warning| format!("`{}`: {warning}", latest.thing)),
+        );
+        for (stored, newest) in latest
+            .fields
+            .iter()
+            .filter(|(_, newest)| newest.timestamp >= condition.range.from)
+        {
             let (series, field) = Series::of(stored, &tags);
             if any_matches(&show.measurements, &series.measurement)
                 && series.matches(&condition, &|_| None) == Some(true)
             {
-                let table = tables.entry(name.unwrap_or(&series.measurement).to_owned()).or_default();
+                let table = tables
+                    .entry(name.unwrap_or(&series.measurement).to_owned())
+                    .or_default();
                 count += rows(&show.subject, series, field, &newest.value)
                     .into_iter()
                     .filter(|row| table.insert(row.clone()))
@@ -68,12 +91,24 @@ pub async fn show(access: &Access<ReadReadings>, show: &Show, output: &mut Outpu
         }
     }
     tables.into_iter().try_for_each(|(name, rows)| {
-        let values = show.rows.apply(rows).map(|row| row.into_iter().map(Value::Text).collect()).collect();
-        output.push(&Table { name: &name, tags: Tags::new(), columns: columns.to_vec(), values })
+        let values = show
+            .rows
+            .apply(rows)
+            .map(|row| row.into_iter().map(Value::Text).collect())
+            .collect();
+        output.push(&Table {
+            name: &name,
+            tags: Tags::new(),
+            columns: columns.to_vec(),
+            values,
+        })
     })
 }
 
-async fn latest(thing: &ThingReadings, policy: Option<&str>) -> Result<(Tags, LatestValues), Failure> {
+async fn latest(
+    thing: &ThingReadings,
+    policy: Option<&str>,
+) -> Result<(Tags, LatestValues), Failure> {
     if thing.is_budget_spent() {
         return Err(too_much("there are too many things to read in time"));
     }
@@ -86,15 +121,30 @@ async fn latest(thing: &ThingReadings, policy: Option<&str>) -> Result<(Tags, La
 }
 
 /// What one field of one series adds to the answer.
-fn rows(subject: &ShowKind, Series { measurement, tags }: Series, field: String, value: &Value) -> Vec<Vec<String>> {
+fn rows(
+    subject: &ShowKind,
+    Series { measurement, tags }: Series,
+    field: String,
+    value: &Value,
+) -> Vec<Vec<String>> {
     match subject {
         ShowKind::RetentionPolicies => Vec::new(),
         ShowKind::Measurements => vec![vec![measurement]],
         ShowKind::Series => {
             let escape = |text: &str| text.replace(',', "\\,").replace(' ', "\\ ");
-            let pair =
-                |(key, value): (&String, &String)| [key, value].map(|text| escape(text).replace('=', "\\=")).join("=");
-            vec![vec![Vec::from_iter([escape(&measurement)].into_iter().chain(tags.iter().map(pair))).join(",")]]
+            let pair = |(key, value): (&String, &String)| {
+                [key, value]
+                    .map(|text| escape(text).replace('=', "\\="))
+                    .join("=")
+            };
+            vec![vec![
+                Vec::from_iter(
+                    [escape(&measurement)]
+                        .into_iter()
+                        .chain(tags.iter().map(pair)),
+                )
+                .join(","),
+            ]]
         }
         // DynamoDB stores 21.0 as 21, so no field is known to hold only integers.
         ShowKind::FieldKeys => {
@@ -107,7 +157,9 @@ fn rows(subject: &ShowKind, Series { measurement, tags }: Series, field: String,
         }
         ShowKind::TagKeys => tags.into_keys().map(|key| vec![key]).collect(),
         ShowKind::TagValues(keys, are_wanted) => {
-            let wanted = tags.into_iter().filter(|(key, _)| any_matches(keys, key) == *are_wanted);
+            let wanted = tags
+                .into_iter()
+                .filter(|(key, _)| any_matches(keys, key) == *are_wanted);
             wanted.map(|(key, value)| vec![key, value]).collect()
         }
     }
@@ -115,29 +167,64 @@ fn rows(subject: &ShowKind, Series { measurement, tags }: Series, field: String,
 
 /// The default policy, and those that things have got points of. All have the domain's retention.
 async fn show_policies(access: &Access<ReadReadings>, output: &mut Output) -> Result<(), Failure> {
-    let everything = Condition::new(None, &TimeContext { now: access.now(), zone: &Zone::UTC }, &BTreeSet::new())?;
+    let everything = Condition::new(
+        None,
+        &TimeContext {
+            now: access.now(),
+            zone: &Zone::UTC,
+        },
+        &BTreeSet::new(),
+    )?;
     let things = match catalog::things(access, &everything).await {
         Ok((things, _)) => things,
         Err(Error::QueryTooLarge(_)) => {
-            output.warnings.insert("there are too many things to list their other retention policies".to_owned());
+            output.warnings.insert(
+                "there are too many things to list their other retention policies".to_owned(),
+            );
             Vec::new()
         }
         Err(error) => return Err(error.into()),
     };
-    let recorded = things.iter().flat_map(|thing| &thing.thing().influx_policies).map(String::as_str);
+    let recorded = things
+        .iter()
+        .flat_map(|thing| &thing.thing().influx_policies)
+        .map(String::as_str);
     let others: BTreeSet<&str> = recorded.filter(|name| *name != DEFAULT_POLICY).collect();
     let duration = match access.domain().retention {
         Some(Retention::For(period)) => {
             let seconds = period.seconds();
-            format!("{}h{}m{}s", seconds / 3_600, seconds / 60 % 60, seconds % 60)
+            format!(
+                "{}h{}m{}s",
+                seconds / 3_600,
+                seconds / 60 % 60,
+                seconds % 60
+            )
         }
         _ => "0s".to_owned(),
     };
     let row = |name: &str| -> Vec<Value> {
         let texts = [name, duration.as_str(), "168h0m0s"].map(|text| Value::Text(text.to_owned()));
-        texts.into_iter().chain([1_u64.into(), Value::Bool(name == DEFAULT_POLICY)]).collect()
+        texts
+            .into_iter()
+            .chain([1_u64.into(), Value::Bool(name == DEFAULT_POLICY)])
+            .collect()
     };
-    let values = [DEFAULT_POLICY].into_iter().chain(others).map(row).collect();
-    let columns = vec!["name", "duration", "shardGroupDuration", "replicaN", "default"];
-    output.push(&Table { name: "", tags: Tags::new(), columns, values })
+    let values = [DEFAULT_POLICY]
+        .into_iter()
+        .chain(others)
+        .map(row)
+        .collect();
+    let columns = vec![
+        "name",
+        "duration",
+        "shardGroupDuration",
+        "replicaN",
+        "default",
+    ];
+    output.push(&Table {
+        name: "",
+        tags: Tags::new(),
+        columns,
+        values,
+    })
 }

@@ -45,7 +45,10 @@ impl Parser<'_> {
         } else if scanner.take_keywords("CREATE DATABASE") {
             scanner.identifier()?;
             if scanner.take_keywords("WITH") {
-                return Err("CREATE DATABASE ... WITH is not supported; set the domain's `retention`".into());
+                return Err(
+                    "CREATE DATABASE ... WITH is not supported; set the domain's `retention`"
+                        .into(),
+                );
             }
             Ok(Statement::CreateDatabase)
         } else {
@@ -62,20 +65,30 @@ impl Parser<'_> {
             ("TAG KEYS", ShowKind::TagKeys),
             ("TAG VALUES", ShowKind::TagValues(Vec::new(), true)),
         ];
-        let Some((_, mut subject)) = subjects.into_iter().find(|(words, _)| self.scanner.take_keywords(words)) else {
+        let Some((_, mut subject)) = subjects
+            .into_iter()
+            .find(|(words, _)| self.scanner.take_keywords(words))
+        else {
             return self.scanner.expected(
                 "DATABASES, RETENTION POLICIES, MEASUREMENTS, SERIES, FIELD KEYS, TAG KEYS or TAG VALUES \
                  (the others are not supported)",
             );
         };
-        let mut database = self.scanner.take_keywords("ON").then(|| self.scanner.identifier()).transpose()?;
+        let mut database = self
+            .scanner
+            .take_keywords("ON")
+            .then(|| self.scanner.identifier())
+            .transpose()?;
         let is_limited = if self.scanner.take_keywords("WITH MEASUREMENT") {
             self.scanner.take_symbol("=~") || self.scanner.expect_symbol("=").map(|()| true)?
         } else {
             self.scanner.take_keywords("FROM")
         };
-        let (policy, measurements) =
-            if is_limited { self.sources(&mut database)? } else { (None, vec![NameMatcher::All]) };
+        let (policy, measurements) = if is_limited {
+            self.sources(&mut database)?
+        } else {
+            (None, vec![NameMatcher::All])
+        };
         if let ShowKind::TagValues(keys, are_wanted) = &mut subject {
             self.scanner.expect_keywords("WITH KEY")?;
             if self.scanner.take_keywords("IN") {
@@ -83,19 +96,34 @@ impl Parser<'_> {
                 *keys = self.list(Self::names)?;
                 self.scanner.expect_symbol(")")?;
             } else {
-                let relation = ["=~", "=", "!~", "!=", "<>"].into_iter().find(|mark| self.scanner.take_symbol(mark));
-                let Some(relation) = relation else { return self.scanner.expected("IN, =, !=, =~ or !~") };
+                let relation = ["=~", "=", "!~", "!=", "<>"]
+                    .into_iter()
+                    .find(|mark| self.scanner.take_symbol(mark));
+                let Some(relation) = relation else {
+                    return self.scanner.expected("IN, =, !=, =~ or !~");
+                };
                 (*keys, *are_wanted) = (vec![self.names()?], relation.starts_with('='));
             }
         }
-        Ok(Show { subject, database, policy, measurements, condition: self.condition()?, rows: self.window("")? })
+        Ok(Show {
+            subject,
+            database,
+            policy,
+            measurements,
+            condition: self.condition()?,
+            rows: self.window("")?,
+        })
     }
 
     fn select(&mut self) -> Parsed<Select> {
         let columns = self.list(|parser| {
             Ok((
                 parser.expression()?,
-                parser.scanner.take_keywords("AS").then(|| parser.scanner.identifier()).transpose()?,
+                parser
+                    .scanner
+                    .take_keywords("AS")
+                    .then(|| parser.scanner.identifier())
+                    .transpose()?,
             ))
         })?;
         if self.scanner.take_keywords("INTO") {
@@ -107,8 +135,11 @@ impl Parser<'_> {
         let condition = self.condition()?;
         let mut interval = None;
         let mut dimensions = Vec::new();
-        for dimension in if self.scanner.take_keywords("GROUP BY") { self.list(Self::expression)? } else { Vec::new() }
-        {
+        for dimension in if self.scanner.take_keywords("GROUP BY") {
+            self.list(Self::expression)?
+        } else {
+            Vec::new()
+        } {
             match dimension {
                 Expr::Call(name, arguments) if name == "time" && interval.is_none() => match arguments.as_slice() {
                     [Expr::Duration(length @ 1..), offset @ ..] if offset.len() <= 1 => {
@@ -143,33 +174,62 @@ impl Parser<'_> {
     }
 
     /// Each is `MEASUREMENT`, `POLICY.MEASUREMENT` or `DATABASE.POLICY.MEASUREMENT`. Returns their policy too.
-    fn sources(&mut self, database: &mut Option<String>) -> Parsed<(Option<String>, Vec<NameMatcher>)> {
+    fn sources(
+        &mut self,
+        database: &mut Option<String>,
+    ) -> Parsed<(Option<String>, Vec<NameMatcher>)> {
         let sources = self.list(|parser| {
             if parser.scanner.take_symbol("(") {
                 return Err("subqueries are not supported".into());
             }
             let mut parts = vec![parser.names()?];
             while parts.len() < 3 && parser.scanner.take_symbol(".") {
-                parts.push(if parser.scanner.peek().starts_with('.') { NameMatcher::All } else { parser.names()? });
+                parts.push(if parser.scanner.peek().starts_with('.') {
+                    NameMatcher::All
+                } else {
+                    parser.names()?
+                });
             }
             Ok(parts)
         })?;
-        for named in sources.iter().filter(|parts| parts.len() == 3).filter_map(|parts| parts[0].one()) {
+        for named in sources
+            .iter()
+            .filter(|parts| parts.len() == 3)
+            .filter_map(|parts| parts[0].one())
+        {
             if database.get_or_insert_with(|| named.to_owned()) != named {
                 return Err("a statement over several databases is not supported".into());
             }
         }
-        let policies: Vec<_> =
-            sources.iter().map(|parts| parts.iter().rev().nth(1).and_then(NameMatcher::one)).collect();
-        let policy = policies.iter().flatten().next().map(|name| (*name).to_owned());
-        if policies.windows(2).any(|pair| pair[0].unwrap_or(DEFAULT_POLICY) != pair[1].unwrap_or(DEFAULT_POLICY)) {
+        let policies: Vec<_> = sources
+            .iter()
+            .map(|parts| parts.iter().rev().nth(1).and_then(NameMatcher::one))
+            .collect();
+        let policy = policies
+            .iter()
+            .flatten()
+            .next()
+            .map(|name| (*name).to_owned());
+        if policies
+            .windows(2)
+            .any(|pair| pair[0].unwrap_or(DEFAULT_POLICY) != pair[1].unwrap_or(DEFAULT_POLICY))
+        {
             return Err("a statement over several retention policies is not supported".into());
         }
-        Ok((policy, sources.into_iter().filter_map(|mut parts| parts.pop()).collect()))
+        Ok((
+            policy,
+            sources
+                .into_iter()
+                .filter_map(|mut parts| parts.pop())
+                .collect(),
+        ))
     }
 
     fn condition(&mut self) -> Parsed<Option<Expr>> {
-        self.scanner.take_keywords("WHERE").then(|| self.expression()).transpose()
+        self.scanner
+            .take_keywords("WHERE")
+            .then(|| self.expression())
+            .transpose()
     }
 
     /// The argument of a clause that looks like a call.
@@ -183,9 +243,14 @@ impl Parser<'_> {
     }
 
     fn fill(&mut self) -> Parsed<Fill> {
-        let Some(argument) = self.clause("fill")? else { return Ok(Fill::default()) };
-        let word =
-            if let Expr::Names(NameMatcher::One(word), _) = &argument { word.to_lowercase() } else { String::new() };
+        let Some(argument) = self.clause("fill")? else {
+            return Ok(Fill::default());
+        };
+        let word = if let Expr::Names(NameMatcher::One(word), _) = &argument {
+            word.to_lowercase()
+        } else {
+            String::new()
+        };
         Ok(match (word.as_str(), math::constant(&argument)) {
             ("null", _) => Fill::Null,
             ("none", _) => Fill::None,
@@ -200,7 +265,8 @@ impl Parser<'_> {
         if !self.scanner.take_keywords("ORDER BY") {
             return Ok(false);
         }
-        let has_name = !["asc", "desc"].contains(&self.scanner.peek_word().to_ascii_lowercase().as_str());
+        let has_name =
+            !["asc", "desc"].contains(&self.scanner.peek_word().to_ascii_lowercase().as_str());
         if has_name && !self.scanner.identifier()?.eq_ignore_ascii_case("time") {
             return Err("only ORDER BY time is supported".into());
         }
@@ -211,12 +277,17 @@ impl Parser<'_> {
         let mut count = |word: &str| match self.scanner.take_keywords(&format!("{prefix}{word}")) {
             false => Ok(0),
             true => match self.scanner.number_or_duration()? {
-                Some(Expr::Constant(Value::Number(Number::Int(count)))) => Ok(count.try_into().unwrap_or(usize::MAX)),
+                Some(Expr::Constant(Value::Number(Number::Int(count)))) => {
+                    Ok(count.try_into().unwrap_or(usize::MAX))
+                }
                 _ => Err(format!("{prefix}{word} takes a whole number")),
             },
         };
         let limit = count("LIMIT")?;
-        Ok(LimitOffset { limit: if limit == 0 { usize::MAX } else { limit }, offset: count("OFFSET")? })
+        Ok(LimitOffset {
+            limit: if limit == 0 { usize::MAX } else { limit },
+            offset: count("OFFSET")?,
+        })
     }
 
     fn zone(&mut self) -> Parsed<Zone> {

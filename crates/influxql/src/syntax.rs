@@ -34,7 +34,11 @@ impl NameMatcher {
     }
 
     pub fn one(&self) -> Option<&str> {
-        if let Self::One(name) = self { Some(name) } else { None }
+        if let Self::One(name) = self {
+            Some(name)
+        } else {
+            None
+        }
     }
 }
 

@@ -22,17 +22,30 @@ pub struct SavedEntry {
 }
 
 /// Harmless to repeat, since an entry's key follows from its time and position.
-pub async fn restore_entries(access: &Access<Admin>, entries: &[SavedEntry]) -> Result<RestoreOutcome> {
+pub async fn restore_entries(
+    access: &Access<Admin>,
+    entries: &[SavedEntry],
+) -> Result<RestoreOutcome> {
     require_restoring(access).await?;
     let mut outcome = RestoreOutcome::default();
     let mut writes = Vec::new();
     for (index, SavedEntry { entry, position }) in entries.iter().enumerate() {
         if Range::ALL.contains(entry.timestamp) {
-            let sort = format!("{AUDIT}{}-{position:08x}restored", records::sortable_time(entry.timestamp));
-            let keep = if entry.action == "write.refused" { REFUSAL_TTL } else { HISTORY_TTL };
+            let sort = format!(
+                "{AUDIT}{}-{position:08x}restored",
+                records::sortable_time(entry.timestamp)
+            );
+            let keep = if entry.action == "write.refused" {
+                REFUSAL_TTL
+            } else {
+                HISTORY_TTL
+            };
             writes.push(access.records().put(&sort, entry, Some(keep))?);
         } else {
-            outcome.record_refusal(index, Error::invalid("timestamp", "no entry can have this time"))?;
+            outcome.record_refusal(
+                index,
+                Error::invalid("timestamp", "no entry can have this time"),
+            )?;
         }
     }
     access.store().write_each(writes).await?;

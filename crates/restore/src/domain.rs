@@ -47,7 +47,11 @@ pub struct RestoreStart {
 
 /// Creates the domain, marked as being restored and with its notices paused. It starts unsuspended, so that it takes
 /// its readings.
-pub async fn start(operator: &Operator, name: &Name, start: RestoreStart) -> Result<Stored<Domain>> {
+pub async fn start(
+    operator: &Operator,
+    name: &Name,
+    start: RestoreStart,
+) -> Result<Stored<Domain>> {
     let lengths = check_length("backup", Some(&start.source.backup), 64).and(check_length(
         "options",
         Some(&start.source.options),
@@ -58,13 +62,23 @@ pub async fn start(operator: &Operator, name: &Name, start: RestoreStart) -> Res
     let domain = entities::rebuild(&start.settings, &fixed, Stored::<Domain>::new)?;
     let domain = pause::pause_domain(domain).with_attribute(RESTORING, text(json!(start.source)));
     let admin = start.admin.as_ref().unwrap_or(operator.username());
-    domains::insert_new(operator.caller().store(), domain, admin, operator.username()).await
+    domains::insert_new(
+        operator.caller().store(),
+        domain,
+        admin,
+        operator.username(),
+    )
+    .await
 }
 
 pub async fn status(access: &Access<Admin>) -> Result<RestoreStatus> {
     let domain = access.current_domain().await?;
-    let unfinished = get_text(&domain.item, RESTORING).map(serde_json::from_str).transpose();
-    Ok(RestoreStatus { unfinished: unfinished.map_err(Error::storage)? })
+    let unfinished = get_text(&domain.item, RESTORING)
+        .map(serde_json::from_str)
+        .transpose();
+    Ok(RestoreStatus {
+        unfinished: unfinished.map_err(Error::storage)?,
+    })
 }
 
 /// Ends the restore, after which the domain takes only ordinary requests.
@@ -73,9 +87,20 @@ pub async fn finish(access: &Access<Admin>) -> Result<()> {
     let mut backoff = Backoff::default();
     let mut domain = require_restoring(access).await?;
     while is_being_restored(&domain) {
-        let entry =
-            access.audit_log().action_entry("domain.restored", access.domain_name(), &Value::Null, &Value::Null)?;
-        if access.store().commit(vec![domain.without(RESTORING).conditional_put(Some(&domain)), entry]).await? {
+        let entry = access.audit_log().action_entry(
+            "domain.restored",
+            access.domain_name(),
+            &Value::Null,
+            &Value::Null,
+        )?;
+        if access
+            .store()
+            .commit(vec![
+                domain.without(RESTORING).conditional_put(Some(&domain)),
+                entry,
+            ])
+            .await?
+        {
             break;
         }
         backoff.wait().await?;
@@ -89,8 +114,14 @@ pub(crate) async fn require_restoring<N>(access: &Access<N>) -> Result<Stored<Do
     access.caller().require_operator("restore a backup")?;
     let domain = access.current_domain().await?;
     if !is_being_restored(&domain) {
-        let detail = format!("no restore of the domain `{}` is under way", access.domain_name());
-        return Err(Error::Conflict { code: "not_restoring", detail });
+        let detail = format!(
+            "no restore of the domain `{}` is under way",
+            access.domain_name()
+        );
+        return Err(Error::Conflict {
+            code: "not_restoring",
+            detail,
+        });
     }
     Ok(domain)
 }

@@ -26,7 +26,9 @@ impl<T: DeserializeOwned> Batch<T> {
     pub fn parse(body: &[u8]) -> Result<Self> {
         let count = parse::<Batch<serde::de::IgnoredAny>>(body)?.items.len();
         if count > MAX_ITEMS || (count > 1 && body.len() > MAX_BATCH_BYTES) {
-            return Err(Error::TooLarge("a request has one item, or up to 1,000 items within 1 MiB".into()));
+            return Err(Error::TooLarge(
+                "a request has one item, or up to 1,000 items within 1 MiB".into(),
+            ));
         }
         parse(body)
     }
@@ -35,7 +37,11 @@ impl<T: DeserializeOwned> Batch<T> {
 pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     serde_json::from_slice(body).map_err(|error| {
         let flaw = InputError::new(&error);
-        if error.is_data() { Error::Invalid(vec![flaw]) } else { Error::Malformed(flaw) }
+        if error.is_data() {
+            Error::Invalid(vec![flaw])
+        } else {
+            Error::Malformed(flaw)
+        }
     })
 }
 
@@ -53,16 +59,32 @@ fn value_at(raw: &RawValue, name: &str, depth: usize) -> Result<Value> {
     let inner = |raw: &RawValue| value_at(raw, name, depth + 1);
     Ok(match raw.get().as_bytes().first() {
         Some(b'[' | b'{') if depth == MAX_NESTING => {
-            return Err(Error::invalid(name, format!("this is nested deeper than DynamoDB's {MAX_NESTING} levels")));
+            return Err(Error::invalid(
+                name,
+                format!("this is nested deeper than DynamoDB's {MAX_NESTING} levels"),
+            ));
         }
-        Some(b'[') => Value::List(read::<Vec<&RawValue>>(raw, name)?.into_iter().map(inner).collect::<Result<_>>()?),
+        Some(b'[') => Value::List(
+            read::<Vec<&RawValue>>(raw, name)?
+                .into_iter()
+                .map(inner)
+                .collect::<Result<_>>()?,
+        ),
         Some(b'{') => {
             let members = read::<Members>(raw, name)?.into_iter();
-            Value::Map(members.map(|(key, raw)| Ok((key, inner(raw)?))).collect::<Result<_>>()?)
+            Value::Map(
+                members
+                    .map(|(key, raw)| Ok((key, inner(raw)?)))
+                    .collect::<Result<_>>()?,
+            )
         }
         Some(b'"') => Value::Text(read(raw, name)?),
         Some(b't' | b'f') => Value::Bool(read(raw, name)?),
         Some(b'n') => Value::Null,
-        _ => Value::Number(raw.get().parse().map_err(|error| Error::invalid(name, error))?),
+        _ => Value::Number(
+            raw.get()
+                .parse()
+                .map_err(|error| Error::invalid(name, error))?,
+        ),
     })
 }

@@ -18,7 +18,9 @@ impl RestoreOutcome {
     pub(crate) fn record_refusal(&mut self, index: usize, error: Error) -> Result<()> {
         let flaw = match error {
             Error::Invalid(mut flaws) if !flaws.is_empty() => flaws.swap_remove(0),
-            Error::TooLarge(detail) => InputError::new(detail).with_code(series::InputErrorCode::TooLarge),
+            Error::TooLarge(detail) => {
+                InputError::new(detail).with_code(series::InputErrorCode::TooLarge)
+            }
             Error::Conflict { detail, .. } => InputError::new(detail),
             other => return Err(other),
         };

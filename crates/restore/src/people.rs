@@ -53,32 +53,63 @@ fn person_id(user: &Stored<User>) -> Option<String> {
 /// The person id of each of the domain's members, by username. For admins.
 pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<MemberIdentity>> {
     access.require_role(Role::Admin).await?;
-    let Page { items, next, unreadable } = memberships::list(access, request).await?;
+    let Page {
+        items,
+        next,
+        unreadable,
+    } = memberships::list(access, request).await?;
     let key = |member: &Stored<Membership>| User::key(&member.value.username);
     let keys = items.iter().map(|listed| key(&listed.item)).collect();
-    let mut found = access.store().get_many(keys, ReadConsistency::Consistent).await?;
+    let mut found = access
+        .store()
+        .get_many(keys, ReadConsistency::Consistent)
+        .await?;
     let mut people = Vec::new();
-    for PageItem { position, item: member } in items {
+    for PageItem {
+        position,
+        item: member,
+    } in items
+    {
         let user = found.remove(&key(&member)).and_then(Stored::<User>::decode);
-        let person = MemberIdentity { username: member.value.username, person: user.as_ref().and_then(person_id) };
-        people.push(PageItem { position, item: person });
+        let person = MemberIdentity {
+            username: member.value.username,
+            person: user.as_ref().and_then(person_id),
+        };
+        people.push(PageItem {
+            position,
+            item: person,
+        });
     }
-    Ok(Page { items: people, next, unreadable })
+    Ok(Page {
+        items: people,
+        next,
+        unreadable,
+    })
 }
 
 /// Creates the user, never as an operator. Returns `false` if that person has the username already, and refuses if
 /// anyone else has it.
-pub async fn restore_user(operator: &Operator, username: &Username, saved: &SavedUser) -> Result<bool> {
+pub async fn restore_user(
+    operator: &Operator,
+    username: &Username,
+    saved: &SavedUser,
+) -> Result<bool> {
     check_length("person", Some(&saved.person), 64).map_err(|flaw| Error::Invalid(vec![flaw]))?;
     let store = operator.caller().store();
     let fixed = [("username", json!(username)), ("operator", json!(false))];
-    let new = entities::rebuild(&saved.profile, &fixed, |user| users::new_stored(store, user))?;
+    let new = entities::rebuild(&saved.profile, &fixed, |user| {
+        users::new_stored(store, user)
+    })?;
     let new = new.with_attribute(PERSON, text(&saved.person));
     let mut backoff = Backoff::default();
     loop {
         if let Some(user) = entity::find::<User>(store, &new.key()).await? {
             let is_same = user.is_live() && person_id(&user).as_ref() == Some(&saved.person);
-            return if is_same { Ok(false) } else { Err(user.conflict_error(username)) };
+            return if is_same {
+                Ok(false)
+            } else {
+                Err(user.conflict_error(username))
+            };
         }
         // Unlike a new user, it may differ from another only in case, as the original could.
         let mut writes = vec![new.conditional_put(None), usernames::add_to_index(username)];

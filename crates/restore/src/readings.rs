@@ -6,7 +6,9 @@ use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use series::{Day, Fields, InputError, InputErrorCode, InputLocation, Range, Reading, is_field_name};
+use series::{
+    Day, Fields, InputError, InputErrorCode, InputLocation, Range, Reading, is_field_name,
+};
 use shared::{
     access::{Access, Admin, WriteReadings},
     metrics::{self, MAX_ROW_BYTES, RowMode, ThingAccess},
@@ -44,7 +46,10 @@ pub struct SavedReading {
 type Rows = BTreeMap<Timestamp, (usize, Fields)>;
 
 /// Harmless to repeat.
-pub async fn restore_readings(access: &Access<WriteReadings>, readings: &[SavedReading]) -> Result<RestoreOutcome> {
+pub async fn restore_readings(
+    access: &Access<WriteReadings>,
+    readings: &[SavedReading],
+) -> Result<RestoreOutcome> {
     access.stop_tracking_refusal();
     require_restoring(access).await?;
     let mut outcome = RestoreOutcome::default();
@@ -52,14 +57,24 @@ pub async fn restore_readings(access: &Access<WriteReadings>, readings: &[SavedR
     for (index, saved) in readings.iter().enumerate() {
         match parse(&saved.reading) {
             Ok(Reading { at, fields }) => {
-                let (_, row) = by_thing.entry(&saved.thing).or_default().entry(at).or_insert((index, Fields::new()));
+                let (_, row) = by_thing
+                    .entry(&saved.thing)
+                    .or_default()
+                    .entry(at)
+                    .or_insert((index, Fields::new()));
                 row.extend(fields);
             }
             Err(error) => outcome.record_refusal(index, error)?,
         }
     }
-    let work: Vec<_> = by_thing.into_iter().map(|(thing, rows)| Box::pin(restore_rows(access, thing, rows))).collect();
-    let results: Vec<_> = stream::iter(work).buffer_unordered(THINGS_IN_FLIGHT).collect().await;
+    let work: Vec<_> = by_thing
+        .into_iter()
+        .map(|(thing, rows)| Box::pin(restore_rows(access, thing, rows)))
+        .collect();
+    let results: Vec<_> = stream::iter(work)
+        .buffer_unordered(THINGS_IN_FLIGHT)
+        .collect()
+        .await;
     for errors in results {
         outcome.errors.extend(errors?);
     }
@@ -69,7 +84,9 @@ pub async fn restore_readings(access: &Access<WriteReadings>, readings: &[SavedR
 
 fn parse(raw: &RawValue) -> Result<Reading> {
     let mut members: Members = json::read(raw, "reading")?;
-    let time = members.remove("timestamp").ok_or_else(|| Error::invalid("timestamp", "the reading has no time"))?;
+    let time = members
+        .remove("timestamp")
+        .ok_or_else(|| Error::invalid("timestamp", "the reading has no time"))?;
     let at = json::read(time, "timestamp")?;
     if !Range::ALL.contains(at) {
         return Err(Error::invalid("timestamp", "no reading can have this time"));
@@ -86,37 +103,60 @@ fn parse(raw: &RawValue) -> Result<Reading> {
 }
 
 /// Returns the refusals.
-async fn restore_rows(access: &Access<WriteReadings>, thing: &Name, rows: Rows) -> Result<Vec<InputError>> {
+async fn restore_rows(
+    access: &Access<WriteReadings>,
+    thing: &Name,
+    rows: Rows,
+) -> Result<Vec<InputError>> {
     let thing_access = match metrics::live_thing_access(access, thing).await {
         Err(Error::NotFound(_)) => {
             let flaw = InputError::for_field("thing", format!("there is no thing `{thing}`"))
                 .with_code(InputErrorCode::UnknownThing);
-            return Ok(rows.values().map(|(index, _)| flaw.clone().at(InputLocation::Index(*index))).collect());
+            return Ok(rows
+                .values()
+                .map(|(index, _)| flaw.clone().at(InputLocation::Index(*index)))
+                .collect());
         }
         other => other?,
     };
     let days = rows
         .keys()
-        .filter(|at| thing_access.readings_unchecked().retained_range().contains(**at))
+        .filter(|at| {
+            thing_access
+                .readings_unchecked()
+                .retained_range()
+                .contains(**at)
+        })
         .map(|at| Day::of(*at))
         .collect();
     let written = write_rows(&thing_access, rows).await;
     // After the rows, and after a failure too, since some of them may be there.
-    let invalidated = Digests::unchecked(thing_access.readings_unchecked()).invalidate_days(&days).await;
+    let invalidated = Digests::unchecked(thing_access.readings_unchecked())
+        .invalidate_days(&days)
+        .await;
     let errors = written?;
     invalidated.map(|()| errors)
 }
 
-async fn write_rows(thing_access: &ThingAccess<WriteReadings>, rows: Rows) -> Result<Vec<InputError>> {
+async fn write_rows(
+    thing_access: &ThingAccess<WriteReadings>,
+    rows: Rows,
+) -> Result<Vec<InputError>> {
     let mut outcome = RestoreOutcome::default();
     let mut ordinary = Vec::new();
     for (at, (index, fields)) in rows {
         let reading = Reading { at, fields };
-        if let Some(detail) = thing_access.retention().rejection_reason(at, thing_access.readings_unchecked().now()) {
-            let flaw = InputError::for_field("timestamp", detail).with_code(InputErrorCode::PastRetention);
+        if let Some(detail) = thing_access
+            .retention()
+            .rejection_reason(at, thing_access.readings_unchecked().now())
+        {
+            let flaw =
+                InputError::for_field("timestamp", detail).with_code(InputErrorCode::PastRetention);
             outcome.errors.push(flaw.at(InputLocation::Index(index)));
         } else if reading.stored_size() > MAX_ROW_BYTES {
-            write_large_row(thing_access, reading).await.or_else(|error| outcome.record_refusal(index, error))?;
+            write_large_row(thing_access, reading)
+                .await
+                .or_else(|error| outcome.record_refusal(index, error))?;
         } else {
             ordinary.push(reading);
         }
@@ -126,21 +166,40 @@ async fn write_rows(thing_access: &ThingAccess<WriteReadings>, rows: Rows) -> Re
 }
 
 async fn replace(thing_access: &ThingAccess<WriteReadings>, readings: Vec<&Reading>) -> Result<()> {
-    Box::pin(telemetry::write_rows(vec![RowBatch { thing: thing_access, readings, skew: None }], RowMode::Replace))
-        .await
+    Box::pin(telemetry::write_rows(
+        vec![RowBatch {
+            thing: thing_access,
+            readings,
+            skew: None,
+        }],
+        RowMode::Replace,
+    ))
+    .await
 }
 
 /// Merges can fill a row to DynamoDB's 400 KB, and then it does not fit under a longer domain name. Such a reading is
 /// stored as two rows, under two spellings of its time, which every read merges.
-async fn write_large_row(thing_access: &ThingAccess<WriteReadings>, reading: Reading) -> Result<()> {
+async fn write_large_row(
+    thing_access: &ThingAccess<WriteReadings>,
+    reading: Reading,
+) -> Result<()> {
     match replace(thing_access, vec![&reading]).await {
         Err(Error::Invalid(_)) => {}
         other => return other,
     }
     let at = reading.at;
     let [first, second] = halve(reading.fields);
-    let mut item: Item = second.iter().map(|(name, value)| (name.clone(), from_value(value))).collect();
-    item.extend(thing_access.readings_unchecked().key().row_key(&sort_key(at).replace('Z', "+00:00")).to_item());
+    let mut item: Item = second
+        .iter()
+        .map(|(name, value)| (name.clone(), from_value(value)))
+        .collect();
+    item.extend(
+        thing_access
+            .readings_unchecked()
+            .key()
+            .row_key(&sort_key(at).replace('Z', "+00:00"))
+            .to_item(),
+    );
     item.extend(
         thing_access
             .readings_unchecked()
@@ -148,16 +207,27 @@ async fn write_large_row(thing_access: &ThingAccess<WriteReadings>, reading: Rea
             .ttl(at, thing_access.readings_unchecked().now())
             .map(|expiry| (EXPIRES.to_owned(), number(expiry))),
     );
-    let written = match thing_access.readings_unchecked().store().put_batch(Table::Metrics, vec![item]).await {
+    let written = match thing_access
+        .readings_unchecked()
+        .store()
+        .put_batch(Table::Metrics, vec![item])
+        .await
+    {
         Ok(()) => {
             thing_access
-                .replace(thing_access.readings_unchecked().store(), &[&Reading { at, fields: first }], None)
+                .replace(
+                    thing_access.readings_unchecked().store(),
+                    &[&Reading { at, fields: first }],
+                    None,
+                )
                 .await
         }
         failed => failed,
     };
     written.map_err(|error| match error {
-        Error::Invalid(_) => Error::TooLarge("the reading does not fit two rows of DynamoDB's 400 KB".into()),
+        Error::Invalid(_) => {
+            Error::TooLarge("the reading does not fit two rows of DynamoDB's 400 KB".into())
+        }
         other => other,
     })
 }
@@ -177,7 +247,11 @@ fn halve(fields: Fields) -> [Fields; 2] {
 }
 
 /// Restores rows whose keys another tool wrote, exactly as they were stored. Harmless to repeat.
-pub async fn restore_raw_rows(access: &Access<Admin>, thing: &Name, rows: Vec<RawRow>) -> Result<()> {
+pub async fn restore_raw_rows(
+    access: &Access<Admin>,
+    thing: &Name,
+    rows: Vec<RawRow>,
+) -> Result<()> {
     require_restoring(access).await?;
     put_raw_rows(access, thing, rows).await
 }

@@ -47,9 +47,15 @@ struct SavedState {
 }
 
 /// Harmless to repeat.
-pub async fn restore_things(access: &Access<ChangeState>, things: &[SavedThing]) -> Result<RestoreOutcome> {
+pub async fn restore_things(
+    access: &Access<ChangeState>,
+    things: &[SavedThing],
+) -> Result<RestoreOutcome> {
     require_restoring(access).await?;
-    let work: Vec<_> = things.iter().map(|saved| Box::pin(restore_thing(access, saved))).collect();
+    let work: Vec<_> = things
+        .iter()
+        .map(|saved| Box::pin(restore_thing(access, saved)))
+        .collect();
     let results: Vec<_> = stream::iter(work).buffered(IN_FLIGHT).collect().await;
     let mut outcome = RestoreOutcome::default();
     for (index, result) in results.into_iter().enumerate() {
@@ -60,36 +66,62 @@ pub async fn restore_things(access: &Access<ChangeState>, things: &[SavedThing])
 
 async fn restore_thing(access: &Access<ChangeState>, saved: &SavedThing) -> Result<()> {
     if access.is_budget_spent() {
-        return Err(Error::Unavailable("the request ran out of time; send fewer things at once".into()));
+        return Err(Error::Unavailable(
+            "the request ran out of time; send fewer things at once".into(),
+        ));
     }
-    let fixed = [("domain", json!(access.domain_name())), ("confirm_retention", json!(true))];
-    let thing = entities::rebuild(&saved.thing, &fixed, |thing| things::new_stored(access, thing))?;
+    let fixed = [
+        ("domain", json!(access.domain_name())),
+        ("confirm_retention", json!(true)),
+    ];
+    let thing = entities::rebuild(&saved.thing, &fixed, |thing| {
+        things::new_stored(access, thing)
+    })?;
     let name = thing.value.thing.clone();
-    layout::require_unclaimed_partitions(access.store(), access.domain_name(), vec![name.clone()]).await?;
+    layout::require_unclaimed_partitions(access.store(), access.domain_name(), vec![name.clone()])
+        .await?;
     let restored_through = saved.newest.unwrap_or(Timestamp::MIN).max(access.now());
-    put(access, thing.with_attribute(RESTORED, AttributeValue::Bool(true)), restored_through).await?;
+    put(
+        access,
+        thing.with_attribute(RESTORED, AttributeValue::Bool(true)),
+        restored_through,
+    )
+    .await?;
     match &saved.state {
         Some(state) => put_state(access, &name, state).await,
         None => Ok(()),
     }
 }
 
-async fn put(access: &Access<ChangeState>, thing: Stored<Thing>, restored_through: Timestamp) -> Result<()> {
+async fn put(
+    access: &Access<ChangeState>,
+    thing: Stored<Thing>,
+    restored_through: Timestamp,
+) -> Result<()> {
     let store = access.store();
     let mut backoff = Backoff::default();
-    let mut writes = vec![pause::pause_thing(thing.clone(), restored_through).conditional_put(None)];
+    let mut writes =
+        vec![pause::pause_thing(thing.clone(), restored_through).conditional_put(None)];
     while !store.commit(writes).await? {
         writes = match entity::find::<Thing>(store, &thing.key()).await? {
             Some(old) if !old.is_live() => {
                 let flaw = InputError::for_field("thing", old.conflict_error(&old.value.thing));
-                return Err(Error::Invalid(vec![flaw.with_code(InputErrorCode::BeingDeleted)]));
+                return Err(Error::Invalid(vec![
+                    flaw.with_code(InputErrorCode::BeingDeleted),
+                ]));
             }
             Some(old) if old.item.contains_key(RESTORED) => return Ok(()),
             // A reading has created the thing since the restore began. It has reported, so it is not paused.
             Some(old) => {
-                let restamp = RestampThing { domain: access.domain_name().clone(), thing: old.value.thing.clone() };
+                let restamp = RestampThing {
+                    domain: access.domain_name().clone(),
+                    thing: old.value.thing.clone(),
+                };
                 let replacement = thing.clone().with_attribute(ID, text(old.id()));
-                vec![replacement.conditional_put(Some(&old)), jobs::queue(&restamp, access.now())?]
+                vec![
+                    replacement.conditional_put(Some(&old)),
+                    jobs::queue(&restamp, access.now())?,
+                ]
             }
             None => vec![pause::pause_thing(thing.clone(), restored_through).conditional_put(None)],
         };

@@ -28,14 +28,27 @@ impl Write for EscapedLines {
 /// sets the level of this project's code. Libraries stay at warnings, since below that they print
 /// requests, tokens included.
 pub fn init() {
-    let level =
-        ["THINGSTEAD_LOG", "AWS_LAMBDA_LOG_LEVEL"].iter().find_map(|name| std::env::var(name).ok()?.parse().ok());
+    let level = ["THINGSTEAD_LOG", "AWS_LAMBDA_LOG_LEVEL"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok()?.parse().ok());
     let level = level.unwrap_or(LevelFilter::INFO);
-    let filter = Targets::new().with_default(LevelFilter::WARN.min(level)).with_target("thingstead", level);
+    let filter = Targets::new()
+        .with_default(LevelFilter::WARN.min(level))
+        .with_target("thingstead", level);
     let lines = fmt::layer().with_target(false);
     let registry = tracing_subscriber::registry().with(filter);
-    if std::env::var("AWS_LAMBDA_LOG_FORMAT").is_ok_and(|format| format.eq_ignore_ascii_case("json")) {
-        registry.with(lines.with_writer(io::stderr).json().flatten_event(true).with_span_list(false)).init();
+    if std::env::var("AWS_LAMBDA_LOG_FORMAT")
+        .is_ok_and(|format| format.eq_ignore_ascii_case("json"))
+    {
+        registry
+            .with(
+                lines
+                    .with_writer(io::stderr)
+                    .json()
+                    .flatten_event(true)
+                    .with_span_list(false),
+            )
+            .init();
     } else {
         registry.with(lines.with_writer(|| EscapedLines)).init();
     }

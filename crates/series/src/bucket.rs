@@ -44,10 +44,17 @@ impl Buckets {
         let fits = |every: &Period| {
             // The cheap estimate avoids counting buckets for sizes that are far too small.
             seconds / every.seconds() <= 2 * max_buckets as i64
-                && Self { every: *every, zone: zone.clone() }.overlapping(range).nth(max_buckets).is_none()
+                && Self {
+                    every: *every,
+                    zone: zone.clone(),
+                }
+                .overlapping(range)
+                .nth(max_buckets)
+                .is_none()
         };
-        let mut sizes =
-            ROUND_SIZES.iter().flat_map(|(unit, counts)| counts.iter().map(|count| Period::new(*count, *unit)));
+        let mut sizes = ROUND_SIZES
+            .iter()
+            .flat_map(|(unit, counts)| counts.iter().map(|count| Period::new(*count, *unit)));
         sizes.find(fits)
     }
 
@@ -61,7 +68,10 @@ impl Buckets {
     pub fn containing(&self, at: Timestamp) -> Range {
         if matches!(self.every.unit(), Unit::Second | Unit::Minute | Unit::Hour) {
             let second = floor_second(at);
-            return Range { from: from_second(self.clock_start(second)), to: from_second(self.clock_end(second)) };
+            return Range {
+                from: from_second(self.clock_start(second)),
+                to: from_second(self.clock_end(second)),
+            };
         }
         self.calendar_bucket(at)
     }
@@ -69,13 +79,19 @@ impl Buckets {
     /// The bucket that contains `at`, for sizes in days, weeks, months or years.
     fn calendar_bucket(&self, at: Timestamp) -> Range {
         let count = self.every.count();
-        let mut index = self.calendar_index(self.zone.tz().to_datetime(at).date()).div_euclid(count) * count;
+        let mut index = self
+            .calendar_index(self.zone.tz().to_datetime(at).date())
+            .div_euclid(count)
+            * count;
         // When clocks go back across midnight, the previous date occurs again after the next bucket
         // has started.
         while self.calendar_start(index + count) <= at && at < Timestamp::MAX {
             index += count;
         }
-        Range { from: self.calendar_start(index), to: self.calendar_start(index + count) }
+        Range {
+            from: self.calendar_start(index),
+            to: self.calendar_start(index + count),
+        }
     }
 
     /// The sequence number of the day, week, month or year that contains `day`.
@@ -91,8 +107,13 @@ impl Buckets {
 
     /// The start of the day, week, month or year that has this sequence number.
     fn calendar_start(&self, index: i64) -> Timestamp {
-        let first_of_month = |year: i64, month: i64| Date::new(year.try_into().ok()?, month as i8, 1).ok();
-        let day_after_epoch = |days: i64| EPOCH.checked_add(SignedDuration::from_hours(days * 24)).ok();
+        let first_of_month =
+            |year: i64, month: i64| Date::new(year.try_into().ok()?, month as i8, 1).ok();
+        let day_after_epoch = |days: i64| {
+            EPOCH
+                .checked_add(SignedDuration::from_hours(days * 24))
+                .ok()
+        };
         let day = match self.every.unit() {
             Unit::Year => first_of_month(index, 1),
             Unit::Month => first_of_month(index.div_euclid(12), index.rem_euclid(12) + 1),
@@ -100,11 +121,19 @@ impl Buckets {
             _ => day_after_epoch(index),
         };
         let start = day.and_then(|day| self.zone.tz().to_timestamp(day.into()).ok());
-        start.unwrap_or(if index < 0 { Timestamp::MIN } else { Timestamp::MAX })
+        start.unwrap_or(if index < 0 {
+            Timestamp::MIN
+        } else {
+            Timestamp::MAX
+        })
     }
 
     fn utc_offset(&self, second: i64) -> i64 {
-        self.zone.tz().to_offset(from_second(second)).seconds().into()
+        self.zone
+            .tz()
+            .to_offset(from_second(second))
+            .seconds()
+            .into()
     }
 
     /// Whether a bucket starts at the clock change in the epoch second `change`. That is the case
@@ -118,9 +147,17 @@ impl Buckets {
     /// hours.
     fn clock_start(&self, mut second: i64) -> i64 {
         loop {
-            let start = second - (second + self.utc_offset(second)).rem_euclid(self.every.seconds());
-            let change = self.zone.tz().preceding(just_after(from_second(second))).next();
-            match change.map(|change| change.timestamp().as_second()).filter(|change| *change > start) {
+            let start =
+                second - (second + self.utc_offset(second)).rem_euclid(self.every.seconds());
+            let change = self
+                .zone
+                .tz()
+                .preceding(just_after(from_second(second)))
+                .next();
+            match change
+                .map(|change| change.timestamp().as_second())
+                .filter(|change| *change > start)
+            {
                 None => return start,
                 Some(change) if self.starts_at_change(change) => return change,
                 Some(change) => second = change - 1,
@@ -134,7 +171,10 @@ impl Buckets {
         loop {
             let end = second + step - (second + self.utc_offset(second)).rem_euclid(step);
             let change = self.zone.tz().following(from_second(second)).next();
-            match change.map(|change| change.timestamp().as_second()).filter(|change| *change <= end) {
+            match change
+                .map(|change| change.timestamp().as_second())
+                .filter(|change| *change <= end)
+            {
                 None => return end,
                 Some(change) if self.starts_at_change(change) => return change,
                 Some(change) => second = change,
@@ -149,43 +189,120 @@ mod tests {
 
     fn bucket(every: &str, zone: &str, at: &str) -> String {
         let zone: Zone = zone.parse().unwrap();
-        let range = Buckets::new(every.parse().unwrap(), zone.clone()).unwrap().containing(at.parse().unwrap());
-        format!("{} {}", zone.format(range.from), range.to.duration_since(range.from).as_mins())
+        let range = Buckets::new(every.parse().unwrap(), zone.clone())
+            .unwrap()
+            .containing(at.parse().unwrap());
+        format!(
+            "{} {}",
+            zone.format(range.from),
+            range.to.duration_since(range.from).as_mins()
+        )
     }
 
     #[test]
     fn buckets_follow_the_local_calendar_and_clock() {
         for (every, zone, at, start_and_minutes) in [
-            ("1d", "Europe/Berlin", "2024-03-31T12:00Z", "2024-03-31T00:00:00+01:00 1380"),
-            ("1d", "America/Sao_Paulo", "2018-11-04T12:00Z", "2018-11-04T01:00:00-02:00 1380"),
-            ("1w", "UTC", "2025-08-17T23:59Z", "2025-08-11T00:00:00Z 10080"),
-            ("3mo", "UTC", "2025-08-17T00:00Z", "2025-07-01T00:00:00Z 132480"),
-            ("1y", "Asia/Tokyo", "2024-12-31T15:00Z", "2025-01-01T00:00:00+09:00 525600"),
-            ("1h", "Asia/Kathmandu", "2025-01-01T00:00Z", "2025-01-01T05:00:00+05:45 60"),
-            ("1h", "Europe/Berlin", "2024-10-27T00:30Z", "2024-10-27T02:00:00+02:00 60"),
-            ("1h", "Europe/Berlin", "2024-10-27T01:30Z", "2024-10-27T02:00:00+01:00 60"),
-            ("6h", "Europe/Berlin", "2024-10-27T03:00Z", "2024-10-27T00:00:00+02:00 420"),
-            ("2h", "Europe/Berlin", "2024-03-31T01:30Z", "2024-03-31T03:00:00+02:00 60"),
+            (
+                "1d",
+                "Europe/Berlin",
+                "2024-03-31T12:00Z",
+                "2024-03-31T00:00:00+01:00 1380",
+            ),
+            (
+                "1d",
+                "America/Sao_Paulo",
+                "2018-11-04T12:00Z",
+                "2018-11-04T01:00:00-02:00 1380",
+            ),
+            (
+                "1w",
+                "UTC",
+                "2025-08-17T23:59Z",
+                "2025-08-11T00:00:00Z 10080",
+            ),
+            (
+                "3mo",
+                "UTC",
+                "2025-08-17T00:00Z",
+                "2025-07-01T00:00:00Z 132480",
+            ),
+            (
+                "1y",
+                "Asia/Tokyo",
+                "2024-12-31T15:00Z",
+                "2025-01-01T00:00:00+09:00 525600",
+            ),
+            (
+                "1h",
+                "Asia/Kathmandu",
+                "2025-01-01T00:00Z",
+                "2025-01-01T05:00:00+05:45 60",
+            ),
+            (
+                "1h",
+                "Europe/Berlin",
+                "2024-10-27T00:30Z",
+                "2024-10-27T02:00:00+02:00 60",
+            ),
+            (
+                "1h",
+                "Europe/Berlin",
+                "2024-10-27T01:30Z",
+                "2024-10-27T02:00:00+01:00 60",
+            ),
+            (
+                "6h",
+                "Europe/Berlin",
+                "2024-10-27T03:00Z",
+                "2024-10-27T00:00:00+02:00 420",
+            ),
+            (
+                "2h",
+                "Europe/Berlin",
+                "2024-03-31T01:30Z",
+                "2024-03-31T03:00:00+02:00 60",
+            ),
         ] {
-            assert_eq!(bucket(every, zone, at), start_and_minutes, "{every} {zone} {at}");
+            assert_eq!(
+                bucket(every, zone, at),
+                start_and_minutes,
+                "{every} {zone} {at}"
+            );
         }
     }
 
     #[test]
     fn buckets_have_no_gap_or_overlap_around_clock_changes() {
         let mut random = fastrand::Rng::with_seed(2);
-        let zones = ["Europe/Lisbon", "Australia/Lord_Howe", "America/St_Johns", "Pacific/Apia", "America/Havana"];
+        let zones = [
+            "Europe/Lisbon",
+            "Australia/Lord_Howe",
+            "America/St_Johns",
+            "Pacific/Apia",
+            "America/Havana",
+        ];
         for zone in zones.map(|zone| zone.parse::<Zone>().unwrap()) {
-            for change in zone.tz().following("2005-01-01T00:00Z".parse().unwrap()).take(20) {
-                for every in ["7s", "45m", "1h", "2h", "5h", "24h", "1d", "3d", "1w", "1mo"] {
+            for change in zone
+                .tz()
+                .following("2005-01-01T00:00Z".parse().unwrap())
+                .take(20)
+            {
+                for every in [
+                    "7s", "45m", "1h", "2h", "5h", "24h", "1d", "3d", "1w", "1mo",
+                ] {
                     let buckets = Buckets::new(every.parse().unwrap(), zone.clone()).unwrap();
-                    let at = from_second(change.timestamp().as_second() + random.i64(-7_200..7_200));
+                    let at =
+                        from_second(change.timestamp().as_second() + random.i64(-7_200..7_200));
                     let range = buckets.containing(at);
                     let last = from_second(range.to.as_second() - 1);
                     assert!(range.contains(at), "{every} {zone} {at}");
                     assert_eq!(buckets.containing(range.from), range, "{every} {zone} {at}");
                     assert_eq!(buckets.containing(last), range, "{every} {zone} {at}");
-                    assert_eq!(buckets.containing(range.to).from, range.to, "{every} {zone} {at}");
+                    assert_eq!(
+                        buckets.containing(range.to).from,
+                        range.to,
+                        "{every} {zone} {at}"
+                    );
                 }
             }
         }

@@ -47,14 +47,21 @@ struct StoredField {
 
 impl Default for Checkpoint {
     fn default() -> Self {
-        Self { until: FIRST, since: FIRST, last_seen: None, fields: BTreeMap::new() }
+        Self {
+            until: FIRST,
+            since: FIRST,
+            last_seen: None,
+            fields: BTreeMap::new(),
+        }
     }
 }
 
 impl Checkpoint {
     /// Adds the readings in `rows`, which must directly follow the readings covered so far.
     pub fn advance(&mut self, frame: &Frame, rows: ops::Range<usize>) {
-        let Some(last) = frame.times[rows.clone()].last().copied().map(from_nanos) else { return };
+        let Some(last) = frame.times[rows.clone()].last().copied().map(from_nanos) else {
+            return;
+        };
         for (name, cells) in frame.cells(rows) {
             if let Some((time, value)) = cells.iter().next_back() {
                 self.fields.insert(name.clone(), (from_nanos(time), value));
@@ -67,12 +74,20 @@ impl Checkpoint {
 
     /// Whether `last_seen` or any value comes from a reading whose time `matches_time` accepts.
     pub fn depends_on(&self, matches_time: impl Fn(Timestamp) -> bool) -> bool {
-        self.fields.values().map(|(at, _)| *at).chain(self.last_seen).any(matches_time)
+        self.fields
+            .values()
+            .map(|(at, _)| *at)
+            .chain(self.last_seen)
+            .any(matches_time)
     }
 
     /// Whether a value at `at` would become the latest value of the field `name`.
     pub fn would_accept(&self, name: &str, at: Timestamp) -> bool {
-        at >= self.since && self.fields.get(name).is_none_or(|(seen_at, _)| *seen_at <= at)
+        at >= self.since
+            && self
+                .fields
+                .get(name)
+                .is_none_or(|(seen_at, _)| *seen_at <= at)
     }
 
     /// Applies a change to the row at `at`, which must be before `until`. `reading` is the row's
@@ -82,13 +97,22 @@ impl Checkpoint {
     /// must then be rebuilt, because only the history has the previous value.
     #[must_use]
     pub fn try_apply_change(&mut self, at: Timestamp, reading: Option<Reading>) -> bool {
-        let Some(Reading { fields, .. }) = reading else { return !self.depends_on(|seen_at| seen_at == at) };
-        let loses_value = self.fields.iter().any(|(name, (seen_at, _))| *seen_at == at && !fields.contains_key(name));
+        let Some(Reading { fields, .. }) = reading else {
+            return !self.depends_on(|seen_at| seen_at == at);
+        };
+        let loses_value = self
+            .fields
+            .iter()
+            .any(|(name, (seen_at, _))| *seen_at == at && !fields.contains_key(name));
         if loses_value {
             return false;
         }
-        let newer: Vec<_> = fields.into_iter().filter(|(name, _)| self.would_accept(name, at)).collect();
-        self.fields.extend(newer.into_iter().map(|(name, value)| (name, (at, value))));
+        let newer: Vec<_> = fields
+            .into_iter()
+            .filter(|(name, _)| self.would_accept(name, at))
+            .collect();
+        self.fields
+            .extend(newer.into_iter().map(|(name, value)| (name, (at, value))));
         self.last_seen = self.last_seen.max(Some(at));
         self.evict_oldest_fields();
         true
@@ -133,7 +157,10 @@ impl Checkpoint {
     /// Returns `None` if the bytes are damaged or have an unknown format.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let stored: StoredCheckpoint = checksummed::decode(bytes)?;
-        let fields = stored.fields.into_iter().map(|field| (field.name, (from_nanos(field.time), field.value.into())));
+        let fields = stored
+            .fields
+            .into_iter()
+            .map(|field| (field.name, (from_nanos(field.time), field.value.into())));
         Some(Self {
             until: from_nanos(stored.until),
             since: from_nanos(stored.since),

@@ -15,7 +15,9 @@ const SECONDS_PER_DAY: i64 = 86_400;
 const GRACE_PERIOD: SignedDuration = SignedDuration::from_hours(1);
 
 /// A calendar day in UTC, counted from 1970-01-01 and written as `2025-08-11`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr,
+)]
 pub struct Day(i64);
 
 impl Day {
@@ -26,7 +28,10 @@ impl Day {
 
     /// The day of the last instant before `end`.
     pub fn before(end: Timestamp) -> Self {
-        Self::of(end.checked_sub(SignedDuration::from_nanos(1)).unwrap_or(end))
+        Self::of(
+            end.checked_sub(SignedDuration::from_nanos(1))
+                .unwrap_or(end),
+        )
     }
 
     /// The earliest day that is still open for late readings at `now`.
@@ -43,7 +48,10 @@ impl Day {
     }
 
     pub fn range(self) -> Range {
-        Range { from: self.start(), to: self.end() }
+        Range {
+            from: self.start(),
+            to: self.end(),
+        }
     }
 
     /// The time at which the day's grace period for late readings ends.
@@ -54,7 +62,10 @@ impl Day {
     /// The calendar month that contains this day.
     pub fn month(self) -> Range {
         let first = self.0 - i64::from(self.date().day() - 1);
-        Range { from: Self(first).start(), to: Self(first + i64::from(self.date().days_in_month())).start() }
+        Range {
+            from: Self(first).start(),
+            to: Self(first + i64::from(self.date().days_in_month())).start(),
+        }
     }
 
     fn date(self) -> Date {
@@ -72,8 +83,14 @@ impl FromStr for Day {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let start = text.parse::<Date>().and_then(|date| Offset::UTC.to_timestamp(date.into())).ok();
-        let day = start.filter(|start| Range::ALL.contains(*start)).map(Self::of);
-        day.filter(|day| day.to_string() == text).ok_or_else(|| format!("{text} is not a day"))
+        let start = text
+            .parse::<Date>()
+            .and_then(|date| Offset::UTC.to_timestamp(date.into()))
+            .ok();
+        let day = start
+            .filter(|start| Range::ALL.contains(*start))
+            .map(Self::of);
+        day.filter(|day| day.to_string() == text)
+            .ok_or_else(|| format!("{text} is not a day"))
     }
 }

@@ -9,7 +9,9 @@ pub(crate) struct Digits {
 
 impl Digits {
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        let (negative, rest) = text.strip_prefix('-').map_or((false, text), |rest| (true, rest));
+        let (negative, rest) = text
+            .strip_prefix('-')
+            .map_or((false, text), |rest| (true, rest));
         let (mantissa, exponent) = match rest.split_once(['e', 'E']) {
             Some((mantissa, exponent)) => (mantissa, exponent.parse::<i32>().ok()?),
             None => (rest, 0),
@@ -20,8 +22,13 @@ impl Digits {
             return None;
         }
         let kept = all_digits.trim_end_matches('0');
-        let exponent = i64::from(exponent) - fraction.len() as i64 + (all_digits.len() - kept.len()) as i64;
-        Some(Self { negative, digits: kept.trim_start_matches('0').to_owned(), exponent })
+        let exponent =
+            i64::from(exponent) - fraction.len() as i64 + (all_digits.len() - kept.len()) as i64;
+        Some(Self {
+            negative,
+            digits: kept.trim_start_matches('0').to_owned(),
+            exponent,
+        })
     }
 
     /// The number of digits before the decimal point: 3 for 123.4, and -2 for 0.001.
@@ -37,13 +44,20 @@ impl Digits {
             return Some(0);
         }
         let scale = 10_i128.checked_pow(u32::try_from(exponent.max(0)).ok()?)?;
-        let absolute = self.digits[..kept].parse::<i128>().ok()?.checked_mul(scale)?;
+        let absolute = self.digits[..kept]
+            .parse::<i128>()
+            .ok()?
+            .checked_mul(scale)?;
         Some(if self.negative { -absolute } else { absolute })
     }
 
     /// The canonical text of the number, without an exponent.
     pub(crate) fn to_plain_text(&self) -> String {
-        let Self { negative, digits, exponent } = self;
+        let Self {
+            negative,
+            digits,
+            exponent,
+        } = self;
         let sign = if *negative { "-" } else { "" };
         let point = self.magnitude();
         if *exponent >= 0 {

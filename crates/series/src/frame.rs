@@ -50,7 +50,15 @@ impl Values {
             Self::Mixed(values) => values.push(value),
             Self::Doubles(doubles) => match value.as_double() {
                 Some(double) => doubles.push(double),
-                None => *self = Self::Mixed(doubles.iter().map(|double| (*double).into()).chain([value]).collect()),
+                None => {
+                    *self = Self::Mixed(
+                        doubles
+                            .iter()
+                            .map(|double| (*double).into())
+                            .chain([value])
+                            .collect(),
+                    )
+                }
             },
         }
     }
@@ -62,11 +70,16 @@ impl Frame {
         let row = self.times.len() as u32;
         self.times.push(reading.at.as_nanosecond());
         for (name, value) in reading.fields {
-            let column =
-                self.columns.entry(name).or_insert_with(|| Column { rows: None, values: Values::Doubles(Vec::new()) });
+            let column = self.columns.entry(name).or_insert_with(|| Column {
+                rows: None,
+                values: Values::Doubles(Vec::new()),
+            });
             let count = column.values.len() as u32;
             if count != row {
-                column.rows.get_or_insert_with(|| (0..count).collect()).push(row);
+                column
+                    .rows
+                    .get_or_insert_with(|| (0..count).collect())
+                    .push(row);
             }
             column.values.push(value);
         }
@@ -75,7 +88,8 @@ impl Frame {
     /// The indexes of the rows whose time lies within `range`.
     pub fn rows_in(&self, range: Range) -> ops::Range<usize> {
         let first_row_from = |at: i128| self.times.partition_point(|time| *time < at);
-        first_row_from(range.from.as_nanosecond())..first_row_from(range.to.max(range.from).as_nanosecond())
+        first_row_from(range.from.as_nanosecond())
+            ..first_row_from(range.to.max(range.from).as_nanosecond())
     }
 
     /// The name and the values of each field that has a value in `rows`.
@@ -86,17 +100,29 @@ impl Frame {
                 None => row.min(column.values.len()),
             };
             let indexes = value_index(rows.start)..value_index(rows.end);
-            (!indexes.is_empty()).then_some((name, Cells { times: &self.times, column, indexes }))
+            (!indexes.is_empty()).then_some((
+                name,
+                Cells {
+                    times: &self.times,
+                    column,
+                    indexes,
+                },
+            ))
         })
     }
 
     /// Converts `rows` back to readings.
     pub fn readings(&self, rows: ops::Range<usize>) -> Vec<Reading> {
-        let empty_reading = |time: &i128| Reading { at: from_nanos(*time), fields: Fields::new() };
+        let empty_reading = |time: &i128| Reading {
+            at: from_nanos(*time),
+            fields: Fields::new(),
+        };
         let mut readings: Vec<_> = self.times[rows.clone()].iter().map(empty_reading).collect();
         for (name, cells) in self.cells(rows.clone()) {
             for index in cells.indexes.clone() {
-                readings[cells.row(index) - rows.start].fields.insert(name.clone(), cells.get(index).1);
+                readings[cells.row(index) - rows.start]
+                    .fields
+                    .insert(name.clone(), cells.get(index).1);
             }
         }
         readings
@@ -113,7 +139,10 @@ impl FromIterator<Reading> for Frame {
 
 impl<'a> Cells<'a> {
     fn row(&self, index: usize) -> usize {
-        self.column.rows.as_ref().map_or(index, |rows| rows[index] as usize)
+        self.column
+            .rows
+            .as_ref()
+            .map_or(index, |rows| rows[index] as usize)
     }
 
     fn get(&self, index: usize) -> (i128, Value) {
@@ -131,11 +160,16 @@ impl<'a> Cells<'a> {
 
     /// Each value that [`Value::numeric`] converts to a number, with its time.
     pub fn numbers(&self) -> impl DoubleEndedIterator<Item = (i128, Number)> {
-        self.iter().filter_map(|(time, value)| Some((time, value.numeric()?)))
+        self.iter()
+            .filter_map(|(time, value)| Some((time, value.numeric()?)))
     }
 
     /// The values as a slice, if the whole column consists of doubles. This is the fast path.
     pub fn doubles(&self) -> Option<&'a [f64]> {
-        if let Values::Doubles(doubles) = &self.column.values { Some(&doubles[self.indexes.clone()]) } else { None }
+        if let Values::Doubles(doubles) = &self.column.values {
+            Some(&doubles[self.indexes.clone()])
+        } else {
+            None
+        }
     }
 }

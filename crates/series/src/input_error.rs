@@ -60,17 +60,28 @@ pub struct InputError {
 
 impl InputError {
     pub fn new(detail: impl ToString) -> Self {
-        Self { location: None, field: None, code: InputErrorCode::Invalid, detail: truncate(&detail.to_string(), 600) }
+        Self {
+            location: None,
+            field: None,
+            code: InputErrorCode::Invalid,
+            detail: truncate(&detail.to_string(), 600),
+        }
     }
 
     /// An error in the named field, property or parameter.
     pub fn for_field(field: &str, detail: impl ToString) -> Self {
-        Self { field: Some(truncate(field, 200)), ..Self::new(detail) }
+        Self {
+            field: Some(truncate(field, 200)),
+            ..Self::new(detail)
+        }
     }
 
     #[must_use]
     pub fn at(self, place: InputLocation) -> Self {
-        Self { location: Some(place), ..self }
+        Self {
+            location: Some(place),
+            ..self
+        }
     }
 
     #[must_use]

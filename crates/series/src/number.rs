@@ -139,9 +139,9 @@ impl Serialize for Number {
         match self {
             Self::Int(int) => serializer.serialize_i128(*int),
             Self::Float(float) => serializer.serialize_f64(*float),
-            Self::Decimal(text) => {
-                RawValue::from_string(text.to_string()).map_err(S::Error::custom)?.serialize(serializer)
-            }
+            Self::Decimal(text) => RawValue::from_string(text.to_string())
+                .map_err(S::Error::custom)?
+                .serialize(serializer),
         }
     }
 }
@@ -193,6 +193,9 @@ mod tests {
         assert_eq!(parse_error("1-2"), Some(NumberError::Syntax));
         assert_eq!(parse_error("1e-130"), None);
         assert_eq!(parse_error("0e999"), None);
-        assert!(matches!("9.9999999999999999e125".parse(), Ok(Number::Decimal(_))));
+        assert!(matches!(
+            "9.9999999999999999e125".parse(),
+            Ok(Number::Decimal(_))
+        ));
     }
 }

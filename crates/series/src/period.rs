@@ -20,7 +20,15 @@ pub enum Unit {
 }
 
 impl Unit {
-    const ALL: [Self; 7] = [Self::Second, Self::Minute, Self::Hour, Self::Day, Self::Week, Self::Month, Self::Year];
+    const ALL: [Self; 7] = [
+        Self::Second,
+        Self::Minute,
+        Self::Hour,
+        Self::Day,
+        Self::Week,
+        Self::Month,
+        Self::Year,
+    ];
 
     const fn suffix(self) -> &'static str {
         match self {
@@ -57,7 +65,10 @@ pub struct Period {
 
 impl Period {
     pub const fn new(count: u16, unit: Unit) -> Self {
-        Self { count: count as u32, unit }
+        Self {
+            count: count as u32,
+            unit,
+        }
     }
 
     pub fn count(self) -> i64 {
@@ -86,13 +97,18 @@ impl Period {
     fn shift(self, at: Timestamp, zone: &Zone, sign: i64) -> Result<Timestamp, jiff::Error> {
         let count = sign * self.count();
         let span = match self.unit {
-            Unit::Second | Unit::Minute | Unit::Hour => Span::new().try_seconds(sign * self.seconds()),
+            Unit::Second | Unit::Minute | Unit::Hour => {
+                Span::new().try_seconds(sign * self.seconds())
+            }
             Unit::Day => Span::new().try_days(count),
             Unit::Week => Span::new().try_weeks(count),
             Unit::Month => Span::new().try_months(count),
             Unit::Year => Span::new().try_years(count),
         }?;
-        Ok(at.to_zoned_datetime(zone.tz().clone()).checked_add(span)?.timestamp())
+        Ok(at
+            .to_zoned_datetime(zone.tz().clone())
+            .checked_add(span)?
+            .timestamp())
     }
 }
 

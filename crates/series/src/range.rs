@@ -14,7 +14,10 @@ pub struct Range {
 
 impl Range {
     /// All supported times.
-    pub const ALL: Self = Self { from: FIRST, to: END };
+    pub const ALL: Self = Self {
+        from: FIRST,
+        to: END,
+    };
 
     pub fn contains(&self, at: Timestamp) -> bool {
         self.from <= at && at < self.to
@@ -32,7 +35,10 @@ impl Range {
     /// The part of the range at or after `at`.
     #[must_use]
     pub fn since(self, at: Timestamp) -> Self {
-        Self { from: self.from.max(at), ..self }
+        Self {
+            from: self.from.max(at),
+            ..self
+        }
     }
 
     /// The intersection of the two ranges.
@@ -44,6 +50,9 @@ impl Range {
     /// The part of the range before `at`.
     #[must_use]
     pub fn before(self, at: Timestamp) -> Self {
-        Self { to: self.to.min(at), ..self }
+        Self {
+            to: self.to.min(at),
+            ..self
+        }
     }
 }

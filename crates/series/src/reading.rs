@@ -19,7 +19,10 @@ pub struct Reading {
 impl Reading {
     /// An upper bound on the bytes that the reading's fields take in a DynamoDB item.
     pub fn stored_size(&self) -> usize {
-        self.fields.iter().map(|(name, value)| name.len() + value.stored_size()).sum()
+        self.fields
+            .iter()
+            .map(|(name, value)| name.len() + value.stored_size())
+            .sum()
     }
 }
 

@@ -29,7 +29,11 @@ impl From<Value> for StoredValue {
             Value::Bool(flag) => Self::Bool(flag),
             Value::Text(text) => Self::Text(text),
             Value::List(list) => Self::List(list.into_iter().map(Self::from).collect()),
-            Value::Map(map) => Self::Map(map.into_iter().map(|(key, value)| (key, value.into())).collect()),
+            Value::Map(map) => Self::Map(
+                map.into_iter()
+                    .map(|(key, value)| (key, value.into()))
+                    .collect(),
+            ),
             Value::Null => Self::Null,
         }
     }
@@ -44,7 +48,11 @@ impl From<StoredValue> for Value {
             StoredValue::Bool(flag) => Self::Bool(flag),
             StoredValue::Text(text) => Self::Text(text),
             StoredValue::List(list) => Self::List(list.into_iter().map(Self::from).collect()),
-            StoredValue::Map(map) => Self::Map(map.into_iter().map(|(key, value)| (key, value.into())).collect()),
+            StoredValue::Map(map) => Self::Map(
+                map.into_iter()
+                    .map(|(key, value)| (key, value.into()))
+                    .collect(),
+            ),
             StoredValue::Null => Self::Null,
         }
     }

@@ -32,19 +32,35 @@ impl Value {
 
     /// The value as a double, if it is a number that converts without loss.
     pub fn as_double(&self) -> Option<f64> {
-        if let Self::Number(number) = self { number.as_double() } else { None }
+        if let Self::Number(number) = self {
+            number.as_double()
+        } else {
+            None
+        }
     }
 
     /// An upper bound on the bytes that DynamoDB counts for this value.
     pub fn stored_size(&self) -> usize {
         match self {
-            Self::Number(Number::Int(int)) => int.unsigned_abs().checked_ilog10().unwrap_or(0) as usize / 2 + 3,
+            Self::Number(Number::Int(int)) => {
+                int.unsigned_abs().checked_ilog10().unwrap_or(0) as usize / 2 + 3
+            }
             Self::Number(Number::Float(_)) => 12,
             Self::Number(Number::Decimal(_)) => 22,
             Self::Bool(_) | Self::Null => 1,
             Self::Text(text) => text.len(),
-            Self::List(list) => 3 + list.iter().map(|value| 1 + value.stored_size()).sum::<usize>(),
-            Self::Map(map) => 3 + map.iter().map(|(key, value)| 1 + key.len() + value.stored_size()).sum::<usize>(),
+            Self::List(list) => {
+                3 + list
+                    .iter()
+                    .map(|value| 1 + value.stored_size())
+                    .sum::<usize>()
+            }
+            Self::Map(map) => {
+                3 + map
+                    .iter()
+                    .map(|(key, value)| 1 + key.len() + value.stored_size())
+                    .sum::<usize>()
+            }
         }
     }
 }
@@ -55,7 +71,8 @@ fn parse_plain_decimal(text: &str) -> Option<Number> {
     let unsigned = text.strip_prefix('-').unwrap_or(text);
     let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, "0"));
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-    let is_plain = is_digits(whole) && is_digits(fraction) && (whole == "0" || !whole.starts_with('0'));
+    let is_plain =
+        is_digits(whole) && is_digits(fraction) && (whole == "0" || !whole.starts_with('0'));
     if is_plain { text.parse().ok() } else { None }
 }
 
@@ -77,11 +94,31 @@ mod tests {
 
     #[test]
     fn only_plain_decimal_text_counts_as_a_number() {
-        let numeric = |text: &str| Value::Text(text.into()).numeric().map(|number| number.to_f64());
-        for (text, number) in [("30.0", 30.0), ("-0.5", -0.5), ("0", 0.0), ("  21.50", 21.5)] {
+        let numeric = |text: &str| {
+            Value::Text(text.into())
+                .numeric()
+                .map(|number| number.to_f64())
+        };
+        for (text, number) in [
+            ("30.0", 30.0),
+            ("-0.5", -0.5),
+            ("0", 0.0),
+            ("  21.50", 21.5),
+        ] {
             assert_eq!(numeric(text), Some(number), "{text}");
         }
-        for text in ["007", "4e21", "+49301234", "1,5", "1.2.3", "5.", "-", "", "NaN", "21 C"] {
+        for text in [
+            "007",
+            "4e21",
+            "+49301234",
+            "1,5",
+            "1.2.3",
+            "5.",
+            "-",
+            "",
+            "NaN",
+            "21 C",
+        ] {
             assert_eq!(numeric(text), None, "{text}");
         }
     }

@@ -79,7 +79,11 @@ impl fmt::Display for Zone {
                 let sign = if offset < 0 { '-' } else { '+' };
                 let seconds = offset.abs();
                 write!(f, "{sign}{:02}:{:02}", seconds / 3_600, seconds / 60 % 60)?;
-                if seconds % 60 == 0 { Ok(()) } else { write!(f, ":{:02}", seconds % 60) }
+                if seconds % 60 == 0 {
+                    Ok(())
+                } else {
+                    write!(f, ":{:02}", seconds % 60)
+                }
             }
         }
     }

@@ -43,10 +43,16 @@ async fn left_behind(admin: &FormerAdmin) -> Result<Option<AdminHandover>> {
     let mut keys_without_maker = Vec::new();
     for owner in id_records::token_owners(store, domain).await? {
         let items = store.query_all(Query::index(Table::Tokens, &owner)).await?;
-        for key in items.iter().filter_map(|item| Token::decode(item, store.now())) {
+        for key in items
+            .iter()
+            .filter_map(|item| Token::decode(item, store.now()))
+        {
             match &key.issuer {
                 Some(issuer) if issuer.username == *username => {
-                    restricted_keys.push(TokenInfo { restricted: true, ..key.info() });
+                    restricted_keys.push(TokenInfo {
+                        restricted: true,
+                        ..key.info()
+                    });
                 }
                 Some(_) => {}
                 None => keys_without_maker.push(key.info()),
@@ -64,9 +70,18 @@ async fn left_behind(admin: &FormerAdmin) -> Result<Option<AdminHandover>> {
         }
     }
 
-    let count = restricted_keys.len() + keys_without_maker.len() + channels.len() + channels_without_maker.len();
+    let count = restricted_keys.len()
+        + keys_without_maker.len()
+        + channels.len()
+        + channels_without_maker.len();
     let domain = domain.value.domain.clone();
-    let left = AdminHandover { domain, restricted_keys, keys_without_maker, channels, channels_without_maker };
+    let left = AdminHandover {
+        domain,
+        restricted_keys,
+        keys_without_maker,
+        channels,
+        channels_without_maker,
+    };
     Ok((count > 0).then_some(left))
 }
 

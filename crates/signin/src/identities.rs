@@ -9,7 +9,8 @@ use shared::{
     users::{self, find_user, load_account},
 };
 use store::{
-    Condition, Error, Item, Key, ReadConsistency, Result, Store, Stored, Username, Write, get_text, schema::Table, text,
+    Condition, Error, Item, Key, ReadConsistency, Result, Store, Stored, Username, Write, get_text,
+    schema::Table, text,
 };
 
 use crate::{Session, session::refuse_expiring_token};
@@ -35,7 +36,10 @@ pub(super) fn is_oidc_link(item: &Item) -> bool {
 
 impl OidcIdentity {
     fn key(&self) -> Key {
-        Token::key(&format!("{PREFIX}{}", hex::encode(Sha256::digest(format!("{}\n{}", self.issuer, self.subject)))))
+        Token::key(&format!(
+            "{PREFIX}{}",
+            hex::encode(Sha256::digest(format!("{}\n{}", self.issuer, self.subject)))
+        ))
     }
 
     /// Fails its condition if the person is another user's.
@@ -45,14 +49,27 @@ impl OidcIdentity {
             owner: TokenHolder::user(user).owner(),
             username: user.value.username.clone(),
         };
-        let is_free = Condition::Any(vec![Condition::Missing("id"), Condition::Equals("owner", text(&tie.owner))]);
-        Ok(Write::put(Table::Tokens, serde_dynamo::to_item(tie).map_err(Error::storage)?).when(is_free))
+        let is_free = Condition::Any(vec![
+            Condition::Missing("id"),
+            Condition::Equals("owner", text(&tie.owner)),
+        ]);
+        Ok(Write::put(
+            Table::Tokens,
+            serde_dynamo::to_item(tie).map_err(Error::storage)?,
+        )
+        .when(is_free))
     }
 
     /// It also removes a tie that a deleted user has left, which would be in the way.
     pub(crate) async fn linked_user(&self, store: &Store) -> Result<Option<Stored<User>>> {
-        let item = store.get_many(vec![self.key()], ReadConsistency::Consistent).await?.into_values().next();
-        let Some(tie) = item.and_then(|item| serde_dynamo::from_item::<_, OidcLink>((*item).clone()).ok()) else {
+        let item = store
+            .get_many(vec![self.key()], ReadConsistency::Consistent)
+            .await?
+            .into_values()
+            .next();
+        let Some(tie) =
+            item.and_then(|item| serde_dynamo::from_item::<_, OidcLink>((*item).clone()).ok())
+        else {
             return Ok(None);
         };
         // An owner is the user's key, followed by their id if they had one.
@@ -62,14 +79,21 @@ impl OidcIdentity {
         {
             return Ok(Some(user));
         }
-        store.write(Write::delete(self.key()).when(Condition::Equals("owner", text(&tie.owner)))).await?;
+        store
+            .write(Write::delete(self.key()).when(Condition::Equals("owner", text(&tie.owner))))
+            .await?;
         Ok(None)
     }
 }
 
 /// `None` if the person is nobody here.
-pub async fn sign_in(anonymous: &AnonymousAccess, person: &OidcIdentity) -> Result<Option<Session>> {
-    let Some(user) = person.linked_user(anonymous.store()).await? else { return Ok(None) };
+pub async fn sign_in(
+    anonymous: &AnonymousAccess,
+    person: &OidcIdentity,
+) -> Result<Option<Session>> {
+    let Some(user) = person.linked_user(anonymous.store()).await? else {
+        return Ok(None);
+    };
     Session::create(anonymous.store(), &user).await.map(Some)
 }
 
@@ -78,11 +102,22 @@ pub async fn link(account: &UserAccess, person: &OidcIdentity) -> Result<()> {
     refuse_expiring_token(account, "connect an identity to its user")?;
     let store = account.caller().store();
     let user = load_account(account).await?;
-    if person.linked_user(store).await?.is_some_and(|tied| tied.key() == user.key()) {
+    if person
+        .linked_user(store)
+        .await?
+        .is_some_and(|tied| tied.key() == user.key())
+    {
         return Ok(());
     }
-    let taken = || Error::Conflict { code: "exists", detail: "this identity signs in as another user".into() };
-    store.write(person.link_write(&user)?).await?.then_some(()).ok_or_else(taken)
+    let taken = || Error::Conflict {
+        code: "exists",
+        detail: "this identity signs in as another user".into(),
+    };
+    store
+        .write(person.link_write(&user)?)
+        .await?
+        .then_some(())
+        .ok_or_else(taken)
 }
 
 /// From now on nobody signs in as that user through the provider.

@@ -9,12 +9,16 @@ use shared::{
     audit_log::AuditLog,
     domains, foreign_roles, id_records,
     memberships::admins,
-    models::{Domain, Issuer, Membership, Role, Secret, User, membership, token, user::check_email_address},
+    models::{
+        Domain, Issuer, Membership, Role, Secret, User, membership, token,
+        user::check_email_address,
+    },
     usernames::UsernameMatches,
     users,
 };
 use store::{
-    Backoff, Error, Name, Page, PageItem, PageRequest, Query, Result, Store, Stored, Username, Write,
+    Backoff, Error, Name, Page, PageItem, PageRequest, Query, Result, Store, Stored, Username,
+    Write,
     entity::{self, check_length},
     pagination::{ListSource, Paginator},
     schema::Table,
@@ -22,7 +26,8 @@ use store::{
 use utoipa::ToSchema;
 
 use crate::{
-    Session, attempts::LoginAttempts, identities::OidcIdentity, one_time_link::OneTimeLink, passwords::HashedPassword,
+    Session, attempts::LoginAttempts, identities::OidcIdentity, one_time_link::OneTimeLink,
+    passwords::HashedPassword,
 };
 
 const DEFAULT_LIFETIME: Period = Period::new(7, Unit::Day);
@@ -52,17 +57,30 @@ struct InvitedRole {
 
 impl InvitedRole {
     /// Whether whoever issued the invitation could still issue it.
-    async fn is_authorised(&self, lookup: &mut AuthLookup<'_>, domain: &Stored<Domain>) -> Result<bool> {
+    async fn is_authorised(
+        &self,
+        lookup: &mut AuthLookup<'_>,
+        domain: &Stored<Domain>,
+    ) -> Result<bool> {
         let key_id = self.created_by.strip_prefix("key:");
         // A username can start with `key:` too.
-        let is_by_user = self.issuer.as_ref().map_or(key_id.is_none(), |issuer| *issuer.username == *self.created_by);
+        let is_by_user = self.issuer.as_ref().map_or(key_id.is_none(), |issuer| {
+            *issuer.username == *self.created_by
+        });
         if let Some(key_id) = key_id.filter(|_| !is_by_user) {
-            let Some(key) = find_key(lookup, key_id).await? else { return Ok(false) };
+            let Some(key) = find_key(lookup, key_id).await? else {
+                return Ok(false);
+            };
             if key.is_restricted(lookup, domain).await? {
                 return Ok(false);
             }
         }
-        let by_name = self.created_by.parse().ok().filter(|_| is_by_user).map(Issuer::from_username);
+        let by_name = self
+            .created_by
+            .parse()
+            .ok()
+            .filter(|_| is_by_user)
+            .map(Issuer::from_username);
         match self.issuer.as_ref().or(by_name.as_ref()) {
             Some(issuer) => issuer.is_still_admin(lookup, domain).await,
             None => Ok(true),
@@ -92,9 +110,26 @@ pub struct InvitationPreview {
 
 impl From<OneTimeLink<InvitedRole>> for Invitation {
     fn from(
-        OneTimeLink { id, expires, payload: InvitedRole { role, name, created_by, .. }, .. }: OneTimeLink<InvitedRole>,
+        OneTimeLink {
+            id,
+            expires,
+            payload:
+                InvitedRole {
+                    role,
+                    name,
+                    created_by,
+                    ..
+                },
+            ..
+        }: OneTimeLink<InvitedRole>,
     ) -> Self {
-        Self { id, role, name, created_by, expires }
+        Self {
+            id,
+            role,
+            name,
+            created_by,
+            expires,
+        }
     }
 }
 
@@ -106,7 +141,10 @@ pub async fn create(access: &Access<Admin>, new: NewInvitation) -> Result<(Invit
     check_length("name", new.name.as_deref(), 256).map_err(|flaw| Error::Invalid(vec![flaw]))?;
     let life = new.expires_in.unwrap_or(DEFAULT_LIFETIME).seconds();
     if !(1..=MAX_LIFETIME.seconds()).contains(&life) {
-        return Err(Error::invalid("expires_in", format!("this is from 1s to {MAX_LIFETIME}")));
+        return Err(Error::invalid(
+            "expires_in",
+            format!("this is from 1s to {MAX_LIFETIME}"),
+        ));
     }
     let seat = InvitedRole {
         domain: access.domain_name().clone(),
@@ -115,8 +153,12 @@ pub async fn create(access: &Access<Admin>, new: NewInvitation) -> Result<(Invit
         created_by: access.caller().token().actor(),
         issuer: Issuer::of_caller(access).await?,
     };
-    let (one_time_link, secret) =
-        OneTimeLink::new(access.store(), owner(access.stored_domain()), seat, SignedDuration::from_secs(life));
+    let (one_time_link, secret) = OneTimeLink::new(
+        access.store(),
+        owner(access.stored_domain()),
+        seat,
+        SignedDuration::from_secs(life),
+    );
     let put = one_time_link.put()?;
     let invitation = Invitation::from(one_time_link);
     let entry = access.audit_log().action_entry(
@@ -125,7 +167,11 @@ pub async fn create(access: &Access<Admin>, new: NewInvitation) -> Result<(Invit
         &Value::Null,
         &json!({"role": new.role, "name": invitation.name}),
     )?;
-    access.store().commit(vec![put, entry]).await.map(|_| (invitation, secret))
+    access
+        .store()
+        .commit(vec![put, entry])
+        .await
+        .map(|_| (invitation, secret))
 }
 
 /// Those that can still be used. The index can lag by a moment.
@@ -139,9 +185,15 @@ pub async fn list(access: &Access<Admin>, request: &PageRequest) -> Result<Page<
     while let Some(found) = paginator.read().await? {
         for PageItem { position, item } in found {
             if let Some(one_time_link) = OneTimeLink::<InvitedRole>::decode(&item, access.now())
-                && one_time_link.payload.is_authorised(&mut lookup, access.stored_domain()).await?
+                && one_time_link
+                    .payload
+                    .is_authorised(&mut lookup, access.stored_domain())
+                    .await?
             {
-                paginator.extend([PageItem { position, item: one_time_link.into() }]);
+                paginator.extend([PageItem {
+                    position,
+                    item: one_time_link.into(),
+                }]);
             }
         }
     }
@@ -152,9 +204,19 @@ pub async fn revoke(access: &Access<Admin>, id: &Name) -> Result<()> {
     let one_time_link = OneTimeLink::<InvitedRole>::by_id(access.store(), id)
         .await?
         .filter(|one_time_link| one_time_link.belongs_to(&owner(access.stored_domain())));
-    let spend = one_time_link.ok_or(Error::NotFound("invitation"))?.consume();
-    let entry = access.audit_log().action_entry("invitation.revoked", id, &Value::Null, &Value::Null)?;
-    access.store().commit(vec![spend, entry]).await?.then_some(()).ok_or(Error::NotFound("invitation"))
+    let spend = one_time_link
+        .ok_or(Error::NotFound("invitation"))?
+        .consume();
+    let entry =
+        access
+            .audit_log()
+            .action_entry("invitation.revoked", id, &Value::Null, &Value::Null)?;
+    access
+        .store()
+        .commit(vec![spend, entry])
+        .await?
+        .then_some(())
+        .ok_or(Error::NotFound("invitation"))
 }
 
 /// An invitation that stands.
@@ -165,16 +227,28 @@ struct ValidInvitation {
 
 impl ValidInvitation {
     async fn find(store: &Store, link: &str) -> Result<Self> {
-        let gone = || Error::NotFound("invitation; it is used, revoked or expired, so ask for a new one");
-        let one_time_link = OneTimeLink::<InvitedRole>::find(store, link).await?.ok_or_else(gone)?;
+        let gone =
+            || Error::NotFound("invitation; it is used, revoked or expired, so ask for a new one");
+        let one_time_link = OneTimeLink::<InvitedRole>::find(store, link)
+            .await?
+            .ok_or_else(gone)?;
         let domain = domains::find_live(store, &one_time_link.payload.domain)
             .await?
             .filter(|domain| one_time_link.belongs_to(&owner(domain)));
         let domain = domain.ok_or_else(gone)?;
-        if !one_time_link.payload.is_authorised(&mut AuthLookup::consistent(store), &domain).await? {
-            return Err(Error::NotFound("invitation; its issuer is no longer an admin, so ask for a new one"));
+        if !one_time_link
+            .payload
+            .is_authorised(&mut AuthLookup::consistent(store), &domain)
+            .await?
+        {
+            return Err(Error::NotFound(
+                "invitation; its issuer is no longer an admin, so ask for a new one",
+            ));
         }
-        Ok(Self { domain, link: one_time_link })
+        Ok(Self {
+            domain,
+            link: one_time_link,
+        })
     }
 
     fn preview(&self) -> InvitationPreview {
@@ -196,9 +270,13 @@ impl ValidInvitation {
             .filter(|item| membership::grants_access(item, &self.domain, Some(user)))
             .map(|member| member.value.role);
         if let Some(held) = held.filter(|held| held >= role) {
-            let detail =
-                format!("`{username}` is `{held}` in that domain already; the invitation stays good for someone else");
-            return Err(Error::Conflict { code: "exists", detail });
+            let detail = format!(
+                "`{username}` is `{held}` in that domain already; the invitation stays good for someone else"
+            );
+            return Err(Error::Conflict {
+                code: "exists",
+                detail,
+            });
         }
         let before = json!({"role": held});
         let after = json!({"role": role, "invitation": self.link.id});
@@ -217,13 +295,17 @@ impl ValidInvitation {
 }
 
 pub async fn preview(anonymous: &AnonymousAccess, link: &str) -> Result<InvitationPreview> {
-    Ok(ValidInvitation::find(anonymous.store(), link).await?.preview())
+    Ok(ValidInvitation::find(anonymous.store(), link)
+        .await?
+        .preview())
 }
 
 /// As the user who is signed in. It raises a member's role, and never lowers it.
 pub async fn accept(caller: &Caller, link: &str) -> Result<(InvitationPreview, Username)> {
     let Principal::User(user) = caller.principal() else {
-        return Err(Error::forbidden("a key cannot join a domain; sign in as a user"));
+        return Err(Error::forbidden(
+            "a key cannot join a domain; sign in as a user",
+        ));
     };
     let store = caller.store();
     let mut backoff = Backoff::default();
@@ -264,7 +346,13 @@ pub async fn join(
     check_email_address(profile.email.as_deref())?;
     let mut user = admins::with_admin_grant(
         store,
-        users::new_stored(store, User { operator: false, ..profile })?,
+        users::new_stored(
+            store,
+            User {
+                operator: false,
+                ..profile
+            },
+        )?,
         &open.domain.value.domain,
     );
     if let Credential::Password(password) = credential {
@@ -275,7 +363,9 @@ pub async fn join(
     guesses.record_attempt(store).await?;
     loop {
         // A membership that another tool wrote goes by name, and must not fall to whoever picks that name.
-        let seats = store.query_all(Query::index(Table::Memberships, &user.value.username)).await?;
+        let seats = store
+            .query_all(Query::index(Table::Memberships, &user.value.username))
+            .await?;
         let matches = UsernameMatches::find(store, &user.value.username).await?;
         if !seats.is_empty() || matches.conflict().is_some() {
             return Err(Error::Conflict {
@@ -285,19 +375,35 @@ pub async fn join(
         }
         let (session, begin) = Session::prepare(store, &user)?;
         let mut writes = open.accept_writes(store, &user).await?;
-        writes.extend([user.conditional_put(None), matches.reserve_name(), begin, guesses.reset_write()]);
+        writes.extend([
+            user.conditional_put(None),
+            matches.reserve_name(),
+            begin,
+            guesses.reset_write(),
+        ]);
         writes.extend(id_records::save_write(&user));
         if let Credential::Oidc(person) = credential {
             writes.push(person.link_write(&user)?);
         }
         if store.commit(writes).await? {
-            return Ok((open.preview(), Session { is_new: true, ..session }));
+            return Ok((
+                open.preview(),
+                Session {
+                    is_new: true,
+                    ..session
+                },
+            ));
         }
         if let Credential::Oidc(person) = credential
             && person.linked_user(store).await?.is_some()
         {
-            let detail = "this identity has just become a user's; sign in, and open the invitation again".into();
-            return Err(Error::Conflict { code: "exists", detail });
+            let detail =
+                "this identity has just become a user's; sign in, and open the invitation again"
+                    .into();
+            return Err(Error::Conflict {
+                code: "exists",
+                detail,
+            });
         }
         backoff.wait().await?;
         open = ValidInvitation::find(store, link).await?;

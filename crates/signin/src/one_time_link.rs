@@ -22,7 +22,15 @@ impl<T: Serialize + DeserializeOwned> OneTimeLink<T> {
     pub fn new(store: &Store, owner: String, good_for: T, life: SignedDuration) -> (Self, Secret) {
         let secret = Secret::for_link();
         let expires = from_second(floor_second(store.now() + life));
-        (Self { id: secret.id(), owner, expires, payload: good_for }, secret)
+        (
+            Self {
+                id: secret.id(),
+                owner,
+                expires,
+                payload: good_for,
+            },
+            secret,
+        )
     }
 
     pub fn put(&self) -> Result<Write> {
@@ -32,17 +40,25 @@ impl<T: Serialize + DeserializeOwned> OneTimeLink<T> {
     }
 
     pub fn decode(item: &Item, now: Timestamp) -> Option<Self> {
-        serde_dynamo::from_item(item.clone()).ok().filter(|one_time_link: &Self| now < one_time_link.expires)
+        serde_dynamo::from_item(item.clone())
+            .ok()
+            .filter(|one_time_link: &Self| now < one_time_link.expires)
     }
 
     pub async fn by_id(store: &Store, id: &str) -> Result<Option<Self>> {
-        let found = store.get_many(vec![Token::key(id)], ReadConsistency::Consistent).await?;
-        Ok(found.values().find_map(|item| Self::decode(item, store.now())))
+        let found = store
+            .get_many(vec![Token::key(id)], ReadConsistency::Consistent)
+            .await?;
+        Ok(found
+            .values()
+            .find_map(|item| Self::decode(item, store.now())))
     }
 
     /// By the whole link, or by the secret at its end.
     pub async fn find(store: &Store, link: &str) -> Result<Option<Self>> {
-        let Some(secret) = link.trim().rsplit('/').next().and_then(Secret::parse) else { return Ok(None) };
+        let Some(secret) = link.trim().rsplit('/').next().and_then(Secret::parse) else {
+            return Ok(None);
+        };
         Self::by_id(store, &secret.id()).await
     }
 

@@ -23,8 +23,12 @@ pub struct Session {
 
 /// A way to sign in leads to sessions, and so to tokens that never expire.
 pub(crate) fn refuse_expiring_token(account: &UserAccess, to: &str) -> Result<()> {
-    if account.caller().is_user(account.username()) && account.caller().token().api_token_expiry().is_some() {
-        let detail = format!("an API token that expires cannot {to}; sign in, or ask an operator for a reset link");
+    if account.caller().is_user(account.username())
+        && account.caller().token().api_token_expiry().is_some()
+    {
+        let detail = format!(
+            "an API token that expires cannot {to}; sign in, or ask an operator for a reset link"
+        );
         return Err(Error::forbidden(detail));
     }
     Ok(())
@@ -35,10 +39,21 @@ impl Session {
     pub(crate) fn prepare(store: &Store, user: &Stored<User>) -> Result<(Self, Write)> {
         let secret = Secret::for_user();
         let expires = series::time::from_second((store.now() + SESSION_LIFETIME).as_second());
-        let mut token = Token::new(store, &secret, TokenHolder::user(user), Some("session".into()), Some(expires));
+        let mut token = Token::new(
+            store,
+            &secret,
+            TokenHolder::user(user),
+            Some("session".into()),
+            Some(expires),
+        );
         token.session = Some(session_epoch(user).to_owned());
         Ok((
-            Self { token: secret.reveal().to_owned(), username: user.value.username.clone(), expires, is_new: false },
+            Self {
+                token: secret.reveal().to_owned(),
+                username: user.value.username.clone(),
+                expires,
+                is_new: false,
+            },
             token.put(store)?,
         ))
     }

@@ -33,14 +33,22 @@ impl Store {
             buckets.write += raised;
             buckets.per_minute = limits.per_minute;
             buckets.refill(now);
-            if matches!(limits.kind, RequestKind::Read | RequestKind::Change) && buckets.read <= 0.0 {
+            if matches!(limits.kind, RequestKind::Read | RequestKind::Change) && buckets.read <= 0.0
+            {
                 return Err(buckets.refusal("read", buckets.read));
             }
-            if matches!(limits.kind, RequestKind::Ingest | RequestKind::Change) && buckets.write <= 0.0 {
+            if matches!(limits.kind, RequestKind::Ingest | RequestKind::Change)
+                && buckets.write <= 0.0
+            {
                 return Err(buckets.refusal("write", buckets.write));
             }
         }
-        self.request_state().quota = Some(RequestQuota { limits, buckets: shared, things: 0, reserved: 0.0 });
+        self.request_state().quota = Some(RequestQuota {
+            limits,
+            buckets: shared,
+            things: 0,
+            reserved: 0.0,
+        });
         Ok(())
     }
 
@@ -70,13 +78,19 @@ impl Store {
     /// How much of its capacity units the request has used, where 1 is all. The worker has no limit, and gets 0.
     pub fn share_of_units_used(&self) -> f64 {
         let notes = self.request_state();
-        notes.quota.as_ref().map_or(0.0, |allowance| allowance.share_used(notes.usage))
+        notes
+            .quota
+            .as_ref()
+            .map_or(0.0, |allowance| allowance.share_used(notes.usage))
     }
 
     /// The cause to give with a refusal, if the request has used up its read units.
     pub fn read_limit_message(&self) -> Option<String> {
         let notes = self.request_state();
-        let allowance = notes.quota.as_ref().filter(|allowance| allowance.limits.kind != RequestKind::Ingest)?;
+        let allowance = notes
+            .quota
+            .as_ref()
+            .filter(|allowance| allowance.limits.kind != RequestKind::Ingest)?;
         (notes.usage.read >= allowance.max_read()).then(|| allowance.read_limit())
     }
 }

@@ -10,7 +10,11 @@ pub fn from_value(value: &Value) -> AttributeValue {
         Value::Bool(flag) => AttributeValue::Bool(*flag),
         Value::Text(text) => AttributeValue::S(text.clone()),
         Value::List(list) => AttributeValue::L(list.iter().map(from_value).collect()),
-        Value::Map(map) => AttributeValue::M(map.iter().map(|(key, value)| (key.clone(), from_value(value))).collect()),
+        Value::Map(map) => AttributeValue::M(
+            map.iter()
+                .map(|(key, value)| (key.clone(), from_value(value)))
+                .collect(),
+        ),
         Value::Null => AttributeValue::Null(true),
     }
 }
@@ -33,10 +37,16 @@ pub fn to_value(attribute: AttributeValue, altered: &mut bool) -> Value {
         AttributeValue::Bool(flag) => Value::Bool(flag),
         AttributeValue::S(text) => Value::Text(text),
         AttributeValue::B(blob) => bytes(blob),
-        AttributeValue::L(list) => Value::List(list.into_iter().map(|inner| to_value(inner, altered)).collect()),
-        AttributeValue::M(map) => {
-            Value::Map(map.into_iter().map(|(key, inner)| (key, to_value(inner, altered))).collect())
-        }
+        AttributeValue::L(list) => Value::List(
+            list.into_iter()
+                .map(|inner| to_value(inner, altered))
+                .collect(),
+        ),
+        AttributeValue::M(map) => Value::Map(
+            map.into_iter()
+                .map(|(key, inner)| (key, to_value(inner, altered)))
+                .collect(),
+        ),
         AttributeValue::Ns(members) => set(members.into_iter().map(number).collect()),
         AttributeValue::Ss(members) => set(members.into_iter().map(Value::Text).collect()),
         AttributeValue::Bs(members) => set(members.into_iter().map(bytes).collect()),

@@ -32,7 +32,11 @@ impl Cache {
     }
 
     pub fn get(&self, key: &Key, now: Timestamp) -> Option<Arc<Item>> {
-        self.entries().items.get(key).filter(|(read_at, _)| is_fresh(*read_at, now)).map(|(_, item)| item.clone())
+        self.entries()
+            .items
+            .get(key)
+            .filter(|(read_at, _)| is_fresh(*read_at, now))
+            .map(|(_, item)| item.clone())
     }
 
     /// `read_at` is when the read began.

@@ -105,7 +105,12 @@ pub(crate) struct CallerBuckets {
 }
 
 impl CallerBuckets {
-    pub fn buckets_of(&mut self, caller: String, per_minute: f64, now: Timestamp) -> Arc<Mutex<TokenBuckets>> {
+    pub fn buckets_of(
+        &mut self,
+        caller: String,
+        per_minute: f64,
+        now: Timestamp,
+    ) -> Arc<Mutex<TokenBuckets>> {
         if now.duration_since(self.swept).abs() >= SWEEP {
             self.swept = now;
             self.buckets.retain(|_, shared| {
@@ -114,8 +119,14 @@ impl CallerBuckets {
                 !buckets.is_full() || Arc::strong_count(shared) > 1
             });
         }
-        let full =
-            || Arc::new(Mutex::new(TokenBuckets { read: per_minute, write: per_minute, per_minute, filled_at: now }));
+        let full = || {
+            Arc::new(Mutex::new(TokenBuckets {
+                read: per_minute,
+                write: per_minute,
+                per_minute,
+                filled_at: now,
+            }))
+        };
         if self.buckets.len() >= MAX_CALLERS && !self.buckets.contains_key(&caller) {
             return full();
         }
@@ -152,7 +163,11 @@ impl RequestQuota {
 
     /// How much of its limits the request has used, where 1 is all.
     pub fn share_used(&self, usage: CapacityUsage) -> f64 {
-        let read = if self.limits.kind == RequestKind::Ingest { 0.0 } else { usage.read / self.max_read() };
+        let read = if self.limits.kind == RequestKind::Ingest {
+            0.0
+        } else {
+            usage.read / self.max_read()
+        };
         read.max(usage.write / self.max_write())
     }
 
@@ -171,11 +186,17 @@ impl RequestQuota {
             return Ok(());
         }
         if usage.read >= HARD_LIMIT * self.max_read() {
-            return Err(Error::QueryTooLarge("ask for a shorter range or fewer things".into()));
+            return Err(Error::QueryTooLarge(
+                "ask for a shorter range or fewer things".into(),
+            ));
         }
         let mut buckets = lock(&self.buckets);
         buckets.refill(now);
         let max_debt = buckets.per_minute.max(2.0 * self.max_read());
-        if buckets.read < -max_debt { Err(buckets.refusal("read", buckets.read)) } else { Ok(()) }
+        if buckets.read < -max_debt {
+            Err(buckets.refusal("read", buckets.read))
+        } else {
+            Ok(())
+        }
     }
 }

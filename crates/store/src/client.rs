@@ -25,7 +25,11 @@ pub fn client(config: Builder) -> Client {
         .operation_timeout(CALL_TIMEOUT);
     let config = config
         .behavior_version(behavior_version())
-        .retry_config(RetryConfig::standard().with_max_attempts(4).with_initial_backoff(Duration::from_millis(25)))
+        .retry_config(
+            RetryConfig::standard()
+                .with_max_attempts(4)
+                .with_initial_backoff(Duration::from_millis(25)),
+        )
         .retry_classifier(NoRetryOnThrottling)
         .timeout_config(timeouts.build());
     Client::from_conf(config.build())

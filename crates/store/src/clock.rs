@@ -34,13 +34,23 @@ impl Clock {
     }
 
     pub fn new(now: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
-        Self { read: Arc::new(now), sleep: Arc::new(|pause| tokio::time::sleep(pause).boxed()), marks: Arc::default() }
+        Self {
+            read: Arc::new(now),
+            sleep: Arc::new(|pause| tokio::time::sleep(pause).boxed()),
+            marks: Arc::default(),
+        }
     }
 
     /// A clock that does not show real time has its own way of letting time pass.
     #[must_use]
-    pub fn with_sleep(self, sleep: impl Fn(Duration) -> BoxFuture<'static, ()> + Send + Sync + 'static) -> Self {
-        Self { sleep: Arc::new(sleep), ..self }
+    pub fn with_sleep(
+        self,
+        sleep: impl Fn(Duration) -> BoxFuture<'static, ()> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            sleep: Arc::new(sleep),
+            ..self
+        }
     }
 
     pub fn sleep(&self, pause: Duration) -> BoxFuture<'static, ()> {
@@ -57,12 +67,18 @@ impl Clock {
     /// clock has stepped back and the worker has not yet dealt with that.
     pub fn high_water_mark(&self) -> Timestamp {
         let now = self.now();
-        let second = self.marks.current.load(SeqCst).max(self.marks.earlier.load(SeqCst));
+        let second = self
+            .marks
+            .current
+            .load(SeqCst)
+            .max(self.marks.earlier.load(SeqCst));
         now.max(from_second(second))
     }
 
     pub fn begin_recovery(&self) {
-        self.marks.earlier.fetch_max(self.marks.current.load(SeqCst), SeqCst);
+        self.marks
+            .earlier
+            .fetch_max(self.marks.current.load(SeqCst), SeqCst);
         self.marks.current.store(0, SeqCst);
     }
 

@@ -6,7 +6,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the token is unknown, revoked or expired; send a valid one as `Authorization: Bearer TOKEN`")]
+    #[error(
+        "the token is unknown, revoked or expired; send a valid one as `Authorization: Bearer TOKEN`"
+    )]
     Unauthenticated,
     #[error("{detail}")]
     Forbidden { code: &'static str, detail: String },
@@ -29,7 +31,10 @@ pub enum Error {
     #[error("{0}")]
     QueryTooLarge(String),
     #[error("{detail}")]
-    RateLimited { detail: String, wait: jiff::SignedDuration },
+    RateLimited {
+        detail: String,
+        wait: jiff::SignedDuration,
+    },
     /// Trying again may help.
     #[error("{0}")]
     Unavailable(String),
@@ -55,7 +60,10 @@ impl Error {
     }
 
     pub fn forbidden(detail: impl ToString) -> Self {
-        Self::Forbidden { code: "forbidden", detail: detail.to_string() }
+        Self::Forbidden {
+            code: "forbidden",
+            detail: detail.to_string(),
+        }
     }
 
     pub fn storage(cause: impl ToString) -> Self {

@@ -64,8 +64,12 @@ impl Placeholders {
         match condition {
             Condition::Exists(name) => format!("attribute_exists({})", self.name(name)),
             Condition::Missing(name) => format!("attribute_not_exists({})", self.name(name)),
-            Condition::Equals(name, value) => format!("{} = {}", self.name(name), self.value(value.clone())),
-            Condition::AtMost(name, value) => format!("{} <= {}", self.name(name), self.value(value.clone())),
+            Condition::Equals(name, value) => {
+                format!("{} = {}", self.name(name), self.value(value.clone()))
+            }
+            Condition::AtMost(name, value) => {
+                format!("{} <= {}", self.name(name), self.value(value.clone()))
+            }
             Condition::All(parts) => self.join(parts, " AND "),
             Condition::Any(parts) => self.join(parts, " OR "),
         }
@@ -91,7 +95,10 @@ impl Placeholders {
                 }
                 UpdateAction::SetIfMissing(name, value) => {
                     let name = self.name(name);
-                    sets.push(format!("{name}=if_not_exists({name},{})", self.value(value.clone())));
+                    sets.push(format!(
+                        "{name}=if_not_exists({name},{})",
+                        self.value(value.clone())
+                    ));
                 }
                 UpdateAction::Add(name, value) => {
                     adds.push(format!("{} {}", self.name(name), self.value(value.clone())))
@@ -99,13 +106,20 @@ impl Placeholders {
                 UpdateAction::Remove(name) => removes.push(self.name(name)),
             }
         }
-        let clauses =
-            [("SET", sets), ("ADD", adds), ("REMOVE", removes)].into_iter().filter(|(_, parts)| !parts.is_empty());
-        clauses.map(|(verb, parts)| format!("{verb} {}", parts.join(","))).collect::<Vec<_>>().join(" ")
+        let clauses = [("SET", sets), ("ADD", adds), ("REMOVE", removes)]
+            .into_iter()
+            .filter(|(_, parts)| !parts.is_empty());
+        clauses
+            .map(|(verb, parts)| format!("{verb} {}", parts.join(",")))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// The two maps; DynamoDB refuses empty ones.
     pub fn finish(self) -> (Option<HashMap<String, String>>, Option<Item>) {
-        (Some(self.names).filter(|names| !names.is_empty()), Some(self.values).filter(|values| !values.is_empty()))
+        (
+            Some(self.names).filter(|names| !names.is_empty()),
+            Some(self.values).filter(|values| !values.is_empty()),
+        )
     }
 }

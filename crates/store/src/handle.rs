@@ -22,7 +22,10 @@ impl TimeBudget {
     pub const WORKER: Self = Self::seconds(40, 52);
 
     pub const fn seconds(work: i64, calls: i64) -> Self {
-        Self { soft_limit: SignedDuration::from_secs(work), hard_limit: SignedDuration::from_secs(calls) }
+        Self {
+            soft_limit: SignedDuration::from_secs(work),
+            hard_limit: SignedDuration::from_secs(calls),
+        }
     }
 }
 
@@ -64,7 +67,12 @@ impl Store {
             rate_counter: rate_counter::RateCounter::default(),
             callers: Mutex::default(),
         };
-        Self { connection: Arc::new(connection), request_state: Arc::default(), budget: None, retries_throttled: true }
+        Self {
+            connection: Arc::new(connection),
+            request_state: Arc::default(),
+            budget: None,
+            retries_throttled: true,
+        }
     }
 
     /// The handle for one request or tick.
@@ -91,12 +99,17 @@ impl Store {
     }
 
     pub(crate) fn request_state(&self) -> MutexGuard<'_, RequestState> {
-        self.request_state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.request_state
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// How often this process has been asked about `subject` in a window of that length, this time included.
     pub fn count_in_window(&self, subject: &str, length: SignedDuration) -> u32 {
-        self.connection.rate_counter.count(subject, length, self.now()).count
+        self.connection
+            .rate_counter
+            .count(subject, length, self.now())
+            .count
     }
 
     /// Whether [`Self::count_in_window`] has an open window for `subject`. Asking counts nothing.
@@ -105,12 +118,23 @@ impl Store {
     }
 
     /// Refuses `subject` once this process has let it through `most` times within a minute.
-    pub fn check_rate_limit(&self, subject: &str, most: u32, why: impl FnOnce() -> String) -> Result<()> {
-        let window = self.connection.rate_counter.count(subject, SignedDuration::from_mins(1), self.now());
+    pub fn check_rate_limit(
+        &self,
+        subject: &str,
+        most: u32,
+        why: impl FnOnce() -> String,
+    ) -> Result<()> {
+        let window =
+            self.connection
+                .rate_counter
+                .count(subject, SignedDuration::from_mins(1), self.now());
         if window.count <= most {
             return Ok(());
         }
-        Err(Error::RateLimited { detail: why(), wait: window.end.duration_since(self.now()) })
+        Err(Error::RateLimited {
+            detail: why(),
+            wait: window.end.duration_since(self.now()),
+        })
     }
 
     /// Whether work that can end early should, because the request has used up its time or its capacity units.
@@ -120,7 +144,8 @@ impl Store {
 
     /// Whether the request has used half of its time or half of its capacity units.
     pub fn is_budget_half_spent(&self) -> bool {
-        self.budget.is_some_and(|(start, budget)| self.budget_time() >= start + budget.soft_limit / 2)
+        self.budget
+            .is_some_and(|(start, budget)| self.budget_time() >= start + budget.soft_limit / 2)
     }
 
     /// How far the request has got towards its [`Self::deadline`]. That is now, unless it uses up its capacity units
@@ -129,14 +154,17 @@ impl Store {
         let now = self.now();
         let share = self.share_of_units_used();
         match self.budget {
-            Some((start, budget)) if share > 0.0 => now.max(start + budget.soft_limit.mul_f64(share)),
+            Some((start, budget)) if share > 0.0 => {
+                now.max(start + budget.soft_limit.mul_f64(share))
+            }
             _ => now,
         }
     }
 
     /// The [`Self::budget_time`] at which work that can end early should.
     pub fn deadline(&self) -> Timestamp {
-        self.budget.map_or(Timestamp::MAX, |(start, budget)| start + budget.soft_limit)
+        self.budget
+            .map_or(Timestamp::MAX, |(start, budget)| start + budget.soft_limit)
     }
 
     pub fn table_name(&self, table: Table) -> String {
@@ -146,8 +174,13 @@ impl Store {
     /// The client, for one more call.
     pub fn begin_call(&self) -> Result<&Client> {
         let now = self.now();
-        if self.budget.is_some_and(|(start, budget)| now.duration_since(start) >= budget.hard_limit) {
-            return Err(Error::Unavailable("the request ran out of time; try again".into()));
+        if self
+            .budget
+            .is_some_and(|(start, budget)| now.duration_since(start) >= budget.hard_limit)
+        {
+            return Err(Error::Unavailable(
+                "the request ran out of time; try again".into(),
+            ));
         }
         let mut notes = self.request_state();
         if let Some(allowance) = &notes.quota {
@@ -176,5 +209,8 @@ impl Store {
 }
 
 pub(crate) fn units<'a>(consumed: impl IntoIterator<Item = &'a ConsumedCapacity>) -> f64 {
-    consumed.into_iter().filter_map(ConsumedCapacity::capacity_units).sum()
+    consumed
+        .into_iter()
+        .filter_map(ConsumedCapacity::capacity_units)
+        .sum()
 }

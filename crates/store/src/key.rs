@@ -42,17 +42,27 @@ pub struct Key {
 
 impl Key {
     pub fn new(table: Table, partition: &str, sort: &str) -> Self {
-        Self { table, partition: partition.to_owned(), sort: sort.to_owned() }
+        Self {
+            table,
+            partition: partition.to_owned(),
+            sort: sort.to_owned(),
+        }
     }
 
     pub fn from_item(table: Table, item: &Item) -> Self {
         let keys = table.spec().keys;
-        let part = |name: Option<&str>| name.and_then(|name| get_text(item, name)).unwrap_or_default();
+        let part = |name: Option<&str>| {
+            name.and_then(|name| get_text(item, name))
+                .unwrap_or_default()
+        };
         Self::new(table, part(Some(keys.partition)), part(keys.sort))
     }
 
     pub fn to_item(&self) -> Item {
         let names = self.table.spec().keys.names();
-        names.zip([&self.partition, &self.sort]).map(|(name, value)| (name.to_owned(), text(value))).collect()
+        names
+            .zip([&self.partition, &self.sort])
+            .map(|(name, value)| (name.to_owned(), text(value)))
+            .collect()
     }
 }

@@ -8,7 +8,12 @@ use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 
 fn check(text: &str, marks: &str) -> Result<(), String> {
     let starts_well = text.starts_with(|first: char| first.is_ascii_alphanumeric());
-    if starts_well && text.len() <= 128 && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c)) {
+    if starts_well
+        && text.len() <= 128
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+    {
         return Ok(());
     }
     Err(format!(
@@ -70,8 +75,13 @@ impl Name {
     /// from that of any other text.
     pub fn sanitize(text: &str) -> Self {
         text.parse().unwrap_or_else(|_| {
-            let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-            let mut name: String = words.flat_map(|word| word.chars().chain(['-'])).take(100).collect();
+            let words = text
+                .split(|c: char| !c.is_ascii_alphanumeric())
+                .filter(|word| !word.is_empty());
+            let mut name: String = words
+                .flat_map(|word| word.chars().chain(['-']))
+                .take(100)
+                .collect();
             name.push_str(&hex::encode(&Sha256::digest(text)[..4]));
             Self(name)
         })

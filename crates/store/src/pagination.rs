@@ -44,8 +44,18 @@ pub struct Paginator<'a, T> {
 
 impl<'a, T> Paginator<'a, T> {
     pub fn new(store: &'a Store, source: ListSource, request: &PageRequest) -> Self {
-        let page = Page { items: Vec::new(), next: request.after.clone(), unreadable: 0 };
-        Self { store, source, limit: request.limit, reads: 0, page }
+        let page = Page {
+            items: Vec::new(),
+            next: request.after.clone(),
+            unreadable: 0,
+        };
+        Self {
+            store,
+            source,
+            limit: request.limit,
+            reads: 0,
+            page,
+        }
     }
 
     /// The partition attribute and its value, if there is one, and the attribute that gives positions.
@@ -54,8 +64,14 @@ impl<'a, T> Paginator<'a, T> {
             ListSource::Scan(table) => (None, table.spec().keys.partition),
             ListSource::Query(query) => {
                 let spec = query.table.spec();
-                let keys = spec.index.filter(|_| query.by_index).map_or(spec.keys, |index| index.keys);
-                (Some((keys.partition, &query.partition)), keys.sort.unwrap_or_default())
+                let keys = spec
+                    .index
+                    .filter(|_| query.by_index)
+                    .map_or(spec.keys, |index| index.keys);
+                (
+                    Some((keys.partition, &query.partition)),
+                    keys.sort.unwrap_or_default(),
+                )
             }
         }
     }
@@ -63,7 +79,9 @@ impl<'a, T> Paginator<'a, T> {
     /// More items, until the page is full or the list is at its end.
     pub async fn read(&mut self) -> Result<Option<Vec<PageItem<Item>>>> {
         let spent = self.reads == MAX_READS || self.store.is_budget_spent();
-        if self.reads > 0 && (self.page.next.is_none() || self.page.items.len() > self.limit || spent) {
+        if self.reads > 0
+            && (self.page.next.is_none() || self.page.items.len() > self.limit || spent)
+        {
             return Ok(None);
         }
         let (partition, position) = self.keys();
@@ -76,20 +94,43 @@ impl<'a, T> Paginator<'a, T> {
                 .collect()
         });
         // One more than asked for shows whether there is a next page.
-        let limit = if self.reads == 0 { self.limit + 1 } else { 1_001 };
+        let limit = if self.reads == 0 {
+            self.limit + 1
+        } else {
+            1_001
+        };
         let found = match &self.source {
             ListSource::Scan(table) => self.store.scan(*table, after, limit).await?,
-            ListSource::Query(query) => self.store.query(&Query { after, limit, ..query.clone() }).await?,
+            ListSource::Query(query) => {
+                self.store
+                    .query(&Query {
+                        after,
+                        limit,
+                        ..query.clone()
+                    })
+                    .await?
+            }
         };
         let position_of = |item: &Item| get_text(item, position).unwrap_or_default().to_owned();
         self.reads += 1;
         self.page.next = found.next.as_ref().map(position_of);
-        Ok(Some(found.items.into_iter().map(|item| PageItem { position: position_of(&item), item }).collect()))
+        Ok(Some(
+            found
+                .items
+                .into_iter()
+                .map(|item| PageItem {
+                    position: position_of(&item),
+                    item,
+                })
+                .collect(),
+        ))
     }
 
     /// As [`Self::read`], decoded and without the deleted.
     pub async fn read_entities<E: Entity>(&mut self) -> Result<Option<Vec<PageItem<Stored<E>>>>> {
-        let Some(items) = self.read().await? else { return Ok(None) };
+        let Some(items) = self.read().await? else {
+            return Ok(None);
+        };
         let mut live = Vec::new();
         for PageItem { position, item } in items {
             match Stored::decode(item) {
@@ -123,7 +164,11 @@ pub async fn list_entities<T: Entity>(
 ) -> Result<Page<Stored<T>>> {
     let mut paginator = Paginator::new(store, source, request);
     while let Some(found) = paginator.read_entities::<T>().await? {
-        paginator.extend(found.into_iter().filter(|listed| wanted(&listed.item.value)));
+        paginator.extend(
+            found
+                .into_iter()
+                .filter(|listed| wanted(&listed.item.value)),
+        );
     }
     Ok(paginator.finish())
 }
@@ -132,7 +177,13 @@ impl<T: Entity> Page<Stored<T>> {
     /// As [`Stored::with_extra_shown`], for each item.
     #[must_use]
     pub fn with_extra_shown(self, is_shown: bool) -> Self {
-        let show = |listed: PageItem<Stored<T>>| PageItem { item: listed.item.with_extra_shown(is_shown), ..listed };
-        Self { items: self.items.into_iter().map(show).collect(), ..self }
+        let show = |listed: PageItem<Stored<T>>| PageItem {
+            item: listed.item.with_extra_shown(is_shown),
+            ..listed
+        };
+        Self {
+            items: self.items.into_iter().map(show).collect(),
+            ..self
+        }
     }
 }

@@ -41,7 +41,10 @@ impl RateCounter {
             window.count = window.count.saturating_add(1);
             return *window;
         }
-        let first = Window { count: 1, end: now + length };
+        let first = Window {
+            count: 1,
+            end: now + length,
+        };
         if windows.len() < MAX_SUBJECTS || windows.contains_key(subject) {
             windows.insert(subject.to_owned(), first);
         }

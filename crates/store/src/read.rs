@@ -72,11 +72,17 @@ impl Query {
 
     /// Finds just the item with this key.
     pub fn single_item(key: Key) -> Self {
-        Self { sort: SortKeyCondition::Between(key.sort.clone(), key.sort), ..Self::new(key.table, &key.partition) }
+        Self {
+            sort: SortKeyCondition::Between(key.sort.clone(), key.sort),
+            ..Self::new(key.table, &key.partition)
+        }
     }
 
     pub fn index(table: Table, partition: &str) -> Self {
-        Self { by_index: true, ..Self::new(table, partition) }
+        Self {
+            by_index: true,
+            ..Self::new(table, partition)
+        }
     }
 }
 
@@ -90,8 +96,12 @@ impl Store {
     /// A consistent read.
     pub fn get<'a>(&'a self, key: &'a Key) -> BoxFuture<'a, Result<Option<Item>>> {
         Box::pin(async move {
-            let call =
-                self.connection.client.get_item().table_name(self.table_name(key.table)).set_key(Some(key.to_item()));
+            let call = self
+                .connection
+                .client
+                .get_item()
+                .table_name(self.table_name(key.table))
+                .set_key(Some(key.to_item()));
             let call = call.consistent_read(true).return_consumed_capacity(Total);
             let output = self.send(|| call.clone().send()).await??;
             self.meter_read(units(&output.consumed_capacity));
@@ -111,7 +121,10 @@ impl Store {
             let mut found = HashMap::new();
             let mut wanted = Vec::new();
             for key in BTreeSet::from_iter(keys) {
-                match cache.get(&key, now).filter(|_| freshness == ReadConsistency::Cached) {
+                match cache
+                    .get(&key, now)
+                    .filter(|_| freshness == ReadConsistency::Cached)
+                {
                     Some(item) => drop(found.insert(key, item)),
                     None => {
                         cache.remove(&key);
@@ -119,8 +132,15 @@ impl Store {
                     }
                 }
             }
-            let batches: Vec<_> = wanted.chunks(100).map(|keys| self.get_batch(keys, freshness)).collect();
-            for (key, item) in stream::iter(batches).buffer_unordered(8).try_concat().await? {
+            let batches: Vec<_> = wanted
+                .chunks(100)
+                .map(|keys| self.get_batch(keys, freshness))
+                .collect();
+            for (key, item) in stream::iter(batches)
+                .buffer_unordered(8)
+                .try_concat()
+                .await?
+            {
                 let item = Arc::new(item);
                 if !matches!(key.table, Table::Digests | Table::Records) {
                     cache.insert(key.clone(), item.clone(), now);
@@ -131,26 +151,49 @@ impl Store {
         })
     }
 
-    async fn get_batch(&self, keys: &[Key], freshness: ReadConsistency) -> Result<Vec<(Key, Item)>> {
+    async fn get_batch(
+        &self,
+        keys: &[Key],
+        freshness: ReadConsistency,
+    ) -> Result<Vec<(Key, Item)>> {
         let tables: BTreeSet<Table> = keys.iter().map(|key| key.table).collect();
         let mut request = HashMap::new();
         for &table in &tables {
-            let keys = keys.iter().filter(|key| key.table == table).map(Key::to_item).collect();
+            let keys = keys
+                .iter()
+                .filter(|key| key.table == table)
+                .map(Key::to_item)
+                .collect();
             let part = KeysAndAttributes::builder().set_keys(Some(keys));
-            let part =
-                part.consistent_read(freshness == ReadConsistency::Consistent).build().map_err(Error::storage)?;
+            let part = part
+                .consistent_read(freshness == ReadConsistency::Consistent)
+                .build()
+                .map_err(Error::storage)?;
             request.insert(self.table_name(table), part);
         }
         let mut found = Vec::new();
         let mut throttle = ThrottleBackoff::default();
         loop {
-            let call = || self.connection.client.batch_get_item().set_request_items(Some(request.clone()));
-            let output = self.send(|| call().return_consumed_capacity(Total).send()).await??;
+            let call = || {
+                self.connection
+                    .client
+                    .batch_get_item()
+                    .set_request_items(Some(request.clone()))
+            };
+            let output = self
+                .send(|| call().return_consumed_capacity(Total).send())
+                .await??;
             self.meter_read(units(output.consumed_capacity()));
             let mut responses = output.responses.unwrap_or_default();
             for &table in &tables {
-                let items = responses.remove(&self.table_name(table)).unwrap_or_default();
-                found.extend(items.into_iter().map(|item| (Key::from_item(table, &item), item)));
+                let items = responses
+                    .remove(&self.table_name(table))
+                    .unwrap_or_default();
+                found.extend(
+                    items
+                        .into_iter()
+                        .map(|item| (Key::from_item(table, &item), item)),
+                );
             }
             request = output.unprocessed_keys.unwrap_or_default();
             if request.is_empty() {
@@ -166,18 +209,35 @@ impl Store {
             let index = spec.index.filter(|_| query.by_index);
             let keys = index.map_or(spec.keys, |index| index.keys);
             let mut to = Placeholders::default();
-            let mut condition = format!("{} = {}", to.name(keys.partition), to.value(text(&query.partition)));
+            let mut condition = format!(
+                "{} = {}",
+                to.name(keys.partition),
+                to.value(text(&query.partition))
+            );
             let sort = keys.sort.unwrap_or_default();
             condition += &match &query.sort {
                 SortKeyCondition::All => String::new(),
                 SortKeyCondition::Prefix(prefix) => {
-                    format!(" AND begins_with({}, {})", to.name(sort), to.value(text(prefix)))
+                    format!(
+                        " AND begins_with({}, {})",
+                        to.name(sort),
+                        to.value(text(prefix))
+                    )
                 }
                 SortKeyCondition::Between(low, high) => {
-                    format!(" AND {} BETWEEN {} AND {}", to.name(sort), to.value(text(low)), to.value(text(high)))
+                    format!(
+                        " AND {} BETWEEN {} AND {}",
+                        to.name(sort),
+                        to.value(text(low)),
+                        to.value(text(high))
+                    )
                 }
-                SortKeyCondition::AtLeast(low) => format!(" AND {} >= {}", to.name(sort), to.value(text(low))),
-                SortKeyCondition::AtMost(high) => format!(" AND {} <= {}", to.name(sort), to.value(text(high))),
+                SortKeyCondition::AtLeast(low) => {
+                    format!(" AND {} >= {}", to.name(sort), to.value(text(low)))
+                }
+                SortKeyCondition::AtMost(high) => {
+                    format!(" AND {} <= {}", to.name(sort), to.value(text(high)))
+                }
             };
             let (names, values) = to.finish();
             let call = (self.connection.client.query())
@@ -193,7 +253,10 @@ impl Store {
                 .return_consumed_capacity(Total);
             let output = self.send(|| call.clone().send()).await??;
             self.meter_read(units(&output.consumed_capacity));
-            Ok(ItemPage { items: output.items.unwrap_or_default(), next: output.last_evaluated_key })
+            Ok(ItemPage {
+                items: output.items.unwrap_or_default(),
+                next: output.last_evaluated_key,
+            })
         })
     }
 
@@ -216,7 +279,11 @@ impl Store {
         let now = self.now();
         let key = Key::new(query.table, &query.partition, &format!("${stamp}"));
         if let Some(all) = cache.get(&key, now) {
-            let items = all.get("").and_then(|list| list.as_l().ok()).into_iter().flatten();
+            let items = all
+                .get("")
+                .and_then(|list| list.as_l().ok())
+                .into_iter()
+                .flatten();
             return Ok(items.filter_map(|item| item.as_m().ok().cloned()).collect());
         }
         let items = self.query_all(query).await?;
@@ -226,7 +293,12 @@ impl Store {
     }
 
     /// One consistent page of a whole table.
-    pub fn scan(&self, table: Table, after: Option<Item>, limit: usize) -> BoxFuture<'_, Result<ItemPage>> {
+    pub fn scan(
+        &self,
+        table: Table,
+        after: Option<Item>,
+        limit: usize,
+    ) -> BoxFuture<'_, Result<ItemPage>> {
         Box::pin(async move {
             let call = (self.connection.client.scan())
                 .table_name(self.table_name(table))
@@ -236,7 +308,10 @@ impl Store {
                 .return_consumed_capacity(Total);
             let output = self.send(|| call.clone().send()).await??;
             self.meter_read(units(&output.consumed_capacity));
-            Ok(ItemPage { items: output.items.unwrap_or_default(), next: output.last_evaluated_key })
+            Ok(ItemPage {
+                items: output.items.unwrap_or_default(),
+                next: output.last_evaluated_key,
+            })
         })
     }
 }

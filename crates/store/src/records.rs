@@ -6,8 +6,8 @@ use series::Range;
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Condition, Error, Item, Key, Name, PageItem, PageRequest, Query, ReadConsistency, Result, SortKeyCondition, Store,
-    Write,
+    Condition, Error, Item, Key, Name, PageItem, PageRequest, Query, ReadConsistency, Result,
+    SortKeyCondition, Store, Write,
     entity::VERSION,
     get_text, number,
     pagination::{ListSource, Paginator},
@@ -46,12 +46,20 @@ pub fn sortable_time(at: Timestamp) -> String {
 
 /// The records of `kind` whose subject starts with the [`sortable_time`] of an instant in `range`.
 pub fn time_range_keys(kind: &str, range: Range) -> SortKeyCondition {
-    let bound = |at: Timestamp| format!("{kind}{}", sortable_time(at.clamp(Range::ALL.from, Range::ALL.to)));
+    let bound = |at: Timestamp| {
+        format!(
+            "{kind}{}",
+            sortable_time(at.clamp(Range::ALL.from, Range::ALL.to))
+        )
+    };
     SortKeyCondition::Between(bound(range.from), bound(range.to))
 }
 
 pub fn etag(value: &impl Serialize) -> String {
-    format!("\"{}\"", hex::encode(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default())[..10]))
+    format!(
+        "\"{}\"",
+        hex::encode(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default())[..10])
+    )
 }
 
 impl DomainRecords {
@@ -60,21 +68,34 @@ impl DomainRecords {
     }
 
     pub fn query(&self, sort: SortKeyCondition) -> Query {
-        Query { sort, ..Query::new(Table::Records, &self.domain) }
+        Query {
+            sort,
+            ..Query::new(Table::Records, &self.domain)
+        }
     }
 
     pub fn decode<T: DeserializeOwned>(&self, item: &Item) -> Result<Option<T>> {
         // A domain that a script has overwritten has no id to compare, and keeps its records.
-        let is_own = self.domain_id.is_empty() || get_text(item, DOMAIN_ID) == Some(&self.domain_id);
+        let is_own =
+            self.domain_id.is_empty() || get_text(item, DOMAIN_ID) == Some(&self.domain_id);
         let body = get_text(item, BODY).filter(|_| is_own);
-        body.map(serde_json::from_str).transpose().map_err(Error::storage)
+        body.map(serde_json::from_str)
+            .transpose()
+            .map_err(Error::storage)
     }
 
     pub fn decode_all<T: DeserializeOwned>(&self, items: &[Item]) -> Result<Vec<T>> {
-        items.iter().filter_map(|item| self.decode(item).transpose()).collect()
+        items
+            .iter()
+            .filter_map(|item| self.decode(item).transpose())
+            .collect()
     }
 
-    pub fn versioned<T: DeserializeOwned>(&self, sort: &str, item: Option<&Item>) -> Result<Versioned<T>> {
+    pub fn versioned<T: DeserializeOwned>(
+        &self,
+        sort: &str,
+        item: Option<&Item>,
+    ) -> Result<Versioned<T>> {
         let version = item.and_then(|item| item.get(VERSION)).cloned();
         Ok(Versioned {
             value: item.map(|item| self.decode(item)).transpose()?.flatten(),
@@ -85,10 +106,19 @@ impl DomainRecords {
     }
 
     /// By one consistent read.
-    pub async fn get_many<T: DeserializeOwned>(&self, sorts: &[String]) -> Result<Vec<Versioned<T>>> {
+    pub async fn get_many<T: DeserializeOwned>(
+        &self,
+        sorts: &[String],
+    ) -> Result<Vec<Versioned<T>>> {
         let keys = sorts.iter().map(|sort| self.key(sort)).collect();
-        let found = self.store.get_many(keys, ReadConsistency::Consistent).await?;
-        sorts.iter().map(|sort| self.versioned(sort, found.get(&self.key(sort)).map(|item| &**item))).collect()
+        let found = self
+            .store
+            .get_many(keys, ReadConsistency::Consistent)
+            .await?;
+        sorts
+            .iter()
+            .map(|sort| self.versioned(sort, found.get(&self.key(sort)).map(|item| &**item)))
+            .collect()
     }
 
     pub async fn get<T: DeserializeOwned>(&self, sort: String) -> Result<Versioned<T>> {
@@ -97,7 +127,12 @@ impl DomainRecords {
 
     /// Of a kind that has few.
     pub async fn list_all<T: DeserializeOwned>(&self, kind: &str) -> Result<Vec<T>> {
-        self.decode_all(&self.store.query_all(self.query(SortKeyCondition::Prefix(kind.into()))).await?)
+        self.decode_all(
+            &self
+                .store
+                .query_all(self.query(SortKeyCondition::Prefix(kind.into())))
+                .await?,
+        )
     }
 
     pub fn paginator<T>(&self, query: Query, request: &PageRequest) -> Result<Paginator<'_, T>> {
@@ -107,9 +142,16 @@ impl DomainRecords {
             _ => false,
         };
         if !request.after.as_ref().is_none_or(is_inside) {
-            return Err(Error::malformed("cursor", "this cursor is of another list, or outside its range by now"));
+            return Err(Error::malformed(
+                "cursor",
+                "this cursor is of another list, or outside its range by now",
+            ));
         }
-        Ok(Paginator::new(&self.store, ListSource::Query(query), request))
+        Ok(Paginator::new(
+            &self.store,
+            ListSource::Query(query),
+            request,
+        ))
     }
 
     /// As [`Paginator::read`], decoded.
@@ -117,21 +159,48 @@ impl DomainRecords {
         &self,
         paginator: &mut Paginator<'_, T>,
     ) -> Result<Option<Vec<PageItem<R>>>> {
-        let Some(items) = paginator.read().await? else { return Ok(None) };
-        let decode = |PageItem { position, item }| Ok(self.decode(&item)?.map(|item| PageItem { position, item }));
-        items.into_iter().map(decode).filter_map(Result::transpose).collect::<Result<_>>().map(Some)
+        let Some(items) = paginator.read().await? else {
+            return Ok(None);
+        };
+        let decode = |PageItem { position, item }| {
+            Ok(self.decode(&item)?.map(|item| PageItem { position, item }))
+        };
+        items
+            .into_iter()
+            .map(decode)
+            .filter_map(Result::transpose)
+            .collect::<Result<_>>()
+            .map(Some)
     }
 
-    fn item(&self, sort: &str, value: &impl Serialize, keep: Option<SignedDuration>) -> Result<Item> {
+    fn item(
+        &self,
+        sort: &str,
+        value: &impl Serialize,
+        keep: Option<SignedDuration>,
+    ) -> Result<Item> {
         let mut item = self.key(sort).to_item();
-        item.insert(BODY.into(), text(serde_json::to_string(value).map_err(Error::storage)?));
+        item.insert(
+            BODY.into(),
+            text(serde_json::to_string(value).map_err(Error::storage)?),
+        );
         item.insert(DOMAIN_ID.into(), text(&self.domain_id));
-        item.extend(keep.map(|keep| (EXPIRES.to_owned(), number((self.store.now() + keep).as_second()))));
+        item.extend(keep.map(|keep| {
+            (
+                EXPIRES.to_owned(),
+                number((self.store.now() + keep).as_second()),
+            )
+        }));
         Ok(item)
     }
 
     /// Over whatever is there. `keep` is how long from now it stays, by default for ever.
-    pub fn put(&self, sort: &str, value: &impl Serialize, keep: Option<SignedDuration>) -> Result<Write> {
+    pub fn put(
+        &self,
+        sort: &str,
+        value: &impl Serialize,
+        keep: Option<SignedDuration>,
+    ) -> Result<Write> {
         Ok(Write::put(Table::Records, self.item(sort, value, keep)?))
     }
 }
@@ -142,7 +211,10 @@ impl<T: Serialize> Versioned<T> {
         let mut item = self.records.item(&self.sort, value, keep)?;
         let version = text(random_id());
         item.insert(VERSION.into(), version.clone());
-        let or_resent = Condition::Any(vec![self.unchanged.clone(), Condition::Equals(VERSION, version)]);
+        let or_resent = Condition::Any(vec![
+            self.unchanged.clone(),
+            Condition::Equals(VERSION, version),
+        ]);
         Ok(Write::put(Table::Records, item).when(or_resent))
     }
 

@@ -28,11 +28,17 @@ pub struct KeySchema {
 
 impl KeySchema {
     const fn one(partition: &'static str) -> Self {
-        Self { partition, sort: None }
+        Self {
+            partition,
+            sort: None,
+        }
     }
 
     const fn two(partition: &'static str, sort: &'static str) -> Self {
-        Self { partition, sort: Some(sort) }
+        Self {
+            partition,
+            sort: Some(sort),
+        }
     }
 
     pub fn names(self) -> impl Iterator<Item = &'static str> {
@@ -73,7 +79,13 @@ impl Table {
 
     pub const fn spec(self) -> TableSpec {
         const fn plain(name: &'static str, keys: KeySchema) -> TableSpec {
-            TableSpec { name, keys, index: None, ttl: false, stream: false }
+            TableSpec {
+                name,
+                keys,
+                index: None,
+                ttl: false,
+                stream: false,
+            }
         }
         match self {
             Self::Users => plain("users", KeySchema::one("username")),
@@ -97,15 +109,29 @@ impl Table {
                 stream: true,
                 ..plain("metrics", KeySchema::two("domain.thing", "timestamp"))
             },
-            Self::Digests => TableSpec { ttl: true, ..plain("digests", KeySchema::two("domain.thing", "digest")) },
-            Self::Records => TableSpec { ttl: true, ..plain("records", KeySchema::two("domain", "record")) },
+            Self::Digests => TableSpec {
+                ttl: true,
+                ..plain("digests", KeySchema::two("domain.thing", "digest"))
+            },
+            Self::Records => TableSpec {
+                ttl: true,
+                ..plain("records", KeySchema::two("domain", "record"))
+            },
             Self::Tokens => TableSpec {
-                index: Some(IndexSpec { name: "owner_index", keys: KeySchema::two("owner", "id"), keys_only: false }),
+                index: Some(IndexSpec {
+                    name: "owner_index",
+                    keys: KeySchema::two("owner", "id"),
+                    keys_only: false,
+                }),
                 ttl: true,
                 ..plain("tokens", KeySchema::one("id"))
             },
             Self::Jobs => TableSpec {
-                index: Some(IndexSpec { name: "due_index", keys: KeySchema::two("shard", "due"), keys_only: true }),
+                index: Some(IndexSpec {
+                    name: "due_index",
+                    keys: KeySchema::two("shard", "due"),
+                    keys_only: true,
+                }),
                 ..plain("jobs", KeySchema::one("job"))
             },
         }

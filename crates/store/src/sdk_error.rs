@@ -11,20 +11,33 @@ use crate::{
 impl<E: ProvideErrorMetadata + std::error::Error + 'static> From<SdkError<E>> for Error {
     fn from(error: SdkError<E>) -> Self {
         // Messages, not `Debug`, which would put the raw response and its items into the log.
-        let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        let cause = chain.map(ToString::to_string).collect::<Vec<_>>().join(": ");
-        let server_failed = error.raw_response().is_none_or(|response| !response.status().is_client_error());
+        let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
+            error.source()
+        });
+        let cause = chain
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join(": ");
+        let server_failed = error
+            .raw_response()
+            .is_none_or(|response| !response.status().is_client_error());
         let detail = match error.code().unwrap_or_default() {
             code if is_throttling(Some(code)) => THROTTLED,
             "TransactionInProgressException" | "TransactionConflictException" => {
                 "DynamoDB is still applying a change; try again"
             }
             "ResourceNotFoundException" => "a table is missing or not ready; see the log",
-            "ValidationException" if cause.contains("size") && cause.contains("exceeded the maximum") => {
-                return Self::Invalid(vec![InputError::new("the item would outgrow DynamoDB's 400 KB")]);
+            "ValidationException"
+                if cause.contains("size") && cause.contains("exceeded the maximum") =>
+            {
+                return Self::Invalid(vec![InputError::new(
+                    "the item would outgrow DynamoDB's 400 KB",
+                )]);
             }
             // The embedded store names a damaged file or a full disk, with what to do about it.
-            "InternalServerError" if cause.contains("the embedded store") => error.message().unwrap_or_default(),
+            "InternalServerError" if cause.contains("the embedded store") => {
+                error.message().unwrap_or_default()
+            }
             _ if server_failed && !matches!(error, SdkError::ConstructionFailure(_)) => {
                 "DynamoDB failed or did not answer in time; try again"
             }

@@ -9,9 +9,10 @@ use aws_sdk_dynamodb::{
     config::retry::{ClassifyRetry, RetryAction},
     error::{ProvideErrorMetadata, SdkError},
     operation::{
-        batch_get_item::BatchGetItemError, batch_write_item::BatchWriteItemError, delete_item::DeleteItemError,
-        get_item::GetItemError, put_item::PutItemError, query::QueryError, scan::ScanError,
-        transact_write_items::TransactWriteItemsError, update_item::UpdateItemError,
+        batch_get_item::BatchGetItemError, batch_write_item::BatchWriteItemError,
+        delete_item::DeleteItemError, get_item::GetItemError, put_item::PutItemError,
+        query::QueryError, scan::ScanError, transact_write_items::TransactWriteItemsError,
+        update_item::UpdateItemError,
     },
 };
 use aws_smithy_runtime_api::client::interceptors::context::InterceptorContext;
@@ -19,7 +20,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{Error, Result, Store};
 
-pub(crate) const THROTTLED: &str = "DynamoDB is throttling requests; try again shortly, or raise the tables' capacity";
+pub(crate) const THROTTLED: &str =
+    "DynamoDB is throttling requests; try again shortly, or raise the tables' capacity";
 
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 /// A partition earns its units by the second, so longer pauses would leave some unused.
@@ -30,7 +32,14 @@ const RESERVE: SignedDuration = SignedDuration::from_secs(4);
 const DEFAULT_RETRY_TIMEOUT: SignedDuration = SignedDuration::from_secs(5);
 
 pub(crate) fn is_throttling(code: Option<&str>) -> bool {
-    matches!(code, Some("ProvisionedThroughputExceededException" | "ThrottlingException" | "RequestLimitExceeded"))
+    matches!(
+        code,
+        Some(
+            "ProvisionedThroughputExceededException"
+                | "ThrottlingException"
+                | "RequestLimitExceeded"
+        )
+    )
 }
 
 /// Keeps the SDK from retrying throttled calls on items. It still retries those that manage tables.
@@ -39,15 +48,28 @@ pub struct NoRetryOnThrottling;
 
 impl ClassifyRetry for NoRetryOnThrottling {
     fn classify_retry(&self, context: &InterceptorContext) -> RetryAction {
-        let error = context.output_or_error().and_then(|result| result.err()?.as_operation_error());
-        let Some(error) = error else { return RetryAction::NoActionIndicated };
+        let error = context
+            .output_or_error()
+            .and_then(|result| result.err()?.as_operation_error());
+        let Some(error) = error else {
+            return RetryAction::NoActionIndicated;
+        };
         macro_rules! code_of {
             ($($kind:ty),*) => { None$(.or_else(|| error.downcast_ref::<$kind>()?.code()))* };
         }
         let read = code_of!(GetItemError, BatchGetItemError, QueryError, ScanError);
-        let write =
-            code_of!(PutItemError, UpdateItemError, DeleteItemError, BatchWriteItemError, TransactWriteItemsError);
-        if is_throttling(read.or(write)) { RetryAction::RetryForbidden } else { RetryAction::NoActionIndicated }
+        let write = code_of!(
+            PutItemError,
+            UpdateItemError,
+            DeleteItemError,
+            BatchWriteItemError,
+            TransactWriteItemsError
+        );
+        if is_throttling(read.or(write)) {
+            RetryAction::RetryForbidden
+        } else {
+            RetryAction::NoActionIndicated
+        }
     }
 
     fn name(&self) -> &'static str {
@@ -77,8 +99,15 @@ impl ThrottleBackoff {
         let pause = longest.mul_f64(0.5 + fastrand::f64() / 2.0);
         self.attempts += 1;
         self.resumed = now + pause;
-        if self.resumed >= *self.give_up.get_or_insert_with(|| store.retry_deadline(now)) {
-            tracing::warn!(attempts = self.attempts, "DynamoDB throttled a call for as long as it could wait");
+        if self.resumed
+            >= *self
+                .give_up
+                .get_or_insert_with(|| store.retry_deadline(now))
+        {
+            tracing::warn!(
+                attempts = self.attempts,
+                "DynamoDB throttled a call for as long as it could wait"
+            );
             return Err(Error::Unavailable(THROTTLED.into()));
         }
         store.clock().sleep(pause).await;
@@ -95,7 +124,10 @@ impl Store {
     /// A handle on the same request whose calls fail at once if they are throttled.
     #[must_use]
     pub fn without_throttle_retries(&self) -> Self {
-        Self { retries_throttled: false, ..self.clone() }
+        Self {
+            retries_throttled: false,
+            ..self.clone()
+        }
     }
 
     /// Whether any call of this request has been throttled.
@@ -104,9 +136,15 @@ impl Store {
     }
 
     fn retry_deadline(&self, now: Timestamp) -> Timestamp {
-        let Some((start, budget)) = self.budget else { return now + DEFAULT_RETRY_TIMEOUT };
+        let Some((start, budget)) = self.budget else {
+            return now + DEFAULT_RETRY_TIMEOUT;
+        };
         let end = start + budget.hard_limit;
-        if now < end - RESERVE - MAX_PAUSE { end - RESERVE } else { end }
+        if now < end - RESERVE - MAX_PAUSE {
+            end - RESERVE
+        } else {
+            end
+        }
     }
 
     /// Makes the call until it is not throttled. The inner result is DynamoDB's answer.

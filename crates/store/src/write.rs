@@ -4,8 +4,8 @@ use aws_sdk_dynamodb::{
     error::{ProvideErrorMetadata, SdkError},
     operation::transact_write_items::TransactWriteItemsError,
     types::{
-        ConditionCheck, Delete, DeleteRequest, Put, PutRequest, ReturnConsumedCapacity::Total, TransactWriteItem,
-        Update, WriteRequest,
+        ConditionCheck, Delete, DeleteRequest, Put, PutRequest, ReturnConsumedCapacity::Total,
+        TransactWriteItem, Update, WriteRequest,
     },
 };
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream};
@@ -38,7 +38,10 @@ pub struct Write {
 macro_rules! complete {
     ($builder:expr, $store:expr, $write:expr, $placeholders:expr) => {{
         let builder = $builder;
-        let condition = $write.condition.as_ref().map(|condition| $placeholders.condition(condition));
+        let condition = $write
+            .condition
+            .as_ref()
+            .map(|condition| $placeholders.condition(condition));
         let (names, values) = $placeholders.finish();
         builder
             .table_name($store.table_name($write.key.table))
@@ -50,26 +53,45 @@ macro_rules! complete {
 
 impl Write {
     pub fn put(table: Table, item: Item) -> Self {
-        Self { key: Key::from_item(table, &item), action: Action::Put(item), condition: None }
+        Self {
+            key: Key::from_item(table, &item),
+            action: Action::Put(item),
+            condition: None,
+        }
     }
 
     /// Creates the item if it is missing, unless a condition forbids that.
     pub fn update(key: Key, edits: Vec<UpdateAction>) -> Self {
-        Self { key, action: Action::Update(edits), condition: None }
+        Self {
+            key,
+            action: Action::Update(edits),
+            condition: None,
+        }
     }
 
     pub fn delete(key: Key) -> Self {
-        Self { key, action: Action::Delete, condition: None }
+        Self {
+            key,
+            action: Action::Delete,
+            condition: None,
+        }
     }
 
     /// Only for a transaction.
     pub fn check(key: Key, condition: Condition) -> Self {
-        Self { key, action: Action::Check, condition: Some(condition) }
+        Self {
+            key,
+            action: Action::Check,
+            condition: Some(condition),
+        }
     }
 
     #[must_use]
     pub fn when(self, condition: Condition) -> Self {
-        Self { condition: Some(condition), ..self }
+        Self {
+            condition: Some(condition),
+            ..self
+        }
     }
 
     fn in_transaction(&self, store: &Store) -> Result<TransactWriteItem> {
@@ -78,15 +100,21 @@ impl Write {
         let mut to = Placeholders::default();
         let part = match &self.action {
             Action::Put(item) => {
-                complete!(Put::builder().set_item(Some(item.clone())), store, self, to).build().map(|put| part.put(put))
+                complete!(Put::builder().set_item(Some(item.clone())), store, self, to)
+                    .build()
+                    .map(|put| part.put(put))
             }
             Action::Update(edits) => {
-                let update = Update::builder().set_key(key).update_expression(to.update(edits));
-                complete!(update, store, self, to).build().map(|update| part.update(update))
+                let update = Update::builder()
+                    .set_key(key)
+                    .update_expression(to.update(edits));
+                complete!(update, store, self, to)
+                    .build()
+                    .map(|update| part.update(update))
             }
-            Action::Delete => {
-                complete!(Delete::builder().set_key(key), store, self, to).build().map(|delete| part.delete(delete))
-            }
+            Action::Delete => complete!(Delete::builder().set_key(key), store, self, to)
+                .build()
+                .map(|delete| part.delete(delete)),
             Action::Check => complete!(ConditionCheck::builder().set_key(key), store, self, to)
                 .build()
                 .map(|check| part.condition_check(check)),
@@ -134,7 +162,9 @@ impl Store {
                     [only] => self.send_one(only).boxed().await,
                     many => self.send_transaction(many).boxed().await,
                 };
-                writes.iter().for_each(|write| self.connection.cache.remove(&write.key));
+                writes
+                    .iter()
+                    .for_each(|write| self.connection.cache.remove(&write.key));
                 match outcome? {
                     Outcome::Applied(units) => {
                         self.meter_write(units);
@@ -142,7 +172,11 @@ impl Store {
                     }
                     Outcome::ConditionFailed => {
                         // DynamoDB charges for it but does not say how much: count the least it can be.
-                        self.meter_write(if writes.len() == 1 { 1.0 } else { 2.0 * writes.len() as f64 });
+                        self.meter_write(if writes.len() == 1 {
+                            1.0
+                        } else {
+                            2.0 * writes.len() as f64
+                        });
                         return Ok(false);
                     }
                     Outcome::MetTransaction => backoff.wait().await?,
@@ -155,7 +189,10 @@ impl Store {
     /// Independent writes, a few at a time. One whose condition fails is left out.
     pub fn write_each(&self, writes: Vec<Write>) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move {
-            let writes: Vec<_> = writes.into_iter().map(|write| Box::pin(self.write(write))).collect();
+            let writes: Vec<_> = writes
+                .into_iter()
+                .map(|write| Box::pin(self.write(write)))
+                .collect();
             let results: Vec<_> = stream::iter(writes).buffer_unordered(16).collect().await;
             results.into_iter().try_for_each(|result| result.map(drop))
         })
@@ -166,14 +203,22 @@ impl Store {
         let mut to = Placeholders::default();
         macro_rules! send {
             ($call:expr) => {{
-                let sent = complete!($call, self, write, to).return_consumed_capacity(Total).send().await;
+                let sent = complete!($call, self, write, to)
+                    .return_consumed_capacity(Total)
+                    .send()
+                    .await;
                 outcome(sent.map(|output| units(&output.consumed_capacity)))
             }};
         }
         match &write.action {
             Action::Put(item) => send!(self.begin_call()?.put_item().set_item(Some(item.clone()))),
             Action::Update(edits) => {
-                send!(self.begin_call()?.update_item().set_key(key).update_expression(to.update(edits)))
+                send!(
+                    self.begin_call()?
+                        .update_item()
+                        .set_key(key)
+                        .update_expression(to.update(edits))
+                )
             }
             Action::Delete => send!(self.begin_call()?.delete_item().set_key(key)),
             Action::Check => self.send_transaction(std::slice::from_ref(write)).await,
@@ -181,17 +226,31 @@ impl Store {
     }
 
     async fn send_transaction(&self, writes: &[Write]) -> Result<Outcome> {
-        let parts = writes.iter().map(|write| write.in_transaction(self)).collect::<Result<_>>()?;
-        let call = self.connection.client.transact_write_items().set_transact_items(Some(parts));
+        let parts = writes
+            .iter()
+            .map(|write| write.in_transaction(self))
+            .collect::<Result<_>>()?;
+        let call = self
+            .connection
+            .client
+            .transact_write_items()
+            .set_transact_items(Some(parts));
         // One token for all attempts, since one that failed may have been applied before the next was throttled.
-        let call = call.client_request_token(random_hex::<16>()).return_consumed_capacity(Total);
+        let call = call
+            .client_request_token(random_hex::<16>())
+            .return_consumed_capacity(Total);
         let error = match self.send(|| call.clone().send()).await? {
             Ok(output) => return Ok(Outcome::Applied(units(output.consumed_capacity()))),
             Err(error) => error,
         };
-        if let Some(TransactWriteItemsError::TransactionCanceledException(cancelled)) = error.as_service_error() {
+        if let Some(TransactWriteItemsError::TransactionCanceledException(cancelled)) =
+            error.as_service_error()
+        {
             let because = |codes: &[&str]| {
-                cancelled.cancellation_reasons().iter().any(|reason| codes.contains(&reason.code().unwrap_or_default()))
+                cancelled
+                    .cancellation_reasons()
+                    .iter()
+                    .any(|reason| codes.contains(&reason.code().unwrap_or_default()))
             };
             if because(&["ConditionalCheckFailed"]) {
                 return Ok(Outcome::ConditionFailed);
@@ -211,7 +270,10 @@ impl Store {
         Box::pin(async move {
             let mut requests = Vec::new();
             for item in items {
-                let put = PutRequest::builder().set_item(Some(item)).build().map_err(Error::storage)?;
+                let put = PutRequest::builder()
+                    .set_item(Some(item))
+                    .build()
+                    .map_err(Error::storage)?;
                 requests.push(WriteRequest::builder().put_request(put).build());
             }
             self.send_batch(table, requests).await
@@ -223,13 +285,20 @@ impl Store {
         Box::pin(async move {
             let mut requests = Vec::new();
             for key in keys {
-                let delete = DeleteRequest::builder().set_key(Some(key.to_item())).build().map_err(Error::storage)?;
+                let delete = DeleteRequest::builder()
+                    .set_key(Some(key.to_item()))
+                    .build()
+                    .map_err(Error::storage)?;
                 requests.push(WriteRequest::builder().delete_request(delete).build());
             }
-            let batches: Vec<_> = requests.chunks(25).map(|batch| self.send_batch(table, batch.to_vec())).collect();
+            let batches: Vec<_> = requests
+                .chunks(25)
+                .map(|batch| self.send_batch(table, batch.to_vec()))
+                .collect();
             // Every batch runs to its end before an error is passed on, so none lands after the caller moves on.
             let results: Vec<_> = stream::iter(batches).buffer_unordered(8).collect().await;
-            keys.iter().for_each(|key| self.connection.cache.remove(key));
+            keys.iter()
+                .for_each(|key| self.connection.cache.remove(key));
             results.into_iter().collect()
         })
     }
@@ -239,10 +308,21 @@ impl Store {
         let mut throttle = ThrottleBackoff::default();
         loop {
             let sent = requests.len();
-            let call = || self.connection.client.batch_write_item().request_items(&name, requests.clone());
-            let output = self.send(|| call().return_consumed_capacity(Total).send()).await??;
+            let call = || {
+                self.connection
+                    .client
+                    .batch_write_item()
+                    .request_items(&name, requests.clone())
+            };
+            let output = self
+                .send(|| call().return_consumed_capacity(Total).send())
+                .await??;
             self.meter_write(units(output.consumed_capacity()));
-            requests = output.unprocessed_items.unwrap_or_default().remove(&name).unwrap_or_default();
+            requests = output
+                .unprocessed_items
+                .unwrap_or_default()
+                .remove(&name)
+                .unwrap_or_default();
             if requests.is_empty() {
                 return Ok(());
             }

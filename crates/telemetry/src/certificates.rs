@@ -20,8 +20,16 @@ pub async fn ingest_access(
     certificate: &str,
 ) -> Result<Access<WriteReadings>> {
     AuthLookup::with_consistent_retry(request.store(), |mut lookup| async move {
-        lookup.fetch(record_keys(domain, thing).into_iter().chain([Domain::key(domain)])).await?;
-        let domain = lookup.live_entity::<Domain>(&Domain::key(domain)).ok_or(Error::NotFound(Domain::KIND))?;
+        lookup
+            .fetch(
+                record_keys(domain, thing)
+                    .into_iter()
+                    .chain([Domain::key(domain)]),
+            )
+            .await?;
+        let domain = lookup
+            .live_entity::<Domain>(&Domain::key(domain))
+            .ok_or(Error::NotFound(Domain::KIND))?;
         let access = Access::for_mqtt(request, domain)?;
         check(&mut lookup, &access, thing, certificate).await?;
         Ok(access)
@@ -31,7 +39,10 @@ pub async fn ingest_access(
 
 /// The keys of the id records that [`check`] reads, so that they can be fetched along with the domain.
 fn record_keys(domain: &Name, thing: &Name) -> [Key; 2] {
-    [id_records::key(&Domain::key(domain)), id_records::key(&Thing::key(domain, thing))]
+    [
+        id_records::key(&Domain::key(domain)),
+        id_records::key(&Thing::key(domain, thing)),
+    ]
 }
 
 /// Refuses a certificate that may have been issued for a deleted thing or domain of the same name.
@@ -45,22 +56,37 @@ async fn check(
     let mut thing = topic_thing.clone();
     // The readings go to the thing that has this address, however that spells it.
     if HardwareAddress::parse(topic_thing).is_some() {
-        let senders = Box::pin(resolve_thing_names(access, std::slice::from_ref(topic_thing))).await?;
+        let senders = Box::pin(resolve_thing_names(
+            access,
+            std::slice::from_ref(topic_thing),
+        ))
+        .await?;
         thing = senders[topic_thing].name().clone();
     }
     let thing_key = Thing::key(access.domain_name(), &thing);
     let mut was_deleted = false;
-    for entity in [&domain.key(), &Thing::key(access.domain_name(), topic_thing), &thing_key] {
+    for entity in [
+        &domain.key(),
+        &Thing::key(access.domain_name(), topic_thing),
+        &thing_key,
+    ] {
         was_deleted |= lookup.id_record(entity).await?.deletion_id().is_some();
     }
     if !was_deleted {
         return Ok(());
     }
 
-    let token_key = Token::key(&Secret::for_certificate(access.domain_name(), &thing, certificate).id());
+    let token_key =
+        Token::key(&Secret::for_certificate(access.domain_name(), &thing, certificate).id());
     lookup.fetch([token_key.clone(), thing_key.clone()]).await?;
-    let token = lookup.item(&token_key).and_then(|item| Token::decode(item, lookup.store.now()));
-    if let Some(TokenHolder::Thing { domain_id, thing_id, .. }) = token.map(|token| token.holder)
+    let token = lookup
+        .item(&token_key)
+        .and_then(|item| Token::decode(item, lookup.store.now()));
+    if let Some(TokenHolder::Thing {
+        domain_id,
+        thing_id,
+        ..
+    }) = token.map(|token| token.holder)
         && let Some(stored) = lookup.live_entity::<Thing>(&thing_key)
         && lookup.has_id(domain, &domain_id).await?
         && lookup.has_id(&stored, &thing_id).await?

@@ -20,7 +20,9 @@ pub async fn delete(thing_access: &ThingAccess<Edit>, range: Range) -> Result<De
     let deleted = delete_rows(thing_access, range).await;
     // Also after a failure, and where no row was found: an earlier try may have got no further than the rows.
     Digests::of(thing_access).invalidate_range(range).await?;
-    Digests::of(thing_access).invalidate_checkpoint(range.from, |at| range.contains(at)).await?;
+    Digests::of(thing_access)
+        .invalidate_checkpoint(range.from, |at| range.contains(at))
+        .await?;
     deleted
 }
 
@@ -31,13 +33,25 @@ async fn delete_rows(thing_access: &ThingAccess<Edit>, range: Range) -> Result<D
     let mut next = None;
     while let Some(page) = rows.next(500).await? {
         thing_access.delete(&page).await?;
-        count += page.iter().filter(|row| kept.contains(row.reading.at)).count();
-        if let Some(last) = page.last().filter(|_| thing_access.readings().is_budget_spent() && !rows.is_done()) {
+        count += page
+            .iter()
+            .filter(|row| kept.contains(row.reading.at))
+            .count();
+        if let Some(last) = page
+            .last()
+            .filter(|_| thing_access.readings().is_budget_spent() && !rows.is_done())
+        {
             next = Some(range.since(just_after(last.reading.at)));
             break;
         }
     }
-    Ok(Deleted { count, ending: PageInfo { next, warnings: warnings::for_rows(rows.warnings) } })
+    Ok(Deleted {
+        count,
+        ending: PageInfo {
+            next,
+            warnings: warnings::for_rows(rows.warnings),
+        },
+    })
 }
 
 /// Call this **before** the readings go. No transaction can hold them, and none may go unrecorded.
@@ -45,7 +59,11 @@ pub async fn log_deletion(access: &Access<Edit>, thing: &str, range: Range) -> R
     let range = json!({"range": format!("{}/{}", range.from, range.to)});
     access
         .store()
-        .write(access.audit_log().action_entry("readings.deleted", thing, &range, &Value::Null)?)
+        .write(
+            access
+                .audit_log()
+                .action_entry("readings.deleted", thing, &range, &Value::Null)?,
+        )
         .await
         .map(drop)
 }

@@ -13,19 +13,27 @@ pub struct FieldFilter {
 
 impl std::fmt::Debug for FieldFilter {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Selection").field("names", &self.names).finish_non_exhaustive()
+        f.debug_struct("Selection")
+            .field("names", &self.names)
+            .finish_non_exhaustive()
     }
 }
 
 impl FromIterator<String> for FieldFilter {
     fn from_iter<I: IntoIterator<Item = String>>(names: I) -> Self {
-        Self { names: names.into_iter().collect(), test: None }
+        Self {
+            names: names.into_iter().collect(),
+            test: None,
+        }
     }
 }
 
 impl FieldFilter {
     pub fn matching(test: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
-        Self { names: BTreeSet::new(), test: Some(Arc::new(test)) }
+        Self {
+            names: BTreeSet::new(),
+            test: Some(Arc::new(test)),
+        }
     }
 
     /// Those of its fields that also pass `test`.
@@ -35,7 +43,10 @@ impl FieldFilter {
     }
 
     pub(crate) fn matches(&self, name: &str) -> bool {
-        self.test.as_ref().map_or_else(|| self.names.is_empty() || self.names.contains(name), |test| test(name))
+        self.test.as_ref().map_or_else(
+            || self.names.is_empty() || self.names.contains(name),
+            |test| test(name),
+        )
     }
 
     /// Whether it chooses none, and so takes readings that have no field at all too.

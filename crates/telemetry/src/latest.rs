@@ -59,7 +59,11 @@ struct Collector<'a> {
 }
 
 impl<'a> Collector<'a> {
-    fn new(thing_readings: &'a ThingReadings, field_filter: &'a FieldFilter, give_up: Timestamp) -> Self {
+    fn new(
+        thing_readings: &'a ThingReadings,
+        field_filter: &'a FieldFilter,
+        give_up: Timestamp,
+    ) -> Self {
         Self {
             history: thing_readings,
             selection: field_filter,
@@ -90,7 +94,9 @@ impl<'a> Collector<'a> {
     fn offer_newest_first(&mut self, fields: impl Iterator<Item = (String, (Timestamp, Value))>) {
         let mut fields = Vec::from_iter(fields);
         fields.sort_by_key(|(_, (at, _))| Reverse(*at));
-        fields.into_iter().for_each(|(name, (at, value))| self.offer(name, value, at));
+        fields
+            .into_iter()
+            .for_each(|(name, (at, value))| self.offer(name, value, at));
     }
 
     /// Reads the newest `first_page` rows, which usually have all there is, and then day blocks where it can.
@@ -99,23 +105,42 @@ impl<'a> Collector<'a> {
             return Ok(());
         }
         let mut rows = self.history.rows(range, Order::Desc);
-        for reading in rows.next(first_page).await?.into_iter().flatten().map(|row| row.reading) {
+        for reading in rows
+            .next(first_page)
+            .await?
+            .into_iter()
+            .flatten()
+            .map(|row| row.reading)
+        {
             self.last_seen.get_or_insert(reading.at);
             range = range.before(reading.at);
-            reading.fields.into_iter().for_each(|(name, value)| self.offer(name, value, reading.at));
+            reading
+                .fields
+                .into_iter()
+                .for_each(|(name, value)| self.offer(name, value, reading.at));
         }
         self.oddities += rows.warnings;
         if rows.is_done() {
             return Ok(());
         }
-        let mut search = Search::new(self.history, range, Order::Desc, self.selection, self.give_up);
+        let mut search = Search::new(
+            self.history,
+            range,
+            Order::Desc,
+            self.selection,
+            self.give_up,
+        );
         while !self.is_over()
             && let Some((frame, rows)) = search.next().await?
         {
-            self.last_seen.get_or_insert(from_nanos(frame.times[rows.end - 1]));
+            self.last_seen
+                .get_or_insert(from_nanos(frame.times[rows.end - 1]));
             range = range.before(from_nanos(frame.times[rows.start]));
             self.offer_newest_first(frame.cells(rows).filter_map(|(name, cells)| {
-                cells.iter().next_back().map(|(time, value)| (name.clone(), (from_nanos(time), value)))
+                cells
+                    .iter()
+                    .next_back()
+                    .map(|(time, value)| (name.clone(), (from_nanos(time), value)))
             }));
         }
         if !self.is_over() && !search.is_done() {
@@ -130,15 +155,34 @@ impl<'a> Collector<'a> {
         let kept = self.history.retained_range();
         let checkpoint = checkpoint.unwrap_or_default();
         // Chosen fields are likely in the newest rows. For all fields, one call should cover the usual tail.
-        self.read(kept.since(checkpoint.until), if self.selection.is_all() { 256 } else { 16 }).await?;
-        self.last_seen = self.last_seen.or(checkpoint.last_seen.filter(|at| kept.contains(*at)));
-        self.offer_newest_first(checkpoint.fields.into_iter().filter(|(_, (at, _))| kept.contains(*at)));
+        self.read(
+            kept.since(checkpoint.until),
+            if self.selection.is_all() { 256 } else { 16 },
+        )
+        .await?;
+        self.last_seen = self
+            .last_seen
+            .or(checkpoint.last_seen.filter(|at| kept.contains(*at)));
+        self.offer_newest_first(
+            checkpoint
+                .fields
+                .into_iter()
+                .filter(|(_, (at, _))| kept.contains(*at)),
+        );
         self.read(kept.before(checkpoint.since), 16).await
     }
 }
 
-pub async fn latest(thing_readings: &ThingReadings, field_filter: &FieldFilter) -> Result<LatestValues> {
-    from_checkpoint(thing_readings, read_status(thing_readings).await?.checkpoint, field_filter).await
+pub async fn latest(
+    thing_readings: &ThingReadings,
+    field_filter: &FieldFilter,
+) -> Result<LatestValues> {
+    from_checkpoint(
+        thing_readings,
+        read_status(thing_readings).await?.checkpoint,
+        field_filter,
+    )
+    .await
 }
 
 async fn from_checkpoint(
@@ -153,7 +197,12 @@ async fn from_checkpoint(
         format!("fields that were last seen at {since} or before may be missing; name them with `fields`")
     }));
     let thing = thing_readings.thing().thing.clone();
-    Ok(LatestValues { thing, last_seen: collector.last_seen, fields: collector.fields, warnings })
+    Ok(LatestValues {
+        thing,
+        last_seen: collector.last_seen,
+        fields: collector.fields,
+        warnings,
+    })
 }
 
 /// The latest values as a step of another query, which learns from them what fields a thing has.
@@ -165,14 +214,26 @@ pub(crate) struct NewestValues {
 
 impl NewestValues {
     pub fn has_none_since(&self, field: &str, time: Timestamp) -> bool {
-        self.fields.get(field).map_or(self.is_complete, |newest| newest.timestamp < time)
+        self.fields
+            .get(field)
+            .map_or(self.is_complete, |newest| newest.timestamp < time)
     }
 }
 
-pub(crate) async fn newest_values(thing_readings: &ThingReadings, field_filter: &FieldFilter) -> Result<NewestValues> {
-    let mut collector = Collector::new(thing_readings, field_filter, search_deadline(thing_readings));
+pub(crate) async fn newest_values(
+    thing_readings: &ThingReadings,
+    field_filter: &FieldFilter,
+) -> Result<NewestValues> {
+    let mut collector = Collector::new(
+        thing_readings,
+        field_filter,
+        search_deadline(thing_readings),
+    );
     Box::pin(collector.read_with(read_status(thing_readings).await?.checkpoint)).await?;
-    Ok(NewestValues { is_complete: collector.cut_at.is_none(), fields: collector.fields })
+    Ok(NewestValues {
+        is_complete: collector.cut_at.is_none(),
+        fields: collector.fields,
+    })
 }
 
 /// Each field's newest value within `range`. A field that cannot be found in time is left out.
@@ -186,7 +247,9 @@ pub(crate) async fn newest_values_in(
         return Ok(BTreeMap::new());
     }
     let mut fields = newest_values(thing_readings, field_filter).await?.fields;
-    let later = fields.iter().filter(|(_, newest)| newest.timestamp >= range.to);
+    let later = fields
+        .iter()
+        .filter(|(_, newest)| newest.timestamp >= range.to);
     let later = FieldFilter::from_iter(later.map(|(name, _)| name.clone()));
     fields.retain(|_, newest| range.contains(newest.timestamp));
     if !later.is_all() {
@@ -211,17 +274,32 @@ pub async fn latest_of_things(
     for things in chosen.things.chunks(100) {
         let mut reads = Vec::new();
         for (thing, status) in things.iter().zip(DigestStatus::read_many(things).await?) {
-            reads.push(Box::pin(from_checkpoint(thing, status.checkpoint, field_filter)));
+            reads.push(Box::pin(from_checkpoint(
+                thing,
+                status.checkpoint,
+                field_filter,
+            )));
         }
         let mut answers = stream::iter(reads).buffered(THINGS_AT_ONCE);
         while let Some(latest) = answers.try_next().await? {
             // An answer that time cut short is better given whole, on the next page.
             if (last.is_some() && access.is_budget_spent()) || !take(&latest) {
-                let too_much = || format!("the values of `{}` do not fit a reply; choose `fields`", latest.thing);
-                return Ok(PageInfo { next: Some(last.ok_or_else(|| Error::QueryTooLarge(too_much()))?), warnings });
+                let too_much = || {
+                    format!(
+                        "the values of `{}` do not fit a reply; choose `fields`",
+                        latest.thing
+                    )
+                };
+                return Ok(PageInfo {
+                    next: Some(last.ok_or_else(|| Error::QueryTooLarge(too_much()))?),
+                    warnings,
+                });
             }
             last = Some(latest.thing.to_string());
         }
     }
-    Ok(PageInfo { next: chosen.next, warnings })
+    Ok(PageInfo {
+        next: chosen.next,
+        warnings,
+    })
 }

@@ -19,7 +19,9 @@ pub mod time_index;
 mod warnings;
 mod write;
 
-pub use aggregate::{AggregateCursor, AggregateQuery, Bucket, BucketSize, Fill, GroupBy, aggregate};
+pub use aggregate::{
+    AggregateCursor, AggregateQuery, Bucket, BucketSize, Fill, GroupBy, aggregate,
+};
 pub use delete::{Deleted, delete, log_deletion};
 pub use field_filter::FieldFilter;
 pub use intervals::{IntervalReader, IntervalWarnings};
@@ -29,8 +31,8 @@ pub use scan::ReadingScan;
 pub use thing_filter::{SelectedThings, ThingFilter, select_things};
 pub use thing_set::ThingSet;
 pub use write::{
-    MetadataUpdates, OverwritePolicy, ResolvedThing, RowBatch, WriteMode, WriteOptions, WriteOutcome, arrival_time,
-    dry_run, write, write_rows,
+    MetadataUpdates, OverwritePolicy, ResolvedThing, RowBatch, WriteMode, WriteOptions,
+    WriteOutcome, arrival_time, dry_run, write, write_rows,
 };
 
 /// Rows asked for in one call, where many are needed. DynamoDB ends a page at 1 MB anyway.

@@ -65,21 +65,40 @@ impl RangeQuery {
     }
 
     fn rank(&self, at: Timestamp) -> i128 {
-        if self.order == Order::Asc { at.as_nanosecond() } else { -at.as_nanosecond() }
+        if self.order == Order::Asc {
+            at.as_nanosecond()
+        } else {
+            -at.as_nanosecond()
+        }
     }
 
     fn first_rank(&self) -> Rank {
         let RangeCursor { range, thing, .. } = &self.start;
-        (if self.order == Order::Asc { self.rank(range.from) } else { self.rank(range.to) + 1 }, thing.clone())
+        (
+            if self.order == Order::Asc {
+                self.rank(range.from)
+            } else {
+                self.rank(range.to) + 1
+            },
+            thing.clone(),
+        )
     }
 
     /// The parts of the range before a rank's instant, and from it on.
     fn split(&self, time: i128) -> (Range, Range) {
         let range = self.start.range;
-        let cut = from_nanos(if self.order == Order::Asc { time } else { 1 - time });
+        let cut = from_nanos(if self.order == Order::Asc {
+            time
+        } else {
+            1 - time
+        });
         let earlier = range.before(cut);
         let later = range.since(cut);
-        if self.order == Order::Asc { (earlier, later) } else { (later, earlier) }
+        if self.order == Order::Asc {
+            (earlier, later)
+        } else {
+            (later, earlier)
+        }
     }
 }
 
@@ -98,17 +117,27 @@ fn lock<'a, 'b>(page: &'a Mutex<Page<'b>>) -> MutexGuard<'a, Page<'b>> {
 
 impl<'a> Page<'a> {
     fn new(query: &'a RangeQuery) -> Mutex<Self> {
-        Mutex::new(Self { query, readings: BTreeMap::new(), bytes: 0, horizon: None, oddities: RowWarnings::default() })
+        Mutex::new(Self {
+            query,
+            readings: BTreeMap::new(),
+            bytes: 0,
+            horizon: None,
+            oddities: RowWarnings::default(),
+        })
     }
 
     fn offer(&mut self, thing: &str, reading: Reading) {
         let rank = (self.query.rank(reading.at), thing.to_owned());
         let is_wanted = self.query.wants(&reading);
-        if is_wanted && rank >= self.query.first_rank() && self.horizon.as_ref().is_none_or(|horizon| rank < *horizon) {
+        if is_wanted
+            && rank >= self.query.first_rank()
+            && self.horizon.as_ref().is_none_or(|horizon| rank < *horizon)
+        {
             self.bytes += reading.stored_size();
             self.readings.insert(rank, reading);
         }
-        while (self.readings.len() > self.query.limit || (self.bytes > MAX_BYTES && self.readings.len() > 1))
+        while (self.readings.len() > self.query.limit
+            || (self.bytes > MAX_BYTES && self.readings.len() > 1))
             && let Some((rank, dropped)) = self.readings.pop_last()
         {
             (self.bytes, self.horizon) = (self.bytes - dropped.stored_size(), Some(rank));
@@ -116,8 +145,18 @@ impl<'a> Page<'a> {
     }
 
     /// Merges the row with any other of its thing and instant.
-    fn offer_indexed(&mut self, IndexedRow { thing, mut reading, has_standard_key: is_ours }: IndexedRow) {
-        if let Some(held) = self.readings.remove(&(self.query.rank(reading.at), thing.to_string())) {
+    fn offer_indexed(
+        &mut self,
+        IndexedRow {
+            thing,
+            mut reading,
+            has_standard_key: is_ours,
+        }: IndexedRow,
+    ) {
+        if let Some(held) = self
+            .readings
+            .remove(&(self.query.rank(reading.at), thing.to_string()))
+        {
             self.bytes -= held.stored_size();
             for (name, value) in held.fields {
                 if !is_ours || !reading.fields.contains_key(&name) {
@@ -130,12 +169,19 @@ impl<'a> Page<'a> {
 
     /// A source has offered all that it has before the instant `time`. Returns whether it should go on.
     fn goes_on(&mut self, time: i128, is_late: bool) -> bool {
-        if self.horizon.as_ref().is_some_and(|(horizon, _)| *horizon < time) {
+        if self
+            .horizon
+            .as_ref()
+            .is_some_and(|(horizon, _)| *horizon < time)
+        {
             return false;
         }
         // With a selection, the next reading of interest may be far off: a full page does not wait for it.
         let is_full = self.readings.len() == self.query.limit
-            && self.readings.last_key_value().is_some_and(|((last, _), _)| *last < time && !self.query.fields.is_all());
+            && self
+                .readings
+                .last_key_value()
+                .is_some_and(|((last, _), _)| *last < time && !self.query.fields.is_all());
         let stops = is_full || (is_late && time > self.query.first_rank().0);
         if stops {
             self.horizon = Some((time, String::new()));
@@ -153,26 +199,52 @@ impl<'a> Page<'a> {
                 horizon = Some(rank);
             }
         }
-        let next = horizon.map(|(time, thing)| RangeCursor { range: self.query.split(time).1, thing, rest: None });
-        PageInfo { next, warnings: warnings::for_rows(self.oddities) }
+        let next = horizon.map(|(time, thing)| RangeCursor {
+            range: self.query.split(time).1,
+            thing,
+            rest: None,
+        });
+        PageInfo {
+            next,
+            warnings: warnings::for_rows(self.oddities),
+        }
     }
 }
 
 /// Goes on until `take` declines a reading, the limit is reached or time is up.
-pub async fn range(thing_set: &ThingSet, query: &RangeQuery, take: Take<'_>) -> Result<PageInfo<RangeCursor>> {
+pub async fn range(
+    thing_set: &ThingSet,
+    query: &RangeQuery,
+    take: Take<'_>,
+) -> Result<PageInfo<RangeCursor>> {
     let page = Page::new(query);
     read_each(&thing_set.things, &page).await?;
-    let mut ending = page.into_inner().unwrap_or_else(PoisonError::into_inner).finish(take);
+    let mut ending = page
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner)
+        .finish(take);
     ending.warnings.extend(thing_set.warnings.iter().cloned());
     Ok(ending)
 }
 
 async fn read_each(things: &[ThingReadings], page: &Mutex<Page<'_>>) -> Result<()> {
-    let reads: Vec<_> = things.iter().enumerate().map(|(done, thing)| read(thing, page, done, things.len())).collect();
-    stream::iter(reads).buffer_unordered(CONCURRENT_THINGS).try_collect().await
+    let reads: Vec<_> = things
+        .iter()
+        .enumerate()
+        .map(|(done, thing)| read(thing, page, done, things.len()))
+        .collect();
+    stream::iter(reads)
+        .buffer_unordered(CONCURRENT_THINGS)
+        .try_collect()
+        .await
 }
 
-async fn read(thing: &ThingReadings, page: &Mutex<Page<'_>>, done: usize, count: usize) -> Result<()> {
+async fn read(
+    thing: &ThingReadings,
+    page: &Mutex<Page<'_>>,
+    done: usize,
+    count: usize,
+) -> Result<()> {
     if done >= CONCURRENT_THINGS && thing.is_budget_spent() {
         return Err(Error::QueryTooLarge(format!(
             "only {done} of {count} things could be read in time; add `by=thing`, select fewer with `things` or `label`, \
@@ -184,8 +256,12 @@ async fn read(thing: &ThingReadings, page: &Mutex<Page<'_>>, done: usize, count:
         (page.query, page.horizon.clone())
     };
     let range = horizon.map_or(query.start.range, |(time, _)| query.split(time + 1).0);
-    let mut scan =
-        Box::new(ReadingScan::new(thing, range.intersection(thing.retained_range()), query.order, &query.fields));
+    let mut scan = Box::new(ReadingScan::new(
+        thing,
+        range.intersection(thing.retained_range()),
+        query.order,
+        &query.fields,
+    ));
     let until = time_slice_end(thing, count - done);
     let mut want = query.limit.div_ceil(count).min(ROWS_PER_PAGE);
     let mut reached = query.first_rank().0;
@@ -200,7 +276,11 @@ async fn read(thing: &ThingReadings, page: &Mutex<Page<'_>>, done: usize, count:
         if scan.is_done() || !page.goes_on(reached, thing.budget_time() >= until) {
             break;
         }
-        let lacking = if query.fields.is_all() { query.limit.saturating_sub(read).max(16) } else { ROWS_PER_PAGE };
+        let lacking = if query.fields.is_all() {
+            query.limit.saturating_sub(read).max(16)
+        } else {
+            ROWS_PER_PAGE
+        };
         want = (want * 4).min(lacking).min(ROWS_PER_PAGE);
     }
     lock(page).oddities += scan.row_warnings();
@@ -216,14 +296,28 @@ pub async fn range_by_index(
 ) -> Result<PageInfo<RangeCursor>> {
     let page = Page::new(query);
     let beside = unindexed_things(access, thing_filter).await?;
-    let slots = time_index_shards(access, thing_filter, &beside, query.start.range, query.order);
+    let slots = time_index_shards(
+        access,
+        thing_filter,
+        &beside,
+        query.start.range,
+        query.order,
+    );
     let want = query.limit.div_ceil(slots.len().max(1)) + 1;
-    let reads: Vec<_> = slots.into_iter().map(|slot| read_slot(access, slot, &page, want)).collect();
+    let reads: Vec<_> = slots
+        .into_iter()
+        .map(|slot| read_slot(access, slot, &page, want))
+        .collect();
     try_join_all(reads).await?;
     read_each(&beside, &page).await?;
-    let mut ending = page.into_inner().unwrap_or_else(PoisonError::into_inner).finish(take);
+    let mut ending = page
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner)
+        .finish(take);
     if !thing_filter.names.is_empty() {
-        ending.warnings.extend(ThingSet::select(access, thing_filter).await?.warnings);
+        ending
+            .warnings
+            .extend(ThingSet::select(access, thing_filter).await?.warnings);
     }
     Ok(ending)
 }
@@ -239,10 +333,15 @@ async fn read_slot(
         let mut page = lock(page);
         let query = page.query;
         for mut row in readings {
-            row.reading.fields.retain(|name, _| query.fields.matches(name));
+            row.reading
+                .fields
+                .retain(|name, _| query.fields.matches(name));
             page.offer_indexed(row);
         }
-        if slot.reached.is_none_or(|reached| !page.goes_on(query.rank(reached), access.is_budget_spent())) {
+        if slot
+            .reached
+            .is_none_or(|reached| !page.goes_on(query.rank(reached), access.is_budget_spent()))
+        {
             return Ok(());
         }
         want = (want * 2).min(ROWS_PER_PAGE);

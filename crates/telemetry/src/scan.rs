@@ -45,9 +45,23 @@ pub struct ReadingScan<'a> {
 }
 
 impl<'a> ReadingScan<'a> {
-    pub fn new(thing_readings: &'a ThingReadings, range: Range, order: Order, fields: &'a FieldFilter) -> Self {
+    pub fn new(
+        thing_readings: &'a ThingReadings,
+        range: Range,
+        order: Order,
+        fields: &'a FieldFilter,
+    ) -> Self {
         let (planned, row_warnings) = Default::default();
-        Self { history: thing_readings, fields, range, order, planned, unplanned: range, days: 1, row_warnings }
+        Self {
+            history: thing_readings,
+            fields,
+            range,
+            order,
+            planned,
+            unplanned: range,
+            days: 1,
+            row_warnings,
+        }
     }
 
     /// For an oldest-first scan: a frame, and which of its rows are next. `None` is the end.
@@ -57,7 +71,10 @@ impl<'a> ReadingScan<'a> {
     }
 
     /// A day's block or about `want` rows. Each frame is oldest first, whatever the order of the scan.
-    pub(crate) async fn frame_of(&mut self, want: usize) -> Result<Option<(Frame, ops::Range<usize>)>> {
+    pub(crate) async fn frame_of(
+        &mut self,
+        want: usize,
+    ) -> Result<Option<(Frame, ops::Range<usize>)>> {
         Ok(self.piece(want).await?.map(|piece| match piece {
             Piece::Block(frame, rows) => (frame, rows),
             Piece::Rows(mut readings) => {
@@ -79,9 +96,16 @@ impl<'a> ReadingScan<'a> {
         };
         let count = rows.len().min(want + 1);
         let (readings, rest) = match self.order {
-            Order::Asc => (frame.readings(rows.start..rows.start + count), rows.start + count..rows.end),
+            Order::Asc => (
+                frame.readings(rows.start..rows.start + count),
+                rows.start + count..rows.end,
+            ),
             Order::Desc => {
-                let readings = frame.readings(rows.end - count..rows.end).into_iter().rev().collect();
+                let readings = frame
+                    .readings(rows.end - count..rows.end)
+                    .into_iter()
+                    .rev()
+                    .collect();
                 (readings, rows.start..rows.end - count)
             }
         };
@@ -115,22 +139,31 @@ impl<'a> ReadingScan<'a> {
                 None => self.plan().await?,
                 Some(Stretch::Decoded(frame, rows)) => return Ok(Some(Piece::Block(frame, rows))),
                 Some(Stretch::Block(day, bytes)) => {
-                    self.planned.push_front(match block::decode(&bytes, day, |name| self.fields.matches(name)) {
-                        Some(frame) => {
-                            let rows = frame.rows_in(self.range);
-                            Stretch::Decoded(frame, rows)
-                        }
-                        None => self.rows(day.range().intersection(self.range)),
-                    });
+                    self.planned.push_front(
+                        match block::decode(&bytes, day, |name| self.fields.matches(name)) {
+                            Some(frame) => {
+                                let rows = frame.rows_in(self.range);
+                                Stretch::Decoded(frame, rows)
+                            }
+                            None => self.rows(day.range().intersection(self.range)),
+                        },
+                    );
                 }
                 Some(Stretch::Rows(mut rows, ahead)) => {
-                    let page = if ahead.is_some() { ahead } else { rows.next(want).await? };
+                    let page = if ahead.is_some() {
+                        ahead
+                    } else {
+                        rows.next(want).await?
+                    };
                     self.row_warnings += std::mem::take(&mut rows.warnings);
                     if !rows.is_done() {
                         self.planned.push_front(Stretch::Rows(rows, None));
                     }
-                    let mut readings: Vec<_> = page.into_iter().flatten().map(|row| row.reading).collect();
-                    readings.iter_mut().for_each(|reading| reading.fields.retain(|name, _| self.fields.matches(name)));
+                    let mut readings: Vec<_> =
+                        page.into_iter().flatten().map(|row| row.reading).collect();
+                    readings.iter_mut().for_each(|reading| {
+                        reading.fields.retain(|name, _| self.fields.matches(name))
+                    });
                     return Ok(Some(Piece::Rows(readings)));
                 }
             }
@@ -142,7 +175,11 @@ impl<'a> ReadingScan<'a> {
         if !matches!(self.planned.front(), Some(Stretch::Rows(_, None))) {
             return Ok(());
         }
-        let gaps = self.planned.iter_mut().filter(|stretch| matches!(stretch, Stretch::Rows(..))).take(GAPS_AT_ONCE);
+        let gaps = self
+            .planned
+            .iter_mut()
+            .filter(|stretch| matches!(stretch, Stretch::Rows(..)))
+            .take(GAPS_AT_ONCE);
         let calls: Vec<_> = gaps.map(Stretch::fetch).collect();
         try_join_all(calls).await.map(drop)
     }
@@ -167,7 +204,11 @@ impl<'a> ReadingScan<'a> {
             let page = stored_days(self.history, closed, self.order, self.days).await?;
             (days, self.days) = (page.days, (self.days * 4).min(MAX_DAYS));
             if !page.remaining.is_empty() {
-                rest = if self.order == Order::Asc { whole.since(page.remaining.from) } else { page.remaining };
+                rest = if self.order == Order::Asc {
+                    whole.since(page.remaining.from)
+                } else {
+                    page.remaining
+                };
             }
         }
         let is_asc = self.order == Order::Asc;

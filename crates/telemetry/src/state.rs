@@ -9,8 +9,8 @@ use shared::{
     models::{Domain, Thing},
 };
 use store::{
-    Attributes, Backoff, Condition, Error, Key, Name, Result, Store, Write, entity::VERSION, get_text, random_id,
-    schema::Table, text,
+    Attributes, Backoff, Condition, Error, Key, Name, Result, Store, Write, entity::VERSION,
+    get_text, random_id, schema::Table, text,
 };
 use utoipa::ToSchema;
 
@@ -50,10 +50,16 @@ impl State {
 /// As `==`, except that 30 and 30.0 are one number at any depth.
 fn is_same(a: &Value, b: &Value) -> bool {
     match (a, b) {
-        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
-        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b)),
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
+            a.as_f64() == b.as_f64()
+        }
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b))
+        }
         (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| is_same(a, b)))
+            a.len() == b.len()
+                && a.iter()
+                    .all(|(key, a)| b.get(key).is_some_and(|b| is_same(a, b)))
         }
         _ => a == b,
     }
@@ -61,10 +67,12 @@ fn is_same(a: &Value, b: &Value) -> bool {
 
 fn unmet(desired: &Attributes, reported: &Attributes) -> Attributes {
     let differs = |(key, wanted): (&String, &Value)| match (wanted, reported.get(key)) {
-        (Value::Object(wanted), Some(Value::Object(has))) => {
-            Some(unmet(wanted, has)).filter(|left| !left.is_empty()).map(|left| (key.clone(), left.into()))
+        (Value::Object(wanted), Some(Value::Object(has))) => Some(unmet(wanted, has))
+            .filter(|left| !left.is_empty())
+            .map(|left| (key.clone(), left.into())),
+        (_, has) => {
+            (!has.is_some_and(|has| is_same(wanted, has))).then(|| (key.clone(), wanted.clone()))
         }
-        (_, has) => (!has.is_some_and(|has| is_same(wanted, has))).then(|| (key.clone(), wanted.clone())),
     };
     desired.iter().filter_map(differs).collect()
 }
@@ -77,23 +85,42 @@ pub fn key(domain: &str, thing: &str) -> Key {
 async fn read(store: &Store, thing: &ThingReadings) -> Result<(State, Condition)> {
     let domain = &thing.thing().domain;
     let thing_key = Thing::key(domain, &thing.thing().thing);
-    let item = store.get(&key(domain, &thing.thing().thing)).await?.unwrap_or_default();
+    let item = store
+        .get(&key(domain, &thing.thing().thing))
+        .await?
+        .unwrap_or_default();
     let state = match get_text(&item, STATE).zip(get_text(&item, THING_ID)) {
-        Some((json, thing_id)) if id_records::has_id(store, &thing_key, thing.thing_id(), thing_id).await? => {
+        Some((json, thing_id))
+            if id_records::has_id(store, &thing_key, thing.thing_id(), thing_id).await? =>
+        {
             let generation = get_text(&item, GENERATION).unwrap_or_default().to_owned();
-            State { generation, ..serde_json::from_str(json).map_err(Error::storage)? }
+            State {
+                generation,
+                ..serde_json::from_str(json).map_err(Error::storage)?
+            }
         }
         // The state of an earlier thing, which a script deleted.
-        Some((_, earlier_id)) => State { generation: format!("-{earlier_id}"), ..State::default() },
-        None => State { generation: generation(store, [Domain::key(domain), thing_key]).await?, ..State::default() },
+        Some((_, earlier_id)) => State {
+            generation: format!("-{earlier_id}"),
+            ..State::default()
+        },
+        None => State {
+            generation: generation(store, [Domain::key(domain), thing_key]).await?,
+            ..State::default()
+        },
     };
-    Ok((state, Condition::unchanged(VERSION, item.get(VERSION).cloned())))
+    Ok((
+        state,
+        Condition::unchanged(VERSION, item.get(VERSION).cloned()),
+    ))
 }
 
 /// Made of the last deletions of these names.
 async fn generation(store: &Store, entities: [Key; 2]) -> Result<String> {
     let mut lookup = AuthLookup::cached(store);
-    lookup.fetch(entities.each_ref().map(id_records::key)).await?;
+    lookup
+        .fetch(entities.each_ref().map(id_records::key))
+        .await?;
     let mut generation = String::new();
     for entity in &entities {
         if let Some(deletion) = lookup.id_record(entity).await?.deletion_id() {
@@ -104,7 +131,12 @@ async fn generation(store: &Store, entities: [Key; 2]) -> Result<String> {
 }
 
 pub async fn get(access: &Access<ReadReadings>, thing: &Name) -> Result<State> {
-    Ok(read(access.store(), metrics::thing_access(access, thing).await?.readings()).await?.0)
+    Ok(read(
+        access.store(),
+        metrics::thing_access(access, thing).await?.readings(),
+    )
+    .await?
+    .0)
 }
 
 /// `change` runs again if the state changes meanwhile. A change that changes nothing writes nothing.
@@ -121,7 +153,9 @@ pub async fn update(
         let mut new = old.clone();
         change(&mut new)?;
         if access.own_thing().is_some() && new.desired != old.desired {
-            return Err(Error::forbidden("a thing's key sets only `reported`; `desired` needs the `editor` role"));
+            return Err(Error::forbidden(
+                "a thing's key sets only `reported`; `desired` needs the `editor` role",
+            ));
         }
         if new == old {
             return Ok(old);
@@ -130,7 +164,9 @@ pub async fn update(
         let json = serde_json::to_string(&new).map_err(Error::storage)?;
         let version = text(random_id());
         if json.len() > MAX_BYTES {
-            return Err(Error::TooLarge("a thing's state takes at most 32 KiB as JSON".into()));
+            return Err(Error::TooLarge(
+                "a thing's state takes at most 32 KiB as JSON".into(),
+            ));
         }
         let mut item = key(access.domain_name(), thing).to_item();
         item.extend([
@@ -143,7 +179,12 @@ pub async fn update(
         let mut writes = vec![Write::put(Table::Records, item).when(or_resent)];
         // What a device reports of itself is like its readings, and as frequent.
         if access.own_thing().is_none() {
-            writes.extend(access.audit_log().change_entry("state", thing, Some(&old), Some(&new))?);
+            writes.extend(access.audit_log().change_entry(
+                "state",
+                thing,
+                Some(&old),
+                Some(&new),
+            )?);
         }
         if store.commit(writes).await? {
             return Ok(new);

@@ -34,23 +34,43 @@ pub async fn select_things(
     thing_filter: &ThingFilter,
     request: &PageRequest,
 ) -> Result<SelectedThings> {
-    let history = |thing| ThingReadings::new(access.store(), access.stored_domain(), thing).strict();
+    let history =
+        |thing| ThingReadings::new(access.store(), access.stored_domain(), thing).strict();
     if thing_filter.names.is_empty() {
         let page = things::list(access, None, &thing_filter.labels, request).await?;
-        let things: Vec<_> = page.items.into_iter().map(|listed| history(listed.item)).collect();
+        let things: Vec<_> = page
+            .items
+            .into_iter()
+            .map(|listed| history(listed.item))
+            .collect();
         access.store().raise_limits_for_things(things.len());
         ThingReadings::load_sources(&things).await?;
-        return Ok(SelectedThings { things, next: page.next, unknown: Vec::new(), unreadable: page.unreadable });
+        return Ok(SelectedThings {
+            things,
+            next: page.next,
+            unknown: Vec::new(),
+            unreadable: page.unreadable,
+        });
     }
-    let mut left = thing_filter.names.iter().filter(|name| Some(&***name) > request.after.as_deref());
+    let mut left = thing_filter
+        .names
+        .iter()
+        .filter(|name| Some(&***name) > request.after.as_deref());
     let names: Vec<Name> = left.by_ref().take(request.limit).cloned().collect();
-    let mut chosen =
-        SelectedThings { next: left.next().and(names.last()).map(Name::to_string), ..SelectedThings::default() };
+    let mut chosen = SelectedThings {
+        next: left.next().and(names.last()).map(Name::to_string),
+        ..SelectedThings::default()
+    };
     access.store().raise_limits_for_things(names.len());
     let mut found = metrics::load_things(access, &names, Stored::is_live).await?;
     for name in names {
         match found.remove(&name).filter(Stored::is_live) {
-            Some(thing) if thing_filter.labels.iter().all(|label| label.matches(&thing.value)) => {
+            Some(thing)
+                if thing_filter
+                    .labels
+                    .iter()
+                    .all(|label| label.matches(&thing.value)) =>
+            {
                 chosen.things.push(history(thing))
             }
             Some(_) => {}

@@ -23,7 +23,11 @@ pub struct ThingSet {
 
 impl From<ThingReadings> for ThingSet {
     fn from(thing: ThingReadings) -> Self {
-        Self { things: vec![thing], unknown: Vec::new(), warnings: Vec::new() }
+        Self {
+            things: vec![thing],
+            unknown: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 }
 
@@ -38,7 +42,15 @@ impl ThingSet {
     }
 
     pub async fn select(access: &Access<View>, thing_filter: &ThingFilter) -> Result<Self> {
-        let chosen = select_things(access, thing_filter, &PageRequest { limit: MAX_THINGS, after: None }).await?;
+        let chosen = select_things(
+            access,
+            thing_filter,
+            &PageRequest {
+                limit: MAX_THINGS,
+                after: None,
+            },
+        )
+        .await?;
         if chosen.next.is_some() {
             return Err(Error::QueryTooLarge(format!(
                 "a query takes at most {MAX_THINGS} things, out of a list of about 20,000; name some with `things`, \
@@ -46,7 +58,11 @@ impl ThingSet {
                  domain that has `time_index`"
             )));
         }
-        Ok(Self { warnings: warnings::for_selected_things(&chosen), things: chosen.things, unknown: chosen.unknown })
+        Ok(Self {
+            warnings: warnings::for_selected_things(&chosen),
+            things: chosen.things,
+            unknown: chosen.unknown,
+        })
     }
 }
 
@@ -55,5 +71,6 @@ impl ThingSet {
 pub(crate) fn time_slice_end(thing: &ThingReadings, left: usize) -> Timestamp {
     let now = thing.budget_time();
     let rounds = left.div_ceil(CONCURRENT_THINGS).max(1);
-    now.checked_add(thing.deadline().duration_since(now) / rounds as i32).unwrap_or(now)
+    now.checked_add(thing.deadline().duration_since(now) / rounds as i32)
+        .unwrap_or(now)
 }

@@ -5,7 +5,12 @@ use shared::metrics::RowWarnings;
 
 use crate::SelectedThings;
 
-pub(crate) fn for_rows(RowWarnings { unreadable, altered }: RowWarnings) -> Vec<String> {
+pub(crate) fn for_rows(
+    RowWarnings {
+        unreadable,
+        altered,
+    }: RowWarnings,
+) -> Vec<String> {
     let unreadable = (unreadable > 0).then(|| {
         format!("rows skipped because their `timestamp` is no time such as 2025-08-11T15:00:00Z: {unreadable}")
     });
@@ -20,17 +25,22 @@ pub(crate) fn for_rows(RowWarnings { unreadable, altered }: RowWarnings) -> Vec<
 pub(crate) fn for_selected_things(chosen: &SelectedThings) -> Vec<String> {
     let unknown = chosen.unknown.len();
     let unreadable = chosen.unreadable;
-    let unknown =
-        (unknown > 0).then(|| format!("names in `things` that no thing has: {}", abbreviated_list(&chosen.unknown)));
-    let unreadable =
-        (unreadable > 0).then(|| format!("things left out because their keys are not valid names: {unreadable}"));
+    let unknown = (unknown > 0).then(|| {
+        format!(
+            "names in `things` that no thing has: {}",
+            abbreviated_list(&chosen.unknown)
+        )
+    });
+    let unreadable = (unreadable > 0)
+        .then(|| format!("things left out because their keys are not valid names: {unreadable}"));
     unknown.into_iter().chain(unreadable).collect()
 }
 
 /// The first few names, and how many more there are.
 pub(crate) fn abbreviated_list(names: impl IntoIterator<Item = impl ToString>) -> String {
     let mut names = names.into_iter();
-    let first = Vec::from_iter(names.by_ref().take(10).map(|name| quote(&name.to_string()))).join(", ");
+    let first =
+        Vec::from_iter(names.by_ref().take(10).map(|name| quote(&name.to_string()))).join(", ");
     match names.count() {
         0 => first,
         more => format!("{first} and {more} more"),

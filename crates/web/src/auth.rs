@@ -30,7 +30,11 @@ impl<S: Sync> FromRequestParts<S> for KeyAuth {
 
 impl KeyAuth {
     /// See [`Access::check_key`].
-    pub async fn access<N: Permission>(&self, key: &Secret, domain: Option<&Name>) -> Result<Access<N>, Error> {
+    pub async fn access<N: Permission>(
+        &self,
+        key: &Secret,
+        domain: Option<&Name>,
+    ) -> Result<Access<N>, Error> {
         Access::check_key(&self.0, key, domain).await
     }
 
@@ -45,26 +49,47 @@ impl KeyAuth {
 }
 
 fn context(parts: &Parts) -> Result<RequestContext> {
-    Ok(parts.extensions.get::<RequestStore>().ok_or_else(Problem::internal)?.0.clone())
+    Ok(parts
+        .extensions
+        .get::<RequestStore>()
+        .ok_or_else(Problem::internal)?
+        .0
+        .clone())
 }
 
 fn credentials(parts: &Parts) -> Result<(RequestContext, Secret)> {
     let context = context(parts)?;
     let mut headers = parts.headers.get_all(header::AUTHORIZATION).iter();
-    let bearer =
-        headers.next().filter(|_| headers.next().is_none()).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let Some((_, token)) = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+    let bearer = headers
+        .next()
+        .filter(|_| headers.next().is_none())
+        .and_then(|value| value.to_str().ok()?.split_once(' '));
+    let Some((_, token)) = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+    else {
         let detail = "this needs a token, sent once as `Authorization: Bearer TOKEN`";
-        return Err(Problem::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail));
+        return Err(Problem::new(
+            StatusCode::UNAUTHORIZED,
+            "unauthenticated",
+            detail,
+        ));
     };
-    Ok((context, Secret::parse(token.trim()).ok_or(Error::Unauthenticated)?))
+    Ok((
+        context,
+        Secret::parse(token.trim()).ok_or(Error::Unauthenticated)?,
+    ))
 }
 
 async fn segment<T: FromStr<Err = String>>(parts: &mut Parts, name: &str) -> Result<Option<T>> {
     let segments = RawPathParams::from_request_parts(parts, &()).await;
-    let segments = segments.map_err(|rejection| Error::Malformed(series::InputError::new(rejection.body_text())))?;
-    let value = segments.iter().find(|(key, _)| *key == name).map(|(_, value)| value.parse());
-    Ok(value.transpose().map_err(|detail| Error::malformed(name, detail))?)
+    let segments = segments
+        .map_err(|rejection| Error::Malformed(series::InputError::new(rejection.body_text())))?;
+    let value = segments
+        .iter()
+        .find(|(key, _)| *key == name)
+        .map(|(_, value)| value.parse());
+    Ok(value
+        .transpose()
+        .map_err(|detail| Error::malformed(name, detail))?)
 }
 
 impl<S: Sync> FromRequestParts<S> for Auth<AnonymousAccess> {
@@ -98,8 +123,12 @@ impl<S: Sync> FromRequestParts<S> for Auth<UserAccess> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let (context, secret) = credentials(parts)?;
-        let username = segment(parts, "username").await?.ok_or_else(Problem::internal)?;
-        Ok(Self(UserAccess::check(context.store(), &secret, username).await?))
+        let username = segment(parts, "username")
+            .await?
+            .ok_or_else(Problem::internal)?;
+        Ok(Self(
+            UserAccess::check(context.store(), &secret, username).await?,
+        ))
     }
 }
 
@@ -108,8 +137,12 @@ impl<S: Sync, N: Permission> FromRequestParts<S> for Auth<Access<N>> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let (context, secret) = credentials(parts)?;
-        let domain = segment(parts, "domain").await?.ok_or_else(Problem::internal)?;
+        let domain = segment(parts, "domain")
+            .await?
+            .ok_or_else(Problem::internal)?;
         let thing = segment(parts, "thing").await?;
-        Ok(Self(Access::check(&context, &secret, &domain, thing.as_ref()).await?))
+        Ok(Self(
+            Access::check(&context, &secret, &domain, thing.as_ref()).await?,
+        ))
     }
 }

@@ -38,7 +38,9 @@ impl BodyDamage {
             return Some(Self::Gzip);
         }
         let (before, _) = text.split_once(char::REPLACEMENT_CHARACTER)?;
-        Some(Self::Text { line: before.split('\n').count() })
+        Some(Self::Text {
+            line: before.split('\n').count(),
+        })
     }
 }
 
@@ -73,34 +75,50 @@ impl Body {
 
     /// The bytes, if the body is a table: by its type, or where that promises nothing, by having lines that are not JSON.
     pub fn as_table(&self) -> Option<&[u8]> {
-        let is_declared =
-            ["csv", "tab-separated-values", "vnd.ms-excel"].iter().any(|end| self.media_type.ends_with(end));
+        let is_declared = ["csv", "tab-separated-values", "vnd.ms-excel"]
+            .iter()
+            .any(|end| self.media_type.ends_with(end));
         let is_likely = || {
-            let head = self.bytes.iter().take(64 << 10).filter(|byte| (1..0x80).contains(*byte));
+            let head = self
+                .bytes
+                .iter()
+                .take(64 << 10)
+                .filter(|byte| (1..0x80).contains(*byte));
             let head: String = head.map(|byte| char::from(*byte)).collect();
-            !formats::json::is_json(&head) && head.trim().contains(['\r', '\n']) && head.contains([',', ';', '\t', '|'])
+            !formats::json::is_json(&head)
+                && head.trim().contains(['\r', '\n'])
+                && head.contains([',', ';', '\t', '|'])
         };
         (is_declared || (self.has_generic_media_type() && is_likely())).then_some(&self.bytes)
     }
 
     /// curl's default promises nothing.
     fn has_generic_media_type(&self) -> bool {
-        ["", "application/x-www-form-urlencoded", "application/octet-stream", "text/plain"]
-            .contains(&self.media_type.as_str())
+        [
+            "",
+            "application/x-www-form-urlencoded",
+            "application/octet-stream",
+            "text/plain",
+        ]
+        .contains(&self.media_type.as_str())
     }
 
     /// Refuses a type that promises something other than JSON.
     pub fn require_json(&self) -> Result<()> {
         let media_type = self.media_type.as_str();
-        let is_json =
-            media_type.ends_with("json") || media_type.ends_with("jsonl") || media_type.ends_with("jsonlines");
+        let is_json = media_type.ends_with("json")
+            || media_type.ends_with("jsonl")
+            || media_type.ends_with("jsonlines");
         if self.has_generic_media_type()
             || (is_json && !media_type.contains("senml") && !media_type.contains("json-patch"))
         {
             return Ok(());
         }
         let way_out = "send `application/json`, or readings as `text/csv`; for a file, curl needs --data-binary";
-        Err(Problem::unsupported_media_type(format!("{} is not accepted here; {way_out}", quote(media_type))))
+        Err(Problem::unsupported_media_type(format!(
+            "{} is not accepted here; {way_out}",
+            quote(media_type)
+        )))
     }
 }
 
@@ -115,7 +133,8 @@ pub(crate) async fn receive(body: axum::body::Body) -> Result<Bytes> {
 
 impl Problem {
     pub fn body_too_large() -> Self {
-        Error::TooLarge("a body has at most 4 MiB as sent; split it, or send it gzipped".into()).into()
+        Error::TooLarge("a body has at most 4 MiB as sent; split it, or send it gzipped".into())
+            .into()
     }
 
     pub fn body_truncated() -> Self {
@@ -124,16 +143,32 @@ impl Problem {
 }
 
 fn first_token(headers: &HeaderMap, name: HeaderName) -> String {
-    let value = headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes())).unwrap_or_default();
-    value.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+    let value = headers
+        .get(name)
+        .map(|value| String::from_utf8_lossy(value.as_bytes()))
+        .unwrap_or_default();
+    value
+        .split(';')
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .to_ascii_lowercase()
 }
 
 fn gunzip(packed: &[u8]) -> Result<Bytes, Error> {
     let mut unpacked = Vec::new();
-    let read = MultiGzDecoder::new(packed).take(MAX_DECOMPRESSED_BYTES as u64 + 1).read_to_end(&mut unpacked);
-    read.map_err(|error| Error::Malformed(InputError::new(format!("the body is not valid gzip: {error}"))))?;
+    let read = MultiGzDecoder::new(packed)
+        .take(MAX_DECOMPRESSED_BYTES as u64 + 1)
+        .read_to_end(&mut unpacked);
+    read.map_err(|error| {
+        Error::Malformed(InputError::new(format!(
+            "the body is not valid gzip: {error}"
+        )))
+    })?;
     if unpacked.len() > MAX_DECOMPRESSED_BYTES {
-        return Err(Error::TooLarge("a body has at most 16 MiB once unpacked; split it".into()));
+        return Err(Error::TooLarge(
+            "a body has at most 16 MiB once unpacked; split it".into(),
+        ));
     }
     Ok(unpacked.into())
 }
@@ -162,7 +197,10 @@ impl<S: Sync> FromRequest<S> for Body {
                 )));
             }
         };
-        Ok(Self { bytes, media_type: first_token(&parts.headers, header::CONTENT_TYPE) })
+        Ok(Self {
+            bytes,
+            media_type: first_token(&parts.headers, header::CONTENT_TYPE),
+        })
     }
 }
 
@@ -181,7 +219,11 @@ impl<S: Sync> FromRequest<S> for LinesBody {
         // With an invalid byte back in the place of each U+FFFD, the parser refuses those lines as it would
         // without a gateway.
         let text = body.text()?;
-        let intact_parts = Vec::from_iter(text.split(char::REPLACEMENT_CHARACTER).map(str::as_bytes));
-        Ok(Self(Body { bytes: intact_parts.join(&0xff).into(), media_type: body.media_type.clone() }))
+        let intact_parts =
+            Vec::from_iter(text.split(char::REPLACEMENT_CHARACTER).map(str::as_bytes));
+        Ok(Self(Body {
+            bytes: intact_parts.join(&0xff).into(),
+            media_type: body.media_type.clone(),
+        }))
     }
 }

@@ -23,7 +23,14 @@ use crate::{Problem, Result, body::BodyDamage, envelope::RequestId};
 /// What a URI cannot have in its query. The query arrives encoded, so `%` stays.
 const QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>');
 /// What a URI cannot have in one segment of its path. The path arrives decoded, so `%` stands for itself.
-const SEGMENT: &AsciiSet = &QUERY.add(b'%').add(b'/').add(b'?').add(b'\\').add(b'`').add(b'{').add(b'}');
+const SEGMENT: &AsciiSet = &QUERY
+    .add(b'%')
+    .add(b'/')
+    .add(b'?')
+    .add(b'\\')
+    .add(b'`')
+    .add(b'{')
+    .add(b'}');
 
 /// A request, as the gateway hands it to a function.
 #[derive(Deserialize)]
@@ -66,7 +73,9 @@ pub struct Reply {
 pub async fn handle(router: &Router, event: LambdaEvent<Event>) -> Result<Reply, Error> {
     let response = match event.payload.into_request() {
         Ok(mut request) => {
-            request.extensions_mut().insert(RequestId(event.context.request_id));
+            request
+                .extensions_mut()
+                .insert(RequestId(event.context.request_id));
             router.clone().oneshot(request).await?
         }
         Err(problem) => problem.into_response(),
@@ -77,11 +86,17 @@ pub async fn handle(router: &Router, event: LambdaEvent<Event>) -> Result<Reply,
 impl Event {
     fn into_request(self) -> Result<Request<Body>> {
         let mut uri = Vec::from_iter(self.segments().into_iter().map(encode_segment)).join("/");
-        if let Some(query) = self.raw_query_string.as_deref().filter(|query| !query.is_empty()) {
+        if let Some(query) = self
+            .raw_query_string
+            .as_deref()
+            .filter(|query| !query.is_empty())
+        {
             uri.push('?');
             uri.extend(utf8_percent_encode(query, QUERY));
         }
-        let mut request = Request::builder().method(self.request_context.http.method.as_str()).uri(uri);
+        let mut request = Request::builder()
+            .method(self.request_context.http.method.as_str())
+            .uri(uri);
         for (name, value) in self.headers.unwrap_or_default() {
             request = request.header(name, value);
         }
@@ -94,7 +109,9 @@ impl Event {
             }
             body.into_bytes()
         };
-        request.body(bytes.into()).map_err(|error| malformed(&error))
+        request
+            .body(bytes.into())
+            .map_err(|error| malformed(&error))
     }
 
     /// The decoded segments of the path.
@@ -104,18 +121,25 @@ impl Event {
     fn segments(&self) -> Vec<&str> {
         let agrees = |segments: &Vec<&str>| {
             let path = segments.join("/");
-            path.strip_prefix(&self.raw_path).is_some_and(|rest| rest.is_empty() || rest.starts_with('?'))
+            path.strip_prefix(&self.raw_path)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('?'))
         };
-        self.segments_of_route().filter(agrees).unwrap_or_else(|| self.raw_path.split('/').collect())
+        self.segments_of_route()
+            .filter(agrees)
+            .unwrap_or_else(|| self.raw_path.split('/').collect())
     }
 
     fn segments_of_route(&self) -> Option<Vec<&str>> {
         let (_, pattern) = self.route_key.as_ref()?.split_once(' ')?;
         let parameters = self.path_parameters.as_ref()?;
-        let segments = pattern.split('/').map(|segment| match segment.strip_prefix('{') {
-            Some(name) => parameters.get(name.trim_end_matches('}')).map(String::as_str),
-            None => Some(segment),
-        });
+        let segments = pattern
+            .split('/')
+            .map(|segment| match segment.strip_prefix('{') {
+                Some(name) => parameters
+                    .get(name.trim_end_matches('}'))
+                    .map(String::as_str),
+                None => Some(segment),
+            });
         segments.collect()
     }
 }
@@ -125,14 +149,19 @@ fn encode_segment(segment: &str) -> String {
 }
 
 fn malformed(cause: &dyn std::fmt::Display) -> Problem {
-    store::Error::Malformed(InputError::new(format!("this is not a valid HTTP request: {cause}"))).into()
+    store::Error::Malformed(InputError::new(format!(
+        "this is not a valid HTTP request: {cause}"
+    )))
+    .into()
 }
 
 impl Reply {
     async fn of(response: Response) -> Result<Self, Error> {
         let (parts, body) = response.into_parts();
         let bytes: Bytes = to_bytes(body, usize::MAX).await?;
-        let text = std::str::from_utf8(&bytes).ok().filter(|_| is_text(&parts.headers));
+        let text = std::str::from_utf8(&bytes)
+            .ok()
+            .filter(|_| is_text(&parts.headers));
         Ok(Self {
             status_code: parts.status.as_u16(),
             headers: join_repeated(&parts.headers),
@@ -143,7 +172,10 @@ impl Reply {
 }
 
 fn is_text(headers: &HeaderMap) -> bool {
-    let media_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or("text/plain");
+    let media_type = headers
+        .get(header::CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or("text/plain");
     let is_json = media_type.starts_with("application/json") || media_type.ends_with("+json");
     let is_textual = is_json || media_type.starts_with("text/") || media_type.ends_with("+xml");
     is_textual && !headers.contains_key(header::CONTENT_ENCODING)

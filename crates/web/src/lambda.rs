@@ -18,7 +18,11 @@ pub async fn run_with<T: Clone + Send + Sync + 'static>(
     settings: fn() -> T,
 ) -> Result<(), Error> {
     runtime::logs::init();
-    serve(routes.layer(axum::Extension(settings())), Some(runtime::aws::lambda_store()?)).await
+    serve(
+        routes.layer(axum::Extension(settings())),
+        Some(runtime::aws::lambda_store()?),
+    )
+    .await
 }
 
 /// For a function that reads no table.
@@ -34,6 +38,11 @@ async fn serve(routes: OpenApiRouter, store: Option<Store>) -> Result<(), Error>
 
 /// The routes with all that surrounds them, as the environment sets it.
 pub fn router(routes: OpenApiRouter, store: Option<Store>) -> Result<axum::Router, Error> {
-    let cors: Cors = std::env::var("THINGSTEAD_CORS_ORIGINS").unwrap_or_default().parse()?;
-    Ok(with_server_middleware(with_request_middleware(routes, store), &cors))
+    let cors: Cors = std::env::var("THINGSTEAD_CORS_ORIGINS")
+        .unwrap_or_default()
+        .parse()?;
+    Ok(with_server_middleware(
+        with_request_middleware(routes, store),
+        &cors,
+    ))
 }

@@ -18,8 +18,17 @@ impl ConsoleLink {
     /// At the address that the request came to. Only its own sender sees the result, so the headers can be believed.
     pub fn new(headers: &HeaderMap, page: &str, secret: &Secret) -> Self {
         let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
-        let scheme = if text("x-forwarded-proto") == Some("https") { "https" } else { "http" };
-        let origin = text("host").map(|host| format!("{scheme}://{host}")).unwrap_or_default();
-        Self { link: format!("{origin}/#/{page}/{}", secret.reveal()), token: secret.reveal().to_owned() }
+        let scheme = if text("x-forwarded-proto") == Some("https") {
+            "https"
+        } else {
+            "http"
+        };
+        let origin = text("host")
+            .map(|host| format!("{scheme}://{host}"))
+            .unwrap_or_default();
+        Self {
+            link: format!("{origin}/#/{page}/{}", secret.reveal()),
+            token: secret.reveal().to_owned(),
+        }
     }
 }

@@ -40,10 +40,15 @@ pub enum Format {
 impl Format {
     /// The first type in `Accept` that is one of ours, or else JSON.
     pub fn from_accept_header(headers: &HeaderMap) -> Self {
-        let accept = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let accept = headers
+            .get(header::ACCEPT)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default();
         let known = |entry: &str| match entry.split(';').next()?.trim() {
             "application/json" => Some(Self::Json),
-            "application/x-ndjson" | "application/ndjson" | "application/jsonl" => Some(Self::Ndjson),
+            "application/x-ndjson" | "application/ndjson" | "application/jsonl" => {
+                Some(Self::Ndjson)
+            }
             "text/csv" => Some(Self::Csv),
             _ => None,
         };
@@ -67,8 +72,20 @@ pub struct ListWriter {
 
 impl ListWriter {
     pub fn new(format: Format) -> Self {
-        let body = if format == Format::Json { br#"{"items":["#.to_vec() } else { Vec::new() };
-        Self { format, body, escaped_bytes: 0, sheet: CsvWriter::default(), rows: 0, is_full: false, every: None }
+        let body = if format == Format::Json {
+            br#"{"items":["#.to_vec()
+        } else {
+            Vec::new()
+        };
+        Self {
+            format,
+            body,
+            escaped_bytes: 0,
+            sheet: CsvWriter::default(),
+            rows: 0,
+            is_full: false,
+            every: None,
+        }
     }
 
     /// Columns that CSV starts with, whether or not an item has them.
@@ -90,19 +107,37 @@ impl ListWriter {
         let mut rows = self.rows;
         let mut written = true;
         for item in items {
-            self.body.extend((self.format == Format::Json && rows > 0).then_some(b','));
+            self.body
+                .extend((self.format == Format::Json && rows > 0).then_some(b','));
             let line = self.body.len();
             written &= serde_json::to_writer(&mut self.body, &item).is_ok();
-            written &=
-                self.format != Format::Csv || self.sheet.add(&String::from_utf8_lossy(&self.body[line..])).is_ok();
-            self.body.extend((self.format != Format::Json).then_some(b'\n'));
+            written &= self.format != Format::Csv
+                || self
+                    .sheet
+                    .add(&String::from_utf8_lossy(&self.body[line..]))
+                    .is_ok();
+            self.body
+                .extend((self.format != Format::Json).then_some(b'\n'));
             rows += 1;
         }
         // CSV doubles its quotes, and has a comma for each empty cell.
-        let (escape, commas) = if self.format == Format::Csv { (3, rows * self.sheet.width()) } else { (1, 0) };
+        let (escape, commas) = if self.format == Format::Csv {
+            (3, rows * self.sheet.width())
+        } else {
+            (1, 0)
+        };
         let added = &self.body[start..];
-        let size = added.len() + escape * added.iter().filter(|byte| matches!(byte, b'"' | b'\\' | b'\n')).count();
-        let max_bytes = if rows == 1 { MAX_SINGLE_ITEM_BYTES } else { MAX_ESCAPED_BYTES };
+        let size = added.len()
+            + escape
+                * added
+                    .iter()
+                    .filter(|byte| matches!(byte, b'"' | b'\\' | b'\n'))
+                    .count();
+        let max_bytes = if rows == 1 {
+            MAX_SINGLE_ITEM_BYTES
+        } else {
+            MAX_ESCAPED_BYTES
+        };
         let fits = written && (self.escaped_bytes + size + commas <= max_bytes);
         if fits {
             (self.escaped_bytes, self.rows) = (self.escaped_bytes + size, rows);
@@ -118,7 +153,9 @@ impl ListWriter {
         let mut csv = Vec::new();
         self.sheet.write_header(&mut csv);
         // Each line has parsed once already.
-        String::from_utf8_lossy(&self.body).lines().for_each(|line| _ = self.sheet.write_row(line, &mut csv));
+        String::from_utf8_lossy(&self.body)
+            .lines()
+            .for_each(|line| _ = self.sheet.write_row(line, &mut csv));
         csv
     }
 
@@ -138,16 +175,36 @@ impl ListWriter {
     }
 
     /// `next` is the position where the next page starts.
-    pub fn finish(mut self, pagination: &Pagination, next: Option<&impl Serialize>, warnings: &[String]) -> Response {
+    pub fn finish(
+        mut self,
+        pagination: &Pagination,
+        next: Option<&impl Serialize>,
+        warnings: &[String],
+    ) -> Response {
         let cursor = next.map(|position| pagination.encode_cursor(position));
         let mut headers = HeaderMap::new();
-        headers.extend(cursor.as_ref().and_then(|cursor| Some((header::LINK, pagination.link(cursor).parse().ok()?))));
+        headers.extend(
+            cursor
+                .as_ref()
+                .and_then(|cursor| Some((header::LINK, pagination.link(cursor).parse().ok()?))),
+        );
         let warnings = (!warnings.is_empty()).then(|| serde_json::json!(warnings).to_string());
         let media_type = match self.format {
             Format::Json => {
-                let warnings = warnings.map(|list| format!(r#","warnings":{list}"#)).unwrap_or_default();
-                let every = self.every.map(|every| format!(r#","every":"{every}""#)).unwrap_or_default();
-                self.body.extend(format!(r#"],"next":{}{every}{warnings}}}"#, serde_json::json!(cursor)).bytes());
+                let warnings = warnings
+                    .map(|list| format!(r#","warnings":{list}"#))
+                    .unwrap_or_default();
+                let every = self
+                    .every
+                    .map(|every| format!(r#","every":"{every}""#))
+                    .unwrap_or_default();
+                self.body.extend(
+                    format!(
+                        r#"],"next":{}{every}{warnings}}}"#,
+                        serde_json::json!(cursor)
+                    )
+                    .bytes(),
+                );
                 "application/json"
             }
             Format::Ndjson | Format::Csv => {

@@ -5,8 +5,8 @@ use store::{Name, Username};
 use utoipa::{
     PartialSchema, ToSchema,
     openapi::{
-        ComponentsBuilder, ContentBuilder, InfoBuilder, License, ObjectBuilder, OpenApi, Ref, RefOr, Response,
-        ResponseBuilder, Schema, SecurityRequirement, Type,
+        ComponentsBuilder, ContentBuilder, InfoBuilder, License, ObjectBuilder, OpenApi, Ref,
+        RefOr, Response, ResponseBuilder, Schema, SecurityRequirement, Type,
         path::Operation,
         security::{Http, HttpAuthScheme, SecurityScheme},
     },
@@ -25,7 +25,9 @@ pub fn operations(document: &mut OpenApi) -> impl Iterator<Item = (&str, Method,
             (Method::PATCH, &mut item.patch),
             (Method::DELETE, &mut item.delete),
         ];
-        slots.into_iter().filter_map(|(method, slot)| Some((path.as_str(), method, slot.as_mut()?)))
+        slots
+            .into_iter()
+            .filter_map(|(method, slot)| Some((path.as_str(), method, slot.as_mut()?)))
     })
 }
 
@@ -34,13 +36,19 @@ const FOREIGN: &str = "x-foreign-protocol";
 /// Marks routes that follow another system's protocol: they ignore unknown parameters, and have errors of their own.
 pub fn mark_foreign_protocol(protocol: &str, mut routes: OpenApiRouter) -> OpenApiRouter {
     for (_, _, operation) in operations(routes.get_openapi_mut()) {
-        operation.extensions.get_or_insert_default().insert(FOREIGN.into(), protocol.into());
+        operation
+            .extensions
+            .get_or_insert_default()
+            .insert(FOREIGN.into(), protocol.into());
     }
     routes
 }
 
 pub fn is_foreign_protocol(operation: &Operation) -> bool {
-    operation.extensions.as_ref().is_some_and(|extensions| extensions.contains_key(FOREIGN))
+    operation
+        .extensions
+        .as_ref()
+        .is_some_and(|extensions| extensions.contains_key(FOREIGN))
 }
 
 /// The schema of `T` with one more, optional, text property.
@@ -53,8 +61,12 @@ pub fn with_string_properties<T: PartialSchema>(properties: &[(&str, &str)]) -> 
     let mut schema = T::schema();
     if let RefOr::T(Schema::Object(object)) = &mut schema {
         for (name, description) in properties {
-            let property = ObjectBuilder::new().schema_type(Type::String).description(Some(*description));
-            object.properties.insert((*name).to_owned(), property.into());
+            let property = ObjectBuilder::new()
+                .schema_type(Type::String)
+                .description(Some(*description));
+            object
+                .properties
+                .insert((*name).to_owned(), property.into());
         }
     }
     schema
@@ -63,7 +75,10 @@ pub fn with_string_properties<T: PartialSchema>(properties: &[(&str, &str)]) -> 
 /// The whole API, from each function's name and description, with what all operations share.
 pub fn document(functions: Vec<(&str, OpenApi)>) -> OpenApi {
     let shared = ComponentsBuilder::new()
-        .security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)))
+        .security_scheme(
+            "token",
+            SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)),
+        )
         .schema_from::<Problem>()
         .schema_from::<ErrorEntry>()
         .schema_from::<Format>()
@@ -72,23 +87,31 @@ pub fn document(functions: Vec<(&str, OpenApi)>) -> OpenApi {
     let info = InfoBuilder::new()
         .title("Thingstead")
         .version(env!("CARGO_PKG_VERSION"))
-        .description(Some("Users, domains, memberships, things and their readings."))
+        .description(Some(
+            "Users, domains, memberships, things and their readings.",
+        ))
         .license(Some(License::new(env!("CARGO_PKG_LICENSE"))));
     let mut whole = OpenApi::builder()
         .info(info)
         .components(Some(shared.build()))
         .security(Some([SecurityRequirement::new("token", [""; 0])]))
         .build();
-    let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name(Problem::name()))).build();
-    let refusal =
-        ResponseBuilder::new().description("A refusal or a failure").content("application/problem+json", problem);
+    let problem = ContentBuilder::new()
+        .schema(Some(Ref::from_schema_name(Problem::name())))
+        .build();
+    let refusal = ResponseBuilder::new()
+        .description("A refusal or a failure")
+        .content("application/problem+json", problem);
     let refusal = refusal.build();
     for (name, mut part) in functions {
         for (_, _, operation) in operations(&mut part) {
             operation.tags = Some(vec![name.to_owned()]);
             let own = is_foreign_protocol(operation)
                 .then(|| Response::new("A refusal or a failure, as that protocol has it"));
-            operation.responses.responses.insert("default".into(), own.unwrap_or_else(|| refusal.clone()).into());
+            operation.responses.responses.insert(
+                "default".into(),
+                own.unwrap_or_else(|| refusal.clone()).into(),
+            );
         }
         whole.merge(part);
     }

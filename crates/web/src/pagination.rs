@@ -36,15 +36,29 @@ impl<S: Sync> FromRequestParts<S> for Pagination {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        Ok(Self { params: Query::from_request_parts(parts, state).await?.0, uri: parts.uri.clone() })
+        Ok(Self {
+            params: Query::from_request_parts(parts, state).await?.0,
+            uri: parts.uri.clone(),
+        })
     }
 }
 
 impl Pagination {
     pub fn limit(&self, default: usize, most: usize) -> Result<usize> {
-        let limit = self.params.limit.map_or(Some(default), |limit| limit.try_into().ok());
-        let refusal = || Error::invalid("limit", format!("this is from 1 to {most}; follow `next` for more")).into();
-        limit.filter(|limit| (1..=most).contains(limit)).ok_or_else(refusal)
+        let limit = self
+            .params
+            .limit
+            .map_or(Some(default), |limit| limit.try_into().ok());
+        let refusal = || {
+            Error::invalid(
+                "limit",
+                format!("this is from 1 to {most}; follow `next` for more"),
+            )
+            .into()
+        };
+        limit
+            .filter(|limit| (1..=most).contains(limit))
+            .ok_or_else(refusal)
     }
 
     /// A CSV or NDJSON body has no `next` to show that it was cut. So a caller who does not page gets all or nothing.
@@ -56,9 +70,15 @@ impl Pagination {
         let open = |cursor: &String| {
             let bytes = URL_SAFE_NO_PAD.decode(cursor).ok()?;
             let (seal, position) = bytes.split_at_checked(CHECKSUM_BYTES)?;
-            serde_json::from_slice(position).ok().filter(|_| seal == self.checksum(position))
+            serde_json::from_slice(position)
+                .ok()
+                .filter(|_| seal == self.checksum(position))
         };
-        self.params.cursor.as_ref().map(|cursor| open(cursor).ok_or_else(invalid_cursor)).transpose()
+        self.params
+            .cursor
+            .as_ref()
+            .map(|cursor| open(cursor).ok_or_else(invalid_cursor))
+            .transpose()
     }
 
     pub fn encode_cursor(&self, position: &impl Serialize) -> String {
@@ -67,8 +87,11 @@ impl Pagination {
     }
 
     fn pairs(&self, without: &[&str]) -> Vec<(String, String)> {
-        let pairs = form_urlencoded::parse(self.uri.query().unwrap_or_default().as_bytes()).into_owned();
-        pairs.filter(|(name, _)| !without.contains(&name.as_str())).collect()
+        let pairs =
+            form_urlencoded::parse(self.uri.query().unwrap_or_default().as_bytes()).into_owned();
+        pairs
+            .filter(|(name, _)| !without.contains(&name.as_str()))
+            .collect()
     }
 
     fn checksum(&self, position: &[u8]) -> Vec<u8> {
@@ -76,33 +99,56 @@ impl Pagination {
         pairs.sort();
         let path = percent_encoding::percent_decode_str(self.uri.path()).decode_utf8_lossy();
         let scope = serde_json::to_vec(&(path, pairs)).unwrap_or_default();
-        Sha256::new().chain_update(scope).chain_update(position).finalize()[..CHECKSUM_BYTES].to_vec()
+        Sha256::new()
+            .chain_update(scope)
+            .chain_update(position)
+            .finalize()[..CHECKSUM_BYTES]
+            .to_vec()
     }
 
     /// The value of the `Link` header that leads to `cursor`.
     pub(crate) fn link(&self, cursor: &str) -> String {
         let mut query = form_urlencoded::Serializer::new(String::new());
-        query.extend_pairs(self.pairs(&["cursor"])).append_pair("cursor", cursor);
+        query
+            .extend_pairs(self.pairs(&["cursor"]))
+            .append_pair("cursor", cursor);
         format!("<{}?{}>; rel=\"next\"", self.uri.path(), query.finish())
     }
 
     /// For a list of entities: 100 at a time, or up to 1,000.
     pub fn page_request(&self) -> Result<PageRequest> {
         let after = self.decode_cursor::<String>()?;
-        if after.as_ref().is_some_and(|after| !(1..=1_024).contains(&after.len())) {
+        if after
+            .as_ref()
+            .is_some_and(|after| !(1..=1_024).contains(&after.len()))
+        {
             return Err(invalid_cursor());
         }
-        Ok(PageRequest { limit: self.limit(100, 1_000)?, after })
+        Ok(PageRequest {
+            limit: self.limit(100, 1_000)?,
+            after,
+        })
     }
 
     pub fn reply<T: Serialize>(&self, page: Page<T>) -> Response {
         let mut writer = ListWriter::new(Format::Json);
         let mut next = page.next;
-        if let Some(unfit) = page.items.iter().position(|listed| !writer.push(&listed.item)) {
+        if let Some(unfit) = page
+            .items
+            .iter()
+            .position(|listed| !writer.push(&listed.item))
+        {
             next = Some(page.items[unfit.saturating_sub(1)].position.clone());
         }
-        let warning = format!("{} items are left out because their keys are not valid names", page.unreadable);
-        writer.finish(self, next.as_ref(), &Vec::from_iter((page.unreadable > 0).then_some(warning)))
+        let warning = format!(
+            "{} items are left out because their keys are not valid names",
+            page.unreadable
+        );
+        writer.finish(
+            self,
+            next.as_ref(),
+            &Vec::from_iter((page.unreadable > 0).then_some(warning)),
+        )
     }
 }
 

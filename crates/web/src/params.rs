@@ -16,7 +16,10 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let path = axum::extract::Path::from_request_parts(parts, state).await;
-        Ok(Self(path.map_err(|rejection| Error::Malformed(InputError::new(rejection.body_text())))?.0))
+        Ok(Self(
+            path.map_err(|rejection| Error::Malformed(InputError::new(rejection.body_text())))?
+                .0,
+        ))
     }
 }
 
@@ -60,7 +63,10 @@ pub struct TimeParams {
 
 impl TimeParams {
     pub fn zone<N>(&self, access: &Access<N>) -> Zone {
-        self.tz.as_ref().unwrap_or(&access.domain().timezone).clone()
+        self.tz
+            .as_ref()
+            .unwrap_or(&access.domain().timezone)
+            .clone()
     }
 
     /// As [`Self::zone`], but refused if the domain's zone would apply and is not known.
@@ -75,13 +81,20 @@ impl TimeParams {
         let zone = self.zone(access);
         let now = access.now();
         let bound = |name, text: &Option<String>, default| {
-            text.as_ref()
-                .map_or(Ok(default), |text| parse_bound(text, &zone, now).map_err(|why| Error::malformed(name, why)))
+            text.as_ref().map_or(Ok(default), |text| {
+                parse_bound(text, &zone, now).map_err(|why| Error::malformed(name, why))
+            })
         };
-        let range =
-            Range { from: bound("from", &self.from, Range::ALL.from)?, to: bound("to", &self.to, Range::ALL.to)? };
+        let range = Range {
+            from: bound("from", &self.from, Range::ALL.from)?,
+            to: bound("to", &self.to, Range::ALL.to)?,
+        };
         if range.from > range.to {
-            return Err(Error::invalid("from", format!("{} is after `to`, {}", range.from, range.to)).into());
+            return Err(Error::invalid(
+                "from",
+                format!("{} is after `to`, {}", range.from, range.to),
+            )
+            .into());
         }
         Ok(range)
     }
@@ -94,20 +107,26 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let pairs = serde_html_form::Deserializer::from_bytes(parts.uri.query().unwrap_or_default().as_bytes());
+        let pairs = serde_html_form::Deserializer::from_bytes(
+            parts.uri.query().unwrap_or_default().as_bytes(),
+        );
         serde_path_to_error::deserialize(pairs)
             .map(Self)
             .map_err(|error| Error::Malformed(to_input_error(&error)).into())
     }
 }
 
-pub(crate) fn to_input_error<E: std::fmt::Display>(error: &serde_path_to_error::Error<E>) -> InputError {
+pub(crate) fn to_input_error<E: std::fmt::Display>(
+    error: &serde_path_to_error::Error<E>,
+) -> InputError {
     let detail = error
         .inner()
         .to_string()
         .replace("unknown field", "unknown property")
         .replace("unknown variant", "unknown value");
-    let missing = detail.strip_prefix("missing field `").map(|rest| rest.trim_end_matches('`'));
+    let missing = detail
+        .strip_prefix("missing field `")
+        .map(|rest| rest.trim_end_matches('`'));
     match (error.path().to_string().as_str(), missing) {
         (".", None) => InputError::new(detail),
         (".", Some(name)) => InputError::for_field(name, "this is required"),

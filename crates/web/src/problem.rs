@@ -56,7 +56,14 @@ impl Problem {
 
     pub fn new(status: StatusCode, code: &'static str, detail: impl ToString) -> Self {
         let title = status.canonical_reason().unwrap_or_default();
-        Self { status: status.as_u16(), title, code, detail: detail.to_string(), errors: Vec::new(), wait: None }
+        Self {
+            status: status.as_u16(),
+            title,
+            code,
+            detail: detail.to_string(),
+            errors: Vec::new(),
+            wait: None,
+        }
     }
 
     pub fn status(&self) -> StatusCode {
@@ -74,11 +81,17 @@ impl Problem {
 
     /// For a reply of another shape that stands for this problem. `None` if the request was not to blame.
     pub fn refusal_reason(&self) -> Option<Extension<RefusalReason>> {
-        self.status().is_client_error().then(|| Extension(RefusalReason(self.detail.clone())))
+        self.status()
+            .is_client_error()
+            .then(|| Extension(RefusalReason(self.detail.clone())))
     }
 
     pub fn unsupported_media_type(detail: impl ToString) -> Self {
-        Self::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type", detail)
+        Self::new(
+            StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            "unsupported_media_type",
+            detail,
+        )
     }
 
     pub(crate) fn internal() -> Self {
@@ -100,7 +113,9 @@ impl From<Error> for Problem {
             Error::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
             Error::QueryTooLarge(_) => (StatusCode::UNPROCESSABLE_ENTITY, "too_much"),
             Error::RateLimited { .. } => (StatusCode::TOO_MANY_REQUESTS, "too_fast"),
-            Error::Unavailable(_) if error.is_store_damage() => (StatusCode::SERVICE_UNAVAILABLE, Self::STORE_DAMAGED),
+            Error::Unavailable(_) if error.is_store_damage() => {
+                (StatusCode::SERVICE_UNAVAILABLE, Self::STORE_DAMAGED)
+            }
             Error::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
             Error::Storage(cause) => {
                 // SDK errors can name tables and accounts, so the cause goes only to the log.
@@ -110,11 +125,18 @@ impl From<Error> for Problem {
         };
         let problem = Self::new(status, code, &error);
         match error {
-            Error::Malformed(flaw) => Self { errors: vec![flaw], ..problem },
-            Error::Invalid(flaws) => Self { errors: flaws.into_iter().take(MAX_ERRORS).collect(), ..problem },
-            Error::RateLimited { wait, .. } => {
-                Self { wait: Some((wait.as_secs_f64().ceil() as i64).max(1)), ..problem }
-            }
+            Error::Malformed(flaw) => Self {
+                errors: vec![flaw],
+                ..problem
+            },
+            Error::Invalid(flaws) => Self {
+                errors: flaws.into_iter().take(MAX_ERRORS).collect(),
+                ..problem
+            },
+            Error::RateLimited { wait, .. } => Self {
+                wait: Some((wait.as_secs_f64().ceil() as i64).max(1)),
+                ..problem
+            },
             _ => problem,
         }
     }
@@ -136,10 +158,17 @@ impl IntoResponse for Problem {
         let wait = self.retry_after();
         let cause = self.refusal_reason();
         let is_lasting = self.code == Self::STORE_DAMAGED;
-        let mut response =
-            (status, cause, [(header::CONTENT_TYPE, "application/problem+json")], Json(self)).into_response();
+        let mut response = (
+            status,
+            cause,
+            [(header::CONTENT_TYPE, "application/problem+json")],
+            Json(self),
+        )
+            .into_response();
         let extra = match status {
-            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+            StatusCode::UNAUTHORIZED => {
+                Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")))
+            }
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE if !is_lasting => {
                 Some((header::RETRY_AFTER, wait))
             }

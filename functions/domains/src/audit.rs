@@ -26,8 +26,22 @@ pub async fn read_audit_log(
     pagination: Pagination,
 ) -> Result<Response> {
     let is_wanted = |entry: &AuditEntry| {
-        filter.action.as_ref().is_none_or(|start| entry.action.starts_with(start))
-            && filter.target.as_ref().is_none_or(|target| entry.target == *target)
+        filter
+            .action
+            .as_ref()
+            .is_none_or(|start| entry.action.starts_with(start))
+            && filter
+                .target
+                .as_ref()
+                .is_none_or(|target| entry.target == *target)
     };
-    Ok(pagination.reply(audit::list(&access, time.range(&access)?, is_wanted, &pagination.page_request()?).await?))
+    Ok(pagination.reply(
+        audit::list(
+            &access,
+            time.range(&access)?,
+            is_wanted,
+            &pagination.page_request()?,
+        )
+        .await?,
+    ))
 }

@@ -11,24 +11,36 @@ web::schema_with!(NewDomain = Domain + "admin": "The first admin, by default the
 /// Create a domain with its first admin. For operators.
 #[utoipa::path(post, path = "/v1/domains", request_body = NewDomain,
     responses((status = 201, description = "The new domain", body = Domain)))]
-pub async fn create_domain(Auth(operator): Auth<Operator>, mut body: JsonBody) -> Result<WithEtag<Domain>> {
+pub async fn create_domain(
+    Auth(operator): Auth<Operator>,
+    mut body: JsonBody,
+) -> Result<WithEtag<Domain>> {
     let admin = body.take("admin")?;
-    Ok(WithEtag::created(domains::create(&operator, body.parse()?, admin).await?))
+    Ok(WithEtag::created(
+        domains::create(&operator, body.parse()?, admin).await?,
+    ))
 }
 
 /// List the caller's domains. An operator gets all, in no particular order.
 #[utoipa::path(get, path = "/v1/domains", params(PageParams),
     responses((status = 200, description = "A page of domains", body = List<Domain>)))]
 pub async fn list_domains(Auth(caller): Auth<Caller>, pagination: Pagination) -> Result<Response> {
-    Ok(pagination
-        .reply(domains::list(&caller, &pagination.page_request()?).await?.with_extra_shown(caller.can_see_extra())))
+    Ok(pagination.reply(
+        domains::list(&caller, &pagination.page_request()?)
+            .await?
+            .with_extra_shown(caller.can_see_extra()),
+    ))
 }
 
 /// Read a domain's settings.
 #[utoipa::path(get, path = "/v1/domains/{domain}", params(DomainPath),
     responses((status = 200, description = "The domain", body = Domain)))]
 pub async fn get_domain(Auth(access): Auth<Access<View>>) -> Result<WithEtag<Domain>> {
-    Ok(WithEtag::ok(domains::get(&access).await?.with_extra_shown(access.can_see_extra())))
+    Ok(WithEtag::ok(
+        domains::get(&access)
+            .await?
+            .with_extra_shown(access.can_see_extra()),
+    ))
 }
 
 /// Change a domain's settings by a JSON merge patch, where null restores a default. For admins.
@@ -39,13 +51,20 @@ pub async fn update_domain(
     if_match: IfMatch,
     body: JsonBody,
 ) -> Result<WithEtag<Domain>> {
-    Ok(WithEtag::ok(domains::update(&access, web::merge_patch(body, if_match, true)?).await?.with_extra_shown(true)))
+    Ok(WithEtag::ok(
+        domains::update(&access, web::merge_patch(body, if_match, true)?)
+            .await?
+            .with_extra_shown(true),
+    ))
 }
 
 /// Delete a domain with its things, readings, keys, memberships, rules, alerts and audit log. For admins.
 #[utoipa::path(delete, path = "/v1/domains/{domain}", params(DomainPath),
     responses((status = 202, description = "Gone; the name is free once the worker has purged it")))]
-pub async fn delete_domain(Auth(access): Auth<Access<Admin>>, if_match: IfMatch) -> Result<StatusCode> {
+pub async fn delete_domain(
+    Auth(access): Auth<Access<Admin>>,
+    if_match: IfMatch,
+) -> Result<StatusCode> {
     domains::delete(&access, |domain| if_match.check(Some(domain))).await?;
     Ok(StatusCode::ACCEPTED)
 }

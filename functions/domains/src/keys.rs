@@ -28,23 +28,42 @@ pub async fn create_domain_key(
     let role = role.ok_or_else(|| Error::invalid("role", format!("this is required: {ROLES}")))?;
     Ok((
         StatusCode::CREATED,
-        Json(TokenManager::for_domain(&access, role).await?.with_thing_tag(thing_tag)?.issue(new).await?),
+        Json(
+            TokenManager::for_domain(&access, role)
+                .await?
+                .with_thing_tag(thing_tag)?
+                .issue(new)
+                .await?,
+        ),
     ))
 }
 
 /// List a domain's keys. For admins.
 #[utoipa::path(get, path = "/v1/domains/{domain}/keys", params(DomainPath, PageParams),
     responses((status = 200, description = "A page of keys", body = List<TokenInfo>)))]
-pub async fn list_domain_keys(Auth(access): Auth<Access<Admin>>, pagination: Pagination) -> Result<Response> {
-    Ok(pagination
-        .reply(TokenManager::for_domain(&access, KeyRole::Ingest).await?.list(&pagination.page_request()?).await?))
+pub async fn list_domain_keys(
+    Auth(access): Auth<Access<Admin>>,
+    pagination: Pagination,
+) -> Result<Response> {
+    Ok(pagination.reply(
+        TokenManager::for_domain(&access, KeyRole::Ingest)
+            .await?
+            .list(&pagination.page_request()?)
+            .await?,
+    ))
 }
 
 /// Revoke a domain key. For admins.
 #[utoipa::path(delete, path = "/v1/domains/{domain}/keys/{id}", params(DomainPath, TokenPath),
     responses((status = 204, description = "It stops working within 5 seconds")))]
-pub async fn revoke_domain_key(Auth(access): Auth<Access<Admin>>, Path(path): Path<TokenPath>) -> Result<StatusCode> {
-    TokenManager::for_domain(&access, KeyRole::Ingest).await?.revoke(&path.id).await?;
+pub async fn revoke_domain_key(
+    Auth(access): Auth<Access<Admin>>,
+    Path(path): Path<TokenPath>,
+) -> Result<StatusCode> {
+    TokenManager::for_domain(&access, KeyRole::Ingest)
+        .await?
+        .revoke(&path.id)
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -54,6 +73,9 @@ pub async fn revoke_domain_key(Auth(access): Auth<Access<Admin>>, Path(path): Pa
 /// it issued too. Whoever knows the key can use it again, so revoke it instead if its maker may have kept it.
 #[utoipa::path(post, path = "/v1/domains/{domain}/keys/{id}/takeover", params(DomainPath, TokenPath),
     responses((status = 200, description = "The key", body = TokenInfo)))]
-pub async fn take_over_key(Auth(access): Auth<Access<Admin>>, Path(path): Path<TokenPath>) -> Result<Json<TokenInfo>> {
+pub async fn take_over_key(
+    Auth(access): Auth<Access<Admin>>,
+    Path(path): Path<TokenPath>,
+) -> Result<Json<TokenInfo>> {
     Ok(Json(tokens::take_over(&access, &path.id).await?))
 }

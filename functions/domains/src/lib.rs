@@ -10,7 +10,11 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(domains::create_domain, domains::list_domains))
-        .routes(routes!(domains::get_domain, domains::update_domain, domains::delete_domain))
+        .routes(routes!(
+            domains::get_domain,
+            domains::update_domain,
+            domains::delete_domain
+        ))
         .routes(routes!(keys::create_domain_key, keys::list_domain_keys))
         .routes(routes!(keys::revoke_domain_key))
         .routes(routes!(keys::take_over_key))

@@ -18,7 +18,9 @@ pub async fn start_restore(
     body: Body,
 ) -> Result<WithEtag<Domain>> {
     body.require_json()?;
-    Ok(WithEtag::created(restore::start(&operator, &path.domain, restore::parse(body.bytes())?).await?))
+    Ok(WithEtag::created(
+        restore::start(&operator, &path.domain, restore::parse(body.bytes())?).await?,
+    ))
 }
 
 /// Tell whether a restore of the domain is unfinished, and from which backup. For admins.
@@ -33,7 +35,10 @@ pub async fn get_restore(Auth(access): Auth<Access<Admin>>) -> Result<Json<Resto
 /// The body is `{"items": [{"entry": ENTRY, "position": N}]}`, where N counts the entries from the oldest on.
 #[utoipa::path(post, path = "/v1/domains/{domain}/restore/audit", params(DomainPath), request_body = Object,
     responses((status = 200, description = "Which entries were refused", body = RestoreOutcome)))]
-pub async fn restore_audit_log(Auth(access): Auth<Access<Admin>>, body: Body) -> Result<Json<RestoreOutcome>> {
+pub async fn restore_audit_log(
+    Auth(access): Auth<Access<Admin>>,
+    body: Body,
+) -> Result<Json<RestoreOutcome>> {
     body.require_json()?;
     let batch = Batch::parse(body.bytes())?;
     Ok(Json(restore::restore_entries(&access, &batch.items).await?))

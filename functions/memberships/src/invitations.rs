@@ -11,7 +11,9 @@ use shared::{
 use signin::invitations::{self, Credential, Invitation, InvitationPreview, NewInvitation};
 use store::{Error, Username};
 use utoipa::ToSchema;
-use web::{Auth, ConsoleLink, DomainPath, JsonBody, List, PageParams, Pagination, Path, Result, TokenPath};
+use web::{
+    Auth, ConsoleLink, DomainPath, JsonBody, List, PageParams, Pagination, Path, Result, TokenPath,
+};
 
 #[derive(Serialize, ToSchema)]
 pub struct IssuedInvitation {
@@ -61,20 +63,32 @@ pub async fn create_invitation(
     body: JsonBody,
 ) -> Result<(StatusCode, Json<IssuedInvitation>)> {
     let (invitation, secret) = invitations::create(&access, body.parse()?).await?;
-    Ok((StatusCode::CREATED, Json(IssuedInvitation { invitation, link: ConsoleLink::new(&headers, "join", &secret) })))
+    Ok((
+        StatusCode::CREATED,
+        Json(IssuedInvitation {
+            invitation,
+            link: ConsoleLink::new(&headers, "join", &secret),
+        }),
+    ))
 }
 
 /// List the invitations that can still be used. For admins.
 #[utoipa::path(get, path = "/v1/domains/{domain}/invitations", params(DomainPath, PageParams),
     responses((status = 200, description = "A page of invitations", body = List<Invitation>)))]
-pub async fn list_invitations(Auth(access): Auth<Access<Admin>>, pagination: Pagination) -> Result<Response> {
+pub async fn list_invitations(
+    Auth(access): Auth<Access<Admin>>,
+    pagination: Pagination,
+) -> Result<Response> {
     Ok(pagination.reply(invitations::list(&access, &pagination.page_request()?).await?))
 }
 
 /// Revoke an invitation. For admins.
 #[utoipa::path(delete, path = "/v1/domains/{domain}/invitations/{id}", params(DomainPath, TokenPath),
     responses((status = 204, description = "Its link no longer works")))]
-pub async fn revoke_invitation(Auth(access): Auth<Access<Admin>>, Path(path): Path<TokenPath>) -> Result<StatusCode> {
+pub async fn revoke_invitation(
+    Auth(access): Auth<Access<Admin>>,
+    Path(path): Path<TokenPath>,
+) -> Result<StatusCode> {
     invitations::revoke(&access, &path.id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -86,7 +100,9 @@ pub async fn preview_invitation(
     Auth(anonymous): Auth<AnonymousAccess>,
     body: JsonBody,
 ) -> Result<Json<InvitationPreview>> {
-    Ok(Json(invitations::preview(&anonymous, &body.parse::<Presented>()?.link).await?))
+    Ok(Json(
+        invitations::preview(&anonymous, &body.parse::<Presented>()?.link).await?,
+    ))
 }
 
 /// Accept an invitation, as a new user or as the user who is signed in.
@@ -98,15 +114,40 @@ pub async fn accept_invitation(
     body: JsonBody,
 ) -> Result<(StatusCode, Json<JoinReply>)> {
     let joined = match body.parse()? {
-        Acceptance { link, username: Some(username), password: Some(password), name, email } => {
-            let profile = User { name, email, ..User::new(username) };
+        Acceptance {
+            link,
+            username: Some(username),
+            password: Some(password),
+            name,
+            email,
+        } => {
+            let profile = User {
+                name,
+                email,
+                ..User::new(username)
+            };
             let (offer, session) =
-                invitations::join(&anonymous, &link, profile, Credential::Password(&password)).await?;
-            JoinReply { offer, username: session.username, token: Some(session.token) }
+                invitations::join(&anonymous, &link, profile, Credential::Password(&password))
+                    .await?;
+            JoinReply {
+                offer,
+                username: session.username,
+                token: Some(session.token),
+            }
         }
-        Acceptance { link, username: None, password: None, name: None, email: None } => {
+        Acceptance {
+            link,
+            username: None,
+            password: None,
+            name: None,
+            email: None,
+        } => {
             let (offer, username) = invitations::accept(&caller?.0, &link).await?;
-            JoinReply { offer, username, token: None }
+            JoinReply {
+                offer,
+                username,
+                token: None,
+            }
         }
         _ => {
             return Err(Error::invalid(

@@ -8,6 +8,9 @@ use web::{Auth, DomainPath, List, PageParams, Pagination, Result};
 /// List each member's person id, by which a restore tells them from someone else of the same username. For admins.
 #[utoipa::path(get, path = "/v1/domains/{domain}/people", params(DomainPath, PageParams),
     responses((status = 200, description = "A page of members, by username", body = List<MemberIdentity>)))]
-pub async fn list_people(Auth(access): Auth<Access<View>>, pagination: Pagination) -> Result<Response> {
+pub async fn list_people(
+    Auth(access): Auth<Access<View>>,
+    pagination: Pagination,
+) -> Result<Response> {
     Ok(pagination.reply(people::list(&access, &pagination.page_request()?).await?))
 }

@@ -9,7 +9,10 @@ use shared::{
 use store::Error;
 use telemetry::{AggregateQuery, Bucket, BucketSize, Fill, GroupBy, ThingSet};
 use utoipa::IntoParams;
-use web::{Auth, DomainPath, List, ListWriter, PageParams, Pagination, Path, Query, Result, ThingPath, TimeParams};
+use web::{
+    Auth, DomainPath, List, ListWriter, PageParams, Pagination, Path, Query, Result, ThingPath,
+    TimeParams,
+};
 
 use crate::{
     params::{FieldParams, FormatParams, ThingsParams},
@@ -51,15 +54,30 @@ impl AggregateParams {
     fn functions(&self) -> Result<Vec<Function>, Error> {
         let mut functions = Vec::<Function>::new();
         for name in self.functions.as_deref().unwrap_or("mean").split(',') {
-            let function = name.trim().parse().map_err(|why: String| Error::malformed("fn", why))?;
+            let function = name
+                .trim()
+                .parse()
+                .map_err(|why: String| Error::malformed("fn", why))?;
             if !functions.contains(&function) {
                 functions.push(function);
             }
         }
-        match (functions.iter().find(|function| function.needs_threshold()), self.threshold) {
-            _ if functions.len() > MAX_FUNCTIONS => Err(Error::invalid("fn", format!("name at most {MAX_FUNCTIONS}"))),
-            (Some(function), None) => Err(Error::invalid("threshold", format!("`{function}` needs this"))),
-            (None, Some(_)) => Err(Error::invalid("threshold", "this is only for `time_above` and `time_below`")),
+        match (
+            functions.iter().find(|function| function.needs_threshold()),
+            self.threshold,
+        ) {
+            _ if functions.len() > MAX_FUNCTIONS => Err(Error::invalid(
+                "fn",
+                format!("name at most {MAX_FUNCTIONS}"),
+            )),
+            (Some(function), None) => Err(Error::invalid(
+                "threshold",
+                format!("`{function}` needs this"),
+            )),
+            (None, Some(_)) => Err(Error::invalid(
+                "threshold",
+                "this is only for `time_above` and `time_below`",
+            )),
             (_, Some(threshold)) if !threshold.is_finite() => {
                 Err(Error::malformed("threshold", "this is not a number"))
             }
@@ -72,8 +90,14 @@ impl AggregateParams {
             (None, None) => Ok(BucketSize::Whole),
             (Some(every), None) => Ok(BucketSize::Every(every)),
             (None, Some(Ok(points @ 1..=MAX_BUCKETS))) => Ok(BucketSize::Points(points)),
-            (None, Some(_)) => Err(Error::invalid("points", format!("this is from 1 to {MAX_BUCKETS}"))),
-            (Some(_), Some(_)) => Err(Error::invalid("points", "give `points` or `every`, not both")),
+            (None, Some(_)) => Err(Error::invalid(
+                "points",
+                format!("this is from 1 to {MAX_BUCKETS}"),
+            )),
+            (Some(_), Some(_)) => Err(Error::invalid(
+                "points",
+                "give `points` or `every`, not both",
+            )),
         }
     }
 }
@@ -84,14 +108,26 @@ impl GroupByParams {
             None => Ok(GroupBy::None),
             Some(("thing", _)) => Ok(GroupBy::Thing),
             Some((_, Some(key))) if !key.contains(':') => Ok(GroupBy::Label(key.to_owned())),
-            Some((by, _)) => Err(Error::malformed("by", format!("{} is neither `thing` nor `label:KEY`", quote(by)))),
+            Some((by, _)) => Err(Error::malformed(
+                "by",
+                format!("{} is neither `thing` nor `label:KEY`", quote(by)),
+            )),
         }
     }
 }
 
-type Params = (Query<TimeParams>, Query<FieldParams>, Query<AggregateParams>);
+type Params = (
+    Query<TimeParams>,
+    Query<FieldParams>,
+    Query<AggregateParams>,
+);
 
-fn query<N>(access: &Access<N>, params: Params, split: GroupBy, pagination: &Pagination) -> Result<AggregateQuery> {
+fn query<N>(
+    access: &Access<N>,
+    params: Params,
+    split: GroupBy,
+    pagination: &Pagination,
+) -> Result<AggregateQuery> {
     let (Query(range), Query(fields), Query(params)) = params;
     Ok(AggregateQuery {
         range: range.range(access)?,
@@ -125,7 +161,10 @@ async fn reply(
             GroupBy::Thing => head.push(("thing", bucket.group)),
             GroupBy::Label(_) => head.push(("label", bucket.group)),
         }
-        writer.push(&FlatObject { head: &head, values: bucket.values.iter().map(|(name, value)| (name, value)) })
+        writer.push(&FlatObject {
+            head: &head,
+            values: bucket.values.iter().map(|(name, value)| (name, value)),
+        })
     };
     let (ending, every) = telemetry::aggregate(thing_set, query, take).await?;
     writer.every = every.filter(|_| matches!(query.bucket_size, BucketSize::Points(_)));
@@ -148,7 +187,16 @@ pub async fn aggregate_thing(
 ) -> Result<Response> {
     let query = query(&access, params, GroupBy::None, &pagination)?;
     let writer = format.writer(&headers);
-    reply(metrics::thing_access(&access, &path.thing).await?.into_readings().into(), &query, writer, &pagination).await
+    reply(
+        metrics::thing_access(&access, &path.thing)
+            .await?
+            .into_readings()
+            .into(),
+        &query,
+        writer,
+        &pagination,
+    )
+    .await
 }
 
 /// Work out figures across things: pooled, or for each thing or value of a label.
@@ -164,5 +212,11 @@ pub async fn aggregate_domain(
 ) -> Result<Response> {
     let query = query(&access, params, split.split()?, &pagination)?;
     let writer = format.writer(&headers);
-    reply(ThingSet::select(&access, &things.into_filter()?).await?, &query, writer, &pagination).await
+    reply(
+        ThingSet::select(&access, &things.into_filter()?).await?,
+        &query,
+        writer,
+        &pagination,
+    )
+    .await
 }

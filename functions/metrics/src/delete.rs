@@ -30,12 +30,16 @@ pub async fn delete_thing_range(
     Query(params): Query<TimeParams>,
     pagination: Pagination,
 ) -> Result<Json<DeleteReply>> {
-    if let Some((name, _)) = [("from", &params.from), ("to", &params.to)].iter().find(|(_, bound)| bound.is_none()) {
+    if let Some((name, _)) = [("from", &params.from), ("to", &params.to)]
+        .iter()
+        .find(|(_, bound)| bound.is_none())
+    {
         return Err(Error::invalid(name, "a delete needs both `from` and `to`").into());
     }
-    let range = pagination
-        .decode_cursor::<Range>()?
-        .map_or_else(|| params.range(&access), |rest| Ok(rest.intersection(Range::ALL)))?;
+    let range = pagination.decode_cursor::<Range>()?.map_or_else(
+        || params.range(&access),
+        |rest| Ok(rest.intersection(Range::ALL)),
+    )?;
     let thing_access = metrics::thing_access(&access, &path.thing).await?;
     telemetry::log_deletion(&access, &path.thing, range).await?;
     let telemetry::Deleted { count, ending } = telemetry::delete(&thing_access, range).await?;

@@ -16,5 +16,11 @@ pub struct Health {
 #[utoipa::path(get, path = "/health", security(()), responses((status = 200, description = "It runs", body = Health)))]
 pub async fn health() -> Json<Health> {
     let version = env!("CARGO_PKG_VERSION");
-    Json(Health { name: "thingstead", message: "ready", status: "pass", checks: Vec::new(), version })
+    Json(Health {
+        name: "thingstead",
+        message: "ready",
+        status: "pass",
+        checks: Vec::new(),
+        version,
+    })
 }

@@ -24,7 +24,9 @@ pub async fn read_thing_latest(
     Query(fields): Query<FieldParams>,
 ) -> Result<Json<LatestValues>> {
     let thing_access = metrics::thing_access(&access, &path.thing).await?;
-    Ok(Json(telemetry::latest(thing_access.readings(), &fields.into_filter()).await?))
+    Ok(Json(
+        telemetry::latest(thing_access.readings(), &fields.into_filter()).await?,
+    ))
 }
 
 /// Read the newest values of many things, by name, 100 things at a time or up to 1,000.
@@ -51,13 +53,30 @@ pub async fn read_domain_latest(
             return writer.push(latest);
         }
         let fits = writer.push_all(rows(latest));
-        of_things.extend(latest.warnings.iter().filter(|_| fits).map(|what| format!("`{}`: {what}", latest.thing)));
+        of_things.extend(
+            latest
+                .warnings
+                .iter()
+                .filter(|_| fits)
+                .map(|what| format!("`{}`: {what}", latest.thing)),
+        );
         fits
     };
-    let mut ending = telemetry::latest_of_things(&access, &thing_filter, &request, &fields.into_filter(), take).await?;
+    let mut ending = telemetry::latest_of_things(
+        &access,
+        &thing_filter,
+        &request,
+        &fields.into_filter(),
+        take,
+    )
+    .await?;
     let more = of_things.len().saturating_sub(MAX_WARNINGS);
-    ending.warnings.extend(of_things.into_iter().take(MAX_WARNINGS));
-    ending.warnings.extend((more > 0).then(|| format!("{more} more warnings about things; JSON has them all")));
+    ending
+        .warnings
+        .extend(of_things.into_iter().take(MAX_WARNINGS));
+    ending.warnings.extend(
+        (more > 0).then(|| format!("{more} more warnings about things; JSON has them all")),
+    );
     writer.finish_or_refuse(&pagination, ending.next.as_ref(), &ending.warnings)
 }
 
@@ -71,5 +90,10 @@ struct Row<'a> {
 
 fn rows(latest: &LatestValues) -> impl Iterator<Item = Row<'_>> {
     let thing = &latest.thing;
-    latest.fields.iter().map(|(field, newest)| Row { timestamp: newest.timestamp, thing, field, value: &newest.value })
+    latest.fields.iter().map(|(field, newest)| Row {
+        timestamp: newest.timestamp,
+        thing,
+        field,
+        value: &newest.value,
+    })
 }

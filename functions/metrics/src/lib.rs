@@ -18,12 +18,19 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
-        .routes(routes!(write::write_thing_readings, range::read_thing_range, delete::delete_thing_range))
+        .routes(routes!(
+            write::write_thing_readings,
+            range::read_thing_range,
+            delete::delete_thing_range
+        ))
         .routes(routes!(latest::read_thing_latest))
         .routes(routes!(aggregate::aggregate_thing))
         .routes(routes!(rebuild::rebuild_thing))
         .routes(routes!(raw::list_raw_rows, raw::put_raw_rows))
-        .routes(routes!(write::write_domain_readings, range::read_domain_range))
+        .routes(routes!(
+            write::write_domain_readings,
+            range::read_domain_range
+        ))
         .routes(routes!(latest::read_domain_latest))
         .routes(routes!(aggregate::aggregate_domain))
         .routes(routes!(restore::restore_readings))

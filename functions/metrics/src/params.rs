@@ -20,7 +20,12 @@ pub struct FieldParams {
 
 impl FieldParams {
     pub fn into_filter(self) -> FieldFilter {
-        self.fields.iter().flat_map(|list| list.split(',')).map(str::to_owned).chain(self.field).collect()
+        self.fields
+            .iter()
+            .flat_map(|list| list.split(','))
+            .map(str::to_owned)
+            .chain(self.field)
+            .collect()
     }
 }
 
@@ -38,8 +43,16 @@ pub struct ThingsParams {
 
 impl ThingsParams {
     pub fn into_filter(self) -> Result<ThingFilter> {
-        let names = self.things.iter().flat_map(|list| list.split(',')).map(str::parse).collect::<Result<_, String>>();
-        Ok(ThingFilter { names: names.map_err(|why| Error::malformed("things", why))?, labels: self.label })
+        let names = self
+            .things
+            .iter()
+            .flat_map(|list| list.split(','))
+            .map(str::parse)
+            .collect::<Result<_, String>>();
+        Ok(ThingFilter {
+            names: names.map_err(|why| Error::malformed("things", why))?,
+            labels: self.label,
+        })
     }
 }
 
@@ -53,6 +66,10 @@ pub struct FormatParams {
 
 impl FormatParams {
     pub fn writer(&self, headers: &HeaderMap) -> ListWriter {
-        ListWriter::new(self.format.unwrap_or_else(|| Format::from_accept_header(headers))).with_columns(["timestamp"])
+        ListWriter::new(
+            self.format
+                .unwrap_or_else(|| Format::from_accept_header(headers)),
+        )
+        .with_columns(["timestamp"])
     }
 }

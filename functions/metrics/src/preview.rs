@@ -37,12 +37,34 @@ struct Sample {
 impl Preview {
     pub fn of(parsed: &ParsedEntries, report: Option<&FileReport>) -> Self {
         let times = || parsed.iter().flatten().filter_map(|entry| entry.at);
-        let size = |fields: &Fields| fields.iter().map(|(name, value)| name.len() + value.stored_size()).sum::<usize>();
-        let first = parsed.iter().flatten().take(SHOWN).filter(|entry| size(&entry.fields) <= MAX_BYTES_SHOWN);
+        let size = |fields: &Fields| {
+            fields
+                .iter()
+                .map(|(name, value)| name.len() + value.stored_size())
+                .sum::<usize>()
+        };
+        let first = parsed
+            .iter()
+            .flatten()
+            .take(SHOWN)
+            .filter(|entry| size(&entry.fields) <= MAX_BYTES_SHOWN);
         let first = first
-            .map(|entry| Sample { timestamp: entry.at, thing: entry.thing.clone(), fields: entry.fields.clone() })
+            .map(|entry| Sample {
+                timestamp: entry.at,
+                thing: entry.thing.clone(),
+                fields: entry.fields.clone(),
+            })
             .collect();
-        let (format, time) = report.map(|report| (report.format.clone(), report.time.clone())).unzip();
-        Self { readings: 0, format, time, earliest: times().min(), latest: times().max(), first }
+        let (format, time) = report
+            .map(|report| (report.format.clone(), report.time.clone()))
+            .unzip();
+        Self {
+            readings: 0,
+            format,
+            time,
+            earliest: times().min(),
+            latest: times().max(),
+            first,
+        }
     }
 }

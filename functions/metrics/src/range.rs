@@ -9,7 +9,10 @@ use shared::{
 use store::Error;
 use telemetry::{RangeCursor, RangeQuery, ThingFilter, ThingSet};
 use utoipa::{IntoParams, ToSchema};
-use web::{Auth, DomainPath, List, ListWriter, PageParams, Pagination, Path, Query, Result, ThingPath, TimeParams};
+use web::{
+    Auth, DomainPath, List, ListWriter, PageParams, Pagination, Path, Query, Result, ThingPath,
+    TimeParams,
+};
 
 use crate::params::{FieldParams, FormatParams, ThingsParams};
 
@@ -70,8 +73,15 @@ fn query<N>(
 ) -> Result<RangeQuery> {
     // A cursor holds what is left of the range, so `now` does not move between pages.
     let start = match pagination.decode_cursor::<RangeCursor>()? {
-        Some(rest) => RangeCursor { range: rest.range.intersection(Range::ALL), ..rest },
-        None => RangeCursor { range: range.range(access)?, thing: String::new(), rest: None },
+        Some(rest) => RangeCursor {
+            range: rest.range.intersection(Range::ALL),
+            ..rest
+        },
+        None => RangeCursor {
+            range: range.range(access)?,
+            thing: String::new(),
+            rest: None,
+        },
     };
     Ok(RangeQuery {
         start,
@@ -105,8 +115,10 @@ async fn reply(
         let mut take = |thing: &str, reading: &Reading| {
             let at = reading.at.to_string();
             let head = [("timestamp", Some(at.as_str())), ("thing", Some(thing))];
-            writer
-                .push(&FlatObject { head: if names_things { &head[..] } else { &head[..1] }, values: &reading.fields })
+            writer.push(&FlatObject {
+                head: if names_things { &head[..] } else { &head[..1] },
+                values: &reading.fields,
+            })
         };
         let ending = match &source {
             Source::Things(thing_set) => telemetry::range(thing_set, &query, &mut take).await?,
@@ -143,9 +155,19 @@ pub async fn read_thing_range(
     (Query(format), headers, pagination): (Query<FormatParams>, HeaderMap, Pagination),
 ) -> Result<Response> {
     let query = query(&access, params, &pagination)?;
-    let writer = format.writer(&headers).with_columns(query.fields.names().map(String::as_str));
-    let source = Source::Things(metrics::thing_access(&access, &path.thing).await?.into_readings().into());
-    reply(source, query, writer, false, &pagination, || access.is_budget_spent()).await
+    let writer = format
+        .writer(&headers)
+        .with_columns(query.fields.names().map(String::as_str));
+    let source = Source::Things(
+        metrics::thing_access(&access, &path.thing)
+            .await?
+            .into_readings()
+            .into(),
+    );
+    reply(source, query, writer, false, &pagination, || {
+        access.is_budget_spent()
+    })
+    .await
 }
 
 /// Read many things' readings in a range, by time and then by thing.
@@ -164,19 +186,30 @@ pub async fn read_domain_range(
 ) -> Result<Response> {
     let mut query = query(&access, params, &pagination)?;
     let thing_filter = things.into_filter()?;
-    let writer = format.writer(&headers).with_columns(["thing"]).with_columns(query.fields.names().map(String::as_str));
+    let writer = format
+        .writer(&headers)
+        .with_columns(["thing"])
+        .with_columns(query.fields.names().map(String::as_str));
     let source = match (across.by, across.via) {
         (Some(_), Some(_)) => {
-            return Err(Error::invalid("by", "the time index is in time order; leave out `by` or `via`").into());
+            return Err(Error::invalid(
+                "by",
+                "the time index is in time order; leave out `by` or `via`",
+            )
+            .into());
         }
         (Some(By::Thing), None) => Source::ByThing(&access, thing_filter),
         (None, Some(Via::TimeIndex)) => Source::TimeIndex(&access, thing_filter),
         (None, None) => {
             let thing_set = ThingSet::select(&access, &thing_filter).await?;
-            let default = (DEFAULT_LIMIT_PER_THING * thing_set.thing_count()).clamp(DEFAULT_LIMIT, MAX_LIMIT);
+            let default =
+                (DEFAULT_LIMIT_PER_THING * thing_set.thing_count()).clamp(DEFAULT_LIMIT, MAX_LIMIT);
             query.limit = pagination.limit(default, MAX_LIMIT)?;
             Source::Things(thing_set)
         }
     };
-    reply(source, query, writer, true, &pagination, || access.is_budget_spent()).await
+    reply(source, query, writer, true, &pagination, || {
+        access.is_budget_spent()
+    })
+    .await
 }

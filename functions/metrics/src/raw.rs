@@ -27,8 +27,13 @@ pub async fn list_raw_rows(
     Query(params): Query<RawParams>,
     pagination: Pagination,
 ) -> Result<Response> {
-    let request = PageRequest { limit: pagination.limit(MAX_ROWS, MAX_ROWS)?, after: pagination.decode_cursor()? };
-    Ok(pagination.reply(telemetry::foreign::raw_rows(&access, &path.thing, params.only_foreign, &request).await?))
+    let request = PageRequest {
+        limit: pagination.limit(MAX_ROWS, MAX_ROWS)?,
+        after: pagination.decode_cursor()?,
+    };
+    Ok(pagination.reply(
+        telemetry::foreign::raw_rows(&access, &path.thing, params.only_foreign, &request).await?,
+    ))
 }
 
 /// Store up to 1,000 rows under the sort keys that they have. For operators, during a restore.
@@ -44,7 +49,10 @@ pub async fn put_raw_rows(
     body.require_json()?;
     let rows: Vec<RawRow> = restore::parse(body.bytes())?;
     if rows.len() > MAX_ROWS {
-        return Err(Error::TooLarge(format!("a request has at most {MAX_ROWS} rows; send several")).into());
+        return Err(Error::TooLarge(format!(
+            "a request has at most {MAX_ROWS} rows; send several"
+        ))
+        .into());
     }
     restore::restore_raw_rows(&access, &path.thing, rows).await?;
     Ok(StatusCode::NO_CONTENT)

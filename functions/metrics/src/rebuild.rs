@@ -52,10 +52,20 @@ pub async fn rebuild_thing(
     if params.key_zone.as_ref().is_some_and(Zone::is_unknown) {
         return Err(Error::invalid("key_zone", "this must be a known time zone").into());
     }
-    let left = match pagination.decode_cursor()?.unwrap_or(Stage::Keys { after: None }) {
+    let left = match pagination
+        .decode_cursor()?
+        .unwrap_or(Stage::Keys { after: None })
+    {
         Stage::Days(day) => Range::ALL.since(day.start()),
         Stage::Keys { after } => {
-            match telemetry::foreign::discover_keys(&access, &path.thing, params.key_zone, after.as_deref()).await? {
+            match telemetry::foreign::discover_keys(
+                &access,
+                &path.thing,
+                params.key_zone,
+                after.as_deref(),
+            )
+            .await?
+            {
                 None => Range::ALL,
                 after => {
                     return Ok(Json(RebuildReply {
@@ -70,6 +80,8 @@ pub async fn rebuild_thing(
     let packed = telemetry::digest::rebuild(Digests::of(&thing_access), left).await?;
     Ok(Json(RebuildReply {
         blocks: packed.blocks,
-        next: packed.remaining.map(|rest| pagination.encode_cursor(&Stage::Days(Day::of(rest.from)))),
+        next: packed
+            .remaining
+            .map(|rest| pagination.encode_cursor(&Stage::Days(Day::of(rest.from)))),
     }))
 }

@@ -11,8 +11,13 @@ use web::{Auth, Body, DomainPath, Result};
 /// new readings do not hold, other than retention.
 #[utoipa::path(post, path = "/v1/domains/{domain}/restore/metrics", params(DomainPath), request_body = Object,
     responses((status = 200, description = "Which readings were refused", body = RestoreOutcome)))]
-pub async fn restore_readings(Auth(access): Auth<Access<WriteReadings>>, body: Body) -> Result<Json<RestoreOutcome>> {
+pub async fn restore_readings(
+    Auth(access): Auth<Access<WriteReadings>>,
+    body: Body,
+) -> Result<Json<RestoreOutcome>> {
     body.require_json()?;
     let batch = Batch::parse(body.bytes())?;
-    Ok(Json(restore::restore_readings(&access, &batch.items).await?))
+    Ok(Json(
+        restore::restore_readings(&access, &batch.items).await?,
+    ))
 }

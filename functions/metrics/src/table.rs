@@ -52,12 +52,32 @@ pub struct TableParams {
 impl TableParams {
     /// Whether none is given that only CSV has a use for.
     pub fn applies_to_json(&self) -> bool {
-        *self == Self { duplicates: self.duplicates, ..Self::default() }
+        *self
+            == Self {
+                duplicates: self.duplicates,
+                ..Self::default()
+            }
     }
 
     pub fn options(self, entry: Options, zone_is_given: bool) -> FileOptions {
-        let Self { date_order, decimal, delimiter, encoding, header_line, missing, text, number, ignore, .. } = self;
-        let columns = self.columns.iter().flat_map(|list| list.split(',')).map(str::to_owned).collect();
+        let Self {
+            date_order,
+            decimal,
+            delimiter,
+            encoding,
+            header_line,
+            missing,
+            text,
+            number,
+            ignore,
+            ..
+        } = self;
+        let columns = self
+            .columns
+            .iter()
+            .flat_map(|list| list.split(','))
+            .map(str::to_owned)
+            .collect();
         let key_field = self.key_field;
         let value_field = self.value_field;
         FileOptions {

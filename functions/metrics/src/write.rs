@@ -114,13 +114,26 @@ async fn write(
     access: &Access<WriteReadings>,
     thing: Option<Name>,
     thing_field: Option<String>,
-    WriteParams { tz, precision, time_field, mode, partial, dry_run }: WriteParams,
+    WriteParams {
+        tz,
+        precision,
+        time_field,
+        mode,
+        partial,
+        dry_run,
+    }: WriteParams,
     table: TableParams,
     body: Body,
 ) -> Result<Json<WriteReply>> {
     let zone_is_given = tz.is_some();
     let zone = tz.unwrap_or_else(|| access.domain().timezone.clone());
-    let options = Options { zone, precision, time_field, thing_field, many_things: thing.is_none() };
+    let options = Options {
+        zone,
+        precision,
+        time_field,
+        thing_field,
+        many_things: thing.is_none(),
+    };
     let mut metadata = None;
     let mut next_skip = None;
     let skip = table.skip;
@@ -130,11 +143,17 @@ async fn write(
     }
     let mut overwrites = OverwritePolicy::Allow;
     let (parsed, report) = if let Some(bytes) = body.as_table() {
-        let part = formats::file::parse_csv_part(bytes, &table.options(options, zone_is_given), skip)?;
-        next_skip = skip.filter(|_| part.has_more).map(|skip| skip + part.parsed.len());
+        let part =
+            formats::file::parse_csv_part(bytes, &table.options(options, zone_is_given), skip)?;
+        next_skip = skip
+            .filter(|_| part.has_more)
+            .map(|skip| skip + part.parsed.len());
         (part.parsed, Some(part.report))
     } else if senml::is_pack(&body) && table == TableParams::default() {
-        if options.precision.is_some() || options.time_field.is_some() || options.thing_field.is_some() {
+        if options.precision.is_some()
+            || options.time_field.is_some()
+            || options.thing_field.is_some()
+        {
             return Err(Error::Invalid(vec![InputError::new(
                 "SenML has no use for `precision`, `time_field` or `thing_field`",
             )])
@@ -151,7 +170,10 @@ async fn write(
             Some(Duplicates::Refuse) => OverwritePolicy::RefuseAll,
             _ => OverwritePolicy::RefuseOtherSources,
         };
-        (formats::json::parse(&body.text()?, &options, is_ndjson, partial)?, None)
+        (
+            formats::json::parse(&body.text()?, &options, is_ndjson, partial)?,
+            None,
+        )
     } else {
         return Err(Error::Invalid(vec![InputError::new(
             "some parameters are for CSV, and this body is not `text/csv`",
@@ -159,10 +181,17 @@ async fn write(
         .into());
     };
     drop(body);
-    let options = WriteOptions { thing, mode, partial, arrival: Some(arrival), overwrites };
+    let options = WriteOptions {
+        thing,
+        mode,
+        partial,
+        arrival: Some(arrival),
+        overwrites,
+    };
     let mut preview = None;
     let mut written = if dry_run {
-        let inspect = |settled: &ParsedEntries| preview = Some(Preview::of(settled, report.as_ref()));
+        let inspect =
+            |settled: &ParsedEntries| preview = Some(Preview::of(settled, report.as_ref()));
         telemetry::dry_run(access, parsed, &options, inspect).await?
     } else {
         telemetry::write(access, parsed, &options).await?
@@ -181,7 +210,11 @@ async fn write(
         rejected: partial.then_some(written.errors.len()),
         rejected_by_code,
         errors: partial.then(|| written.errors.into_iter().take(MAX_ERRORS).collect()),
-        warnings: [report.map(|report| report.notes).unwrap_or_default(), written.warnings].concat(),
+        warnings: [
+            report.map(|report| report.notes).unwrap_or_default(),
+            written.warnings,
+        ]
+        .concat(),
         next_skip,
         preview,
     }))

@@ -46,7 +46,10 @@ enum NewThings {
 #[expect(dead_code, reason = "it only describes the reply")]
 enum CreatedThings {
     One(CreatedThing),
-    Many { items: Vec<CreatedThing>, next: Option<String> },
+    Many {
+        items: Vec<CreatedThing>,
+        next: Option<String>,
+    },
 }
 
 /// Create a thing, or up to 1,000 from an array. For editors.
@@ -61,13 +64,32 @@ pub async fn create_things(
 ) -> Result<Response> {
     let is_array = body.is_array();
     let new = body.parse_one_or_many(MAX_THINGS, |mut one| {
-        one.set_path_property("domain", access.domain_name()).and_then(|()| one.parse())
+        one.set_path_property("domain", access.domain_name())
+            .and_then(|()| one.parse())
     })?;
     let created = things::create(&access, new, params.keys).await?;
-    let items: Vec<_> =
-        created.iter().map(|(thing, key)| Created { thing, token: key.as_ref().map(Secret::reveal) }).collect();
+    let items: Vec<_> = created
+        .iter()
+        .map(|(thing, key)| Created {
+            thing,
+            token: key.as_ref().map(Secret::reveal),
+        })
+        .collect();
     Ok(match items.as_slice() {
-        [one] if !is_array => (StatusCode::CREATED, [(header::ETAG, one.thing.etag())], Json(one)).into_response(),
-        _ => (StatusCode::CREATED, Json(List { items, next: None, warnings: Vec::new() })).into_response(),
+        [one] if !is_array => (
+            StatusCode::CREATED,
+            [(header::ETAG, one.thing.etag())],
+            Json(one),
+        )
+            .into_response(),
+        _ => (
+            StatusCode::CREATED,
+            Json(List {
+                items,
+                next: None,
+                warnings: Vec::new(),
+            }),
+        )
+            .into_response(),
     })
 }

@@ -25,7 +25,10 @@ pub async fn create_thing_key(
     if let Some(token) = body.take::<String>("token")? {
         manager = manager.with_existing_secret(access.caller(), &token)?;
     }
-    Ok((StatusCode::CREATED, Json(manager.issue(body.parse()?).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(manager.issue(body.parse()?).await?),
+    ))
 }
 
 /// List a thing's keys. For editors.
@@ -36,7 +39,12 @@ pub async fn list_thing_keys(
     Path(path): Path<ThingPath>,
     pagination: Pagination,
 ) -> Result<Response> {
-    Ok(pagination.reply(TokenManager::for_thing(&access, &path.thing).await?.list(&pagination.page_request()?).await?))
+    Ok(pagination.reply(
+        TokenManager::for_thing(&access, &path.thing)
+            .await?
+            .list(&pagination.page_request()?)
+            .await?,
+    ))
 }
 
 /// Revoke a thing's key. For editors.
@@ -47,7 +55,10 @@ pub async fn revoke_thing_key(
     Path(path): Path<ThingPath>,
     Path(key): Path<TokenPath>,
 ) -> Result<StatusCode> {
-    TokenManager::for_thing(&access, &path.thing).await?.revoke(&key.id).await?;
+    TokenManager::for_thing(&access, &path.thing)
+        .await?
+        .revoke(&key.id)
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -71,5 +82,8 @@ pub async fn register_certificate(
     body: JsonBody,
 ) -> Result<(StatusCode, Json<TokenInfo>)> {
     let NewCertificate { certificate } = body.parse()?;
-    Ok((StatusCode::CREATED, Json(certificates::register(&access, &path.thing, &certificate).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(certificates::register(&access, &path.thing, &certificate).await?),
+    ))
 }

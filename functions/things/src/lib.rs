@@ -11,7 +11,11 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(create::create_things, things::list_things))
-        .routes(routes!(things::get_thing, things::update_thing, things::delete_thing))
+        .routes(routes!(
+            things::get_thing,
+            things::update_thing,
+            things::delete_thing
+        ))
         .routes(routes!(keys::create_thing_key, keys::list_thing_keys))
         .routes(routes!(keys::revoke_thing_key))
         .routes(routes!(keys::register_certificate))

@@ -21,13 +21,23 @@ pub struct ThingState {
 }
 
 fn reply(state: State) -> Response {
-    ([(header::ETAG, state.etag())], Json(ThingState { delta: state.delta(), state })).into_response()
+    (
+        [(header::ETAG, state.etag())],
+        Json(ThingState {
+            delta: state.delta(),
+            state,
+        }),
+    )
+        .into_response()
 }
 
 /// Read what is wanted of a thing, and what it has reported. The thing's own key may too.
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/state", params(ThingPath),
     responses((status = 200, description = "The state", body = ThingState)))]
-pub async fn get_state(Auth(access): Auth<Access<ReadReadings>>, Path(path): Path<ThingPath>) -> Result<Response> {
+pub async fn get_state(
+    Auth(access): Auth<Access<ReadReadings>>,
+    Path(path): Path<ThingPath>,
+) -> Result<Response> {
     Ok(reply(state::get(&access, &path.thing).await?))
 }
 
@@ -46,7 +56,11 @@ pub async fn update_state(
     changes.remove("delta");
     for (name, change) in changes.iter() {
         if !["desired", "reported"].contains(&name.as_str()) {
-            return Err(Error::invalid(name, "unknown property; a state has `desired` and `reported`").into());
+            return Err(Error::invalid(
+                name,
+                "unknown property; a state has `desired` and `reported`",
+            )
+            .into());
         }
         if !change.is_object() && !change.is_null() {
             return Err(Error::invalid(name, "this is an object, or null to empty it").into());
@@ -57,9 +71,15 @@ pub async fn update_state(
         if version.is_some_and(|version| version != state.version) {
             return Err(Error::PreconditionFailed);
         }
-        for (name, part) in [("desired", &mut state.desired), ("reported", &mut state.reported)] {
+        for (name, part) in [
+            ("desired", &mut state.desired),
+            ("reported", &mut state.reported),
+        ] {
             let mut merged = Value::Object(std::mem::take(part));
-            changes.get(name).into_iter().for_each(|change| json_patch::merge(&mut merged, change));
+            changes
+                .get(name)
+                .into_iter()
+                .for_each(|change| json_patch::merge(&mut merged, change));
             if let Value::Object(merged) = merged {
                 *part = merged;
             }

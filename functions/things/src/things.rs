@@ -8,7 +8,8 @@ use shared::{
 use store::Name;
 use utoipa::IntoParams;
 use web::{
-    Auth, DomainPath, IfMatch, JsonBody, List, PageParams, Pagination, Path, Query, Result, ThingPath, WithEtag,
+    Auth, DomainPath, IfMatch, JsonBody, List, PageParams, Pagination, Path, Query, Result,
+    ThingPath, WithEtag,
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -30,15 +31,28 @@ pub async fn list_things(
     Query(filter): Query<Filter>,
     pagination: Pagination,
 ) -> Result<Response> {
-    let page = things::list(&access, filter.prefix.as_ref(), &filter.label, &pagination.page_request()?).await?;
+    let page = things::list(
+        &access,
+        filter.prefix.as_ref(),
+        &filter.label,
+        &pagination.page_request()?,
+    )
+    .await?;
     Ok(pagination.reply(page.with_extra_shown(access.can_see_extra())))
 }
 
 /// Read a thing.
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}", params(ThingPath),
     responses((status = 200, description = "The thing", body = Thing)))]
-pub async fn get_thing(Auth(access): Auth<Access<View>>, Path(path): Path<ThingPath>) -> Result<WithEtag<Thing>> {
-    Ok(WithEtag::ok(things::get(&access, &path.thing).await?.with_extra_shown(access.can_see_extra())))
+pub async fn get_thing(
+    Auth(access): Auth<Access<View>>,
+    Path(path): Path<ThingPath>,
+) -> Result<WithEtag<Thing>> {
+    Ok(WithEtag::ok(
+        things::get(&access, &path.thing)
+            .await?
+            .with_extra_shown(access.can_see_extra()),
+    ))
 }
 
 /// Change a thing by a JSON merge patch. For editors.
@@ -53,7 +67,11 @@ pub async fn update_thing(
     body: JsonBody,
 ) -> Result<WithEtag<Thing>> {
     let change = web::merge_patch(body, if_match, access.can_see_extra())?;
-    Ok(WithEtag::ok(things::update(&access, &path.thing, change).await?.with_extra_shown(access.can_see_extra())))
+    Ok(WithEtag::ok(
+        things::update(&access, &path.thing, change)
+            .await?
+            .with_extra_shown(access.can_see_extra()),
+    ))
 }
 
 /// Delete a thing with its readings and keys. For editors.

@@ -57,7 +57,10 @@ pub async fn create_reset_link(
     let (secret, expires) = links::for_reset(&operator, &path.username).await?;
     Ok((
         StatusCode::CREATED,
-        Json(ResetLink { link: ConsoleLink::new(&headers, "reset", &secret), expires: expires.to_string() }),
+        Json(ResetLink {
+            link: ConsoleLink::new(&headers, "reset", &secret),
+            expires: expires.to_string(),
+        }),
     ))
 }
 
@@ -69,8 +72,8 @@ pub async fn tie_identity(
     provider: OptionalProvider,
     mut body: JsonBody,
 ) -> Result<StatusCode> {
-    let evidence =
-        OidcCredentials::take(&mut body)?.ok_or_else(|| Error::invalid("id_token", "this or `code` is required"))?;
+    let evidence = OidcCredentials::take(&mut body)?
+        .ok_or_else(|| Error::invalid("id_token", "this or `code` is required"))?;
     let Nothing {} = body.parse()?;
     identities::link(&account, &evidence.verify(provider).await?).await?;
     Ok(StatusCode::NO_CONTENT)

@@ -17,7 +17,11 @@ pub fn routes() -> OpenApiRouter {
         .routes(routes!(me::get_me))
         .routes(routes!(me::revoke_my_token))
         .routes(routes!(users::create_user, users::list_users))
-        .routes(routes!(users::get_user, users::update_user, users::delete_user))
+        .routes(routes!(
+            users::get_user,
+            users::update_user,
+            users::delete_user
+        ))
         .routes(routes!(restore::restore_user))
         .routes(routes!(tokens::create_user_token, tokens::list_user_tokens))
         .routes(routes!(tokens::revoke_user_token))
@@ -25,5 +29,8 @@ pub fn routes() -> OpenApiRouter {
         .routes(routes!(sessions::get_sign_in_options))
         .routes(routes!(credentials::set_password))
         .routes(routes!(credentials::create_reset_link))
-        .routes(routes!(credentials::tie_identity, credentials::untie_identities))
+        .routes(routes!(
+            credentials::tie_identity,
+            credentials::untie_identities
+        ))
 }

@@ -1,4 +1,8 @@
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_runtime::Error> {
-    web::lambda::run_with(thingstead_users::routes(), thingstead_users::Provider::from_env).await
+    web::lambda::run_with(
+        thingstead_users::routes(),
+        thingstead_users::Provider::from_env,
+    )
+    .await
 }

@@ -19,5 +19,9 @@ pub async fn restore_user(
     body.require_json()?;
     let saved = restore::parse(body.bytes())?;
     let is_new = people::restore_user(&operator, &path.username, &saved).await?;
-    Ok(if is_new { StatusCode::CREATED } else { StatusCode::OK })
+    Ok(if is_new {
+        StatusCode::CREATED
+    } else {
+        StatusCode::OK
+    })
 }

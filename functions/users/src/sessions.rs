@@ -45,7 +45,9 @@ pub async fn get_sign_in_options(provider: OptionalProvider) -> Result<Json<Sign
     let Some(provider) = provider.and_then(|provider| provider.0) else {
         return Ok(Json(SignInOptions { oidc: None }));
     };
-    Ok(Json(SignInOptions { oidc: Some(provider.options().await?) }))
+    Ok(Json(SignInOptions {
+        oidc: Some(provider.options().await?),
+    }))
 }
 
 /// Sign in, with `username` and `password`, with a `link`, or through OIDC.
@@ -60,28 +62,61 @@ pub async fn sign_in(
 ) -> Result<(StatusCode, Json<Session>)> {
     let refusal = |detail| Problem::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail);
     let session = match (OidcCredentials::take(&mut body)?, body.parse()?) {
-        (None, Plain { username: Some(username), password: Some(password), link: None, invitation: None }) => {
-            passwords::sign_in(&anonymous, &username, &password)
-                .await?
-                .ok_or_else(|| refusal("the username or the password is wrong"))?
-        }
-        (None, Plain { username: None, password, link: Some(link), invitation: None }) => {
+        (
+            None,
+            Plain {
+                username: Some(username),
+                password: Some(password),
+                link: None,
+                invitation: None,
+            },
+        ) => passwords::sign_in(&anonymous, &username, &password)
+            .await?
+            .ok_or_else(|| refusal("the username or the password is wrong"))?,
+        (
+            None,
+            Plain {
+                username: None,
+                password,
+                link: Some(link),
+                invitation: None,
+            },
+        ) => {
             let session = links::sign_in(&anonymous, &link, password.as_deref()).await?;
             session.ok_or_else(|| refusal("this link is used or has expired; ask for a new one"))?
         }
-        (Some(evidence), Plain { username, password: None, link: None, invitation })
-            if username.is_some() == invitation.is_some() =>
-        {
+        (
+            Some(evidence),
+            Plain {
+                username,
+                password: None,
+                link: None,
+                invitation,
+            },
+        ) if username.is_some() == invitation.is_some() => {
             let person = evidence.verify(provider).await?;
-            match (identities::sign_in(&anonymous, &person).await?, invitation.zip(username)) {
+            match (
+                identities::sign_in(&anonymous, &person).await?,
+                invitation.zip(username),
+            ) {
                 (Some(session), _) => session,
                 (None, Some((link, username))) => {
-                    invitations::join(&anonymous, &link, User::new(username), Credential::Oidc(&person)).await?.1
+                    invitations::join(
+                        &anonymous,
+                        &link,
+                        User::new(username),
+                        Credential::Oidc(&person),
+                    )
+                    .await?
+                    .1
                 }
                 (None, None) => {
-                    let detail =
-                        "no user here has this identity; open an invitation, or sign in another way and connect it";
-                    return Err(Problem::new(StatusCode::FORBIDDEN, "unknown_identity", detail));
+                    let detail = "no user here has this identity; open an invitation, or sign in another way and connect it";
+                    return Err(Problem::new(
+                        StatusCode::FORBIDDEN,
+                        "unknown_identity",
+                        detail,
+                    ));
                 }
             }
         }

@@ -12,18 +12,27 @@ use crate::{
     audit_log::AuditLog,
     id_records,
     models::{
-        Domain, KeyRole, Membership, Secret, Thing, Token, TokenHolder, TokenInfo, User, credentials, membership,
-        token::check_not_revoked,
+        Domain, KeyRole, Membership, Secret, Thing, Token, TokenHolder, TokenInfo, User,
+        credentials, membership, token::check_not_revoked,
     },
 };
 
 #[derive(Clone)]
-#[expect(clippy::large_enum_variant, reason = "a request has one, and most requests are of the largest variant")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a request has one, and most requests are of the largest variant"
+)]
 /// The user, or the domain or thing whose key it is.
 pub enum Principal {
     User(Stored<User>),
-    DomainKey { domain: Stored<Domain>, role: KeyRole },
-    ThingKey { domain: Stored<Domain>, thing: Stored<Thing> },
+    DomainKey {
+        domain: Stored<Domain>,
+        role: KeyRole,
+    },
+    ThingKey {
+        domain: Stored<Domain>,
+        thing: Stored<Thing>,
+    },
 }
 
 /// Proof of a valid token of any kind.
@@ -58,7 +67,11 @@ impl Caller {
         Self::authenticate_with(store, secret, |_| Ok(())).await
     }
 
-    async fn authenticate_with(store: &Store, secret: &Secret, rule: impl Fn(&Self) -> Result<()>) -> Result<Self> {
+    async fn authenticate_with(
+        store: &Store,
+        secret: &Secret,
+        rule: impl Fn(&Self) -> Result<()>,
+    ) -> Result<Self> {
         let rule = &rule;
         let mut caller = AuthLookup::with_consistent_retry(store, |mut lookup| async move {
             let mut caller = Self::identify(&mut lookup, secret, None, None).await?;
@@ -79,18 +92,37 @@ impl Caller {
         thing: Option<&Name>,
     ) -> Result<Self> {
         let key = Token::key(&secret.id());
-        let likely = [domain.map(|name| Domain::key(name)), domain.zip(thing).map(|(of, name)| Thing::key(of, name))];
-        lookup.fetch(Vec::from_iter(likely.into_iter().flatten().chain([key.clone()]))).await?;
-        let token = lookup.item(&key).and_then(|item| Token::decode(item, lookup.store.now()));
+        let likely = [
+            domain.map(|name| Domain::key(name)),
+            domain.zip(thing).map(|(of, name)| Thing::key(of, name)),
+        ];
+        lookup
+            .fetch(Vec::from_iter(
+                likely.into_iter().flatten().chain([key.clone()]),
+            ))
+            .await?;
+        let token = lookup
+            .item(&key)
+            .and_then(|item| Token::decode(item, lookup.store.now()));
         let token = token.ok_or(Error::Unauthenticated)?;
 
         let who = match &token.holder {
-            TokenHolder::User { username, user_id, .. } => {
+            TokenHolder::User {
+                username, user_id, ..
+            } => {
                 let membership = domain.map(|domain| Membership::key(domain, username));
-                lookup.fetch(Vec::from_iter(membership.clone().into_iter().chain([User::key(username)]))).await?;
-                let mut user = load_token_holder(lookup, &token, &User::key(username), user_id).await?;
+                lookup
+                    .fetch(Vec::from_iter(
+                        membership.clone().into_iter().chain([User::key(username)]),
+                    ))
+                    .await?;
+                let mut user =
+                    load_token_holder(lookup, &token, &User::key(username), user_id).await?;
                 if token.session.is_some() && credentials::lacks_credentials(&user) {
-                    user = lookup.id_record(&user.key()).await?.restore_credentials(user);
+                    user = lookup
+                        .id_record(&user.key())
+                        .await?
+                        .restore_credentials(user);
                 }
                 check_not_revoked(&token, &user)?;
                 if let Some(membership) = membership {
@@ -98,14 +130,24 @@ impl Caller {
                 }
                 Principal::User(user)
             }
-            TokenHolder::Domain { domain, domain_id, role } => {
+            TokenHolder::Domain {
+                domain,
+                domain_id,
+                role,
+            } => {
                 lookup.fetch([Domain::key(domain)]).await?;
                 Principal::DomainKey {
-                    domain: load_token_holder(lookup, &token, &Domain::key(domain), domain_id).await?,
+                    domain: load_token_holder(lookup, &token, &Domain::key(domain), domain_id)
+                        .await?,
                     role: *role,
                 }
             }
-            TokenHolder::Thing { domain, domain_id, thing, thing_id } => {
+            TokenHolder::Thing {
+                domain,
+                domain_id,
+                thing,
+                thing_id,
+            } => {
                 let thing = Thing::key(domain, thing);
                 let domain = Domain::key(domain);
                 lookup.fetch([domain.clone(), thing.clone()]).await?;
@@ -115,7 +157,12 @@ impl Caller {
                 }
             }
         };
-        Ok(Self { store: lookup.store.clone(), token, principal: who, is_restricted: false })
+        Ok(Self {
+            store: lookup.store.clone(),
+            token,
+            principal: who,
+            is_restricted: false,
+        })
     }
 
     pub fn store(&self) -> &Store {
@@ -146,18 +193,31 @@ impl Caller {
             Principal::DomainKey { .. } => ("domain_key", None),
             Principal::ThingKey { thing, .. } => ("thing_key", Some(thing.value.thing.clone())),
         };
-        let mut token = TokenInfo { restricted: self.is_restricted, ..self.token.info() };
+        let mut token = TokenInfo {
+            restricted: self.is_restricted,
+            ..self.token.info()
+        };
         token.created_by.take_if(|_| !self.can_see_usernames());
         let domain = self.domain().cloned();
         let username = self.user().map(|user| user.username.clone());
-        Identity { kind, username, operator: self.is_operator(), domain, role: token.role, thing, token }
+        Identity {
+            kind,
+            username,
+            operator: self.is_operator(),
+            domain,
+            role: token.role,
+            thing,
+            token,
+        }
     }
 
     /// The domain of a key.
     pub fn domain(&self) -> Option<&Name> {
         match &self.principal {
             Principal::User(_) => None,
-            Principal::DomainKey { domain, .. } | Principal::ThingKey { domain, .. } => Some(&domain.value.domain),
+            Principal::DomainKey { domain, .. } | Principal::ThingKey { domain, .. } => {
+                Some(&domain.value.domain)
+            }
         }
     }
 
@@ -168,12 +228,16 @@ impl Caller {
 
     /// The user, or the maker of the key.
     pub fn responsible_user(&self) -> Option<&Username> {
-        self.token.username().or(self.token.issuer.as_ref().map(|issuer| &issuer.username))
+        self.token
+            .username()
+            .or(self.token.issuer.as_ref().map(|issuer| &issuer.username))
     }
 
     /// Finds out whether a key is restricted. Writing readings does not need this, and saves its reads.
     pub(super) async fn check_issuer(&mut self, lookup: &mut AuthLookup<'_>) -> Result<()> {
-        if let Principal::DomainKey { domain, .. } | Principal::ThingKey { domain, .. } = &self.principal {
+        if let Principal::DomainKey { domain, .. } | Principal::ThingKey { domain, .. } =
+            &self.principal
+        {
             self.is_restricted = self.token.is_restricted(lookup, domain).await?;
         }
         Ok(())
@@ -184,11 +248,18 @@ impl Caller {
             return Ok(());
         }
         let detail = "the maker of this key is no longer an admin of the domain; ask an admin to take the key over";
-        Err(Error::Forbidden { code: "restricted", detail: detail.into() })
+        Err(Error::Forbidden {
+            code: "restricted",
+            detail: detail.into(),
+        })
     }
 
     fn user(&self) -> Option<&User> {
-        if let Principal::User(user) = &self.principal { Some(&user.value) } else { None }
+        if let Principal::User(user) = &self.principal {
+            Some(&user.value)
+        } else {
+            None
+        }
     }
 
     pub fn is_user(&self, username: &Username) -> bool {
@@ -197,7 +268,14 @@ impl Caller {
 
     /// Keys are given to dashboards and scripts, which have no need of people's names. Only an admin's sees them.
     pub fn can_see_usernames(&self) -> bool {
-        matches!(self.principal, Principal::User(_) | Principal::DomainKey { role: KeyRole::Admin, .. })
+        matches!(
+            self.principal,
+            Principal::User(_)
+                | Principal::DomainKey {
+                    role: KeyRole::Admin,
+                    ..
+                }
+        )
     }
 
     pub(crate) fn is_operator(&self) -> bool {
@@ -205,7 +283,9 @@ impl Caller {
     }
 
     pub fn require_operator(&self, to: &str) -> Result<()> {
-        self.is_operator().then_some(()).ok_or_else(|| Error::forbidden(format!("only an operator may {to}")))
+        self.is_operator()
+            .then_some(())
+            .ok_or_else(|| Error::forbidden(format!("only an operator may {to}")))
     }
 }
 
@@ -228,18 +308,35 @@ async fn load_token_holder<T: Entity>(
             }
         }
         // Another tool's delete leaves no record, so a later `put_item` would look like an overwrite.
-        _ if lookup.is_consistent() && !token.holder_was_gone => record_holder_gone(token, lookup.store).await,
+        _ if lookup.is_consistent() && !token.holder_was_gone => {
+            record_holder_gone(token, lookup.store).await
+        }
         _ => {}
     }
     Err(Error::Unauthenticated)
 }
 
 /// Hides a membership that was made for a deleted user or domain, whose name a script has put back.
-async fn discard_stale_membership(lookup: &mut AuthLookup<'_>, key: Key, user: &Stored<User>) -> Result<()> {
-    let Some(membership) = lookup.live_entity::<Membership>(&key) else { return Ok(()) };
-    let Some(domain) = lookup.live_entity::<Domain>(&Domain::key(&membership.value.domain)) else { return Ok(()) };
-    let is_of_user = lookup.has_id(user, membership::user_id(&membership).unwrap_or(user.id())).await?;
-    let is_of_domain = lookup.has_id(&domain, membership::domain_id(&membership).unwrap_or(domain.id())).await?;
+async fn discard_stale_membership(
+    lookup: &mut AuthLookup<'_>,
+    key: Key,
+    user: &Stored<User>,
+) -> Result<()> {
+    let Some(membership) = lookup.live_entity::<Membership>(&key) else {
+        return Ok(());
+    };
+    let Some(domain) = lookup.live_entity::<Domain>(&Domain::key(&membership.value.domain)) else {
+        return Ok(());
+    };
+    let is_of_user = lookup
+        .has_id(user, membership::user_id(&membership).unwrap_or(user.id()))
+        .await?;
+    let is_of_domain = lookup
+        .has_id(
+            &domain,
+            membership::domain_id(&membership).unwrap_or(domain.id()),
+        )
+        .await?;
     if !is_of_user || !is_of_domain {
         lookup.discard(key);
     }
@@ -262,8 +359,14 @@ impl Operator {
     }
 
     pub async fn check(store: &Store, secret: &Secret) -> Result<Self> {
-        let caller = Caller::authenticate_with(store, secret, |caller| caller.require_operator("do this")).await?;
-        let username = caller.user().ok_or(Error::Unauthenticated)?.username.clone();
+        let caller =
+            Caller::authenticate_with(store, secret, |caller| caller.require_operator("do this"))
+                .await?;
+        let username = caller
+            .user()
+            .ok_or(Error::Unauthenticated)?
+            .username
+            .clone();
         Ok(Self { caller, username })
     }
 }
@@ -290,8 +393,15 @@ impl UserAccess {
 
     pub async fn check(store: &Store, secret: &Secret, username: Username) -> Result<Self> {
         let rule = |caller: &Caller| {
-            if caller.is_user(&username) { Ok(()) } else { caller.require_operator("see or change another user") }
+            if caller.is_user(&username) {
+                Ok(())
+            } else {
+                caller.require_operator("see or change another user")
+            }
         };
-        Ok(Self { caller: Caller::authenticate_with(store, secret, rule).await?, username })
+        Ok(Self {
+            caller: Caller::authenticate_with(store, secret, rule).await?,
+            username,
+        })
     }
 }

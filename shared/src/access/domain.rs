@@ -4,11 +4,13 @@ use std::marker::PhantomData;
 
 use jiff::Timestamp;
 use series::Zone;
-use store::{Entity, Error, Name, Result, Store, Stored, WriteReservation, entity, records::DomainRecords};
+use store::{
+    Entity, Error, Name, Result, Store, Stored, WriteReservation, entity, records::DomainRecords,
+};
 
 use super::{
-    Caller, Permission, Principal, ReadReadings, RequestContext, View, WriteReadings, capacity, lookup::AuthLookup,
-    token_use::record_use,
+    Caller, Permission, Principal, ReadReadings, RequestContext, View, WriteReadings, capacity,
+    lookup::AuthLookup, token_use::record_use,
 };
 use crate::{
     audit_log::AuditLog,
@@ -27,12 +29,18 @@ pub struct Access<N> {
 
 impl<N: Permission> Access<N> {
     /// `thing` is the one in the request's path, if any.
-    pub async fn check(request: &RequestContext, secret: &Secret, domain: &Name, thing: Option<&Name>) -> Result<Self> {
+    pub async fn check(
+        request: &RequestContext,
+        secret: &Secret,
+        domain: &Name,
+        thing: Option<&Name>,
+    ) -> Result<Self> {
         let thing = thing.filter(|_| N::ALLOWS_THING_KEY);
         let access = AuthLookup::with_consistent_retry(request.store(), |mut lookup| async move {
             let caller = Self::identify(request, &mut lookup, secret, Some(domain), thing).await?;
-            let access =
-                Self::resolve_role(request, &lookup, caller, domain).await?.ok_or(Error::NotFound(Domain::KIND))?;
+            let access = Self::resolve_role(request, &lookup, caller, domain)
+                .await?
+                .ok_or(Error::NotFound(Domain::KIND))?;
             access.track_refusal(thing);
             access.check_permission(thing).map(|()| access)
         })
@@ -42,16 +50,25 @@ impl<N: Permission> Access<N> {
 
     /// For protocols that have no domain in their paths: a key acts in its own, and for its own thing.
     /// Only a user's token needs `named`.
-    pub async fn check_key(request: &RequestContext, secret: &Secret, named: Option<&Name>) -> Result<Self> {
+    pub async fn check_key(
+        request: &RequestContext,
+        secret: &Secret,
+        named: Option<&Name>,
+    ) -> Result<Self> {
         let access = AuthLookup::with_consistent_retry(request.store(), |mut lookup| async move {
             let mut caller = Self::identify(request, &mut lookup, secret, None, None).await?;
             if caller.domain().is_none() {
                 caller = Caller::identify(&mut lookup, secret, named, None).await?;
             }
-            let no_domain = || Error::forbidden("a user's token has no domain; use a key of the domain or the thing");
+            let no_domain = || {
+                Error::forbidden(
+                    "a user's token has no domain; use a key of the domain or the thing",
+                )
+            };
             let domain = caller.domain().or(named).ok_or_else(no_domain)?.clone();
-            let access =
-                Self::resolve_role(request, &lookup, caller, &domain).await?.ok_or(Error::NotFound(Domain::KIND))?;
+            let access = Self::resolve_role(request, &lookup, caller, &domain)
+                .await?
+                .ok_or(Error::NotFound(Domain::KIND))?;
             access.track_refusal(None);
             access.check_permission(access.own_thing()).map(|()| access)
         })
@@ -74,11 +91,14 @@ impl<N: Permission> Access<N> {
             caller.check_issuer(lookup).await?;
         }
         let track = |token: &Token| {
-            AuditLog::for_key(lookup.store, token).map(|(log, own)| request.track_refusal(log, own.or(thing)))
+            AuditLog::for_key(lookup.store, token)
+                .map(|(log, own)| request.track_refusal(log, own.or(thing)))
         };
         match (&caller, lookup.item(&Token::key(&secret.id()))) {
             (Ok(caller), _) if N::WRITES_READINGS => track(&caller.token),
-            (Err(_), Some(item)) if N::WRITES_READINGS && Token::decode(item, lookup.store.now()).is_none() => {
+            (Err(_), Some(item))
+                if N::WRITES_READINGS && Token::decode(item, lookup.store.now()).is_none() =>
+            {
                 Token::decode(item, Timestamp::MIN).and_then(|expired| track(&expired))
             }
             _ => None,
@@ -95,11 +115,20 @@ impl<N: Permission> Access<N> {
                     "this key is past the domain's `max_per_minute` of {most} requests; send less often, in batches"
                 )
             };
-            self.request.count_once(|| self.store().check_rate_limit(&self.caller.token.actor(), most, why))?;
+            self.request.count_once(|| {
+                self.store()
+                    .check_rate_limit(&self.caller.token.actor(), most, why)
+            })?;
         }
         // A user's tokens count together, since a user can make more of them.
-        let caller = format!("{}#{}#{}", self.domain_name(), self.domain.id(), self.caller.token.actor());
-        self.store().apply_capacity_limits(caller, capacity::limits::<N>(&self.caller, self.domain()))?;
+        let caller = format!(
+            "{}#{}#{}",
+            self.domain_name(),
+            self.domain.id(),
+            self.caller.token.actor()
+        );
+        self.store()
+            .apply_capacity_limits(caller, capacity::limits::<N>(&self.caller, self.domain()))?;
         record_use(&mut self.caller.token, &self.caller.store).await;
         Ok(self)
     }
@@ -112,15 +141,19 @@ impl<N: Permission> Access<N> {
         name: &Name,
     ) -> Result<Option<Self>> {
         let placed = match &caller.principal {
-            Principal::User(user) if user.value.operator => {
-                lookup.live_entity(&Domain::key(name)).map(|domain| (domain, Some(Role::Admin)))
-            }
+            Principal::User(user) if user.value.operator => lookup
+                .live_entity(&Domain::key(name))
+                .map(|domain| (domain, Some(Role::Admin))),
             Principal::User(user) => {
-                let membership = lookup.live_entity::<Membership>(&Membership::key(name, &user.value.username));
+                let membership =
+                    lookup.live_entity::<Membership>(&Membership::key(name, &user.value.username));
                 let membership = foreign_roles::map_foreign_role(lookup.store, membership).await?;
-                let found = lookup.live_entity::<Domain>(&Domain::key(name)).zip(membership);
-                let bound =
-                    found.filter(|(domain, membership)| membership::grants_access(membership, domain, Some(user)));
+                let found = lookup
+                    .live_entity::<Domain>(&Domain::key(name))
+                    .zip(membership);
+                let bound = found.filter(|(domain, membership)| {
+                    membership::grants_access(membership, domain, Some(user))
+                });
                 bound.map(|(domain, membership)| (domain, Some(membership.value.role)))
             }
             Principal::DomainKey { domain, role } => Some((domain.clone(), role.as_role())),
@@ -146,20 +179,25 @@ impl<N: Permission> Access<N> {
     fn check_permission(&self, thing: Option<&Name>) -> Result<()> {
         self.caller.require_unrestricted()?;
         // A device may spell its own hardware address in another way than it was registered.
-        let is_own =
-            |thing: &Name, own: &Name| thing == own || (N::WRITES_READINGS && HardwareAddress::is_same(thing, own));
+        let is_own = |thing: &Name, own: &Name| {
+            thing == own || (N::WRITES_READINGS && HardwareAddress::is_same(thing, own))
+        };
         match (self.role, self.own_thing()) {
             (Some(role), _) if role >= N::ROLE => {}
             (Some(_), _) => return Err(role_too_low(N::ROLE)),
             (None, Some(own))
-                if N::ALLOWS_THING_KEY && thing.map_or(N::WRITES_READINGS, |thing| is_own(thing, own)) => {}
+                if N::ALLOWS_THING_KEY
+                    && thing.map_or(N::WRITES_READINGS, |thing| is_own(thing, own)) => {}
             (None, Some(own)) => return Err(wrong_thing(own)),
             (None, None) if N::WRITES_READINGS => {}
             (None, None) => return Err(Error::forbidden("an `ingest` key only writes readings")),
         }
         if N::WRITES_READINGS && self.domain.value.suspended {
             let detail = "the domain is suspended and takes no readings; ask an operator".into();
-            return Err(Error::Forbidden { code: "suspended", detail });
+            return Err(Error::Forbidden {
+                code: "suspended",
+                detail,
+            });
         }
         Ok(())
     }
@@ -183,9 +221,23 @@ impl Access<WriteReadings> {
     pub fn for_mqtt(request: &RequestContext, domain: Stored<Domain>) -> Result<Self> {
         let store = request.store().clone();
         let token = Token::synthetic_ingest_key(&store, &domain, "mqtt");
-        let who = Principal::DomainKey { domain: domain.clone(), role: KeyRole::Ingest };
-        let caller = Caller { store, token, principal: who, is_restricted: false };
-        let access = Self { request: request.clone(), caller, domain, role: None, permission: PhantomData };
+        let who = Principal::DomainKey {
+            domain: domain.clone(),
+            role: KeyRole::Ingest,
+        };
+        let caller = Caller {
+            store,
+            token,
+            principal: who,
+            is_restricted: false,
+        };
+        let access = Self {
+            request: request.clone(),
+            caller,
+            domain,
+            role: None,
+            permission: PhantomData,
+        };
         access.track_refusal(None);
         access.check_permission(None)?;
         Ok(access)
@@ -194,7 +246,8 @@ impl Access<WriteReadings> {
     /// Reserves the write units of rows. Call this before anything is written, and hold the result until all is.
     pub fn reserve_write_units(&self, units: f64, things: usize) -> Result<WriteReservation> {
         self.store().raise_limits_for_things(things);
-        self.store().reserve_writes(units * capacity::copies_per_row(self.domain()))
+        self.store()
+            .reserve_writes(units * capacity::copies_per_row(self.domain()))
     }
 
     /// Keeps this request's refusals out of the audit log, as for a dry run.
@@ -229,7 +282,10 @@ impl<N> Access<N> {
         if !zone.is_unknown() {
             return Ok(zone);
         }
-        let stored = self.domain.unparsed_property("timezone").and_then(|stored| serde_json::to_string(stored).ok());
+        let stored = self
+            .domain
+            .unparsed_property("timezone")
+            .and_then(|stored| serde_json::to_string(stored).ok());
         let detail = format!(
             "the domain's `timezone`, {}, is not a time zone; have an admin set a name such as Europe/Berlin, or give `tz`",
             stored.unwrap_or_else(|| zone.to_string())
@@ -257,7 +313,11 @@ impl<N> Access<N> {
 
     /// The thing of a thing key.
     pub fn own_thing(&self) -> Option<&Name> {
-        if let Principal::ThingKey { thing, .. } = &self.caller.principal { Some(&thing.value.thing) } else { None }
+        if let Principal::ThingKey { thing, .. } = &self.caller.principal {
+            Some(&thing.value.thing)
+        } else {
+            None
+        }
     }
 
     pub fn store(&self) -> &Store {
@@ -274,13 +334,18 @@ impl<N> Access<N> {
 
     /// The domain as it is now, by a consistent read.
     pub async fn current_domain(&self) -> Result<Stored<Domain>> {
-        let found = entity::current::<Domain>(self.store(), Domain::key(self.domain_name())).await?;
-        found.filter(|domain| domain.id() == self.domain.id()).ok_or(Error::NotFound(Domain::KIND))
+        let found =
+            entity::current::<Domain>(self.store(), Domain::key(self.domain_name())).await?;
+        found
+            .filter(|domain| domain.id() == self.domain.id())
+            .ok_or(Error::NotFound(Domain::KIND))
     }
 
     /// Keeps a thing key to its own thing.
     pub fn check_thing(&self, thing: &Name) -> Result<()> {
-        self.own_thing().filter(|own| *own != thing).map_or(Ok(()), |own| Err(wrong_thing(own)))
+        self.own_thing()
+            .filter(|own| *own != thing)
+            .map_or(Ok(()), |own| Err(wrong_thing(own)))
     }
 
     /// Asks for more than the proof shows. Like any refusal, this one rests on a consistent read.
@@ -291,7 +356,11 @@ impl<N> Access<N> {
         if let Principal::User(user) = &self.caller.principal
             && let key = Membership::key(self.domain_name(), &user.value.username)
             && let Some(now) = entity::find::<Membership>(self.store(), &key).await?
-            && foreign_roles::with_mapped_role(now, self.store()).await?.value.role >= role
+            && foreign_roles::with_mapped_role(now, self.store())
+                .await?
+                .value
+                .role
+                >= role
         {
             return Ok(());
         }
@@ -300,9 +369,13 @@ impl<N> Access<N> {
 }
 
 fn role_too_low(role: Role) -> Error {
-    Error::forbidden(format!("this needs the `{role}` role in the domain; ask one of its admins"))
+    Error::forbidden(format!(
+        "this needs the `{role}` role in the domain; ask one of its admins"
+    ))
 }
 
 fn wrong_thing(thing: &Name) -> Error {
-    Error::forbidden(format!("this key only writes and reads the readings of the thing `{thing}`"))
+    Error::forbidden(format!(
+        "this key only writes and reads the readings of the thing `{thing}`"
+    ))
 }

@@ -19,7 +19,9 @@ impl Issuer {
     async fn find(&self, lookup: &mut AuthLookup<'_>) -> Result<Option<Stored<User>>> {
         let key = User::key(&self.username);
         lookup.fetch([key.clone()]).await?;
-        let Some(user) = lookup.live_entity::<User>(&key) else { return Ok(None) };
+        let Some(user) = lookup.live_entity::<User>(&key) else {
+            return Ok(None);
+        };
         let is_same = match &self.user_id {
             Some(id) => lookup.has_id(&user, id).await?,
             None => true,
@@ -28,24 +30,39 @@ impl Issuer {
     }
 
     pub async fn is_still_operator(&self, lookup: &mut AuthLookup<'_>) -> Result<bool> {
-        let Some(user) = self.find(lookup).await? else { return Ok(false) };
-        Ok(user.value.operator && is_same_term(self.operator_term.as_deref(), operator_term(&user)))
+        let Some(user) = self.find(lookup).await? else {
+            return Ok(false);
+        };
+        Ok(
+            user.value.operator
+                && is_same_term(self.operator_term.as_deref(), operator_term(&user)),
+        )
     }
 
     /// An operator counts as an admin of every domain.
-    pub async fn is_still_admin(&self, lookup: &mut AuthLookup<'_>, domain: &Stored<Domain>) -> Result<bool> {
+    pub async fn is_still_admin(
+        &self,
+        lookup: &mut AuthLookup<'_>,
+        domain: &Stored<Domain>,
+    ) -> Result<bool> {
         let membership_key = Membership::key(&domain.value.domain, &self.username);
         // One call for both, but only if the membership is likely to exist: a missing item is not cached.
         if self.admin_term.is_some() {
-            lookup.fetch([User::key(&self.username), membership_key.clone()]).await?;
+            lookup
+                .fetch([User::key(&self.username), membership_key.clone()])
+                .await?;
         }
         if self.is_still_operator(lookup).await? {
             return Ok(true);
         }
-        let Some(user) = self.find(lookup).await? else { return Ok(false) };
+        let Some(user) = self.find(lookup).await? else {
+            return Ok(false);
+        };
         lookup.fetch([membership_key]).await?;
         let membership = admin_membership(lookup, domain, &user).await?;
-        Ok(membership.is_some_and(|membership| is_same_term(self.admin_term.as_deref(), admin_term(&membership))))
+        Ok(membership.is_some_and(|membership| {
+            is_same_term(self.admin_term.as_deref(), admin_term(&membership))
+        }))
     }
 }
 
@@ -54,22 +71,32 @@ pub(super) async fn admin_membership(
     domain: &Stored<Domain>,
     user: &Stored<User>,
 ) -> Result<Option<Stored<Membership>>> {
-    let membership = lookup.live_entity::<Membership>(&Membership::key(&domain.value.domain, &user.value.username));
+    let membership = lookup
+        .live_entity::<Membership>(&Membership::key(&domain.value.domain, &user.value.username));
     let membership = foreign_roles::map_foreign_role(lookup.store, membership).await?;
     Ok(membership.filter(|membership| {
-        membership::grants_access(membership, domain, Some(user)) && membership.value.role == Role::Admin
+        membership::grants_access(membership, domain, Some(user))
+            && membership.value.role == Role::Admin
     }))
 }
 
 impl Token {
     /// Whether this key has lost every right but writing readings, because its maker is no longer an admin.
-    pub async fn is_restricted(&self, lookup: &mut AuthLookup<'_>, domain: &Stored<Domain>) -> Result<bool> {
-        let Some(issuer) = &self.issuer else { return Ok(false) };
+    pub async fn is_restricted(
+        &self,
+        lookup: &mut AuthLookup<'_>,
+        domain: &Stored<Domain>,
+    ) -> Result<bool> {
+        let Some(issuer) = &self.issuer else {
+            return Ok(false);
+        };
         if issuer.is_still_admin(lookup, domain).await? {
             return Ok(false);
         }
         // A domain key can have issued thousands of thing keys, so taking it over covers them.
-        let Some(parent) = &self.parent else { return Ok(true) };
+        let Some(parent) = &self.parent else {
+            return Ok(true);
+        };
         let parent = find_key(lookup, parent).await?;
         match parent.and_then(|parent| parent.issuer) {
             Some(issuer) => Ok(!issuer.is_still_admin(lookup, domain).await?),
@@ -82,5 +109,7 @@ impl Token {
 pub async fn find_key(lookup: &mut AuthLookup<'_>, id: &str) -> Result<Option<Token>> {
     let key = Token::key(id);
     lookup.fetch([key.clone()]).await?;
-    Ok(lookup.item(&key).and_then(|item| Token::decode(item, lookup.store.now())))
+    Ok(lookup
+        .item(&key)
+        .and_then(|item| Token::decode(item, lookup.store.now())))
 }

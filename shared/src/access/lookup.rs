@@ -14,11 +14,19 @@ pub struct AuthLookup<'a> {
 
 impl<'a> AuthLookup<'a> {
     pub fn consistent(store: &'a Store) -> Self {
-        Self { store, freshness: ReadConsistency::Consistent, items: HashMap::new() }
+        Self {
+            store,
+            freshness: ReadConsistency::Consistent,
+            items: HashMap::new(),
+        }
     }
 
     pub fn cached(store: &'a Store) -> Self {
-        Self { store, freshness: ReadConsistency::Cached, items: HashMap::new() }
+        Self {
+            store,
+            freshness: ReadConsistency::Cached,
+            items: HashMap::new(),
+        }
     }
 
     pub fn is_consistent(&self) -> bool {
@@ -27,13 +35,22 @@ impl<'a> AuthLookup<'a> {
 
     /// Reads in one call those of `keys` that are not here yet.
     pub async fn fetch(&mut self, keys: impl IntoIterator<Item = Key>) -> Result<()> {
-        let keys: Vec<Key> = keys.into_iter().filter(|key| !self.items.contains_key(key)).collect();
+        let keys: Vec<Key> = keys
+            .into_iter()
+            .filter(|key| !self.items.contains_key(key))
+            .collect();
         let read_at = self.store.now();
         let found = self.store.get_many(keys.clone(), self.freshness).await?;
-        for key in keys.iter().filter(|key| id_records::is_key(key) && !found.contains_key(*key)) {
+        for key in keys
+            .iter()
+            .filter(|key| id_records::is_key(key) && !found.contains_key(*key))
+        {
             self.store.cache_absence(key.clone(), read_at);
         }
-        self.items.extend(keys.into_iter().map(|key| (key.clone(), found.get(&key).cloned())));
+        self.items.extend(
+            keys.into_iter()
+                .map(|key| (key.clone(), found.get(&key).cloned())),
+        );
         Ok(())
     }
 
@@ -70,7 +87,11 @@ impl<'a> AuthLookup<'a> {
         store: &'a Store,
         check: impl Fn(Self) -> F,
     ) -> Result<T> {
-        let lookup = |freshness| Self { store, freshness, items: HashMap::new() };
+        let lookup = |freshness| Self {
+            store,
+            freshness,
+            items: HashMap::new(),
+        };
         match check(lookup(ReadConsistency::Cached)).await {
             Err(error) if !error.is_outage() => check(lookup(ReadConsistency::Consistent)).await,
             result => result,

@@ -17,7 +17,9 @@ pub use self::{
     domain::Access,
     issuer::find_key,
     lookup::AuthLookup,
-    permissions::{Admin, CanRead, ChangeState, Edit, Permission, ReadReadings, Respond, View, WriteReadings},
+    permissions::{
+        Admin, CanRead, ChangeState, Edit, Permission, ReadReadings, Respond, View, WriteReadings,
+    },
     request::RequestContext,
     system::{AnonymousAccess, System},
     tenant::Tenant,

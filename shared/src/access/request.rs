@@ -39,7 +39,10 @@ struct WriteAttempt {
 impl RequestContext {
     /// `store` is the handle that [`Store::with_budget`] made for this request.
     pub fn new(store: Store) -> Self {
-        Self { store, state: Arc::default() }
+        Self {
+            store,
+            state: Arc::default(),
+        }
     }
 
     pub fn store(&self) -> &Store {
@@ -63,7 +66,11 @@ impl RequestContext {
     /// From now on, a refusal of this request goes into `log`.
     pub(super) fn track_refusal(&self, log: AuditLog, thing: Option<&Name>) {
         let thing = thing.map(Name::to_string);
-        self.state().write_attempt = Some(WriteAttempt { log, thing, reason: None });
+        self.state().write_attempt = Some(WriteAttempt {
+            log,
+            thing,
+            reason: None,
+        });
     }
 
     pub(super) fn stop_tracking_refusal(&self) {
@@ -80,19 +87,35 @@ impl RequestContext {
 
     /// Call this at the end of the request, with the cause if it was refused. A failure here fails no request.
     pub async fn log_sampled_refusal(&self, cause: Option<&str>) {
-        let Some(WriteAttempt { log, thing, reason }) = self.state().write_attempt.take() else { return };
-        let Some(reason) = reason.as_deref().or(cause) else { return };
+        let Some(WriteAttempt { log, thing, reason }) = self.state().write_attempt.take() else {
+            return;
+        };
+        let Some(reason) = reason.as_deref().or(cause) else {
+            return;
+        };
         let reason = String::from_iter(reason.chars().take(MAX_REASON_CHARS));
         let target = thing.clone().unwrap_or_default();
         let sender = format!("{}#{}", log.records.domain, log.template.actor);
         // Times and line numbers differ from one request to the next.
         let kind = reason.replace(|c: char| c.is_ascii_digit(), "");
-        let is_repeat = self.store.count_in_window(&format!("{sender}#{target}#{kind:.80}"), WINDOW) > 1;
+        let is_repeat = self
+            .store
+            .count_in_window(&format!("{sender}#{target}#{kind:.80}"), WINDOW)
+            > 1;
         if is_repeat || self.store.count_in_window(&sender, WINDOW) > MAX_KINDS {
             return;
         }
-        let entry = AuditEntry { thing, reason: Some(reason), ..log.entry("write.refused", &target) };
-        let written = async { self.store.without_throttle_retries().write(log.put(&entry, REFUSAL_TTL)?).await };
+        let entry = AuditEntry {
+            thing,
+            reason: Some(reason),
+            ..log.entry("write.refused", &target)
+        };
+        let written = async {
+            self.store
+                .without_throttle_retries()
+                .write(log.put(&entry, REFUSAL_TTL)?)
+                .await
+        };
         if let Err(error) = written.await {
             tracing::warn!(%error, "could not note a refused write");
         }

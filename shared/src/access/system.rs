@@ -13,7 +13,10 @@ pub struct System {
 
 impl System {
     pub fn new(store: Store) -> Self {
-        Self { store, urgent_jobs: Arc::default() }
+        Self {
+            store,
+            urgent_jobs: Arc::default(),
+        }
     }
 
     pub fn store(&self) -> &Store {
@@ -22,12 +25,20 @@ impl System {
 
     /// Notes the names of jobs that are due at once, so that the worker need not wait for the index to show them.
     pub fn mark_urgent(&self, jobs: impl IntoIterator<Item = String>) {
-        self.urgent_jobs.lock().unwrap_or_else(PoisonError::into_inner).extend(jobs);
+        self.urgent_jobs
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend(jobs);
     }
 
     /// The jobs that were noted as urgent since the last call.
     pub fn take_urgent_jobs(&self) -> Vec<String> {
-        std::mem::take(&mut self.urgent_jobs.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(
+            &mut self
+                .urgent_jobs
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner),
+        )
     }
 }
 

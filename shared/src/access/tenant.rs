@@ -30,9 +30,17 @@ impl fmt::Display for Tenant {
 impl Tenant {
     /// `domain` and `thing` are those that the request names. Naming a domain is not enough to use its share.
     /// The items that this reads stay in the cache for the handler.
-    pub async fn of(system: &System, secret: &Secret, domain: Option<&Name>, thing: Option<&Name>) -> Self {
+    pub async fn of(
+        system: &System,
+        secret: &Secret,
+        domain: Option<&Name>,
+        thing: Option<&Name>,
+    ) -> Self {
         let mut lookup = AuthLookup::cached(&system.store);
-        let user = match Caller::identify(&mut lookup, secret, domain, thing).await.map(|caller| caller.principal) {
+        let user = match Caller::identify(&mut lookup, secret, domain, thing)
+            .await
+            .map(|caller| caller.principal)
+        {
             Ok(Principal::User(user)) => user.value,
             Ok(Principal::DomainKey { domain, .. } | Principal::ThingKey { domain, .. }) => {
                 return Self::Domain(domain.value.domain);
@@ -40,8 +48,11 @@ impl Tenant {
             Err(_) => return Self::Anonymous,
         };
         let takes_part = |domain: &&Name| {
-            let is_member = lookup.item(&Membership::key(domain, &user.username)).is_some();
-            (user.operator || is_member) && lookup.live_entity::<Domain>(&Domain::key(domain)).is_some()
+            let is_member = lookup
+                .item(&Membership::key(domain, &user.username))
+                .is_some();
+            (user.operator || is_member)
+                && lookup.live_entity::<Domain>(&Domain::key(domain)).is_some()
         };
         match domain.filter(takes_part) {
             Some(domain) => Self::Domain(domain.clone()),

@@ -14,13 +14,23 @@ pub struct FormerAdmin {
 
 impl FormerAdmin {
     pub(super) fn new(store: &Store, domain: &Stored<Domain>, username: &Username) -> Self {
-        Self { store: store.clone(), domain: domain.clone(), username: username.clone() }
+        Self {
+            store: store.clone(),
+            domain: domain.clone(),
+            username: username.clone(),
+        }
     }
 
     /// Call this before the member loses their role. `None` if they have no admin's rights to lose.
-    pub(super) async fn if_admin(store: &Store, domain: &Stored<Domain>, username: &Username) -> Result<Option<Self>> {
+    pub(super) async fn if_admin(
+        store: &Store,
+        domain: &Stored<Domain>,
+        username: &Username,
+    ) -> Result<Option<Self>> {
         let seat = MemberLookup::read(store, domain, username).await?;
-        let is_admin = seat.member.is_some_and(|member| member.value.role == Role::Admin);
+        let is_admin = seat
+            .member
+            .is_some_and(|member| member.value.role == Role::Admin);
         // An operator keeps an admin's rights without the membership.
         let is_operator = seat.user.is_some_and(|user| user.value.operator);
         Ok((is_admin && !is_operator).then(|| Self::new(store, domain, username)))

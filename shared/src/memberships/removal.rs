@@ -23,11 +23,19 @@ pub(super) async fn remove_member(
     let store = &caller.store;
     let mut backoff = Backoff::default();
     let mut seen = false;
-    while let Some(member) = MemberLookup::read(store, domain, username).await?.removable(domain) {
+    while let Some(member) = MemberLookup::read(store, domain, username)
+        .await?
+        .removable(domain)
+    {
         seen = true;
         allow(&member)?;
         let mut writes = vec![Write::delete(member.key()).when(member.unchanged_condition())];
-        writes.extend(caller.audit_log(domain).change_entry("membership", username, Some(&member), None)?);
+        writes.extend(caller.audit_log(domain).change_entry(
+            "membership",
+            username,
+            Some(&member),
+            None,
+        )?);
         if member.value.role == Role::Admin {
             writes.push(admins::check_removal(caller, domain, username).await?);
         }
@@ -40,12 +48,21 @@ pub(super) async fn remove_member(
 }
 
 /// Takes a user who is about to be deleted out of the domains where they are admin, or out of none.
-pub(crate) async fn remove_from_administered_domains(caller: &Caller, user: &Stored<User>) -> Result<Vec<FormerAdmin>> {
+pub(crate) async fn remove_from_administered_domains(
+    caller: &Caller,
+    user: &Stored<User>,
+) -> Result<Vec<FormerAdmin>> {
     let store = &caller.store;
     let username = &user.value.username;
-    let indexed = store.query_all(Query::index(Table::Memberships, username)).await?;
-    let indexed = indexed.iter().filter_map(|item| get_text(item, "domain").map(str::to_owned));
-    let names: BTreeSet<String> = indexed.chain(admins::recent_grants(user).iter().cloned()).collect();
+    let indexed = store
+        .query_all(Query::index(Table::Memberships, username))
+        .await?;
+    let indexed = indexed
+        .iter()
+        .filter_map(|item| get_text(item, "domain").map(str::to_owned));
+    let names: BTreeSet<String> = indexed
+        .chain(admins::recent_grants(user).iter().cloned())
+        .collect();
     let mut seats = load_current_memberships(store, user, &Vec::from_iter(names)).await?;
     seats.retain(|(membership, _)| membership.value.role == Role::Admin);
 

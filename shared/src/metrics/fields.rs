@@ -13,19 +13,37 @@ pub fn to_fields(item: Item, thing: &str, altered: &mut bool) -> Fields {
             || Table::Metrics.spec().keys.names().any(|key| key == name)
             || (name == "thing" && attribute.as_s().is_ok_and(|named| named == thing));
         if !says_nothing {
-            place(&mut fields, &mut maps, name, to_value(attribute, altered), altered);
+            place(
+                &mut fields,
+                &mut maps,
+                name,
+                to_value(attribute, altered),
+                altered,
+            );
         }
     }
     maps.sort_by(|(a, _), (b, _)| a.cmp(b));
     while let Some((outer, map)) = maps.pop() {
         for (key, value) in map {
-            place(&mut fields, &mut maps, format!("{outer}.{key}"), value, altered);
+            place(
+                &mut fields,
+                &mut maps,
+                format!("{outer}.{key}"),
+                value,
+                altered,
+            );
         }
     }
     fields
 }
 
-fn place(fields: &mut Fields, maps: &mut Vec<(String, Fields)>, name: String, value: Value, altered: &mut bool) {
+fn place(
+    fields: &mut Fields,
+    maps: &mut Vec<(String, Fields)>,
+    name: String,
+    value: Value,
+    altered: &mut bool,
+) {
     match value {
         Value::Null => {}
         Value::Map(map) => maps.push((name, map)),

@@ -23,7 +23,12 @@ pub async fn load_things<N>(
         let wanted = names.iter().filter(|name| !found.contains_key(*name));
         let items = access
             .store()
-            .get_many(wanted.map(|name| Thing::key(access.domain_name(), name)).collect(), freshness)
+            .get_many(
+                wanted
+                    .map(|name| Thing::key(access.domain_name(), name))
+                    .collect(),
+                freshness,
+            )
             .await?;
         let things = items.into_values().filter_map(Stored::<Thing>::decode);
         found.extend(things.map(|thing| (thing.value.thing.clone(), thing)));
@@ -33,8 +38,12 @@ pub async fn load_things<N>(
 
 /// As [`thing_access`], also for a caller who may only write. The thing may be disabled.
 pub async fn live_thing_access<N>(access: &Access<N>, thing: &Name) -> Result<ThingAccess<N>> {
-    let found = load_things(access, std::slice::from_ref(thing), Stored::is_live).await?.remove(thing);
-    let found = found.filter(Stored::is_live).ok_or(Error::NotFound(Thing::KIND))?;
+    let found = load_things(access, std::slice::from_ref(thing), Stored::is_live)
+        .await?
+        .remove(thing);
+    let found = found
+        .filter(Stored::is_live)
+        .ok_or(Error::NotFound(Thing::KIND))?;
     Ok(ThingAccess::new(access.store(), &access.domain, found).strict())
 }
 
@@ -51,8 +60,14 @@ pub async fn find_domain_and_thing(
     freshness: ReadConsistency,
 ) -> Result<(Option<Stored<Domain>>, Option<Stored<Thing>>)> {
     let (domain, thing) = (Domain::key(domain), Thing::key(domain, thing));
-    let mut found = system.store.get_many(vec![domain.clone(), thing.clone()], freshness).await?;
-    let domain = found.remove(&domain).and_then(Stored::decode).filter(Stored::is_live);
+    let mut found = system
+        .store
+        .get_many(vec![domain.clone(), thing.clone()], freshness)
+        .await?;
+    let domain = found
+        .remove(&domain)
+        .and_then(Stored::decode)
+        .filter(Stored::is_live);
     Ok((domain, found.remove(&thing).and_then(Stored::decode)))
 }
 
@@ -70,7 +85,11 @@ pub async fn find_live_domain_and_thing(
 }
 
 /// The readings of a thing, for the worker. `None` unless the thing and its domain are live.
-pub async fn system_thing_access(system: &System, domain: &Name, thing: &Name) -> Result<Option<ThingAccess<Edit>>> {
+pub async fn system_thing_access(
+    system: &System,
+    domain: &Name,
+    thing: &Name,
+) -> Result<Option<ThingAccess<Edit>>> {
     let (domain, thing) = find_live_domain_and_thing(system, domain, thing).await?;
     Ok(domain
         .zip(thing.filter(Stored::is_live))

@@ -13,8 +13,15 @@ impl PartitionKey {
 
     /// Every domain and thing that a key could stand for, had its writer not escaped the thing's dots.
     pub fn possible_splits(key: &str) -> Vec<(Name, Name)> {
-        let reading = |dot: usize| Some((key[..dot].parse().ok()?, key[dot + 1..].replace("%2E", ".").parse().ok()?));
-        key.match_indices('.').filter_map(|(dot, _)| reading(dot)).collect()
+        let reading = |dot: usize| {
+            Some((
+                key[..dot].parse().ok()?,
+                key[dot + 1..].replace("%2E", ".").parse().ok()?,
+            ))
+        };
+        key.match_indices('.')
+            .filter_map(|(dot, _)| reading(dot))
+            .collect()
     }
 
     pub fn as_str(&self) -> &str {
@@ -32,7 +39,9 @@ impl PartitionKey {
 
 /// The domain and thing whose key this is.
 pub fn split_partition_key(key: &str) -> Option<(Name, Name)> {
-    PartitionKey::possible_splits(key).pop().filter(|(domain, thing)| PartitionKey::new(domain, thing).0 == key)
+    PartitionKey::possible_splits(key)
+        .pop()
+        .filter(|(domain, thing)| PartitionKey::new(domain, thing).0 == key)
 }
 
 /// Every domain and thing that the partition key can stand for.

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use series::Zone;
 use store::{
-    Error, Item, Key, Name, Query, ReadConsistency, Result, SortKeyCondition, Store, get_text, schema::Table,
-    time_key::SortKeyFormat,
+    Error, Item, Key, Name, Query, ReadConsistency, Result, SortKeyCondition, Store, get_text,
+    schema::Table, time_key::SortKeyFormat,
 };
 
 use super::{PartitionKey, key::other_possible_owners, split_partition_key};
@@ -48,11 +48,19 @@ pub fn key(domain: &str, thing: &str) -> Key {
 }
 
 pub async fn things_with_layout(store: &Store, domain: &Name) -> Result<BTreeSet<Name>> {
-    let query = Query { sort: SortKeyCondition::Prefix(RECORD_PREFIX.into()), ..Query::new(Table::Records, domain) };
+    let query = Query {
+        sort: SortKeyCondition::Prefix(RECORD_PREFIX.into()),
+        ..Query::new(Table::Records, domain)
+    };
     let records = store.query_all(query).await?;
     Ok(records
         .iter()
-        .filter_map(|record| get_text(record, "record")?.strip_prefix(RECORD_PREFIX)?.parse().ok())
+        .filter_map(|record| {
+            get_text(record, "record")?
+                .strip_prefix(RECORD_PREFIX)?
+                .parse()
+                .ok()
+        })
         .collect())
 }
 
@@ -67,9 +75,16 @@ impl KeyLayout {
 
     /// The layout of each of the things, by one consistent read.
     pub async fn read_many(store: &Store, things: &[(Name, Name)]) -> Result<Vec<Option<Self>>> {
-        let keys: Vec<Key> = things.iter().map(|(domain, thing)| key(domain, thing)).collect();
-        let found = store.get_many(keys.clone(), ReadConsistency::Consistent).await?;
-        keys.iter().map(|key| found.get(key).map(|item| Self::decode(item)).transpose()).collect()
+        let keys: Vec<Key> = things
+            .iter()
+            .map(|(domain, thing)| key(domain, thing))
+            .collect();
+        let found = store
+            .get_many(keys.clone(), ReadConsistency::Consistent)
+            .await?;
+        keys.iter()
+            .map(|key| found.get(key).map(|item| Self::decode(item)).transpose())
+            .collect()
     }
 }
 
@@ -78,30 +93,51 @@ impl RowSources {
     pub(super) async fn read_many(store: &Store, things: &[&Thing]) -> Result<Vec<Self>> {
         let groups: Vec<Vec<(Name, Name)>> = (things.iter())
             .map(|thing| {
-                [vec![(thing.domain.clone(), thing.thing.clone())], other_possible_owners(&thing.domain, &thing.thing)]
-                    .concat()
+                [
+                    vec![(thing.domain.clone(), thing.thing.clone())],
+                    other_possible_owners(&thing.domain, &thing.thing),
+                ]
+                .concat()
             })
             .collect();
-        let mut layouts = KeyLayout::read_many(store, &groups.concat()).await?.into_iter();
+        let mut layouts = KeyLayout::read_many(store, &groups.concat())
+            .await?
+            .into_iter();
         let mut all = Vec::new();
         // Things that have an unescaped partition, each with the thing whose own key that would be.
         let mut claims = Vec::new();
         for (thing, group) in things.iter().zip(&groups) {
-            let own = PartitionKey::new(&thing.domain, &thing.thing).as_str().to_owned();
+            let own = PartitionKey::new(&thing.domain, &thing.thing)
+                .as_str()
+                .to_owned();
             let layout = layouts.next().flatten();
             let rivals: Vec<_> = layouts.by_ref().take(group.len() - 1).flatten().collect();
             if layout.as_ref().is_some_and(|layout| layout.owns_unescaped) {
                 let partition = unescaped_partition(&thing.domain, &thing.thing);
-                let rival = split_partition_key(&partition).map(|(domain, thing)| Thing::key(&domain, &thing));
+                let rival = split_partition_key(&partition)
+                    .map(|(domain, thing)| Thing::key(&domain, &thing));
                 claims.push((all.len(), partition, rival));
             }
             all.push(match rivals.iter().any(|rival| rival.owns_unescaped) {
-                true => Self { layout, partitions: Vec::new(), ambiguous_partition: Some(own) },
-                false => Self { layout, partitions: vec![own], ambiguous_partition: None },
+                true => Self {
+                    layout,
+                    partitions: Vec::new(),
+                    ambiguous_partition: Some(own),
+                },
+                false => Self {
+                    layout,
+                    partitions: vec![own],
+                    ambiguous_partition: None,
+                },
             });
         }
-        let rival_keys = claims.iter().filter_map(|(_, _, rival)| rival.clone()).collect();
-        let registered = store.get_many(rival_keys, ReadConsistency::Consistent).await?;
+        let rival_keys = claims
+            .iter()
+            .filter_map(|(_, _, rival)| rival.clone())
+            .collect();
+        let registered = store
+            .get_many(rival_keys, ReadConsistency::Consistent)
+            .await?;
         for (index, partition, rival) in claims {
             if rival.is_some_and(|rival| registered.contains_key(&rival)) {
                 all[index].ambiguous_partition = Some(partition);
@@ -114,14 +150,24 @@ impl RowSources {
 
     /// The kinds of sort keys, ours first.
     pub fn key_formats(&self) -> Vec<SortKeyFormat> {
-        let others = self.layout.iter().flat_map(|layout| &layout.key_formats).cloned();
-        [SortKeyFormat::standard()].into_iter().chain(others).collect()
+        let others = self
+            .layout
+            .iter()
+            .flat_map(|layout| &layout.key_formats)
+            .cloned();
+        [SortKeyFormat::standard()]
+            .into_iter()
+            .chain(others)
+            .collect()
     }
 
     /// Whether a read takes in the rows with that spelling.
     pub fn has_format(&self, spelling: &SortKeyFormat) -> bool {
         *spelling == SortKeyFormat::standard()
-            || self.layout.as_ref().is_some_and(|layout| layout.key_formats.contains(spelling))
+            || self
+                .layout
+                .as_ref()
+                .is_some_and(|layout| layout.key_formats.contains(spelling))
     }
 
     pub fn zone(&self) -> Option<&Zone> {
@@ -153,31 +199,54 @@ impl RowSources {
             "the rows under the key `{key}` could be those of more than one thing; an operator settles that with \
              `thingstead init --assign {key}=DOMAIN`"
         );
-        Some(Error::Conflict { code: "disputed_rows", detail })
+        Some(Error::Conflict {
+            code: "disputed_rows",
+            detail,
+        })
     }
 }
 
 /// The queries that find a deleted thing's rows, and last its layout. Disputed rows are left alone.
 pub async fn purge_queries(store: &Store, thing: &Thing) -> Result<Vec<Query>> {
-    let partitions = RowSources::read_many(store, &[thing]).await?.into_iter().flat_map(|sources| sources.partitions);
+    let partitions = RowSources::read_many(store, &[thing])
+        .await?
+        .into_iter()
+        .flat_map(|sources| sources.partitions);
     let rows = partitions.map(|partition| Query::new(Table::Metrics, &partition));
-    Ok(rows.chain([Query::single_item(key(&thing.domain, &thing.thing))]).collect())
+    Ok(rows
+        .chain([Query::single_item(key(&thing.domain, &thing.thing))])
+        .collect())
 }
 
 /// Refuses new things whose partition key another thing has claimed. Only a dotted domain pays a read.
-pub async fn require_unclaimed_partitions(store: &Store, domain: &Name, names: Vec<Name>) -> Result<()> {
+pub async fn require_unclaimed_partitions(
+    store: &Store,
+    domain: &Name,
+    names: Vec<Name>,
+) -> Result<()> {
     let (names, rivals): (Vec<_>, Vec<_>) = names
         .iter()
-        .flat_map(|name| other_possible_owners(domain, name).into_iter().map(move |rival| (name, rival)))
+        .flat_map(|name| {
+            other_possible_owners(domain, name)
+                .into_iter()
+                .map(move |rival| (name, rival))
+        })
         .unzip();
     let layouts = KeyLayout::read_many(store, &rivals).await?;
-    match layouts.iter().position(|layout| layout.as_ref().is_some_and(|layout| layout.owns_unescaped)) {
+    match layouts
+        .iter()
+        .position(|layout| layout.as_ref().is_some_and(|layout| layout.owns_unescaped))
+    {
         None => Ok(()),
         Some(index) => {
             let name = names[index];
-            let detail =
-                format!("the key `{domain}.{name}` of the metrics table is taken; give the thing another name");
-            Err(Error::Conflict { code: "exists", detail })
+            let detail = format!(
+                "the key `{domain}.{name}` of the metrics table is taken; give the thing another name"
+            );
+            Err(Error::Conflict {
+                code: "exists",
+                detail,
+            })
         }
     }
 }

@@ -7,7 +7,9 @@
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use series::Number;
-use store::{Condition, Item, Key, Query, Result, Store, UpdateAction, Write, random_id, schema::Table, text};
+use store::{
+    Condition, Item, Key, Query, Result, Store, UpdateAction, Write, random_id, schema::Table, text,
+};
 
 use super::skew;
 
@@ -45,7 +47,11 @@ async fn merge_wide(
             None => (key.to_item(), Condition::Missing(partition_key)),
             Some(row) => {
                 let differs = |(name, value): &(String, AttributeValue)| !has(&row, name, value);
-                match attributes.iter().filter(|attribute| differs(attribute)).count() {
+                match attributes
+                    .iter()
+                    .filter(|attribute| differs(attribute))
+                    .count()
+                {
                     0 => return Ok(()),
                     count if count <= MAX_UPDATES * MAX_EDITS => {
                         attributes.retain(differs);
@@ -54,18 +60,27 @@ async fn merge_wide(
                     _ => {}
                 }
                 let claim = text(random_id());
-                let claiming = Write::update(key.clone(), vec![UpdateAction::set(CLAIM, claim.clone())]);
-                store.write(claiming.when(Condition::Exists(partition_key))).await?;
-                let Some(claimed) = read(store, &key).await? else { continue };
+                let claiming =
+                    Write::update(key.clone(), vec![UpdateAction::set(CLAIM, claim.clone())]);
+                store
+                    .write(claiming.when(Condition::Exists(partition_key)))
+                    .await?;
+                let Some(claimed) = read(store, &key).await? else {
+                    continue;
+                };
                 (claimed, Condition::Equals(CLAIM, claim))
             }
         };
         row.remove(CLAIM);
         row.extend(attributes.iter().cloned());
         if let Some(skew) = &skew {
-            row.entry(skew::ATTRIBUTE.to_owned()).or_insert_with(|| skew.clone());
+            row.entry(skew::ATTRIBUTE.to_owned())
+                .or_insert_with(|| skew.clone());
         }
-        if store.write(Write::put(Table::Metrics, row).when(condition)).await? {
+        if store
+            .write(Write::put(Table::Metrics, row).when(condition))
+            .await?
+        {
             return Ok(());
         }
     }
@@ -77,7 +92,10 @@ async fn merge_wide(
 }
 
 async fn read(store: &Store, key: &Key) -> Result<Option<Item>> {
-    Ok(store.query_all(Query::single_item(key.clone())).await?.pop())
+    Ok(store
+        .query_all(Query::single_item(key.clone()))
+        .await?
+        .pop())
 }
 
 /// It creates the row even if there are no attributes.
@@ -87,10 +105,17 @@ async fn update(
     attributes: Vec<(String, AttributeValue)>,
     skew: Option<AttributeValue>,
 ) -> Result<()> {
-    let mut edits = Vec::from_iter(attributes.into_iter().map(|(name, value)| UpdateAction::Set(name, value)));
+    let mut edits = Vec::from_iter(
+        attributes
+            .into_iter()
+            .map(|(name, value)| UpdateAction::Set(name, value)),
+    );
     edits.extend(skew.map(|skew| UpdateAction::SetIfMissing(skew::ATTRIBUTE, skew)));
     edits.push(UpdateAction::Remove(CLAIM));
-    store.write(Write::update(key.clone(), edits)).await.map(drop)
+    store
+        .write(Write::update(key.clone(), edits))
+        .await
+        .map(drop)
 }
 
 /// Whether the row has this attribute with this value.
@@ -102,9 +127,18 @@ pub fn has(row: &Item, name: &str, value: &AttributeValue) -> bool {
 fn is_same(stored: &AttributeValue, sent: &AttributeValue) -> bool {
     use AttributeValue::{L, M, N};
     match (stored, sent) {
-        (N(stored), N(sent)) => stored == sent || stored.parse::<Number>().is_ok_and(|it| Ok(it) == sent.parse()),
-        (L(stored), L(sent)) => stored.len() == sent.len() && stored.iter().zip(sent).all(|(a, b)| is_same(a, b)),
-        (M(stored), M(sent)) => stored.len() == sent.len() && sent.iter().all(|(name, value)| has(stored, name, value)),
+        (N(stored), N(sent)) => {
+            stored == sent
+                || stored
+                    .parse::<Number>()
+                    .is_ok_and(|it| Ok(it) == sent.parse())
+        }
+        (L(stored), L(sent)) => {
+            stored.len() == sent.len() && stored.iter().zip(sent).all(|(a, b)| is_same(a, b))
+        }
+        (M(stored), M(sent)) => {
+            stored.len() == sent.len() && sent.iter().all(|(name, value)| has(stored, name, value))
+        }
         _ => stored == sent,
     }
 }

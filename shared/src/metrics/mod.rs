@@ -15,8 +15,8 @@ mod write;
 pub use self::{
     fields::to_fields,
     find::{
-        find_domain_and_thing, find_live_domain_and_thing, live_thing_access, load_things, system_thing_access,
-        thing_access,
+        find_domain_and_thing, find_live_domain_and_thing, live_thing_access, load_things,
+        system_thing_access, thing_access,
     },
     key::{PartitionKey, possible_owners, split_partition_key},
     read::{Order, Row, RowReader, RowWarnings},

@@ -30,7 +30,9 @@ pub fn encode(skew: SignedDuration) -> AttributeValue {
 
 /// Other tools can store anything in the attribute, so a value outside the range of [`measure`] counts as zero.
 pub fn decode(micros: i64) -> SignedDuration {
-    Some(SignedDuration::from_micros(micros)).filter(|skew| (-MAX_AGE..=MAX_AHEAD).contains(skew)).unwrap_or_default()
+    Some(SignedDuration::from_micros(micros))
+        .filter(|skew| (-MAX_AGE..=MAX_AHEAD).contains(skew))
+        .unwrap_or_default()
 }
 
 /// Whether the server wrote this time while its own clock was ahead. Such a time must not keep a rule quiet.

@@ -22,11 +22,18 @@ pub struct ThingAccess<N> {
 impl<N> ThingAccess<N> {
     pub fn new(store: &Store, domain: &Stored<Domain>, thing: Stored<Thing>) -> Self {
         let slot = domain.value.time_index.then(|| shard_key(&thing.value));
-        Self { readings: ThingReadings::new(store, domain, thing), time_index_shard: slot, permission: PhantomData }
+        Self {
+            readings: ThingReadings::new(store, domain, thing),
+            time_index_shard: slot,
+            permission: PhantomData,
+        }
     }
 
     pub(super) fn strict(self) -> Self {
-        Self { readings: self.readings.strict(), ..self }
+        Self {
+            readings: self.readings.strict(),
+            ..self
+        }
     }
 
     /// The history whatever `N` allows, for the upkeep that goes with a write. No handler may call this.

@@ -41,7 +41,10 @@ impl ThingReadings {
     /// The same history, for a reply to a caller.
     #[must_use]
     pub fn strict(self) -> Self {
-        Self { is_strict: true, ..self }
+        Self {
+            is_strict: true,
+            ..self
+        }
     }
 
     pub fn store(&self) -> &Store {
@@ -105,11 +108,21 @@ impl ThingReadings {
     pub async fn load_sources(histories: &[Self]) -> Result<()> {
         let wanted: Vec<&Self> = histories
             .iter()
-            .filter(|thing_readings| thing_readings.sources.get().is_none() && thing_readings.may_have_layout())
+            .filter(|thing_readings| {
+                thing_readings.sources.get().is_none() && thing_readings.may_have_layout()
+            })
             .collect();
-        let Some(first) = wanted.first() else { return Ok(()) };
-        let things: Vec<&Thing> = wanted.iter().map(|thing_readings| thing_readings.thing()).collect();
-        for (thing_readings, sources) in wanted.iter().zip(RowSources::read_many(&first.store, &things).await?) {
+        let Some(first) = wanted.first() else {
+            return Ok(());
+        };
+        let things: Vec<&Thing> = wanted
+            .iter()
+            .map(|thing_readings| thing_readings.thing())
+            .collect();
+        for (thing_readings, sources) in wanted
+            .iter()
+            .zip(RowSources::read_many(&first.store, &things).await?)
+        {
             thing_readings.sources.get_or_init(|| sources);
         }
         Ok(())
@@ -119,7 +132,10 @@ impl ThingReadings {
         if self.sources.get().is_none() && self.may_have_layout() {
             Box::pin(Self::load_sources(std::slice::from_ref(self))).await?;
         }
-        let own = || RowSources { partitions: vec![self.key.as_str().to_owned()], ..RowSources::default() };
+        let own = || RowSources {
+            partitions: vec![self.key.as_str().to_owned()],
+            ..RowSources::default()
+        };
         Ok(self.sources.get_or_init(own))
     }
 }

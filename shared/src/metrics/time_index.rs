@@ -17,15 +17,30 @@ const FILL_DELAY: SignedDuration = SignedDuration::from_secs(70);
 
 /// The partition of the index that holds the thing's rows.
 pub fn shard_key(thing: &Thing) -> String {
-    format!("{}#{}", thing.domain, Sha256::digest(thing.thing.as_bytes())[0] % SHARDS)
+    format!(
+        "{}#{}",
+        thing.domain,
+        Sha256::digest(thing.thing.as_bytes())[0] % SHARDS
+    )
 }
 
 /// Starts the fill from the beginning.
 pub fn queue_backfill(domain: &Name, now: Timestamp) -> Result<Write> {
-    jobs::queue(&FillTimeIndex { domain: domain.clone() }, now + FILL_DELAY)
+    jobs::queue(
+        &FillTimeIndex {
+            domain: domain.clone(),
+        },
+        now + FILL_DELAY,
+    )
 }
 
 /// What goes into one transaction with that change of a domain.
-pub(crate) fn on_domain_change(old: &Domain, new: &Domain, now: Timestamp) -> Result<Option<Write>> {
-    (new.time_index && !old.time_index).then(|| queue_backfill(&new.domain, now)).transpose()
+pub(crate) fn on_domain_change(
+    old: &Domain,
+    new: &Domain,
+    now: Timestamp,
+) -> Result<Option<Write>> {
+    (new.time_index && !old.time_index)
+        .then(|| queue_backfill(&new.domain, now))
+        .transpose()
 }

@@ -22,7 +22,12 @@ impl ThingAccess<WriteReadings> {
     /// Sets the reading's fields in its row, and leaves the others. Harmless to repeat.
     ///
     /// A row keeps its first [`skew`], so a gateway that repeats a dead sensor's reading does not hide the silence.
-    pub async fn merge(&self, store: &Store, reading: &Reading, skew: Option<SignedDuration>) -> Result<()> {
+    pub async fn merge(
+        &self,
+        store: &Store,
+        reading: &Reading,
+        skew: Option<SignedDuration>,
+    ) -> Result<()> {
         let key = self.readings.key.row_key(&sort_key(reading.at));
         merge::merge(store, key, self.attributes(reading), skew.map(skew::encode)).await.map_err(|error| match error {
             Error::Invalid(_) => Error::invalid(
@@ -39,7 +44,12 @@ impl ThingAccess<WriteReadings> {
     }
 
     /// Overwrites up to 25 whole rows, of distinct instants.
-    pub async fn replace(&self, store: &Store, readings: &[&Reading], skew: Option<SignedDuration>) -> Result<()> {
+    pub async fn replace(
+        &self,
+        store: &Store,
+        readings: &[&Reading],
+        skew: Option<SignedDuration>,
+    ) -> Result<()> {
         let mut items = Vec::new();
         for reading in readings {
             let mut item = self.readings.key.row_key(&sort_key(reading.at)).to_item();
@@ -53,17 +63,26 @@ impl ThingAccess<WriteReadings> {
     /// Whether writing the reading would change nothing in its stored `row` but the skew.
     pub fn is_written(&self, row: &Item, reading: &Reading, mode: RowMode) -> bool {
         let attributes = self.attributes(reading);
-        let keys_and_skew = Table::Metrics.spec().keys.names().count() + usize::from(row.contains_key(skew::ATTRIBUTE));
+        let keys_and_skew = Table::Metrics.spec().keys.names().count()
+            + usize::from(row.contains_key(skew::ATTRIBUTE));
         (mode == RowMode::Merge || row.len() == attributes.len() + keys_and_skew)
-            && attributes.iter().all(|(name, value)| merge::has(row, name, value))
+            && attributes
+                .iter()
+                .all(|(name, value)| merge::has(row, name, value))
     }
 
     /// The reading's fields, with its TTL and its place in the time index.
     fn attributes(&self, reading: &Reading) -> Vec<(String, AttributeValue)> {
-        let fields = reading.fields.iter().map(|(name, value)| (name.clone(), from_value(value)));
+        let fields = reading
+            .fields
+            .iter()
+            .map(|(name, value)| (name.clone(), from_value(value)));
         let expires = self.readings.retention.ttl(reading.at, self.readings.now());
         let expires = expires.map(|second| (EXPIRES.to_owned(), number(second)));
-        let slot = self.time_index_shard.as_ref().map(|slot| (TIME_INDEX_SHARD.to_owned(), text(slot)));
+        let slot = self
+            .time_index_shard
+            .as_ref()
+            .map(|slot| (TIME_INDEX_SHARD.to_owned(), text(slot)));
         fields.chain(expires).chain(slot).collect()
     }
 }

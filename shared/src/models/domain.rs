@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 use series::{InputError, Period, Unit, Zone, time::parse_instant};
 use store::{
-    Entity, Extra, Key, Name, Result, Store, Stored, entity::check_length, records::DomainRecords, schema::Table,
+    Entity, Extra, Key, Name, Result, Store, Stored, entity::check_length, records::DomainRecords,
+    schema::Table,
 };
 use utoipa::ToSchema;
 
@@ -68,15 +69,27 @@ impl Domain {
 
     /// The handle on the domain's records, such as its rules and its audit log.
     pub fn records(store: &Store, domain: &Stored<Self>) -> DomainRecords {
-        DomainRecords { store: store.clone(), domain: domain.value.domain.clone(), domain_id: domain.id().to_owned() }
+        DomainRecords {
+            store: store.clone(),
+            domain: domain.value.domain.clone(),
+            domain_id: domain.id().to_owned(),
+        }
     }
 
     /// Why a reading at that time is refused. `latest` is `max_future` from now.
     pub fn rejection_reason(&self, at: Timestamp, latest: Timestamp) -> Option<String> {
         if at < self.earliest {
-            return Some(format!("{at} is before the domain's `earliest`, {}", self.earliest));
+            return Some(format!(
+                "{at} is before the domain's `earliest`, {}",
+                self.earliest
+            ));
         }
-        (at > latest).then(|| format!("{at} is further ahead than the domain's `max_future`, {}", self.max_future))
+        (at > latest).then(|| {
+            format!(
+                "{at} is further ahead than the domain's `max_future`, {}",
+                self.max_future
+            )
+        })
     }
 }
 

@@ -20,8 +20,12 @@ pub struct HardwareAddress {
 impl HardwareAddress {
     pub fn parse(name: &str) -> Option<Self> {
         let (prefix, octets) = split(name)?;
-        let prefix = Some(prefix.to_ascii_lowercase()).filter(|prefix| !NOTATIONS.contains(&prefix.as_str()));
-        Some(Self { prefix: prefix.unwrap_or_default(), octets })
+        let prefix = Some(prefix.to_ascii_lowercase())
+            .filter(|prefix| !NOTATIONS.contains(&prefix.as_str()));
+        Some(Self {
+            prefix: prefix.unwrap_or_default(),
+            octets,
+        })
     }
 
     /// Whether two names are spellings of one address.
@@ -38,22 +42,36 @@ fn split(name: &str) -> Option<(&str, Vec<String>)> {
         let (prefix, address) = name.split_at_checked(start)?;
         let octet = |index: usize| {
             let digits = address.get(index * stride..index * stride + 2)?;
-            digits.bytes().all(|digit| digit.is_ascii_hexdigit()).then(|| digits.to_ascii_lowercase())
+            digits
+                .bytes()
+                .all(|digit| digit.is_ascii_hexdigit())
+                .then(|| digits.to_ascii_lowercase())
         };
         let octets: Vec<String> = (0..count).map(octet).collect::<Option<_>>()?;
-        let stands_apart = prefix == "0x" || !prefix.ends_with(|last: char| last.is_ascii_alphanumeric());
-        (stands_apart && octets.join(separator).eq_ignore_ascii_case(address)).then_some((prefix, octets))
+        let stands_apart =
+            prefix == "0x" || !prefix.ends_with(|last: char| last.is_ascii_alphanumeric());
+        (stands_apart && octets.join(separator).eq_ignore_ascii_case(address))
+            .then_some((prefix, octets))
     };
-    [8, 6].into_iter().find_map(|count| SEPARATORS.into_iter().find_map(|separator| with_layout(count, separator)))
+    [8, 6].into_iter().find_map(|count| {
+        SEPARATORS
+            .into_iter()
+            .find_map(|separator| with_layout(count, separator))
+    })
 }
 
 fn names(texts: impl IntoIterator<Item = String>) -> BTreeSet<Name> {
-    texts.into_iter().filter_map(|text| text.parse().ok()).collect()
+    texts
+        .into_iter()
+        .filter_map(|text| text.parse().ok())
+        .collect()
 }
 
 /// The name with its address in upper and in lower case. Empty if it has no address.
 pub fn in_either_case(name: &Name) -> BTreeSet<Name> {
-    let Some((prefix, _)) = split(name) else { return BTreeSet::new() };
+    let Some((prefix, _)) = split(name) else {
+        return BTreeSet::new();
+    };
     let address = &name[prefix.len()..];
     names([
         format!("{prefix}{}", address.to_ascii_uppercase()),
@@ -65,13 +83,17 @@ pub fn in_either_case(name: &Name) -> BTreeSet<Name> {
 
 /// A name that is only an address, in each common notation and in either case. Empty for any other name.
 pub fn in_any_notation(name: &Name) -> BTreeSet<Name> {
-    let Some(address) = HardwareAddress::parse(name).filter(|address| address.prefix.is_empty()) else {
+    let Some(address) = HardwareAddress::parse(name).filter(|address| address.prefix.is_empty())
+    else {
         return BTreeSet::new();
     };
     let separated = SEPARATORS.map(|separator| ("", address.octets.join(separator)));
     let prefixed = NOTATIONS.map(|notation| (notation, address.octets.concat()));
     let either_case = |(prefix, digits): (&str, String)| {
-        [format!("{prefix}{digits}"), format!("{prefix}{}", digits.to_ascii_uppercase())]
+        [
+            format!("{prefix}{digits}"),
+            format!("{prefix}{}", digits.to_ascii_uppercase()),
+        ]
     };
     names(separated.into_iter().chain(prefixed).flat_map(either_case))
 }

@@ -40,7 +40,12 @@ pub struct Issuer {
 impl Issuer {
     /// Whoever has the name, where nothing more was recorded.
     pub fn from_username(username: Username) -> Self {
-        Self { username, user_id: None, operator_term: None, admin_term: None }
+        Self {
+            username,
+            user_id: None,
+            operator_term: None,
+            admin_term: None,
+        }
     }
 
     pub fn from_user(user: &Stored<User>) -> Self {

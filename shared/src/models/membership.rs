@@ -17,7 +17,9 @@ const DOMAIN_ID: &str = "$domain_id";
 const USER_ID: &str = "$user_id";
 
 /// Each role may do all that those before it may.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     #[default]
@@ -66,7 +68,12 @@ impl Entity for Membership {
     /// Release 0.1.0 left another tool's role word in place when an admin made that member a viewer.
     fn upgrade(item: &mut Item) {
         let was_changed_by_admin = item.contains_key(VERSION) && !item.contains_key(ID);
-        if was_changed_by_admin && !matches!(get_text(item, "role"), Some("responder" | "editor" | "admin")) {
+        if was_changed_by_admin
+            && !matches!(
+                get_text(item, "role"),
+                Some("responder" | "editor" | "admin")
+            )
+        {
             item.insert("role".into(), text("viewer"));
         }
     }
@@ -77,11 +84,22 @@ impl Membership {
         Key::new(Table::Memberships, domain, username)
     }
 
-    pub fn new_stored(domain: &Stored<Domain>, user: &Stored<User>, role: Role) -> Result<Stored<Self>> {
+    pub fn new_stored(
+        domain: &Stored<Domain>,
+        user: &Stored<User>,
+        role: Role,
+    ) -> Result<Stored<Self>> {
         let name = domain.value.domain.clone();
         let username = user.value.username.clone();
-        let new = Stored::new(Self { domain: name, username, role, extra: Extra::new() })?;
-        Ok(new.with_attribute(DOMAIN_ID, text(domain.id())).with_attribute(USER_ID, text(user.id())))
+        let new = Stored::new(Self {
+            domain: name,
+            username,
+            role,
+            extra: Extra::new(),
+        })?;
+        Ok(new
+            .with_attribute(DOMAIN_ID, text(domain.id()))
+            .with_attribute(USER_ID, text(user.id())))
     }
 }
 
@@ -89,14 +107,24 @@ impl Membership {
 ///
 /// A domain or user that a script has overwritten has no id to compare. Before such a membership gives access,
 /// it is checked against their id record.
-pub fn grants_access(membership: &Stored<Membership>, domain: &Stored<Domain>, user: Option<&Stored<User>>) -> bool {
+pub fn grants_access(
+    membership: &Stored<Membership>,
+    domain: &Stored<Domain>,
+    user: Option<&Stored<User>>,
+) -> bool {
     matches_ids(membership, domain, user) && unknown_role(membership).is_none()
 }
 
 /// Whether it is of this very domain and user, not of deleted ones of their names. One that
 /// another tool wrote carries no ids and goes by name, even for a user who has no item.
-pub fn matches_ids(membership: &Stored<Membership>, domain: &Stored<Domain>, user: Option<&Stored<User>>) -> bool {
-    let fits = |carried: Option<&str>, id: Option<&str>| carried.is_none() || carried == id || id == Some("");
+pub fn matches_ids(
+    membership: &Stored<Membership>,
+    domain: &Stored<Domain>,
+    user: Option<&Stored<User>>,
+) -> bool {
+    let fits = |carried: Option<&str>, id: Option<&str>| {
+        carried.is_none() || carried == id || id == Some("")
+    };
     domain.is_live()
         && user.is_none_or(Stored::is_live)
         && fits(domain_id(membership), Some(domain.id()))
@@ -115,6 +143,8 @@ pub fn user_id(membership: &Stored<Membership>) -> Option<&str> {
 pub fn unknown_role(membership: &Stored<Membership>) -> Option<String> {
     membership.unparsed_property("role").map(|role| match role {
         Value::Text(word) => word.trim().to_lowercase(),
-        other => serde_json::to_string(other).unwrap_or_default().to_lowercase(),
+        other => serde_json::to_string(other)
+            .unwrap_or_default()
+            .to_lowercase(),
     })
 }

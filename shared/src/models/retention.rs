@@ -18,8 +18,13 @@ impl FromStr for Retention {
         if text == "forever" {
             return Ok(Self::Forever);
         }
-        match text.parse::<Period>().map_err(|why| format!("{why}, or `forever`"))? {
-            period if period.count() == 0 => Err("this would keep nothing; for no limit write `forever`".into()),
+        match text
+            .parse::<Period>()
+            .map_err(|why| format!("{why}, or `forever`"))?
+        {
+            period if period.count() == 0 => {
+                Err("this would keep nothing; for no limit write `forever`".into())
+            }
             period => Ok(Self::For(period)),
         }
     }
@@ -27,7 +32,11 @@ impl FromStr for Retention {
 
 impl fmt::Display for Retention {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Self::For(period) = self { period.fmt(f) } else { f.write_str("forever") }
+        if let Self::For(period) = self {
+            period.fmt(f)
+        } else {
+            f.write_str("forever")
+        }
     }
 }
 

@@ -26,7 +26,10 @@ impl Secret {
 
     /// It has spaces, so [`Self::parse`] refuses it and nobody can present it as a token.
     pub fn for_certificate(domain: &str, thing: &str, certificate: &str) -> Self {
-        Self(format!("certificate {domain} {thing} {}", certificate.to_ascii_lowercase()))
+        Self(format!(
+            "certificate {domain} {thing} {}",
+            certificate.to_ascii_lowercase()
+        ))
     }
 
     fn random(prefix: &str) -> Self {
@@ -35,7 +38,10 @@ impl Secret {
 
     /// A token as presented or adopted. No comma: that is how a gateway joins repeated headers.
     pub fn parse(text: &str) -> Option<Self> {
-        let fits = (16..=256).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic() && byte != b',');
+        let fits = (16..=256).contains(&text.len())
+            && text
+                .bytes()
+                .all(|byte| byte.is_ascii_graphic() && byte != b',');
         fits.then(|| Self(text.to_owned()))
     }
 

@@ -64,7 +64,9 @@ pub struct Location {
 /// Serde would also take a pair, and GeoJSON's has the longitude first.
 fn by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Location>, D::Error> {
     let object = Option::<Attributes>::deserialize(deserializer)?;
-    object.map(|object| serde_json::from_value(object.into()).map_err(serde::de::Error::custom)).transpose()
+    object
+        .map(|object| serde_json::from_value(object.into()).map_err(serde::de::Error::custom))
+        .transpose()
 }
 
 impl Thing {
@@ -73,7 +75,8 @@ impl Thing {
     }
 
     pub fn new(domain: Name, thing: Name) -> Self {
-        let (name, labels, attributes, units, location, retention, disabled, extra) = Default::default();
+        let (name, labels, attributes, units, location, retention, disabled, extra) =
+            Default::default();
         Self {
             domain,
             thing,
@@ -93,9 +96,12 @@ impl Thing {
     /// Takes as a label the tag by which a sender names this thing. Returns whether the label then says
     /// all that the tag did. It does not if another label has that value: `host=a` and `device=a` are two series.
     pub fn add_label_if_absent(&mut self, key: &str, value: &str) -> bool {
-        let is_free = self.labels.len() < MAX_LABELS && !self.labels.values().any(|other| other == value);
+        let is_free =
+            self.labels.len() < MAX_LABELS && !self.labels.values().any(|other| other == value);
         if is_free && check_label(key, value).is_ok() {
-            self.labels.entry(key.to_owned()).or_insert_with(|| value.to_owned());
+            self.labels
+                .entry(key.to_owned())
+                .or_insert_with(|| value.to_owned());
         }
         self.labels.get(key).is_some_and(|own| own == value)
     }
@@ -131,12 +137,20 @@ impl Entity for Thing {
     fn check(&self) -> Result<(), InputError> {
         check_length("name", self.name.as_deref(), 256)?;
         if self.labels.len() > MAX_LABELS {
-            return Err(InputError::for_field("labels", format!("a thing has at most {MAX_LABELS} labels")));
+            return Err(InputError::for_field(
+                "labels",
+                format!("a thing has at most {MAX_LABELS} labels"),
+            ));
         }
-        self.labels.iter().try_for_each(|(key, value)| check_label(key, value))?;
+        self.labels
+            .iter()
+            .try_for_each(|(key, value)| check_label(key, value))?;
         match self.location {
             Some(Location { lat, lon }) if lat.abs() > 90.0 || lon.abs() > 180.0 => {
-                Err(InputError::for_field("location", "`lat` is from -90 to 90, and `lon` from -180 to 180"))
+                Err(InputError::for_field(
+                    "location",
+                    "`lat` is from -90 to 90, and `lon` from -180 to 180",
+                ))
             }
             _ => Ok(()),
         }
@@ -146,7 +160,10 @@ impl Entity for Thing {
 fn check_label(key: &str, value: &str) -> Result<(), InputError> {
     let field = format!("labels.{key}");
     if key.contains(':') || key.chars().count() > 128 {
-        return Err(InputError::for_field(&field, "a label's key has at most 128 characters, and no `:`"));
+        return Err(InputError::for_field(
+            &field,
+            "a label's key has at most 128 characters, and no `:`",
+        ));
     }
     check_length(&field, Some(value), 256)
 }
@@ -168,8 +185,13 @@ impl std::str::FromStr for Label {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (key, value) = text.split_once(':').ok_or_else(|| format!("write {} as `key:value`", quote(text)))?;
-        Ok(Self { key: key.to_owned(), value: value.to_owned() })
+        let (key, value) = text
+            .split_once(':')
+            .ok_or_else(|| format!("write {} as `key:value`", quote(text)))?;
+        Ok(Self {
+            key: key.to_owned(),
+            value: value.to_owned(),
+        })
     }
 }
 

@@ -69,7 +69,11 @@ impl TokenHolder {
     }
 
     pub fn domain(domain: &Stored<Domain>, role: KeyRole) -> Self {
-        Self::Domain { domain: domain.value.domain.clone(), domain_id: domain.id().to_owned(), role }
+        Self::Domain {
+            domain: domain.value.domain.clone(),
+            domain_id: domain.id().to_owned(),
+            role,
+        }
     }
 
     pub fn thing(domain: &Stored<Domain>, thing: &Stored<Thing>) -> Self {
@@ -90,17 +94,35 @@ impl TokenHolder {
 
     pub fn owner(&self) -> String {
         match self {
-            Self::User { username, user_id, .. } => owner(&User::key(username), user_id),
-            Self::Domain { domain, domain_id, .. } => owner(&Domain::key(domain), domain_id),
-            Self::Thing { domain, thing, thing_id, .. } => owner(&Thing::key(domain, thing), thing_id),
+            Self::User {
+                username, user_id, ..
+            } => owner(&User::key(username), user_id),
+            Self::Domain {
+                domain, domain_id, ..
+            } => owner(&Domain::key(domain), domain_id),
+            Self::Thing {
+                domain,
+                thing,
+                thing_id,
+                ..
+            } => owner(&Thing::key(domain, thing), thing_id),
         }
     }
 }
 
 /// The partition of `owner_index` that holds an entity's tokens.
 pub fn owner(entity: &Key, id: &str) -> String {
-    let parts = [entity.table.spec().name, &entity.partition, &entity.sort, id];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("#")
+    let parts = [
+        entity.table.spec().name,
+        &entity.partition,
+        &entity.sort,
+        id,
+    ];
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("#")
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -188,18 +210,32 @@ impl Token {
     /// An `ingest` key that is stored nowhere, and that nobody can present.
     pub fn synthetic_ingest_key(store: &Store, domain: &Stored<Domain>, name: &str) -> Self {
         let holder = TokenHolder::domain(domain, KeyRole::Ingest);
-        Self { id: name.to_owned(), ..Self::new(store, &Secret::for_domain(), holder, Some(name.to_owned()), None) }
+        Self {
+            id: name.to_owned(),
+            ..Self::new(
+                store,
+                &Secret::for_domain(),
+                holder,
+                Some(name.to_owned()),
+                None,
+            )
+        }
     }
 
     /// `None` once it has expired, which TTL notices only days later.
     pub fn decode(item: &Item, now: Timestamp) -> Option<Self> {
-        serde_dynamo::from_item(item.clone()).ok().filter(|token: &Self| token.expires.is_none_or(|end| now < end))
+        serde_dynamo::from_item(item.clone())
+            .ok()
+            .filter(|token: &Self| token.expires.is_none_or(|end| now < end))
     }
 
     pub fn item(&self) -> Result<Item> {
         let mut item: Item = serde_dynamo::to_item(self).map_err(Error::storage)?;
         item.retain(|_, attribute| !attribute.is_null());
-        item.extend(self.expires.map(|end| (EXPIRES.to_owned(), number(end.as_second()))));
+        item.extend(
+            self.expires
+                .map(|end| (EXPIRES.to_owned(), number(end.as_second()))),
+        );
         Ok(item)
     }
 
@@ -209,12 +245,20 @@ impl Token {
         let version = text(random_id());
         item.insert(VERSION.into(), version.clone());
         let expired = Condition::AtMost(EXPIRES, number(store.now().as_second()));
-        let free = Condition::Any(vec![Condition::Missing("id"), expired, Condition::Equals(VERSION, version)]);
+        let free = Condition::Any(vec![
+            Condition::Missing("id"),
+            expired,
+            Condition::Equals(VERSION, version),
+        ]);
         Ok(Write::put(Table::Tokens, item).when(free))
     }
 
     pub fn username(&self) -> Option<&Username> {
-        if let TokenHolder::User { username, .. } = &self.holder { Some(username) } else { None }
+        if let TokenHolder::User { username, .. } = &self.holder {
+            Some(username)
+        } else {
+            None
+        }
     }
 
     /// When a user's API token expires. `None` for a session, and for a token that never does.
@@ -224,14 +268,19 @@ impl Token {
 
     /// Who it is, in a log.
     pub fn actor(&self) -> String {
-        self.username().map_or_else(|| format!("key:{}", self.id), Username::to_string)
+        self.username()
+            .map_or_else(|| format!("key:{}", self.id), Username::to_string)
     }
 
     pub fn info(&self) -> TokenInfo {
         TokenInfo {
             id: self.id.clone(),
             name: self.name.clone(),
-            role: if let TokenHolder::Domain { role, .. } = self.holder { Some(role) } else { None },
+            role: if let TokenHolder::Domain { role, .. } = self.holder {
+                Some(role)
+            } else {
+                None
+            },
             created: self.created,
             expires: self.expires,
             last_used: matches!(self.holder, TokenHolder::User { .. }).then_some(self.last_used),
@@ -244,8 +293,20 @@ impl Token {
 
 /// Refuses a session that a new password has ended, and any token that a reset has ended.
 pub fn check_not_revoked(token: &Token, user: &Stored<User>) -> Result<()> {
-    let TokenHolder::User { last_reset: seen, .. } = &token.holder else { return Ok(()) };
+    let TokenHolder::User {
+        last_reset: seen, ..
+    } = &token.holder
+    else {
+        return Ok(());
+    };
     let is_reset = credentials::last_reset(user).is_some_and(|last| seen.as_deref() != Some(last));
-    let is_old_session = token.session.as_ref().is_some_and(|began| began != credentials::session_epoch(user));
-    if is_reset || is_old_session { Err(Error::Unauthenticated) } else { Ok(()) }
+    let is_old_session = token
+        .session
+        .as_ref()
+        .is_some_and(|began| began != credentials::session_epoch(user));
+    if is_reset || is_old_session {
+        Err(Error::Unauthenticated)
+    } else {
+        Ok(())
+    }
 }

@@ -3,7 +3,9 @@
 use email_address::EmailAddress;
 use serde::{Deserialize, Serialize};
 use series::InputError;
-use store::{Attributes, Entity, Error, Extra, Key, Result, Username, entity::check_length, schema::Table};
+use store::{
+    Attributes, Entity, Error, Extra, Key, Result, Username, entity::check_length, schema::Table,
+};
 use utoipa::ToSchema;
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -35,7 +37,15 @@ impl User {
 
     pub fn new(username: Username) -> Self {
         let (preferences, extra) = Default::default();
-        Self { username, name: None, email: None, preferences, operator: false, joined: None, extra }
+        Self {
+            username,
+            name: None,
+            email: None,
+            preferences,
+            operator: false,
+            joined: None,
+            extra,
+        }
     }
 }
 
@@ -53,13 +63,16 @@ impl Entity for User {
         check_length("name", self.name.as_deref(), 256)?;
         check_length("email", self.email.as_deref(), 254)?;
         let is_address = |email: &str| {
-            email.split_once('@').is_some_and(|(user, host)| !user.is_empty() && !host.is_empty())
+            email
+                .split_once('@')
+                .is_some_and(|(user, host)| !user.is_empty() && !host.is_empty())
                 && !email.contains(|c: char| c.is_whitespace() || c.is_control())
         };
         match &self.email {
-            Some(email) if !is_address(email) => {
-                Err(InputError::for_field("email", "this is not an address like name@example.com"))
-            }
+            Some(email) if !is_address(email) => Err(InputError::for_field(
+                "email",
+                "this is not an address like name@example.com",
+            )),
             _ => Ok(()),
         }
     }
@@ -72,7 +85,10 @@ pub fn check_email_address(email: Option<&str>) -> Result<()> {
             && idna::domain_to_ascii(host).is_ok_and(|host| EmailAddress::is_valid_domain(&host))
     };
     if email.is_some_and(|email| !email.rsplit_once('@').is_some_and(is_valid)) {
-        return Err(Error::invalid("email", "this is not an address like name@example.com"));
+        return Err(Error::invalid(
+            "email",
+            "this is not an address like name@example.com",
+        ));
     }
     Ok(())
 }

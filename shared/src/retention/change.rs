@@ -37,16 +37,23 @@ impl Retention {
             _ => "hour",
         };
         let plural = if count == 1 { "" } else { "s" };
-        Some(format!("{period} keeps readings for only {count} {unit}{plural}; months are written `mo`, as in 6mo"))
+        Some(format!(
+            "{period} keeps readings for only {count} {unit}{plural}; months are written `mo`, as in 6mo"
+        ))
     }
 }
 
 /// Refuses a change to a retention of under a day, unless it is confirmed. `old` is `None` on creation.
-pub(crate) fn check_confirmed(old: Option<Retention>, new: Option<Retention>, is_confirmed: bool) -> Result<()> {
+pub(crate) fn check_confirmed(
+    old: Option<Retention>,
+    new: Option<Retention>,
+    is_confirmed: bool,
+) -> Result<()> {
     match new.and_then(Retention::too_short_warning) {
-        Some(doubt) if new != old && !is_confirmed => {
-            Err(Error::invalid("retention", format!("{doubt}. If that is meant, add `\"confirm_retention\": true`")))
-        }
+        Some(doubt) if new != old && !is_confirmed => Err(Error::invalid(
+            "retention",
+            format!("{doubt}. If that is meant, add `\"confirm_retention\": true`"),
+        )),
         _ => Ok(()),
     }
 }
@@ -73,11 +80,19 @@ pub(crate) fn new_thing(domain: &Stored<Domain>, thing: Thing) -> Result<Stored<
     check_confirmed(None, thing.retention, thing.confirm_retention)?;
     let thing = Stored::new(thing)?;
     let change = last_change(domain);
-    Ok(if change > 0 { thing.with_attribute(FOLLOWS_AFTER, number(change)) } else { thing })
+    Ok(if change > 0 {
+        thing.with_attribute(FOLLOWS_AFTER, number(change))
+    } else {
+        thing
+    })
 }
 
 /// Amends the domain's next version if its retention differs, and returns what goes with that.
-pub(crate) fn on_domain_change(old: &Stored<Domain>, new: &mut Stored<Domain>, now: Timestamp) -> Result<Vec<Write>> {
+pub(crate) fn on_domain_change(
+    old: &Stored<Domain>,
+    new: &mut Stored<Domain>,
+    now: Timestamp,
+) -> Result<Vec<Write>> {
     if old.value.retention == new.value.retention {
         return Ok(Vec::new());
     }
@@ -94,12 +109,22 @@ pub(crate) fn on_domain_change(old: &Stored<Domain>, new: &mut Stored<Domain>, n
             // Only after as many lengthenings in a row. The second then takes on the first's floor.
             floors[0].1 = floors.remove(0).1;
         }
-        *new = new.clone().with_attribute(FLOORS, serde_dynamo::to_attribute_value(floors).map_err(Error::storage)?);
+        *new = new.clone().with_attribute(
+            FLOORS,
+            serde_dynamo::to_attribute_value(floors).map_err(Error::storage)?,
+        );
     }
     if is_shortening(old.value.retention, new.value.retention) {
-        *new = new.clone().with_attribute(UNDO_UNTIL, number(end_of_undo(now)));
+        *new = new
+            .clone()
+            .with_attribute(UNDO_UNTIL, number(end_of_undo(now)));
     }
-    Ok(vec![jobs::queue(&RestampDomain { domain: old.value.domain.clone() }, now + RESTAMP_DELAY)?])
+    Ok(vec![jobs::queue(
+        &RestampDomain {
+            domain: old.value.domain.clone(),
+        },
+        now + RESTAMP_DELAY,
+    )?])
 }
 
 /// As [`on_domain_change`], for a thing. It keeps an undo period that it had through its domain.
@@ -114,10 +139,17 @@ pub(crate) fn on_thing_change(
     }
     let keep = EffectiveRetention::of(domain, old);
     let in_force = |thing: &Stored<Thing>| thing.value.retention.or(domain.value.retention);
-    let undo_until = if is_shortening(in_force(old), in_force(new)) { end_of_undo(now) } else { keep.undo_until };
+    let undo_until = if is_shortening(in_force(old), in_force(new)) {
+        end_of_undo(now)
+    } else {
+        keep.undo_until
+    };
     *new = (new.clone())
         .with_attribute(FLOOR, number(keep.final_cutoff(now).as_second()))
         .with_attribute(FOLLOWS_AFTER, number(last_change(domain)))
         .with_attribute(UNDO_UNTIL, number(undo_until));
-    Ok(vec![jobs::queue(&RestampThing::of(&old.value), now + RESTAMP_DELAY)?])
+    Ok(vec![jobs::queue(
+        &RestampThing::of(&old.value),
+        now + RESTAMP_DELAY,
+    )?])
 }

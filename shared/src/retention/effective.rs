@@ -46,8 +46,16 @@ pub(super) fn undo_until(item: &Item) -> i64 {
 
 impl EffectiveRetention {
     fn new(retention: Option<Retention>, floor: Option<i64>) -> Self {
-        let period = if let Some(Retention::For(period)) = retention { Some(period) } else { None };
-        Self { period, floor: floor.unwrap_or(FIRST.as_second()), undo_until: 0 }
+        let period = if let Some(Retention::For(period)) = retention {
+            Some(period)
+        } else {
+            None
+        };
+        Self {
+            period,
+            floor: floor.unwrap_or(FIRST.as_second()),
+            undo_until: 0,
+        }
     }
 
     /// As if the retention had never changed.
@@ -63,18 +71,28 @@ impl EffectiveRetention {
         let own_floor = get_number(&thing.item, FLOOR);
         let own_undo = undo_until(&thing.item);
         if thing.value.retention.is_some() {
-            return Self { undo_until: own_undo, ..Self::new(thing.value.retention, own_floor) };
+            return Self {
+                undo_until: own_undo,
+                ..Self::new(thing.value.retention, own_floor)
+            };
         }
         let follows_after: i64 = get_number(&thing.item, FOLLOWS_AFTER).unwrap_or(0);
         // A change to the domain during the thing's own undo period leaves the thing no floor.
-        let inherited = floors(domain).into_iter().filter(|(change, _)| *change > follows_after && *change >= own_undo);
+        let inherited = floors(domain)
+            .into_iter()
+            .filter(|(change, _)| *change > follows_after && *change >= own_undo);
         let floor = inherited.map(|(_, floor)| floor).chain(own_floor).max();
-        Self { undo_until: own_undo.max(undo_until(&domain.item)), ..Self::new(domain.value.retention, floor) }
+        Self {
+            undo_until: own_undo.max(undo_until(&domain.item)),
+            ..Self::new(domain.value.retention, floor)
+        }
     }
 
     /// Readings before this are past retention.
     pub fn cutoff(&self, now: Timestamp) -> Timestamp {
-        from_second(self.period.map_or(self.floor, |period| self.floor.max(floor_second(now) - period.seconds())))
+        from_second(self.period.map_or(self.floor, |period| {
+            self.floor.max(floor_second(now) - period.seconds())
+        }))
     }
 
     pub(super) fn can_undo(&self, now: Timestamp) -> bool {
@@ -83,7 +101,11 @@ impl EffectiveRetention {
 
     /// Readings before this are gone for good. It is earlier than the cut-off while a shortening can be undone.
     pub fn final_cutoff(&self, now: Timestamp) -> Timestamp {
-        if self.can_undo(now) { from_second(self.floor) } else { self.cutoff(now) }
+        if self.can_undo(now) {
+            from_second(self.floor)
+        } else {
+            self.cutoff(now)
+        }
     }
 
     /// Why a reading at that time would not be kept.
@@ -100,9 +122,15 @@ impl EffectiveRetention {
     /// The TTL, in epoch seconds, of an item that holds readings up to `at`. It is a week after they are
     /// gone for good, which gives the restamp after a last-minute lengthening time to reach the item.
     pub fn ttl(&self, at: Timestamp, now: Timestamp) -> Option<i64> {
-        let by_period = self.period.map(|period| (floor_second(at) + period.seconds()).max(self.undo_until) + WEEK);
+        let by_period = self
+            .period
+            .map(|period| (floor_second(at) + period.seconds()).max(self.undo_until) + WEEK);
         let by_floor = (floor_second(at) < self.floor).then(|| floor_second(now) + WEEK);
         // DynamoDB ignores a TTL that is over five years past.
-        by_period.into_iter().chain(by_floor).min().map(|expires| expires.max(floor_second(now)))
+        by_period
+            .into_iter()
+            .chain(by_floor)
+            .min()
+            .map(|expires| expires.max(floor_second(now)))
     }
 }

@@ -24,7 +24,9 @@ pub const TARGETS: [(&str, Target); 7] = [
 #[test]
 fn every_kept_case_passes() {
     for (name, target) in TARGETS {
-        let cases = Vec::from_iter(std::fs::read_dir(format!("{}/cases/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap());
+        let cases = Vec::from_iter(
+            std::fs::read_dir(format!("{}/cases/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap(),
+        );
         assert!(!cases.is_empty());
         for case in cases {
             let path = case.unwrap().path();

@@ -18,19 +18,47 @@ use series::{
 use crate::NOW;
 
 fn options(choice: u8) -> Options {
-    let zone = ["UTC", "Europe/Berlin", "Pacific/Apia", "Australia/Lord_Howe"][usize::from(choice & 3)];
-    let precision = [None, Some(Precision::S), Some(Precision::Ms), Some(Precision::Ns)][usize::from(choice >> 2 & 3)];
-    Options { zone: zone.parse().unwrap(), precision, many_things: choice & 16 > 0, ..Options::default() }
+    let zone = [
+        "UTC",
+        "Europe/Berlin",
+        "Pacific/Apia",
+        "Australia/Lord_Howe",
+    ][usize::from(choice & 3)];
+    let precision = [
+        None,
+        Some(Precision::S),
+        Some(Precision::Ms),
+        Some(Precision::Ns),
+    ][usize::from(choice >> 2 & 3)];
+    Options {
+        zone: zone.parse().unwrap(),
+        precision,
+        many_things: choice & 16 > 0,
+        ..Options::default()
+    }
 }
 
 /// What is accepted is written so that it reads back the same.
 pub fn times(input: &[u8]) {
-    let Some((choice, text)) = input.split_first() else { return };
+    let Some((choice, text)) = input.split_first() else {
+        return;
+    };
     let text = String::from_utf8_lossy(text);
-    let Options { zone, precision, .. } = options(*choice);
-    for at in [parse_instant(&text, &zone, precision).ok(), parse_bound(&text, &zone, NOW).ok()].into_iter().flatten() {
+    let Options {
+        zone, precision, ..
+    } = options(*choice);
+    for at in [
+        parse_instant(&text, &zone, precision).ok(),
+        parse_bound(&text, &zone, NOW).ok(),
+    ]
+    .into_iter()
+    .flatten()
+    {
         // At the two ends of time, a zone's date can be outside the years that are read.
-        if (FIRST + jiff::SignedDuration::from_hours(24)..END - jiff::SignedDuration::from_hours(24)).contains(&at) {
+        if (FIRST + jiff::SignedDuration::from_hours(24)
+            ..END - jiff::SignedDuration::from_hours(24))
+            .contains(&at)
+        {
             assert_eq!(parse_instant(&zone.format(at), &Zone::UTC, None), Ok(at));
         }
     }
@@ -39,7 +67,10 @@ pub fn times(input: &[u8]) {
         assert!(period.before(NOW, &zone) <= NOW && NOW <= period.after(NOW, &zone));
     }
     if let Ok(zone) = text.parse::<Zone>() {
-        assert_eq!(zone.to_string().parse::<Zone>().unwrap().format(NOW), zone.format(NOW));
+        assert_eq!(
+            zone.to_string().parse::<Zone>().unwrap().format(NOW),
+            zone.format(NOW)
+        );
     }
     if let Ok(number) = text.parse::<Number>() {
         assert_eq!(number.to_string().parse(), Ok(number));
@@ -53,10 +84,21 @@ fn check(entry: &Entry) {
         return;
     }
     let head = [("timestamp", Some("2025-11-20T12:00:00Z"))];
-    let reply = serde_json::to_string(&FlatObject { head: &head, values: &entry.fields }).unwrap();
-    if let Ok(again) = formats::json::parse(&reply, &Options::default(), false, false).unwrap().remove(0) {
+    let reply = serde_json::to_string(&FlatObject {
+        head: &head,
+        values: &entry.fields,
+    })
+    .unwrap();
+    if let Ok(again) = formats::json::parse(&reply, &Options::default(), false, false)
+        .unwrap()
+        .remove(0)
+    {
         let text = |fields: &series::Fields| {
-            Vec::from_iter(fields.values().map(|value| serde_json::to_string(value).unwrap()))
+            Vec::from_iter(
+                fields
+                    .values()
+                    .map(|value| serde_json::to_string(value).unwrap()),
+            )
         };
         assert_eq!(
             (text(&again.fields), Vec::from_iter(again.fields.keys())),
@@ -67,7 +109,9 @@ fn check(entry: &Entry) {
 
 /// CSV, and files of JSON and of line protocol. An import reads a file several times, and relies on getting the same.
 pub fn files(input: &[u8]) {
-    let Some((choice, bytes)) = input.split_first() else { return };
+    let Some((choice, bytes)) = input.split_first() else {
+        return;
+    };
     let options = FileOptions {
         entry: options(*choice),
         zone_is_given: true,
@@ -77,7 +121,9 @@ pub fn files(input: &[u8]) {
         key_field: (choice & 128 > 0).then(|| "k".into()),
         ..FileOptions::default()
     };
-    let Ok(readings) = ReadingsFile::open(&bytes, &options) else { return };
+    let Ok(readings) = ReadingsFile::open(&bytes, &options) else {
+        return;
+    };
     let read = || {
         let mut entries = Vec::new();
         let report = readings.read(&mut |row| {
@@ -92,15 +138,22 @@ pub fn files(input: &[u8]) {
 }
 
 pub fn json(input: &[u8]) {
-    let Some((choice, bytes)) = input.split_first() else { return };
-    let Ok(text) = formats::decode(bytes) else { return };
+    let Some((choice, bytes)) = input.split_first() else {
+        return;
+    };
+    let Ok(text) = formats::decode(bytes) else {
+        return;
+    };
     let parsed = formats::json::parse(&text, &options(*choice), choice & 32 > 0, choice & 64 > 0);
     parsed.iter().flatten().flatten().for_each(check);
 }
 
 pub fn senml(input: &[u8]) {
-    let Some((choice, bytes)) = input.split_first() else { return };
-    let parsed = formats::senml::parse(bytes, choice & 1 > 0, choice & 2 > 0, NOW).and_then(formats::senml::readings);
+    let Some((choice, bytes)) = input.split_first() else {
+        return;
+    };
+    let parsed = formats::senml::parse(bytes, choice & 1 > 0, choice & 2 > 0, NOW)
+        .and_then(formats::senml::readings);
     parsed.iter().flatten().flatten().for_each(check);
 }
 
@@ -112,10 +165,19 @@ pub fn blocks(content: &[u8]) {
     let sealed = [&[1], &sum.sum().to_le_bytes()[..], content].concat();
     if let Some(frame) = block::decode(&sealed, day, |_| true) {
         let readings = frame.readings(0..frame.times.len());
-        assert!(readings.is_sorted_by(|a, b| a.at < b.at) && readings.iter().all(|reading| Day::of(reading.at) == day));
-        readings.iter().flat_map(|reading| reading.fields.values()).for_each(|value| _ = Value::stored_size(value));
+        assert!(
+            readings.is_sorted_by(|a, b| a.at < b.at)
+                && readings.iter().all(|reading| Day::of(reading.at) == day)
+        );
+        readings
+            .iter()
+            .flat_map(|reading| reading.fields.values())
+            .for_each(|value| _ = Value::stored_size(value));
     }
     if let Some(again) = Checkpoint::decode(&sealed).and_then(|checkpoint| checkpoint.encode()) {
-        assert_eq!(Checkpoint::decode(&again).and_then(|checkpoint| checkpoint.encode()), Some(again));
+        assert_eq!(
+            Checkpoint::decode(&again).and_then(|checkpoint| checkpoint.encode()),
+            Some(again)
+        );
     }
 }

@@ -43,34 +43,66 @@ struct Site {
 }
 
 static SITE: LazyLock<Site> = LazyLock::new(|| {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
     let folder = tempfile::tempdir().unwrap();
     let client = store::client(Embedded::open(folder.path()).unwrap().config());
     let store = Store::new(client, "iot-", Clock::new(|| NOW));
     let system = System::new(store.clone());
-    runtime.block_on(install::create_missing_tables(&system)).unwrap();
-    let token = runtime.block_on(install::issue_operator_token(&system, &"admin".parse().unwrap(), "fuzz")).unwrap();
+    runtime
+        .block_on(install::create_missing_tables(&system))
+        .unwrap();
+    let token = runtime
+        .block_on(install::issue_operator_token(
+            &system,
+            &"admin".parse().unwrap(),
+            "fuzz",
+        ))
+        .unwrap();
     let router = thingstead::app::router(|_| store.clone(), &web::Cors::default());
-    let mut site = Site { runtime, router, token, _folder: folder };
+    let mut site = Site {
+        runtime,
+        router,
+        token,
+        _folder: folder,
+    };
     for (domain, text) in [("acme.t1", SECRET), ("acme", "open")] {
-        site.create("/v1/domains", &json!({"domain": domain, "time_index": true}));
+        site.create(
+            "/v1/domains",
+            &json!({"domain": domain, "time_index": true}),
+        );
         let point = |n: i64| {
             let thing = ["t1", text][n as usize % 2];
             let at = NOW.as_second() - n * n * 600;
             json!({"thing": thing, "timestamp": at, "m.v": n * 7 % 5, "m.v{a=b}": 0.5, "m.door": text, "on": n > 4})
         };
-        site.create(&format!("/v1/domains/{domain}/metrics"), &(0..10).map(point).collect());
+        site.create(
+            &format!("/v1/domains/{domain}/metrics"),
+            &(0..10).map(point).collect(),
+        );
     }
-    site.token = site.create("/v1/domains/acme/keys", &json!({"role": "admin"}))["token"].as_str().unwrap().to_owned();
+    site.token = site.create("/v1/domains/acme/keys", &json!({"role": "admin"}))["token"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     site
 });
 
 impl Site {
     fn send(&self, method: &str, path: &str, body: String) -> (u16, String) {
-        let request =
-            Request::builder().method(method).uri(path).header("authorization", format!("Bearer {}", self.token));
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
+            .header("authorization", format!("Bearer {}", self.token));
         self.runtime.block_on(async {
-            let reply = self.router.clone().oneshot(request.body(Body::from(body)).unwrap()).await.unwrap();
+            let reply = self
+                .router
+                .clone()
+                .oneshot(request.body(Body::from(body)).unwrap())
+                .await
+                .unwrap();
             let status = reply.status().as_u16();
             let bytes = to_bytes(reply.into_body(), usize::MAX).await.unwrap();
             (status, String::from_utf8(bytes.into()).unwrap())
@@ -86,7 +118,10 @@ impl Site {
     fn withstands(&self, method: &str, path: &str, body: String, input: &[u8]) {
         let (status, reply) = self.send(method, path, body);
         assert!(status < 500, "{status} {reply}");
-        assert!(!reply.contains(SECRET) || String::from_utf8_lossy(input).contains(&SECRET[..4]), "{reply}");
+        assert!(
+            !reply.contains(SECRET) || String::from_utf8_lossy(input).contains(&SECRET[..4]),
+            "{reply}"
+        );
         serde_json::from_str::<&RawValue>(&reply).unwrap();
     }
 }
@@ -97,18 +132,36 @@ fn encoded(bytes: &[u8]) -> String {
 
 pub fn influxql(input: &[u8]) {
     let bound = encoded(br#"{"n": 1, "s": "t1"}"#);
-    SITE.withstands("POST", &format!("/query?db=acme&params={bound}"), format!("q={}", encoded(input)), input);
+    SITE.withstands(
+        "POST",
+        &format!("/query?db=acme&params={bound}"),
+        format!("q={}", encoded(input)),
+        input,
+    );
 }
 
 /// The first byte chooses the route. A position that is JSON gets the right seal, which anybody can work out.
 pub fn cursors(input: &[u8]) {
-    let Some((choice, position)) = input.split_first() else { return };
-    let path = format!("/v1/domains/acme/{}", PAGED[usize::from(*choice) % PAGED.len()]);
+    let Some((choice, position)) = input.split_first() else {
+        return;
+    };
+    let path = format!(
+        "/v1/domains/acme/{}",
+        PAGED[usize::from(*choice) % PAGED.len()]
+    );
     let (mut parts, ()) = Request::get(&path).body(()).unwrap().into_parts();
-    let Ok(pagination) = SITE.runtime.block_on(web::Pagination::from_request_parts(&mut parts, &())) else {
+    let Ok(pagination) = SITE
+        .runtime
+        .block_on(web::Pagination::from_request_parts(&mut parts, &()))
+    else {
         panic!("{path}")
     };
-    let cursor =
-        serde_json::from_slice::<&RawValue>(position).map_or(encoded(position), |json| pagination.encode_cursor(&json));
-    SITE.withstands("GET", &format!("{path}&cursor={cursor}"), String::new(), input);
+    let cursor = serde_json::from_slice::<&RawValue>(position)
+        .map_or(encoded(position), |json| pagination.encode_cursor(&json));
+    SITE.withstands(
+        "GET",
+        &format!("{path}&cursor={cursor}"),
+        String::new(),
+        input,
+    );
 }

@@ -33,7 +33,11 @@ pub fn find(sources: &Sources) -> Result<Vec<String>> {
     for root_file in sources.crate_roots() {
         let tree = ModuleTree::parse(sources, root_file)?;
         for (parent, graph) in graphs_by_parent(&tree) {
-            reports.extend(loops_in(&graph).iter().map(|members| describe(&tree, parent, &graph, members)));
+            reports.extend(
+                loops_in(&graph)
+                    .iter()
+                    .map(|members| describe(&tree, parent, &graph, members)),
+            );
         }
     }
     Ok(reports)
@@ -43,17 +47,35 @@ fn dependencies(tree: &ModuleTree) -> Vec<Dependency<'_>> {
     let mut resolver = Resolver::new(tree);
     let mut dependencies = Vec::new();
     for (user, module) in tree.modules.iter().enumerate() {
-        let imports = module.paths.imports.iter().filter(|import| !import.is_reexport);
-        for path in imports.clone().map(|import| &import.path).chain(&module.paths.in_code) {
+        let imports = module
+            .paths
+            .imports
+            .iter()
+            .filter(|import| !import.is_reexport);
+        for path in imports
+            .clone()
+            .map(|import| &import.path)
+            .chain(&module.paths.in_code)
+        {
             // Naming a module adds no dependency. The paths that go through the module do.
             if let Target::ItemOf(definer) = resolver.resolve(user, &path.segments, Prefer::Item) {
-                dependencies.push(Dependency { user, definer, path });
+                dependencies.push(Dependency {
+                    user,
+                    definer,
+                    path,
+                });
             }
         }
         // A glob can bring in traits, which the code then uses without naming them.
         for glob in imports.filter(|import| import.name.is_none()) {
-            if let Target::Module(definer) = resolver.resolve(user, &glob.path.segments, Prefer::Module) {
-                dependencies.push(Dependency { user, definer, path: &glob.path });
+            if let Target::Module(definer) =
+                resolver.resolve(user, &glob.path.segments, Prefer::Module)
+            {
+                dependencies.push(Dependency {
+                    user,
+                    definer,
+                    path: &glob.path,
+                });
             }
         }
     }
@@ -65,12 +87,21 @@ fn graphs_by_parent(tree: &ModuleTree) -> BTreeMap<ModuleId, Graph<'_>> {
     for dependency in dependencies(tree) {
         let user = tree.ancestry(dependency.user);
         let definer = tree.ancestry(dependency.definer);
-        let common_depth = user.iter().zip(&definer).take_while(|(left, right)| left == right).count();
+        let common_depth = user
+            .iter()
+            .zip(&definer)
+            .take_while(|(left, right)| left == right)
+            .count();
         let parent = user[common_depth - 1];
         let start = user.get(common_depth).copied().unwrap_or(parent);
         let end = definer.get(common_depth).copied().unwrap_or(parent);
         if start != end {
-            graphs.entry(parent).or_default().entry((start, end)).or_default().push(dependency);
+            graphs
+                .entry(parent)
+                .or_default()
+                .entry((start, end))
+                .or_default()
+                .push(dependency);
         }
     }
     graphs
@@ -79,9 +110,18 @@ fn graphs_by_parent(tree: &ModuleTree) -> BTreeMap<ModuleId, Graph<'_>> {
 /// The largest groups of nodes in which each node leads to all the others.
 fn loops_in(graph: &Graph) -> BTreeSet<BTreeSet<ModuleId>> {
     let leads_to = |start, end| reachable_from(graph, start).contains(&end);
-    let loop_through = |node| reachable_from(graph, node).into_iter().filter(|&other| leads_to(other, node)).collect();
+    let loop_through = |node| {
+        reachable_from(graph, node)
+            .into_iter()
+            .filter(|&other| leads_to(other, node))
+            .collect()
+    };
     let nodes: BTreeSet<ModuleId> = graph.keys().map(|&(start, _)| start).collect();
-    nodes.into_iter().filter(|&node| leads_to(node, node)).map(loop_through).collect()
+    nodes
+        .into_iter()
+        .filter(|&node| leads_to(node, node))
+        .map(loop_through)
+        .collect()
 }
 
 fn reachable_from(graph: &Graph, origin: ModuleId) -> BTreeSet<ModuleId> {
@@ -97,10 +137,18 @@ fn reachable_from(graph: &Graph, origin: ModuleId) -> BTreeSet<ModuleId> {
     reached
 }
 
-fn describe(tree: &ModuleTree, parent: ModuleId, graph: &Graph, members: &BTreeSet<ModuleId>) -> String {
+fn describe(
+    tree: &ModuleTree,
+    parent: ModuleId,
+    graph: &Graph,
+    members: &BTreeSet<ModuleId>,
+) -> String {
     let label = |id: ModuleId| {
         let module = &tree.modules[id];
-        let has_folder = module.children.values().any(|&child| tree.modules[child].file != module.file);
+        let has_folder = module
+            .children
+            .values()
+            .any(|&child| tree.modules[child].file != module.file);
         if has_folder && id != parent {
             format!("{}/", module.folder.display())
         } else {
@@ -122,11 +170,20 @@ fn describe(tree: &ModuleTree, parent: ModuleId, graph: &Graph, members: &BTreeS
 fn describe_imports(tree: &ModuleTree, dependencies: &[Dependency]) -> Vec<String> {
     let mut listed = BTreeSet::new();
     let mut lines = Vec::new();
-    for Dependency { user, definer, path } in dependencies {
+    for Dependency {
+        user,
+        definer,
+        path,
+    } in dependencies
+    {
         let was_imported = listed.contains(&(user, definer, path.segments.first()));
         if !was_imported && listed.insert((user, definer, path.segments.last())) {
             let file = tree.modules[*user].file.display();
-            lines.push(format!("      {file}:{}: {}", path.line, path.segments.join("::")));
+            lines.push(format!(
+                "      {file}:{}: {}",
+                path.line,
+                path.segments.join("::")
+            ));
         }
     }
     if lines.len() > MAX_IMPORTS_SHOWN {

@@ -19,13 +19,19 @@ use anyhow::Result;
 use crate::sources::Sources;
 
 fn main() -> Result<ExitCode> {
-    let root = std::env::args_os().nth(1).map_or_else(|| PathBuf::from("."), PathBuf::from);
+    let root = std::env::args_os()
+        .nth(1)
+        .map_or_else(|| PathBuf::from("."), PathBuf::from);
     let problems = find_problems(&Sources::read(&root)?)?;
     for problem in &problems {
         println!("{problem}");
     }
     println!("Problems found: {}", problems.len());
-    Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if problems.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn find_problems(sources: &Sources) -> Result<Vec<String>> {

@@ -46,22 +46,30 @@ impl ModuleTree {
 
     /// The modules with files of their own, from the crate root down to the one whose file holds `module`.
     pub fn ancestry(&self, module: ModuleId) -> Vec<ModuleId> {
-        let mut ancestry: Vec<ModuleId> = std::iter::successors(Some(module), |&id| self.modules[id].parent).collect();
+        let mut ancestry: Vec<ModuleId> =
+            std::iter::successors(Some(module), |&id| self.modules[id].parent).collect();
         ancestry.reverse();
         ancestry.dedup_by_key(|id| &self.modules[*id].file);
         ancestry
     }
 
     fn add_module(&mut self, parent: Option<ModuleId>, file: PathBuf, folder: PathBuf) -> ModuleId {
-        let module =
-            Module { parent, file, folder, children: BTreeMap::new(), items: BTreeSet::new(), paths: Paths::default() };
+        let module = Module {
+            parent,
+            file,
+            folder,
+            children: BTreeMap::new(),
+            items: BTreeSet::new(),
+            paths: Paths::default(),
+        };
         self.modules.push(module);
         self.modules.len() - 1
     }
 
     fn add_file(&mut self, sources: &Sources, module: ModuleId) -> Result<()> {
         let file = &self.modules[module].file;
-        let syntax = syn::parse_file(&sources.files[file]).with_context(|| format!("parsing {}", file.display()))?;
+        let syntax = syn::parse_file(&sources.files[file])
+            .with_context(|| format!("parsing {}", file.display()))?;
         self.add_items(sources, module, &syntax.items)
     }
 
@@ -82,9 +90,16 @@ impl ModuleTree {
         Ok(())
     }
 
-    fn add_child(&mut self, sources: &Sources, parent: ModuleId, declaration: &syn::ItemMod) -> Result<()> {
+    fn add_child(
+        &mut self,
+        sources: &Sources,
+        parent: ModuleId,
+        declaration: &syn::ItemMod,
+    ) -> Result<()> {
         let name = declaration.ident.to_string();
-        let folder = self.modules[parent].folder.join(name.trim_start_matches("r#"));
+        let folder = self.modules[parent]
+            .folder
+            .join(name.trim_start_matches("r#"));
         let file = match declaration.content {
             Some(_) => self.modules[parent].file.clone(),
             None => [folder.with_extension("rs"), folder.join("mod.rs")]

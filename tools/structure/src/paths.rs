@@ -37,22 +37,47 @@ impl Paths {
             if ident != "self" || prefix.is_empty() {
                 segments.push(ident.to_string());
             }
-            WrittenPath { segments, line: ident.span().start().line }
+            WrittenPath {
+                segments,
+                line: ident.span().start().line,
+            }
         };
         match tree {
-            UseTree::Path(branch) => self.add_use_tree(&branch.tree, &with_prefix(&branch.ident).segments, is_reexport),
-            UseTree::Group(group) => group.items.iter().for_each(|tree| self.add_use_tree(tree, prefix, is_reexport)),
+            UseTree::Path(branch) => self.add_use_tree(
+                &branch.tree,
+                &with_prefix(&branch.ident).segments,
+                is_reexport,
+            ),
+            UseTree::Group(group) => group
+                .items
+                .iter()
+                .for_each(|tree| self.add_use_tree(tree, prefix, is_reexport)),
             UseTree::Name(leaf) => {
                 let path = with_prefix(&leaf.ident);
-                self.imports.push(Import { name: path.segments.last().cloned(), path, is_reexport });
+                self.imports.push(Import {
+                    name: path.segments.last().cloned(),
+                    path,
+                    is_reexport,
+                });
             }
             UseTree::Rename(leaf) => {
                 let name = Some(leaf.rename.to_string());
-                self.imports.push(Import { path: with_prefix(&leaf.ident), name, is_reexport });
+                self.imports.push(Import {
+                    path: with_prefix(&leaf.ident),
+                    name,
+                    is_reexport,
+                });
             }
             UseTree::Glob(glob) => {
-                let path = WrittenPath { segments: prefix.to_vec(), line: glob.star_token.spans[0].start().line };
-                self.imports.push(Import { path, name: None, is_reexport });
+                let path = WrittenPath {
+                    segments: prefix.to_vec(),
+                    line: glob.star_token.spans[0].start().line,
+                };
+                self.imports.push(Import {
+                    path,
+                    name: None,
+                    is_reexport,
+                });
             }
         }
     }
@@ -75,13 +100,19 @@ impl Paths {
                 TokenTree::Punct(dot) if dot.as_char() == '.' => match remaining {
                     // The name after a single dot is a field or a method. Two dots make a range.
                     [TokenTree::Ident(_), rest @ ..] => remaining = rest,
-                    [TokenTree::Punct(second), rest @ ..] if second.as_char() == '.' => remaining = rest,
+                    [TokenTree::Punct(second), rest @ ..] if second.as_char() == '.' => {
+                        remaining = rest
+                    }
                     _ => {}
                 },
                 TokenTree::Ident(first) => {
                     let mut segments = vec![first.to_string()];
-                    while let [TokenTree::Punct(colon), TokenTree::Punct(_), TokenTree::Ident(next), rest @ ..] =
-                        remaining
+                    while let [
+                        TokenTree::Punct(colon),
+                        TokenTree::Punct(_),
+                        TokenTree::Ident(next),
+                        rest @ ..,
+                    ] = remaining
                         && colon.as_char() == ':'
                         && colon.spacing() == Spacing::Joint
                     {
@@ -100,7 +131,11 @@ impl Paths {
         for token in stream {
             let text = token.to_string();
             if matches!(token, TokenTree::Literal(_)) && text.contains("::") {
-                let segments = text.trim_matches('"').split("::").map(String::from).collect();
+                let segments = text
+                    .trim_matches('"')
+                    .split("::")
+                    .map(String::from)
+                    .collect();
                 self.add_path(segments, token.span().start().line);
             }
         }
@@ -126,7 +161,11 @@ impl Visit<'_> for Paths {
     }
 
     fn visit_path(&mut self, path: &syn::Path) {
-        let segments = path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+        let segments = path
+            .segments
+            .iter()
+            .map(|segment| segment.ident.to_string())
+            .collect();
         self.add_path(segments, path.segments[0].ident.span().start().line);
         visit::visit_path(self, path);
     }
@@ -142,9 +181,9 @@ impl Visit<'_> for Paths {
             found.add_tokens(list.tokens.clone());
             found.add_quoted_paths(list.tokens.clone());
             // A single lowercase word in an attribute is the name of an option.
-            let is_option =
-                |path: &WrittenPath| matches!(&path.segments[..], [word] if word.starts_with(char::is_lowercase));
-            self.in_code.extend(found.in_code.into_iter().filter(|path| !is_option(path)));
+            let is_option = |path: &WrittenPath| matches!(&path.segments[..], [word] if word.starts_with(char::is_lowercase));
+            self.in_code
+                .extend(found.in_code.into_iter().filter(|path| !is_option(path)));
         }
     }
 }

@@ -28,14 +28,21 @@ pub struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     pub fn new(tree: &'a ModuleTree) -> Self {
-        Self { tree, pending: Vec::new() }
+        Self {
+            tree,
+            pending: Vec::new(),
+        }
     }
 
     /// Resolves a path that is written in the module `from`. `last` applies to the path's last segment.
     pub fn resolve(&mut self, from: ModuleId, segments: &'a [String], last: Prefer) -> Target {
         let mut current = from;
         for (position, segment) in segments.iter().enumerate() {
-            let prefer = if position + 1 == segments.len() { last } else { Prefer::Module };
+            let prefer = if position + 1 == segments.len() {
+                last
+            } else {
+                Prefer::Module
+            };
             let target = match segment.as_str() {
                 "crate" => Some(Target::Module(ROOT)),
                 "self" => Some(Target::Module(current)),
@@ -54,7 +61,11 @@ impl<'a> Resolver<'a> {
     }
 
     fn look_up(&mut self, module: ModuleId, name: &'a str, prefer: Prefer) -> Option<Target> {
-        let child = self.tree.modules[module].children.get(name).copied().map(Target::Module);
+        let child = self.tree.modules[module]
+            .children
+            .get(name)
+            .copied()
+            .map(Target::Module);
         if child.is_some() && prefer == Prefer::Module {
             return child;
         }
@@ -70,25 +81,32 @@ impl<'a> Resolver<'a> {
             return child;
         }
         self.pending.push((module, name));
-        let target =
-            self.look_in_imports(module, name, prefer).or(child).or_else(|| self.look_in_globs(module, name, prefer));
+        let target = self
+            .look_in_imports(module, name, prefer)
+            .or(child)
+            .or_else(|| self.look_in_globs(module, name, prefer));
         self.pending.pop();
         target
     }
 
     fn look_in_imports(&mut self, module: ModuleId, name: &str, prefer: Prefer) -> Option<Target> {
         let imports = &self.tree.modules[module].paths.imports;
-        let import = imports.iter().find(|import| import.name.as_deref() == Some(name))?;
+        let import = imports
+            .iter()
+            .find(|import| import.name.as_deref() == Some(name))?;
         Some(self.resolve(module, &import.path.segments, prefer))
     }
 
     fn look_in_globs(&mut self, module: ModuleId, name: &'a str, prefer: Prefer) -> Option<Target> {
         let imports = &self.tree.modules[module].paths.imports;
-        imports.iter().filter(|import| import.name.is_none()).find_map(|glob| {
-            match self.resolve(module, &glob.path.segments, Prefer::Module) {
-                Target::Module(source) => self.look_up(source, name, prefer),
-                Target::ItemOf(_) | Target::Elsewhere => None,
-            }
-        })
+        imports
+            .iter()
+            .filter(|import| import.name.is_none())
+            .find_map(
+                |glob| match self.resolve(module, &glob.path.segments, Prefer::Module) {
+                    Target::Module(source) => self.look_up(source, name, prefer),
+                    Target::ItemOf(_) | Target::Elsewhere => None,
+                },
+            )
     }
 }

@@ -12,9 +12,14 @@ pub const MAX_SHARED_LINES: usize = 7_500;
 pub fn tuple_lets(sources: &Sources) -> Result<Vec<String>> {
     let mut problems = Vec::new();
     for (path, text) in sources.rust_files() {
-        let tokens = text.parse().map_err(|error| anyhow!("parsing {}: {error}", path.display()))?;
+        let tokens = text
+            .parse()
+            .map_err(|error| anyhow!("parsing {}: {error}", path.display()))?;
         for line in tuple_let_lines(tokens) {
-            problems.push(format!("{}:{line}: tuple let: give each value its own `let`", path.display()));
+            problems.push(format!(
+                "{}:{line}: tuple let: give each value its own `let`",
+                path.display()
+            ));
         }
     }
     Ok(problems)
@@ -26,7 +31,9 @@ fn tuple_let_lines(stream: TokenStream) -> Vec<usize> {
     for (position, token) in tokens.iter().enumerate() {
         match token {
             TokenTree::Group(group) => lines.extend(tuple_let_lines(group.stream())),
-            TokenTree::Ident(word) if word == "let" && unpacks_tuple_literal(&tokens[position + 1..]) => {
+            TokenTree::Ident(word)
+                if word == "let" && unpacks_tuple_literal(&tokens[position + 1..]) =>
+            {
                 lines.push(word.span().start().line);
             }
             _ => {}
@@ -36,7 +43,9 @@ fn tuple_let_lines(stream: TokenStream) -> Vec<usize> {
 }
 
 fn unpacks_tuple_literal(after_let: &[TokenTree]) -> bool {
-    let mut from_operator = after_let.iter().skip_while(|token| !is_punctuation(token, "=;"));
+    let mut from_operator = after_let
+        .iter()
+        .skip_while(|token| !is_punctuation(token, "=;"));
     after_let.first().is_some_and(is_tuple)
         && from_operator.next().is_some_and(|token| is_punctuation(token, "="))
         && from_operator.next().is_some_and(is_tuple)
@@ -45,8 +54,14 @@ fn unpacks_tuple_literal(after_let: &[TokenTree]) -> bool {
 }
 
 fn is_tuple(token: &TokenTree) -> bool {
-    let TokenTree::Group(group) = token else { return false };
-    group.delimiter() == Delimiter::Parenthesis && group.stream().into_iter().any(|token| is_punctuation(&token, ","))
+    let TokenTree::Group(group) = token else {
+        return false;
+    };
+    group.delimiter() == Delimiter::Parenthesis
+        && group
+            .stream()
+            .into_iter()
+            .any(|token| is_punctuation(&token, ","))
 }
 
 fn is_punctuation(token: &TokenTree, any_of: &str) -> bool {
@@ -57,16 +72,28 @@ fn is_punctuation(token: &TokenTree, any_of: &str) -> bool {
 pub fn disabled_library_tests(sources: &Sources) -> Result<Vec<String>> {
     let mut problems = Vec::new();
     for (path, text) in sources.manifests() {
-        let manifest: toml::Table = text.parse().with_context(|| format!("parsing {}", path.display()))?;
-        if manifest.get("lib").and_then(|library| library.get("test")?.as_bool()) == Some(false) {
-            problems.push(format!("{}: `test = false` in [lib] skips the library's unit tests", path.display()));
+        let manifest: toml::Table = text
+            .parse()
+            .with_context(|| format!("parsing {}", path.display()))?;
+        if manifest
+            .get("lib")
+            .and_then(|library| library.get("test")?.as_bool())
+            == Some(false)
+        {
+            problems.push(format!(
+                "{}: `test = false` in [lib] skips the library's unit tests",
+                path.display()
+            ));
         }
     }
     Ok(problems)
 }
 
 pub fn oversized_shared_crate(sources: &Sources) -> Option<String> {
-    let shared_files = sources.rust_files().filter(|(path, _)| path.starts_with("shared/src"));
+    let shared_files = sources
+        .rust_files()
+        .filter(|(path, _)| path.starts_with("shared/src"));
     let lines: usize = shared_files.map(|(_, text)| text.lines().count()).sum();
-    (lines > MAX_SHARED_LINES).then(|| format!("shared/src has {lines} lines, and the limit is {MAX_SHARED_LINES}"))
+    (lines > MAX_SHARED_LINES)
+        .then(|| format!("shared/src has {lines} lines, and the limit is {MAX_SHARED_LINES}"))
 }

@@ -14,7 +14,11 @@ pub struct Sources {
 
 impl Sources {
     pub fn read(root: &Path) -> Result<Self> {
-        ensure!(root.join("Cargo.toml").is_file(), "{} has no Cargo.toml", root.display());
+        ensure!(
+            root.join("Cargo.toml").is_file(),
+            "{} has no Cargo.toml",
+            root.display()
+        );
         let mut sources = Self::default();
         sources.read_folder(root, Path::new(""))?;
         Ok(sources)
@@ -31,7 +35,8 @@ impl Sources {
             if entry.file_type()?.is_dir() {
                 self.read_folder(root, &path)?;
             } else if name.ends_with(".rs") || name == "Cargo.toml" {
-                let text = fs::read_to_string(entry.path()).with_context(|| format!("reading {}", path.display()))?;
+                let text = fs::read_to_string(entry.path())
+                    .with_context(|| format!("reading {}", path.display()))?;
                 self.files.insert(path, text);
             }
         }
@@ -39,18 +44,32 @@ impl Sources {
     }
 
     pub fn rust_files(&self) -> impl Iterator<Item = (&PathBuf, &String)> {
-        self.files.iter().filter(|(path, _)| !path.ends_with("Cargo.toml"))
+        self.files
+            .iter()
+            .filter(|(path, _)| !path.ends_with("Cargo.toml"))
     }
 
     pub fn manifests(&self) -> impl Iterator<Item = (&PathBuf, &String)> {
-        self.files.iter().filter(|(path, _)| path.ends_with("Cargo.toml"))
+        self.files
+            .iter()
+            .filter(|(path, _)| path.ends_with("Cargo.toml"))
     }
 
     /// The root file of every library, program, integration test, example and benchmark.
     pub fn crate_roots(&self) -> Vec<&Path> {
-        let packages: Vec<&Path> = self.manifests().filter_map(|(path, _)| path.parent()).collect();
-        let is_root = |file: &&Path| packages.iter().any(|package| file.strip_prefix(package).is_ok_and(is_crate_root));
-        self.rust_files().map(|(path, _)| path.as_path()).filter(is_root).collect()
+        let packages: Vec<&Path> = self
+            .manifests()
+            .filter_map(|(path, _)| path.parent())
+            .collect();
+        let is_root = |file: &&Path| {
+            packages
+                .iter()
+                .any(|package| file.strip_prefix(package).is_ok_and(is_crate_root))
+        };
+        self.rust_files()
+            .map(|(path, _)| path.as_path())
+            .filter(is_root)
+            .collect()
     }
 }
 

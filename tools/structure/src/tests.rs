@@ -7,7 +7,11 @@ use crate::sources::Sources;
 #[test]
 fn the_workspace_follows_every_rule() {
     let sources = Sources::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")).unwrap();
-    assert!(sources.crate_roots().contains(&Path::new("shared/src/lib.rs")));
+    assert!(
+        sources
+            .crate_roots()
+            .contains(&Path::new("shared/src/lib.rs"))
+    );
     let problems = find_problems(&sources).unwrap();
     assert!(problems.is_empty(), "\n{}", problems.join("\n"));
 }
@@ -23,7 +27,10 @@ fn problems(files: &[(&str, &str)]) -> Vec<String> {
 
 /// The first line of each problem.
 fn headings(files: &[(&str, &str)]) -> Vec<String> {
-    problems(files).iter().map(|problem| problem.lines().next().unwrap().to_owned()).collect()
+    problems(files)
+        .iter()
+        .map(|problem| problem.lines().next().unwrap().to_owned())
+        .collect()
 }
 
 /// Whether `b` closes a loop with a module `a` that imports from `b`.
@@ -37,9 +44,15 @@ fn closes_loop(b: &str) -> bool {
 fn a_loop_is_reported_with_the_imports_that_form_it() {
     let found = problems(&[
         ("src/lib.rs", "mod a; mod b; mod c; mod outside;"),
-        ("src/a.rs", "use crate::{b::B, outside::Outside}; pub struct A(B);"),
+        (
+            "src/a.rs",
+            "use crate::{b::B, outside::Outside}; pub struct A(B);",
+        ),
         ("src/b.rs", "\nuse super::c::C; pub struct B;"),
-        ("src/c.rs", "pub struct C;\n\nfn make() { crate::a::A::new(); }"),
+        (
+            "src/c.rs",
+            "pub struct C;\n\nfn make() { crate::a::A::new(); }",
+        ),
         ("src/outside.rs", "pub struct Outside;"),
     ]);
     let expected = "\
@@ -92,10 +105,17 @@ fn reexports_tests_and_other_crates_are_not_imports() {
 
 #[test]
 fn a_child_may_import_from_its_parent_only_if_the_parent_does_not_use_the_child() {
-    let with_parent =
-        |parent| headings(&[("src/lib.rs", parent), ("src/run.rs", "use super::Options; pub fn run() {}")]);
+    let with_parent = |parent| {
+        headings(&[
+            ("src/lib.rs", parent),
+            ("src/run.rs", "use super::Options; pub fn run() {}"),
+        ])
+    };
     assert!(with_parent("mod run; pub use run::run; struct Options;").is_empty());
-    for parent in ["mod run; struct Options; fn f() { run::run() }", "mod run; pub use run::run; fn f() { run() }"] {
+    for parent in [
+        "mod run; struct Options; fn f() { run::run() }",
+        "mod run; pub use run::run; fn f() { run() }",
+    ] {
         assert_eq!(with_parent(parent), ["import loop: src/lib.rs, src/run.rs"]);
     }
 }
@@ -116,7 +136,10 @@ fn a_folder_is_one_module_among_its_siblings() {
 fn a_loop_is_found_inside_a_folder_of_an_integration_test() {
     let found = headings(&[
         ("tests/api/main.rs", "mod a;"),
-        ("tests/api/a.rs", "mod x; mod y; pub use x::X; pub use y::Y;"),
+        (
+            "tests/api/a.rs",
+            "mod x; mod y; pub use x::X; pub use y::Y;",
+        ),
         ("tests/api/a/x.rs", "use super::Y; pub struct X;"),
         ("tests/api/a/y.rs", "use super::X; pub struct Y;"),
     ]);
@@ -130,18 +153,30 @@ fn a_let_may_unpack_a_result_but_not_a_tuple_literal() {
     assert_eq!(count("let (a, b): (u8, u8) = (1, 2);"), 1);
     assert_eq!(count("let (Some(a), Some(b)) = (x, y) else { return };"), 1);
     assert_eq!(count("run! { let (a, b) = (1, 2); }"), 1);
-    assert_eq!(count("let (a, b) = pair(1, 2); let pair = (1, 2); let (a, b) = (x, y).into();"), 0);
+    assert_eq!(
+        count("let (a, b) = pair(1, 2); let pair = (1, 2); let (a, b) = (x, y).into();"),
+        0
+    );
 }
 
 #[test]
 fn only_a_program_may_turn_its_unit_tests_off() {
     assert_eq!(problems(&[("Cargo.toml", "[lib]\ntest = false")]).len(), 1);
-    assert!(problems(&[("Cargo.toml", "[lib]\ndoctest = false\n[[bin]]\ntest = false")]).is_empty());
+    assert!(
+        problems(&[(
+            "Cargo.toml",
+            "[lib]\ndoctest = false\n[[bin]]\ntest = false"
+        )])
+        .is_empty()
+    );
 }
 
 #[test]
 fn the_shared_crate_has_a_size_limit() {
     let full = "\n".repeat(MAX_SHARED_LINES);
     assert!(problems(&[("shared/src/a.rs", &full), ("cli/src/b.rs", "\n")]).is_empty());
-    assert_eq!(problems(&[("shared/src/a.rs", &full), ("shared/src/b.rs", "\n")]).len(), 1);
+    assert_eq!(
+        problems(&[("shared/src/a.rs", &full), ("shared/src/b.rs", "\n")]).len(),
+        1
+    );
 }

@@ -97,25 +97,44 @@ impl Settings {
 
 pub fn run(admin: &Admin, command: Command) -> Result<()> {
     match command {
-        Command::List => admin.list("/v1/domains", &["domain", "name", "timezone", "retention", "suspended"]),
-        Command::Show { domain } => admin.show("GET", &format!("/v1/domains/{domain}"), &Value::Null),
-        Command::Create { settings, admin: first } => {
+        Command::List => admin.list(
+            "/v1/domains",
+            &["domain", "name", "timezone", "retention", "suspended"],
+        ),
+        Command::Show { domain } => {
+            admin.show("GET", &format!("/v1/domains/{domain}"), &Value::Null)
+        }
+        Command::Create {
+            settings,
+            admin: first,
+        } => {
             let mut body = settings.body();
             body["domain"] = json!(settings.domain);
             body["admin"] = json!(first);
             retention::confirm_new([&mut body], settings.yes)?;
             admin.show("POST", "/v1/domains", &body)
         }
-        Command::Update(settings) => retention::update(admin, &settings.domain, None, settings.body(), settings.yes),
+        Command::Update(settings) => {
+            retention::update(admin, &settings.domain, None, settings.body(), settings.yes)
+        }
         Command::ResumeNotices { domain } => {
-            admin.client.call("POST", &format!("/v1/domains/{domain}/notices/resume"), &Value::Null)?;
+            admin.client.call(
+                "POST",
+                &format!("/v1/domains/{domain}/notices/resume"),
+                &Value::Null,
+            )?;
             say!("Resumed the notices of {domain}.");
             Ok(())
         }
-        Command::RemoveExtra { domain, names } => admin.remove_extra(&format!("/v1/domains/{domain}"), &names),
+        Command::RemoveExtra { domain, names } => {
+            admin.remove_extra(&format!("/v1/domains/{domain}"), &names)
+        }
         Command::Delete { domain, yes } => {
             confirm("domain", &domain, yes)?;
-            admin.delete(&format!("/v1/domains/{domain}"), &format!("Deleted the domain {domain}."))
+            admin.delete(
+                &format!("/v1/domains/{domain}"),
+                &format!("Deleted the domain {domain}."),
+            )
         }
     }
 }

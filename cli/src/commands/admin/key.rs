@@ -74,9 +74,17 @@ impl Holder {
     /// The path, and the column that only this kind has.
     fn keys(&self) -> (String, Option<&'static str>) {
         match (&self.domain, &self.thing) {
-            (Some(domain), Some(thing)) => (format!("/v1/domains/{domain}/things/{thing}/keys"), None),
+            (Some(domain), Some(thing)) => {
+                (format!("/v1/domains/{domain}/things/{thing}/keys"), None)
+            }
             (Some(domain), None) => (format!("/v1/domains/{domain}/keys"), Some("role")),
-            (None, _) => (format!("/v1/users/{}/tokens", self.user.as_deref().unwrap_or_default()), Some("last_used")),
+            (None, _) => (
+                format!(
+                    "/v1/users/{}/tokens",
+                    self.user.as_deref().unwrap_or_default()
+                ),
+                Some("last_used"),
+            ),
         }
     }
 }
@@ -92,9 +100,19 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
             }
             admin.list(&path, &columns)
         }
-        Command::Create { holder, role, thing_tag, name, expires_in, adopt } => {
+        Command::Create {
+            holder,
+            role,
+            thing_tag,
+            name,
+            expires_in,
+            adopt,
+        } => {
             let (path, own) = holder.keys();
-            ensure!(own != Some("role") || role.is_some(), "a domain's key needs --role; for a thing's, give --thing");
+            ensure!(
+                own != Some("role") || role.is_some(),
+                "a domain's key needs --role; for a thing's, give --thing"
+            );
             let body = settings([
                 ("role", json!(role)),
                 ("thing_tag", json!(thing_tag)),
@@ -110,13 +128,22 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
             }
             Ok(())
         }
-        Command::TakeOver { id, domain } => {
-            admin.show("POST", &format!("/v1/domains/{domain}/keys/{id}/takeover"), &Value::Null)
-        }
-        Command::Certificate { certificate, domain, thing } => {
+        Command::TakeOver { id, domain } => admin.show(
+            "POST",
+            &format!("/v1/domains/{domain}/keys/{id}/takeover"),
+            &Value::Null,
+        ),
+        Command::Certificate {
+            certificate,
+            domain,
+            thing,
+        } => {
             let path = format!("/v1/domains/{domain}/things/{thing}/certificates");
             admin.show("POST", &path, &json!({"certificate": certificate}))
         }
-        Command::Revoke { id, holder } => admin.delete(&format!("{}/{id}", holder.keys().0), &format!("Revoked {id}.")),
+        Command::Revoke { id, holder } => admin.delete(
+            &format!("{}/{id}", holder.keys().0),
+            &format!("Revoked {id}."),
+        ),
     }
 }

@@ -55,9 +55,14 @@ impl Member {
 
 pub fn run(admin: &Admin, command: Command) -> Result<()> {
     match command {
-        Command::List { domain } => admin.list(&format!("/v1/domains/{domain}/memberships"), &["username", "role"]),
+        Command::List { domain } => admin.list(
+            &format!("/v1/domains/{domain}/memberships"),
+            &["username", "role"],
+        ),
         Command::Set { member, role } => {
-            let reply = admin.client.call("PUT", &member.path(), &json!({"role": role}))?;
+            let reply = admin
+                .client
+                .call("PUT", &member.path(), &json!({"role": role}))?;
             if admin.json {
                 crate::output::json(format!("{reply:#}"));
                 return Ok(());
@@ -68,9 +73,10 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
             report_left_behind(admin, &reply);
             Ok(())
         }
-        Command::Invite { domain, role } => {
-            admin.link(&format!("/v1/domains/{domain}/invitations"), &json!({"role": role}))
-        }
+        Command::Invite { domain, role } => admin.link(
+            &format!("/v1/domains/{domain}/invitations"),
+            &json!({"role": role}),
+        ),
         Command::Remove(member) => {
             let reply = admin.client.call("DELETE", &member.path(), &Value::Null)?;
             eprintln!("Removed {} from {}.", member.username, member.domain);
@@ -91,21 +97,36 @@ pub(super) fn report_left_behind(admin: &Admin, reply: &Value) {
             "keys_without_maker",
             "these keys have no recorded maker and keep their rights; revoke any that the user may hold",
         ),
-        ("channels", "the user set these channels, which go on sending"),
-        ("channels_without_maker", "these channels have no recorded maker, and go on sending"),
+        (
+            "channels",
+            "the user set these channels, which go on sending",
+        ),
+        (
+            "channels_without_maker",
+            "these channels have no recorded maker, and go on sending",
+        ),
     ];
-    let Some(domains) = reply["left_behind"].as_array() else { return };
+    let Some(domains) = reply["left_behind"].as_array() else {
+        return;
+    };
     if admin.json {
         return crate::output::json(format!("{reply:#}"));
     }
     for left in domains {
         for (property, heading) in SECTIONS {
-            let Some(items) = left[property].as_array().filter(|items| !items.is_empty()) else { continue };
-            say!("In {}, {heading}:", escape_for_terminal(&plain(&left["domain"])));
+            let Some(items) = left[property].as_array().filter(|items| !items.is_empty()) else {
+                continue;
+            };
+            say!(
+                "In {}, {heading}:",
+                escape_for_terminal(&plain(&left["domain"]))
+            );
             for item in items {
                 let line = match item.as_str() {
                     Some(channel) => channel.to_owned(),
-                    None => ["id", "role", "name"].map(|name| plain(&item[name])).join("  "),
+                    None => ["id", "role", "name"]
+                        .map(|name| plain(&item[name]))
+                        .join("  "),
                 };
                 say!("  {}", escape_for_terminal(line.trim_end()));
             }

@@ -32,7 +32,13 @@ pub struct Args<C: clap::Subcommand> {
 
 impl<C: clap::Subcommand> Args<C> {
     pub fn run(self, run: fn(&Admin, C) -> Result<()>) -> Result<()> {
-        run(&Admin { client: Client::new(&self.client)?, json: self.json }, self.command)
+        run(
+            &Admin {
+                client: Client::new(&self.client)?,
+                json: self.json,
+            },
+            self.command,
+        )
     }
 }
 
@@ -47,7 +53,9 @@ impl Admin {
             return output::json(format!("{:#}", Value::from(items)));
         }
         let header = columns.iter().map(|name| name.to_string()).collect();
-        let rows = items.iter().map(|item| columns.iter().map(|name| plain(&item[name])).collect());
+        let rows = items
+            .iter()
+            .map(|item| columns.iter().map(|name| plain(&item[name])).collect());
         output::table(&Vec::from_iter([header].into_iter().chain(rows)));
     }
 
@@ -65,9 +73,17 @@ impl Admin {
             output::json(format!("{entity:#}"));
         } else {
             let properties = entity.as_object().into_iter().flatten();
-            let width = properties.clone().map(|(name, _)| name.len() + 2).fold(20, usize::max);
+            let width = properties
+                .clone()
+                .map(|(name, _)| name.len() + 2)
+                .fold(20, usize::max);
             properties.for_each(|(name, value)| {
-                say!("{}", runtime::escape_for_terminal(format!("{name:<width$}{}", plain(value)).trim_end()))
+                say!(
+                    "{}",
+                    runtime::escape_for_terminal(
+                        format!("{name:<width$}{}", plain(value)).trim_end()
+                    )
+                )
             });
         }
         Ok(())
@@ -95,10 +111,18 @@ impl Admin {
     /// Removes attributes that another tool stored. A name that `extra` does not show is refused.
     fn remove_extra(&self, path: &str, names: &[String]) -> Result<()> {
         let entity = self.client.get(path)?;
-        if let Some(name) = names.iter().find(|name| entity["extra"].get(name).is_none()) {
-            anyhow::bail!("`extra` has no `{name}`, or this token is no admin's and is not shown it");
+        if let Some(name) = names
+            .iter()
+            .find(|name| entity["extra"].get(name).is_none())
+        {
+            anyhow::bail!(
+                "`extra` has no `{name}`, or this token is no admin's and is not shown it"
+            );
         }
-        let removals: Map<String, Value> = names.iter().map(|name| (name.clone(), Value::Null)).collect();
+        let removals: Map<String, Value> = names
+            .iter()
+            .map(|name| (name.clone(), Value::Null))
+            .collect();
         self.show("PATCH", path, &serde_json::json!({"extra": removals}))
     }
 
@@ -112,7 +136,12 @@ impl Admin {
 /// The settings that were given. Empty text is null, which clears one.
 fn settings<const N: usize>(pairs: [(&str, Value); N]) -> Value {
     let given = pairs.into_iter().filter(|(_, value)| !value.is_null());
-    let cleared = given.map(|(name, value)| (name.to_owned(), if value == "" { Value::Null } else { value }));
+    let cleared = given.map(|(name, value)| {
+        (
+            name.to_owned(),
+            if value == "" { Value::Null } else { value },
+        )
+    });
     Value::Object(Map::from_iter(cleared))
 }
 
@@ -122,7 +151,10 @@ fn confirm(what: &str, name: &str, yes: bool) -> Result<()> {
         return Ok(());
     }
     let warning = format!("This deletes the {what} `{name}` and all its readings, for good.");
-    ensure!(std::io::stdin().is_terminal(), "{warning} Add --yes to go ahead");
+    ensure!(
+        std::io::stdin().is_terminal(),
+        "{warning} Add --yes to go ahead"
+    );
     eprint!("{warning} Type its name to go ahead: ");
     let mut typed = String::new();
     std::io::stdin().read_line(&mut typed)?;

@@ -19,14 +19,23 @@ use crate::{
     output::{count, plain},
 };
 
-pub const HELP: &str = "The file has a header. The column `thing` is needed. `name`, `lat`, `lon`, `retention`,
+pub const HELP: &str =
+    "The file has a header. The column `thing` is needed. `name`, `lat`, `lon`, `retention`,
 `disabled`, `units.FIELD` and `attributes.KEY` set those. Any other column is a label.
 
 Example:
   thingstead thing create --domain acme --from things.csv --keys > keys.csv";
 
 const NAME_COLUMNS: [&str; 6] = ["thing", "device_id", "deviceid", "device", "id", "name"];
-const SECRET_ENDINGS: [&str; 7] = ["token", "password", "secret", "apikey", "appkey", "nwkkey", "privatekey"];
+const SECRET_ENDINGS: [&str; 7] = [
+    "token",
+    "password",
+    "secret",
+    "apikey",
+    "appkey",
+    "nwkkey",
+    "privatekey",
+];
 const SECRET_REFUSAL: &str = "seems to be a secret, and any viewer can read labels; remove the column, or call it \
     `labels.NAME` if it is none. `thingstead key create --adopt` takes on a device's token";
 const AT_ONCE: usize = 1_000;
@@ -45,16 +54,30 @@ pub fn read(file: &Path, settings: &Value) -> Result<Vec<NewThing>> {
     let input = Input::new(file, None)?;
     let lines = table::read_all_lines(DecodedText::new(&input, None)?)?;
     let position = |line: &table::Line| {
-        NAME_COLUMNS.iter().find_map(|name| line.cells.iter().position(|it| it.eq_ignore_ascii_case(name)))
+        NAME_COLUMNS.iter().find_map(|name| {
+            line.cells
+                .iter()
+                .position(|it| it.eq_ignore_ascii_case(name))
+        })
     };
-    let header = lines.iter().take(20).enumerate().find_map(|(at, line)| Some((at, position(line)?)));
-    let (at, name_column) = header.context("no column is called `thing`; the first line must name the columns")?;
+    let header = lines
+        .iter()
+        .take(20)
+        .enumerate()
+        .find_map(|(at, line)| Some((at, position(line)?)));
+    let (at, name_column) =
+        header.context("no column is called `thing`; the first line must name the columns")?;
     let header = &lines[at].cells;
     let mut things = Vec::new();
     let mut seen = HashMap::new();
     let columns = Vec::from_iter(header.iter().map(|name| Column::named(name)));
-    if let Some(at) = (0..header.len()).find(|at| !header[*at].is_empty() && columns[..*at].contains(&columns[*at])) {
-        bail!("two columns set the same as {}", escape_for_terminal(&quote(&header[at])));
+    if let Some(at) = (0..header.len())
+        .find(|at| !header[*at].is_empty() && columns[..*at].contains(&columns[*at]))
+    {
+        bail!(
+            "two columns set the same as {}",
+            escape_for_terminal(&quote(&header[at]))
+        );
     }
     let mut rows = Vec::new();
     // Where files were joined, the header comes again.
@@ -72,19 +95,38 @@ pub fn read(file: &Path, settings: &Value) -> Result<Vec<NewThing>> {
                 escape_for_terminal(&quote(written))
             ),
         }
-        let name: Name = written.parse().map_err(|why: String| anyhow!("{place}: {}", escape_for_terminal(&why)))?;
+        let name: Name = written
+            .parse()
+            .map_err(|why: String| anyhow!("{place}: {}", escape_for_terminal(&why)))?;
         if let Some(first) = seen.insert(name.clone(), line.number) {
             bail!("{place}: `{name}` is in line {first} too");
         }
         let (_, mut thing) = named(&name, settings);
-        for (column, cell) in line.cells.iter().enumerate().filter(|(at, cell)| *at != name_column && !cell.is_empty())
+        for (column, cell) in line
+            .cells
+            .iter()
+            .enumerate()
+            .filter(|(at, cell)| *at != name_column && !cell.is_empty())
         {
-            let set = set(&mut thing, columns.get(column).unwrap_or(&Column::Unnamed), cell);
-            set.map_err(|why| anyhow!("{place}, column {}: {} {why}", column + 1, escape_for_terminal(&quote(cell))))?;
+            let set = set(
+                &mut thing,
+                columns.get(column).unwrap_or(&Column::Unnamed),
+                cell,
+            );
+            set.map_err(|why| {
+                anyhow!(
+                    "{place}, column {}: {} {why}",
+                    column + 1,
+                    escape_for_terminal(&quote(cell))
+                )
+            })?;
         }
         things.push((place, thing));
     }
-    ensure!(!things.is_empty(), "the file has no things below its header");
+    ensure!(
+        !things.is_empty(),
+        "the file has no things below its header"
+    );
     Ok(things)
 }
 
@@ -97,18 +139,37 @@ enum TotalSigns {
 
 fn total_signs(line: &table::Line, name_column: usize, above: &[&table::Line]) -> TotalSigns {
     let name = line.cells.get(name_column).map_or("", String::as_str);
-    let label = name.trim_end_matches([':', ' ']).rsplit(' ').next().unwrap_or_default();
+    let label = name
+        .trim_end_matches([':', ' '])
+        .rsplit(' ')
+        .next()
+        .unwrap_or_default();
     if above.is_empty() || !label.chars().all(char::is_alphabetic) || !table::is_total(label) {
         return TotalSigns::None;
     }
-    let mut others = line.cells.iter().enumerate().filter(|(column, cell)| *column != name_column && !cell.is_empty());
-    let has_only_numbers = others.clone().all(|(_, cell)| !cell.contains(char::is_alphabetic));
+    let mut others = line
+        .cells
+        .iter()
+        .enumerate()
+        .filter(|(column, cell)| *column != name_column && !cell.is_empty());
+    let has_only_numbers = others
+        .clone()
+        .all(|(_, cell)| !cell.contains(char::is_alphabetic));
     let is_sum = |column: usize, cell: &str, thousands_mark: char| {
-        let number = |cell: &str| cell.replace([thousands_mark, ' '], "").replace(',', ".").parse::<f64>().ok();
-        let sum: f64 = above.iter().filter_map(|row| number(row.cells.get(column)?)).sum();
+        let number = |cell: &str| {
+            cell.replace([thousands_mark, ' '], "")
+                .replace(',', ".")
+                .parse::<f64>()
+                .ok()
+        };
+        let sum: f64 = above
+            .iter()
+            .filter_map(|row| number(row.cells.get(column)?))
+            .sum();
         number(cell).is_some_and(|total| total != 0.0 && (total - sum).abs() <= 1e-6 * total.abs())
     };
-    let has_sum = others.any(|(column, cell)| is_sum(column, cell, ',') || is_sum(column, cell, '.'));
+    let has_sum =
+        others.any(|(column, cell)| is_sum(column, cell, ',') || is_sum(column, cell, '.'));
     match (has_only_numbers, has_sum) {
         (true, true) => TotalSigns::All,
         (false, false) => TotalSigns::None,
@@ -132,7 +193,10 @@ impl Column {
     fn named(name: &str) -> Self {
         let (group, key) = name.split_once(['.', ':']).unwrap_or(("", name));
         let member = |group| Self::Member(group, key.trim().to_owned());
-        match (group.trim().to_lowercase().trim_end_matches('s'), key.trim().to_lowercase().as_str()) {
+        match (
+            group.trim().to_lowercase().trim_end_matches('s'),
+            key.trim().to_lowercase().as_str(),
+        ) {
             ("", "") => Self::Unnamed,
             ("", "name") => Self::Text("name"),
             ("", "retention") => Self::Text("retention"),
@@ -150,7 +214,9 @@ impl Column {
 
 fn is_secret(lowercase_name: &str) -> bool {
     let letters = lowercase_name.replace([' ', '_', '-'], "");
-    SECRET_ENDINGS.iter().any(|ending| letters.ends_with(ending))
+    SECRET_ENDINGS
+        .iter()
+        .any(|ending| letters.ends_with(ending))
 }
 
 fn set(thing: &mut Value, column: &Column, cell: &str) -> Result<(), &'static str> {
@@ -158,12 +224,20 @@ fn set(thing: &mut Value, column: &Column, cell: &str) -> Result<(), &'static st
         Column::Unnamed => return Err("is in a column with no name"),
         Column::Secret => return Err(SECRET_REFUSAL),
         Column::Disabled => {
-            thing["disabled"] = json!(cell.to_lowercase().parse::<bool>().map_err(|_| "is neither true nor false")?);
+            thing["disabled"] = json!(
+                cell.to_lowercase()
+                    .parse::<bool>()
+                    .map_err(|_| "is neither true nor false")?
+            );
         }
         Column::Text(property) => thing[*property] = json!(cell),
         Column::Location(_) if table::is_missing_number(cell) => {}
         Column::Location(axis) => {
-            let degrees = cell.replace(',', ".").parse::<f64>().ok().filter(|it| it.is_finite());
+            let degrees = cell
+                .replace(',', ".")
+                .parse::<f64>()
+                .ok()
+                .filter(|it| it.is_finite());
             thing["location"][*axis] = json!(degrees.ok_or("is not a number of degrees")?);
         }
         Column::Member(group, key) => thing[*group][key] = json!(cell),
@@ -185,23 +259,51 @@ pub fn create_all(
             *bytes += thing.to_string().len();
             Some(*bytes)
         });
-        let (batch, rest) = left.split_at(sizes.take_while(|bytes| *bytes < MAX_BYTES).count().max(1));
+        let (batch, rest) =
+            left.split_at(sizes.take_while(|bytes| *bytes < MAX_BYTES).count().max(1));
         let body = batch.iter().map(|(_, thing)| thing.clone()).collect();
-        let reply =
-            client.call("POST", &format!("/v1/domains/{domain}/things?keys={keys}"), &body).map_err(|error| {
-                let faults = error.downcast_ref::<ApiError>().into_iter().flat_map(|refusal| &refusal.errors).take(10);
+        let reply = client
+            .call(
+                "POST",
+                &format!("/v1/domains/{domain}/things?keys={keys}"),
+                &body,
+            )
+            .map_err(|error| {
+                let faults = error
+                    .downcast_ref::<ApiError>()
+                    .into_iter()
+                    .flat_map(|refusal| &refusal.errors)
+                    .take(10);
                 let named = faults.filter_map(|fault| {
-                    let field = fault.field.as_deref().map_or_else(String::new, |field| format!(", `{field}`"));
-                    Some(escape_for_terminal(&format!("{}{field}: {}", batch.get(fault.index?)?.0, fault.detail)))
+                    let field = fault
+                        .field
+                        .as_deref()
+                        .map_or_else(String::new, |field| format!(", `{field}`"));
+                    Some(escape_for_terminal(&format!(
+                        "{}{field}: {}",
+                        batch.get(fault.index?)?.0,
+                        fault.detail
+                    )))
                 });
                 let named = Vec::from_iter(named).join("\n");
-                let error = if named.is_empty() { error } else { anyhow!(named) };
+                let error = if named.is_empty() {
+                    error
+                } else {
+                    anyhow!(named)
+                };
                 match things.len() - left.len() {
                     0 => error,
-                    done => error.context(format!("only the first {} things were created", count(done))),
+                    done => error.context(format!(
+                        "only the first {} things were created",
+                        count(done)
+                    )),
                 }
             })?;
-        created(reply["items"].as_array().context("the reply is not a list")?);
+        created(
+            reply["items"]
+                .as_array()
+                .context("the reply is not a list")?,
+        );
         left = rest;
     }
     Ok(())
@@ -209,7 +311,9 @@ pub fn create_all(
 
 pub fn create(admin: &Admin, domain: &Name, things: &[NewThing], keys: bool) -> Result<()> {
     let mut all = Vec::new();
-    let outcome = create_all(&admin.client, domain, things, keys, |created| all.extend_from_slice(created));
+    let outcome = create_all(&admin.client, domain, things, keys, |created| {
+        all.extend_from_slice(created)
+    });
     // Also after a failure, since the keys of those that were created are shown only once.
     if keys && !admin.json && !all.is_empty() {
         let mut sheet = CsvWriter::default();
@@ -217,11 +321,16 @@ pub fn create(admin: &Admin, domain: &Name, things: &[NewThing], keys: bool) -> 
         sheet.add_columns(["thing", "token"]);
         sheet.write_header(&mut csv);
         for thing in &all {
-            sheet
-                .write_row(&json!({"thing": plain(&thing["thing"]), "token": thing["token"]}).to_string(), &mut csv)?;
+            sheet.write_row(
+                &json!({"thing": plain(&thing["thing"]), "token": thing["token"]}).to_string(),
+                &mut csv,
+            )?;
         }
         std::io::stdout().write_all(&csv)?;
-        eprintln!("Things created: {}. Their keys are shown only this once.", count(all.len()));
+        eprintln!(
+            "Things created: {}. Their keys are shown only this once.",
+            count(all.len())
+        );
     } else if !all.is_empty() {
         admin.print_list(&all, &COLUMNS);
     }

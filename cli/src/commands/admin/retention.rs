@@ -25,11 +25,17 @@ fn ask(warning: &str, yes: bool) -> Result<()> {
         eprintln!("{warning}");
         return Ok(());
     }
-    ensure!(std::io::stdin().is_terminal(), "{warning} Add --yes to go ahead");
+    ensure!(
+        std::io::stdin().is_terminal(),
+        "{warning} Add --yes to go ahead"
+    );
     eprint!("{warning} Go ahead? [y/N] ");
     let mut typed = String::new();
     std::io::stdin().read_line(&mut typed)?;
-    ensure!(matches!(typed.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was changed");
+    ensure!(
+        matches!(typed.trim().to_lowercase().as_str(), "y" | "yes"),
+        "nothing was changed"
+    );
     Ok(())
 }
 
@@ -38,7 +44,13 @@ pub fn confirm_new<'a>(bodies: impl IntoIterator<Item = &'a mut Value>, yes: boo
     let mut asked = BTreeSet::new();
     for body in bodies {
         // The server names a retention that does not parse, with its place in the file.
-        let Some(doubt) = retention_of(body).ok().flatten().and_then(Retention::too_short_warning) else { continue };
+        let Some(doubt) = retention_of(body)
+            .ok()
+            .flatten()
+            .and_then(Retention::too_short_warning)
+        else {
+            continue;
+        };
         if asked.insert(doubt.clone()) {
             ask(&format!("A retention of {doubt}."), yes)?;
         }
@@ -48,21 +60,43 @@ pub fn confirm_new<'a>(bodies: impl IntoIterator<Item = &'a mut Value>, yes: boo
 }
 
 /// Changes a domain, or one of its things. It asks first if the retention is under a day or removes readings.
-pub fn update(admin: &Admin, domain: &Name, thing: Option<&Name>, mut patch: Value, yes: bool) -> Result<()> {
+pub fn update(
+    admin: &Admin,
+    domain: &Name,
+    thing: Option<&Name>,
+    mut patch: Value,
+    yes: bool,
+) -> Result<()> {
     let domain_path = format!("/v1/domains/{domain}");
-    let path = thing.map_or_else(|| domain_path.clone(), |thing| format!("{domain_path}/things/{thing}"));
+    let path = thing.map_or_else(
+        || domain_path.clone(),
+        |thing| format!("{domain_path}/things/{thing}"),
+    );
     if patch.get("retention").is_none() {
         return admin.change(&path, &patch);
     }
     let new = retention_of(&patch)?;
     let old = retention_of(&admin.client.get(&path)?)?;
-    let inherited = if thing.is_some() { retention_of(&admin.client.get(&domain_path)?)? } else { None };
+    let inherited = if thing.is_some() {
+        retention_of(&admin.client.get(&domain_path)?)?
+    } else {
+        None
+    };
 
-    let doubt = new.filter(|_| new != old).and_then(Retention::too_short_warning);
+    let doubt = new
+        .filter(|_| new != old)
+        .and_then(Retention::too_short_warning);
     let mut warnings = Vec::from_iter(doubt.map(|doubt| format!("A retention of {doubt}.")));
-    if let Some(shorter) = new.or(inherited).filter(|shorter| is_shortening(old.or(inherited), Some(*shorter))) {
-        let loss = describe_loss(&admin.client, &path, thing.is_some(), shorter)
-            .unwrap_or_else(|error| Some(format!("all older readings, which could not be counted ({error:#})")));
+    if let Some(shorter) = new
+        .or(inherited)
+        .filter(|shorter| is_shortening(old.or(inherited), Some(*shorter)))
+    {
+        let loss =
+            describe_loss(&admin.client, &path, thing.is_some(), shorter).unwrap_or_else(|error| {
+                Some(format!(
+                    "all older readings, which could not be counted ({error:#})"
+                ))
+            });
         warnings.extend(loss.map(|loss| {
             let undo = old.map(|old| old.to_string()).unwrap_or_default();
             format!(
@@ -79,25 +113,50 @@ pub fn update(admin: &Admin, domain: &Name, thing: Option<&Name>, mut patch: Val
 }
 
 /// The readings under `path` that are older than `retention`, in words. `None` if there are none.
-fn describe_loss(client: &Client, path: &str, is_thing: bool, retention: Retention) -> Result<Option<String>> {
-    let Retention::For(period) = retention else { return Ok(None) };
+fn describe_loss(
+    client: &Client,
+    path: &str,
+    is_thing: bool,
+    retention: Retention,
+) -> Result<Option<String>> {
+    let Retention::For(period) = retention else {
+        return Ok(None);
+    };
     let mut exempt = BTreeSet::new();
     if !is_thing {
         let things = client.list(&format!("{path}/things?limit=1000"))?;
-        exempt.extend(things.iter().filter(|thing| !thing["retention"].is_null()).map(|thing| plain(&thing["thing"])));
+        exempt.extend(
+            things
+                .iter()
+                .filter(|thing| !thing["retention"].is_null())
+                .map(|thing| plain(&thing["thing"])),
+        );
     }
     let parameters = [
         ("fn", Some("count".to_owned())),
         ("to", Some(format!("-{}s", period.seconds()))),
         ("by", (!is_thing).then(|| "thing".to_owned())),
     ];
-    let mut counts = client.list(&with_query(&format!("{path}/metrics/aggregate"), parameters))?;
+    let mut counts = client.list(&with_query(
+        &format!("{path}/metrics/aggregate"),
+        parameters,
+    ))?;
     counts.retain(|item| !exempt.contains(&plain(&item["thing"])));
     // Counts are by field, so a thing has at least as many readings as its most frequent field.
     let most_frequent = |item: &Value| item.as_object()?.values().filter_map(Value::as_u64).max();
-    let readings: Vec<u64> = counts.iter().filter_map(most_frequent).filter(|readings| *readings > 0).collect();
+    let readings: Vec<u64> = counts
+        .iter()
+        .filter_map(most_frequent)
+        .filter(|readings| *readings > 0)
+        .collect();
     let total: u64 = readings.iter().sum();
-    let counted = |number: u64, noun| format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" });
+    let counted = |number: u64, noun| {
+        format!(
+            "{} {noun}{}",
+            count(number),
+            if number == 1 { "" } else { "s" }
+        )
+    };
     let things = counted(readings.len() as u64, "thing");
     Ok((total > 0).then(|| format!("at least {} of {things}", counted(total, "reading"))))
 }

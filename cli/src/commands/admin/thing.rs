@@ -112,12 +112,20 @@ pub struct Settings {
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once(':').or(text.split_once('=')).ok_or("write it as KEY:VALUE")?;
+    let (key, value) = text
+        .split_once(':')
+        .or(text.split_once('='))
+        .ok_or("write it as KEY:VALUE")?;
     Ok((key.to_owned(), value.to_owned()))
 }
 
 fn location(text: &str) -> Result<Value, &'static str> {
-    match text.split(',').map(|part| part.trim().parse()).collect::<Result<Vec<f64>, _>>().as_deref() {
+    match text
+        .split(',')
+        .map(|part| part.trim().parse())
+        .collect::<Result<Vec<f64>, _>>()
+        .as_deref()
+    {
         Ok([lat, lon]) => Ok(json!({"lat": lat, "lon": lon})),
         _ if text.is_empty() => Ok(json!("")),
         _ => Err("write it as 52.52,13.40"),
@@ -127,9 +135,14 @@ fn location(text: &str) -> Result<Value, &'static str> {
 impl Settings {
     fn body(&self) -> Value {
         let object = |pairs: &[(String, String)]| {
-            let members =
-                pairs.iter().map(|(key, value)| (key.clone(), json!(Some(value).filter(|it| !it.is_empty()))));
-            if pairs.is_empty() { Value::Null } else { members.collect() }
+            let members = pairs
+                .iter()
+                .map(|(key, value)| (key.clone(), json!(Some(value).filter(|it| !it.is_empty()))));
+            if pairs.is_empty() {
+                Value::Null
+            } else {
+                members.collect()
+            }
         };
         settings([
             ("name", json!(self.name)),
@@ -145,26 +158,52 @@ impl Settings {
 
 pub fn run(admin: &Admin, command: Command) -> Result<()> {
     match command {
-        Command::List { domain, prefix, label } => {
-            let filters = label.into_iter().map(|label| ("label", Some(label))).chain([("prefix", prefix)]);
-            admin.list(&with_query(&format!("/v1/domains/{domain}/things"), filters), &COLUMNS)
+        Command::List {
+            domain,
+            prefix,
+            label,
+        } => {
+            let filters = label
+                .into_iter()
+                .map(|label| ("label", Some(label)))
+                .chain([("prefix", prefix)]);
+            admin.list(
+                &with_query(&format!("/v1/domains/{domain}/things"), filters),
+                &COLUMNS,
+            )
         }
         Command::Show(thing) => admin.show("GET", &thing.path(), &Value::Null),
-        Command::Create { things, domain, from, keys, settings } => {
+        Command::Create {
+            things,
+            domain,
+            from,
+            keys,
+            settings,
+        } => {
             let mut things = match from {
                 Some(file) => onboard::read(&file, &settings.body())?,
-                None => things.iter().map(|name| onboard::named(name, &settings.body())).collect(),
+                None => things
+                    .iter()
+                    .map(|name| onboard::named(name, &settings.body()))
+                    .collect(),
             };
             retention::confirm_new(things.iter_mut().map(|(_, body)| body), settings.yes)?;
             onboard::create(admin, &domain, &things, keys)
         }
-        Command::Update { thing, settings } => {
-            retention::update(admin, &thing.domain, Some(&thing.thing), settings.body(), settings.yes)
-        }
+        Command::Update { thing, settings } => retention::update(
+            admin,
+            &thing.domain,
+            Some(&thing.thing),
+            settings.body(),
+            settings.yes,
+        ),
         Command::RemoveExtra { thing, names } => admin.remove_extra(&thing.path(), &names),
         Command::Delete { thing, yes } => {
             confirm("thing", &thing.thing, yes)?;
-            admin.delete(&thing.path(), &format!("Deleted the thing {}.", thing.thing))
+            admin.delete(
+                &thing.path(),
+                &format!("Deleted the thing {}.", thing.thing),
+            )
         }
     }
 }

@@ -57,13 +57,25 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
     match command {
         Command::List => admin.list("/v1/users", &["username", "name", "email", "operator"]),
         Command::Show { username: None } => admin.show("GET", "/v1/me", &Value::Null),
-        Command::Show { username: Some(username) } => admin.show("GET", &format!("/v1/users/{username}"), &Value::Null),
+        Command::Show {
+            username: Some(username),
+        } => admin.show("GET", &format!("/v1/users/{username}"), &Value::Null),
         Command::Create(user) => admin.show("POST", "/v1/users", &user.body(json!(user.username))),
-        Command::Update(user) => admin.change(&format!("/v1/users/{}", user.username), &user.body(Value::Null)),
-        Command::Reset { username } => admin.link(&format!("/v1/users/{username}/reset-link"), &Value::Null),
-        Command::RemoveExtra { username, names } => admin.remove_extra(&format!("/v1/users/{username}"), &names),
+        Command::Update(user) => admin.change(
+            &format!("/v1/users/{}", user.username),
+            &user.body(Value::Null),
+        ),
+        Command::Reset { username } => {
+            admin.link(&format!("/v1/users/{username}/reset-link"), &Value::Null)
+        }
+        Command::RemoveExtra { username, names } => {
+            admin.remove_extra(&format!("/v1/users/{username}"), &names)
+        }
         Command::Delete { username } => {
-            let reply = admin.client.call("DELETE", &format!("/v1/users/{username}"), &Value::Null)?;
+            let reply =
+                admin
+                    .client
+                    .call("DELETE", &format!("/v1/users/{username}"), &Value::Null)?;
             eprintln!("Deleted the user {username}.");
             report_left_behind(admin, &reply);
             Ok(())

@@ -33,10 +33,25 @@ pub fn save(client: &Client, base: &str, with_channels: bool, put: Put) -> Resul
         say!("Rules and alerts are not in it: this installation has no alerts function.");
         return Ok(());
     }
-    let channels = if with_channels { client.list(&format!("{base}/channels"))? } else { Vec::new() };
-    let rules = client.list(&format!("{base}/rules"))?.into_iter().map(Line::Rule);
-    let alerts = client.list(&format!("{base}/alerts?limit=1000"))?.into_iter().map(Line::Alert);
-    channels.into_iter().map(Line::Channel).chain(rules).chain(alerts).try_for_each(|line| put(&line))
+    let channels = if with_channels {
+        client.list(&format!("{base}/channels"))?
+    } else {
+        Vec::new()
+    };
+    let rules = client
+        .list(&format!("{base}/rules"))?
+        .into_iter()
+        .map(Line::Rule);
+    let alerts = client
+        .list(&format!("{base}/alerts?limit=1000"))?
+        .into_iter()
+        .map(Line::Alert);
+    channels
+        .into_iter()
+        .map(Line::Channel)
+        .chain(rules)
+        .chain(alerts)
+        .try_for_each(|line| put(&line))
 }
 
 /// Each with its line in the backup.
@@ -60,13 +75,27 @@ impl Alerting {
     ///
     /// Call it after the readings are stored, since no rule notifies of what was over when it was set. Rules come after
     /// alerts, since a rule takes on a firing alert that is there, and would raise another if not.
-    pub fn restore(&self, client: &Client, domain: &Name, members: &Members, refusals: &mut Refusals) -> Result<usize> {
+    pub fn restore(
+        &self,
+        client: &Client,
+        domain: &Name,
+        members: &Members,
+        refusals: &mut Refusals,
+    ) -> Result<usize> {
         if self.channels.is_empty() && self.rules.is_empty() && self.alerts.is_empty() {
             return Ok(0);
         }
         let is_deployed = is_deployed(client, &format!("/v1/domains/{domain}"))?;
-        ensure!(is_deployed, "the backup has rules, channels or alerts; deploy with Alerts=true");
-        let mut target = Target { client, domain, refusals, left_out: 0 };
+        ensure!(
+            is_deployed,
+            "the backup has rules, channels or alerts; deploy with Alerts=true"
+        );
+        let mut target = Target {
+            client,
+            domain,
+            refusals,
+            left_out: 0,
+        };
         let mut restored_channels = Vec::new();
         for (line, channel) in &self.channels {
             if target.put_channel(*line, channel.clone(), members)? {
@@ -85,8 +114,18 @@ impl Alerting {
 
 impl Target<'_> {
     /// `None` if the server refused the item.
-    fn put(&mut self, kind: &'static str, name: &Name, line: usize, body: &Value) -> Result<Option<Value>> {
-        let error = match self.client.call("PUT", &format!("/v1/domains/{}/{kind}/{name}", self.domain), body) {
+    fn put(
+        &mut self,
+        kind: &'static str,
+        name: &Name,
+        line: usize,
+        body: &Value,
+    ) -> Result<Option<Value>> {
+        let error = match self.client.call(
+            "PUT",
+            &format!("/v1/domains/{}/{kind}/{name}", self.domain),
+            body,
+        ) {
             Ok(reply) => return Ok(Some(reply)),
             Err(error) => error,
         };
@@ -95,7 +134,8 @@ impl Target<'_> {
             Some(422) => InputErrorCode::Invalid,
             _ => return Err(error),
         };
-        self.refusals.add(kind, code, line, &format!("{name}: {error}"));
+        self.refusals
+            .add(kind, code, line, &format!("{name}: {error}"));
         self.left_out += 1;
         Ok(None)
     }
@@ -112,18 +152,33 @@ impl Target<'_> {
             }
             channel["to"] = json!(recipients);
         }
-        let Some(reply) = self.put("channels", &name, line, &channel)? else { return Ok(false) };
+        let Some(reply) = self.put("channels", &name, line, &channel)? else {
+            return Ok(false);
+        };
         if let Some(secret) = reply["secret"].as_str() {
             say!("The webhook {name} has a new secret, shown only now: {secret}");
         }
-        for warning in reply["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str) {
-            say!("The channel {name}: {}", runtime::escape_for_terminal(warning));
+        for warning in reply["warnings"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+        {
+            say!(
+                "The channel {name}: {}",
+                runtime::escape_for_terminal(warning)
+            );
         }
         Ok(true)
     }
 
     /// Those of a mail channel's saved recipients who are members, by their usernames on this installation.
-    fn recipients(&self, channel: &Name, saved: &Value, members: &Members) -> Result<BTreeSet<Username>> {
+    fn recipients(
+        &self,
+        channel: &Name,
+        saved: &Value,
+        members: &Members,
+    ) -> Result<BTreeSet<Username>> {
         let mut recipients = BTreeSet::new();
         for saved in Vec::<Username>::deserialize(saved)? {
             let Some(username) = members.usernames.get(&saved) else {
@@ -145,7 +200,10 @@ impl Target<'_> {
         match self.put("alerts", &id, line, &alert) {
             // Its thing was created while the backup ran.
             Err(error) if status_of(&error) == Some(404) => {
-                say!("An alert of {} is left out, as the thing is.", alert["thing"]);
+                say!(
+                    "An alert of {} is left out, as the thing is.",
+                    alert["thing"]
+                );
                 self.left_out += 1;
                 Ok(())
             }
@@ -153,7 +211,12 @@ impl Target<'_> {
         }
     }
 
-    fn put_rule(&mut self, line: usize, mut rule: Value, restored_channels: &[&Value]) -> Result<()> {
+    fn put_rule(
+        &mut self,
+        line: usize,
+        mut rule: Value,
+        restored_channels: &[&Value],
+    ) -> Result<()> {
         let name = name(&rule, "name")?;
         if let Some(channels) = rule["channels"].as_array_mut() {
             for lost in channels.extract_if(.., |channel| !restored_channels.contains(&&*channel)) {

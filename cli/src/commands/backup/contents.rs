@@ -43,9 +43,14 @@ impl Contents {
     pub fn read(path: &Path) -> Result<Self> {
         let mut contents = Self::default();
         let summary = file::read(path, |number, line| {
-            contents.keep(number, line).with_context(|| format!("the backup is damaged at line {number}"))
+            contents
+                .keep(number, line)
+                .with_context(|| format!("the backup is damaged at line {number}"))
         })?;
-        Ok(Self { summary, ..contents })
+        Ok(Self {
+            summary,
+            ..contents
+        })
     }
 
     fn keep(&mut self, number: usize, line: Line) -> Result<()> {
@@ -55,7 +60,12 @@ impl Contents {
             Line::Member(member) => self.members.push(member),
             Line::Thing(thing) => {
                 file::thing_name(thing)?;
-                self.things.push(SavedThing { line: number, thing: thing.to_owned(), state: None, newest: None });
+                self.things.push(SavedThing {
+                    line: number,
+                    thing: thing.to_owned(),
+                    state: None,
+                    newest: None,
+                });
             }
             Line::State(state) => self.last_thing()?.state = Some(state),
             Line::Reading(reading) => {
@@ -78,11 +88,22 @@ impl Contents {
 
     /// Whether `extra` of the domain or of a thing has a mask in place of a value.
     pub fn has_hidden_values(&self) -> bool {
-        let mut entities = self.things.iter().map(|saved| &saved.thing).chain([&self.domain]);
-        entities.any(|entity| entity.get().split_once(r#""extra":"#).is_some_and(|(_, extra)| extra.contains(MASK)))
+        let mut entities = self
+            .things
+            .iter()
+            .map(|saved| &saved.thing)
+            .chain([&self.domain]);
+        entities.any(|entity| {
+            entity
+                .get()
+                .split_once(r#""extra":"#)
+                .is_some_and(|(_, extra)| extra.contains(MASK))
+        })
     }
 
     fn last_thing(&mut self) -> Result<&mut SavedThing> {
-        self.things.last_mut().context("no thing comes before this line")
+        self.things
+            .last_mut()
+            .context("no thing comes before this line")
     }
 }

@@ -100,15 +100,27 @@ pub struct Summary {
 
 /// Hands each line to `visit` with its number, and fails unless the file is whole. It may have been unpacked.
 pub fn read(path: &Path, mut visit: impl FnMut(usize, Line) -> Result<()>) -> Result<Summary> {
-    let mut file = BufReader::new(File::open(path).with_context(|| format!("{} cannot be read", path.display()))?);
+    let mut file = BufReader::new(
+        File::open(path).with_context(|| format!("{} cannot be read", path.display()))?,
+    );
     let is_gzip = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
-    let bytes: Box<dyn Read> = if is_gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let bytes: Box<dyn Read> = if is_gzip {
+        Box::new(MultiGzDecoder::new(file))
+    } else {
+        Box::new(file)
+    };
     let not_a_backup = || format!("{} is not a backup", path.display());
     let mut counts = Counts::default();
     let mut end = None;
     let mut hash = Sha256::new();
     for (text, number) in BufReader::new(bytes).lines().zip(1..) {
-        let damaged = || if number == 1 { not_a_backup() } else { format!("the backup is damaged at line {number}") };
+        let damaged = || {
+            if number == 1 {
+                not_a_backup()
+            } else {
+                format!("the backup is damaged at line {number}")
+            }
+        };
         let text = text.with_context(damaged)?;
         let text = text.trim_start_matches('\u{feff}').trim();
         if text.is_empty() {
@@ -135,8 +147,14 @@ pub fn read(path: &Path, mut visit: impl FnMut(usize, Line) -> Result<()>) -> Re
             }
         }
     }
-    ensure!(end == Some(counts), "the backup is not whole: its last line must count what it holds");
-    Ok(Summary { counts, fingerprint: hex::encode(hash.finalize()) })
+    ensure!(
+        end == Some(counts),
+        "the backup is not whole: its last line must count what it holds"
+    );
+    Ok(Summary {
+        counts,
+        fingerprint: hex::encode(hash.finalize()),
+    })
 }
 
 pub fn name(entity: &Value, kind: &str) -> Result<Name> {

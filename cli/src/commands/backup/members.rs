@@ -33,7 +33,12 @@ pub fn save(client: &Client, base: &str, put: Put) -> Result<()> {
         let role = Role::deserialize(&membership["role"])?;
         let person = people.remove(&username).flatten();
         let profile = read_profile(client, &username)?;
-        put(&Line::Member(Member { username, role, person, profile }))?;
+        put(&Line::Member(Member {
+            username,
+            role,
+            person,
+            profile,
+        }))?;
     }
     Ok(())
 }
@@ -65,7 +70,9 @@ pub struct Options {
 }
 
 fn parse_mapping(text: &str) -> Result<(Username, Username), String> {
-    let (old, new) = text.split_once('=').ok_or("write the two usernames as OLD=NEW")?;
+    let (old, new) = text
+        .split_once('=')
+        .ok_or("write the two usernames as OLD=NEW")?;
     Ok((old.parse()?, new.parse()?))
 }
 
@@ -76,7 +83,11 @@ impl Options {
 
     /// As they are written on the command line, in one order.
     pub fn to_flags(&self) -> String {
-        let mut words = Vec::from_iter(self.mappings().iter().map(|(old, new)| format!("--member {old}={new}")));
+        let mut words = Vec::from_iter(
+            self.mappings()
+                .iter()
+                .map(|(old, new)| format!("--member {old}={new}")),
+        );
         words.extend(self.no_members.then(|| "--no-members".to_owned()));
         words.join(" ")
     }
@@ -101,9 +112,17 @@ impl Members {
         }
         let mappings = options.mappings();
         for (old, new) in &mappings {
-            let is_member = contents.members.iter().any(|member| member.username == **old);
-            ensure!(is_member, "--member {old}={new}: the backup has no member `{old}`");
-            client.get(&format!("/v1/users/{new}")).with_context(|| format!("--member {old}={new}"))?;
+            let is_member = contents
+                .members
+                .iter()
+                .any(|member| member.username == **old);
+            ensure!(
+                is_member,
+                "--member {old}={new}: the backup has no member `{old}`"
+            );
+            client
+                .get(&format!("/v1/users/{new}"))
+                .with_context(|| format!("--member {old}={new}"))?;
         }
         let caller = Option::<Username>::deserialize(&client.get("/v1/me")?["username"])?;
         for member in &contents.members {
@@ -132,7 +151,10 @@ impl Members {
     }
 
     pub fn first_admin(&self) -> Option<&Username> {
-        self.roles.iter().find(|(_, role)| **role == Role::Admin).map(|(username, _)| username)
+        self.roles
+            .iter()
+            .find(|(_, role)| **role == Role::Admin)
+            .map(|(username, _)| username)
     }
 
     pub fn count(&self) -> usize {
@@ -141,7 +163,11 @@ impl Members {
 
     pub fn add_to(&self, client: &Client, domain: &Name) -> Result<()> {
         for (username, role) in &self.roles {
-            client.call("PUT", &format!("/v1/domains/{domain}/memberships/{username}"), &json!({"role": role}))?;
+            client.call(
+                "PUT",
+                &format!("/v1/domains/{domain}/memberships/{username}"),
+                &json!({"role": role}),
+            )?;
         }
         Ok(())
     }
@@ -170,10 +196,19 @@ fn restore_user(client: &Client, member: &Member, fingerprint: &str) -> Result<b
         Some(profile) => profile.clone(),
         None => RawValue::from_string("{}".into())?,
     };
-    let saved = SavedUser { person: member.person.clone().unwrap_or_else(of_this_file), profile };
+    let saved = SavedUser {
+        person: member.person.clone().unwrap_or_else(of_this_file),
+        profile,
+    };
     let path = format!("/v1/users/{username}");
-    let is_new = client.get(&path).is_err_and(|error| status_of(&error) == Some(404));
-    match client.send_with_retries("POST", &format!("{path}/restore"), &serde_json::to_vec(&saved)?) {
+    let is_new = client
+        .get(&path)
+        .is_err_and(|error| status_of(&error) == Some(404));
+    match client.send_with_retries(
+        "POST",
+        &format!("{path}/restore"),
+        &serde_json::to_vec(&saved)?,
+    ) {
         Err(error) if status_of(&error) == Some(409) => return Ok(false),
         other => other.with_context(|| format!("the user `{username}` cannot be restored"))?,
     };

@@ -50,15 +50,28 @@ type Put<'a> = &'a mut dyn FnMut(&Line) -> Result<()>;
 pub fn run(args: &Args) -> Result<()> {
     let client = Client::new(&args.client)?;
     let path = &args.file;
-    ensure!(args.force || !path.exists(), "{} exists; --force overwrites it", path.display());
-    ensure!(!path.exists() || path.is_file(), "{} is not a plain file", path.display());
+    ensure!(
+        args.force || !path.exists(),
+        "{} exists; --force overwrites it",
+        path.display()
+    );
+    ensure!(
+        !path.exists() || path.is_file(),
+        "{} is not a plain file",
+        path.display()
+    );
     let unwritable = || format!("{} cannot be written", path.display());
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
     let unnamed = tempfile::tempfile_in(folder).with_context(unwritable)?;
     let mut out = BufWriter::new(GzEncoder::new(unnamed, Compression::default()));
     let mut put = |line: &Line| {
         let written = serde_json::to_writer(&mut out, line).map_err(io::Error::from);
-        written.and_then(|()| writeln!(out)).with_context(unwritable)
+        written
+            .and_then(|()| writeln!(out))
+            .with_context(unwritable)
     };
     let mut counts = Counts::default();
     write(&client, args, &mut |line| {
@@ -80,7 +93,9 @@ pub fn run(args: &Args) -> Result<()> {
 fn write(client: &Client, args: &Args, put: Put) -> Result<()> {
     let base = format!("/v1/domains/{}", args.domain);
     put(&Line::ThingsteadBackup(FORMAT))?;
-    client.pages("GET", &base, |reply| put(&Line::Domain(client.parse(&reply.text)?)).map(|()| false))?;
+    client.pages("GET", &base, |reply| {
+        put(&Line::Domain(client.parse(&reply.text)?)).map(|()| false)
+    })?;
     let is_admin = match client.get(&format!("{base}/audit?limit=1")) {
         Err(error) if status_of(&error) == Some(403) => false,
         other => other.map(|_| true)?,
@@ -99,7 +114,9 @@ fn write(client: &Client, args: &Args, put: Put) -> Result<()> {
     save_things(client, &base, put)?;
     alerting::save(client, &base, is_admin, put)?;
     if is_admin {
-        each_item(client, &format!("{base}/audit?limit=1000"), |entry| put(&Line::Audit(entry)))?;
+        each_item(client, &format!("{base}/audit?limit=1000"), |entry| {
+            put(&Line::Audit(entry))
+        })?;
     }
     Ok(())
 }
@@ -115,14 +132,20 @@ fn save_things(client: &Client, base: &str, put: Put) -> Result<()> {
         };
         put(&Line::Thing(thing))?;
         if state["version"] != 0 {
-            put(&Line::State(json!({"desired": state["desired"], "reported": state["reported"]})))?;
+            put(&Line::State(
+                json!({"desired": state["desired"], "reported": state["reported"]}),
+            ))?;
         }
         rows::save(client, &format!("{base}/things/{name}/metrics"), &bar, put)
     })
 }
 
 /// Hands each item of a list to `take`, as the server wrote it.
-fn each_item(client: &Client, path: &str, mut take: impl FnMut(&RawValue) -> Result<()>) -> Result<()> {
+fn each_item(
+    client: &Client,
+    path: &str,
+    mut take: impl FnMut(&RawValue) -> Result<()>,
+) -> Result<()> {
     #[derive(Deserialize)]
     struct Page {
         items: Vec<Box<RawValue>>,
@@ -131,7 +154,12 @@ fn each_item(client: &Client, path: &str, mut take: impl FnMut(&RawValue) -> Res
     }
     client.pages("GET", path, |reply| {
         let page: Page = client.parse(&reply.text)?;
-        page.warnings.iter().for_each(|warning| eprintln!("warning: {}", escape_for_terminal(warning)));
-        page.items.iter().try_for_each(|item| take(item)).map(|()| true)
+        page.warnings
+            .iter()
+            .for_each(|warning| eprintln!("warning: {}", escape_for_terminal(warning)));
+        page.items
+            .iter()
+            .try_for_each(|item| take(item))
+            .map(|()| true)
     })
 }

@@ -24,13 +24,19 @@ impl Refusals {
         let group = self.0.entry((kind, code)).or_default();
         group.count += 1;
         if group.examples.len() < MAX_EXAMPLES {
-            group.examples.push(format!("line {line}: {}", escape_for_terminal(cause)));
+            group
+                .examples
+                .push(format!("line {line}: {}", escape_for_terminal(cause)));
         }
     }
 
     /// How many items of a kind were not restored, for any cause.
     pub fn count(&self, kind: &str) -> usize {
-        self.0.iter().filter(|((own, _), _)| *own == kind).map(|(_, group)| group.count).sum()
+        self.0
+            .iter()
+            .filter(|((own, _), _)| *own == kind)
+            .map(|(_, group)| group.count)
+            .sum()
     }
 
     /// Readings that the domain's own settings have ended since the backup. Leaving them out is no failure.
@@ -45,8 +51,16 @@ impl Refusals {
     /// All other refusals, each cause with its count and examples. `None` if there are none.
     pub fn failures(&self) -> Option<String> {
         let mut lines = Vec::new();
-        for ((kind, code), group) in self.0.iter().filter(|((_, code), _)| *code != InputErrorCode::PastRetention) {
-            lines.push(format!("Refused {kind}, with the code {}: {}", serde_json::json!(code), count(group.count)));
+        for ((kind, code), group) in self
+            .0
+            .iter()
+            .filter(|((_, code), _)| *code != InputErrorCode::PastRetention)
+        {
+            lines.push(format!(
+                "Refused {kind}, with the code {}: {}",
+                serde_json::json!(code),
+                count(group.count)
+            ));
             lines.extend(group.examples.iter().map(|example| format!("  {example}")));
         }
         (!lines.is_empty()).then(|| lines.join("\n"))

@@ -53,15 +53,32 @@ pub fn run(args: &Args) -> Result<()> {
     let settings: Value = serde_json::from_str(contents.domain.get())?;
     let saved_name = file::name(&settings, "domain")?;
     let domain = args.domain.clone().unwrap_or(saved_name);
-    let source = RestoreSource { backup: contents.summary.fingerprint.clone(), options: args.members.to_flags() };
+    let source = RestoreSource {
+        backup: contents.summary.fingerprint.clone(),
+        options: args.members.to_flags(),
+    };
     let is_resumed = check_target(&client, &domain, &source, args.resume)?;
     let members = Members::resolve(&client, &args.members, &contents)?;
     if !is_resumed {
-        let start = RestoreStart { source, settings: contents.domain.clone(), admin: members.first_admin().cloned() };
-        client.send_with_retries("PUT", &format!("/v1/domains/{domain}/restore"), &serde_json::to_vec(&start)?)?;
+        let start = RestoreStart {
+            source,
+            settings: contents.domain.clone(),
+            admin: members.first_admin().cloned(),
+        };
+        client.send_with_retries(
+            "PUT",
+            &format!("/v1/domains/{domain}/restore"),
+            &serde_json::to_vec(&start)?,
+        )?;
     }
     let is_suspended = settings["suspended"] == true;
-    let restore = Restore { client: &client, domain: &domain, contents: &contents, members: &members, is_suspended };
+    let restore = Restore {
+        client: &client,
+        domain: &domain,
+        contents: &contents,
+        members: &members,
+        is_suspended,
+    };
     let mut refusals = Refusals::default();
     let stopped = "the restore stopped; --resume finishes it";
     let restored = restore.fill(&args.file, &mut refusals).context(stopped)?;
@@ -79,13 +96,22 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 /// Returns whether the domain is there already, left unfinished by a restore from the same source.
-fn check_target(client: &Client, domain: &Name, source: &RestoreSource, resume: bool) -> Result<bool> {
+fn check_target(
+    client: &Client,
+    domain: &Name,
+    source: &RestoreSource,
+    resume: bool,
+) -> Result<bool> {
     let status = match client.get(&format!("/v1/domains/{domain}/restore")) {
         Err(error) if status_of(&error) == Some(404) => return Ok(false),
-        other => RestoreStatus::deserialize(other?).with_context(|| client.unexpected_reply_message())?,
+        other => {
+            RestoreStatus::deserialize(other?).with_context(|| client.unexpected_reply_message())?
+        }
     };
     let way_out = "restore under another name with --domain, or delete it first";
-    let Some(started) = status.unfinished else { bail!("the domain `{domain}` exists; {way_out}") };
+    let Some(started) = status.unfinished else {
+        bail!("the domain `{domain}` exists; {way_out}")
+    };
     ensure!(
         started.backup == source.backup,
         "an interrupted restore of another backup left the domain `{domain}`, and only that file can finish it; {way_out}"
@@ -121,13 +147,22 @@ struct SavedEntry<'a> {
 
 impl Restore<'_> {
     fn sender(&self, route: &str, kind: &'static str, max_items: usize) -> Sender<'_> {
-        Sender::new(self.client, format!("/v1/domains/{}/restore/{route}", self.domain), kind, max_items)
+        Sender::new(
+            self.client,
+            format!("/v1/domains/{}/restore/{route}", self.domain),
+            kind,
+            max_items,
+        )
     }
 
     /// Does nothing unless the saved domain is suspended.
     fn set_suspended(&self, suspended: bool) -> Result<()> {
         if self.is_suspended {
-            self.client.call("PATCH", &format!("/v1/domains/{}", self.domain), &json!({"suspended": suspended}))?;
+            self.client.call(
+                "PATCH",
+                &format!("/v1/domains/{}", self.domain),
+                &json!({"suspended": suspended}),
+            )?;
         }
         Ok(())
     }
@@ -142,7 +177,10 @@ impl Restore<'_> {
         }
         things.flush(refusals)?;
         self.send_history(path, refusals)?;
-        let records_left_out = self.contents.alerting.restore(self.client, self.domain, self.members, refusals)?;
+        let records_left_out =
+            self.contents
+                .alerting
+                .restore(self.client, self.domain, self.members, refusals)?;
         let saved = self.contents.summary.counts;
         Ok(Counts {
             members: self.members.count(),
@@ -166,7 +204,14 @@ impl Restore<'_> {
             Line::Thing(saved) => file::thing_name(saved).map(|name| thing = Some(name)),
             Line::Reading(reading) => {
                 bar.inc(1);
-                readings.push(number, &SavedReading { thing: thing.as_ref(), reading }, refusals)
+                readings.push(
+                    number,
+                    &SavedReading {
+                        thing: thing.as_ref(),
+                        reading,
+                    },
+                    refusals,
+                )
             }
             Line::RawRow(row) => {
                 bar.inc(1);
@@ -178,7 +223,11 @@ impl Restore<'_> {
             }
             _ => Ok(()),
         })?;
-        ensure!(summary == self.contents.summary, "{} changed while it was being restored", path.display());
+        ensure!(
+            summary == self.contents.summary,
+            "{} changed while it was being restored",
+            path.display()
+        );
         raw_rows.flush()?;
         readings.flush(refusals)?;
         entries.flush(refusals)
@@ -186,7 +235,13 @@ impl Restore<'_> {
 
     fn finish(&self) -> Result<()> {
         self.set_suspended(true)?;
-        self.client.call("POST", &format!("/v1/domains/{}/restore/finish", self.domain), &Value::Null).map(drop)
+        self.client
+            .call(
+                "POST",
+                &format!("/v1/domains/{}/restore/finish", self.domain),
+                &Value::Null,
+            )
+            .map(drop)
     }
 
     fn report(&self, restored: Counts, refusals: &Refusals) {
@@ -199,10 +254,15 @@ impl Restore<'_> {
             );
         }
         for part in &self.contents.omitted {
-            say!("The backup has no {}: its token was no admin's.", escape_for_terminal(part));
+            say!(
+                "The backup has no {}: its token was no admin's.",
+                escape_for_terminal(part)
+            );
         }
         if self.contents.has_hidden_values() {
-            say!("Hidden values under `extra`, which other tools stored, are in no backup and were not restored.");
+            say!(
+                "Hidden values under `extra`, which other tools stored, are in no backup and were not restored."
+            );
         }
         self.members.report_unproven(domain);
         say!(

@@ -19,7 +19,13 @@ const MAX_BYTES_PER_REQUEST: usize = 512 * 1024;
 
 /// `metrics` is the path of the thing's readings.
 pub fn save(client: &Client, metrics: &str, bar: &ProgressBar, put: Put) -> Result<()> {
-    if save_raw(client, &format!("{metrics}/raw?only_foreign=true"), bar, put)? > 0 {
+    if save_raw(
+        client,
+        &format!("{metrics}/raw?only_foreign=true"),
+        bar,
+        put,
+    )? > 0
+    {
         return Ok(());
     }
     let mut readings = tempfile::spooled_tempfile(MAX_BYTES_IN_MEMORY);
@@ -45,17 +51,29 @@ fn save_raw(client: &Client, path: &str, bar: &ProgressBar, put: Put) -> Result<
 }
 
 /// Writes the readings as NDJSON. Returns `false` as soon as the server warns of rows, or refuses because of them.
-fn fetch_readings(client: &Client, metrics: &str, bar: &ProgressBar, out: &mut impl Write) -> Result<bool> {
+fn fetch_readings(
+    client: &Client,
+    metrics: &str,
+    bar: &ProgressBar,
+    out: &mut impl Write,
+) -> Result<bool> {
     let start = bar.position();
     let mut is_whole = true;
-    let fetched = client.pages("GET", &format!("{metrics}?format=ndjson&limit=10000"), |page| {
-        let is_ndjson = page.headers.get("content-type").is_some_and(|kind| kind == "application/x-ndjson");
-        ensure!(is_ndjson, client.unexpected_reply_message());
-        is_whole = !page.headers.contains_key("x-warnings");
-        bar.inc(page.text.lines().count() as u64);
-        out.write_all(page.text.as_bytes())?;
-        Ok(is_whole)
-    });
+    let fetched = client.pages(
+        "GET",
+        &format!("{metrics}?format=ndjson&limit=10000"),
+        |page| {
+            let is_ndjson = page
+                .headers
+                .get("content-type")
+                .is_some_and(|kind| kind == "application/x-ndjson");
+            ensure!(is_ndjson, client.unexpected_reply_message());
+            is_whole = !page.headers.contains_key("x-warnings");
+            bar.inc(page.text.lines().count() as u64);
+            out.write_all(page.text.as_bytes())?;
+            Ok(is_whole)
+        },
+    );
     match fetched {
         Err(error) if status_of(&error) == Some(409) => is_whole = false,
         other => other?,
@@ -77,11 +95,18 @@ pub struct RawSender<'a> {
 
 impl<'a> RawSender<'a> {
     pub fn new(client: &'a Client, domain: &'a Name) -> Self {
-        Self { client, domain, thing: None, rows: Vec::new(), bytes: 0 }
+        Self {
+            client,
+            domain,
+            thing: None,
+            rows: Vec::new(),
+            bytes: 0,
+        }
     }
 
     pub fn push(&mut self, thing: Option<&Name>, row: &RawValue) -> Result<()> {
-        let is_full = self.rows.len() == MAX_ROWS_PER_REQUEST || self.bytes + row.get().len() > MAX_BYTES_PER_REQUEST;
+        let is_full = self.rows.len() == MAX_ROWS_PER_REQUEST
+            || self.bytes + row.get().len() > MAX_BYTES_PER_REQUEST;
         if is_full || self.thing.as_ref() != thing {
             self.flush()?;
             self.thing = thing.cloned();

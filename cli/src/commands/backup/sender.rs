@@ -37,12 +37,27 @@ pub struct Sender<'a> {
 
 impl<'a> Sender<'a> {
     pub fn new(client: &'a Client, path: String, kind: &'static str, max_items: usize) -> Self {
-        Self { client, path, kind, max_items, batches: Vec::new(), last_batch_bytes: 0 }
+        Self {
+            client,
+            path,
+            kind,
+            max_items,
+            batches: Vec::new(),
+            last_batch_bytes: 0,
+        }
     }
 
     /// Queues the item, after sending what is queued if there is no more room.
-    pub fn push(&mut self, line: usize, item: &impl Serialize, refusals: &mut Refusals) -> Result<()> {
-        let item = Item { line, json: serde_json::to_string(item)? };
+    pub fn push(
+        &mut self,
+        line: usize,
+        item: &impl Serialize,
+        refusals: &mut Refusals,
+    ) -> Result<()> {
+        let item = Item {
+            line,
+            json: serde_json::to_string(item)?,
+        };
         self.last_batch_bytes += item.json.len();
         if let Some(batch) = self.batches.last_mut()
             && batch.len() < self.max_items
@@ -64,13 +79,24 @@ impl<'a> Sender<'a> {
         let batches = std::mem::take(&mut self.batches);
         let sender = &*self;
         let results: Vec<_> = thread::scope(|scope| {
-            let threads: Vec<_> = batches.iter().map(|batch| scope.spawn(move || sender.send(batch))).collect();
+            let threads: Vec<_> = batches
+                .iter()
+                .map(|batch| scope.spawn(move || sender.send(batch)))
+                .collect();
             threads.into_iter().map(|thread| thread.join()).collect()
         });
         for result in results {
             for (line, fault) in result.map_err(|_| anyhow!("a sending thread failed"))?? {
-                let field = fault.field.map(|field| format!("`{field}`: ")).unwrap_or_default();
-                refusals.add(self.kind, fault.code, line, &format!("{field}{}", fault.detail));
+                let field = fault
+                    .field
+                    .map(|field| format!("`{field}`: "))
+                    .unwrap_or_default();
+                refusals.add(
+                    self.kind,
+                    fault.code,
+                    line,
+                    &format!("{field}{}", fault.detail),
+                );
             }
         }
         Ok(())
@@ -89,7 +115,11 @@ impl<'a> Sender<'a> {
                 Ok(reply) => {
                     for fault in self.client.parse::<Outcome>(&reply.text)?.errors {
                         let item = fault.index.and_then(|index| batch.get(index));
-                        faults.push((item.with_context(|| self.client.unexpected_reply_message())?.line, fault));
+                        faults.push((
+                            item.with_context(|| self.client.unexpected_reply_message())?
+                                .line,
+                            fault,
+                        ));
                     }
                     left = rest;
                     retry = Retry::default();

@@ -59,8 +59,20 @@ impl Api<'_> {
         self.send(function, "DELETE", path, &[], &[])
     }
 
-    pub fn send_json(self, function: &str, method: &str, path: &str, body: &Value) -> Outcome<Reply> {
-        self.send(function, method, path, &[("content-type", "application/json")], body.to_string().as_bytes())
+    pub fn send_json(
+        self,
+        function: &str,
+        method: &str,
+        path: &str,
+        body: &Value,
+    ) -> Outcome<Reply> {
+        self.send(
+            function,
+            method,
+            path,
+            &[("content-type", "application/json")],
+            body.to_string().as_bytes(),
+        )
     }
 
     /// A 2xx reply. `function` is the one that serves the path, for the advice on any other.
@@ -87,17 +99,33 @@ impl Api<'_> {
         }
     }
 
-    fn send_once(self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Result<Reply, ureq::Error> {
-        let mut request = Request::builder().method(method).uri(format!("{}{path}", self.client.url));
+    fn send_once(
+        self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &[u8],
+    ) -> Result<Reply, ureq::Error> {
+        let mut request = Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.client.url));
         request = request.header("authorization", format!("Bearer {}", self.token));
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
         let agent = &self.client.agent;
-        let request = agent.configure_request(request.body(body)?).timeout_global(Some(TIMEOUT)).build();
+        let request = agent
+            .configure_request(request.body(body)?)
+            .timeout_global(Some(TIMEOUT))
+            .build();
         let (parts, mut body) = agent.run(request)?.into_parts();
         let text = String::from_utf8_lossy(&body.read_to_vec()?).into_owned();
         let json = serde_json::from_str(&text).unwrap_or_default();
-        Ok(Reply { status: parts.status.as_u16(), headers: parts.headers, text, json })
+        Ok(Reply {
+            status: parts.status.as_u16(),
+            headers: parts.headers,
+            text,
+            json,
+        })
     }
 }

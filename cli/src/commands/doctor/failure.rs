@@ -4,7 +4,8 @@ use super::api::Reply;
 
 /// Of a server's explanation.
 const MAX_QUOTED_CHARS: usize = 300;
-const CHECK_URL: &str = "Check that --url is the stack's output Url, or the address that `serve` prints";
+const CHECK_URL: &str =
+    "Check that --url is the stack's output Url, or the address that `serve` prints";
 
 /// By default, what a check that passed has to say.
 pub type Outcome<T = String> = Result<T, Failure>;
@@ -41,16 +42,25 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(kind: Kind, cause: impl Into<String>, advice: impl Into<String>) -> Self {
-        Self { kind, cause: cause.into(), advice: advice.into() }
+        Self {
+            kind,
+            cause: cause.into(),
+            advice: advice.into(),
+        }
     }
 
     pub fn no_answer(url: &str, cause: &ureq::Error) -> Self {
-        Self::new(Kind::NoAnswer, format!("no answer from {url}: {cause}"), format!("{CHECK_URL}."))
+        Self::new(
+            Kind::NoAnswer,
+            format!("no answer from {url}: {cause}"),
+            format!("{CHECK_URL}."),
+        )
     }
 
     /// For a 2xx reply that Thingstead would not have given.
     pub fn unexpected(cause: &str) -> Self {
-        let advice = format!("{CHECK_URL}, and that no proxy or cache in between changes the replies.");
+        let advice =
+            format!("{CHECK_URL}, and that no proxy or cache in between changes the replies.");
         Self::new(Kind::WrongResult, cause, advice)
     }
 
@@ -59,14 +69,29 @@ impl Failure {
         let status = reply.status;
         if is_unrouted(reply) {
             let cause = format!("no route leads to the {function} function");
-            return Self::new(Kind::NoRoute, cause, format!("{CHECK_URL}, and that `sam deploy` succeeded."));
+            return Self::new(
+                Kind::NoRoute,
+                cause,
+                format!("{CHECK_URL}, and that `sam deploy` succeeded."),
+            );
         }
-        let explanation = ["detail", "error", "message"].iter().find_map(|name| reply.json[name].as_str());
-        let explanation = String::from_iter(explanation.unwrap_or("no explanation").chars().take(MAX_QUOTED_CHARS));
+        let explanation = ["detail", "error", "message"]
+            .iter()
+            .find_map(|name| reply.json[name].as_str());
+        let explanation = String::from_iter(
+            explanation
+                .unwrap_or("no explanation")
+                .chars()
+                .take(MAX_QUOTED_CHARS),
+        );
         // A damaged store or a full disk, for which no advice about AWS holds.
         if explanation.contains("the embedded store") {
             let cause = format!("the server answered {status}: {explanation}");
-            return Self::new(Kind::Status(status), cause, "The log of `serve` has the cause.");
+            return Self::new(
+                Kind::Status(status),
+                cause,
+                "The log of `serve` has the cause.",
+            );
         }
         // Every reply of a function has this header, and the gateway's own replies have not.
         let request_id = reply.header("x-request-id");
@@ -85,12 +110,23 @@ impl Failure {
             (_, Some(_)) => "Check that this program and the server are of the same version.".to_owned(),
             (_, None) => format!("{CHECK_URL}, and that no proxy or firewall refuses the request."),
         };
-        let speaker = if request_id.is_some() { format!("the {function} function") } else { "the gateway".to_owned() };
-        Self::new(Kind::Status(status), format!("{speaker} answered {status}: {explanation}"), advice)
+        let speaker = if request_id.is_some() {
+            format!("the {function} function")
+        } else {
+            "the gateway".to_owned()
+        };
+        Self::new(
+            Kind::Status(status),
+            format!("{speaker} answered {status}: {explanation}"),
+            advice,
+        )
     }
 
     pub fn with_advice(self, advice: &str) -> Self {
-        Self { advice: advice.to_owned(), ..self }
+        Self {
+            advice: advice.to_owned(),
+            ..self
+        }
     }
 }
 

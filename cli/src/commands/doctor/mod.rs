@@ -36,21 +36,35 @@ pub fn run(args: &Args) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     let stop = runtime.block_on(async { Shutdown::on_signal() })?;
     let domain = format!("doctor-{:012x}", fastrand::u64(..1 << 48));
-    let api = Api { client: &client, token: &client.token, domain: &domain, stop: Some(&stop) };
+    let api = Api {
+        client: &client,
+        token: &client.token,
+        domain: &domain,
+        stop: Some(&stop),
+    };
     let mut report = Report::default();
 
     let mut may_have_domain = false;
     if check_access(api, &mut report) {
         let created = functions::domains(api);
         // A request that ended in an error or without an answer may still have created it.
-        may_have_domain = !created.as_ref().is_err_and(|failure| failure.kind.changed_nothing());
+        may_have_domain = !created
+            .as_ref()
+            .is_err_and(|failure| failure.kind.changed_nothing());
         if report.record(Check::Domains, created) {
             check_domain(api, &mut report, Duration::from_secs(args.wait));
         }
     }
-    report.skip_remaining(if stop.is_requested() { "interrupted" } else { "it needs a check that failed" });
+    report.skip_remaining(if stop.is_requested() {
+        "interrupted"
+    } else {
+        "it needs a check that failed"
+    });
     if may_have_domain {
-        report.record(Check::Cleanup, functions::delete_domain(Api { stop: None, ..api }));
+        report.record(
+            Check::Cleanup,
+            functions::delete_domain(Api { stop: None, ..api }),
+        );
     }
     ensure!(!stop.is_requested(), "interrupted");
     report.finish()
@@ -60,23 +74,30 @@ pub fn run(args: &Args) -> Result<()> {
 fn check_access(api: Api, report: &mut Report) -> bool {
     let health = functions::metrics(api);
     // Any other failure points to a wrong URL, where nothing must be written and functions would look switched off.
-    let may_be_thingstead =
-        health.as_ref().err().is_none_or(|failure| matches!(failure.kind, Kind::Status(429 | 500..)));
+    let may_be_thingstead = health
+        .as_ref()
+        .err()
+        .is_none_or(|failure| matches!(failure.kind, Kind::Status(429 | 500..)));
     report.record(Check::Metrics, health);
     if !may_be_thingstead {
         return false;
     }
     report.record_optional(Check::Console, "Console", functions::console(api));
     let identity = functions::users(api);
-    let lacks_rights = identity.as_ref().is_err_and(|failure| matches!(failure.kind, Kind::Status(401 | 403)));
+    let lacks_rights = identity
+        .as_ref()
+        .is_err_and(|failure| matches!(failure.kind, Kind::Status(401 | 403)));
     report.record(Check::Users, identity);
     !lacks_rights
 }
 
 fn check_domain(api: Api, report: &mut Report, wait: Duration) {
     report.record(Check::Memberships, functions::memberships(api));
-    let thing_key =
-        report.record_value(Check::Things, functions::things(api), "the function created things and their keys");
+    let thing_key = report.record_value(
+        Check::Things,
+        functions::things(api),
+        "the function created things and their keys",
+    );
     // Before the first reading, after which the worker would remember for a while that the domain has no rules.
     let has_rules = report.record_optional(Check::Alerts, "Alerts", functions::alerts(api));
     report.record_optional(Check::Adapters, "Adapters", functions::adapters(api));
@@ -86,8 +107,11 @@ fn check_domain(api: Api, report: &mut Report, wait: Duration) {
     let Some(thing_key) = thing_key else { return };
 
     let written = readings::write_and_read(api, &thing_key);
-    let server_time =
-        report.record_value(Check::Reading, written, "a thing's key wrote a reading, and it was read back");
+    let server_time = report.record_value(
+        Check::Reading,
+        written,
+        "a thing's key wrote a reading, and it was read back",
+    );
     let mut probes = vec![(Check::Tick, worker::tick(api, has_rules))];
     if let Some(server_time) = server_time {
         report.record(Check::Gzip, readings::gzip(api));

@@ -75,9 +75,16 @@ impl Report {
     pub fn record(&mut self, check: Check, outcome: Outcome) -> bool {
         match &outcome {
             Ok(text) => self.print(check, State::Passed, text),
-            Err(Failure { kind: Kind::Interrupted, .. }) => {}
+            Err(Failure {
+                kind: Kind::Interrupted,
+                ..
+            }) => {}
             Err(Failure { cause, advice, .. }) => {
-                self.print(check, State::Failed, &format!("{}. {advice}", cause.trim_end_matches('.')));
+                self.print(
+                    check,
+                    State::Failed,
+                    &format!("{}. {advice}", cause.trim_end_matches('.')),
+                );
             }
         }
         outcome.is_ok()
@@ -93,7 +100,10 @@ impl Report {
 
     /// For a function that the template's `parameter` can leave out.
     pub fn record_optional(&mut self, check: Check, parameter: &str, outcome: Outcome) -> bool {
-        if outcome.as_ref().is_err_and(|failure| failure.kind == Kind::NoRoute) {
+        if outcome
+            .as_ref()
+            .is_err_and(|failure| failure.kind == Kind::NoRoute)
+        {
             self.record_disabled(
                 check,
                 &format!("no route leads to the function, as in a stack with {parameter}=false"),
@@ -120,7 +130,11 @@ impl Report {
     }
 
     pub fn finish(&self) -> Result<()> {
-        let failed = self.0.values().filter(|state| **state == State::Failed).count();
+        let failed = self
+            .0
+            .values()
+            .filter(|state| **state == State::Failed)
+            .count();
         ensure!(failed == 0, "{failed} of {} checks failed", self.0.len());
         Ok(())
     }

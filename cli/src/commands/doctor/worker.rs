@@ -44,19 +44,31 @@ pub struct Probe<'a> {
 /// By name, which is also that of the one thing that each covers. They have no channel.
 pub fn rules() -> [(&'static str, Value); 2] {
     [
-        (SILENT_THING, json!({"silent_for": "1s", "things": [SILENT_THING]})),
-        (WARM_THING, json!({"field": "temperature", "above": 8, "things": [WARM_THING]})),
+        (
+            SILENT_THING,
+            json!({"silent_for": "1s", "things": [SILENT_THING]}),
+        ),
+        (
+            WARM_THING,
+            json!({"field": "temperature", "above": 8, "things": [WARM_THING]}),
+        ),
     ]
 }
 
 fn has_fired(api: Api, rule: &str) -> Outcome<bool> {
-    let alerts = api.get("alerts", &api.path(&format!("/alerts?rule={rule}")))?.json;
+    let alerts = api
+        .get("alerts", &api.path(&format!("/alerts?rule={rule}")))?
+        .json;
     Ok(alerts["items"][0]["state"] == "firing")
 }
 
 fn read_units(reply: &Reply) -> Outcome<f64> {
-    let read = reply.header("x-capacity").and_then(|cost| cost.split(',').next()?.strip_prefix("read=")?.parse().ok());
-    read.ok_or_else(|| Failure::unexpected("replies lack the header X-Capacity, by which the stream is checked"))
+    let read = reply
+        .header("x-capacity")
+        .and_then(|cost| cost.split(',').next()?.strip_prefix("read=")?.parse().ok());
+    read.ok_or_else(|| {
+        Failure::unexpected("replies lack the header X-Capacity, by which the stream is checked")
+    })
 }
 
 /// Only a stream record makes the worker write a thing's first checkpoint. Until then `latest` reads every row, so
@@ -65,9 +77,16 @@ pub fn stream(api: Api<'_>, server_time: Timestamp) -> Outcome<Probe<'_>> {
     let newest = (server_time - STREAM_ROW_AGE).as_second();
     // The checkpoint holds the newest row's value, so that one is short.
     let padding = |age| "x".repeat(if age == 0 { 1 } else { STREAM_ROW_BYTES });
-    let rows = (0..STREAM_ROWS).map(|age| json!({"timestamp": newest - age, "padding": padding(age)}));
-    api.send_json("metrics", "POST", &api.readings_path(STREAM_THING, ""), &rows.collect())?;
-    let cost_of_all_rows = read_units(&api.get("metrics", &api.readings_path(STREAM_THING, "?from=-1h"))?)?;
+    let rows =
+        (0..STREAM_ROWS).map(|age| json!({"timestamp": newest - age, "padding": padding(age)}));
+    api.send_json(
+        "metrics",
+        "POST",
+        &api.readings_path(STREAM_THING, ""),
+        &rows.collect(),
+    )?;
+    let cost_of_all_rows =
+        read_units(&api.get("metrics", &api.readings_path(STREAM_THING, "?from=-1h"))?)?;
     let has_checkpoint = move || -> Outcome<bool> {
         let latest = api.get("metrics", &api.readings_path(STREAM_THING, "/latest"))?;
         Ok(read_units(&latest)? < cost_of_all_rows / 2.0)
@@ -90,7 +109,12 @@ pub fn tick(api: Api<'_>, has_rules: bool) -> Outcome<Probe<'_>> {
         if has_rules && has_fired(api, SILENT_THING).unwrap_or(false) {
             return Ok(true);
         }
-        match api.send_json("things", "POST", &api.path("/things"), &json!({"thing": DELETED_THING})) {
+        match api.send_json(
+            "things",
+            "POST",
+            &api.path("/things"),
+            &json!({"thing": DELETED_THING}),
+        ) {
             Err(failure) if failure.kind == Kind::Status(409) => Ok(false),
             created => created.map(|_| true),
         }
@@ -105,7 +129,12 @@ pub fn tick(api: Api<'_>, has_rules: bool) -> Outcome<Probe<'_>> {
 }
 
 pub fn rule(api: Api<'_>) -> Outcome<Probe<'_>> {
-    api.send_json("metrics", "POST", &api.readings_path(WARM_THING, ""), &json!({"temperature": 9}))?;
+    api.send_json(
+        "metrics",
+        "POST",
+        &api.readings_path(WARM_THING, ""),
+        &json!({"temperature": 9}),
+    )?;
     Ok(Probe {
         has_happened: Box::new(move || has_fired(api, WARM_THING)),
         success: "a reading above a rule's limit fired an alert",
@@ -131,14 +160,23 @@ pub fn wait_for(started: Vec<(Check, Outcome<Probe<'_>>)>, wait: Duration, repor
         let seconds = waited.as_secs();
         probes.retain_mut(|(check, probe, failed_polls)| {
             let polled = (probe.has_happened)();
-            *failed_polls = if polled.is_err() { *failed_polls + 1 } else { 0 };
+            *failed_polls = if polled.is_err() {
+                *failed_polls + 1
+            } else {
+                0
+            };
             let outcome = match polled {
                 Ok(false) if waited < wait => return true,
-                Ok(false) => {
-                    Err(Failure::new(Kind::WrongResult, format!("{} within {seconds} s", probe.failure), probe.advice))
-                }
+                Ok(false) => Err(Failure::new(
+                    Kind::WrongResult,
+                    format!("{} within {seconds} s", probe.failure),
+                    probe.advice,
+                )),
                 Ok(true) => Ok(format!("{}, after {seconds} s", probe.success)),
-                Err(failure) if failure.kind.may_be_transient() && *failed_polls <= MAX_FAILED_POLLS_IN_A_ROW => {
+                Err(failure)
+                    if failure.kind.may_be_transient()
+                        && *failed_polls <= MAX_FAILED_POLLS_IN_A_ROW =>
+                {
                     return true;
                 }
                 Err(failure) => Err(failure),
@@ -152,7 +190,11 @@ pub fn wait_for(started: Vec<(Check, Outcome<Probe<'_>>)>, wait: Duration, repor
         if !has_explained && waited >= MAX_SILENT_WAIT {
             has_explained = true;
             let limit = wait.as_secs();
-            writeln!(io::stderr(), "Waiting up to {limit} s for the worker. On AWS its tick comes once a minute.").ok();
+            writeln!(
+                io::stderr(),
+                "Waiting up to {limit} s for the worker. On AWS its tick comes once a minute."
+            )
+            .ok();
         }
         sleep(pause.min(wait.saturating_sub(start.elapsed())));
         pause = (pause * 2).min(MAX_PAUSE);

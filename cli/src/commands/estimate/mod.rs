@@ -68,11 +68,20 @@ pub struct Args {
 }
 
 fn seconds(text: &str) -> Result<f64> {
-    let seconds = match text.strip_suffix("ms").and_then(|millis| millis.parse::<f64>().ok()) {
+    let seconds = match text
+        .strip_suffix("ms")
+        .and_then(|millis| millis.parse::<f64>().ok())
+    {
         Some(millis) => millis / 1_000.0,
-        None => text.parse::<Period>().map_err(anyhow::Error::msg)?.seconds() as f64,
+        None => text
+            .parse::<Period>()
+            .map_err(anyhow::Error::msg)?
+            .seconds() as f64,
     };
-    ensure!(seconds.is_finite() && seconds >= 1e-6, "this must be more than 0");
+    ensure!(
+        seconds.is_finite() && seconds >= 1e-6,
+        "this must be more than 0"
+    );
     Ok(seconds)
 }
 
@@ -99,9 +108,20 @@ fn warnings(fleet: &Fleet, requests_a_second: f64) -> Vec<String> {
     };
     let throttle = (requests_a_second > 500.0)
         .then(|| "over 500 requests a second: raise `ThrottleRate`, or send larger batches".into());
-    let index = hot("each of the time index's 16 shards", all / 16.0, "do without `time_index`, or use more domains");
-    let thing = hot("one thing", partition, "split it into several things, or put several samples in one reading");
-    [thing, index.filter(|_| fleet.time_index), throttle].into_iter().flatten().collect()
+    let index = hot(
+        "each of the time index's 16 shards",
+        all / 16.0,
+        "do without `time_index`, or use more domains",
+    );
+    let thing = hot(
+        "one thing",
+        partition,
+        "split it into several things, or put several samples in one reading",
+    );
+    [thing, index.filter(|_| fleet.time_index), throttle]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// A line of the bill, in dollars a month.
@@ -114,14 +134,22 @@ struct Cost {
 
 impl Cost {
     fn in_both_modes(what: &'static str, takes: String, dollars: f64) -> Self {
-        Self { what, takes, on_demand: dollars, provisioned: dollars }
+        Self {
+            what,
+            takes,
+            on_demand: dollars,
+            provisioned: dollars,
+        }
     }
 }
 
 pub fn run(args: &Args) -> Result<()> {
     // TTL frees the space a week after the retention.
-    let kept_days =
-        if let Retention::For(period) = args.retention { Some(period.seconds() as f64 / 86_400.0 + 7.0) } else { None };
+    let kept_days = if let Retention::For(period) = args.retention {
+        Some(period.seconds() as f64 / 86_400.0 + 7.0)
+    } else {
+        None
+    };
     let fleet = Fleet {
         things: args.things.into(),
         interval: args.interval,
@@ -140,37 +168,65 @@ pub fn run(args: &Args) -> Result<()> {
     let stream_batches = monthly(day.stream_batches);
     let capacity = Capacity::sized_for(&day.tables);
     let gigabytes = day.stored_bytes * kept_days.unwrap_or(365.0) / GIGABYTE;
-    let worker_invocation = price::INVOCATION + WORKER_SECONDS * stack::WORKER_GIGABYTES * price::GIGABYTE_SECOND;
+    let worker_invocation =
+        price::INVOCATION + WORKER_SECONDS * stack::WORKER_GIGABYTES * price::GIGABYTE_SECOND;
 
     let costs = [
         Cost {
             what: "Writes",
-            takes: format!("{} units, or {} of capacity", count(writes as u64), count(capacity.total_writes())),
+            takes: format!(
+                "{} units, or {} of capacity",
+                count(writes as u64),
+                count(capacity.total_writes())
+            ),
             on_demand: writes * price::WRITE_UNIT,
             provisioned: capacity.total_writes() as f64 * price::WRITE_CAPACITY_HOUR * MONTH_HOURS,
         },
         Cost {
             what: "Reads",
-            takes: format!("{} units, or {} of capacity", count(reads as u64), count(capacity.total_reads())),
+            takes: format!(
+                "{} units, or {} of capacity",
+                count(reads as u64),
+                count(capacity.total_reads())
+            ),
             on_demand: reads * price::READ_UNIT,
             provisioned: capacity.total_reads() as f64 * price::READ_CAPACITY_HOUR * MONTH_HOURS,
         },
         Cost::in_both_modes(
             "Storage and backups",
-            format!("{gigabytes:.2} GB{}", if kept_days.is_some() { "" } else { " after a year" }),
+            format!(
+                "{gigabytes:.2} GB{}",
+                if kept_days.is_some() {
+                    ""
+                } else {
+                    " after a year"
+                }
+            ),
             gigabytes * price::GIGABYTE_MONTH,
         ),
         Cost::in_both_modes(
             "API and Lambda",
-            format!("{} requests, {} readings", count(requests as u64), count(readings as u64)),
+            format!(
+                "{} requests, {} readings",
+                count(requests as u64),
+                count(readings as u64)
+            ),
             compute_dollars(requests, readings),
         ),
         Cost::in_both_modes(
             "The worker",
-            format!("{} ticks, {} stream batches", count(ticks as u64), count(stream_batches as u64)),
+            format!(
+                "{} ticks, {} stream batches",
+                count(ticks as u64),
+                count(stream_batches as u64)
+            ),
             (ticks + stream_batches) * worker_invocation + ticks * price::SCHEDULED_RUN,
         ),
-        Cost::in_both_modes("Alarms", format!("{} alarms", stack::ALARMS), stack::ALARMS * price::ALARM_MONTH),
+        Cost::in_both_modes(
+            "Alarms",
+            format!("{} alarms", stack::ALARMS),
+            stack::ALARMS * price::ALARM_MONTH,
+        ),
     ];
     let on_demand: f64 = costs.iter().map(|cost| cost.on_demand).sum();
     let provisioned: f64 = costs.iter().map(|cost| cost.provisioned).sum();
@@ -195,28 +251,63 @@ pub fn run(args: &Args) -> Result<()> {
         say!("{figures:#}");
         return Ok(());
     }
-    let total = Cost { what: "Total", takes: String::new(), on_demand, provisioned };
-    let mut rows = vec![["A month of", "takes", "on-demand", "provisioned"].map(String::from).to_vec()];
+    let total = Cost {
+        what: "Total",
+        takes: String::new(),
+        on_demand,
+        provisioned,
+    };
+    let mut rows = vec![
+        ["A month of", "takes", "on-demand", "provisioned"]
+            .map(String::from)
+            .to_vec(),
+    ];
     for cost in costs.into_iter().chain([total]) {
-        rows.push(vec![cost.what.into(), cost.takes, dollars(cost.on_demand), dollars(cost.provisioned)]);
+        rows.push(vec![
+            cost.what.into(),
+            cost.takes,
+            dollars(cost.on_demand),
+            dollars(cost.provisioned),
+        ]);
     }
     output::table(&rows);
-    say!("\nList prices of us-east-1, without the free tier and without queries. Provisioned is a stack with:");
+    say!(
+        "\nList prices of us-east-1, without the free tier and without queries. Provisioned is a stack with:"
+    );
     say!("{capacity}");
-    warnings.iter().for_each(|warning| say!("Warning: {warning}."));
+    warnings
+        .iter()
+        .for_each(|warning| say!("Warning: {warning}."));
     Ok(())
 }
 
 /// `bytes` and `units` are those of the rows, which lie in about so many `days` of their things.
-pub(crate) fn import(readings: usize, bytes: usize, units: usize, days: usize, time_index: bool) -> String {
-    let (readings, bytes, days) = (readings as f64, bytes as f64, days.clamp(1, readings.max(1)) as f64);
+pub(crate) fn import(
+    readings: usize,
+    bytes: usize,
+    units: usize,
+    days: usize,
+    time_index: bool,
+) -> String {
+    let (readings, bytes, days) = (
+        readings as f64,
+        bytes as f64,
+        days.clamp(1, readings.max(1)) as f64,
+    );
     let copies = if time_index { 2.0 } else { 1.0 };
     let (pack_units, block_bytes) = model::packing(readings / days, bytes / days);
     let units = copies * units as f64 + days * pack_units;
-    let once =
-        units * price::WRITE_UNIT + bytes / 2_048.0 * price::READ_UNIT + compute_dollars(readings / 1_000.0, readings);
+    let once = units * price::WRITE_UNIT
+        + bytes / 2_048.0 * price::READ_UNIT
+        + compute_dollars(readings / 1_000.0, readings);
     let gigabytes = (copies * (bytes + 100.0 * readings) + days * block_bytes) / GIGABYTE;
-    let at_least = |amount: f64| if amount < 0.01 { "under $0.01".into() } else { dollars(amount) };
+    let at_least = |amount: f64| {
+        if amount < 0.01 {
+            "under $0.01".into()
+        } else {
+            dollars(amount)
+        }
+    };
     let monthly = at_least(gigabytes * price::GIGABYTE_MONTH);
     format!(
         "about {} write units, {} on demand, and then {monthly} a month to keep",

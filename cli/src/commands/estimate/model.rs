@@ -91,12 +91,18 @@ impl Load {
 /// The write units that a day of one thing takes to pack, and the bytes of its block.
 pub fn packing(rows: f64, bytes: f64) -> (f64, f64) {
     let block = 200.0 + bytes / PACKING;
-    if rows < MIN_ROWS_PACKED { (0.0, 0.0) } else { (1.0 + (block / 1_024.0).ceil(), block) }
+    if rows < MIN_ROWS_PACKED {
+        (0.0, 0.0)
+    } else {
+        (1.0 + (block / 1_024.0).ceil(), block)
+    }
 }
 
 impl Fleet {
     fn row_bytes(&self) -> f64 {
-        KEY_BYTES as f64 + self.fields * FIELD_BYTES + if self.has_retention { TTL_BYTES } else { 0.0 }
+        KEY_BYTES as f64
+            + self.fields * FIELD_BYTES
+            + if self.has_retention { TTL_BYTES } else { 0.0 }
     }
 
     /// The write units a second of one thing's partition, which serves 1,000.
@@ -113,7 +119,11 @@ impl Fleet {
         let reads_of = |rows: f64| (rows * row_bytes / 4_096.0).ceil().max(1.0);
         let stream_batches = requests.min(DAY / STREAM_WINDOW_SECONDS);
         let per_batch = rows / stream_batches;
-        let sampled = if per_batch >= TAIL_SAMPLE { 1.0 } else { 1.0 - (1.0 - 1.0 / TAIL_SAMPLE).powf(per_batch) };
+        let sampled = if per_batch >= TAIL_SAMPLE {
+            1.0
+        } else {
+            1.0 - (1.0 - 1.0 / TAIL_SAMPLE).powf(per_batch)
+        };
         let tail = ROWS_PER_CHECKPOINT.max(per_batch) + per_batch * (1.0 / sampled - 1.0);
         let checkpoints = days + (rows / tail - 0.5).clamp(0.0, stream_batches - days);
         let status_units = ((100.0 + self.fields * 28.0) / 1_024.0).ceil();
@@ -121,13 +131,17 @@ impl Fleet {
         let row_writes = DAY * self.partition_writes();
 
         // Things share their domain's item in the cache.
-        let domain_reads = |calls: f64| 0.5 * calls / (1.0 + calls * self.things * CACHE_SECONDS / DAY);
+        let domain_reads =
+            |calls: f64| 0.5 * calls / (1.0 + calls * self.things * CACHE_SECONDS / DAY);
         // A request reads its key and its thing, unless they are cached. A stream batch reads the thing and its status.
         let key_reads = 0.5 * requests.min(DAY / CACHE_SECONDS);
         let tail_reads = stream_batches * sampled * reads_of(rows.min(ROWS_PER_CHECKPOINT) * 0.7);
         let checkpoint_reads = checkpoints * reads_of(rows / checkpoints);
 
-        let load = |steady: f64, packing: f64| Load { steady: self.things * steady, packing: self.things * packing };
+        let load = |steady: f64, packing: f64| Load {
+            steady: self.things * steady,
+            packing: self.things * packing,
+        };
         let none = Load::default();
         let tables = vec![
             TableLoad {
@@ -135,9 +149,21 @@ impl Fleet {
                 reads: load(tail_reads + checkpoint_reads, days * reads_of(rows)),
                 writes: load(row_writes, 0.0),
             },
-            TableLoad { name: "metrics/timestamp_index", reads: none, writes: load((copies - 1.0) * row_writes, 0.0) },
-            TableLoad { name: "tokens", reads: load(key_reads, 0.0), writes: none },
-            TableLoad { name: "things", reads: load(key_reads + 0.5 * stream_batches, days), writes: none },
+            TableLoad {
+                name: "metrics/timestamp_index",
+                reads: none,
+                writes: load((copies - 1.0) * row_writes, 0.0),
+            },
+            TableLoad {
+                name: "tokens",
+                reads: load(key_reads, 0.0),
+                writes: none,
+            },
+            TableLoad {
+                name: "things",
+                reads: load(key_reads + 0.5 * stream_batches, days),
+                writes: none,
+            },
             TableLoad {
                 name: "domains",
                 reads: load(domain_reads(requests) + domain_reads(stream_batches), days),
@@ -148,10 +174,17 @@ impl Fleet {
                 reads: load(stream_batches, days),
                 writes: load(2.0 * status_units * checkpoints, pack_writes),
             },
-            TableLoad { name: "jobs", reads: load(0.0, 2.0 * days), writes: load(0.0, days * JOB_WRITES) },
+            TableLoad {
+                name: "jobs",
+                reads: load(0.0, 2.0 * days),
+                writes: load(0.0, days * JOB_WRITES),
+            },
             TableLoad {
                 name: "jobs/due_index",
-                reads: Load { steady: IDLE_READS, packing: 0.0 },
+                reads: Load {
+                    steady: IDLE_READS,
+                    packing: 0.0,
+                },
                 writes: load(0.0, days * JOB_INDEX_WRITES),
             },
         ];

@@ -38,8 +38,14 @@ impl Capacity {
         let raise = |parameter: &mut u64, load: Load| *parameter = load.capacity().max(*parameter);
         for table in tables {
             let (reads, writes) = match table.name {
-                "metrics" => (&mut capacity.metrics_read_capacity, &mut capacity.metrics_write_capacity),
-                "metrics/timestamp_index" => (&mut capacity.read_capacity, &mut capacity.time_index_write_capacity),
+                "metrics" => (
+                    &mut capacity.metrics_read_capacity,
+                    &mut capacity.metrics_write_capacity,
+                ),
+                "metrics/timestamp_index" => (
+                    &mut capacity.read_capacity,
+                    &mut capacity.time_index_write_capacity,
+                ),
                 _ => (&mut capacity.read_capacity, &mut capacity.write_capacity),
             };
             raise(reads, table.reads);
@@ -55,7 +61,9 @@ impl Capacity {
 
     /// Of all tables and indexes.
     pub fn total_writes(&self) -> u64 {
-        OTHER_TABLES_AND_INDEXES * self.write_capacity + self.metrics_write_capacity + self.time_index_write_capacity
+        OTHER_TABLES_AND_INDEXES * self.write_capacity
+            + self.metrics_write_capacity
+            + self.time_index_write_capacity
     }
 }
 

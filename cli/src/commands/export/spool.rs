@@ -16,7 +16,8 @@ use crate::temporary::SharedFile;
 
 /// So much is sorted in memory, and then written as one run. The runs are merged at the end.
 const MAX_RUN_BYTES: usize = 16 << 20;
-const NO_ROOM: &str = "the temporary file cannot grow; set TMPDIR, or use --format ndjson --by-thing";
+const NO_ROOM: &str =
+    "the temporary file cannot grow; set TMPDIR, or use --format ndjson --by-thing";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Order {
@@ -30,7 +31,9 @@ impl Order {
         if self == Self::AsReceived {
             return Ok(Timestamp::MIN);
         }
-        let time = line.strip_prefix(r#"{"timestamp":""#).and_then(|rest| rest.split('"').next()?.parse().ok());
+        let time = line
+            .strip_prefix(r#"{"timestamp":""#)
+            .and_then(|rest| rest.split('"').next()?.parse().ok());
         time.context("the server sent a reading that does not start with its time")
     }
 }
@@ -47,7 +50,13 @@ pub struct Spool {
 impl Spool {
     pub fn new(order: Order) -> Result<Self> {
         let file = tempfile::tempfile().context("no temporary file can be made")?;
-        Ok(Self { order, file, runs: Vec::new(), pending: Vec::new(), pending_bytes: 0 })
+        Ok(Self {
+            order,
+            file,
+            runs: Vec::new(),
+            pending: Vec::new(),
+            pending_bytes: 0,
+        })
     }
 
     pub fn push(&mut self, line: &str) -> Result<()> {
@@ -66,7 +75,9 @@ impl Spool {
         for (_, line) in self.pending.drain(..) {
             writeln!(out, "{line}")?;
         }
-        out.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?;
+        out.into_inner()
+            .map_err(io::IntoInnerError::into_error)?
+            .finish()?;
         self.runs.push(start..self.file.stream_position()?);
         self.pending_bytes = 0;
         Ok(())
@@ -81,8 +92,14 @@ impl Spool {
         let open = |bytes| BufReader::new(GzDecoder::new(file.section(bytes))).lines();
         let mut runs = Vec::from_iter(self.runs.into_iter().map(open));
         let mut next_of = |run: usize| -> Result<Option<Reverse<Head>>> {
-            let Some(line) = runs[run].next().transpose()? else { return Ok(None) };
-            Ok(Some(Reverse(Head { key: order.key(&line)?, run, line })))
+            let Some(line) = runs[run].next().transpose()? else {
+                return Ok(None);
+            };
+            Ok(Some(Reverse(Head {
+                key: order.key(&line)?,
+                run,
+                line,
+            })))
         };
         let mut heads = BinaryHeap::new();
         for run in 0..count {

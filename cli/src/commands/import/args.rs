@@ -130,7 +130,12 @@ pub struct FileFlags {
     #[arg(long, value_name = "LINE")]
     header_line: Option<usize>,
     /// For a file with no header: the names of the columns
-    #[arg(long, value_delimiter = ',', conflicts_with = "header_line", value_name = "A,B")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        conflicts_with = "header_line",
+        value_name = "A,B"
+    )]
     columns: Vec<String>,
     /// The sheet of a workbook that has several
     #[arg(long, value_name = "NAME")]
@@ -139,7 +144,8 @@ pub struct FileFlags {
 
 /// As the API spells it.
 fn word<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    T::deserialize(text.into_deserializer()).map_err(|error: Error| error.to_string().replace("variant", "value"))
+    T::deserialize(text.into_deserializer())
+        .map_err(|error: Error| error.to_string().replace("variant", "value"))
 }
 
 impl FileFlags {
@@ -165,7 +171,13 @@ impl FileFlags {
             sheet: _,
         } = self;
         let zone_is_given = tz.is_some();
-        let entry = Options { zone: tz.unwrap_or(zone), precision, time_field, thing_field, many_things };
+        let entry = Options {
+            zone: tz.unwrap_or(zone),
+            precision,
+            time_field,
+            thing_field,
+            many_things,
+        };
         FileOptions {
             entry,
             zone_is_given,
@@ -194,7 +206,18 @@ pub fn with_flags(message: &impl ToString) -> String {
     let (message, list) = message.split_at(message.find("columns are `").unwrap_or(message.len()));
     let (place, advice) = message.split_at(message.find("`: ").map_or(0, |at| at + 1));
     let flag = |advice: String, setting: &&str| {
-        advice.replace(&format!("`{setting}`"), &format!("--{}", setting.replace('_', "-")))
+        advice.replace(
+            &format!("`{setting}`"),
+            &format!("--{}", setting.replace('_', "-")),
+        )
     };
-    [place, &SETTINGS.iter().chain(&["sheet"]).fold(advice.to_owned(), flag), list].concat()
+    [
+        place,
+        &SETTINGS
+            .iter()
+            .chain(&["sheet"])
+            .fold(advice.to_owned(), flag),
+        list,
+    ]
+    .concat()
 }

@@ -46,7 +46,8 @@ pub fn each_row(
         Err(flaw) => visit(CheckedRow::Bad(flaw)),
         Ok(row) if row.fields.is_empty() => visit(CheckedRow::Empty(row)),
         Ok(row) if row.stored_size() > MAX_ROW_BYTES => visit(CheckedRow::Bad(
-            InputError::new("the fields of one thing at one time take at most 390 KiB").at(row.place),
+            InputError::new("the fields of one thing at one time take at most 390 KiB")
+                .at(row.place),
         )),
         Ok(row) => match target.check_row(row)? {
             Err(flaw) => visit(CheckedRow::Bad(flaw)),
@@ -58,7 +59,11 @@ pub fn each_row(
     };
     let report = readings.read(&mut |row| {
         outcome = sort(row);
-        if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        if outcome.is_ok() {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
     });
     outcome.and(report.map_err(|error| anyhow!(with_flags(&error))))
 }
@@ -78,7 +83,12 @@ pub struct Checked {
 }
 
 /// Fails with the reason that nothing may be stored.
-pub fn check(readings: &ReadingsFile, target: &mut Target, plan: &Args, options: &FileOptions) -> Result<Checked> {
+pub fn check(
+    readings: &ReadingsFile,
+    target: &mut Target,
+    plan: &Args,
+    options: &FileOptions,
+) -> Result<Checked> {
     let mut contents = Contents::default();
     let mut bad = 0;
     let mut flaws = Vec::new();
@@ -96,13 +106,19 @@ pub fn check(readings: &ReadingsFile, target: &mut Target, plan: &Args, options:
                 sentinels.add(row);
                 names_things |= row.thing.is_some();
                 match spans.get_mut(thing) {
-                    Some((first, last)) => (*first, *last) = (row.at.min(*first), row.at.max(*last)),
+                    Some((first, last)) => {
+                        (*first, *last) = (row.at.min(*first), row.at.max(*last))
+                    }
                     None => _ = spans.insert(thing.clone(), (row.at, row.at)),
                 }
                 let thing_id = things.id(thing);
-                repeats.add((thing_id, row.key.unwrap_or(0)), row.at, row.place).context(TEMP_FILE_FULL)?;
+                repeats
+                    .add((thing_id, row.key.unwrap_or(0)), row.at, row.place)
+                    .context(TEMP_FILE_FULL)?;
                 if row.key.is_some() && (plan.replace || is_lines) {
-                    same_time.add((thing_id, 0), row.at, row.place).context(TEMP_FILE_FULL)?;
+                    same_time
+                        .add((thing_id, 0), row.at, row.place)
+                        .context(TEMP_FILE_FULL)?;
                 }
             }
             CheckedRow::Empty(row) => contents.add(row, |_| true),
@@ -147,10 +163,17 @@ impl Checked {
             self.bad == 0 || (plan.partial && self.contents.readings > 0),
             "nothing was stored, because of bad rows: {}.{}\n  {}",
             count(self.bad),
-            if self.contents.readings > 0 { " --partial stores the others." } else { "" },
+            if self.contents.readings > 0 {
+                " --partial stores the others."
+            } else {
+                ""
+            },
             flaws.join("\n  ")
         );
-        ensure!(self.contents.readings > 0, "nothing was stored: the file has no values");
+        ensure!(
+            self.contents.readings > 0,
+            "nothing was stored: the file has no values"
+        );
         match self.repeats.examples.first() {
             Some((row, first)) if plan.duplicates == Some(Duplicates::Refuse) => bail!(
                 "nothing was stored: {row} repeats the time of {first} (such rows: {}); --duplicates first or last \
@@ -170,9 +193,17 @@ impl Checked {
         plan: &Args,
     ) -> Result<()> {
         let has_repeated_times = self.repeats.count + self.same_time.count > 0;
-        self.conflicts = Conflicts::find(readings, target, spans, &self.contents.field_names(), has_repeated_times)?;
+        self.conflicts = Conflicts::find(
+            readings,
+            target,
+            spans,
+            &self.contents.field_names(),
+            has_repeated_times,
+        )?;
         if plan.duplicates != Some(Duplicates::First) {
-            let Some(conflict) = self.conflicts.example(readings, target)? else { return Ok(()) };
+            let Some(conflict) = self.conflicts.example(readings, target)? else {
+                return Ok(());
+            };
             bail!(
                 "nothing was stored: {}, or --duplicates first to keep the earlier. Values that differ: {}",
                 with_flags(&conflict.explain(self.report.has_bare_dates)),
@@ -200,7 +231,10 @@ impl Checked {
 
     /// Fails if the rows of several devices or variables would be mixed in one thing's fields.
     fn check_one_source(&self, options: &FileOptions) -> Result<()> {
-        let identifiers = self.contents.varying_fields(false).filter(|name| name.to_lowercase().ends_with("id"));
+        let identifiers = self
+            .contents
+            .varying_fields(false)
+            .filter(|name| name.to_lowercase().ends_with("id"));
         let mut candidates = self.contents.varying_fields(true).chain(identifiers);
         match candidates.find(|name| names_a_source(name) && !options.is_kept(name)) {
             Some(name) if !self.report.has_keys && self.contents.field_names().len() > 1 => bail!(
@@ -215,6 +249,8 @@ impl Checked {
 
     /// A field whose name says that it tells things or fields apart.
     pub fn naming_field(&self) -> Option<&str> {
-        self.contents.varying_fields(self.repeats.count == 0).find(|name| may_name_a_source(name))
+        self.contents
+            .varying_fields(self.repeats.count == 0)
+            .find(|name| may_name_a_source(name))
     }
 }

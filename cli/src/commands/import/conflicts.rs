@@ -48,9 +48,17 @@ impl Conflicts {
         for (thing, span) in spans {
             let thing_id = things.id(thing);
             let may_read = each_stored(target, thing, *span, |at, stored| {
-                for (name, value) in stored.iter().filter(|(name, _)| fields.contains(name.as_str())) {
+                for (name, value) in stored
+                    .iter()
+                    .filter(|(name, _)| fields.contains(name.as_str()))
+                {
                     finder
-                        .add_value((thing_id, names.id(name)), at, InputLocation::Line(0), digest(value))
+                        .add_value(
+                            (thing_id, names.id(name)),
+                            at,
+                            InputLocation::Line(0),
+                            digest(value),
+                        )
                         .context(TEMP_FILE_FULL)?;
                     conflicts.stored_values += 1;
                 }
@@ -65,11 +73,15 @@ impl Conflicts {
             return Ok(conflicts);
         }
         each_row(readings, target, |seen| {
-            let CheckedRow::Reading(_, row, thing) = seen else { return Ok(()) };
+            let CheckedRow::Reading(_, row, thing) = seen else {
+                return Ok(());
+            };
             let thing_id = things.id(thing);
             for (name, value) in &row.fields {
                 let series = (thing_id, names.id(&row.names[*name]));
-                finder.add_value(series, row.at, row.place, digest(value)).context(TEMP_FILE_FULL)?;
+                finder
+                    .add_value(series, row.at, row.place, digest(value))
+                    .context(TEMP_FILE_FULL)?;
             }
             Ok(())
         })?;
@@ -87,13 +99,21 @@ impl Conflicts {
     }
 
     /// Reads the rows of the first conflict again.
-    pub fn example(&self, readings: &ReadingsFile, target: &mut Target) -> Result<Option<Conflict>> {
-        let Some((later_number, earlier_number)) = self.differing.first_pair else { return Ok(None) };
+    pub fn example(
+        &self,
+        readings: &ReadingsFile,
+        target: &mut Target,
+    ) -> Result<Option<Conflict>> {
+        let Some((later_number, earlier_number)) = self.differing.first_pair else {
+            return Ok(None);
+        };
         let mut earlier = None;
         let mut later = None;
         let mut next_number = self.stored_values;
         each_row(readings, target, |seen| {
-            let CheckedRow::Reading(_, row, thing) = seen else { return Ok(()) };
+            let CheckedRow::Reading(_, row, thing) = seen else {
+                return Ok(());
+            };
             let numbers = next_number..next_number + row.fields.len();
             next_number = numbers.end;
             if numbers.contains(&earlier_number) {
@@ -104,9 +124,15 @@ impl Conflicts {
             }
             Ok(())
         })?;
-        let (later, at, thing) = later.context("the readings changed while they were being compared; try again")?;
-        let mut conflict =
-            Conflict { at, earlier_place: None, earlier: Fields::new(), later_place: later.place, later: later.fields };
+        let (later, at, thing) =
+            later.context("the readings changed while they were being compared; try again")?;
+        let mut conflict = Conflict {
+            at,
+            earlier_place: None,
+            earlier: Fields::new(),
+            later_place: later.place,
+            later: later.fields,
+        };
         match earlier {
             Some(entry) => {
                 conflict.earlier_place = Some(entry.place);
@@ -125,7 +151,9 @@ impl Conflicts {
 
 fn digest(value: &Value) -> u64 {
     let mut hasher = DefaultHasher::new();
-    serde_json::to_vec(value).unwrap_or_default().hash(&mut hasher);
+    serde_json::to_vec(value)
+        .unwrap_or_default()
+        .hash(&mut hasher);
     hasher.finish()
 }
 
@@ -136,28 +164,46 @@ fn each_stored(
     (first, last): (Timestamp, Timestamp),
     mut visit: impl FnMut(Timestamp, Fields) -> Result<()>,
 ) -> Result<bool> {
-    let Some((client, domain)) = target.server else { return Ok(true) };
+    let Some((client, domain)) = target.server else {
+        return Ok(true);
+    };
     let end = last.checked_add(jiff::SignedDuration::from_nanos(1))?;
-    let query =
-        [("from", first.to_string()), ("to", end.to_string()), ("format", "ndjson".into()), ("limit", "10000".into())];
+    let query = [
+        ("from", first.to_string()),
+        ("to", end.to_string()),
+        ("format", "ndjson".into()),
+        ("limit", "10000".into()),
+    ];
     let path = format!("/v1/domains/{domain}/things/{thing}/metrics");
-    let read = client.lines(&with_query(&path, query.map(|(name, value)| (name, Some(value)))), |line| {
-        let mut at = None;
-        let mut fields = Fields::new();
-        for (name, value) in json::members(line)? {
-            if name == "timestamp" {
-                at = Some(client.parse::<&str>(value.get())?.parse::<Timestamp>()?);
-            } else {
-                fields.insert(name, json::parse_exact(value).map_err(|flaw| anyhow!("{flaw}"))?);
+    let read = client.lines(
+        &with_query(&path, query.map(|(name, value)| (name, Some(value)))),
+        |line| {
+            let mut at = None;
+            let mut fields = Fields::new();
+            for (name, value) in json::members(line)? {
+                if name == "timestamp" {
+                    at = Some(client.parse::<&str>(value.get())?.parse::<Timestamp>()?);
+                } else {
+                    fields.insert(
+                        name,
+                        json::parse_exact(value).map_err(|flaw| anyhow!("{flaw}"))?,
+                    );
+                }
             }
-        }
-        visit(at.with_context(|| client.unexpected_reply_message())?, fields)?;
-        Ok(true)
-    });
+            visit(
+                at.with_context(|| client.unexpected_reply_message())?,
+                fields,
+            )?;
+            Ok(true)
+        },
+    );
     match read {
         Ok(()) => Ok(true),
         Err(error) if status_of(&error) == Some(404) => Ok(true),
         Err(error) if status_of(&error) == Some(403) => Ok(false),
-        Err(error) => Err(error.context("the stored readings cannot be compared; --duplicates last skips that")),
+        Err(error) => {
+            Err(error
+                .context("the stored readings cannot be compared; --duplicates last skips that"))
+        }
     }
 }

@@ -22,7 +22,10 @@ impl Labels {
         let mut things = BTreeMap::new();
         file.naming.own_thing = only.map(Name::to_string);
         let cannot_read_things = target.server.is_some() && target.domain.is_none();
-        for device in file.devices().map_err(|error| anyhow!(with_flags(&error)))? {
+        for device in file
+            .devices()
+            .map_err(|error| anyhow!(with_flags(&error)))?
+        {
             ensure!(
                 !cannot_read_things || device.policy == DEFAULT_POLICY,
                 "the file has the retention policy {}, and this key may not read which policies its things have; \
@@ -33,17 +36,31 @@ impl Labels {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
                     let name = new.key().clone();
-                    new.insert(target.thing(&name)?.unwrap_or_else(|| Thing::new(name.clone(), name)))
+                    new.insert(
+                        target
+                            .thing(&name)?
+                            .unwrap_or_else(|| Thing::new(name.clone(), name)),
+                    )
                 }
             };
             if !HardwareAddress::is_same(&device.name, &thing.thing) {
                 thing.set_name_if_absent(&device.name);
             }
             thing.add_influx_policy(&device.policy);
-            if let Some(first) = thing.influx_policies.first().filter(|first| **first != device.policy) {
-                file.naming.first_policies.insert(device.name.clone(), first.clone());
+            if let Some(first) = thing
+                .influx_policies
+                .first()
+                .filter(|first| **first != device.policy)
+            {
+                file.naming
+                    .first_policies
+                    .insert(device.name.clone(), first.clone());
             }
-            if device.tag.as_ref().is_some_and(|tag| !thing.add_label_if_absent(tag, &device.name)) {
+            if device
+                .tag
+                .as_ref()
+                .is_some_and(|tag| !thing.add_label_if_absent(tag, &device.name))
+            {
                 file.naming.unlabelled.insert(device);
             }
         }
@@ -57,9 +74,15 @@ impl Labels {
     pub fn save(&self, client: &Client, domain: &Name) -> Result<()> {
         for (name, thing) in &self.0 {
             let changes = json!({"name": thing.name, "labels": thing.labels, "influx_policies": thing.influx_policies});
-            match client.call("PATCH", &format!("/v1/domains/{domain}/things/{name}"), &changes) {
+            match client.call(
+                "PATCH",
+                &format!("/v1/domains/{domain}/things/{name}"),
+                &changes,
+            ) {
                 Err(error) if status_of(&error) == Some(403) => {
-                    eprintln!("warning: this key may not label things, so InfluxQL knows them only by the tag `thing`");
+                    eprintln!(
+                        "warning: this key may not label things, so InfluxQL knows them only by the tag `thing`"
+                    );
                     break;
                 }
                 // All its lines were refused.

@@ -50,20 +50,34 @@ pub struct Repeats {
 
 impl Repeats {
     pub fn has(&self, row: usize) -> bool {
-        self.marks.get(row / 64).is_some_and(|bits| bits >> (row % 64) & 1 == 1)
+        self.marks
+            .get(row / 64)
+            .is_some_and(|bits| bits >> (row % 64) & 1 == 1)
     }
 }
 
 impl Default for RepeatFinder {
     fn default() -> Self {
         let log = BufWriter::with_capacity(1 << 16, SpooledTempFile::new(4 << 20));
-        Self { log, series: HashMap::new(), last: ((usize::MAX, 0), 0), spans: Vec::new(), rows: 0, suspects: 0 }
+        Self {
+            log,
+            series: HashMap::new(),
+            last: ((usize::MAX, 0), 0),
+            spans: Vec::new(),
+            rows: 0,
+            suspects: 0,
+        }
     }
 }
 
 impl RepeatFinder {
     /// The row is marked if an earlier one has its series and time.
-    pub fn add(&mut self, series: (usize, usize), at: Timestamp, place: InputLocation) -> io::Result<()> {
+    pub fn add(
+        &mut self,
+        series: (usize, usize),
+        at: Timestamp,
+        place: InputLocation,
+    ) -> io::Result<()> {
         self.add_value(series, at, place, self.rows as u64)
     }
 
@@ -76,26 +90,35 @@ impl RepeatFinder {
         digest: u64,
     ) -> io::Result<()> {
         if self.last.0 != series {
-            self.last = (series, *self.series.entry(series).or_insert(self.spans.len()));
-            self.spans.resize(self.series.len(), (Timestamp::MAX, Timestamp::MIN));
+            self.last = (
+                series,
+                *self.series.entry(series).or_insert(self.spans.len()),
+            );
+            self.spans
+                .resize(self.series.len(), (Timestamp::MAX, Timestamp::MIN));
         }
         let id = self.last.1;
         let (first, last) = self.spans[self.last.1];
         let is_suspect = first <= at && at <= last;
         self.spans[id] = (first.min(at), last.max(at));
         (self.rows, self.suspects) = (self.rows + 1, self.suspects + usize::from(is_suspect));
-        let key =
-            (id as u128) << 96 | u128::from(at.subsec_nanosecond() as u32) << 64 | u128::from(at.as_second() as u64);
+        let key = (id as u128) << 96
+            | u128::from(at.subsec_nanosecond() as u32) << 64
+            | u128::from(at.as_second() as u64);
         let (InputLocation::Line(number) | InputLocation::Index(number)) = place;
-        let tail =
-            (number as u64) << 2 | u64::from(matches!(place, InputLocation::Index(_))) << 1 | u64::from(is_suspect);
+        let tail = (number as u64) << 2
+            | u64::from(matches!(place, InputLocation::Index(_))) << 1
+            | u64::from(is_suspect);
         self.log.write_all(&key.to_le_bytes())?;
         self.log.write_all(&tail.to_le_bytes())?;
         self.log.write_all(&digest.to_le_bytes())
     }
 
     pub fn finish(self) -> io::Result<Repeats> {
-        let mut log = self.log.into_inner().map_err(io::IntoInnerError::into_error)?;
+        let mut log = self
+            .log
+            .into_inner()
+            .map_err(io::IntoInnerError::into_error)?;
         let mut repeats = Repeats::default();
         let passes = self.suspects.div_ceil(AT_ONCE) as u64;
         let hasher = RandomState::new();
@@ -109,7 +132,14 @@ impl RepeatFinder {
                 log.read_exact(&mut key)?;
                 log.read_exact(&mut tail)?;
                 log.read_exact(&mut digest)?;
-                visit(key, Logged { number, tail: u64::from_le_bytes(tail), digest: u64::from_le_bytes(digest) });
+                visit(
+                    key,
+                    Logged {
+                        number,
+                        tail: u64::from_le_bytes(tail),
+                        digest: u64::from_le_bytes(digest),
+                    },
+                );
             }
             Ok(())
         };
@@ -126,15 +156,21 @@ impl RepeatFinder {
             repeats.marks.resize(self.rows.div_ceil(64), 0);
             let most = repeats.examples.len() + EXAMPLES;
             each(&mut |key, row| {
-                let Some(first) = firsts.get_mut(&key) else { return };
+                let Some(first) = firsts.get_mut(&key) else {
+                    return;
+                };
                 let first = *first.get_or_insert(row);
                 if first.digest != row.digest {
                     repeats.marks[row.number / 64] |= 1 << (row.number % 64);
                     repeats.count += 1;
-                    repeats
-                        .examples
-                        .extend((repeats.examples.len() < most).then(|| (place(row.tail), place(first.tail))));
-                    if repeats.first_pair.is_none_or(|(number, _)| row.number < number) {
+                    repeats.examples.extend(
+                        (repeats.examples.len() < most)
+                            .then(|| (place(row.tail), place(first.tail))),
+                    );
+                    if repeats
+                        .first_pair
+                        .is_none_or(|(number, _)| row.number < number)
+                    {
                         repeats.first_pair = Some((row.number, first.number));
                     }
                 }

@@ -8,8 +8,14 @@ pub struct ResumeFile(PathBuf);
 impl ResumeFile {
     pub fn new(fingerprint: &str) -> Self {
         let state = env::var_os("XDG_STATE_HOME").map(PathBuf::from);
-        let state = state.or_else(|| Some(PathBuf::from(env::var_os("HOME")?).join(".local/state")));
-        Self(state.unwrap_or_else(env::temp_dir).join("thingstead").join(format!("import-{fingerprint}")))
+        let state =
+            state.or_else(|| Some(PathBuf::from(env::var_os("HOME")?).join(".local/state")));
+        Self(
+            state
+                .unwrap_or_else(env::temp_dir)
+                .join("thingstead")
+                .join(format!("import-{fingerprint}")),
+        )
     }
 
     pub fn rows(&self) -> Option<usize> {

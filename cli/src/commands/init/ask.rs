@@ -30,9 +30,12 @@ pub fn ask<T>(question: &str, parse: impl Fn(&str) -> Result<T, String>) -> Resu
 }
 
 pub fn yes_or_no(question: &str) -> Result<Option<bool>> {
-    ask(&format!("{question} [y/n, or Enter to decide later]"), |answer| match answer.to_lowercase().as_str() {
-        "y" | "yes" => Ok(true),
-        "n" | "no" => Ok(false),
-        _ => Err("Answer y or n.".to_owned()),
-    })
+    ask(
+        &format!("{question} [y/n, or Enter to decide later]"),
+        |answer| match answer.to_lowercase().as_str() {
+            "y" | "yes" => Ok(true),
+            "n" | "no" => Ok(false),
+            _ => Err("Answer y or n.".to_owned()),
+        },
+    )
 }

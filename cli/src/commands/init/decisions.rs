@@ -37,25 +37,35 @@ enum Settings {
 
 fn role(text: &str) -> Result<Option<Role>, String> {
     match Role::from_name(text) {
-        None if text != "none" => Err("the role is viewer, responder, editor, admin or none".to_owned()),
+        None if text != "none" => {
+            Err("the role is viewer, responder, editor, admin or none".to_owned())
+        }
         role => Ok(role),
     }
 }
 
 fn role_meaning(text: &str) -> Result<(String, Option<Role>), String> {
-    let (word, meaning) = text.rsplit_once('=').ok_or("write WORD=ROLE, such as owner=admin")?;
+    let (word, meaning) = text
+        .rsplit_once('=')
+        .ok_or("write WORD=ROLE, such as owner=admin")?;
     if Role::from_name(word).is_some() {
-        return Err(format!("`{word}` is one of Thingstead's own roles, and keeps its meaning"));
+        return Err(format!(
+            "`{word}` is one of Thingstead's own roles, and keeps its meaning"
+        ));
     }
     Ok((word.trim().to_lowercase(), role(meaning)?))
 }
 
 fn zone(text: &str) -> Result<Zone, String> {
-    Some(text.parse::<Zone>()?).filter(|zone| !zone.is_unknown()).ok_or_else(|| "give a known zone".to_owned())
+    Some(text.parse::<Zone>()?)
+        .filter(|zone| !zone.is_unknown())
+        .ok_or_else(|| "give a known zone".to_owned())
 }
 
 fn key_zone(text: &str) -> Result<(Name, Zone), String> {
-    let (domain, name) = text.split_once('=').ok_or("write DOMAIN=ZONE, such as acme=Europe/Berlin")?;
+    let (domain, name) = text
+        .split_once('=')
+        .ok_or("write DOMAIN=ZONE, such as acme=Europe/Berlin")?;
     Ok((domain.parse()?, zone(name)?))
 }
 
@@ -73,7 +83,11 @@ pub struct Decisions {
 
 impl Decisions {
     pub fn make(args: &Args, survey: &TableScan, may_ask: bool) -> Result<Self> {
-        let mut decisions = Self { answers: survey.answers.clone(), may_ask, ..Self::default() };
+        let mut decisions = Self {
+            answers: survey.answers.clone(),
+            may_ask,
+            ..Self::default()
+        };
         decisions.operators(args, survey)?;
         decisions.settings(args, survey)?;
         decisions.roles(args, survey)?;
@@ -85,7 +99,9 @@ impl Decisions {
         for user in &survey.review.operators {
             let name = user.name();
             let is_in = |list: &[Username]| list.iter().any(|listed| &**listed == name);
-            let mut counts = is_in(&args.not_operator).then_some(false).or(is_in(&args.keep_operator).then_some(true));
+            let mut counts = is_in(&args.not_operator)
+                .then_some(false)
+                .or(is_in(&args.keep_operator).then_some(true));
             if counts.is_none() && self.may_ask {
                 counts = yes_or_no(&format!(
                     "The user `{name}` has `operator: true`. Let them do everything, in every domain?"
@@ -112,13 +128,20 @@ impl Decisions {
 
     fn settings(&mut self, args: &Args, survey: &TableScan) -> Result<()> {
         let settings = &survey.review.settings;
-        let described =
-            Vec::from_iter(settings.iter().map(|setting| {
-                format!("{} has `{}: {}`", setting.describe_entity(), setting.attribute, setting.value)
-            }));
+        let described = Vec::from_iter(settings.iter().map(|setting| {
+            format!(
+                "{} has `{}: {}`",
+                setting.describe_entity(),
+                setting.attribute,
+                setting.value
+            )
+        }));
         let mut counts = args.settings.map(|answer| answer == Settings::Apply);
         if counts.is_none() && self.may_ask && !settings.is_empty() {
-            super::list("Another tool wrote these attributes, which have the names of settings:", &described);
+            super::list(
+                "Another tool wrote these attributes, which have the names of settings:",
+                &described,
+            );
             counts = yes_or_no("Apply them as settings?")?;
         }
         match counts {
@@ -151,15 +174,24 @@ impl Decisions {
             let question = format!(
                 "There are {found}. Which role is that? [viewer/responder/editor/admin/none, or Enter to decide later]"
             );
-            match if self.may_ask { ask(&question, role)? } else { None } {
+            match if self.may_ask {
+                ask(&question, role)?
+            } else {
+                None
+            } {
                 Some(meaning) => self.answers.roles.extend([(word.clone(), meaning)]),
-                None => self.open.push(format!("{found}. They give no access until you say: --role {word}=ROLE")),
+                None => self.open.push(format!(
+                    "{found}. They give no access until you say: --role {word}=ROLE"
+                )),
             }
         }
         for (word, meaning) in &self.answers.roles {
             if survey.answers.roles.get(word) != Some(meaning) {
                 let meaning = meaning.map_or("no access".to_owned(), |role| format!("`{role}`"));
-                self.changes.push(format!("read the role {} as {meaning}, in later memberships too", quote(word)));
+                self.changes.push(format!(
+                    "read the role {} as {meaning}, in later memberships too",
+                    quote(word)
+                ));
             }
         }
         Ok(())
@@ -172,7 +204,9 @@ impl Decisions {
                 continue;
             }
             let found = format!("rows in `{domain}` whose time names no zone: {count}");
-            let question = format!("There are {found}. Which zone is it? [such as UTC, or Enter to decide later]");
+            let question = format!(
+                "There are {found}. Which zone is it? [such as UTC, or Enter to decide later]"
+            );
             match if self.may_ask { ask(&question, zone)? } else { None } {
                 Some(zone) => self.answers.key_zones.extend([(domain, zone)]),
                 None => self.open.push(format!(
@@ -182,7 +216,9 @@ impl Decisions {
         }
         for (domain, zone) in &self.answers.key_zones {
             if survey.answers.key_zones.get(domain) != Some(zone) {
-                self.changes.push(format!("read the sort keys in `{domain}` that name no zone as times in {zone}"));
+                self.changes.push(format!(
+                    "read the sort keys in `{domain}` that name no zone as times in {zone}"
+                ));
             }
         }
         Ok(())

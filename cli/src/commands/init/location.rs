@@ -69,7 +69,10 @@ impl Gateway {
         let host = url.parse::<Uri>().ok()?.host()?.to_lowercase();
         let (id, rest) = host.split_once(".execute-api.")?;
         let (region, suffix) = rest.split_once('.')?;
-        (suffix == runtime::aws::dns_suffix(region)).then(|| Self { id: id.to_owned(), region: region.to_owned() })
+        (suffix == runtime::aws::dns_suffix(region)).then(|| Self {
+            id: id.to_owned(),
+            region: region.to_owned(),
+        })
     }
 }
 
@@ -77,7 +80,9 @@ impl Args {
     /// `THINGSTEAD_URL` is also that of the client commands, and may be left over from a local server. So it does
     /// not overrule a stack's URL as the flag does.
     fn given_url(&self) -> Option<String> {
-        self.url.clone().or_else(|| env_var("THINGSTEAD_URL").filter(|_| self.stack.is_none()))
+        self.url
+            .clone()
+            .or_else(|| env_var("THINGSTEAD_URL").filter(|_| self.stack.is_none()))
     }
 
     fn gateway(&self) -> Option<Gateway> {
@@ -88,19 +93,32 @@ impl Args {
         let found = SamConfig::read(&self.config_env)?;
         let needs_file = self.stack.is_none() && !self.no_stack;
         if let Some(file) = SamConfig::yaml_file().filter(|_| found.is_none() && needs_file) {
-            bail!("init reads samconfig.toml, but not {file}; give its settings as --stack, --region and --profile");
+            bail!(
+                "init reads samconfig.toml, but not {file}; give its settings as --stack, --region and --profile"
+            );
         }
         Ok(found.unwrap_or_default())
     }
 
     /// Why the flags cannot mean that stack.
     fn mismatch(&self, stack: &Stack) -> Option<String> {
-        let Stack { name, url, table_prefix } = stack;
-        if let Some(given) = self.table_prefix.as_ref().filter(|given| *given != table_prefix) {
-            return Some(format!("the stack `{name}` has the tables {table_prefix}*, and not {given}*"));
+        let Stack {
+            name,
+            url,
+            table_prefix,
+        } = stack;
+        if let Some(given) = self
+            .table_prefix
+            .as_ref()
+            .filter(|given| *given != table_prefix)
+        {
+            return Some(format!(
+                "the stack `{name}` has the tables {table_prefix}*, and not {given}*"
+            ));
         }
         let (given, own) = self.gateway().zip(Gateway::of(url))?;
-        (given != own).then(|| format!("the stack `{name}` is at {url}, and the given URL is another API's"))
+        (given != own)
+            .then(|| format!("the stack `{name}` is at {url}, and the given URL is another API's"))
     }
 }
 
@@ -112,25 +130,36 @@ impl Location {
             profile: args.profile.clone().or_else(|| sam.profile.clone()),
         };
         let mut account = Account::load(&choice).await?;
-        let name = args.stack.as_deref().or(sam.stack_name.as_deref()).unwrap_or(DEFAULT_STACK);
+        let name = args
+            .stack
+            .as_deref()
+            .or(sam.stack_name.as_deref())
+            .unwrap_or(DEFAULT_STACK);
         let given_prefix = args.table_prefix.as_deref().or(sam.table_prefix());
         let prefix_without_stack = given_prefix.unwrap_or(DEFAULT_PREFIX);
 
         let mut stack = look_up(&account, name, prefix_without_stack, args).await?;
         // `AWS_REGION` means nothing to SAM, which may thus have deployed to another Region.
-        if let Some(region) = account.sam_region.clone().filter(|region| *region != account.region)
+        if let Some(region) = account
+            .sam_region
+            .clone()
+            .filter(|region| *region != account.region)
             && choice.region.is_none()
             && matches!(stack, Lookup::NotFound(_))
         {
             let other = account.in_region(&region)?;
-            if let found @ Lookup::Found(_) = look_up(&other, name, prefix_without_stack, args).await?
+            if let found @ Lookup::Found(_) =
+                look_up(&other, name, prefix_without_stack, args).await?
                 && (args.stack.is_some() || has_no_tables(&account, prefix_without_stack).await?)
             {
                 account = other;
                 stack = found;
             }
         }
-        if let Some(Gateway { region, .. }) = args.gateway().filter(|gateway| gateway.region != account.region) {
+        if let Some(Gateway { region, .. }) = args
+            .gateway()
+            .filter(|gateway| gateway.region != account.region)
+        {
             bail!(
                 "nothing was changed: {} is in the Region {region}, but the tables would be those in {}; add \
                  --region {region}",
@@ -139,7 +168,10 @@ impl Location {
             );
         }
         let (table_prefix, url) = match &stack {
-            Lookup::Found(stack) => (stack.table_prefix.clone(), args.url.clone().or(Some(stack.url.clone()))),
+            Lookup::Found(stack) => (
+                stack.table_prefix.clone(),
+                args.url.clone().or(Some(stack.url.clone())),
+            ),
             Lookup::NotFound(reason) if args.stack.is_some() => {
                 bail!("nothing was changed: {}", escape_for_terminal(reason))
             }
@@ -149,7 +181,14 @@ impl Location {
             && !args.no_stack
             && given_prefix.is_none()
             && matches!(stack, Lookup::NotFound(_));
-        Ok(Self { account, table_prefix, url, stack, is_without_stack: args.no_stack, is_prefix_a_guess })
+        Ok(Self {
+            account,
+            table_prefix,
+            url,
+            stack,
+            is_without_stack: args.no_stack,
+            is_prefix_a_guess,
+        })
     }
 
     pub fn describe_stack(&self) -> String {
@@ -175,7 +214,9 @@ impl Location {
     pub fn allow_new_tables(&self, is_dry_run: bool) -> Result<()> {
         let tables = escape_for_terminal(&self.account.describe_tables(&self.table_prefix));
         if matches!(self.stack, Lookup::Found(_)) {
-            bail!("nothing was changed: the stack's tables {tables} do not exist; to create them, add --no-stack");
+            bail!(
+                "nothing was changed: the stack's tables {tables} do not exist; to create them, add --no-stack"
+            );
         }
         if self.is_without_stack || self.account.has_emulated_tables() {
             return Ok(());
@@ -189,33 +230,53 @@ impl Location {
             return Ok(());
         }
         let question = format!("There are no tables {tables}. Create them there? [y/N]");
-        if ask(&question, |answer| Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes")))? != Some(true) {
+        if ask(&question, |answer| {
+            Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
+        })? != Some(true)
+        {
             bail!("nothing was changed: {cause}");
         }
         Ok(())
     }
 }
 
-async fn look_up(account: &Account, name: &str, prefix_without_stack: &str, args: &Args) -> Result<Lookup> {
+async fn look_up(
+    account: &Account,
+    name: &str,
+    prefix_without_stack: &str,
+    args: &Args,
+) -> Result<Lookup> {
     if args.no_stack {
         return Ok(Lookup::NotFound("--no-stack was given".into()));
     }
     let Some(cloudformation) = account.cloudformation() else {
-        return Ok(Lookup::NotFound("DynamoDB has an endpoint, and AWS_ENDPOINT_URL_CLOUDFORMATION is not set".into()));
+        return Ok(Lookup::NotFound(
+            "DynamoDB has an endpoint, and AWS_ENDPOINT_URL_CLOUDFORMATION is not set".into(),
+        ));
     };
     let stack = match stack::look_up(&cloudformation, name).await? {
         Lookup::Found(stack) => stack,
         not_found => return Ok(not_found),
     };
-    let Some(mismatch) = args.mismatch(&stack) else { return Ok(Lookup::Found(stack)) };
+    let Some(mismatch) = args.mismatch(&stack) else {
+        return Ok(Lookup::Found(stack));
+    };
     // Going on without this stack would still take its tables. A URL of another Region gets a refusal of its own.
-    let is_url_in_region = args.gateway().is_some_and(|gateway| gateway.region == account.region);
-    if is_url_in_region && args.table_prefix.is_none() && stack.table_prefix == prefix_without_stack {
-        bail!("nothing was changed: {}; name that API's stack with --stack", escape_for_terminal(&mismatch));
+    let is_url_in_region = args
+        .gateway()
+        .is_some_and(|gateway| gateway.region == account.region);
+    if is_url_in_region && args.table_prefix.is_none() && stack.table_prefix == prefix_without_stack
+    {
+        bail!(
+            "nothing was changed: {}; name that API's stack with --stack",
+            escape_for_terminal(&mismatch)
+        );
     }
     Ok(Lookup::NotFound(mismatch))
 }
 
 async fn has_no_tables(account: &Account, table_prefix: &str) -> Result<bool> {
-    Ok(TablePlan::read(&System::new(account.store(table_prefix))).await?.creates_all())
+    Ok(TablePlan::read(&System::new(account.store(table_prefix)))
+        .await?
+        .creates_all())
 }

@@ -35,22 +35,32 @@ impl SamConfig {
     /// The settings of `deploy` in that environment, and then its global ones. `None` if there is no file.
     pub fn read(environment: &str) -> Result<Option<Self>> {
         let text = match std::fs::read_to_string(FILE) {
-            Err(error) if error.kind() == ErrorKind::NotFound && environment == DEFAULT_ENVIRONMENT => return Ok(None),
+            Err(error)
+                if error.kind() == ErrorKind::NotFound && environment == DEFAULT_ENVIRONMENT =>
+            {
+                return Ok(None);
+            }
             read => read.with_context(|| format!("cannot read {FILE}"))?,
         };
         let invalid = || format!("{FILE} is not valid");
-        let mut environments: BTreeMap<String, toml::Value> = toml::from_str(&text).with_context(invalid)?;
+        let mut environments: BTreeMap<String, toml::Value> =
+            toml::from_str(&text).with_context(invalid)?;
         let Environment { deploy, global } = match environments.remove(environment) {
             Some(found) => found.try_into().with_context(invalid)?,
             None if environment == DEFAULT_ENVIRONMENT => Environment::default(),
             None => bail!("{FILE} has no environment `{environment}`"),
         };
-        let first = |own: Option<String>, shared: Option<String>| own.or(shared).filter(|value| !value.is_empty());
+        let first = |own: Option<String>, shared: Option<String>| {
+            own.or(shared).filter(|value| !value.is_empty())
+        };
         Ok(Some(Self {
             stack_name: first(deploy.parameters.stack_name, global.parameters.stack_name),
             region: first(deploy.parameters.region, global.parameters.region),
             profile: first(deploy.parameters.profile, global.parameters.profile),
-            parameter_overrides: deploy.parameters.parameter_overrides.or(global.parameters.parameter_overrides),
+            parameter_overrides: deploy
+                .parameters
+                .parameter_overrides
+                .or(global.parameters.parameter_overrides),
         }))
     }
 
@@ -70,7 +80,8 @@ fn table_prefix_in(overrides: &toml::Value) -> Option<&str> {
     match overrides {
         toml::Value::String(pairs) => pairs.split_whitespace().rev().find_map(|pair| {
             let value = pair.strip_prefix("TablePrefix=");
-            let value = value.or_else(|| pair.strip_prefix("ParameterKey=TablePrefix,ParameterValue="))?;
+            let value =
+                value.or_else(|| pair.strip_prefix("ParameterKey=TablePrefix,ParameterValue="))?;
             Some(value.trim_matches(['"', '\'']))
         }),
         toml::Value::Table(parameters) => parameters.get("TablePrefix")?.as_str(),

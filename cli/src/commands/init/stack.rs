@@ -37,15 +37,28 @@ pub async fn look_up(cloudformation: &SignedClient, name: &str) -> Result<Lookup
     let mut found = match describe(cloudformation, name).await {
         Ok(Some(found)) => found,
         Ok(None) => return Ok(Lookup::NotFound(format!("there is no stack {place}"))),
-        Err(cause) => return Ok(Lookup::NotFound(format!("the stack {place} cannot be looked up: {cause:#}"))),
+        Err(cause) => {
+            return Ok(Lookup::NotFound(format!(
+                "the stack {place} cannot be looked up: {cause:#}"
+            )));
+        }
     };
     if found.status == "CREATE_IN_PROGRESS" {
-        bail!("nothing was changed: the stack {place} is still being created; run this again once it is complete");
+        bail!(
+            "nothing was changed: the stack {place} is still being created; run this again once it is complete"
+        );
     }
     // A stack of release 0.1.0 has the prefix only as a parameter.
-    let table_prefix = found.outputs.remove("TablePrefix").or(found.parameters.remove("TablePrefix"));
+    let table_prefix = found
+        .outputs
+        .remove("TablePrefix")
+        .or(found.parameters.remove("TablePrefix"));
     Ok(match found.outputs.remove("Url").zip(table_prefix) {
-        Some((url, table_prefix)) => Lookup::Found(Stack { name: name.to_owned(), url, table_prefix }),
+        Some((url, table_prefix)) => Lookup::Found(Stack {
+            name: name.to_owned(),
+            url,
+            table_prefix,
+        }),
         None => Lookup::NotFound(format!(
             "the stack {place} is {}, and lacks the outputs Url and TablePrefix",
             found.status
@@ -55,9 +68,16 @@ pub async fn look_up(cloudformation: &SignedClient, name: &str) -> Result<Lookup
 
 async fn describe(cloudformation: &SignedClient, name: &str) -> Result<Option<Description>> {
     let form = form_urlencoded::Serializer::new(String::new())
-        .extend_pairs([("Action", "DescribeStacks"), ("Version", "2010-05-15"), ("StackName", name)])
+        .extend_pairs([
+            ("Action", "DescribeStacks"),
+            ("Version", "2010-05-15"),
+            ("StackName", name),
+        ])
         .finish();
-    let reply = cloudformation.post("/", &HEADERS, form).await.map_err(|cause| anyhow!(cause))?;
+    let reply = cloudformation
+        .post("/", &HEADERS, form)
+        .await
+        .map_err(|cause| anyhow!(cause))?;
     let found = Description::parse(&String::from_utf8_lossy(&reply.body));
     if reply.status == 200 {
         return found.map(Some).context("the reply is not CloudFormation's");
@@ -66,7 +86,10 @@ async fn describe(cloudformation: &SignedClient, name: &str) -> Result<Option<De
     if reply.status == 400 && message.contains("does not exist") {
         return Ok(None);
     }
-    bail!("{}", format!("the answer was {} {message}", reply.status).trim_end())
+    bail!(
+        "{}",
+        format!("the answer was {} {message}", reply.status).trim_end()
+    )
 }
 
 impl Description {
@@ -84,7 +107,9 @@ impl Description {
                 "StackStatus" => self.status = try_data(&mut child)?.into_owned(),
                 "Message" => self.message = try_data(&mut child)?.into_owned(),
                 "Outputs" => self.outputs = read_pairs(&mut child, "OutputKey", "OutputValue")?,
-                "Parameters" => self.parameters = read_pairs(&mut child, "ParameterKey", "ParameterValue")?,
+                "Parameters" => {
+                    self.parameters = read_pairs(&mut child, "ParameterKey", "ParameterValue")?
+                }
                 _ => {}
             }
         }
@@ -93,7 +118,11 @@ impl Description {
 }
 
 /// A list whose members each have a key and a value, under these tags.
-fn read_pairs(list: &mut ScopedDecoder<'_, '_>, key_tag: &str, value_tag: &str) -> Result<BTreeMap<String, String>> {
+fn read_pairs(
+    list: &mut ScopedDecoder<'_, '_>,
+    key_tag: &str,
+    value_tag: &str,
+) -> Result<BTreeMap<String, String>> {
     let mut pairs = BTreeMap::new();
     while let Some(mut member) = list.next_tag() {
         let mut key = String::new();

@@ -70,12 +70,29 @@ struct Figures {
 
 impl Figures {
     fn path(&self, selection: &ReadingFilter) -> String {
-        let points =
-            self.points.clone().or_else(|| (self.chart && self.every.is_none()).then(|| chart::WIDTH.to_string()));
-        let fill = self.fill.clone().or_else(|| self.chart.then(|| "null".into()));
-        let given = [("fn", &self.functions), ("every", &self.every), ("by", &self.by), ("threshold", &self.threshold)];
-        let derived = [("points", points), ("fill", fill), ("limit", Some("10000".into()))];
-        let pairs = given.map(|(name, value)| (name, value.clone())).into_iter().chain(derived);
+        let points = self
+            .points
+            .clone()
+            .or_else(|| (self.chart && self.every.is_none()).then(|| chart::WIDTH.to_string()));
+        let fill = self
+            .fill
+            .clone()
+            .or_else(|| self.chart.then(|| "null".into()));
+        let given = [
+            ("fn", &self.functions),
+            ("every", &self.every),
+            ("by", &self.by),
+            ("threshold", &self.threshold),
+        ];
+        let derived = [
+            ("points", points),
+            ("fill", fill),
+            ("limit", Some("10000".into())),
+        ];
+        let pairs = given
+            .map(|(name, value)| (name, value.clone()))
+            .into_iter()
+            .chain(derived);
         selection.path("/aggregate", self.by.is_some(), pairs)
     }
 }
@@ -84,13 +101,24 @@ pub fn run(args: &Args) -> Result<()> {
     let client = Client::new(&args.client)?;
     let selection = &args.selection;
     let is_readings = !args.latest && args.figures == Figures::default();
-    let limit = args.limit.unwrap_or(if is_readings { READINGS_SHOWN } else { usize::MAX });
+    let limit = args.limit.unwrap_or(if is_readings {
+        READINGS_SHOWN
+    } else {
+        usize::MAX
+    });
     let is_backward = is_readings && selection.from.is_none();
     let path = if args.latest {
         selection.path("/latest", true, [("limit", Some("1000".into()))])
     } else if is_readings {
         let page = limit.saturating_add(1).min(10_000);
-        selection.path("", false, [("limit", Some(page.to_string())), ("order", is_backward.then(|| "desc".into()))])
+        selection.path(
+            "",
+            false,
+            [
+                ("limit", Some(page.to_string())),
+                ("order", is_backward.then(|| "desc".into())),
+            ],
+        )
     } else {
         args.figures.path(selection)
     };
@@ -108,7 +136,10 @@ pub fn run(args: &Args) -> Result<()> {
     })?;
     if items.len() > limit {
         items.truncate(limit);
-        eprintln!("These are the {} {limit} rows; --limit shows more.", if is_backward { "last" } else { "first" });
+        eprintln!(
+            "These are the {} {limit} rows; --limit shows more.",
+            if is_backward { "last" } else { "first" }
+        );
     }
     if is_backward {
         items.reverse();
@@ -142,20 +173,34 @@ fn cell(json: &str, is_figure: bool) -> String {
 
 fn latest_rows(items: &[String]) -> Result<Vec<Vec<String>>> {
     let get = |object: &str, name: &str| {
-        members(object)
-            .map(|all| all.iter().find(|(key, _)| key == name).map_or("null", |(_, value)| value.get()).to_owned())
+        members(object).map(|all| {
+            all.iter()
+                .find(|(key, _)| key == name)
+                .map_or("null", |(_, value)| value.get())
+                .to_owned()
+        })
     };
-    let mut rows = vec![["thing", "field", "value", "timestamp"].map(String::from).to_vec()];
+    let mut rows = vec![
+        ["thing", "field", "value", "timestamp"]
+            .map(String::from)
+            .to_vec(),
+    ];
     for item in items {
         let thing = cell(&get(item, "thing")?, false);
         let fields = get(item, "fields")?;
-        for warning in serde_json::from_str::<Option<Vec<String>>>(&get(item, "warnings")?)?.into_iter().flatten() {
-            eprintln!("warning: {thing}: {}", runtime::escape_for_terminal(&warning));
+        for warning in serde_json::from_str::<Option<Vec<String>>>(&get(item, "warnings")?)?
+            .into_iter()
+            .flatten()
+        {
+            eprintln!(
+                "warning: {thing}: {}",
+                runtime::escape_for_terminal(&warning)
+            );
         }
         rows.extend((fields == "{}").then(|| vec![thing.clone()]));
         for (name, newest) in members(&fields)? {
-            let [value, at] =
-                [get(newest.get(), "value")?, get(newest.get(), "timestamp")?].map(|json| cell(&json, false));
+            let [value, at] = [get(newest.get(), "value")?, get(newest.get(), "timestamp")?]
+                .map(|json| cell(&json, false));
             rows.push(vec![thing.clone(), name, value, at]);
         }
     }

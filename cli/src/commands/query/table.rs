@@ -21,14 +21,19 @@ pub struct Table {
 
 impl Row {
     pub fn get(&self, column: usize) -> &str {
-        self.0.binary_search_by_key(&column, |(own, _)| *own).map_or("", |index| &self.0[index].1)
+        self.0
+            .binary_search_by_key(&column, |(own, _)| *own)
+            .map_or("", |index| &self.0[index].1)
     }
 }
 
 impl Table {
     /// `items` are JSON objects.
     pub fn new(items: Vec<String>, are_figures: bool) -> Result<Self> {
-        let mut table = Self { header: Vec::new(), rows: Vec::new() };
+        let mut table = Self {
+            header: Vec::new(),
+            rows: Vec::new(),
+        };
         let mut columns = HashMap::new();
         let mut filled = 0;
         for item in items {

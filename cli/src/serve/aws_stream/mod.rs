@@ -38,16 +38,27 @@ impl AwsStreamConsumer {
     /// Fails if the stream is needed and cannot be read, since no rule would then fire.
     pub async fn connect(store: Store) -> Result<Self> {
         let system = System::new(store.clone());
-        let stream_arn = install::stream_arn(&system).await?.context("the metrics table has no stream")?;
+        let stream_arn = install::stream_arn(&system)
+            .await?
+            .context("the metrics table has no stream")?;
         let account = Account::load(&AccountChoice::default()).await?;
         let mut config = aws_sdk_dynamodbstreams::config::Builder::from(&account.config)
-            .timeout_config(TimeoutConfig::builder().operation_timeout(CALL_TIMEOUT).build());
+            .timeout_config(
+                TimeoutConfig::builder()
+                    .operation_timeout(CALL_TIMEOUT)
+                    .build(),
+            );
         // The SDK treats the stream as another service. Tables in an emulator have their stream there too.
-        if let Some(url) = env_var("AWS_ENDPOINT_URL_DYNAMODB_STREAMS").or_else(|| env_var("AWS_ENDPOINT_URL_DYNAMODB"))
+        if let Some(url) = env_var("AWS_ENDPOINT_URL_DYNAMODB_STREAMS")
+            .or_else(|| env_var("AWS_ENDPOINT_URL_DYNAMODB"))
         {
             config = config.endpoint_url(url);
         }
-        let follower = Self { store, client: Client::from_conf(config.build()), stream_arn };
+        let follower = Self {
+            store,
+            client: Client::from_conf(config.build()),
+            stream_arn,
+        };
         follower.shards_to_read().await.context(
             "cannot read the metrics table's stream, without which no rule fires; allow dynamodb:DescribeStream, \
              GetShardIterator and GetRecords on it, or add --no-worker",
@@ -64,7 +75,10 @@ impl AwsStreamConsumer {
                 Ok(Some(shards)) => {
                     is_reading.send_replace(true);
                     for shard in shards.iter().filter(|shard| !started.contains(*shard)) {
-                        readers.spawn(ShardReader::new(self.clone(), shard.clone()).run(is_reading.subscribe()));
+                        readers.spawn(
+                            ShardReader::new(self.clone(), shard.clone())
+                                .run(is_reading.subscribe()),
+                        );
                     }
                     started = shards;
                 }
@@ -73,7 +87,10 @@ impl AwsStreamConsumer {
                     std::mem::take(&mut readers).join_all().await;
                     started.clear();
                 }
-                Err(error) => tracing::error!(error = format!("{error:#}"), "the stream's shards cannot be listed"),
+                Err(error) => tracing::error!(
+                    error = format!("{error:#}"),
+                    "the stream's shards cannot be listed"
+                ),
             }
             while let Some(ended) = readers.try_join_next() {
                 ended?;
@@ -98,8 +115,15 @@ impl AwsStreamConsumer {
         loop {
             let request = self.client.describe_stream().stream_arn(&self.stream_arn);
             let reply = request.set_exclusive_start_shard_id(after).send().await?;
-            let page = reply.stream_description.context("DynamoDB did not describe the stream")?;
-            shards.extend(page.shards.into_iter().flatten().filter_map(|shard| shard.shard_id));
+            let page = reply
+                .stream_description
+                .context("DynamoDB did not describe the stream")?;
+            shards.extend(
+                page.shards
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|shard| shard.shard_id),
+            );
             after = page.last_evaluated_shard_id;
             if after.is_none() {
                 return Ok(Some(shards));

@@ -13,8 +13,13 @@ fn attribute(value: &AttributeValue) -> Value {
     }
 }
 
-fn item<'a>(attributes: impl IntoIterator<Item = (&'a String, &'a AttributeValue)>) -> Map<String, Value> {
-    attributes.into_iter().map(|(name, value)| (name.clone(), attribute(value))).collect()
+fn item<'a>(
+    attributes: impl IntoIterator<Item = (&'a String, &'a AttributeValue)>,
+) -> Map<String, Value> {
+    attributes
+        .into_iter()
+        .map(|(name, value)| (name.clone(), attribute(value)))
+        .collect()
 }
 
 pub(super) fn for_worker(record: &Record) -> serde_json::Result<thingstead_worker::stream::Record> {

@@ -56,7 +56,11 @@ impl ShardReader {
     pub async fn run(mut self, mut is_reading: watch::Receiver<bool>) {
         while *is_reading.borrow() && !(self.is_exhausted && self.pending.is_empty()) {
             let wait = self.step().await.unwrap_or_else(|error| {
-                tracing::error!(shard = self.shard, error = format!("{error:#}"), "the stream cannot be read");
+                tracing::error!(
+                    shard = self.shard,
+                    error = format!("{error:#}"),
+                    "the stream cannot be read"
+                );
                 self.iterator = None;
                 self.back_off()
             });
@@ -82,13 +86,19 @@ impl ShardReader {
         let handled = match stream::handle(&system, self.pending.make_contiguous()).await {
             Some(0) if self.failures < MAX_TRIES => return Ok(self.back_off()),
             Some(0) => {
-                tracing::error!("a stream record is skipped; run `thingstead rebuild` for the thing named above");
+                tracing::error!(
+                    "a stream record is skipped; run `thingstead rebuild` for the thing named above"
+                );
                 1
             }
             first_failed => first_failed.unwrap_or(self.pending.len()),
         };
         self.failures = 0;
-        self.position = self.pending.drain(..handled).next_back().map(|record| record.sequence_number().to_owned());
+        self.position = self
+            .pending
+            .drain(..handled)
+            .next_back()
+            .map(|record| record.sequence_number().to_owned());
         self.unsaved_records += handled;
         if self.unsaved_records >= RECORDS_BETWEEN_SAVES {
             self.save_position().await?;
@@ -108,8 +118,18 @@ impl ShardReader {
             None => self.new_iterator().await?,
         };
         if let Some(iterator) = iterator {
-            let page = self.follower.client.get_records().shard_iterator(iterator).send().await?;
-            self.pending = page.records().iter().map(record::for_worker).collect::<Result<_, _>>()?;
+            let page = self
+                .follower
+                .client
+                .get_records()
+                .shard_iterator(iterator)
+                .send()
+                .await?;
+            self.pending = page
+                .records()
+                .iter()
+                .map(record::for_worker)
+                .collect::<Result<_, _>>()?;
             self.iterator = page.next_shard_iterator;
         }
         self.is_exhausted = self.iterator.is_none();
@@ -118,20 +138,39 @@ impl ShardReader {
 
     /// `None` if the shard has nothing more.
     async fn new_iterator(&mut self) -> Result<Option<String>> {
-        let AwsStreamConsumer { store, client, stream_arn } = &self.follower;
+        let AwsStreamConsumer {
+            store,
+            client,
+            stream_arn,
+        } = &self.follower;
         let mut after = match &self.position {
             Some(position) => Some(position.clone()),
             None => stream_state::position(&System::new(store.clone()), &self.shard).await?,
         };
         loop {
-            let kind =
-                if after.is_some() { ShardIteratorType::AfterSequenceNumber } else { ShardIteratorType::TrimHorizon };
-            let request = client.get_shard_iterator().stream_arn(stream_arn).shard_id(&self.shard);
-            match request.shard_iterator_type(kind).set_sequence_number(after.clone()).send().await {
+            let kind = if after.is_some() {
+                ShardIteratorType::AfterSequenceNumber
+            } else {
+                ShardIteratorType::TrimHorizon
+            };
+            let request = client
+                .get_shard_iterator()
+                .stream_arn(stream_arn)
+                .shard_id(&self.shard);
+            match request
+                .shard_iterator_type(kind)
+                .set_sequence_number(after.clone())
+                .send()
+                .await
+            {
                 Ok(reply) => return Ok(reply.shard_iterator),
                 Err(error) if error.code() == Some("ResourceNotFoundException") => return Ok(None),
-                Err(error) if error.code() == Some("TrimmedDataAccessException") && after.is_some() => {
-                    tracing::warn!("the stream has dropped records that may be unread; run `thingstead rebuild`");
+                Err(error)
+                    if error.code() == Some("TrimmedDataAccessException") && after.is_some() =>
+                {
+                    tracing::warn!(
+                        "the stream has dropped records that may be unread; run `thingstead rebuild`"
+                    );
                     after = None;
                 }
                 Err(error) => return Err(error.into()),
@@ -141,7 +180,12 @@ impl ShardReader {
 
     async fn save_position(&mut self) -> store::Result<()> {
         if let Some(position) = self.position.as_ref().filter(|_| self.unsaved_records > 0) {
-            stream_state::save_position(&System::new(self.follower.store.clone()), &self.shard, position).await?;
+            stream_state::save_position(
+                &System::new(self.follower.store.clone()),
+                &self.shard,
+                position,
+            )
+            .await?;
             self.unsaved_records = 0;
         }
         Ok(())

@@ -18,7 +18,8 @@ pub struct Background {
 
 impl Background {
     pub fn start(embedded: &Embedded) -> Result<Self> {
-        let threads = (available_parallelism().map_or(1, NonZero::get) + SPARE_THREADS).min(MAX_THREADS);
+        let threads =
+            (available_parallelism().map_or(1, NonZero::get) + SPARE_THREADS).min(MAX_THREADS);
         embedded.open_readers(threads)?;
         let runtime = Builder::new_multi_thread()
             .worker_threads(threads)
@@ -26,7 +27,10 @@ impl Background {
             .on_thread_start(priority_lowerer())
             .enable_all()
             .build()?;
-        Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime) })
+        Ok(Self {
+            handle: runtime.handle().clone(),
+            runtime: Some(runtime),
+        })
     }
 
     pub fn handle(&self) -> Handle {

@@ -37,12 +37,20 @@ pub enum RequestClass {
 
 impl RequestClass {
     pub fn of(parts: &Parts, body: &[u8]) -> Self {
-        let route = parts.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
+        let route = parts
+            .extensions
+            .get::<MatchedPath>()
+            .map_or("", MatchedPath::as_str);
         // ThingSpeak also writes by GET, and InfluxDB also reads by POST.
         let is_write = matches!(route, "/update" | "/update.json")
-            || (parts.method == Method::POST && WRITE_ROUTES.iter().any(|end| route.ends_with(end)));
+            || (parts.method == Method::POST
+                && WRITE_ROUTES.iter().any(|end| route.ends_with(end)));
         if is_write {
-            if unpacked_size(body) <= MAX_WRITE_BYTES { Self::Write } else { Self::Batch }
+            if unpacked_size(body) <= MAX_WRITE_BYTES {
+                Self::Write
+            } else {
+                Self::Batch
+            }
         } else if route.ends_with("/attributes/updates") && body.is_empty() {
             Self::LongPoll
         } else if parts.method.is_safe() || route.ends_with("/query") {
@@ -64,6 +72,9 @@ fn is_gzip(body: &[u8]) -> bool {
 
 /// For gzip, this is what its last four bytes state.
 fn unpacked_size(body: &[u8]) -> usize {
-    let stated = body.last_chunk().filter(|_| is_gzip(body)).map_or(0, |size| u32::from_le_bytes(*size));
+    let stated = body
+        .last_chunk()
+        .filter(|_| is_gzip(body))
+        .map_or(0, |size| u32::from_le_bytes(*size));
     body.len().max(stated as usize)
 }

@@ -21,7 +21,9 @@ impl Scheduler {
             }
         }
         match self.key_in_body(parts, body).await {
-            Some(secret) => Tenant::of(&self.system, &secret, domain.as_ref(), thing.as_ref()).await,
+            Some(secret) => {
+                Tenant::of(&self.system, &secret, domain.as_ref(), thing.as_ref()).await
+            }
             None => Tenant::Anonymous,
         }
     }

@@ -51,19 +51,35 @@ struct Scheduler {
 }
 
 /// `background` is the runtime for costly requests, whose threads they may block.
-pub fn share_between_tenants(router: Router, system: System, background: Handle, backlog: Arc<Backlog>) -> Router {
-    let scheduler = Scheduler { system, background, backlog, shares: Mutex::default() };
+pub fn share_between_tenants(
+    router: Router,
+    system: System,
+    background: Handle,
+    backlog: Arc<Backlog>,
+) -> Router {
+    let scheduler = Scheduler {
+        system,
+        background,
+        backlog,
+        shares: Mutex::default(),
+    };
     router.layer(from_fn_with_state(Arc::new(scheduler), schedule))
 }
 
-async fn schedule(State(scheduler): State<Arc<Scheduler>>, request: Request, next: Next) -> Result<Response, Problem> {
+async fn schedule(
+    State(scheduler): State<Arc<Scheduler>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Problem> {
     // It costs next to nothing, and a supervisor would restart a server that is only busy.
     if request.uri().path() == "/health" {
         return Ok(next.run(request).await);
     }
     let (parts, body) = request.into_parts();
     // The server has received the whole body by now, so a client that stalls holds no slot.
-    let body = to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| Problem::body_too_large())?;
+    let body = to_bytes(body, MAX_BODY_BYTES)
+        .await
+        .map_err(|_| Problem::body_too_large())?;
     let arrival = Instant::now();
     let class = RequestClass::of(&parts, &body);
     let is_brief = class.is_brief(&body);
@@ -81,7 +97,11 @@ async fn schedule(State(scheduler): State<Arc<Scheduler>>, request: Request, nex
 
     let foreground_place = is_brief.then(|| share.try_foreground()).flatten();
     let name = tenant.to_string();
-    let account = if foreground_place.is_some() { Account::foreground(&name) } else { Account::background(&name) };
+    let account = if foreground_place.is_some() {
+        Account::foreground(&name)
+    } else {
+        Account::background(&name)
+    };
     let slot = RateLimitedSlot {
         slot,
         class,
@@ -98,13 +118,18 @@ async fn schedule(State(scheduler): State<Arc<Scheduler>>, request: Request, nex
         buffered(response.await).await
     });
     let stopped = || Error::Unavailable("the server is stopping; try again".into());
-    share.run_in_background(&scheduler.background, work).await.ok_or_else(stopped)?
+    share
+        .run_in_background(&scheduler.background, work)
+        .await
+        .ok_or_else(stopped)?
 }
 
 /// A body is compressed as it is read, which must not be left to the connection's thread.
 async fn buffered(response: Response) -> Result<Response, Problem> {
     let (parts, body) = response.into_parts();
-    let bytes = to_bytes(body, usize::MAX).await.map_err(|error| Error::Storage(error.to_string()))?;
+    let bytes = to_bytes(body, usize::MAX)
+        .await
+        .map_err(|error| Error::Storage(error.to_string()))?;
     Ok(Response::from_parts(parts, Body::from(bytes)))
 }
 
@@ -124,12 +149,16 @@ impl Scheduler {
 
     /// Back-pressure: a domain's writes wait while the worker is behind with that domain's earlier ones.
     async fn wait_for_worker(&self, tenant: &Tenant, class: RequestClass, arrival: Instant) {
-        let Tenant::Domain(domain) = tenant else { return };
+        let Tenant::Domain(domain) = tenant else {
+            return;
+        };
         let deadline = match class {
             RequestClass::Write => arrival + MAX_WRITE_DELAY,
             RequestClass::Batch => Instant::now() + MAX_BATCH_DELAY,
             RequestClass::Read | RequestClass::Other | RequestClass::LongPoll => return,
         };
-        timeout_at(deadline, self.backlog.caught_up(domain)).await.ok();
+        timeout_at(deadline, self.backlog.caught_up(domain))
+            .await
+            .ok();
     }
 }

@@ -26,8 +26,11 @@ pub struct RateLimitedSlot {
 impl Drop for RateLimitedSlot {
     fn drop(&mut self) {
         let bytes = self.account.large_write_bytes();
-        let Some(slots) = TenantSlots::slot_count(self.class).filter(|_| bytes > 0) else { return };
-        let pause = Duration::from_secs_f64(bytes as f64 * slots as f64 / MAX_LARGE_BYTES_PER_SECOND);
+        let Some(slots) = TenantSlots::slot_count(self.class).filter(|_| bytes > 0) else {
+            return;
+        };
+        let pause =
+            Duration::from_secs_f64(bytes as f64 * slots as f64 / MAX_LARGE_BYTES_PER_SECOND);
         let slot = self.slot.take();
         // The share must outlive the pause, or the tenant's next request would get a new one with all slots free.
         let share = self.share.clone();

@@ -89,7 +89,10 @@ impl TenantSlots {
                 output = work => drop(reply.send(output)),
             }
         };
-        self.jobs.get_or_init(|| spawn_runner(background)).send(Box::pin(job)).ok()?;
+        self.jobs
+            .get_or_init(|| spawn_runner(background))
+            .send(Box::pin(job))
+            .ok()?;
         outcome.await.ok()
     }
 }

@@ -51,7 +51,10 @@ struct Hold {
 
 impl Buffers {
     pub fn new(client_timeout: Duration) -> Arc<Self> {
-        Arc::new(Self { client_timeout, ledger: Mutex::default() })
+        Arc::new(Self {
+            client_timeout,
+            ledger: Mutex::default(),
+        })
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
@@ -89,7 +92,11 @@ impl Buffers {
         let mut ledger = self.ledger();
         if !ledger.make_room(tenant, bytes + headroom, self.client_timeout / 3) {
             if ledger.log.is_due() {
-                let domain = if let Tenant::Domain(name) = tenant { name.to_string() } else { String::new() };
+                let domain = if let Tenant::Domain(name) = tenant {
+                    name.to_string()
+                } else {
+                    String::new()
+                };
                 tracing::warn!(
                     domain,
                     total_bytes = ledger.total_bytes,
@@ -98,8 +105,18 @@ impl Buffers {
             }
             return None;
         }
-        let id = ledger.insert(tenant, Hold { bytes, connection: connection.clone() });
-        Some(Reservation { buffers: self.clone(), tenant: tenant.clone(), id })
+        let id = ledger.insert(
+            tenant,
+            Hold {
+                bytes,
+                connection: connection.clone(),
+            },
+        );
+        Some(Reservation {
+            buffers: self.clone(),
+            tenant: tenant.clone(),
+            id,
+        })
     }
 }
 
@@ -133,16 +150,30 @@ impl Ledger {
     /// Evicts connections until `bytes` fit, and returns whether they do. A transfer gives way once it has been
     /// `stalled` for that long, or at once to a tenant that has less than its own.
     fn make_room(&mut self, tenant: &Tenant, bytes: usize, stalled: Duration) -> bool {
-        let share = if *tenant == Tenant::Anonymous { MAX_ANONYMOUS_BYTES } else { MAX_TENANT_BYTES };
+        let share = if *tenant == Tenant::Anonymous {
+            MAX_ANONYMOUS_BYTES
+        } else {
+            MAX_TENANT_BYTES
+        };
         loop {
             let wanted = self.accounts.get(tenant).map_or(0, |account| account.bytes) + bytes;
             let is_freed = if wanted > share {
                 self.evict(tenant, stalled)
             } else if self.total_bytes + bytes > MAX_TOTAL_BYTES {
-                let largest = self.accounts.iter().max_by_key(|(_, account)| account.bytes);
+                let largest = self
+                    .accounts
+                    .iter()
+                    .max_by_key(|(_, account)| account.bytes);
                 let largest = largest.map(|(other, account)| (other.clone(), account.bytes));
                 largest.is_some_and(|(other, held)| {
-                    self.evict(&other, if held > wanted { Duration::ZERO } else { stalled })
+                    self.evict(
+                        &other,
+                        if held > wanted {
+                            Duration::ZERO
+                        } else {
+                            stalled
+                        },
+                    )
                 })
             } else {
                 return true;
@@ -160,12 +191,24 @@ impl Ledger {
             let status = hold.connection.status();
             match status.phase {
                 Phase::Queued => silent_for.is_zero(),
-                phase => phase.waits_for_client() && status.deadline.last_progress().elapsed() >= silent_for,
+                phase => {
+                    phase.waits_for_client()
+                        && status.deadline.last_progress().elapsed() >= silent_for
+                }
             }
         };
-        let holds = self.accounts.get(tenant).into_iter().flat_map(|account| &account.holds);
-        let victim = holds.filter(|(_, hold)| gives_way(hold)).max_by_key(|(_, hold)| hold.bytes).map(|(id, _)| *id);
-        let Some(hold) = victim.and_then(|id| self.remove(tenant, id)) else { return false };
+        let holds = self
+            .accounts
+            .get(tenant)
+            .into_iter()
+            .flat_map(|account| &account.holds);
+        let victim = holds
+            .filter(|(_, hold)| gives_way(hold))
+            .max_by_key(|(_, hold)| hold.bytes)
+            .map(|(id, _)| *id);
+        let Some(hold) = victim.and_then(|id| self.remove(tenant, id)) else {
+            return false;
+        };
         hold.connection.evict();
         true
     }

@@ -71,8 +71,18 @@ impl Connection {
     pub fn new(timeout: Duration) -> Self {
         let opened = Instant::now();
         let deadline = Deadline::new(opened, timeout);
-        let status = Status { phase: Phase::Head, deadline, tenant: Tenant::Anonymous, has_unread_body: false };
-        Self { opened, timeout, status: Mutex::new(status), eviction: Notify::new() }
+        let status = Status {
+            phase: Phase::Head,
+            deadline,
+            tenant: Tenant::Anonymous,
+            has_unread_body: false,
+        };
+        Self {
+            opened,
+            timeout,
+            status: Mutex::new(status),
+            eviction: Notify::new(),
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, Status> {
@@ -115,7 +125,9 @@ impl Connection {
         let mut status = self.lock();
         match status.phase {
             Phase::Idle => status.enter(Phase::Head, self.timeout),
-            Phase::Head | Phase::Body | Phase::Draining => status.deadline.advance(Instant::now(), bytes),
+            Phase::Head | Phase::Body | Phase::Draining => {
+                status.deadline.advance(Instant::now(), bytes)
+            }
             Phase::Queued | Phase::Querying | Phase::Changing | Phase::Reply => {}
         }
     }

@@ -19,7 +19,11 @@ pub struct Deadline {
 
 impl Deadline {
     pub fn new(now: Instant, timeout: Duration) -> Self {
-        Self { timeout, last_progress: now, too_slow_at: now + timeout * MAX_LAG_TIMEOUTS }
+        Self {
+            timeout,
+            last_progress: now,
+            too_slow_at: now + timeout * MAX_LAG_TIMEOUTS,
+        }
     }
 
     /// Notes that `bytes` were transferred. A fast start buys no time for a trickle afterwards.

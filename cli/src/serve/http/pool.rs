@@ -48,13 +48,22 @@ impl Pool {
         self.tasks.len() <= self.max_connections
     }
 
-    pub fn spawn(&mut self, connection: Arc<Connection>, task: impl Future<Output = ()> + Send + 'static) {
-        self.connections.insert(self.tasks.spawn(task).id(), connection);
+    pub fn spawn(
+        &mut self,
+        connection: Arc<Connection>,
+        task: impl Future<Output = ()> + Send + 'static,
+    ) {
+        self.connections
+            .insert(self.tasks.spawn(task).id(), connection);
     }
 
     /// Waits for a connection to end. `None` if there is none.
     pub async fn join_next(&mut self) -> Option<()> {
-        let id = self.tasks.join_next_with_id().await?.map_or_else(|error| error.id(), |(id, ())| id);
+        let id = self
+            .tasks
+            .join_next_with_id()
+            .await?
+            .map_or_else(|error| error.id(), |(id, ())| id);
         self.connections.remove(&id);
         Some(())
     }
@@ -81,7 +90,10 @@ impl Pool {
         for (id, connection) in &self.connections {
             let status = connection.status();
             if status.phase != Phase::Changing {
-                let order = (!status.phase.waits_for_client(), status.deadline.last_progress());
+                let order = (
+                    !status.phase.waits_for_client(),
+                    status.deadline.last_progress(),
+                );
                 by_tenant.entry(status.tenant).or_default().push(Candidate {
                     id: *id,
                     opened: connection.opened,
@@ -89,8 +101,13 @@ impl Pool {
                 });
             }
         }
-        let candidates = by_tenant.into_values().max_by_key(Vec::len).unwrap_or_default();
-        let old_enough = candidates.into_iter().filter(|candidate| candidate.opened.elapsed() >= MIN_AGE);
+        let candidates = by_tenant
+            .into_values()
+            .max_by_key(Vec::len)
+            .unwrap_or_default();
+        let old_enough = candidates
+            .into_iter()
+            .filter(|candidate| candidate.opened.elapsed() >= MIN_AGE);
         let victim = old_enough.min_by_key(|candidate| candidate.order);
         if let Some(connection) = victim.and_then(|victim| self.connections.remove(&victim.id)) {
             connection.evict();
@@ -114,7 +131,15 @@ fn raise_file_limit() -> u64 {
     let limit = getrlimit(Resource::Nofile);
     let current = limit.current.unwrap_or(u64::MAX);
     let wanted = limit.maximum.unwrap_or(u64::MAX).min(2 * MAX_CONNECTIONS);
-    let is_raised = wanted > current && setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit }).is_ok();
+    let is_raised = wanted > current
+        && setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: Some(wanted),
+                ..limit
+            },
+        )
+        .is_ok();
     if is_raised { wanted } else { current }
 }
 
@@ -127,7 +152,10 @@ fn raise_file_limit() -> u64 {
 pub fn is_out_of_files(error: &io::Error) -> bool {
     use rustix::io::Errno;
 
-    matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE))
+    matches!(
+        Errno::from_io_error(error),
+        Some(Errno::MFILE | Errno::NFILE)
+    )
 }
 
 #[cfg(not(unix))]

@@ -19,7 +19,9 @@ pub fn configure(stream: &TcpStream) {
     stream.set_nodelay(true).ok();
     // Otherwise the kernel queues megabytes of a reply, and a slow reader looks as if it read nothing.
     #[cfg(target_os = "linux")]
-    socket2::SockRef::from(stream).set_tcp_notsent_lowat(32 << 10).ok();
+    socket2::SockRef::from(stream)
+        .set_tcp_notsent_lowat(32 << 10)
+        .ok();
 }
 
 /// Reads and drops the rest of a refused body. Closing a socket with unread bytes resets it, and a client that sends
@@ -52,7 +54,11 @@ impl Socket<'_> {
 }
 
 impl AsyncRead for Socket<'_> {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
         ready!(self.stream().poll_read(cx, buffer))?;
         self.connection.record_read(buffer.filled().len() - before);
@@ -61,7 +67,11 @@ impl AsyncRead for Socket<'_> {
 }
 
 impl AsyncWrite for Socket<'_> {
-    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
     }
 
@@ -71,7 +81,12 @@ impl AsyncWrite for Socket<'_> {
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let written = self.stream().poll_write_vectored(cx, slices);
-        self.connection.record_write(if let Poll::Ready(Ok(bytes)) = written { bytes } else { 0 });
+        self.connection
+            .record_write(if let Poll::Ready(Ok(bytes)) = written {
+                bytes
+            } else {
+                0
+            });
         written
     }
 

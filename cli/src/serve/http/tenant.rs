@@ -49,13 +49,16 @@ impl Credentials {
     pub async fn tenant(&self, store: &Store) -> Result<Tenant, Error> {
         let request = RequestContext::new(store.with_budget(TimeBudget::REQUEST));
         for key in &self.keys {
-            let Some(caller) = unless_refused(Caller::authenticate(request.store(), key).await)? else { continue };
+            let Some(caller) = unless_refused(Caller::authenticate(request.store(), key).await)?
+            else {
+                continue;
+            };
             let mut domain = caller.domain().cloned();
             if domain.is_none()
                 && let Some(named) = &self.named_domain
             {
-                domain =
-                    unless_refused(Access::<View>::check(&request, key, named, None).await)?.map(|_| named.clone());
+                domain = unless_refused(Access::<View>::check(&request, key, named, None).await)?
+                    .map(|_| named.clone());
             }
             return Ok(domain.map_or(Tenant::Users, |domain| Tenant::Domain(Arc::new(domain))));
         }

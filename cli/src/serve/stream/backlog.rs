@@ -46,7 +46,11 @@ impl Backlog {
     /// The worker is behind with a domain once one of its records has waited for `max_lag`, or once it has its
     /// share of the records that may wait.
     pub fn new(max_lag: Duration) -> Self {
-        Self { state: Mutex::default(), progress: Notify::new(), max_lag }
+        Self {
+            state: Mutex::default(),
+            progress: Notify::new(),
+            max_lag,
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -71,9 +75,15 @@ impl Backlog {
         if state.is_worker_stopped {
             return false;
         }
-        let Some(queue) = state.queues.get(owner).filter(|queue| !queue.is_failing) else { return false };
+        let Some(queue) = state.queues.get(owner).filter(|queue| !queue.is_failing) else {
+            return false;
+        };
         let has_its_share = queue.records.len() * state.queues.len() >= MAX_WAITING;
-        has_its_share || queue.records.front().is_some_and(|oldest| oldest.since.elapsed() >= self.max_lag)
+        has_its_share
+            || queue
+                .records
+                .front()
+                .is_some_and(|oldest| oldest.since.elapsed() >= self.max_lag)
     }
 
     /// Takes records in the stream's order. Returns the owners that had none waiting.
@@ -85,7 +95,12 @@ impl Backlog {
             if !state.queues.contains_key(&owner) {
                 new_owners.push(owner.clone());
             }
-            state.queues.entry(owner).or_default().records.push_back(Waiting { position, since });
+            state
+                .queues
+                .entry(owner)
+                .or_default()
+                .records
+                .push_back(Waiting { position, since });
             state.last_added = position;
         }
         new_owners
@@ -94,15 +109,23 @@ impl Backlog {
     /// The positions of the owner's oldest records.
     pub(super) fn oldest(&self, owner: &Owner, count: usize) -> Vec<i64> {
         let state = self.state();
-        let records = state.queues.get(owner).into_iter().flat_map(|queue| &queue.records);
+        let records = state
+            .queues
+            .get(owner)
+            .into_iter()
+            .flat_map(|queue| &queue.records);
         records.take(count).map(|record| record.position).collect()
     }
 
     /// Removes the owner's records up to `position`. Returns whether it has more.
     pub(super) fn remove_through(&self, owner: &Owner, position: i64) -> bool {
         let mut state = self.state();
-        let Some(queue) = state.queues.get_mut(owner) else { return false };
-        let done = queue.records.partition_point(|record| record.position <= position);
+        let Some(queue) = state.queues.get_mut(owner) else {
+            return false;
+        };
+        let done = queue
+            .records
+            .partition_point(|record| record.position <= position);
         queue.records.drain(..done);
         queue.is_failing = false;
         let has_more = !queue.records.is_empty();
@@ -127,7 +150,11 @@ impl Backlog {
     }
 
     pub(super) fn record_count(&self) -> usize {
-        self.state().queues.values().map(|queue| queue.records.len()).sum()
+        self.state()
+            .queues
+            .values()
+            .map(|queue| queue.records.len())
+            .sum()
     }
 
     /// 0 before the first.
@@ -138,7 +165,11 @@ impl Backlog {
     /// The position up to which no record of any domain waits.
     pub(super) fn done_through(&self) -> i64 {
         let state = self.state();
-        let oldest = state.queues.values().filter_map(|queue| queue.records.front()).map(|record| record.position);
+        let oldest = state
+            .queues
+            .values()
+            .filter_map(|queue| queue.records.front())
+            .map(|record| record.position);
         oldest.min().map_or(state.last_added, |oldest| oldest - 1)
     }
 }

@@ -19,14 +19,21 @@ pub enum Batch {
 /// Returns how many of the records, from the first on, are dealt with. With `give_up`, that includes a first record
 /// that fails, so that it holds up the others no longer.
 pub(super) async fn handle(system: &System, batch: &[Record], give_up: bool) -> Result<usize> {
-    let records = batch.iter().map(|record| serde_json::from_str(&record.json)).collect::<Result<Vec<_>, _>>()?;
-    Ok(match thingstead_worker::stream::handle(system, &records).await {
-        Some(0) if give_up => {
-            tracing::error!("a stream record is skipped; run `thingstead rebuild` for the thing named above");
-            1
-        }
-        failed => failed.unwrap_or(batch.len()),
-    })
+    let records = batch
+        .iter()
+        .map(|record| serde_json::from_str(&record.json))
+        .collect::<Result<Vec<_>, _>>()?;
+    Ok(
+        match thingstead_worker::stream::handle(system, &records).await {
+            Some(0) if give_up => {
+                tracing::error!(
+                    "a stream record is skipped; run `thingstead rebuild` for the thing named above"
+                );
+                1
+            }
+            failed => failed.unwrap_or(batch.len()),
+        },
+    )
 }
 
 /// One step through the stream in its own order, as Lambda takes it: hands the next records of all domains to the

@@ -78,7 +78,9 @@ impl StreamConsumer {
             while let Some(ended) = tasks.try_join_next() {
                 ended?;
             }
-            let room = MAX_BACKLOG.saturating_sub(self.backlog.record_count()).min(MAX_KEYS_PER_READ);
+            let room = MAX_BACKLOG
+                .saturating_sub(self.backlog.record_count())
+                .min(MAX_KEYS_PER_READ);
             let keys = match self.stream.keys_after(self.backlog.last_added(), room) {
                 Ok(keys) => keys,
                 Err(error) => {
@@ -87,13 +89,24 @@ impl StreamConsumer {
                     continue;
                 }
             };
-            let records = keys.iter().map(|keys| (keys.position, owner_of(&keys.json))).collect();
+            let records = keys
+                .iter()
+                .map(|keys| (keys.position, owner_of(&keys.json)))
+                .collect();
             for owner in self.backlog.add(records) {
                 // Not the account of the domain's requests, behind whose calls the worker's would have to wait.
-                let account = Account::background(&format!("stream {}", owner.as_deref().unwrap_or_default()));
+                let account = Account::background(&format!(
+                    "stream {}",
+                    owner.as_deref().unwrap_or_default()
+                ));
                 tasks.spawn(account.scope(self.clone().work_off(owner)));
             }
-            sleep(if keys.len() == MAX_KEYS_PER_READ { Duration::ZERO } else { POLL }).await;
+            sleep(if keys.len() == MAX_KEYS_PER_READ {
+                Duration::ZERO
+            } else {
+                POLL
+            })
+            .await;
         }
     }
 
@@ -122,8 +135,15 @@ impl StreamConsumer {
 
     /// Returns the position of the last record that is dealt with, or `None` if the first failed.
     async fn handle_oldest(&self, owner: &Owner, give_up: bool) -> Result<Option<i64>> {
-        let records = self.stream.records_at(&self.backlog.oldest(owner, batch::MAX_RECORDS))?;
-        let done = batch::handle(&System::new(self.store.with_budget(TURN)), &records, give_up).await?;
+        let records = self
+            .stream
+            .records_at(&self.backlog.oldest(owner, batch::MAX_RECORDS))?;
+        let done = batch::handle(
+            &System::new(self.store.with_budget(TURN)),
+            &records,
+            give_up,
+        )
+        .await?;
         Ok(records[..done].last().map(|record| record.position))
     }
 

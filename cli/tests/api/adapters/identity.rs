@@ -24,20 +24,30 @@ async fn two_applications_with_one_device_name_are_two_things() {
     // A thing that has no application yet, as one that was registered by hand.
     app.post(THINGS, json!({"thing": "sensor-1"})).await.is(201);
     for (application, level) in [("farm", 1), ("shop", 2), ("farm", 3), ("shop", 4)] {
-        key.post("/integrations/ttn", uplink(application, "sensor-1", level)).await.has(json!({"stored": 1}));
+        key.post("/integrations/ttn", uplink(application, "sensor-1", level))
+            .await
+            .has(json!({"stored": 1}));
         app.advance(60);
     }
     assert_eq!(levels(&app, "sensor-1").await, json!([1, 3]));
     assert_eq!(levels(&app, "shop:sensor-1").await, json!([2, 4]));
-    app.get(&format!("{THINGS}/shop:sensor-1")).await.has(json!({"labels": {"lorawan_application": "shop"}}));
+    app.get(&format!("{THINGS}/shop:sensor-1"))
+        .await
+        .has(json!({"labels": {"lorawan_application": "shop"}}));
 
     // What happens to the first application's thing does not concern the second's.
-    app.patch(&format!("{THINGS}/sensor-1"), json!({"disabled": true})).await.is(200);
+    app.patch(&format!("{THINGS}/sensor-1"), json!({"disabled": true}))
+        .await
+        .is(200);
     app.advance(60);
-    key.post("/integrations/ttn", uplink("shop", "sensor-1", 5)).await.has(json!({"stored": 1}));
+    key.post("/integrations/ttn", uplink("shop", "sensor-1", 5))
+        .await
+        .has(json!({"stored": 1}));
     app.delete(&format!("{THINGS}/sensor-1")).await.is(202);
     app.advance(60);
-    key.post("/integrations/ttn", uplink("shop", "sensor-1", 6)).await.has(json!({"stored": 1}));
+    key.post("/integrations/ttn", uplink("shop", "sensor-1", 6))
+        .await
+        .has(json!({"stored": 1}));
     assert_eq!(levels(&app, "shop:sensor-1").await, json!([2, 4, 5, 6]));
 }
 
@@ -45,8 +55,12 @@ async fn two_applications_with_one_device_name_are_two_things() {
 async fn applications_that_send_for_a_new_name_at_once_get_a_thing_each() {
     let app = App::with_domain().await;
     let key = ingest_key(&app).await;
-    let sends = ["a", "b", "c"].map(|application| key.post("/integrations/ttn", uplink(application, "s", 1)));
-    futures_util::future::join_all(sends).await.into_iter().for_each(|reply| drop(reply.has(json!({"stored": 1}))));
+    let sends = ["a", "b", "c"]
+        .map(|application| key.post("/integrations/ttn", uplink(application, "s", 1)));
+    futures_util::future::join_all(sends)
+        .await
+        .into_iter()
+        .for_each(|reply| drop(reply.has(json!({"stored": 1}))));
     assert_eq!(app.all(THINGS).await.len(), 3);
     assert_eq!(app.all(ACROSS).await.len(), 3);
 }
@@ -56,26 +70,70 @@ async fn an_address_in_another_spelling_is_the_registered_thing() {
     let app = App::with_domain().await;
     let key = ingest_key(&app).await;
     let [eui, mac] = ["A84041FFFF0000AB", "aa:bb:cc:00:11:2f"];
-    let eui_key = app.key(&format!("{THINGS}?keys=true"), json!({"thing": eui})).await;
-    app.post(THINGS, json!([{"thing": mac}, {"thing": "Pump"}])).await.is(201);
-    app.patch("/v1/domains/acme", json!({"auto_create_things": false})).await.is(200);
+    let eui_key = app
+        .key(&format!("{THINGS}?keys=true"), json!({"thing": eui}))
+        .await;
+    app.post(THINGS, json!([{"thing": mac}, {"thing": "Pump"}]))
+        .await
+        .is(201);
+    app.patch("/v1/domains/acme", json!({"auto_create_things": false}))
+        .await
+        .is(200);
     let chirpstack = json!({"deviceInfo": {"devEui": "a84041ffff0000ab"}, "object": {"level": 1}});
     let writes = [
-        (&key, "/integrations/chirpstack".to_owned(), chirpstack.to_string()),
-        (&key, "/integrations/ttn".to_owned(), uplink("farm", "eui-a84041ffff0000ab", 2).to_string()),
-        (&key, format!("{THINGS}/a84041ffff0000ab/metrics"), json!({"level": 3}).to_string()),
-        (&eui_key, ACROSS.to_owned(), json!({"device_id": "a84041ffff0000ab", "level": 4}).to_string()),
-        (&eui_key, format!("{THINGS}/a84041ffff0000ab/metrics"), json!({"level": 9}).to_string()),
-        (&key, ACROSS.to_owned(), json!({"device_id": "AA:BB:CC:00:11:2F", "level": 5}).to_string()),
-        (&key, ACROSS.to_owned(), json!({"device_id": "AABBCC00112F", "level": 6}).to_string()),
-        (&key, "/write".to_owned(), "m,device=AA-BB-CC-00-11-2F v=7".to_owned()),
+        (
+            &key,
+            "/integrations/chirpstack".to_owned(),
+            chirpstack.to_string(),
+        ),
+        (
+            &key,
+            "/integrations/ttn".to_owned(),
+            uplink("farm", "eui-a84041ffff0000ab", 2).to_string(),
+        ),
+        (
+            &key,
+            format!("{THINGS}/a84041ffff0000ab/metrics"),
+            json!({"level": 3}).to_string(),
+        ),
+        (
+            &eui_key,
+            ACROSS.to_owned(),
+            json!({"device_id": "a84041ffff0000ab", "level": 4}).to_string(),
+        ),
+        (
+            &eui_key,
+            format!("{THINGS}/a84041ffff0000ab/metrics"),
+            json!({"level": 9}).to_string(),
+        ),
+        (
+            &key,
+            ACROSS.to_owned(),
+            json!({"device_id": "AA:BB:CC:00:11:2F", "level": 5}).to_string(),
+        ),
+        (
+            &key,
+            ACROSS.to_owned(),
+            json!({"device_id": "AABBCC00112F", "level": 6}).to_string(),
+        ),
+        (
+            &key,
+            "/write".to_owned(),
+            "m,device=AA-BB-CC-00-11-2F v=7".to_owned(),
+        ),
     ];
     for (client, path, body) in writes {
         app.advance(5);
         assert!(client.post(&path, &body).await.status < 300, "{body}");
     }
     assert_eq!(levels(&app, eui).await, json!([1, 2, 3, 4, 9]));
-    eui_key.post(&format!("{THINGS}/a84041ffff0000ac/metrics"), json!({"level": 0})).await.is(403);
+    eui_key
+        .post(
+            &format!("{THINGS}/a84041ffff0000ac/metrics"),
+            json!({"level": 0}),
+        )
+        .await
+        .is(403);
     assert_eq!(levels(&app, mac).await, json!([5, 6, null]));
     key.post(ACROSS, json!({"thing": "pump", "v": 1}))
         .await
@@ -85,16 +143,22 @@ async fn an_address_in_another_spelling_is_the_registered_thing() {
     // The registered spelling costs what any other name does.
     let reading = json!({"thing": mac, "level": 8});
     key.post(ACROSS, &reading).await.is(200);
-    assert_eq!(key.post(ACROSS, &reading).await.header("x-capacity"), "read=0, write=1, calls=1");
+    assert_eq!(
+        key.post(ACROSS, &reading).await.header("x-capacity"),
+        "read=0, write=1, calls=1"
+    );
 }
 
 #[tokio::test]
 async fn two_spellings_make_one_new_thing_and_two_things_that_exist_stay_apart() {
     let app = App::with_domain().await;
-    let both = json!([{"thing": "00AABBCCDDEE", "level": 1}, {"thing": "00aabbccddee", "level": 2}]);
+    let both =
+        json!([{"thing": "00AABBCCDDEE", "level": 1}, {"thing": "00aabbccddee", "level": 2}]);
     app.post(ACROSS, &both).await.is(200);
     assert_eq!(names(&app).await, json!(["00AABBCCDDEE"]));
-    app.post(THINGS, json!({"thing": "00aabbccddee"})).await.is(201);
+    app.post(THINGS, json!({"thing": "00aabbccddee"}))
+        .await
+        .is(201);
     app.advance(5);
     app.post(ACROSS, &both).await.is(200);
     assert_eq!(levels(&app, "00AABBCCDDEE").await, json!([1, 2, 1]));
@@ -106,7 +170,13 @@ async fn each_senml_device_urn_is_a_thing() {
     let app = App::with_domain().await;
     let urns = ["urn:dev:ow:10e2073a01080063", "urn:dev:ow:10e2073a01080064"];
     let pack = json!(urns.map(|urn| json!({"n": urn, "u": "Cel", "v": 23.1})));
-    app.with_header("content-type", "application/senml+json").post(ACROSS, pack).await.is(200);
+    app.with_header("content-type", "application/senml+json")
+        .post(ACROSS, pack)
+        .await
+        .is(200);
     assert_eq!(names(&app).await, json!(urns));
-    assert_eq!(rows(&app, urns[1]).await, json!([{"timestamp": NOW, "value": 23.1}]));
+    assert_eq!(
+        rows(&app, urns[1]).await,
+        json!([{"timestamp": NOW, "value": 23.1}])
+    );
 }

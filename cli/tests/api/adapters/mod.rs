@@ -16,12 +16,17 @@ use crate::support::{wire::Answer, *};
 const THINGS: &str = "/v1/domains/acme/things";
 
 async fn ingest_key(app: &App) -> Client {
-    app.key("/v1/domains/acme/keys", json!({"role": "ingest"})).await
+    app.key("/v1/domains/acme/keys", json!({"role": "ingest"}))
+        .await
 }
 
 /// Creates `t1`.
 async fn thing_key(app: &App) -> String {
-    app.post(&format!("{THINGS}?keys=true"), json!({"thing": "t1"})).await["token"].as_str().unwrap().to_owned()
+    app.post(&format!("{THINGS}?keys=true"), json!({"thing": "t1"}))
+        .await["token"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 /// Makes the next `count` attempts to write a row fail, as a table that is over its capacity does.
@@ -32,7 +37,13 @@ fn throttle(app: &App, count: usize) {
         let fails = call.is("UpdateItem", "metrics") && *left > 0;
         *left -= usize::from(fails);
         // The SDK pauses for a second after the real throttling error. This one ends in the same `Unavailable`.
-        async move { if fails { Answer::error(400, "TransactionInProgressException") } else { call.pass().await } }
+        async move {
+            if fails {
+                Answer::error(400, "TransactionInProgressException")
+            } else {
+                call.pass().await
+            }
+        }
     });
 }
 
@@ -45,9 +56,29 @@ async fn a_reading_past_1_mib_is_not_parsed() {
     let app = App::with_domain().await;
     let key = thing_key(&app).await;
     let long = json!({"field1": vec![0; 600_000]});
-    assert!(app.nobody().post("/update", &long).await.is(400).header("x-error").contains("1 MiB"));
+    assert!(
+        app.nobody()
+            .post("/update", &long)
+            .await
+            .is(400)
+            .header("x-error")
+            .contains("1 MiB")
+    );
     let updates = json!({"write_api_key": key, "updates": [long, {"field1": 1}]});
-    app.nobody().post("/channels/7/bulk_update.json", updates).await.is(202).has(json!({"rejected": 1}));
-    let uplink = json!({"end_device_ids": {"device_id": "t1"}, "uplink_message": {"decoded_payload": long}});
-    assert!(ingest_key(&app).await.post("/integrations/ttn", uplink).await.is(200).text().contains("1 MiB"));
+    app.nobody()
+        .post("/channels/7/bulk_update.json", updates)
+        .await
+        .is(202)
+        .has(json!({"rejected": 1}));
+    let uplink =
+        json!({"end_device_ids": {"device_id": "t1"}, "uplink_message": {"decoded_payload": long}});
+    assert!(
+        ingest_key(&app)
+            .await
+            .post("/integrations/ttn", uplink)
+            .await
+            .is(200)
+            .text()
+            .contains("1 MiB")
+    );
 }

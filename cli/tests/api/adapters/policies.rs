@@ -5,14 +5,21 @@ use super::*;
 const T: i64 = 1_763_596_800;
 
 async fn ask(app: &App, params: &str, query: &str) -> Value {
-    let form = form_urlencoded::Serializer::new(String::new()).append_pair("q", query).finish();
-    let reply = app.post(&format!("/query?db=acme&epoch=s{params}"), form).await.is(200);
+    let form = form_urlencoded::Serializer::new(String::new())
+        .append_pair("q", query)
+        .finish();
+    let reply = app
+        .post(&format!("/query?db=acme&epoch=s{params}"), form)
+        .await
+        .is(200);
     assert!(reply["results"][0]["error"].is_null(), "{}", reply.json);
     reply["results"][0]["series"][0]["values"].clone()
 }
 
 async fn write(key: &Client, path: &str, line: &str) {
-    key.post(&format!("{path}&precision=s"), format!("{line} {T}")).await.is(204);
+    key.post(&format!("{path}&precision=s"), format!("{line} {T}"))
+        .await
+        .is(204);
 }
 
 #[tokio::test]
@@ -38,15 +45,34 @@ async fn policies_are_kept_apart_and_read_back_by_name() {
         ("", "acme.daily.http", 30),
         ("&rp=kwh", "http", 3),
     ] {
-        assert_eq!(ask(&app, params, &format!("SELECT solar FROM {source}")).await, json!([[T, value]]), "{source}");
-        assert_eq!(ask(&app, params, &format!("SELECT sum(solar) FROM {source}")).await, json!([[0, value]]));
+        assert_eq!(
+            ask(&app, params, &format!("SELECT solar FROM {source}")).await,
+            json!([[T, value]]),
+            "{source}"
+        );
+        assert_eq!(
+            ask(&app, params, &format!("SELECT sum(solar) FROM {source}")).await,
+            json!([[0, value]])
+        );
     }
-    assert_eq!(ask(&app, "", "SELECT * FROM kwh.http").await, json!([[T, 3, "http"]]));
-    assert_eq!(ask(&app, "", "SHOW FIELD KEYS FROM kwh.http").await, json!([["solar", "float"]]));
+    assert_eq!(
+        ask(&app, "", "SELECT * FROM kwh.http").await,
+        json!([[T, 3, "http"]])
+    );
+    assert_eq!(
+        ask(&app, "", "SHOW FIELD KEYS FROM kwh.http").await,
+        json!([["solar", "float"]])
+    );
     assert_eq!(ask(&app, "", "SHOW TAG KEYS").await, json!([["thing"]]));
     let policies = ask(&app, "", "SHOW RETENTION POLICIES").await;
     assert_eq!(
-        Value::from_iter(policies.as_array().unwrap().iter().map(|row| row[0].clone())),
+        Value::from_iter(
+            policies
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|row| row[0].clone())
+        ),
         json!(["autogen", "daily", "kwh"])
     );
 }
@@ -62,16 +88,28 @@ async fn the_first_policy_keeps_the_plain_names_whatever_it_is_called() {
         "its only policy is its default"
     );
     write(&key, "/write?db=db", "http solar=3000").await;
-    assert!(contains(&rows(&app, "t1").await, &json!([{"http.solar": 3, "http.solar{_rp=autogen}": 3000}])));
-    assert_eq!(ask(&app, "", "SELECT solar FROM http").await, json!([[T, 3000]]));
-    assert_eq!(ask(&app, "", "SELECT solar FROM kwh.http").await, json!([[T, 3]]));
+    assert!(contains(
+        &rows(&app, "t1").await,
+        &json!([{"http.solar": 3, "http.solar{_rp=autogen}": 3000}])
+    ));
+    assert_eq!(
+        ask(&app, "", "SELECT solar FROM http").await,
+        json!([[T, 3000]])
+    );
+    assert_eq!(
+        ask(&app, "", "SELECT solar FROM kwh.http").await,
+        json!([[T, 3]])
+    );
 }
 
 #[tokio::test]
 async fn first_writes_to_two_policies_at_once_lose_nothing() {
     let app = App::with_domain().await;
     let key = ingest_key(&app).await;
-    tokio::join!(write(&key, "/write?rp=a", "m v=1"), write(&key, "/write?rp=b", "m v=2"));
+    tokio::join!(
+        write(&key, "/write?rp=a", "m v=1"),
+        write(&key, "/write?rp=b", "m v=2")
+    );
     assert_eq!(ask(&app, "", "SELECT v FROM a.m").await, json!([[T, 1]]));
     assert_eq!(ask(&app, "", "SELECT v FROM b.m").await, json!([[T, 2]]));
 }

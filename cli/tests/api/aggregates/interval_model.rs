@@ -45,12 +45,25 @@ fn made_up(random: &mut Rng) -> Vec<Sample> {
             Event::Reset => rise,
             Event::Replacement => (register * 0.95_f64).floor(),
         };
-        let meter = if event == Event::Glitch { 4e9 } else { register };
-        samples.push(Sample { second, level: f64::from(random.u8(..100)), meter, event });
+        let meter = if event == Event::Glitch {
+            4e9
+        } else {
+            register
+        };
+        samples.push(Sample {
+            second,
+            level: f64::from(random.u8(..100)),
+            meter,
+            event,
+        });
         if random.u8(..8) == 0 {
             step = [5, 300, 900, 2_700][random.usize(..4)];
         }
-        second += if random.u8(..120) == 0 { random.i64(20_000..130_000) } else { step };
+        second += if random.u8(..120) == 0 {
+            random.i64(20_000..130_000)
+        } else {
+            step
+        };
     }
     // A glitch can be told only by the values after it.
     samples.truncate(samples.len() / 40 * 40 + 15);
@@ -59,29 +72,50 @@ fn made_up(random: &mut Rng) -> Vec<Sample> {
 
 /// The increase of the meter, and the integral and the time above of the level, from `from` to just before `to`.
 fn expected(samples: &[Sample], from: i64, to: i64) -> [f64; 3] {
-    let overlap = |a: &Sample, b: &Sample| (a.second.max(from), b.second.min(to).max(a.second.max(from)));
+    let overlap =
+        |a: &Sample, b: &Sample| (a.second.max(from), b.second.min(to).max(a.second.max(from)));
     let mut increase = 0.0;
-    let kept = Vec::from_iter(samples.iter().filter(|sample| sample.event != Event::Glitch));
+    let kept = Vec::from_iter(
+        samples
+            .iter()
+            .filter(|sample| sample.event != Event::Glitch),
+    );
     for (a, b) in kept.iter().zip(&kept[1..]) {
         let (start, end) = overlap(a, b);
         increase += match b.event {
-            Event::Rise => (b.meter - a.meter) * (end - start) as f64 / (b.second - a.second) as f64,
+            Event::Rise => {
+                (b.meter - a.meter) * (end - start) as f64 / (b.second - a.second) as f64
+            }
             Event::Reset if (from..to).contains(&b.second) => b.meter,
             _ => 0.0,
         };
     }
     let mut integral = 0.0;
     let mut above = 0.0;
-    let lengths = Vec::from_iter(samples.windows(2).map(|pair| pair[1].second - pair[0].second));
+    let lengths = Vec::from_iter(
+        samples
+            .windows(2)
+            .map(|pair| pair[1].second - pair[0].second),
+    );
     for (index, (a, b)) in samples.iter().zip(&samples[1..]).enumerate() {
         let (start, end) = overlap(a, b);
         let length = lengths[index];
         let neighbours = &lengths[index.saturating_sub(1)..lengths.len().min(index + 2)];
-        let is_line = neighbours.iter().all(|other| length <= 3 * other && *other <= 3 * length);
-        let slope = if is_line { (b.level - a.level) / length as f64 } else { 0.0 };
+        let is_line = neighbours
+            .iter()
+            .all(|other| length <= 3 * other && *other <= 3 * length);
+        let slope = if is_line {
+            (b.level - a.level) / length as f64
+        } else {
+            0.0
+        };
         let level_at = |second: i64| a.level + slope * (second - a.second) as f64;
         integral += (level_at(start) + level_at(end)) / 2.0 * (end - start) as f64 / 3_600.0;
-        above += if a.level > THRESHOLD { (end - start) as f64 } else { 0.0 };
+        above += if a.level > THRESHOLD {
+            (end - start) as f64
+        } else {
+            0.0
+        };
     }
     [increase, integral, above]
 }
@@ -105,11 +139,20 @@ async fn compare_one_query(app: &App, samples: &[Sample], random: &mut Rng) {
     let items = app.all(&query).await;
     for start in (from / size * size..to).step_by(size as usize) {
         let timestamp = Timestamp::from_second(start).unwrap().to_string();
-        let item = items.iter().find(|item| item["timestamp"] == timestamp).unwrap_or(&Value::Null);
+        let item = items
+            .iter()
+            .find(|item| item["timestamp"] == timestamp)
+            .unwrap_or(&Value::Null);
         let expected = expected(samples, start.max(from), (start + size).min(to));
-        for (name, expected) in ["meter.increase", "level.integral", "level.time_above"].into_iter().zip(expected) {
+        for (name, expected) in ["meter.increase", "level.integral", "level.time_above"]
+            .into_iter()
+            .zip(expected)
+        {
             let found = item[name].as_f64().unwrap_or(0.0);
-            assert!((found - expected).abs() < 1e-6, "{query}\n{name} at {timestamp}: {found}, not {expected}");
+            assert!(
+                (found - expected).abs() < 1e-6,
+                "{query}\n{name} at {timestamp}: {found}, not {expected}"
+            );
         }
     }
 }
@@ -120,9 +163,13 @@ async fn figures_over_intervals_equal_a_plain_model_from_rows_and_from_blocks() 
         let mut random = Rng::with_seed(seed);
         let samples = made_up(&mut random);
         let app = App::with_domain().await;
-        let reading =
-            |sample: &Sample| json!({"timestamp": sample.second, "meter": sample.meter, "level": sample.level});
-        app.post(&format!("{METRICS}?mode=replace"), Value::from_iter(samples.iter().map(reading))).await.is(200);
+        let reading = |sample: &Sample| json!({"timestamp": sample.second, "meter": sample.meter, "level": sample.level});
+        app.post(
+            &format!("{METRICS}?mode=replace"),
+            Value::from_iter(samples.iter().map(reading)),
+        )
+        .await
+        .is(200);
         for _ in 0..12 {
             compare_one_query(&app, &samples, &mut random).await;
         }

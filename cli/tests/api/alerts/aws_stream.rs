@@ -15,9 +15,23 @@ use crate::{
 /// Only the tables' own endpoint is set, so the stream must be looked for there too.
 async fn serve_aws(app: &App) -> Server {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let mut command = program(&["serve", "--aws", "--listen", "127.0.0.1:0", "--allow-private-webhooks"]);
-    command.env("AWS_ENDPOINT_URL_DYNAMODB", format!("http://{}", listener.local_addr().unwrap()));
-    tokio::spawn(app.wire.embedded.clone().serve(listener, std::future::pending()));
+    let mut command = program(&[
+        "serve",
+        "--aws",
+        "--listen",
+        "127.0.0.1:0",
+        "--allow-private-webhooks",
+    ]);
+    command.env(
+        "AWS_ENDPOINT_URL_DYNAMODB",
+        format!("http://{}", listener.local_addr().unwrap()),
+    );
+    tokio::spawn(
+        app.wire
+            .embedded
+            .clone()
+            .serve(listener, std::future::pending()),
+    );
     Server::start(command)
 }
 
@@ -35,54 +49,106 @@ async fn eventually(mut holds: impl FnMut() -> bool) {
 async fn it_follows_the_stream_itself_also_after_a_kill() {
     let app = App::with_domain().await;
     let receiver = Receiver::start().await;
-    app.put("/v1/domains/acme/channels/ops", json!({"kind": "webhook", "url": receiver.url})).await.is(201);
-    app.put("/v1/domains/acme/rules/r", json!({"field": "temp", "above": 8, "channels": ["ops"]})).await.is(201);
+    app.put(
+        "/v1/domains/acme/channels/ops",
+        json!({"kind": "webhook", "url": receiver.url}),
+    )
+    .await
+    .is(201);
+    app.put(
+        "/v1/domains/acme/rules/r",
+        json!({"field": "temp", "above": 8, "channels": ["ops"]}),
+    )
+    .await
+    .is(201);
     // With the rule's own two looks done, only the stream can make it fire.
     app.settle().await;
     let token = app.token.clone().unwrap();
 
     let server = serve_aws(&app).await;
-    server.call(&token, "POST", METRICS, &json!({"temp": 9})).unwrap();
+    server
+        .call(&token, "POST", METRICS, &json!({"temp": 9}))
+        .unwrap();
     eventually(|| !receiver.news().is_empty()).await;
-    while app.items("jobs").await.iter().any(|job| job["job"].as_s().unwrap().starts_with("deliver#")) {
+    while app
+        .items("jobs")
+        .await
+        .iter()
+        .any(|job| job["job"].as_s().unwrap().starts_with("deliver#"))
+    {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
     drop(server);
 
-    app.put_row(&jiff::Timestamp::now().to_string(), json!({"temp": 4})).await;
+    app.put_row(&jiff::Timestamp::now().to_string(), json!({"temp": 4}))
+        .await;
     let server = serve_aws(&app).await;
     eventually(|| receiver.news().len() > 1).await;
     assert_eq!(receiver.news(), ["fired t1", "resolved t1"]);
     let alerts = server.call(&token, "GET", ALERTS, &Value::Null).unwrap();
-    assert!(contains(&alerts, &json!({"items": [{"state": "resolved"}]})), "{alerts}");
+    assert!(
+        contains(&alerts, &json!({"items": [{"state": "resolved"}]})),
+        "{alerts}"
+    );
 }
 
 #[tokio::test]
 async fn a_stack_s_worker_is_known_by_its_ticks_until_they_stop() {
     let app = App::new().await;
     app.tick().await;
-    assert!(!stream_state::has_deployed_worker(&app.system()).await.unwrap());
+    assert!(
+        !stream_state::has_deployed_worker(&app.system())
+            .await
+            .unwrap()
+    );
     for _ in 0..30 {
         crate::events::invoke(&app, "worker", "{}").await;
         app.advance(60);
-        assert!(stream_state::has_deployed_worker(&app.system()).await.unwrap());
+        assert!(
+            stream_state::has_deployed_worker(&app.system())
+                .await
+                .unwrap()
+        );
     }
     app.advance(12 * 60);
-    assert!(!stream_state::has_deployed_worker(&app.system()).await.unwrap());
+    assert!(
+        !stream_state::has_deployed_worker(&app.system())
+            .await
+            .unwrap()
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn it_leaves_the_stream_to_a_stack_s_worker() {
     let app = App::with_domain().await;
-    let system = System::new(Store::new(app.wire.client("test"), &app.wire.prefix, Clock::system()));
+    let system = System::new(Store::new(
+        app.wire.client("test"),
+        &app.wire.prefix,
+        Clock::system(),
+    ));
     stream_state::send_heartbeat(&system).await.unwrap();
     // Following the stream would register this row's thing.
     app.put_row(NOW, json!({"temp": 4})).await;
     let server = serve_aws(&app).await;
     let token = app.token.clone().unwrap();
     // A silence of two seconds fires several polls of the stream later.
-    server.call(&token, "POST", "/v1/domains/acme/things", &json!({"thing": "other"})).unwrap();
-    server.call(&token, "PUT", "/v1/domains/acme/rules/r", &json!({"silent_for": "2s"})).unwrap();
-    eventually(|| server.call(&token, "GET", ALERTS, &Value::Null).unwrap()["items"] != json!([])).await;
+    server
+        .call(
+            &token,
+            "POST",
+            "/v1/domains/acme/things",
+            &json!({"thing": "other"}),
+        )
+        .unwrap();
+    server
+        .call(
+            &token,
+            "PUT",
+            "/v1/domains/acme/rules/r",
+            &json!({"silent_for": "2s"}),
+        )
+        .unwrap();
+    eventually(|| server.call(&token, "GET", ALERTS, &Value::Null).unwrap()["items"] != json!([]))
+        .await;
     assert_eq!(app.items("things").await.len(), 1);
 }

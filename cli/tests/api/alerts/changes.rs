@@ -12,7 +12,12 @@ fn rules() -> [Value; 2] {
 
 async fn alarmed(rule: Value) -> Site {
     let site = Site::new(rule).await;
-    site.post("/v1/domains/acme/things", json!({"thing": "t1", "labels": {"kind": "freezer"}})).await.is(201);
+    site.post(
+        "/v1/domains/acme/things",
+        json!({"thing": "t1", "labels": {"kind": "freezer"}}),
+    )
+    .await
+    .is(201);
     site.report(9, 90).await;
     site.has_heard(&["fired t1"]);
     site
@@ -23,17 +28,39 @@ async fn each_change_ends_the_alert_and_says_why() {
     let rule = "/v1/domains/acme/rules/r";
     for (method, path, body, reason) in [
         ("DELETE", rule, json!(null), "rule_deleted"),
-        ("PUT", rule, json!({"field": "temp", "above": 20, "channels": ["ops"]}), "rule_changed"),
-        ("PUT", rule, json!({"silent_for": "1m", "things": ["t2"]}), "not_covered"),
-        ("PATCH", THING, json!({"labels": {"kind": "oven"}}), "not_covered"),
+        (
+            "PUT",
+            rule,
+            json!({"field": "temp", "above": 20, "channels": ["ops"]}),
+            "rule_changed",
+        ),
+        (
+            "PUT",
+            rule,
+            json!({"silent_for": "1m", "things": ["t2"]}),
+            "not_covered",
+        ),
+        (
+            "PATCH",
+            THING,
+            json!({"labels": {"kind": "oven"}}),
+            "not_covered",
+        ),
         ("PATCH", THING, json!({"disabled": true}), "thing_disabled"),
-        ("PATCH", "/v1/domains/acme", json!({"suspended": true}), "domain_suspended"),
+        (
+            "PATCH",
+            "/v1/domains/acme",
+            json!({"suspended": true}),
+            "domain_suspended",
+        ),
     ] {
         for rule in rules() {
             let site = alarmed(rule).await;
             assert!(site.send(method, path, body.to_string()).await.status < 300);
             site.pass(0).await;
-            site.get(ALERTS).await.has(json!({"items": [{"state": "resolved", "reason": reason}]}));
+            site.get(ALERTS)
+                .await
+                .has(json!({"items": [{"state": "resolved", "reason": reason}]}));
             site.pass(240).await;
             site.has_heard(&["fired t1", "resolved t1"]);
         }
@@ -43,11 +70,15 @@ async fn each_change_ends_the_alert_and_says_why() {
 #[tokio::test]
 async fn a_change_that_leaves_the_condition_leaves_the_alert() {
     let site = alarmed(rules()[0].clone()).await;
-    site.rule(json!({"field": "temp", "above": 8, "repeat_every": "5m"})).await.is(200);
+    site.rule(json!({"field": "temp", "above": 8, "repeat_every": "5m"}))
+        .await
+        .is(200);
     site.pass(240).await;
     site.has_heard(&["fired t1", "fired t1"]);
     assert_eq!(site.all(ALERTS).await.len(), 1);
-    site.rule(json!({"field": "temp", "above": 5})).await.is(200);
+    site.rule(json!({"field": "temp", "above": 5}))
+        .await
+        .is(200);
     site.pass(0).await;
     site.get(ALERTS)
         .await
@@ -60,7 +91,9 @@ async fn a_rule_follows_its_labels() {
         let site = Site::new(rule).await;
         site.report(9, 600).await;
         site.has_heard(&[]);
-        site.patch(THING, json!({"labels": {"kind": "freezer"}})).await.is(200);
+        site.patch(THING, json!({"labels": {"kind": "freezer"}}))
+            .await
+            .is(200);
         site.pass(0).await;
         site.has_heard(&["fired t1"]);
     }
@@ -81,12 +114,18 @@ async fn a_thing_that_could_not_report_gets_its_time_again() {
 }
 
 async fn record_kinds(app: &App) -> Vec<String> {
-    let kinds = app
-        .items("records")
-        .await
+    let kinds = app.items("records").await.into_iter().map(|item| {
+        item["record"]
+            .as_s()
+            .unwrap()
+            .split('#')
+            .next()
+            .unwrap()
+            .to_owned()
+    });
+    std::collections::BTreeSet::from_iter(kinds)
         .into_iter()
-        .map(|item| item["record"].as_s().unwrap().split('#').next().unwrap().to_owned());
-    std::collections::BTreeSet::from_iter(kinds).into_iter().collect()
+        .collect()
 }
 
 #[tokio::test]
@@ -94,7 +133,9 @@ async fn a_deleted_thing_takes_its_alerts_with_it() {
     let site = alarmed(rules()[0].clone()).await;
     site.report(1, 60).await;
     site.report(9, 60).await;
-    site.patch(&format!("{THING}/state"), json!({"desired": {"on": true}})).await.is(200);
+    site.patch(&format!("{THING}/state"), json!({"desired": {"on": true}}))
+        .await
+        .is(200);
     site.delete(THING).await.is(202);
     assert!(site.all(ALERTS).await.is_empty() && site.all("/v1/alerts").await.is_empty());
     site.settle().await;
@@ -108,8 +149,12 @@ async fn a_deleted_domain_leaves_no_record_and_no_job() {
     site.delete("/v1/domains/acme").await.is(202);
     site.settle().await;
     assert!(record_kinds(&site).await.is_empty());
-    site.post("/v1/domains", json!({"domain": "acme"})).await.is(201);
-    assert!(site.all(ALERTS).await.is_empty() && site.all("/v1/domains/acme/rules").await.is_empty());
+    site.post("/v1/domains", json!({"domain": "acme"}))
+        .await
+        .is(201);
+    assert!(
+        site.all(ALERTS).await.is_empty() && site.all("/v1/domains/acme/rules").await.is_empty()
+    );
 }
 
 #[tokio::test]
@@ -117,10 +162,14 @@ async fn a_reading_that_is_sent_again_after_a_pause_raises_nothing_again() {
     let site = alarmed(rules()[0].clone()).await;
     site.report(1, 60).await;
     for disabled in [true, false] {
-        site.patch(THING, json!({"disabled": disabled})).await.is(200);
+        site.patch(THING, json!({"disabled": disabled}))
+            .await
+            .is(200);
         site.pass(90).await;
     }
-    site.post(METRICS, json!({"timestamp": NOW, "temp": 9.5})).await.is(200);
+    site.post(METRICS, json!({"timestamp": NOW, "temp": 9.5}))
+        .await
+        .is(200);
     site.pass(60).await;
     site.has_heard(&["fired t1", "resolved t1"]);
 }

@@ -35,7 +35,11 @@ impl Site {
             records.push(json);
         }
         crate::events::invoke(self, "worker", &json!({"Records": records}).to_string()).await;
-        self.wire.stream.consume(batch.last().unwrap().position).await.unwrap();
+        self.wire
+            .stream
+            .consume(batch.last().unwrap().position)
+            .await
+            .unwrap();
         self.pass(seconds).await;
     }
 }
@@ -62,7 +66,8 @@ async fn a_wrong_value_fires_when_it_arrives_whatever_the_clock() {
 #[tokio::test]
 async fn a_hold_takes_its_full_time_whatever_the_clock() {
     for skew in [-7 * HOUR, -20 * 60, 50 * 60] {
-        let site = Site::new(json!({"field": "temp", "above": 8, "for": "10m", "clear_for": "2m"})).await;
+        let site =
+            Site::new(json!({"field": "temp", "above": 8, "for": "10m", "clear_for": "2m"})).await;
         for (temp, seconds) in [(9, 300), (4, 60), (9, 300), (9, 299)] {
             site.report_skewed(skew, temp, seconds).await;
         }
@@ -94,7 +99,9 @@ async fn a_batch_from_a_fast_clock_keeps_its_durations() {
     let site = Site::new(json!({"field": "temp", "above": 8, "for": "5m"})).await;
     site.advance(1_200);
     let temp = |minute| json!({"temp": if (2..9).contains(&minute) { 9 } else { 4 }});
-    site.post(METRICS, readings("2025-11-20T13:00:00Z", 60, 11, temp)).await.is(200);
+    site.post(METRICS, readings("2025-11-20T13:00:00Z", 60, 11, temp))
+        .await
+        .is(200);
     site.pass(0).await;
     let alert = json!({"since": "2025-11-20T12:12:00Z", "resolved_at": "2025-11-20T12:19:00Z"});
     site.get(ALERTS).await.has(json!({"items": [alert]}));
@@ -103,10 +110,14 @@ async fn a_batch_from_a_fast_clock_keeps_its_durations() {
 #[tokio::test]
 async fn a_forecast_waits_for_its_time() {
     let site = Site::new(freezer()).await;
-    site.patch("/v1/domains/acme", json!({"max_future": "7d"})).await.is(200);
+    site.patch("/v1/domains/acme", json!({"max_future": "7d"}))
+        .await
+        .is(200);
     site.advance(5);
     let temp = |hour| json!({"temp": if hour == 0 { 9 } else { 4 }});
-    site.post(METRICS, readings("2025-11-20T12:10:00Z", HOUR, 48, temp)).await.is(200);
+    site.post(METRICS, readings("2025-11-20T12:10:00Z", HOUR, 48, temp))
+        .await
+        .is(200);
     site.pass(594).await;
     site.has_heard(&[]);
     site.pass(1).await;
@@ -115,7 +126,12 @@ async fn a_forecast_waits_for_its_time() {
 
 #[tokio::test]
 async fn silence_counts_from_the_last_arrival_whatever_the_clock() {
-    for (skew, field) in [(-HOUR, None), (-HOUR, Some("temp")), (50 * 60, None), (50 * 60, Some("temp"))] {
+    for (skew, field) in [
+        (-HOUR, None),
+        (-HOUR, Some("temp")),
+        (50 * 60, None),
+        (50 * 60, Some("temp")),
+    ] {
         let site = Site::new(json!({"silent_for": "1m", "field": field})).await;
         for _ in 0..20 {
             site.report_skewed(skew, 4, 10).await;
@@ -133,7 +149,9 @@ async fn silence_counts_from_the_last_arrival_whatever_the_clock() {
 async fn a_new_rule_of_silence_spares_a_slow_clock_and_a_repeated_reading_is_no_sign_of_life() {
     let site = Site::new(freezer()).await;
     let reading = json!({"timestamp": site.now().as_second() - HOUR, "temp": 4});
-    site.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
+    site.post("/v1/domains/acme/things", json!({"thing": "t1"}))
+        .await
+        .is(201);
     site.pass(600).await;
     site.post(METRICS, &reading).await.is(200);
     site.pass(10).await;
@@ -203,7 +221,12 @@ async fn a_hold_runs_from_the_arrival_of_another_tool_s_row() {
 async fn a_wrong_clock_costs_no_further_write() {
     for skew in [-7 * HOUR, 50 * 60] {
         let site = Site::new(freezer()).await;
-        site.put("/v1/domains/acme/rules/quiet", json!({"silent_for": "15m", "channels": ["ops"]})).await.is(201);
+        site.put(
+            "/v1/domains/acme/rules/quiet",
+            json!({"silent_for": "15m", "channels": ["ops"]}),
+        )
+        .await
+        .is(201);
         site.report_skewed(skew, 4, 300).await;
         let mut written = 0.0;
         for _ in 0..20 {
@@ -211,6 +234,9 @@ async fn a_wrong_clock_costs_no_further_write() {
         }
         site.has_heard(&[]);
         println!("{skew} s: {:.3} write units a reading", written / 20.0);
-        assert!(written <= 1.1 * 20.0, "{written} write units with a skew of {skew} s");
+        assert!(
+            written <= 1.1 * 20.0,
+            "{written} write units with a skew of {skew} s"
+        );
     }
 }

@@ -14,18 +14,29 @@ fn fleet_size() -> usize {
 #[tokio::test]
 async fn two_rules_over_a_fleet_add_next_to_nothing_to_a_reading() {
     let site = Site::new(json!({"field": "temp", "above": 8, "for": "10m"})).await;
-    site.put("/v1/domains/acme/rules/quiet", json!({"silent_for": "15m", "channels": ["ops"]})).await.is(201);
+    site.put(
+        "/v1/domains/acme/rules/quiet",
+        json!({"silent_for": "15m", "channels": ["ops"]}),
+    )
+    .await
+    .is(201);
     let mut units = 0.0;
     for minute in 0..35 {
         let body = Value::from_iter(
-            (0..fleet_size() / 5).map(|thing| json!({"thing": format!("t{}-{thing}", minute % 5), "temp": 4})),
+            (0..fleet_size() / 5)
+                .map(|thing| json!({"thing": format!("t{}-{thing}", minute % 5), "temp": 4})),
         );
-        let written = site.post("/v1/domains/acme/metrics", body).await.cost()[1] + site.drain().await;
+        let written =
+            site.post("/v1/domains/acme/metrics", body).await.cost()[1] + site.drain().await;
         site.advance(60);
         let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
         thingstead_worker::tick(&system).await.unwrap();
         // The first two rounds create the things and their checkpoints.
-        units += if minute < 10 { 0.0 } else { written + system.store().usage().write };
+        units += if minute < 10 {
+            0.0
+        } else {
+            written + system.store().usage().write
+        };
     }
     site.has_heard(&[]);
     let each = units / (5 * fleet_size()) as f64;
@@ -39,15 +50,20 @@ async fn two_rules_over_a_fleet_add_next_to_nothing_to_a_reading() {
 async fn all_in_cost_of_a_day_under_two_rules() {
     let things = fleet_size();
     let site = Site::new(json!({"field": "temp", "above": 8, "for": "10m"})).await;
-    site.put("/v1/domains/acme/rules/quiet", json!({"silent_for": "15m", "channels": ["ops"]})).await.is(201);
+    site.put(
+        "/v1/domains/acme/rules/quiet",
+        json!({"silent_for": "15m", "channels": ["ops"]}),
+    )
+    .await
+    .is(201);
     let mut read = 0.0;
     let mut written = 0.0;
     site.advance(10 * 3_600);
     for minute in 0..26 * 60 {
-        let reading =
-            |thing| json!({"thing": format!("t{thing}"), "temp": (minute + thing) % 70 / 10, "rh": 40 + thing % 9});
+        let reading = |thing| json!({"thing": format!("t{thing}"), "temp": (minute + thing) % 70 / 10, "rh": 40 + thing % 9});
         let body = Value::from_iter((minute % 5..things).step_by(5).map(reading));
-        let [request_read, request_written, _] = site.post("/v1/domains/acme/metrics", body).await.cost();
+        let [request_read, request_written, _] =
+            site.post("/v1/domains/acme/metrics", body).await.cost();
         let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
         while next_batch(&system, &site.wire.stream, false).await.unwrap() != Batch::Last {}
         thingstead_worker::tick(&system).await.unwrap();
@@ -61,7 +77,11 @@ async fn all_in_cost_of_a_day_under_two_rules() {
     }
     site.has_heard(&[]);
     let count = (things * 288) as f64;
-    println!("{things} things: {:.3} write units and {:.2} read units a reading", written / count, read / count);
+    println!(
+        "{things} things: {:.3} write units and {:.2} read units a reading",
+        written / count,
+        read / count
+    );
     assert!(written <= 1.25 * count);
 }
 
@@ -69,7 +89,14 @@ async fn all_in_cost_of_a_day_under_two_rules() {
 async fn a_reading_that_changes_nothing_costs_its_rules_reads_and_no_write() {
     let site = Site::new(json!({"field": "temp", "above": 8, "for": "10m"})).await;
     site.report(1, 300).await;
-    for (value, may_write) in [(1, true), (1, false), (9, true), (9, false), (1, false), (9, false)] {
+    for (value, may_write) in [
+        (1, true),
+        (1, false),
+        (9, true),
+        (9, false),
+        (1, false),
+        (9, false),
+    ] {
         site.advance(10);
         site.post(METRICS, json!({"temp": value})).await.is(200);
         let written = site.drain().await;
@@ -82,18 +109,37 @@ async fn cost_of_crossings(count: i64) -> CapacityUsage {
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
     site.report(1, 1_200).await;
     let start = (site.now() - jiff::SignedDuration::from_secs(count)).to_string();
-    site.post(METRICS, readings(&start, 1, count, |n| json!({"temp": if n % 2 == 0 { 9 } else { 1 }}))).await.is(200);
+    site.post(
+        METRICS,
+        readings(
+            &start,
+            1,
+            count,
+            |n| json!({"temp": if n % 2 == 0 { 9 } else { 1 }}),
+        ),
+    )
+    .await
+    .is(200);
     let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
     while next_batch(&system, &site.wire.stream, false).await.unwrap() != Batch::Last {}
     let evaluated = system.store().usage();
     for _ in 0..count {
-        assert_eq!(thingstead_worker::tick_with(&system, &courier()).await.unwrap().failed, 0);
+        assert_eq!(
+            thingstead_worker::tick_with(&system, &courier())
+                .await
+                .unwrap()
+                .failed,
+            0
+        );
         if site.receiver.news().len() >= count as usize {
             break;
         }
     }
     site.has_heard(&["fired t1", "resolved t1"].repeat(count as usize / 2));
-    println!("{count} crossings: {evaluated:?}, and with their notifications {:?}", system.store().usage());
+    println!(
+        "{count} crossings: {evaluated:?}, and with their notifications {:?}",
+        system.store().usage()
+    );
     system.store().usage()
 }
 
@@ -101,5 +147,9 @@ async fn cost_of_crossings(count: i64) -> CapacityUsage {
 async fn a_batch_that_keeps_crossing_a_limit_costs_in_proportion_to_its_readings() {
     let small = cost_of_crossings(100).await;
     let large = cost_of_crossings(400).await;
-    assert!(large.calls <= 42 * small.calls / 10 && large.read <= 4.2 * small.read && large.write <= 4.2 * small.write);
+    assert!(
+        large.calls <= 42 * small.calls / 10
+            && large.read <= 4.2 * small.read
+            && large.write <= 4.2 * small.write
+    );
 }

@@ -18,8 +18,7 @@ use crate::support::*;
 #[test]
 fn addresses_are_public_private_or_barred_for_good() {
     let public = "8.8.8.8 172.32.0.1 100.128.0.1 2606:4700::1111 ::ffff:8.8.8.8 64:ff9b::808:808";
-    let private =
-        "10.0.0.1 172.31.255.255 192.168.1.1 127.0.0.1 127.9.9.9 100.64.0.1 ::1 fd12::1 ::ffff:10.0.0.1 2002:7f00:1::";
+    let private = "10.0.0.1 172.31.255.255 192.168.1.1 127.0.0.1 127.9.9.9 100.64.0.1 ::1 fd12::1 ::ffff:10.0.0.1 2002:7f00:1::";
     let never = "169.254.169.254 169.254.170.2 100.100.100.200 168.63.129.16 192.0.0.192 0.0.0.0 224.0.0.1 255.255.255.255 \
                  :: fe80::1 ff02::1 fd00:ec2::254 ::ffff:169.254.169.254 64:ff9b::a9fe:a9fe 2002:a9fe:a9fe:: ::a9fe:a9fe 2001::1";
     for (addresses, verdicts) in [
@@ -52,7 +51,10 @@ fn a_url_is_judged_by_the_address_that_it_spells() {
     ] {
         let url = format!("http://{host}/hook");
         assert!(
-            AddressPolicy::PublicOnly.check_url(&url).unwrap_err().contains("private")
+            AddressPolicy::PublicOnly
+                .check_url(&url)
+                .unwrap_err()
+                .contains("private")
                 && AddressPolicy::AllowPrivate.check_url(&url).is_ok(),
             "{host}"
         );
@@ -104,9 +106,22 @@ fn a_name_is_judged_by_all_that_it_resolves_to_and_just_that_is_dialled() {
         let addresses = Vec::from_iter(resolved.split(' ').map(|text| text.parse().unwrap()));
         let dialled = Dialled::default();
         let config = Config::builder().proxy(None).build();
-        let agent = Agent::with_parts(config, dialled.clone(), GuardedResolver(Stub(addresses.clone()), reach));
-        assert_eq!(matches!(agent.post("http://hook.invalid/").send(""), Err(Error::Other(_))), !is_dialled);
-        assert_eq!(*dialled.0.lock().unwrap(), if is_dialled { addresses } else { Vec::new() });
+        let agent = Agent::with_parts(
+            config,
+            dialled.clone(),
+            GuardedResolver(Stub(addresses.clone()), reach),
+        );
+        assert_eq!(
+            matches!(
+                agent.post("http://hook.invalid/").send(""),
+                Err(Error::Other(_))
+            ),
+            !is_dialled
+        );
+        assert_eq!(
+            *dialled.0.lock().unwrap(),
+            if is_dialled { addresses } else { Vec::new() }
+        );
     }
 }
 
@@ -116,8 +131,14 @@ async fn without_the_flag_a_channel_is_neither_set_nor_tested_nor_delivered_to_o
     let mut strict = site.root.clone();
     strict.router = thingstead::app::router(|name| site.store(name), &Default::default());
     let channel = json!({"kind": "ntfy", "url": site.receiver.url});
-    strict.put("/v1/domains/acme/channels/new", channel).await.refuses(422, "--allow-private-webhooks");
-    strict.post("/v1/domains/acme/channels/ops/test", "").await.refuses(422, "private or loopback");
+    strict
+        .put("/v1/domains/acme/channels/new", channel)
+        .await
+        .refuses(422, "--allow-private-webhooks");
+    strict
+        .post("/v1/domains/acme/channels/ops/test", "")
+        .await
+        .refuses(422, "private or loopback");
     site.post(METRICS, json!({"temp": 9})).await.is(200);
     site.drain().await;
     let system = shared::access::System::new(site.worker.with_budget(store::TimeBudget::WORKER));

@@ -28,9 +28,17 @@ impl SmtpServer {
     fn start(bob_code: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();
-        let server = Self { port, bob_code: Arc::new(Mutex::new(bob_code)), log: Arc::default() };
+        let server = Self {
+            port,
+            bob_code: Arc::new(Mutex::new(bob_code)),
+            log: Arc::default(),
+        };
         let own = server.clone();
-        std::thread::spawn(move || listener.incoming().for_each(|socket| drop(own.converse(&socket.unwrap()))));
+        std::thread::spawn(move || {
+            listener
+                .incoming()
+                .for_each(|socket| drop(own.converse(&socket.unwrap())))
+        });
         server
     }
 
@@ -48,7 +56,11 @@ impl SmtpServer {
                 }
                 "RCPT" => {
                     recipient = line.split(['<', '@']).nth(1).unwrap().to_owned();
-                    let code = if recipient == "bob" { *self.bob_code.lock().unwrap() } else { 250 };
+                    let code = if recipient == "bob" {
+                        *self.bob_code.lock().unwrap()
+                    } else {
+                        250
+                    };
                     if code != 250 {
                         note("refused".into());
                     }
@@ -57,8 +69,14 @@ impl SmtpServer {
                 "DATA" => {
                     socket.write_all(b"354 go on\r\n")?;
                     let mail = Vec::from_iter(lines.by_ref().take_while(|line| line != "."));
-                    let subject = mail.iter().find_map(|line| line.strip_prefix("Subject: ")).unwrap();
-                    note(format!("{recipient} {}", subject.split(':').next().unwrap()));
+                    let subject = mail
+                        .iter()
+                        .find_map(|line| line.strip_prefix("Subject: "))
+                        .unwrap();
+                    note(format!(
+                        "{recipient} {}",
+                        subject.split(':').next().unwrap()
+                    ));
                     "250 taken".to_owned()
                 }
                 "QUIT" => return socket.write_all(b"221 bye\r\n"),
@@ -70,17 +88,36 @@ impl SmtpServer {
     }
 
     fn logged(&self, prefix: &str) -> Vec<String> {
-        self.log.lock().unwrap().iter().filter(|entry| entry.starts_with(prefix)).cloned().collect()
+        self.log
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|entry| entry.starts_with(prefix))
+            .cloned()
+            .collect()
     }
 
     /// As [`Site::pass`], with a worker that mails to this server at `authority`.
     async fn pass(&self, site: &Site, authority: &str, minutes: i64) {
-        let mailer = Mailer::new(&format!("smtp://{authority}:{}", self.port), "alerts@example.com").unwrap();
-        let courier = Notifier { mailer: Some(mailer), ..courier() };
+        let mailer = Mailer::new(
+            &format!("smtp://{authority}:{}", self.port),
+            "alerts@example.com",
+        )
+        .unwrap();
+        let courier = Notifier {
+            mailer: Some(mailer),
+            ..courier()
+        };
         site.drain().await;
         for _ in 0..minutes {
             let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
-            assert_eq!(thingstead_worker::tick_with(&system, &courier).await.unwrap().failed, 0);
+            assert_eq!(
+                thingstead_worker::tick_with(&system, &courier)
+                    .await
+                    .unwrap()
+                    .failed,
+                0
+            );
             site.advance(60);
         }
     }
@@ -90,9 +127,16 @@ async fn mailing_to(usernames: &[&str]) -> Site {
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
     for username in usernames {
         site.member("acme", username, "viewer").await;
-        site.patch(&format!("/v1/users/{username}"), json!({"email": format!("{username}@example.com")})).await.is(200);
+        site.patch(
+            &format!("/v1/users/{username}"),
+            json!({"email": format!("{username}@example.com")}),
+        )
+        .await
+        .is(200);
     }
-    site.put(OPS, json!({"kind": "email", "to": usernames})).await.is(200);
+    site.put(OPS, json!({"kind": "email", "to": usernames}))
+        .await
+        .is(200);
     site
 }
 
@@ -103,7 +147,10 @@ async fn flap(site: &Site, server: &SmtpServer) {
         site.post(METRICS, json!({"temp": temp})).await.is(200);
         server.pass(site, "127.0.0.1", 1).await;
     }
-    assert_eq!(server.logged("ada"), FIVE_NOTICES.map(|subject| format!("ada {subject}")));
+    assert_eq!(
+        server.logged("ada"),
+        FIVE_NOTICES.map(|subject| format!("ada {subject}"))
+    );
 }
 
 #[tokio::test]
@@ -113,8 +160,15 @@ async fn a_550_is_final_and_holds_up_no_other_recipient() {
     flap(&site, &server).await;
     server.pass(&site, "127.0.0.1", 10).await;
     assert_eq!(server.logged("refused").len(), 5);
-    site.get(OPS).await.has(json!({"last_error": "mail to `bob`: the SMTP server answered 550"}));
-    assert_eq!(site.all("/v1/domains/acme/audit?action=notification.dropped").await.len(), 5);
+    site.get(OPS)
+        .await
+        .has(json!({"last_error": "mail to `bob`: the SMTP server answered 550"}));
+    assert_eq!(
+        site.all("/v1/domains/acme/audit?action=notification.dropped")
+            .await
+            .len(),
+        5
+    );
 }
 
 #[tokio::test]
@@ -124,7 +178,10 @@ async fn a_recipient_who_is_put_off_gets_every_notice_later_and_in_order() {
     flap(&site, &server).await;
     *server.bob_code.lock().unwrap() = 250;
     server.pass(&site, "127.0.0.1", 10).await;
-    assert_eq!(server.logged("bob"), FIVE_NOTICES.map(|subject| format!("bob {subject}")));
+    assert_eq!(
+        server.logged("bob"),
+        FIVE_NOTICES.map(|subject| format!("bob {subject}"))
+    );
     assert_eq!(server.logged("ada").len(), 5);
     site.get(OPS).await.has(json!({"last_error": null}));
 }
@@ -137,12 +194,28 @@ async fn a_password_leaves_the_machine_only_over_tls() {
         let server = SmtpServer::start(250);
         site.post(METRICS, json!({"temp": 9})).await.is(200);
         server.pass(&site, &format!("user:secret@{host}"), 1).await;
-        assert_eq!([server.logged("AUTH").len(), server.logged("ada").len()], [logins; 2]);
-        assert_eq!(site.get(OPS).await["last_error"].to_string().contains("STARTTLS"), logins == 0);
+        assert_eq!(
+            [server.logged("AUTH").len(), server.logged("ada").len()],
+            [logins; 2]
+        );
+        assert_eq!(
+            site.get(OPS).await["last_error"]
+                .to_string()
+                .contains("STARTTLS"),
+            logins == 0
+        );
     }
     let check = |url: &str| check_credentials(&url.parse().unwrap());
-    assert!(check("http://user:secret@ntfy.example.invalid/topic").unwrap_err().contains("https"));
-    for url in ["https://user:secret@ntfy.example.invalid/", "http://user:secret@[::1]/", "http://example.invalid/"] {
+    assert!(
+        check("http://user:secret@ntfy.example.invalid/topic")
+            .unwrap_err()
+            .contains("https")
+    );
+    for url in [
+        "https://user:secret@ntfy.example.invalid/",
+        "http://user:secret@[::1]/",
+        "http://example.invalid/",
+    ] {
         assert_eq!(check(url), Ok(()));
     }
 }
@@ -151,29 +224,59 @@ async fn a_password_leaves_the_machine_only_over_tls() {
 async fn an_address_that_smtp_cannot_carry_is_refused() {
     let app = App::with_domain().await;
     let viewer = app.member("acme", "ada", "viewer").await;
-    for email in ["a..b@example.com", ".a@example.com", "a@example..com", "a,b@example.com", "<a@example.com>"] {
-        viewer.patch("/v1/users/ada", json!({"email": email})).await.refuses(422, "`email`");
-        app.post("/v1/users", json!({"username": "new", "email": email})).await.refuses(422, "`email`");
+    for email in [
+        "a..b@example.com",
+        ".a@example.com",
+        "a@example..com",
+        "a,b@example.com",
+        "<a@example.com>",
+    ] {
+        viewer
+            .patch("/v1/users/ada", json!({"email": email}))
+            .await
+            .refuses(422, "`email`");
+        app.post("/v1/users", json!({"username": "new", "email": email}))
+            .await
+            .refuses(422, "`email`");
     }
     for email in ["a.b+c@example.com", "o'neil@bücher.example"] {
-        viewer.patch("/v1/users/ada", json!({"email": email})).await.is(200);
+        viewer
+            .patch("/v1/users/ada", json!({"email": email}))
+            .await
+            .is(200);
     }
-    app.put_item("users", json!({"username": "old", "email": "a..b@example.com"})).await;
-    app.patch("/v1/users/old", json!({"name": "Old"})).await.is(200);
+    app.put_item(
+        "users",
+        json!({"username": "old", "email": "a..b@example.com"}),
+    )
+    .await;
+    app.patch("/v1/users/old", json!({"name": "Old"}))
+        .await
+        .is(200);
 }
 
 #[tokio::test]
 async fn a_url_in_secrets_manager_is_read_when_a_mail_is_due_and_again_after_a_failure() {
     let site = mailing_to(&["ada"]).await;
     let server = SmtpServer::start(250);
-    let manager = SecretsManager::start(&format!("smtp://user:word@127.0.0.1:{}", server.port)).await;
+    let manager =
+        SecretsManager::start(&format!("smtp://user:word@127.0.0.1:{}", server.port)).await;
     let mailer = Mailer::with_secret(manager.setting(), "alerts@example.com").unwrap();
-    let courier = Notifier { mailer: Some(mailer), ..courier() };
+    let courier = Notifier {
+        mailer: Some(mailer),
+        ..courier()
+    };
     site.post(METRICS, json!({"temp": 9})).await.is(200);
     site.drain().await;
     for expected in [&[][..], &["AUTH", "ada Firing"]] {
         let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
-        assert_eq!(thingstead_worker::tick_with(&system, &courier).await.unwrap().failed, 0);
+        assert_eq!(
+            thingstead_worker::tick_with(&system, &courier)
+                .await
+                .unwrap()
+                .failed,
+            0
+        );
         assert_eq!(server.logged(""), expected);
         site.advance(60);
     }

@@ -42,7 +42,10 @@ struct StrictServer {
 impl StrictServer {
     fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = Self { address: listener.local_addr().unwrap().to_string(), seen: Arc::default() };
+        let server = Self {
+            address: listener.local_addr().unwrap().to_string(),
+            seen: Arc::default(),
+        };
         let own = server.clone();
         std::thread::spawn(move || {
             for socket in listener.incoming().map(Result::unwrap) {
@@ -77,7 +80,11 @@ impl StrictServer {
         while let Some(line) = lines.next() {
             let last_word = line.rsplit(' ').next().unwrap();
             let reply = match &line[..4] {
-                "EHLO" if last_word.starts_with('[') || last_word == "localhost" || !last_word.is_ascii() => {
+                "EHLO"
+                    if last_word.starts_with('[')
+                        || last_word == "localhost"
+                        || !last_word.is_ascii() =>
+                {
                     return self.refuse("421 4.7.0 Try again later, closing connection. (EHLO)");
                 }
                 "EHLO" => {
@@ -85,7 +92,9 @@ impl StrictServer {
                     "250-hello\r\n250-SMTPUTF8\r\n250-8BITMIME\r\n250 AUTH PLAIN\r\n"
                 }
                 "AUTH" => {
-                    self.seen().logins.push(String::from_utf8(STANDARD.decode(last_word).unwrap()).unwrap());
+                    self.seen()
+                        .logins
+                        .push(String::from_utf8(STANDARD.decode(last_word).unwrap()).unwrap());
                     "235 welcome\r\n"
                 }
                 "DATA" => {
@@ -99,7 +108,11 @@ impl StrictServer {
                     seen.mails.push(mail);
                     let fails = seen.failures_left > 0;
                     seen.failures_left -= usize::from(fails);
-                    if fails { "451 try again\r\n" } else { "250 taken\r\n" }
+                    if fails {
+                        "451 try again\r\n"
+                    } else {
+                        "250 taken\r\n"
+                    }
                 }
                 "QUIT" => break,
                 _ => "250 ok\r\n",
@@ -111,16 +124,23 @@ impl StrictServer {
 
     /// A new process's, which shares nothing with another's but the tables.
     fn courier(&self) -> Notifier {
-        mailing_through(&format!("smtp://{}", self.address), "Alerts <alerts@example.com>")
+        mailing_through(
+            &format!("smtp://{}", self.address),
+            "Alerts <alerts@example.com>",
+        )
     }
 }
 
 fn header<'a>(mail: &'a [String], name: &str) -> Option<&'a str> {
-    mail.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+    mail.iter()
+        .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
 }
 
 fn mailing_through(url: &str, from: &str) -> Notifier {
-    Notifier { mailer: Some(Mailer::new(url, from).unwrap()), ..courier() }
+    Notifier {
+        mailer: Some(Mailer::new(url, from).unwrap()),
+        ..courier()
+    }
 }
 
 /// Each domain has the channels `c0`, `c1` and so on, which mail to all `people`, and a rule that notifies them.
@@ -129,41 +149,76 @@ async fn installation(domains: &[&str], channels: usize, people: usize) -> App {
     let people = Vec::from_iter((0..people).map(|number| format!("u{number}")));
     let channels = Vec::from_iter((0..channels).map(|number| format!("c{number}")));
     for username in &people {
-        app.post("/v1/users", json!({"username": username, "email": format!("{username}@example.com")})).await.is(201);
+        app.post(
+            "/v1/users",
+            json!({"username": username, "email": format!("{username}@example.com")}),
+        )
+        .await
+        .is(201);
     }
     for domain in domains {
         let path = format!("/v1/domains/{domain}");
-        app.post("/v1/domains", json!({"domain": domain})).await.is(201);
-        for username in &people {
-            app.put(&format!("{path}/memberships/{username}"), json!({"role": "viewer"})).await.is(201);
-        }
-        for channel in &channels {
-            app.put(&format!("{path}/channels/{channel}"), json!({"kind": "email", "to": people})).await.is(201);
-        }
-        app.put(&format!("{path}/rules/warm"), json!({"field": "temp", "above": 8, "channels": channels}))
+        app.post("/v1/domains", json!({"domain": domain}))
             .await
             .is(201);
+        for username in &people {
+            app.put(
+                &format!("{path}/memberships/{username}"),
+                json!({"role": "viewer"}),
+            )
+            .await
+            .is(201);
+        }
+        for channel in &channels {
+            app.put(
+                &format!("{path}/channels/{channel}"),
+                json!({"kind": "email", "to": people}),
+            )
+            .await
+            .is(201);
+        }
+        app.put(
+            &format!("{path}/rules/warm"),
+            json!({"field": "temp", "above": 8, "channels": channels}),
+        )
+        .await
+        .is(201);
     }
     app
 }
 
 async fn fire(app: &App, domains: &[&str]) {
     for domain in domains {
-        app.post(&format!("/v1/domains/{domain}/things/t1/metrics"), json!({"temp": 9})).await.is(200);
+        app.post(
+            &format!("/v1/domains/{domain}/things/t1/metrics"),
+            json!({"temp": 9}),
+        )
+        .await
+        .is(200);
     }
     app.drain().await;
 }
 
 async fn tick(app: &App, notifier: Notifier) {
     let system = System::new(app.worker.with_budget(TimeBudget::WORKER));
-    assert_eq!(thingstead_worker::tick_with(&system, &notifier).await.unwrap().failed, 0);
+    assert_eq!(
+        thingstead_worker::tick_with(&system, &notifier)
+            .await
+            .unwrap()
+            .failed,
+        0
+    );
 }
 
 /// Through an alerts function that has this courier.
 async fn test_channel(app: &App, notifier: Notifier) -> Reply {
     let router =
-        web::with_request_middleware(thingstead_alerts::routes(), Some(app.store("alerts"))).layer(Extension(notifier));
-    Client::new(router).with_token(app.token.as_ref().unwrap()).post("/v1/domains/acme/channels/c0/test", "").await
+        web::with_request_middleware(thingstead_alerts::routes(), Some(app.store("alerts")))
+            .layer(Extension(notifier));
+    Client::new(router)
+        .with_token(app.token.as_ref().unwrap())
+        .post("/v1/domains/acme/channels/c0/test", "")
+        .await
 }
 
 #[tokio::test]
@@ -175,8 +230,13 @@ async fn the_greeting_names_the_sender_s_domain_and_the_login_is_decoded() {
         ("/iot.example.org", "alerts@example.com", "iot.example.org"),
     ] {
         let server = StrictServer::start();
-        let url = format!("smtp://ada%40example.com:p%40ss+%2F@{}{path}", server.address);
-        test_channel(&app, mailing_through(&url, from)).await.is(200);
+        let url = format!(
+            "smtp://ada%40example.com:p%40ss+%2F@{}{path}",
+            server.address
+        );
+        test_channel(&app, mailing_through(&url, from))
+            .await
+            .is(200);
         assert_eq!(server.seen().hello_names, BTreeSet::from([name.to_owned()]));
         assert_eq!(server.seen().logins, ["\0ada@example.com\0p@ss+/"]);
     }
@@ -205,7 +265,10 @@ async fn a_mail_that_finds_no_connection_is_postponed_and_is_no_error_of_its_cha
     fire(&app, &["acme"]).await;
     for _ in 0..3 {
         tick(&app, server.courier()).await;
-        assert_eq!(column(&app.all("/v1/domains/acme/channels").await, "last_error"), json!(vec![Value::Null; 10]));
+        assert_eq!(
+            column(&app.all("/v1/domains/acme/channels").await, "last_error"),
+            json!(vec![Value::Null; 10])
+        );
         app.advance(60);
     }
     assert_eq!(server.seen().refusals, [""; 0]);
@@ -218,13 +281,14 @@ async fn the_leases_of_a_killed_process_expire() {
     let server = StrictServer::start();
     let until = app.now() + jiff::SignedDuration::from_secs(30);
     for number in 0..MAX_CONNECTIONS {
-        let lease =
-            json!({"domain": "$mail", "record": format!("connection#{number}"), "holder": "killed", "until": until});
+        let lease = json!({"domain": "$mail", "record": format!("connection#{number}"), "holder": "killed", "until": until});
         app.put_item("records", lease).await;
     }
     fire(&app, &["acme"]).await;
     let short_tick = System::new(app.worker.with_budget(TimeBudget::seconds(1, 50)));
-    thingstead_worker::tick_with(&short_tick, &server.courier()).await.unwrap();
+    thingstead_worker::tick_with(&short_tick, &server.courier())
+        .await
+        .unwrap();
     assert_eq!(server.seen().mails.len(), 0);
     app.advance(30);
     tick(&app, server.courier()).await;
@@ -242,6 +306,13 @@ async fn each_try_has_the_same_id_in_a_header_that_ses_does_not_replace() {
         app.advance(60);
     }
     let mails = server.seen().mails.clone();
-    let ids = Vec::from_iter(mails.iter().map(|mail| header(mail, "X-Thingstead-Id").unwrap()));
-    assert!(ids.len() == 2 && ids[0] == ids[1] && ids[0].ends_with(".u0@example.com"), "{ids:?}");
+    let ids = Vec::from_iter(
+        mails
+            .iter()
+            .map(|mail| header(mail, "X-Thingstead-Id").unwrap()),
+    );
+    assert!(
+        ids.len() == 2 && ids[0] == ids[1] && ids[0].ends_with(".u0@example.com"),
+        "{ids:?}"
+    );
 }

@@ -49,18 +49,37 @@ impl Receiver {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (heard, statuses) = Default::default();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let receiver = Self { url, heard, statuses, slow: Arc::new(Semaphore::new(0)) };
+        let receiver = Self {
+            url,
+            heard,
+            statuses,
+            slow: Arc::new(Semaphore::new(0)),
+        };
         let own = receiver.clone();
-        let router = axum::Router::new().fallback(move |uri: Uri, headers: HeaderMap, text: String| async move {
-            if uri.path() == "/slow" {
-                drop(own.slow.acquire().await);
-            }
-            let json = serde_json::from_str(&text).unwrap_or_default();
-            own.heard.lock().unwrap().push(Heard { path: uri.path().into(), headers, text, json });
-            let status = StatusCode::from_u16(own.statuses.lock().unwrap().pop_front().unwrap_or(200)).unwrap();
-            let wait = (status == 429).then_some([("retry-after", "600")]);
-            (status, wait, [("location", format!("{}/moved", own.url))], "what the receiver said")
-        });
+        let router = axum::Router::new().fallback(
+            move |uri: Uri, headers: HeaderMap, text: String| async move {
+                if uri.path() == "/slow" {
+                    drop(own.slow.acquire().await);
+                }
+                let json = serde_json::from_str(&text).unwrap_or_default();
+                own.heard.lock().unwrap().push(Heard {
+                    path: uri.path().into(),
+                    headers,
+                    text,
+                    json,
+                });
+                let status =
+                    StatusCode::from_u16(own.statuses.lock().unwrap().pop_front().unwrap_or(200))
+                        .unwrap();
+                let wait = (status == 429).then_some([("retry-after", "600")]);
+                (
+                    status,
+                    wait,
+                    [("location", format!("{}/moved", own.url))],
+                    "what the receiver said",
+                )
+            },
+        );
         tokio::spawn(async { axum::serve(listener, router).await });
         receiver
     }
@@ -72,9 +91,16 @@ impl Receiver {
     /// Such as `fired t1`.
     pub fn news(&self) -> Vec<String> {
         let line = |json: Value| {
-            format!("{} {}", &json["type"].as_str().unwrap()[6..], json["data"]["thing"].as_str().unwrap())
+            format!(
+                "{} {}",
+                &json["type"].as_str().unwrap()[6..],
+                json["data"]["thing"].as_str().unwrap()
+            )
         };
-        self.heard().into_iter().map(|heard| line(heard.json)).collect()
+        self.heard()
+            .into_iter()
+            .map(|heard| line(heard.json))
+            .collect()
     }
 }
 
@@ -94,15 +120,26 @@ impl std::ops::Deref for Site {
 
 impl Site {
     async fn new(rule: Value) -> Self {
-        let site = Self { app: App::with_domain().await, receiver: Receiver::start().await };
-        site.put("/v1/domains/acme/channels/ops", json!({"kind": "webhook", "url": site.receiver.url})).await.is(201);
+        let site = Self {
+            app: App::with_domain().await,
+            receiver: Receiver::start().await,
+        };
+        site.put(
+            "/v1/domains/acme/channels/ops",
+            json!({"kind": "webhook", "url": site.receiver.url}),
+        )
+        .await
+        .is(201);
         site.rule(rule).await.is(201);
         site.pass(0).await;
         site
     }
 
     async fn rule(&self, mut rule: Value) -> Reply {
-        rule.as_object_mut().unwrap().entry("channels").or_insert(json!(["ops"]));
+        rule.as_object_mut()
+            .unwrap()
+            .entry("channels")
+            .or_insert(json!(["ops"]));
         self.put("/v1/domains/acme/rules/r", rule).await
     }
 
@@ -123,12 +160,18 @@ impl Site {
     async fn settle(&self) {
         self.pass(300).await;
         let jobs = self.items("jobs").await;
-        assert!(jobs.iter().all(|job| job["job"].as_s().unwrap().starts_with("pack#")), "{jobs:?}");
+        assert!(
+            jobs.iter()
+                .all(|job| job["job"].as_s().unwrap().starts_with("pack#")),
+            "{jobs:?}"
+        );
     }
 
     /// A reading of `t1`, and then some time.
     async fn report(&self, temp: impl Into<Value>, seconds: i64) {
-        self.post(METRICS, json!({"temp": temp.into()})).await.is(200);
+        self.post(METRICS, json!({"temp": temp.into()}))
+            .await
+            .is(200);
         self.pass(seconds).await;
     }
 

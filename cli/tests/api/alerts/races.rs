@@ -20,39 +20,80 @@ const VALUES: [i64; 14] = [1, 9, 9, 9, 7, 5, 5, 9, 1, 9, 9, 9, 5, 5];
 
 async fn prepare(has_hold: bool) -> (Site, Vec<String>) {
     let hold = has_hold.then_some("90s");
-    let site = Site::new(json!({"field": "temp", "above": 8, "clear_at": 6, "for": hold, "clear_for": hold})).await;
-    site.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
+    let site = Site::new(
+        json!({"field": "temp", "above": 8, "clear_at": 6, "for": hold, "clear_for": hold}),
+    )
+    .await;
+    site.post("/v1/domains/acme/things", json!({"thing": "t1"}))
+        .await
+        .is(201);
     site.pass(120).await;
     site.advance(13 * 60);
-    let values = readings("2025-11-20T12:02:00Z", 60, 14, |index| json!({"temp": VALUES[index as usize]}));
+    let values = readings(
+        "2025-11-20T12:02:00Z",
+        60,
+        14,
+        |index| json!({"temp": VALUES[index as usize]}),
+    );
     site.post(METRICS, values).await.is(200);
     let records = site.wire.stream.read(100).await.unwrap();
-    site.wire.stream.consume(records[13].position).await.unwrap();
-    (site, records.into_iter().map(|record| record.json).collect())
+    site.wire
+        .stream
+        .consume(records[13].position)
+        .await
+        .unwrap();
+    (
+        site,
+        records.into_iter().map(|record| record.json).collect(),
+    )
 }
 
 /// As a worker of its own.
 async fn handle(site: &Site, records: &[String]) {
-    let records = Vec::from_iter(records.iter().map(|record| serde_json::from_str(record).unwrap()));
+    let records = Vec::from_iter(
+        records
+            .iter()
+            .map(|record| serde_json::from_str(record).unwrap()),
+    );
     let system = System::new(site.store("worker").with_budget(TimeBudget::WORKER));
-    assert_eq!(thingstead_worker::stream::handle(&system, &records).await, None);
+    assert_eq!(
+        thingstead_worker::stream::handle(&system, &records).await,
+        None
+    );
 }
 
 async fn check(site: &Site, has_hold: bool, what: &str) {
     site.settle().await;
     let alerts = site.all(ALERTS).await;
-    let clock = |at: &Value| at.as_str().unwrap_or_default().get(14..19).unwrap_or_default().to_owned();
-    let spans = Vec::from_iter(
-        alerts.iter().rev().map(|alert| format!("{}-{}", clock(&alert["fired_at"]), clock(&alert["resolved_at"]))),
-    );
-    let expected =
-        if has_hold { &["04:30-08:30", "12:30-15:30"][..] } else { &["03:00-07:00", "09:00-10:00", "11:00-14:00"] };
+    let clock = |at: &Value| {
+        at.as_str()
+            .unwrap_or_default()
+            .get(14..19)
+            .unwrap_or_default()
+            .to_owned()
+    };
+    let spans = Vec::from_iter(alerts.iter().rev().map(|alert| {
+        format!(
+            "{}-{}",
+            clock(&alert["fired_at"]),
+            clock(&alert["resolved_at"])
+        )
+    }));
+    let expected = if has_hold {
+        &["04:30-08:30", "12:30-15:30"][..]
+    } else {
+        &["03:00-07:00", "09:00-10:00", "11:00-14:00"]
+    };
     assert_eq!(spans, expected, "{what}");
     let heard = site.receiver.heard();
-    let ids = BTreeSet::from_iter(heard.iter().map(|heard| heard.headers["webhook-id"].to_str().unwrap().to_owned()));
-    let owed = alerts
-        .iter()
-        .flat_map(|alert| ["fired0", "resolved0"].map(|kind| format!("msg_{}_{kind}", alert["id"].as_str().unwrap())));
+    let ids = BTreeSet::from_iter(
+        heard
+            .iter()
+            .map(|heard| heard.headers["webhook-id"].to_str().unwrap().to_owned()),
+    );
+    let owed = alerts.iter().flat_map(|alert| {
+        ["fired0", "resolved0"].map(|kind| format!("msg_{}_{kind}", alert["id"].as_str().unwrap()))
+    });
     assert_eq!(ids, owed.collect(), "{what}");
 }
 
@@ -62,7 +103,9 @@ async fn records_repeated_out_of_order_and_split_over_two_workers() {
         let has_hold = seed % 2 == 0;
         let mut random = fastrand::Rng::with_seed(seed);
         let (site, mut records) = prepare(has_hold).await;
-        records.extend(Vec::from_iter((0..8).map(|_| records[random.usize(..14)].clone())));
+        records.extend(Vec::from_iter(
+            (0..8).map(|_| records[random.usize(..14)].clone()),
+        ));
         random.shuffle(&mut records);
         let (first, second) = records.split_at(11);
         let worker = async |records: &[String], size| {
@@ -70,7 +113,11 @@ async fn records_repeated_out_of_order_and_split_over_two_workers() {
                 handle(&site, batch).await;
             }
         };
-        tokio::join!(worker(first, random.usize(1..5)), worker(second, random.usize(1..5)), site.tick());
+        tokio::join!(
+            worker(first, random.usize(1..5)),
+            worker(second, random.usize(1..5)),
+            site.tick()
+        );
         check(&site, has_hold, &format!("seed {seed}")).await;
     }
 }
@@ -85,7 +132,11 @@ async fn the_worker_killed_at_each_step() {
         let signal = died.clone();
         site.wire.hook(move |call| {
             let is_read = ["Query", "GetItem", "BatchGetItem"].contains(&call.operation.as_str());
-            let number = if is_read { count.load(SeqCst).min(step / 2 + 1) } else { count.fetch_add(1, SeqCst) };
+            let number = if is_read {
+                count.load(SeqCst).min(step / 2 + 1)
+            } else {
+                count.fetch_add(1, SeqCst)
+            };
             let signal = signal.clone();
             async move {
                 if number < step / 2 || (is_read && number == step / 2) {
@@ -122,7 +173,11 @@ async fn the_worker_killed_at_each_step() {
 /// The records that the stream holds, which no other worker then gets.
 async fn take_records(site: &Site) -> Vec<String> {
     let records = site.wire.stream.read(100).await.unwrap();
-    site.wire.stream.consume(records.last().unwrap().position).await.unwrap();
+    site.wire
+        .stream
+        .consume(records.last().unwrap().position)
+        .await
+        .unwrap();
     records.into_iter().map(|record| record.json).collect()
 }
 
@@ -130,18 +185,27 @@ async fn take_records(site: &Site) -> Vec<String> {
 #[tokio::test]
 async fn a_breach_that_is_written_into_a_batch_during_its_replay_gets_an_alert() {
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
-    site.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
+    site.post("/v1/domains/acme/things", json!({"thing": "t1"}))
+        .await
+        .is(201);
     site.pass(120).await;
     site.advance(15 * 60);
-    let values = readings("2025-11-20T12:02:00Z", 60, 15, |index| json!({"temp": if index % 3 == 0 { 9 } else { 1 }}));
+    let values = readings(
+        "2025-11-20T12:02:00Z",
+        60,
+        15,
+        |index| json!({"temp": if index % 3 == 0 { 9 } else { 1 }}),
+    );
     site.post(METRICS, values).await.is(200);
     let batch = take_records(&site).await;
 
-    let [is_replaying, second_has_judged, first_is_done] = [(); 3].map(|()| Arc::new(Notify::new()));
+    let [is_replaying, second_has_judged, first_is_done] =
+        [(); 3].map(|()| Arc::new(Notify::new()));
     let signals = [&is_replaying, &second_has_judged, &first_is_done].map(Arc::clone);
     let transactions = AtomicUsize::new(0);
     site.wire.hook(move |call| {
-        let number = (call.operation == "TransactWriteItems").then(|| transactions.fetch_add(1, SeqCst));
+        let number =
+            (call.operation == "TransactWriteItems").then(|| transactions.fetch_add(1, SeqCst));
         let [is_replaying, second_has_judged, first_is_done] = signals.clone();
         async move {
             if number == Some(1) {
@@ -160,7 +224,12 @@ async fn a_breach_that_is_written_into_a_batch_during_its_replay_gets_an_alert()
     };
     let second = async {
         is_replaying.notified().await;
-        site.post(METRICS, json!({"timestamp": "2025-11-20T12:06:30Z", "temp": 20})).await.is(200);
+        site.post(
+            METRICS,
+            json!({"timestamp": "2025-11-20T12:06:30Z", "temp": 20}),
+        )
+        .await
+        .is(200);
         handle(&site, &take_records(&site).await).await;
     };
     tokio::join!(first, second);

@@ -18,7 +18,11 @@ const LAMBDA: [(&str, &str); 5] = [
 
 fn relay(more: (&str, &str)) -> Option<WorkerInvoker> {
     WorkerInvoker::new(|name| {
-        LAMBDA.iter().chain([&more]).find(|(own, _)| *own == name).map(|(_, value)| value.to_string())
+        LAMBDA
+            .iter()
+            .chain([&more])
+            .find(|(own, _)| *own == name)
+            .map(|(_, value)| value.to_string())
     })
 }
 
@@ -27,8 +31,18 @@ async fn queue_jobs(app: &App, kind: &str, things: usize) {
     for thing in 0..things {
         let job = format!("{kind}#acme#t{thing}");
         let task = json!({"kind": kind, "domain": "acme", "thing": format!("t{thing}")});
-        let shard = thingstead_worker::task::lane_of(&job).unwrap().shards().cycle().nth(thing).unwrap().to_string();
-        app.put_item("jobs", json!({"job": job, "token": "", "task": task, "shard": shard, "due": "2025"})).await;
+        let shard = thingstead_worker::task::lane_of(&job)
+            .unwrap()
+            .shards()
+            .cycle()
+            .nth(thing)
+            .unwrap()
+            .to_string();
+        app.put_item(
+            "jobs",
+            json!({"job": job, "token": "", "task": task, "shard": shard, "due": "2025"}),
+        )
+        .await;
     }
 }
 
@@ -39,7 +53,10 @@ async fn crowded(things: usize) -> App {
     let advance = app.mover();
     let leases = Mutex::new(1..);
     app.wire.hook(move |call| {
-        advance((call.is("UpdateItem", "jobs") && leases.lock().unwrap().next().unwrap() % 4 == 0).into());
+        advance(
+            (call.is("UpdateItem", "jobs") && leases.lock().unwrap().next().unwrap() % 4 == 0)
+                .into(),
+        );
         call.pass()
     });
     app
@@ -51,10 +68,16 @@ async fn lead(app: &App, lambda: &Receiver, tick_workers: Option<usize>) -> usiz
     let helpers = Helpers::new(|name| match name {
         "AWS_ENDPOINT_URL_LAMBDA" => Some(lambda.url.clone()),
         _ if variables[name] == "TickWorkers" => tick_workers.map(|workers| workers.to_string()),
-        _ => LAMBDA.iter().find(|(own, _)| *own == name).map(|(_, value)| value.to_string()),
+        _ => LAMBDA
+            .iter()
+            .find(|(own, _)| *own == name)
+            .map(|(_, value)| value.to_string()),
     });
     let system = System::new(app.worker.with_budget(TimeBudget::WORKER));
-    tick_share(&system, &courier(), ShardScope::All(helpers.as_ref())).await.unwrap().ran
+    tick_share(&system, &courier(), ShardScope::All(helpers.as_ref()))
+        .await
+        .unwrap()
+        .ran
 }
 
 /// Invokes the worker with an event that the tick sent. Returns how many jobs ran.
@@ -66,7 +89,8 @@ async fn help(app: &App, event: &str) -> usize {
 
 /// The shards of each helper that was started, in order.
 fn assigned(lambda: &Receiver) -> Vec<Vec<u8>> {
-    let shards = |heard: &Heard| serde_json::from_value(heard.json["assignment"]["shards"].clone()).unwrap();
+    let shards =
+        |heard: &Heard| serde_json::from_value(heard.json["assignment"]["shards"].clone()).unwrap();
     let mut assigned: Vec<Vec<u8>> = lambda.heard().iter().map(shards).collect();
     assigned.sort();
     assigned
@@ -84,17 +108,27 @@ async fn a_tick_that_falls_behind_shares_its_shards_with_helpers() {
     // On AWS the helpers run beside the tick. Here they follow it, so the clock goes back and stands still.
     app.wire.unhook();
     app.advance(start.duration_since(app.now()).as_secs() + 10);
-    for Heard { path, headers, text, json } in lambda.heard() {
+    for Heard {
+        path,
+        headers,
+        text,
+        json,
+    } in lambda.heard()
+    {
         assert_eq!(path, "/2015-03-31/functions/iot-worker/invocations");
-        let signed =
-            "/eu-west-1/lambda/aws4_request, SignedHeaders=host;x-amz-date;x-amz-invocation-type;x-amz-security-token,";
+        let signed = "/eu-west-1/lambda/aws4_request, SignedHeaders=host;x-amz-date;x-amz-invocation-type;x-amz-security-token,";
         assert!(
-            headers["x-amz-invocation-type"] == "Event" && headers["authorization"].to_str().unwrap().contains(signed)
+            headers["x-amz-invocation-type"] == "Event"
+                && headers["authorization"].to_str().unwrap().contains(signed)
         );
-        let is_its_own = |job: &&std::collections::HashMap<_, aws_sdk_dynamodb::types::AttributeValue>| {
-            let shard: u8 = job["shard"].as_s().unwrap().parse().unwrap();
-            json["assignment"]["shards"].as_array().unwrap().contains(&json!(shard))
-        };
+        let is_its_own =
+            |job: &&std::collections::HashMap<_, aws_sdk_dynamodb::types::AttributeValue>| {
+                let shard: u8 = job["shard"].as_s().unwrap().parse().unwrap();
+                json["assignment"]["shards"]
+                    .as_array()
+                    .unwrap()
+                    .contains(&json!(shard))
+            };
         let waiting = app.items("jobs").await.iter().filter(is_its_own).count();
         assert!(waiting > 0);
         assert_eq!(help(&app, &text).await, waiting);
@@ -112,14 +146,23 @@ async fn a_tick_runs_in_no_more_invocations_than_tick_workers() {
     assert_eq!(parameter["Default"], 2);
     // At the highest value every shard of upkeep and of rules has an invocation to itself.
     let highest = parameter["MaxValue"].as_u64().unwrap() as usize;
-    for (tick_workers, helpers) in [(None, 1), (Some(1), 0), (Some(2), 1), (Some(5), 4), (Some(highest), 12)] {
+    for (tick_workers, helpers) in [
+        (None, 1),
+        (Some(1), 0),
+        (Some(2), 1),
+        (Some(5), 4),
+        (Some(highest), 12),
+    ] {
         let app = crowded(96).await;
         queue_jobs(&app, "review", 64).await;
         let lambda = Receiver::start().await;
         lead(&app, &lambda, tick_workers).await;
         let assigned = assigned(&lambda);
         assert_eq!(assigned.len(), helpers, "{tick_workers:?}");
-        assert!(helpers == 0 || assigned.contains(&vec![13]), "rules come before upkeep: {assigned:?}");
+        assert!(
+            helpers == 0 || assigned.contains(&vec![13]),
+            "rules come before upkeep: {assigned:?}"
+        );
     }
 }
 
@@ -142,7 +185,10 @@ async fn a_helper_ends_with_its_tick_so_that_it_does_not_overlap_the_next() {
 async fn a_tick_that_keeps_up_starts_no_other() {
     let app = crowded(36).await;
     let lambda = Receiver::start().await;
-    assert_eq!((lead(&app, &lambda, Some(12)).await, lambda.heard().len()), (36, 0));
+    assert_eq!(
+        (lead(&app, &lambda, Some(12)).await, lambda.heard().len()),
+        (36, 0)
+    );
 }
 
 #[tokio::test]
@@ -150,7 +196,10 @@ async fn a_tick_goes_on_alone_if_lambda_refuses() {
     let app = crowded(120).await;
     let lambda = Receiver::start().await;
     lambda.statuses.lock().unwrap().extend([429; 11]);
-    assert_eq!((lead(&app, &lambda, Some(12)).await, lambda.heard().len()), (120, 11));
+    assert_eq!(
+        (lead(&app, &lambda, Some(12)).await, lambda.heard().len()),
+        (120, 11)
+    );
 }
 
 #[cfg(unix)]
@@ -163,10 +212,15 @@ async fn a_helper_is_started_under_another_authority_only_with_the_bundle() {
         let helpers = Helpers::new(|name| match name {
             "AWS_ENDPOINT_URL_LAMBDA" => Some(secure.clone()),
             "AWS_CA_BUNDLE" => bundle.clone(),
-            _ => LAMBDA.iter().find(|(own, _)| *own == name).map(|(_, value)| value.to_string()),
+            _ => LAMBDA
+                .iter()
+                .find(|(own, _)| *own == name)
+                .map(|(_, value)| value.to_string()),
         });
         let system = System::new(app.worker.with_budget(TimeBudget::WORKER));
-        tick_share(&system, &courier(), ShardScope::All(helpers.as_ref())).await.unwrap();
+        tick_share(&system, &courier(), ShardScope::All(helpers.as_ref()))
+            .await
+            .unwrap();
         assert_eq!(lambda.heard().is_empty(), bundle.is_none());
     }
 }

@@ -9,8 +9,7 @@ async fn silence_fires_once_with_no_traffic_at_all() {
     site.pass(1).await;
     site.has_heard(&["fired t1"]);
     site.pass(3_600).await;
-    let alert =
-        json!({"rule": "r", "thing": "t1", "state": "firing", "since": NOW, "value": null, "resolved_at": null});
+    let alert = json!({"rule": "r", "thing": "t1", "state": "firing", "since": NOW, "value": null, "resolved_at": null});
     site.get(ALERTS).await.has(json!({"items": [alert]}));
     site.report(1, 0).await;
     site.has_heard(&["fired t1", "resolved t1"]);
@@ -37,7 +36,9 @@ async fn a_thing_that_is_always_a_little_late_wakes_someone_once() {
 async fn silence_counts_a_thing_never_heard_from_and_can_be_of_one_field() {
     let site = Site::new(json!({"silent_for": "5m", "field": "temp"})).await;
     site.pass(600).await;
-    site.post("/v1/domains/acme/things", json!({"thing": "new"})).await.is(201);
+    site.post("/v1/domains/acme/things", json!({"thing": "new"}))
+        .await
+        .is(201);
     site.report(1, 120).await;
     site.post(METRICS, json!({"battery": 1})).await.is(200);
     site.pass(179).await;
@@ -57,7 +58,12 @@ async fn hysteresis_fires_once_and_resolves_once_however_the_readings_are_batche
         let site = Site::new(json!({"field": "temp", "above": 8, "clear_at": 6})).await;
         if is_batch {
             site.advance(300);
-            site.post(METRICS, readings(NOW, 60, 5, |index| json!({"temp": values[index as usize]}))).await.is(200);
+            site.post(
+                METRICS,
+                readings(NOW, 60, 5, |index| json!({"temp": values[index as usize]})),
+            )
+            .await
+            .is(200);
         } else {
             for value in values {
                 site.report(value, 60).await;
@@ -74,16 +80,29 @@ async fn hysteresis_fires_once_and_resolves_once_however_the_readings_are_batche
 async fn history_wakes_nobody() {
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
     for start in ["2024-11-20T00:00:00Z", "2025-11-12T04:00:00Z"] {
-        site.post(METRICS, readings(start, 60, 100, |_| json!({"temp": 30}))).await.is(200);
+        site.post(METRICS, readings(start, 60, 100, |_| json!({"temp": 30})))
+            .await
+            .is(200);
     }
     site.pass(180).await;
     // Nor does what was over before a rule came, while what is still wrong does.
-    site.post(METRICS, readings("2025-11-20T11:00:00Z", 60, 4, |index| json!({"rh": 90 - index % 2 * 50})))
-        .await
-        .is(200);
-    site.post("/v1/domains/acme/things/t2/metrics", json!({"timestamp": "2025-11-20T11:00:00Z", "rh": 90}))
-        .await
-        .is(200);
+    site.post(
+        METRICS,
+        readings(
+            "2025-11-20T11:00:00Z",
+            60,
+            4,
+            |index| json!({"rh": 90 - index % 2 * 50}),
+        ),
+    )
+    .await
+    .is(200);
+    site.post(
+        "/v1/domains/acme/things/t2/metrics",
+        json!({"timestamp": "2025-11-20T11:00:00Z", "rh": 90}),
+    )
+    .await
+    .is(200);
     site.pass(1).await;
     site.rule(json!({"field": "rh", "above": 80})).await.is(200);
     site.pass(180).await;
@@ -92,15 +111,16 @@ async fn history_wakes_nobody() {
 
 #[tokio::test]
 async fn holds_are_timers_that_a_contrary_reading_starts_over() {
-    let site = Site::new(json!({"field": "temp", "below": 2, "for": "10m", "clear_for": "5m"})).await;
+    let site =
+        Site::new(json!({"field": "temp", "below": 2, "for": "10m", "clear_for": "5m"})).await;
     for (value, seconds) in [(1, 300), (3, 60), (0, 599)] {
         site.report(value, seconds).await;
     }
     site.has_heard(&[]);
     site.pass(1).await;
-    site.get(ALERTS)
-        .await
-        .has(json!({"items": [{"since": "2025-11-20T12:06:00Z", "fired_at": "2025-11-20T12:16:00Z"}]}));
+    site.get(ALERTS).await.has(
+        json!({"items": [{"since": "2025-11-20T12:06:00Z", "fired_at": "2025-11-20T12:16:00Z"}]}),
+    );
     for (value, seconds) in [(3, 240), (1, 60), (3, 299)] {
         site.report(value, seconds).await;
     }
@@ -156,21 +176,31 @@ async fn reminders_go_on_until_someone_acknowledges() {
     site.report(9, 25 * 60).await;
     site.has_heard(&["fired t1"; 3]);
     let ids = std::collections::BTreeSet::from_iter(
-        site.receiver.heard().iter().map(|heard| heard.headers["webhook-id"].clone()),
+        site.receiver
+            .heard()
+            .iter()
+            .map(|heard| heard.headers["webhook-id"].clone()),
     );
     assert_eq!(ids.len(), 3);
-    let ack = format!("{ALERTS}/{}/ack", site.get(ALERTS).await.items()[0]["id"].as_str().unwrap());
+    let ack = format!(
+        "{ALERTS}/{}/ack",
+        site.get(ALERTS).await.items()[0]["id"].as_str().unwrap()
+    );
     site.member("acme", "ada", "responder")
         .await
         .post(&ack, "")
         .await
         .has(json!({"acked_by": "ada", "state": "firing"}));
     site.post(&ack, "").await.has(json!({"acked_by": "ada"}));
-    site.post(&format!("{ALERTS}/nothing/ack"), "").await.refuses(404, "no such alert");
+    site.post(&format!("{ALERTS}/nothing/ack"), "")
+        .await
+        .refuses(404, "no such alert");
     site.pass(1_800).await;
     site.report(1, 0).await;
     site.has_heard(&["fired t1", "fired t1", "fired t1", "resolved t1"]);
-    site.get(ALERTS).await.has(json!({"items": [{"acked_by": "ada", "state": "resolved"}]}));
+    site.get(ALERTS)
+        .await
+        .has(json!({"items": [{"acked_by": "ada", "state": "resolved"}]}));
     site.settle().await;
 }
 
@@ -178,17 +208,30 @@ async fn reminders_go_on_until_someone_acknowledges() {
 async fn an_acknowledgement_keeps_its_note() {
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
     site.report(9, 0).await;
-    let ack = format!("{ALERTS}/{}/ack", site.get(ALERTS).await.items()[0]["id"].as_str().unwrap());
-    site.post(&ack, json!({"nte": "door open"})).await.refuses(422, "`nte`");
-    site.post(&ack, json!({"note": "x".repeat(1_001)})).await.refuses(422, "1000 characters");
-    site.post(&ack, "").await.has(json!({"acked_by": "admin", "note": null}));
+    let ack = format!(
+        "{ALERTS}/{}/ack",
+        site.get(ALERTS).await.items()[0]["id"].as_str().unwrap()
+    );
+    site.post(&ack, json!({"nte": "door open"}))
+        .await
+        .refuses(422, "`nte`");
+    site.post(&ack, json!({"note": "x".repeat(1_001)}))
+        .await
+        .refuses(422, "1000 characters");
+    site.post(&ack, "")
+        .await
+        .has(json!({"acked_by": "admin", "note": null}));
     let ada = site.member("acme", "ada", "responder").await;
     for _ in 0..2 {
         ada.post(&ack, json!({"note": "door open"})).await.is(200);
     }
-    site.post(&ack, json!({"note": "compressor"})).await.refuses(409, "another note");
+    site.post(&ack, json!({"note": "compressor"}))
+        .await
+        .refuses(409, "another note");
     site.report(1, 0).await;
-    site.get(ALERTS).await.has(json!({"items": [{"acked_by": "admin", "note": "door open", "note_by": "ada"}]}));
+    site.get(ALERTS)
+        .await
+        .has(json!({"items": [{"acked_by": "admin", "note": "door open", "note_by": "ada"}]}));
 }
 
 #[tokio::test]
@@ -197,8 +240,15 @@ async fn lists_are_filtered_paged_and_sealed() {
     site.report(9, 60).await;
     site.report(1, 60).await;
     for domain in ["b", "c"] {
-        site.post("/v1/domains", json!({"domain": domain})).await.is(201);
-        site.put(&format!("/v1/domains/{domain}/rules/r"), json!({"field": "temp", "above": 8})).await.is(201);
+        site.post("/v1/domains", json!({"domain": domain}))
+            .await
+            .is(201);
+        site.put(
+            &format!("/v1/domains/{domain}/rules/r"),
+            json!({"field": "temp", "above": 8}),
+        )
+        .await
+        .is(201);
     }
     for domain in ["acme", "b", "c"] {
         site.post(
@@ -218,21 +268,36 @@ async fn lists_are_filtered_paged_and_sealed() {
         ("to=-2m", 0),
         ("to=-1m", 1),
     ] {
-        assert_eq!(site.all(&format!("{ALERTS}?{query}")).await.len(), count, "{query}");
+        assert_eq!(
+            site.all(&format!("{ALERTS}?{query}")).await.len(),
+            count,
+            "{query}"
+        );
     }
     let ada = site.member("acme", "ada", "viewer").await;
-    site.put("/v1/domains/c/memberships/ada", json!({"role": "viewer"})).await.is(201);
+    site.put("/v1/domains/c/memberships/ada", json!({"role": "viewer"}))
+        .await
+        .is(201);
     for limit in [1, 2, 3, 100] {
         let path = format!("/v1/alerts?limit={limit}");
-        assert_eq!(column(&ada.all(&path).await, "domain"), json!(["acme", "acme", "c", "c"]));
+        assert_eq!(
+            column(&ada.all(&path).await, "domain"),
+            json!(["acme", "acme", "c", "c"])
+        );
         assert_eq!(site.all(&path).await.len(), 6);
     }
     assert_eq!(
-        site.key("/v1/domains/b/keys", json!({"role": "viewer"})).await.all("/v1/alerts?limit=1").await.len(),
+        site.key("/v1/domains/b/keys", json!({"role": "viewer"}))
+            .await
+            .all("/v1/alerts?limit=1")
+            .await
+            .len(),
         2
     );
     let foreign = site.get("/v1/domains/b/alerts").await.items()[0]["id"].clone();
-    site.post(&format!("{ALERTS}/{}/ack", foreign.as_str().unwrap()), "").await.is(404);
+    site.post(&format!("{ALERTS}/{}/ack", foreign.as_str().unwrap()), "")
+        .await
+        .is(404);
 }
 
 #[tokio::test]
@@ -242,33 +307,70 @@ async fn a_rule_that_cannot_work_is_refused_with_the_cause() {
         (json!({"field": "t"}), "exactly one"),
         (json!({"field": "t", "above": 8, "below": 2}), "two rules"),
         (json!({"above": 8}), "the field to watch"),
-        (json!({"field": "t", "above": 8, "clear_at": 9}), "at most `above`"),
-        (json!({"field": "t", "below": 8, "clear_at": 7}), "at least `below`"),
-        (json!({"field": "t", "equals": [1]}), "a number, a boolean or a text"),
+        (
+            json!({"field": "t", "above": 8, "clear_at": 9}),
+            "at most `above`",
+        ),
+        (
+            json!({"field": "t", "below": 8, "clear_at": 7}),
+            "at least `below`",
+        ),
+        (
+            json!({"field": "t", "equals": [1]}),
+            "a number, a boolean or a text",
+        ),
         (json!({"field": "t", "above": 8, "for": "8d"}), "at most 7d"),
         (json!({"silent_for": "0s"}), "from 1s"),
         (json!({"silent_for": "5 minutes"}), "not a duration"),
-        (json!({"silent_for": "5m", "chanels": []}), "unknown property"),
-        (json!({"silent_for": "5m", "channels": ["opps"]}), "the domain has `ops`"),
+        (
+            json!({"silent_for": "5m", "chanels": []}),
+            "unknown property",
+        ),
+        (
+            json!({"silent_for": "5m", "channels": ["opps"]}),
+            "the domain has `ops`",
+        ),
     ] {
         site.rule(rule).await.refuses(422, cause);
     }
-    site.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
-    let set = site.rule(json!({"silent_for": "5m", "things": ["t1", "t9"]})).await.warns("`t9`");
-    site.with_header("if-match", "\"old\"").put("/v1/domains/acme/rules/r", &set.json).await.is(412);
-    site.with_header("if-match", set.header("etag")).put("/v1/domains/acme/rules/r", &set.json).await.is(200);
+    site.post("/v1/domains/acme/things", json!({"thing": "t1"}))
+        .await
+        .is(201);
+    let set = site
+        .rule(json!({"silent_for": "5m", "things": ["t1", "t9"]}))
+        .await
+        .warns("`t9`");
+    site.with_header("if-match", "\"old\"")
+        .put("/v1/domains/acme/rules/r", &set.json)
+        .await
+        .is(412);
+    site.with_header("if-match", set.header("etag"))
+        .put("/v1/domains/acme/rules/r", &set.json)
+        .await
+        .is(200);
     for number in 1..=100 {
-        let reply = site.put(&format!("/v1/domains/acme/rules/n{number}"), json!({"field": "t", "above": 1})).await;
+        let reply = site
+            .put(
+                &format!("/v1/domains/acme/rules/n{number}"),
+                json!({"field": "t", "above": 1}),
+            )
+            .await;
         assert_eq!(reply.status, if number < 100 { 201 } else { 422 });
     }
 }
 
 #[tokio::test]
 async fn a_last_reading_that_arrives_just_after_a_timer_still_counts() {
-    let site = Site::new(json!({"field": "temp", "above": 8, "for": "1m", "clear_for": "1m"})).await;
+    let site =
+        Site::new(json!({"field": "temp", "above": 8, "for": "1m", "clear_for": "1m"})).await;
     site.report(9, 60).await;
     for (value, heard) in [(5, 2), (9, 3)] {
-        site.post(METRICS, json!({"timestamp": site.now().as_second() - 2, "temp": value})).await.is(200);
+        site.post(
+            METRICS,
+            json!({"timestamp": site.now().as_second() - 2, "temp": value}),
+        )
+        .await
+        .is(200);
         site.pass(60).await;
         site.has_heard(&["fired t1", "resolved t1", "fired t1"][..heard]);
     }
@@ -278,16 +380,42 @@ async fn a_last_reading_that_arrives_just_after_a_timer_still_counts() {
 async fn a_record_that_is_older_than_the_thing_tells_no_news() {
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
     site.pass(600).await;
-    site.post(METRICS, readings("2025-11-20T12:05:00Z", 60, 2, |index| json!({"temp": 9 - 4 * index}))).await.is(200);
+    site.post(
+        METRICS,
+        readings(
+            "2025-11-20T12:05:00Z",
+            60,
+            2,
+            |index| json!({"temp": 9 - 4 * index}),
+        ),
+    )
+    .await
+    .is(200);
     for (written, heard) in [(site.now().as_second() - 2, 0), (site.now().as_second(), 2)] {
-        let records = site.wire.stream.read(10).await.unwrap().into_iter().map(|record| {
-            let mut record: Value = serde_json::from_str(&record.json).unwrap();
-            assert!(
-                std::mem::replace(&mut record["dynamodb"]["ApproximateCreationDateTime"], json!(written)).is_number()
-            );
-            record
-        });
-        crate::events::invoke(&site, "worker", &json!({"Records": Value::from_iter(records)}).to_string()).await;
+        let records = site
+            .wire
+            .stream
+            .read(10)
+            .await
+            .unwrap()
+            .into_iter()
+            .map(|record| {
+                let mut record: Value = serde_json::from_str(&record.json).unwrap();
+                assert!(
+                    std::mem::replace(
+                        &mut record["dynamodb"]["ApproximateCreationDateTime"],
+                        json!(written)
+                    )
+                    .is_number()
+                );
+                record
+            });
+        crate::events::invoke(
+            &site,
+            "worker",
+            &json!({"Records": Value::from_iter(records)}).to_string(),
+        )
+        .await;
         site.tick().await;
         site.has_heard(&["fired t1", "resolved t1"][..heard]);
     }

@@ -29,15 +29,24 @@ async fn with_profiles() -> Aws {
 /// With the profile in `AWS_PROFILE`, and no keys in the environment.
 fn init_as(aws: &Aws, profile: &str) -> Command {
     let mut init = aws.init("--dry-run");
-    init.env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY").env("AWS_PROFILE", profile);
-    init.env("PATH", format!("{}:/usr/bin:/bin", aws.folder.path().join("bin").display()));
+    init.env_remove("AWS_ACCESS_KEY_ID")
+        .env_remove("AWS_SECRET_ACCESS_KEY")
+        .env("AWS_PROFILE", profile);
+    init.env(
+        "PATH",
+        format!("{}:/usr/bin:/bin", aws.folder.path().join("bin").display()),
+    );
     init
 }
 
 /// A program that prints credentials, and notes its arguments in the file `runs`.
 fn install_program(aws: &Aws, name: &str) {
-    let keys = json!({"Version": 1, "AccessKeyId": format!("from-{name}"), "SecretAccessKey": "dummy"});
-    aws.write(&format!("bin/{name}"), &format!("#!/bin/sh\necho {name} \"$@\" >> runs\necho '{keys}'\n"));
+    let keys =
+        json!({"Version": 1, "AccessKeyId": format!("from-{name}"), "SecretAccessKey": "dummy"});
+    aws.write(
+        &format!("bin/{name}"),
+        &format!("#!/bin/sh\necho {name} \"$@\" >> runs\necho '{keys}'\n"),
+    );
     let path = aws.folder.path().join("bin").join(name);
     std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755)).unwrap();
 }
@@ -50,9 +59,15 @@ async fn an_sso_profile_works_and_says_when_to_sign_in_again() {
         let token = json!({"accessToken": SSO_TOKEN, "expiresAt": expiry});
         aws.write(&format!(".aws/sso/cache/{name}.json"), &token.to_string());
     };
-    says(&refusal(init_as(&aws, "work")), &["run `aws sso login --profile work`"]);
+    says(
+        &refusal(init_as(&aws, "work")),
+        &["run `aws sso login --profile work`"],
+    );
     sign_in_until("2020-01-01T00:00:00Z");
-    says(&refusal(init_as(&aws, "work")), &["run `aws sso login --profile work`"]);
+    says(
+        &refusal(init_as(&aws, "work")),
+        &["run `aws sso login --profile work`"],
+    );
     sign_in_until("2100-01-01T00:00:00Z");
     output(init_as(&aws, "work"));
     assert_eq!(aws.take_key_ids(), ["from-sso"]);
@@ -62,10 +77,16 @@ async fn an_sso_profile_works_and_says_when_to_sign_in_again() {
     with_keys.env("AWS_PROFILE", "work");
     output(with_keys);
     assert_eq!(aws.take_key_ids(), ["dummy"]);
-    aws.write("samconfig.toml", "[default.deploy.parameters]\nprofile = \"work\"");
+    aws.write(
+        "samconfig.toml",
+        "[default.deploy.parameters]\nprofile = \"work\"",
+    );
     output(aws.init("--dry-run"));
     assert_eq!(aws.take_key_ids(), ["from-sso"]);
-    says(&refusal(aws.init("--profile typo")), &["no AWS profile `typo`"]);
+    says(
+        &refusal(aws.init("--profile typo")),
+        &["no AWS profile `typo`"],
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -77,7 +98,10 @@ async fn a_credential_process_and_aws_login_each_run_once() {
         assert_eq!(aws.take_key_ids(), [format!("from-{program}")]);
     }
     let runs = std::fs::read_to_string(aws.folder.path().join("runs")).unwrap();
-    assert_eq!(runs, "vault\naws configure export-credentials --format process --profile=console\n");
+    assert_eq!(
+        runs,
+        "vault\naws configure export-credentials --format process --profile=console\n"
+    );
 }
 
 /// With no cached token, an attempt to use SSO would fail before it connects anywhere.
@@ -86,7 +110,8 @@ async fn an_emulator_for_dynamodb_alone_gets_placeholder_keys_in_place_of_a_call
     let aws = with_profiles().await;
     let mut init = init_as(&aws, "work");
     init.env_remove("AWS_ENDPOINT_URL");
-    init.env("AWS_ENDPOINT_URL_DYNAMODB", &aws.url).env("AWS_ENDPOINT_URL_CLOUDFORMATION", &aws.url);
+    init.env("AWS_ENDPOINT_URL_DYNAMODB", &aws.url)
+        .env("AWS_ENDPOINT_URL_CLOUDFORMATION", &aws.url);
     output(init);
     assert_eq!(aws.take_key_ids(), ["emulator"]);
 }

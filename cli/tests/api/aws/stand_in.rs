@@ -59,25 +59,48 @@ pub fn stack(status: &str, parts: &str) -> Response {
 }
 
 pub fn error(status: StatusCode, code: &str, message: &str) -> Response {
-    (status, format!("<ErrorResponse><Error><Code>{code}</Code><Message>{message}</Message></Error></ErrorResponse>"))
+    (
+        status,
+        format!(
+            "<ErrorResponse><Error><Code>{code}</Code><Message>{message}</Message></Error></ErrorResponse>"
+        ),
+    )
 }
 
 impl Aws {
     pub async fn start() -> Self {
         let east = Account::empty().await;
         let ireland = Account::empty().await;
-        let stores = [("us-east-1".into(), east.endpoint.clone()), ("eu-west-1".into(), ireland.endpoint.clone())];
-        let shared = Arc::new(Mutex::new(Shared { stores: stores.into(), ..Shared::default() }));
-        let routes = Router::new().route("/", post(signed_call)).route("/federation/credentials", get(sso_credentials));
+        let stores = [
+            ("us-east-1".into(), east.endpoint.clone()),
+            ("eu-west-1".into(), ireland.endpoint.clone()),
+        ];
+        let shared = Arc::new(Mutex::new(Shared {
+            stores: stores.into(),
+            ..Shared::default()
+        }));
+        let routes = Router::new()
+            .route("/", post(signed_call))
+            .route("/federation/credentials", get(sso_credentials));
         let routes = routes.with_state(shared.clone());
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(async { axum::serve(listener, routes).await });
-        Self { url, east, ireland, folder: tempfile::tempdir().unwrap(), shared }
+        Self {
+            url,
+            east,
+            ireland,
+            folder: tempfile::tempdir().unwrap(),
+            shared,
+        }
     }
 
     pub fn put_stack(&self, region: &str, name: &str, reply: Response) {
-        self.shared.lock().unwrap().stacks.insert((region.into(), name.into()), reply);
+        self.shared
+            .lock()
+            .unwrap()
+            .stacks
+            .insert((region.into(), name.into()), reply);
     }
 
     pub fn tamper(&self, tamper: impl Fn(&str, &mut StatusCode, &mut Value) + Send + 'static) {
@@ -86,7 +109,9 @@ impl Aws {
 
     /// The access keys that have signed calls since this was last asked.
     pub fn take_key_ids(&self) -> Vec<String> {
-        std::mem::take(&mut self.shared.lock().unwrap().key_ids).into_iter().collect()
+        std::mem::take(&mut self.shared.lock().unwrap().key_ids)
+            .into_iter()
+            .collect()
     }
 
     pub fn write(&self, name: &str, content: &str) {
@@ -98,49 +123,98 @@ impl Aws {
     /// `thingstead init` with these flags.
     pub fn init(&self, flags: &str) -> Command {
         let mut command = program(&["init"]);
-        command.args(flags.split_whitespace()).current_dir(self.folder.path());
-        command.env("AWS_ENDPOINT_URL", &self.url).env("HOME", self.folder.path());
+        command
+            .args(flags.split_whitespace())
+            .current_dir(self.folder.path());
+        command
+            .env("AWS_ENDPOINT_URL", &self.url)
+            .env("HOME", self.folder.path());
         command
     }
 
     pub async fn table_counts(&self) -> [usize; 2] {
-        [self.east.table_count().await, self.ireland.table_count().await]
+        [
+            self.east.table_count().await,
+            self.ireland.table_count().await,
+        ]
     }
 }
 
-async fn signed_call(State(shared): State<Arc<Mutex<Shared>>>, headers: HeaderMap, body: String) -> Response {
+async fn signed_call(
+    State(shared): State<Arc<Mutex<Shared>>>,
+    headers: HeaderMap,
+    body: String,
+) -> Response {
     let authorization = headers["authorization"].to_str().unwrap();
-    let scope: Vec<&str> = authorization.split_once("Credential=").unwrap().1.split('/').collect();
-    let [key_id, _date, region, service, ..] = scope[..] else { panic!("{authorization}") };
+    let scope: Vec<&str> = authorization
+        .split_once("Credential=")
+        .unwrap()
+        .1
+        .split('/')
+        .collect();
+    let [key_id, _date, region, service, ..] = scope[..] else {
+        panic!("{authorization}")
+    };
     shared.lock().unwrap().key_ids.insert(key_id.into());
     if service == "cloudformation" {
-        let form: BTreeMap<String, String> = form_urlencoded::parse(body.as_bytes()).into_owned().collect();
-        assert_eq!([&form["Action"], &form["Version"]], ["DescribeStacks", "2010-05-15"]);
+        let form: BTreeMap<String, String> = form_urlencoded::parse(body.as_bytes())
+            .into_owned()
+            .collect();
+        assert_eq!(
+            [&form["Action"], &form["Version"]],
+            ["DescribeStacks", "2010-05-15"]
+        );
         let name = &form["StackName"];
-        let found = shared.lock().unwrap().stacks.get(&(region.to_owned(), name.clone())).cloned();
+        let found = shared
+            .lock()
+            .unwrap()
+            .stacks
+            .get(&(region.to_owned(), name.clone()))
+            .cloned();
         let missing = format!("Stack with id {name} does not exist");
-        return found.unwrap_or_else(|| error(StatusCode::BAD_REQUEST, "ValidationError", &missing));
+        return found
+            .unwrap_or_else(|| error(StatusCode::BAD_REQUEST, "ValidationError", &missing));
     }
 
     let mut request = HttpRequest::new(body.into());
     request.set_method("POST").unwrap();
-    request.set_uri(format!("{}/", shared.lock().unwrap().stores[region])).unwrap();
+    request
+        .set_uri(format!("{}/", shared.lock().unwrap().stores[region]))
+        .unwrap();
     for (name, value) in &headers {
-        request.headers_mut().insert(name.to_string(), value.to_str().unwrap().to_owned());
+        request
+            .headers_mut()
+            .insert(name.to_string(), value.to_str().unwrap().to_owned());
     }
     let response = wire::http().call(request).await.unwrap();
     let mut status = StatusCode::from_u16(response.status().as_u16()).unwrap();
-    let bytes = ByteStream::new(response.into_body()).collect().await.unwrap().to_vec();
+    let bytes = ByteStream::new(response.into_body())
+        .collect()
+        .await
+        .unwrap()
+        .to_vec();
     let mut reply = serde_json::from_slice(&bytes).unwrap();
     if let Some(tamper) = &shared.lock().unwrap().tamper {
-        tamper(headers["x-amz-target"].to_str().unwrap().rsplit('.').next().unwrap(), &mut status, &mut reply);
+        tamper(
+            headers["x-amz-target"]
+                .to_str()
+                .unwrap()
+                .rsplit('.')
+                .next()
+                .unwrap(),
+            &mut status,
+            &mut reply,
+        );
     }
     (status, reply.to_string())
 }
 
 async fn sso_credentials(headers: HeaderMap) -> Response {
     if headers["x-amz-sso_bearer_token"] != SSO_TOKEN {
-        return (StatusCode::UNAUTHORIZED, json!({"message": "Session token not found or invalid"}).to_string());
+        return (
+            StatusCode::UNAUTHORIZED,
+            json!({"message": "Session token not found or invalid"}).to_string(),
+        );
     }
     let keys = json!({
         "accessKeyId": "from-sso",

@@ -21,25 +21,44 @@ use crate::secrets::SecretsManager;
 const SERVER_PEM: &[u8] = include_bytes!("loopback.pem");
 
 pub fn ca_path() -> String {
-    repository("cli/tests/api/aws/ca.pem").to_str().unwrap().to_owned()
+    repository("cli/tests/api/aws/ca.pem")
+        .to_str()
+        .unwrap()
+        .to_owned()
 }
 
 /// The URL of a TLS server that passes its connections on to the plain server at `url`.
 pub async fn in_front_of(url: &str) -> String {
     let certificate = CertificateDer::from_pem_slice(SERVER_PEM).unwrap();
     let key = PrivateKeyDer::from_pem_slice(SERVER_PEM).unwrap();
-    #[expect(deprecated, reason = "its replacement needs ring's provider by name, which is deprecated too")]
+    #[expect(
+        deprecated,
+        reason = "its replacement needs ring's provider by name, which is deprecated too"
+    )]
     let builder = ServerConfig::builder();
-    let config = builder.with_no_client_auth().with_single_cert(vec![certificate], key).unwrap();
+    let config = builder
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate], key)
+        .unwrap();
     let acceptor = TlsAcceptor::from(Arc::new(config));
-    let address: std::net::SocketAddr = url.trim_start_matches("http://").split('/').next().unwrap().parse().unwrap();
+    let address: std::net::SocketAddr = url
+        .trim_start_matches("http://")
+        .split('/')
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let secure = format!("https://{}", listener.local_addr().unwrap());
     tokio::spawn(async move {
         loop {
             let handshake = acceptor.accept(listener.accept().await.unwrap().0);
             tokio::spawn(async move {
-                tokio::io::copy_bidirectional(&mut handshake.await?, &mut TcpStream::connect(address).await?).await
+                tokio::io::copy_bidirectional(
+                    &mut handshake.await?,
+                    &mut TcpStream::connect(address).await?,
+                )
+                .await
             });
         }
     });
@@ -62,15 +81,28 @@ fn lambda(endpoint: &str, ca_bundle: Option<String>) -> impl Fn(&str) -> Option<
 #[tokio::test]
 async fn each_partition_has_the_sdk_s_host_names_and_other_suffixes_trust_the_system() {
     let standard = ["us-east-1", "eu-west-1", "us-gov-west-1"];
-    let others =
-        ["cn-north-1", "eusc-de-east-1", "us-iso-east-1", "us-isob-east-1", "eu-isoe-west-1", "us-isof-south-1"];
+    let others = [
+        "cn-north-1",
+        "eusc-de-east-1",
+        "us-iso-east-1",
+        "us-isob-east-1",
+        "eu-isoe-west-1",
+        "us-isof-south-1",
+    ];
     for region in standard.into_iter().chain(others) {
         let params = Params::builder().region(region).build().unwrap();
-        let by_sdk = ResolveEndpoint::resolve_endpoint(&DefaultResolver::new(), &params).await.unwrap();
+        let by_sdk = ResolveEndpoint::resolve_endpoint(&DefaultResolver::new(), &params)
+            .await
+            .unwrap();
         assert_eq!(service_url("dynamodb", region), by_sdk.url());
-        let service =
-            SignedClient::for_lambda("lambda", None, &|name| (name == "AWS_REGION").then(|| region.to_owned()));
-        assert_eq!(service.trust.system_roots, others.contains(&region), "{region}");
+        let service = SignedClient::for_lambda("lambda", None, &|name| {
+            (name == "AWS_REGION").then(|| region.to_owned())
+        });
+        assert_eq!(
+            service.trust.system_roots,
+            others.contains(&region),
+            "{region}"
+        );
     }
 }
 
@@ -84,9 +116,15 @@ async fn a_function_reaches_tables_and_secrets_under_another_authority_only_with
     assert!(manager.setting().read().await.is_err());
     for bundle in [None, Some(ca_path())] {
         let store = lambda_store_with(&lambda(&tables, bundle.clone())).unwrap();
-        assert_eq!(TablePlan::read(&System::new(store)).await.is_ok(), bundle.is_some());
+        assert_eq!(
+            TablePlan::read(&System::new(store)).await.is_ok(),
+            bundle.is_some()
+        );
         let secret = SecretSetting::from_env("TEST", lambda(&secrets, bundle.clone())).unwrap();
-        assert_eq!(secret.read().await.ok().as_deref(), bundle.map(|_| "hunter2"));
+        assert_eq!(
+            secret.read().await.ok().as_deref(),
+            bundle.map(|_| "hunter2")
+        );
     }
 }
 
@@ -100,15 +138,33 @@ async fn the_command_line_trusts_the_bundle_the_profile_s_bundle_and_the_system(
         init
     };
     says(&refusal(init_with("AWS_CA_BUNDLE", "")), &["UnknownIssuer"]);
-    says(&refusal(init_with("AWS_CA_BUNDLE", "missing.pem")), &["missing.pem (AWS_CA_BUNDLE) cannot be read"]);
+    says(
+        &refusal(init_with("AWS_CA_BUNDLE", "missing.pem")),
+        &["missing.pem (AWS_CA_BUNDLE) cannot be read"],
+    );
     let broken = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
     aws.write("broken.pem", broken);
-    says(&refusal(init_with("AWS_CA_BUNDLE", "broken.pem")), &["holds no certificate"]);
+    says(
+        &refusal(init_with("AWS_CA_BUNDLE", "broken.pem")),
+        &["holds no certificate"],
+    );
 
     let reaches_both = ["there is no stack `thingstead`", "create the table"];
     aws.write("mixed.pem", &format!("{broken}{}", include_str!("ca.pem")));
-    says(&output(init_with("AWS_CA_BUNDLE", "mixed.pem")), &reaches_both);
-    says(&output(init_with("SSL_CERT_FILE", &ca_path())), &reaches_both);
-    aws.write("profiles", &format!("[default]\nca_bundle = {}\n", ca_path()));
-    says(&output(init_with("AWS_CONFIG_FILE", "profiles")), &reaches_both);
+    says(
+        &output(init_with("AWS_CA_BUNDLE", "mixed.pem")),
+        &reaches_both,
+    );
+    says(
+        &output(init_with("SSL_CERT_FILE", &ca_path())),
+        &reaches_both,
+    );
+    aws.write(
+        "profiles",
+        &format!("[default]\nca_bundle = {}\n", ca_path()),
+    );
+    says(
+        &output(init_with("AWS_CONFIG_FILE", "profiles")),
+        &reaches_both,
+    );
 }

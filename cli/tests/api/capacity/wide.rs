@@ -20,8 +20,14 @@ fn line(fields: std::ops::Range<usize>, value: usize, second: usize) -> String {
 
 /// How many fields of the only row have that value.
 async fn fields_with(app: &App, value: usize) -> usize {
-    let [row] = &app.all(METRICS).await[..] else { panic!("there is not exactly one row") };
-    row.as_object().unwrap().values().filter(|it| **it == value).count()
+    let [row] = &app.all(METRICS).await[..] else {
+        panic!("there is not exactly one row")
+    };
+    row.as_object()
+        .unwrap()
+        .values()
+        .filter(|it| **it == value)
+        .count()
 }
 
 #[tokio::test]
@@ -35,11 +41,26 @@ async fn a_wide_line_costs_in_proportion_to_its_size() {
         let new = key.post(WRITE, line(0..fields, 1, 1)).await.is(204).cost()[1];
         let again = key.post(WRITE, line(0..fields, 1, 1)).await.is(204).cost()[1];
         let changed = key.post(WRITE, line(0..fields, 2, 1)).await.is(204).cost()[1];
-        println!("{fields} fields: {new} write units, {again} for the same again, {changed} for other values");
+        println!(
+            "{fields} fields: {new} write units, {again} for the same again, {changed} for other values"
+        );
         assert!(new <= row_units + 2.0 && again <= 2.0 && changed <= 2.0 * row_units + 2.0);
         let rows = app.all(METRICS).await;
-        assert_eq!(rows[1].as_object().unwrap().values().filter(|value| **value == 2).count(), fields);
-        assert!(app.items("metrics").await.iter().all(|row| !row.contains_key("$merging")));
+        assert_eq!(
+            rows[1]
+                .as_object()
+                .unwrap()
+                .values()
+                .filter(|value| **value == 2)
+                .count(),
+            fields
+        );
+        assert!(
+            app.items("metrics")
+                .await
+                .iter()
+                .all(|row| !row.contains_key("$merging"))
+        );
     }
 }
 
@@ -47,13 +68,18 @@ async fn a_wide_line_costs_in_proportion_to_its_size() {
 async fn wide_rows_of_other_protocols_cost_the_same() {
     let app = App::with_domain().await;
     let key = device(&app).await;
-    let values = |fields: std::ops::Range<usize>| Value::from_iter(fields.map(|n| (format!("f{n}"), 1)));
+    let values =
+        |fields: std::ops::Range<usize>| Value::from_iter(fields.map(|n| (format!("f{n}"), 1)));
     let thingsboard = format!("/api/v1/{}/telemetry", key.token.as_ref().unwrap());
     let senml = Value::from_iter((0..4_000).map(|n| json!({"n": format!("f{n}"), "v": 1})));
     let json = Value::from_iter((0..16).map(|part| values(part * 250..(part + 1) * 250)));
     for (client, path, body) in [
         (app.nobody(), thingsboard.as_str(), values(0..4_000)),
-        (key.with_header("content-type", "application/senml+json"), METRICS, senml),
+        (
+            key.with_header("content-type", "application/senml+json"),
+            METRICS,
+            senml,
+        ),
         (key.clone(), METRICS, json),
     ] {
         app.advance(1);
@@ -65,7 +91,12 @@ async fn wide_rows_of_other_protocols_cost_the_same() {
 /// Before each of the wide merge's writes in turn, and before all of them, another request writes to the same row.
 #[tokio::test]
 async fn a_wide_merge_loses_nothing_that_is_written_meanwhile() {
-    for (exists, interruptions) in [(false, 0..1), (true, 0..1), (true, 1..2), (true, 0..usize::MAX)] {
+    for (exists, interruptions) in [
+        (false, 0..1),
+        (true, 0..1),
+        (true, 1..2),
+        (true, 0..usize::MAX),
+    ] {
         let app = App::with_domain().await;
         let key = device(&app).await;
         if exists {
@@ -77,13 +108,17 @@ async fn a_wide_merge_loses_nothing_that_is_written_meanwhile() {
         let count = others.clone();
         app.wire.hook(move |call| {
             let is_others = call.body.to_string().contains("f9000");
-            let is_wide = call.is("PutItem", "metrics") || (call.is("UpdateItem", "metrics") && !is_others);
+            let is_wide =
+                call.is("PutItem", "metrics") || (call.is("UpdateItem", "metrics") && !is_others);
             let interrupts = is_wide && interruptions.contains(&writes.fetch_add(1, Relaxed));
             let field = interrupts.then(|| 900_000 + count.fetch_add(1, Relaxed));
             let other = other.clone();
             async move {
                 if let Some(field) = field {
-                    other.post(WRITE, line(field..field + 1, 3, 0)).await.is(204);
+                    other
+                        .post(WRITE, line(field..field + 1, 3, 0))
+                        .await
+                        .is(204);
                 }
                 call.pass().await
             }
@@ -99,12 +134,16 @@ async fn a_wide_merge_loses_nothing_that_is_written_meanwhile() {
 #[tokio::test]
 async fn a_wide_merge_does_not_put_back_a_ttl_that_the_worker_removes_meanwhile() {
     let app = App::with_domain().await;
-    app.patch("/v1/domains/acme", json!({"retention": "3650d"})).await.is(200);
+    app.patch("/v1/domains/acme", json!({"retention": "3650d"}))
+        .await
+        .is(200);
     let key = device(&app).await;
     app.advance(5);
     key.post(WRITE, line(0..700, 1, 0)).await.is(204);
     assert!(app.items("metrics").await[0].contains_key("$expires"));
-    app.patch("/v1/domains/acme", json!({"retention": "forever"})).await.is(200);
+    app.patch("/v1/domains/acme", json!({"retention": "forever"}))
+        .await
+        .is(200);
     app.advance(120);
 
     let has_read = Arc::new(Notify::new());
@@ -129,7 +168,10 @@ async fn a_wide_merge_does_not_put_back_a_ttl_that_the_worker_removes_meanwhile(
             assert_eq!(app.tick().await.failed, 0);
             app.advance(1);
         }
-        assert!(!app.items("metrics").await[0].contains_key("$expires"), "the worker must have removed the TTL");
+        assert!(
+            !app.items("metrics").await[0].contains_key("$expires"),
+            "the worker must have removed the TTL"
+        );
         may_put.notify_one();
     };
     let (reply, ()) = tokio::join!(key.post(WRITE, line(0..700, 2, 0)), restamp);

@@ -48,15 +48,25 @@ pub struct Need(pub usize, pub bool);
 
 impl Who {
     /// The status that keeps the caller out, if any.
-    pub fn refusal(self, truth: &Truth, (name, thing): (&str, &str), Need(role, is_for_own): Need) -> Option<u16> {
+    pub fn refusal(
+        self,
+        truth: &Truth,
+        (name, thing): (&str, &str),
+        Need(role, is_for_own): Need,
+    ) -> Option<u16> {
         let (held, domain) = match (self, truth.get(name)) {
             (Self::Revoked, _) => return Some(401),
             (Self::Key { domain: id, thing }, domain) => {
                 let own = truth.values().find(|domain| domain.id == id);
-                if !own.is_some_and(|own| thing.is_none_or(|id| own.things.values().any(|thing| thing.id == id))) {
+                if !own.is_some_and(|own| {
+                    thing.is_none_or(|id| own.things.values().any(|thing| thing.id == id))
+                }) {
                     return Some(401);
                 }
-                (thing.is_none().then_some(2), domain.filter(|domain| domain.id == id))
+                (
+                    thing.is_none().then_some(2),
+                    domain.filter(|domain| domain.id == id),
+                )
             }
             (Self::Operator, domain) => (Some(3), domain),
             (Self::User(user), domain) => (
@@ -64,7 +74,9 @@ impl Who {
                 domain.filter(|domain| domain.members.contains_key(user)),
             ),
         };
-        let Some(domain) = domain else { return Some(404) };
+        let Some(domain) = domain else {
+            return Some(404);
+        };
         let is_own = matches!(self, Self::Key { thing: Some(id), .. } if domain.things.get(thing).is_some_and(|thing| thing.id == id));
         (held < Some(role) && !(is_own && is_for_own)).then_some(403)
     }
@@ -78,7 +90,11 @@ impl Domain {
     pub fn range(&self) -> Value {
         let mut items = BTreeMap::new();
         for (name, thing) in &self.things {
-            for (second, mut item) in thing.rows.keys().zip(thing.range().as_array().unwrap().clone()) {
+            for (second, mut item) in thing
+                .rows
+                .keys()
+                .zip(thing.range().as_array().unwrap().clone())
+            {
                 item["thing"] = json!(name);
                 items.insert((second, name), item);
             }
@@ -100,7 +116,11 @@ impl Thing {
     /// `every=1d&fields=v&fn=count,sum`.
     pub fn days(&self) -> Value {
         let mut days = BTreeMap::<i64, (u64, u64)>::new();
-        for (second, value) in self.rows.iter().filter_map(|(second, fields)| Some((second, fields.get("v")?))) {
+        for (second, value) in self
+            .rows
+            .iter()
+            .filter_map(|(second, fields)| Some((second, fields.get("v")?)))
+        {
             let day = days.entry(second - second % 86_400).or_default();
             *day = (day.0 + 1, day.1 + value);
         }
@@ -110,13 +130,27 @@ impl Thing {
     }
 
     pub fn latest(&self) -> Value {
-        let values = self.rows.iter().flat_map(|(second, fields)| fields.iter().map(move |field| (second, field)));
+        let values = self
+            .rows
+            .iter()
+            .flat_map(|(second, fields)| fields.iter().map(move |field| (second, field)));
         values
-            .map(|(second, (name, value))| (name.to_string(), json!({"value": value, "timestamp": instant(*second)})))
+            .map(|(second, (name, value))| {
+                (
+                    name.to_string(),
+                    json!({"value": value, "timestamp": instant(*second)}),
+                )
+            })
             .collect()
     }
 
     pub fn is_alarming(&self) -> bool {
-        !self.disabled && self.rows.values().rev().find_map(|fields| fields.get("t")).is_some_and(|last| *last > LIMIT)
+        !self.disabled
+            && self
+                .rows
+                .values()
+                .rev()
+                .find_map(|fields| fields.get("t"))
+                .is_some_and(|last| *last > LIMIT)
     }
 }

@@ -49,21 +49,41 @@ impl Weather {
         let (struck, answers, tokens) = Default::default();
         let random = Rng::with_seed(seed);
         let saved = (seed % 2 == 1).then(HashMap::new);
-        let weather =
-            Arc::new(Mutex::new(Self { is_on: true, now: 0, struck, random, spell: 0, saved, answers, tokens }));
+        let weather = Arc::new(Mutex::new(Self {
+            is_on: true,
+            now: 0,
+            struck,
+            random,
+            spell: 0,
+            saved,
+            answers,
+            tokens,
+        }));
         let shared = weather.clone();
         app.wire.hook(move |call| answer(shared.clone(), call));
         weather
     }
 
     fn has_capacity(&mut self, call: &Call) -> bool {
-        let Some(saved) = &mut self.saved else { return true };
-        let is_read = ["GetItem", "BatchGetItem", "Query", "Scan"].contains(&call.operation.as_str());
-        let batch = call.body["RequestItems"].as_object().and_then(|tables| tables.iter().next());
-        let table = batch.map_or(call.body["TableName"].to_string(), |(name, _)| json!(name).to_string());
-        let cost = batch.and_then(|(_, items)| items.as_array()).map_or(1, Vec::len) as i64;
+        let Some(saved) = &mut self.saved else {
+            return true;
+        };
+        let is_read =
+            ["GetItem", "BatchGetItem", "Query", "Scan"].contains(&call.operation.as_str());
+        let batch = call.body["RequestItems"]
+            .as_object()
+            .and_then(|tables| tables.iter().next());
+        let table = batch.map_or(call.body["TableName"].to_string(), |(name, _)| {
+            json!(name).to_string()
+        });
+        let cost = batch
+            .and_then(|(_, items)| items.as_array())
+            .map_or(1, Vec::len) as i64;
         let (units, since) = saved.entry((table, is_read)).or_insert((0, self.now));
-        (*units, *since) = ((*units + (self.now - *since) * CAPACITY.0).min(CAPACITY.1), self.now);
+        (*units, *since) = (
+            (*units + (self.now - *since) * CAPACITY.0).min(CAPACITY.1),
+            self.now,
+        );
         let has_some = *units > 0;
         *units -= if has_some { cost } else { 0 };
         has_some
@@ -79,7 +99,11 @@ impl Weather {
             _ if !self.has_capacity(call) => Fault::OutOfCapacity,
             roll if self.spell > 0 => {
                 self.spell -= 1;
-                if roll % 2 == 0 { Fault::Failed } else { Fault::FailedAfterApplying }
+                if roll % 2 == 0 {
+                    Fault::Failed
+                } else {
+                    Fault::FailedAfterApplying
+                }
             }
             0 => {
                 self.spell = 4;
@@ -87,19 +111,23 @@ impl Weather {
             }
             1 => Fault::Throttled,
             2..4 => Fault::Failed,
-            4..12 if !operation.contains("Get") && operation != "Query" => Fault::FailedAfterApplying,
+            4..12 if !operation.contains("Get") && operation != "Query" => {
+                Fault::FailedAfterApplying
+            }
             12..32 if operation.starts_with("Batch") => Fault::Unprocessed,
-            12..24 if ["TransactWriteItems", "PutItem", "UpdateItem", "DeleteItem"].contains(&operation) => {
+            12..24
+                if ["TransactWriteItems", "PutItem", "UpdateItem", "DeleteItem"]
+                    .contains(&operation) =>
+            {
                 Fault::Conflict
             }
             32..70 if operation == "Query" || operation == "Scan" => Fault::ShortPage,
             70..130 if !call.body["ExclusiveStartKey"].is_null() => Fault::EmptyPage,
             130..
                 if is_weak
-                    && self
-                        .answers
-                        .get(&question(call))
-                        .is_some_and(|(at, _)| self.now - at <= LAG[usize::from(operation == "Query")]) =>
+                    && self.answers.get(&question(call)).is_some_and(|(at, _)| {
+                        self.now - at <= LAG[usize::from(operation == "Query")]
+                    }) =>
             {
                 Fault::Stale
             }
@@ -111,8 +139,13 @@ impl Weather {
 }
 
 fn is_weak(call: &Call) -> bool {
-    let tables = call.body["RequestItems"].as_object().into_iter().flat_map(|tables| tables.values());
-    tables.chain([&call.body]).any(|part| part["ConsistentRead"] == false)
+    let tables = call.body["RequestItems"]
+        .as_object()
+        .into_iter()
+        .flat_map(|tables| tables.values());
+    tables
+        .chain([&call.body])
+        .any(|part| part["ConsistentRead"] == false)
 }
 
 fn question(call: &Call) -> String {
@@ -122,7 +155,9 @@ fn question(call: &Call) -> String {
 async fn answer(weather: Arc<Mutex<Weather>>, mut call: Call) -> Answer {
     let fault = weather.lock().unwrap().pick(&call);
     let token = call.body["ClientRequestToken"].as_str().map(str::to_owned);
-    let is_applied = token.as_ref().is_some_and(|token| weather.lock().unwrap().tokens.contains(token));
+    let is_applied = token
+        .as_ref()
+        .is_some_and(|token| weather.lock().unwrap().tokens.contains(token));
     let mut left = Value::Null;
     match fault {
         Some(Fault::Throttled | Fault::OutOfCapacity) => {
@@ -130,31 +165,55 @@ async fn answer(weather: Arc<Mutex<Weather>>, mut call: Call) -> Answer {
         }
         Some(Fault::Failed) => return Answer::error(500, "InternalServerError"),
         _ if is_applied => return Answer::ok(json!({})),
-        Some(Fault::Conflict) if token.is_none() => return Answer::error(400, "TransactionConflictException"),
+        Some(Fault::Conflict) if token.is_none() => {
+            return Answer::error(400, "TransactionConflictException");
+        }
         Some(Fault::Conflict) => {
             let mut answer = Answer::error(400, "TransactionCanceledException");
             answer.body["CancellationReasons"] = json!([{"Code": "TransactionConflict"}]);
             return answer;
         }
-        Some(Fault::Stale) => return Answer::ok(weather.lock().unwrap().answers[&question(&call)].1.clone()),
-        Some(Fault::EmptyPage) => {
-            return Answer::ok(json!({"Items": [], "LastEvaluatedKey": call.body["ExclusiveStartKey"]}));
+        Some(Fault::Stale) => {
+            return Answer::ok(weather.lock().unwrap().answers[&question(&call)].1.clone());
         }
-        Some(Fault::ShortPage) => call.body["Limit"] = json!(weather.lock().unwrap().random.u8(1..4)),
+        Some(Fault::EmptyPage) => {
+            return Answer::ok(
+                json!({"Items": [], "LastEvaluatedKey": call.body["ExclusiveStartKey"]}),
+            );
+        }
+        Some(Fault::ShortPage) => {
+            call.body["Limit"] = json!(weather.lock().unwrap().random.u8(1..4))
+        }
         Some(Fault::Unprocessed) => left = hold_back(&mut call.body["RequestItems"]),
         Some(Fault::FailedAfterApplying) | None => {}
     }
     let asked = (is_weak(&call) && fault.is_none()).then(|| question(&call));
     let is_get = call.operation == "BatchGetItem";
-    let mut answer = if call.body["RequestItems"] == json!({}) { Answer::ok(json!({})) } else { call.pass().await };
+    let mut answer = if call.body["RequestItems"] == json!({}) {
+        Answer::ok(json!({}))
+    } else {
+        call.pass().await
+    };
     if !left.is_null() {
-        answer.body[if is_get { "UnprocessedKeys" } else { "UnprocessedItems" }] = left;
+        answer.body[if is_get {
+            "UnprocessedKeys"
+        } else {
+            "UnprocessedItems"
+        }] = left;
     }
     let mut weather = weather.lock().unwrap();
     let now = weather.now;
-    weather.answers.extend(asked.map(|asked| (asked, (now, answer.body.clone()))));
-    weather.tokens.extend(token.filter(|_| answer.status == 200));
-    if fault == Some(Fault::FailedAfterApplying) { Answer::error(500, "InternalServerError") } else { answer }
+    weather
+        .answers
+        .extend(asked.map(|asked| (asked, (now, answer.body.clone()))));
+    weather
+        .tokens
+        .extend(token.filter(|_| answer.status == 200));
+    if fault == Some(Fault::FailedAfterApplying) {
+        Answer::error(500, "InternalServerError")
+    } else {
+        answer
+    }
 }
 
 /// Takes the later half out of a batch's last table, and returns it.
@@ -163,11 +222,24 @@ fn hold_back(tables: &mut Value) -> Value {
     let name = tables.keys().next_back().unwrap().clone();
     let mut held = tables.remove(&name).unwrap();
     let mut sent = held.clone();
-    let list = |part: &mut Value| std::mem::take(if part.is_array() { part } else { &mut part["Keys"] });
+    let list = |part: &mut Value| {
+        std::mem::take(if part.is_array() {
+            part
+        } else {
+            &mut part["Keys"]
+        })
+    };
     let (all, _) = (list(&mut held), list(&mut sent));
-    let (first, second) = all.as_array().unwrap().split_at(all.as_array().unwrap().len() / 2);
+    let (first, second) = all
+        .as_array()
+        .unwrap()
+        .split_at(all.as_array().unwrap().len() / 2);
     for (part, items) in [(&mut sent, first), (&mut held, second)] {
-        *if part.is_null() { part } else { &mut part["Keys"] } = json!(items);
+        *if part.is_null() {
+            part
+        } else {
+            &mut part["Keys"]
+        } = json!(items);
     }
     tables.extend((!first.is_empty()).then_some((name.clone(), sent)));
     json!({name: held})

@@ -69,19 +69,32 @@ async fn gateway(State(stack): State<Arc<Stack>>, request: Request) -> Response 
     let (mut parts, body) = request.into_parts();
     let mut body = to_bytes(body, usize::MAX).await.unwrap();
     let target = parts.uri.to_string();
-    let is_meant = |method: &str, end: &str| parts.method == method && (end.is_empty() || target.ends_with(end));
-    let error = |status: StatusCode| (status, Json(json!({"message": status.canonical_reason()}))).into_response();
+    let is_meant = |method: &str, end: &str| {
+        parts.method == method && (end.is_empty() || target.ends_with(end))
+    };
+    let error = |status: StatusCode| {
+        (status, Json(json!({"message": status.canonical_reason()}))).into_response()
+    };
     for fault in &stack.faults {
         match *fault {
-            Fault::Crash(method, end) if is_meant(method, end) => return error(StatusCode::INTERNAL_SERVER_ERROR),
+            Fault::Crash(method, end) if is_meant(method, end) => {
+                return error(StatusCode::INTERNAL_SERVER_ERROR);
+            }
             Fault::BriefCrash(method, end)
-                if is_meant(method, end) && stack.brief_crashes.fetch_add(1, Ordering::Relaxed) < 2 =>
+                if is_meant(method, end)
+                    && stack.brief_crashes.fetch_add(1, Ordering::Relaxed) < 2 =>
             {
                 return error(StatusCode::INTERNAL_SERVER_ERROR);
             }
-            Fault::Impostor(method, end) if is_meant(method, end) => return Json(json!({"items": []})).into_response(),
+            Fault::Impostor(method, end) if is_meant(method, end) => {
+                return Json(json!({"items": []})).into_response();
+            }
             Fault::Unavailable(detail) if target == "/health" => {
-                return (StatusCode::SERVICE_UNAVAILABLE, Json(json!({"detail": detail}))).into_response();
+                return (
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    Json(json!({"detail": detail})),
+                )
+                    .into_response();
             }
             Fault::Unrouted("/") if target == "/" => return error(StatusCode::NOT_FOUND),
             Fault::Unrouted(part) if part != "/" && target.contains(part) => {
@@ -93,7 +106,12 @@ async fn gateway(State(stack): State<Arc<Stack>>, request: Request) -> Response 
                     .await
                     .unwrap();
             }
-            Fault::AsText(kind) if parts.headers.get("content-type").is_some_and(|sent| sent == kind) => {
+            Fault::AsText(kind)
+                if parts
+                    .headers
+                    .get("content-type")
+                    .is_some_and(|sent| sent == kind) =>
+            {
                 body = String::from_utf8_lossy(&body).into_owned().into();
             }
             _ => {}
@@ -101,7 +119,12 @@ async fn gateway(State(stack): State<Arc<Stack>>, request: Request) -> Response 
     }
     let creates_domain = parts.method == Method::POST && target == "/v1/domains";
     parts.headers.remove("content-length");
-    let response = stack.app.router.clone().oneshot(Request::from_parts(parts, axum::body::Body::from(body))).await;
+    let response = stack
+        .app
+        .router
+        .clone()
+        .oneshot(Request::from_parts(parts, axum::body::Body::from(body)))
+        .await;
     let (mut parts, body) = response.unwrap().into_parts();
     let mut body = to_bytes(body, usize::MAX).await.unwrap();
     if has(Fault::LostReply) && creates_domain {
@@ -124,8 +147,13 @@ struct Findings {
 
 impl Findings {
     async fn of(mut command: Command) -> Self {
-        let output = tokio::task::spawn_blocking(move || command.output().unwrap()).await.unwrap();
-        Self::parse(&String::from_utf8(output.stdout).unwrap(), output.status.success())
+        let output = tokio::task::spawn_blocking(move || command.output().unwrap())
+            .await
+            .unwrap();
+        Self::parse(
+            &String::from_utf8(output.stdout).unwrap(),
+            output.status.success(),
+        )
     }
 
     fn parse(printed: &str, succeeded: bool) -> Self {
@@ -140,13 +168,21 @@ impl Findings {
 
     /// The checks whose lines start with `word`, in alphabetical order.
     fn marked(&self, word: &str) -> Vec<&str> {
-        self.lines.iter().filter(|(_, (first, _))| first == word).map(|(check, _)| check.as_str()).collect()
+        self.lines
+            .iter()
+            .filter(|(_, (first, _))| first == word)
+            .map(|(check, _)| check.as_str())
+            .collect()
     }
 
     #[track_caller]
     fn fails_only(&self, check: &str, advice: &str) {
         assert_eq!(self.marked("FAIL"), [check], "{:#?}", self.lines);
-        assert!(self.lines[check].1.contains(advice), "{advice:?} in {:#?}", self.lines);
+        assert!(
+            self.lines[check].1.contains(advice),
+            "{advice:?} in {:#?}",
+            self.lines
+        );
         assert!(!self.succeeded);
     }
 }
@@ -155,15 +191,23 @@ impl Stack {
     async fn with(faults: &[Fault]) -> Arc<Self> {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let stack =
-            Arc::new(Self { app: App::new().await, faults: faults.to_vec(), url, brief_crashes: AtomicUsize::new(0) });
-        let router = axum::Router::new().fallback(gateway).with_state(stack.clone());
+        let stack = Arc::new(Self {
+            app: App::new().await,
+            faults: faults.to_vec(),
+            url,
+            brief_crashes: AtomicUsize::new(0),
+        });
+        let router = axum::Router::new()
+            .fallback(gateway)
+            .with_state(stack.clone());
         tokio::spawn(async { axum::serve(listener, router).await });
         stack
     }
 
     fn command(&self, token: &str, wait: &str) -> Command {
-        program(&["doctor", "--url", &self.url, "--token", token, "--wait", wait])
+        program(&[
+            "doctor", "--url", &self.url, "--token", token, "--wait", wait,
+        ])
     }
 
     async fn examine(&self) -> Findings {
@@ -188,17 +232,35 @@ async fn each_fails_alone(cases: &[(Fault, &str, &str)]) {
 async fn a_sound_stack_passes_and_keeps_nothing_of_it() {
     let stack = Stack::with(&[]).await;
     let findings = stack.examine().await;
-    assert!(findings.succeeded && findings.marked("ok").len() == CHECKS, "{:#?}", findings.lines);
+    assert!(
+        findings.succeeded && findings.marked("ok").len() == CHECKS,
+        "{:#?}",
+        findings.lines
+    );
     let records = stack.app.items("records").await;
-    assert!(records.iter().all(|record| !format!("{record:?}").contains("channel#")));
+    assert!(
+        records
+            .iter()
+            .all(|record| !format!("{record:?}").contains("channel#"))
+    );
     stack.app.work().await;
     for _ in 0..3 {
         stack.app.advance(60);
         stack.app.tick().await;
     }
-    for table in ["domains", "things", "memberships", "metrics", "digests", "records"] {
+    for table in [
+        "domains",
+        "things",
+        "memberships",
+        "metrics",
+        "digests",
+        "records",
+    ] {
         let left = stack.app.items(table).await;
-        assert!(!format!("{left:?}").contains("doctor-"), "{table}: {left:?}");
+        assert!(
+            !format!("{left:?}").contains("doctor-"),
+            "{table}: {left:?}"
+        );
     }
 }
 
@@ -221,9 +283,17 @@ async fn a_function_that_does_not_start_fails_its_check() {
 #[tokio::test]
 async fn a_wrong_answer_or_a_missing_route_fails_its_check() {
     each_fails_alone(&[
-        (Fault::Impostor("GET", "/health"), "metrics", "not answered by Thingstead"),
+        (
+            Fault::Impostor("GET", "/health"),
+            "metrics",
+            "not answered by Thingstead",
+        ),
         (Fault::Unrouted("/memberships"), "memberships", "sam deploy"),
-        (Fault::Impostor("POST", "/plain/metrics"), "reading", "not the one that was written"),
+        (
+            Fault::Impostor("POST", "/plain/metrics"),
+            "reading",
+            "not the one that was written",
+        ),
         (Fault::LostReply, "domains", "504"),
     ])
     .await;
@@ -232,8 +302,16 @@ async fn a_wrong_answer_or_a_missing_route_fails_its_check() {
 #[tokio::test]
 async fn the_advice_on_a_503_depends_on_its_cause() {
     tokio::join!(
-        each_fails_alone(&[(Fault::Unavailable("Service Unavailable"), "metrics", "concurrency quota")]),
-        each_fails_alone(&[(Fault::Unavailable("the embedded store is damaged"), "metrics", "The log of `serve`")]),
+        each_fails_alone(&[(
+            Fault::Unavailable("Service Unavailable"),
+            "metrics",
+            "concurrency quota"
+        )]),
+        each_fails_alone(&[(
+            Fault::Unavailable("the embedded store is damaged"),
+            "metrics",
+            "The log of `serve`"
+        )]),
     );
 }
 
@@ -258,7 +336,10 @@ async fn the_stream_the_tick_and_the_rule_are_told_apart() {
     .await;
     for (faults, failed) in [
         (&[Fault::NoStream][..], &["rule", "stream"][..]),
-        (&[Fault::NoStream, Fault::NoTick], &["rule", "stream", "tick"]),
+        (
+            &[Fault::NoStream, Fault::NoTick],
+            &["rule", "stream", "tick"],
+        ),
     ] {
         let findings = Stack::with(faults).await.examine().await;
         assert_eq!(findings.marked("FAIL"), failed, "{:#?}", findings.lines);
@@ -267,20 +348,45 @@ async fn the_stream_the_tick_and_the_rule_are_told_apart() {
 
 #[tokio::test]
 async fn a_poll_that_fails_briefly_is_repeated_and_one_that_keeps_failing_is_reported() {
-    let findings = Stack::with(&[Fault::BriefCrash("GET", "/latest")]).await.examine().await;
-    assert!(findings.succeeded && findings.marked("ok").len() == CHECKS, "{:#?}", findings.lines);
+    let findings = Stack::with(&[Fault::BriefCrash("GET", "/latest")])
+        .await
+        .examine()
+        .await;
+    assert!(
+        findings.succeeded && findings.marked("ok").len() == CHECKS,
+        "{:#?}",
+        findings.lines
+    );
     each_fails_alone(&[(Fault::Crash("GET", "/latest"), "stream", "answered 500")]).await;
 }
 
 #[tokio::test]
 async fn functions_that_are_switched_off_are_no_failure_and_the_worker_is_still_checked() {
-    let switches =
-        [Fault::Unrouted("/"), Fault::Unrouted("/rules"), Fault::Unrouted("/alerts"), Fault::Unrouted("/query")];
+    let switches = [
+        Fault::Unrouted("/"),
+        Fault::Unrouted("/rules"),
+        Fault::Unrouted("/alerts"),
+        Fault::Unrouted("/query"),
+    ];
     let findings = Stack::with(&switches).await.examine().await;
-    assert_eq!(findings.marked("off"), ["adapters", "alerts", "console", "rule"]);
-    assert!(findings.succeeded && findings.marked("ok").len() == CHECKS - 4, "{:#?}", findings.lines);
-    for (fault, check, advice) in [(Fault::NoStream, "stream", "trigger"), (Fault::NoTick, "tick", "schedule")] {
-        Stack::with(&[&switches[..], &[fault]].concat()).await.examine().await.fails_only(check, advice);
+    assert_eq!(
+        findings.marked("off"),
+        ["adapters", "alerts", "console", "rule"]
+    );
+    assert!(
+        findings.succeeded && findings.marked("ok").len() == CHECKS - 4,
+        "{:#?}",
+        findings.lines
+    );
+    for (fault, check, advice) in [
+        (Fault::NoStream, "stream", "trigger"),
+        (Fault::NoTick, "tick", "schedule"),
+    ] {
+        Stack::with(&[&switches[..], &[fault]].concat())
+            .await
+            .examine()
+            .await
+            .fails_only(check, advice);
     }
 }
 
@@ -303,7 +409,9 @@ async fn a_wrong_token_or_address_stops_it_before_it_creates_anything() {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(async move { while listener.accept().await.is_ok() {} });
-    Findings::of(program(&["doctor", "--url", &url, "--token", "t"])).await.fails_only("metrics", "Check that --url");
+    Findings::of(program(&["doctor", "--url", &url, "--token", "t"]))
+        .await
+        .fails_only("metrics", "Check that --url");
     assert_eq!(stack.app.items("domains").await.len(), 0);
 }
 
@@ -311,8 +419,14 @@ async fn a_wrong_token_or_address_stops_it_before_it_creates_anything() {
 async fn a_domain_that_cannot_be_deleted_is_named() {
     let stack = Stack::with(&[Fault::Crash("DELETE", "")]).await;
     let findings = stack.examine().await;
-    let command = format!("thingstead domain delete {}", stack.live_domains().await[0]["domain"].as_str().unwrap());
-    assert!(findings.marked("FAIL").contains(&"cleanup") && findings.lines["cleanup"].1.contains(&command));
+    let command = format!(
+        "thingstead domain delete {}",
+        stack.live_domains().await[0]["domain"].as_str().unwrap()
+    );
+    assert!(
+        findings.marked("FAIL").contains(&"cleanup")
+            && findings.lines["cleanup"].1.contains(&command)
+    );
 }
 
 #[tokio::test]
@@ -323,10 +437,19 @@ async fn ctrl_c_and_sigterm_delete_the_domain() {
         let interrupt = move || {
             let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
             let mut printed = String::new();
-            for line in BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap) {
+            for line in BufReader::new(child.stdout.take().unwrap())
+                .lines()
+                .map(Result::unwrap)
+            {
                 if line.contains("fired an alert") {
                     let kill = format!("kill -{signal} {}", child.id());
-                    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+                    assert!(
+                        Command::new("sh")
+                            .args(["-c", &kill])
+                            .status()
+                            .unwrap()
+                            .success()
+                    );
                 }
                 printed += &format!("{line}\n");
             }

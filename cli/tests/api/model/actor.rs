@@ -20,7 +20,11 @@ tokio::task_local! {
 /// From now on, actors' calls for rows and digests wait.
 pub fn install(wire: &Wire) {
     wire.hook(|call| async move {
-        match WAITING.try_with(Arc::clone).ok().filter(|_| call.body.to_string().contains("domain.thing")) {
+        match WAITING
+            .try_with(Arc::clone)
+            .ok()
+            .filter(|_| call.body.to_string().contains("domain.thing"))
+        {
             None => call.pass().await,
             Some(waiting) => {
                 let (sender, answer) = oneshot::channel();
@@ -42,11 +46,18 @@ pub struct Actor {
 impl Actor {
     pub fn new(work: impl Future<Output = bool> + 'static) -> Self {
         let waiting = Waiting::default();
-        Self { future: WAITING.scope(waiting.clone(), work).boxed_local(), waiting, outcome: None }
+        Self {
+            future: WAITING.scope(waiting.clone(), work).boxed_local(),
+            waiting,
+            outcome: None,
+        }
     }
 
     /// Runs it until it waits, and picks one of its calls. `None` if it has ended.
-    pub async fn next_call(&mut self, random: &mut fastrand::Rng) -> Option<(Call, oneshot::Sender<Answer>)> {
+    pub async fn next_call(
+        &mut self,
+        random: &mut fastrand::Rng,
+    ) -> Option<(Call, oneshot::Sender<Answer>)> {
         poll_fn(|context| {
             if self.outcome.is_none()
                 && let Poll::Ready(outcome) = self.future.poll_unpin(context)

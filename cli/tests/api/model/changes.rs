@@ -20,8 +20,14 @@ impl World {
     }
 
     fn fields(&mut self) -> Fields {
-        let names = self.random.choice([&["a"][..], &["a"], &["a", "b"], &["b"], &["c"], &["d"]]).unwrap();
-        names.iter().map(|name| (name.to_string(), self.random.i64(0..1_000))).collect()
+        let names = self
+            .random
+            .choice([&["a"][..], &["a"], &["a", "b"], &["b"], &["c"], &["d"]])
+            .unwrap();
+        names
+            .iter()
+            .map(|name| (name.to_string(), self.random.i64(0..1_000)))
+            .collect()
     }
 
     pub fn start_request(&mut self) {
@@ -30,15 +36,33 @@ impl World {
         if self.random.u8(..6) == 0 {
             let from = self.second();
             let to = from + self.random.i64(1..4 * 3_600);
-            after.rows.retain(|(second, _), _| !(from..to).contains(second));
-            let request = async move { client.delete(&format!("{METRICS}?from={from}&to={to}")).await.status == 200 };
-            return self.start(Role::Request { after, held: Vec::new() }, Actor::new(request));
+            after
+                .rows
+                .retain(|(second, _), _| !(from..to).contains(second));
+            let request = async move {
+                client
+                    .delete(&format!("{METRICS}?from={from}&to={to}"))
+                    .await
+                    .status
+                    == 200
+            };
+            return self.start(
+                Role::Request {
+                    after,
+                    held: Vec::new(),
+                },
+                Actor::new(request),
+            );
         }
         let cutoff = self.truth.cutoff(self.now());
         let replace = self.random.u8(..4) == 0;
         let mut body = Vec::new();
         let count = self.random.choice([1, 1, 2, 5]).unwrap();
-        for second in BTreeSet::from_iter((0..count).map(|_| self.second()).filter(|second| *second >= cutoff)) {
+        for second in BTreeSet::from_iter(
+            (0..count)
+                .map(|_| self.second())
+                .filter(|second| *second >= cutoff),
+        ) {
             let fields = self.fields();
             let row = after.rows.entry((second, true)).or_default();
             body.push(json!(fields));
@@ -46,10 +70,19 @@ impl World {
             row.retain(|_, _| !replace);
             row.extend(fields);
         }
-        let path = format!("{METRICS}?mode={}", if replace { "replace" } else { "merge" });
+        let path = format!(
+            "{METRICS}?mode={}",
+            if replace { "replace" } else { "merge" }
+        );
         if !body.is_empty() {
             let request = async move { client.post(&path, json!(body)).await.status == 200 };
-            self.start(Role::Request { after, held: Vec::new() }, Actor::new(request));
+            self.start(
+                Role::Request {
+                    after,
+                    held: Vec::new(),
+                },
+                Actor::new(request),
+            );
         }
     }
 
@@ -58,12 +91,19 @@ impl World {
         let items = self.app.items("metrics").await;
         for key in BTreeSet::from_iter(after.rows.keys().chain(self.truth.rows.keys()).copied()) {
             if after.rows.get(&key) != self.truth.rows.get(&key) {
-                let item = items.iter().find(|item| item["timestamp"].as_s() == Ok(&sort_key(key)));
+                let item = items
+                    .iter()
+                    .find(|item| item["timestamp"].as_s() == Ok(&sort_key(key)));
                 let stored: Option<Fields> = item.map(|item| {
                     let fields = item.iter().filter(|(name, _)| name.len() == 1);
-                    fields.map(|(name, value)| (name.clone(), value.as_n().unwrap().parse().unwrap())).collect()
+                    fields
+                        .map(|(name, value)| (name.clone(), value.as_n().unwrap().parse().unwrap()))
+                        .collect()
                 });
-                if ![&after, &self.truth].iter().any(|truth| truth.rows.get(&key) == stored.as_ref()) {
+                if ![&after, &self.truth]
+                    .iter()
+                    .any(|truth| truth.rows.get(&key) == stored.as_ref())
+                {
                     return Err(format!("the row {key:?} is {stored:?}"));
                 }
                 self.truth.rows.remove(&key);
@@ -75,13 +115,19 @@ impl World {
     }
 
     fn doubt(&mut self, second: i64) {
-        self.unseen_days.insert(instant(second).to_string()[..10].to_owned());
+        self.unseen_days
+            .insert(instant(second).to_string()[..10].to_owned());
     }
 
     pub async fn act_as_another_tool(&mut self) {
         let key = (self.second(), self.random.bool());
         if self.random.u8(..3) == 0 {
-            self.app.delete_item("metrics", json!({"domain.thing": "acme.t1", "timestamp": sort_key(key)})).await;
+            self.app
+                .delete_item(
+                    "metrics",
+                    json!({"domain.thing": "acme.t1", "timestamp": sort_key(key)}),
+                )
+                .await;
             self.truth.rows.remove(&key);
         } else {
             let fields = self.fields();
@@ -93,10 +139,17 @@ impl World {
 
     pub async fn change_retention(&mut self) {
         let level = self.random.usize(..2);
-        let retention = self.random.choice([None, Some(None), Some(Some(60)), Some(Some(200))]).unwrap();
-        let text = retention.map(|hours| hours.map_or("forever".into(), |hours| format!("{hours}h")));
+        let retention = self
+            .random
+            .choice([None, Some(None), Some(Some(60)), Some(Some(200))])
+            .unwrap();
+        let text =
+            retention.map(|hours| hours.map_or("forever".into(), |hours| format!("{hours}h")));
         let path = ["/v1/domains/acme/things/t1", "/v1/domains/acme"][level];
-        self.app.patch(path, json!({"retention": text})).await.is(200);
+        self.app
+            .patch(path, json!({"retention": text}))
+            .await
+            .is(200);
         let now = self.now();
         self.truth.change_retention(level, retention, now);
         // The functions' caches.

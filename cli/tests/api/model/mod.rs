@@ -28,15 +28,30 @@ async fn answers_equal_the_model_s_in_random_interleavings() {
 
 #[tokio::test]
 async fn it_fails_when_invalidation_comes_before_the_row_write() {
-    println!("{}", first_mismatch(40, Sabotage::RowsLast).await.expect("no mismatch"));
+    println!(
+        "{}",
+        first_mismatch(40, Sabotage::RowsLast)
+            .await
+            .expect("no mismatch")
+    );
 }
 
 #[tokio::test]
 async fn it_fails_when_a_block_is_stored_without_checking_the_claim() {
-    println!("{}", first_mismatch(40, Sabotage::NoClaimCheck).await.expect("no mismatch"));
+    println!(
+        "{}",
+        first_mismatch(40, Sabotage::NoClaimCheck)
+            .await
+            .expect("no mismatch")
+    );
 }
 
 #[tokio::test]
 async fn it_fails_when_the_status_is_stored_without_checking_its_version() {
-    println!("{}", first_mismatch(40, Sabotage::NoVersionCheck).await.expect("no mismatch"));
+    println!(
+        "{}",
+        first_mismatch(40, Sabotage::NoVersionCheck)
+            .await
+            .expect("no mismatch")
+    );
 }

@@ -16,7 +16,11 @@ pub fn instant(second: i64) -> Timestamp {
 }
 
 pub fn sort_key((second, ours): RowKey) -> String {
-    if ours { format!("{:.9}", instant(second)) } else { instant(second).to_string() }
+    if ours {
+        format!("{:.9}", instant(second))
+    } else {
+        instant(second).to_string()
+    }
 }
 
 #[derive(Clone, Default)]
@@ -33,11 +37,20 @@ pub struct Truth {
 impl Truth {
     pub fn change_retention(&mut self, level: usize, retention: Option<Option<i64>>, now: i64) {
         let [own_undo, domain_undo] = self.undo_until;
-        let undo_until = if self.retention[0].is_some() { own_undo } else { own_undo.max(domain_undo) };
+        let undo_until = if self.retention[0].is_some() {
+            own_undo
+        } else {
+            own_undo.max(domain_undo)
+        };
         if now >= undo_until {
             self.floor = self.cutoff(now);
         }
-        let hours = |truth: &Self| truth.retention[level].or(truth.retention[1]).flatten().unwrap_or(i64::MAX);
+        let hours = |truth: &Self| {
+            truth.retention[level]
+                .or(truth.retention[1])
+                .flatten()
+                .unwrap_or(i64::MAX)
+        };
         let before = hours(self);
         self.retention[level] = retention;
         if hours(self) < before {
@@ -74,7 +87,12 @@ impl Truth {
         let mut buckets = BTreeMap::<i64, BTreeMap<String, Vec<i64>>>::new();
         for (second, fields) in self.readings(now) {
             for (name, value) in fields {
-                buckets.entry(second - second % 21_600).or_default().entry(name).or_default().push(value);
+                buckets
+                    .entry(second - second % 21_600)
+                    .or_default()
+                    .entry(name)
+                    .or_default()
+                    .push(value);
             }
         }
         let item = |(start, fields): (i64, BTreeMap<String, Vec<i64>>)| {

@@ -52,12 +52,28 @@ impl World {
         let app = App::with_domain().await;
         let mut truth = Truth::default();
         let history = readings("2025-11-17T00:00:00Z", 3_600, 84, |_| json!({"a": 1}));
-        let seconds = history.as_array().unwrap().iter().map(|reading| reading["timestamp"].as_i64().unwrap());
-        truth.rows.extend(seconds.map(|second| ((second, true), [("a".into(), 1)].into())));
-        app.post(&format!("{METRICS}?mode=replace"), history).await.is(200);
+        let seconds = history
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|reading| reading["timestamp"].as_i64().unwrap());
+        truth
+            .rows
+            .extend(seconds.map(|second| ((second, true), [("a".into(), 1)].into())));
+        app.post(&format!("{METRICS}?mode=replace"), history)
+            .await
+            .is(200);
         actor::install(&app.wire);
         let (unseen_days, actors, shards) = Default::default();
-        Self { app, random: Rng::with_seed(seed), truth, unseen_days, sabotage, actors, shards }
+        Self {
+            app,
+            random: Rng::with_seed(seed),
+            truth,
+            unseen_days,
+            sabotage,
+            actors,
+            shards,
+        }
     }
 
     pub fn now(&self) -> i64 {
@@ -78,7 +94,11 @@ impl World {
 
     pub async fn run(mut self, steps: usize) -> Result<(), String> {
         for step in 1..=steps {
-            let result = if step % 25 == 0 { self.rest().await } else { self.step().await };
+            let result = if step % 25 == 0 {
+                self.rest().await
+            } else {
+                self.step().await
+            };
             result.map_err(|mismatch| format!("step {step}: {mismatch}"))?;
         }
         Ok(())
@@ -92,7 +112,9 @@ impl World {
             (0..18, _) if is_free => self.start_request(),
             (18..20, _) if is_free => self.act_as_another_tool().await,
             (20, _) if is_free => self.change_retention().await,
-            (21, _) if is_free && self.random.bool() => self.app.advance(self.random.i64(1..8) * 3_600),
+            (21, _) if is_free && self.random.bool() => {
+                self.app.advance(self.random.i64(1..8) * 3_600)
+            }
             (22..28, _) if self.actors.is_empty() => self.app.advance(61),
             (28, _) => self.app.advance(25),
             (29..31, Some(index)) => self.end(index).await?,
@@ -117,24 +139,47 @@ impl World {
 
     fn start_tick(&mut self) {
         let system = self.system();
-        self.start(Role::Tick, Actor::new(async move { thingstead_worker::tick(&system).await.is_ok() }));
+        self.start(
+            Role::Tick,
+            Actor::new(async move { thingstead_worker::tick(&system).await.is_ok() }),
+        );
     }
 
     async fn start_stream(&mut self, shard: usize, repeat: bool) {
         for record in self.app.wire.stream.read(10_000).await.unwrap() {
-            let keys = serde_json::from_str::<Value>(&record.json).unwrap()["dynamodb"]["Keys"].to_string();
-            self.shards[keys.bytes().map(usize::from).sum::<usize>() % 2].0.push(record.json);
+            let keys = serde_json::from_str::<Value>(&record.json).unwrap()["dynamodb"]["Keys"]
+                .to_string();
+            self.shards[keys.bytes().map(usize::from).sum::<usize>() % 2]
+                .0
+                .push(record.json);
             self.app.wire.stream.consume(record.position).await.unwrap();
         }
         let (records, done) = &self.shards[shard];
-        let from = if repeat { done.saturating_sub(self.random.usize(..20)) } else { *done };
-        let to = records.len().min(from + self.random.choice([1, 3, 1_000]).unwrap());
-        let is_taken = self.has(|role| matches!(role, Role::Stream(Some((other, _))) if *other == shard));
+        let from = if repeat {
+            done.saturating_sub(self.random.usize(..20))
+        } else {
+            *done
+        };
+        let to = records
+            .len()
+            .min(from + self.random.choice([1, 3, 1_000]).unwrap());
+        let is_taken =
+            self.has(|role| matches!(role, Role::Stream(Some((other, _))) if *other == shard));
         if from < to && (repeat || !is_taken) {
-            let batch: Vec<_> = records[from..to].iter().map(|json| serde_json::from_str(json).unwrap()).collect();
+            let batch: Vec<_> = records[from..to]
+                .iter()
+                .map(|json| serde_json::from_str(json).unwrap())
+                .collect();
             let system = self.system();
-            let work = async move { thingstead_worker::stream::handle(&system, &batch).await.is_none() };
-            self.start(Role::Stream((!repeat).then_some((shard, to))), Actor::new(work));
+            let work = async move {
+                thingstead_worker::stream::handle(&system, &batch)
+                    .await
+                    .is_none()
+            };
+            self.start(
+                Role::Stream((!repeat).then_some((shard, to))),
+                Actor::new(work),
+            );
         }
     }
 
@@ -149,8 +194,12 @@ impl World {
                     held.push(call);
                     reply.send(Answer::ok(json!({}))).ok();
                 }
-                (Some((call, reply)), _) => drop(reply.send(tamper(call, self.sabotage).pass().await)),
-                (None, Role::Request { held, .. }) if !held.is_empty() => drop(held.remove(0).pass().await),
+                (Some((call, reply)), _) => {
+                    drop(reply.send(tamper(call, self.sabotage).pass().await))
+                }
+                (None, Role::Request { held, .. }) if !held.is_empty() => {
+                    drop(held.remove(0).pass().await)
+                }
                 (None, _) => return self.end(index).await,
             }
         }
@@ -166,7 +215,11 @@ impl World {
             (Role::Stream(Some((shard, to))), true) => self.shards[shard].1 = to,
             _ => {}
         }
-        if self.has_request() { Ok(()) } else { self.check().await }
+        if self.has_request() {
+            Ok(())
+        } else {
+            self.check().await
+        }
     }
 
     async fn finish_all(&mut self) -> Result<(), String> {
@@ -197,17 +250,36 @@ impl World {
 
     async fn check(&mut self) -> Result<(), String> {
         let known = |mut items: Vec<Value>| {
-            items.retain(|item| !self.unseen_days.contains(&item["timestamp"].as_str().unwrap()[..10]));
+            items.retain(|item| {
+                !self
+                    .unseen_days
+                    .contains(&item["timestamp"].as_str().unwrap()[..10])
+            });
             items
         };
         let is_backward = self.random.bool();
-        let mut range = self.app.all(&format!("{METRICS}?order={}", if is_backward { "desc" } else { "asc" })).await;
+        let mut range = self
+            .app
+            .all(&format!(
+                "{METRICS}?order={}",
+                if is_backward { "desc" } else { "asc" }
+            ))
+            .await;
         if is_backward {
             range.reverse();
         }
         same("range", &known(range), &known(self.truth.range(self.now())))?;
-        let buckets = self.app.all(&format!("{METRICS}/aggregate?every=6h&fn=count,sum,min,last")).await;
-        same("aggregate", &known(buckets), &known(self.truth.buckets(self.now())))
+        let buckets = self
+            .app
+            .all(&format!(
+                "{METRICS}/aggregate?every=6h&fn=count,sum,min,last"
+            ))
+            .await;
+        same(
+            "aggregate",
+            &known(buckets),
+            &known(self.truth.buckets(self.now())),
+        )
     }
 }
 
@@ -218,14 +290,23 @@ fn tamper(mut call: Call, sabotage: Sabotage) -> Call {
         Sabotage::None | Sabotage::RowsLast => return call,
     };
     if call.is("PutItem", "digests") && !call.body["Item"][checked_by].is_null() {
-        call.body.as_object_mut().unwrap().retain(|name, _| !name.contains("Expression"));
+        call.body
+            .as_object_mut()
+            .unwrap()
+            .retain(|name, _| !name.contains("Expression"));
     }
     call
 }
 
 fn same(what: &str, found: &[Value], expected: &[Value]) -> Result<(), String> {
-    match (0..found.len().max(expected.len())).find(|index| found.get(*index) != expected.get(*index)) {
-        Some(index) => Err(format!("{what}: {} should be {}", json!(found.get(index)), json!(expected.get(index)))),
+    match (0..found.len().max(expected.len()))
+        .find(|index| found.get(*index) != expected.get(*index))
+    {
+        Some(index) => Err(format!(
+            "{what}: {} should be {}",
+            json!(found.get(index)),
+            json!(expected.get(index))
+        )),
         None => Ok(()),
     }
 }

@@ -9,24 +9,40 @@ pub async fn invite(app: &App, role: &str) -> Value {
 }
 
 async fn join(app: &App, link: &Value, username: &str) -> Reply {
-    app.nobody().post(ACCEPT, json!({"link": link, "username": username, "password": PASSWORD})).await
+    app.nobody()
+        .post(
+            ACCEPT,
+            json!({"link": link, "username": username, "password": PASSWORD}),
+        )
+        .await
 }
 
 /// Returns the installation, for what it recorded.
 pub async fn join_both_ways() -> App {
     let app = App::with_domain().await;
-    app.post("/v1/domains", json!({"domain": "rival"})).await.is(201);
+    app.post("/v1/domains", json!({"domain": "rival"}))
+        .await
+        .is(201);
     let link = invite(&app, "viewer").await;
     app.nobody()
         .post("/v1/invitations/preview", json!({"link": link}))
         .await
         .has(json!({"domain": "acme", "role": "viewer"}));
-    app.post(ACCEPT, json!({"link": link})).await.refuses(409, "stays good");
+    app.post(ACCEPT, json!({"link": link}))
+        .await
+        .refuses(409, "stays good");
     let ada = holder(&app, join(&app, &link, "ada").await);
-    assert_eq!(column(&ada.all("/v1/domains").await, "domain"), json!(["acme"]));
-    ada.post("/v1/domains/acme/things", json!({"thing": "t"})).await.is(403);
+    assert_eq!(
+        column(&ada.all("/v1/domains").await, "domain"),
+        json!(["acme"])
+    );
+    ada.post("/v1/domains/acme/things", json!({"thing": "t"}))
+        .await
+        .is(403);
     sign_in(&app, "ada", PASSWORD).await.is(201);
-    join(&app, &link, "eve").await.refuses(404, "used, revoked or expired");
+    join(&app, &link, "eve")
+        .await
+        .refuses(404, "used, revoked or expired");
 
     let bob = app.member("rival", "bob", "viewer").await;
     for (user, role) in [(&bob, "editor"), (&ada, "admin")] {
@@ -36,9 +52,16 @@ pub async fn join_both_ways() -> App {
             .has(json!({"role": role, "token": null}));
     }
     let members = app.all("/v1/domains/acme/memberships").await;
-    assert_eq!(column(&members, "role"), json!(["admin", "admin", "editor"]));
     assert_eq!(
-        column(&app.all("/v1/domains/acme/audit?action=invitation.accepted").await, "actor"),
+        column(&members, "role"),
+        json!(["admin", "admin", "editor"])
+    );
+    assert_eq!(
+        column(
+            &app.all("/v1/domains/acme/audit?action=invitation.accepted")
+                .await,
+            "actor"
+        ),
         json!(["ada", "bob", "ada"])
     );
     assert!(app.all(INVITATIONS).await.is_empty());
@@ -54,23 +77,43 @@ async fn a_person_joins_as_a_new_user_or_as_the_one_they_are() {
 async fn of_several_who_use_a_link_at_once_one_joins() {
     let app = App::with_domain().await;
     let link = invite(&app, "viewer").await;
-    let replies = futures_util::future::join_all(["a", "b", "c"].map(|username| join(&app, &link, username))).await;
-    assert_eq!(replies.iter().filter(|reply| reply.status == 201).count(), 1);
+    let replies =
+        futures_util::future::join_all(["a", "b", "c"].map(|username| join(&app, &link, username)))
+            .await;
+    assert_eq!(
+        replies.iter().filter(|reply| reply.status == 201).count(),
+        1
+    );
     assert_eq!(app.all("/v1/users").await.len(), 2);
 }
 
 #[tokio::test]
 async fn a_link_ends_by_time_by_revoking_and_with_its_domain() {
     let app = App::with_domain().await;
-    app.post("/v1/domains", json!({"domain": "rival"})).await.is(201);
+    app.post("/v1/domains", json!({"domain": "rival"}))
+        .await
+        .is(201);
     let late = invite(&app, "viewer").await;
     app.advance(7 * 86_400);
-    let revoked = app.post(INVITATIONS, json!({"role": "viewer", "name": "Ada"})).await.is(201);
-    app.get(INVITATIONS).await.has(json!({"items": [{"name": "Ada", "created_by": "admin", "link": null}]}));
+    let revoked = app
+        .post(INVITATIONS, json!({"role": "viewer", "name": "Ada"}))
+        .await
+        .is(201);
+    app.get(INVITATIONS)
+        .await
+        .has(json!({"items": [{"name": "Ada", "created_by": "admin", "link": null}]}));
     assert!(app.all("/v1/domains/acme/keys").await.is_empty());
-    app.with_token(revoked["token"].as_str().unwrap()).get("/v1/domains/acme").await.is(401);
+    app.with_token(revoked["token"].as_str().unwrap())
+        .get("/v1/domains/acme")
+        .await
+        .is(401);
     for (domain, status) in [("rival", 404), ("acme", 204)] {
-        app.delete(&format!("/v1/domains/{domain}/invitations/{}", revoked["id"].as_str().unwrap())).await.is(status);
+        app.delete(&format!(
+            "/v1/domains/{domain}/invitations/{}",
+            revoked["id"].as_str().unwrap()
+        ))
+        .await
+        .is(status);
     }
     for link in [&late, &revoked["link"]] {
         join(&app, link, "ada").await.is(404);
@@ -83,16 +126,28 @@ async fn a_link_ends_by_time_by_revoking_and_with_its_domain() {
 #[tokio::test]
 async fn a_newcomer_gets_no_name_that_has_rights_and_cannot_try_many() {
     let app = App::with_domain().await;
-    app.put_item("memberships", json!({"domain": "acme", "username": "boss", "role": "admin"})).await;
+    app.put_item(
+        "memberships",
+        json!({"domain": "acme", "username": "boss", "role": "admin"}),
+    )
+    .await;
     let link = invite(&app, "viewer").await;
     app.nobody()
-        .post(ACCEPT, json!({"link": link, "username": "eve", "password": PASSWORD, "operator": true}))
+        .post(
+            ACCEPT,
+            json!({"link": link, "username": "eve", "password": PASSWORD, "operator": true}),
+        )
         .await
         .is(422);
     for username in ["boss", "admin", "admin", "admin", "admin"] {
-        join(&app, &link, username).await.refuses(409, "cannot be had");
+        join(&app, &link, username)
+            .await
+            .refuses(409, "cannot be had");
     }
     join(&app, &link, "eve").await.is(429);
     app.advance(2);
-    holder(&app, join(&app, &link, "eve").await).get("/v1/me").await.has(json!({"operator": false}));
+    holder(&app, join(&app, &link, "eve").await)
+        .get("/v1/me")
+        .await
+        .has(json!({"operator": false}));
 }

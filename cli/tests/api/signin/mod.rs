@@ -13,7 +13,12 @@ use crate::support::*;
 const PASSWORD: &str = "correct horse";
 
 async fn sign_in(app: &App, username: &str, password: &str) -> Reply {
-    app.nobody().post("/v1/sessions", json!({"username": username, "password": password})).await
+    app.nobody()
+        .post(
+            "/v1/sessions",
+            json!({"username": username, "password": password}),
+        )
+        .await
 }
 
 fn holder(app: &App, reply: Reply) -> Client {
@@ -23,16 +28,32 @@ fn holder(app: &App, reply: Reply) -> Client {
 async fn with_ada() -> (App, Client) {
     let app = App::with_domain().await;
     let script = app.member("acme", "ada", "viewer").await;
-    script.put("/v1/users/ada/password", json!({"password": "short"})).await.refuses(422, "8 to 256");
-    script.put("/v1/users/ada/password", json!({"password": PASSWORD})).await.is(204);
+    script
+        .put("/v1/users/ada/password", json!({"password": "short"}))
+        .await
+        .refuses(422, "8 to 256");
+    script
+        .put("/v1/users/ada/password", json!({"password": PASSWORD}))
+        .await
+        .is(204);
     (app, script)
 }
 
 #[tokio::test]
 async fn a_session_ends_by_time_by_signing_out_and_by_a_new_password() {
     let (app, script) = with_ada().await;
-    let stored = app.items("users").await.into_iter().find_map(|mut user| user.remove("$password")).unwrap();
-    assert!(stored.as_s().unwrap().starts_with("$argon2id$v=19$m=19456,t=2,p=1$"));
+    let stored = app
+        .items("users")
+        .await
+        .into_iter()
+        .find_map(|mut user| user.remove("$password"))
+        .unwrap();
+    assert!(
+        stored
+            .as_s()
+            .unwrap()
+            .starts_with("$argon2id$v=19$m=19456,t=2,p=1$")
+    );
     assert!(!app.get("/v1/users").await.text().contains("argon"));
     let first = holder(&app, sign_in(&app, "ada", PASSWORD).await);
     let second = holder(&app, sign_in(&app, "ada", PASSWORD).await);
@@ -41,7 +62,13 @@ async fn a_session_ends_by_time_by_signing_out_and_by_a_new_password() {
     second.get("/v1/domains/acme").await.is(200);
     assert_eq!(second.all("/v1/users/ada/tokens").await.len(), 1);
     for (current, status) in [(None, 422), (Some("wrong one"), 422), (Some(PASSWORD), 204)] {
-        second.put("/v1/users/ada/password", json!({"current": current, "password": "another one"})).await.is(status);
+        second
+            .put(
+                "/v1/users/ada/password",
+                json!({"current": current, "password": "another one"}),
+            )
+            .await
+            .is(status);
     }
     app.advance(5);
     second.get("/v1/domains/acme").await.is(401);
@@ -64,14 +91,22 @@ async fn guessing_slows_down_alike_for_a_user_and_for_nobody() {
             app.advance(seconds);
             app.restart();
             let reply = sign_in(&app, username, "a wrong one").await;
-            replies.push((reply.status, reply.headers.get("retry-after").cloned(), reply.json));
+            replies.push((
+                reply.status,
+                reply.headers.get("retry-after").cloned(),
+                reply.json,
+            ));
         }
         seen.push(replies);
     }
-    assert_eq!(Vec::from_iter(seen[0].iter().map(|reply| reply.0)), [401, 401, 401, 401, 401, 429, 401, 429, 401]);
+    assert_eq!(
+        Vec::from_iter(seen[0].iter().map(|reply| reply.0)),
+        [401, 401, 401, 401, 401, 429, 401, 429, 401]
+    );
     assert!(seen[0] == seen[1] && seen[0] == seen[2]);
     sign_in(&app, "ada", PASSWORD).await.is(201);
-    let at_once = futures_util::future::join_all((0..20).map(|_| sign_in(&app, "ada", "a wrong one"))).await;
+    let at_once =
+        futures_util::future::join_all((0..20).map(|_| sign_in(&app, "ada", "a wrong one"))).await;
     assert!(at_once.iter().filter(|reply| reply.status == 401).count() <= 5);
 }
 
@@ -79,20 +114,36 @@ async fn guessing_slows_down_alike_for_a_user_and_for_nobody() {
 async fn a_reset_link_works_once_for_a_day_and_for_its_own_user() {
     let (app, _) = with_ada().await;
     let old = holder(&app, sign_in(&app, "ada", PASSWORD).await);
-    let at_host = app.with_header("host", "iot.example.com").with_header("x-forwarded-proto", "https");
-    let issue =
-        async || at_host.post("/v1/users/ada/reset-link", "").await.is(201)["link"].as_str().unwrap().to_owned();
+    let at_host = app
+        .with_header("host", "iot.example.com")
+        .with_header("x-forwarded-proto", "https");
+    let issue = async || {
+        at_host.post("/v1/users/ada/reset-link", "").await.is(201)["link"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
     let follow = async |link: &str, password: Option<&str>| {
-        app.nobody().post("/v1/sessions", json!({"link": link, "password": password})).await
+        app.nobody()
+            .post("/v1/sessions", json!({"link": link, "password": password}))
+            .await
     };
     let link = issue().await;
     let other = issue().await;
     assert!(link.starts_with("https://iot.example.com/#/reset/tsl_"));
-    app.with_token(link.rsplit('/').next().unwrap()).get("/v1/me").await.is(401);
+    app.with_token(link.rsplit('/').next().unwrap())
+        .get("/v1/me")
+        .await
+        .is(401);
     follow(&link, Some("short")).await.is(422);
-    holder(&app, follow(&link, Some("a new password")).await).get("/v1/me").await.has(json!({"username": "ada"}));
+    holder(&app, follow(&link, Some("a new password")).await)
+        .get("/v1/me")
+        .await
+        .has(json!({"username": "ada"}));
     for spent in [&link, &other] {
-        follow(spent, None).await.refuses(401, "used or has expired");
+        follow(spent, None)
+            .await
+            .refuses(401, "used or has expired");
     }
     old.get("/v1/me").await.is(401);
     sign_in(&app, "ada", "a new password").await.is(201);

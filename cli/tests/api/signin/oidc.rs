@@ -22,8 +22,14 @@ struct Issuer {
 fn new_key() -> EcdsaKeyPair {
     let algorithm = &ECDSA_P256_SHA256_FIXED_SIGNING;
     let random = SystemRandom::new();
-    EcdsaKeyPair::from_pkcs8(algorithm, EcdsaKeyPair::generate_pkcs8(algorithm, &random).unwrap().as_ref(), &random)
-        .unwrap()
+    EcdsaKeyPair::from_pkcs8(
+        algorithm,
+        EcdsaKeyPair::generate_pkcs8(algorithm, &random)
+            .unwrap()
+            .as_ref(),
+        &random,
+    )
+    .unwrap()
 }
 
 impl Issuer {
@@ -36,26 +42,50 @@ impl Issuer {
         let document = json!({"issuer": url, "authorization_endpoint": url, "token_endpoint": url, "jwks_uri": url, "keys": [jwk]});
         // The token endpoint refuses every code: with 400 if the client is `iot:word`, and else with 401.
         let redeem = |headers: HeaderMap, _form: String| async move {
-            let is_client = headers.get("authorization").is_some_and(|value| value == "Basic aW90OndvcmQ=");
-            if is_client { StatusCode::BAD_REQUEST } else { StatusCode::UNAUTHORIZED }
+            let is_client = headers
+                .get("authorization")
+                .is_some_and(|value| value == "Basic aW90OndvcmQ=");
+            if is_client {
+                StatusCode::BAD_REQUEST
+            } else {
+                StatusCode::UNAUTHORIZED
+            }
         };
         let routes = Router::new().fallback(get(|| async { Json(document) }).post(redeem));
         tokio::spawn(async { axum::serve(listener, routes).await });
         app.restart();
-        app.root.router = app.router.clone().layer(Extension(thingstead_users::Provider::new(&url, "iot", None).ok()));
+        app.root.router = app.router.clone().layer(Extension(
+            thingstead_users::Provider::new(&url, "iot", None).ok(),
+        ));
         Self { url, key }
     }
 
     fn sign(&self, algorithm: &str, changes: Value) -> String {
-        let mut claims =
-            json!({"iss": self.url, "aud": "iot", "sub": "s1", "email": "ada@example.com", "exp": 4_000_000_000_u32});
-        claims.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-        let text = [json!({"alg": algorithm}), claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
-        format!("{text}.{}", URL_SAFE_NO_PAD.encode(self.key.sign(&SystemRandom::new(), text.as_bytes()).unwrap()))
+        let mut claims = json!({"iss": self.url, "aud": "iot", "sub": "s1", "email": "ada@example.com", "exp": 4_000_000_000_u32});
+        claims
+            .as_object_mut()
+            .unwrap()
+            .extend(changes.as_object().unwrap().clone());
+        let text = [json!({"alg": algorithm}), claims]
+            .map(|part| URL_SAFE_NO_PAD.encode(part.to_string()))
+            .join(".");
+        format!(
+            "{text}.{}",
+            URL_SAFE_NO_PAD.encode(
+                self.key
+                    .sign(&SystemRandom::new(), text.as_bytes())
+                    .unwrap()
+            )
+        )
     }
 
     async fn sign_in(&self, app: &App, changes: Value) -> Reply {
-        app.nobody().post("/v1/sessions", json!({"id_token": self.sign("ES256", changes)})).await
+        app.nobody()
+            .post(
+                "/v1/sessions",
+                json!({"id_token": self.sign("ES256", changes)}),
+            )
+            .await
     }
 }
 
@@ -63,16 +93,33 @@ impl Issuer {
 pub async fn join_by_identity() -> App {
     let mut app = App::with_domain().await;
     let issuer = Issuer::of(&mut app).await;
-    app.nobody().get("/v1/sessions/options").await.has(json!({"oidc": {"client_id": "iot"}}));
-    issuer.sign_in(&app, json!({})).await.refuses(403, "no user here has this identity");
+    app.nobody()
+        .get("/v1/sessions/options")
+        .await
+        .has(json!({"oidc": {"client_id": "iot"}}));
+    issuer
+        .sign_in(&app, json!({}))
+        .await
+        .refuses(403, "no user here has this identity");
     let body = json!({"id_token": issuer.sign("ES256", json!({})), "invitation": invite(&app, "editor").await, "username": "ada"});
     let ada = holder(&app, app.nobody().post("/v1/sessions", body).await);
-    ada.get("/v1/domains/acme/memberships/ada").await.has(json!({"role": "editor"}));
-    ada.patch("/v1/users/ada", json!({"email": "ada@example.com"})).await.is(200);
-    issuer.sign_in(&app, json!({"email": "new@example.com"})).await.has(json!({"username": "ada"}));
+    ada.get("/v1/domains/acme/memberships/ada")
+        .await
+        .has(json!({"role": "editor"}));
+    ada.patch("/v1/users/ada", json!({"email": "ada@example.com"}))
+        .await
+        .is(200);
+    issuer
+        .sign_in(&app, json!({"email": "new@example.com"}))
+        .await
+        .has(json!({"username": "ada"}));
     issuer.sign_in(&app, json!({"sub": "s2"})).await.is(403);
     // Another issuer has the same subjects.
-    Issuer::of(&mut app).await.sign_in(&app, json!({})).await.is(403);
+    Issuer::of(&mut app)
+        .await
+        .sign_in(&app, json!({}))
+        .await
+        .is(403);
     app
 }
 
@@ -89,7 +136,10 @@ async fn of_two_users_that_one_identity_makes_at_once_one_is_refused() {
     let second = json!({"id_token": id_token, "invitation": invite(&app, "editor").await, "username": "second"});
     lost_races::collide_transactions(&app);
     let anonymous = app.nobody();
-    let replies = tokio::join!(anonymous.post("/v1/sessions", first), anonymous.post("/v1/sessions", second));
+    let replies = tokio::join!(
+        anonymous.post("/v1/sessions", first),
+        anonymous.post("/v1/sessions", second)
+    );
     lost_races::loser(replies).refuses(409, "this identity");
 }
 
@@ -101,7 +151,9 @@ async fn only_a_live_token_of_this_provider_for_this_client_counts() {
     let bob = app.user("bob").await;
     let token = json!({"id_token": issuer.sign("ES256", json!({}))});
     ada.post("/v1/users/ada/identities", &token).await.is(204);
-    bob.post("/v1/users/bob/identities", &token).await.refuses(409, "another user");
+    bob.post("/v1/users/bob/identities", &token)
+        .await
+        .refuses(409, "another user");
     for changes in [
         json!({"aud": "other"}),
         json!({"aud": null}),
@@ -113,16 +165,39 @@ async fn only_a_live_token_of_this_provider_for_this_client_counts() {
         json!({"nbf": 3_900_000_000_u32}),
         json!({"token_use": "access"}),
     ] {
-        assert_eq!(issuer.sign_in(&app, changes.clone()).await.status, 401, "{changes}");
+        assert_eq!(
+            issuer.sign_in(&app, changes.clone()).await.status,
+            401,
+            "{changes}"
+        );
     }
-    let forged = Issuer { url: issuer.url.clone(), key: new_key() }.sign("ES256", json!({}));
-    for token in
-        ["none", "HS256", "RS256"].map(|algorithm| issuer.sign(algorithm, json!({}))).into_iter().chain([forged])
+    let forged = Issuer {
+        url: issuer.url.clone(),
+        key: new_key(),
+    }
+    .sign("ES256", json!({}));
+    for token in ["none", "HS256", "RS256"]
+        .map(|algorithm| issuer.sign(algorithm, json!({})))
+        .into_iter()
+        .chain([forged])
     {
-        app.nobody().post("/v1/sessions", json!({"id_token": token})).await.is(401);
+        app.nobody()
+            .post("/v1/sessions", json!({"id_token": token}))
+            .await
+            .is(401);
     }
-    app.nobody().post("/v1/sessions", json!({"id_token": token["id_token"], "nonce": "mine"})).await.is(401);
-    for changes in [json!({}), json!({"aud": ["iot"]}), json!({"aud": ["iot", "other"], "azp": "iot"})] {
+    app.nobody()
+        .post(
+            "/v1/sessions",
+            json!({"id_token": token["id_token"], "nonce": "mine"}),
+        )
+        .await
+        .is(401);
+    for changes in [
+        json!({}),
+        json!({"aud": ["iot"]}),
+        json!({"aud": ["iot", "other"], "azp": "iot"}),
+    ] {
         issuer.sign_in(&app, changes).await.is(201);
     }
     app.delete("/v1/users/ada").await.is(202);
@@ -137,12 +212,23 @@ async fn an_identity_survives_a_script_s_overwrite_and_ends_with_a_reset() {
     let mut app = App::new().await;
     let issuer = Issuer::of(&mut app).await;
     let ada = app.user("ada").await;
-    ada.post("/v1/users/ada/identities", json!({"id_token": issuer.sign("ES256", json!({}))})).await.is(204);
+    ada.post(
+        "/v1/users/ada/identities",
+        json!({"id_token": issuer.sign("ES256", json!({}))}),
+    )
+    .await
+    .is(204);
     app.put_item("users", json!({"username": "ada"})).await;
     issuer.sign_in(&app, json!({})).await.is(201);
 
     let link = app.post("/v1/users/ada/reset-link", "").await.is(201);
-    app.nobody().post("/v1/sessions", json!({"link": link["link"], "password": "a new password"})).await.is(201);
+    app.nobody()
+        .post(
+            "/v1/sessions",
+            json!({"link": link["link"], "password": "a new password"}),
+        )
+        .await
+        .is(201);
     issuer.sign_in(&app, json!({})).await.is(403);
 }
 
@@ -151,11 +237,18 @@ async fn a_client_secret_in_secrets_manager_is_needed_only_to_redeem_a_code() {
     let mut app = App::new().await;
     let issuer = Issuer::of(&mut app).await;
     let manager = SecretsManager::start("word").await;
-    let provider = thingstead_users::Provider::with_secret(&issuer.url, "iot", Some(manager.setting()));
+    let provider =
+        thingstead_users::Provider::with_secret(&issuer.url, "iot", Some(manager.setting()));
     app.restart();
     app.root.router = app.router.clone().layer(Extension(provider.ok()));
     app.nobody().get("/v1/sessions/options").await.is(200);
     let body = json!({"code": "c", "code_verifier": "v", "redirect_uri": "http://localhost/"});
-    app.nobody().post("/v1/sessions", &body).await.refuses(503, "a secret");
-    app.nobody().post("/v1/sessions", &body).await.refuses(401, "refuses the code");
+    app.nobody()
+        .post("/v1/sessions", &body)
+        .await
+        .refuses(503, "a secret");
+    app.nobody()
+        .post("/v1/sessions", &body)
+        .await
+        .refuses(401, "refuses the code");
 }

@@ -7,7 +7,11 @@ const THINGS: &str = "/v1/domains/acme/things?keys=true";
 const KEYS: &str = "/v1/domains/acme/things/t1/keys";
 
 async fn put_thing(app: &App) {
-    app.put_item("things", json!({"domain": "acme", "thing": "t1", "name": "By script"})).await;
+    app.put_item(
+        "things",
+        json!({"domain": "acme", "thing": "t1", "name": "By script"}),
+    )
+    .await;
     app.advance(5);
 }
 
@@ -17,8 +21,14 @@ async fn write(key: &Client) -> u16 {
 
 /// The first release kept no id records.
 async fn drop_id_records(app: &App) {
-    for item in app.items("tokens").await.into_iter().filter(|item| item.contains_key("current_id")) {
-        app.delete_item("tokens", json!({"id": item["id"].as_s().unwrap()})).await;
+    for item in app
+        .items("tokens")
+        .await
+        .into_iter()
+        .filter(|item| item.contains_key("current_id"))
+    {
+        app.delete_item("tokens", json!({"id": item["id"].as_s().unwrap()}))
+            .await;
     }
 }
 
@@ -27,19 +37,25 @@ async fn an_overwritten_thing_keeps_its_keys_and_its_state() {
     for is_of_first_release in [false, true] {
         let app = App::with_domain().await;
         let old = app.key(THINGS, json!({"thing": "t1"})).await;
-        app.patch(&format!("{THING}/state"), json!({"desired": {"on": true}})).await.is(200);
+        app.patch(&format!("{THING}/state"), json!({"desired": {"on": true}}))
+            .await
+            .is(200);
         if is_of_first_release {
             drop_id_records(&app).await;
         }
         put_thing(&app).await;
         let new = app.key(KEYS, json!({})).await;
         assert_eq!([write(&old).await, write(&new).await], [200, 200]);
-        old.get(&format!("{THING}/state")).await.has(json!({"desired": {"on": true}}));
+        old.get(&format!("{THING}/state"))
+            .await
+            .has(json!({"desired": {"on": true}}));
 
         let keys = app.all(&format!("{KEYS}?limit=1")).await;
         assert_eq!(keys.len(), 2);
         for key in keys {
-            app.delete(&format!("{KEYS}/{}", key["id"].as_str().unwrap())).await.is(204);
+            app.delete(&format!("{KEYS}/{}", key["id"].as_str().unwrap()))
+                .await
+                .is(204);
         }
         app.advance(5);
         assert_eq!([write(&old).await, write(&new).await], [401, 401]);
@@ -48,7 +64,12 @@ async fn an_overwritten_thing_keeps_its_keys_and_its_state() {
 
 #[tokio::test]
 async fn the_keys_of_a_deleted_thing_never_come_back() {
-    for origin in ["api", "script", "overwritten", "overwritten in the first release"] {
+    for origin in [
+        "api",
+        "script",
+        "overwritten",
+        "overwritten in the first release",
+    ] {
         for is_purged in [false, true] {
             let app = App::with_domain().await;
             if origin == "script" {
@@ -69,10 +90,18 @@ async fn the_keys_of_a_deleted_thing_never_come_back() {
             }
             put_thing(&app).await;
             let new = app.key(KEYS, json!({})).await;
-            assert_eq!([write(&old).await, write(&new).await], [401, 200], "{origin}");
+            assert_eq!(
+                [write(&old).await, write(&new).await],
+                [401, 200],
+                "{origin}"
+            );
             app.settle().await;
             app.advance(5);
-            assert_eq!([write(&old).await, write(&new).await], [401, 200], "{origin}");
+            assert_eq!(
+                [write(&old).await, write(&new).await],
+                [401, 200],
+                "{origin}"
+            );
             assert_eq!(app.all(KEYS).await.len(), 1);
         }
     }
@@ -82,7 +111,8 @@ async fn the_keys_of_a_deleted_thing_never_come_back() {
 async fn a_key_that_met_a_script_s_delete_stays_ended() {
     let app = App::with_domain().await;
     let old = app.key(THINGS, json!({"thing": "t1"})).await;
-    app.delete_item("things", json!({"domain": "acme", "thing": "t1"})).await;
+    app.delete_item("things", json!({"domain": "acme", "thing": "t1"}))
+        .await;
     assert_eq!(write(&old).await, 401);
     put_thing(&app).await;
     assert_eq!(write(&old).await, 401);
@@ -93,9 +123,14 @@ async fn an_overwritten_thing_is_the_last_that_the_api_created_under_its_name() 
     let app = App::with_domain().await;
     let state = format!("{THING}/state");
     let old = app.key(THINGS, json!({"thing": "t1"})).await;
-    app.delete_item("things", json!({"domain": "acme", "thing": "t1"})).await;
-    app.post("/v1/domains/acme/things", json!({"thing": "t1"})).await.is(201);
-    app.patch(&state, json!({"desired": {"on": true}})).await.is(200);
+    app.delete_item("things", json!({"domain": "acme", "thing": "t1"}))
+        .await;
+    app.post("/v1/domains/acme/things", json!({"thing": "t1"}))
+        .await
+        .is(201);
+    app.patch(&state, json!({"desired": {"on": true}}))
+        .await
+        .is(200);
     put_thing(&app).await;
     assert_eq!(write(&old).await, 401);
     app.get(&state).await.has(json!({"desired": {"on": true}}));
@@ -105,15 +140,28 @@ async fn an_overwritten_thing_is_the_last_that_the_api_created_under_its_name() 
 async fn an_overwritten_user_keeps_tokens_memberships_and_password() {
     let (app, script) = with_ada().await;
     let session = holder(&app, sign_in(&app, "ada", PASSWORD).await);
-    app.put_item("users", json!({"username": "ada", "name": "By script"})).await;
+    app.put_item("users", json!({"username": "ada", "name": "By script"}))
+        .await;
     app.advance(5);
-    for caller in [&script, &session, &holder(&app, sign_in(&app, "ada", PASSWORD).await)] {
+    for caller in [
+        &script,
+        &session,
+        &holder(&app, sign_in(&app, "ada", PASSWORD).await),
+    ] {
         caller.get("/v1/domains/acme").await.is(200);
-        assert_eq!(column(&caller.all("/v1/domains").await, "domain"), json!(["acme"]));
+        assert_eq!(
+            column(&caller.all("/v1/domains").await, "domain"),
+            json!(["acme"])
+        );
     }
-    script.put("/v1/users/ada/password", json!({"password": "another one"})).await.refuses(422, "`current`");
+    script
+        .put("/v1/users/ada/password", json!({"password": "another one"}))
+        .await
+        .refuses(422, "`current`");
 
-    app.put("/v1/users/ada/password", json!({"password": "another one"})).await.is(204);
+    app.put("/v1/users/ada/password", json!({"password": "another one"}))
+        .await
+        .is(204);
     app.put_item("users", json!({"username": "ada"})).await;
     app.advance(5);
     script.get("/v1/me").await.is(401);
@@ -140,11 +188,20 @@ async fn a_deleted_user_whom_a_script_puts_back_has_nothing() {
 async fn an_overwritten_domain_keeps_its_keys_and_members() {
     let (app, member) = with_ada().await;
     let device = app.key(THINGS, json!({"thing": "t1"})).await;
-    let viewer = app.key("/v1/domains/acme/keys", json!({"role": "viewer"})).await;
+    let viewer = app
+        .key("/v1/domains/acme/keys", json!({"role": "viewer"}))
+        .await;
     for status in [[200, 200, 200], [401, 401, 404]] {
         app.put_item("domains", json!({"domain": "acme"})).await;
         app.advance(5);
-        assert_eq!([write(&device).await, viewer.get(METRICS).await.status, member.get(METRICS).await.status], status);
+        assert_eq!(
+            [
+                write(&device).await,
+                viewer.get(METRICS).await.status,
+                member.get(METRICS).await.status
+            ],
+            status
+        );
         app.delete("/v1/domains/acme").await.is(202);
     }
 }
@@ -156,14 +213,24 @@ async fn the_rules_of_an_overwritten_domain_go_on_firing() {
         if is_made_by_script {
             app.put_item("domains", json!({"domain": "acme"})).await;
         } else {
-            app.post("/v1/domains", json!({"domain": "acme"})).await.is(201);
+            app.post("/v1/domains", json!({"domain": "acme"}))
+                .await
+                .is(201);
         }
-        app.put("/v1/domains/acme/rules/warm", json!({"field": "v", "above": 8})).await.is(201);
+        app.put(
+            "/v1/domains/acme/rules/warm",
+            json!({"field": "v", "above": 8}),
+        )
+        .await
+        .is(201);
         app.work().await;
-        app.put_item("domains", json!({"domain": "acme", "name": "By script"})).await;
+        app.put_item("domains", json!({"domain": "acme", "name": "By script"}))
+            .await;
         app.advance(5);
         app.post(METRICS, json!({"v": 9})).await.is(200);
         app.work().await;
-        app.get("/v1/domains/acme/alerts").await.has(json!({"items": [{"rule": "warm", "state": "firing"}]}));
+        app.get("/v1/domains/acme/alerts")
+            .await
+            .has(json!({"items": [{"rule": "warm", "state": "firing"}]}));
     }
 }

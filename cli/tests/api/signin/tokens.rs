@@ -12,19 +12,36 @@ async fn a_reset_ends_the_user_s_api_tokens() {
         let before = app.items("tokens").await;
         if by_link {
             let link = app.post("/v1/users/ada/reset-link", "").await.is(201);
-            app.nobody().post("/v1/sessions", json!({"link": link["link"], "password": "a new one"})).await.is(201);
+            app.nobody()
+                .post(
+                    "/v1/sessions",
+                    json!({"link": link["link"], "password": "a new one"}),
+                )
+                .await
+                .is(201);
         } else {
-            app.put("/v1/users/ada/password", json!({"password": "a new one"})).await.is(204);
+            app.put("/v1/users/ada/password", json!({"password": "a new one"}))
+                .await
+                .is(204);
         }
         assert!(app.all(TOKENS).await.is_empty());
         // As if the index had not shown the token yet.
         for item in before.into_iter().filter(|item| item.contains_key("owner")) {
-            app.dynamodb.put_item().table_name(app.table("tokens")).set_item(Some(item)).send().await.unwrap();
+            app.dynamodb
+                .put_item()
+                .table_name(app.table("tokens"))
+                .set_item(Some(item))
+                .send()
+                .await
+                .unwrap();
         }
         app.advance(5);
         script.get("/v1/me").await.is(401);
         let session = holder(&app, sign_in(&app, "ada", "a new one").await);
-        holder(&app, session.post(TOKENS, "").await).get("/v1/domains/acme").await.is(200);
+        holder(&app, session.post(TOKENS, "").await)
+            .get("/v1/domains/acme")
+            .await
+            .is(200);
     }
 }
 
@@ -33,15 +50,34 @@ async fn an_api_token_issues_no_user_token_that_outlives_it() {
     let (app, _) = with_ada().await;
     let in_an_hour = json!({"expires": "2025-11-20T13:00:00Z"});
     let short = app.key(TOKENS, json!({"expires_in": "1h"})).await;
-    let operator = app.key("/v1/users/admin/tokens", json!({"expires_in": "1h"})).await;
+    let operator = app
+        .key("/v1/users/admin/tokens", json!({"expires_in": "1h"}))
+        .await;
     for caller in [&short, &operator] {
         caller.post(TOKENS, "").await.has(in_an_hour.clone());
-        caller.post(TOKENS, json!({"expires_in": "1y"})).await.has(in_an_hour.clone());
-        caller.post(TOKENS, json!({"expires_in": "1m"})).await.has(json!({"expires": "2025-11-20T12:01:00Z"}));
+        caller
+            .post(TOKENS, json!({"expires_in": "1y"}))
+            .await
+            .has(in_an_hour.clone());
+        caller
+            .post(TOKENS, json!({"expires_in": "1m"}))
+            .await
+            .has(json!({"expires": "2025-11-20T12:01:00Z"}));
     }
-    operator.put("/v1/users/admin/password", json!({"password": PASSWORD})).await.refuses(403, "expires");
+    operator
+        .put("/v1/users/admin/password", json!({"password": PASSWORD}))
+        .await
+        .refuses(403, "expires");
 
     let session = holder(&app, sign_in(&app, "ada", PASSWORD).await);
-    session.post(TOKENS, "").await.is(201).has(json!({"expires": null}));
-    operator.post("/v1/domains/acme/keys", json!({"role": "viewer"})).await.is(201).has(json!({"expires": null}));
+    session
+        .post(TOKENS, "")
+        .await
+        .is(201)
+        .has(json!({"expires": null}));
+    operator
+        .post("/v1/domains/acme/keys", json!({"role": "viewer"}))
+        .await
+        .is(201)
+        .has(json!({"expires": null}));
 }

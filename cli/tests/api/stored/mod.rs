@@ -25,7 +25,9 @@ fn copy(from: &Path, to: &Path, packs: bool) {
         let source = fs::File::open(file.path()).unwrap();
         let mut bytes = Vec::new();
         if packs {
-            GzEncoder::new(source, Compression::best()).read_to_end(&mut bytes).unwrap();
+            GzEncoder::new(source, Compression::best())
+                .read_to_end(&mut bytes)
+                .unwrap();
             fs::write(to.join(name + ".gz"), bytes).unwrap();
         } else if let Some(name) = name.strip_suffix(".gz") {
             GzDecoder::new(source).read_to_end(&mut bytes).unwrap();
@@ -37,10 +39,16 @@ fn copy(from: &Path, to: &Path, packs: bool) {
 #[test]
 fn every_stored_folder_opens_and_reads_whole() {
     let stored = Vec::from_iter(
-        fs::read_dir(folders()).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()),
+        fs::read_dir(folders())
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+            .filter(|path| path.is_dir()),
     );
     assert!(!stored.is_empty());
-    for (release, is_compacted) in stored.iter().flat_map(|release| [(release, false), (release, true)]) {
+    for (release, is_compacted) in stored
+        .iter()
+        .flat_map(|release| [(release, false), (release, true)])
+    {
         let folder = tempfile::tempdir().unwrap();
         copy(release, folder.path(), false);
         if is_compacted {
@@ -48,15 +56,36 @@ fn every_stored_folder_opens_and_reads_whole() {
         }
         let server = Server::start(serve(folder.path(), &["--no-worker"]));
         let token = admin_token(folder.path());
-        let saved: Value = serde_json::from_slice(&fs::read(folder.path().join("replies.json")).unwrap()).unwrap();
+        let saved: Value =
+            serde_json::from_slice(&fs::read(folder.path().join("replies.json")).unwrap()).unwrap();
         for (path, expected) in saved["replies"].as_object().unwrap() {
-            let reply = server.call(&token, "GET", path, &Value::Null).unwrap_or_default();
-            assert!(contains(&reply, expected), "{}: {path} gives {reply}", release.display());
+            let reply = server
+                .call(&token, "GET", path, &Value::Null)
+                .unwrap_or_default();
+            assert!(
+                contains(&reply, expected),
+                "{}: {path} gives {reply}",
+                release.display()
+            );
         }
         assert!(server.call("", "GET", "/health", &Value::Null).is_some());
-        let written = server.call(saved["key"].as_str().unwrap(), "POST", METRICS, &json!({"v": 1}));
+        let written = server.call(
+            saved["key"].as_str().unwrap(),
+            "POST",
+            METRICS,
+            &json!({"v": 1}),
+        );
         assert_eq!(written, Some(json!({"stored": 1})));
-        assert!(server.call("", "POST", "/v1/sessions", &json!({"username": "ada", "password": PASSWORD})).is_some());
+        assert!(
+            server
+                .call(
+                    "",
+                    "POST",
+                    "/v1/sessions",
+                    &json!({"username": "ada", "password": PASSWORD})
+                )
+                .is_some()
+        );
     }
 }
 
@@ -68,22 +97,39 @@ fn write_a_folder() {
     let target = folders().join(std::env::var("RELEASE").unwrap());
     let server = Server::start(serve(folder.path(), &[]));
     let token = admin_token(folder.path());
-    let call = |method, path: &str, body: Value| server.call(&token, method, path, &body).expect(path);
+    let call =
+        |method, path: &str, body: Value| server.call(&token, method, path, &body).expect(path);
     let within = |method, path: &str, body| call(method, &format!("{DOMAIN}{path}"), body);
-    call("POST", "/v1/users", json!({"username": "ada", "email": "ada@example.com", "preferences": {"unit": "°C"}}));
-    call("PUT", "/v1/users/ada/password", json!({"password": PASSWORD}));
+    call(
+        "POST",
+        "/v1/users",
+        json!({"username": "ada", "email": "ada@example.com", "preferences": {"unit": "°C"}}),
+    );
+    call(
+        "PUT",
+        "/v1/users/ada/password",
+        json!({"password": PASSWORD}),
+    );
     call(
         "POST",
         "/v1/domains",
         json!({"domain": "acme", "admin": "ada", "timezone": "Asia/Kathmandu", "time_index": true}),
     );
-    let key =
-        within("POST", "/things?keys=true", json!({"thing": "t1", "labels": {"a": "b"}, "retention": "900y"}))["token"]
-            .clone();
+    let key = within(
+        "POST",
+        "/things?keys=true",
+        json!({"thing": "t1", "labels": {"a": "b"}, "retention": "900y"}),
+    )["token"]
+        .clone();
     within(
         "POST",
         "/things/t1/metrics",
-        readings("2025-01-01T00:00:00Z", 3_600, 40, |n| json!({"v": n as f64 / 4.0, "on": n % 2 == 0})),
+        readings(
+            "2025-01-01T00:00:00Z",
+            3_600,
+            40,
+            |n| json!({"v": n as f64 / 4.0, "on": n % 2 == 0}),
+        ),
     );
     within(
         "POST",
@@ -91,20 +137,39 @@ fn write_a_folder() {
         json!({"timestamp": "2025-01-01T00:00:00.000000001Z", "n": u64::MAX, "l": ["é", 1]}),
     );
     within("POST", "/things/t1/metrics/rebuild", json!({}));
-    within("PATCH", "/things/t1/state", json!({"desired": {"on": true}}));
-    within("PUT", "/channels/ops", json!({"kind": "webhook", "url": "https://example.invalid/hook"}));
-    within("PUT", "/rules/r", json!({"field": "w", "above": 8, "things": ["t1"]}));
+    within(
+        "PATCH",
+        "/things/t1/state",
+        json!({"desired": {"on": true}}),
+    );
+    within(
+        "PUT",
+        "/channels/ops",
+        json!({"kind": "webhook", "url": "https://example.invalid/hook"}),
+    );
+    within(
+        "PUT",
+        "/rules/r",
+        json!({"field": "w", "above": 8, "things": ["t1"]}),
+    );
     within("POST", "/things/t1/metrics", json!({"w": 9}));
     while within("GET", "/alerts", Value::Null)["items"] == json!([]) {
         std::thread::sleep(std::time::Duration::from_millis(200));
     }
     let paths = "/memberships /things /things/t1/state /things/t1/keys /channels /rules /alerts /alerts?state=firing /audit \
                  /metrics /metrics?via=time_index&things=t1 /metrics/latest /metrics/aggregate?every=1d&fn=sum,count&by=thing";
-    let paths =
-        paths.split(' ').map(|path| format!("{DOMAIN}{path}")).chain([DOMAIN, "/v1/users/ada"].map(String::from));
-    let replies = Value::from_iter(paths.map(|path| (path.clone(), call("GET", &path, Value::Null))));
+    let paths = paths
+        .split(' ')
+        .map(|path| format!("{DOMAIN}{path}"))
+        .chain([DOMAIN, "/v1/users/ada"].map(String::from));
+    let replies =
+        Value::from_iter(paths.map(|path| (path.clone(), call("GET", &path, Value::Null))));
     drop(server);
-    fs::write(folder.path().join("replies.json"), json!({"key": key, "replies": replies}).to_string()).unwrap();
+    fs::write(
+        folder.path().join("replies.json"),
+        json!({"key": key, "replies": replies}).to_string(),
+    )
+    .unwrap();
     fs::create_dir(&target).expect("a stored folder is never written again");
     copy(folder.path(), &target, true);
 }

@@ -26,15 +26,25 @@ pub struct Reply {
 
 impl Client {
     pub fn new(router: Router) -> Self {
-        Self { router, token: None, headers: Vec::new() }
+        Self {
+            router,
+            token: None,
+            headers: Vec::new(),
+        }
     }
 
     pub fn with_token(&self, token: &str) -> Self {
-        Self { token: Some(token.into()), ..self.clone() }
+        Self {
+            token: Some(token.into()),
+            ..self.clone()
+        }
     }
 
     pub fn nobody(&self) -> Self {
-        Self { token: None, ..self.clone() }
+        Self {
+            token: None,
+            ..self.clone()
+        }
     }
 
     pub fn with_header(&self, name: &'static str, value: &str) -> Self {
@@ -45,14 +55,28 @@ impl Client {
 
     pub async fn send(&self, method: &str, path: &str, body: impl Into<Body>) -> Reply {
         let mut request = Request::builder().method(method).uri(path);
-        let token = self.token.iter().map(|token| ("authorization", format!("Bearer {token}")));
+        let token = self
+            .token
+            .iter()
+            .map(|token| ("authorization", format!("Bearer {token}")));
         for (name, value) in token.chain(self.headers.clone()) {
             request = request.header(name, value);
         }
-        let (parts, body) = self.router.clone().oneshot(request.body(body.into()).unwrap()).await.unwrap().into_parts();
+        let (parts, body) = self
+            .router
+            .clone()
+            .oneshot(request.body(body.into()).unwrap())
+            .await
+            .unwrap()
+            .into_parts();
         let bytes = to_bytes(body, usize::MAX).await.unwrap();
         let json = serde_json::from_slice(&bytes).unwrap_or_default();
-        Reply { status: parts.status.as_u16(), headers: parts.headers, bytes, json }
+        Reply {
+            status: parts.status.as_u16(),
+            headers: parts.headers,
+            bytes,
+            json,
+        }
     }
 
     pub async fn get(&self, path: &str) -> Reply {
@@ -87,7 +111,13 @@ impl Client {
             if reply["next"].is_null() {
                 return items;
             }
-            path = reply.header("link").strip_prefix('<').unwrap().strip_suffix(">; rel=\"next\"").unwrap().to_owned();
+            path = reply
+                .header("link")
+                .strip_prefix('<')
+                .unwrap()
+                .strip_suffix(">; rel=\"next\"")
+                .unwrap()
+                .to_owned();
         }
     }
 }
@@ -105,7 +135,11 @@ impl Reply {
 
     #[track_caller]
     pub fn has(self, part: Value) -> Self {
-        assert!(contains(&self.json, &part), "expected {part}\nin {:.2000}", self.text());
+        assert!(
+            contains(&self.json, &part),
+            "expected {part}\nin {:.2000}",
+            self.text()
+        );
         self
     }
 
@@ -114,8 +148,16 @@ impl Reply {
     pub fn refuses(self, status: u16, cause: &str) -> Self {
         let reply = self.is(status);
         assert_eq!(reply.header("content-type"), "application/problem+json");
-        assert!(reply["status"] == status && reply["title"].is_string() && reply["code"].is_string(), "{}", reply.json);
-        assert!(reply["detail"].as_str().unwrap().contains(cause), "expected {cause:?} in {}", reply.json);
+        assert!(
+            reply["status"] == status && reply["title"].is_string() && reply["code"].is_string(),
+            "{}",
+            reply.json
+        );
+        assert!(
+            reply["detail"].as_str().unwrap().contains(cause),
+            "expected {cause:?} in {}",
+            reply.json
+        );
         reply
     }
 
@@ -131,17 +173,26 @@ impl Reply {
 
     #[track_caller]
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).unwrap_or_else(|| panic!("no {name} header")).to_str().unwrap()
+        self.headers
+            .get(name)
+            .unwrap_or_else(|| panic!("no {name} header"))
+            .to_str()
+            .unwrap()
     }
 
     #[track_caller]
     pub fn items(&self) -> &[Value] {
-        self["items"].as_array().unwrap_or_else(|| panic!("no list: {:.600}", self.text()))
+        self["items"]
+            .as_array()
+            .unwrap_or_else(|| panic!("no list: {:.600}", self.text()))
     }
 
     /// Read units, write units and calls.
     pub fn cost(&self) -> [f64; 3] {
-        let parts = self.header("x-capacity").split(", ").map(|part| part.split_once('=').unwrap().1.parse().unwrap());
+        let parts = self
+            .header("x-capacity")
+            .split(", ")
+            .map(|part| part.split_once('=').unwrap().1.parse().unwrap());
         Vec::from_iter(parts).try_into().unwrap()
     }
 }
@@ -157,9 +208,15 @@ impl std::ops::Index<&str> for Reply {
 /// Whether `whole` is `part`, but for further properties of objects.
 pub fn contains(whole: &Value, part: &Value) -> bool {
     match (whole, part) {
-        (Value::Object(_), Value::Object(part)) => part.iter().all(|(name, part)| contains(&whole[name], part)),
+        (Value::Object(_), Value::Object(part)) => {
+            part.iter().all(|(name, part)| contains(&whole[name], part))
+        }
         (Value::Array(whole), Value::Array(part)) => {
-            whole.len() == part.len() && whole.iter().zip(part).all(|(whole, part)| contains(whole, part))
+            whole.len() == part.len()
+                && whole
+                    .iter()
+                    .zip(part)
+                    .all(|(whole, part)| contains(whole, part))
         }
         _ => whole == part,
     }

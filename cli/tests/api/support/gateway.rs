@@ -32,7 +32,12 @@ use super::{
 const MAX_PAYLOAD_BYTES: usize = 6 << 20;
 
 /// The media types whose bodies the gateway decodes as UTF-8. All other bodies are passed on in base64.
-const TEXT_TYPES: [&str; 4] = ["text/", "application/json", "application/xml", "application/javascript"];
+const TEXT_TYPES: [&str; 4] = [
+    "text/",
+    "application/json",
+    "application/xml",
+    "application/javascript",
+];
 
 struct Function {
     store: Store,
@@ -52,7 +57,8 @@ pub fn router(app: &App) -> Router {
         functions.insert(name, Function { store, router });
     }
     let functions = Arc::new(functions);
-    Router::new().fallback(move |request: Request| async move { forward(&functions, request).await })
+    Router::new()
+        .fallback(move |request: Request| async move { forward(&functions, request).await })
 }
 
 async fn forward(functions: &BTreeMap<&str, Function>, request: Request) -> Response {
@@ -70,7 +76,11 @@ async fn forward(functions: &BTreeMap<&str, Function>, request: Request) -> Resp
     let Function { store, router } = &functions[route.function];
     let reply = if route.function == "adapters" {
         let event = LambdaEvent::new(serde_json::from_str(&event).unwrap(), Context::default());
-        json!(thingstead_adapters::handle(store, router, event).await.unwrap())
+        json!(
+            thingstead_adapters::handle(store, router, event)
+                .await
+                .unwrap()
+        )
     } else {
         let event = LambdaEvent::new(serde_json::from_str(&event).unwrap(), Context::default());
         json!(web::gateway::handle(router, event).await.unwrap())
@@ -81,8 +91,14 @@ async fn forward(functions: &BTreeMap<&str, Function>, request: Request) -> Resp
 fn event_of(request: &Parts, bytes: &[u8], route: &Route) -> Value {
     let headers = join_headers(&request.headers);
     let media_type = headers.get("content-type").map_or("", String::as_str);
-    let is_text = TEXT_TYPES.iter().any(|prefix| media_type.starts_with(prefix));
-    let body = if is_text { String::from_utf8_lossy(bytes).into_owned() } else { STANDARD.encode(bytes) };
+    let is_text = TEXT_TYPES
+        .iter()
+        .any(|prefix| media_type.starts_with(prefix));
+    let body = if is_text {
+        String::from_utf8_lossy(bytes).into_owned()
+    } else {
+        STANDARD.encode(bytes)
+    };
     let decoded_path = decode(request.uri.path());
     let raw_path = decoded_path.split('?').next().unwrap();
     json!({
@@ -99,13 +115,20 @@ fn event_of(request: &Parts, bytes: &[u8], route: &Route) -> Value {
 }
 
 fn response_of(reply: &Value) -> Response {
-    assert!(reply.to_string().len() <= MAX_PAYLOAD_BYTES, "Lambda would refuse this reply");
+    assert!(
+        reply.to_string().len() <= MAX_PAYLOAD_BYTES,
+        "Lambda would refuse this reply"
+    );
     let mut response = Response::builder().status(reply["statusCode"].as_u64().unwrap() as u16);
     for (name, value) in reply["headers"].as_object().unwrap() {
         response = response.header(name, value.as_str().unwrap());
     }
     let body = reply["body"].as_str().unwrap();
-    let bytes = if reply["isBase64Encoded"] == true { STANDARD.decode(body).unwrap() } else { body.into() };
+    let bytes = if reply["isBase64Encoded"] == true {
+        STANDARD.decode(body).unwrap()
+    } else {
+        body.into()
+    };
     response.body(Body::from(bytes)).unwrap()
 }
 
@@ -115,8 +138,19 @@ fn decode(text: &str) -> String {
 
 /// Each header's values, joined by commas.
 pub fn join_headers(headers: &HeaderMap) -> BTreeMap<String, String> {
-    let joined = |name| Vec::from_iter(headers.get_all(name).iter().map(|value| value.to_str().unwrap())).join(",");
-    headers.keys().map(|name| (name.to_string(), joined(name))).collect()
+    let joined = |name| {
+        Vec::from_iter(
+            headers
+                .get_all(name)
+                .iter()
+                .map(|value| value.to_str().unwrap()),
+        )
+        .join(",")
+    };
+    headers
+        .keys()
+        .map(|name| (name.to_string(), joined(name)))
+        .collect()
 }
 
 /// A route of the template that matches a request's path.
@@ -134,14 +168,21 @@ impl Route {
     /// Panics if the choice would depend on an order that the guide leaves open.
     pub fn select(path: &str) -> Self {
         let routes = template::routes().into_iter();
-        let mut matches = Vec::from_iter(routes.filter_map(|(pattern, function)| Self::parse(function, pattern, path)));
+        let mut matches = Vec::from_iter(
+            routes.filter_map(|(pattern, function)| Self::parse(function, pattern, path)),
+        );
         matches.sort_by_key(|route| {
             let variables = route.pattern.matches('{').count();
             (route.pattern == DEFAULT_ROUTE, route.is_greedy(), variables)
         });
         let selected = matches.remove(0);
         for other in &matches {
-            assert!(selected.wins_over(other), "{path} matches both {} and {}", selected.pattern, other.pattern);
+            assert!(
+                selected.wins_over(other),
+                "{path} matches both {} and {}",
+                selected.pattern,
+                other.pattern
+            );
         }
         selected
     }
@@ -170,19 +211,31 @@ impl Route {
     }
 
     fn literal_positions(&self) -> BTreeSet<usize> {
-        let literals = self.pattern.split('/').enumerate().filter(|(_, segment)| !segment.starts_with('{'));
+        let literals = self
+            .pattern
+            .split('/')
+            .enumerate()
+            .filter(|(_, segment)| !segment.starts_with('{'));
         literals.map(|(position, _)| position).collect()
     }
 
     /// Reads the pattern's variables from the path. Returns `None` if the path does not match.
     fn parse(function: &'static str, pattern: &'static str, path: &str) -> Option<Self> {
-        let mut route = Self { function, pattern, parameters: None };
+        let mut route = Self {
+            function,
+            pattern,
+            parameters: None,
+        };
         if pattern == DEFAULT_ROUTE {
             return Some(route);
         }
         let length = pattern.split('/').count();
         // A greedy variable takes the rest of the path.
-        let max_segments = if route.is_greedy() { length } else { usize::MAX };
+        let max_segments = if route.is_greedy() {
+            length
+        } else {
+            usize::MAX
+        };
         let segments = Vec::from_iter(path.splitn(max_segments, '/'));
         if segments.len() != length {
             return None;

@@ -48,14 +48,18 @@ impl std::ops::Deref for App {
 impl App {
     pub async fn new() -> Self {
         let mut app = Self::without_tables();
-        thingstead::install::create_missing_tables(&app.system()).await.unwrap();
+        thingstead::install::create_missing_tables(&app.system())
+            .await
+            .unwrap();
         app.sign_in().await;
         app
     }
 
     pub async fn with_domain() -> Self {
         let app = Self::new().await;
-        app.post("/v1/domains", json!({"domain": "acme"})).await.is(201);
+        app.post("/v1/domains", json!({"domain": "acme"}))
+            .await
+            .is(201);
         app
     }
 
@@ -64,23 +68,35 @@ impl App {
         let now = Arc::new(Mutex::new(NOW.parse().unwrap()));
         let dynamodb = wire.client("test");
         let worker = store(&wire, &now, "worker");
-        let mut app = Self { root: Client::new(axum::Router::new()), wire, dynamodb, worker, now };
+        let mut app = Self {
+            root: Client::new(axum::Router::new()),
+            wire,
+            dynamodb,
+            worker,
+            now,
+        };
         app.restart();
         app
     }
 
     pub async fn sign_in(&mut self) {
-        let token = thingstead::install::issue_operator_token(&self.system(), &"admin".parse().unwrap(), "tests")
-            .await
-            .unwrap();
+        let token = thingstead::install::issue_operator_token(
+            &self.system(),
+            &"admin".parse().unwrap(),
+            "tests",
+        )
+        .await
+        .unwrap();
         self.root = self.root.with_token(&token);
     }
 
     /// Fresh functions on the same tables. Each has a cache of its own, as on Lambda.
     pub fn restart(&mut self) {
-        self.root.router =
-            thingstead::app::router(|name| self.store(name), &"https://app.example.com".parse().unwrap())
-                .layer(axum::Extension(courier()));
+        self.root.router = thingstead::app::router(
+            |name| self.store(name),
+            &"https://app.example.com".parse().unwrap(),
+        )
+        .layer(axum::Extension(courier()));
     }
 
     pub fn store(&self, function: &'static str) -> Store {
@@ -102,9 +118,12 @@ impl App {
     }
 
     pub async fn tick(&self) -> thingstead_worker::TickSummary {
-        thingstead_worker::tick_with(&System::new(self.worker.with_budget(TimeBudget::WORKER)), &courier())
-            .await
-            .unwrap()
+        thingstead_worker::tick_with(
+            &System::new(self.worker.with_budget(TimeBudget::WORKER)),
+            &courier(),
+        )
+        .await
+        .unwrap()
     }
 
     /// Hands the worker all that is in the stream. Returns the write units that it used.
@@ -131,8 +150,14 @@ impl App {
 
     /// The sort keys in the digests table that start with `prefix`.
     pub async fn digests(&self, prefix: &str) -> Vec<String> {
-        let keys = self.items("digests").await.into_iter().map(|item| item["digest"].as_s().unwrap().clone());
-        Vec::from_iter(BTreeSet::from_iter(keys.filter(|key| key.starts_with(prefix))))
+        let keys = self
+            .items("digests")
+            .await
+            .into_iter()
+            .map(|item| item["digest"].as_s().unwrap().clone());
+        Vec::from_iter(BTreeSet::from_iter(
+            keys.filter(|key| key.starts_with(prefix)),
+        ))
     }
 
     pub fn now(&self) -> Timestamp {
@@ -153,34 +178,60 @@ impl App {
 
     /// Creates a user, and calls as them.
     pub async fn user(&self, username: &str) -> Client {
-        self.post("/v1/users", json!({"username": username})).await.is(201);
-        self.key(&format!("/v1/users/{username}/tokens"), json!({})).await
+        self.post("/v1/users", json!({"username": username}))
+            .await
+            .is(201);
+        self.key(&format!("/v1/users/{username}/tokens"), json!({}))
+            .await
     }
 
     pub async fn member(&self, domain: &str, username: &str, role: &str) -> Client {
         let user = self.user(username).await;
-        self.put(&format!("/v1/domains/{domain}/memberships/{username}"), json!({"role": role})).await.is(201);
+        self.put(
+            &format!("/v1/domains/{domain}/memberships/{username}"),
+            json!({"role": role}),
+        )
+        .await
+        .is(201);
         user
     }
 
     /// Calls with the token that a POST to `path` issues.
     pub async fn key(&self, path: &str, body: Value) -> Client {
-        self.with_token(self.post(path, body).await.is(201)["token"].as_str().unwrap())
+        self.with_token(
+            self.post(path, body).await.is(201)["token"]
+                .as_str()
+                .unwrap(),
+        )
     }
 
     pub fn table(&self, name: &str) -> String {
         format!("{}{name}", self.wire.prefix)
     }
 
-    pub async fn items(&self, table: &str) -> Vec<std::collections::HashMap<String, AttributeValue>> {
-        let pages = self.dynamodb.scan().table_name(self.table(table)).into_paginator().items();
+    pub async fn items(
+        &self,
+        table: &str,
+    ) -> Vec<std::collections::HashMap<String, AttributeValue>> {
+        let pages = self
+            .dynamodb
+            .scan()
+            .table_name(self.table(table))
+            .into_paginator()
+            .items();
         pages.send().try_collect().await.unwrap()
     }
 
     /// Puts an item as another tool would.
     pub async fn put_item(&self, table: &str, item: Value) {
         let item = serde_dynamo::to_item(item).unwrap();
-        self.dynamodb.put_item().table_name(self.table(table)).set_item(Some(item)).send().await.unwrap();
+        self.dynamodb
+            .put_item()
+            .table_name(self.table(table))
+            .set_item(Some(item))
+            .send()
+            .await
+            .unwrap();
     }
 
     /// Puts a row of [`METRICS`] as another tool would.
@@ -191,19 +242,32 @@ impl App {
 
     pub async fn delete_item(&self, table: &str, key: Value) {
         let key = serde_dynamo::to_item(key).unwrap();
-        self.dynamodb.delete_item().table_name(self.table(table)).set_key(Some(key)).send().await.unwrap();
+        self.dynamodb
+            .delete_item()
+            .table_name(self.table(table))
+            .set_key(Some(key))
+            .send()
+            .await
+            .unwrap();
     }
 }
 
 /// It reaches the receivers that tests start on loopback.
 pub fn courier() -> notify::Notifier {
-    notify::Notifier { address_policy: notify::guard::AddressPolicy::AllowPrivate, mailer: None }
+    notify::Notifier {
+        address_policy: notify::guard::AddressPolicy::AllowPrivate,
+        mailer: None,
+    }
 }
 
 fn store(wire: &Arc<Wire>, now: &Arc<Mutex<Timestamp>>, function: &'static str) -> Store {
     let shown = now.clone();
     let clock = Clock::new(move || *shown.lock().unwrap());
-    Store::new(wire.client(function), &wire.prefix, clock.with_sleep(partitions::sleeper(wire, now)))
+    Store::new(
+        wire.client(function),
+        &wire.prefix,
+        clock.with_sleep(partitions::sleeper(wire, now)),
+    )
 }
 
 /// `count` readings `step` seconds apart, with the fields that `fields` gives for each index.
@@ -223,5 +287,7 @@ pub fn column(items: &[Value], name: &str) -> Value {
 }
 
 pub fn repository(path: &str) -> std::path::PathBuf {
-    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("..")
+        .join(path)
 }

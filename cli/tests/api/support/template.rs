@@ -14,7 +14,9 @@ pub const DEFAULT_ROUTE: &str = "$default";
 
 pub static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
     let mut text = std::fs::read_to_string(super::repository("template.yaml")).unwrap();
-    for tag in ["!Ref", "!Sub", "!If", "!Not", "!And", "!Or", "!Equals", "!GetAtt"] {
+    for tag in [
+        "!Ref", "!Sub", "!If", "!Not", "!And", "!Or", "!Equals", "!GetAtt",
+    ] {
         text = text.replace(tag, "");
     }
     serde_saphyr::from_str(&text).unwrap()
@@ -22,14 +24,20 @@ pub static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
 
 /// The resources of one CloudFormation type.
 pub fn resources(kind: &str) -> impl Iterator<Item = &'static Value> {
-    TEMPLATE["Resources"].as_object().unwrap().values().filter(move |resource| resource["Type"] == kind)
+    TEMPLATE["Resources"]
+        .as_object()
+        .unwrap()
+        .values()
+        .filter(move |resource| resource["Type"] == kind)
 }
 
 /// Each function's properties, by the name of its binary.
 pub fn functions() -> BTreeMap<&'static str, &'static Value> {
     let mut functions = BTreeMap::new();
     for function in resources("AWS::Serverless::Function") {
-        let binary = function["Metadata"]["BuildProperties"]["Binary"].as_str().unwrap();
+        let binary = function["Metadata"]["BuildProperties"]["Binary"]
+            .as_str()
+            .unwrap();
         functions.insert(binary, &function["Properties"]);
     }
     functions
@@ -62,8 +70,12 @@ pub fn each(value: &Value) -> &[Value] {
 
 /// The DynamoDB permissions that the template gives a function.
 pub fn grants(function: &str) -> &'static BTreeSet<Grant> {
-    static GRANTS: LazyLock<BTreeMap<&str, BTreeSet<Grant>>> =
-        LazyLock::new(|| functions().into_iter().map(|(name, function)| (name, read_grants(function))).collect());
+    static GRANTS: LazyLock<BTreeMap<&str, BTreeSet<Grant>>> = LazyLock::new(|| {
+        functions()
+            .into_iter()
+            .map(|(name, function)| (name, read_grants(function)))
+            .collect()
+    });
     &GRANTS[function]
 }
 
@@ -72,15 +84,23 @@ fn read_grants(function: &Value) -> BTreeSet<Grant> {
     for policy in each(&function["Policies"]) {
         // A string is a reference to a managed policy in the template.
         let document =
-            policy.as_str().map_or(policy, |name| &TEMPLATE["Resources"][name]["Properties"]["PolicyDocument"]);
-        for statement in
-            document["Statement"].as_array().expect("only policies that the template spells out can be checked")
+            policy.as_str().map_or(
+                policy,
+                |name| &TEMPLATE["Resources"][name]["Properties"]["PolicyDocument"],
+            );
+        for statement in document["Statement"]
+            .as_array()
+            .expect("only policies that the template spells out can be checked")
         {
             assert_eq!(statement["Effect"], "Allow");
             for action in each(&statement["Action"]) {
                 for resource in each(&statement["Resource"]) {
                     let action = action.as_str().unwrap().strip_prefix("dynamodb:").unwrap();
-                    let (_, resource) = resource.as_str().unwrap().split_once(":table/${TablePrefix}").unwrap();
+                    let (_, resource) = resource
+                        .as_str()
+                        .unwrap()
+                        .split_once(":table/${TablePrefix}")
+                        .unwrap();
                     grants.insert((action.to_owned(), resource.to_owned()));
                 }
             }

@@ -29,9 +29,15 @@ impl DelayedRow {
         if delay + last.skew.unwrap_or_default() <= MARGIN {
             return None;
         }
-        let is_much_older =
-            |row: &StreamRow| row.written_at(now).is_some_and(|time| time.duration_since(row.at) > delay + MARGIN);
-        Some(Self { at: last.at, arrival, is_part_of_upload: rows().any(is_much_older) })
+        let is_much_older = |row: &StreamRow| {
+            row.written_at(now)
+                .is_some_and(|time| time.duration_since(row.at) > delay + MARGIN)
+        };
+        Some(Self {
+            at: last.at,
+            arrival,
+            is_part_of_upload: rows().any(is_much_older),
+        })
     }
 
     /// Gives the thing's newest value this delay, if it is this row or one that the same clock can have sent since.

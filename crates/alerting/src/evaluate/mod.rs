@@ -58,7 +58,8 @@ pub async fn evaluate_rule(
         let reminder = evaluation.next_reminder_at(covered.rule);
         let due = match verdict {
             Verdict::Transition(_)
-                if now >= until && evaluation.state.effective_since == Some(covered.thing.effective_since) =>
+                if now >= until
+                    && evaluation.state.effective_since == Some(covered.thing.effective_since) =>
             {
                 Some(now)
             }

@@ -28,21 +28,43 @@ impl<'a> Replay<'a> {
     pub fn new(rule: &'a Rule, mut samples: Vec<Sample>, from: Timestamp, now: Timestamp) -> Self {
         samples.sort_by_key(|sample| (sample.time(), Reverse(sample.skew)));
         let future = samples.split_off(samples.partition_point(|sample| sample.time() <= now));
-        if let Some(held) = samples.partition_point(|sample| sample.time() <= from).checked_sub(1) {
+        if let Some(held) = samples
+            .partition_point(|sample| sample.time() <= from)
+            .checked_sub(1)
+        {
             samples.drain(..held);
             samples[0].count_from(from);
         }
-        Self { rule, now, samples, next: 0, future }
+        Self {
+            rule,
+            now,
+            samples,
+            next: 0,
+            future,
+        }
     }
 
     /// As [`Self::new`] from a later time, with the [`Self::into_samples`] of an earlier replay. It takes no time for
     /// each sample, and knows of no forecasts.
-    pub fn resume(rule: &'a Rule, mut samples: Vec<Sample>, from: Timestamp, now: Timestamp) -> Self {
-        let held = samples.partition_point(|sample| sample.time() <= from).checked_sub(1);
+    pub fn resume(
+        rule: &'a Rule,
+        mut samples: Vec<Sample>,
+        from: Timestamp,
+        now: Timestamp,
+    ) -> Self {
+        let held = samples
+            .partition_point(|sample| sample.time() <= from)
+            .checked_sub(1);
         if let Some(held) = held {
             samples[held].count_from(from);
         }
-        Self { rule, now, samples, next: held.unwrap_or(0), future: Vec::new() }
+        Self {
+            rule,
+            now,
+            samples,
+            next: held.unwrap_or(0),
+            future: Vec::new(),
+        }
     }
 
     pub fn into_samples(self) -> Vec<Sample> {
@@ -74,13 +96,27 @@ impl<'a> Replay<'a> {
             self.next += 1;
         }
         let Some(turn) = pending else {
-            let first = self.future.iter().find(|sample| turns(self.rule, is_firing, sample) == Some(true));
+            let first = self
+                .future
+                .iter()
+                .find(|sample| turns(self.rule, is_firing, sample) == Some(true));
             return Verdict::Unchanged(first.map(Sample::time));
         };
         // What is left of the wait runs on the sender's clock, whose next reading can still end it.
-        let has_lasted = self.samples.last().is_some_and(|last| turn.reading_time <= last.time());
-        let due = if has_lasted { turn.reading_time } else { turn.reading_time + self.lag() };
-        if due <= self.now { Verdict::Transition(turn) } else { Verdict::Unchanged(Some(due)) }
+        let has_lasted = self
+            .samples
+            .last()
+            .is_some_and(|last| turn.reading_time <= last.time());
+        let due = if has_lasted {
+            turn.reading_time
+        } else {
+            turn.reading_time + self.lag()
+        };
+        if due <= self.now {
+            Verdict::Transition(turn)
+        } else {
+            Verdict::Unchanged(Some(due))
+        }
     }
 
     /// After a turn to firing: when that breach ended, if it has.
@@ -102,7 +138,11 @@ pub(super) struct StartFinder<'a> {
 
 impl<'a> StartFinder<'a> {
     pub fn new(rule: &'a Rule, horizon: Timestamp) -> Self {
-        Self { rule, horizon, clear_until: horizon }
+        Self {
+            rule,
+            horizon,
+            clear_until: horizon,
+        }
     }
 
     pub fn is_start(&mut self, is_firing: bool, sample: &Sample) -> bool {

@@ -26,7 +26,14 @@ pub(super) struct Sample {
 
 impl Sample {
     fn new(rule: &Rule, mut reading: Reading, skew: SignedDuration) -> Self {
-        Self { at: reading.at, skew, value: rule.field.as_ref().and_then(|field| reading.fields.remove(field)) }
+        Self {
+            at: reading.at,
+            skew,
+            value: rule
+                .field
+                .as_ref()
+                .and_then(|field| reading.fields.remove(field)),
+        }
     }
 
     /// The time at which a rule on values counts it: its own, corrected if the sender's clock was fast.
@@ -59,13 +66,23 @@ pub(super) async fn walk_back(
     let mut count = 0;
     let mut oldest = range.to;
     while count < MIN_ROWS_BEFORE_BLOCKS || oldest > now - BLOCKS_FROM_AGE {
-        let Some(page) = rows.next(page_size).await? else { return Ok(()) };
+        let Some(page) = rows.next(page_size).await? else {
+            return Ok(());
+        };
         for row in page {
             count += 1;
             oldest = row.reading.at;
             let stored = skew::decode(row.skew_micros);
             let is_void = skew::is_from_wrong_clock(oldest - stored, now);
-            if !visit(Sample::new(rule, row.reading, if is_void { SignedDuration::ZERO } else { stored })) {
+            if !visit(Sample::new(
+                rule,
+                row.reading,
+                if is_void {
+                    SignedDuration::ZERO
+                } else {
+                    stored
+                },
+            )) {
                 return Ok(());
             }
         }
@@ -74,7 +91,10 @@ pub(super) async fn walk_back(
     let fields = FieldFilter::from_iter(rule.field.clone());
     let mut scan = ReadingScan::new(thing_readings, range.before(oldest), Order::Desc, &fields);
     while let Some(readings) = scan.next_readings(PAGE).await? {
-        if !readings.into_iter().all(|reading| visit(Sample::new(rule, reading, SignedDuration::ZERO))) {
+        if !readings
+            .into_iter()
+            .all(|reading| visit(Sample::new(rule, reading, SignedDuration::ZERO)))
+        {
             break;
         }
     }

@@ -38,7 +38,8 @@ pub(super) async fn last_heard(
     let now = thing_readings.now();
     let mut range = up_to_now(thing_readings);
     if let Some(field) = &rule.field {
-        let latest = telemetry::latest(thing_readings, &FieldFilter::from_iter([field.clone()])).await?;
+        let latest =
+            telemetry::latest(thing_readings, &FieldFilter::from_iter([field.clone()])).await?;
         let recent = now - silence - silence;
         range = match latest.fields.get(field).map(|newest| newest.timestamp) {
             Some(newest) => range.since(newest.min(recent)).before(just_after(newest)),
@@ -61,10 +62,20 @@ pub(super) async fn last_heard(
 }
 
 /// The silence that a thing is in by its rows, and when it becomes too long.
-pub(super) async fn deadline(rule: &Rule, covered_thing: &CoveredThing, silence: SignedDuration) -> Result<Transition> {
+pub(super) async fn deadline(
+    rule: &Rule,
+    covered_thing: &CoveredThing,
+    silence: SignedDuration,
+) -> Result<Transition> {
     let last = last_heard(rule, &covered_thing.readings, silence).await?;
-    let start = last.unwrap_or(covered_thing.rule_changed_at).max(covered_thing.enabled_at);
-    Ok(Transition::new(last.unwrap_or(start), (start + silence).max(covered_thing.effective_since), None))
+    let start = last
+        .unwrap_or(covered_thing.rule_changed_at)
+        .max(covered_thing.enabled_at);
+    Ok(Transition::new(
+        last.unwrap_or(start),
+        (start + silence).max(covered_thing.effective_since),
+        None,
+    ))
 }
 
 /// Notes an arrival that the rows do not show: one of another tool's row, or from a clock that was set back.
@@ -77,9 +88,23 @@ pub(super) async fn note_arrival(
 ) -> Result<()> {
     let mut backoff = Backoff::default();
     while let Some(evaluation) = Evaluation::read(system, domain, rule, thing).await? {
-        let Ok(ApplicableRule { rule, thing: covered_thing }) = evaluation.coverage() else { break };
-        let Some(silence) = rule.silence_duration().filter(|_| arrival >= covered_thing.effective_since) else { break };
-        let Some(arrivals) = ArrivalRun::extended(evaluation.state.arrivals, arrival, silence) else { break };
+        let Ok(ApplicableRule {
+            rule,
+            thing: covered_thing,
+        }) = evaluation.coverage()
+        else {
+            break;
+        };
+        let Some(silence) = rule
+            .silence_duration()
+            .filter(|_| arrival >= covered_thing.effective_since)
+        else {
+            break;
+        };
+        let Some(arrivals) = ArrivalRun::extended(evaluation.state.arrivals, arrival, silence)
+        else {
+            break;
+        };
         if evaluation.save_arrivals(arrivals).await? {
             break;
         }
@@ -96,7 +121,9 @@ pub(super) async fn rows_show(
     arrival: Timestamp,
 ) -> Result<bool> {
     let tolerance = (silence / 10).max(skew::TOLERANCE);
-    Ok(last_heard(rule, thing_readings, silence).await?.is_some_and(|heard| heard + tolerance >= arrival))
+    Ok(last_heard(rule, thing_readings, silence)
+        .await?
+        .is_some_and(|heard| heard + tolerance >= arrival))
 }
 
 /// Since when readings have come without a gap of `silence`, looking back no further than `clear_for` needs.
@@ -127,7 +154,10 @@ async fn reporting_since(
 }
 
 pub(super) async fn judge(
-    ApplicableRule { rule, thing: covered_thing }: &ApplicableRule<'_>,
+    ApplicableRule {
+        rule,
+        thing: covered_thing,
+    }: &ApplicableRule<'_>,
     watch: &RuleState,
     silence: SignedDuration,
 ) -> Result<Verdict> {
@@ -138,7 +168,11 @@ pub(super) async fn judge(
             turn = Transition::new(noted.last, noted.overdue_at(silence).max(turn.at), None);
         }
         // The rule's own job passes over a thing that is firing or not covered, and may not be back before this.
-        let unwatched = watch.from.unwrap_or_default().max(covered_thing.effective_since) + silence;
+        let unwatched = watch
+            .from
+            .unwrap_or_default()
+            .max(covered_thing.effective_since)
+            + silence;
         return Ok(if turn.at <= now {
             Verdict::Transition(turn)
         } else {
@@ -146,13 +180,28 @@ pub(super) async fn judge(
         });
     }
     let delay = rule.transition_delay(true);
-    let noted = watch.arrivals.filter(|noted| now < noted.overdue_at(silence)).map(|noted| noted.first);
-    Ok(match reporting_since(rule, covered_thing, silence).await?.into_iter().chain(noted).min() {
-        Some(since) if since + delay <= now => Verdict::Transition(Transition::new(since, now, None)),
-        Some(since) => Verdict::Unchanged(Some(since + delay)),
-        None => {
-            let next = covered_thing.readings.first_row(Range::ALL.since(just_after(now)), Order::Asc).await?;
-            Verdict::Unchanged(next.map(|reading| reading.at))
-        }
-    })
+    let noted = watch
+        .arrivals
+        .filter(|noted| now < noted.overdue_at(silence))
+        .map(|noted| noted.first);
+    Ok(
+        match reporting_since(rule, covered_thing, silence)
+            .await?
+            .into_iter()
+            .chain(noted)
+            .min()
+        {
+            Some(since) if since + delay <= now => {
+                Verdict::Transition(Transition::new(since, now, None))
+            }
+            Some(since) => Verdict::Unchanged(Some(since + delay)),
+            None => {
+                let next = covered_thing
+                    .readings
+                    .first_row(Range::ALL.since(just_after(now)), Order::Asc)
+                    .await?;
+                Verdict::Unchanged(next.map(|reading| reading.at))
+            }
+        },
+    )
 }

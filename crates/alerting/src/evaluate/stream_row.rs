@@ -26,12 +26,16 @@ impl StreamRow {
 
     /// Another tool's map `a` stands for the field `a.b`.
     pub(super) fn has_field(&self, field: &str) -> bool {
-        self.attributes.contains(field) || field.split_once('.').is_some_and(|(map, _)| self.attributes.contains(map))
+        self.attributes.contains(field)
+            || field
+                .split_once('.')
+                .is_some_and(|(map, _)| self.attributes.contains(map))
     }
 
     /// The stream's time for the write, to the second. `None` if that is missing or has not come yet.
     pub(super) fn written_at(&self, now: Timestamp) -> Option<Timestamp> {
-        (self.written_before <= now + TOLERANCE).then(|| self.written_before - SignedDuration::from_secs(1))
+        (self.written_before <= now + TOLERANCE)
+            .then(|| self.written_before - SignedDuration::from_secs(1))
     }
 
     /// When the row arrived, if that is known and was after its own time.

@@ -27,7 +27,10 @@ const TIMER_DELAY: SignedDuration = SignedDuration::from_mins(2);
 /// The readings that can bring about a transition.
 fn window(rule: &Rule, is_firing: bool, thing_readings: &ThingReadings) -> Range {
     let now = thing_readings.now();
-    let range = Range { from: now - MAX_AGE - rule.transition_delay(is_firing), to: just_after(now + MAX_AHEAD) };
+    let range = Range {
+        from: now - MAX_AGE - rule.transition_delay(is_firing),
+        to: just_after(now + MAX_AHEAD),
+    };
     range.intersection(thing_readings.retained_range())
 }
 
@@ -63,8 +66,10 @@ fn floor(covered_thing: &CoveredThing, watch: &RuleState, news: &[StreamRow]) ->
         return Timestamp::MIN;
     }
     // A thing's first upload can be older than the thing.
-    let written_since =
-        news.iter().filter(|row| row.written_before > covered_thing.effective_since).map(StreamRow::time);
+    let written_since = news
+        .iter()
+        .filter(|row| row.written_before > covered_thing.effective_since)
+        .map(StreamRow::time);
     written_since
         .fold(covered_thing.effective_since, Timestamp::min)
         .max(covered_thing.covered_since)
@@ -91,8 +96,15 @@ struct Backlog {
 }
 
 impl Backlog {
-    fn after(verdict: &Verdict, replay: Replay<'_>, covered: &ApplicableRule<'_>, watch: &RuleState) -> Option<Self> {
-        let Verdict::Transition(turn) = verdict else { return None };
+    fn after(
+        verdict: &Verdict,
+        replay: Replay<'_>,
+        covered: &ApplicableRule<'_>,
+        watch: &RuleState,
+    ) -> Option<Self> {
+        let Verdict::Transition(turn) = verdict else {
+            return None;
+        };
         Some(Self {
             samples: replay.into_samples(),
             rule: covered.rule.clone(),
@@ -119,45 +131,75 @@ pub(super) async fn judge(
     news: &[StreamRow],
     run: &mut Run,
 ) -> Result<Verdict> {
-    let ApplicableRule { rule, thing: covered_thing } = covered;
+    let ApplicableRule {
+        rule,
+        thing: covered_thing,
+    } = covered;
     let watch = &evaluation.state;
     let is_firing = watch.is_firing();
     let now = covered_thing.readings.now();
-    if let Some(kept) = run.backlog.take().filter(|kept| kept.leads_to(covered, watch)) {
+    if let Some(kept) = run
+        .backlog
+        .take()
+        .filter(|kept| kept.leads_to(covered, watch))
+    {
         let mut replay = Replay::resume(rule, kept.samples, kept.from, now);
         let verdict = next_verdict(&mut replay, evaluation, Timestamp::MIN, None, now);
         if !replay.is_at_end() {
             run.backlog = Backlog::after(&verdict, replay, covered, watch);
-            run.unread_between.extend(run.backlog.iter().flat_map(|next| [kept.from, next.from]));
+            run.unread_between
+                .extend(run.backlog.iter().flat_map(|next| [kept.from, next.from]));
             return Ok(verdict);
         }
     }
-    let floor = if is_firing { Timestamp::MIN } else { floor(covered_thing, watch, news) };
+    let floor = if is_firing {
+        Timestamp::MIN
+    } else {
+        floor(covered_thing, watch, news)
+    };
     let late_before = now - LATE_AFTER;
-    let horizon =
-        if is_firing { news.iter().map(StreamRow::time).fold(late_before, Timestamp::min) } else { late_before };
+    let horizon = if is_firing {
+        news.iter()
+            .map(StreamRow::time)
+            .fold(late_before, Timestamp::min)
+    } else {
+        late_before
+    };
 
     // An alert that a change ended, and not a reading, left a time of the server's clock in the watch.
     let is_server_time = !is_firing && watch.effective_since.is_none();
     let last_transition = watch.from.unwrap_or_default();
     let mut from = None;
     let mut finder = StartFinder::new(rule, horizon);
-    let mut samples =
-        values_back_to(rule, &covered_thing.readings, window(rule, is_firing, &covered_thing.readings), |sample| {
-            let from =
-                *from.get_or_insert(if is_server_time { last_transition - sample.lag() } else { last_transition });
+    let mut samples = values_back_to(
+        rule,
+        &covered_thing.readings,
+        window(rule, is_firing, &covered_thing.readings),
+        |sample| {
+            let from = *from.get_or_insert(if is_server_time {
+                last_transition - sample.lag()
+            } else {
+                last_transition
+            });
             let is_good_at_floor = sample.at <= floor && turns(rule, false, sample) == Some(false);
             finder.is_start(is_firing, sample) || is_good_at_floor || sample.at <= from
-        })
-        .await?;
-    if !is_firing && samples.first().is_some_and(|newest| newest.at < covered_thing.effective_since - MAX_AGE) {
+        },
+    )
+    .await?;
+    if !is_firing
+        && samples
+            .first()
+            .is_some_and(|newest| newest.at < covered_thing.effective_since - MAX_AGE)
+    {
         return Ok(Verdict::Unchanged(None));
     }
 
     let mut wait = None;
     if let Some(newest) = samples.first_mut().filter(|_| !news.is_empty()) {
         let delayed = DelayedRow::find(news, rule, now);
-        delayed.iter().for_each(|delayed| delayed.apply_to(newest, now));
+        delayed
+            .iter()
+            .for_each(|delayed| delayed.apply_to(newest, now));
         wait = upload_wait(delayed, newest).filter(|_| !has_waited(watch, now));
     }
 
@@ -185,7 +227,11 @@ fn next_verdict(
         };
         let by_server_clock = (turn.at + lag).min(now);
         if is_firing {
-            let at = if evaluation.fired_at().is_some_and(|fired| turn.at < fired) { by_server_clock } else { turn.at };
+            let at = if evaluation.fired_at().is_some_and(|fired| turn.at < fired) {
+                by_server_clock
+            } else {
+                turn.at
+            };
             return Verdict::Transition(Transition { at, ..turn });
         }
         let at = match (replay.end_of_breach(), wait) {
@@ -194,7 +240,10 @@ fn next_verdict(
             (None, None) if lag > LATE_AFTER => by_server_clock,
             _ => turn.at,
         };
-        return Verdict::Transition(Transition { at: at.max(floor), ..turn });
+        return Verdict::Transition(Transition {
+            at: at.max(floor),
+            ..turn
+        });
     }
 }
 
@@ -209,20 +258,30 @@ fn upload_wait(delayed: Option<DelayedRow>, newest: &Sample) -> Option<SignedDur
 
 /// Whether the timer has just run out. Readings that keep coming must not put it off again.
 fn has_waited(watch: &RuleState, now: Timestamp) -> bool {
-    watch.timer.is_some_and(|timer| (now - TIMER_DELAY..=now).contains(&timer))
+    watch
+        .timer
+        .is_some_and(|timer| (now - TIMER_DELAY..=now).contains(&timer))
 }
 
 /// Whether a value was wrong at any time since the rule began to apply. It reads far less than [`judge`].
 pub(super) async fn is_suspect(rule: &Rule, covered_thing: &CoveredThing) -> Result<bool> {
     let fields = FieldFilter::from_iter(rule.field.clone());
-    let mut scan =
-        ReadingScan::new(&covered_thing.readings, window(rule, false, &covered_thing.readings), Order::Desc, &fields);
+    let mut scan = ReadingScan::new(
+        &covered_thing.readings,
+        window(rule, false, &covered_thing.readings),
+        Order::Desc,
+        &fields,
+    );
     let mut page_size = 4;
     let mut has_field = false;
     while let Some(readings) = scan.next_readings(page_size).await? {
         for reading in readings {
             has_field |= !reading.fields.is_empty();
-            match reading.fields.values().find_map(|value| rule.would_change_state(false, value)) {
+            match reading
+                .fields
+                .values()
+                .find_map(|value| rule.would_change_state(false, value))
+            {
                 Some(true) => return Ok(true),
                 Some(false) if reading.at <= covered_thing.effective_since => return Ok(false),
                 _ => {}

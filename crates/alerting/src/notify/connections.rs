@@ -26,7 +26,10 @@ pub(super) struct Connections {
 
 impl Connections {
     pub fn new() -> Self {
-        Self { queued: Arc::new(Semaphore::new(MAX_QUEUED)), open: Arc::new(Semaphore::new(MAX_SMTP_CONNECTIONS)) }
+        Self {
+            queued: Arc::new(Semaphore::new(MAX_QUEUED)),
+            open: Arc::new(Semaphore::new(MAX_SMTP_CONNECTIONS)),
+        }
     }
 
     /// Runs `send`, which opens and closes one connection, as soon as the limit allows.
@@ -53,12 +56,18 @@ impl Connections {
         result
     }
 
-    async fn wait(&self, leases: &MailLeases) -> Result<(OwnedSemaphorePermit, MailLease), SendError> {
+    async fn wait(
+        &self,
+        leases: &MailLeases,
+    ) -> Result<(OwnedSemaphorePermit, MailLease), SendError> {
         let _place = self.queued.try_acquire().map_err(|_| SendError::busy())?;
         let time_left = Duration::try_from(leases.time_left()).unwrap_or_default();
         let deadline = Instant::now() + time_left.min(MAX_WAIT);
         let permit = timeout_at(deadline, self.open.clone().acquire_owned()).await;
-        let permit = permit.ok().and_then(Result::ok).ok_or_else(SendError::busy)?;
+        let permit = permit
+            .ok()
+            .and_then(Result::ok)
+            .ok_or_else(SendError::busy)?;
         loop {
             match leases.acquire().await {
                 Ok(Some(lease)) => return Ok((permit, lease)),

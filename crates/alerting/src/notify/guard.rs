@@ -25,9 +25,13 @@ pub enum AddressPolicy {
 /// It names no address, which would tell what an inner name resolves to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum BlockedAddress {
-    #[error("the host is at a private or loopback address; only `serve --allow-private-webhooks` sends there")]
+    #[error(
+        "the host is at a private or loopback address; only `serve --allow-private-webhooks` sends there"
+    )]
     Private,
-    #[error("the host is at a link-local, metadata or reserved address, to which nothing is ever sent")]
+    #[error(
+        "the host is at a link-local, metadata or reserved address, to which nothing is ever sent"
+    )]
     Reserved,
 }
 
@@ -59,15 +63,18 @@ fn bar_v4(address: Ipv4Addr) -> Option<BlockedAddress> {
 }
 
 fn bar_v6(address: Ipv6Addr) -> Option<BlockedAddress> {
-    let inner = |high: u16, low: u16| bar_v4(Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)));
+    let inner =
+        |high: u16, low: u16| bar_v4(Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)));
     match address.segments() {
         [0, 0, 0, 0, 0, 0, 0, 1] => Some(BlockedAddress::Private),
         // These carry an IPv4 address: mapped, NAT64 and 6to4.
-        [0, 0, 0, 0, 0, 0xffff, high, low] | [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
-            inner(high, low)
-        }
+        [0, 0, 0, 0, 0, 0xffff, high, low]
+        | [0x64, 0xff9b, 0, 0, 0, 0, high, low]
+        | [0x2002, high, low, ..] => inner(high, low),
         // The metadata services of AWS, Google Cloud and Oracle.
-        [0xfd00, 0xec2, ..] | [0xfd20, 0xce, ..] | [0xfd00, 0xc1, ..] => Some(BlockedAddress::Reserved),
+        [0xfd00, 0xec2, ..] | [0xfd20, 0xce, ..] | [0xfd00, 0xc1, ..] => {
+            Some(BlockedAddress::Reserved)
+        }
         [0xfc00..=0xfdff, ..] => Some(BlockedAddress::Private),
         // Teredo and other protocols' own, and those for documentation.
         [0x2001, 0..0x200 | 0xdb8, ..] | [0x3fff, 0..0x1000, ..] => Some(BlockedAddress::Reserved),
@@ -82,13 +89,16 @@ impl AddressPolicy {
             IpAddr::V4(address) => bar_v4(address),
             IpAddr::V6(address) => bar_v6(address),
         };
-        blocked.filter(|blocked| self == Self::PublicOnly || *blocked == BlockedAddress::Reserved).map_or(Ok(()), Err)
+        blocked
+            .filter(|blocked| self == Self::PublicOnly || *blocked == BlockedAddress::Reserved)
+            .map_or(Ok(()), Err)
     }
 
     /// Refuses what can be seen without resolving. Returns the URL as it is to be sent.
     pub fn check_url(self, text: &str) -> Result<Url, String> {
-        let mut url =
-            Url::parse(text).map_err(|cause| format!("this is not a URL such as https://example.com/hook: {cause}"))?;
+        let mut url = Url::parse(text).map_err(|cause| {
+            format!("this is not a URL such as https://example.com/hook: {cause}")
+        })?;
         url.set_fragment(None);
         if !matches!(url.scheme(), "http" | "https")
             || text.len() > MAX_URL_BYTES
@@ -100,7 +110,9 @@ impl AddressPolicy {
             Some(Host::Ipv4(address)) => self.check(address.into()),
             Some(Host::Ipv6(address)) => self.check(address.into()),
             Some(Host::Domain(name)) => match name.trim_end_matches('.') {
-                name if name.rsplit('.').next() == Some("localhost") => self.check(Ipv4Addr::LOCALHOST.into()),
+                name if name.rsplit('.').next() == Some("localhost") => {
+                    self.check(Ipv4Addr::LOCALHOST.into())
+                }
                 "metadata.google.internal" => Err(BlockedAddress::Reserved),
                 _ => Ok(()),
             },
@@ -114,14 +126,20 @@ impl AddressPolicy {
 pub(super) fn exposes_credentials(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     let is_loopback = host.eq_ignore_ascii_case("localhost")
-        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
+        || host
+            .trim_matches(['[', ']'])
+            .parse::<IpAddr>()
+            .is_ok_and(|address| address.is_loopback());
     !is_loopback && (url.password().is_some() || !url.username().is_empty())
 }
 
 /// Refuses a URL whose credentials would cross the network in clear text.
 pub fn check_credentials(url: &Url) -> Result<(), String> {
     if url.scheme() == "http" && exposes_credentials(url) {
-        return Err("over `http` the URL's password would cross the network in clear text; use `https`".into());
+        return Err(
+            "over `http` the URL's password would cross the network in clear text; use `https`"
+                .into(),
+        );
     }
     Ok(())
 }
@@ -131,7 +149,12 @@ pub fn check_credentials(url: &Url) -> Result<(), String> {
 pub struct GuardedResolver<R>(pub R, pub AddressPolicy);
 
 impl<R: Resolver> Resolver for GuardedResolver<R> {
-    fn resolve(&self, uri: &Uri, config: &Config, timeout: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
+    fn resolve(
+        &self,
+        uri: &Uri,
+        config: &Config,
+        timeout: NextTimeout,
+    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
         let found = self.0.resolve(uri, config, timeout)?;
         found
             .iter()

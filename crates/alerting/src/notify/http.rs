@@ -34,14 +34,24 @@ impl Service {
     /// Whether the status means that the URL will never work again. Discord restricts senders who go on using a
     /// webhook that is deleted (404) or has a wrong token (401). Another receiver's 404 may last only for a deployment.
     fn is_gone(self, status: StatusCode) -> bool {
-        matches!((self, status.as_u16()), (_, 410) | (Self::Discord, 401 | 404) | (Self::Slack, 404))
+        matches!(
+            (self, status.as_u16()),
+            (_, 410) | (Self::Discord, 401 | 404) | (Self::Slack, 404)
+        )
     }
 }
 
 /// Without `wait=true`, Discord answers 204 even for a message that it then drops.
 fn ask_for_confirmation(url: &mut Url) {
-    let others: Vec<_> = url.query_pairs().into_owned().filter(|(name, _)| name != "wait").collect();
-    url.query_pairs_mut().clear().extend_pairs(others).append_pair("wait", "true");
+    let others: Vec<_> = url
+        .query_pairs()
+        .into_owned()
+        .filter(|(name, _)| name != "wait")
+        .collect();
+    url.query_pairs_mut()
+        .clear()
+        .extend_pairs(others)
+        .append_pair("wait", "true");
 }
 
 /// The `Authorization` header for the URL's user and password. The client library would send them still
@@ -57,9 +67,14 @@ fn basic_authorization(url: &Url) -> Option<String> {
 
 /// For any `ureq` agent.
 pub fn tls_config() -> TlsConfig {
-    #[expect(deprecated, reason = "the AWS SDK uses ring too, and the other provider is a long C build")]
+    #[expect(
+        deprecated,
+        reason = "the AWS SDK uses ring too, and the other provider is a long C build"
+    )]
     let crypto = Arc::new(rustls::crypto::ring::default_provider());
-    TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build()
+    TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(crypto)
+        .build()
 }
 
 pub(super) fn post(
@@ -85,8 +100,12 @@ pub(super) fn post(
         DefaultConnector::default(),
         GuardedResolver(DefaultResolver::default(), address_policy),
     );
-    let mut request =
-        payload.headers.iter().fold(agent.post(url.as_str()), |request, (name, value)| request.header(*name, value));
+    let mut request = payload
+        .headers
+        .iter()
+        .fold(agent.post(url.as_str()), |request, (name, value)| {
+            request.header(*name, value)
+        });
     if let Some(credentials) = basic_authorization(&url) {
         request = request.header("authorization", credentials);
     }
@@ -94,22 +113,32 @@ pub(super) fn post(
 }
 
 fn check_response<B>(service: Service, reply: &Response<B>) -> Result<(), SendError> {
-    let asked = reply.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse::<f64>().ok());
-    let asked = asked.and_then(|seconds| SignedDuration::try_from_secs_f64(seconds.clamp(0.0, MAX_PAUSE_SECONDS)).ok());
+    let asked = reply
+        .headers()
+        .get("retry-after")
+        .and_then(|value| value.to_str().ok()?.parse::<f64>().ok());
+    let asked = asked.and_then(|seconds| {
+        SignedDuration::try_from_secs_f64(seconds.clamp(0.0, MAX_PAUSE_SECONDS)).ok()
+    });
     let (note, pause) = match reply.status() {
         status if status.is_success() => return Ok(()),
-        status if status.is_redirection() => {
-            ("; redirects are not followed, so set the URL that it leads to", SignedDuration::ZERO)
-        }
-        status if service.is_gone(status) => {
-            ("; nothing more is sent until the channel is set again or passes its test", PERMANENT_PAUSE)
-        }
+        status if status.is_redirection() => (
+            "; redirects are not followed, so set the URL that it leads to",
+            SignedDuration::ZERO,
+        ),
+        status if service.is_gone(status) => (
+            "; nothing more is sent until the channel is set again or passes its test",
+            PERMANENT_PAUSE,
+        ),
         StatusCode::TOO_MANY_REQUESTS | StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => {
             ("", asked.unwrap_or(PAUSE))
         }
         _ => ("", asked.unwrap_or_default()),
     };
-    Err(SendError { retry_after: pause, ..SendError::new(format!("the receiver answered {}{note}", reply.status())) })
+    Err(SendError {
+        retry_after: pause,
+        ..SendError::new(format!("the receiver answered {}{note}", reply.status()))
+    })
 }
 
 /// In our own words, since the library's can quote the URL or the reply.
@@ -118,10 +147,16 @@ fn to_failure(error: Error) -> SendError {
         Error::Timeout(_) => SendError::timeout(),
         Error::Other(blocked) => SendError::new(blocked),
         Error::HostNotFound => SendError::new("the host's name does not resolve"),
-        Error::Io(error) if error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => {
+        Error::Io(error)
+            if error
+                .get_ref()
+                .is_some_and(|inner| inner.is::<rustls::Error>()) =>
+        {
             SendError::new("TLS failed; the host needs a valid certificate from a public authority")
         }
-        Error::Io(error) if error.to_string().contains("lookup") => SendError::new("the host's name does not resolve"),
+        Error::Io(error) if error.to_string().contains("lookup") => {
+            SendError::new("the host's name does not resolve")
+        }
         Error::Io(error) => SendError::new(format!("the connection failed: {}", error.kind())),
         Error::ConnectionFailed => SendError::new("the connection failed"),
         _ => SendError::new("the host did not answer in HTTP"),

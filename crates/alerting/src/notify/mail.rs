@@ -42,8 +42,7 @@ fn domain_of(from: &Mailbox) -> String {
 
 /// The error never quotes the URL, which holds a password.
 fn transport(url: &str, from: &Mailbox) -> Result<SmtpTransport, &'static str> {
-    let forms =
-        "the SMTP URL is smtps://USER:PASSWORD@HOST, smtp://USER:PASSWORD@HOST?tls=required, or smtp://HOST:PORT";
+    let forms = "the SMTP URL is smtps://USER:PASSWORD@HOST, smtp://USER:PASSWORD@HOST?tls=required, or smtp://HOST:PORT";
     let mut builder = SmtpTransport::from_url(url).map_err(|_| forms)?;
     let url = Url::parse(url).map_err(|_| forms)?;
     // STARTTLS is required, and not just tried, since whoever can read the connection can also remove the offer.
@@ -67,8 +66,14 @@ impl Mailer {
 
     /// The URL is read and checked only when a mail is sent.
     pub fn with_secret(url: SecretSetting, from: &str) -> Result<Self, &'static str> {
-        let from = from.parse().map_err(|_| "the sender is an address such as alerts@example.com")?;
-        Ok(Self { url, from, connections: Connections::new() })
+        let from = from
+            .parse()
+            .map_err(|_| "the sender is an address such as alerts@example.com")?;
+        Ok(Self {
+            url,
+            from,
+            connections: Connections::new(),
+        })
     }
 
     /// One mail each, so that a bad address stops no other, and nobody sees the others'.
@@ -79,11 +84,16 @@ impl Mailer {
         leases: &MailLeases,
     ) -> Result<(), SendError> {
         if people.is_empty() {
-            return Err(SendError::new("nobody in `to` is a member with an `email` any more"));
+            return Err(SendError::new(
+                "nobody in `to` is a member with an `email` any more",
+            ));
         }
         let sends = people.iter().map(|(username, address)| async move {
             let sent = self.send_one(username, address, notice, leases).await;
-            sent.map_err(|failure| SendError { cause: format!("mail to `{username}`: {}", failure.cause), ..failure })
+            sent.map_err(|failure| SendError {
+                cause: format!("mail to `{username}`: {}", failure.cause),
+                ..failure
+            })
         });
         join_all(sends).await.into_iter().collect()
     }
@@ -95,13 +105,23 @@ impl Mailer {
         notice: &Notice,
         leases: &MailLeases,
     ) -> Result<(), SendError> {
-        let address = address.parse().map_err(|_| SendError::permanent("their `email` is not a valid address"))?;
-        let id = format!("{}.{}@{}", notice.id, username.replace(['@', ':', '.'], "="), domain_of(&self.from));
+        let address = address
+            .parse()
+            .map_err(|_| SendError::permanent("their `email` is not a valid address"))?;
+        let id = format!(
+            "{}.{}@{}",
+            notice.id,
+            username.replace(['@', ':', '.'], "="),
+            domain_of(&self.from)
+        );
         let message = Message::builder()
             .from(self.from.clone())
             .to(Mailbox::new(None, address))
             .message_id(Some(format!("<{id}>")))
-            .raw_header(HeaderValue::new(HeaderName::new_from_ascii_str(ID_HEADER), id))
+            .raw_header(HeaderValue::new(
+                HeaderName::new_from_ascii_str(ID_HEADER),
+                id,
+            ))
             // Mail programs would decode what follows `=?`.
             .subject(notice.title.replace("=?", "= ?"))
             .header(MIME_VERSION_1_0)
@@ -111,7 +131,12 @@ impl Mailer {
         let url = self.url.read().await.map_err(SendError::new)?;
         let transport = transport(&url, &self.from).map_err(SendError::new)?;
         self.connections
-            .run(leases, move || transport.send(&message).map(drop).map_err(|error| to_failure(&error)))
+            .run(leases, move || {
+                transport
+                    .send(&message)
+                    .map(drop)
+                    .map_err(|error| to_failure(&error))
+            })
             .await
     }
 }
@@ -126,9 +151,9 @@ fn to_failure(error: &smtp::Error) -> SendError {
         }
         Some(code) => SendError::new(format!("the SMTP server answered {code}")),
         None if error.is_timeout() => SendError::timeout(),
-        None if error.is_client() => {
-            SendError::new("the SMTP server lacks a feature that is needed, such as STARTTLS; the log has the cause")
-        }
+        None if error.is_client() => SendError::new(
+            "the SMTP server lacks a feature that is needed, such as STARTTLS; the log has the cause",
+        ),
         None => SendError::new("the SMTP server cannot be reached; the log has the cause"),
     }
 }

@@ -37,16 +37,28 @@ pub struct SendError {
 
 impl SendError {
     fn new(cause: impl ToString) -> Self {
-        Self { cause: cause.to_string(), retry_after: SignedDuration::ZERO, is_permanent: false, is_busy: false }
+        Self {
+            cause: cause.to_string(),
+            retry_after: SignedDuration::ZERO,
+            is_permanent: false,
+            is_busy: false,
+        }
     }
 
     fn permanent(cause: impl ToString) -> Self {
-        Self { is_permanent: true, ..Self::new(cause) }
+        Self {
+            is_permanent: true,
+            ..Self::new(cause)
+        }
     }
 
     fn busy() -> Self {
         let cause = format!("all {MAX_SMTP_CONNECTIONS} connections to the SMTP server are in use");
-        Self { is_busy: true, retry_after: BUSY_PAUSE, ..Self::new(cause) }
+        Self {
+            is_busy: true,
+            retry_after: BUSY_PAUSE,
+            ..Self::new(cause)
+        }
     }
 
     fn internal() -> Self {
@@ -54,7 +66,10 @@ impl SendError {
     }
 
     fn timeout() -> Self {
-        Self { retry_after: PAUSE, ..Self::new(format!("no answer within {} seconds", TIMEOUT.as_secs())) }
+        Self {
+            retry_after: PAUSE,
+            ..Self::new(format!("no answer within {} seconds", TIMEOUT.as_secs()))
+        }
     }
 }
 
@@ -70,21 +85,38 @@ impl Notifier {
     pub fn from_env() -> Self {
         let from = env_var("THINGSTEAD_MAIL_FROM").unwrap_or_default();
         let mailer = SecretSetting::from_env("THINGSTEAD_SMTP_URL", env_var).and_then(|url| {
-            Mailer::with_secret(url, &from).inspect_err(|cause| tracing::error!(cause, "no mail can be sent")).ok()
+            Mailer::with_secret(url, &from)
+                .inspect_err(|cause| tracing::error!(cause, "no mail can be sent"))
+                .ok()
         });
-        Self { address_policy: AddressPolicy::PublicOnly, mailer }
+        Self {
+            address_policy: AddressPolicy::PublicOnly,
+            mailer,
+        }
     }
 
     /// One try.
-    pub async fn send(&self, open_channel: &OpenChannel, notice: &Notice, now: Timestamp) -> Result<(), SendError> {
+    pub async fn send(
+        &self,
+        open_channel: &OpenChannel,
+        notice: &Notice,
+        now: Timestamp,
+    ) -> Result<(), SendError> {
         let (service, url, payload) = match &open_channel.address {
-            Destination::Webhook { url, key } => (Service::Other, url, payload::webhook(notice, key, now)),
+            Destination::Webhook { url, key } => {
+                (Service::Other, url, payload::webhook(notice, key, now))
+            }
             Destination::Slack(url) => (Service::Slack, url, payload::slack(notice)),
             Destination::Discord(url) => (Service::Discord, url, payload::discord(notice)),
             Destination::Ntfy(url) => (Service::Other, url, payload::ntfy(notice)),
             Destination::Email(people) => {
-                let mailer = self.mailer.as_ref().ok_or_else(|| SendError::new(mail::NOT_CONFIGURED))?;
-                return mailer.send(people, notice, &open_channel.mail_leases()).await;
+                let mailer = self
+                    .mailer
+                    .as_ref()
+                    .ok_or_else(|| SendError::new(mail::NOT_CONFIGURED))?;
+                return mailer
+                    .send(people, notice, &open_channel.mail_leases())
+                    .await;
             }
         };
         let url = url.clone();
@@ -94,12 +126,16 @@ impl Notifier {
 
     /// What an admin should know of a new mail channel.
     pub fn mail_warning(&self) -> Option<String> {
-        self.mailer.is_none().then(|| mail::NOT_CONFIGURED.to_owned())
+        self.mailer
+            .is_none()
+            .then(|| mail::NOT_CONFIGURED.to_owned())
     }
 }
 
 /// On a thread of its own, so that a slow receiver holds up nothing else.
-async fn run_blocking(work: impl FnOnce() -> Result<(), SendError> + Send + 'static) -> Result<(), SendError> {
+async fn run_blocking(
+    work: impl FnOnce() -> Result<(), SendError> + Send + 'static,
+) -> Result<(), SendError> {
     match tokio::time::timeout(TIMEOUT, tokio::task::spawn_blocking(work)).await {
         Ok(Ok(result)) => result,
         Ok(Err(_)) => Err(SendError::internal()),

@@ -17,13 +17,23 @@ pub(super) struct Payload {
 }
 
 fn of_json(body: &Value) -> Payload {
-    Payload { headers: vec![("content-type", "application/json".into())], body: body.to_string() }
+    Payload {
+        headers: vec![("content-type", "application/json".into())],
+        body: body.to_string(),
+    }
 }
 
 /// The `webhook-signature` of Standard Webhooks.
 pub fn signature(key: &[u8], id: &str, second: i64, body: &str) -> String {
     let mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
-    format!("v1,{}", STANDARD.encode(mac.chain_update(format!("{id}.{second}.{body}")).finalize().into_bytes()))
+    format!(
+        "v1,{}",
+        STANDARD.encode(
+            mac.chain_update(format!("{id}.{second}.{body}"))
+                .finalize()
+                .into_bytes()
+        )
+    )
 }
 
 pub(super) fn webhook(notice: &Notice, key: &[u8], now: Timestamp) -> Payload {
@@ -35,28 +45,44 @@ pub(super) fn webhook(notice: &Notice, key: &[u8], now: Timestamp) -> Payload {
     };
     let data = serde_json::from_str::<Value>(&notice.data).ok();
     let message = format!("{}\n{}", notice.title, notice.text);
-    let mut payload = of_json(&json!({"type": kind, "timestamp": notice.at, "data": data, "message": message}));
+    let mut payload =
+        of_json(&json!({"type": kind, "timestamp": notice.at, "data": data, "message": message}));
     payload.headers.extend([
         ("webhook-id", notice.id.clone()),
         ("webhook-timestamp", now.as_second().to_string()),
-        ("webhook-signature", signature(key, &notice.id, now.as_second(), &payload.body)),
+        (
+            "webhook-signature",
+            signature(key, &notice.id, now.as_second(), &payload.body),
+        ),
     ]);
     payload
 }
 
 pub(super) fn slack(notice: &Notice) -> Payload {
-    let text =
-        format!("{}\n{}", notice.title, notice.text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    of_json(&json!({"text": text, "mrkdwn": false, "parse": "none", "unfurl_links": false, "unfurl_media": false}))
+    let text = format!("{}\n{}", notice.title, notice.text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
+    of_json(
+        &json!({"text": text, "mrkdwn": false, "parse": "none", "unfurl_links": false, "unfurl_media": false}),
+    )
 }
 
 pub(super) fn discord(notice: &Notice) -> Payload {
     let escape = |text: &str| {
-        String::from_iter(text.chars().flat_map(|c| r"\*_~`|<>[]@#".contains(c).then_some('\\').into_iter().chain([c])))
+        String::from_iter(text.chars().flat_map(|c| {
+            r"\*_~`|<>[]@#"
+                .contains(c)
+                .then_some('\\')
+                .into_iter()
+                .chain([c])
+        }))
     };
     let content = format!("**{}**\n{}", escape(&notice.title), escape(&notice.text));
     let content = String::from_iter(content.chars().take(DISCORD_MAX_CHARS));
-    of_json(&json!({"content": content, "allowed_mentions": {"parse": []}, "flags": DISCORD_SUPPRESS_EMBEDS}))
+    of_json(
+        &json!({"content": content, "allowed_mentions": {"parse": []}, "flags": DISCORD_SUPPRESS_EMBEDS}),
+    )
 }
 
 pub(super) fn ntfy(notice: &Notice) -> Payload {
@@ -66,9 +92,21 @@ pub(super) fn ntfy(notice: &Notice) -> Payload {
     } else {
         format!("=?UTF-8?B?{}?=", STANDARD.encode(&notice.title))
     };
-    let priority =
-        if matches!(notice.kind, NoticeKind::Fired | NoticeKind::Reminder | NoticeKind::Late) { "4" } else { "3" };
-    let headers =
-        vec![("content-type", "text/plain; charset=utf-8".into()), ("title", title), ("priority", priority.into())];
-    Payload { headers, body: notice.text.clone() }
+    let priority = if matches!(
+        notice.kind,
+        NoticeKind::Fired | NoticeKind::Reminder | NoticeKind::Late
+    ) {
+        "4"
+    } else {
+        "3"
+    };
+    let headers = vec![
+        ("content-type", "text/plain; charset=utf-8".into()),
+        ("title", title),
+        ("priority", priority.into()),
+    ];
+    Payload {
+        headers,
+        body: notice.text.clone(),
+    }
 }

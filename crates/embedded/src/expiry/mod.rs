@@ -25,7 +25,11 @@ pub fn create_indexes(storage: &Storage, on_indexing: &mut dyn FnMut(&str)) -> R
             continue;
         }
         let name = &table.settings.table_name;
-        if storage.conn().prepare(&format!("SELECT 1 FROM {}", quote_identifier(name)))?.exists([])? {
+        if storage
+            .conn()
+            .prepare(&format!("SELECT 1 FROM {}", quote_identifier(name)))?
+            .exists([])?
+        {
             on_indexing(name);
         }
         table.create_index(storage)?;
@@ -38,7 +42,9 @@ pub async fn sweep(engine: &Engine, calls: &CallQueue, now: i64) -> Result<usize
     let mut removed = 0;
     loop {
         let engine = engine.clone();
-        let batch = calls.run("sweep", move || sweep_batch(&engine.storage(), now)).await;
+        let batch = calls
+            .run("sweep", move || sweep_batch(&engine.storage(), now))
+            .await;
         match batch.map_err(|_| Error::Serve("the TTL sweep panicked".into()))?? {
             0 => return Ok(removed),
             count => removed += count,

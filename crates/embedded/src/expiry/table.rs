@@ -24,7 +24,11 @@ pub struct ExpiringTable {
 
 impl ExpiringTable {
     pub fn all(storage: &Storage) -> Result<Vec<Self>, Error> {
-        Ok(storage.list_ttl_enabled_tables()?.into_iter().filter_map(Self::new).collect())
+        Ok(storage
+            .list_ttl_enabled_tables()?
+            .into_iter()
+            .filter_map(Self::new)
+            .collect())
     }
 
     fn new(settings: TableMetadata) -> Option<Self> {
@@ -35,24 +39,44 @@ impl ExpiringTable {
         // `instr` comes first, so that writing an item without the attribute does not parse its
         // JSON.
         let has_expiry = format!("instr(item_json, '{name}') > 0 AND typeof({expiry}) = 'integer'");
-        Some(Self { settings, index, expiry, has_expiry })
+        Some(Self {
+            settings,
+            index,
+            expiry,
+            has_expiry,
+        })
     }
 
     pub fn is_indexed(&self, storage: &Storage) -> rusqlite::Result<bool> {
-        storage.conn().prepare_cached("SELECT 1 FROM sqlite_schema WHERE name = ?1")?.exists([&self.index])
+        storage
+            .conn()
+            .prepare_cached("SELECT 1 FROM sqlite_schema WHERE name = ?1")?
+            .exists([&self.index])
     }
 
     pub fn create_index(&self, storage: &Storage) -> rusqlite::Result<()> {
-        let Self { settings, index, expiry, has_expiry } = self;
+        let Self {
+            settings,
+            index,
+            expiry,
+            has_expiry,
+        } = self;
         let table = quote_identifier(&settings.table_name);
-        let sql =
-            format!("CREATE INDEX IF NOT EXISTS {} ON {table} ({expiry}) WHERE {has_expiry}", quote_identifier(index));
+        let sql = format!(
+            "CREATE INDEX IF NOT EXISTS {} ON {table} ({expiry}) WHERE {has_expiry}",
+            quote_identifier(index)
+        );
         storage.conn().execute_batch(&sql)
     }
 
     /// The partition and sort keys of one batch of the items that expired before `now`.
     fn expired_keys(&self, storage: &Storage, now: i64) -> rusqlite::Result<Vec<(String, String)>> {
-        let Self { settings, index, expiry, has_expiry } = self;
+        let Self {
+            settings,
+            index,
+            expiry,
+            has_expiry,
+        } = self;
         let sql = format!(
             "SELECT pk, sk, octet_length(item_json) FROM {} INDEXED BY {}
              WHERE {has_expiry} AND {expiry} >= 0 AND {expiry} < ?1 LIMIT {MAX_BATCH_ITEMS}",
@@ -76,7 +100,8 @@ impl ExpiringTable {
     pub fn remove_expired_batch(&self, storage: &Storage, now: i64) -> Result<usize, Error> {
         let table = &self.settings.table_name;
         // Items are selected under the write lock, so an item whose TTL was just extended is kept.
-        let transaction = Transaction::new_unchecked(storage.conn(), TransactionBehavior::Immediate)?;
+        let transaction =
+            Transaction::new_unchecked(storage.conn(), TransactionBehavior::Immediate)?;
         let keys = self.expired_keys(storage, now)?;
         let indexes = secondary_indexes(storage, table)?;
         for (partition, sort) in &keys {
@@ -94,10 +119,16 @@ impl ExpiringTable {
 
     /// Writes the stream record that DynamoDB writes for a removal by TTL.
     fn record_removal(&self, storage: &Storage, item_json: &str, now: i64) -> Result<(), Error> {
-        let TableMetadata { table_name, key_schema, stream_view_type, .. } = &self.settings;
+        let TableMetadata {
+            table_name,
+            key_schema,
+            stream_view_type,
+            ..
+        } = &self.settings;
         let to_corrupt = |error: serde_json::Error| Error::Corrupt(error.to_string());
         let item: Item = serde_json::from_str(item_json).map_err(to_corrupt)?;
-        let keys = serde_json::to_string(&streams::extract_keys(&item, key_schema)).map_err(to_corrupt)?;
+        let keys =
+            serde_json::to_string(&streams::extract_keys(&item, key_schema)).map_err(to_corrupt)?;
         let has_old_image = !matches!(stream_view_type.as_deref(), Some("KEYS_ONLY" | "NEW_IMAGE"));
         Ok(storage.insert_stream_record_with_identity(
             table_name,
@@ -117,7 +148,11 @@ impl ExpiringTable {
 /// table named `TABLE::KIND::NAME`.
 fn secondary_indexes(storage: &Storage, table: &str) -> rusqlite::Result<Vec<String>> {
     let sql = "SELECT substr(name, length(?1) + 1) FROM sqlite_schema WHERE type = 'table' AND instr(name, ?1) = 1";
-    storage.conn().prepare_cached(sql)?.query_map([format!("{table}::")], |row| row.get(0))?.collect()
+    storage
+        .conn()
+        .prepare_cached(sql)?
+        .query_map([format!("{table}::")], |row| row.get(0))?
+        .collect()
 }
 
 fn delete_index_entry(

@@ -28,10 +28,14 @@ impl KeyCondition {
     /// at most one condition on the sort key.
     pub fn parse(request: &Value) -> Option<Self> {
         let tokens = tokenize(request["KeyConditionExpression"].as_str()?);
-        let [partition_name, "=", partition, ref rest @ ..] = tokens[..] else { return None };
+        let [partition_name, "=", partition, ref rest @ ..] = tokens[..] else {
+            return None;
+        };
         let sort_range = match rest {
             [] => None,
-            [and, condition @ ..] if and.eq_ignore_ascii_case("AND") => Some(SortRange::parse(condition, request)?),
+            [and, condition @ ..] if and.eq_ignore_ascii_case("AND") => {
+                Some(SortRange::parse(condition, request)?)
+            }
             _ => return None,
         };
         Some(Self {
@@ -43,7 +47,9 @@ impl KeyCondition {
 
     /// The bounds on the sort key, each with its comparison operator.
     pub fn comparisons(&self) -> Vec<(&'static str, &str)> {
-        let Some(range) = &self.sort_range else { return Vec::new() };
+        let Some(range) = &self.sort_range else {
+            return Vec::new();
+        };
         let low = match &range.low {
             Included(key) => Some((">=", key.as_str())),
             Excluded(key) => Some((">", key.as_str())),
@@ -61,7 +67,13 @@ impl KeyCondition {
 impl SortRange {
     fn parse(tokens: &[&str], request: &Value) -> Option<Self> {
         let value = |placeholder: &str| string_value(request, placeholder);
-        let range = |name: &str, low, high| Some(Self { name: name.to_owned(), low, high });
+        let range = |name: &str, low, high| {
+            Some(Self {
+                name: name.to_owned(),
+                low,
+                high,
+            })
+        };
         match *tokens {
             [name, "=", key] => range(name, Included(value(key)?), Included(value(key)?)),
             [name, ">=", low] => range(name, Included(value(low)?), Unbounded),
@@ -88,14 +100,19 @@ impl SortRange {
 }
 
 fn string_value(request: &Value, placeholder: &str) -> Option<String> {
-    request["ExpressionAttributeValues"][placeholder]["S"].as_str().map(str::to_owned)
+    request["ExpressionAttributeValues"][placeholder]["S"]
+        .as_str()
+        .map(str::to_owned)
 }
 
 /// Splits an expression into words and operators, and drops parentheses and commas.
 fn tokenize(expression: &str) -> Vec<&str> {
     let is_operator = |byte: &u8| b"<>=".contains(byte);
     let words = expression.split([' ', '\t', '\n', '(', ')', ',']);
-    let parts = words.flat_map(|word| word.as_bytes().chunk_by(|a, b| is_operator(a) == is_operator(b)));
+    let parts = words.flat_map(|word| {
+        word.as_bytes()
+            .chunk_by(|a, b| is_operator(a) == is_operator(b))
+    });
     parts.filter_map(|part| str::from_utf8(part).ok()).collect()
 }
 

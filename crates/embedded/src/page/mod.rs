@@ -30,8 +30,18 @@ pub fn narrow(engine: &Engine, operation: &str, body: &[u8]) -> Option<Vec<u8>> 
         }
     };
     let storage = engine.storage();
-    let page = PageRequest { storage: &storage, request: &request, table, index, start };
-    let changes = if operation == "Query" { page.query_changes()? } else { page.scan_changes()? };
+    let page = PageRequest {
+        storage: &storage,
+        request: &request,
+        table,
+        index,
+        start,
+    };
+    let changes = if operation == "Query" {
+        page.query_changes()?
+    } else {
+        page.scan_changes()?
+    };
     if changes.is_empty() {
         return None;
     }

@@ -122,14 +122,20 @@ impl PageRequest<'_> {
     fn lower_limit(&self, sql: &str, values: &[SqlParam]) -> Option<u64> {
         let limit = match &self.request["Limit"] {
             Value::Null => u64::MAX,
-            limit => limit.as_u64().filter(|limit| *limit > MAX_UNMEASURED_LIMIT)?,
+            limit => limit
+                .as_u64()
+                .filter(|limit| *limit > MAX_UNMEASURED_LIMIT)?,
         };
         let (size, max_bytes) = match self.index {
             None => ("item_size", MAX_PAGE_BYTES),
             Some(_) => ("octet_length(item_json)", MAX_INDEX_PAGE_JSON_BYTES),
         };
         let (_, rows) = sql.split_once(" FROM ")?;
-        let mut statement = self.storage.conn().prepare_cached(&format!("SELECT {size} FROM {rows}")).ok()?;
+        let mut statement = self
+            .storage
+            .conn()
+            .prepare_cached(&format!("SELECT {size} FROM {rows}"))
+            .ok()?;
         let mut sizes = statement.query(params_from_iter(values)).ok()?;
         let mut bytes = 0;
         for count in 1..limit {
@@ -149,7 +155,13 @@ fn rewrite_key_condition(condition: &KeyCondition, start: &str, forward: bool) -
     let from_start = (if forward { ">=" } else { "<=" }, start);
     let (operator, bound) = condition.comparisons().pop().unwrap_or(from_start);
     let sort_name = &condition.sort_range.as_ref()?.name;
-    let expression = format!("{} = :partition AND {sort_name} {operator} :bound", condition.partition_name);
+    let expression = format!(
+        "{} = :partition AND {sort_name} {operator} :bound",
+        condition.partition_name
+    );
     let values = json!({":partition": {"S": condition.partition}, ":bound": {"S": bound}});
-    Some(vec![("KeyConditionExpression", json!(expression)), ("ExpressionAttributeValues", values)])
+    Some(vec![
+        ("KeyConditionExpression", json!(expression)),
+        ("ExpressionAttributeValues", values),
+    ])
 }

@@ -16,10 +16,20 @@ pub struct StoredKey {
 
 impl StoredKey {
     fn parse(key: &Value, schema: &Value) -> Option<Self> {
-        let part = |element: &Value| key[element["AttributeName"].as_str()?]["S"].as_str().map(to_stored_key);
+        let part = |element: &Value| {
+            key[element["AttributeName"].as_str()?]["S"]
+                .as_str()
+                .map(to_stored_key)
+        };
         match schema.as_array()?.as_slice() {
-            [partition] => Some(Self { partition: part(partition)?, sort: String::new() }),
-            [partition, sort] => Some(Self { partition: part(partition)?, sort: part(sort)? }),
+            [partition] => Some(Self {
+                partition: part(partition)?,
+                sort: String::new(),
+            }),
+            [partition, sort] => Some(Self {
+                partition: part(partition)?,
+                sort: part(sort)?,
+            }),
             _ => None,
         }
     }
@@ -39,11 +49,15 @@ impl StartKey {
         let position = match index {
             None => StoredKey::parse(key, &table_schema)?,
             Some(name) => {
-                let indexes: Vec<Value> = serde_json::from_str(table.gsi_definitions.as_ref()?).ok()?;
+                let indexes: Vec<Value> =
+                    serde_json::from_str(table.gsi_definitions.as_ref()?).ok()?;
                 let definition = indexes.iter().find(|index| index["IndexName"] == name)?;
                 StoredKey::parse(key, &definition["KeySchema"])?
             }
         };
-        Some(Self { position, in_table: StoredKey::parse(key, &table_schema)? })
+        Some(Self {
+            position,
+            in_table: StoredKey::parse(key, &table_schema)?,
+        })
     }
 }

@@ -52,12 +52,24 @@ impl Cursor {
 
     fn for_index(table: &str, index: &str, columns: &str) -> Self {
         let key = format!("{columns}, rowid");
-        let select = format!("SELECT {key} FROM {} INDEXED BY {}", quote_identifier(table), quote_identifier(index));
-        Self { select, key, last_key: Vec::new() }
+        let select = format!(
+            "SELECT {key} FROM {} INDEXED BY {}",
+            quote_identifier(table),
+            quote_identifier(index)
+        );
+        Self {
+            select,
+            key,
+            last_key: Vec::new(),
+        }
     }
 
     fn remaining_rows_sql(&self) -> String {
-        let Self { select, key, last_key } = self;
+        let Self {
+            select,
+            key,
+            last_key,
+        } = self;
         if last_key.is_empty() {
             return format!("{select} ORDER BY {key}");
         }
@@ -66,7 +78,11 @@ impl Cursor {
     }
 
     /// Reads rows until the last row, or until `bytes_left` is used up.
-    pub fn advance(&mut self, connection: &Connection, bytes_left: &mut usize) -> Result<Progress, Error> {
+    pub fn advance(
+        &mut self,
+        connection: &Connection,
+        bytes_left: &mut usize,
+    ) -> Result<Progress, Error> {
         let mut statement = connection.prepare(&self.remaining_rows_sql())?;
         let item_column = statement.column_index("item_json").ok();
         let mut rows = statement.query(params_from_iter(&self.last_key))?;
@@ -74,7 +90,9 @@ impl Cursor {
             *bytes_left = bytes_left.saturating_sub(check_row(row, item_column)?);
             if *bytes_left == 0 {
                 let key_columns = self.key.split(',').count();
-                self.last_key = (0..key_columns).map(|column| row.get(column)).collect::<rusqlite::Result<_>>()?;
+                self.last_key = (0..key_columns)
+                    .map(|column| row.get(column))
+                    .collect::<rusqlite::Result<_>>()?;
                 return Ok(Progress::Paused);
             }
         }
@@ -92,7 +110,11 @@ pub enum Progress {
 fn check_row(row: &Row<'_>, item_column: Option<usize>) -> Result<usize, Error> {
     let mut bytes = 0;
     for column in 0..row.as_ref().column_count() {
-        let text = if let ValueRef::Text(text) = row.get_ref(column)? { text } else { &[] };
+        let text = if let ValueRef::Text(text) = row.get_ref(column)? {
+            text
+        } else {
+            &[]
+        };
         // SQLite does not notice if the last page of a long value was zeroed. JSON never contains a
         // zero byte, so a zero byte shows that damage.
         if Some(column) == item_column && text.contains(&0) {

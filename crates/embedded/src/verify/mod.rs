@@ -29,7 +29,11 @@ pub struct Verifier {
 impl Verifier {
     pub(crate) fn start(database: &str, health: Health) -> Result<Self, Error> {
         let connection = Connection::open(database)?;
-        let mut verifier = Self { connection, health, cursors: Vec::new() };
+        let mut verifier = Self {
+            connection,
+            health,
+            cursors: Vec::new(),
+        };
         verifier.begin_pass();
         for _ in 0..STARTUP_CHUNKS {
             verifier.check_next_chunk();

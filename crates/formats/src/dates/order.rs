@@ -54,7 +54,12 @@ struct SwapEvidence {
 
 impl SwapEvidence {
     fn add(&mut self, parsed: ParsedDate) {
-        let Some(date) = parsed.in_order(DateOrder::Dmy).or(parsed.in_order(DateOrder::Mdy)) else { return };
+        let Some(date) = parsed
+            .in_order(DateOrder::Dmy)
+            .or(parsed.in_order(DateOrder::Mdy))
+        else {
+            return;
+        };
         let is_converted = matches!(parsed, ParsedDate::Known(_));
         self.has_converted |= is_converted && date.day() != date.month();
         self.has_unconverted |= !is_converted;
@@ -66,7 +71,11 @@ impl SwapEvidence {
     }
 
     fn indicates_swap(&self) -> bool {
-        self.has_converted && self.has_unconverted && self.steps_forward && self.steps_back && !self.is_ruled_out
+        self.has_converted
+            && self.has_unconverted
+            && self.steps_forward
+            && self.steps_back
+            && !self.is_ruled_out
     }
 }
 
@@ -95,15 +104,20 @@ impl DateEvidence {
     /// mark, so they can be compared as text. A number with five such digits is a spreadsheet date,
     /// which is a local time.
     pub fn add_number(&mut self, text: &str) {
-        self.trials[0].net_steps_forward +=
-            if self.last_number.is_empty() { 0 } else { text.cmp(&self.last_number) as i64 };
+        self.trials[0].net_steps_forward += if self.last_number.is_empty() {
+            0
+        } else {
+            text.cmp(&self.last_number) as i64
+        };
         text.clone_into(&mut self.last_number);
         self.has_local_times |= text.find(['.', ',']).unwrap_or(text.len()) == 5;
     }
 
     pub fn add(&mut self, parsed: &ParsedTime, text: &str, line: usize) {
-        self.has_local_times |=
-            matches!(parsed.suffix, TimeSuffix::None | TimeSuffix::SpanEnd | TimeSuffix::OffsetOrSpanEnd(_));
+        self.has_local_times |= matches!(
+            parsed.suffix,
+            TimeSuffix::None | TimeSuffix::SpanEnd | TimeSuffix::OffsetOrSpanEnd(_)
+        );
         self.has_span_end |= parsed.suffix == TimeSuffix::SpanEnd;
         self.swaps.add(parsed.date);
         if let TimeSuffix::OffsetOrSpanEnd(end) = parsed.suffix
@@ -111,14 +125,21 @@ impl DateEvidence {
         {
             self.add_possible_span(start, end);
         }
-        if let ParsedDate::Ambiguous { parts: [first, second, _], is_dotted } = parsed.date
+        if let ParsedDate::Ambiguous {
+            parts: [first, second, _],
+            is_dotted,
+        } = parsed.date
             && !self.order_matters
         {
             self.example = Some((text.to_owned(), is_dotted));
             self.order_matters = first != second;
         }
         // Until a date is ambiguous, all orders give the same result.
-        let orders_to_try = if self.example.is_some() { ORDERS.len() } else { 1 };
+        let orders_to_try = if self.example.is_some() {
+            ORDERS.len()
+        } else {
+            1
+        };
         for (trial, order) in self.trials.iter_mut().zip(ORDERS).take(orders_to_try) {
             trial.add(parsed, order, line);
         }
@@ -126,7 +147,8 @@ impl DateEvidence {
 
     /// Counts a time such as `00:00-01:00`, where `end` is the part after the dash in minutes.
     fn add_possible_span(&mut self, start: Time, end: i32) {
-        let minutes = (end - i32::from(start.hour()) * 60 - i32::from(start.minute())).rem_euclid(1_440);
+        let minutes =
+            (end - i32::from(start.hour()) * 60 - i32::from(start.minute())).rem_euclid(1_440);
         self.short_spans += if minutes <= 60 { 1 } else { -1 };
         if self.span_ends.len() < 3 && !self.span_ends.contains(&end) {
             self.span_ends.push(end);
@@ -135,10 +157,16 @@ impl DateEvidence {
 
     /// The order of day, month and year. `None` if no date is ambiguous.
     pub fn order(&self, given: Option<DateOrder>) -> Result<Option<DateOrder>, BodyError> {
-        let Some((example, is_dotted)) = &self.example else { return Ok(None) };
+        let Some((example, is_dotted)) = &self.example else {
+            return Ok(None);
+        };
         let [dmy, mdy, ymd] = &self.trials;
         let example = quote(example);
-        let best_year_last = if mdy.invalid_dates < dmy.invalid_dates { mdy } else { dmy };
+        let best_year_last = if mdy.invalid_dates < dmy.invalid_dates {
+            mdy
+        } else {
+            dmy
+        };
         let detail = match (dmy.invalid_dates, mdy.invalid_dates) {
             _ if given.is_some() => return Ok(given),
             _ if self.swaps.indicates_swap() => format!(
@@ -147,7 +175,8 @@ impl DateEvidence {
                  file, or give `date_order` if the dates are right"
             ),
             _ if ymd.invalid_dates == 0
-                && (best_year_last.invalid_dates > 0 || ymd.year_changes < best_year_last.year_changes) =>
+                && (best_year_last.invalid_dates > 0
+                    || ymd.year_changes < best_year_last.year_changes) =>
             {
                 format!(
                     "dates such as {example} may start with the year; give `date_order` as ymd, \

@@ -9,13 +9,22 @@ use super::parse::{self, TimeSuffix};
 use crate::{BodyError, options::FileOptions};
 
 /// Words that label a time zone, in lower case and without spaces or punctuation.
-pub const ZONE_LABELS: [&str; 8] =
-    ["timezone", "zeitzone", "tijdzone", "fuseau", "zonahoraria", "fusoorario", "utcoffset", "gmtoffset"];
+pub const ZONE_LABELS: [&str; 8] = [
+    "timezone",
+    "zeitzone",
+    "tijdzone",
+    "fuseau",
+    "zonahoraria",
+    "fusoorario",
+    "utcoffset",
+    "gmtoffset",
+];
 /// Abbreviations of zones that are ordinary words too.
 pub const WORDLIKE_ABBREVIATIONS: [&str; 2] = ["WEST", "WET"];
 
 pub fn lowercase_letters(text: &str) -> String {
-    text.to_lowercase().replace(|c: char| !c.is_alphabetic(), "")
+    text.to_lowercase()
+        .replace(|c: char| !c.is_alphabetic(), "")
 }
 
 /// The zone or UTC offset that a cell holds on its own, such as `UTC+09:00`, `-5`, `CEST` or
@@ -28,8 +37,13 @@ pub fn parse(cell: &str) -> Option<TimeSuffix<'_>> {
     if !is_hhmm && let Ok(number) = cell.replace(',', ".").parse::<f64>() {
         // Minutes are not accepted, because JavaScript counts them westwards and other tools
         // eastwards.
-        let seconds = if number.abs() <= 14.0 { number * 3_600.0 } else { number };
-        return (seconds % 900.0 == 0.0 && seconds.abs() <= 50_400.0).then_some(TimeSuffix::Offset(seconds as i32));
+        let seconds = if number.abs() <= 14.0 {
+            number * 3_600.0
+        } else {
+            number
+        };
+        return (seconds % 900.0 == 0.0 && seconds.abs() <= 50_400.0)
+            .then_some(TimeSuffix::Offset(seconds as i32));
     }
     match parse::date_time(&format!("2000-01-01 00:00 {cell}"))?.suffix {
         TimeSuffix::Offset(seconds) => Some(TimeSuffix::Offset(seconds)),
@@ -40,25 +54,34 @@ pub fn parse(cell: &str) -> Option<TimeSuffix<'_>> {
 
 /// Whether a column with these non-empty cells holds the zone of each row's time.
 pub fn is_zone_column(name: &str, cells: &[&str]) -> bool {
-    let Some(first) = cells.first() else { return false };
+    let Some(first) = cells.first() else {
+        return false;
+    };
     let name = lowercase_letters(name);
     if ZONE_LABELS.iter().any(|label| name.contains(label)) {
         return true;
     }
     let is_zone = |cell: &&str| {
-        let is_unmistakable = cell.starts_with("UTC") || cell.starts_with("GMT") || cell.contains('/');
+        let is_unmistakable =
+            cell.starts_with("UTC") || cell.starts_with("GMT") || cell.contains('/');
         let fits_name = match name.as_str() {
             // A column of varying numbers under `tz` is a measurement along the z axis.
-            "tz" | "tzcd" | "tzname" | "tzoffset" => cell
-                .parse::<f64>()
-                .map_or(true, |hours| first.parse().is_ok_and(|first: f64| (first - hours).abs() <= 1.0)),
+            "tz" | "tzcd" | "tzname" | "tzoffset" => cell.parse::<f64>().map_or(true, |hours| {
+                first
+                    .parse()
+                    .is_ok_and(|first: f64| (first - hours).abs() <= 1.0)
+            }),
             "zone" | "offset" => {
                 // `-1000` may be a calibration's offset, but no number is written as `+0900` or
                 // `-0500`.
                 let is_hhmm = cell.len() == 5
                     && !cell.contains(['.', ','])
-                    && ["+0", "-0", "+1"].iter().any(|start| cell.starts_with(start));
-                is_hhmm || cell.contains(':') || (is_abbreviation(cell) && !WORDLIKE_ABBREVIATIONS.contains(cell))
+                    && ["+0", "-0", "+1"]
+                        .iter()
+                        .any(|start| cell.starts_with(start));
+                is_hhmm
+                    || cell.contains(':')
+                    || (is_abbreviation(cell) && !WORDLIKE_ABBREVIATIONS.contains(cell))
             }
             _ => false,
         };
@@ -83,7 +106,8 @@ pub fn zone_in_object<'a>(
         Value::Text(text) if is_zone_column(name, &[text.as_str()]) => Some(text),
         _ => None,
     })?;
-    zone_cell_to_use(stated, options).filter(|_| !matches!(zone_in_name(time_key, true), Ok(Some(_))))
+    zone_cell_to_use(stated, options)
+        .filter(|_| !matches!(zone_in_name(time_key, true), Ok(Some(_))))
 }
 
 /// Zone abbreviations that mean the same offset everywhere, each followed by that offset in hours.
@@ -96,12 +120,16 @@ const OTHER_ABBREVIATIONS: &str = "CST BST IST AST ADT NST NDT AKST AKDT HST AWS
 
 pub fn is_abbreviation(word: &str) -> bool {
     !word.is_empty()
-        && (fixed_abbreviation_offset(word).is_some() || OTHER_ABBREVIATIONS.split(' ').any(|known| known == word))
+        && (fixed_abbreviation_offset(word).is_some()
+            || OTHER_ABBREVIATIONS.split(' ').any(|known| known == word))
 }
 
 /// The offset in seconds of one of the [`ABBREVIATIONS`].
 pub fn fixed_abbreviation_offset(name: &str) -> Option<i32> {
-    ABBREVIATIONS.split(' ').find_map(|entry| entry.strip_prefix(name)?.parse::<i32>().ok()).map(|hours| hours * 3_600)
+    ABBREVIATIONS
+        .split(' ')
+        .find_map(|entry| entry.strip_prefix(name)?.parse::<i32>().ok())
+        .map(|hours| hours * 3_600)
 }
 
 /// The zone in a column's name or unit, as in `Date Time, GMT-08:00` or `time (Europe/Berlin)`.
@@ -109,14 +137,23 @@ pub fn fixed_abbreviation_offset(name: &str) -> Option<i32> {
 /// Fails if the name leaves open whether summer time applies, unless the user has given the zone.
 pub fn zone_in_name(name: &str, zone_is_given: bool) -> Result<Option<Zone>, BodyError> {
     let words = name.split(|c: char| !c.is_ascii_alphabetic() && c != '/' && c != '_');
-    if let Some(zone) = words.filter(|word| word.contains('/')).find_map(|word| word.parse().ok()) {
+    if let Some(zone) = words
+        .filter(|word| word.contains('/'))
+        .find_map(|word| word.parse().ok())
+    {
         return Ok(Some(zone));
     }
     // Windows calls a zone `(UTC+01:00) Amsterdam, Berlin`, also in summer.
-    if let Some((_, places)) = name.split_once("(UTC").and_then(|(_, rest)| rest.split_once(") "))
+    if let Some((_, places)) = name
+        .split_once("(UTC")
+        .and_then(|(_, rest)| rest.split_once(") "))
         && places.starts_with(char::is_uppercase)
     {
-        return if zone_is_given { Ok(None) } else { Err(summer_time_error(places)) };
+        return if zone_is_given {
+            Ok(None)
+        } else {
+            Err(summer_time_error(places))
+        };
     }
     if let Some(seconds) = offset_in_name(name) {
         return Ok(fixed_zone(seconds));
@@ -132,11 +169,21 @@ pub fn zone_in_name(name: &str, zone_is_given: bool) -> Result<Option<Zone>, Bod
 /// word such as `outcome`.
 fn offset_in_name(name: &str) -> Option<i32> {
     let upper = name.to_ascii_uppercase();
-    let is_lowercase = |index: usize| name.as_bytes().get(index).is_some_and(u8::is_ascii_lowercase);
-    let is_inside_word =
-        |start: usize| is_lowercase(start + 3) || (start > 0 && is_lowercase(start) && is_lowercase(start - 1));
-    let starts = upper.match_indices("UTC").chain(upper.match_indices("GMT")).map(|(start, _)| start);
-    starts.filter(|start| !is_inside_word(*start)).find_map(|start| parse::leading_offset(&upper[start..]))
+    let is_lowercase = |index: usize| {
+        name.as_bytes()
+            .get(index)
+            .is_some_and(u8::is_ascii_lowercase)
+    };
+    let is_inside_word = |start: usize| {
+        is_lowercase(start + 3) || (start > 0 && is_lowercase(start) && is_lowercase(start - 1))
+    };
+    let starts = upper
+        .match_indices("UTC")
+        .chain(upper.match_indices("GMT"))
+        .map(|(start, _)| start);
+    starts
+        .filter(|start| !is_inside_word(*start))
+        .find_map(|start| parse::leading_offset(&upper[start..]))
 }
 
 fn fixed_zone(offset_seconds: i32) -> Option<Zone> {
@@ -145,7 +192,9 @@ fn fixed_zone(offset_seconds: i32) -> Option<Zone> {
     }
     let sign = if offset_seconds < 0 { '-' } else { '+' };
     let minutes = offset_seconds.abs() / 60;
-    format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60).parse().ok()
+    format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60)
+        .parse()
+        .ok()
 }
 
 fn summer_time_error(zone: &str) -> BodyError {

@@ -18,10 +18,20 @@ pub struct RepeatedTime {
 impl RepeatedTime {
     /// `None` unless `text`, the value of `key`, is a local time that happens twice in `zone`.
     pub fn parse(key: &str, text: &str, zone: &Zone) -> Option<Self> {
-        let Err(error @ TimeError::Repeated(..)) = parse_instant(text, zone, None) else { return None };
+        let Err(error @ TimeError::Repeated(..)) = parse_instant(text, zone, None) else {
+            return None;
+        };
         let earlier = parse_bound(text.trim(), zone, Timestamp::UNIX_EPOCH).ok()?;
-        let later = zone.tz().to_ambiguous_timestamp(zone.tz().to_datetime(earlier)).later().ok()?;
-        (earlier < later).then(|| Self { earlier, later, flaw: InputError::for_field(key, error) })
+        let later = zone
+            .tz()
+            .to_ambiguous_timestamp(zone.tz().to_datetime(earlier))
+            .later()
+            .ok()?;
+        (earlier < later).then(|| Self {
+            earlier,
+            later,
+            flaw: InputError::for_field(key, error),
+        })
     }
 
     /// How far the clocks go back.

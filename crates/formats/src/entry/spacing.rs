@@ -19,8 +19,15 @@ impl TimestampSpacer {
     /// Readings with different fields keep the same instant, and so share a row.
     pub fn next_free(&mut self, shared: Timestamp, fields: &Fields) -> Timestamp {
         let free_offsets = self.free_offsets.entry(shared).or_default();
-        let offset = fields.keys().filter_map(|name| free_offsets.get(name)).max().copied().unwrap_or(0);
+        let offset = fields
+            .keys()
+            .filter_map(|name| free_offsets.get(name))
+            .max()
+            .copied()
+            .unwrap_or(0);
         free_offsets.extend(fields.keys().map(|name| (name.clone(), offset + 1)));
-        shared.checked_add(SignedDuration::from_nanos(offset)).unwrap_or(shared)
+        shared
+            .checked_add(SignedDuration::from_nanos(offset))
+            .unwrap_or(shared)
     }
 }

@@ -91,7 +91,11 @@ fn candidates(entry: &Entry) -> Vec<Candidate> {
         let rank = TIME_KEYS.iter().position(|known| *known == normalised)?;
         // An uptime of some weeks in milliseconds has the size of an epoch in seconds.
         let precision = normalised.ends_with("ms").then_some(Precision::Ms);
-        Some(Candidate { rank, key: key.clone(), at: absolute_instant(value, precision)? })
+        Some(Candidate {
+            rank,
+            key: key.clone(),
+            at: absolute_instant(value, precision)?,
+        })
     };
     entry.fields.iter().filter_map(candidate).collect()
 }
@@ -100,12 +104,21 @@ fn candidates(entry: &Entry) -> Vec<Candidate> {
 /// `is_accepted` allows that time. `entries` are the readings of one thing.
 pub fn take_times_from_fields(entries: &mut [&mut Entry], is_accepted: impl Fn(Timestamp) -> bool) {
     let found: Vec<Vec<Candidate>> = entries.iter().map(|entry| candidates(entry)).collect();
-    let creation_times: BTreeSet<Timestamp> =
-        found.iter().flatten().filter(|candidate| candidate.is_created_at()).map(|candidate| candidate.at).collect();
-    let is_usable =
-        |candidate: &Candidate| is_accepted(candidate.at) && (!candidate.is_created_at() || creation_times.len() > 1);
+    let creation_times: BTreeSet<Timestamp> = found
+        .iter()
+        .flatten()
+        .filter(|candidate| candidate.is_created_at())
+        .map(|candidate| candidate.at)
+        .collect();
+    let is_usable = |candidate: &Candidate| {
+        is_accepted(candidate.at) && (!candidate.is_created_at() || creation_times.len() > 1)
+    };
     for (entry, candidates) in entries.iter_mut().zip(found) {
-        if let Some(best) = candidates.into_iter().filter(is_usable).min_by_key(|candidate| candidate.rank) {
+        if let Some(best) = candidates
+            .into_iter()
+            .filter(is_usable)
+            .min_by_key(|candidate| candidate.rank)
+        {
             entry.fields.remove(&best.key);
             entry.at = Some(best.at);
             entry.time_hint = TimeHint::None;
@@ -116,15 +129,23 @@ pub fn take_times_from_fields(entries: &mut [&mut Entry], is_accepted: impl Fn(T
 /// Finds an unrecognised key under which one thing's undated readings hold different times. Such a
 /// batch is probably history, which must not be stored at its time of arrival.
 pub fn unknown_time_key(entries: &[&mut Entry]) -> Option<String> {
-    let undated: Vec<_> = entries.iter().filter(|entry| entry.time_hint == TimeHint::MaybeInFields).collect();
+    let undated: Vec<_> = entries
+        .iter()
+        .filter(|entry| entry.time_hint == TimeHint::MaybeInFields)
+        .collect();
     if undated.len() < 2 {
         return None;
     }
     let mut first_values = BTreeMap::new();
     for (key, value) in undated.into_iter().flat_map(|entry| &entry.fields) {
         let is_time = match value {
-            Value::Text(text) if text.contains(':') => parse_instant(text, &Zone::UTC, None).is_ok(),
-            _ => AMBIGUOUS_EPOCH_KEYS.contains(&key.as_str()) && absolute_instant(value, None).is_some(),
+            Value::Text(text) if text.contains(':') => {
+                parse_instant(text, &Zone::UTC, None).is_ok()
+            }
+            _ => {
+                AMBIGUOUS_EPOCH_KEYS.contains(&key.as_str())
+                    && absolute_instant(value, None).is_some()
+            }
         };
         let is_unknown = is_time && !TIME_KEYS.contains(&normalise(key).as_str());
         if is_unknown && *first_values.entry(key).or_insert(value) != value {

@@ -25,7 +25,11 @@ struct RowIdentity {
 
 impl RowIdentity {
     fn of(row: &Row) -> Self {
-        Self { thing: row.thing, key: row.key, at: row.at }
+        Self {
+            thing: row.thing,
+            key: row.key,
+            at: row.at,
+        }
     }
 }
 
@@ -44,7 +48,11 @@ impl BodyConflicts {
 
     /// Returns the conflict for which the body must be refused, if there is one. Unless `is_strict`
     /// is set, a row may correct an earlier row.
-    pub fn find(self, readings: &ReadingsFile, is_strict: bool) -> Result<Option<Conflict>, BodyError> {
+    pub fn find(
+        self,
+        readings: &ReadingsFile,
+        is_strict: bool,
+    ) -> Result<Option<Conflict>, BodyError> {
         let rows = self.identities.len();
         let repeated = self.into_repeated();
         if repeated.is_empty() {
@@ -76,7 +84,11 @@ impl BodyConflicts {
 
     fn into_repeated(mut self) -> HashSet<RowIdentity> {
         self.identities.sort_unstable();
-        self.identities.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect()
+        self.identities
+            .windows(2)
+            .filter(|pair| pair[0] == pair[1])
+            .map(|pair| pair[0])
+            .collect()
     }
 }
 
@@ -95,10 +107,15 @@ struct Comparison {
 
 impl Comparison {
     fn add(&mut self, row: &Row, is_strict: bool) {
-        let (earlier_place, merged) =
-            self.seen.entry(RowIdentity::of(row)).or_insert_with(|| (row.place, Fields::new()));
+        let (earlier_place, merged) = self
+            .seen
+            .entry(RowIdentity::of(row))
+            .or_insert_with(|| (row.place, Fields::new()));
         let later = row.to_entry().fields;
-        if later.iter().any(|(name, value)| merged.get(name).is_some_and(|earlier| earlier != value)) {
+        if later
+            .iter()
+            .any(|(name, value)| merged.get(name).is_some_and(|earlier| earlier != value))
+        {
             let conflict = Conflict {
                 at: row.at,
                 earlier_place: Some(*earlier_place),

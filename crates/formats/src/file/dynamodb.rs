@@ -14,7 +14,9 @@ pub(crate) fn flatten(object: &RawValue) -> Result<BTreeMap<String, Value>, Inpu
     let flat = json::flatten(object);
     // Every item has a key, which is a string or a number.
     let may_be_typed = |name: &String| name.ends_with(".S") || name.ends_with(".N");
-    if flat.as_ref().is_ok_and(|flat| flat.keys().any(may_be_typed))
+    if flat
+        .as_ref()
+        .is_ok_and(|flat| flat.keys().any(may_be_typed))
         && let Some(plain) = plain_item(object).and_then(|text| RawValue::from_string(text).ok())
     {
         return json::flatten(&plain);
@@ -27,7 +29,10 @@ pub(crate) fn flatten(object: &RawValue) -> Result<BTreeMap<String, Value>, Inpu
 /// request and are dropped.
 fn plain_item(object: &RawValue) -> Option<String> {
     let outer = members(object.get()).ok()?;
-    match outer.iter().find(|(name, _)| name == "Item" || name == "NewImage") {
+    match outer
+        .iter()
+        .find(|(name, _)| name == "Item" || name == "NewImage")
+    {
         Some((_, item)) => plain_map(item),
         None => plain_map(object),
     }
@@ -36,7 +41,11 @@ fn plain_item(object: &RawValue) -> Option<String> {
 fn plain_map(map: &RawValue) -> Option<String> {
     let mut pairs = Vec::new();
     for (name, typed) in members(map.get()).ok()? {
-        pairs.push(format!("{}:{}", serde_json::to_string(&name).ok()?, plain_value(typed)?));
+        pairs.push(format!(
+            "{}:{}",
+            serde_json::to_string(&name).ok()?,
+            plain_value(typed)?
+        ));
     }
     Some(format!("{{{}}}", pairs.join(",")))
 }
@@ -45,7 +54,9 @@ fn plain_value(typed: &RawValue) -> Option<String> {
     let [(kind, value)] = <[_; 1]>::try_from(members(typed.get()).ok()?).ok()?;
     match (kind.as_str(), value.get().as_bytes().first()?) {
         // Binary values stay base64 text.
-        ("S" | "B", b'"') | ("BOOL", b't' | b'f') | ("SS" | "BS", b'[') => Some(value.get().to_owned()),
+        ("S" | "B", b'"') | ("BOOL", b't' | b'f') | ("SS" | "BS", b'[') => {
+            Some(value.get().to_owned())
+        }
         ("NULL", b't') => Some("null".to_owned()),
         ("N", _) => plain_number(value),
         ("M", _) => plain_map(value),
@@ -56,7 +67,10 @@ fn plain_value(typed: &RawValue) -> Option<String> {
 }
 
 fn plain_number(text: &RawValue) -> Option<String> {
-    let number: series::Number = serde_json::from_str::<&str>(text.get()).ok()?.parse().ok()?;
+    let number: series::Number = serde_json::from_str::<&str>(text.get())
+        .ok()?
+        .parse()
+        .ok()?;
     serde_json::to_string(&number).ok()
 }
 

@@ -26,29 +26,51 @@ use crate::{
 type Values = BTreeMap<String, Value>;
 
 /// Visits each object of a JSON or NDJSON file as a row.
-pub(super) fn stream(text: DecodedText, options: &FileOptions, visit: RowVisitor) -> Result<FileReport, BodyError> {
+pub(super) fn stream(
+    text: DecodedText,
+    options: &FileOptions,
+    visit: RowVisitor,
+) -> Result<FileReport, BodyError> {
     let mut objects = objects(text)?;
     let mut object = Vec::new();
     let mut index = 0;
     let mut reader = ObjectReader::new(options);
     while let Some(line) = objects.next(&mut object)? {
-        let place = if objects.is_one_line { InputLocation::Index(index) } else { InputLocation::Line(line) };
+        let place = if objects.is_one_line {
+            InputLocation::Index(index)
+        } else {
+            InputLocation::Line(line)
+        };
         let filled = reader.fill(place, &String::from_utf8_lossy(&object));
         if visit(filled.map(|()| &reader.row).map_err(|flaw| flaw.at(place))).is_break() {
             break;
         }
         index += 1;
     }
-    let ObjectReader { time_keys, time_parser, state, unseen_option_keys, .. } = reader;
+    let ObjectReader {
+        time_keys,
+        time_parser,
+        state,
+        unseen_option_keys,
+        ..
+    } = reader;
     if let Some(name) = unseen_option_keys.first() {
         return Err(BodyError::unclear(format!(
             "no reading has the key {} that `number` or `ignore` names",
             quote(name)
         )));
     }
-    let zone = if state.used_zone { format!(", local to {}", time_parser.zone) } else { String::new() };
+    let zone = if state.used_zone {
+        format!(", local to {}", time_parser.zone)
+    } else {
+        String::new()
+    };
     Ok(FileReport {
-        format: format!("{}, {}", if objects.is_ndjson { "NDJSON" } else { "JSON" }, text.encoding.name()),
+        format: format!(
+            "{}, {}",
+            if objects.is_ndjson { "NDJSON" } else { "JSON" },
+            text.encoding.name()
+        ),
         time: Vec::from_iter(time_keys.iter().map(|key| quote(key))).join(" and ") + &zone,
         needs_zone: state.used_zone && time_parser.zone == options.entry.zone,
         has_bare_dates: state.bare_dates > 0,
@@ -94,13 +116,15 @@ impl<'a> ObjectReader<'a> {
 
     /// Parses one object into `self.row`.
     fn fill(&mut self, place: InputLocation, json: &str) -> Result<(), InputError> {
-        let raw: &RawValue = serde_json::from_str(json).map_err(|error| syntax_error(json, &error))?;
+        let raw: &RawValue =
+            serde_json::from_str(json).map_err(|error| syntax_error(json, &error))?;
         if !raw.get().starts_with('{') {
             return Err(InputError::new("a reading is a JSON object"));
         }
         let mut values = flatten(raw)?;
         let key = self.take_key(&mut values)?;
-        self.unseen_option_keys.retain(|name| !values.contains_key(*name) && key.as_ref() != Some(name));
+        self.unseen_option_keys
+            .retain(|name| !values.contains_key(*name) && key.as_ref() != Some(name));
         values.retain(|name, _| !self.options.ignore.contains(name));
         self.normalize_time(&mut values)?;
         let value_count = values.len();
@@ -111,14 +135,20 @@ impl<'a> ObjectReader<'a> {
         self.row.key = key.as_ref().map(|name| self.row.names.id(name));
         self.fill_fields(entry.fields, key.as_ref())?;
         let time_and_thing = 1 + usize::from(self.row.thing.is_some());
-        let expected = if key.is_some() { 1 } else { value_count.saturating_sub(time_and_thing) };
+        let expected = if key.is_some() {
+            1
+        } else {
+            value_count.saturating_sub(time_and_thing)
+        };
         self.row.missing = expected.saturating_sub(self.row.fields.len());
         Ok(())
     }
 
     /// Removes and returns the field name that is stored under `key_field`, if that option is set.
     fn take_key(&self, values: &mut Values) -> Result<Option<String>, InputError> {
-        let Some(key_field) = &self.options.key_field else { return Ok(None) };
+        let Some(key_field) = &self.options.key_field else {
+            return Ok(None);
+        };
         let Some(Value::Text(name)) = values.remove(key_field) else {
             return Err(InputError::for_field(
                 key_field,
@@ -135,20 +165,28 @@ impl<'a> ObjectReader<'a> {
     /// `number`.
     fn fill_fields(&mut self, mut fields: Fields, key: Option<&String>) -> Result<(), InputError> {
         if key.is_some() {
-            let first_present = self.options.value_field.iter().find_map(|name| fields.remove_entry(name));
+            let first_present = self
+                .options
+                .value_field
+                .iter()
+                .find_map(|name| fields.remove_entry(name));
             fields = Fields::from_iter(first_present);
         }
         self.row.fields.clear();
         for (name, value) in fields {
-            let is_number = self.options.number.iter().any(|chosen| *chosen == name || Some(chosen) == key);
+            let is_number = self
+                .options
+                .number
+                .iter()
+                .any(|chosen| *chosen == name || Some(chosen) == key);
             let value = match value {
                 value if self.options.is_missing_value(&value) => continue,
                 Value::Text(text) if is_number && is_missing_number(&text) => continue,
-                Value::Text(text) if is_number => Value::Number(
-                    text.trim()
-                        .parse()
-                        .map_err(|cause| InputError::for_field(&name, format!("{}: {cause}", quote(&text))))?,
-                ),
+                Value::Text(text) if is_number => {
+                    Value::Number(text.trim().parse().map_err(|cause| {
+                        InputError::for_field(&name, format!("{}: {cause}", quote(&text)))
+                    })?)
+                }
                 value => value,
             };
             let id = self.row.key.unwrap_or_else(|| self.row.names.id(&name));
@@ -175,8 +213,14 @@ impl<'a> ObjectReader<'a> {
         }
         let time_key = &self.time_keys[0];
         let mut text = match values.get(time_key) {
-            None | Some(Value::Null) => return Err(InputError::for_field(time_key, "the time is missing")),
-            Some(Value::Text(text)) if parse::date_time(text).is_some() && text.parse::<f64>().is_err() => text.clone(),
+            None | Some(Value::Null) => {
+                return Err(InputError::for_field(time_key, "the time is missing"));
+            }
+            Some(Value::Text(text))
+                if parse::date_time(text).is_some() && text.parse::<f64>().is_err() =>
+            {
+                text.clone()
+            }
             Some(_) => return Ok(()),
         };
         for key in &self.time_keys[1..] {
@@ -186,14 +230,27 @@ impl<'a> ObjectReader<'a> {
                 _ => return Err(InputError::for_field(key, "the time of day is missing")),
             };
         }
-        let is_ambiguous = |date| matches!(date, ParsedDate::Ambiguous { is_dotted: false, .. });
-        if self.options.date_order.is_none() && parse::date_time(&text).is_some_and(|time| is_ambiguous(time.date)) {
+        let is_ambiguous = |date| {
+            matches!(
+                date,
+                ParsedDate::Ambiguous {
+                    is_dotted: false,
+                    ..
+                }
+            )
+        };
+        if self.options.date_order.is_none()
+            && parse::date_time(&text).is_some_and(|time| is_ambiguous(time.date))
+        {
             return Err(InputError::for_field(
                 time_key,
                 format!("for dates such as {}, give `date_order`", quote(&text)),
             ));
         }
-        let context = RowContext { zone: zone::zone_in_object(values, time_key, self.options), time_of_day: None };
+        let context = RowContext {
+            zone: zone::zone_in_object(values, time_key, self.options),
+            time_of_day: None,
+        };
         let at = self
             .time_parser
             .parse_in_row(&text, context, 0, &mut self.state)
@@ -201,7 +258,11 @@ impl<'a> ObjectReader<'a> {
         if std::mem::take(&mut self.state.repeated_hour_times) > 0 {
             return Err(InputError::for_field(
                 time_key,
-                format!("{} happens twice in {}; give the offset as `tz`", quote(&text), self.time_parser.zone),
+                format!(
+                    "{} happens twice in {}; give the offset as `tz`",
+                    quote(&text),
+                    self.time_parser.zone
+                ),
             ));
         }
         values.insert(time_key.clone(), Value::Text(at.to_string()));
@@ -215,7 +276,12 @@ fn find_time_keys(values: &Values, chosen: Option<&str>) -> Result<Vec<String>, 
         Some(keys) if keys.split(',').all(|key| values.contains_key(key)) => {
             return Ok(keys.split(',').map(str::to_owned).collect());
         }
-        Some(key) => return Err(InputError::for_field(key, "`time_field` names this key, but the reading lacks it")),
+        Some(key) => {
+            return Err(InputError::for_field(
+                key,
+                "`time_field` names this key, but the reading lacks it",
+            ));
+        }
         None if values.contains_key("timestamp") => return Ok(vec!["timestamp".into()]),
         None => {}
     }
@@ -225,8 +291,7 @@ fn find_time_keys(values: &Values, chosen: Option<&str>) -> Result<Vec<String>, 
 /// Finds the key that holds the time from the names and the values. A bare date brings the key of
 /// its time of day along.
 fn guess_time_keys(values: &Values) -> Result<Vec<String>, InputError> {
-    let holds_objects =
-        |value: &Value| matches!(value, Value::List(list) if matches!(list.first(), Some(Value::Map(_))));
+    let holds_objects = |value: &Value| matches!(value, Value::List(list) if matches!(list.first(), Some(Value::Map(_))));
     if let Some((name, _)) = values.iter().find(|(_, value)| holds_objects(value)) {
         return Err(InputError::for_field(
             name,
@@ -237,19 +302,29 @@ fn guess_time_keys(values: &Values) -> Result<Vec<String>, InputError> {
     let holds_time = |(name, value): &(&String, &Value)| match value {
         // Keys such as `time.0` and `time.1` are a whole column of times, and not the time of one
         // reading.
-        _ if name.rsplit_once('.').is_some_and(|(_, last)| last.parse::<u64>().is_ok()) => false,
+        _ if name
+            .rsplit_once('.')
+            .is_some_and(|(_, last)| last.parse::<u64>().is_ok()) =>
+        {
+            false
+        }
         Value::Text(text) => is_time(text) && (time_name_rank(name) > 0 || text.contains(':')),
         Value::Number(number) => time_name_rank(name) > 0 && is_time(&number.to_string()),
         _ => false,
     };
-    let best = values.iter().rev().filter(holds_time).max_by_key(|(name, _)| time_name_rank(name));
-    let (key, value) = best
-        .ok_or_else(|| InputError::new("no key of this object holds a time; name the time's key with `time_field`"))?;
-    let is_bare_date =
-        matches!(value, Value::Text(text) if parse::date_time(text).is_some_and(|time| time.time.is_none()));
+    let best = values
+        .iter()
+        .rev()
+        .filter(holds_time)
+        .max_by_key(|(name, _)| time_name_rank(name));
+    let (key, value) = best.ok_or_else(|| {
+        InputError::new("no key of this object holds a time; name the time's key with `time_field`")
+    })?;
+    let is_bare_date = matches!(value, Value::Text(text) if parse::date_time(text).is_some_and(|time| time.time.is_none()));
     let is_clock = |(name, value): &(&String, &Value)| match value {
         Value::Text(text) => {
-            (time_name_rank(name) > 0 && parse::is_clock(text)) || is_clock_without_colons(name, &[text.as_str()])
+            (time_name_rank(name) > 0 && parse::is_clock(text))
+                || is_clock_without_colons(name, &[text.as_str()])
         }
         _ => name.eq_ignore_ascii_case("hour"),
     };

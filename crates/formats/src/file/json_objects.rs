@@ -38,7 +38,9 @@ impl<R: BufRead> Objects<R> {
     /// end of the file.
     pub fn next(&mut self, object: &mut Vec<u8>) -> Result<Option<usize>, BodyError> {
         object.clear();
-        let Some(start_line) = self.skip_to_object()? else { return Ok(None) };
+        let Some(start_line) = self.skip_to_object()? else {
+            return Ok(None);
+        };
         if self.is_ndjson {
             self.read_line(object)?;
         } else {
@@ -53,7 +55,10 @@ impl<R: BufRead> Objects<R> {
         loop {
             match self.input.fill_buf()?.first() {
                 None if self.is_in_array => {
-                    return Err(malformed("the array never closes; is the file cut short?", self.line));
+                    return Err(malformed(
+                        "the array never closes; is the file cut short?",
+                        self.line,
+                    ));
                 }
                 None => return Ok(None),
                 Some(b'\n') => self.line += 1,
@@ -63,7 +68,8 @@ impl<R: BufRead> Objects<R> {
                 Some(b']') if self.is_in_array => self.is_in_array = false,
                 Some(b'{') => return Ok(Some(self.line)),
                 Some(_) => {
-                    let detail = r#"a reading is a JSON object, such as {"timestamp": ..., "t": 21.5}"#;
+                    let detail =
+                        r#"a reading is a JSON object, such as {"timestamp": ..., "t": 21.5}"#;
                     return Err(malformed(detail, self.line));
                 }
             }
@@ -72,7 +78,11 @@ impl<R: BufRead> Objects<R> {
     }
 
     fn read_line(&mut self, object: &mut Vec<u8>) -> Result<(), BodyError> {
-        let length = self.input.by_ref().take(MAX_OBJECT_BYTES as u64).read_until(b'\n', object)?;
+        let length = self
+            .input
+            .by_ref()
+            .take(MAX_OBJECT_BYTES as u64)
+            .read_until(b'\n', object)?;
         if length >= MAX_OBJECT_BYTES {
             return Err(too_long(self.line));
         }
@@ -120,8 +130,15 @@ pub fn objects(text: DecodedText<'_>) -> Result<Objects<impl BufRead>, BodyError
             break;
         }
     }
-    let is_ndjson = first_line.starts_with('{') && serde_json::from_str::<IgnoredAny>(&first_line).is_ok();
-    let is_one_line =
-        first_line.starts_with('[') && (first_line.ends_with(']') || first_line.len() > MAX_OBJECT_BYTES / 2);
-    Ok(Objects { input: text.open()?, line: 1, is_ndjson, is_one_line, is_in_array: false })
+    let is_ndjson =
+        first_line.starts_with('{') && serde_json::from_str::<IgnoredAny>(&first_line).is_ok();
+    let is_one_line = first_line.starts_with('[')
+        && (first_line.ends_with(']') || first_line.len() > MAX_OBJECT_BYTES / 2);
+    Ok(Objects {
+        input: text.open()?,
+        line: 1,
+        is_ndjson,
+        is_one_line,
+        is_in_array: false,
+    })
 }

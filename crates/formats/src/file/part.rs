@@ -33,10 +33,17 @@ const MAX_PART_BYTES: usize = limits::MAX_TOTAL_NAME_BYTES / 2;
 /// Without `skip`, the whole table must fit into one request. With `skip`, that many rows are
 /// passed over, and the part has as many of the following rows as fit. Types and date formats are
 /// always decided from the whole table.
-pub fn parse_csv_part(body: &[u8], options: &FileOptions, skip: Option<usize>) -> Result<CsvPart, BodyError> {
+pub fn parse_csv_part(
+    body: &[u8],
+    options: &FileOptions,
+    skip: Option<usize>,
+) -> Result<CsvPart, BodyError> {
     let text = DecodedText::new(&body, options.encoding.as_deref())?;
     let table = ReadingsFile::table(text, options, Some(limits::Budget::default()))?;
-    let mut collector = PartCollector { skip, ..PartCollector::default() };
+    let mut collector = PartCollector {
+        skip,
+        ..PartCollector::default()
+    };
     let mut report = table.read(&mut |row| collector.add(row))?;
     if collector.is_too_large() {
         return Err(BodyError::TooLarge(format!(
@@ -49,9 +56,15 @@ pub fn parse_csv_part(body: &[u8], options: &FileOptions, skip: Option<usize>) -
         check_whole_table(&table, options)?;
     }
     if collector.missing > 0 {
-        report.notes.push(format!("Cells with no value: {}.", collector.missing));
+        report
+            .notes
+            .push(format!("Cells with no value: {}.", collector.missing));
     }
-    Ok(CsvPart { parsed: collector.parsed, report, has_more: collector.has_more })
+    Ok(CsvPart {
+        parsed: collector.parsed,
+        report,
+        has_more: collector.has_more,
+    })
 }
 
 /// Gathers the rows of one part, and measures them against the limits of a request.
@@ -80,25 +93,37 @@ impl PartCollector {
         }
         let entry = row.and_then(|row| self.measure_and_convert(row));
         self.parsed.push(entry);
-        if self.is_too_large() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if self.is_too_large() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 
     fn measure_and_convert(&mut self, row: &Row) -> Result<Entry, InputError> {
         self.missing += row.missing;
-        self.name_bytes += row.fields.iter().map(|(name, _)| row.names[*name].len()).sum::<usize>();
+        self.name_bytes += row
+            .fields
+            .iter()
+            .map(|(name, _)| row.names[*name].len())
+            .sum::<usize>();
         if row.fields.len() > limits::MAX_FIELDS {
             return Err(too_many_fields().at(row.place));
         }
         let entry = row.to_entry();
         if self.skip.is_some() {
-            self.stored_bytes +=
-                entry.fields.iter().map(|(name, value)| name.len() + value.stored_size()).sum::<usize>();
+            self.stored_bytes += entry
+                .fields
+                .iter()
+                .map(|(name, value)| name.len() + value.stored_size())
+                .sum::<usize>();
         }
         Ok(entry)
     }
 
     fn is_full(&self) -> bool {
-        self.parsed.len() == limits::MAX_READINGS || self.name_bytes.max(self.stored_bytes) > MAX_PART_BYTES
+        self.parsed.len() == limits::MAX_READINGS
+            || self.name_bytes.max(self.stored_bytes) > MAX_PART_BYTES
     }
 
     fn is_too_large(&self) -> bool {
@@ -119,9 +144,12 @@ fn check_whole_table(table: &ReadingsFile, options: &FileOptions) -> Result<(), 
         ControlFlow::Continue(())
     })?;
     if options.duplicates != Some(Duplicates::Last)
-        && let Some(conflict) = conflicts.find(table, options.duplicates == Some(Duplicates::Refuse))?
+        && let Some(conflict) =
+            conflicts.find(table, options.duplicates == Some(Duplicates::Refuse))?
     {
         return Err(BodyError::unclear(conflict.explain(report.has_bare_dates)));
     }
-    sentinels.describe_first_suspect(options).map_or(Ok(()), |question| Err(BodyError::unclear(question)))
+    sentinels
+        .describe_first_suspect(options)
+        .map_or(Ok(()), |question| Err(BodyError::unclear(question)))
 }

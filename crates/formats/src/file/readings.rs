@@ -35,15 +35,21 @@ impl<'a> ReadingsFile<'a> {
                 return LineFile::new(text, options).map(Self::Lines);
             }
             if !start.trim_end().contains('\n') && is_lines(&start.replace('\r', "\n")) {
-                return Err(BodyError::unclear("this is line protocol whose lines end in CR alone; save it with LF"));
+                return Err(BodyError::unclear(
+                    "this is line protocol whose lines end in CR alone; save it with LF",
+                ));
             }
             return Self::table(text, options, None);
         }
         if options.key_field.is_some() && options.value_field.is_empty() {
-            return Err(BodyError::unclear("give both `key_field` and `value_field`, or neither"));
+            return Err(BodyError::unclear(
+                "give both `key_field` and `value_field`, or neither",
+            ));
         }
         match options.first_table_only_option() {
-            Some(setting) => Err(BodyError::unclear(format!("this is JSON, and `{setting}` is for tables"))),
+            Some(setting) => Err(BodyError::unclear(format!(
+                "this is JSON, and `{setting}` is for tables"
+            ))),
             None => Ok(Self::Json(text, options)),
         }
     }

@@ -17,13 +17,31 @@ pub fn find_overwrites(parsed: &ParsedEntries, is_strict: bool) -> Vec<(usize, I
     let mut previous = HashMap::new();
     let mut refusals = Vec::new();
     for (index, entry) in parsed.iter().flatten().enumerate() {
-        let Entry { at: Some(at), thing, .. } = entry else { continue };
-        let Some(earlier) = previous.insert((thing, at), entry) else { continue };
+        let Entry {
+            at: Some(at),
+            thing,
+            ..
+        } = entry
+        else {
+            continue;
+        };
+        let Some(earlier) = previous.insert((thing, at), entry) else {
+            continue;
+        };
         let differing = differing_fields(&earlier.fields, &entry.fields);
         let is_naming = |name: &&str| {
-            may_name_a_source(name) && matches!(entry.fields[*name], Value::Text(_) | Value::Number(Number::Int(_)))
+            may_name_a_source(name)
+                && matches!(
+                    entry.fields[*name],
+                    Value::Text(_) | Value::Number(Number::Int(_))
+                )
         };
-        let shares_other_fields = entry.fields.keys().filter(|name| earlier.fields.contains_key(*name)).count() > 1;
+        let shares_other_fields = entry
+            .fields
+            .keys()
+            .filter(|name| earlier.fields.contains_key(*name))
+            .count()
+            > 1;
         let flaw = match (differing.iter().copied().find(is_naming), differing.first()) {
             (Some(naming), _) if shares_other_fields => InputError::for_field(
                 naming,
@@ -47,6 +65,8 @@ pub fn find_overwrites(parsed: &ParsedEntries, is_strict: bool) -> Vec<(usize, I
 }
 
 fn differing_fields<'a>(earlier: &Fields, later: &'a Fields) -> Vec<&'a str> {
-    let differing = later.iter().filter(|(name, value)| earlier.get(*name).is_some_and(|other| other != *value));
+    let differing = later
+        .iter()
+        .filter(|(name, value)| earlier.get(*name).is_some_and(|other| other != *value));
     differing.map(|(name, _)| name.as_str()).collect()
 }

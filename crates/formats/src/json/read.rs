@@ -33,19 +33,30 @@ pub fn parse(
         Err(body_flaw) => {
             // The parser notices an unfinished line only on the next line, so parse each line alone
             // to find the right one.
-            let lines = if is_ndjson() { split_lines(text) } else { Vec::new() };
-            let broken_line = lines.into_iter().find_map(|(place, raw_reading)| Some(raw_reading.err()?.at(place)));
+            let lines = if is_ndjson() {
+                split_lines(text)
+            } else {
+                Vec::new()
+            };
+            let broken_line = lines
+                .into_iter()
+                .find_map(|(place, raw_reading)| Some(raw_reading.err()?.at(place)));
             return Err(BodyError::Malformed(broken_line.unwrap_or(body_flaw)));
         }
     };
     if raw_readings.len() > limits::MAX_READINGS {
-        let detail = format!("a request has at most {} readings; send them in several requests", limits::MAX_READINGS);
+        let detail = format!(
+            "a request has at most {} readings; send them in several requests",
+            limits::MAX_READINGS
+        );
         return Err(BodyError::TooLarge(detail));
     }
     let mut parsed = Vec::with_capacity(raw_readings.len());
     let mut budget = limits::Budget::default();
     for (place, raw_reading) in raw_readings {
-        let entry = raw_reading.and_then(|raw| entry(place, raw, options)).map_err(|flaw| flaw.at(place));
+        let entry = raw_reading
+            .and_then(|raw| entry(place, raw, options))
+            .map_err(|flaw| flaw.at(place));
         if let Ok(entry) = &entry {
             budget.spend(&entry.fields)?;
         }
@@ -56,7 +67,9 @@ pub fn parse(
 
 fn entry(place: InputLocation, raw: &RawValue, options: &Options) -> Result<Entry, InputError> {
     if !raw.get().starts_with('{') {
-        return Err(InputError::new(r#"a reading is a JSON object, such as {"temperature": 21.5}"#));
+        return Err(InputError::new(
+            r#"a reading is a JSON object, such as {"temperature": 21.5}"#,
+        ));
     }
     if raw.get().len() > limits::MAX_READING_TEXT_BYTES {
         return Err(InputError::new("a reading takes at most 1 MiB of JSON"));
@@ -87,20 +100,31 @@ fn split_values(text: &str) -> Result<RawReadings<'_>, InputError> {
     {
         let raw = raw.map_err(flaw)?;
         let start = values.byte_offset() - raw.get().len();
-        line += text[counted_up_to..start].bytes().filter(|byte| *byte == b'\n').count();
+        line += text[counted_up_to..start]
+            .bytes()
+            .filter(|byte| *byte == b'\n')
+            .count();
         counted_up_to = start;
         raw_readings.push((InputLocation::Line(line), Ok(raw)));
     }
     if raw_readings.is_empty() {
-        return Err(InputError::new(r#"the body is empty; send a reading such as {"temperature": 21.5}"#));
+        return Err(InputError::new(
+            r#"the body is empty; send a reading such as {"temperature": 21.5}"#,
+        ));
     }
     Ok(raw_readings)
 }
 
 fn split_lines(text: &str) -> RawReadings<'_> {
-    let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()).take(limits::MAX_READINGS + 1);
+    let lines = text
+        .lines()
+        .zip(1..)
+        .filter(|(line, _)| !line.trim().is_empty())
+        .take(limits::MAX_READINGS + 1);
     let raw_reading = |line| serde_json::from_str(line).map_err(|error| syntax_error(line, &error));
-    lines.map(|(line, number)| (InputLocation::Line(number), raw_reading(line))).collect()
+    lines
+        .map(|(line, number)| (InputLocation::Line(number), raw_reading(line)))
+        .collect()
 }
 
 fn starts_with_object_line(text: &str) -> bool {
@@ -112,10 +136,17 @@ fn starts_with_object_line(text: &str) -> bool {
 pub fn syntax_error(text: &str, error: &serde_json::Error) -> InputError {
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
-    let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
-    let excerpt: String =
-        line[line.floor_char_boundary(error.column().saturating_sub(12))..].chars().take(32).collect();
-    let hint = if excerpt.split(|c: char| !c.is_alphanumeric() && c != '"').any(|word| NON_FINITE_WORDS.contains(&word))
+    let line = text
+        .lines()
+        .nth(error.line().saturating_sub(1))
+        .unwrap_or_default();
+    let excerpt: String = line[line.floor_char_boundary(error.column().saturating_sub(12))..]
+        .chars()
+        .take(32)
+        .collect();
+    let hint = if excerpt
+        .split(|c: char| !c.is_alphanumeric() && c != '"')
+        .any(|word| NON_FINITE_WORDS.contains(&word))
     {
         "; JSON has no NaN or infinity, so send null"
     } else if excerpt.contains('\0') {
@@ -126,13 +157,18 @@ pub fn syntax_error(text: &str, error: &serde_json::Error) -> InputError {
     } else {
         ""
     };
-    InputError::new(format!("not valid JSON: {cause} at column {}, near `{excerpt}`{hint}", error.column()))
-        .at(InputLocation::Line(error.line().max(1)))
+    InputError::new(format!(
+        "not valid JSON: {cause} at column {}, near `{excerpt}`{hint}",
+        error.column()
+    ))
+    .at(InputLocation::Line(error.line().max(1)))
 }
 
 /// Deserializes an array into its unparsed elements. It keeps at most one element more than
 /// [`limits::MAX_READINGS`].
-pub fn elements<'de, D: serde::Deserializer<'de>>(array: D) -> Result<Vec<&'de RawValue>, D::Error> {
+pub fn elements<'de, D: serde::Deserializer<'de>>(
+    array: D,
+) -> Result<Vec<&'de RawValue>, D::Error> {
     array.deserialize_seq(ElementsVisitor)
 }
 
@@ -159,7 +195,10 @@ impl<'de> Visitor<'de> for ElementsVisitor {
 /// Whether the text starts like JSON. A CSV header such as `[time],[°C]` does not.
 pub fn is_json(start: &str) -> bool {
     let mut characters = start.chars().filter(|c| !c.is_whitespace());
-    matches!((characters.next(), characters.next()), (Some('{'), _) | (Some('['), Some('{' | '[' | ']') | None))
+    matches!(
+        (characters.next(), characters.next()),
+        (Some('{'), _) | (Some('['), Some('{' | '[' | ']') | None)
+    )
 }
 
 #[cfg(test)]
@@ -177,14 +216,24 @@ mod tests {
             ("{\"a\":1}\r\n\r\n{\"a\":2}\r\n", InputLocation::Line(3)),
             ("{\n \"a\": 1\n}\n{\n \"a\": 2\n}", InputLocation::Line(4)),
         ] {
-            let entries: Vec<_> = read(text).unwrap().into_iter().map(Result::unwrap).collect();
-            assert_eq!((entries.len(), entries[1].place, &entries[1].fields["a"]), (2, second, &2.0.into()));
+            let entries: Vec<_> = read(text)
+                .unwrap()
+                .into_iter()
+                .map(Result::unwrap)
+                .collect();
+            assert_eq!(
+                (entries.len(), entries[1].place, &entries[1].fields["a"]),
+                (2, second, &2.0.into())
+            );
         }
     }
 
     #[test]
     fn an_error_names_the_unfinished_line_and_not_the_next() {
-        let Err(BodyError::Malformed(flaw)) = read("{\"a\":1}\n{\"a\":\n{\"a\":3}\n{\"a\":4}") else { panic!() };
+        let Err(BodyError::Malformed(flaw)) = read("{\"a\":1}\n{\"a\":\n{\"a\":3}\n{\"a\":4}")
+        else {
+            panic!()
+        };
         assert_eq!(flaw.location, Some(InputLocation::Line(2)));
     }
 
@@ -202,7 +251,11 @@ mod tests {
             (r#"{"time":"noon","v":1}"#, false),
         ] {
             let entry = read(text).unwrap().remove(0).unwrap();
-            assert_eq!((entry.at.is_some(), entry.fields.len() == 1), (is_time, is_time), "{text}");
+            assert_eq!(
+                (entry.at.is_some(), entry.fields.len() == 1),
+                (is_time, is_time),
+                "{text}"
+            );
         }
     }
 }

@@ -46,7 +46,10 @@ fn next_depth(depth: usize, name: &str) -> Result<usize, InputError> {
     if depth < limits::MAX_NESTING {
         Ok(depth + 1)
     } else {
-        Err(InputError::for_field(name, format!("this is nested deeper than {} levels", limits::MAX_NESTING)))
+        Err(InputError::for_field(
+            name,
+            format!("this is nested deeper than {} levels", limits::MAX_NESTING),
+        ))
     }
 }
 
@@ -71,7 +74,11 @@ fn check_nesting(raw: &RawValue, name: &str, mut depth: usize) -> Result<(), Inp
 }
 
 fn join_names(outer: &str, key: String) -> String {
-    if outer.is_empty() { key } else { format!("{outer}.{key}") }
+    if outer.is_empty() {
+        key
+    } else {
+        format!("{outer}.{key}")
+    }
 }
 
 /// Parses any JSON value without flattening it.
@@ -90,7 +97,12 @@ fn parse_value(raw: &RawValue, name: &str, depth: usize) -> Result<Value, InputE
         Some(b'[') => {
             let depth = next_depth(depth, name)?;
             let elements = parse::<Vec<&RawValue>>(raw, name)?;
-            Value::List(elements.into_iter().map(|raw| parse_value(raw, name, depth)).collect::<Result<_, _>>()?)
+            Value::List(
+                elements
+                    .into_iter()
+                    .map(|raw| parse_value(raw, name, depth))
+                    .collect::<Result<_, _>>()?,
+            )
         }
         Some(b'{') => {
             let depth = next_depth(depth, name)?;
@@ -106,7 +118,10 @@ fn parse_value(raw: &RawValue, name: &str, depth: usize) -> Result<Value, InputE
             }
             Value::Map(map)
         }
-        _ => Value::Number(text.parse().map_err(|error| InputError::for_field(name, error))?),
+        _ => Value::Number(
+            text.parse()
+                .map_err(|error| InputError::for_field(name, error))?,
+        ),
     })
 }
 
@@ -129,7 +144,10 @@ pub fn flatten(raw: &RawValue) -> Result<BTreeMap<String, Value>, InputError> {
 
 /// Like [`flatten`], but leaves out a value that cannot be stored and keeps the others, for senders
 /// that never retry. The error for the first such value is added to `refused`.
-pub fn flatten_storable(raw: &RawValue, refused: &mut Vec<InputError>) -> Result<BTreeMap<String, Value>, InputError> {
+pub fn flatten_storable(
+    raw: &RawValue,
+    refused: &mut Vec<InputError>,
+) -> Result<BTreeMap<String, Value>, InputError> {
     let mut flat = BTreeMap::new();
     let mut first_refused = None;
     flatten_into(&mut flat, raw, "", 0, &mut |flaw| {
@@ -156,7 +174,10 @@ fn flatten_into(
         if raw.get().starts_with('{') && !name.is_empty() {
             flatten_into(flat, raw, &name, depth, on_bad_value)?;
         } else if flat.contains_key(&name) {
-            return Err(InputError::for_field(&name, "this name is given twice, counting nested objects as `a.b`"));
+            return Err(InputError::for_field(
+                &name,
+                "this name is given twice, counting nested objects as `a.b`",
+            ));
         } else if flat.len() == limits::MAX_DEVICE_FIELDS {
             // This check only limits the work. The exact limit is checked later, because nulls do
             // not count as fields.
@@ -179,8 +200,18 @@ fn flatten_into(
 #[test]
 fn brackets_in_a_long_string_do_not_count_as_nesting() {
     let nested = |levels: usize| {
-        let text = format!(r#"{{"v":{}"\"{}"{}}}"#, "[".repeat(levels), "[".repeat(5_000), "]".repeat(levels));
-        flatten(&RawValue::from_string(text).unwrap()).map(drop).map_err(|flaw| flaw.detail)
+        let text = format!(
+            r#"{{"v":{}"\"{}"{}}}"#,
+            "[".repeat(levels),
+            "[".repeat(5_000),
+            "]".repeat(levels)
+        );
+        flatten(&RawValue::from_string(text).unwrap())
+            .map(drop)
+            .map_err(|flaw| flaw.detail)
     };
-    assert_eq!((nested(15), nested(16)), (Ok(()), Err("this is nested deeper than 16 levels".into())));
+    assert_eq!(
+        (nested(15), nested(16)),
+        (Ok(()), Err("this is nested deeper than 16 levels".into()))
+    );
 }

@@ -27,13 +27,18 @@ const LOOKAHEAD_BYTES: usize = limits::MAX_READING_TEXT_BYTES;
 /// Whether the line is one of the statements with which the output of `influx_inspect export`
 /// starts.
 fn is_statement(line: &str) -> bool {
-    ["CREATE DATABASE ", "CREATE RETENTION POLICY "].iter().any(|start| line.starts_with(start))
+    ["CREATE DATABASE ", "CREATE RETENTION POLICY "]
+        .iter()
+        .any(|start| line.starts_with(start))
 }
 
 /// Whether the start of a file is line protocol: at least half of its first lines are points.
 pub fn is_lines(start: &str) -> bool {
     let lines = Lines::new(start, 1).filter(|(_, line)| !is_statement(line));
-    let are_points: Vec<_> = lines.take(4).map(|(_, line)| with_parsed_line(line, |_| Ok(())).is_ok()).collect();
+    let are_points: Vec<_> = lines
+        .take(4)
+        .map(|(_, line)| with_parsed_line(line, |_| Ok(())).is_ok())
+        .collect();
     are_points.iter().filter(|is_point| **is_point).count() * 2 >= are_points.len().max(1)
 }
 
@@ -54,14 +59,22 @@ impl<'a> LineFile<'a> {
             ("number", !options.number.is_empty()),
             ("ignore", !options.ignore.is_empty()),
         ];
-        let first_given = inapplicable.into_iter().find(|(_, is_given)| *is_given).map(|(name, _)| name);
+        let first_given = inapplicable
+            .into_iter()
+            .find(|(_, is_given)| *is_given)
+            .map(|(name, _)| name);
         if let Some(setting) = options.first_table_only_option().or(first_given) {
-            return Err(BodyError::unclear(format!("this is line protocol, to which `{setting}` does not apply")));
+            return Err(BodyError::unclear(format!(
+                "this is line protocol, to which `{setting}` does not apply"
+            )));
         }
         Ok(Self {
             text,
             options,
-            naming: PointMapping { thing_tag: options.entry.thing_field.clone(), ..PointMapping::default() },
+            naming: PointMapping {
+                thing_tag: options.entry.thing_field.clone(),
+                ..PointMapping::default()
+            },
         })
     }
 
@@ -70,7 +83,12 @@ impl<'a> LineFile<'a> {
         let mut seen = BTreeSet::new();
         let mut devices = Vec::new();
         self.for_each_point(|point| {
-            devices.extend(point.ok().map(|point| point.device).filter(|device| seen.insert(device.clone())));
+            devices.extend(
+                point
+                    .ok()
+                    .map(|point| point.device)
+                    .filter(|device| seen.insert(device.clone())),
+            );
             ControlFlow::Continue(())
         })?;
         Ok(devices)
@@ -81,13 +99,21 @@ impl<'a> LineFile<'a> {
     pub(crate) fn read(&self, visit: RowVisitor) -> Result<FileReport, BodyError> {
         let mut row = Row::new(NameInterner::default());
         self.for_each_point(|point| {
-            if let Ok(Point { refusal: Some(refusal), .. }) = &point {
+            if let Ok(Point {
+                refusal: Some(refusal),
+                ..
+            }) = &point
+            {
                 visit(Err(refusal.clone()))?;
             }
             let filled = point.and_then(|point| self.fill(&mut row, point));
             visit(filled.map(|()| &row))
         })?;
-        let unit = self.options.entry.precision.map_or("inferred from its size", |_| "that was given");
+        let unit = self
+            .options
+            .entry
+            .precision
+            .map_or("inferred from its size", |_| "that was given");
         Ok(FileReport {
             format: format!("line protocol, {}", self.text.encoding.name()),
             time: format!("each line's timestamp, in a unit {unit}"),
@@ -100,7 +126,9 @@ impl<'a> LineFile<'a> {
 
     fn fill(&self, row: &mut Row, point: Point) -> Result<(), InputError> {
         row.place = InputLocation::Line(point.line);
-        row.at = point.at.ok_or_else(|| InputError::new("the line has no timestamp").at(row.place))?;
+        row.at = point
+            .at
+            .ok_or_else(|| InputError::new("the line has no timestamp").at(row.place))?;
         row.thing = Some(row.names.id(&point.device.name));
         row.fields.clear();
         row.missing = 0;
@@ -137,10 +165,18 @@ impl<'a> LineFile<'a> {
         let mut is_end = false;
         let mut policy: Option<String> = None;
         while !is_end {
-            input.by_ref().take(2 * LOOKAHEAD_BYTES as u64).read_to_end(&mut buffer)?;
-            let last_line_bytes = input.by_ref().take(LOOKAHEAD_BYTES as u64).read_until(b'\n', &mut buffer)?;
+            input
+                .by_ref()
+                .take(2 * LOOKAHEAD_BYTES as u64)
+                .read_to_end(&mut buffer)?;
+            let last_line_bytes = input
+                .by_ref()
+                .take(LOOKAHEAD_BYTES as u64)
+                .read_until(b'\n', &mut buffer)?;
             if last_line_bytes == LOOKAHEAD_BYTES {
-                return Err(BodyError::unclear(format!("a line after line {number} is longer than 1 MiB")));
+                return Err(BodyError::unclear(format!(
+                    "a line after line {number} is longer than 1 MiB"
+                )));
             }
             is_end = input.fill_buf()?.is_empty();
             let text = String::from_utf8_lossy(&buffer);
@@ -149,7 +185,9 @@ impl<'a> LineFile<'a> {
                 && let Some((number, line)) = lines.next()
             {
                 let policy = lines.policy.or(policy.as_deref());
-                if !is_statement(line) && visit(self.naming.point(number, line, scale, policy)).is_break() {
+                if !is_statement(line)
+                    && visit(self.naming.point(number, line, scale, policy)).is_break()
+                {
                     return Ok(());
                 }
             }

@@ -97,14 +97,20 @@ impl SeriesName {
     /// of the measurement `metrics`.
     pub fn of(name: &str) -> Self {
         let exact = Self::parse(name).filter(|parts| parts.to_string() == name);
-        exact.unwrap_or_else(|| Self { measurement: DEFAULT_MEASUREMENT.into(), field: name.into(), tags: Tags::new() })
+        exact.unwrap_or_else(|| Self {
+            measurement: DEFAULT_MEASUREMENT.into(),
+            field: name.into(),
+            tags: Tags::new(),
+        })
     }
 
     /// The retention policy in a field's name, if the name includes one.
     pub fn policy_of(name: &str) -> Option<String> {
         // Queries call this for every value and few names include a policy, so a cheap test comes
         // first.
-        name.contains(POLICY_TAG).then(|| Self::of(name).tags.remove(POLICY_TAG)).flatten()
+        name.contains(POLICY_TAG)
+            .then(|| Self::of(name).tags.remove(POLICY_TAG))
+            .flatten()
     }
 
     fn parse(name: &str) -> Option<Self> {
@@ -117,13 +123,20 @@ impl SeriesName {
             tags.insert(key, value);
             rest = after;
         }
-        (!measurement.is_empty() && !field.is_empty()).then_some(Self { measurement, field, tags })
+        (!measurement.is_empty() && !field.is_empty()).then_some(Self {
+            measurement,
+            field,
+            tags,
+        })
     }
 }
 
 impl std::fmt::Display for SeriesName {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let tags = self.tags.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let tags = self
+            .tags
+            .iter()
+            .map(|(key, value)| (key.as_str(), value.as_str()));
         f.write_str(&FieldNameTemplate::new(&self.measurement, tags).name(&self.field))
     }
 }

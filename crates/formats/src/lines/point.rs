@@ -16,7 +16,8 @@ use super::{
 use crate::{BodyError, limits};
 
 /// The tags that name a point's thing, in order of precedence.
-pub(crate) const THING_TAGS: [&str; 6] = ["thing", "device_id", "sensor_id", "host", "device", "id"];
+pub(crate) const THING_TAGS: [&str; 6] =
+    ["thing", "device_id", "sensor_id", "host", "device", "id"];
 const SECOND: i64 = 1_000_000_000;
 
 /// The unit of timestamps.
@@ -41,7 +42,12 @@ impl std::str::FromStr for TimestampUnit {
             "s" | "second" => SECOND,
             "m" => 60 * SECOND,
             "h" => 3_600 * SECOND,
-            _ => return Err(format!("{} is not a unit of time; write ns, us, ms or s", quote(text))),
+            _ => {
+                return Err(format!(
+                    "{} is not a unit of time; write ns, us, ms or s",
+                    quote(text)
+                ));
+            }
         }))
     }
 }
@@ -57,7 +63,9 @@ impl TimestampUnit {
         };
         let nanos = i128::from(count) * i128::from(unit);
         if !(FIRST.as_nanosecond()..END.as_nanosecond()).contains(&nanos) {
-            return Err(format!("the time {count} is out of range; check `precision`"));
+            return Err(format!(
+                "the time {count} is out of range; check `precision`"
+            ));
         }
         Ok(series::time::from_nanos(nanos))
     }
@@ -105,15 +113,35 @@ impl PointMapping {
     fn device(&self, measurement: &str, tags: &[(&str, &str)], policy: &str) -> Device {
         let policy = policy.to_owned();
         if let Some(own) = &self.own_thing {
-            return Device { name: own.clone(), tag: None, policy };
+            return Device {
+                name: own.clone(),
+                tag: None,
+                policy,
+            };
         }
         let mut keys = self.thing_tag.as_deref().into_iter().chain(THING_TAGS);
-        let Some((key, name)) = keys.find_map(|wanted| tags.iter().find(|(key, _)| *key == wanted)) else {
-            return Device { name: measurement.to_owned(), tag: None, policy };
+        let Some((key, name)) = keys.find_map(|wanted| tags.iter().find(|(key, _)| *key == wanted))
+        else {
+            return Device {
+                name: measurement.to_owned(),
+                tag: None,
+                policy,
+            };
         };
-        let device = Device { name: (*name).to_owned(), tag: Some((*key).to_owned()), policy };
+        let device = Device {
+            name: (*name).to_owned(),
+            tag: Some((*key).to_owned()),
+            policy,
+        };
         // If the tag were dropped, `a,host=a` would become the same series as plain `a`.
-        if *name == measurement || self.unlabelled.contains(&device) { Device { tag: None, ..device } } else { device }
+        if *name == measurement || self.unlabelled.contains(&device) {
+            Device {
+                tag: None,
+                ..device
+            }
+        } else {
+            device
+        }
     }
 
     /// Parses one line. `policy` is the retention policy that an earlier comment in the text named.
@@ -124,7 +152,10 @@ impl PointMapping {
         scale: TimestampUnit,
         policy: Option<&str>,
     ) -> Result<Point, InputError> {
-        let policy = policy.or(self.policy.as_deref()).filter(|name| !name.is_empty()).unwrap_or(DEFAULT_POLICY);
+        let policy = policy
+            .or(self.policy.as_deref())
+            .filter(|name| !name.is_empty())
+            .unwrap_or(DEFAULT_POLICY);
         let point = match line.len() {
             ..=limits::MAX_READING_TEXT_BYTES => {
                 with_parsed_line(line, |parts| self.convert(number, parts, scale, policy))
@@ -134,20 +165,35 @@ impl PointMapping {
         point.map_err(|cause| InputError::new(cause).at(InputLocation::Line(number)))
     }
 
-    fn convert(&self, line: usize, parts: ParsedLine<'_>, scale: TimestampUnit, policy: &str) -> Result<Point, String> {
+    fn convert(
+        &self,
+        line: usize,
+        parts: ParsedLine<'_>,
+        scale: TimestampUnit,
+        policy: &str,
+    ) -> Result<Point, String> {
         let tags = parts.series.tag_set.iter().flatten();
-        let mut tags: Vec<_> = tags.map(|(key, value)| (key.as_str(), value.as_str())).collect();
+        let mut tags: Vec<_> = tags
+            .map(|(key, value)| (key.as_str(), value.as_str()))
+            .collect();
         tags.sort_unstable();
         let device = self.device(&parts.series.measurement, &tags, policy);
-        if self.first_policies.get(&device.name).is_some_and(|first| first != policy) {
+        if self
+            .first_policies
+            .get(&device.name)
+            .is_some_and(|first| first != policy)
+        {
             tags.push((POLICY_TAG, policy));
             tags.sort_unstable();
         }
         if let Some(pair) = tags.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return Err(format!("the tag {} is given twice", quote(pair[0].0)));
         }
-        let names_own_thing = |key, value| key == "thing" && self.own_thing.as_deref() == Some(value);
-        tags.retain(|&(key, value)| device.tag.as_deref() != Some(key) && !names_own_thing(key, value));
+        let names_own_thing =
+            |key, value| key == "thing" && self.own_thing.as_deref() == Some(value);
+        tags.retain(|&(key, value)| {
+            device.tag.as_deref() != Some(key) && !names_own_thing(key, value)
+        });
         let template = FieldNameTemplate::new(&parts.series.measurement, tags);
         let (fields, refused) = named_fields(&parts, &template)?;
         // InfluxDB accepts the values that are refused here, so senders do not hold them back, and
@@ -157,16 +203,29 @@ impl PointMapping {
             return Err(causes);
         }
         let refusal = (!refused.is_empty()).then(|| {
-            InputError::new(format!("{causes}; the line's other values are valid")).at(InputLocation::Line(line))
+            InputError::new(format!("{causes}; the line's other values are valid"))
+                .at(InputLocation::Line(line))
         });
-        let at = parts.timestamp.map(|count| scale.instant(count)).transpose()?;
-        Ok(Point { line, device, at, fields, refusal })
+        let at = parts
+            .timestamp
+            .map(|count| scale.instant(count))
+            .transpose()?;
+        Ok(Point {
+            line,
+            device,
+            at,
+            fields,
+            refusal,
+        })
     }
 }
 
 /// Returns the values of a line under their full names, and the reason for each value that cannot
 /// be stored.
-fn named_fields(parts: &ParsedLine<'_>, template: &FieldNameTemplate) -> Result<(Fields, Vec<String>), String> {
+fn named_fields(
+    parts: &ParsedLine<'_>,
+    template: &FieldNameTemplate,
+) -> Result<(Fields, Vec<String>), String> {
     let mut fields = Fields::new();
     let mut refused = Vec::new();
     let mut name_bytes = 0;
@@ -174,11 +233,16 @@ fn named_fields(parts: &ParsedLine<'_>, template: &FieldNameTemplate) -> Result<
         let name = template.name(key);
         name_bytes += name.len();
         if name_bytes > limits::MAX_READING_TEXT_BYTES {
-            return Err("with measurement and tags, the names of a line's fields take at most 1 MiB".into());
+            return Err(
+                "with measurement and tags, the names of a line's fields take at most 1 MiB".into(),
+            );
         }
         let max_bytes = limits::max_name_bytes(&name);
         if name.len() > max_bytes {
-            refused.push(format!("with measurement and tags, {} has over {max_bytes} bytes", quote(key)));
+            refused.push(format!(
+                "with measurement and tags, {} has over {max_bytes} bytes",
+                quote(key)
+            ));
             continue;
         }
         match to_value(value) {
@@ -219,7 +283,11 @@ pub fn parse(
         ))
     };
     let mut splitter = Lines::new(text.trim_start_matches('\u{feff}'), 1);
-    let with_policy = || splitter.next().map(|numbered_line| (numbered_line, splitter.policy));
+    let with_policy = || {
+        splitter
+            .next()
+            .map(|numbered_line| (numbered_line, splitter.policy))
+    };
     let lines = Vec::from_iter(std::iter::from_fn(with_policy).take(limits::MAX_READINGS + 1));
     if lines.len() > limits::MAX_READINGS {
         return Err(too_large());
@@ -230,7 +298,9 @@ pub fn parse(
         } else {
             naming.point(number, line, scale, policy)
         };
-        name_bytes += point.as_ref().map_or(0, |point| point.fields.keys().map(String::len).sum());
+        name_bytes += point
+            .as_ref()
+            .map_or(0, |point| point.fields.keys().map(String::len).sum());
         if name_bytes > limits::MAX_TOTAL_NAME_BYTES {
             return Err(too_large());
         }

@@ -27,8 +27,15 @@ impl<'a> Iterator for Lines<'a> {
             let number = self.number;
             let first = text.split('\n').next().unwrap_or_default();
             let is_point = !first.starts_with('#') && !first.trim().is_empty();
-            self.policy = first.strip_prefix(POLICY_COMMENT).map(str::trim).or(self.policy);
-            let line = if is_point { self.whole_point(text, first) } else { first };
+            self.policy = first
+                .strip_prefix(POLICY_COMMENT)
+                .map(str::trim)
+                .or(self.policy);
+            let line = if is_point {
+                self.whole_point(text, first)
+            } else {
+                first
+            };
             self.rest = text.get(line.len() + 1..).unwrap_or_default();
             self.number += 1;
             if line.len() > first.len() {
@@ -44,33 +51,72 @@ impl<'a> Iterator for Lines<'a> {
 
 impl<'a> Lines<'a> {
     pub fn new(rest: &'a str, number: usize) -> Self {
-        Self { rest, number, policy: None, next_quote: usize::MAX }
+        Self {
+            rest,
+            number,
+            policy: None,
+            next_quote: usize::MAX,
+        }
     }
 
     /// The whole text of the point whose first line is `first`. `text` runs from that line to the
     /// end of the input.
     fn whole_point(&mut self, text: &'a str, first: &'a str) -> &'a str {
-        let with_line_end = text.get(..=first.len()).filter(|_| first.contains(['"', '\\']));
-        if with_line_end.and_then(|line| split_lines(line).next()).is_none_or(|line| line.len() == first.len()) {
+        let with_line_end = text
+            .get(..=first.len())
+            .filter(|_| first.contains(['"', '\\']));
+        if with_line_end
+            .and_then(|line| split_lines(line).next())
+            .is_none_or(|line| line.len() == first.len())
+        {
             return first;
         }
         let multiline_point = || split_lines(text).next().unwrap_or(first);
         let after = &text[first.len()..];
         // Arduino's client puts a backslash before a line end in a name.
         if first.ends_with('\\') && !first.contains('"') {
-            let two_lines = &text[..after[1..].find('\n').map_or(text.len(), |end| first.len() + 1 + end)];
-            let is_name = !first.replace("\\ ", "").split_once(' ').is_some_and(|(_, fields)| fields.contains('='));
-            return if is_name && two_lines.len() > first.len() + 1 { multiline_point() } else { first };
+            let two_lines = &text[..after[1..]
+                .find('\n')
+                .map_or(text.len(), |end| first.len() + 1 + end)];
+            let is_name = !first
+                .replace("\\ ", "")
+                .split_once(' ')
+                .is_some_and(|(_, fields)| fields.contains('='));
+            return if is_name && two_lines.len() > first.len() + 1 {
+                multiline_point()
+            } else {
+                first
+            };
         }
         // An unclosed string would seem to end at the quote that opens the next string. A quote
         // therefore closes the string only if a separator follows it.
-        let is_escaped = |index: usize| after[..index].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1;
+        let is_escaped = |index: usize| {
+            after[..index]
+                .bytes()
+                .rev()
+                .take_while(|byte| *byte == b'\\')
+                .count()
+                % 2
+                == 1
+        };
         if self.next_quote > after.len() {
-            let found = after.match_indices('"').map(|(index, _)| index).find(|index| !is_escaped(*index));
+            let found = after
+                .match_indices('"')
+                .map(|(index, _)| index)
+                .find(|index| !is_escaped(*index));
             self.next_quote = found.map_or(0, |index| after.len() - index);
         }
-        let closes_string = |index: usize| after[index + 1..].chars().next().is_none_or(|next| ", \r\n".contains(next));
-        if self.next_quote > 0 && closes_string(after.len() - self.next_quote) { multiline_point() } else { first }
+        let closes_string = |index: usize| {
+            after[index + 1..]
+                .chars()
+                .next()
+                .is_none_or(|next| ", \r\n".contains(next))
+        };
+        if self.next_quote > 0 && closes_string(after.len() - self.next_quote) {
+            multiline_point()
+        } else {
+            first
+        }
     }
 }
 
@@ -86,7 +132,9 @@ pub(super) fn with_parsed_line<T>(
         return read(point);
     }
     let line = to_version_3_syntax(line);
-    let point = parse_lines(&line).next().unwrap_or(Err(Error::MeasurementValueInvalid));
+    let point = parse_lines(&line)
+        .next()
+        .unwrap_or(Err(Error::MeasurementValueInvalid));
     read(point.map_err(|error| {
         match error {
             Error::FieldSetMissing | Error::GenericParsingError { .. } => {
@@ -96,7 +144,10 @@ pub(super) fn with_parsed_line<T>(
                     .to_owned()
             }
             Error::CannotParseEntireLine { trailing_content } => {
-                format!("{} is neither a valid field nor a timestamp", series::quote(&trailing_content))
+                format!(
+                    "{} is neither a valid field nor a timestamp",
+                    series::quote(&trailing_content)
+                )
             }
             other => other.to_string(),
         }
@@ -115,7 +166,11 @@ fn to_version_3_syntax(line: &str) -> String {
         match c {
             '\\' => {
                 let next = chars.next();
-                out.push_str(if next == Some('\\') && !in_string { r"\\\" } else { r"\" });
+                out.push_str(if next == Some('\\') && !in_string {
+                    r"\\\"
+                } else {
+                    r"\"
+                });
                 out.extend(next);
                 continue;
             }

@@ -33,9 +33,15 @@ pub fn parse(
     now: Timestamp,
 ) -> Result<Vec<Result<Measure, InputError>>, BodyError> {
     if body.len() > MAX_PACK_BYTES {
-        return Err(BodyError::TooLarge("a SenML pack has at most 2 MiB; send several packs".into()));
+        return Err(BodyError::TooLarge(
+            "a SenML pack has at most 2 MiB; send several packs".into(),
+        ));
     }
-    let records = if is_cbor { cbor::records(body)? } else { json_records(&crate::decode(body)?)? };
+    let records = if is_cbor {
+        cbor::records(body)?
+    } else {
+        json_records(&crate::decode(body)?)?
+    };
     let mut base = Labels::new();
     let mut version = None;
     let mut measures = Vec::new();
@@ -43,11 +49,20 @@ pub fn parse(
     for (index, mut record) in records.into_iter().enumerate() {
         take_base_fields(&mut record, &mut base, &mut version)
             .map_err(|flaw| BodyError::Unclear(flaw.at(InputLocation::Index(index))))?;
-        match (Record { base: &base, own: &record }).resolve(index, many_things, now) {
+        match (Record {
+            base: &base,
+            own: &record,
+        })
+        .resolve(index, many_things, now)
+        {
             Ok(resolved) => {
-                let names = resolved
-                    .iter()
-                    .flat_map(|measure| [Some(&measure.field), measure.thing.as_ref(), measure.unit.as_ref()]);
+                let names = resolved.iter().flat_map(|measure| {
+                    [
+                        Some(&measure.field),
+                        measure.thing.as_ref(),
+                        measure.unit.as_ref(),
+                    ]
+                });
                 name_bytes += names.flatten().map(String::len).sum::<usize>();
                 measures.extend(resolved.into_iter().map(Ok));
             }
@@ -63,14 +78,24 @@ pub fn parse(
     }
     // Check the count now, before the caller looks up each thing in the database.
     check_reading_count(
-        BTreeSet::from_iter(measures.iter().flatten().map(|measure| (measure.at, &measure.thing))).len(),
+        BTreeSet::from_iter(
+            measures
+                .iter()
+                .flatten()
+                .map(|measure| (measure.at, &measure.thing)),
+        )
+        .len(),
     )?;
     Ok(measures)
 }
 
 /// Moves the base fields of `record` into `base`. Fails if the record makes the whole pack
 /// unusable.
-fn take_base_fields(record: &mut Labels, base: &mut Labels, pack_version: &mut Option<i128>) -> Result<(), InputError> {
+fn take_base_fields(
+    record: &mut Labels,
+    base: &mut Labels,
+    pack_version: &mut Option<i128>,
+) -> Result<(), InputError> {
     if let Some(label) = record.keys().find(|label| label.ends_with('_')) {
         return Err(InputError::for_field(
             label,
@@ -78,11 +103,19 @@ fn take_base_fields(record: &mut Labels, base: &mut Labels, pack_version: &mut O
         ));
     }
     base.extend(record.extract_if(.., |label, _| BASE_LABELS.contains(&label.as_str())));
-    match base.get("bver").unwrap_or(&Value::Number(Number::Int(VERSION))) {
-        Value::Number(Number::Int(version @ ..=VERSION)) if *pack_version.get_or_insert(*version) == *version => Ok(()),
-        _ => {
-            Err(InputError::for_field("bver", "all records of a pack must have the same version, which is at most 10"))
+    match base
+        .get("bver")
+        .unwrap_or(&Value::Number(Number::Int(VERSION)))
+    {
+        Value::Number(Number::Int(version @ ..=VERSION))
+            if *pack_version.get_or_insert(*version) == *version =>
+        {
+            Ok(())
         }
+        _ => Err(InputError::for_field(
+            "bver",
+            "all records of a pack must have the same version, which is at most 10",
+        )),
     }
 }
 
@@ -102,15 +135,28 @@ pub fn readings(measures: Vec<Result<Measure, InputError>>) -> Result<ParsedEntr
     let mut parsed = ParsedEntries::new();
     let mut latest_entries = BTreeMap::new();
     for measure in measures {
-        let Measure { index, thing, field, at, has_time, value, .. } = match measure {
+        let Measure {
+            index,
+            thing,
+            field,
+            at,
+            has_time,
+            value,
+            ..
+        } = match measure {
             Ok(measure) => measure,
             Err(flaw) => {
                 parsed.push(Err(flaw));
                 continue;
             }
         };
-        match latest_entries.get(&(thing.clone(), at)).and_then(|position: &usize| parsed[*position].as_mut().ok()) {
-            Some(entry) if !entry.fields.contains_key(&field) => drop(entry.fields.insert(field, value)),
+        match latest_entries
+            .get(&(thing.clone(), at))
+            .and_then(|position: &usize| parsed[*position].as_mut().ok())
+        {
+            Some(entry) if !entry.fields.contains_key(&field) => {
+                drop(entry.fields.insert(field, value))
+            }
             _ => {
                 latest_entries.insert((thing.clone(), at), parsed.len());
                 parsed.push(Ok(Entry {

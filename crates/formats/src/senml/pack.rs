@@ -14,18 +14,22 @@ pub(super) type Labels = BTreeMap<String, Value>;
 
 pub(super) fn check_record_count(records: usize) -> Result<(), BodyError> {
     if records > MAX_RECORDS {
-        return Err(BodyError::TooLarge(format!("a SenML pack has at most {MAX_RECORDS} records; send several packs")));
+        return Err(BodyError::TooLarge(format!(
+            "a SenML pack has at most {MAX_RECORDS} records; send several packs"
+        )));
     }
     Ok(())
 }
 
 pub(super) fn json_records(text: &str) -> Result<Vec<Labels>, BodyError> {
-    let pack: Vec<&RawValue> =
-        serde_json::from_str(text).map_err(|error| BodyError::Malformed(json::syntax_error(text, &error)))?;
+    let pack: Vec<&RawValue> = serde_json::from_str(text)
+        .map_err(|error| BodyError::Malformed(json::syntax_error(text, &error)))?;
     check_record_count(pack.len())?;
     let record = |(index, raw)| match json::parse_exact(raw) {
         Ok(Value::Map(labels)) => Ok(labels),
-        Ok(_) => Err(BodyError::Malformed(InputError::new("a record is an object").at(InputLocation::Index(index)))),
+        Ok(_) => Err(BodyError::Malformed(
+            InputError::new("a record is an object").at(InputLocation::Index(index)),
+        )),
         Err(flaw) => Err(BodyError::Unclear(flaw.at(InputLocation::Index(index)))),
     };
     pack.into_iter().enumerate().map(record).collect()

@@ -34,18 +34,24 @@ pub(super) struct Record<'a> {
 
 impl Record<'_> {
     fn get(&self, label: &str) -> Option<&Value> {
-        self.own.get(label).or_else(|| self.base.get(label)).filter(|value| **value != Value::Null)
+        self.own
+            .get(label)
+            .or_else(|| self.base.get(label))
+            .filter(|value| **value != Value::Null)
     }
 
     fn text(&self, label: &str) -> Result<Option<&str>, InputError> {
         match self.get(label) {
             None => Ok(None),
-            Some(Value::Text(text)) if label.starts_with('v') || text.len() <= limits::MAX_FIELD_NAME_BYTES => {
+            Some(Value::Text(text))
+                if label.starts_with('v') || text.len() <= limits::MAX_FIELD_NAME_BYTES =>
+            {
                 Ok(Some(text))
             }
-            Some(_) => {
-                Err(InputError::for_field(label, "this must be text, and a name or a unit has at most 512 bytes"))
-            }
+            Some(_) => Err(InputError::for_field(
+                label,
+                "this must be text, and a name or a unit has at most 512 bytes",
+            )),
         }
     }
 
@@ -62,49 +68,80 @@ impl Record<'_> {
         let total = match (self.number(base)?, self.number(own)?) {
             (None, None) => return Ok(None),
             (Some(only), None) | (None, Some(only)) => Ok(only.clone()),
-            (Some(Number::Int(base)), Some(Number::Int(own))) => base.saturating_add(*own).to_string().parse(),
+            (Some(Number::Int(base)), Some(Number::Int(own))) => {
+                base.saturating_add(*own).to_string().parse()
+            }
             // Round to 15 digits, so that 0.1 plus 0.2 is 0.3.
             (Some(base), Some(own)) => format!("{:.14e}", base.to_f64() + own.to_f64()).parse(),
         };
-        total.map(|total| Some(Value::Number(total))).map_err(|cause| InputError::for_field(own, cause))
+        total
+            .map(|total| Some(Value::Number(total)))
+            .map_err(|cause| InputError::for_field(own, cause))
     }
 
     /// `None` if the record has no time. The RFC treats the time 0 in the same way.
     fn time(&self, now: Timestamp) -> Result<Option<Timestamp>, InputError> {
         let mut nanos = 0;
         for label in ["bt", "t"] {
-            let part = self.number(label)?.map(|seconds| parse_epoch(&seconds.to_string(), Some(Precision::S)));
-            let part = part
-                .transpose()
-                .map_err(|error| InputError::for_field(label, format!("{error}: SenML times are in seconds")))?;
+            let part = self
+                .number(label)?
+                .map(|seconds| parse_epoch(&seconds.to_string(), Some(Precision::S)));
+            let part = part.transpose().map_err(|error| {
+                InputError::for_field(label, format!("{error}: SenML times are in seconds"))
+            })?;
             nanos += part.map_or(0, Timestamp::as_nanosecond);
         }
-        Ok((nanos != 0)
-            .then(|| from_nanos(if nanos < RELATIVE_TIME_LIMIT_NANOS { now.as_nanosecond() + nanos } else { nanos })))
+        Ok((nanos != 0).then(|| {
+            from_nanos(if nanos < RELATIVE_TIME_LIMIT_NANOS {
+                now.as_nanosecond() + nanos
+            } else {
+                nanos
+            })
+        }))
     }
 
     fn value(&self) -> Result<Option<Value>, InputError> {
-        let given: Vec<_> = ["v", "vs", "vb", "vd"].into_iter().filter(|label| self.get(label).is_some()).collect();
+        let given: Vec<_> = ["v", "vs", "vb", "vd"]
+            .into_iter()
+            .filter(|label| self.get(label).is_some())
+            .collect();
         match given[..] {
-            [] if self.own.contains_key("n") && self.get("s").is_none() => self.base_plus_own("bv", "v"),
+            [] if self.own.contains_key("n") && self.get("s").is_none() => {
+                self.base_plus_own("bv", "v")
+            }
             [] => Ok(None),
             ["v"] => self.base_plus_own("bv", "v"),
             ["vb"] if matches!(self.get("vb"), Some(Value::Bool(_))) => Ok(self.get("vb").cloned()),
             ["vb"] => Err(InputError::for_field("vb", "this must be true or false")),
             [label] => Ok(self.text(label)?.map(|text| Value::Text(text.to_owned()))),
-            _ => Err(InputError::new("a record has only one of `v`, `vs`, `vb` and `vd`")),
+            _ => Err(InputError::new(
+                "a record has only one of `v`, `vs`, `vb` and `vd`",
+            )),
         }
     }
 
     /// The record's value and its sum, as far as it has them. A record that only sets base fields
     /// gives no measure.
-    pub fn resolve(&self, index: usize, many_things: bool, now: Timestamp) -> Result<Vec<Measure>, InputError> {
+    pub fn resolve(
+        &self,
+        index: usize,
+        many_things: bool,
+        now: Timestamp,
+    ) -> Result<Vec<Measure>, InputError> {
         let value = self.value()?;
         let is_named = self.own.contains_key("n");
         let has_sum = self.get("s").is_some() || is_named || value.is_some();
-        let sum = if has_sum { self.base_plus_own("bs", "s")? } else { None };
+        let sum = if has_sum {
+            self.base_plus_own("bs", "s")?
+        } else {
+            None
+        };
         if value.is_none() && sum.is_none() {
-            return if is_named { Err(InputError::new("the record has no value")) } else { Ok(Vec::new()) };
+            return if is_named {
+                Err(InputError::new("the record has no value"))
+            } else {
+                Ok(Vec::new())
+            };
         }
         let (thing, field) = self.thing_and_field(many_things)?;
         let time = self.time(now)?;
@@ -119,7 +156,13 @@ impl Record<'_> {
             value,
         };
         let value = value.map(|value| measure(field.clone(), unit.map(str::to_owned), value));
-        let sum = sum.map(|sum| measure(format!("{field}.sum"), unit.map(|unit| format!("{unit}·s")), sum));
+        let sum = sum.map(|sum| {
+            measure(
+                format!("{field}.sum"),
+                unit.map(|unit| format!("{unit}·s")),
+                sum,
+            )
+        });
         Ok(value.into_iter().chain(sum).collect())
     }
 
@@ -137,7 +180,10 @@ impl Record<'_> {
         } else if let Some((thing, field)) = name::split(&full_name) {
             (Some(thing), field)
         } else {
-            return Err(InputError::for_field("bn", "name the thing here, or post to the thing's own path"));
+            return Err(InputError::for_field(
+                "bn",
+                "name the thing here, or post to the thing's own path",
+            ));
         };
         let thing = thing.map(|thing| thing.trim_end_matches([':', '/', '.', '_', '-']).to_owned());
         let field = match field.trim_start_matches([':', '/']) {
@@ -145,7 +191,10 @@ impl Record<'_> {
             field => field,
         };
         if !is_field_name(field) {
-            return Err(InputError::for_field("n", format!("{} cannot be a field's name", quote(field))));
+            return Err(InputError::for_field(
+                "n",
+                format!("{} cannot be a field's name", quote(field)),
+            ));
         }
         Ok((thing, field.to_owned()))
     }
@@ -153,12 +202,17 @@ impl Record<'_> {
 
 fn check_name(full_name: &str) -> Result<(), InputError> {
     let is_valid = full_name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && full_name.chars().all(|c| c.is_ascii_alphanumeric() || ":./_-".contains(c));
+        && full_name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || ":./_-".contains(c));
     if !is_valid || full_name.len() > limits::MAX_FIELD_NAME_BYTES - 32 {
         let rule = "has up to 480 letters, digits or `:./_-`, and starts with a letter or digit";
         return Err(InputError::for_field(
             "n",
-            format!("{} is not a valid name: `bn` followed by `n` {rule}", quote(full_name)),
+            format!(
+                "{} is not a valid name: `bn` followed by `n` {rule}",
+                quote(full_name)
+            ),
         ));
     }
     Ok(())

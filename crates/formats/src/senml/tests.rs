@@ -15,8 +15,10 @@ fn read(body: &[u8], is_cbor: bool, many_things: bool) -> Value {
         ]),
         Err(flaw) => json!(flaw.location),
     };
-    parse(body, is_cbor, many_things, now)
-        .map_or_else(|error| json!(error.to_string()), |all| all.into_iter().map(to_json).collect())
+    parse(body, is_cbor, many_things, now).map_or_else(
+        |error| json!(error.to_string()),
+        |all| all.into_iter().map(to_json).collect(),
+    )
 }
 
 fn json(pack: Value) -> Value {
@@ -49,10 +51,15 @@ fn with_many_things_the_base_name_is_the_thing() {
 #[test]
 fn a_bad_record_fails_alone_but_a_bad_version_or_label_fails_the_pack() {
     let bad = json!([{"n": "a"}, {"n": "a", "v": 1, "vs": "x"}, {"n": "a b", "v": 1}, {"n": "a", "v": "1"}, {"n": "a", "v": 1, "t": 1e15}]);
-    assert_eq!(json(bad), Value::from_iter((0..5).map(|index| json!({"index": index}))));
-    for (pack, label) in
-        [(json!([{"bver": 11}]), "bver"), (json!([{}, {"bver": 5}]), "bver"), (json!([{"x_": 1}]), "x_")]
-    {
+    assert_eq!(
+        json(bad),
+        Value::from_iter((0..5).map(|index| json!({"index": index})))
+    );
+    for (pack, label) in [
+        (json!([{"bver": 11}]), "bver"),
+        (json!([{}, {"bver": 5}]), "bver"),
+        (json!([{"x_": 1}]), "x_"),
+    ] {
         assert!(json(pack).as_str().unwrap().contains(label));
     }
 }
@@ -75,7 +82,12 @@ fn cbor_has_every_kind_of_number_and_bytes() {
         [null, "d:data", at, null, "-_8"], {"index": 4},
     ]);
     assert_eq!(read(&body, true, false), expected);
-    assert!(read(&body[..body.len() - 1], true, false).as_str().unwrap().contains("CBOR"));
+    assert!(
+        read(&body[..body.len() - 1], true, false)
+            .as_str()
+            .unwrap()
+            .contains("CBOR")
+    );
 }
 
 #[test]

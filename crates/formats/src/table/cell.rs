@@ -5,10 +5,23 @@ use series::{Number, NumberError, Value};
 use crate::options::Decimal;
 
 /// Spellings of a missing value, in lower case.
-const MISSING_WORDS: [&str; 11] = ["na", "n/a", "#n/a", "#na", "<na>", "n.a.", "nan", "-nan", "null", "\\n", "nat"];
+const MISSING_WORDS: [&str; 11] = [
+    "na", "n/a", "#n/a", "#na", "<na>", "n.a.", "nan", "-nan", "null", "\\n", "nat",
+];
 /// These mean a missing value in a column of numbers, and are ordinary text in a column of text.
-const PLACEHOLDER_WORDS: [&str; 11] =
-    ["none", "nil", "missing", "unknown", "unavailable", "undefined", "-", "--", "---", "–", "?"];
+const PLACEHOLDER_WORDS: [&str; 11] = [
+    "none",
+    "nil",
+    "missing",
+    "unknown",
+    "unavailable",
+    "undefined",
+    "-",
+    "--",
+    "---",
+    "–",
+    "?",
+];
 const THOUSANDS_SEPARATORS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 /// How a number is written, which is evidence for its column's type and decimal mark.
@@ -42,7 +55,8 @@ pub fn classify(text: &str) -> Cell<'_> {
     if let Some(shape) = shape(text) {
         return Cell::Number(shape);
     }
-    let is_any = |words: &[&str], text: &str| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+    let is_any =
+        |words: &[&str], text: &str| words.iter().any(|word| text.eq_ignore_ascii_case(word));
     match text.as_bytes().first() {
         None => Cell::Missing,
         Some(b'\'') => Cell::ForcedText(&text[1..]),
@@ -112,22 +126,41 @@ fn parse_simple(unsigned: &str) -> Option<SimpleNumber> {
     for (digits_before, byte) in unsigned.bytes().enumerate() {
         match byte {
             b'0'..=b'9' => mantissa = mantissa.wrapping_mul(10).wrapping_add((byte - b'0').into()),
-            b'.' if mark.is_none() => mark = Some(Mark { kind: Decimal::Point, digits_before }),
-            b',' if mark.is_none() => mark = Some(Mark { kind: Decimal::Comma, digits_before }),
+            b'.' if mark.is_none() => {
+                mark = Some(Mark {
+                    kind: Decimal::Point,
+                    digits_before,
+                })
+            }
+            b',' if mark.is_none() => {
+                mark = Some(Mark {
+                    kind: Decimal::Comma,
+                    digits_before,
+                })
+            }
             _ => return None,
         }
     }
     let digits = unsigned.len() - usize::from(mark.is_some());
-    (digits > 0).then_some(SimpleNumber { mantissa, digits, mark })
+    (digits > 0).then_some(SimpleNumber {
+        mantissa,
+        digits,
+        mark,
+    })
 }
 
 impl SimpleNumber {
     fn shape(&self, has_leading_zero: bool) -> NumberShape {
         let Some(mark) = self.mark else {
-            return if self.digits > 1 && has_leading_zero { NumberShape::ZeroPadded } else { NumberShape::Whole };
+            return if self.digits > 1 && has_leading_zero {
+                NumberShape::ZeroPadded
+            } else {
+                NumberShape::Whole
+            };
         };
-        let may_separate_thousands =
-            (1..=3).contains(&mark.digits_before) && self.digits - mark.digits_before == 3 && !has_leading_zero;
+        let may_separate_thousands = (1..=3).contains(&mark.digits_before)
+            && self.digits - mark.digits_before == 3
+            && !has_leading_zero;
         if may_separate_thousands {
             NumberShape::AmbiguousMark(mark.kind)
         } else {
@@ -145,7 +178,10 @@ fn shape(text: &str) -> Option<NumberShape> {
     if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.' || c == ',') {
         return None;
     }
-    match (normalize_number(unsigned, Decimal::Point), normalize_number(unsigned, Decimal::Comma)) {
+    match (
+        normalize_number(unsigned, Decimal::Point),
+        normalize_number(unsigned, Decimal::Comma),
+    ) {
         (Some(_), Some(_)) => Some(NumberShape::Whole),
         (Some(_), None) => Some(NumberShape::OnlyWithMark(Decimal::Point)),
         (None, Some(_)) => Some(NumberShape::OnlyWithMark(Decimal::Comma)),
@@ -156,11 +192,17 @@ fn shape(text: &str) -> Option<NumberShape> {
 /// Rewrites an unsigned number with a decimal point and without thousands separators. `None` if it
 /// is not a number with this decimal mark.
 fn normalize_number(unsigned: &str, decimal: Decimal) -> Option<String> {
-    let (mark, other) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
+    let (mark, other) = if decimal == Decimal::Point {
+        ('.', ',')
+    } else {
+        (',', '.')
+    };
     let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
     let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
     let (whole, fraction) = mantissa.split_once(mark).unwrap_or((mantissa, ""));
-    let groups: Vec<_> = whole.split(|c| c == other || THOUSANDS_SEPARATORS.contains(&c)).collect();
+    let groups: Vec<_> = whole
+        .split(|c| c == other || THOUSANDS_SEPARATORS.contains(&c))
+        .collect();
     let is_grouped = (1..=3).contains(&groups[0].len())
         && !whole.starts_with('0')
         && groups[1..].iter().all(|group| group.len() == 3)
@@ -168,7 +210,9 @@ fn normalize_number(unsigned: &str, decimal: Decimal) -> Option<String> {
     let whole = groups.concat();
     let exponent_digits = exponent.strip_prefix(['+', '-']).unwrap_or(exponent);
     let is_number = (groups.len() == 1 || is_grouped)
-        && [&whole, fraction, exponent_digits].into_iter().all(is_digits)
+        && [&whole, fraction, exponent_digits]
+            .into_iter()
+            .all(is_digits)
         && whole.len() + fraction.len() > 0
         && !exponent_digits.is_empty();
     is_number.then(|| format!("{whole}.{fraction}e{exponent}"))
@@ -177,18 +221,32 @@ fn normalize_number(unsigned: &str, decimal: Decimal) -> Option<String> {
 /// A fast path for numbers with at most 15 digits, no exponent and no thousands separators. For
 /// those numbers a single division rounds correctly.
 pub fn parse_short_number(text: &str, decimal: Decimal) -> Option<Number> {
-    const POWERS_OF_TEN: [f64; 16] =
-        [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+    const POWERS_OF_TEN: [f64; 16] = [
+        1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+    ];
     let (negative, unsigned) = split_sign(text);
-    let SimpleNumber { mantissa, digits, mark } =
-        parse_simple(unsigned).filter(|number| number.digits < POWERS_OF_TEN.len())?;
-    let value = if negative { -(mantissa as i64) } else { mantissa as i64 };
-    let Some(mark) = mark else { return Some(Number::Int(value.into())) };
+    let SimpleNumber {
+        mantissa,
+        digits,
+        mark,
+    } = parse_simple(unsigned).filter(|number| number.digits < POWERS_OF_TEN.len())?;
+    let value = if negative {
+        -(mantissa as i64)
+    } else {
+        mantissa as i64
+    };
+    let Some(mark) = mark else {
+        return Some(Number::Int(value.into()));
+    };
     if mark.kind != decimal {
         return None;
     }
     let value = value as f64 / POWERS_OF_TEN[digits - mark.digits_before];
-    Some(if value as i64 as f64 == value { Number::Int((value as i64).into()) } else { Number::Float(value) })
+    Some(if value as i64 as f64 == value {
+        Number::Int((value as i64).into())
+    } else {
+        Number::Float(value)
+    })
 }
 
 pub fn parse_number(text: &str, decimal: Decimal) -> Result<Number, NumberError> {
@@ -196,8 +254,12 @@ pub fn parse_number(text: &str, decimal: Decimal) -> Result<Number, NumberError>
         return Ok(number);
     }
     let (negative, unsigned) = split_sign(text);
-    format!("{}{}", if negative { "-" } else { "" }, normalize_number(unsigned, decimal).ok_or(NumberError::Syntax)?)
-        .parse()
+    format!(
+        "{}{}",
+        if negative { "-" } else { "" },
+        normalize_number(unsigned, decimal).ok_or(NumberError::Syntax)?
+    )
+    .parse()
 }
 
 #[cfg(test)]
@@ -208,10 +270,16 @@ mod tests {
     fn the_fast_path_gives_the_same_numbers_as_the_parser() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
-            let mut text: String = (0..random.usize(2..=15)).map(|_| random.digit(10)).collect();
+            let mut text: String = (0..random.usize(2..=15))
+                .map(|_| random.digit(10))
+                .collect();
             text.insert(random.usize(1..text.len()), '.');
             text.insert_str(0, if random.bool() { "-" } else { "" });
-            assert_eq!(parse_short_number(&text, Decimal::Point), text.parse().ok(), "{text}");
+            assert_eq!(
+                parse_short_number(&text, Decimal::Point),
+                text.parse().ok(),
+                "{text}"
+            );
         }
     }
 
@@ -227,7 +295,10 @@ mod tests {
             ("1e", Decimal::Point, None),
         ] {
             assert_eq!(
-                parse_number(text, decimal).ok().map(|number| number.to_string()).as_deref(),
+                parse_number(text, decimal)
+                    .ok()
+                    .map(|number| number.to_string())
+                    .as_deref(),
                 expected,
                 "{text}"
             );

@@ -34,7 +34,10 @@ impl CellCounts {
             Cell::Number(shape) => {
                 self.numbers += 1;
                 self.has_padded |= *shape == NumberShape::ZeroPadded;
-                self.has_fraction |= matches!(shape, NumberShape::OnlyWithMark(_) | NumberShape::AmbiguousMark(_));
+                self.has_fraction |= matches!(
+                    shape,
+                    NumberShape::OnlyWithMark(_) | NumberShape::AmbiguousMark(_)
+                );
             }
             Cell::Infinite => self.numbers += 1,
             Cell::BoolOrList(_) | Cell::ForcedText(_) => self.has_explicit_type = true,
@@ -54,7 +57,8 @@ impl CellCounts {
     pub fn is_text(&self) -> bool {
         let has_padded_codes = self.has_padded && !self.has_fraction;
         let has_only_words = self.words > 0 && self.numbers == 0;
-        let has_mostly_varied_words = self.words > self.numbers && self.distinct_words.len() > MAX_ERROR_CODES;
+        let has_mostly_varied_words =
+            self.words > self.numbers && self.distinct_words.len() > MAX_ERROR_CODES;
         has_padded_codes || has_only_words || has_mostly_varied_words
     }
 
@@ -93,27 +97,41 @@ impl DecimalEvidence {
     /// The decimal mark that most of the column's unambiguous cells have, if there are such cells.
     pub fn proven_mark(&self) -> Option<Decimal> {
         let [point, comma] = self.unambiguous;
-        (point + comma > 0).then_some(if comma > point { Decimal::Comma } else { Decimal::Point })
+        (point + comma > 0).then_some(if comma > point {
+            Decimal::Comma
+        } else {
+            Decimal::Point
+        })
     }
 
     /// Chooses the decimal mark for the column `name`. `proven_marks` are the marks that the file's
     /// columns show unambiguously.
-    pub fn decide(&self, name: &str, proven_marks: &[Decimal], delimiter: Delimiter) -> Result<Decimal, BodyError> {
+    pub fn decide(
+        &self,
+        name: &str,
+        proven_marks: &[Decimal],
+        delimiter: Delimiter,
+    ) -> Result<Decimal, BodyError> {
         if let Some(proven_mark) = self.proven_mark() {
             return Ok(proven_mark);
         }
-        let Some((mark, example)) = &self.ambiguous_example else { return Ok(Decimal::Point) };
+        let Some((mark, example)) = &self.ambiguous_example else {
+            return Ok(Decimal::Point);
+        };
         let is_proven = [Decimal::Point, Decimal::Comma].map(|mark| proven_marks.contains(&mark));
         match (mark, is_proven, delimiter) {
             (_, [true, false], _) => Ok(Decimal::Point),
-            (Decimal::Comma, [false, true], _) | (Decimal::Comma, [false, false], Delimiter::Semicolon) => {
-                Ok(Decimal::Comma)
-            }
+            (Decimal::Comma, [false, true], _)
+            | (Decimal::Comma, [false, false], Delimiter::Semicolon) => Ok(Decimal::Comma),
             (Decimal::Point, [false, true], Delimiter::Semicolon) => Ok(Decimal::Comma),
             (Decimal::Point, [false, false], Delimiter::Comma) => Ok(Decimal::Point),
             // Next to `987`, `1.234` may well have a thousands separator, and tabs and bars say
             // nothing about the locale.
-            (Decimal::Point, [false, false], Delimiter::Tab | Delimiter::Bar) if !self.has_whole => Ok(Decimal::Point),
+            (Decimal::Point, [false, false], Delimiter::Tab | Delimiter::Bar)
+                if !self.has_whole =>
+            {
+                Ok(Decimal::Point)
+            }
             _ => Err(BodyError::unclear(format!(
                 "the mark of {} in the column {} may be a decimal or a thousands mark; give \
                  `decimal` as point or comma",
@@ -126,8 +144,15 @@ impl DecimalEvidence {
     /// A note for the user if `decimal` was inferred from other columns or from the delimiter, and
     /// may be wrong.
     pub fn describe_guess(&self, decimal: Decimal, delimiter: Delimiter) -> Option<String> {
-        let (mark, example) = self.ambiguous_example.as_ref().filter(|_| self.proven_mark().is_none())?;
-        let role = if *mark == decimal { "is a decimal mark" } else { "counts thousands" };
+        let (mark, example) = self
+            .ambiguous_example
+            .as_ref()
+            .filter(|_| self.proven_mark().is_none())?;
+        let role = if *mark == decimal {
+            "is a decimal mark"
+        } else {
+            "counts thousands"
+        };
         let is_doubtful = *mark != decimal || (self.has_whole && delimiter != Delimiter::Comma);
         is_doubtful.then(|| format!("the mark of {} {role}", quote(example)))
     }

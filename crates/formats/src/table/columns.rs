@@ -59,10 +59,16 @@ impl Columns {
             Some(name) => Some(find(&names, "thing_field", name)?),
             None => {
                 let usual_names = options.entry.usual_thing_keys().iter();
-                usual_names.filter_map(|name| position(&names, name)).find(|column| !ignored.contains(column))
+                usual_names
+                    .filter_map(|name| position(&names, name))
+                    .find(|column| !ignored.contains(column))
             }
         };
-        let key = options.key_field.as_ref().map(|name| find(&names, "key_field", name)).transpose()?;
+        let key = options
+            .key_field
+            .as_ref()
+            .map(|name| find(&names, "key_field", name))
+            .transpose()?;
         let is_unassigned = |column: &usize| {
             ![thing, key].contains(&Some(*column))
                 && !ignored.contains(column)
@@ -71,9 +77,19 @@ impl Columns {
         let values = (0..names.len()).filter(is_unassigned).collect();
         let times_of_day = day_rows::find(layout, options);
         if times_of_day.is_empty() && key.is_some() == options.value_field.is_empty() {
-            return Err(BodyError::unclear("give both `key_field` and `value_field`, or neither"));
+            return Err(BodyError::unclear(
+                "give both `key_field` and `value_field`, or neither",
+            ));
         }
-        let mut columns = Self { names, thing, key, values, times_of_day, ignored_source_columns: Vec::new(), notes };
+        let mut columns = Self {
+            names,
+            thing,
+            key,
+            values,
+            times_of_day,
+            ignored_source_columns: Vec::new(),
+            notes,
+        };
         if key.is_some() {
             columns.keep_only_chosen_values(options)?;
         } else {
@@ -94,15 +110,32 @@ impl Columns {
         let chosen = if self.times_of_day.is_empty() {
             find_all(&self.names, "value_field", &options.value_field)?
         } else {
-            self.times_of_day.iter().map(|(column, _)| *column).filter(|column| self.values.contains(column)).collect()
+            self.times_of_day
+                .iter()
+                .map(|(column, _)| *column)
+                .filter(|column| self.values.contains(column))
+                .collect()
         };
-        let left_out: Vec<_> = self.values.iter().copied().filter(|column| !chosen.contains(column)).collect();
+        let left_out: Vec<_> = self
+            .values
+            .iter()
+            .copied()
+            .filter(|column| !chosen.contains(column))
+            .collect();
         if !left_out.is_empty() {
-            let quoted: Vec<_> = left_out.iter().map(|column| quote(&self.names[*column])).collect();
-            self.notes.push(format!("Each row gives one value, so these columns are left out: {}.", quoted.join(", ")));
+            let quoted: Vec<_> = left_out
+                .iter()
+                .map(|column| quote(&self.names[*column]))
+                .collect();
+            self.notes.push(format!(
+                "Each row gives one value, so these columns are left out: {}.",
+                quoted.join(", ")
+            ));
         }
-        self.ignored_source_columns =
-            left_out.into_iter().filter(|column| names_a_source(&self.names[*column])).collect();
+        self.ignored_source_columns = left_out
+            .into_iter()
+            .filter(|column| names_a_source(&self.names[*column]))
+            .collect();
         self.values = chosen;
         Ok(())
     }
@@ -139,7 +172,10 @@ fn unique_names(layout: &Layout, notes: &mut Vec<String>) -> Vec<String> {
             unique.push('_');
         }
         if !name.is_empty() {
-            notes.push(format!("Column {number} repeats a name, and is renamed to {}.", quote(&unique)));
+            notes.push(format!(
+                "Column {number} repeats a name, and is renamed to {}.",
+                quote(&unique)
+            ));
         }
         names.push(unique);
     }
@@ -156,5 +192,8 @@ fn find(names: &[String], setting: &str, wanted: &str) -> Result<usize, BodyErro
 }
 
 fn find_all(names: &[String], setting: &str, wanted: &[String]) -> Result<Vec<usize>, BodyError> {
-    wanted.iter().map(|name| find(names, setting, name)).collect()
+    wanted
+        .iter()
+        .map(|name| find(names, setting, name))
+        .collect()
 }

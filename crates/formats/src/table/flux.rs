@@ -25,7 +25,16 @@ use crate::{
     source::DecodedText,
 };
 
-const FLUX_COLUMNS: [&str; 8] = ["", "result", "table", "_start", "_stop", "_time", "_field", "_measurement"];
+const FLUX_COLUMNS: [&str; 8] = [
+    "",
+    "result",
+    "table",
+    "_start",
+    "_stop",
+    "_time",
+    "_field",
+    "_measurement",
+];
 /// How many lines are searched for the header, which can follow annotations, comments and titles.
 const MAX_LINES_ABOVE_HEADER: usize = 20;
 
@@ -66,7 +75,8 @@ impl Header {
 
     /// Like [`Self::cell`], by the column's name. Empty if the table has no such column.
     fn named_cell<'r>(&'r self, record: &Record<'r>, name: &str) -> &'r str {
-        self.position(name).map_or("", |column| self.cell(record, column))
+        self.position(name)
+            .map_or("", |column| self.cell(record, column))
     }
 }
 
@@ -94,7 +104,10 @@ fn annotation(cells: &[String], column: usize) -> &str {
 
 impl<'a> FluxFile<'a> {
     /// `None` if the text is another kind of table, or if the options say how to read its columns.
-    pub(crate) fn detect(text: DecodedText<'a>, options: &'a FileOptions) -> Result<Option<Self>, BodyError> {
+    pub(crate) fn detect(
+        text: DecodedText<'a>,
+        options: &'a FileOptions,
+    ) -> Result<Option<Self>, BodyError> {
         let has_own_layout = options.first_table_only_option().is_some()
             || options.key_field.is_some()
             || options.entry.time_field.is_some()
@@ -102,9 +115,17 @@ impl<'a> FluxFile<'a> {
         if has_own_layout {
             return Ok(None);
         }
-        let Some((delimiter, header_line)) = find_header(text)? else { return Ok(None) };
-        let mut file =
-            Self { text, options, delimiter, header_line, things: BTreeSet::new(), omitted_measurement: None };
+        let Some((delimiter, header_line)) = find_header(text)? else {
+            return Ok(None);
+        };
+        let mut file = Self {
+            text,
+            options,
+            delimiter,
+            header_line,
+            things: BTreeSet::new(),
+            omitted_measurement: None,
+        };
         let mut things = BTreeSet::new();
         let mut measurements = BTreeSet::new();
         let mut devices = BTreeSet::new();
@@ -118,9 +139,12 @@ impl<'a> FluxFile<'a> {
             }
             ControlFlow::Continue(())
         })?;
-        let has_one_series_per_thing =
-            measurements.len() == 1 && !has_tags && (options.entry.many_things || devices.len() == 1);
-        file.omitted_measurement = measurements.pop_first().filter(|_| has_one_series_per_thing);
+        let has_one_series_per_thing = measurements.len() == 1
+            && !has_tags
+            && (options.entry.many_things || devices.len() == 1);
+        file.omitted_measurement = measurements
+            .pop_first()
+            .filter(|_| has_one_series_per_thing);
         file.things = things;
         Ok(Some(file))
     }
@@ -128,7 +152,8 @@ impl<'a> FluxFile<'a> {
     fn thing_of<'p>(&self, point: &'p Point) -> Option<&'p str> {
         match &point.device {
             Some((tag, name)) if self.options.entry.many_things || tag == "thing" => Some(name),
-            _ => Some(point.measurement.as_str()).filter(|name| self.options.entry.many_things && !name.is_empty()),
+            _ => Some(point.measurement.as_str())
+                .filter(|name| self.options.entry.many_things && !name.is_empty()),
         }
     }
 
@@ -137,9 +162,23 @@ impl<'a> FluxFile<'a> {
             return field.to_owned();
         }
         let mut tags = point.tags.clone();
-        tags.extend(point.device.clone().filter(|_| self.thing_of(point).is_none()));
-        let measurement = if point.measurement.is_empty() { "metrics" } else { &point.measurement };
-        SeriesName { measurement: measurement.to_owned(), field: field.to_owned(), tags }.to_string()
+        tags.extend(
+            point
+                .device
+                .clone()
+                .filter(|_| self.thing_of(point).is_none()),
+        );
+        let measurement = if point.measurement.is_empty() {
+            "metrics"
+        } else {
+            &point.measurement
+        };
+        SeriesName {
+            measurement: measurement.to_owned(),
+            field: field.to_owned(),
+            tags,
+        }
+        .to_string()
     }
 
     pub(crate) fn read(&self, visit: RowVisitor) -> Result<FileReport, BodyError> {
@@ -172,7 +211,10 @@ impl<'a> FluxFile<'a> {
             None => "fields named as in line protocol",
         };
         Ok(FileReport {
-            format: format!("InfluxDB's annotated CSV, {}, {naming}", self.text.encoding.name()),
+            format: format!(
+                "InfluxDB's annotated CSV, {}, {naming}",
+                self.text.encoding.name()
+            ),
             time: quote("_time"),
             needs_zone: state.used_zone,
             has_bare_dates: false,
@@ -251,7 +293,8 @@ impl<'a> FluxFile<'a> {
         time_parser: &TimeParser,
         state: &mut ParseState,
     ) -> Result<Point, InputError> {
-        let has_extra_cells = (header.names.len()..record.len()).any(|column| !record.cell(column).is_empty());
+        let has_extra_cells =
+            (header.names.len()..record.len()).any(|column| !record.cell(column).is_empty());
         if has_extra_cells || record.len() < header.names.len() {
             return Err(InputError::new(format!(
                 "the row has {} cells, but its header has {}",
@@ -260,12 +303,15 @@ impl<'a> FluxFile<'a> {
             )));
         }
         let time = header.named_cell(record, "_time");
-        let at = time_parser.parse(time, 0, state).map_err(|cause| InputError::for_field("_time", cause))?;
+        let at = time_parser
+            .parse(time, 0, state)
+            .map_err(|cause| InputError::for_field("_time", cause))?;
         let device_tag = self.device_tag(header, record)?;
         let mut point = Point {
             at,
             measurement: header.named_cell(record, "_measurement").to_owned(),
-            device: device_tag.map(|tag| (tag.to_owned(), header.named_cell(record, tag).to_owned())),
+            device: device_tag
+                .map(|tag| (tag.to_owned(), header.named_cell(record, tag).to_owned())),
             tags: Tags::new(),
             is_pivoted: header.position("_field").is_none(),
             values: Vec::new(),
@@ -275,12 +321,22 @@ impl<'a> FluxFile<'a> {
                 continue;
             }
             let text = header.cell(record, column);
-            let is_value =
-                if point.is_pivoted { annotation(&header.groups, column) != "true" } else { name == "_value" };
-            let field = if point.is_pivoted { name } else { header.named_cell(record, "_field") };
+            let is_value = if point.is_pivoted {
+                annotation(&header.groups, column) != "true"
+            } else {
+                name == "_value"
+            };
+            let field = if point.is_pivoted {
+                name
+            } else {
+                header.named_cell(record, "_field")
+            };
             if is_value && !self.is_ignored(field) {
                 let value = self.value(text, annotation(&header.types, column));
-                point.values.push((field.to_owned(), value.map_err(|cause| InputError::for_field(name, cause))?));
+                point.values.push((
+                    field.to_owned(),
+                    value.map_err(|cause| InputError::for_field(name, cause))?,
+                ));
             } else if !is_value && !text.is_empty() {
                 point.tags.insert(name.to_owned(), text.to_owned());
             }
@@ -294,12 +350,14 @@ impl<'a> FluxFile<'a> {
 
     /// The tag that names the sender of a row, if the row has such a tag.
     fn device_tag(&self, header: &Header, record: &Record) -> Result<Option<&str>, InputError> {
-        let is_filled = |tag: &&str| !self.is_ignored(tag) && !header.named_cell(record, tag).is_empty();
+        let is_filled =
+            |tag: &&str| !self.is_ignored(tag) && !header.named_cell(record, tag).is_empty();
         match self.options.entry.thing_field.as_deref() {
             Some(tag) if is_filled(&tag) => Ok(Some(tag)),
-            Some(tag) => {
-                Err(InputError::for_field(tag, "`thing_field` names this column, but the row has nothing in it"))
-            }
+            Some(tag) => Err(InputError::for_field(
+                tag,
+                "`thing_field` names this column, but the row has nothing in it",
+            )),
             None => Ok(THING_TAGS.into_iter().find(is_filled)),
         }
     }
@@ -313,7 +371,11 @@ impl<'a> FluxFile<'a> {
         }
         // A spreadsheet that saves with semicolons also writes decimal commas.
         let has_decimal_comma = self.delimiter == Delimiter::Semicolon && text.contains(',');
-        let decimal = if has_decimal_comma { Decimal::Comma } else { Decimal::Point };
+        let decimal = if has_decimal_comma {
+            Decimal::Comma
+        } else {
+            Decimal::Point
+        };
         match cell::classify(text) {
             Cell::Number(_) => match cell::parse_number(text, decimal) {
                 Ok(number) => Ok(Some(Value::Number(number))),
@@ -321,7 +383,10 @@ impl<'a> FluxFile<'a> {
             },
             Cell::BoolOrList(flag @ Value::Bool(_)) => Ok(Some(flag)),
             Cell::Missing if !datatype.is_empty() || !cell::is_also_ordinary_word(text) => Ok(None),
-            Cell::Infinite => Err(format!("{} is not a finite number; name it as `missing`", quote(text))),
+            Cell::Infinite => Err(format!(
+                "{} is not a finite number; name it as `missing`",
+                quote(text)
+            )),
             _ if datatype.is_empty() => Ok(Some(Value::Text(text.to_owned()))),
             _ => Err(format!(
                 "{} is not a {datatype}, which is its column's declared type; name it as \

@@ -26,8 +26,14 @@ impl<'a> Record<'a> {
     /// The cell's text, trimmed unless an apostrophe marks it as text. Empty for a column past the
     /// end of the record.
     pub fn cell(&self, column: usize) -> &'a str {
-        let Some(end) = self.ends.get(column) else { return "" };
-        let start = if column == 0 { 0 } else { self.ends[column - 1] };
+        let Some(end) = self.ends.get(column) else {
+            return "";
+        };
+        let start = if column == 0 {
+            0
+        } else {
+            self.ends[column - 1]
+        };
         let cell = self.text.get(start..*end).unwrap_or_default();
         // Most cells start and end with a printable ASCII character, and need no trimming.
         match cell.as_bytes() {
@@ -44,9 +50,14 @@ impl<'a> Record<'a> {
 /// Trims a cell. This also removes quotes that the CSV parser kept because a space came before
 /// them, and byte order marks that are left where files were concatenated.
 pub fn trim_cell(cell: &str) -> &str {
-    let trimmed = cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\0' | '\x1a'));
-    let unquoted = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-    unquoted.filter(|_| !cell.starts_with('"')).unwrap_or(trimmed)
+    let trimmed =
+        cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\0' | '\x1a'));
+    let unquoted = trimmed
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'));
+    unquoted
+        .filter(|_| !cell.starts_with('"'))
+        .unwrap_or(trimmed)
 }
 
 /// A CSV reader that reuses its buffers for every record.
@@ -63,7 +74,14 @@ impl<R: BufRead> Records<R> {
     pub fn new(input: R, delimiter: u8) -> Self {
         let parser = ReaderBuilder::new().delimiter(delimiter).build();
         let text = vec![0; limits::MAX_READING_TEXT_BYTES];
-        Self { input, parser, text, ends: vec![0; MAX_CELLS], line: 1, after_carriage_return: false }
+        Self {
+            input,
+            parser,
+            text,
+            ends: vec![0; MAX_CELLS],
+            line: 1,
+            after_carriage_return: false,
+        }
     }
 
     fn skip_line_ends(&mut self) -> Result<(), BodyError> {
@@ -83,13 +101,20 @@ impl<R: BufRead> Records<R> {
         let line = self.line;
         let mut text_length = 0;
         let mut cells = 0;
-        let malformed = |detail| Err(BodyError::Malformed(InputError::new(detail).at(InputLocation::Line(line))));
+        let malformed = |detail| {
+            Err(BodyError::Malformed(
+                InputError::new(detail).at(InputLocation::Line(line)),
+            ))
+        };
         let lacks_line_end = loop {
             let bytes = self.input.fill_buf()?;
             let is_end = bytes.is_empty();
             let bytes = if is_end { b"\n" } else { bytes };
-            let (result, bytes_read, bytes_written, cells_ended) =
-                self.parser.read_record(bytes, &mut self.text[text_length..], &mut self.ends[cells..]);
+            let (result, bytes_read, bytes_written, cells_ended) = self.parser.read_record(
+                bytes,
+                &mut self.text[text_length..],
+                &mut self.ends[cells..],
+            );
             // If the output is exactly one byte per cell shorter than the input, the record has no
             // quotes. Then only its last byte can end a line, and the other bytes need not be
             // searched.
@@ -108,13 +133,24 @@ impl<R: BufRead> Records<R> {
             match result {
                 ReadRecordResult::Record | ReadRecordResult::End => break is_end,
                 ReadRecordResult::InputEmpty if !is_end => {}
-                ReadRecordResult::InputEmpty => return malformed("a quote opens here and never closes"),
-                ReadRecordResult::OutputFull => return malformed("a row takes at most 1 MiB; is a quote left open?"),
-                ReadRecordResult::OutputEndsFull => return malformed("a row has at most 16,384 cells"),
+                ReadRecordResult::InputEmpty => {
+                    return malformed("a quote opens here and never closes");
+                }
+                ReadRecordResult::OutputFull => {
+                    return malformed("a row takes at most 1 MiB; is a quote left open?");
+                }
+                ReadRecordResult::OutputEndsFull => {
+                    return malformed("a row has at most 16,384 cells");
+                }
             }
         };
         match std::str::from_utf8(&self.text[..text_length]) {
-            Ok(text) => Ok(Some(Record { line, lacks_line_end, text, ends: &self.ends[..cells] })),
+            Ok(text) => Ok(Some(Record {
+                line,
+                lacks_line_end,
+                text,
+                ends: &self.ends[..cells],
+            })),
             Err(_) => malformed("the text changed while it was being read"),
         }
     }

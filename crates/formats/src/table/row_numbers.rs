@@ -26,13 +26,26 @@ impl RowNumbers {
         let is_candidate = |(column, name): &(usize, &String)| {
             // Compare with the header's raw cells, because an apostrophe before the name marks the
             // column as a field.
-            (is_reserved(name) && layout.header.cells.contains(name)) || (*column == 0 && name.is_empty())
+            (is_reserved(name) && layout.header.cells.contains(name))
+                || (*column == 0 && name.is_empty())
         };
         let start = |(column, name): (usize, &String)| {
             let allows_gaps = INDEX_NAMES.contains(&name.as_str());
-            Self { column, allows_gaps, previous: None, counts_up: true, counts_down: allows_gaps }
+            Self {
+                column,
+                allows_gaps,
+                previous: None,
+                counts_up: true,
+                counts_down: allows_gaps,
+            }
         };
-        layout.names.iter().enumerate().filter(is_candidate).map(start).collect()
+        layout
+            .names
+            .iter()
+            .enumerate()
+            .filter(is_candidate)
+            .map(start)
+            .collect()
     }
 
     pub fn add(&mut self, cell: &str, line: usize) {
@@ -45,7 +58,11 @@ impl RowNumbers {
             None => self.counts_up &= self.allows_gaps || number <= 1,
             Some((previous, previous_line)) => {
                 // A line in between that is not a valid row may have had a number too.
-                let max_step = if self.allows_gaps { u64::MAX } else { (line - previous_line) as u64 };
+                let max_step = if self.allows_gaps {
+                    u64::MAX
+                } else {
+                    (line - previous_line) as u64
+                };
                 self.counts_up &= number > previous && number - previous <= max_step;
                 self.counts_down &= number < previous;
             }

@@ -22,7 +22,8 @@ const UNITS: &str = "- s ms sec min h c f k degc degf v mv volts a ma w kw wh kw
 /// Whether a line with this first cell is a comment. A lone `#` names a column, and `#N/A` is a
 /// spreadsheet's missing value.
 pub fn is_comment(first: &str) -> bool {
-    (first.starts_with('#') && first != "#" && classify(first) != Cell::Missing) || first.starts_with("//")
+    (first.starts_with('#') && first != "#" && classify(first) != Cell::Missing)
+        || first.starts_with("//")
 }
 
 /// A record that has at least one filled cell, with its line number.
@@ -37,12 +38,17 @@ impl Line {
     }
 
     pub(super) fn filled(&self) -> impl Iterator<Item = &str> {
-        self.cells.iter().map(String::as_str).filter(|cell| !cell.is_empty())
+        self.cells
+            .iter()
+            .map(String::as_str)
+            .filter(|cell| !cell.is_empty())
     }
 
     /// How many cells are numbers that cannot be times.
     pub(super) fn count_numbers(&self) -> usize {
-        self.filled().filter(|cell| is_number(cell) && !is_time(cell)).count()
+        self.filled()
+            .filter(|cell| is_number(cell) && !is_time(cell))
+            .count()
     }
 
     pub(super) fn is_comment(&self) -> bool {
@@ -53,7 +59,9 @@ impl Line {
         let is_unit = |cell: &&str| {
             let cell = cell.to_lowercase();
             cell.starts_with(['[', '(', '°', '%', 'µ'])
-                || ["yy", "hh:", "deg ", "/s", "/h", "/m"].iter().any(|part| cell.contains(part) && !cell.contains('('))
+                || ["yy", "hh:", "deg ", "/s", "/h", "/m"]
+                    .iter()
+                    .any(|part| cell.contains(part) && !cell.contains('('))
                 || UNITS.split(' ').any(|unit| unit == cell)
         };
         2 * self.filled().filter(is_unit).count() >= self.filled().count()
@@ -116,7 +124,10 @@ impl Sample {
             if record.cells().all(str::is_empty) {
                 continue;
             }
-            let line = Line { number: record.line, cells: record.cells().map(str::to_owned).collect() };
+            let line = Line {
+                number: record.line,
+                cells: record.cells().map(str::to_owned).collect(),
+            };
             time_counts.resize(time_counts.len().max(record.len()), 0);
             for (cell, count) in record.cells().zip(&mut time_counts) {
                 *count += usize::from(is_time(cell));
@@ -131,7 +142,12 @@ impl Sample {
             .rev()
             .max_by_key(|column| time_counts[*column])
             .filter(|column| time_counts[*column] > rows / 8);
-        Ok(Self { delimiter, lines, error, time })
+        Ok(Self {
+            delimiter,
+            lines,
+            error,
+            time,
+        })
     }
 
     fn score(&self) -> DelimiterScore {
@@ -139,9 +155,16 @@ impl Sample {
         for line in self.lines.iter().filter(|line| line.cells.len() > 1) {
             *widths.entry(line.cells.len()).or_default() += 1;
         }
-        let commonest = widths.into_iter().map(|(width, count)| (count, width)).max();
+        let commonest = widths
+            .into_iter()
+            .map(|(width, count)| (count, width))
+            .max();
         let (lines_of_equal_width, width) = commonest.unwrap_or_default();
-        DelimiterScore { has_time_column: self.time.is_some() && lines_of_equal_width > 0, lines_of_equal_width, width }
+        DelimiterScore {
+            has_time_column: self.time.is_some() && lines_of_equal_width > 0,
+            lines_of_equal_width,
+            width,
+        }
     }
 
     pub(super) fn best(text: DecodedText, given: Option<Delimiter>) -> Result<Self, BodyError> {
@@ -150,9 +173,17 @@ impl Sample {
 
     /// Samples with the `given` delimiter, or else with the one that scores highest. A tie goes to
     /// the earlier one in [`Delimiter::ALL`].
-    fn best_by<S: Ord>(text: DecodedText, given: Option<Delimiter>, score: fn(&Self) -> S) -> Result<Self, BodyError> {
+    fn best_by<S: Ord>(
+        text: DecodedText,
+        given: Option<Delimiter>,
+        score: fn(&Self) -> S,
+    ) -> Result<Self, BodyError> {
         let mut best = Self::read(text, given.unwrap_or(Delimiter::Comma))?;
-        for delimiter in Delimiter::ALL.into_iter().skip(1).filter(|_| given.is_none()) {
+        for delimiter in Delimiter::ALL
+            .into_iter()
+            .skip(1)
+            .filter(|_| given.is_none())
+        {
             let other = Self::read(text, delimiter)?;
             if score(&other) > score(&best) {
                 best = other;
@@ -162,7 +193,8 @@ impl Sample {
     }
 
     pub(super) fn is_data(&self, line: &Line) -> bool {
-        self.time.map_or_else(|| line.count_numbers() > 1, |time| is_time(line.cell(time)))
+        self.time
+            .map_or_else(|| line.count_numbers() > 1, |time| is_time(line.cell(time)))
     }
 
     /// The index of the first row of data.
@@ -178,21 +210,34 @@ impl Sample {
     fn is_dated_title(&self, index: usize) -> bool {
         let title_cells = self.lines[index].filled().count();
         let is_new_header = |line: &Line| {
-            let is_wider = line.count_numbers() == 0 && !line.is_comment() && line.filled().count() > title_cells;
-            let is_header = self.time.is_some_and(|column| time_name_rank(line.cell(column)) > 0 || is_wider);
+            let is_wider = line.count_numbers() == 0
+                && !line.is_comment()
+                && line.filled().count() > title_cells;
+            let is_header = self
+                .time
+                .is_some_and(|column| time_name_rank(line.cell(column)) > 0 || is_wider);
             is_header
                 && !line.filled().any(is_time)
-                && self.lines[..index].iter().all(|above| above.cells != line.cells)
+                && self.lines[..index]
+                    .iter()
+                    .all(|above| above.cells != line.cells)
         };
         let following = self.lines[index..].iter().take(12);
-        following.take_while(|line| line.count_numbers() == 0 || !self.is_data(line)).any(is_new_header)
+        following
+            .take_while(|line| line.count_numbers() == 0 || !self.is_data(line))
+            .any(is_new_header)
     }
 
     /// The index of the likeliest header among the lines above `first_data`. The last such line
     /// wins a tie.
     pub(super) fn header(&self, first_data: usize, options: &FileOptions) -> Option<usize> {
         let (above, data) = self.lines.split_at(first_data);
-        let min_filled = data.iter().map(|line| line.filled().count()).take(20).min().unwrap_or(0);
+        let min_filled = data
+            .iter()
+            .map(|line| line.filled().count())
+            .take(20)
+            .min()
+            .unwrap_or(0);
         (0..above.len()).max_by_key(|index| self.header_score(&above[*index], min_filled, options))
     }
 
@@ -203,7 +248,9 @@ impl Sample {
             None => line.filled().map(time_name_rank).max().unwrap_or(0),
         };
         let has_time_name = time_rank > 0;
-        let has_time_field = line.filled().any(|cell| Some(cell) == options.entry.time_field.as_deref());
+        let has_time_field = line
+            .filled()
+            .any(|cell| Some(cell) == options.entry.time_field.as_deref());
         let is_own_export = line.number == 1 && line.cell(0) == "timestamp";
         let is_unlike_units = !line.is_units();
         HeaderScore {
@@ -227,8 +274,13 @@ pub fn read_all_lines(text: DecodedText) -> Result<Vec<Line>, BodyError> {
     let mut records = Records::new(text.open()?, widest.delimiter.byte());
     let mut lines = Vec::new();
     while let Some(record) = records.next()? {
-        let line =
-            Line { number: record.line, cells: record.cells().map(|cell| strip_apostrophe(cell).to_owned()).collect() };
+        let line = Line {
+            number: record.line,
+            cells: record
+                .cells()
+                .map(|cell| strip_apostrophe(cell).to_owned())
+                .collect(),
+        };
         let is_ignored = record.cell(0).starts_with("# ") || record.cell(0).starts_with("sep=");
         if !is_ignored && line.filled().next().is_some() {
             lines.push(line);

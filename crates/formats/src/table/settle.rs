@@ -84,25 +84,49 @@ impl<'a> Table<'a> {
         }
 
         let is_text = decide_text_columns(&survey, &columns, options);
-        let evidence =
-            ColumnEvidence { survey: &survey, layout: &layout, columns: &columns, options, is_text: &is_text };
+        let evidence = ColumnEvidence {
+            survey: &survey,
+            layout: &layout,
+            columns: &columns,
+            options,
+            is_text: &is_text,
+        };
         let kept_columns = evidence.decide_columns(&mut notes)?;
         let mut fields = Vec::new();
         let mut times_of_day = Vec::new();
         for (slot, decimal) in kept_columns {
             let column = columns.values[slot];
             let name = survey.names.id(&columns.names[column]);
-            let field = ValueColumn { column, slot, name, decimal, is_named: !layout.names[column].is_empty() };
-            match columns.times_of_day.iter().find(|(time_column, _)| *time_column == column) {
-                Some((_, time)) => {
-                    times_of_day.push((ValueColumn { name: survey.names.id(day_rows::FIELD_NAME), ..field }, *time))
-                }
+            let field = ValueColumn {
+                column,
+                slot,
+                name,
+                decimal,
+                is_named: !layout.names[column].is_empty(),
+            };
+            match columns
+                .times_of_day
+                .iter()
+                .find(|(time_column, _)| *time_column == column)
+            {
+                Some((_, time)) => times_of_day.push((
+                    ValueColumn {
+                        name: survey.names.id(day_rows::FIELD_NAME),
+                        ..field
+                    },
+                    *time,
+                )),
                 None => fields.push(field),
             }
         }
 
         let order = survey.dates.order(options.date_order)?;
-        let named_zone = named_zone(&layout, &survey.footer, options, survey.dates.has_local_times)?;
+        let named_zone = named_zone(
+            &layout,
+            &survey.footer,
+            options,
+            survey.dates.has_local_times,
+        )?;
         let zone_is_named = named_zone.is_some();
         let time_parser = TimeParser {
             style: layout.time.style,
@@ -149,14 +173,19 @@ fn decide_text_columns(survey: &Survey, columns: &Columns, options: &FileOptions
     for (index, counts) in survey.cell_counts.iter().enumerate() {
         let column_name = &columns.names[columns.values[index % width]];
         let key_name = keys[index / width].map(|key| &survey.names[key]);
-        let is_listed =
-            |list: &[String]| list.iter().any(|name| name == column_name || Some(name.as_str()) == key_name);
+        let is_listed = |list: &[String]| {
+            list.iter()
+                .any(|name| name == column_name || Some(name.as_str()) == key_name)
+        };
         is_text.push(is_listed(&options.text) || (counts.is_text() && !is_listed(&options.number)));
     }
     // A thing whose `region` is always `NA` shows no type of its own, so it takes the type that the
     // other things show.
     let field_of = |index: usize| (keys[index / width], index % width);
-    let text_fields: HashSet<_> = (0..is_text.len()).filter(|index| is_text[*index]).map(field_of).collect();
+    let text_fields: HashSet<_> = (0..is_text.len())
+        .filter(|index| is_text[*index])
+        .map(field_of)
+        .collect();
     for (index, counts) in survey.cell_counts.iter().enumerate() {
         is_text[index] |= counts.is_blank() && text_fields.contains(&field_of(index));
     }
@@ -176,14 +205,17 @@ impl ColumnEvidence<'_> {
     /// Returns the slot and the decimal mark of each value column that is kept, and notes every
     /// doubtful decision.
     fn decide_columns(&self, notes: &mut Vec<String>) -> Result<Vec<(usize, Decimal)>, BodyError> {
-        let slots_with_fractions = (0..self.columns.values.len()).filter(|slot| self.has_fractions(*slot));
-        let proven_marks: Vec<_> =
-            slots_with_fractions.filter_map(|slot| self.survey.marks[slot].proven_mark()).collect();
+        let slots_with_fractions =
+            (0..self.columns.values.len()).filter(|slot| self.has_fractions(*slot));
+        let proven_marks: Vec<_> = slots_with_fractions
+            .filter_map(|slot| self.survey.marks[slot].proven_mark())
+            .collect();
         let mut kept = Vec::new();
         for (slot, column) in self.columns.values.iter().copied().enumerate() {
             let name = &self.columns.names[column];
-            let is_chosen =
-                self.columns.key.is_some() || self.options.number.contains(name) || self.options.text.contains(name);
+            let is_chosen = self.columns.key.is_some()
+                || self.options.number.contains(name)
+                || self.options.text.contains(name);
             if !is_chosen && self.numbers_the_rows(column) {
                 notes.push(format!(
                     "{} numbers the rows, and is left out; to keep the column, name it in `number`.",
@@ -192,7 +224,11 @@ impl ColumnEvidence<'_> {
                 continue;
             }
             kept.push((slot, self.decide_decimal(slot, &proven_marks, notes)?));
-            if !is_chosen && self.cell_counts(slot).any(|(counts, is_text)| is_text && counts.is_whole_numbers()) {
+            if !is_chosen
+                && self
+                    .cell_counts(slot)
+                    .any(|(counts, is_text)| is_text && counts.is_whole_numbers())
+            {
                 notes.push(format!(
                     "{} has leading zeros, and is kept as text; to read numbers, name the \
                      column in `number`.",
@@ -216,7 +252,10 @@ impl ColumnEvidence<'_> {
         let marks = &self.survey.marks[slot];
         let decimal = marks.decide(name, proven_marks, self.layout.delimiter)?;
         if let Some(guess) = marks.describe_guess(decimal, self.layout.delimiter) {
-            notes.push(format!("In {}, {guess}; `decimal` changes that.", quote(name)));
+            notes.push(format!(
+                "In {}, {guess}; `decimal` changes that.",
+                quote(name)
+            ));
         }
         Ok(decimal)
     }
@@ -228,11 +267,15 @@ impl ColumnEvidence<'_> {
     }
 
     fn has_fractions(&self, slot: usize) -> bool {
-        self.cell_counts(slot).any(|(counts, is_text)| !is_text && counts.has_fraction)
+        self.cell_counts(slot)
+            .any(|(counts, is_text)| !is_text && counts.has_fraction)
     }
 
     fn numbers_the_rows(&self, column: usize) -> bool {
-        self.survey.row_numbers.iter().any(|numbers| numbers.column == column && numbers.numbers_the_rows())
+        self.survey
+            .row_numbers
+            .iter()
+            .any(|numbers| numbers.column == column && numbers.numbers_the_rows())
     }
 }
 
@@ -248,8 +291,11 @@ fn named_zone(
         return Ok(None);
     }
     let is_settled = options.zone_is_given || !has_local_times;
-    let headings = std::iter::once(&layout.names).chain(layout.units.iter().map(|line| &line.cells));
-    for heading in headings.flat_map(|cells| layout.time.all().filter_map(|column| cells.get(column))) {
+    let headings =
+        std::iter::once(&layout.names).chain(layout.units.iter().map(|line| &line.cells));
+    for heading in
+        headings.flat_map(|cells| layout.time.all().filter_map(|column| cells.get(column)))
+    {
         if let Some(zone) = zone_in_name(heading, is_settled)? {
             return Ok(Some(zone));
         }

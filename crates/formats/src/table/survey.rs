@@ -34,7 +34,11 @@ pub struct Groups(HashMap<(Option<usize>, Option<usize>), usize>);
 
 impl Groups {
     /// The ids of the row's thing and key, where it has them.
-    pub fn pair(record: &Record, columns: &Columns, names: &mut NameInterner) -> (Option<usize>, Option<usize>) {
+    pub fn pair(
+        record: &Record,
+        columns: &Columns,
+        names: &mut NameInterner,
+    ) -> (Option<usize>, Option<usize>) {
         let mut id = |column: Option<usize>| {
             let cell = record.cell(column?);
             (!cell.is_empty()).then(|| names.id(strip_apostrophe(cell)))
@@ -48,7 +52,11 @@ impl Groups {
     }
 
     pub fn get(&self, pair: (Option<usize>, Option<usize>)) -> usize {
-        if pair == (None, None) { 0 } else { self.0.get(&pair).copied().unwrap_or(0) }
+        if pair == (None, None) {
+            0
+        } else {
+            self.0.get(&pair).copied().unwrap_or(0)
+        }
     }
 }
 
@@ -84,7 +92,9 @@ fn is_cut_off(record: &Record, layout: &Layout, widths: Option<Widths>) -> bool 
     if !record.lacks_line_end || record.cells().all(str::is_empty) {
         return false;
     }
-    let Some(widths) = widths else { return record.len() < layout.width() };
+    let Some(widths) = widths else {
+        return record.len() < layout.width();
+    };
     // Some loggers never write their last columns, and others end every row with a delimiter.
     record.len() < layout.width().min(widths.max) || record.len() < widths.min
 }
@@ -125,7 +135,9 @@ pub fn scan(
             break;
         }
         if layout.time.style == TimeStyle::Calendar {
-            let Some(parsed) = parse::date_time(time) else { continue };
+            let Some(parsed) = parse::date_time(time) else {
+                continue;
+            };
             survey.dates.add(&parsed, time, record.line);
         } else if starts_with_digit(time) {
             survey.dates.add_number(time);
@@ -134,8 +146,14 @@ pub fn scan(
         }
         survey.last_line = record.line;
         survey.footer.clear();
-        let Widths { min, max } = widths.unwrap_or(Widths { min: usize::MAX, max: 0 });
-        widths = Some(Widths { min: min.min(record.len()), max: max.max(record.len()) });
+        let Widths { min, max } = widths.unwrap_or(Widths {
+            min: usize::MAX,
+            max: 0,
+        });
+        widths = Some(Widths {
+            min: min.min(record.len()),
+            max: max.max(record.len()),
+        });
         for numbers in &mut survey.row_numbers {
             numbers.add(record.cell(numbers.column), record.line);
         }
@@ -151,11 +169,18 @@ impl Survey {
     /// last row remain.
     fn add_footer_line(&mut self, record: &Record) {
         if self.footer.len() < MAX_FOOTER_LINES {
-            self.footer.push(Line { number: record.line, cells: record.cells().map(str::to_owned).collect() });
+            self.footer.push(Line {
+                number: record.line,
+                cells: record.cells().map(str::to_owned).collect(),
+            });
         }
     }
 
-    fn find_or_add_group(&mut self, record: &Record, columns: &Columns) -> Result<usize, BodyError> {
+    fn find_or_add_group(
+        &mut self,
+        record: &Record,
+        columns: &Columns,
+    ) -> Result<usize, BodyError> {
         let pair = Groups::pair(record, columns, &mut self.names);
         let known = self.groups.get(pair);
         if known > 0 || pair == (None, None) {
@@ -163,7 +188,8 @@ impl Survey {
         }
         let group = self.groups.0.len() + 1;
         self.groups.0.insert(pair, group);
-        self.cell_counts.resize((group + 1) * columns.values.len(), CellCounts::default());
+        self.cell_counts
+            .resize((group + 1) * columns.values.len(), CellCounts::default());
         if self.cell_counts.len() > MAX_CELL_COUNTS {
             let detail = format!(
                 "{group} things or keys are too many for one file; check `thing_field` and \
@@ -182,7 +208,10 @@ impl Survey {
         options: &FileOptions,
         budget: &mut Option<Budget>,
     ) -> Result<(), BodyError> {
-        let values = columns.values.iter().take_while(|column| columns.record_may_have(**column, record));
+        let values = columns
+            .values
+            .iter()
+            .take_while(|column| columns.record_may_have(**column, record));
         let cell_counts = &mut self.cell_counts[group * columns.values.len()..];
         for ((column, counts), marks) in values.zip(cell_counts).zip(&mut self.marks) {
             let text = record.cell(*column);
@@ -212,7 +241,11 @@ fn check_source_columns(
 ) -> Result<(), BodyError> {
     for column in &columns.ignored_source_columns {
         let source = record.cell(*column);
-        if first_sources.entry((group, *column)).or_insert_with(|| source.to_owned()) != source {
+        if first_sources
+            .entry((group, *column))
+            .or_insert_with(|| source.to_owned())
+            != source
+        {
             return Err(BodyError::unclear(format!(
                 "{} varies among the rows of one field, so their values would be mixed. If \
                  it names the thing, give it as `thing_field`; otherwise leave it out with \

@@ -34,7 +34,11 @@ fn read_with(bytes: impl AsRef<[u8]>, options: &FileOptions) -> Vec<String> {
                 |row| {
                     let entry = row.to_entry();
                     let thing = row.thing.map_or("", |thing| &row.names[thing]);
-                    format!("{} {thing}{}", row.at, serde_json::to_string(&entry.fields).unwrap())
+                    format!(
+                        "{} {thing}{}",
+                        row.at,
+                        serde_json::to_string(&entry.fields).unwrap()
+                    )
                 },
             ));
             ControlFlow::Continue(())
@@ -48,15 +52,26 @@ fn read(bytes: impl AsRef<[u8]>) -> Vec<String> {
 }
 
 fn times(lines: Vec<String>) -> Vec<String> {
-    lines.iter().map(|line| line.split(' ').next().unwrap().to_owned()).collect()
+    lines
+        .iter()
+        .map(|line| line.split(' ').next().unwrap().to_owned())
+        .collect()
 }
 
 #[track_caller]
 fn assert_some_line_contains(lines: Vec<String>, parts: &[&str]) {
-    assert!(lines.iter().any(|line| parts.iter().all(|part| line.contains(part))), "{parts:?} in {lines:#?}");
+    assert!(
+        lines
+            .iter()
+            .any(|line| parts.iter().all(|part| line.contains(part))),
+        "{parts:?} in {lines:#?}"
+    );
 }
 
-const CLEAN: [&str; 2] = [r#"2025-04-25T13:05:00Z {"rh":1234.5,"t":18.5}"#, r#"2025-04-26T00:00:00Z {"rh":40,"t":-2}"#];
+const CLEAN: [&str; 2] = [
+    r#"2025-04-25T13:05:00Z {"rh":1234.5,"t":18.5}"#,
+    r#"2025-04-26T00:00:00Z {"rh":40,"t":-2}"#,
+];
 
 #[test]
 fn every_layout_reads_like_the_clean_one() {
@@ -130,17 +145,37 @@ fn times_are_read_as_people_write_them() {
         "13:05 25/04/2025",
         "2025年4月25日 13:05",
     ] {
-        assert_eq!(times(read(format!("at|v\n{text}|1"))), ["2025-04-25T13:05:00Z"], "{text}");
+        assert_eq!(
+            times(read(format!("at|v\n{text}|1"))),
+            ["2025-04-25T13:05:00Z"],
+            "{text}"
+        );
     }
-    for text in ["2025-02-30 10:00", "2025-04-25 25:00", "2025-04-25 13:05 AM", "2025-04-25 13:05 IST", "2025-04-2x"] {
+    for text in [
+        "2025-02-30 10:00",
+        "2025-04-25 25:00",
+        "2025-04-25 13:05 AM",
+        "2025-04-25 13:05 IST",
+        "2025-04-2x",
+    ] {
         assert_some_line_contains(
-            read(format!("time,v\n2025-01-01 10:00,1\n{text},2\n2025-01-01 11:00,1")),
+            read(format!(
+                "time,v\n2025-01-01 10:00,1\n{text},2\n2025-01-01 11:00,1"
+            )),
             &["line 3", "column 1"],
         );
     }
     assert_some_line_contains(read("time,v\n1750000000000,1\n1.75E+12,2\n"), &["line 3"]);
-    assert_some_line_contains(read("Date,Time,v\n2025-01-01,10:00,1\n2025-01-01,,2\n2025-01-01,11:00,3"), &["line 3"]);
-    assert_eq!(times(read("date,sunrise,v\n2025-01-01,08:10,1\n2025-01-02,08:09,2"))[0], "2025-01-01T00:00:00Z");
+    assert_some_line_contains(
+        read("Date,Time,v\n2025-01-01,10:00,1\n2025-01-01,,2\n2025-01-01,11:00,3"),
+        &["line 3"],
+    );
+    assert_eq!(
+        times(read(
+            "date,sunrise,v\n2025-01-01,08:10,1\n2025-01-02,08:09,2"
+        ))[0],
+        "2025-01-01T00:00:00Z"
+    );
 }
 
 #[test]
@@ -157,15 +192,30 @@ fn the_encoding_comes_from_a_byte_order_mark_or_the_option() {
     for (bytes, label, original) in [
         (utf_16(u16::to_le_bytes, ""), "utf-16le", text),
         (utf_16(u16::to_be_bytes, ""), "utf-16be", text),
-        (encoding_rs::WINDOWS_1252.encode(text).0.into_owned(), "windows-1252", text),
-        (encoding_rs::WINDOWS_1252.encode(degrees).0.into_owned(), "windows-1252", degrees),
-        (encoding_rs::WINDOWS_1251.encode(russian).0.into_owned(), "windows-1251", russian),
+        (
+            encoding_rs::WINDOWS_1252.encode(text).0.into_owned(),
+            "windows-1252",
+            text,
+        ),
+        (
+            encoding_rs::WINDOWS_1252.encode(degrees).0.into_owned(),
+            "windows-1252",
+            degrees,
+        ),
+        (
+            encoding_rs::WINDOWS_1251.encode(russian).0.into_owned(),
+            "windows-1251",
+            russian,
+        ),
     ] {
         let with_label = options_with(|options| options.encoding = Some(label.into()));
         assert_eq!(read_with(&bytes, &with_label), read(original), "{label}");
         assert_some_line_contains(read(&bytes), &["`encoding`"]);
     }
-    assert_some_line_contains(read([text.as_bytes(), b"2025-04-26;\xff\n"].concat()), &["line 3", "UTF-8"]);
+    assert_some_line_contains(
+        read([text.as_bytes(), b"2025-04-26;\xff\n"].concat()),
+        &["line 3", "UTF-8"],
+    );
 }
 
 #[test]
@@ -173,25 +223,40 @@ fn an_ambiguous_file_is_refused_with_the_option_that_resolves_it() {
     let dates = "date,v\n03/04/2025,1\n04/04/2025,2\n";
     assert_some_line_contains(read(dates), &["`date_order`", "03/04/2025"]);
     assert_eq!(
-        times(read_with(dates, &options_with(|options| options.date_order = Some(DateOrder::Mdy))))[0],
+        times(read_with(
+            dates,
+            &options_with(|options| options.date_order = Some(DateOrder::Mdy))
+        ))[0],
         "2025-03-04T00:00:00Z"
     );
     let settled_late = format!("{dates}{}25/04/2025,3\n", "04/04/2025,2\n".repeat(500));
     assert_eq!(times(read(settled_late))[0], "2025-04-03T00:00:00Z");
-    assert_some_line_contains(read("date,v\n25/04/2025,1\n04/26/2025,1\n"), &["`date_order`", "line 2", "line 3"]);
-    assert_some_line_contains(read("date,v\n25/04/13,1\n25/04/14,1\n25/04/15,1\n"), &["`date_order`", "year"]);
+    assert_some_line_contains(
+        read("date,v\n25/04/2025,1\n04/26/2025,1\n"),
+        &["`date_order`", "line 2", "line 3"],
+    );
+    assert_some_line_contains(
+        read("date,v\n25/04/13,1\n25/04/14,1\n25/04/15,1\n"),
+        &["`date_order`", "year"],
+    );
 
     let marks = "time;kwh\n2025-04-25;1.234\n2025-04-26;987\n";
     assert_some_line_contains(read(marks), &["`decimal`", "1.234"]);
     assert_some_line_contains(
-        read_with(marks, &options_with(|options| options.decimal = Some(Decimal::Comma))),
+        read_with(
+            marks,
+            &options_with(|options| options.decimal = Some(Decimal::Comma)),
+        ),
         &[":1234}"],
     );
     assert_some_line_contains(read("time,kwh\n2025-04-25,\"1,234\"\n"), &["`decimal`"]);
     assert_some_line_contains(read("time;kwh;t\n2025-04-25;1.234;18,5\n"), &[":1234,"]);
 
     assert_some_line_contains(read("a,b\n1,2\n3,4\n"), &["`time_field`"]);
-    assert_some_line_contains(read("serial,v\n1234567890,2\n1234567890,4\n"), &["`time_field`"]);
+    assert_some_line_contains(
+        read("serial,v\n1234567890,2\n1234567890,4\n"),
+        &["`time_field`"],
+    );
     assert_some_line_contains(read(r#"{"v": 1}"#), &["`time_field`"]);
     assert_some_line_contains(read("time (CET),v\n2025-04-25 13:05,1\n"), &["`tz`"]);
     assert_some_line_contains(read("2025-04-25,1\n2025-04-26,2\n"), &["`columns`"]);
@@ -201,39 +266,83 @@ fn an_ambiguous_file_is_refused_with_the_option_that_resolves_it() {
 
 #[test]
 fn a_bad_cell_is_named_by_line_and_column() {
-    for (cell, cause) in
-        [("Infinity", "finite"), ("1e999", "DynamoDB"), ("ERR", "`missing`"), ("\"2,5\"", "decimal mark")]
-    {
-        let text =
-            format!("note,time,v\r\n\"two\r\nlines\",2025-01-01,1.5\r\n\r\nx,2025-01-02,{cell}\r\nx,2025-01-03,2.5");
+    for (cell, cause) in [
+        ("Infinity", "finite"),
+        ("1e999", "DynamoDB"),
+        ("ERR", "`missing`"),
+        ("\"2,5\"", "decimal mark"),
+    ] {
+        let text = format!(
+            "note,time,v\r\n\"two\r\nlines\",2025-01-01,1.5\r\n\r\nx,2025-01-02,{cell}\r\nx,2025-01-03,2.5"
+        );
         assert_some_line_contains(read(text), &["line 5", "`v`", "column 3", cause]);
     }
-    assert_some_line_contains(read("time,v\n2025-01-01,18,5\n"), &["line 2", "column 3", "quotes"]);
+    assert_some_line_contains(
+        read("time,v\n2025-01-01,18,5\n"),
+        &["line 2", "column 3", "quotes"],
+    );
     assert_some_line_contains(
         read("time,v\n2025-01-01,1\n2025-01-02,\"2\n2025-01-03,3\n"),
         &["line 3", "never closes"],
     );
-    assert_some_line_contains(read("time,v\nsoon,1\n2025-01-02,2\n2025-01-03,2\n"), &["line 2", "`soon`"]);
-    assert_some_line_contains(read("time,v\n2025-01-01,1\n2025-01-02,2\nlater,3\n"), &["line 4", "`later`"]);
-    assert_some_line_contains(read("time,v\n2025-01-01 10:00,1\n2025-01-02 10:00,2\n2025-01-0\n"), &["line 4"]);
+    assert_some_line_contains(
+        read("time,v\nsoon,1\n2025-01-02,2\n2025-01-03,2\n"),
+        &["line 2", "`soon`"],
+    );
+    assert_some_line_contains(
+        read("time,v\n2025-01-01,1\n2025-01-02,2\nlater,3\n"),
+        &["line 4", "`later`"],
+    );
+    assert_some_line_contains(
+        read("time,v\n2025-01-01 10:00,1\n2025-01-02 10:00,2\n2025-01-0\n"),
+        &["line 4"],
+    );
     assert_some_line_contains(read("[{\"ts\":1750000000,\"v\":1},\n"), &["cut short"]);
 }
 
 #[test]
 fn a_column_has_one_type() {
     let cells = |cells: &[&str], options: &FileOptions| {
-        let rows = cells.iter().zip(10..).map(|(cell, day)| format!("2025-01-{day},{cell}\n"));
+        let rows = cells
+            .iter()
+            .zip(10..)
+            .map(|(cell, day)| format!("2025-01-{day},{cell}\n"));
         let lines = read_with("time,v\n".to_owned() + &String::from_iter(rows), options);
-        Vec::from_iter(lines.iter().map(|line| line[21..].trim_start_matches("{\"v\":").trim_end_matches('}')))
-            .join(" ")
+        Vec::from_iter(lines.iter().map(|line| {
+            line[21..]
+                .trim_start_matches("{\"v\":")
+                .trim_end_matches('}')
+        }))
+        .join(" ")
     };
     let plain = FileOptions::default();
-    assert_eq!(cells(&["4", "NaN", "NA", "", "-", "unavailable", "6"], &plain), "4 { { { { { 6");
+    assert_eq!(
+        cells(&["4", "NaN", "NA", "", "-", "unavailable", "6"], &plain),
+        "4 { { { { { 6"
+    );
     assert_eq!(cells(&["007", "123"], &plain), r#""007" "123""#);
-    assert_eq!(cells(&["007", "123"], &options_with(|options| options.number = vec!["v".into()])), "7 123");
-    assert_eq!(cells(&["A1", "B2", "C3", "D4", "12", "none"], &plain), r#""A1" "B2" "C3" "D4" "12" "none""#);
-    assert_eq!(cells(&["TRUE", "false", "18446744073709551615"], &plain), "true false 18446744073709551615");
-    assert_eq!(cells(&["-9999.0", "1"], &options_with(|options| options.missing = vec!["-9999".into()])), "{ 1");
+    assert_eq!(
+        cells(
+            &["007", "123"],
+            &options_with(|options| options.number = vec!["v".into()])
+        ),
+        "7 123"
+    );
+    assert_eq!(
+        cells(&["A1", "B2", "C3", "D4", "12", "none"], &plain),
+        r#""A1" "B2" "C3" "D4" "12" "none""#
+    );
+    assert_eq!(
+        cells(&["TRUE", "false", "18446744073709551615"], &plain),
+        "true false 18446744073709551615"
+    );
+    assert_eq!(
+        cells(
+            &["-9999.0", "1"],
+            &options_with(|options| options.missing = vec!["-9999".into()])
+        ),
+        "{ 1"
+    );
 }
 
 #[test]
@@ -241,14 +350,37 @@ fn the_order_of_the_rows_tells_the_two_hours_of_a_clock_change_apart() {
     let utc = |local: &[&str]| {
         let rows = String::from_iter(local.iter().map(|time| format!("2024-10-27 {time},1\n")));
         let lines = read_with("time,v\n".to_owned() + &rows, &in_zone("Europe/Amsterdam"));
-        Vec::from_iter(lines.iter().map(|line| if line.starts_with("line") { "?" } else { &line[11..16] })).join(" ")
+        Vec::from_iter(lines.iter().map(|line| {
+            if line.starts_with("line") {
+                "?"
+            } else {
+                &line[11..16]
+            }
+        }))
+        .join(" ")
     };
-    assert_eq!(utc(&["02:00", "02:30", "02:00", "02:30"]), "00:00 00:30 01:00 01:30");
-    assert_eq!(utc(&["03:00", "02:30", "02:00", "02:30", "02:00", "01:30"]), "02:00 01:30 01:00 00:30 00:00 23:30");
-    assert_eq!(utc(&["01:00", "02:00", "02:00", "03:00"]), "23:00 00:00 01:00 02:00");
-    assert_eq!(utc(&["02:00", "02:00", "02:30", "02:30"]), "00:00 01:00 00:30 01:30");
-    assert_eq!(utc(&["02:10", "02:50", "02:05", "02:55", "02:20", "03:00"]), "00:10 00:50 01:05 01:55 ? 02:00");
-    let two_things = "time,thing,v\n2024-10-27 02:00,a,1\n2024-10-27 02:00,b,1\n2024-10-27 02:00,a,1\n";
+    assert_eq!(
+        utc(&["02:00", "02:30", "02:00", "02:30"]),
+        "00:00 00:30 01:00 01:30"
+    );
+    assert_eq!(
+        utc(&["03:00", "02:30", "02:00", "02:30", "02:00", "01:30"]),
+        "02:00 01:30 01:00 00:30 00:00 23:30"
+    );
+    assert_eq!(
+        utc(&["01:00", "02:00", "02:00", "03:00"]),
+        "23:00 00:00 01:00 02:00"
+    );
+    assert_eq!(
+        utc(&["02:00", "02:00", "02:30", "02:30"]),
+        "00:00 01:00 00:30 01:30"
+    );
+    assert_eq!(
+        utc(&["02:10", "02:50", "02:05", "02:55", "02:20", "03:00"]),
+        "00:10 00:50 01:05 01:55 ? 02:00"
+    );
+    let two_things =
+        "time,thing,v\n2024-10-27 02:00,a,1\n2024-10-27 02:00,b,1\n2024-10-27 02:00,a,1\n";
     assert_eq!(
         times(read_with(two_things, &in_zone("Europe/Amsterdam"))),
         ["00", "00", "01"].map(|hour| format!("2024-10-27T{hour}:00:00Z"))
@@ -261,8 +393,7 @@ fn the_order_of_the_rows_tells_the_two_hours_of_a_clock_change_apart() {
 
 #[test]
 fn a_table_with_one_value_per_row_has_a_type_for_each_key() {
-    let text =
-        "device,key,str_v,dbl_v,ts\na,t,,21.5,1750000000000\na,door,open,,1750000000000\nb,t,,unknown,1750000000000\n";
+    let text = "device,key,str_v,dbl_v,ts\na,t,,21.5,1750000000000\na,door,open,,1750000000000\nb,t,,unknown,1750000000000\n";
     let long = options_with(|options| {
         options.entry.many_things = true;
         options.key_field = Some("key".into());
@@ -270,7 +401,8 @@ fn a_table_with_one_value_per_row_has_a_type_for_each_key() {
     });
     assert_eq!(
         read_with(text, &long),
-        [r#"a{"t":21.5}"#, r#"a{"door":"open"}"#, "b{}"].map(|row| format!("2025-06-15T15:06:40Z {row}"))
+        [r#"a{"t":21.5}"#, r#"a{"door":"open"}"#, "b{}"]
+            .map(|row| format!("2025-06-15T15:06:40Z {row}"))
     );
 }
 
@@ -310,11 +442,21 @@ fn written_csv_round_trips() {
         "\u{feff}",
         "device",
     ];
-    let others =
-        ["-4.5", "1.234", "7", "1e-30", "18446744073709551615", "3.14159265358979323846", "true", r#"[1,"a,b",null]"#];
+    let others = [
+        "-4.5",
+        "1.234",
+        "7",
+        "1e-30",
+        "18446744073709551615",
+        "3.14159265358979323846",
+        "true",
+        r#"[1,"a,b",null]"#,
+    ];
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..400 {
-        let names = Vec::from_iter((0..random.usize(1..5)).map(|_| random.choice(&texts[1..]).unwrap().to_string()));
+        let names = Vec::from_iter(
+            (0..random.usize(1..5)).map(|_| random.choice(&texts[1..]).unwrap().to_string()),
+        );
         let mut sheet = CsvWriter::default();
         let mut csv = Vec::new();
         let mut objects = Vec::new();
@@ -327,22 +469,29 @@ fn written_csv_round_trips() {
                 } else {
                     random.choice(others).unwrap().into()
                 };
-                fields.extend(
-                    (random.u8(..5) > 0).then(|| {
-                        (name.clone(), crate::json::parse_exact(serde_json::from_str(&json).unwrap()).unwrap())
-                    }),
-                );
+                fields.extend((random.u8(..5) > 0).then(|| {
+                    (
+                        name.clone(),
+                        crate::json::parse_exact(serde_json::from_str(&json).unwrap()).unwrap(),
+                    )
+                }));
             }
             fields.insert("v".into(), 1.0.into());
             let at = format!("2025-01-{day}T00:00:00Z");
             objects.push(
-                serde_json::to_string(&FlatObject { head: &[("timestamp", Some(&at))], values: &fields }).unwrap(),
+                serde_json::to_string(&FlatObject {
+                    head: &[("timestamp", Some(&at))],
+                    values: &fields,
+                })
+                .unwrap(),
             );
             expected.push(format!("{at} {}", serde_json::to_string(&fields).unwrap()));
         }
         objects.iter().for_each(|object| sheet.add(object).unwrap());
         sheet.write_header(&mut csv);
-        objects.iter().for_each(|object| sheet.write_row(object, &mut csv).unwrap());
+        objects
+            .iter()
+            .for_each(|object| sheet.write_row(object, &mut csv).unwrap());
         assert_eq!(read(&csv), expected, "{}", String::from_utf8_lossy(&csv));
     }
 }
@@ -375,7 +524,8 @@ fn random_input_never_panics() {
     ];
     let mut random = fastrand::Rng::with_seed(2);
     let readable = (0..3_000).filter(|round| {
-        let body = String::from_iter((0..random.usize(..24)).map(|_| random.choice(pieces).unwrap()));
+        let body =
+            String::from_iter((0..random.usize(..24)).map(|_| random.choice(pieces).unwrap()));
         let lines = read(["", "time,v\n2025-01-01,1\n"][round % 2].to_owned() + &body);
         lines.first().is_some_and(|line| line.starts_with("2025"))
     });
@@ -385,10 +535,15 @@ fn random_input_never_panics() {
 #[test]
 fn a_zone_that_the_file_states_is_never_ignored() {
     let berlin = options_with(|options| options.entry.zone = "Europe/Berlin".parse().unwrap());
-    for text in
-        ["Local Time,UTC Time,v\n2025-07-25 08:00,2025-07-25 12:00,1", r#"[{"time_utc":"2025-07-25 12:00:00","v":1}]"#]
-    {
-        assert_eq!(times(read_with(text, &berlin)), ["2025-07-25T12:00:00Z"], "{text}");
+    for text in [
+        "Local Time,UTC Time,v\n2025-07-25 08:00,2025-07-25 12:00,1",
+        r#"[{"time_utc":"2025-07-25 12:00:00","v":1}]"#,
+    ] {
+        assert_eq!(
+            times(read_with(text, &berlin)),
+            ["2025-07-25T12:00:00Z"],
+            "{text}"
+        );
     }
     for text in [
         "Date-Time (EST/EDT),v\n2025-07-25 08:00,1",
@@ -401,8 +556,14 @@ fn a_zone_that_the_file_states_is_never_ignored() {
 
 #[test]
 fn rows_are_not_confused_with_comments_headers_or_units() {
-    assert_eq!(read("t,time,v\n1.5,2025-01-25,1\n#N/A,2025-01-26,2\n# 1,2025-01-27,3\n").len(), 2);
-    assert_some_line_contains(read("thing,time,v\nA1,2025-01-25,1\n#2,2025-01-26,2\n"), &["#2{"]);
+    assert_eq!(
+        read("t,time,v\n1.5,2025-01-25,1\n#N/A,2025-01-26,2\n# 1,2025-01-27,3\n").len(),
+        2
+    );
+    assert_some_line_contains(
+        read("thing,time,v\nA1,2025-01-25,1\n#2,2025-01-26,2\n"),
+        &["#2{"],
+    );
     assert_some_line_contains(
         read("#time,t,rh\n2025-01-25,5,80\n#time,rh,t\n2025-01-26,81,5\n"),
         &["line 3", "header"],
@@ -423,8 +584,14 @@ fn rows_are_not_confused_with_comments_headers_or_units() {
         read(";Ertrag;Leistung\n;Counter;Analog\ndd.MM.yyyy;kWh;kW\n25.01.2025;18,5;2\n"),
         &[r#"{"Ertrag":18.5"#],
     );
-    assert_some_line_contains(read("uptime,meter_wh\n10,1234567890\n20,1234567999\n"), &["`time_field`"]);
-    assert_some_line_contains(read("Year,Month,Day,x\n2025,1,25,1234567890\n2025,1,26,1234567999\n"), &["2025-01-25T"]);
+    assert_some_line_contains(
+        read("uptime,meter_wh\n10,1234567890\n20,1234567999\n"),
+        &["`time_field`"],
+    );
+    assert_some_line_contains(
+        read("Year,Month,Day,x\n2025,1,25,1234567890\n2025,1,26,1234567999\n"),
+        &["2025-01-25T"],
+    );
     assert_some_line_contains(
         read("Date,hr,steps\n2025-01-25,7,10\n2025-01-26,8,11\n"),
         &[r#"2025-01-25T00:00:00Z {"hr":7"#],
@@ -437,8 +604,7 @@ fn rows_are_not_confused_with_comments_headers_or_units() {
 
 #[test]
 fn json_text_is_a_number_where_the_user_says_so() {
-    let text =
-        r#"[{"entity_id":"a","state":"21.5","ts":1750000000},{"entity_id":"a","state":"unknown","ts":1750000001}]"#;
+    let text = r#"[{"entity_id":"a","state":"21.5","ts":1750000000},{"entity_id":"a","state":"unknown","ts":1750000001}]"#;
     let with_number = |name: &str| {
         options_with(|options| {
             options.key_field = Some("entity_id".into());
@@ -448,7 +614,10 @@ fn json_text_is_a_number_where_the_user_says_so() {
     };
     assert_eq!(
         read_with(text, &with_number("state")),
-        [r#"2025-06-15T15:06:40Z {"a":21.5}"#, "2025-06-15T15:06:41Z {}"]
+        [
+            r#"2025-06-15T15:06:40Z {"a":21.5}"#,
+            "2025-06-15T15:06:41Z {}"
+        ]
     );
     assert_some_line_contains(read_with(text, &with_number("stat")), &["`stat`"]);
 }

@@ -8,7 +8,9 @@ use crate::{
     BodyError,
     dates::{
         parse::{self, TimeSuffix},
-        zone::{WORDLIKE_ABBREVIATIONS, ZONE_LABELS, is_abbreviation, lowercase_letters, zone_in_name},
+        zone::{
+            WORDLIKE_ABBREVIATIONS, ZONE_LABELS, is_abbreviation, lowercase_letters, zone_in_name,
+        },
     },
 };
 
@@ -26,7 +28,10 @@ const ZONE_PHRASES: [&str; 8] = [
 ];
 
 /// One instant in January and one in July, so that both of a zone's abbreviations show.
-const SEASONS: [Timestamp; 2] = [Timestamp::constant(1_736_942_400, 0), Timestamp::constant(1_752_580_800, 0)];
+const SEASONS: [Timestamp; 2] = [
+    Timestamp::constant(1_736_942_400, 0),
+    Timestamp::constant(1_752_580_800, 0),
+];
 
 /// Fails if a line above the header or below the rows mentions a zone other than `assumed`.
 ///
@@ -47,17 +52,35 @@ pub fn check_titles(titles: &[Line], assumed: &Zone) -> Result<(), BodyError> {
 }
 
 fn mentions_other_zone(title: &Line, text: &str, assumed: &Zone) -> bool {
-    let named = Vec::from_iter(title.filled().filter_map(|cell| zone_in_name(cell, true).ok().flatten()));
+    let named = Vec::from_iter(
+        title
+            .filled()
+            .filter_map(|cell| zone_in_name(cell, true).ok().flatten()),
+    );
     let label = lowercase_letters(text);
-    let is_about_time = label.contains("time") || label.contains("zone") || text.split(' ').any(parse::is_clock);
-    let is_zone = |word: &&str| is_abbreviation(word) && (is_about_time || !WORDLIKE_ABBREVIATIONS.contains(word));
-    let abbreviations = Vec::from_iter(text.split(|c: char| !c.is_ascii_alphabetic()).filter(is_zone));
-    let is_assumed = |word: &&str| SEASONS.iter().any(|at| assumed.tz().to_offset_info(*at).abbreviation() == *word);
+    let is_about_time =
+        label.contains("time") || label.contains("zone") || text.split(' ').any(parse::is_clock);
+    let is_zone = |word: &&str| {
+        is_abbreviation(word) && (is_about_time || !WORDLIKE_ABBREVIATIONS.contains(word))
+    };
+    let abbreviations = Vec::from_iter(
+        text.split(|c: char| !c.is_ascii_alphabetic())
+            .filter(is_zone),
+    );
+    let is_assumed = |word: &&str| {
+        SEASONS
+            .iter()
+            .any(|at| assumed.tz().to_offset_info(*at).abbreviation() == *word)
+    };
     if named.iter().any(|zone| zone != assumed) || !abbreviations.iter().all(is_assumed) {
         return true;
     }
-    let is_about_zone = ZONE_LABELS.iter().chain(&ZONE_PHRASES).any(|phrase| label.contains(phrase));
-    let is_nonzero_offset = label.contains("offset") && text.contains(|c: char| ('1'..='9').contains(&c));
+    let is_about_zone = ZONE_LABELS
+        .iter()
+        .chain(&ZONE_PHRASES)
+        .any(|phrase| label.contains(phrase));
+    let is_nonzero_offset =
+        label.contains("offset") && text.contains(|c: char| ('1'..='9').contains(&c));
     let names_a_zone = !named.is_empty() || !abbreviations.is_empty();
     let confirms_assumed = names_a_zone && !is_nonzero_offset;
     has_time_with_other_offset(text, assumed) || (is_about_zone && !confirms_assumed)
@@ -68,9 +91,18 @@ fn mentions_other_zone(title: &Line, text: &str, assumed: &Zone) -> bool {
 /// rows.
 fn has_time_with_other_offset(text: &str, assumed: &Zone) -> bool {
     let words = Vec::from_iter(text.split_whitespace());
-    (1..=3).flat_map(|count| words.windows(count)).any(|phrase| {
-        let phrase = phrase.join(" ");
-        let Some(TimeSuffix::Offset(seconds)) = parse::date_time(&phrase).map(|time| time.suffix) else { return false };
-        seconds != 0 && SEASONS.iter().all(|at| assumed.tz().to_offset(*at).seconds() != seconds)
-    })
+    (1..=3)
+        .flat_map(|count| words.windows(count))
+        .any(|phrase| {
+            let phrase = phrase.join(" ");
+            let Some(TimeSuffix::Offset(seconds)) =
+                parse::date_time(&phrase).map(|time| time.suffix)
+            else {
+                return false;
+            };
+            seconds != 0
+                && SEASONS
+                    .iter()
+                    .all(|at| assumed.tz().to_offset(*at).seconds() != seconds)
+        })
 }

@@ -40,7 +40,10 @@ impl CsvWriter {
     fn column(&mut self, name: &str) -> usize {
         self.positions.get(name).copied().unwrap_or_else(|| {
             self.positions.insert(name.to_owned(), self.columns.len());
-            self.columns.push(Column { name: name.to_owned(), has_non_text: false });
+            self.columns.push(Column {
+                name: name.to_owned(),
+                has_non_text: false,
+            });
             self.columns.len() - 1
         })
     }
@@ -65,10 +68,13 @@ impl CsvWriter {
     }
 
     pub fn write_header(&self, out: &mut Vec<u8>) {
-        let needs_apostrophe =
-            |name: &str| is_formula_or_padded(name) || name.starts_with('#') || row_numbers::is_reserved(name);
+        let needs_apostrophe = |name: &str| {
+            is_formula_or_padded(name) || name.starts_with('#') || row_numbers::is_reserved(name)
+        };
         write_line(
-            self.columns.iter().map(|column| with_apostrophe_if(&column.name, needs_apostrophe(&column.name))),
+            self.columns
+                .iter()
+                .map(|column| with_apostrophe_if(&column.name, needs_apostrophe(&column.name))),
             out,
         );
     }
@@ -76,15 +82,19 @@ impl CsvWriter {
     pub fn write_row(&self, object: &str, out: &mut Vec<u8>) -> serde_json::Result<()> {
         let mut cells = vec![Cow::Borrowed(""); self.columns.len()];
         for (name, value) in members(object)? {
-            let Some(&position) = self.positions.get(&name) else { continue };
+            let Some(&position) = self.positions.get(&name) else {
+                continue;
+            };
             cells[position] = match value.get() {
                 "null" => continue,
                 json if json.starts_with('"') => {
                     let text: String = serde_json::from_str(json)?;
                     // The importer always reads the `thing` column as text.
-                    let would_be_misread =
-                        name != "thing" && (self.columns[position].has_non_text || classify(&text) != Cell::Word);
-                    with_apostrophe_if(&text, would_be_misread || is_formula_or_padded(&text)).into_owned().into()
+                    let would_be_misread = name != "thing"
+                        && (self.columns[position].has_non_text || classify(&text) != Cell::Word);
+                    with_apostrophe_if(&text, would_be_misread || is_formula_or_padded(&text))
+                        .into_owned()
+                        .into()
                 }
                 json => json.into(),
             };
@@ -99,7 +109,11 @@ fn is_formula_or_padded(text: &str) -> bool {
 }
 
 fn with_apostrophe_if(text: &str, needs_apostrophe: bool) -> Cow<'_, str> {
-    if needs_apostrophe { format!("'{text}").into() } else { text.into() }
+    if needs_apostrophe {
+        format!("'{text}").into()
+    } else {
+        text.into()
+    }
 }
 
 fn write_line<'a>(cells: impl IntoIterator<Item = Cow<'a, str>>, out: &mut Vec<u8>) {

@@ -41,7 +41,9 @@ impl Requirements {
             }
         }
         let times_extremes = shows_time && matches!(functions[..], [Function::Min | Function::Max]);
-        let has_only_integrals = figures.iter().all(|figure| matches!(figure, AggregateFunction::Integral(_)));
+        let has_only_integrals = figures
+            .iter()
+            .all(|figure| matches!(figure, AggregateFunction::Integral(_)));
         let depends_on_unit = keeps_points
             || figures.contains(&AggregateFunction::Spread)
             || functions.iter().any(|function| function.depends_on_unit());
@@ -69,7 +71,9 @@ fn by_value(a: &&Point, b: &&Point) -> Ordering {
 
 /// Orders points that count as numbers, whether they are stored as numbers, booleans or text.
 fn by_number(a: &&Point, b: &&Point) -> Ordering {
-    a.1.numeric().zip(b.1.numeric()).map_or(Ordering::Equal, |(a, b)| a.compare(&b))
+    a.1.numeric()
+        .zip(b.1.numeric())
+        .map_or(Ordering::Equal, |(a, b)| a.compare(&b))
 }
 
 fn is_numeric(point: &&Point) -> bool {
@@ -83,11 +87,21 @@ impl BucketAccumulator {
         if needs.keeps_points || needs.times_extremes {
             self.points.extend(cells.iter());
         } else {
-            self.points.extend(cells.iter().next().into_iter().chain(cells.iter().skip(1).next_back()));
+            self.points.extend(
+                cells
+                    .iter()
+                    .next()
+                    .into_iter()
+                    .chain(cells.iter().skip(1).next_back()),
+            );
         }
         self.thin(needs);
         let keeps_text = needs.keeps_points && cells.doubles().is_none();
-        if keeps_text { cells.iter().map(|(_, value)| value.stored_size()).sum() } else { 0 }
+        if keeps_text {
+            cells.iter().map(|(_, value)| value.stored_size()).sum()
+        } else {
+            0
+        }
     }
 
     pub fn add_share(&mut self, share: &BucketIntervals<'_>, needs: &Requirements) {
@@ -96,7 +110,9 @@ impl BucketAccumulator {
 
     /// The points that are numbers, if a figure needs all points.
     pub fn numbers(&self) -> impl Iterator<Item = (Nanos, f64)> {
-        self.points.iter().filter_map(|(time, value)| Some((*time, math::as_float(value)?)))
+        self.points
+            .iter()
+            .filter_map(|(time, value)| Some((*time, math::as_float(value)?)))
     }
 
     pub fn merge(&mut self, mut other: Self, needs: &Requirements) {
@@ -107,9 +123,15 @@ impl BucketAccumulator {
 
     fn thin(&mut self, needs: &Requirements) {
         if !needs.keeps_points && self.points.len() > 2 {
-            let picks =
-                if needs.times_extremes { [Function::Min, Function::Max] } else { [Function::First, Function::Last] };
-            self.points = picks.into_iter().filter_map(|function| self.pick(function).cloned()).collect();
+            let picks = if needs.times_extremes {
+                [Function::Min, Function::Max]
+            } else {
+                [Function::First, Function::Last]
+            };
+            self.points = picks
+                .into_iter()
+                .filter_map(|function| self.pick(function).cloned())
+                .collect();
         }
     }
 
@@ -119,8 +141,12 @@ impl BucketAccumulator {
         match function {
             Function::First => points.min_by(|a, b| a.0.cmp(&b.0).then_with(|| by_value(b, a))),
             Function::Last => points.max_by(|a, b| a.0.cmp(&b.0).then_with(|| by_value(a, b))),
-            Function::Min => points.filter(is_numeric).min_by(|a, b| by_number(a, b).then(a.0.cmp(&b.0))),
-            Function::Max => points.filter(is_numeric).min_by(|a, b| by_number(b, a).then(a.0.cmp(&b.0))),
+            Function::Min => points
+                .filter(is_numeric)
+                .min_by(|a, b| by_number(a, b).then(a.0.cmp(&b.0))),
+            Function::Max => points
+                .filter(is_numeric)
+                .min_by(|a, b| by_number(b, a).then(a.0.cmp(&b.0))),
             _ => None,
         }
     }
@@ -135,41 +161,67 @@ impl BucketAccumulator {
     }
 
     /// Each with its own time, or else with `start`.
-    pub fn results(&mut self, figure: AggregateFunction, start: Nanos, needs: &Requirements) -> Vec<Point> {
+    pub fn results(
+        &mut self,
+        figure: AggregateFunction,
+        start: Nanos,
+        needs: &Requirements,
+    ) -> Vec<Point> {
         if !self.summary.has_values() && !figure.uses_intervals() {
             return Vec::new();
         }
-        let picked = |point: Option<&Point>| {
-            Vec::from_iter(point.map(|(time, value)| (if needs.shows_time { *time } else { start }, value.clone())))
-        };
+        let picked =
+            |point: Option<&Point>| {
+                Vec::from_iter(point.map(|(time, value)| {
+                    (if needs.shows_time { *time } else { start }, value.clone())
+                }))
+            };
         let mut own = |function| self.summary.result(function).unwrap_or(Value::Null);
         let value = match figure {
             AggregateFunction::Native(function @ (Function::First | Function::Last)) => {
                 return picked(self.pick(function));
             }
-            AggregateFunction::Native(function) if needs.times_extremes => return picked(self.pick(function)),
+            AggregateFunction::Native(function) if needs.times_extremes => {
+                return picked(self.pick(function));
+            }
             AggregateFunction::Native(function) => own(function),
             // An area spans buckets, so `integral::integrate` works it out from all cells.
             AggregateFunction::Integral(_) => return Vec::new(),
-            AggregateFunction::Spread => Operator::Subtract.apply(&own(Function::Max), &own(Function::Min)),
+            AggregateFunction::Spread => {
+                Operator::Subtract.apply(&own(Function::Max), &own(Function::Min))
+            }
             AggregateFunction::Percentile(rank) => {
                 let ranked = self.ranked(false);
                 let place = (ranked.len() as f64 * rank / 100.0 + 0.5).floor() as usize;
-                return picked(place.checked_sub(1).and_then(|place| ranked.get(place).copied()));
+                return picked(
+                    place
+                        .checked_sub(1)
+                        .and_then(|place| ranked.get(place).copied()),
+                );
             }
             AggregateFunction::Top(count) | AggregateFunction::Bottom(count) => {
                 let mut chosen = Vec::from_iter(
-                    self.ranked(figure == AggregateFunction::Top(count)).into_iter().take(count).cloned(),
+                    self.ranked(figure == AggregateFunction::Top(count))
+                        .into_iter()
+                        .take(count)
+                        .cloned(),
                 );
                 chosen.sort_by_key(|(time, _)| *time);
                 return chosen;
             }
             AggregateFunction::Distinct => {
-                return self.distinct().into_iter().map(|((_, value), _)| (start, value.clone())).collect();
+                return self
+                    .distinct()
+                    .into_iter()
+                    .map(|((_, value), _)| (start, value.clone()))
+                    .collect();
             }
             AggregateFunction::CountDistinct => (self.distinct().len() as u64).into(),
             AggregateFunction::Mode => {
-                let commonest = self.distinct().into_iter().min_by_key(|(_, count)| std::cmp::Reverse(*count));
+                let commonest = self
+                    .distinct()
+                    .into_iter()
+                    .min_by_key(|(_, count)| std::cmp::Reverse(*count));
                 commonest.map_or(Value::Null, |((_, value), _)| value.clone())
             }
         };
@@ -178,7 +230,14 @@ impl BucketAccumulator {
 
     fn ranked(&self, is_descending: bool) -> Vec<&Point> {
         let mut ranked = Vec::from_iter(self.points.iter().filter(is_numeric));
-        ranked.sort_by(|a, b| if is_descending { by_number(b, a) } else { by_number(a, b) }.then(a.0.cmp(&b.0)));
+        ranked.sort_by(|a, b| {
+            if is_descending {
+                by_number(b, a)
+            } else {
+                by_number(a, b)
+            }
+            .then(a.0.cmp(&b.0))
+        });
         ranked
     }
 
@@ -186,7 +245,11 @@ impl BucketAccumulator {
     fn distinct(&self) -> Vec<(&Point, usize)> {
         let mut sorted = Vec::from_iter(&self.points);
         sorted.sort_by(|a, b| by_value(a, b).then(a.0.cmp(&b.0)));
-        let mut firsts = Vec::from_iter(sorted.chunk_by(|a, b| by_value(a, b).is_eq()).map(|run| (run[0], run.len())));
+        let mut firsts = Vec::from_iter(
+            sorted
+                .chunk_by(|a, b| by_value(a, b).is_eq())
+                .map(|run| (run[0], run.len())),
+        );
         firsts.sort_by_key(|((time, _), _)| *time);
         firsts
     }

@@ -63,7 +63,11 @@ pub struct MemoryBudget(AtomicIsize);
 impl MemoryBudget {
     pub fn charge(&self, bytes: isize) -> Result<(), Failure> {
         let is_over = self.0.fetch_add(bytes, Relaxed) + bytes > MAX_BYTES;
-        if is_over { Err(too_much("the query holds too many points in memory")) } else { Ok(()) }
+        if is_over {
+            Err(too_much("the query holds too many points in memory"))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -83,7 +87,10 @@ impl Group {
         if unit.is_empty() {
             return Ok(());
         }
-        let known = self.units.entry(field.clone()).or_insert_with(|| unit.to_owned());
+        let known = self
+            .units
+            .entry(field.clone())
+            .or_insert_with(|| unit.to_owned());
         if known == unit {
             return Ok(());
         }
@@ -119,8 +126,18 @@ impl Group {
 }
 
 impl<'a> Query<'a> {
-    pub fn new(plan: &'a Plan<'a>, condition: &'a Condition, grid: Option<&'a TimeBuckets>, range: Range) -> Self {
-        let tested = condition.fields.iter().chain(&condition.assumed_tags).cloned().map(NameMatcher::One);
+    pub fn new(
+        plan: &'a Plan<'a>,
+        condition: &'a Condition,
+        grid: Option<&'a TimeBuckets>,
+        range: Range,
+    ) -> Self {
+        let tested = condition
+            .fields
+            .iter()
+            .chain(&condition.assumed_tags)
+            .cloned()
+            .map(NameMatcher::One);
         let measurements = plan.select.measurements.clone();
         let fields = Vec::from_iter(plan.fields.iter().cloned().chain(tested));
         // Asked for every value of every row, so each name is taken apart only once.
@@ -129,14 +146,22 @@ impl<'a> Query<'a> {
             let mut answers = answers.lock().unwrap_or_else(PoisonError::into_inner);
             answers.get(stored).copied().unwrap_or_else(|| {
                 let name = SeriesName::of(stored);
-                let is_wanted = any_matches(&measurements, &name.measurement) && any_matches(&fields, &name.field);
+                let is_wanted = any_matches(&measurements, &name.measurement)
+                    && any_matches(&fields, &name.field);
                 if answers.len() < MAX_REMEMBERED_NAMES {
                     answers.insert(stored.to_owned(), is_wanted);
                 }
                 is_wanted
             })
         });
-        Self { plan, condition, grid, range, fields: field_filter, memory: MemoryBudget(AtomicIsize::new(0)) }
+        Self {
+            plan,
+            condition,
+            grid,
+            range,
+            fields: field_filter,
+            memory: MemoryBudget(AtomicIsize::new(0)),
+        }
     }
 
     /// In the order of the things, so that ties and rounding come out the same each time.
@@ -145,10 +170,20 @@ impl<'a> Query<'a> {
         let mut parts = stream::iter(reads).buffered(THINGS_AT_ONCE);
         let mut all = GroupedData::default();
         while let Some(mut part) = parts.try_next().await? {
-            for (key, Group { mut rows, cells, units }) in part.groups {
+            for (
+                key,
+                Group {
+                    mut rows,
+                    cells,
+                    units,
+                },
+            ) in part.groups
+            {
                 let group = all.groups.entry(key).or_default();
                 group.rows.append(&mut rows);
-                units.iter().try_for_each(|(field, unit)| group.add_unit(field, unit))?;
+                units
+                    .iter()
+                    .try_for_each(|(field, unit)| group.add_unit(field, unit))?;
                 for (key, cells) in cells {
                     group.add_cells(key, cells, &self.plan.requirements, &self.memory)?;
                 }
@@ -156,7 +191,9 @@ impl<'a> Query<'a> {
             part.schema
                 .fields
                 .into_iter()
-                .for_each(|(name, is_numeric)| *all.schema.fields.entry(name).or_default() |= is_numeric);
+                .for_each(|(name, is_numeric)| {
+                    *all.schema.fields.entry(name).or_default() |= is_numeric
+                });
             all.schema.tags.append(&mut part.schema.tags);
             all.warnings.append(&mut part.warnings);
         }

@@ -96,7 +96,11 @@ impl Node {
     }
 
     pub fn aggregate(&self) -> Option<&Aggregate> {
-        if let Self::Aggregate(aggregate) = self { Some(aggregate) } else { None }
+        if let Self::Aggregate(aggregate) = self {
+            Some(aggregate)
+        } else {
+            None
+        }
     }
 }
 
@@ -113,24 +117,42 @@ impl Compiler {
             Expr::Constant(value) => Ok(Node::Constant(value.clone())),
             Expr::Names(names, cast) => Ok(Node::Raw(names.clone(), *cast)),
             Expr::Math(operator, sides) => self.math(*operator, &sides[..], lead),
-            Expr::Call(name, arguments) => match (name.as_str(), math::function(name), arguments.as_slice()) {
-                (_, Some(function), [inner]) => Ok(Node::Apply(function, Box::new(self.node(inner, lead)?))),
-                (_, Some(_), _) => Err(format!("{name}() takes one argument")),
-                ("pow", ..) => self.math(Operator::Power, arguments, lead),
-                ("log", ..) => self.math(Operator::Logarithm, arguments, lead),
-                (_, _, [subject, rest @ ..]) => self.call(name, subject, rest, lead),
-                _ => Err(format!("the function {} is not supported without a field", quote(name))),
-            },
+            Expr::Call(name, arguments) => {
+                match (name.as_str(), math::function(name), arguments.as_slice()) {
+                    (_, Some(function), [inner]) => {
+                        Ok(Node::Apply(function, Box::new(self.node(inner, lead)?)))
+                    }
+                    (_, Some(_), _) => Err(format!("{name}() takes one argument")),
+                    ("pow", ..) => self.math(Operator::Power, arguments, lead),
+                    ("log", ..) => self.math(Operator::Logarithm, arguments, lead),
+                    (_, _, [subject, rest @ ..]) => self.call(name, subject, rest, lead),
+                    _ => Err(format!(
+                        "the function {} is not supported without a field",
+                        quote(name)
+                    )),
+                }
+            }
             _ => Err("comparisons and durations are not supported as columns".into()),
         }
     }
 
     fn math(&mut self, operator: Operator, sides: &[Expr], lead: usize) -> Result<Node, String> {
-        let [left, right] = sides else { return Err("pow() and log() take two arguments".into()) };
-        Ok(Node::Math(operator, Box::new([self.node(left, lead)?, self.node(right, lead)?])))
+        let [left, right] = sides else {
+            return Err("pow() and log() take two arguments".into());
+        };
+        Ok(Node::Math(
+            operator,
+            Box::new([self.node(left, lead)?, self.node(right, lead)?]),
+        ))
     }
 
-    fn call(&mut self, name: &str, subject: &Expr, rest: &[Expr], lead: usize) -> Result<Node, String> {
+    fn call(
+        &mut self,
+        name: &str,
+        subject: &Expr,
+        rest: &[Expr],
+        lead: usize,
+    ) -> Result<Node, String> {
         if let Some(transform) = self.transform(name, rest)? {
             let needed = match transform {
                 Transform::Change { .. } | Transform::Elapsed(_) => 1,
@@ -139,7 +161,12 @@ impl Compiler {
                 Transform::CumulativeSum => 0,
             };
             let inner = self.node(subject, lead + needed)?;
-            if self.interval.is_none() && inner.all().into_iter().any(|node| node.aggregate().is_some()) {
+            if self.interval.is_none()
+                && inner
+                    .all()
+                    .into_iter()
+                    .any(|node| node.aggregate().is_some())
+            {
                 return Err(format!("{name} aggregate requires a GROUP BY interval"));
             }
             return Ok(Node::Transform(transform, Box::new(inner)));
@@ -153,9 +180,11 @@ impl Compiler {
             other => other,
         };
         match subject {
-            Expr::Names(fields, Cast::Any | Cast::Field) => {
-                Ok(Node::Aggregate(Aggregate { fields: fields.clone(), function: figure, lookback_buckets: lead }))
-            }
+            Expr::Names(fields, Cast::Any | Cast::Field) => Ok(Node::Aggregate(Aggregate {
+                fields: fields.clone(),
+                function: figure,
+                lookback_buckets: lead,
+            })),
             _ => Err(format!("expected field argument in {name}()")),
         }
     }
@@ -163,12 +192,18 @@ impl Compiler {
     fn transform(&self, name: &str, rest: &[Expr]) -> Result<Option<Transform>, String> {
         let non_negative = name.starts_with("non_negative_");
         Ok(Some(match name {
-            "derivative" | "non_negative_derivative" => {
-                Transform::Change { unit: Some(unit(name, rest, self.interval.unwrap_or(SECOND))?), non_negative }
-            }
-            "difference" | "non_negative_difference" => {
-                none(name, rest, Transform::Change { unit: None, non_negative })?
-            }
+            "derivative" | "non_negative_derivative" => Transform::Change {
+                unit: Some(unit(name, rest, self.interval.unwrap_or(SECOND))?),
+                non_negative,
+            },
+            "difference" | "non_negative_difference" => none(
+                name,
+                rest,
+                Transform::Change {
+                    unit: None,
+                    non_negative,
+                },
+            )?,
             "elapsed" => Transform::Elapsed(unit(name, rest, 1)?),
             "cumulative_sum" => none(name, rest, Transform::CumulativeSum)?,
             "moving_average" => Transform::MovingAverage(count(name, rest)?),
@@ -187,7 +222,11 @@ impl Compiler {
             ("distinct", _) => none(name, rest, AggregateFunction::Distinct),
             (_, Ok(function)) if function.needs_threshold() => {
                 let threshold = number(name, rest)?;
-                if self.threshold.replace(threshold).is_some_and(|other| other != threshold) {
+                if self
+                    .threshold
+                    .replace(threshold)
+                    .is_some_and(|other| other != threshold)
+                {
                     return Err("two thresholds in one statement are not supported".into());
                 }
                 Ok(AggregateFunction::Native(function))
@@ -199,25 +238,40 @@ impl Compiler {
 }
 
 fn none<T>(name: &str, rest: &[Expr], result: T) -> Result<T, String> {
-    if rest.is_empty() { Ok(result) } else { Err(format!("{name}() takes one argument")) }
+    if rest.is_empty() {
+        Ok(result)
+    } else {
+        Err(format!("{name}() takes one argument"))
+    }
 }
 
 fn unit(name: &str, rest: &[Expr], default: Nanos) -> Result<Nanos, String> {
     match rest {
         [] => Ok(default),
         [Expr::Duration(unit @ 1..)] => Ok(*unit),
-        _ => Err(format!("the second argument of {name}() is a duration above zero, such as 1s")),
+        _ => Err(format!(
+            "the second argument of {name}() is a duration above zero, such as 1s"
+        )),
     }
 }
 
 fn number(name: &str, rest: &[Expr]) -> Result<f64, String> {
-    let number = if let [only] = rest { math::constant(only) } else { None };
-    number.as_ref().and_then(math::as_float).ok_or_else(|| format!("{name}() takes a field and a number"))
+    let number = if let [only] = rest {
+        math::constant(only)
+    } else {
+        None
+    };
+    number
+        .as_ref()
+        .and_then(math::as_float)
+        .ok_or_else(|| format!("{name}() takes a field and a number"))
 }
 
 fn count(name: &str, rest: &[Expr]) -> Result<usize, String> {
     match rest {
         [Expr::Constant(Value::Number(Number::Int(count @ 1..=100_000)))] => Ok(*count as usize),
-        _ => Err(format!("{name}() takes a field and a count from 1 to 100000; tags in between are not supported")),
+        _ => Err(format!(
+            "{name}() takes a field and a count from 1 to 100000; tags in between are not supported"
+        )),
     }
 }

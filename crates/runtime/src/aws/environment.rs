@@ -11,5 +11,11 @@ pub fn env_var(name: &str) -> Option<String> {
 pub(super) fn lambda_credentials(setting: &dyn Fn(&str) -> Option<String>) -> Credentials {
     let key_id = setting("AWS_ACCESS_KEY_ID").unwrap_or_default();
     let secret = setting("AWS_SECRET_ACCESS_KEY").unwrap_or_default();
-    Credentials::new(key_id, secret, setting("AWS_SESSION_TOKEN"), None, "environment")
+    Credentials::new(
+        key_id,
+        secret,
+        setting("AWS_SESSION_TOKEN"),
+        None,
+        "environment",
+    )
 }

@@ -19,7 +19,9 @@ pub fn lambda_store_with(setting: &dyn Fn(&str) -> Option<String>) -> Result<Sto
         .http_client(TlsRoots::for_lambda(&region, setting).http_client()?)
         .region(Region::new(region))
         .credentials_provider(lambda_credentials(setting));
-    config.set_endpoint_url(setting("AWS_ENDPOINT_URL_DYNAMODB").or_else(|| setting("AWS_ENDPOINT_URL")));
+    config.set_endpoint_url(
+        setting("AWS_ENDPOINT_URL_DYNAMODB").or_else(|| setting("AWS_ENDPOINT_URL")),
+    );
     let prefix = setting("THINGSTEAD_TABLE_PREFIX").unwrap_or_else(|| DEFAULT_PREFIX.into());
     Ok(Store::new(client(config), &prefix, Clock::system()))
 }

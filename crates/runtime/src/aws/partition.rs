@@ -14,7 +14,9 @@ pub(super) const STANDARD_DNS_SUFFIX: &str = "amazonaws.com";
 
 /// What the names of the Region's hosts end in.
 pub fn dns_suffix(region: &str) -> &'static str {
-    let partition = DNS_SUFFIXES.iter().find(|(start, _)| region.starts_with(start));
+    let partition = DNS_SUFFIXES
+        .iter()
+        .find(|(start, _)| region.starts_with(start));
     partition.map_or(STANDARD_DNS_SUFFIX, |(_, suffix)| suffix)
 }
 

@@ -16,8 +16,10 @@ use super::{CallError, SignedClient};
 
 /// A changed secret is in use after this long.
 const CACHE_TIME: Duration = Duration::from_secs(300);
-const HEADERS: [(&str, &str); 2] =
-    [("content-type", "application/x-amz-json-1.1"), ("x-amz-target", "secretsmanager.GetSecretValue")];
+const HEADERS: [(&str, &str); 2] = [
+    ("content-type", "application/x-amz-json-1.1"),
+    ("x-amz-target", "secretsmanager.GetSecretValue"),
+];
 
 /// Has no `Debug`, so that it cannot slip into a log.
 #[derive(Clone)]
@@ -36,13 +38,23 @@ impl SecretSetting {
     /// The secret that the variable `NAME_ARN` names, or else the variable `NAME` itself. `setting` looks
     /// up a variable, as [`super::env_var`] does.
     pub fn from_env(name: &str, setting: impl Fn(&str) -> Option<String>) -> Option<Self> {
-        let Some(arn) = setting(&format!("{name}_ARN")) else { return setting(name).map(Self::Literal) };
+        let Some(arn) = setting(&format!("{name}_ARN")) else {
+            return setting(name).map(Self::Literal);
+        };
         // A function whose tables are an emulator's must not call AWS either.
-        let endpoint = ["AWS_ENDPOINT_URL_SECRETS_MANAGER", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_DYNAMODB"]
-            .into_iter()
-            .find_map(&setting);
+        let endpoint = [
+            "AWS_ENDPOINT_URL_SECRETS_MANAGER",
+            "AWS_ENDPOINT_URL",
+            "AWS_ENDPOINT_URL_DYNAMODB",
+        ]
+        .into_iter()
+        .find_map(&setting);
         let service = SignedClient::for_lambda("secretsmanager", endpoint, &setting);
-        Some(Self::SecretsManager(Arc::new(StoredSecret { arn, service, cached: Mutex::default() })))
+        Some(Self::SecretsManager(Arc::new(StoredSecret {
+            arn,
+            service,
+            cached: Mutex::default(),
+        })))
     }
 
     pub async fn read(&self) -> Result<String> {
@@ -56,23 +68,35 @@ impl SecretSetting {
 impl StoredSecret {
     async fn read(&self) -> Result<String> {
         let mut cached = self.cached.lock().await;
-        if let Some((_, value)) = cached.as_ref().filter(|(read_at, _)| read_at.elapsed() < CACHE_TIME) {
+        if let Some((_, value)) = cached
+            .as_ref()
+            .filter(|(read_at, _)| read_at.elapsed() < CACHE_TIME)
+        {
             return Ok(value.clone());
         }
         let value = self.fetch().await.map_err(|cause| {
             tracing::error!(secret = self.arn, ?cause, "a secret could not be read");
-            Error::Unavailable("a secret of this installation cannot be read; the log has the cause".into())
+            Error::Unavailable(
+                "a secret of this installation cannot be read; the log has the cause".into(),
+            )
         })?;
         *cached = Some((Instant::now(), value.clone()));
         Ok(value)
     }
 
     async fn fetch(&self) -> Result<String, CallError> {
-        let reply = self.service.post("/", &HEADERS, json!({"SecretId": self.arn}).to_string()).await?;
+        let reply = self
+            .service
+            .post("/", &HEADERS, json!({"SecretId": self.arn}).to_string())
+            .await?;
         let body: Value = serde_json::from_slice(&reply.body)?;
         match body["SecretString"].as_str() {
             Some(value) => Ok(value.to_owned()),
-            None => Err(format!("Secrets Manager answered {} {}", reply.status, body["__type"]).into()),
+            None => Err(format!(
+                "Secrets Manager answered {} {}",
+                reply.status, body["__type"]
+            )
+            .into()),
         }
     }
 }

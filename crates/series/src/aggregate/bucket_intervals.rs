@@ -22,9 +22,14 @@ impl BucketIntervals<'_> {
         let is_estimated = |interval: &Interval| {
             matches!(interval.kind, IntervalKind::Growth(amount) if amount.to_f64() != 0.0)
                 && !interval.lies_within(&self.window)
-                && interval.end - interval.start > NANOS_PER_DAY.max(self.bucket.end - self.bucket.start)
+                && interval.end - interval.start
+                    > NANOS_PER_DAY.max(self.bucket.end - self.bucket.start)
         };
-        self.intervals.first().into_iter().chain(self.intervals.last()).any(is_estimated)
+        self.intervals
+            .first()
+            .into_iter()
+            .chain(self.intervals.last())
+            .any(is_estimated)
     }
 }
 
@@ -45,6 +50,10 @@ pub fn split_by_bucket(
         let window = bucket.start.max(range.start)..bucket.end.min(range.end);
         let count = intervals.partition_point(|interval| interval.start < window.end);
         position = window.end;
-        Some(BucketIntervals { bucket, window, intervals: &intervals[..count] })
+        Some(BucketIntervals {
+            bucket,
+            window,
+            intervals: &intervals[..count],
+        })
     })
 }

@@ -55,7 +55,10 @@ impl Function {
     /// Whether the function works on the intervals between values, and so has a result even in
     /// buckets without a reading.
     pub fn uses_intervals(self) -> bool {
-        matches!(self, Self::Increase | Self::Integral | Self::TimeAbove | Self::TimeBelow | Self::MaxGap)
+        matches!(
+            self,
+            Self::Increase | Self::Integral | Self::TimeAbove | Self::TimeBelow | Self::MaxGap
+        )
     }
 
     /// Whether `fill=previous` may copy the result into empty buckets. Amounts such as sums are not
@@ -74,12 +77,22 @@ impl FromStr for Function {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let digits = text.strip_prefix('p').filter(|rest| rest.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.')));
-        let percentile = digits.and_then(|digits| digits.parse().ok()).filter(|rank| *rank <= 100.0);
-        let named = NAMES.iter().find(|(name, _)| *name == text).map(|(_, function)| *function);
+        let digits = text
+            .strip_prefix('p')
+            .filter(|rest| rest.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.')));
+        let percentile = digits
+            .and_then(|digits| digits.parse().ok())
+            .filter(|rank| *rank <= 100.0);
+        let named = NAMES
+            .iter()
+            .find(|(name, _)| *name == text)
+            .map(|(_, function)| *function);
         named.or(percentile.map(Self::Percentile)).ok_or_else(|| {
             let names = NAMES.map(|(name, _)| name).join(", ");
-            format!("{} is not a function; choose from {names}, and p0 to p100", quote(text))
+            format!(
+                "{} is not a function; choose from {names}, and p0 to p100",
+                quote(text)
+            )
         })
     }
 }
@@ -88,7 +101,12 @@ impl fmt::Display for Function {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Percentile(rank) => write!(f, "p{rank}"),
-            _ => f.write_str(NAMES.iter().find(|(_, function)| function == self).map_or("", |(name, _)| name)),
+            _ => f.write_str(
+                NAMES
+                    .iter()
+                    .find(|(_, function)| function == self)
+                    .map_or("", |(name, _)| name),
+            ),
         }
     }
 }

@@ -28,7 +28,11 @@ pub(super) enum IntervalKind {
 impl Interval {
     /// An interval that makes every interval function null. `span` must not be empty.
     pub fn unknown(span: Range<i128>) -> Self {
-        Self { start: span.start, end: span.end, kind: IntervalKind::Unknown }
+        Self {
+            start: span.start,
+            end: span.end,
+            kind: IntervalKind::Unknown,
+        }
     }
 
     /// How much of the interval has passed at `time`, from 0 to 1.

@@ -25,18 +25,31 @@ impl IntervalTotals {
             let from = interval.start.max(bucket.window.start);
             let to = interval.end.min(bucket.window.end);
             match interval.kind {
-                IntervalKind::Line { start_value, end_value } => {
+                IntervalKind::Line {
+                    start_value,
+                    end_value,
+                } => {
                     let middle = (interval.fraction_at(from) + interval.fraction_at(to)) / 2.0;
                     let mean_value = start_value + (end_value - start_value) * middle;
                     let seconds = (to - from) as f64 / NANOS_PER_SECOND;
                     self.integral.add(mean_value * seconds);
-                    self.nanos_above += if start_value > threshold { to - from } else { 0 };
-                    self.nanos_below += if start_value < threshold { to - from } else { 0 };
+                    self.nanos_above += if start_value > threshold {
+                        to - from
+                    } else {
+                        0
+                    };
+                    self.nanos_below += if start_value < threshold {
+                        to - from
+                    } else {
+                        0
+                    };
                     self.max_gap = self.max_gap.max(Some(to - interval.start));
                 }
                 IntervalKind::Silence => self.max_gap = self.max_gap.max(Some(to - interval.start)),
                 // Avoids converting to a double, so that integers stay exact beyond 2^53.
-                IntervalKind::Growth(amount) if interval.lies_within(&bucket.window) => self.increase.merge(amount),
+                IntervalKind::Growth(amount) if interval.lies_within(&bucket.window) => {
+                    self.increase.merge(amount)
+                }
                 IntervalKind::Growth(amount) => {
                     let grown_by = |time| amount.to_f64() * interval.fraction_at(time);
                     self.increase.add(grown_by(to) - grown_by(from));

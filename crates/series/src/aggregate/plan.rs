@@ -26,7 +26,9 @@ impl Plan {
         Self {
             tracks_variance: functions.contains(&Stddev),
             keeps_numbers: has_any(|function| matches!(function, Median | Percentile(_))),
-            tracks_segments: has_any(|function| matches!(function, Integral | TimeAbove | TimeBelow | MaxGap)),
+            tracks_segments: has_any(|function| {
+                matches!(function, Integral | TimeAbove | TimeBelow | MaxGap)
+            }),
             interpolates: functions.contains(&Integral),
             tracks_counter: functions.contains(&Increase),
             measures_silence: functions.contains(&MaxGap),

@@ -29,7 +29,10 @@ pub(super) struct Segments {
 
 impl Segments {
     pub fn new(interpolates: bool) -> Self {
-        Self { interpolates, ..Self::default() }
+        Self {
+            interpolates,
+            ..Self::default()
+        }
     }
 
     pub fn push(&mut self, time: i128, value: f64) {
@@ -44,8 +47,16 @@ impl Segments {
     /// the last value to that time.
     pub fn finish(&mut self, silent_until: Option<i128>) {
         self.emit_pending(None);
-        if let Some((newest, end)) = self.newest.zip(silent_until).filter(|(newest, end)| newest.time < *end) {
-            self.ready.push(Interval { start: newest.time, end, kind: IntervalKind::Silence });
+        if let Some((newest, end)) = self
+            .newest
+            .zip(silent_until)
+            .filter(|(newest, end)| newest.time < *end)
+        {
+            self.ready.push(Interval {
+                start: newest.time,
+                end,
+                kind: IntervalKind::Silence,
+            });
         }
     }
 
@@ -57,13 +68,28 @@ impl Segments {
     /// Emits the interval that is held back. The value is interpolated if the sampling is regular.
     /// Otherwise the sensor is assumed to report on change, so the value stays constant.
     fn emit_pending(&mut self, next_length: Option<i128>) {
-        let Some((start, end)) = self.pending_start.take().zip(self.newest) else { return };
+        let Some((start, end)) = self.pending_start.take().zip(self.newest) else {
+            return;
+        };
         let length = end.time - start.time;
-        let is_similar = |other: i128| length <= other * MAX_REGULAR_RATIO && other <= length * MAX_REGULAR_RATIO;
-        let is_regular = self.previous_length.into_iter().chain(next_length).all(is_similar);
+        let is_similar = |other: i128| {
+            length <= other * MAX_REGULAR_RATIO && other <= length * MAX_REGULAR_RATIO
+        };
+        let is_regular = self
+            .previous_length
+            .into_iter()
+            .chain(next_length)
+            .all(is_similar);
         let end_value = if is_regular { end.value } else { start.value };
-        let kind = IntervalKind::Line { start_value: start.value, end_value };
-        self.ready.push(Interval { start: start.time, end: end.time, kind });
+        let kind = IntervalKind::Line {
+            start_value: start.value,
+            end_value,
+        };
+        self.ready.push(Interval {
+            start: start.time,
+            end: end.time,
+            kind,
+        });
         self.previous_length = Some(length);
     }
 }

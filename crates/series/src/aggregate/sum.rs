@@ -29,7 +29,10 @@ impl Sum {
     pub fn subtract_number(&mut self, number: &Number) {
         let mut other = Self::default();
         other.add_number(number);
-        self.merge(Self { rounded: -other.rounded, error: -other.error });
+        self.merge(Self {
+            rounded: -other.rounded,
+            error: -other.error,
+        });
     }
 
     pub fn merge(&mut self, other: Self) {

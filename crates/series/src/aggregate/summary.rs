@@ -1,6 +1,8 @@
 //! Accumulates one field's values in one bucket.
 
-use super::{BucketIntervals, Function, Plan, interval_totals::IntervalTotals, sum::Sum, variance::Variance};
+use super::{
+    BucketIntervals, Function, Plan, interval_totals::IntervalTotals, sum::Sum, variance::Variance,
+};
 use crate::{Number, Value, frame::Cells};
 
 /// The running aggregates of one field in one bucket. Values must be added in time order. Memory
@@ -30,7 +32,9 @@ impl Summary {
         self.last = cells.iter().next_back();
         match cells.doubles() {
             Some(doubles) => self.add_doubles(doubles, plan),
-            None => cells.numbers().for_each(|(_, number)| self.add_number(number, plan)),
+            None => cells
+                .numbers()
+                .for_each(|(_, number)| self.add_number(number, plan)),
         }
     }
 
@@ -57,7 +61,9 @@ impl Summary {
 
     /// Adds the parts of the intervals that lie within this bucket.
     pub fn add_intervals(&mut self, intervals: &BucketIntervals<'_>, plan: &Plan) {
-        self.intervals.get_or_insert_default().add(intervals, plan.threshold);
+        self.intervals
+            .get_or_insert_default()
+            .add(intervals, plan.threshold);
     }
 
     /// Whether the bucket has a value. A bucket that an interval only passes through has none.
@@ -76,8 +82,18 @@ impl Summary {
     }
 
     fn update_extremes(&mut self, min: Option<Number>, max: Option<Number>) {
-        self.min = self.min.take().into_iter().chain(min).min_by(Number::compare);
-        self.max = self.max.take().into_iter().chain(max).max_by(Number::compare);
+        self.min = self
+            .min
+            .take()
+            .into_iter()
+            .chain(min)
+            .min_by(Number::compare);
+        self.max = self
+            .max
+            .take()
+            .into_iter()
+            .chain(max)
+            .max_by(Number::compare);
     }
 
     /// Merges in another thing's summary. For `first` and `last`, the value in `self` counts as the
@@ -87,8 +103,18 @@ impl Summary {
         self.numeric_count += other.numeric_count;
         self.sum.merge(other.sum);
         self.update_extremes(other.min, other.max);
-        self.first = self.first.take().into_iter().chain(other.first).min_by_key(|(time, _)| *time);
-        self.last = self.last.take().into_iter().chain(other.last).max_by_key(|(time, _)| *time);
+        self.first = self
+            .first
+            .take()
+            .into_iter()
+            .chain(other.first)
+            .min_by_key(|(time, _)| *time);
+        self.last = self
+            .last
+            .take()
+            .into_iter()
+            .chain(other.last)
+            .max_by_key(|(time, _)| *time);
         self.variance.merge(other.variance);
         self.percentile_values.append(&mut other.percentile_values);
         if let Some(intervals) = other.intervals {
@@ -108,9 +134,16 @@ impl Summary {
 
     /// The approximate number of bytes that the summary takes in memory.
     pub fn memory_size(&self) -> usize {
-        let end_sizes = self.first.iter().chain(&self.last).map(|(_, value)| value.stored_size());
+        let end_sizes = self
+            .first
+            .iter()
+            .chain(&self.last)
+            .map(|(_, value)| value.stored_size());
         let intervals = self.intervals.as_deref().map_or(0, size_of_val);
-        size_of::<Self>() + intervals + size_of_val(self.percentile_values.as_slice()) + end_sizes.sum::<usize>()
+        size_of::<Self>()
+            + intervals
+            + size_of_val(self.percentile_values.as_slice())
+            + end_sizes.sum::<usize>()
     }
 
     /// The result of `function`, which must be in the plan. Returns `None` if the bucket has too
@@ -127,15 +160,24 @@ impl Summary {
             Function::Stddev => self.variance.standard_deviation().map(Value::from),
             Function::Median => self.percentile(50.0),
             Function::Percentile(rank) => self.percentile(rank),
-            _ => self.intervals.get_or_insert_default().result(function, self.numeric_count > 0),
+            _ => self
+                .intervals
+                .get_or_insert_default()
+                .result(function, self.numeric_count > 0),
         }
     }
 
     /// Interpolates linearly between the two nearest values, as spreadsheets and NumPy do.
     fn percentile(&mut self, rank: f64) -> Option<Value> {
         let position = self.percentile_values.len().checked_sub(1)? as f64 * rank / 100.0;
-        let (_, low, higher) = self.percentile_values.select_nth_unstable_by(position as usize, f64::total_cmp);
-        let high = higher.iter().copied().min_by(f64::total_cmp).unwrap_or(*low);
+        let (_, low, higher) = self
+            .percentile_values
+            .select_nth_unstable_by(position as usize, f64::total_cmp);
+        let high = higher
+            .iter()
+            .copied()
+            .min_by(f64::total_cmp)
+            .unwrap_or(*low);
         Some((*low + (high - *low) * position.fract()).into())
     }
 
@@ -199,17 +241,37 @@ mod tests {
             ("time_below", "7200"),
             ("max_gap", "3600"),
         ] {
-            assert_eq!(aggregate_hourly(&values, function.parse().unwrap()), expected, "{function}");
+            assert_eq!(
+                aggregate_hourly(&values, function.parse().unwrap()),
+                expected,
+                "{function}"
+            );
         }
-        assert_eq!(aggregate_hourly(&["1000000001", "1000000002", "1000000003"], Function::Stddev), "1");
+        assert_eq!(
+            aggregate_hourly(
+                &["1000000001", "1000000002", "1000000003"],
+                Function::Stddev
+            ),
+            "1"
+        );
         assert_eq!(aggregate_hourly(&["1"], Function::Stddev), "null");
     }
 
     #[test]
     fn large_integers_stay_exact() {
-        let values = ["9007199254740993", "18446744073709551615", "9007199254740992"];
-        assert_eq!(aggregate_hourly(&values, Function::Sum), "18464758472219033600");
-        assert_eq!(aggregate_hourly(&values[..1], Function::Sum), "9007199254740993");
+        let values = [
+            "9007199254740993",
+            "18446744073709551615",
+            "9007199254740992",
+        ];
+        assert_eq!(
+            aggregate_hourly(&values, Function::Sum),
+            "18464758472219033600"
+        );
+        assert_eq!(
+            aggregate_hourly(&values[..1], Function::Sum),
+            "9007199254740993"
+        );
         assert_eq!(aggregate_hourly(&values, Function::Min), "9007199254740992");
     }
 
@@ -217,6 +279,9 @@ mod tests {
     fn sums_do_not_drift() {
         assert_eq!(aggregate_hourly(&["0.1"; 1_000], Function::Sum), "100");
         assert_eq!(aggregate_hourly(&["0.1"; 3], Function::Mean), "0.1");
-        assert_eq!(aggregate_hourly(&["1e100", "1.5", "-1e100"], Function::Sum), "1.5");
+        assert_eq!(
+            aggregate_hourly(&["1e100", "1.5", "-1e100"], Function::Sum),
+            "1.5"
+        );
     }
 }

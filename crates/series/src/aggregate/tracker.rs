@@ -45,11 +45,20 @@ pub struct IntervalTracker {
 
 impl IntervalTracker {
     pub fn new(plan: &Plan, prior: PriorValues) -> Self {
-        let mut segments = plan.tracks_segments.then(|| Segments::new(plan.interpolates));
+        let mut segments = plan
+            .tracks_segments
+            .then(|| Segments::new(plan.interpolates));
         if let Some(segments) = &mut segments {
-            prior.recent.iter().rev().for_each(|(time, value)| segments.push(*time, *value));
+            prior
+                .recent
+                .iter()
+                .rev()
+                .for_each(|(time, value)| segments.push(*time, *value));
         }
-        Self { segments, counter: plan.tracks_counter.then(|| Counter::new(prior.counter)) }
+        Self {
+            segments,
+            counter: plan.tracks_counter.then(|| Counter::new(prior.counter)),
+        }
     }
 
     pub fn extend(&mut self, numbers: impl Iterator<Item = (i128, Number)>) {
@@ -92,13 +101,25 @@ impl IntervalTracker {
     /// Takes the intervals emitted since the last call, as two lists in time order: the segments
     /// between values, and the counter's growth.
     pub fn take_intervals(&mut self) -> [Vec<Interval>; 2] {
-        let from_segments = self.segments.as_mut().map(|segments| take(&mut segments.ready));
-        let from_counter = self.counter.as_mut().map(|counter| take(&mut counter.ready));
-        [from_segments.unwrap_or_default(), from_counter.unwrap_or_default()]
+        let from_segments = self
+            .segments
+            .as_mut()
+            .map(|segments| take(&mut segments.ready));
+        let from_counter = self
+            .counter
+            .as_mut()
+            .map(|counter| take(&mut counter.ready));
+        [
+            from_segments.unwrap_or_default(),
+            from_counter.unwrap_or_default(),
+        ]
     }
 
     /// Takes the counter events found since the last call.
     pub fn take_events(&mut self) -> Vec<CounterEvent> {
-        self.counter.as_mut().map(|counter| take(&mut counter.events)).unwrap_or_default()
+        self.counter
+            .as_mut()
+            .map(|counter| take(&mut counter.events))
+            .unwrap_or_default()
     }
 }

@@ -10,14 +10,19 @@ pub(super) struct Variance {
 
 impl Variance {
     pub fn add(&mut self, value: f64) {
-        self.merge(Self { count: 1.0, mean: value, squared_deviations: 0.0 });
+        self.merge(Self {
+            count: 1.0,
+            mean: value,
+            squared_deviations: 0.0,
+        });
     }
 
     pub fn merge(&mut self, other: Self) {
         if other.count > 0.0 {
             let distance = other.mean - self.mean;
             let weight = other.count / (self.count + other.count);
-            self.squared_deviations += other.squared_deviations + distance * distance * self.count * weight;
+            self.squared_deviations +=
+                other.squared_deviations + distance * distance * self.count * weight;
             self.mean += distance * weight;
             self.count += other.count;
         }

@@ -57,7 +57,10 @@ fn scale_to_integers(doubles: &[f64], decimals: u8) -> Option<Vec<i64>> {
     doubles.iter().map(to_integer).collect()
 }
 
-pub(super) fn encode_column(name: String, Column { rows, values }: Column) -> Option<StoredColumn<Vec<u8>>> {
+pub(super) fn encode_column(
+    name: String,
+    Column { rows, values }: Column,
+) -> Option<StoredColumn<Vec<u8>>> {
     let count = values.len() as u32;
     let (encoding, values) = match values {
         Values::Doubles(doubles) => encode_doubles(&doubles)?,
@@ -67,7 +70,13 @@ pub(super) fn encode_column(name: String, Column { rows, values }: Column) -> Op
         Some(rows) => Some(compress(&rows)?),
         None => None,
     };
-    Some(StoredColumn { name, count, rows, encoding, values })
+    Some(StoredColumn {
+        name,
+        count,
+        rows,
+        encoding,
+        values,
+    })
 }
 
 fn encode_doubles(doubles: &[f64]) -> Option<(Encoding, Vec<u8>)> {
@@ -87,8 +96,17 @@ fn encode_mixed(values: Vec<Value>) -> Option<Vec<u8>> {
     encoder.finish().ok()
 }
 
-pub(super) fn decode_column(column: StoredColumn<&[u8]>, block_rows: u32) -> Option<(String, Column)> {
-    let StoredColumn { name, count, rows, encoding, values } = column;
+pub(super) fn decode_column(
+    column: StoredColumn<&[u8]>,
+    block_rows: u32,
+) -> Option<(String, Column)> {
+    let StoredColumn {
+        name,
+        count,
+        rows,
+        encoding,
+        values,
+    } = column;
     let values = match encoding {
         Encoding::Scaled(decimals) => Values::Doubles(decode_scaled(values, count, decimals)?),
         Encoding::Doubles => Values::Doubles(decompress(values, count)?),
@@ -99,19 +117,29 @@ pub(super) fn decode_column(column: StoredColumn<&[u8]>, block_rows: u32) -> Opt
         None => None,
     };
     let has_valid_count = count <= block_rows && values.len() == count as usize;
-    let has_valid_rows = rows.as_ref().is_none_or(|rows| is_increasing_within(rows, 0..block_rows));
+    let has_valid_rows = rows
+        .as_ref()
+        .is_none_or(|rows| is_increasing_within(rows, 0..block_rows));
     (has_valid_count && has_valid_rows).then_some((name, Column { rows, values }))
 }
 
 fn decode_scaled(bytes: &[u8], count: u32, decimals: u8) -> Option<Vec<f64>> {
     let factor = power_of_ten(decimals)?;
     let integers = decompress::<i64>(bytes, count)?;
-    Some(integers.into_iter().map(|int| int as f64 / factor).collect())
+    Some(
+        integers
+            .into_iter()
+            .map(|int| int as f64 / factor)
+            .collect(),
+    )
 }
 
 fn decode_mixed(bytes: &[u8]) -> Option<Vec<Value>> {
     let mut serialized = Vec::new();
-    DeflateDecoder::new(bytes).take(4 * MAX_MEMORY_BYTES as u64).read_to_end(&mut serialized).ok()?;
+    DeflateDecoder::new(bytes)
+        .take(4 * MAX_MEMORY_BYTES as u64)
+        .read_to_end(&mut serialized)
+        .ok()?;
     let stored: Vec<StoredValue> = postcard::from_bytes(&serialized).ok()?;
     Some(stored.into_iter().map(Value::from).collect())
 }

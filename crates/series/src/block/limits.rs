@@ -10,5 +10,9 @@ pub const MAX_MEMORY_BYTES: usize = 24 << 20;
 
 /// The approximate number of bytes that a value takes in a frame.
 pub fn memory_size(value: &Value) -> usize {
-    if value.as_double().is_some() { 12 } else { 48 + value.stored_size() }
+    if value.as_double().is_some() {
+        12
+    } else {
+        48 + value.stored_size()
+    }
 }

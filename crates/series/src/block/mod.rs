@@ -28,9 +28,21 @@ struct StoredBlock<B> {
 /// Encodes a frame, whose readings must all lie within `day`.
 pub fn encode(frame: Frame, day: Day) -> Option<Vec<u8>> {
     let start = day.start().as_nanosecond();
-    let times: Vec<i64> = frame.times.iter().map(|time| i64::try_from(time - start).ok()).collect::<Option<_>>()?;
-    let columns = frame.columns.into_iter().map(|(name, column)| encode_column(name, column)).collect::<Option<_>>()?;
-    checksummed::encode(&StoredBlock { rows: times.len() as u32, times: compress(&times)?, columns })
+    let times: Vec<i64> = frame
+        .times
+        .iter()
+        .map(|time| i64::try_from(time - start).ok())
+        .collect::<Option<_>>()?;
+    let columns = frame
+        .columns
+        .into_iter()
+        .map(|(name, column)| encode_column(name, column))
+        .collect::<Option<_>>()?;
+    checksummed::encode(&StoredBlock {
+        rows: times.len() as u32,
+        times: compress(&times)?,
+        columns,
+    })
 }
 
 /// Decodes the day's readings, with only the fields that `is_wanted` accepts. Returns `None` if the
@@ -43,9 +55,17 @@ pub fn decode(bytes: &[u8], day: Day, is_wanted: impl Fn(&str) -> bool) -> Optio
     if !is_increasing_within(&times, 0..day_length) {
         return None;
     }
-    let columns = block.columns.into_iter().filter(|column| is_wanted(&column.name));
+    let columns = block
+        .columns
+        .into_iter()
+        .filter(|column| is_wanted(&column.name));
     Some(Frame {
-        times: times.into_iter().map(|time| start + i128::from(time)).collect(),
-        columns: columns.map(|column| decode_column(column, block.rows)).collect::<Option<_>>()?,
+        times: times
+            .into_iter()
+            .map(|time| start + i128::from(time))
+            .collect(),
+        columns: columns
+            .map(|column| decode_column(column, block.rows))
+            .collect::<Option<_>>()?,
     })
 }

@@ -5,9 +5,16 @@ use pco::{ChunkConfig, standalone};
 use super::limits::MAX_ROWS;
 
 /// Whether the numbers are strictly increasing and all lie within `range`.
-pub(super) fn is_increasing_within<T: PartialOrd>(numbers: &[T], range: std::ops::Range<T>) -> bool {
+pub(super) fn is_increasing_within<T: PartialOrd>(
+    numbers: &[T],
+    range: std::ops::Range<T>,
+) -> bool {
     numbers.is_sorted_by(|a, b| a < b)
-        && numbers.first().into_iter().chain(numbers.last()).all(|end| range.contains(end))
+        && numbers
+            .first()
+            .into_iter()
+            .chain(numbers.last())
+            .all(|end| range.contains(end))
 }
 
 pub(super) fn compress<T: pco::data_types::Number>(numbers: &[T]) -> Option<Vec<u8>> {

@@ -11,12 +11,14 @@ pub const END: Timestamp = Timestamp::constant(253_370_764_800, 0);
 
 /// The time one nanosecond after `at`.
 pub fn just_after(at: Timestamp) -> Timestamp {
-    at.checked_add(jiff::SignedDuration::from_nanos(1)).unwrap_or(at)
+    at.checked_add(jiff::SignedDuration::from_nanos(1))
+        .unwrap_or(at)
 }
 
 /// Converts nanoseconds since 1970, clamped to [`FIRST`] and [`END`].
 pub fn from_nanos(nanos: i128) -> Timestamp {
-    Timestamp::from_nanosecond(nanos.clamp(FIRST.as_nanosecond(), END.as_nanosecond())).unwrap_or(END)
+    Timestamp::from_nanosecond(nanos.clamp(FIRST.as_nanosecond(), END.as_nanosecond()))
+        .unwrap_or(END)
 }
 
 /// Whole seconds since 1970, rounded toward the past even for times before 1970.
@@ -26,5 +28,9 @@ pub fn floor_second(at: Timestamp) -> i64 {
 
 /// Converts seconds since 1970, clamped to the range of [`Timestamp`].
 pub fn from_second(second: i64) -> Timestamp {
-    Timestamp::from_second(second).unwrap_or(if second < 0 { Timestamp::MIN } else { Timestamp::MAX })
+    Timestamp::from_second(second).unwrap_or(if second < 0 {
+        Timestamp::MIN
+    } else {
+        Timestamp::MAX
+    })
 }

@@ -69,7 +69,9 @@ pub enum TimeError {
         "{0} does not exist in {1}, where the clocks skip it; add the offset, or give the zone of the sender as `tz`"
     )]
     Skipped(String, String),
-    #[error("{0} is a local time, and the domain's `timezone` is not a time zone; have an admin set one, or give `tz`")]
+    #[error(
+        "{0} is a local time, and the domain's `timezone` is not a time zone; have an admin set one, or give `tz`"
+    )]
     UnknownZone(String),
 }
 
@@ -86,7 +88,11 @@ pub fn parse_epoch(text: &str, precision: Option<Precision>) -> Result<Timestamp
 
 /// Parses the time of a reading: an epoch number, or a date and time that is local to `zone` unless
 /// it has an offset. A local time that a clock change repeats or skips is refused.
-pub fn parse_instant(text: &str, zone: &Zone, precision: Option<Precision>) -> Result<Timestamp, TimeError> {
+pub fn parse_instant(
+    text: &str,
+    zone: &Zone,
+    precision: Option<Precision>,
+) -> Result<Timestamp, TimeError> {
     let text = text.trim();
     if Digits::parse(text).is_some() {
         parse_epoch(text, precision)
@@ -95,17 +101,28 @@ pub fn parse_instant(text: &str, zone: &Zone, precision: Option<Precision>) -> R
     }
 }
 
-fn parse_calendar(text: &str, zone: &Zone, on_clock_change: OnClockChange) -> Result<Timestamp, TimeError> {
+fn parse_calendar(
+    text: &str,
+    zone: &Zone,
+    on_clock_change: OnClockChange,
+) -> Result<Timestamp, TimeError> {
     let utc = Zone::UTC;
-    let (rest, zone) = text.strip_suffix(" UTC").map_or((text, zone), |rest| (rest, &utc));
+    let (rest, zone) = text
+        .strip_suffix(" UTC")
+        .map_or((text, zone), |rest| (rest, &utc));
     // Ruby and git put a space before the offset.
     let rest = rest.replace(" +", "+").replace(" -", "-");
     let pieces = Pieces::parse(&rest).map_err(|_| TimeError::Syntax(quote(text)))?;
-    let local = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
+    let local = pieces
+        .date()
+        .to_datetime(pieces.time().unwrap_or(Time::midnight()));
     let at = if let Some(offset) = pieces.to_numeric_offset() {
         offset.to_timestamp(local)
     } else {
-        let named_zone = pieces.to_time_zone().map_err(|_| TimeError::Syntax(quote(text)))?.map(Zone);
+        let named_zone = pieces
+            .to_time_zone()
+            .map_err(|_| TimeError::Syntax(quote(text)))?
+            .map(Zone);
         let zone = named_zone.as_ref().unwrap_or(zone);
         if zone.is_unknown() {
             return Err(TimeError::UnknownZone(quote(text)));
@@ -116,7 +133,9 @@ fn parse_calendar(text: &str, zone: &Zone, on_clock_change: OnClockChange) -> Re
         }
         zone.tz().to_ambiguous_timestamp(local).compatible()
     };
-    at.ok().filter(|at| (FIRST..END).contains(at)).ok_or_else(|| TimeError::Range(quote(text)))
+    at.ok()
+        .filter(|at| (FIRST..END).contains(at))
+        .ok_or_else(|| TimeError::Range(quote(text)))
 }
 
 fn check_unambiguous(text: &str, local: DateTime, zone: &Zone) -> Result<(), TimeError> {
@@ -149,18 +168,28 @@ fn parse_relative_bound(text: &str, zone: &Zone, now: Timestamp) -> Option<Times
     }
     let offset = text.strip_prefix("now").unwrap_or(text);
     let period: Period = offset.strip_prefix(['-', '+', ' '])?.parse().ok()?;
-    let at = if offset.starts_with('-') { period.before(now, zone) } else { period.after(now, zone) };
+    let at = if offset.starts_with('-') {
+        period.before(now, zone)
+    } else {
+        period.after(now, zone)
+    };
     Some(at.clamp(FIRST, END))
 }
 
 fn parse_epoch_bound(text: &str) -> Result<Timestamp, String> {
     if text.starts_with('-') {
-        return Err(format!("{} needs a unit, such as -24h; write a time before 1970 as a date", quote(text)));
+        return Err(format!(
+            "{} needs a unit, such as -24h; write a time before 1970 as a date",
+            quote(text)
+        ));
     }
     let is_year = text.len() == 4 && ("1900".."2200").contains(&text);
     let is_date = text.len() == 8 && text.parse::<Date>().is_ok();
     if is_year || is_date {
-        return Err(format!("{} could be a date or seconds since 1970; write a date as 2025-08-11", quote(text)));
+        return Err(format!(
+            "{} could be a date or seconds since 1970; write a date as 2025-08-11",
+            quote(text)
+        ));
     }
     parse_epoch(text, None).map_err(|error| error.to_string())
 }
@@ -169,7 +198,9 @@ fn parse_calendar_bound(text: &str, zone: &Zone) -> Result<Timestamp, TimeError>
     let parse = |text: &str| parse_calendar(text, zone, OnClockChange::Resolve);
     parse(text).or_else(|error| {
         // A `+` that was not escaped in a query string arrives as a space.
-        let Some((time, offset)) = text.rsplit_once(' ') else { return Err(error) };
+        let Some((time, offset)) = text.rsplit_once(' ') else {
+            return Err(error);
+        };
         parse(&format!("{time}+{offset}")).map_err(|_| error)
     })
 }
@@ -194,14 +225,23 @@ mod tests {
             ("2025-06-15 17:06:40 +0200", "2025-06-15T15:06:40Z"),
             ("2025-01-15", "2025-01-14T23:00:00Z"),
         ] {
-            assert_eq!(parse_instant(text, &berlin(), None).unwrap().to_string(), expected);
+            assert_eq!(
+                parse_instant(text, &berlin(), None).unwrap().to_string(),
+                expected
+            );
         }
     }
 
     #[test]
     fn repeated_and_skipped_local_times_are_refused() {
-        assert!(matches!(parse_instant("2024-10-27T02:30", &berlin(), None), Err(TimeError::Repeated(..))));
-        assert!(matches!(parse_instant("2024-03-31T02:30", &berlin(), None), Err(TimeError::Skipped(..))));
+        assert!(matches!(
+            parse_instant("2024-10-27T02:30", &berlin(), None),
+            Err(TimeError::Repeated(..))
+        ));
+        assert!(matches!(
+            parse_instant("2024-03-31T02:30", &berlin(), None),
+            Err(TimeError::Skipped(..))
+        ));
     }
 
     #[test]
@@ -216,9 +256,21 @@ mod tests {
             ("2025-06-15T17:00:00 03:00", "2025-06-15T14:00:00Z"),
             ("2025-06-15 17:00", "2025-06-15T15:00:00Z"),
         ] {
-            assert_eq!(parse_bound(text, &berlin(), now).unwrap().to_string(), expected, "{text}");
+            assert_eq!(
+                parse_bound(text, &berlin(), now).unwrap().to_string(),
+                expected,
+                "{text}"
+            );
         }
-        for text in ["-24", "2025", "20250615", "yesterday", "", "1e99", "-000001-01-01"] {
+        for text in [
+            "-24",
+            "2025",
+            "20250615",
+            "yesterday",
+            "",
+            "1e99",
+            "-000001-01-01",
+        ] {
             assert!(parse_bound(text, &berlin(), now).is_err(), "{text}");
         }
     }

@@ -11,16 +11,30 @@ use store::{Error, Name, Result, Write, entity, schema::Table};
 /// Lets the certificate with this ID write the thing's readings. It is listed and revoked like any key of the thing.
 pub async fn register(access: &Access<Edit>, thing: &Name, certificate: &str) -> Result<TokenInfo> {
     if certificate.len() != 64 || !certificate.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        return Err(Error::invalid("certificate", "this is a certificate's ID: the 64 hex digits that end its ARN"));
+        return Err(Error::invalid(
+            "certificate",
+            "this is a certificate's ID: the 64 hex digits that end its ARN",
+        ));
     }
     let store = access.store();
     let stored = entity::load::<Thing>(store, &Thing::key(access.domain_name(), thing)).await?;
     let secret = Secret::for_certificate(access.domain_name(), thing, certificate);
     let name = format!("IoT certificate {certificate}");
-    let token = Token::new(store, &secret, TokenHolder::thing(access.stored_domain(), &stored), Some(name), None);
+    let token = Token::new(
+        store,
+        &secret,
+        TokenHolder::thing(access.stored_domain(), &stored),
+        Some(name),
+        None,
+    );
     let mut writes = vec![
         Write::put(Table::Tokens, token.item()?),
-        access.audit_log().action_entry("key.created", thing, &Value::Null, &json!(token.info()))?,
+        access.audit_log().action_entry(
+            "key.created",
+            thing,
+            &Value::Null,
+            &json!(token.info()),
+        )?,
     ];
     writes.extend(id_records::save_write(&stored));
     store.commit(writes).await?;

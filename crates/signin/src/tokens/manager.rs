@@ -97,7 +97,11 @@ impl TokenManager {
             domain: Some(access.stored_domain().clone()),
             owners: id_records::token_owners(access.store(), access.stored_domain()).await?,
             issuer: Issuer::of_caller(access).await?,
-            ..Self::new(access.store(), TokenHolder::domain(access.stored_domain(), role), Secret::for_domain())
+            ..Self::new(
+                access.store(),
+                TokenHolder::domain(access.stored_domain(), role),
+                Secret::for_domain(),
+            )
         })
     }
 
@@ -119,10 +123,19 @@ impl TokenManager {
 
     /// Makes the key take a point's thing from this tag of line protocol.
     pub fn with_thing_tag(self, tag: Option<String>) -> Result<Self> {
-        if tag.as_ref().is_some_and(|tag| !(1..=128).contains(&tag.chars().count())) {
-            return Err(Error::invalid("thing_tag", "this is a tag's key, of 1 to 128 characters"));
+        if tag
+            .as_ref()
+            .is_some_and(|tag| !(1..=128).contains(&tag.chars().count()))
+        {
+            return Err(Error::invalid(
+                "thing_tag",
+                "this is a tag's key, of 1 to 128 characters",
+            ));
         }
-        Ok(Self { thing_tag: tag, ..self })
+        Ok(Self {
+            thing_tag: tag,
+            ..self
+        })
     }
 
     /// Makes [`Self::issue`] use a token that is already in firmware. Only for operators, since the
@@ -130,15 +143,24 @@ impl TokenManager {
     pub fn with_existing_secret(self, caller: &Caller, token: &str) -> Result<Self> {
         caller.require_operator("adopt a token")?;
         let rule = "a token has 16 to 256 printable ASCII characters, and no space or comma";
-        Ok(Self { secret: Secret::parse(token).ok_or_else(|| Error::invalid("token", rule))?, ..self })
+        Ok(Self {
+            secret: Secret::parse(token).ok_or_else(|| Error::invalid("token", rule))?,
+            ..self
+        })
     }
 
     pub async fn issue(self, new: NewToken) -> Result<IssuedToken> {
-        check_length("name", new.name.as_deref(), 256).map_err(|flaw| Error::Invalid(vec![flaw]))?;
+        check_length("name", new.name.as_deref(), 256)
+            .map_err(|flaw| Error::Invalid(vec![flaw]))?;
         if new.expires_in.is_some_and(|period| period.count() == 0) {
-            return Err(Error::invalid("expires_in", "this must be longer than zero"));
+            return Err(Error::invalid(
+                "expires_in",
+                "this must be longer than zero",
+            ));
         }
-        let asked = new.expires_in.map(|period| period.after(self.store.now(), &Zone::UTC).min(END));
+        let asked = new
+            .expires_in
+            .map(|period| period.after(self.store.now(), &Zone::UTC).min(END));
         let expires = asked.into_iter().chain(self.latest_expiry).min();
         let token = Token {
             thing_tag: self.thing_tag,
@@ -149,14 +171,25 @@ impl TokenManager {
         let mut writes = vec![token.put(&self.store)?];
         writes.extend(self.id_record);
         if let Some(log) = &self.log {
-            writes.push(log.action_entry("key.created", token.holder.name(), &Value::Null, &json!(token.info()))?);
+            writes.push(log.action_entry(
+                "key.created",
+                token.holder.name(),
+                &Value::Null,
+                &json!(token.info()),
+            )?);
         }
         if !self.store.commit(writes).await? {
-            return Err(Error::Conflict { code: "exists", detail: "this token is in use already".into() });
+            return Err(Error::Conflict {
+                code: "exists",
+                detail: "this token is in use already".into(),
+            });
         }
         let mut info = token.info();
         info.created_by.take_if(|_| !self.shows_issuer);
-        Ok(IssuedToken { token: self.secret.reveal().to_owned(), info })
+        Ok(IssuedToken {
+            token: self.secret.reveal().to_owned(),
+            info,
+        })
     }
 
     /// Those that have not expired, and no sessions. The index can lag by a moment.
@@ -170,42 +203,81 @@ impl TokenManager {
         }
         // Each partition is in the order of ids, so the merged page is complete up to the smallest cursor.
         tokens.sort_by(|a, b| a.position.cmp(&b.position));
-        cursors.extend(tokens.get(request.limit).map(|_| tokens[request.limit - 1].position.clone()));
+        cursors.extend(
+            tokens
+                .get(request.limit)
+                .map(|_| tokens[request.limit - 1].position.clone()),
+        );
         let next = cursors.into_iter().min();
         tokens.retain(|listed| next.as_ref().is_none_or(|next| listed.position <= *next));
 
         let mut lookup = AuthLookup::consistent(&self.store);
         let mut items = Vec::new();
-        for PageItem { position, item: token } in tokens {
+        for PageItem {
+            position,
+            item: token,
+        } in tokens
+        {
             let restricted = match &self.domain {
                 Some(domain) => token.is_restricted(&mut lookup, domain).await?,
                 None => false,
             };
-            let mut info = TokenInfo { restricted, ..token.info() };
+            let mut info = TokenInfo {
+                restricted,
+                ..token.info()
+            };
             info.created_by.take_if(|_| !self.shows_issuer);
-            items.push(PageItem { position, item: info });
+            items.push(PageItem {
+                position,
+                item: info,
+            });
         }
-        Ok(Page { items, next, unreadable: 0 })
+        Ok(Page {
+            items,
+            next,
+            unreadable: 0,
+        })
     }
 
     async fn page_of(&self, owner: &str, request: &PageRequest) -> Result<Page<Token>> {
-        let mut paginator = Paginator::new(&self.store, ListSource::Query(Query::index(Table::Tokens, owner)), request);
+        let mut paginator = Paginator::new(
+            &self.store,
+            ListSource::Query(Query::index(Table::Tokens, owner)),
+            request,
+        );
         while let Some(found) = paginator.read().await? {
             paginator.extend(found.into_iter().filter_map(|PageItem { position, item }| {
-                let token = Token::decode(&item, self.store.now()).filter(|token| token.session.is_none())?;
-                Some(PageItem { position, item: token })
+                let token = Token::decode(&item, self.store.now())
+                    .filter(|token| token.session.is_none())?;
+                Some(PageItem {
+                    position,
+                    item: token,
+                })
             }));
         }
         Ok(paginator.finish())
     }
 
     pub async fn revoke(&self, id: &Name) -> Result<()> {
-        let is_own = self.owners.iter().map(|owner| Condition::Equals("owner", text(owner))).collect();
+        let is_own = self
+            .owners
+            .iter()
+            .map(|owner| Condition::Equals("owner", text(owner)))
+            .collect();
         let delete = Write::delete(Token::key(id)).when(Condition::Any(is_own));
         let mut writes = vec![delete];
         if let Some(log) = &self.log {
-            writes.push(log.action_entry("key.revoked", self.holder.name(), &json!({"id": id}), &Value::Null)?);
+            writes.push(log.action_entry(
+                "key.revoked",
+                self.holder.name(),
+                &json!({"id": id}),
+                &Value::Null,
+            )?);
         }
-        self.store.commit(writes).await?.then_some(()).ok_or(Error::NotFound("token"))
+        self.store
+            .commit(writes)
+            .await?
+            .then_some(())
+            .ok_or(Error::NotFound("token"))
     }
 }

@@ -18,7 +18,12 @@ pub async fn revoke_own(caller: &Caller) -> Result<()> {
     let token = caller.token();
     let mut writes = vec![Write::delete(Token::key(&caller.token().id))];
     if let Some((log, _)) = AuditLog::for_key(caller.store(), token) {
-        writes.push(log.action_entry("key.revoked", token.holder.name(), &json!({"id": token.id}), &Value::Null)?);
+        writes.push(log.action_entry(
+            "key.revoked",
+            token.holder.name(),
+            &json!({"id": token.id}),
+            &Value::Null,
+        )?);
     }
     caller.store().commit(writes).await.map(drop)
 }

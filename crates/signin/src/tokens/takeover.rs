@@ -11,13 +11,23 @@ use store::{Condition, Error, Name, Result, UpdateAction, Write, text};
 pub async fn take_over(access: &Access<Admin>, id: &Name) -> Result<TokenInfo> {
     // Whoever left may hold a key with no recorded maker, and must not restore their other keys with it.
     if !matches!(access.caller().principal(), Principal::User(_)) {
-        return Err(Error::forbidden("a key cannot take over a key; sign in as an admin of the domain"));
+        return Err(Error::forbidden(
+            "a key cannot take over a key; sign in as an admin of the domain",
+        ));
     }
     let mut lookup = AuthLookup::consistent(access.store());
-    let mut token = find_key(&mut lookup, id).await?.ok_or(Error::NotFound("token"))?;
+    let mut token = find_key(&mut lookup, id)
+        .await?
+        .ok_or(Error::NotFound("token"))?;
     let is_of_domain = match &token.holder {
-        TokenHolder::Domain { domain, domain_id, .. } | TokenHolder::Thing { domain, domain_id, .. } => {
-            domain == access.domain_name() && lookup.has_id(access.stored_domain(), domain_id).await?
+        TokenHolder::Domain {
+            domain, domain_id, ..
+        }
+        | TokenHolder::Thing {
+            domain, domain_id, ..
+        } => {
+            domain == access.domain_name()
+                && lookup.has_id(access.stored_domain(), domain_id).await?
         }
         TokenHolder::User { .. } => false,
     };
@@ -29,11 +39,23 @@ pub async fn take_over(access: &Access<Admin>, id: &Name) -> Result<TokenInfo> {
     token.issuer = Issuer::of_caller(access).await?;
     let after = json!({"id": id, "created_by": token.info().created_by});
     let issuer = serde_dynamo::to_attribute_value(&token.issuer).map_err(Error::storage)?;
-    let update =
-        Write::update(Token::key(id), vec![UpdateAction::set("issuer", issuer), UpdateAction::Remove("parent")]);
+    let update = Write::update(
+        Token::key(id),
+        vec![
+            UpdateAction::set("issuer", issuer),
+            UpdateAction::Remove("parent"),
+        ],
+    );
     let writes = vec![
         update.when(Condition::Equals("owner", text(&token.owner))),
-        access.audit_log().action_entry("key.taken_over", token.holder.name(), &before, &after)?,
+        access
+            .audit_log()
+            .action_entry("key.taken_over", token.holder.name(), &before, &after)?,
     ];
-    access.store().commit(writes).await?.then(|| token.info()).ok_or(Error::NotFound("token"))
+    access
+        .store()
+        .commit(writes)
+        .await?
+        .then(|| token.info())
+        .ok_or(Error::NotFound("token"))
 }

@@ -9,7 +9,10 @@ pub async fn find<T: Entity>(store: &Store, key: &Key) -> Result<Option<Stored<T
 }
 
 pub async fn load<T: Entity>(store: &Store, key: &Key) -> Result<Stored<T>> {
-    find(store, key).await?.filter(Stored::is_live).ok_or(Error::NotFound(T::KIND))
+    find(store, key)
+        .await?
+        .filter(Stored::is_live)
+        .ok_or(Error::NotFound(T::KIND))
 }
 
 pub async fn create<T: Entity>(store: &Store, new: Stored<T>) -> Result<Stored<T>> {
@@ -47,6 +50,11 @@ pub async fn update<T: Entity>(
 
 /// A consistent batch read of one entity, which also refreshes the cache. `None` unless the entity is live.
 pub async fn current<T: Entity>(store: &Store, key: Key) -> Result<Option<Stored<T>>> {
-    let found = store.get_many(vec![key], ReadConsistency::Consistent).await?;
-    Ok(found.into_values().find_map(Stored::decode).filter(Stored::is_live))
+    let found = store
+        .get_many(vec![key], ReadConsistency::Consistent)
+        .await?;
+    Ok(found
+        .into_values()
+        .find_map(Stored::decode)
+        .filter(Stored::is_live))
 }

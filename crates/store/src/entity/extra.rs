@@ -33,15 +33,24 @@ fn suggests_secret(name: &str) -> bool {
     let lower = name.to_ascii_lowercase();
     // A word ends at anything but a letter, and where a capital follows a small letter, as in `simPin`.
     let is_same_word = |a: &u8, b: &u8| {
-        a.is_ascii_alphabetic() && b.is_ascii_alphabetic() && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
+        a.is_ascii_alphabetic()
+            && b.is_ascii_alphabetic()
+            && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
     };
-    let is_secret_word = |word: &[u8]| SECRET_WORDS.iter().any(|secret| word.eq_ignore_ascii_case(secret.as_bytes()));
-    SECRET_PARTS.iter().any(|part| lower.contains(part)) || name.as_bytes().chunk_by(is_same_word).any(is_secret_word)
+    let is_secret_word = |word: &[u8]| {
+        SECRET_WORDS
+            .iter()
+            .any(|secret| word.eq_ignore_ascii_case(secret.as_bytes()))
+    };
+    SECRET_PARTS.iter().any(|part| lower.contains(part))
+        || name.as_bytes().chunk_by(is_same_word).any(is_secret_word)
 }
 
 /// Whether the text is a URL with a password, or JSON with a name that suggests a secret.
 fn holds_secret(text: &str) -> bool {
-    let authority = text.split_once("://").and_then(|(_, rest)| rest.split('/').next());
+    let authority = text
+        .split_once("://")
+        .and_then(|(_, rest)| rest.split('/').next());
     let credentials = authority.and_then(|authority| authority.rsplit_once('@'));
     credentials.is_some_and(|(credentials, _)| credentials.contains(':'))
         || serde_json::from_str(text).is_ok_and(|json| names_secret(&json))
@@ -49,7 +58,9 @@ fn holds_secret(text: &str) -> bool {
 
 fn names_secret(json: &serde_json::Value) -> bool {
     match json {
-        serde_json::Value::Object(map) => map.iter().any(|(name, entry)| suggests_secret(name) || names_secret(entry)),
+        serde_json::Value::Object(map) => map
+            .iter()
+            .any(|(name, entry)| suggests_secret(name) || names_secret(entry)),
         serde_json::Value::Array(list) => list.iter().any(names_secret),
         _ => false,
     }
@@ -60,10 +71,14 @@ pub(super) fn masked(name: &str, attribute: &AttributeValue) -> Value {
     match attribute {
         _ if suggests_secret(name) => Value::Text(MASK.to_owned()),
         AttributeValue::S(text) if holds_secret(text) => Value::Text(MASK.to_owned()),
-        AttributeValue::M(map) => {
-            Value::Map(map.iter().map(|(key, entry)| (key.clone(), masked(key, entry))).collect())
+        AttributeValue::M(map) => Value::Map(
+            map.iter()
+                .map(|(key, entry)| (key.clone(), masked(key, entry)))
+                .collect(),
+        ),
+        AttributeValue::L(list) => {
+            Value::List(list.iter().map(|entry| masked(name, entry)).collect())
         }
-        AttributeValue::L(list) => Value::List(list.iter().map(|entry| masked(name, entry)).collect()),
         other => to_value(other.clone(), &mut false),
     }
 }

@@ -16,8 +16,18 @@ use crate::{
 };
 
 /// The properties that are also found under another case, or with `_`, `-` or a space in their name.
-const LENIENT_NAMES: [&str; 10] =
-    ["name", "email", "preferences", "joined", "timezone", "labels", "attributes", "units", "location", "role"];
+const LENIENT_NAMES: [&str; 10] = [
+    "name",
+    "email",
+    "preferences",
+    "joined",
+    "timezone",
+    "labels",
+    "attributes",
+    "units",
+    "location",
+    "role",
+];
 
 /// How the attributes of one item were read.
 #[derive(Debug, Clone, Default)]
@@ -38,9 +48,12 @@ impl AttributeMapping {
 
         let mut candidates = Item::new();
         for name in names {
-            let spelled = property_of(name)
-                .filter(|property| !item.contains_key(*property) && !mapping.spellings.contains_key(*property));
-            mapping.spellings.extend(spelled.map(|property| (property.to_owned(), name.clone())));
+            let spelled = property_of(name).filter(|property| {
+                !item.contains_key(*property) && !mapping.spellings.contains_key(*property)
+            });
+            mapping
+                .spellings
+                .extend(spelled.map(|property| (property.to_owned(), name.clone())));
             let property = spelled.unwrap_or(name);
             let attribute = &item[name];
             if attribute.is_null() {
@@ -49,7 +62,10 @@ impl AttributeMapping {
             if confirmed::awaits_confirmation::<T>(item, name) {
                 mapping.extra.insert(name.clone(), masked(name, attribute));
             } else {
-                candidates.insert(property.to_owned(), mapping.coerce(property, name, attribute));
+                candidates.insert(
+                    property.to_owned(),
+                    mapping.coerce(property, name, attribute),
+                );
             }
         }
         if let Some(value) = deserialize(&candidates) {
@@ -65,8 +81,12 @@ impl AttributeMapping {
             }
             accepted.remove(&property);
             let name = mapping.attribute_of(&property).to_owned();
-            mapping.extra.retain(|entry, _| item.contains_key(entry) || !entry.starts_with(&format!("{name}.")));
-            mapping.extra.insert(name.clone(), masked(&name, &item[&name]));
+            mapping.extra.retain(|entry, _| {
+                item.contains_key(entry) || !entry.starts_with(&format!("{name}."))
+            });
+            mapping
+                .extra
+                .insert(name.clone(), masked(&name, &item[&name]));
             if property == "timezone" {
                 // The default, UTC, would cut days at the wrong hour.
                 accepted.insert(property.clone(), text(series::Zone::UNKNOWN));
@@ -80,18 +100,23 @@ impl AttributeMapping {
 
     /// The name under which the item has that property, or would get it.
     pub fn attribute_of<'a>(&'a self, property: &'a str) -> &'a str {
-        self.spellings.get(property).map_or(property, String::as_str)
+        self.spellings
+            .get(property)
+            .map_or(property, String::as_str)
     }
 
     /// The attribute in the form that the property's type reads. Entries that have none go to `extra`.
     fn coerce(&mut self, property: &str, name: &str, attribute: &AttributeValue) -> AttributeValue {
-        let (AttributeValue::M(entries), "labels" | "units" | "location") = (attribute, property) else {
+        let (AttributeValue::M(entries), "labels" | "units" | "location") = (attribute, property)
+        else {
             return without_rounding(attribute);
         };
         let mut readable = Item::new();
         for (key, entry) in entries {
             let coerced = match (property, entry) {
-                ("location", AttributeValue::N(_)) if key == "lat" || key == "lon" => Some(entry.clone()),
+                ("location", AttributeValue::N(_)) if key == "lat" || key == "lon" => {
+                    Some(entry.clone())
+                }
                 ("location", _) => None,
                 (_, AttributeValue::S(_)) => Some(entry.clone()),
                 (_, AttributeValue::N(number)) => Some(text(number)),
@@ -101,7 +126,8 @@ impl AttributeMapping {
             if let Some(coerced) = coerced {
                 readable.insert(key.clone(), coerced);
             } else if !entry.is_null() {
-                self.extra.insert(format!("{name}.{key}"), masked(key, entry));
+                self.extra
+                    .insert(format!("{name}.{key}"), masked(key, entry));
             }
         }
         AttributeValue::M(readable)
@@ -109,17 +135,29 @@ impl AttributeMapping {
 
     /// Applies to `item` the difference between two versions of its properties.
     pub fn write(&self, item: &mut Item, before: &Item, after: &Item) -> Result<()> {
-        for property in before.keys().filter(|property| !after.contains_key(*property)) {
+        for property in before
+            .keys()
+            .filter(|property| !after.contains_key(*property))
+        {
             item.remove(self.attribute_of(property));
             // Otherwise an attribute with another spelling would take the place of the removed one.
-            if item.keys().any(|name| property_of(name) == Some(property.as_str())) {
+            if item
+                .keys()
+                .any(|name| property_of(name) == Some(property.as_str()))
+            {
                 item.insert(property.clone(), AttributeValue::Null(true));
             }
         }
-        for (property, new) in after.iter().filter(|(property, new)| before.get(*property) != Some(*new)) {
+        for (property, new) in after
+            .iter()
+            .filter(|(property, new)| before.get(*property) != Some(*new))
+        {
             let name = self.attribute_of(property);
             let old = before.get(property);
-            if old.is_some_and(AttributeValue::is_m) && self.extra.contains_key(name) && item.contains_key(name) {
+            if old.is_some_and(AttributeValue::is_m)
+                && self.extra.contains_key(name)
+                && item.contains_key(name)
+            {
                 let detail = format!(
                     "another tool stored something other than an object in `{name}`, which this change would erase; \
                      an admin can remove it by setting `extra.{name}` to null"
@@ -140,8 +178,14 @@ fn deserialize<T: Entity>(attributes: &Item) -> Option<T> {
 /// The property that an attribute such as `Name`, `time_zone` or `JoinedDate` stands for.
 fn property_of(name: &str) -> Option<&'static str> {
     let folded = name.replace(['_', '-', ' '], "").to_ascii_lowercase();
-    let folded = if folded == "joineddate" { "joined" } else { &folded };
-    LENIENT_NAMES.into_iter().find(|property| *property == folded)
+    let folded = if folded == "joineddate" {
+        "joined"
+    } else {
+        &folded
+    };
+    LENIENT_NAMES
+        .into_iter()
+        .find(|property| *property == folded)
 }
 
 /// Turns what JSON properties cannot hold into text: bytes, and numbers of more than 64 bits.
@@ -149,10 +193,15 @@ fn without_rounding(attribute: &AttributeValue) -> AttributeValue {
     match attribute {
         AttributeValue::N(number) if !fits_64_bits(number) => text(number),
         AttributeValue::L(list) => AttributeValue::L(list.iter().map(without_rounding).collect()),
-        AttributeValue::M(map) => {
-            AttributeValue::M(map.iter().map(|(key, entry)| (key.clone(), without_rounding(entry))).collect())
-        }
-        AttributeValue::B(_) | AttributeValue::Bs(_) | AttributeValue::Ns(_) | AttributeValue::Ss(_) => {
+        AttributeValue::M(map) => AttributeValue::M(
+            map.iter()
+                .map(|(key, entry)| (key.clone(), without_rounding(entry)))
+                .collect(),
+        ),
+        AttributeValue::B(_)
+        | AttributeValue::Bs(_)
+        | AttributeValue::Ns(_)
+        | AttributeValue::Ss(_) => {
             let value: Value = to_value(attribute.clone(), &mut false);
             without_rounding(&from_value(&value))
         }
@@ -161,19 +210,29 @@ fn without_rounding(attribute: &AttributeValue) -> AttributeValue {
 }
 
 fn fits_64_bits(number: &str) -> bool {
-    let survives_as_double = |double: f64| double.to_string().parse::<Number>() == number.parse::<Number>();
-    number.parse::<i64>().is_ok() || number.parse::<u64>().is_ok() || number.parse().is_ok_and(survives_as_double)
+    let survives_as_double =
+        |double: f64| double.to_string().parse::<Number>() == number.parse::<Number>();
+    number.parse::<i64>().is_ok()
+        || number.parse::<u64>().is_ok()
+        || number.parse().is_ok_and(survives_as_double)
 }
 
 /// The stored attribute with the difference between `old` and `new` applied, entry by entry in maps.
-fn merge(stored: Option<AttributeValue>, old: Option<&AttributeValue>, new: &AttributeValue) -> AttributeValue {
+fn merge(
+    stored: Option<AttributeValue>,
+    old: Option<&AttributeValue>,
+    new: &AttributeValue,
+) -> AttributeValue {
     let (Some(AttributeValue::M(mut stored)), Some(AttributeValue::M(old)), AttributeValue::M(new)) =
         (stored, old, new)
     else {
         return new.clone();
     };
     stored.retain(|key, _| new.contains_key(key) || !old.contains_key(key));
-    for (key, entry) in new.iter().filter(|(key, entry)| old.get(*key) != Some(*entry)) {
+    for (key, entry) in new
+        .iter()
+        .filter(|(key, entry)| old.get(*key) != Some(*entry))
+    {
         let merged = merge(stored.remove(key), old.get(key), entry);
         stored.insert(key.clone(), merged);
     }

@@ -53,16 +53,20 @@ pub(super) fn encode<T: Entity>(value: &T) -> Result<Item> {
     // A thing of the largest size must stay changeable when it is restored under a longer domain name.
     let domain_length = get_text(&encoded, "domain").map_or(0, str::len);
     if serde_json::to_vec(value).map_err(Error::storage)?.len() - domain_length > MAX_BYTES {
-        return Err(Error::TooLarge(format!("a {} takes at most 32 KiB as JSON", T::KIND)));
+        return Err(Error::TooLarge(format!(
+            "a {} takes at most 32 KiB as JSON",
+            T::KIND
+        )));
     }
     Ok(encoded)
 }
 
 pub fn check_length(field: &str, text: Option<&str>, most: usize) -> Result<(), InputError> {
     match text {
-        Some(text) if text.chars().count() > most => {
-            Err(InputError::for_field(field, format!("this has at most {most} characters")))
-        }
+        Some(text) if text.chars().count() > most => Err(InputError::for_field(
+            field,
+            format!("this has at most {most} characters"),
+        )),
         _ => Ok(()),
     }
 }

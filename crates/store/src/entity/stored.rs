@@ -12,7 +12,10 @@ use super::{
     mapping::AttributeMapping,
     model::{attributes, encode},
 };
-use crate::{Condition, Error, Item, Key, Result, UpdateAction, Write, attribute::to_value, get_text, random_id, text};
+use crate::{
+    Condition, Error, Item, Key, Result, UpdateAction, Write, attribute::to_value, get_text,
+    random_id, text,
+};
 
 /// Makes the next value from the stored one. It runs again if that changes meanwhile.
 pub trait Change<T>: Fn(&Stored<T>) -> Result<T> + Send + Sync {}
@@ -29,9 +32,16 @@ pub struct Stored<T> {
 impl<T: Entity> Stored<T> {
     pub fn new(value: T) -> Result<Self> {
         let mut item = encode(&value)?;
-        item.extend([(ID.into(), text(random_id())), (VERSION.into(), text(random_id()))]);
+        item.extend([
+            (ID.into(), text(random_id())),
+            (VERSION.into(), text(random_id())),
+        ]);
         confirmed::init_confirmed::<T>(&mut item);
-        Ok(Self { value, item: Arc::new(item), mapping: Arc::default() })
+        Ok(Self {
+            value,
+            item: Arc::new(item),
+            mapping: Arc::default(),
+        })
     }
 
     /// `None` only if its key is no valid name.
@@ -44,7 +54,11 @@ impl<T: Entity> Stored<T> {
             confirmed::init_confirmed::<T>(item);
         }
         let (value, mapping) = AttributeMapping::read(&item)?;
-        Some(Self { value, item, mapping: Arc::new(mapping) })
+        Some(Self {
+            value,
+            item,
+            mapping: Arc::new(mapping),
+        })
     }
 
     /// The name under which the item has that property.
@@ -74,11 +88,25 @@ impl<T: Entity> Stored<T> {
         let visible = self.item.iter().filter(|(name, _)| !name.starts_with('$'));
         // Secrets go in masked, or a viewer could test guesses against the tag.
         let shown = |name: &String, value: &AttributeValue| {
-            self.mapping.extra.get(name).cloned().unwrap_or_else(|| to_value(value.clone(), &mut false))
+            self.mapping
+                .extra
+                .get(name)
+                .cloned()
+                .unwrap_or_else(|| to_value(value.clone(), &mut false))
         };
-        let content: BTreeMap<_, _> = visible.map(|(name, value)| (name, shown(name, value))).collect();
+        let content: BTreeMap<_, _> = visible
+            .map(|(name, value)| (name, shown(name, value)))
+            .collect();
         let content = serde_json::to_vec(&content).unwrap_or_default();
-        format!("\"{}\"", hex::encode(&Sha256::new().chain_update(self.id()).chain_update(content).finalize()[..10]))
+        format!(
+            "\"{}\"",
+            hex::encode(
+                &Sha256::new()
+                    .chain_update(self.id())
+                    .chain_update(content)
+                    .finalize()[..10]
+            )
+        )
     }
 
     pub fn key(&self) -> Key {
@@ -93,22 +121,33 @@ impl<T: Entity> Stored<T> {
     pub fn unchanged_condition(&self) -> Condition {
         match self.item.get(VERSION) {
             Some(version) => Condition::Equals(VERSION, version.clone()),
-            None => {
-                Condition::All(vec![Condition::Exists(T::TABLE.spec().keys.partition), Condition::Missing(VERSION)])
-            }
+            None => Condition::All(vec![
+                Condition::Exists(T::TABLE.spec().keys.partition),
+                Condition::Missing(VERSION),
+            ]),
         }
     }
 
     /// Holds while this entity, and not a later one of its name, exists and is not deleted.
     pub fn live_condition(&self) -> Condition {
-        let same = self.item.get(ID).map_or(Condition::Missing(ID), |id| Condition::Equals(ID, id.clone()));
-        Condition::All(vec![Condition::Exists(T::TABLE.spec().keys.partition), same, Condition::Missing(DELETED)])
+        let same = self.item.get(ID).map_or(Condition::Missing(ID), |id| {
+            Condition::Equals(ID, id.clone())
+        });
+        Condition::All(vec![
+            Condition::Exists(T::TABLE.spec().keys.partition),
+            same,
+            Condition::Missing(DELETED),
+        ])
     }
 
     /// Writes this version over `old`, or where nothing is.
     pub fn conditional_put(&self, old: Option<&Self>) -> Write {
-        let before = old.map_or(Condition::Missing(T::TABLE.spec().keys.partition), Self::unchanged_condition);
-        Write::put(T::TABLE, Item::clone(&self.item)).when(Condition::Any(vec![before, self.unchanged_condition()]))
+        let before = old.map_or(
+            Condition::Missing(T::TABLE.spec().keys.partition),
+            Self::unchanged_condition,
+        );
+        Write::put(T::TABLE, Item::clone(&self.item))
+            .when(Condition::Any(vec![before, self.unchanged_condition()]))
     }
 
     /// The next version. Attributes that the change does not touch stay exactly as they are.
@@ -149,10 +188,19 @@ impl<T: Entity> Stored<T> {
     /// The refusal of a create that found this in its place.
     pub fn conflict_error(&self, name: &str) -> Error {
         if self.is_live() {
-            Error::Conflict { code: "exists", detail: format!("the {} `{name}` exists already", T::KIND) }
+            Error::Conflict {
+                code: "exists",
+                detail: format!("the {} `{name}` exists already", T::KIND),
+            }
         } else {
-            let detail = format!("the {} `{name}` is still being deleted; try again in a few minutes", T::KIND);
-            Error::Conflict { code: "being_deleted", detail }
+            let detail = format!(
+                "the {} `{name}` is still being deleted; try again in a few minutes",
+                T::KIND
+            );
+            Error::Conflict {
+                code: "being_deleted",
+                detail,
+            }
         }
     }
 }
@@ -172,7 +220,11 @@ impl<T: Entity> Stored<T> {
     /// The entity as a caller is to see it, with `extra` if `is_shown`.
     #[must_use]
     pub fn with_extra_shown(mut self, is_shown: bool) -> Self {
-        *self.value.extra_mut() = if is_shown { self.mapping.extra.clone() } else { Extra::new() };
+        *self.value.extra_mut() = if is_shown {
+            self.mapping.extra.clone()
+        } else {
+            Extra::new()
+        };
         self
     }
 }
@@ -190,13 +242,26 @@ impl<T: Entity> Stored<T> {
                 && !confirmed::is_listed(&self.item, confirmed::DECLINED, name)
                 && would_count(name)
         };
-        T::GUARDED.iter().copied().filter(|name| *name != confirmed::RETENTION).filter(is_open).collect()
+        T::GUARDED
+            .iter()
+            .copied()
+            .filter(|name| *name != confirmed::RETENTION)
+            .filter(is_open)
+            .collect()
     }
 
     /// The next version, in which the attribute's present value is confirmed or declined.
     pub fn with_confirmation(&self, name: &str, counts: bool) -> Option<Self> {
         let mut item = Item::clone(&self.item);
-        confirmed::add_to(&mut item, if counts { confirmed::CONFIRMED } else { confirmed::DECLINED }, name);
+        confirmed::add_to(
+            &mut item,
+            if counts {
+                confirmed::CONFIRMED
+            } else {
+                confirmed::DECLINED
+            },
+            name,
+        );
         item.insert(VERSION.into(), text(random_id()));
         Self::decode(item)
     }
@@ -204,9 +269,14 @@ impl<T: Entity> Stored<T> {
     /// The edits with which an update expression makes a new version. An item that gets its first
     /// version also gets its list, so the update must then be on condition of [`Self::unchanged_condition`].
     pub fn version_updates(&self) -> Vec<UpdateAction> {
-        let list = self.item.get(confirmed::CONFIRMED).filter(|_| !self.has_version());
+        let list = self
+            .item
+            .get(confirmed::CONFIRMED)
+            .filter(|_| !self.has_version());
         let list = list.map(|list| UpdateAction::set(confirmed::CONFIRMED, list.clone()));
-        list.into_iter().chain([UpdateAction::set(VERSION, text(random_id()))]).collect()
+        list.into_iter()
+            .chain([UpdateAction::set(VERSION, text(random_id()))])
+            .collect()
     }
 
     /// Whether Thingstead has written the item since another tool last replaced it.

@@ -62,7 +62,9 @@ impl AggregateWarnings {
         let mut all = warnings::for_rows(self.rows);
         if !self.with_text.is_empty() {
             let fields = warnings::abbreviated_list(self.with_text);
-            all.push(format!("text and lists count only for count, first and last; there are some in {fields}"));
+            all.push(format!(
+                "text and lists count only for count, first and last; there are some in {fields}"
+            ));
         }
         all.extend(self.intervals.messages());
         all
@@ -78,21 +80,39 @@ pub(super) struct BucketSet {
 }
 
 fn weight(summaries: &Summaries) -> usize {
-    summaries.iter().map(|(name, summary)| name.len() + summary.memory_size()).sum()
+    summaries
+        .iter()
+        .map(|(name, summary)| name.len() + summary.memory_size())
+        .sum()
 }
 
 impl BucketSet {
     fn new(range: Range) -> Self {
-        Self { buckets: BTreeMap::new(), complete_until: range.to, warnings: AggregateWarnings::default(), weight: 0 }
+        Self {
+            buckets: BTreeMap::new(),
+            complete_until: range.to,
+            warnings: AggregateWarnings::default(),
+            weight: 0,
+        }
     }
 
     fn end_at(&mut self, horizon: Timestamp) {
         self.complete_until = self.complete_until.min(horizon);
-        self.weight -= self.buckets.split_off(&self.complete_until).values().map(weight).sum::<usize>();
+        self.weight -= self
+            .buckets
+            .split_off(&self.complete_until)
+            .values()
+            .map(weight)
+            .sum::<usize>();
     }
 
     /// Changes one bucket, and then gives up the last ones while there are too many.
-    fn change(&mut self, start: Timestamp, limit: usize, change: impl FnOnce(&mut Summaries)) -> Result<()> {
+    fn change(
+        &mut self,
+        start: Timestamp,
+        limit: usize,
+        change: impl FnOnce(&mut Summaries),
+    ) -> Result<()> {
         let summaries = self.buckets.entry(start).or_default();
         let before = weight(summaries);
         change(summaries);
@@ -109,7 +129,9 @@ impl BucketSet {
         spec: &AggregateSpec<'_>,
     ) -> Result<()> {
         let summaries = self.buckets.entry(start).or_default();
-        let before = summaries.get(field).map_or(0, |summary| field.len() + summary.memory_size());
+        let before = summaries
+            .get(field)
+            .map_or(0, |summary| field.len() + summary.memory_size());
         let summary = summaries.entry(field.to_owned()).or_default();
         summary.add_intervals(share, &spec.plan);
         self.weight += field.len() + summary.memory_size() - before;
@@ -136,7 +158,9 @@ impl BucketSet {
         for (start, summaries) in other.buckets {
             if start < self.complete_until {
                 self.change(start, limit, |pooled| {
-                    summaries.into_iter().for_each(|(name, summary)| pooled.entry(name).or_default().merge(summary));
+                    summaries
+                        .into_iter()
+                        .for_each(|(name, summary)| pooled.entry(name).or_default().merge(summary));
                 })?;
             }
         }
@@ -145,7 +169,11 @@ impl BucketSet {
 }
 
 impl AggregateSpec<'_> {
-    pub async fn compute_buckets(&self, things: &[&ThingReadings], range: Range) -> Result<BucketSet> {
+    pub async fn compute_buckets(
+        &self,
+        things: &[&ThingReadings],
+        range: Range,
+    ) -> Result<BucketSet> {
         let mut pool = BucketSet::new(range);
         let horizon = Mutex::new(range.to);
         let mut turns = Vec::new();
@@ -179,32 +207,58 @@ impl AggregateSpec<'_> {
         Box::pin(self.summarise(thing, range, time_slice_end(thing, left))).await
     }
 
-    async fn summarise(&self, thing: &ThingReadings, range: Range, until: Timestamp) -> Result<BucketSet> {
+    async fn summarise(
+        &self,
+        thing: &ThingReadings,
+        range: Range,
+        until: Timestamp,
+    ) -> Result<BucketSet> {
         let kept = thing.retained_range();
         let mut scan = ReadingScan::new(thing, range.intersection(kept), Order::Asc, self.fields);
         let mut pool = BucketSet::new(range);
         let mut intervals = None;
         if self.plan.uses_intervals() {
-            intervals = Some(Box::pin(IntervalReader::start(thing, range, kept, self.fields, self.plan)).await?);
+            intervals = Some(
+                Box::pin(IntervalReader::start(
+                    thing,
+                    range,
+                    kept,
+                    self.fields,
+                    self.plan,
+                ))
+                .await?,
+            );
         }
         // The start of the bucket that the scan has reached.
         let mut unfinished = FIRST;
         while unfinished < pool.complete_until
             && let Some((frame, rows)) = scan.next_frame().await?
         {
-            unfinished = self.add_values(&mut pool, range, &frame, rows.clone())?.unwrap_or(unfinished);
+            unfinished = self
+                .add_values(&mut pool, range, &frame, rows.clone())?
+                .unwrap_or(unfinished);
             if let Some(intervals) = &mut intervals {
-                let mut take = |field: &str, found: &[Interval]| self.add_intervals(&mut pool, range, field, found);
+                let mut take = |field: &str, found: &[Interval]| {
+                    self.add_intervals(&mut pool, range, field, found)
+                };
                 intervals.add(&frame, rows, &mut take).await?;
             }
-            let has_whole_bucket = pool.buckets.keys().next().is_some_and(|first| *first < unfinished);
-            if !scan.is_done() && (thing.is_budget_spent() || (has_whole_bucket && thing.budget_time() >= until)) {
+            let has_whole_bucket = pool
+                .buckets
+                .keys()
+                .next()
+                .is_some_and(|first| *first < unfinished);
+            if !scan.is_done()
+                && (thing.is_budget_spent() || (has_whole_bucket && thing.budget_time() >= until))
+            {
                 pool.end_at(unfinished);
             }
         }
         if let Some(intervals) = intervals {
             let end = pool.complete_until;
-            let mut take = |field: &str, found: &[Interval]| self.add_intervals(&mut pool, range, field, found);
+            let mut take = |field: &str, found: &[Interval]| {
+                self.add_intervals(&mut pool, range, field, found)
+            };
             let notes = Box::pin(intervals.finish(end, &mut take)).await?;
             pool.warnings.intervals.merge(notes);
         }
@@ -213,7 +267,9 @@ impl AggregateSpec<'_> {
     }
 
     fn bucket_containing(&self, nanos: i128, range: Range) -> Range {
-        self.buckets.as_ref().map_or(range, |buckets| buckets.containing(from_nanos(nanos)))
+        self.buckets
+            .as_ref()
+            .map_or(range, |buckets| buckets.containing(from_nanos(nanos)))
     }
 
     /// Returns the start of the last bucket that it came to.
@@ -237,7 +293,10 @@ impl AggregateSpec<'_> {
             if cells.peek().is_some() {
                 pool.change(bucket.from, self.limit, |summaries| {
                     for (name, cells) in cells {
-                        summaries.entry(name.clone()).or_default().add(&cells, &self.plan);
+                        summaries
+                            .entry(name.clone())
+                            .or_default()
+                            .add(&cells, &self.plan);
                     }
                 })?;
             }
@@ -245,7 +304,13 @@ impl AggregateSpec<'_> {
         Ok(reached)
     }
 
-    fn add_intervals(&self, pool: &mut BucketSet, range: Range, field: &str, intervals: &[Interval]) -> Result<()> {
+    fn add_intervals(
+        &self,
+        pool: &mut BucketSet,
+        range: Range,
+        field: &str,
+        intervals: &[Interval],
+    ) -> Result<()> {
         let bucket_containing = |nanos| self.bucket_containing(nanos, range).nanoseconds();
         for share in split_by_bucket(intervals, range.nanoseconds(), bucket_containing) {
             let start = from_nanos(share.bucket.start);

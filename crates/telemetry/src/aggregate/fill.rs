@@ -32,7 +32,12 @@ pub(super) struct Filler<'a> {
 
 impl<'a> Filler<'a> {
     pub fn new(fill: Fill, functions: &'a [Function]) -> Self {
-        Self { fill, functions, columns: BTreeSet::new(), previous: BTreeMap::new() }
+        Self {
+            fill,
+            functions,
+            columns: BTreeSet::new(),
+            previous: BTreeMap::new(),
+        }
     }
 
     pub fn add_columns<'n>(&mut self, fields: impl Iterator<Item = &'n String>) {
@@ -43,7 +48,10 @@ impl<'a> Filler<'a> {
 
     /// Lets `last` start from the value that a field had before the range.
     pub fn start_from(&mut self, field: String, value: &Value) {
-        let results = self.functions.iter().map(|function| (*function == Function::Last).then(|| value.clone()));
+        let results = self
+            .functions
+            .iter()
+            .map(|function| (*function == Function::Last).then(|| value.clone()));
         self.previous.insert(field, results.collect());
     }
 
@@ -54,14 +62,20 @@ impl<'a> Filler<'a> {
         }
         let mut values = Vec::new();
         for (name, mut summary) in summaries {
-            let results: Results = self.functions.iter().map(|function| summary.result(*function)).collect();
+            let results: Results = self
+                .functions
+                .iter()
+                .map(|function| summary.result(*function))
+                .collect();
             if self.fill == Fill::Previous && summary.has_values() {
                 self.previous.insert(name.clone(), results.clone());
             }
             let previous = self.previous.get(&name);
             for (index, (function, own)) in self.functions.iter().zip(results).enumerate() {
                 let repeated = || previous.filter(|_| function.can_be_repeated())?[index].clone();
-                let value = own.or_else(repeated).or((self.fill != Fill::None).then_some(Value::Null));
+                let value = own
+                    .or_else(repeated)
+                    .or((self.fill != Fill::None).then_some(Value::Null));
                 values.extend(value.map(|value| (format!("{name}.{function}"), value)));
             }
         }

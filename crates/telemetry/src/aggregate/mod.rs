@@ -83,33 +83,73 @@ pub async fn aggregate(
 ) -> Result<(PageInfo<AggregateCursor>, Option<Period>)> {
     if !thing_set.unknown.is_empty() && !matches!(query.group_by, GroupBy::Thing) {
         let names = warnings::abbreviated_list(&thing_set.unknown);
-        return Err(Error::invalid("things", format!("a pooled figure would lack {names}, which no thing is called")));
+        return Err(Error::invalid(
+            "things",
+            format!("a pooled figure would lack {names}, which no thing is called"),
+        ));
     }
     let mut start = match &query.cursor {
-        Some(resume) => AggregateCursor { range: resume.range.intersection(Range::ALL), ..resume.clone() },
-        None => AggregateCursor { range: query.resolve_open_range(&thing_set).await?, group: None, from: FIRST },
+        Some(resume) => AggregateCursor {
+            range: resume.range.intersection(Range::ALL),
+            ..resume.clone()
+        },
+        None => AggregateCursor {
+            range: query.resolve_open_range(&thing_set).await?,
+            group: None,
+            from: FIRST,
+        },
     };
     let every = query.every(start.range)?;
     let zero = || Error::invalid("every", "this must be longer than zero");
-    let buckets = every.map(|every| Buckets::new(every, query.zone.clone()).ok_or_else(zero)).transpose()?;
+    let buckets = every
+        .map(|every| Buckets::new(every, query.zone.clone()).ok_or_else(zero))
+        .transpose()?;
     let plan = Plan::new(&query.functions, query.threshold);
     if plan.measures_silence && query.range == Range::ALL && query.cursor.is_none() {
         start.range.to = end_of_last_bucket(&thing_set, buckets.as_ref()).await?;
     }
-    let spec = AggregateSpec { buckets, fields: &query.fields, plan, limit: query.limit };
+    let spec = AggregateSpec {
+        buckets,
+        fields: &query.fields,
+        plan,
+        limit: query.limit,
+    };
 
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    thing_set.things.iter().for_each(|thing| groups.entry(query.group_by.group_of(thing)).or_default().push(thing));
-    if query.functions.iter().any(|function| function.depends_on_unit()) {
-        groups.values().try_for_each(|things| units::check_units(things, &query.fields))?;
+    thing_set.things.iter().for_each(|thing| {
+        groups
+            .entry(query.group_by.group_of(thing))
+            .or_default()
+            .push(thing)
+    });
+    if query
+        .functions
+        .iter()
+        .any(|function| function.depends_on_unit())
+    {
+        groups
+            .values()
+            .try_for_each(|things| units::check_units(things, &query.fields))?;
     }
     groups.retain(|group, _| *group >= start.group.as_deref());
-    let at_once = if groups.values().all(|things| things.len() == 1) { CONCURRENT_THINGS } else { 1 };
-    let work: Vec<_> =
-        groups.into_iter().map(|(group, things)| query.compute_group(&spec, &start, group, things)).collect();
+    let at_once = if groups.values().all(|things| things.len() == 1) {
+        CONCURRENT_THINGS
+    } else {
+        1
+    };
+    let work: Vec<_> = groups
+        .into_iter()
+        .map(|(group, things)| query.compute_group(&spec, &start, group, things))
+        .collect();
 
-    let mut output =
-        Output { query, spec: &spec, take, taken: 0, progressed: false, warnings: AggregateWarnings::default() };
+    let mut output = Output {
+        query,
+        spec: &spec,
+        take,
+        taken: 0,
+        progressed: false,
+        warnings: AggregateWarnings::default(),
+    };
     let mut results = stream::iter(work).buffered(at_once);
     let mut next = None;
     while next.is_none()
@@ -160,24 +200,42 @@ impl AggregateQuery {
             || (self.fill != Fill::None && matches!(self.bucket_size, BucketSize::Every(_)))
         {
             if range.to == END {
-                let now = thing_set.things.first().map(ThingReadings::now).filter(|_| range.from != FIRST);
+                let now = thing_set
+                    .things
+                    .first()
+                    .map(ThingReadings::now)
+                    .filter(|_| range.from != FIRST);
                 let last = ends(thing_set, range, Order::Desc).await?.into_iter().max();
-                range.to = last.map(just_after).max(now).unwrap_or(FIRST).max(range.from);
+                range.to = last
+                    .map(just_after)
+                    .max(now)
+                    .unwrap_or(FIRST)
+                    .max(range.from);
             }
             if range.from == FIRST {
-                range.from = ends(thing_set, range, Order::Asc).await?.into_iter().min().unwrap_or(range.to);
+                range.from = ends(thing_set, range, Order::Asc)
+                    .await?
+                    .into_iter()
+                    .min()
+                    .unwrap_or(range.to);
             }
         }
         Ok(range)
     }
 
     fn every(&self, range: Range) -> Result<Option<Period>> {
-        let too_few =
-            || Error::invalid("points", "no round size gives so few; ask for more, or leave it out for one bucket");
+        let too_few = || {
+            Error::invalid(
+                "points",
+                "no round size gives so few; ask for more, or leave it out for one bucket",
+            )
+        };
         match self.bucket_size {
             BucketSize::Whole => Ok(None),
             BucketSize::Every(every) => Ok(Some(every)),
-            BucketSize::Points(most) => Buckets::size_for(range, most, &self.zone).map(Some).ok_or_else(too_few),
+            BucketSize::Points(most) => Buckets::size_for(range, most, &self.zone)
+                .map(Some)
+                .ok_or_else(too_few),
         }
     }
 
@@ -189,22 +247,42 @@ impl AggregateQuery {
         things: Vec<&ThingReadings>,
     ) -> Result<Group<'a>> {
         let goes_on = name == start.group.as_deref();
-        let range = if goes_on { start.range.since(start.from) } else { start.range };
+        let range = if goes_on {
+            start.range.since(start.from)
+        } else {
+            start.range
+        };
         // With a fill every bucket counts, so the page's end is known before anything is read.
         let filled = spec.buckets.as_ref().filter(|_| self.fill != Fill::None);
         let beyond = filled.and_then(|buckets| buckets.overlapping(range).nth(self.limit));
         let mut filler = Box::pin(self.filler(spec, &things, start.range, range)).await?;
-        let pool =
-            Box::pin(spec.compute_buckets(&things, beyond.map_or(range, |beyond| range.before(beyond.from)))).await?;
+        let pool = Box::pin(spec.compute_buckets(
+            &things,
+            beyond.map_or(range, |beyond| range.before(beyond.from)),
+        ))
+        .await?;
         filler.add_columns(pool.buckets.values().flat_map(BTreeMap::keys));
-        Ok(Group { name, range, buckets: pool, filler })
+        Ok(Group {
+            name,
+            range,
+            buckets: pool,
+            filler,
+        })
     }
 }
 
 /// Where `max_gap` stops counting silence if no range is given: a file of last year has not been silent since.
 async fn end_of_last_bucket(thing_set: &ThingSet, buckets: Option<&Buckets>) -> Result<Timestamp> {
-    let Some(last) = ends(thing_set, Range::ALL, Order::Desc).await?.into_iter().max() else { return Ok(FIRST) };
-    Ok(buckets.map_or(just_after(last), |buckets| buckets.containing(last).to.min(END)))
+    let Some(last) = ends(thing_set, Range::ALL, Order::Desc)
+        .await?
+        .into_iter()
+        .max()
+    else {
+        return Ok(FIRST);
+    };
+    Ok(buckets.map_or(just_after(last), |buckets| {
+        buckets.containing(last).to.min(END)
+    }))
 }
 
 /// The time of each thing's first or last reading.
@@ -214,15 +292,21 @@ async fn ends(thing_set: &ThingSet, range: Range, order: Order) -> Result<Vec<Ti
         reads.push(async move {
             if thing.is_budget_spent() {
                 return Err(Error::QueryTooLarge(
-                    "finding the range of so many things takes too long; give `from` and `to`".into(),
+                    "finding the range of so many things takes too long; give `from` and `to`"
+                        .into(),
                 ));
             }
-            Ok(Box::pin(thing.first_row(range.intersection(thing.retained_range()), order))
-                .await?
-                .map(|reading| reading.at))
+            Ok(
+                Box::pin(thing.first_row(range.intersection(thing.retained_range()), order))
+                    .await?
+                    .map(|reading| reading.at),
+            )
         });
     }
-    let ends: Vec<_> = stream::iter(reads).buffer_unordered(4 * CONCURRENT_THINGS).try_collect().await?;
+    let ends: Vec<_> = stream::iter(reads)
+        .buffer_unordered(4 * CONCURRENT_THINGS)
+        .try_collect()
+        .await?;
     Ok(ends.into_iter().flatten().collect())
 }
 
@@ -240,30 +324,64 @@ impl<F: FnMut(&Bucket<'_>) -> bool> Output<'_, F> {
     /// Returns where the next page starts, if the group does not end on this one.
     fn write(
         &mut self,
-        Group { name, range, buckets: mut pool, mut filler }: Group<'_>,
+        Group {
+            name,
+            range,
+            buckets: mut pool,
+            mut filler,
+        }: Group<'_>,
         whole: Range,
     ) -> Option<AggregateCursor> {
         let query = self.query;
         let done = range.before(pool.complete_until);
         self.warnings.merge(std::mem::take(&mut pool.warnings));
         let starts: Vec<Timestamp> = match &self.spec.buckets {
-            Some(buckets) if query.fill != Fill::None => buckets.overlapping(done).map(|bucket| bucket.from).collect(),
-            None if query.fill != Fill::None && done == range && range.from != FIRST => vec![range.from],
+            Some(buckets) if query.fill != Fill::None => buckets
+                .overlapping(done)
+                .map(|bucket| bucket.from)
+                .collect(),
+            None if query.fill != Fill::None && done == range && range.from != FIRST => {
+                vec![range.from]
+            }
             _ => pool.buckets.keys().copied().collect(),
         };
-        let resume = |from| AggregateCursor { range: whole, group: name.map(str::to_owned), from };
+        let resume = |from| AggregateCursor {
+            range: whole,
+            group: name.map(str::to_owned),
+            from,
+        };
         for start in starts {
             let summaries = pool.buckets.remove(&start).unwrap_or_default();
-            if query.functions.iter().any(|function| function.needs_numbers()) {
-                let with_text = summaries.iter().filter(|(_, summary)| summary.non_numeric_count() > 0);
-                self.warnings.with_text.extend(with_text.map(|(name, _)| name.clone()));
+            if query
+                .functions
+                .iter()
+                .any(|function| function.needs_numbers())
+            {
+                let with_text = summaries
+                    .iter()
+                    .filter(|(_, summary)| summary.non_numeric_count() > 0);
+                self.warnings
+                    .with_text
+                    .extend(with_text.map(|(name, _)| name.clone()));
             }
             // A single bucket with no `from` starts at its first reading.
-            let first = summaries.values().filter_map(Summary::first_time).min().map(from_nanos);
-            let shown = first.filter(|_| self.spec.buckets.is_none() && start == FIRST).unwrap_or(start);
+            let first = summaries
+                .values()
+                .filter_map(Summary::first_time)
+                .min()
+                .map(from_nanos);
+            let shown = first
+                .filter(|_| self.spec.buckets.is_none() && start == FIRST)
+                .unwrap_or(start);
             let values = filler.values(summaries);
             if !values.is_empty() || query.fill != Fill::None {
-                if self.taken == query.limit || !(self.take)(&Bucket { group: name, start: shown, values }) {
+                if self.taken == query.limit
+                    || !(self.take)(&Bucket {
+                        group: name,
+                        start: shown,
+                        values,
+                    })
+                {
                     return Some(resume(start));
                 }
                 self.taken += 1;

@@ -12,8 +12,13 @@ use crate::FieldFilter;
 pub(super) fn check_units(things: &[&ThingReadings], fields: &FieldFilter) -> Result<()> {
     let mut first_seen = BTreeMap::new();
     for thing in things.iter().map(|thing_readings| thing_readings.thing()) {
-        for (field, unit) in thing.units.iter().filter(|(field, unit)| fields.matches(field) && !unit.is_empty()) {
-            let (other_thing, other_unit) = *first_seen.entry(field).or_insert((&thing.thing, unit));
+        for (field, unit) in thing
+            .units
+            .iter()
+            .filter(|(field, unit)| fields.matches(field) && !unit.is_empty())
+        {
+            let (other_thing, other_unit) =
+                *first_seen.entry(field).or_insert((&thing.thing, unit));
             if other_unit != unit {
                 let detail = format!(
                     "{} is in {} on `{other_thing}` and in {} on `{}`, so one figure cannot cover both; \

@@ -24,23 +24,49 @@ pub struct RowChange {
 
 impl RowChange {
     fn may_change(&self, checkpoint: &Checkpoint) -> bool {
-        let has_newer = |fields: &Vec<String>| fields.iter().any(|name| checkpoint.would_accept(name, self.at));
+        let has_newer = |fields: &Vec<String>| {
+            fields
+                .iter()
+                .any(|name| checkpoint.would_accept(name, self.at))
+        };
         self.at < checkpoint.until
-            && (checkpoint.depends_on(|at| at == self.at) || self.fields.as_ref().is_none_or(has_newer))
+            && (checkpoint.depends_on(|at| at == self.at)
+                || self.fields.as_ref().is_none_or(has_newer))
     }
 
     /// Whether the checkpoint may be wrong without it, or the one that another worker is making.
     pub fn affects(&self, status: &DigestStatus) -> bool {
-        status.refreshing_through.is_some_and(|announced| self.at < announced)
-            || status.checkpoint.as_ref().is_none_or(|checkpoint| self.may_change(checkpoint))
+        status
+            .refreshing_through
+            .is_some_and(|announced| self.at < announced)
+            || status
+                .checkpoint
+                .as_ref()
+                .is_none_or(|checkpoint| self.may_change(checkpoint))
     }
 }
 
 /// Whether many rows lie between the checkpoint and `end`.
-pub async fn is_checkpoint_far_behind(digests: Digests<'_>, status: &DigestStatus, end: Timestamp) -> Result<bool> {
-    let through = status.checkpoint.as_ref().map_or(Range::ALL.from, |checkpoint| checkpoint.until);
-    let mut rows = digests.readings().rows(Range { from: through, to: end }, Order::Asc);
-    Ok(rows.next(LONG_TAIL).await?.is_some_and(|page| page.len() >= LONG_TAIL || !rows.is_done()))
+pub async fn is_checkpoint_far_behind(
+    digests: Digests<'_>,
+    status: &DigestStatus,
+    end: Timestamp,
+) -> Result<bool> {
+    let through = status
+        .checkpoint
+        .as_ref()
+        .map_or(Range::ALL.from, |checkpoint| checkpoint.until);
+    let mut rows = digests.readings().rows(
+        Range {
+            from: through,
+            to: end,
+        },
+        Order::Asc,
+    );
+    Ok(rows
+        .next(LONG_TAIL)
+        .await?
+        .is_some_and(|page| page.len() >= LONG_TAIL || !rows.is_done()))
 }
 
 /// Takes in `touches`, newest first, and the rows after the checkpoint. What it does not get to by
@@ -52,7 +78,9 @@ pub async fn refresh_checkpoint(
     until: Timestamp,
 ) -> Result<bool> {
     let mut checkpoint = status.checkpoint.clone().unwrap_or_default();
-    let end = checkpoint.until.max(digests.readings().now() - CHECKPOINT_LAG);
+    let end = checkpoint
+        .until
+        .max(digests.readings().now() - CHECKPOINT_LAG);
     // Before any row is read, so that whoever changes one from now on knows to interfere.
     status.refreshing_through = Some(end);
     if !digests.save_status(&mut status).await? {
@@ -60,15 +88,31 @@ pub async fn refresh_checkpoint(
     }
     for touch in touches {
         if touch.may_change(&checkpoint) {
-            let row =
-                digests.readings().first_row(Range { from: touch.at, to: just_after(touch.at) }, Order::Asc).await?;
+            let row = digests
+                .readings()
+                .first_row(
+                    Range {
+                        from: touch.at,
+                        to: just_after(touch.at),
+                    },
+                    Order::Asc,
+                )
+                .await?;
             if !checkpoint.try_apply_change(touch.at, row) {
                 checkpoint = Checkpoint::default();
             }
         }
     }
     let all = FieldFilter::default();
-    let mut scan = ReadingScan::new(digests.readings(), Range { from: checkpoint.until, to: end }, Order::Asc, &all);
+    let mut scan = ReadingScan::new(
+        digests.readings(),
+        Range {
+            from: checkpoint.until,
+            to: end,
+        },
+        Order::Asc,
+        &all,
+    );
     let mut is_late = false;
     while !is_late && let Some((frame, rows)) = scan.next_frame().await? {
         is_late = digests.readings().budget_time() >= until && !rows.is_empty() && !scan.is_done();

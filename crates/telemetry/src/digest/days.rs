@@ -12,7 +12,8 @@ use shared::{
     metrics::{Order, ThingReadings},
 };
 use store::{
-    Condition, Item, Key, Query, Result, SortKeyCondition, Write, bytes, get_bytes, get_number, number, random_id,
+    Condition, Item, Key, Query, Result, SortKeyCondition, Write, bytes, get_bytes, get_number,
+    number, random_id,
     schema::{EXPIRES, Table},
     text,
 };
@@ -34,7 +35,11 @@ const PARTS: &str = "parts";
 const DATA: &str = "data";
 
 fn sort_key(day: Day, part: usize) -> String {
-    if part == 0 { format!("day#{day}") } else { format!("day#{day}#{part}") }
+    if part == 0 {
+        format!("day#{day}")
+    } else {
+        format!("day#{day}#{part}")
+    }
 }
 
 #[derive(Debug)]
@@ -67,7 +72,11 @@ pub struct BuildClaim {
 
 impl StoredDay {
     fn from_items(day: Day, items: &[Item]) -> Self {
-        let find = |part| items.iter().find(|item| Key::from_item(Table::Digests, item).sort == sort_key(day, part));
+        let find = |part| {
+            items
+                .iter()
+                .find(|item| Key::from_item(Table::Digests, item).sort == sort_key(day, part))
+        };
         let build = find(0).and_then(|head| head.get(BUILD));
         let part = |part| get_bytes(find(part).filter(|item| item.get(BUILD) == build)?, DATA);
         let content = match find(0).and_then(|head| get_number::<usize>(head, PARTS)) {
@@ -75,23 +84,43 @@ impl StoredDay {
             Some(0) => DayContent::RowsOnly,
             Some(parts) => {
                 let parts: Option<Vec<_>> = (0..parts).map(part).collect();
-                parts.map_or(DayContent::Missing, |parts| DayContent::Block(parts.concat()))
+                parts.map_or(DayContent::Missing, |parts| {
+                    DayContent::Block(parts.concat())
+                })
             }
         };
-        Self { day, content, build: build.cloned() }
+        Self {
+            day,
+            content,
+            build: build.cloned(),
+        }
     }
 }
 
 /// For the items of every day that has a part of `range`, which is not empty.
 fn day_query(thing_readings: &ThingReadings, range: Range) -> Query {
-    let sort =
-        SortKeyCondition::Between(sort_key(Day::of(range.from), 0), sort_key(Day::before(range.to), MAX_PARTS - 1));
-    Query { sort, ..Query::new(Table::Digests, thing_readings.key().as_str()) }
+    let sort = SortKeyCondition::Between(
+        sort_key(Day::of(range.from), 0),
+        sort_key(Day::before(range.to), MAX_PARTS - 1),
+    );
+    Query {
+        sort,
+        ..Query::new(Table::Digests, thing_readings.key().as_str())
+    }
 }
 
 /// What is stored for the first days of `range`, from a consistent read of up to `limit` items.
-pub async fn stored_days(thing_readings: &ThingReadings, range: Range, order: Order, limit: usize) -> Result<DayPage> {
-    let mut query = Query { backward: order == Order::Desc, limit, ..day_query(thing_readings, range) };
+pub async fn stored_days(
+    thing_readings: &ThingReadings,
+    range: Range,
+    order: Order,
+    limit: usize,
+) -> Result<DayPage> {
+    let mut query = Query {
+        backward: order == Order::Desc,
+        limit,
+        ..day_query(thing_readings, range)
+    };
     let mut by_day = BTreeMap::<Day, Vec<Item>>::new();
     let last = loop {
         let page = thing_readings.store().query(&query).await?;
@@ -100,7 +129,10 @@ pub async fn stored_days(thing_readings: &ThingReadings, range: Range, order: Or
                 by_day.entry(day).or_default().push(item);
             }
         }
-        let last = page.next.as_ref().map(|last| day_of(&Key::from_item(Table::Digests, last).sort));
+        let last = page
+            .next
+            .as_ref()
+            .map(|last| day_of(&Key::from_item(Table::Digests, last).sort));
         if last != Some(None) {
             break last.flatten();
         }
@@ -113,7 +145,10 @@ pub async fn stored_days(thing_readings: &ThingReadings, range: Range, order: Or
         if Some(day) == last && matches!(stored.content, DayContent::Missing) {
             stored = StoredDay::from_items(
                 day,
-                &thing_readings.store().query_all(day_query(thing_readings, day.range())).await?,
+                &thing_readings
+                    .store()
+                    .query_all(day_query(thing_readings, day.range()))
+                    .await?,
             );
         }
         days.push(stored);
@@ -127,13 +162,18 @@ pub async fn stored_days(thing_readings: &ThingReadings, range: Range, order: Or
         (None, Order::Asc) => range.since(range.to),
         (None, Order::Desc) => range.before(range.from),
     };
-    Ok(DayPage { days, remaining: rest })
+    Ok(DayPage {
+        days,
+        remaining: rest,
+    })
 }
 
 /// The days that may have a block or a claim: those that are closed or about to be, or were so before
 /// the clock stepped back.
 pub fn closed_days(thing_readings: &ThingReadings) -> Range {
-    Range::ALL.before(Day::first_open(thing_readings.store().clock().high_water_mark() + CLOCK_MARGIN).start())
+    Range::ALL.before(
+        Day::first_open(thing_readings.store().clock().high_water_mark() + CLOCK_MARGIN).start(),
+    )
 }
 
 impl Digests<'_> {
@@ -141,35 +181,60 @@ impl Digests<'_> {
     /// claimed the day by then, and loses its claim or its block here.
     pub async fn invalidate_days(&self, days: &BTreeSet<Day>) -> Result<()> {
         let closing = closed_days(self.readings());
-        let days: Vec<Day> = days.iter().copied().filter(|day| closing.contains(day.start())).collect();
+        let days: Vec<Day> = days
+            .iter()
+            .copied()
+            .filter(|day| closing.contains(day.start()))
+            .collect();
         for month in Vec::from_iter(days.chunk_by(|a, b| a.month() == b.month())) {
-            let range = Range { from: month[0].start(), to: month[month.len() - 1].end() };
+            let range = Range {
+                from: month[0].start(),
+                to: month[month.len() - 1].end(),
+            };
             self.remove_days(range, |day| month.contains(&day)).await?;
-            self.queue_pack(month[0].month(), self.readings().now() + CLOCK_MARGIN).await?;
+            self.queue_pack(month[0].month(), self.readings().now() + CLOCK_MARGIN)
+                .await?;
         }
         Ok(())
     }
 
     /// As [`Self::invalidate_days`], for every day of a range however long.
     pub async fn invalidate_range(&self, range: Range) -> Result<()> {
-        let removed = self.remove_days(range.intersection(closed_days(self.readings())), |_| true).await?;
+        let removed = self
+            .remove_days(range.intersection(closed_days(self.readings())), |_| true)
+            .await?;
         for month in BTreeSet::from_iter(removed.into_iter().map(|day| Day::of(day.month().from))) {
-            self.queue_pack(month.month(), self.readings().now() + CLOCK_MARGIN).await?;
+            self.queue_pack(month.month(), self.readings().now() + CLOCK_MARGIN)
+                .await?;
         }
         Ok(())
     }
 
     /// Deletes the items of those days of `range` that are meant. Returns the days that had any.
-    pub async fn remove_days(&self, range: Range, is_meant: impl Fn(Day) -> bool) -> Result<BTreeSet<Day>> {
+    pub async fn remove_days(
+        &self,
+        range: Range,
+        is_meant: impl Fn(Day) -> bool,
+    ) -> Result<BTreeSet<Day>> {
         let mut query = (!range.is_empty()).then(|| day_query(self.readings(), range));
         let mut removed = BTreeSet::new();
         while let Some(current) = query {
             let page = self.readings().store().query(&current).await?;
-            let mut keys: Vec<Key> = page.items.iter().map(|item| Key::from_item(Table::Digests, item)).collect();
+            let mut keys: Vec<Key> = page
+                .items
+                .iter()
+                .map(|item| Key::from_item(Table::Digests, item))
+                .collect();
             keys.retain(|key| day_of(&key.sort).is_none_or(&is_meant));
-            self.readings().store().delete_many(Table::Digests, &keys).await?;
+            self.readings()
+                .store()
+                .delete_many(Table::Digests, &keys)
+                .await?;
             removed.extend(keys.iter().filter_map(|key| day_of(&key.sort)));
-            query = page.next.map(|after| Query { after: Some(after), ..current });
+            query = page.next.map(|after| Query {
+                after: Some(after),
+                ..current
+            });
         }
         Ok(removed)
     }
@@ -177,7 +242,9 @@ impl Digests<'_> {
     /// Queues the build of a day that is still open.
     pub async fn queue_block_build(&self, day: Day) -> Result<()> {
         let hash = Sha256::digest(self.readings().key().as_str());
-        let delay = SignedDuration::from_secs((u16::from_le_bytes([hash[0], hash[1]]) % BUILD_JITTER_SECONDS).into());
+        let delay = SignedDuration::from_secs(
+            (u16::from_le_bytes([hash[0], hash[1]]) % BUILD_JITTER_SECONDS).into(),
+        );
         self.queue_pack(day.range(), day.closes_at() + delay).await
     }
 
@@ -191,17 +258,35 @@ impl Digests<'_> {
     }
 
     /// Call this **before** reading the day's rows. `None` if the day has a block other than `unusable`.
-    pub async fn claim_day(&self, day: Day, unusable: Option<&StoredDay>) -> Result<Option<BuildClaim>> {
-        let mut item = self.readings().key().digest_key(&sort_key(day, 0)).to_item();
+    pub async fn claim_day(
+        &self,
+        day: Day,
+        unusable: Option<&StoredDay>,
+    ) -> Result<Option<BuildClaim>> {
+        let mut item = self
+            .readings()
+            .key()
+            .digest_key(&sort_key(day, 0))
+            .to_item();
         let build = text(random_id());
         item.extend([
             (BUILD.into(), build.clone()),
-            (EXPIRES.into(), number(self.readings().now().as_second() + 86_400)),
+            (
+                EXPIRES.into(),
+                number(self.readings().now().as_second() + 86_400),
+            ),
         ]);
         let mut is_free = vec![Condition::Missing(PARTS), Condition::Missing(BUILD)];
-        is_free.extend(unusable.and_then(|stored| stored.build.clone()).map(|build| Condition::Equals(BUILD, build)));
-        let claimed =
-            self.readings().store().write(Write::put(Table::Digests, item).when(Condition::Any(is_free))).await?;
+        is_free.extend(
+            unusable
+                .and_then(|stored| stored.build.clone())
+                .map(|build| Condition::Equals(BUILD, build)),
+        );
+        let claimed = self
+            .readings()
+            .store()
+            .write(Write::put(Table::Digests, item).when(Condition::Any(is_free)))
+            .await?;
         // The clock may have stepped back since the day was chosen, and the recovery passed this thing by now.
         let is_closed = day.closes_at() <= self.readings().now();
         Ok((claimed && is_closed).then_some(BuildClaim { day, build }))
@@ -209,16 +294,36 @@ impl Digests<'_> {
 
     /// Stores the block if the claim still stands. With none, or one too large, it notes that the
     /// day stays in rows. Returns whether a block was stored.
-    pub async fn store_block(&self, BuildClaim { day, build }: BuildClaim, block: Option<Vec<u8>>) -> Result<bool> {
-        let block = block.filter(|block| block.len() <= MAX_PARTS * PART_BYTES).unwrap_or_default();
+    pub async fn store_block(
+        &self,
+        BuildClaim { day, build }: BuildClaim,
+        block: Option<Vec<u8>>,
+    ) -> Result<bool> {
+        let block = block
+            .filter(|block| block.len() <= MAX_PARTS * PART_BYTES)
+            .unwrap_or_default();
         let parts = block.len().div_ceil(PART_BYTES);
         let write = |part: usize| {
             let mut item = self.item(&sort_key(day, part));
             item.extend([(BUILD.into(), build.clone()), (PARTS.into(), number(parts))]);
-            item.extend(block.chunks(PART_BYTES).nth(part).map(|data| (DATA.into(), bytes(data))));
+            item.extend(
+                block
+                    .chunks(PART_BYTES)
+                    .nth(part)
+                    .map(|data| (DATA.into(), bytes(data))),
+            );
             let put = Write::put(Table::Digests, item);
-            if part == 0 { put.when(Condition::Equals(BUILD, build.clone())) } else { put }
+            if part == 0 {
+                put.when(Condition::Equals(BUILD, build.clone()))
+            } else {
+                put
+            }
         };
-        Ok(self.readings().store().commit((0..parts.max(1)).map(write).collect()).await? && parts > 0)
+        Ok(self
+            .readings()
+            .store()
+            .commit((0..parts.max(1)).map(write).collect())
+            .await?
+            && parts > 0)
     }
 }

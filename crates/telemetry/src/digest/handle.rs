@@ -16,12 +16,16 @@ pub struct Digests<'a> {
 
 impl<'a> Digests<'a> {
     pub fn of(thing_access: &'a ThingAccess<Edit>) -> Self {
-        Self { readings: thing_access.readings() }
+        Self {
+            readings: thing_access.readings(),
+        }
     }
 
     /// For code that has changed the thing's rows under another proof of access. No handler may call this.
     pub fn unchecked(thing_readings: &'a ThingReadings) -> Self {
-        Self { readings: thing_readings }
+        Self {
+            readings: thing_readings,
+        }
     }
 
     pub fn readings(&self) -> &'a ThingReadings {

@@ -11,7 +11,10 @@ mod tasks;
 
 pub use self::{
     checkpoint::{RowChange, advance_checkpoint, is_checkpoint_far_behind, refresh_checkpoint},
-    days::{BUILD_JITTER_SECONDS, BuildClaim, CLOCK_MARGIN, DayContent, DayPage, StoredDay, closed_days, stored_days},
+    days::{
+        BUILD_JITTER_SECONDS, BuildClaim, CLOCK_MARGIN, DayContent, DayPage, StoredDay,
+        closed_days, stored_days,
+    },
     handle::Digests,
     pack::{PackProgress, pack},
     rebuild::rebuild,

@@ -10,14 +10,23 @@ use super::{Digests, PackProgress, advance_checkpoint, closed_days, pack};
 pub async fn rebuild(digests: Digests<'_>, mut left: Range) -> Result<PackProgress> {
     let mut blocks = 0;
     while !left.is_empty() {
-        let next = digests.readings().first_row(left.intersection(closed_days(digests.readings())), Order::Asc).await?;
+        let next = digests
+            .readings()
+            .first_row(
+                left.intersection(closed_days(digests.readings())),
+                Order::Asc,
+            )
+            .await?;
         let step = next.map_or(left, |reading| left.before(Day::of(reading.at).month().to));
         digests.remove_days(step, |_| true).await?;
         let packed = pack(digests, step, digests.readings().deadline()).await?;
         blocks += packed.blocks;
         left = left.since(packed.remaining.map_or(step.to, |rest| rest.from));
         if digests.readings().is_budget_spent() && !left.is_empty() {
-            return Ok(PackProgress { blocks, remaining: Some(left) });
+            return Ok(PackProgress {
+                blocks,
+                remaining: Some(left),
+            });
         }
     }
     digests.delete_status().await?;
@@ -25,5 +34,8 @@ pub async fn rebuild(digests: Digests<'_>, mut left: Range) -> Result<PackProgre
     if digests.readings().retained_range() != Range::ALL {
         digests.queue_restamp().await?;
     }
-    Ok(PackProgress { blocks, remaining: None })
+    Ok(PackProgress {
+        blocks,
+        remaining: None,
+    })
 }

@@ -11,7 +11,8 @@ use shared::{
     tasks::RestampThing,
 };
 use store::{
-    Condition, Item, Key, Name, PageRequest, Query, Result, SortKeyCondition, UpdateAction, Write, get_number, number,
+    Condition, Item, Key, Name, PageRequest, Query, Result, SortKeyCondition, UpdateAction, Write,
+    get_number, number,
     pagination::{self, ListSource},
     schema::{EXPIRES, Table},
     time_key::KeyTime,
@@ -25,12 +26,21 @@ const UNESCAPED: &str = "unescaped:";
 const DIGESTS: &str = "digests:";
 
 /// Gives each of a page of things that follow the domain a job of its own. Returns where the next page starts.
-pub async fn restamp_domain(system: &System, domain: &Name, after: Option<String>) -> Result<Option<String>> {
+pub async fn restamp_domain(
+    system: &System,
+    domain: &Name,
+    after: Option<String>,
+) -> Result<Option<String>> {
     let store = system.store();
     let things = ListSource::Query(Query::new(Table::Things, domain));
     let follows = |thing: &Thing| thing.retention.is_none();
-    let page = pagination::list_entities(store, things, &PageRequest { limit: 200, after }, follows).await?;
-    let jobs = page.items.iter().map(|thing| jobs::queue(&RestampThing::of(&thing.item.value), store.now()));
+    let page =
+        pagination::list_entities(store, things, &PageRequest { limit: 200, after }, follows)
+            .await?;
+    let jobs = page
+        .items
+        .iter()
+        .map(|thing| jobs::queue(&RestampThing::of(&thing.item.value), store.now()));
     store.write_each(jobs.collect::<Result<_>>()?).await?;
     Ok(page.next)
 }
@@ -39,7 +49,10 @@ impl Digests<'_> {
     pub async fn queue_restamp(&self) -> Result<()> {
         self.readings()
             .store()
-            .write(jobs::queue(&RestampThing::of(self.readings().thing()), self.readings().store().now())?)
+            .write(jobs::queue(
+                &RestampThing::of(self.readings().thing()),
+                self.readings().store().now(),
+            )?)
             .await
             .map(drop)
     }
@@ -51,15 +64,39 @@ impl Digests<'_> {
         let sources = self.readings().sources().await?;
         let own = self.readings().key().as_str();
         let mut stages = Vec::new();
-        stages.extend(sources.partitions.iter().any(|key| key == own).then_some((ROWS, Table::Metrics, own)));
-        stages.extend(sources.partitions.iter().find(|key| *key != own).map(|key| (UNESCAPED, Table::Metrics, &**key)));
+        stages.extend(sources.partitions.iter().any(|key| key == own).then_some((
+            ROWS,
+            Table::Metrics,
+            own,
+        )));
+        stages.extend(
+            sources
+                .partitions
+                .iter()
+                .find(|key| *key != own)
+                .map(|key| (UNESCAPED, Table::Metrics, &**key)),
+        );
         stages.push((DIGESTS, Table::Digests, own));
-        let index = stages.iter().position(|(stage, ..)| cursor.starts_with(stage)).unwrap_or(0);
+        let index = stages
+            .iter()
+            .position(|(stage, ..)| cursor.starts_with(stage))
+            .unwrap_or(0);
         let (stage, table, partition) = stages[index];
-        let low = cursor.strip_prefix(stage).filter(|low| !low.is_empty()).map(str::to_owned);
-        let query = Query { sort: SortKeyCondition::between(low, None), limit: 500, ..Query::new(table, partition) };
+        let low = cursor
+            .strip_prefix(stage)
+            .filter(|low| !low.is_empty())
+            .map(str::to_owned);
+        let query = Query {
+            sort: SortKeyCondition::between(low, None),
+            limit: 500,
+            ..Query::new(table, partition)
+        };
         let page = self.readings().store().query(&query).await?;
-        let corrections = page.items.iter().filter_map(|item| self.correction(table, item, sources.zone())).collect();
+        let corrections = page
+            .items
+            .iter()
+            .filter_map(|item| self.correction(table, item, sources.zone()))
+            .collect();
         self.readings().store().write_each(corrections).await?;
         Ok(match page.next {
             Some(last) => Some(format!("{stage}{}", Key::from_item(table, &last).sort)),
@@ -79,26 +116,46 @@ impl Digests<'_> {
         let wanted = self.readings().retention().ttl(at, now);
         let is_leaving = at < self.readings().retention().final_cutoff(now)
             && stamped.is_some_and(|stamped| stamped <= floor_second(now) + WEEK);
-        let edit = wanted.map_or(UpdateAction::Remove(EXPIRES), |wanted| UpdateAction::set(EXPIRES, number(wanted)));
+        let edit = wanted.map_or(UpdateAction::Remove(EXPIRES), |wanted| {
+            UpdateAction::set(EXPIRES, number(wanted))
+        });
         // A wide merge that has read the row would otherwise put the old TTL back.
         let edits = vec![edit, UpdateAction::Remove(merge::CLAIM)];
-        (stamped != wanted && !is_leaving).then(|| Write::update(key, edits).when(Condition::Exists("domain.thing")))
+        (stamped != wanted && !is_leaving)
+            .then(|| Write::update(key, edits).when(Condition::Exists("domain.thing")))
     }
 
     /// Gives a TTL to rows that another tool wrote without one, each named by its time and sort key.
     pub async fn set_missing_ttls(&self, rows: Vec<(Timestamp, &str)>) -> Result<()> {
-        self.set_missing_ttls_in(self.readings().key().as_str(), rows).await
+        self.set_missing_ttls_in(self.readings().key().as_str(), rows)
+            .await
     }
 
     /// As [`Self::set_missing_ttls`], in any of the thing's partitions.
-    pub(crate) async fn set_missing_ttls_in(&self, partition: &str, rows: Vec<(Timestamp, &str)>) -> Result<()> {
+    pub(crate) async fn set_missing_ttls_in(
+        &self,
+        partition: &str,
+        rows: Vec<(Timestamp, &str)>,
+    ) -> Result<()> {
         let stamp = |(at, sort): (Timestamp, &str)| {
-            let edit =
-                UpdateAction::set(EXPIRES, number(self.readings().retention().ttl(at, self.readings().store().now())?));
-            let is_bare = Condition::All(vec![Condition::Exists("domain.thing"), Condition::Missing(EXPIRES)]);
+            let edit = UpdateAction::set(
+                EXPIRES,
+                number(
+                    self.readings()
+                        .retention()
+                        .ttl(at, self.readings().store().now())?,
+                ),
+            );
+            let is_bare = Condition::All(vec![
+                Condition::Exists("domain.thing"),
+                Condition::Missing(EXPIRES),
+            ]);
             Some(Write::update(Key::new(Table::Metrics, partition, sort), vec![edit]).when(is_bare))
         };
-        self.readings().store().write_each(rows.into_iter().filter_map(stamp).collect()).await
+        self.readings()
+            .store()
+            .write_each(rows.into_iter().filter_map(stamp).collect())
+            .await
     }
 }
 
@@ -106,13 +163,19 @@ impl Digests<'_> {
     /// Adds the skew to rows that another tool wrote, each named by its sort key. It never re-creates a row.
     pub async fn record_skew(&self, rows: &[(&str, SignedDuration)]) -> Result<()> {
         let update = |(sort_key, skew): &(&str, SignedDuration)| {
-            let has_none = Condition::All(vec![Condition::Exists("domain.thing"), Condition::Missing(skew::ATTRIBUTE)]);
+            let has_none = Condition::All(vec![
+                Condition::Exists("domain.thing"),
+                Condition::Missing(skew::ATTRIBUTE),
+            ]);
             Write::update(
                 self.readings().key().row_key(sort_key),
                 vec![UpdateAction::set(skew::ATTRIBUTE, skew::encode(*skew))],
             )
             .when(has_none)
         };
-        self.readings().store().write_each(rows.iter().map(update).collect()).await
+        self.readings()
+            .store()
+            .write_each(rows.iter().map(update).collect())
+            .await
     }
 }

@@ -10,7 +10,8 @@ use shared::{
     metrics::ThingReadings,
 };
 use store::{
-    Condition, Item, ReadConsistency, Result, Write, bytes, get_bytes, get_text, random_id, schema::Table, text,
+    Condition, Item, ReadConsistency, Result, Write, bytes, get_bytes, get_text, random_id,
+    schema::Table, text,
 };
 
 use super::{CLOCK_MARGIN, Digests, UpdateCheckpoint};
@@ -50,15 +51,36 @@ impl DigestStatus {
 
     /// Each thing's, by consistent batch reads.
     pub async fn read_many(things: &[ThingReadings]) -> Result<Vec<Self>> {
-        let Some(first) = things.first() else { return Ok(Vec::new()) };
-        let keys: Vec<_> = things.iter().map(|thing| thing.key().digest_key(STATUS)).collect();
-        let found = first.store().get_many(keys.clone(), ReadConsistency::Consistent).await?;
-        Ok(keys.iter().map(|key| found.get(key).map(|item| Self::decode(item)).unwrap_or_default()).collect())
+        let Some(first) = things.first() else {
+            return Ok(Vec::new());
+        };
+        let keys: Vec<_> = things
+            .iter()
+            .map(|thing| thing.key().digest_key(STATUS))
+            .collect();
+        let found = first
+            .store()
+            .get_many(keys.clone(), ReadConsistency::Consistent)
+            .await?;
+        Ok(keys
+            .iter()
+            .map(|key| {
+                found
+                    .get(key)
+                    .map(|item| Self::decode(item))
+                    .unwrap_or_default()
+            })
+            .collect())
     }
 }
 
 pub async fn read_status(thing_readings: &ThingReadings) -> Result<DigestStatus> {
-    Ok(DigestStatus::read_many(std::slice::from_ref(thing_readings)).await?.pop().unwrap_or_default())
+    Ok(
+        DigestStatus::read_many(std::slice::from_ref(thing_readings))
+            .await?
+            .pop()
+            .unwrap_or_default(),
+    )
 }
 
 impl Digests<'_> {
@@ -66,32 +88,59 @@ impl Digests<'_> {
     pub async fn save_status(&self, status: &mut DigestStatus) -> Result<bool> {
         let mut item = self.item(STATUS);
         let version = text(random_id());
-        item.extend(status.checkpoint.as_ref().and_then(Checkpoint::encode).map(|all| (CHECKPOINT.into(), bytes(all))));
-        item.extend(status.refreshing_through.map(|at| (ANNOUNCED.into(), text(at))));
-        item.insert(DAYS.into(), text(Vec::from_iter(status.queued_days.iter().map(Day::to_string)).join(" ")));
+        item.extend(
+            status
+                .checkpoint
+                .as_ref()
+                .and_then(Checkpoint::encode)
+                .map(|all| (CHECKPOINT.into(), bytes(all))),
+        );
+        item.extend(
+            status
+                .refreshing_through
+                .map(|at| (ANNOUNCED.into(), text(at))),
+        );
+        item.insert(
+            DAYS.into(),
+            text(Vec::from_iter(status.queued_days.iter().map(Day::to_string)).join(" ")),
+        );
         item.insert(VERSION.into(), version.clone());
         let before = status.version.replace(version.clone());
         let unchanged = Condition::unchanged(VERSION, before);
         let or_resent = Condition::Any(vec![unchanged, Condition::Equals(VERSION, version)]);
-        self.readings().store().write(Write::put(Table::Digests, item).when(or_resent)).await
+        self.readings()
+            .store()
+            .write(Write::put(Table::Digests, item).when(or_resent))
+            .await
     }
 
     /// Call this after rows were deleted or replaced, the earliest at `from`. It drops a checkpoint that
     /// shows what they held, so that that is gone at once and not only when the worker hears of it.
-    pub async fn invalidate_checkpoint(&self, from: Timestamp, is_gone: impl Fn(Timestamp) -> bool) -> Result<()> {
+    pub async fn invalidate_checkpoint(
+        &self,
+        from: Timestamp,
+        is_gone: impl Fn(Timestamp) -> bool,
+    ) -> Result<()> {
         if from >= self.readings().now() - CHECKPOINT_LAG + CLOCK_MARGIN {
             return Ok(());
         }
         let status = read_status(self.readings()).await?;
         let is_being_read = status.refreshing_through.is_some_and(|end| from < end);
-        if is_being_read || status.checkpoint.is_some_and(|kept| kept.depends_on(is_gone)) {
+        if is_being_read
+            || status
+                .checkpoint
+                .is_some_and(|kept| kept.depends_on(is_gone))
+        {
             self.delete_status().await?;
         }
         Ok(())
     }
 
     pub async fn delete_status(&self) -> Result<()> {
-        self.readings().store().delete_many(Table::Digests, &[self.readings().key().digest_key(STATUS)]).await
+        self.readings()
+            .store()
+            .delete_many(Table::Digests, &[self.readings().key().digest_key(STATUS)])
+            .await
     }
 
     pub async fn queue_checkpoint(&self, due: Timestamp) -> Result<()> {

@@ -17,7 +17,13 @@ impl Task for PackDays {
     const KIND: &'static str = "pack";
 
     fn subject(&self) -> String {
-        format!("{}#{}#{}#{}", self.domain, self.thing, Day::of(self.days.from), Day::before(self.days.to))
+        format!(
+            "{}#{}#{}#{}",
+            self.domain,
+            self.thing,
+            Day::of(self.days.from),
+            Day::before(self.days.to)
+        )
     }
 }
 

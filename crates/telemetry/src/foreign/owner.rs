@@ -7,7 +7,9 @@
 use series::Zone;
 use shared::{
     access::System,
-    metrics::{self, PartitionKey, ThingReadings, layout::KeyLayout, possible_owners, split_partition_key},
+    metrics::{
+        self, PartitionKey, ThingReadings, layout::KeyLayout, possible_owners, split_partition_key,
+    },
     models::Thing,
     rule_reviews,
 };
@@ -26,7 +28,12 @@ pub(super) async fn owner_of(store: &Store, partition: &str) -> Result<Option<(N
     let ours = split_partition_key(partition);
     let mut registered = possible_owners(partition);
     let key_of = |(domain, thing): &(Name, Name)| Thing::key(domain, thing);
-    let found = store.get_many(registered.iter().map(key_of).collect(), ReadConsistency::Consistent).await?;
+    let found = store
+        .get_many(
+            registered.iter().map(key_of).collect(),
+            ReadConsistency::Consistent,
+        )
+        .await?;
     registered.retain(|candidate| found.contains_key(&key_of(candidate)));
     if registered.is_empty() || ours.as_ref().is_some_and(|ours| registered.contains(ours)) {
         return Ok(ours);
@@ -35,7 +42,9 @@ pub(super) async fn owner_of(store: &Store, partition: &str) -> Result<Option<(N
         return Ok(registered.pop());
     }
     let layouts = KeyLayout::read_many(store, &registered).await?;
-    let claimant = layouts.iter().position(|layout| layout.as_ref().is_some_and(|layout| layout.owns_unescaped));
+    let claimant = layouts
+        .iter()
+        .position(|layout| layout.as_ref().is_some_and(|layout| layout.owns_unescaped));
     Ok(claimant.map(|index| registered.swap_remove(index)))
 }
 
@@ -57,7 +66,10 @@ pub struct StreamKeys {
 impl StreamKeys {
     /// Our sort key for the row's time, if the row has another and a time.
     pub fn standard_sort_key(&self, sort: &str) -> Option<String> {
-        KeyTime::of(sort, self.zone.as_ref()).instant().filter(|_| parse_sort_key(sort).is_none()).map(sort_key)
+        KeyTime::of(sort, self.zone.as_ref())
+            .instant()
+            .filter(|_| parse_sort_key(sort).is_none())
+            .map(sort_key)
     }
 }
 
@@ -68,35 +80,65 @@ pub async fn register_foreign_rows(
     partition: &str,
     rows: &ChangedRows<'_>,
 ) -> Result<Option<StreamKeys>> {
-    let ChangedRows { written, without_ttl, removed } = rows;
+    let ChangedRows {
+        written,
+        without_ttl,
+        removed,
+    } = rows;
     let ours = split_partition_key(partition);
     let is_certain = match &ours {
         None => false,
         Some(_) if possible_owners(partition).len() == 1 => true,
         // The worker reads these two items next anyway, and then finds them in the cache.
         Some((domain, thing)) => {
-            metrics::find_domain_and_thing(system, domain, thing, ReadConsistency::Cached).await?.1.is_some()
+            metrics::find_domain_and_thing(system, domain, thing, ReadConsistency::Cached)
+                .await?
+                .1
+                .is_some()
         }
     };
-    let owner = if is_certain { ours.clone() } else { owner_of(system.store(), partition).await? };
-    let Some((domain, name)) = owner.clone() else { return Ok(None) };
-    let mut keys = StreamKeys { partition: PartitionKey::new(&domain, &name).as_str().to_owned(), zone: None };
+    let owner = if is_certain {
+        ours.clone()
+    } else {
+        owner_of(system.store(), partition).await?
+    };
+    let Some((domain, name)) = owner.clone() else {
+        return Ok(None);
+    };
+    let mut keys = StreamKeys {
+        partition: PartitionKey::new(&domain, &name).as_str().to_owned(),
+        zone: None,
+    };
     let is_unescaped = owner != ours;
-    if !is_unescaped && written.iter().chain(removed).all(|sort| parse_sort_key(sort).is_some()) {
+    if !is_unescaped
+        && written
+            .iter()
+            .chain(removed)
+            .all(|sort| parse_sort_key(sort).is_some())
+    {
         return Ok(Some(keys));
     }
 
-    let mut found = metrics::find_domain_and_thing(system, &domain, &name, ReadConsistency::Consistent).await?;
+    let mut found =
+        metrics::find_domain_and_thing(system, &domain, &name, ReadConsistency::Consistent).await?;
     if let (Some(live), None) = &found
         && let Some(sort) = written.last()
         // The stream also tells of rows that a purge has removed since.
         && !system.store().query_all(Query::single_item(Key::new(Table::Metrics, partition, sort))).await?.is_empty()
     {
         let new = Stored::new(Thing::new(domain.clone(), name.clone()))?;
-        register_thing(system, live, &rule_reviews::mark_enabled(new, system.store().now())).await?;
-        found = metrics::find_domain_and_thing(system, &domain, &name, ReadConsistency::Consistent).await?;
+        register_thing(
+            system,
+            live,
+            &rule_reviews::mark_enabled(new, system.store().now()),
+        )
+        .await?;
+        found = metrics::find_domain_and_thing(system, &domain, &name, ReadConsistency::Consistent)
+            .await?;
     }
-    let (Some(domain), Some(thing)) = found else { return Ok(None) };
+    let (Some(domain), Some(thing)) = found else {
+        return Ok(None);
+    };
     if !thing.is_live() {
         return Ok(Some(keys));
     }
@@ -108,9 +150,15 @@ pub async fn register_foreign_rows(
     let mut bare = Vec::new();
     for &sort in without_ttl {
         if is_unescaped || parse_sort_key(sort).is_none() {
-            bare.extend(KeyTime::of(sort, keys.zone.as_ref()).instant().map(|at| (at, sort)));
+            bare.extend(
+                KeyTime::of(sort, keys.zone.as_ref())
+                    .instant()
+                    .map(|at| (at, sort)),
+            );
         }
     }
-    Digests::unchecked(&thing_readings).set_missing_ttls_in(partition, bare).await?;
+    Digests::unchecked(&thing_readings)
+        .set_missing_ttls_in(partition, bare)
+        .await?;
     Ok(Some(keys))
 }

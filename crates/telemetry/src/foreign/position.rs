@@ -10,6 +10,11 @@ pub(super) fn position(partition: usize, sort: &str) -> String {
 
 /// The partition's index and the sort key of a [`position`].
 pub(super) fn resume_at(position: Option<&str>) -> (usize, Option<&str>) {
-    let (index, sort) = position.and_then(|position| position.split_at_checked(1)).unwrap_or_default();
-    (index.parse().unwrap_or(0), Some(sort).filter(|sort| (1..=MAX_SORT_KEY_BYTES).contains(&sort.len())))
+    let (index, sort) = position
+        .and_then(|position| position.split_at_checked(1))
+        .unwrap_or_default();
+    (
+        index.parse().unwrap_or(0),
+        Some(sort).filter(|sort| (1..=MAX_SORT_KEY_BYTES).contains(&sort.len())),
+    )
 }

@@ -67,23 +67,49 @@ pub async fn raw_rows(
     if let Some(dispute) = sources.ambiguity_error() {
         return Err(dispute);
     }
-    let mut page = Page { items: Vec::new(), next: None, unreadable: 0 };
+    let mut page = Page {
+        items: Vec::new(),
+        next: None,
+        unreadable: 0,
+    };
     let (index, start) = resume_at(request.after.as_deref());
-    let partition = sources.partitions.get(index).filter(|_| !only_foreign || sources.layout.is_some());
-    let Some(partition) = partition else { return Ok(page) };
+    let partition = sources
+        .partitions
+        .get(index)
+        .filter(|_| !only_foreign || sources.layout.is_some());
+    let Some(partition) = partition else {
+        return Ok(page);
+    };
 
     let after = start.map(|sort| Key::new(Table::Metrics, partition, sort).to_item());
-    let query = Query { after, limit: request.limit, ..Query::new(Table::Metrics, partition) };
+    let query = Query {
+        after,
+        limit: request.limit,
+        ..Query::new(Table::Metrics, partition)
+    };
     let found = access.store().query(&query).await?;
     for mut item in found.items {
         let sort = Key::from_item(Table::Metrics, &item).sort;
-        if KeyTime::of(&sort, sources.zone()).instant().is_some_and(|at| at < thing_readings.retained_range().from) {
+        if KeyTime::of(&sort, sources.zone())
+            .instant()
+            .is_some_and(|at| at < thing_readings.retained_range().from)
+        {
             continue;
         }
         item.retain(|name, _| is_content(name));
-        let zone = sources.zone().filter(|_| KeyTime::of(&sort, None) == KeyTime::NeedsZone).cloned();
+        let zone = sources
+            .zone()
+            .filter(|_| KeyTime::of(&sort, None) == KeyTime::NeedsZone)
+            .cloned();
         let position = position(index, &sort);
-        page.items.push(PageItem { position, item: RawRow { timestamp: sort, zone, attributes: item.into() } });
+        page.items.push(PageItem {
+            position,
+            item: RawRow {
+                timestamp: sort,
+                zone,
+                attributes: item.into(),
+            },
+        });
     }
     page.next = match found.next {
         Some(last) => Some(position(index, &Key::from_item(Table::Metrics, &last).sort)),
@@ -94,13 +120,29 @@ pub async fn raw_rows(
 
 /// Merges the rows into the thing's own partition, under the sort keys that they have. Harmless to repeat.
 pub async fn put_raw_rows(access: &Access<Admin>, name: &Name, rows: Vec<RawRow>) -> Result<()> {
-    if rows.iter().any(|row| !(1..=MAX_SORT_KEY_BYTES).contains(&row.timestamp.len())) {
-        return Err(Error::invalid("timestamp", format!("a sort key has 1 to {MAX_SORT_KEY_BYTES} bytes")));
+    if rows
+        .iter()
+        .any(|row| !(1..=MAX_SORT_KEY_BYTES).contains(&row.timestamp.len()))
+    {
+        return Err(Error::invalid(
+            "timestamp",
+            format!("a sort key has 1 to {MAX_SORT_KEY_BYTES} bytes"),
+        ));
     }
-    if rows.iter().any(|row| row.attributes.keys().any(|name| name.is_empty() || !is_content(name))) {
-        return Err(Error::invalid("attributes", "a name here is not empty, is no key, and has no `$` in front"));
+    if rows.iter().any(|row| {
+        row.attributes
+            .keys()
+            .any(|name| name.is_empty() || !is_content(name))
+    }) {
+        return Err(Error::invalid(
+            "attributes",
+            "a name here is not empty, is no key, and has no `$` in front",
+        ));
     }
-    if rows.iter().any(|row| row.zone.as_ref().is_some_and(Zone::is_unknown)) {
+    if rows
+        .iter()
+        .any(|row| row.zone.as_ref().is_some_and(Zone::is_unknown))
+    {
         return Err(Error::invalid("zone", "this must be a known time zone"));
     }
     let store = access.store();
@@ -113,8 +155,12 @@ pub async fn put_raw_rows(access: &Access<Admin>, name: &Name, rows: Vec<RawRow>
     if let Some(zone) = rows.iter().find_map(|row| row.zone.clone()) {
         discovery.set_zone(zone);
     }
-    discovery.add(rows.iter().map(|row| row.timestamp.as_str()), false).await?;
-    let times = rows.iter().filter_map(|row| KeyTime::of(&row.timestamp, discovery.zone()).instant());
+    discovery
+        .add(rows.iter().map(|row| row.timestamp.as_str()), false)
+        .await?;
+    let times = rows
+        .iter()
+        .filter_map(|row| KeyTime::of(&row.timestamp, discovery.zone()).instant());
     let days: BTreeSet<Day> = times.map(Day::of).collect();
     discovery.finish().await?;
 
@@ -122,12 +168,19 @@ pub async fn put_raw_rows(access: &Access<Admin>, name: &Name, rows: Vec<RawRow>
     for row in rows {
         let key = thing_readings.key().row_key(&row.timestamp);
         let mut attributes: Item = row.attributes.into();
-        let slot = slot.as_ref().filter(|_| parse_sort_key(&row.timestamp).is_some());
+        let slot = slot
+            .as_ref()
+            .filter(|_| parse_sort_key(&row.timestamp).is_some());
         attributes.extend(slot.map(|slot| (TIME_INDEX_SHARD.to_owned(), text(slot))));
         writes.push(merge(store, key, Vec::from_iter(attributes), None).boxed());
     }
-    let results: Vec<_> = stream::iter(writes).buffer_unordered(ROWS_IN_FLIGHT).collect().await;
+    let results: Vec<_> = stream::iter(writes)
+        .buffer_unordered(ROWS_IN_FLIGHT)
+        .collect()
+        .await;
     let written = results.into_iter().collect::<Result<()>>();
-    Digests::unchecked(&thing_readings).invalidate_days(&days).await?;
+    Digests::unchecked(&thing_readings)
+        .invalidate_days(&days)
+        .await?;
     written
 }

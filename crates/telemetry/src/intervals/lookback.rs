@@ -27,12 +27,18 @@ impl<'a> Lookback<'a> {
         plan: Plan,
         give_up: Timestamp,
     ) -> Self {
-        Self { search: Search::new(thing_readings, before, Order::Desc, fields, give_up), plan, found: BTreeMap::new() }
+        Self {
+            search: Search::new(thing_readings, before, Order::Desc, fields, give_up),
+            plan,
+            found: BTreeMap::new(),
+        }
     }
 
     /// Reads one more page. Returns `false` if there is none, or if the search has run out of time.
     pub async fn read_page(&mut self) -> Result<bool> {
-        let Some((frame, rows)) = self.search.next().await? else { return Ok(false) };
+        let Some((frame, rows)) = self.search.next().await? else {
+            return Ok(false);
+        };
         for (name, cells) in frame.cells(rows) {
             for (time, number) in cells.numbers().rev() {
                 let past = self.found.entry(name.clone()).or_default();
@@ -57,7 +63,12 @@ impl<'a> Lookback<'a> {
 
     /// `None` if the search ran out of time first.
     pub async fn take_past(&mut self, field: &str) -> Result<Option<PriorValues>> {
-        while !self.found.get(field).is_some_and(|past| past.is_enough_for(&self.plan)) && !self.is_done() {
+        while !self
+            .found
+            .get(field)
+            .is_some_and(|past| past.is_enough_for(&self.plan))
+            && !self.is_done()
+        {
             if !self.read_page().await? && !self.is_done() {
                 return Ok(None);
             }

@@ -95,17 +95,28 @@ impl<'a> IntervalReader<'a> {
         }
         let newest = newest_values(self.history, self.fields).await?;
         for (name, newest) in &newest.fields {
-            let Some(number) = newest.value.numeric().filter(|_| !self.trackers.contains_key(name)) else { continue };
+            let Some(number) = newest
+                .value
+                .numeric()
+                .filter(|_| !self.trackers.contains_key(name))
+            else {
+                continue;
+            };
             if newest.timestamp >= self.range.from {
                 self.track(name).await?;
             } else if self.plan.measures_silence {
                 let mut past = PriorValues::default();
                 past.push_older(newest.timestamp.as_nanosecond(), &number);
-                self.trackers.insert(name.clone(), Some(IntervalTracker::new(&self.plan, past)));
+                self.trackers
+                    .insert(name.clone(), Some(IntervalTracker::new(&self.plan, past)));
             }
         }
         if !newest.is_complete {
-            for name in Vec::from_iter(self.fields.names().filter(|name| !newest.fields.contains_key(*name))) {
+            for name in Vec::from_iter(
+                self.fields
+                    .names()
+                    .filter(|name| !newest.fields.contains_key(*name)),
+            ) {
                 self.track(name).await?;
             }
         }
@@ -116,7 +127,10 @@ impl<'a> IntervalReader<'a> {
     async fn track(&mut self, field: &str) -> store::Result<()> {
         if !self.trackers.contains_key(field) {
             let past = self.lookback.take_past(field).await?;
-            self.trackers.insert(field.to_owned(), past.map(|past| IntervalTracker::new(&self.plan, past)));
+            self.trackers.insert(
+                field.to_owned(),
+                past.map(|past| IntervalTracker::new(&self.plan, past)),
+            );
         }
         Ok(())
     }
@@ -128,14 +142,21 @@ impl<'a> IntervalReader<'a> {
         rows: ops::Range<usize>,
         take: &mut impl TakeIntervals<E>,
     ) -> Result<(), E> {
-        let with_numbers = frame.cells(rows.clone()).filter(|(_, cells)| cells.numbers().next().is_some());
+        let with_numbers = frame
+            .cells(rows.clone())
+            .filter(|(_, cells)| cells.numbers().next().is_some());
         for name in Vec::from_iter(with_numbers.map(|(name, _)| name)) {
             self.track(name).await?;
         }
         self.feed(frame, rows, take)
     }
 
-    fn feed<E>(&mut self, frame: &Frame, rows: ops::Range<usize>, take: &mut impl TakeIntervals<E>) -> Result<(), E> {
+    fn feed<E>(
+        &mut self,
+        frame: &Frame,
+        rows: ops::Range<usize>,
+        take: &mut impl TakeIntervals<E>,
+    ) -> Result<(), E> {
         if let Some(last) = frame.times[rows.clone()].last() {
             self.position = just_after(from_nanos(*last));
         }
@@ -149,10 +170,19 @@ impl<'a> IntervalReader<'a> {
     }
 
     fn hand_over<E>(&mut self, field: &str, take: &mut impl TakeIntervals<E>) -> Result<(), E> {
-        let Some(Some(tracker)) = self.trackers.get_mut(field) else { return Ok(()) };
-        let events = tracker.take_events().into_iter().filter(|event| self.range.contains(from_nanos(event.time)));
-        self.notes.add_events(&self.history.thing().thing, field, events);
-        tracker.take_intervals().iter().try_for_each(|intervals| take(field, intervals))
+        let Some(Some(tracker)) = self.trackers.get_mut(field) else {
+            return Ok(());
+        };
+        let events = tracker
+            .take_events()
+            .into_iter()
+            .filter(|event| self.range.contains(from_nanos(event.time)));
+        self.notes
+            .add_events(&self.history.thing().thing, field, events);
+        tracker
+            .take_intervals()
+            .iter()
+            .try_for_each(|intervals| take(field, intervals))
     }
 
     /// Reads on until every interval before `end` is settled. All rows of the range before `end` must have been added.
@@ -167,12 +197,20 @@ impl<'a> IntervalReader<'a> {
         }
         self.position = self.position.max(self.range.to);
         let after = self.context.since(self.position);
-        let mut search = Search::new(self.history, after, Order::Asc, self.fields, search_deadline(self.history));
+        let mut search = Search::new(
+            self.history,
+            after,
+            Order::Asc,
+            self.fields,
+            search_deadline(self.history),
+        );
         while self.trackers.keys().any(|field| self.awaits_values(field))
             && let Some((frame, rows)) = search.next().await?
         {
             self.feed(&frame, rows, take)?;
-            if self.newest.is_none() && !search.is_done() && self.trackers.keys().any(|field| self.awaits_values(field))
+            if self.newest.is_none()
+                && !search.is_done()
+                && self.trackers.keys().any(|field| self.awaits_values(field))
             {
                 self.newest = Some(newest_values(self.history, self.fields).await?);
             }
@@ -186,16 +224,29 @@ impl<'a> IntervalReader<'a> {
 
     /// Whether a value that has not been read yet can change one of the field's intervals within the range.
     fn awaits_values(&self, field: &str) -> bool {
-        let Some(Some(tracker)) = self.trackers.get(field) else { return false };
+        let Some(Some(tracker)) = self.trackers.get(field) else {
+            return false;
+        };
         // The checkpoint lags behind late writes, so it is believed only after one page past the range.
         let has_read_ahead = self.position > self.range.to;
-        let has_ended = self.newest.as_ref().is_some_and(|newest| newest.has_none_since(field, self.position));
+        let has_ended = self
+            .newest
+            .as_ref()
+            .is_some_and(|newest| newest.has_none_since(field, self.position));
         !(tracker.is_settled_before(self.range.to.as_nanosecond()) || (has_read_ahead && has_ended))
     }
 
-    fn finish_field<E>(&mut self, field: &str, is_cut_short: bool, take: &mut impl TakeIntervals<E>) -> Result<(), E> {
+    fn finish_field<E>(
+        &mut self,
+        field: &str,
+        is_cut_short: bool,
+        take: &mut impl TakeIntervals<E>,
+    ) -> Result<(), E> {
         let span = self.range.nanoseconds();
-        let silent_until = self.plan.measures_silence.then(|| self.history.now().as_nanosecond());
+        let silent_until = self
+            .plan
+            .measures_silence
+            .then(|| self.history.now().as_nanosecond());
         let unknown_from = match self.trackers.get_mut(field).and_then(Option::as_mut) {
             None => Some(span.start),
             Some(tracker) if is_cut_short => tracker.settled_until(),

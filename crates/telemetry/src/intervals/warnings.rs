@@ -24,7 +24,12 @@ pub struct IntervalWarnings {
 }
 
 impl IntervalWarnings {
-    pub(super) fn add_events(&mut self, thing: &str, field: &str, events: impl Iterator<Item = CounterEvent>) {
+    pub(super) fn add_events(
+        &mut self,
+        thing: &str,
+        field: &str,
+        events: impl Iterator<Item = CounterEvent>,
+    ) {
         let first = events.take(MAX_EVENTS + 1);
         self.keep_earliest(first.map(|event| (thing.to_owned(), field.to_owned(), event)));
     }
@@ -32,7 +37,8 @@ impl IntervalWarnings {
     /// The earliest are kept, so that a reply does not depend on the order in which things and fields were read.
     fn keep_earliest(&mut self, events: impl IntoIterator<Item = (String, String, CounterEvent)>) {
         self.events.extend(events);
-        self.events.sort_by(|a, b| (a.2.time, &a.0, &a.1).cmp(&(b.2.time, &b.0, &b.1)));
+        self.events
+            .sort_by(|a, b| (a.2.time, &a.0, &a.1).cmp(&(b.2.time, &b.0, &b.1)));
         self.events.truncate(MAX_EVENTS + 1);
     }
 
@@ -45,7 +51,10 @@ impl IntervalWarnings {
     pub fn messages(&self) -> Vec<String> {
         let mut warnings = Vec::from_iter(self.events.iter().take(MAX_EVENTS).map(describe));
         if self.events.len() > MAX_EVENTS {
-            warnings.push("`increase` met further glitches or replacements; a shorter range names them".into());
+            warnings.push(
+                "`increase` met further glitches or replacements; a shorter range names them"
+                    .into(),
+            );
         }
         if !self.estimated.is_empty() {
             warnings.push(format!(
@@ -67,8 +76,17 @@ impl IntervalWarnings {
 fn describe((thing, field, event): &(String, String, CounterEvent)) -> String {
     let verdict = match event.kind {
         CounterEventKind::Glitch => "is skipped as a glitch",
-        CounterEventKind::Replacement => "is taken for a replacement of the meter, so the step to it counts 0",
-        CounterEventKind::Unconfirmed => "leaps so far that it is skipped until the next value confirms it",
+        CounterEventKind::Replacement => {
+            "is taken for a replacement of the meter, so the step to it counts 0"
+        }
+        CounterEventKind::Unconfirmed => {
+            "leaps so far that it is skipped until the next value confirms it"
+        }
     };
-    format!("`{thing}`, {}: the value {} at {} {verdict}", quote(field), event.value, from_nanos(event.time))
+    format!(
+        "`{thing}`, {}: the value {} at {} {verdict}",
+        quote(field),
+        event.value,
+        from_nanos(event.time)
+    )
 }

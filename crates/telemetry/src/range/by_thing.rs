@@ -13,7 +13,8 @@ use store::{Error, Name, PageRequest, Result};
 
 use super::{RangeCursor, RangeQuery, Take};
 use crate::{
-    PageInfo, ROWS_PER_PAGE, ThingFilter, scan::ReadingScan, select_things, thing_set::CONCURRENT_THINGS, warnings,
+    PageInfo, ROWS_PER_PAGE, ThingFilter, scan::ReadingScan, select_things,
+    thing_set::CONCURRENT_THINGS, warnings,
 };
 
 /// How many things are listed first. The number doubles while the page has room.
@@ -55,7 +56,10 @@ pub async fn range_by_thing(
     };
     let has_more = page.fill(thing_filter).await?;
     page.warnings.extend(warnings::for_rows(page.oddities));
-    Ok(PageInfo { next: has_more.then_some(page.next), warnings: page.warnings })
+    Ok(PageInfo {
+        next: has_more.then_some(page.next),
+        warnings: page.warnings,
+    })
 }
 
 fn forged_cursor() -> Error {
@@ -80,13 +84,20 @@ impl Page<'_> {
             let mut after = None;
             if self.next.rest.is_some() {
                 let name: Name = self.next.thing.parse().map_err(|_| forged_cursor())?;
-                unfinished = Some(ThingFilter { names: [name].into(), labels: thing_filter.labels.clone() });
+                unfinished = Some(ThingFilter {
+                    names: [name].into(),
+                    labels: thing_filter.labels.clone(),
+                });
             } else if !self.next.thing.is_empty() {
                 after = Some(self.next.thing.clone());
             }
             let request = PageRequest { limit, after };
-            let chosen =
-                Box::pin(select_things(self.access, unfinished.as_ref().unwrap_or(thing_filter), &request)).await?;
+            let chosen = Box::pin(select_things(
+                self.access,
+                unfinished.as_ref().unwrap_or(thing_filter),
+                &request,
+            ))
+            .await?;
             if unfinished.is_none() {
                 self.warnings.extend(warnings::for_selected_things(&chosen));
             }
@@ -95,7 +106,9 @@ impl Page<'_> {
             }
             self.next.rest = None;
             if unfinished.is_none() {
-                let Some(last_listed) = chosen.next else { return Ok(false) };
+                let Some(last_listed) = chosen.next else {
+                    return Ok(false);
+                };
                 self.next.thing = last_listed;
                 limit = (limit * 2).min(MAX_LIST);
             }
@@ -171,7 +184,11 @@ impl Page<'_> {
                 return Ok(false);
             }
             // With a selection, the next reading of interest may be far off.
-            let want = if self.query.fields.is_all() { self.room.min(ROWS_PER_PAGE) } else { ROWS_PER_PAGE };
+            let want = if self.query.fields.is_all() {
+                self.room.min(ROWS_PER_PAGE)
+            } else {
+                ROWS_PER_PAGE
+            };
             readings = Box::pin(scan.next_readings(want)).await?;
         }
         self.next.rest = None;

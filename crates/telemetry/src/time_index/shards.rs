@@ -62,7 +62,10 @@ pub fn time_index_shards<'a>(
         },
         reached: Some(if backward { range.to } else { range.from }),
     };
-    (0..SHARDS).filter(|_| !range.is_empty()).map(slot).collect()
+    (0..SHARDS)
+        .filter(|_| !range.is_empty())
+        .map(slot)
+        .collect()
 }
 
 impl TimeIndexShard<'_> {
@@ -73,11 +76,15 @@ impl TimeIndexShard<'_> {
         let mut rows = Vec::new();
         for item in page.items {
             let key = Key::from_item(Table::Metrics, &item);
-            let thing = split_partition_key(&key.partition).filter(|(domain, _)| domain == self.access.domain_name());
+            let thing = split_partition_key(&key.partition)
+                .filter(|(domain, _)| domain == self.access.domain_name());
             if let (Some((_, thing)), Some(at)) = (thing, parse_sort_key(&key.sort))
                 && self.range.contains(at)
                 && (self.filter.names.is_empty() || self.filter.names.contains(&thing))
-                && self.unindexed_things.binary_search_by(|other| other.thing().thing.cmp(&thing)).is_err()
+                && self
+                    .unindexed_things
+                    .binary_search_by(|other| other.thing().thing.cmp(&thing))
+                    .is_err()
             {
                 let fields = to_fields(item, &thing, &mut false);
                 rows.push(IndexedRow {
@@ -87,8 +94,12 @@ impl TimeIndexShard<'_> {
                 });
             }
         }
-        let last = page.next.as_ref().map(|last| parse_sort_key(&Key::from_item(Table::Metrics, last).sort));
-        self.reached = last.and_then(|last| last.map(|last| self.edge_of_second(last)).or(self.reached));
+        let last = page
+            .next
+            .as_ref()
+            .map(|last| parse_sort_key(&Key::from_item(Table::Metrics, last).sort));
+        self.reached =
+            last.and_then(|last| last.map(|last| self.edge_of_second(last)).or(self.reached));
         self.query.after = page.next;
 
         let named = ThingFilter {
@@ -96,10 +107,24 @@ impl TimeIndexShard<'_> {
             labels: self.filter.labels.clone(),
         };
         if !rows.is_empty() {
-            let chosen = select_things(self.access, &named, &PageRequest { limit: want, after: None }).await?;
-            let kept: BTreeMap<_, _> =
-                chosen.things.iter().map(|one| (&one.thing().thing, one.retained_range())).collect();
-            rows.retain(|row| kept.get(&row.thing).is_some_and(|kept| kept.contains(row.reading.at)));
+            let chosen = select_things(
+                self.access,
+                &named,
+                &PageRequest {
+                    limit: want,
+                    after: None,
+                },
+            )
+            .await?;
+            let kept: BTreeMap<_, _> = chosen
+                .things
+                .iter()
+                .map(|one| (&one.thing().thing, one.retained_range()))
+                .collect();
+            rows.retain(|row| {
+                kept.get(&row.thing)
+                    .is_some_and(|kept| kept.contains(row.reading.at))
+            });
         }
         Ok(rows)
     }
@@ -107,6 +132,10 @@ impl TimeIndexShard<'_> {
     /// The instant at which the read entered the second of `at`.
     fn edge_of_second(&self, at: Timestamp) -> Timestamp {
         let start = from_second(floor_second(at));
-        if self.query.backward { start + SignedDuration::from_nanos(999_999_999) } else { start }
+        if self.query.backward {
+            start + SignedDuration::from_nanos(999_999_999)
+        } else {
+            start
+        }
     }
 }

@@ -27,7 +27,12 @@ pub(super) struct Checked {
 
 /// The time that a reading gets which comes now without one.
 pub fn arrival_time(now: Timestamp) -> Timestamp {
-    now.round(TimestampRound::new().smallest(Unit::Microsecond).mode(jiff::RoundMode::Floor)).unwrap_or(now)
+    now.round(
+        TimestampRound::new()
+            .smallest(Unit::Microsecond)
+            .mode(jiff::RoundMode::Floor),
+    )
+    .unwrap_or(now)
 }
 
 /// `things` has the thing of each reading that was parsed, or the reason to refuse it.
@@ -71,15 +76,28 @@ pub(super) fn check(
         }
         let at = match entry.at {
             Some(at) => at,
-            None => spacings.entry(thing.clone()).or_default().next_free(arrival, &entry.fields),
+            None => spacings
+                .entry(thing.clone())
+                .or_default()
+                .next_free(arrival, &entry.fields),
         };
-        checked.by_thing.entry(thing).or_default().push((entry.place, Reading { at, fields: entry.fields }));
+        checked.by_thing.entry(thing).or_default().push((
+            entry.place,
+            Reading {
+                at,
+                fields: entry.fields,
+            },
+        ));
     }
     if let Some(place) = first_undated.filter(|_| has_dated) {
-        checked.warnings.push(format!("{place} has no time, though other readings do; it got the time of arrival"));
+        checked.warnings.push(format!(
+            "{place} has no time, though other readings do; it got the time of arrival"
+        ));
     }
     if empty > 0 {
-        checked.warnings.push(format!("readings not stored because all their values are null: {empty}"));
+        checked.warnings.push(format!(
+            "readings not stored because all their values are null: {empty}"
+        ));
     }
     if let Some(key) = doubtful {
         checked.warnings.push(format!(
@@ -99,9 +117,9 @@ pub(super) fn within_retention(
 ) -> Vec<Placed> {
     entries.retain(|(place, reading)| {
         let refusal = keep.rejection_reason(reading.at, now);
-        let flaw = refusal
-            .as_ref()
-            .map(|detail| InputError::for_field("timestamp", detail).with_code(InputErrorCode::PastRetention));
+        let flaw = refusal.as_ref().map(|detail| {
+            InputError::for_field("timestamp", detail).with_code(InputErrorCode::PastRetention)
+        });
         errors.extend(flaw.map(|flaw| flaw.at(*place)));
         refusal.is_none()
     });
@@ -109,8 +127,15 @@ pub(super) fn within_retention(
 }
 
 fn check_time(at: Timestamp, domain: &Domain, latest: Timestamp) -> Result<(), InputError> {
-    let Some(detail) = domain.rejection_reason(at, latest) else { return Ok(()) };
-    let code = if at < domain.earliest { InputErrorCode::TooEarly } else { InputErrorCode::TooFarAhead };
-    let detail = format!("{detail}; check the sender's clock, `tz` and `precision`, or change the setting");
+    let Some(detail) = domain.rejection_reason(at, latest) else {
+        return Ok(());
+    };
+    let code = if at < domain.earliest {
+        InputErrorCode::TooEarly
+    } else {
+        InputErrorCode::TooFarAhead
+    };
+    let detail =
+        format!("{detail}; check the sender's clock, `tz` and `precision`, or change the setting");
     Err(InputError::for_field("timestamp", detail).with_code(code))
 }

@@ -25,7 +25,11 @@ impl MergeCounts {
 }
 
 /// In time order. A reading that would make its row too large goes to `errors`.
-pub(super) fn merge(mut entries: Vec<Placed>, tally: &mut MergeCounts, errors: &mut Vec<InputError>) -> Vec<Reading> {
+pub(super) fn merge(
+    mut entries: Vec<Placed>,
+    tally: &mut MergeCounts,
+    errors: &mut Vec<InputError>,
+) -> Vec<Reading> {
     // Stable, so that within an instant the order of the body decides.
     entries.sort_by_key(|(_, reading)| reading.at);
     let mut rows = Vec::<Reading>::new();
@@ -33,8 +37,10 @@ pub(super) fn merge(mut entries: Vec<Placed>, tally: &mut MergeCounts, errors: &
     for (place, reading) in entries {
         let row = rows.last_mut().filter(|row| row.at == reading.at);
         let kept = row.as_ref().map_or(0, |row| {
-            let replaced =
-                reading.fields.keys().filter_map(|name| Some(name.len() + row.fields.get(name)?.stored_size()));
+            let replaced = reading
+                .fields
+                .keys()
+                .filter_map(|name| Some(name.len() + row.fields.get(name)?.stored_size()));
             row_size - replaced.sum::<usize>()
         });
         let size = kept + reading.stored_size();
@@ -47,7 +53,11 @@ pub(super) fn merge(mut entries: Vec<Placed>, tally: &mut MergeCounts, errors: &
         match row {
             Some(row) => {
                 tally.merged += 1;
-                tally.first_merged = tally.first_merged.into_iter().chain([(place, row.at)]).min();
+                tally.first_merged = tally
+                    .first_merged
+                    .into_iter()
+                    .chain([(place, row.at)])
+                    .min();
                 row.fields.extend(reading.fields);
             }
             None => rows.push(reading),

@@ -84,7 +84,9 @@ pub async fn write(
     if mode == WriteMode::Replace {
         Box::pin(log_replace(access, &batches)).await?;
     }
-    persist::store(access, batches, mode).await.map(|()| written)
+    persist::store(access, batches, mode)
+        .await
+        .map(|()| written)
 }
 
 /// What [`write`] would answer. It changes nothing. `inspect` is shown the readings once their times are settled.
@@ -104,17 +106,31 @@ fn write_units(batches: &persist::Batches) -> Result<WriteUnits> {
 
 /// A thing's key is in a device that anyone may get hold of, so it must not be able to erase history.
 fn mode(access: &Access<WriteReadings>, options: &WriteOptions) -> WriteMode {
-    if access.own_thing().is_some() { WriteMode::Merge } else { options.mode }
+    if access.own_thing().is_some() {
+        WriteMode::Merge
+    } else {
+        options.mode
+    }
 }
 
 async fn log_replace(access: &Access<WriteReadings>, batches: &persist::Batches) -> Result<()> {
-    let times = || batches.values().flat_map(|(_, readings)| readings).map(|reading| reading.at);
-    let Some((first, last)) = times().min().zip(times().max()) else { return Ok(()) };
+    let times = || {
+        batches
+            .values()
+            .flat_map(|(_, readings)| readings)
+            .map(|reading| reading.at)
+    };
+    let Some((first, last)) = times().min().zip(times().max()) else {
+        return Ok(());
+    };
     let only_thing = batches.keys().next().filter(|_| batches.len() == 1);
     replace_log::log_replace(
         access,
         only_thing.unwrap_or(access.domain_name()),
-        Range { from: first, to: just_after(last) },
+        Range {
+            from: first,
+            to: just_after(last),
+        },
     )
     .await
 }
@@ -125,22 +141,36 @@ async fn prepare(
     options: &WriteOptions,
     inspect: impl FnOnce(&ParsedEntries),
 ) -> Result<(persist::Batches, WriteOutcome)> {
-    let arrival = options.arrival.unwrap_or_else(|| arrival_time(access.now()));
+    let arrival = options
+        .arrival
+        .unwrap_or_else(|| arrival_time(access.now()));
     let senders = Box::pin(RequestThings::find(access, &parsed, options.thing.as_ref())).await?;
     let mut targets = targets::write_targets(access, &senders.names()).await?;
     let RequestThings { only, mut things } = senders;
     let only = only.as_ref();
     times::settle(access, &mut parsed, &mut things, &targets, arrival);
     if options.overwrites != OverwritePolicy::Allow {
-        for (index, flaw) in formats::json::find_overwrites(&parsed, options.overwrites == OverwritePolicy::RefuseAll) {
+        for (index, flaw) in formats::json::find_overwrites(
+            &parsed,
+            options.overwrites == OverwritePolicy::RefuseAll,
+        ) {
             things[index] = Err(flaw);
         }
     }
     inspect(&parsed);
-    let senders: Vec<_> =
-        parsed.iter().flatten().filter_map(|entry| Some((entry.place, entry.thing.clone()?))).collect();
-    let check::Checked { by_thing, mut errors, mut warnings } = check::check(access, parsed, things, arrival);
-    let refusal = |name: &Name, target: &WriteTarget| refusal(name, target, access.domain().auto_create_things);
+    let senders: Vec<_> = parsed
+        .iter()
+        .flatten()
+        .filter_map(|entry| Some((entry.place, entry.thing.clone()?)))
+        .collect();
+    let check::Checked {
+        by_thing,
+        mut errors,
+        mut warnings,
+    } = check::check(access, parsed, things, arrival);
+    let refusal = |name: &Name, target: &WriteTarget| {
+        refusal(name, target, access.domain().auto_create_things)
+    };
     if let Some(refusal) = only.and_then(|only| refusal(only, &targets[only])) {
         return Err(refusal);
     }
@@ -150,10 +180,20 @@ async fn prepare(
     let mut disabled = None;
     let mut disabled_readings = 0;
     for (name, entries) in by_thing {
-        let Some(target) = targets.remove(&name) else { continue };
+        let Some(target) = targets.remove(&name) else {
+            continue;
+        };
         let Some(refusal) = refusal(&name, &target) else {
-            let entries = check::within_retention(entries, retention_of(access, &target), access.now(), &mut errors);
-            batches.insert(name, (target, merge::merge(entries, &mut tally, &mut errors)));
+            let entries = check::within_retention(
+                entries,
+                retention_of(access, &target),
+                access.now(),
+                &mut errors,
+            );
+            batches.insert(
+                name,
+                (target, merge::merge(entries, &mut tally, &mut errors)),
+            );
             continue;
         };
         let code = match refusal {
@@ -161,26 +201,40 @@ async fn prepare(
             Error::Conflict { .. } => InputErrorCode::BeingDeleted,
             _ => InputErrorCode::Disabled,
         };
-        errors.extend(
-            entries.iter().map(|(place, _)| InputError::for_field("thing", &refusal).with_code(code).at(*place)),
-        );
+        errors.extend(entries.iter().map(|(place, _)| {
+            InputError::for_field("thing", &refusal)
+                .with_code(code)
+                .at(*place)
+        }));
         if matches!(target, WriteTarget::Disabled) {
             (disabled, disabled_readings) = (Some(refusal), disabled_readings + entries.len());
         }
     }
     errors.sort_by_key(|flaw| flaw.location);
     if let Some(first) = errors.first() {
-        let sender = senders.iter().find(|(place, _)| Some(*place) == first.location).map(|(_, thing)| thing.as_str());
+        let sender = senders
+            .iter()
+            .find(|(place, _)| Some(*place) == first.location)
+            .map(|(_, thing)| thing.as_str());
         access.set_refusal_reason(only.map(|only| &**only).or(sender), first.to_string());
     }
     if !errors.is_empty() && !options.partial {
-        return Err(disabled.filter(|_| disabled_readings == errors.len()).unwrap_or(Error::Invalid(errors)));
+        return Err(disabled
+            .filter(|_| disabled_readings == errors.len())
+            .unwrap_or(Error::Invalid(errors)));
     }
     warnings.extend(tally.warning());
     if mode(access, options) != options.mode {
         warnings.push("a thing's key cannot replace readings, so these were merged".to_owned());
     }
-    Ok((batches, WriteOutcome { stored: tally.accepted, errors, warnings }))
+    Ok((
+        batches,
+        WriteOutcome {
+            stored: tally.accepted,
+            errors,
+            warnings,
+        },
+    ))
 }
 
 fn retention_of(access: &Access<WriteReadings>, target: &WriteTarget) -> EffectiveRetention {
@@ -194,17 +248,24 @@ fn retention_of(access: &Access<WriteReadings>, target: &WriteTarget) -> Effecti
 fn refusal(name: &Name, target: &WriteTarget, auto_create: bool) -> Option<Error> {
     match target {
         WriteTarget::Writable(_) => None,
-        WriteTarget::Unknown | WriteTarget::BeingDeleted if !auto_create => {
-            Some(Error::NotFound("thing; create it, or turn on the domain's `auto_create_things`"))
-        }
+        WriteTarget::Unknown | WriteTarget::BeingDeleted if !auto_create => Some(Error::NotFound(
+            "thing; create it, or turn on the domain's `auto_create_things`",
+        )),
         WriteTarget::Unknown => None,
         WriteTarget::BeingDeleted => {
-            let detail = format!("the thing `{name}` is still being deleted; try again in a few minutes");
-            Some(Error::Conflict { code: "being_deleted", detail })
+            let detail =
+                format!("the thing `{name}` is still being deleted; try again in a few minutes");
+            Some(Error::Conflict {
+                code: "being_deleted",
+                detail,
+            })
         }
         WriteTarget::Disabled => {
             let detail = format!("the thing `{name}` is `disabled` and takes no readings");
-            Some(Error::Forbidden { code: "disabled", detail })
+            Some(Error::Forbidden {
+                code: "disabled",
+                detail,
+            })
         }
     }
 }

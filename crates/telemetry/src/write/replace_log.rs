@@ -15,14 +15,24 @@ const DAY: SignedDuration = SignedDuration::from_hours(24);
 pub async fn log_replace(access: &Access<WriteReadings>, target: &str, range: Range) -> Result<()> {
     let store = access.store();
     let actor = access.caller().token().actor();
-    let marker = format!("replaced#{}#{}#{actor}", access.now().strftime("%F"), access.stored_domain().id());
+    let marker = format!(
+        "replaced#{}#{}#{actor}",
+        access.now().strftime("%F"),
+        access.stored_domain().id()
+    );
     let subject = format!("{}#{marker}", access.domain_name());
     if store.has_open_window(&subject) {
         return Ok(());
     }
     let range = json!({"range": format!("{}/{}", range.from, range.to)});
-    let entry = access.audit_log().action_entry("readings.replaced", target, &range, &Value::Null)?;
-    let only_if_first = access.records().versioned::<bool>(&marker, None)?.put(&true, Some(DAY * 2))?;
+    let entry =
+        access
+            .audit_log()
+            .action_entry("readings.replaced", target, &range, &Value::Null)?;
+    let only_if_first = access
+        .records()
+        .versioned::<bool>(&marker, None)?
+        .put(&true, Some(DAY * 2))?;
     store.commit(vec![only_if_first, entry]).await?;
     store.count_in_window(&subject, DAY);
     Ok(())

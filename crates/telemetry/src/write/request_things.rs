@@ -26,10 +26,21 @@ impl RequestThings {
         path_thing: Option<&Name>,
     ) -> Result<Self> {
         let only = access.own_thing().or(path_thing);
-        let things = parsed.iter().flatten().map(|entry| thing_of(entry, only, path_thing.is_some())).collect();
-        let mut senders = Self { only: only.cloned(), things };
+        let things = parsed
+            .iter()
+            .flatten()
+            .map(|entry| thing_of(entry, only, path_thing.is_some()))
+            .collect();
+        let mut senders = Self {
+            only: only.cloned(),
+            things,
+        };
         let names = senders.names();
-        if access.own_thing().is_none() && names.iter().any(|name| HardwareAddress::parse(name).is_some()) {
+        if access.own_thing().is_none()
+            && names
+                .iter()
+                .any(|name| HardwareAddress::parse(name).is_some())
+        {
             let found = resolve_thing_names(access, &names).await?;
             for name in senders.things.iter_mut().flatten().chain(&mut senders.only) {
                 *name = found[&*name].name().clone();
@@ -48,12 +59,19 @@ impl RequestThings {
 fn thing_of(entry: &Entry, only: Option<&Name>, is_in_path: bool) -> Result<Name, InputError> {
     match (entry.thing.as_deref(), only) {
         (None, Some(only)) => Ok(only.clone()),
-        (Some(named), Some(only)) if named == &**only || HardwareAddress::is_same(named, only) => Ok(only.clone()),
+        (Some(named), Some(only)) if named == &**only || HardwareAddress::is_same(named, only) => {
+            Ok(only.clone())
+        }
         (Some(named), _) if is_in_path => Err(InputError::for_field(
             "thing",
-            format!("{} is not the thing of the path, and `thing` cannot be a field", quote(named)),
+            format!(
+                "{} is not the thing of the path, and `thing` cannot be a field",
+                quote(named)
+            ),
         )),
-        (Some(named), _) => named.parse().map_err(|detail: String| InputError::for_field("thing", detail)),
+        (Some(named), _) => named
+            .parse()
+            .map_err(|detail: String| InputError::for_field("thing", detail)),
         (None, None) => Err(InputError::for_field(
             "thing",
             "name the thing with `thing`, `device_id`, `DeviceId` or `device`, or set `thing_field`",

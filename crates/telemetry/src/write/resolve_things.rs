@@ -36,8 +36,14 @@ pub async fn resolve_thing_names(
     let only_itself: fn(&Name) -> BTreeSet<Name> = |_| BTreeSet::new();
     let rounds = [
         (only_itself, ReadConsistency::Cached),
-        (hardware_address::in_either_case, ReadConsistency::Consistent),
-        (hardware_address::in_any_notation, ReadConsistency::Consistent),
+        (
+            hardware_address::in_either_case,
+            ReadConsistency::Consistent,
+        ),
+        (
+            hardware_address::in_any_notation,
+            ReadConsistency::Consistent,
+        ),
     ];
     let mut senders = BTreeMap::new();
     for (round, (spellings, freshness)) in rounds.into_iter().enumerate() {
@@ -50,10 +56,19 @@ pub async fn resolve_thing_names(
             }
             candidates.insert(name, wanted);
         }
-        let keys = candidates.values().flatten().map(|name| Thing::key(access.domain_name(), name)).collect();
+        let keys = candidates
+            .values()
+            .flatten()
+            .map(|name| Thing::key(access.domain_name(), name))
+            .collect();
         let items = access.store().get_many(keys, freshness).await?;
-        let stored = items.into_values().filter_map(Stored::<Thing>::decode).filter(Stored::is_live);
-        let things: BTreeMap<Name, Thing> = stored.map(|thing| (thing.value.thing.clone(), thing.value)).collect();
+        let stored = items
+            .into_values()
+            .filter_map(Stored::<Thing>::decode)
+            .filter(Stored::is_live);
+        let things: BTreeMap<Name, Thing> = stored
+            .map(|thing| (thing.value.thing.clone(), thing.value))
+            .collect();
         for (name, wanted) in candidates {
             if let Some(thing) = wanted.iter().find_map(|spelling| things.get(spelling)) {
                 senders.insert(name.clone(), ResolvedThing::Known(Box::new(thing.clone())));
@@ -64,7 +79,8 @@ pub async fn resolve_thing_names(
     let mut first_spellings = BTreeMap::new();
     for name in names {
         senders.entry(name.clone()).or_insert_with(|| {
-            let first = HardwareAddress::parse(name).map(|address| *first_spellings.entry(address).or_insert(name));
+            let first = HardwareAddress::parse(name)
+                .map(|address| *first_spellings.entry(address).or_insert(name));
             ResolvedThing::New(first.unwrap_or(name).clone())
         });
     }
@@ -79,18 +95,28 @@ pub async fn add_missing_metadata(access: &Access<WriteReadings>, sketch: &Thing
         let mut new = old.value.clone();
         new.name = new.name.or_else(|| sketch.name.clone());
         for (key, value) in &sketch.labels {
-            new.labels.entry(key.clone()).or_insert_with(|| value.clone());
+            new.labels
+                .entry(key.clone())
+                .or_insert_with(|| value.clone());
         }
         for (field, unit) in &sketch.units {
-            new.units.entry(field.clone()).or_insert_with(|| unit.clone());
+            new.units
+                .entry(field.clone())
+                .or_insert_with(|| unit.clone());
         }
         for policy in &sketch.influx_policies {
             new.add_influx_policy(policy);
         }
         Ok(new)
     };
-    let complete = |old: &_, new: &mut _| things::on_thing_change(access, access.stored_domain(), old, new);
-    let updated =
-        entity::update(access.store(), &Thing::key(access.domain_name(), &sketch.thing), fill, complete).await?;
+    let complete =
+        |old: &_, new: &mut _| things::on_thing_change(access, access.stored_domain(), old, new);
+    let updated = entity::update(
+        access.store(),
+        &Thing::key(access.domain_name(), &sketch.thing),
+        fill,
+        complete,
+    )
+    .await?;
     Ok(updated.value)
 }

@@ -37,9 +37,17 @@ pub struct RowBatch<'a> {
 /// A row that DynamoDB refuses stops no other, since nobody sends those again. The caller invalidates the days
 /// afterwards, also after an error.
 pub async fn write_rows(batches: Vec<RowBatch<'_>>, mode: RowMode) -> Result<()> {
-    let Some(thing_access) = batches.first().map(|batch| batch.thing) else { return Ok(()) };
+    let Some(thing_access) = batches.first().map(|batch| batch.thing) else {
+        return Ok(());
+    };
     let store = thing_access.readings_unchecked().store();
-    let first = pass(&store.without_throttle_retries(), &batches, mode, Pass::First).await;
+    let first = pass(
+        &store.without_throttle_retries(),
+        &batches,
+        mode,
+        Pass::First,
+    )
+    .await;
     if first.left.iter().all(|batch| batch.readings.is_empty()) {
         return first.refusal.map_or(Ok(()), Err);
     }
@@ -47,8 +55,16 @@ pub async fn write_rows(batches: Vec<RowBatch<'_>>, mode: RowMode) -> Result<()>
         return Err(outage);
     }
 
-    let comparisons = Vec::from_iter(first.left.into_iter().map(|batch| without_stored(batch, mode).boxed()));
-    let compared: Vec<_> = stream::iter(comparisons).buffered(CALLS_IN_FLIGHT).collect().await;
+    let comparisons = Vec::from_iter(
+        first
+            .left
+            .into_iter()
+            .map(|batch| without_stored(batch, mode).boxed()),
+    );
+    let compared: Vec<_> = stream::iter(comparisons)
+        .buffered(CALLS_IN_FLIGHT)
+        .collect()
+        .await;
     let left = compared.into_iter().collect::<Result<Vec<_>>>()?;
     let second = pass(store, &left, mode, Pass::Second).await;
     if second.left.iter().any(|batch| !batch.readings.is_empty()) {
@@ -65,7 +81,9 @@ fn unfinished(store: &Store) -> Error {
     } else {
         "the request ran out of time"
     };
-    Error::Unavailable(format!("{cause}; send it again, or send fewer readings at once"))
+    Error::Unavailable(format!(
+        "{cause}; send it again, or send fewer readings at once"
+    ))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,12 +110,25 @@ struct Call<'a, 'b> {
 
 /// After an outage nothing more starts, and what has started runs to its end: a write that was abandoned could land
 /// after the reply.
-async fn pass<'a>(store: &Store, batches: &[RowBatch<'a>], mode: RowMode, pass: Pass) -> Outcome<'a> {
-    let rows_per_call = if mode == RowMode::Replace { MAX_REPLACED_PER_CALL } else { 1 };
+async fn pass<'a>(
+    store: &Store,
+    batches: &[RowBatch<'a>],
+    mode: RowMode,
+    pass: Pass,
+) -> Outcome<'a> {
+    let rows_per_call = if mode == RowMode::Replace {
+        MAX_REPLACED_PER_CALL
+    } else {
+        1
+    };
     let mut calls = Vec::new();
     for (batch, rows) in batches.iter().enumerate() {
         let chunks = rows.readings.chunks(rows_per_call).enumerate();
-        calls.extend(chunks.map(|(rank, readings)| Call { batch, rank, readings }));
+        calls.extend(chunks.map(|(rank, readings)| Call {
+            batch,
+            rank,
+            readings,
+        }));
     }
     if pass == Pass::Second {
         // Each thing's partition has a limit of its own, so they take turns.
@@ -112,21 +143,48 @@ async fn pass<'a>(store: &Store, batches: &[RowBatch<'a>], mode: RowMode, pass: 
             if has_failed.load(Relaxed) || is_half_spent || store.is_budget_spent() {
                 return (index, None);
             }
-            let RowBatch { thing: thing_access, skew, .. } = &batches[call.batch];
+            let RowBatch {
+                thing: thing_access,
+                skew,
+                ..
+            } = &batches[call.batch];
             // Boxed, because thousands of these wait in a list and the SDK's futures are large.
             let result = match mode {
-                RowMode::Merge => thing_access.merge(store, call.readings[0], *skew).boxed().await,
-                RowMode::Replace => thing_access.replace(store, call.readings, *skew).boxed().await,
+                RowMode::Merge => {
+                    thing_access
+                        .merge(store, call.readings[0], *skew)
+                        .boxed()
+                        .await
+                }
+                RowMode::Replace => {
+                    thing_access
+                        .replace(store, call.readings, *skew)
+                        .boxed()
+                        .await
+                }
             };
             has_failed.fetch_or(result.as_ref().is_err_and(Error::is_outage), Relaxed);
             (index, Some(result))
         });
     }
-    let mut results: Vec<_> = stream::iter(attempts).buffer_unordered(CALLS_IN_FLIGHT).collect().await;
+    let mut results: Vec<_> = stream::iter(attempts)
+        .buffer_unordered(CALLS_IN_FLIGHT)
+        .collect()
+        .await;
     results.sort_unstable_by_key(|(index, _)| *index);
 
-    let left = batches.iter().map(|batch| RowBatch { readings: Vec::new(), ..*batch }).collect();
-    let mut outcome = Outcome { left, outage: None, refusal: None };
+    let left = batches
+        .iter()
+        .map(|batch| RowBatch {
+            readings: Vec::new(),
+            ..*batch
+        })
+        .collect();
+    let mut outcome = Outcome {
+        left,
+        outage: None,
+        refusal: None,
+    };
     for (call, (_, result)) in calls.iter().zip(results) {
         match result {
             Some(Ok(())) => continue,
@@ -146,10 +204,15 @@ async fn pass<'a>(store: &Store, batches: &[RowBatch<'a>], mode: RowMode, pass: 
 async fn without_stored(mut batch: RowBatch<'_>, mode: RowMode) -> Result<RowBatch<'_>> {
     let thing_readings = batch.thing.readings_unchecked();
     let store = thing_readings.store();
-    let [first, .., last] = batch.readings[..] else { return Ok(batch) };
+    let [first, .., last] = batch.readings[..] else {
+        return Ok(batch);
+    };
     let mut allowed = MAX_COMPARED_PER_READING * batch.readings.len();
     let sort = SortKeyCondition::Between(sort_key(first.at), sort_key(last.at));
-    let mut query = Query { sort, ..Query::new(Table::Metrics, thing_readings.key().as_str()) };
+    let mut query = Query {
+        sort,
+        ..Query::new(Table::Metrics, thing_readings.key().as_str())
+    };
     let mut is_stored = vec![false; batch.readings.len()];
     while allowed > 0 && !store.is_budget_spent() && store.usage().read < MAX_READ_UNITS {
         query.limit = query.limit.min(allowed);
@@ -158,8 +221,13 @@ async fn without_stored(mut batch: RowBatch<'_>, mode: RowMode) -> Result<RowBat
         let mut has_found = false;
         for row in &page.items {
             let sort = Key::from_item(Table::Metrics, row).sort;
-            let Some(at) = parse_sort_key(&sort).filter(|at| sort_key(*at) == sort) else { continue };
-            if let Ok(index) = batch.readings.binary_search_by_key(&at, |reading| reading.at) {
+            let Some(at) = parse_sort_key(&sort).filter(|at| sort_key(*at) == sort) else {
+                continue;
+            };
+            if let Ok(index) = batch
+                .readings
+                .binary_search_by_key(&at, |reading| reading.at)
+            {
                 is_stored[index] = batch.thing.is_written(row, batch.readings[index], mode);
                 has_found |= is_stored[index];
             }

@@ -33,14 +33,19 @@ pub(super) fn settle(
     let mut unknown_keys = BTreeMap::new();
     for (thing, mut entries) in by_thing {
         let keep = retention_of(access, &targets[&thing]);
-        let is_accepted =
-            |at| domain.rejection_reason(at, latest).is_none() && keep.rejection_reason(at, now).is_none();
+        let is_accepted = |at| {
+            domain.rejection_reason(at, latest).is_none()
+                && keep.rejection_reason(at, now).is_none()
+        };
         entry::take_times_from_fields(&mut entries, is_accepted);
         entry::resolve_repeated_times(&mut entries, arrival);
         unknown_keys.extend(entry::unknown_time_key(&entries).map(|key| (thing, key)));
     }
     for (entry, thing) in parsed.iter().flatten().zip(things) {
-        let unknown_key = thing.as_ref().ok().and_then(|thing| unknown_keys.get(thing));
+        let unknown_key = thing
+            .as_ref()
+            .ok()
+            .and_then(|thing| unknown_keys.get(thing));
         match (&entry.time_hint, unknown_key) {
             (TimeHint::Repeated(time), _) if thing.is_ok() => *thing = Err(time.flaw.clone()),
             (TimeHint::MaybeInFields, Some(key)) => {

@@ -11,7 +11,9 @@ pub struct WriteUnits(pub f64);
 
 impl WriteUnits {
     pub fn of<'a>(rows: impl Iterator<Item = &'a Reading>) -> Result<Self> {
-        let units = rows.map(|row| (row.stored_size() + ROW_OVERHEAD_BYTES).div_ceil(1_024)).sum::<usize>() as f64;
+        let units = rows
+            .map(|row| (row.stored_size() + ROW_OVERHEAD_BYTES).div_ceil(1_024))
+            .sum::<usize>() as f64;
         if units > MAX_WRITE_UNITS {
             return Err(Error::TooLarge(format!(
                 "these readings would take {units} write units, at one for each KB of a row, and a request may use \

@@ -19,19 +19,27 @@ struct ThingSpeakKeys {
 /// Every key in the request's headers, query or path, by any of the protocols. None of them is checked yet.
 pub fn presented_keys(parts: &Parts) -> Vec<Secret> {
     let params = query_params(parts);
-    let in_headers = ["x-thingspeakapikey", "thingspeakapikey"].map(|name| parts.headers.get(name)?.to_str().ok());
+    let in_headers = ["x-thingspeakapikey", "thingspeakapikey"]
+        .map(|name| parts.headers.get(name)?.to_str().ok());
     let in_query = KEY_PARAMS.map(|name| params.get(name));
     let in_path = segment_after(parts, "/api/v1/").map(percent_decode);
     let mut keys = Vec::from_iter(in_path.and_then(|text| Secret::parse(&text)));
     keys.extend(header_key(&parts.headers));
-    keys.extend(in_headers.into_iter().chain(in_query).flatten().filter_map(|text| Secret::parse(text.trim())));
+    keys.extend(
+        in_headers
+            .into_iter()
+            .chain(in_query)
+            .flatten()
+            .filter_map(|text| Secret::parse(text.trim())),
+    );
     keys
 }
 
 /// Whether the route's protocol also takes a key inside the body.
 pub fn takes_key_in_body(parts: &Parts) -> bool {
     let path = parts.uri.path();
-    path.starts_with("/channels/") || ["/update", "/update.json", "/query", "/influx/query"].contains(&path)
+    path.starts_with("/channels/")
+        || ["/update", "/update.json", "/query", "/influx/query"].contains(&path)
 }
 
 /// The key in a form, or in ThingSpeak's JSON.
@@ -46,8 +54,14 @@ pub fn key_in_body(body: &[u8]) -> Option<Secret> {
 
 /// The thing that the request names in its path.
 pub fn named_thing(parts: &Parts) -> Option<Name> {
-    let (_, in_domain) = parts.uri.path().strip_prefix("/v1/domains/")?.split_once('/')?;
-    percent_decode(in_domain.strip_prefix("things/")?.split('/').next()?).parse().ok()
+    let (_, in_domain) = parts
+        .uri
+        .path()
+        .strip_prefix("/v1/domains/")?
+        .split_once('/')?;
+    percent_decode(in_domain.strip_prefix("things/")?.split('/').next()?)
+        .parse()
+        .ok()
 }
 
 /// The domain that the request names, in its path or as InfluxDB's database.
@@ -55,7 +69,12 @@ pub fn named_domain(parts: &Parts) -> Option<Name> {
     if let Some(domain) = segment_after(parts, "/v1/domains/") {
         return percent_decode(domain).parse().ok();
     }
-    query_params(parts).any(&["db", "bucket"])?.split('/').next()?.parse().ok()
+    query_params(parts)
+        .any(&["db", "bucket"])?
+        .split('/')
+        .next()?
+        .parse()
+        .ok()
 }
 
 fn query_params(parts: &Parts) -> Params {
@@ -69,5 +88,7 @@ fn segment_after<'a>(parts: &'a Parts, prefix: &str) -> Option<&'a str> {
 }
 
 fn percent_decode(segment: &str) -> String {
-    percent_encoding::percent_decode_str(segment).decode_utf8_lossy().into_owned()
+    percent_encoding::percent_decode_str(segment)
+        .decode_utf8_lossy()
+        .into_owned()
 }

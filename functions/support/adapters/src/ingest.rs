@@ -13,7 +13,9 @@ use telemetry::{WriteOptions, WriteOutcome};
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
 
 /// Tries again after an outage, on behalf of a client that never does.
-pub async fn retry_on_outage<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+pub async fn retry_on_outage<T, F: Future<Output = Result<T>>>(
+    attempt: impl Fn() -> F,
+) -> Result<T> {
     for pause in PAUSES {
         match attempt().await {
             Err(Error::Unavailable(_)) => tokio::time::sleep(pause).await,
@@ -29,12 +31,21 @@ pub async fn store(
     readings: ParsedEntries,
     arrival: Timestamp,
 ) -> Result<WriteOutcome> {
-    let options = WriteOptions { partial: true, arrival: Some(arrival), ..WriteOptions::default() };
+    let options = WriteOptions {
+        partial: true,
+        arrival: Some(arrival),
+        ..WriteOptions::default()
+    };
     retry_on_outage(|| Box::pin(telemetry::write(access, readings.clone(), &options))).await
 }
 
 /// These protocols reserve no names, so one that cannot be a field's gets `_` in front.
-pub fn entry(index: usize, thing: Option<String>, at: Option<Timestamp>, mut fields: Fields) -> Entry {
+pub fn entry(
+    index: usize,
+    thing: Option<String>,
+    at: Option<Timestamp>,
+    mut fields: Fields,
+) -> Entry {
     fields.retain(|_, value| *value != Value::Null);
     for (mut name, value) in Vec::from_iter(fields.extract_if(.., |name, _| !is_field_name(name))) {
         while !is_field_name(&name) || fields.contains_key(&name) {
@@ -42,20 +53,34 @@ pub fn entry(index: usize, thing: Option<String>, at: Option<Timestamp>, mut fie
         }
         fields.insert(name, value);
     }
-    Entry { place: InputLocation::Index(index), thing, at, time_hint: TimeHint::None, fields }
+    Entry {
+        place: InputLocation::Index(index),
+        thing,
+        at,
+        time_hint: TimeHint::None,
+        fields,
+    }
 }
 
 /// Whether the domain takes a reading of that time.
 pub fn is_accepted_time(access: &Access<WriteReadings>, at: Timestamp) -> bool {
     let domain = access.domain();
-    domain.rejection_reason(at, domain.max_future.after(access.now(), &domain.timezone)).is_none()
+    domain
+        .rejection_reason(at, domain.max_future.after(access.now(), &domain.timezone))
+        .is_none()
 }
 
 /// Text that is written as devices print numbers becomes a number. Codes such as `007` and `1e5` stay text.
 pub fn number_if_numeric(value: Value) -> Value {
-    let Value::Text(text) = &value else { return value };
+    let Value::Text(text) = &value else {
+        return value;
+    };
     let text = text.trim();
-    let has_bare_exponent = text.contains(['e', 'E']) && !text.trim_start_matches('-').contains(['+', '-']);
+    let has_bare_exponent =
+        text.contains(['e', 'E']) && !text.trim_start_matches('-').contains(['+', '-']);
     let is_json_number = serde_json::from_str::<f64>(text).is_ok();
-    text.parse().ok().filter(|_| is_json_number && !has_bare_exponent).map_or(value, Value::Number)
+    text.parse()
+        .ok()
+        .filter(|_| is_json_number && !has_bare_exponent)
+        .map_or(value, Value::Number)
 }

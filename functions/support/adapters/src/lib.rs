@@ -27,10 +27,16 @@ pub fn routes() -> OpenApiRouter {
 }
 
 /// The Lambda's entry point. An event is a message from IoT Core's rule, or a request from the gateway.
-pub async fn handle(store: &Store, router: &Router, event: LambdaEvent<Box<RawValue>>) -> Result<Box<RawValue>, Error> {
+pub async fn handle(
+    store: &Store,
+    router: &Router,
+    event: LambdaEvent<Box<RawValue>>,
+) -> Result<Box<RawValue>, Error> {
     let LambdaEvent { payload, context } = event;
     if let Ok(message) = serde_json::from_str(payload.get()) {
-        return Ok(to_raw_value(&mqtt::receive(store, message, &context.request_id).await?)?);
+        return Ok(to_raw_value(
+            &mqtt::receive(store, message, &context.request_id).await?,
+        )?);
     }
     let request = LambdaEvent::new(serde_json::from_str(payload.get())?, context);
     drop(payload);

@@ -5,5 +5,8 @@ async fn main() -> Result<(), Error> {
     runtime::logs::init();
     let store = runtime::aws::lambda_store()?;
     let router = web::lambda::router(thingstead_adapters::routes(), Some(store.clone()))?;
-    lambda_runtime::run(service_fn(|event| thingstead_adapters::handle(&store, &router, event))).await
+    lambda_runtime::run(service_fn(|event| {
+        thingstead_adapters::handle(&store, &router, event)
+    }))
+    .await
 }

@@ -26,7 +26,11 @@ impl<S: Sync> FromRequestParts<S> for Params {
 impl Params {
     pub fn add_form(&mut self, form: &[u8]) {
         // The bound keeps a body of ampersands from filling memory.
-        self.0.extend(form_urlencoded::parse(form).take(1_000).map(|(name, value)| (name.into(), value.into())));
+        self.0.extend(
+            form_urlencoded::parse(form)
+                .take(1_000)
+                .map(|(name, value)| (name.into(), value.into())),
+        );
     }
 
     pub fn add(&mut self, name: String, value: String) {
@@ -35,7 +39,10 @@ impl Params {
 
     /// The last value that is not empty.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().rfind(|(key, value)| key == name && !value.is_empty()).map(|(_, value)| value.as_str())
+        self.0
+            .iter()
+            .rfind(|(key, value)| key == name && !value.is_empty())
+            .map(|(_, value)| value.as_str())
     }
 
     /// By the first of `names` that has a value.
@@ -46,7 +53,12 @@ impl Params {
 
 /// From `Authorization`: `Bearer KEY`, `Token KEY`, `Token USER:KEY`, or Basic with the key as the password.
 pub fn header_key(headers: &HeaderMap) -> Option<Secret> {
-    let (scheme, credential) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.trim().split_once(' ')?;
+    let (scheme, credential) = headers
+        .get(header::AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .trim()
+        .split_once(' ')?;
     let password = |pair: &str| Secret::parse(pair.split_once(':')?.1);
     match scheme.to_ascii_lowercase().as_str() {
         "bearer" => Secret::parse(credential.trim()),

@@ -7,7 +7,9 @@ use serde::Deserialize;
 use shared::access::{Access, Admin, Caller, Respond, View};
 use store::Name;
 use utoipa::{IntoParams, ToSchema};
-use web::{Auth, DomainPath, JsonBody, List, PageParams, Pagination, Path, Query, Result, TimeParams};
+use web::{
+    Auth, DomainPath, JsonBody, List, PageParams, Pagination, Path, Query, Result, TimeParams,
+};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -34,8 +36,13 @@ pub async fn list_alerts(
     pagination: Pagination,
 ) -> Result<Response> {
     Ok(pagination.reply(
-        history::list(&access, time.range(&access)?, &AlertFilter { state, rule, thing }, &pagination.page_request()?)
-            .await?,
+        history::list(
+            &access,
+            time.range(&access)?,
+            &AlertFilter { state, rule, thing },
+            &pagination.page_request()?,
+        )
+        .await?,
     ))
 }
 
@@ -43,7 +50,8 @@ pub async fn list_alerts(
 #[utoipa::path(get, path = "/v1/alerts", params(PageParams),
     responses((status = 200, description = "A page of alerts", body = List<Alert>)))]
 pub async fn list_firing(Auth(caller): Auth<Caller>, pagination: Pagination) -> Result<Response> {
-    Ok(pagination.reply(history::list_firing_in_all_domains(&caller, &pagination.page_request()?).await?))
+    Ok(pagination
+        .reply(history::list_firing_in_all_domains(&caller, &pagination.page_request()?).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -63,7 +71,9 @@ pub async fn acknowledge_alert(
     body: JsonBody,
 ) -> Result<Json<Alert>> {
     let Acknowledgement { note } = body.parse()?;
-    Ok(Json(history::acknowledge(&access, &path.id, note.as_deref()).await?))
+    Ok(Json(
+        history::acknowledge(&access, &path.id, note.as_deref()).await?,
+    ))
 }
 
 /// Bring back an alert from a backup, without notifying anyone. For operators.
@@ -76,5 +86,7 @@ pub async fn restore_alert(
 ) -> Result<StatusCode> {
     body.set_path_property("domain", access.domain_name())?;
     body.set_path_property("id", &path.id)?;
-    Ok(crate::status(history::restore(&access, &body.parse()?).await?))
+    Ok(crate::status(
+        history::restore(&access, &body.parse()?).await?,
+    ))
 }

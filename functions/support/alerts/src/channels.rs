@@ -8,7 +8,9 @@ use serde::Serialize;
 use shared::access::{Access, Admin};
 use store::Error;
 use utoipa::ToSchema;
-use web::{Auth, DomainPath, IfMatch, JsonBody, List, PageParams, Pagination, Path, Problem, Result};
+use web::{
+    Auth, DomainPath, IfMatch, JsonBody, List, PageParams, Pagination, Path, Problem, Result,
+};
 
 use crate::{NamePath, tagged};
 
@@ -23,7 +25,10 @@ pub struct ChannelTestReply {
 /// List a domain's channels, by name. For admins.
 #[utoipa::path(get, path = "/v1/domains/{domain}/channels", params(DomainPath, PageParams),
     responses((status = 200, description = "A page of channels", body = List<ChannelStatus>)))]
-pub async fn list_channels(Auth(access): Auth<Access<Admin>>, pagination: Pagination) -> Result<Response> {
+pub async fn list_channels(
+    Auth(access): Auth<Access<Admin>>,
+    pagination: Pagination,
+) -> Result<Response> {
     Ok(pagination.reply(channels::list(&access, &pagination.page_request()?).await?))
 }
 
@@ -40,23 +45,37 @@ pub async fn put_channel(
 ) -> Result<Response> {
     body.set_path_property("name", &path.name)?;
     // So that a reply can be edited and sent back.
-    body.object()?.retain(|name, _| !["last_error", "last_error_at", "warnings"].contains(&name.as_str()));
+    body.object()?
+        .retain(|name, _| !["last_error", "last_error_at", "warnings"].contains(&name.as_str()));
     let secret = body.take("secret")?;
     let channel = body.parse::<Channel>()?;
     let notifier = notifier.unwrap_or_default();
     if let Some(url) = &channel.url {
-        let checked = notifier.address_policy.check_url(url).and_then(|url| notify::guard::check_credentials(&url));
+        let checked = notifier
+            .address_policy
+            .check_url(url)
+            .and_then(|url| notify::guard::check_credentials(&url));
         checked.map_err(|why| Error::invalid("url", why))?;
     }
-    let (mut status, is_new) = channels::put(&access, channel, secret, |old| if_match.check_optional_tag(old)).await?;
-    status.warnings.extend(notifier.mail_warning().filter(|_| status.kind == ChannelKind::Email));
+    let (mut status, is_new) = channels::put(&access, channel, secret, |old| {
+        if_match.check_optional_tag(old)
+    })
+    .await?;
+    status.warnings.extend(
+        notifier
+            .mail_warning()
+            .filter(|_| status.kind == ChannelKind::Email),
+    );
     Ok(tagged(is_new, status.etag.clone(), status))
 }
 
 /// Read a channel, with its last error. For admins.
 #[utoipa::path(get, path = "/v1/domains/{domain}/channels/{name}", params(DomainPath, NamePath),
     responses((status = 200, description = "The channel", body = ChannelStatus)))]
-pub async fn get_channel(Auth(access): Auth<Access<Admin>>, Path(path): Path<NamePath>) -> Result<Response> {
+pub async fn get_channel(
+    Auth(access): Auth<Access<Admin>>,
+    Path(path): Path<NamePath>,
+) -> Result<Response> {
     let status = channels::get(&access, &path.name).await?;
     Ok(tagged(false, status.etag.clone(), status))
 }
@@ -82,12 +101,26 @@ pub async fn test_channel(
     notifier: Option<Extension<Notifier>>,
 ) -> Result<Json<ChannelTestReply>> {
     let (open_channel, notice) = OpenChannel::for_test(&access, &path.name).await?;
-    if let Err(failure) = notifier.unwrap_or_default().send(&open_channel, &notice, access.now()).await {
+    if let Err(failure) = notifier
+        .unwrap_or_default()
+        .send(&open_channel, &notice, access.now())
+        .await
+    {
         if failure.is_busy {
-            return Err(Error::RateLimited { detail: failure.cause, wait: failure.retry_after }.into());
+            return Err(Error::RateLimited {
+                detail: failure.cause,
+                wait: failure.retry_after,
+            }
+            .into());
         }
-        open_channel.record_failure(&failure.cause, access.now() + failure.retry_after).await?;
-        return Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "undeliverable", failure.cause));
+        open_channel
+            .record_failure(&failure.cause, access.now() + failure.retry_after)
+            .await?;
+        return Err(Problem::new(
+            StatusCode::UNPROCESSABLE_ENTITY,
+            "undeliverable",
+            failure.cause,
+        ));
     }
     open_channel.record_success().await?;
     Ok(Json(ChannelTestReply { delivered: true }))

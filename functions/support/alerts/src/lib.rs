@@ -18,9 +18,17 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(rules::list_rules))
-        .routes(routes!(rules::put_rule, rules::get_rule, rules::delete_rule))
+        .routes(routes!(
+            rules::put_rule,
+            rules::get_rule,
+            rules::delete_rule
+        ))
         .routes(routes!(channels::list_channels))
-        .routes(routes!(channels::put_channel, channels::get_channel, channels::delete_channel))
+        .routes(routes!(
+            channels::put_channel,
+            channels::get_channel,
+            channels::delete_channel
+        ))
         .routes(routes!(channels::test_channel))
         .routes(routes!(alerts::list_alerts))
         .routes(routes!(alerts::restore_alert))
@@ -35,7 +43,11 @@ struct NamePath {
 }
 
 fn status(is_new: bool) -> StatusCode {
-    if is_new { StatusCode::CREATED } else { StatusCode::OK }
+    if is_new {
+        StatusCode::CREATED
+    } else {
+        StatusCode::OK
+    }
 }
 
 fn tagged(is_new: bool, etag: String, body: impl Serialize) -> Response {

@@ -18,7 +18,10 @@ struct SetRule {
 /// List a domain's rules, by name.
 #[utoipa::path(get, path = "/v1/domains/{domain}/rules", params(DomainPath, PageParams),
     responses((status = 200, description = "A page of rules", body = List<Rule>)))]
-pub async fn list_rules(Auth(access): Auth<Access<View>>, pagination: Pagination) -> Result<Response> {
+pub async fn list_rules(
+    Auth(access): Auth<Access<View>>,
+    pagination: Pagination,
+) -> Result<Response> {
     Ok(pagination.reply(rules::list(&access, &pagination.page_request()?).await?))
 }
 
@@ -38,15 +41,19 @@ pub async fn put_rule(
     let rule: Rule = body.parse()?;
     let is_new = rules::put(&access, &rule, |old| if_match.check_optional_tag(old)).await?;
     let unknown = rules::unknown_things(&access, &rule).await?.into_iter();
-    let warnings =
-        unknown.map(|name| format!("no thing is named `{name}`; the rule covers it once it exists")).collect();
+    let warnings = unknown
+        .map(|name| format!("no thing is named `{name}`; the rule covers it once it exists"))
+        .collect();
     Ok(tagged(is_new, rule.etag(), SetRule { rule, warnings }))
 }
 
 /// Read a rule.
 #[utoipa::path(get, path = "/v1/domains/{domain}/rules/{name}", params(DomainPath, NamePath),
     responses((status = 200, description = "The rule", body = Rule)))]
-pub async fn get_rule(Auth(access): Auth<Access<View>>, Path(path): Path<NamePath>) -> Result<Response> {
+pub async fn get_rule(
+    Auth(access): Auth<Access<View>>,
+    Path(path): Path<NamePath>,
+) -> Result<Response> {
     let rule = rules::get(&access, &path.name).await?;
     Ok(tagged(false, rule.etag(), rule))
 }

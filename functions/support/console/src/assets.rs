@@ -70,16 +70,27 @@ fn serve_file(version: &str, path: &str) -> Result<Response> {
     let file = Assets::get(path).ok_or(Error::NotFound("file"))?;
     // A page that was loaded before an upgrade requests the old version. It gets the current file,
     // which must not be cached under the old URL.
-    let cache_control = if version == *VERSION { "public, max-age=31536000, immutable" } else { "no-store" };
+    let cache_control = if version == *VERSION {
+        "public, max-age=31536000, immutable"
+    } else {
+        "no-store"
+    };
     Ok((headers(file.metadata.mimetype(), cache_control), file.data).into_response())
 }
 
 fn headers(media_type: &str, cache_control: &str) -> [(HeaderName, String); 5] {
-    let charset = if media_type.starts_with("text/") { "; charset=utf-8" } else { "" };
+    let charset = if media_type.starts_with("text/") {
+        "; charset=utf-8"
+    } else {
+        ""
+    };
     [
         (header::CONTENT_TYPE, format!("{media_type}{charset}")),
         (header::CACHE_CONTROL, cache_control.into()),
-        (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY.into()),
+        (
+            header::CONTENT_SECURITY_POLICY,
+            CONTENT_SECURITY_POLICY.into(),
+        ),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff".into()),
         (header::REFERRER_POLICY, "no-referrer".into()),
     ]

@@ -10,9 +10,15 @@ pub const OPENAPI: &str = include_str!("../openapi.json");
 
 /// The routes of the console function.
 pub fn routes() -> OpenApiRouter {
-    let page = web::openapi::mark_foreign_protocol("HTML", OpenApiRouter::new().routes(routes!(assets::get_console)));
+    let page = web::openapi::mark_foreign_protocol(
+        "HTML",
+        OpenApiRouter::new().routes(routes!(assets::get_console)),
+    );
     page.routes(routes!(assets::get_console_file))
-        .route("/assets/{version}/{folder}/{*file}", get(assets::get_nested_file))
+        .route(
+            "/assets/{version}/{folder}/{*file}",
+            get(assets::get_nested_file),
+        )
         .routes(routes!(get_openapi))
 }
 

@@ -44,14 +44,24 @@ impl Helpers {
     }
 
     pub fn new(setting: impl Fn(&str) -> Option<String>) -> Option<Self> {
-        let workers = setting(TICK_WORKERS).and_then(|workers| workers.parse().ok()).unwrap_or(DEFAULT_TICK_WORKERS);
-        Some(Self { relay: WorkerInvoker::new(setting)?, max: workers.saturating_sub(1) })
+        let workers = setting(TICK_WORKERS)
+            .and_then(|workers| workers.parse().ok())
+            .unwrap_or(DEFAULT_TICK_WORKERS);
+        Some(Self {
+            relay: WorkerInvoker::new(setting)?,
+            max: workers.saturating_sub(1),
+        })
     }
 
     /// Divides the shards of each lane between the tick and at most `available` helpers, which go to the earlier lanes first.
     ///
     /// Leases keep it right if two invocations go for one job. A shard that cannot be passed on stays with the tick.
-    pub(crate) async fn delegate_shards(&self, system: &System, lanes: Vec<Lane>, available: usize) -> DelegatedShards {
+    pub(crate) async fn delegate_shards(
+        &self,
+        system: &System,
+        lanes: Vec<Lane>,
+        available: usize,
+    ) -> DelegatedShards {
         let until = system.store().deadline();
         let mut assignments = Vec::new();
         for lane in lanes {
@@ -59,12 +69,25 @@ impl Helpers {
             let workers = shards.len().min(1 + available - assignments.len());
             // The tick is worker 0.
             for worker in 1..workers {
-                let shards = shards.iter().copied().skip(worker).step_by(workers).collect();
+                let shards = shards
+                    .iter()
+                    .copied()
+                    .skip(worker)
+                    .step_by(workers)
+                    .collect();
                 assignments.push(ShardAssignment { shards, until });
             }
         }
-        let taken = join_all(assignments.iter().map(|assignment| self.relay.invoke(assignment))).await;
-        let mut handover = DelegatedShards { invocations: assignments.len(), shards: Vec::new() };
+        let taken = join_all(
+            assignments
+                .iter()
+                .map(|assignment| self.relay.invoke(assignment)),
+        )
+        .await;
+        let mut handover = DelegatedShards {
+            invocations: assignments.len(),
+            shards: Vec::new(),
+        };
         for (assignment, is_taken) in assignments.into_iter().zip(taken) {
             if is_taken {
                 handover.shards.extend(assignment.shards);
@@ -78,7 +101,11 @@ impl ShardAssignment {
     /// What is left of its tick's budget. Lambda may have kept the event queued until nothing is.
     pub(crate) fn budget(&self, now: Timestamp) -> TimeBudget {
         let mut budget = TimeBudget::WORKER;
-        let spent = budget.soft_limit - self.until.duration_since(now).clamp(SignedDuration::ZERO, budget.soft_limit);
+        let spent = budget.soft_limit
+            - self
+                .until
+                .duration_since(now)
+                .clamp(SignedDuration::ZERO, budget.soft_limit);
         budget.soft_limit -= spent;
         budget.hard_limit -= spent;
         budget
@@ -87,8 +114,14 @@ impl ShardAssignment {
 
 async fn shards_with_work(system: &System, lane: Lane) -> Vec<u8> {
     let with_work = move |shard| async move {
-        let has_work = lease::list_due(system, shard, 1).await.is_ok_and(|due| !due.is_empty());
+        let has_work = lease::list_due(system, shard, 1)
+            .await
+            .is_ok_and(|due| !due.is_empty());
         has_work.then_some(shard)
     };
-    join_all(lane.shards().map(with_work)).await.into_iter().flatten().collect()
+    join_all(lane.shards().map(with_work))
+        .await
+        .into_iter()
+        .flatten()
+        .collect()
 }

@@ -19,7 +19,9 @@ impl WorkerInvoker {
     pub fn new(setting: impl Fn(&str) -> Option<String>) -> Option<Self> {
         let function = setting("AWS_LAMBDA_FUNCTION_NAME")?;
         let endpoint = setting("AWS_ENDPOINT_URL_LAMBDA");
-        let is_emulated = setting("AWS_ENDPOINT_URL_DYNAMODB").or_else(|| setting("AWS_ENDPOINT_URL")).is_some();
+        let is_emulated = setting("AWS_ENDPOINT_URL_DYNAMODB")
+            .or_else(|| setting("AWS_ENDPOINT_URL"))
+            .is_some();
         (endpoint.is_some() || !is_emulated).then(|| Self {
             lambda: SignedClient::for_lambda("lambda", endpoint, &setting),
             path: format!("/2015-03-31/functions/{function}/invocations"),

@@ -39,11 +39,16 @@ pub struct Event {
 pub async fn handle(store: &Store, event: LambdaEvent<Event>) -> Result<Value, Error> {
     let span = tracing::error_span!("request", request_id = event.context.request_id);
     let assignment = event.payload.assignment;
-    let budget = assignment.as_ref().map_or(TimeBudget::WORKER, |assignment| assignment.budget(store.now()));
+    let budget = assignment
+        .as_ref()
+        .map_or(TimeBudget::WORKER, |assignment| {
+            assignment.budget(store.now())
+        });
     let system = System::new(store.with_budget(budget));
     if let Some(records) = event.payload.records {
         let failed = stream::handle(&system, &records).instrument(span).await;
-        let failures = failed.map(|index| json!({"itemIdentifier": records[index].sequence_number()}));
+        let failures =
+            failed.map(|index| json!({"itemIdentifier": records[index].sequence_number()}));
         return Ok(json!({"batchItemFailures": Vec::from_iter(failures)}));
     }
     if assignment.is_none()
@@ -56,13 +61,21 @@ pub async fn handle(store: &Store, event: LambdaEvent<Event>) -> Result<Value, E
         Some(assignment) => ShardScope::Assigned(&assignment.shards),
         None => ShardScope::All(helpers.as_ref()),
     };
-    let ticked = tick_share(&system, &notify::Notifier::from_env(), share).instrument(span.clone()).await?;
+    let ticked = tick_share(&system, &notify::Notifier::from_env(), share)
+        .instrument(span.clone())
+        .await?;
     if assignment.is_none() {
-        username_index::index_if_due(&system, username_index::INDEX_INTERVAL).instrument(span).await;
+        username_index::index_if_due(&system, username_index::INDEX_INTERVAL)
+            .instrument(span)
+            .await;
     }
     // The jobs come back by themselves. Failing the invocation is what raises the alarm.
     if ticked.failed > 0 {
-        return Err(format!("{} of {} jobs failed and will be tried again", ticked.failed, ticked.ran).into());
+        return Err(format!(
+            "{} of {} jobs failed and will be tried again",
+            ticked.failed, ticked.ran
+        )
+        .into());
     }
     Ok(json!(ticked))
 }

@@ -17,7 +17,10 @@ type Track = (Lane, String);
 fn track(job: &str) -> Track {
     // A job of an unknown kind needs a slot only to be leased and to fail, with its kind named in the log.
     match lane_of(job).unwrap_or(Lane::Upkeep) {
-        Lane::Deliveries => (Lane::Deliveries, Vec::from_iter(job.split('#').take(3)).join("#")),
+        Lane::Deliveries => (
+            Lane::Deliveries,
+            Vec::from_iter(job.split('#').take(3)).join("#"),
+        ),
         lane => (lane, String::new()),
     }
 }
@@ -37,7 +40,10 @@ impl Queue {
     /// Returns whether it is new.
     pub fn push(&mut self, job: String) -> bool {
         let is_new = self.known.insert(job.clone());
-        self.waiting.entry(track(&job)).or_default().extend(is_new.then_some(job));
+        self.waiting
+            .entry(track(&job))
+            .or_default()
+            .extend(is_new.then_some(job));
         is_new
     }
 
@@ -49,7 +55,11 @@ impl Queue {
     }
 
     pub fn backlog(&self, lane: Lane) -> usize {
-        self.waiting.iter().filter(|((own, _), _)| *own == lane).map(|(_, jobs)| jobs.len()).sum()
+        self.waiting
+            .iter()
+            .filter(|((own, _), _)| *own == lane)
+            .map(|(_, jobs)| jobs.len())
+            .sum()
     }
 
     /// Whether its jobs wait for want of room, and not just for one slow channel.
@@ -59,10 +69,13 @@ impl Queue {
 
     pub fn start(&mut self) -> Option<String> {
         self.waiting.retain(|_, jobs| !jobs.is_empty());
-        let has_room = |track: &Track| match (track.0, self.running.get(track).copied().unwrap_or(0)) {
-            (Lane::Deliveries, running) => running < PER_CHANNEL && self.deliveries < MAX_DELIVERIES,
-            (_, running) => running < AT_ONCE,
-        };
+        let has_room =
+            |track: &Track| match (track.0, self.running.get(track).copied().unwrap_or(0)) {
+                (Lane::Deliveries, running) => {
+                    running < PER_CHANNEL && self.deliveries < MAX_DELIVERIES
+                }
+                (_, running) => running < AT_ONCE,
+            };
         let (track, jobs) = self.waiting.iter_mut().find(|(track, _)| has_room(track))?;
         *self.running.entry(track.clone()).or_default() += 1;
         self.deliveries += usize::from(track.0 == Lane::Deliveries);
@@ -72,7 +85,9 @@ impl Queue {
     pub fn end(&mut self, job: &str, may_return: bool) {
         let track = track(job);
         self.deliveries -= usize::from(track.0 == Lane::Deliveries);
-        self.running.entry(track).and_modify(|running| *running -= 1);
+        self.running
+            .entry(track)
+            .and_modify(|running| *running -= 1);
         let is_recalled = self.recalled.remove(job);
         if may_return || is_recalled {
             self.known.remove(job);

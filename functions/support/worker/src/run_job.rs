@@ -16,12 +16,21 @@ pub(crate) async fn run_job(system: &System, notifier: &Notifier, name: &str) ->
     if store.is_budget_spent() {
         return Ok(false);
     }
-    let Some(mut job) = lease::lease(system, name).await? else { return Ok(false) };
-    let delivery = if let AnyTask::Deliver(delivery) = &job.task { Some(delivery.clone()) } else { None };
+    let Some(mut job) = lease::lease(system, name).await? else {
+        return Ok(false);
+    };
+    let delivery = if let AnyTask::Deliver(delivery) = &job.task {
+        Some(delivery.clone())
+    } else {
+        None
+    };
     match run(system, notifier, &mut job, store.now() + TIME_SLICE).await {
         Ok(JobOutcome::Done) => {
             lease::finish(job, system).await?;
-            for follower in delivery.map(|delivery| delivery.dependent_jobs()).unwrap_or_default() {
+            for follower in delivery
+                .map(|delivery| delivery.dependent_jobs())
+                .unwrap_or_default()
+            {
                 lease::run_now(system, &follower).await?;
             }
         }
@@ -51,22 +60,47 @@ pub(crate) async fn run_job(system: &System, notifier: &Notifier, name: &str) ->
     Ok(true)
 }
 
-async fn run(system: &System, notifier: &Notifier, job: &mut Job<AnyTask>, until: Timestamp) -> Result<JobOutcome> {
+async fn run(
+    system: &System,
+    notifier: &Notifier,
+    job: &mut Job<AnyTask>,
+    until: Timestamp,
+) -> Result<JobOutcome> {
     let cursor = &mut job.cursor;
     match &job.task {
         AnyTask::PurgeUser(task) => purge::user(system, &task.username, &task.id, until).await,
-        AnyTask::PurgeDomain(task) => purge::domain(system, &task.domain, &task.id, cursor, until).await,
-        AnyTask::PurgeThing(task) => purge::thing(system, &task.domain, &task.thing, &task.id, until).await,
-        AnyTask::FindRows(task) => upkeep::find_rows(system, &task.domain, &task.thing, cursor, until).await,
+        AnyTask::PurgeDomain(task) => {
+            purge::domain(system, &task.domain, &task.id, cursor, until).await
+        }
+        AnyTask::PurgeThing(task) => {
+            purge::thing(system, &task.domain, &task.thing, &task.id, until).await
+        }
+        AnyTask::FindRows(task) => {
+            upkeep::find_rows(system, &task.domain, &task.thing, cursor, until).await
+        }
         AnyTask::RestampDomain(task) => upkeep::restamp_domain(system, &task.domain, cursor).await,
-        AnyTask::RestampThing(task) => upkeep::restamp_thing(system, &task.domain, &task.thing, cursor, until).await,
-        AnyTask::FillTimeIndex(task) => upkeep::fill_time_index(system, &task.domain, cursor, until).await,
-        AnyTask::Pack(task) => upkeep::pack(system, &task.domain, &task.thing, task.days, until).await,
-        AnyTask::Checkpoint(task) => upkeep::checkpoint(system, &task.domain, &task.thing, until).await,
-        AnyTask::Review(task) => evaluate::review(system, &task.domain, task.thing.as_ref(), cursor).await,
-        AnyTask::Rule(task) => evaluate::rule(system, &task.domain, &task.rule, cursor, until).await,
+        AnyTask::RestampThing(task) => {
+            upkeep::restamp_thing(system, &task.domain, &task.thing, cursor, until).await
+        }
+        AnyTask::FillTimeIndex(task) => {
+            upkeep::fill_time_index(system, &task.domain, cursor, until).await
+        }
+        AnyTask::Pack(task) => {
+            upkeep::pack(system, &task.domain, &task.thing, task.days, until).await
+        }
+        AnyTask::Checkpoint(task) => {
+            upkeep::checkpoint(system, &task.domain, &task.thing, until).await
+        }
+        AnyTask::Review(task) => {
+            evaluate::review(system, &task.domain, task.thing.as_ref(), cursor).await
+        }
+        AnyTask::Rule(task) => {
+            evaluate::rule(system, &task.domain, &task.rule, cursor, until).await
+        }
         AnyTask::Watch(task) => {
-            evaluate::evaluate_rule(system, &task.domain, &task.rule, &task.thing, &[]).await.map(|()| JobOutcome::Done)
+            evaluate::evaluate_rule(system, &task.domain, &task.rule, &task.thing, &[])
+                .await
+                .map(|()| JobOutcome::Done)
         }
         AnyTask::Deliver(delivery) => alerting::deliver(system, notifier, delivery, cursor).await,
     }

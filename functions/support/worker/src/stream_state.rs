@@ -20,19 +20,34 @@ const KEEP: SignedDuration = SignedDuration::from_hours(48);
 
 async fn get(system: &System, name: &str) -> Result<Option<String>> {
     let key = Key::new(Table::Records, PARTITION, name);
-    let found = system.store().get_many(vec![key.clone()], ReadConsistency::Consistent).await?;
-    Ok(found.get(&key).and_then(|item| get_text(item, VALUE)).map(str::to_owned))
+    let found = system
+        .store()
+        .get_many(vec![key.clone()], ReadConsistency::Consistent)
+        .await?;
+    Ok(found
+        .get(&key)
+        .and_then(|item| get_text(item, VALUE))
+        .map(str::to_owned))
 }
 
 async fn put(system: &System, name: &str, value: impl ToString) -> Result<()> {
     let mut item = Key::new(Table::Records, PARTITION, name).to_item();
     item.insert(VALUE.into(), text(value));
-    item.insert(EXPIRES.into(), number((system.store().now() + KEEP).as_second()));
-    system.store().write(Write::put(Table::Records, item)).await.map(drop)
+    item.insert(
+        EXPIRES.into(),
+        number((system.store().now() + KEEP).as_second()),
+    );
+    system
+        .store()
+        .write(Write::put(Table::Records, item))
+        .await
+        .map(drop)
 }
 
 async fn has_heartbeat_within(system: &System, period: SignedDuration) -> Result<bool> {
-    let last = get(system, HEARTBEAT).await?.and_then(|time| time.parse().ok());
+    let last = get(system, HEARTBEAT)
+        .await?
+        .and_then(|time| time.parse().ok());
     Ok(last.is_some_and(|last| system.store().now().duration_since(last).abs() < period))
 }
 

@@ -62,7 +62,11 @@ pub async fn tick_with(system: &System, notifier: &Notifier) -> Result<TickSumma
 }
 
 /// Works until no job is due or the budget is spent. Fails only if the queue cannot be read.
-pub async fn tick_share(system: &System, notifier: &Notifier, share: ShardScope<'_>) -> Result<TickSummary> {
+pub async fn tick_share(
+    system: &System,
+    notifier: &Notifier,
+    share: ShardScope<'_>,
+) -> Result<TickSummary> {
     let (mut own, helpers) = match share {
         ShardScope::All(helpers) => (BTreeSet::from_iter(0..jobs::SHARDS), helpers),
         ShardScope::Assigned(shards) => (shards.iter().copied().collect(), None),
@@ -82,7 +86,10 @@ pub async fn tick_share(system: &System, notifier: &Notifier, share: ShardScope<
     let mut events = FuturesUnordered::<BoxFuture<'_, Event>>::new();
     loop {
         if !store.is_budget_spent() {
-            system.take_urgent_jobs().into_iter().for_each(|job| queue.push_due(job));
+            system
+                .take_urgent_jobs()
+                .into_iter()
+                .for_each(|job| queue.push_due(job));
             while let Some(job) = queue.start() {
                 events.push(Box::pin(async move {
                     let outcome = run_job::run_job(system, notifier, &job).await;
@@ -94,15 +101,30 @@ pub async fn tick_share(system: &System, notifier: &Notifier, share: ShardScope<
                 && !is_handing_over
                 && store.now() >= patient_until
             {
-                let behind: Vec<_> = unhelped_lanes.extract_if(.., |lane| queue.is_overloaded(*lane)).collect();
+                let behind: Vec<_> = unhelped_lanes
+                    .extract_if(.., |lane| queue.is_overloaded(*lane))
+                    .collect();
                 if !behind.is_empty() {
                     is_handing_over = true;
-                    events.push(helpers.delegate_shards(system, behind, helpers_left).map(Event::HandedOver).boxed());
+                    events.push(
+                        helpers
+                            .delegate_shards(system, behind, helpers_left)
+                            .map(Event::HandedOver)
+                            .boxed(),
+                    );
                 }
             }
             let is_time = polled.is_none_or(|polled| store.now() >= polled + POLL);
-            if !is_polling && if events.is_empty() { polled.is_none() || !busy.is_empty() } else { is_time } {
-                events.push(poll(system, &queue, |shard| own.contains(&shard) && (is_time || busy.contains(&shard))));
+            if !is_polling
+                && if events.is_empty() {
+                    polled.is_none() || !busy.is_empty()
+                } else {
+                    is_time
+                }
+            {
+                events.push(poll(system, &queue, |shard| {
+                    own.contains(&shard) && (is_time || busy.contains(&shard))
+                }));
                 (polled, is_polling) = (if is_time { Some(store.now()) } else { polled }, true);
             }
         }
@@ -121,13 +143,21 @@ pub async fn tick_share(system: &System, notifier: &Notifier, share: ShardScope<
                         unread = Some(error);
                         Vec::new()
                     });
-                    found.extend(jobs.into_iter().enumerate().map(|(rank, job)| (rank, job, shard)));
+                    found.extend(
+                        jobs.into_iter()
+                            .enumerate()
+                            .map(|(rank, job)| (rank, job, shard)),
+                    );
                 }
                 // Each shard's longest due job first, so that no shard waits for all of another's.
                 found.sort();
                 // A job that is running now may be due again when it ends.
                 busy.retain(|_| !events.is_empty());
-                busy.extend(found.into_iter().filter_map(|(_, job, shard)| queue.push(job).then_some(shard)));
+                busy.extend(
+                    found
+                        .into_iter()
+                        .filter_map(|(_, job, shard)| queue.push(job).then_some(shard)),
+                );
                 is_polling = false;
             }
             Ok(Some(Event::Ended(job, outcome))) => {
@@ -142,12 +172,24 @@ pub async fn tick_share(system: &System, notifier: &Notifier, share: ShardScope<
     }
 }
 
-fn poll<'a>(system: &'a System, queue: &Queue, is_wanted: impl Fn(u8) -> bool) -> BoxFuture<'a, Event> {
+fn poll<'a>(
+    system: &'a System,
+    queue: &Queue,
+    is_wanted: impl Fn(u8) -> bool,
+) -> BoxFuture<'a, Event> {
     let mut reads = Vec::new();
     for (lane, backlog) in LANES.map(|lane| (lane, queue.backlog(lane))) {
-        let limit = if backlog == 0 { PER_SHARD } else { (PER_SHARD + 2 * backlog).min(DEEPEST) };
-        let shards = lane.shards().filter(|shard| is_wanted(*shard) && (backlog == 0 || lane == Lane::Deliveries));
-        reads.extend(shards.map(|shard| async move { (shard, lease::list_due(system, shard, limit).await) }));
+        let limit = if backlog == 0 {
+            PER_SHARD
+        } else {
+            (PER_SHARD + 2 * backlog).min(DEEPEST)
+        };
+        let shards = lane
+            .shards()
+            .filter(|shard| is_wanted(*shard) && (backlog == 0 || lane == Lane::Deliveries));
+        reads.extend(
+            shards.map(|shard| async move { (shard, lease::list_due(system, shard, limit).await) }),
+        );
     }
     join_all(reads).map(Event::Found).boxed()
 }

@@ -9,21 +9,41 @@ use telemetry::{
     foreign, time_index,
 };
 
-pub async fn pack(system: &System, domain: &Name, thing: &Name, days: Range, until: Timestamp) -> Result<JobOutcome> {
+pub async fn pack(
+    system: &System,
+    domain: &Name,
+    thing: &Name,
+    days: Range,
+    until: Timestamp,
+) -> Result<JobOutcome> {
     let Some(thing_access) = metrics::system_thing_access(system, domain, thing).await? else {
         return Ok(JobOutcome::Done);
     };
     // Writers already queue a day that is about to close, and this run would be too early for it.
-    let closing = Some(Day::first_open(thing_access.readings().now()))
-        .filter(|day| days.intersection(closed_days(thing_access.readings())).contains(day.start()));
-    Ok(match (digest::pack(Digests::of(&thing_access), days, until).await?.remaining, closing) {
-        (Some(_), _) => JobOutcome::RunAgainAt(thing_access.readings().now()),
-        (None, Some(day)) => JobOutcome::RunAgainAt(day.closes_at()),
-        (None, None) => JobOutcome::Done,
-    })
+    let closing = Some(Day::first_open(thing_access.readings().now())).filter(|day| {
+        days.intersection(closed_days(thing_access.readings()))
+            .contains(day.start())
+    });
+    Ok(
+        match (
+            digest::pack(Digests::of(&thing_access), days, until)
+                .await?
+                .remaining,
+            closing,
+        ) {
+            (Some(_), _) => JobOutcome::RunAgainAt(thing_access.readings().now()),
+            (None, Some(day)) => JobOutcome::RunAgainAt(day.closes_at()),
+            (None, None) => JobOutcome::Done,
+        },
+    )
 }
 
-pub async fn checkpoint(system: &System, domain: &Name, thing: &Name, until: Timestamp) -> Result<JobOutcome> {
+pub async fn checkpoint(
+    system: &System,
+    domain: &Name,
+    thing: &Name,
+    until: Timestamp,
+) -> Result<JobOutcome> {
     let Some(thing_access) = metrics::system_thing_access(system, domain, thing).await? else {
         return Ok(JobOutcome::Done);
     };
@@ -34,7 +54,11 @@ pub async fn checkpoint(system: &System, domain: &Name, thing: &Name, until: Tim
         thing_access.readings().now(),
     )
     .await?;
-    Ok(if has_more { JobOutcome::RunAgainAt(thing_access.readings().now() + CHECKPOINT_LAG) } else { JobOutcome::Done })
+    Ok(if has_more {
+        JobOutcome::RunAgainAt(thing_access.readings().now() + CHECKPOINT_LAG)
+    } else {
+        JobOutcome::Done
+    })
 }
 
 pub async fn find_rows(
@@ -45,7 +69,11 @@ pub async fn find_rows(
     until: Timestamp,
 ) -> Result<JobOutcome> {
     *cursor = foreign::find_unescaped_rows(system, domain, thing, cursor.as_deref(), until).await?;
-    Ok(if cursor.is_some() { JobOutcome::RunAgainAt(system.store().now()) } else { JobOutcome::Done })
+    Ok(if cursor.is_some() {
+        JobOutcome::RunAgainAt(system.store().now())
+    } else {
+        JobOutcome::Done
+    })
 }
 
 pub async fn fill_time_index(
@@ -55,12 +83,24 @@ pub async fn fill_time_index(
     until: Timestamp,
 ) -> Result<JobOutcome> {
     let is_complete = time_index::backfill(system, domain, cursor, until).await?;
-    Ok(if is_complete { JobOutcome::Done } else { JobOutcome::RunAgainAt(system.store().now()) })
+    Ok(if is_complete {
+        JobOutcome::Done
+    } else {
+        JobOutcome::RunAgainAt(system.store().now())
+    })
 }
 
-pub async fn restamp_domain(system: &System, domain: &Name, cursor: &mut Option<String>) -> Result<JobOutcome> {
+pub async fn restamp_domain(
+    system: &System,
+    domain: &Name,
+    cursor: &mut Option<String>,
+) -> Result<JobOutcome> {
     *cursor = digest::restamp_domain(system, domain, cursor.clone()).await?;
-    Ok(if cursor.is_some() { JobOutcome::RunAgainAt(system.store().now()) } else { JobOutcome::Done })
+    Ok(if cursor.is_some() {
+        JobOutcome::RunAgainAt(system.store().now())
+    } else {
+        JobOutcome::Done
+    })
 }
 
 pub async fn restamp_thing(
@@ -73,7 +113,10 @@ pub async fn restamp_thing(
     let Some(thing_access) = metrics::system_thing_access(system, domain, thing).await? else {
         return Ok(JobOutcome::Done);
     };
-    while let Some(next) = Digests::of(&thing_access).restamp(cursor.as_deref()).await? {
+    while let Some(next) = Digests::of(&thing_access)
+        .restamp(cursor.as_deref())
+        .await?
+    {
         *cursor = Some(next);
         if thing_access.readings().now() >= until {
             return Ok(JobOutcome::RunAgainAt(thing_access.readings().now()));

@@ -24,7 +24,10 @@ async fn index_all(store: &Store) -> Result<()> {
     let mut after = None;
     loop {
         let page = store.scan(Table::Users, after, SCAN_PAGE).await?;
-        let names = page.items.iter().filter_map(|item| get_text(item, "username"));
+        let names = page
+            .items
+            .iter()
+            .filter_map(|item| get_text(item, "username"));
         usernames::add_missing(store, names.collect()).await?;
         after = page.next;
         if after.is_none() {

@@ -62,7 +62,11 @@ struct Claims {
 }
 
 impl Provider {
-    pub fn new(issuer: &str, client_id: &str, client_secret: Option<String>) -> Result<Self, &'static str> {
+    pub fn new(
+        issuer: &str,
+        client_id: &str,
+        client_secret: Option<String>,
+    ) -> Result<Self, &'static str> {
         Self::with_secret(issuer, client_id, client_secret.map(SecretSetting::Literal))
     }
 
@@ -77,22 +81,35 @@ impl Provider {
             return Err("the OIDC issuer is an https URL, unless it is on loopback");
         }
         signature::RING.install_default().ok();
-        Ok(Self(Arc::new(ProviderClient::new(issuer, client_id, client_secret, is_loopback))))
+        Ok(Self(Arc::new(ProviderClient::new(
+            issuer,
+            client_id,
+            client_secret,
+            is_loopback,
+        ))))
     }
 
     /// A Lambda's. A setting that is wrong turns OIDC off, and stops nothing else.
     pub fn from_env() -> Option<Self> {
-        let (issuer, client_id) = env_var("THINGSTEAD_OIDC_ISSUER").zip(env_var("THINGSTEAD_OIDC_CLIENT_ID"))?;
-        let provider =
-            Self::with_secret(&issuer, &client_id, SecretSetting::from_env("THINGSTEAD_OIDC_CLIENT_SECRET", env_var));
-        provider.inspect_err(|cause| tracing::error!(cause, "OIDC is off")).ok()
+        let (issuer, client_id) =
+            env_var("THINGSTEAD_OIDC_ISSUER").zip(env_var("THINGSTEAD_OIDC_CLIENT_ID"))?;
+        let provider = Self::with_secret(
+            &issuer,
+            &client_id,
+            SecretSetting::from_env("THINGSTEAD_OIDC_CLIENT_SECRET", env_var),
+        );
+        provider
+            .inspect_err(|cause| tracing::error!(cause, "OIDC is off"))
+            .ok()
     }
 
     async fn ask<T: Send + 'static>(
         self,
         work: impl FnOnce(&ProviderClient) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        tokio::task::spawn_blocking(move || work(&self.0)).await.map_err(|error| Error::Storage(error.to_string()))?
+        tokio::task::spawn_blocking(move || work(&self.0))
+            .await
+            .map_err(|error| Error::Storage(error.to_string()))?
     }
 
     pub(crate) async fn options(self) -> Result<OidcOptions> {
@@ -109,7 +126,11 @@ impl Provider {
 }
 
 fn refusal(detail: impl std::fmt::Display) -> Problem {
-    Problem::new(StatusCode::UNAUTHORIZED, "unauthenticated", format!("{detail}; sign in again"))
+    Problem::new(
+        StatusCode::UNAUTHORIZED,
+        "unauthenticated",
+        format!("{detail}; sign in again"),
+    )
 }
 
 impl OidcCredentials {
@@ -118,9 +139,14 @@ impl OidcCredentials {
         let grant = match (body.take("id_token")?, body.take("code")?) {
             (None, None) => return Ok(None),
             (Some(token), None) => Grant::IdToken(token),
-            (Some(_), Some(_)) => return Err(Error::invalid("code", "give this or `id_token`, not both")),
+            (Some(_), Some(_)) => {
+                return Err(Error::invalid("code", "give this or `id_token`, not both"));
+            }
             (None, Some(code)) => {
-                let mut needed = |name| body.take(name)?.ok_or_else(|| Error::invalid(name, "`code` needs this"));
+                let mut needed = |name| {
+                    body.take(name)?
+                        .ok_or_else(|| Error::invalid(name, "`code` needs this"))
+                };
                 Grant::Code(Code {
                     code,
                     code_verifier: needed("code_verifier")?,
@@ -128,7 +154,10 @@ impl OidcCredentials {
                 })
             }
         };
-        Ok(Some(Self { grant, nonce: body.take("nonce")? }))
+        Ok(Some(Self {
+            grant,
+            nonce: body.take("nonce")?,
+        }))
     }
 
     pub async fn verify(self, provider: OptionalProvider) -> Result<OidcIdentity> {
@@ -146,30 +175,48 @@ impl OidcCredentials {
                 .exchange_code(&*remote.metadata(KEYS_LAST)?, &code)?
                 .ok_or_else(|| refusal("the provider refuses the code"))?,
         };
-        let algorithm = jsonwebtoken::decode_header(&token).ok().map(|header| header.alg);
+        let algorithm = jsonwebtoken::decode_header(&token)
+            .ok()
+            .map(|header| header.alg);
         let algorithm = algorithm.filter(|it| matches!(it, Algorithm::RS256 | Algorithm::ES256));
-        let mut rules =
-            Validation::new(algorithm.ok_or_else(|| refusal("this is no ID token signed with RS256 or ES256"))?);
+        let mut rules = Validation::new(
+            algorithm.ok_or_else(|| refusal("this is no ID token signed with RS256 or ES256"))?,
+        );
         rules.set_issuer(&[&remote.issuer]);
         rules.set_audience(&[&remote.client_id]);
         rules.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
         rules.validate_nbf = true;
         for age in [KEYS_LAST, REFETCH] {
             let known = remote.metadata(age)?;
-            let Some(verified) =
-                known.keys.iter().find_map(|key| jsonwebtoken::decode::<Claims>(&token, key, &rules).ok())
+            let Some(verified) = known
+                .keys
+                .iter()
+                .find_map(|key| jsonwebtoken::decode::<Claims>(&token, key, &rules).ok())
             else {
                 continue;
             };
-            let Claims { sub, nonce, aud, azp, token_use } = verified.claims;
+            let Claims {
+                sub,
+                nonce,
+                aud,
+                azp,
+                token_use,
+            } = verified.claims;
             // Any of a token's audiences could present it here, so with several it must name this client as its holder.
-            let has_other_audience = aud.as_array().is_some_and(|all| all.iter().any(|one| *one != remote.client_id));
+            let has_other_audience = aud
+                .as_array()
+                .is_some_and(|all| all.iter().any(|one| *one != remote.client_id));
             let is_ours = azp.map_or(!has_other_audience, |party| party == remote.client_id)
                 && token_use.is_none_or(|kind| kind == "id");
             if is_ours && !sub.is_empty() && (self.nonce.is_none() || self.nonce == nonce) {
-                return Ok(OidcIdentity { issuer: remote.issuer.clone(), subject: sub });
+                return Ok(OidcIdentity {
+                    issuer: remote.issuer.clone(),
+                    subject: sub,
+                });
             }
         }
-        Err(refusal("the ID token is expired, or is not this provider's for this client and this sign-in"))
+        Err(refusal(
+            "the ID token is expired, or is not this provider's for this client and this sign-in",
+        ))
     }
 }

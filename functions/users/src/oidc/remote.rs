@@ -41,18 +41,38 @@ pub fn outage(cause: impl std::fmt::Display) -> Error {
 }
 
 fn read<T: DeserializeOwned>(reply: Result<Response<Body>, ureq::Error>) -> Result<T, Error> {
-    serde_json::from_str(&reply.and_then(|mut reply| reply.body_mut().read_to_string()).map_err(outage)?)
-        .map_err(outage)
+    serde_json::from_str(
+        &reply
+            .and_then(|mut reply| reply.body_mut().read_to_string())
+            .map_err(outage)?,
+    )
+    .map_err(outage)
 }
 
 impl ProviderClient {
-    pub fn new(issuer: &str, client_id: &str, client_secret: Option<SecretSetting>, is_loopback: bool) -> Self {
-        #[expect(deprecated, reason = "the AWS SDK uses ring too, and the other provider is a long C build")]
-        let tls =
-            TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
-        let config =
-            Agent::config_builder().timeout_global(Some(TIMEOUT)).https_only(!is_loopback).tls_config(tls.build());
-        let agent = if is_loopback { config.proxy(None) } else { config }.build().into();
+    pub fn new(
+        issuer: &str,
+        client_id: &str,
+        client_secret: Option<SecretSetting>,
+        is_loopback: bool,
+    ) -> Self {
+        #[expect(
+            deprecated,
+            reason = "the AWS SDK uses ring too, and the other provider is a long C build"
+        )]
+        let tls = TlsConfig::builder()
+            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let config = Agent::config_builder()
+            .timeout_global(Some(TIMEOUT))
+            .https_only(!is_loopback)
+            .tls_config(tls.build());
+        let agent = if is_loopback {
+            config.proxy(None)
+        } else {
+            config
+        }
+        .build()
+        .into();
         Self {
             issuer: issuer.to_owned(),
             client_id: client_id.to_owned(),
@@ -72,21 +92,45 @@ impl ProviderClient {
         if let Some((_, known)) = cached().as_ref().filter(|(at, _)| at.elapsed() < age) {
             return Ok(known.clone());
         }
-        let url = format!("{}/.well-known/openid-configuration", self.issuer.trim_end_matches('/'));
+        let url = format!(
+            "{}/.well-known/openid-configuration",
+            self.issuer.trim_end_matches('/')
+        );
         let mut known: ProviderMetadata = read(self.agent.get(url).call())?;
         if known.issuer != self.issuer {
-            return Err(outage(format!("it calls itself {}; set exactly that as the issuer", known.issuer)));
+            return Err(outage(format!(
+                "it calls itself {}; set exactly that as the issuer",
+                known.issuer
+            )));
         }
-        let keys = read::<Keys>(self.agent.get(&known.jwks_uri).call())?.keys.into_iter();
-        known.keys =
-            keys.filter_map(|key| DecodingKey::from_jwk(&serde_json::from_value::<Jwk>(key).ok()?).ok()).collect();
+        let keys = read::<Keys>(self.agent.get(&known.jwks_uri).call())?
+            .keys
+            .into_iter();
+        known.keys = keys
+            .filter_map(|key| DecodingKey::from_jwk(&serde_json::from_value::<Jwk>(key).ok()?).ok())
+            .collect();
         Ok(cached().insert((Instant::now(), Arc::new(known))).1.clone())
     }
 
     /// The ID token for a code. `None` if the provider refuses the code.
-    pub fn exchange_code(&self, known: &ProviderMetadata, code: &Code) -> Result<Option<String>, Error> {
-        let secret = self.client_secret.as_ref().map(|secret| Handle::current().block_on(secret.read())).transpose()?;
+    pub fn exchange_code(
+        &self,
+        known: &ProviderMetadata,
+        code: &Code,
+    ) -> Result<Option<String>, Error> {
+        let secret = self
+            .client_secret
+            .as_ref()
+            .map(|secret| Handle::current().block_on(secret.read()))
+            .transpose()?;
         let client_secret = secret.as_deref();
-        TokenRequest { agent: &self.agent, metadata: known, client_id: &self.client_id, client_secret, code }.send()
+        TokenRequest {
+            agent: &self.agent,
+            metadata: known,
+            client_id: &self.client_id,
+            client_secret,
+            code,
+        }
+        .send()
     }
 }

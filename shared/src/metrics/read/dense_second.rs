@@ -42,10 +42,18 @@ impl<'a> FractionalKey<'a> {
     fn parse(key: &'a str) -> Option<Self> {
         let (second, rest) = key.split_at_checked(SECOND_LENGTH)?;
         let rest = rest.strip_prefix('.')?;
-        let digits = &rest[..rest.bytes().take(MAX_DIGITS).take_while(u8::is_ascii_digit).count()];
+        let digits = &rest[..rest
+            .bytes()
+            .take(MAX_DIGITS)
+            .take_while(u8::is_ascii_digit)
+            .count()];
         let start: Timestamp = format!("{second}Z").parse().ok()?;
         // This leaves out leap seconds, and spellings such as a space for the `T`.
-        sort_key(start).starts_with(second).then_some(Self { second, start: start.as_nanosecond(), digits })
+        sort_key(start).starts_with(second).then_some(Self {
+            second,
+            start: start.as_nanosecond(),
+            digits,
+        })
     }
 
     /// Its time if it had only the first `count` digits.
@@ -57,7 +65,10 @@ impl<'a> FractionalKey<'a> {
     fn shorter_keys(&self, count: usize) -> (String, String) {
         let stem = format!("{}.{}", self.second, &self.digits[..count]);
         // The colon is the character after `9`.
-        (format!("{stem}:"), format!("{}~", if count == 0 { self.second } else { &stem }))
+        (
+            format!("{stem}:"),
+            format!("{}~", if count == 0 { self.second } else { &stem }),
+        )
     }
 }
 
@@ -72,7 +83,9 @@ pub(super) struct PageEnd<'a> {
 
 impl PageEnd<'_> {
     pub async fn progress(&self, order: Order) -> Result<Progress> {
-        let Some(key) = FractionalKey::parse(self.last) else { return Ok(Progress::None) };
+        let Some(key) = FractionalKey::parse(self.last) else {
+            return Ok(Progress::None);
+        };
         match order {
             Order::Asc => self.forward(&key).await,
             Order::Desc => self.backward(&key).await,
@@ -87,14 +100,17 @@ impl PageEnd<'_> {
         }
         // A leap second reads as second 59, and sorts after it.
         if let Some(minute) = key.second.strip_suffix("59")
-            && self.has_keys((format!("{minute}60"), format!("{minute}60~"))).await?
+            && self
+                .has_keys((format!("{minute}60"), format!("{minute}60~")))
+                .await?
         {
             return Ok(Progress::None);
         }
         let end = key.time(key.digits.len());
         for count in 0..key.digits.len() {
             let time = key.time(count);
-            if (self.unread.from.as_nanosecond()..end).contains(&time) && self.has_keys(key.shorter_keys(count)).await?
+            if (self.unread.from.as_nanosecond()..end).contains(&time)
+                && self.has_keys(key.shorter_keys(count)).await?
             {
                 return Ok(Progress::Reached(time));
             }
@@ -104,7 +120,9 @@ impl PageEnd<'_> {
 
     async fn backward(&self, key: &FractionalKey<'_>) -> Result<Progress> {
         let newest = sort_key(from_nanos(self.unread.to.as_nanosecond() - 1));
-        if let Some(newest) = FractionalKey::parse(&newest).filter(|newest| newest.second == key.second) {
+        if let Some(newest) =
+            FractionalKey::parse(&newest).filter(|newest| newest.second == key.second)
+        {
             let (_, mut target) = newest.shorter_keys(MAX_DIGITS);
             if target.as_str() < self.last {
                 for count in 0..MAX_DIGITS {
@@ -114,15 +132,24 @@ impl PageEnd<'_> {
                         break;
                     }
                 }
-                return Ok(if target.as_str() < self.last { Progress::SkipTo(target) } else { Progress::None });
+                return Ok(if target.as_str() < self.last {
+                    Progress::SkipTo(target)
+                } else {
+                    Progress::None
+                });
             }
         }
         // A fraction after a comma sorts before every fraction after a point.
-        if self.has_keys((format!("{},", key.second), format!("{},~", key.second))).await? {
+        if self
+            .has_keys((format!("{},", key.second), format!("{},~", key.second)))
+            .await?
+        {
             return Ok(Progress::None);
         }
         // Longer fractions with the same first digits sort before this key, and are later.
-        Ok(Progress::Reached(key.time(key.digits.len()) + digit_weight(key.digits.len())))
+        Ok(Progress::Reached(
+            key.time(key.digits.len()) + digit_weight(key.digits.len()),
+        ))
     }
 
     async fn has_keys(&self, (low, high): (String, String)) -> Result<bool> {

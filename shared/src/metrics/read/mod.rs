@@ -46,7 +46,10 @@ pub struct RowWarnings {
 
 impl std::ops::AddAssign for RowWarnings {
     fn add_assign(&mut self, other: Self) {
-        (self.unreadable, self.altered) = (self.unreadable + other.unreadable, self.altered + other.altered);
+        (self.unreadable, self.altered) = (
+            self.unreadable + other.unreadable,
+            self.altered + other.altered,
+        );
     }
 }
 
@@ -123,13 +126,22 @@ impl RowReader<'_> {
         if self.open.is_none() {
             self.open = Some(self.key_ranges(sources)?);
         }
-        let Some(index) = self.furthest_behind() else { return Ok(None) };
+        let Some(index) = self.furthest_behind() else {
+            return Ok(None);
+        };
         let keys = &self.open.as_deref().unwrap_or_default()[index];
         let query = Query {
             sort: SortKeyCondition::between(keys.low.clone(), keys.high.clone()),
-            after: keys.resume.as_ref().map(|last| Key::new(Table::Metrics, &keys.partition, last).to_item()),
+            after: keys
+                .resume
+                .as_ref()
+                .map(|last| Key::new(Table::Metrics, &keys.partition, last).to_item()),
             // One more shows the caller whether there are others, and another that the last second is whole.
-            limit: want.max(self.held.len()).max(self.passed.min(MAX_GROWN_PAGE)).min(self.full_page) + 2,
+            limit: want
+                .max(self.held.len())
+                .max(self.passed.min(MAX_GROWN_PAGE))
+                .min(self.full_page)
+                + 2,
             backward: self.order == Order::Desc,
             ..Query::new(Table::Metrics, &keys.partition)
         };
@@ -137,7 +149,12 @@ impl RowReader<'_> {
 
         let mut keys = self.open.get_or_insert_default().swap_remove(index);
         if page.next.is_some() && !page.items.is_empty() {
-            let bytes = page.items.iter().map(approximate_size).sum::<usize>().max(1);
+            let bytes = page
+                .items
+                .iter()
+                .map(approximate_size)
+                .sum::<usize>()
+                .max(1);
             self.passed_bytes += bytes;
             self.full_page = MAX_PAGE_BYTES / bytes.div_ceil(page.items.len());
         }
@@ -146,7 +163,11 @@ impl RowReader<'_> {
             self.take(&keys, sources, item)?;
         }
         if let Some(last) = page.next
-            && keys.advance(Key::from_item(Table::Metrics, &last).sort, self.order, sources)
+            && keys.advance(
+                Key::from_item(Table::Metrics, &last).sort,
+                self.order,
+                sources,
+            )
             && (!self.is_stalled(&keys) || Box::pin(self.probe(&mut keys)).await?)
         {
             self.open.get_or_insert_default().push(keys);
@@ -165,17 +186,27 @@ impl RowReader<'_> {
     fn is_stalled(&self, keys: &KeyRange) -> bool {
         self.passed_bytes >= CROWDED_BYTES
             && keys.spelling == SortKeyFormat::standard()
-            && !self.held.iter().any(|row| self.order.has_passed(keys.reached, &row.reading))
+            && !self
+                .held
+                .iter()
+                .any(|row| self.order.has_passed(keys.reached, &row.reading))
     }
 
     /// Finds out how far `keys` has got within its second. Returns whether it may have rows of the range left.
     async fn probe(&self, keys: &mut KeyRange) -> Result<bool> {
-        let Some(last) = &keys.resume else { return Ok(true) };
+        let Some(last) = &keys.resume else {
+            return Ok(true);
+        };
         let unread = match (keys.probed, self.order) {
             (Some(probed), Order::Asc) => self.range.since(from_nanos(probed)),
             _ => self.range,
         };
-        let end = PageEnd { store: &self.history.store, partition: &keys.partition, last, unread };
+        let end = PageEnd {
+            store: &self.history.store,
+            partition: &keys.partition,
+            last,
+            unread,
+        };
         let progress = end.progress(self.order).await?;
         match progress {
             Progress::None => Ok(true),
@@ -192,7 +223,13 @@ impl RowReader<'_> {
     }
 
     fn check_held(&self) -> Result<()> {
-        if self.held.iter().map(|row| row.reading.stored_size()).sum::<usize>() <= MAX_HELD_BYTES {
+        if self
+            .held
+            .iter()
+            .map(|row| row.reading.stored_size())
+            .sum::<usize>()
+            <= MAX_HELD_BYTES
+        {
             return Ok(());
         }
         let detail = format!(
@@ -202,7 +239,10 @@ impl RowReader<'_> {
             MAX_HELD_BYTES >> 20,
             self.held[0].reading.at
         );
-        Err(Error::Conflict { code: "unplaced_rows", detail })
+        Err(Error::Conflict {
+            code: "unplaced_rows",
+            detail,
+        })
     }
 
     pub fn is_done(&self) -> bool {
@@ -213,7 +253,11 @@ impl RowReader<'_> {
         if let Some(obstacle) = sources.read_error(self.history.thing()) {
             self.miss(obstacle)?;
         }
-        let reached = if self.order == Order::Asc { i128::MIN } else { i128::MAX };
+        let reached = if self.order == Order::Asc {
+            i128::MIN
+        } else {
+            i128::MAX
+        };
         let mut ranges = Vec::new();
         for spelling in sources.key_formats() {
             let (low, high) = match spelling == SortKeyFormat::standard() {
@@ -256,14 +300,23 @@ impl RowReader<'_> {
                     let fields = to_fields(item, &self.history.thing().thing, &mut altered);
                     let reading = Reading { at, fields };
                     // A row that was written after a probe found none would come out of order.
-                    if !keys.probed.is_some_and(|probed| self.order.has_passed(probed, &reading)) {
+                    if !keys
+                        .probed
+                        .is_some_and(|probed| self.order.has_passed(probed, &reading))
+                    {
                         self.warnings.altered += u64::from(altered);
-                        self.held.push(Row { reading, skew_micros, keys: vec![key] });
+                        self.held.push(Row {
+                            reading,
+                            skew_micros,
+                            keys: vec![key],
+                        });
                     }
                 }
             }
             KeyTime::At(_, spelling) if sources.has_format(&spelling) => {}
-            KeyTime::NoTime => self.warnings.unreadable += u64::from(keys.spelling == SortKeyFormat::standard()),
+            KeyTime::NoTime => {
+                self.warnings.unreadable += u64::from(keys.spelling == SortKeyFormat::standard())
+            }
             KeyTime::At(..) | KeyTime::NeedsZone => {
                 let Thing { domain, thing, .. } = self.history.thing();
                 let detail = format!(
@@ -271,7 +324,10 @@ impl RowReader<'_> {
                      count once the worker has seen one, or after `thingstead rebuild --domain {domain}`",
                     quote(&key.sort)
                 );
-                self.miss(Error::Conflict { code: "unplaced_rows", detail })?;
+                self.miss(Error::Conflict {
+                    code: "unplaced_rows",
+                    detail,
+                })?;
             }
         }
         Ok(())
@@ -280,15 +336,25 @@ impl RowReader<'_> {
     /// Rows are missing: a reply is refused, and the worker makes no block.
     fn miss(&mut self, why: Error) -> Result<()> {
         self.warnings.unreadable += 1;
-        if self.history.is_strict { Err(why) } else { Ok(()) }
+        if self.history.is_strict {
+            Err(why)
+        } else {
+            Ok(())
+        }
     }
 
     /// Takes out the held rows that no later page can come before.
     fn release(&mut self) -> Vec<Row> {
-        let reached = self.furthest_behind().zip(self.open.as_ref()).map(|(index, open)| open[index].reached);
+        let reached = self
+            .furthest_behind()
+            .zip(self.open.as_ref())
+            .map(|(index, open)| open[index].reached);
         let order = self.order;
-        let is_settled = |row: &Row| reached.is_none_or(|reached| order.has_passed(reached, &row.reading));
-        let (settled, held) = std::mem::take(&mut self.held).into_iter().partition(is_settled);
+        let is_settled =
+            |row: &Row| reached.is_none_or(|reached| order.has_passed(reached, &row.reading));
+        let (settled, held) = std::mem::take(&mut self.held)
+            .into_iter()
+            .partition(is_settled);
         self.held = held;
         arrange(settled, self.order)
     }
@@ -304,7 +370,10 @@ impl KeyRange {
             && sources.has_format(&spelling)
             && let Some(end) = spelling.end_of_keys().filter(|end| !end.starts_with('2'))
         {
-            self.reach(i128::from(self.spelling.first_second_from(&end)) * NANOS_PER_SECOND, order);
+            self.reach(
+                i128::from(self.spelling.first_second_from(&end)) * NANOS_PER_SECOND,
+                order,
+            );
             return self.move_bound(end, order);
         }
         let second = match order {
@@ -325,11 +394,18 @@ impl KeyRange {
             Order::Desc => self.high = Some(key),
         }
         self.resume = None;
-        self.low.as_ref().zip(self.high.as_ref()).is_none_or(|(low, high)| low <= high)
+        self.low
+            .as_ref()
+            .zip(self.high.as_ref())
+            .is_none_or(|(low, high)| low <= high)
     }
 
     fn reach(&mut self, time: i128, order: Order) {
-        self.reached = if order == Order::Asc { self.reached.max(time) } else { self.reached.min(time) };
+        self.reached = if order == Order::Asc {
+            self.reached.max(time)
+        } else {
+            self.reached.min(time)
+        };
     }
 }
 
@@ -339,20 +415,34 @@ fn approximate_size(item: &Item) -> usize {
         match value {
             AttributeValue::S(text) | AttributeValue::N(text) => text.len(),
             AttributeValue::B(bytes) => bytes.as_ref().len(),
-            AttributeValue::Ss(texts) | AttributeValue::Ns(texts) => texts.iter().map(String::len).sum(),
+            AttributeValue::Ss(texts) | AttributeValue::Ns(texts) => {
+                texts.iter().map(String::len).sum()
+            }
             AttributeValue::Bs(blobs) => blobs.iter().map(|bytes| bytes.as_ref().len()).sum(),
             AttributeValue::L(list) => list.iter().map(|inner| 1 + of_value(inner)).sum(),
             AttributeValue::M(map) => approximate_size(map),
             _ => 1,
         }
     }
-    item.iter().map(|(name, value)| name.len() + of_value(value)).sum()
+    item.iter()
+        .map(|(name, value)| name.len() + of_value(value))
+        .sum()
 }
 
 /// Sorts by time and merges the rows of one instant, where ours wins a field.
 fn arrange(mut rows: Vec<Row>, order: Order) -> Vec<Row> {
-    let rank = |row: &Row| (row.keys[0].sort == sort_key(row.reading.at), row.keys[0].clone());
-    rows.sort_by(|a, b| a.reading.at.cmp(&b.reading.at).then_with(|| rank(a).cmp(&rank(b))));
+    let rank = |row: &Row| {
+        (
+            row.keys[0].sort == sort_key(row.reading.at),
+            row.keys[0].clone(),
+        )
+    };
+    rows.sort_by(|a, b| {
+        a.reading
+            .at
+            .cmp(&b.reading.at)
+            .then_with(|| rank(a).cmp(&rank(b)))
+    });
     rows.dedup_by(|later, kept| {
         let same = later.reading.at == kept.reading.at;
         if same {

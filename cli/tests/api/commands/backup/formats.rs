@@ -16,14 +16,31 @@ const FORMAT_1: &str = r#"{"thingstead_backup":1}
 #[tokio::test]
 async fn a_backup_of_format_1_restores_without_what_has_expired_since() {
     let shell = Shell::new(App::new().await).await;
-    shell.file("b", FORMAT_1.replace("{\"reading\":{\"timestamp\":\"2025-01-01T00:00:00Z\",\"v\":1}}\n", ""));
+    shell.file(
+        "b",
+        FORMAT_1.replace(
+            "{\"reading\":{\"timestamp\":\"2025-01-01T00:00:00Z\",\"v\":1}}\n",
+            "",
+        ),
+    );
     shell.fails("restore b", &["not whole"]).await;
     shell.file("b", FORMAT_1);
-    shell.ok("restore b --domain acme", &["readings: 1", "past their retention by now: 1"]).await;
-    assert_eq!(shell.all(METRICS).await, [json!({"timestamp": "2025-11-19T00:00:00Z", "v": 2})]);
+    shell
+        .ok(
+            "restore b --domain acme",
+            &["readings: 1", "past their retention by now: 1"],
+        )
+        .await;
+    assert_eq!(
+        shell.all(METRICS).await,
+        [json!({"timestamp": "2025-11-19T00:00:00Z", "v": 2})]
+    );
     shell.get("/v1/users/ada").await.has(json!({"name": "Ada"}));
     shell.ok("restore b --no-members", &["Members: 0"]).await;
-    assert_eq!(column(&shell.all("/v1/domains/old/memberships").await, "username"), json!(["admin"]));
+    assert_eq!(
+        column(&shell.all("/v1/domains/old/memberships").await, "username"),
+        json!(["admin"])
+    );
 }
 
 /// As [`FORMAT_1`].
@@ -42,10 +59,27 @@ const FORMAT_2: &str = r#"{"thingstead_backup":2}
 async fn a_backup_of_format_2_restores_and_names_what_cannot_come_along() {
     let shell = Shell::new(App::new().await).await;
     shell.file("b", FORMAT_2);
-    shell.ok("restore b", &["The channel mail is left out", "The rule r is without its channel \"mail\""]).await;
-    shell.get("/v1/domains/acme/rules/r").await.has(json!({"for": "10m", "channels": ["ops"]}));
-    shell.get(ALERTS).await.has(json!({"items": [{"value": 9, "state": "resolved"}]}));
-    shell.get("/v1/domains/acme/things/t1/state").await.has(json!({"desired": {"on": true}}));
+    shell
+        .ok(
+            "restore b",
+            &[
+                "The channel mail is left out",
+                "The rule r is without its channel \"mail\"",
+            ],
+        )
+        .await;
+    shell
+        .get("/v1/domains/acme/rules/r")
+        .await
+        .has(json!({"for": "10m", "channels": ["ops"]}));
+    shell
+        .get(ALERTS)
+        .await
+        .has(json!({"items": [{"value": 9, "state": "resolved"}]}));
+    shell
+        .get("/v1/domains/acme/things/t1/state")
+        .await
+        .has(json!({"desired": {"on": true}}));
 }
 
 /// Written by `thingstead backup` of release 0.1.0. Never change it.
@@ -61,19 +95,38 @@ fn lines(packed: &[u8]) -> Vec<String> {
 async fn a_backup_that_the_first_release_wrote_restores_whole() {
     let shell = Shell::new(App::new().await).await;
     shell.file("old", RELEASED_FORMAT_2);
-    shell.ok("restore old", &["Members: 2, things: 3, readings: 42. States, channels, rules and alerts: 7."]).await;
+    shell
+        .ok(
+            "restore old",
+            &["Members: 2, things: 3, readings: 42. States, channels, rules and alerts: 7."],
+        )
+        .await;
     shell.ok("backup new --domain acme", &[]).await;
 
     let saved = lines(RELEASED_FORMAT_2);
     let restored = lines(&std::fs::read(shell.folder.path().join("new")).unwrap());
     let of_kind = |lines: &[String], kind: &str| {
-        Vec::from_iter(lines.iter().filter(|line| line.starts_with(&format!("{{\"{kind}\""))).cloned())
+        Vec::from_iter(
+            lines
+                .iter()
+                .filter(|line| line.starts_with(&format!("{{\"{kind}\"")))
+                .cloned(),
+        )
     };
     assert_eq!(of_kind(&restored, "reading"), of_kind(&saved, "reading"));
-    for kind in ["domain", "member", "thing", "state", "channel", "rule", "alert"] {
+    for kind in [
+        "domain", "member", "thing", "state", "channel", "rule", "alert",
+    ] {
         let [saved, restored] = [&saved, &restored].map(|lines| {
-            Value::from_iter(of_kind(lines, kind).iter().map(|line| serde_json::from_str::<Value>(line).unwrap()))
+            Value::from_iter(
+                of_kind(lines, kind)
+                    .iter()
+                    .map(|line| serde_json::from_str::<Value>(line).unwrap()),
+            )
         });
-        assert!(saved != json!([]) && contains(&restored, &saved), "{kind}: {restored} lacks some of {saved}");
+        assert!(
+            saved != json!([]) && contains(&restored, &saved),
+            "{kind}: {restored} lacks some of {saved}"
+        );
     }
 }

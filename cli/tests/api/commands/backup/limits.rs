@@ -18,7 +18,10 @@ async fn pages(shell: &Shell, path: &str) -> Vec<String> {
     let mut items = Vec::new();
     let mut cursor = String::new();
     loop {
-        let reply = shell.get(&format!("{path}?limit=1000{cursor}")).await.is(200);
+        let reply = shell
+            .get(&format!("{path}?limit=1000{cursor}"))
+            .await
+            .is(200);
         let page: Page = serde_json::from_slice(&reply.bytes).unwrap();
         items.extend(page.items.iter().map(|item| item.get().to_owned()));
         let Some(next) = page.next else { return items };
@@ -51,7 +54,13 @@ async fn assert_moves_whole(old: &Shell, new: &Shell, things: &[&str]) {
 }
 
 /// Sends bodies of sizes below `refused`, and leaves the largest that is accepted stored.
-async fn fill_to_limit(shell: &Shell, method: &str, path: &str, mut refused: usize, body: impl Fn(usize) -> String) {
+async fn fill_to_limit(
+    shell: &Shell,
+    method: &str,
+    path: &str,
+    mut refused: usize,
+    body: impl Fn(usize) -> String,
+) {
     let mut accepted = 0;
     let too_large = refused;
     while accepted + 1 < refused {
@@ -62,7 +71,10 @@ async fn fill_to_limit(shell: &Shell, method: &str, path: &str, mut refused: usi
             other => panic!("{method} {path} answered {other}"),
         }
     }
-    assert!(accepted > 0 && refused < too_large, "{method} {path} has no limit below {too_large}");
+    assert!(
+        accepted > 0 && refused < too_large,
+        "{method} {path} has no limit below {too_large}"
+    );
 }
 
 fn nested(levels: usize, innermost: Value) -> Value {
@@ -74,11 +86,15 @@ async fn many_items_that_each_fit_move_together() {
     let (old, new) = two_installations().await;
     let thing = |index: usize| json!({"thing": format!("t{index}"), "attributes": {"l": vec![json!({}); 40]}});
     for half in [0..500, 500..1_000] {
-        old.post(THINGS, Value::from_iter(half.map(thing))).await.is(201);
+        old.post(THINGS, Value::from_iter(half.map(thing)))
+            .await
+            .is(201);
     }
     for start in ["2025-11-01T00:00:00Z", "2025-11-02T00:00:00Z"] {
         let body = readings(start, 1, 500, |_| json!({"l": vec![json!({}); 200]}));
-        old.post(&format!("{METRICS}?mode=replace"), body).await.is(200);
+        old.post(&format!("{METRICS}?mode=replace"), body)
+            .await
+            .is(200);
     }
     assert_moves_whole(&old, &new, &["t1"]).await;
 }
@@ -87,11 +103,26 @@ async fn many_items_that_each_fit_move_together() {
 async fn merged_rows_move_up_to_the_last_byte_that_dynamodb_holds() {
     let (old, new) = two_installations().await;
     for field in ["a", "b"] {
-        old.post(METRICS, json!({"timestamp": "2025-11-01", field: "x".repeat(200_000)})).await.is(200);
+        old.post(
+            METRICS,
+            json!({"timestamp": "2025-11-01", field: "x".repeat(200_000)}),
+        )
+        .await
+        .is(200);
     }
     let control = "\u{1}".repeat(300_000);
-    old.post("/write?db=acme&precision=s", format!("t1 text=\"{control}\" 1762041600")).await.is(204);
-    old.post(METRICS, json!({"timestamp": "2025-11-03", "a": "x".repeat(ROW_BYTES - 1)})).await.is(200);
+    old.post(
+        "/write?db=acme&precision=s",
+        format!("t1 text=\"{control}\" 1762041600"),
+    )
+    .await
+    .is(204);
+    old.post(
+        METRICS,
+        json!({"timestamp": "2025-11-03", "a": "x".repeat(ROW_BYTES - 1)}),
+    )
+    .await
+    .is(200);
     let second = |size| json!({"timestamp": "2025-11-03", "b": "y".repeat(size)}).to_string();
     fill_to_limit(&old, "POST", METRICS, 20_000, second).await;
     assert_eq!(old.items("metrics").await.len(), 3);
@@ -103,7 +134,12 @@ async fn a_row_that_prints_longer_than_a_page_moves() {
     let (old, new) = two_installations().await;
     let list = vec!["1.00000000000000001e-128"; 15_000].join(",");
     for field in ["a", "b"] {
-        old.post(METRICS, format!(r#"{{"timestamp":"2025-11-01","{field}":[{list}]}}"#)).await.is(200);
+        old.post(
+            METRICS,
+            format!(r#"{{"timestamp":"2025-11-01","{field}":[{list}]}}"#),
+        )
+        .await
+        .is(200);
     }
     assert!(old.get(METRICS).await.bytes.len() > 4 << 20);
     assert_moves_whole(&old, &new, &["t1"]).await;
@@ -113,8 +149,16 @@ async fn a_row_that_prints_longer_than_a_page_moves() {
 async fn rows_and_things_that_only_another_tool_can_write_move() {
     let (old, new) = two_installations().await;
     let labels = Value::from_iter((0..100).map(|index| (format!("l{index}"), "x".repeat(500))));
-    old.put_item("things", json!({"domain": "acme", "thing": "t1", "labels": labels})).await;
-    old.put_row("2025-11-01T00:00:00Z", json!({"n".repeat(600): 1, "deep": [nested(25, json!(1))]})).await;
+    old.put_item(
+        "things",
+        json!({"domain": "acme", "thing": "t1", "labels": labels}),
+    )
+    .await;
+    old.put_row(
+        "2025-11-01T00:00:00Z",
+        json!({"n".repeat(600): 1, "deep": [nested(25, json!(1))]}),
+    )
+    .await;
     old.put_row("2025-11-02T00:00:00Z", json!({})).await;
     old.put_row("1980-01-01T00:00:00Z", json!({"v": 1})).await;
     old.put_row("2225-01-01T00:00:00Z", json!({"v": 1})).await;
@@ -123,7 +167,9 @@ async fn rows_and_things_that_only_another_tool_can_write_move() {
 
 /// Characters that take one to six bytes as JSON.
 fn character(rng: &mut Rng) -> String {
-    rng.choice(['x', '\u{1}', '"', '\\', '\n', 'é', '\u{2028}', '🌡']).unwrap().to_string()
+    rng.choice(['x', '\u{1}', '"', '\\', '\n', 'é', '\u{2028}', '🌡'])
+        .unwrap()
+        .to_string()
 }
 
 /// The text of a number at a limit of size or precision. Some print longer than they are written.
@@ -144,7 +190,8 @@ fn number(rng: &mut Rng) -> &'static str {
 /// Stores one reading that is at a limit, at the epoch second `at`.
 async fn add_reading(shell: &Shell, rng: &mut Rng, kind: usize, at: i64) {
     let path = format!("{METRICS}?time_field=timestamp");
-    let reading = |fields: &str| format!(r#"{{"timestamp":{at}.{:09},{fields}}}"#, at % 1_000_000_000);
+    let reading =
+        |fields: &str| format!(r#"{{"timestamp":{at}.{:09},{fields}}}"#, at % 1_000_000_000);
     let post = async |fields: String| shell.post(&path, reading(&fields)).await.is(200);
     let character = character(rng);
     match kind {
@@ -157,20 +204,47 @@ async fn add_reading(shell: &Shell, rng: &mut Rng, kind: usize, at: i64) {
         // More fields than one request takes, by merging.
         1 => {
             for part in 0..17 {
-                let fields = Vec::from_iter((0..256).map(|field| format!(r#""{part}-{field}":{}"#, number(rng))));
+                let fields = Vec::from_iter(
+                    (0..256).map(|field| format!(r#""{part}-{field}":{}"#, number(rng))),
+                );
                 post(fields.join(",")).await;
             }
         }
         // A list that counts as far more than it takes in the row.
         2 => {
             for field in ["a", "b", "c"] {
-                post(format!(r#""{field}":[{}]"#, vec!["0.5"; rng.usize(15_000..20_000)].join(","))).await;
+                post(format!(
+                    r#""{field}":[{}]"#,
+                    vec!["0.5"; rng.usize(15_000..20_000)].join(",")
+                ))
+                .await;
             }
         }
-        3 => drop(post(format!("{}:{}", json!(character.repeat(512 / character.len())), number(rng))).await),
-        4 => drop(post(format!(r#""deep":{}{}{}"#, "[".repeat(15), number(rng), "]".repeat(15))).await),
+        3 => drop(
+            post(format!(
+                "{}:{}",
+                json!(character.repeat(512 / character.len())),
+                number(rng)
+            ))
+            .await,
+        ),
+        4 => drop(
+            post(format!(
+                r#""deep":{}{}{}"#,
+                "[".repeat(15),
+                number(rng),
+                "]".repeat(15)
+            ))
+            .await,
+        ),
         // Names and values that a new reading could be taken by.
-        _ => drop(post(r#""Timestamp":"x","time":1e9,"device":"d","text":"30.0","a.b":[null,{}],"a":"""#.into()).await),
+        _ => drop(
+            post(
+                r#""Timestamp":"x","time":1e9,"device":"d","text":"30.0","a.b":[null,{}],"a":"""#
+                    .into(),
+            )
+            .await,
+        ),
     }
 }
 
@@ -187,28 +261,44 @@ async fn values_at_each_limit_move() {
         let filler = character(rng);
         // DynamoDB gives these back as integers, which print longer.
         let growing = vec![1e18; rng.usize(0..200)];
-        let labels = Value::from_iter((0..64).map(|index| (format!("{index:x>128}"), "v".to_owned())));
+        let labels =
+            Value::from_iter((0..64).map(|index| (format!("{index:x>128}"), "v".to_owned())));
         let thing = |size| {
             let attributes = json!({"deep": nested(14, json!(1)), "growing": growing, "text": filler.repeat(size)});
-            json!({"name": filler.repeat(256), "labels": labels, "attributes": attributes}).to_string()
+            json!({"name": filler.repeat(256), "labels": labels, "attributes": attributes})
+                .to_string()
         };
         fill_to_limit(&old, "PATCH", THING, 40_000, thing).await;
-        let state =
-            |size| json!({"desired": nested(15, json!(1)), "reported": {"text": filler.repeat(size)}}).to_string();
+        let state = |size| {
+            json!({"desired": nested(15, json!(1)), "reported": {"text": filler.repeat(size)}})
+                .to_string()
+        };
         fill_to_limit(&old, "PATCH", &format!("{THING}/state"), 40_000, state).await;
         old.member("acme", "ada", "viewer").await;
-        let user = |size| json!({"preferences": {"growing": growing, "text": filler.repeat(size)}}).to_string();
+        let user = |size| {
+            json!({"preferences": {"growing": growing, "text": filler.repeat(size)}}).to_string()
+        };
         fill_to_limit(&old, "PATCH", "/v1/users/ada", 40_000, user).await;
 
         let field = filler.repeat(512 / filler.len());
-        old.put("/v1/domains/acme/rules/r", json!({"field": field, "above": 0})).await.is(201);
+        old.put(
+            "/v1/domains/acme/rules/r",
+            json!({"field": field, "above": 0}),
+        )
+        .await
+        .is(201);
         old.post(METRICS, json!({field: 1})).await.is(200);
         old.work().await;
 
         new.advance(600);
         assert_moves_whole(&old, &new, &["t1"]).await;
-        assert!(new.get("/v1/users/ada").await.json == old.get("/v1/users/ada").await.json, "seed {seed}");
-        let alerts = new.all(&format!("/v1/domains/{}/alerts", "d".repeat(128))).await;
+        assert!(
+            new.get("/v1/users/ada").await.json == old.get("/v1/users/ada").await.json,
+            "seed {seed}"
+        );
+        let alerts = new
+            .all(&format!("/v1/domains/{}/alerts", "d".repeat(128)))
+            .await;
         assert_eq!(column(&alerts, "state"), json!(["firing"]), "seed {seed}");
     }
 }

@@ -4,8 +4,11 @@ use super::{Shell, two_installations};
 use crate::support::*;
 
 async fn members(shell: &Shell, domain: &str) -> Vec<String> {
-    let members = shell.all(&format!("/v1/domains/{domain}/memberships")).await;
-    let describe = |member: &Value| format!("{} {}", member["username"], member["role"]).replace('"', "");
+    let members = shell
+        .all(&format!("/v1/domains/{domain}/memberships"))
+        .await;
+    let describe =
+        |member: &Value| format!("{} {}", member["username"], member["role"]).replace('"', "");
     members.iter().map(describe).collect()
 }
 
@@ -14,12 +17,27 @@ async fn add_mail_channel(shell: &Shell) {
     for username in ["ada", "bob"] {
         shell.member("acme", username, "editor").await;
         shell
-            .patch(&format!("/v1/users/{username}"), json!({"email": format!("{username}@example.com")}))
+            .patch(
+                &format!("/v1/users/{username}"),
+                json!({"email": format!("{username}@example.com")}),
+            )
             .await
             .is(200);
     }
-    shell.put("/v1/domains/acme/channels/mail", json!({"kind": "email", "to": ["ada", "bob"]})).await.is(201);
-    shell.put("/v1/domains/acme/rules/r", json!({"field": "v", "above": 8, "channels": ["mail"]})).await.is(201);
+    shell
+        .put(
+            "/v1/domains/acme/channels/mail",
+            json!({"kind": "email", "to": ["ada", "bob"]}),
+        )
+        .await
+        .is(201);
+    shell
+        .put(
+            "/v1/domains/acme/rules/r",
+            json!({"field": "v", "above": 8, "channels": ["mail"]}),
+        )
+        .await
+        .is(201);
 }
 
 #[tokio::test]
@@ -28,19 +46,36 @@ async fn a_stranger_with_a_member_s_name_and_address_gets_nothing_until_mapped()
     add_mail_channel(&old).await;
     old.back_up_to(&new, "b").await;
     let stranger = new.user("bob").await;
-    stranger.patch("/v1/users/bob", json!({"email": "bob@example.com"})).await.is(200);
+    stranger
+        .patch("/v1/users/bob", json!({"email": "bob@example.com"}))
+        .await
+        .is(200);
 
-    new.ok("restore b", &["may be another person: bob (editor)", "--member OLD=NEW"]).await;
+    new.ok(
+        "restore b",
+        &["may be another person: bob (editor)", "--member OLD=NEW"],
+    )
+    .await;
     stranger.get("/v1/domains/acme").await.is(404);
     assert_eq!(members(&new, "acme").await, ["ada editor", "admin admin"]);
-    new.get("/v1/domains/acme/channels/mail").await.has(json!({"to": ["ada"]}));
+    new.get("/v1/domains/acme/channels/mail")
+        .await
+        .has(json!({"to": ["ada"]}));
 
-    new.fails("restore b -d mapped --member bob=robert", &["no such user"]).await;
-    new.fails("restore b -d mapped --member rob=bob", &["no member `rob`"]).await;
+    new.fails("restore b -d mapped --member bob=robert", &["no such user"])
+        .await;
+    new.fails("restore b -d mapped --member rob=bob", &["no member `rob`"])
+        .await;
     new.user("robert").await;
-    new.ok("restore b -d mapped --member bob=robert", &["Members: 3"]).await;
-    assert_eq!(members(&new, "mapped").await, ["ada editor", "admin admin", "robert editor"]);
-    new.get("/v1/domains/mapped/channels/mail").await.has(json!({"to": ["ada", "robert"]}));
+    new.ok("restore b -d mapped --member bob=robert", &["Members: 3"])
+        .await;
+    assert_eq!(
+        members(&new, "mapped").await,
+        ["ada editor", "admin admin", "robert editor"]
+    );
+    new.get("/v1/domains/mapped/channels/mail")
+        .await
+        .has(json!({"to": ["ada", "robert"]}));
 }
 
 #[tokio::test]
@@ -65,7 +100,12 @@ async fn a_person_is_known_at_home_and_after_a_move_but_not_once_the_name_is_reu
 async fn the_caller_is_the_admin_where_the_backup_s_only_admin_is_unproven() {
     let (old, new) = two_installations().await;
     old.member("acme", "ada", "admin").await;
-    old.put("/v1/domains/acme/memberships/admin", json!({"role": "viewer"})).await.is(200);
+    old.put(
+        "/v1/domains/acme/memberships/admin",
+        json!({"role": "viewer"}),
+    )
+    .await
+    .is(200);
     old.back_up_to(&new, "b").await;
     new.user("ada").await;
     new.ok("restore b", &["ada (admin)"]).await;
@@ -79,17 +119,33 @@ async fn a_mail_channel_loses_only_the_recipient_who_has_left() {
     old.delete("/v1/domains/acme/memberships/bob").await.is(204);
     old.back_up_to(&new, "b").await;
     new.ok("restore b", &["without its recipient bob"]).await;
-    new.get("/v1/domains/acme/channels/mail").await.has(json!({"to": ["ada"]}));
-    new.get("/v1/domains/acme/rules/r").await.has(json!({"channels": ["mail"]}));
+    new.get("/v1/domains/acme/channels/mail")
+        .await
+        .has(json!({"to": ["ada"]}));
+    new.get("/v1/domains/acme/rules/r")
+        .await
+        .has(json!({"channels": ["mail"]}));
 }
 
 #[tokio::test]
 async fn recipients_stay_where_the_backup_could_not_read_their_addresses() {
     let (mut old, new) = two_installations().await;
     add_mail_channel(&old).await;
-    old.token = old.key("/v1/domains/acme/keys", json!({"role": "admin"})).await.token.unwrap();
+    old.token = old
+        .key("/v1/domains/acme/keys", json!({"role": "admin"}))
+        .await
+        .token
+        .unwrap();
     old.back_up_to(&new, "b").await;
-    new.ok("restore b", &["mails ada once that user has a mail address"]).await;
-    new.get("/v1/domains/acme/channels/mail").await.has(json!({"to": ["ada", "bob"]}));
-    new.get("/v1/domains/acme/rules/r").await.has(json!({"channels": ["mail"]}));
+    new.ok(
+        "restore b",
+        &["mails ada once that user has a mail address"],
+    )
+    .await;
+    new.get("/v1/domains/acme/channels/mail")
+        .await
+        .has(json!({"to": ["ada", "bob"]}));
+    new.get("/v1/domains/acme/rules/r")
+        .await
+        .has(json!({"channels": ["mail"]}));
 }

@@ -10,16 +10,38 @@ const PAUSED: &str = "/v1/domains/acme/notices/paused";
 async fn restored_copy(mut rule: Value) -> (Shell, Receiver) {
     let (old, new) = two_installations().await;
     let receiver = Receiver::start().await;
-    old.put("/v1/domains/acme/channels/ops", json!({"kind": "webhook", "url": receiver.url})).await.is(201);
+    old.put(
+        "/v1/domains/acme/channels/ops",
+        json!({"kind": "webhook", "url": receiver.url}),
+    )
+    .await
+    .is(201);
     rule["channels"] = json!(["ops"]);
     old.put("/v1/domains/acme/rules/r", rule).await.is(201);
-    old.post(METRICS, readings("2025-11-20T09:00:00Z", 600, 6, |_| json!({"v": 9}))).await.is(200);
+    old.post(
+        METRICS,
+        readings("2025-11-20T09:00:00Z", 600, 6, |_| json!({"v": 9})),
+    )
+    .await
+    .is(200);
     for thing in ["t1", "t2"] {
-        old.post(&format!("/v1/domains/acme/things/{thing}/metrics"), json!({"v": 1})).await.is(200);
+        old.post(
+            &format!("/v1/domains/acme/things/{thing}/metrics"),
+            json!({"v": 1}),
+        )
+        .await
+        .is(200);
     }
     old.back_up_to(&new, "b").await;
     new.advance(60);
-    new.ok("restore b", &["Notices are paused", "thingstead domain resume-notices acme"]).await;
+    new.ok(
+        "restore b",
+        &[
+            "Notices are paused",
+            "thingstead domain resume-notices acme",
+        ],
+    )
+    .await;
     (new, receiver)
 }
 
@@ -34,10 +56,18 @@ async fn a_restored_thing_is_quiet_until_it_reports_or_an_admin_resumes() {
     let (copy, receiver) = restored_copy(json!({"silent_for": "3m"})).await;
     pass_ten_minutes(&copy).await;
     assert_eq!(receiver.news(), [""; 0]);
-    assert_eq!(column(&copy.all(PAUSED).await, "thing"), json!(["t1", "t2"]));
+    assert_eq!(
+        column(&copy.all(PAUSED).await, "thing"),
+        json!(["t1", "t2"])
+    );
 
     // A device whose clock is slow reports too.
-    copy.post(METRICS, json!({"timestamp": "2025-11-20T05:00:00Z", "v": 1})).await.is(200);
+    copy.post(
+        METRICS,
+        json!({"timestamp": "2025-11-20T05:00:00Z", "v": 1}),
+    )
+    .await
+    .is(200);
     assert_eq!(column(&copy.all(PAUSED).await, "thing"), json!(["t2"]));
     pass_ten_minutes(&copy).await;
     assert_eq!(receiver.news(), ["fired t1"]);
@@ -70,7 +100,12 @@ async fn restored_readings_are_no_late_upload_even_if_the_worker_sees_them_after
 async fn a_copy_neither_repeats_nor_ends_an_alert_that_was_firing() {
     let (old, new) = two_installations().await;
     let receiver = Receiver::start().await;
-    old.put("/v1/domains/acme/channels/ops", json!({"kind": "webhook", "url": receiver.url})).await.is(201);
+    old.put(
+        "/v1/domains/acme/channels/ops",
+        json!({"kind": "webhook", "url": receiver.url}),
+    )
+    .await
+    .is(201);
     let rule = json!({"field": "v", "above": 8, "repeat_every": "3m", "channels": ["ops"]});
     old.put("/v1/domains/acme/rules/r", rule).await.is(201);
     old.post(METRICS, json!({"v": 9})).await.is(200);
@@ -81,6 +116,8 @@ async fn a_copy_neither_repeats_nor_ends_an_alert_that_was_firing() {
     pass_ten_minutes(&new).await;
     new.patch(THING, json!({"disabled": true})).await.is(200);
     pass_ten_minutes(&new).await;
-    new.get("/v1/domains/acme/alerts").await.has(json!({"items": [{"reason": "thing_disabled"}]}));
+    new.get("/v1/domains/acme/alerts")
+        .await
+        .has(json!({"items": [{"reason": "thing_disabled"}]}));
     assert_eq!(receiver.news(), ["fired t1"]);
 }

@@ -9,7 +9,9 @@ use crate::{
 };
 
 fn table(rows: usize) -> String {
-    (0..rows).fold("timestamp,v\n".to_owned(), |text, row| text + &format!("{},{row}\n", 1_750_000_000 + row))
+    (0..rows).fold("timestamp,v\n".to_owned(), |text, row| {
+        text + &format!("{},{row}\n", 1_750_000_000 + row)
+    })
 }
 
 #[tokio::test]
@@ -28,9 +30,18 @@ async fn import_and_restore_fill_a_partition_at_its_rate() {
 #[tokio::test]
 async fn import_waits_for_its_capacity_units() {
     let mut shell = Shell::new(App::with_domain().await).await;
-    shell.patch("/v1/domains/acme", json!({"max_units_per_minute": 1_000})).await.is(200);
+    shell
+        .patch("/v1/domains/acme", json!({"max_units_per_minute": 1_000}))
+        .await
+        .is(200);
     let editor = shell.member("acme", "ed", "editor").await;
-    editor.post(METRICS, readings("2025-11-20T00:00:00Z", 1, 1_000, |v| json!({"v": v}))).await.is(200);
+    editor
+        .post(
+            METRICS,
+            readings("2025-11-20T00:00:00Z", 1, 1_000, |v| json!({"v": v})),
+        )
+        .await
+        .is(200);
     editor.post(METRICS, json!({"v": 1})).await.is(429);
     shell.token = editor.token.unwrap();
     // The clock stands until the first batch has been refused.

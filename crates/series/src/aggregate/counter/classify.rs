@@ -25,14 +25,20 @@ const JUMP_STEPS: f64 = 1_000.0;
 /// index of the first run that still needs classifying.
 pub(super) fn classify_fall(runs: &mut [Run], fall: usize) -> usize {
     if let Some(glitch) = find_glitch(runs, fall) {
-        runs[glitch.clone()].iter_mut().for_each(|run| run.role = Role::Glitch);
+        runs[glitch.clone()]
+            .iter_mut()
+            .for_each(|run| run.role = Role::Glitch);
         return glitch.end + 1;
     }
     let usual = UsualStep::around(runs, fall - 1, fall);
     let since_reset = usual.scaled_to(runs[fall].first_time - runs[fall - 1].last_time);
     let plausible = 0.0..=(IMPLAUSIBLE_STEPS * usual.size).max(2.0 * since_reset);
     let is_reset = !is_small_fall(runs, fall) && plausible.contains(&runs[fall].value);
-    runs[fall].role = if is_reset { Role::Reset } else { Role::Replacement };
+    runs[fall].role = if is_reset {
+        Role::Reset
+    } else {
+        Role::Replacement
+    };
     fall + 1
 }
 
@@ -52,9 +58,13 @@ fn find_glitch(runs: &[Run], fall: usize) -> Option<Range<usize>> {
     let shortest = candidates.first()?;
     // A true value between two spikes looks like a dip. If the counter falls again right
     // afterwards, skip the first spike and keep the true value.
-    let falls_again = runs.get(shortest.end + 1).is_some_and(|next| next.is_below(&runs[shortest.end]));
+    let falls_again = runs
+        .get(shortest.end + 1)
+        .is_some_and(|next| next.is_below(&runs[shortest.end]));
     let prefers_spike = falls_again && !is_small && !runs[fall].may_be_outage();
-    let spike = candidates.iter().find(|glitch| prefers_spike && glitch.end == fall);
+    let spike = candidates
+        .iter()
+        .find(|glitch| prefers_spike && glitch.end == fall);
     Some(spike.unwrap_or(shortest).clone())
 }
 
@@ -65,9 +75,14 @@ fn glitch_candidates(runs: &[Run], fall: usize) -> Vec<Range<usize>> {
     let is_outage = |end: usize| end == fall + 1 && runs[fall].may_be_outage();
     let mut candidates = Vec::new();
     // A glitch needs a run before it and a run after it.
-    for start in (1..=fall).rev().take_while(|start| is_short(&runs[*start..fall])) {
+    for start in (1..=fall)
+        .rev()
+        .take_while(|start| is_short(&runs[*start..fall]))
+    {
         let kept = &runs[start - 1];
-        for end in (fall..runs.len()).take_while(|end| is_short(&runs[fall..*end]) || is_outage(*end)) {
+        for end in
+            (fall..runs.len()).take_while(|end| is_short(&runs[fall..*end]) || is_outage(*end))
+        {
             if kept.role != Role::Glitch && !runs[end].is_below(kept) {
                 candidates.push(start..end);
             }
@@ -82,7 +97,11 @@ fn would_overcount(runs: &[Run], glitch: &Range<usize>) -> bool {
     let before = glitch.start - 1;
     let after = glitch.end;
     let growth = |pair: &[Run]| {
-        if pair[1].is_below(&pair[0]) { pair[1].value.abs() } else { pair[1].value - pair[0].value }
+        if pair[1].is_below(&pair[0]) {
+            pair[1].value.abs()
+        } else {
+            pair[1].value - pair[0].value
+        }
     };
     let counted_growth: f64 = runs[before..=after].windows(2).map(growth).sum();
     let net_growth = runs[after].value - runs[before].value;
@@ -92,7 +111,9 @@ fn would_overcount(runs: &[Run], glitch: &Range<usize>) -> bool {
 
 /// Whether the last run is a single value that jumps far beyond the counter's usual growth.
 pub(super) fn ends_in_jump(runs: &[Run]) -> bool {
-    let [.., before, last] = runs else { return false };
+    let [.., before, last] = runs else {
+        return false;
+    };
     // Two values are too few to estimate the usual growth.
     let has_history = runs.len() > 2 || before.count > 1;
     if last.count > 1 || last.role != Role::Rise || before.role == Role::Glitch || !has_history {
@@ -100,8 +121,8 @@ pub(super) fn ends_in_jump(runs: &[Run]) -> bool {
     }
     let mut usual = UsualStep::around(runs, runs.len() - 2, runs.len() - 1);
     // A counter that never rose has no usual duration of a rise, so use its reporting interval.
-    let reporting_interval =
-        (before.count > 1).then(|| (before.last_time - before.first_time) / (before.count as i128 - 1));
+    let reporting_interval = (before.count > 1)
+        .then(|| (before.last_time - before.first_time) / (before.count as i128 - 1));
     usual.length = usual.length.or(reporting_interval);
     last.value - before.value > JUMP_STEPS * usual.scaled_to(last.first_time - before.last_time)
 }

@@ -31,6 +31,10 @@ impl CounterEvent {
             Role::Glitch => CounterEventKind::Glitch,
             Role::Unconfirmed => CounterEventKind::Unconfirmed,
         };
-        Some(Self { time: run.first_time, value: run.number.clone(), kind })
+        Some(Self {
+            time: run.first_time,
+            value: run.number.clone(),
+            kind,
+        })
     }
 }

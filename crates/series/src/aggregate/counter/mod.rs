@@ -46,7 +46,10 @@ struct Counted {
 
 impl Counter {
     pub fn new(prior: PriorRuns) -> Self {
-        Self { runs: prior.into_oldest_first(), ..Self::default() }
+        Self {
+            runs: prior.into_oldest_first(),
+            ..Self::default()
+        }
     }
 
     pub fn push(&mut self, time: i128, number: &Number) {
@@ -79,7 +82,9 @@ impl Counter {
 
     /// The time before which all growth has been emitted. `None` until there is a value.
     pub fn settled_until(&self) -> Option<i128> {
-        self.counted.map(|counted| counted.until).or(self.runs.first().map(|run| run.first_time))
+        self.counted
+            .map(|counted| counted.until)
+            .or(self.runs.first().map(|run| run.first_time))
     }
 
     fn classify_runs(&mut self, is_at_end: bool) {
@@ -119,14 +124,23 @@ impl Counter {
 
     fn emit_growth(&mut self, index: usize) {
         let run = &self.runs[index];
-        let counted = Counted { run_index: index, until: run.first_time };
-        let Some(previous) = self.counted.replace(counted) else { return };
+        let counted = Counted {
+            run_index: index,
+            until: run.first_time,
+        };
+        let Some(previous) = self.counted.replace(counted) else {
+            return;
+        };
         let mut amount = Sum::default();
         if run.role == Role::Rise {
             amount.add_number(&run.number);
             amount.subtract_number(&self.runs[previous.run_index].number);
         }
-        self.ready.push(Interval { start: previous.until, end: run.first_time, kind: IntervalKind::Growth(amount) });
+        self.ready.push(Interval {
+            start: previous.until,
+            end: run.first_time,
+            kind: IntervalKind::Growth(amount),
+        });
         if run.role == Role::Reset {
             // The growth since a reset is counted at the instant of the reading, so that no part of
             // a daily total's first reading is attributed to the previous day.
@@ -144,7 +158,11 @@ impl Counter {
         if let Some(counted) = &mut self.counted {
             let end = self.runs[counted.run_index].last_time;
             if counted.until < end {
-                self.ready.push(Interval { start: counted.until, end, kind: IntervalKind::Growth(Sum::default()) });
+                self.ready.push(Interval {
+                    start: counted.until,
+                    end,
+                    kind: IntervalKind::Growth(Sum::default()),
+                });
                 counted.until = end;
             }
         }

@@ -27,8 +27,13 @@ impl PriorRuns {
     pub fn is_enough(&self) -> bool {
         // An outage close to the range must be read back to its start, so its values do not count
         // toward the limit.
-        let is_close_outage = |index: usize, run: &Run| index <= 2 * MAX_GLITCH_VALUES && run.may_be_outage();
-        let counted = self.0.iter().enumerate().filter(|(index, run)| !is_close_outage(*index, run));
+        let is_close_outage =
+            |index: usize, run: &Run| index <= 2 * MAX_GLITCH_VALUES && run.may_be_outage();
+        let counted = self
+            .0
+            .iter()
+            .enumerate()
+            .filter(|(index, run)| !is_close_outage(*index, run));
         let value_count: usize = counted.map(|(_, run)| run.count).sum();
         self.0.len() > CONTEXT_RUNS + WARM_UP_RUNS || value_count > CONTEXT_VALUES
     }

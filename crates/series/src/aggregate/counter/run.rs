@@ -33,7 +33,10 @@ pub(super) struct Run {
 impl Run {
     /// Adds a value to the last of `runs`, or starts a new run. The values may come in either time order.
     pub fn append(runs: &mut Vec<Self>, time: i128, number: &Number) {
-        match runs.last_mut().filter(|run| run.number.compare(number).is_eq()) {
+        match runs
+            .last_mut()
+            .filter(|run| run.number.compare(number).is_eq())
+        {
             Some(run) => {
                 run.first_time = run.first_time.min(time);
                 run.last_time = run.last_time.max(time);

@@ -24,22 +24,39 @@ impl UsualStep {
     pub fn around(runs: &[Run], before: usize, after: usize) -> Self {
         let first = before - count_searchable_runs(runs[1..=before].iter().rev());
         let last = after + count_searchable_runs(runs[after..runs.len() - 1].iter());
-        let earlier = ordinary_rises(&runs[first..=before]).rev().take(NEAREST_RISES);
+        let earlier = ordinary_rises(&runs[first..=before])
+            .rev()
+            .take(NEAREST_RISES);
         let later = ordinary_rises(&runs[after..=last]).take(NEAREST_RISES);
         let rises = Vec::from_iter(earlier.chain(later));
         let mut sizes = Vec::from_iter(rises.iter().map(|pair| pair[1].value - pair[0].value));
-        let mut lengths = Vec::from_iter(rises.iter().map(|pair| pair[1].first_time - pair[0].last_time));
+        let mut lengths = Vec::from_iter(
+            rises
+                .iter()
+                .map(|pair| pair[1].first_time - pair[0].last_time),
+        );
         sizes.sort_by(f64::total_cmp);
         lengths.sort_unstable();
         let upper_quartile = sizes.get(sizes.len().saturating_sub(1) * 3 / 4).copied();
         // With no rises, assume the smallest possible rise: one unit of the last digit.
-        let last_digit = || runs[before..=after].iter().map(last_digit_unit).fold(1.0, f64::min);
-        Self { size: upper_quartile.unwrap_or_else(last_digit), length: lengths.get(lengths.len() / 2).copied() }
+        let last_digit = || {
+            runs[before..=after]
+                .iter()
+                .map(last_digit_unit)
+                .fold(1.0, f64::min)
+        };
+        Self {
+            size: upper_quartile.unwrap_or_else(last_digit),
+            length: lengths.get(lengths.len() / 2).copied(),
+        }
     }
 
     /// The usual growth during `length` nanoseconds, and at least one step.
     pub fn scaled_to(&self, length: i128) -> f64 {
-        self.size * self.length.map_or(1.0, |usual| (length as f64 / usual as f64).max(1.0))
+        self.size
+            * self
+                .length
+                .map_or(1.0, |usual| (length as f64 / usual as f64).max(1.0))
     }
 }
 
@@ -59,17 +76,28 @@ fn ordinary_rises(runs: &[Run]) -> impl DoubleEndedIterator<Item = &[Run]> {
     let is_ordinary = move |(index, pair): &(usize, &[Run])| {
         let rise = pair[1].value - pair[0].value;
         let is_slight = |growth: f64| growth >= 0.0 && growth * IMPLAUSIBLE_STEPS < rise;
-        let ends_dip = runs[..*index].last().is_some_and(|previous| is_slight(pair[1].value - previous.value));
+        let ends_dip = runs[..*index]
+            .last()
+            .is_some_and(|previous| is_slight(pair[1].value - previous.value));
         // A daily total that rises once from 0 and is then reset is not a spike.
-        let starts_spike =
-            !pair[0].may_be_outage() && runs.get(index + 2).is_some_and(|next| is_slight(next.value - pair[0].value));
+        let starts_spike = !pair[0].may_be_outage()
+            && runs
+                .get(index + 2)
+                .is_some_and(|next| is_slight(next.value - pair[0].value));
         pair[0].is_below(&pair[1]) && !ends_dip && !starts_spike
     };
-    runs.windows(2).enumerate().filter(is_ordinary).map(|(_, pair)| pair)
+    runs.windows(2)
+        .enumerate()
+        .filter(is_ordinary)
+        .map(|(_, pair)| pair)
 }
 
 /// The value of the run's last digit: 0.01 for 12.25, and 1 for a whole number.
 fn last_digit_unit(run: &Run) -> f64 {
-    let decimals = run.number.to_string().split_once('.').map_or(0, |(_, fraction)| fraction.len());
+    let decimals = run
+        .number
+        .to_string()
+        .split_once('.')
+        .map_or(0, |(_, fraction)| fraction.len());
     0.1_f64.powi(decimals as i32)
 }

@@ -31,7 +31,10 @@ const PREFIX: &str = "/influx";
 pub fn routes() -> OpenApiRouter {
     let mut prefixed = unprefixed_routes();
     for (_, _, operation) in web::openapi::operations(prefixed.get_openapi_mut()) {
-        operation.operation_id = operation.operation_id.take().map(|id| format!("{id}_prefixed"));
+        operation.operation_id = operation
+            .operation_id
+            .take()
+            .map(|id| format!("{id}_prefixed"));
     }
     unprefixed_routes().nest(PREFIX, prefixed)
 }
@@ -58,17 +61,26 @@ async fn influx_ping(params: Params) -> Response {
 }
 
 fn key(headers: &HeaderMap, params: &Params) -> Result<Secret, Error> {
-    header_key(headers).or_else(|| Secret::parse(params.get("p")?)).ok_or(Error::Unauthenticated)
+    header_key(headers)
+        .or_else(|| Secret::parse(params.get("p")?))
+        .ok_or(Error::Unauthenticated)
 }
 
 /// The retention policy that `rp` names, or the end of a database or bucket called `DATABASE/POLICY`.
 fn policy(params: &Params) -> Option<&str> {
     let in_bucket = || Some(params.any(&["db", "bucket"])?.split_once('/')?.1);
-    params.get("rp").or_else(in_bucket).filter(|name| !name.is_empty())
+    params
+        .get("rp")
+        .or_else(in_bucket)
+        .filter(|name| !name.is_empty())
 }
 
 /// A key has its domain. For a user's token the database names it, or the bucket, which may end in `/POLICY`.
-async fn open<N: Permission>(key_auth: &KeyAuth, key: &Secret, database: Option<&str>) -> Result<Access<N>, Error> {
+async fn open<N: Permission>(
+    key_auth: &KeyAuth,
+    key: &Secret,
+    database: Option<&str>,
+) -> Result<Access<N>, Error> {
     let domain = database.and_then(|name| name.split('/').next()?.parse().ok());
     key_auth.access(key, domain.as_ref()).await
 }

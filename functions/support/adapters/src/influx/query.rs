@@ -39,9 +39,17 @@ struct Results {
 /// Run InfluxQL, as Grafana does. A statement that fails has an `error` in its result.
 #[utoipa::path(get, path = "/query", params(QueryParams),
     responses((status = 200, description = "A result for each statement", body = Object)))]
-pub async fn influx_query(key_auth: KeyAuth, headers: HeaderMap, params: Params, body: Result<Body>) -> Response {
+pub async fn influx_query(
+    key_auth: KeyAuth,
+    headers: HeaderMap,
+    params: Params,
+    body: Result<Body>,
+) -> Response {
     let results = query(key_auth, headers, params, body).await;
-    results.map_or_else(|problem| Version::One.error_response(&problem), |results| Json(results).into_response())
+    results.map_or_else(
+        |problem| Version::One.error_response(&problem),
+        |results| Json(results).into_response(),
+    )
 }
 
 /// The same, with parameters in a form.
@@ -57,15 +65,23 @@ pub async fn influx_query_by_form(
     influx_query(key_auth, headers, params, body).await
 }
 
-async fn query(key_auth: KeyAuth, headers: HeaderMap, mut params: Params, body: Result<Body>) -> Result<Results> {
+async fn query(
+    key_auth: KeyAuth,
+    headers: HeaderMap,
+    mut params: Params,
+    body: Result<Body>,
+) -> Result<Results> {
     params.add_form(body?.bytes());
     let key = key(&headers, &params)?;
     // Before the query is parsed, which a stranger should not get to pay for with our time.
     key_auth.caller(&key).await?;
     let malformed = |text: String| Error::Malformed(InputError::new(text));
-    let text = params.get("q").ok_or_else(|| malformed(r#"missing required parameter "q""#.into()))?;
+    let text = params
+        .get("q")
+        .ok_or_else(|| malformed(r#"missing required parameter "q""#.into()))?;
     let statements = influxql::parse(text, params.get("params"));
-    let mut statements = statements.map_err(|cause| malformed(format!("error parsing query: {cause}")))?;
+    let mut statements =
+        statements.map_err(|cause| malformed(format!("error parsing query: {cause}")))?;
     for statement in &mut statements {
         if let Statement::Select(select) = statement
             && select.policy.is_none()
@@ -73,7 +89,11 @@ async fn query(key_auth: KeyAuth, headers: HeaderMap, mut params: Params, body: 
             select.policy = policy(&params).map(str::to_owned);
         }
     }
-    let unit = match params.get("epoch").filter(|epoch| *epoch != "rfc3339").map(str::parse) {
+    let unit = match params
+        .get("epoch")
+        .filter(|epoch| *epoch != "rfc3339")
+        .map(str::parse)
+    {
         None => None,
         Some(Ok(TimestampUnit::Nanoseconds(unit))) => Some(unit.into()),
         Some(_) => return Err(Error::malformed("epoch", "write ns, u, ms, s, m or h").into()),
@@ -85,7 +105,16 @@ async fn query(key_auth: KeyAuth, headers: HeaderMap, mut params: Params, body: 
     for statement in &statements {
         let outcome = match failed {
             true => Err(Failure::Refused("not executed".into())),
-            false => Box::pin(run(&key_auth, &key, params.get("db"), statement, &mut output)).await,
+            false => {
+                Box::pin(run(
+                    &key_auth,
+                    &key,
+                    params.get("db"),
+                    statement,
+                    &mut output,
+                ))
+                .await
+            }
         };
         let refusal = match outcome {
             Ok(()) => None,
@@ -113,13 +142,18 @@ async fn run(
     match statement {
         // Telegraf sends it with its key for writing, and the key's domain is there.
         Statement::CreateDatabase => Ok(()),
-        Statement::ShowDatabases => output.list("databases", "name", databases(key_auth, key).await?),
+        Statement::ShowDatabases => {
+            output.list("databases", "name", databases(key_auth, key).await?)
+        }
         Statement::Show(show) => {
-            let access = open::<ReadReadings>(key_auth, key, show.database.as_deref().or(database)).await?;
+            let access =
+                open::<ReadReadings>(key_auth, key, show.database.as_deref().or(database)).await?;
             influxql::show(&access, show, output).await
         }
         Statement::Select(select) => {
-            let access = open::<ReadReadings>(key_auth, key, select.database.as_deref().or(database)).await?;
+            let access =
+                open::<ReadReadings>(key_auth, key, select.database.as_deref().or(database))
+                    .await?;
             influxql::select(&access, select, output).await
         }
     }
@@ -130,11 +164,24 @@ async fn databases(key_auth: &KeyAuth, key: &Secret) -> Result<Vec<String>, Erro
     if let Some(own) = caller.domain() {
         return Ok(vec![own.to_string()]);
     }
-    let page = domains::list(&caller, &PageRequest { limit: 10_000, after: None }).await?;
+    let page = domains::list(
+        &caller,
+        &PageRequest {
+            limit: 10_000,
+            after: None,
+        },
+    )
+    .await?;
     if page.next.is_some() {
-        return Err(Error::QueryTooLarge("there are too many domains for one reply; list them at /v1/domains".into()));
+        return Err(Error::QueryTooLarge(
+            "there are too many domains for one reply; list them at /v1/domains".into(),
+        ));
     }
-    let mut names = Vec::from_iter(page.items.into_iter().map(|listed| listed.item.value.domain.to_string()));
+    let mut names = Vec::from_iter(
+        page.items
+            .into_iter()
+            .map(|listed| listed.item.value.domain.to_string()),
+    );
     names.sort();
     Ok(names)
 }

@@ -80,22 +80,48 @@ async fn write(
     params: Params,
     body: Result<LinesBody>,
 ) -> Result<Response> {
-    let access = open(&key_auth, &key(&headers, &params)?, params.any(&["db", "bucket"])).await?;
-    let scale = params.get("precision").unwrap_or(if version == Version::Three { "auto" } else { "ns" });
-    let scale = scale.parse().map_err(|cause| Error::malformed("precision", cause))?;
+    let access = open(
+        &key_auth,
+        &key(&headers, &params)?,
+        params.any(&["db", "bucket"]),
+    )
+    .await?;
+    let scale = params
+        .get("precision")
+        .unwrap_or(if version == Version::Three {
+            "auto"
+        } else {
+            "ns"
+        });
+    let scale = scale
+        .parse()
+        .map_err(|cause| Error::malformed("precision", cause))?;
     let LinesBody(body) = body?;
     let partial = version != Version::Three || params.get("accept_partial") != Some("false");
 
-    let (readings, metadata) = Box::pin(read(&access, body.bytes(), scale, policy(&params), partial)).await?;
-    let written = match telemetry::write(&access, readings, &WriteOptions { partial, ..WriteOptions::default() }).await
+    let (readings, metadata) =
+        Box::pin(read(&access, body.bytes(), scale, policy(&params), partial)).await?;
+    let written = match telemetry::write(
+        &access,
+        readings,
+        &WriteOptions {
+            partial,
+            ..WriteOptions::default()
+        },
+    )
+    .await
     {
-        Err(Error::Invalid(flaws)) if !partial => return Ok(version.line_errors_response(body.bytes(), &flaws, None)),
+        Err(Error::Invalid(flaws)) if !partial => {
+            return Ok(version.line_errors_response(body.bytes(), &flaws, None));
+        }
         written => written,
     };
     // Also if the rows failed in part, since a stored row is found by its thing's label.
     let saved = metadata.save(&access).await;
     let written = written?;
-    saved?.iter().for_each(|warning| tracing::warn!(domain = %access.domain_name(), warning));
+    saved?
+        .iter()
+        .for_each(|warning| tracing::warn!(domain = %access.domain_name(), warning));
     Ok(match written.errors.as_slice() {
         [] => StatusCode::NO_CONTENT.into_response(),
         flaws => version.line_errors_response(body.bytes(), flaws, Some(written.stored)),
@@ -119,8 +145,11 @@ async fn read(
     let mut points = lines::parse(body, &naming, scale)?;
 
     let devices: BTreeSet<&Device> = points.iter().flatten().map(|point| &point.device).collect();
-    let mut metadata =
-        MetadataUpdates::read(access, devices.iter().map(|device| device.name.as_str()).collect()).await?;
+    let mut metadata = MetadataUpdates::read(
+        access,
+        devices.iter().map(|device| device.name.as_str()).collect(),
+    )
+    .await?;
     for &device in &devices {
         if let Some((thing, tag)) = metadata.thing_mut(&device.name).zip(device.tag.as_deref())
             && !thing.add_label_if_absent(tag, &device.name)
@@ -135,9 +164,13 @@ async fn read(
         metadata.save_before_write(access, &with_new_policy).await?;
     }
     for device in devices {
-        let first = metadata.thing_mut(&device.name).and_then(|thing| thing.influx_policies.first());
+        let first = metadata
+            .thing_mut(&device.name)
+            .and_then(|thing| thing.influx_policies.first());
         if let Some(first) = first.filter(|first| **first != device.policy) {
-            naming.first_policies.insert(device.name.clone(), first.clone());
+            naming
+                .first_policies
+                .insert(device.name.clone(), first.clone());
         }
     }
     if !naming.unlabelled.is_empty() || !naming.first_policies.is_empty() {
@@ -147,7 +180,13 @@ async fn read(
     let mut readings = ParsedEntries::with_capacity(points.len());
     for point in points {
         match point {
-            Ok(Point { line, device, at, fields, refusal }) => {
+            Ok(Point {
+                line,
+                device,
+                at,
+                fields,
+                refusal,
+            }) => {
                 let thing = Some(metadata.thing_name(&device.name).to_string());
                 readings.push(Ok(Entry {
                     place: InputLocation::Line(line),
@@ -173,7 +212,9 @@ fn adopt_policies<'a>(
 ) -> BTreeSet<&'a str> {
     let mut devices = BTreeSet::new();
     for Point { device, at, .. } in points.iter().flatten() {
-        let Some(thing) = metadata.thing_mut(&device.name) else { continue };
+        let Some(thing) = metadata.thing_mut(&device.name) else {
+            continue;
+        };
         let is_known = thing.influx_policies.contains(&device.policy);
         if !is_known
             && at.is_none_or(|at| ingest::is_accepted_time(access, at))

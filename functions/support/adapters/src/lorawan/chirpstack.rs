@@ -50,9 +50,21 @@ pub async fn chirpstack_event(
     if params.get("event").is_some_and(|event| event != "up") {
         return Ok(Json(EventReceipt::default()));
     }
-    let Up { time, mut device_info, f_cnt, f_port, data, object, rx_info } = read(&body)?;
+    let Up {
+        time,
+        mut device_info,
+        f_cnt,
+        f_port,
+        data,
+        object,
+        rx_info,
+    } = read(&body)?;
     let uplink = Uplink {
-        device: device_info.tags.remove("thing").filter(|name| !name.is_empty()).unwrap_or(device_info.dev_eui),
+        device: device_info
+            .tags
+            .remove("thing")
+            .filter(|name| !name.is_empty())
+            .unwrap_or(device_info.dev_eui),
         application: None,
         display_name: device_info.device_name,
         time,

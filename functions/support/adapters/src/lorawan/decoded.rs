@@ -8,7 +8,15 @@ use shared::metrics::MAX_ROW_BYTES;
 /// The rest of the row is for the frame's own fields.
 const MAX_DECODED_BYTES: usize = MAX_ROW_BYTES - 4_096;
 /// Decoders report a failure under keys that have one of these words. No standard says which.
-const FAILURE_WORDS: [&str; 7] = ["error", "warning", "exception", "invalid", "unknown", "unsupported", "fail"];
+const FAILURE_WORDS: [&str; 7] = [
+    "error",
+    "warning",
+    "exception",
+    "invalid",
+    "unknown",
+    "unsupported",
+    "fail",
+];
 
 /// The values that can be stored, and the nulls. What cannot be goes to `errors`.
 pub fn fields(decoded: &RawValue, errors: &mut Vec<InputError>) -> Fields {
@@ -20,8 +28,15 @@ pub fn fields(decoded: &RawValue, errors: &mut Vec<InputError>) -> Fields {
         _ => Err(InputError::new("a decoded payload takes at most 1 MiB")),
     };
     let mut fields = flat.map_err(|flaw| errors.push(flaw)).unwrap_or_default();
-    if fields.iter().map(|(name, value)| name.len() + value.stored_size()).sum::<usize>() > MAX_DECODED_BYTES {
-        errors.push(InputError::new("the decoded values do not fit a row of 390 KiB"));
+    if fields
+        .iter()
+        .map(|(name, value)| name.len() + value.stored_size())
+        .sum::<usize>()
+        > MAX_DECODED_BYTES
+    {
+        errors.push(InputError::new(
+            "the decoded values do not fit a row of 390 KiB",
+        ));
         fields.clear();
     }
     fields
@@ -30,8 +45,13 @@ pub fn fields(decoded: &RawValue, errors: &mut Vec<InputError>) -> Fields {
 /// Whether the output has no number at all, or says that something went wrong. A false alarm only costs the few bytes
 /// of the raw payload.
 pub fn shows_failure(fields: &Fields) -> bool {
-    let has_number = fields.values().any(|value| matches!(value, Value::Number(_)));
-    !has_number || fields.iter().any(|(name, value)| is_failure(&name.to_lowercase(), value))
+    let has_number = fields
+        .values()
+        .any(|value| matches!(value, Value::Number(_)));
+    !has_number
+        || fields
+            .iter()
+            .any(|(name, value)| is_failure(&name.to_lowercase(), value))
 }
 
 fn is_failure(name: &str, value: &Value) -> bool {
@@ -46,7 +66,8 @@ fn is_failure(name: &str, value: &Value) -> bool {
         Value::List(list) => is_error_key && !list.is_empty(),
         Value::Text(text) => {
             let text = text.to_lowercase();
-            let is_no_number = ["nan", "infinity", "-infinity", "undefined"].contains(&text.as_str());
+            let is_no_number =
+                ["nan", "infinity", "-infinity", "undefined"].contains(&text.as_str());
             (is_error_key && !text.is_empty()) || is_no_number || has_failure_word(&text)
         }
         _ => is_error_key,

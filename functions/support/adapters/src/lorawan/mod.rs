@@ -67,53 +67,104 @@ async fn open(key_auth: &KeyAuth, headers: &HeaderMap) -> Result<Access<WriteRea
 }
 
 fn read<T: DeserializeOwned>(body: &Body) -> Result<T> {
-    let malformed = |cause| Error::Malformed(InputError::new(format!("{cause}; set the webhook's format to JSON")));
+    let malformed = |cause| {
+        Error::Malformed(InputError::new(format!(
+            "{cause}; set the webhook's format to JSON"
+        )))
+    };
     Ok(serde_json::from_slice(body.bytes()).map_err(malformed)?)
 }
 
 impl Uplink {
     /// The decoder's fields keep their names. One of the frame's that has the same gets `lora.` in front.
     fn fields(&self, unused_time: Option<&str>, errors: &mut Vec<InputError>) -> Fields {
-        let mut fields = self.decoded.as_deref().map(|output| decoded::fields(output, errors)).unwrap_or_default();
+        let mut fields = self
+            .decoded
+            .as_deref()
+            .map(|output| decoded::fields(output, errors))
+            .unwrap_or_default();
         // With the raw bytes, an uplink can still be decoded once its decoder is mended.
-        let keeps_payload = self.decoder_complained || !errors.is_empty() || decoded::shows_failure(&fields);
+        let keeps_payload =
+            self.decoder_complained || !errors.is_empty() || decoded::shows_failure(&fields);
         fields.retain(|_, value| *value != Value::Null);
 
-        let heard = self.receptions.iter().filter_map(|one| Some((one.rssi.or(one.channel_rssi)?, one.snr)));
+        let heard = self
+            .receptions
+            .iter()
+            .filter_map(|one| Some((one.rssi.or(one.channel_rssi)?, one.snr)));
         let best = heard.max_by(|a, b| a.0.total_cmp(&b.0));
         let number = |value: f64| Number::try_from_f64(value).ok().map(Value::Number);
         let frame = [
-            ("payload", self.payload.clone().filter(|bytes| keeps_payload && !bytes.is_empty()).map(Value::Text)),
+            (
+                "payload",
+                self.payload
+                    .clone()
+                    .filter(|bytes| keeps_payload && !bytes.is_empty())
+                    .map(Value::Text),
+            ),
             ("rssi", best.and_then(|(rssi, _)| number(rssi))),
             ("snr", best.and_then(|(_, snr)| number(snr))),
             ("f_cnt", Some(self.frame_count.into())),
             ("f_port", Some(self.port.into())),
-            ("received_at", unused_time.map(|time| Value::Text(time.to_owned()))),
+            (
+                "received_at",
+                unused_time.map(|time| Value::Text(time.to_owned())),
+            ),
         ];
-        for (name, value) in frame.into_iter().filter_map(|(name, value)| Some((name, value?))) {
-            let name = if fields.contains_key(name) { format!("lora.{name}") } else { name.to_owned() };
+        for (name, value) in frame
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?)))
+        {
+            let name = if fields.contains_key(name) {
+                format!("lora.{name}")
+            } else {
+                name.to_owned()
+            };
             fields.entry(name).or_insert(value);
         }
         fields
     }
 
     async fn store(self, access: &Access<WriteReadings>) -> Result<Json<EventReceipt>> {
-        let at = self.time.as_deref().and_then(|time| time.parse::<Timestamp>().ok());
+        let at = self
+            .time
+            .as_deref()
+            .and_then(|time| time.parse::<Timestamp>().ok());
         let at = at.filter(|at| ingest::is_accepted_time(access, *at));
         let mut errors = Vec::new();
         let fields = self.fields(self.time.as_deref().filter(|_| at.is_none()), &mut errors);
         let arrival = telemetry::arrival_time(access.now());
 
-        let find = || Box::pin(application::find(access, &self.device, self.application.as_deref()));
+        let find = || {
+            Box::pin(application::find(
+                access,
+                &self.device,
+                self.application.as_deref(),
+            ))
+        };
         let mut device = ingest::retry_on_outage(find).await?;
-        if let Some((thing, name)) = device.metadata.thing_mut(&device.sent_name).zip(self.display_name.as_deref()) {
+        if let Some((thing, name)) = device
+            .metadata
+            .thing_mut(&device.sent_name)
+            .zip(self.display_name.as_deref())
+        {
             thing.set_name_if_absent(name);
         }
         let reading = ingest::entry(0, Some(device.name().to_string()), at, fields);
         let written = ingest::store(access, vec![Ok(reading)], arrival).await?;
         errors.extend(written.errors);
         // The next uplink names the thing, if this one cannot.
-        errors.extend(device.metadata.save(access).await.err().map(InputError::new));
-        Ok(Json(EventReceipt { stored: written.stored, errors }))
+        errors.extend(
+            device
+                .metadata
+                .save(access)
+                .await
+                .err()
+                .map(InputError::new),
+        );
+        Ok(Json(EventReceipt {
+            stored: written.stored,
+            errors,
+        }))
     }
 }

@@ -45,22 +45,38 @@ struct Message {
 /// If that thing belongs to another application's device, the thing is `APPLICATION:DEVICE`.
 #[utoipa::path(post, path = "/integrations/ttn", request_body = Object,
     responses((status = 200, description = "The event is dealt with", body = EventReceipt)))]
-pub async fn ttn_event(key_auth: KeyAuth, headers: HeaderMap, body: Body) -> Result<Json<EventReceipt>> {
+pub async fn ttn_event(
+    key_auth: KeyAuth,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Json<EventReceipt>> {
     let access = open(&key_auth, &headers).await?;
     let event: Event = read(&body)?;
-    let Some(message) = event.uplink_message else { return Ok(Json(EventReceipt::default())) };
-    let Some(Ids { device_id: Some(device), application_ids }) = event.end_device_ids else {
-        let flaw =
-            InputError::for_field("end_device_ids.device_id", "this names the thing; let the webhook's filter pass it");
+    let Some(message) = event.uplink_message else {
+        return Ok(Json(EventReceipt::default()));
+    };
+    let Some(Ids {
+        device_id: Some(device),
+        application_ids,
+    }) = event.end_device_ids
+    else {
+        let flaw = InputError::for_field(
+            "end_device_ids.device_id",
+            "this names the thing; let the webhook's filter pass it",
+        );
         return Err(store::Error::Malformed(flaw).into());
     };
     let uplink = Uplink {
         device,
-        application: application_ids.and_then(|ids| ids.application_id).filter(|id| !id.is_empty()),
+        application: application_ids
+            .and_then(|ids| ids.application_id)
+            .filter(|id| !id.is_empty()),
         display_name: None,
         time: message.received_at.or(event.received_at),
         decoded: message.decoded_payload,
-        decoder_complained: message.decoded_payload_warnings.is_some_and(|warnings| !warnings.is_empty()),
+        decoder_complained: message
+            .decoded_payload_warnings
+            .is_some_and(|warnings| !warnings.is_empty()),
         payload: message.frm_payload,
         frame_count: message.f_cnt,
         port: message.f_port,
@@ -72,6 +88,10 @@ pub async fn ttn_event(key_auth: KeyAuth, headers: HeaderMap, body: Body) -> Res
 /// The same, for a webhook that adds a path for each type of event.
 #[utoipa::path(post, path = "/integrations/ttn/{event}", params(("event" = String, Path, description = "Ignored")),
     request_body = Object, responses((status = 200, description = "The event is dealt with", body = EventReceipt)))]
-pub async fn ttn_event_by_path(key_auth: KeyAuth, headers: HeaderMap, body: Body) -> Result<Json<EventReceipt>> {
+pub async fn ttn_event_by_path(
+    key_auth: KeyAuth,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Json<EventReceipt>> {
     ttn_event(key_auth, headers, body).await
 }

@@ -33,9 +33,15 @@ pub struct DeviceAttributes {
 pub async fn thingsboard_report(device: Device, body: Body) -> Result<()> {
     let (access, thing) = device.open::<ChangeState>().await?;
     let mut document = JsonBody::new(lenient_json(&body)?.get()).map_err(as_bad_request)?;
-    let sent = &*document.object().map_err(|error| as_bad_request(error.into()))?;
+    let sent = &*document
+        .object()
+        .map_err(|error| as_bad_request(error.into()))?;
     let change = |state: &mut State| {
-        state.reported.extend(sent.clone().into_iter().filter(|(_, value)| !value.is_null()));
+        state.reported.extend(
+            sent.clone()
+                .into_iter()
+                .filter(|(_, value)| !value.is_null()),
+        );
         Ok(())
     };
     ingest::retry_on_outage(|| state::update(&access, &thing, change)).await?;
@@ -46,15 +52,29 @@ pub async fn thingsboard_report(device: Device, body: Body) -> Result<()> {
 #[utoipa::path(get, path = "/api/v1/{key}/attributes", security(()),
     params(KeyPath, ("clientKeys" = Option<String>, Query), ("sharedKeys" = Option<String>, Query)),
     responses((status = 200, description = "Those named, or all if none is", body = DeviceAttributes)))]
-pub async fn thingsboard_attributes(device: Device, params: Params) -> Result<Json<DeviceAttributes>> {
+pub async fn thingsboard_attributes(
+    device: Device,
+    params: Params,
+) -> Result<Json<DeviceAttributes>> {
     let (access, thing) = device.open::<ReadReadings>().await?;
-    let State { mut reported, mut desired, .. } = state::get(&access, &thing).await?;
+    let State {
+        mut reported,
+        mut desired,
+        ..
+    } = state::get(&access, &thing).await?;
     if params.any(&["clientKeys", "sharedKeys"]).is_some() {
         for (filter, attributes) in [("clientKeys", &mut reported), ("sharedKeys", &mut desired)] {
-            attributes.retain(|key, _| params.get(filter).is_some_and(|keys| keys.split(',').any(|one| one == key)));
+            attributes.retain(|key, _| {
+                params
+                    .get(filter)
+                    .is_some_and(|keys| keys.split(',').any(|one| one == key))
+            });
         }
     }
-    Ok(Json(DeviceAttributes { client: reported, shared: desired }))
+    Ok(Json(DeviceAttributes {
+        client: reported,
+        shared: desired,
+    }))
 }
 
 /// Wait for a change of the state's `desired`, as a ThingsBoard device does. 408 if none comes.
@@ -62,20 +82,29 @@ pub async fn thingsboard_attributes(device: Device, params: Params) -> Result<Js
     params(KeyPath, ("timeout" = Option<u64>, Query, description = "In milliseconds, at most 20,000")),
     responses((status = 200, description = "The keys that changed, and those removed as `deleted`", body = Object)))]
 pub async fn thingsboard_updates(device: Device, params: Params) -> Result<Json<Attributes>> {
-    let asked = params.get("timeout").and_then(|millis| millis.parse().ok()).filter(|millis| *millis > 0);
-    let end = tokio::time::Instant::now() + asked.map_or(MAX_WAIT, Duration::from_millis).min(MAX_WAIT);
+    let asked = params
+        .get("timeout")
+        .and_then(|millis| millis.parse().ok())
+        .filter(|millis| *millis > 0);
+    let end =
+        tokio::time::Instant::now() + asked.map_or(MAX_WAIT, Duration::from_millis).min(MAX_WAIT);
     let before = desired(&device).await?;
     while tokio::time::Instant::now() < end {
         tokio::time::sleep_until(end.min(tokio::time::Instant::now() + POLL)).await;
         let mut now = desired(&device).await?;
         if now != before {
-            let deleted = Vec::from_iter(before.keys().filter(|key| !now.contains_key(*key)).cloned());
+            let deleted =
+                Vec::from_iter(before.keys().filter(|key| !now.contains_key(*key)).cloned());
             now.retain(|key, value| before.get(key) != Some(value));
             now.extend((!deleted.is_empty()).then(|| ("deleted".to_owned(), deleted.into())));
             return Ok(Json(now));
         }
     }
-    Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "no_change", "nothing changed in that time; ask again"))
+    Err(Problem::new(
+        StatusCode::REQUEST_TIMEOUT,
+        "no_change",
+        "nothing changed in that time; ask again",
+    ))
 }
 
 /// Checks the key each time, since a wait outlasts the 5 seconds in which a revoked one must stop working.

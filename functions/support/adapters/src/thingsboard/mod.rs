@@ -25,7 +25,10 @@ const MAX_LENIENT_BRACKETS: usize = 256;
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(telemetry::thingsboard_telemetry))
-        .routes(routes!(attributes::thingsboard_report, attributes::thingsboard_attributes))
+        .routes(routes!(
+            attributes::thingsboard_report,
+            attributes::thingsboard_attributes
+        ))
         .routes(routes!(attributes::thingsboard_updates))
 }
 
@@ -46,8 +49,14 @@ impl<S: Send + Sync> FromRequestParts<S> for Device {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        let key = Path::<String>::from_request_parts(parts, state).await.ok().and_then(|key| Secret::parse(&key));
-        Ok(Self { key: key.ok_or(Error::Unauthenticated)?, gate: KeyAuth::from_request_parts(parts, state).await? })
+        let key = Path::<String>::from_request_parts(parts, state)
+            .await
+            .ok()
+            .and_then(|key| Secret::parse(&key));
+        Ok(Self {
+            key: key.ok_or(Error::Unauthenticated)?,
+            gate: KeyAuth::from_request_parts(parts, state).await?,
+        })
     }
 }
 
@@ -55,7 +64,10 @@ impl Device {
     async fn open<N: Permission>(&self) -> Result<(Access<N>, Name)> {
         let access = ingest::retry_on_outage(|| self.gate.access::<N>(&self.key, None)).await?;
         let detail = "this protocol has no other way to name the thing, so it takes a thing's key";
-        let thing = access.own_thing().ok_or_else(|| Problem::new(StatusCode::FORBIDDEN, "forbidden", detail))?.clone();
+        let thing = access
+            .own_thing()
+            .ok_or_else(|| Problem::new(StatusCode::FORBIDDEN, "forbidden", detail))?
+            .clone();
         Ok((access, thing))
     }
 }
@@ -64,7 +76,8 @@ impl Device {
 fn lenient_json(body: &Body) -> Result<Box<RawValue>> {
     let text = body.text()?;
     serde_json::from_str(&text).or_else(|strict| {
-        let is_small = text.len() <= 1 << 20 && text.matches(['{', '[']).count() <= MAX_LENIENT_BRACKETS;
+        let is_small =
+            text.len() <= 1 << 20 && text.matches(['{', '[']).count() <= MAX_LENIENT_BRACKETS;
         let parse = |text: &str| json5::from_str::<serde_json::Value>(text).ok();
         // It would turn NaN and Infinity into null. In lower case they fail it, unless they are text.
         let is_finite = || parse(&text.replace("NaN", "nan").replace("Infinity", "inf")).is_some();
@@ -77,7 +90,9 @@ fn lenient_json(body: &Body) -> Result<Box<RawValue>> {
 /// ThingsBoard has one status for every bad body.
 fn as_bad_request(problem: Problem) -> Problem {
     match problem.status() {
-        StatusCode::UNPROCESSABLE_ENTITY => Problem::new(StatusCode::BAD_REQUEST, "invalid", problem.detail()),
+        StatusCode::UNPROCESSABLE_ENTITY => {
+            Problem::new(StatusCode::BAD_REQUEST, "invalid", problem.detail())
+        }
         _ => problem,
     }
 }

@@ -20,9 +20,14 @@ pub async fn thingsboard_telemetry(device: Device, body: Body) -> Result<()> {
     let (access, _) = device.open::<WriteReadings>().await?;
     let json = lenient_json(&body)?;
     let arrival = telemetry::arrival_time(access.now());
-    let elements = json::elements(&mut serde_json::Deserializer::from_str(json.get())).unwrap_or_else(|_| vec![&*json]);
+    let elements = json::elements(&mut serde_json::Deserializer::from_str(json.get()))
+        .unwrap_or_else(|_| vec![&*json]);
     if elements.len() > limits::MAX_READINGS {
-        return Err(Error::TooLarge(format!("a request has at most {} readings", limits::MAX_READINGS)).into());
+        return Err(Error::TooLarge(format!(
+            "a request has at most {} readings",
+            limits::MAX_READINGS
+        ))
+        .into());
     }
     let is_live = is_one_reading(&elements);
     let mut readings = Vec::new();
@@ -30,25 +35,45 @@ pub async fn thingsboard_telemetry(device: Device, body: Body) -> Result<()> {
     for (index, element) in elements.into_iter().enumerate() {
         let mut refused_values = Vec::new();
         let entry = reading(&access, index, element, is_live, &mut refused_values);
-        entry.iter().try_for_each(|entry| budget.spend(&entry.fields))?;
-        let results = [entry].into_iter().chain(refused_values.into_iter().map(Err));
-        readings.extend(results.map(|result| result.map_err(|flaw| flaw.at(InputLocation::Index(index)))));
+        entry
+            .iter()
+            .try_for_each(|entry| budget.spend(&entry.fields))?;
+        let results = [entry]
+            .into_iter()
+            .chain(refused_values.into_iter().map(Err));
+        readings.extend(
+            results.map(|result| result.map_err(|flaw| flaw.at(InputLocation::Index(index)))),
+        );
     }
-    let written = ingest::store(&access, readings, arrival).await.map_err(|error| as_bad_request(error.into()))?;
-    if written.errors.is_empty() { Ok(()) } else { Err(as_bad_request(Error::Invalid(written.errors).into())) }
+    let written = ingest::store(&access, readings, arrival)
+        .await
+        .map_err(|error| as_bad_request(error.into()))?;
+    if written.errors.is_empty() {
+        Ok(())
+    } else {
+        Err(as_bad_request(Error::Invalid(written.errors).into()))
+    }
 }
 
 /// The `ts` and the `values` of an element that has both. Without `values`, `ts` is a value like any other.
 fn time_and_values(element: &RawValue) -> Option<(&RawValue, &RawValue)> {
-    let members =
-        (element.get().len() <= limits::MAX_READING_TEXT_BYTES).then(|| json::members(element.get()))?.ok()?;
-    let member = |name: &str| members.iter().find(|(key, _)| key == name).map(|(_, value)| *value);
+    let members = (element.get().len() <= limits::MAX_READING_TEXT_BYTES)
+        .then(|| json::members(element.get()))?
+        .ok()?;
+    let member = |name: &str| {
+        members
+            .iter()
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| *value)
+    };
     member("ts").zip(member("values"))
 }
 
 /// Whether all elements have the same `ts`. Elements with several are history, which arrival would misdate.
 fn is_one_reading(elements: &[&RawValue]) -> bool {
-    let mut times = elements.iter().map(|element| time_and_values(element).map(|(ts, _)| ts.get()));
+    let mut times = elements
+        .iter()
+        .map(|element| time_and_values(element).map(|(ts, _)| ts.get()));
     let first = times.next().flatten();
     times.all(|time| time == first)
 }
@@ -76,14 +101,28 @@ fn reading(
         // The whole element has been flattened above, so a value that cannot be stored is reported already.
         fields.extend(json::flatten_storable(values, &mut Vec::new())?);
         let parsed = parse_epoch(ts.get().trim_matches('"'), Some(Precision::Ms));
-        if is_live && !parsed.as_ref().is_ok_and(|at| ingest::is_accepted_time(access, *at)) {
+        if is_live
+            && !parsed
+                .as_ref()
+                .is_ok_and(|at| ingest::is_accepted_time(access, *at))
+        {
             let has_values = fields.values().any(|value| *value != Value::Null);
-            let name = if fields.contains_key("ts") { "_ts" } else { "ts" };
-            fields.extend(sent_time.filter(|_| has_values).map(|time| (name.to_owned(), time)));
+            let name = if fields.contains_key("ts") {
+                "_ts"
+            } else {
+                "ts"
+            };
+            fields.extend(
+                sent_time
+                    .filter(|_| has_values)
+                    .map(|time| (name.to_owned(), time)),
+            );
         } else {
             at = Some(parsed.map_err(|cause| InputError::for_field("ts", cause))?);
         }
     }
-    let fields = fields.into_iter().map(|(name, value)| (name, ingest::number_if_numeric(value)));
+    let fields = fields
+        .into_iter()
+        .map(|(name, value)| (name, ingest::number_if_numeric(value)));
     Ok(ingest::entry(index, None, at, fields.collect()))
 }

@@ -62,14 +62,29 @@ pub async fn thingspeak_bulk(
     let text = body.text()?;
     let malformed = |error| Error::Malformed(formats::json::syntax_error(&text, &error));
     let bulk: Bulk<'_> = serde_json::from_str(&text).map_err(malformed)?;
-    params.add("write_api_key".into(), bulk.write_api_key.unwrap_or_default());
+    params.add(
+        "write_api_key".into(),
+        bulk.write_api_key.unwrap_or_default(),
+    );
     let access = entry::authenticate(&key_auth, &headers, &params).await?;
     if bulk.updates.len() > limits::MAX_READINGS {
-        return Err(Error::TooLarge(format!("a request has at most {} updates", limits::MAX_READINGS)).into());
+        return Err(Error::TooLarge(format!(
+            "a request has at most {} updates",
+            limits::MAX_READINGS
+        ))
+        .into());
     }
     let arrival = telemetry::arrival_time(access.now());
-    let mut updates: Vec<_> = bulk.updates.iter().enumerate().map(|(index, raw)| read(&access, index, raw)).collect();
-    let mut readings: Vec<_> = updates.iter_mut().filter_map(|update| update.reading.as_mut().ok()).collect();
+    let mut updates: Vec<_> = bulk
+        .updates
+        .iter()
+        .enumerate()
+        .map(|(index, raw)| read(&access, index, raw))
+        .collect();
+    let mut readings: Vec<_> = updates
+        .iter_mut()
+        .filter_map(|update| update.reading.as_mut().ok())
+        .collect();
     entry::resolve_ambiguous_times(&mut readings, arrival);
     let thing = access.own_thing().unwrap_or(&channel);
     let mut written = ingest::store(&access, date(updates, thing, arrival), arrival).await?;
@@ -79,29 +94,48 @@ pub async fn thingspeak_bulk(
     // Any other status would make the device send the whole batch again, at new times.
     let rejected = Some(written.errors.len()).filter(|count| *count > 0);
     written.errors.truncate(MAX_ERRORS);
-    let receipt = BulkReceipt { success: true, rejected, errors: written.errors, warnings: written.warnings };
+    let receipt = BulkReceipt {
+        success: true,
+        rejected,
+        errors: written.errors,
+        warnings: written.warnings,
+    };
     Ok((StatusCode::ACCEPTED, Json(receipt)))
 }
 
 fn read(access: &Access<WriteReadings>, index: usize, update: &RawValue) -> Update {
     let mut params = Params::default();
-    let reading = entry::add_members(&mut params, update.get()).and_then(|()| entry::read(access, index, &params));
+    let reading = entry::add_members(&mut params, update.get())
+        .and_then(|()| entry::read(access, index, &params));
     let seconds = |text: &str| SignedDuration::try_from_secs_f64(text.trim().parse().ok()?).ok();
-    let delta = params.get("delta_t").map_or(Some(SignedDuration::ZERO), seconds).filter(|delta| !delta.is_negative());
-    let bad_delta = || InputError::for_field("delta_t", "this is the seconds since the update before");
+    let delta = params
+        .get("delta_t")
+        .map_or(Some(SignedDuration::ZERO), seconds)
+        .filter(|delta| !delta.is_negative());
+    let bad_delta =
+        || InputError::for_field("delta_t", "this is the seconds since the update before");
     let reading = reading.and_then(|reading| delta.map(|_| reading).ok_or_else(bad_delta));
-    Update { reading, delta: delta.unwrap_or_default() }
+    Update {
+        reading,
+        delta: delta.unwrap_or_default(),
+    }
 }
 
 /// `delta_t` counts on from a `created_at`. With none before them, updates count back from the last, which is now.
 fn date(updates: Vec<Update>, thing: &Name, arrival: Timestamp) -> ParsedEntries {
     let is_live = updates.len() == 1;
-    let leading = updates.iter().take_while(|update| update.created().is_none());
-    let mut at = leading.fold(arrival, |at, update| at.checked_sub(update.delta).unwrap_or(Timestamp::MIN));
+    let leading = updates
+        .iter()
+        .take_while(|update| update.created().is_none());
+    let mut at = leading.fold(arrival, |at, update| {
+        at.checked_sub(update.delta).unwrap_or(Timestamp::MIN)
+    });
     let mut spacing = TimestampSpacer::default();
     let mut readings = ParsedEntries::new();
     for (index, update) in updates.into_iter().enumerate() {
-        at = update.created().unwrap_or(at.checked_add(update.delta).unwrap_or(Timestamp::MAX));
+        at = update
+            .created()
+            .unwrap_or(at.checked_add(update.delta).unwrap_or(Timestamp::MAX));
         let dated = update.reading.and_then(|mut reading| {
             // A batch is history, which the time of arrival would misdate.
             if !is_live && reading.fields.contains_key(entry::CREATED_AT) {

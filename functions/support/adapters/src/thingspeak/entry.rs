@@ -42,10 +42,13 @@ pub async fn authenticate(
     headers: &HeaderMap,
     params: &Params,
 ) -> Result<Access<WriteReadings>, Error> {
-    let in_header =
-        ["x-thingspeakapikey", "thingspeakapikey"].iter().find_map(|name| headers.get(*name)?.to_str().ok());
+    let in_header = ["x-thingspeakapikey", "thingspeakapikey"]
+        .iter()
+        .find_map(|name| headers.get(*name)?.to_str().ok());
     let key = in_header.or_else(|| params.any(&["write_api_key", "api_key", "key", "apikey"]));
-    let key = key.and_then(|key| Secret::parse(key.trim())).ok_or(Error::Unauthenticated)?;
+    let key = key
+        .and_then(|key| Secret::parse(key.trim()))
+        .ok_or(Error::Unauthenticated)?;
     ingest::retry_on_outage(|| key_auth.access(&key, None)).await
 }
 
@@ -54,25 +57,45 @@ pub fn add_members(params: &mut Params, object: &str) -> Result<(), InputError> 
     if object.len() > limits::MAX_READING_TEXT_BYTES {
         return Err(InputError::new("an update takes at most 1 MiB"));
     }
-    for (name, value) in json::members(object).map_err(|error| json::syntax_error(object, &error))? {
-        let text = serde_json::from_str::<Option<String>>(value.get()).unwrap_or_else(|_| Some(value.get().to_owned()));
+    for (name, value) in
+        json::members(object).map_err(|error| json::syntax_error(object, &error))?
+    {
+        let text = serde_json::from_str::<Option<String>>(value.get())
+            .unwrap_or_else(|_| Some(value.get().to_owned()));
         params.add(name, text.unwrap_or_default());
     }
     Ok(())
 }
 
 /// The update as a reading. It has `created_at` as a field until that has given it a time that the domain takes.
-pub fn read(access: &Access<WriteReadings>, index: usize, params: &Params) -> Result<Entry, InputError> {
+pub fn read(
+    access: &Access<WriteReadings>,
+    index: usize,
+    params: &Params,
+) -> Result<Entry, InputError> {
     let mut fields = Fields::new();
     for names in FIELDS {
-        let Some(text) = params.any(names).map(|text| Value::Text(text.to_owned())) else { continue };
-        fields.insert(names[0].to_owned(), if names[0] == "status" { text } else { ingest::number_if_numeric(text) });
+        let Some(text) = params.any(names).map(|text| Value::Text(text.to_owned())) else {
+            continue;
+        };
+        fields.insert(
+            names[0].to_owned(),
+            if names[0] == "status" {
+                text
+            } else {
+                ingest::number_if_numeric(text)
+            },
+        );
     }
     if fields.is_empty() {
-        return Err(InputError::new("there is nothing to store; send `field1` to `field8`, a position or a `status`"));
+        return Err(InputError::new(
+            "there is nothing to store; send `field1` to `field8`, a position or a `status`",
+        ));
     }
     let mut entry = ingest::entry(index, None, None, fields);
-    let Some(written) = params.get(CREATED_AT) else { return Ok(entry) };
+    let Some(written) = params.get(CREATED_AT) else {
+        return Ok(entry);
+    };
     if let Ok(zone) = params.get("timezone").map_or(Ok(Zone::UTC), str::parse) {
         entry.at = instant(written, &zone).filter(|at| ingest::is_accepted_time(access, *at));
         if let Some(time) = RepeatedTime::parse(CREATED_AT, written, &zone) {
@@ -80,7 +103,9 @@ pub fn read(access: &Access<WriteReadings>, index: usize, params: &Params) -> Re
         }
     }
     if entry.at.is_none() {
-        entry.fields.insert(CREATED_AT.to_owned(), Value::Text(written.to_owned()));
+        entry
+            .fields
+            .insert(CREATED_AT.to_owned(), Value::Text(written.to_owned()));
     }
     Ok(entry)
 }
@@ -98,7 +123,10 @@ pub fn resolve_ambiguous_times(entries: &mut [&mut Entry], arrival: Timestamp) {
 
 fn instant(text: &str, zone: &Zone) -> Option<Timestamp> {
     // The Arduino library escapes nothing, so the `+` of an offset arrives as a space.
-    let repaired = || text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}"));
+    let repaired = || {
+        text.rsplit_once(' ')
+            .map(|(time, offset)| format!("{time}+{offset}"))
+    };
     match parse_instant(text, zone, None) {
         // A time that is only ambiguous needs no repair, which would take its time of day for an offset.
         Err(TimeError::Syntax(_)) => parse_instant(&repaired()?, zone, None).ok(),

@@ -9,6 +9,9 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(update::thingspeak_get, update::thingspeak_post))
-        .routes(routes!(update::thingspeak_get_json, update::thingspeak_post_json))
+        .routes(routes!(
+            update::thingspeak_get_json,
+            update::thingspeak_post_json
+        ))
         .routes(routes!(bulk::thingspeak_bulk))
 }

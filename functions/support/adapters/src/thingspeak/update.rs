@@ -16,7 +16,12 @@ const FIRST_ENTRY: i64 = 1_577_836_800;
 /// Write a reading as to ThingSpeak: `api_key`, `field1` to `field8`, `lat`, `long`, `elevation`, `status`, `created_at`.
 #[utoipa::path(get, path = "/update", security(()),
     responses((status = 200, description = "An entry number, or `0` if nothing is stored", body = String)))]
-pub async fn thingspeak_get(key_auth: KeyAuth, headers: HeaderMap, params: Params, body: Result<Body>) -> Response {
+pub async fn thingspeak_get(
+    key_auth: KeyAuth,
+    headers: HeaderMap,
+    params: Params,
+    body: Result<Body>,
+) -> Response {
     match update(key_auth, headers, params, body).await {
         Ok(entry) => entry["entry_id"].to_string().into_response(),
         Err(problem) => zero(problem),
@@ -26,7 +31,12 @@ pub async fn thingspeak_get(key_auth: KeyAuth, headers: HeaderMap, params: Param
 /// The same, with the parameters in a form or in JSON.
 #[utoipa::path(post, path = "/update", security(()), request_body(content = Object, content_type = "application/x-www-form-urlencoded"),
     responses((status = 200, description = "An entry number, or `0` if nothing is stored", body = String)))]
-pub async fn thingspeak_post(key_auth: KeyAuth, headers: HeaderMap, params: Params, body: Result<Body>) -> Response {
+pub async fn thingspeak_post(
+    key_auth: KeyAuth,
+    headers: HeaderMap,
+    params: Params,
+    body: Result<Body>,
+) -> Response {
     thingspeak_get(key_auth, headers, params, body).await
 }
 
@@ -38,7 +48,9 @@ pub async fn thingspeak_get_json(
     params: Params,
     body: Result<Body>,
 ) -> Response {
-    update(key_auth, headers, params, body).await.map_or_else(zero, |entry| Json(entry).into_response())
+    update(key_auth, headers, params, body)
+        .await
+        .map_or_else(zero, |entry| Json(entry).into_response())
 }
 
 /// The same, with the parameters in a form or in JSON.
@@ -53,14 +65,30 @@ pub async fn thingspeak_post_json(
     thingspeak_get_json(key_auth, headers, params, body).await
 }
 
-async fn update(key_auth: KeyAuth, headers: HeaderMap, mut params: Params, body: Result<Body>) -> Result<Value> {
+async fn update(
+    key_auth: KeyAuth,
+    headers: HeaderMap,
+    mut params: Params,
+    body: Result<Body>,
+) -> Result<Value> {
     match body?.text()?.trim() {
-        object if object.starts_with('{') => entry::add_members(&mut params, object).map_err(Error::Malformed)?,
+        object if object.starts_with('{') => {
+            entry::add_members(&mut params, object).map_err(Error::Malformed)?
+        }
         form => params.add_form(form.as_bytes()),
     }
     let access = entry::authenticate(&key_auth, &headers, &params).await?;
-    let not_a_things = || Error::invalid("api_key", "the key alone selects the channel, so it must be a thing's");
-    let channel = access.own_thing().ok_or_else(not_a_things)?.parse::<u32>().unwrap_or(0);
+    let not_a_things = || {
+        Error::invalid(
+            "api_key",
+            "the key alone selects the channel, so it must be a thing's",
+        )
+    };
+    let channel = access
+        .own_thing()
+        .ok_or_else(not_a_things)?
+        .parse::<u32>()
+        .unwrap_or(0);
     let mut reading = entry::read(&access, 0, &params).map_err(Error::Malformed)?;
     let arrival = telemetry::arrival_time(access.now());
     entry::resolve_ambiguous_times(&mut [&mut reading], arrival);
@@ -70,8 +98,11 @@ async fn update(key_auth: KeyAuth, headers: HeaderMap, mut params: Params, body:
         return Err(Error::Invalid(written.errors).into());
     }
     let number = (arrival.as_second() - FIRST_ENTRY).max(1);
-    let mut entry = json!({"channel_id": channel, "entry_id": number, "created_at": format!("{at:.0}")});
-    FIELDS.iter().for_each(|names| entry[names[0]] = params.any(names).into());
+    let mut entry =
+        json!({"channel_id": channel, "entry_id": number, "created_at": format!("{at:.0}")});
+    FIELDS
+        .iter()
+        .for_each(|names| entry[names[0]] = params.any(names).into());
     Ok(entry)
 }
 
@@ -83,6 +114,15 @@ fn zero(problem: Problem) -> Response {
         status if status.is_server_error() => status,
         _ => StatusCode::BAD_REQUEST,
     };
-    let wait = status.is_server_error().then(|| [(header::RETRY_AFTER, problem.retry_after())]);
-    (status, wait, problem.refusal_reason(), cause.map(|cause| [("x-error", cause)]), "0").into_response()
+    let wait = status
+        .is_server_error()
+        .then(|| [(header::RETRY_AFTER, problem.retry_after())]);
+    (
+        status,
+        wait,
+        problem.refusal_reason(),
+        cause.map(|cause| [("x-error", cause)]),
+        "0",
+    )
+        .into_response()
 }

@@ -16,7 +16,10 @@ pub(crate) async fn reschedule_after_clock_step(store: &Store) -> Result<()> {
     loop {
         let page = store.scan(Table::Jobs, after, 1_000).await?;
         let now = store.now();
-        let writes = page.items.into_iter().filter_map(|item| bring_forward(item, now));
+        let writes = page
+            .items
+            .into_iter()
+            .filter_map(|item| bring_forward(item, now));
         store.write_each(writes.collect::<Result<_>>()?).await?;
         after = page.next;
         if after.is_none() {
@@ -47,5 +50,12 @@ fn bring_forward(item: Item, now: Timestamp) -> Option<Result<Write>> {
     let unchanged = job.lease_condition();
     // A new token keeps a run that began before the step from giving the job back with a late due time.
     let lane = job.task.lane();
-    Some(Job { token: random_id(), ..job }.put(lane, latest).map(|write| write.when(unchanged)))
+    Some(
+        Job {
+            token: random_id(),
+            ..job
+        }
+        .put(lane, latest)
+        .map(|write| write.when(unchanged)),
+    )
 }

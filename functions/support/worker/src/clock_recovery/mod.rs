@@ -32,8 +32,13 @@ pub async fn recover(system: &System) -> Result<()> {
     loop {
         let page = store.scan(Table::Things, after, 1_000).await?;
         let things = page.items.into_iter().filter_map(Stored::<Thing>::decode);
-        let repairs: Vec<_> = things.map(|thing| repair_digests(system, thing.value)).collect();
-        stream::iter(repairs).buffer_unordered(THINGS_AT_ONCE).try_collect::<()>().await?;
+        let repairs: Vec<_> = things
+            .map(|thing| repair_digests(system, thing.value))
+            .collect();
+        stream::iter(repairs)
+            .buffer_unordered(THINGS_AT_ONCE)
+            .try_collect::<()>()
+            .await?;
         after = page.next;
         if after.is_none() {
             store.clock().end_recovery();
@@ -43,7 +48,13 @@ pub async fn recover(system: &System) -> Result<()> {
 }
 
 async fn repair_digests(system: &System, thing: Thing) -> Result<()> {
-    let Some(thing_access) = Box::pin(metrics::system_thing_access(system, &thing.domain, &thing.thing)).await? else {
+    let Some(thing_access) = Box::pin(metrics::system_thing_access(
+        system,
+        &thing.domain,
+        &thing.thing,
+    ))
+    .await?
+    else {
         return Ok(());
     };
     let digests = Digests::of(&thing_access);
@@ -52,7 +63,11 @@ async fn repair_digests(system: &System, thing: Thing) -> Result<()> {
     for day in digests.remove_days(open_days, |_| true).await? {
         digests.queue_block_build(day).await?;
     }
-    if read_status(digests.readings()).await?.checkpoint.is_some_and(|checkpoint| checkpoint.until > now) {
+    if read_status(digests.readings())
+        .await?
+        .checkpoint
+        .is_some_and(|checkpoint| checkpoint.until > now)
+    {
         digests.delete_status().await?;
         digests.queue_checkpoint(now).await?;
     }

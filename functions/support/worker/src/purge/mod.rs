@@ -13,14 +13,27 @@ use self::pending::PendingPurge;
 /// How often a domain looks whether its things are gone.
 const POLL: SignedDuration = SignedDuration::from_secs(5);
 
-pub async fn user(system: &System, username: &Username, id: &str, until: Timestamp) -> Result<JobOutcome> {
+pub async fn user(
+    system: &System,
+    username: &Username,
+    id: &str,
+    until: Timestamp,
+) -> Result<JobOutcome> {
     let started = system.store().now();
-    let Some(user) = PendingPurge::user(system, username, id).await? else { return Ok(JobOutcome::Done) };
+    let Some(user) = PendingPurge::user(system, username, id).await? else {
+        return Ok(JobOutcome::Done);
+    };
     let swept = user.delete_dependents(until).await?;
     conclude(system, user, started, swept).await
 }
 
-pub async fn thing(system: &System, domain: &Name, thing: &Name, id: &str, until: Timestamp) -> Result<JobOutcome> {
+pub async fn thing(
+    system: &System,
+    domain: &Name,
+    thing: &Name,
+    id: &str,
+    until: Timestamp,
+) -> Result<JobOutcome> {
     let started = system.store().now();
     let Some(pending_purge) = PendingPurge::thing(system, domain, thing, id).await? else {
         return Ok(JobOutcome::Done);
@@ -40,7 +53,9 @@ pub async fn domain(
     until: Timestamp,
 ) -> Result<JobOutcome> {
     let started = system.store().now();
-    let Some(domain) = PendingPurge::domain(system, name, id).await? else { return Ok(JobOutcome::Done) };
+    let Some(domain) = PendingPurge::domain(system, name, id).await? else {
+        return Ok(JobOutcome::Done);
+    };
     let (left, next) = domain.mark_things_deleted(cursor.as_deref()).await?;
     let from_start = std::mem::replace(cursor, next).is_none();
     if cursor.is_some() {
@@ -48,7 +63,9 @@ pub async fn domain(
     }
     let swept = domain.delete_dependents(until).await?;
     if left > 0 || !from_start {
-        return Ok(JobOutcome::RunAgainAt(domain.grace_ends_at().max(system.store().now()) + POLL));
+        return Ok(JobOutcome::RunAgainAt(
+            domain.grace_ends_at().max(system.store().now()) + POLL,
+        ));
     }
     conclude(system, domain, started, swept).await
 }
@@ -65,5 +82,8 @@ async fn conclude<T: Entity>(
     if started < pending_purge.grace_ends_at() {
         return Ok(JobOutcome::RunAgainAt(pending_purge.grace_ends_at()));
     }
-    pending_purge.delete_entity().await.map(|()| JobOutcome::Done)
+    pending_purge
+        .delete_entity()
+        .await
+        .map(|()| JobOutcome::Done)
 }

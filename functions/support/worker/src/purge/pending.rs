@@ -11,7 +11,8 @@ use shared::{
     things,
 };
 use store::{
-    CACHE_TTL, CALL_TIMEOUT, Condition, Entity, Key, Name, Query, Result, Store, Stored, TimeBudget, Username, Write,
+    CACHE_TTL, CALL_TIMEOUT, Condition, Entity, Key, Name, Query, Result, Store, Stored,
+    TimeBudget, Username, Write,
     entity::{self, DELETED},
     get_text, records,
     schema::Table,
@@ -22,7 +23,9 @@ use telemetry::state;
 pub const GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(40);
 const _: () = assert!(
     GRACE_PERIOD.as_secs()
-        > CACHE_TTL.as_secs() + TimeBudget::REQUEST.hard_limit.as_secs() + CALL_TIMEOUT.as_secs() as i64
+        > CACHE_TTL.as_secs()
+            + TimeBudget::REQUEST.hard_limit.as_secs()
+            + CALL_TIMEOUT.as_secs() as i64
 );
 
 /// Proof that an entity is marked as deleted, and is the one that the job was queued for.
@@ -41,13 +44,17 @@ async fn end_access(store: &Store, key: &Key, id: &str) -> Result<()> {
     let members: Vec<Stored<Membership>> = match key.table {
         Table::Users => memberships::list_by_username(store, &key.partition).await?,
         Table::Domains => {
-            let items = store.query_all(Query::new(Table::Memberships, &key.partition)).await?;
+            let items = store
+                .query_all(Query::new(Table::Memberships, &key.partition))
+                .await?;
             items.into_iter().filter_map(Stored::decode).collect()
         }
         _ => return Ok(()),
     };
     for member in members {
-        if !id.is_empty() && [membership::user_id(&member), membership::domain_id(&member)].contains(&Some(id)) {
+        if !id.is_empty()
+            && [membership::user_id(&member), membership::domain_id(&member)].contains(&Some(id))
+        {
             purge_membership(store, &member).await?;
         }
     }
@@ -57,27 +64,42 @@ async fn end_access(store: &Store, key: &Key, id: &str) -> Result<()> {
 impl<T: Entity> PendingPurge<T> {
     async fn find(system: &System, key: &Key, id: &str) -> Result<Option<Self>> {
         let found = entity::find::<T>(system.store(), key).await?;
-        if found.as_ref().is_some_and(|found| found.is_live() && found.id().is_empty()) {
+        if found
+            .as_ref()
+            .is_some_and(|found| found.is_live() && found.id().is_empty())
+        {
             end_access(system.store(), key, id).await?;
         }
         let entity = found.filter(|found| !found.is_live() && found.id() == id);
-        Ok(entity.map(|entity| Self { store: system.store().clone(), entity }))
+        Ok(entity.map(|entity| Self {
+            store: system.store().clone(),
+            entity,
+        }))
     }
 
     /// A pass that starts from here on is the last one needed.
     pub fn grace_ends_at(&self) -> Timestamp {
         // A mark from the future was made before the clock stepped back, and the recovery has let the grace pass.
-        let marked = self.entity.time_attribute(DELETED).filter(|marked| *marked <= self.store.now() + GRACE_PERIOD);
+        let marked = self
+            .entity
+            .time_attribute(DELETED)
+            .filter(|marked| *marked <= self.store.now() + GRACE_PERIOD);
         marked.unwrap_or_default() + GRACE_PERIOD
     }
 
     /// Frees the name.
     pub async fn delete_entity(self) -> Result<()> {
-        self.store.write(Write::delete(self.entity.key()).when(self.entity.unchanged_condition())).await.map(drop)
+        self.store
+            .write(Write::delete(self.entity.key()).when(self.entity.unchanged_condition()))
+            .await
+            .map(drop)
     }
 
     fn tokens(&self) -> Query {
-        Query::index(Table::Tokens, &token::owner(&self.entity.key(), self.entity.id()))
+        Query::index(
+            Table::Tokens,
+            &token::owner(&self.entity.key(), self.entity.id()),
+        )
     }
 
     /// Deletes what the queries find, one after another. Returns `false` if it stopped at `until`.
@@ -85,7 +107,11 @@ impl<T: Entity> PendingPurge<T> {
         for mut query in queries {
             loop {
                 let page = self.store.query(&query).await?;
-                let keys: Vec<Key> = page.items.iter().map(|item| Key::from_item(query.table, item)).collect();
+                let keys: Vec<Key> = page
+                    .items
+                    .iter()
+                    .map(|item| Key::from_item(query.table, item))
+                    .collect();
                 self.store.delete_many(query.table, &keys).await?;
                 query.after = page.next;
                 if query.after.is_none() {
@@ -108,18 +134,26 @@ impl PendingPurge<User> {
     /// Deletes memberships and tokens. Returns whether it got through them by `until`.
     pub async fn delete_dependents(&self, until: Timestamp) -> Result<bool> {
         let seats = Query::index(Table::Memberships, &self.entity.value.username);
-        for member in memberships::list_by_username(&self.store, &self.entity.value.username).await? {
+        for member in
+            memberships::list_by_username(&self.store, &self.entity.value.username).await?
+        {
             purge_membership(&self.store, &member).await?;
             if self.store.now() >= until {
                 return Ok(false);
             }
         }
-        self.delete_matching(vec![seats, self.tokens()], until).await
+        self.delete_matching(vec![seats, self.tokens()], until)
+            .await
     }
 }
 
 impl PendingPurge<Thing> {
-    pub async fn thing(system: &System, domain: &Name, thing: &Name, id: &str) -> Result<Option<Self>> {
+    pub async fn thing(
+        system: &System,
+        domain: &Name,
+        thing: &Name,
+        id: &str,
+    ) -> Result<Option<Self>> {
         Self::find(system, &Thing::key(domain, thing), id).await
     }
 
@@ -128,10 +162,15 @@ impl PendingPurge<Thing> {
         let thing_access = PartitionKey::new(&self.entity.value.domain, &self.entity.value.thing);
         let mut queries = layout::purge_queries(&self.store, &self.entity.value).await?;
         let digests = Query::new(Table::Digests, thing_access.as_str());
-        let state = Query::single_item(state::key(&self.entity.value.domain, &self.entity.value.thing));
+        let state = Query::single_item(state::key(
+            &self.entity.value.domain,
+            &self.entity.value.thing,
+        ));
         queries.extend([self.tokens(), state, digests]);
-        Ok(alerting::purge_thing(&self.store, &self.entity.value, until).await?
-            && self.delete_matching(queries, until).await?)
+        Ok(
+            alerting::purge_thing(&self.store, &self.entity.value, until).await?
+                && self.delete_matching(queries, until).await?,
+        )
     }
 }
 
@@ -142,43 +181,67 @@ impl PendingPurge<Domain> {
 
     /// Deletes memberships, records and keys. Returns whether it got through them by `until`.
     pub async fn delete_dependents(&self, until: Timestamp) -> Result<bool> {
-        let [members, records] =
-            [Table::Memberships, Table::Records].map(|table| Query::new(table, &self.entity.value.domain));
-        self.delete_matching(vec![members, self.tokens(), records], until).await
+        let [members, records] = [Table::Memberships, Table::Records]
+            .map(|table| Query::new(table, &self.entity.value.domain));
+        self.delete_matching(vec![members, self.tokens(), records], until)
+            .await
     }
 
     /// Gives each of a page of things a purge of its own. Returns how many things are still there,
     /// and where the next page starts.
-    pub async fn mark_things_deleted(&self, after: Option<&str>) -> Result<(usize, Option<String>)> {
+    pub async fn mark_things_deleted(
+        &self,
+        after: Option<&str>,
+    ) -> Result<(usize, Option<String>)> {
         let store = &self.store;
         let domain = &self.entity.value.domain;
         let after = after.map(|thing| Thing::key(domain, thing).to_item());
-        let page = store.query(&Query { after, limit: 200, ..Query::new(Table::Things, domain) }).await?;
+        let page = store
+            .query(&Query {
+                after,
+                limit: 200,
+                ..Query::new(Table::Things, domain)
+            })
+            .await?;
         let count = page.items.len();
         let mut commits = Vec::new();
         for item in page.items {
             let key = Key::from_item(Table::Things, &item);
             match Stored::<Thing>::decode(item) {
-                Some(thing) if thing.is_live() => {
-                    commits.push(store.commit(deletion::mark_deleted(&thing, store, &things::purge_task(&thing))?))
-                }
+                Some(thing) if thing.is_live() => commits.push(store.commit(
+                    deletion::mark_deleted(&thing, store, &things::purge_task(&thing))?,
+                )),
                 Some(_) => {}
                 // No request can reach a thing whose name is not valid, nor its rows.
                 None => commits.push(store.commit(vec![Write::delete(key)])),
             }
         }
-        stream::iter(commits).buffer_unordered(8).try_collect::<Vec<_>>().await?;
-        Ok((count, page.next.map(|key| Key::from_item(Table::Things, &key).sort)))
+        stream::iter(commits)
+            .buffer_unordered(8)
+            .try_collect::<Vec<_>>()
+            .await?;
+        Ok((
+            count,
+            page.next
+                .map(|key| Key::from_item(Table::Things, &key).sort),
+        ))
     }
 }
 
 /// Removes a membership of a deleted user, and says so in its domain's log.
 async fn purge_membership(store: &Store, member: &Stored<Membership>) -> Result<()> {
-    let Membership { domain, username, .. } = &member.value;
+    let Membership {
+        domain, username, ..
+    } = &member.value;
     // The index that showed it can lag.
     let mut writes = vec![Write::delete(member.key()).when(Condition::Exists("username"))];
     if let Some(domain) = domains::find_live(store, domain).await? {
-        writes.extend(AuditLog::for_system(store, &domain).change_entry("membership", username, Some(member), None)?);
+        writes.extend(AuditLog::for_system(store, &domain).change_entry(
+            "membership",
+            username,
+            Some(member),
+            None,
+        )?);
     }
     store.commit(writes).await.map(drop)
 }
@@ -188,8 +251,13 @@ async fn purge_records(store: &Store, domain: &str, domain_id: &str) -> Result<(
     let mut query = Query::new(Table::Records, domain);
     loop {
         let page = store.query(&query).await?;
-        let own = page.items.iter().filter(|item| get_text(item, records::DOMAIN_ID) == Some(domain_id));
-        let keys: Vec<Key> = own.map(|item| Key::from_item(Table::Records, item)).collect();
+        let own = page
+            .items
+            .iter()
+            .filter(|item| get_text(item, records::DOMAIN_ID) == Some(domain_id));
+        let keys: Vec<Key> = own
+            .map(|item| Key::from_item(Table::Records, item))
+            .collect();
         store.delete_many(Table::Records, &keys).await?;
         query.after = page.next;
         if query.after.is_none() {

@@ -82,7 +82,9 @@ impl Record {
 
     /// Whether TTL removed the row, which no reply has shown for a week.
     pub(super) fn is_expiry(&self) -> bool {
-        self.user_identity.as_ref().is_some_and(|identity| identity.principal_id == "dynamodb.amazonaws.com")
+        self.user_identity
+            .as_ref()
+            .is_some_and(|identity| identity.principal_id == "dynamodb.amazonaws.com")
     }
 
     pub(super) fn is_removal(&self) -> bool {
@@ -95,7 +97,9 @@ impl Record {
             .approximate_creation_date_time
             .and_then(|second| Timestamp::from_second(second as i64 + 1).ok());
         let image = self.dynamodb.new_image.as_ref()?;
-        let skew = image.get(skew::ATTRIBUTE).and_then(|attribute| attribute.number.as_ref()?.parse().ok());
+        let skew = image
+            .get(skew::ATTRIBUTE)
+            .and_then(|attribute| attribute.number.as_ref()?.parse().ok());
         Some(StreamRow {
             at: parse_sort_key(self.sort())?,
             sort_key: self.sort().to_owned(),
@@ -107,11 +111,17 @@ impl Record {
     }
 
     pub(super) fn lacks_ttl(&self) -> bool {
-        self.dynamodb.new_image.as_ref().is_some_and(|image| !image.contains_key(EXPIRES))
+        self.dynamodb
+            .new_image
+            .as_ref()
+            .is_some_and(|image| !image.contains_key(EXPIRES))
     }
 
     pub(super) fn lacks_slot(&self) -> bool {
-        self.dynamodb.new_image.as_ref().is_some_and(|image| !image.contains_key(TIME_INDEX_SHARD))
+        self.dynamodb
+            .new_image
+            .as_ref()
+            .is_some_and(|image| !image.contains_key(TIME_INDEX_SHARD))
     }
 
     /// Also of a sort key that is no instant, since the queries of the day that it names must count it.
@@ -123,7 +133,12 @@ impl Record {
         let attributes = || self.dynamodb.new_image.iter().flatten();
         // Another tool's map stands for fields of other names.
         let is_flat = attributes().all(|(_, attribute)| attribute.map.is_none());
-        let names = attributes().map(|(name, _)| name).filter(|name| is_field_name(name));
-        Some(RowChange { at: parse_sort_key(self.sort())?, fields: is_flat.then(|| names.cloned().collect()) })
+        let names = attributes()
+            .map(|(name, _)| name)
+            .filter(|name| is_field_name(name));
+        Some(RowChange {
+            at: parse_sort_key(self.sort())?,
+            fields: is_flat.then(|| names.cloned().collect()),
+        })
     }
 }
