@@ -8,7 +8,6 @@
 
 mod admission;
 pub mod attribute;
-mod backoff;
 mod cache;
 mod capacity;
 mod client;
@@ -19,11 +18,13 @@ mod expression;
 mod handle;
 mod key;
 mod name;
+mod pages;
 pub mod pagination;
 mod random;
 mod rate_counter;
 mod read;
 pub mod records;
+mod retry;
 pub mod schema;
 mod sdk_error;
 mod throttle;
@@ -32,7 +33,6 @@ mod write;
 
 pub use self::{
     admission::WriteReservation,
-    backoff::Backoff,
     cache::CACHE_TTL,
     capacity::{CapacityLimits, CapacityUsage, MAX_READ_UNITS, MAX_WRITE_UNITS, RequestKind},
     client::{CALL_TIMEOUT, behavior_version, client},
@@ -43,8 +43,10 @@ pub use self::{
     handle::{Store, TimeBudget},
     key::{Item, Key, bytes, get_bytes, get_number, get_text, number, text},
     name::{Name, Username},
+    pages::Pages,
     pagination::{Page, PageItem, PageRequest},
     random::{random_bytes, random_hex, random_id},
     read::{Query, ReadConsistency, SortKeyCondition},
+    retry::{Attempt, Backoff, retry_on_conflict},
     write::Write,
 };

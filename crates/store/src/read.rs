@@ -260,19 +260,6 @@ impl Store {
         })
     }
 
-    /// Every page of a partition that is known to be small.
-    pub async fn query_all(&self, mut query: Query) -> Result<Vec<Item>> {
-        let mut all = Vec::new();
-        loop {
-            let page = self.query(&query).await?;
-            all.extend(page.items);
-            query.after = page.next;
-            if query.after.is_none() {
-                return Ok(all);
-            }
-        }
-    }
-
     /// As [`Self::query_all`], or from the cache. `stamp` must change whenever the items do.
     pub async fn query_cached(&self, query: Query, stamp: &str) -> Result<Vec<Item>> {
         let cache = &self.connection.cache;

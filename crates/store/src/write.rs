@@ -4,8 +4,8 @@ use aws_sdk_dynamodb::{
     error::{ProvideErrorMetadata, SdkError},
     operation::transact_write_items::TransactWriteItemsError,
     types::{
-        ConditionCheck, Delete, DeleteRequest, Put, PutRequest, ReturnConsumedCapacity::Total,
-        TransactWriteItem, Update, WriteRequest,
+        AttributeValue, ConditionCheck, Delete, DeleteRequest, Put, PutRequest,
+        ReturnConsumedCapacity::Total, TransactWriteItem, Update, WriteRequest,
     },
 };
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream};
@@ -14,8 +14,9 @@ use crate::{
     Backoff, Condition, Error, Item, Key, Result, Store, UpdateAction,
     expression::Placeholders,
     handle::units,
-    random_hex,
+    random_hex, random_id,
     schema::Table,
+    text,
     throttle::{ThrottleBackoff, is_throttling},
 };
 
@@ -58,6 +59,26 @@ impl Write {
             action: Action::Put(item),
             condition: None,
         }
+    }
+
+    /// Puts the item with a new random version, on condition that its `attribute` still has the version that was
+    /// `read`, or still has none. Returns the new version too.
+    ///
+    /// The condition also accepts the new version, so that the write succeeds if the SDK sends it a second time.
+    pub fn put_versioned(
+        table: Table,
+        mut item: Item,
+        attribute: &'static str,
+        read: Option<AttributeValue>,
+    ) -> (Self, AttributeValue) {
+        let version = text(random_id());
+        item.insert(attribute.to_owned(), version.clone());
+        let is_unchanged = Condition::unchanged(attribute, read);
+        let is_resent = Condition::Equals(attribute, version.clone());
+        (
+            Self::put(table, item).when(Condition::Any(vec![is_unchanged, is_resent])),
+            version,
+        )
     }
 
     /// Creates the item if it is missing, unless a condition forbids that.

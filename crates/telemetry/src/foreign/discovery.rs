@@ -107,7 +107,7 @@ impl KeyDiscovery {
         for sort in sorts {
             match KeyTime::of(sort, layout.zone.as_ref()) {
                 KeyTime::At(_, spelling) if spelling != SortKeyFormat::standard() => {
-                    drop(layout.key_formats.insert(spelling))
+                    layout.key_formats.insert(spelling);
                 }
                 KeyTime::NeedsZone => layout.needs_zone = true,
                 KeyTime::At(..) | KeyTime::NoTime => {}

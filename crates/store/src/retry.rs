@@ -1,0 +1,62 @@
+//! Retries an optimistic write that has lost a race against another writer.
+
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+
+use crate::{Error, Result};
+
+/// The result of one try at reading, changing and conditionally writing an item.
+pub enum Attempt<T> {
+    Done(T),
+    /// A condition failed, because another writer changed the item after it was read.
+    Conflict,
+}
+
+impl<T> Attempt<T> {
+    /// `is_committed` is the result of [`crate::Store::commit`] or [`crate::Store::write`].
+    pub fn done_if(is_committed: bool, value: T) -> Self {
+        if is_committed {
+            Self::Done(value)
+        } else {
+            Self::Conflict
+        }
+    }
+}
+
+/// Runs `attempt` until it is done. It must read anew each time. After about two seconds of conflicts, this fails
+/// with [`Error::Unavailable`].
+pub async fn retry_on_conflict<T, F>(mut attempt: impl FnMut() -> F) -> Result<T>
+where
+    F: Future<Output = Result<Attempt<T>>>,
+{
+    let mut backoff = Backoff::default();
+    loop {
+        match attempt().await? {
+            Attempt::Done(value) => return Ok(value),
+            Attempt::Conflict => backoff.wait().await?,
+        }
+    }
+}
+
+/// The pauses between tries: random, and twice as long each time.
+pub struct Backoff(ExponentialBackoff);
+
+impl Default for Backoff {
+    fn default() -> Self {
+        let pauses = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(2))
+            .with_max_delay(Duration::from_millis(500))
+            .with_max_times(10)
+            .with_jitter();
+        Self(pauses.build())
+    }
+}
+
+impl Backoff {
+    pub async fn wait(&mut self) -> Result<()> {
+        let busy = || Error::Unavailable("DynamoDB is busy with these items; try again".into());
+        tokio::time::sleep(self.0.next().ok_or_else(busy)?).await;
+        Ok(())
+    }
+}
