@@ -52,12 +52,18 @@ class Outcome:
 def memory_size(path: str) -> int:
     """The MemorySize of the function that serves `path` in template.yaml."""
     template = (ROOT / "template.yaml").read_text()
+    matches = []
     for resource in re.split(r"^  \w+:$", template, flags=re.MULTILINE):
         for route in re.findall(r'Path: "(.+?)"', resource):
-            if re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", route), path.partition("?")[0]):
-                # A function with no MemorySize gets the first in the template, which is in Globals.
-                return int(re.findall(r"MemorySize: (\d+)", resource + template)[0])
-    raise AssertionError(f"no function has {path}")
+            pattern = re.sub(r"\{\w+\}", "[^/]+", route.replace("{proxy+}", ".+"))
+            if re.fullmatch(pattern, path.partition("?")[0]):
+                matches.append((route.count("{"), resource))
+    if not matches:
+        raise AssertionError(f"no function has {path}")
+    # The gateway picks the most specific route.
+    _, resource = min(matches)
+    # A function with no MemorySize gets the first in the template, which is in Globals.
+    return int(re.findall(r"MemorySize: (\d+)", resource + template)[0])
 
 
 def peak_megabytes(pid: int) -> float:

@@ -37,7 +37,7 @@ fn main() -> Result<ExitCode> {
 fn find_problems(sources: &Sources) -> Result<Vec<String>> {
     let mut problems = loops::find(sources)?;
     problems.extend(rules::tuple_lets(sources)?);
-    problems.extend(rules::disabled_library_tests(sources)?);
+    problems.extend(rules::skipped_unit_tests(sources)?);
     problems.extend(rules::oversized_shared_crate(sources));
     Ok(problems)
 }

@@ -68,22 +68,32 @@ fn is_punctuation(token: &TokenTree, any_of: &str) -> bool {
     matches!(token, TokenTree::Punct(punctuation) if any_of.contains(punctuation.as_char()))
 }
 
-/// Finds each library with `test = false`, whose unit tests Cargo would skip without a warning.
-pub fn disabled_library_tests(sources: &Sources) -> Result<Vec<String>> {
+/// Finds each unit test that Cargo would skip without a warning, because its library has `test = false`.
+///
+/// Libraries without unit tests have that setting, since each test program adds to the time of linking.
+pub fn skipped_unit_tests(sources: &Sources) -> Result<Vec<String>> {
     let mut problems = Vec::new();
-    for (path, text) in sources.manifests() {
+    for (manifest_path, text) in sources.manifests() {
         let manifest: toml::Table = text
             .parse()
-            .with_context(|| format!("parsing {}", path.display()))?;
-        if manifest
+            .with_context(|| format!("parsing {}", manifest_path.display()))?;
+        let runs_tests = manifest
             .get("lib")
-            .and_then(|library| library.get("test")?.as_bool())
-            == Some(false)
-        {
-            problems.push(format!(
-                "{}: `test = false` in [lib] skips the library's unit tests",
-                path.display()
-            ));
+            .and_then(|library| library.get("test")?.as_bool());
+        if runs_tests != Some(false) {
+            continue;
+        }
+        let source_folder = manifest_path.with_file_name("src");
+        for (path, text) in sources.rust_files() {
+            let has_test =
+                text.contains("#[test]") || text.contains("::test]") || text.contains("::test(");
+            if path.starts_with(&source_folder) && has_test {
+                problems.push(format!(
+                    "{}: this test never runs; remove `test = false` from [lib] in {}",
+                    path.display(),
+                    manifest_path.display()
+                ));
+            }
         }
     }
     Ok(problems)

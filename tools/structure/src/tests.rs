@@ -160,14 +160,25 @@ fn a_let_may_unpack_a_result_but_not_a_tuple_literal() {
 }
 
 #[test]
-fn only_a_program_may_turn_its_unit_tests_off() {
-    assert_eq!(problems(&[("Cargo.toml", "[lib]\ntest = false")]).len(), 1);
-    assert!(
-        problems(&[(
-            "Cargo.toml",
-            "[lib]\ndoctest = false\n[[bin]]\ntest = false"
-        )])
-        .is_empty()
+fn a_library_with_a_unit_test_may_not_turn_its_tests_off() {
+    let count = |manifest: &str, path: &str, code: &str| {
+        problems(&[("a/Cargo.toml", manifest), (path, code)]).len()
+    };
+    let off = "[lib]\ntest = false";
+    assert_eq!(count(off, "a/src/lib.rs", "#[test] fn t() {}"), 1);
+    assert_eq!(
+        count(off, "a/src/lib.rs", "#[tokio::test] async fn t() {}"),
+        1
+    );
+    assert_eq!(count(off, "a/src/lib.rs", "fn f() {}"), 0);
+    assert_eq!(count(off, "a/tests/api.rs", "#[test] fn t() {}"), 0);
+    assert_eq!(
+        count(
+            "[lib]\ndoctest = false",
+            "a/src/lib.rs",
+            "#[test] fn t() {}"
+        ),
+        0
     );
 }
 
