@@ -8,7 +8,7 @@ use crate::{
     audit_log::{AUDIT, AuditEntry},
 };
 
-/// Newest first.
+/// Lists the entries in `range` for which `wanted` is true, newest first.
 pub async fn list(
     access: &Access<Admin>,
     range: Range,
@@ -16,13 +16,9 @@ pub async fn list(
     request: &PageRequest,
 ) -> Result<Page<AuditEntry>> {
     let records = access.records();
-    let mut paginator = records.paginator(
-        Query {
-            backward: true,
-            ..records.query(records::time_range_keys(AUDIT, range))
-        },
-        request,
-    )?;
+    let mut query = records.query(records::time_range_keys(AUDIT, range));
+    query.backward = true;
+    let mut paginator = records.paginator(query, request)?;
     while let Some(found) = records.read_page(&mut paginator).await? {
         paginator.extend(found.into_iter().filter(|listed| wanted(&listed.item)));
     }

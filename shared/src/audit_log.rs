@@ -1,4 +1,5 @@
-//! A domain's audit log. An entry is written in the transaction of the change that it tells of.
+//! Builds the entries of a domain's audit log. An entry is written in the same transaction as the change that it
+//! records.
 
 use std::{
     collections::BTreeSet,
@@ -20,15 +21,16 @@ use crate::models::{Domain, Token, TokenHolder};
 pub const AUDIT: &str = "audit#";
 /// How long the entry of a refused write is kept.
 pub const REFUSAL_TTL: SignedDuration = SignedDuration::from_hours(30 * 24);
-/// Of one side of one property, as JSON.
+/// A longer old or new value, measured as JSON, is logged only by its size.
 const MAX_VALUE_BYTES: usize = 2_048;
 
+/// One entry of a domain's audit log: a change, a refused write or a failed notification.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AuditEntry {
     #[schema(value_type = String, format = DateTime)]
     pub timestamp: Timestamp,
-    /// A username, `key:ID`, or `(system)` for what the product did by itself.
+    /// Who acted: a username, `key:ID`, or `(system)` for Thingstead itself.
     pub actor: String,
     /// The `id` of the key that was used.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -37,47 +39,42 @@ pub struct AuditEntry {
     pub key_name: Option<String>,
     /// Such as `thing.updated`, `key.revoked` or `write.refused`.
     pub action: String,
-    /// The name of what it concerns.
+    /// The name of the thing, member or other object that the action concerns.
     pub target: String,
-    /// Each property that changed, with `from` and `to`. A value of over 2 KiB is given by its size.
+    /// Each property that changed, with `from` and `to`. A value of over 2 KiB is replaced by its size.
     #[serde(default, skip_serializing_if = "Attributes::is_empty")]
     #[schema(value_type = Object)]
     pub changes: Attributes,
-    /// Of a refused write, where it is known.
+    /// The thing that a refused write was for, if it is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thing: Option<String>,
-    /// Why a write was refused, or a notification given up.
+    /// Why a write was refused, or why a notification was given up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
 }
 
-/// Makes one actor's entries in one domain.
+/// Builds the audit entries of one actor in one domain. The caller commits the writes that it returns.
 #[derive(Clone)]
 pub struct AuditLog {
     pub(crate) records: DomainRecords,
-    /// An entry with only its actor and key.
+    /// The fields that all entries share: the actor and the key.
     pub(crate) template: AuditEntry,
 }
 
 impl AuditLog {
-    pub fn for_token(records: DomainRecords, token: &Token) -> Self {
-        let key = token.username().is_none().then(|| token.info());
-        let (key, key_name) = (
-            key.as_ref().map(|key| key.id.clone()),
-            key.and_then(|key| key.name),
-        );
-        Self {
-            records,
-            template: AuditEntry {
-                actor: token.actor(),
-                key,
-                key_name,
-                ..AuditEntry::default()
-            },
+    pub(crate) fn for_token(records: DomainRecords, token: &Token) -> Self {
+        let mut template = AuditEntry {
+            actor: token.actor(),
+            ..AuditEntry::default()
+        };
+        if token.username().is_none() {
+            template.key = Some(token.id.clone());
+            template.key_name = token.name.clone();
         }
+        Self { records, template }
     }
 
-    /// The log of a key's own domain, and its thing.
+    /// The log of the domain that a key belongs to, and the thing if it is a thing key. `None` for a user's token.
     pub fn for_key<'a>(store: &Store, token: &'a Token) -> Option<(Self, Option<&'a Name>)> {
         let (domain, domain_id, thing) = match &token.holder {
             TokenHolder::User { .. } => return None,
@@ -114,30 +111,25 @@ impl AuditLog {
     }
 
     pub(crate) fn entry(&self, action: &str, target: &str) -> AuditEntry {
-        let timestamp = self.records.store.now();
-        let action = action.to_owned();
-        let target = target.to_owned();
         AuditEntry {
-            timestamp,
-            action,
-            target,
+            timestamp: self.records.store.now(),
+            action: action.to_owned(),
+            target: target.to_owned(),
             ..self.template.clone()
         }
     }
 
-    pub(crate) fn put(&self, entry: &AuditEntry, keep: SignedDuration) -> Result<Write> {
-        /// Keeps one process's entries of one instant in order.
+    pub(crate) fn put(&self, entry: &AuditEntry, ttl: SignedDuration) -> Result<Write> {
+        /// Keeps entries in order if one process writes several at the same instant.
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let stamp = records::sortable_time(entry.timestamp);
         let count = COUNT.fetch_add(1, Relaxed);
-        self.records.put(
-            &format!("{AUDIT}{stamp}-{count:08x}{}", random_hex::<4>()),
-            entry,
-            Some(keep),
-        )
+        let sort_key = format!("{AUDIT}{stamp}-{count:08x}{}", random_hex::<4>());
+        self.records.put(&sort_key, entry, Some(ttl))
     }
 
-    /// `before` and `after` are objects, or null where there was or is nothing.
+    /// An entry with the differences between `before` and `after`. Each is an object, or null if there is no such
+    /// state.
     pub fn action_entry(
         &self,
         action: &str,
@@ -145,26 +137,19 @@ impl AuditLog {
         before: &Value,
         after: &Value,
     ) -> Result<Write> {
-        self.put(
-            &AuditEntry {
-                changes: changes(before, after),
-                ..self.entry(action, target)
-            },
-            HISTORY_TTL,
-        )
+        let mut entry = self.entry(action, target);
+        entry.changes = changes(before, after);
+        self.put(&entry, HISTORY_TTL)
     }
 
+    /// An entry that gives a reason instead of changes.
     pub fn reason_entry(&self, action: &str, target: &str, reason: String) -> Result<Write> {
-        self.put(
-            &AuditEntry {
-                reason: Some(reason),
-                ..self.entry(action, target)
-            },
-            HISTORY_TTL,
-        )
+        let mut entry = self.entry(action, target);
+        entry.reason = Some(reason);
+        self.put(&entry, HISTORY_TTL)
     }
 
-    /// `KIND.created`, `.updated` or `.deleted`. `None` if nothing changes.
+    /// An entry with the action `KIND.created`, `KIND.updated` or `KIND.deleted`. `None` if nothing has changed.
     pub fn change_entry<T: Serialize>(
         &self,
         kind: &str,
@@ -177,16 +162,15 @@ impl AuditLog {
             (_, None) => "deleted",
             _ => "updated",
         };
-        let [before, after] =
-            [old, new].map(|side| serde_json::to_value(side).map_err(Error::storage));
-        let before = before?;
-        let after = after?;
+        let before = serde_json::to_value(old).map_err(Error::storage)?;
+        let after = serde_json::to_value(new).map_err(Error::storage)?;
         (before != after)
             .then(|| self.action_entry(&format!("{kind}.{verb}"), target, &before, &after))
             .transpose()
     }
 }
 
+/// The properties that differ, each with `from` and `to`. All empty values count as equal.
 fn changes(before: &Value, after: &Value) -> Attributes {
     let shown = |value: &Value| match value.to_string().len() {
         size if size > MAX_VALUE_BYTES => json!(format!("({size} bytes)")),

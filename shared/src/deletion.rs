@@ -1,8 +1,8 @@
-//! Deleting a user, a domain or a thing: a request marks its item as deleted, and queues the job that purges it.
+//! Deletes a user, a domain or a thing. A request marks the item as deleted, and a job then purges what belongs to it.
 
 use store::{
-    Backoff, Entity, Key, Result, Store, Stored, Write,
-    entity::{self, DELETED, VERSION},
+    Attempt, Entity, Result, Store, Stored, Write,
+    entity::{DELETED, VERSION},
     random_id, text,
 };
 
@@ -11,7 +11,31 @@ use crate::{
     jobs::{self, Task},
 };
 
-/// The writes that mark it as deleted and queue its purge.
+/// Marks the entity as deleted and queues its purge, in one transaction with `writes`.
+pub(crate) async fn try_delete<T: Entity>(
+    store: &Store,
+    entity: &Stored<T>,
+    purge: &impl Task,
+    mut writes: Vec<Write>,
+) -> Result<Attempt<()>> {
+    let owners = id_records::token_owners(store, entity).await?;
+    writes.push(id_records::record_deletion(&entity.key(), store.now()));
+    writes.extend(mark_deleted(entity, store, purge)?);
+    if !store.commit(writes).await? {
+        return Ok(Attempt::Conflict);
+    }
+    // Tokens that carry no id would work again if a script wrote the item before the purge has run.
+    if entity.id().is_empty() {
+        for owner in owners {
+            if let Err(error) = id_records::delete_owned(store, &owner, |_| true).await {
+                tracing::warn!(%error, "could not revoke a deleted entity's tokens; the purge will");
+            }
+        }
+    }
+    Ok(Attempt::Done(()))
+}
+
+/// The writes that mark the entity as deleted and queue its purge.
 pub fn mark_deleted<T: Entity>(
     entity: &Stored<T>,
     store: &Store,
@@ -25,47 +49,4 @@ pub fn mark_deleted<T: Entity>(
         marked.conditional_put(Some(entity)),
         jobs::queue(purge, store.now())?,
     ])
-}
-
-/// Marks the entity as deleted and queues its purge, in one transaction with `writes`. Returns whether every
-/// condition held.
-pub(crate) async fn commit_deletion<T: Entity>(
-    store: &Store,
-    entity: &Stored<T>,
-    purge: &impl Task,
-    mut writes: Vec<Write>,
-) -> Result<bool> {
-    let owners = id_records::token_owners(store, entity).await?;
-    writes.push(id_records::record_deletion(&entity.key(), store.now()));
-    writes.extend(mark_deleted(entity, store, purge)?);
-    if !store.commit(writes).await? {
-        return Ok(false);
-    }
-    // Tokens that carry no id would work again if a script wrote the item before the purge has run.
-    if entity.id().is_empty() {
-        for owner in owners {
-            if let Err(error) = id_records::delete_owned(store, &owner, |_| true).await {
-                tracing::warn!(%error, "could not revoke a deleted entity's tokens; the purge will");
-            }
-        }
-    }
-    Ok(true)
-}
-
-/// Deletes the entity if `allow` has nothing against that. `allow` returns the purge, and what must be written
-/// along with it.
-pub(crate) async fn delete<T: Entity, P: Task>(
-    store: &Store,
-    key: &Key,
-    allow: impl Fn(&Stored<T>) -> Result<(P, Option<Write>)>,
-) -> Result<()> {
-    let mut backoff = Backoff::default();
-    loop {
-        let entity = entity::load(store, key).await?;
-        let (purge, along) = allow(&entity)?;
-        if commit_deletion(store, &entity, &purge, Vec::from_iter(along)).await? {
-            return Ok(());
-        }
-        backoff.wait().await?;
-    }
 }

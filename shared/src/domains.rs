@@ -1,8 +1,9 @@
-//! The domains table: one item for each tenant.
+//! Creates, lists, reads, updates and deletes domains. The model is [`Domain`].
 
 use store::{
-    Backoff, Change, Error, Page, PageItem, PageRequest, Result, Store, Stored, Username, entity,
+    Attempt, Change, Error, Page, PageItem, PageRequest, Result, Store, Stored, Username, entity,
     pagination::{self, ListSource},
+    retry_on_conflict,
     schema::Table,
 };
 
@@ -16,11 +17,6 @@ use crate::{
     tasks::PurgeDomain,
 };
 
-/// By a consistent read. `None` unless it is live.
-pub async fn find_live(store: &Store, domain: &str) -> Result<Option<Stored<Domain>>> {
-    entity::current(store, Domain::key(domain)).await
-}
-
 /// Creates the domain together with its first admin, by default the caller.
 pub async fn create(
     operator: &Operator,
@@ -28,15 +24,11 @@ pub async fn create(
     admin: Option<Username>,
 ) -> Result<Stored<Domain>> {
     retention::check_confirmed(None, domain.retention, domain.confirm_retention)?;
-    insert(
-        &operator.caller.store,
-        domain,
-        admin.as_ref().unwrap_or(&operator.username),
-        &operator.username,
-    )
-    .await
+    let admin = admin.as_ref().unwrap_or(&operator.username);
+    insert(&operator.caller.store, domain, admin, &operator.username).await
 }
 
+/// Creates the domain and its first admin without checking a caller. The audit log names `actor`.
 pub async fn insert(
     store: &Store,
     domain: Domain,
@@ -46,56 +38,46 @@ pub async fn insert(
     insert_new(store, Stored::new(domain)?, admin, actor).await
 }
 
+/// Like [`insert`], for a domain whose item is already built.
 pub async fn insert_new(
     store: &Store,
     new: Stored<Domain>,
     admin: &Username,
     actor: &str,
 ) -> Result<Stored<Domain>> {
-    let mut backoff = Backoff::default();
-    loop {
+    retry_on_conflict(|| async {
         if let Some(old) = entity::find::<Domain>(store, &new.key()).await? {
             return Err(old.conflict_error(&new.value.domain));
         }
-        let user = entity::find(store, &User::key(admin))
-            .await?
-            .filter(Stored::is_live);
-        let user = user.ok_or_else(|| {
-            Error::invalid(
-                "admin",
-                format!("there is no user `{admin}`; create it first"),
-            )
-        })?;
+        let user = entity::find(store, &User::key(admin)).await?;
+        let Some(user) = user.filter(Stored::is_live) else {
+            let detail = format!("there is no user `{admin}`; create it first");
+            return Err(Error::invalid("admin", detail));
+        };
         let membership = Membership::new_stored(&new, &user, Role::Admin)?;
-        let left_over = entity::find(store, &membership.key()).await?;
+        let stale_membership = entity::find(store, &membership.key()).await?;
         let mut writes = vec![
             new.conditional_put(None),
-            membership.conditional_put(left_over.as_ref()),
+            membership.conditional_put(stale_membership.as_ref()),
             memberships::admins::record_admin_grant(store, &user, &new.value.domain),
         ];
         writes.extend(id_records::save_write(&new));
         let log = AuditLog::for_actor(actor, store, &new);
         writes.extend(log.change_entry("domain", &new.value.domain, None, Some(&new))?);
         writes.extend(log.change_entry("membership", admin, None, Some(&membership))?);
-        if store.commit(writes).await? {
-            return Ok(new);
-        }
-        backoff.wait().await?;
-    }
+        Ok(Attempt::done_if(store.commit(writes).await?, ()))
+    })
+    .await?;
+    Ok(new)
 }
 
-/// The caller's domains. An operator's are all, in no particular order.
+/// Lists the caller's domains by name. An operator gets all domains, in no particular order.
 pub async fn list(caller: &Caller, request: &PageRequest) -> Result<Page<Stored<Domain>>> {
     caller.require_unrestricted()?;
     match &caller.principal {
         Principal::User(user) if user.value.operator => {
-            pagination::list_entities(
-                &caller.store,
-                ListSource::Scan(Table::Domains),
-                request,
-                |_| true,
-            )
-            .await
+            let source = ListSource::Scan(Table::Domains);
+            pagination::list_entities(&caller.store, source, request, |_| true).await
         }
         Principal::User(user) => {
             memberships::page_for_user(&caller.store, user, request, |_, domain| domain).await
@@ -121,8 +103,14 @@ pub async fn get(access: &Access<View>) -> Result<Stored<Domain>> {
     entity::load(access.store(), &Domain::key(access.domain_name())).await
 }
 
+/// Reads the domain consistently. `None` if it is missing or marked as deleted.
+pub async fn find_live(store: &Store, domain: &str) -> Result<Option<Stored<Domain>>> {
+    entity::current(store, Domain::key(domain)).await
+}
+
+/// Applies `change` to the domain. Only an operator may change `suspended` and the rate limits.
 pub async fn update(access: &Access<Admin>, change: impl Change<Domain>) -> Result<Stored<Domain>> {
-    let checked = |old: &Stored<Domain>| {
+    let checked_change = |old: &Stored<Domain>| {
         let new = change(old)?;
         retention::check_confirmed(old.value.retention, new.retention, new.confirm_retention)?;
         if new.suspended != old.value.suspended {
@@ -138,44 +126,32 @@ pub async fn update(access: &Access<Admin>, change: impl Change<Domain>) -> Resu
         }
         Ok(new)
     };
-    entity::update(
-        access.store(),
-        &Domain::key(access.domain_name()),
-        checked,
-        |old, new| {
-            let mut writes = retention::on_domain_change(old, new, access.now())?;
-            writes.extend(time_index::on_domain_change(
-                &old.value,
-                &new.value,
-                access.now(),
-            )?);
-            writes.extend(rule_reviews::on_domain_change(old, new, access.now())?);
-            writes.extend(access.audit_log().change_entry(
-                "domain",
-                access.domain_name(),
-                Some(old),
-                Some(new),
-            )?);
-            Ok(writes)
-        },
-    )
-    .await
+    let related_writes = |old: &Stored<Domain>, new: &mut Stored<Domain>| {
+        let now = access.now();
+        let mut writes = retention::on_domain_change(old, new, now)?;
+        writes.extend(time_index::on_domain_change(&old.value, &new.value, now)?);
+        writes.extend(rule_reviews::on_domain_change(old, new, now)?);
+        let log = access.audit_log();
+        writes.extend(log.change_entry("domain", access.domain_name(), Some(old), Some(new))?);
+        Ok(writes)
+    };
+    let key = Domain::key(access.domain_name());
+    entity::update(access.store(), &key, checked_change, related_writes).await
 }
 
+/// Marks the domain as deleted, unless `precondition` fails. A job then purges everything in the domain.
 pub async fn delete(
     access: &Access<Admin>,
-    allow: impl Fn(&Stored<Domain>) -> Result<()>,
+    precondition: impl Fn(&Stored<Domain>) -> Result<()>,
 ) -> Result<()> {
-    let purge = |old: &Stored<Domain>| {
-        allow(old).map(|()| {
-            (
-                PurgeDomain {
-                    domain: access.domain_name().clone(),
-                    id: old.id().to_owned(),
-                },
-                None,
-            )
-        })
-    };
-    deletion::delete(access.store(), &Domain::key(access.domain_name()), purge).await
+    retry_on_conflict(|| async {
+        let old = entity::load(access.store(), &Domain::key(access.domain_name())).await?;
+        precondition(&old)?;
+        let purge = PurgeDomain {
+            domain: access.domain_name().clone(),
+            id: old.id().to_owned(),
+        };
+        deletion::try_delete(access.store(), &old, &purge, Vec::new()).await
+    })
+    .await
 }

@@ -9,21 +9,19 @@ use crate::{
 };
 
 /// The membership with the role that its word stands for. Only an unknown word costs a read.
-pub async fn with_mapped_role(
+pub(crate) async fn with_mapped_role(
     membership: Stored<Membership>,
     store: &Store,
 ) -> Result<Stored<Membership>> {
-    let Some(word) = membership::unknown_role(&membership) else {
+    let Some(role_name) = membership::unknown_role(&membership) else {
         return Ok(membership);
     };
-    let role = match Role::from_name(&word) {
+    let role = match Role::from_name(&role_name) {
         Some(role) => Some(role),
-        None => InitAnswers::read(store, ReadConsistency::Cached)
-            .await?
-            .roles
-            .get(&word)
-            .copied()
-            .flatten(),
+        None => {
+            let answers = InitAnswers::read(store, ReadConsistency::Cached).await?;
+            answers.roles.get(&role_name).copied().flatten()
+        }
     };
     let Some(role) = role else {
         return Ok(membership);
@@ -35,17 +33,6 @@ pub async fn with_mapped_role(
     Ok(membership.with_parsed_property("role", value))
 }
 
-/// The next version. It has our word for the role, whatever word this one has.
-pub fn with_role(membership: &Stored<Membership>, role: Role) -> Result<Stored<Membership>> {
-    let item = membership
-        .clone()
-        .with_attribute(membership.attribute_of("role"), text(role))
-        .item;
-    let reworded = Stored::<Membership>::decode(item)
-        .ok_or_else(|| Error::storage("a role made a membership unreadable"))?;
-    reworded.next_version(reworded.value.clone())
-}
-
 /// As `interpreted`, for a membership that may be missing.
 pub async fn map_foreign_role(
     store: &Store,
@@ -55,4 +42,15 @@ pub async fn map_foreign_role(
         Some(membership) => with_mapped_role(membership, store).await.map(Some),
         None => Ok(None),
     }
+}
+
+/// The next version. It has our word for the role, whatever word this one has.
+pub(crate) fn with_role(membership: &Stored<Membership>, role: Role) -> Result<Stored<Membership>> {
+    let item = membership
+        .clone()
+        .with_attribute(membership.attribute_of("role"), text(role))
+        .item;
+    let updated = Stored::<Membership>::decode(item)
+        .ok_or_else(|| Error::storage("a role made a membership unreadable"))?;
+    updated.next_version(updated.value.clone())
 }

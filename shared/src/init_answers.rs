@@ -28,8 +28,8 @@ fn key() -> Key {
 }
 
 impl InitAnswers {
-    pub async fn read(store: &Store, freshness: ReadConsistency) -> Result<Self> {
-        let found = store.get_many(vec![key()], freshness).await?;
+    pub async fn read(store: &Store, consistency: ReadConsistency) -> Result<Self> {
+        let found = store.get_many(vec![key()], consistency).await?;
         let data = found.get(&key()).and_then(|item| get_text(item, DATA));
         data.map_or(Ok(Self::default()), |data| {
             serde_json::from_str(data).map_err(Error::storage)
@@ -38,10 +38,8 @@ impl InitAnswers {
 
     pub async fn save(&self, store: &Store) -> Result<()> {
         let mut item = key().to_item();
-        item.insert(
-            DATA.into(),
-            text(serde_json::to_string(self).map_err(Error::storage)?),
-        );
+        let json = serde_json::to_string(self).map_err(Error::storage)?;
+        item.insert(DATA.into(), text(json));
         store.write(Write::put(Table::Tokens, item)).await.map(drop)
     }
 }

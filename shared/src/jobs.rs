@@ -11,6 +11,9 @@ use store::{
 /// Spreads the index, which a single partition would limit to 1,000 writes a second.
 pub const SHARDS: u8 = 16;
 
+/// How long a job runs before it goes to the back of the queue.
+pub const TIME_SLICE: SignedDuration = SignedDuration::from_secs(3);
+
 /// The attribute of [`Job::parked`].
 pub const PARKED: &str = "parked";
 
@@ -48,16 +51,6 @@ pub trait Task: Serialize {
     }
 }
 
-#[derive(Serialize)]
-struct WithKind<'a, T> {
-    kind: &'static str,
-    #[serde(flatten)]
-    task: &'a T,
-}
-
-/// How long a job runs before it goes to the back of the queue.
-pub const TIME_SLICE: SignedDuration = SignedDuration::from_secs(3);
-
 /// What a job's turn came to.
 pub enum JobOutcome {
     Done,
@@ -85,6 +78,22 @@ pub struct Job<T> {
     pub parked: bool,
 }
 
+impl<T: Serialize> Job<T> {
+    pub fn put(&self, lane: Lane, due: Timestamp) -> Result<Write> {
+        let mut item: Item = serde_dynamo::to_item(self).map_err(Error::storage)?;
+        let shards = lane.shards();
+        let offset = Sha256::digest(&self.job)[0] % (shards.end - shards.start);
+        item.insert("shard".into(), text(shards.start + offset));
+        item.insert("due".into(), text(sort_key(due)));
+        Ok(Write::put(Table::Jobs, item))
+    }
+
+    /// Holds unless the job has been queued again meanwhile, in which case that run must still happen.
+    pub fn lease_condition(&self) -> Condition {
+        Condition::Equals("token", text(&self.token))
+    }
+}
+
 /// For the transaction that makes the task necessary.
 pub fn queue<T: Task>(task: &T, due: Timestamp) -> Result<Write> {
     let job = Job {
@@ -108,12 +117,8 @@ pub fn queue<T: Task>(task: &T, due: Timestamp) -> Result<Write> {
 /// again, since it may be past the change that called for it.
 pub async fn queue_no_later_than(store: &Store, task: &impl Task, due: Timestamp) -> Result<()> {
     let queued = store.get(&key(&task.name())).await?;
-    let wanted = sort_key(due);
-    if queued
-        .as_ref()
-        .and_then(|job| get_text(job, "due"))
-        .is_none_or(|queued| *queued > *wanted)
-    {
+    let queued_due = queued.as_ref().and_then(|job| get_text(job, "due"));
+    if queued_due.is_none_or(|queued_due| *queued_due > *sort_key(due)) {
         store.write(queue(task, due)?).await?;
     }
     Ok(())
@@ -123,20 +128,9 @@ pub fn key(name: &str) -> Key {
     Key::new(Table::Jobs, name, "")
 }
 
-impl<T: Serialize> Job<T> {
-    pub fn put(&self, lane: Lane, due: Timestamp) -> Result<Write> {
-        let mut item: Item = serde_dynamo::to_item(self).map_err(Error::storage)?;
-        let shards = lane.shards();
-        item.insert(
-            "shard".into(),
-            text(shards.start + Sha256::digest(&self.job)[0] % (shards.end - shards.start)),
-        );
-        item.insert("due".into(), text(sort_key(due)));
-        Ok(Write::put(Table::Jobs, item))
-    }
-
-    /// Holds unless the job has been queued again meanwhile, in which case that run must still happen.
-    pub fn lease_condition(&self) -> Condition {
-        Condition::Equals("token", text(&self.token))
-    }
+#[derive(Serialize)]
+struct WithKind<'a, T> {
+    kind: &'static str,
+    #[serde(flatten)]
+    task: &'a T,
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use store::{Result, Stored, Write, text};
 
 use crate::{
-    jobs::{self},
+    jobs,
     models::{
         Domain, Thing,
         marks::{ENABLED, LABELLED, may_have_rules},
@@ -24,19 +24,19 @@ pub(crate) fn on_thing_change(
     new: &mut Stored<Thing>,
     now: Timestamp,
 ) -> Result<Option<Write>> {
-    let is_switched = old.value.disabled != new.value.disabled;
-    let is_relabelled = old.value.labels != new.value.labels;
-    for (name, _) in [(ENABLED, is_switched), (LABELLED, is_relabelled)]
-        .into_iter()
-        .filter(|(_, is_due)| *is_due)
-    {
-        *new = new.clone().with_attribute(name, text(now));
+    let disabled_changed = old.value.disabled != new.value.disabled;
+    let labels_changed = old.value.labels != new.value.labels;
+    if disabled_changed {
+        *new = new.clone().with_attribute(ENABLED, text(now));
+    }
+    if labels_changed {
+        *new = new.clone().with_attribute(LABELLED, text(now));
     }
     let review = ReviewRules {
         domain: old.value.domain.clone(),
         thing: Some(old.value.thing.clone()),
     };
-    ((is_switched || is_relabelled) && may_have_rules(domain))
+    ((disabled_changed || labels_changed) && may_have_rules(domain))
         .then(|| jobs::queue(&review, now))
         .transpose()
 }

@@ -90,6 +90,15 @@ pub struct RestampThing {
     pub thing: Name,
 }
 
+impl RestampThing {
+    pub fn of(thing: &Thing) -> Self {
+        Self {
+            domain: thing.domain.clone(),
+            thing: thing.thing.clone(),
+        }
+    }
+}
+
 impl Task for RestampThing {
     const KIND: &'static str = "restamp_thing";
 
@@ -124,19 +133,7 @@ impl Task for ReviewRules {
     const LANE: Lane = Lane::Rules;
 
     fn subject(&self) -> String {
-        format!(
-            "{}#{}",
-            self.domain,
-            self.thing.as_deref().unwrap_or_default()
-        )
-    }
-}
-
-impl RestampThing {
-    pub fn of(thing: &Thing) -> Self {
-        Self {
-            domain: thing.domain.clone(),
-            thing: thing.thing.clone(),
-        }
+        let thing = self.thing.as_deref().unwrap_or_default();
+        format!("{}#{thing}", self.domain)
     }
 }

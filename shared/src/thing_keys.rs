@@ -1,4 +1,4 @@
-//! The key that a thing can be given when it is created.
+//! Issues the key that a thing can get when it is created.
 
 use store::{Result, Stored, Write};
 
@@ -8,8 +8,8 @@ use crate::{
     models::{Issuer, Secret, Thing, Token, TokenHolder},
 };
 
-/// The [`Token::issuer`] and [`Token::parent`] of a thing key that the caller issues. A key that a user issues
-/// belongs to the device alone, and has neither.
+/// The [`Token::issuer`] and [`Token::parent`] for a thing key that the caller issues. Both are `None` unless the
+/// caller is a domain key: a thing key that a user issues does not depend on that user's role.
 pub fn thing_key_origin(caller: &Caller) -> (Option<Issuer>, Option<String>) {
     match caller.principal {
         Principal::DomainKey { .. } => (caller.token.issuer.clone(), Some(caller.token.id.clone())),
@@ -18,7 +18,7 @@ pub fn thing_key_origin(caller: &Caller) -> (Option<Issuer>, Option<String>) {
 }
 
 /// The writes that issue a key for a thing that is created in the same transaction.
-pub(crate) fn first_thing_key<N>(
+pub(crate) fn first_key_writes<N>(
     access: &Access<N>,
     thing: &Stored<Thing>,
     secret: &Secret,

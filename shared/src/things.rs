@@ -1,13 +1,14 @@
-//! The things table.
+//! Creates, lists, reads, updates and deletes things. The model is [`Thing`].
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use series::{InputError, InputLocation};
 use store::{
-    Backoff, Change, Error, Name, Page, PageRequest, Query, ReadConsistency, Result,
+    Attempt, Change, Error, Name, Page, PageRequest, Query, ReadConsistency, Result,
     SortKeyCondition, Store, Stored, Write, entity,
     pagination::{self, ListSource},
+    retry_on_conflict,
     schema::Table,
 };
 
@@ -18,132 +19,82 @@ use crate::{
     models::{Domain, Label, Secret, Thing},
     retention, rule_reviews,
     tasks::{FindRows, PurgeThing},
-    thing_keys::first_thing_key,
+    thing_keys::first_key_writes,
 };
 
-/// The first version of a thing.
+/// A checked thing that is about to be created, and the secret of its first key if it gets one.
+type NewThing = (Stored<Thing>, Option<Secret>);
+
+/// Checks a new thing and builds its item. Nothing is written yet.
 pub fn new_stored<N>(access: &Access<N>, thing: Thing) -> Result<Stored<Thing>> {
-    Ok(rule_reviews::mark_enabled(
-        retention::new_thing(&access.domain, thing)?,
-        access.now(),
-    ))
+    let thing = retention::new_thing(&access.domain, thing)?;
+    Ok(rule_reviews::mark_enabled(thing, access.now()))
 }
 
-/// Creates the things, with a key for each if asked. All are checked before any is written.
+/// Creates the things, with a key for each if `with_keys` is set. All things are checked before any is written.
 pub async fn create(
     access: &Access<Edit>,
     things: Vec<Thing>,
     with_keys: bool,
 ) -> Result<Vec<(Stored<Thing>, Option<Secret>)>> {
     let store = access.store();
-    let several = things.len() > 1;
-    let mut new = Vec::new();
-    let mut flaws = Vec::new();
+    let domain = access.domain_name();
+    let mut names: Vec<Name> = things.iter().map(|thing| thing.thing.clone()).collect();
+    names.sort();
+
+    let new = validate_all(access, things, with_keys)?;
+    require_unused_names(store, &new).await?;
+    layout::require_unclaimed_partitions(store, domain, names.clone()).await?;
+
+    // A transaction holds 100 items. A thing takes up to three: itself, its audit entry and its id record. Its key
+    // is a fourth.
+    let batch_size = if with_keys { 25 } else { 33 };
+    for (index, batch) in new.chunks(batch_size).enumerate() {
+        let inserted = insert_batch(access, batch).await;
+        inserted.map_err(|error| mention_created(error, index * batch_size))?;
+    }
+    if let Err(error) = queue_find_rows(store, domain, names).await {
+        // The things exist, so the request succeeds. A script's next row, or a rebuild, also finds the earlier rows.
+        tracing::warn!(%error, "could not queue the search for new things' earlier rows");
+    }
+    Ok(new)
+}
+
+/// Builds the item of each thing, or reports the invalid input of all things at once.
+fn validate_all(
+    access: &Access<Edit>,
+    things: Vec<Thing>,
+    with_keys: bool,
+) -> Result<Vec<NewThing>> {
+    let is_list = things.len() > 1;
+    let mut valid = Vec::new();
+    let mut errors = Vec::new();
     let mut names = BTreeSet::new();
-    for (index, thing) in things.into_iter().enumerate() {
+    for (index, mut thing) in things.into_iter().enumerate() {
+        let at_index = |error: InputError| error.at(InputLocation::Index(index));
         if !names.insert(thing.thing.clone()) {
-            flaws.push(
-                InputError::for_field("thing", format!("`{}` is listed twice", thing.thing))
-                    .at(InputLocation::Index(index)),
-            );
+            let detail = format!("`{}` is listed twice", thing.thing);
+            errors.push(at_index(InputError::for_field("thing", detail)));
         }
-        match new_stored(
-            access,
-            Thing {
-                domain: access.domain_name().clone(),
-                ..thing
-            },
-        ) {
-            Ok(thing) => new.push((thing, with_keys.then(Secret::for_thing))),
-            Err(Error::Invalid(own)) if several => flaws.extend(
-                own.into_iter()
-                    .map(|flaw| flaw.at(InputLocation::Index(index))),
-            ),
-            Err(Error::TooLarge(detail)) if several => {
+        thing.domain = access.domain_name().clone();
+        match new_stored(access, thing) {
+            Ok(thing) => valid.push((thing, with_keys.then(Secret::for_thing))),
+            Err(Error::Invalid(found)) if is_list => errors.extend(found.into_iter().map(at_index)),
+            Err(Error::TooLarge(detail)) if is_list => {
                 return Err(Error::TooLarge(format!("index {index}: {detail}")));
             }
             Err(error) => return Err(error),
         }
     }
-    if !flaws.is_empty() {
-        return Err(Error::Invalid(flaws));
+    if !errors.is_empty() {
+        return Err(Error::Invalid(errors));
     }
-    require_unused_names(store, &new).await?;
-    layout::require_unclaimed_partitions(
-        store,
-        access.domain_name(),
-        Vec::from_iter(names.clone()),
-    )
-    .await?;
-    // A transaction holds 100 items. A thing comes with its entry in the log, and may come with a key and
-    // an id record.
-    let size = if with_keys { 25 } else { 33 };
-    for (done, batch) in new
-        .chunks(size)
-        .enumerate()
-        .map(|(index, batch)| (index * size, batch))
-    {
-        insert(access, batch).await.map_err(|error| match error {
-            _ if done == 0 => error,
-            Error::Conflict { code, detail } => Error::Conflict {
-                code,
-                detail: partly(&detail, done),
-            },
-            Error::Unavailable(detail) => Error::Unavailable(partly(&detail, done)),
-            _ => error,
-        })?;
-    }
-    queue_find_rows(store, access.domain_name(), Vec::from_iter(names)).await;
-    Ok(new)
+    Ok(valid)
 }
 
-fn partly(cause: &str, done: usize) -> String {
-    format!(
-        "{cause}. The first {done} things were created; any keys for them are lost, so issue new ones"
-    )
-}
-
-async fn insert(access: &Access<Edit>, batch: &[(Stored<Thing>, Option<Secret>)]) -> Result<()> {
-    let store = access.store();
-    let without_key = Vec::from_iter(
-        batch
-            .iter()
-            .filter(|(_, secret)| secret.is_none())
-            .map(|(thing, _)| thing),
-    );
-    let mut writes = id_records::replace_stale(store, &without_key).await?;
-    for (thing, secret) in batch {
-        let mut created = json!(thing);
-        created["key"] = json!(secret.as_ref().map(Secret::id));
-        writes.push(access.audit_log().action_entry(
-            "thing.created",
-            &thing.value.thing,
-            &Value::Null,
-            &created,
-        )?);
-        writes.push(thing.conditional_put(None));
-        if let Some(secret) = secret {
-            writes.extend(first_thing_key(access, thing, secret)?);
-        }
-    }
-    let mut backoff = Backoff::default();
-    while !store.commit(writes.clone()).await? {
-        require_unused_names(store, batch).await?;
-        backoff.wait().await?;
-    }
-    Ok(())
-}
-
-async fn require_unused_names(
-    store: &Store,
-    new: &[(Stored<Thing>, Option<Secret>)],
-) -> Result<()> {
-    let mut found = store
-        .get_many(
-            new.iter().map(|(thing, _)| thing.key()).collect(),
-            ReadConsistency::Consistent,
-        )
-        .await?;
+async fn require_unused_names(store: &Store, new: &[NewThing]) -> Result<()> {
+    let keys = new.iter().map(|(thing, _)| thing.key()).collect();
+    let mut found = store.get_many(keys, ReadConsistency::Consistent).await?;
     let taken = new
         .iter()
         .find_map(|(thing, _)| found.remove(&thing.key()).and_then(Stored::<Thing>::decode));
@@ -157,7 +108,57 @@ async fn require_unused_names(
     }
 }
 
-/// By name: those that start with `prefix` and have all of `labels`.
+/// Writes the things, their keys and their audit entries in one transaction.
+async fn insert_batch(access: &Access<Edit>, batch: &[NewThing]) -> Result<()> {
+    let store = access.store();
+    // `first_key_writes` saves the id record of a thing that gets a key.
+    let keyless = batch.iter().filter(|(_, secret)| secret.is_none());
+    let keyless: Vec<_> = keyless.map(|(thing, _)| thing).collect();
+    let mut writes = id_records::replace_stale(store, &keyless).await?;
+    let log = access.audit_log();
+    for (thing, secret) in batch {
+        let name = &thing.value.thing;
+        let mut created = json!(thing);
+        created["key"] = json!(secret.as_ref().map(Secret::id));
+        writes.push(log.action_entry("thing.created", name, &Value::Null, &created)?);
+        writes.push(thing.conditional_put(None));
+        if let Some(secret) = secret {
+            writes.extend(first_key_writes(access, thing, secret)?);
+        }
+    }
+    retry_on_conflict(|| async {
+        if store.commit(writes.clone()).await? {
+            return Ok(Attempt::Done(()));
+        }
+        require_unused_names(store, batch).await?;
+        Ok(Attempt::Conflict)
+    })
+    .await
+}
+
+/// Adds to the error of one batch that earlier batches have already created `count` things.
+fn mention_created(mut error: Error, count: usize) -> Error {
+    if count > 0
+        && let Error::Conflict { detail, .. } | Error::Unavailable(detail) = &mut error
+    {
+        *detail += &format!(
+            ". The first {count} things were created; any keys for them are lost, so issue new ones"
+        );
+    }
+    error
+}
+
+/// Queues a [`FindRows`] job for each new thing that has a dot in its name.
+async fn queue_find_rows(store: &Store, domain: &Name, names: Vec<Name>) -> Result<()> {
+    let mut writes = Vec::new();
+    for thing in names.into_iter().filter(|name| name.contains('.')) {
+        let domain = domain.clone();
+        writes.push(jobs::queue(&FindRows { domain, thing }, store.now())?);
+    }
+    store.write_each(writes).await
+}
+
+/// Lists by name the things whose name starts with `prefix` and that have all of `labels`.
 pub async fn list(
     access: &Access<View>,
     prefix: Option<&Name>,
@@ -167,11 +168,9 @@ pub async fn list(
     let sort = prefix.map_or(SortKeyCondition::All, |prefix| {
         SortKeyCondition::Prefix(prefix.to_string())
     });
-    if request
-        .after
-        .as_ref()
-        .zip(prefix)
-        .is_some_and(|(after, prefix)| !after.starts_with(&**prefix))
+    if let Some(prefix) = prefix
+        && let Some(cursor) = &request.after
+        && !cursor.starts_with(&**prefix)
     {
         return Err(Error::malformed("cursor", "this cursor is of another list"));
     }
@@ -189,33 +188,29 @@ pub async fn get(access: &Access<View>, thing: &Name) -> Result<Stored<Thing>> {
     entity::load(access.store(), &Thing::key(access.domain_name(), thing)).await
 }
 
+/// Applies `change` to the thing. If another request changes the thing meanwhile, `change` runs again.
 pub async fn update(
     access: &Access<Edit>,
     thing: &Name,
     change: impl Change<Thing>,
 ) -> Result<Stored<Thing>> {
-    // Not the cached domain: the floor that a change of retention leaves is there for good.
+    // A change of retention stores a permanent cut-off, so it must not be computed from a cached domain.
     let domain = access.current_domain().await?;
-    let checked = |old: &Stored<Thing>| {
+    let checked_change = |old: &Stored<Thing>| {
         let new = change(old)?;
         retention::check_confirmed(old.value.retention, new.retention, new.confirm_retention)?;
         Ok(new)
     };
-    let complete = |old: &_, new: &mut _| {
+    let related_writes = |old: &_, new: &mut _| {
         let mut writes = retention::on_thing_change(&domain, old, new, access.now())?;
         writes.extend(on_thing_change(access, &domain, old, new)?);
         Ok(writes)
     };
-    entity::update(
-        access.store(),
-        &Thing::key(access.domain_name(), thing),
-        checked,
-        complete,
-    )
-    .await
+    let key = Thing::key(access.domain_name(), thing);
+    entity::update(access.store(), &key, checked_change, related_writes).await
 }
 
-/// Amends a thing's next version, and returns what goes with any change to it.
+/// Updates the alert timestamps in `new`. Returns the audit entry and the rule review to commit with the change.
 pub fn on_thing_change<N>(
     access: &Access<N>,
     domain: &Stored<Domain>,
@@ -223,73 +218,33 @@ pub fn on_thing_change<N>(
     new: &mut Stored<Thing>,
 ) -> Result<Vec<Write>> {
     let review = rule_reviews::on_thing_change(domain, old, new, access.now())?;
-    Ok(review
-        .into_iter()
-        .chain(
-            access
-                .audit_log()
-                .change_entry("thing", &old.value.thing, Some(old), Some(new))?,
-        )
-        .collect())
+    let log = access.audit_log();
+    let entry = log.change_entry("thing", &old.value.thing, Some(old), Some(new))?;
+    Ok(review.into_iter().chain(entry).collect())
 }
 
+/// Marks the thing as deleted, unless `precondition` fails. A job then purges its readings and keys.
 pub async fn delete(
     access: &Access<Edit>,
     thing: &Name,
-    allow: impl Fn(&Stored<Thing>) -> Result<()>,
+    precondition: impl Fn(&Stored<Thing>) -> Result<()>,
 ) -> Result<()> {
-    let doom = |old: &Stored<Thing>| {
-        allow(old)?;
-        Ok((
-            purge_task(old),
-            Some(access.audit_log().action_entry(
-                "thing.deleted",
-                thing,
-                &Value::Null,
-                &Value::Null,
-            )?),
-        ))
-    };
-    deletion::delete(
-        access.store(),
-        &Thing::key(access.domain_name(), thing),
-        doom,
-    )
+    let store = access.store();
+    retry_on_conflict(|| async {
+        let old = entity::load(store, &Thing::key(access.domain_name(), thing)).await?;
+        precondition(&old)?;
+        let log = access.audit_log();
+        let entry = log.action_entry("thing.deleted", thing, &Value::Null, &Value::Null)?;
+        deletion::try_delete(store, &old, &purge_task(&old), vec![entry]).await
+    })
     .await
 }
 
 /// The job that purges the thing once it is marked as deleted.
 pub fn purge_task(thing: &Stored<Thing>) -> PurgeThing {
-    let Thing {
-        domain,
-        thing: name,
-        ..
-    } = &thing.value;
     PurgeThing {
-        domain: domain.clone(),
-        thing: name.clone(),
+        domain: thing.value.domain.clone(),
+        thing: thing.value.thing.clone(),
         id: thing.id().to_owned(),
-    }
-}
-
-/// Has the worker look for rows that a script wrote before these things were created. The things exist
-/// by now, so a failure is only logged: the script's next row, or a rebuild, has the same effect.
-async fn queue_find_rows(store: &Store, domain: &Name, names: Vec<Name>) {
-    let dotted = names.into_iter().filter(|name| name.contains('.'));
-    let jobs = dotted.map(|thing| {
-        jobs::queue(
-            &FindRows {
-                domain: domain.clone(),
-                thing,
-            },
-            store.now(),
-        )
-    });
-    let queued = match jobs.collect::<Result<Vec<_>>>() {
-        Ok(jobs) => store.write_each(jobs).await,
-        Err(error) => Err(error),
-    };
-    if let Err(error) = queued {
-        tracing::warn!(%error, "could not queue the search for new things' earlier rows");
     }
 }

@@ -1,16 +1,16 @@
-//! Finds users whatever the case in which their name is typed.
+//! Finds users by name, ignoring case.
 //!
 //! The users table is keyed by the exact name. An index item in the tokens table, keyed by the name in lower case,
-//! lists the spellings that users have had. It only says where to look: the users table decides who exists. The
-//! worker adds the users that other tools made.
+//! lists the spellings that users have had. The index only says where to look: the users table decides who exists. The
+//! worker adds the users that other tools have created.
 
 use std::{collections::BTreeSet, sync::Arc};
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use sha2::{Digest, Sha256};
 use store::{
-    Backoff, Condition, Error, Item, Key, ReadConsistency, Result, Store, Stored, UpdateAction,
-    Username, Write, entity::VERSION, random_id, text,
+    Attempt, Condition, Error, Item, Key, ReadConsistency, Result, Store, Stored, UpdateAction,
+    Username, Write, entity::VERSION, random_id, retry_on_conflict, text,
 };
 
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
     models::{Token, User},
 };
 
-/// A set of [`capitals`].
+/// The attribute of an index item: a set of patterns from [`capitals`].
 const SPELLINGS: &str = "spellings";
 
 fn index_key(username: &str) -> Key {
@@ -26,19 +26,11 @@ fn index_key(username: &str) -> Key {
     Token::key(&format!("username#{}", hex::encode(&hash[..16])))
 }
 
-/// A `1` for each capital letter and a `0` for any other character. The index keeps this in place of the name,
-/// because it outlives the user.
+/// The name's pattern of capitals: `1` for a capital letter and `0` for any other character. The index stores this
+/// pattern and not the name, because the index item outlives the user.
 fn capitals(username: &str) -> String {
-    username
-        .chars()
-        .map(|letter| {
-            if letter.is_ascii_uppercase() {
-                '1'
-            } else {
-                '0'
-            }
-        })
-        .collect()
+    let flag = |c: char| if c.is_ascii_uppercase() { '1' } else { '0' };
+    username.chars().map(flag).collect()
 }
 
 fn with_capitals(username: &str, capitals: &str) -> String {
@@ -56,20 +48,12 @@ fn with_capitals(username: &str, capitals: &str) -> String {
 /// Capitalises each word before any `@`, as in `Pat.Lee@example.com`.
 fn title_case(username: &str) -> String {
     let local_part = username.split('@').next().unwrap_or_default();
-    let after_separators = local_part.chars().map(|before| {
-        if before.is_ascii_alphanumeric() {
-            '0'
-        } else {
-            '1'
-        }
-    });
-    with_capitals(
-        username,
-        &String::from_iter(std::iter::once('1').chain(after_separators)),
-    )
+    let flag_after = |c: char| if c.is_ascii_alphanumeric() { '0' } else { '1' };
+    let later_flags: String = local_part.chars().map(flag_after).collect();
+    with_capitals(username, &format!("1{later_flags}"))
 }
 
-fn indexed(index: Option<&Arc<Item>>) -> &[String] {
+fn indexed_patterns(index: Option<&Arc<Item>>) -> &[String] {
     index
         .and_then(|item| item.get(SPELLINGS)?.as_ss().ok())
         .map_or(&[], Vec::as_slice)
@@ -78,32 +62,28 @@ fn indexed(index: Option<&Arc<Item>>) -> &[String] {
 /// Adds the name's spelling to the index.
 pub fn add_to_index(username: &str) -> Write {
     let spelling = AttributeValue::Ss(vec![capitals(username)]);
-    Write::update(
-        index_key(username),
-        vec![
-            UpdateAction::Add(SPELLINGS, spelling),
-            UpdateAction::set(VERSION, text(random_id())),
-        ],
-    )
+    let add_spelling = UpdateAction::Add(SPELLINGS, spelling);
+    let new_version = UpdateAction::set(VERSION, text(random_id()));
+    Write::update(index_key(username), vec![add_spelling, new_version])
 }
 
-/// The users whose names equal one name, case aside.
+/// The users whose names equal a given name when case is ignored.
 pub struct UsernameMatches {
     username: Username,
-    /// Those that are being deleted too.
+    /// Includes users who are marked as deleted.
     users: Vec<Stored<User>>,
     index_version: Option<AttributeValue>,
 }
 
 impl UsernameMatches {
-    /// It makes the same two calls whether or not anyone has the name.
+    /// Makes the same two calls whether or not the user exists, so that the timing does not reveal it.
     pub async fn find(store: &Store, username: &Username) -> Result<Self> {
         let index = store
             .get_many(vec![index_key(username)], ReadConsistency::Consistent)
             .await?
             .into_values()
             .next();
-        // Lower case is never indexed by the worker, and the other common spellings are found before it has run.
+        // The worker does not index lower-case names. The other common spellings are tried in case it has not run yet.
         let mut spellings = BTreeSet::from([
             username.to_string(),
             username.to_ascii_lowercase(),
@@ -111,11 +91,9 @@ impl UsernameMatches {
             with_capitals(username, "1"),
             title_case(username),
         ]);
-        spellings.extend(
-            indexed(index.as_ref())
-                .iter()
-                .map(|capitals| with_capitals(username, capitals)),
-        );
+        for pattern in indexed_patterns(index.as_ref()) {
+            spellings.insert(with_capitals(username, pattern));
+        }
 
         let user_keys: Vec<Key> = spellings
             .iter()
@@ -147,13 +125,13 @@ impl UsernameMatches {
         self.users.iter().filter(|user| user.is_live())
     }
 
-    /// The user with exactly that name, or else the only one that matches.
+    /// The live user with exactly that name, or else the only live user that matches.
     pub fn best_match(&self) -> Option<&Stored<User>> {
         let only = self.live().next().filter(|_| self.live().count() == 1);
         self.exact().filter(|user| user.is_live()).or(only)
     }
 
-    /// Why no new user can have the name.
+    /// The error for creating a user with this name. `None` if the name is free.
     pub fn conflict(&self) -> Option<Error> {
         if let Some(user) = self.exact() {
             return Some(user.conflict_error(&self.username));
@@ -169,39 +147,33 @@ impl UsernameMatches {
         })
     }
 
-    /// For the transaction that creates the user. Of two spellings that are created at once, one fails on this.
+    /// The write for the transaction that creates the user. If two spellings are created at once, it fails for one.
     pub fn reserve_name(&self) -> Write {
         add_to_index(&self.username).when(Condition::unchanged(VERSION, self.index_version.clone()))
     }
 }
 
-/// Stores a new user, unless another has that name in any case.
+/// Stores a new user, unless another user has that name in any mix of upper and lower case.
 pub(crate) async fn create(store: &Store, user: Stored<User>) -> Result<Stored<User>> {
-    let mut backoff = Backoff::default();
-    loop {
+    retry_on_conflict(|| async {
         let matches = UsernameMatches::find(store, &user.value.username).await?;
         if let Some(conflict) = matches.conflict() {
             return Err(conflict);
         }
         let mut writes = vec![user.conditional_put(None), matches.reserve_name()];
         writes.extend(id_records::save_write(&user));
-        if store.commit(writes).await? {
-            return Ok(user);
-        }
-        backoff.wait().await?;
-    }
+        Ok(Attempt::done_if(store.commit(writes).await?, ()))
+    })
+    .await?;
+    Ok(user)
 }
 
-/// Adds those of the names that have a capital letter, and that the index lacks.
+/// Adds to the index each name that has a capital letter and is not listed yet.
 pub async fn add_missing(store: &Store, mut names: Vec<&str>) -> Result<()> {
     names.retain(|name| name.bytes().any(|byte| byte.is_ascii_uppercase()));
-    let index = store
-        .get_many(
-            names.iter().map(|name| index_key(name)).collect(),
-            ReadConsistency::Consistent,
-        )
-        .await?;
-    names.retain(|name| !indexed(index.get(&index_key(name))).contains(&capitals(name)));
+    let keys = names.iter().map(|name| index_key(name)).collect();
+    let index = store.get_many(keys, ReadConsistency::Consistent).await?;
+    names.retain(|name| !indexed_patterns(index.get(&index_key(name))).contains(&capitals(name)));
     store
         .write_each(names.into_iter().map(add_to_index).collect())
         .await

@@ -1,10 +1,12 @@
-//! The users table.
+//! Creates, lists, reads, updates and deletes users. The model is [`User`].
 
 use aws_sdk_dynamodb::types::AttributeValue;
+use futures_util::lock::Mutex;
 use store::{
-    Backoff, Change, Condition, Error, Page, PageRequest, ReadConsistency, Result, Store, Stored,
+    Attempt, Change, Condition, Error, Page, PageRequest, ReadConsistency, Result, Store, Stored,
     Username, Write, entity,
     pagination::{self, ListSource},
+    retry_on_conflict,
     schema::Table,
 };
 
@@ -21,6 +23,7 @@ use crate::{
     usernames,
 };
 
+/// Creates a user. Fails if another user's name is the same or differs only in case.
 pub async fn create(operator: &Operator, user: User) -> Result<Stored<User>> {
     if user.joined.is_some() {
         return Err(Error::invalid(
@@ -33,7 +36,7 @@ pub async fn create(operator: &Operator, user: User) -> Result<Stored<User>> {
     usernames::create(store, new_stored(store, user)?).await
 }
 
-/// The first version of a user.
+/// Checks a new user and builds their item. Nothing is written yet.
 pub fn new_stored(store: &Store, user: User) -> Result<Stored<User>> {
     Stored::new(User {
         joined: Some(format!("{:.0}", store.now())),
@@ -41,28 +44,25 @@ pub fn new_stored(store: &Store, user: User) -> Result<Stored<User>> {
     })
 }
 
+/// Creates a user without checking the caller, the email address, or names that differ only in case.
 pub async fn insert(store: &Store, user: User) -> Result<Stored<User>> {
     entity::create(store, new_stored(store, user)?).await
 }
 
-/// In no particular order.
+/// Lists all users, in no particular order.
 pub async fn list(operator: &Operator, request: &PageRequest) -> Result<Page<Stored<User>>> {
-    pagination::list_entities(
-        &operator.caller.store,
-        ListSource::Scan(Table::Users),
-        request,
-        |_| true,
-    )
-    .await
+    let source = ListSource::Scan(Table::Users);
+    pagination::list_entities(&operator.caller.store, source, request, |_| true).await
 }
 
 pub async fn get(account: &UserAccess) -> Result<Stored<User>> {
     entity::load(&account.caller.store, &User::key(&account.username)).await
 }
 
+/// Applies `change` to the user. Only another operator may change a user's `operator` flag.
 pub async fn update(account: &UserAccess, change: impl Change<User>) -> Result<Stored<User>> {
     let caller = &account.caller;
-    let checked = |old: &Stored<User>| {
+    let checked_change = |old: &Stored<User>| {
         let new = change(old)?;
         if new.email != old.value.email {
             check_email_address(new.email.as_deref())?;
@@ -70,84 +70,84 @@ pub async fn update(account: &UserAccess, change: impl Change<User>) -> Result<S
         if new.operator != old.value.operator {
             caller.require_operator("change `operator`")?;
             if caller.is_user(&account.username) {
-                return Err(lockout("give up their own `operator` flag"));
+                return Err(lockout_error("give up their own `operator` flag"));
             }
         }
         Ok(new)
     };
-    let mut backoff = Backoff::default();
-    loop {
+    retry_on_conflict(|| async {
         let old = get(account).await?;
-        let mut new = old.next_version(checked(&old)?)?;
+        let mut new = old.next_version(checked_change(&old)?)?;
         let is_demotion = old.value.operator && !new.value.operator;
         let mut writes = Vec::new();
         if is_demotion {
             new = mark_demoted(new);
-            writes.extend(still_operator(caller));
+            writes.extend(still_operator_check(caller));
         }
         writes.push(new.conditional_put(Some(&old)));
         if caller.store.commit(writes).await? {
-            return Ok(new.with_extra_shown(false));
+            return Ok(Attempt::Done(new.with_extra_shown(false)));
         }
         if is_demotion {
-            expect_still_operator(caller).await?;
+            require_still_operator(caller).await?;
         }
-        backoff.wait().await?;
-    }
+        Ok(Attempt::Conflict)
+    })
+    .await
 }
 
-/// Refused while the user is some domain's only admin.
+/// Marks the user as deleted, unless `precondition` fails or the user is the only admin of a domain.
 pub async fn delete(
     operator: &Operator,
     username: &Username,
-    allow: impl Fn(&Stored<User>) -> Result<()>,
+    precondition: impl Fn(&Stored<User>) -> Result<()>,
 ) -> Result<Vec<FormerAdmin>> {
-    if operator.caller.is_user(username) {
-        return Err(lockout("delete themselves"));
+    let caller = &operator.caller;
+    if caller.is_user(username) {
+        return Err(lockout_error("delete themselves"));
     }
-    let store = &operator.caller.store;
-    let mut backoff = Backoff::default();
-    let mut former_admins = Vec::new();
-    loop {
-        let user = entity::load(store, &User::key(username)).await?;
-        allow(&user)?;
-        former_admins
-            .extend(memberships::remove_from_administered_domains(&operator.caller, &user).await?);
-        // Becoming an admin changes the user's version, so this fails if that happened meanwhile.
+    // An attempt that ends in a conflict has still removed memberships, so the list is kept across attempts.
+    let former_admins = Mutex::new(Vec::new());
+    retry_on_conflict(|| async {
+        let user = entity::load(&caller.store, &User::key(username)).await?;
+        precondition(&user)?;
+        let removed = memberships::remove_from_administered_domains(caller, &user).await?;
+        former_admins.lock().await.extend(removed);
         let purge = PurgeUser {
             username: username.clone(),
             id: user.id().to_owned(),
         };
-        let writes = Vec::from_iter(still_operator(&operator.caller));
-        if deletion::commit_deletion(store, &user, &purge, writes).await? {
-            return Ok(former_admins);
+        let checks = Vec::from_iter(still_operator_check(caller));
+        // Becoming an admin changes the user's version, so this is a conflict if that has happened meanwhile.
+        let attempt = deletion::try_delete(&caller.store, &user, &purge, checks).await?;
+        if matches!(attempt, Attempt::Conflict) {
+            require_still_operator(caller).await?;
         }
-        expect_still_operator(&operator.caller).await?;
-        backoff.wait().await?;
-    }
+        Ok(attempt)
+    })
+    .await?;
+    Ok(former_admins.into_inner())
 }
 
-/// Of two operators who remove each other at once, one fails on this.
-fn still_operator(caller: &Caller) -> Option<Write> {
+/// A transaction's check that the caller is still an operator. If two operators remove each other at once, one fails
+/// it.
+fn still_operator_check(caller: &Caller) -> Option<Write> {
     let Principal::User(user) = &caller.principal else {
         return None;
     };
     let is_operator = Condition::Equals("operator", AttributeValue::Bool(true));
-    Some(Write::check(
-        user.key(),
-        Condition::All(vec![user.live_condition(), is_operator]),
-    ))
+    let condition = Condition::All(vec![user.live_condition(), is_operator]);
+    Some(Write::check(user.key(), condition))
 }
 
-/// For after a failed transaction. If [`still_operator`] was its cause, no retry can succeed.
-async fn expect_still_operator(caller: &Caller) -> Result<()> {
+/// Stops the retries if a transaction has failed on [`still_operator_check`], because no retry could succeed.
+async fn require_still_operator(caller: &Caller) -> Result<()> {
     let Principal::User(user) = &caller.principal else {
         return Ok(());
     };
     let current = entity::find::<User>(&caller.store, &user.key()).await?;
-    if current.is_some_and(|current| {
-        current.is_live() && current.id() == user.id() && current.value.operator
-    }) {
+    let current = current.filter(|current| current.is_live() && current.id() == user.id());
+    if current.is_some_and(|current| current.value.operator) {
         return Ok(());
     }
     Err(Error::forbidden(
@@ -155,31 +155,28 @@ async fn expect_still_operator(caller: &Caller) -> Result<()> {
     ))
 }
 
-fn lockout(what: &str) -> Error {
+fn lockout_error(action: &str) -> Error {
     Error::Conflict {
         code: "lockout",
-        detail: format!("operators cannot {what}; ask another operator"),
+        detail: format!("operators cannot {action}; ask another operator"),
     }
 }
 
-/// A live user with their credentials, by a consistent read.
+/// Reads a live user consistently. Credentials that a script has overwritten come from the user's id record.
 pub async fn find_user(store: &Store, username: &Username) -> Result<Option<Stored<User>>> {
     let key = User::key(username);
-    match entity::find::<User>(store, &key)
-        .await?
-        .filter(Stored::is_live)
-    {
-        Some(user) if credentials::lacks_credentials(&user) => Ok(Some(
-            IdRecord::read(store, &key, ReadConsistency::Consistent)
-                .await?
-                .restore_credentials(user),
-        )),
+    let user = entity::find::<User>(store, &key).await?;
+    match user.filter(Stored::is_live) {
+        Some(user) if credentials::lacks_credentials(&user) => {
+            let record = IdRecord::read(store, &key, ReadConsistency::Consistent).await?;
+            Ok(Some(record.restore_credentials(user)))
+        }
         other => Ok(other),
     }
 }
 
-/// The account's user, for a change to how they sign in. The caller's own token is checked again without the
-/// cache, so that it cannot leave a successor in the seconds after a reset.
+/// Reads the user before a change to how they sign in. A user's own token is checked again without the cache, so that a
+/// token that a password reset has just revoked cannot create new credentials.
 pub async fn load_account(account: &UserAccess) -> Result<Stored<User>> {
     let user = find_user(&account.caller.store, &account.username)
         .await?

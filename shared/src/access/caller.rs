@@ -17,12 +17,12 @@ use crate::{
     },
 };
 
+/// The holder of a token: a user, or the domain or thing that a key belongs to.
 #[derive(Clone)]
 #[expect(
     clippy::large_enum_variant,
-    reason = "a request has one, and most requests are of the largest variant"
+    reason = "a request has only one principal, and most requests use the largest variant"
 )]
-/// The user, or the domain or thing whose key it is.
 pub enum Principal {
     User(Stored<User>),
     DomainKey {
@@ -70,13 +70,13 @@ impl Caller {
     async fn authenticate_with(
         store: &Store,
         secret: &Secret,
-        rule: impl Fn(&Self) -> Result<()>,
+        authorize: impl Fn(&Self) -> Result<()>,
     ) -> Result<Self> {
-        let rule = &rule;
+        let authorize = &authorize;
         let mut caller = AuthLookup::with_consistent_retry(store, |mut lookup| async move {
             let mut caller = Self::identify(&mut lookup, secret, None, None).await?;
             caller.check_issuer(&mut lookup).await?;
-            rule(&caller).map(|()| caller)
+            authorize(&caller).map(|()| caller)
         })
         .await?;
         record_use(&mut caller.token, store).await;
@@ -92,53 +92,33 @@ impl Caller {
         thing: Option<&Name>,
     ) -> Result<Self> {
         let key = Token::key(&secret.id());
-        let likely = [
-            domain.map(|name| Domain::key(name)),
-            domain.zip(thing).map(|(of, name)| Thing::key(of, name)),
-        ];
+        let domain_key = domain.map(|domain| Domain::key(domain));
+        let thing_key = domain
+            .zip(thing)
+            .map(|(domain, thing)| Thing::key(domain, thing));
+        let keys = [domain_key, thing_key, Some(key.clone())];
         lookup
-            .fetch(Vec::from_iter(
-                likely.into_iter().flatten().chain([key.clone()]),
-            ))
+            .fetch(Vec::from_iter(keys.into_iter().flatten()))
             .await?;
         let token = lookup
             .item(&key)
             .and_then(|item| Token::decode(item, lookup.store.now()));
         let token = token.ok_or(Error::Unauthenticated)?;
 
-        let who = match &token.holder {
+        let principal = match &token.holder {
             TokenHolder::User {
                 username, user_id, ..
-            } => {
-                let membership = domain.map(|domain| Membership::key(domain, username));
-                lookup
-                    .fetch(Vec::from_iter(
-                        membership.clone().into_iter().chain([User::key(username)]),
-                    ))
-                    .await?;
-                let mut user =
-                    load_token_holder(lookup, &token, &User::key(username), user_id).await?;
-                if token.session.is_some() && credentials::lacks_credentials(&user) {
-                    user = lookup
-                        .id_record(&user.key())
-                        .await?
-                        .restore_credentials(user);
-                }
-                check_not_revoked(&token, &user)?;
-                if let Some(membership) = membership {
-                    discard_stale_membership(lookup, membership, &user).await?;
-                }
-                Principal::User(user)
-            }
+            } => Principal::User(load_user(lookup, &token, username, user_id, domain).await?),
             TokenHolder::Domain {
                 domain,
                 domain_id,
                 role,
             } => {
-                lookup.fetch([Domain::key(domain)]).await?;
+                let key = Domain::key(domain);
+                lookup.fetch([key.clone()]).await?;
+                let domain = load_token_holder(lookup, &token, &key, domain_id).await?;
                 Principal::DomainKey {
-                    domain: load_token_holder(lookup, &token, &Domain::key(domain), domain_id)
-                        .await?,
+                    domain,
                     role: *role,
                 }
             }
@@ -160,7 +140,7 @@ impl Caller {
         Ok(Self {
             store: lookup.store.clone(),
             token,
-            principal: who,
+            principal,
             is_restricted: false,
         })
     }
@@ -255,10 +235,9 @@ impl Caller {
     }
 
     fn user(&self) -> Option<&User> {
-        if let Principal::User(user) = &self.principal {
-            Some(&user.value)
-        } else {
-            None
+        match &self.principal {
+            Principal::User(user) => Some(&user.value),
+            _ => None,
         }
     }
 
@@ -268,25 +247,46 @@ impl Caller {
 
     /// Keys are given to dashboards and scripts, which have no need of people's names. Only an admin's sees them.
     pub fn can_see_usernames(&self) -> bool {
-        matches!(
-            self.principal,
-            Principal::User(_)
-                | Principal::DomainKey {
-                    role: KeyRole::Admin,
-                    ..
-                }
-        )
+        match self.principal {
+            Principal::User(_) => true,
+            Principal::DomainKey { role, .. } => role == KeyRole::Admin,
+            Principal::ThingKey { .. } => false,
+        }
     }
 
     pub(crate) fn is_operator(&self) -> bool {
         self.user().is_some_and(|user| user.operator)
     }
 
-    pub fn require_operator(&self, to: &str) -> Result<()> {
-        self.is_operator()
-            .then_some(())
-            .ok_or_else(|| Error::forbidden(format!("only an operator may {to}")))
+    pub fn require_operator(&self, action: &str) -> Result<()> {
+        if self.is_operator() {
+            return Ok(());
+        }
+        Err(Error::forbidden(format!("only an operator may {action}")))
     }
+}
+
+/// Loads the user that a token belongs to. The same call fetches their membership of `domain` into `lookup`.
+async fn load_user(
+    lookup: &mut AuthLookup<'_>,
+    token: &Token,
+    username: &Username,
+    user_id: &str,
+    domain: Option<&Name>,
+) -> Result<Stored<User>> {
+    let user_key = User::key(username);
+    let membership_key = domain.map(|domain| Membership::key(domain, username));
+    let keys = Vec::from_iter(membership_key.clone().into_iter().chain([user_key.clone()]));
+    lookup.fetch(keys).await?;
+    let mut user = load_token_holder(lookup, token, &user_key, user_id).await?;
+    if token.session.is_some() && credentials::lacks_credentials(&user) {
+        user = lookup.id_record(&user_key).await?.restore_credentials(user);
+    }
+    check_not_revoked(token, &user)?;
+    if let Some(key) = membership_key {
+        discard_stale_membership(lookup, key, &user).await?;
+    }
+    Ok(user)
 }
 
 /// The user, domain or thing that the token was issued for, also if a script has overwritten its item.
@@ -328,15 +328,10 @@ async fn discard_stale_membership(
     let Some(domain) = lookup.live_entity::<Domain>(&Domain::key(&membership.value.domain)) else {
         return Ok(());
     };
-    let is_of_user = lookup
-        .has_id(user, membership::user_id(&membership).unwrap_or(user.id()))
-        .await?;
-    let is_of_domain = lookup
-        .has_id(
-            &domain,
-            membership::domain_id(&membership).unwrap_or(domain.id()),
-        )
-        .await?;
+    let user_id = membership::user_id(&membership).unwrap_or(user.id());
+    let domain_id = membership::domain_id(&membership).unwrap_or(domain.id());
+    let is_of_user = lookup.has_id(user, user_id).await?;
+    let is_of_domain = lookup.has_id(&domain, domain_id).await?;
     if !is_of_user || !is_of_domain {
         lookup.discard(key);
     }
@@ -359,14 +354,10 @@ impl Operator {
     }
 
     pub async fn check(store: &Store, secret: &Secret) -> Result<Self> {
-        let caller =
-            Caller::authenticate_with(store, secret, |caller| caller.require_operator("do this"))
-                .await?;
-        let username = caller
-            .user()
-            .ok_or(Error::Unauthenticated)?
-            .username
-            .clone();
+        let authorize = |caller: &Caller| caller.require_operator("do this");
+        let caller = Caller::authenticate_with(store, secret, authorize).await?;
+        let user = caller.user().ok_or(Error::Unauthenticated)?;
+        let username = user.username.clone();
         Ok(Self { caller, username })
     }
 }
@@ -392,7 +383,7 @@ impl UserAccess {
     }
 
     pub async fn check(store: &Store, secret: &Secret, username: Username) -> Result<Self> {
-        let rule = |caller: &Caller| {
+        let authorize = |caller: &Caller| {
             if caller.is_user(&username) {
                 Ok(())
             } else {
@@ -400,7 +391,7 @@ impl UserAccess {
             }
         };
         Ok(Self {
-            caller: Caller::authenticate_with(store, secret, rule).await?,
+            caller: Caller::authenticate_with(store, secret, authorize).await?,
             username,
         })
     }

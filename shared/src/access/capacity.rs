@@ -14,7 +14,7 @@ const READ_SHARE_PER_REQUEST: f64 = 0.125;
 
 /// The limits of a request that needs `N`.
 pub(super) fn limits<N: Permission>(caller: &Caller, domain: &Domain) -> CapacityLimits {
-    let purpose = match N::ROLE {
+    let kind = match N::ROLE {
         _ if N::WRITES_READINGS => RequestKind::Ingest,
         Role::Viewer => RequestKind::Read,
         Role::Admin => RequestKind::Admin,
@@ -27,7 +27,7 @@ pub(super) fn limits<N: Permission>(caller: &Caller, domain: &Domain) -> Capacit
     };
     let setting = f64::from(domain.max_units_per_minute);
     CapacityLimits {
-        kind: purpose,
+        kind,
         per_minute: setting * share,
         read_per_request: MAX_READ_UNITS.max(setting * READ_SHARE_PER_REQUEST),
         write_per_request: MAX_WRITE_UNITS * copies_per_row(domain),

@@ -53,19 +53,23 @@ impl<N: Permission> Access<N> {
     pub async fn check_key(
         request: &RequestContext,
         secret: &Secret,
-        named: Option<&Name>,
+        named_domain: Option<&Name>,
     ) -> Result<Self> {
         let access = AuthLookup::with_consistent_retry(request.store(), |mut lookup| async move {
             let mut caller = Self::identify(request, &mut lookup, secret, None, None).await?;
             if caller.domain().is_none() {
-                caller = Caller::identify(&mut lookup, secret, named, None).await?;
+                caller = Caller::identify(&mut lookup, secret, named_domain, None).await?;
             }
             let no_domain = || {
                 Error::forbidden(
                     "a user's token has no domain; use a key of the domain or the thing",
                 )
             };
-            let domain = caller.domain().or(named).ok_or_else(no_domain)?.clone();
+            let domain = caller
+                .domain()
+                .or(named_domain)
+                .ok_or_else(no_domain)?
+                .clone();
             let access = Self::resolve_role(request, &lookup, caller, &domain)
                 .await?
                 .ok_or(Error::NotFound(Domain::KIND))?;
@@ -84,51 +88,45 @@ impl<N: Permission> Access<N> {
         domain: Option<&Name>,
         thing: Option<&Name>,
     ) -> Result<Caller> {
-        let mut caller = Caller::identify(lookup, secret, domain, thing).await;
-        if !N::WRITES_READINGS
-            && let Ok(caller) = &mut caller
-        {
+        let caller = Caller::identify(lookup, secret, domain, thing).await;
+        if !N::WRITES_READINGS {
+            let mut caller = caller?;
             caller.check_issuer(lookup).await?;
+            return Ok(caller);
         }
-        let track = |token: &Token| {
-            AuditLog::for_key(lookup.store, token)
-                .map(|(log, own)| request.track_refusal(log, own.or(thing)))
-        };
-        match (&caller, lookup.item(&Token::key(&secret.id()))) {
-            (Ok(caller), _) if N::WRITES_READINGS => track(&caller.token),
-            (Err(_), Some(item))
-                if N::WRITES_READINGS && Token::decode(item, lookup.store.now()).is_none() =>
-            {
-                Token::decode(item, Timestamp::MIN).and_then(|expired| track(&expired))
+        let track_refusal = |token: &Token| {
+            if let Some((log, own_thing)) = AuditLog::for_key(lookup.store, token) {
+                request.track_refusal(log, own_thing.or(thing));
             }
-            _ => None,
         };
+        if let Ok(caller) = &caller {
+            track_refusal(&caller.token);
+        } else if let Some(item) = lookup.item(&Token::key(&secret.id()))
+            && Token::decode(item, lookup.store.now()).is_none()
+            && let Some(expired) = Token::decode(item, Timestamp::MIN)
+        {
+            track_refusal(&expired);
+        }
         caller
     }
 
     /// What each permitted request goes through once.
     async fn apply_rate_limit(mut self) -> Result<Self> {
+        let store = self.store();
+        let actor = self.caller.token.actor();
         if self.own_thing().is_some() {
-            let most = self.domain.value.max_per_minute;
-            let why = || {
+            let limit = self.domain.value.max_per_minute;
+            let detail = || {
                 format!(
-                    "this key is past the domain's `max_per_minute` of {most} requests; send less often, in batches"
+                    "this key is past the domain's `max_per_minute` of {limit} requests; send less often, in batches"
                 )
             };
-            self.request.count_once(|| {
-                self.store()
-                    .check_rate_limit(&self.caller.token.actor(), most, why)
-            })?;
+            self.request
+                .count_once(|| store.check_rate_limit(&actor, limit, detail))?;
         }
-        // A user's tokens count together, since a user can make more of them.
-        let caller = format!(
-            "{}#{}#{}",
-            self.domain_name(),
-            self.domain.id(),
-            self.caller.token.actor()
-        );
-        self.store()
-            .apply_capacity_limits(caller, capacity::limits::<N>(&self.caller, self.domain()))?;
+        // A user's tokens share one allowance, because a user can create more tokens.
+        let account = format!("{}#{}#{actor}", self.domain_name(), self.domain.id());
+        store.apply_capacity_limits(account, capacity::limits::<N>(&self.caller, self.domain()))?;
         record_use(&mut self.caller.token, &self.caller.store).await;
         Ok(self)
     }
@@ -140,7 +138,7 @@ impl<N: Permission> Access<N> {
         caller: Caller,
         name: &Name,
     ) -> Result<Option<Self>> {
-        let placed = match &caller.principal {
+        let domain_and_role = match &caller.principal {
             Principal::User(user) if user.value.operator => lookup
                 .live_entity(&Domain::key(name))
                 .map(|domain| (domain, Some(Role::Admin))),
@@ -151,16 +149,16 @@ impl<N: Permission> Access<N> {
                 let found = lookup
                     .live_entity::<Domain>(&Domain::key(name))
                     .zip(membership);
-                let bound = found.filter(|(domain, membership)| {
+                let granted = found.filter(|(domain, membership)| {
                     membership::grants_access(membership, domain, Some(user))
                 });
-                bound.map(|(domain, membership)| (domain, Some(membership.value.role)))
+                granted.map(|(domain, membership)| (domain, Some(membership.value.role)))
             }
             Principal::DomainKey { domain, role } => Some((domain.clone(), role.as_role())),
             Principal::ThingKey { domain, .. } => Some((domain.clone(), None)),
         };
-        let placed = placed.filter(|(domain, _)| domain.value.domain == *name);
-        Ok(placed.map(|(domain, role)| Self {
+        let domain_and_role = domain_and_role.filter(|(domain, _)| domain.value.domain == *name);
+        Ok(domain_and_role.map(|(domain, role)| Self {
             request: request.clone(),
             caller,
             domain,
@@ -200,64 +198,6 @@ impl<N: Permission> Access<N> {
             });
         }
         Ok(())
-    }
-}
-
-impl Access<ReadReadings> {
-    /// `None` for a thing key. Anyone else who may read a thing may read them all.
-    pub fn to_view(&self) -> Option<Access<View>> {
-        self.role.map(|_| Access {
-            request: self.request.clone(),
-            caller: self.caller.clone(),
-            domain: self.domain.clone(),
-            role: self.role,
-            permission: PhantomData,
-        })
-    }
-}
-
-impl Access<WriteReadings> {
-    /// For readings whose sender AWS IoT Core has authenticated. It is what an `ingest` key called `mqtt` would get.
-    pub fn for_mqtt(request: &RequestContext, domain: Stored<Domain>) -> Result<Self> {
-        let store = request.store().clone();
-        let token = Token::synthetic_ingest_key(&store, &domain, "mqtt");
-        let who = Principal::DomainKey {
-            domain: domain.clone(),
-            role: KeyRole::Ingest,
-        };
-        let caller = Caller {
-            store,
-            token,
-            principal: who,
-            is_restricted: false,
-        };
-        let access = Self {
-            request: request.clone(),
-            caller,
-            domain,
-            role: None,
-            permission: PhantomData,
-        };
-        access.track_refusal(None);
-        access.check_permission(None)?;
-        Ok(access)
-    }
-
-    /// Reserves the write units of rows. Call this before anything is written, and hold the result until all is.
-    pub fn reserve_write_units(&self, units: f64, things: usize) -> Result<WriteReservation> {
-        self.store().raise_limits_for_things(things);
-        self.store()
-            .reserve_writes(units * capacity::copies_per_row(self.domain()))
-    }
-
-    /// Keeps this request's refusals out of the audit log, as for a dry run.
-    pub fn stop_tracking_refusal(&self) {
-        self.request.stop_tracking_refusal();
-    }
-
-    /// Says which reading was refused and why, also where the reply will be a success.
-    pub fn set_refusal_reason(&self, thing: Option<&str>, reason: String) {
-        self.request.set_refusal_reason(thing, reason);
     }
 }
 
@@ -313,10 +253,9 @@ impl<N> Access<N> {
 
     /// The thing of a thing key.
     pub fn own_thing(&self) -> Option<&Name> {
-        if let Principal::ThingKey { thing, .. } = &self.caller.principal {
-            Some(&thing.value.thing)
-        } else {
-            None
+        match &self.caller.principal {
+            Principal::ThingKey { thing, .. } => Some(&thing.value.thing),
+            _ => None,
         }
     }
 
@@ -343,9 +282,10 @@ impl<N> Access<N> {
 
     /// Keeps a thing key to its own thing.
     pub fn check_thing(&self, thing: &Name) -> Result<()> {
-        self.own_thing()
-            .filter(|own| *own != thing)
-            .map_or(Ok(()), |own| Err(wrong_thing(own)))
+        match self.own_thing() {
+            Some(own) if own != thing => Err(wrong_thing(own)),
+            _ => Ok(()),
+        }
     }
 
     /// Asks for more than the proof shows. Like any refusal, this one rests on a consistent read.
@@ -355,16 +295,72 @@ impl<N> Access<N> {
         }
         if let Principal::User(user) = &self.caller.principal
             && let key = Membership::key(self.domain_name(), &user.value.username)
-            && let Some(now) = entity::find::<Membership>(self.store(), &key).await?
-            && foreign_roles::with_mapped_role(now, self.store())
-                .await?
-                .value
-                .role
-                >= role
+            && let Some(current) = entity::find::<Membership>(self.store(), &key).await?
         {
-            return Ok(());
+            let current = foreign_roles::with_mapped_role(current, self.store()).await?;
+            if current.value.role >= role {
+                return Ok(());
+            }
         }
         Err(role_too_low(role))
+    }
+}
+
+impl Access<ReadReadings> {
+    /// `None` for a thing key. Anyone else who may read a thing may read them all.
+    pub fn to_view(&self) -> Option<Access<View>> {
+        self.role.map(|_| Access {
+            request: self.request.clone(),
+            caller: self.caller.clone(),
+            domain: self.domain.clone(),
+            role: self.role,
+            permission: PhantomData,
+        })
+    }
+}
+
+impl Access<WriteReadings> {
+    /// For readings whose sender AWS IoT Core has authenticated. It is what an `ingest` key called `mqtt` would get.
+    pub fn for_mqtt(request: &RequestContext, domain: Stored<Domain>) -> Result<Self> {
+        let store = request.store().clone();
+        let token = Token::synthetic_ingest_key(&store, &domain, "mqtt");
+        let principal = Principal::DomainKey {
+            domain: domain.clone(),
+            role: KeyRole::Ingest,
+        };
+        let caller = Caller {
+            store,
+            token,
+            principal,
+            is_restricted: false,
+        };
+        let access = Self {
+            request: request.clone(),
+            caller,
+            domain,
+            role: None,
+            permission: PhantomData,
+        };
+        access.track_refusal(None);
+        access.check_permission(None)?;
+        Ok(access)
+    }
+
+    /// Reserves the write units of rows. Call this before anything is written, and hold the result until all is.
+    pub fn reserve_write_units(&self, units: f64, things: usize) -> Result<WriteReservation> {
+        self.store().raise_limits_for_things(things);
+        self.store()
+            .reserve_writes(units * capacity::copies_per_row(self.domain()))
+    }
+
+    /// Keeps this request's refusals out of the audit log, as for a dry run.
+    pub fn stop_tracking_refusal(&self) {
+        self.request.stop_tracking_refusal();
+    }
+
+    /// Says which reading was refused and why, also where the reply will be a success.
+    pub fn set_refusal_reason(&self, thing: Option<&str>, reason: String) {
+        self.request.set_refusal_reason(thing, reason);
     }
 }
 

@@ -16,7 +16,7 @@ use crate::{
 };
 
 impl Issuer {
-    async fn find(&self, lookup: &mut AuthLookup<'_>) -> Result<Option<Stored<User>>> {
+    async fn find_user(&self, lookup: &mut AuthLookup<'_>) -> Result<Option<Stored<User>>> {
         let key = User::key(&self.username);
         lookup.fetch([key.clone()]).await?;
         let Some(user) = lookup.live_entity::<User>(&key) else {
@@ -30,13 +30,11 @@ impl Issuer {
     }
 
     pub async fn is_still_operator(&self, lookup: &mut AuthLookup<'_>) -> Result<bool> {
-        let Some(user) = self.find(lookup).await? else {
+        let Some(user) = self.find_user(lookup).await? else {
             return Ok(false);
         };
-        Ok(
-            user.value.operator
-                && is_same_term(self.operator_term.as_deref(), operator_term(&user)),
-        )
+        let is_same = is_same_term(self.operator_term.as_deref(), operator_term(&user));
+        Ok(user.value.operator && is_same)
     }
 
     /// An operator counts as an admin of every domain.
@@ -55,7 +53,7 @@ impl Issuer {
         if self.is_still_operator(lookup).await? {
             return Ok(true);
         }
-        let Some(user) = self.find(lookup).await? else {
+        let Some(user) = self.find_user(lookup).await? else {
             return Ok(false);
         };
         lookup.fetch([membership_key]).await?;
@@ -64,20 +62,6 @@ impl Issuer {
             is_same_term(self.admin_term.as_deref(), admin_term(&membership))
         }))
     }
-}
-
-pub(super) async fn admin_membership(
-    lookup: &AuthLookup<'_>,
-    domain: &Stored<Domain>,
-    user: &Stored<User>,
-) -> Result<Option<Stored<Membership>>> {
-    let membership = lookup
-        .live_entity::<Membership>(&Membership::key(&domain.value.domain, &user.value.username));
-    let membership = foreign_roles::map_foreign_role(lookup.store, membership).await?;
-    Ok(membership.filter(|membership| {
-        membership::grants_access(membership, domain, Some(user))
-            && membership.value.role == Role::Admin
-    }))
 }
 
 impl Token {
@@ -109,7 +93,20 @@ impl Token {
 pub async fn find_key(lookup: &mut AuthLookup<'_>, id: &str) -> Result<Option<Token>> {
     let key = Token::key(id);
     lookup.fetch([key.clone()]).await?;
-    Ok(lookup
-        .item(&key)
-        .and_then(|item| Token::decode(item, lookup.store.now())))
+    let item = lookup.item(&key);
+    Ok(item.and_then(|item| Token::decode(item, lookup.store.now())))
+}
+
+pub(super) async fn admin_membership(
+    lookup: &AuthLookup<'_>,
+    domain: &Stored<Domain>,
+    user: &Stored<User>,
+) -> Result<Option<Stored<Membership>>> {
+    let key = Membership::key(&domain.value.domain, &user.value.username);
+    let membership = lookup.live_entity::<Membership>(&key);
+    let membership = foreign_roles::map_foreign_role(lookup.store, membership).await?;
+    Ok(membership.filter(|membership| {
+        membership::grants_access(membership, domain, Some(user))
+            && membership.value.role == Role::Admin
+    }))
 }

@@ -8,29 +8,29 @@ use crate::id_records::{self, IdRecord};
 
 pub struct AuthLookup<'a> {
     pub store: &'a Store,
-    freshness: ReadConsistency,
+    consistency: ReadConsistency,
     items: HashMap<Key, Option<Arc<Item>>>,
 }
 
 impl<'a> AuthLookup<'a> {
-    pub fn consistent(store: &'a Store) -> Self {
+    fn new(store: &'a Store, consistency: ReadConsistency) -> Self {
         Self {
             store,
-            freshness: ReadConsistency::Consistent,
+            consistency,
             items: HashMap::new(),
         }
+    }
+
+    pub fn consistent(store: &'a Store) -> Self {
+        Self::new(store, ReadConsistency::Consistent)
     }
 
     pub fn cached(store: &'a Store) -> Self {
-        Self {
-            store,
-            freshness: ReadConsistency::Cached,
-            items: HashMap::new(),
-        }
+        Self::new(store, ReadConsistency::Cached)
     }
 
-    pub fn is_consistent(&self) -> bool {
-        self.freshness == ReadConsistency::Consistent
+    pub(super) fn is_consistent(&self) -> bool {
+        self.consistency == ReadConsistency::Consistent
     }
 
     /// Reads in one call those of `keys` that are not here yet.
@@ -40,17 +40,15 @@ impl<'a> AuthLookup<'a> {
             .filter(|key| !self.items.contains_key(key))
             .collect();
         let read_at = self.store.now();
-        let found = self.store.get_many(keys.clone(), self.freshness).await?;
-        for key in keys
-            .iter()
-            .filter(|key| id_records::is_key(key) && !found.contains_key(*key))
-        {
-            self.store.cache_absence(key.clone(), read_at);
+        let found = self.store.get_many(keys.clone(), self.consistency).await?;
+        for key in keys {
+            let item = found.get(&key).cloned();
+            // Most names have no id record, so its absence is cached too.
+            if item.is_none() && id_records::is_key(&key) {
+                self.store.cache_absence(key.clone(), read_at);
+            }
+            self.items.insert(key, item);
         }
-        self.items.extend(
-            keys.into_iter()
-                .map(|key| (key.clone(), found.get(&key).cloned())),
-        );
         Ok(())
     }
 
@@ -63,7 +61,7 @@ impl<'a> AuthLookup<'a> {
     }
 
     /// From now on the item counts as missing.
-    pub fn discard(&mut self, key: Key) {
+    pub(super) fn discard(&mut self, key: Key) {
         self.items.insert(key, None);
     }
 
@@ -87,13 +85,8 @@ impl<'a> AuthLookup<'a> {
         store: &'a Store,
         check: impl Fn(Self) -> F,
     ) -> Result<T> {
-        let lookup = |freshness| Self {
-            store,
-            freshness,
-            items: HashMap::new(),
-        };
-        match check(lookup(ReadConsistency::Cached)).await {
-            Err(error) if !error.is_outage() => check(lookup(ReadConsistency::Consistent)).await,
+        match check(Self::cached(store)).await {
+            Err(error) if !error.is_outage() => check(Self::consistent(store)).await,
             result => result,
         }
     }

@@ -98,10 +98,8 @@ impl RequestContext {
         let sender = format!("{}#{}", log.records.domain, log.template.actor);
         // Times and line numbers differ from one request to the next.
         let kind = reason.replace(|c: char| c.is_ascii_digit(), "");
-        let is_repeat = self
-            .store
-            .count_in_window(&format!("{sender}#{target}#{kind:.80}"), WINDOW)
-            > 1;
+        let refusal = format!("{sender}#{target}#{kind:.80}");
+        let is_repeat = self.store.count_in_window(&refusal, WINDOW) > 1;
         if is_repeat || self.store.count_in_window(&sender, WINDOW) > MAX_KINDS {
             return;
         }
@@ -110,12 +108,8 @@ impl RequestContext {
             reason: Some(reason),
             ..log.entry("write.refused", &target)
         };
-        let written = async {
-            self.store
-                .without_throttle_retries()
-                .write(log.put(&entry, REFUSAL_TTL)?)
-                .await
-        };
+        let store = self.store.without_throttle_retries();
+        let written = async { store.write(log.put(&entry, REFUSAL_TTL)?).await };
         if let Err(error) = written.await {
             tracing::warn!(%error, "could not note a refused write");
         }

@@ -1,6 +1,6 @@
 //! The proofs of access that need no token.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use store::Store;
 
@@ -25,20 +25,17 @@ impl System {
 
     /// Notes the names of jobs that are due at once, so that the worker need not wait for the index to show them.
     pub fn mark_urgent(&self, jobs: impl IntoIterator<Item = String>) {
-        self.urgent_jobs
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .extend(jobs);
+        self.urgent_jobs().extend(jobs);
     }
 
     /// The jobs that were noted as urgent since the last call.
     pub fn take_urgent_jobs(&self) -> Vec<String> {
-        std::mem::take(
-            &mut self
-                .urgent_jobs
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner),
-        )
+        std::mem::take(&mut self.urgent_jobs())
+    }
+
+    fn urgent_jobs(&self) -> MutexGuard<'_, Vec<String>> {
+        let jobs = self.urgent_jobs.lock();
+        jobs.unwrap_or_else(PoisonError::into_inner)
     }
 }
 

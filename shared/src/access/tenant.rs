@@ -37,24 +37,21 @@ impl Tenant {
         thing: Option<&Name>,
     ) -> Self {
         let mut lookup = AuthLookup::cached(&system.store);
-        let user = match Caller::identify(&mut lookup, secret, domain, thing)
-            .await
-            .map(|caller| caller.principal)
-        {
+        let caller = Caller::identify(&mut lookup, secret, domain, thing).await;
+        let user = match caller.map(|caller| caller.principal) {
             Ok(Principal::User(user)) => user.value,
             Ok(Principal::DomainKey { domain, .. } | Principal::ThingKey { domain, .. }) => {
                 return Self::Domain(domain.value.domain);
             }
             Err(_) => return Self::Anonymous,
         };
-        let takes_part = |domain: &&Name| {
-            let is_member = lookup
-                .item(&Membership::key(domain, &user.username))
-                .is_some();
+        let acts_in = |domain: &&Name| {
+            let membership_key = Membership::key(domain, &user.username);
+            let is_member = lookup.item(&membership_key).is_some();
             (user.operator || is_member)
                 && lookup.live_entity::<Domain>(&Domain::key(domain)).is_some()
         };
-        match domain.filter(takes_part) {
+        match domain.filter(acts_in) {
             Some(domain) => Self::Domain(domain.clone()),
             None => Self::User(user.username),
         }

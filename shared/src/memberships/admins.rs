@@ -1,4 +1,4 @@
-//! A domain always keeps one admin.
+//! Makes sure that a domain always keeps at least one admin.
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use jiff::SignedDuration;
@@ -13,14 +13,15 @@ use crate::{
     models::{Domain, Membership, Role, User, membership},
 };
 
-/// On a user: the domains of which they lately became admin, and when the last time was.
-/// `username_index` can lag, and deleting the user must not overlook those.
-const GRANTS: &str = "$admin_of";
-const GRANTED: &str = "$admin_since";
+/// On a user: the domains in which they recently became an admin. `username_index` can lag, and deleting the user must
+/// not overlook these domains.
+const ADMIN_OF: &str = "$admin_of";
+/// On a user: when they last became an admin.
+const ADMIN_SINCE: &str = "$admin_since";
 const INDEX_LAG: SignedDuration = SignedDuration::from_mins(1);
 const MAX_GRANTS: usize = 100;
 
-pub(super) fn last_admin(username: &str, domains: &str) -> Error {
+pub(super) fn last_admin_error(username: &str, domains: &str) -> Error {
     let detail =
         format!("`{username}` is the only admin of {domains}; make another member admin first");
     Error::Conflict {
@@ -30,23 +31,21 @@ pub(super) fn last_admin(username: &str, domains: &str) -> Error {
 }
 
 /// The check for a transaction in which `caller` takes the admin role from `leaving`. An admin who removes another
-/// must be the one who stays, so of two who remove each other at once one fails, however many admins there are.
+/// admin must still be an admin at the commit. So if two admins remove each other at once, one of them fails.
 pub(super) async fn check_removal(
     caller: &Caller,
     domain: &Stored<Domain>,
     leaving: &Username,
 ) -> Result<Write> {
-    let any_other = require_another_admin(&caller.store, domain, leaving).await?;
+    let another_admin_stays = require_another_admin(&caller.store, domain, leaving).await?;
     let Principal::User(user) = &caller.principal else {
-        return Ok(any_other);
+        return Ok(another_admin_stays);
     };
     if user.value.operator || caller.is_user(leaving) {
-        return Ok(any_other);
+        return Ok(another_admin_stays);
     }
-    match MemberLookup::read(&caller.store, domain, &user.value.username)
-        .await?
-        .member
-    {
+    let caller_lookup = MemberLookup::read(&caller.store, domain, &user.value.username).await?;
+    match caller_lookup.member {
         Some(own) if own.value.role == Role::Admin => {
             Ok(Write::check(own.key(), own.unchanged_condition()))
         }
@@ -56,7 +55,7 @@ pub(super) async fn check_removal(
     }
 }
 
-/// A check, for the transaction that takes `leaving`'s role away, that another admin still has theirs.
+/// Finds an admin other than `leaving`, and returns a transaction's check that this admin's membership is unchanged.
 pub(super) async fn require_another_admin(
     store: &Store,
     domain: &Stored<Domain>,
@@ -69,11 +68,8 @@ pub(super) async fn require_another_admin(
     let may_be_admin = |member: &Stored<Membership>| {
         is_admin(member) || membership::unknown_role(member).is_some()
     };
-    for other in members
-        .into_iter()
-        .filter_map(Stored::decode)
-        .filter(may_be_admin)
-    {
+    let members = members.into_iter().filter_map(Stored::decode);
+    for other in members.filter(may_be_admin) {
         if other.value.username != *leaving
             && let MemberLookup {
                 user: Some(_),
@@ -85,41 +81,41 @@ pub(super) async fn require_another_admin(
             return Ok(Write::check(other.key(), other.unchanged_condition()));
         }
     }
-    Err(last_admin(leaving, &format!("`{}`", domain.value.domain)))
+    Err(last_admin_error(
+        leaving,
+        &format!("`{}`", domain.value.domain),
+    ))
 }
 
 pub(super) fn recent_grants(user: &Stored<User>) -> &[String] {
     user.item
-        .get(GRANTS)
+        .get(ADMIN_OF)
         .and_then(|grants| grants.as_ss().ok())
         .map_or(&[], Vec::as_slice)
 }
 
-/// For the transaction that makes `user` an admin. It fails if the user has been deleted.
+/// Records on the user that they become an admin of `domain`. The write fails if the user has been deleted.
 pub fn record_admin_grant(store: &Store, user: &Stored<User>, domain: &Name) -> Write {
     let now = store.now();
     let domain = AttributeValue::Ss(vec![domain.to_string()]);
-    let last = user.time_attribute(GRANTED);
+    let last = user.time_attribute(ADMIN_SINCE);
     let start_over = last.is_some_and(|last| now.duration_since(last) > INDEX_LAG)
         || recent_grants(user).len() >= MAX_GRANTS;
-    let (note, condition) = if start_over || !user.has_version() {
+    let (update_grants, condition) = if start_over || !user.has_version() {
         (
-            UpdateAction::set(GRANTS, domain),
+            UpdateAction::set(ADMIN_OF, domain),
             Condition::All(vec![user.live_condition(), user.unchanged_condition()]),
         )
     } else {
-        (UpdateAction::Add(GRANTS, domain), user.live_condition())
+        (UpdateAction::Add(ADMIN_OF, domain), user.live_condition())
     };
-    let edits = [
-        vec![note, UpdateAction::set(GRANTED, text(now))],
-        user.version_updates(),
-    ]
-    .concat();
-    Write::update(user.key(), edits).when(condition)
+    let mut updates = vec![update_grants, UpdateAction::set(ADMIN_SINCE, text(now))];
+    updates.extend(user.version_updates());
+    Write::update(user.key(), updates).when(condition)
 }
 
-/// As [`record_admin_grant`], for a user who is created in that transaction.
+/// Like [`record_admin_grant`], for a user who is created in the same transaction.
 pub fn with_admin_grant(store: &Store, user: Stored<User>, domain: &Name) -> Stored<User> {
-    user.with_attribute(GRANTS, AttributeValue::Ss(vec![domain.to_string()]))
-        .with_attribute(GRANTED, text(store.now()))
+    user.with_attribute(ADMIN_OF, AttributeValue::Ss(vec![domain.to_string()]))
+        .with_attribute(ADMIN_SINCE, text(store.now()))
 }

@@ -3,9 +3,9 @@
 use store::{Result, Store, Stored, Username};
 
 use super::lookup::MemberLookup;
-use crate::models::{Domain, Role};
+use crate::models::Domain;
 
-/// Proof that the caller has ended this user's time as an admin of the domain, and may see what they leave behind.
+/// Proof that the caller has just demoted or removed this admin, and so may see what the admin has issued.
 pub struct FormerAdmin {
     store: Store,
     domain: Stored<Domain>,
@@ -21,18 +21,16 @@ impl FormerAdmin {
         }
     }
 
-    /// Call this before the member loses their role. `None` if they have no admin's rights to lose.
+    /// Call this before the member loses their role. `None` if the member has no admin rights to lose.
     pub(super) async fn if_admin(
         store: &Store,
         domain: &Stored<Domain>,
         username: &Username,
     ) -> Result<Option<Self>> {
-        let seat = MemberLookup::read(store, domain, username).await?;
-        let is_admin = seat
-            .member
-            .is_some_and(|member| member.value.role == Role::Admin);
+        let found = MemberLookup::read(store, domain, username).await?;
+        let is_admin = found.is_admin();
         // An operator keeps an admin's rights without the membership.
-        let is_operator = seat.user.is_some_and(|user| user.value.operator);
+        let is_operator = found.user.is_some_and(|user| user.value.operator);
         Ok((is_admin && !is_operator).then(|| Self::new(store, domain, username)))
     }
 

@@ -1,7 +1,7 @@
-//! A user's memberships, by `username_index`.
+//! Finds a user's memberships through `username_index`.
 //!
-//! In tables that were made by hand the index may have no sort key, and may hold only keys. So it is read
-//! as a whole, in no order, and only for the names of domains.
+//! In a table that was created by hand, the index may have no sort key and may project only keys. So all of a user's
+//! index entries are read, and only their domain names are used.
 
 use std::collections::BTreeSet;
 
@@ -13,12 +13,12 @@ use store::{
 use super::lookup::load_current_memberships;
 use crate::models::{Domain, Membership, User};
 
-/// Memberships that mostly do not hold give a short page with a cursor, not a long wait.
+/// Limits the reads for one page. If most index entries give no access, the reply is a short page with a cursor.
 const MAX_ROUNDS: usize = 20;
 const NAMES_PER_LATER_ROUND: usize = 1_000;
 
-/// Sorted. The index can lag.
-async fn domain_names(store: &Store, username: &str) -> Result<BTreeSet<String>> {
+/// The names of the user's domains according to the index, which can lag.
+pub(super) async fn domain_names(store: &Store, username: &str) -> Result<BTreeSet<String>> {
     let items = store
         .query_all(Query::index(Table::Memberships, username))
         .await?;
@@ -28,7 +28,7 @@ async fn domain_names(store: &Store, username: &str) -> Result<BTreeSet<String>>
         .collect())
 }
 
-/// Every membership with that username, whichever user of the name it was made for.
+/// Every membership with that username, including any that are left over from a deleted user of the same name.
 pub async fn list_by_username(store: &Store, username: &str) -> Result<Vec<Stored<Membership>>> {
     let keys: Vec<_> = domain_names(store, username)
         .await?
@@ -44,12 +44,12 @@ pub async fn list_by_username(store: &Store, username: &str) -> Result<Vec<Store
         .collect())
 }
 
-/// A page of the domains that the user is in, by name. `pick` makes each item.
+/// A page of the user's domains, by name. `to_item` turns a membership and its domain into an item of the page.
 pub(crate) async fn page_for_user<T>(
     store: &Store,
     user: &Stored<User>,
     request: &PageRequest,
-    pick: impl Fn(Stored<Membership>, Stored<Domain>) -> T,
+    to_item: impl Fn(Stored<Membership>, Stored<Domain>) -> T,
 ) -> Result<Page<T>> {
     let names = domain_names(store, &user.value.username).await?;
     let mut names = names
@@ -72,7 +72,7 @@ pub(crate) async fn page_for_user<T>(
         for (membership, domain) in load_current_memberships(store, user, &batch).await? {
             page.items.push(PageItem {
                 position: domain.value.domain.to_string(),
-                item: pick(membership, domain),
+                item: to_item(membership, domain),
             });
         }
         page.next = names.peek().and(batch.last()).cloned();

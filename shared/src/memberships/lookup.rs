@@ -4,29 +4,28 @@ use store::{ReadConsistency, Result, Store, Stored};
 
 use crate::{
     foreign_roles::{self, map_foreign_role},
-    models::{Domain, Membership, User, membership},
+    models::{Domain, Membership, Role, User, membership},
 };
 
-/// A user's place in a domain, read consistently.
+/// A user and their membership of one domain, read consistently.
 pub(super) struct MemberLookup {
+    /// `None` if the user is missing or marked as deleted.
     pub user: Option<Stored<User>>,
-    /// Whatever item has the key, even one left by a deleted user.
+    /// The item that has the membership's key, even if it is left over from a deleted user or has an unknown role.
     pub item: Option<Stored<Membership>>,
+    /// The same item, if it gives the user a role.
     pub member: Option<Stored<Membership>>,
 }
 
 impl MemberLookup {
     pub async fn read(store: &Store, domain: &Stored<Domain>, username: &str) -> Result<Self> {
-        let user = User::key(username);
-        let item = Membership::key(&domain.value.domain, username);
-        let mut found = store
-            .get_many(
-                vec![user.clone(), item.clone()],
-                ReadConsistency::Consistent,
-            )
-            .await?;
-        let user = found.remove(&user).and_then(Stored::decode);
-        let item = map_foreign_role(store, found.remove(&item).and_then(Stored::decode)).await?;
+        let user_key = User::key(username);
+        let item_key = Membership::key(&domain.value.domain, username);
+        let keys = vec![user_key.clone(), item_key.clone()];
+        let mut found = store.get_many(keys, ReadConsistency::Consistent).await?;
+        let user = found.remove(&user_key).and_then(Stored::decode);
+        let item = found.remove(&item_key).and_then(Stored::decode);
+        let item = map_foreign_role(store, item).await?;
         let member = item
             .clone()
             .filter(|item| membership::grants_access(item, domain, user.as_ref()));
@@ -37,19 +36,24 @@ impl MemberLookup {
         })
     }
 
-    /// The membership, even if its role is a word that gives no access. `init` could give that word a meaning later.
+    pub fn is_admin(&self) -> bool {
+        let role = self.member.as_ref().map(|member| member.value.role);
+        role == Some(Role::Admin)
+    }
+
+    /// The membership, even if its role is unknown and gives no access: `thingstead init` could map that role later.
     pub fn removable(self, domain: &Stored<Domain>) -> Option<Stored<Membership>> {
         let Self { user, item, member } = self;
         let is_roleless = |item: &Stored<Membership>| membership::unknown_role(item).is_some();
         let roleless = item.filter(|item| {
             is_roleless(item) && membership::matches_ids(item, domain, user.as_ref())
         });
-        // With `extra`, so that the audit log has the word.
+        // An unknown role is in `extra`, which is shown so that the audit entry records the role.
         member.or(roleless.map(|item| item.with_extra_shown(true)))
     }
 }
 
-/// Those of the named domains that the user is in now. The index only says where to look: it can lag.
+/// The user's current memberships of the named domains. The names can come from an index that lags.
 pub(super) async fn load_current_memberships(
     store: &Store,
     user: &Stored<User>,
@@ -61,11 +65,9 @@ pub(super) async fn load_current_memberships(
             Domain::key(name),
         ]
     };
+    let all_keys = names.iter().flat_map(keys).collect();
     let mut found = store
-        .get_many(
-            names.iter().flat_map(keys).collect(),
-            ReadConsistency::Consistent,
-        )
+        .get_many(all_keys, ReadConsistency::Consistent)
         .await?;
     let pairs = names.iter().map(keys).filter_map(|[membership, domain]| {
         Some((

@@ -1,4 +1,4 @@
-//! The memberships table: who has which role in which domain.
+//! Lists, reads, sets and removes the roles of users in domains. The model is [`Membership`].
 
 pub mod admins;
 mod former_admin;
@@ -10,13 +10,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::try_join_all;
 use store::{
-    Backoff, Entity, Error, Page, PageItem, PageRequest, Query, ReadConsistency, Result, Store,
+    Attempt, Entity, Error, Page, PageItem, PageRequest, Query, ReadConsistency, Result, Store,
     Stored, Username, entity,
     pagination::{ListSource, Paginator},
+    retry_on_conflict,
     schema::Table,
 };
 
-use self::{lookup::MemberLookup, removal::remove_member};
+use self::{
+    lookup::MemberLookup,
+    removal::{Removal, remove_member},
+};
 use crate::{
     access::{Access, Admin, Principal, UserAccess, View},
     foreign_roles,
@@ -26,15 +30,6 @@ use crate::{
 pub use self::{former_admin::FormerAdmin, index::list_by_username};
 pub(crate) use self::{index::page_for_user, removal::remove_from_administered_domains};
 
-/// Keys are given to dashboards and scripts, which have no need of people's names.
-async fn require_user_or_admin(access: &Access<View>) -> Result<()> {
-    if matches!(access.caller.principal, Principal::User(_)) {
-        Ok(())
-    } else {
-        access.require_role(Role::Admin).await
-    }
-}
-
 pub async fn get(access: &Access<View>, username: &Username) -> Result<Stored<Membership>> {
     require_user_or_admin(access).await?;
     MemberLookup::read(access.store(), &access.domain, username)
@@ -43,38 +38,15 @@ pub async fn get(access: &Access<View>, username: &Username) -> Result<Stored<Me
         .ok_or(Error::NotFound(Membership::KIND))
 }
 
-/// The mail addresses of those of the users who are members now, and have one.
-pub async fn email_addresses(
-    store: &Store,
-    domain: &Stored<Domain>,
-    usernames: &BTreeSet<Username>,
-) -> Result<BTreeMap<Username, String>> {
-    let seats = try_join_all(
-        usernames
-            .iter()
-            .map(|username| MemberLookup::read(store, domain, username)),
-    )
-    .await?;
-    let members = seats
-        .into_iter()
-        .filter_map(|seat| seat.member.and(seat.user));
-    Ok(members
-        .filter_map(|user| Some((user.value.username, user.value.email?)))
-        .collect())
-}
-
-/// By username.
+/// Lists the domain's members by username.
 pub async fn list(
     access: &Access<View>,
     request: &PageRequest,
 ) -> Result<Page<Stored<Membership>>> {
     require_user_or_admin(access).await?;
     let store = access.store();
-    let mut paginator = Paginator::new(
-        store,
-        ListSource::Query(Query::new(Table::Memberships, access.domain_name())),
-        request,
-    );
+    let query = Query::new(Table::Memberships, access.domain_name());
+    let mut paginator = Paginator::new(store, ListSource::Query(query), request);
     while let Some(found) = paginator.read_entities::<Membership>().await? {
         let keys = found
             .iter()
@@ -84,119 +56,148 @@ pub async fn list(
         for PageItem { position, item } in found {
             let user = users.remove(&User::key(&position)).and_then(Stored::decode);
             let item = foreign_roles::with_mapped_role(item, store).await?;
-            paginator.extend(
-                membership::grants_access(&item, &access.domain, user.as_ref())
-                    .then_some(PageItem { position, item }),
-            );
+            if membership::grants_access(&item, &access.domain, user.as_ref()) {
+                paginator.extend(Some(PageItem { position, item }));
+            }
         }
     }
     Ok(paginator.finish())
 }
 
-/// By domain.
+/// Lists a user's memberships by domain name.
 pub async fn list_of_user(
     account: &UserAccess,
     request: &PageRequest,
 ) -> Result<Page<Stored<Membership>>> {
-    let user = entity::load(&account.caller.store, &User::key(&account.username)).await?;
-    page_for_user(&account.caller.store, &user, request, |membership, _| {
-        membership
-    })
-    .await
+    let store = &account.caller.store;
+    let user = entity::load(store, &User::key(&account.username)).await?;
+    page_for_user(store, &user, request, |membership, _| membership).await
+}
+
+/// The email addresses of those `usernames` that are current members and have an address.
+pub async fn email_addresses(
+    store: &Store,
+    domain: &Stored<Domain>,
+    usernames: &BTreeSet<Username>,
+) -> Result<BTreeMap<Username, String>> {
+    let reads = usernames
+        .iter()
+        .map(|name| MemberLookup::read(store, domain, name));
+    let lookups = try_join_all(reads).await?;
+    let members = lookups
+        .into_iter()
+        .filter_map(|found| found.member.and(found.user));
+    Ok(members
+        .filter_map(|user| Some((user.value.username, user.value.email?)))
+        .collect())
 }
 
 /// What [`put`] did.
 pub struct RoleAssignment {
     pub membership: Stored<Membership>,
     pub is_new: bool,
-    /// If it took an admin's role away.
+    /// Set if the change has demoted an admin.
     pub former_admin: Option<FormerAdmin>,
 }
 
-/// Sets a member's role; an operator can also add a member.
+/// Sets a member's role, unless `precondition` fails. An operator can also add a member in this way.
 pub async fn put(
     access: &Access<Admin>,
     username: &Username,
     role: Role,
-    allow: impl Fn(Option<&Stored<Membership>>) -> Result<()>,
+    precondition: impl Fn(Option<&Stored<Membership>>) -> Result<()>,
 ) -> Result<RoleAssignment> {
-    let store = access.store();
-    let mut backoff = Backoff::default();
-    loop {
-        let MemberLookup { user, item, member } =
-            MemberLookup::read(store, &access.domain, username).await?;
-        if member.is_none() {
-            // Before anything that would tell whether the user exists.
-            access
-                .caller
-                .require_operator("add a user who is not yet a member; send them an invitation")?;
+    retry_on_conflict(|| async {
+        let found = MemberLookup::read(access.store(), &access.domain, username).await?;
+        if found.member.is_none() {
+            // This comes first, so that no other error reveals whether the user exists.
+            let action = "add a user who is not yet a member; send them an invitation";
+            access.caller.require_operator(action)?;
         }
-        allow(member.as_ref())?;
-        // An item whose role word gives nothing is no member, but its other attributes are kept.
-        let roleless = item.as_ref().filter(|item| {
-            user.is_some() && membership::matches_ids(item, &access.domain, user.as_ref())
-        });
-        let mut new = match (member.as_ref().or(roleless), &user) {
-            (Some(old), _) => foreign_roles::with_role(old, role)?,
-            (None, Some(user)) => Membership::new_stored(&access.domain, user, role)?,
-            (None, None) => return Err(Error::NotFound(User::KIND)),
-        };
-        let mut former_admin = None;
-        if role != Role::Admin
-            && member
-                .as_ref()
-                .is_some_and(|old| old.value.role == Role::Admin)
-        {
-            new = mark_demoted(new);
-            former_admin = FormerAdmin::if_admin(store, &access.domain, username).await?;
+        precondition(found.member.as_ref())?;
+        let new = membership_with_role(&found, &access.domain, role)?;
+        try_assign(access, username, &found, new).await
+    })
+    .await
+}
+
+/// The next version of the user's membership, or the first version if the user has none.
+fn membership_with_role(
+    found: &MemberLookup,
+    domain: &Stored<Domain>,
+    role: Role,
+) -> Result<Stored<Membership>> {
+    if let Some(member) = &found.member {
+        return foreign_roles::with_role(member, role);
+    }
+    let user = found.user.as_ref().ok_or(Error::NotFound(User::KIND))?;
+    match &found.item {
+        // The item has an unknown role and so gives no access, but its other attributes are kept.
+        Some(item) if membership::matches_ids(item, domain, Some(user)) => {
+            foreign_roles::with_role(item, role)
         }
-        let mut writes = vec![new.conditional_put(item.as_ref())];
-        writes.extend(access.audit_log().change_entry(
-            "membership",
-            username,
-            member.as_ref(),
-            Some(&new),
-        )?);
-        match (
-            member
-                .as_ref()
-                .is_some_and(|old| old.value.role == Role::Admin),
-            role == Role::Admin,
-            &user,
-        ) {
-            (true, false, _) => {
-                writes.push(admins::check_removal(&access.caller, &access.domain, username).await?)
-            }
-            (false, true, Some(user)) => writes.push(admins::record_admin_grant(
-                store,
-                user,
-                access.domain_name(),
-            )),
-            _ => {}
-        }
-        if store.commit(writes).await? {
-            return Ok(RoleAssignment {
-                membership: new,
-                is_new: member.is_none(),
-                former_admin,
-            });
-        }
-        backoff.wait().await?;
+        _ => Membership::new_stored(domain, user, role),
     }
 }
 
-/// Removes a member. Anyone may leave; only an admin removes another.
+/// Commits `new` with its audit entry, and with what a demotion from admin or a promotion to admin needs.
+async fn try_assign(
+    access: &Access<Admin>,
+    username: &Username,
+    found: &MemberLookup,
+    mut new: Stored<Membership>,
+) -> Result<Attempt<RoleAssignment>> {
+    let store = access.store();
+    let is_admin = new.value.role == Role::Admin;
+    let is_demotion = found.is_admin() && !is_admin;
+    let is_promotion = !found.is_admin() && is_admin;
+
+    let mut former_admin = None;
+    if is_demotion {
+        new = mark_demoted(new);
+        former_admin = FormerAdmin::if_admin(store, &access.domain, username).await?;
+    }
+    let mut writes = vec![new.conditional_put(found.item.as_ref())];
+    let log = access.audit_log();
+    writes.extend(log.change_entry("membership", username, found.member.as_ref(), Some(&new))?);
+    if is_demotion {
+        writes.push(admins::check_removal(&access.caller, &access.domain, username).await?);
+    } else if is_promotion && let Some(user) = &found.user {
+        writes.push(admins::record_admin_grant(
+            store,
+            user,
+            access.domain_name(),
+        ));
+    }
+    let assignment = RoleAssignment {
+        membership: new,
+        is_new: found.member.is_none(),
+        former_admin,
+    };
+    Ok(Attempt::done_if(store.commit(writes).await?, assignment))
+}
+
+/// Removes a member, unless `precondition` fails. Any member may leave, but only an admin may remove another member.
 pub async fn remove(
     access: &Access<View>,
     username: &Username,
-    allow: impl Fn(&Stored<Membership>) -> Result<()>,
+    precondition: impl Fn(&Stored<Membership>) -> Result<()>,
 ) -> Result<Option<FormerAdmin>> {
     if !access.caller.is_user(username) {
         access.require_role(Role::Admin).await?;
     }
     let former_admin = FormerAdmin::if_admin(access.store(), &access.domain, username).await?;
-    remove_member(&access.caller, &access.domain, username, allow)
-        .await?
-        .then_some(former_admin)
-        .ok_or(Error::NotFound(Membership::KIND))
+    match remove_member(&access.caller, &access.domain, username, precondition).await? {
+        Removal::Removed => Ok(former_admin),
+        Removal::NotAMember => Err(Error::NotFound(Membership::KIND)),
+    }
+}
+
+/// Only users and admin keys may see who the members are. Other keys are for dashboards and scripts.
+async fn require_user_or_admin(access: &Access<View>) -> Result<()> {
+    if matches!(access.caller.principal, Principal::User(_)) {
+        Ok(())
+    } else {
+        access.require_role(Role::Admin).await
+    }
 }

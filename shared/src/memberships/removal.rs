@@ -1,11 +1,11 @@
-//! Takes a user out of one domain, or out of all in which they are an admin.
+//! Removes a user from one domain, or from all domains in which they are an admin.
 
-use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use store::{Backoff, Error, Query, Result, Stored, Username, Write, get_text, schema::Table};
+use store::{Attempt, Error, Result, Stored, Username, Write, retry_on_conflict};
 
 use super::{
-    FormerAdmin, admins,
+    FormerAdmin, admins, index,
     lookup::{MemberLookup, load_current_memberships},
 };
 use crate::{
@@ -13,72 +13,73 @@ use crate::{
     models::{Domain, Membership, Role, User},
 };
 
-/// Returns whether there was such a member.
+/// The `last_admin` error names at most this many domains.
+const MAX_DOMAINS_IN_ERROR: usize = 10;
+
+pub(super) enum Removal {
+    Removed,
+    NotAMember,
+}
+
 pub(super) async fn remove_member(
     caller: &Caller,
     domain: &Stored<Domain>,
     username: &Username,
-    allow: impl Fn(&Stored<Membership>) -> Result<()>,
-) -> Result<bool> {
+    precondition: impl Fn(&Stored<Membership>) -> Result<()>,
+) -> Result<Removal> {
     let store = &caller.store;
-    let mut backoff = Backoff::default();
-    let mut seen = false;
-    while let Some(member) = MemberLookup::read(store, domain, username)
-        .await?
-        .removable(domain)
-    {
-        seen = true;
-        allow(&member)?;
+    // A member who is gone on a retry counts as removed: the SDK may have sent the first delete twice.
+    let was_member = AtomicBool::new(false);
+    retry_on_conflict(|| async {
+        let found = MemberLookup::read(store, domain, username).await?;
+        let member = match found.removable(domain) {
+            Some(member) => member,
+            None if was_member.load(Relaxed) => return Ok(Attempt::Done(Removal::Removed)),
+            None => return Ok(Attempt::Done(Removal::NotAMember)),
+        };
+        was_member.store(true, Relaxed);
+        precondition(&member)?;
         let mut writes = vec![Write::delete(member.key()).when(member.unchanged_condition())];
-        writes.extend(caller.audit_log(domain).change_entry(
-            "membership",
-            username,
-            Some(&member),
-            None,
-        )?);
+        let log = caller.audit_log(domain);
+        writes.extend(log.change_entry("membership", username, Some(&member), None)?);
         if member.value.role == Role::Admin {
             writes.push(admins::check_removal(caller, domain, username).await?);
         }
-        if store.commit(writes).await? {
-            break;
-        }
-        backoff.wait().await?;
-    }
-    Ok(seen)
+        let is_committed = store.commit(writes).await?;
+        Ok(Attempt::done_if(is_committed, Removal::Removed))
+    })
+    .await
 }
 
-/// Takes a user who is about to be deleted out of the domains where they are admin, or out of none.
+/// Removes a user who is about to be deleted from the domains in which they are an admin. If the user is the only admin
+/// of any domain, this fails before it removes anything.
 pub(crate) async fn remove_from_administered_domains(
     caller: &Caller,
     user: &Stored<User>,
 ) -> Result<Vec<FormerAdmin>> {
     let store = &caller.store;
     let username = &user.value.username;
-    let indexed = store
-        .query_all(Query::index(Table::Memberships, username))
-        .await?;
-    let indexed = indexed
-        .iter()
-        .filter_map(|item| get_text(item, "domain").map(str::to_owned));
-    let names: BTreeSet<String> = indexed
-        .chain(admins::recent_grants(user).iter().cloned())
-        .collect();
-    let mut seats = load_current_memberships(store, user, &Vec::from_iter(names)).await?;
-    seats.retain(|(membership, _)| membership.value.role == Role::Admin);
+    let mut names = index::domain_names(store, username).await?;
+    names.extend(admins::recent_grants(user).iter().cloned());
+    let mut memberships = load_current_memberships(store, user, &Vec::from_iter(names)).await?;
+    memberships.retain(|(membership, _)| membership.value.role == Role::Admin);
 
-    let mut alone_in = Vec::new();
-    for (_, domain) in &seats {
+    let mut sole_admin_of = Vec::new();
+    for (_, domain) in &memberships {
         match admins::require_another_admin(store, domain, username).await {
-            Err(Error::Conflict { .. }) if alone_in.len() == 10 => break,
-            Err(Error::Conflict { .. }) => alone_in.push(format!("`{}`", domain.value.domain)),
+            Err(Error::Conflict { .. }) if sole_admin_of.len() == MAX_DOMAINS_IN_ERROR => break,
+            Err(Error::Conflict { .. }) => sole_admin_of.push(format!("`{}`", domain.value.domain)),
             other => drop(other?),
         }
     }
-    if !alone_in.is_empty() {
-        return Err(admins::last_admin(username, &alone_in.join(", ")));
+    if !sole_admin_of.is_empty() {
+        return Err(admins::last_admin_error(
+            username,
+            &sole_admin_of.join(", "),
+        ));
     }
     let mut former_admins = Vec::new();
-    for (_, domain) in &seats {
+    for (_, domain) in &memberships {
         former_admins.push(FormerAdmin::new(store, domain, username));
         remove_member(caller, domain, username, |_| Ok(())).await?;
     }

@@ -9,35 +9,25 @@ pub fn to_fields(item: Item, thing: &str, altered: &mut bool) -> Fields {
     let mut fields = Fields::new();
     let mut maps = Vec::new();
     for (name, attribute) in item {
-        let says_nothing = name.starts_with('$')
+        let is_metadata = name.starts_with('$')
             || Table::Metrics.spec().keys.names().any(|key| key == name)
             || (name == "thing" && attribute.as_s().is_ok_and(|named| named == thing));
-        if !says_nothing {
-            place(
-                &mut fields,
-                &mut maps,
-                name,
-                to_value(attribute, altered),
-                altered,
-            );
+        if !is_metadata {
+            let value = to_value(attribute, altered);
+            add_field(&mut fields, &mut maps, name, value, altered);
         }
     }
     maps.sort_by(|(a, _), (b, _)| a.cmp(b));
     while let Some((outer, map)) = maps.pop() {
         for (key, value) in map {
-            place(
-                &mut fields,
-                &mut maps,
-                format!("{outer}.{key}"),
-                value,
-                altered,
-            );
+            let name = format!("{outer}.{key}");
+            add_field(&mut fields, &mut maps, name, value, altered);
         }
     }
     fields
 }
 
-fn place(
+fn add_field(
     fields: &mut Fields,
     maps: &mut Vec<(String, Fields)>,
     name: String,

@@ -14,22 +14,17 @@ use crate::{
 pub async fn load_things<N>(
     access: &Access<N>,
     names: &[Name],
-    usable: fn(&Stored<Thing>) -> bool,
+    is_usable: fn(&Stored<Thing>) -> bool,
 ) -> Result<BTreeMap<Name, Stored<Thing>>> {
     names.iter().try_for_each(|name| access.check_thing(name))?;
     let mut found = BTreeMap::new();
-    for freshness in [ReadConsistency::Cached, ReadConsistency::Consistent] {
-        found.retain(|_, thing| usable(thing));
+    for consistency in [ReadConsistency::Cached, ReadConsistency::Consistent] {
+        found.retain(|_, thing| is_usable(thing));
         let wanted = names.iter().filter(|name| !found.contains_key(*name));
-        let items = access
-            .store()
-            .get_many(
-                wanted
-                    .map(|name| Thing::key(access.domain_name(), name))
-                    .collect(),
-                freshness,
-            )
-            .await?;
+        let keys = wanted
+            .map(|name| Thing::key(access.domain_name(), name))
+            .collect();
+        let items = access.store().get_many(keys, consistency).await?;
         let things = items.into_values().filter_map(Stored::<Thing>::decode);
         found.extend(things.map(|thing| (thing.value.thing.clone(), thing)));
     }
@@ -57,18 +52,15 @@ pub async fn find_domain_and_thing(
     system: &System,
     domain: &Name,
     thing: &Name,
-    freshness: ReadConsistency,
+    consistency: ReadConsistency,
 ) -> Result<(Option<Stored<Domain>>, Option<Stored<Thing>>)> {
-    let (domain, thing) = (Domain::key(domain), Thing::key(domain, thing));
-    let mut found = system
-        .store
-        .get_many(vec![domain.clone(), thing.clone()], freshness)
-        .await?;
-    let domain = found
-        .remove(&domain)
-        .and_then(Stored::decode)
-        .filter(Stored::is_live);
-    Ok((domain, found.remove(&thing).and_then(Stored::decode)))
+    let domain_key = Domain::key(domain);
+    let thing_key = Thing::key(domain, thing);
+    let keys = vec![domain_key.clone(), thing_key.clone()];
+    let mut found = system.store.get_many(keys, consistency).await?;
+    let domain = found.remove(&domain_key).and_then(Stored::decode);
+    let thing = found.remove(&thing_key).and_then(Stored::decode);
+    Ok((domain.filter(Stored::is_live), thing))
 }
 
 /// As [`find_domain_and_thing`], from the cache if both are live there, and by a consistent read otherwise.

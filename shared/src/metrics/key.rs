@@ -12,15 +12,14 @@ impl PartitionKey {
     }
 
     /// Every domain and thing that a key could stand for, had its writer not escaped the thing's dots.
-    pub fn possible_splits(key: &str) -> Vec<(Name, Name)> {
-        let reading = |dot: usize| {
-            Some((
-                key[..dot].parse().ok()?,
-                key[dot + 1..].replace("%2E", ".").parse().ok()?,
-            ))
+    fn possible_splits(key: &str) -> Vec<(Name, Name)> {
+        let split_at = |dot: usize| {
+            let domain = key[..dot].parse().ok()?;
+            let thing = key[dot + 1..].replace("%2E", ".").parse().ok()?;
+            Some((domain, thing))
         };
         key.match_indices('.')
-            .filter_map(|(dot, _)| reading(dot))
+            .filter_map(|(dot, _)| split_at(dot))
             .collect()
     }
 
@@ -53,8 +52,8 @@ pub fn possible_owners(partition: &str) -> Vec<(Name, Name)> {
 }
 
 /// The things that a script would file under this thing's own partition key.
-pub fn other_possible_owners(domain: &Name, thing: &Name) -> Vec<(Name, Name)> {
-    let mut rivals = possible_owners(PartitionKey::new(domain, thing).as_str());
-    rivals.retain(|(other, _)| other != domain);
-    rivals
+pub(super) fn other_possible_owners(domain: &Name, thing: &Name) -> Vec<(Name, Name)> {
+    let mut owners = possible_owners(PartitionKey::new(domain, thing).as_str());
+    owners.retain(|(other, _)| other != domain);
+    owners
 }

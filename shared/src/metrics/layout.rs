@@ -33,41 +33,6 @@ pub struct KeyLayout {
     pub owns_unescaped: bool,
 }
 
-/// Where a read finds a thing's rows.
-#[derive(Debug, Default)]
-pub struct RowSources {
-    /// `None` if all rows have keys like ours.
-    pub layout: Option<KeyLayout>,
-    pub partitions: Vec<String>,
-    /// A partition key that fits this thing and another. It is not among `partitions`.
-    pub ambiguous_partition: Option<String>,
-}
-
-pub fn key(domain: &str, thing: &str) -> Key {
-    Key::new(Table::Records, domain, &format!("{RECORD_PREFIX}{thing}"))
-}
-
-pub async fn things_with_layout(store: &Store, domain: &Name) -> Result<BTreeSet<Name>> {
-    let query = Query {
-        sort: SortKeyCondition::Prefix(RECORD_PREFIX.into()),
-        ..Query::new(Table::Records, domain)
-    };
-    let records = store.query_all(query).await?;
-    Ok(records
-        .iter()
-        .filter_map(|record| {
-            get_text(record, "record")?
-                .strip_prefix(RECORD_PREFIX)?
-                .parse()
-                .ok()
-        })
-        .collect())
-}
-
-pub fn unescaped_partition(domain: &Name, thing: &Name) -> String {
-    format!("{domain}.{thing}")
-}
-
 impl KeyLayout {
     pub fn decode(item: &Item) -> Result<Self> {
         serde_json::from_str(get_text(item, LAYOUT).unwrap_or_default()).map_err(Error::storage)
@@ -88,28 +53,32 @@ impl KeyLayout {
     }
 }
 
+/// Where a read finds a thing's rows.
+#[derive(Debug, Default)]
+pub struct RowSources {
+    /// `None` if all rows have keys like ours.
+    pub layout: Option<KeyLayout>,
+    pub partitions: Vec<String>,
+    /// A partition key that fits this thing and another. It is not among `partitions`.
+    pub(super) ambiguous_partition: Option<String>,
+}
+
 impl RowSources {
     /// Of each of the things, by one read, and a second if any has an unescaped partition.
     pub(super) async fn read_many(store: &Store, things: &[&Thing]) -> Result<Vec<Self>> {
-        let groups: Vec<Vec<(Name, Name)>> = (things.iter())
-            .map(|thing| {
-                [
-                    vec![(thing.domain.clone(), thing.thing.clone())],
-                    other_possible_owners(&thing.domain, &thing.thing),
-                ]
-                .concat()
-            })
-            .collect();
-        let mut layouts = KeyLayout::read_many(store, &groups.concat())
-            .await?
-            .into_iter();
+        // Each thing, followed by the other things that its partition key could stand for.
+        let mut groups = Vec::new();
+        for Thing { domain, thing, .. } in things {
+            let mut group = vec![(domain.clone(), thing.clone())];
+            group.extend(other_possible_owners(domain, thing));
+            groups.push(group);
+        }
+        let layouts = KeyLayout::read_many(store, &groups.concat()).await?;
+        let mut layouts = layouts.into_iter();
         let mut all = Vec::new();
         // Things that have an unescaped partition, each with the thing whose own key that would be.
         let mut claims = Vec::new();
         for (thing, group) in things.iter().zip(&groups) {
-            let own = PartitionKey::new(&thing.domain, &thing.thing)
-                .as_str()
-                .to_owned();
             let layout = layouts.next().flatten();
             let rivals: Vec<_> = layouts.by_ref().take(group.len() - 1).flatten().collect();
             if layout.as_ref().is_some_and(|layout| layout.owns_unescaped) {
@@ -118,18 +87,17 @@ impl RowSources {
                     .map(|(domain, thing)| Thing::key(&domain, &thing));
                 claims.push((all.len(), partition, rival));
             }
-            all.push(match rivals.iter().any(|rival| rival.owns_unescaped) {
-                true => Self {
-                    layout,
-                    partitions: Vec::new(),
-                    ambiguous_partition: Some(own),
-                },
-                false => Self {
-                    layout,
-                    partitions: vec![own],
-                    ambiguous_partition: None,
-                },
-            });
+            let mut sources = Self {
+                layout,
+                ..Self::default()
+            };
+            let own = PartitionKey::new(&thing.domain, &thing.thing);
+            if rivals.iter().any(|rival| rival.owns_unescaped) {
+                sources.ambiguous_partition = Some(own.as_str().to_owned());
+            } else {
+                sources.partitions.push(own.as_str().to_owned());
+            }
+            all.push(sources);
         }
         let rival_keys = claims
             .iter()
@@ -150,24 +118,17 @@ impl RowSources {
 
     /// The kinds of sort keys, ours first.
     pub fn key_formats(&self) -> Vec<SortKeyFormat> {
-        let others = self
-            .layout
-            .iter()
-            .flat_map(|layout| &layout.key_formats)
-            .cloned();
-        [SortKeyFormat::standard()]
-            .into_iter()
-            .chain(others)
-            .collect()
+        let mut formats = vec![SortKeyFormat::standard()];
+        if let Some(layout) = &self.layout {
+            formats.extend(layout.key_formats.iter().cloned());
+        }
+        formats
     }
 
     /// Whether a read takes in the rows with that spelling.
-    pub fn has_format(&self, spelling: &SortKeyFormat) -> bool {
-        *spelling == SortKeyFormat::standard()
-            || self
-                .layout
-                .as_ref()
-                .is_some_and(|layout| layout.key_formats.contains(spelling))
+    pub(super) fn has_format(&self, format: &SortKeyFormat) -> bool {
+        let is_listed = |layout: &KeyLayout| layout.key_formats.contains(format);
+        *format == SortKeyFormat::standard() || self.layout.as_ref().is_some_and(is_listed)
     }
 
     pub fn zone(&self) -> Option<&Zone> {
@@ -175,7 +136,7 @@ impl RowSources {
     }
 
     /// Why no read of the thing can be whole.
-    pub fn read_error(&self, thing: &Thing) -> Option<Error> {
+    pub(super) fn read_error(&self, thing: &Thing) -> Option<Error> {
         let needs_zone = self.layout.as_ref().is_some_and(|layout| layout.needs_zone);
         let Thing { domain, thing, .. } = thing;
         self.ambiguity_error().or_else(|| {
@@ -206,6 +167,31 @@ impl RowSources {
     }
 }
 
+pub fn key(domain: &str, thing: &str) -> Key {
+    Key::new(Table::Records, domain, &format!("{RECORD_PREFIX}{thing}"))
+}
+
+pub async fn things_with_layout(store: &Store, domain: &Name) -> Result<BTreeSet<Name>> {
+    let query = Query {
+        sort: SortKeyCondition::Prefix(RECORD_PREFIX.into()),
+        ..Query::new(Table::Records, domain)
+    };
+    let records = store.query_all(query).await?;
+    Ok(records
+        .iter()
+        .filter_map(|record| {
+            get_text(record, "record")?
+                .strip_prefix(RECORD_PREFIX)?
+                .parse()
+                .ok()
+        })
+        .collect())
+}
+
+pub fn unescaped_partition(domain: &Name, thing: &Name) -> String {
+    format!("{domain}.{thing}")
+}
+
 /// The queries that find a deleted thing's rows, and last its layout. Disputed rows are left alone.
 pub async fn purge_queries(store: &Store, thing: &Thing) -> Result<Vec<Query>> {
     let partitions = RowSources::read_many(store, &[thing])
@@ -224,29 +210,25 @@ pub async fn require_unclaimed_partitions(
     domain: &Name,
     names: Vec<Name>,
 ) -> Result<()> {
-    let (names, rivals): (Vec<_>, Vec<_>) = names
-        .iter()
-        .flat_map(|name| {
-            other_possible_owners(domain, name)
-                .into_iter()
-                .map(move |rival| (name, rival))
-        })
-        .unzip();
+    let mut candidates = Vec::new();
+    let mut rivals = Vec::new();
+    for name in &names {
+        for rival in other_possible_owners(domain, name) {
+            candidates.push(name);
+            rivals.push(rival);
+        }
+    }
     let layouts = KeyLayout::read_many(store, &rivals).await?;
-    match layouts
-        .iter()
-        .position(|layout| layout.as_ref().is_some_and(|layout| layout.owns_unescaped))
-    {
-        None => Ok(()),
-        Some(index) => {
-            let name = names[index];
+    for (name, layout) in candidates.into_iter().zip(layouts) {
+        if layout.is_some_and(|layout| layout.owns_unescaped) {
             let detail = format!(
                 "the key `{domain}.{name}` of the metrics table is taken; give the thing another name"
             );
-            Err(Error::Conflict {
+            return Err(Error::Conflict {
                 code: "exists",
                 detail,
-            })
+            });
         }
     }
+    Ok(())
 }

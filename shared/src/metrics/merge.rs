@@ -14,7 +14,7 @@ use store::{
 use super::skew;
 
 /// An update holds 300 operators and 4 KB of expression.
-const MAX_EDITS: usize = 260;
+const MAX_ATTRIBUTES_PER_UPDATE: usize = 260;
 /// A claim and a put cost as much as this many updates.
 const MAX_UPDATES: usize = 2;
 /// A row that others keep writing to gets plain updates after this many tries.
@@ -29,7 +29,7 @@ pub async fn merge(
     attributes: Vec<(String, AttributeValue)>,
     skew: Option<AttributeValue>,
 ) -> Result<()> {
-    if attributes.len() <= MAX_EDITS {
+    if attributes.len() <= MAX_ATTRIBUTES_PER_UPDATE {
         return update(store, &key, attributes, skew).await;
     }
     Box::pin(merge_wide(store, key, attributes, skew)).await
@@ -46,18 +46,18 @@ async fn merge_wide(
         let (mut row, condition) = match read(store, &key).await? {
             None => (key.to_item(), Condition::Missing(partition_key)),
             Some(row) => {
-                let differs = |(name, value): &(String, AttributeValue)| !has(&row, name, value);
-                match attributes
+                let differs =
+                    |(name, value): &(String, AttributeValue)| !has_value(&row, name, value);
+                let changed = attributes
                     .iter()
                     .filter(|attribute| differs(attribute))
-                    .count()
-                {
-                    0 => return Ok(()),
-                    count if count <= MAX_UPDATES * MAX_EDITS => {
-                        attributes.retain(differs);
-                        break;
-                    }
-                    _ => {}
+                    .count();
+                if changed == 0 {
+                    return Ok(());
+                }
+                if changed <= MAX_UPDATES * MAX_ATTRIBUTES_PER_UPDATE {
+                    attributes.retain(differs);
+                    break;
                 }
                 let claim = text(random_id());
                 let claiming =
@@ -77,25 +77,21 @@ async fn merge_wide(
             row.entry(skew::ATTRIBUTE.to_owned())
                 .or_insert_with(|| skew.clone());
         }
-        if store
-            .write(Write::put(Table::Metrics, row).when(condition))
-            .await?
-        {
+        let put = Write::put(Table::Metrics, row).when(condition);
+        if store.write(put).await? {
             return Ok(());
         }
     }
     while !attributes.is_empty() {
-        let part = attributes.split_off(attributes.len().saturating_sub(MAX_EDITS));
+        let part = attributes.split_off(attributes.len().saturating_sub(MAX_ATTRIBUTES_PER_UPDATE));
         update(store, &key, part, skew.clone()).await?;
     }
     Ok(())
 }
 
 async fn read(store: &Store, key: &Key) -> Result<Option<Item>> {
-    Ok(store
-        .query_all(Query::single_item(key.clone()))
-        .await?
-        .pop())
+    let mut items = store.query_all(Query::single_item(key.clone())).await?;
+    Ok(items.pop())
 }
 
 /// It creates the row even if there are no attributes.
@@ -105,21 +101,18 @@ async fn update(
     attributes: Vec<(String, AttributeValue)>,
     skew: Option<AttributeValue>,
 ) -> Result<()> {
-    let mut edits = Vec::from_iter(
-        attributes
-            .into_iter()
-            .map(|(name, value)| UpdateAction::Set(name, value)),
-    );
-    edits.extend(skew.map(|skew| UpdateAction::SetIfMissing(skew::ATTRIBUTE, skew)));
-    edits.push(UpdateAction::Remove(CLAIM));
+    let set = |(name, value)| UpdateAction::Set(name, value);
+    let mut updates: Vec<_> = attributes.into_iter().map(set).collect();
+    updates.extend(skew.map(|skew| UpdateAction::SetIfMissing(skew::ATTRIBUTE, skew)));
+    updates.push(UpdateAction::Remove(CLAIM));
     store
-        .write(Write::update(key.clone(), edits))
+        .write(Write::update(key.clone(), updates))
         .await
         .map(drop)
 }
 
 /// Whether the row has this attribute with this value.
-pub fn has(row: &Item, name: &str, value: &AttributeValue) -> bool {
+pub(super) fn has_value(row: &Item, name: &str, value: &AttributeValue) -> bool {
     row.get(name).is_some_and(|stored| is_same(stored, value))
 }
 
@@ -131,13 +124,16 @@ fn is_same(stored: &AttributeValue, sent: &AttributeValue) -> bool {
             stored == sent
                 || stored
                     .parse::<Number>()
-                    .is_ok_and(|it| Ok(it) == sent.parse())
+                    .is_ok_and(|number| Ok(number) == sent.parse())
         }
         (L(stored), L(sent)) => {
             stored.len() == sent.len() && stored.iter().zip(sent).all(|(a, b)| is_same(a, b))
         }
         (M(stored), M(sent)) => {
-            stored.len() == sent.len() && sent.iter().all(|(name, value)| has(stored, name, value))
+            stored.len() == sent.len()
+                && sent
+                    .iter()
+                    .all(|(name, value)| has_value(stored, name, value))
         }
         _ => stored == sent,
     }

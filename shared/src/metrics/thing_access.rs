@@ -21,10 +21,10 @@ pub struct ThingAccess<N> {
 
 impl<N> ThingAccess<N> {
     pub fn new(store: &Store, domain: &Stored<Domain>, thing: Stored<Thing>) -> Self {
-        let slot = domain.value.time_index.then(|| shard_key(&thing.value));
+        let time_index_shard = domain.value.time_index.then(|| shard_key(&thing.value));
         Self {
             readings: ThingReadings::new(store, domain, thing),
-            time_index_shard: slot,
+            time_index_shard,
             permission: PhantomData,
         }
     }
@@ -70,7 +70,7 @@ impl<N: CanRead> ThingAccess<N> {
 mod writers_cannot_read {
     use super::{CanRead, WriteReadings};
 
-    trait NoSeries {}
-    impl<N: CanRead> NoSeries for N {}
-    impl NoSeries for WriteReadings {}
+    trait NotBoth {}
+    impl<N: CanRead> NotBoth for N {}
+    impl NotBoth for WriteReadings {}
 }

@@ -96,34 +96,23 @@ impl ThingReadings {
     pub fn is_budget_spent(&self) -> bool {
         self.store.is_budget_spent()
     }
-}
-
-impl ThingReadings {
     /// A thing that the API made has a mark if it has a layout. A script's item says nothing either way.
     fn may_have_layout(&self) -> bool {
         self.thing.item.contains_key(HAS_LAYOUT) || self.thing.id().is_empty()
     }
 
     /// Reads the sources of all the things at once, which saves a call for each.
-    pub async fn load_sources(histories: &[Self]) -> Result<()> {
-        let wanted: Vec<&Self> = histories
-            .iter()
-            .filter(|thing_readings| {
-                thing_readings.sources.get().is_none() && thing_readings.may_have_layout()
-            })
-            .collect();
+    pub async fn load_sources(all: &[Self]) -> Result<()> {
+        let needs_read =
+            |readings: &&Self| readings.sources.get().is_none() && readings.may_have_layout();
+        let wanted: Vec<&Self> = all.iter().filter(needs_read).collect();
         let Some(first) = wanted.first() else {
             return Ok(());
         };
-        let things: Vec<&Thing> = wanted
-            .iter()
-            .map(|thing_readings| thing_readings.thing())
-            .collect();
-        for (thing_readings, sources) in wanted
-            .iter()
-            .zip(RowSources::read_many(&first.store, &things).await?)
-        {
-            thing_readings.sources.get_or_init(|| sources);
+        let things: Vec<&Thing> = wanted.iter().map(|readings| readings.thing()).collect();
+        let loaded = RowSources::read_many(&first.store, &things).await?;
+        for (readings, sources) in wanted.iter().zip(loaded) {
+            readings.sources.get_or_init(|| sources);
         }
         Ok(())
     }
@@ -132,10 +121,10 @@ impl ThingReadings {
         if self.sources.get().is_none() && self.may_have_layout() {
             Box::pin(Self::load_sources(std::slice::from_ref(self))).await?;
         }
-        let own = || RowSources {
+        let without_layout = || RowSources {
             partitions: vec![self.key.as_str().to_owned()],
             ..RowSources::default()
         };
-        Ok(self.sources.get_or_init(own))
+        Ok(self.sources.get_or_init(without_layout))
     }
 }

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use store::{Name, Result, Write};
 
 use crate::{
-    jobs::{self},
+    jobs,
     models::{Domain, Thing},
     tasks::FillTimeIndex,
 };
@@ -17,21 +17,14 @@ const FILL_DELAY: SignedDuration = SignedDuration::from_secs(70);
 
 /// The partition of the index that holds the thing's rows.
 pub fn shard_key(thing: &Thing) -> String {
-    format!(
-        "{}#{}",
-        thing.domain,
-        Sha256::digest(thing.thing.as_bytes())[0] % SHARDS
-    )
+    let shard = Sha256::digest(thing.thing.as_bytes())[0] % SHARDS;
+    format!("{}#{shard}", thing.domain)
 }
 
 /// Starts the fill from the beginning.
 pub fn queue_backfill(domain: &Name, now: Timestamp) -> Result<Write> {
-    jobs::queue(
-        &FillTimeIndex {
-            domain: domain.clone(),
-        },
-        now + FILL_DELAY,
-    )
+    let domain = domain.clone();
+    jobs::queue(&FillTimeIndex { domain }, now + FILL_DELAY)
 }
 
 /// What goes into one transaction with that change of a domain.

@@ -13,10 +13,17 @@ use store::{
 };
 
 use super::{Row, ThingAccess, merge, skew};
-use crate::access::{self, WriteReadings};
+use crate::access::{Edit, WriteReadings};
 
 /// The fields of a row; the rest of DynamoDB's 400 KB is for its keys and bookkeeping.
 pub const MAX_ROW_BYTES: usize = 390 * 1024;
+
+/// Whether a reading is merged into the row that is stored at its time, or replaces it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RowMode {
+    Merge,
+    Replace,
+}
 
 impl ThingAccess<WriteReadings> {
     /// Sets the reading's fields in its row, and leaves the others. Harmless to repeat.
@@ -29,18 +36,18 @@ impl ThingAccess<WriteReadings> {
         skew: Option<SignedDuration>,
     ) -> Result<()> {
         let key = self.readings.key.row_key(&sort_key(reading.at));
-        merge::merge(store, key, self.attributes(reading), skew.map(skew::encode)).await.map_err(|error| match error {
-            Error::Invalid(_) => Error::invalid(
-                "timestamp",
-                format!(
-                    "with what `{}` has at {} the row would outgrow DynamoDB's 400 KB; use `mode=replace`. \
-                     The other readings of this request are stored",
-                    self.thing().thing,
-                    reading.at
-                ),
-            ),
-            other => other,
-        })
+        let attributes = self.attributes(reading);
+        let merged = merge::merge(store, key, attributes, skew.map(skew::encode)).await;
+        if let Err(Error::Invalid(_)) = merged {
+            let detail = format!(
+                "with what `{}` has at {} the row would outgrow DynamoDB's 400 KB; use `mode=replace`. \
+         The other readings of this request are stored",
+                self.thing().thing,
+                reading.at
+            );
+            return Err(Error::invalid("timestamp", detail));
+        }
+        merged
     }
 
     /// Overwrites up to 25 whole rows, of distinct instants.
@@ -79,24 +86,17 @@ impl ThingAccess<WriteReadings> {
             .map(|(name, value)| (name.clone(), from_value(value)));
         let expires = self.readings.retention.ttl(reading.at, self.readings.now());
         let expires = expires.map(|second| (EXPIRES.to_owned(), number(second)));
-        let slot = self
+        let shard = self
             .time_index_shard
             .as_ref()
-            .map(|slot| (TIME_INDEX_SHARD.to_owned(), text(slot)));
-        fields.chain(expires).chain(slot).collect()
+            .map(|shard| (TIME_INDEX_SHARD.to_owned(), text(shard)));
+        fields.chain(expires).chain(shard).collect()
     }
 }
 
-impl ThingAccess<access::Edit> {
+impl ThingAccess<Edit> {
     pub async fn delete(&self, rows: &[Row]) -> Result<()> {
         let keys: Vec<Key> = rows.iter().flat_map(|row| &row.keys).cloned().collect();
         self.readings.store.delete_many(Table::Metrics, &keys).await
     }
-}
-
-/// Whether a reading is merged into the row that is stored at its time, or replaces it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum RowMode {
-    Merge,
-    Replace,
 }

@@ -10,17 +10,17 @@ pub const PASSWORD: &str = "$password";
 /// On a user. It changes when the password is reset, which also ends all API tokens.
 pub const LAST_RESET: &str = "$last_reset";
 /// The attributes of a user that are also kept in their id record.
-pub const CREDENTIALS: [&str; 2] = [PASSWORD, EPOCH];
+pub(crate) const CREDENTIALS: [&str; 2] = [PASSWORD, EPOCH];
 
 pub fn session_epoch(user: &Stored<User>) -> &str {
     get_text(&user.item, EPOCH).unwrap_or_default()
 }
 
-pub fn last_reset(user: &Stored<User>) -> Option<&str> {
+pub(crate) fn last_reset(user: &Stored<User>) -> Option<&str> {
     get_text(&user.item, LAST_RESET)
 }
 
 /// Whether the user's record may hold a password that their item does not.
-pub fn lacks_credentials(user: &Stored<User>) -> bool {
+pub(crate) fn lacks_credentials(user: &Stored<User>) -> bool {
     user.id().is_empty() && !CREDENTIALS.iter().any(|name| user.item.contains_key(*name))
 }

@@ -29,24 +29,24 @@ pub struct Domain {
     #[schema(write_only)]
     pub confirm_retention: bool,
     /// Whether a reading creates its thing.
-    #[serde(default = "yes")]
+    #[serde(default = "default_auto_create_things")]
     #[schema(default = true)]
     pub auto_create_things: bool,
     /// Readings before this date or instant are refused. The default catches clocks that were never set.
-    #[serde(default = "earliest", deserialize_with = "date_or_instant")]
+    #[serde(default = "default_earliest", deserialize_with = "date_or_instant")]
     #[schema(value_type = String, default = "2000-01-02T00:00:00Z")]
     pub earliest: Timestamp,
     /// Readings further ahead than this are refused.
-    #[serde(default = "max_future")]
+    #[serde(default = "default_max_future")]
     #[schema(value_type = String, default = "1h")]
     pub max_future: Period,
     /// How many requests a thing's key may make in a minute, counted roughly. Only an operator changes this.
-    #[serde(default = "max_per_minute")]
+    #[serde(default = "default_max_per_minute")]
     #[schema(default = 600, minimum = 1)]
     pub max_per_minute: u32,
     /// How many read units, and how many write units, a key or a user may use in a minute, counted roughly. A thing's
     /// key gets a tenth of this, and an operator ten times as many. Only an operator changes this.
-    #[serde(default = "max_units_per_minute")]
+    #[serde(default = "default_max_units_per_minute")]
     #[schema(default = 200_000, minimum = 1_000)]
     pub max_units_per_minute: u32,
     /// Indexes readings by time for `via=time_index`, which doubles the cost of writing them. When it is
@@ -93,30 +93,6 @@ impl Domain {
     }
 }
 
-fn yes() -> bool {
-    true
-}
-
-fn earliest() -> Timestamp {
-    Timestamp::constant(946_771_200, 0)
-}
-
-fn max_future() -> Period {
-    Period::new(1, Unit::Hour)
-}
-
-fn max_per_minute() -> u32 {
-    600
-}
-
-fn max_units_per_minute() -> u32 {
-    200_000
-}
-
-fn date_or_instant<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
-    parse_instant(&String::deserialize(deserializer)?, &Zone::UTC, None).map_err(D::Error::custom)
-}
-
 impl Entity for Domain {
     const TABLE: Table = Table::Domains;
     const KIND: &'static str = "domain";
@@ -138,17 +114,37 @@ impl Entity for Domain {
 
     fn check(&self) -> Result<(), InputError> {
         if self.max_per_minute == 0 {
-            return Err(InputError::for_field(
-                "max_per_minute",
-                "this is at least 1; to stop all readings, set `suspended`",
-            ));
+            let detail = "this is at least 1; to stop all readings, set `suspended`";
+            return Err(InputError::for_field("max_per_minute", detail));
         }
         if self.max_units_per_minute < 1_000 {
-            return Err(InputError::for_field(
-                "max_units_per_minute",
-                "this is at least 1000; to stop all readings, set `suspended`",
-            ));
+            let detail = "this is at least 1000; to stop all readings, set `suspended`";
+            return Err(InputError::for_field("max_units_per_minute", detail));
         }
         check_length("name", self.name.as_deref(), 256)
     }
+}
+
+fn default_auto_create_things() -> bool {
+    true
+}
+
+fn default_earliest() -> Timestamp {
+    Timestamp::constant(946_771_200, 0)
+}
+
+fn default_max_future() -> Period {
+    Period::new(1, Unit::Hour)
+}
+
+fn default_max_per_minute() -> u32 {
+    600
+}
+
+fn default_max_units_per_minute() -> u32 {
+    200_000
+}
+
+fn date_or_instant<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
+    parse_instant(&String::deserialize(deserializer)?, &Zone::UTC, None).map_err(D::Error::custom)
 }

@@ -31,9 +31,9 @@ pub enum Role {
 
 impl Role {
     /// One of our own words, in any case.
-    pub fn from_name(word: &str) -> Option<Self> {
-        let word = word.trim().to_lowercase();
-        Self::deserialize(StrDeserializer::<serde::de::value::Error>::new(&word)).ok()
+    pub fn from_name(name: &str) -> Option<Self> {
+        let name = name.trim().to_lowercase();
+        Self::deserialize(StrDeserializer::<serde::de::value::Error>::new(&name)).ok()
     }
 }
 
@@ -56,6 +56,28 @@ pub struct Membership {
     pub extra: Extra,
 }
 
+impl Membership {
+    pub fn key(domain: &str, username: &str) -> Key {
+        Key::new(Table::Memberships, domain, username)
+    }
+
+    pub fn new_stored(
+        domain: &Stored<Domain>,
+        user: &Stored<User>,
+        role: Role,
+    ) -> Result<Stored<Self>> {
+        let new = Stored::new(Self {
+            domain: domain.value.domain.clone(),
+            username: user.value.username.clone(),
+            role,
+            extra: Extra::new(),
+        })?;
+        Ok(new
+            .with_attribute(DOMAIN_ID, text(domain.id()))
+            .with_attribute(USER_ID, text(user.id())))
+    }
+}
+
 impl Entity for Membership {
     const TABLE: Table = Table::Memberships;
     const KIND: &'static str = "membership";
@@ -68,38 +90,10 @@ impl Entity for Membership {
     /// Release 0.1.0 left another tool's role word in place when an admin made that member a viewer.
     fn upgrade(item: &mut Item) {
         let was_changed_by_admin = item.contains_key(VERSION) && !item.contains_key(ID);
-        if was_changed_by_admin
-            && !matches!(
-                get_text(item, "role"),
-                Some("responder" | "editor" | "admin")
-            )
-        {
+        let role = get_text(item, "role");
+        if was_changed_by_admin && !matches!(role, Some("responder" | "editor" | "admin")) {
             item.insert("role".into(), text("viewer"));
         }
-    }
-}
-
-impl Membership {
-    pub fn key(domain: &str, username: &str) -> Key {
-        Key::new(Table::Memberships, domain, username)
-    }
-
-    pub fn new_stored(
-        domain: &Stored<Domain>,
-        user: &Stored<User>,
-        role: Role,
-    ) -> Result<Stored<Self>> {
-        let name = domain.value.domain.clone();
-        let username = user.value.username.clone();
-        let new = Stored::new(Self {
-            domain: name,
-            username,
-            role,
-            extra: Extra::new(),
-        })?;
-        Ok(new
-            .with_attribute(DOMAIN_ID, text(domain.id()))
-            .with_attribute(USER_ID, text(user.id())))
     }
 }
 
@@ -117,18 +111,18 @@ pub fn grants_access(
 
 /// Whether it is of this very domain and user, not of deleted ones of their names. One that
 /// another tool wrote carries no ids and goes by name, even for a user who has no item.
-pub fn matches_ids(
+pub(crate) fn matches_ids(
     membership: &Stored<Membership>,
     domain: &Stored<Domain>,
     user: Option<&Stored<User>>,
 ) -> bool {
-    let fits = |carried: Option<&str>, id: Option<&str>| {
+    let is_same_id = |carried: Option<&str>, id: Option<&str>| {
         carried.is_none() || carried == id || id == Some("")
     };
     domain.is_live()
         && user.is_none_or(Stored::is_live)
-        && fits(domain_id(membership), Some(domain.id()))
-        && fits(user_id(membership), user.map(Stored::id))
+        && is_same_id(domain_id(membership), Some(domain.id()))
+        && is_same_id(user_id(membership), user.map(Stored::id))
 }
 
 pub fn domain_id(membership: &Stored<Membership>) -> Option<&str> {
@@ -142,7 +136,7 @@ pub fn user_id(membership: &Stored<Membership>) -> Option<&str> {
 /// The stored role in lower case, if it has not been read as one of ours.
 pub fn unknown_role(membership: &Stored<Membership>) -> Option<String> {
     membership.unparsed_property("role").map(|role| match role {
-        Value::Text(word) => word.trim().to_lowercase(),
+        Value::Text(name) => name.trim().to_lowercase(),
         other => serde_json::to_string(other)
             .unwrap_or_default()
             .to_lowercase(),

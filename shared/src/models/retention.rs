@@ -2,13 +2,34 @@
 
 use std::{fmt, str::FromStr};
 
-use series::Period;
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+use series::{Period, Unit};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub enum Retention {
     Forever,
     /// Months and years count at their mean length, so that the cut-off never steps back.
     For(Period),
+}
+
+impl Retention {
+    /// Says why this retention is probably a mistake, if it is under a day.
+    pub fn too_short_warning(self) -> Option<String> {
+        let Self::For(period) = self else { return None };
+        if period.seconds() >= 86_400 {
+            return None;
+        }
+        let count = period.count();
+        let unit = match period.unit() {
+            Unit::Second => "second",
+            Unit::Minute => "minute",
+            _ => "hour",
+        };
+        let plural = if count == 1 { "" } else { "s" };
+        Some(format!(
+            "{period} keeps readings for only {count} {unit}{plural}; months are written `mo`, as in 6mo"
+        ))
+    }
 }
 
 impl FromStr for Retention {
@@ -18,26 +39,19 @@ impl FromStr for Retention {
         if text == "forever" {
             return Ok(Self::Forever);
         }
-        match text
-            .parse::<Period>()
-            .map_err(|why| format!("{why}, or `forever`"))?
-        {
-            period if period.count() == 0 => {
-                Err("this would keep nothing; for no limit write `forever`".into())
-            }
-            period => Ok(Self::For(period)),
+        let period: Period = text.parse().map_err(|why| format!("{why}, or `forever`"))?;
+        if period.count() == 0 {
+            return Err("this would keep nothing; for no limit write `forever`".into());
         }
+        Ok(Self::For(period))
     }
 }
 
 impl fmt::Display for Retention {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Self::For(period) = self {
-            period.fmt(f)
-        } else {
-            f.write_str("forever")
+        match self {
+            Self::Forever => f.write_str("forever"),
+            Self::For(period) => period.fmt(f),
         }
     }
 }
-
-series::serde_as_text!(Retention);

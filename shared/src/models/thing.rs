@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 use series::{InputError, quote};
 use store::{Attributes, Entity, Extra, Key, Name, Result, entity::check_length, schema::Table};
 use utoipa::ToSchema;
 
 use super::Retention;
 
+const MAX_NAME_CHARS: usize = 256;
 const MAX_LABELS: usize = 64;
 
 /// Further policies are still kept apart, but are not listed.
@@ -31,7 +33,7 @@ pub struct Thing {
     /// The unit of each field, by its name.
     #[serde(default)]
     pub units: BTreeMap<String, String>,
-    #[serde(default, deserialize_with = "by_name")]
+    #[serde(default, deserialize_with = "location_from_object")]
     pub location: Option<Location>,
     /// How long its readings are kept, such as `90d` or `forever`. By default as long as the domain says.
     #[schema(value_type = Option<String>, example = "90d")]
@@ -52,44 +54,25 @@ pub struct Thing {
     pub extra: Extra,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Location {
-    #[schema(minimum = -90, maximum = 90)]
-    pub lat: f64,
-    #[schema(minimum = -180, maximum = 180)]
-    pub lon: f64,
-}
-
-/// Serde would also take a pair, and GeoJSON's has the longitude first.
-fn by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Location>, D::Error> {
-    let object = Option::<Attributes>::deserialize(deserializer)?;
-    object
-        .map(|object| serde_json::from_value(object.into()).map_err(serde::de::Error::custom))
-        .transpose()
-}
-
 impl Thing {
     pub fn key(domain: &str, thing: &str) -> Key {
         Key::new(Table::Things, domain, thing)
     }
 
     pub fn new(domain: Name, thing: Name) -> Self {
-        let (name, labels, attributes, units, location, retention, disabled, extra) =
-            Default::default();
         Self {
             domain,
             thing,
-            name,
-            labels,
-            attributes,
-            units,
-            location,
-            retention,
+            name: None,
+            labels: BTreeMap::new(),
+            attributes: Attributes::new(),
+            units: BTreeMap::new(),
+            location: None,
+            retention: None,
             confirm_retention: false,
-            disabled,
+            disabled: false,
             influx_policies: Vec::new(),
-            extra,
+            extra: Extra::new(),
         }
     }
 
@@ -117,9 +100,9 @@ impl Thing {
     }
 
     /// Takes what a sender calls this thing as its display name, unless it has one or that is its name.
-    pub fn set_name_if_absent(&mut self, written: &str) {
-        if self.name.is_none() && written != &*self.thing {
-            self.name = Some(written.chars().take(256).collect());
+    pub fn set_name_if_absent(&mut self, sender_name: &str) {
+        if self.name.is_none() && sender_name != &*self.thing {
+            self.name = Some(sender_name.chars().take(MAX_NAME_CHARS).collect());
         }
     }
 }
@@ -135,41 +118,54 @@ impl Entity for Thing {
     }
 
     fn check(&self) -> Result<(), InputError> {
-        check_length("name", self.name.as_deref(), 256)?;
+        check_length("name", self.name.as_deref(), MAX_NAME_CHARS)?;
         if self.labels.len() > MAX_LABELS {
-            return Err(InputError::for_field(
-                "labels",
-                format!("a thing has at most {MAX_LABELS} labels"),
-            ));
+            let detail = format!("a thing has at most {MAX_LABELS} labels");
+            return Err(InputError::for_field("labels", detail));
         }
-        self.labels
-            .iter()
-            .try_for_each(|(key, value)| check_label(key, value))?;
-        match self.location {
-            Some(Location { lat, lon }) if lat.abs() > 90.0 || lon.abs() > 180.0 => {
-                Err(InputError::for_field(
-                    "location",
-                    "`lat` is from -90 to 90, and `lon` from -180 to 180",
-                ))
-            }
-            _ => Ok(()),
+        for (key, value) in &self.labels {
+            check_label(key, value)?;
         }
+        if let Some(Location { lat, lon }) = self.location
+            && (lat.abs() > 90.0 || lon.abs() > 180.0)
+        {
+            let detail = "`lat` is from -90 to 90, and `lon` from -180 to 180";
+            return Err(InputError::for_field("location", detail));
+        }
+        Ok(())
     }
 }
 
 fn check_label(key: &str, value: &str) -> Result<(), InputError> {
     let field = format!("labels.{key}");
     if key.contains(':') || key.chars().count() > 128 {
-        return Err(InputError::for_field(
-            &field,
-            "a label's key has at most 128 characters, and no `:`",
-        ));
+        let detail = "a label's key has at most 128 characters, and no `:`";
+        return Err(InputError::for_field(&field, detail));
     }
     check_length(&field, Some(value), 256)
 }
 
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Location {
+    #[schema(minimum = -90, maximum = 90)]
+    pub lat: f64,
+    #[schema(minimum = -180, maximum = 180)]
+    pub lon: f64,
+}
+
+/// Serde would also take a pair, and GeoJSON's has the longitude first.
+fn location_from_object<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Location>, D::Error> {
+    let object = Option::<Attributes>::deserialize(deserializer)?;
+    object
+        .map(|object| serde_json::from_value(object.into()).map_err(serde::de::Error::custom))
+        .transpose()
+}
+
 /// `key:value`, which selects the things that have that label.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, SerializeDisplay, DeserializeFromStr)]
 pub struct Label {
     key: String,
     value: String,
@@ -200,5 +196,3 @@ impl std::fmt::Display for Label {
         write!(f, "{}:{}", self.key, self.value)
     }
 }
-
-series::serde_as_text!(Label);

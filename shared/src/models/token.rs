@@ -25,7 +25,7 @@ pub enum KeyRole {
 }
 
 impl KeyRole {
-    pub fn as_role(self) -> Option<Role> {
+    pub(crate) fn as_role(self) -> Option<Role> {
         match self {
             Self::Ingest => None,
             Self::Viewer => Some(Role::Viewer),
@@ -147,6 +147,110 @@ pub struct Token {
     pub holder_was_gone: bool,
 }
 
+impl Token {
+    pub fn key(id: &str) -> Key {
+        Key::new(Table::Tokens, id, "")
+    }
+
+    pub fn new(
+        store: &Store,
+        secret: &Secret,
+        holder: TokenHolder,
+        name: Option<String>,
+        expires: Option<Timestamp>,
+    ) -> Self {
+        let whole_second = |at: Timestamp| series::time::from_second(at.as_second());
+        Self {
+            id: secret.id(),
+            owner: holder.owner(),
+            holder,
+            name,
+            created: whole_second(store.now()),
+            expires: expires.map(whole_second),
+            last_used: None,
+            thing_tag: None,
+            session: None,
+            issuer: None,
+            parent: None,
+            holder_was_gone: false,
+        }
+    }
+
+    /// An `ingest` key that is stored nowhere, and that nobody can present.
+    pub(crate) fn synthetic_ingest_key(store: &Store, domain: &Stored<Domain>, name: &str) -> Self {
+        let holder = TokenHolder::domain(domain, KeyRole::Ingest);
+        let secret = Secret::for_domain();
+        let mut token = Self::new(store, &secret, holder, Some(name.to_owned()), None);
+        token.id = name.to_owned();
+        token
+    }
+
+    /// `None` once it has expired, which TTL notices only days later.
+    pub fn decode(item: &Item, now: Timestamp) -> Option<Self> {
+        serde_dynamo::from_item(item.clone())
+            .ok()
+            .filter(|token: &Self| token.expires.is_none_or(|end| now < end))
+    }
+
+    pub fn item(&self) -> Result<Item> {
+        let mut item: Item = serde_dynamo::to_item(self).map_err(Error::storage)?;
+        item.retain(|_, attribute| !attribute.is_null());
+        if let Some(expires) = self.expires {
+            item.insert(EXPIRES.to_owned(), number(expires.as_second()));
+        }
+        Ok(item)
+    }
+
+    /// Fails its condition if the token is in use.
+    pub fn put(&self, store: &Store) -> Result<Write> {
+        let mut item = self.item()?;
+        let version = text(random_id());
+        item.insert(VERSION.into(), version.clone());
+        let expired = Condition::AtMost(EXPIRES, number(store.now().as_second()));
+        let free = Condition::Any(vec![
+            Condition::Missing("id"),
+            expired,
+            Condition::Equals(VERSION, version),
+        ]);
+        Ok(Write::put(Table::Tokens, item).when(free))
+    }
+
+    pub fn username(&self) -> Option<&Username> {
+        match &self.holder {
+            TokenHolder::User { username, .. } => Some(username),
+            _ => None,
+        }
+    }
+
+    /// When a user's API token expires. `None` for a session, and for a token that never does.
+    pub fn api_token_expiry(&self) -> Option<Timestamp> {
+        self.expires.filter(|_| self.session.is_none())
+    }
+
+    /// Who it is, in a log.
+    pub fn actor(&self) -> String {
+        self.username()
+            .map_or_else(|| format!("key:{}", self.id), Username::to_string)
+    }
+
+    pub fn info(&self) -> TokenInfo {
+        TokenInfo {
+            id: self.id.clone(),
+            name: self.name.clone(),
+            role: match self.holder {
+                TokenHolder::Domain { role, .. } => Some(role),
+                _ => None,
+            },
+            created: self.created,
+            expires: self.expires,
+            last_used: matches!(self.holder, TokenHolder::User { .. }).then_some(self.last_used),
+            thing_tag: self.thing_tag.clone(),
+            created_by: self.issuer.as_ref().map(|issuer| issuer.username.clone()),
+            restricted: false,
+        }
+    }
+}
+
 /// A token without its secret.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct TokenInfo {
@@ -175,135 +279,15 @@ pub struct TokenInfo {
     pub restricted: bool,
 }
 
-impl Token {
-    pub fn key(id: &str) -> Key {
-        Key::new(Table::Tokens, id, "")
-    }
-
-    pub fn new(
-        store: &Store,
-        secret: &Secret,
-        holder: TokenHolder,
-        name: Option<String>,
-        expires: Option<Timestamp>,
-    ) -> Self {
-        let whole = |at: Timestamp| series::time::from_second(at.as_second());
-        let id = secret.id();
-        let owner = holder.owner();
-        let created = whole(store.now());
-        Self {
-            id,
-            owner,
-            holder,
-            name,
-            created,
-            expires: expires.map(whole),
-            last_used: None,
-            thing_tag: None,
-            session: None,
-            issuer: None,
-            parent: None,
-            holder_was_gone: false,
-        }
-    }
-
-    /// An `ingest` key that is stored nowhere, and that nobody can present.
-    pub fn synthetic_ingest_key(store: &Store, domain: &Stored<Domain>, name: &str) -> Self {
-        let holder = TokenHolder::domain(domain, KeyRole::Ingest);
-        Self {
-            id: name.to_owned(),
-            ..Self::new(
-                store,
-                &Secret::for_domain(),
-                holder,
-                Some(name.to_owned()),
-                None,
-            )
-        }
-    }
-
-    /// `None` once it has expired, which TTL notices only days later.
-    pub fn decode(item: &Item, now: Timestamp) -> Option<Self> {
-        serde_dynamo::from_item(item.clone())
-            .ok()
-            .filter(|token: &Self| token.expires.is_none_or(|end| now < end))
-    }
-
-    pub fn item(&self) -> Result<Item> {
-        let mut item: Item = serde_dynamo::to_item(self).map_err(Error::storage)?;
-        item.retain(|_, attribute| !attribute.is_null());
-        item.extend(
-            self.expires
-                .map(|end| (EXPIRES.to_owned(), number(end.as_second()))),
-        );
-        Ok(item)
-    }
-
-    /// Fails its condition if the token is in use.
-    pub fn put(&self, store: &Store) -> Result<Write> {
-        let mut item = self.item()?;
-        let version = text(random_id());
-        item.insert(VERSION.into(), version.clone());
-        let expired = Condition::AtMost(EXPIRES, number(store.now().as_second()));
-        let free = Condition::Any(vec![
-            Condition::Missing("id"),
-            expired,
-            Condition::Equals(VERSION, version),
-        ]);
-        Ok(Write::put(Table::Tokens, item).when(free))
-    }
-
-    pub fn username(&self) -> Option<&Username> {
-        if let TokenHolder::User { username, .. } = &self.holder {
-            Some(username)
-        } else {
-            None
-        }
-    }
-
-    /// When a user's API token expires. `None` for a session, and for a token that never does.
-    pub fn api_token_expiry(&self) -> Option<Timestamp> {
-        self.expires.filter(|_| self.session.is_none())
-    }
-
-    /// Who it is, in a log.
-    pub fn actor(&self) -> String {
-        self.username()
-            .map_or_else(|| format!("key:{}", self.id), Username::to_string)
-    }
-
-    pub fn info(&self) -> TokenInfo {
-        TokenInfo {
-            id: self.id.clone(),
-            name: self.name.clone(),
-            role: if let TokenHolder::Domain { role, .. } = self.holder {
-                Some(role)
-            } else {
-                None
-            },
-            created: self.created,
-            expires: self.expires,
-            last_used: matches!(self.holder, TokenHolder::User { .. }).then_some(self.last_used),
-            thing_tag: self.thing_tag.clone(),
-            created_by: self.issuer.as_ref().map(|issuer| issuer.username.clone()),
-            restricted: false,
-        }
-    }
-}
-
 /// Refuses a session that a new password has ended, and any token that a reset has ended.
-pub fn check_not_revoked(token: &Token, user: &Stored<User>) -> Result<()> {
-    let TokenHolder::User {
-        last_reset: seen, ..
-    } = &token.holder
-    else {
+pub(crate) fn check_not_revoked(token: &Token, user: &Stored<User>) -> Result<()> {
+    let TokenHolder::User { last_reset, .. } = &token.holder else {
         return Ok(());
     };
-    let is_reset = credentials::last_reset(user).is_some_and(|last| seen.as_deref() != Some(last));
-    let is_old_session = token
-        .session
-        .as_ref()
-        .is_some_and(|began| began != credentials::session_epoch(user));
+    let latest_reset = credentials::last_reset(user);
+    let is_reset = latest_reset.is_some() && latest_reset != last_reset.as_deref();
+    let epoch = credentials::session_epoch(user);
+    let is_old_session = token.session.as_ref().is_some_and(|began| began != epoch);
     if is_reset || is_old_session {
         Err(Error::Unauthenticated)
     } else {

@@ -8,6 +8,8 @@ use store::{
 };
 use utoipa::ToSchema;
 
+const NOT_AN_ADDRESS: &str = "this is not an address like name@example.com";
+
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct User {
@@ -36,15 +38,14 @@ impl User {
     }
 
     pub fn new(username: Username) -> Self {
-        let (preferences, extra) = Default::default();
         Self {
             username,
             name: None,
             email: None,
-            preferences,
+            preferences: Attributes::new(),
             operator: false,
             joined: None,
-            extra,
+            extra: Extra::new(),
         }
     }
 }
@@ -69,10 +70,9 @@ impl Entity for User {
                 && !email.contains(|c: char| c.is_whitespace() || c.is_control())
         };
         match &self.email {
-            Some(email) if !is_address(email) => Err(InputError::for_field(
-                "email",
-                "this is not an address like name@example.com",
-            )),
+            Some(email) if !is_address(email) => {
+                Err(InputError::for_field("email", NOT_AN_ADDRESS))
+            }
             _ => Ok(()),
         }
     }
@@ -85,10 +85,7 @@ pub fn check_email_address(email: Option<&str>) -> Result<()> {
             && idna::domain_to_ascii(host).is_ok_and(|host| EmailAddress::is_valid_domain(&host))
     };
     if email.is_some_and(|email| !email.rsplit_once('@').is_some_and(is_valid)) {
-        return Err(Error::invalid(
-            "email",
-            "this is not an address like name@example.com",
-        ));
+        return Err(Error::invalid("email", NOT_AN_ADDRESS));
     }
     Ok(())
 }

@@ -5,7 +5,7 @@
 //! During an undo period a change leaves no floor, which is all that undoing takes.
 
 use jiff::{SignedDuration, Timestamp};
-use series::{Unit, time::floor_second};
+use series::time::floor_second;
 use store::{Error, Result, Stored, Write, number};
 
 use super::{
@@ -13,7 +13,7 @@ use super::{
     effective::{self, FLOOR, FLOORS, FOLLOWS_AFTER, UNDO_UNTIL, floors},
 };
 use crate::{
-    jobs::{self},
+    jobs,
     models::{Domain, Retention, Thing},
     tasks::{RestampDomain, RestampThing},
 };
@@ -25,24 +25,6 @@ const DAY: i64 = 86_400;
 const RESTAMP_DELAY: SignedDuration = SignedDuration::from_secs(70);
 const MAX_FLOORS: usize = 32;
 
-impl Retention {
-    /// Says why this retention is probably a mistake, if it is under a day.
-    pub fn too_short_warning(self) -> Option<String> {
-        let Self::For(period) = self else { return None };
-        let count = period.count();
-        let unit = match period.unit() {
-            _ if period.seconds() >= DAY => return None,
-            Unit::Second => "second",
-            Unit::Minute => "minute",
-            _ => "hour",
-        };
-        let plural = if count == 1 { "" } else { "s" };
-        Some(format!(
-            "{period} keeps readings for only {count} {unit}{plural}; months are written `mo`, as in 6mo"
-        ))
-    }
-}
-
 /// Refuses a change to a retention of under a day, unless it is confirmed. `old` is `None` on creation.
 pub(crate) fn check_confirmed(
     old: Option<Retention>,
@@ -50,9 +32,9 @@ pub(crate) fn check_confirmed(
     is_confirmed: bool,
 ) -> Result<()> {
     match new.and_then(Retention::too_short_warning) {
-        Some(doubt) if new != old && !is_confirmed => Err(Error::invalid(
+        Some(warning) if new != old && !is_confirmed => Err(Error::invalid(
             "retention",
-            format!("{doubt}. If that is meant, add `\"confirm_retention\": true`"),
+            format!("{warning}. If that is meant, add `\"confirm_retention\": true`"),
         )),
         _ => Ok(()),
     }
@@ -96,35 +78,31 @@ pub(crate) fn on_domain_change(
     if old.value.retention == new.value.retention {
         return Ok(Vec::new());
     }
-    let keep = EffectiveRetention {
+    let old_retention = EffectiveRetention {
         undo_until: effective::undo_until(&old.item),
         ..EffectiveRetention::of_new_thing(&old.value)
     };
-    if !keep.can_undo(now) {
-        let floor = keep.cutoff(now).as_second();
+    if !old_retention.can_undo(now) {
+        let floor = old_retention.cutoff(now).as_second();
         let mut floors = floors(old);
         floors.retain(|(_, earlier)| *earlier > floor);
         floors.push((floor_second(now).max(last_change(old) + 1), floor));
         if floors.len() > MAX_FLOORS {
             // Only after as many lengthenings in a row. The second then takes on the first's floor.
-            floors[0].1 = floors.remove(0).1;
+            let (_, latest_cutoff) = floors.remove(0);
+            floors[0].1 = latest_cutoff;
         }
-        *new = new.clone().with_attribute(
-            FLOORS,
-            serde_dynamo::to_attribute_value(floors).map_err(Error::storage)?,
-        );
+        let floors = serde_dynamo::to_attribute_value(floors).map_err(Error::storage)?;
+        *new = new.clone().with_attribute(FLOORS, floors);
     }
     if is_shortening(old.value.retention, new.value.retention) {
         *new = new
             .clone()
             .with_attribute(UNDO_UNTIL, number(end_of_undo(now)));
     }
-    Ok(vec![jobs::queue(
-        &RestampDomain {
-            domain: old.value.domain.clone(),
-        },
-        now + RESTAMP_DELAY,
-    )?])
+    let domain = old.value.domain.clone();
+    let restamp = jobs::queue(&RestampDomain { domain }, now + RESTAMP_DELAY)?;
+    Ok(vec![restamp])
 }
 
 /// As [`on_domain_change`], for a thing. It keeps an undo period that it had through its domain.
@@ -137,19 +115,18 @@ pub(crate) fn on_thing_change(
     if old.value.retention == new.value.retention {
         return Ok(Vec::new());
     }
-    let keep = EffectiveRetention::of(domain, old);
-    let in_force = |thing: &Stored<Thing>| thing.value.retention.or(domain.value.retention);
-    let undo_until = if is_shortening(in_force(old), in_force(new)) {
+    let old_retention = EffectiveRetention::of(domain, old);
+    let effective_setting =
+        |thing: &Stored<Thing>| thing.value.retention.or(domain.value.retention);
+    let undo_until = if is_shortening(effective_setting(old), effective_setting(new)) {
         end_of_undo(now)
     } else {
-        keep.undo_until
+        old_retention.undo_until
     };
     *new = (new.clone())
-        .with_attribute(FLOOR, number(keep.final_cutoff(now).as_second()))
+        .with_attribute(FLOOR, number(old_retention.final_cutoff(now).as_second()))
         .with_attribute(FOLLOWS_AFTER, number(last_change(domain)))
         .with_attribute(UNDO_UNTIL, number(undo_until));
-    Ok(vec![jobs::queue(
-        &RestampThing::of(&old.value),
-        now + RESTAMP_DELAY,
-    )?])
+    let restamp = jobs::queue(&RestampThing::of(&old.value), now + RESTAMP_DELAY)?;
+    Ok(vec![restamp])
 }

@@ -42,11 +42,8 @@ impl<'a> FractionalKey<'a> {
     fn parse(key: &'a str) -> Option<Self> {
         let (second, rest) = key.split_at_checked(SECOND_LENGTH)?;
         let rest = rest.strip_prefix('.')?;
-        let digits = &rest[..rest
-            .bytes()
-            .take(MAX_DIGITS)
-            .take_while(u8::is_ascii_digit)
-            .count()];
+        let digit_count = rest.bytes().take_while(u8::is_ascii_digit).count();
+        let digits = &rest[..digit_count.min(MAX_DIGITS)];
         let start: Timestamp = format!("{second}Z").parse().ok()?;
         // This leaves out leap seconds, and spellings such as a space for the `T`.
         sort_key(start).starts_with(second).then_some(Self {

@@ -3,7 +3,6 @@
 mod dense_second;
 mod order;
 
-pub use self::order::Order;
 use aws_sdk_dynamodb::types::AttributeValue;
 use series::{Range, Reading, quote, time::from_nanos};
 use store::{
@@ -13,15 +12,17 @@ use store::{
 };
 
 use self::dense_second::{PageEnd, Progress};
-use super::{ThingReadings, layout::RowSources, to_fields};
+use super::{ThingReadings, layout::RowSources, skew, to_fields};
 use crate::models::Thing;
+
+pub use self::order::Order;
 
 /// Up to this size, pages grow while they give no row.
 const MAX_GROWN_PAGE: usize = 1_000;
 /// DynamoDB ends a page at this size.
 const MAX_PAGE_BYTES: usize = 1 << 20;
 /// Once this much has been read without a row to return, the few queries of [`crowded`] cost less than reading on.
-const CROWDED_BYTES: usize = 64 << 10;
+const DENSE_SECOND_BYTES: usize = 64 << 10;
 /// The most that a reply holds of one second, where other tools' keys leave the order of its rows open.
 const MAX_HELD_BYTES: usize = 32 << 20;
 const NANOS_PER_SECOND: i128 = 1_000_000_000;
@@ -46,17 +47,15 @@ pub struct RowWarnings {
 
 impl std::ops::AddAssign for RowWarnings {
     fn add_assign(&mut self, other: Self) {
-        (self.unreadable, self.altered) = (
-            self.unreadable + other.unreadable,
-            self.altered + other.altered,
-        );
+        self.unreadable += other.unreadable;
+        self.altered += other.altered;
     }
 }
 
 /// One range of keys in one partition, in which the rows of one spelling are in time order.
 struct KeyRange {
     partition: String,
-    spelling: SortKeyFormat,
+    format: SortKeyFormat,
     low: Option<String>,
     high: Option<String>,
     /// Where the last page ended. The next one starts after that key.
@@ -70,7 +69,7 @@ struct KeyRange {
 /// Reads a range page by page, consistently. For each kind of key that the thing's rows have, it holds
 /// about one page, and the rows of the second in which that page ends unless they are many.
 pub struct RowReader<'a> {
-    history: &'a ThingReadings,
+    readings: &'a ThingReadings,
     range: Range,
     order: Order,
     /// Those that have rows left. `None` before the first call.
@@ -78,10 +77,10 @@ pub struct RowReader<'a> {
     /// Rows that a later page may come before, or add to.
     held: Vec<Row>,
     /// The items read since a row was last returned. Pages grow with it.
-    passed: usize,
-    passed_bytes: usize,
+    items_since_release: usize,
+    bytes_since_release: usize,
     /// How many items of the size of the last page's fill a page.
-    full_page: usize,
+    items_per_full_page: usize,
     pub warnings: RowWarnings,
 }
 
@@ -89,14 +88,14 @@ impl ThingReadings {
     pub fn rows(&self, range: Range, order: Order) -> RowReader<'_> {
         let open = range.is_empty().then(Vec::new);
         RowReader {
-            history: self,
+            readings: self,
             range,
             order,
             open,
             held: Vec::new(),
-            passed: 0,
-            passed_bytes: 0,
-            full_page: usize::MAX,
+            items_since_release: 0,
+            bytes_since_release: 0,
+            items_per_full_page: usize::MAX,
             warnings: RowWarnings::default(),
         }
     }
@@ -121,8 +120,8 @@ impl RowReader<'_> {
         if self.is_done() {
             return Ok(None);
         }
-        let thing_readings = self.history;
-        let sources = thing_readings.sources().await?;
+        let readings = self.readings;
+        let sources = readings.sources().await?;
         if self.open.is_none() {
             self.open = Some(self.key_ranges(sources)?);
         }
@@ -130,62 +129,68 @@ impl RowReader<'_> {
             return Ok(None);
         };
         let keys = &self.open.as_deref().unwrap_or_default()[index];
-        let query = Query {
-            sort: SortKeyCondition::between(keys.low.clone(), keys.high.clone()),
-            after: keys
-                .resume
-                .as_ref()
-                .map(|last| Key::new(Table::Metrics, &keys.partition, last).to_item()),
-            // One more shows the caller whether there are others, and another that the last second is whole.
-            limit: want
-                .max(self.held.len())
-                .max(self.passed.min(MAX_GROWN_PAGE))
-                .min(self.full_page)
-                + 2,
-            backward: self.order == Order::Desc,
-            ..Query::new(Table::Metrics, &keys.partition)
-        };
-        let page = thing_readings.store.query(&query).await?;
+        let query = self.next_query(keys, want);
+        let page = readings.store.query(&query).await?;
 
         let mut keys = self.open.get_or_insert_default().swap_remove(index);
-        if page.next.is_some() && !page.items.is_empty() {
-            let bytes = page
-                .items
-                .iter()
-                .map(approximate_size)
-                .sum::<usize>()
-                .max(1);
-            self.passed_bytes += bytes;
-            self.full_page = MAX_PAGE_BYTES / bytes.div_ceil(page.items.len());
+        if page.next.is_some() {
+            self.measure_page(&page.items);
         }
-        self.passed += page.items.len();
+        self.items_since_release += page.items.len();
         for item in page.items {
-            self.take(&keys, sources, item)?;
+            self.hold_item(&keys, sources, item)?;
         }
-        if let Some(last) = page.next
-            && keys.advance(
-                Key::from_item(Table::Metrics, &last).sort,
-                self.order,
-                sources,
-            )
-            && (!self.is_stalled(&keys) || Box::pin(self.probe(&mut keys)).await?)
-        {
-            self.open.get_or_insert_default().push(keys);
+        if let Some(last) = page.next {
+            let last = Key::from_item(Table::Metrics, &last).sort;
+            let mut has_more = keys.advance(last, self.order, sources);
+            if has_more && self.is_stalled(&keys) {
+                has_more = Box::pin(self.probe(&mut keys)).await?;
+            }
+            if has_more {
+                self.open.get_or_insert_default().push(keys);
+            }
         }
         let rows = self.release();
         if !rows.is_empty() {
-            self.passed = 0;
-            self.passed_bytes = 0;
-        } else if self.passed_bytes > MAX_HELD_BYTES && thing_readings.is_strict {
-            self.check_held()?;
+            self.items_since_release = 0;
+            self.bytes_since_release = 0;
+        } else if self.bytes_since_release > MAX_HELD_BYTES && readings.is_strict {
+            self.check_held_size()?;
         }
         Ok(Some(rows))
     }
 
+    pub fn is_done(&self) -> bool {
+        self.open.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    fn next_query(&self, keys: &KeyRange, want: usize) -> Query {
+        let grown = self.items_since_release.min(MAX_GROWN_PAGE);
+        let size = want.max(self.held.len()).max(grown);
+        let start_key = |last: &String| Key::new(Table::Metrics, &keys.partition, last).to_item();
+        Query {
+            sort: SortKeyCondition::between(keys.low.clone(), keys.high.clone()),
+            after: keys.resume.as_ref().map(start_key),
+            // One extra row shows the caller that there are more rows. Another shows that the last second is complete.
+            limit: size.min(self.items_per_full_page) + 2,
+            backward: self.order == Order::Desc,
+            ..Query::new(Table::Metrics, &keys.partition)
+        }
+    }
+
+    /// Counts the bytes of a page, and estimates from them how many items fit into the next page.
+    fn measure_page(&mut self, items: &[Item]) {
+        if !items.is_empty() {
+            let bytes = items.iter().map(approximate_size).sum::<usize>().max(1);
+            self.bytes_since_release += bytes;
+            self.items_per_full_page = MAX_PAGE_BYTES / bytes.div_ceil(items.len());
+        }
+    }
+
     /// Whether much has been read, and `keys` has not got past any of the held rows.
     fn is_stalled(&self, keys: &KeyRange) -> bool {
-        self.passed_bytes >= CROWDED_BYTES
-            && keys.spelling == SortKeyFormat::standard()
+        self.bytes_since_release >= DENSE_SECOND_BYTES
+            && keys.format == SortKeyFormat::standard()
             && !self
                 .held
                 .iter()
@@ -202,7 +207,7 @@ impl RowReader<'_> {
             _ => self.range,
         };
         let end = PageEnd {
-            store: &self.history.store,
+            store: &self.readings.store,
             partition: &keys.partition,
             last,
             unread,
@@ -222,20 +227,15 @@ impl RowReader<'_> {
         }
     }
 
-    fn check_held(&self) -> Result<()> {
-        if self
-            .held
-            .iter()
-            .map(|row| row.reading.stored_size())
-            .sum::<usize>()
-            <= MAX_HELD_BYTES
-        {
+    fn check_held_size(&self) -> Result<()> {
+        let sizes = self.held.iter().map(|row| row.reading.stored_size());
+        if sizes.sum::<usize>() <= MAX_HELD_BYTES {
             return Ok(());
         }
         let detail = format!(
             "`{}` has over {} MiB of rows in the second of {}, and another tool's keys leave their order open; \
              ask for a part of that second with `from` and `to`",
-            self.history.thing().thing,
+            self.readings.thing().thing,
             MAX_HELD_BYTES >> 20,
             self.held[0].reading.at
         );
@@ -245,31 +245,26 @@ impl RowReader<'_> {
         })
     }
 
-    pub fn is_done(&self) -> bool {
-        self.open.as_ref().is_some_and(Vec::is_empty)
-    }
-
     fn key_ranges(&mut self, sources: &RowSources) -> Result<Vec<KeyRange>> {
-        if let Some(obstacle) = sources.read_error(self.history.thing()) {
-            self.miss(obstacle)?;
+        if let Some(error) = sources.read_error(self.readings.thing()) {
+            self.report_missing_rows(error)?;
         }
-        let reached = if self.order == Order::Asc {
-            i128::MIN
-        } else {
-            i128::MAX
+        let reached = match self.order {
+            Order::Asc => i128::MIN,
+            Order::Desc => i128::MAX,
         };
         let mut ranges = Vec::new();
-        for spelling in sources.key_formats() {
-            let (low, high) = match spelling == SortKeyFormat::standard() {
+        for format in sources.key_formats() {
+            let (low, high) = match format == SortKeyFormat::standard() {
                 true => sort_key_bounds(self.range),
-                false => spelling.bounds(self.range).unzip(),
+                false => format.bounds(self.range).unzip(),
             };
-            if low.is_none() && spelling != SortKeyFormat::standard() {
+            if low.is_none() && format != SortKeyFormat::standard() {
                 continue;
             }
             ranges.extend(sources.partitions.iter().map(|partition| KeyRange {
                 partition: partition.clone(),
-                spelling: spelling.clone(),
+                format: format.clone(),
                 low: low.clone(),
                 high: high.clone(),
                 resume: None,
@@ -290,20 +285,18 @@ impl RowReader<'_> {
     }
 
     /// Holds the item as a row, if it belongs to that range of keys and is in the range of time.
-    fn take(&mut self, keys: &KeyRange, sources: &RowSources, item: Item) -> Result<()> {
+    fn hold_item(&mut self, keys: &KeyRange, sources: &RowSources, item: Item) -> Result<()> {
         let key = Key::from_item(Table::Metrics, &item);
         match KeyTime::of(&key.sort, sources.zone()) {
-            KeyTime::At(at, spelling) if spelling == keys.spelling => {
+            KeyTime::At(at, format) if format == keys.format => {
                 if self.range.contains(at) {
-                    let skew_micros = get_number(&item, "$skew").unwrap_or_default();
+                    let skew_micros = get_number(&item, skew::ATTRIBUTE).unwrap_or_default();
                     let mut altered = false;
-                    let fields = to_fields(item, &self.history.thing().thing, &mut altered);
+                    let fields = to_fields(item, &self.readings.thing().thing, &mut altered);
                     let reading = Reading { at, fields };
                     // A row that was written after a probe found none would come out of order.
-                    if !keys
-                        .probed
-                        .is_some_and(|probed| self.order.has_passed(probed, &reading))
-                    {
+                    let is_late = |probed| self.order.has_passed(probed, &reading);
+                    if !keys.probed.is_some_and(is_late) {
                         self.warnings.altered += u64::from(altered);
                         self.held.push(Row {
                             reading,
@@ -313,18 +306,18 @@ impl RowReader<'_> {
                     }
                 }
             }
-            KeyTime::At(_, spelling) if sources.has_format(&spelling) => {}
+            KeyTime::At(_, format) if sources.has_format(&format) => {}
             KeyTime::NoTime => {
-                self.warnings.unreadable += u64::from(keys.spelling == SortKeyFormat::standard())
+                self.warnings.unreadable += u64::from(keys.format == SortKeyFormat::standard())
             }
             KeyTime::At(..) | KeyTime::NeedsZone => {
-                let Thing { domain, thing, .. } = self.history.thing();
+                let Thing { domain, thing, .. } = self.readings.thing();
                 let detail = format!(
                     "another tool's rows of `{thing}` have keys such as {}, and the reply would lack them; they \
                      count once the worker has seen one, or after `thingstead rebuild --domain {domain}`",
                     quote(&key.sort)
                 );
-                self.miss(Error::Conflict {
+                self.report_missing_rows(Error::Conflict {
                     code: "unplaced_rows",
                     detail,
                 })?;
@@ -334,10 +327,10 @@ impl RowReader<'_> {
     }
 
     /// Rows are missing: a reply is refused, and the worker makes no block.
-    fn miss(&mut self, why: Error) -> Result<()> {
+    fn report_missing_rows(&mut self, error: Error) -> Result<()> {
         self.warnings.unreadable += 1;
-        if self.history.is_strict {
-            Err(why)
+        if self.readings.is_strict {
+            Err(error)
         } else {
             Ok(())
         }
@@ -356,7 +349,7 @@ impl RowReader<'_> {
             .into_iter()
             .partition(is_settled);
         self.held = held;
-        arrange(settled, self.order)
+        sort_and_merge(settled, self.order)
     }
 }
 
@@ -365,20 +358,18 @@ impl KeyRange {
     fn advance(&mut self, last: String, order: Order, sources: &RowSources) -> bool {
         // Epoch numbers sort before our keys. An open range jumps over those that another range reads.
         if order == Order::Asc
-            && let KeyTime::At(_, spelling) = KeyTime::of(&last, None)
-            && self.spelling == SortKeyFormat::standard()
-            && sources.has_format(&spelling)
-            && let Some(end) = spelling.end_of_keys().filter(|end| !end.starts_with('2'))
+            && let KeyTime::At(_, format) = KeyTime::of(&last, None)
+            && self.format == SortKeyFormat::standard()
+            && sources.has_format(&format)
+            && let Some(end) = format.end_of_keys().filter(|end| !end.starts_with('2'))
         {
-            self.reach(
-                i128::from(self.spelling.first_second_from(&end)) * NANOS_PER_SECOND,
-                order,
-            );
+            let second = self.format.first_second_from(&end);
+            self.reach(i128::from(second) * NANOS_PER_SECOND, order);
             return self.move_bound(end, order);
         }
         let second = match order {
-            Order::Asc => self.spelling.first_second_from(&last),
-            Order::Desc => self.spelling.first_second_after(&last),
+            Order::Asc => self.format.first_second_from(&last),
+            Order::Desc => self.format.first_second_after(&last),
         };
         self.reach(i128::from(second) * NANOS_PER_SECOND, order);
         // With a start key alone, each page would cost the embedded store more than the one before.
@@ -401,10 +392,9 @@ impl KeyRange {
     }
 
     fn reach(&mut self, time: i128, order: Order) {
-        self.reached = if order == Order::Asc {
-            self.reached.max(time)
-        } else {
-            self.reached.min(time)
+        self.reached = match order {
+            Order::Asc => self.reached.max(time),
+            Order::Desc => self.reached.min(time),
         };
     }
 }
@@ -430,18 +420,15 @@ fn approximate_size(item: &Item) -> usize {
 }
 
 /// Sorts by time and merges the rows of one instant, where ours wins a field.
-fn arrange(mut rows: Vec<Row>, order: Order) -> Vec<Row> {
+fn sort_and_merge(mut rows: Vec<Row>, order: Order) -> Vec<Row> {
+    // Of the rows of one instant, the row with the standard key comes last, so its fields overwrite the others.
     let rank = |row: &Row| {
-        (
-            row.keys[0].sort == sort_key(row.reading.at),
-            row.keys[0].clone(),
-        )
+        let is_standard = row.keys[0].sort == sort_key(row.reading.at);
+        (is_standard, row.keys[0].clone())
     };
     rows.sort_by(|a, b| {
-        a.reading
-            .at
-            .cmp(&b.reading.at)
-            .then_with(|| rank(a).cmp(&rank(b)))
+        let by_time = a.reading.at.cmp(&b.reading.at);
+        by_time.then_with(|| rank(a).cmp(&rank(b)))
     });
     rows.dedup_by(|later, kept| {
         let same = later.reading.at == kept.reading.at;
