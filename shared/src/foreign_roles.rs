@@ -1,5 +1,7 @@
-//! The role words of memberships that other tools wrote. Ours count in any case. Any other word,
-//! such as `owner` or `banned`, gives nothing until `thingstead init` is told what it means.
+//! Maps the role names in memberships that other tools wrote.
+//!
+//! Thingstead's own role names count in upper or lower case. Any other name, such as `owner` or `banned`, gives no
+//! access until `thingstead init` is told which role it means.
 
 use store::{Error, ReadConsistency, Result, Store, Stored, text};
 
@@ -8,7 +10,7 @@ use crate::{
     models::{Membership, Role, membership},
 };
 
-/// The membership with the role that its word stands for. Only an unknown word costs a read.
+/// The membership with the [`Role`] that its stored role name means. Only an unknown name costs a read.
 pub(crate) async fn with_mapped_role(
     membership: Stored<Membership>,
     store: &Store,
@@ -33,7 +35,7 @@ pub(crate) async fn with_mapped_role(
     Ok(membership.with_parsed_property("role", value))
 }
 
-/// As `interpreted`, for a membership that may be missing.
+/// Gives a membership, if there is one, the [`Role`] that its stored role name means.
 pub async fn map_foreign_role(
     store: &Store,
     found: Option<Stored<Membership>>,
@@ -44,7 +46,7 @@ pub async fn map_foreign_role(
     }
 }
 
-/// The next version. It has our word for the role, whatever word this one has.
+/// The next version of the membership. Thingstead's name for `role` replaces whatever role name is stored.
 pub(crate) fn with_role(membership: &Stored<Membership>, role: Role) -> Result<Stored<Membership>> {
     let item = membership
         .clone()

@@ -1,5 +1,5 @@
-//! What `thingstead init` was told about other tools' conventions. Their scripts go on writing, so
-//! the answers are kept and applied to later items too.
+//! The answers that `thingstead init` was given about other tools' conventions. Those tools keep writing, so the
+//! answers are stored and also applied to later items.
 
 use std::collections::BTreeMap;
 
@@ -11,18 +11,20 @@ use store::{
 
 use crate::models::Role;
 
+/// The attribute that holds the answers as JSON.
 const DATA: &str = "data";
 
+/// The stored answers. They are empty if none have been saved.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct InitAnswers {
-    /// What each of the other tools' role words means, by its lower case. `None` is no access.
+    /// The role that each foreign role name means, by that name in lower case. `None` means no access.
     pub roles: BTreeMap<String, Option<Role>>,
-    /// For each domain, the zone of the sort keys that name none.
+    /// For each domain, the time zone of sort keys that have no offset.
     pub key_zones: BTreeMap<Name, Zone>,
 }
 
-/// In the tokens table, which every function may read and no script knows. No token has such an id.
+/// The answers are in the tokens table, which every function may read and no script uses. No token has such an id.
 fn key() -> Key {
     Key::new(Table::Tokens, "setup#answers", "")
 }

@@ -1,4 +1,4 @@
-//! The jobs table: one mechanism for all deferred work. Any job may run twice.
+//! Queues background work in the jobs table, from which the worker runs it. Any job may run twice.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -8,16 +8,16 @@ use store::{
     time_key::sort_key,
 };
 
-/// Spreads the index, which a single partition would limit to 1,000 writes a second.
+/// The number of partitions in the index of due jobs. A single partition would allow only 1,000 writes a second.
 pub const SHARDS: u8 = 16;
 
-/// How long a job runs before it goes to the back of the queue.
+/// How long a job may run before it goes to the back of the queue.
 pub const TIME_SLICE: SignedDuration = SignedDuration::from_secs(3);
 
 /// The attribute of [`Job::parked`].
 pub const PARKED: &str = "parked";
 
-/// Each has shards of its own, so that a backlog in one stands in front of nothing in another.
+/// A group of job kinds. Each lane has its own shards, so that a backlog in one lane does not delay another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Lane {
     Upkeep,
@@ -26,7 +26,7 @@ pub enum Lane {
 }
 
 impl Lane {
-    /// Where its jobs are queued. A job of any lane is run from any shard.
+    /// The shards in which the lane's jobs are queued. The worker runs a job whichever shard it is found in.
     pub fn shards(self) -> std::ops::Range<u8> {
         match self {
             Self::Upkeep => 0..12,
@@ -36,49 +36,51 @@ impl Lane {
     }
 }
 
-/// What one kind of job is to do. Each feature declares its own, and the worker lists them all.
+/// The payload of one kind of job. Each feature declares its own tasks, and the worker lists them all.
 pub trait Task: Serialize {
     /// Stored as the task's `kind`.
     const KIND: &'static str;
     const LANE: Lane = Lane::Upkeep;
 
-    /// What tells this task from others of its kind, with `#` between its parts.
+    /// Identifies the task among those of its kind. Its parts are joined with `#`.
     fn subject(&self) -> String;
 
-    /// `KIND#SUBJECT`. Queueing a task again replaces the job with its name.
+    /// The job's name, `KIND#SUBJECT`. Queueing a task replaces any job with the same name.
     fn name(&self) -> String {
         format!("{}#{}", Self::KIND, self.subject())
     }
 }
 
-/// What a job's turn came to.
+/// The result of running a job for one time slice.
 pub enum JobOutcome {
     Done,
-    /// Go on then, from the job's cursor.
+    /// The job continues from its cursor at that time.
     RunAgainAt(Timestamp),
-    /// The same, or as soon as the delivery before it has ended.
+    /// The job continues at that time, or as soon as the delivery before it has ended.
     Parked(Timestamp),
 }
 
 /// An item of the jobs table.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Job<T> {
+    /// The job's [`Task::name`].
     pub job: String,
     /// Changes each time the job is queued or leased.
     pub token: String,
     pub task: T,
-    /// Failures in a row.
+    /// How many runs in a row have failed.
     #[serde(default)]
     pub failures: u32,
-    /// Where its last run stopped.
+    /// Where the job's last run stopped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cursor: Option<String>,
-    /// It only waits for another job, so the worker may make it due. A lease clears this.
+    /// Whether the job only waits for another job, so that the worker may make it due early. A lease clears this.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub parked: bool,
 }
 
 impl<T: Serialize> Job<T> {
+    /// The write that stores the job in one of the lane's shards.
     pub fn put(&self, lane: Lane, due: Timestamp) -> Result<Write> {
         let mut item: Item = serde_dynamo::to_item(self).map_err(Error::storage)?;
         let shards = lane.shards();
@@ -88,13 +90,13 @@ impl<T: Serialize> Job<T> {
         Ok(Write::put(Table::Jobs, item))
     }
 
-    /// Holds unless the job has been queued again meanwhile, in which case that run must still happen.
+    /// A condition that fails if the job has been queued again meanwhile. That new run must still happen.
     pub fn lease_condition(&self) -> Condition {
         Condition::Equals("token", text(&self.token))
     }
 }
 
-/// For the transaction that makes the task necessary.
+/// The write that queues the task. Commit it in the same transaction as the change that makes the task necessary.
 pub fn queue<T: Task>(task: &T, due: Timestamp) -> Result<Write> {
     let job = Job {
         job: task.name(),
@@ -110,11 +112,11 @@ pub fn queue<T: Task>(task: &T, due: Timestamp) -> Result<Write> {
     job.put(T::LANE, due)
 }
 
-/// Queues a task that keeps no cursor, unless it is due by then anyway. So a flood of requests for it
-/// costs reads and not writes, and cannot put it off.
+/// Queues a task that keeps no cursor, unless its job is already due by then. So repeated requests for the task cost
+/// reads instead of writes, and cannot postpone it.
 ///
-/// A job that is running is due at the end of its lease. With `due` at most a minute away it is queued
-/// again, since it may be past the change that called for it.
+/// A running job is due at the end of its lease. If `due` is at most a minute away, that job is queued again, because
+/// the current run may have missed the change that called for it.
 pub async fn queue_no_later_than(store: &Store, task: &impl Task, due: Timestamp) -> Result<()> {
     let queued = store.get(&key(&task.name())).await?;
     let queued_due = queued.as_ref().and_then(|job| get_text(job, "due"));
@@ -128,6 +130,7 @@ pub fn key(name: &str) -> Key {
     Key::new(Table::Jobs, name, "")
 }
 
+/// A task as it is stored: its fields and its `kind`.
 #[derive(Serialize)]
 struct WithKind<'a, T> {
     kind: &'static str,

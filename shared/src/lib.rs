@@ -1,8 +1,18 @@
-//! The models of Thingstead's resources, and access to their tables.
+//! The models of Thingstead's resources, and access to their DynamoDB tables.
 //!
-//! Start with [`models`], and then the module of a resource: [`users`], [`domains`], [`memberships`], [`things`] or
-//! [`metrics`]. Their functions take a proof from [`access`] and read the domain from it, so a handler cannot forget
-//! to check its caller.
+//! Start with [`models`]. Then read the module of a resource: [`users`], [`domains`], [`memberships`], [`things`] or
+//! [`metrics`]. The functions that handlers call there take a proof of access from [`access`], and get the domain from
+//! that proof, so a handler cannot forget to check its caller.
+//!
+//! The other modules support the resources:
+//! - [`jobs`] and [`tasks`] queue background work, such as the purge that follows a [`deletion`].
+//! - [`audit_log`] writes a domain's audit log, and [`audit`] reads it.
+//! - [`retention`] decides how long readings are kept, and [`rule_reviews`] tells the alert rules about changes.
+//! - [`thing_keys`] issues a new thing's key, and [`usernames`] finds users without regard to case.
+//! - [`id_records`], [`foreign_roles`] and [`init_answers`] handle items that other tools have written.
+//!
+//! "Another tool" or "a script" is any program besides Thingstead that writes to the same tables. An entity is "live"
+//! if it exists and is not marked as deleted.
 
 pub mod access;
 pub mod audit;

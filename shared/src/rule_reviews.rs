@@ -1,4 +1,4 @@
-//! Tells the alert rules of changes to a thing or a domain, by timestamps on its item and a queued job.
+//! Tells the alert rules about changes to a thing or a domain, through timestamps on its item and a queued job.
 
 use jiff::Timestamp;
 use store::{Result, Stored, Write, text};
@@ -12,12 +12,13 @@ use crate::{
     tasks::ReviewRules,
 };
 
-/// Records that the thing can take readings from `now` on.
+/// Records that the thing can accept readings from `now` on.
 pub fn mark_enabled(thing: Stored<Thing>, now: Timestamp) -> Stored<Thing> {
     thing.with_attribute(ENABLED, text(now))
 }
 
-/// Amends the thing's next version if rules may see it differently, and returns the job that has them look.
+/// If `disabled` or the labels have changed, stores the time in `new` and returns the job that evaluates the rules
+/// again.
 pub(crate) fn on_thing_change(
     domain: &Stored<Domain>,
     old: &Stored<Thing>,
@@ -41,7 +42,7 @@ pub(crate) fn on_thing_change(
         .transpose()
 }
 
-/// As [`on_thing_change`], for a domain.
+/// Like [`on_thing_change`], for a change to a domain's `suspended`.
 pub(crate) fn on_domain_change(
     old: &Stored<Domain>,
     new: &mut Stored<Domain>,

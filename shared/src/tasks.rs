@@ -1,4 +1,4 @@
-//! The jobs that a change to a user, a domain or a thing queues.
+//! The tasks that a change to a user, a domain or a thing queues. The worker runs them.
 
 use serde::{Deserialize, Serialize};
 use store::{Name, Username};
@@ -54,7 +54,7 @@ impl Task for PurgeThing {
     }
 }
 
-/// Looks for rows that a script stored under a new thing's name with its dots unescaped.
+/// Looks for rows that a script stored before the thing was created, under a key with the thing's dots unescaped.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct FindRows {
     pub domain: Name,
@@ -83,7 +83,7 @@ impl Task for RestampDomain {
     }
 }
 
-/// Brings the TTL of a thing's rows and digests in line with its retention.
+/// Updates the TTL of a thing's rows and digests to match its retention.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RestampThing {
     pub domain: Name,
@@ -121,7 +121,7 @@ impl Task for FillTimeIndex {
     }
 }
 
-/// Applies every alert rule again, to one thing or to all.
+/// Evaluates every alert rule again, for one thing or, if `thing` is `None`, for all things.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ReviewRules {
     pub domain: Name,

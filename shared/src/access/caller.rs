@@ -1,4 +1,4 @@
-//! Who holds a token, and the proofs that need no domain.
+//! Authenticates a token. Also has the proofs of access that involve no domain.
 
 use serde::Serialize;
 use store::{Entity, Error, Key, Name, Result, Store, Stored, Username};
@@ -41,11 +41,11 @@ pub struct Caller {
     pub(crate) store: Store,
     pub(crate) token: Token,
     pub(crate) principal: Principal,
-    /// Set by [`Self::check_issuer`].
+    /// Whether the caller is a key whose issuer is no longer an admin. Set by [`Self::check_issuer`].
     pub(super) is_restricted: bool,
 }
 
-/// Who a token is.
+/// Who a token belongs to, and what it may do.
 #[derive(Serialize, ToSchema)]
 pub struct Identity {
     /// `user`, `domain_key` or `thing_key`.
@@ -67,6 +67,7 @@ impl Caller {
         Self::authenticate_with(store, secret, |_| Ok(())).await
     }
 
+    /// Authenticates the token, and refuses the caller if `authorize` fails.
     async fn authenticate_with(
         store: &Store,
         secret: &Secret,
@@ -83,8 +84,8 @@ impl Caller {
         Ok(caller)
     }
 
-    /// Reads the domain and thing of the request's path along with the token, since for a key they
-    /// are nearly always its own: one call then settles everything.
+    /// Finds the token and its holder. `domain` and `thing` come from the request's path. They are read in the same
+    /// call as the token, because for a key they are nearly always its holder, and then no second call is needed.
     pub(super) async fn identify(
         lookup: &mut AuthLookup<'_>,
         secret: &Secret,
@@ -157,12 +158,12 @@ impl Caller {
         &self.principal
     }
 
-    /// Writes this caller's entries in the domain's audit log.
+    /// Builds this caller's entries for the domain's audit log.
     pub fn audit_log(&self, domain: &Stored<Domain>) -> AuditLog {
         AuditLog::for_token(Domain::records(&self.store, domain), &self.token)
     }
 
-    /// Whether the caller is shown `extra` of users, and of domains in a list.
+    /// Whether the caller may see the `extra` of users, and of domains in a list.
     pub fn can_see_extra(&self) -> bool {
         self.is_operator()
     }
@@ -191,7 +192,7 @@ impl Caller {
         }
     }
 
-    /// The domain of a key.
+    /// The domain that a key belongs to. `None` for a user.
     pub fn domain(&self) -> Option<&Name> {
         match &self.principal {
             Principal::User(_) => None,
@@ -201,19 +202,19 @@ impl Caller {
         }
     }
 
-    /// The tag by which this key's line protocol names things.
+    /// The tag that names the thing in line protocol that is sent with this key.
     pub fn thing_tag(&self) -> Option<&str> {
         self.token.thing_tag.as_deref()
     }
 
-    /// The user, or the maker of the key.
+    /// The user, or the admin who issued the key.
     pub fn responsible_user(&self) -> Option<&Username> {
         self.token
             .username()
             .or(self.token.issuer.as_ref().map(|issuer| &issuer.username))
     }
 
-    /// Finds out whether a key is restricted. Writing readings does not need this, and saves its reads.
+    /// Finds out whether a key is restricted. A restricted key may still write readings, so writes skip these reads.
     pub(super) async fn check_issuer(&mut self, lookup: &mut AuthLookup<'_>) -> Result<()> {
         if let Principal::DomainKey { domain, .. } | Principal::ThingKey { domain, .. } =
             &self.principal
@@ -245,7 +246,7 @@ impl Caller {
         self.user().is_some_and(|user| user.username == *username)
     }
 
-    /// Keys are given to dashboards and scripts, which have no need of people's names. Only an admin's sees them.
+    /// Only users and admin keys may see usernames. Other keys are for dashboards and scripts.
     pub fn can_see_usernames(&self) -> bool {
         match self.principal {
             Principal::User(_) => true,
@@ -258,6 +259,7 @@ impl Caller {
         self.user().is_some_and(|user| user.operator)
     }
 
+    /// `action` completes the error message "only an operator may ...".
     pub fn require_operator(&self, action: &str) -> Result<()> {
         if self.is_operator() {
             return Ok(());
@@ -289,7 +291,7 @@ async fn load_user(
     Ok(user)
 }
 
-/// The user, domain or thing that the token was issued for, also if a script has overwritten its item.
+/// The user, domain or thing that the token was issued for, even if a script has overwritten its item.
 async fn load_token_holder<T: Entity>(
     lookup: &mut AuthLookup<'_>,
     token: &Token,
@@ -307,7 +309,8 @@ async fn load_token_holder<T: Entity>(
                 return Ok(holder);
             }
         }
-        // Another tool's delete leaves no record, so a later `put_item` would look like an overwrite.
+        // A deletion by another tool leaves no id record, so a later `put_item` would look like an overwrite. Marking
+        // the token keeps it invalid.
         _ if lookup.is_consistent() && !token.holder_was_gone => {
             record_holder_gone(token, lookup.store).await
         }
@@ -316,7 +319,7 @@ async fn load_token_holder<T: Entity>(
     Err(Error::Unauthenticated)
 }
 
-/// Hides a membership that was made for a deleted user or domain, whose name a script has put back.
+/// Hides a membership that belongs to a deleted user or domain whose name a script has used again.
 async fn discard_stale_membership(
     lookup: &mut AuthLookup<'_>,
     key: Key,
@@ -362,7 +365,7 @@ impl Operator {
     }
 }
 
-/// Proof that the caller is this user, or an operator. The refusal does not tell whether the user exists.
+/// Proof that the caller is this user, or an operator. A refusal does not reveal whether the user exists.
 pub struct UserAccess {
     pub(crate) caller: Caller,
     pub(crate) username: Username,
@@ -377,7 +380,7 @@ impl UserAccess {
         &self.username
     }
 
-    /// Whether the caller is shown the user's `extra`, and may remove from it.
+    /// Whether the caller may see the user's `extra`, and remove attributes from it.
     pub fn can_see_extra(&self) -> bool {
         self.caller.is_operator()
     }

@@ -5,14 +5,14 @@ use store::{CapacityLimits, MAX_READ_UNITS, MAX_WRITE_UNITS, RequestKind};
 use super::{Caller, Permission, Principal};
 use crate::models::{Domain, Role};
 
-/// A thing's key is in a device that anyone may get hold of, and serves only one thing.
+/// A thing's key gets less, because it serves only one thing and is stored on a device that can be stolen.
 const THING_KEY_SHARE: f64 = 0.1;
-/// Operators back up and restore whole domains.
+/// Operators get more, because they back up and restore whole domains.
 const OPERATOR_SHARE: f64 = 10.0;
-/// Above its default, `max_units_per_minute` also raises the read units of one request, to this share of itself.
+/// One request may read this share of `max_units_per_minute`, if that is more than [`MAX_READ_UNITS`].
 const READ_SHARE_PER_REQUEST: f64 = 0.125;
 
-/// The limits of a request that needs `N`.
+/// The limits of a request that requires the permission `N`.
 pub(super) fn limits<N: Permission>(caller: &Caller, domain: &Domain) -> CapacityLimits {
     let kind = match N::ROLE {
         _ if N::WRITES_READINGS => RequestKind::Ingest,
@@ -34,7 +34,7 @@ pub(super) fn limits<N: Permission>(caller: &Caller, domain: &Domain) -> Capacit
     }
 }
 
-/// The time index holds each row again.
+/// The time index stores a second copy of each row.
 pub(super) fn copies_per_row(domain: &Domain) -> f64 {
     if domain.time_index { 2.0 } else { 1.0 }
 }

@@ -6,12 +6,12 @@ use super::{Access, Principal, issuer::admin_membership, lookup::AuthLookup};
 use crate::models::{Issuer, Membership, User, issuer::admin_term};
 
 impl Issuer {
-    /// The caller, or the maker of the caller's key. `None` for a key with no recorded maker.
+    /// The calling user, or the issuer of the calling key. `None` for a key that has no recorded issuer.
     pub async fn of_caller<N>(access: &Access<N>) -> Result<Option<Self>> {
         let Principal::User(cached) = &access.caller.principal else {
             return Ok(access.caller.token.issuer.clone());
         };
-        // Not from the cache: a term that is seconds old would make the new key useless.
+        // A term from the cache may have just ended, which would make the new key useless.
         let mut lookup = AuthLookup::consistent(access.store());
         let membership_key = Membership::key(access.domain_name(), &cached.value.username);
         lookup.fetch([cached.key(), membership_key.clone()]).await?;

@@ -1,4 +1,4 @@
-//! Proof that the caller may do one kind of thing in one domain.
+//! Checks that the caller has a permission in a domain, and applies the domain's rate limits.
 
 use std::marker::PhantomData;
 
@@ -18,17 +18,18 @@ use crate::{
     models::{Domain, HardwareAddress, KeyRole, Membership, Role, Secret, Token, membership},
 };
 
-/// Proof that the caller may do what `N` names in one domain.
+/// Proof that the caller has the [`Permission`] `N` in one domain.
 pub struct Access<N> {
     request: RequestContext,
     pub(crate) caller: Caller,
     pub(crate) domain: Stored<Domain>,
+    /// `None` for a thing key and for an `ingest` key.
     role: Option<Role>,
     permission: PhantomData<N>,
 }
 
 impl<N: Permission> Access<N> {
-    /// `thing` is the one in the request's path, if any.
+    /// Checks the token for the domain in the request's path. `thing` is the thing in that path, if any.
     pub async fn check(
         request: &RequestContext,
         secret: &Secret,
@@ -48,8 +49,8 @@ impl<N: Permission> Access<N> {
         access.apply_rate_limit().await
     }
 
-    /// For protocols that have no domain in their paths: a key acts in its own, and for its own thing.
-    /// Only a user's token needs `named`.
+    /// Like [`Self::check`], for protocols that have no domain in their paths. A key acts in its own domain, and a
+    /// thing key for its own thing. Only a user's token needs `named_domain`.
     pub async fn check_key(
         request: &RequestContext,
         secret: &Secret,
@@ -80,7 +81,8 @@ impl<N: Permission> Access<N> {
         access.apply_rate_limit().await
     }
 
-    /// A key's refused writes go into its own domain's log, whichever domain it names, and also once it has expired.
+    /// Finds the caller. A key's refused writes go into the audit log of its own domain, even if the request names
+    /// another domain or the key has expired.
     async fn identify(
         request: &RequestContext,
         lookup: &mut AuthLookup<'_>,
@@ -110,7 +112,7 @@ impl<N: Permission> Access<N> {
         caller
     }
 
-    /// What each permitted request goes through once.
+    /// Applies the limits on requests and on capacity units to a permitted request, and records the token's use.
     async fn apply_rate_limit(mut self) -> Result<Self> {
         let store = self.store();
         let actor = self.caller.token.actor();
@@ -131,7 +133,8 @@ impl<N: Permission> Access<N> {
         Ok(self)
     }
 
-    /// `None` if the domain does not exist or the caller has no part in it: the two must look alike.
+    /// Finds the caller's role. `None` if the domain does not exist or the caller does not belong to it: the caller
+    /// must not be able to tell these two cases apart.
     async fn resolve_role(
         request: &RequestContext,
         lookup: &AuthLookup<'_>,
@@ -167,7 +170,8 @@ impl<N: Permission> Access<N> {
         }))
     }
 
-    /// From now on, a refused write goes into this domain's log. A thing key's was tracked when it was identified.
+    /// From now on, a refused write goes into this domain's audit log. [`Self::identify`] has done this for a thing
+    /// key.
     fn track_refusal(&self, thing: Option<&Name>) {
         if N::WRITES_READINGS && self.own_thing().is_none() {
             self.request.track_refusal(self.audit_log(), thing);
@@ -176,7 +180,7 @@ impl<N: Permission> Access<N> {
 
     fn check_permission(&self, thing: Option<&Name>) -> Result<()> {
         self.caller.require_unrestricted()?;
-        // A device may spell its own hardware address in another way than it was registered.
+        // A device may spell its own hardware address differently from the name that it was registered with.
         let is_own = |thing: &Name, own: &Name| {
             thing == own || (N::WRITES_READINGS && HardwareAddress::is_same(thing, own))
         };
@@ -202,7 +206,7 @@ impl<N: Permission> Access<N> {
 }
 
 impl<N> Access<N> {
-    /// The domain with its item, as of a few seconds ago at most.
+    /// The domain with its item. It can be a few seconds old.
     pub fn stored_domain(&self) -> &Stored<Domain> {
         &self.domain
     }
@@ -211,12 +215,12 @@ impl<N> Access<N> {
         &self.domain.value.domain
     }
 
-    /// The domain's settings, as of a few seconds ago at most.
+    /// The domain's settings. They can be a few seconds old.
     pub fn domain(&self) -> &Domain {
         &self.domain.value
     }
 
-    /// The domain's zone, for what cannot do without one.
+    /// The domain's time zone. Fails if another tool has stored a `timezone` that is not valid.
     pub fn timezone(&self) -> Result<&Zone> {
         let zone = &self.domain.value.timezone;
         if !zone.is_unknown() {
@@ -233,7 +237,7 @@ impl<N> Access<N> {
         Err(Error::invalid("tz", detail))
     }
 
-    /// Whether the caller is shown `extra` within the domain, and may remove from it.
+    /// Whether the caller may see `extra` within the domain, and remove attributes from it.
     pub fn can_see_extra(&self) -> bool {
         self.role == Some(Role::Admin)
     }
@@ -246,12 +250,12 @@ impl<N> Access<N> {
         self.store().now()
     }
 
-    /// Whether work that can end early should.
+    /// Whether the request has used up its time budget, so that work that can stop early should stop.
     pub fn is_budget_spent(&self) -> bool {
         self.store().is_budget_spent()
     }
 
-    /// The thing of a thing key.
+    /// The thing that the caller's key belongs to. `None` unless the caller is a thing key.
     pub fn own_thing(&self) -> Option<&Name> {
         match &self.caller.principal {
             Principal::ThingKey { thing, .. } => Some(&thing.value.thing),
@@ -280,7 +284,7 @@ impl<N> Access<N> {
             .ok_or(Error::NotFound(Domain::KIND))
     }
 
-    /// Keeps a thing key to its own thing.
+    /// Refuses a thing key that is used for another thing.
     pub fn check_thing(&self, thing: &Name) -> Result<()> {
         match self.own_thing() {
             Some(own) if own != thing => Err(wrong_thing(own)),
@@ -288,7 +292,7 @@ impl<N> Access<N> {
         }
     }
 
-    /// Asks for more than the proof shows. Like any refusal, this one rests on a consistent read.
+    /// Requires a higher role than `N` does. Before refusing a user, this reads their membership again, consistently.
     pub async fn require_role(&self, role: Role) -> Result<()> {
         if self.role >= Some(role) {
             return Ok(());
@@ -307,7 +311,7 @@ impl<N> Access<N> {
 }
 
 impl Access<ReadReadings> {
-    /// `None` for a thing key. Anyone else who may read a thing may read them all.
+    /// The same caller's access to the whole domain. `None` for a thing key, which may read only its own thing.
     pub fn to_view(&self) -> Option<Access<View>> {
         self.role.map(|_| Access {
             request: self.request.clone(),
@@ -320,7 +324,7 @@ impl Access<ReadReadings> {
 }
 
 impl Access<WriteReadings> {
-    /// For readings whose sender AWS IoT Core has authenticated. It is what an `ingest` key called `mqtt` would get.
+    /// Access for readings whose sender AWS IoT Core has authenticated. It acts as an `ingest` key named `mqtt`.
     pub fn for_mqtt(request: &RequestContext, domain: Stored<Domain>) -> Result<Self> {
         let store = request.store().clone();
         let token = Token::synthetic_ingest_key(&store, &domain, "mqtt");
@@ -346,7 +350,7 @@ impl Access<WriteReadings> {
         Ok(access)
     }
 
-    /// Reserves the write units of rows. Call this before anything is written, and hold the result until all is.
+    /// Reserves the write units for rows. Call this before the first write, and hold the result until after the last.
     pub fn reserve_write_units(&self, units: f64, things: usize) -> Result<WriteReservation> {
         self.store().raise_limits_for_things(things);
         self.store()
@@ -358,7 +362,7 @@ impl Access<WriteReadings> {
         self.request.stop_tracking_refusal();
     }
 
-    /// Says which reading was refused and why, also where the reply will be a success.
+    /// Records for the audit log which thing's reading was refused and why, even if the request as a whole succeeds.
     pub fn set_refusal_reason(&self, thing: Option<&str>, reason: String) {
         self.request.set_refusal_reason(thing, reason);
     }

@@ -1,7 +1,7 @@
-//! Checks that whoever issued a key, an invitation or a reset link still has the right to.
+//! Checks that whoever issued a key, an invitation or a reset link still has the right to do so.
 //!
-//! The check is made each time one of those is used. So it needs no list of everything that a person has
-//! issued, and it holds however they lose those rights, also by another tool's change to the tables.
+//! The check runs each time the key, invitation or link is used. So it needs no list of what a person has issued, and
+//! it works however they lose their rights, even through another tool's change to the tables.
 
 use store::{Result, Stored};
 
@@ -16,6 +16,7 @@ use crate::{
 };
 
 impl Issuer {
+    /// The issuer's user. `None` if that user has been deleted, even if another user now has the name.
     async fn find_user(&self, lookup: &mut AuthLookup<'_>) -> Result<Option<Stored<User>>> {
         let key = User::key(&self.username);
         lookup.fetch([key.clone()]).await?;
@@ -29,6 +30,7 @@ impl Issuer {
         Ok(is_same.then_some(user))
     }
 
+    /// Whether the issuer is an operator, and has not been demoted since issuing.
     pub async fn is_still_operator(&self, lookup: &mut AuthLookup<'_>) -> Result<bool> {
         let Some(user) = self.find_user(lookup).await? else {
             return Ok(false);
@@ -37,14 +39,14 @@ impl Issuer {
         Ok(user.value.operator && is_same)
     }
 
-    /// An operator counts as an admin of every domain.
+    /// Whether the issuer is an admin, and has not been demoted since issuing. An operator is an admin of every domain.
     pub async fn is_still_admin(
         &self,
         lookup: &mut AuthLookup<'_>,
         domain: &Stored<Domain>,
     ) -> Result<bool> {
         let membership_key = Membership::key(&domain.value.domain, &self.username);
-        // One call for both, but only if the membership is likely to exist: a missing item is not cached.
+        // Reads both items in one call, but only if the membership is likely to exist: a missing item is not cached.
         if self.admin_term.is_some() {
             lookup
                 .fetch([User::key(&self.username), membership_key.clone()])
@@ -65,7 +67,7 @@ impl Issuer {
 }
 
 impl Token {
-    /// Whether this key has lost every right but writing readings, because its maker is no longer an admin.
+    /// Whether this key may only write readings, because its issuer is no longer an admin.
     pub async fn is_restricted(
         &self,
         lookup: &mut AuthLookup<'_>,
@@ -77,7 +79,7 @@ impl Token {
         if issuer.is_still_admin(lookup, domain).await? {
             return Ok(false);
         }
-        // A domain key can have issued thousands of thing keys, so taking it over covers them.
+        // A domain key can issue thousands of thing keys, so an admin who takes it over takes them over too.
         let Some(parent) = &self.parent else {
             return Ok(true);
         };
@@ -89,7 +91,7 @@ impl Token {
     }
 }
 
-/// `None` if it is revoked or has expired.
+/// Reads a key by its id. `None` if the key is revoked or has expired.
 pub async fn find_key(lookup: &mut AuthLookup<'_>, id: &str) -> Result<Option<Token>> {
     let key = Token::key(id);
     lookup.fetch([key.clone()]).await?;
@@ -97,6 +99,7 @@ pub async fn find_key(lookup: &mut AuthLookup<'_>, id: &str) -> Result<Option<To
     Ok(item.and_then(|item| Token::decode(item, lookup.store.now())))
 }
 
+/// The user's membership, if it makes them an admin of the domain. `lookup` must have fetched it.
 pub(super) async fn admin_membership(
     lookup: &AuthLookup<'_>,
     domain: &Stored<Domain>,

@@ -1,4 +1,4 @@
-//! Reads the items that authorise, as cheaply as a right answer allows.
+//! Reads the items that an access check needs, from the cache where possible.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -6,9 +6,11 @@ use store::{Entity, Item, Key, ReadConsistency, Result, Store, Stored};
 
 use crate::id_records::{self, IdRecord};
 
+/// The items that one access check has read so far. Call [`Self::fetch`] first, and then look the items up by key.
 pub struct AuthLookup<'a> {
     pub store: &'a Store,
     consistency: ReadConsistency,
+    /// `None` for a key that was fetched and has no item.
     items: HashMap<Key, Option<Arc<Item>>>,
 }
 
@@ -33,7 +35,7 @@ impl<'a> AuthLookup<'a> {
         self.consistency == ReadConsistency::Consistent
     }
 
-    /// Reads in one call those of `keys` that are not here yet.
+    /// Reads, in one call, the keys that have not been fetched yet.
     pub async fn fetch(&mut self, keys: impl IntoIterator<Item = Key>) -> Result<()> {
         let keys: Vec<Key> = keys
             .into_iter()
@@ -52,6 +54,7 @@ impl<'a> AuthLookup<'a> {
         Ok(())
     }
 
+    /// `None` if the item does not exist or has not been fetched.
     pub fn item(&self, key: &Key) -> Option<&Arc<Item>> {
         self.items.get(key)?.as_ref()
     }
@@ -60,7 +63,7 @@ impl<'a> AuthLookup<'a> {
         Stored::decode(self.item(key)?.clone()).filter(Stored::is_live)
     }
 
-    /// From now on the item counts as missing.
+    /// Makes this lookup treat the item as missing.
     pub(super) fn discard(&mut self, key: Key) {
         self.items.insert(key, None);
     }
@@ -71,7 +74,7 @@ impl<'a> AuthLookup<'a> {
         Ok(IdRecord::new(self.item(&key)))
     }
 
-    /// Whether something that carries `id` belongs to the entity. It reads only if the entity has lost its id.
+    /// Whether a token or membership that carries `id` belongs to the entity. Reads only if the entity has lost its id.
     pub async fn has_id<T: Entity>(&mut self, entity: &Stored<T>, id: &str) -> Result<bool> {
         if entity.id() == id || !entity.id().is_empty() {
             return Ok(entity.id() == id);
@@ -79,8 +82,8 @@ impl<'a> AuthLookup<'a> {
         Ok(self.id_record(&entity.key()).await?.matches_id(id))
     }
 
-    /// Runs `check` on recent items. Only a refusal is checked again on consistent ones, so that a
-    /// new key or role works at once.
+    /// Runs `check` on cached items. If it refuses, it runs again on consistent reads, so a new key or role works at
+    /// once.
     pub async fn with_consistent_retry<T, F: Future<Output = Result<T>>>(
         store: &'a Store,
         check: impl Fn(Self) -> F,

@@ -1,4 +1,13 @@
-//! Who is calling, and what they may touch. Each type here is a proof of access, which only its own check can make.
+//! Who is calling, and what they may do.
+//!
+//! A proof of access is a value that only a successful check can create. A function that takes one cannot be called
+//! without that check.
+//! - [`Caller`]: any valid token.
+//! - [`Access`]: a caller with one [`Permission`] in one domain. Most handlers take this proof.
+//! - [`UserAccess`]: one particular user, or an operator.
+//! - [`Operator`]: an operator.
+//!
+//! [`System`] and [`AnonymousAccess`] stand in where there is no token to check.
 
 mod caller;
 mod capacity;

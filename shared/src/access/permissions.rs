@@ -1,22 +1,30 @@
-//! What an operation can ask of its caller. Each need is a type, which an `Access` carries.
+//! The permissions that an operation can require. Each is a type, used as the `N` of an `Access<N>`.
 
 use crate::models::Role;
 
-/// What an operation asks of its caller.
+/// What an operation requires of its caller.
 pub trait Permission: Send + Sync + 'static {
+    /// The lowest role that has this permission.
     const ROLE: Role;
-    /// Whether a thing key may, for its own thing.
+    /// Whether a thing key has this permission for its own thing.
     const ALLOWS_THING_KEY: bool = false;
-    /// Whether this takes readings: an `ingest` key may, and a suspended domain refuses.
+    /// Whether the operation writes readings. If so, an `ingest` key is allowed and a suspended domain refuses.
     const WRITES_READINGS: bool = false;
 }
 
+/// Read anything that the `viewer` role may read.
 pub enum View {}
+/// Respond to alerts.
 pub enum Respond {}
+/// Change things, and whatever else the `editor` role may change.
 pub enum Edit {}
+/// Manage the domain, its members and its keys.
 pub enum Admin {}
+/// Read a thing's readings.
 pub enum ReadReadings {}
+/// Write a thing's readings.
 pub enum WriteReadings {}
+/// Change a thing's state.
 pub enum ChangeState {}
 
 impl Permission for View {
@@ -51,7 +59,7 @@ impl Permission for ChangeState {
     const ALLOWS_THING_KEY: bool = true;
 }
 
-/// A need that only callers who may read can meet. `WriteReadings` is none, since an `ingest` key meets it.
+/// A permission that implies the right to read. `WriteReadings` does not, because an `ingest` key has it.
 pub trait CanRead: Permission {}
 
 impl CanRead for View {}

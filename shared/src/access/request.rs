@@ -1,6 +1,6 @@
-//! What the checks of access learn about one request, and must remember until it ends.
+//! The state that access checks keep for the duration of one request.
 //!
-//! A sample of refused writes goes into the audit log, since a device shows nobody its errors.
+//! A sample of refused writes goes into the audit log, because a device usually shows its errors to nobody.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -9,13 +9,13 @@ use store::{Name, Result, Store};
 
 use crate::audit_log::{AuditEntry, AuditLog, REFUSAL_TTL};
 
-/// Within this time a process logs each kind of a sender's refusals once, and at most [`MAX_KINDS`] kinds.
+/// Within this time, a process logs each kind of refusal once for a sender, and at most [`MAX_KINDS`] kinds.
 const WINDOW: SignedDuration = SignedDuration::from_mins(10);
 const MAX_KINDS: u32 = 5;
 const MAX_REASON_CHARS: usize = 400;
 const MAX_THING_CHARS: usize = 128;
 
-/// One request's store and state. It outlives a failed check of access, so that the refusal can still be logged.
+/// One request's store and state. It outlives a failed access check, so that the refusal can still be logged.
 #[derive(Clone)]
 pub struct RequestContext {
     store: Store,
@@ -29,7 +29,7 @@ struct State {
     is_counted: bool,
 }
 
-/// A request to write readings, from a caller who has a part in the domain.
+/// A request to write readings, from a caller who belongs to the domain.
 struct WriteAttempt {
     log: AuditLog,
     thing: Option<String>,
@@ -53,7 +53,7 @@ impl RequestContext {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Runs `count` unless an earlier call in this request has run it with success.
+    /// Runs `count` unless it has already succeeded in this request.
     pub(super) fn count_once(&self, count: impl FnOnce() -> Result<()>) -> Result<()> {
         let mut state = self.state();
         if !state.is_counted {
@@ -85,7 +85,8 @@ impl RequestContext {
         }
     }
 
-    /// Call this at the end of the request, with the cause if it was refused. A failure here fails no request.
+    /// Call this at the end of the request, with the cause if the request was refused. A failure to log is not an
+    /// error.
     pub async fn log_sampled_refusal(&self, cause: Option<&str>) {
         let Some(WriteAttempt { log, thing, reason }) = self.state().write_attempt.take() else {
             return;
@@ -96,7 +97,7 @@ impl RequestContext {
         let reason = String::from_iter(reason.chars().take(MAX_REASON_CHARS));
         let target = thing.clone().unwrap_or_default();
         let sender = format!("{}#{}", log.records.domain, log.template.actor);
-        // Times and line numbers differ from one request to the next.
+        // Digits are left out, because times and line numbers differ between refusals of the same kind.
         let kind = reason.replace(|c: char| c.is_ascii_digit(), "");
         let refusal = format!("{sender}#{target}#{kind:.80}");
         let is_repeat = self.store.count_in_window(&refusal, WINDOW) > 1;

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use store::Store;
 
-/// The proof of the worker and the installer. They hold the store itself, which no handler is given.
+/// The access of the worker and the installer, who may use every table. A handler must not create it.
 #[derive(Clone)]
 pub struct System {
     pub(crate) store: Store,
@@ -23,12 +23,12 @@ impl System {
         &self.store
     }
 
-    /// Notes the names of jobs that are due at once, so that the worker need not wait for the index to show them.
+    /// Records the names of jobs that are due at once, so that the worker need not wait for the index to show them.
     pub fn mark_urgent(&self, jobs: impl IntoIterator<Item = String>) {
         self.urgent_jobs().extend(jobs);
     }
 
-    /// The jobs that were noted as urgent since the last call.
+    /// The jobs that were marked as urgent since the last call.
     pub fn take_urgent_jobs(&self) -> Vec<String> {
         std::mem::take(&mut self.urgent_jobs())
     }
@@ -39,7 +39,8 @@ impl System {
     }
 }
 
-/// Anyone at all. It reaches only what checks a secret of its own: signing in, and invitations.
+/// The access of a caller without a token. Only operations that check a secret of their own take it, such as signing in
+/// and accepting an invitation.
 pub struct AnonymousAccess {
     pub(crate) store: Store,
 }

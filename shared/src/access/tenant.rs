@@ -1,4 +1,4 @@
-//! Whose share of a server a request uses. This grants nothing: the request's handler checks the token itself.
+//! Decides whose share of the server's capacity a request uses. This grants no access: the handler checks the token.
 
 use std::fmt;
 
@@ -7,11 +7,12 @@ use store::{Name, Username};
 use super::{Caller, Principal, System, lookup::AuthLookup};
 use crate::models::{Domain, Membership, Secret};
 
+/// A group of callers who use the same share of the server.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Tenant {
-    /// Its keys, and its members and operators while they act in it.
+    /// The domain's keys, and its members and operators while they act in the domain.
     Domain(Name),
-    /// A user outside their domains.
+    /// A user who acts outside their domains.
     User(Username),
     /// Everyone without a valid token.
     Anonymous,
@@ -28,8 +29,8 @@ impl fmt::Display for Tenant {
 }
 
 impl Tenant {
-    /// `domain` and `thing` are those that the request names. Naming a domain is not enough to use its share.
-    /// The items that this reads stay in the cache for the handler.
+    /// `domain` and `thing` come from the request. Only a caller who belongs to the domain uses its share. The items
+    /// that this reads stay in the cache for the handler.
     pub async fn of(
         system: &System,
         secret: &Secret,

@@ -3,8 +3,8 @@
 use series::{Fields, Value, is_field_name};
 use store::{Item, attribute::to_value, schema::Table};
 
-/// A row's fields. Maps that another tool wrote are flattened as ours are, behind plain attributes.
-/// `altered` is set if something could not be shown as it is stored.
+/// The fields of a row. A nested map from another tool is flattened into dotted names, and a plain attribute of the
+/// same name takes precedence. `altered` is set if some attribute cannot be shown as it is stored.
 pub fn to_fields(item: Item, thing: &str, altered: &mut bool) -> Fields {
     let mut fields = Fields::new();
     let mut maps = Vec::new();
@@ -27,6 +27,7 @@ pub fn to_fields(item: Item, thing: &str, altered: &mut bool) -> Fields {
     fields
 }
 
+/// Adds a value to `fields`. A map is queued in `maps` instead, to be flattened later.
 fn add_field(
     fields: &mut Fields,
     maps: &mut Vec<(String, Fields)>,

@@ -10,7 +10,8 @@ use crate::{
     models::{Domain, Thing},
 };
 
-/// Those of the things that have an item. Any that is not `usable` has been read consistently.
+/// Reads those of the named things that have an item. A thing that is missing from the cache, or is not usable
+/// according to the cache, is read again consistently.
 pub async fn load_things<N>(
     access: &Access<N>,
     names: &[Name],
@@ -31,7 +32,7 @@ pub async fn load_things<N>(
     Ok(found)
 }
 
-/// As [`thing_access`], also for a caller who may only write. The thing may be disabled.
+/// Like [`thing_access`], but also for a caller who may only write. The thing may be disabled.
 pub async fn live_thing_access<N>(access: &Access<N>, thing: &Name) -> Result<ThingAccess<N>> {
     let found = load_things(access, std::slice::from_ref(thing), Stored::is_live)
         .await?
@@ -47,7 +48,7 @@ pub async fn thing_access<N: CanRead>(access: &Access<N>, thing: &Name) -> Resul
     live_thing_access(access, thing).await
 }
 
-/// The domain if it is live, and the thing in whatever state.
+/// Reads the domain if it is live, and the thing even if it is marked as deleted.
 pub async fn find_domain_and_thing(
     system: &System,
     domain: &Name,
@@ -63,7 +64,7 @@ pub async fn find_domain_and_thing(
     Ok((domain.filter(Stored::is_live), thing))
 }
 
-/// As [`find_domain_and_thing`], from the cache if both are live there, and by a consistent read otherwise.
+/// Like [`find_domain_and_thing`]. Uses the cache if both are live there, and a consistent read otherwise.
 pub async fn find_live_domain_and_thing(
     system: &System,
     domain: &Name,

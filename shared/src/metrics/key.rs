@@ -1,8 +1,8 @@
-//! The keys of a row, and the ranges of them that hold a span of time.
+//! The partition key of a thing's rows and digests, and the things that such a key can stand for.
 
 use store::{Key, Name, schema::Table};
 
-/// The domain, a dot, and the thing with its own dots as `%2E`. So the last dot divides the two.
+/// `DOMAIN.THING`, with the dots in the thing's name escaped as `%2E`. So the last dot separates the two names.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PartitionKey(String);
 
@@ -11,7 +11,7 @@ impl PartitionKey {
         Self(format!("{domain}.{}", thing.replace('.', "%2E")))
     }
 
-    /// Every domain and thing that a key could stand for, had its writer not escaped the thing's dots.
+    /// Every domain and thing that the key could stand for, if its writer did not escape the thing's dots.
     fn possible_splits(key: &str) -> Vec<(Name, Name)> {
         let split_at = |dot: usize| {
             let domain = key[..dot].parse().ok()?;
@@ -36,14 +36,14 @@ impl PartitionKey {
     }
 }
 
-/// The domain and thing whose key this is.
+/// The domain and thing for which [`PartitionKey::new`] gives this key.
 pub fn split_partition_key(key: &str) -> Option<(Name, Name)> {
     PartitionKey::possible_splits(key)
         .pop()
         .filter(|(domain, thing)| PartitionKey::new(domain, thing).0 == key)
 }
 
-/// Every domain and thing that the partition key can stand for.
+/// Every domain and thing that the partition key can stand for. A key with an escaped dot has at most one owner.
 pub fn possible_owners(partition: &str) -> Vec<(Name, Name)> {
     if partition.contains('%') {
         return Vec::from_iter(split_partition_key(partition));
@@ -51,7 +51,7 @@ pub fn possible_owners(partition: &str) -> Vec<(Name, Name)> {
     PartitionKey::possible_splits(partition)
 }
 
-/// The things that a script would file under this thing's own partition key.
+/// The things in other domains whose rows a script that does not escape dots would store under this thing's key.
 pub(super) fn other_possible_owners(domain: &Name, thing: &Name) -> Vec<(Name, Name)> {
     let mut owners = possible_owners(PartitionKey::new(domain, thing).as_str());
     owners.retain(|(other, _)| other != domain);

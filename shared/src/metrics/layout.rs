@@ -1,4 +1,4 @@
-//! The record of which kinds of keys a thing's rows have.
+//! Records the formats of the keys that other tools have used for a thing's rows, so that a read finds all rows.
 
 use std::collections::BTreeSet;
 
@@ -17,19 +17,20 @@ pub const LAYOUT: &str = "layout";
 /// What the sort key of a layout's record starts with.
 const RECORD_PREFIX: &str = "keys#";
 
-/// A thing has one only if some row of it has a key unlike ours. It is a record of its own, because a
-/// script that puts the thing again would erase an attribute.
+/// How a thing's row keys differ from the standard ones. A thing has a layout only if some key differs. The layout is a
+/// separate record, because a script that overwrites the thing's item would erase an attribute.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct KeyLayout {
-    /// Those besides the standard one.
+    /// The formats of sort keys besides the standard format.
     #[serde(rename = "spellings")]
     pub key_formats: BTreeSet<SortKeyFormat>,
-    /// The zone of sort keys that name none. It does not follow the domain's, since the keys do not.
+    /// The time zone of sort keys that have no offset. It does not change with the domain's zone, because the keys do
+    /// not.
     pub zone: Option<Zone>,
-    /// Whether there are such keys that have not been read in a known zone.
+    /// Whether some sort keys have no offset, and their time zone is not known yet.
     pub needs_zone: bool,
-    /// Whether the partition key with the thing's dots left as they are belongs to this thing.
+    /// Whether the partition key with the thing's dots unescaped belongs to this thing.
     pub owns_unescaped: bool,
 }
 
@@ -38,7 +39,7 @@ impl KeyLayout {
         serde_json::from_str(get_text(item, LAYOUT).unwrap_or_default()).map_err(Error::storage)
     }
 
-    /// The layout of each of the things, by one consistent read.
+    /// Reads the layout of each domain and thing, in the same order, by one consistent read.
     pub async fn read_many(store: &Store, things: &[(Name, Name)]) -> Result<Vec<Option<Self>>> {
         let keys: Vec<Key> = things
             .iter()
@@ -56,15 +57,16 @@ impl KeyLayout {
 /// Where a read finds a thing's rows.
 #[derive(Debug, Default)]
 pub struct RowSources {
-    /// `None` if all rows have keys like ours.
+    /// `None` if all rows have standard keys.
     pub layout: Option<KeyLayout>,
+    /// The partition keys to read.
     pub partitions: Vec<String>,
-    /// A partition key that fits this thing and another. It is not among `partitions`.
+    /// A partition key that could belong to this thing or to another. It is not among `partitions`.
     pub(super) ambiguous_partition: Option<String>,
 }
 
 impl RowSources {
-    /// Of each of the things, by one read, and a second if any has an unescaped partition.
+    /// Reads the sources of each thing. This takes one read, and a second if any thing has an unescaped partition.
     pub(super) async fn read_many(store: &Store, things: &[&Thing]) -> Result<Vec<Self>> {
         // Each thing, followed by the other things that its partition key could stand for.
         let mut groups = Vec::new();
@@ -76,7 +78,8 @@ impl RowSources {
         let layouts = KeyLayout::read_many(store, &groups.concat()).await?;
         let mut layouts = layouts.into_iter();
         let mut all = Vec::new();
-        // Things that have an unescaped partition, each with the thing whose own key that would be.
+        // For each thing that owns an unescaped partition: its index, that partition, and the key of the other thing
+        // whose standard partition that would be.
         let mut claims = Vec::new();
         for (thing, group) in things.iter().zip(&groups) {
             let layout = layouts.next().flatten();
@@ -116,7 +119,7 @@ impl RowSources {
         Ok(all)
     }
 
-    /// The kinds of sort keys, ours first.
+    /// The formats of the sort keys, with the standard format first.
     pub fn key_formats(&self) -> Vec<SortKeyFormat> {
         let mut formats = vec![SortKeyFormat::standard()];
         if let Some(layout) = &self.layout {
@@ -125,7 +128,7 @@ impl RowSources {
         formats
     }
 
-    /// Whether a read takes in the rows with that spelling.
+    /// Whether a read includes the rows whose sort keys have that format.
     pub(super) fn has_format(&self, format: &SortKeyFormat) -> bool {
         let is_listed = |layout: &KeyLayout| layout.key_formats.contains(format);
         *format == SortKeyFormat::standard() || self.layout.as_ref().is_some_and(is_listed)
@@ -135,7 +138,7 @@ impl RowSources {
         self.layout.as_ref()?.zone.as_ref()
     }
 
-    /// Why no read of the thing can be whole.
+    /// The error for a read of the thing, if any read would miss rows.
     pub(super) fn read_error(&self, thing: &Thing) -> Option<Error> {
         let needs_zone = self.layout.as_ref().is_some_and(|layout| layout.needs_zone);
         let Thing { domain, thing, .. } = thing;
@@ -154,6 +157,7 @@ impl RowSources {
         self.layout.is_some()
     }
 
+    /// The error for a thing whose rows cannot be told apart from another thing's rows.
     pub fn ambiguity_error(&self) -> Option<Error> {
         let key = self.ambiguous_partition.as_ref()?;
         let detail = format!(
@@ -167,6 +171,7 @@ impl RowSources {
     }
 }
 
+/// The key of the record that holds a thing's layout.
 pub fn key(domain: &str, thing: &str) -> Key {
     Key::new(Table::Records, domain, &format!("{RECORD_PREFIX}{thing}"))
 }
@@ -188,11 +193,12 @@ pub async fn things_with_layout(store: &Store, domain: &Name) -> Result<BTreeSet
         .collect())
 }
 
+/// The partition key that a script gives a thing's rows if it does not escape the thing's dots.
 pub fn unescaped_partition(domain: &Name, thing: &Name) -> String {
     format!("{domain}.{thing}")
 }
 
-/// The queries that find a deleted thing's rows, and last its layout. Disputed rows are left alone.
+/// The queries that find a deleted thing's rows, followed by one for its layout. An ambiguous partition is left out.
 pub async fn purge_queries(store: &Store, thing: &Thing) -> Result<Vec<Query>> {
     let partitions = RowSources::read_many(store, &[thing])
         .await?
@@ -204,7 +210,8 @@ pub async fn purge_queries(store: &Store, thing: &Thing) -> Result<Vec<Query>> {
         .collect())
 }
 
-/// Refuses new things whose partition key another thing has claimed. Only a dotted domain pays a read.
+/// Refuses new things whose partition key another thing has claimed. This costs a read only if the domain's name has a
+/// dot.
 pub async fn require_unclaimed_partitions(
     store: &Store,
     domain: &Name,

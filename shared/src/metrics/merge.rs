@@ -1,9 +1,11 @@
 //! Merges attributes into a row, at a cost in proportion to the row's size.
 //!
-//! An update takes only so many attributes, and each update pays for the whole item. So a wide row is not written by
-//! many updates, but read, merged here and put. A claim makes that safe: the put is on condition that the claim still
-//! stands, and every other write of a value removes it. So does a change of the TTL. The worker's other edits of a row
-//! only add what it lacks, and the put's stream record has them made again.
+//! One update can set only a limited number of attributes, and each update is charged for the whole item. So a wide row
+//! is read, merged here and written with one put.
+//!
+//! A claim makes that safe. The claim is an attribute that is set before the read, and the put succeeds only if the
+//! claim is still there. Every other write of a value removes the claim, and so does a change of the TTL. The worker's
+//! other updates only add attributes that a row lacks, and it repeats them when it sees the put in the stream.
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use series::Number;
@@ -13,16 +15,16 @@ use store::{
 
 use super::skew;
 
-/// An update holds 300 operators and 4 KB of expression.
+/// DynamoDB allows an update 300 operators and 4 KB of expression.
 const MAX_ATTRIBUTES_PER_UPDATE: usize = 260;
 /// A claim and a put cost as much as this many updates.
 const MAX_UPDATES: usize = 2;
-/// A row that others keep writing to gets plain updates after this many tries.
+/// After this many failed puts, a row that others keep writing to gets plain updates.
 const MAX_PUTS: usize = 3;
-/// The claim's attribute. One that a failed request leaves behind means nothing.
+/// The attribute that holds the claim. A claim that a failed request leaves behind is harmless.
 pub const CLAIM: &str = "$merging";
 
-/// Sets the attributes and leaves the row's others. A `skew` is set only if the row has none. Harmless to repeat.
+/// Sets the attributes and keeps the row's other attributes. `skew` is set only if the row has none. It is idempotent.
 pub async fn merge(
     store: &Store,
     key: Key,
@@ -35,6 +37,7 @@ pub async fn merge(
     Box::pin(merge_wide(store, key, attributes, skew)).await
 }
 
+/// Merges more attributes than one update can set.
 async fn merge_wide(
     store: &Store,
     key: Key,
@@ -94,7 +97,7 @@ async fn read(store: &Store, key: &Key) -> Result<Option<Item>> {
     Ok(items.pop())
 }
 
-/// It creates the row even if there are no attributes.
+/// Sets the attributes with one update, which creates the row even if there are no attributes.
 async fn update(
     store: &Store,
     key: &Key,
@@ -116,7 +119,7 @@ pub(super) fn has_value(row: &Item, name: &str, value: &AttributeValue) -> bool 
     row.get(name).is_some_and(|stored| is_same(stored, value))
 }
 
-/// DynamoDB returns a number in a spelling of its own.
+/// Compares numbers by value, because DynamoDB returns a number in its own notation.
 fn is_same(stored: &AttributeValue, sent: &AttributeValue) -> bool {
     use AttributeValue::{L, M, N};
     match (stored, sent) {

@@ -1,4 +1,10 @@
 //! The metrics table: one flat item, called a row, for each reading.
+//!
+//! A row's partition key names its thing, and its sort key is its time. Get a [`ThingAccess`] from [`thing_access()`],
+//! and then read with [`ThingReadings::rows`]. Other tools may write rows with keys in other formats: see [`layout`].
+//!
+//! Bookkeeping attributes of a row: `$skew` in [`skew`], `$merging` in [`merge`], and the TTL `$expires` and the time
+//! index's `$slot` in [`store::schema`].
 
 mod fields;
 mod find;

@@ -1,8 +1,8 @@
 //! Clock skew: how far a sender's clock was from the server's when its readings arrived.
 //!
-//! It is the time of a request's newest reading minus the time of arrival. The rows of a request that was not on time
-//! carry it, so rules can tell when a reading arrived without any further write. A delayed upload looks the same as a
-//! slow clock.
+//! The skew is the time of a request's newest reading minus the time of its arrival. If the skew exceeds [`TOLERANCE`],
+//! the request's rows store it, so that alert rules can tell when a reading arrived without an extra write. A delayed
+//! upload looks the same as a slow clock.
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use jiff::{SignedDuration, Timestamp};
@@ -10,20 +10,20 @@ use store::number;
 
 /// The row's attribute, in microseconds. It is positive for a fast clock.
 pub const ATTRIBUTE: &str = "$skew";
-/// Older readings are history, and raise no alert.
+/// An older reading is taken to be historical data, and raises no alert.
 pub const MAX_AGE: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// A wrong time zone explains up to this much. A reading that is further ahead is taken to be a forecast.
 pub const MAX_AHEAD: SignedDuration = SignedDuration::from_hours(24);
-/// Whole-second timestamps and network delay explain this much.
+/// A skew up to this size is ignored, because whole-second timestamps and network delay explain it.
 pub const TOLERANCE: SignedDuration = SignedDuration::from_secs(2);
 
-/// `None` if the reading is on time, or is history or a forecast.
+/// The skew of a request. `None` if its newest reading is on time, is historical data or is a forecast.
 pub fn measure(newest: Timestamp, arrival: Timestamp) -> Option<SignedDuration> {
     let skew = newest.duration_since(arrival);
     (skew.abs() > TOLERANCE && (-MAX_AGE..=MAX_AHEAD).contains(&skew)).then_some(skew)
 }
 
-/// Rounded up, so that a corrected time is never after the arrival.
+/// The value of [`ATTRIBUTE`]. It is rounded up, so that a corrected time is never after the arrival.
 pub fn encode(skew: SignedDuration) -> AttributeValue {
     number((skew.as_nanos() + 999).div_euclid(1_000))
 }
@@ -35,7 +35,7 @@ pub fn decode(micros: i64) -> SignedDuration {
         .unwrap_or_default()
 }
 
-/// Whether the server wrote this time while its own clock was ahead. Such a time must not keep a rule quiet.
+/// Whether the server stored this time while its own clock was ahead. Such a time must not suppress a rule's alerts.
 pub fn is_from_wrong_clock(written: Timestamp, now: Timestamp) -> bool {
     written.duration_since(now) > SignedDuration::from_mins(1)
 }

@@ -11,10 +11,11 @@ use crate::{
     retention::EffectiveRetention,
 };
 
-/// One thing's rows, for what `N` allows. It gives out its [`ThingReadings`], which reads them, only if `N` [`CanRead`].
+/// Proof that the caller has the permission `N` for one thing's rows. It gives out the [`ThingReadings`] that reads
+/// them only if `N` is [`CanRead`].
 pub struct ThingAccess<N> {
     pub(super) readings: ThingReadings,
-    /// Its partition of the time index, if the domain has one.
+    /// The thing's partition of the time index, if the domain has that index.
     pub(super) time_index_shard: Option<String>,
     permission: PhantomData<N>,
 }
@@ -36,7 +37,7 @@ impl<N> ThingAccess<N> {
         }
     }
 
-    /// The history whatever `N` allows, for the upkeep that goes with a write. No handler may call this.
+    /// The readings, whatever `N` allows, for the maintenance that follows a write. No handler may call this.
     pub fn readings_unchecked(&self) -> &ThingReadings {
         &self.readings
     }
@@ -65,7 +66,7 @@ impl<N: CanRead> ThingAccess<N> {
     }
 }
 
-/// The two impls conflict, and fail the build, as soon as an `ingest` key's proof can read.
+/// A compile-time check: the two impls conflict, and fail the build, if `WriteReadings` ever implements `CanRead`.
 #[allow(dead_code, reason = "compiling the impls is the check")]
 mod writers_cannot_read {
     use super::{CanRead, WriteReadings};

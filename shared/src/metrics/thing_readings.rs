@@ -1,4 +1,4 @@
-//! What every proof of access to a thing's readings comes down to.
+//! The handle through which one thing's readings are read.
 
 use std::sync::OnceLock;
 
@@ -12,14 +12,14 @@ use crate::{
     retention::EffectiveRetention,
 };
 
-/// One thing's rows and digests, to read.
+/// Read access to one thing's rows and digests.
 pub struct ThingReadings {
     pub(crate) store: Store,
     pub(crate) key: PartitionKey,
     pub(crate) retention: EffectiveRetention,
     pub(crate) thing: Stored<Thing>,
-    /// Whether rows that cannot be placed in time are an error. They are for a reply, which would lack
-    /// them, and not for the worker, which must go on.
+    /// Whether a row whose time cannot be determined is an error. It is for a reply, which would be incomplete without
+    /// the row. It is not for the worker, which must continue.
     pub(super) is_strict: bool,
     /// Read when it is first needed.
     pub(super) sources: OnceLock<RowSources>,
@@ -38,7 +38,7 @@ impl ThingReadings {
         }
     }
 
-    /// The same history, for a reply to a caller.
+    /// The same readings, for a reply to a caller: a read fails if it would miss rows.
     #[must_use]
     pub fn strict(self) -> Self {
         Self {
@@ -64,7 +64,7 @@ impl ThingReadings {
         &self.thing.value
     }
 
-    /// Tells the thing from any other that has or had its name.
+    /// Distinguishes the thing from any other thing that has or had its name.
     pub fn thing_id(&self) -> &str {
         self.thing.id()
     }
@@ -73,8 +73,8 @@ impl ThingReadings {
         self.retention
     }
 
-    /// What is not past retention. A reply must keep to it; digests are made of all rows, so that
-    /// they depend on no setting.
+    /// The time range that is not past retention. A reply must stay within it. Digests cover all rows, so that they do
+    /// not depend on any setting.
     pub fn retained_range(&self) -> Range {
         Range::ALL.since(self.retention.cutoff(self.now()))
     }
@@ -88,7 +88,7 @@ impl ThingReadings {
         self.store.budget_time()
     }
 
-    /// The [`Self::budget_time`] at which work that can end early should.
+    /// The [`Self::budget_time`] at which work that can stop early should stop.
     pub fn deadline(&self) -> Timestamp {
         self.store.deadline()
     }
@@ -96,12 +96,12 @@ impl ThingReadings {
     pub fn is_budget_spent(&self) -> bool {
         self.store.is_budget_spent()
     }
-    /// A thing that the API made has a mark if it has a layout. A script's item says nothing either way.
+    /// A thing that the API created has [`HAS_LAYOUT`] if it has a layout. For a script's item, only a read can tell.
     fn may_have_layout(&self) -> bool {
         self.thing.item.contains_key(HAS_LAYOUT) || self.thing.id().is_empty()
     }
 
-    /// Reads the sources of all the things at once, which saves a call for each.
+    /// Reads the sources of many things at once, which saves one call for each thing.
     pub async fn load_sources(all: &[Self]) -> Result<()> {
         let needs_read =
             |readings: &&Self| readings.sources.get().is_none() && readings.may_have_layout();
@@ -117,6 +117,7 @@ impl ThingReadings {
         Ok(())
     }
 
+    /// The partitions and key formats of the thing's rows.
     pub async fn sources(&self) -> Result<&RowSources> {
         if self.sources.get().is_none() && self.may_have_layout() {
             Box::pin(Self::load_sources(std::slice::from_ref(self))).await?;

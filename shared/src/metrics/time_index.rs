@@ -1,4 +1,4 @@
-//! Where a row is in the time index. The index has several shards for each domain, against hot partitions.
+//! Assigns rows to the shards of the time index, and starts the backfill when a domain turns the index on.
 
 use jiff::{SignedDuration, Timestamp};
 use sha2::{Digest, Sha256};
@@ -10,9 +10,10 @@ use crate::{
     tasks::FillTimeIndex,
 };
 
+/// Each domain's rows are spread over this many partitions of the index, to avoid a hot partition.
 pub const SHARDS: u8 = 16;
 
-/// By then no request or worker that saw the index turned off is still writing rows.
+/// After this delay, no request or worker that saw the index turned off is still writing rows.
 const FILL_DELAY: SignedDuration = SignedDuration::from_secs(70);
 
 /// The partition of the index that holds the thing's rows.
@@ -21,13 +22,13 @@ pub fn shard_key(thing: &Thing) -> String {
     format!("{}#{shard}", thing.domain)
 }
 
-/// Starts the fill from the beginning.
+/// The write that queues the backfill, or restarts it from the beginning.
 pub fn queue_backfill(domain: &Name, now: Timestamp) -> Result<Write> {
     let domain = domain.clone();
     jobs::queue(&FillTimeIndex { domain }, now + FILL_DELAY)
 }
 
-/// What goes into one transaction with that change of a domain.
+/// The write that queues the backfill, if this change turns the domain's time index on.
 pub(crate) fn on_domain_change(
     old: &Domain,
     new: &Domain,

@@ -1,4 +1,4 @@
-//! Writing and deleting rows.
+//! Writes and deletes rows.
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use jiff::SignedDuration;
@@ -15,7 +15,7 @@ use store::{
 use super::{Row, ThingAccess, merge, skew};
 use crate::access::{Edit, WriteReadings};
 
-/// The fields of a row; the rest of DynamoDB's 400 KB is for its keys and bookkeeping.
+/// The most that a row's fields may take. The rest of DynamoDB's 400 KB is for its keys and bookkeeping attributes.
 pub const MAX_ROW_BYTES: usize = 390 * 1024;
 
 /// Whether a reading is merged into the row that is stored at its time, or replaces it.
@@ -26,9 +26,10 @@ pub enum RowMode {
 }
 
 impl ThingAccess<WriteReadings> {
-    /// Sets the reading's fields in its row, and leaves the others. Harmless to repeat.
+    /// Sets the reading's fields in its row, and keeps the row's other fields. It is idempotent.
     ///
-    /// A row keeps its first [`skew`], so a gateway that repeats a dead sensor's reading does not hide the silence.
+    /// A row keeps its first [`skew`], so a gateway that repeats a dead sensor's last reading does not hide that the
+    /// sensor is silent.
     pub async fn merge(
         &self,
         store: &Store,
@@ -50,7 +51,7 @@ impl ThingAccess<WriteReadings> {
         merged
     }
 
-    /// Overwrites up to 25 whole rows, of distinct instants.
+    /// Overwrites up to 25 whole rows. The readings must have different times.
     pub async fn replace(
         &self,
         store: &Store,
@@ -67,7 +68,7 @@ impl ThingAccess<WriteReadings> {
         store.put_batch(Table::Metrics, items).await
     }
 
-    /// Whether writing the reading would change nothing in its stored `row` but the skew.
+    /// Whether `row` already holds the reading, so that writing it would change nothing but the skew.
     pub fn is_written(&self, row: &Item, reading: &Reading, mode: RowMode) -> bool {
         let attributes = self.attributes(reading);
         let keys_and_skew = Table::Metrics.spec().keys.names().count()
@@ -78,7 +79,7 @@ impl ThingAccess<WriteReadings> {
                 .all(|(name, value)| merge::has(row, name, value))
     }
 
-    /// The reading's fields, with its TTL and its place in the time index.
+    /// The attributes to write: the reading's fields, its TTL and its shard of the time index.
     fn attributes(&self, reading: &Reading) -> Vec<(String, AttributeValue)> {
         let fields = reading
             .fields
@@ -95,6 +96,7 @@ impl ThingAccess<WriteReadings> {
 }
 
 impl ThingAccess<Edit> {
+    /// Deletes every item that the rows were read from.
     pub async fn delete(&self, rows: &[Row]) -> Result<()> {
         let keys: Vec<Key> = rows.iter().flat_map(|row| &row.keys).cloned().collect();
         self.readings.store.delete_many(Table::Metrics, &keys).await

@@ -4,10 +4,11 @@ use store::{Stored, get_text};
 
 use super::User;
 
-/// On a user. It changes with the password, which ends all sessions and links at once, without finding them.
+/// A value that changes with the password. This ends all sessions and links at once, without a search for them.
 pub const EPOCH: &str = "$epoch";
+/// The hash of the password.
 pub const PASSWORD: &str = "$password";
-/// On a user. It changes when the password is reset, which also ends all API tokens.
+/// A value that changes when the password is reset, which also revokes all API tokens.
 pub const LAST_RESET: &str = "$last_reset";
 /// The attributes of a user that are also kept in their id record.
 pub(crate) const CREDENTIALS: [&str; 2] = [PASSWORD, EPOCH];
@@ -20,7 +21,7 @@ pub(crate) fn last_reset(user: &Stored<User>) -> Option<&str> {
     get_text(&user.item, LAST_RESET)
 }
 
-/// Whether the user's record may hold a password that their item does not.
+/// Whether a script may have overwritten the user's item, so that only their id record still has the credentials.
 pub(crate) fn lacks_credentials(user: &Stored<User>) -> bool {
     user.id().is_empty() && !CREDENTIALS.iter().any(|name| user.item.contains_key(*name))
 }

@@ -1,4 +1,8 @@
 //! A domain: one tenant, with its settings. The domains table is keyed by `domain`.
+//!
+//! Bookkeeping attributes of the item, besides those listed in [`crate::models`]:
+//! - `$enabled`, `$rules`, `$restoring` and `$paused`, defined in `models/marks.rs`.
+//! - `$floors` and `$undo_until`, defined in `retention/effective.rs`.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
@@ -11,24 +15,26 @@ use utoipa::ToSchema;
 
 use super::Retention;
 
+/// A tenant, with its own things, readings, members and settings.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Domain {
     pub domain: Name,
     /// The display name.
     pub name: Option<String>,
-    /// The zone of local times and of calendar buckets, unless a request gives `tz`.
+    /// The time zone of local times and of calendar buckets, unless a request gives `tz`.
     #[serde(default)]
     #[schema(value_type = String, default = "UTC", example = "Europe/Berlin")]
     pub timezone: Zone,
-    /// How long readings are kept, such as `90d` or `6mo`; by default for ever. A shortening can be undone for 7 days.
+    /// How long readings are kept, such as `90d` or `6mo`. The default is forever. Shortening it can be undone for 7
+    /// days.
     #[schema(value_type = Option<String>, example = "90d")]
     pub retention: Option<Retention>,
     /// Confirms a `retention` of under a day, which is otherwise refused. It is not stored.
     #[serde(default, skip_serializing)]
     #[schema(write_only)]
     pub confirm_retention: bool,
-    /// Whether a reading creates its thing.
+    /// Whether a reading for an unknown thing creates that thing.
     #[serde(default = "default_auto_create_things")]
     #[schema(default = true)]
     pub auto_create_things: bool,
@@ -36,24 +42,24 @@ pub struct Domain {
     #[serde(default = "default_earliest", deserialize_with = "date_or_instant")]
     #[schema(value_type = String, default = "2000-01-02T00:00:00Z")]
     pub earliest: Timestamp,
-    /// Readings further ahead than this are refused.
+    /// Readings that are further in the future than this are refused.
     #[serde(default = "default_max_future")]
     #[schema(value_type = String, default = "1h")]
     pub max_future: Period,
-    /// How many requests a thing's key may make in a minute, counted roughly. Only an operator changes this.
+    /// The approximate number of requests that a thing's key may make in a minute. Only an operator can change this.
     #[serde(default = "default_max_per_minute")]
     #[schema(default = 600, minimum = 1)]
     pub max_per_minute: u32,
-    /// How many read units, and how many write units, a key or a user may use in a minute, counted roughly. A thing's
-    /// key gets a tenth of this, and an operator ten times as many. Only an operator changes this.
+    /// The approximate number of DynamoDB read units, and of write units, that a key or a user may use in a minute. A
+    /// thing's key gets a tenth as many, and an operator ten times as many. Only an operator can change this.
     #[serde(default = "default_max_units_per_minute")]
     #[schema(default = 200_000, minimum = 1_000)]
     pub max_units_per_minute: u32,
-    /// Indexes readings by time for `via=time_index`, which doubles the cost of writing them. When it is
-    /// turned on later, a job indexes the earlier readings, and `via=time_index` is refused until that has ended.
+    /// Indexes readings by time for `via=time_index`, which doubles the cost of writing them. If this is turned on
+    /// later, a job indexes the earlier readings, and `via=time_index` is refused until that job has finished.
     #[serde(default)]
     pub time_index: bool,
-    /// A suspended domain takes no readings and raises no alerts. Only an operator changes this.
+    /// A suspended domain accepts no readings and raises no alerts. Only an operator can change this.
     #[serde(default)]
     pub suspended: bool,
     /// Attributes that another tool put into the item.
@@ -67,7 +73,7 @@ impl Domain {
         Key::new(Table::Domains, domain, "")
     }
 
-    /// The handle on the domain's records, such as its rules and its audit log.
+    /// The domain's records, such as its rules and its audit log.
     pub fn records(store: &Store, domain: &Stored<Self>) -> DomainRecords {
         DomainRecords {
             store: store.clone(),
@@ -76,7 +82,7 @@ impl Domain {
         }
     }
 
-    /// Why a reading at that time is refused. `latest` is `max_future` from now.
+    /// Why a reading at the time `at` is refused, if it is. `latest` is the current time plus `max_future`.
     pub fn rejection_reason(&self, at: Timestamp, latest: Timestamp) -> Option<String> {
         if at < self.earliest {
             return Some(format!(
@@ -129,6 +135,7 @@ fn default_auto_create_things() -> bool {
     true
 }
 
+/// 2000-01-02T00:00:00Z.
 fn default_earliest() -> Timestamp {
     Timestamp::constant(946_771_200, 0)
 }

@@ -1,17 +1,17 @@
-//! Names that end in a MAC address or an EUI, which every tool spells in a way of its own.
+//! Recognises names that end in a MAC address or an EUI, which different tools spell in different ways.
 
 use std::collections::BTreeSet;
 
 use store::Name;
 
-/// Prefixes that only say that an address follows: The Things Stack's, and Zigbee's.
+/// Prefixes that only announce an address: none, `eui-` from The Things Stack, and `0x` from Zigbee.
 const NOTATIONS: [&str; 3] = ["", "eui-", "0x"];
 const SEPARATORS: [&str; 3] = ["", ":", "-"];
 
-/// Two names give equal values if they differ only in how they spell the address.
+/// A name that ends in an address. Two names give equal values if they differ only in how they spell the address.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct HardwareAddress {
-    /// In lower case. Empty if the name is only an address.
+    /// The text before the address, in lower case. Empty if the name is only an address.
     prefix: String,
     /// Six or eight pairs of hex digits, in lower case.
     octets: Vec<String>,
@@ -34,46 +34,43 @@ impl HardwareAddress {
     }
 }
 
-/// The text before the address, and the address's octets in lower case.
+/// Splits a name into the text before its address, and the address's octets in lower case.
 fn split(name: &str) -> Option<(&str, Vec<String>)> {
-    let with_layout = |count: usize, separator: &str| {
-        let stride = 2 + separator.len();
-        let start = name.len().checked_sub(count * stride - separator.len())?;
-        let (prefix, address) = name.split_at_checked(start)?;
-        let octet = |index: usize| {
-            let digits = address.get(index * stride..index * stride + 2)?;
-            digits
-                .bytes()
-                .all(|digit| digit.is_ascii_hexdigit())
-                .then(|| digits.to_ascii_lowercase())
-        };
-        let octets: Vec<String> = (0..count).map(octet).collect::<Option<_>>()?;
-        let stands_apart =
-            prefix == "0x" || !prefix.ends_with(|last: char| last.is_ascii_alphanumeric());
-        (stands_apart && octets.join(separator).eq_ignore_ascii_case(address))
-            .then_some((prefix, octets))
-    };
     [8, 6].into_iter().find_map(|count| {
         SEPARATORS
             .into_iter()
-            .find_map(|separator| with_layout(count, separator))
+            .find_map(|separator| split_octets(name, count, separator))
     })
 }
 
-fn names(texts: impl IntoIterator<Item = String>) -> BTreeSet<Name> {
-    texts
-        .into_iter()
-        .filter_map(|text| text.parse().ok())
-        .collect()
+/// Like [`split`], for an address of `count` octets with `separator` between them.
+fn split_octets<'a>(
+    name: &'a str,
+    count: usize,
+    separator: &str,
+) -> Option<(&'a str, Vec<String>)> {
+    let stride = 2 + separator.len();
+    let start = name.len().checked_sub(count * stride - separator.len())?;
+    let (prefix, address) = name.split_at_checked(start)?;
+    let octet = |index: usize| {
+        let digits = address.get(index * stride..index * stride + 2)?;
+        let is_hex = digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+        is_hex.then(|| digits.to_ascii_lowercase())
+    };
+    let octets: Vec<String> = (0..count).map(octet).collect::<Option<_>>()?;
+    let starts_a_word =
+        prefix == "0x" || !prefix.ends_with(|last: char| last.is_ascii_alphanumeric());
+    let has_separators = octets.join(separator).eq_ignore_ascii_case(address);
+    (starts_a_word && has_separators).then_some((prefix, octets))
 }
 
-/// The name with its address in upper and in lower case. Empty if it has no address.
+/// The spellings of the name with its address, or the whole name, in upper and in lower case. Empty without an address.
 pub fn in_either_case(name: &Name) -> BTreeSet<Name> {
     let Some((prefix, _)) = split(name) else {
         return BTreeSet::new();
     };
     let address = &name[prefix.len()..];
-    names([
+    valid_names([
         format!("{prefix}{}", address.to_ascii_uppercase()),
         format!("{prefix}{}", address.to_ascii_lowercase()),
         name.to_ascii_uppercase(),
@@ -81,7 +78,7 @@ pub fn in_either_case(name: &Name) -> BTreeSet<Name> {
     ])
 }
 
-/// A name that is only an address, in each common notation and in either case. Empty for any other name.
+/// If the name is only an address, its spellings in each common notation and in either case. Otherwise empty.
 pub fn in_any_notation(name: &Name) -> BTreeSet<Name> {
     let Some(address) = HardwareAddress::parse(name).filter(|address| address.prefix.is_empty())
     else {
@@ -95,5 +92,12 @@ pub fn in_any_notation(name: &Name) -> BTreeSet<Name> {
             format!("{prefix}{}", digits.to_ascii_uppercase()),
         ]
     };
-    names(separated.into_iter().chain(prefixed).flat_map(either_case))
+    valid_names(separated.into_iter().chain(prefixed).flat_map(either_case))
+}
+
+fn valid_names(texts: impl IntoIterator<Item = String>) -> BTreeSet<Name> {
+    texts
+        .into_iter()
+        .filter_map(|text| text.parse().ok())
+        .collect()
 }

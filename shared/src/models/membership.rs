@@ -1,4 +1,8 @@
 //! A membership: the role of one user in one domain. The memberships table is keyed by `domain` and `username`.
+//!
+//! Bookkeeping attributes of the item, besides those listed in [`crate::models`]:
+//! - `$domain_id` and `$user_id`, defined below.
+//! - `$demotion`, defined in `models/issuer.rs`.
 
 use serde::{Deserialize, Serialize, de::value::StrDeserializer};
 use series::Value;
@@ -13,10 +17,12 @@ use utoipa::ToSchema;
 
 use super::{Domain, User};
 
+/// The `$id` of the domain that the membership was created for.
 const DOMAIN_ID: &str = "$domain_id";
+/// The `$id` of the user that the membership was created for.
 const USER_ID: &str = "$user_id";
 
-/// Each role may do all that those before it may.
+/// A member's role in a domain. Each role includes the rights of the roles before it.
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema,
 )]
@@ -30,7 +36,7 @@ pub enum Role {
 }
 
 impl Role {
-    /// One of our own words, in any case.
+    /// Parses the name of a role, ignoring case and surrounding spaces.
     pub fn from_name(name: &str) -> Option<Self> {
         let name = name.trim().to_lowercase();
         Self::deserialize(StrDeserializer::<serde::de::value::Error>::new(&name)).ok()
@@ -43,6 +49,7 @@ impl std::fmt::Display for Role {
     }
 }
 
+/// The role of one user in one domain.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Membership {
@@ -61,6 +68,7 @@ impl Membership {
         Key::new(Table::Memberships, domain, username)
     }
 
+    /// Builds the item of a new membership, which carries the ids of its domain and its user.
     pub fn new_stored(
         domain: &Stored<Domain>,
         user: &Stored<User>,
@@ -87,7 +95,8 @@ impl Entity for Membership {
         &mut self.extra
     }
 
-    /// Release 0.1.0 left another tool's role word in place when an admin made that member a viewer.
+    /// Corrects an item from release 0.1.0, which left another tool's role name in place when an admin made that member
+    /// a viewer.
     fn upgrade(item: &mut Item) {
         let was_changed_by_admin = item.contains_key(VERSION) && !item.contains_key(ID);
         let role = get_text(item, "role");
@@ -97,10 +106,11 @@ impl Entity for Membership {
     }
 }
 
-/// Whether it gives this user a role in this domain. Another tool's word needs [`map_foreign_role`] first.
+/// Whether the membership gives this user a role in this domain. Call [`crate::foreign_roles::map_foreign_role`] first,
+/// or a role name from another tool gives no access.
 ///
-/// A domain or user that a script has overwritten has no id to compare. Before such a membership gives access,
-/// it is checked against their id record.
+/// A domain or user that a script has overwritten has no id to compare. In that case, authentication checks the
+/// membership against the id record.
 pub fn grants_access(
     membership: &Stored<Membership>,
     domain: &Stored<Domain>,
@@ -109,8 +119,8 @@ pub fn grants_access(
     matches_ids(membership, domain, user) && unknown_role(membership).is_none()
 }
 
-/// Whether it is of this very domain and user, not of deleted ones of their names. One that
-/// another tool wrote carries no ids and goes by name, even for a user who has no item.
+/// Whether the membership belongs to this domain and user, and not to deleted ones of the same names. A membership that
+/// another tool wrote carries no ids and matches by name alone, even if the user has no item.
 pub(crate) fn matches_ids(
     membership: &Stored<Membership>,
     domain: &Stored<Domain>,
@@ -133,7 +143,7 @@ pub fn user_id(membership: &Stored<Membership>) -> Option<&str> {
     get_text(&membership.item, USER_ID)
 }
 
-/// The stored role in lower case, if it has not been read as one of ours.
+/// The stored role in lower case, if it is not a [`Role`] and has not been mapped to one.
 pub fn unknown_role(membership: &Stored<Membership>) -> Option<String> {
     membership.unparsed_property("role").map(|role| match role {
         Value::Text(name) => name.trim().to_lowercase(),

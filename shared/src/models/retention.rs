@@ -5,10 +5,11 @@ use std::{fmt, str::FromStr};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use series::{Period, Unit};
 
+/// How long readings are kept. It is written as `forever` or as a period such as `90d`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub enum Retention {
     Forever,
-    /// Months and years count at their mean length, so that the cut-off never steps back.
+    /// Months and years count at their mean length, so that the cut-off never moves backwards.
     For(Period),
 }
 

@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 use store::random_hex;
 
-/// Has no `Debug` or `Display`, so that it cannot slip into a log.
+/// The secret text of a token. It implements neither `Debug` nor `Display`, so that it cannot end up in a log.
 #[derive(Clone)]
 pub struct Secret(String);
 
@@ -24,7 +24,7 @@ impl Secret {
         Self::random("tsl")
     }
 
-    /// It has spaces, so [`Self::parse`] refuses it and nobody can present it as a token.
+    /// Stands for a device certificate. It contains spaces, so [`Self::parse`] refuses it and nobody can present it.
     pub fn for_certificate(domain: &str, thing: &str, certificate: &str) -> Self {
         Self(format!(
             "certificate {domain} {thing} {}",
@@ -36,7 +36,8 @@ impl Secret {
         Self(format!("{prefix}_{}", random_hex::<32>()))
     }
 
-    /// A token as presented or adopted. No comma: that is how a gateway joins repeated headers.
+    /// Accepts a token that a caller presents or imports. Commas are refused, because API Gateway joins repeated
+    /// headers with them.
     pub fn parse(text: &str) -> Option<Self> {
         let fits = (16..=256).contains(&text.len())
             && text
@@ -45,7 +46,7 @@ impl Secret {
         fits.then(|| Self(text.to_owned()))
     }
 
-    /// The key of its item: the first 128 bits of its SHA-256.
+    /// The key of the token's item: the first 128 bits of the secret's SHA-256 hash, in hex.
     pub fn id(&self) -> String {
         hex::encode(&Sha256::digest(&self.0)[..16])
     }

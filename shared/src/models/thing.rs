@@ -1,4 +1,13 @@
 //! A thing: one device or other source of readings. The things table is keyed by `domain` and `thing`.
+//!
+//! To add a field, declare it in [`Thing`] and give it a value in [`Thing::new`]. Make it an `Option` or give it
+//! `#[serde(default)]`, because stored items lack it. Any rule for its values goes into `check` below. Storage, the
+//! API's requests and replies, and the audit log all follow from the struct.
+//!
+//! Bookkeeping attributes of the item, besides those listed in [`crate::models`]:
+//! - `$enabled`, `$labelled`, `$restored_through` and `$has_key_layout`, defined in `models/marks.rs`.
+//! - `$floor`, `$follows_after` and `$undo_until`, defined in `retention/effective.rs`.
+//! - `$restored`, defined in the `restore` crate.
 
 use std::collections::BTreeMap;
 
@@ -13,39 +22,42 @@ use super::Retention;
 const MAX_NAME_CHARS: usize = 256;
 const MAX_LABELS: usize = 64;
 
-/// Further policies are still kept apart, but are not listed.
+/// A thing lists at most this many policies. The fields of further policies are still stored separately.
 const MAX_INFLUX_POLICIES: usize = 32;
 
+/// A device or other source of readings.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Thing {
     #[schema(value_type = String, read_only)]
     pub domain: Name,
+    /// The name that identifies the thing within its domain. It cannot be changed.
     pub thing: Name,
     /// The display name.
     pub name: Option<String>,
-    /// Texts to select things by, as `label=key:value`.
+    /// Key-value pairs by which things can be selected, as in `label=key:value`.
     #[serde(default)]
     pub labels: BTreeMap<String, String>,
+    /// Free-form JSON for your own use.
     #[serde(default)]
     #[schema(value_type = Object)]
     pub attributes: Attributes,
-    /// The unit of each field, by its name.
+    /// The unit of each field, by the field's name.
     #[serde(default)]
     pub units: BTreeMap<String, String>,
     #[serde(default, deserialize_with = "location_from_object")]
     pub location: Option<Location>,
-    /// How long its readings are kept, such as `90d` or `forever`. By default as long as the domain says.
+    /// How long the thing's readings are kept, such as `90d` or `forever`. The default is the domain's `retention`.
     #[schema(value_type = Option<String>, example = "90d")]
     pub retention: Option<Retention>,
     /// Confirms a `retention` of under a day, which is otherwise refused. It is not stored.
     #[serde(default, skip_serializing)]
     #[schema(write_only)]
     pub confirm_retention: bool,
-    /// A disabled thing keeps its history, takes no readings and raises no alerts.
+    /// A disabled thing keeps its stored readings, but accepts no new readings and raises no alerts.
     #[serde(default)]
     pub disabled: bool,
-    /// The InfluxDB retention policies that it has got points of. The first keeps the plain field names.
+    /// The InfluxDB retention policies for which the thing has received points. The first uses the plain field names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub influx_policies: Vec<String>,
     /// Attributes that another tool put into the item.
@@ -59,6 +71,7 @@ impl Thing {
         Key::new(Table::Things, domain, thing)
     }
 
+    /// A thing with the default value in every other field.
     pub fn new(domain: Name, thing: Name) -> Self {
         Self {
             domain,
@@ -76,8 +89,8 @@ impl Thing {
         }
     }
 
-    /// Takes as a label the tag by which a sender names this thing. Returns whether the label then says
-    /// all that the tag did. It does not if another label has that value: `host=a` and `device=a` are two series.
+    /// Adds as a label the tag by which a sender identifies this thing. Returns whether the thing has that label
+    /// afterwards. The label is not added if another label has the same value: `host=a` and `device=a` are two series.
     pub fn add_label_if_absent(&mut self, key: &str, value: &str) -> bool {
         let is_free =
             self.labels.len() < MAX_LABELS && !self.labels.values().any(|other| other == value);
@@ -89,7 +102,7 @@ impl Thing {
         self.labels.get(key).is_some_and(|own| own == value)
     }
 
-    /// Notes that the thing gets points of an InfluxDB retention policy. Returns whether that is news.
+    /// Records that the thing receives points for an InfluxDB retention policy. Returns whether the policy was added.
     pub fn add_influx_policy(&mut self, policy: &str) -> bool {
         let is_known = self.influx_policies.iter().any(|known| known == policy);
         if is_known || self.influx_policies.len() >= MAX_INFLUX_POLICIES {
@@ -99,7 +112,7 @@ impl Thing {
         true
     }
 
-    /// Takes what a sender calls this thing as its display name, unless it has one or that is its name.
+    /// Uses the sender's name for the thing as its display name, unless it already has one or that name equals `thing`.
     pub fn set_name_if_absent(&mut self, sender_name: &str) {
         if self.name.is_none() && sender_name != &*self.thing {
             self.name = Some(sender_name.chars().take(MAX_NAME_CHARS).collect());
@@ -145,6 +158,7 @@ fn check_label(key: &str, value: &str) -> Result<(), InputError> {
     check_length(&field, Some(value), 256)
 }
 
+/// A position in decimal degrees.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Location {
@@ -154,7 +168,7 @@ pub struct Location {
     pub lon: f64,
 }
 
-/// Serde would also take a pair, and GeoJSON's has the longitude first.
+/// Accepts only an object. Serde would also accept a pair, which is ambiguous: GeoJSON puts the longitude first.
 fn location_from_object<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Location>, D::Error> {
@@ -164,7 +178,7 @@ fn location_from_object<'de, D: Deserializer<'de>>(
         .transpose()
 }
 
-/// `key:value`, which selects the things that have that label.
+/// A label filter, written `key:value`. It matches the things that have that label.
 #[derive(Debug, Clone, SerializeDisplay, DeserializeFromStr)]
 pub struct Label {
     key: String,

@@ -1,4 +1,7 @@
 //! A user's token, or the key of a domain or a thing. The tokens table is keyed by the hash of the secret.
+//!
+//! Bookkeeping attributes of the item: `$version`, defined in [`store::entity`], and the TTL `$expires`, defined in
+//! [`store::schema`].
 
 use jiff::{Timestamp, civil::Date};
 use serde::{Deserialize, Serialize};
@@ -13,7 +16,7 @@ use utoipa::ToSchema;
 
 use super::{Domain, Issuer, Role, Secret, Thing, User, credentials};
 
-/// A member's role, or `ingest`: write any thing's readings and read nothing.
+/// The role of a domain key: a member's role, or `ingest`, which may write any thing's readings and read nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum KeyRole {
@@ -36,7 +39,7 @@ impl KeyRole {
     }
 }
 
-/// Whose token it is. The ids keep it from working for a later holder of the same name.
+/// The user, domain or thing that a token belongs to. The ids stop it from working for a later holder of the same name.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum TokenHolder {
@@ -85,6 +88,7 @@ impl TokenHolder {
         }
     }
 
+    /// The name of the user, the domain or the thing.
     pub fn name(&self) -> &str {
         match self {
             Self::User { username, .. } => username,
@@ -92,6 +96,7 @@ impl TokenHolder {
         }
     }
 
+    /// The partition of `owner_index` that holds this holder's tokens.
     pub fn owner(&self) -> String {
         match self {
             Self::User {
@@ -125,9 +130,12 @@ pub fn owner(entity: &Key, id: &str) -> String {
         .join("#")
 }
 
+/// An item of the tokens table. It does not contain the secret.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Token {
+    /// See [`Secret::id`].
     pub id: String,
+    /// See [`TokenHolder::owner`].
     pub owner: String,
     #[serde(flatten)]
     pub holder: TokenHolder,
@@ -135,14 +143,16 @@ pub struct Token {
     pub created: Timestamp,
     pub expires: Option<Timestamp>,
     pub last_used: Option<Date>,
+    /// For a domain key: the tag that names the thing in line protocol.
     pub thing_tag: Option<String>,
-    /// Of a session: its user's [`credentials::session_epoch`] when it began.
+    /// For a session: the user's [`credentials::session_epoch`] when the session began.
     pub session: Option<String>,
-    /// Of a domain key, and of a thing key that a domain key issued: the admin on whom its rights depend.
+    /// For a domain key, and for a thing key that a domain key issued: the admin on whom the key's rights depend.
     pub issuer: Option<Issuer>,
-    /// Of a thing key: the id of the domain key that issued it.
+    /// For a thing key: the id of the domain key that issued it.
     pub parent: Option<String>,
-    /// Whether it has been presented while its holder did not exist.
+    /// Whether the token was presented while its holder did not exist. It then stays invalid even if a script writes an
+    /// item with the holder's name.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub holder_was_gone: bool,
 }
@@ -176,7 +186,7 @@ impl Token {
         }
     }
 
-    /// An `ingest` key that is stored nowhere, and that nobody can present.
+    /// An `ingest` key that is not stored, so nobody can present it.
     pub(crate) fn synthetic_ingest_key(store: &Store, domain: &Stored<Domain>, name: &str) -> Self {
         let holder = TokenHolder::domain(domain, KeyRole::Ingest);
         let secret = Secret::for_domain();
@@ -185,7 +195,7 @@ impl Token {
         token
     }
 
-    /// `None` once it has expired, which TTL notices only days later.
+    /// `None` if the item is not a token, or if the token has expired: DynamoDB's TTL can take days to remove the item.
     pub fn decode(item: &Item, now: Timestamp) -> Option<Self> {
         serde_dynamo::from_item(item.clone())
             .ok()
@@ -201,7 +211,7 @@ impl Token {
         Ok(item)
     }
 
-    /// Fails its condition if the token is in use.
+    /// The write that stores the token. Its condition fails if an unexpired token has the same secret.
     pub fn put(&self, store: &Store) -> Result<Write> {
         let mut item = self.item()?;
         let version = text(random_id());
@@ -222,12 +232,12 @@ impl Token {
         }
     }
 
-    /// When a user's API token expires. `None` for a session, and for a token that never does.
+    /// When a user's API token expires. `None` for a session, and for a token that never expires.
     pub fn api_token_expiry(&self) -> Option<Timestamp> {
         self.expires.filter(|_| self.session.is_none())
     }
 
-    /// Who it is, in a log.
+    /// How logs name the caller: the username, or `key:ID`.
     pub fn actor(&self) -> String {
         self.username()
             .map_or_else(|| format!("key:{}", self.id), Username::to_string)
@@ -251,35 +261,35 @@ impl Token {
     }
 }
 
-/// A token without its secret.
+/// A token or key, without its secret.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct TokenInfo {
     pub id: String,
     pub name: Option<String>,
-    /// Of a domain key.
+    /// The role of a domain key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<KeyRole>,
     #[schema(value_type = String, format = DateTime)]
     pub created: Timestamp,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub expires: Option<Timestamp>,
-    /// Of a user's token: the UTC day of its last use, or null.
+    /// For a user's token: the UTC day of its last use, or null.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, format = Date)]
     pub last_used: Option<Option<Date>>,
-    /// Of a domain key: the tag that names the thing in line protocol.
+    /// For a domain key: the tag that names the thing in line protocol.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thing_tag: Option<String>,
-    /// The admin who made the key, directly or through another key, or who took it over. Absent if none is recorded.
+    /// The admin who created the key, directly or through another key, or who took it over. Absent if none is recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub created_by: Option<Username>,
-    /// Present if `created_by` is no longer an admin. The key has then lost every right but writing readings.
+    /// Present if `created_by` is no longer an admin. The key can then only write readings.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
     pub restricted: bool,
 }
 
-/// Refuses a session that a new password has ended, and any token that a reset has ended.
+/// Refuses a session from before the last change of password, and any user's token from before the last reset.
 pub(crate) fn check_not_revoked(token: &Token, user: &Stored<User>) -> Result<()> {
     let TokenHolder::User { last_reset, .. } = &token.holder else {
         return Ok(());

@@ -1,4 +1,10 @@
 //! A user: a person who signs in. The users table is keyed by `username`.
+//!
+//! Bookkeeping attributes of the item, besides those listed in [`crate::models`]:
+//! - `$password`, `$epoch` and `$last_reset`, defined in `models/credentials.rs`.
+//! - `$demotion`, defined in `models/issuer.rs`.
+//! - `$admin_of` and `$admin_since`, defined in `memberships/admins.rs`.
+//! - `$person`, defined in the `restore` crate.
 
 use email_address::EmailAddress;
 use serde::{Deserialize, Serialize};
@@ -10,6 +16,7 @@ use utoipa::ToSchema;
 
 const NOT_AN_ADDRESS: &str = "this is not an address like name@example.com";
 
+/// A person who signs in. Memberships give a user roles in domains.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct User {
@@ -17,6 +24,7 @@ pub struct User {
     /// The display name.
     pub name: Option<String>,
     pub email: Option<String>,
+    /// Free-form JSON for your own use.
     #[serde(default)]
     #[schema(value_type = Object)]
     pub preferences: Attributes,
@@ -37,6 +45,7 @@ impl User {
         Key::new(Table::Users, username, "")
     }
 
+    /// A user with the default value in every other field.
     pub fn new(username: Username) -> Self {
         Self {
             username,
@@ -78,7 +87,8 @@ impl Entity for User {
     }
 }
 
-/// Applies the mail library's own test to an address that is being set. One that is already stored blocks nothing.
+/// Checks an address as strictly as the mail library does. Only an address that is being set gets this check, so that a
+/// stored address cannot block other changes to the user.
 pub fn check_email_address(email: Option<&str>) -> Result<()> {
     let is_valid = |(user, host)| {
         EmailAddress::is_valid_local_part(user)

@@ -1,8 +1,8 @@
-//! Changing a retention: the confirmation of a very short one, the floor that a change leaves, and the
-//! undo period that a shortening starts.
+//! Handles a change of retention.
 //!
-//! A change fixes the cut-off that stood before it as a floor, so that lengthening revives nothing.
-//! During an undo period a change leaves no floor, which is all that undoing takes.
+//! A retention of under a day must be confirmed. A change stores the previous cut-off as a floor. Shortening the
+//! retention starts an undo period, during which a change stores no floor: setting the old value again then brings the
+//! readings back.
 
 use jiff::{SignedDuration, Timestamp};
 use series::time::floor_second;
@@ -18,11 +18,12 @@ use crate::{
     tasks::{RestampDomain, RestampThing},
 };
 
-/// How long a shortening can be undone.
+/// For how many days shortening the retention can be undone.
 pub const UNDO_DAYS: i64 = 7;
 const DAY: i64 = 86_400;
-/// By then no request or worker that saw the old setting is still stamping rows with it.
+/// After this delay, no request or worker that saw the old setting is still writing rows with the old TTL.
 const RESTAMP_DELAY: SignedDuration = SignedDuration::from_secs(70);
+/// How many floors a domain's item keeps.
 const MAX_FLOORS: usize = 32;
 
 /// Refuses a change to a retention of under a day, unless it is confirmed. `old` is `None` on creation.
@@ -40,7 +41,7 @@ pub(crate) fn check_confirmed(
     }
 }
 
-/// Whether `new` keeps readings for less time than `old`. `None` keeps them for ever.
+/// Whether `new` keeps readings for less time than `old`. `None` keeps them forever.
 pub fn is_shortening(old: Option<Retention>, new: Option<Retention>) -> bool {
     let seconds = |retention| match retention {
         Some(Retention::For(period)) => period.seconds(),
@@ -53,11 +54,12 @@ fn end_of_undo(now: Timestamp) -> i64 {
     floor_second(now) + UNDO_DAYS * DAY
 }
 
+/// The number of the last change that gave the domain a floor, or 0.
 fn last_change(domain: &Stored<Domain>) -> i64 {
     floors(domain).last().map_or(0, |(change, _)| *change)
 }
 
-/// A new thing, which has no past that the domain's floors could be about.
+/// Builds the item of a new thing. The domain's existing floors do not apply to it.
 pub(crate) fn new_thing(domain: &Stored<Domain>, thing: Thing) -> Result<Stored<Thing>> {
     check_confirmed(None, thing.retention, thing.confirm_retention)?;
     let thing = Stored::new(thing)?;
@@ -69,7 +71,7 @@ pub(crate) fn new_thing(domain: &Stored<Domain>, thing: Thing) -> Result<Stored<
     })
 }
 
-/// Amends the domain's next version if its retention differs, and returns what goes with that.
+/// If the retention has changed, stores the floor and the undo period in `new`, and returns the job that updates TTLs.
 pub(crate) fn on_domain_change(
     old: &Stored<Domain>,
     new: &mut Stored<Domain>,
@@ -88,7 +90,7 @@ pub(crate) fn on_domain_change(
         floors.retain(|(_, earlier)| *earlier > floor);
         floors.push((floor_second(now).max(last_change(old) + 1), floor));
         if floors.len() > MAX_FLOORS {
-            // Only after as many lengthenings in a row. The second then takes on the first's floor.
+            // Reached only after 32 increases in a row. Merge the two oldest entries and keep the later cut-off.
             let (_, latest_cutoff) = floors.remove(0);
             floors[0].1 = latest_cutoff;
         }
@@ -105,7 +107,7 @@ pub(crate) fn on_domain_change(
     Ok(vec![restamp])
 }
 
-/// As [`on_domain_change`], for a thing. It keeps an undo period that it had through its domain.
+/// Like [`on_domain_change`], for a thing. The thing keeps any undo period that it had through its domain.
 pub(crate) fn on_thing_change(
     domain: &Stored<Domain>,
     old: &Stored<Thing>,

@@ -1,4 +1,5 @@
-//! The retention that holds for one thing, from its own setting, its domain's, and their past changes.
+//! Computes the retention that applies to one thing, from its own setting, its domain's setting, and their past
+//! changes.
 
 use jiff::Timestamp;
 use series::{
@@ -9,26 +10,28 @@ use store::{Item, Stored, get_number};
 
 use crate::models::{Domain, Retention, Thing};
 
-/// In seconds. TTL removes an item this long after its readings are gone for good.
+/// A week in seconds. TTL removes an item this long after its readings have expired permanently.
 pub const WEEK: i64 = 7 * 86_400;
 
-/// On a domain: pairs of a change's number and the cut-off that stood before it, in epoch seconds. The
-/// numbers rise, and are at least the change's time in epoch seconds. Release 0.1.0 counted them from 1.
-pub(crate) const FLOORS: &str = "$floors";
-/// On a thing: the cut-off that was final when its own retention last changed.
-pub(crate) const FLOOR: &str = "$floor";
-/// On a thing: the domain's last change before the thing began to follow it. Earlier floors are not its own.
+/// On a domain: pairs of a change's number and the cut-off before that change, in epoch seconds. The numbers increase,
+/// and each is at least the change's time in epoch seconds. Items from release 0.1.0 count them from 1.
+pub(super) const FLOORS: &str = "$floors";
+/// On a thing: its [`EffectiveRetention::final_cutoff`] when its own retention last changed.
+pub(super) const FLOOR: &str = "$floor";
+/// On a thing: the number of the domain's last change before the thing began to follow the domain's retention. Only
+/// later floors apply to the thing.
 pub(super) const FOLLOWS_AFTER: &str = "$follows_after";
-/// On a domain or a thing: until when its last shortening can be undone, in epoch seconds.
+/// On a domain or a thing: the end of its undo period, in epoch seconds.
 pub(super) const UNDO_UNTIL: &str = "$undo_until";
 
-/// The retention that holds for one thing.
+/// The retention that applies to one thing.
 #[derive(Debug, Clone, Copy)]
 pub struct EffectiveRetention {
+    /// `None` keeps readings forever.
     pub(super) period: Option<Period>,
-    /// What is before this stays gone, whether or not TTL has removed it yet. In epoch seconds.
+    /// Readings before this epoch second stay expired, whether or not TTL has removed them yet.
     pub(super) floor: i64,
-    /// Until this second, a longer retention brings back everything from the floor on.
+    /// Until this epoch second, a longer retention brings back all readings from the floor on.
     pub(super) undo_until: i64,
 }
 
@@ -46,10 +49,9 @@ pub(super) fn undo_until(item: &Item) -> i64 {
 
 impl EffectiveRetention {
     fn new(retention: Option<Retention>, floor: Option<i64>) -> Self {
-        let period = if let Some(Retention::For(period)) = retention {
-            Some(period)
-        } else {
-            None
+        let period = match retention {
+            Some(Retention::For(period)) => Some(period),
+            _ => None,
         };
         Self {
             period,
@@ -58,7 +60,7 @@ impl EffectiveRetention {
         }
     }
 
-    /// As if the retention had never changed.
+    /// The given retention, as if it had never changed.
     pub fn without_floor(retention: Option<Retention>) -> Self {
         Self::new(retention, None)
     }
@@ -77,7 +79,7 @@ impl EffectiveRetention {
             };
         }
         let follows_after: i64 = get_number(&thing.item, FOLLOWS_AFTER).unwrap_or(0);
-        // A change to the domain during the thing's own undo period leaves the thing no floor.
+        // A change to the domain during the thing's own undo period gives the thing no floor.
         let inherited = floors(domain)
             .into_iter()
             .filter(|(change, _)| *change > follows_after && *change >= own_undo);
@@ -90,16 +92,17 @@ impl EffectiveRetention {
 
     /// Readings before this are past retention.
     pub fn cutoff(&self, now: Timestamp) -> Timestamp {
-        from_second(self.period.map_or(self.floor, |period| {
-            self.floor.max(floor_second(now) - period.seconds())
-        }))
+        let by_period = self
+            .period
+            .map(|period| floor_second(now) - period.seconds());
+        from_second(by_period.map_or(self.floor, |cutoff| cutoff.max(self.floor)))
     }
 
     pub(super) fn can_undo(&self, now: Timestamp) -> bool {
         floor_second(now) < self.undo_until
     }
 
-    /// Readings before this are gone for good. It is earlier than the cut-off while a shortening can be undone.
+    /// Readings before this have expired permanently. It is earlier than the cut-off during an undo period.
     pub fn final_cutoff(&self, now: Timestamp) -> Timestamp {
         if self.can_undo(now) {
             from_second(self.floor)
@@ -108,25 +111,31 @@ impl EffectiveRetention {
         }
     }
 
-    /// Why a reading at that time would not be kept.
+    /// Why a reading at the time `at` would not be kept. `None` if it would.
     pub fn rejection_reason(&self, at: Timestamp, now: Timestamp) -> Option<String> {
         let cutoff = self.cutoff(now);
-        (at < cutoff).then(|| match self.period.filter(|_| cutoff.as_second() > self.floor) {
-            Some(period) => format!("{at} is already past the `retention` of {period}"),
-            None => {
-                format!("{at} is before {cutoff}, up to which an earlier `retention` has ended this thing's history")
+        if at >= cutoff {
+            return None;
+        }
+        Some(match self.period {
+            Some(period) if cutoff.as_second() > self.floor => {
+                format!("{at} is already past the `retention` of {period}")
             }
+            _ => format!(
+                "{at} is before {cutoff}, up to which an earlier `retention` has ended this thing's history"
+            ),
         })
     }
 
-    /// The TTL, in epoch seconds, of an item that holds readings up to `at`. It is a week after they are
-    /// gone for good, which gives the restamp after a last-minute lengthening time to reach the item.
+    /// The TTL, in epoch seconds, of an item that holds readings up to `at`. It is a week after they expire
+    /// permanently, so that after a last-minute increase of the retention, the job that updates TTLs still reaches the
+    /// item in time.
     pub fn ttl(&self, at: Timestamp, now: Timestamp) -> Option<i64> {
         let by_period = self
             .period
             .map(|period| (floor_second(at) + period.seconds()).max(self.undo_until) + WEEK);
         let by_floor = (floor_second(at) < self.floor).then(|| floor_second(now) + WEEK);
-        // DynamoDB ignores a TTL that is over five years past.
+        // DynamoDB ignores a TTL that is more than five years in the past.
         by_period
             .into_iter()
             .chain(by_floor)

@@ -1,9 +1,9 @@
-//! Reading within a second that has too many rows to hold at once.
+//! Lets a read make progress within a second that has too many rows to hold in memory.
 //!
-//! Keys of the standard spelling are in time order only to the second, because other tools write fractions of any
-//! length: `00Z` and `00.5Z` sort after `00.51Z`. A read therefore holds a second's rows until it has them all. But
-//! the keys that are out of order can only lie in a few narrow ranges. If a query for one item finds those ranges
-//! empty, the keys around a position are in time order to the nanosecond.
+//! Keys in the standard format are in time order only to the second, because other tools write fractions of any length:
+//! `00Z` and `00.5Z` sort after `00.51Z`. A read therefore holds a second's rows until it has them all. But keys that
+//! are out of order can lie only in a few narrow ranges. If queries for one item find those ranges empty, the keys
+//! around a position are in time order to the nanosecond.
 
 use jiff::Timestamp;
 use series::{Range, time::from_nanos};
@@ -17,11 +17,11 @@ const MAX_DIGITS: usize = 9;
 
 /// What a read can do after a page that ended within a second.
 pub(super) enum Progress {
-    /// Go on from the page's last key, and hold the rows.
+    /// Continue from the page's last key, and keep holding the rows.
     None,
-    /// Go on from this key. The rows in between are outside the range.
+    /// Continue from this key. The rows before it are outside the range.
     SkipTo(String),
-    /// Oldest first, all rows before this nanosecond have been read. Newest first, all from it on.
+    /// In ascending order, all rows before this nanosecond have been read. In descending order, all rows from it on.
     Reached(i128),
 }
 
@@ -33,7 +33,7 @@ struct FractionalKey<'a> {
     digits: &'a str,
 }
 
-/// The nanoseconds that the last of so many fraction digits counts.
+/// How many nanoseconds the last digit stands for in a fraction of `count` digits.
 fn digit_weight(count: usize) -> i128 {
     10_i128.pow((MAX_DIGITS - count) as u32)
 }
@@ -45,7 +45,7 @@ impl<'a> FractionalKey<'a> {
         let digit_count = rest.bytes().take_while(u8::is_ascii_digit).count();
         let digits = &rest[..digit_count.min(MAX_DIGITS)];
         let start: Timestamp = format!("{second}Z").parse().ok()?;
-        // This leaves out leap seconds, and spellings such as a space for the `T`.
+        // This excludes leap seconds, and formats such as a space in place of the `T`.
         sort_key(start).starts_with(second).then_some(Self {
             second,
             start: start.as_nanosecond(),
@@ -53,12 +53,13 @@ impl<'a> FractionalKey<'a> {
         })
     }
 
-    /// Its time if it had only the first `count` digits.
+    /// The key's time if its fraction had only the first `count` digits.
     fn time(&self, count: usize) -> i128 {
         self.start + self.digits[..count].parse().unwrap_or(0_i128) * digit_weight(count)
     }
 
-    /// The bounds of the keys that have only its first `count` digits, and sort after it because a letter follows.
+    /// The bounds of the keys whose fraction is only the first `count` digits of this key's fraction. They sort after
+    /// this key, because a letter follows their digits.
     fn shorter_keys(&self, count: usize) -> (String, String) {
         let stem = format!("{}.{}", self.second, &self.digits[..count]);
         // The colon is the character after `9`.
@@ -95,7 +96,7 @@ impl PageEnd<'_> {
         if first_key > self.last {
             return Ok(Progress::SkipTo(first_key.to_owned()));
         }
-        // A leap second reads as second 59, and sorts after it.
+        // A leap second is parsed as second 59, but sorts after all keys of that second.
         if let Some(minute) = key.second.strip_suffix("59")
             && self
                 .has_keys((format!("{minute}60"), format!("{minute}60~")))
@@ -143,12 +144,13 @@ impl PageEnd<'_> {
         {
             return Ok(Progress::None);
         }
-        // Longer fractions with the same first digits sort before this key, and are later.
+        // Longer fractions with the same first digits sort before this key, although their time is later.
         Ok(Progress::Reached(
             key.time(key.digits.len()) + digit_weight(key.digits.len()),
         ))
     }
 
+    /// Whether any row has a sort key between the two bounds.
     async fn has_keys(&self, (low, high): (String, String)) -> Result<bool> {
         let query = Query {
             sort: SortKeyCondition::Between(low, high),

@@ -1,4 +1,7 @@
-//! A thing's rows in true time order, whoever wrote them.
+//! Reads a thing's rows in time order, even if other tools wrote them with keys in other formats.
+//!
+//! Each partition and key format is one [`KeyRange`]. The reader always queries the range that is furthest behind. It
+//! holds the rows back until no range can still produce an earlier row, and then releases them in order.
 
 mod dense_second;
 mod order;
@@ -17,13 +20,13 @@ use crate::models::Thing;
 
 pub use self::order::Order;
 
-/// Up to this size, pages grow while they give no row.
+/// While pages release no row, they grow up to this many items.
 const MAX_GROWN_PAGE: usize = 1_000;
 /// DynamoDB ends a page at this size.
 const MAX_PAGE_BYTES: usize = 1 << 20;
-/// Once this much has been read without a row to return, the few queries of [`crowded`] cost less than reading on.
+/// Once this much has been read without releasing a row, the queries of [`dense_second`] cost less than reading on.
 const DENSE_SECOND_BYTES: usize = 64 << 10;
-/// The most that a reply holds of one second, where other tools' keys leave the order of its rows open.
+/// The most that a reply may hold of one second's rows, if other tools' keys leave their order unknown.
 const MAX_HELD_BYTES: usize = 32 << 20;
 const NANOS_PER_SECOND: i128 = 1_000_000_000;
 
@@ -36,12 +39,12 @@ pub struct Row {
     pub(crate) keys: Vec<Key>,
 }
 
-/// Counts of other tools' rows that a reply must own up to.
+/// Counts of other tools' rows that a reply must warn about.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct RowWarnings {
-    /// Skipped: the sort key is no time.
+    /// Rows that were skipped because their time could not be determined.
     pub unreadable: u64,
-    /// Shown with bytes as base64, or without an attribute that cannot be a field.
+    /// Rows that are shown with bytes as base64, or without an attribute that cannot be a field.
     pub altered: u64,
 }
 
@@ -52,7 +55,7 @@ impl std::ops::AddAssign for RowWarnings {
     }
 }
 
-/// One range of keys in one partition, in which the rows of one spelling are in time order.
+/// One range of sort keys in one partition, within which the rows of one key format are in time order.
 struct KeyRange {
     partition: String,
     format: SortKeyFormat,
@@ -60,31 +63,32 @@ struct KeyRange {
     high: Option<String>,
     /// Where the last page ended. The next one starts after that key.
     resume: Option<String>,
-    /// Oldest first, all its rows before this nanosecond have been read. Newest first, all from it on.
+    /// In ascending order, all rows before this nanosecond have been read. In descending order, all rows from it on.
     reached: i128,
-    /// The last value of `reached` that [`crowded`] found.
+    /// The last value of `reached` that [`RowReader::probe`] found.
     probed: Option<i128>,
 }
 
-/// Reads a range page by page, consistently. For each kind of key that the thing's rows have, it holds
-/// about one page, and the rows of the second in which that page ends unless they are many.
+/// Reads a time range page by page, with consistent reads. For each key format it holds about one page in memory, and
+/// also the rows of the second in which that page ends, unless there are many.
 pub struct RowReader<'a> {
     readings: &'a ThingReadings,
     range: Range,
     order: Order,
-    /// Those that have rows left. `None` before the first call.
+    /// The key ranges that may have rows left. `None` before the first read.
     open: Option<Vec<KeyRange>>,
-    /// Rows that a later page may come before, or add to.
+    /// Rows that are held back, because a later page may have earlier rows or more fields for them.
     held: Vec<Row>,
-    /// The items read since a row was last returned. Pages grow with it.
+    /// How many items have been read since a row was last released. Pages grow with this number.
     items_since_release: usize,
     bytes_since_release: usize,
-    /// How many items of the size of the last page's fill a page.
+    /// How many items fit into a page, judging by the last page.
     items_per_full_page: usize,
     pub warnings: RowWarnings,
 }
 
 impl ThingReadings {
+    /// A reader of the rows in `range`. It reads nothing until [`RowReader::next`] is called.
     pub fn rows(&self, range: Range, order: Order) -> RowReader<'_> {
         let open = range.is_empty().then(Vec::new);
         RowReader {
@@ -100,7 +104,7 @@ impl ThingReadings {
         }
     }
 
-    /// The oldest reading of `range`, or the newest.
+    /// The first reading of `range` in that order.
     pub async fn first_row(&self, range: Range, order: Order) -> Result<Option<Reading>> {
         let mut rows = self.rows(range, order);
         let mut want = 1;
@@ -115,7 +119,8 @@ impl ThingReadings {
 }
 
 impl RowReader<'_> {
-    /// The next readings, from one call for about `want` of them. May be empty; `None` is the end.
+    /// Reads one page of about `want` rows, and returns the rows that are ready. The list can be empty. `None` is the
+    /// end.
     pub async fn next(&mut self, want: usize) -> Result<Option<Vec<Row>>> {
         if self.is_done() {
             return Ok(None);
@@ -187,7 +192,7 @@ impl RowReader<'_> {
         }
     }
 
-    /// Whether much has been read, and `keys` has not got past any of the held rows.
+    /// Whether much has been read, and `keys` has still not passed any of the held rows.
     fn is_stalled(&self, keys: &KeyRange) -> bool {
         self.bytes_since_release >= DENSE_SECOND_BYTES
             && keys.format == SortKeyFormat::standard()
@@ -197,7 +202,7 @@ impl RowReader<'_> {
                 .any(|row| self.order.has_passed(keys.reached, &row.reading))
     }
 
-    /// Finds out how far `keys` has got within its second. Returns whether it may have rows of the range left.
+    /// Finds out how far `keys` has come within its current second. Returns whether it may have more rows in the range.
     async fn probe(&self, keys: &mut KeyRange) -> Result<bool> {
         let Some(last) = &keys.resume else {
             return Ok(true);
@@ -227,6 +232,7 @@ impl RowReader<'_> {
         }
     }
 
+    /// Fails if the held rows take more than [`MAX_HELD_BYTES`].
     fn check_held_size(&self) -> Result<()> {
         let sizes = self.held.iter().map(|row| row.reading.stored_size());
         if sizes.sum::<usize>() <= MAX_HELD_BYTES {
@@ -284,7 +290,7 @@ impl RowReader<'_> {
         behind.map(|(index, _)| index)
     }
 
-    /// Holds the item as a row, if it belongs to that range of keys and is in the range of time.
+    /// Holds the item as a row, if it has the key format of `keys` and is within the time range.
     fn hold_item(&mut self, keys: &KeyRange, sources: &RowSources, item: Item) -> Result<()> {
         let key = Key::from_item(Table::Metrics, &item);
         match KeyTime::of(&key.sort, sources.zone()) {
@@ -326,7 +332,8 @@ impl RowReader<'_> {
         Ok(())
     }
 
-    /// Rows are missing: a reply is refused, and the worker makes no block.
+    /// Handles rows that the read cannot include. A reply fails with `error`. The worker gets a warning and makes no
+    /// block.
     fn report_missing_rows(&mut self, error: Error) -> Result<()> {
         self.warnings.unreadable += 1;
         if self.readings.is_strict {
@@ -336,7 +343,7 @@ impl RowReader<'_> {
         }
     }
 
-    /// Takes out the held rows that no later page can come before.
+    /// Removes and returns the held rows that no later page can precede.
     fn release(&mut self) -> Vec<Row> {
         let reached = self
             .furthest_behind()
@@ -354,9 +361,10 @@ impl RowReader<'_> {
 }
 
 impl KeyRange {
-    /// Moves on to the key at which a page ended. Returns whether keys may be left.
+    /// Advances to the key at which a page ended. Returns whether keys may be left.
     fn advance(&mut self, last: String, order: Order, sources: &RowSources) -> bool {
-        // Epoch numbers sort before our keys. An open range jumps over those that another range reads.
+        // Keys that are epoch numbers sort before standard keys. The standard range skips them if another range reads
+        // them.
         if order == Order::Asc
             && let KeyTime::At(_, format) = KeyTime::of(&last, None)
             && self.format == SortKeyFormat::standard()
@@ -372,13 +380,13 @@ impl KeyRange {
             Order::Desc => self.format.first_second_after(&last),
         };
         self.reach(i128::from(second) * NANOS_PER_SECOND, order);
-        // With a start key alone, each page would cost the embedded store more than the one before.
+        // The bound moves too. With only a start key, each page would cost the embedded store more than the one before.
         let has_keys = self.move_bound(last.clone(), order) && self.low != self.high;
         self.resume = Some(last);
         has_keys
     }
 
-    /// Makes `key` the first that the next page can have. Returns whether keys may be left.
+    /// Makes `key` the first key that the next page can have. Returns whether keys may be left.
     fn move_bound(&mut self, key: String, order: Order) -> bool {
         match order {
             Order::Asc => self.low = Some(key),
@@ -399,7 +407,7 @@ impl KeyRange {
     }
 }
 
-/// About the bytes that DynamoDB counts for an item or a map.
+/// Roughly the number of bytes that DynamoDB counts for an item or a map.
 fn approximate_size(item: &Item) -> usize {
     fn of_value(value: &AttributeValue) -> usize {
         match value {
@@ -419,7 +427,7 @@ fn approximate_size(item: &Item) -> usize {
         .sum()
 }
 
-/// Sorts by time and merges the rows of one instant, where ours wins a field.
+/// Sorts the rows by time, and merges rows that have the same time.
 fn sort_and_merge(mut rows: Vec<Row>, order: Order) -> Vec<Row> {
     // Of the rows of one instant, the row with the standard key comes last, so its fields overwrite the others.
     let rank = |row: &Row| {
