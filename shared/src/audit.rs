@@ -1,7 +1,7 @@
 //! Reads a domain's audit log.
 
 use series::Range;
-use store::{Page, PageRequest, Query, Result, records};
+use store::{Page, PageRequest, Result, records};
 
 use crate::{
     access::{Access, Admin},

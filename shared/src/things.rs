@@ -22,7 +22,7 @@ use crate::{
     thing_keys::first_key_writes,
 };
 
-/// A checked thing that is about to be created, and the secret of its first key if it gets one.
+/// A validated thing that is about to be created, and the secret of its first key if it gets one.
 type NewThing = (Stored<Thing>, Option<Secret>);
 
 /// Checks a new thing and builds its item. Nothing is written yet.
@@ -92,6 +92,7 @@ fn validate_all(
     Ok(valid)
 }
 
+/// Fails with a conflict if a thing with any of these names exists or is still being deleted.
 async fn require_unused_names(store: &Store, new: &[NewThing]) -> Result<()> {
     let keys = new.iter().map(|(thing, _)| thing.key()).collect();
     let mut found = store.get_many(keys, ReadConsistency::Consistent).await?;

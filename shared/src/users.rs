@@ -129,8 +129,7 @@ pub async fn delete(
     Ok(former_admins.into_inner())
 }
 
-/// A transaction's check that the caller is still an operator. If two operators remove each other at once, one fails
-/// it.
+/// Checks in a transaction that the caller is still an operator. Of two operators who remove each other, one fails.
 fn still_operator_check(caller: &Caller) -> Option<Write> {
     let Principal::User(user) = &caller.principal else {
         return None;

@@ -14,7 +14,7 @@ pub trait Permission: Send + Sync + 'static {
 
 /// Read anything that the `viewer` role may read.
 pub enum View {}
-/// Respond to alerts.
+/// Acknowledge alerts.
 pub enum Respond {}
 /// Change things, and whatever else the `editor` role may change.
 pub enum Edit {}

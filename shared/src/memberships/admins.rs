@@ -18,6 +18,7 @@ use crate::{
 const ADMIN_OF: &str = "$admin_of";
 /// On a user: when they last became an admin.
 const ADMIN_SINCE: &str = "$admin_since";
+/// After this time the index shows a new membership, so [`ADMIN_OF`] can start again from empty.
 const INDEX_LAG: SignedDuration = SignedDuration::from_mins(1);
 const MAX_GRANTS: usize = 100;
 
@@ -81,10 +82,8 @@ pub(super) async fn require_another_admin(
             return Ok(Write::check(other.key(), other.unchanged_condition()));
         }
     }
-    Err(last_admin_error(
-        leaving,
-        &format!("`{}`", domain.value.domain),
-    ))
+    let name = format!("`{}`", domain.value.domain);
+    Err(last_admin_error(leaving, &name))
 }
 
 pub(super) fn recent_grants(user: &Stored<User>) -> &[String] {

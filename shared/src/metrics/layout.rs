@@ -142,14 +142,19 @@ impl RowSources {
     pub(super) fn read_error(&self, thing: &Thing) -> Option<Error> {
         let needs_zone = self.layout.as_ref().is_some_and(|layout| layout.needs_zone);
         let Thing { domain, thing, .. } = thing;
-        self.ambiguity_error().or_else(|| {
-            needs_zone.then(|| {
-                let detail = format!(
-                    "another tool's rows of `{thing}` have times with no zone, and the reply would lack them; give \
-                     their zone with `thingstead rebuild --domain {domain} --key-zone ZONE`, or to `thingstead init`"
-                );
-                Error::Conflict { code: "unplaced_rows", detail }
-            })
+        if let Some(error) = self.ambiguity_error() {
+            return Some(error);
+        }
+        if !needs_zone {
+            return None;
+        }
+        let detail = format!(
+            "another tool's rows of `{thing}` have times with no zone, and the reply would lack them; give \
+             their zone with `thingstead rebuild --domain {domain} --key-zone ZONE`, or to `thingstead init`"
+        );
+        Some(Error::Conflict {
+            code: "unplaced_rows",
+            detail,
         })
     }
 

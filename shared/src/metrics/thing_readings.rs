@@ -96,6 +96,7 @@ impl ThingReadings {
     pub fn is_budget_spent(&self) -> bool {
         self.store.is_budget_spent()
     }
+
     /// A thing that the API created has [`HAS_LAYOUT`] if it has a layout. For a script's item, only a read can tell.
     fn may_have_layout(&self) -> bool {
         self.thing.item.contains_key(HAS_LAYOUT) || self.thing.id().is_empty()

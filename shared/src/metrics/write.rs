@@ -76,7 +76,7 @@ impl ThingAccess<WriteReadings> {
         (mode == RowMode::Merge || row.len() == attributes.len() + keys_and_skew)
             && attributes
                 .iter()
-                .all(|(name, value)| merge::has(row, name, value))
+                .all(|(name, value)| merge::has_value(row, name, value))
     }
 
     /// The attributes to write: the reading's fields, its TTL and its shard of the time index.

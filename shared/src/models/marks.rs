@@ -12,7 +12,7 @@ pub const ENABLED: &str = "$enabled";
 pub const LABELLED: &str = "$labelled";
 /// On a domain that has rules: a value that changes with each change to them. Without it, a write looks up no rules.
 pub const RULES_VERSION: &str = "$rules";
-/// On a domain, until its restore has finished: the settings that the restore was started with, as JSON.
+/// On a domain, until its restore has finished: the source that the restore was started with, as JSON.
 pub const RESTORING: &str = "$restoring";
 /// On a restored domain, until an admin resumes its notifications.
 pub const PAUSED: &str = "$paused";

@@ -119,8 +119,7 @@ impl ThingReadings {
 }
 
 impl RowReader<'_> {
-    /// Reads one page of about `want` rows, and returns the rows that are ready. The list can be empty. `None` is the
-    /// end.
+    /// Reads one page of about `want` rows, and returns those that are ready, which may be none. `None` is the end.
     pub async fn next(&mut self, want: usize) -> Result<Option<Vec<Row>>> {
         if self.is_done() {
             return Ok(None);
