@@ -173,7 +173,8 @@ pub async fn list(
         && let Some(cursor) = &request.after
         && !cursor.starts_with(&**prefix)
     {
-        return Err(Error::malformed("cursor", "this cursor is of another list"));
+        let detail = "this cursor belongs to another list";
+        return Err(Error::malformed("cursor", detail));
     }
     let source = ListSource::Query(Query {
         sort,

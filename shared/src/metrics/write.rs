@@ -41,8 +41,8 @@ impl ThingAccess<WriteReadings> {
         let merged = merge::merge(store, key, attributes, skew.map(skew::encode)).await;
         if let Err(Error::Invalid(_)) = merged {
             let detail = format!(
-                "with what `{}` has at {} the row would outgrow DynamoDB's 400 KB; use `mode=replace`. \
-         The other readings of this request are stored",
+                "merged with the fields that `{}` already has at {}, the row would outgrow DynamoDB's 400 KB; \
+                 use `mode=replace`. The other readings of this request are stored",
                 self.thing().thing,
                 reading.at
             );

@@ -122,7 +122,7 @@ impl EffectiveRetention {
                 format!("{at} is already past the `retention` of {period}")
             }
             _ => format!(
-                "{at} is before {cutoff}, up to which an earlier `retention` has ended this thing's history"
+                "{at} is before {cutoff}, and an earlier `retention` has expired this thing's readings up to then"
             ),
         })
     }

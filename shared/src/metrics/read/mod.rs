@@ -238,7 +238,7 @@ impl RowReader<'_> {
             return Ok(());
         }
         let detail = format!(
-            "`{}` has over {} MiB of rows in the second of {}, and another tool's keys leave their order open; \
+            "`{}` has over {} MiB of rows in the second of {}, and another tool's keys hide their order; \
              ask for a part of that second with `from` and `to`",
             self.readings.thing().thing,
             MAX_HELD_BYTES >> 20,
