@@ -1,10 +1,10 @@
-//! Tells the alert rules of changes to a thing or a domain, by timestamps on its item and a queued job.
+//! Tells the alert rules about changes to a thing or a domain, through timestamps on its item and a queued job.
 
 use jiff::Timestamp;
 use store::{Result, Stored, Write, text};
 
 use crate::{
-    jobs::{self},
+    jobs,
     models::{
         Domain, Thing,
         marks::{ENABLED, LABELLED, may_have_rules},
@@ -12,36 +12,37 @@ use crate::{
     tasks::ReviewRules,
 };
 
-/// Records that the thing can take readings from `now` on.
+/// Records that the thing can accept readings from `now` on.
 pub fn mark_enabled(thing: Stored<Thing>, now: Timestamp) -> Stored<Thing> {
     thing.with_attribute(ENABLED, text(now))
 }
 
-/// Amends the thing's next version if rules may see it differently, and returns the job that has them look.
+/// If `disabled` or the labels have changed, stores the time in `new` and returns the job that evaluates the rules
+/// again.
 pub(crate) fn on_thing_change(
     domain: &Stored<Domain>,
     old: &Stored<Thing>,
     new: &mut Stored<Thing>,
     now: Timestamp,
 ) -> Result<Option<Write>> {
-    let is_switched = old.value.disabled != new.value.disabled;
-    let is_relabelled = old.value.labels != new.value.labels;
-    for (name, _) in [(ENABLED, is_switched), (LABELLED, is_relabelled)]
-        .into_iter()
-        .filter(|(_, is_due)| *is_due)
-    {
-        *new = new.clone().with_attribute(name, text(now));
+    let disabled_changed = old.value.disabled != new.value.disabled;
+    let labels_changed = old.value.labels != new.value.labels;
+    if disabled_changed {
+        *new = new.clone().with_attribute(ENABLED, text(now));
+    }
+    if labels_changed {
+        *new = new.clone().with_attribute(LABELLED, text(now));
     }
     let review = ReviewRules {
         domain: old.value.domain.clone(),
         thing: Some(old.value.thing.clone()),
     };
-    ((is_switched || is_relabelled) && may_have_rules(domain))
+    ((disabled_changed || labels_changed) && may_have_rules(domain))
         .then(|| jobs::queue(&review, now))
         .transpose()
 }
 
-/// As [`on_thing_change`], for a domain.
+/// Like [`on_thing_change`], for a change to a domain's `suspended`.
 pub(crate) fn on_domain_change(
     old: &Stored<Domain>,
     new: &mut Stored<Domain>,

@@ -1,4 +1,4 @@
-//! The jobs that a change to a user, a domain or a thing queues.
+//! The tasks that a change to a user, a domain or a thing queues. The worker runs them.
 
 use serde::{Deserialize, Serialize};
 use store::{Name, Username};
@@ -54,7 +54,7 @@ impl Task for PurgeThing {
     }
 }
 
-/// Looks for rows that a script stored under a new thing's name with its dots unescaped.
+/// Looks for rows that a script stored before the thing was created, under a key with the thing's dots unescaped.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct FindRows {
     pub domain: Name,
@@ -83,11 +83,20 @@ impl Task for RestampDomain {
     }
 }
 
-/// Brings the TTL of a thing's rows and digests in line with its retention.
+/// Updates the TTL of a thing's rows and digests to match its retention.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RestampThing {
     pub domain: Name,
     pub thing: Name,
+}
+
+impl RestampThing {
+    pub fn of(thing: &Thing) -> Self {
+        Self {
+            domain: thing.domain.clone(),
+            thing: thing.thing.clone(),
+        }
+    }
 }
 
 impl Task for RestampThing {
@@ -112,7 +121,7 @@ impl Task for FillTimeIndex {
     }
 }
 
-/// Applies every alert rule again, to one thing or to all.
+/// Evaluates every alert rule again, for one thing or, if `thing` is `None`, for all things.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ReviewRules {
     pub domain: Name,
@@ -124,19 +133,7 @@ impl Task for ReviewRules {
     const LANE: Lane = Lane::Rules;
 
     fn subject(&self) -> String {
-        format!(
-            "{}#{}",
-            self.domain,
-            self.thing.as_deref().unwrap_or_default()
-        )
-    }
-}
-
-impl RestampThing {
-    pub fn of(thing: &Thing) -> Self {
-        Self {
-            domain: thing.domain.clone(),
-            thing: thing.thing.clone(),
-        }
+        let thing = self.thing.as_deref().unwrap_or_default();
+        format!("{}#{thing}", self.domain)
     }
 }

@@ -1,4 +1,4 @@
-//! Who holds a token, and the proofs that need no domain.
+//! Authenticates a token. Also has the proofs of access that involve no domain.
 
 use serde::Serialize;
 use store::{Entity, Error, Key, Name, Result, Store, Stored, Username};
@@ -17,12 +17,12 @@ use crate::{
     },
 };
 
+/// The holder of a token: a user, or the domain or thing that a key belongs to.
 #[derive(Clone)]
 #[expect(
     clippy::large_enum_variant,
-    reason = "a request has one, and most requests are of the largest variant"
+    reason = "a request has only one principal, and most requests use the largest variant"
 )]
-/// The user, or the domain or thing whose key it is.
 pub enum Principal {
     User(Stored<User>),
     DomainKey {
@@ -41,11 +41,11 @@ pub struct Caller {
     pub(crate) store: Store,
     pub(crate) token: Token,
     pub(crate) principal: Principal,
-    /// Set by [`Self::check_issuer`].
+    /// Whether the caller is a key whose issuer is no longer an admin. Set by [`Self::check_issuer`].
     pub(super) is_restricted: bool,
 }
 
-/// Who a token is.
+/// Who a token belongs to, and what it may do.
 #[derive(Serialize, ToSchema)]
 pub struct Identity {
     /// `user`, `domain_key` or `thing_key`.
@@ -67,24 +67,25 @@ impl Caller {
         Self::authenticate_with(store, secret, |_| Ok(())).await
     }
 
+    /// Authenticates the token, and refuses the caller if `authorize` fails.
     async fn authenticate_with(
         store: &Store,
         secret: &Secret,
-        rule: impl Fn(&Self) -> Result<()>,
+        authorize: impl Fn(&Self) -> Result<()>,
     ) -> Result<Self> {
-        let rule = &rule;
+        let authorize = &authorize;
         let mut caller = AuthLookup::with_consistent_retry(store, |mut lookup| async move {
             let mut caller = Self::identify(&mut lookup, secret, None, None).await?;
             caller.check_issuer(&mut lookup).await?;
-            rule(&caller).map(|()| caller)
+            authorize(&caller).map(|()| caller)
         })
         .await?;
         record_use(&mut caller.token, store).await;
         Ok(caller)
     }
 
-    /// Reads the domain and thing of the request's path along with the token, since for a key they
-    /// are nearly always its own: one call then settles everything.
+    /// Finds the token and its holder. `domain` and `thing` come from the request's path. They are read in the same
+    /// call as the token, because for a key they are nearly always its holder, and then no second call is needed.
     pub(super) async fn identify(
         lookup: &mut AuthLookup<'_>,
         secret: &Secret,
@@ -92,53 +93,33 @@ impl Caller {
         thing: Option<&Name>,
     ) -> Result<Self> {
         let key = Token::key(&secret.id());
-        let likely = [
-            domain.map(|name| Domain::key(name)),
-            domain.zip(thing).map(|(of, name)| Thing::key(of, name)),
-        ];
+        let domain_key = domain.map(|domain| Domain::key(domain));
+        let thing_key = domain
+            .zip(thing)
+            .map(|(domain, thing)| Thing::key(domain, thing));
+        let keys = [domain_key, thing_key, Some(key.clone())];
         lookup
-            .fetch(Vec::from_iter(
-                likely.into_iter().flatten().chain([key.clone()]),
-            ))
+            .fetch(Vec::from_iter(keys.into_iter().flatten()))
             .await?;
         let token = lookup
             .item(&key)
             .and_then(|item| Token::decode(item, lookup.store.now()));
         let token = token.ok_or(Error::Unauthenticated)?;
 
-        let who = match &token.holder {
+        let principal = match &token.holder {
             TokenHolder::User {
                 username, user_id, ..
-            } => {
-                let membership = domain.map(|domain| Membership::key(domain, username));
-                lookup
-                    .fetch(Vec::from_iter(
-                        membership.clone().into_iter().chain([User::key(username)]),
-                    ))
-                    .await?;
-                let mut user =
-                    load_token_holder(lookup, &token, &User::key(username), user_id).await?;
-                if token.session.is_some() && credentials::lacks_credentials(&user) {
-                    user = lookup
-                        .id_record(&user.key())
-                        .await?
-                        .restore_credentials(user);
-                }
-                check_not_revoked(&token, &user)?;
-                if let Some(membership) = membership {
-                    discard_stale_membership(lookup, membership, &user).await?;
-                }
-                Principal::User(user)
-            }
+            } => Principal::User(load_user(lookup, &token, username, user_id, domain).await?),
             TokenHolder::Domain {
                 domain,
                 domain_id,
                 role,
             } => {
-                lookup.fetch([Domain::key(domain)]).await?;
+                let key = Domain::key(domain);
+                lookup.fetch([key.clone()]).await?;
+                let domain = load_token_holder(lookup, &token, &key, domain_id).await?;
                 Principal::DomainKey {
-                    domain: load_token_holder(lookup, &token, &Domain::key(domain), domain_id)
-                        .await?,
+                    domain,
                     role: *role,
                 }
             }
@@ -160,7 +141,7 @@ impl Caller {
         Ok(Self {
             store: lookup.store.clone(),
             token,
-            principal: who,
+            principal,
             is_restricted: false,
         })
     }
@@ -177,12 +158,12 @@ impl Caller {
         &self.principal
     }
 
-    /// Writes this caller's entries in the domain's audit log.
+    /// Builds this caller's entries for the domain's audit log.
     pub fn audit_log(&self, domain: &Stored<Domain>) -> AuditLog {
         AuditLog::for_token(Domain::records(&self.store, domain), &self.token)
     }
 
-    /// Whether the caller is shown `extra` of users, and of domains in a list.
+    /// Whether the caller may see the `extra` of users, and of domains in a list.
     pub fn can_see_extra(&self) -> bool {
         self.is_operator()
     }
@@ -211,7 +192,7 @@ impl Caller {
         }
     }
 
-    /// The domain of a key.
+    /// The domain that a key belongs to. `None` for a user.
     pub fn domain(&self) -> Option<&Name> {
         match &self.principal {
             Principal::User(_) => None,
@@ -221,19 +202,19 @@ impl Caller {
         }
     }
 
-    /// The tag by which this key's line protocol names things.
+    /// The tag that names the thing in line protocol that is sent with this key.
     pub fn thing_tag(&self) -> Option<&str> {
         self.token.thing_tag.as_deref()
     }
 
-    /// The user, or the maker of the key.
+    /// The user, or the admin who issued the key.
     pub fn responsible_user(&self) -> Option<&Username> {
         self.token
             .username()
             .or(self.token.issuer.as_ref().map(|issuer| &issuer.username))
     }
 
-    /// Finds out whether a key is restricted. Writing readings does not need this, and saves its reads.
+    /// Finds out whether a key is restricted. A restricted key may still write readings, so writes skip these reads.
     pub(super) async fn check_issuer(&mut self, lookup: &mut AuthLookup<'_>) -> Result<()> {
         if let Principal::DomainKey { domain, .. } | Principal::ThingKey { domain, .. } =
             &self.principal
@@ -255,10 +236,9 @@ impl Caller {
     }
 
     fn user(&self) -> Option<&User> {
-        if let Principal::User(user) = &self.principal {
-            Some(&user.value)
-        } else {
-            None
+        match &self.principal {
+            Principal::User(user) => Some(&user.value),
+            _ => None,
         }
     }
 
@@ -266,30 +246,52 @@ impl Caller {
         self.user().is_some_and(|user| user.username == *username)
     }
 
-    /// Keys are given to dashboards and scripts, which have no need of people's names. Only an admin's sees them.
+    /// Only users and admin keys may see usernames. Other keys are for dashboards and scripts.
     pub fn can_see_usernames(&self) -> bool {
-        matches!(
-            self.principal,
-            Principal::User(_)
-                | Principal::DomainKey {
-                    role: KeyRole::Admin,
-                    ..
-                }
-        )
+        match self.principal {
+            Principal::User(_) => true,
+            Principal::DomainKey { role, .. } => role == KeyRole::Admin,
+            Principal::ThingKey { .. } => false,
+        }
     }
 
     pub(crate) fn is_operator(&self) -> bool {
         self.user().is_some_and(|user| user.operator)
     }
 
-    pub fn require_operator(&self, to: &str) -> Result<()> {
-        self.is_operator()
-            .then_some(())
-            .ok_or_else(|| Error::forbidden(format!("only an operator may {to}")))
+    /// `action` completes the error message "only an operator may ...".
+    pub fn require_operator(&self, action: &str) -> Result<()> {
+        if self.is_operator() {
+            return Ok(());
+        }
+        Err(Error::forbidden(format!("only an operator may {action}")))
     }
 }
 
-/// The user, domain or thing that the token was issued for, also if a script has overwritten its item.
+/// Loads the user that a token belongs to. The same call fetches their membership of `domain` into `lookup`.
+async fn load_user(
+    lookup: &mut AuthLookup<'_>,
+    token: &Token,
+    username: &Username,
+    user_id: &str,
+    domain: Option<&Name>,
+) -> Result<Stored<User>> {
+    let user_key = User::key(username);
+    let membership_key = domain.map(|domain| Membership::key(domain, username));
+    let keys = Vec::from_iter(membership_key.clone().into_iter().chain([user_key.clone()]));
+    lookup.fetch(keys).await?;
+    let mut user = load_token_holder(lookup, token, &user_key, user_id).await?;
+    if token.session.is_some() && credentials::lacks_credentials(&user) {
+        user = lookup.id_record(&user_key).await?.restore_credentials(user);
+    }
+    check_not_revoked(token, &user)?;
+    if let Some(key) = membership_key {
+        discard_stale_membership(lookup, key, &user).await?;
+    }
+    Ok(user)
+}
+
+/// The user, domain or thing that the token was issued for, even if a script has overwritten its item.
 async fn load_token_holder<T: Entity>(
     lookup: &mut AuthLookup<'_>,
     token: &Token,
@@ -307,7 +309,8 @@ async fn load_token_holder<T: Entity>(
                 return Ok(holder);
             }
         }
-        // Another tool's delete leaves no record, so a later `put_item` would look like an overwrite.
+        // A deletion by another tool leaves no id record, so a later `put_item` would look like an overwrite. Marking
+        // the token keeps it invalid.
         _ if lookup.is_consistent() && !token.holder_was_gone => {
             record_holder_gone(token, lookup.store).await
         }
@@ -316,7 +319,7 @@ async fn load_token_holder<T: Entity>(
     Err(Error::Unauthenticated)
 }
 
-/// Hides a membership that was made for a deleted user or domain, whose name a script has put back.
+/// Hides a membership that belongs to a deleted user or domain whose name a script has used again.
 async fn discard_stale_membership(
     lookup: &mut AuthLookup<'_>,
     key: Key,
@@ -328,15 +331,10 @@ async fn discard_stale_membership(
     let Some(domain) = lookup.live_entity::<Domain>(&Domain::key(&membership.value.domain)) else {
         return Ok(());
     };
-    let is_of_user = lookup
-        .has_id(user, membership::user_id(&membership).unwrap_or(user.id()))
-        .await?;
-    let is_of_domain = lookup
-        .has_id(
-            &domain,
-            membership::domain_id(&membership).unwrap_or(domain.id()),
-        )
-        .await?;
+    let user_id = membership::user_id(&membership).unwrap_or(user.id());
+    let domain_id = membership::domain_id(&membership).unwrap_or(domain.id());
+    let is_of_user = lookup.has_id(user, user_id).await?;
+    let is_of_domain = lookup.has_id(&domain, domain_id).await?;
     if !is_of_user || !is_of_domain {
         lookup.discard(key);
     }
@@ -359,19 +357,15 @@ impl Operator {
     }
 
     pub async fn check(store: &Store, secret: &Secret) -> Result<Self> {
-        let caller =
-            Caller::authenticate_with(store, secret, |caller| caller.require_operator("do this"))
-                .await?;
-        let username = caller
-            .user()
-            .ok_or(Error::Unauthenticated)?
-            .username
-            .clone();
+        let authorize = |caller: &Caller| caller.require_operator("do this");
+        let caller = Caller::authenticate_with(store, secret, authorize).await?;
+        let user = caller.user().ok_or(Error::Unauthenticated)?;
+        let username = user.username.clone();
         Ok(Self { caller, username })
     }
 }
 
-/// Proof that the caller is this user, or an operator. The refusal does not tell whether the user exists.
+/// Proof that the caller is this user, or an operator. A refusal does not reveal whether the user exists.
 pub struct UserAccess {
     pub(crate) caller: Caller,
     pub(crate) username: Username,
@@ -386,13 +380,13 @@ impl UserAccess {
         &self.username
     }
 
-    /// Whether the caller is shown the user's `extra`, and may remove from it.
+    /// Whether the caller may see the user's `extra`, and remove attributes from it.
     pub fn can_see_extra(&self) -> bool {
         self.caller.is_operator()
     }
 
     pub async fn check(store: &Store, secret: &Secret, username: Username) -> Result<Self> {
-        let rule = |caller: &Caller| {
+        let authorize = |caller: &Caller| {
             if caller.is_user(&username) {
                 Ok(())
             } else {
@@ -400,7 +394,7 @@ impl UserAccess {
             }
         };
         Ok(Self {
-            caller: Caller::authenticate_with(store, secret, rule).await?,
+            caller: Caller::authenticate_with(store, secret, authorize).await?,
             username,
         })
     }

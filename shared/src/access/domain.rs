@@ -1,4 +1,4 @@
-//! Proof that the caller may do one kind of thing in one domain.
+//! Checks that the caller has a permission in a domain, and applies the domain's rate limits.
 
 use std::marker::PhantomData;
 
@@ -18,17 +18,18 @@ use crate::{
     models::{Domain, HardwareAddress, KeyRole, Membership, Role, Secret, Token, membership},
 };
 
-/// Proof that the caller may do what `N` names in one domain.
+/// Proof that the caller has the [`Permission`] `N` in one domain.
 pub struct Access<N> {
     request: RequestContext,
     pub(crate) caller: Caller,
     pub(crate) domain: Stored<Domain>,
+    /// `None` for a thing key and for an `ingest` key.
     role: Option<Role>,
     permission: PhantomData<N>,
 }
 
 impl<N: Permission> Access<N> {
-    /// `thing` is the one in the request's path, if any.
+    /// Checks the token for the domain in the request's path. `thing` is the thing in that path, if any.
     pub async fn check(
         request: &RequestContext,
         secret: &Secret,
@@ -48,24 +49,28 @@ impl<N: Permission> Access<N> {
         access.apply_rate_limit().await
     }
 
-    /// For protocols that have no domain in their paths: a key acts in its own, and for its own thing.
-    /// Only a user's token needs `named`.
+    /// Like [`Self::check`], for protocols that have no domain in their paths. A key acts in its own domain, and a
+    /// thing key for its own thing. Only a user's token needs `named_domain`.
     pub async fn check_key(
         request: &RequestContext,
         secret: &Secret,
-        named: Option<&Name>,
+        named_domain: Option<&Name>,
     ) -> Result<Self> {
         let access = AuthLookup::with_consistent_retry(request.store(), |mut lookup| async move {
             let mut caller = Self::identify(request, &mut lookup, secret, None, None).await?;
             if caller.domain().is_none() {
-                caller = Caller::identify(&mut lookup, secret, named, None).await?;
+                caller = Caller::identify(&mut lookup, secret, named_domain, None).await?;
             }
             let no_domain = || {
                 Error::forbidden(
                     "a user's token has no domain; use a key of the domain or the thing",
                 )
             };
-            let domain = caller.domain().or(named).ok_or_else(no_domain)?.clone();
+            let domain = caller
+                .domain()
+                .or(named_domain)
+                .ok_or_else(no_domain)?
+                .clone();
             let access = Self::resolve_role(request, &lookup, caller, &domain)
                 .await?
                 .ok_or(Error::NotFound(Domain::KIND))?;
@@ -76,7 +81,8 @@ impl<N: Permission> Access<N> {
         access.apply_rate_limit().await
     }
 
-    /// A key's refused writes go into its own domain's log, whichever domain it names, and also once it has expired.
+    /// Finds the caller. A key's refused writes go into the audit log of its own domain, even if the request names
+    /// another domain or the key has expired.
     async fn identify(
         request: &RequestContext,
         lookup: &mut AuthLookup<'_>,
@@ -84,63 +90,58 @@ impl<N: Permission> Access<N> {
         domain: Option<&Name>,
         thing: Option<&Name>,
     ) -> Result<Caller> {
-        let mut caller = Caller::identify(lookup, secret, domain, thing).await;
-        if !N::WRITES_READINGS
-            && let Ok(caller) = &mut caller
-        {
+        let caller = Caller::identify(lookup, secret, domain, thing).await;
+        if !N::WRITES_READINGS {
+            let mut caller = caller?;
             caller.check_issuer(lookup).await?;
+            return Ok(caller);
         }
-        let track = |token: &Token| {
-            AuditLog::for_key(lookup.store, token)
-                .map(|(log, own)| request.track_refusal(log, own.or(thing)))
-        };
-        match (&caller, lookup.item(&Token::key(&secret.id()))) {
-            (Ok(caller), _) if N::WRITES_READINGS => track(&caller.token),
-            (Err(_), Some(item))
-                if N::WRITES_READINGS && Token::decode(item, lookup.store.now()).is_none() =>
-            {
-                Token::decode(item, Timestamp::MIN).and_then(|expired| track(&expired))
+        let track_refusal = |token: &Token| {
+            if let Some((log, own_thing)) = AuditLog::for_key(lookup.store, token) {
+                request.track_refusal(log, own_thing.or(thing));
             }
-            _ => None,
         };
+        if let Ok(caller) = &caller {
+            track_refusal(&caller.token);
+        } else if let Some(item) = lookup.item(&Token::key(&secret.id()))
+            && Token::decode(item, lookup.store.now()).is_none()
+            && let Some(expired) = Token::decode(item, Timestamp::MIN)
+        {
+            track_refusal(&expired);
+        }
         caller
     }
 
-    /// What each permitted request goes through once.
+    /// Applies the limits on requests and on capacity units to a permitted request, and records the token's use.
     async fn apply_rate_limit(mut self) -> Result<Self> {
+        let store = self.store();
+        let actor = self.caller.token.actor();
         if self.own_thing().is_some() {
-            let most = self.domain.value.max_per_minute;
-            let why = || {
+            let limit = self.domain.value.max_per_minute;
+            let detail = || {
                 format!(
-                    "this key is past the domain's `max_per_minute` of {most} requests; send less often, in batches"
+                    "this key is past the domain's `max_per_minute` of {limit} requests; send less often, in batches"
                 )
             };
-            self.request.count_once(|| {
-                self.store()
-                    .check_rate_limit(&self.caller.token.actor(), most, why)
-            })?;
+            self.request
+                .count_once(|| store.check_rate_limit(&actor, limit, detail))?;
         }
-        // A user's tokens count together, since a user can make more of them.
-        let caller = format!(
-            "{}#{}#{}",
-            self.domain_name(),
-            self.domain.id(),
-            self.caller.token.actor()
-        );
-        self.store()
-            .apply_capacity_limits(caller, capacity::limits::<N>(&self.caller, self.domain()))?;
+        // A user's tokens share one allowance, because a user can create more tokens.
+        let account = format!("{}#{}#{actor}", self.domain_name(), self.domain.id());
+        store.apply_capacity_limits(account, capacity::limits::<N>(&self.caller, self.domain()))?;
         record_use(&mut self.caller.token, &self.caller.store).await;
         Ok(self)
     }
 
-    /// `None` if the domain does not exist or the caller has no part in it: the two must look alike.
+    /// Finds the caller's role. `None` if the domain does not exist or the caller does not belong to it: the caller
+    /// must not be able to tell these two cases apart.
     async fn resolve_role(
         request: &RequestContext,
         lookup: &AuthLookup<'_>,
         caller: Caller,
         name: &Name,
     ) -> Result<Option<Self>> {
-        let placed = match &caller.principal {
+        let domain_and_role = match &caller.principal {
             Principal::User(user) if user.value.operator => lookup
                 .live_entity(&Domain::key(name))
                 .map(|domain| (domain, Some(Role::Admin))),
@@ -151,16 +152,16 @@ impl<N: Permission> Access<N> {
                 let found = lookup
                     .live_entity::<Domain>(&Domain::key(name))
                     .zip(membership);
-                let bound = found.filter(|(domain, membership)| {
+                let granted = found.filter(|(domain, membership)| {
                     membership::grants_access(membership, domain, Some(user))
                 });
-                bound.map(|(domain, membership)| (domain, Some(membership.value.role)))
+                granted.map(|(domain, membership)| (domain, Some(membership.value.role)))
             }
             Principal::DomainKey { domain, role } => Some((domain.clone(), role.as_role())),
             Principal::ThingKey { domain, .. } => Some((domain.clone(), None)),
         };
-        let placed = placed.filter(|(domain, _)| domain.value.domain == *name);
-        Ok(placed.map(|(domain, role)| Self {
+        let domain_and_role = domain_and_role.filter(|(domain, _)| domain.value.domain == *name);
+        Ok(domain_and_role.map(|(domain, role)| Self {
             request: request.clone(),
             caller,
             domain,
@@ -169,7 +170,8 @@ impl<N: Permission> Access<N> {
         }))
     }
 
-    /// From now on, a refused write goes into this domain's log. A thing key's was tracked when it was identified.
+    /// From now on, a refused write goes into this domain's audit log. [`Self::identify`] has done this for a thing
+    /// key.
     fn track_refusal(&self, thing: Option<&Name>) {
         if N::WRITES_READINGS && self.own_thing().is_none() {
             self.request.track_refusal(self.audit_log(), thing);
@@ -178,7 +180,7 @@ impl<N: Permission> Access<N> {
 
     fn check_permission(&self, thing: Option<&Name>) -> Result<()> {
         self.caller.require_unrestricted()?;
-        // A device may spell its own hardware address in another way than it was registered.
+        // A device may spell its own hardware address differently from the name that it was registered with.
         let is_own = |thing: &Name, own: &Name| {
             thing == own || (N::WRITES_READINGS && HardwareAddress::is_same(thing, own))
         };
@@ -203,66 +205,8 @@ impl<N: Permission> Access<N> {
     }
 }
 
-impl Access<ReadReadings> {
-    /// `None` for a thing key. Anyone else who may read a thing may read them all.
-    pub fn to_view(&self) -> Option<Access<View>> {
-        self.role.map(|_| Access {
-            request: self.request.clone(),
-            caller: self.caller.clone(),
-            domain: self.domain.clone(),
-            role: self.role,
-            permission: PhantomData,
-        })
-    }
-}
-
-impl Access<WriteReadings> {
-    /// For readings whose sender AWS IoT Core has authenticated. It is what an `ingest` key called `mqtt` would get.
-    pub fn for_mqtt(request: &RequestContext, domain: Stored<Domain>) -> Result<Self> {
-        let store = request.store().clone();
-        let token = Token::synthetic_ingest_key(&store, &domain, "mqtt");
-        let who = Principal::DomainKey {
-            domain: domain.clone(),
-            role: KeyRole::Ingest,
-        };
-        let caller = Caller {
-            store,
-            token,
-            principal: who,
-            is_restricted: false,
-        };
-        let access = Self {
-            request: request.clone(),
-            caller,
-            domain,
-            role: None,
-            permission: PhantomData,
-        };
-        access.track_refusal(None);
-        access.check_permission(None)?;
-        Ok(access)
-    }
-
-    /// Reserves the write units of rows. Call this before anything is written, and hold the result until all is.
-    pub fn reserve_write_units(&self, units: f64, things: usize) -> Result<WriteReservation> {
-        self.store().raise_limits_for_things(things);
-        self.store()
-            .reserve_writes(units * capacity::copies_per_row(self.domain()))
-    }
-
-    /// Keeps this request's refusals out of the audit log, as for a dry run.
-    pub fn stop_tracking_refusal(&self) {
-        self.request.stop_tracking_refusal();
-    }
-
-    /// Says which reading was refused and why, also where the reply will be a success.
-    pub fn set_refusal_reason(&self, thing: Option<&str>, reason: String) {
-        self.request.set_refusal_reason(thing, reason);
-    }
-}
-
 impl<N> Access<N> {
-    /// The domain with its item, as of a few seconds ago at most.
+    /// The domain with its item. It can be a few seconds old.
     pub fn stored_domain(&self) -> &Stored<Domain> {
         &self.domain
     }
@@ -271,12 +215,12 @@ impl<N> Access<N> {
         &self.domain.value.domain
     }
 
-    /// The domain's settings, as of a few seconds ago at most.
+    /// The domain's settings. They can be a few seconds old.
     pub fn domain(&self) -> &Domain {
         &self.domain.value
     }
 
-    /// The domain's zone, for what cannot do without one.
+    /// The domain's time zone. Fails if another tool has stored a `timezone` that is not valid.
     pub fn timezone(&self) -> Result<&Zone> {
         let zone = &self.domain.value.timezone;
         if !zone.is_unknown() {
@@ -293,7 +237,7 @@ impl<N> Access<N> {
         Err(Error::invalid("tz", detail))
     }
 
-    /// Whether the caller is shown `extra` within the domain, and may remove from it.
+    /// Whether the caller may see `extra` within the domain, and remove attributes from it.
     pub fn can_see_extra(&self) -> bool {
         self.role == Some(Role::Admin)
     }
@@ -306,17 +250,16 @@ impl<N> Access<N> {
         self.store().now()
     }
 
-    /// Whether work that can end early should.
+    /// Whether the request has used up its time budget, so that work that can stop early should stop.
     pub fn is_budget_spent(&self) -> bool {
         self.store().is_budget_spent()
     }
 
-    /// The thing of a thing key.
+    /// The thing that the caller's key belongs to. `None` unless the caller is a thing key.
     pub fn own_thing(&self) -> Option<&Name> {
-        if let Principal::ThingKey { thing, .. } = &self.caller.principal {
-            Some(&thing.value.thing)
-        } else {
-            None
+        match &self.caller.principal {
+            Principal::ThingKey { thing, .. } => Some(&thing.value.thing),
+            _ => None,
         }
     }
 
@@ -341,30 +284,87 @@ impl<N> Access<N> {
             .ok_or(Error::NotFound(Domain::KIND))
     }
 
-    /// Keeps a thing key to its own thing.
+    /// Refuses a thing key that is used for another thing.
     pub fn check_thing(&self, thing: &Name) -> Result<()> {
-        self.own_thing()
-            .filter(|own| *own != thing)
-            .map_or(Ok(()), |own| Err(wrong_thing(own)))
+        match self.own_thing() {
+            Some(own) if own != thing => Err(wrong_thing(own)),
+            _ => Ok(()),
+        }
     }
 
-    /// Asks for more than the proof shows. Like any refusal, this one rests on a consistent read.
+    /// Requires a higher role than `N` does. Before refusing a user, this reads their membership again, consistently.
     pub async fn require_role(&self, role: Role) -> Result<()> {
         if self.role >= Some(role) {
             return Ok(());
         }
         if let Principal::User(user) = &self.caller.principal
             && let key = Membership::key(self.domain_name(), &user.value.username)
-            && let Some(now) = entity::find::<Membership>(self.store(), &key).await?
-            && foreign_roles::with_mapped_role(now, self.store())
-                .await?
-                .value
-                .role
-                >= role
+            && let Some(current) = entity::find::<Membership>(self.store(), &key).await?
         {
-            return Ok(());
+            let current = foreign_roles::with_mapped_role(current, self.store()).await?;
+            if current.value.role >= role {
+                return Ok(());
+            }
         }
         Err(role_too_low(role))
+    }
+}
+
+impl Access<ReadReadings> {
+    /// The same caller's access to the whole domain. `None` for a thing key, which may read only its own thing.
+    pub fn to_view(&self) -> Option<Access<View>> {
+        self.role.map(|_| Access {
+            request: self.request.clone(),
+            caller: self.caller.clone(),
+            domain: self.domain.clone(),
+            role: self.role,
+            permission: PhantomData,
+        })
+    }
+}
+
+impl Access<WriteReadings> {
+    /// Access for readings whose sender AWS IoT Core has authenticated. It acts as an `ingest` key named `mqtt`.
+    pub fn for_mqtt(request: &RequestContext, domain: Stored<Domain>) -> Result<Self> {
+        let store = request.store().clone();
+        let token = Token::synthetic_ingest_key(&store, &domain, "mqtt");
+        let principal = Principal::DomainKey {
+            domain: domain.clone(),
+            role: KeyRole::Ingest,
+        };
+        let caller = Caller {
+            store,
+            token,
+            principal,
+            is_restricted: false,
+        };
+        let access = Self {
+            request: request.clone(),
+            caller,
+            domain,
+            role: None,
+            permission: PhantomData,
+        };
+        access.track_refusal(None);
+        access.check_permission(None)?;
+        Ok(access)
+    }
+
+    /// Reserves the write units for rows. Call this before the first write, and hold the result until after the last.
+    pub fn reserve_write_units(&self, units: f64, things: usize) -> Result<WriteReservation> {
+        self.store().raise_limits_for_things(things);
+        self.store()
+            .reserve_writes(units * capacity::copies_per_row(self.domain()))
+    }
+
+    /// Keeps this request's refusals out of the audit log, as for a dry run.
+    pub fn stop_tracking_refusal(&self) {
+        self.request.stop_tracking_refusal();
+    }
+
+    /// Records for the audit log which thing's reading was refused and why, even if the request as a whole succeeds.
+    pub fn set_refusal_reason(&self, thing: Option<&str>, reason: String) {
+        self.request.set_refusal_reason(thing, reason);
     }
 }
 

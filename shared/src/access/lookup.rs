@@ -1,4 +1,4 @@
-//! Reads the items that authorise, as cheaply as a right answer allows.
+//! Reads the items that an access check needs, from the cache where possible.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -6,54 +6,55 @@ use store::{Entity, Item, Key, ReadConsistency, Result, Store, Stored};
 
 use crate::id_records::{self, IdRecord};
 
+/// The items that one access check has read so far. Call [`Self::fetch`] first, and then look the items up by key.
 pub struct AuthLookup<'a> {
     pub store: &'a Store,
-    freshness: ReadConsistency,
+    consistency: ReadConsistency,
+    /// `None` for a key that was fetched and has no item.
     items: HashMap<Key, Option<Arc<Item>>>,
 }
 
 impl<'a> AuthLookup<'a> {
-    pub fn consistent(store: &'a Store) -> Self {
+    fn new(store: &'a Store, consistency: ReadConsistency) -> Self {
         Self {
             store,
-            freshness: ReadConsistency::Consistent,
+            consistency,
             items: HashMap::new(),
         }
+    }
+
+    pub fn consistent(store: &'a Store) -> Self {
+        Self::new(store, ReadConsistency::Consistent)
     }
 
     pub fn cached(store: &'a Store) -> Self {
-        Self {
-            store,
-            freshness: ReadConsistency::Cached,
-            items: HashMap::new(),
-        }
+        Self::new(store, ReadConsistency::Cached)
     }
 
-    pub fn is_consistent(&self) -> bool {
-        self.freshness == ReadConsistency::Consistent
+    pub(super) fn is_consistent(&self) -> bool {
+        self.consistency == ReadConsistency::Consistent
     }
 
-    /// Reads in one call those of `keys` that are not here yet.
+    /// Reads, in one call, the keys that have not been fetched yet.
     pub async fn fetch(&mut self, keys: impl IntoIterator<Item = Key>) -> Result<()> {
         let keys: Vec<Key> = keys
             .into_iter()
             .filter(|key| !self.items.contains_key(key))
             .collect();
         let read_at = self.store.now();
-        let found = self.store.get_many(keys.clone(), self.freshness).await?;
-        for key in keys
-            .iter()
-            .filter(|key| id_records::is_key(key) && !found.contains_key(*key))
-        {
-            self.store.cache_absence(key.clone(), read_at);
+        let found = self.store.get_many(keys.clone(), self.consistency).await?;
+        for key in keys {
+            let item = found.get(&key).cloned();
+            // Most names have no id record, so its absence is cached too.
+            if item.is_none() && id_records::is_key(&key) {
+                self.store.cache_absence(key.clone(), read_at);
+            }
+            self.items.insert(key, item);
         }
-        self.items.extend(
-            keys.into_iter()
-                .map(|key| (key.clone(), found.get(&key).cloned())),
-        );
         Ok(())
     }
 
+    /// `None` if the item does not exist or has not been fetched.
     pub fn item(&self, key: &Key) -> Option<&Arc<Item>> {
         self.items.get(key)?.as_ref()
     }
@@ -62,8 +63,8 @@ impl<'a> AuthLookup<'a> {
         Stored::decode(self.item(key)?.clone()).filter(Stored::is_live)
     }
 
-    /// From now on the item counts as missing.
-    pub fn discard(&mut self, key: Key) {
+    /// Makes this lookup treat the item as missing.
+    pub(super) fn discard(&mut self, key: Key) {
         self.items.insert(key, None);
     }
 
@@ -73,7 +74,7 @@ impl<'a> AuthLookup<'a> {
         Ok(IdRecord::new(self.item(&key)))
     }
 
-    /// Whether something that carries `id` belongs to the entity. It reads only if the entity has lost its id.
+    /// Whether a token or membership that carries `id` belongs to the entity. Reads only if the entity has lost its id.
     pub async fn has_id<T: Entity>(&mut self, entity: &Stored<T>, id: &str) -> Result<bool> {
         if entity.id() == id || !entity.id().is_empty() {
             return Ok(entity.id() == id);
@@ -81,19 +82,14 @@ impl<'a> AuthLookup<'a> {
         Ok(self.id_record(&entity.key()).await?.matches_id(id))
     }
 
-    /// Runs `check` on recent items. Only a refusal is checked again on consistent ones, so that a
-    /// new key or role works at once.
+    /// Runs `check` on cached items. If it refuses, it runs again on consistent reads, so a new key or role works at
+    /// once.
     pub async fn with_consistent_retry<T, F: Future<Output = Result<T>>>(
         store: &'a Store,
         check: impl Fn(Self) -> F,
     ) -> Result<T> {
-        let lookup = |freshness| Self {
-            store,
-            freshness,
-            items: HashMap::new(),
-        };
-        match check(lookup(ReadConsistency::Cached)).await {
-            Err(error) if !error.is_outage() => check(lookup(ReadConsistency::Consistent)).await,
+        match check(Self::cached(store)).await {
+            Err(error) if !error.is_outage() => check(Self::consistent(store)).await,
             result => result,
         }
     }

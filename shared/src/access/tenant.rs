@@ -1,4 +1,4 @@
-//! Whose share of a server a request uses. This grants nothing: the request's handler checks the token itself.
+//! Decides whose share of the server's capacity a request uses. This grants no access: the handler checks the token.
 
 use std::fmt;
 
@@ -7,11 +7,12 @@ use store::{Name, Username};
 use super::{Caller, Principal, System, lookup::AuthLookup};
 use crate::models::{Domain, Membership, Secret};
 
+/// A group of callers who use the same share of the server.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Tenant {
-    /// Its keys, and its members and operators while they act in it.
+    /// The domain's keys, and its members and operators while they act in the domain.
     Domain(Name),
-    /// A user outside their domains.
+    /// A user who acts outside their domains.
     User(Username),
     /// Everyone without a valid token.
     Anonymous,
@@ -28,8 +29,8 @@ impl fmt::Display for Tenant {
 }
 
 impl Tenant {
-    /// `domain` and `thing` are those that the request names. Naming a domain is not enough to use its share.
-    /// The items that this reads stay in the cache for the handler.
+    /// `domain` and `thing` come from the request. Only a caller who belongs to the domain uses its share. The items
+    /// that this reads stay in the cache for the handler.
     pub async fn of(
         system: &System,
         secret: &Secret,
@@ -37,24 +38,21 @@ impl Tenant {
         thing: Option<&Name>,
     ) -> Self {
         let mut lookup = AuthLookup::cached(&system.store);
-        let user = match Caller::identify(&mut lookup, secret, domain, thing)
-            .await
-            .map(|caller| caller.principal)
-        {
+        let caller = Caller::identify(&mut lookup, secret, domain, thing).await;
+        let user = match caller.map(|caller| caller.principal) {
             Ok(Principal::User(user)) => user.value,
             Ok(Principal::DomainKey { domain, .. } | Principal::ThingKey { domain, .. }) => {
                 return Self::Domain(domain.value.domain);
             }
             Err(_) => return Self::Anonymous,
         };
-        let takes_part = |domain: &&Name| {
-            let is_member = lookup
-                .item(&Membership::key(domain, &user.username))
-                .is_some();
+        let acts_in = |domain: &&Name| {
+            let membership_key = Membership::key(domain, &user.username);
+            let is_member = lookup.item(&membership_key).is_some();
             (user.operator || is_member)
                 && lookup.live_entity::<Domain>(&Domain::key(domain)).is_some()
         };
-        match domain.filter(takes_part) {
+        match domain.filter(acts_in) {
             Some(domain) => Self::Domain(domain.clone()),
             None => Self::User(user.username),
         }

@@ -1,9 +1,11 @@
 //! Merges attributes into a row, at a cost in proportion to the row's size.
 //!
-//! An update takes only so many attributes, and each update pays for the whole item. So a wide row is not written by
-//! many updates, but read, merged here and put. A claim makes that safe: the put is on condition that the claim still
-//! stands, and every other write of a value removes it. So does a change of the TTL. The worker's other edits of a row
-//! only add what it lacks, and the put's stream record has them made again.
+//! One update can set only a limited number of attributes, and each update is charged for the whole item. So a wide row
+//! is read, merged here and written with one put.
+//!
+//! A claim makes that safe. The claim is an attribute that is set before the read, and the put succeeds only if the
+//! claim is still there. Every other write of a value removes the claim, and so does a change of the TTL. The worker's
+//! other updates only add attributes that a row lacks, and it repeats them when it sees the put in the stream.
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use series::Number;
@@ -13,28 +15,29 @@ use store::{
 
 use super::skew;
 
-/// An update holds 300 operators and 4 KB of expression.
-const MAX_EDITS: usize = 260;
+/// DynamoDB allows an update 300 operators and 4 KB of expression.
+const MAX_ATTRIBUTES_PER_UPDATE: usize = 260;
 /// A claim and a put cost as much as this many updates.
 const MAX_UPDATES: usize = 2;
-/// A row that others keep writing to gets plain updates after this many tries.
+/// After this many failed puts, a row that others keep writing to gets plain updates.
 const MAX_PUTS: usize = 3;
-/// The claim's attribute. One that a failed request leaves behind means nothing.
+/// The attribute that holds the claim. A claim that a failed request leaves behind is harmless.
 pub const CLAIM: &str = "$merging";
 
-/// Sets the attributes and leaves the row's others. A `skew` is set only if the row has none. Harmless to repeat.
+/// Sets the attributes and keeps the row's other attributes. `skew` is set only if the row has none. It is idempotent.
 pub async fn merge(
     store: &Store,
     key: Key,
     attributes: Vec<(String, AttributeValue)>,
     skew: Option<AttributeValue>,
 ) -> Result<()> {
-    if attributes.len() <= MAX_EDITS {
+    if attributes.len() <= MAX_ATTRIBUTES_PER_UPDATE {
         return update(store, &key, attributes, skew).await;
     }
     Box::pin(merge_wide(store, key, attributes, skew)).await
 }
 
+/// Merges more attributes than one update can set.
 async fn merge_wide(
     store: &Store,
     key: Key,
@@ -46,18 +49,18 @@ async fn merge_wide(
         let (mut row, condition) = match read(store, &key).await? {
             None => (key.to_item(), Condition::Missing(partition_key)),
             Some(row) => {
-                let differs = |(name, value): &(String, AttributeValue)| !has(&row, name, value);
-                match attributes
+                let differs =
+                    |(name, value): &(String, AttributeValue)| !has_value(&row, name, value);
+                let changed = attributes
                     .iter()
                     .filter(|attribute| differs(attribute))
-                    .count()
-                {
-                    0 => return Ok(()),
-                    count if count <= MAX_UPDATES * MAX_EDITS => {
-                        attributes.retain(differs);
-                        break;
-                    }
-                    _ => {}
+                    .count();
+                if changed == 0 {
+                    return Ok(());
+                }
+                if changed <= MAX_UPDATES * MAX_ATTRIBUTES_PER_UPDATE {
+                    attributes.retain(differs);
+                    break;
                 }
                 let claim = text(random_id());
                 let claiming =
@@ -77,53 +80,46 @@ async fn merge_wide(
             row.entry(skew::ATTRIBUTE.to_owned())
                 .or_insert_with(|| skew.clone());
         }
-        if store
-            .write(Write::put(Table::Metrics, row).when(condition))
-            .await?
-        {
+        let put = Write::put(Table::Metrics, row).when(condition);
+        if store.write(put).await? {
             return Ok(());
         }
     }
     while !attributes.is_empty() {
-        let part = attributes.split_off(attributes.len().saturating_sub(MAX_EDITS));
+        let part = attributes.split_off(attributes.len().saturating_sub(MAX_ATTRIBUTES_PER_UPDATE));
         update(store, &key, part, skew.clone()).await?;
     }
     Ok(())
 }
 
 async fn read(store: &Store, key: &Key) -> Result<Option<Item>> {
-    Ok(store
-        .query_all(Query::single_item(key.clone()))
-        .await?
-        .pop())
+    let mut items = store.query_all(Query::single_item(key.clone())).await?;
+    Ok(items.pop())
 }
 
-/// It creates the row even if there are no attributes.
+/// Sets the attributes with one update, which creates the row even if there are no attributes.
 async fn update(
     store: &Store,
     key: &Key,
     attributes: Vec<(String, AttributeValue)>,
     skew: Option<AttributeValue>,
 ) -> Result<()> {
-    let mut edits = Vec::from_iter(
-        attributes
-            .into_iter()
-            .map(|(name, value)| UpdateAction::Set(name, value)),
-    );
-    edits.extend(skew.map(|skew| UpdateAction::SetIfMissing(skew::ATTRIBUTE, skew)));
-    edits.push(UpdateAction::Remove(CLAIM));
+    let set = |(name, value)| UpdateAction::Set(name, value);
+    let mut updates: Vec<_> = attributes.into_iter().map(set).collect();
+    updates.extend(skew.map(|skew| UpdateAction::SetIfMissing(skew::ATTRIBUTE, skew)));
+    updates.push(UpdateAction::Remove(CLAIM));
     store
-        .write(Write::update(key.clone(), edits))
+        .write(Write::update(key.clone(), updates))
         .await
         .map(drop)
 }
 
 /// Whether the row has this attribute with this value.
-pub fn has(row: &Item, name: &str, value: &AttributeValue) -> bool {
+pub(super) fn has_value(row: &Item, name: &str, value: &AttributeValue) -> bool {
     row.get(name).is_some_and(|stored| is_same(stored, value))
 }
 
-/// DynamoDB returns a number in a spelling of its own.
+/// Compares numbers by value, because DynamoDB returns a number in its own notation.
 fn is_same(stored: &AttributeValue, sent: &AttributeValue) -> bool {
     use AttributeValue::{L, M, N};
     match (stored, sent) {
@@ -131,13 +127,16 @@ fn is_same(stored: &AttributeValue, sent: &AttributeValue) -> bool {
             stored == sent
                 || stored
                     .parse::<Number>()
-                    .is_ok_and(|it| Ok(it) == sent.parse())
+                    .is_ok_and(|number| Ok(number) == sent.parse())
         }
         (L(stored), L(sent)) => {
             stored.len() == sent.len() && stored.iter().zip(sent).all(|(a, b)| is_same(a, b))
         }
         (M(stored), M(sent)) => {
-            stored.len() == sent.len() && sent.iter().all(|(name, value)| has(stored, name, value))
+            stored.len() == sent.len()
+                && sent
+                    .iter()
+                    .all(|(name, value)| has_value(stored, name, value))
         }
         _ => stored == sent,
     }

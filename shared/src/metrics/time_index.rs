@@ -1,40 +1,34 @@
-//! Where a row is in the time index. The index has several shards for each domain, against hot partitions.
+//! Assigns rows to the shards of the time index, and starts the backfill when a domain turns the index on.
 
 use jiff::{SignedDuration, Timestamp};
 use sha2::{Digest, Sha256};
 use store::{Name, Result, Write};
 
 use crate::{
-    jobs::{self},
+    jobs,
     models::{Domain, Thing},
     tasks::FillTimeIndex,
 };
 
+/// Each domain's rows are spread over this many partitions of the index, to avoid a hot partition.
 pub const SHARDS: u8 = 16;
 
-/// By then no request or worker that saw the index turned off is still writing rows.
+/// After this delay, no request or worker that saw the index turned off is still writing rows.
 const FILL_DELAY: SignedDuration = SignedDuration::from_secs(70);
 
 /// The partition of the index that holds the thing's rows.
 pub fn shard_key(thing: &Thing) -> String {
-    format!(
-        "{}#{}",
-        thing.domain,
-        Sha256::digest(thing.thing.as_bytes())[0] % SHARDS
-    )
+    let shard = Sha256::digest(thing.thing.as_bytes())[0] % SHARDS;
+    format!("{}#{shard}", thing.domain)
 }
 
-/// Starts the fill from the beginning.
+/// The write that queues the backfill, or restarts it from the beginning.
 pub fn queue_backfill(domain: &Name, now: Timestamp) -> Result<Write> {
-    jobs::queue(
-        &FillTimeIndex {
-            domain: domain.clone(),
-        },
-        now + FILL_DELAY,
-    )
+    let domain = domain.clone();
+    jobs::queue(&FillTimeIndex { domain }, now + FILL_DELAY)
 }
 
-/// What goes into one transaction with that change of a domain.
+/// The write that queues the backfill, if this change turns the domain's time index on.
 pub(crate) fn on_domain_change(
     old: &Domain,
     new: &Domain,

@@ -1,4 +1,4 @@
-//! Writing and deleting rows.
+//! Writes and deletes rows.
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use jiff::SignedDuration;
@@ -13,15 +13,23 @@ use store::{
 };
 
 use super::{Row, ThingAccess, merge, skew};
-use crate::access::{self, WriteReadings};
+use crate::access::{Edit, WriteReadings};
 
-/// The fields of a row; the rest of DynamoDB's 400 KB is for its keys and bookkeeping.
+/// The most that a row's fields may take. The rest of DynamoDB's 400 KB is for its keys and bookkeeping attributes.
 pub const MAX_ROW_BYTES: usize = 390 * 1024;
 
+/// Whether a reading is merged into the row that is stored at its time, or replaces it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RowMode {
+    Merge,
+    Replace,
+}
+
 impl ThingAccess<WriteReadings> {
-    /// Sets the reading's fields in its row, and leaves the others. Harmless to repeat.
+    /// Sets the reading's fields in its row, and keeps the row's other fields. It is idempotent.
     ///
-    /// A row keeps its first [`skew`], so a gateway that repeats a dead sensor's reading does not hide the silence.
+    /// A row keeps its first [`skew`], so a gateway that repeats a dead sensor's last reading does not hide that the
+    /// sensor is silent.
     pub async fn merge(
         &self,
         store: &Store,
@@ -29,21 +37,21 @@ impl ThingAccess<WriteReadings> {
         skew: Option<SignedDuration>,
     ) -> Result<()> {
         let key = self.readings.key.row_key(&sort_key(reading.at));
-        merge::merge(store, key, self.attributes(reading), skew.map(skew::encode)).await.map_err(|error| match error {
-            Error::Invalid(_) => Error::invalid(
-                "timestamp",
-                format!(
-                    "with what `{}` has at {} the row would outgrow DynamoDB's 400 KB; use `mode=replace`. \
-                     The other readings of this request are stored",
-                    self.thing().thing,
-                    reading.at
-                ),
-            ),
-            other => other,
-        })
+        let attributes = self.attributes(reading);
+        let merged = merge::merge(store, key, attributes, skew.map(skew::encode)).await;
+        if let Err(Error::Invalid(_)) = merged {
+            let detail = format!(
+                "merged with the fields that `{}` already has at {}, the row would outgrow DynamoDB's 400 KB; \
+                 use `mode=replace`. The other readings of this request are stored",
+                self.thing().thing,
+                reading.at
+            );
+            return Err(Error::invalid("timestamp", detail));
+        }
+        merged
     }
 
-    /// Overwrites up to 25 whole rows, of distinct instants.
+    /// Overwrites up to 25 whole rows. The readings must have different times.
     pub async fn replace(
         &self,
         store: &Store,
@@ -60,7 +68,7 @@ impl ThingAccess<WriteReadings> {
         store.put_batch(Table::Metrics, items).await
     }
 
-    /// Whether writing the reading would change nothing in its stored `row` but the skew.
+    /// Whether `row` already holds the reading, so that writing it would change nothing but the skew.
     pub fn is_written(&self, row: &Item, reading: &Reading, mode: RowMode) -> bool {
         let attributes = self.attributes(reading);
         let keys_and_skew = Table::Metrics.spec().keys.names().count()
@@ -68,10 +76,10 @@ impl ThingAccess<WriteReadings> {
         (mode == RowMode::Merge || row.len() == attributes.len() + keys_and_skew)
             && attributes
                 .iter()
-                .all(|(name, value)| merge::has(row, name, value))
+                .all(|(name, value)| merge::has_value(row, name, value))
     }
 
-    /// The reading's fields, with its TTL and its place in the time index.
+    /// The attributes to write: the reading's fields, its TTL and its shard of the time index.
     fn attributes(&self, reading: &Reading) -> Vec<(String, AttributeValue)> {
         let fields = reading
             .fields
@@ -79,24 +87,18 @@ impl ThingAccess<WriteReadings> {
             .map(|(name, value)| (name.clone(), from_value(value)));
         let expires = self.readings.retention.ttl(reading.at, self.readings.now());
         let expires = expires.map(|second| (EXPIRES.to_owned(), number(second)));
-        let slot = self
+        let shard = self
             .time_index_shard
             .as_ref()
-            .map(|slot| (TIME_INDEX_SHARD.to_owned(), text(slot)));
-        fields.chain(expires).chain(slot).collect()
+            .map(|shard| (TIME_INDEX_SHARD.to_owned(), text(shard)));
+        fields.chain(expires).chain(shard).collect()
     }
 }
 
-impl ThingAccess<access::Edit> {
+impl ThingAccess<Edit> {
+    /// Deletes every item that the rows were read from.
     pub async fn delete(&self, rows: &[Row]) -> Result<()> {
         let keys: Vec<Key> = rows.iter().flat_map(|row| &row.keys).cloned().collect();
         self.readings.store.delete_many(Table::Metrics, &keys).await
     }
-}
-
-/// Whether a reading is merged into the row that is stored at its time, or replaces it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum RowMode {
-    Merge,
-    Replace,
 }

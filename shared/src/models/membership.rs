@@ -1,4 +1,8 @@
 //! A membership: the role of one user in one domain. The memberships table is keyed by `domain` and `username`.
+//!
+//! Bookkeeping attributes of the item, besides those listed in [`crate::models`]:
+//! - `$domain_id` and `$user_id`, defined below.
+//! - `$demotion`, defined in `models/issuer.rs`.
 
 use serde::{Deserialize, Serialize, de::value::StrDeserializer};
 use series::Value;
@@ -13,10 +17,12 @@ use utoipa::ToSchema;
 
 use super::{Domain, User};
 
+/// The `$id` of the domain that the membership was created for.
 const DOMAIN_ID: &str = "$domain_id";
+/// The `$id` of the user that the membership was created for.
 const USER_ID: &str = "$user_id";
 
-/// Each role may do all that those before it may.
+/// A member's role in a domain. Each role includes the rights of the roles before it.
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema,
 )]
@@ -30,10 +36,10 @@ pub enum Role {
 }
 
 impl Role {
-    /// One of our own words, in any case.
-    pub fn from_name(word: &str) -> Option<Self> {
-        let word = word.trim().to_lowercase();
-        Self::deserialize(StrDeserializer::<serde::de::value::Error>::new(&word)).ok()
+    /// Parses the name of a role, ignoring case and surrounding spaces.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let name = name.trim().to_lowercase();
+        Self::deserialize(StrDeserializer::<serde::de::value::Error>::new(&name)).ok()
     }
 }
 
@@ -43,6 +49,7 @@ impl std::fmt::Display for Role {
     }
 }
 
+/// The role of one user in one domain.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Membership {
@@ -56,44 +63,20 @@ pub struct Membership {
     pub extra: Extra,
 }
 
-impl Entity for Membership {
-    const TABLE: Table = Table::Memberships;
-    const KIND: &'static str = "membership";
-    const IMMUTABLE_FIELDS: &'static [&'static str] = &["domain", "username"];
-
-    fn extra_mut(&mut self) -> &mut Extra {
-        &mut self.extra
-    }
-
-    /// Release 0.1.0 left another tool's role word in place when an admin made that member a viewer.
-    fn upgrade(item: &mut Item) {
-        let was_changed_by_admin = item.contains_key(VERSION) && !item.contains_key(ID);
-        if was_changed_by_admin
-            && !matches!(
-                get_text(item, "role"),
-                Some("responder" | "editor" | "admin")
-            )
-        {
-            item.insert("role".into(), text("viewer"));
-        }
-    }
-}
-
 impl Membership {
     pub fn key(domain: &str, username: &str) -> Key {
         Key::new(Table::Memberships, domain, username)
     }
 
+    /// Builds the item of a new membership, which carries the ids of its domain and its user.
     pub fn new_stored(
         domain: &Stored<Domain>,
         user: &Stored<User>,
         role: Role,
     ) -> Result<Stored<Self>> {
-        let name = domain.value.domain.clone();
-        let username = user.value.username.clone();
         let new = Stored::new(Self {
-            domain: name,
-            username,
+            domain: domain.value.domain.clone(),
+            username: user.value.username.clone(),
             role,
             extra: Extra::new(),
         })?;
@@ -103,10 +86,31 @@ impl Membership {
     }
 }
 
-/// Whether it gives this user a role in this domain. Another tool's word needs [`map_foreign_role`] first.
+impl Entity for Membership {
+    const TABLE: Table = Table::Memberships;
+    const KIND: &'static str = "membership";
+    const IMMUTABLE_FIELDS: &'static [&'static str] = &["domain", "username"];
+
+    fn extra_mut(&mut self) -> &mut Extra {
+        &mut self.extra
+    }
+
+    /// Corrects an item from release 0.1.0, which left another tool's role name in place when an admin made that member
+    /// a viewer.
+    fn upgrade(item: &mut Item) {
+        let was_changed_by_admin = item.contains_key(VERSION) && !item.contains_key(ID);
+        let role = get_text(item, "role");
+        if was_changed_by_admin && !matches!(role, Some("responder" | "editor" | "admin")) {
+            item.insert("role".into(), text("viewer"));
+        }
+    }
+}
+
+/// Whether the membership gives this user a role in this domain. Call [`crate::foreign_roles::map_foreign_role`] first,
+/// or a role name from another tool gives no access.
 ///
-/// A domain or user that a script has overwritten has no id to compare. Before such a membership gives access,
-/// it is checked against their id record.
+/// A domain or user that a script has overwritten has no id to compare. In that case, authentication checks the
+/// membership against the id record.
 pub fn grants_access(
     membership: &Stored<Membership>,
     domain: &Stored<Domain>,
@@ -115,20 +119,20 @@ pub fn grants_access(
     matches_ids(membership, domain, user) && unknown_role(membership).is_none()
 }
 
-/// Whether it is of this very domain and user, not of deleted ones of their names. One that
-/// another tool wrote carries no ids and goes by name, even for a user who has no item.
-pub fn matches_ids(
+/// Whether the membership belongs to this domain and user, and not to deleted ones of the same names. A membership that
+/// another tool wrote carries no ids and matches by name alone, even if the user has no item.
+pub(crate) fn matches_ids(
     membership: &Stored<Membership>,
     domain: &Stored<Domain>,
     user: Option<&Stored<User>>,
 ) -> bool {
-    let fits = |carried: Option<&str>, id: Option<&str>| {
+    let is_same_id = |carried: Option<&str>, id: Option<&str>| {
         carried.is_none() || carried == id || id == Some("")
     };
     domain.is_live()
         && user.is_none_or(Stored::is_live)
-        && fits(domain_id(membership), Some(domain.id()))
-        && fits(user_id(membership), user.map(Stored::id))
+        && is_same_id(domain_id(membership), Some(domain.id()))
+        && is_same_id(user_id(membership), user.map(Stored::id))
 }
 
 pub fn domain_id(membership: &Stored<Membership>) -> Option<&str> {
@@ -139,10 +143,10 @@ pub fn user_id(membership: &Stored<Membership>) -> Option<&str> {
     get_text(&membership.item, USER_ID)
 }
 
-/// The stored role in lower case, if it has not been read as one of ours.
+/// The stored role in lower case, if it is not a [`Role`] and has not been mapped to one.
 pub fn unknown_role(membership: &Stored<Membership>) -> Option<String> {
     membership.unparsed_property("role").map(|role| match role {
-        Value::Text(word) => word.trim().to_lowercase(),
+        Value::Text(name) => name.trim().to_lowercase(),
         other => serde_json::to_string(other)
             .unwrap_or_default()
             .to_lowercase(),

@@ -1,49 +1,63 @@
 //! A thing: one device or other source of readings. The things table is keyed by `domain` and `thing`.
+//!
+//! To add a field, declare it in [`Thing`] and give it a value in [`Thing::new`]. Make it an `Option` or give it
+//! `#[serde(default)]`, because stored items lack it. Any rule for its values goes into `check` below. Storage, the
+//! API's requests and replies, and the audit log all follow from the struct.
+//!
+//! Bookkeeping attributes of the item, besides those listed in [`crate::models`]:
+//! - `$enabled`, `$labelled`, `$restored_through` and `$has_key_layout`, defined in `models/marks.rs`.
+//! - `$floor`, `$follows_after` and `$undo_until`, defined in `retention/effective.rs`.
+//! - `$restored`, defined in the `restore` crate.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 use series::{InputError, quote};
 use store::{Attributes, Entity, Extra, Key, Name, Result, entity::check_length, schema::Table};
 use utoipa::ToSchema;
 
 use super::Retention;
 
+const MAX_NAME_CHARS: usize = 256;
 const MAX_LABELS: usize = 64;
 
-/// Further policies are still kept apart, but are not listed.
+/// A thing lists at most this many policies. The fields of further policies are still stored separately.
 const MAX_INFLUX_POLICIES: usize = 32;
 
+/// A device or other source of readings.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Thing {
     #[schema(value_type = String, read_only)]
     pub domain: Name,
+    /// The name that identifies the thing within its domain. It cannot be changed.
     pub thing: Name,
     /// The display name.
     pub name: Option<String>,
-    /// Texts to select things by, as `label=key:value`.
+    /// Key-value pairs by which things can be selected, as in `label=key:value`.
     #[serde(default)]
     pub labels: BTreeMap<String, String>,
+    /// Free-form JSON for your own use.
     #[serde(default)]
     #[schema(value_type = Object)]
     pub attributes: Attributes,
-    /// The unit of each field, by its name.
+    /// The unit of each field, by the field's name.
     #[serde(default)]
     pub units: BTreeMap<String, String>,
-    #[serde(default, deserialize_with = "by_name")]
+    #[serde(default, deserialize_with = "location_from_object")]
     pub location: Option<Location>,
-    /// How long its readings are kept, such as `90d` or `forever`. By default as long as the domain says.
+    /// How long the thing's readings are kept, such as `90d` or `forever`. The default is the domain's `retention`.
     #[schema(value_type = Option<String>, example = "90d")]
     pub retention: Option<Retention>,
     /// Confirms a `retention` of under a day, which is otherwise refused. It is not stored.
     #[serde(default, skip_serializing)]
     #[schema(write_only)]
     pub confirm_retention: bool,
-    /// A disabled thing keeps its history, takes no readings and raises no alerts.
+    /// A disabled thing keeps its stored readings, but accepts no new readings and raises no alerts.
     #[serde(default)]
     pub disabled: bool,
-    /// The InfluxDB retention policies that it has got points of. The first keeps the plain field names.
+    /// The InfluxDB retention policies for which the thing has received points. The first uses the plain field names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub influx_policies: Vec<String>,
     /// Attributes that another tool put into the item.
@@ -52,49 +66,31 @@ pub struct Thing {
     pub extra: Extra,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Location {
-    #[schema(minimum = -90, maximum = 90)]
-    pub lat: f64,
-    #[schema(minimum = -180, maximum = 180)]
-    pub lon: f64,
-}
-
-/// Serde would also take a pair, and GeoJSON's has the longitude first.
-fn by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Location>, D::Error> {
-    let object = Option::<Attributes>::deserialize(deserializer)?;
-    object
-        .map(|object| serde_json::from_value(object.into()).map_err(serde::de::Error::custom))
-        .transpose()
-}
-
 impl Thing {
     pub fn key(domain: &str, thing: &str) -> Key {
         Key::new(Table::Things, domain, thing)
     }
 
+    /// A thing with the default value in every other field.
     pub fn new(domain: Name, thing: Name) -> Self {
-        let (name, labels, attributes, units, location, retention, disabled, extra) =
-            Default::default();
         Self {
             domain,
             thing,
-            name,
-            labels,
-            attributes,
-            units,
-            location,
-            retention,
+            name: None,
+            labels: BTreeMap::new(),
+            attributes: Attributes::new(),
+            units: BTreeMap::new(),
+            location: None,
+            retention: None,
             confirm_retention: false,
-            disabled,
+            disabled: false,
             influx_policies: Vec::new(),
-            extra,
+            extra: Extra::new(),
         }
     }
 
-    /// Takes as a label the tag by which a sender names this thing. Returns whether the label then says
-    /// all that the tag did. It does not if another label has that value: `host=a` and `device=a` are two series.
+    /// Adds as a label the tag by which a sender identifies this thing. Returns whether the thing has that label
+    /// afterwards. The label is not added if another label has the same value: `host=a` and `device=a` are two series.
     pub fn add_label_if_absent(&mut self, key: &str, value: &str) -> bool {
         let is_free =
             self.labels.len() < MAX_LABELS && !self.labels.values().any(|other| other == value);
@@ -106,7 +102,7 @@ impl Thing {
         self.labels.get(key).is_some_and(|own| own == value)
     }
 
-    /// Notes that the thing gets points of an InfluxDB retention policy. Returns whether that is news.
+    /// Records that the thing receives points for an InfluxDB retention policy. Returns whether the policy was added.
     pub fn add_influx_policy(&mut self, policy: &str) -> bool {
         let is_known = self.influx_policies.iter().any(|known| known == policy);
         if is_known || self.influx_policies.len() >= MAX_INFLUX_POLICIES {
@@ -116,10 +112,10 @@ impl Thing {
         true
     }
 
-    /// Takes what a sender calls this thing as its display name, unless it has one or that is its name.
-    pub fn set_name_if_absent(&mut self, written: &str) {
-        if self.name.is_none() && written != &*self.thing {
-            self.name = Some(written.chars().take(256).collect());
+    /// Uses the sender's name for the thing as its display name, unless it already has one or that name equals `thing`.
+    pub fn set_name_if_absent(&mut self, sender_name: &str) {
+        if self.name.is_none() && sender_name != &*self.thing {
+            self.name = Some(sender_name.chars().take(MAX_NAME_CHARS).collect());
         }
     }
 }
@@ -135,41 +131,55 @@ impl Entity for Thing {
     }
 
     fn check(&self) -> Result<(), InputError> {
-        check_length("name", self.name.as_deref(), 256)?;
+        check_length("name", self.name.as_deref(), MAX_NAME_CHARS)?;
         if self.labels.len() > MAX_LABELS {
-            return Err(InputError::for_field(
-                "labels",
-                format!("a thing has at most {MAX_LABELS} labels"),
-            ));
+            let detail = format!("a thing has at most {MAX_LABELS} labels");
+            return Err(InputError::for_field("labels", detail));
         }
-        self.labels
-            .iter()
-            .try_for_each(|(key, value)| check_label(key, value))?;
-        match self.location {
-            Some(Location { lat, lon }) if lat.abs() > 90.0 || lon.abs() > 180.0 => {
-                Err(InputError::for_field(
-                    "location",
-                    "`lat` is from -90 to 90, and `lon` from -180 to 180",
-                ))
-            }
-            _ => Ok(()),
+        for (key, value) in &self.labels {
+            check_label(key, value)?;
         }
+        if let Some(Location { lat, lon }) = self.location
+            && (lat.abs() > 90.0 || lon.abs() > 180.0)
+        {
+            let detail = "`lat` is from -90 to 90, and `lon` from -180 to 180";
+            return Err(InputError::for_field("location", detail));
+        }
+        Ok(())
     }
 }
 
 fn check_label(key: &str, value: &str) -> Result<(), InputError> {
     let field = format!("labels.{key}");
     if key.contains(':') || key.chars().count() > 128 {
-        return Err(InputError::for_field(
-            &field,
-            "a label's key has at most 128 characters, and no `:`",
-        ));
+        let detail = "a label's key has at most 128 characters, and no `:`";
+        return Err(InputError::for_field(&field, detail));
     }
     check_length(&field, Some(value), 256)
 }
 
-/// `key:value`, which selects the things that have that label.
-#[derive(Debug, Clone)]
+/// A position in decimal degrees.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Location {
+    #[schema(minimum = -90, maximum = 90)]
+    pub lat: f64,
+    #[schema(minimum = -180, maximum = 180)]
+    pub lon: f64,
+}
+
+/// Accepts only an object. Serde would also accept a pair, which is ambiguous: GeoJSON puts the longitude first.
+fn location_from_object<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Location>, D::Error> {
+    let object = Option::<Attributes>::deserialize(deserializer)?;
+    object
+        .map(|object| serde_json::from_value(object.into()).map_err(serde::de::Error::custom))
+        .transpose()
+}
+
+/// A label filter, written `key:value`. It matches the things that have that label.
+#[derive(Debug, Clone, SerializeDisplay, DeserializeFromStr)]
 pub struct Label {
     key: String,
     value: String,
@@ -200,5 +210,3 @@ impl std::fmt::Display for Label {
         write!(f, "{}:{}", self.key, self.value)
     }
 }
-
-series::serde_as_text!(Label);

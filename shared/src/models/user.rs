@@ -1,4 +1,10 @@
 //! A user: a person who signs in. The users table is keyed by `username`.
+//!
+//! Bookkeeping attributes of the item, besides those listed in [`crate::models`]:
+//! - `$password`, `$epoch` and `$last_reset`, defined in `models/credentials.rs`.
+//! - `$demotion`, defined in `models/issuer.rs`.
+//! - `$admin_of` and `$admin_since`, defined in `memberships/admins.rs`.
+//! - `$person`, defined in the `restore` crate.
 
 use email_address::EmailAddress;
 use serde::{Deserialize, Serialize};
@@ -8,6 +14,9 @@ use store::{
 };
 use utoipa::ToSchema;
 
+const NOT_AN_ADDRESS: &str = "this is not an address like name@example.com";
+
+/// A person who signs in. Memberships give a user roles in domains.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct User {
@@ -15,6 +24,7 @@ pub struct User {
     /// The display name.
     pub name: Option<String>,
     pub email: Option<String>,
+    /// Free-form JSON for your own use.
     #[serde(default)]
     #[schema(value_type = Object)]
     pub preferences: Attributes,
@@ -35,16 +45,16 @@ impl User {
         Key::new(Table::Users, username, "")
     }
 
+    /// A user with the default value in every other field.
     pub fn new(username: Username) -> Self {
-        let (preferences, extra) = Default::default();
         Self {
             username,
             name: None,
             email: None,
-            preferences,
+            preferences: Attributes::new(),
             operator: false,
             joined: None,
-            extra,
+            extra: Extra::new(),
         }
     }
 }
@@ -69,26 +79,23 @@ impl Entity for User {
                 && !email.contains(|c: char| c.is_whitespace() || c.is_control())
         };
         match &self.email {
-            Some(email) if !is_address(email) => Err(InputError::for_field(
-                "email",
-                "this is not an address like name@example.com",
-            )),
+            Some(email) if !is_address(email) => {
+                Err(InputError::for_field("email", NOT_AN_ADDRESS))
+            }
             _ => Ok(()),
         }
     }
 }
 
-/// Applies the mail library's own test to an address that is being set. One that is already stored blocks nothing.
+/// Checks an address as strictly as the mail library does. Only an address that is being set gets this check, so that a
+/// stored address cannot block other changes to the user.
 pub fn check_email_address(email: Option<&str>) -> Result<()> {
     let is_valid = |(user, host)| {
         EmailAddress::is_valid_local_part(user)
             && idna::domain_to_ascii(host).is_ok_and(|host| EmailAddress::is_valid_domain(&host))
     };
     if email.is_some_and(|email| !email.rsplit_once('@').is_some_and(is_valid)) {
-        return Err(Error::invalid(
-            "email",
-            "this is not an address like name@example.com",
-        ));
+        return Err(Error::invalid("email", NOT_AN_ADDRESS));
     }
     Ok(())
 }

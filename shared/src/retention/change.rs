@@ -1,11 +1,11 @@
-//! Changing a retention: the confirmation of a very short one, the floor that a change leaves, and the
-//! undo period that a shortening starts.
+//! Handles a change of retention.
 //!
-//! A change fixes the cut-off that stood before it as a floor, so that lengthening revives nothing.
-//! During an undo period a change leaves no floor, which is all that undoing takes.
+//! A retention of under a day must be confirmed. A change stores the previous cut-off as a floor. Shortening the
+//! retention starts an undo period, during which a change stores no floor: setting the old value again then brings the
+//! readings back.
 
 use jiff::{SignedDuration, Timestamp};
-use series::{Unit, time::floor_second};
+use series::time::floor_second;
 use store::{Error, Result, Stored, Write, number};
 
 use super::{
@@ -13,35 +13,18 @@ use super::{
     effective::{self, FLOOR, FLOORS, FOLLOWS_AFTER, UNDO_UNTIL, floors},
 };
 use crate::{
-    jobs::{self},
+    jobs,
     models::{Domain, Retention, Thing},
     tasks::{RestampDomain, RestampThing},
 };
 
-/// How long a shortening can be undone.
+/// For how many days shortening the retention can be undone.
 pub const UNDO_DAYS: i64 = 7;
 const DAY: i64 = 86_400;
-/// By then no request or worker that saw the old setting is still stamping rows with it.
+/// After this delay, no request or worker that saw the old setting is still writing rows with the old TTL.
 const RESTAMP_DELAY: SignedDuration = SignedDuration::from_secs(70);
+/// How many floors a domain's item keeps.
 const MAX_FLOORS: usize = 32;
-
-impl Retention {
-    /// Says why this retention is probably a mistake, if it is under a day.
-    pub fn too_short_warning(self) -> Option<String> {
-        let Self::For(period) = self else { return None };
-        let count = period.count();
-        let unit = match period.unit() {
-            _ if period.seconds() >= DAY => return None,
-            Unit::Second => "second",
-            Unit::Minute => "minute",
-            _ => "hour",
-        };
-        let plural = if count == 1 { "" } else { "s" };
-        Some(format!(
-            "{period} keeps readings for only {count} {unit}{plural}; months are written `mo`, as in 6mo"
-        ))
-    }
-}
 
 /// Refuses a change to a retention of under a day, unless it is confirmed. `old` is `None` on creation.
 pub(crate) fn check_confirmed(
@@ -50,15 +33,15 @@ pub(crate) fn check_confirmed(
     is_confirmed: bool,
 ) -> Result<()> {
     match new.and_then(Retention::too_short_warning) {
-        Some(doubt) if new != old && !is_confirmed => Err(Error::invalid(
+        Some(warning) if new != old && !is_confirmed => Err(Error::invalid(
             "retention",
-            format!("{doubt}. If that is meant, add `\"confirm_retention\": true`"),
+            format!("{warning}. If that is meant, add `\"confirm_retention\": true`"),
         )),
         _ => Ok(()),
     }
 }
 
-/// Whether `new` keeps readings for less time than `old`. `None` keeps them for ever.
+/// Whether `new` keeps readings for less time than `old`. `None` keeps them forever.
 pub fn is_shortening(old: Option<Retention>, new: Option<Retention>) -> bool {
     let seconds = |retention| match retention {
         Some(Retention::For(period)) => period.seconds(),
@@ -71,11 +54,12 @@ fn end_of_undo(now: Timestamp) -> i64 {
     floor_second(now) + UNDO_DAYS * DAY
 }
 
+/// The number of the last change that gave the domain a floor, or 0.
 fn last_change(domain: &Stored<Domain>) -> i64 {
     floors(domain).last().map_or(0, |(change, _)| *change)
 }
 
-/// A new thing, which has no past that the domain's floors could be about.
+/// Builds the item of a new thing. The domain's existing floors do not apply to it.
 pub(crate) fn new_thing(domain: &Stored<Domain>, thing: Thing) -> Result<Stored<Thing>> {
     check_confirmed(None, thing.retention, thing.confirm_retention)?;
     let thing = Stored::new(thing)?;
@@ -87,7 +71,7 @@ pub(crate) fn new_thing(domain: &Stored<Domain>, thing: Thing) -> Result<Stored<
     })
 }
 
-/// Amends the domain's next version if its retention differs, and returns what goes with that.
+/// If the retention has changed, stores the floor and the undo period in `new`, and returns the job that updates TTLs.
 pub(crate) fn on_domain_change(
     old: &Stored<Domain>,
     new: &mut Stored<Domain>,
@@ -96,38 +80,34 @@ pub(crate) fn on_domain_change(
     if old.value.retention == new.value.retention {
         return Ok(Vec::new());
     }
-    let keep = EffectiveRetention {
+    let old_retention = EffectiveRetention {
         undo_until: effective::undo_until(&old.item),
         ..EffectiveRetention::of_new_thing(&old.value)
     };
-    if !keep.can_undo(now) {
-        let floor = keep.cutoff(now).as_second();
+    if !old_retention.can_undo(now) {
+        let floor = old_retention.cutoff(now).as_second();
         let mut floors = floors(old);
         floors.retain(|(_, earlier)| *earlier > floor);
         floors.push((floor_second(now).max(last_change(old) + 1), floor));
         if floors.len() > MAX_FLOORS {
-            // Only after as many lengthenings in a row. The second then takes on the first's floor.
-            floors[0].1 = floors.remove(0).1;
+            // Reached only after 32 increases in a row. Merge the two oldest entries and keep the later cut-off.
+            let (_, latest_cutoff) = floors.remove(0);
+            floors[0].1 = latest_cutoff;
         }
-        *new = new.clone().with_attribute(
-            FLOORS,
-            serde_dynamo::to_attribute_value(floors).map_err(Error::storage)?,
-        );
+        let floors = serde_dynamo::to_attribute_value(floors).map_err(Error::storage)?;
+        *new = new.clone().with_attribute(FLOORS, floors);
     }
     if is_shortening(old.value.retention, new.value.retention) {
         *new = new
             .clone()
             .with_attribute(UNDO_UNTIL, number(end_of_undo(now)));
     }
-    Ok(vec![jobs::queue(
-        &RestampDomain {
-            domain: old.value.domain.clone(),
-        },
-        now + RESTAMP_DELAY,
-    )?])
+    let domain = old.value.domain.clone();
+    let restamp = jobs::queue(&RestampDomain { domain }, now + RESTAMP_DELAY)?;
+    Ok(vec![restamp])
 }
 
-/// As [`on_domain_change`], for a thing. It keeps an undo period that it had through its domain.
+/// Like [`on_domain_change`], for a thing. The thing keeps any undo period that it had through its domain.
 pub(crate) fn on_thing_change(
     domain: &Stored<Domain>,
     old: &Stored<Thing>,
@@ -137,19 +117,18 @@ pub(crate) fn on_thing_change(
     if old.value.retention == new.value.retention {
         return Ok(Vec::new());
     }
-    let keep = EffectiveRetention::of(domain, old);
-    let in_force = |thing: &Stored<Thing>| thing.value.retention.or(domain.value.retention);
-    let undo_until = if is_shortening(in_force(old), in_force(new)) {
+    let old_retention = EffectiveRetention::of(domain, old);
+    let effective_setting =
+        |thing: &Stored<Thing>| thing.value.retention.or(domain.value.retention);
+    let undo_until = if is_shortening(effective_setting(old), effective_setting(new)) {
         end_of_undo(now)
     } else {
-        keep.undo_until
+        old_retention.undo_until
     };
     *new = (new.clone())
-        .with_attribute(FLOOR, number(keep.final_cutoff(now).as_second()))
+        .with_attribute(FLOOR, number(old_retention.final_cutoff(now).as_second()))
         .with_attribute(FOLLOWS_AFTER, number(last_change(domain)))
         .with_attribute(UNDO_UNTIL, number(undo_until));
-    Ok(vec![jobs::queue(
-        &RestampThing::of(&old.value),
-        now + RESTAMP_DELAY,
-    )?])
+    let restamp = jobs::queue(&RestampThing::of(&old.value), now + RESTAMP_DELAY)?;
+    Ok(vec![restamp])
 }
