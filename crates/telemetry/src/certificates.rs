@@ -1,7 +1,8 @@
 //! Checks the certificate of a device that AWS IoT Core has authenticated.
 //!
-//! IoT Core pins a certificate to the names in its topic, and knows nothing of deletions here. So once a name has
-//! been deleted, only a certificate that is registered with the present thing may write under it.
+//! IoT Core binds a certificate to the names in its topic, and does not know when a thing or domain
+//! is deleted. So after a name has been deleted, only a certificate that is registered with the
+//! current thing may write under that name.
 
 use shared::{
     access::{Access, AuthLookup, RequestContext, WriteReadings},
@@ -12,7 +13,7 @@ use store::{Entity, Error, Key, Name, Result};
 
 use crate::write::resolve_things::resolve_thing_names;
 
-/// The access with which the device's readings are written.
+/// Checks the certificate, and returns the access for writing the device's readings.
 pub async fn ingest_access(
     request: &RequestContext,
     domain: &Name,
@@ -31,13 +32,14 @@ pub async fn ingest_access(
             .live_entity::<Domain>(&Domain::key(domain))
             .ok_or(Error::NotFound(Domain::KIND))?;
         let access = Access::for_mqtt(request, domain)?;
-        check(&mut lookup, &access, thing, certificate).await?;
+        check_certificate(&mut lookup, &access, thing, certificate).await?;
         Ok(access)
     })
     .await
 }
 
-/// The keys of the id records that [`check`] reads, so that they can be fetched along with the domain.
+/// The keys of the id records that [`check_certificate`] reads, so that they can be fetched with
+/// the domain.
 fn record_keys(domain: &Name, thing: &Name) -> [Key; 2] {
     [
         id_records::key(&Domain::key(domain)),
@@ -46,7 +48,7 @@ fn record_keys(domain: &Name, thing: &Name) -> [Key; 2] {
 }
 
 /// Refuses a certificate that may have been issued for a deleted thing or domain of the same name.
-async fn check(
+async fn check_certificate(
     lookup: &mut AuthLookup<'_>,
     access: &Access<WriteReadings>,
     topic_thing: &Name,
@@ -54,14 +56,15 @@ async fn check(
 ) -> Result<()> {
     let domain = access.stored_domain();
     let mut thing = topic_thing.clone();
-    // The readings go to the thing that has this address, however that spells it.
+    // The readings go to the thing with this address, even if its name spells the address
+    // differently.
     if HardwareAddress::parse(topic_thing).is_some() {
-        let senders = Box::pin(resolve_thing_names(
+        let resolved = Box::pin(resolve_thing_names(
             access,
             std::slice::from_ref(topic_thing),
         ))
         .await?;
-        thing = senders[topic_thing].name().clone();
+        thing = resolved[topic_thing].name().clone();
     }
     let thing_key = Thing::key(access.domain_name(), &thing);
     let mut was_deleted = false;

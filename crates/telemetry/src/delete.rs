@@ -1,4 +1,4 @@
-//! Deleting a range of a thing's readings.
+//! Deletes a range of a thing's readings.
 
 use serde_json::{Value, json};
 use series::{Range, time::just_after};
@@ -8,17 +8,23 @@ use shared::{
 };
 use store::Result;
 
-use crate::{PageInfo, digest::Digests, warnings};
+use crate::{PageInfo, digest_table::Digests, warnings};
 
+const ROWS_PER_DELETE: usize = 500;
+
+/// The result of one request to delete readings.
 pub struct Deleted {
+    /// How many readings were deleted, not counting those that were already past retention.
     pub count: usize,
+    /// The part of the range that is left, and any warnings.
     pub ending: PageInfo<Range>,
 }
 
-/// Oldest first, for as long as there is time.
+/// Deletes readings, oldest first, until the range is empty or the request's time is up.
 pub async fn delete(thing_access: &ThingAccess<Edit>, range: Range) -> Result<Deleted> {
     let deleted = delete_rows(thing_access, range).await;
-    // Also after a failure, and where no row was found: an earlier try may have got no further than the rows.
+    // Invalidate even after a failure, and even if no row was found: an earlier attempt may have
+    // deleted the rows and then stopped.
     Digests::of(thing_access).invalidate_range(range).await?;
     Digests::of(thing_access)
         .invalidate_checkpoint(range.from, |at| range.contains(at))
@@ -28,14 +34,14 @@ pub async fn delete(thing_access: &ThingAccess<Edit>, range: Range) -> Result<De
 
 async fn delete_rows(thing_access: &ThingAccess<Edit>, range: Range) -> Result<Deleted> {
     let mut rows = thing_access.readings().rows(range, Order::Asc);
-    let kept = thing_access.readings().retained_range();
+    let retained = thing_access.readings().retained_range();
     let mut count = 0;
     let mut next = None;
-    while let Some(page) = rows.next(500).await? {
+    while let Some(page) = rows.next(ROWS_PER_DELETE).await? {
         thing_access.delete(&page).await?;
         count += page
             .iter()
-            .filter(|row| kept.contains(row.reading.at))
+            .filter(|row| retained.contains(row.reading.at))
             .count();
         if let Some(last) = page
             .last()
@@ -54,16 +60,13 @@ async fn delete_rows(thing_access: &ThingAccess<Edit>, range: Range) -> Result<D
     })
 }
 
-/// Call this **before** the readings go. No transaction can hold them, and none may go unrecorded.
+/// Writes the audit entry. Call this **before** deleting: the rows do not fit one transaction with
+/// the entry, and no deletion may go unrecorded.
 pub async fn log_deletion(access: &Access<Edit>, thing: &str, range: Range) -> Result<()> {
     let range = json!({"range": format!("{}/{}", range.from, range.to)});
-    access
-        .store()
-        .write(
-            access
-                .audit_log()
-                .action_entry("readings.deleted", thing, &range, &Value::Null)?,
-        )
-        .await
-        .map(drop)
+    let entry = access
+        .audit_log()
+        .action_entry("readings.deleted", thing, &range, &Value::Null)?;
+    access.store().write(entry).await?;
+    Ok(())
 }

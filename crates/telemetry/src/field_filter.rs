@@ -1,19 +1,19 @@
-//! Which fields a query is about.
+//! Selects the fields that a query covers.
 
 use std::{collections::BTreeSet, sync::Arc};
 
-type Test = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+type Predicate = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
-/// Some fields by name or by a test, or all if it has neither.
+/// Selects fields by name or by a predicate. The default selects all fields.
 #[derive(Clone, Default)]
 pub struct FieldFilter {
     names: BTreeSet<String>,
-    test: Option<Test>,
+    predicate: Option<Predicate>,
 }
 
 impl std::fmt::Debug for FieldFilter {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Selection")
+        f.debug_struct("FieldFilter")
             .field("names", &self.names)
             .finish_non_exhaustive()
     }
@@ -23,42 +23,45 @@ impl FromIterator<String> for FieldFilter {
     fn from_iter<I: IntoIterator<Item = String>>(names: I) -> Self {
         Self {
             names: names.into_iter().collect(),
-            test: None,
+            predicate: None,
         }
     }
 }
 
 impl FieldFilter {
-    pub fn matching(test: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+    /// Selects the fields whose names satisfy `predicate`.
+    pub fn matching(predicate: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
         Self {
             names: BTreeSet::new(),
-            test: Some(Arc::new(test)),
+            predicate: Some(Arc::new(predicate)),
         }
     }
 
-    /// Those of its fields that also pass `test`.
+    /// Selects the fields that match both this filter and `predicate`.
     #[must_use]
-    pub fn narrowed(self, test: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
-        Self::matching(move |name| self.matches(name) && test(name))
+    pub fn narrowed(self, predicate: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self::matching(move |name| self.matches(name) && predicate(name))
     }
 
     pub(crate) fn matches(&self, name: &str) -> bool {
-        self.test.as_ref().map_or_else(
+        self.predicate.as_ref().map_or_else(
             || self.names.is_empty() || self.names.contains(name),
-            |test| test(name),
+            |predicate| predicate(name),
         )
     }
 
-    /// Whether it chooses none, and so takes readings that have no field at all too.
+    /// Whether the filter has no names and no predicate. A query then also returns readings without
+    /// any field.
     pub(crate) fn is_all(&self) -> bool {
-        self.names.is_empty() && self.test.is_none()
+        self.names.is_empty() && self.predicate.is_none()
     }
 
+    /// The fields that are selected by name. There are none if the filter has a predicate.
     pub fn names(&self) -> impl Iterator<Item = &String> {
         self.names.iter()
     }
 
-    /// Whether `count` distinct selected fields are all there can be.
+    /// Whether a search that has found `count` distinct selected fields has found them all.
     pub(crate) fn is_complete(&self, count: usize) -> bool {
         !self.names.is_empty() && count == self.names.len()
     }

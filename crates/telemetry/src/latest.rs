@@ -1,4 +1,4 @@
-//! Each field's newest value.
+//! Finds the newest value of each field.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
@@ -15,15 +15,22 @@ use utoipa::ToSchema;
 
 use crate::{
     FieldFilter, PageInfo, ThingFilter,
-    digest::{DigestStatus, read_status},
+    digest_table::{DigestStatus, read_status},
     search::{Search, search_deadline},
     select_things, warnings,
 };
 
-const THINGS_AT_ONCE: usize = 32;
-/// Keeps the reply small even if every character needs escaping.
+const CONCURRENT_READS: usize = 32;
+const STATUSES_PER_READ: usize = 100;
+/// The rows to read first for named fields, which are probably in the newest rows.
+const SMALL_FIRST_PAGE: usize = 16;
+/// The rows to read first for all fields. This usually covers every row after the checkpoint.
+const LARGE_FIRST_PAGE: usize = 256;
+/// The limit on one thing's values. It keeps the reply small even if every character needs
+/// escaping.
 const MAX_BYTES_KEPT: usize = 500_000;
 
+/// The newest value of each of a thing's fields.
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = Latest)]
 pub struct LatestValues {
@@ -36,6 +43,7 @@ pub struct LatestValues {
     pub warnings: Vec<String>,
 }
 
+/// A value, and the time of the reading that it comes from.
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 #[schema(as = Newest)]
 pub struct TimedValue {
@@ -45,46 +53,50 @@ pub struct TimedValue {
     pub timestamp: Timestamp,
 }
 
-/// Gathers fields from the newest to the oldest, until it has them all or its time is up.
+/// Collects the first value of each field while reading newest first, until it has every field or
+/// runs out of time.
 struct Collector<'a> {
-    history: &'a ThingReadings,
-    selection: &'a FieldFilter,
-    give_up: Timestamp,
+    thing_readings: &'a ThingReadings,
+    field_filter: &'a FieldFilter,
+    deadline: Timestamp,
     last_seen: Option<Timestamp>,
     fields: BTreeMap<String, TimedValue>,
     bytes: usize,
-    oddities: RowWarnings,
-    /// Set when time or room ran out: how far back it got.
-    cut_at: Option<Timestamp>,
+    row_warnings: RowWarnings,
+    /// How far back the collector got, if it ran out of time or space.
+    stopped_at: Option<Timestamp>,
 }
 
 impl<'a> Collector<'a> {
     fn new(
         thing_readings: &'a ThingReadings,
         field_filter: &'a FieldFilter,
-        give_up: Timestamp,
+        deadline: Timestamp,
     ) -> Self {
         Self {
-            history: thing_readings,
-            selection: field_filter,
-            give_up,
+            thing_readings,
+            field_filter,
+            deadline,
             last_seen: None,
             fields: BTreeMap::new(),
             bytes: 0,
-            oddities: RowWarnings::default(),
-            cut_at: None,
+            row_warnings: RowWarnings::default(),
+            stopped_at: None,
         }
     }
 
-    fn is_over(&self) -> bool {
-        self.cut_at.is_some() || self.selection.is_complete(self.fields.len())
+    fn is_finished(&self) -> bool {
+        self.stopped_at.is_some() || self.field_filter.is_complete(self.fields.len())
     }
 
     fn offer(&mut self, name: String, value: Value, timestamp: Timestamp) {
-        if !self.is_over() && self.selection.matches(&name) && !self.fields.contains_key(&name) {
+        if !self.is_finished()
+            && self.field_filter.matches(&name)
+            && !self.fields.contains_key(&name)
+        {
             self.bytes += name.len() + value.stored_size() + 12;
             if self.bytes > MAX_BYTES_KEPT {
-                self.cut_at = Some(timestamp);
+                self.stopped_at = Some(timestamp);
             } else {
                 self.fields.insert(name, TimedValue { value, timestamp });
             }
@@ -99,12 +111,13 @@ impl<'a> Collector<'a> {
             .for_each(|(name, (at, value))| self.offer(name, value, at));
     }
 
-    /// Reads the newest `first_page` rows, which usually have all there is, and then day blocks where it can.
+    /// Reads the newest `first_page` rows, which usually have every field. Then it searches further
+    /// back, in day blocks where they exist.
     async fn read(&mut self, mut range: Range, first_page: usize) -> Result<()> {
-        if self.is_over() {
+        if self.is_finished() {
             return Ok(());
         }
-        let mut rows = self.history.rows(range, Order::Desc);
+        let mut rows = self.thing_readings.rows(range, Order::Desc);
         for reading in rows
             .next(first_page)
             .await?
@@ -119,18 +132,18 @@ impl<'a> Collector<'a> {
                 .into_iter()
                 .for_each(|(name, value)| self.offer(name, value, reading.at));
         }
-        self.oddities += rows.warnings;
+        self.row_warnings += rows.warnings;
         if rows.is_done() {
             return Ok(());
         }
         let mut search = Search::new(
-            self.history,
+            self.thing_readings,
             range,
             Order::Desc,
-            self.selection,
-            self.give_up,
+            self.field_filter,
+            self.deadline,
         );
-        while !self.is_over()
+        while !self.is_finished()
             && let Some((frame, rows)) = search.next().await?
         {
             self.last_seen
@@ -143,36 +156,40 @@ impl<'a> Collector<'a> {
                     .map(|(time, value)| (name.clone(), (from_nanos(time), value)))
             }));
         }
-        if !self.is_over() && !search.is_done() {
-            self.cut_at = Some(range.to);
+        if !self.is_finished() && !search.is_done() {
+            self.stopped_at = Some(range.to);
         }
-        self.oddities += search.scan.row_warnings();
+        self.row_warnings += search.scan.row_warnings();
         Ok(())
     }
 
-    /// The rows after the checkpoint, then its fields, then the rows that it may have dropped fields of.
-    async fn read_with(&mut self, checkpoint: Option<Checkpoint>) -> Result<()> {
-        let kept = self.history.retained_range();
+    /// Reads the rows after the checkpoint, then the checkpoint, and then the older rows that the
+    /// checkpoint does not cover.
+    async fn read_with_checkpoint(&mut self, checkpoint: Option<Checkpoint>) -> Result<()> {
+        let retained = self.thing_readings.retained_range();
         let checkpoint = checkpoint.unwrap_or_default();
-        // Chosen fields are likely in the newest rows. For all fields, one call should cover the usual tail.
-        self.read(
-            kept.since(checkpoint.until),
-            if self.selection.is_all() { 256 } else { 16 },
-        )
-        .await?;
+        let first_page = if self.field_filter.is_all() {
+            LARGE_FIRST_PAGE
+        } else {
+            SMALL_FIRST_PAGE
+        };
+        self.read(retained.since(checkpoint.until), first_page)
+            .await?;
         self.last_seen = self
             .last_seen
-            .or(checkpoint.last_seen.filter(|at| kept.contains(*at)));
+            .or(checkpoint.last_seen.filter(|at| retained.contains(*at)));
         self.offer_newest_first(
             checkpoint
                 .fields
                 .into_iter()
-                .filter(|(_, (at, _))| kept.contains(*at)),
+                .filter(|(_, (at, _))| retained.contains(*at)),
         );
-        self.read(kept.before(checkpoint.since), 16).await
+        self.read(retained.before(checkpoint.since), SMALL_FIRST_PAGE)
+            .await
     }
 }
 
+/// The newest value of each selected field of one thing.
 pub async fn latest(
     thing_readings: &ThingReadings,
     field_filter: &FieldFilter,
@@ -191,9 +208,9 @@ async fn from_checkpoint(
     field_filter: &FieldFilter,
 ) -> Result<LatestValues> {
     let mut collector = Collector::new(thing_readings, field_filter, thing_readings.deadline());
-    collector.read_with(checkpoint).await?;
-    let mut warnings = warnings::for_rows(collector.oddities);
-    warnings.extend(collector.cut_at.map(|since| {
+    collector.read_with_checkpoint(checkpoint).await?;
+    let mut warnings = warnings::for_rows(collector.row_warnings);
+    warnings.extend(collector.stopped_at.map(|since| {
         format!("fields that were last seen at {since} or before may be missing; name them with `fields`")
     }));
     let thing = thing_readings.thing().thing.clone();
@@ -205,7 +222,7 @@ async fn from_checkpoint(
     })
 }
 
-/// The latest values as a step of another query, which learns from them what fields a thing has.
+/// A thing's latest values, from which another query learns which fields the thing has.
 pub(crate) struct NewestValues {
     pub fields: BTreeMap<String, TimedValue>,
     /// False if older fields may be missing.
@@ -213,6 +230,7 @@ pub(crate) struct NewestValues {
 }
 
 impl NewestValues {
+    /// Whether the field is known to have no value at or after `time`.
     pub fn has_none_since(&self, field: &str, time: Timestamp) -> bool {
         self.fields
             .get(field)
@@ -229,9 +247,9 @@ pub(crate) async fn newest_values(
         field_filter,
         search_deadline(thing_readings),
     );
-    Box::pin(collector.read_with(read_status(thing_readings).await?.checkpoint)).await?;
+    Box::pin(collector.read_with_checkpoint(read_status(thing_readings).await?.checkpoint)).await?;
     Ok(NewestValues {
-        is_complete: collector.cut_at.is_none(),
+        is_complete: collector.stopped_at.is_none(),
         fields: collector.fields,
     })
 }
@@ -254,13 +272,14 @@ pub(crate) async fn newest_values_in(
     fields.retain(|_, newest| range.contains(newest.timestamp));
     if !later.is_all() {
         let mut collector = Collector::new(thing_readings, &later, search_deadline(thing_readings));
-        collector.read(range, 16).await?;
+        collector.read(range, SMALL_FIRST_PAGE).await?;
         fields.append(&mut collector.fields);
     }
     Ok(fields)
 }
 
-/// Hands a page of things' latest values to `take`, by name, until it declines one or time is up.
+/// Hands the latest values of a page of things to `take`, in order of name, until it declines one
+/// or the request's time is up.
 pub async fn latest_of_things(
     access: &Access<View>,
     thing_filter: &ThingFilter,
@@ -268,10 +287,10 @@ pub async fn latest_of_things(
     field_filter: &FieldFilter,
     mut take: impl FnMut(&LatestValues) -> bool,
 ) -> Result<PageInfo<String>> {
-    let chosen = select_things(access, thing_filter, request).await?;
-    let warnings = warnings::for_selected_things(&chosen);
+    let selected = select_things(access, thing_filter, request).await?;
+    let warnings = warnings::for_selected_things(&selected);
     let mut last = None;
-    for things in chosen.things.chunks(100) {
+    for things in selected.things.chunks(STATUSES_PER_READ) {
         let mut reads = Vec::new();
         for (thing, status) in things.iter().zip(DigestStatus::read_many(things).await?) {
             reads.push(Box::pin(from_checkpoint(
@@ -280,18 +299,18 @@ pub async fn latest_of_things(
                 field_filter,
             )));
         }
-        let mut answers = stream::iter(reads).buffered(THINGS_AT_ONCE);
-        while let Some(latest) = answers.try_next().await? {
-            // An answer that time cut short is better given whole, on the next page.
+        let mut results = stream::iter(reads).buffered(CONCURRENT_READS);
+        while let Some(latest) = results.try_next().await? {
+            // After the deadline a result may be incomplete, so leave the thing for the next page.
             if (last.is_some() && access.is_budget_spent()) || !take(&latest) {
-                let too_much = || {
+                let too_large = || {
                     format!(
                         "the values of `{}` do not fit a reply; choose `fields`",
                         latest.thing
                     )
                 };
                 return Ok(PageInfo {
-                    next: Some(last.ok_or_else(|| Error::QueryTooLarge(too_much()))?),
+                    next: Some(last.ok_or_else(|| Error::QueryTooLarge(too_large()))?),
                     warnings,
                 });
             }
@@ -299,7 +318,7 @@ pub async fn latest_of_things(
         }
     }
     Ok(PageInfo {
-        next: chosen.next,
+        next: selected.next,
         warnings,
     })
 }

@@ -1,9 +1,14 @@
-//! The write pipeline, the queries, and the digests that make them cheap.
+//! Writes and queries readings, and maintains the digests that make queries cheap.
+//!
+//! [`write()`] stores readings. [`range()`], [`aggregate()`] and [`latest()`] query them, mostly
+//! through a [`ReadingScan`], which combines a thing's rows with its day blocks. The worker builds
+//! those blocks with [`digest`].
 
 mod aggregate;
 pub mod certificates;
 mod delete;
 pub mod digest;
+mod digest_table;
 mod field_filter;
 pub mod foreign;
 mod intervals;
@@ -35,13 +40,13 @@ pub use write::{
     WriteOutcome, arrival_time, dry_run, write, write_rows,
 };
 
-/// Rows asked for in one call, where many are needed. DynamoDB ends a page at 1 MB anyway.
+/// The limit of a DynamoDB query that needs many rows. DynamoDB also ends a page at 1 MB.
 const ROWS_PER_PAGE: usize = 2_000;
 
-/// How a query's reply ended.
+/// The cursor and the warnings of one page of a query.
 #[derive(Debug)]
 pub struct PageInfo<P> {
-    /// Where the next page starts.
+    /// Where the next page starts. `None` on the last page.
     pub next: Option<P>,
     pub warnings: Vec<String>,
 }

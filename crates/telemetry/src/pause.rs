@@ -1,13 +1,14 @@
-//! Restored things raise no alerts and send no notices until they report, or an admin resumes the notices.
+//! Pauses alerts and notifications for restored things, until they report or an admin resumes
+//! notifications.
 //!
-//! A restored copy has the original's channels, and none of its devices. Without the pause it would tell those
-//! channels that every thing is silent. A thing is paused while both it and its domain carry a mark, so that one
-//! write resumes the whole domain.
+//! A restored domain has the original's channels, but no device writes to it. Without the pause, it
+//! would notify those channels that every thing is silent. A thing is paused only while both it and
+//! its domain are marked, so that a single write can resume the whole domain.
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use jiff::{SignedDuration, Timestamp};
 use shared::{
-    jobs::{self},
+    jobs,
     metrics::ThingReadings,
     models::{
         Domain, Thing,
@@ -15,20 +16,24 @@ use shared::{
     },
     tasks::ReviewRules,
 };
-use store::{Backoff, ReadConsistency, Result, Stored, text};
+use store::{Attempt, ReadConsistency, Result, Stored, retry_on_conflict, text};
 
-/// The pause ends before the reading that ends it is stored. A request is over by this time.
+/// The pause ends before the reading that ends it is stored. The review of the rules waits this
+/// long, so that the request has finished.
 const REVIEW_DELAY: SignedDuration = SignedDuration::from_secs(30);
 
+/// Marks the domain as paused. The caller stores it.
 pub fn pause_domain(domain: Stored<Domain>) -> Stored<Domain> {
     domain.with_attribute(PAUSED, AttributeValue::Bool(true))
 }
 
+/// Marks the thing as paused. A row later than `restored_through` counts as a new report.
 pub fn pause_thing(thing: Stored<Thing>, restored_through: Timestamp) -> Stored<Thing> {
     thing.with_attribute(RESTORED_THROUGH, text(restored_through))
 }
 
-/// Call this before a thing's own readings are stored. It makes no call unless the thing is paused.
+/// Ends the thing's pause and queues a review of its rules. Call this before storing new readings.
+/// It makes no call unless the thing is paused.
 pub async fn end_pause(thing_readings: &ThingReadings) -> Result<()> {
     if !thing_readings
         .stored_thing()
@@ -37,20 +42,17 @@ pub async fn end_pause(thing_readings: &ThingReadings) -> Result<()> {
     {
         return Ok(());
     }
-    let mut backoff = Backoff::default();
-    loop {
-        let found = thing_readings
-            .store()
-            .get_many(
-                vec![thing_readings.stored_thing().key()],
-                ReadConsistency::Consistent,
-            )
+    let store = thing_readings.store();
+    retry_on_conflict(|| async {
+        let key = thing_readings.stored_thing().key();
+        let found = store
+            .get_many(vec![key], ReadConsistency::Consistent)
             .await?;
         let current = found.into_values().find_map(Stored::<Thing>::decode);
         let Some(thing) =
             current.filter(|thing| thing.is_live() && thing.item.contains_key(RESTORED_THROUGH))
         else {
-            return Ok(());
+            return Ok(Attempt::Done(()));
         };
         let review = ReviewRules {
             domain: thing.value.domain.clone(),
@@ -62,15 +64,13 @@ pub async fn end_pause(thing_readings: &ThingReadings) -> Result<()> {
                 .conditional_put(Some(&thing)),
             jobs::queue(&review, thing_readings.now() + REVIEW_DELAY)?,
         ];
-        if thing_readings.store().commit(writes).await? {
-            return Ok(());
-        }
-        backoff.wait().await?;
-    }
+        Ok(Attempt::done_if(store.commit(writes).await?, ()))
+    })
+    .await
 }
 
-/// For rows that the stream tells of. Another tool's rows do not come through the API, and differ from restored
-/// ones only in being later.
+/// Ends the pause if a row from the table's stream is later than the restored rows. Other tools
+/// write directly to the table, so only the time tells their rows from restored rows.
 pub async fn end_pause_if_new(
     thing_readings: &ThingReadings,
     row_times: &[Timestamp],

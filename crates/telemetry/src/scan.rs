@@ -1,4 +1,4 @@
-//! One thing's readings in a range: from blocks where there are some, and from rows in between.
+//! Reads one thing's readings in a range, from day blocks where they exist and from rows elsewhere.
 
 use std::{collections::VecDeque, ops};
 
@@ -10,37 +10,43 @@ use store::Result;
 
 use crate::{
     FieldFilter, ROWS_PER_PAGE,
-    digest::{DayContent, closed_days, stored_days},
+    digest_table::{DayContent, StoredDay, closed_days, stored_days},
 };
 
-/// Up to this length, the rows are less to read than the whole day's block.
-const SHORT: SignedDuration = SignedDuration::from_hours(1);
-const MAX_DAYS: usize = 1_024;
-/// Stretches of rows whose first pages are read at once.
-const GAPS_AT_ONCE: usize = 8;
+/// For a range up to this long, the rows are cheaper to read than the whole day's block.
+const MAX_RANGE_FROM_ROWS: SignedDuration = SignedDuration::from_hours(1);
+const MAX_BLOCKS_PER_READ: usize = 1_024;
+/// How many segments of rows have their first page read concurrently.
+const CONCURRENT_ROW_READS: usize = 8;
 
-enum Stretch<'a> {
-    /// With a page that was read ahead.
+/// A part of the range, with the source that it is read from.
+enum Segment<'a> {
+    /// Rows, and their next page if it was prefetched.
     Rows(RowReader<'a>, Option<Vec<Row>>),
     Block(Day, Vec<u8>),
+    /// A decoded block, and its rows that have not been returned yet.
     Decoded(Frame, ops::Range<usize>),
 }
 
-enum Piece {
+/// The readings that one step of the scan returns.
+enum Chunk {
     Rows(Vec<Reading>),
     Block(Frame, ops::Range<usize>),
 }
 
-/// Holds one page of blocks, and a few of rows.
+/// A scan of one thing's readings in time order. It holds at most one page of blocks and a few
+/// pages of rows in memory.
 pub struct ReadingScan<'a> {
-    history: &'a ThingReadings,
+    thing_readings: &'a ThingReadings,
     fields: &'a FieldFilter,
     range: Range,
     order: Order,
-    planned: VecDeque<Stretch<'a>>,
+    /// The segments to read next, in order.
+    planned: VecDeque<Segment<'a>>,
+    /// The part of the range whose blocks have not been looked up yet.
     unplanned: Range,
-    /// How many blocks to ask for next. It starts small, since a reply may need only one.
-    days: usize,
+    /// How many blocks to ask for next. It starts small, because a reply may need only one.
+    blocks_per_read: usize,
     row_warnings: RowWarnings,
 }
 
@@ -51,48 +57,53 @@ impl<'a> ReadingScan<'a> {
         order: Order,
         fields: &'a FieldFilter,
     ) -> Self {
-        let (planned, row_warnings) = Default::default();
         Self {
-            history: thing_readings,
+            thing_readings,
             fields,
             range,
             order,
-            planned,
+            planned: VecDeque::new(),
             unplanned: range,
-            days: 1,
-            row_warnings,
+            blocks_per_read: 1,
+            row_warnings: RowWarnings::default(),
         }
     }
 
-    /// For an oldest-first scan: a frame, and which of its rows are next. `None` is the end.
+    /// For an oldest-first scan: the next frame, and the rows of it that are in the range. `None`
+    /// at the end.
     pub async fn next_frame(&mut self) -> Result<Option<(Frame, ops::Range<usize>)>> {
-        self.days = self.days.max(32);
+        self.blocks_per_read = self.blocks_per_read.max(32);
         self.frame_of(ROWS_PER_PAGE).await
     }
 
-    /// A day's block or about `want` rows. Each frame is oldest first, whatever the order of the scan.
+    /// The next day's block, or about `want` rows. A frame is always oldest first, whatever the
+    /// order of the scan.
     pub(crate) async fn frame_of(
         &mut self,
         want: usize,
     ) -> Result<Option<(Frame, ops::Range<usize>)>> {
-        Ok(self.piece(want).await?.map(|piece| match piece {
-            Piece::Block(frame, rows) => (frame, rows),
-            Piece::Rows(mut readings) => {
-                if self.order == Order::Desc {
-                    readings.reverse();
+        Ok(self
+            .next_chunk(want)
+            .await?
+            .map(|next_chunk| match next_chunk {
+                Chunk::Block(frame, rows) => (frame, rows),
+                Chunk::Rows(mut readings) => {
+                    if self.order == Order::Desc {
+                        readings.reverse();
+                    }
+                    let rows = 0..readings.len();
+                    (readings.into_iter().collect(), rows)
                 }
-                let rows = 0..readings.len();
-                (readings.into_iter().collect(), rows)
-            }
-        }))
+            }))
     }
 
-    /// About `want` readings, those without a selected field too. May be empty; `None` is the end.
+    /// About `want` readings, including readings that have none of the selected fields. The list
+    /// can be empty. Only `None` means the end.
     pub async fn next_readings(&mut self, want: usize) -> Result<Option<Vec<Reading>>> {
-        let (frame, rows) = match self.piece(want).await? {
+        let (frame, rows) = match self.next_chunk(want).await? {
             None => return Ok(None),
-            Some(Piece::Rows(readings)) => return Ok(Some(readings)),
-            Some(Piece::Block(frame, rows)) => (frame, rows),
+            Some(Chunk::Rows(readings)) => return Ok(Some(readings)),
+            Some(Chunk::Block(frame, rows)) => (frame, rows),
         };
         let count = rows.len().min(want + 1);
         let (readings, rest) = match self.order {
@@ -110,7 +121,7 @@ impl<'a> ReadingScan<'a> {
             }
         };
         if !rest.is_empty() {
-            self.planned.push_front(Stretch::Decoded(frame, rest));
+            self.planned.push_front(Segment::Decoded(frame, rest));
         }
         Ok(Some(readings))
     }
@@ -119,17 +130,18 @@ impl<'a> ReadingScan<'a> {
         self.planned.is_empty() && self.unplanned.is_empty()
     }
 
-    /// Of the rows read so far. A day that has any gets no block.
+    /// The warnings about the rows read so far. Blocks add none, because a day with such rows gets
+    /// no block.
     pub fn row_warnings(&self) -> RowWarnings {
         self.row_warnings
     }
 
-    /// The words for [`Self::row_warnings`].
+    /// [`Self::row_warnings`] as messages for a reply.
     pub fn warnings(&self) -> Vec<String> {
         crate::warnings::for_rows(self.row_warnings)
     }
 
-    async fn piece(&mut self, want: usize) -> Result<Option<Piece>> {
+    async fn next_chunk(&mut self, want: usize) -> Result<Option<Chunk>> {
         loop {
             if want >= ROWS_PER_PAGE {
                 self.read_ahead().await?;
@@ -137,72 +149,85 @@ impl<'a> ReadingScan<'a> {
             match self.planned.pop_front() {
                 None if self.unplanned.is_empty() => return Ok(None),
                 None => self.plan().await?,
-                Some(Stretch::Decoded(frame, rows)) => return Ok(Some(Piece::Block(frame, rows))),
-                Some(Stretch::Block(day, bytes)) => {
-                    self.planned.push_front(
-                        match block::decode(&bytes, day, |name| self.fields.matches(name)) {
-                            Some(frame) => {
-                                let rows = frame.rows_in(self.range);
-                                Stretch::Decoded(frame, rows)
-                            }
-                            None => self.rows(day.range().intersection(self.range)),
-                        },
-                    );
+                Some(Segment::Decoded(frame, rows)) => return Ok(Some(Chunk::Block(frame, rows))),
+                Some(Segment::Block(day, bytes)) => {
+                    let decoded = self.decode_block(day, &bytes);
+                    self.planned.push_front(decoded);
                 }
-                Some(Stretch::Rows(mut rows, ahead)) => {
-                    let page = if ahead.is_some() {
-                        ahead
+                Some(Segment::Rows(mut rows, prefetched)) => {
+                    let page = if prefetched.is_some() {
+                        prefetched
                     } else {
                         rows.next(want).await?
                     };
                     self.row_warnings += std::mem::take(&mut rows.warnings);
                     if !rows.is_done() {
-                        self.planned.push_front(Stretch::Rows(rows, None));
+                        self.planned.push_front(Segment::Rows(rows, None));
                     }
                     let mut readings: Vec<_> =
                         page.into_iter().flatten().map(|row| row.reading).collect();
-                    readings.iter_mut().for_each(|reading| {
-                        reading.fields.retain(|name, _| self.fields.matches(name))
-                    });
-                    return Ok(Some(Piece::Rows(readings)));
+                    for reading in &mut readings {
+                        reading.fields.retain(|name, _| self.fields.matches(name));
+                    }
+                    return Ok(Some(Chunk::Rows(readings)));
                 }
             }
         }
     }
 
-    /// When the next stretch needs a call, makes those of the following ones with it.
+    /// Falls back to the day's rows if the block cannot be decoded.
+    fn decode_block(&self, day: Day, bytes: &[u8]) -> Segment<'a> {
+        match block::decode(bytes, day, |name| self.fields.matches(name)) {
+            Some(frame) => {
+                let rows = frame.rows_in(self.range);
+                Segment::Decoded(frame, rows)
+            }
+            None => self.rows(day.range().intersection(self.range)),
+        }
+    }
+
+    /// If the next segment needs a call, prefetches the following segments of rows at the same
+    /// time.
     async fn read_ahead(&mut self) -> Result<()> {
-        if !matches!(self.planned.front(), Some(Stretch::Rows(_, None))) {
+        if !matches!(self.planned.front(), Some(Segment::Rows(_, None))) {
             return Ok(());
         }
-        let gaps = self
+        let row_segments = self
             .planned
             .iter_mut()
-            .filter(|stretch| matches!(stretch, Stretch::Rows(..)))
-            .take(GAPS_AT_ONCE);
-        let calls: Vec<_> = gaps.map(Stretch::fetch).collect();
+            .filter(|segment| matches!(segment, Segment::Rows(..)))
+            .take(CONCURRENT_ROW_READS);
+        let calls: Vec<_> = row_segments.map(Segment::fetch).collect();
         try_join_all(calls).await.map(drop)
     }
 
-    fn rows(&self, range: Range) -> Stretch<'a> {
-        Stretch::Rows(self.history.rows(range, self.order), None)
+    fn rows(&self, range: Range) -> Segment<'a> {
+        Segment::Rows(self.thing_readings.rows(range, self.order), None)
     }
 
-    /// Plans the next part of the range, by at most one read of blocks.
+    /// Splits the next part of the range into segments, with at most one lookup of blocks.
     async fn plan(&mut self) -> Result<()> {
         let whole = self.unplanned;
-        let closing = closed_days(self.history);
-        let closed = whole.intersection(closing);
-        let open = whole.since(closing.to);
+        let all_closed = closed_days(self.thing_readings);
+        let closed = whole.intersection(all_closed);
+        let open = whole.since(all_closed.to);
         let mut days = Vec::new();
         let mut rest = whole.since(whole.to);
-        if closed.to.duration_since(closed.from) <= SHORT {
-            // All of it comes from rows.
+        if closed.to.duration_since(closed.from) <= MAX_RANGE_FROM_ROWS {
+            // No block is worth reading, so the whole range comes from rows.
         } else if self.order == Order::Desc && !open.is_empty() {
+            // The open days come first, and may be all that the reply needs.
             rest = closed;
         } else {
-            let page = stored_days(self.history, closed, self.order, self.days).await?;
-            (days, self.days) = (page.days, (self.days * 4).min(MAX_DAYS));
+            let page = stored_days(
+                self.thing_readings,
+                closed,
+                self.order,
+                self.blocks_per_read,
+            )
+            .await?;
+            days = page.days;
+            self.blocks_per_read = (self.blocks_per_read * 4).min(MAX_BLOCKS_PER_READ);
             if !page.remaining.is_empty() {
                 rest = if self.order == Order::Asc {
                     whole.since(page.remaining.from)
@@ -211,24 +236,29 @@ impl<'a> ReadingScan<'a> {
                 };
             }
         }
-        let is_asc = self.order == Order::Asc;
-        let mut left = match rest.is_empty() {
-            true => whole,
-            false if is_asc => whole.before(rest.from),
-            false => whole.since(rest.to),
+        let part = match self.order {
+            _ if rest.is_empty() => whole,
+            Order::Asc => whole.before(rest.from),
+            Order::Desc => whole.since(rest.to),
         };
+        self.plan_days(days, part);
+        self.unplanned = rest;
+        Ok(())
+    }
+
+    /// Plans the blocks among `days`, and rows for the other parts of `left`.
+    fn plan_days(&mut self, days: Vec<StoredDay>, mut left: Range) {
+        let is_asc = self.order == Order::Asc;
         for stored in days {
             if let DayContent::Block(bytes) = stored.content {
                 let earlier = left.before(stored.day.start());
                 let later = left.since(stored.day.end());
                 self.plan_rows(if is_asc { earlier } else { later });
-                self.planned.push_back(Stretch::Block(stored.day, bytes));
+                self.planned.push_back(Segment::Block(stored.day, bytes));
                 left = if is_asc { later } else { earlier };
             }
         }
         self.plan_rows(left);
-        self.unplanned = rest;
-        Ok(())
     }
 
     fn plan_rows(&mut self, range: Range) {
@@ -238,10 +268,10 @@ impl<'a> ReadingScan<'a> {
     }
 }
 
-impl Stretch<'_> {
+impl Segment<'_> {
     async fn fetch(&mut self) -> Result<()> {
-        if let Self::Rows(rows, ahead @ None) = self {
-            *ahead = rows.next(ROWS_PER_PAGE).await?;
+        if let Self::Rows(rows, prefetched @ None) = self {
+            *prefetched = rows.next(ROWS_PER_PAGE).await?;
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! A scan for values that are usually close by, but can be years away.
+//! A scan for values that are usually in the next few rows, but can be years away.
 
 use std::ops;
 
@@ -10,21 +10,24 @@ use store::Result;
 use crate::{FieldFilter, ROWS_PER_PAGE, scan::ReadingScan};
 
 const FIRST_PAGE: usize = 16;
-/// A search gets this long even when the request's time is up, since a page cannot end without it.
+/// A search gets this much time even after the request's time is up, because a page cannot be
+/// finished without it.
 const MIN_SEARCH_TIME: SignedDuration = SignedDuration::from_secs(2);
 
-/// When a search that starts now must end, so that half of the request's remaining time is left for the rest.
+/// The deadline for a search that starts now. It leaves half of the request's remaining time for
+/// other work.
 pub(crate) fn search_deadline(thing_readings: &ThingReadings) -> Timestamp {
     let now = thing_readings.budget_time();
     now + (thing_readings.deadline().duration_since(now) / 2).max(MIN_SEARCH_TIME)
 }
 
-/// Reads pages of growing size until its range or its time ends.
+/// Reads pages of growing size, until the end of its range or its deadline. The first page is
+/// always read.
 pub(crate) struct Search<'a> {
-    history: &'a ThingReadings,
+    thing_readings: &'a ThingReadings,
     pub scan: ReadingScan<'a>,
     page_size: usize,
-    give_up: Timestamp,
+    deadline: Timestamp,
 }
 
 impl<'a> Search<'a> {
@@ -33,19 +36,20 @@ impl<'a> Search<'a> {
         range: Range,
         order: Order,
         fields: &'a FieldFilter,
-        give_up: Timestamp,
+        deadline: Timestamp,
     ) -> Self {
         Self {
-            history: thing_readings,
+            thing_readings,
             scan: ReadingScan::new(thing_readings, range, order, fields),
             page_size: FIRST_PAGE,
-            give_up,
+            deadline,
         }
     }
 
-    /// The next rows that are not empty. `None` is the end of the range if [`Self::is_done`], and else of the time.
+    /// The next rows, of which there is at least one. After `None`, [`Self::is_done`] tells whether
+    /// the range or the time has ended.
     pub async fn next(&mut self) -> Result<Option<(Frame, ops::Range<usize>)>> {
-        if self.page_size > FIRST_PAGE && self.history.budget_time() >= self.give_up {
+        if self.page_size > FIRST_PAGE && self.thing_readings.budget_time() >= self.deadline {
             return Ok(None);
         }
         while let Some((frame, rows)) = Box::pin(self.scan.frame_of(self.page_size)).await? {

@@ -1,5 +1,6 @@
-//! A thing's state: what people want of it and what it reports, with no history.
+//! A thing's desired and reported state. Only the current state is stored.
 
+use aws_sdk_dynamodb::types::AttributeValue;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use shared::{
@@ -9,17 +10,18 @@ use shared::{
     models::{Domain, Thing},
 };
 use store::{
-    Attributes, Backoff, Condition, Error, Key, Name, Result, Store, Write, entity::VERSION,
-    get_text, random_id, schema::Table, text,
+    Attempt, Attributes, Error, Item, Key, Name, Result, Store, Write, entity::VERSION, get_text,
+    retry_on_conflict, schema::Table, text,
 };
 use utoipa::ToSchema;
 
 const MAX_BYTES: usize = 32 * 1024;
-/// JSON text, which keeps the form of numbers.
+/// Holds the state as JSON text, which preserves how numbers are written.
 const STATE: &str = "state";
 const THING_ID: &str = "$thing_id";
 const GENERATION: &str = "$generation";
 
+/// The state that a thing should have, and the state that it reports.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct State {
     /// Set by editors, for the device to follow.
@@ -28,15 +30,16 @@ pub struct State {
     /// Set by the device.
     #[schema(value_type = Object)]
     pub reported: Attributes,
-    /// Counts the changes.
+    /// Increases by one with each change.
     pub version: u64,
-    /// Empty unless a thing or domain of this name has been deleted. It differs after each deletion.
+    /// Empty unless a thing or domain of this name has been deleted. It changes with each deletion.
     #[serde(skip)]
     generation: String,
 }
 
 impl State {
-    /// The version. Where the name was used before it has a suffix, since each thing counts from 0.
+    /// The version, followed by the generation. Every thing counts versions from 0, so the version
+    /// alone could match that of a deleted thing with the same name.
     pub fn etag(&self) -> String {
         format!("\"{}{}\"", self.version, self.generation)
     }
@@ -47,7 +50,7 @@ impl State {
     }
 }
 
-/// As `==`, except that 30 and 30.0 are one number at any depth.
+/// Like `==`, except that 30 and 30.0 are equal, at any depth.
 fn is_same(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
@@ -66,23 +69,31 @@ fn is_same(a: &Value, b: &Value) -> bool {
 }
 
 fn unmet(desired: &Attributes, reported: &Attributes) -> Attributes {
-    let differs = |(key, wanted): (&String, &Value)| match (wanted, reported.get(key)) {
-        (Value::Object(wanted), Some(Value::Object(has))) => Some(unmet(wanted, has))
-            .filter(|left| !left.is_empty())
-            .map(|left| (key.clone(), left.into())),
-        (_, has) => {
-            (!has.is_some_and(|has| is_same(wanted, has))).then(|| (key.clone(), wanted.clone()))
+    let mut delta = Attributes::new();
+    for (key, wanted) in desired {
+        match (wanted, reported.get(key)) {
+            (Value::Object(wanted), Some(Value::Object(actual))) => {
+                let nested = unmet(wanted, actual);
+                if !nested.is_empty() {
+                    delta.insert(key.clone(), nested.into());
+                }
+            }
+            (_, Some(actual)) if is_same(wanted, actual) => {}
+            _ => {
+                delta.insert(key.clone(), wanted.clone());
+            }
         }
-    };
-    desired.iter().filter_map(differs).collect()
+    }
+    delta
 }
 
+/// The key of a thing's state in the records table.
 pub fn key(domain: &str, thing: &str) -> Key {
     Key::new(Table::Records, domain, &format!("state#{thing}"))
 }
 
-/// The state, and the condition that holds while its item is as it was read.
-async fn read(store: &Store, thing: &ThingReadings) -> Result<(State, Condition)> {
+/// Returns the state, and the version attribute of its item for a conditional write.
+async fn read(store: &Store, thing: &ThingReadings) -> Result<(State, Option<AttributeValue>)> {
     let domain = &thing.thing().domain;
     let thing_key = Thing::key(domain, &thing.thing().thing);
     let item = store
@@ -99,7 +110,8 @@ async fn read(store: &Store, thing: &ThingReadings) -> Result<(State, Condition)
                 ..serde_json::from_str(json).map_err(Error::storage)?
             }
         }
-        // The state of an earlier thing, which a script deleted.
+        // The item belongs to an earlier thing of this name, which was deleted directly in the
+        // table.
         Some((_, earlier_id)) => State {
             generation: format!("-{earlier_id}"),
             ..State::default()
@@ -109,13 +121,10 @@ async fn read(store: &Store, thing: &ThingReadings) -> Result<(State, Condition)
             ..State::default()
         },
     };
-    Ok((
-        state,
-        Condition::unchanged(VERSION, item.get(VERSION).cloned()),
-    ))
+    Ok((state, item.get(VERSION).cloned()))
 }
 
-/// Made of the last deletions of these names.
+/// Joins the ids of the last deletions of the domain's name and the thing's name.
 async fn generation(store: &Store, entities: [Key; 2]) -> Result<String> {
     let mut lookup = AuthLookup::cached(store);
     lookup
@@ -130,16 +139,15 @@ async fn generation(store: &Store, entities: [Key; 2]) -> Result<String> {
     Ok(generation)
 }
 
+/// Returns an empty state for a thing that has none.
 pub async fn get(access: &Access<ReadReadings>, thing: &Name) -> Result<State> {
-    Ok(read(
-        access.store(),
-        metrics::thing_access(access, thing).await?.readings(),
-    )
-    .await?
-    .0)
+    let thing_access = metrics::thing_access(access, thing).await?;
+    let (state, _) = read(access.store(), thing_access.readings()).await?;
+    Ok(state)
 }
 
-/// `change` runs again if the state changes meanwhile. A change that changes nothing writes nothing.
+/// Applies `change` to the state, and returns the result. `change` runs again if another request
+/// changes the state first. Nothing is written if the state stays the same.
 pub async fn update(
     access: &Access<ChangeState>,
     thing: &Name,
@@ -147,9 +155,8 @@ pub async fn update(
 ) -> Result<State> {
     let store = access.store();
     let thing_access = metrics::thing_access(access, thing).await?;
-    let mut backoff = Backoff::default();
-    loop {
-        let (old, unchanged) = read(store, thing_access.readings()).await?;
+    retry_on_conflict(|| async {
+        let (old, item_version) = read(store, thing_access.readings()).await?;
         let mut new = old.clone();
         change(&mut new)?;
         if access.own_thing().is_some() && new.desired != old.desired {
@@ -158,26 +165,17 @@ pub async fn update(
             ));
         }
         if new == old {
-            return Ok(old);
+            return Ok(Attempt::Done(old));
         }
         new.version = old.version + 1;
-        let json = serde_json::to_string(&new).map_err(Error::storage)?;
-        let version = text(random_id());
-        if json.len() > MAX_BYTES {
-            return Err(Error::TooLarge(
-                "a thing's state takes at most 32 KiB as JSON".into(),
-            ));
-        }
-        let mut item = key(access.domain_name(), thing).to_item();
-        item.extend([
-            (STATE.into(), text(json)),
-            (THING_ID.into(), text(thing_access.readings().thing_id())),
-            (GENERATION.into(), text(&new.generation)),
-            (VERSION.into(), version.clone()),
-        ]);
-        let or_resent = Condition::Any(vec![unchanged, Condition::Equals(VERSION, version)]);
-        let mut writes = vec![Write::put(Table::Records, item).when(or_resent)];
-        // What a device reports of itself is like its readings, and as frequent.
+        let item = encode(
+            key(access.domain_name(), thing),
+            thing_access.readings(),
+            &new,
+        )?;
+        let (put, _) = Write::put_versioned(Table::Records, item, VERSION, item_version);
+        let mut writes = vec![put];
+        // A device's own reports are as frequent as its readings, so they are not audited.
         if access.own_thing().is_none() {
             writes.extend(access.audit_log().change_entry(
                 "state",
@@ -186,9 +184,23 @@ pub async fn update(
                 Some(&new),
             )?);
         }
-        if store.commit(writes).await? {
-            return Ok(new);
-        }
-        backoff.wait().await?;
+        Ok(Attempt::done_if(store.commit(writes).await?, new))
+    })
+    .await
+}
+
+fn encode(key: Key, thing: &ThingReadings, state: &State) -> Result<Item> {
+    let json = serde_json::to_string(state).map_err(Error::storage)?;
+    if json.len() > MAX_BYTES {
+        return Err(Error::TooLarge(
+            "a thing's state takes at most 32 KiB as JSON".into(),
+        ));
     }
+    let mut item = key.to_item();
+    item.extend([
+        (STATE.into(), text(json)),
+        (THING_ID.into(), text(thing.thing_id())),
+        (GENERATION.into(), text(&state.generation)),
+    ]);
+    Ok(item)
 }

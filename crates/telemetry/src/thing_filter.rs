@@ -1,82 +1,107 @@
-//! Which of a domain's things a query is about.
+//! Selects the things of a domain that a query covers.
 
 use std::collections::BTreeSet;
 
 use shared::{
     access::{Access, View},
     metrics::{self, ThingReadings},
-    models::Label,
+    models::{Label, Thing},
     things,
 };
 use store::{Name, PageRequest, Result, Stored};
 
-/// The things that have one of the names, if there are any, and all of the labels.
+/// Matches the things that have all of the labels and, if any names are given, one of the names.
 #[derive(Debug, Default)]
 pub struct ThingFilter {
     pub names: BTreeSet<Name>,
     pub labels: Vec<Label>,
 }
 
+/// One page of the things that match a [`ThingFilter`].
 #[derive(Default)]
 pub struct SelectedThings {
-    /// By name.
+    /// Sorted by name.
     pub things: Vec<ThingReadings>,
     /// The name after which the next page starts.
     pub next: Option<String>,
-    /// Names that no thing has.
+    /// The names in the filter that match no thing.
     pub unknown: Vec<Name>,
-    /// Items passed over because their key is no valid name.
+    /// How many items were skipped because their key is not a valid name.
     pub unreadable: usize,
 }
 
+/// Loads one page of matching things, and raises the request's capacity limits for that many
+/// things.
 pub async fn select_things(
     access: &Access<View>,
     thing_filter: &ThingFilter,
     request: &PageRequest,
 ) -> Result<SelectedThings> {
-    let history =
-        |thing| ThingReadings::new(access.store(), access.stored_domain(), thing).strict();
     if thing_filter.names.is_empty() {
-        let page = things::list(access, None, &thing_filter.labels, request).await?;
-        let things: Vec<_> = page
-            .items
-            .into_iter()
-            .map(|listed| history(listed.item))
-            .collect();
-        access.store().raise_limits_for_things(things.len());
-        ThingReadings::load_sources(&things).await?;
-        return Ok(SelectedThings {
-            things,
-            next: page.next,
-            unknown: Vec::new(),
-            unreadable: page.unreadable,
-        });
+        select_from_list(access, thing_filter, request).await
+    } else {
+        select_by_name(access, thing_filter, request).await
     }
-    let mut left = thing_filter
+}
+
+async fn select_from_list(
+    access: &Access<View>,
+    thing_filter: &ThingFilter,
+    request: &PageRequest,
+) -> Result<SelectedThings> {
+    let page = things::list(access, None, &thing_filter.labels, request).await?;
+    let things: Vec<_> = page
+        .items
+        .into_iter()
+        .map(|listed| readings_of(access, listed.item))
+        .collect();
+    access.store().raise_limits_for_things(things.len());
+    ThingReadings::load_sources(&things).await?;
+    Ok(SelectedThings {
+        things,
+        next: page.next,
+        unknown: Vec::new(),
+        unreadable: page.unreadable,
+    })
+}
+
+async fn select_by_name(
+    access: &Access<View>,
+    thing_filter: &ThingFilter,
+    request: &PageRequest,
+) -> Result<SelectedThings> {
+    let mut remaining_names = thing_filter
         .names
         .iter()
         .filter(|name| Some(&***name) > request.after.as_deref());
-    let names: Vec<Name> = left.by_ref().take(request.limit).cloned().collect();
-    let mut chosen = SelectedThings {
-        next: left.next().and(names.last()).map(Name::to_string),
+    let names: Vec<Name> = remaining_names
+        .by_ref()
+        .take(request.limit)
+        .cloned()
+        .collect();
+    let mut selected = SelectedThings {
+        next: remaining_names
+            .next()
+            .and(names.last())
+            .map(Name::to_string),
         ..SelectedThings::default()
     };
     access.store().raise_limits_for_things(names.len());
     let mut found = metrics::load_things(access, &names, Stored::is_live).await?;
     for name in names {
-        match found.remove(&name).filter(Stored::is_live) {
-            Some(thing)
-                if thing_filter
-                    .labels
-                    .iter()
-                    .all(|label| label.matches(&thing.value)) =>
-            {
-                chosen.things.push(history(thing))
-            }
-            Some(_) => {}
-            None => chosen.unknown.push(name),
+        let Some(thing) = found.remove(&name).filter(Stored::is_live) else {
+            selected.unknown.push(name);
+            continue;
+        };
+        let labels = &thing_filter.labels;
+        if labels.iter().all(|label| label.matches(&thing.value)) {
+            selected.things.push(readings_of(access, thing));
         }
     }
-    ThingReadings::load_sources(&chosen.things).await?;
-    Ok(chosen)
+    ThingReadings::load_sources(&selected.things).await?;
+    Ok(selected)
+}
+
+fn readings_of(access: &Access<View>, thing: Stored<Thing>) -> ThingReadings {
+    ThingReadings::new(access.store(), access.stored_domain(), thing).strict()
 }

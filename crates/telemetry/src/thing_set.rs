@@ -1,4 +1,4 @@
-//! The things of one query, and its time shared out among them.
+//! The things of one query, and how the request's time is divided among them.
 
 use jiff::Timestamp;
 use shared::{
@@ -10,13 +10,13 @@ use store::{Error, Name, PageRequest, Result};
 use crate::{ThingFilter, select_things, warnings};
 
 const MAX_THINGS: usize = 10_000;
-/// Things that are read at a time.
+/// How many things a query reads at once.
 pub(crate) const CONCURRENT_THINGS: usize = 8;
 
-/// By name.
+/// All the things that a query covers, sorted by name.
 pub struct ThingSet {
     pub(crate) things: Vec<ThingReadings>,
-    /// Names that the query gives and no thing has.
+    /// The names in the query that match no thing.
     pub(crate) unknown: Vec<Name>,
     pub(crate) warnings: Vec<String>,
 }
@@ -36,13 +36,14 @@ impl ThingSet {
         self.things.len()
     }
 
-    /// Its things, and what a reply must say about their choice.
+    /// The things, and the warnings about their selection.
     pub fn into_parts(self) -> (Vec<ThingReadings>, Vec<String>) {
         (self.things, self.warnings)
     }
 
+    /// Loads all the things that match the filter. Fails if there are too many for one query.
     pub async fn select(access: &Access<View>, thing_filter: &ThingFilter) -> Result<Self> {
-        let chosen = select_things(
+        let selected = select_things(
             access,
             thing_filter,
             &PageRequest {
@@ -51,7 +52,7 @@ impl ThingSet {
             },
         )
         .await?;
-        if chosen.next.is_some() {
+        if selected.next.is_some() {
             return Err(Error::QueryTooLarge(format!(
                 "a query takes at most {MAX_THINGS} things, out of a list of about 20,000; name some with `things`, \
                  or narrow it with `label`. A range takes any number with `by=thing`, or with `via=time_index` in a \
@@ -59,18 +60,18 @@ impl ThingSet {
             )));
         }
         Ok(Self {
-            warnings: warnings::for_selected_things(&chosen),
-            things: chosen.things,
-            unknown: chosen.unknown,
+            warnings: warnings::for_selected_things(&selected),
+            things: selected.things,
+            unknown: selected.unknown,
         })
     }
 }
 
-/// The [`ThingReadings::budget_time`] at which a thing that starts now should stop if it can, so that the `left` things, itself
-/// included, all get a turn.
-pub(crate) fn time_slice_end(thing: &ThingReadings, left: usize) -> Timestamp {
+/// The [`ThingReadings::budget_time`] at which a thing that starts now should stop, so that the
+/// remaining things get equal time. `things_left` includes this thing.
+pub(crate) fn time_slice_end(thing: &ThingReadings, things_left: usize) -> Timestamp {
     let now = thing.budget_time();
-    let rounds = left.div_ceil(CONCURRENT_THINGS).max(1);
+    let rounds = things_left.div_ceil(CONCURRENT_THINGS).max(1);
     now.checked_add(thing.deadline().duration_since(now) / rounds as i32)
         .unwrap_or(now)
 }

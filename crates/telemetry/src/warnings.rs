@@ -1,46 +1,56 @@
-//! The words in which a reply owns up to what it left out.
+//! The warnings that tell a client what a reply left out.
 
 use series::quote;
 use shared::metrics::RowWarnings;
 
 use crate::SelectedThings;
 
-pub(crate) fn for_rows(
-    RowWarnings {
+const MAX_LISTED_NAMES: usize = 10;
+
+pub(crate) fn for_rows(counts: RowWarnings) -> Vec<String> {
+    let RowWarnings {
         unreadable,
         altered,
-    }: RowWarnings,
-) -> Vec<String> {
-    let unreadable = (unreadable > 0).then(|| {
-        format!("rows skipped because their `timestamp` is no time such as 2025-08-11T15:00:00Z: {unreadable}")
-    });
-    let altered = (altered > 0).then(|| {
-        format!(
-            "rows with bytes, shown as base64, or with an attribute left out because it cannot be a field: {altered}"
-        )
-    });
-    unreadable.into_iter().chain(altered).collect()
+    } = counts;
+    let mut messages = Vec::new();
+    if unreadable > 0 {
+        messages.push(format!(
+            "rows skipped because their `timestamp` is not a time such as 2025-08-11T15:00:00Z: {unreadable}"
+        ));
+    }
+    if altered > 0 {
+        messages.push(format!(
+            "rows in which bytes are shown as base64, or an attribute that cannot be a field is left out: {altered}"
+        ));
+    }
+    messages
 }
 
-pub(crate) fn for_selected_things(chosen: &SelectedThings) -> Vec<String> {
-    let unknown = chosen.unknown.len();
-    let unreadable = chosen.unreadable;
-    let unknown = (unknown > 0).then(|| {
-        format!(
-            "names in `things` that no thing has: {}",
-            abbreviated_list(&chosen.unknown)
-        )
-    });
-    let unreadable = (unreadable > 0)
-        .then(|| format!("things left out because their keys are not valid names: {unreadable}"));
-    unknown.into_iter().chain(unreadable).collect()
+pub(crate) fn for_selected_things(selected: &SelectedThings) -> Vec<String> {
+    let mut messages = Vec::new();
+    if !selected.unknown.is_empty() {
+        let names = abbreviated_list(&selected.unknown);
+        messages.push(format!("names in `things` that no thing has: {names}"));
+    }
+    if selected.unreadable > 0 {
+        messages.push(format!(
+            "things left out because their keys are not valid names: {}",
+            selected.unreadable
+        ));
+    }
+    messages
 }
 
-/// The first few names, and how many more there are.
+/// Quotes the first few names, and says how many more there are.
 pub(crate) fn abbreviated_list(names: impl IntoIterator<Item = impl ToString>) -> String {
     let mut names = names.into_iter();
-    let first =
-        Vec::from_iter(names.by_ref().take(10).map(|name| quote(&name.to_string()))).join(", ");
+    let first = Vec::from_iter(
+        names
+            .by_ref()
+            .take(MAX_LISTED_NAMES)
+            .map(|name| quote(&name.to_string())),
+    )
+    .join(", ");
     match names.count() {
         0 => first,
         more => format!("{first} and {more} more"),

@@ -1,7 +1,7 @@
-//! Summaries by bucket, of each thing on its own and then pooled.
+//! Summarises each thing's readings by bucket, and then combines the summaries of the things.
 //!
-//! A thing that runs out of time or room stops at a whole bucket. The earliest such stop is the
-//! horizon: all before it is complete, and the things still to come read no further.
+//! A thing that runs out of time or memory stops at the edge of a bucket. The earliest such stop is
+//! the cut-off: all buckets before it are complete, and later things read no further.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -29,26 +29,29 @@ use crate::{
 };
 
 const MAX_FIELDS: usize = 5_000;
-/// Of one thing's summaries, and of the pool's. It is about four million values for percentiles.
+/// The memory limit for one thing's summaries, and for the combined summaries. For percentiles, it
+/// is about four million values.
 const MAX_SUMMARY_BYTES: usize = 32 << 20;
 
+/// One bucket's summary of each field.
 pub(super) type Summaries = BTreeMap<String, Summary>;
 
-/// What to work out, whichever the things and the range.
+/// What to compute. It is the same for every thing and range of a query.
 pub(super) struct AggregateSpec<'a> {
     /// `None` makes the whole range one bucket.
     pub buckets: Option<Buckets>,
     pub fields: &'a FieldFilter,
     pub plan: Plan,
-    /// The most buckets that a reply can take.
+    /// The maximum number of buckets in a reply.
     pub limit: usize,
 }
 
-/// What a reply must own up to.
+/// The warnings that an aggregate's reply must carry.
 #[derive(Default)]
 pub(super) struct AggregateWarnings {
     rows: RowWarnings,
-    pub with_text: BTreeSet<String>,
+    /// The fields with text or lists, which numeric functions skip.
+    pub non_numeric_fields: BTreeSet<String>,
     intervals: IntervalWarnings,
 }
 
@@ -59,27 +62,30 @@ impl AggregateWarnings {
     }
 
     pub fn into_messages(self) -> Vec<String> {
-        let mut all = warnings::for_rows(self.rows);
-        if !self.with_text.is_empty() {
-            let fields = warnings::abbreviated_list(self.with_text);
-            all.push(format!(
-                "text and lists count only for count, first and last; there are some in {fields}"
+        let mut messages = warnings::for_rows(self.rows);
+        if !self.non_numeric_fields.is_empty() {
+            let fields = warnings::abbreviated_list(self.non_numeric_fields);
+            messages.push(format!(
+                "only `count`, `first` and `last` use text and lists, and other functions skip such values; \
+                 there are some in {fields}"
             ));
         }
-        all.extend(self.intervals.messages());
-        all
+        messages.extend(self.intervals.messages());
+        messages
     }
 }
 
+/// The summaries of one thing or of a group of things, within the limits of a reply.
 pub(super) struct BucketSet {
-    /// By their start. All are whole.
+    /// The buckets by their start. Every bucket is complete once the scan has ended.
     pub buckets: BTreeMap<Timestamp, Summaries>,
+    /// The cut-off. Buckets from this time on are left for the next page.
     pub complete_until: Timestamp,
     pub warnings: AggregateWarnings,
-    weight: usize,
+    memory_size: usize,
 }
 
-fn weight(summaries: &Summaries) -> usize {
+fn memory_size(summaries: &Summaries) -> usize {
     summaries
         .iter()
         .map(|(name, summary)| name.len() + summary.memory_size())
@@ -92,40 +98,41 @@ impl BucketSet {
             buckets: BTreeMap::new(),
             complete_until: range.to,
             warnings: AggregateWarnings::default(),
-            weight: 0,
+            memory_size: 0,
         }
     }
 
-    fn end_at(&mut self, horizon: Timestamp) {
-        self.complete_until = self.complete_until.min(horizon);
-        self.weight -= self
+    /// Moves the cut-off back, and drops the buckets that start at or after it.
+    fn end_at(&mut self, cutoff: Timestamp) {
+        self.complete_until = self.complete_until.min(cutoff);
+        self.memory_size -= self
             .buckets
             .split_off(&self.complete_until)
             .values()
-            .map(weight)
+            .map(memory_size)
             .sum::<usize>();
     }
 
-    /// Changes one bucket, and then gives up the last ones while there are too many.
-    fn change(
+    /// Updates one bucket, and then drops the last buckets while the set is over its limits.
+    fn update(
         &mut self,
         start: Timestamp,
         limit: usize,
-        change: impl FnOnce(&mut Summaries),
+        update: impl FnOnce(&mut Summaries),
     ) -> Result<()> {
         let summaries = self.buckets.entry(start).or_default();
-        let before = weight(summaries);
-        change(summaries);
-        self.weight = self.weight - before + weight(summaries);
+        let before = memory_size(summaries);
+        update(summaries);
+        self.memory_size = self.memory_size - before + memory_size(summaries);
         self.keep_within_limits(start, limit)
     }
 
-    /// As [`Self::change`], without weighing the bucket's other fields again.
-    fn add_share(
+    /// Like [`Self::update`] for one field, without measuring the bucket's other fields again.
+    fn add_bucket_intervals(
         &mut self,
         start: Timestamp,
         field: &str,
-        share: &BucketIntervals<'_>,
+        intervals_in_bucket: &BucketIntervals<'_>,
         spec: &AggregateSpec<'_>,
     ) -> Result<()> {
         let summaries = self.buckets.entry(start).or_default();
@@ -133,8 +140,8 @@ impl BucketSet {
             .get(field)
             .map_or(0, |summary| field.len() + summary.memory_size());
         let summary = summaries.entry(field.to_owned()).or_default();
-        summary.add_intervals(share, &spec.plan);
-        self.weight += field.len() + summary.memory_size() - before;
+        summary.add_intervals(intervals_in_bucket, &spec.plan);
+        self.memory_size += field.len() + summary.memory_size() - before;
         self.keep_within_limits(start, spec.limit)
     }
 
@@ -144,7 +151,7 @@ impl BucketSet {
                 "a bucket has over {MAX_FIELDS} fields; choose some with `fields`"
             )));
         }
-        while (self.buckets.len() > limit || self.weight > MAX_SUMMARY_BYTES)
+        while (self.buckets.len() > limit || self.memory_size > MAX_SUMMARY_BYTES)
             && let Some((&last, _)) = self.buckets.last_key_value()
         {
             self.end_at(last);
@@ -157,10 +164,10 @@ impl BucketSet {
         self.warnings.merge(other.warnings);
         for (start, summaries) in other.buckets {
             if start < self.complete_until {
-                self.change(start, limit, |pooled| {
-                    summaries
-                        .into_iter()
-                        .for_each(|(name, summary)| pooled.entry(name).or_default().merge(summary));
+                self.update(start, limit, |combined| {
+                    summaries.into_iter().for_each(|(name, summary)| {
+                        combined.entry(name).or_default().merge(summary)
+                    });
                 })?;
             }
         }
@@ -169,60 +176,63 @@ impl BucketSet {
 }
 
 impl AggregateSpec<'_> {
+    /// The combined summaries of the things, for as much of `range` as time and memory allow.
     pub async fn compute_buckets(
         &self,
         things: &[&ThingReadings],
         range: Range,
     ) -> Result<BucketSet> {
-        let mut pool = BucketSet::new(range);
-        let horizon = Mutex::new(range.to);
-        let mut turns = Vec::new();
+        let mut bucket_set = BucketSet::new(range);
+        let cutoff = Mutex::new(range.to);
+        let mut tasks = Vec::new();
         for (done, thing) in things.iter().enumerate() {
-            turns.push(self.summarise_in_time_slice(thing, range, &horizon, things.len() - done));
+            tasks.push(self.summarise_in_time_slice(thing, range, &cutoff, things.len() - done));
         }
-        // In order, so that sums of doubles come out the same each time.
-        let mut parts = stream::iter(turns).buffered(CONCURRENT_THINGS);
+        // Merge in the order of the things, so that floating-point sums are the same each time.
+        let mut parts = stream::iter(tasks).buffered(CONCURRENT_THINGS);
         while let Some(part) = parts.try_next().await? {
-            pool.merge(part, self.limit)?;
-            *horizon.lock().unwrap_or_else(PoisonError::into_inner) = pool.complete_until;
-            if pool.complete_until <= range.from {
+            bucket_set.merge(part, self.limit)?;
+            *cutoff.lock().unwrap_or_else(PoisonError::into_inner) = bucket_set.complete_until;
+            if bucket_set.complete_until <= range.from {
                 break;
             }
         }
-        Ok(pool)
+        Ok(bucket_set)
     }
 
     async fn summarise_in_time_slice(
         &self,
         thing: &ThingReadings,
         range: Range,
-        horizon: &Mutex<Timestamp>,
-        left: usize,
+        cutoff: &Mutex<Timestamp>,
+        things_left: usize,
     ) -> Result<BucketSet> {
-        let range = range.before(*horizon.lock().unwrap_or_else(PoisonError::into_inner));
+        let range = range.before(*cutoff.lock().unwrap_or_else(PoisonError::into_inner));
         if thing.is_budget_spent() {
             return Ok(BucketSet::new(range.before(FIRST)));
         }
-        // Boxed, because thousands of turns wait in a list.
-        Box::pin(self.summarise(thing, range, time_slice_end(thing, left))).await
+        // Boxed, because thousands of these futures can wait in a list.
+        Box::pin(self.summarise(thing, range, time_slice_end(thing, things_left))).await
     }
 
+    /// Summarises one thing. After `until`, it stops as soon as it has a complete bucket.
     async fn summarise(
         &self,
         thing: &ThingReadings,
         range: Range,
         until: Timestamp,
     ) -> Result<BucketSet> {
-        let kept = thing.retained_range();
-        let mut scan = ReadingScan::new(thing, range.intersection(kept), Order::Asc, self.fields);
-        let mut pool = BucketSet::new(range);
+        let retained = thing.retained_range();
+        let mut scan =
+            ReadingScan::new(thing, range.intersection(retained), Order::Asc, self.fields);
+        let mut bucket_set = BucketSet::new(range);
         let mut intervals = None;
         if self.plan.uses_intervals() {
             intervals = Some(
                 Box::pin(IntervalReader::start(
                     thing,
                     range,
-                    kept,
+                    retained,
                     self.fields,
                     self.plan,
                 ))
@@ -230,40 +240,40 @@ impl AggregateSpec<'_> {
             );
         }
         // The start of the bucket that the scan has reached.
-        let mut unfinished = FIRST;
-        while unfinished < pool.complete_until
+        let mut current_start = FIRST;
+        while current_start < bucket_set.complete_until
             && let Some((frame, rows)) = scan.next_frame().await?
         {
-            unfinished = self
-                .add_values(&mut pool, range, &frame, rows.clone())?
-                .unwrap_or(unfinished);
+            current_start = self
+                .add_values(&mut bucket_set, range, &frame, rows.clone())?
+                .unwrap_or(current_start);
             if let Some(intervals) = &mut intervals {
                 let mut take = |field: &str, found: &[Interval]| {
-                    self.add_intervals(&mut pool, range, field, found)
+                    self.add_intervals(&mut bucket_set, range, field, found)
                 };
                 intervals.add(&frame, rows, &mut take).await?;
             }
-            let has_whole_bucket = pool
+            let has_whole_bucket = bucket_set
                 .buckets
                 .keys()
                 .next()
-                .is_some_and(|first| *first < unfinished);
+                .is_some_and(|first| *first < current_start);
             if !scan.is_done()
                 && (thing.is_budget_spent() || (has_whole_bucket && thing.budget_time() >= until))
             {
-                pool.end_at(unfinished);
+                bucket_set.end_at(current_start);
             }
         }
         if let Some(intervals) = intervals {
-            let end = pool.complete_until;
+            let end = bucket_set.complete_until;
             let mut take = |field: &str, found: &[Interval]| {
-                self.add_intervals(&mut pool, range, field, found)
+                self.add_intervals(&mut bucket_set, range, field, found)
             };
-            let notes = Box::pin(intervals.finish(end, &mut take)).await?;
-            pool.warnings.intervals.merge(notes);
+            let interval_warnings = Box::pin(intervals.finish(end, &mut take)).await?;
+            bucket_set.warnings.intervals.merge(interval_warnings);
         }
-        pool.warnings.rows = scan.row_warnings();
-        Ok(pool)
+        bucket_set.warnings.rows = scan.row_warnings();
+        Ok(bucket_set)
     }
 
     fn bucket_containing(&self, nanos: i128, range: Range) -> Range {
@@ -272,10 +282,10 @@ impl AggregateSpec<'_> {
             .map_or(range, |buckets| buckets.containing(from_nanos(nanos)))
     }
 
-    /// Returns the start of the last bucket that it came to.
+    /// Adds the rows to their buckets. Returns the start of the last bucket that it reached.
     fn add_values(
         &self,
-        pool: &mut BucketSet,
+        bucket_set: &mut BucketSet,
         range: Range,
         frame: &Frame,
         mut rows: ops::Range<usize>,
@@ -284,14 +294,14 @@ impl AggregateSpec<'_> {
         while !rows.is_empty() {
             let bucket = self.bucket_containing(frame.times[rows.start], range);
             reached = Some(bucket.from);
-            if pool.complete_until <= bucket.from {
+            if bucket_set.complete_until <= bucket.from {
                 break;
             }
             let run = rows.start..frame.rows_in(bucket).end.min(rows.end);
             rows.start = run.end;
             let mut cells = frame.cells(run).peekable();
             if cells.peek().is_some() {
-                pool.change(bucket.from, self.limit, |summaries| {
+                bucket_set.update(bucket.from, self.limit, |summaries| {
                     for (name, cells) in cells {
                         summaries
                             .entry(name.clone())
@@ -306,21 +316,27 @@ impl AggregateSpec<'_> {
 
     fn add_intervals(
         &self,
-        pool: &mut BucketSet,
+        bucket_set: &mut BucketSet,
         range: Range,
         field: &str,
         intervals: &[Interval],
     ) -> Result<()> {
         let bucket_containing = |nanos| self.bucket_containing(nanos, range).nanoseconds();
-        for share in split_by_bucket(intervals, range.nanoseconds(), bucket_containing) {
-            let start = from_nanos(share.bucket.start);
-            if pool.complete_until <= start {
+        for intervals_in_bucket in
+            split_by_bucket(intervals, range.nanoseconds(), bucket_containing)
+        {
+            let start = from_nanos(intervals_in_bucket.bucket.start);
+            if bucket_set.complete_until <= start {
                 break;
             }
-            if share.is_estimate() {
-                pool.warnings.intervals.estimated.insert(field.to_owned());
+            if intervals_in_bucket.is_estimate() {
+                bucket_set
+                    .warnings
+                    .intervals
+                    .estimated
+                    .insert(field.to_owned());
             }
-            pool.add_share(start, field, &share, self)?;
+            bucket_set.add_bucket_intervals(start, field, &intervals_in_bucket, self)?;
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Turns a bucket's summaries into named values, and fills in for the fields that it lacks.
+//! Turns a bucket's summaries into named values, and fills in the values that the bucket lacks.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,6 +8,9 @@ use utoipa::ToSchema;
 
 use super::bucket_set::Summaries;
 
+/// What to show where a bucket has no value: `none` leaves the value out, `null` shows null, and
+/// `previous` repeats the last result. Counts, sums and figures over time, such as `increase`, are
+/// never repeated.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Fill {
@@ -17,10 +20,10 @@ pub enum Fill {
     Previous,
 }
 
-/// One for each function.
+/// One field's result for each function of the query.
 type Results = Vec<Option<Value>>;
 
-/// For one group's buckets, in order.
+/// Produces the values of one group's buckets, which it must be given in time order.
 pub(super) struct Filler<'a> {
     fill: Fill,
     functions: &'a [Function],
@@ -40,13 +43,14 @@ impl<'a> Filler<'a> {
         }
     }
 
+    /// Makes every bucket show these fields, if the query has a fill.
     pub fn add_columns<'n>(&mut self, fields: impl Iterator<Item = &'n String>) {
         if self.fill != Fill::None {
             self.columns.extend(fields.cloned());
         }
     }
 
-    /// Lets `last` start from the value that a field had before the range.
+    /// Sets the value that a field had before the range, for `last` to repeat.
     pub fn start_from(&mut self, field: String, value: &Value) {
         let results = self
             .functions

@@ -1,4 +1,5 @@
-//! What a page's fill takes from outside the page, so that it is the same wherever the pages are cut.
+//! Reads what a fill needs from outside the page, so that the result does not depend on where pages
+//! end.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,11 +8,15 @@ use series::{Range, aggregate::Function};
 use shared::metrics::ThingReadings;
 use store::Result;
 
-use super::{AggregateQuery, Fill, bucket_set::AggregateSpec, fill::Filler, reply_too_large};
+use super::{
+    bucket_set::AggregateSpec,
+    fill::{Fill, Filler},
+    query::{AggregateQuery, reply_too_large},
+};
 use crate::{TimedValue, latest::newest_values_in, thing_set::CONCURRENT_THINGS};
 
 impl AggregateQuery {
-    /// The filler for the `page` of a group's `whole` range.
+    /// The filler for `page`, which is a part of the query's `whole` range.
     pub(super) async fn filler(
         &self,
         spec: &AggregateSpec<'_>,
@@ -46,7 +51,7 @@ impl AggregateQuery {
                 .iter()
                 .any(|function| function.can_be_repeated());
         if repeats && let Some(buckets) = &spec.buckets {
-            // Each field's last bucket on the pages before is worked out again.
+            // Recompute each field's last bucket on the earlier pages.
             let earlier = self
                 .newest_of_group(things, whole.before(page.from))
                 .await?;
@@ -56,19 +61,21 @@ impl AggregateQuery {
                     .map(|newest| buckets.containing(newest.timestamp).from),
             ) {
                 let bucket = buckets.containing(start).intersection(whole);
-                let pool = Box::pin(spec.compute_buckets(things, bucket)).await?;
-                if pool.complete_until < bucket.to {
+                let bucket_set = Box::pin(spec.compute_buckets(things, bucket)).await?;
+                if bucket_set.complete_until < bucket.to {
                     return Err(reply_too_large());
                 }
-                pool.buckets
-                    .into_values()
-                    .for_each(|summaries| drop(filler.values(summaries)));
+                for summaries in bucket_set.buckets.into_values() {
+                    // Called only so that the filler remembers the bucket's results.
+                    filler.values(summaries);
+                }
             }
         }
         Ok(filler)
     }
 
-    /// Each field's newest value within `range`, among all the things. At one instant the later thing wins.
+    /// Each field's newest value within `range`, among all the things. In a tie, the later thing in
+    /// the list wins.
     async fn newest_of_group(
         &self,
         things: &[&ThingReadings],
@@ -79,19 +86,19 @@ impl AggregateQuery {
                 .iter()
                 .map(|thing| self.newest_of_thing(thing, range)),
         );
-        let mut answers = stream::iter(reads).buffered(CONCURRENT_THINGS);
-        let mut all = BTreeMap::<String, TimedValue>::new();
-        while let Some(fields) = answers.try_next().await? {
+        let mut results = stream::iter(reads).buffered(CONCURRENT_THINGS);
+        let mut newest_by_field = BTreeMap::<String, TimedValue>::new();
+        while let Some(fields) = results.try_next().await? {
             for (name, newest) in fields {
-                if all
+                if newest_by_field
                     .get(&name)
                     .is_none_or(|known| known.timestamp <= newest.timestamp)
                 {
-                    all.insert(name, newest);
+                    newest_by_field.insert(name, newest);
                 }
             }
         }
-        Ok(all)
+        Ok(newest_by_field)
     }
 
     async fn newest_of_thing(
@@ -99,7 +106,8 @@ impl AggregateQuery {
         thing: &ThingReadings,
         range: Range,
     ) -> Result<BTreeMap<String, TimedValue>> {
-        // A thing whose turn comes too late ends the page, so nothing of its fill is shown.
+        // A thing that starts after the request's time is up ends the page, so its fill is never
+        // shown.
         if thing.is_budget_spent() {
             return Ok(BTreeMap::new());
         }

@@ -1,4 +1,4 @@
-//! Keeps values of different units out of one figure.
+//! Prevents an aggregate from combining values of different units.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use store::{Error, Result};
 
 use crate::FieldFilter;
 
-/// Refuses to pool things that give one of the selected fields different units.
+/// Fails if two of the things give a selected field different units.
 pub(super) fn check_units(things: &[&ThingReadings], fields: &FieldFilter) -> Result<()> {
     let mut first_seen = BTreeMap::new();
     for thing in things.iter().map(|thing_readings| thing_readings.thing()) {

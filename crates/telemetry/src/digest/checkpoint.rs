@@ -1,28 +1,32 @@
-//! Keeps the checkpoint of latest values true to the rows.
+//! Keeps the checkpoint of latest values consistent with the rows.
 
 use jiff::{SignedDuration, Timestamp};
 use series::{Range, checkpoint::Checkpoint, time::just_after};
-use shared::metrics::Order;
-use store::{Backoff, Result};
+use shared::metrics::{Order, ThingReadings};
+use store::{Attempt, Result, retry_on_conflict};
 
-use super::{CHECKPOINT_LAG, DigestStatus, Digests, read_status};
-use crate::{FieldFilter, scan::ReadingScan};
+use crate::{
+    FieldFilter,
+    digest_table::{CHECKPOINT_LAG, DigestStatus, Digests, read_status},
+    scan::ReadingScan,
+};
 
-/// Rows after the checkpoint that are worth two writes to be rid of.
-const LONG_TAIL: usize = 64;
-/// A value is dropped when the TTL of its row is up.
-const PAST_RETENTION: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// With this many rows after the checkpoint, a refresh is worth its two writes.
+const MAX_ROWS_BEHIND: usize = 64;
+/// A row's TTL ends this long after its retention. The checkpoint then drops the row's values.
+const TTL_GRACE: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-/// News that the row at `at` has changed. It only tells where to look: values always come from the
-/// table, since news can be old, repeated and out of order.
+/// A notification that the row at `at` has changed. It only says which row to read again, because
+/// notifications can be late, repeated and out of order.
 #[derive(Debug)]
 pub struct RowChange {
     pub at: Timestamp,
-    /// The fields that it had then, if that is known.
+    /// The names of the row's fields after the change, if they are known.
     pub fields: Option<Vec<String>>,
 }
 
 impl RowChange {
+    /// Whether the row supplied a value of the checkpoint, or may now have a newer value for it.
     fn may_change(&self, checkpoint: &Checkpoint) -> bool {
         let has_newer = |fields: &Vec<String>| {
             fields
@@ -34,7 +38,8 @@ impl RowChange {
                 || self.fields.as_ref().is_none_or(has_newer))
     }
 
-    /// Whether the checkpoint may be wrong without it, or the one that another worker is making.
+    /// Whether the change may affect the stored checkpoint, or the one that another worker is
+    /// building.
     pub fn affects(&self, status: &DigestStatus) -> bool {
         status
             .refreshing_through
@@ -46,7 +51,7 @@ impl RowChange {
     }
 }
 
-/// Whether many rows lie between the checkpoint and `end`.
+/// Whether so many rows lie between the checkpoint and `end` that a refresh is worthwhile.
 pub async fn is_checkpoint_far_behind(
     digests: Digests<'_>,
     status: &DigestStatus,
@@ -64,80 +69,92 @@ pub async fn is_checkpoint_far_behind(
         Order::Asc,
     );
     Ok(rows
-        .next(LONG_TAIL)
+        .next(MAX_ROWS_BEHIND)
         .await?
-        .is_some_and(|page| page.len() >= LONG_TAIL || !rows.is_done()))
+        .is_some_and(|page| page.len() >= MAX_ROWS_BEHIND || !rows.is_done()))
 }
 
-/// Takes in `touches`, newest first, and the rows after the checkpoint. What it does not get to by
-/// `until` becomes a job. Returns `false` if the status changed meanwhile: read it, and decide anew.
+/// Applies `changes`, which are newest first, and then the rows after the checkpoint. If that is
+/// not finished by `until`, a job is queued for the rest.
+///
+/// Returns `false` if someone else changed the status meanwhile. The caller must then read the
+/// status again.
 pub async fn refresh_checkpoint(
     digests: Digests<'_>,
     mut status: DigestStatus,
-    touches: &[RowChange],
+    changes: &[RowChange],
     until: Timestamp,
 ) -> Result<bool> {
+    let thing_readings = digests.readings();
     let mut checkpoint = status.checkpoint.clone().unwrap_or_default();
-    let end = checkpoint
-        .until
-        .max(digests.readings().now() - CHECKPOINT_LAG);
-    // Before any row is read, so that whoever changes one from now on knows to interfere.
+    let end = checkpoint.until.max(thing_readings.now() - CHECKPOINT_LAG);
+    // Announce the refresh before reading any row. Whoever handles a later change to these rows
+    // then changes the status too, which makes the second save below fail.
     status.refreshing_through = Some(end);
     if !digests.save_status(&mut status).await? {
         return Ok(false);
     }
-    for touch in touches {
-        if touch.may_change(&checkpoint) {
-            let row = digests
-                .readings()
-                .first_row(
-                    Range {
-                        from: touch.at,
-                        to: just_after(touch.at),
-                    },
-                    Order::Asc,
-                )
-                .await?;
-            if !checkpoint.try_apply_change(touch.at, row) {
-                checkpoint = Checkpoint::default();
-            }
-        }
-    }
-    let all = FieldFilter::default();
+    apply_changes(thing_readings, &mut checkpoint, changes).await?;
+    let all_fields = FieldFilter::default();
     let mut scan = ReadingScan::new(
-        digests.readings(),
+        thing_readings,
         Range {
             from: checkpoint.until,
             to: end,
         },
         Order::Asc,
-        &all,
+        &all_fields,
     );
-    let mut is_late = false;
-    while !is_late && let Some((frame, rows)) = scan.next_frame().await? {
-        is_late = digests.readings().budget_time() >= until && !rows.is_empty() && !scan.is_done();
+    let mut is_out_of_time = false;
+    while !is_out_of_time && let Some((frame, rows)) = scan.next_frame().await? {
+        is_out_of_time =
+            thing_readings.budget_time() >= until && !rows.is_empty() && !scan.is_done();
         checkpoint.advance(&frame, rows);
     }
-    let expired = digests
-        .readings()
+    let expired = thing_readings
         .retention()
-        .final_cutoff(digests.readings().now())
-        .checked_sub(PAST_RETENTION)
+        .final_cutoff(thing_readings.now())
+        .checked_sub(TTL_GRACE)
         .unwrap_or(Timestamp::MIN);
     checkpoint.fields.retain(|_, (at, _)| *at >= expired);
-    (status.checkpoint, status.refreshing_through) = (Some(checkpoint), None);
-    let saved = digests.save_status(&mut status).await?;
-    if saved && is_late {
-        digests.queue_checkpoint(digests.readings().now()).await?;
+    status.checkpoint = Some(checkpoint);
+    status.refreshing_through = None;
+    let is_saved = digests.save_status(&mut status).await?;
+    if is_saved && is_out_of_time {
+        digests.queue_checkpoint(thing_readings.now()).await?;
     }
-    Ok(saved)
+    Ok(is_saved)
 }
 
-/// A refresh that nothing in particular calls for.
-pub async fn advance_checkpoint(digests: Digests<'_>, until: Timestamp) -> Result<()> {
-    let mut backoff = Backoff::default();
-    while !refresh_checkpoint(digests, read_status(digests.readings()).await?, &[], until).await? {
-        backoff.wait().await?;
+/// Reads each changed row again. If a change cannot be applied, the checkpoint is emptied, so that
+/// the caller builds it from the first row.
+async fn apply_changes(
+    thing_readings: &ThingReadings,
+    checkpoint: &mut Checkpoint,
+    changes: &[RowChange],
+) -> Result<()> {
+    for change in changes {
+        if !change.may_change(checkpoint) {
+            continue;
+        }
+        let instant = Range {
+            from: change.at,
+            to: just_after(change.at),
+        };
+        let row = thing_readings.first_row(instant, Order::Asc).await?;
+        if !checkpoint.try_apply_change(change.at, row) {
+            *checkpoint = Checkpoint::default();
+        }
     }
     Ok(())
+}
+
+/// Adds the newer rows to the checkpoint, and retries if the status changes meanwhile.
+pub async fn advance_checkpoint(digests: Digests<'_>, until: Timestamp) -> Result<()> {
+    retry_on_conflict(|| async {
+        let status = read_status(digests.readings()).await?;
+        let is_saved = refresh_checkpoint(digests, status, &[], until).await?;
+        Ok(Attempt::done_if(is_saved, ()))
+    })
+    .await
 }

@@ -1,24 +1,21 @@
-//! The digests table, which holds what is derived from rows: day blocks, and the checkpoint of latest values.
+//! Builds digests, which are the day blocks and the checkpoint of latest values that make queries
+//! cheap, and keeps TTLs in line with the retention.
+//!
+//! The private module `digest_table` stores the digests. What other crates need from it is exported
+//! here.
 
 mod checkpoint;
-mod days;
-mod handle;
 mod pack;
 mod rebuild;
 mod restamp;
-mod status;
-mod tasks;
 
 pub use self::{
     checkpoint::{RowChange, advance_checkpoint, is_checkpoint_far_behind, refresh_checkpoint},
-    days::{
-        BUILD_JITTER_SECONDS, BuildClaim, CLOCK_MARGIN, DayContent, DayPage, StoredDay,
-        closed_days, stored_days,
-    },
-    handle::Digests,
     pack::{PackProgress, pack},
     rebuild::rebuild,
     restamp::restamp_domain,
-    status::{CHECKPOINT_LAG, DigestStatus, read_status},
-    tasks::{PackDays, UpdateCheckpoint},
+};
+pub use crate::digest_table::{
+    BUILD_JITTER_SECONDS, CHECKPOINT_LAG, DigestStatus, Digests, PackDays, UpdateCheckpoint,
+    closed_days, read_status,
 };

@@ -1,37 +1,41 @@
-//! Derives all of a thing's digests anew, for when the worker has missed changes or never saw the rows.
+//! Rebuilds all of a thing's digests, for when the worker has missed changes or never saw the rows.
 
 use series::{Day, Range};
 use shared::metrics::Order;
 use store::Result;
 
-use super::{Digests, PackProgress, advance_checkpoint, closed_days, pack};
+use super::{PackProgress, advance_checkpoint, pack};
+use crate::digest_table::{Digests, closed_days};
 
-/// Month by month through `left`, for as long as there is time. The checkpoint comes last, from the new blocks.
-pub async fn rebuild(digests: Digests<'_>, mut left: Range) -> Result<PackProgress> {
+/// Rebuilds the blocks in `remaining`, month by month, until the request's time is up. The
+/// checkpoint is rebuilt last, so that it can use the new blocks.
+pub async fn rebuild(digests: Digests<'_>, mut remaining: Range) -> Result<PackProgress> {
+    let thing_readings = digests.readings();
     let mut blocks = 0;
-    while !left.is_empty() {
-        let next = digests
-            .readings()
+    while !remaining.is_empty() {
+        let first_row = thing_readings
             .first_row(
-                left.intersection(closed_days(digests.readings())),
+                remaining.intersection(closed_days(thing_readings)),
                 Order::Asc,
             )
             .await?;
-        let step = next.map_or(left, |reading| left.before(Day::of(reading.at).month().to));
+        let step = first_row.map_or(remaining, |reading| {
+            remaining.before(Day::of(reading.at).month().to)
+        });
         digests.remove_days(step, |_| true).await?;
-        let packed = pack(digests, step, digests.readings().deadline()).await?;
+        let packed = pack(digests, step, thing_readings.deadline()).await?;
         blocks += packed.blocks;
-        left = left.since(packed.remaining.map_or(step.to, |rest| rest.from));
-        if digests.readings().is_budget_spent() && !left.is_empty() {
+        remaining = remaining.since(packed.remaining.map_or(step.to, |rest| rest.from));
+        if thing_readings.is_budget_spent() && !remaining.is_empty() {
             return Ok(PackProgress {
                 blocks,
-                remaining: Some(left),
+                remaining: Some(remaining),
             });
         }
     }
     digests.delete_status().await?;
-    advance_checkpoint(digests, digests.readings().deadline()).await?;
-    if digests.readings().retained_range() != Range::ALL {
+    advance_checkpoint(digests, thing_readings.deadline()).await?;
+    if thing_readings.retained_range() != Range::ALL {
         digests.queue_restamp().await?;
     }
     Ok(PackProgress {

@@ -1,14 +1,9 @@
-//! Brings the TTL of what is stored in line with the retention. It never re-creates an item.
+//! Updates the TTLs of stored rows and digests after a change of retention. A deleted item is never
+//! re-created.
 
-use jiff::{SignedDuration, Timestamp};
 use series::{Zone, time::floor_second};
 use shared::{
-    access::System,
-    jobs,
-    metrics::{merge, skew},
-    models::Thing,
-    retention::WEEK,
-    tasks::RestampThing,
+    access::System, jobs, metrics::merge, models::Thing, retention::WEEK, tasks::RestampThing,
 };
 use store::{
     Condition, Item, Key, Name, PageRequest, Query, Result, SortKeyCondition, UpdateAction, Write,
@@ -18,14 +13,46 @@ use store::{
     time_key::KeyTime,
 };
 
-use super::{Digests, handle::covered_until};
+use crate::digest_table::{Digests, covered_until};
 
 const ROWS: &str = "rows:";
-/// The rows under a partition key in which another tool has left the thing's dots unescaped.
+/// For the rows under a partition key in which another tool left the dots of the thing's name
+/// unescaped.
 const UNESCAPED: &str = "unescaped:";
 const DIGESTS: &str = "digests:";
 
-/// Gives each of a page of things that follow the domain a job of its own. Returns where the next page starts.
+/// One partition that a thing's job goes through.
+#[derive(Clone, Copy)]
+struct Stage<'a> {
+    /// The start of the job's cursor while it is in this partition. A sort key follows.
+    prefix: &'static str,
+    table: Table,
+    partition: &'a str,
+}
+
+/// `own` is the thing's standard partition key, and `row_partitions` are the keys that hold its
+/// rows.
+fn stages<'a>(own: &'a str, row_partitions: &'a [String]) -> Vec<Stage<'a>> {
+    let mut stages = Vec::new();
+    let mut add = |prefix, table, partition| {
+        stages.push(Stage {
+            prefix,
+            table,
+            partition,
+        })
+    };
+    if row_partitions.iter().any(|key| key == own) {
+        add(ROWS, Table::Metrics, own);
+    }
+    if let Some(unescaped) = row_partitions.iter().find(|key| *key != own) {
+        add(UNESCAPED, Table::Metrics, unescaped.as_str());
+    }
+    add(DIGESTS, Table::Digests, own);
+    stages
+}
+
+/// Reads one page of the domain's things, and queues a job for each thing that inherits the
+/// domain's retention. Returns the cursor of the next page.
 pub async fn restamp_domain(
     system: &System,
     domain: &Name,
@@ -33,10 +60,14 @@ pub async fn restamp_domain(
 ) -> Result<Option<String>> {
     let store = system.store();
     let things = ListSource::Query(Query::new(Table::Things, domain));
-    let follows = |thing: &Thing| thing.retention.is_none();
-    let page =
-        pagination::list_entities(store, things, &PageRequest { limit: 200, after }, follows)
-            .await?;
+    let inherits_retention = |thing: &Thing| thing.retention.is_none();
+    let page = pagination::list_entities(
+        store,
+        things,
+        &PageRequest { limit: 200, after },
+        inherits_retention,
+    )
+    .await?;
     let jobs = page
         .items
         .iter()
@@ -46,44 +77,32 @@ pub async fn restamp_domain(
 }
 
 impl Digests<'_> {
+    /// Queues the job that calls [`Self::restamp`] for this thing.
     pub async fn queue_restamp(&self) -> Result<()> {
-        self.readings()
-            .store()
-            .write(jobs::queue(
-                &RestampThing::of(self.readings().thing()),
-                self.readings().store().now(),
-            )?)
-            .await
-            .map(drop)
+        let store = self.readings().store();
+        let job = jobs::queue(&RestampThing::of(self.readings().thing()), store.now())?;
+        store.write(job).await?;
+        Ok(())
     }
 
-    /// One page: the rows oldest first, since those expire first, and then the digests. Returns the
-    /// cursor of the next page.
+    /// Updates one page of items, and returns the cursor of the next page. Rows come first, oldest
+    /// first, because those expire soonest. Digests come last.
     pub async fn restamp(&self, cursor: Option<&str>) -> Result<Option<String>> {
         let cursor = cursor.unwrap_or(ROWS);
         let sources = self.readings().sources().await?;
         let own = self.readings().key().as_str();
-        let mut stages = Vec::new();
-        stages.extend(sources.partitions.iter().any(|key| key == own).then_some((
-            ROWS,
-            Table::Metrics,
-            own,
-        )));
-        stages.extend(
-            sources
-                .partitions
-                .iter()
-                .find(|key| *key != own)
-                .map(|key| (UNESCAPED, Table::Metrics, &**key)),
-        );
-        stages.push((DIGESTS, Table::Digests, own));
+        let stages = stages(own, &sources.partitions);
         let index = stages
             .iter()
-            .position(|(stage, ..)| cursor.starts_with(stage))
+            .position(|stage| cursor.starts_with(stage.prefix))
             .unwrap_or(0);
-        let (stage, table, partition) = stages[index];
+        let Stage {
+            prefix,
+            table,
+            partition,
+        } = stages[index];
         let low = cursor
-            .strip_prefix(stage)
+            .strip_prefix(prefix)
             .filter(|low| !low.is_empty())
             .map(str::to_owned);
         let query = Query {
@@ -95,16 +114,18 @@ impl Digests<'_> {
         let corrections = page
             .items
             .iter()
-            .filter_map(|item| self.correction(table, item, sources.zone()))
+            .filter_map(|item| self.ttl_correction(table, item, sources.zone()))
             .collect();
         self.readings().store().write_each(corrections).await?;
         Ok(match page.next {
-            Some(last) => Some(format!("{stage}{}", Key::from_item(table, &last).sort)),
-            None => stages.get(index + 1).map(|(stage, ..)| (*stage).to_owned()),
+            Some(last) => Some(format!("{prefix}{}", Key::from_item(table, &last).sort)),
+            None => stages.get(index + 1).map(|stage| stage.prefix.to_owned()),
         })
     }
 
-    fn correction(&self, table: Table, item: &Item, key_zone: Option<&Zone>) -> Option<Write> {
+    /// The write that corrects the item's TTL. `None` if the TTL is right, or if the item is past
+    /// retention and expires within a week.
+    fn ttl_correction(&self, table: Table, item: &Item, key_zone: Option<&Zone>) -> Option<Write> {
         let key = Key::from_item(table, item);
         let now = self.readings().store().now();
         let at = if table == Table::Metrics {
@@ -112,70 +133,17 @@ impl Digests<'_> {
         } else {
             covered_until(&key.sort, now)
         };
-        let stamped = get_number::<i64>(item, EXPIRES);
-        let wanted = self.readings().retention().ttl(at, now);
-        let is_leaving = at < self.readings().retention().final_cutoff(now)
-            && stamped.is_some_and(|stamped| stamped <= floor_second(now) + WEEK);
-        let edit = wanted.map_or(UpdateAction::Remove(EXPIRES), |wanted| {
-            UpdateAction::set(EXPIRES, number(wanted))
+        let stored_ttl = get_number::<i64>(item, EXPIRES);
+        let wanted_ttl = self.readings().retention().ttl(at, now);
+        let is_expiring_anyway = at < self.readings().retention().final_cutoff(now)
+            && stored_ttl.is_some_and(|stored_ttl| stored_ttl <= floor_second(now) + WEEK);
+        let action = wanted_ttl.map_or(UpdateAction::Remove(EXPIRES), |wanted_ttl| {
+            UpdateAction::set(EXPIRES, number(wanted_ttl))
         });
-        // A wide merge that has read the row would otherwise put the old TTL back.
-        let edits = vec![edit, UpdateAction::Remove(merge::CLAIM)];
-        (stamped != wanted && !is_leaving)
-            .then(|| Write::update(key, edits).when(Condition::Exists("domain.thing")))
-    }
-
-    /// Gives a TTL to rows that another tool wrote without one, each named by its time and sort key.
-    pub async fn set_missing_ttls(&self, rows: Vec<(Timestamp, &str)>) -> Result<()> {
-        self.set_missing_ttls_in(self.readings().key().as_str(), rows)
-            .await
-    }
-
-    /// As [`Self::set_missing_ttls`], in any of the thing's partitions.
-    pub(crate) async fn set_missing_ttls_in(
-        &self,
-        partition: &str,
-        rows: Vec<(Timestamp, &str)>,
-    ) -> Result<()> {
-        let stamp = |(at, sort): (Timestamp, &str)| {
-            let edit = UpdateAction::set(
-                EXPIRES,
-                number(
-                    self.readings()
-                        .retention()
-                        .ttl(at, self.readings().store().now())?,
-                ),
-            );
-            let is_bare = Condition::All(vec![
-                Condition::Exists("domain.thing"),
-                Condition::Missing(EXPIRES),
-            ]);
-            Some(Write::update(Key::new(Table::Metrics, partition, sort), vec![edit]).when(is_bare))
-        };
-        self.readings()
-            .store()
-            .write_each(rows.into_iter().filter_map(stamp).collect())
-            .await
-    }
-}
-
-impl Digests<'_> {
-    /// Adds the skew to rows that another tool wrote, each named by its sort key. It never re-creates a row.
-    pub async fn record_skew(&self, rows: &[(&str, SignedDuration)]) -> Result<()> {
-        let update = |(sort_key, skew): &(&str, SignedDuration)| {
-            let has_none = Condition::All(vec![
-                Condition::Exists("domain.thing"),
-                Condition::Missing(skew::ATTRIBUTE),
-            ]);
-            Write::update(
-                self.readings().key().row_key(sort_key),
-                vec![UpdateAction::set(skew::ATTRIBUTE, skew::encode(*skew))],
-            )
-            .when(has_none)
-        };
-        self.readings()
-            .store()
-            .write_each(rows.iter().map(update).collect())
-            .await
+        // Removing the claim stops a wide merge that has already read the row from putting the old
+        // TTL back.
+        let actions = vec![action, UpdateAction::Remove(merge::CLAIM)];
+        (stored_ttl != wanted_ttl && !is_expiring_anyway)
+            .then(|| Write::update(key, actions).when(Condition::Exists("domain.thing")))
     }
 }

@@ -1,6 +1,4 @@
-//! Keeps a thing's [`KeyLayout`] up to date with the keys that turn up.
-
-use std::collections::BTreeMap;
+//! Records in a thing's [`KeyLayout`] which kinds of non-standard keys its rows have.
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use jiff::Timestamp;
@@ -24,22 +22,24 @@ use store::{
 
 use super::{
     owner::owner_of,
-    position::{position, resume_at},
+    position::{decode_position, encode_position},
 };
-use crate::digest::Digests;
+use crate::{ROWS_PER_PAGE, digest_table::Digests};
 
-const WEEK: i64 = 7 * 86_400;
-
+/// An update of one thing's [`KeyLayout`]. Call [`Self::add`] with sort keys, and then
+/// [`Self::finish`].
 pub struct KeyDiscovery {
     store: Store,
     domain: Stored<Domain>,
     thing: Stored<Thing>,
-    /// The layout as it was read, and its attribute.
+    /// The layout as it was read, and the attribute that held it.
     stored: Option<(KeyLayout, AttributeValue)>,
+    /// The layout with the changes so far. `None` while the thing has no non-standard key.
     layout: Option<KeyLayout>,
 }
 
 impl KeyDiscovery {
+    /// Reads the thing's layout, with a consistent read.
     pub async fn begin(
         store: &Store,
         domain: Stored<Domain>,
@@ -64,39 +64,41 @@ impl KeyDiscovery {
         })
     }
 
+    /// The zone of the sort keys that name none, if it is known.
     pub fn zone(&self) -> Option<&Zone> {
         self.layout.as_ref()?.zone.as_ref()
     }
 
-    /// Reads the sort keys that name no zone in this one from here on.
+    /// Sets the zone of the sort keys that name none.
     pub fn set_zone(&mut self, zone: Zone) {
         self.layout.get_or_insert_default().zone = Some(zone);
     }
 
-    /// The zone that `init` was given for the domain. Failing that, only in a UTC domain is it clear:
-    /// elsewhere a script may as well write UTC as local time.
+    /// The zone that `init` was given for the domain, or else UTC if that is the domain's zone. In
+    /// any other domain the zone is unknown, because a script could write either UTC or local time.
     async fn default_zone(&self) -> Result<Option<Zone>> {
-        let given = InitAnswers::read(&self.store, ReadConsistency::Cached)
+        let configured = InitAnswers::read(&self.store, ReadConsistency::Cached)
             .await?
             .key_zones
             .remove(&self.domain.value.domain);
-        Ok(given.or_else(|| Some(Zone::UTC).filter(|utc| self.domain.value.timezone == *utc)))
+        Ok(configured.or_else(|| Some(Zone::UTC).filter(|utc| self.domain.value.timezone == *utc)))
     }
 
-    /// Takes note of sort keys of the thing's own partition, or of its unescaped one.
+    /// Records the formats of sort keys, from the thing's standard partition or from its unescaped
+    /// one.
     pub async fn add<'a>(
         &mut self,
-        sorts: impl Iterator<Item = &'a str>,
+        sort_keys: impl Iterator<Item = &'a str>,
         is_unescaped: bool,
     ) -> Result<()> {
-        let sorts: Vec<&str> = sorts
+        let sort_keys: Vec<&str> = sort_keys
             .filter(|sort| is_unescaped || parse_sort_key(sort).is_none())
             .collect();
-        if sorts.is_empty() {
+        if sort_keys.is_empty() {
             return Ok(());
         }
         let lacks_zone = self.zone().is_none()
-            && sorts
+            && sort_keys
                 .iter()
                 .any(|sort| KeyTime::of(sort, None) == KeyTime::NeedsZone);
         if lacks_zone && let Some(zone) = self.default_zone().await? {
@@ -104,10 +106,10 @@ impl KeyDiscovery {
         }
         let layout = self.layout.get_or_insert_default();
         layout.owns_unescaped |= is_unescaped;
-        for sort in sorts {
+        for sort in sort_keys {
             match KeyTime::of(sort, layout.zone.as_ref()) {
-                KeyTime::At(_, spelling) if spelling != SortKeyFormat::standard() => {
-                    layout.key_formats.insert(spelling);
+                KeyTime::At(_, format) if format != SortKeyFormat::standard() => {
+                    layout.key_formats.insert(format);
                 }
                 KeyTime::NeedsZone => layout.needs_zone = true,
                 KeyTime::At(..) | KeyTime::NoTime => {}
@@ -116,14 +118,15 @@ impl KeyDiscovery {
         Ok(())
     }
 
-    /// Call this before all of the thing's keys are added anew, which shows whether any still needs a zone.
+    /// Call this before adding all of the thing's keys again, to find out whether any key still
+    /// needs a zone.
     pub fn reset_needs_zone(&mut self) {
         if let Some(layout) = &mut self.layout {
             layout.needs_zone = false;
         }
     }
 
-    /// Gives up the unescaped partition.
+    /// Gives up the thing's claim on its unescaped partition.
     pub fn release_unescaped(&mut self) {
         if let Some(layout) = &mut self.layout {
             layout.owns_unescaped = false;
@@ -135,10 +138,10 @@ impl KeyDiscovery {
         self.layout.as_ref() != self.stored.as_ref().map(|(stored, _)| stored)
     }
 
-    /// Stores what is new, and drops the digests that were made without those rows.
-    pub async fn finish(self) -> Result<()> {
+    /// The writes that store a changed layout, and mark the thing as having one.
+    fn pending_writes(&self) -> Result<Vec<Write>> {
         let Some(layout) = &self.layout else {
-            return Ok(());
+            return Ok(Vec::new());
         };
         let mut writes = Vec::new();
         if self.is_changed() {
@@ -147,10 +150,12 @@ impl KeyDiscovery {
             item.insert(LAYOUT.into(), json.clone());
             let unchanged =
                 Condition::unchanged(LAYOUT, self.stored.as_ref().map(|(_, json)| json.clone()));
-            let or_same = Condition::Any(vec![unchanged, Condition::Equals(LAYOUT, json)]);
-            writes.push(Write::put(Table::Records, item).when(or_same));
+            let unchanged_or_same =
+                Condition::Any(vec![unchanged, Condition::Equals(LAYOUT, json)]);
+            writes.push(Write::put(Table::Records, item).when(unchanged_or_same));
         }
-        // A script's item is left alone: reads look for its layout anyway.
+        // A thing without an id was written by a script. It needs no mark, because reads always
+        // look for its layout.
         if !self.thing.id().is_empty() && !self.thing.item.contains_key(HAS_LAYOUT) {
             let marked = self
                 .thing
@@ -162,82 +167,53 @@ impl KeyDiscovery {
                     .conditional_put(Some(&self.thing)),
             );
         }
+        Ok(writes)
+    }
+
+    /// Stores any change, and then deletes the digests, which were built without the newly found
+    /// rows.
+    pub async fn finish(self) -> Result<()> {
+        let writes = self.pending_writes()?;
         if writes.is_empty() {
             return Ok(());
         }
         let thing_readings = ThingReadings::new(&self.store, &self.domain, self.thing.clone());
-        // Also before the commit, since a retry after it would find nothing new and stop above.
+        // Delete the digests before the commit too. If this call fails after the commit, its retry
+        // finds nothing to write and returns above.
         drop_digests(&thing_readings).await?;
         if !self.store.commit(writes).await? {
             return Err(Error::Unavailable(
-                "the thing changed while its keys were being noted; try again".into(),
+                "the thing changed while the formats of its keys were being recorded; try again"
+                    .into(),
             ));
         }
-        // This puts the marked thing into the cache, where a lagging read could put the unmarked one.
+        // Load the marked thing into the cache. Otherwise an eventually consistent read could cache
+        // the unmarked thing.
         self.store
             .get_many(vec![self.thing.key()], ReadConsistency::Consistent)
             .await?;
         drop_digests(&thing_readings).await
     }
-}
 
-async fn drop_digests(thing_readings: &ThingReadings) -> Result<()> {
-    Digests::unchecked(thing_readings)
-        .invalidate_range(Range::ALL)
-        .await?;
-    Digests::unchecked(thing_readings).delete_status().await
-}
-
-/// A few of a partition's sort keys, which show a [`KeyDiscovery`] as much as all of them would.
-#[derive(Debug, Default, Clone)]
-pub struct KeySamples {
-    /// The lowest and highest key of each kind. Keys with no zone are sampled by week, since their offset
-    /// depends on the date.
-    samples: BTreeMap<(Option<SortKeyFormat>, Option<i64>), [String; 2]>,
-    /// Rows whose key is a time that does not sort with ours, or that names no zone.
-    pub other_format: u64,
-    pub without_zone: u64,
-    pub without_time: u64,
-}
-
-impl KeySamples {
-    pub fn add(&mut self, sort: &str) {
-        let names_no_zone = KeyTime::of(sort, None) == KeyTime::NeedsZone;
-        let kind = match KeyTime::of(sort, Some(&Zone::UTC)) {
-            KeyTime::At(at, spelling) => (
-                Some(spelling),
-                names_no_zone.then(|| at.as_second().div_euclid(WEEK)),
-            ),
-            KeyTime::NeedsZone | KeyTime::NoTime => (None, None),
-        };
-        self.other_format += u64::from(kind.0.is_some() && parse_sort_key(sort).is_none());
-        self.without_zone += u64::from(names_no_zone);
-        self.without_time += u64::from(kind.0.is_none());
-        let [lowest, highest] = self
-            .samples
-            .entry(kind)
-            .or_insert_with(|| [sort.to_owned(), sort.to_owned()]);
-        if sort < lowest.as_str() {
-            *lowest = sort.to_owned();
-        } else if sort > highest.as_str() {
-            *highest = sort.to_owned();
+    /// The thing's standard partition key, and then its unescaped one if that belongs to the
+    /// thing's domain.
+    async fn partitions(&self) -> Result<Vec<String>> {
+        let domain = &self.thing.value.domain;
+        let name = &self.thing.value.thing;
+        let mut partitions = vec![PartitionKey::new(domain, name).as_str().to_owned()];
+        if name.contains('.') {
+            let unescaped = unescaped_partition(domain, name);
+            let owner = owner_of(&self.store, &unescaped).await?;
+            if owner.is_some_and(|(owning_domain, _)| owning_domain == *domain) {
+                partitions.push(unescaped);
+            }
         }
+        Ok(partitions)
     }
 
-    pub fn key_without_time(&self) -> Option<&str> {
-        self.samples
-            .get(&(None, None))
-            .map(|[lowest, _]| lowest.as_str())
-    }
-
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.samples.values().flatten().map(String::as_str)
-    }
-}
-
-impl KeyDiscovery {
-    /// Reads through the thing's rows `after` a position, and stores what it finds. `zone` is that of the
-    /// keys which name none. Returns the position that it had reached at `until`, or `None` at the end.
+    /// Reads the thing's rows from the position `after`, and stores the layout. `zone` applies to
+    /// keys that name no zone. Returns the position reached at `until`, or `None` after the last
+    /// row.
     async fn scan(
         mut self,
         zone: Option<Zone>,
@@ -245,53 +221,40 @@ impl KeyDiscovery {
         until: Timestamp,
     ) -> Result<Option<String>> {
         let store = self.store.clone();
-        let Thing {
-            domain,
-            thing: name,
-            ..
-        } = self.thing.value.clone();
-        let mut partitions = vec![PartitionKey::new(&domain, &name).as_str().to_owned()];
-        let unescaped = unescaped_partition(&domain, &name);
-        if name.contains('.')
-            && owner_of(&store, &unescaped)
-                .await?
-                .is_some_and(|(owner, _)| owner == domain)
-        {
-            partitions.push(unescaped);
-        }
+        let partitions = self.partitions().await?;
         if after.is_none() {
             self.reset_needs_zone();
         }
-        let (first, mut start) = resume_at(after);
+        let (first, mut start) = decode_position(after);
         for (index, partition) in partitions.iter().enumerate().skip(first) {
             let after = start
                 .take()
                 .map(|sort| Key::new(Table::Metrics, partition, sort).to_item());
             let mut query = Query {
                 after,
-                limit: 2_000,
+                limit: ROWS_PER_PAGE,
                 ..Query::new(Table::Metrics, partition)
             };
             loop {
                 let page = store.query(&query).await?;
-                let sorts: Vec<String> = page
+                let sort_keys: Vec<String> = page
                     .items
                     .iter()
                     .map(|item| Key::from_item(Table::Metrics, item).sort)
                     .collect();
                 if let Some(zone) = &zone
-                    && sorts
+                    && sort_keys
                         .iter()
                         .any(|sort| KeyTime::of(sort, None) == KeyTime::NeedsZone)
                 {
                     self.set_zone(zone.clone());
                 }
-                self.add(sorts.iter().map(String::as_str), index > 0)
+                self.add(sort_keys.iter().map(String::as_str), index > 0)
                     .await?;
                 let Some(last) = page.next else { break };
                 if store.now() >= until {
                     self.finish().await?;
-                    return Ok(Some(position(
+                    return Ok(Some(encode_position(
                         index,
                         &Key::from_item(Table::Metrics, &last).sort,
                     )));
@@ -303,8 +266,14 @@ impl KeyDiscovery {
     }
 }
 
-/// Reads through a thing's rows for keys unlike ours, for as long as there is time. `zone` is that of
-/// the keys which name none. Returns the position to go on `after`, or `None` at the end.
+async fn drop_digests(thing_readings: &ThingReadings) -> Result<()> {
+    let digests = Digests::unchecked(thing_readings);
+    digests.invalidate_range(Range::ALL).await?;
+    digests.delete_status().await
+}
+
+/// Searches a thing's rows for non-standard keys, until the request's time is up. `zone` applies to
+/// keys that name no zone. Returns the `after` for the next call, or `None` after the last row.
 pub async fn discover_keys(
     access: &Access<Edit>,
     name: &Name,
@@ -319,7 +288,7 @@ pub async fn discover_keys(
         .await
 }
 
-/// As [`discover_keys`], for the unescaped partition alone.
+/// Like [`discover_keys`], but searches only the unescaped partition.
 pub async fn find_unescaped_rows(
     system: &System,
     domain: &Name,
@@ -332,7 +301,7 @@ pub async fn find_unescaped_rows(
     let Some((domain, thing)) = domain.zip(thing.filter(Stored::is_live)) else {
         return Ok(None);
     };
-    let after = after.map_or_else(|| position(1, ""), str::to_owned);
+    let after = after.map_or_else(|| encode_position(1, ""), str::to_owned);
     KeyDiscovery::begin(system.store(), domain, thing)
         .await?
         .scan(None, Some(&after), until)

@@ -1,4 +1,5 @@
-//! A thing's rows exactly as they are stored, for backups of things whose keys are unlike ours.
+//! Reads and writes a thing's rows exactly as they are stored, for backups of things with
+//! non-standard keys.
 
 use std::collections::BTreeSet;
 
@@ -21,9 +22,9 @@ use utoipa::ToSchema;
 
 use super::{
     KeyDiscovery,
-    position::{MAX_SORT_KEY_BYTES, position, resume_at},
+    position::{MAX_SORT_KEY_BYTES, decode_position, encode_position},
 };
-use crate::digest::Digests;
+use crate::digest_table::Digests;
 
 const ROWS_IN_FLIGHT: usize = 16;
 
@@ -31,9 +32,9 @@ const ROWS_IN_FLIGHT: usize = 16;
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RawRow {
-    /// The sort key, whatever it holds.
+    /// The row's sort key, exactly as it is stored. It need not be a valid time.
     pub timestamp: String,
-    /// The zone in which a sort key that names none is read.
+    /// The time zone of the sort key, if the key itself names none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     zone: Option<Zone>,
@@ -43,19 +44,19 @@ pub struct RawRow {
 }
 
 impl RawRow {
-    /// Its time, if its key has one.
+    /// The row's time, if its sort key holds one.
     pub fn instant(&self) -> Option<Timestamp> {
         KeyTime::of(&self.timestamp, self.zone.as_ref()).instant()
     }
 }
 
-/// Whether the attribute is the row's own, and neither a key nor bookkeeping.
+/// Whether the attribute holds data, and is neither a key nor an internal attribute.
 fn is_content(name: &str) -> bool {
     !name.starts_with('$') && Table::Metrics.spec().keys.names().all(|key| key != name)
 }
 
-/// A page of the thing's rows that are not past retention, in the order of their keys. With
-/// `only_foreign` there are none, unless some row of the thing is known to have a key unlike ours.
+/// A page of the thing's rows that are within retention, in the order of their keys. With
+/// `only_foreign`, the page is empty unless the thing is known to have non-standard keys.
 pub async fn raw_rows(
     access: &Access<View>,
     thing: &Name,
@@ -64,15 +65,15 @@ pub async fn raw_rows(
 ) -> Result<Page<RawRow>> {
     let thing_readings = metrics::thing_access(access, thing).await?.into_readings();
     let sources = thing_readings.sources().await?;
-    if let Some(dispute) = sources.ambiguity_error() {
-        return Err(dispute);
+    if let Some(error) = sources.ambiguity_error() {
+        return Err(error);
     }
     let mut page = Page {
         items: Vec::new(),
         next: None,
         unreadable: 0,
     };
-    let (index, start) = resume_at(request.after.as_deref());
+    let (index, start) = decode_position(request.after.as_deref());
     let partition = sources
         .partitions
         .get(index)
@@ -101,7 +102,7 @@ pub async fn raw_rows(
             .zone()
             .filter(|_| KeyTime::of(&sort, None) == KeyTime::NeedsZone)
             .cloned();
-        let position = position(index, &sort);
+        let position = encode_position(index, &sort);
         page.items.push(PageItem {
             position,
             item: RawRow {
@@ -112,45 +113,25 @@ pub async fn raw_rows(
         });
     }
     page.next = match found.next {
-        Some(last) => Some(position(index, &Key::from_item(Table::Metrics, &last).sort)),
-        None => (index + 1 < sources.partitions.len()).then(|| position(index + 1, "")),
+        Some(last) => Some(encode_position(
+            index,
+            &Key::from_item(Table::Metrics, &last).sort,
+        )),
+        None => (index + 1 < sources.partitions.len()).then(|| encode_position(index + 1, "")),
     };
     Ok(page)
 }
 
-/// Merges the rows into the thing's own partition, under the sort keys that they have. Harmless to repeat.
+/// Merges the rows into the thing's standard partition, and keeps their sort keys. It is safe to
+/// repeat.
 pub async fn put_raw_rows(access: &Access<Admin>, name: &Name, rows: Vec<RawRow>) -> Result<()> {
-    if rows
-        .iter()
-        .any(|row| !(1..=MAX_SORT_KEY_BYTES).contains(&row.timestamp.len()))
-    {
-        return Err(Error::invalid(
-            "timestamp",
-            format!("a sort key has 1 to {MAX_SORT_KEY_BYTES} bytes"),
-        ));
-    }
-    if rows.iter().any(|row| {
-        row.attributes
-            .keys()
-            .any(|name| name.is_empty() || !is_content(name))
-    }) {
-        return Err(Error::invalid(
-            "attributes",
-            "a name here is not empty, is no key, and has no `$` in front",
-        ));
-    }
-    if rows
-        .iter()
-        .any(|row| row.zone.as_ref().is_some_and(Zone::is_unknown))
-    {
-        return Err(Error::invalid("zone", "this must be a known time zone"));
-    }
+    validate(&rows)?;
     let store = access.store();
     let thing = entity::load::<Thing>(store, &Thing::key(access.domain_name(), name)).await?;
     let thing_readings = ThingReadings::new(store, access.stored_domain(), thing.clone());
-    let slot = access.domain().time_index.then(|| shard_key(&thing.value));
+    let shard = access.domain().time_index.then(|| shard_key(&thing.value));
 
-    // The layout comes first, so that no read meets rows that it does not know of.
+    // Store the layout first, so that no read meets keys of a format that it does not know.
     let mut discovery = KeyDiscovery::begin(store, access.stored_domain().clone(), thing).await?;
     if let Some(zone) = rows.iter().find_map(|row| row.zone.clone()) {
         discovery.set_zone(zone);
@@ -168,10 +149,10 @@ pub async fn put_raw_rows(access: &Access<Admin>, name: &Name, rows: Vec<RawRow>
     for row in rows {
         let key = thing_readings.key().row_key(&row.timestamp);
         let mut attributes: Item = row.attributes.into();
-        let slot = slot
+        let shard = shard
             .as_ref()
             .filter(|_| parse_sort_key(&row.timestamp).is_some());
-        attributes.extend(slot.map(|slot| (TIME_INDEX_SHARD.to_owned(), text(slot))));
+        attributes.extend(shard.map(|shard| (TIME_INDEX_SHARD.to_owned(), text(shard))));
         writes.push(merge(store, key, Vec::from_iter(attributes), None).boxed());
     }
     let results: Vec<_> = stream::iter(writes)
@@ -183,4 +164,33 @@ pub async fn put_raw_rows(access: &Access<Admin>, name: &Name, rows: Vec<RawRow>
         .invalidate_days(&days)
         .await?;
     written
+}
+
+fn validate(rows: &[RawRow]) -> Result<()> {
+    if rows
+        .iter()
+        .any(|row| !(1..=MAX_SORT_KEY_BYTES).contains(&row.timestamp.len()))
+    {
+        return Err(Error::invalid(
+            "timestamp",
+            format!("a sort key has 1 to {MAX_SORT_KEY_BYTES} bytes"),
+        ));
+    }
+    if rows.iter().any(|row| {
+        row.attributes
+            .keys()
+            .any(|name| name.is_empty() || !is_content(name))
+    }) {
+        return Err(Error::invalid(
+            "attributes",
+            "an attribute's name must not be empty, name a key, or start with `$`",
+        ));
+    }
+    if rows
+        .iter()
+        .any(|row| row.zone.as_ref().is_some_and(Zone::is_unknown))
+    {
+        return Err(Error::invalid("zone", "this must be a known time zone"));
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Reads the numbers before a range, only as far back as the figures of the range depend on them.
+//! Reads the numbers before a range, only as far back as the range's results depend on them.
 
 use std::collections::BTreeMap;
 
@@ -12,10 +12,12 @@ use store::Result;
 
 use crate::{FieldFilter, search::Search};
 
+/// A newest-first search of the readings before a range.
 pub(super) struct Lookback<'a> {
     search: Search<'a>,
     plan: Plan,
-    /// Of every field that the search has met, so that a field which is asked for later needs no second search.
+    /// The values of every field seen so far, so that a field that is asked for later needs no
+    /// second search.
     found: BTreeMap<String, PriorValues>,
 }
 
@@ -25,10 +27,10 @@ impl<'a> Lookback<'a> {
         before: Range,
         fields: &'a FieldFilter,
         plan: Plan,
-        give_up: Timestamp,
+        deadline: Timestamp,
     ) -> Self {
         Self {
-            search: Search::new(thing_readings, before, Order::Desc, fields, give_up),
+            search: Search::new(thing_readings, before, Order::Desc, fields, deadline),
             plan,
             found: BTreeMap::new(),
         }
@@ -41,11 +43,11 @@ impl<'a> Lookback<'a> {
         };
         for (name, cells) in frame.cells(rows) {
             for (time, number) in cells.numbers().rev() {
-                let past = self.found.entry(name.clone()).or_default();
-                if past.is_enough_for(&self.plan) {
+                let prior = self.found.entry(name.clone()).or_default();
+                if prior.is_enough_for(&self.plan) {
                     break;
                 }
-                past.push_older(time, &number);
+                prior.push_older(time, &number);
             }
         }
         Ok(true)
@@ -61,12 +63,13 @@ impl<'a> Lookback<'a> {
         self.search.is_done()
     }
 
-    /// `None` if the search ran out of time first.
-    pub async fn take_past(&mut self, field: &str) -> Result<Option<PriorValues>> {
+    /// Searches until it has enough of the field's values, or has read everything. `None` if it
+    /// runs out of time first.
+    pub async fn take_prior_values(&mut self, field: &str) -> Result<Option<PriorValues>> {
         while !self
             .found
             .get(field)
-            .is_some_and(|past| past.is_enough_for(&self.plan))
+            .is_some_and(|prior| prior.is_enough_for(&self.plan))
             && !self.is_done()
         {
             if !self.read_page().await? && !self.is_done() {

@@ -1,7 +1,8 @@
-//! The intervals between one thing's values, for `increase`, `integral`, `time_above`, `time_below` and `max_gap`.
+//! Finds the intervals between one thing's consecutive values, for `increase`, `integral`,
+//! `time_above`, `time_below` and `max_gap`.
 //!
-//! An interval can start before a range and end after it, so this reads past both ends. The figure of a
-//! period is then the same whatever range, bucket size or page is asked for around it.
+//! An interval can start before a range or end after it, so this reads past both ends. The result
+//! for a period then does not depend on the range, the bucket size or the page of the query.
 
 mod lookback;
 mod warnings;
@@ -27,30 +28,34 @@ use crate::{
 
 pub use self::warnings::IntervalWarnings;
 
-/// Is handed a field and some of its intervals, in time order. They can lie outside the range.
+/// Receives a field's name and some of its intervals, in time order. The intervals can lie outside
+/// the range.
 pub trait TakeIntervals<E>: FnMut(&str, &[Interval]) -> Result<(), E> {}
 impl<E, F: FnMut(&str, &[Interval]) -> Result<(), E>> TakeIntervals<E> for F {}
 
-/// Goes along with a scan of `range`: call [`Self::add`] with each frame, and then [`Self::finish`].
+/// Turns the frames of a scan of `range` into intervals. Call [`Self::add`] with each frame, and
+/// then [`Self::finish`].
 pub struct IntervalReader<'a> {
-    history: &'a ThingReadings,
+    thing_readings: &'a ThingReadings,
     fields: &'a FieldFilter,
     plan: Plan,
     range: Range,
-    /// The times at which values count, within the range or not.
+    /// The wider range in which values may be read, to complete the intervals at both ends.
     context: Range,
     lookback: Lookback<'a>,
     /// `None` for a field whose values before the range could not be found in time.
     trackers: BTreeMap<String, Option<IntervalTracker>>,
-    /// Read only when the first page on either side of the range leaves a question open.
+    /// The thing's latest values. They are read only if one page on either side of the range is not
+    /// enough.
     newest: Option<NewestValues>,
     /// Every reading before this time has been added.
     position: Timestamp,
-    notes: IntervalWarnings,
+    warnings: IntervalWarnings,
 }
 
 impl<'a> IntervalReader<'a> {
-    /// Values count within `context`, which holds `range`.
+    /// Reads the values just before `range`. No value outside `context`, which must contain
+    /// `range`, is used.
     pub async fn start(
         thing_readings: &'a ThingReadings,
         range: Range,
@@ -59,7 +64,7 @@ impl<'a> IntervalReader<'a> {
         plan: Plan,
     ) -> store::Result<Self> {
         let mut reader = Self {
-            history: thing_readings,
+            thing_readings,
             fields,
             plan,
             range,
@@ -74,7 +79,7 @@ impl<'a> IntervalReader<'a> {
             trackers: BTreeMap::new(),
             newest: None,
             position: range.from,
-            notes: IntervalWarnings::default(),
+            warnings: IntervalWarnings::default(),
         };
         if !range.is_empty() {
             reader.track_fields_from_before().await?;
@@ -82,7 +87,8 @@ impl<'a> IntervalReader<'a> {
         Ok(reader)
     }
 
-    /// A field needs no value within the range for an interval to cross it.
+    /// Starts to track the fields that have values before the range, because their intervals can
+    /// cross the range even if it holds none of their values.
     async fn track_fields_from_before(&mut self) -> store::Result<()> {
         self.lookback.read_page().await?;
         let nearby = Vec::from_iter(self.lookback.fields().cloned());
@@ -93,7 +99,7 @@ impl<'a> IntervalReader<'a> {
         if !may_be_more {
             return Ok(());
         }
-        let newest = newest_values(self.history, self.fields).await?;
+        let newest = newest_values(self.thing_readings, self.fields).await?;
         for (name, newest) in &newest.fields {
             let Some(number) = newest
                 .value
@@ -105,10 +111,10 @@ impl<'a> IntervalReader<'a> {
             if newest.timestamp >= self.range.from {
                 self.track(name).await?;
             } else if self.plan.measures_silence {
-                let mut past = PriorValues::default();
-                past.push_older(newest.timestamp.as_nanosecond(), &number);
+                let mut prior = PriorValues::default();
+                prior.push_older(newest.timestamp.as_nanosecond(), &number);
                 self.trackers
-                    .insert(name.clone(), Some(IntervalTracker::new(&self.plan, past)));
+                    .insert(name.clone(), Some(IntervalTracker::new(&self.plan, prior)));
             }
         }
         if !newest.is_complete {
@@ -124,18 +130,19 @@ impl<'a> IntervalReader<'a> {
         Ok(())
     }
 
+    /// Starts to track the field from its values before the range, unless it is already tracked.
     async fn track(&mut self, field: &str) -> store::Result<()> {
         if !self.trackers.contains_key(field) {
-            let past = self.lookback.take_past(field).await?;
+            let prior = self.lookback.take_prior_values(field).await?;
             self.trackers.insert(
                 field.to_owned(),
-                past.map(|past| IntervalTracker::new(&self.plan, past)),
+                prior.map(|prior| IntervalTracker::new(&self.plan, prior)),
             );
         }
         Ok(())
     }
 
-    /// Takes the next rows of the range.
+    /// Adds the next rows of the range, and hands the intervals that they complete to `take`.
     pub async fn add<E: From<Error>>(
         &mut self,
         frame: &Frame,
@@ -148,10 +155,10 @@ impl<'a> IntervalReader<'a> {
         for name in Vec::from_iter(with_numbers.map(|(name, _)| name)) {
             self.track(name).await?;
         }
-        self.feed(frame, rows, take)
+        self.add_to_trackers(frame, rows, take)
     }
 
-    fn feed<E>(
+    fn add_to_trackers<E>(
         &mut self,
         frame: &Frame,
         rows: ops::Range<usize>,
@@ -163,13 +170,17 @@ impl<'a> IntervalReader<'a> {
         for (name, cells) in frame.cells(rows) {
             if let Some(Some(tracker)) = self.trackers.get_mut(name) {
                 tracker.extend(cells.numbers());
-                self.hand_over(name, take)?;
+                self.emit_intervals(name, take)?;
             }
         }
         Ok(())
     }
 
-    fn hand_over<E>(&mut self, field: &str, take: &mut impl TakeIntervals<E>) -> Result<(), E> {
+    fn emit_intervals<E>(
+        &mut self,
+        field: &str,
+        take: &mut impl TakeIntervals<E>,
+    ) -> Result<(), E> {
         let Some(Some(tracker)) = self.trackers.get_mut(field) else {
             return Ok(());
         };
@@ -177,15 +188,16 @@ impl<'a> IntervalReader<'a> {
             .take_events()
             .into_iter()
             .filter(|event| self.range.contains(from_nanos(event.time)));
-        self.notes
-            .add_events(&self.history.thing().thing, field, events);
+        self.warnings
+            .add_events(&self.thing_readings.thing().thing, field, events);
         tracker
             .take_intervals()
             .iter()
             .try_for_each(|intervals| take(field, intervals))
     }
 
-    /// Reads on until every interval before `end` is settled. All rows of the range before `end` must have been added.
+    /// Reads past `end` until every interval before `end` is final. All rows of the range before
+    /// `end` must have been added.
     pub async fn finish<E: From<Error>>(
         mut self,
         end: Timestamp,
@@ -193,41 +205,43 @@ impl<'a> IntervalReader<'a> {
     ) -> Result<IntervalWarnings, E> {
         self.range = self.range.before(end);
         if self.range.is_empty() {
-            return Ok(self.notes);
+            return Ok(self.warnings);
         }
         self.position = self.position.max(self.range.to);
         let after = self.context.since(self.position);
         let mut search = Search::new(
-            self.history,
+            self.thing_readings,
             after,
             Order::Asc,
             self.fields,
-            search_deadline(self.history),
+            search_deadline(self.thing_readings),
         );
         while self.trackers.keys().any(|field| self.awaits_values(field))
             && let Some((frame, rows)) = search.next().await?
         {
-            self.feed(&frame, rows, take)?;
+            self.add_to_trackers(&frame, rows, take)?;
             if self.newest.is_none()
                 && !search.is_done()
                 && self.trackers.keys().any(|field| self.awaits_values(field))
             {
-                self.newest = Some(newest_values(self.history, self.fields).await?);
+                self.newest = Some(newest_values(self.thing_readings, self.fields).await?);
             }
         }
         for field in Vec::from_iter(self.trackers.keys().cloned()) {
             let is_cut_short = !search.is_done() && self.awaits_values(&field);
             self.finish_field(&field, is_cut_short, take)?;
         }
-        Ok(self.notes)
+        Ok(self.warnings)
     }
 
-    /// Whether a value that has not been read yet can change one of the field's intervals within the range.
+    /// Whether a value that has not been read yet can change one of the field's intervals within
+    /// the range.
     fn awaits_values(&self, field: &str) -> bool {
         let Some(Some(tracker)) = self.trackers.get(field) else {
             return false;
         };
-        // The checkpoint lags behind late writes, so it is believed only after one page past the range.
+        // The checkpoint lags behind late writes, so trust the latest values only after reading one
+        // page past the range.
         let has_read_ahead = self.position > self.range.to;
         let has_ended = self
             .newest
@@ -246,7 +260,7 @@ impl<'a> IntervalReader<'a> {
         let silent_until = self
             .plan
             .measures_silence
-            .then(|| self.history.now().as_nanosecond());
+            .then(|| self.thing_readings.now().as_nanosecond());
         let unknown_from = match self.trackers.get_mut(field).and_then(Option::as_mut) {
             None => Some(span.start),
             Some(tracker) if is_cut_short => tracker.settled_until(),
@@ -256,9 +270,9 @@ impl<'a> IntervalReader<'a> {
             }
         };
         if let Some(start) = unknown_from {
-            self.notes.unknown.insert(field.to_owned());
+            self.warnings.unknown.insert(field.to_owned());
             take(field, &[Interval::unknown(start..span.end)])?;
         }
-        self.hand_over(field, take)
+        self.emit_intervals(field, take)
     }
 }

@@ -1,4 +1,4 @@
-//! What a reply says about figures that rest on a judgement or an estimate.
+//! Warnings about results that depend on an estimate, or on how a counter's jump was interpreted.
 
 use std::collections::BTreeSet;
 
@@ -10,13 +10,21 @@ use series::{
 
 use crate::warnings::abbreviated_list;
 
-/// Warnings can go into a header, so a reply names no more counter events than this.
+/// A reply describes at most this many counter events, because warnings can be sent in a header.
 const MAX_EVENTS: usize = 10;
 
+/// A counter event, with the thing and the field that it occurred in.
+struct FieldEvent {
+    thing: String,
+    field: String,
+    event: CounterEvent,
+}
+
+/// The warnings that reading intervals has produced.
 #[derive(Default)]
 pub struct IntervalWarnings {
-    /// Each with its thing and field. One more than is shown tells that there are more.
-    events: Vec<(String, String, CounterEvent)>,
+    /// The earliest events. One more than [`MAX_EVENTS`] is kept, to show that there are more.
+    events: Vec<FieldEvent>,
     /// Fields whose `increase` is spread over an interval that is longer than a bucket and a day.
     pub estimated: BTreeSet<String>,
     /// Fields whose neighbouring values could not be read in time.
@@ -31,14 +39,20 @@ impl IntervalWarnings {
         events: impl Iterator<Item = CounterEvent>,
     ) {
         let first = events.take(MAX_EVENTS + 1);
-        self.keep_earliest(first.map(|event| (thing.to_owned(), field.to_owned(), event)));
+        self.keep_earliest(first.map(|event| FieldEvent {
+            thing: thing.to_owned(),
+            field: field.to_owned(),
+            event,
+        }));
     }
 
-    /// The earliest are kept, so that a reply does not depend on the order in which things and fields were read.
-    fn keep_earliest(&mut self, events: impl IntoIterator<Item = (String, String, CounterEvent)>) {
+    /// Keeps the earliest events, so that a reply does not depend on the order in which things and
+    /// fields were read.
+    fn keep_earliest(&mut self, events: impl IntoIterator<Item = FieldEvent>) {
         self.events.extend(events);
-        self.events
-            .sort_by(|a, b| (a.2.time, &a.0, &a.1).cmp(&(b.2.time, &b.0, &b.1)));
+        self.events.sort_by(|a, b| {
+            (a.event.time, &a.thing, &a.field).cmp(&(b.event.time, &b.thing, &b.field))
+        });
         self.events.truncate(MAX_EVENTS + 1);
     }
 
@@ -52,14 +66,14 @@ impl IntervalWarnings {
         let mut warnings = Vec::from_iter(self.events.iter().take(MAX_EVENTS).map(describe));
         if self.events.len() > MAX_EVENTS {
             warnings.push(
-                "`increase` met further glitches or replacements; a shorter range names them"
+                "`increase` found more glitches or replacements than are listed; query a shorter range to see them"
                     .into(),
             );
         }
         if !self.estimated.is_empty() {
             warnings.push(format!(
-                "`increase` is estimated where the edge of a bucket lies between readings that are more than a day \
-                 apart, for {}",
+                "`increase` is estimated for {}, because the edge of a bucket lies between readings that are \
+                 more than a day apart",
                 abbreviated_list(&self.estimated)
             ));
         }
@@ -73,18 +87,24 @@ impl IntervalWarnings {
     }
 }
 
-fn describe((thing, field, event): &(String, String, CounterEvent)) -> String {
-    let verdict = match event.kind {
+fn describe(
+    FieldEvent {
+        thing,
+        field,
+        event,
+    }: &FieldEvent,
+) -> String {
+    let explanation = match event.kind {
         CounterEventKind::Glitch => "is skipped as a glitch",
         CounterEventKind::Replacement => {
             "is taken for a replacement of the meter, so the step to it counts 0"
         }
         CounterEventKind::Unconfirmed => {
-            "leaps so far that it is skipped until the next value confirms it"
+            "is such a large jump that it is skipped until the next value confirms it"
         }
     };
     format!(
-        "`{thing}`, {}: the value {} at {} {verdict}",
+        "`{thing}`, {}: the value {} at {} {explanation}",
         quote(field),
         event.value,
         from_nanos(event.time)

@@ -1,10 +1,11 @@
-//! The time index: a domain's rows by time, for queries with `via=time_index`.
+//! The time index, which sorts all of a domain's rows by time, for queries with `via=time_index`.
 
-mod fill;
+mod backfill;
 mod shards;
+mod unindexed;
 
-pub use self::fill::{add_to_time_index, backfill, restart_backfill};
+pub use self::backfill::{add_to_time_index, backfill, restart_backfill};
 pub(crate) use self::{
-    fill::unindexed_things,
     shards::{IndexedRow, TimeIndexShard, time_index_shards},
+    unindexed::unindexed_things,
 };

@@ -1,5 +1,7 @@
-//! The time index: a domain's rows by time, in shards against hot partitions. It is eventually
-//! consistent. Other tools' keys are out of order within a second, so it is read by whole seconds.
+//! Reads the time index, which is split into shards to avoid a hot partition.
+//!
+//! The index is eventually consistent. Keys that other tools wrote can be out of order within a
+//! second, so progress is measured in whole seconds.
 
 use std::collections::BTreeMap;
 
@@ -13,47 +15,51 @@ use shared::{
     metrics::{Order, ThingReadings, split_partition_key, time_index::SHARDS, to_fields},
 };
 use store::{
-    Key, Name, PageRequest, Query, Result, SortKeyCondition,
+    Item, Key, Name, PageRequest, Query, Result, SortKeyCondition,
     schema::Table,
     time_key::{parse_sort_key, sort_key, sort_key_bounds},
 };
 
 use crate::{ThingFilter, select_things};
 
+/// A row from the time index.
 pub struct IndexedRow {
     pub thing: Name,
     pub reading: Reading,
-    /// Another tool may have a row of the same instant under another key. Ours wins a field that both have.
+    /// Another tool may have stored a row for the same instant under another key. If both rows have
+    /// a field, the row with the standard key wins.
     pub has_standard_key: bool,
 }
 
-/// Reads one shard page by page, by time. Things of one instant come in no particular order.
+/// Reads one shard page by page, in time order. Rows of the same instant come in no particular
+/// order.
 pub struct TimeIndexShard<'a> {
     access: &'a Access<View>,
     filter: &'a ThingFilter,
-    /// Sorted by name. Their rows are passed over.
+    /// The things whose rows are skipped, sorted by name.
     unindexed_things: &'a [ThingReadings],
     range: Range,
     query: Query,
-    /// All rows before this time have been read, or newest first all after it. `None` after the last page.
+    /// All rows before this time have been read, or all rows after it if the order is newest first.
+    /// `None` after the last page.
     pub reached: Option<Timestamp>,
 }
 
-/// `read_beside` is what `beside_time_index` returned.
+/// A reader for each shard. `unindexed_things` is the result of the function of that name.
 pub fn time_index_shards<'a>(
     access: &'a Access<View>,
     thing_filter: &'a ThingFilter,
-    read_beside: &'a [ThingReadings],
+    unindexed_things: &'a [ThingReadings],
     range: Range,
     order: Order,
 ) -> Vec<TimeIndexShard<'a>> {
     let backward = order == Order::Desc;
     let (low, high) = sort_key_bounds(range);
     let sort = SortKeyCondition::between(low, high);
-    let slot = |shard| TimeIndexShard {
+    let reader = |shard| TimeIndexShard {
         access,
         filter: thing_filter,
-        unindexed_things: read_beside,
+        unindexed_things,
         range,
         query: Query {
             sort: sort.clone(),
@@ -64,72 +70,87 @@ pub fn time_index_shards<'a>(
     };
     (0..SHARDS)
         .filter(|_| !range.is_empty())
-        .map(slot)
+        .map(reader)
         .collect()
 }
 
 impl TimeIndexShard<'_> {
-    /// Of the next `want` rows, those of live and chosen things that are not past retention.
+    /// Reads `want` rows, and returns the rows of live, selected things that are within retention.
     pub async fn next(&mut self, want: usize) -> Result<Vec<IndexedRow>> {
         self.query.limit = want;
         let page = self.access.store().query(&self.query).await?;
-        let mut rows = Vec::new();
-        for item in page.items {
-            let key = Key::from_item(Table::Metrics, &item);
-            let thing = split_partition_key(&key.partition)
-                .filter(|(domain, _)| domain == self.access.domain_name());
-            if let (Some((_, thing)), Some(at)) = (thing, parse_sort_key(&key.sort))
-                && self.range.contains(at)
-                && (self.filter.names.is_empty() || self.filter.names.contains(&thing))
-                && self
-                    .unindexed_things
-                    .binary_search_by(|other| other.thing().thing.cmp(&thing))
-                    .is_err()
-            {
-                let fields = to_fields(item, &thing, &mut false);
-                rows.push(IndexedRow {
-                    thing,
-                    reading: Reading { at, fields },
-                    has_standard_key: key.sort == sort_key(at),
-                });
+        let rows = page
+            .items
+            .into_iter()
+            .filter_map(|item| self.decode(item))
+            .collect();
+        match &page.next {
+            None => self.reached = None,
+            Some(last) => {
+                if let Some(at) = parse_sort_key(&Key::from_item(Table::Metrics, last).sort) {
+                    self.reached = Some(self.edge_of_second(at));
+                }
             }
         }
-        let last = page
-            .next
-            .as_ref()
-            .map(|last| parse_sort_key(&Key::from_item(Table::Metrics, last).sort));
-        self.reached =
-            last.and_then(|last| last.map(|last| self.edge_of_second(last)).or(self.reached));
         self.query.after = page.next;
+        self.keep_visible(rows, want).await
+    }
 
-        let named = ThingFilter {
+    /// `None` if the row's key shows that the query does not want it.
+    fn decode(&self, item: Item) -> Option<IndexedRow> {
+        let key = Key::from_item(Table::Metrics, &item);
+        let (domain, thing) = split_partition_key(&key.partition)?;
+        let at = parse_sort_key(&key.sort)?;
+        let is_selected = self.filter.names.is_empty() || self.filter.names.contains(&thing);
+        let is_indexed = self
+            .unindexed_things
+            .binary_search_by(|other| other.thing().thing.cmp(&thing))
+            .is_err();
+        if !(domain == *self.access.domain_name()
+            && self.range.contains(at)
+            && is_selected
+            && is_indexed)
+        {
+            return None;
+        }
+        let fields = to_fields(item, &thing, &mut false);
+        Some(IndexedRow {
+            thing,
+            reading: Reading { at, fields },
+            has_standard_key: key.sort == sort_key(at),
+        })
+    }
+
+    /// Loads the rows' things, of which there are at most `limit`. Keeps the rows that are within
+    /// the retention of a live thing with the query's labels.
+    async fn keep_visible(
+        &self,
+        mut rows: Vec<IndexedRow>,
+        limit: usize,
+    ) -> Result<Vec<IndexedRow>> {
+        if rows.is_empty() {
+            return Ok(rows);
+        }
+        let filter = ThingFilter {
             names: rows.iter().map(|row| row.thing.clone()).collect(),
             labels: self.filter.labels.clone(),
         };
-        if !rows.is_empty() {
-            let chosen = select_things(
-                self.access,
-                &named,
-                &PageRequest {
-                    limit: want,
-                    after: None,
-                },
-            )
-            .await?;
-            let kept: BTreeMap<_, _> = chosen
-                .things
-                .iter()
-                .map(|one| (&one.thing().thing, one.retained_range()))
-                .collect();
-            rows.retain(|row| {
-                kept.get(&row.thing)
-                    .is_some_and(|kept| kept.contains(row.reading.at))
-            });
-        }
+        let request = PageRequest { limit, after: None };
+        let selected = select_things(self.access, &filter, &request).await?;
+        let retained: BTreeMap<_, _> = selected
+            .things
+            .iter()
+            .map(|thing| (&thing.thing().thing, thing.retained_range()))
+            .collect();
+        rows.retain(|row| {
+            retained
+                .get(&row.thing)
+                .is_some_and(|range| range.contains(row.reading.at))
+        });
         Ok(rows)
     }
 
-    /// The instant at which the read entered the second of `at`.
+    /// The first instant of the second of `at`, or its last instant if the order is newest first.
     fn edge_of_second(&self, at: Timestamp) -> Timestamp {
         let start = from_second(floor_second(at));
         if self.query.backward {

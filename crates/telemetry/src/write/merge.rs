@@ -1,11 +1,12 @@
-//! Merges one thing's readings of one instant, so that each row is written once.
+//! Merges a thing's readings that have the same time, so that each row is written once.
 
 use jiff::Timestamp;
 use series::{InputError, InputErrorCode, InputLocation, Reading};
 use shared::metrics::MAX_ROW_BYTES;
 
-use super::check::Placed;
+use super::check::LocatedReading;
 
+/// How many readings of a request were accepted, and how many of those were merged into another.
 #[derive(Default)]
 pub(super) struct MergeCounts {
     pub accepted: usize,
@@ -17,43 +18,45 @@ impl MergeCounts {
     pub fn warning(&self) -> Option<String> {
         let (place, at) = self.first_merged?;
         Some(format!(
-            "readings merged into an earlier one of the same thing and time, the later value of a field winning: {} \
-             (the first is {place}, at {at})",
+            "readings merged into an earlier one of the same thing and time: {} \
+             (the first is {place}, at {at}); where both have a field, the later value is kept",
             self.merged
         ))
     }
 }
 
-/// In time order. A reading that would make its row too large goes to `errors`.
+/// Returns one reading for each instant, in time order. A reading that would make its row too large
+/// is left out, and gets an entry in `errors`.
 pub(super) fn merge(
-    mut entries: Vec<Placed>,
-    tally: &mut MergeCounts,
+    mut readings: Vec<LocatedReading>,
+    counts: &mut MergeCounts,
     errors: &mut Vec<InputError>,
 ) -> Vec<Reading> {
-    // Stable, so that within an instant the order of the body decides.
-    entries.sort_by_key(|(_, reading)| reading.at);
+    // The sort is stable, so the reading that comes later in the body wins a field.
+    readings.sort_by_key(|(_, reading)| reading.at);
     let mut rows = Vec::<Reading>::new();
     let mut row_size = 0;
-    for (place, reading) in entries {
+    for (place, reading) in readings {
         let row = rows.last_mut().filter(|row| row.at == reading.at);
-        let kept = row.as_ref().map_or(0, |row| {
+        let kept_size = row.as_ref().map_or(0, |row| {
             let replaced = reading
                 .fields
                 .keys()
                 .filter_map(|name| Some(name.len() + row.fields.get(name)?.stored_size()));
             row_size - replaced.sum::<usize>()
         });
-        let size = kept + reading.stored_size();
+        let size = kept_size + reading.stored_size();
         if size > MAX_ROW_BYTES {
-            let flaw = InputError::new("the fields of one thing at one time take at most 390 KiB");
-            errors.push(flaw.with_code(InputErrorCode::TooLarge).at(place));
+            let error = InputError::new("the fields of one thing at one time take at most 390 KiB");
+            errors.push(error.with_code(InputErrorCode::TooLarge).at(place));
             continue;
         }
-        (row_size, tally.accepted) = (size, tally.accepted + 1);
+        row_size = size;
+        counts.accepted += 1;
         match row {
             Some(row) => {
-                tally.merged += 1;
-                tally.first_merged = tally
+                counts.merged += 1;
+                counts.first_merged = counts
                     .first_merged
                     .into_iter()
                     .chain([(place, row.at)])

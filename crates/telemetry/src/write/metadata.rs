@@ -1,4 +1,5 @@
-//! What a protocol says about things besides their readings: display names, labels, units and retention policies.
+//! Saves what a protocol sends about things besides readings: display names, labels, units and
+//! InfluxDB retention policies.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,16 +11,16 @@ use shared::{
 use store::{Error, Name, Result};
 
 use super::{
-    resolve_things::{add_missing_metadata, resolve_thing_names},
+    resolve_things::{ResolvedThing, add_missing_metadata, resolve_thing_names},
     targets::register_thing,
 };
-use crate::ResolvedThing;
 
 const IN_FLIGHT: usize = 32;
 
-/// Copies of a request's things, to fill gaps in. Only a thing that gained something is written.
+/// Copies of a request's things, to which an adapter adds metadata. Only a thing that gained
+/// metadata is saved, and a stored value is never overwritten.
 pub struct MetadataUpdates {
-    /// The thing's name for each name as it was sent.
+    /// Maps each name as it was sent to the name of its thing.
     names: BTreeMap<String, Name>,
     updates: BTreeMap<Name, MetadataUpdate>,
 }
@@ -27,25 +28,25 @@ pub struct MetadataUpdates {
 struct MetadataUpdate {
     thing: Thing,
     exists: bool,
-    /// How much the stored thing has.
-    extent: usize,
+    /// How many pieces of metadata the thing had before the request added any.
+    metadata_count: usize,
 }
 
 impl MetadataUpdate {
     fn new(thing: Thing, exists: bool) -> Self {
         Self {
-            extent: extent(&thing),
+            metadata_count: metadata_count(&thing),
             thing,
             exists,
         }
     }
 
     fn needs_saving(&self) -> bool {
-        !self.thing.disabled && extent(&self.thing) > self.extent
+        !self.thing.disabled && metadata_count(&self.thing) > self.metadata_count
     }
 }
 
-fn extent(thing: &Thing) -> usize {
+fn metadata_count(thing: &Thing) -> usize {
     usize::from(thing.name.is_some())
         + thing.labels.len()
         + thing.units.len()
@@ -53,75 +54,77 @@ fn extent(thing: &Thing) -> usize {
 }
 
 impl MetadataUpdates {
-    /// The things that senders call so. The write that follows finds them in the cache.
-    pub async fn read(access: &Access<WriteReadings>, written: BTreeSet<&str>) -> Result<Self> {
-        let wanted: Vec<Name> = written
+    /// Loads the things that these names refer to. The write that follows finds them in the cache.
+    pub async fn read(access: &Access<WriteReadings>, sent_names: BTreeSet<&str>) -> Result<Self> {
+        let sanitized: Vec<Name> = sent_names
             .iter()
-            .map(|written| Name::sanitize(written))
+            .map(|sent_name| Name::sanitize(sent_name))
             .collect();
-        let senders = resolve_thing_names(access, &wanted).await?;
+        let resolved = resolve_thing_names(access, &sanitized).await?;
         let mut names = BTreeMap::new();
-        let mut metadata = BTreeMap::new();
-        for (sender, written) in wanted.iter().map(|name| &senders[name]).zip(written) {
-            let sketch = metadata
-                .entry(sender.name().clone())
-                .or_insert_with(|| match sender {
+        let mut updates = BTreeMap::new();
+        for (resolved_thing, sent_name) in
+            sanitized.iter().map(|name| &resolved[name]).zip(sent_names)
+        {
+            let update = updates
+                .entry(resolved_thing.name().clone())
+                .or_insert_with(|| match resolved_thing {
                     ResolvedThing::Known(thing) => MetadataUpdate::new(Thing::clone(thing), true),
                     ResolvedThing::New(name) => MetadataUpdate::new(
                         Thing::new(access.domain_name().clone(), name.clone()),
                         false,
                     ),
                 });
-            if !HardwareAddress::is_same(written, sender.name()) {
-                sketch.thing.set_name_if_absent(written);
+            if !HardwareAddress::is_same(sent_name, resolved_thing.name()) {
+                update.thing.set_name_if_absent(sent_name);
             }
-            names.insert(written.to_owned(), sender.name().clone());
+            names.insert(sent_name.to_owned(), resolved_thing.name().clone());
         }
-        Ok(Self {
-            names,
-            updates: metadata,
-        })
+        Ok(Self { names, updates })
     }
 
-    /// The name of the thing that a sender calls so.
-    pub fn thing_name(&self, written: &str) -> Name {
+    /// The name of the thing that a sent name refers to.
+    pub fn thing_name(&self, sent_name: &str) -> Name {
         self.names
-            .get(written)
+            .get(sent_name)
             .cloned()
-            .unwrap_or_else(|| Name::sanitize(written))
+            .unwrap_or_else(|| Name::sanitize(sent_name))
     }
 
-    /// `None` for a name that was not read.
-    pub fn thing_mut(&mut self, written: &str) -> Option<&mut Thing> {
+    /// The copy to add metadata to. `None` if the name was not passed to [`Self::read`].
+    pub fn thing_mut(&mut self, sent_name: &str) -> Option<&mut Thing> {
         self.updates
-            .get_mut(self.names.get(written)?)
-            .map(|sketch| &mut sketch.thing)
+            .get_mut(self.names.get(sent_name)?)
+            .map(|update| &mut update.thing)
     }
 
-    pub fn exists(&self, written: &str) -> bool {
+    pub fn exists(&self, sent_name: &str) -> bool {
         self.updates
-            .get(&self.thing_name(written))
-            .is_some_and(|sketch| sketch.exists)
+            .get(&self.thing_name(sent_name))
+            .is_some_and(|update| update.exists)
     }
 
-    /// Saves some of the things **before** their readings are written, and creates them if the domain allows that.
-    /// This is for what decides where readings go: if another request was first, the sketch then has that one's values.
+    /// Saves the named things **before** their readings are written, and creates them if the domain
+    /// allows that.
+    ///
+    /// Use this for metadata that decides where readings go. If another request saved a value
+    /// first, the copy has that value afterwards.
     pub async fn save_before_write(
         &mut self,
         access: &Access<WriteReadings>,
-        written: &BTreeSet<&str>,
+        sent_names: &BTreeSet<&str>,
     ) -> Result<()> {
-        let chosen: BTreeSet<Name> = written
+        let chosen: BTreeSet<Name> = sent_names
             .iter()
-            .map(|written| self.thing_name(written))
+            .map(|sent_name| self.thing_name(sent_name))
             .collect();
         let mut saves = Vec::new();
-        for (name, sketch) in &mut self.updates {
+        for (name, update) in &mut self.updates {
             if chosen.contains(name)
-                && sketch.needs_saving()
-                && (sketch.exists || access.domain().auto_create_things)
+                && update.needs_saving()
+                && (update.exists || access.domain().auto_create_things)
             {
-                saves.push(create_and_save(access, sketch));
+                saves.push(create_and_save(access, update));
             }
         }
         let results: Vec<_> = stream::iter(saves)
@@ -131,10 +134,11 @@ impl MetadataUpdates {
         results.into_iter().collect()
     }
 
-    /// Call this after the readings were written, which is what creates their things. Returns warnings.
+    /// Call this after the readings are written, because the write creates new things. Returns a
+    /// warning for each thing that could not be saved.
     pub async fn save(&self, access: &Access<WriteReadings>) -> Result<Vec<String>> {
-        let grown = self.updates.values().filter(|sketch| sketch.needs_saving());
-        let saves: Vec<_> = grown.map(|sketch| save(access, &sketch.thing)).collect();
+        let changed = self.updates.values().filter(|update| update.needs_saving());
+        let saves: Vec<_> = changed.map(|update| save(access, &update.thing)).collect();
         let results: Vec<_> = stream::iter(saves)
             .buffer_unordered(IN_FLIGHT)
             .collect()
@@ -145,15 +149,16 @@ impl MetadataUpdates {
 
 async fn create_and_save(
     access: &Access<WriteReadings>,
-    sketch: &mut MetadataUpdate,
+    update: &mut MetadataUpdate,
 ) -> Result<()> {
-    if !sketch.exists {
-        Box::pin(register_thing(access, &sketch.thing.thing)).await?;
+    if !update.exists {
+        Box::pin(register_thing(access, &update.thing.thing)).await?;
     }
-    match Box::pin(add_missing_metadata(access, &sketch.thing)).await {
-        Ok(stored) => *sketch = MetadataUpdate::new(stored, true),
+    match Box::pin(add_missing_metadata(access, &update.thing)).await {
+        Ok(stored) => *update = MetadataUpdate::new(stored, true),
         Err(error) if error.is_outage() => return Err(error),
-        // The thing is full or being deleted. `MetadataUpdates::save` or the write reports that.
+        // The thing has no room for more metadata, or is being deleted. `MetadataUpdates::save` or
+        // the write reports that.
         Err(_) => {}
     }
     Ok(())
@@ -161,7 +166,8 @@ async fn create_and_save(
 
 async fn save(access: &Access<WriteReadings>, thing: &Thing) -> Result<Option<String>> {
     match Box::pin(add_missing_metadata(access, thing)).await {
-        // All its readings were refused.
+        // The thing is not found if all its readings were refused, because it was then never
+        // created.
         Ok(_) | Err(Error::NotFound(_)) => Ok(None),
         Err(error) if error.is_outage() => Err(error),
         Err(error) => Ok(Some(format!(

@@ -1,4 +1,4 @@
-//! Finds the things that senders mean by the names in their readings, and records what a protocol says about them.
+//! Finds the things that the names in readings refer to, and adds metadata to stored things.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,10 +9,11 @@ use shared::{
 };
 use store::{Name, ReadConsistency, Result, Stored, entity};
 
-/// What a name in a reading stands for.
+/// The thing that a name in a reading refers to.
 #[derive(Debug, Clone)]
 pub enum ResolvedThing {
-    /// A thing that exists, under this name or another spelling of its hardware address. It may be disabled.
+    /// A thing that exists, under this name or another spelling of its hardware address. It may be
+    /// disabled.
     Known(Box<Thing>),
     /// The name that a new thing would get.
     New(Name),
@@ -27,15 +28,16 @@ impl ResolvedThing {
     }
 }
 
-/// Answers for each of `names`. A thing of exactly that name comes first, and costs no more than any lookup.
+/// Returns an entry for each name. A thing with exactly that name is preferred, and costs one
+/// cached lookup. Other spellings of a hardware address are tried only for the names that remain.
 pub async fn resolve_thing_names(
     access: &Access<WriteReadings>,
     names: &[Name],
 ) -> Result<BTreeMap<Name, ResolvedThing>> {
     names.iter().try_for_each(|name| access.check_thing(name))?;
-    let only_itself: fn(&Name) -> BTreeSet<Name> = |_| BTreeSet::new();
+    let no_other_spellings: fn(&Name) -> BTreeSet<Name> = |_| BTreeSet::new();
     let rounds = [
-        (only_itself, ReadConsistency::Cached),
+        (no_other_spellings, ReadConsistency::Cached),
         (
             hardware_address::in_either_case,
             ReadConsistency::Consistent,
@@ -45,11 +47,12 @@ pub async fn resolve_thing_names(
             ReadConsistency::Consistent,
         ),
     ];
-    let mut senders = BTreeMap::new();
-    for (round, (spellings, freshness)) in rounds.into_iter().enumerate() {
+    let mut resolved = BTreeMap::new();
+    for (round, (spellings, consistency)) in rounds.into_iter().enumerate() {
         let mut candidates = BTreeMap::new();
-        for name in names.iter().filter(|name| !senders.contains_key(*name)) {
-            // The exact name is read twice: from the cache, and then consistently, in case it was just created.
+        for name in names.iter().filter(|name| !resolved.contains_key(*name)) {
+            // The exact name is read twice: from the cache, and then consistently, in case it was
+            // just created.
             let mut wanted = Vec::from_iter((round < 2).then(|| name.clone()));
             if access.own_thing().is_none() {
                 wanted.extend(spellings(name));
@@ -61,7 +64,7 @@ pub async fn resolve_thing_names(
             .flatten()
             .map(|name| Thing::key(access.domain_name(), name))
             .collect();
-        let items = access.store().get_many(keys, freshness).await?;
+        let items = access.store().get_many(keys, consistency).await?;
         let stored = items
             .into_values()
             .filter_map(Stored::<Thing>::decode)
@@ -71,51 +74,51 @@ pub async fn resolve_thing_names(
             .collect();
         for (name, wanted) in candidates {
             if let Some(thing) = wanted.iter().find_map(|spelling| things.get(spelling)) {
-                senders.insert(name.clone(), ResolvedThing::Known(Box::new(thing.clone())));
+                resolved.insert(name.clone(), ResolvedThing::Known(Box::new(thing.clone())));
             }
         }
     }
-    // Two spellings of a new address make one thing.
+    // If a request spells a new address in two ways, the first spelling names the new thing.
     let mut first_spellings = BTreeMap::new();
     for name in names {
-        senders.entry(name.clone()).or_insert_with(|| {
+        resolved.entry(name.clone()).or_insert_with(|| {
             let first = HardwareAddress::parse(name)
                 .map(|address| *first_spellings.entry(address).or_insert(name));
             ResolvedThing::New(first.unwrap_or(name).clone())
         });
     }
-    Ok(senders)
+    Ok(resolved)
 }
 
-/// Gives the stored thing the display name, labels, units and retention policies of `sketch` that it lacks.
-/// Returns the thing as it is then, with whatever another request gave it first.
-pub async fn add_missing_metadata(access: &Access<WriteReadings>, sketch: &Thing) -> Result<Thing> {
-    access.check_thing(&sketch.thing)?;
-    let fill = |old: &Stored<Thing>| {
+/// Copies the display name, labels, units and retention policies of `update` to the stored thing,
+/// where it has none yet. Returns the thing as it is stored afterwards.
+pub async fn add_missing_metadata(access: &Access<WriteReadings>, update: &Thing) -> Result<Thing> {
+    access.check_thing(&update.thing)?;
+    let add_missing = |old: &Stored<Thing>| {
         let mut new = old.value.clone();
-        new.name = new.name.or_else(|| sketch.name.clone());
-        for (key, value) in &sketch.labels {
+        new.name = new.name.or_else(|| update.name.clone());
+        for (key, value) in &update.labels {
             new.labels
                 .entry(key.clone())
                 .or_insert_with(|| value.clone());
         }
-        for (field, unit) in &sketch.units {
+        for (field, unit) in &update.units {
             new.units
                 .entry(field.clone())
                 .or_insert_with(|| unit.clone());
         }
-        for policy in &sketch.influx_policies {
+        for policy in &update.influx_policies {
             new.add_influx_policy(policy);
         }
         Ok(new)
     };
-    let complete =
+    let on_change =
         |old: &_, new: &mut _| things::on_thing_change(access, access.stored_domain(), old, new);
     let updated = entity::update(
         access.store(),
-        &Thing::key(access.domain_name(), &sketch.thing),
-        fill,
-        complete,
+        &Thing::key(access.domain_name(), &update.thing),
+        add_missing,
+        on_change,
     )
     .await?;
     Ok(updated.value)

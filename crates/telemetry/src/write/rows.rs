@@ -1,8 +1,11 @@
-//! Writes all the rows of a request, so that one that cannot finish gets further each time that it is sent.
+//! Writes the rows of a request, in such a way that a request that cannot finish gets further each
+//! time it is sent.
 //!
-//! The first pass writes at full speed, and is usually the only one. If DynamoDB throttles it, or it has used half of
-//! the request's time or write units, the rest is compared with what is stored, which costs a small part of writing it. The
-//! second pass writes what an earlier try has not, and waits out throttling.
+//! The first pass writes at full speed, and is usually the only pass. It stops if DynamoDB
+//! throttles it, or if it has used half of the request's time or write units. The remaining
+//! readings are then compared with the stored rows, which is much cheaper than writing them. The
+//! second pass writes the readings that no earlier attempt has stored, and retries when it is
+//! throttled.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -20,35 +23,38 @@ use store::{
 };
 
 const CALLS_IN_FLIGHT: usize = 32;
-/// DynamoDB can overwrite this many rows in a call, but can merge only into one.
+/// DynamoDB can overwrite this many rows in one call. A merge always takes one call for each row.
 const MAX_REPLACED_PER_CALL: usize = 25;
-/// Comparing reads at most this many stored rows for each reading, since other rows can lie between a request's.
+/// The comparison reads at most this many stored rows for each reading. Unrelated rows can lie
+/// between the rows of a request.
 const MAX_COMPARED_PER_READING: usize = 4;
 
 /// Readings of one thing that are still to be written.
 #[derive(Clone)]
 pub struct RowBatch<'a> {
     pub thing: &'a ThingAccess<WriteReadings>,
-    /// In time order, and of distinct instants.
+    /// In time order, with at most one reading for each instant.
     pub readings: Vec<&'a Reading>,
+    /// The clock skew to record on the rows, if any.
     pub skew: Option<SignedDuration>,
 }
 
-/// A row that DynamoDB refuses stops no other, since nobody sends those again. The caller invalidates the days
-/// afterwards, also after an error.
+/// Writes the rows. If DynamoDB rejects a row, the others are still written, because clients do not
+/// retry a rejected request. The caller must invalidate the digests afterwards, even after an
+/// error.
 pub async fn write_rows(batches: Vec<RowBatch<'_>>, mode: RowMode) -> Result<()> {
     let Some(thing_access) = batches.first().map(|batch| batch.thing) else {
         return Ok(());
     };
     let store = thing_access.readings_unchecked().store();
-    let first = pass(
+    let first = run_pass(
         &store.without_throttle_retries(),
         &batches,
         mode,
         Pass::First,
     )
     .await;
-    if first.left.iter().all(|batch| batch.readings.is_empty()) {
+    if first.is_complete() {
         return first.refusal.map_or(Ok(()), Err);
     }
     if let Some(outage) = first.outage.filter(|_| !store.was_throttled()) {
@@ -57,7 +63,7 @@ pub async fn write_rows(batches: Vec<RowBatch<'_>>, mode: RowMode) -> Result<()>
 
     let comparisons = Vec::from_iter(
         first
-            .left
+            .remaining
             .into_iter()
             .map(|batch| without_stored(batch, mode).boxed()),
     );
@@ -65,15 +71,15 @@ pub async fn write_rows(batches: Vec<RowBatch<'_>>, mode: RowMode) -> Result<()>
         .buffered(CALLS_IN_FLIGHT)
         .collect()
         .await;
-    let left = compared.into_iter().collect::<Result<Vec<_>>>()?;
-    let second = pass(store, &left, mode, Pass::Second).await;
-    if second.left.iter().any(|batch| !batch.readings.is_empty()) {
-        return Err(second.outage.unwrap_or_else(|| unfinished(store)));
+    let remaining = compared.into_iter().collect::<Result<Vec<_>>>()?;
+    let second = run_pass(store, &remaining, mode, Pass::Second).await;
+    if !second.is_complete() {
+        return Err(second.outage.unwrap_or_else(|| unfinished_error(store)));
     }
     first.refusal.or(second.refusal).map_or(Ok(()), Err)
 }
 
-fn unfinished(store: &Store) -> Error {
+fn unfinished_error(store: &Store) -> Error {
     let cause = if store.share_of_units_used() >= 1.0 {
         "the request has used all its write units, since a merge pays for the whole of the stored row"
     } else if store.was_throttled() {
@@ -92,30 +98,25 @@ enum Pass {
     Second,
 }
 
-struct Outcome<'a> {
-    /// For each batch, what was not started or met an outage.
-    left: Vec<RowBatch<'a>>,
+struct PassOutcome<'a> {
+    /// For each batch, the readings whose call was not started or met an outage.
+    remaining: Vec<RowBatch<'a>>,
+    /// The first error that a retry could cure.
     outage: Option<Error>,
+    /// The first error of any other kind.
     refusal: Option<Error>,
 }
 
-/// One call's rows.
+/// The rows that one DynamoDB call writes.
 struct Call<'a, 'b> {
-    /// The index of its batch.
+    /// The index of the batch that the rows belong to.
     batch: usize,
-    /// Its place among that batch's calls.
-    rank: usize,
+    /// The index of this call among the calls of its batch.
+    position: usize,
     readings: &'b [&'a Reading],
 }
 
-/// After an outage nothing more starts, and what has started runs to its end: a write that was abandoned could land
-/// after the reply.
-async fn pass<'a>(
-    store: &Store,
-    batches: &[RowBatch<'a>],
-    mode: RowMode,
-    pass: Pass,
-) -> Outcome<'a> {
+fn plan_calls<'a, 'b>(batches: &'b [RowBatch<'a>], mode: RowMode, pass: Pass) -> Vec<Call<'a, 'b>> {
     let rows_per_call = if mode == RowMode::Replace {
         MAX_REPLACED_PER_CALL
     } else {
@@ -124,16 +125,28 @@ async fn pass<'a>(
     let mut calls = Vec::new();
     for (batch, rows) in batches.iter().enumerate() {
         let chunks = rows.readings.chunks(rows_per_call).enumerate();
-        calls.extend(chunks.map(|(rank, readings)| Call {
+        calls.extend(chunks.map(|(position, readings)| Call {
             batch,
-            rank,
+            position,
             readings,
         }));
     }
     if pass == Pass::Second {
-        // Each thing's partition has a limit of its own, so they take turns.
-        calls.sort_by_key(|call| call.rank);
+        // DynamoDB throttles each partition separately, so alternate between the things.
+        calls.sort_by_key(|call| call.position);
     }
+    calls
+}
+
+/// After an outage no further call starts, but running calls are awaited, because an abandoned
+/// write could be applied after the reply.
+async fn run_pass<'a>(
+    store: &Store,
+    batches: &[RowBatch<'a>],
+    mode: RowMode,
+    pass: Pass,
+) -> PassOutcome<'a> {
+    let calls = plan_calls(batches, mode, pass);
     let has_failed = AtomicBool::new(false);
     let mut attempts = Vec::new();
     for (index, call) in calls.iter().enumerate() {
@@ -173,51 +186,68 @@ async fn pass<'a>(
         .await;
     results.sort_unstable_by_key(|(index, _)| *index);
 
-    let left = batches
-        .iter()
-        .map(|batch| RowBatch {
-            readings: Vec::new(),
-            ..*batch
-        })
-        .collect();
-    let mut outcome = Outcome {
-        left,
-        outage: None,
-        refusal: None,
-    };
-    for (call, (_, result)) in calls.iter().zip(results) {
-        match result {
-            Some(Ok(())) => continue,
-            Some(Err(error)) if !error.is_outage() => {
-                outcome.refusal.get_or_insert(error);
-                continue;
-            }
-            Some(Err(error)) => _ = outcome.outage.get_or_insert(error),
-            None => {}
-        }
-        outcome.left[call.batch].readings.extend(call.readings);
-    }
-    outcome
+    let results = results.into_iter().map(|(_, result)| result);
+    PassOutcome::new(batches, &calls, results)
 }
 
-/// Leaves out the readings whose rows are already as writing them would make them. It reads on only while it finds some.
+impl<'a> PassOutcome<'a> {
+    /// `results` has an element for each call, which is `None` if the call was not started.
+    fn new(
+        batches: &[RowBatch<'a>],
+        calls: &[Call<'a, '_>],
+        results: impl Iterator<Item = Option<Result<()>>>,
+    ) -> Self {
+        let remaining = batches
+            .iter()
+            .map(|batch| RowBatch {
+                readings: Vec::new(),
+                ..*batch
+            })
+            .collect();
+        let mut outcome = Self {
+            remaining,
+            outage: None,
+            refusal: None,
+        };
+        for (call, result) in calls.iter().zip(results) {
+            match result {
+                Some(Ok(())) => continue,
+                Some(Err(error)) if !error.is_outage() => {
+                    outcome.refusal.get_or_insert(error);
+                    continue;
+                }
+                Some(Err(error)) => _ = outcome.outage.get_or_insert(error),
+                None => {}
+            }
+            outcome.remaining[call.batch].readings.extend(call.readings);
+        }
+        outcome
+    }
+
+    fn is_complete(&self) -> bool {
+        self.remaining.iter().all(|batch| batch.readings.is_empty())
+    }
+}
+
+/// Removes the readings that are already stored exactly as this write would store them. It stops at
+/// the first page of rows that has no such reading.
 async fn without_stored(mut batch: RowBatch<'_>, mode: RowMode) -> Result<RowBatch<'_>> {
     let thing_readings = batch.thing.readings_unchecked();
     let store = thing_readings.store();
     let [first, .., last] = batch.readings[..] else {
         return Ok(batch);
     };
-    let mut allowed = MAX_COMPARED_PER_READING * batch.readings.len();
+    let mut rows_allowed = MAX_COMPARED_PER_READING * batch.readings.len();
     let sort = SortKeyCondition::Between(sort_key(first.at), sort_key(last.at));
     let mut query = Query {
         sort,
         ..Query::new(Table::Metrics, thing_readings.key().as_str())
     };
     let mut is_stored = vec![false; batch.readings.len()];
-    while allowed > 0 && !store.is_budget_spent() && store.usage().read < MAX_READ_UNITS {
-        query.limit = query.limit.min(allowed);
+    while rows_allowed > 0 && !store.is_budget_spent() && store.usage().read < MAX_READ_UNITS {
+        query.limit = query.limit.min(rows_allowed);
         let page = store.query(&query).await?;
-        allowed = allowed.saturating_sub(page.items.len());
+        rows_allowed = rows_allowed.saturating_sub(page.items.len());
         let mut has_found = false;
         for row in &page.items {
             let sort = Key::from_item(Table::Metrics, row).sort;

@@ -1,16 +1,17 @@
-//! Finds the things that a request writes to, and creates those that are new.
+//! Loads the things that a request writes to, and creates new things.
 
 use std::collections::BTreeMap;
 
 use shared::{
     access::{Access, WriteReadings},
     metrics::{self, ThingAccess, layout},
-    models::Thing,
+    models::{Domain, Thing},
+    retention::EffectiveRetention,
     things,
 };
-use store::{Name, Result, Stored};
+use store::{Error, Name, Result, Stored};
 
-/// What stands behind the name that a reading is for.
+/// The status of a thing that readings are sent to.
 pub enum WriteTarget {
     Writable(Box<ThingAccess<WriteReadings>>),
     Unknown,
@@ -18,7 +19,38 @@ pub enum WriteTarget {
     BeingDeleted,
 }
 
-pub async fn write_targets(
+impl WriteTarget {
+    /// The thing's retention, or the retention that a new thing would get.
+    pub fn retention(&self, domain: &Domain) -> EffectiveRetention {
+        match self {
+            Self::Writable(thing_access) => thing_access.retention(),
+            _ => EffectiveRetention::of_new_thing(domain),
+        }
+    }
+
+    /// Why the thing accepts no readings. `None` if it accepts them, or can be created.
+    pub fn refusal(&self, name: &Name, domain: &Domain) -> Option<Error> {
+        match self {
+            Self::Unknown | Self::BeingDeleted if !domain.auto_create_things => Some(
+                Error::NotFound("thing; create it, or turn on the domain's `auto_create_things`"),
+            ),
+            Self::Writable(_) | Self::Unknown => None,
+            Self::BeingDeleted => Some(Error::Conflict {
+                code: "being_deleted",
+                detail: format!(
+                    "the thing `{name}` is still being deleted; try again in a few minutes"
+                ),
+            }),
+            Self::Disabled => Some(Error::Forbidden {
+                code: "disabled",
+                detail: format!("the thing `{name}` is `disabled` and takes no readings"),
+            }),
+        }
+    }
+}
+
+/// Loads the things. The result has an entry for every name.
+pub async fn load(
     access: &Access<WriteReadings>,
     names: &[Name],
 ) -> Result<BTreeMap<Name, WriteTarget>> {
@@ -28,11 +60,11 @@ pub async fn write_targets(
     .await?;
     Ok(names
         .iter()
-        .map(|name| (name.clone(), target(access, found.remove(name))))
+        .map(|name| (name.clone(), to_target(access, found.remove(name))))
         .collect())
 }
 
-/// Creates an unknown thing. If another request was first, the answer is that one's thing.
+/// Creates an unknown thing. If another request creates it first, returns that request's thing.
 pub async fn register_thing(access: &Access<WriteReadings>, name: &Name) -> Result<WriteTarget> {
     access.check_thing(name)?;
     layout::require_unclaimed_partitions(access.store(), access.domain_name(), vec![name.clone()])
@@ -44,27 +76,16 @@ pub async fn register_thing(access: &Access<WriteReadings>, name: &Name) -> Resu
     let entry = access
         .audit_log()
         .change_entry("thing", name, None, Some(&new))?;
-    if access
-        .store()
-        .commit(
-            entry
-                .into_iter()
-                .chain([new.conditional_put(None)])
-                .collect(),
-        )
-        .await?
-    {
-        return Ok(target(access, Some(new)));
+    let mut writes = Vec::from_iter(entry);
+    writes.push(new.conditional_put(None));
+    if access.store().commit(writes).await? {
+        return Ok(to_target(access, Some(new)));
     }
-    Ok(target(
-        access,
-        metrics::load_things(access, std::slice::from_ref(name), |_| false)
-            .await?
-            .remove(name),
-    ))
+    let mut found = metrics::load_things(access, std::slice::from_ref(name), |_| false).await?;
+    Ok(to_target(access, found.remove(name)))
 }
 
-fn target(access: &Access<WriteReadings>, thing: Option<Stored<Thing>>) -> WriteTarget {
+fn to_target(access: &Access<WriteReadings>, thing: Option<Stored<Thing>>) -> WriteTarget {
     match thing {
         None => WriteTarget::Unknown,
         Some(thing) if !thing.is_live() => WriteTarget::BeingDeleted,

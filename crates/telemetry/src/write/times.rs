@@ -1,4 +1,5 @@
-//! Settles the times that one reading alone does not tell, from the rest of its batch and from the domain's rules.
+//! Works out the times that a single reading leaves unclear, from the other readings of its thing
+//! and from the times that the domain accepts.
 
 use std::collections::BTreeMap;
 
@@ -11,10 +12,11 @@ use series::{InputError, quote};
 use shared::access::{Access, WriteReadings};
 use store::Name;
 
-use super::{retention_of, targets::WriteTarget};
+use super::targets::WriteTarget;
 
-/// `things` has an element for each reading that was parsed. It gets the refusal of a reading whose time stays unclear.
-pub(super) fn settle(
+/// `things` has an element for each reading that could be parsed. If a reading's time stays
+/// unclear, its element is replaced with an error.
+pub(super) fn resolve(
     access: &Access<WriteReadings>,
     parsed: &mut ParsedEntries,
     things: &mut [Result<Name, InputError>],
@@ -29,18 +31,27 @@ pub(super) fn settle(
     }
     let domain = access.domain();
     let now = access.now();
-    let latest = domain.max_future.after(now, &domain.timezone);
+    let latest_allowed = domain.max_future.after(now, &domain.timezone);
     let mut unknown_keys = BTreeMap::new();
     for (thing, mut entries) in by_thing {
-        let keep = retention_of(access, &targets[&thing]);
+        let retention = targets[&thing].retention(domain);
         let is_accepted = |at| {
-            domain.rejection_reason(at, latest).is_none()
-                && keep.rejection_reason(at, now).is_none()
+            domain.rejection_reason(at, latest_allowed).is_none()
+                && retention.rejection_reason(at, now).is_none()
         };
         entry::take_times_from_fields(&mut entries, is_accepted);
         entry::resolve_repeated_times(&mut entries, arrival);
         unknown_keys.extend(entry::unknown_time_key(&entries).map(|key| (thing, key)));
     }
+    refuse_unclear_times(parsed, things, &unknown_keys);
+}
+
+/// `unknown_keys` has, for some things, a key that seems to hold the time but is not known as one.
+fn refuse_unclear_times(
+    parsed: &ParsedEntries,
+    things: &mut [Result<Name, InputError>],
+    unknown_keys: &BTreeMap<Name, String>,
+) {
     for (entry, thing) in parsed.iter().flatten().zip(things) {
         let unknown_key = thing
             .as_ref()

@@ -1,25 +1,24 @@
-//! The write units that a request's rows will cost, which are reserved before anything is written.
+//! Estimates the write units of a request, so that they can be reserved before anything is written.
 
-use series::Reading;
 use store::{Error, MAX_WRITE_UNITS, Result};
 
-/// What a row's keys and bookkeeping usually take at most.
+use super::batches::ThingBatch;
+
+/// The usual upper bound on the size of a row's keys and internal attributes.
 const ROW_OVERHEAD_BYTES: usize = 160;
 
-/// What a request's rows will cost, known to be within the limit of one request.
-pub struct WriteUnits(pub f64);
-
-impl WriteUnits {
-    pub fn of<'a>(rows: impl Iterator<Item = &'a Reading>) -> Result<Self> {
-        let units = rows
-            .map(|row| (row.stored_size() + ROW_OVERHEAD_BYTES).div_ceil(1_024))
-            .sum::<usize>() as f64;
-        if units > MAX_WRITE_UNITS {
-            return Err(Error::TooLarge(format!(
-                "these readings would take {units} write units, at one for each KB of a row, and a request may use \
-                 {MAX_WRITE_UNITS}; send fewer readings at a time"
-            )));
-        }
-        Ok(Self(units))
+/// The write units that the rows will cost. Fails if that is more than one request may use.
+pub(super) fn estimate(batches: &[ThingBatch]) -> Result<f64> {
+    let units = batches
+        .iter()
+        .flat_map(|batch| &batch.readings)
+        .map(|row| (row.stored_size() + ROW_OVERHEAD_BYTES).div_ceil(1_024))
+        .sum::<usize>() as f64;
+    if units > MAX_WRITE_UNITS {
+        return Err(Error::TooLarge(format!(
+            "these readings would take {units} write units, at one for each KB of a row, and a request may use \
+             {MAX_WRITE_UNITS}; send fewer readings at a time"
+        )));
     }
+    Ok(units)
 }

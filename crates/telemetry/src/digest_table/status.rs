@@ -1,22 +1,19 @@
-//! The `status` item: the checkpoint of latest values, and what the worker needs to keep it true.
+//! Stores a thing's `status` item: the checkpoint of latest values, and what the worker needs to
+//! keep the digests correct.
 
 use std::collections::BTreeSet;
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use jiff::{SignedDuration, Timestamp};
 use series::{Day, checkpoint::Checkpoint};
-use shared::{
-    jobs::{self},
-    metrics::ThingReadings,
-};
+use shared::{jobs, metrics::ThingReadings};
 use store::{
-    Condition, Item, ReadConsistency, Result, Write, bytes, get_bytes, get_text, random_id,
-    schema::Table, text,
+    Item, ReadConsistency, Result, Write, bytes, get_bytes, get_text, schema::Table, text,
 };
 
-use super::{CLOCK_MARGIN, Digests, UpdateCheckpoint};
+use super::{Digests, UpdateCheckpoint, days::CLOCK_MARGIN};
 
-/// A checkpoint ends at least this long ago, so that readings on time never land in it.
+/// A checkpoint ends at least this long ago, so that readings that arrive on time come after it.
 pub const CHECKPOINT_LAG: SignedDuration = SignedDuration::from_mins(2);
 
 const STATUS: &str = "status";
@@ -25,12 +22,13 @@ const ANNOUNCED: &str = "announced";
 const DAYS: &str = "days";
 const VERSION: &str = "version";
 
+/// The content of a thing's `status` item. The default stands for a missing item.
 #[derive(Debug, Clone, Default)]
 pub struct DigestStatus {
     pub checkpoint: Option<Checkpoint>,
-    /// Set while a worker reads the rows before this instant.
+    /// Set while a worker reads the rows before this time, to build the next checkpoint.
     pub refreshing_through: Option<Timestamp>,
-    /// Open days whose build is queued.
+    /// The open days whose build is already queued.
     pub queued_days: BTreeSet<Day>,
     version: Option<AttributeValue>,
 }
@@ -49,7 +47,7 @@ impl DigestStatus {
         }
     }
 
-    /// Each thing's, by consistent batch reads.
+    /// Reads the status of each thing, with consistent batch reads.
     pub async fn read_many(things: &[ThingReadings]) -> Result<Vec<Self>> {
         let Some(first) = things.first() else {
             return Ok(Vec::new());
@@ -74,52 +72,38 @@ impl DigestStatus {
     }
 }
 
+/// Reads one thing's status, with a consistent read.
 pub async fn read_status(thing_readings: &ThingReadings) -> Result<DigestStatus> {
-    Ok(
-        DigestStatus::read_many(std::slice::from_ref(thing_readings))
-            .await?
-            .pop()
-            .unwrap_or_default(),
-    )
+    let mut statuses = DigestStatus::read_many(std::slice::from_ref(thing_readings)).await?;
+    Ok(statuses.pop().unwrap_or_default())
 }
 
 impl Digests<'_> {
-    /// Writes it, and returns `true`, if the item is still the one that it was read from or last saved as.
+    /// Writes the status. Returns `false`, and writes nothing, if the item has changed since
+    /// `status` was read or last saved.
     pub async fn save_status(&self, status: &mut DigestStatus) -> Result<bool> {
         let mut item = self.item(STATUS);
-        let version = text(random_id());
-        item.extend(
-            status
-                .checkpoint
-                .as_ref()
-                .and_then(Checkpoint::encode)
-                .map(|all| (CHECKPOINT.into(), bytes(all))),
-        );
-        item.extend(
-            status
-                .refreshing_through
-                .map(|at| (ANNOUNCED.into(), text(at))),
-        );
-        item.insert(
-            DAYS.into(),
-            text(Vec::from_iter(status.queued_days.iter().map(Day::to_string)).join(" ")),
-        );
-        item.insert(VERSION.into(), version.clone());
-        let before = status.version.replace(version.clone());
-        let unchanged = Condition::unchanged(VERSION, before);
-        let or_resent = Condition::Any(vec![unchanged, Condition::Equals(VERSION, version)]);
-        self.readings()
-            .store()
-            .write(Write::put(Table::Digests, item).when(or_resent))
-            .await
+        if let Some(encoded) = status.checkpoint.as_ref().and_then(Checkpoint::encode) {
+            item.insert(CHECKPOINT.into(), bytes(encoded));
+        }
+        if let Some(end) = status.refreshing_through {
+            item.insert(ANNOUNCED.into(), text(end));
+        }
+        let queued_days = Vec::from_iter(status.queued_days.iter().map(Day::to_string));
+        item.insert(DAYS.into(), text(queued_days.join(" ")));
+        let (put, version) =
+            Write::put_versioned(Table::Digests, item, VERSION, status.version.take());
+        status.version = Some(version);
+        self.readings().store().write(put).await
     }
 
-    /// Call this after rows were deleted or replaced, the earliest at `from`. It drops a checkpoint that
-    /// shows what they held, so that that is gone at once and not only when the worker hears of it.
+    /// Call this after rows were deleted or replaced, the earliest of them at `from`. It deletes a
+    /// checkpoint that may hold their old values, so that those values disappear at once and not
+    /// only when the stream reaches the worker.
     pub async fn invalidate_checkpoint(
         &self,
         from: Timestamp,
-        is_gone: impl Fn(Timestamp) -> bool,
+        was_removed: impl Fn(Timestamp) -> bool,
     ) -> Result<()> {
         if from >= self.readings().now() - CHECKPOINT_LAG + CLOCK_MARGIN {
             return Ok(());
@@ -129,13 +113,14 @@ impl Digests<'_> {
         if is_being_read
             || status
                 .checkpoint
-                .is_some_and(|kept| kept.depends_on(is_gone))
+                .is_some_and(|checkpoint| checkpoint.depends_on(was_removed))
         {
             self.delete_status().await?;
         }
         Ok(())
     }
 
+    /// Deletes the status item. A refresh that is running then fails to save its checkpoint.
     pub async fn delete_status(&self) -> Result<()> {
         self.readings()
             .store()
@@ -143,6 +128,7 @@ impl Digests<'_> {
             .await
     }
 
+    /// Queues a job that advances the checkpoint, no later than `due`.
     pub async fn queue_checkpoint(&self, due: Timestamp) -> Result<()> {
         let task = UpdateCheckpoint {
             domain: self.readings().thing().domain.clone(),

@@ -1,4 +1,4 @@
-//! The handle by which one thing's digests are changed.
+//! The handle for changing one thing's digests.
 
 use jiff::Timestamp;
 use series::Day;
@@ -8,7 +8,8 @@ use shared::{
 };
 use store::{Item, number, schema::EXPIRES};
 
-/// Proof that one thing's digests may be changed: by whoever may change its rows, and by the worker.
+/// Permission to change one thing's digests. The worker has it, and so does anyone who may change
+/// the thing's rows.
 #[derive(Clone, Copy)]
 pub struct Digests<'a> {
     readings: &'a ThingReadings,
@@ -21,7 +22,8 @@ impl<'a> Digests<'a> {
         }
     }
 
-    /// For code that has changed the thing's rows under another proof of access. No handler may call this.
+    /// For code that has changed the thing's rows under another kind of access. Handlers must not
+    /// call this.
     pub fn unchecked(thing_readings: &'a ThingReadings) -> Self {
         Self {
             readings: thing_readings,
@@ -31,28 +33,26 @@ impl<'a> Digests<'a> {
     pub fn readings(&self) -> &'a ThingReadings {
         self.readings
     }
-}
 
-/// The time by which the item with that sort key expires, as a reading would.
-pub(crate) fn covered_until(sort: &str, now: Timestamp) -> Timestamp {
-    day_of(sort).map_or(now, series::Day::end)
-}
-
-impl Digests<'_> {
-    /// An item with its key and its TTL.
+    /// A new item that has only its key and its TTL.
     pub(super) fn item(&self, sort: &str) -> Item {
         let mut item = self.readings().key().digest_key(sort).to_item();
         let now = self.readings().now();
-        item.extend(
-            self.readings()
-                .retention()
-                .ttl(covered_until(sort, now), now)
-                .map(|second| (EXPIRES.to_owned(), number(second))),
-        );
+        let ttl = self
+            .readings()
+            .retention()
+            .ttl(covered_until(sort, now), now);
+        item.extend(ttl.map(|second| (EXPIRES.to_owned(), number(second))));
         item
     }
 }
 
+/// The day in the sort key of a block or a claim.
 pub(super) fn day_of(sort: &str) -> Option<Day> {
     sort.strip_prefix("day#")?.get(..10)?.parse().ok()
+}
+
+/// The end of the period that a digest covers. The digest expires like a reading of that time.
+pub(crate) fn covered_until(sort: &str, now: Timestamp) -> Timestamp {
+    day_of(sort).map_or(now, Day::end)
 }

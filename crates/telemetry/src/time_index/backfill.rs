@@ -1,20 +1,17 @@
-//! Getting rows into the time index that were stored without it: before it was turned on, or by another tool.
+//! Adds rows to the time index that were stored before it was turned on, or by another tool.
 //!
-//! While a domain's fill job exists, its index is incomplete and is not read.
+//! While a domain's backfill job exists, its index is incomplete, and queries refuse to use it.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use shared::{
-    access::{Access, Edit as EditAccess, System, View},
+    access::{Edit, System},
     domains,
-    jobs::{self, Task},
     metrics::{
         ThingAccess, ThingReadings,
-        layout::things_with_layout,
         time_index::{queue_backfill, shard_key},
     },
     models::{Domain, Thing},
-    tasks::FillTimeIndex,
 };
 use store::{
     Condition, Error, Key, Name, PageRequest, Query, Result, SortKeyCondition, Store, Stored,
@@ -25,12 +22,11 @@ use store::{
     time_key::parse_sort_key,
 };
 
-use crate::{ThingFilter, select_things};
-
 const THINGS_PER_PAGE: usize = 100;
 const ROWS_PER_PAGE: usize = 500;
 
-/// For when things have been registered whose rows were there before.
+/// Queues a backfill if the domain has a time index. Call this after registering things that
+/// already had rows.
 pub async fn restart_backfill(store: &Store, domain: &Name) -> Result<()> {
     if domains::find_live(store, domain)
         .await?
@@ -41,16 +37,17 @@ pub async fn restart_backfill(store: &Store, domain: &Name) -> Result<()> {
     Ok(())
 }
 
-/// The cursor of the fill job.
+/// The cursor of the backfill job, which is stored as JSON.
 #[derive(Default, Serialize, Deserialize)]
 struct Progress {
-    /// The things up to this one are done.
+    /// The last thing that is finished.
     done: Option<String>,
-    /// The thing that has been begun, and the sort key at which it goes on.
+    /// The thing in progress, and the sort key at which to continue.
     begun: Option<(String, String)>,
 }
 
-/// Works until `until`, and keeps `cursor` at its place. Returns whether the index is complete.
+/// Indexes rows until `until`, and updates `cursor` even after an error. Returns `true` if the job
+/// is finished.
 pub async fn backfill(
     system: &System,
     domain: &Name,
@@ -68,12 +65,12 @@ pub async fn backfill(
         .as_deref()
         .and_then(|text| serde_json::from_str(text).ok())
         .unwrap_or_default();
-    let outcome = fill_things(store, &domain, &mut progress, until).await;
+    let outcome = backfill_things(store, &domain, &mut progress, until).await;
     *cursor = Some(serde_json::to_string(&progress).map_err(Error::storage)?);
     outcome
 }
 
-async fn fill_things(
+async fn backfill_things(
     store: &Store,
     domain: &Stored<Domain>,
     progress: &mut Progress,
@@ -94,7 +91,7 @@ async fn fill_things(
                     .clone()
                     .filter(|(thing, _)| *thing == listed.position)
                     .map(|(_, sort)| sort);
-                match fill_page(&thing_readings, from).await? {
+                match backfill_page(&thing_readings, from).await? {
                     Some(next) => progress.begun = Some((listed.position.clone(), next)),
                     None => progress.done = Some(listed.position.clone()),
                 }
@@ -110,15 +107,19 @@ async fn fill_things(
     }
 }
 
-/// Indexes one page of the thing's rows. Returns the sort key at which the next starts.
-async fn fill_page(thing_readings: &ThingReadings, from: Option<String>) -> Result<Option<String>> {
+/// Indexes one page of the thing's rows. Returns the sort key at which the next page starts.
+async fn backfill_page(
+    thing_readings: &ThingReadings,
+    from: Option<String>,
+) -> Result<Option<String>> {
     let sources = thing_readings.sources().await?;
     if sources.has_layout() {
         return Ok(None);
     }
-    // The rows could be another domain's. The job is retried until an operator has settled that.
-    if let Some(dispute) = sources.ambiguity_error() {
-        return Err(dispute);
+    // The rows could belong to another domain. The job is retried until an operator has resolved
+    // that.
+    if let Some(error) = sources.ambiguity_error() {
+        return Err(error);
     }
     let sort = SortKeyCondition::between(from, None);
     let query = Query {
@@ -127,15 +128,15 @@ async fn fill_page(thing_readings: &ThingReadings, from: Option<String>) -> Resu
         ..Query::new(Table::Metrics, thing_readings.key().as_str())
     };
     let page = thing_readings.store().query(&query).await?;
-    let slot = shard_key(thing_readings.thing());
-    let lacking = page
+    let shard = shard_key(thing_readings.thing());
+    let unindexed = page
         .items
         .iter()
-        .filter(|item| get_text(item, TIME_INDEX_SHARD) != Some(slot.as_str()));
+        .filter(|item| get_text(item, TIME_INDEX_SHARD) != Some(shard.as_str()));
     add_rows(
         thing_readings,
-        &slot,
-        lacking
+        &shard,
+        unindexed
             .filter_map(|item| get_text(item, "timestamp"))
             .collect(),
     )
@@ -145,17 +146,18 @@ async fn fill_page(thing_readings: &ThingReadings, from: Option<String>) -> Resu
         .map(|last| Key::from_item(Table::Metrics, &last).sort))
 }
 
-/// It never re-creates a row, and leaves out those whose keys do not sort by time.
+/// Sets the index attribute on the rows, except where the key does not sort by time. A deleted row
+/// is never re-created.
 async fn add_rows(
     thing_readings: &ThingReadings,
-    slot: &str,
+    shard: &str,
     mut sort_keys: Vec<&str>,
 ) -> Result<()> {
     sort_keys.retain(|sort| parse_sort_key(sort).is_some());
     let add = |sort| {
         Write::update(
             thing_readings.key().row_key(sort),
-            vec![UpdateAction::set(TIME_INDEX_SHARD, text(slot))],
+            vec![UpdateAction::set(TIME_INDEX_SHARD, text(shard))],
         )
         .when(Condition::Exists("domain.thing"))
     };
@@ -165,10 +167,10 @@ async fn add_rows(
 
 /// Adds rows that another tool wrote to the time index, if the domain has one.
 pub async fn add_to_time_index(
-    thing_access: &ThingAccess<EditAccess>,
+    thing_access: &ThingAccess<Edit>,
     sort_keys: Vec<&str>,
 ) -> Result<()> {
-    let Some(slot) = thing_access
+    let Some(shard) = thing_access
         .time_index_shard()
         .filter(|_| !sort_keys.is_empty())
     else {
@@ -178,56 +180,5 @@ pub async fn add_to_time_index(
     if sources.has_layout() || sources.ambiguity_error().is_some() {
         return Ok(());
     }
-    add_rows(thing_access.readings_unchecked(), slot, sort_keys).await
-}
-
-/// The chosen things that must be read beside the time index, because their rows have keys that do not sort
-/// by time. Fails unless the index has the rows of all other things.
-pub async fn unindexed_things(
-    access: &Access<View>,
-    thing_filter: &ThingFilter,
-) -> Result<Vec<ThingReadings>> {
-    if !access.domain().time_index {
-        return Err(Error::invalid(
-            "via",
-            "this domain does not have `time_index`; turn it on, or leave `via` out",
-        ));
-    }
-    if access
-        .store()
-        .get(&jobs::key(
-            &FillTimeIndex {
-                domain: access.domain_name().clone(),
-            }
-            .name(),
-        ))
-        .await?
-        .is_some()
-    {
-        let detail = "the time index is still being filled with earlier readings, and the reply would lack some; \
-                      leave `via` out, or try again later";
-        return Err(Error::Conflict {
-            code: "index_filling",
-            detail: detail.into(),
-        });
-    }
-    let mut names = things_with_layout(access.store(), access.domain_name()).await?;
-    names.retain(|name| thing_filter.names.is_empty() || thing_filter.names.contains(name));
-    if names.is_empty() {
-        return Ok(Vec::new());
-    }
-    let request = PageRequest {
-        limit: names.len(),
-        after: None,
-    };
-    Ok(select_things(
-        access,
-        &ThingFilter {
-            names,
-            labels: thing_filter.labels.clone(),
-        },
-        &request,
-    )
-    .await?
-    .things)
+    add_rows(thing_access.readings_unchecked(), shard, sort_keys).await
 }

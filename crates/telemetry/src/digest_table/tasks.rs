@@ -5,7 +5,7 @@ use series::{Day, Range};
 use shared::jobs::Task;
 use store::Name;
 
-/// Builds the blocks of those of these whole days that are closed.
+/// The job that builds a thing's blocks for the closed days in a range of whole days.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PackDays {
     pub domain: Name,
@@ -27,7 +27,7 @@ impl Task for PackDays {
     }
 }
 
-/// Brings the checkpoint of latest values forward.
+/// The job that advances a thing's checkpoint of latest values.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct UpdateCheckpoint {
     pub domain: Name,

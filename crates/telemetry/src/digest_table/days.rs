@@ -1,5 +1,8 @@
-//! A day's items. `day#DATE` is first a claim, and then the block or its first part. `day#DATE#N` are
-//! further parts. All carry the random id of their build, so parts of two builds never mix.
+//! Stores day blocks.
+//!
+//! The item `day#DATE` is first a build's claim on the day, and then the block or its first part.
+//! Further parts are `day#DATE#N`. Every item has the random id of its build, so parts of two
+//! builds are never combined.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use series::{Day, Range};
 use sha2::{Digest, Sha256};
 use shared::{
-    jobs::{self},
+    jobs,
     metrics::{Order, ThingReadings},
 };
 use store::{
@@ -20,17 +23,19 @@ use store::{
 
 use super::{Digests, PackDays, handle::day_of};
 
-/// Writers treat a day as closed this much sooner than builders, whose clocks may be ahead. It is
-/// also how long a build waits for more late writes.
+/// Writers treat a day as closed this much earlier than builders do, because a builder's clock may
+/// be ahead. A rebuild also waits this long, so that it covers further late writes.
 pub const CLOCK_MARGIN: SignedDuration = SignedDuration::from_secs(60);
-/// Builds of the day just closed are spread over this many seconds.
+/// The builds of a day that has just closed are spread over this many seconds.
 pub const BUILD_JITTER_SECONDS: u16 = 4 * 3_600;
-/// An item holds 400 KB, and a transaction 4 MB.
+/// DynamoDB limits an item to 400 KB, and a transaction to 4 MB.
 const PART_BYTES: usize = 380_000;
 const MAX_PARTS: usize = 10;
 
+const CLAIM_TTL_SECONDS: i64 = 86_400;
+
 const BUILD: &str = "build";
-/// How many parts the block has. A claim lacks it.
+/// The number of parts of the block: 0 if the day stays in rows, and absent in a claim.
 const PARTS: &str = "parts";
 const DATA: &str = "data";
 
@@ -42,15 +47,17 @@ fn sort_key(day: Day, part: usize) -> String {
     }
 }
 
+/// What the digests table holds for a day.
 #[derive(Debug)]
 pub enum DayContent {
-    /// A claim, or parts that make no whole.
+    /// There is only a claim, or some parts of the block are missing.
     Missing,
-    /// A build found that no block can stand for the day's rows.
+    /// A build found that the day cannot be stored as a block, so queries must read its rows.
     RowsOnly,
     Block(Vec<u8>),
 }
 
+/// A day that has at least one item in the digests table.
 #[derive(Debug)]
 pub struct StoredDay {
     pub day: Day,
@@ -58,9 +65,10 @@ pub struct StoredDay {
     build: Option<AttributeValue>,
 }
 
+/// The result of [`stored_days`].
 pub struct DayPage {
     pub days: Vec<StoredDay>,
-    /// The part of the range that the page says nothing about.
+    /// The part of the range that this page does not cover.
     pub remaining: Range,
 }
 
@@ -68,6 +76,14 @@ pub struct DayPage {
 pub struct BuildClaim {
     day: Day,
     build: AttributeValue,
+}
+
+/// Whether a build left the day with a new block.
+#[derive(PartialEq, Eq)]
+pub enum BuildOutcome {
+    BlockStored,
+    /// The build lost its claim, or the day stays in rows.
+    NoBlock,
 }
 
 impl StoredDay {
@@ -97,7 +113,7 @@ impl StoredDay {
     }
 }
 
-/// For the items of every day that has a part of `range`, which is not empty.
+/// The query for the items of every day that overlaps `range`. The range must not be empty.
 fn day_query(thing_readings: &ThingReadings, range: Range) -> Query {
     let sort = SortKeyCondition::Between(
         sort_key(Day::of(range.from), 0),
@@ -109,7 +125,7 @@ fn day_query(thing_readings: &ThingReadings, range: Range) -> Query {
     }
 }
 
-/// What is stored for the first days of `range`, from a consistent read of up to `limit` items.
+/// Reads up to `limit` items of the days of `range`, in the given order, with a consistent read.
 pub async fn stored_days(
     thing_readings: &ThingReadings,
     range: Range,
@@ -122,69 +138,63 @@ pub async fn stored_days(
         ..day_query(thing_readings, range)
     };
     let mut by_day = BTreeMap::<Day, Vec<Item>>::new();
-    let last = loop {
+    let last_day = loop {
         let page = thing_readings.store().query(&query).await?;
         for item in page.items {
             if let Some(day) = day_of(&Key::from_item(Table::Digests, &item).sort) {
                 by_day.entry(day).or_default().push(item);
             }
         }
-        let last = page
-            .next
-            .as_ref()
-            .map(|last| day_of(&Key::from_item(Table::Digests, last).sort));
-        if last != Some(None) {
-            break last.flatten();
+        let Some(last_key) = page.next else {
+            break None;
+        };
+        if let Some(day) = day_of(&Key::from_item(Table::Digests, &last_key).sort) {
+            break Some(day);
         }
-        query.after = page.next;
+        // The page ended on an item that belongs to no day, so it does not say where to resume.
+        query.after = Some(last_key);
     };
     let mut days = Vec::new();
     for (day, items) in by_day {
         let mut stored = StoredDay::from_items(day, &items);
-        // The page may have ended between two parts.
-        if Some(day) == last && matches!(stored.content, DayContent::Missing) {
-            stored = StoredDay::from_items(
-                day,
-                &thing_readings
-                    .store()
-                    .query_all(day_query(thing_readings, day.range()))
-                    .await?,
-            );
+        // The page may have ended between two parts of a block.
+        if Some(day) == last_day && matches!(stored.content, DayContent::Missing) {
+            let whole_day = day_query(thing_readings, day.range());
+            let items = thing_readings.store().query_all(whole_day).await?;
+            stored = StoredDay::from_items(day, &items);
         }
         days.push(stored);
     }
     if order == Order::Desc {
         days.reverse();
     }
-    let rest = match (last, order) {
-        (Some(last), Order::Asc) => range.since(last.end()),
-        (Some(last), Order::Desc) => range.before(last.start()),
+    let remaining = match (last_day, order) {
+        (Some(last_day), Order::Asc) => range.since(last_day.end()),
+        (Some(last_day), Order::Desc) => range.before(last_day.start()),
         (None, Order::Asc) => range.since(range.to),
         (None, Order::Desc) => range.before(range.from),
     };
-    Ok(DayPage {
-        days,
-        remaining: rest,
-    })
+    Ok(DayPage { days, remaining })
 }
 
-/// The days that may have a block or a claim: those that are closed or about to be, or were so before
-/// the clock stepped back.
+/// The days that may have a block or a claim. These are the days that are closed or about to close,
+/// and the days that were closed before the clock stepped back.
 pub fn closed_days(thing_readings: &ThingReadings) -> Range {
-    Range::ALL.before(
-        Day::first_open(thing_readings.store().clock().high_water_mark() + CLOCK_MARGIN).start(),
-    )
+    let latest_clock = thing_readings.store().clock().high_water_mark() + CLOCK_MARGIN;
+    Range::ALL.before(Day::first_open(latest_clock).start())
 }
 
 impl Digests<'_> {
-    /// Call this **after** the rows of those days have changed. A build that read the old rows has
-    /// claimed the day by then, and loses its claim or its block here.
+    /// Removes the blocks of these days, and queues their rebuild.
+    ///
+    /// Call this **after** the rows have changed. A build that read the old rows has claimed the
+    /// day by then, so this removes its claim or its block.
     pub async fn invalidate_days(&self, days: &BTreeSet<Day>) -> Result<()> {
-        let closing = closed_days(self.readings());
+        let closed = closed_days(self.readings());
         let days: Vec<Day> = days
             .iter()
             .copied()
-            .filter(|day| closing.contains(day.start()))
+            .filter(|day| closed.contains(day.start()))
             .collect();
         for month in Vec::from_iter(days.chunk_by(|a, b| a.month() == b.month())) {
             let range = Range {
@@ -198,7 +208,8 @@ impl Digests<'_> {
         Ok(())
     }
 
-    /// As [`Self::invalidate_days`], for every day of a range however long.
+    /// Like [`Self::invalidate_days`], for a range of any length. A rebuild is queued only for the
+    /// months that had an item.
     pub async fn invalidate_range(&self, range: Range) -> Result<()> {
         let removed = self
             .remove_days(range.intersection(closed_days(self.readings())), |_| true)
@@ -210,36 +221,32 @@ impl Digests<'_> {
         Ok(())
     }
 
-    /// Deletes the items of those days of `range` that are meant. Returns the days that had any.
+    /// Deletes the items of the days in `range` that `should_remove` accepts. Returns the days that
+    /// had items.
     pub async fn remove_days(
         &self,
         range: Range,
-        is_meant: impl Fn(Day) -> bool,
+        should_remove: impl Fn(Day) -> bool,
     ) -> Result<BTreeSet<Day>> {
-        let mut query = (!range.is_empty()).then(|| day_query(self.readings(), range));
         let mut removed = BTreeSet::new();
-        while let Some(current) = query {
-            let page = self.readings().store().query(&current).await?;
-            let mut keys: Vec<Key> = page
-                .items
+        if range.is_empty() {
+            return Ok(removed);
+        }
+        let store = self.readings().store();
+        let mut pages = store.query_pages(day_query(self.readings(), range));
+        while let Some(items) = pages.next().await? {
+            let mut keys: Vec<Key> = items
                 .iter()
                 .map(|item| Key::from_item(Table::Digests, item))
                 .collect();
-            keys.retain(|key| day_of(&key.sort).is_none_or(&is_meant));
-            self.readings()
-                .store()
-                .delete_many(Table::Digests, &keys)
-                .await?;
+            keys.retain(|key| day_of(&key.sort).is_none_or(&should_remove));
+            store.delete_many(Table::Digests, &keys).await?;
             removed.extend(keys.iter().filter_map(|key| day_of(&key.sort)));
-            query = page.next.map(|after| Query {
-                after: Some(after),
-                ..current
-            });
         }
         Ok(removed)
     }
 
-    /// Queues the build of a day that is still open.
+    /// Queues the build of an open day, for some time after the day closes.
     pub async fn queue_block_build(&self, day: Day) -> Result<()> {
         let hash = Sha256::digest(self.readings().key().as_str());
         let delay = SignedDuration::from_secs(
@@ -257,48 +264,48 @@ impl Digests<'_> {
         jobs::queue_no_later_than(self.readings().store(), &task, due).await
     }
 
-    /// Call this **before** reading the day's rows. `None` if the day has a block other than `unusable`.
+    /// Claims the day for a build. Call this **before** reading the day's rows.
+    ///
+    /// Returns `None` if the day is not closed, or already has a block. `unusable` is a stored
+    /// block that may be replaced.
     pub async fn claim_day(
         &self,
         day: Day,
         unusable: Option<&StoredDay>,
     ) -> Result<Option<BuildClaim>> {
-        let mut item = self
-            .readings()
-            .key()
-            .digest_key(&sort_key(day, 0))
-            .to_item();
+        let thing_readings = self.readings();
+        let mut item = thing_readings.key().digest_key(&sort_key(day, 0)).to_item();
         let build = text(random_id());
         item.extend([
             (BUILD.into(), build.clone()),
             (
                 EXPIRES.into(),
-                number(self.readings().now().as_second() + 86_400),
+                number(thing_readings.now().as_second() + CLAIM_TTL_SECONDS),
             ),
         ]);
-        let mut is_free = vec![Condition::Missing(PARTS), Condition::Missing(BUILD)];
-        is_free.extend(
+        let mut may_claim = vec![Condition::Missing(PARTS), Condition::Missing(BUILD)];
+        may_claim.extend(
             unusable
                 .and_then(|stored| stored.build.clone())
                 .map(|build| Condition::Equals(BUILD, build)),
         );
-        let claimed = self
-            .readings()
+        let is_claimed = thing_readings
             .store()
-            .write(Write::put(Table::Digests, item).when(Condition::Any(is_free)))
+            .write(Write::put(Table::Digests, item).when(Condition::Any(may_claim)))
             .await?;
-        // The clock may have stepped back since the day was chosen, and the recovery passed this thing by now.
-        let is_closed = day.closes_at() <= self.readings().now();
-        Ok((claimed && is_closed).then_some(BuildClaim { day, build }))
+        // The clock may have stepped back since the day was chosen, and the recovery from that step
+        // may already have passed this thing.
+        let is_closed = day.closes_at() <= thing_readings.now();
+        Ok((is_claimed && is_closed).then_some(BuildClaim { day, build }))
     }
 
-    /// Stores the block if the claim still stands. With none, or one too large, it notes that the
-    /// day stays in rows. Returns whether a block was stored.
+    /// Stores the block, if the claim still holds. If there is no block, or it is too large, this
+    /// records that the day stays in rows.
     pub async fn store_block(
         &self,
         BuildClaim { day, build }: BuildClaim,
         block: Option<Vec<u8>>,
-    ) -> Result<bool> {
+    ) -> Result<BuildOutcome> {
         let block = block
             .filter(|block| block.len() <= MAX_PARTS * PART_BYTES)
             .unwrap_or_default();
@@ -319,11 +326,12 @@ impl Digests<'_> {
                 put
             }
         };
-        Ok(self
-            .readings()
-            .store()
-            .commit((0..parts.max(1)).map(write).collect())
-            .await?
-            && parts > 0)
+        let writes = (0..parts.max(1)).map(write).collect();
+        let is_committed = self.readings().store().commit(writes).await?;
+        Ok(if is_committed && parts > 0 {
+            BuildOutcome::BlockStored
+        } else {
+            BuildOutcome::NoBlock
+        })
     }
 }

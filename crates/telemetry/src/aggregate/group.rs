@@ -1,0 +1,58 @@
+//! Computes the buckets of one group of things for one page.
+
+use std::collections::BTreeMap;
+
+use series::Range;
+use shared::metrics::ThingReadings;
+use store::Result;
+
+use super::{
+    bucket_set::{AggregateSpec, BucketSet},
+    fill::{Fill, Filler},
+    query::{AggregateCursor, AggregateQuery},
+};
+
+/// One group's part of a page.
+pub(super) struct Group<'a> {
+    pub name: Option<&'a str>,
+    pub range: Range,
+    pub buckets: BucketSet,
+    pub filler: Filler<'a>,
+}
+
+impl AggregateQuery {
+    pub(super) async fn compute_group<'a>(
+        &'a self,
+        spec: &AggregateSpec<'_>,
+        start: &AggregateCursor,
+        name: Option<&'a str>,
+        things: Vec<&ThingReadings>,
+    ) -> Result<Group<'a>> {
+        let is_resumed = name == start.group.as_deref();
+        let range = if is_resumed {
+            start.range.since(start.from)
+        } else {
+            start.range
+        };
+        // With a fill, empty buckets count towards the limit, so the page's end is known before
+        // anything is read.
+        let filled = spec.buckets.as_ref().filter(|_| self.fill != Fill::None);
+        let first_of_next_page =
+            filled.and_then(|buckets| buckets.overlapping(range).nth(self.limit));
+        let mut filler = Box::pin(self.filler(spec, &things, start.range, range)).await?;
+        let bucket_set = Box::pin(spec.compute_buckets(
+            &things,
+            first_of_next_page.map_or(range, |first_of_next_page| {
+                range.before(first_of_next_page.from)
+            }),
+        ))
+        .await?;
+        filler.add_columns(bucket_set.buckets.values().flat_map(BTreeMap::keys));
+        Ok(Group {
+            name,
+            range,
+            buckets: bucket_set,
+            filler,
+        })
+    }
+}

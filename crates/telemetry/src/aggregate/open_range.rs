@@ -1,0 +1,92 @@
+//! Finds the ends of a range for which the query gives no `from` or no `to`.
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use series::{
+    Range,
+    bucket::Buckets,
+    time::{END, FIRST, just_after},
+};
+use shared::metrics::{Order, ThingReadings};
+use store::{Error, Result};
+
+use super::{
+    fill::Fill,
+    query::{AggregateQuery, BucketSize},
+};
+use crate::{ThingSet, thing_set::CONCURRENT_THINGS};
+
+/// The query's range, with both ends set if `fill` or `points` needs them.
+///
+/// An open end becomes the time of the first or last reading. If only `from` is given, the range
+/// lasts at least until now, so that a thing's silence shows.
+pub(super) async fn resolve(query: &AggregateQuery, thing_set: &ThingSet) -> Result<Range> {
+    let mut range = query.range;
+    let needs_both_ends = match query.bucket_size {
+        BucketSize::Whole => false,
+        BucketSize::Every(_) => query.fill != Fill::None,
+        BucketSize::Points(_) => true,
+    };
+    if !needs_both_ends {
+        return Ok(range);
+    }
+    if range.to == END {
+        let now = thing_set
+            .things
+            .first()
+            .map(ThingReadings::now)
+            .filter(|_| range.from != FIRST);
+        let last_times = edge_times(thing_set, range, Order::Desc).await?;
+        let after_last = last_times.into_iter().max().map(just_after);
+        range.to = after_last.max(now).unwrap_or(FIRST).max(range.from);
+    }
+    if range.from == FIRST {
+        let first_times = edge_times(thing_set, range, Order::Asc).await?;
+        range.from = first_times.into_iter().min().unwrap_or(range.to);
+    }
+    Ok(range)
+}
+
+/// Where `max_gap` stops counting silence if the query gives no range. Otherwise data imported from
+/// last year would show a gap that lasts until now.
+pub(super) async fn end_of_last_bucket(
+    thing_set: &ThingSet,
+    buckets: Option<&Buckets>,
+) -> Result<Timestamp> {
+    let Some(last) = edge_times(thing_set, Range::ALL, Order::Desc)
+        .await?
+        .into_iter()
+        .max()
+    else {
+        return Ok(FIRST);
+    };
+    Ok(buckets.map_or(just_after(last), |buckets| {
+        buckets.containing(last).to.min(END)
+    }))
+}
+
+/// The time of each thing's first reading in `range`, or of its last reading if `order` is
+/// descending.
+async fn edge_times(thing_set: &ThingSet, range: Range, order: Order) -> Result<Vec<Timestamp>> {
+    let mut reads = Vec::new();
+    for thing in &thing_set.things {
+        reads.push(async move {
+            if thing.is_budget_spent() {
+                return Err(Error::QueryTooLarge(
+                    "finding the range of so many things takes too long; give `from` and `to`"
+                        .into(),
+                ));
+            }
+            Ok(
+                Box::pin(thing.first_row(range.intersection(thing.retained_range()), order))
+                    .await?
+                    .map(|reading| reading.at),
+            )
+        });
+    }
+    let times: Vec<_> = stream::iter(reads)
+        .buffer_unordered(4 * CONCURRENT_THINGS)
+        .try_collect()
+        .await?;
+    Ok(times.into_iter().flatten().collect())
+}
