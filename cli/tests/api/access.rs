@@ -198,7 +198,7 @@ impl World {
         let mut callers = Vec::new();
         for caller in CALLERS {
             callers.push(match caller {
-                "nobody" => app.nobody(),
+                "nobody" => app.without_token(),
                 "forged" => app.with_token(&format!("tsu_{}", "0".repeat(64))),
                 "outsider" => app.member("rival", caller, "admin").await,
                 "foreign-key" => {
@@ -211,7 +211,7 @@ impl World {
                 "viewer" | "responder" | "editor" | "admin" => {
                     app.member("acme", &format!("an-{caller}"), caller).await
                 }
-                "operator" => app.root.clone(),
+                "operator" => app.operator.clone(),
                 key => {
                     app.key(
                         "/v1/domains/acme/keys",

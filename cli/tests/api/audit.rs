@@ -2,7 +2,7 @@
 
 use crate::{
     access::{GRID, World},
-    support::{wire::Answer, *},
+    support::{proxy::DbReply, *},
 };
 
 const AUDIT: &str = "/v1/domains/acme/audit";
@@ -48,16 +48,16 @@ async fn every_change_is_logged_and_none_happens_without_its_entry() {
             all
         };
         let before = tables().await;
-        app.wire.hook(|call| async move {
+        app.proxy.hook(|call| async move {
             if call.body.to_string().contains("\"audit#") {
-                Answer::error(400, "AccessDeniedException")
+                DbReply::error(400, "AccessDeniedException")
             } else {
-                call.pass().await
+                call.forward().await
             }
         });
         app.send(method, &path, body).await.is(500);
         assert!(tables().await == before, "{method} {pattern}");
-        app.wire.unhook();
+        app.proxy.unhook();
         app.send(method, &path, body).await.is(status);
         app.get(&format!("{AUDIT}?from=now"))
             .await

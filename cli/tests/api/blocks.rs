@@ -67,7 +67,7 @@ async fn every_query_gives_the_same_bytes_from_blocks_as_from_rows() {
         from_rows[0].contains(r#""rare":18446744073709551615"#)
             && from_rows[0].contains("3.14159265358979323846")
     );
-    app.work().await;
+    app.run_worker().await;
     assert_eq!(
         app.digests("day#").await,
         ["10", "11", "12", "14", "15"].map(|day| format!("day#2025-11-{day}"))
@@ -101,7 +101,7 @@ async fn every_query_gives_the_same_bytes_from_blocks_as_from_rows() {
 async fn a_claim_or_a_damaged_block_counts_as_absent_and_is_built_over() {
     let app = with_history().await;
     let from_rows = answers(&app).await;
-    app.work().await;
+    app.run_worker().await;
     let mut items = app.items("digests").await;
     items.retain(|item| item.contains_key("data"));
     items[0].insert(
@@ -123,7 +123,7 @@ async fn a_claim_or_a_damaged_block_counts_as_absent_and_is_built_over() {
     app.post(METRICS, json!({"timestamp": "2025-11-01", "t": 1}))
         .await
         .is(200);
-    app.work().await;
+    app.run_worker().await;
     let data = app.items("digests").await.into_iter().filter(|item| {
         item.get("parts")
             .is_some_and(|parts| parts.as_n().unwrap() == "1")
@@ -138,7 +138,7 @@ async fn a_claim_or_a_damaged_block_counts_as_absent_and_is_built_over() {
 #[tokio::test]
 async fn a_late_write_shows_at_once_and_its_day_is_packed_again_within_two_minutes() {
     let app = with_history().await;
-    app.work().await;
+    app.run_worker().await;
     app.post(
         METRICS,
         json!({"timestamp": "2025-11-11T12:34:56Z", "late": 1}),
@@ -181,7 +181,7 @@ async fn a_day_is_packed_in_the_hours_after_it_closes() {
     )
     .await
     .is(200);
-    app.drain().await;
+    app.drain_stream().await;
     app.advance(13 * 3_600 - 1);
     app.tick().await;
     assert!(app.digests("day#").await.is_empty());
@@ -209,7 +209,7 @@ async fn a_large_day_goes_in_parts_and_a_huge_or_odd_one_stays_in_rows() {
     app.put_row("2025-11-12 afternoon", json!({"text": "unreadable"}))
         .await;
     let from_rows = app.all(METRICS).await;
-    app.work().await;
+    app.run_worker().await;
     assert_eq!(
         app.digests("day#").await,
         ["10", "10#1", "10#2", "10#3", "11", "12"].map(|key| format!("day#2025-11-{key}"))
@@ -235,10 +235,10 @@ async fn a_large_day_goes_in_parts_and_a_huge_or_odd_one_stays_in_rows() {
 async fn rebuild_goes_on_from_its_cursor() {
     let app = with_history().await;
     let from_rows = answers(&app).await;
-    let advance = app.mover();
-    app.wire.hook(move |call| {
+    let advance = app.clock_advancer();
+    app.proxy.hook(move |call| {
         advance(if call.is("PutItem", "digests") { 5 } else { 0 });
-        call.pass()
+        call.forward()
     });
     let mut path = format!("{METRICS}/rebuild");
     let mut blocks = Vec::new();
@@ -260,10 +260,10 @@ async fn rebuild_goes_on_from_its_cursor() {
 #[tokio::test]
 async fn a_deleted_thing_leaves_no_digest_to_the_next_of_its_name() {
     let app = with_history().await;
-    app.work().await;
+    app.run_worker().await;
     app.delete("/v1/domains/acme/things/t1").await.is(202);
     app.settle().await;
-    app.drain().await;
+    app.drain_stream().await;
     assert!(app.items("digests").await.is_empty() && app.items("things").await.is_empty());
     app.post(METRICS, json!({"new": 1})).await.is(200);
     assert_eq!(

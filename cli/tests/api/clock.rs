@@ -11,7 +11,7 @@ const DAY: i64 = 86_400;
 fn restart_as_one_process(app: &mut App) -> System {
     let store = app.store("test");
     let router = thingstead::app::router(|_| store.clone(), &Default::default());
-    app.root.router = router.layer(axum::Extension(courier()));
+    app.operator.router = router.layer(axum::Extension(loopback_notifier()));
     app.worker = store.clone();
     System::new(store)
 }
@@ -36,7 +36,7 @@ async fn readings_for_a_packed_day_show_although_the_clock_was_behind() {
         let mut app = App::with_domain().await;
         let mut system = restart_as_one_process(&mut app);
         write_minutes(&app, "2025-11-18T01:00:00Z", 20).await;
-        app.work().await;
+        app.run_worker().await;
         assert_eq!(app.digests("day").await, ["day#2025-11-18"]);
         assert!(!clock_recovery::has_stepped_back(&system));
 
@@ -54,7 +54,7 @@ async fn readings_for_a_packed_day_show_although_the_clock_was_behind() {
 
         app.advance(2 * DAY);
         assert_eq!(count(&app).await, 50, "{case}");
-        app.work().await;
+        app.run_worker().await;
         assert_eq!(app.digests("day").await, ["day#2025-11-18"], "{case}");
         assert_eq!(count(&app).await, 50, "{case}");
     }
@@ -65,7 +65,7 @@ async fn a_day_that_was_packed_by_a_fast_clock_takes_readings_at_the_usual_cost(
     let mut app = App::with_domain().await;
     let system = restart_as_one_process(&mut app);
     write_minutes(&app, "2025-11-20T01:00:00Z", 20).await;
-    app.drain().await;
+    app.drain_stream().await;
     app.advance(DAY);
     app.tick().await;
     assert_eq!(app.digests("day").await, ["day#2025-11-20"]);
@@ -77,9 +77,9 @@ async fn a_day_that_was_packed_by_a_fast_clock_takes_readings_at_the_usual_cost(
         app.post(METRICS, json!({"v": 1})).await.is(200).cost(),
         [0.0, 1.0, 1.0]
     );
-    app.work().await;
+    app.run_worker().await;
     app.advance(DAY);
-    app.work().await;
+    app.run_worker().await;
     assert_eq!(app.digests("day").await, ["day#2025-11-20"]);
     assert_eq!(count(&app).await, 51);
 }
@@ -92,7 +92,7 @@ async fn a_rule_of_silence_fires_on_time_after_the_clock_was_a_day_ahead() {
     let report_and_work = async |seconds| {
         app.advance(seconds);
         app.post(METRICS, json!({"v": 1})).await.is(200);
-        app.drain().await;
+        app.drain_stream().await;
         app.tick().await;
     };
     app.put("/v1/domains/acme/rules/quiet", json!({"silent_for": "1m"}))

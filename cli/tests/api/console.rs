@@ -21,7 +21,7 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
 
 #[tokio::test]
 async fn every_file_is_served_with_a_strict_csp_and_the_total_size_is_small() {
-    let anonymous = App::new().await.nobody();
+    let anonymous = App::new().await.without_token();
     let page = anonymous.get("/").await.is(200);
     let policy = page.header("content-security-policy");
     assert!(

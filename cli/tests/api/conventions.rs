@@ -86,7 +86,7 @@ async fn gzip_works_both_ways() {
 async fn cors_answers_listed_origins_before_any_token() {
     let app = App::new().await;
     let from = |origin| {
-        app.nobody()
+        app.without_token()
             .with_header("origin", origin)
             .with_header("access-control-request-method", "PATCH")
     };
@@ -130,7 +130,7 @@ async fn unknown_paths_methods_and_credentials_get_problems() {
             .contains("POST")
     );
     assert_eq!(
-        app.nobody()
+        app.without_token()
             .get("/v1/me")
             .await
             .refuses(401, "Bearer")

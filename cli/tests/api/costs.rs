@@ -1,5 +1,6 @@
 //! Capacity units, with the worker's share, as the emulator works them out by AWS's rules.
 
+use alerting::notify::Notifier;
 use shared::access::System;
 use store::TimeBudget;
 
@@ -12,7 +13,13 @@ fn fields(index: i64) -> Value {
 /// The write units of a tick.
 async fn tick(app: &App) -> f64 {
     let system = System::new(app.worker.with_budget(TimeBudget::WORKER));
-    assert_eq!(thingstead_worker::tick(&system).await.unwrap().failed, 0);
+    assert_eq!(
+        run_tick(&system, &Notifier::default())
+            .await
+            .unwrap()
+            .failed,
+        0
+    );
     system.store().usage().write
 }
 
@@ -26,7 +33,7 @@ async fn a_week_of_reporting_every_five_minutes_costs_at_most_a_quarter_more_tha
         for index in 0..count {
             let mut reading = fields(index);
             reading["timestamp"] = json!(app.now().as_second() - delay);
-            units += app.post(METRICS, reading).await.is(200).cost()[1] + app.drain().await;
+            units += app.post(METRICS, reading).await.is(200).cost()[1] + app.drain_stream().await;
             app.advance(300);
             units += if index % 12 == 0 {
                 tick(&app).await
@@ -57,7 +64,7 @@ async fn importing_a_year_costs_at_most_a_quarter_more_than_its_rows() {
             .is(200)
             .cost()[1];
         app.advance(20);
-        units += app.drain().await + tick(&app).await;
+        units += app.drain_stream().await + tick(&app).await;
     }
     app.advance(60);
     units += tick(&app).await;
@@ -75,7 +82,7 @@ async fn a_month_costs_a_twentieth_from_blocks() {
         .is(200);
     let daily = format!("{METRICS}/aggregate?every=1d&tz=Europe/Berlin");
     let from_rows = app.get(&daily).await.cost();
-    app.work().await;
+    app.run_worker().await;
     app.get(&daily).await;
     let from_blocks = app.get(&daily).await.cost();
     assert!(

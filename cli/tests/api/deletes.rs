@@ -3,7 +3,7 @@ use std::{collections::HashMap, sync::Arc};
 use aws_sdk_dynamodb::types::AttributeValue;
 use tokio::sync::Notify;
 
-use crate::support::{wire::Answer, *};
+use crate::support::{proxy::DbReply, *};
 
 const BOILER: &str = "/v1/domains/acme/things/boiler";
 
@@ -72,14 +72,14 @@ async fn a_write_that_was_under_way_does_not_outlive_the_purge() {
     let arrived = Arc::new(Notify::new());
     let proceed = Arc::new(Notify::new());
     let gates = (arrived.clone(), proceed.clone());
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         let (arrived, proceed) = gates.clone();
         async move {
             if call.is("UpdateItem", "metrics") {
                 arrived.notify_one();
                 proceed.notified().await;
             }
-            call.pass().await
+            call.forward().await
         }
     });
     let deleting = async {
@@ -202,11 +202,11 @@ async fn a_failing_job_backs_off_and_holds_up_no_other() {
             .await
             .is(202);
     }
-    app.wire.hook(|call| async move {
+    app.proxy.hook(|call| async move {
         if call.body.to_string().contains("acme.bad") {
-            Answer::error(400, "AccessDeniedException")
+            DbReply::error(400, "AccessDeniedException")
         } else {
-            call.pass().await
+            call.forward().await
         }
     });
     let mut failures = Vec::new();
@@ -216,7 +216,7 @@ async fn a_failing_job_backs_off_and_holds_up_no_other() {
     }
     assert_eq!(failures, [1, 0, 1, 0, 1]);
     assert_eq!(app.items("things").await.len(), 1);
-    app.wire.unhook();
+    app.proxy.unhook();
     app.settle().await;
     assert!(app.items("things").await.is_empty() && app.items("metrics").await.is_empty());
 }
@@ -259,10 +259,10 @@ async fn a_long_purge_goes_on_over_several_ticks() {
         .await
         .is(200);
     app.delete("/v1/domains/acme/things/t1").await.is(202);
-    let advance = app.mover();
-    app.wire.hook(move |call| {
+    let advance = app.clock_advancer();
+    app.proxy.hook(move |call| {
         advance(if call.is("Query", "metrics") { 41 } else { 0 });
-        call.pass()
+        call.forward()
     });
     assert_eq!(app.tick().await.failed, 0);
     assert_eq!(app.items("metrics").await.len(), 1_500);

@@ -164,7 +164,7 @@ fn the_time_budgets_fit_the_lambda_timeouts() {
     assert!(worker_timeout < thingstead_worker::lease::LEASE_DURATION.as_secs());
 }
 
-/// `support::wire` checks the converse in every test: that the template allows each call.
+/// `support::proxy` checks the converse in every test: that the template allows each call.
 #[tokio::test]
 async fn every_grant_of_the_template_is_used() {
     let app = App::with_domain().await;
@@ -179,7 +179,7 @@ async fn every_grant_of_the_template_is_used() {
     let apps = access_grid
         .iter()
         .chain([&app, &invited, &signed_in_by_oidc]);
-    let used: BTreeSet<_> = apps.flat_map(|app| app.wire.used()).collect();
+    let used: BTreeSet<_> = apps.flat_map(|app| app.proxy.used_grants()).collect();
     let granted = template::functions().into_keys().flat_map(|name| {
         template::grants(name)
             .iter()
@@ -227,7 +227,7 @@ async fn change_members_and_fire_an_alert(app: &App) {
         app.post("/v1/domains/acme/things/t3/metrics", json!({"w": level}))
             .await
             .is(200);
-        app.work().await;
+        app.run_worker().await;
     }
 }
 
@@ -249,7 +249,7 @@ async fn purge_users(app: &App) {
 
 async fn write_and_query_old_readings(app: &App) {
     app.put_row("2025-11-01T00:00:00Z", json!({"v": 1})).await;
-    app.work().await;
+    app.run_worker().await;
     app.post(
         "/v1/domains/acme/things/t2/metrics",
         json!({"timestamp": "2025-11-01", "v": 1}),
@@ -262,7 +262,7 @@ async fn write_and_query_old_readings(app: &App) {
     )
     .await
     .is(200);
-    app.work().await;
+    app.run_worker().await;
     app.post("/write?db=acme&precision=s", "m,host=t1 v=1 1759276800")
         .await
         .is(204);
@@ -286,7 +286,7 @@ async fn write_and_query_old_readings(app: &App) {
     app.patch("/v1/domains/acme/things/t1", json!({"retention": "1y"}))
         .await
         .is(200);
-    app.work().await;
+    app.run_worker().await;
 }
 
 async fn use_other_domains_and_purge_the_first(app: &App) {

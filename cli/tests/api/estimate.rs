@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use alerting::notify::Notifier;
 use shared::access::System;
 use store::TimeBudget;
 use thingstead::{commands::estimate::Fleet, serve::next_batch};
@@ -18,13 +19,13 @@ type ByTable = BTreeMap<String, [f64; 2]>;
 fn meter_tables(app: &App) -> Arc<Mutex<ByTable>> {
     let by_table = Arc::new(Mutex::new(ByTable::new()));
     let meter = by_table.clone();
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         let meter = meter.clone();
         async move {
             let is_write =
                 !["GetItem", "BatchGetItem", "Query", "Scan"].contains(&call.operation.as_str());
             let is_counted = !call.is("Query", "jobs/index/due_index");
-            let answer = call.pass().await;
+            let answer = call.forward().await;
             for consumed in template::each(&answer.body["ConsumedCapacity"])
                 .iter()
                 .filter(|_| is_counted)
@@ -100,11 +101,11 @@ async fn consumed(fleet: Fleet) -> ([f64; 2], ByTable) {
             .is(200)
             .cost();
         let worker = System::new(app.worker.with_budget(TimeBudget::WORKER));
-        next_batch(&worker, &app.wire.stream, false).await.unwrap();
+        next_batch(&worker, &app.proxy.stream, false).await.unwrap();
         // Ticks that find nothing cost the same whatever the fleet, and are left out on both sides.
         let ticks = second % 3_600 < step && second % 3_600 >= 0;
         if ticks {
-            thingstead_worker::tick(&worker).await.unwrap();
+            run_tick(&worker, &Notifier::default()).await.unwrap();
         }
         if second >= 0 {
             let used = worker.store().usage();
@@ -137,7 +138,7 @@ async fn its_units_are_within_a_tenth_of_what_a_fleet_consumes() {
     .read_units;
     let app = App::new().await;
     let worker = System::new(app.worker.with_budget(TimeBudget::WORKER));
-    thingstead_worker::tick(&worker).await.unwrap();
+    run_tick(&worker, &Notifier::default()).await.unwrap();
     assert_eq!(idle, 1_440.0 * worker.store().usage().read);
 
     let mut misses = Vec::new();

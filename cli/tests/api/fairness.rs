@@ -23,7 +23,7 @@ use tokio::{
     task::{JoinHandle, JoinSet},
 };
 
-use crate::support::{wire::Answer, *};
+use crate::support::{proxy::DbReply, *};
 
 const OTHER_METRICS: &str = "/v1/domains/other/things/t1/metrics";
 
@@ -102,7 +102,7 @@ async fn two_domains() -> App {
 
 /// Calls as the operator, through the scheduler.
 fn scheduled(app: &App, backlog: &Arc<Backlog>) -> Client {
-    let mut client = app.root.clone();
+    let mut client = app.operator.clone();
     client.router = share_between_tenants(
         client.router,
         app.system(),
@@ -140,14 +140,14 @@ impl Hold {
             gate: Semaphore::new(0),
         });
         let in_hook = hold.clone();
-        app.wire.hook(move |call| {
+        app.proxy.hook(move |call| {
             let hold = in_hook.clone();
             async move {
                 if call.operation == operation && call.body.to_string().contains(text) {
                     hold.arrived.fetch_add(1, SeqCst);
                     hold.gate.acquire().await.ok();
                 }
-                call.pass().await
+                call.forward().await
             }
         });
         hold
@@ -203,7 +203,7 @@ async fn a_viewer_s_64_aggregates_run_four_at_a_time_and_hold_up_no_write_and_no
         .await
         .is(200);
     client.post(METRICS, json!({"temp": 2})).await.is(200);
-    client.nobody().get("/health").await.is(200);
+    client.without_token().get("/health").await.is(200);
     assert_eq!(hold.arrived(), 4);
 
     hold.release();
@@ -256,7 +256,7 @@ async fn a_key_uses_its_domain_s_slots_in_every_protocol() {
     let hold = Hold::on(&app, "UpdateItem", "acme.t1");
     let mut all = vec![send_many(&client, 8, "POST", METRICS, r#"{"temp":2}"#)];
     hold.reaches(8).await;
-    let nobody = client.nobody();
+    let nobody = client.without_token();
     all.extend([
         send_many(
             &client.with_token(&key),
@@ -340,7 +340,7 @@ async fn a_key_in_a_large_body_or_beside_an_invalid_one_uses_its_domain_s_slots(
     )];
     hold.reaches(4).await;
     let form = client
-        .nobody()
+        .without_token()
         .with_header("content-type", "application/x-www-form-urlencoded");
     let query = "q=SELECT+temp+FROM+metrics+WHERE+thing='t1'+AND+time>now()-10m";
     let beside_invalid = form.with_header("x-thingspeakapikey", "tsd_not-a-real-key-at-all");
@@ -419,7 +419,7 @@ async fn batches_and_long_polls_leave_a_domain_s_other_slots_free() {
         &json!({"essay": "a".repeat(20_000)}).to_string(),
     );
     let mut polls = send_many(
-        &client.nobody(),
+        &client.without_token(),
         10,
         "GET",
         &format!("/api/v1/{key}/attributes/updates"),
@@ -460,7 +460,7 @@ async fn only_those_who_have_a_part_in_a_domain_use_its_share() {
     );
     assert_eq!(tenant(&key, &other).await, Tenant::Domain(acme.clone()));
     assert_eq!(
-        tenant(&app.root, &other).await,
+        tenant(&app.operator, &other).await,
         Tenant::Domain(other.clone())
     );
     assert_eq!(
@@ -472,7 +472,7 @@ async fn only_those_who_have_a_part_in_a_domain_use_its_share() {
 #[tokio::test]
 async fn background_reads_see_every_write_and_a_batch_in_parts_costs_the_same() {
     let app = two_domains().await;
-    app.wire.embedded.open_readers(1).unwrap();
+    app.proxy.embedded.open_readers(1).unwrap();
     let rows = readings(
         "2025-11-20T11:00:00Z",
         1,
@@ -504,7 +504,7 @@ async fn two_domains_with_rules() -> App {
         .await
         .is(201);
     }
-    app.work().await;
+    app.run_worker().await;
     app
 }
 
@@ -515,7 +515,7 @@ fn follow(
     let (stop, stopped) = oneshot::channel();
     let follower = StreamConsumer {
         store: app.worker.clone(),
-        stream: app.wire.stream.clone(),
+        stream: app.proxy.stream.clone(),
         backlog: backlog.clone(),
     };
     (stop, tokio::spawn(follower.run(stopped.map(drop))))
@@ -577,7 +577,7 @@ async fn check_back_pressure(max_lag: Duration, records: i64) {
     tokio::join!(held_back, served);
     assert_eq!(*order.lock().unwrap(), ["other wrote", "acme wrote"]);
     eventually(async || has_alert(&app, "acme").await).await;
-    eventually(async || app.wire.stream.read(1).await.unwrap().is_empty()).await;
+    eventually(async || app.proxy.stream.read(1).await.unwrap().is_empty()).await;
 }
 
 #[tokio::test]
@@ -594,7 +594,7 @@ async fn a_stop_lets_go_the_writes_that_wait_for_the_worker_and_keeps_its_record
     drop(stop);
     following.await.unwrap().unwrap();
     assert!(caught_up.now_or_never().is_some());
-    assert!(!app.wire.stream.read(1).await.unwrap().is_empty());
+    assert!(!app.proxy.stream.read(1).await.unwrap().is_empty());
 }
 
 #[tokio::test]
@@ -603,12 +603,12 @@ async fn a_failing_record_holds_up_no_write_and_no_other_domain_and_survives_a_s
     let backlog = no_backlog();
     app.post(METRICS, json!({"temp": 9})).await.is(200);
     app.post(OTHER_METRICS, json!({"temp": 9})).await.is(200);
-    app.wire.hook(|call| async move {
+    app.proxy.hook(|call| async move {
         let fails = call.operation == "Query" && call.body.to_string().contains("acme.t1");
         if fails {
-            Answer::error(400, "ValidationException")
+            DbReply::error(400, "ValidationException")
         } else {
-            call.pass().await
+            call.forward().await
         }
     });
     let (stop, following) = follow(&app, &backlog);
@@ -619,7 +619,7 @@ async fn a_failing_record_holds_up_no_write_and_no_other_domain_and_survives_a_s
     following.await.unwrap().unwrap();
     assert!(!has_alert(&app, "acme").await);
 
-    app.wire.unhook();
+    app.proxy.unhook();
     let _following = follow(&app, &no_backlog());
     eventually(async || has_alert(&app, "acme").await).await;
     assert_eq!(app.get("/v1/domains/other/alerts").await.items().len(), 1);
@@ -634,7 +634,7 @@ async fn only_writes_to_large_rows_keep_their_slots_after_the_reply() {
         .enable_time()
         .build()
         .unwrap();
-    let mut client = app.root.clone();
+    let mut client = app.operator.clone();
     client.router = share_between_tenants(
         client.router,
         app.system(),

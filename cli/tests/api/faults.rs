@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
 };
 
-use crate::support::{wire::Answer, *};
+use crate::support::{proxy::DbReply, *};
 
 #[tokio::test]
 async fn unprocessed_items_are_sent_again_or_the_reply_is_503() {
@@ -14,20 +14,20 @@ async fn unprocessed_items_are_sent_again_or_the_reply_is_503() {
     let twenty = readings("2025-11-01T00:00:00Z", 60, 20, |v| json!({"v": v}));
     let stubborn = Arc::new(AtomicBool::new(true));
     let is_stubborn = stubborn.clone();
-    app.wire.hook(move |mut call| {
+    app.proxy.hook(move |mut call| {
         let is_stubborn = is_stubborn.load(Relaxed);
         async move {
             if call.operation != "BatchWriteItem" {
-                return call.pass().await;
+                return call.forward().await;
             }
             let items = call.body["RequestItems"]["iot-metrics"]
                 .as_array_mut()
                 .unwrap();
             if items.len() == 6 && is_stubborn {
-                return Answer::ok(json!({"UnprocessedItems": call.body["RequestItems"]}));
+                return DbReply::ok(json!({"UnprocessedItems": call.body["RequestItems"]}));
             }
             let left = items.split_off(items.len().min(14));
-            let mut answer = call.pass().await;
+            let mut answer = call.forward().await;
             if !left.is_empty() {
                 answer.body["UnprocessedItems"] = json!({"iot-metrics": left});
             }
@@ -53,11 +53,11 @@ async fn unprocessed_items_are_sent_again_or_the_reply_is_503() {
 #[tokio::test]
 async fn throttling_past_the_retries_is_a_503() {
     let app = App::with_domain().await;
-    app.wire.hook(|call| async move {
+    app.proxy.hook(|call| async move {
         if call.is("UpdateItem", "metrics") {
-            Answer::error(400, "ProvisionedThroughputExceededException")
+            DbReply::error(400, "ProvisionedThroughputExceededException")
         } else {
-            call.pass().await
+            call.forward().await
         }
     });
     app.post(METRICS, json!({"v": 1}))
@@ -71,12 +71,12 @@ async fn a_stale_read_never_refuses_a_new_key() {
     let key = app
         .key("/v1/domains/acme/things?keys=true", json!({"thing": "t1"}))
         .await;
-    app.wire.hook(|call| async move {
+    app.proxy.hook(|call| async move {
         let is_stale = call.body.to_string().contains(r#""ConsistentRead":false"#);
         if is_stale {
-            Answer::ok(json!({"Responses": {}}))
+            DbReply::ok(json!({"Responses": {}}))
         } else {
-            call.pass().await
+            call.forward().await
         }
     });
     key.post(METRICS, json!({"v": 1})).await.is(200);
@@ -86,21 +86,23 @@ async fn a_stale_read_never_refuses_a_new_key() {
 async fn unprocessed_keys_conflicts_and_lost_replies_change_no_result() {
     let app = App::new().await;
     let calls = Arc::new(AtomicUsize::new(0));
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         let is_first_try = calls.fetch_add(1, Relaxed).is_multiple_of(2);
         async move {
             match call.operation.as_str() {
-                _ if !is_first_try => call.pass().await,
-                "BatchGetItem" => Answer::ok(json!({"UnprocessedKeys": call.body["RequestItems"]})),
-                "UpdateItem" => Answer::error(400, "TransactionConflictException"),
+                _ if !is_first_try => call.forward().await,
+                "BatchGetItem" => {
+                    DbReply::ok(json!({"UnprocessedKeys": call.body["RequestItems"]}))
+                }
+                "UpdateItem" => DbReply::error(400, "TransactionConflictException"),
                 "TransactWriteItems" => {
-                    let mut answer = Answer::error(400, "TransactionCanceledException");
+                    let mut answer = DbReply::error(400, "TransactionCanceledException");
                     answer.body["CancellationReasons"] = json!([{"Code": "TransactionConflict"}]);
                     answer
                 }
                 _ => {
-                    call.pass().await;
-                    Answer::error(500, "InternalServerError")
+                    call.forward().await;
+                    DbReply::error(500, "InternalServerError")
                 }
             }
         }
@@ -126,10 +128,10 @@ async fn slow_reads_end_early_at_a_whole_reading_or_bucket() {
     app.post(&format!("{METRICS}?mode=replace"), history)
         .await
         .is(200);
-    let advance = app.mover();
-    app.wire.hook(move |call| {
+    let advance = app.clock_advancer();
+    app.proxy.hook(move |call| {
         advance(if call.is("Query", "metrics") { 18 } else { 0 });
-        call.pass()
+        call.forward()
     });
     assert!(app.get(&format!("{METRICS}?limit=10000")).await["next"].is_string());
     assert_eq!(
@@ -154,7 +156,8 @@ async fn slow_reads_end_early_at_a_whole_reading_or_bucket() {
     let mut path = Some(delete.clone());
     while let Some(now) = path {
         let reply = app.delete(&now).await.is(200);
-        (deleted, rounds) = (deleted + reply["deleted"].as_u64().unwrap(), rounds + 1);
+        deleted += reply["deleted"].as_u64().unwrap();
+        rounds += 1;
         path = reply["next"]
             .as_str()
             .map(|cursor| format!("{delete}&cursor={cursor}"));
@@ -165,10 +168,10 @@ async fn slow_reads_end_early_at_a_whole_reading_or_bucket() {
 #[tokio::test]
 async fn a_write_that_runs_out_of_time_is_a_503() {
     let app = App::with_domain().await;
-    let advance = app.mover();
-    app.wire.hook(move |call| {
+    let advance = app.clock_advancer();
+    app.proxy.hook(move |call| {
         advance(i64::from(call.is("UpdateItem", "metrics")));
-        call.pass()
+        call.forward()
     });
     app.post(
         METRICS,

@@ -37,7 +37,7 @@ async fn fleet() -> (App, Vec<Value>) {
     }
     app.post(ALL, json!(items)).await.is(200);
     items.sort_by_key(|item| format!("{}{}", item["timestamp"], item["thing"]));
-    app.work().await;
+    app.run_worker().await;
     (app, items)
 }
 
@@ -249,8 +249,8 @@ async fn the_time_index_costs_the_same_for_any_number_of_things() {
 #[tokio::test]
 async fn a_selection_too_slow_to_finish_is_refused_with_a_hint_unless_it_can_be_paged() {
     let (app, _) = fleet().await;
-    let advance = app.mover();
-    app.wire.hook(move |call| {
+    let advance = app.clock_advancer();
+    app.proxy.hook(move |call| {
         let is_read = call.is("Query", "metrics");
         let advance = &advance;
         advance(
@@ -260,7 +260,7 @@ async fn a_selection_too_slow_to_finish_is_refused_with_a_hint_unless_it_can_be_
                 0
             },
         );
-        call.pass()
+        call.forward()
     });
     let many = Value::from_iter((0..40).map(|index| json!({"thing": format!("u{index}"), "v": 1})));
     app.post(ALL, many).await.is(200);

@@ -13,7 +13,7 @@ const WINDOWS_1252_CSV: &[u8] =
     b"timestamp,room\n2025-11-01T00:00:00Z,hall\n2025-11-01T00:01:00Z,K\xfcche\n";
 
 fn through_gateway(app: &App) -> Client {
-    let mut client = app.root.clone();
+    let mut client = app.operator.clone();
     client.router = gateway::router(app);
     client
 }
@@ -45,7 +45,7 @@ async fn same_reply(
         client.send(method, path, body.to_vec()).await
     };
     let remote = send(through_gateway(app)).await;
-    let local = send(app.root.clone()).await;
+    let local = send(app.operator.clone()).await;
     assert_eq!(
         (remote.status, remote.text()),
         (local.status, local.text()),
@@ -280,7 +280,7 @@ async fn a_body_that_the_gateway_damaged_is_refused_with_the_cause() {
     csv.send("POST", METRICS, vec![0xb0_u8; 3 << 19])
         .await
         .refuses(415, "API Gateway");
-    csv.nobody()
+    csv.without_token()
         .send("POST", METRICS, WINDOWS_1252_CSV)
         .await
         .is(401);

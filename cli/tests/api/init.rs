@@ -23,7 +23,7 @@ impl Account {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let endpoint = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(
-            app.wire
+            app.proxy
                 .embedded
                 .clone()
                 .serve(listener, std::future::pending()),
@@ -88,7 +88,7 @@ impl Account {
 
     /// For the operations that only the emulator's server has.
     pub fn port(&self) -> aws_sdk_dynamodb::Client {
-        store::client(embedded::config(wire::http()).endpoint_url(&self.endpoint))
+        store::client(embedded::config(proxy::http()).endpoint_url(&self.endpoint))
     }
 
     pub async fn table_count(&self) -> usize {

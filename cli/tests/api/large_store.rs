@@ -140,7 +140,7 @@ fn serve_with_port(folder: &Path, flags: &[&str]) -> (Server, Client) {
         folder,
         &[&["--dynamodb-listen", "127.0.0.1:0"][..], flags].concat(),
     ));
-    let config = embedded::config(wire::http()).endpoint_url(server.after("DynamoDB protocol: "));
+    let config = embedded::config(proxy::http()).endpoint_url(server.after("DynamoDB protocol: "));
     (server, embedded::without_timeouts(&store::client(config)))
 }
 

@@ -80,7 +80,7 @@ async fn latest_finds_a_rare_field_however_far_back_it_is() {
         2.0
     );
 
-    app.work().await;
+    app.run_worker().await;
     let reply = app
         .get(&latest)
         .await
@@ -108,12 +108,12 @@ async fn late_rows_amend_the_checkpoint_and_deletes_leave_it_at_once() {
     )
     .await
     .is(200);
-    app.work().await;
+    app.run_worker().await;
     app.post(METRICS, json!({"ts": at(4), "a": 9, "b": 3}))
         .await
         .is(200);
     app.put_row(&at(5), json!({"map": {"c": 4}})).await;
-    app.work().await;
+    app.run_worker().await;
     assert_eq!(values(&app).await, json!({"a": 2, "b": 3, "map.c": 4}));
 
     app.post(
@@ -123,12 +123,12 @@ async fn late_rows_amend_the_checkpoint_and_deletes_leave_it_at_once() {
     .await
     .is(200);
     assert_eq!(values(&app).await, json!({"a": 2, "b": 1, "map.c": 4}));
-    app.work().await;
+    app.run_worker().await;
     app.delete(&format!("{METRICS}?from={}&to=now", at(5)))
         .await
         .is(200);
     assert_eq!(values(&app).await, json!({"a": 8, "b": 1}));
-    app.work().await;
+    app.run_worker().await;
     assert_eq!(app.digests("status").await.len(), 1);
     app.get(&format!("{METRICS}/latest"))
         .await
@@ -143,7 +143,7 @@ async fn the_checkpoint_stays_small_and_what_it_drops_is_still_found() {
     app.post(METRICS, readings("2025-11-20T00:00:00Z", 60, 20, wide))
         .await
         .is(200);
-    app.work().await;
+    app.run_worker().await;
     let status = app.items("digests").await.remove(0);
     assert!(status["checkpoint"].as_b().unwrap().as_ref().len() < 30_000);
     assert_eq!(values(&app).await.as_object().unwrap().len(), 4_000);
@@ -159,7 +159,7 @@ async fn a_burst_is_checkpointed_though_no_reading_follows_it() {
     app.post(&format!("{METRICS}?mode=replace"), burst)
         .await
         .is(200);
-    app.work().await;
+    app.run_worker().await;
     let reply = app
         .get(&format!("{METRICS}/latest"))
         .await

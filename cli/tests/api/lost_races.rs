@@ -15,7 +15,7 @@ const MEMBERS: &str = "/v1/domains/acme/memberships";
 pub fn collide_transactions(app: &App) {
     let barrier = Arc::new(Barrier::new(2));
     let seen = Arc::new(AtomicUsize::new(0));
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         let barrier = barrier.clone();
         let is_held =
             call.operation == "TransactWriteItems" && seen.fetch_add(1, Ordering::SeqCst) < 2;
@@ -23,7 +23,7 @@ pub fn collide_transactions(app: &App) {
             if is_held {
                 barrier.wait().await;
             }
-            call.pass().await
+            call.forward().await
         }
     });
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use tokio::sync::Barrier;
 
-use crate::support::{wire::Answer, *};
+use crate::support::{proxy::DbReply, *};
 
 const MEMBERS: &str = "/v1/domains/acme/memberships";
 
@@ -62,13 +62,13 @@ async fn of_two_admins_who_remove_each_other_at_once_one_stays() {
     app.delete(&format!("{MEMBERS}/admin")).await.is(204);
     // Neither writes until both have read.
     let barrier = Arc::new(Barrier::new(2));
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         let barrier = barrier.clone();
         async move {
             if call.is("DeleteItem", "memberships") {
                 barrier.wait().await;
             }
-            call.pass().await
+            call.forward().await
         }
     });
     let to_a = format!("{MEMBERS}/a");
@@ -93,11 +93,11 @@ async fn a_lagging_index_does_not_let_a_new_sole_admin_be_deleted() {
     app.post("/v1/domains", json!({"domain": "acme", "admin": "boss"}))
         .await
         .is(201);
-    app.wire.hook(|call| async move {
+    app.proxy.hook(|call| async move {
         if call.is("Query", "memberships/index/username_index") {
-            Answer::ok(json!({"Items": []}))
+            DbReply::ok(json!({"Items": []}))
         } else {
-            call.pass().await
+            call.forward().await
         }
     });
     app.delete("/v1/users/boss")

@@ -65,7 +65,7 @@ async fn what_is_past_retention_is_in_no_answer_though_ttl_has_not_run() {
     )
     .await
     .is(200);
-    app.work().await;
+    app.run_worker().await;
     assert_eq!(app.digests("").await.len(), 2);
     app.advance(2 * DAY);
     for base in [METRICS, "/v1/domains/acme/metrics"] {
@@ -165,7 +165,7 @@ async fn a_shortening_can_be_undone_for_seven_days() {
             .await
             .is(200);
         write_ages(&app, "t1", &[40, 10, 1]).await;
-        app.work().await;
+        app.run_worker().await;
         let undo_ends = app.now().as_second() + 7 * DAY;
         let body = json!({"retention": "6m", "confirm_retention": true});
         app.patch(&format!("/v1/domains/acme{path}"), body)
@@ -252,7 +252,7 @@ async fn after_the_undo_period_lengthening_neither_loses_nor_revives_a_reading()
 async fn a_change_restamps_what_is_stored() {
     let app = App::with_domain().await;
     write_ages(&app, "t1", &[3_000, 40, 1]).await;
-    app.work().await;
+    app.run_worker().await;
     assert_eq!(ttls(&app, "metrics").await, json!([null, null, null]));
     set(&app, "", json!("30d")).await;
     app.settle().await;
@@ -262,11 +262,11 @@ async fn a_change_restamps_what_is_stored() {
     );
     app.put_row("2025-11-20T00:00:00Z", json!({"theirs": 1}))
         .await;
-    app.work().await;
+    app.run_worker().await;
     assert_eq!(ttls(&app, "metrics").await, json!([14, 14, 36, 36]));
     app.advance(8 * DAY);
     set(&app, "/things/t1", json!("forever")).await;
-    app.work().await;
+    app.run_worker().await;
     assert_eq!(
         (ttls(&app, "metrics").await, ttls(&app, "digests").await),
         (json!([6, 6, null, null]), json!([null]))
@@ -278,8 +278,8 @@ async fn a_restamp_does_not_bring_back_a_row_that_was_deleted_meanwhile() {
     let app = App::with_domain().await;
     write_ages(&app, "t1", &[2, 1]).await;
     set(&app, "/things/t1", json!("30d")).await;
-    let client = app.root.clone();
-    app.wire.hook(move |call| {
+    let client = app.operator.clone();
+    app.proxy.hook(move |call| {
         let client = client.clone();
         async move {
             if call.is("UpdateItem", "metrics") {
@@ -288,7 +288,7 @@ async fn a_restamp_does_not_bring_back_a_row_that_was_deleted_meanwhile() {
                     .await
                     .is(200);
             }
-            call.pass().await
+            call.forward().await
         }
     });
     app.settle().await;
@@ -328,7 +328,7 @@ async fn a_hand_written_retention_applies_only_once_it_is_set_through_the_api() 
         .await
         .is(200);
     renamed.has(json!({"retention": null, "extra": {"retention": "30d"}}));
-    app.work().await;
+    app.run_worker().await;
     assert_eq!(
         (ages(&app, "t1").await, ages(&app, "t2").await),
         (json!([59, 10]), json!([59, 10]))

@@ -5,8 +5,8 @@ use thingstead::commands::estimate::stack;
 use crate::{
     events::invoke,
     support::{
+        proxy::DbReply,
         template::{self, TEMPLATE, each},
-        wire::Answer,
         *,
     },
 };
@@ -200,8 +200,8 @@ async fn failed_stream_records_log_what_their_alarm_counts() {
     if std::env::var_os(FORMAT).is_some() {
         runtime::logs::init();
         let app = App::new().await;
-        app.wire
-            .hook(|_| async { Answer::error(400, "AccessDeniedException") });
+        app.proxy
+            .hook(|_| async { DbReply::error(400, "AccessDeniedException") });
         invoke(
             &app,
             "worker",

@@ -2,11 +2,11 @@
 
 use crate::{
     events::invoke,
-    support::{wire::Answer, *},
+    support::{proxy::DbReply, *},
 };
 
 async fn records(app: &App) -> Vec<Value> {
-    let records = app.wire.stream.read(1_000).await.unwrap();
+    let records = app.proxy.stream.read(1_000).await.unwrap();
     records
         .iter()
         .map(|record| serde_json::from_str(&record.json).unwrap())
@@ -32,12 +32,12 @@ async fn a_failing_thing_is_reported_by_its_first_record_and_holds_up_no_other()
         .is(200);
         app.advance(1);
     }
-    app.wire.hook(|call| async move {
+    app.proxy.hook(|call| async move {
         let is_b = call.is("PutItem", "digests") && call.body.to_string().contains("acme.b");
         if is_b {
-            Answer::error(400, "AccessDeniedException")
+            DbReply::error(400, "AccessDeniedException")
         } else {
-            call.pass().await
+            call.forward().await
         }
     });
     let records = records(&app).await;
@@ -46,7 +46,7 @@ async fn a_failing_thing_is_reported_by_its_first_record_and_holds_up_no_other()
         json!([{"itemIdentifier": records[1]["dynamodb"]["SequenceNumber"]}])
     );
     assert_eq!(app.items("digests").await.len(), 2);
-    app.wire.unhook();
+    app.proxy.unhook();
     assert_eq!(failures(&app, &records[1..]).await, json!([]));
     assert_eq!(app.items("digests").await.len(), 3);
 }
@@ -72,14 +72,14 @@ async fn another_tool_s_row_registers_its_thing_and_mends_its_day() {
     )
     .await
     .is(200);
-    app.work().await;
+    app.run_worker().await;
     assert_eq!(
         column(&app.all("/v1/domains/acme/things").await, "thing"),
         json!(["pump.1", "t1"])
     );
 
     app.put_row("2025-11-10T05:30:00Z", json!({"v": 100})).await;
-    app.drain().await;
+    app.drain_stream().await;
     app.get(&format!("{METRICS}/aggregate?fn=sum"))
         .await
         .has(json!({"items": [{"v.sum": 124}]}));
@@ -90,10 +90,10 @@ async fn a_removal_by_ttl_costs_nothing() {
     let app = App::with_domain().await;
     let expired = json!({"domain.thing": "acme.t1", "timestamp": "2020-01-01T00:00:00Z", "$expires": 1_700_000_000});
     app.put_item("metrics", expired).await;
-    app.wire.embedded.sweep_ttl().await.unwrap();
+    app.proxy.embedded.sweep_ttl().await.unwrap();
     let records = records(&app).await;
     assert!(records.len() == 2 && app.items("metrics").await.is_empty());
-    app.wire.hook(|_| async { panic!("no call is needed") });
+    app.proxy.hook(|_| async { panic!("no call is needed") });
     assert_eq!(failures(&app, &records[1..]).await, json!([]));
 }
 
@@ -108,7 +108,7 @@ async fn the_local_stream_resumes_and_its_numbers_never_start_over() {
     .is(200);
     let positions = async || {
         let records = app
-            .wire
+            .proxy
             .embedded
             .stream("iot-metrics")
             .unwrap()
@@ -118,15 +118,15 @@ async fn the_local_stream_resumes_and_its_numbers_never_start_over() {
         Vec::from_iter(records.iter().map(|record| record.position))
     };
     let first = positions().await;
-    app.wire.stream.consume(first[2]).await.unwrap();
+    app.proxy.stream.consume(first[2]).await.unwrap();
     assert_eq!(positions().await, first[3..]);
-    app.drain().await;
+    app.drain_stream().await;
     assert!(positions().await.is_empty());
     app.post(METRICS, json!({"v": 1})).await.is(200);
     let [next] = positions().await[..] else {
         panic!("one record is new")
     };
     // Going back finds only what was not trimmed.
-    app.wire.stream.consume(0).await.unwrap();
+    app.proxy.stream.consume(0).await.unwrap();
     assert_eq!(positions().await, [first[4], next]);
 }

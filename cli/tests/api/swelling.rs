@@ -68,9 +68,9 @@ async fn a_thingsboard_reading_has_up_to_4096_fields_and_their_names_are_counted
 #[tokio::test]
 async fn a_senml_pack_of_too_many_things_is_refused_before_they_are_read() {
     let app = App::with_domain().await;
-    app.wire.hook(|call| {
+    app.proxy.hook(|call| {
         assert!(!call.is("BatchGetItem", "things"));
-        call.pass()
+        call.forward()
     });
     let pack = Value::from_iter((0..10_001).map(|n| json!({"bn": format!("t{n}"), "v": 0})));
     let client = app.with_header("content-type", "application/senml+json");

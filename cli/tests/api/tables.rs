@@ -8,7 +8,7 @@ async fn a_csv_body_is_known_by_its_type_or_its_content() {
     let body = b"\xef\xbb\xbftime;temp\r\n2025-02-03T04:05:00Z;18,5\r\n";
     for client in [
         app.with_header("content-type", "text/csv; charset=utf-8"),
-        app.root.clone(),
+        app.operator.clone(),
     ] {
         client
             .send("POST", METRICS, &body[..])

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::support::{wire::Answer, *};
+use crate::support::{proxy::DbReply, *};
 
 const ALL: &str = "/v1/domains/acme/metrics";
 const BY_INDEX: &str = "/v1/domains/acme/metrics?via=time_index";
@@ -74,19 +74,19 @@ async fn other_tools_rows_are_in_the_answer_whatever_their_keys() {
     put("epoch", "1763510400").await;
     put("epoch", "2025-11-19T00:00:02Z").await;
     put("pump.1", "2025-11-19T00:00:00Z").await;
-    app.work().await;
+    app.run_worker().await;
 
     app.get(BY_INDEX).await.refuses(422, "turn it on");
     turn(&app, true).await;
     app.get(BY_INDEX).await.refuses(409, "being filled");
-    app.work().await;
+    app.run_worker().await;
     expect_complete(&app, 8).await;
 
     // The scripts go on, and one names a thing for the first time.
     put("t1", "2025-11-19T00:00:03Z").await;
     put("new", "2025-11-19T00:00:04Z").await;
     put("epoch", "1763510405").await;
-    app.drain().await;
+    app.drain_stream().await;
     assert!(!is_filling(&app).await);
     expect_complete(&app, 11).await;
 }
@@ -95,14 +95,14 @@ async fn other_tools_rows_are_in_the_answer_whatever_their_keys() {
 async fn a_thing_that_the_worker_registers_brings_its_earlier_rows() {
     let app = App::new().await;
     app.put_row("2025-11-19T00:00:00Z", json!({"v": 1})).await;
-    app.drain().await;
+    app.drain_stream().await;
     app.post("/v1/domains", json!({"domain": "acme", "time_index": true}))
         .await
         .is(201);
     app.put_row("2025-11-19T00:00:01Z", json!({"v": 2})).await;
-    app.drain().await;
+    app.drain_stream().await;
     app.get(BY_INDEX).await.refuses(409, "being filled");
-    app.work().await;
+    app.run_worker().await;
     expect_complete(&app, 2).await;
 }
 
@@ -124,20 +124,20 @@ async fn the_fill_goes_on_where_it_stopped_and_the_index_is_refused_until_it_end
         .is(200);
 
     // Each page takes a whole turn, and the third fails.
-    let advance = app.mover();
+    let advance = app.clock_advancer();
     let pages = AtomicUsize::new(0);
     let updates = std::sync::Arc::new(AtomicUsize::new(0));
     let counted = updates.clone();
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         let is_page = call.is("Query", "metrics");
         let fails = is_page && pages.fetch_add(1, Ordering::Relaxed) == 2;
         advance(if is_page { 4 } else { 0 });
         counted.fetch_add(call.is("UpdateItem", "metrics").into(), Ordering::Relaxed);
         async move {
             if fails {
-                Answer::error(400, "AccessDeniedException")
+                DbReply::error(400, "AccessDeniedException")
             } else {
-                call.pass().await
+                call.forward().await
             }
         }
     });
@@ -150,7 +150,7 @@ async fn the_fill_goes_on_where_it_stopped_and_the_index_is_refused_until_it_end
         app.advance(60);
         failures += app.tick().await.failed;
     }
-    app.wire.unhook();
+    app.proxy.unhook();
     assert_eq!((failures, updates.load(Ordering::Relaxed)), (1, 606));
     assert_eq!(app.all(BY_INDEX).await, app.all(ALL).await);
 }

@@ -48,7 +48,8 @@ async fn every_way_to_write_a_time_means_the_same_instant() {
     ];
     let mut expected = json!({"timestamp": "2025-06-15T15:06:40Z"});
     for (index, (query, mut reading)) in cases.into_iter().enumerate() {
-        (reading[format!("v{index}")], expected[format!("v{index}")]) = (json!(1), json!(1));
+        reading[format!("v{index}")] = json!(1);
+        expected[format!("v{index}")] = json!(1);
         assert_eq!(
             app.post(&format!("{METRICS}{query}"), reading).await.json,
             json!({"stored": 1})
@@ -416,16 +417,16 @@ async fn replaces_are_audited_once_for_each_key_and_day() {
         .await
         .is(200);
     // No row is replaced without the entry, and a failed entry is tried again.
-    app.wire.hook(
+    app.proxy.hook(
         async |call| match call.body.to_string().contains("readings.replaced") {
-            true => wire::Answer::error(400, "AccessDeniedException"),
-            false => call.pass().await,
+            true => proxy::DbReply::error(400, "AccessDeniedException"),
+            false => call.forward().await,
         },
     );
     app.post(&replace, json!({"timestamp": NOW, "other": 1}))
         .await
         .is(500);
-    app.wire.unhook();
+    app.proxy.unhook();
     assert_eq!(app.all(METRICS).await, std::slice::from_ref(&reading));
     assert!(entries(&app).await.is_empty());
 

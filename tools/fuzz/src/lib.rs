@@ -1,28 +1,27 @@
-//! For each parser, what must hold whatever its input. A target panics if that does not.
+//! Fuzz targets. Each target passes arbitrary bytes to a parser, and panics if an invariant fails.
 //!
-//! `cases/TARGET` has the inputs that fuzzing starts from, and those that it once failed on.
+//! `cases/TARGET` holds the inputs that fuzzing starts from, and regression cases.
 
-mod pure;
-mod served;
+mod clock;
+mod parsers;
+mod routes;
 
-use jiff::Timestamp;
-
-const NOW: Timestamp = Timestamp::constant(1_763_640_000, 0);
-
+/// A function that checks one input.
 pub type Target = fn(&[u8]);
 
+/// Each target with its name, which is also the name of its folder in `cases`.
 pub const TARGETS: [(&str, Target); 7] = [
-    ("times", pure::times),
-    ("files", pure::files),
-    ("json", pure::json),
-    ("senml", pure::senml),
-    ("blocks", pure::blocks),
-    ("influxql", served::influxql),
-    ("cursors", served::cursors),
+    ("times", parsers::times),
+    ("files", parsers::files),
+    ("json", parsers::json),
+    ("senml", parsers::senml),
+    ("blocks", parsers::blocks),
+    ("influxql", routes::influxql),
+    ("cursors", routes::cursors),
 ];
 
 #[test]
-fn every_kept_case_passes() {
+fn every_saved_case_passes() {
     for (name, target) in TARGETS {
         let cases = Vec::from_iter(
             std::fs::read_dir(format!("{}/cases/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap(),

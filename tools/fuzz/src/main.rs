@@ -1,4 +1,4 @@
-//! libFuzzer on the target that `FUZZ_TARGET` names.
+//! Runs libFuzzer on the target that `FUZZ_TARGET` names.
 #![no_main]
 
 use std::sync::LazyLock;
@@ -10,7 +10,7 @@ static CHOSEN: LazyLock<Target> = LazyLock::new(|| {
     TARGETS
         .iter()
         .find(|(name, _)| *name == wanted)
-        .expect("FUZZ_TARGET names a folder of fuzz/cases")
+        .expect("FUZZ_TARGET names a folder of tools/fuzz/cases")
         .1
 });
 

@@ -17,7 +17,7 @@ async fn a_number_that_cannot_be_stored_costs_only_itself() {
         "{error}"
     );
     let body = r#"{"a": 1, "b": 4e210}"#;
-    app.nobody()
+    app.without_token()
         .post(&format!("/api/v1/{key}/telemetry"), body)
         .await
         .refuses(400, "`b`");

@@ -272,10 +272,10 @@ async fn a_result_that_is_too_large_or_too_slow_fails_whole() {
         1_761_955_200
     );
 
-    let pass = std::sync::Arc::new(app.mover());
-    app.wire.hook(move |call| {
+    let pass = std::sync::Arc::new(app.clock_advancer());
+    app.proxy.hook(move |call| {
         pass(if call.is("Query", "metrics") { 18 } else { 0 });
-        call.pass()
+        call.forward()
     });
     let slow = ask(&app, "SELECT count(text) FROM metrics")
         .await

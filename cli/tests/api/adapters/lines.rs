@@ -19,14 +19,14 @@ async fn every_form_of_credential_works_on_every_path() {
             basic.clone(),
         ] {
             let reply = app
-                .nobody()
+                .without_token()
                 .with_header("authorization", &header)
                 .post(path, "m v=1")
                 .await
                 .is(204);
             assert!(reply.bytes.is_empty() && reply.header("x-influxdb-version") == "1.8.10");
         }
-        app.nobody()
+        app.without_token()
             .post(
                 &format!("{path}?db=other&u=me&p={key}&rp=&consistency=any"),
                 "m v=1",
@@ -35,7 +35,7 @@ async fn every_form_of_credential_works_on_every_path() {
             .is(204);
     }
     let refused = app
-        .nobody()
+        .without_token()
         .post("/api/v2/write", "m v=1")
         .await
         .is(401)
@@ -51,12 +51,12 @@ async fn every_form_of_credential_works_on_every_path() {
             .to_string()
             .contains("database not found")
     );
-    app.nobody()
+    app.without_token()
         .get("/ping?verbose=true")
         .await
         .is(200)
         .has(json!({"version": "1.8.10"}));
-    app.nobody().send("HEAD", "/ping", ()).await.is(204);
+    app.without_token().send("HEAD", "/ping", ()).await.is(204);
     let telegraf = app
         .with_token(&key)
         .post("/query", "q=CREATE+DATABASE+%22telegraf%22")
@@ -140,10 +140,10 @@ async fn good_lines_are_stored_before_bad_ones_are_refused() {
 async fn throttling_is_a_503_that_no_client_takes_for_bad_data() {
     let app = App::with_domain().await;
     let key = ingest_key(&app).await;
-    app.wire
+    app.proxy
         .hook(async |call| match call.is("UpdateItem", "metrics") {
-            true => Answer::error(400, "ProvisionedThroughputExceededException"),
-            false => call.pass().await,
+            true => DbReply::error(400, "ProvisionedThroughputExceededException"),
+            false => call.forward().await,
         });
     // A bad line too: its 400 would make the client drop the good one.
     let body = "a v=1 1750000000000000000\nbroken";
@@ -156,7 +156,7 @@ async fn throttling_is_a_503_that_no_client_takes_for_bad_data() {
                 .any(|drop| reply.text().contains(drop))
         );
     }
-    app.wire.unhook();
+    app.proxy.unhook();
     key.post("/write", body).await.is(400);
     assert_eq!(rows(&app, "a").await.as_array().unwrap().len(), 1);
 }

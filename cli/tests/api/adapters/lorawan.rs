@@ -82,7 +82,7 @@ async fn no_device_s_fault_suspends_the_webhook_and_an_outage_is_tried_again() {
         .has(json!({"stored": 1}));
     throttle(&app, usize::MAX);
     key.post("/integrations/ttn", ttn(json!({}))).await.is(503);
-    app.wire.unhook();
+    app.proxy.unhook();
 
     app.patch(&format!("{THINGS}/tank-3"), json!({"disabled": true}))
         .await

@@ -11,7 +11,7 @@ mod thingsboard;
 mod thingspeak;
 mod undated;
 
-use crate::support::{wire::Answer, *};
+use crate::support::{proxy::DbReply, *};
 
 const THINGS: &str = "/v1/domains/acme/things";
 
@@ -32,16 +32,16 @@ async fn thing_key(app: &App) -> String {
 /// Makes the next `count` attempts to write a row fail, as a table that is over its capacity does.
 fn throttle(app: &App, count: usize) {
     let left = std::sync::Arc::new(std::sync::Mutex::new(count));
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         let mut left = left.lock().unwrap();
         let fails = call.is("UpdateItem", "metrics") && *left > 0;
         *left -= usize::from(fails);
         // The SDK pauses for a second after the real throttling error. This one ends in the same `Unavailable`.
         async move {
             if fails {
-                Answer::error(400, "TransactionInProgressException")
+                DbReply::error(400, "TransactionInProgressException")
             } else {
-                call.pass().await
+                call.forward().await
             }
         }
     });
@@ -57,7 +57,7 @@ async fn a_reading_past_1_mib_is_not_parsed() {
     let key = thing_key(&app).await;
     let long = json!({"field1": vec![0; 600_000]});
     assert!(
-        app.nobody()
+        app.without_token()
             .post("/update", &long)
             .await
             .is(400)
@@ -65,7 +65,7 @@ async fn a_reading_past_1_mib_is_not_parsed() {
             .contains("1 MiB")
     );
     let updates = json!({"write_api_key": key, "updates": [long, {"field1": 1}]});
-    app.nobody()
+    app.without_token()
         .post("/channels/7/bulk_update.json", updates)
         .await
         .is(202)

@@ -3,7 +3,7 @@ use super::*;
 #[tokio::test]
 async fn telemetry_comes_in_three_shapes_and_leniently() {
     let app = App::with_domain().await;
-    let device = app.nobody();
+    let device = app.without_token();
     let path = format!("/api/v1/{}/telemetry", thing_key(&app).await);
     assert!(
         device
@@ -48,7 +48,7 @@ async fn telemetry_comes_in_three_shapes_and_leniently() {
 #[tokio::test]
 async fn attributes_go_both_ways_through_the_state() {
     let app = App::with_domain().await;
-    let device = app.nobody();
+    let device = app.without_token();
     let path = format!("/api/v1/{}/attributes", thing_key(&app).await);
     let state = format!("{THINGS}/t1/state");
     assert_eq!(device.get(&path).await.json, json!({}));
@@ -77,11 +77,11 @@ async fn attributes_go_both_ways_through_the_state() {
 
     // The change comes once the wait has read the state.
     let (seen, mut has_read) = tokio::sync::mpsc::unbounded_channel();
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         let seen = seen.clone();
         let is_state = call.is("GetItem", "records");
         async move {
-            let answer = call.pass().await;
+            let answer = call.forward().await;
             is_state.then(|| seen.send(()).ok());
             answer
         }
@@ -104,7 +104,7 @@ async fn attributes_go_both_ways_through_the_state() {
 async fn what_stands_beside_the_values_is_kept() {
     let app = App::with_domain().await;
     let path = format!("/api/v1/{}/telemetry", thing_key(&app).await);
-    app.nobody()
+    app.without_token()
         .post(
             &path,
             "{ts: 1763600000000, values: {a: {b: 'NaN'}}, temp: 1}",

@@ -4,7 +4,7 @@ use super::*;
 async fn an_update_is_read_as_the_arduino_library_sends_it() {
     let app = App::with_domain().await;
     let key = thing_key(&app).await;
-    let arduino = app.nobody().with_header("x-thingspeakapikey", &key);
+    let arduino = app.without_token().with_header("x-thingspeakapikey", &key);
     let form = "field1=4.50000&field2=nan&field3=007&status=100% ok&created_at=2025-11-20T08:00:00+01:00&headers=false";
     assert!(
         arduino
@@ -20,7 +20,7 @@ async fn an_update_is_read_as_the_arduino_library_sends_it() {
         "/update.json?api_key={key}&1=2&lat=52.5&created_at=2025-11-20+09:00:00&timezone=Europe/Berlin"
     );
     let entry = json!({"created_at": "2025-11-20T08:00:00Z", "field1": "2", "field2": null, "latitude": "52.5"});
-    app.nobody().get(&local).await.is(200).has(entry);
+    app.without_token().get(&local).await.is(200).has(entry);
     arduino
         .post("/update", json!({"field8": 1, "created_at": "soon"}))
         .await
@@ -49,13 +49,13 @@ async fn a_bulk_update_ends_now_and_drops_only_what_is_bad() {
     let bulk = |updates: Value| json!({"write_api_key": key, "updates": updates});
     let relative =
         json!([{"delta_t": 5, "field1": 1}, {"delta_t": 10}, {"delta_t": "30", "field1": "3"}]);
-    app.nobody()
+    app.without_token()
         .post(path, bulk(relative))
         .await
         .is(202)
         .has(json!({"success": true, "errors": [{"index": 1}]}));
     let dated = json!([{"created_at": 1_763_600_000, "field1": 4}, {"delta_t": 1, "field1": 5}, {"created_at": "?", "field1": 6}]);
-    app.nobody()
+    app.without_token()
         .post(path, bulk(dated))
         .await
         .is(202)
@@ -71,9 +71,12 @@ async fn a_bulk_update_ends_now_and_drops_only_what_is_bad() {
         times
     );
 
-    app.nobody().post(path, bulk(json!([{}]))).await.is(422);
+    app.without_token()
+        .post(path, bulk(json!([{}])))
+        .await
+        .is(422);
     throttle(&app, usize::MAX);
-    app.nobody()
+    app.without_token()
         .post(path, bulk(json!([{"field1": 1}])))
         .await
         .is(503);

@@ -24,7 +24,7 @@ async fn several_values_with_no_time_are_all_kept_in_order() {
     let ingest = ingest_key(&app).await;
     // A retry on the device's behalf adds no row.
     throttle(&app, 1);
-    app.nobody()
+    app.without_token()
         .post(
             &format!("/api/v1/{key}/telemetry"),
             "[{v: 3}, {v: 1}, {v: 2}]",
@@ -49,7 +49,7 @@ async fn several_values_with_no_time_are_all_kept_in_order() {
         .is(200);
     let updates = [3, 1, 2].map(|value| json!({"delta_t": 0, "field1": value}));
     let bulk = json!({"write_api_key": ingest.token, "updates": updates});
-    app.nobody()
+    app.without_token()
         .post("/channels/7/bulk_update.json", bulk)
         .await
         .is(202);
@@ -87,7 +87,7 @@ async fn a_delta_of_zero_follows_the_update_before_it() {
         {"delta_t": 5, "field1": 3}, {"delta_t": 0, "field2": 4},
     ]);
     let bulk = json!({"write_api_key": thing_key(&app).await, "updates": updates});
-    app.nobody()
+    app.without_token()
         .post("/channels/7/bulk_update.json", bulk)
         .await
         .is(202);
@@ -111,7 +111,7 @@ async fn a_live_reading_with_an_impossible_time_gets_that_of_arrival() {
         (json!("soon"), false),
     ] {
         let reading = json!({"ts": ts, "values": {"v": 1}});
-        app.nobody()
+        app.without_token()
             .post(
                 &telemetry,
                 if as_array { json!([reading]) } else { reading },
@@ -126,13 +126,13 @@ async fn a_live_reading_with_an_impossible_time_gets_that_of_arrival() {
         app.advance(1);
     }
     let history = json!([{"ts": 5_000, "values": {"v": 1}}, {"ts": 6_000, "values": {"v": 2}}]);
-    app.nobody()
+    app.without_token()
         .post(&telemetry, history)
         .await
         .refuses(400, "earliest");
 
     let bulk = json!({"write_api_key": key, "updates": [{"created_at": "1970-01-01T00:00:09Z", "field1": 4}]});
-    app.nobody()
+    app.without_token()
         .post("/channels/7/bulk_update.json", bulk)
         .await
         .is(202);
@@ -156,7 +156,7 @@ async fn no_reading_of_the_hour_that_happens_twice_is_lost() {
         let update = format!(
             "/update?api_key={key}&field1=1&created_at=2026-10-25+02:30:00&timezone=Europe/Berlin"
         );
-        app.nobody().get(&update).await.is(200);
+        app.without_token().get(&update).await.is(200);
         app.advance(3_600);
     }
     let both = ["2026-10-25T00:30:00Z", "2026-10-25T01:30:00Z"];

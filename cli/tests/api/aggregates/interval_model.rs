@@ -173,7 +173,7 @@ async fn figures_over_intervals_equal_a_plain_model_from_rows_and_from_blocks() 
         for _ in 0..12 {
             compare_one_query(&app, &samples, &mut random).await;
         }
-        app.work().await;
+        app.run_worker().await;
         assert!(app.digests("day#").await.len() >= 3);
         for _ in 0..12 {
             compare_one_query(&app, &samples, &mut random).await;

@@ -215,7 +215,7 @@ async fn values_far_from_the_range_are_found_or_the_figure_is_null() {
     app.post(&format!("{METRICS}?mode=replace"), others)
         .await
         .is(200);
-    app.work().await;
+    app.run_worker().await;
     let day = "from=2025-03-05&to=2025-03-06";
     assert_eq!(figures(&app, "increase", day).await, json!([10]));
     assert_eq!(
@@ -223,13 +223,13 @@ async fn values_far_from_the_range_are_found_or_the_figure_is_null() {
         json!([10])
     );
 
-    let advance = app.mover();
+    let advance = app.clock_advancer();
     let has_stalled = AtomicBool::new(false);
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         if call.is("Query", "digests") && !has_stalled.swap(true, Relaxed) {
             advance(10);
         }
-        async move { call.pass().await }
+        async move { call.forward().await }
     });
     let hurried = app
         .get(&format!(

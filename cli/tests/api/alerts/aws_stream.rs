@@ -27,7 +27,7 @@ async fn serve_aws(app: &App) -> Server {
         format!("http://{}", listener.local_addr().unwrap()),
     );
     tokio::spawn(
-        app.wire
+        app.proxy
             .embedded
             .clone()
             .serve(listener, std::future::pending()),
@@ -69,7 +69,7 @@ async fn it_follows_the_stream_itself_also_after_a_kill() {
     server
         .call(&token, "POST", METRICS, &json!({"temp": 9}))
         .unwrap();
-    eventually(|| !receiver.news().is_empty()).await;
+    eventually(|| !receiver.notifications().is_empty()).await;
     while app
         .items("jobs")
         .await
@@ -83,8 +83,8 @@ async fn it_follows_the_stream_itself_also_after_a_kill() {
     app.put_row(&jiff::Timestamp::now().to_string(), json!({"temp": 4}))
         .await;
     let server = serve_aws(&app).await;
-    eventually(|| receiver.news().len() > 1).await;
-    assert_eq!(receiver.news(), ["fired t1", "resolved t1"]);
+    eventually(|| receiver.notifications().len() > 1).await;
+    assert_eq!(receiver.notifications(), ["fired t1", "resolved t1"]);
     let alerts = server.call(&token, "GET", ALERTS, &Value::Null).unwrap();
     assert!(
         contains(&alerts, &json!({"items": [{"state": "resolved"}]})),
@@ -122,8 +122,8 @@ async fn a_stack_s_worker_is_known_by_its_ticks_until_they_stop() {
 async fn it_leaves_the_stream_to_a_stack_s_worker() {
     let app = App::with_domain().await;
     let system = System::new(Store::new(
-        app.wire.client("test"),
-        &app.wire.prefix,
+        app.proxy.client("test"),
+        &app.proxy.prefix,
         Clock::system(),
     ));
     stream_state::send_heartbeat(&system).await.unwrap();

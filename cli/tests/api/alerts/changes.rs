@@ -19,7 +19,7 @@ async fn alarmed(rule: Value) -> Site {
     .await
     .is(201);
     site.report(9, 90).await;
-    site.has_heard(&["fired t1"]);
+    site.assert_notified(&["fired t1"]);
     site
 }
 
@@ -62,7 +62,7 @@ async fn each_change_ends_the_alert_and_says_why() {
                 .await
                 .has(json!({"items": [{"state": "resolved", "reason": reason}]}));
             site.pass(240).await;
-            site.has_heard(&["fired t1", "resolved t1"]);
+            site.assert_notified(&["fired t1", "resolved t1"]);
         }
     }
 }
@@ -74,7 +74,7 @@ async fn a_change_that_leaves_the_condition_leaves_the_alert() {
         .await
         .is(200);
     site.pass(240).await;
-    site.has_heard(&["fired t1", "fired t1"]);
+    site.assert_notified(&["fired t1", "fired t1"]);
     assert_eq!(site.all(ALERTS).await.len(), 1);
     site.rule(json!({"field": "temp", "above": 5}))
         .await
@@ -90,12 +90,12 @@ async fn a_rule_follows_its_labels() {
     for rule in rules() {
         let site = Site::new(rule).await;
         site.report(9, 600).await;
-        site.has_heard(&[]);
+        site.assert_notified(&[]);
         site.patch(THING, json!({"labels": {"kind": "freezer"}}))
             .await
             .is(200);
         site.pass(0).await;
-        site.has_heard(&["fired t1"]);
+        site.assert_notified(&["fired t1"]);
     }
 }
 
@@ -107,7 +107,7 @@ async fn a_thing_that_could_not_report_gets_its_time_again() {
             site.patch(path, json!({switch: is_off})).await.is(200);
             site.pass(seconds).await;
         }
-        site.has_heard(&["fired t1", "resolved t1"]);
+        site.assert_notified(&["fired t1", "resolved t1"]);
         site.pass(1).await;
         assert_eq!(site.firing().await, json!(["t1"]));
     }
@@ -139,7 +139,7 @@ async fn a_deleted_thing_takes_its_alerts_with_it() {
     site.delete(THING).await.is(202);
     assert!(site.all(ALERTS).await.is_empty() && site.all("/v1/alerts").await.is_empty());
     site.settle().await;
-    site.has_heard(&["fired t1", "resolved t1", "fired t1", "resolved t1"]);
+    site.assert_notified(&["fired t1", "resolved t1", "fired t1", "resolved t1"]);
     assert_eq!(record_kinds(&site).await, ["audit", "channel", "rule"]);
 }
 
@@ -171,5 +171,5 @@ async fn a_reading_that_is_sent_again_after_a_pause_raises_nothing_again() {
         .await
         .is(200);
     site.pass(60).await;
-    site.has_heard(&["fired t1", "resolved t1"]);
+    site.assert_notified(&["fired t1", "resolved t1"]);
 }

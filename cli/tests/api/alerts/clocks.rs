@@ -13,7 +13,8 @@ impl Site {
     /// A reading of `t1` from a clock that is `skew` seconds ahead, and then some time.
     async fn report_skewed(&self, skew: i64, temp: i64, seconds: i64) -> f64 {
         let reading = json!({"timestamp": self.now().as_second() + skew, "temp": temp});
-        let written = self.post(METRICS, reading).await.is(200).cost()[1] + self.drain().await;
+        let written =
+            self.post(METRICS, reading).await.is(200).cost()[1] + self.drain_stream().await;
         self.pass(seconds).await;
         written
     }
@@ -27,7 +28,7 @@ impl Site {
 
     /// Gives the worker the waiting stream records with the test's clock in place of the machine's, and lets time pass.
     pub(super) async fn follow_stream_for(&self, seconds: i64) {
-        let batch = self.wire.stream.read(1_000).await.unwrap();
+        let batch = self.proxy.stream.read(1_000).await.unwrap();
         let mut records = Vec::new();
         for record in &batch {
             let mut json: Value = serde_json::from_str(&record.json).unwrap();
@@ -35,7 +36,7 @@ impl Site {
             records.push(json);
         }
         crate::events::invoke(self, "worker", &json!({"Records": records}).to_string()).await;
-        self.wire
+        self.proxy
             .stream
             .consume(batch.last().unwrap().position)
             .await
@@ -51,15 +52,15 @@ async fn a_wrong_value_fires_when_it_arrives_whatever_the_clock() {
         let mut expected = Vec::new();
         for _ in 0..2 {
             site.report_skewed(skew, 4, 10).await;
-            for (temp, news) in [(9, "fired t1"), (4, "resolved t1")] {
+            for (temp, notifications) in [(9, "fired t1"), (4, "resolved t1")] {
                 site.report_skewed(skew, temp, 10).await;
-                expected.push(news);
-                assert_eq!(site.receiver.news(), expected, "{skew} s");
+                expected.push(notifications);
+                assert_eq!(site.receiver.notifications(), expected, "{skew} s");
             }
         }
         site.pass(2 * HOUR).await;
         site.report(4, 10).await;
-        assert_eq!(site.receiver.news(), expected, "{skew} s");
+        assert_eq!(site.receiver.notifications(), expected, "{skew} s");
     }
 }
 
@@ -71,12 +72,12 @@ async fn a_hold_takes_its_full_time_whatever_the_clock() {
         for (temp, seconds) in [(9, 300), (4, 60), (9, 300), (9, 299)] {
             site.report_skewed(skew, temp, seconds).await;
         }
-        site.has_heard(&[]);
+        site.assert_notified(&[]);
         site.pass(1).await;
         site.report_skewed(skew, 4, 119).await;
-        site.has_heard(&["fired t1"]);
+        site.assert_notified(&["fired t1"]);
         site.pass(1).await;
-        site.has_heard(&["fired t1", "resolved t1"]);
+        site.assert_notified(&["fired t1", "resolved t1"]);
     }
 }
 
@@ -85,13 +86,13 @@ async fn a_value_from_the_future_hides_none_that_arrives_later() {
     let site = Site::new(freezer()).await;
     site.report_skewed(50 * 60, 4, 10).await;
     site.report(9, HOUR).await;
-    site.has_heard(&["fired t1"]);
+    site.assert_notified(&["fired t1"]);
 
     let site = Site::new(freezer()).await;
     site.report_skewed(50 * 60, 9, 10).await;
     site.report(4, HOUR).await;
     site.report(4, 10).await;
-    site.has_heard(&["fired t1", "resolved t1"]);
+    site.assert_notified(&["fired t1", "resolved t1"]);
 }
 
 #[tokio::test]
@@ -119,9 +120,9 @@ async fn a_forecast_waits_for_its_time() {
         .await
         .is(200);
     site.pass(594).await;
-    site.has_heard(&[]);
+    site.assert_notified(&[]);
     site.pass(1).await;
-    site.has_heard(&["fired t1"]);
+    site.assert_notified(&["fired t1"]);
 }
 
 #[tokio::test]
@@ -137,11 +138,11 @@ async fn silence_counts_from_the_last_arrival_whatever_the_clock() {
             site.report_skewed(skew, 4, 10).await;
         }
         site.pass(49).await;
-        site.has_heard(&[]);
+        site.assert_notified(&[]);
         site.pass(1).await;
-        site.has_heard(&["fired t1"]);
+        site.assert_notified(&["fired t1"]);
         site.report_skewed(skew, 4, 0).await;
-        site.has_heard(&["fired t1", "resolved t1"]);
+        site.assert_notified(&["fired t1", "resolved t1"]);
     }
 }
 
@@ -158,12 +159,12 @@ async fn a_new_rule_of_silence_spares_a_slow_clock_and_a_repeated_reading_is_no_
     site.rule(json!({"silent_for": "1m"})).await.is(200);
     for _ in 0..5 {
         site.pass(0).await;
-        site.has_heard(&[]);
+        site.assert_notified(&[]);
         site.post(METRICS, &reading).await.is(200);
         site.advance(10);
     }
     site.pass(0).await;
-    site.has_heard(&["fired t1"]);
+    site.assert_notified(&["fired t1"]);
 }
 
 #[tokio::test]
@@ -173,9 +174,9 @@ async fn a_clock_that_is_set_back_is_not_silence() {
     for _ in 0..20 {
         site.report_skewed(-HOUR, 4, 10).await;
     }
-    site.has_heard(&[]);
+    site.assert_notified(&[]);
     site.pass(150).await;
-    site.has_heard(&["fired t1"]);
+    site.assert_notified(&["fired t1"]);
 }
 
 #[tokio::test]
@@ -184,15 +185,15 @@ async fn other_tools_rows_count_when_they_arrive_too() {
     for _ in 0..20 {
         site.put_skewed_row(-HOUR, 4, 10).await;
     }
-    site.has_heard(&[]);
+    site.assert_notified(&[]);
     site.pass(150).await;
-    site.has_heard(&["fired t1"]);
+    site.assert_notified(&["fired t1"]);
 
     let site = Site::new(freezer()).await;
     for temp in [4, 9, 4] {
         site.put_skewed_row(50 * 60, temp, 10).await;
     }
-    site.has_heard(&["fired t1", "resolved t1"]);
+    site.assert_notified(&["fired t1", "resolved t1"]);
 }
 
 #[tokio::test]
@@ -201,7 +202,7 @@ async fn another_tool_s_slow_clock_fires_on_arrival() {
     for temp in [4, 9, 4] {
         site.put_skewed_row(-7 * HOUR, temp, 10).await;
     }
-    site.has_heard(&["fired t1", "resolved t1"]);
+    site.assert_notified(&["fired t1", "resolved t1"]);
 }
 
 #[tokio::test]
@@ -212,9 +213,9 @@ async fn a_hold_runs_from_the_arrival_of_another_tool_s_row() {
     for (temp, seconds) in [(4, 120), (9, 300), (9, 299)] {
         site.put_skewed_row(-7 * HOUR, temp, seconds).await;
     }
-    site.has_heard(&[]);
+    site.assert_notified(&[]);
     site.pass(1).await;
-    site.has_heard(&["fired t1"]);
+    site.assert_notified(&["fired t1"]);
 }
 
 #[tokio::test]
@@ -232,7 +233,7 @@ async fn a_wrong_clock_costs_no_further_write() {
         for _ in 0..20 {
             written += site.report_skewed(skew, 4, 300).await;
         }
-        site.has_heard(&[]);
+        site.assert_notified(&[]);
         println!("{skew} s: {:.3} write units a reading", written / 20.0);
         assert!(
             written <= 1.1 * 20.0,

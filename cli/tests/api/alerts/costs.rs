@@ -1,3 +1,4 @@
+use alerting::notify::Notifier;
 use shared::access::System;
 use store::{CapacityUsage, TimeBudget};
 use thingstead::serve::{Batch, next_batch};
@@ -27,10 +28,10 @@ async fn two_rules_over_a_fleet_add_next_to_nothing_to_a_reading() {
                 .map(|thing| json!({"thing": format!("t{}-{thing}", minute % 5), "temp": 4})),
         );
         let written =
-            site.post("/v1/domains/acme/metrics", body).await.cost()[1] + site.drain().await;
+            site.post("/v1/domains/acme/metrics", body).await.cost()[1] + site.drain_stream().await;
         site.advance(60);
         let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
-        thingstead_worker::tick(&system).await.unwrap();
+        run_tick(&system, &Notifier::default()).await.unwrap();
         // The first two rounds create the things and their checkpoints.
         units += if minute < 10 {
             0.0
@@ -38,7 +39,7 @@ async fn two_rules_over_a_fleet_add_next_to_nothing_to_a_reading() {
             written + system.store().usage().write
         };
     }
-    site.has_heard(&[]);
+    site.assert_notified(&[]);
     let each = units / (5 * fleet_size()) as f64;
     println!("{} things: {each:.4} write units a reading", fleet_size());
     assert!(each <= 1.05);
@@ -65,17 +66,19 @@ async fn all_in_cost_of_a_day_under_two_rules() {
         let [request_read, request_written, _] =
             site.post("/v1/domains/acme/metrics", body).await.cost();
         let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
-        while next_batch(&system, &site.wire.stream, false).await.unwrap() != Batch::Last {}
-        thingstead_worker::tick(&system).await.unwrap();
+        while next_batch(&system, &site.proxy.stream, false)
+            .await
+            .unwrap()
+            != Batch::Last
+        {}
+        run_tick(&system, &Notifier::default()).await.unwrap();
         site.advance(60);
         if minute >= 120 {
-            (read, written) = (
-                read + request_read + system.store().usage().read,
-                written + request_written + system.store().usage().write,
-            );
+            read += request_read + system.store().usage().read;
+            written += request_written + system.store().usage().write;
         }
     }
-    site.has_heard(&[]);
+    site.assert_notified(&[]);
     let count = (things * 288) as f64;
     println!(
         "{things} things: {:.3} write units and {:.2} read units a reading",
@@ -99,7 +102,7 @@ async fn a_reading_that_changes_nothing_costs_its_rules_reads_and_no_write() {
     ] {
         site.advance(10);
         site.post(METRICS, json!({"temp": value})).await.is(200);
-        let written = site.drain().await;
+        let written = site.drain_stream().await;
         assert!(may_write || written == 0.0, "{written}");
     }
 }
@@ -121,21 +124,25 @@ async fn cost_of_crossings(count: i64) -> CapacityUsage {
     .await
     .is(200);
     let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
-    while next_batch(&system, &site.wire.stream, false).await.unwrap() != Batch::Last {}
+    while next_batch(&system, &site.proxy.stream, false)
+        .await
+        .unwrap()
+        != Batch::Last
+    {}
     let evaluated = system.store().usage();
     for _ in 0..count {
         assert_eq!(
-            thingstead_worker::tick_with(&system, &courier())
+            run_tick(&system, &loopback_notifier())
                 .await
                 .unwrap()
                 .failed,
             0
         );
-        if site.receiver.news().len() >= count as usize {
+        if site.receiver.notifications().len() >= count as usize {
             break;
         }
     }
-    site.has_heard(&["fired t1", "resolved t1"].repeat(count as usize / 2));
+    site.assert_notified(&["fired t1", "resolved t1"].repeat(count as usize / 2));
     println!(
         "{count} crossings: {evaluated:?}, and with their notifications {:?}",
         system.store().usage()

@@ -42,12 +42,12 @@ async fn a_webhook_s_secret_is_shown_once_and_signs_each_try() {
     site.post(&format!("{path}/test"), "")
         .await
         .has(json!({"delivered": true}));
-    let heard = &site.receiver.heard()[0];
+    let received = &site.receiver.received()[0];
     let key = STANDARD.decode(&secret[6..]).unwrap();
-    let id = heard.headers["webhook-id"].to_str().unwrap();
+    let id = received.headers["webhook-id"].to_str().unwrap();
     assert_eq!(
-        heard.headers["webhook-signature"],
-        signature(&key, id, site.now().as_second(), &heard.text)
+        received.headers["webhook-signature"],
+        signature(&key, id, site.now().as_second(), &received.text)
     );
     site.delete(OPS).await.refuses(409, "`r`");
     site.delete(path).await.is(204);
@@ -80,23 +80,23 @@ async fn messages_say_what_where_and_when_and_users_text_stays_text() {
     .is(200);
     site.advance(5);
     site.report(9.5, 0).await;
-    let heard = |kind: &str| {
+    let received = |kind: &str| {
         site.receiver
-            .heard()
+            .received()
             .into_iter()
-            .find(|heard| heard.path[1..] == *kind)
+            .find(|received| received.path[1..] == *kind)
             .unwrap()
     };
     let text = "temp is 9.5 °C, above 8 °C since 2025-11-20 13:00:10+01:00 (Europe/Berlin). \
                 Thing: <!channel> @everyone [a](b)  X: 1 (t1) in Acme (acme). Rule: r.";
-    assert_eq!(heard("ntfy").text, text);
+    assert_eq!(received("ntfy").text, text);
     let title = STANDARD.encode("Firing: <!channel> @everyone [a](b)  X: 1: temp above 8 °C");
     assert_eq!(
-        heard("ntfy").headers["title"],
+        received("ntfy").headers["title"],
         format!("=?UTF-8?B?{title}?=")
     );
-    let slack = heard("slack");
-    let discord = heard("discord");
+    let slack = received("slack");
+    let discord = received("discord");
     assert!(
         slack.text.contains("&lt;!channel&gt;")
             && !slack.text.contains('<')
@@ -126,25 +126,25 @@ async fn a_failed_delivery_is_retried_with_its_id_and_stays_ahead_of_the_next() 
         .has(json!({"last_error": "the receiver answered 500 Internal Server Error", "last_error_at": NOW}));
     assert!(!channel.text().contains("said"));
     site.report(1, 540).await;
-    site.has_heard(&["fired t1"; 3]);
+    site.assert_notified(&["fired t1"; 3]);
     site.pass(900).await;
-    site.has_heard(&[
+    site.assert_notified(&[
         "fired t1",
         "fired t1",
         "fired t1",
         "fired t1",
         "resolved t1",
     ]);
-    let heard = site.receiver.heard();
+    let received = site.receiver.received();
     assert!(
-        heard.iter().all(|heard| heard.path == "/"),
+        received.iter().all(|received| received.path == "/"),
         "a redirect was followed"
     );
     assert_eq!(
         BTreeSet::from_iter(
-            heard[..4]
+            received[..4]
                 .iter()
-                .map(|heard| (&heard.headers["webhook-id"], &heard.text))
+                .map(|received| (&received.headers["webhook-id"], &received.text))
         )
         .len(),
         1
@@ -161,16 +161,16 @@ async fn after_a_day_it_is_given_up_and_the_log_says_so() {
         site.advance(600);
         site.pass(0).await;
     }
-    let heard = site.receiver.heard();
-    let last: i64 = heard[heard.len() - 1].headers["webhook-timestamp"]
+    let received = site.receiver.received();
+    let last: i64 = received[received.len() - 1].headers["webhook-timestamp"]
         .to_str()
         .unwrap()
         .parse()
         .unwrap();
     assert!(
-        (24..40).contains(&heard.len()) && site.now().as_second() - last <= 2 * 3_600,
+        (24..40).contains(&received.len()) && site.now().as_second() - last <= 2 * 3_600,
         "{} tries",
-        heard.len()
+        received.len()
     );
     assert!(site.items("jobs").await.is_empty());
     site.get("/v1/domains/acme/audit?action=notification")
@@ -183,13 +183,13 @@ async fn a_receiver_that_is_gone_is_left_alone_until_it_passes_its_test() {
     let site = freezer().await;
     site.receiver.statuses.lock().unwrap().extend([410, 404]);
     site.report(9, 600).await;
-    assert_eq!(site.receiver.heard().len(), 1);
+    assert_eq!(site.receiver.received().len(), 1);
     site.post(&format!("{OPS}/test"), "")
         .await
         .refuses(422, "404");
     site.post(&format!("{OPS}/test"), "").await.is(200);
     site.pass(600).await;
-    assert_eq!(site.receiver.heard()[3].json["type"], "alert.fired");
+    assert_eq!(site.receiver.received()[3].json["type"], "alert.fired");
 }
 
 #[tokio::test]
@@ -209,12 +209,12 @@ async fn a_slow_receiver_with_a_backlog_delays_no_other() {
     let many =
         Value::from_iter((0..120).map(|number| json!({"thing": format!("w{number}"), "rh": 90})));
     site.post("/v1/domains/acme/metrics", many).await.is(200);
-    site.drain().await;
+    site.drain_stream().await;
     site.advance(1);
     site.post(METRICS, json!({"temp": 9})).await.is(200);
-    site.drain().await;
+    site.drain_stream().await;
     let meanwhile = async {
-        while site.receiver.heard().is_empty() {
+        while site.receiver.received().is_empty() {
             site.advance(i64::from(
                 site.now()
                     < NOW.parse::<jiff::Timestamp>().unwrap()
@@ -222,14 +222,14 @@ async fn a_slow_receiver_with_a_backlog_delays_no_other() {
             ));
             tokio::time::sleep(std::time::Duration::from_millis(300)).await;
         }
-        site.has_heard(&["fired t1"]);
+        site.assert_notified(&["fired t1"]);
         site.get("/v1/domains/acme/channels/slow")
             .await
             .has(json!({"last_error": null}));
         site.receiver.slow.close();
     };
     tokio::join!(site.tick(), meanwhile);
-    assert_eq!(site.receiver.heard().len(), 121);
+    assert_eq!(site.receiver.received().len(), 121);
 }
 
 #[tokio::test]
@@ -280,12 +280,12 @@ async fn the_notices_of_a_flapping_thing_arrive_in_order_and_in_one_tick() {
         .await
         .is(200);
         site.pass(0).await;
-        while site.receiver.heard().len() <= failures {
+        while site.receiver.received().len() <= failures {
             site.advance(60);
             site.tick().await;
         }
         assert_eq!(
-            site.receiver.news()[failures..],
+            site.receiver.notifications()[failures..],
             ["fired t1", "resolved t1"].repeat(5)[..9]
         );
     }

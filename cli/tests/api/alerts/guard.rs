@@ -2,6 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
+use alerting::notify::Notifier;
 use alerting::notify::guard::{AddressPolicy, BlockedAddress, GuardedResolver};
 use ureq::{
     Agent, Error,
@@ -128,7 +129,7 @@ fn a_name_is_judged_by_all_that_it_resolves_to_and_just_that_is_dialled() {
 #[tokio::test]
 async fn without_the_flag_a_channel_is_neither_set_nor_tested_nor_delivered_to_on_loopback() {
     let site = super::Site::new(json!({"field": "temp", "above": 8})).await;
-    let mut strict = site.root.clone();
+    let mut strict = site.operator.clone();
     strict.router = thingstead::app::router(|name| site.store(name), &Default::default());
     let channel = json!({"kind": "ntfy", "url": site.receiver.url});
     strict
@@ -140,8 +141,11 @@ async fn without_the_flag_a_channel_is_neither_set_nor_tested_nor_delivered_to_o
         .await
         .refuses(422, "private or loopback");
     site.post(METRICS, json!({"temp": 9})).await.is(200);
-    site.drain().await;
+    site.drain_stream().await;
     let system = shared::access::System::new(site.worker.with_budget(store::TimeBudget::WORKER));
-    assert_eq!(thingstead_worker::tick(&system).await.unwrap().ran, 1);
-    site.has_heard(&[]);
+    assert_eq!(
+        run_tick(&system, &Notifier::default()).await.unwrap().ran,
+        1
+    );
+    site.assert_notified(&[]);
 }

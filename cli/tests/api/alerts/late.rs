@@ -40,8 +40,8 @@ async fn an_upload_gives_an_alert_with_its_own_times_and_one_notice() {
         "since": "2025-11-21T01:00:00Z", "fired_at": "2025-11-21T01:10:00Z", "resolved_at": "2025-11-21T04:00:00Z",
     });
     site.get(ALERTS).await.has(json!({"items": [alert]}));
-    site.has_heard(&["late t1"]);
-    let message = site.receiver.heard()[0].json["message"].to_string();
+    site.assert_notified(&["late t1"]);
+    let message = site.receiver.received()[0].json["message"].to_string();
     assert!(
         message.contains("This notice is late") && message.contains("until 2025-11-21 04:00:00"),
         "{message}"
@@ -56,7 +56,7 @@ async fn an_upload_in_small_requests_gives_the_same() {
         site.pass(0).await;
     }
     site.pass(60).await;
-    site.has_heard(&["late t1"]);
+    site.assert_notified(&["late t1"]);
     let alert = json!({"since": "2025-11-21T01:00:00Z", "resolved_at": "2025-11-21T04:00:00Z"});
     site.get(ALERTS).await.has(json!({"items": [alert]}));
 }
@@ -78,7 +78,7 @@ async fn an_upload_that_the_worker_sees_half_written_gives_the_same() {
         site.follow_stream_for(5).await;
     }
     site.pass(60).await;
-    site.has_heard(&["late t1"]);
+    site.assert_notified(&["late t1"]);
     let alert = json!({"late": true, "since": "2025-11-21T01:00:00Z", "resolved_at": "2025-11-21T04:00:00Z"});
     site.get(ALERTS).await.has(json!({"items": [alert]}));
 }
@@ -98,9 +98,9 @@ async fn each_day_of_arrival_has_one_notice_and_none_is_repeated() {
     site.post(METRICS, yesterday).await.is(200);
     site.pass(60).await;
     assert_eq!(site.all(ALERTS).await.len(), 4);
-    site.has_heard(&["late t1"]);
+    site.assert_notified(&["late t1"]);
     assert_eq!(
-        site.receiver.heard()[0].json["data"]["since"],
+        site.receiver.received()[0].json["data"]["since"],
         "2025-11-21T03:00:00Z",
         "the longest"
     );
@@ -117,13 +117,13 @@ async fn each_day_of_arrival_has_one_notice_and_none_is_repeated() {
         site.pass(120).await;
     }
     assert_eq!(site.all(ALERTS).await.len(), 4);
-    site.has_heard(&["late t1"]);
+    site.assert_notified(&["late t1"]);
 
     site.post(METRICS, morning("2025-11-22", &[(5, 6)]))
         .await
         .is(200);
     site.pass(60).await;
-    site.has_heard(&["late t1"; 2]);
+    site.assert_notified(&["late t1"; 2]);
 }
 
 #[tokio::test]
@@ -139,7 +139,7 @@ async fn a_gap_that_is_filled_behind_a_live_alert_is_reported_too() {
     site.post(METRICS, night).await.is(200);
     site.pass(60).await;
     site.report(4, 60).await;
-    site.has_heard(&["fired t1", "late t1", "resolved t1"]);
+    site.assert_notified(&["fired t1", "late t1", "resolved t1"]);
 }
 
 #[tokio::test]
@@ -194,7 +194,7 @@ async fn a_value_that_flaps_all_night_makes_a_bounded_number_of_alerts() {
         (alerts.len(), &alerts[0]["resolved_at"]),
         (20, &json!("2025-11-21T02:39:00Z"))
     );
-    site.has_heard(&["late t1"]);
+    site.assert_notified(&["late t1"]);
 }
 
 #[tokio::test]
@@ -212,7 +212,7 @@ async fn a_new_rule_fires_for_a_wrong_value_that_is_under_a_week_old() {
             .is(200);
         site.pass(120).await;
         assert_eq!(
-            site.receiver.news(),
+            site.receiver.notifications(),
             Vec::from_iter(fires.then_some("fired t1")),
             "{age} s"
         );
@@ -229,5 +229,5 @@ async fn changing_only_a_rule_s_notices_hides_no_breach_that_is_still_to_be_uplo
         .await
         .is(200);
     site.pass(60).await;
-    site.has_heard(&["late t1"]);
+    site.assert_notified(&["late t1"]);
 }

@@ -104,20 +104,14 @@ impl SmtpServer {
             "alerts@example.com",
         )
         .unwrap();
-        let courier = Notifier {
+        let notifier = Notifier {
             mailer: Some(mailer),
-            ..courier()
+            ..notifier()
         };
-        site.drain().await;
+        site.drain_stream().await;
         for _ in 0..minutes {
             let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
-            assert_eq!(
-                thingstead_worker::tick_with(&system, &courier)
-                    .await
-                    .unwrap()
-                    .failed,
-                0
-            );
+            assert_eq!(run_tick(&system, &notifier).await.unwrap().failed, 0);
             site.advance(60);
         }
     }
@@ -262,21 +256,15 @@ async fn a_url_in_secrets_manager_is_read_when_a_mail_is_due_and_again_after_a_f
     let manager =
         SecretsManager::start(&format!("smtp://user:word@127.0.0.1:{}", server.port)).await;
     let mailer = Mailer::with_secret(manager.setting(), "alerts@example.com").unwrap();
-    let courier = Notifier {
+    let notifier = Notifier {
         mailer: Some(mailer),
-        ..courier()
+        ..notifier()
     };
     site.post(METRICS, json!({"temp": 9})).await.is(200);
-    site.drain().await;
+    site.drain_stream().await;
     for expected in [&[][..], &["AUTH", "ada Firing"]] {
         let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
-        assert_eq!(
-            thingstead_worker::tick_with(&system, &courier)
-                .await
-                .unwrap()
-                .failed,
-            0
-        );
+        assert_eq!(run_tick(&system, &notifier).await.unwrap().failed, 0);
         assert_eq!(server.logged(""), expected);
         site.advance(60);
     }

@@ -123,7 +123,7 @@ impl StrictServer {
     }
 
     /// A new process's, which shares nothing with another's but the tables.
-    fn courier(&self) -> Notifier {
+    fn notifier(&self) -> Notifier {
         mailing_through(
             &format!("smtp://{}", self.address),
             "Alerts <alerts@example.com>",
@@ -139,7 +139,7 @@ fn header<'a>(mail: &'a [String], name: &str) -> Option<&'a str> {
 fn mailing_through(url: &str, from: &str) -> Notifier {
     Notifier {
         mailer: Some(Mailer::new(url, from).unwrap()),
-        ..courier()
+        ..notifier()
     }
 }
 
@@ -196,18 +196,12 @@ async fn fire(app: &App, domains: &[&str]) {
         .await
         .is(200);
     }
-    app.drain().await;
+    app.drain_stream().await;
 }
 
 async fn tick(app: &App, notifier: Notifier) {
     let system = System::new(app.worker.with_budget(TimeBudget::WORKER));
-    assert_eq!(
-        thingstead_worker::tick_with(&system, &notifier)
-            .await
-            .unwrap()
-            .failed,
-        0
-    );
+    assert_eq!(run_tick(&system, &notifier).await.unwrap().failed, 0);
 }
 
 /// Through an alerts function that has this courier.
@@ -248,11 +242,11 @@ async fn several_workers_domains_and_channel_tests_share_three_connections() {
     let app = installation(&domains, 2, 5).await;
     let server = StrictServer::start();
     fire(&app, &domains).await;
-    let workers = join_all((0..3).map(|_| tick(&app, server.courier())));
-    let (_, tested) = tokio::join!(workers, test_channel(&app, server.courier()));
+    let workers = join_all((0..3).map(|_| tick(&app, server.notifier())));
+    let (_, tested) = tokio::join!(workers, test_channel(&app, server.notifier()));
     tested.is(200);
     app.advance(60);
-    tick(&app, server.courier()).await;
+    tick(&app, server.notifier()).await;
     assert_eq!(server.seen().refusals, [""; 0]);
     assert_eq!(server.seen().mails.len(), 2 * 2 * 5 + 5);
 }
@@ -264,7 +258,7 @@ async fn a_mail_that_finds_no_connection_is_postponed_and_is_no_error_of_its_cha
     let server = StrictServer::start();
     fire(&app, &["acme"]).await;
     for _ in 0..3 {
-        tick(&app, server.courier()).await;
+        tick(&app, server.notifier()).await;
         assert_eq!(
             column(&app.all("/v1/domains/acme/channels").await, "last_error"),
             json!(vec![Value::Null; 10])
@@ -286,12 +280,10 @@ async fn the_leases_of_a_killed_process_expire() {
     }
     fire(&app, &["acme"]).await;
     let short_tick = System::new(app.worker.with_budget(TimeBudget::seconds(1, 50)));
-    thingstead_worker::tick_with(&short_tick, &server.courier())
-        .await
-        .unwrap();
+    run_tick(&short_tick, &server.notifier()).await.unwrap();
     assert_eq!(server.seen().mails.len(), 0);
     app.advance(30);
-    tick(&app, server.courier()).await;
+    tick(&app, server.notifier()).await;
     assert_eq!(server.seen().mails.len(), 1);
 }
 
@@ -302,7 +294,7 @@ async fn each_try_has_the_same_id_in_a_header_that_ses_does_not_replace() {
     server.seen().failures_left = 1;
     fire(&app, &["acme"]).await;
     for _ in 0..2 {
-        tick(&app, server.courier()).await;
+        tick(&app, server.notifier()).await;
         app.advance(60);
     }
     let mails = server.seen().mails.clone();

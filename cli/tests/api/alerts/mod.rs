@@ -28,7 +28,7 @@ use crate::support::*;
 pub const ALERTS: &str = "/v1/domains/acme/alerts";
 
 #[derive(Clone)]
-pub struct Heard {
+pub struct ReceivedRequest {
     path: String,
     headers: HeaderMap,
     text: String,
@@ -39,7 +39,7 @@ pub struct Heard {
 #[derive(Clone)]
 pub struct Receiver {
     pub url: String,
-    heard: Arc<Mutex<Vec<Heard>>>,
+    received: Arc<Mutex<Vec<ReceivedRequest>>>,
     statuses: Arc<Mutex<VecDeque<u16>>>,
     slow: Arc<Semaphore>,
 }
@@ -47,12 +47,11 @@ pub struct Receiver {
 impl Receiver {
     pub async fn start() -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (heard, statuses) = Default::default();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let receiver = Self {
             url,
-            heard,
-            statuses,
+            received: Arc::default(),
+            statuses: Arc::default(),
             slow: Arc::new(Semaphore::new(0)),
         };
         let own = receiver.clone();
@@ -62,7 +61,7 @@ impl Receiver {
                     drop(own.slow.acquire().await);
                 }
                 let json = serde_json::from_str(&text).unwrap_or_default();
-                own.heard.lock().unwrap().push(Heard {
+                own.received.lock().unwrap().push(ReceivedRequest {
                     path: uri.path().into(),
                     headers,
                     text,
@@ -84,12 +83,12 @@ impl Receiver {
         receiver
     }
 
-    fn heard(&self) -> Vec<Heard> {
-        self.heard.lock().unwrap().clone()
+    fn received(&self) -> Vec<ReceivedRequest> {
+        self.received.lock().unwrap().clone()
     }
 
     /// Such as `fired t1`.
-    pub fn news(&self) -> Vec<String> {
+    pub fn notifications(&self) -> Vec<String> {
         let line = |json: Value| {
             format!(
                 "{} {}",
@@ -97,9 +96,9 @@ impl Receiver {
                 json["data"]["thing"].as_str().unwrap()
             )
         };
-        self.heard()
+        self.received()
             .into_iter()
-            .map(|heard| line(heard.json))
+            .map(|received| line(received.json))
             .collect()
     }
 }
@@ -145,7 +144,7 @@ impl Site {
 
     /// The worker takes the stream now, and ticks now and at least once a minute.
     async fn pass(&self, mut seconds: i64) {
-        self.drain().await;
+        self.drain_stream().await;
         loop {
             assert_eq!(self.tick().await.failed, 0);
             if seconds == 0 {
@@ -180,7 +179,7 @@ impl Site {
     }
 
     #[track_caller]
-    fn has_heard(&self, news: &[&str]) {
-        assert_eq!(self.receiver.news(), news);
+    fn assert_notified(&self, notifications: &[&str]) {
+        assert_eq!(self.receiver.notifications(), notifications);
     }
 }

@@ -36,8 +36,8 @@ async fn prepare(has_hold: bool) -> (Site, Vec<String>) {
         |index| json!({"temp": VALUES[index as usize]}),
     );
     site.post(METRICS, values).await.is(200);
-    let records = site.wire.stream.read(100).await.unwrap();
-    site.wire
+    let records = site.proxy.stream.read(100).await.unwrap();
+    site.proxy
         .stream
         .consume(records[13].position)
         .await
@@ -85,11 +85,11 @@ async fn check(site: &Site, has_hold: bool, what: &str) {
         &["03:00-07:00", "09:00-10:00", "11:00-14:00"]
     };
     assert_eq!(spans, expected, "{what}");
-    let heard = site.receiver.heard();
+    let received = site.receiver.received();
     let ids = BTreeSet::from_iter(
-        heard
+        received
             .iter()
-            .map(|heard| heard.headers["webhook-id"].to_str().unwrap().to_owned()),
+            .map(|received| received.headers["webhook-id"].to_str().unwrap().to_owned()),
     );
     let owed = alerts.iter().flat_map(|alert| {
         ["fired0", "resolved0"].map(|kind| format!("msg_{}_{kind}", alert["id"].as_str().unwrap()))
@@ -130,7 +130,7 @@ async fn the_worker_killed_at_each_step() {
         let count = Arc::new(AtomicUsize::new(0));
         let died = Arc::new(Notify::new());
         let signal = died.clone();
-        site.wire.hook(move |call| {
+        site.proxy.hook(move |call| {
             let is_read = ["Query", "GetItem", "BatchGetItem"].contains(&call.operation.as_str());
             let number = if is_read {
                 count.load(SeqCst).min(step / 2 + 1)
@@ -140,11 +140,11 @@ async fn the_worker_killed_at_each_step() {
             let signal = signal.clone();
             async move {
                 if number < step / 2 || (is_read && number == step / 2) {
-                    return call.pass().await;
+                    return call.forward().await;
                 }
                 if number == step / 2 {
                     if step % 2 == 1 {
-                        call.pass().await;
+                        call.forward().await;
                     }
                     signal.notify_one();
                 }
@@ -158,7 +158,7 @@ async fn the_worker_killed_at_each_step() {
             site.pass(120).await;
         };
         let survived = tokio::select! { () = work => true, () = died.notified() => false };
-        site.wire.unhook();
+        site.proxy.unhook();
         if !is_consumed {
             handle(&site, &records).await;
         }
@@ -172,8 +172,8 @@ async fn the_worker_killed_at_each_step() {
 
 /// The records that the stream holds, which no other worker then gets.
 async fn take_records(site: &Site) -> Vec<String> {
-    let records = site.wire.stream.read(100).await.unwrap();
-    site.wire
+    let records = site.proxy.stream.read(100).await.unwrap();
+    site.proxy
         .stream
         .consume(records.last().unwrap().position)
         .await
@@ -203,7 +203,7 @@ async fn a_breach_that_is_written_into_a_batch_during_its_replay_gets_an_alert()
         [(); 3].map(|()| Arc::new(Notify::new()));
     let signals = [&is_replaying, &second_has_judged, &first_is_done].map(Arc::clone);
     let transactions = AtomicUsize::new(0);
-    site.wire.hook(move |call| {
+    site.proxy.hook(move |call| {
         let number =
             (call.operation == "TransactWriteItems").then(|| transactions.fetch_add(1, SeqCst));
         let [is_replaying, second_has_judged, first_is_done] = signals.clone();
@@ -215,7 +215,7 @@ async fn a_breach_that_is_written_into_a_batch_during_its_replay_gets_an_alert()
                 second_has_judged.notify_one();
                 first_is_done.notified().await;
             }
-            call.pass().await
+            call.forward().await
         }
     });
     let first = async {

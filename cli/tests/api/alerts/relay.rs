@@ -50,14 +50,14 @@ async fn queue_jobs(app: &App, kind: &str, things: usize) {
 async fn crowded(things: usize) -> App {
     let app = App::with_domain().await;
     queue_jobs(&app, "checkpoint", things).await;
-    let advance = app.mover();
+    let advance = app.clock_advancer();
     let leases = Mutex::new(1..);
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         advance(
             (call.is("UpdateItem", "jobs") && leases.lock().unwrap().next().unwrap() % 4 == 0)
                 .into(),
         );
-        call.pass()
+        call.forward()
     });
     app
 }
@@ -74,10 +74,14 @@ async fn lead(app: &App, lambda: &Receiver, tick_workers: Option<usize>) -> usiz
             .map(|(_, value)| value.to_string()),
     });
     let system = System::new(app.worker.with_budget(TimeBudget::WORKER));
-    tick_share(&system, &courier(), ShardScope::All(helpers.as_ref()))
-        .await
-        .unwrap()
-        .ran
+    tick_share(
+        &system,
+        &loopback_notifier(),
+        ShardScope::All(helpers.as_ref()),
+    )
+    .await
+    .unwrap()
+    .ran
 }
 
 /// Invokes the worker with an event that the tick sent. Returns how many jobs ran.
@@ -89,9 +93,10 @@ async fn help(app: &App, event: &str) -> usize {
 
 /// The shards of each helper that was started, in order.
 fn assigned(lambda: &Receiver) -> Vec<Vec<u8>> {
-    let shards =
-        |heard: &Heard| serde_json::from_value(heard.json["assignment"]["shards"].clone()).unwrap();
-    let mut assigned: Vec<Vec<u8>> = lambda.heard().iter().map(shards).collect();
+    let shards = |received: &ReceivedRequest| {
+        serde_json::from_value(received.json["assignment"]["shards"].clone()).unwrap()
+    };
+    let mut assigned: Vec<Vec<u8>> = lambda.received().iter().map(shards).collect();
     assigned.sort();
     assigned
 }
@@ -106,14 +111,14 @@ async fn a_tick_that_falls_behind_shares_its_shards_with_helpers() {
     assert_eq!(assigned(&lambda), [[1, 5, 9], [2, 6, 10], [3, 7, 11]]);
 
     // On AWS the helpers run beside the tick. Here they follow it, so the clock goes back and stands still.
-    app.wire.unhook();
+    app.proxy.unhook();
     app.advance(start.duration_since(app.now()).as_secs() + 10);
-    for Heard {
+    for ReceivedRequest {
         path,
         headers,
         text,
         json,
-    } in lambda.heard()
+    } in lambda.received()
     {
         assert_eq!(path, "/2015-03-31/functions/iot-worker/invocations");
         let signed = "/eu-west-1/lambda/aws4_request, SignedHeaders=host;x-amz-date;x-amz-invocation-type;x-amz-security-token,";
@@ -172,7 +177,7 @@ async fn a_helper_ends_with_its_tick_so_that_it_does_not_overlap_the_next() {
     let lambda = Receiver::start().await;
     let start = app.now();
     lead(&app, &lambda, None).await;
-    let event = lambda.heard()[0].text.clone();
+    let event = lambda.received()[0].text.clone();
     assert_eq!(help(&app, &event).await, 0);
 
     // Started 35 seconds into the tick, it has 5 seconds and more work than it could do in 30.
@@ -186,7 +191,7 @@ async fn a_tick_that_keeps_up_starts_no_other() {
     let app = crowded(36).await;
     let lambda = Receiver::start().await;
     assert_eq!(
-        (lead(&app, &lambda, Some(12)).await, lambda.heard().len()),
+        (lead(&app, &lambda, Some(12)).await, lambda.received().len()),
         (36, 0)
     );
 }
@@ -197,7 +202,7 @@ async fn a_tick_goes_on_alone_if_lambda_refuses() {
     let lambda = Receiver::start().await;
     lambda.statuses.lock().unwrap().extend([429; 11]);
     assert_eq!(
-        (lead(&app, &lambda, Some(12)).await, lambda.heard().len()),
+        (lead(&app, &lambda, Some(12)).await, lambda.received().len()),
         (120, 11)
     );
 }
@@ -218,10 +223,14 @@ async fn a_helper_is_started_under_another_authority_only_with_the_bundle() {
                 .map(|(_, value)| value.to_string()),
         });
         let system = System::new(app.worker.with_budget(TimeBudget::WORKER));
-        tick_share(&system, &courier(), ShardScope::All(helpers.as_ref()))
-            .await
-            .unwrap();
-        assert_eq!(lambda.heard().is_empty(), bundle.is_none());
+        tick_share(
+            &system,
+            &loopback_notifier(),
+            ShardScope::All(helpers.as_ref()),
+        )
+        .await
+        .unwrap();
+        assert_eq!(lambda.received().is_empty(), bundle.is_none());
     }
 }
 

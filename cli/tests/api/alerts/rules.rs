@@ -5,16 +5,16 @@ use crate::support::*;
 async fn silence_fires_once_with_no_traffic_at_all() {
     let site = Site::new(json!({"silent_for": "5m"})).await;
     site.report(1, 299).await;
-    site.has_heard(&[]);
+    site.assert_notified(&[]);
     site.pass(1).await;
-    site.has_heard(&["fired t1"]);
+    site.assert_notified(&["fired t1"]);
     site.pass(3_600).await;
     let alert = json!({"rule": "r", "thing": "t1", "state": "firing", "since": NOW, "value": null, "resolved_at": null});
     site.get(ALERTS).await.has(json!({"items": [alert]}));
     site.report(1, 0).await;
-    site.has_heard(&["fired t1", "resolved t1"]);
+    site.assert_notified(&["fired t1", "resolved t1"]);
     site.pass(300).await;
-    site.has_heard(&["fired t1", "resolved t1", "fired t1"]);
+    site.assert_notified(&["fired t1", "resolved t1", "fired t1"]);
 }
 
 #[tokio::test]
@@ -23,13 +23,13 @@ async fn a_thing_that_is_always_a_little_late_wakes_someone_once() {
     for _ in 0..17 {
         site.report(1, 7 * 60).await;
     }
-    site.has_heard(&["fired t1"]);
+    site.assert_notified(&["fired t1"]);
     for _ in 0..7 {
         site.report(1, 120).await;
     }
-    site.has_heard(&["fired t1"]);
+    site.assert_notified(&["fired t1"]);
     site.report(1, 60).await;
-    site.has_heard(&["fired t1", "resolved t1"]);
+    site.assert_notified(&["fired t1", "resolved t1"]);
 }
 
 #[tokio::test]
@@ -42,7 +42,7 @@ async fn silence_counts_a_thing_never_heard_from_and_can_be_of_one_field() {
     site.report(1, 120).await;
     site.post(METRICS, json!({"battery": 1})).await.is(200);
     site.pass(179).await;
-    site.has_heard(&[]);
+    site.assert_notified(&[]);
     site.pass(1).await;
     site.post(METRICS, json!({"battery": 1})).await.is(200);
     site.pass(60).await;
@@ -70,7 +70,7 @@ async fn hysteresis_fires_once_and_resolves_once_however_the_readings_are_batche
             }
         }
         site.pass(120).await;
-        site.has_heard(&["fired t1", "resolved t1"]);
+        site.assert_notified(&["fired t1", "resolved t1"]);
         let alert = json!({"state": "resolved", "since": NOW, "value": 9, "resolved_at": "2025-11-20T12:04:00Z", "reason": null});
         site.get(ALERTS).await.has(json!({"items": [alert]}));
     }
@@ -106,7 +106,7 @@ async fn history_wakes_nobody() {
     site.pass(1).await;
     site.rule(json!({"field": "rh", "above": 80})).await.is(200);
     site.pass(180).await;
-    site.has_heard(&["fired t2"]);
+    site.assert_notified(&["fired t2"]);
 }
 
 #[tokio::test]
@@ -116,7 +116,7 @@ async fn holds_are_timers_that_a_contrary_reading_starts_over() {
     for (value, seconds) in [(1, 300), (3, 60), (0, 599)] {
         site.report(value, seconds).await;
     }
-    site.has_heard(&[]);
+    site.assert_notified(&[]);
     site.pass(1).await;
     site.get(ALERTS).await.has(
         json!({"items": [{"since": "2025-11-20T12:06:00Z", "fired_at": "2025-11-20T12:16:00Z"}]}),
@@ -124,9 +124,9 @@ async fn holds_are_timers_that_a_contrary_reading_starts_over() {
     for (value, seconds) in [(3, 240), (1, 60), (3, 299)] {
         site.report(value, seconds).await;
     }
-    site.has_heard(&["fired t1"]);
+    site.assert_notified(&["fired t1"]);
     site.pass(1).await;
-    site.has_heard(&["fired t1", "resolved t1"]);
+    site.assert_notified(&["fired t1", "resolved t1"]);
 }
 
 #[tokio::test]
@@ -135,9 +135,9 @@ async fn a_hold_can_be_longer_than_six_hours() {
     site.report(9, 120).await;
     site.advance(86_400 - 180);
     site.pass(0).await;
-    site.has_heard(&[]);
+    site.assert_notified(&[]);
     site.pass(60).await;
-    site.has_heard(&["fired t1"]);
+    site.assert_notified(&["fired t1"]);
 }
 
 #[tokio::test]
@@ -159,27 +159,27 @@ async fn values_are_compared_by_their_kind_and_exactly() {
         rule["field"] = json!("temp");
         let site = Site::new(rule).await;
         site.report(right.clone(), 1).await;
-        site.has_heard(&[]);
+        site.assert_notified(&[]);
         site.report(wrong, 1).await;
         site.report(right, 1).await;
-        site.has_heard(&["fired t1", "resolved t1"]);
+        site.assert_notified(&["fired t1", "resolved t1"]);
     }
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
     site.report(9, 1).await;
     site.report("sensor fault", 1).await;
-    site.has_heard(&["fired t1"]);
+    site.assert_notified(&["fired t1"]);
 }
 
 #[tokio::test]
 async fn reminders_go_on_until_someone_acknowledges() {
     let site = Site::new(json!({"field": "temp", "above": 8, "repeat_every": "10m"})).await;
     site.report(9, 25 * 60).await;
-    site.has_heard(&["fired t1"; 3]);
+    site.assert_notified(&["fired t1"; 3]);
     let ids = std::collections::BTreeSet::from_iter(
         site.receiver
-            .heard()
+            .received()
             .iter()
-            .map(|heard| heard.headers["webhook-id"].clone()),
+            .map(|received| received.headers["webhook-id"].clone()),
     );
     assert_eq!(ids.len(), 3);
     let ack = format!(
@@ -197,7 +197,7 @@ async fn reminders_go_on_until_someone_acknowledges() {
         .refuses(404, "no such alert");
     site.pass(1_800).await;
     site.report(1, 0).await;
-    site.has_heard(&["fired t1", "fired t1", "fired t1", "resolved t1"]);
+    site.assert_notified(&["fired t1", "fired t1", "fired t1", "resolved t1"]);
     site.get(ALERTS)
         .await
         .has(json!({"items": [{"acked_by": "ada", "state": "resolved"}]}));
@@ -364,7 +364,7 @@ async fn a_last_reading_that_arrives_just_after_a_timer_still_counts() {
     let site =
         Site::new(json!({"field": "temp", "above": 8, "for": "1m", "clear_for": "1m"})).await;
     site.report(9, 60).await;
-    for (value, heard) in [(5, 2), (9, 3)] {
+    for (value, received) in [(5, 2), (9, 3)] {
         site.post(
             METRICS,
             json!({"timestamp": site.now().as_second() - 2, "temp": value}),
@@ -372,7 +372,7 @@ async fn a_last_reading_that_arrives_just_after_a_timer_still_counts() {
         .await
         .is(200);
         site.pass(60).await;
-        site.has_heard(&["fired t1", "resolved t1", "fired t1"][..heard]);
+        site.assert_notified(&["fired t1", "resolved t1", "fired t1"][..received]);
     }
 }
 
@@ -391,9 +391,9 @@ async fn a_record_that_is_older_than_the_thing_tells_no_news() {
     )
     .await
     .is(200);
-    for (written, heard) in [(site.now().as_second() - 2, 0), (site.now().as_second(), 2)] {
+    for (written, received) in [(site.now().as_second() - 2, 0), (site.now().as_second(), 2)] {
         let records = site
-            .wire
+            .proxy
             .stream
             .read(10)
             .await
@@ -417,6 +417,6 @@ async fn a_record_that_is_older_than_the_thing_tells_no_news() {
         )
         .await;
         site.tick().await;
-        site.has_heard(&["fired t1", "resolved t1"][..heard]);
+        site.assert_notified(&["fired t1", "resolved t1"][..received]);
     }
 }

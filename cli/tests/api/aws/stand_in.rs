@@ -15,8 +15,7 @@ use axum::{
     routing::{get, post},
 };
 
-use super::*;
-use crate::serve::program;
+use crate::{init::Account, serve::program, support::*};
 
 pub const SSO_TOKEN: &str = "sso-access-token";
 
@@ -186,7 +185,7 @@ async fn signed_call(
             .headers_mut()
             .insert(name.to_string(), value.to_str().unwrap().to_owned());
     }
-    let response = wire::http().call(request).await.unwrap();
+    let response = proxy::http().call(request).await.unwrap();
     let mut status = StatusCode::from_u16(response.status().as_u16()).unwrap();
     let bytes = ByteStream::new(response.into_body())
         .collect()

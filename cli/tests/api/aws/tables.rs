@@ -97,14 +97,14 @@ async fn a_username_index_with_only_a_hash_key_is_taken_and_answers_rightly() {
     account.app.sign_in().await;
     let app = &account.app;
     // DynamoDB promises no order without a sort key, and can end a page early.
-    app.wire.hook(|mut call| async move {
+    app.proxy.hook(|mut call| async move {
         if call.is("Query", "memberships/index/username_index") {
             call.body["Limit"] = json!(3);
-            let mut answer = call.pass().await;
+            let mut answer = call.forward().await;
             answer.body["Items"].as_array_mut().unwrap().reverse();
             return answer;
         }
-        call.pass().await
+        call.forward().await
     });
     let pat = app.user("pat").await;
     let names = ["a", "b", "c", "d", "e", "f", "g"];

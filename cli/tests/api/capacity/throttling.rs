@@ -8,7 +8,7 @@ use std::sync::{
 use super::{START, device, rows_of};
 use crate::support::{
     partitions::{Partitions, Rates},
-    wire::Answer,
+    proxy::DbReply,
     *,
 };
 
@@ -58,7 +58,7 @@ async fn the_adapters_wait_for_a_partition_too() {
     let telemetry = Value::from_iter(
         (0..500_i64).map(|n| json!({"ts": 1_760_000_000_000 + n, "values": {"v": n}})),
     );
-    app.nobody()
+    app.without_token()
         .post(&format!("/api/v1/{token}/telemetry"), telemetry)
         .await
         .is(200);
@@ -113,13 +113,13 @@ async fn a_request_that_cannot_finish_gets_further_each_time() {
 #[tokio::test]
 async fn a_slow_store_gets_further_each_time_too() {
     let app = App::with_domain().await;
-    let advance = app.mover();
+    let advance = app.clock_advancer();
     let updates = AtomicUsize::new(0);
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         advance(i64::from(
             call.is("UpdateItem", "metrics") && updates.fetch_add(1, Relaxed).is_multiple_of(20),
         ));
-        call.pass()
+        call.forward()
     });
     app.post(METRICS, rows_of(1, 420))
         .await
@@ -141,7 +141,7 @@ async fn a_throttled_request_skips_only_rows_that_are_as_it_would_leave_them() {
     };
     let new = readings(START, 1, 90, |_| json!({"v": 1.5}));
     for (mode, with_w, most_units) in [("merge", 30, 45.0), ("replace", 0, 75.0)] {
-        app.wire.unhook();
+        app.proxy.unhook();
         app.post(
             &format!("{METRICS}?mode=replace"),
             readings(START, 1, 90, old),
@@ -189,7 +189,7 @@ async fn reads_deletes_and_the_worker_wait_for_a_partition() {
         .is(200)
         .has(json!({"items": [{"v.count": 300}]}));
     assert!(was_throttled());
-    app.work().await;
+    app.run_worker().await;
     assert!(was_throttled() && !app.digests("day#").await.is_empty());
     app.delete(&format!("{METRICS}?from=0&to=2025-11-01T00:02:30Z"))
         .await
@@ -209,13 +209,13 @@ async fn throttled_calls_are_not_retried_by_the_sdk_as_well() {
     let key = device(&app).await;
     let sent = Arc::new(AtomicUsize::new(0));
     let counter = sent.clone();
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         let is_throttled = counter.fetch_add(1, Relaxed) % 6 < 5;
         async move {
             if is_throttled {
-                Answer::error(400, "ThrottlingException")
+                DbReply::error(400, "ThrottlingException")
             } else {
-                call.pass().await
+                call.forward().await
             }
         }
     });
@@ -228,16 +228,16 @@ async fn a_throttled_transaction_keeps_its_token() {
     let app = App::new().await;
     let tokens = Arc::new(Mutex::new(Vec::new()));
     let seen = tokens.clone();
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         let mut seen = seen.lock().unwrap();
         let token = call.body["ClientRequestToken"].as_str().map(str::to_owned);
         let is_throttled = token.is_some() && seen.is_empty();
         seen.extend(token);
         async move {
             if is_throttled {
-                Answer::error(400, "ThrottlingException")
+                DbReply::error(400, "ThrottlingException")
             } else {
-                call.pass().await
+                call.forward().await
             }
         }
     });
@@ -252,17 +252,17 @@ async fn a_throttled_transaction_keeps_its_token() {
 async fn a_request_does_not_wait_to_note_its_token_s_use() {
     let app = App::with_domain().await;
     app.advance(86_400);
-    app.wire.waits_take_time.store(true, Relaxed);
+    app.proxy.waits_take_time.store(true, Relaxed);
     let notes = Arc::new(AtomicUsize::new(0));
     let counter = notes.clone();
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         let is_note = call.is("UpdateItem", "tokens");
         counter.fetch_add(usize::from(is_note), Relaxed);
         async move {
             if is_note {
-                Answer::error(400, "ThrottlingException")
+                DbReply::error(400, "ThrottlingException")
             } else {
-                call.pass().await
+                call.forward().await
             }
         }
     });

@@ -74,7 +74,7 @@ async fn wide_rows_of_other_protocols_cost_the_same() {
     let senml = Value::from_iter((0..4_000).map(|n| json!({"n": format!("f{n}"), "v": 1})));
     let json = Value::from_iter((0..16).map(|part| values(part * 250..(part + 1) * 250)));
     for (client, path, body) in [
-        (app.nobody(), thingsboard.as_str(), values(0..4_000)),
+        (app.without_token(), thingsboard.as_str(), values(0..4_000)),
         (
             key.with_header("content-type", "application/senml+json"),
             METRICS,
@@ -106,7 +106,7 @@ async fn a_wide_merge_loses_nothing_that_is_written_meanwhile() {
         let others = Arc::new(AtomicUsize::new(0));
         let other = key.clone();
         let count = others.clone();
-        app.wire.hook(move |call| {
+        app.proxy.hook(move |call| {
             let is_others = call.body.to_string().contains("f9000");
             let is_wide =
                 call.is("PutItem", "metrics") || (call.is("UpdateItem", "metrics") && !is_others);
@@ -120,7 +120,7 @@ async fn a_wide_merge_loses_nothing_that_is_written_meanwhile() {
                         .await
                         .is(204);
                 }
-                call.pass().await
+                call.forward().await
             }
         });
         key.post(WRITE, line(100..800, 2, 0)).await.is(204);
@@ -150,7 +150,7 @@ async fn a_wide_merge_does_not_put_back_a_ttl_that_the_worker_removes_meanwhile(
     let may_put = Arc::new(Notify::new());
     let signals = (has_read.clone(), may_put.clone());
     let puts = AtomicUsize::new(0);
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         let is_held = call.is("PutItem", "metrics") && puts.fetch_add(1, Relaxed) == 0;
         let (has_read, may_put) = signals.clone();
         async move {
@@ -158,7 +158,7 @@ async fn a_wide_merge_does_not_put_back_a_ttl_that_the_worker_removes_meanwhile(
                 has_read.notify_one();
                 may_put.notified().await;
             }
-            call.pass().await
+            call.forward().await
         }
     });
     let restamp = async {

@@ -13,6 +13,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use alerting::notify::Notifier;
 use fastrand::Rng;
 use futures_util::{StreamExt, stream};
 use shared::access::System;
@@ -60,7 +61,7 @@ async fn send(client: &Client, step: &Move) -> (Reply, Value) {
 impl Run {
     async fn new(seed: u64) -> Self {
         let app = App::new().await;
-        let mut callers = vec![(Who::Operator, app.root.clone())];
+        let mut callers = vec![(Who::Operator, app.operator.clone())];
         for user in USERS {
             callers.push((Who::User(user), app.user(user).await));
         }
@@ -167,21 +168,21 @@ impl Run {
     }
 
     /// Whatever fails here comes back by itself.
-    async fn work(&self) {
+    async fn run_worker(&self) {
         let system = System::new(self.app.worker.with_budget(TimeBudget::WORKER));
-        thingstead::serve::next_batch(&system, &self.app.wire.stream, false)
+        thingstead::serve::next_batch(&system, &self.app.proxy.stream, false)
             .await
             .unwrap();
-        thingstead_worker::tick(&system).await.ok();
+        run_tick(&system, &Notifier::default()).await.ok();
     }
 
     /// Once the faults have ceased and the worker has caught up, all that it derives is right, and nothing deleted is left.
     async fn check_at_rest(&self) -> Result<(), String> {
         self.set_faults(false);
         for _ in 0..12 {
-            self.app.drain().await;
+            self.app.drain_stream().await;
             self.advance(130);
-            self.work().await;
+            self.run_worker().await;
         }
         for (name, thing) in DOMAINS
             .iter()
@@ -246,7 +247,7 @@ async fn run_seed(seed: u64) -> Result<Run, String> {
         outcome.map_err(|wrong| format!("seed {seed}, step {number}: {wrong}"))?;
         if run.random.u8(..12) == 0 {
             run.advance(20);
-            run.work().await;
+            run.run_worker().await;
         }
     }
     run.check_at_rest()

@@ -43,7 +43,9 @@ impl Run {
         path: &str,
         body: Value,
     ) -> Result<Reply, String> {
-        let (reply, is_repeat) = self.ask(&self.app.root.clone(), method, path, body).await;
+        let (reply, is_repeat) = self
+            .ask(&self.app.operator.clone(), method, path, body)
+            .await;
         require(
             reply.status < 300 || (is_repeat && [404, 409].contains(&reply.status)),
             path,
@@ -170,11 +172,11 @@ impl Run {
             .for_each(|domain| _ = domain.members.remove(username));
         self.callers
             .push((Who::Revoked, self.callers[index + 1].1.clone()));
-        let root = self.app.root.clone();
+        let root = self.app.operator.clone();
         let new = json!({"username": username});
         for minute in 0.. {
             self.advance(60);
-            self.work().await;
+            self.run_worker().await;
             let (reply, is_repeat) = self.ask(&root, "POST", "/v1/users", new.clone()).await;
             if reply.status == 201 || (is_repeat && reply["code"] == "exists") {
                 break;
@@ -201,7 +203,7 @@ impl Run {
             .await;
             let credentials = json!({"username": username, "password": password});
             (issued, _) = self
-                .ask(&root.nobody(), "POST", "/v1/sessions", credentials)
+                .ask(&root.without_token(), "POST", "/v1/sessions", credentials)
                 .await;
             require(issued.status == 201, "signing in", &issued)?;
         }

@@ -8,7 +8,7 @@ use std::{
 use fastrand::Rng;
 
 use crate::support::{
-    wire::{Answer, Call},
+    proxy::{DbCall, DbReply},
     *,
 };
 
@@ -60,11 +60,11 @@ impl Weather {
             tokens,
         }));
         let shared = weather.clone();
-        app.wire.hook(move |call| answer(shared.clone(), call));
+        app.proxy.hook(move |call| answer(shared.clone(), call));
         weather
     }
 
-    fn has_capacity(&mut self, call: &Call) -> bool {
+    fn has_capacity(&mut self, call: &DbCall) -> bool {
         let Some(saved) = &mut self.saved else {
             return true;
         };
@@ -89,7 +89,7 @@ impl Weather {
         has_some
     }
 
-    fn pick(&mut self, call: &Call) -> Option<Fault> {
+    fn pick(&mut self, call: &DbCall) -> Option<Fault> {
         let operation = call.operation.as_str();
         let is_weak = is_weak(call);
         if !self.is_on {
@@ -138,7 +138,7 @@ impl Weather {
     }
 }
 
-fn is_weak(call: &Call) -> bool {
+fn is_weak(call: &DbCall) -> bool {
     let tables = call.body["RequestItems"]
         .as_object()
         .into_iter()
@@ -148,11 +148,11 @@ fn is_weak(call: &Call) -> bool {
         .any(|part| part["ConsistentRead"] == false)
 }
 
-fn question(call: &Call) -> String {
+fn question(call: &DbCall) -> String {
     call.body.to_string()
 }
 
-async fn answer(weather: Arc<Mutex<Weather>>, mut call: Call) -> Answer {
+async fn answer(weather: Arc<Mutex<Weather>>, mut call: DbCall) -> DbReply {
     let fault = weather.lock().unwrap().pick(&call);
     let token = call.body["ClientRequestToken"].as_str().map(str::to_owned);
     let is_applied = token
@@ -161,23 +161,23 @@ async fn answer(weather: Arc<Mutex<Weather>>, mut call: Call) -> Answer {
     let mut left = Value::Null;
     match fault {
         Some(Fault::Throttled | Fault::OutOfCapacity) => {
-            return Answer::error(400, "ProvisionedThroughputExceededException");
+            return DbReply::error(400, "ProvisionedThroughputExceededException");
         }
-        Some(Fault::Failed) => return Answer::error(500, "InternalServerError"),
-        _ if is_applied => return Answer::ok(json!({})),
+        Some(Fault::Failed) => return DbReply::error(500, "InternalServerError"),
+        _ if is_applied => return DbReply::ok(json!({})),
         Some(Fault::Conflict) if token.is_none() => {
-            return Answer::error(400, "TransactionConflictException");
+            return DbReply::error(400, "TransactionConflictException");
         }
         Some(Fault::Conflict) => {
-            let mut answer = Answer::error(400, "TransactionCanceledException");
+            let mut answer = DbReply::error(400, "TransactionCanceledException");
             answer.body["CancellationReasons"] = json!([{"Code": "TransactionConflict"}]);
             return answer;
         }
         Some(Fault::Stale) => {
-            return Answer::ok(weather.lock().unwrap().answers[&question(&call)].1.clone());
+            return DbReply::ok(weather.lock().unwrap().answers[&question(&call)].1.clone());
         }
         Some(Fault::EmptyPage) => {
-            return Answer::ok(
+            return DbReply::ok(
                 json!({"Items": [], "LastEvaluatedKey": call.body["ExclusiveStartKey"]}),
             );
         }
@@ -190,9 +190,9 @@ async fn answer(weather: Arc<Mutex<Weather>>, mut call: Call) -> Answer {
     let asked = (is_weak(&call) && fault.is_none()).then(|| question(&call));
     let is_get = call.operation == "BatchGetItem";
     let mut answer = if call.body["RequestItems"] == json!({}) {
-        Answer::ok(json!({}))
+        DbReply::ok(json!({}))
     } else {
-        call.pass().await
+        call.forward().await
     };
     if !left.is_null() {
         answer.body[if is_get {
@@ -210,7 +210,7 @@ async fn answer(weather: Arc<Mutex<Weather>>, mut call: Call) -> Answer {
         .tokens
         .extend(token.filter(|_| answer.status == 200));
     if fault == Some(Fault::FailedAfterApplying) {
-        Answer::error(500, "InternalServerError")
+        DbReply::error(500, "InternalServerError")
     } else {
         answer
     }

@@ -123,7 +123,7 @@ async fn rules_channels_alerts_and_state_move_and_nobody_is_woken_twice() {
     .is(201);
     for value in [9, 1, 9] {
         old.post(METRICS, json!({"v": value})).await.is(200);
-        old.work().await;
+        old.run_worker().await;
     }
     let ack = format!(
         "{ALERTS}/{}/ack",
@@ -144,16 +144,16 @@ async fn rules_channels_alerts_and_state_move_and_nobody_is_woken_twice() {
     new.advance(600);
     new.ok("restore b", &["new secret, shown only now: whsec_"])
         .await;
-    new.work().await;
+    new.run_worker().await;
     for path in ["rules", "channels", "alerts", "things/t1/state"]
         .map(|path| format!("/v1/domains/acme/{path}"))
     {
         assert_eq!(new.get(&path).await.is(200).json, old.get(&path).await.json);
     }
     new.post(METRICS, json!({"v": 1})).await.is(200);
-    new.work().await;
+    new.run_worker().await;
     assert_eq!(
-        receiver.news(),
+        receiver.notifications(),
         ["fired t1", "resolved t1", "fired t1", "resolved t1"]
     );
 }

@@ -61,7 +61,7 @@ async fn gateway(State(stack): State<Arc<Stack>>, request: Request) -> Response 
     let has = |fault| stack.faults.contains(&fault);
     stack.app.advance(STEP_SECONDS);
     if !has(Fault::NoStream) {
-        stack.app.drain().await;
+        stack.app.drain_stream().await;
     }
     if !has(Fault::NoTick) {
         stack.app.tick().await;
@@ -243,7 +243,7 @@ async fn a_sound_stack_passes_and_keeps_nothing_of_it() {
             .iter()
             .all(|record| !format!("{record:?}").contains("channel#"))
     );
-    stack.app.work().await;
+    stack.app.run_worker().await;
     for _ in 0..3 {
         stack.app.advance(60);
         stack.app.tick().await;

@@ -50,7 +50,7 @@ async fn a_backup_copies_other_tools_rows_as_they_are_and_a_restore_puts_them_ba
     }
     put("zoned", "2025-03-03T10:00:00").await;
     put("pump.1", "2025-03-03T10:00:00Z").await;
-    shell.work().await;
+    shell.run_worker().await;
     shell
         .ok(
             "rebuild --domain acme --thing zoned --key-zone Asia/Tokyo",

@@ -40,7 +40,7 @@ impl std::ops::Deref for Shell {
 #[tokio::test]
 async fn commands_do_not_depend_on_how_api_gateway_treats_text() {
     let mut app = App::with_domain().await;
-    app.root.router = gateway::router(&app);
+    app.operator.router = gateway::router(&app);
     let shell = Shell::new(app).await;
     shell.file(
         "rooms.csv",

@@ -33,7 +33,7 @@ fn spell(second: i64, way: usize) -> String {
 
 /// Lets the worker see the stream, and the functions' caches expire.
 async fn catch_up(app: &App) {
-    app.drain().await;
+    app.drain_stream().await;
     app.advance(5);
 }
 
@@ -84,7 +84,7 @@ async fn rows_count_at_their_own_times_however_their_keys_write_them() {
         app.get(&format!("{METRICS}/latest"))
             .await
             .has(json!({"fields": {"at": {"value": seconds.last()}}}));
-        app.work().await;
+        app.run_worker().await;
     }
     assert_eq!(app.items("metrics").await, keys);
 
@@ -135,7 +135,7 @@ async fn a_reply_that_would_lack_rows_is_refused_and_a_key_that_is_no_time_block
 
     // In Berlin, a script could mean UTC as well as local time.
     app.put_row("2025-08-11T15:00:00", json!({"n": 3})).await;
-    app.work().await;
+    app.run_worker().await;
     app.get(&format!(
         "{METRICS}/aggregate?from=2025-08-11T13:00:00Z&to=2025-08-11T13:30:00Z"
     ))
@@ -245,7 +245,7 @@ async fn retention_gives_such_rows_a_ttl_and_takes_it_back() {
             .filter(|row| row.contains_key("$expires"))
             .count()
     };
-    app.work().await;
+    app.run_worker().await;
     assert_eq!(stamped().await, 2);
     app.patch("/v1/domains/acme", json!({"retention": null}))
         .await
@@ -262,11 +262,11 @@ async fn a_thing_that_is_created_later_gets_the_rows_under_its_unescaped_key() {
         json!({"domain.thing": "acme.pump.1", "timestamp": "2025-08-11T15:00:00Z", "n": 1}),
     )
     .await;
-    app.work().await;
+    app.run_worker().await;
     app.post("/v1/domains/acme/things", json!({"thing": "pump.1"}))
         .await
         .is(201);
-    app.work().await;
+    app.run_worker().await;
     app.get("/v1/domains/acme/things/pump.1/metrics")
         .await
         .has(json!({"items": [{"n": 1}]}));

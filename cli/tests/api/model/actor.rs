@@ -9,23 +9,23 @@ use std::{
 use futures_util::{FutureExt, future::LocalBoxFuture};
 use tokio::sync::oneshot;
 
-use crate::support::wire::{Answer, Call, Wire};
+use crate::support::proxy::{DbCall, DbProxy, DbReply};
 
-type Waiting = Arc<Mutex<Vec<(Call, oneshot::Sender<Answer>)>>>;
+type Waiting = Arc<Mutex<Vec<(DbCall, oneshot::Sender<DbReply>)>>>;
 
 tokio::task_local! {
     static WAITING: Waiting;
 }
 
 /// From now on, actors' calls for rows and digests wait.
-pub fn install(wire: &Wire) {
-    wire.hook(|call| async move {
+pub fn install(proxy: &DbProxy) {
+    proxy.hook(|call| async move {
         match WAITING
             .try_with(Arc::clone)
             .ok()
             .filter(|_| call.body.to_string().contains("domain.thing"))
         {
-            None => call.pass().await,
+            None => call.forward().await,
             Some(waiting) => {
                 let (sender, answer) = oneshot::channel();
                 waiting.lock().unwrap().push((call, sender));
@@ -57,7 +57,7 @@ impl Actor {
     pub async fn next_call(
         &mut self,
         random: &mut fastrand::Rng,
-    ) -> Option<(Call, oneshot::Sender<Answer>)> {
+    ) -> Option<(DbCall, oneshot::Sender<DbReply>)> {
         poll_fn(|context| {
             if self.outcome.is_none()
                 && let Poll::Ready(outcome) = self.future.poll_unpin(context)

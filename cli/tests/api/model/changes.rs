@@ -31,7 +31,7 @@ impl World {
     }
 
     pub fn start_request(&mut self) {
-        let client = self.app.root.clone();
+        let client = self.app.operator.clone();
         let mut after = self.truth.clone();
         if self.random.u8(..6) == 0 {
             let from = self.second();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use alerting::notify::Notifier;
 use fastrand::Rng;
 use shared::access::System;
 use store::TimeBudget;
@@ -11,7 +12,7 @@ use super::{
     truth::Truth,
 };
 use crate::support::{
-    wire::{Answer, Call},
+    proxy::{DbCall, DbReply},
     *,
 };
 
@@ -28,7 +29,7 @@ pub enum Sabotage {
 pub enum Role {
     Request {
         after: Truth,
-        held: Vec<Call>,
+        held: Vec<DbCall>,
     },
     /// With the shard, and the position in it that success reaches. A repeat of old records has neither.
     Stream(Option<(usize, usize)>),
@@ -63,7 +64,7 @@ impl World {
         app.post(&format!("{METRICS}?mode=replace"), history)
             .await
             .is(200);
-        actor::install(&app.wire);
+        actor::install(&app.proxy);
         let (unseen_days, actors, shards) = Default::default();
         Self {
             app,
@@ -141,18 +142,23 @@ impl World {
         let system = self.system();
         self.start(
             Role::Tick,
-            Actor::new(async move { thingstead_worker::tick(&system).await.is_ok() }),
+            Actor::new(async move { run_tick(&system, &Notifier::default()).await.is_ok() }),
         );
     }
 
     async fn start_stream(&mut self, shard: usize, repeat: bool) {
-        for record in self.app.wire.stream.read(10_000).await.unwrap() {
+        for record in self.app.proxy.stream.read(10_000).await.unwrap() {
             let keys = serde_json::from_str::<Value>(&record.json).unwrap()["dynamodb"]["Keys"]
                 .to_string();
             self.shards[keys.bytes().map(usize::from).sum::<usize>() % 2]
                 .0
                 .push(record.json);
-            self.app.wire.stream.consume(record.position).await.unwrap();
+            self.app
+                .proxy
+                .stream
+                .consume(record.position)
+                .await
+                .unwrap();
         }
         let (records, done) = &self.shards[shard];
         let from = if repeat {
@@ -192,13 +198,13 @@ impl World {
                     if self.sabotage == Sabotage::RowsLast && call.is("UpdateItem", "metrics") =>
                 {
                     held.push(call);
-                    reply.send(Answer::ok(json!({}))).ok();
+                    reply.send(DbReply::ok(json!({}))).ok();
                 }
                 (Some((call, reply)), _) => {
-                    drop(reply.send(tamper(call, self.sabotage).pass().await))
+                    drop(reply.send(tamper(call, self.sabotage).forward().await))
                 }
                 (None, Role::Request { held, .. }) if !held.is_empty() => {
-                    drop(held.remove(0).pass().await)
+                    drop(held.remove(0).forward().await)
                 }
                 (None, _) => return self.end(index).await,
             }
@@ -283,7 +289,7 @@ impl World {
     }
 }
 
-fn tamper(mut call: Call, sabotage: Sabotage) -> Call {
+fn tamper(mut call: DbCall, sabotage: Sabotage) -> DbCall {
     let checked_by = match sabotage {
         Sabotage::NoClaimCheck => "parts",
         Sabotage::NoVersionCheck => "version",

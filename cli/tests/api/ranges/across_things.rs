@@ -89,14 +89,14 @@ async fn by_thing_is_in_order_however_it_is_paged_or_selected() {
 async fn by_thing_goes_on_when_every_page_runs_out_of_time() {
     let app = App::with_domain().await;
     let items = add_things(&app, 0..6).await;
-    let advance = app.mover();
+    let advance = app.clock_advancer();
     let is_first = std::sync::Arc::new(std::sync::Mutex::new(true));
     let in_hook = is_first.clone();
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         if call.is("Query", "metrics") && std::mem::take(&mut *in_hook.lock().unwrap()) {
             advance(18);
         }
-        call.pass()
+        call.forward()
     });
     let mut path = format!("{ALL}?by=thing");
     for thing in items.chunks(5) {

@@ -9,7 +9,7 @@ pub async fn invite(app: &App, role: &str) -> Value {
 }
 
 async fn join(app: &App, link: &Value, username: &str) -> Reply {
-    app.nobody()
+    app.without_token()
         .post(
             ACCEPT,
             json!({"link": link, "username": username, "password": PASSWORD}),
@@ -24,7 +24,7 @@ pub async fn join_both_ways() -> App {
         .await
         .is(201);
     let link = invite(&app, "viewer").await;
-    app.nobody()
+    app.without_token()
         .post("/v1/invitations/preview", json!({"link": link}))
         .await
         .has(json!({"domain": "acme", "role": "viewer"}));
@@ -132,7 +132,7 @@ async fn a_newcomer_gets_no_name_that_has_rights_and_cannot_try_many() {
     )
     .await;
     let link = invite(&app, "viewer").await;
-    app.nobody()
+    app.without_token()
         .post(
             ACCEPT,
             json!({"link": link, "username": "eve", "password": PASSWORD, "operator": true}),

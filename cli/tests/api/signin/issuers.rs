@@ -31,7 +31,7 @@ async fn invite(issuer: &Client) -> Value {
 }
 
 async fn preview(app: &App, invitation: &Value) -> Reply {
-    app.nobody()
+    app.without_token()
         .post("/v1/invitations/preview", invitation)
         .await
 }
@@ -70,7 +70,7 @@ async fn an_invitation_is_void_for_good_once_its_issuer_is_no_admin() {
         assert!(app.all(INVITATIONS).await.is_empty());
         for invitation in &invitations {
             let body = json!({"link": invitation["link"], "username": "eve", "password": PASSWORD});
-            app.nobody()
+            app.without_token()
                 .post("/v1/invitations/accept", body)
                 .await
                 .refuses(404, "no longer an admin");
@@ -251,7 +251,7 @@ async fn what_an_operator_issued_ends_with_their_demotion() {
             .await
             .is(200);
         app.advance(5);
-        app.nobody()
+        app.without_token()
             .post(
                 "/v1/sessions",
                 json!({"link": reset["link"], "password": PASSWORD}),
@@ -300,7 +300,7 @@ async fn a_key_below_admin_learns_no_username() {
     )
     .await
     .is(201);
-    app.work().await;
+    app.run_worker().await;
     let alerts = "/v1/domains/acme/alerts";
     let ack = format!(
         "{alerts}/{}/ack",

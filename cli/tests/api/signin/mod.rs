@@ -13,7 +13,7 @@ use crate::support::*;
 const PASSWORD: &str = "correct horse";
 
 async fn sign_in(app: &App, username: &str, password: &str) -> Reply {
-    app.nobody()
+    app.without_token()
         .post(
             "/v1/sessions",
             json!({"username": username, "password": password}),
@@ -124,7 +124,7 @@ async fn a_reset_link_works_once_for_a_day_and_for_its_own_user() {
             .to_owned()
     };
     let follow = async |link: &str, password: Option<&str>| {
-        app.nobody()
+        app.without_token()
             .post("/v1/sessions", json!({"link": link, "password": password}))
             .await
     };

@@ -54,7 +54,7 @@ impl Issuer {
         let routes = Router::new().fallback(get(|| async { Json(document) }).post(redeem));
         tokio::spawn(async { axum::serve(listener, routes).await });
         app.restart();
-        app.root.router = app.router.clone().layer(Extension(
+        app.operator.router = app.router.clone().layer(Extension(
             thingstead_users::Provider::new(&url, "iot", None).ok(),
         ));
         Self { url, key }
@@ -80,7 +80,7 @@ impl Issuer {
     }
 
     async fn sign_in(&self, app: &App, changes: Value) -> Reply {
-        app.nobody()
+        app.without_token()
             .post(
                 "/v1/sessions",
                 json!({"id_token": self.sign("ES256", changes)}),
@@ -93,7 +93,7 @@ impl Issuer {
 pub async fn join_by_identity() -> App {
     let mut app = App::with_domain().await;
     let issuer = Issuer::of(&mut app).await;
-    app.nobody()
+    app.without_token()
         .get("/v1/sessions/options")
         .await
         .has(json!({"oidc": {"client_id": "iot"}}));
@@ -102,7 +102,7 @@ pub async fn join_by_identity() -> App {
         .await
         .refuses(403, "no user here has this identity");
     let body = json!({"id_token": issuer.sign("ES256", json!({})), "invitation": invite(&app, "editor").await, "username": "ada"});
-    let ada = holder(&app, app.nobody().post("/v1/sessions", body).await);
+    let ada = holder(&app, app.without_token().post("/v1/sessions", body).await);
     ada.get("/v1/domains/acme/memberships/ada")
         .await
         .has(json!({"role": "editor"}));
@@ -135,7 +135,7 @@ async fn of_two_users_that_one_identity_makes_at_once_one_is_refused() {
     let first = json!({"id_token": id_token, "invitation": invite(&app, "editor").await, "username": "first"});
     let second = json!({"id_token": id_token, "invitation": invite(&app, "editor").await, "username": "second"});
     lost_races::collide_transactions(&app);
-    let anonymous = app.nobody();
+    let anonymous = app.without_token();
     let replies = tokio::join!(
         anonymous.post("/v1/sessions", first),
         anonymous.post("/v1/sessions", second)
@@ -181,12 +181,12 @@ async fn only_a_live_token_of_this_provider_for_this_client_counts() {
         .into_iter()
         .chain([forged])
     {
-        app.nobody()
+        app.without_token()
             .post("/v1/sessions", json!({"id_token": token}))
             .await
             .is(401);
     }
-    app.nobody()
+    app.without_token()
         .post(
             "/v1/sessions",
             json!({"id_token": token["id_token"], "nonce": "mine"}),
@@ -222,7 +222,7 @@ async fn an_identity_survives_a_script_s_overwrite_and_ends_with_a_reset() {
     issuer.sign_in(&app, json!({})).await.is(201);
 
     let link = app.post("/v1/users/ada/reset-link", "").await.is(201);
-    app.nobody()
+    app.without_token()
         .post(
             "/v1/sessions",
             json!({"link": link["link"], "password": "a new password"}),
@@ -240,14 +240,17 @@ async fn a_client_secret_in_secrets_manager_is_needed_only_to_redeem_a_code() {
     let provider =
         thingstead_users::Provider::with_secret(&issuer.url, "iot", Some(manager.setting()));
     app.restart();
-    app.root.router = app.router.clone().layer(Extension(provider.ok()));
-    app.nobody().get("/v1/sessions/options").await.is(200);
+    app.operator.router = app.router.clone().layer(Extension(provider.ok()));
+    app.without_token()
+        .get("/v1/sessions/options")
+        .await
+        .is(200);
     let body = json!({"code": "c", "code_verifier": "v", "redirect_uri": "http://localhost/"});
-    app.nobody()
+    app.without_token()
         .post("/v1/sessions", &body)
         .await
         .refuses(503, "a secret");
-    app.nobody()
+    app.without_token()
         .post("/v1/sessions", &body)
         .await
         .refuses(401, "refuses the code");

@@ -223,12 +223,12 @@ async fn the_rules_of_an_overwritten_domain_go_on_firing() {
         )
         .await
         .is(201);
-        app.work().await;
+        app.run_worker().await;
         app.put_item("domains", json!({"domain": "acme", "name": "By script"}))
             .await;
         app.advance(5);
         app.post(METRICS, json!({"v": 9})).await.is(200);
-        app.work().await;
+        app.run_worker().await;
         app.get("/v1/domains/acme/alerts")
             .await
             .has(json!({"items": [{"rule": "warm", "state": "firing"}]}));

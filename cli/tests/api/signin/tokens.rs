@@ -12,7 +12,7 @@ async fn a_reset_ends_the_user_s_api_tokens() {
         let before = app.items("tokens").await;
         if by_link {
             let link = app.post("/v1/users/ada/reset-link", "").await.is(201);
-            app.nobody()
+            app.without_token()
                 .post(
                     "/v1/sessions",
                     json!({"link": link["link"], "password": "a new one"}),

@@ -9,7 +9,9 @@ use crate::support::*;
 async fn join(app: &App, username: &str) -> Reply {
     let body =
         json!({"link": invite(app, "viewer").await, "username": username, "password": PASSWORD});
-    app.nobody().post("/v1/invitations/accept", body).await
+    app.without_token()
+        .post("/v1/invitations/accept", body)
+        .await
 }
 
 #[tokio::test]

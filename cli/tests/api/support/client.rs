@@ -1,4 +1,4 @@
-//! Requests to a router, and replies to assert on.
+//! An HTTP client that calls a router directly, and assertions on its replies.
 
 use axum::{
     Router,
@@ -8,6 +8,7 @@ use axum::{
 use serde_json::Value;
 use tower::ServiceExt;
 
+/// Sends requests to a router without a socket, with an optional bearer token.
 #[derive(Clone)]
 pub struct Client {
     pub router: Router,
@@ -15,6 +16,8 @@ pub struct Client {
     headers: Vec<(&'static str, String)>,
 }
 
+/// A complete HTTP response. `reply["name"]` is a property of the JSON body. The assertion methods
+/// return the reply, so they can be chained.
 #[derive(Debug)]
 pub struct Reply {
     pub status: u16,
@@ -25,6 +28,7 @@ pub struct Reply {
 }
 
 impl Client {
+    /// A client with no token.
     pub fn new(router: Router) -> Self {
         Self {
             router,
@@ -33,6 +37,7 @@ impl Client {
         }
     }
 
+    /// A copy of this client that sends `token` as its bearer token.
     pub fn with_token(&self, token: &str) -> Self {
         Self {
             token: Some(token.into()),
@@ -40,19 +45,22 @@ impl Client {
         }
     }
 
-    pub fn nobody(&self) -> Self {
+    /// A copy of this client that sends no bearer token.
+    pub fn without_token(&self) -> Self {
         Self {
             token: None,
             ..self.clone()
         }
     }
 
+    /// A copy of this client that adds a header to every request.
     pub fn with_header(&self, name: &'static str, value: &str) -> Self {
         let mut client = self.clone();
         client.headers.push((name, value.into()));
         client
     }
 
+    /// Sends a request and reads the whole reply. No content type is set by default.
     pub async fn send(&self, method: &str, path: &str, body: impl Into<Body>) -> Reply {
         let mut request = Request::builder().method(method).uri(path);
         let token = self
@@ -87,7 +95,7 @@ impl Client {
         self.send("DELETE", path, ()).await
     }
 
-    /// A JSON value, or any text.
+    /// Sends a POST. As for `put` and `patch`, the body is a JSON value or any text.
     pub async fn post(&self, path: &str, body: impl ToString) -> Reply {
         self.send("POST", path, body.to_string()).await
     }
@@ -100,7 +108,7 @@ impl Client {
         self.send("PATCH", path, body.to_string()).await
     }
 
-    /// The items of every page, by following `Link`.
+    /// Returns the items of every page of a list, by following the `Link` header.
     pub async fn all(&self, path: &str) -> Vec<Value> {
         let mut items = Vec::new();
         let mut path = path.to_owned();
@@ -123,16 +131,19 @@ impl Client {
 }
 
 impl Reply {
+    /// The body as text.
     pub fn text(&self) -> std::borrow::Cow<'_, str> {
         String::from_utf8_lossy(&self.bytes)
     }
 
+    /// Asserts the status.
     #[track_caller]
     pub fn is(self, status: u16) -> Self {
         assert_eq!(self.status, status, "{:.600}", self.text());
         self
     }
 
+    /// Asserts that the JSON body [`contains`] `part`.
     #[track_caller]
     pub fn has(self, part: Value) -> Self {
         assert!(
@@ -143,7 +154,8 @@ impl Reply {
         self
     }
 
-    /// A problem reply whose `detail` has `cause`.
+    /// Asserts that the reply is a problem document with this status, and that its `detail`
+    /// contains `cause`.
     #[track_caller]
     pub fn refuses(self, status: u16, cause: &str) -> Self {
         let reply = self.is(status);
@@ -161,6 +173,7 @@ impl Reply {
         reply
     }
 
+    /// Asserts that the reply's `warnings` contain the text `part`.
     #[track_caller]
     pub fn warns(self, part: &str) -> Self {
         assert!(
@@ -171,6 +184,7 @@ impl Reply {
         self
     }
 
+    /// A header's value. Panics if the header is missing.
     #[track_caller]
     pub fn header(&self, name: &str) -> &str {
         self.headers
@@ -180,6 +194,7 @@ impl Reply {
             .unwrap()
     }
 
+    /// The `items` of one page of a list. Panics if the body has none.
     #[track_caller]
     pub fn items(&self) -> &[Value] {
         self["items"]
@@ -187,7 +202,7 @@ impl Reply {
             .unwrap_or_else(|| panic!("no list: {:.600}", self.text()))
     }
 
-    /// Read units, write units and calls.
+    /// The request's read units, write units and DynamoDB calls, from the `x-capacity` header.
     pub fn cost(&self) -> [f64; 3] {
         let parts = self
             .header("x-capacity")
@@ -205,7 +220,8 @@ impl std::ops::Index<&str> for Reply {
     }
 }
 
-/// Whether `whole` is `part`, but for further properties of objects.
+/// Whether `whole` equals `part`, ignoring object properties that `part` does not have, at any
+/// depth. Arrays must have the same length.
 pub fn contains(whole: &Value, part: &Value) -> bool {
     match (whole, part) {
         (Value::Object(_), Value::Object(part)) => {

@@ -24,7 +24,7 @@ use serde_json::{Value, json};
 use store::Store;
 
 use super::{
-    App, courier,
+    app::{App, loopback_notifier},
     template::{self, DEFAULT_ROUTE},
 };
 
@@ -51,7 +51,10 @@ pub fn router(app: &App) -> Router {
     for (name, routes) in thingstead::app::functions() {
         let store = app.store(name);
         let router = web::with_server_middleware(
-            web::with_request_middleware(routes.layer(Extension(courier())), Some(store.clone())),
+            web::with_request_middleware(
+                routes.layer(Extension(loopback_notifier())),
+                Some(store.clone()),
+            ),
             &cors,
         );
         functions.insert(name, Function { store, router });
@@ -88,6 +91,7 @@ async fn forward(functions: &BTreeMap<&str, Function>, request: Request) -> Resp
     response_of(&reply)
 }
 
+/// The Lambda event that the gateway builds from a request.
 fn event_of(request: &Parts, bytes: &[u8], route: &Route) -> Value {
     let headers = join_headers(&request.headers);
     let media_type = headers.get("content-type").map_or("", String::as_str);
@@ -114,6 +118,7 @@ fn event_of(request: &Parts, bytes: &[u8], route: &Route) -> Value {
     })
 }
 
+/// The HTTP response that the gateway builds from a function's reply.
 fn response_of(reply: &Value) -> Response {
     assert!(
         reply.to_string().len() <= MAX_PAYLOAD_BYTES,

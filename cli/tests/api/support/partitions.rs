@@ -1,20 +1,20 @@
-//! A stand-in for DynamoDB's limits on one partition: a token bucket for each key, which the test's clock fills.
+//! Simulates DynamoDB's throughput limits on one partition. Each partition key has token buckets
+//! for reads and writes, which refill as the test's clock moves.
 
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, atomic::Ordering::Relaxed},
-    time::Duration,
 };
 
-use futures_util::{FutureExt, future::BoxFuture};
 use jiff::Timestamp;
+use serde_json::{Value, json};
 
 use super::{
-    App, Value, json,
-    wire::{Answer, Call, Wire},
+    app::App,
+    proxy::{DbCall, DbReply},
 };
 
-/// Units a second. A bucket holds one second's worth.
+/// Capacity units per second. A bucket holds at most one second's units.
 #[derive(Clone, Copy)]
 pub struct Rates {
     pub read: f64,
@@ -22,7 +22,7 @@ pub struct Rates {
 }
 
 impl Rates {
-    /// What AWS documents for one partition.
+    /// The limits that AWS documents for one partition.
     pub const PARTITION: Self = Self {
         read: 3_000.0,
         write: 1_000.0,
@@ -41,6 +41,7 @@ struct Bucket {
     filled_at: Timestamp,
 }
 
+/// The token buckets of all partitions that have been used.
 pub struct Partitions {
     rates: Rates,
     now: Arc<Mutex<Timestamp>>,
@@ -49,7 +50,8 @@ pub struct Partitions {
 }
 
 impl Partitions {
-    /// From now on the functions' calls on readings and digests are throttled, and their waits move the clock.
+    /// Installs a hook that throttles calls to the metrics and digests tables. From then on,
+    /// back-off sleeps move the clock.
     pub fn limit(app: &App, rates: Rates) -> Arc<Self> {
         let partitions = Arc::new(Self {
             rates,
@@ -58,8 +60,8 @@ impl Partitions {
             throttled: Mutex::default(),
         });
         let shared = partitions.clone();
-        app.wire.waits_take_time.store(true, Relaxed);
-        app.wire.hook(move |call| shared.clone().answer(call));
+        app.proxy.waits_take_time.store(true, Relaxed);
+        app.proxy.hook(move |call| shared.clone().handle(call));
         partitions
     }
 
@@ -68,7 +70,8 @@ impl Partitions {
         *self.throttled.lock().unwrap()
     }
 
-    /// Takes `units` from the bucket, which can go into debt. Returns what it held before.
+    /// Takes `units` from the partition's bucket, whose balance can become negative. Returns the
+    /// balance before the units were taken.
     fn take(&self, partition: &Partition, units: f64) -> f64 {
         let rate = if partition.is_read {
             self.rates.read
@@ -81,23 +84,23 @@ impl Partitions {
             units: rate,
             filled_at: now,
         });
-        let held =
+        let available =
             (bucket.units + now.duration_since(bucket.filled_at).as_secs_f64() * rate).min(rate);
         *bucket = Bucket {
-            units: held - units,
+            units: available - units,
             filled_at: now,
         };
-        held
+        available
     }
 
-    async fn answer(self: Arc<Self>, mut call: Call) -> Answer {
+    async fn handle(self: Arc<Self>, mut call: DbCall) -> DbReply {
         let Some(partition) = partition_of(&call) else {
-            return call.pass().await;
+            return call.forward().await;
         };
-        let held = self.take(&partition, 0.0) as usize;
-        if held == 0 {
+        let available = self.take(&partition, 0.0) as usize;
+        if available == 0 {
             *self.throttled.lock().unwrap() += 1;
-            return Answer::error(400, "ProvisionedThroughputExceededException");
+            return DbReply::error(400, "ProvisionedThroughputExceededException");
         }
         let mut unprocessed = Vec::new();
         let mut items = 1;
@@ -105,27 +108,28 @@ impl Partitions {
             let requests = call.body["RequestItems"][&partition.table]
                 .as_array_mut()
                 .unwrap();
-            items = requests.len().min(held);
+            items = requests.len().min(available);
             unprocessed = requests.split_off(items);
         }
-        // A unit for each item at once, so that concurrent calls cannot all spend the same, and the rest afterwards.
+        // Charge one unit per item before the call, so that concurrent calls cannot all spend the
+        // same units. The rest is charged afterwards.
         self.take(&partition, items as f64);
-        let mut answer = call.pass().await;
-        let consumed = &answer.body["ConsumedCapacity"];
+        let mut reply = call.forward().await;
+        let consumed = &reply.body["ConsumedCapacity"];
         let units = consumed["CapacityUnits"]
             .as_f64()
             .or(consumed[0]["CapacityUnits"].as_f64());
         self.take(&partition, units.map_or(0.0, |units| units - items as f64));
         if !unprocessed.is_empty() {
             *self.throttled.lock().unwrap() += 1;
-            answer.body["UnprocessedItems"] = json!({partition.table: unprocessed});
+            reply.body["UnprocessedItems"] = json!({partition.table: unprocessed});
         }
-        answer
+        reply
     }
 }
 
-/// `None` unless the call is on one thing's readings or digests.
-fn partition_of(call: &Call) -> Option<Partition> {
+/// The partition that a call uses. `None` unless the call is for one thing's readings or digests.
+fn partition_of(call: &DbCall) -> Option<Partition> {
     let body = &call.body;
     let (table, item): (&str, &Value) = match body["RequestItems"].as_object() {
         Some(tables) => {
@@ -149,29 +153,4 @@ fn partition_of(call: &Call) -> Option<Partition> {
         key,
         is_read,
     })
-}
-
-/// How the test's clock sleeps: hardly at all. Waits that overlap move it together, as real ones would.
-pub(super) fn sleeper(
-    wire: &Arc<Wire>,
-    now: &Arc<Mutex<Timestamp>>,
-) -> impl Fn(Duration) -> BoxFuture<'static, ()> + Send + Sync + use<> {
-    let wire = wire.clone();
-    let now = now.clone();
-    move |pause| {
-        let now = now.clone();
-        let end = wire
-            .waits_take_time
-            .load(Relaxed)
-            .then(|| *now.lock().unwrap() + pause);
-        async move {
-            let Some(end) = end else {
-                return tokio::task::yield_now().await;
-            };
-            tokio::time::sleep(Duration::from_millis(1)).await;
-            let mut now = now.lock().unwrap();
-            *now = end.max(*now);
-        }
-        .boxed()
-    }
 }

@@ -7,13 +7,17 @@ use std::{
 
 use serde_json::Value;
 
+use super::fixtures::repository;
+
 /// A DynamoDB permission: the action without `dynamodb:`, and the table or index without the table prefix.
 pub type Grant = (String, String);
 
+/// API Gateway's name for the route that takes every request that no other route matches.
 pub const DEFAULT_ROUTE: &str = "$default";
 
+/// The parsed template.
 pub static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
-    let mut text = std::fs::read_to_string(super::repository("template.yaml")).unwrap();
+    let mut text = std::fs::read_to_string(repository("template.yaml")).unwrap();
     for tag in [
         "!Ref", "!Sub", "!If", "!Not", "!And", "!Or", "!Equals", "!GetAtt",
     ] {

@@ -288,7 +288,7 @@ async fn values_at_each_limit_move() {
         .await
         .is(201);
         old.post(METRICS, json!({field: 1})).await.is(200);
-        old.work().await;
+        old.run_worker().await;
 
         new.advance(600);
         assert_moves_whole(&old, &new, &["t1"]).await;

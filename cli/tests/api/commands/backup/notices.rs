@@ -47,7 +47,7 @@ async fn restored_copy(mut rule: Value) -> (Shell, Receiver) {
 
 async fn pass_ten_minutes(shell: &Shell) {
     for _ in 0..5 {
-        shell.work().await;
+        shell.run_worker().await;
     }
 }
 
@@ -55,7 +55,7 @@ async fn pass_ten_minutes(shell: &Shell) {
 async fn a_restored_thing_is_quiet_until_it_reports_or_an_admin_resumes() {
     let (copy, receiver) = restored_copy(json!({"silent_for": "3m"})).await;
     pass_ten_minutes(&copy).await;
-    assert_eq!(receiver.news(), [""; 0]);
+    assert_eq!(receiver.notifications(), [""; 0]);
     assert_eq!(
         column(&copy.all(PAUSED).await, "thing"),
         json!(["t1", "t2"])
@@ -70,12 +70,12 @@ async fn a_restored_thing_is_quiet_until_it_reports_or_an_admin_resumes() {
     .is(200);
     assert_eq!(column(&copy.all(PAUSED).await, "thing"), json!(["t2"]));
     pass_ten_minutes(&copy).await;
-    assert_eq!(receiver.news(), ["fired t1"]);
+    assert_eq!(receiver.notifications(), ["fired t1"]);
 
     copy.ok("domain resume-notices acme", &["Resumed"]).await;
     assert_eq!(copy.all(PAUSED).await, [Value::Null; 0]);
     pass_ten_minutes(&copy).await;
-    assert_eq!(receiver.news(), ["fired t1", "fired t2"]);
+    assert_eq!(receiver.notifications(), ["fired t1", "fired t2"]);
 }
 
 #[tokio::test]
@@ -84,7 +84,7 @@ async fn another_tool_s_new_row_ends_the_pause() {
     pass_ten_minutes(&copy).await;
     copy.put_row(&copy.now().to_string(), json!({"v": 9})).await;
     pass_ten_minutes(&copy).await;
-    assert_eq!(receiver.news(), ["fired t1"]);
+    assert_eq!(receiver.notifications(), ["fired t1"]);
     assert_eq!(column(&copy.all(PAUSED).await, "thing"), json!(["t2"]));
 }
 
@@ -93,7 +93,7 @@ async fn restored_readings_are_no_late_upload_even_if_the_worker_sees_them_after
     let (copy, receiver) = restored_copy(json!({"field": "v", "above": 8})).await;
     copy.ok("domain resume-notices acme", &[]).await;
     pass_ten_minutes(&copy).await;
-    assert_eq!(receiver.news(), [""; 0]);
+    assert_eq!(receiver.notifications(), [""; 0]);
 }
 
 #[tokio::test]
@@ -109,7 +109,7 @@ async fn a_copy_neither_repeats_nor_ends_an_alert_that_was_firing() {
     let rule = json!({"field": "v", "above": 8, "repeat_every": "3m", "channels": ["ops"]});
     old.put("/v1/domains/acme/rules/r", rule).await.is(201);
     old.post(METRICS, json!({"v": 9})).await.is(200);
-    old.work().await;
+    old.run_worker().await;
     old.back_up_to(&new, "b").await;
     new.advance(600);
     new.ok("restore b", &[]).await;
@@ -119,5 +119,5 @@ async fn a_copy_neither_repeats_nor_ends_an_alert_that_was_firing() {
     new.get("/v1/domains/acme/alerts")
         .await
         .has(json!({"items": [{"reason": "thing_disabled"}]}));
-    assert_eq!(receiver.news(), ["fired t1"]);
+    assert_eq!(receiver.notifications(), ["fired t1"]);
 }

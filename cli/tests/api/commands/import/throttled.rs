@@ -45,7 +45,7 @@ async fn import_waits_for_its_capacity_units() {
     editor.post(METRICS, json!({"v": 1})).await.is(429);
     shell.token = editor.token.unwrap();
     // The clock stands until the first batch has been refused.
-    let advance = shell.mover();
+    let advance = shell.clock_advancer();
     shell.on_write(move |write| {
         advance(if write == 0 { 0 } else { 60 });
         None

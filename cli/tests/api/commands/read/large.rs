@@ -23,9 +23,9 @@ fn lines(ndjson: &str) -> Vec<Value> {
 fn count_queries(app: &App) -> Arc<AtomicUsize> {
     let queries = Arc::new(AtomicUsize::new(0));
     let counter = queries.clone();
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         counter.fetch_add(usize::from(call.is("Query", "metrics")), Relaxed);
-        call.pass()
+        call.forward()
     });
     queries
 }

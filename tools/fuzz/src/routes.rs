@@ -1,4 +1,5 @@
-//! Parsers behind a route. No input may get a 5xx, or anything of another domain.
+//! Fuzz targets for the parsers that are reached through an HTTP route. No input may cause a 5xx
+//! reply or reveal another domain's data.
 
 use std::sync::LazyLock;
 
@@ -16,11 +17,11 @@ use thingstead::install;
 use tokio::runtime::Runtime;
 use tower::ServiceExt;
 
-use crate::NOW;
+use crate::clock::NOW;
 
-/// Only the other domain has this, in its names and in its values.
+/// Text that occurs only in the names and values of the domain that the caller may not see.
 const SECRET: &str = "x7q9secret";
-const PAGED: [&str; 12] = [
+const PAGED_ROUTES: [&str; 12] = [
     "things?limit=1",
     "memberships?limit=1",
     "keys?limit=1",
@@ -35,14 +36,15 @@ const PAGED: [&str; 12] = [
     "metrics/aggregate?limit=5&every=1mo&by=thing&fill=null&tz=Pacific/Apia",
 ];
 
-struct Site {
+/// An installation with two domains, and a key for only one of them.
+struct Installation {
     runtime: Runtime,
     router: Router,
     token: String,
     _folder: tempfile::TempDir,
 }
 
-static SITE: LazyLock<Site> = LazyLock::new(|| {
+static INSTALLATION: LazyLock<Installation> = LazyLock::new(|| {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
@@ -62,14 +64,14 @@ static SITE: LazyLock<Site> = LazyLock::new(|| {
         ))
         .unwrap();
     let router = thingstead::app::router(|_| store.clone(), &web::Cors::default());
-    let mut site = Site {
+    let mut installation = Installation {
         runtime,
         router,
         token,
         _folder: folder,
     };
     for (domain, text) in [("acme.t1", SECRET), ("acme", "open")] {
-        site.create(
+        installation.create(
             "/v1/domains",
             &json!({"domain": domain, "time_index": true}),
         );
@@ -78,19 +80,20 @@ static SITE: LazyLock<Site> = LazyLock::new(|| {
             let at = NOW.as_second() - n * n * 600;
             json!({"thing": thing, "timestamp": at, "m.v": n * 7 % 5, "m.v{a=b}": 0.5, "m.door": text, "on": n > 4})
         };
-        site.create(
+        installation.create(
             &format!("/v1/domains/{domain}/metrics"),
             &(0..10).map(point).collect(),
         );
     }
-    site.token = site.create("/v1/domains/acme/keys", &json!({"role": "admin"}))["token"]
-        .as_str()
-        .unwrap()
-        .to_owned();
-    site
+    installation.token =
+        installation.create("/v1/domains/acme/keys", &json!({"role": "admin"}))["token"]
+            .as_str()
+            .unwrap()
+            .to_owned();
+    installation
 });
 
-impl Site {
+impl Installation {
     fn send(&self, method: &str, path: &str, body: String) -> (u16, String) {
         let request = Request::builder()
             .method(method)
@@ -115,7 +118,9 @@ impl Site {
         serde_json::from_str(&reply).unwrap()
     }
 
-    fn withstands(&self, method: &str, path: &str, body: String, input: &[u8]) {
+    /// Asserts that the reply is JSON and no 5xx, and that it contains [`SECRET`] only if the input
+    /// could have supplied it.
+    fn assert_safe_reply(&self, method: &str, path: &str, body: String, input: &[u8]) {
         let (status, reply) = self.send(method, path, body);
         assert!(status < 500, "{status} {reply}");
         assert!(
@@ -126,39 +131,41 @@ impl Site {
     }
 }
 
-fn encoded(bytes: &[u8]) -> String {
+fn url_encode(bytes: &[u8]) -> String {
     form_urlencoded::byte_serialize(bytes).collect()
 }
 
+/// The input is an InfluxQL query.
 pub fn influxql(input: &[u8]) {
-    let bound = encoded(br#"{"n": 1, "s": "t1"}"#);
-    SITE.withstands(
+    let bound = url_encode(br#"{"n": 1, "s": "t1"}"#);
+    INSTALLATION.assert_safe_reply(
         "POST",
         &format!("/query?db=acme&params={bound}"),
-        format!("q={}", encoded(input)),
+        format!("q={}", url_encode(input)),
         input,
     );
 }
 
-/// The first byte chooses the route. A position that is JSON gets the right seal, which anybody can work out.
+/// The first byte chooses the route, and the rest is a pagination position. A position that is
+/// valid JSON is encoded as a valid cursor, which any client could also do.
 pub fn cursors(input: &[u8]) {
     let Some((choice, position)) = input.split_first() else {
         return;
     };
     let path = format!(
         "/v1/domains/acme/{}",
-        PAGED[usize::from(*choice) % PAGED.len()]
+        PAGED_ROUTES[usize::from(*choice) % PAGED_ROUTES.len()]
     );
     let (mut parts, ()) = Request::get(&path).body(()).unwrap().into_parts();
-    let Ok(pagination) = SITE
+    let Ok(pagination) = INSTALLATION
         .runtime
         .block_on(web::Pagination::from_request_parts(&mut parts, &()))
     else {
         panic!("{path}")
     };
     let cursor = serde_json::from_slice::<&RawValue>(position)
-        .map_or(encoded(position), |json| pagination.encode_cursor(&json));
-    SITE.withstands(
+        .map_or(url_encode(position), |json| pagination.encode_cursor(&json));
+    INSTALLATION.assert_safe_reply(
         "GET",
         &format!("{path}&cursor={cursor}"),
         String::new(),

@@ -1,4 +1,5 @@
-//! Parsers that need no store. Where there are options, the first byte chooses them.
+//! Fuzz targets for the parsers that need no store. If a parser has options, the input's first byte
+//! chooses them.
 
 use std::ops::ControlFlow;
 
@@ -15,7 +16,7 @@ use series::{
     time::{END, FIRST, Precision, parse_bound, parse_instant},
 };
 
-use crate::NOW;
+use crate::clock::NOW;
 
 fn options(choice: u8) -> Options {
     let zone = [
@@ -38,7 +39,8 @@ fn options(choice: u8) -> Options {
     }
 }
 
-/// What is accepted is written so that it reads back the same.
+/// Every time, period, zone or number that parses must format to text that parses to the same
+/// value.
 pub fn times(input: &[u8]) {
     let Some((choice, text)) = input.split_first() else {
         return;
@@ -54,7 +56,8 @@ pub fn times(input: &[u8]) {
     .into_iter()
     .flatten()
     {
-        // At the two ends of time, a zone's date can be outside the years that are read.
+        // Within a day of the earliest or latest supported time, the local date can be in a year
+        // that the parser refuses.
         if (FIRST + jiff::SignedDuration::from_hours(24)
             ..END - jiff::SignedDuration::from_hours(24))
             .contains(&at)
@@ -77,8 +80,9 @@ pub fn times(input: &[u8]) {
     }
 }
 
-/// Its fields can be stored, and come back from a reply's JSON as they are.
-fn check(entry: &Entry) {
+/// Asserts that the entry's field names are valid, and that its fields survive a round trip through
+/// a reply's JSON.
+fn assert_storable(entry: &Entry) {
     assert!(entry.fields.keys().all(|name| is_field_name(name)));
     if entry.fields.is_empty() || entry.fields.len() > formats::limits::MAX_FIELDS {
         return;
@@ -107,7 +111,8 @@ fn check(entry: &Entry) {
     }
 }
 
-/// CSV, and files of JSON and of line protocol. An import reads a file several times, and relies on getting the same.
+/// Files of CSV, JSON or line protocol. An import reads a file several times, so every pass must
+/// give the same entries.
 pub fn files(input: &[u8]) {
     let Some((choice, bytes)) = input.split_first() else {
         return;
@@ -133,10 +138,11 @@ pub fn files(input: &[u8]) {
         (report.is_ok(), entries)
     };
     let first = read();
-    first.1.iter().flatten().for_each(check);
+    first.1.iter().flatten().for_each(assert_storable);
     assert_eq!(first, read());
 }
 
+/// A JSON body of readings.
 pub fn json(input: &[u8]) {
     let Some((choice, bytes)) = input.split_first() else {
         return;
@@ -145,25 +151,27 @@ pub fn json(input: &[u8]) {
         return;
     };
     let parsed = formats::json::parse(&text, &options(*choice), choice & 32 > 0, choice & 64 > 0);
-    parsed.iter().flatten().flatten().for_each(check);
+    parsed.iter().flatten().flatten().for_each(assert_storable);
 }
 
+/// A SenML pack.
 pub fn senml(input: &[u8]) {
     let Some((choice, bytes)) = input.split_first() else {
         return;
     };
     let parsed = formats::senml::parse(bytes, choice & 1 > 0, choice & 2 > 0, NOW)
         .and_then(formats::senml::readings);
-    parsed.iter().flatten().flatten().for_each(check);
+    parsed.iter().flatten().flatten().for_each(assert_storable);
 }
 
-/// Day blocks and checkpoints, behind a checksum that is right. One that decodes can be read whole.
+/// Day blocks and checkpoints. The input gets a valid checksum so that it reaches the decoders.
+/// Whatever decodes must be readable to its end.
 pub fn blocks(content: &[u8]) {
-    let mut sum = flate2::Crc::new();
+    let mut checksum = flate2::Crc::new();
     let day = Day::of(NOW);
-    sum.update(content);
-    let sealed = [&[1], &sum.sum().to_le_bytes()[..], content].concat();
-    if let Some(frame) = block::decode(&sealed, day, |_| true) {
+    checksum.update(content);
+    let with_checksum = [&[1], &checksum.sum().to_le_bytes()[..], content].concat();
+    if let Some(frame) = block::decode(&with_checksum, day, |_| true) {
         let readings = frame.readings(0..frame.times.len());
         assert!(
             readings.is_sorted_by(|a, b| a.at < b.at)
@@ -174,7 +182,9 @@ pub fn blocks(content: &[u8]) {
             .flat_map(|reading| reading.fields.values())
             .for_each(|value| _ = Value::stored_size(value));
     }
-    if let Some(again) = Checkpoint::decode(&sealed).and_then(|checkpoint| checkpoint.encode()) {
+    if let Some(again) =
+        Checkpoint::decode(&with_checksum).and_then(|checkpoint| checkpoint.encode())
+    {
         assert_eq!(
             Checkpoint::decode(&again).and_then(|checkpoint| checkpoint.encode()),
             Some(again)
