@@ -106,7 +106,7 @@ impl SmtpServer {
         .unwrap();
         let notifier = Notifier {
             mailer: Some(mailer),
-            ..notifier()
+            ..loopback_notifier()
         };
         site.drain_stream().await;
         for _ in 0..minutes {
@@ -258,7 +258,7 @@ async fn a_url_in_secrets_manager_is_read_when_a_mail_is_due_and_again_after_a_f
     let mailer = Mailer::with_secret(manager.setting(), "alerts@example.com").unwrap();
     let notifier = Notifier {
         mailer: Some(mailer),
-        ..notifier()
+        ..loopback_notifier()
     };
     site.post(METRICS, json!({"temp": 9})).await.is(200);
     site.drain_stream().await;

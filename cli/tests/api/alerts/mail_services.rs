@@ -139,7 +139,7 @@ fn header<'a>(mail: &'a [String], name: &str) -> Option<&'a str> {
 fn mailing_through(url: &str, from: &str) -> Notifier {
     Notifier {
         mailer: Some(Mailer::new(url, from).unwrap()),
-        ..notifier()
+        ..loopback_notifier()
     }
 }
 

@@ -1,4 +1,4 @@
-//! A request or a worker that moves on only when the test delivers one of its calls.
+//! A request or a worker invocation that makes progress only when the test delivers its calls.
 
 use std::{
     future::poll_fn,
@@ -11,13 +11,14 @@ use tokio::sync::oneshot;
 
 use crate::support::proxy::{DbCall, DbProxy, DbReply};
 
+/// An actor's undelivered calls, each with the channel for its reply.
 type Waiting = Arc<Mutex<Vec<(DbCall, oneshot::Sender<DbReply>)>>>;
 
 tokio::task_local! {
     static WAITING: Waiting;
 }
 
-/// From now on, actors' calls for rows and digests wait.
+/// Installs a hook that holds back every actor's calls to the metrics and digests tables.
 pub fn install(proxy: &DbProxy) {
     proxy.hook(|call| async move {
         match WAITING
@@ -35,11 +36,11 @@ pub fn install(proxy: &DbProxy) {
     });
 }
 
-/// Dropping it is a crash.
+/// A running request or worker invocation. Dropping an unfinished actor simulates a crash.
 pub struct Actor {
     future: LocalBoxFuture<'static, bool>,
     waiting: Waiting,
-    /// Once it has ended: whether it succeeded.
+    /// Whether the actor succeeded, or `None` while it is running.
     pub outcome: Option<bool>,
 }
 
@@ -53,7 +54,8 @@ impl Actor {
         }
     }
 
-    /// Runs it until it waits, and picks one of its calls. `None` if it has ended.
+    /// Runs the actor until it waits, and takes one of its waiting calls at random. Returns `None`
+    /// if the actor has finished.
     pub async fn next_call(
         &mut self,
         random: &mut fastrand::Rng,

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use super::{
     actor::Actor,
-    truth::{Fields, Truth, instant, sort_key},
-    world::{Role, World},
+    expected::{Fields, Model, instant, sort_key},
+    simulation::{Simulation, Task},
 };
 use crate::support::*;
 
-impl World {
-    /// Mostly on the hour in the last three days, so that changes meet.
-    fn second(&mut self) -> i64 {
+impl Simulation {
+    /// Usually a full hour in the last three days, so that changes often hit the same row.
+    fn random_second(&mut self) -> i64 {
         let now = self.now();
         match self.random.u8(..8) {
             0 => now - self.random.i64(0..240),
@@ -19,7 +19,7 @@ impl World {
         }
     }
 
-    fn fields(&mut self) -> Fields {
+    fn random_fields(&mut self) -> Fields {
         let names = self
             .random
             .choice([&["a"][..], &["a"], &["a", "b"], &["b"], &["c"], &["d"]])
@@ -30,40 +30,41 @@ impl World {
             .collect()
     }
 
+    /// Starts a request that writes readings or, one time in six, deletes a range.
     pub fn start_request(&mut self) {
-        let client = self.app.operator.clone();
-        let mut after = self.truth.clone();
         if self.random.u8(..6) == 0 {
-            let from = self.second();
-            let to = from + self.random.i64(1..4 * 3_600);
-            after
-                .rows
-                .retain(|(second, _), _| !(from..to).contains(second));
-            let request = async move {
-                client
-                    .delete(&format!("{METRICS}?from={from}&to={to}"))
-                    .await
-                    .status
-                    == 200
-            };
-            return self.start(
-                Role::Request {
-                    after,
-                    held: Vec::new(),
-                },
-                Actor::new(request),
-            );
+            self.start_delete();
+        } else {
+            self.start_write();
         }
-        let cutoff = self.truth.cutoff(self.now());
+    }
+
+    fn start_delete(&mut self) {
+        let from = self.random_second();
+        let to = from + self.random.i64(1..4 * 3_600);
+        let mut after = self.model.clone();
+        after
+            .rows
+            .retain(|(second, _), _| !(from..to).contains(second));
+        let client = self.app.operator.clone();
+        let path = format!("{METRICS}?from={from}&to={to}");
+        let request = async move { client.delete(&path).await.status == 200 };
+        self.start(Task::request(after), Actor::new(request));
+    }
+
+    fn start_write(&mut self) {
+        let client = self.app.operator.clone();
+        let mut after = self.model.clone();
+        let cutoff = self.model.cutoff(self.now());
         let replace = self.random.u8(..4) == 0;
         let mut body = Vec::new();
         let count = self.random.choice([1, 1, 2, 5]).unwrap();
         for second in BTreeSet::from_iter(
             (0..count)
-                .map(|_| self.second())
+                .map(|_| self.random_second())
                 .filter(|second| *second >= cutoff),
         ) {
-            let fields = self.fields();
+            let fields = self.random_fields();
             let row = after.rows.entry((second, true)).or_default();
             body.push(json!(fields));
             body.last_mut().unwrap()["timestamp"] = json!(second);
@@ -76,21 +77,16 @@ impl World {
         );
         if !body.is_empty() {
             let request = async move { client.post(&path, json!(body)).await.status == 200 };
-            self.start(
-                Role::Request {
-                    after,
-                    held: Vec::new(),
-                },
-                Actor::new(request),
-            );
+            self.start(Task::request(after), Actor::new(request));
         }
     }
 
-    /// Each row that a request cut short would have changed is either as it was or as it was meant to be.
-    pub async fn take_what_landed(&mut self, after: Truth) -> Result<(), String> {
+    /// Updates the model after a request failed or crashed. Each row that the request would have
+    /// changed must have either its old value or its value in `after`.
+    pub async fn reconcile_failed_request(&mut self, after: Model) -> Result<(), String> {
         let items = self.app.items("metrics").await;
-        for key in BTreeSet::from_iter(after.rows.keys().chain(self.truth.rows.keys()).copied()) {
-            if after.rows.get(&key) != self.truth.rows.get(&key) {
+        for key in BTreeSet::from_iter(after.rows.keys().chain(self.model.rows.keys()).copied()) {
+            if after.rows.get(&key) != self.model.rows.get(&key) {
                 let item = items
                     .iter()
                     .find(|item| item["timestamp"].as_s() == Ok(&sort_key(key)));
@@ -100,27 +96,29 @@ impl World {
                         .map(|(name, value)| (name.clone(), value.as_n().unwrap().parse().unwrap()))
                         .collect()
                 });
-                if ![&after, &self.truth]
+                if ![&after, &self.model]
                     .iter()
-                    .any(|truth| truth.rows.get(&key) == stored.as_ref())
+                    .any(|model| model.rows.get(&key) == stored.as_ref())
                 {
                     return Err(format!("the row {key:?} is {stored:?}"));
                 }
-                self.truth.rows.remove(&key);
-                self.truth.rows.extend(stored.map(|fields| (key, fields)));
-                self.doubt(key.0);
+                self.model.rows.remove(&key);
+                self.model.rows.extend(stored.map(|fields| (key, fields)));
+                self.mark_day_unchecked(key.0);
             }
         }
         Ok(())
     }
 
-    fn doubt(&mut self, second: i64) {
-        self.unseen_days
+    /// Leaves the day of `second` out of comparisons until the worker has caught up.
+    fn mark_day_unchecked(&mut self, second: i64) {
+        self.unchecked_days
             .insert(instant(second).to_string()[..10].to_owned());
     }
 
+    /// Writes or deletes a random row directly in the table.
     pub async fn act_as_another_tool(&mut self) {
-        let key = (self.second(), self.random.bool());
+        let key = (self.random_second(), self.random.bool());
         if self.random.u8(..3) == 0 {
             self.app
                 .delete_item(
@@ -128,15 +126,16 @@ impl World {
                     json!({"domain.thing": "acme.t1", "timestamp": sort_key(key)}),
                 )
                 .await;
-            self.truth.rows.remove(&key);
+            self.model.rows.remove(&key);
         } else {
-            let fields = self.fields();
+            let fields = self.random_fields();
             self.app.put_row(&sort_key(key), json!(fields)).await;
-            self.truth.rows.insert(key, fields);
+            self.model.rows.insert(key, fields);
         }
-        self.doubt(key.0);
+        self.mark_day_unchecked(key.0);
     }
 
+    /// Gives the thing or the domain a random retention.
     pub async fn change_retention(&mut self) {
         let level = self.random.usize(..2);
         let retention = self
@@ -151,8 +150,8 @@ impl World {
             .await
             .is(200);
         let now = self.now();
-        self.truth.change_retention(level, retention, now);
-        // The functions' caches.
+        self.model.change_retention(level, retention, now);
+        // Let the functions' caches expire.
         self.app.advance(5);
     }
 }

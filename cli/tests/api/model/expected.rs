@@ -1,4 +1,4 @@
-//! The plain model: rows in a map, and the answers that follow from them.
+//! An in-memory model of one thing's rows and retention, and the query results that it predicts.
 
 use std::collections::BTreeMap;
 
@@ -8,33 +8,37 @@ use crate::support::*;
 
 pub type Fields = BTreeMap<String, i64>;
 
-/// Seconds since 1970, and whether the sort key is spelled as ours are.
+/// A row's time in epoch seconds, and whether its sort key has Thingstead's own format.
 pub type RowKey = (i64, bool);
 
 pub fn instant(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
 }
 
-pub fn sort_key((second, ours): RowKey) -> String {
-    if ours {
+pub fn sort_key((second, is_canonical): RowKey) -> String {
+    if is_canonical {
         format!("{:.9}", instant(second))
     } else {
         instant(second).to_string()
     }
 }
 
+/// What the installation should hold for the thing `t1`.
 #[derive(Clone, Default)]
-pub struct Truth {
+pub struct Model {
     pub rows: BTreeMap<RowKey, Fields>,
-    /// The thing's and the domain's, in hours. `Some(None)` is `forever`.
+    /// The retention in hours, of the thing and then of the domain. `None` is not set, and
+    /// `Some(None)` is `forever`.
     pub retention: [Option<Option<i64>>; 2],
-    /// The highest that the cut-off has been, outside the undo periods.
+    /// The latest cut-off that can no longer be undone. A longer retention does not bring back
+    /// readings from before this time.
     pub floor: i64,
     /// When the thing's and the domain's undo periods end.
     undo_until: [i64; 2],
 }
 
-impl Truth {
+impl Model {
+    /// Sets the thing's retention if `level` is 0, and the domain's if it is 1.
     pub fn change_retention(&mut self, level: usize, retention: Option<Option<i64>>, now: i64) {
         let [own_undo, domain_undo] = self.undo_until;
         let undo_until = if self.retention[0].is_some() {
@@ -45,9 +49,9 @@ impl Truth {
         if now >= undo_until {
             self.floor = self.cutoff(now);
         }
-        let hours = |truth: &Self| {
-            truth.retention[level]
-                .or(truth.retention[1])
+        let hours = |model: &Self| {
+            model.retention[level]
+                .or(model.retention[1])
                 .flatten()
                 .unwrap_or(i64::MAX)
         };
@@ -60,6 +64,7 @@ impl Truth {
         }
     }
 
+    /// The epoch second before which readings have expired.
     pub fn cutoff(&self, now: i64) -> i64 {
         let hours = self.retention[0].or(self.retention[1]).flatten();
         hours.map_or(self.floor, |hours| self.floor.max(now - hours * 3_600))
@@ -73,6 +78,7 @@ impl Truth {
         readings
     }
 
+    /// The expected items of a query for all readings.
     pub fn range(&self, now: i64) -> Vec<Value> {
         let item = |(second, fields)| {
             let mut item = json!(fields);
@@ -82,7 +88,7 @@ impl Truth {
         self.readings(now).into_iter().map(item).collect()
     }
 
-    /// `every=6h&fn=count,sum,min,last`.
+    /// The expected items of the aggregate `every=6h&fn=count,sum,min,last`.
     pub fn buckets(&self, now: i64) -> Vec<Value> {
         let mut buckets = BTreeMap::<i64, BTreeMap<String, Vec<i64>>>::new();
         for (second, fields) in self.readings(now) {
@@ -108,6 +114,7 @@ impl Truth {
         buckets.into_iter().map(item).collect()
     }
 
+    /// The expected reply of `metrics/latest`.
     pub fn latest(&self, now: i64) -> Value {
         let mut latest = json!({"thing": "t1", "last_seen": null, "fields": {}});
         for (second, fields) in self.readings(now) {
