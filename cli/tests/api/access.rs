@@ -1,10 +1,11 @@
-//! Every operation as every kind of caller.
+//! Access control: sends every operation as every kind of caller, and checks the status.
 
 use std::collections::BTreeSet;
 
 use crate::support::*;
 
-/// `owner` is the user and the thing key that the paths name; `other` is a key of another thing.
+/// The kinds of caller. `owner` is the user whom the paths name. `own` is a key of the thing that
+/// the paths name, and `other` is a key of another thing.
 const CALLERS: [&str; 16] = [
     "nobody",
     "forged",
@@ -24,7 +25,8 @@ const CALLERS: [&str; 16] = [
     "operator",
 ];
 
-/// One letter for each of [`CALLERS`]: `y` allowed, `u` 401, `f` 403, `n` 404.
+/// Each of the following patterns has one letter for each of [`CALLERS`]: `y` for allowed, `u` for
+/// 401, `f` for 403 and `n` for 404.
 const OPEN: &str = "yyyyyyyyyyyyyyyy";
 const ANY_TOKEN: &str = "uuyyyyyyyyyyyyyy";
 const OPERATOR: &str = "uufffffffffffffy";
@@ -44,7 +46,7 @@ const ALERT_ID: &str = "20251101T000000000000000Z-0";
 const ALERT: &str = r#"{"rule": "x", "thing": "t1", "state": "firing", "condition": "v above 1",
     "since": "2025-11-01T00:00:00Z", "fired_at": "2025-11-01T00:00:00Z"}"#;
 
-/// Method, path, query, body, the status when allowed, and who is.
+/// Each operation's method, path, query, body, status when allowed, and pattern of callers.
 #[rustfmt::skip]
 pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("GET", "/health", "", "", 200, OPEN),
@@ -101,7 +103,8 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("GET", "/v1/domains/{domain}/notices/paused", "", "", 200, VIEW),
     ("POST", "/v1/domains/{domain}/notices/resume", "", "", 204, ADMIN),
     ("GET", "/v1/domains/{domain}/restore", "", "", 200, ADMIN),
-    // The domain and the user exist, and no restore is under way: see `commands::backup`.
+    // These get 409 because the domain and the user exist and no restore is running.
+    // `commands::backup` tests real restores.
     ("PUT", "/v1/domains/{domain}/restore", "", r#"{"source": {"backup": "0"}, "settings": {}}"#, 409, OPERATOR),
     ("POST", "/v1/users/{username}/restore", "", r#"{"person": "0", "profile": {}}"#, 409, OPERATOR),
     ("POST", "/v1/domains/{domain}/restore/things", "", r#"{"items": []}"#, 409, RESTORE),
@@ -116,14 +119,15 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("PUT", "/v1/domains/{domain}/channels/{name}", "", r#"{"kind": "slack", "url": "https://example.invalid/"}"#, 200, ADMIN),
     ("GET", "/v1/domains/{domain}/channels/{name}", "", "", 200, ADMIN),
     ("DELETE", "/v1/domains/{domain}/channels/{name}", "", "", 204, ADMIN),
-    // It is a mail channel, and this installation sends none.
+    // The channel is a mail channel, and this installation has no mail server.
     ("POST", "/v1/domains/{domain}/channels/{name}/test", "", "", 422, ADMIN),
     ("GET", "/v1/domains/{domain}/alerts", "", "", 200, VIEW),
     ("PUT", "/v1/domains/{domain}/alerts/{id}", "", ALERT, 200, "uunnfffffffffffy"),
     ("POST", "/v1/domains/{domain}/alerts/{id}/ack", "", "", 200, RESPOND),
     ("GET", "/assets/{version}/{file}", "", "", 200, OPEN),
     ("GET", "/v1/sessions/options", "", "", 200, OPEN),
-    // These need secrets of their own, and a token adds nothing: see `signin`.
+    // These operations are authorised by a link or a password, not by the token. `signin` tests
+    // them with valid ones.
     ("POST", "/v1/sessions", "", r#"{"link": "unknown"}"#, 401, OPEN),
     ("POST", "/v1/invitations/preview", "", r#"{"link": "unknown"}"#, 404, OPEN),
     ("POST", "/v1/invitations/accept", "", r#"{"link": "unknown"}"#, 404, "uuyffffyyfyyfyfy"),
@@ -137,26 +141,27 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("GET", "/v1/alerts", "", "", 200, "uuyyfffyyyyyyyyy"),
 ];
 
-/// A key acts in its own domain and for its own thing, whatever the request names.
-const LINES: &str = "uunyyyyffffyyyyy";
+/// In the adapters a key acts in its own domain and for its own thing, whatever the request names.
+const LINE_PROTOCOL: &str = "uunyyyyffffyyyyy";
 const KEYS_THAT_WRITE: &str = "uufyyyyfffffyfyf";
 const THING_KEYS: &str = "uuffyyffffffffff";
-const SPEAKS: &str = "bbbbyybbbbbbbbbb";
+const THINGSPEAK: &str = "bbbbyybbbbbbbbbb";
 
-/// The same for other systems' protocols, where `b` is 400. `{key}` is the caller's.
+/// As [`GRID`], for the adapters. The letter `b` means 400, and `{key}` stands for the caller's
+/// token.
 #[rustfmt::skip]
-const FOREIGN_GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
+const ADAPTER_GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("GET", "/", "?code=1&state=2", "", 200, OPEN),
     ("GET", "/ping", "", "", 204, OPEN),
-    ("POST", "/write", "?db={domain}", "t1 v=1", 204, LINES),
-    ("POST", "/api/v2/write", "?bucket={domain}/autogen", "t1 v=1", 204, LINES),
-    ("POST", "/api/v3/write_lp", "?db={domain}", "t1 v=1", 204, LINES),
+    ("POST", "/write", "?db={domain}", "t1 v=1", 204, LINE_PROTOCOL),
+    ("POST", "/api/v2/write", "?bucket={domain}/autogen", "t1 v=1", 204, LINE_PROTOCOL),
+    ("POST", "/api/v3/write_lp", "?db={domain}", "t1 v=1", 204, LINE_PROTOCOL),
     ("GET", "/query", "?db={domain}&q=SHOW+DATABASES;SHOW+MEASUREMENTS", "", 200, "uunyyyfyyyyyyyyy"),
     ("POST", "/query", "?db={domain}", "q=SELECT+v+FROM+metrics", 200, "uunyyyfyyyyyyyyy"),
     ("GET", "/influx/ping", "", "", 204, OPEN),
-    ("POST", "/influx/write", "?db={domain}", "t1 v=1", 204, LINES),
-    ("POST", "/influx/api/v2/write", "?bucket={domain}/autogen", "t1 v=1", 204, LINES),
-    ("POST", "/influx/api/v3/write_lp", "?db={domain}", "t1 v=1", 204, LINES),
+    ("POST", "/influx/write", "?db={domain}", "t1 v=1", 204, LINE_PROTOCOL),
+    ("POST", "/influx/api/v2/write", "?bucket={domain}/autogen", "t1 v=1", 204, LINE_PROTOCOL),
+    ("POST", "/influx/api/v3/write_lp", "?db={domain}", "t1 v=1", 204, LINE_PROTOCOL),
     ("GET", "/influx/query", "?db={domain}&q=SHOW+DATABASES;SHOW+MEASUREMENTS", "", 200, "uunyyyfyyyyyyyyy"),
     ("POST", "/influx/query", "?db={domain}", "q=SELECT+v+FROM+metrics", 200, "uunyyyfyyyyyyyyy"),
     ("POST", "/integrations/ttn", "", "{}", 200, KEYS_THAT_WRITE),
@@ -166,21 +171,22 @@ const FOREIGN_GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("POST", "/api/v1/{key}/attributes", "", r#"{"v": 1}"#, 200, THING_KEYS),
     ("GET", "/api/v1/{key}/attributes", "", "", 200, THING_KEYS),
     ("GET", "/api/v1/{key}/attributes/updates", "?timeout=1", "", 408, THING_KEYS),
-    ("GET", "/update", "?api_key={key}&field1=1", "", 200, SPEAKS),
-    ("POST", "/update", "", "api_key={key}&field1=1", 200, SPEAKS),
-    ("GET", "/update.json", "?key={key}&field1=1", "", 200, SPEAKS),
-    ("POST", "/update.json", "", r#"{"api_key": "{key}", "field1": 1}"#, 200, SPEAKS),
+    ("GET", "/update", "?api_key={key}&field1=1", "", 200, THINGSPEAK),
+    ("POST", "/update", "", "api_key={key}&field1=1", 200, THINGSPEAK),
+    ("GET", "/update.json", "?key={key}&field1=1", "", 200, THINGSPEAK),
+    ("POST", "/update.json", "", r#"{"api_key": "{key}", "field1": 1}"#, 200, THINGSPEAK),
     ("POST", "/channels/{channel}/bulk_update.json", "", r#"{"write_api_key": "{key}", "updates": [{"field1": 1}]}"#, 202, KEYS_THAT_WRITE),
 ];
 
-pub struct World {
+/// An installation with a client for each of [`CALLERS`], and a resource for each path to name.
+pub struct Fixture {
     pub app: App,
     callers: Vec<Client>,
-    /// Of a spare user token, domain key, thing key and invitation.
+    /// The ids of a spare user token, domain key, thing key and invitation.
     ids: [String; 4],
 }
 
-impl World {
+impl Fixture {
     pub async fn new() -> Self {
         let app = App::with_domain().await;
         app.post("/v1/domains", json!({"domain": "rival"}))
@@ -253,7 +259,7 @@ impl World {
         app.put(&format!("/v1/domains/acme/alerts/{ALERT_ID}"), ALERT)
             .await
             .is(201);
-        // On a new day every function has a token's use to note.
+        // Start a new day, so that every function has to record a token's last use.
         app.advance(86_400);
         Self {
             app,
@@ -262,7 +268,9 @@ impl World {
         }
     }
 
+    /// Fills a path pattern's variables with the names and ids of the fixture's resources.
     pub fn path(&self, pattern: &str, domain: &str) -> String {
+        // The number of these parts in the pattern is the index of the right kind of id.
         let id = &self.ids[["{domain}", "{thing}", "invitations", "invitations/"]
             .iter()
             .filter(|part| pattern.contains(*part))
@@ -281,21 +289,22 @@ impl World {
     }
 }
 
-/// Returns the installations that it used, for what they recorded.
+/// Sends every operation as every caller. Returns the installations, whose proxies have recorded
+/// the IAM permissions that were used.
 pub async fn run_grid() -> Vec<App> {
-    let mut world = World::new().await;
+    let mut fixture = Fixture::new().await;
     let mut used = Vec::new();
-    for &(method, pattern, query, body, allowed, who) in GRID.iter().chain(FOREIGN_GRID) {
+    for &(method, pattern, query, body, allowed, who) in GRID.iter().chain(ADAPTER_GRID) {
         assert_eq!(who.len(), CALLERS.len());
         for (index, letter) in who.chars().enumerate() {
-            let caller = &world.callers[index];
+            let caller = &fixture.callers[index];
             let fill =
                 |text: &str| text.replace("{key}", caller.token.as_deref().unwrap_or("none"));
             let send = async |domain| {
                 caller
                     .send(
                         method,
-                        &fill(&world.path(&format!("{pattern}{query}"), domain)),
+                        &fill(&fixture.path(&format!("{pattern}{query}"), domain)),
                         fill(body),
                     )
                     .await
@@ -324,13 +333,14 @@ pub async fn run_grid() -> Vec<App> {
                     "a hidden domain must look like a missing one"
                 );
             }
-            // What cannot be done twice, or changes who may do what, spoils the world for the next cell.
+            // Start a new installation after a request that cannot be repeated or that changes
+            // rights.
             if letter == 'y' && (matches!(method, "DELETE" | "PUT") || body.contains("\"new\"")) {
-                used.push(std::mem::replace(&mut world, World::new().await).app);
+                used.push(std::mem::replace(&mut fixture, Fixture::new().await).app);
             }
         }
     }
-    used.push(world.app);
+    used.push(fixture.app);
     used
 }
 
@@ -347,7 +357,7 @@ fn the_grid_has_exactly_the_operations_of_the_openapi_document() {
     let documented = BTreeSet::from_iter(documented);
     let tried = GRID
         .iter()
-        .chain(FOREIGN_GRID)
+        .chain(ADAPTER_GRID)
         .map(|row| format!("{} {}", row.0, row.1))
         .collect();
     assert_eq!(
@@ -358,13 +368,13 @@ fn the_grid_has_exactly_the_operations_of_the_openapi_document() {
 
 #[tokio::test]
 async fn every_operation_refuses_an_unknown_parameter_by_name() {
-    let world = World::new().await;
+    let fixture = Fixture::new().await;
     for (method, pattern, _, body, ..) in GRID {
-        world
+        fixture
             .app
             .send(
                 method,
-                &(world.path(pattern, "acme") + "?colour=red"),
+                &(fixture.path(pattern, "acme") + "?colour=red"),
                 *body,
             )
             .await

@@ -1,13 +1,14 @@
-//! The audit log, and the limit on run-away devices.
+//! The audit log, and the rate limit on a thing's key.
 
 use crate::{
-    access::{GRID, World},
+    access::{Fixture, GRID},
     support::{proxy::DbReply, *},
 };
 
 const AUDIT: &str = "/v1/domains/acme/audit";
 
-/// Requests that change nothing of a domain's, or after which it has no log to read.
+/// Whether the test expects no audit entry: the request changes no domain's settings or resources,
+/// is part of a restore, or deletes the domain with its log.
 fn leaves_no_entry(method: &str, pattern: &str) -> bool {
     method == "GET"
         || !pattern.starts_with("/v1/domains/{domain}")
@@ -29,9 +30,9 @@ async fn every_change_is_logged_and_none_happens_without_its_entry() {
     for &(method, pattern, query, body, status, _) in
         GRID.iter().filter(|row| !leaves_no_entry(row.0, row.1))
     {
-        let world = World::new().await;
-        let app = &world.app;
-        let path = world.path(&format!("{pattern}{query}"), "acme");
+        let fixture = Fixture::new().await;
+        let app = &fixture.app;
+        let path = fixture.path(&format!("{pattern}{query}"), "acme");
         app.get(AUDIT).await.is(200);
         let tables = async || {
             let mut all = Vec::new();
@@ -191,7 +192,7 @@ async fn refused_writes_are_sampled_with_thing_key_and_reason() {
 }
 
 #[tokio::test]
-async fn nobody_fills_a_log_and_strangers_do_not_reach_it() {
+async fn refusals_cannot_flood_the_log_and_outsiders_add_no_entry() {
     let app = App::with_domain().await;
     app.post("/v1/domains", json!({"domain": "rival"}))
         .await
@@ -219,7 +220,7 @@ async fn nobody_fills_a_log_and_strangers_do_not_reach_it() {
 }
 
 #[tokio::test]
-async fn a_thing_key_past_max_per_minute_waits_and_no_other_does() {
+async fn max_per_minute_limits_only_the_thing_key_that_exceeds_it() {
     let app = App::with_domain().await;
     let admin = app.member("acme", "ada", "admin").await;
     admin
@@ -277,7 +278,7 @@ async fn a_thing_key_past_max_per_minute_waits_and_no_other_does() {
 }
 
 #[tokio::test]
-async fn a_request_counts_once_however_often_it_proves_its_access() {
+async fn a_request_counts_once_however_often_it_is_authorised() {
     let app = App::with_domain().await;
     app.patch("/v1/domains/acme", json!({"max_per_minute": 2}))
         .await

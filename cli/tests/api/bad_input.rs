@@ -1,7 +1,7 @@
-//! Bad input gets a problem that names the cause, and stores nothing.
+//! Bad input gets a problem reply that names the cause, and nothing is stored.
 
 use crate::{
-    access::{GRID, World},
+    access::{Fixture, GRID},
     conventions::gzip,
     support::*,
 };
@@ -259,7 +259,7 @@ async fn bad_entities_are_named() {
 
 #[tokio::test]
 async fn no_odd_value_of_any_parameter_or_property_is_a_500() {
-    let world = World::new().await;
+    let fixture = Fixture::new().await;
     let document: Value = serde_json::from_str(thingstead_console::OPENAPI).unwrap();
     let long = "9".repeat(3_000);
     let texts = [
@@ -295,7 +295,7 @@ async fn no_odd_value_of_any_parameter_or_property_is_a_500() {
         .flat_map(|all| all.keys());
     let properties: std::collections::BTreeSet<_> = properties.collect();
     for (method, pattern, _, body, ..) in GRID.iter().filter(|row| row.0 != "DELETE") {
-        let path = world.path(pattern, "acme");
+        let path = fixture.path(pattern, "acme");
         let mut tries = Vec::new();
         for parameter in
             template::each(&document["paths"][pattern][method.to_lowercase()]["parameters"])
@@ -303,7 +303,7 @@ async fn no_odd_value_of_any_parameter_or_property_is_a_500() {
             let name = parameter["name"].as_str().unwrap();
             tries.extend(texts.map(|text| match parameter["in"].as_str() {
                 Some("path") => (
-                    world.path(&pattern.replace(&format!("{{{name}}}"), text), "acme"),
+                    fixture.path(&pattern.replace(&format!("{{{name}}}"), text), "acme"),
                     body.to_string(),
                 ),
                 _ => (format!("{path}?{name}={text}"), body.to_string()),
@@ -317,7 +317,7 @@ async fn no_odd_value_of_any_parameter_or_property_is_a_500() {
                 .ok()
                 .filter(Value::is_object)
                 .unwrap_or(json!({}));
-            // A name of its own, so that each try gets past the check for duplicates.
+            // Give each attempt a unique name, so that it is not refused as a duplicate.
             changed
                 .as_object_mut()
                 .unwrap()
@@ -328,7 +328,7 @@ async fn no_odd_value_of_any_parameter_or_property_is_a_500() {
             tries.extend((*method != "GET").then(|| (path.clone(), changed.to_string())));
         }
         for (path, body) in tries {
-            let reply = world.app.send(method, &path, body.clone()).await;
+            let reply = fixture.app.send(method, &path, body.clone()).await;
             assert!(
                 reply.status < 400 || (reply.status < 500 && reply["code"].is_string()),
                 "{method} {path:.200} {body:.200}: {reply:?}"

@@ -30,7 +30,7 @@ async fn answers(app: &App) -> Vec<String> {
     answers
 }
 
-/// From 10 to 15 November; the 13th has too few rows for a block.
+/// An installation with readings from 10 to 15 November. The 13th has too few rows for a block.
 async fn with_history() -> App {
     let app = App::with_domain().await;
     let mut random = fastrand::Rng::with_seed(7);
@@ -79,7 +79,8 @@ async fn every_query_gives_the_same_bytes_from_blocks_as_from_rows() {
         Vec::from_iter(all.into_iter().rev())
     );
 
-    // With the rows of packed days gone behind the worker's back, the answers must be the blocks'.
+    // Delete the rows of the packed days without running the worker, so that the answers can only
+    // come from blocks.
     for item in app.items("metrics").await {
         let at = item["timestamp"].as_s().unwrap();
         if !at.starts_with("2025-11-13") {
@@ -98,7 +99,7 @@ async fn every_query_gives_the_same_bytes_from_blocks_as_from_rows() {
 }
 
 #[tokio::test]
-async fn a_claim_or_a_damaged_block_counts_as_absent_and_is_built_over() {
+async fn a_claimed_or_damaged_block_is_ignored_and_rebuilt() {
     let app = with_history().await;
     let from_rows = answers(&app).await;
     app.run_worker().await;
@@ -158,7 +159,7 @@ async fn a_late_write_shows_at_once_and_its_day_is_packed_again_within_two_minut
     app.get(&format!("{METRICS}/aggregate?fn=count"))
         .await
         .has(expected.clone());
-    // More late writes must not put the build off.
+    // Further late writes must not postpone the rebuild.
     for _ in 0..3 {
         app.advance(20);
         app.post(METRICS, json!({"timestamp": "2025-11-01", "other": 1}))
@@ -258,7 +259,7 @@ async fn rebuild_goes_on_from_its_cursor() {
 }
 
 #[tokio::test]
-async fn a_deleted_thing_leaves_no_digest_to_the_next_of_its_name() {
+async fn a_recreated_thing_inherits_no_digest() {
     let app = with_history().await;
     app.run_worker().await;
     app.delete("/v1/domains/acme/things/t1").await.is(202);

@@ -1,4 +1,4 @@
-//! The server's clock steps back, or is ahead for a moment.
+//! Behaviour when the server's clock steps back, or is briefly ahead.
 
 use shared::access::System;
 use thingstead_worker::clock_recovery;
@@ -7,7 +7,8 @@ use crate::support::*;
 
 const DAY: i64 = 86_400;
 
-/// As `serve` starts: all functions and the worker share one new store, which has seen no time yet.
+/// Restarts as `serve` does: the functions and the worker share one new store, which has not yet
+/// read the clock.
 fn restart_as_one_process(app: &mut App) -> System {
     let store = app.store("test");
     let router = thingstead::app::router(|_| store.clone(), &Default::default());
@@ -112,7 +113,7 @@ async fn a_rule_of_silence_fires_on_time_after_the_clock_was_a_day_ahead() {
 }
 
 #[tokio::test]
-async fn a_key_s_rate_limit_does_not_wait_for_a_minute_that_the_clock_has_left() {
+async fn a_rate_limit_resets_when_the_clock_steps_back() {
     let app = App::with_domain().await;
     app.patch("/v1/domains/acme", json!({"max_per_minute": 1}))
         .await

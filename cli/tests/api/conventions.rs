@@ -1,3 +1,5 @@
+//! HTTP conventions that all routes share: ETags, gzip, CORS, problem replies and cursors.
+
 use std::io::{Read, Write};
 
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
@@ -46,7 +48,7 @@ async fn if_match_guards_changes_and_deletes() {
 }
 
 #[tokio::test]
-async fn patches_at_the_same_time_all_count() {
+async fn concurrent_patches_all_take_effect() {
     let app = App::with_domain().await;
     app.post("/v1/domains/acme/things", json!({"thing": "t1"}))
         .await

@@ -1,8 +1,7 @@
-//! Capacity units, with the worker's share, as the emulator works them out by AWS's rules.
+//! The capacity units of writes and queries, including the worker's. The emulator calculates them
+//! by AWS's rules.
 
 use alerting::notify::Notifier;
-use shared::access::System;
-use store::TimeBudget;
 
 use crate::support::*;
 
@@ -10,9 +9,9 @@ fn fields(index: i64) -> Value {
     json!({"temperature": (200 + index * 7 % 61) as f64 / 10.0, "humidity": 40 + index % 23, "battery": 100 - index / 2_000})
 }
 
-/// The write units of a tick.
+/// Runs a tick, and returns the write units that it used.
 async fn tick(app: &App) -> f64 {
-    let system = System::new(app.worker.with_budget(TimeBudget::WORKER));
+    let system = app.worker_system();
     assert_eq!(
         run_tick(&system, &Notifier::default())
             .await
@@ -51,7 +50,7 @@ async fn a_week_of_reporting_every_five_minutes_costs_at_most_a_quarter_more_tha
     }
 }
 
-/// Hourly, since the fewer rows a day has, the more its block weighs.
+/// The readings are hourly, because a block costs relatively more for a day with few rows.
 #[tokio::test]
 async fn importing_a_year_costs_at_most_a_quarter_more_than_its_rows() {
     let app = App::with_domain().await;

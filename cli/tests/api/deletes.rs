@@ -1,3 +1,5 @@
+//! Deleting things, domains and users, and the background jobs that purge their data.
+
 use std::{collections::HashMap, sync::Arc};
 
 use aws_sdk_dynamodb::types::AttributeValue;
@@ -7,14 +9,17 @@ use crate::support::{proxy::DbReply, *};
 
 const BOILER: &str = "/v1/domains/acme/things/boiler";
 
-/// Leaves out the id records and the index of usernames, which outlive their entities and hold no names.
-fn owned(mut items: Vec<HashMap<String, AttributeValue>>) -> Vec<HashMap<String, AttributeValue>> {
+/// Leaves out the id records and the index of usernames, which outlive their entities and hold no
+/// names.
+fn without_bookkeeping(
+    mut items: Vec<HashMap<String, AttributeValue>>,
+) -> Vec<HashMap<String, AttributeValue>> {
     items.retain(|item| !item.contains_key("current_id") && !item.contains_key("spellings"));
     items
 }
 
 #[tokio::test]
-async fn a_thing_made_again_has_nothing_of_the_old_one() {
+async fn a_recreated_thing_inherits_nothing() {
     let mut app = App::with_domain().await;
     let things = "/v1/domains/acme/things?keys=true";
     let metrics = format!("{BOILER}/metrics");
@@ -111,7 +116,7 @@ async fn a_deleted_domain_leaves_nothing_and_touches_no_other() {
         for table in ["domains", "memberships", "things", "metrics"] {
             counts.push(app.items(table).await.len());
         }
-        counts.push(owned(app.items("tokens").await).len());
+        counts.push(without_bookkeeping(app.items("tokens").await).len());
         counts
     };
     let key = app
@@ -150,7 +155,7 @@ async fn a_deleted_domain_leaves_nothing_and_touches_no_other() {
 }
 
 #[tokio::test]
-async fn a_user_made_again_inherits_nothing_even_from_what_the_purge_missed() {
+async fn a_recreated_user_inherits_nothing_even_if_the_purge_missed_items() {
     let app = App::with_domain().await;
     let old = app.member("acme", "u", "editor").await;
     app.delete("/v1/users/u").await.is(202);
@@ -164,11 +169,11 @@ async fn a_user_made_again_inherits_nothing_even_from_what_the_purge_missed() {
         .refuses(409, "being deleted");
     let before = [
         ("memberships", app.items("memberships").await),
-        ("tokens", owned(app.items("tokens").await)),
+        ("tokens", without_bookkeeping(app.items("tokens").await)),
     ];
     app.settle().await;
     for (table, items) in before {
-        assert_eq!(owned(app.items(table).await).len(), 1);
+        assert_eq!(without_bookkeeping(app.items(table).await).len(), 1);
         for item in items {
             app.dynamodb
                 .put_item()

@@ -164,7 +164,7 @@ fn the_time_budgets_fit_the_lambda_timeouts() {
     assert!(worker_timeout < thingstead_worker::lease::LEASE_DURATION.as_secs());
 }
 
-/// `support::proxy` checks the converse in every test: that the template allows each call.
+/// Every test checks the converse through `support::proxy`: that the template allows each call.
 #[tokio::test]
 async fn every_grant_of_the_template_is_used() {
     let app = App::with_domain().await;

@@ -1,3 +1,5 @@
+//! Creating and suspending domains, and their keys.
+
 use crate::support::*;
 
 #[tokio::test]

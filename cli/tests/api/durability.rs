@@ -1,4 +1,5 @@
-//! A reply follows the sync of its writes. The disk here is a stand-in that the test holds up or fails.
+//! `serve` replies only after the request's writes are synced to disk. The tests use a fake disk
+//! whose syncs they can delay or fail.
 
 use std::{
     io,

@@ -1,4 +1,4 @@
-//! The estimate, held against what a simulated fleet consumes.
+//! Compares the cost estimate with the capacity units that a simulated fleet consumes.
 
 use std::{
     collections::BTreeMap,
@@ -6,16 +6,14 @@ use std::{
 };
 
 use alerting::notify::Notifier;
-use shared::access::System;
-use store::TimeBudget;
 use thingstead::{commands::estimate::Fleet, serve::next_batch};
 
 use crate::support::*;
 
-/// Read and write units by table, with those of its index.
+/// Read and write units by table. A table's units include those of its indexes.
 type ByTable = BTreeMap<String, [f64; 2]>;
 
-/// Adds up the units that the store reports from now on, but for the tick's search for due jobs.
+/// Installs a hook that adds up the consumed units, apart from the tick's queries for due jobs.
 fn meter_tables(app: &App) -> Arc<Mutex<ByTable>> {
     let by_table = Arc::new(Mutex::new(ByTable::new()));
     let meter = by_table.clone();
@@ -44,7 +42,8 @@ fn meter_tables(app: &App) -> Arc<Mutex<ByTable>> {
     by_table
 }
 
-/// The read and write units of one day, after one that leaves it a whole day to pack.
+/// Simulates two days, and returns the read and write units of the second. The first day gives the
+/// worker a whole day to pack.
 async fn consumed(fleet: Fleet) -> ([f64; 2], ByTable) {
     let app = App::with_domain().await;
     let mut keys = Vec::new();
@@ -100,9 +99,10 @@ async fn consumed(fleet: Fleet) -> ([f64; 2], ByTable) {
             .await
             .is(200)
             .cost();
-        let worker = System::new(app.worker.with_budget(TimeBudget::WORKER));
+        let worker = app.worker_system();
         next_batch(&worker, &app.proxy.stream, false).await.unwrap();
-        // Ticks that find nothing cost the same whatever the fleet, and are left out on both sides.
+        // Idle ticks cost the same for any fleet, so they are left out of both the measurement and
+        // the estimate.
         let ticks = second % 3_600 < step && second % 3_600 >= 0;
         if ticks {
             run_tick(&worker, &Notifier::default()).await.unwrap();
@@ -121,7 +121,7 @@ async fn consumed(fleet: Fleet) -> ([f64; 2], ByTable) {
 }
 
 #[tokio::test]
-async fn its_units_are_within_a_tenth_of_what_a_fleet_consumes() {
+async fn estimated_units_are_within_a_tenth_of_what_a_fleet_consumes() {
     let small = Fleet {
         things: 2.0,
         interval: 300.0,
@@ -137,7 +137,7 @@ async fn its_units_are_within_a_tenth_of_what_a_fleet_consumes() {
     .usage()
     .read_units;
     let app = App::new().await;
-    let worker = System::new(app.worker.with_budget(TimeBudget::WORKER));
+    let worker = app.worker_system();
     run_tick(&worker, &Notifier::default()).await.unwrap();
     assert_eq!(idle, 1_440.0 * worker.store().usage().read);
 
@@ -181,7 +181,8 @@ async fn its_units_are_within_a_tenth_of_what_a_fleet_consumes() {
                 .map(|ratio| format!("{fleet:?}: {ratio}")),
         );
 
-        // Provisioned capacity is sized table by table. A table may be off by a tenth of the fleet's units.
+        // Provisioned capacity is sized table by table. A table may be off by a tenth of the
+        // fleet's units.
         for (name, [table_read, table_write]) in by_table {
             let parts = || {
                 usage

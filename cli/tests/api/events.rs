@@ -11,7 +11,8 @@ fn read_event_file(name: &str) -> String {
     std::fs::read_to_string(repository("events").join(name)).unwrap()
 }
 
-/// Runs a function's Lambda entry point. Returns the status, which is null unless the reply is HTTP, and the body.
+/// Runs a function's Lambda entry point. Returns the HTTP status and the body. For a reply that is
+/// not HTTP, returns null and the whole reply.
 pub async fn invoke(app: &App, function: &str, event: &str) -> (Value, Value) {
     let Some((name, routes)) = thingstead::app::functions()
         .into_iter()

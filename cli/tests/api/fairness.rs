@@ -1,4 +1,5 @@
-//! How `serve` shares itself between tenants. The tests hold calls back and count, and measure no time.
+//! How `serve` shares the store and its request slots between tenants. The tests block calls and
+//! count them, and never measure time.
 
 use std::{
     sync::{
@@ -27,7 +28,8 @@ use crate::support::{proxy::DbReply, *};
 
 const OTHER_METRICS: &str = "/v1/domains/other/things/t1/metrics";
 
-/// The order in which calls are served. Each is its account's letter and the milliseconds that it takes.
+/// Serves up to `limit` queued calls, and returns their accounts' letters in order. A call is its
+/// account's letter and its duration in milliseconds.
 fn serve_all(queue: &mut FairQueue<(char, u64)>, limit: usize) -> String {
     let mut order = String::new();
     while order.len() < limit
@@ -52,7 +54,7 @@ fn the_store_s_time_is_shared_equally_however_many_calls_an_account_queues() {
 }
 
 #[test]
-fn a_newcomer_goes_next_but_has_saved_up_no_time() {
+fn a_new_account_is_served_next_but_has_no_saved_credit() {
     let mut queue = FairQueue::default();
     push(&mut queue, 'a', 1, 100);
     serve_all(&mut queue, 50);
@@ -100,7 +102,7 @@ async fn two_domains() -> App {
     app
 }
 
-/// Calls as the operator, through the scheduler.
+/// The operator's client, with the scheduler in front of the router.
 fn scheduled(app: &App, backlog: &Arc<Backlog>) -> Client {
     let mut client = app.operator.clone();
     client.router = share_between_tenants(
@@ -127,30 +129,31 @@ async fn eventually(mut is_true: impl AsyncFnMut() -> bool) {
         .expect("it never came true");
 }
 
-/// Holds back calls of one operation whose body has some text.
-struct Hold {
+/// Blocks the DynamoDB calls of one operation whose body contains a given text, until it is
+/// released.
+struct CallBlocker {
     arrived: AtomicUsize,
     gate: Semaphore,
 }
 
-impl Hold {
+impl CallBlocker {
     fn on(app: &App, operation: &'static str, text: &'static str) -> Arc<Self> {
-        let hold = Arc::new(Self {
+        let blocker = Arc::new(Self {
             arrived: AtomicUsize::new(0),
             gate: Semaphore::new(0),
         });
-        let in_hook = hold.clone();
+        let in_hook = blocker.clone();
         app.proxy.hook(move |call| {
-            let hold = in_hook.clone();
+            let blocker = in_hook.clone();
             async move {
                 if call.operation == operation && call.body.to_string().contains(text) {
-                    hold.arrived.fetch_add(1, SeqCst);
-                    hold.gate.acquire().await.ok();
+                    blocker.arrived.fetch_add(1, SeqCst);
+                    blocker.gate.acquire().await.ok();
                 }
                 call.forward().await
             }
         });
-        hold
+        blocker
     }
 
     fn arrived(&self) -> usize {
@@ -187,7 +190,7 @@ async fn a_viewer_s_64_aggregates_run_four_at_a_time_and_hold_up_no_write_and_no
     let app = two_domains().await;
     let client = scheduled(&app, &no_backlog());
     let viewer = client.with_token(&app.member("acme", "vera", "viewer").await.token.unwrap());
-    let hold = Hold::on(&app, "Query", "acme.t1");
+    let blocker = CallBlocker::on(&app, "Query", "acme.t1");
     let aggregates = send_many(
         &viewer,
         64,
@@ -195,7 +198,7 @@ async fn a_viewer_s_64_aggregates_run_four_at_a_time_and_hold_up_no_write_and_no
         &format!("{METRICS}/aggregate?from=-10m"),
         "",
     );
-    hold.reaches(4).await;
+    blocker.reaches(4).await;
 
     client.post(OTHER_METRICS, json!({"temp": 2})).await.is(200);
     client
@@ -204,9 +207,9 @@ async fn a_viewer_s_64_aggregates_run_four_at_a_time_and_hold_up_no_write_and_no
         .is(200);
     client.post(METRICS, json!({"temp": 2})).await.is(200);
     client.without_token().get("/health").await.is(200);
-    assert_eq!(hold.arrived(), 4);
+    assert_eq!(blocker.arrived(), 4);
 
-    hold.release();
+    blocker.release();
     assert_eq!(aggregates.join_all().await, [200; 64]);
 }
 
@@ -214,7 +217,7 @@ async fn a_viewer_s_64_aggregates_run_four_at_a_time_and_hold_up_no_write_and_no
 async fn a_request_whose_client_hangs_up_makes_no_more_calls_and_frees_its_slot() {
     let app = two_domains().await;
     let client = scheduled(&app, &no_backlog());
-    let hold = Hold::on(&app, "Query", "acme.t1");
+    let blocker = CallBlocker::on(&app, "Query", "acme.t1");
     let mut aggregates = send_many(
         &client,
         64,
@@ -222,24 +225,24 @@ async fn a_request_whose_client_hangs_up_makes_no_more_calls_and_frees_its_slot(
         &format!("{METRICS}/aggregate?from=-10m"),
         "",
     );
-    hold.reaches(4).await;
+    blocker.reaches(4).await;
     aggregates.shutdown().await;
     client.get(THING).await.is(200);
-    assert_eq!(hold.arrived(), 4);
+    assert_eq!(blocker.arrived(), 4);
 }
 
 #[tokio::test]
 async fn waiting_for_a_slot_uses_none_of_a_request_s_time() {
     let app = two_domains().await;
     let client = scheduled(&app, &no_backlog());
-    let hold = Hold::on(&app, "UpdateItem", "acme.t1");
+    let blocker = CallBlocker::on(&app, "UpdateItem", "acme.t1");
     let running = send_many(&client, 8, "POST", METRICS, r#"{"temp":2}"#);
-    hold.reaches(8).await;
+    blocker.reaches(8).await;
     let waiting = send_many(&client, 8, "POST", METRICS, r#"{"temp":3}"#);
     client.post(OTHER_METRICS, json!({"temp": 2})).await.is(200);
-    assert_eq!(hold.arrived(), 8);
+    assert_eq!(blocker.arrived(), 8);
     app.advance(60);
-    hold.release();
+    blocker.release();
     running.join_all().await;
     assert_eq!(waiting.join_all().await, [200; 8]);
 }
@@ -253,9 +256,9 @@ async fn a_key_uses_its_domain_s_slots_in_every_protocol() {
         .token
         .unwrap();
     let client = scheduled(&app, &no_backlog());
-    let hold = Hold::on(&app, "UpdateItem", "acme.t1");
+    let blocker = CallBlocker::on(&app, "UpdateItem", "acme.t1");
     let mut all = vec![send_many(&client, 8, "POST", METRICS, r#"{"temp":2}"#)];
-    hold.reaches(8).await;
+    blocker.reaches(8).await;
     let nobody = client.without_token();
     all.extend([
         send_many(
@@ -303,12 +306,12 @@ async fn a_key_uses_its_domain_s_slots_in_every_protocol() {
             "field1=2",
         ),
     ]);
-    // By the end of these, each request above has had many chances to reach the store.
+    // These writes give the requests above plenty of time to reach the store, if they can.
     for _ in 0..10 {
         client.post(OTHER_METRICS, json!({"temp": 2})).await.is(200);
     }
-    assert_eq!(hold.arrived(), 8);
-    hold.release();
+    assert_eq!(blocker.arrived(), 8);
+    blocker.release();
     for requests in all {
         assert!(
             requests
@@ -318,7 +321,7 @@ async fn a_key_uses_its_domain_s_slots_in_every_protocol() {
                 .all(|status| matches!(status, 200 | 204))
         );
     }
-    assert!(hold.arrived() >= 16);
+    assert!(blocker.arrived() >= 16);
 }
 
 #[tokio::test]
@@ -330,7 +333,7 @@ async fn a_key_in_a_large_body_or_beside_an_invalid_one_uses_its_domain_s_slots(
         .token
         .unwrap();
     let client = scheduled(&app, &no_backlog());
-    let hold = Hold::on(&app, "Query", "acme.t1");
+    let blocker = CallBlocker::on(&app, "Query", "acme.t1");
     let mut all = vec![send_many(
         &client,
         4,
@@ -338,7 +341,7 @@ async fn a_key_in_a_large_body_or_beside_an_invalid_one_uses_its_domain_s_slots(
         &format!("{METRICS}/aggregate?from=-10m"),
         "",
     )];
-    hold.reaches(4).await;
+    blocker.reaches(4).await;
     let form = client
         .without_token()
         .with_header("content-type", "application/x-www-form-urlencoded");
@@ -360,12 +363,12 @@ async fn a_key_in_a_large_body_or_beside_an_invalid_one_uses_its_domain_s_slots(
             &format!("p={key}&{query}"),
         ),
     ]);
-    // By the end of these, each request above has had many chances to reach the store.
+    // These writes give the requests above plenty of time to reach the store, if they can.
     for _ in 0..10 {
         client.post(OTHER_METRICS, json!({"temp": 2})).await.is(200);
     }
-    assert_eq!(hold.arrived(), 4);
-    hold.release();
+    assert_eq!(blocker.arrived(), 4);
+    blocker.release();
     for requests in all {
         assert!(
             requests
@@ -375,7 +378,7 @@ async fn a_key_in_a_large_body_or_beside_an_invalid_one_uses_its_domain_s_slots(
                 .all(|status| *status == 200)
         );
     }
-    assert!(hold.arrived() >= 6);
+    assert!(blocker.arrived() >= 6);
 }
 
 #[tokio::test]
@@ -387,7 +390,7 @@ async fn health_waits_for_no_slot() {
         .token
         .unwrap();
     let client = scheduled(&app, &no_backlog()).with_token(&key);
-    let hold = Hold::on(&app, "Query", "acme.t1");
+    let blocker = CallBlocker::on(&app, "Query", "acme.t1");
     let _aggregates = send_many(
         &client,
         4,
@@ -395,10 +398,10 @@ async fn health_waits_for_no_slot() {
         &format!("{METRICS}/aggregate?from=-10m"),
         "",
     );
-    hold.reaches(4).await;
+    blocker.reaches(4).await;
     let health = tokio::time::timeout(Duration::from_secs(60), client.get("/health")).await;
     health.expect("it waited").is(200);
-    assert_eq!(hold.arrived(), 4);
+    assert_eq!(blocker.arrived(), 4);
 }
 
 #[tokio::test]
@@ -410,7 +413,7 @@ async fn batches_and_long_polls_leave_a_domain_s_other_slots_free() {
         .token
         .unwrap();
     let client = scheduled(&app, &no_backlog());
-    let hold = Hold::on(&app, "UpdateItem", "essay");
+    let blocker = CallBlocker::on(&app, "UpdateItem", "essay");
     let batches = send_many(
         &client,
         10,
@@ -425,17 +428,17 @@ async fn batches_and_long_polls_leave_a_domain_s_other_slots_free() {
         &format!("/api/v1/{key}/attributes/updates"),
         "",
     );
-    hold.reaches(2).await;
+    blocker.reaches(2).await;
     client.post(METRICS, json!({"temp": 2})).await.is(200);
     client.get(METRICS).await.is(200);
-    assert_eq!(hold.arrived(), 2);
+    assert_eq!(blocker.arrived(), 2);
     assert!(polls.try_join_next().is_none());
-    hold.release();
+    blocker.release();
     assert_eq!(batches.join_all().await, [200; 10]);
 }
 
 #[tokio::test]
-async fn only_those_who_have_a_part_in_a_domain_use_its_share() {
+async fn only_callers_with_access_to_a_domain_use_its_share() {
     let app = two_domains().await;
     let acme: Name = "acme".parse().unwrap();
     let other: Name = "other".parse().unwrap();
@@ -493,7 +496,7 @@ async fn background_reads_see_every_write_and_a_batch_in_parts_costs_the_same() 
     assert_eq!(read, app.all(OTHER_METRICS).await);
 }
 
-/// Both domains have a rule, and the worker has nothing left to do.
+/// Two domains that each have a rule, after the worker has caught up.
 async fn two_domains_with_rules() -> App {
     let app = two_domains().await;
     for domain in ["acme", "other"] {
@@ -508,17 +511,17 @@ async fn two_domains_with_rules() -> App {
     app
 }
 
-fn follow(
+fn start_consumer(
     app: &App,
     backlog: &Arc<Backlog>,
 ) -> (oneshot::Sender<()>, JoinHandle<anyhow::Result<()>>) {
     let (stop, stopped) = oneshot::channel();
-    let follower = StreamConsumer {
+    let consumer = StreamConsumer {
         store: app.worker.clone(),
         stream: app.proxy.stream.clone(),
         backlog: backlog.clone(),
     };
-    (stop, tokio::spawn(follower.run(stopped.map(drop))))
+    (stop, tokio::spawn(consumer.run(stopped.map(drop))))
 }
 
 async fn has_alert(app: &App, domain: &str) -> bool {
@@ -550,8 +553,8 @@ async fn check_back_pressure(max_lag: Duration, records: i64) {
     .is(200);
     app.post(METRICS, json!({"temp": 9})).await.is(200);
     app.post(OTHER_METRICS, json!({"temp": 9})).await.is(200);
-    let hold = Hold::on(&app, "Query", "acme.t1");
-    let _following = follow(&app, &backlog);
+    let blocker = CallBlocker::on(&app, "Query", "acme.t1");
+    let _consumer = start_consumer(&app, &backlog);
     eventually(async || has_alert(&app, "other").await).await;
     assert!(!has_alert(&app, "acme").await);
 
@@ -572,7 +575,7 @@ async fn check_back_pressure(max_lag: Duration, records: i64) {
             client.post(OTHER_METRICS, json!({"temp": 9})).await.is(200);
         }
         order.lock().unwrap().push("other wrote");
-        hold.release();
+        blocker.release();
     };
     tokio::join!(held_back, served);
     assert_eq!(*order.lock().unwrap(), ["other wrote", "acme wrote"]);
@@ -581,13 +584,13 @@ async fn check_back_pressure(max_lag: Duration, records: i64) {
 }
 
 #[tokio::test]
-async fn a_stop_lets_go_the_writes_that_wait_for_the_worker_and_keeps_its_records() {
+async fn stopping_releases_writes_that_wait_for_the_worker_and_keeps_unprocessed_records() {
     let app = two_domains_with_rules().await;
     let backlog = no_backlog();
     app.post(METRICS, json!({"temp": 9})).await.is(200);
-    let hold = Hold::on(&app, "Query", "acme.t1");
-    let (stop, following) = follow(&app, &backlog);
-    hold.reaches(1).await;
+    let blocker = CallBlocker::on(&app, "Query", "acme.t1");
+    let (stop, following) = start_consumer(&app, &backlog);
+    blocker.reaches(1).await;
     let acme: Name = "acme".parse().unwrap();
     let mut caught_up = Box::pin(backlog.caught_up(&acme));
     assert!(caught_up.as_mut().now_or_never().is_none());
@@ -611,7 +614,7 @@ async fn a_failing_record_holds_up_no_write_and_no_other_domain_and_survives_a_s
             call.forward().await
         }
     });
-    let (stop, following) = follow(&app, &backlog);
+    let (stop, following) = start_consumer(&app, &backlog);
     eventually(async || has_alert(&app, "other").await).await;
     let acme: Name = "acme".parse().unwrap();
     eventually(async || backlog.caught_up(&acme).now_or_never().is_some()).await;
@@ -620,7 +623,7 @@ async fn a_failing_record_holds_up_no_write_and_no_other_domain_and_survives_a_s
     assert!(!has_alert(&app, "acme").await);
 
     app.proxy.unhook();
-    let _following = follow(&app, &no_backlog());
+    let _consumer = start_consumer(&app, &no_backlog());
     eventually(async || has_alert(&app, "acme").await).await;
     assert_eq!(app.get("/v1/domains/other/alerts").await.items().len(), 1);
 }

@@ -1,4 +1,5 @@
-//! What real DynamoDB does and emulators do not.
+//! DynamoDB behaviour that emulators lack: unprocessed items, throttling, stale reads, lost replies
+//! and slow calls.
 
 use std::sync::{
     Arc,

@@ -2,9 +2,10 @@
 
 use crate::support::*;
 
-const ALL: &str = "/v1/domains/acme/metrics";
+const DOMAIN_METRICS: &str = "/v1/domains/acme/metrics";
 
-/// Twelve things, of which thing N reports `v` = N every N + 1 minutes. A rival domain has one of the names.
+/// Twelve things, where thing N reports `v` = N every N + 1 minutes. Another domain has a thing
+/// with one of the same names. Also returns the readings, by time and then by thing.
 async fn fleet() -> (App, Vec<Value>) {
     let app = App::new().await;
     for domain in ["acme", "rival"] {
@@ -35,7 +36,7 @@ async fn fleet() -> (App, Vec<Value>) {
             items.push(json!({"timestamp": format!("2025-11-19T00:{minute:02}:00Z"), "thing": format!("t.{index:02}"), "v": index}));
         }
     }
-    app.post(ALL, json!(items)).await.is(200);
+    app.post(DOMAIN_METRICS, json!(items)).await.is(200);
     items.sort_by_key(|item| format!("{}{}", item["timestamp"], item["thing"]));
     app.run_worker().await;
     (app, items)
@@ -61,26 +62,34 @@ async fn a_range_is_by_time_and_then_by_thing_however_it_is_paged_or_read() {
         "via=time_index&limit=5",
         "via=time_index",
     ] {
-        assert_eq!(app.all(&format!("{ALL}?{way}")).await, items, "{way}");
         assert_eq!(
-            app.all(&format!("{ALL}?{way}&order=desc&fields=v")).await,
+            app.all(&format!("{DOMAIN_METRICS}?{way}")).await,
+            items,
+            "{way}"
+        );
+        assert_eq!(
+            app.all(&format!("{DOMAIN_METRICS}?{way}&order=desc&fields=v"))
+                .await,
             newest_first,
             "{way}"
         );
         assert_eq!(
-            app.all(&format!("{ALL}?{way}&things=t.11,t.03")).await,
+            app.all(&format!("{DOMAIN_METRICS}?{way}&things=t.11,t.03"))
+                .await,
             only(&[3, 11]),
             "{way}"
         );
         assert_eq!(
-            app.all(&format!("{ALL}?{way}&label=kind:odd&things=t.02,t.09"))
-                .await,
+            app.all(&format!(
+                "{DOMAIN_METRICS}?{way}&label=kind:odd&things=t.02,t.09"
+            ))
+            .await,
             only(&[9]),
             "{way}"
         );
         assert_eq!(
             app.all(&format!(
-                "{ALL}?{way}&from=2025-11-19T00:01&to=2025-11-19T00:03"
+                "{DOMAIN_METRICS}?{way}&from=2025-11-19T00:01&to=2025-11-19T00:03"
             ))
             .await,
             items[12..15],
@@ -88,7 +97,7 @@ async fn a_range_is_by_time_and_then_by_thing_however_it_is_paged_or_read() {
         );
     }
     for way in ["", "via=time_index"] {
-        app.get(&format!("{ALL}?things=t.01,typo&{way}"))
+        app.get(&format!("{DOMAIN_METRICS}?things=t.01,typo&{way}"))
             .await
             .warns("`typo`");
     }
@@ -96,7 +105,7 @@ async fn a_range_is_by_time_and_then_by_thing_however_it_is_paged_or_read() {
     app.advance(5);
     for way in ["", "via=time_index"] {
         assert_eq!(
-            app.all(&format!("{ALL}?{way}")).await.len(),
+            app.all(&format!("{DOMAIN_METRICS}?{way}")).await.len(),
             items.len() - 60,
             "{way}"
         );
@@ -109,7 +118,7 @@ async fn latest_lists_every_thing_by_name() {
     app.post("/v1/domains/acme/things", json!({"thing": "silent"}))
         .await
         .is(201);
-    let items = app.all(&format!("{ALL}/latest?limit=5")).await;
+    let items = app.all(&format!("{DOMAIN_METRICS}/latest?limit=5")).await;
     assert_eq!(
         (items.len(), &items[0]),
         (
@@ -129,14 +138,14 @@ async fn latest_lists_every_thing_by_name() {
     );
     let named = app
         .all(&format!(
-            "{ALL}/latest?things=t.04,t.03,t.02&label=kind:even&limit=1"
+            "{DOMAIN_METRICS}/latest?things=t.04,t.03,t.02&label=kind:even&limit=1"
         ))
         .await;
     assert_eq!(column(&named, "thing"), json!(["t.02", "t.04"]));
 }
 
 #[tokio::test]
-async fn an_aggregate_pools_or_splits() {
+async fn an_aggregate_combines_things_or_splits_by_thing() {
     let (app, items) = fleet().await;
     let mut values = Vec::from_iter(items.iter().map(|item| item["v"].as_i64().unwrap()));
     values.sort();
@@ -144,7 +153,7 @@ async fn an_aggregate_pools_or_splits() {
         "v.median": values[values.len() / 2], "v.max": 11, "v.first": 0, "v.last": 0, "v.max_gap": 720});
     assert_eq!(
         app.all(&format!(
-            "{ALL}/aggregate?fn=count,sum,median,max,first,last,max_gap"
+            "{DOMAIN_METRICS}/aggregate?fn=count,sum,median,max,first,last,max_gap"
         ))
         .await,
         [pooled]
@@ -154,7 +163,9 @@ async fn an_aggregate_pools_or_splits() {
         .iter()
         .map(|value| (*value as f64 - mean).powi(2))
         .sum();
-    let stddev = app.all(&format!("{ALL}/aggregate?fn=stddev")).await[0]["v.stddev"]
+    let stddev = app
+        .all(&format!("{DOMAIN_METRICS}/aggregate?fn=stddev"))
+        .await[0]["v.stddev"]
         .as_f64()
         .unwrap();
     assert!((stddev - (squares / (values.len() - 1) as f64).sqrt()).abs() < 1e-12);
@@ -162,12 +173,14 @@ async fn an_aggregate_pools_or_splits() {
     for limit in [1, 7, 1_000] {
         let minutes = app
             .all(&format!(
-                "{ALL}/aggregate?every=1m&fn=count&to=2025-11-19T00:07&limit={limit}"
+                "{DOMAIN_METRICS}/aggregate?every=1m&fn=count&to=2025-11-19T00:07&limit={limit}"
             ))
             .await;
         assert_eq!(column(&minutes, "v.count"), json!([12, 1, 2, 2, 3, 2, 4]));
         let by_thing = app
-            .all(&format!("{ALL}/aggregate?every=30m&by=thing&limit={limit}"))
+            .all(&format!(
+                "{DOMAIN_METRICS}/aggregate?every=30m&by=thing&limit={limit}"
+            ))
             .await;
         assert_eq!(
             column(&by_thing, "v.mean"),
@@ -179,7 +192,7 @@ async fn an_aggregate_pools_or_splits() {
         );
         let by_label = app
             .all(&format!(
-                "{ALL}/aggregate?fn=max&by=label:kind&limit={limit}"
+                "{DOMAIN_METRICS}/aggregate?fn=max&by=label:kind&limit={limit}"
             ))
             .await;
         assert_eq!(
@@ -199,24 +212,26 @@ async fn pooled_counters_grow_by_the_sum_of_their_growth() {
             5,
             |hour| json!({"thing": thing, "kwh": start + hour}),
         );
-        app.post(ALL, body).await.is(200);
+        app.post(DOMAIN_METRICS, body).await.is(200);
     }
     let hours = app
         .all(&format!(
-            "{ALL}/aggregate?fn=increase&every=1h&from=2025-11-19T01:00"
+            "{DOMAIN_METRICS}/aggregate?fn=increase&every=1h&from=2025-11-19T01:00"
         ))
         .await;
     assert_eq!(column(&hours, "kwh.increase"), json!([2, 2, 2, 0]));
-    app.get(&format!("{ALL}/aggregate?fn=increase&things=a,typo"))
-        .await
-        .refuses(422, "would lack `typo`");
     app.get(&format!(
-        "{ALL}/aggregate?fn=increase&things=a,typo&by=thing"
+        "{DOMAIN_METRICS}/aggregate?fn=increase&things=a,typo"
+    ))
+    .await
+    .refuses(422, "would lack `typo`");
+    app.get(&format!(
+        "{DOMAIN_METRICS}/aggregate?fn=increase&things=a,typo&by=thing"
     ))
     .await
     .is(200)
     .warns("`typo`");
-    app.get(&format!("{ALL}?via=time_index"))
+    app.get(&format!("{DOMAIN_METRICS}?via=time_index"))
         .await
         .refuses(422, "does not have `time_index`");
 }
@@ -226,7 +241,7 @@ async fn the_time_index_costs_the_same_for_any_number_of_things() {
     let (app, _) = fleet().await;
     let cost = async |way: &str| {
         app.advance(5);
-        app.get(&format!("{ALL}?from=2025-11-19T00:59&{way}"))
+        app.get(&format!("{DOMAIN_METRICS}?from=2025-11-19T00:59&{way}"))
             .await
             .has(json!({"items": [{"v": 0}]}))
             .cost()[0]
@@ -236,7 +251,7 @@ async fn the_time_index_costs_the_same_for_any_number_of_things() {
         Value::from_iter((0..100).map(
             |index| json!({"thing": format!("more-{index}"), "timestamp": "2025-11-01", "v": 1}),
         ));
-    app.post(ALL, more).await.is(200);
+    app.post(DOMAIN_METRICS, more).await.is(200);
     assert!(cost("via=time_index").await == before.0 && cost("").await > before.1 + 100.0);
     assert_eq!(
         app.post("/v1/domains/acme/things/t.00/metrics", json!({"v": 1}))
@@ -263,11 +278,11 @@ async fn a_selection_too_slow_to_finish_is_refused_with_a_hint_unless_it_can_be_
         call.forward()
     });
     let many = Value::from_iter((0..40).map(|index| json!({"thing": format!("u{index}"), "v": 1})));
-    app.post(ALL, many).await.is(200);
+    app.post(DOMAIN_METRICS, many).await.is(200);
     for query in ["?from=2025-11-19T23:30", "/aggregate?from=2025-11-19T23:30"] {
-        app.get(&format!("{ALL}{query}"))
+        app.get(&format!("{DOMAIN_METRICS}{query}"))
             .await
             .refuses(422, "`label`");
     }
-    assert_eq!(app.all(&format!("{ALL}/latest")).await.len(), 52);
+    assert_eq!(app.all(&format!("{DOMAIN_METRICS}/latest")).await.len(), 52);
 }

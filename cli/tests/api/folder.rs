@@ -1,4 +1,5 @@
-//! The data folder of `serve`: its files, their loss, and the operator's token.
+//! The data folder of `serve`: its files, what happens when some are lost, and the operator's
+//! token.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -11,7 +12,7 @@ use std::{
 use aws_sdk_dynamodb::types::AttributeValue;
 
 use crate::{
-    serve::{Server, admin_token, refusal, serve},
+    serve::{Server, admin_token, serve, stderr_of_failure},
     support::*,
 };
 
@@ -80,7 +81,10 @@ fn a_folder_that_lacks_a_part_of_its_store_is_refused_and_left_as_it_is() {
             fs::write(path.join(name), text).unwrap();
         }
         let before = contents(path);
-        assert!(refusal(serve(path, &[])).contains(cause), "{cause}");
+        assert!(
+            stderr_of_failure(serve(path, &[])).contains(cause),
+            "{cause}"
+        );
         assert!(contents(path) == before, "{cause}");
         fs::write(path.join(name), &killed[name]).unwrap();
     }
@@ -89,7 +93,7 @@ fn a_folder_that_lacks_a_part_of_its_store_is_refused_and_left_as_it_is() {
     // The store alone is enough to tell that its WAL is missing.
     let copy = tempfile::tempdir().unwrap();
     fs::copy(path.join("store.sqlite"), copy.path().join("store.sqlite")).unwrap();
-    assert!(refusal(serve(copy.path(), &[])).contains("--accept-missing-wal"));
+    assert!(stderr_of_failure(serve(copy.path(), &[])).contains("--accept-missing-wal"));
     drop(Server::start(serve(copy.path(), &["--accept-missing-wal"])));
     assert_eq!(count_readings(copy.path()), 1);
 }
@@ -101,14 +105,17 @@ fn a_clean_stop_or_a_failed_start_leaves_a_store_that_needs_no_wal() {
     start_with_a_reading(path).stop();
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     assert!(
-        refusal(serve(
+        stderr_of_failure(serve(
             path,
             &["--listen", &taken.local_addr().unwrap().to_string()]
         ))
         .contains("cannot listen")
     );
 
-    assert!(refusal(serve(path, &["--table-prefix", "prod-"])).contains("--table-prefix=iot-"));
+    assert!(
+        stderr_of_failure(serve(path, &["--table-prefix", "prod-"]))
+            .contains("--table-prefix=iot-")
+    );
 
     let copy = tempfile::tempdir().unwrap();
     fs::copy(path.join("store.sqlite"), copy.path().join("store.sqlite")).unwrap();
@@ -117,7 +124,7 @@ fn a_clean_stop_or_a_failed_start_leaves_a_store_that_needs_no_wal() {
     for name in contents(path).keys().filter(|name| *name != "lock") {
         fs::remove_file(path.join(name)).unwrap();
     }
-    assert!(refusal(serve(path, &[])).contains("store.sqlite is missing"));
+    assert!(stderr_of_failure(serve(path, &[])).contains("store.sqlite is missing"));
 }
 
 #[tokio::test]
@@ -127,7 +134,8 @@ async fn a_start_recovers_from_the_clock_only_if_that_may_have_stepped_back() {
     start_with_a_reading(path).stop();
     let mark_file = path.join("clock-mark");
     let now = || jiff::Timestamp::now().as_second();
-    // Whether a start removes a block that only a fast clock can have built.
+    // Stores a block for a future day, as a fast clock would have, and returns whether starting the
+    // server removes it.
     let start_recovers = async || {
         let open = || {
             let embedded = embedded::Embedded::open(path).unwrap();
@@ -176,14 +184,14 @@ async fn a_start_recovers_from_the_clock_only_if_that_may_have_stepped_back() {
     assert!(start_recovers().await);
     assert!(!start_recovers().await);
 
-    // As release 0.1.0 left the folder.
+    // A folder from release 0.1.0 has no clock mark.
     fs::remove_file(&mark_file).unwrap();
     assert!(start_recovers().await);
     assert!(!start_recovers().await);
 }
 
 #[test]
-fn its_files_are_private_and_ignored_by_git_and_the_link_stays_out_of_the_log() {
+fn data_files_are_private_and_ignored_by_git_and_the_link_stays_out_of_the_log() {
     let checkout = tempfile::tempdir().unwrap();
     let git = |args: &[&str]| {
         Command::new("git")
@@ -198,7 +206,7 @@ fn its_files_are_private_and_ignored_by_git_and_the_link_stays_out_of_the_log() 
     fs::create_dir(&path).unwrap();
     fs::write(path.join("notes.txt"), "mine").unwrap();
     drop(start_with_a_reading(&path));
-    // As release 0.1.0 left them.
+    // Release 0.1.0 left these files readable by everyone.
     for name in [
         "store.sqlite",
         "store.sqlite-wal",

@@ -1,4 +1,4 @@
-//! Items that other tools wrote count.
+//! The API reads and respects items that other tools wrote directly to the tables.
 
 mod entities;
 mod keys;
@@ -52,7 +52,7 @@ async fn rows_with_other_spellings_of_time_come_in_true_order() {
 }
 
 #[tokio::test]
-async fn entities_with_only_their_keys_work_and_lose_nothing_of_theirs() {
+async fn entities_with_only_their_keys_work_and_keep_their_other_attributes() {
     let app = App::new().await;
     app.put_item(
         "users",

@@ -1,4 +1,5 @@
-//! Behind API Gateway a request gets the same reply as locally, or an error that says what the gateway changed.
+//! Behind API Gateway a request gets the same reply as locally, or an error that says what the
+//! gateway changed.
 
 use std::collections::BTreeMap;
 
@@ -30,7 +31,8 @@ fn stable_headers(reply: &Reply) -> BTreeMap<String, String> {
         .collect()
 }
 
-/// Sends the request through the gateway and directly, asserts that the two replies are equal, and returns the first.
+/// Sends the request through the gateway and directly, asserts that the two replies are equal, and
+/// returns the first.
 async fn same_reply(
     app: &App,
     headers: &[(&'static str, &str)],

@@ -1,4 +1,5 @@
-//! `thingstead init` and `serve --aws`, as processes, on the embedded store's DynamoDB port.
+//! Runs `thingstead init` and `serve --aws` as processes, against the embedded store's DynamoDB
+//! port.
 
 use std::process::Command;
 
@@ -8,16 +9,18 @@ use aws_sdk_dynamodb::types::{
 use store::schema::Table;
 
 use crate::{
-    serve::{Server, program, refusal},
+    serve::{Server, program, stderr_of_failure},
     support::*,
 };
 
+/// A stand-in for DynamoDB in one AWS account: an embedded store that listens on loopback.
 pub struct Account {
     pub app: App,
     pub endpoint: String,
 }
 
 impl Account {
+    /// An account with no tables.
     pub async fn empty() -> Self {
         let app = App::without_tables();
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -31,7 +34,8 @@ impl Account {
         Self { app, endpoint }
     }
 
-    /// The five tables, with only their keys and 5/5 capacity.
+    /// An account with the five basic tables as a user might create them: only the keys, and 5 read
+    /// and 5 write units.
     pub async fn hand_made() -> Self {
         let account = Self::empty().await;
         for spec in Table::ALL[..5].iter().map(|table| table.spec()) {
@@ -76,6 +80,7 @@ impl Account {
         command
     }
 
+    /// Runs `thingstead init`, which must succeed, and returns its standard output.
     pub fn init(&self, flags: &[&str]) -> String {
         let output = self.command(&["init"]).args(flags).output().unwrap();
         assert!(
@@ -86,7 +91,8 @@ impl Account {
         String::from_utf8(output.stdout).unwrap()
     }
 
-    /// For the operations that only the emulator's server has.
+    /// A client that connects through the port, for the operations that only the emulator's server
+    /// supports.
     pub fn port(&self) -> aws_sdk_dynamodb::Client {
         store::client(embedded::config(proxy::http()).endpoint_url(&self.endpoint))
     }
@@ -103,7 +109,7 @@ impl Account {
 }
 
 #[track_caller]
-pub fn says(output: &str, parts: &[&str]) {
+pub fn assert_contains_all(output: &str, parts: &[&str]) {
     parts
         .iter()
         .for_each(|part| assert!(output.contains(part), "expected {part:?} in\n{output}"));
@@ -143,7 +149,7 @@ async fn hand_made_tables_lose_nothing_and_read_through_the_api() {
     }
     let rows = app.items("metrics").await;
     assert!(
-        refusal(account.command(&["serve", "--aws", "--listen", "127.0.0.1:0"]))
+        stderr_of_failure(account.command(&["serve", "--aws", "--listen", "127.0.0.1:0"]))
             .contains("thingstead init")
     );
 
@@ -158,7 +164,7 @@ async fn hand_made_tables_lose_nothing_and_read_through_the_api() {
         "such as `11/08/2025 15:05`",
         "`nodot` is not DOMAIN.THING",
     ];
-    says(
+    assert_contains_all(
         &account.init(&["--dry-run"]),
         &[&changes[..], &findings].concat(),
     );
@@ -166,12 +172,12 @@ async fn hand_made_tables_lose_nothing_and_read_through_the_api() {
         (account.table_count().await, app.items("things").await.len()),
         (5, 1)
     );
-    says(&account.init(&[]), &changes);
+    assert_contains_all(&account.init(&[]), &changes);
     let again = account.init(&[]);
-    says(&again, &["Nothing to change", findings[0]]);
+    assert_contains_all(&again, &["Nothing to change", findings[0]]);
     assert_eq!(app.items("metrics").await, rows);
 
-    says(
+    assert_contains_all(
         &account.init(&["--assign", "acme.valve.2=acme"]),
         &["as those of `valve.2` in `acme`"],
     );
@@ -232,19 +238,19 @@ async fn tables_of_a_stack_or_with_other_keys_are_left_alone() {
         .await
         .unwrap();
     account.create("jobs", &["name"]).await;
-    says(
-        &refusal(account.command(&["init"])),
+    assert_contains_all(
+        &stderr_of_failure(account.command(&["init"])),
         &[
             "the stack `production` owns",
             "the keys of iot-jobs must be `job`",
         ],
     );
     assert_eq!(account.table_count().await, 6);
-    assert!(refusal(account.command(&["serve", "--aws", "--demo"])).contains("--demo"));
+    assert!(stderr_of_failure(account.command(&["serve", "--aws", "--demo"])).contains("--demo"));
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn what_other_tools_wrote_counts_once_init_is_told_what_it_means() {
+async fn data_of_other_tools_takes_effect_once_init_is_told_how_to_interpret_it() {
     let mut account = Account::hand_made().await;
     let app = &account.app;
     for username in ["boss", "driver", "troll", "late"] {
@@ -289,7 +295,7 @@ async fn what_other_tools_wrote_counts_once_init_is_told_what_it_means() {
         "--settings apply",
         "--key-zone acme=ZONE",
     ];
-    says(
+    assert_contains_all(
         &account.init(&[]),
         &[
             &open[..],
@@ -303,8 +309,8 @@ async fn what_other_tools_wrote_counts_once_init_is_told_what_it_means() {
         .await
         .has(json!({"operator": false, "extra": {"operator": true}}));
     app.get(METRICS).await.refuses(409, "--key-zone");
-    says(
-        &refusal(account.command(&["init", "--no-scan", "--key-zone", "acme=UTC"])),
+    assert_contains_all(
+        &stderr_of_failure(account.command(&["init", "--no-scan", "--key-zone", "acme=UTC"])),
         &["cannot be used with"],
     );
 
@@ -331,7 +337,7 @@ async fn what_other_tools_wrote_counts_once_init_is_told_what_it_means() {
     ]);
     assert_eq!(column(&app.all(METRICS).await, "timestamp"), times);
 
-    // The script goes on with its own word.
+    // The script keeps writing its own name for the role.
     app.put_item(
         "memberships",
         json!({"domain": "acme", "username": "late", "role": "owner"}),
@@ -361,32 +367,32 @@ async fn an_ordinary_user_named_admin_is_promoted_only_by_name() {
         .app
         .put_item("users", json!({"username": "admin"}))
         .await;
-    says(&account.init(&["--dry-run"]), &["--operator USERNAME"]);
-    says(
-        &refusal(account.command(&["init"])),
+    assert_contains_all(&account.init(&["--dry-run"]), &["--operator USERNAME"]);
+    assert_contains_all(
+        &stderr_of_failure(account.command(&["init"])),
         &["`admin` exists and is no operator"],
     );
     assert_eq!(account.table_count().await, 5);
-    says(
+    assert_contains_all(
         &account.init(&["--operator", "root"]),
         &["create the operator `root`"],
     );
-    says(
-        &refusal(account.command(&["init"])),
+    assert_contains_all(
+        &stderr_of_failure(account.command(&["init"])),
         &["--operator USERNAME"],
     );
-    says(
+    assert_contains_all(
         &account.init(&["--operator", "admin"]),
         &["make the user `admin` an operator"],
     );
-    says(
+    assert_contains_all(
         &account.init(&[]),
         &["A new token for the operator `admin`"],
     );
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn it_counts_what_a_hand_written_retention_would_remove_and_takes_off_its_ttls() {
+async fn init_counts_the_rows_that_a_hand_written_retention_would_remove_and_clears_their_ttls() {
     let account = Account::hand_made().await;
     let app = &account.app;
     app.put_item("domains", json!({"domain": "acme", "retention": "30d"}))
@@ -415,7 +421,7 @@ async fn it_counts_what_a_hand_written_retention_would_remove_and_takes_off_its_
             .await;
         }
     }
-    // As release 0.1.0 stamped it.
+    // A row with the TTL that release 0.1.0 gave it.
     app.put_row(
         &format!("{now:.0}"),
         json!({"v": 1, "$expires": now.as_second() + 37 * 86_400}),
@@ -425,8 +431,8 @@ async fn it_counts_what_a_hand_written_retention_would_remove_and_takes_off_its_
         "35 rows would go. Confirm it with `thingstead domain update acme --retention 30d`",
         "25 rows would go. Confirm it with `thingstead thing update short -d acme --retention 10d`",
     ];
-    says(&account.init(&["--dry-run"]), &findings);
-    says(&account.init(&["--settings", "apply"]), &findings);
+    assert_contains_all(&account.init(&["--dry-run"]), &findings);
+    assert_contains_all(&account.init(&["--settings", "apply"]), &findings);
     app.advance(now.as_second() - app.now().as_second() + 3_600);
     app.tick().await;
     assert!(

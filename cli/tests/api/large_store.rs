@@ -1,4 +1,5 @@
-//! The embedded store at size, and damaged. To show that a call does not read some rows, a test zeroes their pages.
+//! The embedded store when it is large or damaged. To show that a call does not read certain rows,
+//! a test zeroes their pages.
 
 use std::{collections::HashMap, fs, path::Path, time::Duration};
 
@@ -12,7 +13,7 @@ use shared::access::System;
 use store::{Clock, Store};
 
 use crate::{
-    serve::{Server, admin_token, program, refusal, serve},
+    serve::{Server, admin_token, program, serve, stderr_of_failure},
     support::*,
 };
 
@@ -25,12 +26,12 @@ const PAST: i64 = 1_700_000_000;
 const FUTURE: i64 = 9_000_000_000;
 
 /// A store with the tables, opened without a server.
-struct Opened {
+struct OpenStore {
     client: Client,
     embedded: Embedded,
 }
 
-impl Opened {
+impl OpenStore {
     async fn at(folder: &Path) -> Self {
         let embedded = Embedded::open(folder).unwrap();
         embedded.stream(TABLE).unwrap();
@@ -42,7 +43,7 @@ impl Opened {
         Self { client, embedded }
     }
 
-    /// Leaves no copy of the rows in the stream.
+    /// Writes rows, and consumes their stream records so that the store holds no second copy.
     async fn put(&self, rows: impl Iterator<Item = Value>) {
         let put = |row| {
             PutRequest::builder()
@@ -97,7 +98,8 @@ fn sort_keys(items: &[Item]) -> Vec<&str> {
         .collect()
 }
 
-/// Zeroes pages of a closed store that have `marker` in them, but no inner page of a tree, which all rows need.
+/// Zeroes up to `max_pages` SQLite pages that contain `marker`. The store must be closed. Interior
+/// B-tree pages are spared, because other rows need them too.
 fn zero_pages(folder: &Path, marker: &str, max_pages: usize) {
     // Free pages still hold old copies of rows.
     embedded::compact(folder).unwrap();
@@ -118,7 +120,7 @@ fn zero_pages(folder: &Path, marker: &str, max_pages: usize) {
     fs::write(file, bytes).unwrap();
 }
 
-/// The status and the body.
+/// Sends a GET, and returns the status and the body.
 fn get(server: &Server, token: &str, path: &str) -> (u16, String) {
     let agent: ureq::Agent = ureq::Agent::config_builder()
         .proxy(None)
@@ -144,7 +146,7 @@ fn serve_with_port(folder: &Path, flags: &[&str]) -> (Server, Client) {
     (server, embedded::without_timeouts(&store::client(config)))
 }
 
-/// Gives `t1` 1,000 readings of 1 KB, and `t2` one.
+/// Starts a server in which `t1` has 1,000 readings of 1 KB, and `t2` has one reading.
 fn start_with_readings(folder: &Path, flags: &[&str]) -> (Server, Client) {
     let (server, port) = serve_with_port(folder, flags);
     let token = admin_token(folder);
@@ -186,7 +188,7 @@ fn start_with_readings(folder: &Path, flags: &[&str]) -> (Server, Client) {
 #[tokio::test]
 async fn describing_a_table_counts_only_a_small_one_and_only_for_other_tools() {
     let folder = tempfile::tempdir().unwrap();
-    let store = Opened::at(folder.path()).await;
+    let store = OpenStore::at(folder.path()).await;
     store
         .put((0..10_001).map(|n| json!({"domain.thing": "acme.t1", "timestamp": n.to_string()})))
         .await;
@@ -232,7 +234,7 @@ async fn describing_a_table_counts_only_a_small_one_and_only_for_other_tools() {
 async fn a_page_of_large_rows_reads_no_row_far_past_its_megabyte() {
     let folder = tempfile::tempdir().unwrap();
     let text = |n| if n < 60 { "kept" } else { "lost" }.repeat(25_000);
-    Opened::at(folder.path())
+    OpenStore::at(folder.path())
         .await
         .put((0..63).map(|n| row(&format!("{n:02}"), &text(n))))
         .await;
@@ -278,7 +280,7 @@ async fn a_page_of_large_rows_reads_no_row_far_past_its_megabyte() {
         let failure = rows.scan_index_forward(false).send().await.unwrap_err();
         assert!(failure.message().unwrap().contains(DAMAGED));
     };
-    check(&Opened::at(folder.path()).await.client).await;
+    check(&OpenStore::at(folder.path()).await.client).await;
     check(&serve_with_port(folder.path(), &["--no-worker"]).1).await;
 }
 
@@ -287,12 +289,12 @@ async fn a_later_page_of_a_range_starts_at_its_key_and_ends_with_the_range() {
     let folder = tempfile::tempdir().unwrap();
     let keys = Vec::from_iter((0..1_500).map(|n| format!("k{n:04}")));
     let outside = ["j".to_owned(), "l".to_owned()];
-    Opened::at(folder.path())
+    OpenStore::at(folder.path())
         .await
         .put(keys.iter().chain(&outside).map(|key| row(key, "")))
         .await;
     zero_pages(folder.path(), "S:k0750", usize::MAX);
-    let store = Opened::at(folder.path()).await;
+    let store = OpenStore::at(folder.path()).await;
 
     for (condition, bounds, last_forward, last_backward) in [
         (
@@ -368,7 +370,7 @@ async fn a_later_page_of_a_range_starts_at_its_key_and_ends_with_the_range() {
 #[tokio::test]
 async fn a_resent_transaction_is_applied_once() {
     let folder = tempfile::tempdir().unwrap();
-    let store = Opened::at(folder.path()).await;
+    let store = OpenStore::at(folder.path()).await;
     let put = Put::builder()
         .table_name(TABLE)
         .set_item(Some(item(row("a", ""))));
@@ -408,10 +410,11 @@ async fn a_sweep_reads_only_what_has_expired_and_keeps_the_index_and_the_stream_
         row["$expires"] = expiry;
         row
     };
-    let store = Opened::at(folder.path()).await;
+    let store = OpenStore::at(folder.path()).await;
     let unread = |n| json!({"domain.thing": "acme.t2", "timestamp": format!("{n}"), "$expires": FUTURE, "text": "lost".repeat(2_500)});
     store.put((0..20).map(unread)).await;
-    // Rows from before the index, as in a folder of release 0.1.0, and rows from after it.
+    // Some rows predate the expiry index, as in a folder from release 0.1.0, and some come after
+    // it.
     store
         .put((0..150).map(|n| expiring(format!("old{n}"), json!(PAST + n))))
         .await;
@@ -445,7 +448,7 @@ async fn a_sweep_reads_only_what_has_expired_and_keeps_the_index_and_the_stream_
     drop(store);
     zero_pages(folder.path(), &"lost".repeat(1_000), usize::MAX);
 
-    let store = Opened::at(folder.path()).await;
+    let store = OpenStore::at(folder.path()).await;
     assert_eq!(store.embedded.sweep_ttl().await.unwrap(), 244);
     assert_eq!(store.embedded.sweep_ttl().await.unwrap(), 0);
     assert_eq!(store.embedded.health().failure(), None);
@@ -487,7 +490,7 @@ async fn a_sweep_reads_only_what_has_expired_and_keeps_the_index_and_the_stream_
 async fn only_the_first_start_on_an_earlier_folder_reads_its_keys_and_rows() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path();
-    let store = Opened::at(path).await;
+    let store = OpenStore::at(path).await;
     for (table, key) in [
         ("iot-domains", json!({"domain": "acme"})),
         ("iot-things", json!({"domain": "acme", "thing": "t1"})),
@@ -540,7 +543,7 @@ async fn zeroed_pages_fail_the_health_check_and_are_named_in_replies_and_the_log
     let (mut server, _) = start_with_readings(path, &["--no-worker"]);
     assert_eq!(get(&server, "", "/health").0, 200);
     server.stop();
-    Opened::at(path).await.consume_stream().await;
+    OpenStore::at(path).await.consume_stream().await;
     zero_pages(path, "lostlost", 8);
 
     let log = tempfile::NamedTempFile::new().unwrap();
@@ -563,7 +566,7 @@ async fn zeroed_pages_fail_the_health_check_and_are_named_in_replies_and_the_log
     let logged = || fs::read_to_string(log.path()).unwrap();
     assert!(logged().contains("disk image is malformed"));
 
-    // The command line waits out other 503s for five minutes.
+    // The client commands retry any other 503 for five minutes, but must not retry this one.
     let failed_requests = || logged().matches("status=503").count();
     let failed_before = failed_requests();
     let export = program(&[
@@ -577,7 +580,7 @@ async fn zeroed_pages_fail_the_health_check_and_are_named_in_replies_and_the_log
         "--token",
         &token,
     ]);
-    assert!(refusal(export).contains(DAMAGED));
+    assert!(stderr_of_failure(export).contains(DAMAGED));
     assert_eq!(failed_requests(), failed_before + 1);
     assert_eq!(
         get(&server, &token, "/v1/domains/acme/things/t2/metrics").0,
@@ -589,7 +592,7 @@ async fn zeroed_pages_fail_the_health_check_and_are_named_in_replies_and_the_log
 async fn the_verifier_finds_any_zeroed_page_of_a_table_or_of_its_keys() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path();
-    let store = Opened::at(path).await;
+    let store = OpenStore::at(path).await;
     store
         .put((0..30).map(|n| {
             row(
@@ -615,7 +618,8 @@ async fn the_verifier_finds_any_zeroed_page_of_a_table_or_of_its_keys() {
     let marked = (0..pages.len())
         .filter(|&page| pages[page].contains("end of 29.") || pages[page].contains("S:small150"));
     let marked = Vec::from_iter(marked);
-    // The ends of two long values, and leaves of the table, of its index, and of their three SQLite indexes.
+    // The marked pages are the ends of two long values, and leaves of the table, its index and
+    // their three SQLite indexes.
     assert!(marked.len() >= 7);
     for page in marked {
         let mut damaged = intact.clone();
@@ -634,7 +638,7 @@ fn a_store_that_is_too_damaged_to_start_says_so() {
     for marker in ["HASH", "setup#keys_scanned"] {
         fs::write(&file, &intact).unwrap();
         zero_pages(folder.path(), marker, usize::MAX);
-        let message = refusal(serve(folder.path(), &[]));
+        let message = stderr_of_failure(serve(folder.path(), &[]));
         assert!(message.contains(DAMAGED), "{marker}: {message}");
     }
 }
@@ -644,7 +648,7 @@ async fn compacting_gives_back_the_space_of_a_deleted_thing() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path();
     let compact = || program(&["compact", "--data", path.to_str().unwrap()]);
-    assert!(refusal(compact()).contains("it has no store.sqlite"));
+    assert!(stderr_of_failure(compact()).contains("it has no store.sqlite"));
     assert_eq!(fs::read_dir(path).unwrap().count(), 0);
 
     let (mut server, port) = start_with_readings(path, &[]);
@@ -669,9 +673,9 @@ async fn compacting_gives_back_the_space_of_a_deleted_thing() {
     tokio::time::timeout(Duration::from_secs(120), purged)
         .await
         .unwrap();
-    assert!(refusal(compact()).contains("stop its server"));
+    assert!(stderr_of_failure(compact()).contains("stop its server"));
     server.stop();
-    Opened::at(path).await.consume_stream().await;
+    OpenStore::at(path).await.consume_stream().await;
 
     let size = || path.join("store.sqlite").metadata().unwrap().len();
     assert!(size() > 1_000_000);

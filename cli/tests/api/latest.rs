@@ -1,3 +1,5 @@
+//! The latest value of each field, and the checkpoints that make it cheap to find.
+
 use crate::support::*;
 
 #[tokio::test]

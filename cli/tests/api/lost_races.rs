@@ -1,4 +1,5 @@
-//! Of two people who take each other's rights at once, one wins, and the other is told why they lost.
+//! When two people remove each other's rights at the same time, one request succeeds and the other
+//! is refused with the reason.
 
 use std::sync::{
     Arc,
@@ -11,7 +12,8 @@ use crate::support::*;
 
 const MEMBERS: &str = "/v1/domains/acme/memberships";
 
-/// Holds the next two transactions until both are there, so that neither request writes before both have read.
+/// Holds the next two transactions until both have arrived, so that neither request writes before
+/// both have read.
 pub fn collide_transactions(app: &App) {
     let barrier = Arc::new(Barrier::new(2));
     let seen = Arc::new(AtomicUsize::new(0));
@@ -40,7 +42,7 @@ pub fn loser((first, second): (Reply, Reply)) -> Reply {
     lost
 }
 
-/// A `DELETE`, or else `method` with `body`.
+/// Sends a DELETE if `deletes` is true. Otherwise sends `method` with `body`.
 async fn remove(client: &Client, deletes: bool, method: &str, path: &str, body: Value) -> Reply {
     if deletes {
         client.delete(path).await

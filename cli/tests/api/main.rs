@@ -1,4 +1,5 @@
-//! Every test here goes through the real routers, SDK client and emulator. One binary, to link once.
+//! The API tests. They send requests through the real routers and the real AWS SDK to an emulator.
+//! They form one binary so that it is linked only once. Start reading at [`support`].
 
 mod access;
 mod adapters;

@@ -1,3 +1,5 @@
+//! Members' roles, and the rule that a domain keeps at least one admin.
+
 use std::sync::Arc;
 
 use tokio::sync::Barrier;
@@ -55,7 +57,7 @@ async fn the_last_admin_cannot_leave_step_down_or_be_deleted() {
 }
 
 #[tokio::test]
-async fn of_two_admins_who_remove_each_other_at_once_one_stays() {
+async fn when_two_admins_remove_each_other_concurrently_one_remains() {
     let app = App::with_domain().await;
     let a = app.member("acme", "a", "admin").await;
     let b = app.member("acme", "b", "admin").await;

@@ -1,3 +1,5 @@
+//! Reading and deleting ranges of readings, with pagination.
+
 mod across_things;
 mod large_rows;
 mod sparse_fields;
@@ -5,7 +7,7 @@ mod sparse_fields;
 use crate::support::*;
 
 #[tokio::test]
-async fn every_way_to_read_2500_readings_totals_2500() {
+async fn every_order_and_page_size_returns_all_2500_readings() {
     let app = App::with_domain().await;
     let body = readings(
         "2025-11-01T00:00:00Z",
@@ -134,7 +136,7 @@ async fn a_range_delete_takes_exactly_its_range() {
 }
 
 #[tokio::test]
-async fn a_file_with_no_limit_is_whole_or_refused() {
+async fn a_file_with_no_limit_is_complete_or_refused() {
     let app = App::with_domain().await;
     let replace = format!("{METRICS}?mode=replace");
     for start in ["2025-11-01T00:00:00Z", "2025-11-02T00:00:00Z"] {

@@ -1,7 +1,11 @@
+//! Retention: hiding expired readings, confirming and undoing changes, and updating TTLs.
+
 use crate::support::*;
 
 const DAY: i64 = 86_400;
 
+/// Sets the retention of the domain, or of the thing at `path` within it, and lets the caches
+/// expire.
 async fn set(app: &App, path: &str, retention: Value) {
     app.patch(
         &format!("/v1/domains/acme{path}"),
@@ -12,7 +16,7 @@ async fn set(app: &App, path: &str, retention: Value) {
     app.advance(5);
 }
 
-/// Writes a reading for each age in days, with that as its value.
+/// Writes one reading for each age in days. The reading's field `age` holds that number.
 async fn write_ages(app: &App, thing: &str, ages: &[i64]) {
     let start = NOW.parse::<jiff::Timestamp>().unwrap().as_second();
     let body = Value::from_iter(
@@ -142,7 +146,8 @@ async fn a_retention_under_a_day_is_refused_until_it_is_confirmed() {
             (&body["retention"], None)
         );
     }
-    // Repeating the stored value needs no confirmation, and the last one does not carry over.
+    // Repeating the stored value needs no confirmation, but an earlier confirmation does not cover
+    // a new value.
     app.patch(
         "/v1/domains/acme",
         json!({"retention": "6m", "name": "Acme"}),
@@ -199,7 +204,8 @@ async fn an_undo_reaches_through_further_changes_and_no_further_back_than_the_ol
     assert_eq!(ages(&app, "t2").await, json!([100, 40, 10, 1]));
     app.advance(8 * DAY);
 
-    // Following the domain is a shortening for `t2`, whose undo survives the domain's own changes.
+    // Inheriting the domain's retention shortens that of `t2`. The undo period must survive later
+    // changes to the domain.
     set(&app, "/things/t2", Value::Null).await;
     for retention in ["30d", "1d", "1y"] {
         set(&app, "", json!(retention)).await;
@@ -233,7 +239,8 @@ async fn after_the_undo_period_lengthening_neither_loses_nor_revives_a_reading()
         .await
         .refuses(422, "an earlier `retention`");
 
-    // The domain's floor is not about a thing that did not follow it then, or did not exist.
+    // The domain's earlier cut-off does not apply to a thing that had its own retention then, or
+    // did not exist.
     set(&app, "/things/own", Value::Null).await;
     write_ages(&app, "new", &[20]).await;
     assert_eq!(
@@ -298,7 +305,7 @@ async fn a_restamp_does_not_bring_back_a_row_that_was_deleted_meanwhile() {
 #[tokio::test]
 async fn a_hand_written_retention_applies_only_once_it_is_set_through_the_api() {
     let app = App::new().await;
-    // Release 0.1.0 has changed something else in this domain.
+    // The item has a version because release 0.1.0 changed another setting of this domain.
     app.put_item(
         "domains",
         json!({"domain": "acme", "retention": "30d", "$version": "a"}),

@@ -16,13 +16,14 @@ use crate::support::*;
 
 const ARN: &str = "arn:aws:secretsmanager:us-east-1:123456789012:secret:test-AbCdEf";
 
+/// A stand-in for Secrets Manager that records its requests.
 pub struct SecretsManager {
     pub url: String,
     requests: Arc<Mutex<Vec<(HeaderMap, Value)>>>,
 }
 
 impl SecretsManager {
-    /// It denies the first request, and answers the others with `secret`.
+    /// Starts a server that denies its first request, and answers all later requests with `secret`.
     pub async fn start(secret: &str) -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
@@ -44,6 +45,7 @@ impl SecretsManager {
         Self { url, requests }
     }
 
+    /// A setting whose secret is read from this server.
     pub fn setting(&self) -> SecretSetting {
         let variables = json!({
             "TEST_ARN": ARN,

@@ -1,4 +1,4 @@
-//! SenML at the metrics paths.
+//! Writing SenML packs to the metrics routes.
 
 use crate::support::*;
 
@@ -28,7 +28,8 @@ async fn a_pack_is_stored_with_its_units() {
 #[tokio::test]
 async fn one_name_with_two_units_is_two_fields_also_in_cbor() {
     let app = App::with_domain().await;
-    // [{0: "pos", 1: "lat", 2: 60.5}, {0: "pos", 1: "lon", 2: 24}], the first number as a half float.
+    // [{0: "pos", 1: "lat", 2: 60.5}, {0: "pos", 1: "lon", 2: 24}], the first number as a half
+    // float.
     let pack = hex::decode("82a30063706f7301636c617402f95390a30063706f7301636c6f6e021818").unwrap();
     app.with_header("content-type", "application/senml+cbor")
         .send("POST", METRICS, pack)
@@ -43,7 +44,7 @@ async fn one_name_with_two_units_is_two_fields_also_in_cbor() {
 }
 
 #[tokio::test]
-async fn a_pack_that_would_swell_is_refused() {
+async fn a_pack_that_would_expand_too_much_is_refused() {
     let app = App::with_domain().await;
     let senml = app.with_header("content-type", "application/senml+json");
     let base = "a".repeat(400);

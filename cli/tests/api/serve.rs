@@ -1,4 +1,4 @@
-//! The real program, as a process.
+//! Runs `thingstead serve` as a process. Other test modules use the helpers here too.
 
 use std::{
     collections::BTreeSet,
@@ -11,14 +11,16 @@ use std::{
 
 use crate::support::*;
 
+/// A running `thingstead serve`. Dropping it kills the process.
 pub struct Server {
     child: Child,
     output: Lines<BufReader<ChildStdout>>,
     pub url: String,
+    /// What the server printed when it started.
     pub banner: String,
 }
 
-/// The program, with AWS settings that lead nowhere.
+/// A command that runs the program with dummy AWS credentials and an endpoint that does not exist.
 pub fn program(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_thingstead"));
     command.args(args).env_clear().envs([
@@ -31,6 +33,7 @@ pub fn program(args: &[&str]) -> Command {
     command
 }
 
+/// `thingstead serve` on `folder`. It listens on a free port unless `flags` has `--listen`.
 pub fn serve(folder: &Path, flags: &[&str]) -> Command {
     let mut command = program(&["serve", "--data", folder.to_str().unwrap()]);
     command.args(flags).args(if flags.contains(&"--listen") {
@@ -41,14 +44,16 @@ pub fn serve(folder: &Path, flags: &[&str]) -> Command {
     command
 }
 
+/// Runs a command that must fail, and returns its standard error.
 #[track_caller]
-pub fn refusal(mut command: Command) -> String {
+pub fn stderr_of_failure(mut command: Command) -> String {
     let output = command.output().unwrap();
     assert!(!output.status.success());
     String::from_utf8(output.stderr).unwrap()
 }
 
 impl Server {
+    /// Starts the command, and waits until the server has printed its banner.
     pub fn start(mut command: Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap()).lines();
@@ -65,6 +70,7 @@ impl Server {
         server
     }
 
+    /// The rest of the banner's line after `words`.
     pub fn after(&self, words: &str) -> String {
         self.banner
             .split_once(words)
@@ -76,7 +82,7 @@ impl Server {
             .to_owned()
     }
 
-    /// Sends Ctrl-C, and waits for a clean end.
+    /// Sends Ctrl-C, and asserts that the server exits successfully.
     pub fn stop(&mut self) {
         assert!(
             Command::new("sh")
@@ -100,7 +106,7 @@ impl Drop for Server {
     }
 }
 
-/// The body of a 2xx reply.
+/// Sends a request, and returns the JSON body of a 2xx reply. Returns `None` for any failure.
 fn call(url: &str, token: &str, method: &str, path: &str, body: &Value) -> Option<Value> {
     let agent: ureq::Agent = ureq::Agent::config_builder()
         .proxy(None)
@@ -120,6 +126,7 @@ fn call(url: &str, token: &str, method: &str, path: &str, body: &Value) -> Optio
     )
 }
 
+/// The operator's token, which `serve` writes to its data folder.
 pub fn admin_token(folder: &Path) -> String {
     std::fs::read_to_string(folder.join("admin-token"))
         .unwrap()
@@ -128,7 +135,7 @@ pub fn admin_token(folder: &Path) -> String {
 }
 
 #[test]
-fn it_starts_keeps_its_folder_to_itself_and_stops_on_ctrl_c() {
+fn serve_starts_locks_its_folder_and_stops_on_ctrl_c() {
     let folder = tempfile::tempdir().unwrap();
     let mut server = Server::start(serve(folder.path(), &[]));
     let token = admin_token(folder.path());
@@ -148,7 +155,7 @@ fn it_starts_keeps_its_folder_to_itself_and_stops_on_ctrl_c() {
         server.call(&token, "GET", "/v1/me", &Value::Null).unwrap()["operator"],
         true
     );
-    assert!(refusal(serve(folder.path(), &[])).contains("in use"));
+    assert!(stderr_of_failure(serve(folder.path(), &[])).contains("in use"));
 
     server.stop();
     assert_eq!(server.output.next().unwrap().unwrap(), "Stopped.");
@@ -156,7 +163,7 @@ fn it_starts_keeps_its_folder_to_itself_and_stops_on_ctrl_c() {
     assert!(again.call(&token, "GET", "/v1/me", &Value::Null).is_some());
 }
 
-/// `KILLS=100` runs it for longer.
+/// Set `KILLS=100` for a longer run.
 #[test]
 fn every_acknowledged_reading_survives_kill_9() {
     let folder = tempfile::tempdir().unwrap();
@@ -221,14 +228,14 @@ fn every_acknowledged_reading_survives_kill_9() {
 }
 
 #[test]
-fn it_follows_the_stream_also_of_an_earlier_run_and_rebuilds_on_request() {
+fn serve_processes_the_stream_of_an_earlier_run_and_rebuilds_on_request() {
     let folder = tempfile::tempdir().unwrap();
     let server = Server::start(serve(folder.path(), &["--no-worker"]));
     let token = admin_token(folder.path());
     server
         .call(&token, "POST", "/v1/domains", &json!({"domain": "acme"}))
         .unwrap();
-    // With no checkpoint, `latest` reads all rows on its way to `old`.
+    // Without a checkpoint, `latest` has to read every row to find the field `old`.
     server
         .call(
             &token,
@@ -286,17 +293,19 @@ fn it_follows_the_stream_also_of_an_earlier_run_and_rebuilds_on_request() {
 }
 
 #[test]
-fn what_has_no_login_or_a_public_one_stays_on_loopback_and_apart() {
+fn the_dynamodb_port_and_the_demo_stay_on_loopback_and_away_from_real_data() {
     let real = tempfile::tempdir().unwrap();
     let demo = tempfile::tempdir().unwrap();
     assert!(
-        refusal(serve(real.path(), &["--dynamodb-listen", "0.0.0.0:0"])).contains("--insecure")
+        stderr_of_failure(serve(real.path(), &["--dynamodb-listen", "0.0.0.0:0"]))
+            .contains("--insecure")
     );
     assert!(
-        refusal(serve(demo.path(), &["--demo", "--listen", "0.0.0.0:0"])).contains("--insecure")
+        stderr_of_failure(serve(demo.path(), &["--demo", "--listen", "0.0.0.0:0"]))
+            .contains("--insecure")
     );
     drop(Server::start(serve(real.path(), &[])));
-    assert!(refusal(serve(real.path(), &["--demo"])).contains("folder of its own"));
+    assert!(stderr_of_failure(serve(real.path(), &["--demo"])).contains("folder of its own"));
 
     let server = Server::start(serve(demo.path(), &["--demo"]));
     let path = "/v1/domains/demo-store/things/meter-1/metrics/aggregate?fn=count&from=-720h";
@@ -305,7 +314,7 @@ fn what_has_no_login_or_a_public_one_stays_on_loopback_and_apart() {
         .unwrap();
     assert!(month["items"][0]["power.count"].as_u64().unwrap() >= 30 * 144 - 1);
     drop(server);
-    assert!(refusal(serve(demo.path(), &[])).contains("--demo"));
+    assert!(stderr_of_failure(serve(demo.path(), &[])).contains("--demo"));
 }
 
 #[test]

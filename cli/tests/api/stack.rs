@@ -1,4 +1,5 @@
-//! Compares the template's resources with the code that depends on them: the cost estimate, and the worker's log.
+//! Compares the template's resources with the code that depends on them: the cost estimate, and the
+//! worker's log.
 
 use thingstead::commands::estimate::stack;
 
@@ -11,7 +12,8 @@ use crate::{
     },
 };
 
-/// Evaluates a number, a `!Ref` or an `!If` on `!Equals`. A parameter that is not given has its default.
+/// Evaluates a number, a `!Ref` or an `!If` on `!Equals`. A parameter that is not given has its
+/// default.
 fn resolve<'a>(expression: &'a Value, parameters: &'a Value) -> &'a Value {
     let as_text = |value: &Value| resolve(value, parameters).to_string().replace('"', "");
     match expression {
@@ -166,7 +168,8 @@ fn the_estimate_prices_the_worker_and_alarms_of_the_template() {
         "rate(1 minute)"
     );
 
-    // One thing writes to one shard. A batch holds one request, one batching window, or BatchSize records.
+    // One thing writes to one shard. A batch holds one request, one batching window, or BatchSize
+    // records.
     let seconds = 730.0 * 3_600.0;
     let window = trigger["MaximumBatchingWindowInSeconds"].as_f64().unwrap();
     let size = trigger["BatchSize"].as_f64().unwrap();
@@ -182,7 +185,8 @@ fn the_estimate_prices_the_worker_and_alarms_of_the_template() {
         );
     }
 
-    // With almost no readings, the only costs are the alarms and each tick's schedule, invocation and reads.
+    // With almost no readings, the only costs are the alarms and each tick's schedule, invocation
+    // and reads.
     let idle = estimate("--things 1 --interval 365d")["dollars"]["on_demand"]
         .as_f64()
         .unwrap();
@@ -193,7 +197,8 @@ fn the_estimate_prices_the_worker_and_alarms_of_the_template() {
     );
 }
 
-/// The log goes to the process's standard error, so the test runs itself again with Lambda's settings.
+/// The log goes to the process's standard error, so the test runs itself again with Lambda's
+/// settings.
 #[tokio::test]
 async fn failed_stream_records_log_what_their_alarm_counts() {
     const FORMAT: &str = "AWS_LAMBDA_LOG_FORMAT";

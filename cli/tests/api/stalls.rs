@@ -1,4 +1,5 @@
-//! Clients that stall, against the real program. A test waits for what must happen, and measures no time.
+//! Runs the real program against clients that stall. The tests wait for events, and never measure
+//! time.
 
 use std::{
     io::{ErrorKind, Read, Write},
@@ -17,13 +18,15 @@ use crate::{
 };
 
 const MIB: usize = 1 << 20;
-/// After this a test fails rather than hangs.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// A test fails after waiting this long, instead of hanging.
+const MAX_WAIT: Duration = Duration::from_secs(60);
 /// A client timeout that no test outlasts.
 const NEVER: u32 = 3_600;
-/// Its key is in the body, so it uses the small share of requests without a token.
+/// This route takes its key in the body, so its requests use the small share for requests without a
+/// token.
 const BULK_UPDATE: &str = "/channels/1/bulk_update.json";
 
+/// A running server with a limit on open files, and its operator's token.
 struct Site {
     server: Server,
     token: String,
@@ -76,13 +79,13 @@ impl Site {
 
     fn open(&self, first_bytes: &str) -> TcpStream {
         let mut stream = TcpStream::connect(self.server.url.trim_start_matches("http://")).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        stream.set_write_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(MAX_WAIT)).unwrap();
+        stream.set_write_timeout(Some(MAX_WAIT)).unwrap();
         stream.write_all(first_bytes.as_bytes()).unwrap();
         stream
     }
 
-    /// Sends the head of a POST. An empty token is none.
+    /// Sends only the head of a POST. If `token` is empty, the head has no `Authorization` header.
     fn begin(&self, path: &str, token: &str, length: usize) -> TcpStream {
         let authorization = if token.is_empty() {
             String::new()
@@ -97,7 +100,7 @@ impl Site {
     fn post(&self, path: &str, token: &str, body: &str) -> String {
         let mut stream = self.begin(path, token, body.len());
         stream.write_all(body.as_bytes()).unwrap();
-        rest_of(stream)
+        read_until_closed(stream)
     }
 
     /// Starts a body of 4 MiB, and sends enough of it to need room in the budget.
@@ -132,14 +135,14 @@ impl Site {
 fn wait_until(what: &str, mut is_done: impl FnMut() -> bool) {
     let start = Instant::now();
     while !is_done() {
-        assert!(start.elapsed() < PATIENCE, "this never happened: {what}");
+        assert!(start.elapsed() < MAX_WAIT, "this never happened: {what}");
         sleep(Duration::from_millis(20));
     }
 }
 
-/// All that the server sends until it closes the connection.
+/// Returns everything that the server sends until it closes the connection.
 #[track_caller]
-fn rest_of(mut stream: TcpStream) -> String {
+fn read_until_closed(mut stream: TcpStream) -> String {
     let mut bytes = Vec::new();
     if let Err(error) = stream.read_to_end(&mut bytes) {
         assert_eq!(
@@ -164,7 +167,7 @@ fn expect(reply: &str, status: u16, words: &str) {
     );
 }
 
-/// JSON, made as long as that by spaces.
+/// The JSON text, after `length` spaces.
 fn padded(json: Value, length: usize) -> String {
     " ".repeat(length) + &json.to_string()
 }
@@ -173,7 +176,8 @@ fn chunk(text: &str) -> String {
     format!("{:x}\r\n{text}\r\n", text.len())
 }
 
-/// Sends so much that the body needs more room than it took at first.
+/// Sends the rest of a bulk update, which needs more room in the budget than the body first
+/// reserved.
 fn finish_bulk_update(stream: &mut TcpStream, key: &str) {
     let bulk = json!({"updates": [{"delta_t": 0, "field1": 1}], "write_api_key": key});
     stream
@@ -183,7 +187,8 @@ fn finish_bulk_update(stream: &mut TcpStream, key: &str) {
 
 #[test]
 fn a_deadline_spares_a_slow_transfer_and_ends_a_silent_or_trickling_one() {
-    // For how many seconds a transfer lasts that sends `first` bytes, and then `bytes` every `interval` seconds.
+    // How many seconds a transfer stays open if it sends `first` bytes, and then `bytes` every
+    // `interval` seconds.
     let lasts = |first: usize, bytes: usize, interval: usize| {
         let start = Instant::now();
         let mut deadline = Deadline::new(start, Duration::from_secs(30));
@@ -224,12 +229,12 @@ fn a_client_that_stalls_before_or_in_its_request_is_closed() {
     in_second_head.read_exact(&mut [0; 12]).unwrap();
     in_second_head.write_all(b"GET /hea").unwrap();
 
-    assert_eq!(rest_of(silent), "");
-    assert_eq!(rest_of(in_head), "");
-    assert!(rest_of(in_second_head).contains("pass"));
-    expect(&rest_of(in_body), 408, "stopped coming");
-    expect(&rest_of(in_lines), 503, "stopped coming");
-    expect(&rest_of(in_chunks), 408, "stopped coming");
+    assert_eq!(read_until_closed(silent), "");
+    assert_eq!(read_until_closed(in_head), "");
+    assert!(read_until_closed(in_second_head).contains("pass"));
+    expect(&read_until_closed(in_body), 408, "stopped coming");
+    expect(&read_until_closed(in_lines), 503, "stopped coming");
+    expect(&read_until_closed(in_chunks), 408, "stopped coming");
     assert_eq!(site.call("GET", METRICS, Value::Null)["items"], json!([]));
 }
 
@@ -243,7 +248,7 @@ fn a_slow_device_gets_through_although_it_takes_longer_than_the_timeout() {
         sleep(Duration::from_millis(100));
         stream.write_all(piece).unwrap();
     }
-    expect(&rest_of(stream), 200, "\"stored\":1");
+    expect(&read_until_closed(stream), 200, "\"stored\":1");
 }
 
 #[test]
@@ -258,7 +263,11 @@ fn a_large_body_needs_a_valid_key_before_any_of_it_is_read() {
             "/integrations/ttn",
             "/api/v1/not_a_valid_key_at_all/telemetry",
         ] {
-            expect(&rest_of(site.begin(path, token, 4 * MIB)), 401, "");
+            expect(
+                &read_until_closed(site.begin(path, token, 4 * MIB)),
+                401,
+                "",
+            );
         }
         expect(
             &site.post(METRICS, token, &" ".repeat(4 * MIB)),
@@ -267,7 +276,7 @@ fn a_large_body_needs_a_valid_key_before_any_of_it_is_read() {
         );
     }
     expect(
-        &rest_of(site.begin(METRICS, &key, 4 * MIB + 1)),
+        &read_until_closed(site.begin(METRICS, &key, 4 * MIB + 1)),
         413,
         "4 MiB",
     );
@@ -282,15 +291,15 @@ fn a_large_body_needs_a_valid_key_before_any_of_it_is_read() {
         ))
     };
     expect(
-        &rest_of(chunked("tsu_this_is_not_a_valid_token")),
+        &read_until_closed(chunked("tsu_this_is_not_a_valid_token")),
         401,
         "token",
     );
     let mut stream = chunked(&key);
     stream.write_all(b"0\r\n\r\n").unwrap();
-    expect(&rest_of(stream), 200, "\"stored\":1");
+    expect(&read_until_closed(stream), 200, "\"stored\":1");
 
-    // Each protocol has its key in a place of its own.
+    // Each protocol carries its key in a different place.
     expect(
         &site.post(
             &format!("/influx/write?p={key}"),
@@ -359,7 +368,7 @@ fn bodies_of_unknown_length_that_fill_their_share_do_not_wait_for_each_other() {
             let key = &key;
             scope.spawn(move || {
                 finish_bulk_update(&mut stream, key);
-                expect(&rest_of(stream), 202, "success");
+                expect(&read_until_closed(stream), 202, "success");
             });
         }
     });
@@ -384,11 +393,12 @@ fn a_body_that_waits_for_room_is_not_closed_as_stalled() {
     };
     trickle(5);
     finish_bulk_update(&mut waiting, &key);
-    // For more than a third of the timeout.
+    // Keep the body waiting for more than a third of the timeout.
     trickle(25);
     drop(slow);
-    // A busy machine can stretch the wait to the whole timeout, which is answered too.
-    let reply = rest_of(waiting);
+    // On a busy machine the wait can last the whole timeout. The client must get a reply in that
+    // case too.
+    let reply = read_until_closed(waiting);
     assert!(
         reply.contains("success") || reply.contains("too many large bodies"),
         "{reply:.600}"
@@ -436,14 +446,15 @@ fn replies_that_nobody_reads_are_bounded_and_dropped() {
     let strict = Site::start(1, 1_024);
     let mut stream = strict.open(&store_rows(&strict));
     assert_eq!(status_of(&stream), "200");
-    // Writing shows that the server has closed the connection, and reads nothing of the reply.
+    // A failed write shows that the server has closed the connection, without reading any of the
+    // reply.
     wait_until("the connection is closed", || {
         stream.write_all(b"\r\n").is_err()
     });
 }
 
 #[test]
-fn more_clients_than_files_are_logged_and_leave_health_writes_and_deliveries_working() {
+fn running_out_of_connections_is_logged_and_leaves_health_writes_and_deliveries_working() {
     let site = Site::start(NEVER, 128);
     let receiver = TcpListener::bind("127.0.0.1:0").unwrap();
     receiver.set_nonblocking(true).unwrap();
@@ -458,7 +469,8 @@ fn more_clients_than_files_are_logged_and_leave_health_writes_and_deliveries_wor
         json!({"field": "v", "above": 5, "channels": ["hook"]}),
     );
 
-    // It is silent for longer than any of the crowd, and must outlast them because it is its tenant's only one.
+    // This connection is idle for longer than any of the crowd. It must stay open because it is its
+    // tenant's only connection.
     let mut device = site.begin(METRICS, &acme, 40_000);
     device.write_all(&[b' '; 39_992]).unwrap();
     let mut crowd = Vec::new();
@@ -470,12 +482,12 @@ fn more_clients_than_files_are_logged_and_leave_health_writes_and_deliveries_wor
     }
     site.wait_for_log("limit of open files");
     expect(
-        &rest_of(site.open("GET /health HTTP/1.1\r\nConnection: close\r\n\r\n")),
+        &read_until_closed(site.open("GET /health HTTP/1.1\r\nConnection: close\r\n\r\n")),
         200,
         "pass",
     );
     device.write_all(b"{\"v\": 9}").unwrap();
-    expect(&rest_of(device), 200, "\"stored\":1");
+    expect(&read_until_closed(device), 200, "\"stored\":1");
     wait_until("the notice is delivered", || receiver.accept().is_ok());
 }
 

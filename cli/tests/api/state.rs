@@ -1,11 +1,11 @@
-//! What is wanted of a thing, and what it reports.
+//! A thing's desired and reported state.
 
 use crate::support::*;
 
 const STATE: &str = "/v1/domains/acme/things/t1/state";
 
 #[tokio::test]
-async fn the_delta_is_what_the_device_has_yet_to_do() {
+async fn the_delta_is_the_desired_state_that_is_not_yet_reported() {
     let app = App::with_domain().await;
     app.get(STATE).await.is(404);
     let device = app
@@ -55,7 +55,7 @@ async fn the_delta_is_what_the_device_has_yet_to_do() {
 }
 
 #[tokio::test]
-async fn changes_at_once_all_count_and_a_later_thing_starts_empty() {
+async fn concurrent_changes_all_take_effect_and_a_recreated_thing_starts_empty() {
     let app = App::with_domain().await;
     app.post(METRICS, json!({"v": 1})).await.is(200);
     let changes =

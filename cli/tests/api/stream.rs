@@ -52,7 +52,7 @@ async fn a_failing_thing_is_reported_by_its_first_record_and_holds_up_no_other()
 }
 
 #[tokio::test]
-async fn another_tool_s_row_registers_its_thing_and_mends_its_day() {
+async fn another_tool_s_row_registers_its_thing_and_updates_its_day_block() {
     let app = App::with_domain().await;
     for key in ["acme.pump%2E1", "acme.gone", "nowhere.t1", "no dot"] {
         app.put_item(
@@ -126,7 +126,7 @@ async fn the_local_stream_resumes_and_its_numbers_never_start_over() {
     let [next] = positions().await[..] else {
         panic!("one record is new")
     };
-    // Going back finds only what was not trimmed.
+    // Rewinding the stream finds only the records that have not been trimmed.
     app.proxy.stream.consume(0).await.unwrap();
     assert_eq!(positions().await, [first[4], next]);
 }

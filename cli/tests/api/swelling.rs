@@ -1,9 +1,11 @@
-//! Requests that are small as text, and would take far more memory or time than their size suggests.
+//! Requests that are small as text, and would take far more memory or time than their size
+//! suggests.
 
 use crate::support::*;
 
-/// Twelve objects.
-const MAPS: &str = r#"{"a":{"a":{"a":{"a":{"a":{"a":{"a":{"a":{"a":{"a":{"a":{"a":0}}}}}}}}}}}},"#;
+/// Twelve nested objects, and a comma.
+const NESTED_OBJECTS: &str =
+    r#"{"a":{"a":{"a":{"a":{"a":{"a":{"a":{"a":{"a":{"a":{"a":{"a":0}}}}}}}}}}}},"#;
 
 #[tokio::test]
 async fn lists_of_objects_are_counted_in_every_format() {
@@ -16,7 +18,7 @@ async fn lists_of_objects_are_counted_in_every_format() {
         .await
         .token
         .unwrap();
-    let list = format!("[{}0]", MAPS.repeat(1_000));
+    let list = format!("[{}0]", NESTED_OBJECTS.repeat(1_000));
     let readings = format!("[{}]", vec![format!(r#"{{"v":{list}}}"#); 11].join(","));
     let table = format!(
         "timestamp,v\n{}",
@@ -34,7 +36,10 @@ async fn lists_of_objects_are_counted_in_every_format() {
         .refuses(413, "3 million values");
     assert!(app.all(METRICS).await.is_empty());
 
-    let thing = format!(r#"{{"attributes":{{"a":[{}0]}}}}"#, MAPS.repeat(3_400));
+    let thing = format!(
+        r#"{{"attributes":{{"a":[{}0]}}}}"#,
+        NESTED_OBJECTS.repeat(3_400)
+    );
     app.patch(THING, thing.as_str())
         .await
         .refuses(413, "40000 objects");

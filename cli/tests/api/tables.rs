@@ -1,4 +1,4 @@
-//! CSV over HTTP, in and out.
+//! CSV in request bodies and in replies.
 
 use crate::support::*;
 

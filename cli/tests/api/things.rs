@@ -1,9 +1,11 @@
+//! Creating, listing and disabling things, and their keys.
+
 use crate::support::*;
 
 const THINGS: &str = "/v1/domains/acme/things";
 
 #[tokio::test]
-async fn a_thing_keeps_what_it_is_given() {
+async fn a_thing_stores_and_returns_its_properties() {
     let app = App::with_domain().await;
     let thing = json!({
         "thing": "t1", "name": "Kühlhaus <1>", "labels": {"kind": "freezer"}, "units": {"t": "°C"},

@@ -4,10 +4,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::support::{proxy::DbReply, *};
 
-const ALL: &str = "/v1/domains/acme/metrics";
+const DOMAIN_METRICS: &str = "/v1/domains/acme/metrics";
 const BY_INDEX: &str = "/v1/domains/acme/metrics?via=time_index";
 
-async fn turn(app: &App, is_on: bool) {
+async fn set_time_index(app: &App, is_on: bool) {
     app.patch("/v1/domains/acme", json!({"time_index": is_on}))
         .await
         .is(200)
@@ -22,9 +22,10 @@ async fn is_filling(app: &App) -> bool {
         .any(|job| job["job"].as_s().unwrap() == "fill_time_index#acme")
 }
 
-/// However it is paged or cut, the index answers as the things themselves do.
+/// Asserts that the domain has `count` readings, and that queries give the same results with and
+/// without the index, in any order, page size and range.
 async fn expect_complete(app: &App, count: usize) {
-    assert_eq!(app.all(ALL).await.len(), count);
+    assert_eq!(app.all(DOMAIN_METRICS).await.len(), count);
     let ranges = [
         "",
         "&from=2025-11-19T00:00:00.2Z",
@@ -34,7 +35,7 @@ async fn expect_complete(app: &App, count: usize) {
     ];
     for range in ranges {
         for way in ["order=asc", "order=desc", "limit=1", "limit=2&order=desc"] {
-            let expected = app.all(&format!("{ALL}?{way}{range}")).await;
+            let expected = app.all(&format!("{DOMAIN_METRICS}?{way}{range}")).await;
             assert_eq!(
                 app.all(&format!("{BY_INDEX}&{way}{range}")).await,
                 expected,
@@ -63,7 +64,8 @@ async fn other_tools_rows_are_in_the_answer_whatever_their_keys() {
     )
     .await
     .is(200);
-    // As text these are out of order, and two have the instant of the API's row.
+    // These keys sort out of time order, and two of them have the same time as the row that the API
+    // wrote.
     for second in ["00Z", "00.25Z", "00.5Z", "00.5+00:00", "00.9+00:00", "01Z"] {
         app.put_row(
             &format!("2025-11-19T00:00:{second}"),
@@ -77,12 +79,12 @@ async fn other_tools_rows_are_in_the_answer_whatever_their_keys() {
     app.run_worker().await;
 
     app.get(BY_INDEX).await.refuses(422, "turn it on");
-    turn(&app, true).await;
+    set_time_index(&app, true).await;
     app.get(BY_INDEX).await.refuses(409, "being filled");
     app.run_worker().await;
     expect_complete(&app, 8).await;
 
-    // The scripts go on, and one names a thing for the first time.
+    // Other tools keep writing, and one row belongs to a new thing.
     put("t1", "2025-11-19T00:00:03Z").await;
     put("new", "2025-11-19T00:00:04Z").await;
     put("epoch", "1763510405").await;
@@ -116,14 +118,16 @@ async fn the_fill_goes_on_where_it_stopped_and_the_index_is_refused_until_it_end
             count,
             |index| json!({"thing": thing, "v": index}),
         );
-        app.post(&format!("{ALL}?mode=replace"), rows).await.is(200);
+        app.post(&format!("{DOMAIN_METRICS}?mode=replace"), rows)
+            .await
+            .is(200);
     }
-    turn(&app, true).await;
+    set_time_index(&app, true).await;
     app.post("/v1/domains/acme/things/b/metrics", json!({"v": 1}))
         .await
         .is(200);
 
-    // Each page takes a whole turn, and the third fails.
+    // Each page uses up the job's time slice, and the third page fails.
     let advance = app.clock_advancer();
     let pages = AtomicUsize::new(0);
     let updates = std::sync::Arc::new(AtomicUsize::new(0));
@@ -152,7 +156,7 @@ async fn the_fill_goes_on_where_it_stopped_and_the_index_is_refused_until_it_end
     }
     app.proxy.unhook();
     assert_eq!((failures, updates.load(Ordering::Relaxed)), (1, 606));
-    assert_eq!(app.all(BY_INDEX).await, app.all(ALL).await);
+    assert_eq!(app.all(BY_INDEX).await, app.all(DOMAIN_METRICS).await);
 }
 
 #[tokio::test]
@@ -162,10 +166,10 @@ async fn readings_written_while_it_was_off_are_indexed_when_it_is_on_again() {
         .await
         .is(201);
     app.post(METRICS, json!({"v": 1})).await.is(200);
-    turn(&app, false).await;
+    set_time_index(&app, false).await;
     app.get(BY_INDEX).await.refuses(422, "turn it on");
     app.post(METRICS, json!({"v": 2})).await.is(200);
-    turn(&app, true).await;
+    set_time_index(&app, true).await;
     app.settle().await;
     assert_eq!(column(&app.all(BY_INDEX).await, "v"), json!([1, 2]));
 }

@@ -1,19 +1,20 @@
-//! Our own API drops no input silently.
+//! Thingstead's own API refuses unknown input instead of ignoring it.
 
 use crate::{
-    access::{GRID, World},
+    access::{Fixture, GRID},
     support::*,
 };
 
-/// In these bodies any property is a reading's field.
+/// Whether the body holds readings, in which any property is accepted as a field.
 fn takes_readings(method: &str, path: &str) -> bool {
     method == "POST" && path.ends_with("/metrics")
 }
 
-/// Another test holds the grid against the OpenAPI document, so this covers every operation.
+/// A test in `access` checks that the grid has every operation of the OpenAPI document, so this
+/// test covers them all.
 #[tokio::test]
 async fn every_operation_refuses_an_unknown_property_by_name() {
-    let world = World::new().await;
+    let fixture = Fixture::new().await;
     let mut accepted = Vec::new();
     for (method, pattern, query, body, ..) in
         GRID.iter().filter(|row| !takes_readings(row.0, row.1))
@@ -24,11 +25,11 @@ async fn every_operation_refuses_an_unknown_property_by_name() {
                 Value::Array(elements) => elements.push(json!({"colour": value})),
                 object => object["colour"] = value,
             }
-            let reply = world
+            let reply = fixture
                 .app
                 .send(
                     method,
-                    &(world.path(pattern, "acme") + query),
+                    &(fixture.path(pattern, "acme") + query),
                     body.to_string(),
                 )
                 .await;

@@ -1,3 +1,5 @@
+//! Users, the operator flag and API tokens.
+
 use crate::support::*;
 
 #[tokio::test]
@@ -150,7 +152,7 @@ async fn a_token_of_any_kind_revokes_itself_everywhere_within_five_seconds() {
 }
 
 #[tokio::test]
-async fn of_two_operators_who_demote_each_other_at_once_one_stays() {
+async fn when_two_operators_demote_each_other_concurrently_one_remains() {
     let app = App::new().await;
     let other = app.user("other").await;
     app.patch("/v1/users/other", json!({"operator": true}))

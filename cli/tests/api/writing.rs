@@ -1,6 +1,8 @@
+//! Writing readings as JSON: times, merging, replacing and errors.
+
 use crate::support::*;
 
-const ACROSS: &str = "/v1/domains/acme/metrics";
+const DOMAIN_METRICS: &str = "/v1/domains/acme/metrics";
 
 #[tokio::test]
 async fn a_thing_key_s_reading_costs_one_write_unit_and_two_calls() {
@@ -59,7 +61,7 @@ async fn every_way_to_write_a_time_means_the_same_instant() {
 }
 
 #[tokio::test]
-async fn a_reading_without_a_time_gets_that_of_arrival() {
+async fn a_reading_without_a_time_gets_its_arrival_time() {
     let app = App::with_domain().await;
     app.post(METRICS, json!({"ts": 86400, "v": 1}))
         .await
@@ -82,7 +84,7 @@ async fn a_reading_without_a_time_gets_that_of_arrival() {
     .await
     .warns("index 1 has no time");
     app.post(
-        ACROSS,
+        DOMAIN_METRICS,
         json!([{"thing": "a", "v": 2}, {"thing": "b", "v": 3}]),
     )
     .await
@@ -255,11 +257,11 @@ async fn readings_name_their_things_at_the_domain_s_path() {
     let app = App::with_domain().await;
     let lines = "{\"thing\":\"a\",\"device\":\"x\"}\n{\"device_id\":42,\"v\":1}\n{\"DeviceId\":\"c\",\"v\":1}\n{\"device\":\"d\",\"v\":1}\n";
     app.with_header("content-type", "application/x-ndjson")
-        .post(ACROSS, lines)
+        .post(DOMAIN_METRICS, lines)
         .await
         .has(json!({"stored": 4}));
     app.post(
-        &format!("{ACROSS}?thing_field=mac"),
+        &format!("{DOMAIN_METRICS}?thing_field=mac"),
         json!({"mac": "e", "v": 1}),
     )
     .await
@@ -272,10 +274,10 @@ async fn readings_name_their_things_at_the_domain_s_path() {
         app.all("/v1/domains/acme/things/a/metrics").await,
         [json!({"timestamp": NOW, "device": "x"})]
     );
-    app.post(ACROSS, json!({"v": 1}))
+    app.post(DOMAIN_METRICS, json!({"v": 1}))
         .await
         .refuses(422, "`thing_field`");
-    app.post(ACROSS, r#"{"device": 1.10, "v": 1}"#)
+    app.post(DOMAIN_METRICS, r#"{"device": 1.10, "v": 1}"#)
         .await
         .refuses(422, "whole number");
 }
@@ -292,7 +294,7 @@ async fn unknown_things_are_refused_where_the_domain_creates_none() {
     app.post(METRICS, json!({"v": 1}))
         .await
         .refuses(404, "`auto_create_things`");
-    app.post(ACROSS, json!({"thing": "t1", "v": 1}))
+    app.post(DOMAIN_METRICS, json!({"thing": "t1", "v": 1}))
         .await
         .refuses(422, "`auto_create_things`");
     app.post("/v1/domains/acme/things", json!({"thing": "t1"}))
@@ -416,7 +418,8 @@ async fn replaces_are_audited_once_for_each_key_and_day() {
     app.post(&format!("{replace}&dry_run=true"), &reading)
         .await
         .is(200);
-    // No row is replaced without the entry, and a failed entry is tried again.
+    // No row is replaced unless the audit entry is written, and the next request retries an entry
+    // that failed.
     app.proxy.hook(
         async |call| match call.body.to_string().contains("readings.replaced") {
             true => proxy::DbReply::error(400, "AccessDeniedException"),
@@ -480,7 +483,7 @@ async fn json_readings_of_two_sensors_do_not_overwrite_each_other() {
     let app = App::with_domain().await;
     let body = json!([{"time": NOW, "sensor": "hall", "temp": 20}, {"time": NOW, "sensor": "cellar", "temp": 4}]);
     app.post(METRICS, &body).await.refuses(422, "`sensor`");
-    app.post(&format!("{ACROSS}?thing_field=sensor"), &body)
+    app.post(&format!("{DOMAIN_METRICS}?thing_field=sensor"), &body)
         .await
         .has(json!({"stored": 2}));
     app.post(&format!("{METRICS}?duplicates=last"), &body)

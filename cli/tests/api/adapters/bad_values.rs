@@ -1,9 +1,9 @@
-//! One bad value must not cost the rest of a reading that nobody will send again.
+//! A device does not resend a reading, so one bad value must not cause its other values to be lost.
 
 use super::*;
 
 #[tokio::test]
-async fn a_number_that_cannot_be_stored_costs_only_itself() {
+async fn a_number_that_cannot_be_stored_is_dropped_and_the_other_fields_are_kept() {
     let app = App::with_domain().await;
     let key = thing_key(&app).await;
     let reply = app

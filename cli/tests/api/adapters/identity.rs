@@ -1,8 +1,8 @@
-//! Which thing a device's readings go to.
+//! How the adapters choose the thing that a device's readings are stored under.
 
 use super::*;
 
-const ACROSS: &str = "/v1/domains/acme/metrics";
+const DOMAIN_METRICS: &str = "/v1/domains/acme/metrics";
 
 async fn names(app: &App) -> Value {
     column(&app.all(THINGS).await, "thing")
@@ -21,7 +21,7 @@ async fn levels(app: &App, thing: &str) -> Value {
 async fn two_applications_with_one_device_name_are_two_things() {
     let app = App::with_domain().await;
     let key = ingest_key(&app).await;
-    // A thing that has no application yet, as one that was registered by hand.
+    // A thing that was registered by hand has no application yet.
     app.post(THINGS, json!({"thing": "sensor-1"})).await.is(201);
     for (application, level) in [("farm", 1), ("shop", 2), ("farm", 3), ("shop", 4)] {
         key.post("/integrations/ttn", uplink(application, "sensor-1", level))
@@ -35,7 +35,7 @@ async fn two_applications_with_one_device_name_are_two_things() {
         .await
         .has(json!({"labels": {"lorawan_application": "shop"}}));
 
-    // What happens to the first application's thing does not concern the second's.
+    // Disabling or deleting the first application's thing must not affect the second's.
     app.patch(&format!("{THINGS}/sensor-1"), json!({"disabled": true}))
         .await
         .is(200);
@@ -62,7 +62,7 @@ async fn applications_that_send_for_a_new_name_at_once_get_a_thing_each() {
         .into_iter()
         .for_each(|reply| drop(reply.has(json!({"stored": 1}))));
     assert_eq!(app.all(THINGS).await.len(), 3);
-    assert_eq!(app.all(ACROSS).await.len(), 3);
+    assert_eq!(app.all(DOMAIN_METRICS).await.len(), 3);
 }
 
 #[tokio::test]
@@ -98,7 +98,7 @@ async fn an_address_in_another_spelling_is_the_registered_thing() {
         ),
         (
             &eui_key,
-            ACROSS.to_owned(),
+            DOMAIN_METRICS.to_owned(),
             json!({"device_id": "a84041ffff0000ab", "level": 4}).to_string(),
         ),
         (
@@ -108,12 +108,12 @@ async fn an_address_in_another_spelling_is_the_registered_thing() {
         ),
         (
             &key,
-            ACROSS.to_owned(),
+            DOMAIN_METRICS.to_owned(),
             json!({"device_id": "AA:BB:CC:00:11:2F", "level": 5}).to_string(),
         ),
         (
             &key,
-            ACROSS.to_owned(),
+            DOMAIN_METRICS.to_owned(),
             json!({"device_id": "AABBCC00112F", "level": 6}).to_string(),
         ),
         (
@@ -135,16 +135,18 @@ async fn an_address_in_another_spelling_is_the_registered_thing() {
         .await
         .is(403);
     assert_eq!(levels(&app, mac).await, json!([5, 6, null]));
-    key.post(ACROSS, json!({"thing": "pump", "v": 1}))
+    key.post(DOMAIN_METRICS, json!({"thing": "pump", "v": 1}))
         .await
         .is(422)
         .has(json!({"errors": [{"code": "unknown_thing"}]}));
 
-    // The registered spelling costs what any other name does.
+    // Writing under the registered spelling costs no extra lookup.
     let reading = json!({"thing": mac, "level": 8});
-    key.post(ACROSS, &reading).await.is(200);
+    key.post(DOMAIN_METRICS, &reading).await.is(200);
     assert_eq!(
-        key.post(ACROSS, &reading).await.header("x-capacity"),
+        key.post(DOMAIN_METRICS, &reading)
+            .await
+            .header("x-capacity"),
         "read=0, write=1, calls=1"
     );
 }
@@ -154,13 +156,13 @@ async fn two_spellings_make_one_new_thing_and_two_things_that_exist_stay_apart()
     let app = App::with_domain().await;
     let both =
         json!([{"thing": "00AABBCCDDEE", "level": 1}, {"thing": "00aabbccddee", "level": 2}]);
-    app.post(ACROSS, &both).await.is(200);
+    app.post(DOMAIN_METRICS, &both).await.is(200);
     assert_eq!(names(&app).await, json!(["00AABBCCDDEE"]));
     app.post(THINGS, json!({"thing": "00aabbccddee"}))
         .await
         .is(201);
     app.advance(5);
-    app.post(ACROSS, &both).await.is(200);
+    app.post(DOMAIN_METRICS, &both).await.is(200);
     assert_eq!(levels(&app, "00AABBCCDDEE").await, json!([1, 2, 1]));
     assert_eq!(levels(&app, "00aabbccddee").await, json!([2]));
 }
@@ -171,7 +173,7 @@ async fn each_senml_device_urn_is_a_thing() {
     let urns = ["urn:dev:ow:10e2073a01080063", "urn:dev:ow:10e2073a01080064"];
     let pack = json!(urns.map(|urn| json!({"n": urn, "u": "Cel", "v": 23.1})));
     app.with_header("content-type", "application/senml+json")
-        .post(ACROSS, pack)
+        .post(DOMAIN_METRICS, pack)
         .await
         .is(200);
     assert_eq!(names(&app).await, json!(urns));

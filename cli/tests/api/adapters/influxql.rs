@@ -1,8 +1,9 @@
-//! What InfluxDB cannot vouch for. `checks/influxql.py` compares the rest with it.
+//! InfluxQL behaviour that is specific to Thingstead. `checks.influxql` compares the rest with a
+//! real InfluxDB.
 
 use super::*;
 
-async fn ask(client: &Client, query: &str) -> Reply {
+async fn run_query(client: &Client, query: &str) -> Reply {
     let form = form_urlencoded::Serializer::new(String::new())
         .append_pair("q", query)
         .finish();
@@ -10,7 +11,7 @@ async fn ask(client: &Client, query: &str) -> Reply {
 }
 
 async fn values(client: &Client, query: &str) -> Value {
-    let reply = ask(client, query).await.is(200);
+    let reply = run_query(client, query).await.is(200);
     assert!(reply["results"][0]["error"].is_null(), "{}", reply.json);
     reply["results"][0]["series"][0]["values"].clone()
 }
@@ -104,7 +105,7 @@ async fn our_own_functions_read_past_the_range_and_integral_does_not() {
     )
     .await;
     assert_eq!(backward, json!([[T + 180, 5], [T + 120, -907]]));
-    let text = ask(&app, "SELECT mean(door) FROM metrics").await;
+    let text = run_query(&app, "SELECT mean(door) FROM metrics").await;
     assert!(
         text["results"][0]["messages"][0]["text"]
             .as_str()
@@ -139,7 +140,7 @@ async fn local_days_have_23_to_25_hours_from_rows_and_from_blocks() {
 }
 
 #[tokio::test]
-async fn a_key_sees_only_its_own_and_retention_holds() {
+async fn a_key_sees_only_its_own_data_and_retention_applies() {
     let app = meters().await;
     app.post("/v1/domains", json!({"domain": "rival"}))
         .await
@@ -234,7 +235,7 @@ async fn what_is_not_supported_is_refused_by_name() {
             "buckets",
         ),
     ] {
-        let reply = ask(&app, query).await.is(status);
+        let reply = run_query(&app, query).await.is(status);
         let error = if status == 400 {
             &reply["error"]
         } else {
@@ -247,13 +248,13 @@ async fn what_is_not_supported_is_refused_by_name() {
         );
     }
     let second = json!({"statement_id": 1, "error": "not executed"});
-    ask(&app, "SELECT nope(v) FROM m; SHOW MEASUREMENTS")
+    run_query(&app, "SELECT nope(v) FROM m; SHOW MEASUREMENTS")
         .await
         .has(json!({"results": [{"statement_id": 0}, second]}));
 }
 
 #[tokio::test]
-async fn a_result_that_is_too_large_or_too_slow_fails_whole() {
+async fn a_result_that_is_too_large_or_too_slow_is_an_error_and_never_partial() {
     let app = App::with_domain().await;
     for day in 1..=8 {
         app.post(
@@ -263,7 +264,7 @@ async fn a_result_that_is_too_large_or_too_slow_fails_whole() {
         .await
         .is(200);
     }
-    let reply = ask(&app, "SELECT text FROM metrics")
+    let reply = run_query(&app, "SELECT text FROM metrics")
         .await
         .has(json!({"results": [{"series": null}]}));
     assert!(reply.text().contains("over 4 MiB"));
@@ -277,7 +278,7 @@ async fn a_result_that_is_too_large_or_too_slow_fails_whole() {
         pass(if call.is("Query", "metrics") { 18 } else { 0 });
         call.forward()
     });
-    let slow = ask(&app, "SELECT count(text) FROM metrics")
+    let slow = run_query(&app, "SELECT count(text) FROM metrics")
         .await
         .has(json!({"results": [{"series": null}]}));
     assert!(slow.text().contains("takes too long"));
@@ -314,7 +315,7 @@ async fn a_short_query_that_would_cost_much_is_refused() {
             "too many values",
         ),
     ] {
-        let reply = ask(&app, &query).await;
+        let reply = run_query(&app, &query).await;
         assert!(
             reply.text().contains(cause),
             "{query}: {:.200}",
@@ -352,7 +353,7 @@ async fn numbers_sent_as_text_count_and_different_units_are_not_pooled() {
         .await
         .is(200);
     app.advance(5);
-    let pooled = ask(&app, "SELECT sum(kwh) FROM metrics").await;
+    let pooled = run_query(&app, "SELECT sum(kwh) FROM metrics").await;
     assert!(
         pooled["results"][0]["error"]
             .as_str()

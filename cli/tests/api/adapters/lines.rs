@@ -1,3 +1,5 @@
+//! Writing InfluxDB line protocol.
+
 use std::io::Write;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -145,7 +147,7 @@ async fn throttling_is_a_503_that_no_client_takes_for_bad_data() {
             true => DbReply::error(400, "ProvisionedThroughputExceededException"),
             false => call.forward().await,
         });
-    // A bad line too: its 400 would make the client drop the good one.
+    // The body also has a bad line. A 400 for that line would make the client drop the good one.
     let body = "a v=1 1750000000000000000\nbroken";
     for reply in futures_util::future::join_all(PATHS.map(|path| key.post(path, body))).await {
         let reply = reply.is(503);

@@ -1,3 +1,5 @@
+//! LoRaWAN webhooks from The Things Stack and ChirpStack.
+
 use super::*;
 
 fn ttn(message: Value) -> Value {
@@ -72,7 +74,7 @@ async fn chirpstack_names_the_thing_by_tag_or_eui() {
 }
 
 #[tokio::test]
-async fn no_device_s_fault_suspends_the_webhook_and_an_outage_is_tried_again() {
+async fn a_bad_uplink_does_not_suspend_the_webhook_and_an_outage_is_retried() {
     let app = App::with_domain().await;
     let key = ingest_key(&app).await;
     throttle(&app, 2);

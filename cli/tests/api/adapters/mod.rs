@@ -1,4 +1,4 @@
-//! Other systems' protocols.
+//! The adapters, which accept other systems' protocols.
 
 mod bad_values;
 mod identity;
@@ -15,12 +15,13 @@ use crate::support::{proxy::DbReply, *};
 
 const THINGS: &str = "/v1/domains/acme/things";
 
+/// A client with a domain key that has the `ingest` role.
 async fn ingest_key(app: &App) -> Client {
     app.key("/v1/domains/acme/keys", json!({"role": "ingest"}))
         .await
 }
 
-/// Creates `t1`.
+/// Creates the thing `t1`, and returns its key.
 async fn thing_key(app: &App) -> String {
     app.post(&format!("{THINGS}?keys=true"), json!({"thing": "t1"}))
         .await["token"]
@@ -36,7 +37,8 @@ fn throttle(app: &App, count: usize) {
         let mut left = left.lock().unwrap();
         let fails = call.is("UpdateItem", "metrics") && *left > 0;
         *left -= usize::from(fails);
-        // The SDK pauses for a second after the real throttling error. This one ends in the same `Unavailable`.
+        // A real throttling error would make the SDK wait for a second. This error leads to the
+        // same `Unavailable` without the wait.
         async move {
             if fails {
                 DbReply::error(400, "TransactionInProgressException")
@@ -47,6 +49,7 @@ fn throttle(app: &App, count: usize) {
     });
 }
 
+/// All readings of a thing, as a JSON array.
 async fn rows(app: &App, thing: &str) -> Value {
     app.all(&format!("{THINGS}/{thing}/metrics")).await.into()
 }

@@ -1,3 +1,5 @@
+//! MQTT messages, as AWS IoT Core passes them to the adapters function.
+
 use base64::{Engine, engine::general_purpose::STANDARD};
 use lambda_runtime::{Context, LambdaEvent};
 

@@ -4,7 +4,7 @@ use super::*;
 
 const T: i64 = 1_763_596_800;
 
-async fn ask(app: &App, params: &str, query: &str) -> Value {
+async fn run_query(app: &App, params: &str, query: &str) -> Value {
     let form = form_urlencoded::Serializer::new(String::new())
         .append_pair("q", query)
         .finish();
@@ -46,25 +46,28 @@ async fn policies_are_kept_apart_and_read_back_by_name() {
         ("&rp=kwh", "http", 3),
     ] {
         assert_eq!(
-            ask(&app, params, &format!("SELECT solar FROM {source}")).await,
+            run_query(&app, params, &format!("SELECT solar FROM {source}")).await,
             json!([[T, value]]),
             "{source}"
         );
         assert_eq!(
-            ask(&app, params, &format!("SELECT sum(solar) FROM {source}")).await,
+            run_query(&app, params, &format!("SELECT sum(solar) FROM {source}")).await,
             json!([[0, value]])
         );
     }
     assert_eq!(
-        ask(&app, "", "SELECT * FROM kwh.http").await,
+        run_query(&app, "", "SELECT * FROM kwh.http").await,
         json!([[T, 3, "http"]])
     );
     assert_eq!(
-        ask(&app, "", "SHOW FIELD KEYS FROM kwh.http").await,
+        run_query(&app, "", "SHOW FIELD KEYS FROM kwh.http").await,
         json!([["solar", "float"]])
     );
-    assert_eq!(ask(&app, "", "SHOW TAG KEYS").await, json!([["thing"]]));
-    let policies = ask(&app, "", "SHOW RETENTION POLICIES").await;
+    assert_eq!(
+        run_query(&app, "", "SHOW TAG KEYS").await,
+        json!([["thing"]])
+    );
+    let policies = run_query(&app, "", "SHOW RETENTION POLICIES").await;
     assert_eq!(
         Value::from_iter(
             policies
@@ -83,7 +86,7 @@ async fn the_first_policy_keeps_the_plain_names_whatever_it_is_called() {
     let key = app.with_token(&thing_key(&app).await);
     write(&key, "/write?rp=kwh", "http solar=3").await;
     assert_eq!(
-        ask(&app, "", "SELECT solar FROM autogen.http").await,
+        run_query(&app, "", "SELECT solar FROM autogen.http").await,
         json!([[T, 3]]),
         "its only policy is its default"
     );
@@ -93,11 +96,11 @@ async fn the_first_policy_keeps_the_plain_names_whatever_it_is_called() {
         &json!([{"http.solar": 3, "http.solar{_rp=autogen}": 3000}])
     ));
     assert_eq!(
-        ask(&app, "", "SELECT solar FROM http").await,
+        run_query(&app, "", "SELECT solar FROM http").await,
         json!([[T, 3000]])
     );
     assert_eq!(
-        ask(&app, "", "SELECT solar FROM kwh.http").await,
+        run_query(&app, "", "SELECT solar FROM kwh.http").await,
         json!([[T, 3]])
     );
 }
@@ -110,6 +113,12 @@ async fn first_writes_to_two_policies_at_once_lose_nothing() {
         write(&key, "/write?rp=a", "m v=1"),
         write(&key, "/write?rp=b", "m v=2")
     );
-    assert_eq!(ask(&app, "", "SELECT v FROM a.m").await, json!([[T, 1]]));
-    assert_eq!(ask(&app, "", "SELECT v FROM b.m").await, json!([[T, 2]]));
+    assert_eq!(
+        run_query(&app, "", "SELECT v FROM a.m").await,
+        json!([[T, 1]])
+    );
+    assert_eq!(
+        run_query(&app, "", "SELECT v FROM b.m").await,
+        json!([[T, 2]])
+    );
 }

@@ -1,3 +1,5 @@
+//! ThingsBoard's HTTP device API.
+
 use super::*;
 
 #[tokio::test]
@@ -75,7 +77,7 @@ async fn attributes_go_both_ways_through_the_state() {
         json!({"shared": {"interval": 30}})
     );
 
-    // The change comes once the wait has read the state.
+    // Change the state only after the long poll has read it.
     let (seen, mut has_read) = tokio::sync::mpsc::unbounded_channel();
     app.proxy.hook(move |call| {
         let seen = seen.clone();
@@ -101,7 +103,7 @@ async fn attributes_go_both_ways_through_the_state() {
 }
 
 #[tokio::test]
-async fn what_stands_beside_the_values_is_kept() {
+async fn properties_beside_the_values_object_are_kept() {
     let app = App::with_domain().await;
     let path = format!("/api/v1/{}/telemetry", thing_key(&app).await);
     app.without_token()

@@ -1,3 +1,5 @@
+//! ThingSpeak's update API.
+
 use super::*;
 
 #[tokio::test]

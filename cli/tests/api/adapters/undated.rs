@@ -1,8 +1,8 @@
-//! Readings whose time is missing, impossible, ambiguous or under another key.
+//! Readings whose time is missing, impossible, ambiguous, or in a property other than `timestamp`.
 
 use super::*;
 
-const ACROSS: &str = "/v1/domains/acme/metrics";
+const DOMAIN_METRICS: &str = "/v1/domains/acme/metrics";
 
 /// One property of each of a thing's readings.
 async fn values(app: &App, thing: &str, name: &str) -> Value {
@@ -22,7 +22,7 @@ async fn several_values_with_no_time_are_all_kept_in_order() {
     let app = App::with_domain().await;
     let key = thing_key(&app).await;
     let ingest = ingest_key(&app).await;
-    // A retry on the device's behalf adds no row.
+    // When the server retries a throttled write, it must not add a second row.
     throttle(&app, 1);
     app.without_token()
         .post(
@@ -44,7 +44,7 @@ async fn several_values_with_no_time_are_all_kept_in_order() {
     let pack =
         json!([{"bn": "pack/", "n": "v", "v": 3}, {"n": "v", "v": 1}, {"n": "v", "t": 0, "v": 2}]);
     app.with_header("content-type", "application/senml+json")
-        .post(ACROSS, pack)
+        .post(DOMAIN_METRICS, pack)
         .await
         .is(200);
     let updates = [3, 1, 2].map(|value| json!({"delta_t": 0, "field1": value}));
@@ -100,7 +100,7 @@ async fn a_delta_of_zero_follows_the_update_before_it() {
 }
 
 #[tokio::test]
-async fn a_live_reading_with_an_impossible_time_gets_that_of_arrival() {
+async fn a_live_reading_with_an_impossible_time_gets_its_arrival_time() {
     let app = App::with_domain().await;
     let key = thing_key(&app).await;
     let telemetry = format!("/api/v1/{key}/telemetry");
@@ -142,7 +142,7 @@ async fn a_live_reading_with_an_impossible_time_gets_that_of_arrival() {
 }
 
 #[tokio::test]
-async fn no_reading_of_the_hour_that_happens_twice_is_lost() {
+async fn no_reading_is_lost_in_the_repeated_hour_when_summer_time_ends() {
     let app = App::with_domain().await;
     app.patch("/v1/domains/acme", json!({"timezone": "Europe/Berlin"}))
         .await
@@ -237,7 +237,7 @@ async fn created_at_counts_only_where_it_varies_for_one_thing() {
         ("fixed", second),
     ];
     let batch = batch.map(|(thing, at)| json!({"thing": thing, "created_at": at, "v": 1}));
-    app.post(ACROSS, json!(batch))
+    app.post(DOMAIN_METRICS, json!(batch))
         .await
         .has(json!({"stored": 4}));
     assert_eq!(
@@ -250,7 +250,7 @@ async fn created_at_counts_only_where_it_varies_for_one_thing() {
     );
     assert_eq!(values(&app, "fixed", "timestamp").await[0], NOW);
 
-    // History under a key that nothing knows is not filed as the present.
+    // Old readings whose times are in an unknown property must not be stored at the current time.
     app.post(
         METRICS,
         json!([{"zeit": first, "v": 1}, {"zeit": second, "v": 2}]),

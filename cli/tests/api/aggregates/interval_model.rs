@@ -1,4 +1,5 @@
-//! `increase`, `integral` and `time_above` against a plain model, for any bucket size, page size and range.
+//! Compares `increase`, `integral` and `time_above` with a simple reference implementation, for
+//! random bucket sizes, page sizes and ranges.
 
 use fastrand::Rng;
 use jiff::Timestamp;
@@ -13,8 +14,9 @@ const THRESHOLD: f64 = 50.0;
 struct Sample {
     second: i64,
     level: f64,
-    /// What the meter shows, and what truly happened to it.
+    /// The value that the meter reports.
     meter: f64,
+    /// What really happened to the meter since the previous sample.
     event: Event,
 }
 
@@ -26,8 +28,9 @@ enum Event {
     Replacement,
 }
 
-/// Stretches of regular readings, bursts and long gaps. The meter's faults are far enough apart to be beyond doubt.
-fn made_up(random: &mut Rng) -> Vec<Sample> {
+/// Random runs of regular readings, bursts and long gaps. The meter's faults are far enough apart
+/// that each has only one interpretation.
+fn random_samples(random: &mut Rng) -> Vec<Sample> {
     let mut samples = Vec::new();
     let mut second = START + random.i64(0..3_600);
     let mut register = 1_000_000.0;
@@ -65,12 +68,12 @@ fn made_up(random: &mut Rng) -> Vec<Sample> {
             step
         };
     }
-    // A glitch can be told only by the values after it.
+    // End some samples after the last fault, because only later values reveal a glitch.
     samples.truncate(samples.len() / 40 * 40 + 15);
     samples
 }
 
-/// The increase of the meter, and the integral and the time above of the level, from `from` to just before `to`.
+/// The meter's `increase`, and the level's `integral` and `time_above`, in the range `from..to`.
 fn expected(samples: &[Sample], from: i64, to: i64) -> [f64; 3] {
     let overlap =
         |a: &Sample, b: &Sample| (a.second.max(from), b.second.min(to).max(a.second.max(from)));
@@ -158,10 +161,10 @@ async fn compare_one_query(app: &App, samples: &[Sample], random: &mut Rng) {
 }
 
 #[tokio::test]
-async fn figures_over_intervals_equal_a_plain_model_from_rows_and_from_blocks() {
+async fn interval_functions_match_the_reference_from_rows_and_from_blocks() {
     for seed in 0..3 {
         let mut random = Rng::with_seed(seed);
-        let samples = made_up(&mut random);
+        let samples = random_samples(&mut random);
         let app = App::with_domain().await;
         let reading = |sample: &Sample| json!({"timestamp": sample.second, "meter": sample.meter, "level": sample.level});
         app.post(

@@ -1,4 +1,5 @@
-//! Figures over the intervals between values: `increase`, `integral`, `time_above`, `time_below` and `max_gap`.
+//! Aggregate functions over the intervals between values: `increase`, `integral`, `time_above`,
+//! `time_below` and `max_gap`.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -62,7 +63,7 @@ async fn time_above_is_split_at_the_edges_of_buckets_and_ranges() {
 }
 
 #[tokio::test]
-async fn a_meter_that_is_read_at_midnight_books_each_month_its_own_use() {
+async fn a_meter_that_is_read_at_midnight_gives_each_month_its_own_increase() {
     let app =
         with_values(json!({"07-31T22:00": 100, "08-31T22:00": 300, "09-30T22:00": 650})).await;
     let reply = app

@@ -1,3 +1,5 @@
+//! Aggregate queries for one thing: buckets, functions and fills.
+
 mod interval_model;
 mod intervals;
 
@@ -71,7 +73,7 @@ async fn a_day_has_25_hours_when_the_clocks_go_back() {
 }
 
 #[tokio::test]
-async fn each_function_takes_what_it_can_of_each_type() {
+async fn each_function_uses_only_the_value_types_that_it_supports() {
     let app = App::with_domain().await;
     let values = [json!(4), json!("fault"), json!(-1.5), json!(true)];
     app.post(
@@ -177,7 +179,7 @@ async fn fills_are_the_same_however_the_pages_are_cut() {
 }
 
 #[tokio::test]
-async fn points_picks_the_smallest_round_size_that_gives_no_more() {
+async fn points_picks_the_smallest_round_bucket_size_that_stays_within_the_count() {
     let app = App::with_domain().await;
     app.post(
         METRICS,

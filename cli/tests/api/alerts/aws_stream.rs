@@ -1,4 +1,5 @@
-//! `serve --aws` as a process, on the embedded store's DynamoDB port.
+//! How `serve --aws` consumes the DynamoDB stream. The real program runs against the embedded
+//! store's DynamoDB port.
 
 use std::time::Duration;
 
@@ -12,7 +13,8 @@ use crate::{
     support::*,
 };
 
-/// Only the tables' own endpoint is set, so the stream must be looked for there too.
+/// Starts `serve --aws`. Only DynamoDB's endpoint points at the store, so the program must use that
+/// endpoint for the stream too.
 async fn serve_aws(app: &App) -> Server {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mut command = program(&[
@@ -46,7 +48,7 @@ async fn eventually(mut holds: impl FnMut() -> bool) {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn it_follows_the_stream_itself_also_after_a_kill() {
+async fn serve_consumes_the_stream_and_resumes_after_a_kill() {
     let app = App::with_domain().await;
     let receiver = Receiver::start().await;
     app.put(
@@ -61,7 +63,7 @@ async fn it_follows_the_stream_itself_also_after_a_kill() {
     )
     .await
     .is(201);
-    // With the rule's own two looks done, only the stream can make it fire.
+    // Finish the jobs that a new rule queues, so that only a stream record can make the rule fire.
     app.settle().await;
     let token = app.token.clone().unwrap();
 
@@ -93,7 +95,7 @@ async fn it_follows_the_stream_itself_also_after_a_kill() {
 }
 
 #[tokio::test]
-async fn a_stack_s_worker_is_known_by_its_ticks_until_they_stop() {
+async fn a_deployed_worker_is_detected_until_its_ticks_stop() {
     let app = App::new().await;
     app.tick().await;
     assert!(
@@ -119,7 +121,7 @@ async fn a_stack_s_worker_is_known_by_its_ticks_until_they_stop() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn it_leaves_the_stream_to_a_stack_s_worker() {
+async fn serve_leaves_the_stream_to_a_deployed_worker() {
     let app = App::with_domain().await;
     let system = System::new(Store::new(
         app.proxy.client("test"),
@@ -127,11 +129,12 @@ async fn it_leaves_the_stream_to_a_stack_s_worker() {
         Clock::system(),
     ));
     stream_state::send_heartbeat(&system).await.unwrap();
-    // Following the stream would register this row's thing.
+    // If the server consumed the stream, it would register this row's thing.
     app.put_row(NOW, json!({"temp": 4})).await;
     let server = serve_aws(&app).await;
     let token = app.token.clone().unwrap();
-    // A silence of two seconds fires several polls of the stream later.
+    // A rule on two seconds of silence fires only after the server could have polled the stream
+    // several times.
     server
         .call(
             &token,

@@ -1,4 +1,4 @@
-//! Nothing stays firing once its rule, its thing or its domain has changed.
+//! What happens to firing alerts when their rule, thing or domain changes.
 
 use super::{ALERTS, Site, THING};
 use crate::support::*;
@@ -10,7 +10,7 @@ fn rules() -> [Value; 2] {
     ]
 }
 
-async fn alarmed(rule: Value) -> Site {
+async fn with_firing_alert(rule: Value) -> Site {
     let site = Site::new(rule).await;
     site.post(
         "/v1/domains/acme/things",
@@ -55,31 +55,31 @@ async fn each_change_ends_the_alert_and_says_why() {
         ),
     ] {
         for rule in rules() {
-            let site = alarmed(rule).await;
+            let site = with_firing_alert(rule).await;
             assert!(site.send(method, path, body.to_string()).await.status < 300);
-            site.pass(0).await;
+            site.run_for(0).await;
             site.get(ALERTS)
                 .await
                 .has(json!({"items": [{"state": "resolved", "reason": reason}]}));
-            site.pass(240).await;
+            site.run_for(240).await;
             site.assert_notified(&["fired t1", "resolved t1"]);
         }
     }
 }
 
 #[tokio::test]
-async fn a_change_that_leaves_the_condition_leaves_the_alert() {
-    let site = alarmed(rules()[0].clone()).await;
-    site.rule(json!({"field": "temp", "above": 8, "repeat_every": "5m"}))
+async fn a_rule_change_that_keeps_the_condition_keeps_the_alert() {
+    let site = with_firing_alert(rules()[0].clone()).await;
+    site.put_rule(json!({"field": "temp", "above": 8, "repeat_every": "5m"}))
         .await
         .is(200);
-    site.pass(240).await;
+    site.run_for(240).await;
     site.assert_notified(&["fired t1", "fired t1"]);
     assert_eq!(site.all(ALERTS).await.len(), 1);
-    site.rule(json!({"field": "temp", "above": 5}))
+    site.put_rule(json!({"field": "temp", "above": 5}))
         .await
         .is(200);
-    site.pass(0).await;
+    site.run_for(0).await;
     site.get(ALERTS)
         .await
         .has(json!({"items": [{"condition": "temp above 5", "state": "firing"}, {"reason": "rule_changed"}]}));
@@ -94,21 +94,21 @@ async fn a_rule_follows_its_labels() {
         site.patch(THING, json!({"labels": {"kind": "freezer"}}))
             .await
             .is(200);
-        site.pass(0).await;
+        site.run_for(0).await;
         site.assert_notified(&["fired t1"]);
     }
 }
 
 #[tokio::test]
-async fn a_thing_that_could_not_report_gets_its_time_again() {
+async fn the_silence_period_restarts_for_a_thing_that_could_not_report() {
     for (path, switch) in [(THING, "disabled"), ("/v1/domains/acme", "suspended")] {
-        let site = alarmed(rules()[1].clone()).await;
+        let site = with_firing_alert(rules()[1].clone()).await;
         for (is_off, seconds) in [(true, 300), (false, 59)] {
             site.patch(path, json!({switch: is_off})).await.is(200);
-            site.pass(seconds).await;
+            site.run_for(seconds).await;
         }
         site.assert_notified(&["fired t1", "resolved t1"]);
-        site.pass(1).await;
+        site.run_for(1).await;
         assert_eq!(site.firing().await, json!(["t1"]));
     }
 }
@@ -130,7 +130,7 @@ async fn record_kinds(app: &App) -> Vec<String> {
 
 #[tokio::test]
 async fn a_deleted_thing_takes_its_alerts_with_it() {
-    let site = alarmed(rules()[0].clone()).await;
+    let site = with_firing_alert(rules()[0].clone()).await;
     site.report(1, 60).await;
     site.report(9, 60).await;
     site.patch(&format!("{THING}/state"), json!({"desired": {"on": true}}))
@@ -145,7 +145,7 @@ async fn a_deleted_thing_takes_its_alerts_with_it() {
 
 #[tokio::test]
 async fn a_deleted_domain_leaves_no_record_and_no_job() {
-    let site = alarmed(json!({"silent_for": "1m", "repeat_every": "1m"})).await;
+    let site = with_firing_alert(json!({"silent_for": "1m", "repeat_every": "1m"})).await;
     site.delete("/v1/domains/acme").await.is(202);
     site.settle().await;
     assert!(record_kinds(&site).await.is_empty());
@@ -159,17 +159,17 @@ async fn a_deleted_domain_leaves_no_record_and_no_job() {
 
 #[tokio::test]
 async fn a_reading_that_is_sent_again_after_a_pause_raises_nothing_again() {
-    let site = alarmed(rules()[0].clone()).await;
+    let site = with_firing_alert(rules()[0].clone()).await;
     site.report(1, 60).await;
     for disabled in [true, false] {
         site.patch(THING, json!({"disabled": disabled}))
             .await
             .is(200);
-        site.pass(90).await;
+        site.run_for(90).await;
     }
     site.post(METRICS, json!({"timestamp": NOW, "temp": 9.5}))
         .await
         .is(200);
-    site.pass(60).await;
+    site.run_for(60).await;
     site.assert_notified(&["fired t1", "resolved t1"]);
 }

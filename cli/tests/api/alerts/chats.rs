@@ -13,7 +13,8 @@ use crate::support::*;
 
 const OPS: &str = "/v1/domains/acme/channels/ops";
 
-/// Returns its address, and the count of its requests. `answer` is given that count before the request.
+/// Starts a chat server, and returns its address and its request counter. `answer` receives the
+/// number of earlier requests, and returns the status.
 async fn stand_in(
     answer: impl Fn(usize, &Uri, &HeaderMap) -> u16 + Clone + Send + Sync + 'static,
 ) -> (String, Arc<AtomicUsize>) {
@@ -45,7 +46,8 @@ async fn a_message_that_discord_drops_is_sent_again() {
         ("?thread_id=7", "thread_id=7&wait=true"),
         ("?wait=false", "wait=true"),
     ] {
-        // It fails to save the first message, and says so only to a sender who waits.
+        // Discord fails to save the first message, and reports that only if the sender asked to
+        // wait.
         let discord = move |earlier, uri: &Uri, _: &HeaderMap| match earlier {
             _ if uri.query() != Some(sent) => 204,
             0 => 500,

@@ -1,4 +1,4 @@
-//! Devices whose clocks are wrong.
+//! Alerts for devices whose clocks are wrong.
 
 use super::{ALERTS, Site};
 use crate::support::*;
@@ -10,23 +10,25 @@ fn freezer() -> Value {
 }
 
 impl Site {
-    /// A reading of `t1` from a clock that is `skew` seconds ahead, and then some time.
+    /// Writes a reading of `t1` from a clock that is `skew` seconds ahead, and runs the worker for
+    /// `seconds`. Returns the write units of the request and of processing the stream.
     async fn report_skewed(&self, skew: i64, temp: i64, seconds: i64) -> f64 {
         let reading = json!({"timestamp": self.now().as_second() + skew, "temp": temp});
         let written =
             self.post(METRICS, reading).await.is(200).cost()[1] + self.drain_stream().await;
-        self.pass(seconds).await;
+        self.run_for(seconds).await;
         written
     }
 
-    /// A row from another tool, and then some time.
+    /// As `report_skewed`, but writes the row directly, as another tool would.
     async fn put_skewed_row(&self, skew: i64, temp: i64, seconds: i64) {
         let at = self.now() + jiff::SignedDuration::from_secs(skew);
         self.put_row(&at.to_string(), json!({"temp": temp})).await;
         self.follow_stream_for(seconds).await;
     }
 
-    /// Gives the worker the waiting stream records with the test's clock in place of the machine's, and lets time pass.
+    /// Gives the worker the waiting stream records, dated by the test's clock and not the
+    /// machine's. Then runs the worker for `seconds`.
     pub(super) async fn follow_stream_for(&self, seconds: i64) {
         let batch = self.proxy.stream.read(1_000).await.unwrap();
         let mut records = Vec::new();
@@ -41,12 +43,12 @@ impl Site {
             .consume(batch.last().unwrap().position)
             .await
             .unwrap();
-        self.pass(seconds).await;
+        self.run_for(seconds).await;
     }
 }
 
 #[tokio::test]
-async fn a_wrong_value_fires_when_it_arrives_whatever_the_clock() {
+async fn a_breach_fires_on_arrival_whatever_the_device_clock_says() {
     for skew in [-6 * 24 * HOUR, -7 * HOUR, -HOUR / 2, -30, 30, 50 * 60] {
         let site = Site::new(freezer()).await;
         let mut expected = Vec::new();
@@ -58,7 +60,7 @@ async fn a_wrong_value_fires_when_it_arrives_whatever_the_clock() {
                 assert_eq!(site.receiver.notifications(), expected, "{skew} s");
             }
         }
-        site.pass(2 * HOUR).await;
+        site.run_for(2 * HOUR).await;
         site.report(4, 10).await;
         assert_eq!(site.receiver.notifications(), expected, "{skew} s");
     }
@@ -73,10 +75,10 @@ async fn a_hold_takes_its_full_time_whatever_the_clock() {
             site.report_skewed(skew, temp, seconds).await;
         }
         site.assert_notified(&[]);
-        site.pass(1).await;
+        site.run_for(1).await;
         site.report_skewed(skew, 4, 119).await;
         site.assert_notified(&["fired t1"]);
-        site.pass(1).await;
+        site.run_for(1).await;
         site.assert_notified(&["fired t1", "resolved t1"]);
     }
 }
@@ -103,7 +105,7 @@ async fn a_batch_from_a_fast_clock_keeps_its_durations() {
     site.post(METRICS, readings("2025-11-20T13:00:00Z", 60, 11, temp))
         .await
         .is(200);
-    site.pass(0).await;
+    site.run_for(0).await;
     let alert = json!({"since": "2025-11-20T12:12:00Z", "resolved_at": "2025-11-20T12:19:00Z"});
     site.get(ALERTS).await.has(json!({"items": [alert]}));
 }
@@ -119,9 +121,9 @@ async fn a_forecast_waits_for_its_time() {
     site.post(METRICS, readings("2025-11-20T12:10:00Z", HOUR, 48, temp))
         .await
         .is(200);
-    site.pass(594).await;
+    site.run_for(594).await;
     site.assert_notified(&[]);
-    site.pass(1).await;
+    site.run_for(1).await;
     site.assert_notified(&["fired t1"]);
 }
 
@@ -137,9 +139,9 @@ async fn silence_counts_from_the_last_arrival_whatever_the_clock() {
         for _ in 0..20 {
             site.report_skewed(skew, 4, 10).await;
         }
-        site.pass(49).await;
+        site.run_for(49).await;
         site.assert_notified(&[]);
-        site.pass(1).await;
+        site.run_for(1).await;
         site.assert_notified(&["fired t1"]);
         site.report_skewed(skew, 4, 0).await;
         site.assert_notified(&["fired t1", "resolved t1"]);
@@ -147,35 +149,35 @@ async fn silence_counts_from_the_last_arrival_whatever_the_clock() {
 }
 
 #[tokio::test]
-async fn a_new_rule_of_silence_spares_a_slow_clock_and_a_repeated_reading_is_no_sign_of_life() {
+async fn a_new_silence_rule_allows_for_a_slow_clock_and_ignores_a_repeated_reading() {
     let site = Site::new(freezer()).await;
     let reading = json!({"timestamp": site.now().as_second() - HOUR, "temp": 4});
     site.post("/v1/domains/acme/things", json!({"thing": "t1"}))
         .await
         .is(201);
-    site.pass(600).await;
+    site.run_for(600).await;
     site.post(METRICS, &reading).await.is(200);
-    site.pass(10).await;
-    site.rule(json!({"silent_for": "1m"})).await.is(200);
+    site.run_for(10).await;
+    site.put_rule(json!({"silent_for": "1m"})).await.is(200);
     for _ in 0..5 {
-        site.pass(0).await;
+        site.run_for(0).await;
         site.assert_notified(&[]);
         site.post(METRICS, &reading).await.is(200);
         site.advance(10);
     }
-    site.pass(0).await;
+    site.run_for(0).await;
     site.assert_notified(&["fired t1"]);
 }
 
 #[tokio::test]
-async fn a_clock_that_is_set_back_is_not_silence() {
+async fn a_device_clock_that_is_set_back_does_not_fire_a_silence_rule() {
     let site = Site::new(json!({"silent_for": "1m"})).await;
     site.report(4, 10).await;
     for _ in 0..20 {
         site.report_skewed(-HOUR, 4, 10).await;
     }
     site.assert_notified(&[]);
-    site.pass(150).await;
+    site.run_for(150).await;
     site.assert_notified(&["fired t1"]);
 }
 
@@ -186,7 +188,7 @@ async fn other_tools_rows_count_when_they_arrive_too() {
         site.put_skewed_row(-HOUR, 4, 10).await;
     }
     site.assert_notified(&[]);
-    site.pass(150).await;
+    site.run_for(150).await;
     site.assert_notified(&["fired t1"]);
 
     let site = Site::new(freezer()).await;
@@ -208,13 +210,14 @@ async fn another_tool_s_slow_clock_fires_on_arrival() {
 #[tokio::test]
 async fn a_hold_runs_from_the_arrival_of_another_tool_s_row() {
     let site = Site::new(json!({"field": "temp", "above": 8, "for": "10m"})).await;
-    // The review that follows a change of the rule has no stream record to take the delay from.
-    site.pass(120).await;
+    // Let the new rule's review finish first. A review has no stream record, so it does not know
+    // when a row arrived.
+    site.run_for(120).await;
     for (temp, seconds) in [(4, 120), (9, 300), (9, 299)] {
         site.put_skewed_row(-7 * HOUR, temp, seconds).await;
     }
     site.assert_notified(&[]);
-    site.pass(1).await;
+    site.run_for(1).await;
     site.assert_notified(&["fired t1"]);
 }
 

@@ -1,17 +1,18 @@
+//! The capacity units that alert rules add.
+
 use alerting::notify::Notifier;
-use shared::access::System;
-use store::{CapacityUsage, TimeBudget};
+use store::CapacityUsage;
 use thingstead::serve::{Batch, next_batch};
 
 use super::Site;
 use crate::support::*;
 
-/// 300, unless `THINGS` is set.
+/// The number of things: 300, or the value of the environment variable `THINGS`.
 fn fleet_size() -> usize {
     std::env::var("THINGS").map_or(300, |count| count.parse().unwrap())
 }
 
-/// Without the daily upkeep, which does not depend on rules. The next test has that too.
+/// Leaves out daily maintenance, which does not depend on rules. The next test includes it.
 #[tokio::test]
 async fn two_rules_over_a_fleet_add_next_to_nothing_to_a_reading() {
     let site = Site::new(json!({"field": "temp", "above": 8, "for": "10m"})).await;
@@ -30,7 +31,7 @@ async fn two_rules_over_a_fleet_add_next_to_nothing_to_a_reading() {
         let written =
             site.post("/v1/domains/acme/metrics", body).await.cost()[1] + site.drain_stream().await;
         site.advance(60);
-        let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
+        let system = site.worker_system();
         run_tick(&system, &Notifier::default()).await.unwrap();
         // The first two rounds create the things and their checkpoints.
         units += if minute < 10 {
@@ -65,7 +66,7 @@ async fn all_in_cost_of_a_day_under_two_rules() {
         let body = Value::from_iter((minute % 5..things).step_by(5).map(reading));
         let [request_read, request_written, _] =
             site.post("/v1/domains/acme/metrics", body).await.cost();
-        let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
+        let system = site.worker_system();
         while next_batch(&system, &site.proxy.stream, false)
             .await
             .unwrap()
@@ -107,7 +108,8 @@ async fn a_reading_that_changes_nothing_costs_its_rules_reads_and_no_write() {
     }
 }
 
-/// The worker's usage for one batch whose readings each cross the rule's limit, with all notifications.
+/// The worker's usage for one batch whose readings each cross the rule's limit, with all
+/// notifications.
 async fn cost_of_crossings(count: i64) -> CapacityUsage {
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
     site.report(1, 1_200).await;
@@ -123,7 +125,7 @@ async fn cost_of_crossings(count: i64) -> CapacityUsage {
     )
     .await
     .is(200);
-    let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
+    let system = site.worker_system();
     while next_batch(&system, &site.proxy.stream, false)
         .await
         .unwrap()

@@ -1,3 +1,5 @@
+//! Delivering notifications: signatures, message text, retries and order.
+
 use std::collections::BTreeSet;
 
 use alerting::notify::payload::signature;
@@ -54,7 +56,7 @@ async fn a_webhook_s_secret_is_shown_once_and_signs_each_try() {
 }
 
 #[tokio::test]
-async fn messages_say_what_where_and_when_and_users_text_stays_text() {
+async fn messages_describe_the_alert_and_escape_user_text() {
     let site = freezer().await;
     for kind in ["slack", "discord", "ntfy"] {
         let channel = json!({"kind": kind, "url": format!("{}/{kind}", site.receiver.url)});
@@ -62,7 +64,7 @@ async fn messages_say_what_where_and_when_and_users_text_stays_text() {
             .await
             .is(201);
     }
-    site.rule(json!({"field": "temp", "above": 8, "channels": ["slack", "discord", "ntfy"]}))
+    site.put_rule(json!({"field": "temp", "above": 8, "channels": ["slack", "discord", "ntfy"]}))
         .await
         .is(200);
     site.patch(
@@ -127,7 +129,7 @@ async fn a_failed_delivery_is_retried_with_its_id_and_stays_ahead_of_the_next() 
     assert!(!channel.text().contains("said"));
     site.report(1, 540).await;
     site.assert_notified(&["fired t1"; 3]);
-    site.pass(900).await;
+    site.run_for(900).await;
     site.assert_notified(&[
         "fired t1",
         "fired t1",
@@ -153,13 +155,13 @@ async fn a_failed_delivery_is_retried_with_its_id_and_stays_ahead_of_the_next() 
 }
 
 #[tokio::test]
-async fn after_a_day_it_is_given_up_and_the_log_says_so() {
+async fn a_delivery_is_abandoned_after_a_day_and_the_log_says_so() {
     let site = freezer().await;
     site.receiver.statuses.lock().unwrap().extend([503; 100]);
     site.report(9, 0).await;
     for _ in 0..26 * 6 {
         site.advance(600);
-        site.pass(0).await;
+        site.run_for(0).await;
     }
     let received = site.receiver.received();
     let last: i64 = received[received.len() - 1].headers["webhook-timestamp"]
@@ -188,7 +190,7 @@ async fn a_receiver_that_is_gone_is_left_alone_until_it_passes_its_test() {
         .await
         .refuses(422, "404");
     site.post(&format!("{OPS}/test"), "").await.is(200);
-    site.pass(600).await;
+    site.run_for(600).await;
     assert_eq!(site.receiver.received()[3].json["type"], "alert.fired");
 }
 
@@ -205,7 +207,7 @@ async fn a_slow_receiver_with_a_backlog_delays_no_other() {
     )
     .await
     .is(201);
-    site.pass(120).await;
+    site.run_for(120).await;
     let many =
         Value::from_iter((0..120).map(|number| json!({"thing": format!("w{number}"), "rh": 90})));
     site.post("/v1/domains/acme/metrics", many).await.is(200);
@@ -264,7 +266,7 @@ async fn mail_goes_only_to_members_who_have_an_address() {
 }
 
 #[tokio::test]
-async fn the_notices_of_a_flapping_thing_arrive_in_order_and_in_one_tick() {
+async fn the_notifications_of_a_flapping_thing_arrive_in_order_and_in_one_tick() {
     for failures in [0, 6] {
         let site = freezer().await;
         site.receiver
@@ -279,7 +281,7 @@ async fn the_notices_of_a_flapping_thing_arrive_in_order_and_in_one_tick() {
         )
         .await
         .is(200);
-        site.pass(0).await;
+        site.run_for(0).await;
         while site.receiver.received().len() <= failures {
             site.advance(60);
             site.tick().await;

@@ -1,4 +1,5 @@
-//! The address guard, as a function and with a stub resolver. Nothing here opens a connection.
+//! The guard that keeps notifications from private addresses. The tests call it directly or with a
+//! stub resolver, and open no connection.
 
 use std::{net::SocketAddr, sync::Arc};
 
@@ -17,7 +18,7 @@ use ureq::{
 use crate::support::*;
 
 #[test]
-fn addresses_are_public_private_or_barred_for_good() {
+fn addresses_are_public_private_or_always_blocked() {
     let public = "8.8.8.8 172.32.0.1 100.128.0.1 2606:4700::1111 ::ffff:8.8.8.8 64:ff9b::808:808";
     let private = "10.0.0.1 172.31.255.255 192.168.1.1 127.0.0.1 127.9.9.9 100.64.0.1 ::1 fd12::1 ::ffff:10.0.0.1 2002:7f00:1::";
     let never = "169.254.169.254 169.254.170.2 100.100.100.200 168.63.129.16 192.0.0.192 0.0.0.0 224.0.0.1 255.255.255.255 \
@@ -39,7 +40,7 @@ fn addresses_are_public_private_or_barred_for_good() {
 }
 
 #[test]
-fn a_url_is_judged_by_the_address_that_it_spells() {
+fn a_url_with_a_literal_address_is_checked_by_that_address() {
     for host in [
         "2130706433",
         "0x7f.1",
@@ -72,9 +73,9 @@ fn a_url_is_judged_by_the_address_that_it_spells() {
 }
 
 #[derive(Debug)]
-struct Stub(Vec<SocketAddr>);
+struct StubResolver(Vec<SocketAddr>);
 
-impl Resolver for Stub {
+impl Resolver for StubResolver {
     fn resolve(&self, _: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, Error> {
         let mut found = self.empty();
         self.0.iter().for_each(|address| found.push(*address));
@@ -82,11 +83,11 @@ impl Resolver for Stub {
     }
 }
 
-/// Notes where it is asked to connect, and does not.
+/// Records the addresses that it is asked to connect to, and does not connect.
 #[derive(Debug, Default, Clone)]
-struct Dialled(Arc<std::sync::Mutex<Vec<SocketAddr>>>);
+struct RecordingConnector(Arc<std::sync::Mutex<Vec<SocketAddr>>>);
 
-impl Connector for Dialled {
+impl Connector for RecordingConnector {
     type Out = ();
 
     fn connect(&self, details: &ConnectionDetails, _: Option<()>) -> Result<Option<()>, Error> {
@@ -96,7 +97,7 @@ impl Connector for Dialled {
 }
 
 #[test]
-fn a_name_is_judged_by_all_that_it_resolves_to_and_just_that_is_dialled() {
+fn every_address_of_a_host_name_is_checked_and_only_those_are_used() {
     for (resolved, reach, is_dialled) in [
         ("8.8.8.8:443", AddressPolicy::PublicOnly, true),
         ("8.8.8.8:443 10.0.0.1:443", AddressPolicy::PublicOnly, false),
@@ -105,12 +106,12 @@ fn a_name_is_judged_by_all_that_it_resolves_to_and_just_that_is_dialled() {
         ("169.254.169.254:443", AddressPolicy::AllowPrivate, false),
     ] {
         let addresses = Vec::from_iter(resolved.split(' ').map(|text| text.parse().unwrap()));
-        let dialled = Dialled::default();
+        let dialled = RecordingConnector::default();
         let config = Config::builder().proxy(None).build();
         let agent = Agent::with_parts(
             config,
             dialled.clone(),
-            GuardedResolver(Stub(addresses.clone()), reach),
+            GuardedResolver(StubResolver(addresses.clone()), reach),
         );
         assert_eq!(
             matches!(

@@ -1,14 +1,14 @@
-//! Readings that arrive long after their time.
+//! Alerts for readings that arrive long after their timestamps.
 
 use super::{ALERTS, Site};
 use crate::support::*;
 
 const DAY: i64 = 86_400;
 
-/// The rule is set a day before the upload, which is at noon on 21 November.
+/// Creates the rule, and moves the clock one day on to noon on 21 November, when the tests upload.
 async fn fridge(rule: Value) -> Site {
     let site = Site::new(rule).await;
-    site.pass(120).await;
+    site.run_for(120).await;
     site.advance(DAY - 120);
     site
 }
@@ -17,7 +17,8 @@ fn warm() -> Value {
     json!({"field": "temp", "above": 8})
 }
 
-/// Readings every half hour from midnight to noon, warm in the periods between these hours.
+/// Readings every half hour from midnight to noon. They are too warm within `periods`, which are
+/// given in hours.
 fn morning(date: &str, periods: &[(i64, i64)]) -> Value {
     readings(
         &format!("{date}T00:00:00Z"),
@@ -28,13 +29,13 @@ fn morning(date: &str, periods: &[(i64, i64)]) -> Value {
 }
 
 #[tokio::test]
-async fn an_upload_gives_an_alert_with_its_own_times_and_one_notice() {
+async fn a_late_upload_gives_an_alert_with_the_times_of_its_readings_and_one_notification() {
     let site =
         fridge(json!({"field": "temp", "above": 8, "for": "10m", "repeat_every": "5m"})).await;
     site.post(METRICS, morning("2025-11-21", &[(1, 4)]))
         .await
         .is(200);
-    site.pass(1_200).await;
+    site.run_for(1_200).await;
     let alert = json!({
         "state": "resolved", "late": true, "value": 12,
         "since": "2025-11-21T01:00:00Z", "fired_at": "2025-11-21T01:10:00Z", "resolved_at": "2025-11-21T04:00:00Z",
@@ -49,21 +50,22 @@ async fn an_upload_gives_an_alert_with_its_own_times_and_one_notice() {
 }
 
 #[tokio::test]
-async fn an_upload_in_small_requests_gives_the_same() {
+async fn an_upload_in_small_requests_gives_the_same_alert() {
     let site = fridge(warm()).await;
     for reading in morning("2025-11-21", &[(1, 4)]).as_array().unwrap() {
         site.post(METRICS, reading).await.is(200);
-        site.pass(0).await;
+        site.run_for(0).await;
     }
-    site.pass(60).await;
+    site.run_for(60).await;
     site.assert_notified(&["late t1"]);
     let alert = json!({"since": "2025-11-21T01:00:00Z", "resolved_at": "2025-11-21T04:00:00Z"});
     site.get(ALERTS).await.has(json!({"items": [alert]}));
 }
 
-/// Rows with no skew are another tool's, or those of a request whose newest reading is on time.
+/// A row has no recorded clock skew if another tool wrote it, or if its request's newest reading
+/// was on time.
 #[tokio::test]
-async fn an_upload_that_the_worker_sees_half_written_gives_the_same() {
+async fn an_upload_that_the_worker_sees_half_written_gives_the_same_alert() {
     let site = fridge(warm()).await;
     for part in morning("2025-11-21", &[(1, 4)])
         .as_array()
@@ -77,18 +79,18 @@ async fn an_upload_that_the_worker_sees_half_written_gives_the_same() {
         }
         site.follow_stream_for(5).await;
     }
-    site.pass(60).await;
+    site.run_for(60).await;
     site.assert_notified(&["late t1"]);
     let alert = json!({"late": true, "since": "2025-11-21T01:00:00Z", "resolved_at": "2025-11-21T04:00:00Z"});
     site.get(ALERTS).await.has(json!({"items": [alert]}));
 }
 
 #[tokio::test]
-async fn each_day_of_arrival_has_one_notice_and_none_is_repeated() {
+async fn late_uploads_cause_one_notification_per_day_of_arrival() {
     let site = fridge(warm()).await;
     let upload = morning("2025-11-21", &[(1, 2), (3, 6), (8, 9)]);
     site.post(METRICS, &upload).await.is(200);
-    site.pass(60).await;
+    site.run_for(60).await;
     let yesterday = readings(
         "2025-11-20T20:00:00Z",
         600,
@@ -96,7 +98,7 @@ async fn each_day_of_arrival_has_one_notice_and_none_is_repeated() {
         |index| json!({"temp": 4 + index % 2 * 8}),
     );
     site.post(METRICS, yesterday).await.is(200);
-    site.pass(60).await;
+    site.run_for(60).await;
     assert_eq!(site.all(ALERTS).await.len(), 4);
     site.assert_notified(&["late t1"]);
     assert_eq!(
@@ -114,7 +116,7 @@ async fn each_day_of_arrival_has_one_notice_and_none_is_repeated() {
         .await
         .is(200);
     for _ in 0..3 {
-        site.pass(120).await;
+        site.run_for(120).await;
     }
     assert_eq!(site.all(ALERTS).await.len(), 4);
     site.assert_notified(&["late t1"]);
@@ -122,7 +124,7 @@ async fn each_day_of_arrival_has_one_notice_and_none_is_repeated() {
     site.post(METRICS, morning("2025-11-22", &[(5, 6)]))
         .await
         .is(200);
-    site.pass(60).await;
+    site.run_for(60).await;
     site.assert_notified(&["late t1"; 2]);
 }
 
@@ -137,7 +139,7 @@ async fn a_gap_that_is_filled_behind_a_live_alert_is_reported_too() {
         |index| json!({"temp": 4 + index % 2 * 8}),
     );
     site.post(METRICS, night).await.is(200);
-    site.pass(60).await;
+    site.run_for(60).await;
     site.report(4, 60).await;
     site.assert_notified(&["fired t1", "late t1", "resolved t1"]);
 }
@@ -150,7 +152,7 @@ async fn an_upload_ends_an_open_alert_at_its_own_time() {
     site.post(METRICS, morning("2025-11-21", &[(0, 2), (5, 6), (11, 13)]))
         .await
         .is(200);
-    site.pass(60).await;
+    site.run_for(60).await;
     let alerts = site.all(ALERTS).await;
     assert_eq!(
         column(&alerts, "resolved_at"),
@@ -160,17 +162,17 @@ async fn an_upload_ends_an_open_alert_at_its_own_time() {
 }
 
 #[tokio::test]
-async fn what_ended_before_the_rule_or_is_over_a_week_old_notifies_nobody() {
+async fn a_breach_that_ended_before_the_rule_or_is_over_a_week_old_notifies_nobody() {
     let site = Site::new(warm()).await;
     site.post(METRICS, morning("2025-11-20", &[(1, 4), (10, 12)]))
         .await
         .is(200);
-    site.pass(120).await;
+    site.run_for(120).await;
     site.advance(10 * DAY);
     site.post(METRICS, morning("2025-11-22", &[(1, 4), (11, 13)]))
         .await
         .is(200);
-    site.pass(120).await;
+    site.run_for(120).await;
     assert!(site.all(ALERTS).await.is_empty());
 }
 
@@ -187,7 +189,7 @@ async fn a_value_that_flaps_all_night_makes_a_bounded_number_of_alerts() {
         site.post(&format!("{METRICS}?mode=replace"), &flapping)
             .await
             .is(200);
-        site.pass(60).await;
+        site.run_for(60).await;
     }
     let alerts = site.all(ALERTS).await;
     assert_eq!(
@@ -198,7 +200,7 @@ async fn a_value_that_flaps_all_night_makes_a_bounded_number_of_alerts() {
 }
 
 #[tokio::test]
-async fn a_new_rule_fires_for_a_wrong_value_that_is_under_a_week_old() {
+async fn a_new_rule_fires_for_a_breach_that_is_under_a_week_old() {
     for (age, fires) in [
         (7 * 3_600, true),
         (7 * DAY - 600, true),
@@ -207,10 +209,10 @@ async fn a_new_rule_fires_for_a_wrong_value_that_is_under_a_week_old() {
         let site = Site::new(json!({"field": "rh", "above": 80})).await;
         site.report(9, 120).await;
         site.advance(age - 120);
-        site.rule(json!({"field": "temp", "above": 8, "for": "1h"}))
+        site.put_rule(json!({"field": "temp", "above": 8, "for": "1h"}))
             .await
             .is(200);
-        site.pass(120).await;
+        site.run_for(120).await;
         assert_eq!(
             site.receiver.notifications(),
             Vec::from_iter(fires.then_some("fired t1")),
@@ -220,14 +222,14 @@ async fn a_new_rule_fires_for_a_wrong_value_that_is_under_a_week_old() {
 }
 
 #[tokio::test]
-async fn changing_only_a_rule_s_notices_hides_no_breach_that_is_still_to_be_uploaded() {
+async fn changing_only_notification_settings_hides_no_breach_that_is_uploaded_later() {
     let site = fridge(warm()).await;
-    site.rule(json!({"field": "temp", "above": 8, "repeat_every": "1h"}))
+    site.put_rule(json!({"field": "temp", "above": 8, "repeat_every": "1h"}))
         .await
         .is(200);
     site.post(METRICS, morning("2025-11-21", &[(1, 4)]))
         .await
         .is(200);
-    site.pass(60).await;
+    site.run_for(60).await;
     site.assert_notified(&["late t1"]);
 }

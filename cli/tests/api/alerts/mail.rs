@@ -1,4 +1,4 @@
-//! Mail, to an SMTP server on loopback.
+//! Mail notifications, sent to an SMTP server on loopback.
 
 use std::{
     io::{BufRead, BufReader, Write},
@@ -7,20 +7,19 @@ use std::{
 };
 
 use alerting::notify::{Mailer, Notifier, guard::check_credentials};
-use shared::access::System;
-use store::TimeBudget;
 
 use super::Site;
 use crate::{secrets::SecretsManager, support::*};
 
 const OPS: &str = "/v1/domains/acme/channels/ops";
 
-/// It offers AUTH but no STARTTLS, and answers `RCPT` for bob with `bob_code`.
+/// An SMTP server that offers AUTH but not STARTTLS. It answers `RCPT` for bob with `bob_code`.
 #[derive(Clone)]
 struct SmtpServer {
     port: u16,
     bob_code: Arc<Mutex<u16>>,
-    /// `AUTH`, `refused`, or a recipient and the first word of the subject, such as `ada Firing`.
+    /// Each entry is `AUTH`, `refused`, or a recipient and the subject's first word, such as `ada
+    /// Firing`.
     log: Arc<Mutex<Vec<String>>>,
 }
 
@@ -33,16 +32,16 @@ impl SmtpServer {
             bob_code: Arc::new(Mutex::new(bob_code)),
             log: Arc::default(),
         };
-        let own = server.clone();
+        let handler = server.clone();
         std::thread::spawn(move || {
             listener
                 .incoming()
-                .for_each(|socket| drop(own.converse(&socket.unwrap())))
+                .for_each(|socket| drop(handler.run_session(&socket.unwrap())))
         });
         server
     }
 
-    fn converse(&self, mut socket: &TcpStream) -> std::io::Result<()> {
+    fn run_session(&self, mut socket: &TcpStream) -> std::io::Result<()> {
         let mut lines = BufReader::new(socket).lines().map_while(Result::ok);
         let note = |entry: String| self.log.lock().unwrap().push(entry);
         let mut recipient = String::new();
@@ -97,8 +96,9 @@ impl SmtpServer {
             .collect()
     }
 
-    /// As [`Site::pass`], with a worker that mails to this server at `authority`.
-    async fn pass(&self, site: &Site, authority: &str, minutes: i64) {
+    /// Processes the stream and runs a tick each minute. The worker's SMTP URL has `authority` and
+    /// this server's port.
+    async fn run_worker(&self, site: &Site, authority: &str, minutes: i64) {
         let mailer = Mailer::new(
             &format!("smtp://{authority}:{}", self.port),
             "alerts@example.com",
@@ -110,7 +110,7 @@ impl SmtpServer {
         };
         site.drain_stream().await;
         for _ in 0..minutes {
-            let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
+            let system = site.worker_system();
             assert_eq!(run_tick(&system, &notifier).await.unwrap().failed, 0);
             site.advance(60);
         }
@@ -134,16 +134,16 @@ async fn mailing_to(usernames: &[&str]) -> Site {
     site
 }
 
-const FIVE_NOTICES: [&str; 5] = ["Firing", "Resolved", "Firing", "Resolved", "Firing"];
+const FIVE_SUBJECTS: [&str; 5] = ["Firing", "Resolved", "Firing", "Resolved", "Firing"];
 
 async fn flap(site: &Site, server: &SmtpServer) {
     for temp in [9, 4, 9, 4, 9] {
         site.post(METRICS, json!({"temp": temp})).await.is(200);
-        server.pass(site, "127.0.0.1", 1).await;
+        server.run_worker(site, "127.0.0.1", 1).await;
     }
     assert_eq!(
         server.logged("ada"),
-        FIVE_NOTICES.map(|subject| format!("ada {subject}"))
+        FIVE_SUBJECTS.map(|subject| format!("ada {subject}"))
     );
 }
 
@@ -152,7 +152,7 @@ async fn a_550_is_final_and_holds_up_no_other_recipient() {
     let site = mailing_to(&["ada", "bob"]).await;
     let server = SmtpServer::start(550);
     flap(&site, &server).await;
-    server.pass(&site, "127.0.0.1", 10).await;
+    server.run_worker(&site, "127.0.0.1", 10).await;
     assert_eq!(server.logged("refused").len(), 5);
     site.get(OPS)
         .await
@@ -166,15 +166,15 @@ async fn a_550_is_final_and_holds_up_no_other_recipient() {
 }
 
 #[tokio::test]
-async fn a_recipient_who_is_put_off_gets_every_notice_later_and_in_order() {
+async fn a_deferred_recipient_gets_every_notification_later_and_in_order() {
     let site = mailing_to(&["ada", "bob"]).await;
     let server = SmtpServer::start(451);
     flap(&site, &server).await;
     *server.bob_code.lock().unwrap() = 250;
-    server.pass(&site, "127.0.0.1", 10).await;
+    server.run_worker(&site, "127.0.0.1", 10).await;
     assert_eq!(
         server.logged("bob"),
-        FIVE_NOTICES.map(|subject| format!("bob {subject}"))
+        FIVE_SUBJECTS.map(|subject| format!("bob {subject}"))
     );
     assert_eq!(server.logged("ada").len(), 5);
     site.get(OPS).await.has(json!({"last_error": null}));
@@ -187,7 +187,9 @@ async fn a_password_leaves_the_machine_only_over_tls() {
         let site = mailing_to(&["ada"]).await;
         let server = SmtpServer::start(250);
         site.post(METRICS, json!({"temp": 9})).await.is(200);
-        server.pass(&site, &format!("user:secret@{host}"), 1).await;
+        server
+            .run_worker(&site, &format!("user:secret@{host}"), 1)
+            .await;
         assert_eq!(
             [server.logged("AUTH").len(), server.logged("ada").len()],
             [logins; 2]
@@ -263,7 +265,7 @@ async fn a_url_in_secrets_manager_is_read_when_a_mail_is_due_and_again_after_a_f
     site.post(METRICS, json!({"temp": 9})).await.is(200);
     site.drain_stream().await;
     for expected in [&[][..], &["AUTH", "ada Firing"]] {
-        let system = System::new(site.worker.with_budget(TimeBudget::WORKER));
+        let system = site.worker_system();
         assert_eq!(run_tick(&system, &notifier).await.unwrap().failed, 0);
         assert_eq!(server.logged(""), expected);
         site.advance(60);

@@ -1,4 +1,5 @@
-//! Mail, to an SMTP server that is as strict as Google's relay, Microsoft 365 and SES together.
+//! Mail notifications, sent to an SMTP server that has the combined restrictions of Google's relay,
+//! Microsoft 365 and SES.
 
 use std::{
     collections::BTreeSet,
@@ -22,21 +23,21 @@ const MAX_CONNECTIONS: usize = 3;
 const TIME_TO_ACCEPT: Duration = Duration::from_millis(40);
 
 #[derive(Default)]
-struct Seen {
+struct ServerState {
     open: usize,
     refusals: Vec<&'static str>,
     hello_names: BTreeSet<String>,
     logins: Vec<String>,
-    /// The lines of each mail that it was given.
+    /// The lines of each mail that the server received.
     mails: Vec<Vec<String>>,
-    /// It answers so many mails with 451 after it has read them.
+    /// How many of the next mails the server reads and then answers with 451.
     failures_left: usize,
 }
 
 #[derive(Clone)]
 struct StrictServer {
     address: String,
-    seen: Arc<Mutex<Seen>>,
+    state: Arc<Mutex<ServerState>>,
 }
 
 impl StrictServer {
@@ -44,35 +45,36 @@ impl StrictServer {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self {
             address: listener.local_addr().unwrap().to_string(),
-            seen: Arc::default(),
+            state: Arc::default(),
         };
-        let own = server.clone();
+        let handler = server.clone();
         std::thread::spawn(move || {
             for socket in listener.incoming().map(Result::unwrap) {
-                let own = own.clone();
+                let handler = handler.clone();
                 std::thread::spawn(move || {
-                    let farewell = own.converse(&socket).unwrap_or_default();
-                    own.seen().open -= 1;
-                    write!(&socket, "{farewell}\r\n").ok();
+                    let last_reply = handler.run_session(&socket).unwrap_or_default();
+                    handler.state().open -= 1;
+                    write!(&socket, "{last_reply}\r\n").ok();
                 });
             }
         });
         server
     }
 
-    fn seen(&self) -> MutexGuard<'_, Seen> {
-        self.seen.lock().unwrap()
+    fn state(&self) -> MutexGuard<'_, ServerState> {
+        self.state.lock().unwrap()
     }
 
     fn refuse(&self, reply: &'static str) -> std::io::Result<&'static str> {
-        self.seen().refusals.push(reply);
+        self.state().refusals.push(reply);
         Ok(reply)
     }
 
-    /// Returns the reply with which it closes the connection.
-    fn converse(&self, mut socket: &TcpStream) -> std::io::Result<&'static str> {
-        self.seen().open += 1;
-        if self.seen().open > MAX_CONNECTIONS {
+    /// Runs one SMTP session. Returns the last reply, which the caller sends before it closes the
+    /// connection.
+    fn run_session(&self, mut socket: &TcpStream) -> std::io::Result<&'static str> {
+        self.state().open += 1;
+        if self.state().open > MAX_CONNECTIONS {
             return self.refuse("432 4.3.2 Concurrent connections limit exceeded");
         }
         let mut lines = BufReader::new(socket).lines().map_while(Result::ok);
@@ -88,11 +90,11 @@ impl StrictServer {
                     return self.refuse("421 4.7.0 Try again later, closing connection. (EHLO)");
                 }
                 "EHLO" => {
-                    self.seen().hello_names.insert(last_word.to_owned());
+                    self.state().hello_names.insert(last_word.to_owned());
                     "250-hello\r\n250-SMTPUTF8\r\n250-8BITMIME\r\n250 AUTH PLAIN\r\n"
                 }
                 "AUTH" => {
-                    self.seen()
+                    self.state()
                         .logins
                         .push(String::from_utf8(STANDARD.decode(last_word).unwrap()).unwrap());
                     "235 welcome\r\n"
@@ -104,10 +106,10 @@ impl StrictServer {
                         return self.refuse("550 no MIME-Version");
                     }
                     std::thread::sleep(TIME_TO_ACCEPT);
-                    let mut seen = self.seen();
-                    seen.mails.push(mail);
-                    let fails = seen.failures_left > 0;
-                    seen.failures_left -= usize::from(fails);
+                    let mut state = self.state();
+                    state.mails.push(mail);
+                    let fails = state.failures_left > 0;
+                    state.failures_left -= usize::from(fails);
                     if fails {
                         "451 try again\r\n"
                     } else {
@@ -122,7 +124,8 @@ impl StrictServer {
         Ok("221 bye")
     }
 
-    /// A new process's, which shares nothing with another's but the tables.
+    /// A notifier as a new process would have it, which shares only the tables with other
+    /// notifiers.
     fn notifier(&self) -> Notifier {
         mailing_through(
             &format!("smtp://{}", self.address),
@@ -143,7 +146,8 @@ fn mailing_through(url: &str, from: &str) -> Notifier {
     }
 }
 
-/// Each domain has the channels `c0`, `c1` and so on, which mail to all `people`, and a rule that notifies them.
+/// Each domain has the channels `c0`, `c1` and so on, which mail to all `people`, and a rule that
+/// notifies them.
 async fn installation(domains: &[&str], channels: usize, people: usize) -> App {
     let app = App::new().await;
     let people = Vec::from_iter((0..people).map(|number| format!("u{number}")));
@@ -200,11 +204,11 @@ async fn fire(app: &App, domains: &[&str]) {
 }
 
 async fn tick(app: &App, notifier: Notifier) {
-    let system = System::new(app.worker.with_budget(TimeBudget::WORKER));
+    let system = app.worker_system();
     assert_eq!(run_tick(&system, &notifier).await.unwrap().failed, 0);
 }
 
-/// Through an alerts function that has this courier.
+/// Tests the channel `c0` through an alerts function that uses `notifier`.
 async fn test_channel(app: &App, notifier: Notifier) -> Reply {
     let router =
         web::with_request_middleware(thingstead_alerts::routes(), Some(app.store("alerts")))
@@ -231,8 +235,11 @@ async fn the_greeting_names_the_sender_s_domain_and_the_login_is_decoded() {
         test_channel(&app, mailing_through(&url, from))
             .await
             .is(200);
-        assert_eq!(server.seen().hello_names, BTreeSet::from([name.to_owned()]));
-        assert_eq!(server.seen().logins, ["\0ada@example.com\0p@ss+/"]);
+        assert_eq!(
+            server.state().hello_names,
+            BTreeSet::from([name.to_owned()])
+        );
+        assert_eq!(server.state().logins, ["\0ada@example.com\0p@ss+/"]);
     }
 }
 
@@ -247,13 +254,13 @@ async fn several_workers_domains_and_channel_tests_share_three_connections() {
     tested.is(200);
     app.advance(60);
     tick(&app, server.notifier()).await;
-    assert_eq!(server.seen().refusals, [""; 0]);
-    assert_eq!(server.seen().mails.len(), 2 * 2 * 5 + 5);
+    assert_eq!(server.state().refusals, [""; 0]);
+    assert_eq!(server.state().mails.len(), 2 * 2 * 5 + 5);
 }
 
 #[tokio::test]
 async fn a_mail_that_finds_no_connection_is_postponed_and_is_no_error_of_its_channel() {
-    // More mails run at once than may queue.
+    // The worker starts more mails at once than may wait for a connection.
     let app = installation(&["acme"], 10, 4).await;
     let server = StrictServer::start();
     fire(&app, &["acme"]).await;
@@ -265,8 +272,8 @@ async fn a_mail_that_finds_no_connection_is_postponed_and_is_no_error_of_its_cha
         );
         app.advance(60);
     }
-    assert_eq!(server.seen().refusals, [""; 0]);
-    assert_eq!(server.seen().mails.len(), 40);
+    assert_eq!(server.state().refusals, [""; 0]);
+    assert_eq!(server.state().mails.len(), 40);
 }
 
 #[tokio::test]
@@ -281,23 +288,23 @@ async fn the_leases_of_a_killed_process_expire() {
     fire(&app, &["acme"]).await;
     let short_tick = System::new(app.worker.with_budget(TimeBudget::seconds(1, 50)));
     run_tick(&short_tick, &server.notifier()).await.unwrap();
-    assert_eq!(server.seen().mails.len(), 0);
+    assert_eq!(server.state().mails.len(), 0);
     app.advance(30);
     tick(&app, server.notifier()).await;
-    assert_eq!(server.seen().mails.len(), 1);
+    assert_eq!(server.state().mails.len(), 1);
 }
 
 #[tokio::test]
 async fn each_try_has_the_same_id_in_a_header_that_ses_does_not_replace() {
     let app = installation(&["acme"], 1, 1).await;
     let server = StrictServer::start();
-    server.seen().failures_left = 1;
+    server.state().failures_left = 1;
     fire(&app, &["acme"]).await;
     for _ in 0..2 {
         tick(&app, server.notifier()).await;
         app.advance(60);
     }
-    let mails = server.seen().mails.clone();
+    let mails = server.state().mails.clone();
     let ids = Vec::from_iter(
         mails
             .iter()

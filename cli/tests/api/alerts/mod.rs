@@ -8,11 +8,11 @@ mod clocks;
 mod costs;
 mod delivery;
 mod guard;
+mod helper_workers;
 mod late;
 mod mail;
 mod mail_services;
 mod races;
-mod relay;
 mod rules;
 
 use std::{
@@ -27,6 +27,7 @@ use crate::support::*;
 
 pub const ALERTS: &str = "/v1/domains/acme/alerts";
 
+/// A request that a [`Receiver`] got.
 #[derive(Clone)]
 pub struct ReceivedRequest {
     path: String,
@@ -35,7 +36,8 @@ pub struct ReceivedRequest {
     json: Value,
 }
 
-/// It answers 200, unless told otherwise. A request to `/slow` first waits for a permit.
+/// A webhook receiver that records its requests. It replies with the queued `statuses`, and then
+/// with 200. A request to `/slow` first waits for a permit of `slow`.
 #[derive(Clone)]
 pub struct Receiver {
     pub url: String,
@@ -54,27 +56,27 @@ impl Receiver {
             statuses: Arc::default(),
             slow: Arc::new(Semaphore::new(0)),
         };
-        let own = receiver.clone();
+        let state = receiver.clone();
         let router = axum::Router::new().fallback(
             move |uri: Uri, headers: HeaderMap, text: String| async move {
                 if uri.path() == "/slow" {
-                    drop(own.slow.acquire().await);
+                    drop(state.slow.acquire().await);
                 }
                 let json = serde_json::from_str(&text).unwrap_or_default();
-                own.received.lock().unwrap().push(ReceivedRequest {
+                state.received.lock().unwrap().push(ReceivedRequest {
                     path: uri.path().into(),
                     headers,
                     text,
                     json,
                 });
                 let status =
-                    StatusCode::from_u16(own.statuses.lock().unwrap().pop_front().unwrap_or(200))
+                    StatusCode::from_u16(state.statuses.lock().unwrap().pop_front().unwrap_or(200))
                         .unwrap();
-                let wait = (status == 429).then_some([("retry-after", "600")]);
+                let retry_after = (status == 429).then_some([("retry-after", "600")]);
                 (
                     status,
-                    wait,
-                    [("location", format!("{}/moved", own.url))],
+                    retry_after,
+                    [("location", format!("{}/moved", state.url))],
                     "what the receiver said",
                 )
             },
@@ -87,7 +89,7 @@ impl Receiver {
         self.received.lock().unwrap().clone()
     }
 
-    /// Such as `fired t1`.
+    /// The type and the thing of each notification so far, such as `fired t1`.
     pub fn notifications(&self) -> Vec<String> {
         let line = |json: Value| {
             format!(
@@ -103,7 +105,7 @@ impl Receiver {
     }
 }
 
-/// A domain with the webhook `ops`, and the rule `r` that notifies it.
+/// An installation whose domain has the webhook channel `ops`, and the rule `r` that notifies it.
 struct Site {
     app: App,
     receiver: Receiver,
@@ -129,12 +131,13 @@ impl Site {
         )
         .await
         .is(201);
-        site.rule(rule).await.is(201);
-        site.pass(0).await;
+        site.put_rule(rule).await.is(201);
+        site.run_for(0).await;
         site
     }
 
-    async fn rule(&self, mut rule: Value) -> Reply {
+    /// Creates or replaces the rule `r`. The rule notifies `ops` unless it names its own channels.
+    async fn put_rule(&self, mut rule: Value) -> Reply {
         rule.as_object_mut()
             .unwrap()
             .entry("channels")
@@ -142,8 +145,9 @@ impl Site {
         self.put("/v1/domains/acme/rules/r", rule).await
     }
 
-    /// The worker takes the stream now, and ticks now and at least once a minute.
-    async fn pass(&self, mut seconds: i64) {
+    /// Processes the stream, and then moves the clock by `seconds`. Runs a tick at the start, after
+    /// each minute and at the end.
+    async fn run_for(&self, mut seconds: i64) {
         self.drain_stream().await;
         loop {
             assert_eq!(self.tick().await.failed, 0);
@@ -155,9 +159,9 @@ impl Site {
         }
     }
 
-    /// Five minutes, after which only the day's block is left to do.
+    /// Runs the worker for five minutes, and asserts that only jobs that pack day blocks are left.
     async fn settle(&self) {
-        self.pass(300).await;
+        self.run_for(300).await;
         let jobs = self.items("jobs").await;
         assert!(
             jobs.iter()
@@ -166,18 +170,20 @@ impl Site {
         );
     }
 
-    /// A reading of `t1`, and then some time.
+    /// Writes a reading of `t1`, and runs the worker for `seconds`.
     async fn report(&self, temp: impl Into<Value>, seconds: i64) {
         self.post(METRICS, json!({"temp": temp.into()}))
             .await
             .is(200);
-        self.pass(seconds).await;
+        self.run_for(seconds).await;
     }
 
+    /// The things that have a firing alert.
     async fn firing(&self) -> Value {
         column(&self.all(&format!("{ALERTS}?state=firing")).await, "thing")
     }
 
+    /// Asserts that the receiver has had exactly these notifications, in this order.
     #[track_caller]
     fn assert_notified(&self, notifications: &[&str]) {
         assert_eq!(self.receiver.notifications(), notifications);

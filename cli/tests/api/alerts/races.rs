@@ -1,4 +1,5 @@
-//! Each transition is recorded once and delivered at least once, whatever happens to records and workers.
+//! Each change of an alert's state is recorded once and delivered at least once, even if stream
+//! records are repeated or reordered, or workers race or crash.
 
 use std::{
     collections::BTreeSet,
@@ -15,7 +16,8 @@ use tokio::sync::Notify;
 use super::{ALERTS, Site};
 use crate::support::*;
 
-/// A minute apart. With the hold, the single 9 is too short.
+/// Temperatures one minute apart. If the rule has a `for` duration, the single 9 is too brief to
+/// fire.
 const VALUES: [i64; 14] = [1, 9, 9, 9, 7, 5, 5, 9, 1, 9, 9, 9, 5, 5];
 
 async fn prepare(has_hold: bool) -> (Site, Vec<String>) {
@@ -27,7 +29,7 @@ async fn prepare(has_hold: bool) -> (Site, Vec<String>) {
     site.post("/v1/domains/acme/things", json!({"thing": "t1"}))
         .await
         .is(201);
-    site.pass(120).await;
+    site.run_for(120).await;
     site.advance(13 * 60);
     let values = readings(
         "2025-11-20T12:02:00Z",
@@ -48,7 +50,7 @@ async fn prepare(has_hold: bool) -> (Site, Vec<String>) {
     )
 }
 
-/// As a worker of its own.
+/// Processes the records in a new worker, which shares no cache with other workers.
 async fn handle(site: &Site, records: &[String]) {
     let records = Vec::from_iter(
         records
@@ -91,14 +93,14 @@ async fn check(site: &Site, has_hold: bool, what: &str) {
             .iter()
             .map(|received| received.headers["webhook-id"].to_str().unwrap().to_owned()),
     );
-    let owed = alerts.iter().flat_map(|alert| {
+    let expected_ids = alerts.iter().flat_map(|alert| {
         ["fired0", "resolved0"].map(|kind| format!("msg_{}_{kind}", alert["id"].as_str().unwrap()))
     });
-    assert_eq!(ids, owed.collect(), "{what}");
+    assert_eq!(ids, expected_ids.collect(), "{what}");
 }
 
 #[tokio::test]
-async fn records_repeated_out_of_order_and_split_over_two_workers() {
+async fn repeated_and_reordered_records_on_two_workers_give_the_same_alerts() {
     for seed in 0..12 {
         let has_hold = seed % 2 == 0;
         let mut random = fastrand::Rng::with_seed(seed);
@@ -122,9 +124,10 @@ async fn records_repeated_out_of_order_and_split_over_two_workers() {
     }
 }
 
-/// A write is the only call after which dying differs from dying before it. So it dies before and after each.
+/// Only a write changes what a crash leaves behind, so the worker is killed before and after each
+/// write.
 #[tokio::test]
-async fn the_worker_killed_at_each_step() {
+async fn killing_the_worker_at_any_write_gives_the_same_alerts() {
     for step in 0.. {
         let (site, records) = prepare(true).await;
         let count = Arc::new(AtomicUsize::new(0));
@@ -155,7 +158,7 @@ async fn the_worker_killed_at_each_step() {
         let work = async {
             handle(&site, &records).await;
             is_consumed = true;
-            site.pass(120).await;
+            site.run_for(120).await;
         };
         let survived = tokio::select! { () = work => true, () = died.notified() => false };
         site.proxy.unhook();
@@ -170,7 +173,7 @@ async fn the_worker_killed_at_each_step() {
     }
 }
 
-/// The records that the stream holds, which no other worker then gets.
+/// Removes the waiting records from the stream, and returns them.
 async fn take_records(site: &Site) -> Vec<String> {
     let records = site.proxy.stream.read(100).await.unwrap();
     site.proxy
@@ -181,14 +184,15 @@ async fn take_records(site: &Site) -> Vec<String> {
     records.into_iter().map(|record| record.json).collect()
 }
 
-/// One worker has read a batch and makes its transitions. A second gets a further row of it, and loses each race.
+/// While one worker records the state changes of a batch, a second worker gets a new row within
+/// that batch's time range, and loses every conditional write.
 #[tokio::test]
 async fn a_breach_that_is_written_into_a_batch_during_its_replay_gets_an_alert() {
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
     site.post("/v1/domains/acme/things", json!({"thing": "t1"}))
         .await
         .is(201);
-    site.pass(120).await;
+    site.run_for(120).await;
     site.advance(15 * 60);
     let values = readings(
         "2025-11-20T12:02:00Z",

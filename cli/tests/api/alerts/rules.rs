@@ -1,3 +1,5 @@
+//! When rules fire and resolve, and how alerts are listed and acknowledged.
+
 use super::{ALERTS, Site};
 use crate::support::*;
 
@@ -6,19 +8,19 @@ async fn silence_fires_once_with_no_traffic_at_all() {
     let site = Site::new(json!({"silent_for": "5m"})).await;
     site.report(1, 299).await;
     site.assert_notified(&[]);
-    site.pass(1).await;
+    site.run_for(1).await;
     site.assert_notified(&["fired t1"]);
-    site.pass(3_600).await;
+    site.run_for(3_600).await;
     let alert = json!({"rule": "r", "thing": "t1", "state": "firing", "since": NOW, "value": null, "resolved_at": null});
     site.get(ALERTS).await.has(json!({"items": [alert]}));
     site.report(1, 0).await;
     site.assert_notified(&["fired t1", "resolved t1"]);
-    site.pass(300).await;
+    site.run_for(300).await;
     site.assert_notified(&["fired t1", "resolved t1", "fired t1"]);
 }
 
 #[tokio::test]
-async fn a_thing_that_is_always_a_little_late_wakes_someone_once() {
+async fn a_thing_that_is_always_a_little_late_notifies_only_once() {
     let site = Site::new(json!({"silent_for": "5m", "clear_for": "15m"})).await;
     for _ in 0..17 {
         site.report(1, 7 * 60).await;
@@ -35,17 +37,17 @@ async fn a_thing_that_is_always_a_little_late_wakes_someone_once() {
 #[tokio::test]
 async fn silence_counts_a_thing_never_heard_from_and_can_be_of_one_field() {
     let site = Site::new(json!({"silent_for": "5m", "field": "temp"})).await;
-    site.pass(600).await;
+    site.run_for(600).await;
     site.post("/v1/domains/acme/things", json!({"thing": "new"}))
         .await
         .is(201);
     site.report(1, 120).await;
     site.post(METRICS, json!({"battery": 1})).await.is(200);
-    site.pass(179).await;
+    site.run_for(179).await;
     site.assert_notified(&[]);
-    site.pass(1).await;
+    site.run_for(1).await;
     site.post(METRICS, json!({"battery": 1})).await.is(200);
-    site.pass(60).await;
+    site.run_for(60).await;
     assert_eq!(site.firing().await.as_array().unwrap().len(), 2);
     site.report(1, 0).await;
     assert_eq!(site.firing().await, json!(["new"]));
@@ -69,7 +71,7 @@ async fn hysteresis_fires_once_and_resolves_once_however_the_readings_are_batche
                 site.report(value, 60).await;
             }
         }
-        site.pass(120).await;
+        site.run_for(120).await;
         site.assert_notified(&["fired t1", "resolved t1"]);
         let alert = json!({"state": "resolved", "since": NOW, "value": 9, "resolved_at": "2025-11-20T12:04:00Z", "reason": null});
         site.get(ALERTS).await.has(json!({"items": [alert]}));
@@ -77,15 +79,16 @@ async fn hysteresis_fires_once_and_resolves_once_however_the_readings_are_batche
 }
 
 #[tokio::test]
-async fn history_wakes_nobody() {
+async fn old_readings_cause_no_notification() {
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
     for start in ["2024-11-20T00:00:00Z", "2025-11-12T04:00:00Z"] {
         site.post(METRICS, readings(start, 60, 100, |_| json!({"temp": 30})))
             .await
             .is(200);
     }
-    site.pass(180).await;
-    // Nor does what was over before a rule came, while what is still wrong does.
+    site.run_for(180).await;
+    // A breach that ended before the rule was created notifies nobody. A breach that is still going
+    // on does.
     site.post(
         METRICS,
         readings(
@@ -103,21 +106,23 @@ async fn history_wakes_nobody() {
     )
     .await
     .is(200);
-    site.pass(1).await;
-    site.rule(json!({"field": "rh", "above": 80})).await.is(200);
-    site.pass(180).await;
+    site.run_for(1).await;
+    site.put_rule(json!({"field": "rh", "above": 80}))
+        .await
+        .is(200);
+    site.run_for(180).await;
     site.assert_notified(&["fired t2"]);
 }
 
 #[tokio::test]
-async fn holds_are_timers_that_a_contrary_reading_starts_over() {
+async fn a_contrary_reading_restarts_a_hold_timer() {
     let site =
         Site::new(json!({"field": "temp", "below": 2, "for": "10m", "clear_for": "5m"})).await;
     for (value, seconds) in [(1, 300), (3, 60), (0, 599)] {
         site.report(value, seconds).await;
     }
     site.assert_notified(&[]);
-    site.pass(1).await;
+    site.run_for(1).await;
     site.get(ALERTS).await.has(
         json!({"items": [{"since": "2025-11-20T12:06:00Z", "fired_at": "2025-11-20T12:16:00Z"}]}),
     );
@@ -125,7 +130,7 @@ async fn holds_are_timers_that_a_contrary_reading_starts_over() {
         site.report(value, seconds).await;
     }
     site.assert_notified(&["fired t1"]);
-    site.pass(1).await;
+    site.run_for(1).await;
     site.assert_notified(&["fired t1", "resolved t1"]);
 }
 
@@ -134,9 +139,9 @@ async fn a_hold_can_be_longer_than_six_hours() {
     let site = Site::new(json!({"field": "temp", "above": 8, "for": "1d"})).await;
     site.report(9, 120).await;
     site.advance(86_400 - 180);
-    site.pass(0).await;
+    site.run_for(0).await;
     site.assert_notified(&[]);
-    site.pass(60).await;
+    site.run_for(60).await;
     site.assert_notified(&["fired t1"]);
 }
 
@@ -195,7 +200,7 @@ async fn reminders_go_on_until_someone_acknowledges() {
     site.post(&format!("{ALERTS}/nothing/ack"), "")
         .await
         .refuses(404, "no such alert");
-    site.pass(1_800).await;
+    site.run_for(1_800).await;
     site.report(1, 0).await;
     site.assert_notified(&["fired t1", "fired t1", "fired t1", "resolved t1"]);
     site.get(ALERTS)
@@ -235,7 +240,7 @@ async fn an_acknowledgement_keeps_its_note() {
 }
 
 #[tokio::test]
-async fn lists_are_filtered_paged_and_sealed() {
+async fn alert_lists_are_filtered_paginated_and_private_to_their_domain() {
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
     site.report(9, 60).await;
     site.report(1, 60).await;
@@ -258,7 +263,7 @@ async fn lists_are_filtered_paged_and_sealed() {
         .await
         .is(200);
     }
-    site.pass(0).await;
+    site.run_for(0).await;
     for (query, count) in [
         ("limit=1", 3),
         ("state=resolved", 1),
@@ -331,13 +336,13 @@ async fn a_rule_that_cannot_work_is_refused_with_the_cause() {
             "the domain has `ops`",
         ),
     ] {
-        site.rule(rule).await.refuses(422, cause);
+        site.put_rule(rule).await.refuses(422, cause);
     }
     site.post("/v1/domains/acme/things", json!({"thing": "t1"}))
         .await
         .is(201);
     let set = site
-        .rule(json!({"silent_for": "5m", "things": ["t1", "t9"]}))
+        .put_rule(json!({"silent_for": "5m", "things": ["t1", "t9"]}))
         .await
         .warns("`t9`");
     site.with_header("if-match", "\"old\"")
@@ -371,15 +376,15 @@ async fn a_last_reading_that_arrives_just_after_a_timer_still_counts() {
         )
         .await
         .is(200);
-        site.pass(60).await;
+        site.run_for(60).await;
         site.assert_notified(&["fired t1", "resolved t1", "fired t1"][..received]);
     }
 }
 
 #[tokio::test]
-async fn a_record_that_is_older_than_the_thing_tells_no_news() {
+async fn a_record_that_is_older_than_the_thing_causes_no_notification() {
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
-    site.pass(600).await;
+    site.run_for(600).await;
     site.post(
         METRICS,
         readings(

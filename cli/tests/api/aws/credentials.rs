@@ -1,4 +1,4 @@
-//! `init` with each kind of profile.
+//! How `init` gets AWS credentials from each kind of profile.
 
 use std::{os::unix::fs::PermissionsExt, process::Command};
 
@@ -26,7 +26,7 @@ async fn with_profiles() -> Aws {
     aws
 }
 
-/// With the profile in `AWS_PROFILE`, and no keys in the environment.
+/// `init --dry-run` with the profile in `AWS_PROFILE`, and no access keys in the environment.
 fn init_as(aws: &Aws, profile: &str) -> Command {
     let mut init = aws.init("--dry-run");
     init.env_remove("AWS_ACCESS_KEY_ID")
@@ -39,7 +39,7 @@ fn init_as(aws: &Aws, profile: &str) -> Command {
     init
 }
 
-/// A program that prints credentials, and notes its arguments in the file `runs`.
+/// Installs a script that prints credentials and appends its arguments to the file `runs`.
 fn install_program(aws: &Aws, name: &str) {
     let keys =
         json!({"Version": 1, "AccessKeyId": format!("from-{name}"), "SecretAccessKey": "dummy"});
@@ -59,20 +59,21 @@ async fn an_sso_profile_works_and_says_when_to_sign_in_again() {
         let token = json!({"accessToken": SSO_TOKEN, "expiresAt": expiry});
         aws.write(&format!(".aws/sso/cache/{name}.json"), &token.to_string());
     };
-    says(
-        &refusal(init_as(&aws, "work")),
+    assert_contains_all(
+        &stderr_of_failure(init_as(&aws, "work")),
         &["run `aws sso login --profile work`"],
     );
     sign_in_until("2020-01-01T00:00:00Z");
-    says(
-        &refusal(init_as(&aws, "work")),
+    assert_contains_all(
+        &stderr_of_failure(init_as(&aws, "work")),
         &["run `aws sso login --profile work`"],
     );
     sign_in_until("2100-01-01T00:00:00Z");
     output(init_as(&aws, "work"));
     assert_eq!(aws.take_key_ids(), ["from-sso"]);
 
-    // As for SAM, keys in the environment win over AWS_PROFILE, and lose to the profile of samconfig.toml.
+    // As for SAM, keys in the environment win over AWS_PROFILE, and lose to the profile of
+    // samconfig.toml.
     let mut with_keys = aws.init("--dry-run");
     with_keys.env("AWS_PROFILE", "work");
     output(with_keys);
@@ -83,8 +84,8 @@ async fn an_sso_profile_works_and_says_when_to_sign_in_again() {
     );
     output(aws.init("--dry-run"));
     assert_eq!(aws.take_key_ids(), ["from-sso"]);
-    says(
-        &refusal(aws.init("--profile typo")),
+    assert_contains_all(
+        &stderr_of_failure(aws.init("--profile typo")),
         &["no AWS profile `typo`"],
     );
 }

@@ -8,11 +8,12 @@ pub mod tls;
 
 use self::stand_in::{Aws, stack};
 use crate::{
-    init::{Account, says},
-    serve::refusal,
+    init::{Account, assert_contains_all},
+    serve::stderr_of_failure,
     support::*,
 };
 
+/// Runs a command that must succeed, and returns its standard output.
 #[track_caller]
 fn output(mut command: std::process::Command) -> String {
     let output = command.output().unwrap();

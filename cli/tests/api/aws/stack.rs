@@ -1,4 +1,4 @@
-//! `init` finds its stack, and makes no tables in a wrong place.
+//! How `init` finds its CloudFormation stack, and avoids creating tables in the wrong place.
 
 use aws_config::SdkConfig;
 use aws_sdk_dynamodb::types::Tag;
@@ -10,7 +10,7 @@ use thingstead::aws::endpoints::may_call;
 
 use super::{stand_in::error, *};
 
-/// Only ever printed.
+/// The stack's URL. The tests only print it, and never connect to it.
 const URL: &str = "https://abc123.execute-api.eu-west-1.amazonaws.com";
 
 fn outputs(pairs: &[(&str, &str)]) -> String {
@@ -23,7 +23,7 @@ fn outputs(pairs: &[(&str, &str)]) -> String {
     )
 }
 
-/// With a stack in eu-west-1, whose tables start with `prod-`.
+/// A stand-in for AWS with a stack in eu-west-1, whose tables start with `prod-`.
 async fn deployed(name: &str) -> Aws {
     let aws = Aws::start().await;
     let store = Store::new(aws.ireland.port(), "prod-", Clock::system());
@@ -42,7 +42,7 @@ async fn deployed(name: &str) -> Aws {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn it_takes_the_stack_and_region_of_samconfig_and_ends_with_the_doctor_and_the_token() {
+async fn init_takes_the_stack_and_region_from_samconfig_and_prints_the_doctor_command_and_token() {
     let aws = deployed("farm").await;
     aws.write(
         "samconfig.toml",
@@ -65,7 +65,7 @@ async fn it_takes_the_stack_and_region_of_samconfig_and_ends_with_the_doctor_and
         lines[0].starts_with("Tables: prod-* in eu-west-1"),
         "{printed}"
     );
-    says(
+    assert_contains_all(
         &printed,
         &[&format!("Stack: farm, at {URL}"), &format!("  {URL}/")],
     );
@@ -75,64 +75,67 @@ async fn it_takes_the_stack_and_region_of_samconfig_and_ends_with_the_doctor_and
     );
     assert!(lines[lines.len() - 1].starts_with("tsu_"));
 
-    says(
+    assert_contains_all(
         &output(aws.init("--dry-run --config-env staging")),
         &["no stack `trial` in us-east-1"],
     );
-    says(
+    assert_contains_all(
         &output(aws.init("--dry-run --config-env staging --stack farm --region eu-west-1")),
         &["prod-*"],
     );
-    says(
+    assert_contains_all(
         &output(aws.init("--url https://iot.example.com/")),
         &["prod-*", "doctor --url https://iot.example.com "],
     );
-    says(
+    assert_contains_all(
         &output(aws.init("--dry-run --table-prefix lab-")),
         &["lab-* in", "has the tables prod-*, and not lab-*"],
     );
-    says(
-        &refusal(aws.init("--config-env typo")),
+    assert_contains_all(
+        &stderr_of_failure(aws.init("--config-env typo")),
         &["no environment `typo`"],
     );
-    says(
-        &refusal(aws.init("--stack typo")),
+    assert_contains_all(
+        &stderr_of_failure(aws.init("--stack typo")),
         &["nothing was changed", "no stack `typo` in eu-west-1"],
     );
-    says(
-        &refusal(aws.init("--stack farm --table-prefix lab-")),
+    assert_contains_all(
+        &stderr_of_failure(aws.init("--stack farm --table-prefix lab-")),
         &["has the tables prod-*"],
     );
-    says(
-        &refusal(aws.init("--region eu-west-1/")),
+    assert_contains_all(
+        &stderr_of_failure(aws.init("--region eu-west-1/")),
         &["not the name of an AWS Region"],
     );
     aws.write("samconfig.toml", "[default");
-    says(&refusal(aws.init("")), &["samconfig.toml is not valid"]);
+    assert_contains_all(
+        &stderr_of_failure(aws.init("")),
+        &["samconfig.toml is not valid"],
+    );
     std::fs::rename(
         aws.folder.path().join("samconfig.toml"),
         aws.folder.path().join("samconfig.yaml"),
     )
     .unwrap();
-    says(&refusal(aws.init("")), &["not samconfig.yaml"]);
+    assert_contains_all(&stderr_of_failure(aws.init("")), &["not samconfig.yaml"]);
     assert_eq!(aws.table_counts().await, [0, 9]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn it_looks_in_the_region_that_sam_takes_unless_aws_region_has_tables() {
+async fn init_uses_the_same_region_as_sam_unless_aws_region_has_tables() {
     let aws = deployed("thingstead").await;
     aws.write(".aws/config", "[default]\nregion = eu-west-1\n");
-    says(&output(aws.init("")), &["Tables: prod-* in eu-west-1"]);
+    assert_contains_all(&output(aws.init("")), &["Tables: prod-* in eu-west-1"]);
     assert_eq!(aws.table_counts().await, [0, 9]);
     output(aws.init("--no-stack"));
-    says(&output(aws.init("")), &["Tables: iot-* in us-east-1"]);
+    assert_contains_all(&output(aws.init("")), &["Tables: iot-* in us-east-1"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_url_in_another_region_is_refused() {
     let aws = deployed("thingstead").await;
-    says(
-        &refusal(aws.init(&format!("--url {URL}"))),
+    assert_contains_all(
+        &stderr_of_failure(aws.init(&format!("--url {URL}"))),
         &["nothing was changed", "add --region eu-west-1"],
     );
     let mut from_variable = aws.init("--no-stack");
@@ -140,8 +143,11 @@ async fn a_url_in_another_region_is_refused() {
         "THINGSTEAD_URL",
         "https://abc123.execute-api.eusc-de-east-1.amazonaws.eu/",
     );
-    says(&refusal(from_variable), &["add --region eusc-de-east-1"]);
-    says(
+    assert_contains_all(
+        &stderr_of_failure(from_variable),
+        &["add --region eusc-de-east-1"],
+    );
+    assert_contains_all(
         &output(aws.init(&format!("--url {URL} --region eu-west-1"))),
         &["Tables: prod-*"],
     );
@@ -149,7 +155,7 @@ async fn a_url_in_another_region_is_refused() {
         "--dry-run --url {} --region eu-west-1",
         URL.replace("abc123", "other")
     );
-    says(
+    assert_contains_all(
         &output(aws.init(&other)),
         &["Tables: iot-*", "another API's"],
     );
@@ -157,7 +163,7 @@ async fn a_url_in_another_region_is_refused() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn before_there_is_a_stack_it_takes_the_table_prefix_of_samconfig() {
+async fn without_a_stack_init_takes_the_table_prefix_from_samconfig() {
     let aws = Aws::start().await;
     let configure = |global: &str, rest: &str| {
         aws.write(
@@ -173,16 +179,16 @@ async fn before_there_is_a_stack_it_takes_the_table_prefix_of_samconfig() {
         r#"{ TablePrefix = "farm-", TickWorkers = 3 }"#,
     ] {
         configure(overrides, "");
-        says(
+        assert_contains_all(
             &output(aws.init("--dry-run")),
             &["Tables: farm-*", "create the table farm-users"],
         );
     }
-    says(
+    assert_contains_all(
         &output(aws.init("--dry-run --no-stack")),
         &["Tables: farm-*"],
     );
-    says(
+    assert_contains_all(
         &output(aws.init("--dry-run --table-prefix lab-")),
         &["Tables: lab-*"],
     );
@@ -191,11 +197,11 @@ async fn before_there_is_a_stack_it_takes_the_table_prefix_of_samconfig() {
         r#""TablePrefix=farm-""#,
         "[default.deploy.parameters]\nparameter_overrides = \"Mqtt=true\"",
     );
-    says(&output(aws.init("--dry-run")), &["Tables: iot-*"]);
+    assert_contains_all(&output(aws.init("--dry-run")), &["Tables: iot-*"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn it_leaves_a_stack_s_tables_alone_when_another_deployment_is_meant() {
+async fn init_leaves_the_tables_of_another_deployment_alone() {
     let aws = Aws::start().await;
     let store = Store::new(aws.ireland.port(), "iot-", Clock::system());
     thingstead::install::create_missing_tables(&System::new(store))
@@ -237,20 +243,20 @@ async fn it_leaves_a_stack_s_tables_alone_when_another_deployment_is_meant() {
     );
 
     let other_api = format!("--url {}", URL.replace("abc123", "other"));
-    says(
-        &refusal(aws.init(&other_api)),
+    assert_contains_all(
+        &stderr_of_failure(aws.init(&other_api)),
         &["nothing was changed", "another API's", "--stack"],
     );
-    says(
-        &refusal(aws.init(&format!("--url {}", URL.replace("eu-west-1", "eu-west-2")))),
+    assert_contains_all(
+        &stderr_of_failure(aws.init(&format!("--url {}", URL.replace("eu-west-1", "eu-west-2")))),
         &["add --region eu-west-2"],
     );
-    says(
-        &refusal(aws.init("--config-env staging")),
+    assert_contains_all(
+        &stderr_of_failure(aws.init("--config-env staging")),
         &["nothing was changed", "may be another stack's"],
     );
     for flags in [other_api.as_str(), "--config-env staging"] {
-        says(
+        assert_contains_all(
             &output(aws.init(&format!("{flags} --dry-run --table-prefix iot-"))),
             &["create the operator"],
         );
@@ -258,7 +264,7 @@ async fn it_leaves_a_stack_s_tables_alone_when_another_deployment_is_meant() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn it_tells_stacks_that_are_old_unfinished_failed_or_hidden_apart() {
+async fn init_distinguishes_old_unfinished_failed_and_inaccessible_stacks() {
     let aws = deployed("thingstead").await;
     let init_with = |reply, flags: &str| {
         aws.put_stack("eu-west-1", "thingstead", reply);
@@ -267,12 +273,12 @@ async fn it_tells_stacks_that_are_old_unfinished_failed_or_hidden_apart() {
     let parameters = "<Parameters><member><ParameterKey>TablePrefix</ParameterKey>\
                       <ParameterValue>prod-</ParameterValue></member></Parameters>";
     let old = stack("UPDATE_COMPLETE", &(outputs(&[("Url", URL)]) + parameters));
-    says(&output(init_with(old, "")), &["Tables: prod-*", URL]);
-    says(
-        &refusal(init_with(stack("CREATE_IN_PROGRESS", parameters), "")),
+    assert_contains_all(&output(init_with(old, "")), &["Tables: prod-*", URL]);
+    assert_contains_all(
+        &stderr_of_failure(init_with(stack("CREATE_IN_PROGRESS", parameters), "")),
         &["still being created"],
     );
-    says(
+    assert_contains_all(
         &output(init_with(
             stack("ROLLBACK_COMPLETE", parameters),
             "--dry-run",
@@ -283,8 +289,8 @@ async fn it_tells_stacks_that_are_old_unfinished_failed_or_hidden_apart() {
         "CREATE_COMPLETE",
         &outputs(&[("Url", URL), ("TablePrefix", "gone-")]),
     );
-    says(
-        &refusal(init_with(without_tables, "")),
+    assert_contains_all(
+        &stderr_of_failure(init_with(without_tables, "")),
         &["gone-* in eu-west-1", "do not exist"],
     );
     let denied = error(
@@ -293,7 +299,7 @@ async fn it_tells_stacks_that_are_old_unfinished_failed_or_hidden_apart() {
         "not authorized to perform: DescribeStacks",
     );
     let printed = output(init_with(denied, "--table-prefix prod-"));
-    says(
+    assert_contains_all(
         &printed,
         &[
             "403 not authorized",
@@ -305,7 +311,7 @@ async fn it_tells_stacks_that_are_old_unfinished_failed_or_hidden_apart() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn where_there_are_no_tables_it_makes_them_unasked_only_on_an_emulator() {
+async fn init_creates_tables_without_being_asked_only_on_an_emulator() {
     let aws = Aws::start().await;
     let secure = tls::in_front_of(&aws.url).await;
     let as_on_aws = |flags| {
@@ -314,17 +320,17 @@ async fn where_there_are_no_tables_it_makes_them_unasked_only_on_an_emulator() {
             .env("AWS_CA_BUNDLE", tls::ca_path());
         init
     };
-    says(
-        &refusal(as_on_aws("")),
+    assert_contains_all(
+        &stderr_of_failure(as_on_aws("")),
         &["there are no tables iot-* in us-east-1", "--no-stack"],
     );
-    says(
+    assert_contains_all(
         &output(as_on_aws("--dry-run")),
         &["would ask or stop", "create the table iot-users"],
     );
     assert_eq!(aws.table_counts().await, [0, 0]);
     output(as_on_aws("--no-stack"));
-    says(
+    assert_contains_all(
         &output(as_on_aws("")),
         &["there is no stack `thingstead`", "Nothing to change"],
     );
@@ -332,7 +338,7 @@ async fn where_there_are_no_tables_it_makes_them_unasked_only_on_an_emulator() {
     assert_eq!(aws.table_counts().await, [9, 9]);
 }
 
-/// The services that have an endpoint.
+/// An SDK configuration in which only the listed services have a custom endpoint.
 #[derive(Debug)]
 struct Endpoints(&'static [&'static str]);
 

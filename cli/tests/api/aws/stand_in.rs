@@ -33,6 +33,7 @@ struct Shared {
     tamper: Option<Tamper>,
 }
 
+/// A stand-in for AWS on loopback, and a folder to run commands in.
 pub struct Aws {
     pub url: String,
     /// us-east-1, which `AWS_REGION` names.
@@ -94,6 +95,7 @@ impl Aws {
         }
     }
 
+    /// Sets CloudFormation's reply for a stack.
     pub fn put_stack(&self, region: &str, name: &str, reply: Response) {
         self.shared
             .lock()
@@ -102,17 +104,19 @@ impl Aws {
             .insert((region.into(), name.into()), reply);
     }
 
+    /// Installs a function that can change each of DynamoDB's replies.
     pub fn tamper(&self, tamper: impl Fn(&str, &mut StatusCode, &mut Value) + Send + 'static) {
         self.shared.lock().unwrap().tamper = Some(Box::new(tamper));
     }
 
-    /// The access keys that have signed calls since this was last asked.
+    /// The ids of the access keys that have signed requests since the last call of this method.
     pub fn take_key_ids(&self) -> Vec<String> {
         std::mem::take(&mut self.shared.lock().unwrap().key_ids)
             .into_iter()
             .collect()
     }
 
+    /// Writes a file in the commands' folder.
     pub fn write(&self, name: &str, content: &str) {
         let path = self.folder.path().join(name);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -131,6 +135,7 @@ impl Aws {
         command
     }
 
+    /// The number of tables in us-east-1 and in eu-west-1.
     pub async fn table_counts(&self) -> [usize; 2] {
         [
             self.east.table_count().await,

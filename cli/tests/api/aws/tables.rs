@@ -17,8 +17,8 @@ async fn init_says_to_wait_while_a_ttl_an_index_or_a_table_is_changing() {
             *reply = json!({"__type": "ValidationException", "message": "modified multiple times"});
         }
     });
-    says(
-        &refusal(aws.init("")),
+    assert_contains_all(
+        &stderr_of_failure(aws.init("")),
         &[
             "TTL of iot-metrics cannot be turned on (modified multiple times)",
             "wait",
@@ -49,17 +49,17 @@ async fn init_says_to_wait_while_a_ttl_an_index_or_a_table_is_changing() {
                 *status = json!(state);
             }
         });
-        says(
-            &refusal(aws.init("")),
+        assert_contains_all(
+            &stderr_of_failure(aws.init("")),
             &["nothing was changed", obstacle, "wait"],
         );
     }
     assert_eq!(aws.table_counts().await, counts);
     aws.tamper(|_, _, _| {});
-    says(&output(aws.init("")), &["A new token"]);
+    assert_contains_all(&output(aws.init("")), &["A new token"]);
 }
 
-/// The index has only a hash key, and only keys in it.
+/// Adds a `username_index` that has no sort key and projects only keys.
 async fn add_username_index(account: &Account) {
     let key = KeySchemaElement::builder()
         .attribute_name("username")
@@ -90,7 +90,7 @@ async fn add_username_index(account: &Account) {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_username_index_with_only_a_hash_key_is_taken_and_answers_rightly() {
+async fn a_username_index_with_only_a_hash_key_is_accepted_and_gives_correct_results() {
     let mut account = Account::hand_made().await;
     add_username_index(&account).await;
     assert!(!account.init(&[]).contains("username_index"));

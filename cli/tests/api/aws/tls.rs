@@ -1,4 +1,4 @@
-//! Other partitions' hosts, and other certificate authorities.
+//! Host names in other AWS partitions, and TLS with a private certificate authority.
 
 use std::sync::Arc;
 
@@ -20,6 +20,7 @@ use crate::secrets::SecretsManager;
 
 const SERVER_PEM: &[u8] = include_bytes!("loopback.pem");
 
+/// The certificate of the authority that signed the test server's certificate.
 pub fn ca_path() -> String {
     repository("cli/tests/api/aws/ca.pem")
         .to_str()
@@ -65,7 +66,7 @@ pub async fn in_front_of(url: &str) -> String {
     secure
 }
 
-/// A Lambda's variables.
+/// A lookup function for a Lambda function's environment variables.
 fn lambda(endpoint: &str, ca_bundle: Option<String>) -> impl Fn(&str) -> Option<String> + use<> {
     let variables = json!({
         "AWS_REGION": "us-east-1",
@@ -107,7 +108,7 @@ async fn each_partition_has_the_sdk_s_host_names_and_other_suffixes_trust_the_sy
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_function_reaches_tables_and_secrets_under_another_authority_only_with_the_bundle() {
+async fn reaching_tables_and_secrets_behind_a_private_ca_needs_the_ca_bundle() {
     let account = Account::empty().await;
     let tables = in_front_of(&account.endpoint).await;
     let manager = SecretsManager::start("hunter2").await;
@@ -137,25 +138,28 @@ async fn the_command_line_trusts_the_bundle_the_profile_s_bundle_and_the_system(
         init.env("AWS_ENDPOINT_URL", &secure).env(variable, path);
         init
     };
-    says(&refusal(init_with("AWS_CA_BUNDLE", "")), &["UnknownIssuer"]);
-    says(
-        &refusal(init_with("AWS_CA_BUNDLE", "missing.pem")),
+    assert_contains_all(
+        &stderr_of_failure(init_with("AWS_CA_BUNDLE", "")),
+        &["UnknownIssuer"],
+    );
+    assert_contains_all(
+        &stderr_of_failure(init_with("AWS_CA_BUNDLE", "missing.pem")),
         &["missing.pem (AWS_CA_BUNDLE) cannot be read"],
     );
     let broken = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
     aws.write("broken.pem", broken);
-    says(
-        &refusal(init_with("AWS_CA_BUNDLE", "broken.pem")),
+    assert_contains_all(
+        &stderr_of_failure(init_with("AWS_CA_BUNDLE", "broken.pem")),
         &["holds no certificate"],
     );
 
     let reaches_both = ["there is no stack `thingstead`", "create the table"];
     aws.write("mixed.pem", &format!("{broken}{}", include_str!("ca.pem")));
-    says(
+    assert_contains_all(
         &output(init_with("AWS_CA_BUNDLE", "mixed.pem")),
         &reaches_both,
     );
-    says(
+    assert_contains_all(
         &output(init_with("SSL_CERT_FILE", &ca_path())),
         &reaches_both,
     );
@@ -163,7 +167,7 @@ async fn the_command_line_trusts_the_bundle_the_profile_s_bundle_and_the_system(
         "profiles",
         &format!("[default]\nca_bundle = {}\n", ca_path()),
     );
-    says(
+    assert_contains_all(
         &output(init_with("AWS_CONFIG_FILE", "profiles")),
         &reaches_both,
     );

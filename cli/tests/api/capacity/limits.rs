@@ -1,4 +1,4 @@
-//! Our own limits on capacity units, for each request and for each key or user.
+//! Thingstead's limits on the capacity units of one request, and of one key or user.
 
 use futures_util::future::join_all;
 
@@ -12,7 +12,7 @@ fn retry_after(reply: &Reply) -> i64 {
 }
 
 #[tokio::test]
-async fn a_thing_key_that_sends_large_rows_again_and_again_waits_and_no_other_does() {
+async fn the_write_unit_limit_affects_only_the_key_that_keeps_sending_large_rows() {
     let app = App::with_domain().await;
     let key = device(&app).await;
     let body = rows_of(381, 10);
@@ -57,7 +57,7 @@ async fn an_influxdb_client_past_its_write_units_is_told_to_keep_its_batch() {
 }
 
 #[tokio::test]
-async fn concurrent_writes_are_not_admitted_on_the_same_units() {
+async fn concurrent_writes_cannot_spend_the_same_units() {
     let app = App::with_domain().await;
     app.patch(DOMAIN, json!({"max_units_per_minute": 1_000}))
         .await
@@ -216,7 +216,7 @@ async fn a_read_past_a_request_s_units_ends_its_page_or_is_refused_with_the_caus
 }
 
 #[tokio::test]
-async fn a_viewer_past_its_read_units_waits_and_no_other_does() {
+async fn the_read_unit_limit_affects_only_the_viewer_who_exceeds_it() {
     let app = App::with_domain().await;
     app.patch(DOMAIN, json!({"max_units_per_minute": 1_000}))
         .await
@@ -231,7 +231,7 @@ async fn a_viewer_past_its_read_units_waits_and_no_other_does() {
         .get(&count)
         .await
         .refuses(429, "1000 read units a minute");
-    // Each function counts for itself, as on AWS.
+    // Each function has its own counter, as on AWS.
     let influxql = "/query?db=acme&q=SELECT+count(v)+FROM+metrics";
     for _ in 0..2 {
         viewer.get(influxql).await.is(200);

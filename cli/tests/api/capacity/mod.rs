@@ -1,4 +1,4 @@
-//! Capacity units: DynamoDB's limits on them, ours, and what wide rows cost.
+//! Capacity units: DynamoDB's limits, Thingstead's own limits, and the cost of wide rows.
 
 mod limits;
 mod throttling;
@@ -8,13 +8,13 @@ use crate::support::*;
 
 const START: &str = "2025-11-01T00:00:00Z";
 
-/// Creates the thing `t1`, and calls with its key.
+/// Creates the thing `t1`, and returns a client with its key.
 async fn device(app: &App) -> Client {
     app.key("/v1/domains/acme/things?keys=true", json!({"thing": "t1"}))
         .await
 }
 
-/// Readings a second apart whose rows take that many write units each.
+/// `count` readings, one second apart, that each take `units` write units.
 fn rows_of(units: usize, count: i64) -> Value {
     readings(
         START,

@@ -1,4 +1,5 @@
-//! A partition takes 1,000 write units and 3,000 read units a second.
+//! Behaviour when DynamoDB throttles a partition, at 1,000 write units or 3,000 read units a
+//! second.
 
 use std::sync::{
     Arc, Mutex,
@@ -17,7 +18,7 @@ async fn count(app: &App) -> usize {
 }
 
 #[tokio::test]
-async fn the_most_readings_that_a_request_holds_are_stored_at_a_partition_s_rate() {
+async fn the_largest_request_is_stored_at_the_partition_rate() {
     for mode in ["merge", "replace"] {
         let app = App::with_domain().await;
         let partitions = Partitions::limit(&app, Rates::PARTITION);
@@ -67,7 +68,7 @@ async fn the_adapters_wait_for_a_partition_too() {
 }
 
 #[tokio::test]
-async fn a_request_that_cannot_finish_gets_further_each_time() {
+async fn a_throttled_request_makes_progress_on_each_retry() {
     let small_table = Rates {
         read: 5.0,
         write: 5.0,
@@ -111,7 +112,7 @@ async fn a_request_that_cannot_finish_gets_further_each_time() {
 }
 
 #[tokio::test]
-async fn a_slow_store_gets_further_each_time_too() {
+async fn a_request_to_a_slow_store_makes_progress_on_each_retry() {
     let app = App::with_domain().await;
     let advance = app.clock_advancer();
     let updates = AtomicUsize::new(0);
@@ -129,7 +130,7 @@ async fn a_slow_store_gets_further_each_time_too() {
 }
 
 #[tokio::test]
-async fn a_throttled_request_skips_only_rows_that_are_as_it_would_leave_them() {
+async fn a_throttled_request_skips_only_rows_that_already_have_its_values() {
     let app = App::with_domain().await;
     let old = |n: i64| {
         [
@@ -202,7 +203,7 @@ async fn reads_deletes_and_the_worker_wait_for_a_partition() {
     assert_eq!(count(&app).await, 0);
 }
 
-/// The SDK pays for its retries from a bucket of 500 tokens for the whole process, at 5 for each throttled call.
+/// The SDK has a process-wide retry quota of 500 tokens, and each retry of a throttled call uses 5.
 #[tokio::test]
 async fn throttled_calls_are_not_retried_by_the_sdk_as_well() {
     let app = App::with_domain().await;

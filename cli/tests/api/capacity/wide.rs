@@ -1,4 +1,4 @@
-//! Rows with more fields than one update takes.
+//! Rows with more fields than fit in one DynamoDB update.
 
 use std::sync::{
     Arc,
@@ -12,13 +12,14 @@ use crate::support::*;
 
 const WRITE: &str = "/write?precision=s";
 
-/// The fields are called `f0` and so on, with `m.` in front once they are stored.
+/// A line of line protocol with the fields `f0`, `f1` and so on, which are stored as `m.f0`, `m.f1`
+/// and so on.
 fn line(fields: std::ops::Range<usize>, value: usize, second: usize) -> String {
     let fields = Vec::from_iter(fields.map(|n| format!("f{n}={value}"))).join(",");
     format!("m {fields} {}", 1_750_000_000 + second)
 }
 
-/// How many fields of the only row have that value.
+/// Counts the fields that equal `value` in the thing's only row.
 async fn fields_with(app: &App, value: usize) -> usize {
     let [row] = &app.all(METRICS).await[..] else {
         panic!("there is not exactly one row")
@@ -88,7 +89,8 @@ async fn wide_rows_of_other_protocols_cost_the_same() {
     }
 }
 
-/// Before each of the wide merge's writes in turn, and before all of them, another request writes to the same row.
+/// Another request writes to the same row: in separate runs before each one of the wide merge's
+/// writes, and in one run before every write.
 #[tokio::test]
 async fn a_wide_merge_loses_nothing_that_is_written_meanwhile() {
     for (exists, interruptions) in [
@@ -163,7 +165,7 @@ async fn a_wide_merge_does_not_put_back_a_ttl_that_the_worker_removes_meanwhile(
     });
     let restamp = async {
         has_read.notified().await;
-        // The domain's job, and then the thing's.
+        // The first tick runs the domain's job, and the second runs the thing's.
         for _ in 0..2 {
             assert_eq!(app.tick().await.failed, 0);
             app.advance(1);

@@ -1,9 +1,9 @@
 //! Sends random requests as every kind of caller while DynamoDB faults are injected, and compares
 //! each reply with an in-memory model.
 //!
-//! `CHAOS_SEEDS=0..100 cargo test chaos -- --nocapture` runs more seeds. `CHAOS_SEEDS=100` means the
-//! same. A seed fixes the random numbers for the requests and for the faults, but a fault can still
-//! hit a different one of a request's parallel calls.
+//! `CHAOS_SEEDS=0..100 cargo test chaos -- --nocapture` runs more seeds. `CHAOS_SEEDS=100` means
+//! the same. A seed fixes the random numbers for the requests and for the faults, but a fault can
+//! still hit a different one of a request's parallel calls.
 
 mod expected;
 mod faults;

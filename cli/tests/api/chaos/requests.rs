@@ -1,4 +1,5 @@
-//! Generates random requests, each with the reply that the model expects and its effect on the model.
+//! Generates random requests, each with the reply that the model expects and its effect on the
+//! model.
 
 use std::{collections::BTreeMap, mem};
 

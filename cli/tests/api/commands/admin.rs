@@ -1,3 +1,5 @@
+//! The commands that manage domains, users and things.
+
 use super::Shell;
 use crate::support::*;
 
@@ -119,7 +121,7 @@ async fn sixty_things_and_their_keys_take_one_command() {
 }
 
 #[tokio::test]
-async fn a_retention_that_removes_readings_or_is_under_a_day_is_asked_about() {
+async fn a_retention_that_removes_readings_or_is_under_a_day_needs_confirmation() {
     let shell = Shell::new(App::with_domain().await).await;
     shell
         .ok("thing create own -d acme --retention forever", &[])

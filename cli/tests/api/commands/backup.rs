@@ -43,7 +43,7 @@ async fn everything(app: &App) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn a_domain_moves_whole_also_after_an_interruption() {
+async fn a_domain_is_restored_completely_even_after_an_interruption() {
     let old = Shell::new(App::new().await).await;
     let new = Shell::new(App::new().await).await;
     old.user("ada").await;
@@ -105,7 +105,7 @@ async fn a_domain_moves_whole_also_after_an_interruption() {
 }
 
 #[tokio::test]
-async fn rules_channels_alerts_and_state_move_and_nobody_is_woken_twice() {
+async fn rules_channels_alerts_and_state_are_restored_without_repeating_notifications() {
     let old = Shell::new(App::with_domain().await).await;
     let new = Shell::new(App::new().await).await;
     let receiver = Receiver::start().await;
@@ -265,7 +265,7 @@ async fn a_thing_that_reports_during_a_restore_still_gets_its_description() {
 }
 
 #[tokio::test]
-async fn each_refusal_is_reported_for_what_it_is() {
+async fn each_refusal_is_reported_with_its_real_cause() {
     let shell = Shell::new(App::new().await).await;
     let expired = |second: i64| json!({"reading": {"timestamp": jiff::Timestamp::from_second(1_700_000_000 + second).unwrap(), "v": 1}});
     let mut lines = vec![
@@ -305,7 +305,7 @@ async fn each_refusal_is_reported_for_what_it_is() {
 }
 
 #[tokio::test]
-async fn the_audit_log_moves_in_order_and_once() {
+async fn the_audit_log_is_restored_in_order_and_once() {
     let (old, new) = two_installations().await;
     old.post("/v1/domains/acme/things", json!({"thing": "t1"}))
         .await
@@ -322,7 +322,7 @@ async fn the_audit_log_moves_in_order_and_once() {
     old.back_up_to(&new, "b").await;
 
     new.advance(600);
-    *new.gate.lock().unwrap() = Box::new(|request| {
+    *new.interceptor.lock().unwrap() = Box::new(|request| {
         request
             .uri()
             .path()
@@ -344,7 +344,7 @@ async fn the_audit_log_moves_in_order_and_once() {
 }
 
 #[tokio::test]
-async fn a_backup_that_would_lack_parts_must_be_asked_for() {
+async fn an_incomplete_backup_must_be_requested_explicitly() {
     let (mut old, new) = two_installations().await;
     old.post(METRICS, json!({"v": 1})).await.is(200);
     old.token = old
@@ -368,7 +368,7 @@ async fn a_backup_that_would_lack_parts_must_be_asked_for() {
 }
 
 #[tokio::test]
-async fn what_other_tools_stored_moves_and_gains_no_power() {
+async fn attributes_of_other_tools_are_restored_and_grant_no_rights() {
     let old = Shell::new(App::new().await).await;
     let new = Shell::new(App::new().await).await;
     old.put_item(
@@ -405,7 +405,7 @@ async fn an_export_that_would_lack_a_named_thing_is_refused() {
 }
 
 #[tokio::test]
-async fn short_retentions_and_the_order_of_retention_policies_move() {
+async fn short_retentions_and_the_order_of_retention_policies_are_restored() {
     let (old, new) = two_installations().await;
     old.patch(
         "/v1/domains/acme",

@@ -27,21 +27,23 @@ const CHECKS: usize = 15;
 /// How far the server's clock moves with each request.
 const STEP_SECONDS: i64 = 15;
 
+/// One way in which the stack is broken. A pair of strings selects requests by their method and by
+/// the end of their path.
 #[derive(Clone, Copy, PartialEq)]
 enum Fault {
     NoStream,
     NoTick,
-    /// The gateway's reply when a function does not start, for requests whose method and path end in this.
+    /// The selected requests get the gateway's reply for a function that does not start.
     Crash(&'static str, &'static str),
-    /// The same, for only the first two such requests.
+    /// As `Crash`, but only for the first two selected requests.
     BriefCrash(&'static str, &'static str),
-    /// A cache or another site answers them with 200.
+    /// A cache or another site answers the selected requests with 200.
     Impostor(&'static str, &'static str),
-    /// The stack has no route with this in its path.
+    /// The stack has no route for paths that contain this text.
     Unrouted(&'static str),
     /// Request bodies of this content type are decoded as UTF-8.
     AsText(&'static str),
-    /// Compressed replies are.
+    /// Compressed replies are decoded as UTF-8.
     RepliesAsText,
     /// The domain is created, and the reply is lost.
     LostReply,
@@ -50,6 +52,7 @@ enum Fault {
     Unavailable(&'static str),
 }
 
+/// An installation behind a gateway that injects `faults`.
 struct Stack {
     app: App,
     faults: Vec<Fault>,
@@ -69,7 +72,7 @@ async fn gateway(State(stack): State<Arc<Stack>>, request: Request) -> Response 
     let (mut parts, body) = request.into_parts();
     let mut body = to_bytes(body, usize::MAX).await.unwrap();
     let target = parts.uri.to_string();
-    let is_meant = |method: &str, end: &str| {
+    let is_targeted = |method: &str, end: &str| {
         parts.method == method && (end.is_empty() || target.ends_with(end))
     };
     let error = |status: StatusCode| {
@@ -77,16 +80,16 @@ async fn gateway(State(stack): State<Arc<Stack>>, request: Request) -> Response 
     };
     for fault in &stack.faults {
         match *fault {
-            Fault::Crash(method, end) if is_meant(method, end) => {
+            Fault::Crash(method, end) if is_targeted(method, end) => {
                 return error(StatusCode::INTERNAL_SERVER_ERROR);
             }
             Fault::BriefCrash(method, end)
-                if is_meant(method, end)
+                if is_targeted(method, end)
                     && stack.brief_crashes.fetch_add(1, Ordering::Relaxed) < 2 =>
             {
                 return error(StatusCode::INTERNAL_SERVER_ERROR);
             }
-            Fault::Impostor(method, end) if is_meant(method, end) => {
+            Fault::Impostor(method, end) if is_targeted(method, end) => {
                 return Json(json!({"items": []})).into_response();
             }
             Fault::Unavailable(detail) if target == "/health" => {
@@ -139,8 +142,9 @@ async fn gateway(State(stack): State<Arc<Stack>>, request: Request) -> Response 
     Response::from_parts(parts, body.into())
 }
 
-/// What the program printed: by check, the line's first word and the whole line.
+/// The result of running `doctor`.
 struct Findings {
+    /// For each check, the first word of its line and the whole line.
     lines: BTreeMap<String, (String, String)>,
     succeeded: bool,
 }
@@ -210,7 +214,7 @@ impl Stack {
         ])
     }
 
-    async fn examine(&self) -> Findings {
+    async fn run_doctor(&self) -> Findings {
         Findings::of(self.command(self.app.token.as_ref().unwrap(), "0")).await
     }
 
@@ -219,19 +223,20 @@ impl Stack {
     }
 }
 
-/// Each fault fails its check and no other, and leaves no domain.
-async fn each_fails_alone(cases: &[(Fault, &str, &str)]) {
+/// Asserts that each fault fails only the given check, with the given advice, and that `doctor`
+/// leaves no domain behind.
+async fn assert_each_fails_one_check(cases: &[(Fault, &str, &str)]) {
     for (fault, check, advice) in cases {
         let stack = Stack::with(&[*fault]).await;
-        stack.examine().await.fails_only(check, advice);
+        stack.run_doctor().await.fails_only(check, advice);
         assert_eq!(stack.live_domains().await.len(), 0, "{check}");
     }
 }
 
 #[tokio::test]
-async fn a_sound_stack_passes_and_keeps_nothing_of_it() {
+async fn a_healthy_stack_passes_and_doctor_leaves_no_data() {
     let stack = Stack::with(&[]).await;
-    let findings = stack.examine().await;
+    let findings = stack.run_doctor().await;
     assert!(
         findings.succeeded && findings.marked("ok").len() == CHECKS,
         "{:#?}",
@@ -267,7 +272,7 @@ async fn a_sound_stack_passes_and_keeps_nothing_of_it() {
 #[tokio::test]
 async fn a_function_that_does_not_start_fails_its_check() {
     let advice = "Architecture";
-    each_fails_alone(&[
+    assert_each_fails_one_check(&[
         (Fault::Crash("GET", "/health"), "metrics", advice),
         (Fault::Crash("GET", "/openapi.json"), "console", advice),
         (Fault::Crash("GET", "/v1/me"), "users", advice),
@@ -282,7 +287,7 @@ async fn a_function_that_does_not_start_fails_its_check() {
 
 #[tokio::test]
 async fn a_wrong_answer_or_a_missing_route_fails_its_check() {
-    each_fails_alone(&[
+    assert_each_fails_one_check(&[
         (
             Fault::Impostor("GET", "/health"),
             "metrics",
@@ -302,12 +307,12 @@ async fn a_wrong_answer_or_a_missing_route_fails_its_check() {
 #[tokio::test]
 async fn the_advice_on_a_503_depends_on_its_cause() {
     tokio::join!(
-        each_fails_alone(&[(
+        assert_each_fails_one_check(&[(
             Fault::Unavailable("Service Unavailable"),
             "metrics",
             "concurrency quota"
         )]),
-        each_fails_alone(&[(
+        assert_each_fails_one_check(&[(
             Fault::Unavailable("the embedded store is damaged"),
             "metrics",
             "The log of `serve`"
@@ -316,9 +321,9 @@ async fn the_advice_on_a_503_depends_on_its_cause() {
 }
 
 #[tokio::test]
-async fn a_gateway_that_damages_binary_bodies_is_found_out() {
+async fn a_gateway_that_damages_binary_bodies_is_detected() {
     let advice = "treats binary bodies as text";
-    each_fails_alone(&[
+    assert_each_fails_one_check(&[
         (Fault::AsText("application/octet-stream"), "gzip", advice),
         (Fault::RepliesAsText, "gzip", advice),
         (Fault::AsText("application/csv"), "encoding", advice),
@@ -327,8 +332,8 @@ async fn a_gateway_that_damages_binary_bodies_is_found_out() {
 }
 
 #[tokio::test]
-async fn the_stream_the_tick_and_the_rule_are_told_apart() {
-    each_fails_alone(&[
+async fn failures_of_the_stream_the_tick_and_the_rule_are_distinguished() {
+    assert_each_fails_one_check(&[
         (Fault::NoTick, "tick", "EventBridge"),
         (Fault::Impostor("GET", "?rule=warm"), "rule", "no alert"),
         (Fault::NoCapacityHeader, "stream", "X-Capacity"),
@@ -341,7 +346,7 @@ async fn the_stream_the_tick_and_the_rule_are_told_apart() {
             &["rule", "stream", "tick"],
         ),
     ] {
-        let findings = Stack::with(faults).await.examine().await;
+        let findings = Stack::with(faults).await.run_doctor().await;
         assert_eq!(findings.marked("FAIL"), failed, "{:#?}", findings.lines);
     }
 }
@@ -350,14 +355,15 @@ async fn the_stream_the_tick_and_the_rule_are_told_apart() {
 async fn a_poll_that_fails_briefly_is_repeated_and_one_that_keeps_failing_is_reported() {
     let findings = Stack::with(&[Fault::BriefCrash("GET", "/latest")])
         .await
-        .examine()
+        .run_doctor()
         .await;
     assert!(
         findings.succeeded && findings.marked("ok").len() == CHECKS,
         "{:#?}",
         findings.lines
     );
-    each_fails_alone(&[(Fault::Crash("GET", "/latest"), "stream", "answered 500")]).await;
+    assert_each_fails_one_check(&[(Fault::Crash("GET", "/latest"), "stream", "answered 500")])
+        .await;
 }
 
 #[tokio::test]
@@ -368,7 +374,7 @@ async fn functions_that_are_switched_off_are_no_failure_and_the_worker_is_still_
         Fault::Unrouted("/alerts"),
         Fault::Unrouted("/query"),
     ];
-    let findings = Stack::with(&switches).await.examine().await;
+    let findings = Stack::with(&switches).await.run_doctor().await;
     assert_eq!(
         findings.marked("off"),
         ["adapters", "alerts", "console", "rule"]
@@ -384,14 +390,14 @@ async fn functions_that_are_switched_off_are_no_failure_and_the_worker_is_still_
     ] {
         Stack::with(&[&switches[..], &[fault]].concat())
             .await
-            .examine()
+            .run_doctor()
             .await
             .fails_only(check, advice);
     }
 }
 
 #[tokio::test]
-async fn a_wrong_token_or_address_stops_it_before_it_creates_anything() {
+async fn a_wrong_token_or_address_stops_doctor_before_it_creates_anything() {
     let stack = Stack::with(&[]).await;
     let ordinary = stack.app.user("ada").await.token.unwrap();
     for token in ["tsu_unknown", &ordinary] {
@@ -404,8 +410,8 @@ async fn a_wrong_token_or_address_stops_it_before_it_creates_anything() {
     findings.fails_only("metrics", "Check that --url");
     assert_eq!(findings.marked("skip").len(), 13);
     let other_site = Stack::with(&[Fault::Impostor("GET", "/health")]).await;
-    assert_eq!(other_site.examine().await.marked("skip").len(), 13);
-    // This server hangs up without a word.
+    assert_eq!(other_site.run_doctor().await.marked("skip").len(), 13);
+    // This server closes every connection without a reply.
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(async move { while listener.accept().await.is_ok() {} });
@@ -418,7 +424,7 @@ async fn a_wrong_token_or_address_stops_it_before_it_creates_anything() {
 #[tokio::test]
 async fn a_domain_that_cannot_be_deleted_is_named() {
     let stack = Stack::with(&[Fault::Crash("DELETE", "")]).await;
-    let findings = stack.examine().await;
+    let findings = stack.run_doctor().await;
     let command = format!(
         "thingstead domain delete {}",
         stack.live_domains().await[0]["domain"].as_str().unwrap()

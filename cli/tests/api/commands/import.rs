@@ -1,3 +1,5 @@
+//! The `import` command.
+
 mod defaults;
 mod throttled;
 
@@ -64,7 +66,7 @@ async fn the_summary_says_how_the_file_was_read_and_a_dry_run_stores_nothing() {
 }
 
 #[tokio::test]
-async fn a_doubt_or_a_bad_row_anywhere_stores_nothing() {
+async fn an_ambiguity_or_a_bad_row_anywhere_in_the_file_stores_nothing() {
     let shell = with_file("").await;
     let late = |row: &str| seconds((0..9_000).map(|second| (second, 1))) + row;
     for (text, parts) in [
@@ -115,7 +117,7 @@ async fn a_doubt_or_a_bad_row_anywhere_stores_nothing() {
 }
 
 #[tokio::test]
-async fn the_last_of_a_time_wins_across_parallel_batches_and_an_interruption() {
+async fn the_last_row_for_a_timestamp_wins_across_parallel_batches_and_an_interruption() {
     let rows = (0..9_000)
         .map(|second| (second, 1))
         .chain((0..1_000).rev().map(|ninth| (9 * ninth, 2)));
@@ -151,7 +153,7 @@ async fn the_last_of_a_time_wins_across_parallel_batches_and_an_interruption() {
 }
 
 #[tokio::test]
-async fn one_value_a_row_loses_no_field_when_it_replaces() {
+async fn a_file_with_one_value_per_row_loses_no_field_in_replace_mode() {
     let rows = ["t", "rh"].iter().flat_map(|key| {
         (0..1_100)
             .map(move |second| format!("Living room,{key},{second},{}\n", 1_750_000_000 + second))
@@ -231,7 +233,7 @@ async fn line_protocol_is_imported_as_it_is_written_over_http() {
 }
 
 #[tokio::test]
-async fn line_protocol_with_bare_carriage_returns_is_told_so() {
+async fn line_protocol_with_bare_carriage_returns_gets_a_specific_error() {
     with_file("m v=1 1750000000\rm v=2 1750000001\r")
         .await
         .fails(IMPORT, &["end in CR alone"])

@@ -1,4 +1,4 @@
-//! The client commands: the real program, against an installation on loopback.
+//! The client commands. The tests run the real program against an installation on loopback.
 
 mod admin;
 mod backup;
@@ -19,14 +19,22 @@ use axum::{
 
 use crate::{serve::program, support::*};
 
-type Gate = Arc<Mutex<Box<dyn FnMut(&Request) -> Option<StatusCode> + Send>>>;
+/// Sees each HTTP request first, and can return a status to reply with instead of the server.
+type Interceptor = Arc<Mutex<Box<dyn FnMut(&Request) -> Option<StatusCode> + Send>>>;
 
+/// Runs the program's commands in a temporary folder, against an [`App`] that listens on loopback.
 pub struct Shell {
     app: App,
     url: String,
     token: String,
     folder: tempfile::TempDir,
-    gate: Gate,
+    interceptor: Interceptor,
+}
+
+struct CommandOutput {
+    succeeded: bool,
+    stdout: String,
+    stderr: String,
 }
 
 impl std::ops::Deref for Shell {
@@ -62,9 +70,9 @@ async fn commands_do_not_depend_on_how_api_gateway_treats_text() {
 impl Shell {
     async fn new(app: App) -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let key_auth = Gate::new(Mutex::new(Box::new(|_| None)));
+        let interceptor = Interceptor::new(Mutex::new(Box::new(|_| None)));
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let inner = key_auth.clone();
+        let inner = interceptor.clone();
         let router = app
             .router
             .clone()
@@ -86,25 +94,27 @@ impl Shell {
             token: app.token.clone().unwrap(),
             app,
             folder: tempfile::tempdir().unwrap(),
-            gate: key_auth,
+            interceptor,
         }
     }
 
-    /// `answer` is given the number of each write of readings, and may answer it with a status in the server's place.
+    /// Intercepts writes of readings. `answer` receives each write's number, from 0, and can return
+    /// a status to reply with instead of the server.
     fn on_write(&self, mut answer: impl FnMut(usize) -> Option<u16> + Send + 'static) {
         let mut writes = 0..;
-        *self.gate.lock().unwrap() = Box::new(move |request| {
+        *self.interceptor.lock().unwrap() = Box::new(move |request| {
             let is_write = request.method() == "POST" && request.uri().path().ends_with("/metrics");
             is_write.then(|| answer(writes.next()?)?.try_into().ok())?
         });
     }
 
+    /// Writes a file in the commands' folder.
     fn file(&self, name: &str, bytes: impl AsRef<[u8]>) {
         std::fs::write(self.folder.path().join(name), bytes).unwrap();
     }
 
-    /// Whether it succeeded, and what it printed and complained.
-    async fn run(&self, line: &str) -> (bool, String, String) {
+    /// Runs a command line, which is split at spaces.
+    async fn run(&self, line: &str) -> CommandOutput {
         let mut command = program(&Vec::from_iter(line.split(' ')));
         command.envs([
             ("THINGSTEAD_URL", &self.url),
@@ -116,37 +126,44 @@ impl Shell {
         let output = tokio::task::spawn_blocking(move || command.output().unwrap())
             .await
             .unwrap();
-        (
-            output.status.success(),
-            String::from_utf8(output.stdout).unwrap(),
-            String::from_utf8(output.stderr).unwrap(),
-        )
+        CommandOutput {
+            succeeded: output.status.success(),
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
     }
 
-    /// Its output, which has each of `parts` whatever the spacing.
+    /// Asserts that a command succeeds and prints each of `parts`, on either stream and with any
+    /// spacing. Returns the standard output.
     async fn ok(&self, line: &str, parts: &[&str]) -> String {
-        let (succeeded, printed, complained) = self.run(line).await;
-        let squeezed = Vec::from_iter(
-            printed
-                .split_whitespace()
-                .chain(complained.split_whitespace()),
-        )
-        .join(" ");
+        let CommandOutput {
+            succeeded,
+            stdout,
+            stderr,
+        } = self.run(line).await;
+        let squeezed =
+            Vec::from_iter(stdout.split_whitespace().chain(stderr.split_whitespace())).join(" ");
         assert!(
             succeeded && parts.iter().all(|part| squeezed.contains(part)),
-            "{line}: {parts:?} in\n{printed:.3000}{complained}"
+            "{line}: {parts:?} in\n{stdout:.3000}{stderr}"
         );
-        printed
+        stdout
     }
 
+    /// Asserts that a command fails, and that its standard error contains each of `parts`.
     async fn fails(&self, line: &str, parts: &[&str]) {
-        let (succeeded, printed, complained) = self.run(line).await;
+        let CommandOutput {
+            succeeded,
+            stdout,
+            stderr,
+        } = self.run(line).await;
         assert!(
-            !succeeded && parts.iter().all(|part| complained.contains(part)),
-            "{line}: {parts:?} in\n{printed}{complained}"
+            !succeeded && parts.iter().all(|part| stderr.contains(part)),
+            "{line}: {parts:?} in\n{stdout}{stderr}"
         );
     }
 
+    /// The first bucket of an aggregate query for the thing `t1`.
     async fn figures(&self, query: &str) -> Value {
         self.get(&format!("{METRICS}/aggregate?{query}"))
             .await

@@ -1,3 +1,5 @@
+//! The `export` and `query` commands.
+
 #[cfg(unix)]
 mod interrupted;
 mod large;

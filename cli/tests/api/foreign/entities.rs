@@ -9,7 +9,7 @@ async fn stored_thing(app: &App) -> Value {
 }
 
 #[tokio::test]
-async fn our_role_words_count_in_any_case_and_others_give_nothing() {
+async fn known_role_names_match_in_any_case_and_unknown_ones_grant_nothing() {
     let app = App::with_domain().await;
     for (username, attributes, role) in [
         ("a", json!({"role": "Admin"}), Some("admin")),
@@ -18,7 +18,8 @@ async fn our_role_words_count_in_any_case_and_others_give_nothing() {
         ("d", json!({"role": "banned", "why": "spam"}), None),
         ("e", json!({"Role": "owner"}), None),
         ("f", json!({"role": 0}), None),
-        // Release 0.1.0 kept the word when an admin made the member a viewer.
+        // Release 0.1.0 left the other tool's `role` in place when an admin made the member a
+        // viewer.
         (
             "g",
             json!({"role": "Admin", "$version": "1"}),
@@ -53,12 +54,13 @@ async fn our_role_words_count_in_any_case_and_others_give_nothing() {
 }
 
 #[tokio::test]
-async fn an_attribute_gains_no_power_by_its_name() {
+async fn an_attribute_of_another_tool_grants_no_rights_whatever_its_name() {
     let app = App::with_domain().await;
     app.put_item("users", json!({"username": "driver", "operator": true}))
         .await;
     let driver = app.key("/v1/users/driver/tokens", json!({})).await;
-    // Neither becoming an admin nor a change of profile, which both give the item a version, confirms it.
+    // Becoming an admin and changing the profile both give the item a version. Neither may make the
+    // attribute take effect.
     app.put(
         "/v1/domains/acme/memberships/driver",
         json!({"role": "admin"}),
@@ -89,7 +91,7 @@ async fn an_attribute_gains_no_power_by_its_name() {
         .unwrap();
     made.get("/v1/users").await.is(403);
 
-    // As release 0.1.0 left a hand-made user whom it had promoted.
+    // This is how release 0.1.0 stored a hand-made user whom it had promoted to operator.
     app.put_item(
         "users",
         json!({"username": "old", "operator": true, "$version": "1"}),
@@ -289,7 +291,7 @@ async fn property_names_are_read_in_any_case_and_written_where_they_are() {
 }
 
 #[tokio::test]
-async fn what_needs_an_unreadable_zone_is_refused_until_it_is_mended() {
+async fn requests_that_need_an_invalid_time_zone_are_refused_until_it_is_fixed() {
     let app = App::new().await;
     app.put_item("domains", json!({"domain": "acme", "timezone": "PST"}))
         .await;

@@ -1,4 +1,4 @@
-//! Rows that other tools keep under keys unlike ours.
+//! Rows whose partition keys or sort keys are not in Thingstead's own format.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use jiff::{Timestamp, tz::Offset};
 
 use crate::support::*;
 
-/// The second, written in one of twelve ways.
+/// Formats an epoch second in one of twelve ways.
 fn spell(second: i64, way: usize) -> String {
     let local = |minutes: i32, format: &str| {
         let offset = Offset::from_seconds(minutes * 60).unwrap();
@@ -31,14 +31,14 @@ fn spell(second: i64, way: usize) -> String {
     }
 }
 
-/// Lets the worker see the stream, and the functions' caches expire.
+/// Processes the stream, and lets the functions' caches expire.
 async fn catch_up(app: &App) {
     app.drain_stream().await;
     app.advance(5);
 }
 
 #[tokio::test]
-async fn rows_count_at_their_own_times_however_their_keys_write_them() {
+async fn rows_are_read_at_the_right_time_in_any_sort_key_format() {
     let mut random = fastrand::Rng::with_seed(13);
     let app = App::with_domain().await;
     let start = 1_740_960_000;
@@ -200,7 +200,8 @@ async fn an_unescaped_key_belongs_to_the_only_thing_that_fits_and_never_to_two_d
         .await
         .refuses(409, "another name");
 
-    // Only a script can register the second thing. Then neither is shown the rows.
+    // Only a script can register the second thing that fits the key. After that, neither thing
+    // shows the rows.
     app.put_item(
         "things",
         json!({"domain": "example.com.pump", "thing": "1"}),
@@ -223,7 +224,7 @@ async fn an_unescaped_key_belongs_to_the_only_thing_that_fits_and_never_to_two_d
 }
 
 #[tokio::test]
-async fn retention_gives_such_rows_a_ttl_and_takes_it_back() {
+async fn retention_sets_and_removes_the_ttl_of_rows_with_foreign_keys() {
     let app = App::new().await;
     app.post("/v1/domains", json!({"domain": "acme", "retention": "1y"}))
         .await

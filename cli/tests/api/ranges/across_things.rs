@@ -1,11 +1,12 @@
-//! What paging through many things' readings costs.
+//! The order and the cost of paginating through many things' readings.
 
 use super::page_through;
 use crate::support::*;
 
-const ALL: &str = "/v1/domains/acme/metrics";
+const DOMAIN_METRICS: &str = "/v1/domains/acme/metrics";
 
-/// Things with five readings each, of which the third alone has the field `rare`. Returns them by thing.
+/// Adds things with five readings each. Only the third reading has the field `rare`. Returns the
+/// readings, ordered by thing.
 async fn add_things(app: &App, numbers: std::ops::Range<usize>) -> Vec<Value> {
     let mut items = Vec::new();
     for number in numbers {
@@ -17,7 +18,7 @@ async fn add_things(app: &App, numbers: std::ops::Range<usize>) -> Vec<Value> {
             );
         }
     }
-    app.post(&format!("{ALL}?mode=replace"), json!(items))
+    app.post(&format!("{DOMAIN_METRICS}?mode=replace"), json!(items))
         .await
         .is(200);
     items
@@ -38,7 +39,7 @@ async fn by_thing_is_in_order_however_it_is_paged_or_selected() {
     let rare = Vec::from_iter(items.iter().skip(2).step_by(5).cloned());
     for limit in [1, 4, 5, 1_000] {
         let all = async |query: &str| {
-            app.all(&format!("{ALL}?by=thing&limit={limit}&{query}"))
+            app.all(&format!("{DOMAIN_METRICS}?by=thing&limit={limit}&{query}"))
                 .await
         };
         assert_eq!(all("order=asc").await, items, "{limit}");
@@ -53,7 +54,7 @@ async fn by_thing_is_in_order_however_it_is_paged_or_selected() {
         assert_eq!(all("label=kind:pump").await, items[15..20], "{limit}");
     }
     assert_eq!(
-        app.get(&format!("{ALL}?by=thing&format=csv"))
+        app.get(&format!("{DOMAIN_METRICS}?by=thing&format=csv"))
             .await
             .is(200)
             .text()
@@ -61,20 +62,23 @@ async fn by_thing_is_in_order_however_it_is_paged_or_selected() {
             .count(),
         61
     );
-    app.get(&format!("{ALL}?by=thing&things=t0001,typo"))
+    app.get(&format!("{DOMAIN_METRICS}?by=thing&things=t0001,typo"))
         .await
         .is(200)
         .warns("`typo`");
-    app.get(&format!("{ALL}?by=thing&via=time_index"))
+    app.get(&format!("{DOMAIN_METRICS}?by=thing&via=time_index"))
         .await
         .refuses(422, "leave out `by` or `via`");
 
-    let first = app.get(&format!("{ALL}?by=thing&limit=2")).await.is(200);
+    let first = app
+        .get(&format!("{DOMAIN_METRICS}?by=thing&limit=2"))
+        .await
+        .is(200);
     app.delete("/v1/domains/acme/things/t0000").await.is(202);
     app.advance(5);
     let rest = app
         .all(&format!(
-            "{ALL}?by=thing&cursor={}",
+            "{DOMAIN_METRICS}?by=thing&cursor={}",
             first["next"].as_str().unwrap()
         ))
         .await;
@@ -98,13 +102,13 @@ async fn by_thing_goes_on_when_every_page_runs_out_of_time() {
         }
         call.forward()
     });
-    let mut path = format!("{ALL}?by=thing");
+    let mut path = format!("{DOMAIN_METRICS}?by=thing");
     for thing in items.chunks(5) {
         *is_first.lock().unwrap() = true;
         let page = app.get(&path).await.is(200);
         assert_eq!(page.items(), thing);
         path = format!(
-            "{ALL}?by=thing&cursor={}",
+            "{DOMAIN_METRICS}?by=thing&cursor={}",
             page["next"].as_str().unwrap_or_default()
         );
     }
@@ -118,7 +122,8 @@ async fn four_times_the_things_cost_four_times_as_much() {
         let count = numbers.end;
         add_things(&app, numbers).await;
         for query in ["by=thing&limit=250", "order=asc"] {
-            let (items, units) = page_through(&app, &format!("{ALL}?from=-1h&{query}")).await;
+            let (items, units) =
+                page_through(&app, &format!("{DOMAIN_METRICS}?from=-1h&{query}")).await;
             assert_eq!(items.len(), 5 * count);
             costs.push(units / count as f64);
         }

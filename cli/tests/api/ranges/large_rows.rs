@@ -9,7 +9,8 @@ use crate::support::*;
 
 const START: &str = "2025-11-20T11:58:59Z";
 
-/// Stores rows of `bytes` each, `step` apart. Returns the read units of reading each once.
+/// Stores `count` rows of `bytes` each, `step` apart. Returns the read units that it takes to read
+/// them all once.
 async fn store(app: &App, count: i32, bytes: usize, step: SignedDuration) -> f64 {
     let start: Timestamp = START.parse().unwrap();
     let row = |index: i32| json!({"timestamp": start + step * index, "v": index, "text": "x".repeat(bytes)});
@@ -47,7 +48,7 @@ async fn a_crowded_second_is_read_only_as_far_as_the_reply_needs() {
         .await
         .has(newest.clone());
     assert!(reply.cost()[0] < 8.0 * row, "{:?}", reply.cost());
-    // Any of the rows could have another field.
+    // `latest` must read every row, because any of them could have another field.
     let reply = app.get(&format!("{METRICS}/latest")).await.has(newest);
     assert!(
         reply.cost()[0] < 1.2 * once,
@@ -67,7 +68,8 @@ async fn paging_through_large_rows_reads_each_little_more_than_once() {
     }
 }
 
-/// Every way to write a fraction sorts differently. The rows are large enough for a read to look past them.
+/// Each way to write a fraction of a second sorts differently as text. The rows are large enough to
+/// make a query look ahead.
 #[tokio::test]
 async fn other_tools_keys_in_a_crowded_second_keep_their_true_order() {
     let start: Timestamp = START.parse().unwrap();
@@ -126,7 +128,7 @@ async fn other_tools_keys_in_a_crowded_second_keep_their_true_order() {
 async fn a_second_too_large_to_put_in_order_is_refused_and_can_be_read_in_parts() {
     let app = App::with_domain().await;
     store(&app, 95, 380_000, SignedDuration::from_nanos(1)).await;
-    // It is the first in time, and the last by its key.
+    // This row is the first by time, but the last by sort key.
     app.put_row(START, json!({"theirs": 1})).await;
     app.get(&format!("{METRICS}?limit=1"))
         .await

@@ -1,4 +1,5 @@
-//! Where each reading has a field of its own, a table grows with the square of its rows.
+//! If each reading has a different field, a table of the readings grows with the square of their
+//! number.
 
 use crate::support::*;
 

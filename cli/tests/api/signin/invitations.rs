@@ -1,9 +1,12 @@
-use super::{PASSWORD, holder, sign_in};
+//! Joining a domain through an invitation link.
+
+use super::{PASSWORD, client_from, sign_in};
 use crate::support::*;
 
 const INVITATIONS: &str = "/v1/domains/acme/invitations";
 const ACCEPT: &str = "/v1/invitations/accept";
 
+/// Creates an invitation to `acme`, and returns its link.
 pub async fn invite(app: &App, role: &str) -> Value {
     app.post(INVITATIONS, json!({"role": role})).await.is(201)["link"].clone()
 }
@@ -17,7 +20,8 @@ async fn join(app: &App, link: &Value, username: &str) -> Reply {
         .await
 }
 
-/// Returns the installation, for what it recorded.
+/// Accepts invitations as a new user and as existing users. Returns the installation, whose proxy
+/// has recorded the IAM permissions that were used.
 pub async fn join_both_ways() -> App {
     let app = App::with_domain().await;
     app.post("/v1/domains", json!({"domain": "rival"}))
@@ -31,7 +35,7 @@ pub async fn join_both_ways() -> App {
     app.post(ACCEPT, json!({"link": link}))
         .await
         .refuses(409, "stays good");
-    let ada = holder(&app, join(&app, &link, "ada").await);
+    let ada = client_from(&app, join(&app, &link, "ada").await);
     assert_eq!(
         column(&ada.all("/v1/domains").await, "domain"),
         json!(["acme"])
@@ -69,12 +73,12 @@ pub async fn join_both_ways() -> App {
 }
 
 #[tokio::test]
-async fn a_person_joins_as_a_new_user_or_as_the_one_they_are() {
+async fn a_person_joins_as_a_new_or_an_existing_user() {
     join_both_ways().await;
 }
 
 #[tokio::test]
-async fn of_several_who_use_a_link_at_once_one_joins() {
+async fn only_one_of_several_concurrent_uses_of_a_link_succeeds() {
     let app = App::with_domain().await;
     let link = invite(&app, "viewer").await;
     let replies =
@@ -88,7 +92,7 @@ async fn of_several_who_use_a_link_at_once_one_joins() {
 }
 
 #[tokio::test]
-async fn a_link_ends_by_time_by_revoking_and_with_its_domain() {
+async fn a_link_stops_working_when_it_expires_is_revoked_or_its_domain_is_deleted() {
     let app = App::with_domain().await;
     app.post("/v1/domains", json!({"domain": "rival"}))
         .await
@@ -146,7 +150,7 @@ async fn a_newcomer_gets_no_name_that_has_rights_and_cannot_try_many() {
     }
     join(&app, &link, "eve").await.is(429);
     app.advance(2);
-    holder(&app, join(&app, &link, "eve").await)
+    client_from(&app, join(&app, &link, "eve").await)
         .get("/v1/me")
         .await
         .has(json!({"operator": false}));

@@ -1,6 +1,6 @@
-//! What an admin or an operator issued, once they are no longer one.
+//! What happens to keys and invitations when their issuer stops being an admin or an operator.
 
-use super::{PASSWORD, holder};
+use super::{PASSWORD, client_from};
 use crate::support::*;
 
 const KEYS: &str = "/v1/domains/acme/keys";
@@ -15,7 +15,7 @@ async fn with_boss() -> (App, Client) {
 }
 
 /// Takes the admin role from `boss`, and returns the reply's `left_behind`.
-async fn depose(app: &App, how: &str) -> Value {
+async fn remove_admin_rights(app: &App, how: &str) -> Value {
     let reply = match how {
         "remove" => app.delete(BOSS).await,
         "demote" => app.put(BOSS, json!({"role": "editor"})).await,
@@ -43,7 +43,7 @@ async fn id_of(key: &Client) -> String {
         .to_owned()
 }
 
-/// Makes the item look as the first release wrote it.
+/// Removes the attribute at `path` from a token's item, because the first release did not store it.
 async fn forget_issuer(app: &App, id: &str, path: &str) {
     let key = aws_sdk_dynamodb::types::AttributeValue::S(id.into());
     let update = app
@@ -63,10 +63,10 @@ async fn forget_issuer(app: &App, id: &str, path: &str) {
 async fn an_invitation_is_void_for_good_once_its_issuer_is_no_admin() {
     for how in ["remove", "demote", "delete"] {
         let (app, boss) = with_boss().await;
-        let key = holder(&app, boss.post(KEYS, json!({"role": "admin"})).await);
+        let key = client_from(&app, boss.post(KEYS, json!({"role": "admin"})).await);
         let invitations = [invite(&boss).await, invite(&key).await];
         assert_eq!(app.all(INVITATIONS).await.len(), 2);
-        depose(&app, how).await;
+        remove_admin_rights(&app, how).await;
         assert!(app.all(INVITATIONS).await.is_empty());
         for invitation in &invitations {
             let body = json!({"link": invitation["link"], "username": "eve", "password": PASSWORD});
@@ -120,27 +120,27 @@ async fn an_invitation_of_the_first_release_goes_by_its_issuer_s_name() {
 async fn a_former_admin_s_keys_only_write_readings_until_they_are_taken_over() {
     for how in ["remove", "demote", "delete"] {
         let (app, boss) = with_boss().await;
-        let admin = holder(
+        let admin = client_from(
             &app,
             boss.post(KEYS, json!({"role": "admin", "name": "script"}))
                 .await,
         );
-        let viewer = holder(
+        let viewer = client_from(
             &app,
             admin
                 .post(KEYS, json!({"role": "viewer", "name": "grafana"}))
                 .await,
         );
-        let device = holder(&app, admin.post(&format!("{THING}/keys"), "").await);
-        let created = holder(
+        let device = client_from(&app, admin.post(&format!("{THING}/keys"), "").await);
+        let created = client_from(
             &app,
             admin
                 .post("/v1/domains/acme/things?keys=true", json!({"thing": "t2"}))
                 .await,
         );
-        let own_device = holder(&app, boss.post(&format!("{THING}/keys"), "").await);
+        let own_device = client_from(&app, boss.post(&format!("{THING}/keys"), "").await);
         let unrelated = app.key(KEYS, json!({"role": "viewer"})).await;
-        let unrecorded = holder(
+        let unrecorded = client_from(
             &app,
             boss.post(KEYS, json!({"role": "admin", "name": "old"}))
                 .await,
@@ -155,7 +155,7 @@ async fn a_former_admin_s_keys_only_write_readings_until_they_are_taken_over() {
             .await
             .is(201);
 
-        let left = depose(&app, how).await;
+        let left = remove_admin_rights(&app, how).await;
         let expected = json!([{
             "domain": "acme",
             "restricted_keys": [{"created_by": "boss"}, {"created_by": "boss"}],
@@ -220,7 +220,7 @@ async fn a_former_admin_s_keys_only_write_readings_until_they_are_taken_over() {
 #[tokio::test]
 async fn keys_follow_a_role_that_another_tool_changes() {
     let (app, boss) = with_boss().await;
-    let key = holder(&app, boss.post(KEYS, json!({"role": "viewer"})).await);
+    let key = client_from(&app, boss.post(KEYS, json!({"role": "viewer"})).await);
     for (role, status) in [("admin", 200), ("viewer", 403)] {
         app.put_item(
             "memberships",
@@ -244,7 +244,7 @@ async fn what_an_operator_issued_ends_with_their_demotion() {
         .await
         .is(201);
     let invitation = invite(&operator).await;
-    let key = holder(&app, operator.post(KEYS, json!({"role": "viewer"})).await);
+    let key = client_from(&app, operator.post(KEYS, json!({"role": "viewer"})).await);
     key.get(METRICS).await.is(200);
     for is_operator in [false, true] {
         app.patch("/v1/users/op", json!({"operator": is_operator}))
@@ -266,7 +266,7 @@ async fn what_an_operator_issued_ends_with_their_demotion() {
 #[tokio::test]
 async fn writing_a_reading_does_not_read_the_key_s_maker() {
     let (app, boss) = with_boss().await;
-    let key = holder(&app, boss.post(KEYS, json!({"role": "editor"})).await);
+    let key = client_from(&app, boss.post(KEYS, json!({"role": "editor"})).await);
     app.advance(5);
     assert_eq!(
         key.post(METRICS, json!({"v": 1})).await.is(200).cost()[2],
@@ -277,7 +277,7 @@ async fn writing_a_reading_does_not_read_the_key_s_maker() {
 #[tokio::test]
 async fn a_key_below_admin_learns_no_username() {
     let (app, boss) = with_boss().await;
-    let key = holder(&app, boss.post(KEYS, json!({"role": "editor"})).await);
+    let key = client_from(&app, boss.post(KEYS, json!({"role": "editor"})).await);
     let thing_keys = format!("{THING}/keys");
     for reply in [
         key.get("/v1/me").await,

@@ -1,4 +1,4 @@
-//! Passwords, links and sessions.
+//! Signing in with passwords and links, and how sessions end.
 
 pub mod invitations;
 mod issuers;
@@ -21,10 +21,12 @@ async fn sign_in(app: &App, username: &str, password: &str) -> Reply {
         .await
 }
 
-fn holder(app: &App, reply: Reply) -> Client {
+/// A client with the token from a 201 reply.
+fn client_from(app: &App, reply: Reply) -> Client {
     app.with_token(reply.is(201)["token"].as_str().unwrap())
 }
 
+/// An installation with the viewer `ada`, who has a password. The client has her API token.
 async fn with_ada() -> (App, Client) {
     let app = App::with_domain().await;
     let script = app.member("acme", "ada", "viewer").await;
@@ -40,7 +42,7 @@ async fn with_ada() -> (App, Client) {
 }
 
 #[tokio::test]
-async fn a_session_ends_by_time_by_signing_out_and_by_a_new_password() {
+async fn a_session_ends_on_expiry_sign_out_or_a_password_change() {
     let (app, script) = with_ada().await;
     let stored = app
         .items("users")
@@ -55,8 +57,8 @@ async fn a_session_ends_by_time_by_signing_out_and_by_a_new_password() {
             .starts_with("$argon2id$v=19$m=19456,t=2,p=1$")
     );
     assert!(!app.get("/v1/users").await.text().contains("argon"));
-    let first = holder(&app, sign_in(&app, "ada", PASSWORD).await);
-    let second = holder(&app, sign_in(&app, "ada", PASSWORD).await);
+    let first = client_from(&app, sign_in(&app, "ada", PASSWORD).await);
+    let second = client_from(&app, sign_in(&app, "ada", PASSWORD).await);
     first.delete("/v1/me/token").await.is(204);
     first.get("/v1/me").await.is(401);
     second.get("/v1/domains/acme").await.is(200);
@@ -74,7 +76,7 @@ async fn a_session_ends_by_time_by_signing_out_and_by_a_new_password() {
     second.get("/v1/domains/acme").await.is(401);
     script.get("/v1/domains/acme").await.is(200);
     sign_in(&app, "ada", PASSWORD).await.is(401);
-    let third = holder(&app, sign_in(&app, "ada", "another one").await);
+    let third = client_from(&app, sign_in(&app, "ada", "another one").await);
     for (seconds, status) in [(14 * 86_400 - 1, 200), (1, 401)] {
         app.advance(seconds);
         third.get("/v1/me").await.is(status);
@@ -82,7 +84,7 @@ async fn a_session_ends_by_time_by_signing_out_and_by_a_new_password() {
 }
 
 #[tokio::test]
-async fn guessing_slows_down_alike_for_a_user_and_for_nobody() {
+async fn password_guesses_are_rate_limited_alike_for_known_and_unknown_users() {
     let (mut app, _) = with_ada().await;
     let mut seen = Vec::new();
     for username in ["ada", "nobody", "admin"] {
@@ -113,7 +115,7 @@ async fn guessing_slows_down_alike_for_a_user_and_for_nobody() {
 #[tokio::test]
 async fn a_reset_link_works_once_for_a_day_and_for_its_own_user() {
     let (app, _) = with_ada().await;
-    let old = holder(&app, sign_in(&app, "ada", PASSWORD).await);
+    let old = client_from(&app, sign_in(&app, "ada", PASSWORD).await);
     let at_host = app
         .with_header("host", "iot.example.com")
         .with_header("x-forwarded-proto", "https");
@@ -136,7 +138,7 @@ async fn a_reset_link_works_once_for_a_day_and_for_its_own_user() {
         .await
         .is(401);
     follow(&link, Some("short")).await.is(422);
-    holder(&app, follow(&link, Some("a new password")).await)
+    client_from(&app, follow(&link, Some("a new password")).await)
         .get("/v1/me")
         .await
         .has(json!({"username": "ada"}));

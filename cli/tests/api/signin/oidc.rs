@@ -1,4 +1,5 @@
-//! ID tokens, right and wrong, from a provider on loopback. `checks.console` takes a real one through the code flow.
+//! Signing in with valid and invalid ID tokens from a provider on loopback. `checks.console` tests
+//! the authorisation code flow with a real provider.
 
 use axum::{
     Extension, Json, Router,
@@ -11,7 +12,7 @@ use ring::{
     signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair},
 };
 
-use super::{holder, invitations::invite};
+use super::{client_from, invitations::invite};
 use crate::{lost_races, secrets::SecretsManager, support::*};
 
 struct Issuer {
@@ -40,7 +41,8 @@ impl Issuer {
         let point = key.public_key().as_ref();
         let jwk = json!({"kty": "EC", "crv": "P-256", "x": URL_SAFE_NO_PAD.encode(&point[1..33]), "y": URL_SAFE_NO_PAD.encode(&point[33..])});
         let document = json!({"issuer": url, "authorization_endpoint": url, "token_endpoint": url, "jwks_uri": url, "keys": [jwk]});
-        // The token endpoint refuses every code: with 400 if the client is `iot:word`, and else with 401.
+        // The token endpoint refuses every code: with 400 if the client authenticates as
+        // `iot:word`, and otherwise with 401.
         let redeem = |headers: HeaderMap, _form: String| async move {
             let is_client = headers
                 .get("authorization")
@@ -89,7 +91,8 @@ impl Issuer {
     }
 }
 
-/// Returns the installation, for what it recorded.
+/// Joins a domain and signs in with an ID token. Returns the installation, whose proxy has recorded
+/// the IAM permissions that were used.
 pub async fn join_by_identity() -> App {
     let mut app = App::with_domain().await;
     let issuer = Issuer::of(&mut app).await;
@@ -102,7 +105,7 @@ pub async fn join_by_identity() -> App {
         .await
         .refuses(403, "no user here has this identity");
     let body = json!({"id_token": issuer.sign("ES256", json!({})), "invitation": invite(&app, "editor").await, "username": "ada"});
-    let ada = holder(&app, app.without_token().post("/v1/sessions", body).await);
+    let ada = client_from(&app, app.without_token().post("/v1/sessions", body).await);
     ada.get("/v1/domains/acme/memberships/ada")
         .await
         .has(json!({"role": "editor"}));
@@ -114,7 +117,7 @@ pub async fn join_by_identity() -> App {
         .await
         .has(json!({"username": "ada"}));
     issuer.sign_in(&app, json!({"sub": "s2"})).await.is(403);
-    // Another issuer has the same subjects.
+    // The same subject from another issuer is a different identity.
     Issuer::of(&mut app)
         .await
         .sign_in(&app, json!({}))
@@ -129,7 +132,7 @@ async fn an_identity_is_its_issuer_and_subject_and_never_its_email() {
 }
 
 #[tokio::test]
-async fn of_two_users_that_one_identity_makes_at_once_one_is_refused() {
+async fn one_identity_cannot_create_two_users_concurrently() {
     let mut app = App::with_domain().await;
     let id_token = Issuer::of(&mut app).await.sign("ES256", json!({}));
     let first = json!({"id_token": id_token, "invitation": invite(&app, "editor").await, "username": "first"});

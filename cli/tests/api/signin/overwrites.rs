@@ -1,6 +1,6 @@
-//! A script's `put_item` over a user, domain or thing.
+//! What survives when a script overwrites a user, a domain or a thing with `put_item`.
 
-use super::{PASSWORD, holder, sign_in, with_ada};
+use super::{PASSWORD, client_from, sign_in, with_ada};
 use crate::support::*;
 
 const THINGS: &str = "/v1/domains/acme/things?keys=true";
@@ -19,7 +19,7 @@ async fn write(key: &Client) -> u16 {
     key.post(METRICS, json!({"v": 1})).await.status
 }
 
-/// The first release kept no id records.
+/// Deletes the id records, which the first release did not write.
 async fn drop_id_records(app: &App) {
     for item in app
         .items("tokens")
@@ -108,7 +108,7 @@ async fn the_keys_of_a_deleted_thing_never_come_back() {
 }
 
 #[tokio::test]
-async fn a_key_that_met_a_script_s_delete_stays_ended() {
+async fn a_key_that_was_used_after_a_script_deleted_its_thing_stays_invalid() {
     let app = App::with_domain().await;
     let old = app.key(THINGS, json!({"thing": "t1"})).await;
     app.delete_item("things", json!({"domain": "acme", "thing": "t1"}))
@@ -139,14 +139,14 @@ async fn an_overwritten_thing_is_the_last_that_the_api_created_under_its_name() 
 #[tokio::test]
 async fn an_overwritten_user_keeps_tokens_memberships_and_password() {
     let (app, script) = with_ada().await;
-    let session = holder(&app, sign_in(&app, "ada", PASSWORD).await);
+    let session = client_from(&app, sign_in(&app, "ada", PASSWORD).await);
     app.put_item("users", json!({"username": "ada", "name": "By script"}))
         .await;
     app.advance(5);
     for caller in [
         &script,
         &session,
-        &holder(&app, sign_in(&app, "ada", PASSWORD).await),
+        &client_from(&app, sign_in(&app, "ada", PASSWORD).await),
     ] {
         caller.get("/v1/domains/acme").await.is(200);
         assert_eq!(

@@ -1,4 +1,4 @@
-//! The code flow's last step, against a token endpoint that is as strict as Okta's and Google's.
+//! Redeeming an authorisation code at a token endpoint that is as strict as Okta's and Google's.
 
 use std::{
     collections::HashMap,
@@ -20,11 +20,12 @@ const SECRET: &str = "w+rd/&=";
 
 struct Provider {
     url: String,
-    /// The method of each token request.
+    /// The client authentication method of each token request.
     used: Arc<Mutex<Vec<&'static str>>>,
 }
 
-/// The method, and whether the request has the right client's credentials. `None` if it has two methods.
+/// The request's client authentication method, and whether its credentials are correct. `None` if
+/// the request uses two methods.
 fn authentication(
     headers: &HeaderMap,
     form: &HashMap<String, String>,
@@ -42,7 +43,8 @@ fn authentication(
 }
 
 impl Provider {
-    /// It lists the methods `listed`, and its one client is registered for the method `registered`.
+    /// Starts a provider that advertises the methods `listed`, and whose only client is registered
+    /// for the method `registered`.
     async fn start(listed: Value, registered: &'static str) -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
@@ -104,7 +106,7 @@ fn grant(code: &str, verifier: &str) -> Value {
 }
 
 #[tokio::test]
-async fn a_request_has_one_method_that_the_provider_lists() {
+async fn a_token_request_uses_one_authentication_method_that_the_provider_lists() {
     let app = App::new().await;
     for (listed, registered, used) in [
         (

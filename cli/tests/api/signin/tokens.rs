@@ -1,6 +1,6 @@
-//! When a user's API tokens end.
+//! When a user's API tokens stop working.
 
-use super::{PASSWORD, holder, sign_in, with_ada};
+use super::{PASSWORD, client_from, sign_in, with_ada};
 use crate::support::*;
 
 const TOKENS: &str = "/v1/users/ada/tokens";
@@ -25,7 +25,7 @@ async fn a_reset_ends_the_user_s_api_tokens() {
                 .is(204);
         }
         assert!(app.all(TOKENS).await.is_empty());
-        // As if the index had not shown the token yet.
+        // Put the tokens back, as if the reset had missed them because the index was behind.
         for item in before.into_iter().filter(|item| item.contains_key("owner")) {
             app.dynamodb
                 .put_item()
@@ -37,8 +37,8 @@ async fn a_reset_ends_the_user_s_api_tokens() {
         }
         app.advance(5);
         script.get("/v1/me").await.is(401);
-        let session = holder(&app, sign_in(&app, "ada", "a new one").await);
-        holder(&app, session.post(TOKENS, "").await)
+        let session = client_from(&app, sign_in(&app, "ada", "a new one").await);
+        client_from(&app, session.post(TOKENS, "").await)
             .get("/v1/domains/acme")
             .await
             .is(200);
@@ -69,7 +69,7 @@ async fn an_api_token_issues_no_user_token_that_outlives_it() {
         .await
         .refuses(403, "expires");
 
-    let session = holder(&app, sign_in(&app, "ada", PASSWORD).await);
+    let session = client_from(&app, sign_in(&app, "ada", PASSWORD).await);
     session
         .post(TOKENS, "")
         .await

@@ -40,7 +40,7 @@ async fn a_name_signs_in_and_is_taken_in_any_case() {
 }
 
 #[tokio::test]
-async fn users_that_another_tool_made_count() {
+async fn users_that_another_tool_created_also_reserve_their_names() {
     let app = App::with_domain().await;
     for username in ["Ada", "bob", "Pat.Lee@example.com", "McDonald"] {
         app.put_item("users", json!({"username": username})).await;
@@ -81,7 +81,7 @@ async fn existing_users_that_differ_in_case_each_keep_their_own_spelling() {
 }
 
 #[tokio::test]
-async fn of_several_spellings_that_are_created_at_once_one_is() {
+async fn only_one_of_several_concurrently_created_spellings_succeeds() {
     let app = App::new().await;
     let creates =
         ["pAt", "paT", "PaT"].map(|username| app.post("/v1/users", json!({"username": username})));

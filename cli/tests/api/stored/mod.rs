@@ -1,4 +1,5 @@
-//! Data folders that releases have written. Each must open and read whole in every later one, so never change them.
+//! Data folders that releases have written. Every later release must open them and read all their
+//! data, so never change them.
 
 use std::{fs, io::Read, path::Path};
 
@@ -89,7 +90,8 @@ fn every_stored_folder_opens_and_reads_whole() {
     }
 }
 
-/// `RELEASE=NAME cargo test write_a_folder -- --ignored`, for a release that stores anything in a new way.
+/// Adds a stored folder. Run `RELEASE=NAME cargo test write_a_folder -- --ignored` for each release
+/// that changes how anything is stored.
 #[test]
 #[ignore = "it adds a folder to the repository"]
 fn write_a_folder() {

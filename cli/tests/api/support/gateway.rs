@@ -1,9 +1,10 @@
-//! A stand-in for API Gateway's HTTP API with payload format 2.0, in front of the functions' Lambda entry points.
+//! A stand-in for API Gateway's HTTP API with payload format 2.0, in front of the functions' Lambda
+//! entry points.
 //!
-//! The routes come from template.yaml. Where AWS documents nothing, the stand-in follows captures that others made on
-//! AWS (hotsock/voker's `ingress-paths.json`, and ministackorg/ministack's pull request 766). Where those are silent
-//! too, the stand-in assumes that gzip under a text type is decoded as UTF-8, and that path parameters keep `%2F` and
-//! `%3F`.
+//! The routes come from template.yaml. Where AWS documents nothing, the stand-in follows captures
+//! that others made on AWS (hotsock/voker's `ingress-paths.json`, and ministackorg/ministack's pull
+//! request 766). Where those are silent too, the stand-in assumes that gzip under a text type is
+//! decoded as UTF-8, and that path parameters keep `%2F` and `%3F`.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -31,7 +32,8 @@ use super::{
 /// Lambda's limit on an event, and on a reply.
 const MAX_PAYLOAD_BYTES: usize = 6 << 20;
 
-/// The media types whose bodies the gateway decodes as UTF-8. All other bodies are passed on in base64.
+/// The media types whose bodies the gateway decodes as UTF-8. All other bodies are passed on in
+/// base64.
 const TEXT_TYPES: [&str; 4] = [
     "text/",
     "application/json",
@@ -167,8 +169,9 @@ pub struct Route {
 }
 
 impl Route {
-    /// Selects a route as API Gateway's guide describes under "Routing API requests": a full match wins over a greedy
-    /// variable, which wins over the default route, and a literal segment wins over a variable.
+    /// Selects a route as API Gateway's guide describes under "Routing API requests": a full match
+    /// wins over a greedy variable, which wins over the default route, and a literal segment wins
+    /// over a variable.
     ///
     /// Panics if the choice would depend on an order that the guide leaves open.
     pub fn select(path: &str) -> Self {

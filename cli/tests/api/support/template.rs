@@ -1,4 +1,5 @@
-//! Reads template.yaml. Tags such as `!Ref` and `!Sub` are removed, which leaves their arguments as plain values.
+//! Reads template.yaml. Tags such as `!Ref` and `!Sub` are removed, which leaves their arguments as
+//! plain values.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -9,7 +10,8 @@ use serde_json::Value;
 
 use super::fixtures::repository;
 
-/// A DynamoDB permission: the action without `dynamodb:`, and the table or index without the table prefix.
+/// A DynamoDB permission: the action without `dynamodb:`, and the table or index without the table
+/// prefix.
 pub type Grant = (String, String);
 
 /// API Gateway's name for the route that takes every request that no other route matches.
@@ -47,7 +49,8 @@ pub fn functions() -> BTreeMap<&'static str, &'static Value> {
     functions
 }
 
-/// The path of each `HttpApi` event with the name of its function. The path of the default route is `$default`.
+/// The path of each `HttpApi` event with the name of its function. The path of the default route is
+/// `$default`.
 pub fn routes() -> Vec<(&'static str, &'static str)> {
     let mut routes = Vec::new();
     for (function, properties) in functions() {

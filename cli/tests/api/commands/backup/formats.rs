@@ -3,7 +3,7 @@
 use super::Shell;
 use crate::{alerts::ALERTS, support::*};
 
-/// These lines are what users have saved. Never change them.
+/// A backup in format 1. Users have files like this, so never change it.
 const FORMAT_1: &str = r#"{"thingstead_backup":1}
 {"domain":{"auto_create_things":true,"domain":"old","earliest":"2000-01-02T00:00:00Z","max_future":"1h","name":null,"retention":"30d","suspended":false,"time_index":false,"timezone":"UTC"}}
 {"member":{"username":"ada","role":"admin","profile":{"email":null,"name":"Ada","preferences":{}}}}
@@ -43,7 +43,7 @@ async fn a_backup_of_format_1_restores_without_what_has_expired_since() {
     );
 }
 
-/// As [`FORMAT_1`].
+/// A backup in format 2. Users have files like this, so never change it.
 const FORMAT_2: &str = r#"{"thingstead_backup":2}
 {"domain":{"auto_create_things":true,"domain":"acme","earliest":"2000-01-02T00:00:00Z","max_future":"1h","max_per_minute":60,"name":null,"retention":null,"suspended":false,"time_index":false,"timezone":"UTC"}}
 {"thing":{"attributes":{},"disabled":false,"domain":"acme","labels":{},"location":null,"name":null,"retention":null,"thing":"t1","units":{}}}
@@ -56,7 +56,7 @@ const FORMAT_2: &str = r#"{"thingstead_backup":2}
 "#;
 
 #[tokio::test]
-async fn a_backup_of_format_2_restores_and_names_what_cannot_come_along() {
+async fn a_backup_of_format_2_restores_and_reports_what_is_left_out() {
     let shell = Shell::new(App::new().await).await;
     shell.file("b", FORMAT_2);
     shell

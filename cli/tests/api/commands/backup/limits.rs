@@ -1,4 +1,4 @@
-//! Whatever was accepted can be restored, also under the longest domain name.
+//! Any data that the API accepted can be restored, even under the longest domain name.
 
 use fastrand::Rng;
 
@@ -29,7 +29,8 @@ async fn pages(shell: &Shell, path: &str) -> Vec<String> {
     }
 }
 
-/// Restores `acme` on the other installation, and compares the things, and the states and readings of those named.
+/// Restores `acme` on `new`. Asserts that all things are equal, and so are the states and readings
+/// of `things`.
 async fn assert_moves_whole(old: &Shell, new: &Shell, things: &[&str]) {
     let longest = "d".repeat(128);
     old.back_up_to(new, "b").await;
@@ -53,7 +54,8 @@ async fn assert_moves_whole(old: &Shell, new: &Shell, things: &[&str]) {
     }
 }
 
-/// Sends bodies of sizes below `refused`, and leaves the largest that is accepted stored.
+/// Finds by binary search the largest size below `refused` that the API accepts, and leaves that
+/// body stored.
 async fn fill_to_limit(
     shell: &Shell,
     method: &str,
@@ -82,7 +84,7 @@ fn nested(levels: usize, innermost: Value) -> Value {
 }
 
 #[tokio::test]
-async fn many_items_that_each_fit_move_together() {
+async fn many_large_items_are_restored_together() {
     let (old, new) = two_installations().await;
     let thing = |index: usize| json!({"thing": format!("t{index}"), "attributes": {"l": vec![json!({}); 40]}});
     for half in [0..500, 500..1_000] {
@@ -100,7 +102,7 @@ async fn many_items_that_each_fit_move_together() {
 }
 
 #[tokio::test]
-async fn merged_rows_move_up_to_the_last_byte_that_dynamodb_holds() {
+async fn merged_rows_at_the_dynamodb_size_limit_are_restored() {
     let (old, new) = two_installations().await;
     for field in ["a", "b"] {
         old.post(
@@ -130,7 +132,7 @@ async fn merged_rows_move_up_to_the_last_byte_that_dynamodb_holds() {
 }
 
 #[tokio::test]
-async fn a_row_that_prints_longer_than_a_page_moves() {
+async fn a_row_whose_json_is_longer_than_a_page_is_restored() {
     let (old, new) = two_installations().await;
     let list = vec!["1.00000000000000001e-128"; 15_000].join(",");
     for field in ["a", "b"] {
@@ -146,7 +148,7 @@ async fn a_row_that_prints_longer_than_a_page_moves() {
 }
 
 #[tokio::test]
-async fn rows_and_things_that_only_another_tool_can_write_move() {
+async fn rows_and_things_that_only_another_tool_can_write_are_restored() {
     let (old, new) = two_installations().await;
     let labels = Value::from_iter((0..100).map(|index| (format!("l{index}"), "x".repeat(500))));
     old.put_item(
@@ -210,7 +212,7 @@ async fn add_reading(shell: &Shell, rng: &mut Rng, kind: usize, at: i64) {
                 post(fields.join(",")).await;
             }
         }
-        // A list that counts as far more than it takes in the row.
+        // Lists whose estimated size is far larger than their stored size.
         2 => {
             for field in ["a", "b", "c"] {
                 post(format!(
@@ -237,7 +239,7 @@ async fn add_reading(shell: &Shell, rng: &mut Rng, kind: usize, at: i64) {
             ))
             .await,
         ),
-        // Names and values that a new reading could be taken by.
+        // Names and values that could be mistaken for a time, a thing or a number in a new reading.
         _ => drop(
             post(
                 r#""Timestamp":"x","time":1e9,"device":"d","text":"30.0","a.b":[null,{}],"a":"""#
@@ -249,7 +251,7 @@ async fn add_reading(shell: &Shell, rng: &mut Rng, kind: usize, at: i64) {
 }
 
 #[tokio::test]
-async fn values_at_each_limit_move() {
+async fn values_at_each_limit_are_restored() {
     for seed in 0..3 {
         let rng = &mut Rng::with_seed(seed);
         let (old, new) = two_installations().await;

@@ -1,4 +1,4 @@
-//! Who becomes a member, and a mail channel's recipient.
+//! Which users a restore makes members of the domain and recipients of its mail channels.
 
 use super::{Shell, two_installations};
 use crate::support::*;
@@ -12,7 +12,8 @@ async fn members(shell: &Shell, domain: &str) -> Vec<String> {
     members.iter().map(describe).collect()
 }
 
-/// Adds `ada` and `bob` to `acme`, with the mail channel `mail` to both and the rule `r` that notifies it.
+/// Adds `ada` and `bob` to `acme`, with the mail channel `mail` to both and the rule `r` that
+/// notifies it.
 async fn add_mail_channel(shell: &Shell) {
     for username in ["ada", "bob"] {
         shell.member("acme", username, "editor").await;
@@ -79,7 +80,7 @@ async fn a_stranger_with_a_member_s_name_and_address_gets_nothing_until_mapped()
 }
 
 #[tokio::test]
-async fn a_person_is_known_at_home_and_after_a_move_but_not_once_the_name_is_reused() {
+async fn a_member_is_recognised_on_either_installation_unless_the_name_was_reused() {
     let (old, new) = two_installations().await;
     old.member("acme", "ada", "admin").await;
     old.member("acme", "bob", "viewer").await;

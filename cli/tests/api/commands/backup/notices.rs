@@ -1,12 +1,12 @@
-//! A restored copy has the original's channels, and must not tell them anything that is not so.
+//! A restored domain has the original's channels, and must not send them false notifications.
 
 use super::{Shell, two_installations};
 use crate::{alerts::Receiver, support::*};
 
 const PAUSED: &str = "/v1/domains/acme/notices/paused";
 
-/// A copy of a domain in which `t1` and `t2` have just reported, `t1` after an hour of being too warm. The rule
-/// notifies the receiver.
+/// Restores a domain whose `rule` notifies the receiver. `t1` and `t2` reported just before the
+/// backup, and `t1` was too warm for an hour earlier that day.
 async fn restored_copy(mut rule: Value) -> (Shell, Receiver) {
     let (old, new) = two_installations().await;
     let receiver = Receiver::start().await;
@@ -52,7 +52,7 @@ async fn pass_ten_minutes(shell: &Shell) {
 }
 
 #[tokio::test]
-async fn a_restored_thing_is_quiet_until_it_reports_or_an_admin_resumes() {
+async fn notifications_for_a_restored_thing_pause_until_it_reports_or_an_admin_resumes() {
     let (copy, receiver) = restored_copy(json!({"silent_for": "3m"})).await;
     pass_ten_minutes(&copy).await;
     assert_eq!(receiver.notifications(), [""; 0]);
@@ -61,7 +61,7 @@ async fn a_restored_thing_is_quiet_until_it_reports_or_an_admin_resumes() {
         json!(["t1", "t2"])
     );
 
-    // A device whose clock is slow reports too.
+    // A reading from a device with a slow clock also counts as a report.
     copy.post(
         METRICS,
         json!({"timestamp": "2025-11-20T05:00:00Z", "v": 1}),

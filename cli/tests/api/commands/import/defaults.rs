@@ -1,4 +1,5 @@
-//! What `import` and `thing create --from` do with no flag where a file could lose or spoil data.
+//! What `import` and `thing create --from` do by default with a file that could lose or corrupt
+//! data.
 
 use super::{IMPORT, with_file};
 use crate::support::*;

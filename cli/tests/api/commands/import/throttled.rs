@@ -1,4 +1,4 @@
-//! Bulk commands where a partition is the limit, or the caller's own capacity units are.
+//! Bulk commands that are limited by a partition's throughput or by the caller's capacity units.
 
 use crate::{
     commands::Shell,
@@ -44,7 +44,7 @@ async fn import_waits_for_its_capacity_units() {
         .is(200);
     editor.post(METRICS, json!({"v": 1})).await.is(429);
     shell.token = editor.token.unwrap();
-    // The clock stands until the first batch has been refused.
+    // The clock does not move until the first batch has been refused.
     let advance = shell.clock_advancer();
     shell.on_write(move |write| {
         advance(if write == 0 { 0 } else { 60 });

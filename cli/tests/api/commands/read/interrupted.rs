@@ -62,7 +62,7 @@ async fn a_backup_or_an_export_leaves_nothing_and_spares_the_earlier_file() {
     ] {
         let is_waiting = Arc::new(Notify::new());
         let notify = is_waiting.clone();
-        *shell.gate.lock().unwrap() = Box::new(move |request| {
+        *shell.interceptor.lock().unwrap() = Box::new(move |request| {
             request.uri().path().ends_with("/metrics").then(|| {
                 notify.notify_one();
                 StatusCode::SERVICE_UNAVAILABLE
@@ -81,7 +81,8 @@ async fn an_import_from_a_pipe_leaves_no_copy() {
     let shell = Shell::new(App::with_domain().await).await;
     let mut child = start(&shell, "import - -d acme -t t1");
     let mut input = child.stdin.take().unwrap();
-    // This is more than a pipe holds, so the command has begun its copy by the time that it is written.
+    // The data is larger than a pipe's buffer, so the command has started its temporary copy when
+    // this write returns.
     let write = move || {
         input
             .write_all("2025-11-20T10:00:00Z,1\n".repeat(50_000).as_bytes())

@@ -10,7 +10,7 @@ use aws_sdk_dynamodb::types::{PutRequest, WriteRequest};
 use super::Shell;
 use crate::support::*;
 
-const ALL: &str = "/v1/domains/acme/metrics";
+const DOMAIN_METRICS: &str = "/v1/domains/acme/metrics";
 
 fn lines(ndjson: &str) -> Vec<Value> {
     ndjson
@@ -51,7 +51,7 @@ async fn an_export_takes_more_things_than_a_query_does_and_reads_each_once() {
     }
     let body = json!([{"thing": "a", "timestamp": "2025-11-20T11:50:00Z", "v": 2},
         {"thing": "z", "timestamp": "2025-11-20T11:40:00Z", "v": 1}]);
-    shell.post(ALL, body).await.is(200);
+    shell.post(DOMAIN_METRICS, body).await.is(200);
     let queries = count_queries(&shell);
     assert_eq!(
         shell.ok("export -d acme --from -30m", &[]).await,
@@ -60,7 +60,7 @@ async fn an_export_takes_more_things_than_a_query_does_and_reads_each_once() {
     assert!(queries.load(Relaxed) < 10_100, "{queries:?}");
 }
 
-/// The rows are more than `export` sorts in memory, and take several pages.
+/// The rows are larger in total than `export` sorts in memory, and take several pages.
 #[tokio::test]
 async fn an_export_of_large_rows_is_by_time_and_then_by_thing() {
     let shell = Shell::new(App::with_domain().await).await;
@@ -74,7 +74,7 @@ async fn an_export_of_large_rows_is_by_time_and_then_by_thing() {
         ];
         let rows = times.map(|at| json!({"timestamp": at, "thing": format!("t{thing:02}"), "v": "x".repeat(300_000)}));
         shell
-            .post(&format!("{ALL}?mode=replace"), json!(rows))
+            .post(&format!("{DOMAIN_METRICS}?mode=replace"), json!(rows))
             .await
             .is(200);
         by_thing.extend(rows);
@@ -103,7 +103,7 @@ async fn a_backup_reads_each_thing_once() {
         200,
         |index| json!({"thing": format!("t{}", index % 40), "v": 1}),
     );
-    shell.post(ALL, body).await.is(200);
+    shell.post(DOMAIN_METRICS, body).await.is(200);
     let queries = count_queries(&shell);
     shell
         .ok("backup acme.gz -d acme", &["things: 40, readings: 200"])

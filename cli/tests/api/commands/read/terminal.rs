@@ -1,11 +1,13 @@
-//! A device's text reaches no terminal as an escape, and reaches files and pipes unchanged.
+//! Control characters in a device's text are escaped on a terminal, and unchanged in files and
+//! pipes.
 
 use std::process::{Command, Stdio};
 
 use super::Shell;
 use crate::support::*;
 
-/// Sets the window's title, clears the screen by a C1 control, and reverses the direction of the text.
+/// Sets the window's title, clears the screen by a C1 control, and reverses the direction of the
+/// text.
 const ESCAPES: &str = "a\u{1b}]0;title\u{7}\u{9b}2J\u{202e}z";
 
 fn is_harmless(text: &str) -> bool {
@@ -77,10 +79,11 @@ async fn an_error_that_quotes_a_file_is_escaped() {
             json!({ESCAPES: 1})
         ),
     );
-    let (succeeded, _, complained) = shell.run("restore damaged").await;
+    let output = shell.run("restore damaged").await;
+    let stderr = output.stderr;
     assert!(
-        !succeeded && is_harmless(&complained) && complained.contains(r"a\u{1b}]0;title"),
-        "{complained:?}"
+        !output.succeeded && is_harmless(&stderr) && stderr.contains(r"a\u{1b}]0;title"),
+        "{stderr:?}"
     );
 }
 

@@ -1,14 +1,14 @@
-//! A tick that falls behind. The receiver stands in for Lambda's Invoke.
+//! A tick that falls behind invokes more workers as helpers. A `Receiver` stands in for Lambda's
+//! Invoke API.
 
 use lambda_runtime::{Context, LambdaEvent};
-use shared::access::System;
 use store::TimeBudget;
 use thingstead_worker::{Helpers, ShardScope, WorkerInvoker, tick_share};
 
 use super::*;
 
 const THINGS: usize = 240;
-const LAMBDA: [(&str, &str); 5] = [
+const LAMBDA_VARIABLES: [(&str, &str); 5] = [
     ("AWS_REGION", "eu-west-1"),
     ("AWS_LAMBDA_FUNCTION_NAME", "iot-worker"),
     ("AWS_ACCESS_KEY_ID", "dummy"),
@@ -16,12 +16,12 @@ const LAMBDA: [(&str, &str); 5] = [
     ("AWS_SESSION_TOKEN", "session"),
 ];
 
-fn relay(more: (&str, &str)) -> Option<WorkerInvoker> {
+fn invoker_with(more: (&str, &str)) -> Option<WorkerInvoker> {
     WorkerInvoker::new(|name| {
-        LAMBDA
+        LAMBDA_VARIABLES
             .iter()
             .chain([&more])
-            .find(|(own, _)| *own == name)
+            .find(|(key, _)| *key == name)
             .map(|(_, value)| value.to_string())
     })
 }
@@ -46,8 +46,9 @@ async fn queue_jobs(app: &App, kind: &str, things: usize) {
     }
 }
 
-/// With a job due for each thing, of which one invocation gets through four a second.
-async fn crowded(things: usize) -> App {
+/// An installation with one due job for each thing. The clock moves by a second for every four jobs
+/// that are started.
+async fn with_job_backlog(things: usize) -> App {
     let app = App::with_domain().await;
     queue_jobs(&app, "checkpoint", things).await;
     let advance = app.clock_advancer();
@@ -62,18 +63,19 @@ async fn crowded(things: usize) -> App {
     app
 }
 
-/// Runs the scheduled tick, with the variable that the template sets from `TickWorkers`. Returns how many jobs ran.
-async fn lead(app: &App, lambda: &Receiver, tick_workers: Option<usize>) -> usize {
+/// Runs the scheduled tick, with the variable that the template sets from `TickWorkers`. Returns
+/// how many jobs ran.
+async fn run_scheduled_tick(app: &App, lambda: &Receiver, tick_workers: Option<usize>) -> usize {
     let variables = &template::functions()["worker"]["Environment"]["Variables"];
     let helpers = Helpers::new(|name| match name {
         "AWS_ENDPOINT_URL_LAMBDA" => Some(lambda.url.clone()),
         _ if variables[name] == "TickWorkers" => tick_workers.map(|workers| workers.to_string()),
-        _ => LAMBDA
+        _ => LAMBDA_VARIABLES
             .iter()
-            .find(|(own, _)| *own == name)
+            .find(|(key, _)| *key == name)
             .map(|(_, value)| value.to_string()),
     });
-    let system = System::new(app.worker.with_budget(TimeBudget::WORKER));
+    let system = app.worker_system();
     tick_share(
         &system,
         &loopback_notifier(),
@@ -85,7 +87,7 @@ async fn lead(app: &App, lambda: &Receiver, tick_workers: Option<usize>) -> usiz
 }
 
 /// Invokes the worker with an event that the tick sent. Returns how many jobs ran.
-async fn help(app: &App, event: &str) -> usize {
+async fn run_helper(app: &App, event: &str) -> usize {
     let event = LambdaEvent::new(serde_json::from_str(event).unwrap(), Context::default());
     let reply = thingstead_worker::handle(&app.worker, event).await.unwrap();
     reply["ran"].as_u64().unwrap() as usize
@@ -103,14 +105,15 @@ fn assigned(lambda: &Receiver) -> Vec<Vec<u8>> {
 
 #[tokio::test]
 async fn a_tick_that_falls_behind_shares_its_shards_with_helpers() {
-    let app = crowded(THINGS).await;
+    let app = with_job_backlog(THINGS).await;
     let lambda = Receiver::start().await;
     let start = app.now();
-    let mut ran = lead(&app, &lambda, Some(4)).await;
+    let mut ran = run_scheduled_tick(&app, &lambda, Some(4)).await;
     assert!(ran < THINGS * 3 / 4);
     assert_eq!(assigned(&lambda), [[1, 5, 9], [2, 6, 10], [3, 7, 11]]);
 
-    // On AWS the helpers run beside the tick. Here they follow it, so the clock goes back and stands still.
+    // On AWS the helpers run at the same time as the tick. Here they run afterwards, so set the
+    // clock back and stop it.
     app.proxy.unhook();
     app.advance(start.duration_since(app.now()).as_secs() + 10);
     for ReceivedRequest {
@@ -136,7 +139,7 @@ async fn a_tick_that_falls_behind_shares_its_shards_with_helpers() {
             };
         let waiting = app.items("jobs").await.iter().filter(is_its_own).count();
         assert!(waiting > 0);
-        assert_eq!(help(&app, &text).await, waiting);
+        assert_eq!(run_helper(&app, &text).await, waiting);
         ran += waiting;
     }
     // The next tick finds only the shards that this one kept.
@@ -149,7 +152,8 @@ async fn a_tick_that_falls_behind_shares_its_shards_with_helpers() {
 async fn a_tick_runs_in_no_more_invocations_than_tick_workers() {
     let parameter = &template::TEMPLATE["Parameters"]["TickWorkers"];
     assert_eq!(parameter["Default"], 2);
-    // At the highest value every shard of upkeep and of rules has an invocation to itself.
+    // At the highest value, every shard of maintenance jobs and of rule jobs has its own
+    // invocation.
     let highest = parameter["MaxValue"].as_u64().unwrap() as usize;
     for (tick_workers, helpers) in [
         (None, 1),
@@ -158,10 +162,10 @@ async fn a_tick_runs_in_no_more_invocations_than_tick_workers() {
         (Some(5), 4),
         (Some(highest), 12),
     ] {
-        let app = crowded(96).await;
+        let app = with_job_backlog(96).await;
         queue_jobs(&app, "review", 64).await;
         let lambda = Receiver::start().await;
-        lead(&app, &lambda, tick_workers).await;
+        run_scheduled_tick(&app, &lambda, tick_workers).await;
         let assigned = assigned(&lambda);
         assert_eq!(assigned.len(), helpers, "{tick_workers:?}");
         assert!(
@@ -173,56 +177,63 @@ async fn a_tick_runs_in_no_more_invocations_than_tick_workers() {
 
 #[tokio::test]
 async fn a_helper_ends_with_its_tick_so_that_it_does_not_overlap_the_next() {
-    let app = crowded(2 * THINGS).await;
+    let app = with_job_backlog(2 * THINGS).await;
     let lambda = Receiver::start().await;
     let start = app.now();
-    lead(&app, &lambda, None).await;
+    run_scheduled_tick(&app, &lambda, None).await;
     let event = lambda.received()[0].text.clone();
-    assert_eq!(help(&app, &event).await, 0);
+    assert_eq!(run_helper(&app, &event).await, 0);
 
-    // Started 35 seconds into the tick, it has 5 seconds and more work than it could do in 30.
+    // A helper that starts 35 seconds into the tick has 5 seconds left, and more than 30 seconds of
+    // work.
     app.advance(start.duration_since(app.now()).as_secs() + 35);
-    assert!(help(&app, &event).await > 0);
+    assert!(run_helper(&app, &event).await > 0);
     assert!(app.now() < start + TimeBudget::WORKER.hard_limit);
 }
 
 #[tokio::test]
-async fn a_tick_that_keeps_up_starts_no_other() {
-    let app = crowded(36).await;
+async fn a_tick_that_keeps_up_starts_no_helper() {
+    let app = with_job_backlog(36).await;
     let lambda = Receiver::start().await;
     assert_eq!(
-        (lead(&app, &lambda, Some(12)).await, lambda.received().len()),
+        (
+            run_scheduled_tick(&app, &lambda, Some(12)).await,
+            lambda.received().len()
+        ),
         (36, 0)
     );
 }
 
 #[tokio::test]
 async fn a_tick_goes_on_alone_if_lambda_refuses() {
-    let app = crowded(120).await;
+    let app = with_job_backlog(120).await;
     let lambda = Receiver::start().await;
     lambda.statuses.lock().unwrap().extend([429; 11]);
     assert_eq!(
-        (lead(&app, &lambda, Some(12)).await, lambda.received().len()),
+        (
+            run_scheduled_tick(&app, &lambda, Some(12)).await,
+            lambda.received().len()
+        ),
         (120, 11)
     );
 }
 
 #[cfg(unix)]
 #[tokio::test]
-async fn a_helper_is_started_under_another_authority_only_with_the_bundle() {
+async fn invoking_a_helper_behind_a_private_ca_needs_the_ca_bundle() {
     for bundle in [None, Some(crate::aws::tls::ca_path())] {
-        let app = crowded(THINGS).await;
+        let app = with_job_backlog(THINGS).await;
         let lambda = Receiver::start().await;
         let secure = crate::aws::tls::in_front_of(&lambda.url).await;
         let helpers = Helpers::new(|name| match name {
             "AWS_ENDPOINT_URL_LAMBDA" => Some(secure.clone()),
             "AWS_CA_BUNDLE" => bundle.clone(),
-            _ => LAMBDA
+            _ => LAMBDA_VARIABLES
                 .iter()
-                .find(|(own, _)| *own == name)
+                .find(|(key, _)| *key == name)
                 .map(|(_, value)| value.to_string()),
         });
-        let system = System::new(app.worker.with_budget(TimeBudget::WORKER));
+        let system = app.worker_system();
         tick_share(
             &system,
             &loopback_notifier(),
@@ -236,6 +247,6 @@ async fn a_helper_is_started_under_another_authority_only_with_the_bundle() {
 
 #[test]
 fn a_worker_on_an_emulator_s_tables_does_not_call_aws() {
-    assert!(relay(("AWS_ENDPOINT_URL_DYNAMODB", "http://127.0.0.1:1")).is_none());
-    assert!(relay(("AWS_ENDPOINT_URL", "http://127.0.0.1:1")).is_none());
+    assert!(invoker_with(("AWS_ENDPOINT_URL_DYNAMODB", "http://127.0.0.1:1")).is_none());
+    assert!(invoker_with(("AWS_ENDPOINT_URL", "http://127.0.0.1:1")).is_none());
 }
