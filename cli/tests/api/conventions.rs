@@ -1,3 +1,5 @@
+//! HTTP conventions that all routes share: ETags, gzip, CORS, problem replies and cursors.
+
 use std::io::{Read, Write};
 
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
@@ -46,7 +48,7 @@ async fn if_match_guards_changes_and_deletes() {
 }
 
 #[tokio::test]
-async fn patches_at_the_same_time_all_count() {
+async fn concurrent_patches_all_take_effect() {
     let app = App::with_domain().await;
     app.post("/v1/domains/acme/things", json!({"thing": "t1"}))
         .await
@@ -86,7 +88,7 @@ async fn gzip_works_both_ways() {
 async fn cors_answers_listed_origins_before_any_token() {
     let app = App::new().await;
     let from = |origin| {
-        app.nobody()
+        app.without_token()
             .with_header("origin", origin)
             .with_header("access-control-request-method", "PATCH")
     };
@@ -130,7 +132,7 @@ async fn unknown_paths_methods_and_credentials_get_problems() {
             .contains("POST")
     );
     assert_eq!(
-        app.nobody()
+        app.without_token()
             .get("/v1/me")
             .await
             .refuses(401, "Bearer")

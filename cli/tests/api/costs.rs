@@ -1,7 +1,7 @@
-//! Capacity units, with the worker's share, as the emulator works them out by AWS's rules.
+//! The capacity units of writes and queries, including the worker's. The emulator calculates them
+//! by AWS's rules.
 
-use shared::access::System;
-use store::TimeBudget;
+use alerting::notify::Notifier;
 
 use crate::support::*;
 
@@ -9,10 +9,16 @@ fn fields(index: i64) -> Value {
     json!({"temperature": (200 + index * 7 % 61) as f64 / 10.0, "humidity": 40 + index % 23, "battery": 100 - index / 2_000})
 }
 
-/// The write units of a tick.
+/// Runs a tick, and returns the write units that it used.
 async fn tick(app: &App) -> f64 {
-    let system = System::new(app.worker.with_budget(TimeBudget::WORKER));
-    assert_eq!(thingstead_worker::tick(&system).await.unwrap().failed, 0);
+    let system = app.worker_system();
+    assert_eq!(
+        run_tick(&system, &Notifier::default())
+            .await
+            .unwrap()
+            .failed,
+        0
+    );
     system.store().usage().write
 }
 
@@ -26,7 +32,7 @@ async fn a_week_of_reporting_every_five_minutes_costs_at_most_a_quarter_more_tha
         for index in 0..count {
             let mut reading = fields(index);
             reading["timestamp"] = json!(app.now().as_second() - delay);
-            units += app.post(METRICS, reading).await.is(200).cost()[1] + app.drain().await;
+            units += app.post(METRICS, reading).await.is(200).cost()[1] + app.drain_stream().await;
             app.advance(300);
             units += if index % 12 == 0 {
                 tick(&app).await
@@ -44,7 +50,7 @@ async fn a_week_of_reporting_every_five_minutes_costs_at_most_a_quarter_more_tha
     }
 }
 
-/// Hourly, since the fewer rows a day has, the more its block weighs.
+/// The readings are hourly, because a block costs relatively more for a day with few rows.
 #[tokio::test]
 async fn importing_a_year_costs_at_most_a_quarter_more_than_its_rows() {
     let app = App::with_domain().await;
@@ -57,7 +63,7 @@ async fn importing_a_year_costs_at_most_a_quarter_more_than_its_rows() {
             .is(200)
             .cost()[1];
         app.advance(20);
-        units += app.drain().await + tick(&app).await;
+        units += app.drain_stream().await + tick(&app).await;
     }
     app.advance(60);
     units += tick(&app).await;
@@ -75,7 +81,7 @@ async fn a_month_costs_a_twentieth_from_blocks() {
         .is(200);
     let daily = format!("{METRICS}/aggregate?every=1d&tz=Europe/Berlin");
     let from_rows = app.get(&daily).await.cost();
-    app.work().await;
+    app.run_worker().await;
     app.get(&daily).await;
     let from_blocks = app.get(&daily).await.cost();
     assert!(

@@ -1,20 +1,25 @@
+//! Deleting things, domains and users, and the background jobs that purge their data.
+
 use std::{collections::HashMap, sync::Arc};
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use tokio::sync::Notify;
 
-use crate::support::{wire::Answer, *};
+use crate::support::{proxy::DbReply, *};
 
 const BOILER: &str = "/v1/domains/acme/things/boiler";
 
-/// Leaves out the id records and the index of usernames, which outlive their entities and hold no names.
-fn owned(mut items: Vec<HashMap<String, AttributeValue>>) -> Vec<HashMap<String, AttributeValue>> {
+/// Leaves out the id records and the index of usernames, which outlive their entities and hold no
+/// names.
+fn without_bookkeeping(
+    mut items: Vec<HashMap<String, AttributeValue>>,
+) -> Vec<HashMap<String, AttributeValue>> {
     items.retain(|item| !item.contains_key("current_id") && !item.contains_key("spellings"));
     items
 }
 
 #[tokio::test]
-async fn a_thing_made_again_has_nothing_of_the_old_one() {
+async fn a_recreated_thing_inherits_nothing() {
     let mut app = App::with_domain().await;
     let things = "/v1/domains/acme/things?keys=true";
     let metrics = format!("{BOILER}/metrics");
@@ -72,14 +77,14 @@ async fn a_write_that_was_under_way_does_not_outlive_the_purge() {
     let arrived = Arc::new(Notify::new());
     let proceed = Arc::new(Notify::new());
     let gates = (arrived.clone(), proceed.clone());
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         let (arrived, proceed) = gates.clone();
         async move {
             if call.is("UpdateItem", "metrics") {
                 arrived.notify_one();
                 proceed.notified().await;
             }
-            call.pass().await
+            call.forward().await
         }
     });
     let deleting = async {
@@ -111,7 +116,7 @@ async fn a_deleted_domain_leaves_nothing_and_touches_no_other() {
         for table in ["domains", "memberships", "things", "metrics"] {
             counts.push(app.items(table).await.len());
         }
-        counts.push(owned(app.items("tokens").await).len());
+        counts.push(without_bookkeeping(app.items("tokens").await).len());
         counts
     };
     let key = app
@@ -150,7 +155,7 @@ async fn a_deleted_domain_leaves_nothing_and_touches_no_other() {
 }
 
 #[tokio::test]
-async fn a_user_made_again_inherits_nothing_even_from_what_the_purge_missed() {
+async fn a_recreated_user_inherits_nothing_even_if_the_purge_missed_items() {
     let app = App::with_domain().await;
     let old = app.member("acme", "u", "editor").await;
     app.delete("/v1/users/u").await.is(202);
@@ -164,11 +169,11 @@ async fn a_user_made_again_inherits_nothing_even_from_what_the_purge_missed() {
         .refuses(409, "being deleted");
     let before = [
         ("memberships", app.items("memberships").await),
-        ("tokens", owned(app.items("tokens").await)),
+        ("tokens", without_bookkeeping(app.items("tokens").await)),
     ];
     app.settle().await;
     for (table, items) in before {
-        assert_eq!(owned(app.items(table).await).len(), 1);
+        assert_eq!(without_bookkeeping(app.items(table).await).len(), 1);
         for item in items {
             app.dynamodb
                 .put_item()
@@ -202,11 +207,11 @@ async fn a_failing_job_backs_off_and_holds_up_no_other() {
             .await
             .is(202);
     }
-    app.wire.hook(|call| async move {
+    app.proxy.hook(|call| async move {
         if call.body.to_string().contains("acme.bad") {
-            Answer::error(400, "AccessDeniedException")
+            DbReply::error(400, "AccessDeniedException")
         } else {
-            call.pass().await
+            call.forward().await
         }
     });
     let mut failures = Vec::new();
@@ -216,7 +221,7 @@ async fn a_failing_job_backs_off_and_holds_up_no_other() {
     }
     assert_eq!(failures, [1, 0, 1, 0, 1]);
     assert_eq!(app.items("things").await.len(), 1);
-    app.wire.unhook();
+    app.proxy.unhook();
     app.settle().await;
     assert!(app.items("things").await.is_empty() && app.items("metrics").await.is_empty());
 }
@@ -259,10 +264,10 @@ async fn a_long_purge_goes_on_over_several_ticks() {
         .await
         .is(200);
     app.delete("/v1/domains/acme/things/t1").await.is(202);
-    let advance = app.mover();
-    app.wire.hook(move |call| {
+    let advance = app.clock_advancer();
+    app.proxy.hook(move |call| {
         advance(if call.is("Query", "metrics") { 41 } else { 0 });
-        call.pass()
+        call.forward()
     });
     assert_eq!(app.tick().await.failed, 0);
     assert_eq!(app.items("metrics").await.len(), 1_500);

@@ -1,30 +1,29 @@
-//! The estimate, held against what a simulated fleet consumes.
+//! Compares the cost estimate with the capacity units that a simulated fleet consumes.
 
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex},
 };
 
-use shared::access::System;
-use store::TimeBudget;
+use alerting::notify::Notifier;
 use thingstead::{commands::estimate::Fleet, serve::next_batch};
 
 use crate::support::*;
 
-/// Read and write units by table, with those of its index.
+/// Read and write units by table. A table's units include those of its indexes.
 type ByTable = BTreeMap<String, [f64; 2]>;
 
-/// Adds up the units that the store reports from now on, but for the tick's search for due jobs.
+/// Installs a hook that adds up the consumed units, apart from the tick's queries for due jobs.
 fn meter_tables(app: &App) -> Arc<Mutex<ByTable>> {
     let by_table = Arc::new(Mutex::new(ByTable::new()));
     let meter = by_table.clone();
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         let meter = meter.clone();
         async move {
             let is_write =
                 !["GetItem", "BatchGetItem", "Query", "Scan"].contains(&call.operation.as_str());
             let is_counted = !call.is("Query", "jobs/index/due_index");
-            let answer = call.pass().await;
+            let answer = call.forward().await;
             for consumed in template::each(&answer.body["ConsumedCapacity"])
                 .iter()
                 .filter(|_| is_counted)
@@ -43,7 +42,8 @@ fn meter_tables(app: &App) -> Arc<Mutex<ByTable>> {
     by_table
 }
 
-/// The read and write units of one day, after one that leaves it a whole day to pack.
+/// Simulates two days, and returns the read and write units of the second. The first day gives the
+/// worker a whole day to pack.
 async fn consumed(fleet: Fleet) -> ([f64; 2], ByTable) {
     let app = App::with_domain().await;
     let mut keys = Vec::new();
@@ -99,12 +99,13 @@ async fn consumed(fleet: Fleet) -> ([f64; 2], ByTable) {
             .await
             .is(200)
             .cost();
-        let worker = System::new(app.worker.with_budget(TimeBudget::WORKER));
-        next_batch(&worker, &app.wire.stream, false).await.unwrap();
-        // Ticks that find nothing cost the same whatever the fleet, and are left out on both sides.
+        let worker = app.worker_system();
+        next_batch(&worker, &app.proxy.stream, false).await.unwrap();
+        // Idle ticks cost the same for any fleet, so they are left out of both the measurement and
+        // the estimate.
         let ticks = second % 3_600 < step && second % 3_600 >= 0;
         if ticks {
-            thingstead_worker::tick(&worker).await.unwrap();
+            run_tick(&worker, &Notifier::default()).await.unwrap();
         }
         if second >= 0 {
             let used = worker.store().usage();
@@ -120,7 +121,7 @@ async fn consumed(fleet: Fleet) -> ([f64; 2], ByTable) {
 }
 
 #[tokio::test]
-async fn its_units_are_within_a_tenth_of_what_a_fleet_consumes() {
+async fn estimated_units_are_within_a_tenth_of_what_a_fleet_consumes() {
     let small = Fleet {
         things: 2.0,
         interval: 300.0,
@@ -136,8 +137,8 @@ async fn its_units_are_within_a_tenth_of_what_a_fleet_consumes() {
     .usage()
     .read_units;
     let app = App::new().await;
-    let worker = System::new(app.worker.with_budget(TimeBudget::WORKER));
-    thingstead_worker::tick(&worker).await.unwrap();
+    let worker = app.worker_system();
+    run_tick(&worker, &Notifier::default()).await.unwrap();
     assert_eq!(idle, 1_440.0 * worker.store().usage().read);
 
     let mut misses = Vec::new();
@@ -180,7 +181,8 @@ async fn its_units_are_within_a_tenth_of_what_a_fleet_consumes() {
                 .map(|ratio| format!("{fleet:?}: {ratio}")),
         );
 
-        // Provisioned capacity is sized table by table. A table may be off by a tenth of the fleet's units.
+        // Provisioned capacity is sized table by table. A table may be off by a tenth of the
+        // fleet's units.
         for (name, [table_read, table_write]) in by_table {
             let parts = || {
                 usage

@@ -1,4 +1,5 @@
-//! Every test here goes through the real routers, SDK client and emulator. One binary, to link once.
+//! The API tests. They send requests through the real routers and the real AWS SDK to an emulator.
+//! They form one binary so that it is linked only once. Start reading at [`support`].
 
 mod access;
 mod adapters;
@@ -22,6 +23,7 @@ mod domains;
 mod durability;
 mod estimate;
 mod events;
+mod expanding_input;
 mod fairness;
 mod faults;
 mod fleets;
@@ -52,7 +54,6 @@ mod state;
 mod stored;
 mod stream;
 mod support;
-mod swelling;
 mod tables;
 mod things;
 mod time_index;

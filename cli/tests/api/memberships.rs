@@ -1,8 +1,10 @@
+//! Members' roles, and the rule that a domain keeps at least one admin.
+
 use std::sync::Arc;
 
 use tokio::sync::Barrier;
 
-use crate::support::{wire::Answer, *};
+use crate::support::{proxy::DbReply, *};
 
 const MEMBERS: &str = "/v1/domains/acme/memberships";
 
@@ -55,20 +57,20 @@ async fn the_last_admin_cannot_leave_step_down_or_be_deleted() {
 }
 
 #[tokio::test]
-async fn of_two_admins_who_remove_each_other_at_once_one_stays() {
+async fn when_two_admins_remove_each_other_concurrently_one_remains() {
     let app = App::with_domain().await;
     let a = app.member("acme", "a", "admin").await;
     let b = app.member("acme", "b", "admin").await;
     app.delete(&format!("{MEMBERS}/admin")).await.is(204);
     // Neither writes until both have read.
     let barrier = Arc::new(Barrier::new(2));
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         let barrier = barrier.clone();
         async move {
             if call.is("DeleteItem", "memberships") {
                 barrier.wait().await;
             }
-            call.pass().await
+            call.forward().await
         }
     });
     let to_a = format!("{MEMBERS}/a");
@@ -93,11 +95,11 @@ async fn a_lagging_index_does_not_let_a_new_sole_admin_be_deleted() {
     app.post("/v1/domains", json!({"domain": "acme", "admin": "boss"}))
         .await
         .is(201);
-    app.wire.hook(|call| async move {
+    app.proxy.hook(|call| async move {
         if call.is("Query", "memberships/index/username_index") {
-            Answer::ok(json!({"Items": []}))
+            DbReply::ok(json!({"Items": []}))
         } else {
-            call.pass().await
+            call.forward().await
         }
     });
     app.delete("/v1/users/boss")

@@ -1,7 +1,11 @@
+//! Retention: hiding expired readings, confirming and undoing changes, and updating TTLs.
+
 use crate::support::*;
 
 const DAY: i64 = 86_400;
 
+/// Sets the retention of the domain, or of the thing at `path` within it, and lets the caches
+/// expire.
 async fn set(app: &App, path: &str, retention: Value) {
     app.patch(
         &format!("/v1/domains/acme{path}"),
@@ -12,7 +16,7 @@ async fn set(app: &App, path: &str, retention: Value) {
     app.advance(5);
 }
 
-/// Writes a reading for each age in days, with that as its value.
+/// Writes one reading for each age in days. The reading's field `age` holds that number.
 async fn write_ages(app: &App, thing: &str, ages: &[i64]) {
     let start = NOW.parse::<jiff::Timestamp>().unwrap().as_second();
     let body = Value::from_iter(
@@ -65,7 +69,7 @@ async fn what_is_past_retention_is_in_no_answer_though_ttl_has_not_run() {
     )
     .await
     .is(200);
-    app.work().await;
+    app.run_worker().await;
     assert_eq!(app.digests("").await.len(), 2);
     app.advance(2 * DAY);
     for base in [METRICS, "/v1/domains/acme/metrics"] {
@@ -142,7 +146,8 @@ async fn a_retention_under_a_day_is_refused_until_it_is_confirmed() {
             (&body["retention"], None)
         );
     }
-    // Repeating the stored value needs no confirmation, and the last one does not carry over.
+    // Repeating the stored value needs no confirmation, but an earlier confirmation does not cover
+    // a new value.
     app.patch(
         "/v1/domains/acme",
         json!({"retention": "6m", "name": "Acme"}),
@@ -165,7 +170,7 @@ async fn a_shortening_can_be_undone_for_seven_days() {
             .await
             .is(200);
         write_ages(&app, "t1", &[40, 10, 1]).await;
-        app.work().await;
+        app.run_worker().await;
         let undo_ends = app.now().as_second() + 7 * DAY;
         let body = json!({"retention": "6m", "confirm_retention": true});
         app.patch(&format!("/v1/domains/acme{path}"), body)
@@ -199,7 +204,8 @@ async fn an_undo_reaches_through_further_changes_and_no_further_back_than_the_ol
     assert_eq!(ages(&app, "t2").await, json!([100, 40, 10, 1]));
     app.advance(8 * DAY);
 
-    // Following the domain is a shortening for `t2`, whose undo survives the domain's own changes.
+    // Inheriting the domain's retention shortens that of `t2`. The undo period must survive later
+    // changes to the domain.
     set(&app, "/things/t2", Value::Null).await;
     for retention in ["30d", "1d", "1y"] {
         set(&app, "", json!(retention)).await;
@@ -233,7 +239,8 @@ async fn after_the_undo_period_lengthening_neither_loses_nor_revives_a_reading()
         .await
         .refuses(422, "an earlier `retention`");
 
-    // The domain's floor is not about a thing that did not follow it then, or did not exist.
+    // The domain's earlier cut-off does not apply to a thing that had its own retention then, or
+    // did not exist.
     set(&app, "/things/own", Value::Null).await;
     write_ages(&app, "new", &[20]).await;
     assert_eq!(
@@ -252,7 +259,7 @@ async fn after_the_undo_period_lengthening_neither_loses_nor_revives_a_reading()
 async fn a_change_restamps_what_is_stored() {
     let app = App::with_domain().await;
     write_ages(&app, "t1", &[3_000, 40, 1]).await;
-    app.work().await;
+    app.run_worker().await;
     assert_eq!(ttls(&app, "metrics").await, json!([null, null, null]));
     set(&app, "", json!("30d")).await;
     app.settle().await;
@@ -262,11 +269,11 @@ async fn a_change_restamps_what_is_stored() {
     );
     app.put_row("2025-11-20T00:00:00Z", json!({"theirs": 1}))
         .await;
-    app.work().await;
+    app.run_worker().await;
     assert_eq!(ttls(&app, "metrics").await, json!([14, 14, 36, 36]));
     app.advance(8 * DAY);
     set(&app, "/things/t1", json!("forever")).await;
-    app.work().await;
+    app.run_worker().await;
     assert_eq!(
         (ttls(&app, "metrics").await, ttls(&app, "digests").await),
         (json!([6, 6, null, null]), json!([null]))
@@ -278,8 +285,8 @@ async fn a_restamp_does_not_bring_back_a_row_that_was_deleted_meanwhile() {
     let app = App::with_domain().await;
     write_ages(&app, "t1", &[2, 1]).await;
     set(&app, "/things/t1", json!("30d")).await;
-    let client = app.root.clone();
-    app.wire.hook(move |call| {
+    let client = app.operator.clone();
+    app.proxy.hook(move |call| {
         let client = client.clone();
         async move {
             if call.is("UpdateItem", "metrics") {
@@ -288,7 +295,7 @@ async fn a_restamp_does_not_bring_back_a_row_that_was_deleted_meanwhile() {
                     .await
                     .is(200);
             }
-            call.pass().await
+            call.forward().await
         }
     });
     app.settle().await;
@@ -298,7 +305,7 @@ async fn a_restamp_does_not_bring_back_a_row_that_was_deleted_meanwhile() {
 #[tokio::test]
 async fn a_hand_written_retention_applies_only_once_it_is_set_through_the_api() {
     let app = App::new().await;
-    // Release 0.1.0 has changed something else in this domain.
+    // The item has a version because release 0.1.0 changed another setting of this domain.
     app.put_item(
         "domains",
         json!({"domain": "acme", "retention": "30d", "$version": "a"}),
@@ -328,7 +335,7 @@ async fn a_hand_written_retention_applies_only_once_it_is_set_through_the_api() 
         .await
         .is(200);
     renamed.has(json!({"retention": null, "extra": {"retention": "30d"}}));
-    app.work().await;
+    app.run_worker().await;
     assert_eq!(
         (ages(&app, "t1").await, ages(&app, "t2").await),
         (json!([59, 10]), json!([59, 10]))

@@ -1,9 +1,11 @@
+//! ThingsBoard's HTTP device API.
+
 use super::*;
 
 #[tokio::test]
 async fn telemetry_comes_in_three_shapes_and_leniently() {
     let app = App::with_domain().await;
-    let device = app.nobody();
+    let device = app.without_token();
     let path = format!("/api/v1/{}/telemetry", thing_key(&app).await);
     assert!(
         device
@@ -48,7 +50,7 @@ async fn telemetry_comes_in_three_shapes_and_leniently() {
 #[tokio::test]
 async fn attributes_go_both_ways_through_the_state() {
     let app = App::with_domain().await;
-    let device = app.nobody();
+    let device = app.without_token();
     let path = format!("/api/v1/{}/attributes", thing_key(&app).await);
     let state = format!("{THINGS}/t1/state");
     assert_eq!(device.get(&path).await.json, json!({}));
@@ -75,13 +77,13 @@ async fn attributes_go_both_ways_through_the_state() {
         json!({"shared": {"interval": 30}})
     );
 
-    // The change comes once the wait has read the state.
+    // Change the state only after the long poll has read it.
     let (seen, mut has_read) = tokio::sync::mpsc::unbounded_channel();
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         let seen = seen.clone();
         let is_state = call.is("GetItem", "records");
         async move {
-            let answer = call.pass().await;
+            let answer = call.forward().await;
             is_state.then(|| seen.send(()).ok());
             answer
         }
@@ -101,10 +103,10 @@ async fn attributes_go_both_ways_through_the_state() {
 }
 
 #[tokio::test]
-async fn what_stands_beside_the_values_is_kept() {
+async fn properties_beside_the_values_object_are_kept() {
     let app = App::with_domain().await;
     let path = format!("/api/v1/{}/telemetry", thing_key(&app).await);
-    app.nobody()
+    app.without_token()
         .post(
             &path,
             "{ts: 1763600000000, values: {a: {b: 'NaN'}}, temp: 1}",

@@ -1,8 +1,8 @@
-//! Readings whose time is missing, impossible, ambiguous or under another key.
+//! Readings whose time is missing, impossible, ambiguous, or in a property other than `timestamp`.
 
 use super::*;
 
-const ACROSS: &str = "/v1/domains/acme/metrics";
+const DOMAIN_METRICS: &str = "/v1/domains/acme/metrics";
 
 /// One property of each of a thing's readings.
 async fn values(app: &App, thing: &str, name: &str) -> Value {
@@ -22,9 +22,9 @@ async fn several_values_with_no_time_are_all_kept_in_order() {
     let app = App::with_domain().await;
     let key = thing_key(&app).await;
     let ingest = ingest_key(&app).await;
-    // A retry on the device's behalf adds no row.
+    // When the server retries a throttled write, it must not add a second row.
     throttle(&app, 1);
-    app.nobody()
+    app.without_token()
         .post(
             &format!("/api/v1/{key}/telemetry"),
             "[{v: 3}, {v: 1}, {v: 2}]",
@@ -44,12 +44,12 @@ async fn several_values_with_no_time_are_all_kept_in_order() {
     let pack =
         json!([{"bn": "pack/", "n": "v", "v": 3}, {"n": "v", "v": 1}, {"n": "v", "t": 0, "v": 2}]);
     app.with_header("content-type", "application/senml+json")
-        .post(ACROSS, pack)
+        .post(DOMAIN_METRICS, pack)
         .await
         .is(200);
     let updates = [3, 1, 2].map(|value| json!({"delta_t": 0, "field1": value}));
     let bulk = json!({"write_api_key": ingest.token, "updates": updates});
-    app.nobody()
+    app.without_token()
         .post("/channels/7/bulk_update.json", bulk)
         .await
         .is(202);
@@ -87,7 +87,7 @@ async fn a_delta_of_zero_follows_the_update_before_it() {
         {"delta_t": 5, "field1": 3}, {"delta_t": 0, "field2": 4},
     ]);
     let bulk = json!({"write_api_key": thing_key(&app).await, "updates": updates});
-    app.nobody()
+    app.without_token()
         .post("/channels/7/bulk_update.json", bulk)
         .await
         .is(202);
@@ -100,7 +100,7 @@ async fn a_delta_of_zero_follows_the_update_before_it() {
 }
 
 #[tokio::test]
-async fn a_live_reading_with_an_impossible_time_gets_that_of_arrival() {
+async fn a_live_reading_with_an_impossible_time_gets_its_arrival_time() {
     let app = App::with_domain().await;
     let key = thing_key(&app).await;
     let telemetry = format!("/api/v1/{key}/telemetry");
@@ -111,7 +111,7 @@ async fn a_live_reading_with_an_impossible_time_gets_that_of_arrival() {
         (json!("soon"), false),
     ] {
         let reading = json!({"ts": ts, "values": {"v": 1}});
-        app.nobody()
+        app.without_token()
             .post(
                 &telemetry,
                 if as_array { json!([reading]) } else { reading },
@@ -126,13 +126,13 @@ async fn a_live_reading_with_an_impossible_time_gets_that_of_arrival() {
         app.advance(1);
     }
     let history = json!([{"ts": 5_000, "values": {"v": 1}}, {"ts": 6_000, "values": {"v": 2}}]);
-    app.nobody()
+    app.without_token()
         .post(&telemetry, history)
         .await
         .refuses(400, "earliest");
 
     let bulk = json!({"write_api_key": key, "updates": [{"created_at": "1970-01-01T00:00:09Z", "field1": 4}]});
-    app.nobody()
+    app.without_token()
         .post("/channels/7/bulk_update.json", bulk)
         .await
         .is(202);
@@ -142,7 +142,7 @@ async fn a_live_reading_with_an_impossible_time_gets_that_of_arrival() {
 }
 
 #[tokio::test]
-async fn no_reading_of_the_hour_that_happens_twice_is_lost() {
+async fn no_reading_is_lost_in_the_repeated_hour_when_summer_time_ends() {
     let app = App::with_domain().await;
     app.patch("/v1/domains/acme", json!({"timezone": "Europe/Berlin"}))
         .await
@@ -156,7 +156,7 @@ async fn no_reading_of_the_hour_that_happens_twice_is_lost() {
         let update = format!(
             "/update?api_key={key}&field1=1&created_at=2026-10-25+02:30:00&timezone=Europe/Berlin"
         );
-        app.nobody().get(&update).await.is(200);
+        app.without_token().get(&update).await.is(200);
         app.advance(3_600);
     }
     let both = ["2026-10-25T00:30:00Z", "2026-10-25T01:30:00Z"];
@@ -237,7 +237,7 @@ async fn created_at_counts_only_where_it_varies_for_one_thing() {
         ("fixed", second),
     ];
     let batch = batch.map(|(thing, at)| json!({"thing": thing, "created_at": at, "v": 1}));
-    app.post(ACROSS, json!(batch))
+    app.post(DOMAIN_METRICS, json!(batch))
         .await
         .has(json!({"stored": 4}));
     assert_eq!(
@@ -250,7 +250,7 @@ async fn created_at_counts_only_where_it_varies_for_one_thing() {
     );
     assert_eq!(values(&app, "fixed", "timestamp").await[0], NOW);
 
-    // History under a key that nothing knows is not filed as the present.
+    // Old readings whose times are in an unknown property must not be stored at the current time.
     app.post(
         METRICS,
         json!([{"zeit": first, "v": 1}, {"zeit": second, "v": 2}]),

@@ -1,4 +1,5 @@
-//! Figures over the intervals between values: `increase`, `integral`, `time_above`, `time_below` and `max_gap`.
+//! Aggregate functions over the intervals between values: `increase`, `integral`, `time_above`,
+//! `time_below` and `max_gap`.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -62,7 +63,7 @@ async fn time_above_is_split_at_the_edges_of_buckets_and_ranges() {
 }
 
 #[tokio::test]
-async fn a_meter_that_is_read_at_midnight_books_each_month_its_own_use() {
+async fn a_meter_that_is_read_at_midnight_gives_each_month_its_own_increase() {
     let app =
         with_values(json!({"07-31T22:00": 100, "08-31T22:00": 300, "09-30T22:00": 650})).await;
     let reply = app
@@ -215,7 +216,7 @@ async fn values_far_from_the_range_are_found_or_the_figure_is_null() {
     app.post(&format!("{METRICS}?mode=replace"), others)
         .await
         .is(200);
-    app.work().await;
+    app.run_worker().await;
     let day = "from=2025-03-05&to=2025-03-06";
     assert_eq!(figures(&app, "increase", day).await, json!([10]));
     assert_eq!(
@@ -223,13 +224,13 @@ async fn values_far_from_the_range_are_found_or_the_figure_is_null() {
         json!([10])
     );
 
-    let advance = app.mover();
+    let advance = app.clock_advancer();
     let has_stalled = AtomicBool::new(false);
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         if call.is("Query", "digests") && !has_stalled.swap(true, Relaxed) {
             advance(10);
         }
-        async move { call.pass().await }
+        async move { call.forward().await }
     });
     let hurried = app
         .get(&format!(

@@ -1,3 +1,5 @@
+//! When rules fire and resolve, and how alerts are listed and acknowledged.
+
 use super::{ALERTS, Site};
 use crate::support::*;
 
@@ -5,47 +7,47 @@ use crate::support::*;
 async fn silence_fires_once_with_no_traffic_at_all() {
     let site = Site::new(json!({"silent_for": "5m"})).await;
     site.report(1, 299).await;
-    site.has_heard(&[]);
-    site.pass(1).await;
-    site.has_heard(&["fired t1"]);
-    site.pass(3_600).await;
+    site.assert_notified(&[]);
+    site.run_for(1).await;
+    site.assert_notified(&["fired t1"]);
+    site.run_for(3_600).await;
     let alert = json!({"rule": "r", "thing": "t1", "state": "firing", "since": NOW, "value": null, "resolved_at": null});
     site.get(ALERTS).await.has(json!({"items": [alert]}));
     site.report(1, 0).await;
-    site.has_heard(&["fired t1", "resolved t1"]);
-    site.pass(300).await;
-    site.has_heard(&["fired t1", "resolved t1", "fired t1"]);
+    site.assert_notified(&["fired t1", "resolved t1"]);
+    site.run_for(300).await;
+    site.assert_notified(&["fired t1", "resolved t1", "fired t1"]);
 }
 
 #[tokio::test]
-async fn a_thing_that_is_always_a_little_late_wakes_someone_once() {
+async fn a_thing_that_is_always_a_little_late_notifies_only_once() {
     let site = Site::new(json!({"silent_for": "5m", "clear_for": "15m"})).await;
     for _ in 0..17 {
         site.report(1, 7 * 60).await;
     }
-    site.has_heard(&["fired t1"]);
+    site.assert_notified(&["fired t1"]);
     for _ in 0..7 {
         site.report(1, 120).await;
     }
-    site.has_heard(&["fired t1"]);
+    site.assert_notified(&["fired t1"]);
     site.report(1, 60).await;
-    site.has_heard(&["fired t1", "resolved t1"]);
+    site.assert_notified(&["fired t1", "resolved t1"]);
 }
 
 #[tokio::test]
 async fn silence_counts_a_thing_never_heard_from_and_can_be_of_one_field() {
     let site = Site::new(json!({"silent_for": "5m", "field": "temp"})).await;
-    site.pass(600).await;
+    site.run_for(600).await;
     site.post("/v1/domains/acme/things", json!({"thing": "new"}))
         .await
         .is(201);
     site.report(1, 120).await;
     site.post(METRICS, json!({"battery": 1})).await.is(200);
-    site.pass(179).await;
-    site.has_heard(&[]);
-    site.pass(1).await;
+    site.run_for(179).await;
+    site.assert_notified(&[]);
+    site.run_for(1).await;
     site.post(METRICS, json!({"battery": 1})).await.is(200);
-    site.pass(60).await;
+    site.run_for(60).await;
     assert_eq!(site.firing().await.as_array().unwrap().len(), 2);
     site.report(1, 0).await;
     assert_eq!(site.firing().await, json!(["new"]));
@@ -69,23 +71,24 @@ async fn hysteresis_fires_once_and_resolves_once_however_the_readings_are_batche
                 site.report(value, 60).await;
             }
         }
-        site.pass(120).await;
-        site.has_heard(&["fired t1", "resolved t1"]);
+        site.run_for(120).await;
+        site.assert_notified(&["fired t1", "resolved t1"]);
         let alert = json!({"state": "resolved", "since": NOW, "value": 9, "resolved_at": "2025-11-20T12:04:00Z", "reason": null});
         site.get(ALERTS).await.has(json!({"items": [alert]}));
     }
 }
 
 #[tokio::test]
-async fn history_wakes_nobody() {
+async fn old_readings_cause_no_notification() {
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
     for start in ["2024-11-20T00:00:00Z", "2025-11-12T04:00:00Z"] {
         site.post(METRICS, readings(start, 60, 100, |_| json!({"temp": 30})))
             .await
             .is(200);
     }
-    site.pass(180).await;
-    // Nor does what was over before a rule came, while what is still wrong does.
+    site.run_for(180).await;
+    // A breach that ended before the rule was created notifies nobody. A breach that is still going
+    // on does.
     site.post(
         METRICS,
         readings(
@@ -103,30 +106,32 @@ async fn history_wakes_nobody() {
     )
     .await
     .is(200);
-    site.pass(1).await;
-    site.rule(json!({"field": "rh", "above": 80})).await.is(200);
-    site.pass(180).await;
-    site.has_heard(&["fired t2"]);
+    site.run_for(1).await;
+    site.put_rule(json!({"field": "rh", "above": 80}))
+        .await
+        .is(200);
+    site.run_for(180).await;
+    site.assert_notified(&["fired t2"]);
 }
 
 #[tokio::test]
-async fn holds_are_timers_that_a_contrary_reading_starts_over() {
+async fn a_contrary_reading_restarts_a_hold_timer() {
     let site =
         Site::new(json!({"field": "temp", "below": 2, "for": "10m", "clear_for": "5m"})).await;
     for (value, seconds) in [(1, 300), (3, 60), (0, 599)] {
         site.report(value, seconds).await;
     }
-    site.has_heard(&[]);
-    site.pass(1).await;
+    site.assert_notified(&[]);
+    site.run_for(1).await;
     site.get(ALERTS).await.has(
         json!({"items": [{"since": "2025-11-20T12:06:00Z", "fired_at": "2025-11-20T12:16:00Z"}]}),
     );
     for (value, seconds) in [(3, 240), (1, 60), (3, 299)] {
         site.report(value, seconds).await;
     }
-    site.has_heard(&["fired t1"]);
-    site.pass(1).await;
-    site.has_heard(&["fired t1", "resolved t1"]);
+    site.assert_notified(&["fired t1"]);
+    site.run_for(1).await;
+    site.assert_notified(&["fired t1", "resolved t1"]);
 }
 
 #[tokio::test]
@@ -134,10 +139,10 @@ async fn a_hold_can_be_longer_than_six_hours() {
     let site = Site::new(json!({"field": "temp", "above": 8, "for": "1d"})).await;
     site.report(9, 120).await;
     site.advance(86_400 - 180);
-    site.pass(0).await;
-    site.has_heard(&[]);
-    site.pass(60).await;
-    site.has_heard(&["fired t1"]);
+    site.run_for(0).await;
+    site.assert_notified(&[]);
+    site.run_for(60).await;
+    site.assert_notified(&["fired t1"]);
 }
 
 #[tokio::test]
@@ -159,27 +164,27 @@ async fn values_are_compared_by_their_kind_and_exactly() {
         rule["field"] = json!("temp");
         let site = Site::new(rule).await;
         site.report(right.clone(), 1).await;
-        site.has_heard(&[]);
+        site.assert_notified(&[]);
         site.report(wrong, 1).await;
         site.report(right, 1).await;
-        site.has_heard(&["fired t1", "resolved t1"]);
+        site.assert_notified(&["fired t1", "resolved t1"]);
     }
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
     site.report(9, 1).await;
     site.report("sensor fault", 1).await;
-    site.has_heard(&["fired t1"]);
+    site.assert_notified(&["fired t1"]);
 }
 
 #[tokio::test]
 async fn reminders_go_on_until_someone_acknowledges() {
     let site = Site::new(json!({"field": "temp", "above": 8, "repeat_every": "10m"})).await;
     site.report(9, 25 * 60).await;
-    site.has_heard(&["fired t1"; 3]);
+    site.assert_notified(&["fired t1"; 3]);
     let ids = std::collections::BTreeSet::from_iter(
         site.receiver
-            .heard()
+            .received()
             .iter()
-            .map(|heard| heard.headers["webhook-id"].clone()),
+            .map(|received| received.headers["webhook-id"].clone()),
     );
     assert_eq!(ids.len(), 3);
     let ack = format!(
@@ -195,9 +200,9 @@ async fn reminders_go_on_until_someone_acknowledges() {
     site.post(&format!("{ALERTS}/nothing/ack"), "")
         .await
         .refuses(404, "no such alert");
-    site.pass(1_800).await;
+    site.run_for(1_800).await;
     site.report(1, 0).await;
-    site.has_heard(&["fired t1", "fired t1", "fired t1", "resolved t1"]);
+    site.assert_notified(&["fired t1", "fired t1", "fired t1", "resolved t1"]);
     site.get(ALERTS)
         .await
         .has(json!({"items": [{"acked_by": "ada", "state": "resolved"}]}));
@@ -235,7 +240,7 @@ async fn an_acknowledgement_keeps_its_note() {
 }
 
 #[tokio::test]
-async fn lists_are_filtered_paged_and_sealed() {
+async fn alert_lists_are_filtered_paginated_and_private_to_their_domain() {
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
     site.report(9, 60).await;
     site.report(1, 60).await;
@@ -258,7 +263,7 @@ async fn lists_are_filtered_paged_and_sealed() {
         .await
         .is(200);
     }
-    site.pass(0).await;
+    site.run_for(0).await;
     for (query, count) in [
         ("limit=1", 3),
         ("state=resolved", 1),
@@ -331,13 +336,13 @@ async fn a_rule_that_cannot_work_is_refused_with_the_cause() {
             "the domain has `ops`",
         ),
     ] {
-        site.rule(rule).await.refuses(422, cause);
+        site.put_rule(rule).await.refuses(422, cause);
     }
     site.post("/v1/domains/acme/things", json!({"thing": "t1"}))
         .await
         .is(201);
     let set = site
-        .rule(json!({"silent_for": "5m", "things": ["t1", "t9"]}))
+        .put_rule(json!({"silent_for": "5m", "things": ["t1", "t9"]}))
         .await
         .warns("`t9`");
     site.with_header("if-match", "\"old\"")
@@ -364,22 +369,22 @@ async fn a_last_reading_that_arrives_just_after_a_timer_still_counts() {
     let site =
         Site::new(json!({"field": "temp", "above": 8, "for": "1m", "clear_for": "1m"})).await;
     site.report(9, 60).await;
-    for (value, heard) in [(5, 2), (9, 3)] {
+    for (value, received) in [(5, 2), (9, 3)] {
         site.post(
             METRICS,
             json!({"timestamp": site.now().as_second() - 2, "temp": value}),
         )
         .await
         .is(200);
-        site.pass(60).await;
-        site.has_heard(&["fired t1", "resolved t1", "fired t1"][..heard]);
+        site.run_for(60).await;
+        site.assert_notified(&["fired t1", "resolved t1", "fired t1"][..received]);
     }
 }
 
 #[tokio::test]
-async fn a_record_that_is_older_than_the_thing_tells_no_news() {
+async fn a_record_that_is_older_than_the_thing_causes_no_notification() {
     let site = Site::new(json!({"field": "temp", "above": 8})).await;
-    site.pass(600).await;
+    site.run_for(600).await;
     site.post(
         METRICS,
         readings(
@@ -391,9 +396,9 @@ async fn a_record_that_is_older_than_the_thing_tells_no_news() {
     )
     .await
     .is(200);
-    for (written, heard) in [(site.now().as_second() - 2, 0), (site.now().as_second(), 2)] {
+    for (written, received) in [(site.now().as_second() - 2, 0), (site.now().as_second(), 2)] {
         let records = site
-            .wire
+            .proxy
             .stream
             .read(10)
             .await
@@ -417,6 +422,6 @@ async fn a_record_that_is_older_than_the_thing_tells_no_news() {
         )
         .await;
         site.tick().await;
-        site.has_heard(&["fired t1", "resolved t1"][..heard]);
+        site.assert_notified(&["fired t1", "resolved t1"][..received]);
     }
 }

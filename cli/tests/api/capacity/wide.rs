@@ -1,4 +1,4 @@
-//! Rows with more fields than one update takes.
+//! Rows with more fields than fit in one DynamoDB update.
 
 use std::sync::{
     Arc,
@@ -12,13 +12,14 @@ use crate::support::*;
 
 const WRITE: &str = "/write?precision=s";
 
-/// The fields are called `f0` and so on, with `m.` in front once they are stored.
+/// A line of line protocol with the fields `f0`, `f1` and so on, which are stored as `m.f0`, `m.f1`
+/// and so on.
 fn line(fields: std::ops::Range<usize>, value: usize, second: usize) -> String {
     let fields = Vec::from_iter(fields.map(|n| format!("f{n}={value}"))).join(",");
     format!("m {fields} {}", 1_750_000_000 + second)
 }
 
-/// How many fields of the only row have that value.
+/// Counts the fields that equal `value` in the thing's only row.
 async fn fields_with(app: &App, value: usize) -> usize {
     let [row] = &app.all(METRICS).await[..] else {
         panic!("there is not exactly one row")
@@ -74,7 +75,7 @@ async fn wide_rows_of_other_protocols_cost_the_same() {
     let senml = Value::from_iter((0..4_000).map(|n| json!({"n": format!("f{n}"), "v": 1})));
     let json = Value::from_iter((0..16).map(|part| values(part * 250..(part + 1) * 250)));
     for (client, path, body) in [
-        (app.nobody(), thingsboard.as_str(), values(0..4_000)),
+        (app.without_token(), thingsboard.as_str(), values(0..4_000)),
         (
             key.with_header("content-type", "application/senml+json"),
             METRICS,
@@ -88,7 +89,8 @@ async fn wide_rows_of_other_protocols_cost_the_same() {
     }
 }
 
-/// Before each of the wide merge's writes in turn, and before all of them, another request writes to the same row.
+/// Another request writes to the same row: in separate runs before each one of the wide merge's
+/// writes, and in one run before every write.
 #[tokio::test]
 async fn a_wide_merge_loses_nothing_that_is_written_meanwhile() {
     for (exists, interruptions) in [
@@ -106,7 +108,7 @@ async fn a_wide_merge_loses_nothing_that_is_written_meanwhile() {
         let others = Arc::new(AtomicUsize::new(0));
         let other = key.clone();
         let count = others.clone();
-        app.wire.hook(move |call| {
+        app.proxy.hook(move |call| {
             let is_others = call.body.to_string().contains("f9000");
             let is_wide =
                 call.is("PutItem", "metrics") || (call.is("UpdateItem", "metrics") && !is_others);
@@ -120,7 +122,7 @@ async fn a_wide_merge_loses_nothing_that_is_written_meanwhile() {
                         .await
                         .is(204);
                 }
-                call.pass().await
+                call.forward().await
             }
         });
         key.post(WRITE, line(100..800, 2, 0)).await.is(204);
@@ -150,7 +152,7 @@ async fn a_wide_merge_does_not_put_back_a_ttl_that_the_worker_removes_meanwhile(
     let may_put = Arc::new(Notify::new());
     let signals = (has_read.clone(), may_put.clone());
     let puts = AtomicUsize::new(0);
-    app.wire.hook(move |call| {
+    app.proxy.hook(move |call| {
         let is_held = call.is("PutItem", "metrics") && puts.fetch_add(1, Relaxed) == 0;
         let (has_read, may_put) = signals.clone();
         async move {
@@ -158,12 +160,12 @@ async fn a_wide_merge_does_not_put_back_a_ttl_that_the_worker_removes_meanwhile(
                 has_read.notify_one();
                 may_put.notified().await;
             }
-            call.pass().await
+            call.forward().await
         }
     });
     let restamp = async {
         has_read.notified().await;
-        // The domain's job, and then the thing's.
+        // The first tick runs the domain's job, and the second runs the thing's.
         for _ in 0..2 {
             assert_eq!(app.tick().await.failed, 0);
             app.advance(1);

@@ -1,9 +1,10 @@
-//! A stand-in for API Gateway's HTTP API with payload format 2.0, in front of the functions' Lambda entry points.
+//! A stand-in for API Gateway's HTTP API with payload format 2.0, in front of the functions' Lambda
+//! entry points.
 //!
-//! The routes come from template.yaml. Where AWS documents nothing, the stand-in follows captures that others made on
-//! AWS (hotsock/voker's `ingress-paths.json`, and ministackorg/ministack's pull request 766). Where those are silent
-//! too, the stand-in assumes that gzip under a text type is decoded as UTF-8, and that path parameters keep `%2F` and
-//! `%3F`.
+//! The routes come from template.yaml. Where AWS documents nothing, the stand-in follows captures
+//! that others made on AWS (hotsock/voker's `ingress-paths.json`, and ministackorg/ministack's pull
+//! request 766). Where those are silent too, the stand-in assumes that gzip under a text type is
+//! decoded as UTF-8, and that path parameters keep `%2F` and `%3F`.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -24,14 +25,15 @@ use serde_json::{Value, json};
 use store::Store;
 
 use super::{
-    App, courier,
+    app::{App, loopback_notifier},
     template::{self, DEFAULT_ROUTE},
 };
 
 /// Lambda's limit on an event, and on a reply.
 const MAX_PAYLOAD_BYTES: usize = 6 << 20;
 
-/// The media types whose bodies the gateway decodes as UTF-8. All other bodies are passed on in base64.
+/// The media types whose bodies the gateway decodes as UTF-8. All other bodies are passed on in
+/// base64.
 const TEXT_TYPES: [&str; 4] = [
     "text/",
     "application/json",
@@ -51,7 +53,10 @@ pub fn router(app: &App) -> Router {
     for (name, routes) in thingstead::app::functions() {
         let store = app.store(name);
         let router = web::with_server_middleware(
-            web::with_request_middleware(routes.layer(Extension(courier())), Some(store.clone())),
+            web::with_request_middleware(
+                routes.layer(Extension(loopback_notifier())),
+                Some(store.clone()),
+            ),
             &cors,
         );
         functions.insert(name, Function { store, router });
@@ -88,6 +93,7 @@ async fn forward(functions: &BTreeMap<&str, Function>, request: Request) -> Resp
     response_of(&reply)
 }
 
+/// The Lambda event that the gateway builds from a request.
 fn event_of(request: &Parts, bytes: &[u8], route: &Route) -> Value {
     let headers = join_headers(&request.headers);
     let media_type = headers.get("content-type").map_or("", String::as_str);
@@ -114,6 +120,7 @@ fn event_of(request: &Parts, bytes: &[u8], route: &Route) -> Value {
     })
 }
 
+/// The HTTP response that the gateway builds from a function's reply.
 fn response_of(reply: &Value) -> Response {
     assert!(
         reply.to_string().len() <= MAX_PAYLOAD_BYTES,
@@ -162,8 +169,9 @@ pub struct Route {
 }
 
 impl Route {
-    /// Selects a route as API Gateway's guide describes under "Routing API requests": a full match wins over a greedy
-    /// variable, which wins over the default route, and a literal segment wins over a variable.
+    /// Selects a route as API Gateway's guide describes under "Routing API requests": a full match
+    /// wins over a greedy variable, which wins over the default route, and a literal segment wins
+    /// over a variable.
     ///
     /// Panics if the choice would depend on an order that the guide leaves open.
     pub fn select(path: &str) -> Self {

@@ -1,4 +1,5 @@
-//! Reads template.yaml. Tags such as `!Ref` and `!Sub` are removed, which leaves their arguments as plain values.
+//! Reads template.yaml. Tags such as `!Ref` and `!Sub` are removed, which leaves their arguments as
+//! plain values.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -7,13 +8,18 @@ use std::{
 
 use serde_json::Value;
 
-/// A DynamoDB permission: the action without `dynamodb:`, and the table or index without the table prefix.
+use super::fixtures::repository;
+
+/// A DynamoDB permission: the action without `dynamodb:`, and the table or index without the table
+/// prefix.
 pub type Grant = (String, String);
 
+/// API Gateway's name for the route that takes every request that no other route matches.
 pub const DEFAULT_ROUTE: &str = "$default";
 
+/// The parsed template.
 pub static TEMPLATE: LazyLock<Value> = LazyLock::new(|| {
-    let mut text = std::fs::read_to_string(super::repository("template.yaml")).unwrap();
+    let mut text = std::fs::read_to_string(repository("template.yaml")).unwrap();
     for tag in [
         "!Ref", "!Sub", "!If", "!Not", "!And", "!Or", "!Equals", "!GetAtt",
     ] {
@@ -43,7 +49,8 @@ pub fn functions() -> BTreeMap<&'static str, &'static Value> {
     functions
 }
 
-/// The path of each `HttpApi` event with the name of its function. The path of the default route is `$default`.
+/// The path of each `HttpApi` event with the name of its function. The path of the default route is
+/// `$default`.
 pub fn routes() -> Vec<(&'static str, &'static str)> {
     let mut routes = Vec::new();
     for (function, properties) in functions() {
