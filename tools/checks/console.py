@@ -78,6 +78,14 @@ def check_upload_and_download(page: Page) -> None:
     expect(page.get_by_role("dialog")).to_contain_text("semicolons")
     button(page, "Cancel").click()
 
+    button(page, "Upload CSV").click()
+    from_excel = "Zeit;Küche\n13.04.2025 00:00;7,5\n".encode("windows-1252")
+    page.get_by_label("File").set_input_files({"name": "c.csv", "mimeType": "text/csv", "buffer": from_excel})
+    expect(page.get_by_role("dialog")).to_contain_text("not valid UTF-8")
+    page.get_by_label("Encoding").select_option("windows-1252")
+    expect(page.get_by_role("dialog")).to_contain_text("Küche")
+    button(page, "Cancel").click()
+
     button(page, "Download CSV").click()
     expect(page.get_by_role("dialog")).to_be_visible()
     with page.expect_download(timeout=120_000) as download:

@@ -20,7 +20,7 @@ SKIPPED_TESTS = [
     "console::a_long_file",
     "ranges::a_file_with_no_limit",
     "ranges::sparse_fields::",
-    "swelling::a_thingsboard_reading",
+    "expanding_input::a_thingsboard_reading",
     "tables::a_sparse_page",
     # These tests use the embedded store's DynamoDB port. checks.find_stack and `check_existing_tables` replace them.
     "aws::",

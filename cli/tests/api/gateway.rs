@@ -324,11 +324,15 @@ async fn bodies_with_a_binary_content_type_arrive_unchanged() {
     let app = App::with_domain().await;
     let remote = through_gateway(&app);
     let csv = remote.with_header("content-type", "application/csv");
+    let with_encoding = format!("{METRICS}?encoding=windows-1252");
     csv.send("POST", METRICS, WINDOWS_1252_CSV)
+        .await
+        .refuses(400, "not valid UTF-8");
+    csv.send("POST", &with_encoding, WINDOWS_1252_CSV)
         .await
         .has(json!({"stored": 2}));
     csv.with_header("content-encoding", "gzip")
-        .send("POST", METRICS, gzip(WINDOWS_1252_CSV))
+        .send("POST", &with_encoding, gzip(WINDOWS_1252_CSV))
         .await
         .is(200);
     let binary = remote.with_header("content-type", "application/octet-stream");

@@ -55,7 +55,10 @@ async fn commands_do_not_depend_on_how_api_gateway_treats_text() {
         b"timestamp,room\n2025-11-01T00:00:00Z,K\xfcche\n",
     );
     shell
-        .ok("import rooms.csv --domain acme --thing t1", &[])
+        .ok(
+            "import rooms.csv --domain acme --thing t1 --encoding windows-1252",
+            &[],
+        )
         .await;
     shell.ok("export --domain acme", &["Küche"]).await;
     shell

@@ -15,6 +15,18 @@ import { checkAgainstStored, countReadings, uploadPreview } from "./upload-previ
  */
 function optionControls(domainZone) {
   return {
+    encoding: select("encoding", [
+      ["", "UTF-8"],
+      ["windows-1252", "Western (Windows-1252)"],
+      ["windows-1250", "Central European (Windows-1250)"],
+      ["windows-1251", "Cyrillic (Windows-1251)"],
+      ["windows-1253", "Greek (Windows-1253)"],
+      ["windows-1254", "Turkish (Windows-1254)"],
+      ["windows-1257", "Baltic (Windows-1257)"],
+      ["shift_jis", "Japanese (Shift JIS)"],
+      ["gbk", "Chinese (GBK)"],
+      ["utf-16le", "UTF-16"],
+    ]),
     zone: input("tz", "", { placeholder: domainZone }),
     dateOrder: select("date_order", [
       ["", "Automatic"],
@@ -68,6 +80,7 @@ class UploadDialog {
       ? "Nothing is stored until you have checked the preview."
       : "The file needs a column “thing” or “device_id”. Otherwise, upload it from a thing's page.";
     const optionFields = [
+      field("Encoding", options.encoding),
       field("Time zone", options.zone),
       field("Date order", options.dateOrder),
       field("Decimal mark", options.decimalMark),
