@@ -13,15 +13,18 @@ use store::{
 
 use crate::{RestoreOutcome, domain::require_restoring};
 
+/// An audit entry from a backup.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SavedEntry {
     entry: AuditEntry,
-    /// Its place in the backup's log, from the oldest on. It orders the entries of one instant.
+    /// The entry's position in the backup's log, counted from the oldest entry. It orders entries
+    /// that have the same time.
     position: u32,
 }
 
-/// Harmless to repeat, since an entry's key follows from its time and position.
+/// Stores the entries. This is idempotent, because an entry's key is derived from its time and its
+/// position.
 pub async fn restore_entries(
     access: &Access<Admin>,
     entries: &[SavedEntry],
@@ -30,23 +33,19 @@ pub async fn restore_entries(
     let mut outcome = RestoreOutcome::default();
     let mut writes = Vec::new();
     for (index, SavedEntry { entry, position }) in entries.iter().enumerate() {
-        if Range::ALL.contains(entry.timestamp) {
-            let sort = format!(
-                "{AUDIT}{}-{position:08x}restored",
-                records::sortable_time(entry.timestamp)
-            );
-            let keep = if entry.action == "write.refused" {
-                REFUSAL_TTL
-            } else {
-                HISTORY_TTL
-            };
-            writes.push(access.records().put(&sort, entry, Some(keep))?);
-        } else {
-            outcome.record_refusal(
-                index,
-                Error::invalid("timestamp", "no entry can have this time"),
-            )?;
+        if !Range::ALL.contains(entry.timestamp) {
+            let error = Error::invalid("timestamp", "no entry can have this time");
+            outcome.record_refusal(index, error)?;
+            continue;
         }
+        let time = records::sortable_time(entry.timestamp);
+        let sort_key = format!("{AUDIT}{time}-{position:08x}restored");
+        let ttl = if entry.action == "write.refused" {
+            REFUSAL_TTL
+        } else {
+            HISTORY_TTL
+        };
+        writes.push(access.records().put(&sort_key, entry, Some(ttl))?);
     }
     access.store().write_each(writes).await?;
     Ok(outcome)

@@ -10,13 +10,17 @@ use shared::{
         marks::{RESTORING, is_being_restored},
     },
 };
-use store::{Backoff, Error, Name, Result, Stored, Username, entity::check_length, get_text, text};
+use store::{
+    Attempt, Error, Name, Result, Stored, Username, entity::check_length, get_text,
+    retry_on_conflict, text,
+};
 use telemetry::pause;
 use utoipa::ToSchema;
 
 use crate::entities;
 
-/// What a restore was started with. Only a restore with the same source may finish it.
+/// The backup and the options that a restore was started with. `thingstead restore` resumes an
+/// unfinished restore only if both are the same.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RestoreSource {
@@ -27,6 +31,7 @@ pub struct RestoreSource {
     pub options: String,
 }
 
+/// Whether a domain has an unfinished restore.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct RestoreStatus {
     /// Null unless a restore has created the domain and has not finished.
@@ -34,33 +39,33 @@ pub struct RestoreStatus {
     pub unfinished: Option<RestoreSource>,
 }
 
+/// The request that starts a restore.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RestoreStart {
     pub source: RestoreSource,
-    /// The domain as the backup has it.
+    /// The domain's settings from the backup.
     #[schema(value_type = Object)]
     pub settings: Box<RawValue>,
-    /// The first admin, by default the caller.
+    /// The first admin. Defaults to the caller.
     pub admin: Option<Username>,
 }
 
-/// Creates the domain, marked as being restored and with its notices paused. It starts unsuspended, so that it takes
-/// its readings.
+/// Creates the domain, marked as being restored and with its notifications paused.
+///
+/// The domain is created unsuspended whatever the backup says, so that it accepts its readings.
 pub async fn start(
     operator: &Operator,
     name: &Name,
     start: RestoreStart,
 ) -> Result<Stored<Domain>> {
-    let lengths = check_length("backup", Some(&start.source.backup), 64).and(check_length(
-        "options",
-        Some(&start.source.options),
-        16_384,
-    ));
-    lengths.map_err(|flaw| Error::Invalid(vec![flaw]))?;
-    let fixed = [("domain", json!(name)), ("suspended", json!(false))];
-    let domain = entities::rebuild(&start.settings, &fixed, Stored::<Domain>::new)?;
-    let domain = pause::pause_domain(domain).with_attribute(RESTORING, text(json!(start.source)));
+    let source = &start.source;
+    check_length("backup", Some(&source.backup), 64)
+        .and(check_length("options", Some(&source.options), 16_384))
+        .map_err(|error| Error::Invalid(vec![error]))?;
+    let overrides = [("domain", json!(name)), ("suspended", json!(false))];
+    let domain = entities::rebuild(&start.settings, &overrides, Stored::<Domain>::new)?;
+    let domain = pause::pause_domain(domain).with_attribute(RESTORING, text(json!(source)));
     let admin = start.admin.as_ref().unwrap_or(operator.username());
     domains::insert_new(
         operator.caller().store(),
@@ -81,35 +86,38 @@ pub async fn status(access: &Access<Admin>) -> Result<RestoreStatus> {
     })
 }
 
-/// Ends the restore, after which the domain takes only ordinary requests.
+/// Ends the restore. The domain then refuses further restore requests.
 pub async fn finish(access: &Access<Admin>) -> Result<()> {
-    access.caller().require_operator("restore a backup")?;
-    let mut backoff = Backoff::default();
-    let mut domain = require_restoring(access).await?;
-    while is_being_restored(&domain) {
-        let entry = access.audit_log().action_entry(
-            "domain.restored",
-            access.domain_name(),
-            &Value::Null,
-            &Value::Null,
-        )?;
-        if access
-            .store()
-            .commit(vec![
-                domain.without(RESTORING).conditional_put(Some(&domain)),
-                entry,
-            ])
-            .await?
-        {
-            break;
-        }
-        backoff.wait().await?;
-        domain = access.current_domain().await?;
-    }
-    Ok(())
+    // The first try uses the domain that this check has read. A retry reads the domain again.
+    let mut already_read = Some(require_restoring(access).await?);
+    retry_on_conflict(|| try_finish(access, already_read.take())).await
 }
 
-/// The domain as it is now, if the caller may restore into it.
+async fn try_finish(
+    access: &Access<Admin>,
+    already_read: Option<Stored<Domain>>,
+) -> Result<Attempt<()>> {
+    let domain = match already_read {
+        Some(domain) => domain,
+        None => access.current_domain().await?,
+    };
+    if !is_being_restored(&domain) {
+        // A concurrent request has finished the restore.
+        return Ok(Attempt::Done(()));
+    }
+    let audit_entry = access.audit_log().action_entry(
+        "domain.restored",
+        access.domain_name(),
+        &Value::Null,
+        &Value::Null,
+    )?;
+    let put = domain.without(RESTORING).conditional_put(Some(&domain));
+    let is_committed = access.store().commit(vec![put, audit_entry]).await?;
+    Ok(Attempt::done_if(is_committed, ()))
+}
+
+/// Fails unless the caller is an operator and the domain is being restored. Returns the domain,
+/// freshly read.
 pub(crate) async fn require_restoring<N>(access: &Access<N>) -> Result<Stored<Domain>> {
     access.caller().require_operator("restore a backup")?;
     let domain = access.current_domain().await?;

@@ -1,4 +1,5 @@
-//! The bodies of a restore's requests. They are held to DynamoDB's limits, not to those on new input.
+//! Parses the bodies of restore requests. DynamoDB's limits apply, but the limits on new input do
+//! not.
 
 use std::collections::BTreeMap;
 
@@ -7,15 +8,17 @@ use serde_json::value::RawValue;
 use series::{InputError, Value};
 use store::{Error, Result};
 
-/// DynamoDB's limit on the levels of an attribute.
+/// DynamoDB's limit on the nesting depth of an attribute.
 const MAX_NESTING: usize = 32;
 const MAX_ITEMS: usize = 1_000;
-/// Parsed JSON takes many times its text in memory. A single item may be larger, since it cannot be split.
+/// Parsed JSON takes many times the memory of its text. A batch of one item may be larger, because
+/// an item cannot be split.
 const MAX_BATCH_BYTES: usize = 1 << 20;
 
-/// An object's members, each as it is written.
+/// The members of a JSON object, with their values still unparsed.
 pub(crate) type Members<'a> = BTreeMap<String, &'a RawValue>;
 
+/// The body of a request that restores several items.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Batch<T> {
@@ -23,6 +26,7 @@ pub struct Batch<T> {
 }
 
 impl<T: DeserializeOwned> Batch<T> {
+    /// Counts the items before parsing them, so that an oversized batch takes no memory.
     pub fn parse(body: &[u8]) -> Result<Self> {
         let count = parse::<Batch<serde::de::IgnoredAny>>(body)?.items.len();
         if count > MAX_ITEMS || (count > 1 && body.len() > MAX_BATCH_BYTES) {
@@ -34,29 +38,30 @@ impl<T: DeserializeOwned> Batch<T> {
     }
 }
 
+/// Parses a whole body. Bad syntax is `Error::Malformed`, and a wrong shape is `Error::Invalid`.
 pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     serde_json::from_slice(body).map_err(|error| {
-        let flaw = InputError::new(&error);
+        let input_error = InputError::new(&error);
         if error.is_data() {
-            Error::Invalid(vec![flaw])
+            Error::Invalid(vec![input_error])
         } else {
-            Error::Malformed(flaw)
+            Error::Malformed(input_error)
         }
     })
 }
 
-/// Reads a part of the body. `name` is the field that a refusal names.
-pub(crate) fn read<'a, T: Deserialize<'a>>(raw: &'a RawValue, name: &str) -> Result<T> {
+/// Parses one part of a body. `name` is the field that an error will name.
+pub(crate) fn parse_part<'a, T: Deserialize<'a>>(raw: &'a RawValue, name: &str) -> Result<T> {
     serde_json::from_str(raw.get()).map_err(|error| Error::invalid(name, error))
 }
 
-/// A value with every digit of its numbers.
-pub(crate) fn exact(raw: &RawValue, name: &str) -> Result<Value> {
-    value_at(raw, name, 0)
+/// Parses any JSON value, and keeps every digit of its numbers.
+pub(crate) fn parse_exact(raw: &RawValue, name: &str) -> Result<Value> {
+    parse_at_depth(raw, name, 0)
 }
 
-fn value_at(raw: &RawValue, name: &str, depth: usize) -> Result<Value> {
-    let inner = |raw: &RawValue| value_at(raw, name, depth + 1);
+fn parse_at_depth(raw: &RawValue, name: &str, depth: usize) -> Result<Value> {
+    let parse_child = |raw: &RawValue| parse_at_depth(raw, name, depth + 1);
     Ok(match raw.get().as_bytes().first() {
         Some(b'[' | b'{') if depth == MAX_NESTING => {
             return Err(Error::invalid(
@@ -65,21 +70,21 @@ fn value_at(raw: &RawValue, name: &str, depth: usize) -> Result<Value> {
             ));
         }
         Some(b'[') => Value::List(
-            read::<Vec<&RawValue>>(raw, name)?
+            parse_part::<Vec<&RawValue>>(raw, name)?
                 .into_iter()
-                .map(inner)
+                .map(parse_child)
                 .collect::<Result<_>>()?,
         ),
         Some(b'{') => {
-            let members = read::<Members>(raw, name)?.into_iter();
+            let members = parse_part::<Members>(raw, name)?.into_iter();
             Value::Map(
                 members
-                    .map(|(key, raw)| Ok((key, inner(raw)?)))
+                    .map(|(key, raw)| Ok((key, parse_child(raw)?)))
                     .collect::<Result<_>>()?,
             )
         }
-        Some(b'"') => Value::Text(read(raw, name)?),
-        Some(b't' | b'f') => Value::Bool(read(raw, name)?),
+        Some(b'"') => Value::Text(parse_part(raw, name)?),
+        Some(b't' | b'f') => Value::Bool(parse_part(raw, name)?),
         Some(b'n') => Value::Null,
         _ => Value::Number(
             raw.get()

@@ -1,8 +1,8 @@
-//! Restoring a domain from a backup.
+//! Restores a domain from a backup.
 //!
-//! What an installation has stored can be past the limits on new input: merges grow a row, and other tools know no
-//! limits. So a restore has operations of its own, which store what they are given. Only an operator may use them,
-//! and only on a domain that a restore has created and has not finished.
+//! Stored data can exceed the limits on new input, because merges grow a row and other tools
+//! enforce no limits. So a restore has its own operations, which do not apply those limits. Only an
+//! operator may use them, and only on a domain whose restore has started and has not finished.
 
 mod audit;
 mod domain;

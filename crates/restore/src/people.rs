@@ -1,8 +1,9 @@
-//! Tells whether a user is the person whom a backup means.
+//! Restores users, and decides whether an existing user is the person that a backup means.
 //!
-//! A username proves nothing on another installation, or once its user was deleted. Nor does a mail address, which
-//! anyone can set. So a backup names each member by a person id. It is derived from the user's random id, and a user
-//! that a restore creates keeps the person id of the original.
+//! A username proves nothing on another installation, or after its user was deleted. An email
+//! address proves nothing either, because anyone can set any address. So a backup identifies each
+//! member by a person id, which is derived from the user's random id. A user that a restore creates
+//! keeps the person id of the original user.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};
@@ -14,109 +15,127 @@ use shared::{
     usernames, users,
 };
 use store::{
-    Backoff, Error, Page, PageItem, PageRequest, ReadConsistency, Result, Stored, Username,
+    Attempt, Error, Page, PageItem, PageRequest, ReadConsistency, Result, Store, Stored, Username,
     entity::{self, check_length},
-    get_text, text,
+    get_text, retry_on_conflict, text,
 };
 use utoipa::ToSchema;
 
 use crate::entities;
 
-/// On a user that a restore created: the person id of the original.
+/// The attribute of a restored user that holds the person id of the original user.
 const PERSON: &str = "$person";
 
+/// A member's username and person id.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Person)]
 pub struct MemberIdentity {
     pub username: Username,
-    /// The same for a user and for the copies that restores made of it. Null for a user that another tool created.
+    /// The same for a user and for every copy of that user that a restore created. Null for a user
+    /// that another tool created.
     #[schema(required)]
     pub person: Option<String>,
 }
 
+/// A user from a backup.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SavedUser {
     /// The person id that the backup has for the user.
     pub person: String,
-    /// The user's `name`, `email`, `preferences` and `joined`, as far as the backup has them.
+    /// Whichever of the user's `name`, `email`, `preferences` and `joined` the backup has.
     #[schema(value_type = Object)]
     pub profile: Box<RawValue>,
 }
 
-fn person_id(user: &Stored<User>) -> Option<String> {
-    let inherited = get_text(&user.item, PERSON).map(str::to_owned);
-    let derived = || hex::encode(&Sha256::digest(format!("person#{}", user.id()))[..16]);
-    inherited.or_else(|| (!user.id().is_empty()).then(derived))
+/// What [`restore_user`] did.
+pub enum RestoredUser {
+    Created,
+    /// The same person already has the username, and nothing was changed.
+    AlreadyExists,
 }
 
-/// The person id of each of the domain's members, by username. For admins.
+/// Returns `None` for a user without an id, which another tool created.
+fn person_id(user: &Stored<User>) -> Option<String> {
+    if let Some(inherited) = get_text(&user.item, PERSON) {
+        return Some(inherited.to_owned());
+    }
+    if user.id().is_empty() {
+        return None;
+    }
+    let hash = Sha256::digest(format!("person#{}", user.id()));
+    Some(hex::encode(&hash[..16]))
+}
+
+/// Lists the person id of each of the domain's members, ordered by username. For admins.
 pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<MemberIdentity>> {
     access.require_role(Role::Admin).await?;
-    let Page {
-        items,
-        next,
-        unreadable,
-    } = memberships::list(access, request).await?;
-    let key = |member: &Stored<Membership>| User::key(&member.value.username);
-    let keys = items.iter().map(|listed| key(&listed.item)).collect();
-    let mut found = access
+    let members = memberships::list(access, request).await?;
+    let user_key = |member: &Stored<Membership>| User::key(&member.value.username);
+    let keys = members
+        .items
+        .iter()
+        .map(|listed| user_key(&listed.item))
+        .collect();
+    let mut users = access
         .store()
         .get_many(keys, ReadConsistency::Consistent)
         .await?;
-    let mut people = Vec::new();
-    for PageItem {
-        position,
-        item: member,
-    } in items
-    {
-        let user = found.remove(&key(&member)).and_then(Stored::<User>::decode);
-        let person = MemberIdentity {
-            username: member.value.username,
+    let mut items = Vec::new();
+    for PageItem { position, item } in members.items {
+        let user = users
+            .remove(&user_key(&item))
+            .and_then(Stored::<User>::decode);
+        let item = MemberIdentity {
+            username: item.value.username,
             person: user.as_ref().and_then(person_id),
         };
-        people.push(PageItem {
-            position,
-            item: person,
-        });
+        items.push(PageItem { position, item });
     }
     Ok(Page {
-        items: people,
-        next,
-        unreadable,
+        items,
+        next: members.next,
+        unreadable: members.unreadable,
     })
 }
 
-/// Creates the user, never as an operator. Returns `false` if that person has the username already, and refuses if
-/// anyone else has it.
+/// Creates the user, never as an operator. Fails if a different person has the username.
 pub async fn restore_user(
     operator: &Operator,
     username: &Username,
     saved: &SavedUser,
-) -> Result<bool> {
-    check_length("person", Some(&saved.person), 64).map_err(|flaw| Error::Invalid(vec![flaw]))?;
+) -> Result<RestoredUser> {
+    check_length("person", Some(&saved.person), 64).map_err(|error| Error::Invalid(vec![error]))?;
     let store = operator.caller().store();
-    let fixed = [("username", json!(username)), ("operator", json!(false))];
-    let new = entities::rebuild(&saved.profile, &fixed, |user| {
+    let overrides = [("username", json!(username)), ("operator", json!(false))];
+    let user = entities::rebuild(&saved.profile, &overrides, |user| {
         users::new_stored(store, user)
     })?;
-    let new = new.with_attribute(PERSON, text(&saved.person));
-    let mut backoff = Backoff::default();
-    loop {
-        if let Some(user) = entity::find::<User>(store, &new.key()).await? {
-            let is_same = user.is_live() && person_id(&user).as_ref() == Some(&saved.person);
-            return if is_same {
-                Ok(false)
-            } else {
-                Err(user.conflict_error(username))
-            };
+    let user = user.with_attribute(PERSON, text(&saved.person));
+    retry_on_conflict(|| try_create(store, &user, &saved.person)).await
+}
+
+async fn try_create(
+    store: &Store,
+    user: &Stored<User>,
+    person: &str,
+) -> Result<Attempt<RestoredUser>> {
+    let username = &user.value.username;
+    if let Some(existing) = entity::find::<User>(store, &user.key()).await? {
+        if existing.is_live() && person_id(&existing).as_deref() == Some(person) {
+            return Ok(Attempt::Done(RestoredUser::AlreadyExists));
         }
-        // Unlike a new user, it may differ from another only in case, as the original could.
-        let mut writes = vec![new.conditional_put(None), usernames::add_to_index(username)];
-        writes.extend(id_records::save_write(&new));
-        if store.commit(writes).await? {
-            return Ok(true);
-        }
-        backoff.wait().await?;
+        return Err(existing.conflict_error(username));
     }
+    // Unlike a new username, a restored username may differ from another only in letter case,
+    // because the original installation could have had both.
+    let mut writes = vec![
+        user.conditional_put(None),
+        usernames::add_to_index(username),
+    ];
+    writes.extend(id_records::save_write(user));
+    Ok(Attempt::done_if(
+        store.commit(writes).await?,
+        RestoredUser::Created,
+    ))
 }

@@ -15,9 +15,9 @@ use shared::{
     things,
 };
 use store::{
-    Attributes, Backoff, Error, Name, Result, Stored,
+    Attempt, Attributes, Error, Name, Result, Stored, Write,
     entity::{self, ID},
-    text,
+    retry_on_conflict, text,
 };
 use telemetry::{
     pause,
@@ -26,16 +26,17 @@ use telemetry::{
 
 use crate::{RestoreOutcome, domain::require_restoring, entities};
 
-/// On a thing that a restore has written, so that a resumed restore leaves it as it is.
+/// The attribute that marks a thing as written by a restore. A resumed restore skips such a thing.
 const RESTORED: &str = "$restored";
-const IN_FLIGHT: usize = 16;
+const MAX_CONCURRENT_THINGS: usize = 16;
 
+/// A thing from a backup, with its state.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SavedThing {
     thing: Box<RawValue>,
     state: Option<SavedState>,
-    /// The time of its newest reading in the backup.
+    /// The time of the thing's newest reading in the backup.
     newest: Option<Timestamp>,
 }
 
@@ -46,7 +47,7 @@ struct SavedState {
     reported: Attributes,
 }
 
-/// Harmless to repeat.
+/// Stores the things and their states. This is idempotent.
 pub async fn restore_things(
     access: &Access<ChangeState>,
     things: &[SavedThing],
@@ -56,7 +57,10 @@ pub async fn restore_things(
         .iter()
         .map(|saved| Box::pin(restore_thing(access, saved)))
         .collect();
-    let results: Vec<_> = stream::iter(work).buffered(IN_FLIGHT).collect().await;
+    let results: Vec<_> = stream::iter(work)
+        .buffered(MAX_CONCURRENT_THINGS)
+        .collect()
+        .await;
     let mut outcome = RestoreOutcome::default();
     for (index, result) in results.into_iter().enumerate() {
         result.or_else(|error| outcome.record_refusal(index, error))?;
@@ -70,74 +74,82 @@ async fn restore_thing(access: &Access<ChangeState>, saved: &SavedThing) -> Resu
             "the request ran out of time; send fewer things at once".into(),
         ));
     }
-    let fixed = [
+    let overrides = [
         ("domain", json!(access.domain_name())),
         ("confirm_retention", json!(true)),
     ];
-    let thing = entities::rebuild(&saved.thing, &fixed, |thing| {
+    let thing = entities::rebuild(&saved.thing, &overrides, |thing| {
         things::new_stored(access, thing)
     })?;
     let name = thing.value.thing.clone();
     layout::require_unclaimed_partitions(access.store(), access.domain_name(), vec![name.clone()])
         .await?;
     let restored_through = saved.newest.unwrap_or(Timestamp::MIN).max(access.now());
-    put(
-        access,
-        thing.with_attribute(RESTORED, AttributeValue::Bool(true)),
-        restored_through,
-    )
-    .await?;
+    let thing = thing.with_attribute(RESTORED, AttributeValue::Bool(true));
+    put_thing(access, &thing, restored_through).await?;
     match &saved.state {
         Some(state) => put_state(access, &name, state).await,
         None => Ok(()),
     }
 }
 
-async fn put(
+async fn put_thing(
     access: &Access<ChangeState>,
-    thing: Stored<Thing>,
+    thing: &Stored<Thing>,
     restored_through: Timestamp,
 ) -> Result<()> {
-    let store = access.store();
-    let mut backoff = Backoff::default();
-    let mut writes =
-        vec![pause::pause_thing(thing.clone(), restored_through).conditional_put(None)];
-    while !store.commit(writes).await? {
-        writes = match entity::find::<Thing>(store, &thing.key()).await? {
-            Some(old) if !old.is_live() => {
-                let flaw = InputError::for_field("thing", old.conflict_error(&old.value.thing));
-                return Err(Error::Invalid(vec![
-                    flaw.with_code(InputErrorCode::BeingDeleted),
-                ]));
-            }
-            Some(old) if old.item.contains_key(RESTORED) => return Ok(()),
-            // A reading has created the thing since the restore began. It has reported, so it is not paused.
-            Some(old) => {
-                let restamp = RestampThing {
-                    domain: access.domain_name().clone(),
-                    thing: old.value.thing.clone(),
-                };
-                let replacement = thing.clone().with_attribute(ID, text(old.id()));
-                vec![
-                    replacement.conditional_put(Some(&old)),
-                    jobs::queue(&restamp, access.now())?,
-                ]
-            }
-            None => vec![pause::pause_thing(thing.clone(), restored_through).conditional_put(None)],
-        };
-        backoff.wait().await?;
+    // Usually the thing does not exist, so write without reading first.
+    let create = create_write(thing, restored_through);
+    if access.store().write(create).await? {
+        return Ok(());
     }
-    Ok(())
+    retry_on_conflict(|| try_put_over_existing(access, thing, restored_through)).await
 }
 
-/// A state that the thing has here already is newer than the backup's, and stays.
+/// The write that creates the thing with its alerts paused, on condition that it does not exist.
+fn create_write(thing: &Stored<Thing>, restored_through: Timestamp) -> Write {
+    pause::pause_thing(thing.clone(), restored_through).conditional_put(None)
+}
+
+async fn try_put_over_existing(
+    access: &Access<ChangeState>,
+    thing: &Stored<Thing>,
+    restored_through: Timestamp,
+) -> Result<Attempt<()>> {
+    let store = access.store();
+    let writes = match entity::find::<Thing>(store, &thing.key()).await? {
+        Some(old) if !old.is_live() => {
+            let error = InputError::for_field("thing", old.conflict_error(&old.value.thing))
+                .with_code(InputErrorCode::BeingDeleted);
+            return Err(Error::Invalid(vec![error]));
+        }
+        Some(old) if old.item.contains_key(RESTORED) => return Ok(Attempt::Done(())),
+        // A reading has created the thing since the restore began. The thing has therefore
+        // reported, and is not paused. It keeps its id and gets the settings from the backup.
+        Some(old) => {
+            let restamp = RestampThing {
+                domain: access.domain_name().clone(),
+                thing: old.value.thing.clone(),
+            };
+            let replacement = thing.clone().with_attribute(ID, text(old.id()));
+            vec![
+                replacement.conditional_put(Some(&old)),
+                jobs::queue(&restamp, access.now())?,
+            ]
+        }
+        None => vec![create_write(thing, restored_through)],
+    };
+    Ok(Attempt::done_if(store.commit(writes).await?, ()))
+}
+
+/// Stores the saved state, unless the thing already has a state, which is newer than the backup's.
 async fn put_state(access: &Access<ChangeState>, thing: &Name, saved: &SavedState) -> Result<()> {
-    let fill = |state: &mut State| {
+    let fill_if_unset = |state: &mut State| {
         if state.version == 0 {
             state.desired = saved.desired.clone();
             state.reported = saved.reported.clone();
         }
         Ok(())
     };
-    state::update(access, thing, fill).await.map(drop)
+    state::update(access, thing, fill_if_unset).await.map(drop)
 }

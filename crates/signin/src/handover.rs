@@ -1,4 +1,5 @@
-//! What an admin leaves behind in a domain, for the other admins to take over or remove.
+//! Reports the keys and channels that a former admin leaves behind in a domain, so that the other
+//! admins can take them over or remove them.
 
 use alerting::channels;
 use serde::Serialize;
@@ -10,19 +11,19 @@ use shared::{
 use store::{Name, Query, Result, schema::Table};
 use utoipa::ToSchema;
 
-/// What the remaining admins should look at when someone stops being an admin.
+/// The keys and channels of one domain that need a review after a user stops being its admin.
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = LeftBehind)]
 pub struct AdminHandover {
     pub domain: Name,
-    /// The domain keys that they made, directly or through another key. Each has lost every right but writing
-    /// readings, until an admin takes it over.
+    /// The domain keys that the former admin created, directly or through another key. These keys
+    /// can only write readings until an admin takes them over.
     pub restricted_keys: Vec<TokenInfo>,
-    /// The domain keys whose maker is not recorded. They keep their rights.
+    /// The domain keys whose creator is not recorded. These keys keep their rights.
     pub keys_without_maker: Vec<TokenInfo>,
-    /// The channels that they were the last to set. They go on sending.
+    /// The channels that the former admin was the last to set. These channels keep sending.
     pub channels: Vec<Name>,
-    /// The channels whose maker is not recorded. They go on sending.
+    /// The channels whose author is not recorded. These channels keep sending.
     pub channels_without_maker: Vec<Name>,
 }
 
@@ -30,68 +31,77 @@ pub struct AdminHandover {
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = Departure)]
 pub struct HandoverReport {
-    /// One for each domain in which they leave keys or channels behind.
+    /// One entry for each domain in which the former admin leaves keys or channels behind.
     pub left_behind: Vec<AdminHandover>,
 }
 
-/// `None` if the admin leaves nothing behind.
-async fn left_behind(admin: &FormerAdmin) -> Result<Option<AdminHandover>> {
-    let store = admin.store();
-    let domain = admin.domain();
-    let username = admin.username();
-    let mut restricted_keys = Vec::new();
-    let mut keys_without_maker = Vec::new();
-    for owner in id_records::token_owners(store, domain).await? {
-        let items = store.query_all(Query::index(Table::Tokens, &owner)).await?;
-        for key in items
-            .iter()
-            .filter_map(|item| Token::decode(item, store.now()))
-        {
-            match &key.issuer {
-                Some(issuer) if issuer.username == *username => {
-                    restricted_keys.push(TokenInfo {
-                        restricted: true,
-                        ..key.info()
-                    });
-                }
-                Some(_) => {}
-                None => keys_without_maker.push(key.info()),
+impl HandoverReport {
+    /// Each `FormerAdmin` stands for one domain in which the user has lost the admin role.
+    pub async fn of(admins: impl IntoIterator<Item = FormerAdmin>) -> Result<Self> {
+        let mut left_behind = Vec::new();
+        for admin in admins {
+            let handover = AdminHandover::of(&admin).await?;
+            if !handover.is_empty() {
+                left_behind.push(handover);
             }
         }
+        Ok(Self { left_behind })
     }
-
-    let mut channels = Vec::new();
-    let mut channels_without_maker = Vec::new();
-    for (channel, maker) in channels::channel_authors(&Domain::records(store, domain)).await? {
-        match maker {
-            Some(maker) if maker == *username => channels.push(channel),
-            Some(_) => {}
-            None => channels_without_maker.push(channel),
-        }
-    }
-
-    let count = restricted_keys.len()
-        + keys_without_maker.len()
-        + channels.len()
-        + channels_without_maker.len();
-    let domain = domain.value.domain.clone();
-    let left = AdminHandover {
-        domain,
-        restricted_keys,
-        keys_without_maker,
-        channels,
-        channels_without_maker,
-    };
-    Ok((count > 0).then_some(left))
 }
 
-impl HandoverReport {
-    /// What the admin leaves behind in each of their domains.
-    pub async fn of(admins: impl IntoIterator<Item = FormerAdmin>) -> Result<Self> {
-        let mut all = Vec::new();
-        for admin in admins {
-            all.extend(left_behind(&admin).await?);
+impl AdminHandover {
+    async fn of(admin: &FormerAdmin) -> Result<Self> {
+        let mut handover = Self {
+            domain: admin.domain().value.domain.clone(),
+            restricted_keys: Vec::new(),
+            keys_without_maker: Vec::new(),
+            channels: Vec::new(),
+            channels_without_maker: Vec::new(),
+        };
+        handover.add_keys(admin).await?;
+        handover.add_channels(admin).await?;
+        Ok(handover)
+    }
+
+    async fn add_keys(&mut self, admin: &FormerAdmin) -> Result<()> {
+        let store = admin.store();
+        for owner in id_records::token_owners(store, admin.domain()).await? {
+            let items = store.query_all(Query::index(Table::Tokens, &owner)).await?;
+            for key in items
+                .iter()
+                .filter_map(|item| Token::decode(item, store.now()))
+            {
+                match &key.issuer {
+                    Some(issuer) if issuer.username == *admin.username() => {
+                        self.restricted_keys.push(TokenInfo {
+                            restricted: true,
+                            ..key.info()
+                        });
+                    }
+                    Some(_) => {}
+                    None => self.keys_without_maker.push(key.info()),
+                }
+            }
         }
-        Ok(Self { left_behind: all })
+        Ok(())
+    }
+
+    async fn add_channels(&mut self, admin: &FormerAdmin) -> Result<()> {
+        let records = Domain::records(admin.store(), admin.domain());
+        for (channel, author) in channels::channel_authors(&records).await? {
+            match author {
+                Some(author) if author == *admin.username() => self.channels.push(channel),
+                Some(_) => {}
+                None => self.channels_without_maker.push(channel),
+            }
+        }
+        Ok(())
+    }
+
+    fn is_empty(&self) -> bool {
+        self.restricted_keys.is_empty()
+            && self.keys_without_maker.is_empty()
+            && self.channels.is_empty()
+            && self.channels_without_maker.is_empty()
     }
 }

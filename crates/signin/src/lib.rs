@@ -1,5 +1,5 @@
-//! How people come and go: passwords, one-time links, OIDC identities, invitations, tokens and keys, and what a
-//! departing admin leaves behind.
+//! Credentials: passwords, one-time links, OIDC identities, invitations, sessions, API tokens and
+//! keys. It also reports the keys and channels that a departing admin leaves behind.
 
 mod attempts;
 pub mod handover;

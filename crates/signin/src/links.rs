@@ -1,4 +1,4 @@
-//! One-time links that sign a user in, and can set their password.
+//! One-time links that sign a user in and can set the user's password.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -7,7 +7,7 @@ use shared::{
     models::{Issuer, Secret, TokenHolder, User, credentials::session_epoch},
     users::find_user,
 };
-use store::{Backoff, Error, Result, Store, Stored, Username};
+use store::{Attempt, Error, Result, Store, Stored, Username, retry_on_conflict};
 
 use crate::{
     Session,
@@ -15,106 +15,121 @@ use crate::{
     passwords::{self, HashedPassword, password_attempts},
 };
 
-/// Short, since it is printed, and output ends up in logs.
-const PRINTED: SignedDuration = SignedDuration::from_mins(15);
-const SENT: SignedDuration = SignedDuration::from_hours(24);
+/// Short, because the link is printed, and a terminal's output can end up in logs.
+const TERMINAL_LINK_LIFETIME: SignedDuration = SignedDuration::from_mins(15);
+const RESET_LINK_LIFETIME: SignedDuration = SignedDuration::from_hours(24);
 
+/// The stored payload of a sign-in or reset link.
 #[derive(Serialize, Deserialize)]
 struct SignIn {
     username: Username,
+    /// The user's session epoch when the link was issued. A new password changes the epoch, and so
+    /// invalidates the link.
     epoch: String,
-    /// Of a reset link: the operator who issued it.
+    /// For a reset link: the operator who issued the link.
     issuer: Option<Issuer>,
+}
+
+/// A link that has just been stored.
+pub struct IssuedLink {
+    pub secret: Secret,
+    pub expires: Timestamp,
+}
+
+/// Issues a link for a user who has lost their password or has never had a password.
+pub async fn for_reset(operator: &Operator, username: &Username) -> Result<IssuedLink> {
+    let store = operator.caller().store();
+    let operator = find_user(store, operator.username())
+        .await?
+        .ok_or(Error::Unauthenticated)?;
+    let issuer = Issuer::from_user(&operator);
+    issue(store, username, Some(issuer), RESET_LINK_LIFETIME).await
+}
+
+/// Issues a sign-in link to print in a terminal. Returns the fragment to append to the console's
+/// URL, starting with `#`.
+pub async fn for_terminal(system: &System, username: &Username) -> Result<String> {
+    let link = issue(system.store(), username, None, TERMINAL_LINK_LIFETIME).await?;
+    Ok(format!("#/signin/{}", link.secret.reveal()))
 }
 
 async fn issue(
     store: &Store,
     username: &Username,
     issuer: Option<Issuer>,
-    life: SignedDuration,
-) -> Result<(Secret, Timestamp)> {
+    lifetime: SignedDuration,
+) -> Result<IssuedLink> {
     let user = find_user(store, username)
         .await?
         .ok_or(Error::NotFound("user"))?;
-    let good_for = SignIn {
+    let payload = SignIn {
         username: username.clone(),
         epoch: session_epoch(&user).to_owned(),
         issuer,
     };
-    let (one_time_link, secret) =
-        OneTimeLink::new(store, TokenHolder::user(&user).owner(), good_for, life);
-    store
-        .write(one_time_link.put()?)
-        .await
-        .map(|_| (secret, one_time_link.expires))
+    let owner = TokenHolder::user(&user).owner();
+    let (link, secret) = OneTimeLink::new(store, owner, payload, lifetime);
+    store.write(link.put()?).await?;
+    Ok(IssuedLink {
+        secret,
+        expires: link.expires,
+    })
 }
 
-/// For a user who has lost their password, or never had one. Returns when it expires too.
-pub async fn for_reset(operator: &Operator, username: &Username) -> Result<(Secret, Timestamp)> {
-    let store = operator.caller().store();
-    let issuer = find_user(store, operator.username())
-        .await?
-        .ok_or(Error::Unauthenticated)?;
-    issue(store, username, Some(Issuer::from_user(&issuer)), SENT).await
-}
-
-/// The console's address that signs the user in, from its `#` on. It lasts 15 minutes.
-pub async fn for_terminal(system: &System, username: &Username) -> Result<String> {
-    Ok(format!(
-        "#/signin/{}",
-        issue(system.store(), username, None, PRINTED)
-            .await?
-            .0
-            .reveal()
-    ))
-}
-
-/// `None` if the link is unknown, used or expired, or its issuer is no longer an operator.
+/// Uses the link to create a session, and sets `new_password` if it is given.
+///
+/// Returns `None` if the link is unknown, used or expired, or if its issuer is no longer an
+/// operator.
 pub async fn sign_in(
     anonymous: &AnonymousAccess,
     link: &str,
-    password: Option<&str>,
+    new_password: Option<&str>,
 ) -> Result<Option<Session>> {
-    let store = anonymous.store();
-    let mut backoff = Backoff::default();
-    while let Some(one_time_link) = OneTimeLink::<SignIn>::find(store, link).await? {
-        let is_meant = |user: &Stored<User>| {
-            one_time_link.belongs_to(&TokenHolder::user(user).owner())
-                && session_epoch(user) == one_time_link.payload.epoch
-        };
-        let Some(mut user) = find_user(store, &one_time_link.payload.username)
-            .await?
-            .filter(is_meant)
-        else {
-            break;
-        };
-        let issuer = one_time_link.payload.issuer.as_ref();
-        if let Some(issuer) = issuer
-            && !issuer
-                .is_still_operator(&mut AuthLookup::consistent(store))
-                .await?
-        {
-            break;
-        }
-        let mut writes = vec![one_time_link.consume()];
-        if let Some(password) = password {
-            let is_reset = issuer.is_some() || passwords::has_password(&user);
-            let (new, change) = passwords::replace(
-                store,
-                &user,
-                &HashedPassword::new(password).await?,
-                is_reset,
-            )
-            .await?;
-            writes.extend(change);
-            writes.push(password_attempts(&user.value.username).reset_write());
-            user = new;
-        }
-        let (session, write) = Session::prepare(store, &user)?;
-        if store.commit([writes, vec![write]].concat()).await? {
-            return Ok(Some(session));
-        }
-        backoff.wait().await?;
+    retry_on_conflict(|| try_sign_in(anonymous.store(), link, new_password)).await
+}
+
+async fn try_sign_in(
+    store: &Store,
+    link: &str,
+    new_password: Option<&str>,
+) -> Result<Attempt<Option<Session>>> {
+    let Some(link) = OneTimeLink::<SignIn>::find(store, link).await? else {
+        return Ok(Attempt::Done(None));
+    };
+    let Some(mut user) = user_if_valid(store, &link).await? else {
+        return Ok(Attempt::Done(None));
+    };
+
+    let mut writes = vec![link.consume()];
+    if let Some(password) = new_password {
+        let is_reset = link.payload.issuer.is_some() || passwords::has_password(&user);
+        let hashed = HashedPassword::new(password).await?;
+        let (updated, password_writes) =
+            passwords::replace(store, &user, &hashed, is_reset).await?;
+        writes.extend(password_writes);
+        writes.push(password_attempts(&user.value.username).reset_write());
+        user = updated;
     }
-    Ok(None)
+    let (session, session_write) = Session::prepare(store, &user)?;
+    writes.push(session_write);
+    Ok(Attempt::done_if(store.commit(writes).await?, Some(session)))
+}
+
+/// The user whom the link signs in, or `None` if the link is no longer valid.
+async fn user_if_valid(store: &Store, link: &OneTimeLink<SignIn>) -> Result<Option<Stored<User>>> {
+    let Some(user) = find_user(store, &link.payload.username).await? else {
+        return Ok(None);
+    };
+    // The name may have passed to a new user since the link was issued.
+    let is_same_user = link.belongs_to(&TokenHolder::user(&user).owner());
+    if !is_same_user || session_epoch(&user) != link.payload.epoch {
+        return Ok(None);
+    }
+    if let Some(issuer) = &link.payload.issuer {
+        let mut lookup = AuthLookup::consistent(store);
+        if !issuer.is_still_operator(&mut lookup).await? {
+            return Ok(None);
+        }
+    }
+    Ok(Some(user))
 }

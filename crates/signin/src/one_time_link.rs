@@ -1,4 +1,7 @@
-//! The secret of a one-time link. It lives among the tokens, is purged with its owner's, and is no token.
+//! The stored half of a one-time link.
+//!
+//! A link is stored in the tokens table and deleted with its owner. It cannot authenticate a
+//! request.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -9,9 +12,12 @@ use store::{
     schema::{EXPIRES, Table},
 };
 
+/// A link that can be used once. The payload says what the link allows.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct OneTimeLink<T> {
+    /// Derived from the link's secret. The secret itself is not stored.
     pub id: String,
+    /// The user or domain that the link belongs to, in the same form as a token's owner.
     owner: String,
     pub expires: Timestamp,
     #[serde(rename = "good_for")]
@@ -19,18 +25,21 @@ pub(crate) struct OneTimeLink<T> {
 }
 
 impl<T: Serialize + DeserializeOwned> OneTimeLink<T> {
-    pub fn new(store: &Store, owner: String, good_for: T, life: SignedDuration) -> (Self, Secret) {
+    /// Returns the link to store, and the secret to give to the person who will use the link.
+    pub fn new(
+        store: &Store,
+        owner: String,
+        payload: T,
+        lifetime: SignedDuration,
+    ) -> (Self, Secret) {
         let secret = Secret::for_link();
-        let expires = from_second(floor_second(store.now() + life));
-        (
-            Self {
-                id: secret.id(),
-                owner,
-                expires,
-                payload: good_for,
-            },
-            secret,
-        )
+        let link = Self {
+            id: secret.id(),
+            owner,
+            expires: from_second(floor_second(store.now() + lifetime)),
+            payload,
+        };
+        (link, secret)
     }
 
     pub fn put(&self) -> Result<Write> {
@@ -39,10 +48,11 @@ impl<T: Serialize + DeserializeOwned> OneTimeLink<T> {
         Ok(Write::put(Table::Tokens, item))
     }
 
+    /// Returns `None` if the link has expired, or if the item is not a link of this kind.
     pub fn decode(item: &Item, now: Timestamp) -> Option<Self> {
         serde_dynamo::from_item(item.clone())
             .ok()
-            .filter(|one_time_link: &Self| now < one_time_link.expires)
+            .filter(|link: &Self| now < link.expires)
     }
 
     pub async fn by_id(store: &Store, id: &str) -> Result<Option<Self>> {
@@ -54,7 +64,7 @@ impl<T: Serialize + DeserializeOwned> OneTimeLink<T> {
             .find_map(|item| Self::decode(item, store.now())))
     }
 
-    /// By the whole link, or by the secret at its end.
+    /// Finds a link by its whole URL, or by the secret at the end of the URL.
     pub async fn find(store: &Store, link: &str) -> Result<Option<Self>> {
         let Some(secret) = link.trim().rsplit('/').next().and_then(Secret::parse) else {
             return Ok(None);
@@ -66,7 +76,8 @@ impl<T: Serialize + DeserializeOwned> OneTimeLink<T> {
         self.owner == owner
     }
 
-    /// For the transaction that it allows. Of two at once, one fails.
+    /// The write that uses the link up. Commit it together with the change that the link allows,
+    /// so that only one of two concurrent uses succeeds.
     pub fn consume(&self) -> Write {
         Write::delete(Token::key(&self.id)).when(Condition::Exists("id"))
     }

@@ -1,3 +1,5 @@
+//! Read a domain's audit log.
+
 use axum::response::Response;
 use serde::Deserialize;
 use shared::{
@@ -10,38 +12,34 @@ use web::{Auth, DomainPath, List, PageParams, Pagination, Query, Result, TimePar
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Filter {
-    /// Only actions that start with this, such as `thing.` or `write.refused`.
+pub struct AuditFilter {
+    /// Only entries whose `action` starts with this text, such as `thing.` or `write.refused`.
     action: Option<String>,
-    /// Only entries about this name.
+    /// Only entries whose `target` is exactly this name.
     target: Option<String>,
 }
 
-/// Read who changed what and when, newest first, with a sample of refused writes. For admins.
-#[utoipa::path(get, path = "/v1/domains/{domain}/audit", params(DomainPath, TimeParams, Filter, PageParams),
+impl AuditFilter {
+    fn matches(&self, entry: &AuditEntry) -> bool {
+        let action_prefix = self.action.as_deref().unwrap_or_default();
+        let target = self.target.as_ref();
+        entry.action.starts_with(action_prefix) && target.is_none_or(|name| entry.target == *name)
+    }
+}
+
+/// Read a domain's audit log, newest entry first. For admins.
+///
+/// The log shows who changed what and when. It also has a sample of the refused writes.
+#[utoipa::path(get, path = "/v1/domains/{domain}/audit", params(DomainPath, TimeParams, AuditFilter, PageParams),
     responses((status = 200, description = "A page of entries", body = List<AuditEntry>)))]
 pub async fn read_audit_log(
     Auth(access): Auth<Access<Admin>>,
-    (Query(time), Query(filter)): (Query<TimeParams>, Query<Filter>),
+    Query(time): Query<TimeParams>,
+    Query(filter): Query<AuditFilter>,
     pagination: Pagination,
 ) -> Result<Response> {
-    let is_wanted = |entry: &AuditEntry| {
-        filter
-            .action
-            .as_ref()
-            .is_none_or(|start| entry.action.starts_with(start))
-            && filter
-                .target
-                .as_ref()
-                .is_none_or(|target| entry.target == *target)
-    };
-    Ok(pagination.reply(
-        audit::list(
-            &access,
-            time.range(&access)?,
-            is_wanted,
-            &pagination.page_request()?,
-        )
-        .await?,
-    ))
+    let range = time.range(&access)?;
+    let request = pagination.page_request()?;
+    let page = audit::list(&access, range, |entry| filter.matches(entry), &request).await?;
+    Ok(pagination.reply(page))
 }

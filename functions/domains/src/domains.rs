@@ -1,3 +1,5 @@
+//! Create, list, read, change and delete domains.
+
 use axum::{http::StatusCode, response::Response};
 use shared::{
     access::{Access, Admin, Caller, Operator, View},
@@ -6,7 +8,7 @@ use shared::{
 };
 use web::{Auth, DomainPath, IfMatch, JsonBody, List, PageParams, Pagination, Result, WithEtag};
 
-web::schema_with!(NewDomain = Domain + "admin": "The first admin, by default the caller.");
+web::schema_with!(NewDomain = Domain + "admin": "The username of the first admin. Defaults to the caller.");
 
 /// Create a domain with its first admin. For operators.
 #[utoipa::path(post, path = "/v1/domains", request_body = NewDomain,
@@ -16,34 +18,31 @@ pub async fn create_domain(
     mut body: JsonBody,
 ) -> Result<WithEtag<Domain>> {
     let admin = body.take("admin")?;
-    Ok(WithEtag::created(
-        domains::create(&operator, body.parse()?, admin).await?,
-    ))
+    let domain = domains::create(&operator, body.parse()?, admin).await?;
+    Ok(WithEtag::created(domain))
 }
 
-/// List the caller's domains. An operator gets all, in no particular order.
+/// List the caller's domains. An operator gets all domains, in no particular order.
 #[utoipa::path(get, path = "/v1/domains", params(PageParams),
     responses((status = 200, description = "A page of domains", body = List<Domain>)))]
 pub async fn list_domains(Auth(caller): Auth<Caller>, pagination: Pagination) -> Result<Response> {
-    Ok(pagination.reply(
-        domains::list(&caller, &pagination.page_request()?)
-            .await?
-            .with_extra_shown(caller.can_see_extra()),
-    ))
+    let page = domains::list(&caller, &pagination.page_request()?).await?;
+    Ok(pagination.reply(page.with_extra_shown(caller.can_see_extra())))
 }
 
 /// Read a domain's settings.
 #[utoipa::path(get, path = "/v1/domains/{domain}", params(DomainPath),
     responses((status = 200, description = "The domain", body = Domain)))]
 pub async fn get_domain(Auth(access): Auth<Access<View>>) -> Result<WithEtag<Domain>> {
+    let domain = domains::get(&access).await?;
     Ok(WithEtag::ok(
-        domains::get(&access)
-            .await?
-            .with_extra_shown(access.can_see_extra()),
+        domain.with_extra_shown(access.can_see_extra()),
     ))
 }
 
-/// Change a domain's settings by a JSON merge patch, where null restores a default. For admins.
+/// Change a domain's settings with a JSON merge patch. For admins.
+///
+/// Setting a property to null restores its default.
 #[utoipa::path(patch, path = "/v1/domains/{domain}", params(DomainPath), request_body = Object,
     responses((status = 200, description = "The changed domain", body = Domain)))]
 pub async fn update_domain(
@@ -51,16 +50,16 @@ pub async fn update_domain(
     if_match: IfMatch,
     body: JsonBody,
 ) -> Result<WithEtag<Domain>> {
-    Ok(WithEtag::ok(
-        domains::update(&access, web::merge_patch(body, if_match, true)?)
-            .await?
-            .with_extra_shown(true),
-    ))
+    let change = web::merge_patch(body, if_match, true)?;
+    let domain = domains::update(&access, change).await?;
+    Ok(WithEtag::ok(domain.with_extra_shown(true)))
 }
 
-/// Delete a domain with its things, readings, keys, memberships, rules, alerts and audit log. For admins.
+/// Delete a domain and everything in it. For admins.
+///
+/// This deletes the domain's things, readings, keys, memberships, rules, alerts and audit log.
 #[utoipa::path(delete, path = "/v1/domains/{domain}", params(DomainPath),
-    responses((status = 202, description = "Gone; the name is free once the worker has purged it")))]
+    responses((status = 202, description = "Deleted. The name can be used again once the worker has removed the data")))]
 pub async fn delete_domain(
     Auth(access): Auth<Access<Admin>>,
     if_match: IfMatch,

@@ -1,3 +1,5 @@
+//! Issue, list, revoke and take over a domain's keys.
+
 use axum::{Json, http::StatusCode, response::Response};
 use shared::{
     access::{Access, Admin},
@@ -10,32 +12,25 @@ use web::{Auth, DomainPath, JsonBody, List, PageParams, Pagination, Path, Result
 const ROLES: &str = "`ingest`, `viewer`, `responder`, `editor` or `admin`";
 
 web::schema_with!(NewDomainKey = NewToken + "role": &format!("Required: {ROLES}."),
-    "thing_tag": "The tag that names the thing in line protocol, tried before the usual ones.");
+    "thing_tag": "For line protocol: the tag that names the thing. It is tried before the default tags.");
 
-/// Issue a key that acts in this domain alone. For admins.
+/// Issue a key that works only in this domain. For admins.
 ///
-/// An `ingest` key writes any thing's readings and reads nothing. Once the admin who made a key is no longer one, the
-/// key loses every right but writing readings.
+/// An `ingest` key can write the readings of any thing, and can read nothing. When the creator of
+/// a key stops being an admin, the key becomes restricted: it can only write readings.
 #[utoipa::path(post, path = "/v1/domains/{domain}/keys", params(DomainPath), request_body = NewDomainKey,
-    responses((status = 201, description = "The key, shown this once", body = IssuedToken)))]
+    responses((status = 201, description = "The new key. It is shown only in this reply", body = IssuedToken)))]
 pub async fn create_domain_key(
     Auth(access): Auth<Access<Admin>>,
     mut body: JsonBody,
 ) -> Result<(StatusCode, Json<IssuedToken>)> {
     let role = body.take("role")?;
     let thing_tag = body.take("thing_tag")?;
-    let new = body.parse()?;
+    let new_key = body.parse()?;
     let role = role.ok_or_else(|| Error::invalid("role", format!("this is required: {ROLES}")))?;
-    Ok((
-        StatusCode::CREATED,
-        Json(
-            TokenManager::for_domain(&access, role)
-                .await?
-                .with_thing_tag(thing_tag)?
-                .issue(new)
-                .await?,
-        ),
-    ))
+    let manager = TokenManager::for_domain(&access, role).await?;
+    let key = manager.with_thing_tag(thing_tag)?.issue(new_key).await?;
+    Ok((StatusCode::CREATED, Json(key)))
 }
 
 /// List a domain's keys. For admins.
@@ -45,32 +40,28 @@ pub async fn list_domain_keys(
     Auth(access): Auth<Access<Admin>>,
     pagination: Pagination,
 ) -> Result<Response> {
-    Ok(pagination.reply(
-        TokenManager::for_domain(&access, KeyRole::Ingest)
-            .await?
-            .list(&pagination.page_request()?)
-            .await?,
-    ))
+    let manager = manager_for_existing_keys(&access).await?;
+    let page = manager.list(&pagination.page_request()?).await?;
+    Ok(pagination.reply(page))
 }
 
 /// Revoke a domain key. For admins.
 #[utoipa::path(delete, path = "/v1/domains/{domain}/keys/{id}", params(DomainPath, TokenPath),
-    responses((status = 204, description = "It stops working within 5 seconds")))]
+    responses((status = 204, description = "The key stops working within 5 seconds")))]
 pub async fn revoke_domain_key(
     Auth(access): Auth<Access<Admin>>,
     Path(path): Path<TokenPath>,
 ) -> Result<StatusCode> {
-    TokenManager::for_domain(&access, KeyRole::Ingest)
-        .await?
-        .revoke(&path.id)
-        .await?;
+    let manager = manager_for_existing_keys(&access).await?;
+    manager.revoke(&path.id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Take over a key of the domain or of one of its things. For admins, and not for keys.
+/// Take over a key of the domain or of one of its things. For admin users, not for admin keys.
 ///
-/// The caller becomes the key's `created_by`, which gives a restricted key its rights back, and the thing keys that
-/// it issued too. Whoever knows the key can use it again, so revoke it instead if its maker may have kept it.
+/// The caller becomes the key's `created_by`. A restricted key gets its rights back, and so do the
+/// thing keys that it issued. Anyone who knows the key can then use those rights, so revoke the
+/// key instead if its creator may have kept a copy.
 #[utoipa::path(post, path = "/v1/domains/{domain}/keys/{id}/takeover", params(DomainPath, TokenPath),
     responses((status = 200, description = "The key", body = TokenInfo)))]
 pub async fn take_over_key(
@@ -78,4 +69,9 @@ pub async fn take_over_key(
     Path(path): Path<TokenPath>,
 ) -> Result<Json<TokenInfo>> {
     Ok(Json(tokens::take_over(&access, &path.id).await?))
+}
+
+/// The role matters only for issuing a key. Listing and revoking cover the keys of every role.
+async fn manager_for_existing_keys(access: &Access<Admin>) -> Result<TokenManager> {
+    Ok(TokenManager::for_domain(access, KeyRole::Ingest).await?)
 }

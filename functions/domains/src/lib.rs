@@ -1,4 +1,4 @@
-//! The domains function: tenants, their keys and their audit logs.
+//! The domains function: domains (the tenants), their keys and their audit logs.
 
 mod audit;
 mod domains;
@@ -7,6 +7,7 @@ mod restore;
 
 use utoipa_axum::{router::OpenApiRouter, routes};
 
+/// The function's routes.
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(domains::create_domain, domains::list_domains))

@@ -1,4 +1,4 @@
-//! The start and the end of a restore, its audit log, and resuming its notices.
+//! Start and finish the restore of a domain, restore its audit log, and resume its alerts.
 
 use alerting::paused;
 use axum::{Json, http::StatusCode};
@@ -18,12 +18,12 @@ pub async fn start_restore(
     body: Body,
 ) -> Result<WithEtag<Domain>> {
     body.require_json()?;
-    Ok(WithEtag::created(
-        restore::start(&operator, &path.domain, restore::parse(body.bytes())?).await?,
-    ))
+    let request = restore::parse(body.bytes())?;
+    let domain = restore::start(&operator, &path.domain, request).await?;
+    Ok(WithEtag::created(domain))
 }
 
-/// Tell whether a restore of the domain is unfinished, and from which backup. For admins.
+/// Show whether the domain has an unfinished restore, and from which backup. For admins.
 #[utoipa::path(get, path = "/v1/domains/{domain}/restore", params(DomainPath),
     responses((status = 200, description = "The state of the restore", body = RestoreStatus)))]
 pub async fn get_restore(Auth(access): Auth<Access<Admin>>) -> Result<Json<RestoreStatus>> {
@@ -32,7 +32,8 @@ pub async fn get_restore(Auth(access): Auth<Access<Admin>>) -> Result<Json<Resto
 
 /// Restore up to 1,000 entries of the audit log. For operators, during a restore.
 ///
-/// The body is `{"items": [{"entry": ENTRY, "position": N}]}`, where N counts the entries from the oldest on.
+/// The body is `{"items": [{"entry": ENTRY, "position": N}]}`, where N is the entry's position in
+/// the backup's log, counted from the oldest entry.
 #[utoipa::path(post, path = "/v1/domains/{domain}/restore/audit", params(DomainPath), request_body = Object,
     responses((status = 200, description = "Which entries were refused", body = RestoreOutcome)))]
 pub async fn restore_audit_log(
@@ -46,13 +47,15 @@ pub async fn restore_audit_log(
 
 /// Finish a restore. For operators.
 #[utoipa::path(post, path = "/v1/domains/{domain}/restore/finish", params(DomainPath),
-    responses((status = 204, description = "The domain takes no more of the backup")))]
+    responses((status = 204, description = "The restore is finished. The domain refuses further restore requests")))]
 pub async fn finish_restore(Auth(access): Auth<Access<Admin>>) -> Result<StatusCode> {
     restore::finish(&access).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Have rules raise alerts and send notices for restored things that have not reported yet. For admins.
+/// Resume alerts and notifications for all restored things. For admins.
+///
+/// Without this request, a restored thing stays paused until it reports.
 #[utoipa::path(post, path = "/v1/domains/{domain}/notices/resume", params(DomainPath),
     responses((status = 204, description = "No thing of the domain is paused")))]
 pub async fn resume_notices(Auth(access): Auth<Access<Admin>>) -> Result<StatusCode> {

@@ -1,3 +1,5 @@
+//! Issue, list, revoke, preview and accept invitations to a domain.
+
 use axum::{
     Json,
     http::{HeaderMap, StatusCode},
@@ -15,6 +17,7 @@ use web::{
     Auth, ConsoleLink, DomainPath, JsonBody, List, PageParams, Pagination, Path, Result, TokenPath,
 };
 
+/// A new invitation, with its link.
 #[derive(Serialize, ToSchema)]
 pub struct IssuedInvitation {
     #[serde(flatten)]
@@ -25,50 +28,53 @@ pub struct IssuedInvitation {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Presented {
-    #[serde(alias = "token")]
+#[schema(as = Presented)]
+struct PreviewRequest {
+    /// The invitation's link, or only the secret at the end of the link.
     link: String,
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Acceptance {
-    #[serde(alias = "token")]
+    /// The invitation's link, or only the secret at the end of the link.
     link: String,
-    /// For a new user, with `password`. Without them it is accepted as the user who is signed in.
+    /// Give `username` and `password` to create a new user. Without them, the user who is signed
+    /// in accepts the invitation.
     username: Option<Username>,
+    /// The new user's password.
     password: Option<String>,
     /// The new user's display name.
     name: Option<String>,
+    /// The new user's email address.
     email: Option<String>,
 }
 
+/// The membership that an accepted invitation has granted.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Joined)]
 pub struct JoinReply {
     #[serde(flatten)]
-    offer: InvitationPreview,
+    invitation: InvitationPreview,
     username: Username,
-    /// A new user's session.
+    /// For a new user: the token of their session.
     #[serde(skip_serializing_if = "Option::is_none")]
     token: Option<String>,
 }
 
-/// Issue a one-time link by which a person joins the domain. For admins.
+/// Issue a one-time link with which a person can join the domain. For admins.
 #[utoipa::path(post, path = "/v1/domains/{domain}/invitations", params(DomainPath), request_body = NewInvitation,
-    responses((status = 201, description = "The link, shown this once", body = IssuedInvitation)))]
+    responses((status = 201, description = "The new link. It is shown only in this reply", body = IssuedInvitation)))]
 pub async fn create_invitation(
     Auth(access): Auth<Access<Admin>>,
     headers: HeaderMap,
     body: JsonBody,
 ) -> Result<(StatusCode, Json<IssuedInvitation>)> {
     let (invitation, secret) = invitations::create(&access, body.parse()?).await?;
+    let link = ConsoleLink::new(&headers, "join", &secret);
     Ok((
         StatusCode::CREATED,
-        Json(IssuedInvitation {
-            invitation,
-            link: ConsoleLink::new(&headers, "join", &secret),
-        }),
+        Json(IssuedInvitation { invitation, link }),
     ))
 }
 
@@ -79,12 +85,13 @@ pub async fn list_invitations(
     Auth(access): Auth<Access<Admin>>,
     pagination: Pagination,
 ) -> Result<Response> {
-    Ok(pagination.reply(invitations::list(&access, &pagination.page_request()?).await?))
+    let page = invitations::list(&access, &pagination.page_request()?).await?;
+    Ok(pagination.reply(page))
 }
 
 /// Revoke an invitation. For admins.
 #[utoipa::path(delete, path = "/v1/domains/{domain}/invitations/{id}", params(DomainPath, TokenPath),
-    responses((status = 204, description = "Its link no longer works")))]
+    responses((status = 204, description = "The invitation's link no longer works")))]
 pub async fn revoke_invitation(
     Auth(access): Auth<Access<Admin>>,
     Path(path): Path<TokenPath>,
@@ -93,16 +100,15 @@ pub async fn revoke_invitation(
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// See what an invitation is to, without using it. It needs no token.
-#[utoipa::path(post, path = "/v1/invitations/preview", security(()), request_body = Presented,
+/// Show the domain and the role that an invitation offers, without using it. No token is needed.
+#[utoipa::path(post, path = "/v1/invitations/preview", security(()), request_body = PreviewRequest,
     responses((status = 200, description = "The domain and the role", body = InvitationPreview)))]
 pub async fn preview_invitation(
     Auth(anonymous): Auth<AnonymousAccess>,
     body: JsonBody,
 ) -> Result<Json<InvitationPreview>> {
-    Ok(Json(
-        invitations::preview(&anonymous, &body.parse::<Presented>()?.link).await?,
-    ))
+    let PreviewRequest { link } = body.parse()?;
+    Ok(Json(invitations::preview(&anonymous, &link).await?))
 }
 
 /// Accept an invitation, as a new user or as the user who is signed in.
@@ -113,49 +119,43 @@ pub async fn accept_invitation(
     caller: Result<Auth<Caller>>,
     body: JsonBody,
 ) -> Result<(StatusCode, Json<JoinReply>)> {
-    let joined = match body.parse()? {
-        Acceptance {
-            link,
-            username: Some(username),
-            password: Some(password),
-            name,
-            email,
-        } => {
+    let Acceptance {
+        link,
+        username,
+        password,
+        name,
+        email,
+    } = body.parse()?;
+    let reply = match (username, password) {
+        (Some(username), Some(password)) => {
             let profile = User {
                 name,
                 email,
                 ..User::new(username)
             };
-            let (offer, session) =
-                invitations::join(&anonymous, &link, profile, Credential::Password(&password))
-                    .await?;
+            let credential = Credential::Password(&password);
+            let (invitation, session) =
+                invitations::join(&anonymous, &link, profile, credential).await?;
             JoinReply {
-                offer,
+                invitation,
                 username: session.username,
                 token: Some(session.token),
             }
         }
-        Acceptance {
-            link,
-            username: None,
-            password: None,
-            name: None,
-            email: None,
-        } => {
-            let (offer, username) = invitations::accept(&caller?.0, &link).await?;
+        (None, None) if name.is_none() && email.is_none() => {
+            let Auth(caller) = caller?;
+            let (invitation, username) = invitations::accept(&caller, &link).await?;
             JoinReply {
-                offer,
+                invitation,
                 username,
                 token: None,
             }
         }
         _ => {
-            return Err(Error::invalid(
-                "username",
-                "a new user needs `username` and `password`; one who is signed in gives only `link`",
-            )
-            .into());
+            let detail = "a new user needs `username` and `password`; \
+                          a user who is signed in gives only `link`";
+            return Err(Error::invalid("username", detail).into());
         }
     };
-    Ok((StatusCode::CREATED, Json(joined)))
+    Ok((StatusCode::CREATED, Json(reply)))
 }

@@ -1,3 +1,5 @@
+//! Runs the memberships routes as a Lambda function.
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_runtime::Error> {
     web::lambda::run(thingstead_memberships::routes()).await

@@ -1,3 +1,5 @@
+//! Delete a thing's readings in a time range.
+
 use axum::Json;
 use serde::Serialize;
 use series::Range;
@@ -9,37 +11,40 @@ use store::Error;
 use utoipa::ToSchema;
 use web::{Auth, Pagination, Path, Query, Result, ThingPath, TimeParams};
 
+/// The result of deleting readings.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Deleted)]
 pub struct DeleteReply {
+    /// The number of readings that this request deleted.
     deleted: usize,
-    /// Not null if time ran out: repeat the request with this as `cursor`.
+    /// Null when the work is done. If time ran out, repeat the request with this value as `cursor`.
     #[schema(required)]
     next: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
 }
 
-/// Delete a thing's readings in a range. For editors; `from` and `to` are required.
+/// Delete a thing's readings in a time range. For editors.
+///
+/// Both `from` and `to` are required.
 #[utoipa::path(delete, path = "/v1/domains/{domain}/things/{thing}/metrics",
-    params(ThingPath, TimeParams, ("cursor" = Option<String>, Query, description = "The `next` of the reply before.")),
-    responses((status = 200, description = "How many readings are gone", body = DeleteReply)))]
+    params(ThingPath, TimeParams, ("cursor" = Option<String>, Query, description = "The `next` of the previous reply.")),
+    responses((status = 200, description = "How many readings were deleted", body = DeleteReply)))]
 pub async fn delete_thing_range(
     Auth(access): Auth<Access<Edit>>,
     Path(path): Path<ThingPath>,
     Query(params): Query<TimeParams>,
     pagination: Pagination,
 ) -> Result<Json<DeleteReply>> {
-    if let Some((name, _)) = [("from", &params.from), ("to", &params.to)]
-        .iter()
-        .find(|(_, bound)| bound.is_none())
-    {
-        return Err(Error::invalid(name, "a delete needs both `from` and `to`").into());
+    for (name, bound) in [("from", &params.from), ("to", &params.to)] {
+        if bound.is_none() {
+            return Err(Error::invalid(name, "a delete needs both `from` and `to`").into());
+        }
     }
-    let range = pagination.decode_cursor::<Range>()?.map_or_else(
-        || params.range(&access),
-        |rest| Ok(rest.intersection(Range::ALL)),
-    )?;
+    let range = match pagination.decode_cursor::<Range>()? {
+        Some(remaining) => remaining.intersection(Range::ALL),
+        None => params.range(&access)?,
+    };
     let thing_access = metrics::thing_access(&access, &path.thing).await?;
     telemetry::log_deletion(&access, &path.thing, range).await?;
     let telemetry::Deleted { count, ending } = telemetry::delete(&thing_access, range).await?;

@@ -1,8 +1,10 @@
+//! The health check.
+
 use axum::Json;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-/// Shaped so that InfluxDB clients accept it too.
+/// The reply to a health check. It has the shape of InfluxDB's, so that InfluxDB clients accept it.
 #[derive(Serialize, ToSchema)]
 pub struct Health {
     name: &'static str,
@@ -12,8 +14,8 @@ pub struct Health {
     version: &'static str,
 }
 
-/// Whether the function runs. It needs no token, and so reads no table.
-#[utoipa::path(get, path = "/health", security(()), responses((status = 200, description = "It runs", body = Health)))]
+/// Check that the API is running. No token is needed, and no table is read.
+#[utoipa::path(get, path = "/health", security(()), responses((status = 200, description = "The API is running", body = Health)))]
 pub async fn health() -> Json<Health> {
     let version = env!("CARGO_PKG_VERSION");
     Json(Health {

@@ -1,3 +1,5 @@
+//! Read the newest value of each field, for one thing or for many things.
+
 use axum::{Json, http::HeaderMap, response::Response};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -11,8 +13,9 @@ use web::{Auth, DomainPath, Format, List, PageParams, Pagination, Path, Query, R
 
 use crate::params::{FieldParams, FormatParams, ThingsParams};
 
-/// Of things, in CSV, where they go into a header.
-const MAX_WARNINGS: usize = 5;
+/// A CSV reply carries the things' warnings in an HTTP header, which has room for only a few.
+const MAX_THING_WARNINGS: usize = 5;
+/// The page size for a CSV or NDJSON request that has no `limit`.
 const MAX_THINGS_IN_FILE: usize = 10_000;
 
 /// Read the newest value of each of a thing's fields, each with its own time.
@@ -24,73 +27,78 @@ pub async fn read_thing_latest(
     Query(fields): Query<FieldParams>,
 ) -> Result<Json<LatestValues>> {
     let thing_access = metrics::thing_access(&access, &path.thing).await?;
-    Ok(Json(
-        telemetry::latest(thing_access.readings(), &fields.into_filter()).await?,
-    ))
+    let latest = telemetry::latest(thing_access.readings(), &fields.into_filter()).await?;
+    Ok(Json(latest))
 }
 
-/// Read the newest values of many things, by name, 100 things at a time or up to 1,000.
+/// Read the newest values of many things, ordered by thing name.
 ///
-/// CSV has a row for each thing and field. With no `limit`, CSV and NDJSON have all things.
+/// A page has 100 things by default, and at most 1,000. Without a `limit`, a CSV or NDJSON reply
+/// has all things. CSV has one row for each thing and field.
 #[utoipa::path(get, path = "/v1/domains/{domain}/metrics/latest",
     params(DomainPath, ThingsParams, FieldParams, FormatParams, PageParams),
-    responses((status = 200, description = "A page of things, those that have no reading too",
+    responses((status = 200, description = "A page of things, including things that have no readings",
         content((List<LatestValues> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn read_domain_latest(
     Auth(access): Auth<Access<View>>,
-    (Query(things), Query(fields)): (Query<ThingsParams>, Query<FieldParams>),
-    (Query(format), headers, pagination): (Query<FormatParams>, HeaderMap, Pagination),
+    Query(things): Query<ThingsParams>,
+    Query(fields): Query<FieldParams>,
+    Query(format): Query<FormatParams>,
+    headers: HeaderMap,
+    pagination: Pagination,
 ) -> Result<Response> {
     let thing_filter = things.into_filter()?;
+    let field_filter = fields.into_filter();
     let mut writer = format.writer(&headers);
     let mut request = pagination.page_request()?;
     if pagination.wants_all(writer.format) {
         request.limit = MAX_THINGS_IN_FILE;
     }
-    let mut of_things = Vec::new();
-    let take = |latest: &LatestValues| {
+
+    // JSON and NDJSON show each thing's warnings with the thing. CSV rows have no place for them.
+    let mut thing_warnings = Vec::new();
+    let write_thing = |latest: &LatestValues| {
         if writer.format != Format::Csv {
             return writer.push(latest);
         }
-        let fits = writer.push_all(rows(latest));
-        of_things.extend(
-            latest
-                .warnings
-                .iter()
-                .filter(|_| fits)
-                .map(|what| format!("`{}`: {what}", latest.thing)),
-        );
+        let fits = writer.push_all(csv_rows(latest));
+        if fits {
+            for warning in &latest.warnings {
+                thing_warnings.push(format!("`{}`: {warning}", latest.thing));
+            }
+        }
         fits
     };
-    let mut ending = telemetry::latest_of_things(
-        &access,
-        &thing_filter,
-        &request,
-        &fields.into_filter(),
-        take,
-    )
-    .await?;
-    let more = of_things.len().saturating_sub(MAX_WARNINGS);
-    ending
-        .warnings
-        .extend(of_things.into_iter().take(MAX_WARNINGS));
-    ending.warnings.extend(
-        (more > 0).then(|| format!("{more} more warnings about things; JSON has them all")),
-    );
+    let mut ending =
+        telemetry::latest_of_things(&access, &thing_filter, &request, &field_filter, write_thing)
+            .await?;
+    ending.warnings.extend(shorten_warnings(thing_warnings));
     writer.finish_or_refuse(&pagination, ending.next.as_ref(), &ending.warnings)
 }
 
+/// Keeps the first few warnings, and replaces the rest with a count.
+fn shorten_warnings(mut warnings: Vec<String>) -> Vec<String> {
+    if warnings.len() > MAX_THING_WARNINGS {
+        let omitted = warnings.len() - MAX_THING_WARNINGS;
+        warnings.truncate(MAX_THING_WARNINGS);
+        warnings.push(format!(
+            "{omitted} more warnings about things; JSON has them all"
+        ));
+    }
+    warnings
+}
+
 #[derive(Serialize)]
-struct Row<'a> {
+struct CsvRow<'a> {
     timestamp: Timestamp,
     thing: &'a str,
     field: &'a str,
     value: &'a Value,
 }
 
-fn rows(latest: &LatestValues) -> impl Iterator<Item = Row<'_>> {
+fn csv_rows(latest: &LatestValues) -> impl Iterator<Item = CsvRow<'_>> {
     let thing = &latest.thing;
-    latest.fields.iter().map(|(field, newest)| Row {
+    latest.fields.iter().map(|(field, newest)| CsvRow {
         timestamp: newest.timestamp,
         thing,
         field,

@@ -1,10 +1,11 @@
-//! The metrics function: readings in, and ranges, latest values and aggregates out.
+//! The metrics function: writes readings, and reads them as ranges, latest values and aggregates.
 
 mod aggregate;
 mod delete;
 mod health;
 mod latest;
 mod params;
+mod parse;
 mod preview;
 mod range;
 mod raw;
@@ -16,6 +17,7 @@ mod write;
 
 use utoipa_axum::{router::OpenApiRouter, routes};
 
+/// The function's routes.
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(

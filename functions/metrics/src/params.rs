@@ -11,9 +11,9 @@ use web::{Format, ListWriter, Result};
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct FieldParams {
-    /// Only these fields, with commas between them.
+    /// Only these fields, separated by commas.
     fields: Option<String>,
-    /// One field, whose name may hold commas. Can be repeated.
+    /// Only this field. Use it for a name that contains a comma. Can be repeated.
     #[serde(default)]
     field: Vec<String>,
 }
@@ -32,10 +32,10 @@ impl FieldParams {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct ThingsParams {
-    /// Only these things, with commas between them.
+    /// Only these things, separated by commas.
     #[serde(default)]
     things: Vec<String>,
-    /// Only things with this label, as `key:value`. If it is repeated, they must have all.
+    /// Only things with this label, written as `key:value`. Repeat it to require several labels.
     #[serde(default)]
     #[param(value_type = Vec<String>)]
     label: Vec<Label>,
@@ -59,17 +59,18 @@ impl ThingsParams {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct FormatParams {
-    /// By default `Accept` decides. NDJSON and CSV have all rows unless `limit` is given. Their cursor is in `Link`,
-    /// and their warnings are in `X-Warnings`.
+    /// The format of the reply. By default the `Accept` header decides. NDJSON and CSV replies have
+    /// all rows unless `limit` is given. They carry the next cursor in the `Link` header, and
+    /// warnings in the `X-Warnings` header.
     format: Option<Format>,
 }
 
 impl FormatParams {
+    /// A writer for the requested format. In CSV, `timestamp` is the first column.
     pub fn writer(&self, headers: &HeaderMap) -> ListWriter {
-        ListWriter::new(
-            self.format
-                .unwrap_or_else(|| Format::from_accept_header(headers)),
-        )
-        .with_columns(["timestamp"])
+        let format = self
+            .format
+            .unwrap_or_else(|| Format::from_accept_header(headers));
+        ListWriter::new(format).with_columns(["timestamp"])
     }
 }

@@ -1,3 +1,5 @@
+//! Read the readings in a time range, of one thing or of many things.
+
 use axum::{http::HeaderMap, response::Response};
 use formats::json::FlatObject;
 use serde::Deserialize;
@@ -19,7 +21,7 @@ use crate::params::{FieldParams, FormatParams, ThingsParams};
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct OrderParams {
-    /// `asc` is oldest first.
+    /// `asc` returns the oldest reading first, and `desc` the newest.
     #[serde(default)]
     #[param(inline)]
     order: Order,
@@ -40,45 +42,49 @@ enum By {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct MultiThingParams {
-    /// Order by thing and then by time. Paging then reads each thing once, and takes any number of things.
+    /// Order by thing and then by time. Paging through the range then reads each thing only once,
+    /// and works for any number of things.
     #[param(inline)]
     by: Option<By>,
-    /// In a domain that has `time_index`: read that, at the cost of what is in the range however many
-    /// things there are. It can be a moment behind, and is refused with 409 while the index is being filled.
+    /// Read from the time index, in a domain that has `time_index` enabled. The cost then depends
+    /// on the readings in the range, not on the number of things. The index can lag by a moment.
+    /// The request is refused with 409 while the index is being filled.
     #[param(inline)]
     via: Option<Via>,
 }
 
-/// A time, and beside it each value under its own name.
+/// One reading or bucket: a time, and each value under its own name.
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it only describes the reply")]
 pub struct Point {
     #[schema(format = DateTime)]
     timestamp: String,
-    /// Across things, unless they are pooled.
+    /// Present in queries of many things, unless the things are aggregated together.
     thing: Option<String>,
 }
 
 const DEFAULT_LIMIT: usize = 1_000;
 const MAX_LIMIT: usize = 10_000;
-/// Each page in time order reads every thing, so by default more things get larger pages.
+/// In time order, every page reads every thing. So the default page grows with the number of
+/// things, which keeps the number of pages down.
 const DEFAULT_LIMIT_PER_THING: usize = 10;
 
-type Params = (Query<TimeParams>, Query<FieldParams>, Query<OrderParams>);
+/// The parameters that both range operations take.
+type RangeParams = (Query<TimeParams>, Query<FieldParams>, Query<OrderParams>);
 
-fn query<N>(
+fn build_query<N>(
     access: &Access<N>,
-    (Query(range), Query(fields), Query(order)): Params,
+    (Query(time), Query(fields), Query(order)): RangeParams,
     pagination: &Pagination,
 ) -> Result<RangeQuery> {
     // A cursor holds what is left of the range, so `now` does not move between pages.
     let start = match pagination.decode_cursor::<RangeCursor>()? {
-        Some(rest) => RangeCursor {
-            range: rest.range.intersection(Range::ALL),
-            ..rest
+        Some(cursor) => RangeCursor {
+            range: cursor.range.intersection(Range::ALL),
+            ..cursor
         },
         None => RangeCursor {
-            range: range.range(access)?,
+            range: time.range(access)?,
             thing: String::new(),
             rest: None,
         },
@@ -91,20 +97,25 @@ fn query<N>(
     })
 }
 
+/// Where the readings come from, and in which order.
 enum Source<'a> {
+    /// The things' own rows, merged in time order.
     Things(ThingSet),
+    /// The things' own rows, one thing after another.
     ByThing(&'a Access<View>, ThingFilter),
+    /// The domain's time index.
     TimeIndex(&'a Access<View>, ThingFilter),
 }
 
-/// Writes one page, or for a file with no `limit` page after page.
-async fn reply(
+/// Builds the reply from one page. For CSV or NDJSON without a `limit`, it keeps reading pages
+/// until the range ends, the reply is full or the time is up.
+async fn reply<N>(
+    access: &Access<N>,
     source: Source<'_>,
     mut query: RangeQuery,
     mut writer: ListWriter,
-    names_things: bool,
+    has_thing_column: bool,
     pagination: &Pagination,
-    time_is_up: impl Fn() -> bool,
 ) -> Result<Response> {
     let wants_all = pagination.wants_all(writer.format);
     if wants_all {
@@ -112,21 +123,30 @@ async fn reply(
     }
     let mut warnings = Vec::new();
     loop {
-        let mut take = |thing: &str, reading: &Reading| {
-            let at = reading.at.to_string();
-            let head = [("timestamp", Some(at.as_str())), ("thing", Some(thing))];
+        let mut write_reading = |thing: &str, reading: &Reading| {
+            let timestamp = reading.at.to_string();
+            let head = [
+                ("timestamp", Some(timestamp.as_str())),
+                ("thing", Some(thing)),
+            ];
             writer.push(&FlatObject {
-                head: if names_things { &head[..] } else { &head[..1] },
+                head: if has_thing_column {
+                    &head[..]
+                } else {
+                    &head[..1]
+                },
                 values: &reading.fields,
             })
         };
         let ending = match &source {
-            Source::Things(thing_set) => telemetry::range(thing_set, &query, &mut take).await?,
+            Source::Things(thing_set) => {
+                telemetry::range(thing_set, &query, &mut write_reading).await?
+            }
             Source::ByThing(access, thing_filter) => {
-                telemetry::range_by_thing(access, thing_filter, &query, &mut take).await?
+                telemetry::range_by_thing(access, thing_filter, &query, &mut write_reading).await?
             }
             Source::TimeIndex(access, thing_filter) => {
-                telemetry::range_by_index(access, thing_filter, &query, &mut take).await?
+                telemetry::range_by_index(access, thing_filter, &query, &mut write_reading).await?
             }
         };
         for warning in ending.warnings {
@@ -135,15 +155,18 @@ async fn reply(
             }
         }
         match ending.next {
-            Some(rest) if wants_all && !writer.is_full && !time_is_up() => query.start = rest,
+            Some(rest) if wants_all && !writer.is_full && !access.is_budget_spent() => {
+                query.start = rest
+            }
             next => return writer.finish_or_refuse(pagination, next.as_ref(), &warnings),
         }
     }
 }
 
-/// Read a thing's readings in a range, 1,000 at a time or up to 10,000.
+/// Read a thing's readings in a time range.
 ///
-/// With no `limit`, CSV and NDJSON have all readings of the range, or are refused if those do not fit one reply.
+/// A page has 1,000 readings by default, and at most 10,000. Without a `limit`, a CSV or NDJSON
+/// reply has all readings of the range, and the request is refused if they do not fit one reply.
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/metrics",
     params(ThingPath, TimeParams, FieldParams, OrderParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of readings, with their times in UTC",
@@ -151,65 +174,58 @@ async fn reply(
 pub async fn read_thing_range(
     Auth(access): Auth<Access<ReadReadings>>,
     Path(path): Path<ThingPath>,
-    params: Params,
-    (Query(format), headers, pagination): (Query<FormatParams>, HeaderMap, Pagination),
+    params: RangeParams,
+    Query(format): Query<FormatParams>,
+    headers: HeaderMap,
+    pagination: Pagination,
 ) -> Result<Response> {
-    let query = query(&access, params, &pagination)?;
+    let query = build_query(&access, params, &pagination)?;
     let writer = format
         .writer(&headers)
         .with_columns(query.fields.names().map(String::as_str));
-    let source = Source::Things(
-        metrics::thing_access(&access, &path.thing)
-            .await?
-            .into_readings()
-            .into(),
-    );
-    reply(source, query, writer, false, &pagination, || {
-        access.is_budget_spent()
-    })
-    .await
+    let thing_access = metrics::thing_access(&access, &path.thing).await?;
+    let source = Source::Things(thing_access.into_readings().into());
+    reply(&access, source, query, writer, false, &pagination).await
 }
 
-/// Read many things' readings in a range, by time and then by thing.
+/// Read the readings of many things in a time range, ordered by time and then by thing.
 ///
-/// In that order each page reads every selected thing, and has by default 10 readings for each, from 1,000 to 10,000.
-/// To read a long range of many things, add `by=thing`.
+/// In this order, every page has to read every selected thing. The default page size is 10
+/// readings for each thing, but at least 1,000 and at most 10,000. To read a long range of many
+/// things, add `by=thing`.
 #[utoipa::path(get, path = "/v1/domains/{domain}/metrics",
     params(DomainPath, ThingsParams, TimeParams, FieldParams, OrderParams, MultiThingParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of readings, each with its `thing`",
         content((List<Point> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn read_domain_range(
     Auth(access): Auth<Access<View>>,
-    (Query(things), Query(across)): (Query<ThingsParams>, Query<MultiThingParams>),
-    params: Params,
-    (Query(format), headers, pagination): (Query<FormatParams>, HeaderMap, Pagination),
+    Query(things): Query<ThingsParams>,
+    Query(strategy): Query<MultiThingParams>,
+    params: RangeParams,
+    Query(format): Query<FormatParams>,
+    headers: HeaderMap,
+    pagination: Pagination,
 ) -> Result<Response> {
-    let mut query = query(&access, params, &pagination)?;
+    let mut query = build_query(&access, params, &pagination)?;
     let thing_filter = things.into_filter()?;
     let writer = format
         .writer(&headers)
         .with_columns(["thing"])
         .with_columns(query.fields.names().map(String::as_str));
-    let source = match (across.by, across.via) {
+    let source = match (strategy.by, strategy.via) {
         (Some(_), Some(_)) => {
-            return Err(Error::invalid(
-                "by",
-                "the time index is in time order; leave out `by` or `via`",
-            )
-            .into());
+            let detail = "the time index is in time order; leave out `by` or `via`";
+            return Err(Error::invalid("by", detail).into());
         }
         (Some(By::Thing), None) => Source::ByThing(&access, thing_filter),
         (None, Some(Via::TimeIndex)) => Source::TimeIndex(&access, thing_filter),
         (None, None) => {
             let thing_set = ThingSet::select(&access, &thing_filter).await?;
-            let default =
+            let default_limit =
                 (DEFAULT_LIMIT_PER_THING * thing_set.thing_count()).clamp(DEFAULT_LIMIT, MAX_LIMIT);
-            query.limit = pagination.limit(default, MAX_LIMIT)?;
+            query.limit = pagination.limit(default_limit, MAX_LIMIT)?;
             Source::Things(thing_set)
         }
     };
-    reply(source, query, writer, true, &pagination, || {
-        access.is_budget_spent()
-    })
-    .await
+    reply(&access, source, query, writer, true, &pagination).await
 }

@@ -1,3 +1,5 @@
+//! Read and write a thing's rows exactly as they are stored, for backup and restore.
+
 use axum::{http::StatusCode, response::Response};
 use serde::Deserialize;
 use shared::access::{Access, Admin, View};
@@ -11,14 +13,15 @@ const MAX_ROWS: usize = 1_000;
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct RawParams {
-    /// List nothing unless another tool is known to keep rows of this thing under keys unlike Thingstead's.
+    /// Return an empty list, unless the thing is known to have rows that another tool wrote with
+    /// a different key format.
     #[serde(default)]
     only_foreign: bool,
 }
 
-/// List a thing's rows as they are stored, in the order of their keys.
+/// List a thing's rows exactly as they are stored, ordered by key.
 ///
-/// `thingstead backup` uses this for things whose rows other tools keep under keys of their own.
+/// `thingstead backup` uses this for things that have rows in another tool's key format.
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/metrics/raw", params(ThingPath, RawParams, PageParams),
     responses((status = 200, description = "A page of rows", body = List<RawRow>)))]
 pub async fn list_raw_rows(
@@ -31,14 +34,14 @@ pub async fn list_raw_rows(
         limit: pagination.limit(MAX_ROWS, MAX_ROWS)?,
         after: pagination.decode_cursor()?,
     };
-    Ok(pagination.reply(
-        telemetry::foreign::raw_rows(&access, &path.thing, params.only_foreign, &request).await?,
-    ))
+    let page =
+        telemetry::foreign::raw_rows(&access, &path.thing, params.only_foreign, &request).await?;
+    Ok(pagination.reply(page))
 }
 
-/// Store up to 1,000 rows under the sort keys that they have. For operators, during a restore.
+/// Store up to 1,000 rows under the sort keys given with them. For operators, during a restore.
 ///
-/// `thingstead restore` uses this. A row is merged into one that has the same key.
+/// `thingstead restore` uses this. If a row with the same key exists, the two rows are merged.
 #[utoipa::path(post, path = "/v1/domains/{domain}/things/{thing}/metrics/raw", params(ThingPath),
     request_body = Vec<RawRow>, responses((status = 204, description = "The rows are stored")))]
 pub async fn put_raw_rows(
@@ -49,10 +52,8 @@ pub async fn put_raw_rows(
     body.require_json()?;
     let rows: Vec<RawRow> = restore::parse(body.bytes())?;
     if rows.len() > MAX_ROWS {
-        return Err(Error::TooLarge(format!(
-            "a request has at most {MAX_ROWS} rows; send several"
-        ))
-        .into());
+        let detail = format!("a request has at most {MAX_ROWS} rows; send several");
+        return Err(Error::TooLarge(detail).into());
     }
     restore::restore_raw_rows(&access, &path.thing, rows).await?;
     Ok(StatusCode::NO_CONTENT)

@@ -1,4 +1,4 @@
-//! Readings from a backup.
+//! Restore readings from a backup.
 
 use axum::Json;
 use restore::{Batch, RestoreOutcome};
@@ -7,8 +7,8 @@ use web::{Auth, Body, DomainPath, Result};
 
 /// Restore up to 1,000 readings. For operators, during a restore.
 ///
-/// The body is `{"items": [{"thing": NAME, "reading": READING}]}`, with each reading as a range shows it. The limits on
-/// new readings do not hold, other than retention.
+/// The body is `{"items": [{"thing": NAME, "reading": READING}]}`, where READING has the form that
+/// a range query returns. Retention applies, but the other limits on new readings do not.
 #[utoipa::path(post, path = "/v1/domains/{domain}/restore/metrics", params(DomainPath), request_body = Object,
     responses((status = 200, description = "Which readings were refused", body = RestoreOutcome)))]
 pub async fn restore_readings(
@@ -17,7 +17,6 @@ pub async fn restore_readings(
 ) -> Result<Json<RestoreOutcome>> {
     body.require_json()?;
     let batch = Batch::parse(body.bytes())?;
-    Ok(Json(
-        restore::restore_readings(&access, &batch.items).await?,
-    ))
+    let outcome = restore::restore_readings(&access, &batch.items).await?;
+    Ok(Json(outcome))
 }

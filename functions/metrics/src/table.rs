@@ -1,4 +1,4 @@
-//! The parameters of a CSV body.
+//! The query parameters that say how to parse a CSV body.
 
 use formats::{
     Options,
@@ -11,92 +11,83 @@ use utoipa::IntoParams;
 #[into_params(parameter_in = Query)]
 #[serde(default)]
 pub struct TableParams {
-    /// CSV: for dates such as 03/04/2025, where the body does not show it.
+    /// CSV: the order of day, month and year in dates such as 03/04/2025. Needed if the body does
+    /// not reveal the order.
     #[param(value_type = Option<String>, pattern = "^(dmy|mdy|ymd)$")]
     date_order: Option<DateOrder>,
-    /// CSV: the mark before a fraction, where the body does not show it.
+    /// CSV: the decimal separator. Needed if the body does not reveal the separator.
     #[param(value_type = Option<String>, pattern = "^(point|comma)$")]
     decimal: Option<Decimal>,
-    /// CSV: by default found from the body.
+    /// CSV: the character between cells. By default it is detected.
     #[param(value_type = Option<String>, pattern = "^(comma|semicolon|tab|bar)$")]
     delimiter: Option<Delimiter>,
     /// CSV: such as `windows-1250`. By default found from the body.
     encoding: Option<String>,
-    /// CSV: the line that names the columns. By default found from the body.
+    /// CSV: the number of the line that names the columns. By default it is detected.
     header_line: Option<usize>,
-    /// CSV: for a body with no header, the names of the columns, with commas between them.
+    /// CSV without a header: the names of the columns, separated by commas.
     columns: Option<String>,
-    /// CSV: a further spelling of a missing value. Can be repeated.
+    /// CSV: an additional text that stands for a missing value. Can be repeated.
     missing: Vec<String>,
-    /// CSV: a number such as -9999 to store, though it looks like a marker for a missing value. Can be repeated.
+    /// CSV: a number such as -9999 that is to be stored, although it looks like a marker for a
+    /// missing value. Can be repeated.
     keep: Vec<String>,
-    /// CSV and JSON: for rows with differing values at one instant. With `last` the later value wins, and with `refuse` nothing
-    /// is stored. By default the body is refused if the rows seem to be of different things, fields or hours.
+    /// CSV and JSON: what to do with rows that have the same time and different values. With
+    /// `last`, the later value wins. With `refuse`, nothing is stored. By default the body is
+    /// refused if the rows seem to belong to different things, fields or hours.
     #[param(value_type = Option<String>, pattern = "^(last|refuse)$")]
     pub duplicates: Option<Duplicates>,
     /// CSV: a column to keep as text. Can be repeated.
     text: Vec<String>,
-    /// CSV: a column to read as numbers, though they have leading zeros. Can be repeated.
+    /// CSV: a column to parse as numbers, even if its values have leading zeros. Can be repeated.
     number: Vec<String>,
     /// CSV: a column to leave out. Can be repeated.
     ignore: Vec<String>,
-    /// CSV with one value a row: the column that names the field.
+    /// CSV with one value in each row: the column that names the field.
     key_field: Option<String>,
-    /// CSV with one value a row: the column that has it. If it is repeated, the first that is filled.
+    /// CSV with one value in each row: the column that holds the value. If this is repeated, the
+    /// first of the columns that is not empty is used.
     value_field: Vec<String>,
-    /// CSV of over 10,000 rows: passes over so many, and takes what fits of the rest. Start at 0, and send the same
-    /// body again with each reply's `next_skip`.
+    /// CSV with over 10,000 rows: skip this many rows, and store as many of the following rows as
+    /// fit in one request. Start with 0, then send the same body again with the `next_skip` of
+    /// each reply.
     pub skip: Option<usize>,
 }
 
 impl TableParams {
-    /// Whether none is given that only CSV has a use for.
+    /// Whether every given parameter also applies to JSON. Only `duplicates` does.
     pub fn applies_to_json(&self) -> bool {
-        *self
-            == Self {
-                duplicates: self.duplicates,
-                ..Self::default()
-            }
+        let only_duplicates = Self {
+            duplicates: self.duplicates,
+            ..Self::default()
+        };
+        *self == only_duplicates
     }
 
-    pub fn options(self, entry: Options, zone_is_given: bool) -> FileOptions {
-        let Self {
-            date_order,
-            decimal,
-            delimiter,
-            encoding,
-            header_line,
-            missing,
-            text,
-            number,
-            ignore,
-            ..
-        } = self;
+    pub fn into_file_options(self, entry: Options, zone_is_given: bool) -> FileOptions {
         let columns = self
             .columns
             .iter()
             .flat_map(|list| list.split(','))
             .map(str::to_owned)
             .collect();
-        let key_field = self.key_field;
-        let value_field = self.value_field;
         FileOptions {
             entry,
             zone_is_given,
-            encoding,
-            delimiter,
-            decimal,
-            date_order,
-            header_line,
             columns,
-            missing,
+            encoding: self.encoding,
+            delimiter: self.delimiter,
+            decimal: self.decimal,
+            date_order: self.date_order,
+            header_line: self.header_line,
+            missing: self.missing,
             keep: self.keep,
             duplicates: self.duplicates,
-            text,
-            number,
-            ignore,
-            key_field,
-            value_field,
+            text: self.text,
+            number: self.number,
+            ignore: self.ignore,
+            key_field: self.key_field,
+            value_field: self.value_field,
         }
     }
 }

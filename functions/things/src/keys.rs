@@ -1,3 +1,5 @@
+//! Issue, list and revoke a thing's keys, and register its AWS IoT Core certificates.
+
 use axum::{Json, http::StatusCode, response::Response};
 use serde::Deserialize;
 use shared::{
@@ -8,14 +10,14 @@ use signin::tokens::{IssuedToken, NewToken, TokenManager, certificates};
 use utoipa::ToSchema;
 use web::{Auth, JsonBody, List, PageParams, Pagination, Path, Result, ThingPath, TokenPath};
 
-web::schema_with!(NewThingKey = NewToken + "token": "For operators: adopts a token that is already in firmware, of 16 characters or more.");
+web::schema_with!(NewThingKey = NewToken + "token": "For operators: use this existing token as the key, such as one that is built into the device's firmware. It needs at least 16 characters.");
 
 /// Issue a key that writes and reads this thing's readings. For editors.
 ///
-/// Several can be live at once, for rotation.
+/// A thing can have several keys at once, so that keys can be rotated.
 #[utoipa::path(post, path = "/v1/domains/{domain}/things/{thing}/keys", params(ThingPath),
     request_body = Option<NewThingKey>,
-    responses((status = 201, description = "The key, shown this once", body = IssuedToken)))]
+    responses((status = 201, description = "The new key. It is shown only in this reply", body = IssuedToken)))]
 pub async fn create_thing_key(
     Auth(access): Auth<Access<Edit>>,
     Path(path): Path<ThingPath>,
@@ -25,10 +27,8 @@ pub async fn create_thing_key(
     if let Some(token) = body.take::<String>("token")? {
         manager = manager.with_existing_secret(access.caller(), &token)?;
     }
-    Ok((
-        StatusCode::CREATED,
-        Json(manager.issue(body.parse()?).await?),
-    ))
+    let key = manager.issue(body.parse()?).await?;
+    Ok((StatusCode::CREATED, Json(key)))
 }
 
 /// List a thing's keys. For editors.
@@ -39,26 +39,21 @@ pub async fn list_thing_keys(
     Path(path): Path<ThingPath>,
     pagination: Pagination,
 ) -> Result<Response> {
-    Ok(pagination.reply(
-        TokenManager::for_thing(&access, &path.thing)
-            .await?
-            .list(&pagination.page_request()?)
-            .await?,
-    ))
+    let manager = TokenManager::for_thing(&access, &path.thing).await?;
+    let page = manager.list(&pagination.page_request()?).await?;
+    Ok(pagination.reply(page))
 }
 
 /// Revoke a thing's key. For editors.
 #[utoipa::path(delete, path = "/v1/domains/{domain}/things/{thing}/keys/{id}", params(ThingPath, TokenPath),
-    responses((status = 204, description = "It stops working within 5 seconds")))]
+    responses((status = 204, description = "The key stops working within 5 seconds")))]
 pub async fn revoke_thing_key(
     Auth(access): Auth<Access<Edit>>,
     Path(path): Path<ThingPath>,
     Path(key): Path<TokenPath>,
 ) -> Result<StatusCode> {
-    TokenManager::for_thing(&access, &path.thing)
-        .await?
-        .revoke(&key.id)
-        .await?;
+    let manager = TokenManager::for_thing(&access, &path.thing).await?;
+    manager.revoke(&key.id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -69,10 +64,11 @@ struct NewCertificate {
     certificate: String,
 }
 
-/// Register a certificate of AWS IoT Core as a key of this thing. For editors.
+/// Register an AWS IoT Core certificate as a key of this thing. For editors.
 ///
-/// Messages by MQTT need this once a thing or a domain of this name has been deleted. It is listed and revoked
-/// among the thing's keys.
+/// This is needed when a name is used again: after a thing or a domain has been deleted, MQTT
+/// messages under its name are accepted only from a registered certificate. The certificate is
+/// listed and revoked like the thing's other keys.
 #[utoipa::path(post, path = "/v1/domains/{domain}/things/{thing}/certificates", params(ThingPath),
     request_body = NewCertificate,
     responses((status = 201, description = "The key", body = TokenInfo)))]
@@ -82,8 +78,6 @@ pub async fn register_certificate(
     body: JsonBody,
 ) -> Result<(StatusCode, Json<TokenInfo>)> {
     let NewCertificate { certificate } = body.parse()?;
-    Ok((
-        StatusCode::CREATED,
-        Json(certificates::register(&access, &path.thing, &certificate).await?),
-    ))
+    let key = certificates::register(&access, &path.thing, &certificate).await?;
+    Ok((StatusCode::CREATED, Json(key)))
 }

@@ -1,4 +1,4 @@
-//! The things function: devices, their keys and their state.
+//! The things function: things (the devices), their keys and their state.
 
 mod create;
 mod keys;
@@ -8,6 +8,7 @@ mod things;
 
 use utoipa_axum::{router::OpenApiRouter, routes};
 
+/// The function's routes.
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(create::create_things, things::list_things))

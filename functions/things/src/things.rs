@@ -1,3 +1,5 @@
+//! List, read, change and delete things. Creating things is in [`crate::create`].
+
 use axum::{http::StatusCode, response::Response};
 use serde::Deserialize;
 use shared::{
@@ -14,30 +16,25 @@ use web::{
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Filter {
-    /// Only things whose name starts with this.
+pub struct ListFilter {
+    /// Only things whose name starts with this text.
     prefix: Option<Name>,
-    /// `key:value`. Repeated, a thing must have them all.
+    /// Only things with this label, written as `key:value`. Repeat it to require several labels.
     #[serde(default)]
     #[param(value_type = Vec<String>)]
     label: Vec<Label>,
 }
 
-/// List a domain's things, by name.
-#[utoipa::path(get, path = "/v1/domains/{domain}/things", params(DomainPath, Filter, PageParams),
+/// List a domain's things, ordered by name.
+#[utoipa::path(get, path = "/v1/domains/{domain}/things", params(DomainPath, ListFilter, PageParams),
     responses((status = 200, description = "A page of things", body = List<Thing>)))]
 pub async fn list_things(
     Auth(access): Auth<Access<View>>,
-    Query(filter): Query<Filter>,
+    Query(filter): Query<ListFilter>,
     pagination: Pagination,
 ) -> Result<Response> {
-    let page = things::list(
-        &access,
-        filter.prefix.as_ref(),
-        &filter.label,
-        &pagination.page_request()?,
-    )
-    .await?;
+    let request = pagination.page_request()?;
+    let page = things::list(&access, filter.prefix.as_ref(), &filter.label, &request).await?;
     Ok(pagination.reply(page.with_extra_shown(access.can_see_extra())))
 }
 
@@ -48,16 +45,13 @@ pub async fn get_thing(
     Auth(access): Auth<Access<View>>,
     Path(path): Path<ThingPath>,
 ) -> Result<WithEtag<Thing>> {
-    Ok(WithEtag::ok(
-        things::get(&access, &path.thing)
-            .await?
-            .with_extra_shown(access.can_see_extra()),
-    ))
+    let thing = things::get(&access, &path.thing).await?;
+    Ok(WithEtag::ok(thing.with_extra_shown(access.can_see_extra())))
 }
 
-/// Change a thing by a JSON merge patch. For editors.
+/// Change a thing with a JSON merge patch. For editors.
 ///
-/// An admin can remove an entry of `extra` by setting it to null.
+/// An admin can remove an entry of `extra` by setting the entry to null.
 #[utoipa::path(patch, path = "/v1/domains/{domain}/things/{thing}", params(ThingPath), request_body = Object,
     responses((status = 200, description = "The changed thing", body = Thing)))]
 pub async fn update_thing(
@@ -67,16 +61,13 @@ pub async fn update_thing(
     body: JsonBody,
 ) -> Result<WithEtag<Thing>> {
     let change = web::merge_patch(body, if_match, access.can_see_extra())?;
-    Ok(WithEtag::ok(
-        things::update(&access, &path.thing, change)
-            .await?
-            .with_extra_shown(access.can_see_extra()),
-    ))
+    let thing = things::update(&access, &path.thing, change).await?;
+    Ok(WithEtag::ok(thing.with_extra_shown(access.can_see_extra())))
 }
 
 /// Delete a thing with its readings and keys. For editors.
 #[utoipa::path(delete, path = "/v1/domains/{domain}/things/{thing}", params(ThingPath),
-    responses((status = 202, description = "Gone; the name is free once the worker has purged it")))]
+    responses((status = 202, description = "Deleted. The name can be used again once the worker has removed the data")))]
 pub async fn delete_thing(
     Auth(access): Auth<Access<Edit>>,
     Path(path): Path<ThingPath>,

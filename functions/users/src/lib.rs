@@ -1,4 +1,4 @@
-//! The users function: who the caller is, users, their tokens, and signing in.
+//! The users function: users, their API tokens and credentials, and signing in.
 
 mod credentials;
 mod me;
@@ -11,7 +11,8 @@ mod users;
 pub use oidc::Provider;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-/// An `Option<Provider>` among a request's extensions turns OIDC on.
+/// The function's routes. OIDC is enabled for a request whose extensions hold an
+/// `Option<Provider>` that is `Some`.
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(me::get_me))

@@ -1,16 +1,17 @@
-//! Users from a backup.
+//! Restore a user from a backup.
 
 use axum::http::StatusCode;
-use restore::people::{self, SavedUser};
+use restore::people::{self, RestoredUser, SavedUser};
 use shared::access::Operator;
 use web::{Auth, Body, Path, Result, UserPath};
 
-/// Create a user from a backup, with no token. For operators.
+/// Create a user from a backup, without a password or a token. For operators.
 ///
-/// Refused with 409 if someone who is not provably the same person has the username.
+/// The request is refused with 409 if the username is taken, unless the existing user has the
+/// person id that the backup gives.
 #[utoipa::path(post, path = "/v1/users/{username}/restore", params(UserPath), request_body = SavedUser,
     responses((status = 201, description = "The user is created"),
-        (status = 200, description = "That person has the username already, and stays as they are")))]
+        (status = 200, description = "The same person already has this username. Nothing is changed")))]
 pub async fn restore_user(
     Auth(operator): Auth<Operator>,
     Path(path): Path<UserPath>,
@@ -18,10 +19,8 @@ pub async fn restore_user(
 ) -> Result<StatusCode> {
     body.require_json()?;
     let saved = restore::parse(body.bytes())?;
-    let is_new = people::restore_user(&operator, &path.username, &saved).await?;
-    Ok(if is_new {
-        StatusCode::CREATED
-    } else {
-        StatusCode::OK
-    })
+    match people::restore_user(&operator, &path.username, &saved).await? {
+        RestoredUser::Created => Ok(StatusCode::CREATED),
+        RestoredUser::AlreadyExists => Ok(StatusCode::OK),
+    }
 }

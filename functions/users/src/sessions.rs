@@ -1,8 +1,11 @@
-use axum::{Json, http::StatusCode};
+//! Signing in, which creates a session.
+
+use axum::{Extension, Json, http::StatusCode};
 use serde::{Deserialize, Serialize};
 use shared::{access::AnonymousAccess, models::User};
 use signin::{
-    Session, identities,
+    Session,
+    identities::{self, OidcIdentity},
     invitations::{self, Credential},
     links, passwords,
 };
@@ -14,116 +17,164 @@ use crate::oidc::{OidcCredentials, OidcOptions, OptionalProvider};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Plain {
+struct SignInFields {
     username: Option<Username>,
-    /// With `link`, it becomes the user's password.
+    /// Together with `link`, this is the new password to set.
     password: Option<String>,
     /// A sign-in or reset link.
     link: Option<String>,
-    /// With OIDC, for a person who has no user yet: an invitation's link. They become `username`.
+    /// OIDC, for a person who has no user yet: the link of an invitation. The new user gets the
+    /// name in `username`.
     invitation: Option<String>,
 }
 
-web::schema_with!(SignIn = Plain +
+web::schema_with!(SignIn = SignInFields +
     "id_token": "OIDC: an ID token for this client.",
-    "code": "OIDC: in place of `id_token`, with `code_verifier` and `redirect_uri`.",
-    "code_verifier": "OIDC: PKCE's.",
-    "redirect_uri": "OIDC: as it was sent to the provider.",
-    "nonce": "OIDC: what the ID token must carry.");
+    "code": "OIDC: an authorization code, in place of `id_token`. It needs `code_verifier` and `redirect_uri`.",
+    "code_verifier": "OIDC: the PKCE code verifier.",
+    "redirect_uri": "OIDC: the redirect URI that was sent to the provider.",
+    "nonce": "OIDC: the nonce that the ID token must contain.");
 
+/// The ways to sign in besides a password or a link.
 #[derive(Serialize, ToSchema)]
 pub struct SignInOptions {
-    /// Null unless a provider is set.
+    /// Null if the installation has no OIDC provider.
     #[schema(required)]
     oidc: Option<OidcOptions>,
 }
 
-/// How one can sign in, besides by password. It needs no token.
+/// Show whether signing in through OIDC is available, and with which provider. No token is needed.
 #[utoipa::path(get, path = "/v1/sessions/options", security(()),
     responses((status = 200, description = "The options", body = SignInOptions)))]
 pub async fn get_sign_in_options(provider: OptionalProvider) -> Result<Json<SignInOptions>> {
-    let Some(provider) = provider.and_then(|provider| provider.0) else {
-        return Ok(Json(SignInOptions { oidc: None }));
+    let oidc = match provider {
+        Some(Extension(Some(provider))) => Some(provider.options().await?),
+        _ => None,
     };
-    Ok(Json(SignInOptions {
-        oidc: Some(provider.options().await?),
-    }))
+    Ok(Json(SignInOptions { oidc }))
 }
 
-/// Sign in, with `username` and `password`, with a `link`, or through OIDC.
+/// Sign in with `username` and `password`, with a `link`, or through OIDC.
 ///
-/// The session lasts 14 days. After five wrong passwords for a name, each further try must wait longer.
+/// The session lasts 14 days. After five wrong passwords for a username, the next attempt must
+/// wait, and the wait grows with each further wrong password.
 #[utoipa::path(post, path = "/v1/sessions", security(()), request_body = SignIn,
     responses((status = 201, description = "The session", body = Session)))]
 pub async fn sign_in(
     Auth(anonymous): Auth<AnonymousAccess>,
     provider: OptionalProvider,
-    mut body: JsonBody,
+    body: JsonBody,
 ) -> Result<(StatusCode, Json<Session>)> {
-    let refusal = |detail| Problem::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail);
-    let session = match (OidcCredentials::take(&mut body)?, body.parse()?) {
-        (
-            None,
-            Plain {
-                username: Some(username),
-                password: Some(password),
-                link: None,
-                invitation: None,
-            },
-        ) => passwords::sign_in(&anonymous, &username, &password)
-            .await?
-            .ok_or_else(|| refusal("the username or the password is wrong"))?,
-        (
-            None,
-            Plain {
-                username: None,
-                password,
-                link: Some(link),
-                invitation: None,
-            },
-        ) => {
-            let session = links::sign_in(&anonymous, &link, password.as_deref()).await?;
-            session.ok_or_else(|| refusal("this link is used or has expired; ask for a new one"))?
+    let session = match SignInMethod::parse(body)? {
+        SignInMethod::Password { username, password } => {
+            passwords::sign_in(&anonymous, &username, &password)
+                .await?
+                .ok_or_else(|| unauthenticated("the username or the password is wrong"))?
         }
-        (
-            Some(evidence),
-            Plain {
-                username,
-                password: None,
-                link: None,
-                invitation,
-            },
-        ) if username.is_some() == invitation.is_some() => {
-            let person = evidence.verify(provider).await?;
-            match (
-                identities::sign_in(&anonymous, &person).await?,
-                invitation.zip(username),
-            ) {
-                (Some(session), _) => session,
-                (None, Some((link, username))) => {
-                    invitations::join(
-                        &anonymous,
-                        &link,
-                        User::new(username),
-                        Credential::Oidc(&person),
-                    )
-                    .await?
-                    .1
-                }
-                (None, None) => {
-                    let detail = "no user here has this identity; open an invitation, or sign in another way and connect it";
-                    return Err(Problem::new(
-                        StatusCode::FORBIDDEN,
-                        "unknown_identity",
-                        detail,
-                    ));
-                }
-            }
+        SignInMethod::Link { link, new_password } => {
+            links::sign_in(&anonymous, &link, new_password.as_deref())
+                .await?
+                .ok_or_else(|| {
+                    unauthenticated("this link is used or has expired; ask for a new one")
+                })?
         }
-        _ => {
-            let ways = "give `username` and `password`; or `link`; or `id_token` or `code`, for a new user with `invitation` and `username`";
-            return Err(Error::invalid("username", ways).into());
+        SignInMethod::Oidc {
+            credentials,
+            new_user,
+        } => {
+            let identity = credentials.verify(provider).await?;
+            sign_in_with_identity(&anonymous, &identity, new_user).await?
         }
     };
     Ok((StatusCode::CREATED, Json(session)))
+}
+
+/// The way of signing in that a request asks for.
+enum SignInMethod {
+    Password {
+        username: Username,
+        password: String,
+    },
+    Link {
+        link: String,
+        new_password: Option<String>,
+    },
+    Oidc {
+        credentials: OidcCredentials,
+        new_user: Option<InvitedUser>,
+    },
+}
+
+/// The user to create if an OIDC identity is not connected to a user yet.
+struct InvitedUser {
+    username: Username,
+    invitation: String,
+}
+
+impl SignInMethod {
+    /// Refuses a body that mixes the properties of several methods.
+    fn parse(mut body: JsonBody) -> Result<Self> {
+        let oidc = OidcCredentials::take(&mut body)?;
+        let SignInFields {
+            username,
+            password,
+            link,
+            invitation,
+        } = body.parse()?;
+        match (oidc, username, password, link, invitation) {
+            (None, Some(username), Some(password), None, None) => {
+                Ok(Self::Password { username, password })
+            }
+            (None, None, new_password, Some(link), None) => Ok(Self::Link { link, new_password }),
+            (Some(credentials), None, None, None, None) => Ok(Self::Oidc {
+                credentials,
+                new_user: None,
+            }),
+            (Some(credentials), Some(username), None, None, Some(invitation)) => Ok(Self::Oidc {
+                credentials,
+                new_user: Some(InvitedUser {
+                    username,
+                    invitation,
+                }),
+            }),
+            _ => {
+                let detail = "give `username` and `password`; or `link`; or `id_token` or `code`, \
+                              for a new user with `invitation` and `username`";
+                Err(Error::invalid("username", detail).into())
+            }
+        }
+    }
+}
+
+/// Signs in the user whom the identity is connected to. If there is no such user, creates
+/// `new_user`.
+async fn sign_in_with_identity(
+    anonymous: &AnonymousAccess,
+    identity: &OidcIdentity,
+    new_user: Option<InvitedUser>,
+) -> Result<Session> {
+    if let Some(session) = identities::sign_in(anonymous, identity).await? {
+        return Ok(session);
+    }
+    let Some(InvitedUser {
+        username,
+        invitation,
+    }) = new_user
+    else {
+        let detail = "no user here has this identity; open an invitation, or sign in another way \
+                      and connect it";
+        return Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            "unknown_identity",
+            detail,
+        ));
+    };
+    let profile = User::new(username);
+    let credential = Credential::Oidc(identity);
+    let (_, session) = invitations::join(anonymous, &invitation, profile, credential).await?;
+    Ok(session)
+}
+
+fn unauthenticated(detail: &'static str) -> Problem {
+    Problem::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail)
 }

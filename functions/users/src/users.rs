@@ -1,3 +1,5 @@
+//! Create, list, read, change and delete users.
+
 use axum::{Json, http::StatusCode, response::Response};
 use shared::{
     access::{Operator, UserAccess},
@@ -11,13 +13,12 @@ use web::{
 
 /// Create a user. For operators.
 ///
-/// A name that differs from another user's only in case is refused.
+/// A username that differs from an existing username only in letter case is refused.
 #[utoipa::path(post, path = "/v1/users", request_body = User,
     responses((status = 201, description = "The new user", body = User)))]
 pub async fn create_user(Auth(operator): Auth<Operator>, body: JsonBody) -> Result<WithEtag<User>> {
-    Ok(WithEtag::created(
-        users::create(&operator, body.parse()?).await?,
-    ))
+    let user = users::create(&operator, body.parse()?).await?;
+    Ok(WithEtag::created(user))
 }
 
 /// List all users, in no particular order. For operators.
@@ -27,27 +28,22 @@ pub async fn list_users(
     Auth(operator): Auth<Operator>,
     pagination: Pagination,
 ) -> Result<Response> {
-    Ok(pagination.reply(
-        users::list(&operator, &pagination.page_request()?)
-            .await?
-            .with_extra_shown(true),
-    ))
+    let page = users::list(&operator, &pagination.page_request()?).await?;
+    Ok(pagination.reply(page.with_extra_shown(true)))
 }
 
 /// Read a user. For that user and for operators.
 #[utoipa::path(get, path = "/v1/users/{username}", params(UserPath),
     responses((status = 200, description = "The user", body = User)))]
 pub async fn get_user(Auth(account): Auth<UserAccess>) -> Result<WithEtag<User>> {
-    Ok(WithEtag::ok(
-        users::get(&account)
-            .await?
-            .with_extra_shown(account.can_see_extra()),
-    ))
+    let user = users::get(&account).await?;
+    Ok(WithEtag::ok(user.with_extra_shown(account.can_see_extra())))
 }
 
-/// Change a user by a JSON merge patch. Only another operator changes `operator`.
+/// Change a user with a JSON merge patch. For that user and for operators.
 ///
-/// An operator can remove an entry of `extra` by setting it to null.
+/// Only an operator can change `operator`, and only for another user. An operator can remove an
+/// entry of `extra` by setting the entry to null.
 #[utoipa::path(patch, path = "/v1/users/{username}", params(UserPath), request_body = Object,
     responses((status = 200, description = "The changed user", body = User)))]
 pub async fn update_user(
@@ -56,19 +52,17 @@ pub async fn update_user(
     body: JsonBody,
 ) -> Result<WithEtag<User>> {
     let change = web::merge_patch(body, if_match, account.can_see_extra())?;
-    Ok(WithEtag::ok(
-        users::update(&account, change)
-            .await?
-            .with_extra_shown(account.can_see_extra()),
-    ))
+    let user = users::update(&account, change).await?;
+    Ok(WithEtag::ok(user.with_extra_shown(account.can_see_extra())))
 }
 
 /// Delete a user with their tokens and memberships. For operators.
 ///
-/// Refused while the user is the only admin of a domain. The domain keys that they made lose every right but writing
-/// readings. The reply lists those of the domains where they were admin.
+/// The request is refused while the user is the only admin of a domain. Domain keys that the user
+/// created become restricted: they can only write readings. The reply lists the keys and channels
+/// that the user leaves behind in each domain where they were an admin.
 #[utoipa::path(delete, path = "/v1/users/{username}", params(UserPath),
-    responses((status = 202, description = "Gone; the name is free once the worker has purged it", body = HandoverReport)))]
+    responses((status = 202, description = "Deleted. The name can be used again once the worker has removed the data", body = HandoverReport)))]
 pub async fn delete_user(
     Auth(operator): Auth<Operator>,
     Path(path): Path<UserPath>,
@@ -76,8 +70,6 @@ pub async fn delete_user(
 ) -> Result<(StatusCode, Json<HandoverReport>)> {
     let former_admins =
         users::delete(&operator, &path.username, |user| if_match.check(Some(user))).await?;
-    Ok((
-        StatusCode::ACCEPTED,
-        Json(HandoverReport::of(former_admins).await?),
-    ))
+    let report = HandoverReport::of(former_admins).await?;
+    Ok((StatusCode::ACCEPTED, Json(report)))
 }

@@ -1,4 +1,4 @@
-//! Certificates of AWS IoT Core, as keys of a thing.
+//! Registers an AWS IoT Core certificate as a key of a thing.
 
 use serde_json::{Value, json};
 use shared::{
@@ -8,25 +8,22 @@ use shared::{
 };
 use store::{Error, Name, Result, Write, entity, schema::Table};
 
-/// Lets the certificate with this ID write the thing's readings. It is listed and revoked like any key of the thing.
+/// Lets the certificate with this ID write the thing's readings. The certificate is listed and
+/// revoked like any other key of the thing.
 pub async fn register(access: &Access<Edit>, thing: &Name, certificate: &str) -> Result<TokenInfo> {
     if certificate.len() != 64 || !certificate.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return Err(Error::invalid(
             "certificate",
-            "this is a certificate's ID: the 64 hex digits that end its ARN",
+            "this must be a certificate's ID: the 64 hex digits that end its ARN",
         ));
     }
     let store = access.store();
-    let stored = entity::load::<Thing>(store, &Thing::key(access.domain_name(), thing)).await?;
+    let stored_thing =
+        entity::load::<Thing>(store, &Thing::key(access.domain_name(), thing)).await?;
     let secret = Secret::for_certificate(access.domain_name(), thing, certificate);
     let name = format!("IoT certificate {certificate}");
-    let token = Token::new(
-        store,
-        &secret,
-        TokenHolder::thing(access.stored_domain(), &stored),
-        Some(name),
-        None,
-    );
+    let holder = TokenHolder::thing(access.stored_domain(), &stored_thing);
+    let token = Token::new(store, &secret, holder, Some(name), None);
     let mut writes = vec![
         Write::put(Table::Tokens, token.item()?),
         access.audit_log().action_entry(
@@ -36,7 +33,7 @@ pub async fn register(access: &Access<Edit>, thing: &Name, certificate: &str) ->
             &json!(token.info()),
         )?,
     ];
-    writes.extend(id_records::save_write(&stored));
+    writes.extend(id_records::save_write(&stored_thing));
     store.commit(writes).await?;
     Ok(token.info())
 }

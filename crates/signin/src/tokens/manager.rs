@@ -21,47 +21,55 @@ use store::{
 };
 use utoipa::ToSchema;
 
-/// What any new token can be given.
+/// The settings of a new API token or key.
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewToken {
-    /// What it is for.
+    /// A note on what the token is for.
     pub name: Option<String>,
-    /// By default it never expires. A user's token that is issued with an API token ends no later than that one.
+    /// How long the token works. By default it never expires. If the request is made with an API
+    /// token, a new user token expires no later than that API token.
     #[schema(value_type = Option<String>, example = "90d")]
     pub expires_in: Option<Period>,
 }
 
+/// A new API token or key, with its secret.
 #[derive(Serialize, ToSchema)]
 pub struct IssuedToken {
-    /// Shown only here: just its hash is stored.
+    /// The secret. It is shown only in this reply, because only its hash is stored.
     pub token: String,
     #[serde(flatten)]
     pub info: TokenInfo,
 }
 
-/// Proof that the caller may manage one holder's tokens.
+/// Manages the tokens of one holder: a user, a domain or a thing.
+///
+/// The `for_*` constructors take a proof of access, so the other methods need no further check.
 pub struct TokenManager {
     store: Store,
     holder: TokenHolder,
+    /// The secret of the token that [`Self::issue`] will create.
     secret: Secret,
     thing_tag: Option<String>,
-    /// Of a key's domain.
+    /// The audit log of the keys' domain. `None` for a user's tokens.
     log: Option<AuditLog>,
     domain: Option<Stored<Domain>>,
-    /// Where the holder's tokens are in `owner_index`.
+    /// The partitions of `owner_index` that hold the holder's tokens.
     owners: Vec<String>,
-    /// Records the holder's id along with a new token.
+    /// A write that records the holder's id. It is committed together with a new token.
     id_record: Option<Write>,
+    /// The user whom a new key's rights depend on.
     issuer: Option<Issuer>,
+    /// For a new thing key: the id of the domain key that issues it.
     parent: Option<String>,
-    /// A new token expires by then.
+    /// A new token expires no later than this time.
     latest_expiry: Option<Timestamp>,
-    /// Whether the caller is told who made a key.
+    /// Whether the caller may see who created a key.
     shows_issuer: bool,
 }
 
 impl TokenManager {
+    /// Makes no access check. This is for the installer, which acts without a caller.
     pub fn new(store: &Store, holder: TokenHolder, secret: Secret) -> Self {
         Self {
             store: store.clone(),
@@ -90,7 +98,7 @@ impl TokenManager {
         })
     }
 
-    /// A key issued from it has `role`. Listing and revoking cover every role.
+    /// `role` is the role of a new key. Listing and revoking cover the keys of every role.
     pub async fn for_domain(access: &Access<Admin>, role: KeyRole) -> Result<Self> {
         Ok(Self {
             log: Some(access.audit_log()),
@@ -121,7 +129,7 @@ impl TokenManager {
         })
     }
 
-    /// Makes the key take a point's thing from this tag of line protocol.
+    /// Sets the line protocol tag that names the thing in writes with the new key.
     pub fn with_thing_tag(self, tag: Option<String>) -> Result<Self> {
         if tag
             .as_ref()
@@ -129,7 +137,7 @@ impl TokenManager {
         {
             return Err(Error::invalid(
                 "thing_tag",
-                "this is a tag's key, of 1 to 128 characters",
+                "this must be a tag's key, of 1 to 128 characters",
             ));
         }
         Ok(Self {
@@ -138,8 +146,9 @@ impl TokenManager {
         })
     }
 
-    /// Makes [`Self::issue`] use a token that is already in firmware. Only for operators, since the
-    /// answer tells whether any tenant uses that token.
+    /// Makes [`Self::issue`] use an existing token, such as one built into a device's firmware.
+    ///
+    /// Only operators may do this, because the result reveals whether any tenant uses that token.
     pub fn with_existing_secret(self, caller: &Caller, token: &str) -> Result<Self> {
         caller.require_operator("adopt a token")?;
         let rule = "a token has 16 to 256 printable ASCII characters, and no space or comma";
@@ -149,19 +158,20 @@ impl TokenManager {
         })
     }
 
+    /// Stores the new token, and for a key also an audit entry.
     pub async fn issue(self, new: NewToken) -> Result<IssuedToken> {
         check_length("name", new.name.as_deref(), 256)
-            .map_err(|flaw| Error::Invalid(vec![flaw]))?;
+            .map_err(|error| Error::Invalid(vec![error]))?;
         if new.expires_in.is_some_and(|period| period.count() == 0) {
             return Err(Error::invalid(
                 "expires_in",
                 "this must be longer than zero",
             ));
         }
-        let asked = new
+        let requested_expiry = new
             .expires_in
             .map(|period| period.after(self.store.now(), &Zone::UTC).min(END));
-        let expires = asked.into_iter().chain(self.latest_expiry).min();
+        let expires = requested_expiry.into_iter().chain(self.latest_expiry).min();
         let token = Token {
             thing_tag: self.thing_tag,
             issuer: self.issuer,
@@ -185,52 +195,60 @@ impl TokenManager {
             });
         }
         let mut info = token.info();
-        info.created_by.take_if(|_| !self.shows_issuer);
+        if !self.shows_issuer {
+            info.created_by = None;
+        }
         Ok(IssuedToken {
             token: self.secret.reveal().to_owned(),
             info,
         })
     }
 
-    /// Those that have not expired, and no sessions. The index can lag by a moment.
+    /// Lists the unexpired tokens, without sessions. This reads an index, which can lag by a
+    /// moment.
     pub async fn list(&self, request: &PageRequest) -> Result<Page<TokenInfo>> {
-        let mut tokens = Vec::new();
-        let mut cursors = Vec::new();
-        for owner in &self.owners {
-            let page = self.page_of(owner, request).await?;
-            tokens.extend(page.items);
-            cursors.extend(page.next);
-        }
-        // Each partition is in the order of ids, so the merged page is complete up to the smallest cursor.
-        tokens.sort_by(|a, b| a.position.cmp(&b.position));
-        cursors.extend(
-            tokens
-                .get(request.limit)
-                .map(|_| tokens[request.limit - 1].position.clone()),
-        );
-        let next = cursors.into_iter().min();
-        tokens.retain(|listed| next.as_ref().is_none_or(|next| listed.position <= *next));
-
+        let page = self.merged_page(request).await?;
         let mut lookup = AuthLookup::consistent(&self.store);
         let mut items = Vec::new();
-        for PageItem {
-            position,
-            item: token,
-        } in tokens
-        {
-            let restricted = match &self.domain {
-                Some(domain) => token.is_restricted(&mut lookup, domain).await?,
+        for PageItem { position, item } in page.items {
+            let mut info = item.info();
+            info.restricted = match &self.domain {
+                Some(domain) => item.is_restricted(&mut lookup, domain).await?,
                 None => false,
             };
-            let mut info = TokenInfo {
-                restricted,
-                ..token.info()
-            };
-            info.created_by.take_if(|_| !self.shows_issuer);
+            if !self.shows_issuer {
+                info.created_by = None;
+            }
             items.push(PageItem {
                 position,
                 item: info,
             });
+        }
+        Ok(Page {
+            items,
+            next: page.next,
+            unreadable: 0,
+        })
+    }
+
+    /// Reads one page from each of the holder's partitions, and merges the pages into one.
+    async fn merged_page(&self, request: &PageRequest) -> Result<Page<Token>> {
+        let mut items = Vec::new();
+        let mut cursors = Vec::new();
+        for owner in &self.owners {
+            let page = self.page_for_owner(owner, request).await?;
+            items.extend(page.items);
+            cursors.extend(page.next);
+        }
+        items.sort_by(|a, b| a.position.cmp(&b.position));
+        if items.len() > request.limit {
+            cursors.push(items[request.limit - 1].position.clone());
+        }
+        // Each partition is ordered by id, so the merged page is complete up to the smallest
+        // cursor.
+        let next = cursors.into_iter().min();
+        if let Some(next) = &next {
+            items.retain(|item| item.position <= *next);
         }
         Ok(Page {
             items,
@@ -239,12 +257,9 @@ impl TokenManager {
         })
     }
 
-    async fn page_of(&self, owner: &str, request: &PageRequest) -> Result<Page<Token>> {
-        let mut paginator = Paginator::new(
-            &self.store,
-            ListSource::Query(Query::index(Table::Tokens, owner)),
-            request,
-        );
+    async fn page_for_owner(&self, owner: &str, request: &PageRequest) -> Result<Page<Token>> {
+        let query = Query::index(Table::Tokens, owner);
+        let mut paginator = Paginator::new(&self.store, ListSource::Query(query), request);
         while let Some(found) = paginator.read().await? {
             paginator.extend(found.into_iter().filter_map(|PageItem { position, item }| {
                 let token = Token::decode(&item, self.store.now())
@@ -258,13 +273,14 @@ impl TokenManager {
         Ok(paginator.finish())
     }
 
+    /// Deletes the token. A token of another holder is reported as not found.
     pub async fn revoke(&self, id: &Name) -> Result<()> {
-        let is_own = self
+        let owner_conditions = self
             .owners
             .iter()
             .map(|owner| Condition::Equals("owner", text(owner)))
             .collect();
-        let delete = Write::delete(Token::key(id)).when(Condition::Any(is_own));
+        let delete = Write::delete(Token::key(id)).when(Condition::Any(owner_conditions));
         let mut writes = vec![delete];
         if let Some(log) = &self.log {
             writes.push(log.action_entry(
@@ -274,10 +290,9 @@ impl TokenManager {
                 &Value::Null,
             )?);
         }
-        self.store
-            .commit(writes)
-            .await?
-            .then_some(())
-            .ok_or(Error::NotFound("token"))
+        if !self.store.commit(writes).await? {
+            return Err(Error::NotFound("token"));
+        }
+        Ok(())
     }
 }

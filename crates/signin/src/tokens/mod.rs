@@ -13,10 +13,10 @@ pub use self::{
     takeover::take_over,
 };
 
-/// Revokes the token that the caller came with.
+/// Revokes the token that the request was made with.
 pub async fn revoke_own(caller: &Caller) -> Result<()> {
     let token = caller.token();
-    let mut writes = vec![Write::delete(Token::key(&caller.token().id))];
+    let mut writes = vec![Write::delete(Token::key(&token.id))];
     if let Some((log, _)) = AuditLog::for_key(caller.store(), token) {
         writes.push(log.action_entry(
             "key.revoked",
@@ -25,5 +25,6 @@ pub async fn revoke_own(caller: &Caller) -> Result<()> {
             &Value::Null,
         )?);
     }
-    caller.store().commit(writes).await.map(drop)
+    caller.store().commit(writes).await?;
+    Ok(())
 }

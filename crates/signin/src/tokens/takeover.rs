@@ -1,4 +1,4 @@
-//! An admin becomes the maker of a key that someone else made.
+//! Lets an admin become the recorded creator of a key that someone else created.
 
 use serde_json::json;
 use shared::{
@@ -7,9 +7,11 @@ use shared::{
 };
 use store::{Condition, Error, Name, Result, UpdateAction, Write, text};
 
-/// For a key of the domain or of one of its things. From then on the key's rights depend on the caller.
+/// Takes over a key of the domain or of one of its things. From then on, the key's rights depend on
+/// the caller's role.
 pub async fn take_over(access: &Access<Admin>, id: &Name) -> Result<TokenInfo> {
-    // Whoever left may hold a key with no recorded maker, and must not restore their other keys with it.
+    // A former admin may still hold an admin key with no recorded creator. They must not be able to
+    // use that key to lift the restriction on their other keys.
     if !matches!(access.caller().principal(), Principal::User(_)) {
         return Err(Error::forbidden(
             "a key cannot take over a key; sign in as an admin of the domain",
@@ -19,7 +21,7 @@ pub async fn take_over(access: &Access<Admin>, id: &Name) -> Result<TokenInfo> {
     let mut token = find_key(&mut lookup, id)
         .await?
         .ok_or(Error::NotFound("token"))?;
-    let is_of_domain = match &token.holder {
+    let belongs_to_domain = match &token.holder {
         TokenHolder::Domain {
             domain, domain_id, ..
         }
@@ -31,7 +33,7 @@ pub async fn take_over(access: &Access<Admin>, id: &Name) -> Result<TokenInfo> {
         }
         TokenHolder::User { .. } => false,
     };
-    if !is_of_domain {
+    if !belongs_to_domain {
         return Err(Error::NotFound("token"));
     }
 
@@ -52,10 +54,8 @@ pub async fn take_over(access: &Access<Admin>, id: &Name) -> Result<TokenInfo> {
             .audit_log()
             .action_entry("key.taken_over", token.holder.name(), &before, &after)?,
     ];
-    access
-        .store()
-        .commit(writes)
-        .await?
-        .then(|| token.info())
-        .ok_or(Error::NotFound("token"))
+    if !access.store().commit(writes).await? {
+        return Err(Error::NotFound("token"));
+    }
+    Ok(token.info())
 }
