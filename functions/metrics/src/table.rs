@@ -21,7 +21,7 @@ pub struct TableParams {
     /// CSV: the character between cells. By default it is detected.
     #[param(value_type = Option<String>, pattern = "^(comma|semicolon|tab|bar)$")]
     delimiter: Option<Delimiter>,
-    /// CSV: such as `windows-1250`. By default found from the body.
+    /// CSV: the encoding, such as `windows-1252`. By default UTF-8, or UTF-16 if the body has a byte order mark.
     encoding: Option<String>,
     /// CSV: the number of the line that names the columns. By default it is detected.
     header_line: Option<usize>,
