@@ -12,7 +12,7 @@ mod fairness;
 mod health;
 mod http;
 mod prepare;
-mod stop;
+mod shutdown;
 mod stream;
 mod worker;
 
@@ -26,7 +26,7 @@ use tokio::{net::TcpListener, runtime::Handle, task::JoinSet};
 use self::{backend::Backend, fairness::Background};
 use crate::{app, demo, say};
 
-pub(crate) use self::stop::Shutdown;
+pub(crate) use self::shutdown::Shutdown;
 pub use self::{
     args::Args,
     durable::reply_after_sync,

@@ -7,8 +7,8 @@
 mod background;
 mod class;
 mod identify;
-mod paced_slot;
-mod share;
+mod rate_limited_slot;
+mod tenant_slots;
 
 use std::{
     collections::HashMap,
@@ -32,7 +32,7 @@ use tokio::{
 };
 use web::{MAX_BODY_BYTES, Problem};
 
-use self::{class::RequestClass, paced_slot::RateLimitedSlot, share::TenantSlots};
+use self::{class::RequestClass, rate_limited_slot::RateLimitedSlot, tenant_slots::TenantSlots};
 use super::{Backlog, http::Connection};
 
 pub use self::background::Background;

@@ -9,7 +9,7 @@ use std::{
 use super::{
     LogLimit,
     connection::{Connection, Phase},
-    tenant::Tenant,
+    quota_owner::Tenant,
 };
 
 const MAX_TOTAL_BYTES: usize = 128 << 20;

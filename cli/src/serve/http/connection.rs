@@ -7,7 +7,7 @@ use std::{
 
 use tokio::sync::Notify;
 
-use super::{Deadline, tenant::Tenant};
+use super::{Deadline, quota_owner::Tenant};
 
 /// A connection with no request for so long is closed, since a device that loses power never does that.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);

@@ -12,7 +12,7 @@ use tokio::task::{Id, JoinSet};
 use super::{
     LogLimit,
     connection::{Connection, Phase},
-    tenant::Tenant,
+    quota_owner::Tenant,
 };
 
 const MAX_CONNECTIONS: u64 = 10_000;

@@ -3,10 +3,10 @@
 mod buffers;
 mod connection;
 mod deadline;
-mod exchange;
+mod handler;
 mod pool;
+mod quota_owner;
 mod socket;
-mod tenant;
 
 use std::{
     convert::Infallible,
@@ -22,7 +22,7 @@ use hyper_util::rt::TokioIo;
 use store::Store;
 use tokio::net::{TcpListener, TcpStream};
 
-use self::{exchange::RequestHandler, pool::Pool, socket::Socket};
+use self::{handler::RequestHandler, pool::Pool, socket::Socket};
 use super::Shutdown;
 
 pub(super) use self::connection::Connection;

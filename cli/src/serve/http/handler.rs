@@ -17,7 +17,7 @@ use web::{MAX_BODY_BYTES, Problem, RefusedBody};
 use super::{
     buffers::{Buffers, Reservation},
     connection::{Connection, Phase},
-    tenant::{Credentials, Tenant},
+    quota_owner::{Credentials, Tenant},
 };
 
 /// A body up to this size needs no token and no room in the budget, so that no crowd keeps a device's reading out.
