@@ -1,61 +1,57 @@
-//! The further invocations that a tick starts when it falls behind.
+//! Helpers: further invocations of the worker, which a tick starts when it falls behind.
 //!
-//! Every function of the account shares Lambda's concurrency quota, which can be as low as 10. So helpers are
-//! capped, and they stop when their tick does, which keeps them from overlapping those of the next tick.
+//! All functions of an AWS account share Lambda's concurrency quota, which can be as low as 10. So
+//! the number of helpers is capped. Helpers also stop at their tick's deadline, so that they do not
+//! overlap the next tick's helpers.
 
 use futures_util::future::join_all;
-use jiff::{SignedDuration, Timestamp};
 use runtime::aws::env_var;
-use serde::{Deserialize, Serialize};
 use shared::{access::System, jobs::Lane};
-use store::TimeBudget;
 
-use crate::{WorkerInvoker, lease};
+use crate::{WorkerInvoker, assignment::ShardAssignment, lease};
 
-/// The stack's `TickWorkers`, which counts the scheduled invocation too.
-const TICK_WORKERS: &str = "THINGSTEAD_TICK_WORKERS";
+/// The variable for the stack's `TickWorkers` parameter, which counts the scheduled invocation too.
+const TICK_WORKERS_VARIABLE: &str = "THINGSTEAD_TICK_WORKERS";
 const DEFAULT_TICK_WORKERS: usize = 2;
 
+/// Starts the helpers of a tick.
 pub struct Helpers {
-    relay: WorkerInvoker,
-    /// How many one tick may start.
+    invoker: WorkerInvoker,
+    /// How many helpers one tick may start.
     pub(crate) max: usize,
 }
 
-/// The event that a helper is invoked with.
-#[derive(Serialize, Deserialize)]
-pub struct ShardAssignment {
-    pub shards: Vec<u8>,
-    /// The deadline of the tick that sent it.
-    pub until: Timestamp,
-}
-
-/// What came of asking for help.
+/// The result of starting helpers.
 pub(crate) struct DelegatedShards {
-    /// Includes the calls that failed, since one that timed out may still have started a helper.
+    /// The number of calls to Lambda. Failed calls count too, because a call that timed out may
+    /// still have started a helper.
     pub invocations: usize,
+    /// The shards that helpers have taken over.
     pub shards: Vec<u8>,
 }
 
 impl Helpers {
-    /// `None` where there is no [`WorkerInvoker`].
+    /// Returns `None` where the worker cannot invoke itself; see [`WorkerInvoker::new`].
     pub fn from_env() -> Option<Self> {
         Self::new(env_var)
     }
 
+    /// Like [`Self::from_env`], with `setting` to look up the environment variables.
     pub fn new(setting: impl Fn(&str) -> Option<String>) -> Option<Self> {
-        let workers = setting(TICK_WORKERS)
+        let workers = setting(TICK_WORKERS_VARIABLE)
             .and_then(|workers| workers.parse().ok())
             .unwrap_or(DEFAULT_TICK_WORKERS);
         Some(Self {
-            relay: WorkerInvoker::new(setting)?,
+            invoker: WorkerInvoker::new(setting)?,
             max: workers.saturating_sub(1),
         })
     }
 
-    /// Divides the shards of each lane between the tick and at most `available` helpers, which go to the earlier lanes first.
+    /// Divides the shards of each lane between the tick and at most `available` helpers. Lanes that
+    /// come earlier in `lanes` get helpers first.
     ///
-    /// Leases keep it right if two invocations go for one job. A shard that cannot be passed on stays with the tick.
+    /// If a helper cannot be started, its shards stay with the tick. Two invocations may then try
+    /// to run the same job, and the job's lease lets only one of them do so.
     pub(crate) async fn delegate_shards(
         &self,
         system: &System,
@@ -78,48 +74,33 @@ impl Helpers {
                 assignments.push(ShardAssignment { shards, until });
             }
         }
-        let taken = join_all(
+        let started = join_all(
             assignments
                 .iter()
-                .map(|assignment| self.relay.invoke(assignment)),
+                .map(|assignment| self.invoker.invoke(assignment)),
         )
         .await;
-        let mut handover = DelegatedShards {
+        let mut delegated = DelegatedShards {
             invocations: assignments.len(),
             shards: Vec::new(),
         };
-        for (assignment, is_taken) in assignments.into_iter().zip(taken) {
-            if is_taken {
-                handover.shards.extend(assignment.shards);
+        for (assignment, is_started) in assignments.into_iter().zip(started) {
+            if is_started {
+                delegated.shards.extend(assignment.shards);
             }
         }
-        handover
-    }
-}
-
-impl ShardAssignment {
-    /// What is left of its tick's budget. Lambda may have kept the event queued until nothing is.
-    pub(crate) fn budget(&self, now: Timestamp) -> TimeBudget {
-        let mut budget = TimeBudget::WORKER;
-        let spent = budget.soft_limit
-            - self
-                .until
-                .duration_since(now)
-                .clamp(SignedDuration::ZERO, budget.soft_limit);
-        budget.soft_limit -= spent;
-        budget.hard_limit -= spent;
-        budget
+        delegated
     }
 }
 
 async fn shards_with_work(system: &System, lane: Lane) -> Vec<u8> {
-    let with_work = move |shard| async move {
+    let if_has_work = move |shard| async move {
         let has_work = lease::list_due(system, shard, 1)
             .await
             .is_ok_and(|due| !due.is_empty());
         has_work.then_some(shard)
     };
-    join_all(lane.shards().map(with_work))
+    join_all(lane.shards().map(if_has_work))
         .await
         .into_iter()
         .flatten()

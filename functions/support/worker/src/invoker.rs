@@ -1,13 +1,14 @@
-//! Starts another invocation of the worker, for some shards of the jobs.
+//! Invokes the worker Lambda asynchronously, to start a helper.
 
 use runtime::aws::SignedClient;
 use serde_json::json;
 
-use crate::helpers::ShardAssignment;
+use crate::assignment::ShardAssignment;
 
-/// Lambda queues the event, and answers at once.
-const NO_WAITING: (&str, &str) = ("x-amz-invocation-type", "Event");
+/// Makes Lambda queue the event and reply at once.
+const ASYNC_INVOCATION_HEADER: (&str, &str) = ("x-amz-invocation-type", "Event");
 
+/// A client with which the worker Lambda invokes itself.
 #[derive(Clone)]
 pub struct WorkerInvoker {
     lambda: SignedClient,
@@ -15,7 +16,8 @@ pub struct WorkerInvoker {
 }
 
 impl WorkerInvoker {
-    /// From Lambda's environment. `None` elsewhere, and if the tables are an emulator's while Lambda is not.
+    /// `setting` looks up an environment variable. Returns `None` outside Lambda, and also if
+    /// DynamoDB is emulated but no endpoint is set for Lambda.
     pub fn new(setting: impl Fn(&str) -> Option<String>) -> Option<Self> {
         let function = setting("AWS_LAMBDA_FUNCTION_NAME")?;
         let endpoint = setting("AWS_ENDPOINT_URL_LAMBDA");
@@ -28,10 +30,14 @@ impl WorkerInvoker {
         })
     }
 
-    /// Returns whether Lambda took it.
+    /// Returns whether Lambda accepted the event.
     pub(crate) async fn invoke(&self, assignment: &ShardAssignment) -> bool {
         let event = json!({"assignment": assignment}).to_string();
-        let error = match self.lambda.post(&self.path, &[NO_WAITING], event).await {
+        let error = match self
+            .lambda
+            .post(&self.path, &[ASYNC_INVOCATION_HEADER], event)
+            .await
+        {
             Ok(reply) if (200..300).contains(&reply.status) => return true,
             Ok(reply) => format!("Lambda answered {}", reply.status),
             Err(cause) => format!("{cause:?}"),

@@ -1,4 +1,4 @@
-//! Finds the jobs that are due, and lets one worker at a time run each.
+//! Lists the jobs that are due, and leases them so that only one worker at a time runs a job.
 
 use jiff::{SignedDuration, Timestamp};
 use shared::{
@@ -12,46 +12,44 @@ use store::{
 
 use crate::task::AnyTask;
 
-/// Outlasts the worker's timeout, so that a job has one runner at a time.
+/// Longer than the worker's timeout, so that a lease cannot expire while its job is running.
 pub const LEASE_DURATION: SignedDuration = SignedDuration::from_mins(2);
 
 /// The names of up to `limit` jobs of one shard that are due, longest due first.
 pub async fn list_due(system: &System, shard: u8, limit: usize) -> Result<Vec<String>> {
     let sort = SortKeyCondition::AtMost(sort_key(system.store().now()));
-    let mut query = Query {
+    let query = Query {
         sort,
         limit,
         ..Query::index(Table::Jobs, &shard.to_string())
     };
-    loop {
-        let page = system.store().query(&query).await?;
-        if !page.items.is_empty() || page.next.is_none() {
-            return Ok(page
-                .items
-                .iter()
-                .filter_map(|item| get_text(item, "job").map(str::to_owned))
-                .collect());
+    let mut pages = system.store().query_pages(query);
+    while let Some(items) = pages.next().await? {
+        if !items.is_empty() {
+            let names = items.iter().filter_map(|item| get_text(item, "job"));
+            return Ok(names.map(str::to_owned).collect());
         }
-        query.after = page.next;
     }
+    Ok(Vec::new())
 }
 
-/// Takes a job that is due, by moving its due time to the end of the lease. `None` if another worker has.
+/// Leases a due job by moving its due time to the end of the lease. Returns `None` if the job is
+/// gone or not due, as when another worker has leased it.
 pub async fn lease(system: &System, name: &str) -> Result<Option<Job<AnyTask>>> {
     let store = system.store();
     let key = jobs::key(name);
     let token = random_id();
-    let edits = vec![
+    let updates = vec![
         UpdateAction::set("due", text(sort_key(store.now() + LEASE_DURATION))),
         UpdateAction::set("token", text(&token)),
         UpdateAction::Remove(PARKED),
     ];
     let is_due = Condition::AtMost("due", text(sort_key(store.now())));
-    let is_free = Condition::Any(vec![is_due, Condition::Equals("token", text(&token))]);
-    if !store
-        .write(Write::update(key.clone(), edits).when(is_free))
-        .await?
-    {
+    // The SDK may send the write a second time, after the first has succeeded.
+    let is_resent = Condition::Equals("token", text(&token));
+    let take_lease =
+        Write::update(key.clone(), updates).when(Condition::Any(vec![is_due, is_resent]));
+    if !store.write(take_lease).await? {
         return Ok(None);
     }
     let job: Option<Job<AnyTask>> = store
@@ -66,22 +64,20 @@ pub async fn lease(system: &System, name: &str) -> Result<Option<Job<AnyTask>>> 
 /// Makes a job due now, if it is parked.
 pub async fn run_now(system: &System, name: &str) -> Result<()> {
     let store = system.store();
-    let due = Write::update(
-        jobs::key(name),
-        vec![UpdateAction::set("due", text(sort_key(store.now())))],
-    )
-    .when(Condition::Exists(PARKED));
-    if store
-        .get(&jobs::key(name))
+    let key = jobs::key(name);
+    let set_due = UpdateAction::set("due", text(sort_key(store.now())));
+    let make_due = Write::update(key.clone(), vec![set_due]).when(Condition::Exists(PARKED));
+    let is_parked = store
+        .get(&key)
         .await?
-        .is_some_and(|job| job.contains_key(PARKED))
-        && store.write(due).await?
-    {
+        .is_some_and(|job| job.contains_key(PARKED));
+    if is_parked && store.write(make_due).await? {
         system.mark_urgent([name.to_owned()]);
     }
     Ok(())
 }
 
+/// Deletes a leased job, unless it has been queued or leased again meanwhile.
 pub async fn finish(job: Job<AnyTask>, system: &System) -> Result<()> {
     system
         .store()
@@ -90,7 +86,8 @@ pub async fn finish(job: Job<AnyTask>, system: &System) -> Result<()> {
         .map(drop)
 }
 
-/// Gives the job back with its `cursor` and `failures`, to go on at `due`.
+/// Ends the lease: saves the job with its `cursor` and `failures`, to run again at `due`. Does
+/// nothing if the job has been queued or leased again meanwhile.
 pub async fn release(job: Job<AnyTask>, system: &System, due: Timestamp) -> Result<()> {
     system
         .store()

@@ -1,6 +1,7 @@
-//! The worker function. It has two handlers: the metrics table's stream, and the minute tick, which
-//! runs the jobs that are due.
+//! The worker Lambda. It handles the records of the metrics table's stream, and a scheduled event
+//! each minute, the tick, which runs the jobs that are due.
 
+mod assignment;
 pub mod clock_recovery;
 mod helpers;
 mod invoker;
@@ -16,7 +17,8 @@ mod upkeep;
 pub mod username_index;
 
 use alerting::notify;
-pub use helpers::{Helpers, ShardAssignment};
+use assignment::ShardAssignment;
+pub use helpers::Helpers;
 pub use invoker::WorkerInvoker;
 use lambda_runtime::{Error, LambdaEvent};
 use serde::Deserialize;
@@ -24,58 +26,69 @@ use serde_json::{Value, json};
 use shared::access::System;
 use store::{Store, TimeBudget};
 pub use tick::{ShardScope, TickSummary, tick, tick_share, tick_with};
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
-/// Any event without records is a tick.
+/// The payload of an invocation. Any event without records is a tick.
 #[derive(Deserialize)]
 pub struct Event {
     #[serde(rename = "Records")]
     records: Option<Vec<stream::Record>>,
-    /// From a tick that is behind.
+    /// Set if a tick that is behind has started this invocation as a helper.
     assignment: Option<ShardAssignment>,
 }
 
 /// The Lambda's entry point.
 pub async fn handle(store: &Store, event: LambdaEvent<Event>) -> Result<Value, Error> {
     let span = tracing::error_span!("request", request_id = event.context.request_id);
-    let assignment = event.payload.assignment;
-    let budget = assignment
-        .as_ref()
-        .map_or(TimeBudget::WORKER, |assignment| {
-            assignment.budget(store.now())
-        });
+    let Event {
+        records,
+        assignment,
+    } = event.payload;
+    let budget = match &assignment {
+        Some(assignment) => assignment.budget(store.now()),
+        None => TimeBudget::WORKER,
+    };
     let system = System::new(store.with_budget(budget));
-    if let Some(records) = event.payload.records {
-        let failed = stream::handle(&system, &records).instrument(span).await;
-        let failures =
-            failed.map(|index| json!({"itemIdentifier": records[index].sequence_number()}));
-        return Ok(json!({"batchItemFailures": Vec::from_iter(failures)}));
+    match records {
+        Some(records) => Ok(handle_records(&system, &records).instrument(span).await),
+        None => handle_tick(&system, assignment, span).await,
     }
-    if assignment.is_none()
-        && let Err(error) = stream_state::send_heartbeat(&system).await
-    {
+}
+
+/// Returns Lambda's partial batch response, which names the first record to deliver again.
+async fn handle_records(system: &System, records: &[stream::Record]) -> Value {
+    let first_failed = stream::handle(system, records).await;
+    let failure =
+        first_failed.map(|index| json!({"itemIdentifier": records[index].sequence_number()}));
+    json!({"batchItemFailures": Vec::from_iter(failure)})
+}
+
+async fn handle_tick(
+    system: &System,
+    assignment: Option<ShardAssignment>,
+    span: Span,
+) -> Result<Value, Error> {
+    let is_scheduled = assignment.is_none();
+    if is_scheduled && let Err(error) = stream_state::send_heartbeat(system).await {
         tracing::warn!(%error, "the worker's heartbeat was not written");
     }
     let helpers = Helpers::from_env();
-    let share = match &assignment {
+    let scope = match &assignment {
         Some(assignment) => ShardScope::Assigned(&assignment.shards),
         None => ShardScope::All(helpers.as_ref()),
     };
-    let ticked = tick_share(&system, &notify::Notifier::from_env(), share)
+    let summary = tick_share(system, &notify::Notifier::from_env(), scope)
         .instrument(span.clone())
         .await?;
-    if assignment.is_none() {
-        username_index::index_if_due(&system, username_index::INDEX_INTERVAL)
+    if is_scheduled {
+        username_index::index_if_due(system, username_index::INDEX_INTERVAL)
             .instrument(span)
             .await;
     }
-    // The jobs come back by themselves. Failing the invocation is what raises the alarm.
-    if ticked.failed > 0 {
-        return Err(format!(
-            "{} of {} jobs failed and will be tried again",
-            ticked.failed, ticked.ran
-        )
-        .into());
+    // Failed jobs are retried in any case. The invocation fails so that the alarm is raised.
+    if summary.failed > 0 {
+        let TickSummary { ran, failed } = summary;
+        return Err(format!("{failed} of {ran} jobs failed and will be tried again").into());
     }
-    Ok(json!(ticked))
+    Ok(json!(summary))
 }

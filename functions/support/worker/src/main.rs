@@ -1,3 +1,5 @@
+//! The binary of the worker Lambda.
+
 use lambda_runtime::{Error, service_fn};
 
 #[tokio::main(flavor = "current_thread")]

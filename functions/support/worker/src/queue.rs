@@ -1,4 +1,4 @@
-//! Decides which of the jobs that a tick knows of runs next.
+//! The in-memory queue of a tick, which decides which due job runs next.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
@@ -6,16 +6,18 @@ use shared::jobs::Lane;
 
 use crate::task::lane_of;
 
-const AT_ONCE: usize = 8;
-const PER_CHANNEL: usize = 4;
-/// Each has a thread while it waits for its receiver.
+/// How many jobs run at a time in the upkeep lane, and in the rules lane.
+const MAX_JOBS_PER_LANE: usize = 8;
+const MAX_DELIVERIES_PER_CHANNEL: usize = 4;
+/// How many deliveries run at a time. Each occupies a thread while it waits for its receiver.
 const MAX_DELIVERIES: usize = 256;
 
-/// Jobs of one track share its slots. Each channel is a track, so a slow one fills only its own.
-type Track = (Lane, String);
+/// Jobs that share a concurrency limit. Each channel's deliveries are a group, so that a slow
+/// channel delays no other. Each of the other lanes is one group, with an empty string.
+type Group = (Lane, String);
 
-fn track(job: &str) -> Track {
-    // A job of an unknown kind needs a slot only to be leased and to fail, with its kind named in the log.
+fn group_of(job: &str) -> Group {
+    // A job of an unknown kind still has to be leased, so that it fails and its kind is logged.
     match lane_of(job).unwrap_or(Lane::Upkeep) {
         Lane::Deliveries => (
             Lane::Deliveries,
@@ -25,74 +27,81 @@ fn track(job: &str) -> Track {
     }
 }
 
+/// The names of the jobs that a tick has found due, and counts of the jobs that are running.
 #[derive(Default)]
 pub(crate) struct Queue {
-    waiting: BTreeMap<Track, VecDeque<String>>,
-    running: HashMap<Track, usize>,
-    deliveries: usize,
-    /// Waiting, running, or not to be tried again: a lagging index would offer those again and again.
+    waiting: BTreeMap<Group, VecDeque<String>>,
+    running: HashMap<Group, usize>,
+    running_deliveries: usize,
+    /// The jobs that are waiting, running, or not to be tried again in this tick. The index of due
+    /// jobs can lag, and would otherwise add them again and again.
     known: HashSet<String>,
-    /// Known jobs that were made due again meanwhile.
-    recalled: HashSet<String>,
+    /// Known jobs that have been made due again since they were queued.
+    due_again: HashSet<String>,
 }
 
 impl Queue {
-    /// Returns whether it is new.
+    /// Queues the job unless it is known. Returns whether the job was new.
     pub fn push(&mut self, job: String) -> bool {
         let is_new = self.known.insert(job.clone());
         self.waiting
-            .entry(track(&job))
+            .entry(group_of(&job))
             .or_default()
             .extend(is_new.then_some(job));
         is_new
     }
 
-    /// As [`Self::push`], for a job that is certainly due. If it is running, it runs once more.
+    /// Like [`Self::push`], for a job that is certainly due. A job that is already waiting or
+    /// running is queued again when that run ends.
     pub fn push_due(&mut self, job: String) {
         if !self.push(job.clone()) {
-            self.recalled.insert(job);
+            self.due_again.insert(job);
         }
     }
 
+    /// The number of waiting jobs in the lane.
     pub fn backlog(&self, lane: Lane) -> usize {
         self.waiting
             .iter()
-            .filter(|((own, _), _)| *own == lane)
+            .filter(|((job_lane, _), _)| *job_lane == lane)
             .map(|(_, jobs)| jobs.len())
             .sum()
     }
 
-    /// Whether its jobs wait for want of room, and not just for one slow channel.
+    /// Whether jobs wait because the lane is full, and not just because one channel is slow.
     pub fn is_overloaded(&self, lane: Lane) -> bool {
-        self.backlog(lane) > 0 && (lane != Lane::Deliveries || self.deliveries >= MAX_DELIVERIES)
+        self.backlog(lane) > 0
+            && (lane != Lane::Deliveries || self.running_deliveries >= MAX_DELIVERIES)
     }
 
+    /// Takes the next job whose group has room, and counts the job as running.
     pub fn start(&mut self) -> Option<String> {
         self.waiting.retain(|_, jobs| !jobs.is_empty());
         let has_room =
-            |track: &Track| match (track.0, self.running.get(track).copied().unwrap_or(0)) {
+            |group: &Group| match (group.0, self.running.get(group).copied().unwrap_or(0)) {
                 (Lane::Deliveries, running) => {
-                    running < PER_CHANNEL && self.deliveries < MAX_DELIVERIES
+                    running < MAX_DELIVERIES_PER_CHANNEL && self.running_deliveries < MAX_DELIVERIES
                 }
-                (_, running) => running < AT_ONCE,
+                (_, running) => running < MAX_JOBS_PER_LANE,
             };
-        let (track, jobs) = self.waiting.iter_mut().find(|(track, _)| has_room(track))?;
-        *self.running.entry(track.clone()).or_default() += 1;
-        self.deliveries += usize::from(track.0 == Lane::Deliveries);
+        let (group, jobs) = self.waiting.iter_mut().find(|(group, _)| has_room(group))?;
+        *self.running.entry(group.clone()).or_default() += 1;
+        self.running_deliveries += usize::from(group.0 == Lane::Deliveries);
         jobs.pop_front()
     }
 
-    pub fn end(&mut self, job: &str, may_return: bool) {
-        let track = track(job);
-        self.deliveries -= usize::from(track.0 == Lane::Deliveries);
+    /// Records the end of a run. Unless `may_run_again` is set, later polls ignore the job.
+    pub fn end(&mut self, job: &str, may_run_again: bool) {
+        let group = group_of(job);
+        self.running_deliveries -= usize::from(group.0 == Lane::Deliveries);
         self.running
-            .entry(track)
+            .entry(group)
             .and_modify(|running| *running -= 1);
-        let is_recalled = self.recalled.remove(job);
-        if may_return || is_recalled {
+        let is_due_again = self.due_again.remove(job);
+        if may_run_again || is_due_again {
             self.known.remove(job);
         }
-        if is_recalled {
+        if is_due_again {
             self.push(job.to_owned());
         }
     }

@@ -1,4 +1,5 @@
-//! One job's turn: lease it, run it, and finish it or give it back.
+//! Runs one job for one time slice: leases the job, runs its task, and then deletes or reschedules
+//! it.
 
 use alerting::{evaluate, notify::Notifier};
 use jiff::{SignedDuration, Timestamp};
@@ -10,34 +11,40 @@ use store::Result;
 
 use crate::{lease, purge, task::AnyTask, upkeep};
 
-/// Returns whether the job ran.
-pub(crate) async fn run_job(system: &System, notifier: &Notifier, name: &str) -> Result<bool> {
+/// Whether [`run_job`] ran the job.
+pub(crate) enum RunStatus {
+    /// The job ran. It may have more to do in a later run.
+    Ran,
+    /// The time budget is spent, or the job could not be leased.
+    Skipped,
+}
+
+pub(crate) async fn run_job(system: &System, notifier: &Notifier, name: &str) -> Result<RunStatus> {
     let store = system.store();
     if store.is_budget_spent() {
-        return Ok(false);
+        return Ok(RunStatus::Skipped);
     }
     let Some(mut job) = lease::lease(system, name).await? else {
-        return Ok(false);
+        return Ok(RunStatus::Skipped);
     };
-    let delivery = if let AnyTask::Deliver(delivery) = &job.task {
-        Some(delivery.clone())
-    } else {
-        None
+    let delivery = match &job.task {
+        AnyTask::Deliver(delivery) => Some(delivery.clone()),
+        _ => None,
     };
-    match run(system, notifier, &mut job, store.now() + TIME_SLICE).await {
+    match run_task(system, notifier, &mut job, store.now() + TIME_SLICE).await {
         Ok(JobOutcome::Done) => {
             lease::finish(job, system).await?;
-            for follower in delivery
-                .map(|delivery| delivery.dependent_jobs())
-                .unwrap_or_default()
-            {
-                lease::run_now(system, &follower).await?;
+            if let Some(delivery) = delivery {
+                for dependent in delivery.dependent_jobs() {
+                    lease::run_now(system, &dependent).await?;
+                }
             }
         }
         Ok(JobOutcome::Parked(due)) => {
             job.parked = true;
             lease::release(job, system, due).await?;
-            // The one before it may have ended meanwhile, and found it not yet parked.
+            // The earlier delivery may have ended before this job was parked, and so failed to wake
+            // it.
             if let Some(delivery) = delivery
                 && !delivery.must_wait_for_earlier(system).await?
             {
@@ -49,18 +56,22 @@ pub(crate) async fn run_job(system: &System, notifier: &Notifier, name: &str) ->
             lease::release(job, system, due).await?;
         }
         Err(error) => {
-            // 10 seconds, doubling up to about an hour and a half.
-            let due = store.now() + SignedDuration::from_secs(10 << job.failures.min(9));
+            let due = store.now() + retry_delay(job.failures);
             job.failures += 1;
-            // If this fails too, the end of the lease brings the job back.
+            // If the release fails too, the job becomes due when its lease expires.
             lease::release(job, system, due).await.ok();
             return Err(error);
         }
     }
-    Ok(true)
+    Ok(RunStatus::Ran)
 }
 
-async fn run(
+/// Retries back off from 10 seconds to about an hour and a half.
+fn retry_delay(earlier_failures: u32) -> SignedDuration {
+    SignedDuration::from_secs(10 << earlier_failures.min(9))
+}
+
+async fn run_task(
     system: &System,
     notifier: &Notifier,
     job: &mut Job<AnyTask>,

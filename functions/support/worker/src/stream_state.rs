@@ -1,4 +1,5 @@
-//! Who follows the metrics table's stream, and how far `serve --aws` has read it.
+//! State that `serve --aws` needs to read the metrics table's stream: the heartbeat of the deployed
+//! worker, and the position reached in each shard.
 
 use jiff::SignedDuration;
 use shared::access::System;
@@ -8,15 +9,16 @@ use store::{
     text,
 };
 
-/// In the records table. No domain can have this name.
+/// The partition of this state in the records table. No domain can have this name.
 const PARTITION: &str = "$stream";
 const VALUE: &str = "value";
 const HEARTBEAT: &str = "worker";
 const HEARTBEAT_INTERVAL: SignedDuration = SignedDuration::from_mins(5);
 /// A deployed worker counts as gone once it has missed two heartbeats.
 const HEARTBEAT_TIMEOUT: SignedDuration = SignedDuration::from_mins(12);
-/// A stream keeps its records for one day.
-const KEEP: SignedDuration = SignedDuration::from_hours(48);
+/// How long the items are kept. A stream keeps its records for one day, so older positions are
+/// useless.
+const TTL: SignedDuration = SignedDuration::from_hours(48);
 
 async fn get(system: &System, name: &str) -> Result<Option<String>> {
     let key = Key::new(Table::Records, PARTITION, name);
@@ -35,7 +37,7 @@ async fn put(system: &System, name: &str, value: impl ToString) -> Result<()> {
     item.insert(VALUE.into(), text(value));
     item.insert(
         EXPIRES.into(),
-        number((system.store().now() + KEEP).as_second()),
+        number((system.store().now() + TTL).as_second()),
     );
     system
         .store()
@@ -51,8 +53,10 @@ async fn has_heartbeat_within(system: &System, period: SignedDuration) -> Result
     Ok(last.is_some_and(|last| system.store().now().duration_since(last).abs() < period))
 }
 
-/// The worker Lambda calls this on each tick. Tags cannot say as much: a stack on existing tables sets none, and
-/// those of a deleted stack remain.
+/// Records that a deployed worker is running. The worker Lambda calls this on each scheduled tick.
+///
+/// The tables' tags cannot tell this: a stack on existing tables sets no tags, and the tags of a
+/// deleted stack remain.
 pub async fn send_heartbeat(system: &System) -> Result<()> {
     if has_heartbeat_within(system, HEARTBEAT_INTERVAL).await? {
         return Ok(());
@@ -60,7 +64,7 @@ pub async fn send_heartbeat(system: &System) -> Result<()> {
     put(system, HEARTBEAT, system.store().now()).await
 }
 
-/// Whether a stack's worker is serving these tables.
+/// Whether a deployed worker Lambda has recently sent a heartbeat to these tables.
 pub async fn has_deployed_worker(system: &System) -> Result<bool> {
     has_heartbeat_within(system, HEARTBEAT_TIMEOUT).await
 }

@@ -1,4 +1,7 @@
-//! The jobs that keep digests and TTLs up to date. Each works on whatever live thing has the name now.
+//! The jobs that keep digests, TTLs and the time index up to date.
+//!
+//! These jobs identify a thing by its name and not by its id, so they work on whichever live thing
+//! has the name when they run.
 
 use jiff::Timestamp;
 use series::{Day, Range};
@@ -9,6 +12,7 @@ use telemetry::{
     foreign, time_index,
 };
 
+/// Builds the blocks of the closed days among `days`.
 pub async fn pack(
     system: &System,
     domain: &Name,
@@ -19,25 +23,24 @@ pub async fn pack(
     let Some(thing_access) = metrics::system_thing_access(system, domain, thing).await? else {
         return Ok(JobOutcome::Done);
     };
-    // Writers already queue a day that is about to close, and this run would be too early for it.
-    let closing = Some(Day::first_open(thing_access.readings().now())).filter(|day| {
-        days.intersection(closed_days(thing_access.readings()))
-            .contains(day.start())
-    });
-    Ok(
-        match (
-            digest::pack(Digests::of(&thing_access), days, until)
-                .await?
-                .remaining,
-            closing,
-        ) {
-            (Some(_), _) => JobOutcome::RunAgainAt(thing_access.readings().now()),
-            (None, Some(day)) => JobOutcome::RunAgainAt(day.closes_at()),
-            (None, None) => JobOutcome::Done,
-        },
-    )
+    let readings = thing_access.readings();
+    // Writers already queue this job for a day that is about to close. Such a day cannot be packed
+    // yet, so the job has to run again when the day has closed.
+    let first_open = Day::first_open(readings.now());
+    let includes_closing_day = days
+        .intersection(closed_days(readings))
+        .contains(first_open.start());
+    let packed = digest::pack(Digests::of(&thing_access), days, until).await?;
+    Ok(if packed.remaining.is_some() {
+        JobOutcome::RunAgainAt(readings.now())
+    } else if includes_closing_day {
+        JobOutcome::RunAgainAt(first_open.closes_at())
+    } else {
+        JobOutcome::Done
+    })
 }
 
+/// Advances a thing's checkpoint, and runs again later if the checkpoint is still far behind.
 pub async fn checkpoint(
     system: &System,
     domain: &Name,
@@ -47,20 +50,19 @@ pub async fn checkpoint(
     let Some(thing_access) = metrics::system_thing_access(system, domain, thing).await? else {
         return Ok(JobOutcome::Done);
     };
-    digest::advance_checkpoint(Digests::of(&thing_access), until).await?;
-    let has_more = digest::is_checkpoint_far_behind(
-        Digests::of(&thing_access),
-        &read_status(thing_access.readings()).await?,
-        thing_access.readings().now(),
-    )
-    .await?;
-    Ok(if has_more {
-        JobOutcome::RunAgainAt(thing_access.readings().now() + CHECKPOINT_LAG)
+    let digests = Digests::of(&thing_access);
+    let readings = thing_access.readings();
+    digest::advance_checkpoint(digests, until).await?;
+    let status = read_status(readings).await?;
+    let is_behind = digest::is_checkpoint_far_behind(digests, &status, readings.now()).await?;
+    Ok(if is_behind {
+        JobOutcome::RunAgainAt(readings.now() + CHECKPOINT_LAG)
     } else {
         JobOutcome::Done
     })
 }
 
+/// Looks for rows of the thing that another tool wrote under an unescaped partition key.
 pub async fn find_rows(
     system: &System,
     domain: &Name,
@@ -69,13 +71,10 @@ pub async fn find_rows(
     until: Timestamp,
 ) -> Result<JobOutcome> {
     *cursor = foreign::find_unescaped_rows(system, domain, thing, cursor.as_deref(), until).await?;
-    Ok(if cursor.is_some() {
-        JobOutcome::RunAgainAt(system.store().now())
-    } else {
-        JobOutcome::Done
-    })
+    Ok(continue_from(system, cursor.as_deref()))
 }
 
+/// Adds a domain's existing rows to the time index.
 pub async fn fill_time_index(
     system: &System,
     domain: &Name,
@@ -90,19 +89,18 @@ pub async fn fill_time_index(
     })
 }
 
+/// Queues a job to update the TTLs of each thing that uses the domain's retention, for one page of
+/// things in each run.
 pub async fn restamp_domain(
     system: &System,
     domain: &Name,
     cursor: &mut Option<String>,
 ) -> Result<JobOutcome> {
     *cursor = digest::restamp_domain(system, domain, cursor.clone()).await?;
-    Ok(if cursor.is_some() {
-        JobOutcome::RunAgainAt(system.store().now())
-    } else {
-        JobOutcome::Done
-    })
+    Ok(continue_from(system, cursor.as_deref()))
 }
 
+/// Updates the TTLs of a thing's stored data after its retention has changed.
 pub async fn restamp_thing(
     system: &System,
     domain: &Name,
@@ -113,14 +111,21 @@ pub async fn restamp_thing(
     let Some(thing_access) = metrics::system_thing_access(system, domain, thing).await? else {
         return Ok(JobOutcome::Done);
     };
-    while let Some(next) = Digests::of(&thing_access)
-        .restamp(cursor.as_deref())
-        .await?
-    {
+    let digests = Digests::of(&thing_access);
+    let readings = thing_access.readings();
+    while let Some(next) = digests.restamp(cursor.as_deref()).await? {
         *cursor = Some(next);
-        if thing_access.readings().now() >= until {
-            return Ok(JobOutcome::RunAgainAt(thing_access.readings().now()));
+        if readings.now() >= until {
+            return Ok(JobOutcome::RunAgainAt(readings.now()));
         }
     }
     Ok(JobOutcome::Done)
+}
+
+/// The outcome of a paginated job: it runs again at once if it has a cursor, and is done otherwise.
+fn continue_from(system: &System, cursor: Option<&str>) -> JobOutcome {
+    match cursor {
+        Some(_) => JobOutcome::RunAgainAt(system.store().now()),
+        None => JobOutcome::Done,
+    }
 }

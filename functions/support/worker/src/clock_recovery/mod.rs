@@ -1,8 +1,9 @@
-//! Recovery from a clock that has stepped back, also one that was ahead and has been corrected.
+//! Recovers from a backward step of the clock, such as the correction of a clock that was ahead.
 //!
-//! Such a step leaves jobs that are due too late, blocks of days that are open again, and checkpoints
-//! that end in the future. Until the recovery has ended, writers invalidate by the clock's high-water
-//! mark, so no reading is hidden behind a block meanwhile.
+//! Such a step leaves behind jobs that are due too late, blocks of days that are open again, and
+//! checkpoints that end in the future. Until the recovery has ended, writers use the latest time
+//! that the clock has shown to decide which blocks to invalidate, so that no stale block hides a
+//! new reading.
 
 mod jobs;
 
@@ -13,40 +14,39 @@ use shared::{access::System, metrics, models::Thing};
 use store::{Result, Stored, schema::Table};
 use telemetry::digest::{Digests, read_status};
 
-/// A smaller step delays jobs by no more than this.
+/// A smaller step needs no recovery, because it delays jobs by no more than this.
 const TOLERANCE: SignedDuration = SignedDuration::from_secs(2);
-const THINGS_AT_ONCE: usize = 16;
+const CONCURRENT_THINGS: usize = 16;
 
-/// Whether [`recover`] is called for.
+/// Whether the clock has stepped back so far that [`recover`] should run.
 pub fn has_stepped_back(system: &System) -> bool {
     let clock = system.store().clock();
     clock.high_water_mark().duration_since(clock.now()) > TOLERANCE
 }
 
-/// Reads all jobs, and makes three reads for each thing. It writes only where the clock has left something behind.
+/// Repairs the jobs and digests that the step has left wrong. This scans all jobs and things, and
+/// makes three reads for each thing.
 pub async fn recover(system: &System) -> Result<()> {
     let store = system.store();
     store.clock().begin_recovery();
     jobs::reschedule_after_clock_step(store).await?;
-    let mut after = None;
-    loop {
-        let page = store.scan(Table::Things, after, 1_000).await?;
-        let things = page.items.into_iter().filter_map(Stored::<Thing>::decode);
+    let mut pages = store.scan_pages(Table::Things);
+    while let Some(items) = pages.next().await? {
+        let things = items.into_iter().filter_map(Stored::<Thing>::decode);
         let repairs: Vec<_> = things
             .map(|thing| repair_digests(system, thing.value))
             .collect();
         stream::iter(repairs)
-            .buffer_unordered(THINGS_AT_ONCE)
+            .buffer_unordered(CONCURRENT_THINGS)
             .try_collect::<()>()
             .await?;
-        after = page.next;
-        if after.is_none() {
-            store.clock().end_recovery();
-            return Ok(());
-        }
     }
+    store.clock().end_recovery();
+    Ok(())
 }
 
+/// Removes the blocks of days that are open again and a checkpoint that ends in the future, and
+/// queues the jobs that rebuild them.
 async fn repair_digests(system: &System, thing: Thing) -> Result<()> {
     let Some(thing_access) = Box::pin(metrics::system_thing_access(
         system,
@@ -63,11 +63,8 @@ async fn repair_digests(system: &System, thing: Thing) -> Result<()> {
     for day in digests.remove_days(open_days, |_| true).await? {
         digests.queue_block_build(day).await?;
     }
-    if read_status(digests.readings())
-        .await?
-        .checkpoint
-        .is_some_and(|checkpoint| checkpoint.until > now)
-    {
+    let checkpoint = read_status(digests.readings()).await?.checkpoint;
+    if checkpoint.is_some_and(|checkpoint| checkpoint.until > now) {
         digests.delete_status().await?;
         digests.queue_checkpoint(now).await?;
     }

@@ -1,5 +1,8 @@
-//! Purges. Each sweeps at once, and again when no request that saw the entity alive can still be
-//! writing. Only then is the name freed.
+//! The jobs that purge a deleted user, domain or thing.
+//!
+//! A purge deletes the entity's data at once, and again after a grace period, when no request that
+//! saw the entity alive can still be writing. Only then does it delete the entity, which frees the
+//! name.
 
 mod pending;
 
@@ -8,10 +11,10 @@ use jiff::{SignedDuration, Timestamp};
 use shared::{access::System, jobs::JobOutcome};
 use store::{Entity, Name, Result, Username};
 
-use self::pending::PendingPurge;
+use self::pending::{PendingPurge, Progress};
 
-/// How often a domain looks whether its things are gone.
-const POLL: SignedDuration = SignedDuration::from_secs(5);
+/// How often a domain's purge checks whether the purges of its things have finished.
+const POLL_INTERVAL: SignedDuration = SignedDuration::from_secs(5);
 
 pub async fn user(
     system: &System,
@@ -23,8 +26,8 @@ pub async fn user(
     let Some(user) = PendingPurge::user(system, username, id).await? else {
         return Ok(JobOutcome::Done);
     };
-    let swept = user.delete_dependents(until).await?;
-    conclude(system, user, started, swept).await
+    let progress = user.delete_dependents(until).await?;
+    finish_if_final_pass(system, user, started, progress).await
 }
 
 pub async fn thing(
@@ -38,13 +41,13 @@ pub async fn thing(
     let Some(pending_purge) = PendingPurge::thing(system, domain, thing, id).await? else {
         return Ok(JobOutcome::Done);
     };
-    // Whoever heard of its alerts hears of their end, before the sweep takes them.
+    // Resolve the thing's alerts before they are deleted, so that their channels are notified.
     evaluate::review_thing(system, domain, thing).await?;
-    let swept = pending_purge.delete_dependents(until).await?;
-    conclude(system, pending_purge, started, swept).await
+    let progress = pending_purge.delete_dependents(until).await?;
+    finish_if_final_pass(system, pending_purge, started, progress).await
 }
 
-/// Each thing gets a purge of its own, and the domain goes when none is left.
+/// Queues a purge for each of the domain's things, and deletes the domain when no thing is left.
 pub async fn domain(
     system: &System,
     name: &Name,
@@ -56,27 +59,31 @@ pub async fn domain(
     let Some(domain) = PendingPurge::domain(system, name, id).await? else {
         return Ok(JobOutcome::Done);
     };
-    let (left, next) = domain.mark_things_deleted(cursor.as_deref()).await?;
-    let from_start = std::mem::replace(cursor, next).is_none();
+    let page = domain.mark_things_deleted(cursor.as_deref()).await?;
+    let is_first_page = cursor.is_none();
+    *cursor = page.next;
     if cursor.is_some() {
         return Ok(JobOutcome::RunAgainAt(system.store().now()));
     }
-    let swept = domain.delete_dependents(until).await?;
-    if left > 0 || !from_start {
+    let progress = domain.delete_dependents(until).await?;
+    // Only an empty first page shows that all things are gone.
+    if page.thing_count > 0 || !is_first_page {
         return Ok(JobOutcome::RunAgainAt(
-            domain.grace_ends_at().max(system.store().now()) + POLL,
+            domain.grace_ends_at().max(system.store().now()) + POLL_INTERVAL,
         ));
     }
-    conclude(system, domain, started, swept).await
+    finish_if_final_pass(system, domain, started, progress).await
 }
 
-async fn conclude<T: Entity>(
+/// Deletes the entity if this pass was complete and `started` after the grace period. Otherwise
+/// schedules another pass.
+async fn finish_if_final_pass<T: Entity>(
     system: &System,
     pending_purge: PendingPurge<T>,
     started: Timestamp,
-    swept: bool,
+    progress: Progress,
 ) -> Result<JobOutcome> {
-    if !swept {
+    if progress == Progress::OutOfTime {
         return Ok(JobOutcome::RunAgainAt(system.store().now()));
     }
     if started < pending_purge.grace_ends_at() {

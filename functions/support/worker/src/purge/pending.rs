@@ -1,4 +1,4 @@
-//! Removing what belongs to a deleted user, domain or thing.
+//! Deletes the data that belongs to a deleted user, domain or thing.
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
@@ -19,8 +19,8 @@ use store::{
 };
 use telemetry::state;
 
-/// By then no request that saw the entity alive is still running.
-pub const GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(40);
+/// This long after a deletion, no request that saw the entity alive is still running.
+const GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(40);
 const _: () = assert!(
     GRACE_PERIOD.as_secs()
         > CACHE_TTL.as_secs()
@@ -28,15 +28,34 @@ const _: () = assert!(
             + CALL_TIMEOUT.as_secs() as i64
 );
 
-/// Proof that an entity is marked as deleted, and is the one that the job was queued for.
+const THINGS_PER_PAGE: usize = 200;
+const CONCURRENT_COMMITS: usize = 8;
+
+/// How far a deletion got before its deadline.
+#[derive(PartialEq, Eq)]
+pub enum Progress {
+    Finished,
+    OutOfTime,
+}
+
+/// One page of the things of a deleted domain.
+pub struct ThingPage {
+    /// How many things the page had, including things that were already marked as deleted.
+    pub thing_count: usize,
+    /// The cursor for the next page, if there is one.
+    pub next: Option<String>,
+}
+
+/// An entity that is marked as deleted and has the id that the purge job was queued for.
 pub struct PendingPurge<T> {
     store: Store,
     entity: Stored<T>,
 }
 
-/// A script has written the item over the mark of deletion, so the name lives on and nothing more is purged. The
-/// tokens, memberships and records of the deleted entity must still go.
-async fn end_access(store: &Store, key: &Key, id: &str) -> Result<()> {
+/// Deletes the tokens, memberships and records of a deleted entity whose item another tool has
+/// overwritten. The overwrite removed the deletion mark, so the name stays in use and no other data
+/// is purged.
+async fn revoke_access(store: &Store, key: &Key, id: &str) -> Result<()> {
     id_records::purge_tokens(store, key, id).await?;
     if key.table == Table::Domains && !id.is_empty() {
         purge_records(store, &key.partition, id).await?;
@@ -52,9 +71,8 @@ async fn end_access(store: &Store, key: &Key, id: &str) -> Result<()> {
         _ => return Ok(()),
     };
     for member in members {
-        if !id.is_empty()
-            && [membership::user_id(&member), membership::domain_id(&member)].contains(&Some(id))
-        {
+        let ids = [membership::user_id(&member), membership::domain_id(&member)];
+        if !id.is_empty() && ids.contains(&Some(id)) {
             purge_membership(store, &member).await?;
         }
     }
@@ -62,13 +80,14 @@ async fn end_access(store: &Store, key: &Key, id: &str) -> Result<()> {
 }
 
 impl<T: Entity> PendingPurge<T> {
+    /// Returns `None` if the entity is gone, is live, or has another id.
     async fn find(system: &System, key: &Key, id: &str) -> Result<Option<Self>> {
         let found = entity::find::<T>(system.store(), key).await?;
-        if found
+        let is_overwritten = found
             .as_ref()
-            .is_some_and(|found| found.is_live() && found.id().is_empty())
-        {
-            end_access(system.store(), key, id).await?;
+            .is_some_and(|found| found.is_live() && found.id().is_empty());
+        if is_overwritten {
+            revoke_access(system.store(), key, id).await?;
         }
         let entity = found.filter(|found| !found.is_live() && found.id() == id);
         Ok(entity.map(|entity| Self {
@@ -77,9 +96,11 @@ impl<T: Entity> PendingPurge<T> {
         }))
     }
 
-    /// A pass that starts from here on is the last one needed.
+    /// The end of the grace period. A pass that starts at or after this time is the last one
+    /// needed.
     pub fn grace_ends_at(&self) -> Timestamp {
-        // A mark from the future was made before the clock stepped back, and the recovery has let the grace pass.
+        // A deletion time far in the future was written before the clock stepped back. The recovery
+        // from that step has already delayed this job for longer than the grace period.
         let marked = self
             .entity
             .time_attribute(DELETED)
@@ -87,7 +108,7 @@ impl<T: Entity> PendingPurge<T> {
         marked.unwrap_or_default() + GRACE_PERIOD
     }
 
-    /// Frees the name.
+    /// Deletes the entity's own item, which frees its name.
     pub async fn delete_entity(self) -> Result<()> {
         self.store
             .write(Write::delete(self.entity.key()).when(self.entity.unchanged_condition()))
@@ -95,34 +116,30 @@ impl<T: Entity> PendingPurge<T> {
             .map(drop)
     }
 
-    fn tokens(&self) -> Query {
+    fn tokens_query(&self) -> Query {
         Query::index(
             Table::Tokens,
             &token::owner(&self.entity.key(), self.entity.id()),
         )
     }
 
-    /// Deletes what the queries find, one after another. Returns `false` if it stopped at `until`.
-    async fn delete_matching(&self, queries: Vec<Query>, until: Timestamp) -> Result<bool> {
-        for mut query in queries {
-            loop {
-                let page = self.store.query(&query).await?;
-                let keys: Vec<Key> = page
-                    .items
+    /// Deletes the items that the queries find, in the order of the queries.
+    async fn delete_matching(&self, queries: Vec<Query>, until: Timestamp) -> Result<Progress> {
+        for query in queries {
+            let table = query.table;
+            let mut pages = self.store.query_pages(query);
+            while let Some(items) = pages.next().await? {
+                let keys: Vec<Key> = items
                     .iter()
-                    .map(|item| Key::from_item(query.table, item))
+                    .map(|item| Key::from_item(table, item))
                     .collect();
-                self.store.delete_many(query.table, &keys).await?;
-                query.after = page.next;
-                if query.after.is_none() {
-                    break;
-                }
-                if self.store.now() >= until {
-                    return Ok(false);
+                self.store.delete_many(table, &keys).await?;
+                if !pages.is_done() && self.store.now() >= until {
+                    return Ok(Progress::OutOfTime);
                 }
             }
         }
-        Ok(true)
+        Ok(Progress::Finished)
     }
 }
 
@@ -131,18 +148,17 @@ impl PendingPurge<User> {
         Self::find(system, &User::key(username), id).await
     }
 
-    /// Deletes memberships and tokens. Returns whether it got through them by `until`.
-    pub async fn delete_dependents(&self, until: Timestamp) -> Result<bool> {
-        let seats = Query::index(Table::Memberships, &self.entity.value.username);
-        for member in
-            memberships::list_by_username(&self.store, &self.entity.value.username).await?
-        {
+    /// Deletes the user's memberships and tokens.
+    pub async fn delete_dependents(&self, until: Timestamp) -> Result<Progress> {
+        let username = &self.entity.value.username;
+        let memberships_query = Query::index(Table::Memberships, username);
+        for member in memberships::list_by_username(&self.store, username).await? {
             purge_membership(&self.store, &member).await?;
             if self.store.now() >= until {
-                return Ok(false);
+                return Ok(Progress::OutOfTime);
             }
         }
-        self.delete_matching(vec![seats, self.tokens()], until)
+        self.delete_matching(vec![memberships_query, self.tokens_query()], until)
             .await
     }
 }
@@ -157,20 +173,20 @@ impl PendingPurge<Thing> {
         Self::find(system, &Thing::key(domain, thing), id).await
     }
 
-    /// Deletes alerts, rows, keys, state and, last so that none is built anew from a row, digests. Returns whether it got through them by `until`.
-    pub async fn delete_dependents(&self, until: Timestamp) -> Result<bool> {
-        let thing_access = PartitionKey::new(&self.entity.value.domain, &self.entity.value.thing);
-        let mut queries = layout::purge_queries(&self.store, &self.entity.value).await?;
-        let digests = Query::new(Table::Digests, thing_access.as_str());
-        let state = Query::single_item(state::key(
-            &self.entity.value.domain,
-            &self.entity.value.thing,
-        ));
-        queries.extend([self.tokens(), state, digests]);
-        Ok(
-            alerting::purge_thing(&self.store, &self.entity.value, until).await?
-                && self.delete_matching(queries, until).await?,
-        )
+    /// Deletes the thing's alerts, rows, keys, state and digests. Digests go last, so that none can
+    /// be rebuilt from a remaining row.
+    pub async fn delete_dependents(&self, until: Timestamp) -> Result<Progress> {
+        let thing = &self.entity.value;
+        let partition = PartitionKey::new(&thing.domain, &thing.thing);
+        let mut queries = layout::purge_queries(&self.store, thing).await?;
+        let digests = Query::new(Table::Digests, partition.as_str());
+        let state = Query::single_item(state::key(&thing.domain, &thing.thing));
+        queries.extend([self.tokens_query(), state, digests]);
+        let are_alerts_deleted = alerting::purge_thing(&self.store, thing, until).await?;
+        if !are_alerts_deleted {
+            return Ok(Progress::OutOfTime);
+        }
+        self.delete_matching(queries, until).await
     }
 }
 
@@ -179,61 +195,59 @@ impl PendingPurge<Domain> {
         Self::find(system, &Domain::key(domain), id).await
     }
 
-    /// Deletes memberships, records and keys. Returns whether it got through them by `until`.
-    pub async fn delete_dependents(&self, until: Timestamp) -> Result<bool> {
-        let [members, records] = [Table::Memberships, Table::Records]
-            .map(|table| Query::new(table, &self.entity.value.domain));
-        self.delete_matching(vec![members, self.tokens(), records], until)
+    /// Deletes the domain's memberships, keys and records.
+    pub async fn delete_dependents(&self, until: Timestamp) -> Result<Progress> {
+        let domain = &self.entity.value.domain;
+        let members = Query::new(Table::Memberships, domain);
+        let records = Query::new(Table::Records, domain);
+        self.delete_matching(vec![members, self.tokens_query(), records], until)
             .await
     }
 
-    /// Gives each of a page of things a purge of its own. Returns how many things are still there,
-    /// and where the next page starts.
-    pub async fn mark_things_deleted(
-        &self,
-        after: Option<&str>,
-    ) -> Result<(usize, Option<String>)> {
+    /// Marks one page of the domain's things as deleted, and queues a purge for each.
+    pub async fn mark_things_deleted(&self, after: Option<&str>) -> Result<ThingPage> {
         let store = &self.store;
         let domain = &self.entity.value.domain;
         let after = after.map(|thing| Thing::key(domain, thing).to_item());
         let page = store
             .query(&Query {
                 after,
-                limit: 200,
+                limit: THINGS_PER_PAGE,
                 ..Query::new(Table::Things, domain)
             })
             .await?;
-        let count = page.items.len();
+        let thing_count = page.items.len();
         let mut commits = Vec::new();
         for item in page.items {
             let key = Key::from_item(Table::Things, &item);
             match Stored::<Thing>::decode(item) {
-                Some(thing) if thing.is_live() => commits.push(store.commit(
-                    deletion::mark_deleted(&thing, store, &things::purge_task(&thing))?,
-                )),
+                Some(thing) if thing.is_live() => {
+                    let writes =
+                        deletion::mark_deleted(&thing, store, &things::purge_task(&thing))?;
+                    commits.push(store.commit(writes));
+                }
                 Some(_) => {}
-                // No request can reach a thing whose name is not valid, nor its rows.
+                // The item is no valid thing, so no request can reach it or its rows.
                 None => commits.push(store.commit(vec![Write::delete(key)])),
             }
         }
         stream::iter(commits)
-            .buffer_unordered(8)
+            .buffer_unordered(CONCURRENT_COMMITS)
             .try_collect::<Vec<_>>()
             .await?;
-        Ok((
-            count,
-            page.next
-                .map(|key| Key::from_item(Table::Things, &key).sort),
-        ))
+        let next = page
+            .next
+            .map(|key| Key::from_item(Table::Things, &key).sort);
+        Ok(ThingPage { thing_count, next })
     }
 }
 
-/// Removes a membership of a deleted user, and says so in its domain's log.
+/// Deletes a membership, and records that in the audit log of its domain if the domain is live.
 async fn purge_membership(store: &Store, member: &Stored<Membership>) -> Result<()> {
     let Membership {
         domain, username, ..
     } = &member.value;
-    // The index that showed it can lag.
+    // The membership may be gone already, because the index that listed it can lag.
     let mut writes = vec![Write::delete(member.key()).when(Condition::Exists("username"))];
     if let Some(domain) = domains::find_live(store, domain).await? {
         writes.extend(AuditLog::for_system(store, &domain).change_entry(
@@ -246,22 +260,16 @@ async fn purge_membership(store: &Store, member: &Stored<Membership>) -> Result<
     store.commit(writes).await.map(drop)
 }
 
-/// Deletes the records of a deleted domain, and leaves those of a later one of its name.
+/// Deletes the records of a deleted domain. The records of a newer domain with the same name stay.
 async fn purge_records(store: &Store, domain: &str, domain_id: &str) -> Result<()> {
-    let mut query = Query::new(Table::Records, domain);
-    loop {
-        let page = store.query(&query).await?;
-        let own = page
-            .items
+    let mut pages = store.query_pages(Query::new(Table::Records, domain));
+    while let Some(items) = pages.next().await? {
+        let keys: Vec<Key> = items
             .iter()
-            .filter(|item| get_text(item, records::DOMAIN_ID) == Some(domain_id));
-        let keys: Vec<Key> = own
+            .filter(|item| get_text(item, records::DOMAIN_ID) == Some(domain_id))
             .map(|item| Key::from_item(Table::Records, item))
             .collect();
         store.delete_many(Table::Records, &keys).await?;
-        query.after = page.next;
-        if query.after.is_none() {
-            return Ok(());
-        }
     }
+    Ok(())
 }

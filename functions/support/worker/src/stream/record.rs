@@ -1,4 +1,5 @@
-//! A stream record, as Lambda delivers it. Of a row's fields only the names are read, never the values.
+//! A stream record, as Lambda delivers it. Only the names of a row's fields are read, not their
+//! values.
 
 use std::collections::BTreeMap;
 
@@ -13,6 +14,7 @@ use store::{
 };
 use telemetry::digest::RowChange;
 
+/// One change to a row of the metrics table.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
@@ -65,22 +67,23 @@ impl Record {
         &self.dynamodb.sequence_number
     }
 
-    pub(super) fn partition(&self) -> &str {
+    pub(super) fn partition_key(&self) -> &str {
         &self.dynamodb.keys.partition.text
     }
 
-    pub(super) fn sort(&self) -> &str {
+    pub(super) fn sort_key(&self) -> &str {
         &self.dynamodb.keys.timestamp.text
     }
 
-    /// The record as it would be if its row had this sort key.
-    pub(super) fn with_sort(&self, sort: String) -> Self {
+    /// A copy of the record with another sort key.
+    pub(super) fn with_sort_key(&self, sort_key: String) -> Self {
         let mut record = self.clone();
-        record.dynamodb.keys.timestamp.text = sort;
+        record.dynamodb.keys.timestamp.text = sort_key;
         record
     }
 
-    /// Whether TTL removed the row, which no reply has shown for a week.
+    /// Whether DynamoDB's TTL removed the row. Queries stopped returning such a row a week earlier,
+    /// so its removal needs no work.
     pub(super) fn is_expiry(&self) -> bool {
         self.user_identity
             .as_ref()
@@ -91,8 +94,9 @@ impl Record {
         self.dynamodb.new_image.is_none()
     }
 
-    pub(super) fn written(&self) -> Option<StreamRow> {
-        let before = self
+    /// The row as alert rules need it. `None` for a removal, or if the sort key is no timestamp.
+    pub(super) fn written_row(&self) -> Option<StreamRow> {
+        let written_before = self
             .dynamodb
             .approximate_creation_date_time
             .and_then(|second| Timestamp::from_second(second as i64 + 1).ok());
@@ -101,12 +105,12 @@ impl Record {
             .get(skew::ATTRIBUTE)
             .and_then(|attribute| attribute.number.as_ref()?.parse().ok());
         Some(StreamRow {
-            at: parse_sort_key(self.sort())?,
-            sort_key: self.sort().to_owned(),
+            at: parse_sort_key(self.sort_key())?,
+            sort_key: self.sort_key().to_owned(),
             skew: skew.map(skew::decode),
             is_new: self.event_name.as_deref() == Some("INSERT"),
             attributes: image.keys().cloned().collect(),
-            written_before: before.unwrap_or(Timestamp::MAX),
+            written_before: written_before.unwrap_or(Timestamp::MAX),
         })
     }
 
@@ -117,27 +121,29 @@ impl Record {
             .is_some_and(|image| !image.contains_key(EXPIRES))
     }
 
-    pub(super) fn lacks_slot(&self) -> bool {
+    pub(super) fn lacks_time_index_shard(&self) -> bool {
         self.dynamodb
             .new_image
             .as_ref()
             .is_some_and(|image| !image.contains_key(TIME_INDEX_SHARD))
     }
 
-    /// Also of a sort key that is no instant, since the queries of the day that it names must count it.
+    /// The day that the sort key starts with. The rest of the key need not be a valid timestamp,
+    /// because queries of that day must still count the row.
     pub(super) fn day(&self) -> Option<Day> {
-        self.sort().get(..10)?.parse().ok()
+        self.sort_key().get(..10)?.parse().ok()
     }
 
-    pub(super) fn touch(&self) -> Option<RowChange> {
+    /// The change as the checkpoint needs it. `None` if the sort key is no timestamp.
+    pub(super) fn row_change(&self) -> Option<RowChange> {
         let attributes = || self.dynamodb.new_image.iter().flatten();
-        // Another tool's map stands for fields of other names.
+        // A map that another tool wrote is read as several fields, whose names are unknown here.
         let is_flat = attributes().all(|(_, attribute)| attribute.map.is_none());
         let names = attributes()
             .map(|(name, _)| name)
             .filter(|name| is_field_name(name));
         Some(RowChange {
-            at: parse_sort_key(self.sort())?,
+            at: parse_sort_key(self.sort_key())?,
             fields: is_flat.then(|| names.cloned().collect()),
         })
     }
