@@ -1,4 +1,4 @@
-//! The HTTP functions, merged as the gateway merges them on AWS.
+//! Combines the routes of all HTTP functions into one application, as API Gateway does on AWS.
 
 use axum::Router;
 use store::Store;
@@ -20,7 +20,7 @@ pub fn functions() -> [(&'static str, OpenApiRouter); 8] {
     ]
 }
 
-/// `store_of` gives each function its store, by name.
+/// The router of the whole API. `store_of` returns the store for the function with a given name.
 pub fn router(store_of: impl Fn(&'static str) -> Store, cors: &Cors) -> Router {
     let functions = functions()
         .into_iter()
@@ -28,6 +28,7 @@ pub fn router(store_of: impl Fn(&'static str) -> Store, cors: &Cors) -> Router {
     web::with_server_middleware(functions.fold(Router::new(), Router::merge), cors)
 }
 
+/// The OpenAPI document of the whole API.
 pub fn openapi() -> OpenApi {
     web::openapi::document(
         functions()

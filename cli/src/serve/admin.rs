@@ -17,40 +17,44 @@ use store::Username;
 
 use crate::install::operator::{self, TokenRenewal};
 
-pub struct Token {
+/// The state of the operator's token file when the server starts.
+pub struct OperatorToken {
     folder: PathBuf,
     state: State,
 }
 
 enum State {
-    /// With the console's address that signs the operator in.
-    Valid {
-        link: String,
-    },
+    /// The token works. `link` is the console's relative URL that signs the operator in.
+    Valid { link: String },
+    /// The file holds no token that works for an operator.
     Invalid,
-    /// There is no token, because it would have gone to this user, who is no operator.
+    /// No token was issued, because the user who would have received it is not an operator.
     Withheld(Username),
 }
 
-impl Token {
-    /// With no file, or with a `named` operator whose token the file does not hold, it revokes the old
-    /// token and issues a new one. Otherwise a token that was revoked stays so.
-    pub async fn load(system: &System, folder: &Path, named: Option<&Username>) -> Result<Self> {
+impl OperatorToken {
+    /// Checks the token in the data folder. If the file is missing, or does not hold a token of the
+    /// `requested_operator`, this revokes the old token and issues a new one. Otherwise a revoked
+    /// token is not replaced.
+    pub async fn load(
+        system: &System,
+        folder: &Path,
+        requested_operator: Option<&Username>,
+    ) -> Result<Self> {
         let folder = std::path::absolute(folder)?;
         let file = folder.join(TOKEN_FILE);
         let text = match fs::read_to_string(&file) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             text => Some(text.with_context(|| format!("cannot read {}", file.display()))?),
         };
-        let mut holder = match text.as_deref().and_then(|text| Secret::parse(text.trim())) {
-            Some(secret) => match Operator::check(system.store(), &secret).await {
-                Err(error) if error.is_outage() => return Err(error.into()),
-                proof => proof.ok().map(|operator| operator.username().clone()),
-            },
+        let mut holder = match &text {
+            Some(text) => operator_of(system, text).await?,
             None => None,
         };
-        if text.is_none() || (named.is_some() && named != holder.as_ref()) {
-            match operator::renew_local_token(system, named).await? {
+        let is_other_operator_requested =
+            requested_operator.is_some() && requested_operator != holder.as_ref();
+        if text.is_none() || is_other_operator_requested {
+            match operator::renew_local_token(system, requested_operator).await? {
                 TokenRenewal::Issued { username, token } => {
                     write_private(&file, &token)
                         .with_context(|| format!("cannot write {}", file.display()))?;
@@ -73,7 +77,9 @@ impl Token {
         Ok(Self { folder, state })
     }
 
-    /// Output that goes to no terminal ends up in logs, so it only names the file that has the link.
+    /// Writes the sign-in link to its file, and returns instructions for the operator. Output that
+    /// does not go to a terminal may end up in logs, so it names the file instead of showing the
+    /// link.
     pub fn startup_message(&self, url: &str) -> Result<String> {
         let token_file = self.folder.join(TOKEN_FILE).display().to_string();
         let link = match &self.state {
@@ -94,20 +100,32 @@ impl Token {
         let link_file = self.folder.join(LINK_FILE);
         write_private(&link_file, &link)
             .with_context(|| format!("cannot write {}", link_file.display()))?;
-        let place = if io::stdout().is_terminal() {
+        let link_or_file = if io::stdout().is_terminal() {
             link
         } else {
             format!("the link is in {}", link_file.display())
         };
         Ok(format!(
-            "Sign in to the console, once and within 15 minutes:\n  {place}\n\
+            "Sign in to the console, once and within 15 minutes:\n  {link_or_file}\n\
              Try:\n  curl -H \"Authorization: Bearer $(cat '{}')\" {url}/v1/me",
             token_file.replace('\'', r"'\''")
         ))
     }
 }
 
-/// Whole or not at all, and readable by its owner alone.
+/// The operator whom the token authenticates, if any. Fails only if the store is unavailable.
+async fn operator_of(system: &System, token: &str) -> Result<Option<Username>> {
+    let Some(secret) = Secret::parse(token.trim()) else {
+        return Ok(None);
+    };
+    match Operator::check(system.store(), &secret).await {
+        Ok(operator) => Ok(Some(operator.username().clone())),
+        Err(error) if error.is_outage() => Err(error.into()),
+        Err(_) => Ok(None),
+    }
+}
+
+/// Replaces the file atomically, and makes it readable only by its owner.
 fn write_private(file: &Path, secret: &str) -> io::Result<()> {
     let draft_path = file.with_extension("new");
     let mut draft = private_file_options().truncate(true).open(&draft_path)?;

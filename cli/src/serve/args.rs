@@ -1,4 +1,4 @@
-//! The flags of `serve`, and the combinations that it refuses.
+//! The flags of `serve`, and their validation.
 
 use std::{
     net::{SocketAddr, ToSocketAddrs},
@@ -13,10 +13,10 @@ use web::Cors;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where the API listens; port 0 picks a free one
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = address)]
+    /// The address that the API listens on; port 0 picks a free port
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = resolve_address)]
     pub(super) listen: SocketAddr,
-    /// How long a client may be silent in the middle of a request
+    /// How long to wait for a client that goes silent in the middle of a request
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..=3_600))]
     pub(super) client_timeout: u64,
     /// The data folder [default: thingstead-data, or thingstead-demo with --demo]
@@ -25,31 +25,33 @@ pub struct Args {
     /// Make this user an operator, and keep their token in the data folder [default: create `admin`]
     #[arg(long, value_name = "USERNAME")]
     pub(super) operator: Option<Username>,
-    /// Start although store.sqlite-wal is lost, and with it the latest writes
+    /// Start even if store.sqlite-wal is missing, and accept the loss of the latest writes
     #[arg(long)]
     pub(super) accept_missing_wal: bool,
     /// Add two domains of simulated things, with a month of history and new readings arriving
     #[arg(long)]
     pub(super) demo: bool,
-    /// Also serve the embedded store's DynamoDB protocol, which has no login
-    #[arg(long, value_name = "ADDR", value_parser = address)]
+    /// Also serve the embedded store over the DynamoDB protocol, without authentication
+    #[arg(long, value_name = "ADDR", value_parser = resolve_address)]
     pub(super) dynamodb_listen: Option<SocketAddr>,
-    /// Use the DynamoDB that the usual AWS settings name, not the embedded store
+    /// Use DynamoDB, as configured by the usual AWS settings, instead of the embedded store
     #[arg(long, conflicts_with_all = ["data", "demo", "dynamodb_listen", "operator", "accept_missing_wal"])]
     pub(super) aws: bool,
-    /// What the tables' names start with
+    /// The prefix of the table names
     #[arg(long, value_name = "PREFIX", env = "THINGSTEAD_TABLE_PREFIX", default_value = DEFAULT_PREFIX)]
     pub(super) table_prefix: String,
     /// Allow --dynamodb-listen and --demo on an address other than loopback
     #[arg(long)]
     insecure: bool,
-    /// Run no background work: no alerts, no day blocks, and deleted names stay taken until a worker runs
+    /// Run no background work. Until a worker runs, no alerts fire, no day blocks are built, and
+    /// deleted names stay taken
     #[arg(long)]
     pub(super) no_worker: bool,
-    /// Let channels reach private and loopback addresses. Link-local and metadata ones stay barred
+    /// Let channels reach private and loopback addresses. Link-local and metadata addresses stay
+    /// blocked
     #[arg(long)]
     allow_private_webhooks: bool,
-    /// The server for mail channels, such as smtps://USER:PASSWORD@HOST
+    /// The SMTP server for mail channels, such as smtps://USER:PASSWORD@HOST
     #[arg(
         long,
         value_name = "URL",
@@ -58,10 +60,10 @@ pub struct Args {
         requires = "mail_from"
     )]
     smtp_url: Option<String>,
-    /// The sender of that mail
+    /// The sender address for mail channels
     #[arg(long, value_name = "ADDRESS", env = "THINGSTEAD_MAIL_FROM")]
     mail_from: Option<String>,
-    /// An OIDC provider that people can sign in through, as its `issuer` names it
+    /// The issuer URL of an OIDC provider that people can sign in with
     #[arg(
         long,
         value_name = "URL",
@@ -69,10 +71,11 @@ pub struct Args {
         requires = "oidc_client_id"
     )]
     oidc_issuer: Option<String>,
-    /// The client at that provider. Its redirect URI is the console's address, with the closing slash
+    /// The client ID at the OIDC provider. Register the console's address, with its trailing slash,
+    /// as the redirect URI
     #[arg(long, value_name = "ID", env = "THINGSTEAD_OIDC_CLIENT_ID")]
     oidc_client_id: Option<String>,
-    /// That client's secret, if it has one
+    /// The OIDC client's secret, if it has one
     #[arg(
         long,
         value_name = "SECRET",
@@ -80,7 +83,7 @@ pub struct Args {
         hide_env_values = true
     )]
     oidc_client_secret: Option<String>,
-    /// Origins whose pages may call the API, with commas between them, or *
+    /// The origins whose web pages may call the API, separated by commas, or * for all
     #[arg(
         long,
         value_name = "ORIGINS",
@@ -91,7 +94,8 @@ pub struct Args {
     pub(super) cors_origins: Cors,
 }
 
-fn address(text: &str) -> Result<SocketAddr, String> {
+/// Resolves `HOST:PORT`, and prefers an IPv4 address.
+fn resolve_address(text: &str) -> Result<SocketAddr, String> {
     let first = text
         .to_socket_addrs()
         .ok()
@@ -101,34 +105,32 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 
 impl Args {
     pub(super) fn folder(&self) -> PathBuf {
-        self.data.clone().unwrap_or_else(|| {
-            if self.demo {
-                "thingstead-demo"
-            } else {
-                "thingstead-data"
-            }
-            .into()
-        })
+        let default = if self.demo {
+            "thingstead-demo"
+        } else {
+            "thingstead-data"
+        };
+        self.data.clone().unwrap_or_else(|| default.into())
     }
 
-    pub(super) fn courier(&self) -> Result<Notifier> {
+    pub(super) fn notifier(&self) -> Result<Notifier> {
         let mailer = self
             .smtp_url
             .as_ref()
             .zip(self.mail_from.as_ref())
             .map(|(url, from)| Mailer::new(url, from));
-        let reach = if self.allow_private_webhooks {
+        let address_policy = if self.allow_private_webhooks {
             AddressPolicy::AllowPrivate
         } else {
             AddressPolicy::PublicOnly
         };
         Ok(Notifier {
-            address_policy: reach,
+            address_policy,
             mailer: mailer.transpose().map_err(anyhow::Error::msg)?,
         })
     }
 
-    pub(super) fn provider(&self) -> Result<Option<Provider>> {
+    pub(super) fn oidc_provider(&self) -> Result<Option<Provider>> {
         let client = self.oidc_issuer.as_ref().zip(self.oidc_client_id.as_ref());
         client
             .map(|(issuer, id)| Provider::new(issuer, id, self.oidc_client_secret.clone()))
@@ -136,14 +138,16 @@ impl Args {
             .map_err(anyhow::Error::msg)
     }
 
-    pub(super) fn check(&self) -> Result<()> {
-        let is_open = |address: SocketAddr| !self.insecure && !address.ip().is_loopback();
+    /// Refuses to offer unauthenticated access on an address other than loopback, unless
+    /// `--insecure` is given.
+    pub(super) fn check_listen_addresses(&self) -> Result<()> {
+        let is_exposed = |address: SocketAddr| !self.insecure && !address.ip().is_loopback();
         ensure!(
-            !self.dynamodb_listen.is_some_and(is_open),
+            !self.dynamodb_listen.is_some_and(is_exposed),
             "--dynamodb-listen has no login, so anyone who reaches it owns all data; keep it on loopback, or add --insecure"
         );
         ensure!(
-            !(self.demo && is_open(self.listen)),
+            !(self.demo && is_exposed(self.listen)),
             "the token of --demo is public, so anyone who reaches it can write; keep --listen on loopback, or add --insecure"
         );
         Ok(())

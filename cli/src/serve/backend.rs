@@ -1,24 +1,26 @@
-//! Where the tables are: in the embedded store, or on AWS.
+//! Opens the storage that the server uses: the embedded store, or DynamoDB on AWS.
 
 use anyhow::{Context, Result, bail};
 use embedded::{Embedded, Stream};
 use shared::access::System;
 use store::{Store, schema::Table};
 
-use super::{Args, admin, clock_mark::ClockHighWaterMark, prepare};
+use super::{Args, admin, clock_mark::ClockHighWaterMark, prepare::prepare_store};
 use crate::{
     aws::{Account, AccountChoice},
     demo,
     install::TablePlan,
 };
 
+/// The opened storage. With `--aws`, all optional fields are `None`.
 pub struct Backend {
     pub store: Store,
     pub embedded: Option<Embedded>,
+    /// The embedded store's stream of changes to the metrics table.
     pub stream: Option<Stream>,
-    /// For people.
+    /// Where the data is, for the startup message.
     pub description: String,
-    pub admin: Option<admin::Token>,
+    pub admin: Option<admin::OperatorToken>,
 }
 
 impl Backend {
@@ -33,16 +35,16 @@ impl Backend {
     async fn aws(args: &Args) -> Result<Self> {
         let account = Account::load(&AccountChoice::default()).await?;
         let store = account.store(&args.table_prefix);
-        let place = account.describe_tables(&args.table_prefix);
+        let location = account.describe_tables(&args.table_prefix);
         let plan = TablePlan::read(&System::new(store.clone())).await?;
         if !plan.changes.is_empty() || !plan.conflicts.is_empty() {
-            bail!("the tables {place} are not ready; run `thingstead init`");
+            bail!("the tables {location} are not ready; run `thingstead init`");
         }
         Ok(Self {
             store,
             embedded: None,
             stream: None,
-            description: format!("tables: {place}"),
+            description: format!("tables: {location}"),
             admin: None,
         })
     }
@@ -62,8 +64,9 @@ impl Backend {
             clock.clone(),
         ));
         let store = Store::new(client, &args.table_prefix, clock);
-        prepare::store(&embedded, &system, &clock_mark, &store).await?;
-        let admin = Some(admin::Token::load(&system, &folder, args.operator.as_ref()).await?);
+        prepare_store(&embedded, &system, &clock_mark, &store).await?;
+        let admin =
+            Some(admin::OperatorToken::load(&system, &folder, args.operator.as_ref()).await?);
         let stream = Some(embedded.stream(&store.table_name(Table::Metrics))?);
         Ok(Self {
             store,
@@ -75,7 +78,8 @@ impl Backend {
     }
 }
 
-/// Another prefix, such as from a variable that is set for AWS, would start an empty installation beside the real one.
+/// Fails if the data folder's tables have another prefix. A wrong prefix, such as from a variable
+/// that was set for AWS, would create an empty installation beside the real one.
 fn check_prefix(embedded: &Embedded, prefix: &str) -> Result<()> {
     let names = embedded.table_names()?;
     let in_use: Vec<&str> = names

@@ -1,5 +1,6 @@
-//! Keeps the latest time that the clock has shown in the data folder, so that a start can tell whether
-//! the clock has stepped back since. The recovery from that reads every thing, which is too slow for each start.
+//! Saves the latest time that the clock has shown in the data folder, so that the next start can
+//! tell whether the clock has stepped back. The recovery from such a step reads every thing, which
+//! is too slow to do at every start.
 
 use std::{
     fs::{self, File},
@@ -15,14 +16,16 @@ use embedded::{CLOCK_FILE, private_file_options};
 use jiff::Timestamp;
 use store::Clock;
 
-/// How far the file may lag behind the clock. A smaller step goes unnoticed: it delays jobs by no more
-/// than this, and is within the margins of day blocks and checkpoints.
+/// How far the saved time may lag behind the clock. A smaller backward step can go unnoticed. Such
+/// a step delays jobs by no more than this, and is within the margins of day blocks and
+/// checkpoints.
 const MAX_LAG_SECONDS: i64 = 10;
 
+/// The latest time that the clock has shown, kept in a file.
 pub struct ClockHighWaterMark {
     path: PathBuf,
     file: Mutex<File>,
-    /// The epoch second in the file. It is `i64::MAX` if the file has none, so that any clock is behind it.
+    /// The Unix time in the file, or `i64::MAX` if the file has none, which forces a recovery.
     second: AtomicI64,
 }
 
@@ -40,14 +43,15 @@ impl ClockHighWaterMark {
         }))
     }
 
-    /// The system clock. It puts the mark on the disk before it shows a time that is too far past it.
+    /// The system clock, wrapped so that it saves the mark to disk before it returns a time that is
+    /// [`MAX_LAG_SECONDS`] or more past the mark.
     pub fn clock(self: &Arc<Self>) -> Clock {
         let mark = self.clone();
         Clock::new(move || {
             let now = Timestamp::now();
             if mark.lags_behind(now) {
                 let mut file = mark.file.lock().unwrap_or_else(PoisonError::into_inner);
-                // Another thread may have moved it while this one waited for the lock.
+                // Another thread may have moved the mark while this thread waited for the lock.
                 if mark.lags_behind(now) {
                     mark.write(&mut file, now);
                 }

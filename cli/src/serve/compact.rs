@@ -1,4 +1,4 @@
-//! `thingstead compact`.
+//! `thingstead compact`: shrinks the embedded store in a data folder.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! Holds each reply back until the embedded store has put its writes on the disk.
+//! Delays each reply until the embedded store has synced its writes to disk.
 
 use axum::{
     Router,
@@ -9,8 +9,9 @@ use embedded::Syncer;
 use store::Error;
 use web::Problem;
 
-/// A request waits once, however many calls it made. One that only reads waits too while other
-/// writes are unsynced, so that no reply shows what a power cut could take back.
+/// Makes each request wait for one sync, however many writes it made. A request that only reads
+/// also waits while other writes are unsynced, so that no reply shows data that a power cut could
+/// undo.
 pub fn reply_after_sync(router: Router, syncer: Syncer) -> Router {
     router.layer(map_response(move |response: Response| {
         let syncer = syncer.clone();

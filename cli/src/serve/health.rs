@@ -13,7 +13,8 @@ use web::Problem;
 
 use super::Shutdown;
 
-/// Other requests are still served, so that what is intact can be read and backed up.
+/// Makes `/health` reply with 503 once damage is known. Other requests are still served, so that
+/// the intact data can be read and backed up.
 pub fn fail_when_damaged(router: Router, health: Health) -> Router {
     router.layer(from_fn(move |request: Request, next: Next| {
         let failure = health
@@ -33,10 +34,10 @@ pub fn fail_when_damaged(router: Router, health: Health) -> Router {
     }))
 }
 
-/// Looks for damage in the background until the stop.
-pub async fn verify(verifier: Verifier, stop: Shutdown) -> Result<()> {
+/// Checks the store for damage until the shutdown.
+pub async fn verify(verifier: Verifier, shutdown: Shutdown) -> Result<()> {
     tokio::select! {
         ended = verifier.run() => Ok(ended?),
-        () = stop.requested() => Ok(()),
+        () = shutdown.requested() => Ok(()),
     }
 }

@@ -1,5 +1,7 @@
-//! Brings the embedded store up to date before it is served. On a store that this release has served, and with a
-//! clock that has not stepped back, the work is the same at any size.
+//! Brings the embedded store up to date before it is served.
+//!
+//! The time that this takes does not depend on the store's size, provided that this release has
+//! served the store before and the clock has not stepped back.
 
 use anyhow::Result;
 use embedded::Embedded;
@@ -12,8 +14,12 @@ use crate::{
     say,
 };
 
-/// `system` should have no timeouts. `store` gives the time and the tables' names.
-pub async fn store(
+/// Creates missing tables, recovers from a backward step of the clock, and runs the one-time
+/// upgrades.
+///
+/// These steps can be slow, so `system` should have no timeouts. `store` is used only for the time
+/// and the table names.
+pub async fn prepare_store(
     embedded: &Embedded,
     system: &System,
     clock_mark: &ClockHighWaterMark,

@@ -1,9 +1,10 @@
-//! Turns the SDK's stream record into the one that Lambda would have delivered.
+//! Converts the SDK's stream record into the form in which Lambda delivers it to the worker.
 
 use aws_sdk_dynamodbstreams::types::{AttributeValue, Record};
 use serde_json::{Map, Value, json};
 
-/// The worker reads only keys and numbers, and whether an attribute is a map.
+/// Converts only what the worker reads: strings for the keys, numbers, and whether a value is a
+/// map.
 fn attribute(value: &AttributeValue) -> Value {
     match value {
         AttributeValue::S(text) => json!({"S": text}),

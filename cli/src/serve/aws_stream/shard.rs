@@ -12,36 +12,38 @@ use thingstead_worker::{
 };
 use tokio::{sync::watch, time::timeout};
 
-use super::{AwsStreamConsumer, record};
+use super::{record, source::StreamSource};
 
 /// Short, so that Ctrl-C need not wait long for a batch.
 const BATCH_BUDGET: TimeBudget = TimeBudget::seconds(2, 50);
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const MAX_RETRY_WAIT: Duration = Duration::from_secs(30);
-/// As in the template. After this a record is skipped, so that it holds up the others no longer.
+/// The same number of retries as in template.yaml. After these, a record is skipped, so that it no
+/// longer blocks the others.
 const MAX_TRIES: u32 = 100;
 /// Saving the position costs a write. After a crash, up to this many records are handled again.
 const RECORDS_BETWEEN_SAVES: usize = 500;
 
+/// The progress of reading one shard.
 pub(super) struct ShardReader {
-    follower: AwsStreamConsumer,
+    source: StreamSource,
     shard: String,
     iterator: Option<String>,
     /// Whether the shard is closed and all its records have been fetched.
     is_exhausted: bool,
-    /// Fetched, and not handled yet.
+    /// The records that have been fetched but not handled yet.
     pending: VecDeque<Record>,
     /// The sequence number of the last record handled.
     position: Option<String>,
     unsaved_records: usize,
-    /// Failures in a row.
+    /// The number of consecutive failures.
     failures: u32,
 }
 
 impl ShardReader {
-    pub fn new(follower: AwsStreamConsumer, shard: String) -> Self {
+    pub fn new(source: StreamSource, shard: String) -> Self {
         Self {
-            follower,
+            source,
             shard,
             iterator: None,
             is_exhausted: false,
@@ -73,7 +75,7 @@ impl ShardReader {
         }
     }
 
-    /// Returns how long to wait before the next step.
+    /// Fetches and handles one batch of records. Returns how long to wait before the next step.
     async fn step(&mut self) -> Result<Duration> {
         if self.pending.is_empty() {
             self.fetch().await?;
@@ -82,7 +84,7 @@ impl ShardReader {
             self.failures = 0;
             return Ok(POLL_INTERVAL);
         }
-        let system = System::new(self.follower.store.with_budget(BATCH_BUDGET));
+        let system = System::new(self.source.store.with_budget(BATCH_BUDGET));
         let handled = match stream::handle(&system, self.pending.make_contiguous()).await {
             Some(0) if self.failures < MAX_TRIES => return Ok(self.back_off()),
             Some(0) => {
@@ -111,7 +113,8 @@ impl ShardReader {
         Duration::from_secs(self.failures.into()).min(MAX_RETRY_WAIT)
     }
 
-    /// After an error, such as an iterator that has expired, the next call starts again from the position.
+    /// Fetches the next page of records. After an error, such as an expired iterator, the next call
+    /// starts again from `position`.
     async fn fetch(&mut self) -> Result<()> {
         let iterator = match self.iterator.take() {
             Some(iterator) => Some(iterator),
@@ -119,7 +122,7 @@ impl ShardReader {
         };
         if let Some(iterator) = iterator {
             let page = self
-                .follower
+                .source
                 .client
                 .get_records()
                 .shard_iterator(iterator)
@@ -136,13 +139,14 @@ impl ShardReader {
         Ok(())
     }
 
-    /// `None` if the shard has nothing more.
+    /// An iterator that starts after the last handled record, or else at the shard's oldest record.
+    /// Returns `None` if the shard has nothing more to read.
     async fn new_iterator(&mut self) -> Result<Option<String>> {
-        let AwsStreamConsumer {
+        let StreamSource {
             store,
             client,
             stream_arn,
-        } = &self.follower;
+        } = &self.source;
         let mut after = match &self.position {
             Some(position) => Some(position.clone()),
             None => stream_state::position(&System::new(store.clone()), &self.shard).await?,
@@ -157,12 +161,12 @@ impl ShardReader {
                 .get_shard_iterator()
                 .stream_arn(stream_arn)
                 .shard_id(&self.shard);
-            match request
+            let result = request
                 .shard_iterator_type(kind)
                 .set_sequence_number(after.clone())
                 .send()
-                .await
-            {
+                .await;
+            match result {
                 Ok(reply) => return Ok(reply.shard_iterator),
                 Err(error) if error.code() == Some("ResourceNotFoundException") => return Ok(None),
                 Err(error)
@@ -180,12 +184,8 @@ impl ShardReader {
 
     async fn save_position(&mut self) -> store::Result<()> {
         if let Some(position) = self.position.as_ref().filter(|_| self.unsaved_records > 0) {
-            stream_state::save_position(
-                &System::new(self.follower.store.clone()),
-                &self.shard,
-                position,
-            )
-            .await?;
+            let system = System::new(self.source.store.clone());
+            stream_state::save_position(&system, &self.shard, position).await?;
             self.unsaved_records = 0;
         }
         Ok(())

@@ -1,4 +1,5 @@
-//! The threads for costly requests and for the worker. On Linux they have a lower priority than the others.
+//! The threads for costly requests and for the worker. On Linux they have a lower priority than the
+//! threads that serve the connections.
 
 use std::{num::NonZero, thread::available_parallelism};
 
@@ -6,11 +7,13 @@ use anyhow::Result;
 use embedded::Embedded;
 use tokio::runtime::{Builder, Handle, Runtime};
 
-/// More threads than cores, so that the system and not a long computation decides when another tenant's turn comes.
+/// Threads beyond the number of cores. With these, the operating system can preempt a long
+/// computation to run another tenant's work.
 const SPARE_THREADS: usize = 4;
-/// Each has a connection to the store, with two open files.
+/// Each thread has a connection to the store, which takes two open files.
 const MAX_THREADS: usize = 16;
 
+/// The Tokio runtime that owns the background threads.
 pub struct Background {
     handle: Handle,
     runtime: Option<Runtime>,
@@ -39,7 +42,7 @@ impl Background {
 }
 
 impl Drop for Background {
-    /// Waits for the threads, so that their connections to the store are closed before the program ends.
+    /// Waits for the threads, so that their connections to the store close before the program ends.
     fn drop(&mut self) {
         tokio::task::block_in_place(|| drop(self.runtime.take()));
     }
@@ -49,10 +52,11 @@ impl Drop for Background {
 fn priority_lowerer() -> impl Fn() + Send + Sync {
     use rustix::process::{getpriority_process, setpriority_process};
 
-    /// Such a thread gets a tenth of a core that another thread wants too.
+    /// With this niceness, a thread gets about a tenth of a core that a normal thread also wants.
     const NICENESS: i32 = 10;
     let niceness = getpriority_process(None).unwrap_or(0) + NICENESS;
-    // On Linux this sets the calling thread alone. Where it is forbidden, the thread keeps its priority.
+    // On Linux this affects only the calling thread. If the call is not permitted, the thread keeps
+    // its priority.
     move || setpriority_process(None, niceness).unwrap_or(())
 }
 

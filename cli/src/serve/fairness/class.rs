@@ -1,4 +1,4 @@
-//! What a request is likely to cost, as far as its route and its body's size tell.
+//! Classifies a request by its likely cost, judging by its route and the size of its body.
 
 use axum::{
     extract::MatchedPath,
@@ -7,10 +7,10 @@ use axum::{
 
 /// A write up to this size has a few dozen readings at most.
 const MAX_BRIEF_BYTES: usize = 1 << 10;
-/// A larger write, once unpacked, is a batch.
+/// A write that is larger than this after decompression is a batch.
 const MAX_WRITE_BYTES: usize = 16 << 10;
-/// How the routes end that take readings by POST.
-const WRITE_ROUTES: [&str; 9] = [
+/// The suffixes of the routes that accept readings by POST.
+const WRITE_ROUTE_SUFFIXES: [&str; 9] = [
     "/metrics",
     "/metrics/raw",
     "/telemetry",
@@ -22,16 +22,17 @@ const WRITE_ROUTES: [&str; 9] = [
     "/bulk_update.json",
 ];
 
+/// A kind of request. A tenant has separate slots for each kind.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RequestClass {
-    /// A few readings.
+    /// A write of a few readings.
     Write,
-    /// Many readings.
+    /// A write of many readings.
     Batch,
     Read,
     /// Any other change, and signing in.
     Other,
-    /// It mostly sleeps, and each device may have one open.
+    /// A long poll. It mostly sleeps and each device may have one open, so it needs no slot.
     LongPoll,
 }
 
@@ -44,9 +45,11 @@ impl RequestClass {
         // ThingSpeak also writes by GET, and InfluxDB also reads by POST.
         let is_write = matches!(route, "/update" | "/update.json")
             || (parts.method == Method::POST
-                && WRITE_ROUTES.iter().any(|end| route.ends_with(end)));
+                && WRITE_ROUTE_SUFFIXES
+                    .iter()
+                    .any(|suffix| route.ends_with(suffix)));
         if is_write {
-            if unpacked_size(body) <= MAX_WRITE_BYTES {
+            if decompressed_size(body) <= MAX_WRITE_BYTES {
                 Self::Write
             } else {
                 Self::Batch
@@ -60,7 +63,8 @@ impl RequestClass {
         }
     }
 
-    /// Whether the request is certain to keep a thread only briefly. The size that gzip states can be a lie.
+    /// Whether the request is certain to occupy a thread only briefly. A gzip body never is,
+    /// because its stated size can be false.
     pub fn is_brief(self, body: &[u8]) -> bool {
         self == Self::Write && body.len() <= MAX_BRIEF_BYTES && !is_gzip(body)
     }
@@ -70,8 +74,8 @@ fn is_gzip(body: &[u8]) -> bool {
     body.starts_with(&[0x1f, 0x8b])
 }
 
-/// For gzip, this is what its last four bytes state.
-fn unpacked_size(body: &[u8]) -> usize {
+/// The size of the body after decompression. For gzip, this trusts the size in the last four bytes.
+fn decompressed_size(body: &[u8]) -> usize {
     let stated = body
         .last_chunk()
         .filter(|_| is_gzip(body))

@@ -1,8 +1,9 @@
-//! Keeps one tenant's requests from delaying another's.
+//! Keeps one tenant's requests from delaying another tenant's.
 //!
-//! A request first waits for one of its tenant's slots. That is before its token is checked and its time budget
-//! starts, so waiting makes no request fail. Only small writes of readings then run on the threads that serve the
-//! connections. All else runs on the background threads, of which a tenant's requests use one at a time.
+//! A request first waits for one of its tenant's slots. The handler's token check and time budget
+//! start only afterwards, so waiting makes no request fail. Small writes of readings then run in
+//! the foreground, on the threads that serve the connections. All other requests run on the
+//! background threads, and one tenant's requests use only one of these threads at a time.
 
 mod background;
 mod class;
@@ -10,11 +11,7 @@ mod identify;
 mod rate_limited_slot;
 mod tenant_slots;
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError, Weak},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     Router,
@@ -32,25 +29,27 @@ use tokio::{
 };
 use web::{MAX_BODY_BYTES, Problem};
 
-use self::{class::RequestClass, rate_limited_slot::RateLimitedSlot, tenant_slots::TenantSlots};
+use self::{class::RequestClass, rate_limited_slot::RateLimitedSlot, tenant_slots::SlotsByTenant};
 use super::{Backlog, http::Connection};
 
 pub use self::background::Background;
 
-/// How long after its arrival a write may be held back for the worker. Devices give up after about 5 seconds.
+/// How long after its arrival a write may wait for the worker to catch up. Devices time out after
+/// about 5 seconds.
 const MAX_WRITE_DELAY: Duration = Duration::from_secs(3);
-/// How long a batch may be held back for the worker, once it has its slot.
+/// How long a batch may wait for the worker to catch up, once the batch has its slot.
 const MAX_BATCH_DELAY: Duration = Duration::from_secs(10);
 
+/// The state of the middleware.
 struct Scheduler {
     system: System,
     background: Handle,
     backlog: Arc<Backlog>,
-    /// A share lives while its tenant has requests.
-    shares: Mutex<HashMap<Tenant, Weak<TenantSlots>>>,
+    slots: SlotsByTenant,
 }
 
-/// `background` is the runtime for costly requests, whose threads they may block.
+/// Adds the middleware that schedules requests by tenant. Costly requests run on the `background`
+/// runtime, and may block its threads.
 pub fn share_between_tenants(
     router: Router,
     system: System,
@@ -61,7 +60,7 @@ pub fn share_between_tenants(
         system,
         background,
         backlog,
-        shares: Mutex::default(),
+        slots: SlotsByTenant::default(),
     };
     router.layer(from_fn_with_state(Arc::new(scheduler), schedule))
 }
@@ -71,7 +70,8 @@ async fn schedule(
     request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
-    // It costs next to nothing, and a supervisor would restart a server that is only busy.
+    // A health check is cheap, and must not wait: a supervisor would restart a server that is only
+    // busy.
     if request.uri().path() == "/health" {
         return Ok(next.run(request).await);
     }
@@ -83,21 +83,28 @@ async fn schedule(
     let arrival = Instant::now();
     let class = RequestClass::of(&parts, &body);
     let is_brief = class.is_brief(&body);
-    let tenant = scheduler.tenant_of(&parts, &body).await;
-    let share = scheduler.share_of(&tenant);
-    let turn = async {
-        let slot = share.slot(class).await;
+    let tenant = identify::tenant_of(
+        &scheduler.system,
+        &scheduler.slots,
+        &scheduler.background,
+        &parts,
+        &body,
+    )
+    .await;
+    let tenant_slots = scheduler.slots.get(&tenant);
+    let wait_for_slot = async {
+        let slot = tenant_slots.slot(class).await;
         scheduler.wait_for_worker(&tenant, class, arrival).await;
         slot
     };
     let slot = match parts.extensions.get::<Arc<Connection>>() {
-        Some(connection) => connection.queue((&tenant).into(), turn).await,
-        None => turn.await,
+        Some(connection) => connection.queue((&tenant).into(), wait_for_slot).await,
+        None => wait_for_slot.await,
     };
 
-    let foreground_place = is_brief.then(|| share.try_foreground()).flatten();
+    let foreground_permit = is_brief.then(|| tenant_slots.try_foreground()).flatten();
     let name = tenant.to_string();
-    let account = if foreground_place.is_some() {
+    let account = if foreground_permit.is_some() {
         Account::foreground(&name)
     } else {
         Account::background(&name)
@@ -105,27 +112,28 @@ async fn schedule(
     let slot = RateLimitedSlot {
         slot,
         class,
-        share: share.clone(),
+        tenant_slots: tenant_slots.clone(),
         account: account.clone(),
         runtime: scheduler.background.clone(),
     };
     let response = next.run(Request::from_parts(parts, Body::from(body)));
-    if foreground_place.is_some() {
+    if foreground_permit.is_some() {
         return Ok(account.scope(response).await);
     }
     let work = account.scope(async move {
         let _slot = slot;
-        buffered(response.await).await
+        buffer_response(response.await).await
     });
     let stopped = || Error::Unavailable("the server is stopping; try again".into());
-    share
+    tenant_slots
         .run_in_background(&scheduler.background, work)
         .await
         .ok_or_else(stopped)?
 }
 
-/// A body is compressed as it is read, which must not be left to the connection's thread.
-async fn buffered(response: Response) -> Result<Response, Problem> {
+/// Reads the whole reply into memory. A reply is compressed as it is read, and that work must not
+/// be left to the connection's thread.
+async fn buffer_response(response: Response) -> Result<Response, Problem> {
     let (parts, body) = response.into_parts();
     let bytes = to_bytes(body, usize::MAX)
         .await
@@ -134,20 +142,8 @@ async fn buffered(response: Response) -> Result<Response, Problem> {
 }
 
 impl Scheduler {
-    fn share_of(&self, tenant: &Tenant) -> Arc<TenantSlots> {
-        let mut shares = self.shares.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(share) = shares.get(tenant).and_then(Weak::upgrade) {
-            return share;
-        }
-        if shares.len() == shares.capacity() {
-            shares.retain(|_, share| share.strong_count() > 0);
-        }
-        let share = Arc::new(TenantSlots::new());
-        shares.insert(tenant.clone(), Arc::downgrade(&share));
-        share
-    }
-
-    /// Back-pressure: a domain's writes wait while the worker is behind with that domain's earlier ones.
+    /// Applies back-pressure: a domain's writes wait while the worker is behind with that domain's
+    /// earlier writes.
     async fn wait_for_worker(&self, tenant: &Tenant, class: RequestClass, arrival: Instant) {
         let Tenant::Domain(domain) = tenant else {
             return;

@@ -1,23 +1,25 @@
 //! Limits how fast a tenant writes large rows.
 //!
-//! Every write waits for a sync of the disk, and so for the large rows that any tenant wrote just before it. A request
-//! that wrote large rows is answered at once, but its slot stays taken for a while, which delays the tenant's next one.
+//! Every write waits for a disk sync, and so for the large rows that any tenant wrote just before.
+//! A request that wrote large rows gets its reply at once, but its slot stays taken for a while,
+//! which delays the tenant's next request.
 
 use std::{sync::Arc, time::Duration};
 
 use embedded::Account;
 use tokio::{runtime::Handle, sync::OwnedSemaphorePermit, time::sleep};
 
-use super::{RequestClass, TenantSlots};
+use super::{class::RequestClass, tenant_slots::TenantSlots};
 
 /// The rate that all of a tenant's slots of one class share.
 const MAX_LARGE_BYTES_PER_SECOND: f64 = 2e6;
 
-/// A request's slot. The pause starts when this is dropped, so a client that hangs up does not escape it.
+/// A request's slot, which is released after a pause that depends on the bytes written. The pause
+/// starts when this value is dropped, so a client cannot avoid it by disconnecting.
 pub struct RateLimitedSlot {
     pub slot: Option<OwnedSemaphorePermit>,
     pub class: RequestClass,
-    pub share: Arc<TenantSlots>,
+    pub tenant_slots: Arc<TenantSlots>,
     /// The account that the request's calls are charged to.
     pub account: Account,
     pub runtime: Handle,
@@ -26,17 +28,17 @@ pub struct RateLimitedSlot {
 impl Drop for RateLimitedSlot {
     fn drop(&mut self) {
         let bytes = self.account.large_write_bytes();
-        let Some(slots) = TenantSlots::slot_count(self.class).filter(|_| bytes > 0) else {
+        let Some(slot_count) = TenantSlots::slot_count(self.class).filter(|_| bytes > 0) else {
             return;
         };
         let pause =
-            Duration::from_secs_f64(bytes as f64 * slots as f64 / MAX_LARGE_BYTES_PER_SECOND);
+            Duration::from_secs_f64(bytes as f64 * slot_count as f64 / MAX_LARGE_BYTES_PER_SECOND);
         let slot = self.slot.take();
-        // The share must outlive the pause, or the tenant's next request would get a new one with all slots free.
-        let share = self.share.clone();
+        // The tenant's slots must outlive the pause, or its next request would get a new, free set.
+        let tenant_slots = self.tenant_slots.clone();
         self.runtime.spawn(async move {
             sleep(pause).await;
-            drop((slot, share));
+            drop((slot, tenant_slots));
         });
     }
 }

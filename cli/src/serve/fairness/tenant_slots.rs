@@ -1,88 +1,105 @@
-//! What one tenant may use at a time: a few slots for each class of request, and one background thread.
+//! What one tenant may use at a time: a few slots for each class of request, and one background
+//! thread.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, OnceLock, PoisonError, Weak},
+};
 
 use futures_util::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use shared::access::Tenant;
 use tokio::{
     runtime::Handle,
     sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit, mpsc, oneshot},
 };
 
-use super::RequestClass;
+use super::class::RequestClass;
 
-const MAX_WRITES: usize = 8;
-/// Another tenant's write waits behind these at each of its steps. Further ones run in the background.
+/// How many requests of each class a tenant runs at a time. Long polls are not limited.
+const SLOT_COUNTS: [(RequestClass, usize); 4] = [
+    (RequestClass::Write, 8),
+    // One batch is enough to keep the store busy. The second batch is parsed meanwhile.
+    (RequestClass::Batch, 2),
+    (RequestClass::Read, 4),
+    (RequestClass::Other, 4),
+];
+/// How many of a tenant's writes run in the foreground, where other tenants' writes wait behind
+/// them at each step. Further writes run in the background.
 const MAX_IN_FOREGROUND: usize = 2;
-/// A batch keeps the store busy by itself. The second is parsed meanwhile.
-const MAX_BATCHES: usize = 2;
-const MAX_READS: usize = 4;
-const MAX_OTHERS: usize = 4;
 
 type Job = BoxFuture<'static, ()>;
 
-/// Each class has its own slots, so that a tenant's dashboards and imports do not shut out its devices.
+/// The slots of all tenants. A tenant's slots exist only while its requests use them.
+#[derive(Default)]
+pub struct SlotsByTenant(Mutex<HashMap<Tenant, Weak<TenantSlots>>>);
+
+impl SlotsByTenant {
+    /// Returns the tenant's slots, and creates them if necessary.
+    pub fn get(&self, tenant: &Tenant) -> Arc<TenantSlots> {
+        let mut by_tenant = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(slots) = by_tenant.get(tenant).and_then(Weak::upgrade) {
+            return slots;
+        }
+        // Remove the entries of idle tenants before the map has to grow.
+        if by_tenant.len() == by_tenant.capacity() {
+            by_tenant.retain(|_, slots| slots.strong_count() > 0);
+        }
+        let slots = Arc::new(TenantSlots::new());
+        by_tenant.insert(tenant.clone(), Arc::downgrade(&slots));
+        slots
+    }
+}
+
+/// The slots of one tenant. Each class of request has its own, so that a tenant's dashboards and
+/// imports do not shut out its devices.
 pub struct TenantSlots {
-    writes: Arc<Semaphore>,
-    batches: Arc<Semaphore>,
-    reads: Arc<Semaphore>,
-    others: Arc<Semaphore>,
+    /// In the order of [`SLOT_COUNTS`].
+    semaphores: [Arc<Semaphore>; SLOT_COUNTS.len()],
     foreground: Semaphore,
-    /// To the one task that runs all the tenant's background requests. Being one task, it is on one thread at a time.
+    /// Sends work to the task that runs all of the tenant's background requests. A single task
+    /// occupies only one thread at a time.
     jobs: OnceLock<mpsc::UnboundedSender<Job>>,
 }
 
 impl TenantSlots {
-    pub fn new() -> Self {
-        let slots = |count| Arc::new(Semaphore::new(count));
+    fn new() -> Self {
         Self {
-            writes: slots(MAX_WRITES),
-            batches: slots(MAX_BATCHES),
-            reads: slots(MAX_READS),
-            others: slots(MAX_OTHERS),
+            semaphores: SLOT_COUNTS.map(|(_, count)| Arc::new(Semaphore::new(count))),
             foreground: Semaphore::new(MAX_IN_FOREGROUND),
             jobs: OnceLock::new(),
         }
     }
 
-    /// Slots are given in the order of asking. `None` for a class that needs none.
+    /// Waits for a slot, first come, first served. Returns `None` for a class that needs no slot.
     pub async fn slot(&self, class: RequestClass) -> Option<OwnedSemaphorePermit> {
-        let slots = match class {
-            RequestClass::Write => &self.writes,
-            RequestClass::Batch => &self.batches,
-            RequestClass::Read => &self.reads,
-            RequestClass::Other => &self.others,
-            RequestClass::LongPoll => return None,
-        };
-        slots.clone().acquire_owned().await.ok()
+        let semaphore = self.semaphores[index_of(class)?].clone();
+        semaphore.acquire_owned().await.ok()
     }
 
     /// How many requests of this class a tenant runs at a time, if that is limited.
     pub fn slot_count(class: RequestClass) -> Option<usize> {
-        match class {
-            RequestClass::Write => Some(MAX_WRITES),
-            RequestClass::Batch => Some(MAX_BATCHES),
-            RequestClass::Read => Some(MAX_READS),
-            RequestClass::Other => Some(MAX_OTHERS),
-            RequestClass::LongPoll => None,
-        }
+        let (_, count) = SLOT_COUNTS[index_of(class)?];
+        Some(count)
     }
 
-    /// `None` if the tenant has enough requests on the threads that serve the connections.
+    /// Takes a permit to run in the foreground. Returns `None` if the tenant has no permit left.
     pub fn try_foreground(&self) -> Option<SemaphorePermit<'_>> {
         self.foreground.try_acquire().ok()
     }
 
-    /// Dropping the future cancels `work`. `None` if the runtime has stopped.
+    /// Runs `work` on the tenant's background task. Dropping the returned future cancels `work`.
+    /// Returns `None` if the runtime has stopped.
     pub async fn run_in_background<T: Send + 'static>(
         self: &Arc<Self>,
         background: &Handle,
         work: impl Future<Output = T> + Send + 'static,
     ) -> Option<T> {
         let (mut reply, outcome) = oneshot::channel();
-        let share = self.clone();
+        let slots = self.clone();
         let job = async move {
-            // A client that hangs up and comes back must find this share, and not get a second thread with a new one.
-            let _share = share;
+            // Keep the slots alive. Otherwise a client that disconnects and comes back would get
+            // new slots, and with them a second thread.
+            let _slots = slots;
             tokio::select! {
                 biased;
                 () = reply.closed() => {}
@@ -97,7 +114,12 @@ impl TenantSlots {
     }
 }
 
-/// The task ends when the sender is dropped.
+/// The position of the class in [`SLOT_COUNTS`].
+fn index_of(class: RequestClass) -> Option<usize> {
+    SLOT_COUNTS.iter().position(|(listed, _)| *listed == class)
+}
+
+/// Spawns the task that runs a tenant's jobs concurrently. It ends when the sender is dropped.
 fn spawn_runner(background: &Handle) -> mpsc::UnboundedSender<Job> {
     let (sender, mut jobs) = mpsc::unbounded_channel::<Job>();
     background.spawn(async move {

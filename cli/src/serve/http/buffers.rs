@@ -1,4 +1,4 @@
-//! The budget of memory for large bodies and replies, of which each tenant can take only a share.
+//! The memory budget for large bodies and replies. Each [`QuotaOwner`] can take only a part of it.
 
 use std::{
     collections::HashMap,
@@ -7,44 +7,48 @@ use std::{
 };
 
 use super::{
-    LogLimit,
     connection::{Connection, Phase},
-    quota_owner::Tenant,
+    log_limit::LogLimit,
+    quota_owner::QuotaOwner,
 };
 
 const MAX_TOTAL_BYTES: usize = 128 << 20;
-const MAX_TENANT_BYTES: usize = 32 << 20;
-/// For the protocols that have their key inside the body.
+const MAX_OWNER_BYTES: usize = 32 << 20;
+/// Anonymous requests need a quota because some protocols send their key in the body.
 const MAX_ANONYMOUS_BYTES: usize = 8 << 20;
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
+/// The memory budget that all connections share.
 pub struct Buffers {
     client_timeout: Duration,
     ledger: Mutex<Ledger>,
 }
 
-/// Returns its bytes to the budget when it is dropped.
+/// Reserved memory, which returns to the budget when this value is dropped.
 pub struct Reservation {
     buffers: Arc<Buffers>,
-    tenant: Tenant,
+    owner: QuotaOwner,
     id: u64,
 }
 
+/// Who has reserved how much memory.
 #[derive(Default)]
 struct Ledger {
     total_bytes: usize,
-    accounts: HashMap<Tenant, Account>,
+    usage_by_owner: HashMap<QuotaOwner, Usage>,
     last_id: u64,
     log: LogLimit,
 }
 
+/// The reservations of one owner, by id.
 #[derive(Default)]
-struct Account {
+struct Usage {
     bytes: usize,
-    holds: HashMap<u64, Hold>,
+    allocations: HashMap<u64, Allocation>,
 }
 
-struct Hold {
+/// The size of a reservation, and the connection to evict in order to free it.
+struct Allocation {
     bytes: usize,
     connection: Arc<Connection>,
 }
@@ -61,19 +65,20 @@ impl Buffers {
         self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Waits for room for a body, for the client timeout at most.
+    /// Like [`Self::try_reserve`], but waits for up to the client timeout until there is room.
     pub async fn reserve(
         self: &Arc<Self>,
-        tenant: &Tenant,
+        owner: &QuotaOwner,
         connection: &Arc<Connection>,
         bytes: usize,
         headroom: usize,
     ) -> Option<Reservation> {
         let start = Instant::now();
         loop {
-            // The wait is not the client's fault, so it must not make the body overdue or count as a stall.
+            // The wait is not the client's fault, so restart the body's deadline. Otherwise the
+            // body would time out or count as stalled.
             connection.enter(Phase::Body);
-            let reservation = self.try_reserve(tenant, connection, bytes, headroom);
+            let reservation = self.try_reserve(owner, connection, bytes, headroom);
             if reservation.is_some() || start.elapsed() >= self.client_timeout {
                 return reservation;
             }
@@ -81,18 +86,20 @@ impl Buffers {
         }
     }
 
-    /// Takes `bytes`, but only if that leaves `headroom` free.
+    /// Reserves `bytes`, provided that `headroom` more bytes stay free. This may evict other
+    /// connections.
     pub fn try_reserve(
         self: &Arc<Self>,
-        tenant: &Tenant,
+        owner: &QuotaOwner,
         connection: &Arc<Connection>,
         bytes: usize,
         headroom: usize,
     ) -> Option<Reservation> {
         let mut ledger = self.ledger();
-        if !ledger.make_room(tenant, bytes + headroom, self.client_timeout / 3) {
-            if ledger.log.is_due() {
-                let domain = if let Tenant::Domain(name) = tenant {
+        let stall_time = self.client_timeout / 3;
+        if !ledger.make_room(owner, bytes + headroom, stall_time) {
+            if ledger.log.allow() {
+                let domain = if let QuotaOwner::Domain(name) = owner {
                     name.to_string()
                 } else {
                     String::new()
@@ -106,15 +113,15 @@ impl Buffers {
             return None;
         }
         let id = ledger.insert(
-            tenant,
-            Hold {
+            owner,
+            Allocation {
                 bytes,
                 connection: connection.clone(),
             },
         );
         Some(Reservation {
             buffers: self.clone(),
-            tenant: tenant.clone(),
+            owner: owner.clone(),
             id,
         })
     }
@@ -122,58 +129,64 @@ impl Buffers {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.buffers.ledger().remove(&self.tenant, self.id);
+        self.buffers.ledger().remove(&self.owner, self.id);
     }
 }
 
 impl Ledger {
-    fn insert(&mut self, tenant: &Tenant, hold: Hold) -> u64 {
+    fn insert(&mut self, owner: &QuotaOwner, allocation: Allocation) -> u64 {
         self.last_id += 1;
-        self.total_bytes += hold.bytes;
-        let account = self.accounts.entry(tenant.clone()).or_default();
-        account.bytes += hold.bytes;
-        account.holds.insert(self.last_id, hold);
+        self.total_bytes += allocation.bytes;
+        let usage = self.usage_by_owner.entry(owner.clone()).or_default();
+        usage.bytes += allocation.bytes;
+        usage.allocations.insert(self.last_id, allocation);
         self.last_id
     }
 
-    fn remove(&mut self, tenant: &Tenant, id: u64) -> Option<Hold> {
-        let account = self.accounts.get_mut(tenant)?;
-        let hold = account.holds.remove(&id)?;
-        account.bytes -= hold.bytes;
-        self.total_bytes -= hold.bytes;
-        if account.holds.is_empty() {
-            self.accounts.remove(tenant);
+    fn remove(&mut self, owner: &QuotaOwner, id: u64) -> Option<Allocation> {
+        let usage = self.usage_by_owner.get_mut(owner)?;
+        let allocation = usage.allocations.remove(&id)?;
+        usage.bytes -= allocation.bytes;
+        self.total_bytes -= allocation.bytes;
+        if usage.allocations.is_empty() {
+            self.usage_by_owner.remove(owner);
         }
-        Some(hold)
+        Some(allocation)
     }
 
-    /// Evicts connections until `bytes` fit, and returns whether they do. A transfer gives way once it has been
-    /// `stalled` for that long, or at once to a tenant that has less than its own.
-    fn make_room(&mut self, tenant: &Tenant, bytes: usize, stalled: Duration) -> bool {
-        let share = if *tenant == Tenant::Anonymous {
+    /// Evicts connections until `bytes` fit, and returns whether they do.
+    ///
+    /// An owner that would exceed its quota can evict only its own transfers that have been silent
+    /// for `stall_time`. If the total budget is full, the owner with the most memory loses a
+    /// transfer. That transfer need not be stalled if its owner has more than the requesting owner
+    /// would have.
+    fn make_room(&mut self, owner: &QuotaOwner, bytes: usize, stall_time: Duration) -> bool {
+        let quota = if *owner == QuotaOwner::Anonymous {
             MAX_ANONYMOUS_BYTES
         } else {
-            MAX_TENANT_BYTES
+            MAX_OWNER_BYTES
         };
         loop {
-            let wanted = self.accounts.get(tenant).map_or(0, |account| account.bytes) + bytes;
-            let is_freed = if wanted > share {
-                self.evict(tenant, stalled)
+            let wanted = self
+                .usage_by_owner
+                .get(owner)
+                .map_or(0, |usage| usage.bytes)
+                + bytes;
+            let is_freed = if wanted > quota {
+                self.evict(owner, stall_time)
             } else if self.total_bytes + bytes > MAX_TOTAL_BYTES {
                 let largest = self
-                    .accounts
+                    .usage_by_owner
                     .iter()
-                    .max_by_key(|(_, account)| account.bytes);
-                let largest = largest.map(|(other, account)| (other.clone(), account.bytes));
+                    .max_by_key(|(_, usage)| usage.bytes);
+                let largest = largest.map(|(other, usage)| (other.clone(), usage.bytes));
                 largest.is_some_and(|(other, held)| {
-                    self.evict(
-                        &other,
-                        if held > wanted {
-                            Duration::ZERO
-                        } else {
-                            stalled
-                        },
-                    )
+                    let silent_for = if held > wanted {
+                        Duration::ZERO
+                    } else {
+                        stall_time
+                    };
+                    self.evict(&other, silent_for)
                 })
             } else {
                 return true;
@@ -184,11 +197,11 @@ impl Ledger {
         }
     }
 
-    /// Evicts the tenant's largest transfer among those whose client has been silent that long. If that is zero,
-    /// a body that waits for its turn can be evicted too.
-    fn evict(&mut self, tenant: &Tenant, silent_for: Duration) -> bool {
-        let gives_way = |hold: &Hold| {
-            let status = hold.connection.status();
+    /// Evicts the owner's largest transfer whose client has been silent for `silent_for`, and
+    /// returns whether there was one. If `silent_for` is zero, a queued request can be evicted too.
+    fn evict(&mut self, owner: &QuotaOwner, silent_for: Duration) -> bool {
+        let is_evictable = |allocation: &Allocation| {
+            let status = allocation.connection.status();
             match status.phase {
                 Phase::Queued => silent_for.is_zero(),
                 phase => {
@@ -197,19 +210,19 @@ impl Ledger {
                 }
             }
         };
-        let holds = self
-            .accounts
-            .get(tenant)
+        let allocations = self
+            .usage_by_owner
+            .get(owner)
             .into_iter()
-            .flat_map(|account| &account.holds);
-        let victim = holds
-            .filter(|(_, hold)| gives_way(hold))
-            .max_by_key(|(_, hold)| hold.bytes)
+            .flat_map(|usage| &usage.allocations);
+        let victim = allocations
+            .filter(|(_, allocation)| is_evictable(allocation))
+            .max_by_key(|(_, allocation)| allocation.bytes)
             .map(|(id, _)| *id);
-        let Some(hold) = victim.and_then(|id| self.remove(tenant, id)) else {
+        let Some(allocation) = victim.and_then(|id| self.remove(owner, id)) else {
             return false;
         };
-        hold.connection.evict();
+        allocation.connection.evict();
         true
     }
 }

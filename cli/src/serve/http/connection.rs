@@ -1,4 +1,4 @@
-//! What one connection is doing, and when it is overdue.
+//! Tracks what a connection is doing, and when it times out.
 
 use std::{
     sync::{Mutex, MutexGuard, PoisonError},
@@ -7,23 +7,28 @@ use std::{
 
 use tokio::sync::Notify;
 
-use super::{Deadline, quota_owner::Tenant};
+use super::{Deadline, quota_owner::QuotaOwner};
 
-/// A connection with no request for so long is closed, since a device that loses power never does that.
+/// A connection without a request for this long is closed, because a device that loses power never
+/// closes its connection.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
 
+/// The step of a request that a connection is in.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
     /// Between two requests.
     Idle,
+    /// The request line and headers are being received.
     Head,
+    /// The body is being received.
     Body,
-    /// The request is whole, and waits for its turn. Nothing of it has been done.
+    /// The request has been received and waits for a slot. Its handler has not started.
     Queued,
-    /// The router works on a `GET` or `HEAD`.
+    /// The router is handling a `GET` or `HEAD` request.
     Querying,
-    /// The router works on any other request, which must not be interrupted.
+    /// The router is handling any other request, which must not be interrupted.
     Changing,
+    /// The reply is being sent.
     Reply,
     /// The rest of a refused body is being read and dropped.
     Draining,
@@ -35,12 +40,13 @@ impl Phase {
     }
 }
 
+/// The changing state of a connection.
 #[derive(Clone)]
 pub struct Status {
     pub phase: Phase,
     pub deadline: Deadline,
-    /// The sender of the present request, once that is known.
-    pub tenant: Tenant,
+    /// Whose quota the current request counts against. It is anonymous until the sender is known.
+    pub quota_owner: QuotaOwner,
     has_unread_body: bool,
 }
 
@@ -48,18 +54,19 @@ impl Status {
     fn enter(&mut self, phase: Phase, timeout: Duration) {
         let timeout = match phase {
             Phase::Idle => IDLE_TIMEOUT.max(timeout),
-            // The kernel shows that a client reads only in steps of many kilobytes.
+            // The kernel reports a client's progress in reading only in steps of many kilobytes.
             Phase::Reply => timeout * 2,
             _ => timeout,
         };
         if phase == Phase::Idle {
-            self.tenant = Tenant::Anonymous;
+            self.quota_owner = QuotaOwner::Anonymous;
         }
         self.phase = phase;
         self.deadline = Deadline::new(Instant::now(), timeout);
     }
 }
 
+/// The state of one client connection, shared by its task, the pool and the memory budget.
 pub struct Connection {
     pub opened: Instant,
     timeout: Duration,
@@ -74,7 +81,7 @@ impl Connection {
         let status = Status {
             phase: Phase::Head,
             deadline,
-            tenant: Tenant::Anonymous,
+            quota_owner: QuotaOwner::Anonymous,
             has_unread_body: false,
         };
         Self {
@@ -98,15 +105,16 @@ impl Connection {
         self.lock().enter(phase, self.timeout);
     }
 
-    pub fn set_tenant(&self, tenant: Tenant) {
-        self.lock().tenant = tenant;
+    pub fn set_quota_owner(&self, quota_owner: QuotaOwner) {
+        self.lock().quota_owner = quota_owner;
     }
 
-    /// Runs `wait`, during which the connection can be evicted whatever its request's method. Otherwise one tenant's
-    /// queue could hold every connection that the server has room for.
-    pub async fn queue<T>(&self, tenant: Tenant, wait: impl Future<Output = T>) -> T {
+    /// Awaits `wait` in the [`Phase::Queued`] phase, in which the connection can be evicted
+    /// whatever the request's method. Otherwise one tenant's queued requests could occupy all
+    /// connections.
+    pub async fn queue<T>(&self, quota_owner: QuotaOwner, wait: impl Future<Output = T>) -> T {
         let phase = self.status().phase;
-        self.set_tenant(tenant);
+        self.set_quota_owner(quota_owner);
         self.enter(Phase::Queued);
         let outcome = wait.await;
         self.enter(phase);
@@ -132,7 +140,7 @@ impl Connection {
         }
     }
 
-    /// `bytes` is 0 if the socket took nothing.
+    /// Records an attempt to write. `bytes` is 0 if the socket accepted nothing.
     pub fn record_write(&self, bytes: usize) {
         let mut status = self.lock();
         match status.phase {
@@ -142,7 +150,7 @@ impl Connection {
         }
     }
 
-    /// hyper flushes once it has written all that it holds.
+    /// Ends the reply phase: hyper flushes once it has written everything that it has buffered.
     pub fn record_flush(&self) {
         let mut status = self.lock();
         if status.phase == Phase::Reply {
@@ -150,29 +158,31 @@ impl Connection {
         }
     }
 
-    /// Closes the connection, to give its file or its memory to another.
+    /// Makes the connection close, to free its file or its memory for another connection.
     pub fn evict(&self) {
         self.eviction.notify_one();
     }
 
-    /// Ends when the connection is evicted or overdue. An overdue body is left to [`Self::body_is_overdue`], since
-    /// that gets a reply.
+    /// Completes when the connection is evicted or times out. A timeout in the body is left to
+    /// [`Self::body_timed_out`], because the client then gets an error reply.
     pub async fn should_close(&self) {
         tokio::select! {
-            () = self.overdue(|phase| phase.waits_for_client() && phase != Phase::Body) => {}
+            () = self.wait_for_timeout(|phase| phase.waits_for_client() && phase != Phase::Body) => {}
             () = self.eviction.notified() => {}
         }
     }
 
-    pub async fn body_is_overdue(&self) {
-        self.overdue(|phase| phase == Phase::Body).await;
+    pub async fn body_timed_out(&self) {
+        self.wait_for_timeout(|phase| phase == Phase::Body).await;
     }
 
-    async fn overdue(&self, is_watched: fn(Phase) -> bool) {
+    /// Completes when the deadline passes in a phase for which `is_watched` is true.
+    async fn wait_for_timeout(&self, is_watched: fn(Phase) -> bool) {
         loop {
             let status = self.status();
             let now = Instant::now();
-            // A phase that starts later has its deadline after this, so a change of phase need wake nobody.
+            // A phase that starts later has a deadline after this time, so a change of phase does
+            // not need to wake this task.
             let mut wake_at = now + self.timeout;
             if is_watched(status.phase) {
                 wake_at = wake_at.min(status.deadline.at());

@@ -1,19 +1,20 @@
-//! How long a transfer may take.
+//! The timeout of a transfer, which is extended as long as bytes keep moving.
 
 use std::time::{Duration, Instant};
 
-/// The slowest lasting rate is 25 bytes a second, which is slower than a 300-baud modem.
+/// The time that each byte adds. It sets a minimum rate of 25 bytes a second, which is slower than
+/// a 300-baud modem.
 const TIME_PER_BYTE: Duration = Duration::from_millis(40);
-/// How many timeouts a transfer may fall behind that rate.
+/// How far a transfer may fall behind the minimum rate, as a multiple of the timeout.
 const MAX_LAG_TIMEOUTS: u32 = 4;
 
-/// Ends a transfer that is silent for the timeout, or that only trickles. A fixed time for the whole transfer would
-/// either cut off a device on a poor link, or leave a stalled client for hours.
+/// The time at which a transfer is cut off for being silent or too slow. A fixed limit for the
+/// whole transfer would either cut off a device on a poor link, or keep a stalled client for hours.
 #[derive(Clone, Copy)]
 pub struct Deadline {
     timeout: Duration,
     last_progress: Instant,
-    /// When the transfer is too slow, unless more bytes come.
+    /// When the transfer will count as too slow, unless more bytes are transferred.
     too_slow_at: Instant,
 }
 
@@ -26,7 +27,8 @@ impl Deadline {
         }
     }
 
-    /// Notes that `bytes` were transferred. A fast start buys no time for a trickle afterwards.
+    /// Records that `bytes` were transferred. The time gained is capped, so a fast start does not
+    /// allow a long trickle afterwards.
     pub fn advance(&mut self, now: Instant, bytes: usize) {
         let earned = TIME_PER_BYTE * u32::try_from(bytes).unwrap_or(u32::MAX);
         self.last_progress = now;
@@ -37,6 +39,7 @@ impl Deadline {
         self.last_progress
     }
 
+    /// When the transfer times out unless it makes progress.
     pub fn at(&self) -> Instant {
         self.too_slow_at.min(self.last_progress + self.timeout)
     }

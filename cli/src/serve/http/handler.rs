@@ -1,4 +1,5 @@
-//! One request and its reply. Like API Gateway, the server has the whole body before the router sees the request.
+//! Handles one request and its reply. Like API Gateway, the server receives the whole body before
+//! the router sees the request.
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
@@ -17,38 +18,42 @@ use web::{MAX_BODY_BYTES, Problem, RefusedBody};
 use super::{
     buffers::{Buffers, Reservation},
     connection::{Connection, Phase},
-    quota_owner::{Credentials, Tenant},
+    quota_owner::{Credentials, QuotaOwner},
 };
 
-/// A body up to this size needs no token and no room in the budget, so that no crowd keeps a device's reading out.
+/// A body up to this size needs no token and no reserved memory, so that a flood of other requests
+/// cannot lock out a device's reading.
 const MAX_SMALL_BODY_BYTES: usize = 32 << 10;
-/// A reply up to this size needs no room in the budget.
+/// A reply up to this size needs no reserved memory.
 const MAX_SMALL_REPLY_BYTES: usize = 64 << 10;
-/// A body of unknown length reserves this much first, and the rest of the limit once it outgrows that.
+/// A body of unknown length first reserves this much. If it grows larger, it reserves the maximum
+/// size of a body.
 const FIRST_RESERVATION_BYTES: usize = 256 << 10;
-/// A small body that takes longer has its sender looked up, so that its connection counts as that tenant's.
-const SLOW_BODY: Duration = Duration::from_millis(250);
+/// If a small body takes longer than this, its sender is looked up, so that the connection counts
+/// against the sender's quota.
+const SLOW_BODY_TIME: Duration = Duration::from_millis(250);
 
+/// Passes requests to the router, and keeps their bodies and replies within the memory budget.
 pub struct RequestHandler {
     router: Router,
     store: Store,
     buffers: Arc<Buffers>,
 }
 
-/// The request that is being answered.
+/// The connection and the credentials of the request that is being handled.
 struct Sender<'a> {
     connection: &'a Arc<Connection>,
     credentials: Credentials,
 }
 
-/// Bytes that count against the budget for as long as they are in memory.
+/// Bytes with their reservations, which are released when the bytes are dropped.
 #[derive(Default)]
-struct Counted<T> {
+struct Reserved<T> {
     bytes: T,
     reservations: Vec<Reservation>,
 }
 
-impl<T: AsRef<[u8]>> AsRef<[u8]> for Counted<T> {
+impl<T: AsRef<[u8]>> AsRef<[u8]> for Reserved<T> {
     fn as_ref(&self) -> &[u8] {
         self.bytes.as_ref()
     }
@@ -63,6 +68,8 @@ impl RequestHandler {
         }
     }
 
+    /// A request whose body is refused still goes to the router, with a [`RefusedBody`] extension,
+    /// so that the error reply has the format of the route's protocol.
     pub async fn handle(
         &self,
         connection: &Arc<Connection>,
@@ -73,7 +80,7 @@ impl RequestHandler {
             connection,
             credentials: Credentials::of(&parts),
         };
-        let received = self.receive(&sender, body).await;
+        let received = self.receive_body(&sender, body).await;
         let is_refused = received.is_err();
         let body = received.unwrap_or_else(|problem| {
             if problem.status() != StatusCode::REQUEST_TIMEOUT {
@@ -96,16 +103,12 @@ impl RequestHandler {
             .clone()
             .oneshot(Request::from_parts(parts, Body::from(body)))
             .await;
-        // The reply to a change is never withheld, since the change has been made.
-        if is_query
-            && response
-                .body()
-                .size_hint()
-                .upper()
-                .is_none_or(|bytes| bytes > MAX_SMALL_REPLY_BYTES as u64)
-        {
+        let max_reply_bytes = response.body().size_hint().upper();
+        let may_be_large = max_reply_bytes.is_none_or(|bytes| bytes > MAX_SMALL_REPLY_BYTES as u64);
+        // The reply to a change is never refused for lack of memory, because the change is made.
+        if is_query && may_be_large {
             response = self
-                .count_reply(&sender, response)
+                .reserve_for_reply(&sender, response)
                 .await
                 .unwrap_or_else(IntoResponse::into_response);
         }
@@ -118,7 +121,11 @@ impl RequestHandler {
         response
     }
 
-    async fn receive(&self, sender: &Sender<'_>, mut body: Incoming) -> Result<Bytes, Problem> {
+    async fn receive_body(
+        &self,
+        sender: &Sender<'_>,
+        mut body: Incoming,
+    ) -> Result<Bytes, Problem> {
         if body.is_end_stream() {
             return Ok(Bytes::new());
         }
@@ -136,20 +143,20 @@ impl RequestHandler {
             self.admit_large_body(sender).await?;
         }
 
-        let mut received = Counted::<Vec<u8>>::default();
+        let mut received = Reserved::<Vec<u8>>::default();
         let mut reserved = 0;
-        let mut slow = pin!(tokio::time::sleep(SLOW_BODY));
+        let mut slow_body_timer = pin!(tokio::time::sleep(SLOW_BODY_TIME));
         loop {
             let frame = tokio::select! {
                 biased;
                 frame = body.frame() => frame,
-                () = &mut slow, if !is_identified => {
+                () = &mut slow_body_timer, if !is_identified => {
                     is_identified = true;
-                    // If the store is failing, the handler will say so.
+                    // If the store is unavailable, the route's handler will report that.
                     self.identify(sender).await.ok();
                     continue;
                 }
-                () = connection.body_is_overdue() => return Err(too_slow()),
+                () = connection.body_timed_out() => return Err(too_slow()),
             };
             let Some(frame) = frame else {
                 return Ok(Bytes::from_owner(received));
@@ -161,22 +168,20 @@ impl RequestHandler {
             if length > MAX_BODY_BYTES {
                 return Err(Problem::body_too_large());
             }
-            // Room is taken only for a body that has started to come, so a promise of one costs nothing.
+            // Memory is reserved only once the bytes arrive, so a declared length alone takes none.
             if length > reserved.max(MAX_SMALL_BODY_BYTES) {
-                let guess = if length <= FIRST_RESERVATION_BYTES {
-                    FIRST_RESERVATION_BYTES
-                } else {
-                    MAX_BODY_BYTES
-                };
-                let needed = declared.unwrap_or(guess);
-                // Otherwise bodies that have yet to grow could fill the share, and all wait for each other.
+                let needed = declared.unwrap_or(guess_body_size(length));
+                // Leave room for the body to grow. Otherwise bodies of unknown length could fill
+                // the quota, and all wait for each other.
                 let headroom = declared.unwrap_or(MAX_BODY_BYTES) - needed;
-                let tenant = self.admit_large_body(sender).await?;
+                let owner = self.admit_large_body(sender).await?;
                 let reservation = self
                     .buffers
-                    .reserve(&tenant, connection, needed - reserved, headroom)
+                    .reserve(&owner, connection, needed - reserved, headroom)
                     .await;
-                received.reservations.push(reservation.ok_or_else(no_room)?);
+                received
+                    .reservations
+                    .push(reservation.ok_or_else(out_of_memory_budget)?);
                 received.bytes.reserve_exact(needed - received.bytes.len());
                 reserved = needed;
             }
@@ -184,16 +189,18 @@ impl RequestHandler {
         }
     }
 
-    async fn identify(&self, sender: &Sender<'_>) -> Result<Tenant, Problem> {
-        // Boxed, since every connection's task would otherwise have room for the SDK's large futures.
-        let tenant = Box::pin(sender.credentials.tenant(&self.store)).await?;
-        sender.connection.set_tenant(tenant.clone());
-        Ok(tenant)
+    /// Looks up the sender, and makes the connection count against the sender's quota.
+    async fn identify(&self, sender: &Sender<'_>) -> Result<QuotaOwner, Problem> {
+        // Boxed, because every connection's task would otherwise be as large as the SDK's futures.
+        let owner = Box::pin(sender.credentials.quota_owner(&self.store)).await?;
+        sender.connection.set_quota_owner(owner.clone());
+        Ok(owner)
     }
 
-    async fn admit_large_body(&self, sender: &Sender<'_>) -> Result<Tenant, Problem> {
-        let tenant = self.identify(sender).await?;
-        if tenant == Tenant::Anonymous && !sender.credentials.may_be_in_body {
+    /// Identifies the sender, and refuses an anonymous sender unless the key may be in the body.
+    async fn admit_large_body(&self, sender: &Sender<'_>) -> Result<QuotaOwner, Problem> {
+        let owner = self.identify(sender).await?;
+        if owner == QuotaOwner::Anonymous && !sender.credentials.key_may_be_in_body {
             let detail = "a body of more than 32 KiB needs a valid token";
             return Err(Problem::new(
                 StatusCode::UNAUTHORIZED,
@@ -201,39 +208,46 @@ impl RequestHandler {
                 detail,
             ));
         }
-        Ok(tenant)
+        Ok(owner)
     }
 
-    /// Holds a large reply against the budget until the client has read it.
-    async fn count_reply(
+    /// Counts a large reply against the memory budget until the client has read it.
+    async fn reserve_for_reply(
         &self,
         sender: &Sender<'_>,
         response: Response,
     ) -> Result<Response, Problem> {
         let (parts, body) = response.into_parts();
-        // This compresses the reply, if that was asked for, and so frees the original.
+        // Reading the body compresses it, if the client asked for that, and frees the original.
         let bytes = to_bytes(body, usize::MAX)
             .await
             .map_err(|error| Error::Storage(error.to_string()))?;
         let mut reservations = Vec::new();
         if bytes.len() > MAX_SMALL_REPLY_BYTES {
-            let tenant = self.identify(sender).await?;
-            // What needs no token is one of the console's files, which no crowd should be able to withhold.
-            if tenant != Tenant::Anonymous || sender.credentials.may_be_in_body {
+            let owner = self.identify(sender).await?;
+            // A large reply that needs no token is one of the console's files. These reserve no
+            // memory, so that a flood of requests cannot make the console unavailable.
+            if owner != QuotaOwner::Anonymous || sender.credentials.key_may_be_in_body {
                 let reservation =
                     self.buffers
-                        .try_reserve(&tenant, sender.connection, bytes.len(), 0);
-                reservations.push(reservation.ok_or_else(no_room)?);
+                        .try_reserve(&owner, sender.connection, bytes.len(), 0);
+                reservations.push(reservation.ok_or_else(out_of_memory_budget)?);
             }
         }
-        Ok(Response::from_parts(
-            parts,
-            Bytes::from_owner(Counted {
-                bytes,
-                reservations,
-            })
-            .into(),
-        ))
+        let body = Bytes::from_owner(Reserved {
+            bytes,
+            reservations,
+        });
+        Ok(Response::from_parts(parts, body.into()))
+    }
+}
+
+/// How much to reserve for a body of unknown length, of which `received_bytes` have arrived.
+fn guess_body_size(received_bytes: usize) -> usize {
+    if received_bytes <= FIRST_RESERVATION_BYTES {
+        FIRST_RESERVATION_BYTES
+    } else {
+        MAX_BODY_BYTES
     }
 }
 
@@ -243,7 +257,7 @@ fn too_slow() -> Problem {
     Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", detail)
 }
 
-fn no_room() -> Problem {
+fn out_of_memory_budget() -> Problem {
     Error::Unavailable(
         "too many large bodies and replies are under way; try again, with fewer at once".into(),
     )

@@ -1,19 +1,16 @@
-//! Serves a router over HTTP/1.1, within limits on what clients can hold: time, memory and open files.
+//! Serves a router over HTTP/1.1, and limits the time, memory and open files that clients can take
+//! up.
 
 mod buffers;
 mod connection;
 mod deadline;
 mod handler;
+mod log_limit;
 mod pool;
 mod quota_owner;
 mod socket;
 
-use std::{
-    convert::Infallible,
-    pin::pin,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use axum::Router;
@@ -22,18 +19,18 @@ use hyper_util::rt::TokioIo;
 use store::Store;
 use tokio::net::{TcpListener, TcpStream};
 
-use self::{handler::RequestHandler, pool::Pool, socket::Socket};
+use self::{handler::RequestHandler, log_limit::LogLimit, pool::Pool, socket::Socket};
 use super::Shutdown;
 
 pub(super) use self::connection::Connection;
 pub use self::deadline::Deadline;
 
-/// Bounds a request's line and headers, and so the read buffer of each connection. The longest URI has 64 KiB.
+/// The size limit of a request's line and headers, and so of each connection's read buffer. A URI
+/// can have up to 64 KiB.
 const MAX_HEAD_BYTES: usize = 72 << 10;
-const ACCEPT_RETRY: Duration = Duration::from_millis(50);
-const LOG_INTERVAL: Duration = Duration::from_secs(10);
+const ACCEPT_RETRY_INTERVAL: Duration = Duration::from_millis(50);
 
-/// After the stop it takes no new request, and ends when the running ones have.
+/// Accepts connections until the shutdown, and then waits for the running requests to finish.
 ///
 /// `client_timeout` is how long a client may be silent in the middle of a request.
 pub async fn serve(
@@ -41,9 +38,9 @@ pub async fn serve(
     router: Router,
     store: Store,
     client_timeout: Duration,
-    stop: Shutdown,
+    shutdown: Shutdown,
 ) -> Result<()> {
-    let exchange = Arc::new(RequestHandler::new(router, store, client_timeout));
+    let handler = Arc::new(RequestHandler::new(router, store, client_timeout));
     let mut pool = Pool::new();
     let mut failure_log = LogLimit::default();
     loop {
@@ -52,21 +49,22 @@ pub async fn serve(
             accepted = listener.accept(), if pool.has_room() => match accepted {
                 Ok((stream, _)) => {
                     let connection = Arc::new(Connection::new(client_timeout));
-                    pool.spawn(connection.clone(), converse(stream, connection, exchange.clone(), stop.clone()));
+                    let task = serve_connection(stream, connection.clone(), handler.clone(), shutdown.clone());
+                    pool.spawn(connection, task);
                 }
                 Err(error) => {
-                    if failure_log.is_due() {
+                    if failure_log.allow() {
                         tracing::error!(%error, "cannot accept a connection; trying again");
                     }
                     if pool::is_out_of_files(&error) {
                         pool.evict_one();
                     }
-                    tokio::time::sleep(ACCEPT_RETRY).await;
+                    tokio::time::sleep(ACCEPT_RETRY_INTERVAL).await;
                 }
             },
-            () = tokio::time::sleep(ACCEPT_RETRY), if !pool.has_room() => {}
+            () = tokio::time::sleep(ACCEPT_RETRY_INTERVAL), if !pool.has_room() => {}
             Some(()) = pool.join_next() => {}
-            () = stop.requested() => break,
+            () = shutdown.requested() => break,
         }
     }
     drop(listener);
@@ -74,26 +72,28 @@ pub async fn serve(
     Ok(())
 }
 
-async fn converse(
+/// Serves one connection until it closes, times out or is evicted.
+async fn serve_connection(
     mut stream: TcpStream,
     connection: Arc<Connection>,
-    exchange: Arc<RequestHandler>,
-    stop: Shutdown,
+    handler: Arc<RequestHandler>,
+    shutdown: Shutdown,
 ) {
     socket::configure(&stream);
-    let whole = async {
-        answer_requests(&mut stream, &connection, &exchange, &stop).await;
+    let serving = async {
+        answer_requests(&mut stream, &connection, &handler, &shutdown).await;
         if connection.has_unread_body() {
             tokio::select! {
                 () = socket::drain(&stream, &connection) => {}
-                () = stop.requested() => {}
+                () = shutdown.requested() => {}
             }
         }
     };
     tokio::select! {
-        // On a busy machine, bytes that have arrived count before a deadline that has passed.
+        // Read the bytes that have arrived before checking the deadline, so that a busy server does
+        // not blame the client for its own delay.
         biased;
-        () = whole => {}
+        () = serving => {}
         () = connection.should_close() => {}
     }
 }
@@ -101,15 +101,16 @@ async fn converse(
 async fn answer_requests(
     stream: &mut TcpStream,
     connection: &Arc<Connection>,
-    exchange: &Arc<RequestHandler>,
-    stop: &Shutdown,
+    handler: &Arc<RequestHandler>,
+    shutdown: &Shutdown,
 ) {
     let service = service_fn(|request| {
-        let exchange = exchange.clone();
+        let handler = handler.clone();
         let connection = connection.clone();
-        async move { Ok::<_, Infallible>(exchange.handle(&connection, request).await) }
+        async move { Ok::<_, Infallible>(handler.handle(&connection, request).await) }
     });
-    // ThingSpeak's Arduino library looks for the exact bytes `Content-Length:`, and `axum::serve` writes lower case.
+    // ThingSpeak's Arduino library looks for the exact bytes `Content-Length:`, but `axum::serve`
+    // writes header names in lower case.
     let http = http1::Builder::new()
         .title_case_headers(true)
         .max_buf_size(MAX_HEAD_BYTES)
@@ -118,25 +119,9 @@ async fn answer_requests(
     let mut http = pin!(http);
     tokio::select! {
         _ = http.as_mut() => {}
-        () = stop.requested() => {
+        () = shutdown.requested() => {
             http.as_mut().graceful_shutdown();
             http.await.ok();
         }
-    }
-}
-
-/// Keeps a message that clients can provoke from flooding the log.
-#[derive(Default)]
-struct LogLimit {
-    last: Option<Instant>,
-}
-
-impl LogLimit {
-    fn is_due(&mut self) -> bool {
-        let is_due = self.last.is_none_or(|last| last.elapsed() >= LOG_INTERVAL);
-        if is_due {
-            self.last = Some(Instant::now());
-        }
-        is_due
     }
 }

@@ -10,21 +10,23 @@ use std::{
 use tokio::task::{Id, JoinSet};
 
 use super::{
-    LogLimit,
     connection::{Connection, Phase},
-    quota_owner::Tenant,
+    log_limit::LogLimit,
+    quota_owner::QuotaOwner,
 };
 
 const MAX_CONNECTIONS: u64 = 10_000;
-/// Left for the store, deliveries and calls to AWS.
+/// Open files that are kept free for the store, deliveries and calls to AWS.
 const MIN_SPARE_FILES: u64 = 256;
 /// A connection gets this long to send its request before it can be evicted.
 const MIN_AGE: Duration = Duration::from_secs(1);
 
+/// The open connections and their tasks.
 pub struct Pool {
     max_connections: usize,
     tasks: JoinSet<()>,
-    /// Without those that are evicted. Their tasks still hold a file for a moment.
+    /// The connections that have not been evicted. An evicted connection stays in `tasks` for a
+    /// moment, and holds its file until then.
     connections: HashMap<Id, Arc<Connection>>,
     evicted: u64,
     log: LogLimit,
@@ -43,7 +45,8 @@ impl Pool {
         }
     }
 
-    /// One connection past the limit is accepted, so that another is evicted only for a client that is really there.
+    /// Whether another connection can be accepted. One connection past the limit is accepted, so
+    /// that a connection is evicted only when a new client has really arrived.
     pub fn has_room(&self) -> bool {
         self.tasks.len() <= self.max_connections
     }
@@ -57,7 +60,7 @@ impl Pool {
             .insert(self.tasks.spawn(task).id(), connection);
     }
 
-    /// Waits for a connection to end. `None` if there is none.
+    /// Waits for a connection to end. Returns `None` if no connection is open.
     pub async fn join_next(&mut self) -> Option<()> {
         let id = self
             .tasks
@@ -73,7 +76,7 @@ impl Pool {
         if self.connections.len() <= self.max_connections {
             return;
         }
-        if self.log.is_due() {
+        if self.log.allow() {
             tracing::warn!(
                 max_connections = self.max_connections,
                 closed_so_far = self.evicted,
@@ -84,31 +87,34 @@ impl Pool {
         self.evict_one();
     }
 
-    /// The tenant with the most connections loses the one that has been silent longest.
+    /// Evicts a connection of the quota owner with the most connections, preferably the connection
+    /// whose client has been silent longest. A request that is making a change is never
+    /// interrupted.
     pub fn evict_one(&mut self) {
-        let mut by_tenant = HashMap::<Tenant, Vec<_>>::new();
+        let mut by_owner = HashMap::<QuotaOwner, Vec<_>>::new();
         for (id, connection) in &self.connections {
             let status = connection.status();
             if status.phase != Phase::Changing {
-                let order = (
-                    !status.phase.waits_for_client(),
-                    status.deadline.last_progress(),
-                );
-                by_tenant.entry(status.tenant).or_default().push(Candidate {
-                    id: *id,
-                    opened: connection.opened,
-                    order,
-                });
+                by_owner
+                    .entry(status.quota_owner)
+                    .or_default()
+                    .push(Candidate {
+                        id: *id,
+                        opened: connection.opened,
+                        waits_for_server: !status.phase.waits_for_client(),
+                        last_progress: status.deadline.last_progress(),
+                    });
             }
         }
-        let candidates = by_tenant
+        let candidates = by_owner
             .into_values()
             .max_by_key(Vec::len)
             .unwrap_or_default();
         let old_enough = candidates
             .into_iter()
             .filter(|candidate| candidate.opened.elapsed() >= MIN_AGE);
-        let victim = old_enough.min_by_key(|candidate| candidate.order);
+        let victim = old_enough
+            .min_by_key(|candidate| (candidate.waits_for_server, candidate.last_progress));
         if let Some(connection) = victim.and_then(|victim| self.connections.remove(&victim.id)) {
             connection.evict();
             self.evicted += 1;
@@ -116,14 +122,16 @@ impl Pool {
     }
 }
 
+/// A connection that could be evicted.
 struct Candidate {
     id: Id,
     opened: Instant,
-    /// Whether the server is working for it, as in a long poll, and when it last made progress. The least goes first.
-    order: (bool, Instant),
+    /// Set during a long poll, for example. Such connections are evicted last.
+    waits_for_server: bool,
+    last_progress: Instant,
 }
 
-/// Raises the soft limit of open files towards the hard one, and returns it.
+/// Raises the soft limit of open files towards the hard limit, and returns the soft limit.
 #[cfg(unix)]
 fn raise_file_limit() -> u64 {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -131,15 +139,11 @@ fn raise_file_limit() -> u64 {
     let limit = getrlimit(Resource::Nofile);
     let current = limit.current.unwrap_or(u64::MAX);
     let wanted = limit.maximum.unwrap_or(u64::MAX).min(2 * MAX_CONNECTIONS);
-    let is_raised = wanted > current
-        && setrlimit(
-            Resource::Nofile,
-            Rlimit {
-                current: Some(wanted),
-                ..limit
-            },
-        )
-        .is_ok();
+    let raised = Rlimit {
+        current: Some(wanted),
+        ..limit
+    };
+    let is_raised = wanted > current && setrlimit(Resource::Nofile, raised).is_ok();
     if is_raised { wanted } else { current }
 }
 

@@ -1,4 +1,9 @@
-//! Whose share of connections and memory a request uses.
+//! Finds out whose quota of connections and memory a request counts against.
+//!
+//! The scheduler in `fairness` also looks up a request's sender, as an [`access::Tenant`]. The two
+//! lookups differ on purpose. This one must work before the body has arrived, runs only for large
+//! or slow transfers, and puts all users in one group. The scheduler's runs only with the embedded
+//! store, can find a key in the body, and gives each user separate slots.
 
 use std::sync::Arc;
 
@@ -10,16 +15,18 @@ use shared::{
 use store::{Error, Name, Store, TimeBudget};
 use thingstead_adapters::credentials;
 
+/// A group of requests that share a quota of connections and memory.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Tenant {
-    /// No valid token, or none that has been checked.
+pub enum QuotaOwner {
+    /// Requests without a valid token, or whose token has not been checked.
     Anonymous,
-    /// Users outside a domain of theirs. They have one share in all, since an admin can invite any number of users.
+    /// Users who act outside their domains. They all share one quota, because an admin can invite
+    /// any number of users.
     Users,
     Domain(Arc<Name>),
 }
 
-impl From<&access::Tenant> for Tenant {
+impl From<&access::Tenant> for QuotaOwner {
     fn from(tenant: &access::Tenant) -> Self {
         match tenant {
             access::Tenant::Domain(name) => Self::Domain(Arc::new(name.clone())),
@@ -29,11 +36,13 @@ impl From<&access::Tenant> for Tenant {
     }
 }
 
-/// What a request's head says about its sender. It authorises nothing: each handler checks the token itself.
+/// What a request's line and headers say about its sender. This authorizes nothing: each handler
+/// checks the token itself.
 pub struct Credentials {
     keys: Vec<Secret>,
     named_domain: Option<Name>,
-    pub may_be_in_body: bool,
+    /// Whether the route belongs to a protocol that can send its key in the body.
+    pub key_may_be_in_body: bool,
 }
 
 impl Credentials {
@@ -41,12 +50,12 @@ impl Credentials {
         Self {
             keys: credentials::presented_keys(parts),
             named_domain: credentials::named_domain(parts),
-            may_be_in_body: credentials::takes_key_in_body(parts),
+            key_may_be_in_body: credentials::takes_key_in_body(parts),
         }
     }
 
-    /// Fails only if the store does.
-    pub async fn tenant(&self, store: &Store) -> Result<Tenant, Error> {
+    /// Finds the owner by the first valid key. Fails only if the store is unavailable.
+    pub async fn quota_owner(&self, store: &Store) -> Result<QuotaOwner, Error> {
         let request = RequestContext::new(store.with_budget(TimeBudget::REQUEST));
         for key in &self.keys {
             let Some(caller) = unless_refused(Caller::authenticate(request.store(), key).await)?
@@ -60,12 +69,15 @@ impl Credentials {
                 domain = unless_refused(Access::<View>::check(&request, key, named, None).await)?
                     .map(|_| named.clone());
             }
-            return Ok(domain.map_or(Tenant::Users, |domain| Tenant::Domain(Arc::new(domain))));
+            return Ok(domain.map_or(QuotaOwner::Users, |domain| {
+                QuotaOwner::Domain(Arc::new(domain))
+            }));
         }
-        Ok(Tenant::Anonymous)
+        Ok(QuotaOwner::Anonymous)
     }
 }
 
+/// Turns every error except an outage into `None`.
 fn unless_refused<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
     match result {
         Err(error) if error.is_outage() => Err(error),

@@ -17,15 +17,17 @@ const MAX_DRAINED_BYTES: usize = 64 << 20;
 
 pub fn configure(stream: &TcpStream) {
     stream.set_nodelay(true).ok();
-    // Otherwise the kernel queues megabytes of a reply, and a slow reader looks as if it read nothing.
+    // Limit the unsent bytes in the kernel. Otherwise it queues megabytes of a reply, and a slow
+    // reader looks as if it read nothing.
     #[cfg(target_os = "linux")]
     socket2::SockRef::from(stream)
         .set_tcp_notsent_lowat(32 << 10)
         .ok();
 }
 
-/// Reads and drops the rest of a refused body. Closing a socket with unread bytes resets it, and a client that sends
-/// its whole body before it reads would then never see the refusal.
+/// Reads and discards the rest of a refused body. Closing a socket with unread bytes resets the
+/// connection, so a client that sends its whole body before it reads would never see the error
+/// reply.
 pub async fn drain(stream: &TcpStream, connection: &Connection) {
     connection.enter(Phase::Draining);
     let mut drained = 0;
@@ -42,6 +44,7 @@ pub async fn drain(stream: &TcpStream, connection: &Connection) {
     }
 }
 
+/// The stream that hyper reads and writes. Each transfer is recorded in `connection`.
 pub struct Socket<'a> {
     pub stream: &'a mut TcpStream,
     pub connection: &'a Connection,
@@ -81,12 +84,11 @@ impl AsyncWrite for Socket<'_> {
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let written = self.stream().poll_write_vectored(cx, slices);
-        self.connection
-            .record_write(if let Poll::Ready(Ok(bytes)) = written {
-                bytes
-            } else {
-                0
-            });
+        let bytes = match written {
+            Poll::Ready(Ok(bytes)) => bytes,
+            _ => 0,
+        };
+        self.connection.record_write(bytes);
         written
     }
 

@@ -1,4 +1,4 @@
-//! The stream records that the worker has yet to deal with, by domain.
+//! The stream records that the worker has not handled yet, by domain.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -9,22 +9,23 @@ use std::{
 use store::Name;
 use tokio::sync::Notify;
 
-/// How many records may wait, divided equally between the domains that have some. A limit on their age alone would
-/// act too late when each record costs the worker many times what it cost to write, as a thing's first does.
+/// How many records may wait before writes are delayed, divided equally between the domains that
+/// have waiting records. A limit on age alone would act too late when handling a record takes much
+/// longer than writing it, as for a thing's first record.
 const MAX_WAITING: usize = 400;
 
-/// A record's domain. `None` for another tool's row whose key names none.
+/// The domain that a record belongs to. `None` for another tool's row whose key names no domain.
 pub(super) type Owner = Option<Name>;
 
-struct Waiting {
+struct WaitingRecord {
     position: i64,
     since: Instant,
 }
 
-/// It is never empty.
+/// The waiting records of one owner. A queue is removed when it becomes empty.
 #[derive(Default)]
 struct Queue {
-    records: VecDeque<Waiting>,
+    records: VecDeque<WaitingRecord>,
     is_failing: bool,
 }
 
@@ -35,7 +36,8 @@ struct State {
     is_worker_stopped: bool,
 }
 
-/// It holds only positions. The records stay in the store until their turn.
+/// The positions of the stream records that wait for the worker. The records themselves stay in the
+/// store until they are handled.
 pub struct Backlog {
     state: Mutex<State>,
     progress: Notify,
@@ -43,8 +45,8 @@ pub struct Backlog {
 }
 
 impl Backlog {
-    /// The worker is behind with a domain once one of its records has waited for `max_lag`, or once it has its
-    /// share of the records that may wait.
+    /// The worker counts as behind with a domain once one of the domain's records has waited for
+    /// `max_lag`, or once the domain has used up its part of the records that may wait.
     pub fn new(max_lag: Duration) -> Self {
         Self {
             state: Mutex::default(),
@@ -57,8 +59,8 @@ impl Backlog {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Waits while the worker is behind with the domain. A record that fails holds up no writer, since fewer
-    /// writes would not help it.
+    /// Waits while the worker is behind with the domain. This does not wait while a record of the
+    /// domain is failing, because fewer writes would not help.
     pub async fn caught_up(&self, domain: &Name) {
         let owner = Some(domain.clone());
         loop {
@@ -78,15 +80,13 @@ impl Backlog {
         let Some(queue) = state.queues.get(owner).filter(|queue| !queue.is_failing) else {
             return false;
         };
-        let has_its_share = queue.records.len() * state.queues.len() >= MAX_WAITING;
-        has_its_share
-            || queue
-                .records
-                .front()
-                .is_some_and(|oldest| oldest.since.elapsed() >= self.max_lag)
+        let is_over_quota = queue.records.len() * state.queues.len() >= MAX_WAITING;
+        let oldest = queue.records.front();
+        is_over_quota || oldest.is_some_and(|oldest| oldest.since.elapsed() >= self.max_lag)
     }
 
-    /// Takes records in the stream's order. Returns the owners that had none waiting.
+    /// Adds records, which must be in the stream's order. Returns the owners that had no waiting
+    /// records before.
     pub(super) fn add(&self, records: Vec<(i64, Owner)>) -> Vec<Owner> {
         let since = Instant::now();
         let mut state = self.state();
@@ -100,7 +100,7 @@ impl Backlog {
                 .entry(owner)
                 .or_default()
                 .records
-                .push_back(Waiting { position, since });
+                .push_back(WaitingRecord { position, since });
             state.last_added = position;
         }
         new_owners
@@ -117,7 +117,7 @@ impl Backlog {
         records.take(count).map(|record| record.position).collect()
     }
 
-    /// Removes the owner's records up to `position`. Returns whether it has more.
+    /// Removes the owner's records up to and including `position`. Returns whether any are left.
     pub(super) fn remove_through(&self, owner: &Owner, position: i64) -> bool {
         let mut state = self.state();
         let Some(queue) = state.queues.get_mut(owner) else {
@@ -136,15 +136,15 @@ impl Backlog {
         has_more
     }
 
-    pub(super) fn note_failure(&self, owner: &Owner) {
+    pub(super) fn record_failure(&self, owner: &Owner) {
         if let Some(queue) = self.state().queues.get_mut(owner) {
             queue.is_failing = true;
         }
         self.progress.notify_waiters();
     }
 
-    /// Lets all writers go, since no wait can help the worker any more.
-    pub(super) fn note_stop(&self) {
+    /// Releases all waiting writers, because the worker has stopped and will not catch up.
+    pub(super) fn record_stop(&self) {
         self.state().is_worker_stopped = true;
         self.progress.notify_waiters();
     }
@@ -157,12 +157,12 @@ impl Backlog {
             .sum()
     }
 
-    /// 0 before the first.
+    /// The position of the last record that was added, or 0 if there was none.
     pub(super) fn last_added(&self) -> i64 {
         self.state().last_added
     }
 
-    /// The position up to which no record of any domain waits.
+    /// The position up to which the records of all domains have been handled.
     pub(super) fn done_through(&self) -> i64 {
         let state = self.state();
         let oldest = state

@@ -1,43 +1,45 @@
-//! Hands one batch of stream records to the worker.
+//! Passes a batch of the embedded store's stream records to the worker.
 
 use anyhow::Result;
 use embedded::{Record, Stream};
 use shared::access::System;
 
-/// As in the template.
+/// The same batch size as in template.yaml.
 pub(super) const MAX_RECORDS: usize = 1_000;
 
+/// The result of [`next_batch`].
 #[derive(Debug, PartialEq, Eq)]
 pub enum Batch {
     /// More records may be waiting.
     Full,
+    /// The batch reached the end of the stream.
     Last,
-    /// Its first record failed.
+    /// The first record of the batch failed, so nothing was consumed.
     Stuck,
 }
 
-/// Returns how many of the records, from the first on, are dealt with. With `give_up`, that includes a first record
-/// that fails, so that it holds up the others no longer.
+/// Returns how many records at the start of the batch are done. With `give_up`, a failing first
+/// record is skipped and counts as done, so that it no longer blocks the others.
 pub(super) async fn handle(system: &System, batch: &[Record], give_up: bool) -> Result<usize> {
     let records = batch
         .iter()
         .map(|record| serde_json::from_str(&record.json))
         .collect::<Result<Vec<_>, _>>()?;
-    Ok(
-        match thingstead_worker::stream::handle(system, &records).await {
-            Some(0) if give_up => {
-                tracing::error!(
-                    "a stream record is skipped; run `thingstead rebuild` for the thing named above"
-                );
-                1
-            }
-            failed => failed.unwrap_or(batch.len()),
-        },
-    )
+    let first_failed = thingstead_worker::stream::handle(system, &records).await;
+    Ok(match first_failed {
+        Some(0) if give_up => {
+            tracing::error!(
+                "a stream record is skipped; run `thingstead rebuild` for the thing named above"
+            );
+            1
+        }
+        Some(index) => index,
+        None => batch.len(),
+    })
 }
 
-/// One step through the stream in its own order, as Lambda takes it: hands the next records of all domains to the
-/// worker, and consumes those that it dealt with.
+/// Passes the next records of all domains to the worker in the stream's order, as Lambda does, and
+/// consumes the records that are done.
 pub async fn next_batch(system: &System, stream: &Stream, give_up: bool) -> Result<Batch> {
     let batch = stream.read(MAX_RECORDS).await?;
     let done = handle(system, &batch, give_up).await?;
