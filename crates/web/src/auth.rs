@@ -12,7 +12,7 @@ use shared::{
 };
 use store::{Error, Name};
 
-use crate::{Problem, Result, envelope::RequestStore};
+use crate::{Problem, Result, middleware::request::RequestStore};
 
 /// Checks the request's token, and yields the proof `P` or the refusal.
 pub struct Auth<P>(pub P);

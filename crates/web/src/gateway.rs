@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use series::InputError;
 use tower::ServiceExt;
 
-use crate::{Problem, Result, body::BodyDamage, envelope::RequestId};
+use crate::{Problem, Result, body::BodyDamage, middleware::request::RequestId};
 
 /// What a URI cannot have in its query. The query arrives encoded, so `%` stays.
 const QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>');

@@ -2,14 +2,13 @@
 
 mod auth;
 mod body;
-mod edge;
 mod entity;
-mod envelope;
 pub mod gateway;
 mod json_body;
 pub mod lambda;
 mod link;
 mod list;
+mod middleware;
 pub mod openapi;
 mod pagination;
 mod params;
@@ -17,12 +16,12 @@ mod problem;
 
 pub use auth::{Auth, KeyAuth};
 pub use body::{Body, LinesBody, MAX_BODY_BYTES, RefusedBody};
-pub use edge::{Cors, with_server_middleware};
 pub use entity::{IfMatch, WithEtag, merge_patch};
-pub use envelope::with_request_middleware;
 pub use json_body::JsonBody;
 pub use link::ConsoleLink;
 pub use list::{Format, List, ListWriter};
+pub use middleware::request::with_request_middleware;
+pub use middleware::server::{Cors, with_server_middleware};
 pub use pagination::{PageParams, Pagination};
 pub use params::{DomainPath, Path, Query, ThingPath, TimeParams, TokenPath, UserPath};
 pub use problem::{ErrorEntry, MAX_ERRORS, Problem, RefusalReason, Result};
