@@ -1,4 +1,4 @@
-//! What every process sets up when it starts: its logging, and its connection to AWS.
+//! What every process sets up when it starts: logging, and the connection to AWS.
 
 pub mod aws;
 pub mod logs;

@@ -1,4 +1,4 @@
-//! Logging to standard error.
+//! Sets up logging to standard error.
 
 use std::io::{self, Write};
 
@@ -7,7 +7,8 @@ use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
 use crate::escape_for_terminal;
 
-/// Standard error, with each event escaped and on one line, since its fields may quote a device or another server.
+/// Writes each event to standard error as one escaped line. An event may quote a device or another
+/// server, whose text must not forge log lines or control the terminal.
 struct EscapedLines;
 
 impl Write for EscapedLines {
@@ -24,32 +25,31 @@ impl Write for EscapedLines {
     }
 }
 
-/// JSON lines where Lambda asks for them, text elsewhere. `AWS_LAMBDA_LOG_LEVEL` or `THINGSTEAD_LOG`
-/// sets the level of this project's code. Libraries stay at warnings, since below that they print
-/// requests, tokens included.
+/// Starts logging, as JSON if Lambda asks for that, and otherwise as text.
+///
+/// `THINGSTEAD_LOG` or `AWS_LAMBDA_LOG_LEVEL` sets the level for Thingstead's own code. Libraries
+/// log only warnings and errors, because at more verbose levels they print requests, including
+/// tokens.
 pub fn init() {
     let level = ["THINGSTEAD_LOG", "AWS_LAMBDA_LOG_LEVEL"]
         .iter()
-        .find_map(|name| std::env::var(name).ok()?.parse().ok());
-    let level = level.unwrap_or(LevelFilter::INFO);
+        .find_map(|name| std::env::var(name).ok()?.parse().ok())
+        .unwrap_or(LevelFilter::INFO);
     let filter = Targets::new()
         .with_default(LevelFilter::WARN.min(level))
         .with_target("thingstead", level);
-    let lines = fmt::layer().with_target(false);
+    let layer = fmt::layer().with_target(false);
     let registry = tracing_subscriber::registry().with(filter);
-    if std::env::var("AWS_LAMBDA_LOG_FORMAT")
-        .is_ok_and(|format| format.eq_ignore_ascii_case("json"))
-    {
-        registry
-            .with(
-                lines
-                    .with_writer(io::stderr)
-                    .json()
-                    .flatten_event(true)
-                    .with_span_list(false),
-            )
-            .init();
+    let wants_json = std::env::var("AWS_LAMBDA_LOG_FORMAT")
+        .is_ok_and(|format| format.eq_ignore_ascii_case("json"));
+    if wants_json {
+        let json_layer = layer
+            .with_writer(io::stderr)
+            .json()
+            .flatten_event(true)
+            .with_span_list(false);
+        registry.with(json_layer).init();
     } else {
-        registry.with(lines.with_writer(|| EscapedLines)).init();
+        registry.with(layer.with_writer(|| EscapedLines)).init();
     }
 }

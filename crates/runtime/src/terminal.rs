@@ -1,6 +1,7 @@
 //! Escapes text for a terminal.
 
-/// Users' text, with nothing in it that a terminal would obey.
+/// Escapes control characters and the characters that change the direction of text, so that
+/// untrusted text is safe to print.
 pub fn escape_for_terminal(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {

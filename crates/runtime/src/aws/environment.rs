@@ -1,13 +1,15 @@
-//! The settings and credentials in a Lambda's environment.
+//! Reads settings and credentials from environment variables.
 
 use aws_sdk_dynamodb::config::Credentials;
 
-/// A variable of the environment. The template sets those that are not in use to empty text.
+/// Reads an environment variable. An empty value counts as unset, because the template sets unused
+/// variables to the empty string.
 pub fn env_var(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// Lambda sets these when it starts the process, and they hold for as long as that runs.
+/// The credentials that Lambda puts into the environment. They stay valid for the life of the
+/// process.
 pub(super) fn lambda_credentials(setting: &dyn Fn(&str) -> Option<String>) -> Credentials {
     let key_id = setting("AWS_ACCESS_KEY_ID").unwrap_or_default();
     let secret = setting("AWS_SECRET_ACCESS_KEY").unwrap_or_default();

@@ -1,17 +1,19 @@
-//! Connects a Lambda to its tables.
+//! Connects a Lambda function to its tables.
 
 use aws_sdk_dynamodb::config::{Builder, Region};
 use store::{Clock, Error, Result, Store, client, schema::DEFAULT_PREFIX};
 
 use super::{TlsRoots, env_var, environment::lambda_credentials};
 
-/// The store of a Lambda. Lambda puts the region and the credentials into the environment, and
-/// looking no further keeps the SDK's other providers out of the build and of the cold start.
+/// Builds the [`Store`] of a Lambda function from its environment variables.
+///
+/// Lambda provides the region and the credentials there. Skipping the SDK's other providers makes
+/// the build smaller and the cold start faster.
 pub fn lambda_store() -> Result<Store> {
     lambda_store_with(&env_var)
 }
 
-/// As [`lambda_store`], with the variables that `setting` looks up.
+/// Like [`lambda_store`], but looks the variables up with `setting`.
 pub fn lambda_store_with(setting: &dyn Fn(&str) -> Option<String>) -> Result<Store> {
     let region = setting("AWS_REGION").or_else(|| setting("AWS_DEFAULT_REGION"));
     let region = region.ok_or_else(|| Error::storage("AWS_REGION is not set"))?;

@@ -1,6 +1,7 @@
 //! AWS's partitions: groups of Regions that have their own host names and certificate authorities.
 
-/// The DNS suffix of each partition, by how its Regions' names start. A test compares this with the SDK's list.
+/// The prefix of the Region names and the DNS suffix of each partition that has its own suffix. A
+/// test compares this list with the SDK's list.
 const DNS_SUFFIXES: [(&str, &str); 6] = [
     ("cn-", "amazonaws.com.cn"),
     ("eusc-", "amazonaws.eu"),
@@ -9,18 +10,18 @@ const DNS_SUFFIXES: [(&str, &str); 6] = [
     ("eu-isoe-", "cloud.adc-e.uk"),
     ("us-isof-", "csp.hci.ic.gov"),
 ];
-/// That of the commercial Regions and of GovCloud.
+/// The DNS suffix of the commercial Regions and of GovCloud.
 pub(super) const STANDARD_DNS_SUFFIX: &str = "amazonaws.com";
 
-/// What the names of the Region's hosts end in.
+/// The DNS suffix of the Region's host names, such as `amazonaws.com`.
 pub fn dns_suffix(region: &str) -> &'static str {
     let partition = DNS_SUFFIXES
         .iter()
-        .find(|(start, _)| region.starts_with(start));
+        .find(|(prefix, _)| region.starts_with(prefix));
     partition.map_or(STANDARD_DNS_SUFFIX, |(_, suffix)| suffix)
 }
 
-/// Where AWS serves `service`, such as `lambda`, in the Region.
+/// The URL of a service, such as `lambda`, in the Region.
 pub fn service_url(service: &str, region: &str) -> String {
     format!("https://{service}.{region}.{}", dns_suffix(region))
 }

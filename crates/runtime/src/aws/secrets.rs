@@ -1,7 +1,7 @@
-//! Settings that are secret, and reading them from AWS Secrets Manager.
+//! Secret settings, which come from an environment variable or from AWS Secrets Manager.
 //!
-//! A secret is read when it is first needed, so it adds nothing to a cold start, and a failure stops
-//! only what needs it.
+//! A secret is fetched when it is first needed. So it does not slow a cold start, and a failure
+//! affects only the requests that need the secret.
 
 use std::{
     sync::Arc,
@@ -14,34 +14,37 @@ use tokio::sync::Mutex;
 
 use super::{CallError, SignedClient};
 
-/// A changed secret is in use after this long.
-const CACHE_TIME: Duration = Duration::from_secs(300);
+/// How long a fetched secret is reused, and so how long a rotation takes to apply.
+const CACHE_TTL: Duration = Duration::from_secs(300);
 const HEADERS: [(&str, &str); 2] = [
     ("content-type", "application/x-amz-json-1.1"),
     ("x-amz-target", "secretsmanager.GetSecretValue"),
 ];
 
-/// Has no `Debug`, so that it cannot slip into a log.
+/// A setting whose value is secret. It does not implement `Debug`, so that it cannot be logged by
+/// accident.
 #[derive(Clone)]
 pub enum SecretSetting {
     Literal(String),
     SecretsManager(Arc<StoredSecret>),
 }
 
+/// A secret in Secrets Manager, with its cached value.
 pub struct StoredSecret {
     arn: String,
-    service: SignedClient,
+    client: SignedClient,
     cached: Mutex<Option<(Instant, String)>>,
 }
 
 impl SecretSetting {
-    /// The secret that the variable `NAME_ARN` names, or else the variable `NAME` itself. `setting` looks
-    /// up a variable, as [`super::env_var`] does.
+    /// Uses the secret whose ARN is in the variable `{name}_ARN`, or else the value of the variable
+    /// `{name}`. `setting` looks up a variable, as [`super::env_var`] does.
     pub fn from_env(name: &str, setting: impl Fn(&str) -> Option<String>) -> Option<Self> {
         let Some(arn) = setting(&format!("{name}_ARN")) else {
             return setting(name).map(Self::Literal);
         };
-        // A function whose tables are an emulator's must not call AWS either.
+        // Fall back to DynamoDB's endpoint, so that a function that runs against an emulator never
+        // calls AWS.
         let endpoint = [
             "AWS_ENDPOINT_URL_SECRETS_MANAGER",
             "AWS_ENDPOINT_URL",
@@ -49,14 +52,15 @@ impl SecretSetting {
         ]
         .into_iter()
         .find_map(&setting);
-        let service = SignedClient::for_lambda("secretsmanager", endpoint, &setting);
+        let client = SignedClient::for_lambda("secretsmanager", endpoint, &setting);
         Some(Self::SecretsManager(Arc::new(StoredSecret {
             arn,
-            service,
+            client,
             cached: Mutex::default(),
         })))
     }
 
+    /// Returns the secret's value, from the cache if possible.
     pub async fn read(&self) -> Result<String> {
         match self {
             Self::Literal(value) => Ok(value.clone()),
@@ -70,7 +74,7 @@ impl StoredSecret {
         let mut cached = self.cached.lock().await;
         if let Some((_, value)) = cached
             .as_ref()
-            .filter(|(read_at, _)| read_at.elapsed() < CACHE_TIME)
+            .filter(|(read_at, _)| read_at.elapsed() < CACHE_TTL)
         {
             return Ok(value.clone());
         }
@@ -86,7 +90,7 @@ impl StoredSecret {
 
     async fn fetch(&self) -> Result<String, CallError> {
         let reply = self
-            .service
+            .client
             .post("/", &HEADERS, json!({"SecretId": self.arn}).to_string())
             .await?;
         let body: Value = serde_json::from_slice(&reply.body)?;

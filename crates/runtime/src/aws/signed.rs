@@ -1,4 +1,5 @@
-//! One signed POST to an AWS service. An SDK client for each such service would add minutes to every build.
+//! Sends signed POST requests to AWS services. An SDK client for each of these services would add
+//! minutes to every build.
 
 use std::time::SystemTime;
 
@@ -13,27 +14,31 @@ use store::CALL_TIMEOUT;
 
 use super::{TlsRoots, environment::lambda_credentials, service_url};
 
+/// Why a request could not be signed or sent, or its reply could not be read.
 pub type CallError = Box<dyn std::error::Error + Send + Sync>;
 
-/// Has no `Debug`, so that its credentials cannot slip into a log.
+/// A minimal client for one AWS service, which signs requests with Signature Version 4. It does not
+/// implement `Debug`, so that its credentials cannot be logged by accident.
 #[derive(Clone)]
 pub struct SignedClient {
-    /// As in signatures and host names, such as `secretsmanager`.
+    /// The service's name in signatures and host names, such as `secretsmanager`.
     pub name: &'static str,
     pub region: String,
-    /// `None` for AWS's own host in the Region.
+    /// The URL to call. `None` means the service's standard endpoint in the Region.
     pub endpoint: Option<String>,
     pub credentials: Credentials,
     pub trust: TlsRoots,
 }
 
+/// The HTTP status and the body of a service's reply.
 pub struct ServiceReply {
     pub status: u16,
     pub body: Vec<u8>,
 }
 
 impl SignedClient {
-    /// With a Lambda's Region and credentials. `setting` looks up a variable, as [`super::env_var`] does.
+    /// Makes a client with the Lambda function's Region and credentials. `setting` looks up a
+    /// variable, as [`super::env_var`] does.
     pub fn for_lambda(
         name: &'static str,
         endpoint: Option<String>,
@@ -50,7 +55,8 @@ impl SignedClient {
         }
     }
 
-    /// Tries once, for at most [`CALL_TIMEOUT`]. A reply of any status is `Ok`.
+    /// Sends one request, without retries and with a timeout of [`CALL_TIMEOUT`]. A reply is `Ok`
+    /// whatever its status.
     pub async fn post(
         &self,
         path: &str,
@@ -84,20 +90,17 @@ impl SignedClient {
             .unwrap_or_else(|| service_url(self.name, &self.region));
         let url = format!("{}{path}", endpoint.trim_end_matches('/'));
         let identity = self.credentials.clone().into();
-        let signer = SigningParams::builder()
+        let signing_params = SigningParams::builder()
             .identity(&identity)
             .region(&self.region)
-            .name(self.name);
-        let signer = signer
+            .name(self.name)
             .time(SystemTime::now())
             .settings(SigningSettings::default())
             .build()?
             .into();
-        let signable = SignableBody::Bytes(body.as_bytes());
-        let signed = sign(
-            SignableRequest::new("POST", &url, headers.iter().copied(), signable)?,
-            &signer,
-        )?;
+        let signable_body = SignableBody::Bytes(body.as_bytes());
+        let signable = SignableRequest::new("POST", &url, headers.iter().copied(), signable_body)?;
+        let signed = sign(signable, &signing_params)?;
 
         let mut request = HttpRequest::new(body.into());
         request.set_method("POST")?;

@@ -1,4 +1,4 @@
-//! Which certificate authorities a call to AWS trusts.
+//! Chooses the certificate authorities that calls to AWS trust.
 
 use aws_sdk_dynamodb::config::SharedHttpClient;
 use aws_smithy_http_client::{
@@ -13,23 +13,25 @@ use store::{Error, Result};
 
 use super::partition::{STANDARD_DNS_SUFFIX, dns_suffix};
 
-/// The five roots of Amazon Trust Services, which issue AWS's endpoints their certificates. Reading
-/// the system's hundred and more would double a cold start.
+/// The five root certificates of Amazon Trust Services, which issues the certificates of AWS's
+/// endpoints. Loading the operating system's hundred or more roots would double the time of a cold
+/// start.
 const AMAZON_ROOTS: &str = include_str!("amazon-roots.pem");
 const PEM_END: &str = "-----END CERTIFICATE-----";
 
-/// Amazon's roots, and whichever others are asked for. No file is read until a client is made.
+/// The authorities to trust in addition to Amazon's roots. No file is read until a client is built.
 #[derive(Debug, Clone)]
 pub struct TlsRoots {
-    /// Whether the operating system's authorities count too.
+    /// Whether to trust the operating system's authorities too.
     pub system_roots: bool,
     /// The path of a PEM file with further authorities.
     pub ca_bundle: Option<String>,
 }
 
 impl TlsRoots {
-    /// For a Lambda. Partitions with other host names can have authorities of their own, which Lambda's
-    /// operating system there trusts. `setting` looks up a variable, as [`super::env_var`] does.
+    /// The roots for a Lambda function. A partition with its own DNS suffix can have its own
+    /// authorities, so there the operating system's roots are trusted too. `setting` looks up a
+    /// variable, as [`super::env_var`] does.
     pub(super) fn for_lambda(region: &str, setting: &dyn Fn(&str) -> Option<String>) -> Self {
         Self {
             system_roots: dns_suffix(region) != STANDARD_DNS_SUFFIX,
@@ -37,7 +39,7 @@ impl TlsRoots {
         }
     }
 
-    /// For the SDK's clients.
+    /// Builds an HTTP client that trusts these roots, for use by an SDK client.
     pub fn http_client(&self) -> Result<SharedHttpClient> {
         let builder =
             aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::Ring));
@@ -65,12 +67,13 @@ impl TlsRoots {
     }
 }
 
-/// The usable certificates of a PEM file. The SDK's HTTP client panics on any other.
+/// Reads the valid certificates of a PEM file. Invalid certificates are dropped, because they would
+/// make the SDK's HTTP client panic.
 fn read_bundle(path: &str) -> Result<String> {
-    let refusal =
+    let bundle_error =
         |cause: &str| Error::Unavailable(format!("the CA bundle {path} (AWS_CA_BUNDLE) {cause}"));
     let bytes =
-        std::fs::read(path).map_err(|error| refusal(&format!("cannot be read: {error}")))?;
+        std::fs::read(path).map_err(|error| bundle_error(&format!("cannot be read: {error}")))?;
     let mut usable = String::new();
     for block in String::from_utf8_lossy(&bytes).split_inclusive(PEM_END) {
         let certificate = CertificateDer::from_pem_slice(block.as_bytes());
@@ -80,7 +83,7 @@ fn read_bundle(path: &str) -> Result<String> {
         }
     }
     if usable.is_empty() {
-        return Err(refusal("holds no certificate in PEM format"));
+        return Err(bundle_error("holds no certificate in PEM format"));
     }
     Ok(usable)
 }
