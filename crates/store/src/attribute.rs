@@ -1,4 +1,4 @@
-//! Values to and from DynamoDB's attributes.
+//! Converts between [`Value`] and DynamoDB's attribute values.
 
 use aws_sdk_dynamodb::{primitives::Blob, types::AttributeValue};
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -19,11 +19,12 @@ pub fn from_value(value: &Value) -> AttributeValue {
     }
 }
 
-/// Sets become sorted lists. Bytes become base64 text, which sets `altered`.
-pub fn to_value(attribute: AttributeValue, altered: &mut bool) -> Value {
+/// Converts an attribute. Sets become sorted lists. Binary data becomes base64 text, and then
+/// `has_binary` is set to `true`.
+pub fn to_value(attribute: AttributeValue, has_binary: &mut bool) -> Value {
     let number = |text: String| text.parse().map_or(Value::Text(text), Value::Number);
     let bytes = |blob: Blob| Value::Text(STANDARD.encode(blob));
-    let set = |mut members: Vec<Value>| {
+    let sorted_list = |mut members: Vec<Value>| {
         members.sort_by(|a, b| match (a, b) {
             (Value::Number(a), Value::Number(b)) => a.compare(b),
             (Value::Text(a), Value::Text(b)) => a.cmp(b),
@@ -31,7 +32,7 @@ pub fn to_value(attribute: AttributeValue, altered: &mut bool) -> Value {
         });
         Value::List(members)
     };
-    *altered |= attribute.is_b() || attribute.is_bs();
+    *has_binary |= attribute.is_b() || attribute.is_bs();
     match attribute {
         AttributeValue::N(text) => number(text),
         AttributeValue::Bool(flag) => Value::Bool(flag),
@@ -39,17 +40,17 @@ pub fn to_value(attribute: AttributeValue, altered: &mut bool) -> Value {
         AttributeValue::B(blob) => bytes(blob),
         AttributeValue::L(list) => Value::List(
             list.into_iter()
-                .map(|inner| to_value(inner, altered))
+                .map(|inner| to_value(inner, has_binary))
                 .collect(),
         ),
         AttributeValue::M(map) => Value::Map(
             map.into_iter()
-                .map(|(key, inner)| (key, to_value(inner, altered)))
+                .map(|(key, inner)| (key, to_value(inner, has_binary)))
                 .collect(),
         ),
-        AttributeValue::Ns(members) => set(members.into_iter().map(number).collect()),
-        AttributeValue::Ss(members) => set(members.into_iter().map(Value::Text).collect()),
-        AttributeValue::Bs(members) => set(members.into_iter().map(bytes).collect()),
+        AttributeValue::Ns(members) => sorted_list(members.into_iter().map(number).collect()),
+        AttributeValue::Ss(members) => sorted_list(members.into_iter().map(Value::Text).collect()),
+        AttributeValue::Bs(members) => sorted_list(members.into_iter().map(bytes).collect()),
         _ => Value::Null,
     }
 }

@@ -1,57 +1,68 @@
-//! The items that authorise a request, each kept on its own for a few seconds.
+//! A short-lived cache in the memory of each process. It saves reading the same tokens,
+//! memberships, domains and alert rules for every request.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashMap, hash::Hash, sync::Mutex};
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{Item, Key};
+use crate::lock::lock;
 
-/// Access ends within 5 seconds. The fifth is for an eventually consistent read being behind.
+/// How long a cached value is used. Revoked access must end within 5 seconds, and one of those
+/// seconds is left for the lag of an eventually consistent read.
 pub const CACHE_TTL: SignedDuration = SignedDuration::from_secs(4);
-const MAX_ITEMS: usize = 20_000;
+/// Bounds memory. A full cache takes no new entry until a sweep has made room.
+const MAX_ENTRIES: usize = 20_000;
 
-#[derive(Default)]
-pub(crate) struct Cache(Mutex<Entries>);
+/// A map whose entries expire after [`CACHE_TTL`]. The caller supplies the time, so that tests can
+/// move the clock.
+pub(crate) struct Cache<K, V>(Mutex<State<K, V>>);
 
-#[derive(Default)]
-struct Entries {
-    items: HashMap<Key, (Timestamp, Arc<Item>)>,
-    swept: Timestamp,
+struct State<K, V> {
+    entries: HashMap<K, Entry<V>>,
+    swept_at: Timestamp,
 }
 
+struct Entry<V> {
+    value: V,
+    read_at: Timestamp,
+}
+
+/// Uses the absolute difference, so that entries also expire when the clock steps back.
 fn is_fresh(read_at: Timestamp, now: Timestamp) -> bool {
     now.duration_since(read_at).abs() < CACHE_TTL
 }
 
-impl Cache {
-    fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+impl<K, V> Default for Cache<K, V> {
+    fn default() -> Self {
+        Self(Mutex::new(State {
+            entries: HashMap::new(),
+            swept_at: Timestamp::default(),
+        }))
+    }
+}
+
+impl<K: Eq + Hash, V: Clone> Cache<K, V> {
+    pub fn get(&self, key: &K, now: Timestamp) -> Option<V> {
+        let state = lock(&self.0);
+        let entry = state.entries.get(key)?;
+        is_fresh(entry.read_at, now).then(|| entry.value.clone())
     }
 
-    pub fn get(&self, key: &Key, now: Timestamp) -> Option<Arc<Item>> {
-        self.entries()
-            .items
-            .get(key)
-            .filter(|(read_at, _)| is_fresh(*read_at, now))
-            .map(|(_, item)| item.clone())
-    }
-
-    /// `read_at` is when the read began.
-    pub fn insert(&self, key: Key, item: Arc<Item>, read_at: Timestamp) {
-        let mut entries = self.entries();
-        if !is_fresh(entries.swept, read_at) {
-            entries.items.retain(|_, (at, _)| is_fresh(*at, read_at));
-            entries.swept = read_at;
+    /// `read_at` is when the read began, so that a slow read does not extend the value's lifetime.
+    pub fn insert(&self, key: K, value: V, read_at: Timestamp) {
+        let mut state = lock(&self.0);
+        if !is_fresh(state.swept_at, read_at) {
+            state
+                .entries
+                .retain(|_, entry| is_fresh(entry.read_at, read_at));
+            state.swept_at = read_at;
         }
-        if entries.items.len() < MAX_ITEMS {
-            entries.items.insert(key, (read_at, item));
+        if state.entries.len() < MAX_ENTRIES {
+            state.entries.insert(key, Entry { value, read_at });
         }
     }
 
-    pub fn remove(&self, key: &Key) {
-        self.entries().items.remove(key);
+    pub fn remove(&self, key: &K) {
+        lock(&self.0).entries.remove(key);
     }
 }

@@ -1,4 +1,4 @@
-//! The SDK client's settings, the same against AWS and against an emulator.
+//! Builds the DynamoDB client, with the same timeouts and retries for AWS and for an emulator.
 
 use std::time::Duration;
 
@@ -9,15 +9,16 @@ use aws_sdk_dynamodb::{
 
 use crate::throttle::NoRetryOnThrottling;
 
-/// The longest that one call takes, retries included. See [`crate::Budget`].
+/// The timeout of one call, including the SDK's retries. See [`crate::TimeBudget`].
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Pinned, since it decides the SDK's default timeouts and retries.
+/// The SDK's behaviour version. It is pinned because it decides the default timeouts and retries.
 pub fn behavior_version() -> BehaviorVersion {
     BehaviorVersion::v2026_12_14()
 }
 
-/// Adds the timeouts and retries that the functions' own time limits rely on.
+/// Builds a client from `config`, with the timeouts and retries that [`crate::TimeBudget`] relies
+/// on.
 pub fn client(config: Builder) -> Client {
     let timeouts = TimeoutConfig::builder()
         .connect_timeout(Duration::from_secs(1))

@@ -1,4 +1,4 @@
-//! The time, as something that is passed in.
+//! A clock that tests can replace, and that notices when the time steps back.
 
 use std::{
     sync::{
@@ -12,19 +12,20 @@ use futures_util::{FutureExt, future::BoxFuture};
 use jiff::Timestamp;
 use series::time::from_second;
 
+/// The source of the current time and of sleeps. Clones share their high-water marks.
 #[derive(Clone)]
 pub struct Clock {
     read: Arc<dyn Fn() -> Timestamp + Send + Sync>,
     sleep: Arc<dyn Fn(Duration) -> BoxFuture<'static, ()> + Send + Sync>,
-    marks: Arc<Marks>,
+    marks: Arc<HighWaterMarks>,
 }
 
-/// The latest times that the clock has shown, in epoch seconds.
+/// The latest times that the clock has returned, in epoch seconds.
 #[derive(Default)]
-struct Marks {
-    /// Since the last recovery began.
+struct HighWaterMarks {
+    /// The latest time since the last call of [`Clock::begin_recovery`].
     current: AtomicI64,
-    /// Before that, for as long as the recovery has not ended.
+    /// The latest time before that call. [`Clock::end_recovery`] clears it.
     earlier: AtomicI64,
 }
 
@@ -33,6 +34,7 @@ impl Clock {
         Self::new(Timestamp::now)
     }
 
+    /// A clock that gets the time from `now`, and sleeps in real time.
     pub fn new(now: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
         Self {
             read: Arc::new(now),
@@ -41,7 +43,7 @@ impl Clock {
         }
     }
 
-    /// A clock that does not show real time has its own way of letting time pass.
+    /// Replaces the way of sleeping, so that a fake clock can advance instead of waiting.
     #[must_use]
     pub fn with_sleep(
         self,
@@ -63,8 +65,9 @@ impl Clock {
         now
     }
 
-    /// The latest time at which anything that is stored may have been derived. It is now, unless the
-    /// clock has stepped back and the worker has not yet dealt with that.
+    /// The latest time that this clock has returned, and so the latest time from which stored data
+    /// may have been derived. This is the current time, unless the clock has stepped back and the
+    /// worker has not yet finished its recovery.
     pub fn high_water_mark(&self) -> Timestamp {
         let now = self.now();
         let second = self
@@ -75,6 +78,8 @@ impl Clock {
         now.max(from_second(second))
     }
 
+    /// Starts a new high-water mark, because the worker is about to repair the data that was
+    /// derived before the clock stepped back. The old mark applies until [`Self::end_recovery`].
     pub fn begin_recovery(&self) {
         self.marks
             .earlier
@@ -82,6 +87,7 @@ impl Clock {
         self.marks.current.store(0, SeqCst);
     }
 
+    /// Forgets the high-water mark from before [`Self::begin_recovery`].
     pub fn end_recovery(&self) {
         self.marks.earlier.store(0, SeqCst);
     }

@@ -1,5 +1,7 @@
-//! Conditions and edits as values. Every name and value goes through a placeholder, so reserved
-//! words and dots mean nothing.
+//! Builds DynamoDB's condition and update expressions.
+//!
+//! Every attribute name and value goes through a placeholder, so reserved words and dots in names
+//! need no escaping.
 
 use std::collections::HashMap;
 
@@ -7,6 +9,8 @@ use aws_sdk_dynamodb::types::AttributeValue;
 
 use crate::Item;
 
+/// A condition on the stored item, which must hold for a write to apply. Each string is an
+/// attribute name.
 #[derive(Debug, Clone)]
 pub enum Condition {
     Exists(&'static str),
@@ -18,18 +22,19 @@ pub enum Condition {
 }
 
 impl Condition {
-    /// Holds while the attribute has the value that was read, or still has none.
+    /// Holds if the attribute still has the value that was `read`, or is still missing.
     pub fn unchanged(name: &'static str, read: Option<AttributeValue>) -> Self {
         read.map_or(Self::Missing(name), |read| Self::Equals(name, read))
     }
 }
 
+/// A change to one attribute, as part of [`crate::Write::update`].
 #[derive(Debug, Clone)]
 pub enum UpdateAction {
     Set(String, AttributeValue),
-    /// Leaves a value that is already there.
+    /// Sets the attribute unless it already has a value.
     SetIfMissing(&'static str, AttributeValue),
-    /// Adds to a set or a number.
+    /// Adds members to a set, or an amount to a number.
     Add(&'static str, AttributeValue),
     Remove(&'static str),
 }
@@ -40,6 +45,7 @@ impl UpdateAction {
     }
 }
 
+/// Collects the attribute names and values of one request's expressions.
 #[derive(Default)]
 pub(crate) struct Placeholders {
     names: HashMap<String, String>,
@@ -47,7 +53,7 @@ pub(crate) struct Placeholders {
 }
 
 impl Placeholders {
-    // Short, because an expression holds only 4 KB.
+    // Placeholders are short because an expression is limited to 4 KB.
     pub fn name(&mut self, name: &str) -> String {
         let placeholder = format!("#{}", self.names.len());
         self.names.insert(placeholder.clone(), name.to_owned());
@@ -75,21 +81,21 @@ impl Placeholders {
         }
     }
 
-    // DynamoDB refuses doubled parentheses, so only nested groups get any.
-    fn join(&mut self, parts: &[Condition], word: &str) -> String {
+    // DynamoDB refuses redundant parentheses, so only nested groups are parenthesized.
+    fn join(&mut self, parts: &[Condition], operator: &str) -> String {
         let part = |part: &Condition| match part {
             Condition::All(_) | Condition::Any(_) => format!("({})", self.condition(part)),
             _ => self.condition(part),
         };
-        parts.iter().map(part).collect::<Vec<_>>().join(word)
+        parts.iter().map(part).collect::<Vec<_>>().join(operator)
     }
 
-    pub fn update(&mut self, edits: &[UpdateAction]) -> String {
+    pub fn update(&mut self, actions: &[UpdateAction]) -> String {
         let mut sets = Vec::new();
         let mut adds = Vec::new();
         let mut removes = Vec::new();
-        for edit in edits {
-            match edit {
+        for action in actions {
+            match action {
                 UpdateAction::Set(name, value) => {
                     sets.push(format!("{}={}", self.name(name), self.value(value.clone())))
                 }
@@ -110,12 +116,13 @@ impl Placeholders {
             .into_iter()
             .filter(|(_, parts)| !parts.is_empty());
         clauses
-            .map(|(verb, parts)| format!("{verb} {}", parts.join(",")))
+            .map(|(keyword, parts)| format!("{keyword} {}", parts.join(",")))
             .collect::<Vec<_>>()
             .join(" ")
     }
 
-    /// The two maps; DynamoDB refuses empty ones.
+    /// Returns the maps of names and of values. An empty map is `None`, because DynamoDB refuses
+    /// empty maps.
     pub fn finish(self) -> (Option<HashMap<String, String>>, Option<Item>) {
         (
             Some(self.names).filter(|names| !names.is_empty()),

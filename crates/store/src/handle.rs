@@ -1,19 +1,27 @@
-//! The one path to DynamoDB. It meters every call, keeps to a time budget, and resends what the SDK
-//! does not: throttled calls, unprocessed items and writes that met a transaction.
+//! [`Store`], the handle through which all DynamoDB calls go, with its time budget and its metering
+//! of capacity units.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use aws_sdk_dynamodb::{Client, types::ConsumedCapacity};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{CapacityUsage, Clock, Error, Result, cache, capacity, rate_counter, schema::Table};
+use crate::{
+    CapacityUsage, Clock, Error, Item, Key, Result,
+    cache::Cache,
+    capacity::{CallerBuckets, RequestQuota},
+    lock::lock,
+    rate_counter::RateCounter,
+    schema::Table,
+};
 
-/// How long one request or tick may use the store.
+/// How long one request, or one run of the worker, may use the store.
 #[derive(Debug, Clone, Copy)]
 pub struct TimeBudget {
-    /// After this, work that can end early does.
+    /// After this time, work that can end early should end.
     pub soft_limit: SignedDuration,
-    /// After this, no call starts. With [`crate::CALL_TIMEOUT`] it fits the function's timeout.
+    /// After this time, no call starts. This limit plus [`crate::CALL_TIMEOUT`] fits within the
+    /// Lambda function's timeout.
     pub hard_limit: SignedDuration,
 }
 
@@ -21,50 +29,67 @@ impl TimeBudget {
     pub const REQUEST: Self = Self::seconds(17, 23);
     pub const WORKER: Self = Self::seconds(40, 52);
 
-    pub const fn seconds(work: i64, calls: i64) -> Self {
+    pub const fn seconds(soft_limit: i64, hard_limit: i64) -> Self {
         Self {
-            soft_limit: SignedDuration::from_secs(work),
-            hard_limit: SignedDuration::from_secs(calls),
+            soft_limit: SignedDuration::from_secs(soft_limit),
+            hard_limit: SignedDuration::from_secs(hard_limit),
         }
     }
 }
 
-pub(crate) struct Connection {
-    pub(crate) client: Client,
-    prefix: String,
-    pub(crate) clock: Clock,
-    pub(crate) cache: cache::Cache,
-    pub(crate) rate_counter: rate_counter::RateCounter,
-    pub(crate) callers: Mutex<capacity::CallerBuckets>,
+/// Identifies a cached result of [`Store::query_cached`].
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct QueryCacheKey {
+    pub table: Table,
+    pub partition: String,
+    pub version: String,
 }
 
-/// What one request or tick gathers on its way.
+/// The client, the caches and the counters that all requests of a process share.
+pub(crate) struct Connection {
+    pub client: Client,
+    prefix: String,
+    clock: Clock,
+    pub item_cache: Cache<Key, Arc<Item>>,
+    pub query_cache: Cache<QueryCacheKey, Arc<[Item]>>,
+    rate_counter: RateCounter,
+    pub callers: Mutex<CallerBuckets>,
+}
+
+/// The usage and the limits of one request, or of one run of the worker.
 #[derive(Default)]
 pub(crate) struct RequestState {
-    pub(crate) usage: CapacityUsage,
-    /// `None` for the worker, and for a request that acts in no domain.
-    pub(crate) quota: Option<capacity::RequestQuota>,
-    pub(crate) was_throttled: bool,
+    pub usage: CapacityUsage,
+    /// `None` for the worker, and for a request that accesses no domain.
+    pub quota: Option<RequestQuota>,
+    pub was_throttled: bool,
 }
 
-/// A handle on the tables. Clones share a meter and a budget; [`Store::with_budget`] starts new ones.
+/// A handle on the tables. It meters every call, enforces a time budget, and retries what the SDK
+/// does not: throttled calls, unprocessed batch items and conflicts with transactions.
+///
+/// Clones share their usage and their budget. [`Store::with_budget`] makes a handle that has its
+/// own.
 #[derive(Clone)]
 pub struct Store {
     pub(crate) connection: Arc<Connection>,
     pub(crate) request_state: Arc<Mutex<RequestState>>,
+    /// The budget, and the time at which it started.
     pub(crate) budget: Option<(Timestamp, TimeBudget)>,
-    /// Whether a throttled call is tried again.
+    /// Whether throttled calls are retried.
     pub(crate) retries_throttled: bool,
 }
 
 impl Store {
+    /// Makes a handle without a time budget, for the tables whose names start with `prefix`.
     pub fn new(client: Client, prefix: &str, clock: Clock) -> Self {
         let connection = Connection {
             client,
             prefix: prefix.to_owned(),
             clock,
-            cache: cache::Cache::default(),
-            rate_counter: rate_counter::RateCounter::default(),
+            item_cache: Cache::default(),
+            query_cache: Cache::default(),
+            rate_counter: RateCounter::default(),
             callers: Mutex::default(),
         };
         Self {
@@ -75,7 +100,8 @@ impl Store {
         }
     }
 
-    /// The handle for one request or tick.
+    /// Makes the handle for one request or one run of the worker. Its budget starts now, and its
+    /// usage starts at zero.
     #[must_use]
     pub fn with_budget(&self, budget: TimeBudget) -> Self {
         Self {
@@ -94,17 +120,17 @@ impl Store {
         &self.connection.clock
     }
 
+    /// The capacity units and calls that this handle and its clones have used.
     pub fn usage(&self) -> CapacityUsage {
         self.request_state().usage
     }
 
     pub(crate) fn request_state(&self) -> MutexGuard<'_, RequestState> {
-        self.request_state
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        lock(&self.request_state)
     }
 
-    /// How often this process has been asked about `subject` in a window of that length, this time included.
+    /// Counts one event for `subject`, and returns this process's count in the current window. A
+    /// window opens with its first event and lasts for `length`.
     pub fn count_in_window(&self, subject: &str, length: SignedDuration) -> u32 {
         self.connection
             .rate_counter
@@ -112,32 +138,34 @@ impl Store {
             .count
     }
 
-    /// Whether [`Self::count_in_window`] has an open window for `subject`. Asking counts nothing.
+    /// Whether [`Self::count_in_window`] has an open window for `subject`. This counts no event.
     pub fn has_open_window(&self, subject: &str) -> bool {
         self.connection.rate_counter.is_open(subject, self.now())
     }
 
-    /// Refuses `subject` once this process has let it through `most` times within a minute.
+    /// Counts one event for `subject`, and fails if this process has counted more than
+    /// `max_per_minute` in the current one-minute window.
     pub fn check_rate_limit(
         &self,
         subject: &str,
-        most: u32,
-        why: impl FnOnce() -> String,
+        max_per_minute: u32,
+        describe_refusal: impl FnOnce() -> String,
     ) -> Result<()> {
         let window =
             self.connection
                 .rate_counter
                 .count(subject, SignedDuration::from_mins(1), self.now());
-        if window.count <= most {
+        if window.count <= max_per_minute {
             return Ok(());
         }
         Err(Error::RateLimited {
-            detail: why(),
+            detail: describe_refusal(),
             wait: window.end.duration_since(self.now()),
         })
     }
 
-    /// Whether work that can end early should, because the request has used up its time or its capacity units.
+    /// Whether the request has used up its time or its capacity units. Work that can end early
+    /// should then end.
     pub fn is_budget_spent(&self) -> bool {
         self.budget_time() >= self.deadline()
     }
@@ -148,8 +176,11 @@ impl Store {
             .is_some_and(|(start, budget)| self.budget_time() >= start + budget.soft_limit / 2)
     }
 
-    /// How far the request has got towards its [`Self::deadline`]. That is now, unless it uses up its capacity units
-    /// faster than its time. So whatever shares out a request's time also shares out its units.
+    /// The request's progress towards its [`Self::deadline`], expressed as a time.
+    ///
+    /// This is the current time, or a later time if the request has used a larger share of its
+    /// capacity units than of its time. Code that divides the time budget between tasks thereby
+    /// divides the units too.
     pub fn budget_time(&self) -> Timestamp {
         let now = self.now();
         let share = self.share_of_units_used();
@@ -161,17 +192,19 @@ impl Store {
         }
     }
 
-    /// The [`Self::budget_time`] at which work that can end early should.
+    /// The [`Self::budget_time`] at which the soft limit is reached.
     pub fn deadline(&self) -> Timestamp {
         self.budget
             .map_or(Timestamp::MAX, |(start, budget)| start + budget.soft_limit)
     }
 
+    /// The table's full name, with the prefix.
     pub fn table_name(&self, table: Table) -> String {
         format!("{}{}", self.connection.prefix, table.spec().name)
     }
 
-    /// The client, for one more call.
+    /// Counts one call and returns the client to make it with. Fails if the request is past its
+    /// hard limit of time or of read units.
     pub fn begin_call(&self) -> Result<&Client> {
         let now = self.now();
         if self
@@ -182,11 +215,11 @@ impl Store {
                 "the request ran out of time; try again".into(),
             ));
         }
-        let mut notes = self.request_state();
-        if let Some(allowance) = &notes.quota {
-            allowance.check_call(notes.usage, now)?;
+        let mut state = self.request_state();
+        if let Some(quota) = &state.quota {
+            quota.check_call(state.usage, now)?;
         }
-        notes.usage.calls += 1;
+        state.usage.calls += 1;
         Ok(&self.connection.client)
     }
 
@@ -199,16 +232,17 @@ impl Store {
     }
 
     fn meter(&self, read: f64, write: f64) {
-        let mut notes = self.request_state();
-        notes.usage.read += read;
-        notes.usage.write += write;
-        if let Some(allowance) = &mut notes.quota {
-            allowance.charge(read, write);
+        let mut state = self.request_state();
+        state.usage.read += read;
+        state.usage.write += write;
+        if let Some(quota) = &mut state.quota {
+            quota.charge(read, write);
         }
     }
 }
 
-pub(crate) fn units<'a>(consumed: impl IntoIterator<Item = &'a ConsumedCapacity>) -> f64 {
+/// Adds up the capacity units that DynamoDB reports in a response.
+pub(crate) fn consumed_units<'a>(consumed: impl IntoIterator<Item = &'a ConsumedCapacity>) -> f64 {
     consumed
         .into_iter()
         .filter_map(ConsumedCapacity::capacity_units)

@@ -1,10 +1,15 @@
-//! The one path to DynamoDB, and what every table has in common: keys, conditions, versions, paging and errors.
+//! All access to DynamoDB, and what the tables have in common: keys, conditions, versions,
+//! pagination and errors.
 //!
-//! This crate knows the tables by name, and no resource. Handlers use its types, but may not call a [`Store`]
-//! themselves: `functions/clippy.toml` forbids that.
+//! Start with [`Store`], which makes the calls. [`entity`] stores users, domains, memberships and
+//! things. [`records`] stores the other data of a domain, and is the place for a new feature's
+//! data.
 //!
-//! The methods that call DynamoDB return boxed futures. An `async fn` would be compiled again, with the SDK's code that
-//! it awaits, in every crate that uses it.
+//! This crate knows the tables' names and keys, but none of the models. Handlers use its types, but
+//! they cannot obtain a [`Store`]: `functions/clippy.toml` forbids the methods that return one.
+//!
+//! The methods that call the SDK return boxed futures. An `async fn` would be compiled again in
+//! every crate that uses it, together with the SDK code that it awaits.
 
 mod admission;
 pub mod attribute;
@@ -17,6 +22,7 @@ mod error;
 mod expression;
 mod handle;
 mod key;
+mod lock;
 mod name;
 mod pages;
 pub mod pagination;

@@ -1,38 +1,40 @@
-//! Names that are safe in a path and in a key: no `/`, `%`, `#` or space.
+//! Validated names, which are safe in a URL path and in a key: they contain no `/`, `%`, `#` or
+//! space.
 
 use std::{fmt, ops::Deref, str::FromStr};
 
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 use series::quote;
 use sha2::{Digest, Sha256};
 use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 
-fn check(text: &str, marks: &str) -> Result<(), String> {
-    let starts_well = text.starts_with(|first: char| first.is_ascii_alphanumeric());
-    if starts_well
-        && text.len() <= 128
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
-    {
+const MAX_LENGTH: usize = 128;
+
+fn validate(text: &str, punctuation: &str) -> Result<(), String> {
+    let has_valid_start = text.starts_with(|first: char| first.is_ascii_alphanumeric());
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || punctuation.contains(c);
+    if has_valid_start && text.len() <= MAX_LENGTH && text.chars().all(is_allowed) {
         return Ok(());
     }
     Err(format!(
-        "{} is not a valid name: use 1 to 128 ASCII letters, digits or `{marks}`, and start with a letter or digit",
+        "{} is not a valid name: use 1 to {MAX_LENGTH} ASCII letters, digits or `{punctuation}`, and start with a letter or digit",
         quote(text)
     ))
 }
 
+/// Declares a string type that allows ASCII letters, digits and the given punctuation.
 macro_rules! name {
-    ($(#[$doc:meta])* $name:ident, $marks:literal) => {
+    ($(#[$doc:meta])* $name:ident, $punctuation:literal) => {
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(SerializeDisplay, DeserializeFromStr)]
         pub struct $name(String);
 
         impl FromStr for $name {
             type Err = String;
 
             fn from_str(text: &str) -> Result<Self, String> {
-                check(text, $marks).map(|()| Self(text.to_owned()))
+                validate(text, $punctuation).map(|()| Self(text.to_owned()))
             }
         }
 
@@ -52,14 +54,12 @@ macro_rules! name {
 
         impl utoipa::PartialSchema for $name {
             fn schema() -> RefOr<Schema> {
-                let pattern = concat!("^[A-Za-z0-9][A-Za-z0-9", $marks, "]{0,127}$");
+                let pattern = concat!("^[A-Za-z0-9][A-Za-z0-9", $punctuation, "]{0,127}$");
                 ObjectBuilder::new().schema_type(Type::String).pattern(Some(pattern)).into()
             }
         }
 
         impl utoipa::ToSchema for $name {}
-
-        series::serde_as_text!($name);
     };
 }
 
@@ -68,11 +68,15 @@ name!(
     Name,
     "._:-"
 );
-name!(Username, "._:@+-");
+name!(
+    /// The name of a user, which can be an email address.
+    Username,
+    "._:@+-"
+);
 
 impl Name {
-    /// The text itself if it is a name. Otherwise one like it, which a hash of the text sets apart
-    /// from that of any other text.
+    /// Turns any text into a valid name. A valid name stays as it is. Other text keeps its letters
+    /// and digits, and gets a hash as a suffix so that different texts get different names.
     pub fn sanitize(text: &str) -> Self {
         text.parse().unwrap_or_else(|_| {
             let words = text

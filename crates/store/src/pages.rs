@@ -2,14 +2,14 @@
 
 use crate::{Item, Query, Result, Store, schema::Table};
 
-const SCAN_PAGE: usize = 1_000;
+const SCAN_PAGE_ITEMS: usize = 1_000;
 
 enum Source {
     Query(Query),
     Scan { table: Table, after: Option<Item> },
 }
 
-/// The pages of a query or a scan. Each is read only when it is asked for.
+/// The pages of a query or a scan. A page is read only when [`Self::next`] asks for it.
 pub struct Pages<'a> {
     store: &'a Store,
     /// `None` after the last page.
@@ -17,6 +17,7 @@ pub struct Pages<'a> {
 }
 
 impl Store {
+    /// Reads the query's pages in turn, each with up to [`Query::limit`] items.
     pub fn query_pages(&self, query: Query) -> Pages<'_> {
         Pages {
             store: self,
@@ -24,6 +25,7 @@ impl Store {
         }
     }
 
+    /// Reads the pages of a whole table in turn, with strong consistency.
     pub fn scan_pages(&self, table: Table) -> Pages<'_> {
         Pages {
             store: self,
@@ -31,7 +33,7 @@ impl Store {
         }
     }
 
-    /// Every item of a partition that is known to be small.
+    /// Reads all items of a query into memory. Use this only where the result is known to be small.
     pub async fn query_all(&self, query: Query) -> Result<Vec<Item>> {
         let mut pages = self.query_pages(query);
         let mut all = Vec::new();
@@ -43,14 +45,16 @@ impl Store {
 }
 
 impl Pages<'_> {
-    /// The items of the next page, which can be empty. Only `None` means the end. After an error, the next call
-    /// reads the same page again.
+    /// The items of the next page, which can be empty. Only `None` means the end. After an error,
+    /// the next call reads the same page again.
     pub async fn next(&mut self) -> Result<Option<Vec<Item>>> {
         let (page, after) = match &mut self.source {
             None => return Ok(None),
             Some(Source::Query(query)) => (self.store.query(query).await?, &mut query.after),
             Some(Source::Scan { table, after }) => (
-                self.store.scan(*table, after.clone(), SCAN_PAGE).await?,
+                self.store
+                    .scan(*table, after.clone(), SCAN_PAGE_ITEMS)
+                    .await?,
                 after,
             ),
         };

@@ -1,10 +1,11 @@
-//! Randomness that nobody can guess.
+//! Cryptographically secure random values, from the operating system.
 
-/// 64 random bits as hex: the identity of an entity, a version or a lease.
+/// Returns 64 random bits in hex, to identify an entity, a version or a lease.
 pub fn random_id() -> String {
     random_hex::<8>()
 }
 
+/// Returns `BYTES` random bytes in hex, which is twice as many characters.
 pub fn random_hex<const BYTES: usize>() -> String {
     hex::encode(random_bytes::<BYTES>())
 }

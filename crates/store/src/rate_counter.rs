@@ -1,53 +1,64 @@
-//! Counts of how often something happened lately. They live in one process, so that counting costs no write.
+//! Counts events in fixed time windows, for rate limits. The counts are kept in the memory of each
+//! process, so that counting costs no write.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, PoisonError},
-};
+use std::{collections::HashMap, sync::Mutex};
 
 use jiff::{SignedDuration, Timestamp};
 
-/// Past this, new subjects go uncounted until the next sweep.
+use crate::lock::lock;
+
+/// Bounds memory. Further subjects are not counted until a sweep has made room.
 const MAX_SUBJECTS: usize = 100_000;
-const SWEEP: SignedDuration = SignedDuration::from_mins(1);
-/// Requests that run side by side get here in another order than that in which they read the clock.
+const SWEEP_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
+/// Concurrent requests can take the lock in a different order than they read the clock.
 const MAX_SKEW: SignedDuration = SignedDuration::from_secs(1);
 
+/// The number of a subject's events in the current window.
 #[derive(Clone, Copy)]
-pub struct Window {
+pub(crate) struct Window {
     pub count: u32,
     pub end: Timestamp,
 }
 
+/// One window for each subject, which is any string that names what is counted.
 #[derive(Default)]
-pub(crate) struct RateCounter(Mutex<(HashMap<String, Window>, Timestamp)>);
+pub(crate) struct RateCounter(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    windows: HashMap<String, Window>,
+    swept_at: Timestamp,
+}
 
 impl RateCounter {
     pub fn is_open(&self, subject: &str, now: Timestamp) -> bool {
-        let (windows, _) = &*self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        windows.get(subject).is_some_and(|window| now < window.end)
+        let state = lock(&self.0);
+        state
+            .windows
+            .get(subject)
+            .is_some_and(|window| now < window.end)
     }
 
-    /// Counts one more. A subject's window opens with its first.
+    /// Counts one event, and opens a window of `length` if the subject has no open window.
     pub fn count(&self, subject: &str, length: SignedDuration, now: Timestamp) -> Window {
-        let (windows, swept) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if now.duration_since(*swept).abs() >= SWEEP {
+        let State { windows, swept_at } = &mut *lock(&self.0);
+        if now.duration_since(*swept_at).abs() >= SWEEP_INTERVAL {
             windows.retain(|_, window| now < window.end);
-            *swept = now;
+            *swept_at = now;
         }
-        // A window that ends further ahead was opened before the clock stepped back.
+        // A window that ends more than `length` from now was opened before the clock stepped back.
         let is_open = |window: &Window| now < window.end && window.end <= now + length + MAX_SKEW;
         if let Some(window) = windows.get_mut(subject).filter(|window| is_open(window)) {
             window.count = window.count.saturating_add(1);
             return *window;
         }
-        let first = Window {
+        let new_window = Window {
             count: 1,
             end: now + length,
         };
         if windows.len() < MAX_SUBJECTS || windows.contains_key(subject) {
-            windows.insert(subject.to_owned(), first);
+            windows.insert(subject.to_owned(), new_window);
         }
-        first
+        new_window
     }
 }

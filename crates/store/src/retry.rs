@@ -6,7 +6,7 @@ use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
 use crate::{Error, Result};
 
-/// The result of one try at reading, changing and conditionally writing an item.
+/// The result of one attempt to read, change and conditionally write an item.
 pub enum Attempt<T> {
     Done(T),
     /// A condition failed, because another writer changed the item after it was read.
@@ -24,8 +24,8 @@ impl<T> Attempt<T> {
     }
 }
 
-/// Runs `attempt` until it is done. It must read anew each time. After about two seconds of conflicts, this fails
-/// with [`Error::Unavailable`].
+/// Runs `attempt` until it is done, with back-off. Each attempt must read the item again. After ten
+/// retries, which take one to two seconds, this fails with [`Error::Unavailable`].
 pub async fn retry_on_conflict<T, F>(mut attempt: impl FnMut() -> F) -> Result<T>
 where
     F: Future<Output = Result<Attempt<T>>>,
@@ -39,7 +39,7 @@ where
     }
 }
 
-/// The pauses between tries: random, and twice as long each time.
+/// Exponential back-off with jitter, for conflicts between writers.
 pub struct Backoff(ExponentialBackoff);
 
 impl Default for Backoff {
@@ -54,6 +54,7 @@ impl Default for Backoff {
 }
 
 impl Backoff {
+    /// Sleeps before the next attempt, or fails if no retry is left.
     pub async fn wait(&mut self) -> Result<()> {
         let busy = || Error::Unavailable("DynamoDB is busy with these items; try again".into());
         tokio::time::sleep(self.0.next().ok_or_else(busy)?).await;

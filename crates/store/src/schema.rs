@@ -1,11 +1,15 @@
-//! The tables, as `template.yaml` declares them too. A test fails when the two differ.
+//! The tables, their keys and their indexes. `template.yaml` declares them too, and a test fails if
+//! the two differ.
 
+/// The prefix of the tables' names, unless another is configured.
 pub const DEFAULT_PREFIX: &str = "iot-";
 /// The attribute that DynamoDB's TTL reads, in epoch seconds.
 pub const EXPIRES: &str = "$expires";
-/// On the rows of a domain with `time_index`: the domain and a shard.
+/// The partition key of the time index, made of the domain and a shard number. Only the readings of
+/// a domain with `time_index` have it.
 pub const TIME_INDEX_SHARD: &str = "$slot";
 
+/// One of Thingstead's DynamoDB tables.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Table {
     Users,
@@ -19,7 +23,7 @@ pub enum Table {
     Records,
 }
 
-/// Key attributes. All are strings.
+/// The names of the key attributes of a table or an index. All key attributes are strings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct KeySchema {
     pub partition: &'static str,
@@ -27,14 +31,14 @@ pub struct KeySchema {
 }
 
 impl KeySchema {
-    const fn one(partition: &'static str) -> Self {
+    const fn simple(partition: &'static str) -> Self {
         Self {
             partition,
             sort: None,
         }
     }
 
-    const fn two(partition: &'static str, sort: &'static str) -> Self {
+    const fn composite(partition: &'static str, sort: &'static str) -> Self {
         Self {
             partition,
             sort: Some(sort),
@@ -46,21 +50,25 @@ impl KeySchema {
     }
 }
 
+/// A global secondary index.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct IndexSpec {
     pub name: &'static str,
     pub keys: KeySchema,
+    /// Whether the index projects only the keys, instead of all attributes.
     pub keys_only: bool,
 }
 
+/// The definition of a table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct TableSpec {
-    /// Without the prefix.
+    /// The table's name without the prefix.
     pub name: &'static str,
     pub keys: KeySchema,
     pub index: Option<IndexSpec>,
+    /// Whether DynamoDB deletes items after the time in [`EXPIRES`].
     pub ttl: bool,
-    /// A stream of new images.
+    /// Whether the table has a stream of new item images.
     pub stream: bool,
 }
 
@@ -88,51 +96,51 @@ impl Table {
             }
         }
         match self {
-            Self::Users => plain("users", KeySchema::one("username")),
-            Self::Domains => plain("domains", KeySchema::one("domain")),
+            Self::Users => plain("users", KeySchema::simple("username")),
+            Self::Domains => plain("domains", KeySchema::simple("domain")),
             Self::Memberships => TableSpec {
                 index: Some(IndexSpec {
                     name: "username_index",
-                    keys: KeySchema::two("username", "domain"),
+                    keys: KeySchema::composite("username", "domain"),
                     keys_only: false,
                 }),
-                ..plain("memberships", KeySchema::two("domain", "username"))
+                ..plain("memberships", KeySchema::composite("domain", "username"))
             },
-            Self::Things => plain("things", KeySchema::two("domain", "thing")),
+            Self::Things => plain("things", KeySchema::composite("domain", "thing")),
             Self::Metrics => TableSpec {
                 index: Some(IndexSpec {
                     name: "timestamp_index",
-                    keys: KeySchema::two(TIME_INDEX_SHARD, "timestamp"),
+                    keys: KeySchema::composite(TIME_INDEX_SHARD, "timestamp"),
                     keys_only: false,
                 }),
                 ttl: true,
                 stream: true,
-                ..plain("metrics", KeySchema::two("domain.thing", "timestamp"))
+                ..plain("metrics", KeySchema::composite("domain.thing", "timestamp"))
             },
             Self::Digests => TableSpec {
                 ttl: true,
-                ..plain("digests", KeySchema::two("domain.thing", "digest"))
+                ..plain("digests", KeySchema::composite("domain.thing", "digest"))
             },
             Self::Records => TableSpec {
                 ttl: true,
-                ..plain("records", KeySchema::two("domain", "record"))
+                ..plain("records", KeySchema::composite("domain", "record"))
             },
             Self::Tokens => TableSpec {
                 index: Some(IndexSpec {
                     name: "owner_index",
-                    keys: KeySchema::two("owner", "id"),
+                    keys: KeySchema::composite("owner", "id"),
                     keys_only: false,
                 }),
                 ttl: true,
-                ..plain("tokens", KeySchema::one("id"))
+                ..plain("tokens", KeySchema::simple("id"))
             },
             Self::Jobs => TableSpec {
                 index: Some(IndexSpec {
                     name: "due_index",
-                    keys: KeySchema::two("shard", "due"),
+                    keys: KeySchema::composite("shard", "due"),
                     keys_only: true,
                 }),
-                ..plain("jobs", KeySchema::one("job"))
+                ..plain("jobs", KeySchema::simple("job"))
             },
         }
     }

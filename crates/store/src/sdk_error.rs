@@ -1,4 +1,4 @@
-//! What an SDK error means for the caller.
+//! Converts the SDK's errors to [`Error`], and separates temporary failures from permanent ones.
 
 use aws_sdk_dynamodb::error::{BuildError, ProvideErrorMetadata, SdkError};
 use series::InputError;
@@ -10,7 +10,7 @@ use crate::{
 
 impl<E: ProvideErrorMetadata + std::error::Error + 'static> From<SdkError<E>> for Error {
     fn from(error: SdkError<E>) -> Self {
-        // Messages, not `Debug`, which would put the raw response and its items into the log.
+        // Join the messages, because `Debug` would put the raw response and its items into the log.
         let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
             error.source()
         });
@@ -34,7 +34,8 @@ impl<E: ProvideErrorMetadata + std::error::Error + 'static> From<SdkError<E>> fo
                     "the item would outgrow DynamoDB's 400 KB",
                 )]);
             }
-            // The embedded store names a damaged file or a full disk, with what to do about it.
+            // Pass the embedded store's message on: it names a damaged file or a full disk, and
+            // says what to do.
             "InternalServerError" if cause.contains("the embedded store") => {
                 error.message().unwrap_or_default()
             }

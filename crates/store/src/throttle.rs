@@ -1,7 +1,8 @@
-//! Waits out DynamoDB's throttling for as long as the request has time.
+//! Retries throttled calls for as long as the request has time.
 //!
-//! The SDK cannot do that. It gives up after a fixed number of attempts, and pays for each retry from one token bucket
-//! for the whole process, which a hot partition empties. Failed calls of other requests would then get no retry.
+//! The SDK's retries do not suit throttling. The SDK gives up after a fixed number of attempts. It
+//! also pays for retries from one token bucket per process, so one hot partition would use up the
+//! retries of all other requests.
 
 use std::time::Duration;
 
@@ -24,11 +25,12 @@ pub(crate) const THROTTLED: &str =
     "DynamoDB is throttling requests; try again shortly, or raise the tables' capacity";
 
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
-/// A partition earns its units by the second, so longer pauses would leave some unused.
+/// A partition's capacity refills every second, so longer pauses would leave capacity unused.
 const MAX_PAUSE: Duration = Duration::from_millis(400);
-/// The end of a request's time is kept for the calls that must follow its work, such as invalidating days.
-const RESERVE: SignedDuration = SignedDuration::from_secs(4);
-/// For a handle that has no time budget.
+/// The end of a request's time budget is reserved for the calls that must follow its main work,
+/// such as invalidating day digests.
+const CLEANUP_TIME: SignedDuration = SignedDuration::from_secs(4);
+/// How long a handle without a time budget retries one call.
 const DEFAULT_RETRY_TIMEOUT: SignedDuration = SignedDuration::from_secs(5);
 
 pub(crate) fn is_throttling(code: Option<&str>) -> bool {
@@ -42,9 +44,10 @@ pub(crate) fn is_throttling(code: Option<&str>) -> bool {
     )
 }
 
-/// Keeps the SDK from retrying throttled calls on items. It still retries those that manage tables.
+/// Stops the SDK from retrying throttled reads and writes of items. The SDK still retries the calls
+/// that manage tables.
 #[derive(Debug)]
-pub struct NoRetryOnThrottling;
+pub(crate) struct NoRetryOnThrottling;
 
 impl ClassifyRetry for NoRetryOnThrottling {
     fn classify_retry(&self, context: &InterceptorContext) -> RetryAction {
@@ -77,33 +80,34 @@ impl ClassifyRetry for NoRetryOnThrottling {
     }
 }
 
-/// The pauses between the attempts of one call.
+/// Exponential back-off with jitter, between the attempts of one throttled call. It sleeps on the
+/// store's clock, and is limited by time instead of by attempts.
 #[derive(Default)]
 pub(crate) struct ThrottleBackoff {
     attempts: u32,
-    /// `None` until the call is first throttled.
-    give_up: Option<Timestamp>,
-    /// When the last pause was to end. It bounds the wait even if the clock steps back.
-    resumed: Timestamp,
+    /// When to give up. This is set when the call is first throttled.
+    deadline: Option<Timestamp>,
+    /// When the last pause was due to end. Counting from here bounds the total wait even if the
+    /// clock steps back.
+    last_pause_end: Timestamp,
 }
 
 impl ThrottleBackoff {
-    /// Pauses before the next attempt, or fails if there is no time for one.
+    /// Sleeps before the next attempt, or fails if no time is left for another attempt.
     pub async fn wait(&mut self, store: &Store) -> Result<()> {
         store.request_state().was_throttled = true;
         if !store.retries_throttled {
             return Err(Error::Unavailable(THROTTLED.into()));
         }
-        let now = store.now().max(self.resumed);
-        let longest = (FIRST_PAUSE * (1 << self.attempts.min(8))).min(MAX_PAUSE);
-        let pause = longest.mul_f64(0.5 + fastrand::f64() / 2.0);
+        let now = store.now().max(self.last_pause_end);
+        let max_pause = (FIRST_PAUSE * (1 << self.attempts.min(8))).min(MAX_PAUSE);
+        let pause = max_pause.mul_f64(0.5 + fastrand::f64() / 2.0);
         self.attempts += 1;
-        self.resumed = now + pause;
-        if self.resumed
-            >= *self
-                .give_up
-                .get_or_insert_with(|| store.retry_deadline(now))
-        {
+        self.last_pause_end = now + pause;
+        let deadline = *self
+            .deadline
+            .get_or_insert_with(|| store.retry_deadline(now));
+        if self.last_pause_end >= deadline {
             tracing::warn!(
                 attempts = self.attempts,
                 "DynamoDB throttled a call for as long as it could wait"
@@ -114,14 +118,14 @@ impl ThrottleBackoff {
         Ok(())
     }
 
-    /// A part of a batch got through, so the next pause is short again.
+    /// Makes the next pause short again, after a part of a batch has succeeded. The deadline stays.
     pub fn reset(&mut self) {
         self.attempts = 0;
     }
 }
 
 impl Store {
-    /// A handle on the same request whose calls fail at once if they are throttled.
+    /// Returns a handle for the same request, whose calls fail at once if they are throttled.
     #[must_use]
     pub fn without_throttle_retries(&self) -> Self {
         Self {
@@ -135,19 +139,22 @@ impl Store {
         self.request_state().was_throttled
     }
 
+    /// When to stop retrying a call that is first throttled at `now`. A call near the end of the
+    /// budget may use the [`CLEANUP_TIME`], and an earlier call may not.
     fn retry_deadline(&self, now: Timestamp) -> Timestamp {
         let Some((start, budget)) = self.budget else {
             return now + DEFAULT_RETRY_TIMEOUT;
         };
         let end = start + budget.hard_limit;
-        if now < end - RESERVE - MAX_PAUSE {
-            end - RESERVE
+        if now < end - CLEANUP_TIME - MAX_PAUSE {
+            end - CLEANUP_TIME
         } else {
             end
         }
     }
 
-    /// Makes the call until it is not throttled. The inner result is DynamoDB's answer.
+    /// Makes the call, and retries it while it is throttled. The outer error means that the store
+    /// gave up, and the inner result is DynamoDB's response.
     pub(crate) async fn send<T, E, F>(&self, call: impl Fn() -> F) -> Result<Result<T, SdkError<E>>>
     where
         E: ProvideErrorMetadata,

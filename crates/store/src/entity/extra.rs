@@ -1,15 +1,17 @@
-//! `extra`: what other tools stored in an item besides its properties. It may hold their secrets, so
-//! an entity is read without it, and only admins and operators are shown it, masked.
+//! Masks secrets in `extra`, the attributes that other tools stored in an entity's item.
+//!
+//! These attributes may hold passwords or keys. So entities are read without `extra`, and only
+//! admins and operators see it, with likely secrets masked.
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use series::Value;
 
 use crate::{Item, attribute::to_value};
 
-/// What is shown in place of a value whose name suggests a secret.
+/// The text that replaces a value that may be a secret.
 pub const MASK: &str = "(hidden)";
 
-/// Found anywhere in a name, in any case.
+/// A name suggests a secret if it contains any of these strings, in upper or lower case.
 const SECRET_PARTS: [&str; 14] = [
     "pass",
     "pwd",
@@ -26,12 +28,13 @@ const SECRET_PARTS: [&str; 14] = [
     "session",
     "bearer",
 ];
-/// These are too short to be looked for inside other words.
+/// These strings count only as whole words, because they also occur inside harmless words.
 const SECRET_WORDS: [&str; 6] = ["pin", "puk", "pw", "otp", "auth", "jwt"];
 
 fn suggests_secret(name: &str) -> bool {
     let lower = name.to_ascii_lowercase();
-    // A word ends at anything but a letter, and where a capital follows a small letter, as in `simPin`.
+    // A word ends at any character that is not a letter, and where an upper-case letter follows a
+    // lower-case letter, as in `simPin`.
     let is_same_word = |a: &u8, b: &u8| {
         a.is_ascii_alphabetic()
             && b.is_ascii_alphabetic()
@@ -53,20 +56,20 @@ fn holds_secret(text: &str) -> bool {
         .and_then(|(_, rest)| rest.split('/').next());
     let credentials = authority.and_then(|authority| authority.rsplit_once('@'));
     credentials.is_some_and(|(credentials, _)| credentials.contains(':'))
-        || serde_json::from_str(text).is_ok_and(|json| names_secret(&json))
+        || serde_json::from_str(text).is_ok_and(|json| has_secret_name(&json))
 }
 
-fn names_secret(json: &serde_json::Value) -> bool {
+fn has_secret_name(json: &serde_json::Value) -> bool {
     match json {
         serde_json::Value::Object(map) => map
             .iter()
-            .any(|(name, entry)| suggests_secret(name) || names_secret(entry)),
-        serde_json::Value::Array(list) => list.iter().any(names_secret),
+            .any(|(name, entry)| suggests_secret(name) || has_secret_name(entry)),
+        serde_json::Value::Array(list) => list.iter().any(has_secret_name),
         _ => false,
     }
 }
 
-/// The attribute's value, with [`MASK`] wherever a name suggests a secret, at any depth.
+/// Converts the attribute, and replaces each likely secret with [`MASK`], at any depth.
 pub(super) fn masked(name: &str, attribute: &AttributeValue) -> Value {
     match attribute {
         _ if suggests_secret(name) => Value::Text(MASK.to_owned()),
@@ -83,7 +86,8 @@ pub(super) fn masked(name: &str, attribute: &AttributeValue) -> Value {
     }
 }
 
-/// Removes from the item what `extra` shows under that name: an attribute, or an entry of a map.
+/// Removes what `extra` shows as `name`: an attribute, or a map's entry if the name is
+/// `ATTRIBUTE.ENTRY`.
 pub(super) fn remove(item: &mut Item, name: &str) {
     if item.remove(name).is_none()
         && let Some((attribute, entry)) = name.split_once('.')

@@ -1,7 +1,7 @@
-//! Maps an item's attributes to an entity's properties, and a change to the properties back.
+//! Maps an item's attributes to an entity's properties, and maps changes of the properties back.
 //!
-//! Other tools' scripts write the same items. So reading is lenient about spelling and types, and
-//! writing touches only what changed, under the name and with the type that it is stored with.
+//! Other tools write the same items. So reading is lenient about names and types, and writing
+//! touches only the values that changed, under the attribute names that the item already uses.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ use crate::{
     text,
 };
 
-/// The properties that are also found under another case, or with `_`, `-` or a space in their name.
+/// The properties whose attribute may differ in case, or may have `_`, `-` or a space in its name.
 const LENIENT_NAMES: [&str; 10] = [
     "name",
     "email",
@@ -29,87 +29,101 @@ const LENIENT_NAMES: [&str; 10] = [
     "role",
 ];
 
-/// How the attributes of one item were read.
+/// How the attributes of one item map to the entity's properties.
 #[derive(Debug, Clone, Default)]
 pub(super) struct AttributeMapping {
-    /// The attribute of each property that is stored under another spelling.
+    /// The attribute name of each property that is stored under a different spelling.
     spellings: BTreeMap<String, String>,
-    /// What is not shown as a property, masked. An entry of a map is named `ATTRIBUTE.ENTRY`.
+    /// The attributes that did not become properties, with likely secrets masked. An entry of a map
+    /// is named `ATTRIBUTE.ENTRY`.
     pub extra: Extra,
 }
 
 impl AttributeMapping {
-    /// Returns `None` only if the item's key is no valid name.
+    /// Reads an entity from its item. Returns `None` only if the item's key is not a valid name.
     pub fn read<T: Entity>(item: &Item) -> Option<(T, Self)> {
         let mut mapping = Self::default();
-        let keys = Key::from_item(T::TABLE, item).to_item();
+        let candidates = mapping.candidate_properties::<T>(item);
+        let value = match deserialize(&candidates) {
+            Some(value) => value,
+            None => mapping.read_valid_properties(item, candidates)?,
+        };
+        Some((value, mapping))
+    }
+
+    /// Returns the item's attributes under their property names. Unconfirmed attributes go to
+    /// `extra` instead.
+    fn candidate_properties<T: Entity>(&mut self, item: &Item) -> Item {
         let mut names: Vec<&String> = item.keys().filter(|name| !name.starts_with('$')).collect();
+        // Sort, so that the same attribute wins each time if a property has several spellings.
         names.sort();
 
         let mut candidates = Item::new();
         for name in names {
-            let spelled = property_of(name).filter(|property| {
-                !item.contains_key(*property) && !mapping.spellings.contains_key(*property)
+            let respelled = property_of(name).filter(|property| {
+                !item.contains_key(*property) && !self.spellings.contains_key(*property)
             });
-            mapping
-                .spellings
-                .extend(spelled.map(|property| (property.to_owned(), name.clone())));
-            let property = spelled.unwrap_or(name);
+            if let Some(property) = respelled {
+                self.spellings.insert(property.to_owned(), name.clone());
+            }
+            let property = respelled.unwrap_or(name);
             let attribute = &item[name];
             if attribute.is_null() {
                 continue;
             }
             if confirmed::awaits_confirmation::<T>(item, name) {
-                mapping.extra.insert(name.clone(), masked(name, attribute));
+                self.extra.insert(name.clone(), masked(name, attribute));
             } else {
-                candidates.insert(
-                    property.to_owned(),
-                    mapping.coerce(property, name, attribute),
-                );
+                candidates.insert(property.to_owned(), self.coerce(property, name, attribute));
             }
         }
-        if let Some(value) = deserialize(&candidates) {
-            return Some((value, mapping));
-        }
-
-        let mut accepted = keys;
-        deserialize::<T>(&accepted)?;
-        for (property, attribute) in candidates {
-            accepted.insert(property.clone(), attribute);
-            if deserialize::<T>(&accepted).is_some() {
-                continue;
-            }
-            accepted.remove(&property);
-            let name = mapping.attribute_of(&property).to_owned();
-            mapping.extra.retain(|entry, _| {
-                item.contains_key(entry) || !entry.starts_with(&format!("{name}."))
-            });
-            mapping
-                .extra
-                .insert(name.clone(), masked(&name, &item[&name]));
-            if property == "timezone" {
-                // The default, UTC, would cut days at the wrong hour.
-                accepted.insert(property.clone(), text(series::Zone::UNKNOWN));
-                if deserialize::<T>(&accepted).is_none() {
-                    accepted.remove(&property);
-                }
-            }
-        }
-        Some((deserialize(&accepted)?, mapping))
+        candidates
     }
 
-    /// The name under which the item has that property, or would get it.
+    /// Starts from the key and adds one candidate at a time. A candidate with which the entity does
+    /// not deserialize goes to `extra`.
+    fn read_valid_properties<T: Entity>(&mut self, item: &Item, candidates: Item) -> Option<T> {
+        let mut accepted = Key::from_item(T::TABLE, item).to_item();
+        deserialize::<T>(&accepted)?;
+        for (property, attribute) in candidates {
+            if try_accept::<T>(&mut accepted, &property, attribute) {
+                continue;
+            }
+            self.move_to_extra(item, &property);
+            if property == "timezone" {
+                // Mark the zone as unknown, because the default of UTC would start days at the
+                // wrong hour.
+                try_accept::<T>(&mut accepted, &property, text(series::Zone::UNKNOWN));
+            }
+        }
+        deserialize(&accepted)
+    }
+
+    /// Puts the property's whole attribute into `extra`, in place of any entries of it that are
+    /// already there.
+    fn move_to_extra(&mut self, item: &Item, property: &str) {
+        let name = self.attribute_of(property).to_owned();
+        let entry_prefix = format!("{name}.");
+        self.extra
+            .retain(|entry, _| item.contains_key(entry) || !entry.starts_with(&entry_prefix));
+        let value = masked(&name, &item[&name]);
+        self.extra.insert(name, value);
+    }
+
+    /// The name of the attribute that stores `property`, or that would store it.
     pub fn attribute_of<'a>(&'a self, property: &'a str) -> &'a str {
         self.spellings
             .get(property)
             .map_or(property, String::as_str)
     }
 
-    /// The attribute in the form that the property's type reads. Entries that have none go to `extra`.
+    /// Converts the attribute to the form that the property's type expects. Map entries that cannot
+    /// be converted go to `extra`.
     fn coerce(&mut self, property: &str, name: &str, attribute: &AttributeValue) -> AttributeValue {
-        let (AttributeValue::M(entries), "labels" | "units" | "location") = (attribute, property)
-        else {
-            return without_rounding(attribute);
+        let has_typed_entries = matches!(property, "labels" | "units" | "location");
+        let entries = match attribute {
+            AttributeValue::M(entries) if has_typed_entries => entries,
+            _ => return to_json_compatible(attribute),
         };
         let mut readable = Item::new();
         for (key, entry) in entries {
@@ -140,7 +154,8 @@ impl AttributeMapping {
             .filter(|property| !after.contains_key(*property))
         {
             item.remove(self.attribute_of(property));
-            // Otherwise an attribute with another spelling would take the place of the removed one.
+            // Store a null, or an attribute with a different spelling would replace the removed
+            // attribute at the next read.
             if item
                 .keys()
                 .any(|name| property_of(name) == Some(property.as_str()))
@@ -175,27 +190,39 @@ fn deserialize<T: Entity>(attributes: &Item) -> Option<T> {
     serde_dynamo::from_item(attributes.clone()).ok()
 }
 
+/// Adds the property to `accepted` if the entity still deserializes with it. Returns whether it was
+/// added.
+fn try_accept<T: Entity>(accepted: &mut Item, property: &str, attribute: AttributeValue) -> bool {
+    accepted.insert(property.to_owned(), attribute);
+    let is_valid = deserialize::<T>(accepted).is_some();
+    if !is_valid {
+        accepted.remove(property);
+    }
+    is_valid
+}
+
 /// The property that an attribute such as `Name`, `time_zone` or `JoinedDate` stands for.
 fn property_of(name: &str) -> Option<&'static str> {
-    let folded = name.replace(['_', '-', ' '], "").to_ascii_lowercase();
-    let folded = if folded == "joineddate" {
+    let normalized = name.replace(['_', '-', ' '], "").to_ascii_lowercase();
+    let normalized = if normalized == "joineddate" {
         "joined"
     } else {
-        &folded
+        &normalized
     };
     LENIENT_NAMES
         .into_iter()
-        .find(|property| *property == folded)
+        .find(|property| *property == normalized)
 }
 
-/// Turns what JSON properties cannot hold into text: bytes, and numbers of more than 64 bits.
-fn without_rounding(attribute: &AttributeValue) -> AttributeValue {
+/// Converts what a JSON property cannot hold. Sets become lists. Binary data, and numbers that need
+/// more than 64 bits, become text.
+fn to_json_compatible(attribute: &AttributeValue) -> AttributeValue {
     match attribute {
         AttributeValue::N(number) if !fits_64_bits(number) => text(number),
-        AttributeValue::L(list) => AttributeValue::L(list.iter().map(without_rounding).collect()),
+        AttributeValue::L(list) => AttributeValue::L(list.iter().map(to_json_compatible).collect()),
         AttributeValue::M(map) => AttributeValue::M(
             map.iter()
-                .map(|(key, entry)| (key.clone(), without_rounding(entry)))
+                .map(|(key, entry)| (key.clone(), to_json_compatible(entry)))
                 .collect(),
         ),
         AttributeValue::B(_)
@@ -203,7 +230,7 @@ fn without_rounding(attribute: &AttributeValue) -> AttributeValue {
         | AttributeValue::Ns(_)
         | AttributeValue::Ss(_) => {
             let value: Value = to_value(attribute.clone(), &mut false);
-            without_rounding(&from_value(&value))
+            to_json_compatible(&from_value(&value))
         }
         other => other.clone(),
     }
@@ -217,17 +244,22 @@ fn fits_64_bits(number: &str) -> bool {
         || number.parse().is_ok_and(survives_as_double)
 }
 
-/// The stored attribute with the difference between `old` and `new` applied, entry by entry in maps.
+/// Applies the difference between `old` and `new` to the stored attribute. Maps are merged entry by
+/// entry, so that unchanged entries keep their stored form.
 fn merge(
     stored: Option<AttributeValue>,
     old: Option<&AttributeValue>,
     new: &AttributeValue,
 ) -> AttributeValue {
-    let (Some(AttributeValue::M(mut stored)), Some(AttributeValue::M(old)), AttributeValue::M(new)) =
-        (stored, old, new)
-    else {
-        return new.clone();
-    };
+    match (stored, old, new) {
+        (Some(AttributeValue::M(stored)), Some(AttributeValue::M(old)), AttributeValue::M(new)) => {
+            AttributeValue::M(merge_maps(stored, old, new))
+        }
+        _ => new.clone(),
+    }
+}
+
+fn merge_maps(mut stored: Item, old: &Item, new: &Item) -> Item {
     stored.retain(|key, _| new.contains_key(key) || !old.contains_key(key));
     for (key, entry) in new
         .iter()
@@ -236,5 +268,5 @@ fn merge(
         let merged = merge(stored.remove(key), old.get(key), entry);
         stored.insert(key.clone(), merged);
     }
-    AttributeValue::M(stored)
+    stored
 }

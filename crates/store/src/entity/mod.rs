@@ -1,5 +1,7 @@
-//! What users, domains, memberships and things have in common: an identity, a version, a mark of
-//! deletion, and items that other tools may have written.
+//! Stores entities: users, domains, memberships and things.
+//!
+//! Each entity has an id, a version for optimistic locking, and a deletion mark. Other tools may
+//! write the same items, so reading is lenient and writing preserves unknown attributes.
 
 mod calls;
 mod confirmed;

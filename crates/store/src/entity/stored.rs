@@ -1,4 +1,4 @@
-//! An entity together with the item that it is stored as.
+//! [`Stored`]: an entity together with its DynamoDB item.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -17,11 +17,13 @@ use crate::{
     random_id, text,
 };
 
-/// Makes the next value from the stored one. It runs again if that changes meanwhile.
+/// A function that computes an entity's new value from the stored entity. It runs again if another
+/// writer changes the entity first.
 pub trait Change<T>: Fn(&Stored<T>) -> Result<T> + Send + Sync {}
 impl<T, F: Fn(&Stored<T>) -> Result<T> + Send + Sync> Change<T> for F {}
 
-/// An entity with the item that it came from.
+/// An entity's value, together with the item that stores it. The item also holds the id, the
+/// version and other tools' attributes. Only the value is serialized.
 #[derive(Debug, Clone)]
 pub struct Stored<T> {
     pub value: T,
@@ -30,6 +32,7 @@ pub struct Stored<T> {
 }
 
 impl<T: Entity> Stored<T> {
+    /// Validates a new entity, and gives it an id and a version. Nothing is written yet.
     pub fn new(value: T) -> Result<Self> {
         let mut item = encode(&value)?;
         item.extend([
@@ -44,10 +47,10 @@ impl<T: Entity> Stored<T> {
         })
     }
 
-    /// `None` only if its key is no valid name.
+    /// Reads an entity from its item. Returns `None` only if the item's key is not a valid name.
     pub fn decode(item: impl Into<Arc<Item>>) -> Option<Self> {
         let mut item: Arc<Item> = item.into();
-        if confirmed::is_unmarked(&item) {
+        if confirmed::lacks_confirmations(&item) {
             // The item's next write stores these changes.
             let item = Arc::make_mut(&mut item);
             T::upgrade(item);
@@ -61,63 +64,63 @@ impl<T: Entity> Stored<T> {
         })
     }
 
-    /// The name under which the item has that property.
+    /// The name of the attribute that stores `property`. Another tool may have spelled it
+    /// differently.
     pub fn attribute_of<'a>(&'a self, property: &'a str) -> &'a str {
         self.mapping.attribute_of(property)
     }
 
-    /// What another tool stored for that property, if it does not read as one.
+    /// The value that another tool stored for `property`, if that value is invalid or unconfirmed.
     pub fn unparsed_property(&self, property: &str) -> Option<&Value> {
         self.mapping.extra.get(self.attribute_of(property))
     }
 
-    /// The same item, once the caller has made sense of an [unread](Self::unparsed_property) property.
+    /// Replaces the entity's value after the caller has interpreted an
+    /// [unparsed](Self::unparsed_property) property, and removes the property from `extra`. The
+    /// item does not change.
     pub fn with_parsed_property(mut self, property: &str, value: T) -> Self {
         let name = self.attribute_of(property).to_owned();
         Arc::make_mut(&mut self.mapping).extra.remove(&name);
         Self { value, ..self }
     }
 
-    /// Tells it from an earlier or later entity of the same name. Empty if another tool made the item.
+    /// The id that distinguishes this entity from an earlier or later entity of the same name. It
+    /// is empty if another tool made the item.
     pub fn id(&self) -> &str {
         get_text(&self.item, ID).unwrap_or_default()
     }
 
+    /// The entity's `ETag`: a quoted hash of its id and of all attributes except the internal `$`
+    /// attributes.
     pub fn etag(&self) -> String {
-        // Of the item's values, which are the same before and after DynamoDB has dropped spare zeros.
-        let visible = self.item.iter().filter(|(name, _)| !name.starts_with('$'));
-        // Secrets go in masked, or a viewer could test guesses against the tag.
-        let shown = |name: &String, value: &AttributeValue| {
-            self.mapping
-                .extra
-                .get(name)
-                .cloned()
-                .unwrap_or_else(|| to_value(value.clone(), &mut false))
-        };
-        let content: BTreeMap<_, _> = visible
-            .map(|(name, value)| (name, shown(name, value)))
-            .collect();
-        let content = serde_json::to_vec(&content).unwrap_or_default();
-        format!(
-            "\"{}\"",
-            hex::encode(
-                &Sha256::new()
-                    .chain_update(self.id())
-                    .chain_update(content)
-                    .finalize()[..10]
-            )
-        )
+        let mut content = BTreeMap::new();
+        for (name, attribute) in self.item.iter().filter(|(name, _)| !name.starts_with('$')) {
+            let value = match self.mapping.extra.get(name) {
+                // Hash secrets in their masked form, or a viewer could test guesses against the
+                // tag.
+                Some(masked) => masked.clone(),
+                // Hash parsed values, which stay the same when DynamoDB trims a number's zeros.
+                None => to_value(attribute.clone(), &mut false),
+            };
+            content.insert(name, value);
+        }
+        let hash = Sha256::new()
+            .chain_update(self.id())
+            .chain_update(serde_json::to_vec(&content).unwrap_or_default())
+            .finalize();
+        format!("\"{}\"", hex::encode(&hash[..10]))
     }
 
     pub fn key(&self) -> Key {
         Key::from_item(T::TABLE, &self.item)
     }
 
+    /// Whether the entity is not marked as deleted.
     pub fn is_live(&self) -> bool {
         !self.item.contains_key(DELETED)
     }
 
-    /// Holds while the item is as it was read.
+    /// A condition that holds if the stored item still has this version.
     pub fn unchanged_condition(&self) -> Condition {
         match self.item.get(VERSION) {
             Some(version) => Condition::Equals(VERSION, version.clone()),
@@ -128,29 +131,32 @@ impl<T: Entity> Stored<T> {
         }
     }
 
-    /// Holds while this entity, and not a later one of its name, exists and is not deleted.
+    /// A condition that holds if this entity still exists, is not marked as deleted, and has not
+    /// been replaced by a new entity of the same name.
     pub fn live_condition(&self) -> Condition {
-        let same = self.item.get(ID).map_or(Condition::Missing(ID), |id| {
-            Condition::Equals(ID, id.clone())
-        });
         Condition::All(vec![
             Condition::Exists(T::TABLE.spec().keys.partition),
-            same,
+            Condition::unchanged(ID, self.item.get(ID).cloned()),
             Condition::Missing(DELETED),
         ])
     }
 
-    /// Writes this version over `old`, or where nothing is.
+    /// Builds a write that stores this version, on condition that the stored item is still `old`.
+    /// With `None`, no item may exist.
     pub fn conditional_put(&self, old: Option<&Self>) -> Write {
-        let before = old.map_or(
-            Condition::Missing(T::TABLE.spec().keys.partition),
-            Self::unchanged_condition,
-        );
+        // `Write::put_versioned` does not fit here. This item already has its version, and a
+        // missing item must be told from another tool's item that has no version.
+        let is_unchanged = match old {
+            Some(old) => old.unchanged_condition(),
+            None => Condition::Missing(T::TABLE.spec().keys.partition),
+        };
+        let is_resent = self.unchanged_condition();
         Write::put(T::TABLE, Item::clone(&self.item))
-            .when(Condition::Any(vec![before, self.unchanged_condition()]))
+            .when(Condition::Any(vec![is_unchanged, is_resent]))
     }
 
-    /// The next version. Attributes that the change does not touch stay exactly as they are.
+    /// Validates `value` and makes the next version from it. Attributes that the change does not
+    /// touch stay exactly as they are.
     pub fn next_version(&self, mut value: T) -> Result<Self> {
         let mut item = Item::clone(&self.item);
         for (name, entry) in std::mem::take(value.extra_mut()) {
@@ -166,13 +172,14 @@ impl<T: Entity> Stored<T> {
         Self::decode(item).ok_or_else(|| Error::storage("a change made an entity unreadable"))
     }
 
+    /// Sets an internal attribute of the item, without changing the version.
     #[must_use]
     pub fn with_attribute(mut self, name: &str, value: AttributeValue) -> Self {
         Arc::make_mut(&mut self.item).insert(name.to_owned(), value);
         self
     }
 
-    /// The next version, without one bookkeeping attribute.
+    /// Makes the next version, in which one internal attribute is removed.
     #[must_use]
     pub fn without(&self, attribute: &str) -> Self {
         let mut next = self.clone().with_attribute(VERSION, text(random_id()));
@@ -180,12 +187,12 @@ impl<T: Entity> Stored<T> {
         next
     }
 
-    /// An instant that is kept in a bookkeeping attribute.
+    /// Parses an internal attribute that holds a timestamp.
     pub fn time_attribute(&self, name: &str) -> Option<jiff::Timestamp> {
         get_text(&self.item, name)?.parse().ok()
     }
 
-    /// The refusal of a create that found this in its place.
+    /// The error for an attempt to create an entity whose key this entity already has.
     pub fn conflict_error(&self, name: &str) -> Error {
         if self.is_live() {
             Error::Conflict {
@@ -203,21 +210,13 @@ impl<T: Entity> Stored<T> {
             }
         }
     }
-}
 
-impl<T: Serialize> Serialize for Stored<T> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.value.serialize(serializer)
-    }
-}
-
-impl<T: Entity> Stored<T> {
-    /// What other tools stored in the item, masked.
+    /// The attributes that other tools stored in the item, with likely secrets masked.
     pub fn extra(&self) -> &Extra {
         &self.mapping.extra
     }
 
-    /// The entity as a caller is to see it, with `extra` if `is_shown`.
+    /// Fills or clears `extra` in the entity's value, depending on whether the caller may see it.
     #[must_use]
     pub fn with_extra_shown(mut self, is_shown: bool) -> Self {
         *self.value.extra_mut() = if is_shown {
@@ -227,60 +226,63 @@ impl<T: Entity> Stored<T> {
         };
         self
     }
-}
 
-impl<T: Entity> Stored<T> {
-    /// The guarded attributes that would count if they were confirmed, and that nobody has declined.
-    /// A retention is left out: only setting it through the API confirms it, which starts its undo period.
+    /// The guarded attributes that would take effect if they were confirmed, and that nobody has
+    /// declined.
+    ///
+    /// A retention is never listed. Only setting it through the API confirms it, because that
+    /// starts the period in which the change can be undone.
     pub fn unconfirmed_attributes(&self) -> Vec<&'static str> {
-        let would_count = |name: &str| {
+        let would_take_effect = |name: &str| {
             let confirmed = self.with_confirmation(name, true);
             confirmed.is_some_and(|confirmed| !confirmed.mapping.extra.contains_key(name))
         };
-        let is_open = |name: &&str| {
-            self.mapping.extra.contains_key(*name)
-                && !confirmed::is_listed(&self.item, confirmed::DECLINED, name)
-                && would_count(name)
+        let needs_decision = |name: &&str| {
+            *name != confirmed::RETENTION
+                && self.mapping.extra.contains_key(*name)
+                && !confirmed::is_recorded(&self.item, confirmed::DECLINED, name)
+                && would_take_effect(name)
         };
-        T::GUARDED
-            .iter()
-            .copied()
-            .filter(|name| *name != confirmed::RETENTION)
-            .filter(is_open)
-            .collect()
+        T::GUARDED.iter().copied().filter(needs_decision).collect()
     }
 
-    /// The next version, in which the attribute's present value is confirmed or declined.
-    pub fn with_confirmation(&self, name: &str, counts: bool) -> Option<Self> {
+    /// Makes the next version, in which the attribute's current value is confirmed or declined.
+    pub fn with_confirmation(&self, name: &str, is_confirmed: bool) -> Option<Self> {
+        let map_name = if is_confirmed {
+            confirmed::CONFIRMED
+        } else {
+            confirmed::DECLINED
+        };
         let mut item = Item::clone(&self.item);
-        confirmed::add_to(
-            &mut item,
-            if counts {
-                confirmed::CONFIRMED
-            } else {
-                confirmed::DECLINED
-            },
-            name,
-        );
+        confirmed::record_value(&mut item, map_name, name);
         item.insert(VERSION.into(), text(random_id()));
         Self::decode(item)
     }
 
-    /// The edits with which an update expression makes a new version. An item that gets its first
-    /// version also gets its list, so the update must then be on condition of [`Self::unchanged_condition`].
+    /// The actions that give the item a new version in a [`Write::update`].
+    ///
+    /// An item that gets its first version also gets its map of confirmed values, because its
+    /// guarded attributes would otherwise be trusted. In that case the update needs
+    /// [`Self::unchanged_condition`].
     pub fn version_updates(&self) -> Vec<UpdateAction> {
-        let list = self
-            .item
-            .get(confirmed::CONFIRMED)
-            .filter(|_| !self.has_version());
-        let list = list.map(|list| UpdateAction::set(confirmed::CONFIRMED, list.clone()));
-        list.into_iter()
-            .chain([UpdateAction::set(VERSION, text(random_id()))])
-            .collect()
+        let mut actions = Vec::new();
+        if !self.has_version()
+            && let Some(values) = self.item.get(confirmed::CONFIRMED)
+        {
+            actions.push(UpdateAction::set(confirmed::CONFIRMED, values.clone()));
+        }
+        actions.push(UpdateAction::set(VERSION, text(random_id())));
+        actions
     }
 
     /// Whether Thingstead has written the item since another tool last replaced it.
     pub fn has_version(&self) -> bool {
         self.item.contains_key(VERSION)
+    }
+}
+
+impl<T: Serialize> Serialize for Stored<T> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.value.serialize(serializer)
     }
 }

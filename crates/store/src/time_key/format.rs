@@ -1,4 +1,5 @@
-//! The ways in which tools write a time as a sort key.
+//! Recognizes the formats in which other tools write a time as a sort key, and finds the keys of a
+//! time range in each format.
 
 use std::borrow::Cow;
 
@@ -11,44 +12,48 @@ use series::{
 
 use super::parse_sort_key;
 
-/// The shape of our own keys.
+/// The shape of Thingstead's own keys, up to the seconds.
 const STANDARD_SHAPE: &str = "0000-00-00T00:00:00";
-/// Epoch seconds of ten digits that share their first two.
+/// The length of an era: a span in which ten-digit epoch seconds share their first two digits.
 const ERA_SECONDS: i64 = 100_000_000;
 /// Sorts after every character that can follow the time in a key.
 const AFTER_ALL: char = '~';
 
-/// A kind of sort key whose text order is time order, at least to the second.
+/// A format of sort keys whose text order is time order, at least to the second.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SortKeyFormat {
-    /// Seconds, milliseconds, microseconds or nanoseconds since 1970. All start with the ten digits of
-    /// the second, and `era` is the first two. Without it, a range would reach keys such as `2025-...`.
+    /// Seconds, milliseconds, microseconds or nanoseconds since 1970. All four start with the ten
+    /// digits of the second. `era` is the first two digits, which keep a range of such keys from
+    /// including calendar keys such as `2025-...`.
     Epoch { era: i64 },
-    /// A date and time, `offset` seconds ahead of UTC. `shape` has a zero for each digit.
+    /// A date and time, `offset` seconds ahead of UTC. `shape` is the key up to the seconds, with a
+    /// zero for each digit.
     Calendar {
         shape: Cow<'static, str>,
         offset: i32,
     },
 }
 
-/// What a sort key says about its time.
+/// The result of parsing a sort key as a time.
 #[derive(Debug, Clone, PartialEq)]
 pub enum KeyTime {
     At(Timestamp, SortKeyFormat),
-    /// A local time, and no zone was given.
+    /// The key is a local time, and no time zone was given.
     NeedsZone,
+    /// The key is in no known time format.
     NoTime,
 }
 
 impl KeyTime {
-    /// `zone` is that of a key which names none. A local time that happens twice is the first.
+    /// Parses a sort key. `zone` applies to a key that has no offset. A local time that occurs
+    /// twice means its first occurrence.
     pub fn of(sort: &str, zone: Option<&Zone>) -> Self {
         if let Some(at) = parse_sort_key(sort) {
             return Self::At(at, SortKeyFormat::standard());
         }
-        read_epoch(sort)
-            .or_else(|| read_calendar(sort, zone))
+        parse_epoch_key(sort)
+            .or_else(|| parse_calendar_key(sort, zone))
             .unwrap_or(Self::NoTime)
     }
 
@@ -65,12 +70,12 @@ fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-fn read_epoch(sort: &str) -> Option<KeyTime> {
+fn parse_epoch_key(sort: &str) -> Option<KeyTime> {
     let (whole, fraction) = sort.split_once('.').unwrap_or((sort, "0"));
     if ![10, 13, 16, 19].contains(&whole.len()) || !is_digits(whole) || !is_digits(fraction) {
         return None;
     }
-    // From 2001 to 2099. Other numbers are more likely counters than times.
+    // Accept only the years 2001 to 2099. Other numbers are more likely counters than times.
     let era = whole[..2]
         .parse()
         .ok()
@@ -81,88 +86,90 @@ fn read_epoch(sort: &str) -> Option<KeyTime> {
     ))
 }
 
-/// Splits off two digits that follow `separator`.
+/// Parses `separator` and two digits at the start of `text`. Returns the number and the rest of the
+/// text.
 fn two_digits<'a>(text: &'a str, separator: &str) -> Option<(i8, &'a str)> {
     let (digits, rest) = text.strip_prefix(separator)?.split_at_checked(2)?;
     Some((digits.parse().ok().filter(|_| is_digits(digits))?, rest))
 }
 
-/// The first character of the text if it is one of `marks`, or else nothing.
-fn separator<'a>(text: &'a str, marks: &str) -> &'a str {
+/// The first character of `text` if it is among `candidates`, and otherwise the empty string.
+fn separator<'a>(text: &'a str, candidates: &str) -> &'a str {
     text.get(..1)
-        .filter(|first| marks.contains(first))
+        .filter(|first| candidates.contains(first))
         .unwrap_or_default()
 }
 
-/// Reads a date with the year first, then perhaps a time, a fraction and an offset.
-fn read_calendar(sort: &str, zone: Option<&Zone>) -> Option<KeyTime> {
+/// The time of day in a calendar key. A key that has only a date means midnight.
+#[derive(Default)]
+struct TimeOfDay {
+    hour: i8,
+    minute: i8,
+    second: Option<i8>,
+}
+
+/// Parses an optional time of day that follows a date. Returns the rest of the text too.
+fn parse_time_of_day(text: &str) -> Option<(TimeOfDay, &str)> {
+    let Some((hour, rest)) = two_digits(text, separator(text, "Tt _-")) else {
+        return Some((TimeOfDay::default(), text));
+    };
+    let time_separator = separator(rest, ":-.");
+    let (minute, rest) = two_digits(rest, time_separator)?;
+    let (second, rest) = match two_digits(rest, time_separator) {
+        Some((second, rest)) => (Some(second), rest),
+        None => (None, rest),
+    };
+    Some((
+        TimeOfDay {
+            hour,
+            minute,
+            second,
+        },
+        rest,
+    ))
+}
+
+/// Parses a date that starts with the year, followed by an optional time, fraction and offset.
+fn parse_calendar_key(sort: &str, zone: Option<&Zone>) -> Option<KeyTime> {
     let (year, rest) = sort.split_at_checked(4)?;
     let year = year
         .parse()
         .ok()
         .filter(|year| (1900..2200).contains(year))?;
-    let date_mark = separator(rest, "-/.");
-    let (month, rest) = two_digits(rest, date_mark)?;
-    let (day, rest) = two_digits(rest, date_mark)?;
-
-    let (hour, minute, second, rest) = match two_digits(rest, separator(rest, "Tt _-")) {
-        None => (0, 0, None, rest),
-        Some((hour, rest)) => {
-            let time_mark = separator(rest, ":-.");
-            let (minute, rest) = two_digits(rest, time_mark)?;
-            let second = two_digits(rest, time_mark);
-            (
-                hour,
-                minute,
-                second.map(|(second, _)| second),
-                second.map_or(rest, |(_, rest)| rest),
-            )
-        }
-    };
+    let date_separator = separator(rest, "-/.");
+    let (month, rest) = two_digits(rest, date_separator)?;
+    let (day, rest) = two_digits(rest, date_separator)?;
+    let (time, rest) = parse_time_of_day(rest)?;
     let shape = sort[..sort.len() - rest.len()].replace(|c: char| c.is_ascii_digit(), "0");
 
-    let (fraction, rest) = match rest.strip_prefix(['.', ',']).filter(|_| second.is_some()) {
-        Some(rest) => rest.split_at(
-            rest.find(|c: char| !c.is_ascii_digit())
-                .unwrap_or(rest.len()),
-        ),
-        None => ("", rest),
+    let (fraction, rest) = match rest.strip_prefix(['.', ',']) {
+        Some(rest) if time.second.is_some() => {
+            let digit_count = rest.bytes().take_while(u8::is_ascii_digit).count();
+            rest.split_at(digit_count)
+        }
+        _ => ("", rest),
     };
+    // Pad or cut the fraction to nine digits.
     let nanosecond = format!("{fraction:0<9.9}").parse().ok()?;
-    let local = DateTime::new(
-        year,
-        month,
-        day,
-        hour,
-        minute,
-        second.unwrap_or(0),
-        nanosecond,
-    )
-    .ok()?;
+    let second = time.second.unwrap_or(0);
+    let local = DateTime::new(year, month, day, time.hour, time.minute, second, nanosecond).ok()?;
 
     let at = match (rest.trim_start(), zone) {
         ("", None) => return Some(KeyTime::NeedsZone),
         ("", Some(zone)) => zone.tz().to_timestamp(local).ok()?,
-        (suffix, _) => read_offset(suffix)?.to_timestamp(local).ok()?,
+        (suffix, _) => parse_offset(suffix)?.to_timestamp(local).ok()?,
     };
-    let offset = Offset::UTC
-        .to_timestamp(local)
-        .ok()?
-        .duration_since(at)
-        .as_secs()
-        .try_into()
-        .ok()?;
-    Some(KeyTime::At(
-        at,
-        SortKeyFormat::Calendar {
-            shape: shape.into(),
-            offset,
-        },
-    ))
+    let local_as_utc = Offset::UTC.to_timestamp(local).ok()?;
+    let format = SortKeyFormat::Calendar {
+        shape: shape.into(),
+        offset: local_as_utc.duration_since(at).as_secs().try_into().ok()?,
+    };
+    Some(KeyTime::At(at, format))
 }
 
-/// Reads `Z`, `UTC`, `+03`, `+0300` or `+03:00`. Go and Java put the zone's name behind the offset.
-fn read_offset(suffix: &str) -> Option<Offset> {
+/// Parses `Z`, `UTC`, `+03`, `+0300` or `+03:00`. Ignores the zone name that Go and Java put after
+/// the offset.
+fn parse_offset(suffix: &str) -> Option<Offset> {
     let offset = suffix.split([' ', '[']).next()?;
     if ["Z", "z", "UTC", "GMT"].contains(&offset) {
         return Some(Offset::UTC);
@@ -177,7 +184,8 @@ fn read_offset(suffix: &str) -> Option<Offset> {
 }
 
 impl SortKeyFormat {
-    /// Ours, and that of other tools' keys that sort with ours.
+    /// The format of Thingstead's own keys, and of other tools' keys that sort correctly among
+    /// them.
     pub fn standard() -> Self {
         Self::Calendar {
             shape: Cow::Borrowed(STANDARD_SHAPE),
@@ -185,7 +193,7 @@ impl SortKeyFormat {
         }
     }
 
-    /// The seconds that keys of this kind can stand for.
+    /// The epoch seconds that keys in this format can represent.
     fn seconds(&self) -> std::ops::Range<i64> {
         match self {
             Self::Epoch { era } => era * ERA_SECONDS..(era + 1) * ERA_SECONDS,
@@ -195,7 +203,7 @@ impl SortKeyFormat {
         }
     }
 
-    /// What the keys of that second start with.
+    /// The prefix that all keys of this epoch second share.
     fn prefix(&self, second: i64) -> String {
         let Self::Calendar { shape, offset } = self else {
             return second.to_string();
@@ -206,17 +214,18 @@ impl SortKeyFormat {
         let mut digits = digits.chars();
         shape
             .chars()
-            .filter_map(|mark| {
-                if mark == '0' {
+            .filter_map(|character| {
+                if character == '0' {
                     digits.next()
                 } else {
-                    Some(mark)
+                    Some(character)
                 }
             })
             .collect()
     }
 
-    /// The lowest and the highest key that a row of `range` can have. `None` if no row can be in it.
+    /// The lowest and the highest key that a row in `range` can have. Returns `None` if this format
+    /// can represent no time in `range`.
     pub fn bounds(&self, range: Range) -> Option<(String, String)> {
         let first = floor_second(range.from).max(self.seconds().start);
         let last = floor_second(range.to).min(self.seconds().end - 1);
@@ -228,7 +237,7 @@ impl SortKeyFormat {
         })
     }
 
-    /// The first second that can have a key at or after `sort`, which may be of any kind.
+    /// The first second that can have a key at or after `sort`. `sort` may be in any format.
     pub fn first_second_from(&self, sort: &str) -> i64 {
         self.first_second(|prefix| format!("{prefix}{AFTER_ALL}").as_str() >= sort)
     }
@@ -238,7 +247,7 @@ impl SortKeyFormat {
         self.first_second(|prefix| prefix > sort)
     }
 
-    /// A binary search for the first second whose prefix is accepted.
+    /// Finds by binary search the first second whose prefix satisfies `accepts`.
     fn first_second(&self, accepts: impl Fn(&str) -> bool) -> i64 {
         let mut seconds = self.seconds();
         while !seconds.is_empty() {
@@ -252,7 +261,7 @@ impl SortKeyFormat {
         seconds.start
     }
 
-    /// For epoch numbers: a key that sorts after all of this kind.
+    /// A key that sorts after all keys of an epoch format. Returns `None` for a calendar format.
     pub fn end_of_keys(&self) -> Option<String> {
         if let Self::Epoch { era } = self {
             Some(format!("{era}{AFTER_ALL}"))

@@ -1,4 +1,4 @@
-//! Instants as sort keys: the way Thingstead writes them, and the ways other tools do.
+//! Times as sort keys, in Thingstead's own format and in the formats of other tools.
 
 mod format;
 mod standard;
