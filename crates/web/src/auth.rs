@@ -1,4 +1,4 @@
-//! Proofs of access as extractors.
+//! Extractors that authenticate a request and check its permissions.
 
 use std::str::FromStr;
 
@@ -12,12 +12,14 @@ use shared::{
 };
 use store::{Error, Name};
 
-use crate::{Problem, Result, middleware::request::RequestStore};
+use crate::{Problem, Result, middleware::request::ContextExtension};
 
-/// Checks the request's token, and yields the proof `P` or the refusal.
+/// Checks the request's bearer token, and extracts `P`, a value that proves what the caller may do.
+/// For example, `Auth<Access<N>>` proves the permission `N` in the domain that the path names. If
+/// the check fails, the handler does not run.
 pub struct Auth<P>(pub P);
 
-/// Checks a key that came in another place than `Authorization: Bearer`.
+/// Lets a handler check a key that its protocol sends somewhere other than `Authorization: Bearer`.
 pub struct KeyAuth(RequestContext);
 
 impl<S: Sync> FromRequestParts<S> for KeyAuth {
@@ -29,7 +31,7 @@ impl<S: Sync> FromRequestParts<S> for KeyAuth {
 }
 
 impl KeyAuth {
-    /// See [`Access::check_key`].
+    /// Checks that the key has the permission `N`. See [`Access::check_key`].
     pub async fn access<N: Permission>(
         &self,
         key: &Secret,
@@ -38,58 +40,59 @@ impl KeyAuth {
         Access::check_key(&self.0, key, domain).await
     }
 
-    /// See [`Store::read_limit_message`].
+    /// See [`store::Store::read_limit_message`].
     pub fn read_limit_message(&self) -> Option<String> {
         self.0.store().read_limit_message()
     }
 
+    /// Authenticates the key, without checking any permission.
     pub async fn caller(&self, key: &Secret) -> Result<Caller, Error> {
         Caller::authenticate(self.0.store(), key).await
     }
 }
 
 fn context(parts: &Parts) -> Result<RequestContext> {
-    Ok(parts
-        .extensions
-        .get::<RequestStore>()
-        .ok_or_else(Problem::internal)?
-        .0
-        .clone())
+    let ContextExtension(context) = parts.extensions.get().ok_or_else(Problem::internal)?;
+    Ok(context.clone())
+}
+
+/// The token in `Authorization: Bearer TOKEN`. Returns `None` unless the request has exactly one
+/// `Authorization` header.
+fn bearer_token(parts: &Parts) -> Option<&str> {
+    let mut values = parts.headers.get_all(header::AUTHORIZATION).iter();
+    let value = values.next()?;
+    if values.next().is_some() {
+        return None;
+    }
+    let (scheme, token) = value.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 fn credentials(parts: &Parts) -> Result<(RequestContext, Secret)> {
     let context = context(parts)?;
-    let mut headers = parts.headers.get_all(header::AUTHORIZATION).iter();
-    let bearer = headers
-        .next()
-        .filter(|_| headers.next().is_none())
-        .and_then(|value| value.to_str().ok()?.split_once(' '));
-    let Some((_, token)) = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-    else {
+    let token = bearer_token(parts).ok_or_else(|| {
         let detail = "this needs a token, sent once as `Authorization: Bearer TOKEN`";
-        return Err(Problem::new(
-            StatusCode::UNAUTHORIZED,
-            "unauthenticated",
-            detail,
-        ));
-    };
-    Ok((
-        context,
-        Secret::parse(token.trim()).ok_or(Error::Unauthenticated)?,
-    ))
+        Problem::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail)
+    })?;
+    let secret = Secret::parse(token).ok_or(Error::Unauthenticated)?;
+    Ok((context, secret))
 }
 
-async fn segment<T: FromStr<Err = String>>(parts: &mut Parts, name: &str) -> Result<Option<T>> {
-    let segments = RawPathParams::from_request_parts(parts, &()).await;
-    let segments = segments
+/// Parses a parameter of the path. Returns `None` if the route has no parameter of that name.
+async fn path_parameter<T: FromStr<Err = String>>(
+    parts: &mut Parts,
+    name: &str,
+) -> Result<Option<T>> {
+    let parameters = RawPathParams::from_request_parts(parts, &())
+        .await
         .map_err(|rejection| Error::Malformed(series::InputError::new(rejection.body_text())))?;
-    let value = segments
-        .iter()
-        .find(|(key, _)| *key == name)
-        .map(|(_, value)| value.parse());
-    Ok(value
-        .transpose()
-        .map_err(|detail| Error::malformed(name, detail))?)
+    let Some((_, value)) = parameters.iter().find(|(key, _)| *key == name) else {
+        return Ok(None);
+    };
+    let parsed = value
+        .parse()
+        .map_err(|detail| Error::malformed(name, detail))?;
+    Ok(Some(parsed))
 }
 
 impl<S: Sync> FromRequestParts<S> for Auth<AnonymousAccess> {
@@ -123,7 +126,7 @@ impl<S: Sync> FromRequestParts<S> for Auth<UserAccess> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let (context, secret) = credentials(parts)?;
-        let username = segment(parts, "username")
+        let username = path_parameter(parts, "username")
             .await?
             .ok_or_else(Problem::internal)?;
         Ok(Self(
@@ -137,10 +140,10 @@ impl<S: Sync, N: Permission> FromRequestParts<S> for Auth<Access<N>> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let (context, secret) = credentials(parts)?;
-        let domain = segment(parts, "domain")
+        let domain = path_parameter(parts, "domain")
             .await?
             .ok_or_else(Problem::internal)?;
-        let thing = segment(parts, "thing").await?;
+        let thing = path_parameter(parts, "thing").await?;
         Ok(Self(
             Access::check(&context, &secret, &domain, thing.as_ref()).await?,
         ))

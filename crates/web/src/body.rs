@@ -1,29 +1,33 @@
-//! Request bodies: bounded, unpacked and decoded.
+//! Receives request bodies: limits their size, decompresses them and checks their media type.
 
 use std::{borrow::Cow, io::Read};
 
 use axum::{
     body::Bytes,
     extract::{FromRequest, Request},
-    http::{HeaderMap, HeaderName, StatusCode, header},
+    http::StatusCode,
 };
 use flate2::read::MultiGzDecoder;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use series::{InputError, quote};
 use store::Error;
 
-use crate::{Problem, Result};
+use crate::{Problem, Result, media_type};
 
-/// In base64 this still fits a Lambda's 6 MB event.
+/// The largest body as sent. Encoded in base64, it still fits Lambda's 6 MB limit for an event.
 pub const MAX_BODY_BYTES: usize = 4 << 20;
 const MAX_DECOMPRESSED_BYTES: usize = 16 << 20;
+/// How much of a body is examined to guess whether it is a table.
+const SNIFF_BYTES: usize = 64 << 10;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
-/// On a request whose body the server did not keep: why. The request is still routed, so that its token is checked
-/// first and its protocol words the refusal.
+/// A request extension that says why the server discarded the body. The request is still routed, so
+/// that its token is checked first, and so that the error has the format of the route's protocol.
 #[derive(Clone)]
 pub struct RefusedBody(pub Problem);
 
-/// On a request whose body API Gateway passed on as text, with U+FFFD for the bytes that were not UTF-8.
+/// A request extension for a body that API Gateway decoded as text, replacing the bytes that were
+/// not UTF-8 with U+FFFD.
 #[derive(Clone, Copy)]
 pub(crate) enum BodyDamage {
     Gzip,
@@ -31,7 +35,8 @@ pub(crate) enum BodyDamage {
 }
 
 impl BodyDamage {
-    /// A U+FFFD that the client sent looks the same as one of the gateway's, so it counts as damage too.
+    /// Looks for damage in a body that arrived as text. A U+FFFD that the client sent cannot be
+    /// told from a replacement, so it counts as damage too.
     pub fn find(text: &str) -> Option<Self> {
         // Of gzip's two magic bytes, only the first is valid UTF-8.
         if text.starts_with('\x1f') {
@@ -45,8 +50,8 @@ impl BodyDamage {
 }
 
 impl From<BodyDamage> for Problem {
-    fn from(damaged: BodyDamage) -> Self {
-        let cause = match damaged {
+    fn from(damage: BodyDamage) -> Self {
+        let cause = match damage {
             BodyDamage::Gzip => "this gzip body is damaged".to_owned(),
             BodyDamage::Text { line } => format!("line {line} has U+FFFD, the mark of a lost byte"),
         };
@@ -58,9 +63,10 @@ impl From<BodyDamage> for Problem {
     }
 }
 
+/// Extracts a request's body, and decompresses it if it is gzip.
 pub struct Body {
     bytes: Bytes,
-    /// In lower case and without parameters. Empty if none was given.
+    /// The media type, in lower case and without parameters. It is empty if the request has none.
     pub media_type: String,
 }
 
@@ -69,60 +75,56 @@ impl Body {
         &self.bytes
     }
 
+    /// Decodes the body as text.
     pub fn text(&self) -> Result<Cow<'_, str>> {
         Ok(formats::decode(&self.bytes)?)
     }
 
-    /// The bytes, if the body is a table: by its type, or where that promises nothing, by having lines that are not JSON.
+    /// Returns the bytes if the body is a table such as CSV. The media type decides, unless it is
+    /// generic. Then the content decides.
     pub fn as_table(&self) -> Option<&[u8]> {
-        let is_declared = ["csv", "tab-separated-values", "vnd.ms-excel"]
+        let is_declared_table = ["csv", "tab-separated-values", "vnd.ms-excel"]
             .iter()
-            .any(|end| self.media_type.ends_with(end));
-        let is_likely = || {
-            let head = self
-                .bytes
-                .iter()
-                .take(64 << 10)
-                .filter(|byte| (1..0x80).contains(*byte));
-            let head: String = head.map(|byte| char::from(*byte)).collect();
-            !formats::json::is_json(&head)
-                && head.trim().contains(['\r', '\n'])
-                && head.contains([',', ';', '\t', '|'])
-        };
-        (is_declared || (self.has_generic_media_type() && is_likely())).then_some(&self.bytes)
+            .any(|suffix| self.media_type.ends_with(suffix));
+        let is_table = is_declared_table
+            || (media_type::is_generic(&self.media_type) && self.looks_like_table());
+        is_table.then_some(&self.bytes)
     }
 
-    /// curl's default promises nothing.
-    fn has_generic_media_type(&self) -> bool {
-        [
-            "",
-            "application/x-www-form-urlencoded",
-            "application/octet-stream",
-            "text/plain",
-        ]
-        .contains(&self.media_type.as_str())
+    /// Whether the body starts with several lines that contain a delimiter and are not JSON.
+    fn looks_like_table(&self) -> bool {
+        // Keep only ASCII without NUL, so that the test also works for UTF-16.
+        let head: String = self
+            .bytes
+            .iter()
+            .take(SNIFF_BYTES)
+            .filter(|byte| (1..0x80).contains(*byte))
+            .map(|byte| char::from(*byte))
+            .collect();
+        !formats::json::is_json(&head)
+            && head.trim().contains(['\r', '\n'])
+            && head.contains([',', ';', '\t', '|'])
     }
 
-    /// Refuses a type that promises something other than JSON.
+    /// Refuses the body unless its media type is generic, JSON or JSON Lines.
     pub fn require_json(&self) -> Result<()> {
         let media_type = self.media_type.as_str();
         let is_json = media_type.ends_with("json")
             || media_type.ends_with("jsonl")
             || media_type.ends_with("jsonlines");
-        if self.has_generic_media_type()
-            || (is_json && !media_type.contains("senml") && !media_type.contains("json-patch"))
-        {
+        let has_other_meaning = media_type.contains("senml") || media_type.contains("json-patch");
+        if media_type::is_generic(media_type) || (is_json && !has_other_meaning) {
             return Ok(());
         }
-        let way_out = "send `application/json`, or readings as `text/csv`; for a file, curl needs --data-binary";
+        let advice = "send `application/json`, or readings as `text/csv`; for a file, curl needs --data-binary";
         Err(Problem::unsupported_media_type(format!(
-            "{} is not accepted here; {way_out}",
+            "{} is not accepted here; {advice}",
             quote(media_type)
         )))
     }
 }
 
-/// The body as it was sent.
+/// Reads the whole body as it was sent, up to [`MAX_BODY_BYTES`].
 pub(crate) async fn receive(body: axum::body::Body) -> Result<Bytes> {
     match Limited::new(body, MAX_BODY_BYTES).collect().await {
         Ok(collected) => Ok(collected.to_bytes()),
@@ -132,45 +134,34 @@ pub(crate) async fn receive(body: axum::body::Body) -> Result<Bytes> {
 }
 
 impl Problem {
+    /// The reply to a body that is larger than [`MAX_BODY_BYTES`].
     pub fn body_too_large() -> Self {
         Error::TooLarge("a body has at most 4 MiB as sent; split it, or send it gzipped".into())
             .into()
     }
 
+    /// The reply to a body whose transfer failed before its end.
     pub fn body_truncated() -> Self {
         Error::Malformed(InputError::new("the body broke off before its end")).into()
     }
 }
 
-fn first_token(headers: &HeaderMap, name: HeaderName) -> String {
-    let value = headers
-        .get(name)
-        .map(|value| String::from_utf8_lossy(value.as_bytes()))
-        .unwrap_or_default();
-    value
-        .split(';')
-        .next()
-        .unwrap_or_default()
-        .trim()
-        .to_ascii_lowercase()
-}
-
-fn gunzip(packed: &[u8]) -> Result<Bytes, Error> {
-    let mut unpacked = Vec::new();
-    let read = MultiGzDecoder::new(packed)
+fn gunzip(compressed: &[u8]) -> Result<Bytes, Error> {
+    let mut decompressed = Vec::new();
+    let read = MultiGzDecoder::new(compressed)
         .take(MAX_DECOMPRESSED_BYTES as u64 + 1)
-        .read_to_end(&mut unpacked);
+        .read_to_end(&mut decompressed);
     read.map_err(|error| {
         Error::Malformed(InputError::new(format!(
             "the body is not valid gzip: {error}"
         )))
     })?;
-    if unpacked.len() > MAX_DECOMPRESSED_BYTES {
+    if decompressed.len() > MAX_DECOMPRESSED_BYTES {
         return Err(Error::TooLarge(
             "a body has at most 16 MiB once unpacked; split it".into(),
         ));
     }
-    Ok(unpacked.into())
+    Ok(decompressed.into())
 }
 
 impl<S: Sync> FromRequest<S> for Body {
@@ -181,14 +172,14 @@ impl<S: Sync> FromRequest<S> for Body {
         if let Some(RefusedBody(problem)) = parts.extensions.remove() {
             return Err(problem);
         }
-        if let Some(damaged) = parts.extensions.remove::<BodyDamage>() {
-            return Err(damaged.into());
+        if let Some(damage) = parts.extensions.remove::<BodyDamage>() {
+            return Err(damage.into());
         }
         let sent = receive(body).await?;
-        let bytes = match first_token(&parts.headers, header::CONTENT_ENCODING).as_str() {
-            // Some clients put `Content-Encoding` on every request, also on one that has no body.
+        let bytes = match media_type::content_encoding(&parts.headers).as_str() {
+            // Some clients put `Content-Encoding` on every request, even if it has no body.
             _ if sent.is_empty() => sent,
-            "" | "identity" if !sent.starts_with(&[0x1f, 0x8b]) => sent,
+            "" | "identity" if !sent.starts_with(&GZIP_MAGIC) => sent,
             "" | "identity" | "gzip" | "x-gzip" => gunzip(&sent)?,
             other => {
                 return Err(Problem::unsupported_media_type(format!(
@@ -199,12 +190,13 @@ impl<S: Sync> FromRequest<S> for Body {
         };
         Ok(Self {
             bytes,
-            media_type: first_token(&parts.headers, header::CONTENT_TYPE),
+            media_type: media_type::media_type(&parts.headers),
         })
     }
 }
 
-/// A body for a protocol that refuses bad lines one by one, and stores the others.
+/// Like [`Body`], for a protocol that refuses invalid lines and stores the rest. Text that API
+/// Gateway damaged fails only the affected lines, instead of the whole request.
 pub struct LinesBody(pub Body);
 
 impl<S: Sync> FromRequest<S> for LinesBody {
@@ -216,8 +208,8 @@ impl<S: Sync> FromRequest<S> for LinesBody {
         };
         request.extensions_mut().remove::<BodyDamage>();
         let body = Body::from_request(request, state).await?;
-        // With an invalid byte back in the place of each U+FFFD, the parser refuses those lines as it would
-        // without a gateway.
+        // Replace each U+FFFD with a byte that is invalid in UTF-8. The parser then refuses those
+        // lines, as it would without a gateway.
         let text = body.text()?;
         let intact_parts =
             Vec::from_iter(text.split(char::REPLACEMENT_CHARACTER).map(str::as_bytes));

@@ -11,10 +11,10 @@ use store::{Change, Entity, Error, Extra, Stored};
 
 use crate::{
     JsonBody, Problem, Result,
-    json_body::{read, reject_unknown_properties},
+    json_body::{deserialize, reject_unknown_properties},
 };
 
-/// An entity with its `ETag`.
+/// A JSON response with an entity and its `ETag` header.
 pub struct WithEtag<T>(pub StatusCode, pub Stored<T>);
 
 impl<T> WithEtag<T> {
@@ -33,10 +33,11 @@ impl<T: Entity> IntoResponse for WithEtag<T> {
     }
 }
 
-/// The tags of `If-Match`. Empty if there is no such header.
+/// Extracts the tags in the `If-Match` header. Without that header, every check passes.
 pub struct IfMatch(Vec<String>);
 
 impl IfMatch {
+    /// Checks the header against an entity's tag. `current` is `None` if the entity does not exist.
     pub fn check<T: Entity>(&self, current: Option<&Stored<T>>) -> Result<(), Error> {
         if self.0.is_empty() {
             Ok(())
@@ -45,7 +46,8 @@ impl IfMatch {
         }
     }
 
-    /// `None` is where there is nothing yet.
+    /// Like [`Self::check_tag`], but `tag` is `None` if the resource does not exist. Any `If-Match`
+    /// then fails.
     pub fn check_optional_tag(&self, tag: Option<String>) -> Result<(), Error> {
         if self.0.is_empty() {
             Ok(())
@@ -54,6 +56,7 @@ impl IfMatch {
         }
     }
 
+    /// Fails with [`Error::PreconditionFailed`] if the header lists neither `tag` nor `*`.
     pub fn check_tag(&self, tag: &str) -> Result<(), Error> {
         let is_listed = self
             .0
@@ -76,7 +79,8 @@ impl<S: Sync> FromRequestParts<S> for IfMatch {
             .get_all(header::IF_MATCH)
             .iter()
             .map(|value| value.to_str().unwrap_or_default());
-        // Proxies that compress a reply mark its tag as weak, and shells strip quotes.
+        // Accept weak and unquoted tags: a proxy that compresses a reply marks its tag as weak, and
+        // shells strip quotes.
         let tags = lists
             .flat_map(|list| list.split(','))
             .map(|tag| tag.trim().trim_start_matches("W/").trim_matches('"'));
@@ -84,24 +88,21 @@ impl<S: Sync> FromRequestParts<S> for IfMatch {
     }
 }
 
-/// The change that a JSON merge patch (RFC 7396) asks for. It may repeat what it cannot change, so
-/// that a reply can be edited and sent back. A caller who `sees_extra` may remove entries from that.
+/// Turns a JSON merge patch (RFC 7396) into a change of an entity.
+///
+/// The patch may repeat immutable properties with their current values, so that a client can edit a
+/// reply and send it back. A caller with `can_see_extra` may remove entries from `extra`.
 pub fn merge_patch<T: Entity>(
-    mut document: JsonBody,
+    mut body: JsonBody,
     if_match: IfMatch,
-    sees_extra: bool,
+    can_see_extra: bool,
 ) -> Result<impl Change<T>> {
-    let mut changes = std::mem::take(document.object()?);
+    let mut changes = std::mem::take(body.object()?);
     let extra = changes.remove("extra");
-    if extra.is_some() && !sees_extra {
-        let detail = "only an admin or an operator may change `extra`".to_owned();
-        return Err(Error::Forbidden {
-            code: "forbidden",
-            detail,
-        }
-        .into());
+    if extra.is_some() && !can_see_extra {
+        return Err(Error::forbidden("only an admin or an operator may change `extra`").into());
     }
-    reject_unknown_properties::<T>(changes.clone())?;
+    reject_unknown_properties::<T>(&changes)?;
     let changes = Value::Object(changes);
     Ok(move |old: &Stored<T>| {
         if_match.check(Some(old))?;
@@ -114,7 +115,7 @@ pub fn merge_patch<T: Entity>(
         {
             return Err(Error::invalid(name, "this cannot be changed"));
         }
-        let mut new: T = read(after)?;
+        let mut new: T = deserialize(after)?;
         if let Some(extra) = &extra {
             *new.extra_mut() = removals(extra, &as_json(old.extra())?)?;
         }
@@ -122,13 +123,14 @@ pub fn merge_patch<T: Entity>(
     })
 }
 
-/// The value as a client reads it from a reply.
+/// The value as a client sees it after parsing a reply.
 fn as_json(value: &impl serde::Serialize) -> Result<Value, Error> {
     let parsed = serde_json::to_string(value).and_then(|text| serde_json::from_str(&text));
     parsed.map_err(|error| Error::Storage(error.to_string()))
 }
 
-/// The entries that a patch of `extra` sets to null. It may only repeat the others as they are `shown`.
+/// The entries of `extra` that the patch sets to null. Any other entry in the patch must equal the
+/// value that is `shown`.
 fn removals(patch: &Value, shown: &Value) -> Result<Extra, Error> {
     let refusal = || {
         Error::invalid(

@@ -1,7 +1,8 @@
-//! Translates between API Gateway's payload format 2.0 and a router.
+//! Converts API Gateway's events (payload format 2.0) to HTTP requests, and HTTP responses back.
 //!
-//! `lambda_http` is not used for this. It parses the decoded path as a URL again, so that `pump#2` names `pump`. It
-//! also panics on a query that is no valid URI, and keeps only the first value of a repeated reply header.
+//! The `lambda_http` crate is not used, for three reasons. It parses the decoded path as a URL
+//! again, so that `pump#2` becomes `pump`. It panics on a query that is not valid in a URI. And it
+//! keeps only the first value of a repeated response header.
 
 use std::collections::BTreeMap;
 
@@ -20,10 +21,11 @@ use tower::ServiceExt;
 
 use crate::{Problem, Result, body::BodyDamage, middleware::request::RequestId};
 
-/// What a URI cannot have in its query. The query arrives encoded, so `%` stays.
-const QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>');
-/// What a URI cannot have in one segment of its path. The path arrives decoded, so `%` stands for itself.
-const SEGMENT: &AsciiSet = &QUERY
+/// The characters to percent-encode in a query. The query arrives encoded, so `%` is left alone.
+const ESCAPED_IN_QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>');
+/// The characters to percent-encode in a path segment. The path arrives decoded, so `%` is encoded
+/// too.
+const ESCAPED_IN_SEGMENT: &AsciiSet = &ESCAPED_IN_QUERY
     .add(b'%')
     .add(b'/')
     .add(b'?')
@@ -32,11 +34,11 @@ const SEGMENT: &AsciiSet = &QUERY
     .add(b'{')
     .add(b'}');
 
-/// A request, as the gateway hands it to a function.
+/// A request in the form in which API Gateway passes it to a function.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Event {
-    /// Such as `ANY /v1/domains/{domain}`, or `$default`.
+    /// The matched route, such as `ANY /v1/domains/{domain}` or `$default`.
     route_key: Option<String>,
     /// Despite its name, this is percent-decoded.
     raw_path: String,
@@ -59,7 +61,7 @@ struct HttpContext {
     method: String,
 }
 
-/// A reply, as the gateway takes it from a function.
+/// A response in the form that API Gateway expects from a function.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reply {
@@ -69,7 +71,7 @@ pub struct Reply {
     is_base64_encoded: bool,
 }
 
-/// Answers one event. Every HTTP function's Lambda runs this.
+/// Answers one event with the router. This is the Lambda handler of every HTTP function.
 pub async fn handle(router: &Router, event: LambdaEvent<Event>) -> Result<Reply, Error> {
     let response = match event.payload.into_request() {
         Ok(mut request) => {
@@ -80,7 +82,7 @@ pub async fn handle(router: &Router, event: LambdaEvent<Event>) -> Result<Reply,
         }
         Err(problem) => problem.into_response(),
     };
-    Reply::of(response).await
+    Reply::from_response(response).await
 }
 
 impl Event {
@@ -92,7 +94,7 @@ impl Event {
             .filter(|query| !query.is_empty())
         {
             uri.push('?');
-            uri.extend(utf8_percent_encode(query, QUERY));
+            uri.extend(utf8_percent_encode(query, ESCAPED_IN_QUERY));
         }
         let mut request = Request::builder()
             .method(self.request_context.http.method.as_str())
@@ -104,8 +106,8 @@ impl Event {
         let bytes = if self.is_base64_encoded {
             STANDARD.decode(body).map_err(|error| malformed(&error))?
         } else {
-            if let Some(damaged) = BodyDamage::find(&body) {
-                request = request.extension(damaged);
+            if let Some(damage) = BodyDamage::find(&body) {
+                request = request.extension(damage);
             }
             body.into_bytes()
         };
@@ -116,19 +118,21 @@ impl Event {
 
     /// The decoded segments of the path.
     ///
-    /// `rawPath` cannot show that a `/` was sent as `%2F`, and it ends before a `?` that was sent as `%3F`. The matched
-    /// route with its parameters can, so that is used where it agrees with `rawPath`.
+    /// `rawPath` loses information: a `%2F` becomes a separator, and the path is cut off at a
+    /// `%3F`. The matched route and its parameters keep both characters, so they are used whenever
+    /// they agree with `rawPath`.
     fn segments(&self) -> Vec<&str> {
-        let agrees = |segments: &Vec<&str>| {
+        let matches_raw_path = |segments: &Vec<&str>| {
             let path = segments.join("/");
             path.strip_prefix(&self.raw_path)
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with('?'))
         };
         self.segments_of_route()
-            .filter(agrees)
+            .filter(matches_raw_path)
             .unwrap_or_else(|| self.raw_path.split('/').collect())
     }
 
+    /// The segments of the matched route, with each `{parameter}` replaced by its value.
     fn segments_of_route(&self) -> Option<Vec<&str>> {
         let (_, pattern) = self.route_key.as_ref()?.split_once(' ')?;
         let parameters = self.path_parameters.as_ref()?;
@@ -145,7 +149,7 @@ impl Event {
 }
 
 fn encode_segment(segment: &str) -> String {
-    utf8_percent_encode(segment, SEGMENT).to_string()
+    utf8_percent_encode(segment, ESCAPED_IN_SEGMENT).to_string()
 }
 
 fn malformed(cause: &dyn std::fmt::Display) -> Problem {
@@ -156,7 +160,7 @@ fn malformed(cause: &dyn std::fmt::Display) -> Problem {
 }
 
 impl Reply {
-    async fn of(response: Response) -> Result<Self, Error> {
+    async fn from_response(response: Response) -> Result<Self, Error> {
         let (parts, body) = response.into_parts();
         let bytes: Bytes = to_bytes(body, usize::MAX).await?;
         let text = std::str::from_utf8(&bytes)
@@ -171,6 +175,7 @@ impl Reply {
     }
 }
 
+/// Whether the response can go to the gateway as text, instead of in base64.
 fn is_text(headers: &HeaderMap) -> bool {
     let media_type = headers
         .get(header::CONTENT_TYPE)
@@ -181,7 +186,8 @@ fn is_text(headers: &HeaderMap) -> bool {
     is_textual && !headers.contains_key(header::CONTENT_ENCODING)
 }
 
-/// The format has one value for each header. Only `Set-Cookie` cannot be joined, and no reply has that.
+/// Joins repeated headers with commas, because the payload format has one value for each header.
+/// That would be wrong only for `Set-Cookie`, which no response has.
 fn join_repeated(headers: &HeaderMap) -> BTreeMap<String, String> {
     let mut joined = BTreeMap::<String, String>::new();
     for (name, value) in headers {

@@ -6,13 +6,16 @@ use serde_json::{Map, Value, value::RawValue};
 use series::{InputError, InputLocation, Number};
 use store::Error;
 
-use crate::{Body, Problem, Result, params::to_input_error};
+use crate::{
+    Body, Problem, Result,
+    serde_error::{is_unknown_field, to_input_error},
+};
 
 const MAX_BYTES: usize = 1 << 20;
-/// Each takes over a kilobyte of memory, in a function that has 256 MB.
+/// Bounds memory: each parsed object takes over a kilobyte, and a function has 256 MB.
 const MAX_OBJECTS: usize = 40_000;
 
-/// Valid JSON that DynamoDB can hold without loss. An empty body is `{}`.
+/// Extracts a JSON body that DynamoDB can store without loss. An empty body counts as `{}`.
 pub struct JsonBody(Value);
 
 impl<S: Sync> FromRequest<S> for JsonBody {
@@ -26,33 +29,42 @@ impl<S: Sync> FromRequest<S> for JsonBody {
 }
 
 impl JsonBody {
+    /// Parses `text`, and checks its size and its numbers.
     pub fn new(text: &str) -> Result<Self> {
         if text.len() > MAX_BYTES {
             return Err(Error::TooLarge("this body has at most 1 MiB".into()).into());
         }
         let text = if text.trim().is_empty() { "{}" } else { text };
         let malformed = |error| Error::Malformed(formats::json::syntax_error(text, &error));
-        let exact =
-            formats::json::parse_exact(serde_json::from_str::<&RawValue>(text).map_err(malformed)?);
-        let objects = exact.and_then(|value| check_numbers(&value, "").map(|()| objects(&value)));
-        if objects.map_err(|flaw| Error::Invalid(vec![flaw]))? > MAX_OBJECTS {
-            return Err(
-                Error::TooLarge(format!("this body has at most {MAX_OBJECTS} objects")).into(),
-            );
-        }
+        let raw: &RawValue = serde_json::from_str(text).map_err(malformed)?;
+        check_contents(raw)?;
         Ok(Self(serde_json::from_str(text).map_err(malformed)?))
     }
 }
 
-fn objects(value: &series::Value) -> usize {
+/// Checks the numbers and the count of objects, with a parser that keeps every digit.
+fn check_contents(raw: &RawValue) -> Result<(), Error> {
+    let invalid = |error| Error::Invalid(vec![error]);
+    let value = formats::json::parse_exact(raw).map_err(invalid)?;
+    check_numbers(&value, "").map_err(invalid)?;
+    if count_objects(&value) > MAX_OBJECTS {
+        return Err(Error::TooLarge(format!(
+            "this body has at most {MAX_OBJECTS} objects"
+        )));
+    }
+    Ok(())
+}
+
+fn count_objects(value: &series::Value) -> usize {
     match value {
-        series::Value::List(list) => list.iter().map(objects).sum(),
-        series::Value::Map(map) => 1 + map.values().map(objects).sum::<usize>(),
+        series::Value::List(list) => list.iter().map(count_objects).sum(),
+        series::Value::Map(map) => 1 + map.values().map(count_objects).sum::<usize>(),
         _ => 0,
     }
 }
 
-/// Entities hold 64-bit integers and doubles. Anything longer would be rounded in silence.
+/// Refuses numbers that would be rounded silently, because entities hold only 64-bit integers and
+/// doubles. `name` is the value's path in the body.
 fn check_numbers(value: &series::Value, name: &str) -> Result<(), InputError> {
     match value {
         series::Value::Number(number) if !fits_64_bits(number) => Err(InputError::for_field(
@@ -78,25 +90,28 @@ fn fits_64_bits(number: &Number) -> bool {
     }
 }
 
-pub(crate) fn read<T: DeserializeOwned>(value: Value) -> Result<T, Error> {
+/// Deserializes `value`, with an error that names the offending property.
+pub(crate) fn deserialize<T: DeserializeOwned>(value: Value) -> Result<T, Error> {
     serde_path_to_error::deserialize(value)
         .map_err(|error| Error::Invalid(vec![to_input_error(&error)]))
 }
 
 impl JsonBody {
+    /// The body's properties. Fails if the body is not a JSON object.
     pub fn object(&mut self) -> Result<&mut Map<String, Value>, Error> {
         self.0
             .as_object_mut()
             .ok_or_else(|| Error::Invalid(vec![InputError::new("this must be a JSON object")]))
     }
 
-    /// Takes out a property that is no part of the entity.
+    /// Removes and returns a property that is not part of the type that the rest of the body is
+    /// parsed as.
     pub fn take<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, Error> {
         let value = self.object()?.remove(name).unwrap_or_default();
         serde_json::from_value(value).map_err(|error| Error::invalid(name, error))
     }
 
-    /// Takes out a property that the path gives. The body may only repeat it.
+    /// Removes a property whose value comes from the path. Fails if the body has a different value.
     pub fn remove_path_property(&mut self, name: &str, value: &str) -> Result<(), Error> {
         match self.take::<String>(name)? {
             Some(given) if given != value => {
@@ -106,70 +121,73 @@ impl JsonBody {
         }
     }
 
-    /// Sets a property that the path gives. The body may only repeat it.
+    /// Sets a property whose value comes from the path. Fails if the body has a different value.
     pub fn set_path_property(&mut self, name: &str, value: &str) -> Result<(), Error> {
         self.remove_path_property(name, value)?;
         self.object()?.insert(name.to_owned(), value.into());
         Ok(())
     }
 
-    /// A property that is null counts as left out.
+    /// Deserializes the body. A property that is null counts as missing.
+    ///
+    /// `T` should have `deny_unknown_fields` and no `flatten`, so that a misspelt property is
+    /// refused even if it is null.
     pub fn parse<T: DeserializeOwned>(mut self) -> Result<T, Error> {
-        let all = self.object()?.clone();
-        self.object()?.retain(|_, value| !value.is_null());
-        reject_unknown_properties::<T>(all)?;
-        read(self.0)
+        let properties = self.object()?;
+        reject_unknown_properties::<T>(properties)?;
+        properties.retain(|_, value| !value.is_null());
+        deserialize(self.0)
     }
 
     pub fn is_array(&self) -> bool {
         self.0.is_array()
     }
 
-    /// Reads one object or an array of at most `most`, and names every element that is refused.
+    /// Parses one object, or an array of up to `max_elements` objects. The error lists every
+    /// invalid element with its index.
     pub fn parse_one_or_many<T>(
         self,
-        most: usize,
-        read: impl Fn(Self) -> Result<T, Error>,
+        max_elements: usize,
+        parse_element: impl Fn(Self) -> Result<T, Error>,
     ) -> Result<Vec<T>, Error> {
         let Value::Array(elements) = self.0 else {
-            return Ok(vec![read(self)?]);
+            return Ok(vec![parse_element(self)?]);
         };
-        if elements.len() > most {
+        if elements.len() > max_elements {
             return Err(Error::TooLarge(format!(
-                "an array has at most {most} elements; send several"
+                "an array has at most {max_elements} elements; send several"
             )));
         }
-        let mut all = Vec::new();
-        let mut flaws = Vec::new();
+        let mut parsed = Vec::new();
+        let mut errors = Vec::new();
         for (index, element) in elements.into_iter().enumerate() {
-            match read(Self(element)) {
-                Ok(one) => all.push(one),
-                Err(Error::Invalid(own)) => flaws.extend(
-                    own.into_iter()
-                        .map(|flaw| flaw.at(InputLocation::Index(index))),
+            match parse_element(Self(element)) {
+                Ok(value) => parsed.push(value),
+                Err(Error::Invalid(element_errors)) => errors.extend(
+                    element_errors
+                        .into_iter()
+                        .map(|error| error.at(InputLocation::Index(index))),
                 ),
                 Err(error) => return Err(error),
             }
         }
-        if flaws.is_empty() {
-            Ok(all)
+        if errors.is_empty() {
+            Ok(parsed)
         } else {
-            Err(Error::Invalid(flaws))
+            Err(Error::Invalid(errors))
         }
     }
 }
 
-/// Refuses a misspelt property also when it is null, which would otherwise vanish unseen.
+/// Refuses properties that are null and that `T` does not have. Nulls are dropped before `T` is
+/// deserialized, so a misspelt name would otherwise go unnoticed.
 pub(crate) fn reject_unknown_properties<T: DeserializeOwned>(
-    properties: Map<String, Value>,
+    properties: &Map<String, Value>,
 ) -> Result<(), Error> {
-    for (name, null) in properties.into_iter().filter(|(_, value)| value.is_null()) {
-        if let Err(Error::Invalid(flaws)) = read::<T>(Map::from_iter([(name, null)]).into())
-            && flaws
-                .iter()
-                .any(|flaw| flaw.detail.starts_with("unknown property"))
-        {
-            return Err(Error::Invalid(flaws));
+    for (name, value) in properties {
+        if value.is_null() && is_unknown_field::<T>(name) {
+            // This fails with the same message as an unknown property that has a value.
+            deserialize::<T>(serde_json::json!({ name: null }))?;
         }
     }
     Ok(())

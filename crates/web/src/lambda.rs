@@ -1,4 +1,4 @@
-//! Runs one function's routes as a Lambda.
+//! Runs one function's routes on AWS Lambda.
 
 use lambda_runtime::{Error, service_fn};
 use store::Store;
@@ -6,13 +6,14 @@ use utoipa_axum::router::OpenApiRouter;
 
 use crate::{Cors, gateway, with_request_middleware, with_server_middleware};
 
-/// Serves until Lambda ends the process.
+/// Serves the routes until Lambda ends the process.
 pub async fn run(routes: OpenApiRouter) -> Result<(), Error> {
     runtime::logs::init();
     serve(routes, Some(runtime::aws::lambda_store()?)).await
 }
 
-/// With settings of the function's own, which its handlers find among a request's extensions.
+/// Like [`run`], and adds the function's own settings to each request's extensions. `settings` is
+/// called after logging has started.
 pub async fn run_with<T: Clone + Send + Sync + 'static>(
     routes: OpenApiRouter,
     settings: fn() -> T,
@@ -25,7 +26,7 @@ pub async fn run_with<T: Clone + Send + Sync + 'static>(
     .await
 }
 
-/// For a function that reads no table.
+/// Like [`run`], for a function that uses no table.
 pub async fn run_without_tables(routes: OpenApiRouter) -> Result<(), Error> {
     runtime::logs::init();
     serve(routes, None).await
@@ -36,7 +37,7 @@ async fn serve(routes: OpenApiRouter, store: Option<Store>) -> Result<(), Error>
     lambda_runtime::run(service_fn(|event| gateway::handle(&router, event))).await
 }
 
-/// The routes with all that surrounds them, as the environment sets it.
+/// Wraps the routes in all middleware, with the CORS origins from `THINGSTEAD_CORS_ORIGINS`.
 pub fn router(routes: OpenApiRouter, store: Option<Store>) -> Result<axum::Router, Error> {
     let cors: Cors = std::env::var("THINGSTEAD_CORS_ORIGINS")
         .unwrap_or_default()

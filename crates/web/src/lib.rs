@@ -1,25 +1,30 @@
-//! The HTTP kit: extractors, problem replies, paging and middleware.
+//! What the HTTP functions share: extractors, error replies, pagination, middleware, and the
+//! adapter for API Gateway.
 
 mod auth;
 mod body;
 mod entity;
+mod format;
 pub mod gateway;
 mod json_body;
 pub mod lambda;
 mod link;
 mod list;
+mod media_type;
 mod middleware;
 pub mod openapi;
 mod pagination;
 mod params;
 mod problem;
+mod serde_error;
 
 pub use auth::{Auth, KeyAuth};
 pub use body::{Body, LinesBody, MAX_BODY_BYTES, RefusedBody};
 pub use entity::{IfMatch, WithEtag, merge_patch};
+pub use format::Format;
 pub use json_body::JsonBody;
 pub use link::ConsoleLink;
-pub use list::{Format, List, ListWriter};
+pub use list::{List, ListWriter};
 pub use middleware::request::with_request_middleware;
 pub use middleware::server::{Cors, with_server_middleware};
 pub use pagination::{PageParams, Pagination};

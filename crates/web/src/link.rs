@@ -5,25 +5,28 @@ use serde::Serialize;
 use shared::models::Secret;
 use utoipa::ToSchema;
 
+/// A one-time link into the console.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Link)]
 pub struct ConsoleLink {
-    /// Shown only here. The secret is after the `#`, which browsers send to no server.
+    /// The link, which is shown only in this reply. Its secret follows the `#`, so browsers do not
+    /// send it to any server.
     link: String,
-    /// The secret alone. Wherever the API takes a `link`, this will do too.
+    /// The link's secret alone. The API accepts it wherever it takes a `link`.
     token: String,
 }
 
 impl ConsoleLink {
-    /// At the address that the request came to. Only its own sender sees the result, so the headers can be believed.
+    /// Builds a link on the host that the request was sent to. The headers can be trusted for this,
+    /// because only the request's sender sees the link.
     pub fn new(headers: &HeaderMap, page: &str, secret: &Secret) -> Self {
-        let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
-        let scheme = if text("x-forwarded-proto") == Some("https") {
+        let header_text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        let scheme = if header_text("x-forwarded-proto") == Some("https") {
             "https"
         } else {
             "http"
         };
-        let origin = text("host")
+        let origin = header_text("host")
             .map(|host| format!("{scheme}://{host}"))
             .unwrap_or_default();
         Self {

@@ -1,72 +1,51 @@
-//! List replies that stay within Lambda's size limit.
+//! Writes list replies as JSON, NDJSON or CSV, within Lambda's limit on the size of a response.
 
 use axum::{
     http::{HeaderMap, HeaderValue, header},
     response::{IntoResponse, Response},
 };
 use formats::table::write::CsvWriter;
-use serde::{Deserialize, Serialize};
-use store::Error;
+use serde::Serialize;
+use serde_json::json;
+use store::{Error, Page};
 use utoipa::ToSchema;
 
-use crate::{Pagination, Result};
+use crate::{Format, Pagination, Result};
 
-/// Lambda returns at most 6 MB, with the body either escaped as a JSON string or in base64.
+/// The limit on a reply's size after escaping. Lambda returns at most 6 MB, in which the body is
+/// either an escaped JSON string or base64.
 const MAX_ESCAPED_BYTES: usize = 4 << 20;
-/// A row of 400 KB can take up to 5.6 MB as JSON, where its numbers are short to store and long to print. A page
-/// that could not hold it would be empty, and lead to itself.
+/// The higher limit for a reply with one item. A 400 KB row can take 5.6 MB as JSON if its numbers
+/// are short to store and long to print. A page that could not hold that row would be empty, and
+/// its cursor would never advance.
 const MAX_SINGLE_ITEM_BYTES: usize = 5_800_000;
 
 /// One page of a list.
 #[derive(Serialize, ToSchema)]
 pub struct List<T> {
     pub items: Vec<T>,
-    /// The `cursor` of the next page. Only null means the end.
+    /// The `cursor` for the next page, or null at the end of the list. A short or empty page can
+    /// still have a next page.
     #[schema(required)]
     pub next: Option<String>,
-    /// What the reply skipped or changed.
+    /// Notes on data that this reply skipped or changed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    Json,
-    Ndjson,
-    Csv,
-}
-
-impl Format {
-    /// The first type in `Accept` that is one of ours, or else JSON.
-    pub fn from_accept_header(headers: &HeaderMap) -> Self {
-        let accept = headers
-            .get(header::ACCEPT)
-            .and_then(|value| value.to_str().ok())
-            .unwrap_or_default();
-        let known = |entry: &str| match entry.split(';').next()?.trim() {
-            "application/json" => Some(Self::Json),
-            "application/x-ndjson" | "application/ndjson" | "application/jsonl" => {
-                Some(Self::Ndjson)
-            }
-            "text/csv" => Some(Self::Csv),
-            _ => None,
-        };
-        accept.split(',').find_map(known).unwrap_or(Self::Json)
-    }
-}
-
-/// Writes a [`List`], or its items as lines, as they come.
+/// Builds a list reply item by item, until the reply is full. In JSON, the reply is a [`List`].
 pub struct ListWriter {
     pub format: Format,
-    /// For CSV it is NDJSON until the end, when all columns are known.
+    /// The output so far. For CSV this holds NDJSON, because the columns are not known until the
+    /// end.
     body: Vec<u8>,
+    /// The size of `body` after escaping.
     escaped_bytes: usize,
-    sheet: CsvWriter,
+    csv_writer: CsvWriter,
     rows: usize,
-    /// Whether an item was declined for lack of room.
+    /// Whether an item was left out because it did not fit.
     pub is_full: bool,
-    /// The size of buckets that the server chose.
+    /// The bucket size to report, if the server chose it.
     pub every: Option<series::Period>,
 }
 
@@ -81,85 +60,99 @@ impl ListWriter {
             format,
             body,
             escaped_bytes: 0,
-            sheet: CsvWriter::default(),
+            csv_writer: CsvWriter::default(),
             rows: 0,
             is_full: false,
             every: None,
         }
     }
 
-    /// Columns that CSV starts with, whether or not an item has them.
+    /// Sets the first columns of a CSV reply. They appear even if no item has them.
     #[must_use]
     pub fn with_columns<'a>(mut self, names: impl IntoIterator<Item = &'a str>) -> Self {
-        self.sheet.add_columns(names);
+        self.csv_writer.add_columns(names);
         self
     }
 
-    /// Adds the item, unless the reply is full.
+    /// Adds the item. Returns `false` if it does not fit.
     pub fn push(&mut self, item: &impl Serialize) -> bool {
         self.push_all([item])
     }
 
-    /// Adds all the items, or none if they would overfill the reply.
+    /// Adds all the items. Returns `false`, and adds none, if they do not all fit.
     pub fn push_all(&mut self, items: impl IntoIterator<Item = impl Serialize>) -> bool {
-        let start = self.body.len();
-        let width = self.sheet.width();
+        let old_length = self.body.len();
+        let old_width = self.csv_writer.width();
         let mut rows = self.rows;
-        let mut written = true;
+        let mut all_appended = true;
         for item in items {
-            self.body
-                .extend((self.format == Format::Json && rows > 0).then_some(b','));
-            let line = self.body.len();
-            written &= serde_json::to_writer(&mut self.body, &item).is_ok();
-            written &= self.format != Format::Csv
-                || self
-                    .sheet
-                    .add(&String::from_utf8_lossy(&self.body[line..]))
-                    .is_ok();
-            self.body
-                .extend((self.format != Format::Json).then_some(b'\n'));
+            all_appended &= self.append(&item, rows == 0);
             rows += 1;
         }
-        // CSV doubles its quotes, and has a comma for each empty cell.
-        let (escape, commas) = if self.format == Format::Csv {
-            (3, rows * self.sheet.width())
+        let escaped_bytes = self.escaped_bytes + self.escaped_size(&self.body[old_length..]);
+        // CSV has a comma for each cell, even an empty cell.
+        let commas = if self.format == Format::Csv {
+            rows * self.csv_writer.width()
         } else {
-            (1, 0)
+            0
         };
-        let added = &self.body[start..];
-        let size = added.len()
-            + escape
-                * added
-                    .iter()
-                    .filter(|byte| matches!(byte, b'"' | b'\\' | b'\n'))
-                    .count();
         let max_bytes = if rows == 1 {
             MAX_SINGLE_ITEM_BYTES
         } else {
             MAX_ESCAPED_BYTES
         };
-        let fits = written && (self.escaped_bytes + size + commas <= max_bytes);
+        let fits = all_appended && escaped_bytes + commas <= max_bytes;
         if fits {
-            (self.escaped_bytes, self.rows) = (self.escaped_bytes + size, rows);
+            self.escaped_bytes = escaped_bytes;
+            self.rows = rows;
         } else {
-            self.body.truncate(start);
-            self.sheet.truncate(width);
+            self.body.truncate(old_length);
+            self.csv_writer.truncate(old_width);
             self.is_full = true;
         }
         fits
     }
 
-    fn csv(&self) -> Vec<u8> {
+    /// Appends the item to `body`, whatever its size. Returns `false` if it cannot be serialized.
+    fn append(&mut self, item: &impl Serialize, is_first: bool) -> bool {
+        if self.format == Format::Json && !is_first {
+            self.body.push(b',');
+        }
+        let start = self.body.len();
+        let mut is_ok = serde_json::to_writer(&mut self.body, item).is_ok();
+        if self.format == Format::Csv {
+            let line = String::from_utf8_lossy(&self.body[start..]);
+            is_ok &= self.csv_writer.add(&line).is_ok();
+        }
+        if self.format != Format::Json {
+            self.body.push(b'\n');
+        }
+        is_ok
+    }
+
+    /// Estimates the size of `json` in the JSON string that Lambda returns.
+    fn escaped_size(&self, json: &[u8]) -> usize {
+        // CSV doubles a quote, and then both quotes are escaped.
+        let growth_per_escape = if self.format == Format::Csv { 3 } else { 1 };
+        let escapes = json
+            .iter()
+            .filter(|byte| matches!(byte, b'"' | b'\\' | b'\n'))
+            .count();
+        json.len() + growth_per_escape * escapes
+    }
+
+    fn to_csv(&self) -> Vec<u8> {
         let mut csv = Vec::new();
-        self.sheet.write_header(&mut csv);
-        // Each line has parsed once already.
-        String::from_utf8_lossy(&self.body)
-            .lines()
-            .for_each(|line| _ = self.sheet.write_row(line, &mut csv));
+        self.csv_writer.write_header(&mut csv);
+        for line in String::from_utf8_lossy(&self.body).lines() {
+            // This cannot fail, because `append` has already parsed the line.
+            _ = self.csv_writer.write_row(line, &mut csv);
+        }
         csv
     }
 
-    /// As [`Self::finish`], but refuses a file that would look whole and is not.
+    /// Like [`Self::finish`], but fails if there is a next page and the client [expects all
+    /// rows](Pagination::wants_all).
     pub fn finish_or_refuse(
         self,
         pagination: &Pagination,
@@ -174,7 +167,7 @@ impl ListWriter {
         Ok(self.finish(pagination, next, warnings))
     }
 
-    /// `next` is the position where the next page starts.
+    /// Builds the response. `next` is the position at which the next page starts.
     pub fn finish(
         mut self,
         pagination: &Pagination,
@@ -183,55 +176,85 @@ impl ListWriter {
     ) -> Response {
         let cursor = next.map(|position| pagination.encode_cursor(position));
         let mut headers = HeaderMap::new();
-        headers.extend(
-            cursor
-                .as_ref()
-                .and_then(|cursor| Some((header::LINK, pagination.link(cursor).parse().ok()?))),
-        );
-        let warnings = (!warnings.is_empty()).then(|| serde_json::json!(warnings).to_string());
+        if let Some(cursor) = &cursor
+            && let Ok(link) = pagination.link(cursor).parse()
+        {
+            headers.insert(header::LINK, link);
+        }
         let media_type = match self.format {
             Format::Json => {
-                let warnings = warnings
-                    .map(|list| format!(r#","warnings":{list}"#))
-                    .unwrap_or_default();
-                let every = self
-                    .every
-                    .map(|every| format!(r#","every":"{every}""#))
-                    .unwrap_or_default();
-                self.body.extend(
-                    format!(
-                        r#"],"next":{}{every}{warnings}}}"#,
-                        serde_json::json!(cursor)
-                    )
-                    .bytes(),
-                );
+                self.close_json(cursor.as_deref(), warnings);
                 "application/json"
             }
-            Format::Ndjson | Format::Csv => {
-                if let Some(value) = warnings.and_then(|list| ascii(&list).parse().ok()) {
-                    headers.insert("x-warnings", value);
-                }
-                if let Some(value) = self.every.and_then(|every| every.to_string().parse().ok()) {
-                    headers.insert("x-every", value);
-                }
-                if self.format == Format::Csv {
-                    self.body = self.csv();
-                    "text/csv; charset=utf-8"
-                } else {
-                    "application/x-ndjson"
-                }
+            Format::Ndjson => {
+                self.add_metadata_headers(&mut headers, warnings);
+                "application/x-ndjson"
+            }
+            Format::Csv => {
+                self.add_metadata_headers(&mut headers, warnings);
+                self.body = self.to_csv();
+                "text/csv; charset=utf-8"
             }
         };
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
         (headers, self.body).into_response()
     }
+
+    /// Ends the array of items, and writes the list's other properties.
+    fn close_json(&mut self, cursor: Option<&str>, warnings: &[String]) {
+        let mut tail = format!(r#"],"next":{}"#, json!(cursor));
+        if let Some(every) = self.every {
+            tail += &format!(r#","every":"{every}""#);
+        }
+        if !warnings.is_empty() {
+            tail += &format!(r#","warnings":{}"#, json!(warnings));
+        }
+        tail.push('}');
+        self.body.extend(tail.bytes());
+    }
+
+    /// NDJSON and CSV have no place in the body for the warnings and the bucket size.
+    fn add_metadata_headers(&self, headers: &mut HeaderMap, warnings: &[String]) {
+        if !warnings.is_empty()
+            && let Ok(value) = escape_to_ascii(&json!(warnings).to_string()).parse()
+        {
+            headers.insert("x-warnings", value);
+        }
+        if let Some(value) = self.every.and_then(|every| every.to_string().parse().ok()) {
+            headers.insert("x-every", value);
+        }
+    }
 }
 
-/// The same JSON in printable ASCII, for a header.
-fn ascii(json: &str) -> String {
-    let unit = |unit: u16| match u8::try_from(unit) {
+impl Pagination {
+    /// Replies with a page as JSON. If the items do not all fit, the next page starts at the first
+    /// item that was left out.
+    pub fn reply<T: Serialize>(&self, page: Page<T>) -> Response {
+        let mut writer = ListWriter::new(Format::Json);
+        let first_left_out = page
+            .items
+            .iter()
+            .position(|listed| !writer.push(&listed.item));
+        let next = match first_left_out {
+            Some(index) => Some(page.items[index.saturating_sub(1)].position.clone()),
+            None => page.next,
+        };
+        let mut warnings = Vec::new();
+        if page.unreadable > 0 {
+            warnings.push(format!(
+                "{} items are left out because their keys are not valid names",
+                page.unreadable
+            ));
+        }
+        writer.finish(self, next.as_ref(), &warnings)
+    }
+}
+
+/// Escapes all of `json` that is not printable ASCII, so that it is valid in a header.
+fn escape_to_ascii(json: &str) -> String {
+    let escape = |unit: u16| match u8::try_from(unit) {
         Ok(byte @ b' '..=b'~') => char::from(byte).to_string(),
         _ => format!("\\u{unit:04x}"),
     };
-    json.encode_utf16().map(unit).collect()
+    json.encode_utf16().map(escape).collect()
 }

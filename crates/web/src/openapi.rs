@@ -1,4 +1,4 @@
-//! Helps to describe operations, and joins the functions' descriptions into one document.
+//! Helpers for describing operations, and the assembly of the whole OpenAPI document.
 
 use axum::http::Method;
 use store::{Name, Username};
@@ -15,7 +15,7 @@ use utoipa_axum::router::OpenApiRouter;
 
 use crate::{ErrorEntry, Format, Problem};
 
-/// Each operation with its path and method.
+/// Iterates over the document's operations, each with its path and method.
 pub fn operations(document: &mut OpenApi) -> impl Iterator<Item = (&str, Method, &mut Operation)> {
     document.paths.paths.iter_mut().flat_map(|(path, item)| {
         let slots = [
@@ -31,32 +31,30 @@ pub fn operations(document: &mut OpenApi) -> impl Iterator<Item = (&str, Method,
     })
 }
 
-const FOREIGN: &str = "x-foreign-protocol";
+const FOREIGN_PROTOCOL_EXTENSION: &str = "x-foreign-protocol";
 
-/// Marks routes that follow another system's protocol: they ignore unknown parameters, and have errors of their own.
+/// Marks routes that implement another system's protocol. Such routes ignore unknown parameters,
+/// and have their own format for errors.
 pub fn mark_foreign_protocol(protocol: &str, mut routes: OpenApiRouter) -> OpenApiRouter {
     for (_, _, operation) in operations(routes.get_openapi_mut()) {
         operation
             .extensions
             .get_or_insert_default()
-            .insert(FOREIGN.into(), protocol.into());
+            .insert(FOREIGN_PROTOCOL_EXTENSION.into(), protocol.into());
     }
     routes
 }
 
-pub fn is_foreign_protocol(operation: &Operation) -> bool {
+/// Whether [`mark_foreign_protocol`] has marked the operation.
+pub(crate) fn is_foreign_protocol(operation: &Operation) -> bool {
     operation
         .extensions
         .as_ref()
-        .is_some_and(|extensions| extensions.contains_key(FOREIGN))
+        .is_some_and(|extensions| extensions.contains_key(FOREIGN_PROTOCOL_EXTENSION))
 }
 
-/// The schema of `T` with one more, optional, text property.
-pub fn with_text<T: PartialSchema>(name: &str, description: &str) -> RefOr<Schema> {
-    with_string_properties::<T>(&[(name, description)])
-}
-
-/// As [`with_text`], for several names with their descriptions.
+/// The schema of `T` with further optional string properties, each given as a name and a
+/// description. [`crate::schema_with!`] uses this.
 pub fn with_string_properties<T: PartialSchema>(properties: &[(&str, &str)]) -> RefOr<Schema> {
     let mut schema = T::schema();
     if let RefOr::T(Schema::Object(object)) = &mut schema {
@@ -72,9 +70,27 @@ pub fn with_string_properties<T: PartialSchema>(properties: &[(&str, &str)]) -> 
     schema
 }
 
-/// The whole API, from each function's name and description, with what all operations share.
+/// Merges the functions' documents into the document of the whole API. Each function's name becomes
+/// the tag of its operations.
 pub fn document(functions: Vec<(&str, OpenApi)>) -> OpenApi {
-    let shared = ComponentsBuilder::new()
+    let mut merged = base_document();
+    for (name, mut function_document) in functions {
+        for (_, _, operation) in operations(&mut function_document) {
+            operation.tags = Some(vec![name.to_owned()]);
+            let response = error_response(operation);
+            operation
+                .responses
+                .responses
+                .insert("default".into(), response.into());
+        }
+        merged.merge(function_document);
+    }
+    merged
+}
+
+/// A document without operations: the title, the security scheme and the shared schemas.
+fn base_document() -> OpenApi {
+    let components = ComponentsBuilder::new()
         .security_scheme(
             "token",
             SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)),
@@ -91,34 +107,28 @@ pub fn document(functions: Vec<(&str, OpenApi)>) -> OpenApi {
             "Users, domains, memberships, things and their readings.",
         ))
         .license(Some(License::new(env!("CARGO_PKG_LICENSE"))));
-    let mut whole = OpenApi::builder()
+    OpenApi::builder()
         .info(info)
-        .components(Some(shared.build()))
+        .components(Some(components.build()))
         .security(Some([SecurityRequirement::new("token", [""; 0])]))
-        .build();
+        .build()
+}
+
+fn error_response(operation: &Operation) -> Response {
+    if is_foreign_protocol(operation) {
+        return Response::new("An error, in the format of this operation's protocol");
+    }
     let problem = ContentBuilder::new()
         .schema(Some(Ref::from_schema_name(Problem::name())))
         .build();
-    let refusal = ResponseBuilder::new()
+    ResponseBuilder::new()
         .description("A refusal or a failure")
-        .content("application/problem+json", problem);
-    let refusal = refusal.build();
-    for (name, mut part) in functions {
-        for (_, _, operation) in operations(&mut part) {
-            operation.tags = Some(vec![name.to_owned()]);
-            let own = is_foreign_protocol(operation)
-                .then(|| Response::new("A refusal or a failure, as that protocol has it"));
-            operation.responses.responses.insert(
-                "default".into(),
-                own.unwrap_or_else(|| refusal.clone()).into(),
-            );
-        }
-        whole.merge(part);
-    }
-    whole
+        .content("application/problem+json", problem)
+        .build()
 }
 
-/// Declares a name for the schema of a body that is an entity with more text properties.
+/// Declares a type that exists only to name a schema: the schema of `$base` with further optional
+/// string properties.
 #[macro_export]
 macro_rules! schema_with {
     ($name:ident = $base:ident + $($property:literal: $description:expr),+) => {

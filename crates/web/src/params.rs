@@ -1,40 +1,57 @@
-//! Path and query parameters, refused with our own problems.
+//! Extractors for path and query parameters. Unlike axum's extractors, they fail with a
+//! [`Problem`].
 
-use axum::{extract::FromRequestParts, http::request::Parts};
+use axum::{
+    extract::{FromRequestParts, path::ErrorKind, rejection::PathRejection},
+    http::request::Parts,
+};
 use serde::{Deserialize, de::DeserializeOwned};
 use series::{InputError, Range, Zone, time::parse_bound};
 use shared::access::Access;
 use store::{Error, Name, Username};
 use utoipa::IntoParams;
 
-use crate::{Problem, Result};
+use crate::{Problem, Result, serde_error::to_input_error};
 
+/// Extracts the path parameters into `T`.
 pub struct Path<T>(pub T);
 
 impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        let path = axum::extract::Path::from_request_parts(parts, state).await;
-        Ok(Self(
-            path.map_err(|rejection| Error::Malformed(InputError::new(rejection.body_text())))?
-                .0,
-        ))
+        match axum::extract::Path::from_request_parts(parts, state).await {
+            Ok(axum::extract::Path(parameters)) => Ok(Self(parameters)),
+            Err(rejection) => Err(Error::Malformed(InputError::new(describe(&rejection))).into()),
+        }
     }
 }
 
+fn describe(rejection: &PathRejection) -> String {
+    // axum's own text would repeat the whole value, which the message already quotes.
+    if let PathRejection::FailedToDeserializePathParams(failure) = rejection
+        && let ErrorKind::DeserializeError { message, .. } = failure.kind()
+    {
+        return format!("Invalid URL: {message}");
+    }
+    rejection.body_text()
+}
+
+/// The path parameter of an operation on one user.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub struct UserPath {
     pub username: Username,
 }
 
+/// The path parameter of an operation in one domain.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub struct DomainPath {
     pub domain: Name,
 }
 
+/// The path parameters of an operation on one thing.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub struct ThingPath {
@@ -42,6 +59,7 @@ pub struct ThingPath {
     pub thing: Name,
 }
 
+/// The path parameter of an operation on one token or key.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub struct TokenPath {
@@ -49,19 +67,22 @@ pub struct TokenPath {
     pub id: Name,
 }
 
+/// The query parameters that select a time range.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct TimeParams {
-    /// Inclusive: an RFC 3339 instant, a date or local time in `tz`, an epoch number, `now`, or an offset such as `-24h`.
+    /// The start of the range, inclusive: an RFC 3339 instant, a date or local time in `tz`, an
+    /// epoch number, `now`, or an offset such as `-24h`.
     pub from: Option<String>,
-    /// Exclusive, written as `from` is.
+    /// The end of the range, exclusive. It takes the same forms as `from`.
     pub to: Option<String>,
-    /// The zone of local times and of buckets. By default the domain's.
+    /// The time zone for local times and for buckets. The default is the domain's time zone.
     #[param(value_type = Option<String>, example = "Europe/Berlin")]
     tz: Option<Zone>,
 }
 
 impl TimeParams {
+    /// The zone in `tz`, or else the domain's zone.
     pub fn zone<N>(&self, access: &Access<N>) -> Zone {
         self.tz
             .as_ref()
@@ -69,7 +90,7 @@ impl TimeParams {
             .clone()
     }
 
-    /// As [`Self::zone`], but refused if the domain's zone would apply and is not known.
+    /// Like [`Self::zone`], but fails if the domain's zone is needed and is not a known zone.
     pub fn known_zone<N>(&self, access: &Access<N>) -> Result<Zone> {
         match &self.tz {
             Some(zone) if !zone.is_unknown() => Ok(zone.clone()),
@@ -77,12 +98,13 @@ impl TimeParams {
         }
     }
 
+    /// Parses `from` and `to`. A missing parameter leaves that end of the range open.
     pub fn range<N>(&self, access: &Access<N>) -> Result<Range> {
         let zone = self.zone(access);
         let now = access.now();
         let bound = |name, text: &Option<String>, default| {
             text.as_ref().map_or(Ok(default), |text| {
-                parse_bound(text, &zone, now).map_err(|why| Error::malformed(name, why))
+                parse_bound(text, &zone, now).map_err(|detail| Error::malformed(name, detail))
             })
         };
         let range = Range {
@@ -100,7 +122,8 @@ impl TimeParams {
     }
 }
 
-/// The parameters that `T` names. Those that the operation does not declare never get this far.
+/// Extracts the query parameters that `T` has, and ignores the others. The middleware has already
+/// refused any parameter that the operation does not declare.
 pub struct Query<T>(pub T);
 
 impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
@@ -113,24 +136,5 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
         serde_path_to_error::deserialize(pairs)
             .map(Self)
             .map_err(|error| Error::Malformed(to_input_error(&error)).into())
-    }
-}
-
-pub(crate) fn to_input_error<E: std::fmt::Display>(
-    error: &serde_path_to_error::Error<E>,
-) -> InputError {
-    let detail = error
-        .inner()
-        .to_string()
-        .replace("unknown field", "unknown property")
-        .replace("unknown variant", "unknown value");
-    let missing = detail
-        .strip_prefix("missing field `")
-        .map(|rest| rest.trim_end_matches('`'));
-    match (error.path().to_string().as_str(), missing) {
-        (".", None) => InputError::new(detail),
-        (".", Some(name)) => InputError::for_field(name, "this is required"),
-        (path, Some(name)) => InputError::for_field(&format!("{path}.{name}"), "this is required"),
-        (path, None) => InputError::for_field(path, detail),
     }
 }

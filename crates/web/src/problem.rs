@@ -1,8 +1,9 @@
-//! Error replies, as RFC 9457 problems. Each error gets its status here and nowhere else.
+//! Error replies in the format of RFC 9457 (problem details), and the HTTP status of each
+//! [`Error`].
 
 use axum::{
     Extension, Json,
-    http::{HeaderValue, StatusCode, header},
+    http::{HeaderMap, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use formats::BodyError;
@@ -13,45 +14,49 @@ use utoipa::ToSchema;
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
-/// How many `errors` a reply lists. Its `detail` or `rejected` counts them all.
+/// The maximum number of `errors` that a reply lists. Its `detail` or `rejected` gives the full
+/// count.
 pub const MAX_ERRORS: usize = 100;
 
+/// An error reply, in the format of RFC 9457.
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Problem {
     status: u16,
     title: &'static str,
-    /// Stable, for programs.
+    /// A stable identifier of the error, for programs to match on.
     code: &'static str,
-    /// The cause and the way out.
+    /// What went wrong, and how to fix it.
     detail: String,
-    /// The first 100 faults of the input.
+    /// The first 100 errors in the input.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(value_type = Vec<ErrorEntry>)]
     errors: Vec<InputError>,
     #[serde(skip)]
-    wait: Option<i64>,
+    retry_after_seconds: Option<i64>,
 }
 
-/// On a reply that refuses a request, whatever its status and shape: why.
+/// A response extension that says why the request was refused. The middleware needs it because
+/// foreign protocols report refusals with their own statuses and bodies.
 #[derive(Clone)]
 pub struct RefusalReason(pub(crate) String);
 
-/// One fault of the input.
+/// One error in the input.
 #[derive(ToSchema)]
 pub struct ErrorEntry {
-    /// From 1.
+    /// The line number, counted from 1.
     pub line: Option<usize>,
-    /// From 0, in an array.
+    /// The position in an array, counted from 0.
     pub index: Option<usize>,
+    /// The property, parameter or field that has the error.
     pub field: Option<String>,
-    /// Stable, for programs: `past_retention`, `too_early`, `too_far_ahead`, `unknown_thing`, `disabled`,
-    /// `being_deleted`, `too_large`, or `invalid` for any other fault.
+    /// A stable identifier of the error: `past_retention`, `too_early`, `too_far_ahead`,
+    /// `unknown_thing`, `disabled`, `being_deleted`, `too_large`, or `invalid` for any other error.
     pub code: String,
     pub detail: String,
 }
 
 impl Problem {
-    /// The code of the one 503 that waiting does not cure.
+    /// The code of the only 503 reply for which a retry does not help.
     pub const STORE_DAMAGED: &str = "store_damaged";
 
     pub fn new(status: StatusCode, code: &'static str, detail: impl ToString) -> Self {
@@ -62,7 +67,7 @@ impl Problem {
             code,
             detail: detail.to_string(),
             errors: Vec::new(),
-            wait: None,
+            retry_after_seconds: None,
         }
     }
 
@@ -74,12 +79,13 @@ impl Problem {
         &self.detail
     }
 
-    /// The seconds to wait before trying again, where that can help.
+    /// The value for a `Retry-After` header, in seconds.
     pub fn retry_after(&self) -> HeaderValue {
-        self.wait.unwrap_or(2).into()
+        self.retry_after_seconds.unwrap_or(2).into()
     }
 
-    /// For a reply of another shape that stands for this problem. `None` if the request was not to blame.
+    /// The extension to add to any response that reports this problem, in any format. Returns
+    /// `None` unless the problem is a client error.
     pub fn refusal_reason(&self) -> Option<Extension<RefusalReason>> {
         self.status()
             .is_client_error()
@@ -125,16 +131,16 @@ impl From<Error> for Problem {
         };
         let problem = Self::new(status, code, &error);
         match error {
-            Error::Malformed(flaw) => Self {
-                errors: vec![flaw],
+            Error::Malformed(input_error) => Self {
+                errors: vec![input_error],
                 ..problem
             },
-            Error::Invalid(flaws) => Self {
-                errors: flaws.into_iter().take(MAX_ERRORS).collect(),
+            Error::Invalid(input_errors) => Self {
+                errors: input_errors.into_iter().take(MAX_ERRORS).collect(),
                 ..problem
             },
             Error::RateLimited { wait, .. } => Self {
-                wait: Some((wait.as_secs_f64().ceil() as i64).max(1)),
+                retry_after_seconds: Some((wait.as_secs_f64().ceil() as i64).max(1)),
                 ..problem
             },
             _ => problem,
@@ -145,8 +151,8 @@ impl From<Error> for Problem {
 impl From<BodyError> for Problem {
     fn from(error: BodyError) -> Self {
         match error {
-            BodyError::Malformed(flaw) => Error::Malformed(flaw).into(),
-            BodyError::Unclear(flaw) => Error::Invalid(vec![flaw]).into(),
+            BodyError::Malformed(input_error) => Error::Malformed(input_error).into(),
+            BodyError::Unclear(input_error) => Error::Invalid(vec![input_error]).into(),
             BodyError::TooLarge(detail) => Error::TooLarge(detail).into(),
         }
     }
@@ -155,26 +161,22 @@ impl From<BodyError> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = self.status();
-        let wait = self.retry_after();
-        let cause = self.refusal_reason();
-        let is_lasting = self.code == Self::STORE_DAMAGED;
-        let mut response = (
-            status,
-            cause,
-            [(header::CONTENT_TYPE, "application/problem+json")],
-            Json(self),
-        )
-            .into_response();
-        let extra = match status {
+        let mut headers = HeaderMap::new();
+        headers.insert(
+            header::CONTENT_TYPE,
+            HeaderValue::from_static("application/problem+json"),
+        );
+        match status {
             StatusCode::UNAUTHORIZED => {
-                Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")))
+                headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
             }
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE if !is_lasting => {
-                Some((header::RETRY_AFTER, wait))
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
+                if self.code != Self::STORE_DAMAGED =>
+            {
+                headers.insert(header::RETRY_AFTER, self.retry_after());
             }
-            _ => None,
-        };
-        response.headers_mut().extend(extra);
-        response
+            _ => {}
+        }
+        (status, self.refusal_reason(), headers, Json(self)).into_response()
     }
 }

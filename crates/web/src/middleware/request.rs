@@ -1,4 +1,5 @@
-//! What surrounds every operation: a request id, a budget, a check of the query, a cost and a log line.
+//! The middleware around every operation. It assigns a request id and a time budget, refuses input
+//! that the operation does not declare, reports the capacity units used, and logs the outcome.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -8,7 +9,7 @@ use std::{
 use axum::{
     Router,
     extract::{MatchedPath, Request, State},
-    http::{Method, StatusCode},
+    http::{Method, StatusCode, request::Parts},
     middleware::{Next, from_fn_with_state},
     response::{IntoResponse, Response},
 };
@@ -17,7 +18,10 @@ use series::InputError;
 use shared::access::RequestContext;
 use store::{CapacityUsage, Error, Store, TimeBudget};
 use tracing::Instrument;
-use utoipa::openapi::{RefOr, Schema, path::ParameterIn};
+use utoipa::openapi::{
+    OpenApi, RefOr, Schema,
+    path::{Operation, ParameterIn},
+};
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::{
@@ -26,71 +30,87 @@ use crate::{
     openapi,
 };
 
-/// Private, so that a handler gets at the store only through a proof.
+/// Carries the [`RequestContext`] to the extractors that check access. This type must stay private
+/// to the crate: a handler that could name it could extract the store without any check.
 #[derive(Clone)]
-pub(crate) struct RequestStore(pub RequestContext);
+pub(crate) struct ContextExtension(pub RequestContext);
 
-/// The id that Lambda gave the request.
+/// A request extension with the id that Lambda gave the request.
 #[derive(Clone)]
 pub(crate) struct RequestId(pub String);
 
-struct Parameter {
+struct QueryParameter {
     name: String,
-    repeats: bool,
+    is_repeatable: bool,
 }
 
-/// What an operation takes, as the OpenAPI document has it.
-struct Inputs {
-    query: Vec<Parameter>,
+/// The inputs that an operation declares in the OpenAPI document.
+struct DeclaredInputs {
+    query: Vec<QueryParameter>,
     has_body: bool,
 }
 
-struct Function {
-    store: Option<Store>,
-    /// By path and method.
-    inputs: HashMap<String, HashMap<Method, Inputs>>,
+impl DeclaredInputs {
+    fn of(operation: &Operation) -> Self {
+        let mut query = Vec::new();
+        for parameter in operation.parameters.iter().flatten() {
+            if let RefOr::T(parameter) = parameter
+                && parameter.parameter_in == ParameterIn::Query
+            {
+                query.push(QueryParameter {
+                    name: parameter.name.clone(),
+                    is_repeatable: matches!(parameter.schema, Some(RefOr::T(Schema::Array(_)))),
+                });
+            }
+        }
+        Self {
+            query,
+            has_body: operation.request_body.is_some(),
+        }
+    }
 }
 
-/// Makes one function's routes ready to serve, or to merge with others'. See [`crate::with_server_middleware`].
+/// The declared inputs of operations, by route pattern and method.
+type InputsByRoute = HashMap<String, HashMap<Method, DeclaredInputs>>;
+
+/// What the middleware knows about one function.
+struct FunctionState {
+    /// `None` for a function that uses no table.
+    store: Option<Store>,
+    inputs: InputsByRoute,
+}
+
+/// Wraps one function's routes. Pass the result to [`crate::with_server_middleware`], alone or
+/// merged with other functions' routers.
 pub fn with_request_middleware(routes: OpenApiRouter, store: Option<Store>) -> Router {
-    let (router, mut document) = routes.split_for_parts();
-    let mut inputs: HashMap<String, HashMap<_, _>> = HashMap::new();
-    for (path, method, operation) in
-        openapi::operations(&mut document).filter(|(_, _, it)| !openapi::is_foreign_protocol(it))
-    {
-        let declared = operation.parameters.take().into_iter().flatten();
-        let in_query = declared.filter_map(|parameter| match parameter {
-            RefOr::T(parameter) if parameter.parameter_in == ParameterIn::Query => {
-                let repeats = matches!(parameter.schema, Some(RefOr::T(Schema::Array(_))));
-                Some(Parameter {
-                    name: parameter.name,
-                    repeats,
-                })
-            }
-            _ => None,
-        });
-        let declared = Inputs {
-            query: in_query.collect(),
-            has_body: operation.request_body.is_some(),
-        };
-        inputs
-            .entry(path.to_owned())
-            .or_default()
-            .insert(method, declared);
-    }
-    let wrong_method = |method: Method| async move {
-        let detail =
-            format!("this path does not take {method}; the `Allow` header lists what it takes");
-        Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", detail)
-    };
-    let function = Arc::new(Function { store, inputs });
+    let (router, document) = routes.split_for_parts();
+    let inputs = inputs_by_route(document);
+    let function = Arc::new(FunctionState { store, inputs });
     router
-        .method_not_allowed_fallback(wrong_method)
+        .method_not_allowed_fallback(method_not_allowed)
         .route_layer(from_fn_with_state(function, request_middleware))
 }
 
+/// Leaves out the operations of foreign protocols, which ignore unknown input.
+fn inputs_by_route(mut document: OpenApi) -> InputsByRoute {
+    let mut inputs = InputsByRoute::new();
+    for (path, method, operation) in openapi::operations(&mut document) {
+        if !openapi::is_foreign_protocol(operation) {
+            let by_method = inputs.entry(path.to_owned()).or_default();
+            by_method.insert(method, DeclaredInputs::of(operation));
+        }
+    }
+    inputs
+}
+
+async fn method_not_allowed(method: Method) -> Problem {
+    let detail =
+        format!("this path does not take {method}; the `Allow` header lists what it takes");
+    Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", detail)
+}
+
 async fn request_middleware(
-    State(function): State<Arc<Function>>,
+    State(function): State<Arc<FunctionState>>,
     route: MatchedPath,
     request: Request,
     next: Next,
@@ -99,38 +119,43 @@ async fn request_middleware(
         .extensions()
         .get()
         .map_or_else(store::random_id, |RequestId(id)| id.clone());
-    // The route's pattern and never the request's path or query, which are the user's text.
+    // Log the route's pattern, because the path and the query hold the user's data.
     let span = tracing::error_span!("request", request_id = id, method = %request.method(), route = route.as_str());
-    let served = async {
+    let serve_and_log = async {
         let served = function.serve(route.as_str(), request, next).await;
         let (response, usage) =
             served.unwrap_or_else(|problem| (problem.into_response(), CapacityUsage::default()));
-        match response.status().as_u16() {
-            status @ 500.. => tracing::error!(status, "failed"),
-            status @ 400.. => tracing::info!(status, "refused"),
-            // A logged line costs nearly as much as a stored reading.
-            status => tracing::debug!(
-                status,
-                read = usage.read,
-                write = usage.write,
-                calls = usage.calls,
-                "served"
-            ),
-        }
+        log_outcome(response.status(), usage);
         (response, usage)
     };
-    let (response, CapacityUsage { read, write, calls }) = served.instrument(span).await;
-    // A refusal's cost would tell a hidden domain from a missing one.
-    let cost = response.status().is_success().then(|| {
-        [(
-            "x-capacity",
-            format!("read={read}, write={write}, calls={calls}"),
-        )]
+    let (response, CapacityUsage { read, write, calls }) = serve_and_log.instrument(span).await;
+    // Only a success reports its cost. The cost of a refusal would reveal whether a hidden domain
+    // exists.
+    let capacity_header = response.status().is_success().then(|| {
+        let cost = format!("read={read}, write={write}, calls={calls}");
+        [("x-capacity", cost)]
     });
-    (cost, [("x-request-id", id)], response).into_response()
+    (capacity_header, [("x-request-id", id)], response).into_response()
 }
 
-impl Function {
+fn log_outcome(status: StatusCode, usage: CapacityUsage) {
+    match status.as_u16() {
+        status @ 500.. => tracing::error!(status, "failed"),
+        status @ 400.. => tracing::info!(status, "refused"),
+        // Successes are not logged by default, because a log line costs nearly as much as storing a
+        // reading.
+        status => tracing::debug!(
+            status,
+            read = usage.read,
+            write = usage.write,
+            calls = usage.calls,
+            "served"
+        ),
+    }
+}
+
+impl FunctionState {
+    /// Checks the request's inputs and runs its handler. Returns the capacity units used too.
     async fn serve(
         &self,
         route: &str,
@@ -138,128 +163,119 @@ impl Function {
         next: Next,
     ) -> Result<(Response, CapacityUsage)> {
         let (mut parts, body) = request.into_parts();
-        // As behind the gateway, the time allowed starts once the body is here.
-        let body = body::receive(body).await;
-        // Damage makes a body up to three times as long, so it is the cause to name when that is too long.
-        let body = body.map_err(|problem| {
-            parts
-                .extensions
-                .get::<BodyDamage>()
-                .copied()
-                .map_or(problem, Problem::from)
+        // Receive the whole body before the time budget starts, as happens behind API Gateway.
+        let body = body::receive(body).await.map_err(|problem| {
+            // The gateway's damage can triple a body's size, so report the damage instead of the
+            // size.
+            let damage = parts.extensions.get::<BodyDamage>().copied();
+            damage.map_or(problem, Problem::from)
         })?;
+        self.check_inputs(route, &mut parts, &body)?;
+        let mut request = Request::from_parts(parts, body.into());
+
+        let Some(store) = &self.store else {
+            return Ok((next.run(request).await, CapacityUsage::default()));
+        };
+        let context = RequestContext::new(store.with_budget(TimeBudget::REQUEST));
+        request
+            .extensions_mut()
+            .insert(ContextExtension(context.clone()));
+        let response = next.run(request).await;
+        let response = explain_read_limit(context.store(), response);
+        let reason = response
+            .extensions()
+            .get()
+            .map(|RefusalReason(reason)| reason.as_str());
+        context.log_sampled_refusal(reason).await;
+        Ok((response, context.store().usage()))
+    }
+
+    /// Refuses query parameters and a body that the operation does not declare.
+    fn check_inputs(&self, route: &str, parts: &mut Parts, body: &[u8]) -> Result<()> {
         let method = if parts.method == Method::HEAD {
             &Method::GET
         } else {
             &parts.method
         };
-        if let Some(known) = self
-            .inputs
-            .get(route)
-            .and_then(|methods| methods.get(method))
-        {
-            check_query(parts.uri.query().unwrap_or_default(), &known.query)?;
-            if !known.has_body {
-                if let Some(RefusedBody(problem)) = parts.extensions.remove() {
-                    return Err(problem);
-                }
-                expect_no_body(&body)?;
+        let by_method = self.inputs.get(route);
+        let Some(declared) = by_method.and_then(|by_method| by_method.get(method)) else {
+            return Ok(());
+        };
+        check_query(parts.uri.query().unwrap_or_default(), &declared.query)?;
+        if !declared.has_body {
+            if let Some(RefusedBody(problem)) = parts.extensions.remove() {
+                return Err(problem);
             }
+            expect_no_body(body)?;
         }
-        let context = self
-            .store
-            .as_ref()
-            .map(|store| RequestContext::new(store.with_budget(TimeBudget::REQUEST)));
-        if let Some(context) = &context {
-            parts.extensions.insert(RequestStore(context.clone()));
-        }
-        let mut response = next.run(Request::from_parts(parts, body.into())).await;
-        if let Some(context) = &context {
-            response = name_read_limit(context.store(), response);
-            context
-                .log_sampled_refusal(
-                    response
-                        .extensions()
-                        .get()
-                        .map(|RefusalReason(cause)| cause.as_str()),
-                )
-                .await;
-        }
-        Ok((
-            response,
-            context
-                .map(|context| context.store().usage())
-                .unwrap_or_default(),
-        ))
+        Ok(())
     }
 }
 
-/// Queries end on running out of read units as they do on running out of time, so their refusals lack that cause.
-fn name_read_limit(store: &Store, response: Response) -> Response {
-    let cause = response
-        .extensions()
-        .get::<RefusalReason>()
-        .filter(|_| response.status() == StatusCode::UNPROCESSABLE_ENTITY);
-    match cause
-        .and_then(|RefusalReason(cause)| Some(format!("{}: {cause}", store.read_limit_message()?)))
+/// Adds the limit on read units to a 422 reply, if the request has reached that limit. A query
+/// stops in the same way when it runs out of units as when it runs out of time, so its own error
+/// does not name the limit.
+fn explain_read_limit(store: &Store, response: Response) -> Response {
+    if response.status() == StatusCode::UNPROCESSABLE_ENTITY
+        && let Some(RefusalReason(reason)) = response.extensions().get()
+        && let Some(limit) = store.read_limit_message()
     {
-        Some(detail) => Problem::from(Error::QueryTooLarge(detail)).into_response(),
-        None => response,
+        return Problem::from(Error::QueryTooLarge(format!("{limit}: {reason}"))).into_response();
     }
+    response
 }
 
-/// Some clients always send JSON, so `{}` and `null` count as no body.
+/// Refuses a body. `{}` and `null` count as no body, because some clients always send JSON.
 fn expect_no_body(body: &[u8]) -> Result<(), Error> {
     if body.trim_ascii().is_empty() {
         return Ok(());
     }
-    let first_property = match serde_json::from_slice::<Option<BTreeMap<String, IgnoredAny>>>(body)
-    {
-        Ok(object) => object.unwrap_or_default().into_keys().next(),
-        Err(_) => {
-            return Err(Error::Invalid(vec![InputError::new(
-                "this operation takes no body",
-            )]));
-        }
-    };
-    first_property.map_or(Ok(()), |name| {
-        Err(Error::invalid(
+    let object: Option<BTreeMap<String, IgnoredAny>> = serde_json::from_slice(body)
+        .map_err(|_| Error::Invalid(vec![InputError::new("this operation takes no body")]))?;
+    match object.unwrap_or_default().into_keys().next() {
+        Some(name) => Err(Error::invalid(
             &name,
             "unknown property; this operation takes no body",
-        ))
-    })
+        )),
+        None => Ok(()),
+    }
 }
 
-fn check_query(query: &str, known: &[Parameter]) -> Result<(), Error> {
+/// Refuses parameters that are unknown, empty, or repeated without being declared as a list.
+fn check_query(query: &str, declared: &[QueryParameter]) -> Result<(), Error> {
     let mut seen = Vec::new();
     for (name, value) in form_urlencoded::parse(query.as_bytes()) {
-        let Some(parameter) = known.iter().find(|parameter| parameter.name == name) else {
-            let names: Vec<_> = known
-                .iter()
-                .map(|parameter| parameter.name.as_str())
-                .collect();
-            let takes = if names.is_empty() {
-                "none".to_owned()
-            } else {
-                names.join(", ")
-            };
-            return Err(Error::invalid(
-                &name,
-                format!("unknown parameter; this operation takes {takes}"),
-            ));
+        let Some(parameter) = declared.iter().find(|parameter| parameter.name == name) else {
+            return Err(unknown_parameter(&name, declared));
         };
         if value.is_empty() && name != "cursor" {
-            return Err(Error::Malformed(InputError::for_field(
+            return Err(Error::malformed(
                 &name,
                 "this has no value; give one, or leave it out",
-            )));
+            ));
         }
-        if !parameter.repeats && seen.contains(&name) {
-            return Err(Error::malformed(&name, "this is given twice"));
-        }
-        if !parameter.repeats {
+        if !parameter.is_repeatable {
+            if seen.contains(&name) {
+                return Err(Error::malformed(&name, "this is given twice"));
+            }
             seen.push(name);
         }
     }
     Ok(())
+}
+
+fn unknown_parameter(name: &str, declared: &[QueryParameter]) -> Error {
+    let names: Vec<_> = declared
+        .iter()
+        .map(|parameter| parameter.name.as_str())
+        .collect();
+    let accepted = if names.is_empty() {
+        "none".to_owned()
+    } else {
+        names.join(", ")
+    };
+    Error::invalid(
+        name,
+        format!("unknown parameter; this operation takes {accepted}"),
+    )
 }

@@ -1,4 +1,5 @@
-//! What a whole server has once: CORS, compression, and the replies of last resort.
+//! The middleware that wraps a whole server: CORS, compression, and the replies to unknown paths
+//! and to panics.
 
 use std::str::FromStr;
 
@@ -17,7 +18,8 @@ use tower_http::{
 
 use crate::Problem;
 
-/// The origins whose pages may call the API: none, `*`, or a list with commas.
+/// The origins whose web pages may call the API. It is parsed from `*` or from a comma-separated
+/// list, which may be empty.
 #[derive(Debug, Clone, Default)]
 pub struct Cors(Vec<HeaderValue>);
 
@@ -25,30 +27,36 @@ impl FromStr for Cors {
     type Err = String;
 
     fn from_str(list: &str) -> Result<Self, String> {
-        let origin = |text: &str| {
-            let host = text.split_once("://").map(|(_, host)| host);
-            let is_origin = text == "*"
-                || host.is_some_and(|host| !host.is_empty() && !host.contains(['/', '*', ' ']));
-            let value = text.to_ascii_lowercase().parse().ok().filter(|_| is_origin);
-            value.ok_or_else(|| {
-                format!(
-                    "{} is not an origin such as https://app.example.com, or *",
-                    quote(text)
-                )
-            })
-        };
-        let origins = list
-            .split(',')
+        list.split(',')
             .map(|text| text.trim().trim_end_matches('/'))
-            .filter(|text| !text.is_empty());
-        origins.map(origin).collect::<Result<_, _>>().map(Self)
+            .filter(|text| !text.is_empty())
+            .map(parse_origin)
+            .collect::<Result<_, _>>()
+            .map(Self)
+    }
+}
+
+fn parse_origin(text: &str) -> Result<HeaderValue, String> {
+    let has_valid_host = text
+        .split_once("://")
+        .is_some_and(|(_, host)| !host.is_empty() && !host.contains(['/', '*', ' ']));
+    match text.to_ascii_lowercase().parse() {
+        Ok(origin) if text == "*" || has_valid_host => Ok(origin),
+        _ => Err(format!(
+            "{} is not an origin such as https://app.example.com, or *",
+            quote(text)
+        )),
     }
 }
 
 impl Cors {
     fn layer(&self) -> CorsLayer {
-        let any = self.0.iter().any(|origin| origin == "*");
-        let exposed = [
+        let origins = if self.0.iter().any(|origin| origin == "*") {
+            AllowOrigin::any()
+        } else {
+            AllowOrigin::list(self.0.clone())
+        };
+        let exposed_headers = [
             "etag",
             "link",
             "retry-after",
@@ -58,11 +66,7 @@ impl Cors {
             "x-warnings",
         ];
         CorsLayer::new()
-            .allow_origin(if any {
-                AllowOrigin::any()
-            } else {
-                AllowOrigin::list(self.0.clone())
-            })
+            .allow_origin(origins)
             .allow_methods([
                 Method::GET,
                 Method::POST,
@@ -76,12 +80,13 @@ impl Cors {
                 header::CONTENT_ENCODING,
                 header::IF_MATCH,
             ])
-            .expose_headers(exposed.map(HeaderName::from_static))
+            .expose_headers(exposed_headers.map(HeaderName::from_static))
             .max_age(std::time::Duration::from_secs(3_600))
     }
 }
 
-/// Wraps one [`crate::function`], or several that were merged.
+/// Wraps the router that [`crate::with_request_middleware`] made for one function, or several such
+/// routers merged.
 pub fn with_server_middleware(functions: Router, cors: &Cors) -> Router {
     let no_route = || async {
         Problem::new(
