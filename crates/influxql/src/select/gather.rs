@@ -15,10 +15,10 @@ use shared::metrics::ThingReadings;
 use telemetry::FieldFilter;
 
 use super::{
-    cell::{BucketAccumulator, Requirements},
-    grid::TimeBuckets,
+    accumulator::{BucketAccumulator, Requirements},
     plan::{Plan, Schema},
     reader::Reader,
+    time_buckets::TimeBuckets,
 };
 use crate::{
     Failure,

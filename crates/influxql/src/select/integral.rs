@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::grid::TimeBuckets;
+use super::time_buckets::TimeBuckets;
 use crate::syntax::Nanos;
 
 /// The area under `points`, which are in time order, by the start of each bucket that has a point. The area over

@@ -1,13 +1,13 @@
 //! `SELECT`: plan it, gather each group's points, and work out its columns.
 
-mod cell;
+mod accumulator;
+mod evaluate;
 mod gather;
-mod grid;
 mod integral;
 mod node;
 mod plan;
 mod reader;
-mod track;
+mod time_buckets;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,11 +18,11 @@ use series::{
 use shared::access::{Access, ReadReadings};
 
 use self::{
+    evaluate::{ColumnEvaluator, RowKey, too_many_values},
     gather::{Group, GroupedData, Query},
-    grid::TimeBuckets,
     node::Node,
     plan::{Column, Plan, Schema},
-    track::{ColumnEvaluator, RowKey, too_many_values},
+    time_buckets::TimeBuckets,
 };
 use crate::{
     Failure, Output,
@@ -119,7 +119,9 @@ fn write(
     output.warnings.append(&mut warnings);
     let numeric = BTreeSet::from_iter(query.plan.numeric_fields());
     for ((_, field), cells) in groups.values().flat_map(|group| &group.cells) {
-        if numeric.contains(&**field) && cells.values().any(cell::BucketAccumulator::has_text) {
+        if numeric.contains(&**field)
+            && cells.values().any(accumulator::BucketAccumulator::has_text)
+        {
             output.warnings.insert(format!(
                 "{} has text, which functions of numbers leave out",
                 quote(field)

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use series::aggregate::Function;
 
 use super::{
-    cell::Requirements,
+    accumulator::Requirements,
     node::{Aggregate, AggregateFunction, Compiler, Node},
 };
 use crate::syntax::{Cast, Expr, NameMatcher, Select, any_matches};

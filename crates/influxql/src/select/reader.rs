@@ -17,7 +17,7 @@ use shared::metrics::{Order, ThingReadings};
 use telemetry::{FieldFilter, IntervalReader, IntervalWarnings, ReadingScan};
 
 use super::{
-    cell::BucketAccumulator,
+    accumulator::BucketAccumulator,
     gather::{GroupedData, Query, Row},
 };
 use crate::{

@@ -1,7 +1,7 @@
 //! InfluxDB's HTTP API: the writes of versions 1, 2 and 3, the probe, and InfluxQL.
 
+mod errors;
 mod query;
-mod refusal;
 mod write;
 
 use axum::{

@@ -12,7 +12,7 @@ use store::{Error, PageRequest};
 use utoipa::IntoParams;
 use web::{Body, KeyAuth, Result};
 
-use super::{key, open, policy, refusal::Version};
+use super::{errors::Version, key, open, policy};
 use crate::request::Params;
 
 #[derive(IntoParams)]

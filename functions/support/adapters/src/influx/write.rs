@@ -16,7 +16,7 @@ use telemetry::{MetadataUpdates, WriteOptions};
 use utoipa::IntoParams;
 use web::{KeyAuth, LinesBody, Result};
 
-use super::{key, open, policy, refusal::Version};
+use super::{errors::Version, key, open, policy};
 use crate::{ingest, request::Params};
 
 #[derive(IntoParams)]

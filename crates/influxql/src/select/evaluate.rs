@@ -6,10 +6,10 @@ use series::{Number, Value};
 
 use super::{
     gather::{Group, Query},
-    grid::TimeBuckets,
     integral::integrate,
     node::{Aggregate, AggregateFunction, Node, Transform},
     plan::Schema,
+    time_buckets::TimeBuckets,
 };
 use crate::{
     Failure,
