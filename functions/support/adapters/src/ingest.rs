@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use formats::{Entry, ParsedEntries, entry::TimeHint};
 use jiff::Timestamp;
 use series::{Fields, InputLocation, Value, is_field_name};
@@ -9,20 +10,20 @@ use shared::access::{Access, WriteReadings};
 use store::{Error, Result};
 use telemetry::{WriteOptions, WriteOutcome};
 
-/// Together they stay under the 5 seconds that such clients wait.
-const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
+/// Pauses for 200 ms and then 800 ms, to stay under the 5-second timeout of typical clients.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(200))
+    .with_factor(4.0)
+    .with_max_times(2);
 
 /// Tries again after an outage, on behalf of a client that never does.
 pub async fn retry_on_outage<T, F: Future<Output = Result<T>>>(
     attempt: impl Fn() -> F,
 ) -> Result<T> {
-    for pause in PAUSES {
-        match attempt().await {
-            Err(Error::Unavailable(_)) => tokio::time::sleep(pause).await,
-            result => return result,
-        }
-    }
-    attempt().await
+    attempt
+        .retry(BACKOFF)
+        .when(|error| matches!(error, Error::Unavailable(_)))
+        .await
 }
 
 /// Stores the good readings, for a client that never resends. Every try has the same `arrival`, so none adds a row.
